@@ -1,0 +1,143 @@
+//! The `tools` of an MCP provider. The `mcp` plugin compiles this same file, so the host
+//! validates exactly what the plugin will read.
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// What to call for each operation. Only `update` is required.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+pub struct Tools {
+    /// Brings the index up to date.
+    pub update: Recipe,
+    /// Rebuilds the index, for `sync --full`.
+    pub index: Option<Recipe>,
+    /// Describes one project's index.
+    pub status: Option<Recipe>,
+    /// Shows that the backend works.
+    pub health: Option<Recipe>,
+    /// Lists every indexed project.
+    pub list: Option<Recipe>,
+    /// Drops one project's index.
+    pub remove: Option<Recipe>,
+    /// Answers `${query}`.
+    pub search: Option<Recipe>,
+    #[serde(flatten, skip_serializing)]
+    #[cfg_attr(not(target_family = "wasm"), schemars(skip))]
+    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "the host warns of these"))]
+    pub unknown: Map<String, Value>,
+}
+
+/// A tool's name, a step, or a list of either, run in one session.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[serde(untagged)]
+pub enum Recipe {
+    /// Called with the project's path under `repoArg`.
+    Tool(String),
+    Step(Box<Step>),
+    List(Vec<Recipe>),
+}
+
+/// One tool call, and how to read its reply.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Step {
+    pub tool: String,
+    /// Any JSON. Strings may hold placeholders such as `${projectPath}`.
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+    /// The step fails if any of these holds.
+    #[serde(default)]
+    pub fail_when: Vec<Condition>,
+    /// The job is put off, at no cost, if any of these holds.
+    #[serde(default)]
+    pub busy_when: Vec<Condition>,
+    /// Go on to the next step if this one fails.
+    #[serde(default)]
+    pub optional: bool,
+    /// Repeat the call until this holds.
+    pub until: Option<Condition>,
+    /// How many replies in a row must meet `until`. One by default.
+    pub times: Option<u32>,
+    /// Added to the error when the step fails: what the user should do.
+    pub hint: Option<String>,
+}
+
+/// Text that the reply contains, in any case, or a test of a JSON field.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = r#"expected some text, or an object with "pointer" and one of "equals" and "notEquals""#)]
+pub enum Condition {
+    Text(String),
+    Field(FieldTest),
+}
+
+/// Looks in `structuredContent`, then in the reply's text read as JSON.
+/// A missing field meets neither test.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+pub struct FieldTest {
+    /// A JSON pointer, such as `/status`.
+    pub pointer: String,
+    #[serde(flatten)]
+    pub comparison: Comparison,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub enum Comparison {
+    Equals(Value),
+    NotEquals(Value),
+}
+
+// Not derived: an untagged enum would lose the position of an error inside a step.
+impl<'de> Deserialize<'de> for Recipe {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(RecipeVisitor)
+    }
+}
+
+struct RecipeVisitor;
+
+impl<'de> Visitor<'de> for RecipeVisitor {
+    type Value = Recipe;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a tool's name, a step or a list of steps")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Recipe, E> {
+        Ok(Recipe::Tool(name.to_owned()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Recipe, A::Error> {
+        Deserialize::deserialize(MapAccessDeserializer::new(map)).map(Recipe::Step)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<Recipe, A::Error> {
+        Deserialize::deserialize(SeqAccessDeserializer::new(seq)).map(Recipe::List)
+    }
+}
+
+/// What `${…}` may name in a step's arguments, besides `reply<N>/<pointer>`.
+pub const PLACEHOLDERS: [&str; 10] =
+    ["projectPath", "projectName", "projectId", "head", "changed", "added", "modified", "deleted", "query", "limit"];
+
+/// Splits text at its first placeholder: what precedes it, its name, and what follows.
+pub fn split_placeholder(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_once("${")?;
+    let (name, after) = rest.split_once('}')?;
+    Some((before, name, after))
+}
+
+/// The step's position, from 0, and the JSON pointer in `reply<N>/<pointer>`.
+pub fn reply_reference(placeholder: &str) -> Option<(usize, &str)> {
+    let rest = placeholder.strip_prefix("reply")?;
+    let (number, pointer) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    Some((number.parse::<usize>().ok()?.checked_sub(1)?, pointer))
+}

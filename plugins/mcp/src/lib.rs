@@ -1,0 +1,152 @@
+//! The built-in `mcp` plugin: decides which tools to call, and what their replies mean.
+
+mod background;
+mod listing;
+mod placeholders;
+#[path = "../../../host/config/recipe.rs"]
+mod recipe;
+mod runner;
+mod settings;
+mod text;
+
+use bindings::codeindex::sync::queries::Query;
+use bindings::codeindex::sync::types::{Error, Request};
+use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
+use bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status};
+use recipe::{Recipe, Tools};
+use runner::{Reply, Runner, Setback};
+use settings::Settings;
+
+mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package codeindex:mcp; world plugin {
+            include codeindex:sync/provider@1.0.0;
+            export codeindex:sync/status@1.0.0;
+            export codeindex:sync/inventory@1.0.0;
+            export codeindex:sync/removal@1.0.0;
+            export codeindex:sync/health@1.0.0;
+            export codeindex:sync/search@1.0.0;
+        }",
+        world: "codeindex:mcp/plugin",
+        generate_all,
+    });
+}
+
+struct Plugin;
+bindings::export!(Plugin with_types_in bindings);
+
+impl indexer::Guest for Plugin {
+    fn describe(manifest: Manifest) {
+        manifest.identify("mcp", env!("CARGO_PKG_VERSION"), "Drives an MCP indexer");
+        manifest.need_mcp();
+        manifest.need_checkout();
+        manifest.ignore_setting("pollIntervalMs");
+    }
+
+    fn index(request: Request) -> Outcome {
+        match update(&request) {
+            Ok(summary) => Outcome::Done(summary),
+            Err(Setback::Busy(reason)) => Outcome::Busy(reason),
+            Err(Setback::Failed(reason) | Setback::Broken(reason)) => Outcome::Failed(Failure { reason, retry: true }),
+        }
+    }
+}
+
+fn update(request: &Request) -> Result<String, Setback> {
+    let settings = Settings::of(request)?;
+    // A rebuild can cost hours, so only the user asks for one; `start-over` does not.
+    let rebuild = settings.tools.index.as_ref().filter(|_| request.full());
+    let recipe = rebuild.unwrap_or(&settings.tools.update);
+    let mut runner = Runner::open(request, &settings, None)?;
+    let mut reply = runner.run(recipe, true)?;
+    if !runner.polled {
+        let started = text::has_any(&reply.prose, &settings.async_index_markers);
+        let may_be_running = rebuild.is_some() && matches!(recipe, Recipe::Tool(_));
+        match &settings.tools.status {
+            Some(status) if started || may_be_running => {
+                reply = background::wait(&mut runner, status, started)?;
+            }
+            None if started => {
+                return Err(Setback::Failed(format!(
+                    "the server only started the work ({}); add tools.status, or a step with \"until\", to wait for it",
+                    reply.summary()
+                )));
+            }
+            _ => {}
+        }
+    }
+    Ok(reply.summary())
+}
+
+/// Runs the recipe of an operation other than indexing, in a session of its own.
+fn ask(
+    request: &Request,
+    query: Option<&Query>,
+    with_path: bool,
+    pick: impl Fn(&Tools) -> Option<&Recipe>,
+) -> Result<Reply, Error> {
+    let settings = Settings::of(request)?;
+    let recipe = pick(&settings.tools).ok_or(Error::Unsupported)?;
+    Ok(Runner::open(request, &settings, query)?.read(recipe, with_path)?)
+}
+
+impl From<Setback> for Error {
+    fn from(setback: Setback) -> Self {
+        let (Setback::Busy(reason) | Setback::Failed(reason) | Setback::Broken(reason)) = setback;
+        Error::Failed(reason)
+    }
+}
+
+impl status::Guest for Plugin {
+    fn status(request: Request) -> Result<status::IndexStatus, Error> {
+        let reply = ask(&request, None, true, |tools| tools.status.as_ref())?;
+        let files = text::counter(&reply.prose, &["files", "filesIndexed", "files_count", "file_count"]);
+        let chunks = text::counter(&reply.prose, &["chunks"]);
+        Ok(status::IndexStatus {
+            indexed: text::looks_indexed(&reply.prose) || files.is_some_and(|count| count > 0),
+            incomplete: text::has_word(&reply.prose, "incomplete"),
+            files,
+            chunks,
+            notes: Vec::new(),
+        })
+    }
+}
+
+impl inventory::Guest for Plugin {
+    fn projects(request: Request) -> Result<Vec<inventory::IndexedProject>, Error> {
+        let reply = ask(&request, None, false, |tools| tools.list.as_ref())?;
+        Ok(listing::parse(&reply.text))
+    }
+}
+
+impl removal::Guest for Plugin {
+    fn remove(request: Request) -> Result<(), Error> {
+        ask(&request, None, true, |tools| tools.remove.as_ref()).map(drop)
+    }
+}
+
+impl health::Guest for Plugin {
+    fn check(request: Request) -> Result<String, Error> {
+        let settings = Settings::of(&request)?;
+        let mut runner = Runner::open(&request, &settings, None)?;
+        let in_project = request.project().is_some();
+        match (&settings.tools.health, &settings.tools.status) {
+            (Some(health), _) => runner.read(health, false)?,
+            (None, Some(status)) if in_project || matches!(status, Recipe::Tool(_)) => {
+                runner.read(status, in_project)?
+            }
+            _ => return Ok("it starts; no health or status tool could be called".into()),
+        };
+        Ok("reachable".into())
+    }
+}
+
+impl search::Guest for Plugin {
+    fn search(request: Request, query: Query) -> Result<search::Answer, Error> {
+        let reply = ask(&request, Some(&query), true, |tools| tools.search.as_ref())?;
+        let hit = search::Hit { path: None, line: None, score: None, text: reply.text };
+        let found = !hit.text.trim().is_empty();
+        Ok(search::Answer::Hits(Vec::from_iter(found.then_some(hit))))
+    }
+}

@@ -1,0 +1,200 @@
+//! Runs a recipe's steps in one session, and judges each reply.
+
+use serde_json::{Map, Value};
+
+use crate::bindings::codeindex::sync::log::{Level, log};
+use crate::bindings::codeindex::sync::mcp::{CallError, Session};
+use crate::placeholders::Scope;
+use crate::recipe::{Comparison, Condition, Recipe, Step};
+use crate::{Query, Request, Settings, text};
+
+pub enum Setback {
+    Busy(String),
+    /// The tool reported a failure; the session is still usable.
+    Failed(String),
+    /// The call never reached the tool, so repeating it in this session is pointless.
+    Broken(String),
+}
+
+#[derive(Clone, Default)]
+pub struct Reply {
+    pub text: String,
+    /// The text without the project's path, whose words must not pass for markers.
+    pub prose: String,
+    /// `structuredContent` and the text as JSON, where there are such.
+    documents: Vec<Value>,
+}
+
+impl Reply {
+    pub fn field(&self, pointer: &str) -> Option<&Value> {
+        self.documents.iter().find_map(|json| json.pointer(pointer))
+    }
+
+    fn meets(&self, condition: &Condition) -> bool {
+        match condition {
+            Condition::Text(marker) => text::has(&self.prose, marker),
+            Condition::Field(test) => self.field(&test.pointer).is_some_and(|found| match &test.comparison {
+                Comparison::Equals(value) => same(found, value),
+                Comparison::NotEquals(value) => !same(found, value),
+            }),
+        }
+    }
+
+    /// Whether a JSON reply says, in one of the usual ways, that the tool failed.
+    fn admits_failure(&self) -> bool {
+        let is_false = |pointer| self.field(pointer) == Some(&Value::Bool(false));
+        let status = self.field("/status").and_then(Value::as_str);
+        is_false("/success") || is_false("/ok") || matches!(status, Some("error" | "failed"))
+    }
+
+    pub fn summary(&self) -> String {
+        let stated = ["/error", "/summary", "/message"]
+            .iter()
+            .find_map(|pointer| self.field(pointer)?.as_str().filter(|text| !text.is_empty()));
+        match (stated, serde_json::from_str::<Value>(&self.text)) {
+            (Some(stated), _) => stated.into(),
+            (None, Ok(json)) if json.is_object() => json.to_string(),
+            (None, _) => text::summary_line(&self.text, &self.prose).into(),
+        }
+    }
+
+    /// For a failure, where any line may hold the cause or its remedy.
+    fn explanation(&self) -> String {
+        match self.text.trim() {
+            "" => "the tool failed and gave no reason".into(),
+            text if text.starts_with('{') => self.summary(),
+            text => text.into(),
+        }
+    }
+}
+
+fn same(a: &Value, b: &Value) -> bool {
+    a == b || a.as_f64().is_some_and(|number| Some(number) == b.as_f64())
+}
+
+pub struct Runner<'a> {
+    pub settings: &'a Settings,
+    /// Whether a step with `until` has seen the work through.
+    pub polled: bool,
+    session: Session,
+    scope: Scope<'a>,
+    /// Off when only reading, since a status may well say "already in progress".
+    heeds_busy_markers: bool,
+}
+
+impl<'a> Runner<'a> {
+    pub fn open(request: &'a Request, settings: &'a Settings, query: Option<&'a Query>) -> Result<Self, Setback> {
+        Ok(Self {
+            settings,
+            polled: false,
+            session: request.open_mcp().map_err(Setback::Broken)?,
+            scope: Scope::new(request, query),
+            heeds_busy_markers: true,
+        })
+    }
+
+    /// Like `run`, for a recipe that asks something and so cannot be busy.
+    pub fn read(&mut self, recipe: &Recipe, with_path: bool) -> Result<Reply, Setback> {
+        self.heeds_busy_markers = false;
+        self.run(recipe, with_path)
+    }
+
+    /// Returns the last reply. `with_path` gives the project's path to bare tool names.
+    pub fn run(&mut self, recipe: &Recipe, with_path: bool) -> Result<Reply, Setback> {
+        self.scope.replies.clear();
+        let mut last = Reply::default();
+        for step in self.steps(recipe, with_path) {
+            let reply = match self.run_step(&step) {
+                Ok(reply) => {
+                    last = reply.clone();
+                    reply
+                }
+                Err(Setback::Failed(reason) | Setback::Broken(reason)) if step.optional => {
+                    log(Level::Info, &format!("going on without {}: {reason}", step.tool));
+                    Reply::default()
+                }
+                Err(Setback::Failed(reason)) if let Some(hint) = &step.hint => {
+                    let hint = self.scope.interpolate(hint).map_err(Setback::Broken)?;
+                    return Err(Setback::Failed(format!("{hint}\n{reason}")));
+                }
+                Err(setback) => return Err(setback),
+            };
+            self.scope.replies.push(reply);
+        }
+        Ok(last)
+    }
+
+    fn steps(&self, recipe: &Recipe, with_path: bool) -> Vec<Step> {
+        match recipe {
+            Recipe::Step(step) => vec![(**step).clone()],
+            Recipe::List(list) => list.iter().flat_map(|item| self.steps(item, with_path)).collect(),
+            Recipe::Tool(name) => {
+                let mut arguments = Map::new();
+                if with_path {
+                    arguments.insert(self.settings.repo_arg.clone(), "${projectPath}".into());
+                }
+                if self.scope.query.is_some() {
+                    arguments.insert("query".into(), "${query}".into());
+                }
+                vec![Step { tool: name.clone(), arguments, ..Step::default() }]
+            }
+        }
+    }
+
+    fn run_step(&mut self, step: &Step) -> Result<Reply, Setback> {
+        let arguments = Value::Object(step.arguments.clone());
+        let arguments = self.scope.substitute(arguments).map_err(Setback::Broken)?.to_string();
+        let Some(until) = &step.until else {
+            return self.call(step, &arguments);
+        };
+        let mut gaps = self.settings.poll_gaps();
+        let mut streak = 0;
+        loop {
+            let reply = self.call(step, &arguments)?;
+            streak = if reply.meets(until) { streak + 1 } else { 0 };
+            if streak >= step.times.unwrap_or(1) {
+                self.polled = true;
+                return Ok(reply);
+            }
+            // Confirmations are a whole interval apart, or a brief false "done" would pass.
+            let gap = gaps.next().filter(|_| streak == 0);
+            std::thread::sleep(gap.unwrap_or(self.settings.poll_interval()));
+        }
+    }
+
+    fn call(&self, step: &Step, arguments: &str) -> Result<Reply, Setback> {
+        let (text, structured, is_error, rejected) = match self.session.call_tool(&step.tool, arguments) {
+            Ok(reply) => (reply.text, reply.structured, reply.is_error, false),
+            Err(CallError::Rejected(text)) => (text, None, true, true),
+            Err(CallError::Lost(reason)) => return Err(Setback::Broken(reason)),
+        };
+        let documents = structured.iter().chain([&text]);
+        let documents = documents.filter_map(|json| serde_json::from_str(json).ok()).collect();
+        let text = structured.filter(|_| text.is_empty()).unwrap_or(text);
+        let reply = Reply { prose: self.scope.without_path(&text), documents, text };
+        let any = |conditions: &[Condition]| conditions.iter().any(|test| reply.meets(test));
+        // Search results quote the user's code, which may hold any marker.
+        let quotes_code = self.scope.query.is_some();
+        let marked_failure = !quotes_code && text::has_any(&reply.prose, &self.settings.failure_markers);
+        if let Some(line) = self.busy_line(&reply).filter(|_| self.heeds_busy_markers) {
+            Err(Setback::Busy(line))
+        } else if any(&step.busy_when) {
+            Err(Setback::Busy(reply.summary()))
+        } else if rejected {
+            Err(Setback::Broken(format!("the server rejected {}: {}", step.tool, reply.text)))
+        } else if is_error || marked_failure || reply.admits_failure() || any(&step.fail_when) {
+            Err(Setback::Failed(reply.explanation()))
+        } else {
+            Ok(reply)
+        }
+    }
+
+    /// The line of the reply that holds a busy marker.
+    pub fn busy_line(&self, reply: &Reply) -> Option<String> {
+        let is_busy = |line: &&str| {
+            let prose = self.scope.without_path(line);
+            self.settings.busy_markers.iter().any(|marker| text::has_word(&prose, marker))
+        };
+        reply.text.lines().find(is_busy).map(str::to_owned)
+    }
+}

@@ -1,0 +1,11 @@
+//! A project's working tree as git sees it: which files it has, what is in them, and what changed.
+
+pub mod names;
+mod scan;
+mod snapshot;
+pub mod text;
+mod tree;
+
+pub use scan::{Depth, Ignore, Scan};
+pub use snapshot::{Change, ChangeKind, FileState, Snapshot};
+pub use tree::{OpenFile, Tree};

@@ -1,0 +1,90 @@
+//! The state of a working tree at one moment, and the difference between two of them.
+
+use std::collections::BTreeSet;
+
+use rustix::fs::Stat;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub head: Option<String>,
+    /// Sorted by path.
+    pub files: Vec<FileState>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileState {
+    pub path: String,
+    /// A hash of the metadata. While it stays the same, so does the content.
+    pub stamp: u64,
+    /// Unless the file was so new that it could change again within the clock's tick.
+    pub racy: bool,
+    /// A hash of the bytes; the stamp, where those were not read.
+    pub content: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub path: String,
+    pub kind: ChangeKind,
+}
+
+/// The field types differ between platforms.
+#[allow(clippy::unnecessary_cast)]
+pub(super) fn stamp(stat: &Stat) -> u64 {
+    let fields = [
+        stat.st_size as u64,
+        stat.st_ino as u64,
+        stat.st_mtime as u64,
+        stat.st_mtime_nsec as u64,
+        stat.st_ctime as u64,
+        stat.st_ctime_nsec as u64,
+    ];
+    twox_hash::XxHash3_64::oneshot(fields.map(u64::to_le_bytes).as_flattened())
+}
+
+impl FileState {
+    /// Whether this open file is still as the snapshot saw it.
+    pub fn describes(&self, file: &std::fs::File) -> bool {
+        rustix::fs::fstat(file).is_ok_and(|stat| stamp(&stat) == self.stamp)
+    }
+}
+
+impl Snapshot {
+    pub fn get(&self, path: &str) -> Option<&FileState> {
+        let at = self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok()?;
+        Some(&self.files[at])
+    }
+
+    /// What turns `before` into this, sorted by path. `unsettled` paths are listed regardless.
+    pub fn changes_since(&self, before: &Snapshot, unsettled: &BTreeSet<String>) -> Vec<Change> {
+        let mut changes = Vec::new();
+        let mut note = |path: &str, kind| changes.push(Change { path: path.into(), kind });
+        let mut old_files = before.files.iter().peekable();
+        for new in &self.files {
+            while let Some(old) = old_files.next_if(|old| old.path < new.path) {
+                note(&old.path, ChangeKind::Deleted);
+            }
+            match old_files.next_if(|old| old.path == new.path) {
+                None => note(&new.path, ChangeKind::Added),
+                Some(old) if old.content != new.content || unsettled.contains(&new.path) => {
+                    note(&new.path, ChangeKind::Modified);
+                }
+                Some(_) => {}
+            }
+        }
+        let never_settled = unsettled.iter().filter(|path| self.get(path).is_none() && before.get(path).is_none());
+        for path in old_files.map(|old| &old.path).chain(never_settled) {
+            note(path, ChangeKind::Deleted);
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes
+    }
+}

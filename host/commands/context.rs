@@ -1,0 +1,50 @@
+//! What most commands begin with.
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+
+use crate::config::Config;
+use crate::git::Repository;
+use crate::provider::Loader;
+use crate::queue::{Queue, legacy};
+use crate::state::State;
+use crate::{log, places};
+
+pub struct Context {
+    pub state: State,
+    pub config: Config,
+    pub loader: Loader,
+}
+
+impl Context {
+    pub fn new() -> Result<Self> {
+        let state = open_state()?;
+        let config = Config::load()?;
+        legacy::adopt(&state, &config)?;
+        Ok(Self { loader: Loader::new(&state), state, config })
+    }
+
+    pub fn queue(&self) -> Queue<'_> {
+        Queue(&self.state)
+    }
+}
+
+/// For commands that must work whatever is in the config.
+pub fn open_state() -> Result<State> {
+    let state = State::open()?;
+    log::init(state.log_file());
+    Ok(state)
+}
+
+#[derive(clap::Args, Default)]
+pub struct RepoArg {
+    /// A folder in the repository [default: the current one]
+    pub repo: Option<Utf8PathBuf>,
+}
+
+impl RepoArg {
+    /// The checkout, and the real path of the folder named.
+    pub fn resolve(&self) -> Result<(Repository, Utf8PathBuf)> {
+        Repository::around(&places::expand(self.repo.as_ref().map_or(".", |repo| repo.as_str())))
+    }
+}

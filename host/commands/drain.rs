@@ -1,0 +1,59 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::context::open_state;
+use crate::log::{self, Echo};
+use crate::provider::Loader;
+use crate::queue::legacy;
+use crate::ui::{self, Mark};
+use crate::worker::Outcome;
+use crate::worker::drain::{self, Tally};
+
+/// How long a drain that a hook started keeps trying a busy backend.
+const DETACHED_PATIENCE: Duration = Duration::from_secs(600);
+
+/// Work through the queue
+#[derive(clap::Args)]
+pub struct Args {
+    /// Leave the terminal's session, and stay to retry busy jobs
+    #[arg(long, hide = true)]
+    detached: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let state = open_state()?;
+    // The hooks of 0.5 start us in a folder that may be about to go.
+    crate::places::leave_current_dir()?;
+    if args.detached {
+        let _ = rustix::process::setsid();
+    }
+    log::echo_to(Echo::Stdout);
+    let patience = if args.detached { DETACHED_PATIENCE } else { Duration::ZERO };
+    let tally = drain::run(&Loader::new(&state), patience).inspect_err(|error| {
+        // Nobody reads the stderr of a drain that a hook or a timer started.
+        log::echo_to(Echo::Nowhere);
+        log::event("error", crate::error::with_remedy(error));
+    })?;
+    match (tally, legacy::lock_holder(&state)) {
+        (None, _) => ui::item(Mark::Note, "Another drain is already running, and will do the work"),
+        (Some(tally), Some(pid)) if tally.is_empty() => {
+            ui::item(
+                Mark::Note,
+                format!("A codeindex-sync 0.5 drain (pid {pid}) is already running, and holds its queue"),
+            );
+        }
+        (Some(tally), _) => print(&tally),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn print(tally: &Tally) {
+    let counts: Vec<_> = tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
+    match tally.contains_key(&Outcome::Failed) {
+        _ if counts.is_empty() => ui::item(Mark::Note, "The queue is empty"),
+        true => ui::item(Mark::Warning, format!("{}; see `codeindex-sync status`", counts.join(", "))),
+        false => ui::item(Mark::Good, counts.join(", ")),
+    }
+}

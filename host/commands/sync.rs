@@ -1,0 +1,73 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::context::RepoArg;
+use super::{Context, exit_code};
+use crate::log::{self, Echo};
+use crate::queue::Request;
+use crate::state::slot::Target;
+use crate::ui::{self, Mark};
+use crate::worker::{Outcome, drain, follow, foreground};
+
+/// Bring a repository's indexes up to date, and follow it from now on
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repo: RepoArg,
+
+    /// Discard the index and build it again
+    #[arg(long)]
+    full: bool,
+
+    /// Run only this provider
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+
+    /// Catch up every followed project
+    #[arg(long, conflicts_with = "repo")]
+    all: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let context = Context::new()?;
+    let Context { state, config, loader } = &context;
+    let chosen = args.provider.as_deref().map(|name| config.named(name)).transpose()?;
+    log::echo_to(Echo::Stdout);
+    if args.all {
+        return all(&context, &args);
+    }
+    let (repository, dir) = args.repo.resolve()?;
+    let targets = match chosen {
+        Some(entry) => vec![Target::new(&config.project_for(entry, &repository, &dir), &entry.name)],
+        None => config.route(&repository, &dir),
+    };
+    if targets.is_empty() {
+        log::event(
+            "skip",
+            format!("{} — unclaimed: no provider claims it; see `codeindex-sync claim`", repository.main().top),
+        );
+    }
+    follow::absorb_wakeups(state, config, Some(&repository.top))?;
+    let outcomes = foreground::sync(loader, &targets, args.full)?;
+    follow::drop_unlisted_worktrees(loader, config)?;
+    Ok(exit_code(!outcomes.contains(&Outcome::Failed)))
+}
+
+fn all(context: &Context, args: &Args) -> Result<ExitCode> {
+    let Context { state, config, loader } = context;
+    for repository in follow::all(state, config)? {
+        let targets = follow::targets(state, config, &repository)?;
+        for target in targets.iter().filter(|target| args.provider.as_ref().is_none_or(|name| *name == target.provider))
+        {
+            context.queue().enqueue(target, Request::manual(args.full))?;
+        }
+    }
+    let Some(tally) = drain::run(loader, Duration::ZERO)? else {
+        ui::item(Mark::Note, "Queued; a drain is already running and will do the work");
+        return Ok(ExitCode::SUCCESS);
+    };
+    super::drain::print(&tally);
+    Ok(exit_code(!tally.contains_key(&Outcome::Failed)))
+}

@@ -1,0 +1,108 @@
+//! Changes the config file, leaving the rest of it as the user wrote it.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use camino::Utf8PathBuf;
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use serde_json::Value;
+
+use super::parse::{self, BYTE_ORDER_MARK};
+use crate::places;
+use crate::state::lock::Lock;
+use crate::state::{State, files};
+
+/// The file, open for editing. Nothing is written until `save`.
+pub struct Draft {
+    path: Utf8PathBuf,
+    root: CstRootNode,
+    has_byte_order_mark: bool,
+    _others_wait: Lock,
+}
+
+impl Draft {
+    /// The file need not be a valid config, as long as it is JSON.
+    pub fn open(state: &State) -> Result<Self> {
+        let lock = Lock::wait(&state.lock_file("config"))?;
+        let path = places::config_file()?;
+        let text = parse::read_text(&path)?.unwrap_or_default();
+        let root = CstRootNode::parse(text.trim_start_matches(BYTE_ORDER_MARK), &parse::syntax());
+        let root = root.or_else(|error| parse::parse(&path, &text).and(Err(error.into())))?;
+        Ok(Self { path, root, has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK), _others_wait: lock })
+    }
+
+    /// An empty draft that will replace the file.
+    pub fn blank(state: &State) -> Result<Self> {
+        Ok(Self {
+            _others_wait: Lock::wait(&state.lock_file("config"))?,
+            path: places::config_file()?,
+            root: CstRootNode::parse("", &parse::syntax())?,
+            has_byte_order_mark: false,
+        })
+    }
+
+    fn top(&self) -> CstObject {
+        self.root.object_value_or_set()
+    }
+
+    pub fn set_if_absent(&self, key: &str, value: &Value) {
+        if self.top().get(key).is_none() {
+            self.top().append(key, input(value));
+        }
+    }
+
+    pub fn set(&self, key: &str, value: &Value) {
+        match self.top().get(key) {
+            Some(property) => property.set_value(input(value)),
+            None => self.set_if_absent(key, value),
+        }
+    }
+
+    pub fn add_provider(&self, entry: &Value) {
+        self.top().array_value_or_set("providers").append(input(entry));
+    }
+
+    fn providers(&self) -> impl Iterator<Item = (CstNode, Value)> {
+        let entries = self.top().array_value("providers").map(|list| list.elements()).unwrap_or_default();
+        entries.into_iter().filter_map(|entry| Some((entry.clone(), entry.to_serde_value()?)))
+    }
+
+    pub fn has_provider(&self, name: &Value) -> bool {
+        self.providers().any(|(_, entry)| entry["name"] == *name)
+    }
+
+    pub fn remove_providers(&self, is_unwanted: impl Fn(&Value) -> bool) {
+        self.providers().filter(|(_, entry)| is_unwanted(entry)).for_each(|(node, _)| node.remove());
+    }
+
+    /// Fails if the result would not load.
+    pub fn check(&self) -> Result<()> {
+        parse::parse(&self.path, &self.root.to_string()).map(drop)
+    }
+
+    pub fn save(self) -> Result<Utf8PathBuf> {
+        self.check()?;
+        let mark = Some(BYTE_ORDER_MARK).filter(|_| self.has_byte_order_mark);
+        let text = String::from_iter(mark) + &self.root.to_string();
+        // Dotfile managers link this file; replace what it points to, even if that is missing.
+        let mut target = places::real(&self.path);
+        if let Ok(link) = target.read_link_utf8() {
+            target = target.parent().context("a file needs a folder")?.join(link);
+        }
+        files::replace(&target, |file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))?;
+        Ok(self.path)
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().map(|(key, item)| (key.clone(), input(item))).collect())
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The config file: its types, how it is read and edited, and which provider gets which project.
+
+pub mod edit;
+mod parse;
+pub mod presets;
+mod provider;
+pub mod recipe;
+mod routing;
+mod validate;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{log, places};
+pub use provider::{LogLevel, ProviderEntry};
+
+pub const LOCAL: &str = "local";
+
+/// The configuration of codeindex-sync.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// Hooks follow every repository in or under this folder. Once any provider is
+    /// configured, the default is `~/workspace`.
+    root: Option<String>,
+    /// Paths under `root` that hooks leave alone, such as `**/vendor/**`.
+    pub exclude_paths: Vec<String>,
+    /// The first one that claims a project gets it, along with those marked `alongside`.
+    pub providers: Vec<ProviderEntry>,
+    /// How often a failing job is tried before it is parked.
+    pub max_attempts: f64,
+    /// The pause after the first failure. It doubles with each further one.
+    pub backoff_seconds: f64,
+    /// The size at which `sync.log` is rotated.
+    pub log_max_bytes: f64,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    unknown: Map<String, Value>,
+    /// What was ignored in the file, for `doctor`.
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone)]
+pub struct Warning {
+    pub message: String,
+    pub remedy: String,
+    /// False for a key that resembles none of ours, and so may be there on purpose.
+    pub is_mistake: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            root: None,
+            exclude_paths: vec!["**/.claude/worktrees/**".into(), "**/.codex/worktrees/**".into()],
+            providers: Vec::new(),
+            max_attempts: 3.0,
+            backoff_seconds: 10.0,
+            log_max_bytes: log::DEFAULT_MAX_BYTES as f64,
+            unknown: Map::new(),
+            warnings: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file, if there is one, and tells the log its size and the secrets to hide.
+    pub fn load() -> Result<Self> {
+        let path = places::config_file()?;
+        let mut config = match parse::read_text(&path)? {
+            Some(text) => parse::parse(&path, &text)?,
+            None => Self::default(),
+        };
+        config.complete()?;
+        log::set_max_bytes(config.log_max_bytes as u64);
+        log::hide_secrets(config.providers.iter().flat_map(|provider| provider.environment()));
+        Ok(config)
+    }
+
+    /// Adds what the file leaves unsaid.
+    fn complete(&mut self) -> Result<()> {
+        if let Some(root) = places::from_variable("CODEINDEX_SYNC_ROOT")? {
+            self.root = Some(root.into());
+        } else if self.root.is_none() && !self.providers.is_empty() {
+            self.root = Some(default_root()?.into());
+        }
+        self.providers.iter_mut().for_each(presets::upgrade);
+        let leaves_room = |entry: &ProviderEntry| entry.alongside && entry.name != LOCAL && entry.plugin() != LOCAL;
+        if self.providers.iter().all(leaves_room) {
+            self.providers.insert(0, ProviderEntry::of_plugin(LOCAL, LOCAL));
+        }
+        Ok(())
+    }
+
+    pub fn root(&self) -> Option<Utf8PathBuf> {
+        let root = places::expand(self.root.as_deref().filter(|root| !root.is_empty())?);
+        // A relative root must not depend on where a hook happens to run.
+        Some(places::real(&places::home().unwrap_or_default().join(root)))
+    }
+
+    pub fn provider(&self, name: &str) -> Option<&ProviderEntry> {
+        self.providers.iter().find(|provider| provider.name == name)
+    }
+
+    /// Like `provider`, for a name that the user typed.
+    pub fn named(&self, name: &str) -> Result<&ProviderEntry> {
+        self.provider(name).ok_or_else(|| {
+            let names: Vec<_> = self.providers.iter().map(|provider| provider.name.as_str()).collect();
+            let remedy = match name {
+                LOCAL => "add it with: codeindex-sync init --preset local --add".into(),
+                _ => format!("choose one of: {}", names.join(", ")),
+            };
+            crate::error::problem(format!("no provider named \"{name}\" is configured"), remedy)
+        })
+    }
+
+    /// The one named, or else all of them.
+    pub fn selected(&self, name: Option<&str>) -> Result<Vec<&ProviderEntry>> {
+        name.map_or_else(|| Ok(self.providers.iter().collect()), |name| Ok(vec![self.named(name)?]))
+    }
+
+    pub fn max_attempts(&self) -> u32 {
+        (self.max_attempts.ceil() as u32).max(1)
+    }
+
+    pub fn backoff(&self, failures: u32) -> Duration {
+        const LONGEST: f64 = 86_400.0;
+        let seconds = self.backoff_seconds * 2f64.powi(failures.clamp(1, 64) as i32 - 1);
+        Duration::from_secs_f64(seconds.clamp(0.0, LONGEST))
+    }
+
+    pub fn schema() -> Value {
+        schemars::schema_for!(Config).into()
+    }
+}
+
+pub fn default_root() -> Result<Utf8PathBuf> {
+    Ok(places::home()?.join("workspace"))
+}

@@ -1,0 +1,189 @@
+//! One entry of `providers`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::recipe::Tools;
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+/// A named, configured use of a plugin.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderEntry {
+    /// What commands and the log call this provider.
+    pub name: String,
+    pub description: Option<String>,
+    /// `local`, or a plugin added with `plugin add`. With `command`, the default is `mcp`.
+    pub(super) plugin: Option<String>,
+    /// Handed to the plugin as they are.
+    #[serde(default)]
+    pub settings: Map<String, Value>,
+    /// Run in addition to whichever provider gets the project.
+    #[serde(default)]
+    pub alongside: bool,
+    /// Index linked worktrees as projects of their own. The default is true for `local` only.
+    worktrees: Option<bool>,
+    /// Claim only projects that hold one of these files.
+    #[serde(default)]
+    pub detect_files: Vec<String>,
+    /// What `claim` writes to the first of `detectFiles`; `${name}` becomes the project's id.
+    pub marker_content: Option<String>,
+    /// Claim only projects in or under paths that match one of these globs.
+    #[serde(default)]
+    pub projects: Vec<String>,
+    /// Files that this provider never sees, written as in `.gitignore`.
+    #[serde(default)]
+    pub ignore: Vec<String>,
+    /// Variables for the MCP server, or for a plugin that is granted them.
+    #[serde(default)]
+    pub(super) env: BTreeMap<String, Word>,
+    /// The deadline of a call: by default an hour for indexing, and 30 seconds for questions.
+    pub(super) timeout_ms: Option<f64>,
+    /// The plugin's memory cap, in MiB. The default is 1024.
+    pub(super) max_memory_mb: Option<f64>,
+    /// The cap on the plugin's data folder for each project, in MiB. The default is 4096.
+    pub(super) max_data_mb: Option<f64>,
+    /// A plugin that answers `verify` for this provider, such as `qdrant-verify`.
+    pub verifier: Option<String>,
+
+    /// The MCP server to start.
+    pub command: Option<String>,
+    #[serde(default)]
+    args: Vec<Word>,
+    /// Where the server starts. The default is an empty private folder.
+    pub cwd: Option<String>,
+    /// How to install the server, shown when `command` is not found.
+    pub install_hint: Option<String>,
+    pub tools: Option<Tools>,
+    /// The argument that carries the project's path. The default is `projectPath`.
+    repo_arg: Option<String>,
+    /// Words in a reply that mean "someone else is indexing".
+    pub(super) busy_markers: Option<Vec<String>>,
+    /// Text in a reply that means "started, not finished".
+    async_index_markers: Option<Vec<String>>,
+    /// Text in a status that means "still running".
+    progress_markers: Option<Vec<String>>,
+    /// Text in a status that means "the work of this session is done".
+    pub(super) completion_markers: Option<Vec<String>>,
+    /// Text in any reply that means failure, whatever `isError` says.
+    pub(super) failure_markers: Option<Vec<String>>,
+    /// The longest pause between polls. The default is 2000.
+    pub(super) poll_interval_ms: Option<f64>,
+    /// How long a server gets between SIGTERM and SIGKILL. The default is 75000.
+    pub(super) kill_after_ms: Option<f64>,
+    /// Log the server's stderr. The default is true.
+    stderr: Option<bool>,
+    /// Ask the server to log from this level up.
+    pub log_level: Option<LogLevel>,
+    /// Speak this MCP revision, instead of finding out.
+    pub protocol_version: Option<String>,
+
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub(super) unknown: Map<String, Value>,
+}
+
+/// Text, or a number or boolean that someone did not quote.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "invalid type: expected a string")]
+pub(super) enum Word {
+    Text(String),
+    Number(serde_json::Number),
+    Flag(bool),
+}
+
+impl Word {
+    fn text(&self) -> String {
+        match self {
+            Word::Text(text) => text.clone(),
+            Word::Number(number) => number.to_string(),
+            Word::Flag(flag) => flag.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Notice,
+    #[serde(alias = "warn")]
+    Warning,
+    Error,
+    Critical,
+    Alert,
+    Emergency,
+}
+
+impl ProviderEntry {
+    pub fn of_plugin(name: &str, plugin: &str) -> Self {
+        Self { name: name.into(), plugin: Some(plugin.into()), ..Self::default() }
+    }
+
+    pub fn plugin(&self) -> &str {
+        self.plugin.as_deref().unwrap_or("mcp")
+    }
+
+    pub fn args(&self) -> Vec<String> {
+        self.args.iter().map(Word::text).collect()
+    }
+
+    pub fn environment(&self) -> BTreeMap<String, String> {
+        self.env.iter().map(|(name, value)| (name.clone(), value.text())).collect()
+    }
+
+    /// From `env`, or else from our own environment.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.env.get(name).map(Word::text).or_else(|| std::env::var(name).ok())
+    }
+
+    pub fn indexes_worktrees(&self) -> bool {
+        self.worktrees.unwrap_or(self.plugin() == super::LOCAL)
+    }
+
+    pub fn logs_stderr(&self) -> bool {
+        self.stderr.unwrap_or(true)
+    }
+
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout_ms.map(milliseconds)
+    }
+
+    pub fn kill_after(&self) -> Duration {
+        milliseconds(self.kill_after_ms.unwrap_or(75_000.0))
+    }
+
+    pub fn max_memory_bytes(&self) -> u64 {
+        (self.max_memory_mb.unwrap_or(1024.0) * MIB) as u64
+    }
+
+    pub fn max_data_bytes(&self) -> u64 {
+        (self.max_data_mb.unwrap_or(4096.0) * MIB) as u64
+    }
+
+    /// `settings`, and the keys that 0.5 put beside them to say how a server is driven.
+    pub fn plugin_settings(&self) -> Map<String, Value> {
+        let driving = [
+            ("tools", json!(self.tools)),
+            ("repoArg", json!(self.repo_arg)),
+            ("busyMarkers", json!(self.busy_markers)),
+            ("asyncIndexMarkers", json!(self.async_index_markers)),
+            ("progressMarkers", json!(self.progress_markers)),
+            ("completionMarkers", json!(self.completion_markers)),
+            ("failureMarkers", json!(self.failure_markers)),
+            ("pollIntervalMs", json!(self.poll_interval_ms)),
+        ];
+        let given = driving.into_iter().filter(|(_, value)| !value.is_null());
+        given.map(|(key, value)| (key.to_owned(), value)).chain(self.settings.clone()).collect()
+    }
+}
+
+fn milliseconds(count: f64) -> Duration {
+    Duration::from_millis(count.ceil() as u64)
+}

@@ -1,0 +1,39 @@
+//! Errors that know their remedy.
+
+/// What went wrong, and what the user can do about it.
+#[derive(Debug)]
+struct Problem {
+    message: String,
+    remedy: String,
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
+    anyhow::Error::new(Problem { message: message.into(), remedy: remedy.into() })
+}
+
+pub fn remedy(error: &anyhow::Error) -> Option<&str> {
+    let problem = error.chain().find_map(|cause| cause.downcast_ref::<Problem>())?;
+    Some(&problem.remedy)
+}
+
+/// The error and its remedy as one text, for the log and for stored failures.
+pub fn with_remedy(error: &anyhow::Error) -> String {
+    match remedy(error) {
+        Some(remedy) => format!("{error:#} → {remedy}"),
+        None => format!("{error:#}"),
+    }
+}
+
+/// A word as it must be typed in a shell, for remedies that name a command.
+pub fn shell_word(word: impl AsRef<str>) -> String {
+    let word = word.as_ref();
+    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
+}

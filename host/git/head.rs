@@ -1,0 +1,34 @@
+//! The commit that is checked out.
+
+use anyhow::Result;
+
+use super::Repository;
+use super::repository::read_line;
+
+impl Repository {
+    /// None before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        // Starting git would cost a cached search a fifth of its time, so it is asked only
+        // about what files do not show: a reftable, a chain of symbolic refs, an unborn branch.
+        if let Some(commit) = self.head_from_files() {
+            return Ok(Some(commit));
+        }
+        let output = super::attempt(&self.top, &["rev-parse", "--quiet", "--verify", "HEAD"])?;
+        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into()))
+    }
+
+    fn head_from_files(&self) -> Option<String> {
+        let head = read_line(&self.git_dir.join("HEAD"))?;
+        let commit = match head.strip_prefix("ref: ") {
+            None => head,
+            Some(branch) => read_line(&self.common_dir.join(branch)).or_else(|| self.packed(branch))?,
+        };
+        (commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(commit)
+    }
+
+    fn packed(&self, branch: &str) -> Option<String> {
+        let refs = std::fs::read_to_string(self.common_dir.join("packed-refs")).ok()?;
+        let commit = refs.lines().find_map(|line| line.strip_suffix(branch)?.strip_suffix(' '));
+        commit.map(str::to_owned)
+    }
+}

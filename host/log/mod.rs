@@ -1,0 +1,71 @@
+//! The one road to `sync.log`. Callers emit `tracing` events through the functions here, and
+//! `layer` alone cleans, caps and writes them.
+
+mod file;
+mod layer;
+pub mod lines;
+pub mod progress;
+mod secrets;
+mod text;
+
+pub use layer::{Echo, Line, echo_to, init, set_max_bytes, with_tail};
+pub use secrets::{hide_secrets, is_secret_name};
+pub use text::{one_line, printable};
+
+const TARGET: &str = "codeindex-sync";
+
+pub const DEFAULT_MAX_BYTES: u64 = 2 * 1024 * 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+    Stderr,
+}
+
+impl Level {
+    fn name(self) -> &'static str {
+        match self {
+            Level::Debug => "debug",
+            Level::Info => "info",
+            Level::Warn => "warn",
+            Level::Error => "error",
+            Level::Stderr => "stderr",
+        }
+    }
+}
+
+/// A line of our own, such as `[start]`.
+pub fn event(tag: &str, text: impl AsRef<str>) {
+    tracing::info!(target: TARGET, tag, text = text.as_ref());
+}
+
+/// Where one provider's plugin and backend log.
+#[derive(Clone)]
+pub struct ProviderLog {
+    provider: std::sync::Arc<str>,
+}
+
+impl ProviderLog {
+    pub fn new(provider: &str) -> Self {
+        Self { provider: provider.into() }
+    }
+
+    pub fn write(&self, level: Level, logger: Option<&str>, text: &str) {
+        tracing::info!(target: TARGET, tag = &*self.provider, level = level.name(), logger, text);
+    }
+
+    /// A line from a byte stream, which may have lost its end to the stream's limit.
+    pub fn write_raw(&self, level: Level, line: lines::RawLine) {
+        let text = &*String::from_utf8_lossy(line.bytes);
+        let dropped = line.dropped_chars;
+        tracing::info!(target: TARGET, tag = &*self.provider, level = level.name(), text, dropped);
+    }
+}
+
+/// Text as the log would show it, for errors and summaries that we store.
+pub fn clean(text: &str) -> String {
+    text::cut(&one_line(text), text::MAX_CHARS, 0)
+}

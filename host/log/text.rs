@@ -1,0 +1,40 @@
+//! Makes anyone's text safe to show: no escapes, no secrets, one line, a bounded length.
+
+use super::secrets;
+
+pub const MAX_CHARS: usize = 2000;
+
+fn is_line_break(character: char) -> bool {
+    matches!(character, '\n' | '\r' | '\x0b' | '\x0c' | '\u{85}' | '\u{2028}' | '\u{2029}')
+}
+
+/// Controls, and the overrides that make a terminal show text in another order.
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// One line of text without escape sequences or controls. Tabs become spaces.
+pub fn printable(line: &str) -> String {
+    if !line.contains(is_unsafe) {
+        return line.into();
+    }
+    let shown = anstream::adapter::strip_str(line).to_string();
+    shown.replace('\t', " ").replace(is_unsafe, "")
+}
+
+pub fn one_line(text: &str) -> String {
+    // Twice: a secret may span lines, or be whole only once colour codes are gone.
+    let text = secrets::redact(text);
+    let lines = text.split(is_line_break).map(printable).collect::<Vec<_>>();
+    let lines = lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
+    secrets::redact(&lines.collect::<Vec<_>>().join(" | ")).into_owned()
+}
+
+/// `dropped` counts characters that were lost before the text got here.
+pub fn cut(text: &str, max_chars: usize, dropped: u64) -> String {
+    let end = text.char_indices().nth(max_chars).map_or(text.len(), |(at, _)| at);
+    match text[end..].chars().count() as u64 + dropped {
+        0 => text.into(),
+        more => format!("{}… [{more} more chars]", &text[..end]),
+    }
+}

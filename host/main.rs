@@ -1,0 +1,22 @@
+//! codeindex-sync keeps code indexes in step with git. `docs/architecture.md` is the map.
+
+mod checkout;
+mod cli;
+mod commands;
+mod config;
+mod error;
+mod git;
+mod log;
+mod mcp;
+mod places;
+mod program;
+mod provider;
+mod queue;
+mod sandbox;
+mod state;
+mod ui;
+mod worker;
+
+fn main() -> std::process::ExitCode {
+    cli::run()
+}

@@ -1,0 +1,257 @@
+//! JSON-RPC with one server process. Tasks read both of its streams all the time, so its lines
+//! reach the log in order whatever the plugin is doing.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::Server;
+use super::incoming::{self, Message};
+use super::process::{Ending, Process};
+use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
+use crate::log::progress::Progress;
+use crate::log::{self, Level, ProviderLog};
+
+/// How long to wait for the rest once a server has exited or closed its stdout.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+/// Once the group is gone, only a daemon that left it can keep a pipe open.
+const LEFTOVERS: Duration = Duration::from_millis(200);
+/// Leaves room in a log line for the message around it.
+const STDERR_TAIL_CHARS: usize = 1200;
+const QUEUED_MESSAGES: usize = 256;
+
+pub enum Failure {
+    /// The JSON-RPC error object.
+    Rejected(Value),
+    Lost(String),
+}
+
+type Waiter = (u64, oneshot::Sender<Result<Value, Failure>>);
+
+/// What the reading tasks share with the caller.
+#[derive(Default)]
+struct Inbox {
+    waiter: Option<Waiter>,
+    stdout_closed: bool,
+    stderr_tail: VecDeque<char>,
+}
+
+#[derive(Clone, Default)]
+struct SharedInbox(Arc<Mutex<Inbox>>);
+
+impl SharedInbox {
+    fn with<T>(&self, access: impl FnOnce(&mut Inbox) -> T) -> T {
+        access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// An error without an id is about a request that the server could not read: ours.
+    fn deliver(&self, id: Option<u64>, body: Result<Value, Failure>) {
+        let is_ours = |(awaited, _): &mut Waiter| id.map_or(body.is_err(), |id| id == *awaited);
+        if let Some((_, waiter)) = self.with(|inbox| inbox.waiter.take_if(is_ours)) {
+            let _ = waiter.send(body);
+        }
+    }
+}
+
+pub struct Connection {
+    process: Process,
+    outbox: mpsc::Sender<Value>,
+    writer: tokio::task::JoinHandle<()>,
+    readers: JoinSet<()>,
+    inbox: SharedInbox,
+    last_id: u64,
+    /// The request that a deadline may interrupt.
+    in_flight: Option<u64>,
+    lost: Option<String>,
+}
+
+impl Connection {
+    pub fn open(server: &Server, log: &ProviderLog, progress: &Progress) -> Result<Self> {
+        let (process, pipes) = Process::spawn(server)?;
+        let (outbox, queued) = mpsc::channel(QUEUED_MESSAGES);
+        let inbox = SharedInbox::default();
+        let dispatcher = Dispatcher {
+            inbox: inbox.clone(),
+            outbox: outbox.downgrade(),
+            log: log.clone(),
+            progress: progress.clone(),
+            roots: roots(server),
+        };
+        let mut readers = JoinSet::new();
+        readers.spawn(dispatcher.read(pipes.stdout));
+        readers.spawn(read_stderr(pipes.stderr, inbox.clone(), server.logs_stderr.then(|| log.clone())));
+        Ok(Self {
+            process,
+            outbox,
+            writer: tokio::spawn(write_all(pipes.stdin, queued)),
+            readers,
+            inbox,
+            last_id: 0,
+            in_flight: None,
+            lost: None,
+        })
+    }
+
+    pub async fn started(&mut self, server: &Server) -> Result<()> {
+        self.process.started(server).await
+    }
+
+    /// A server that no longer reads is noticed by the next request.
+    pub async fn notify(&self, method: &str) {
+        let _ = self.outbox.send(json!({"jsonrpc": "2.0", "method": method})).await;
+    }
+
+    pub fn next_id(&self) -> u64 {
+        self.last_id + 1
+    }
+
+    pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
+        if let Some(reason) = &self.lost {
+            return Err(Failure::Lost(reason.clone()));
+        }
+        self.last_id += 1;
+        let id = self.last_id;
+        let (waiter, mut response) = oneshot::channel();
+        self.inbox.with(|inbox| inbox.waiter = Some((id, waiter)).filter(|_| !inbox.stdout_closed));
+        self.in_flight = Some(id).filter(|_| method != "initialize");
+        let _ = self.outbox.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
+        let exit = tokio::select! {
+            biased;
+            response = &mut response => match response {
+                Ok(body) => {
+                    self.in_flight = None;
+                    return body;
+                }
+                Err(_) => timeout(LAST_WORDS, self.process.exit()).await.unwrap_or("closed its output".into()),
+            },
+            exit = self.process.exit() => exit,
+        };
+        self.in_flight = None;
+        self.finish_reading(LAST_WORDS).await;
+        let reason = match self.stderr_tail() {
+            tail if tail.is_empty() => format!("the server {exit} before answering {method}"),
+            tail => format!("the server {exit} before answering {method}; its stderr ended: {tail}"),
+        };
+        self.lost = Some(reason.clone());
+        // It may have answered just before it exited.
+        response.try_recv().unwrap_or(Err(Failure::Lost(reason)))
+    }
+
+    fn stderr_tail(&self) -> String {
+        self.inbox.with(|inbox| inbox.stderr_tail.iter().skip(3).collect())
+    }
+
+    async fn finish_reading(&mut self, patience: Duration) {
+        let _ = timeout(patience, async { while self.readers.join_next().await.is_some() {} }).await;
+    }
+
+    /// Closes the server's stdin, and keeps logging until its whole group is gone.
+    pub async fn close(&mut self) -> Ending {
+        if let Some(id) = self.in_flight.take() {
+            let params = json!({"requestId": id, "reason": "timeout"});
+            let _ =
+                self.outbox.try_send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}));
+        }
+        // Dropping the only sender lets the writer finish, unless the server has stopped reading.
+        self.outbox = mpsc::channel(1).0;
+        if !self.writer.is_finished() && timeout(LEFTOVERS, &mut self.writer).await.is_err() {
+            self.writer.abort();
+        }
+        let ending = self.process.stop().await;
+        self.finish_reading(LEFTOVERS).await;
+        self.readers.abort_all();
+        ending
+    }
+}
+
+pub fn roots(server: &Server) -> Value {
+    let root = |project: &camino::Utf8PathBuf| {
+        let uri = url::Url::from_file_path(project).ok()?;
+        Some(json!({"uri": uri.as_str(), "name": project.file_name()}))
+    };
+    json!({"roots": Vec::from_iter(server.project.as_ref().and_then(root))})
+}
+
+async fn write_all(mut stdin: pipe::Sender, mut queued: mpsc::Receiver<Value>) {
+    while let Some(message) = queued.recv().await {
+        if stdin.write_all(format!("{message}\n").as_bytes()).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn read_lines(mut stream: pipe::Receiver, limit: usize, mut on_line: impl FnMut(RawLine)) {
+    let mut splitter = LineSplitter::new(limit);
+    let mut buffer = vec![0; 64 << 10];
+    while let Ok(read @ 1..) = stream.read(&mut buffer).await {
+        splitter.push(&buffer[..read], &mut on_line);
+        // A flood must not keep the deadline, or the other stream, from its turn.
+        tokio::task::yield_now().await;
+    }
+    splitter.flush(on_line);
+}
+
+async fn read_stderr(stream: pipe::Receiver, inbox: SharedInbox, log: Option<ProviderLog>) {
+    read_lines(stream, FREE_TEXT_LIMIT, |line| {
+        // Cleaned before the tail is cut, which could otherwise leave half a secret.
+        let text = log::one_line(&String::from_utf8_lossy(line.bytes));
+        if !text.is_empty() {
+            inbox.with(|inbox| {
+                let tail = &mut inbox.stderr_tail;
+                tail.extend(" | ".chars().chain(text.chars()));
+                tail.drain(..tail.len().saturating_sub(STDERR_TAIL_CHARS));
+            });
+        }
+        if let Some(log) = &log {
+            log.write_raw(Level::Stderr, line);
+        }
+    })
+    .await;
+}
+
+struct Dispatcher {
+    inbox: SharedInbox,
+    outbox: mpsc::WeakSender<Value>,
+    log: ProviderLog,
+    progress: Progress,
+    roots: Value,
+}
+
+impl Dispatcher {
+    async fn read(self, stdout: pipe::Receiver) {
+        let on_line = |line: RawLine| incoming::parse(line).into_iter().for_each(|message| self.handle(message));
+        read_lines(stdout, incoming::MAX_LINE_BYTES, on_line).await;
+        self.inbox.with(|inbox| (inbox.waiter, inbox.stdout_closed) = (None, true));
+    }
+
+    fn handle(&self, message: Message) {
+        match message {
+            Message::Response { id, body } => self.inbox.deliver(id, body.map_err(Failure::Rejected)),
+            Message::OversizedResponse => {
+                let reason = format!("the server's reply is over the limit of {} MiB", incoming::MAX_LINE_BYTES >> 20);
+                self.inbox.deliver(None, Err(Failure::Lost(reason)));
+            }
+            Message::Log { level, logger, text } => self.log.write(level, logger.as_deref(), &text),
+            Message::Progress { done, total, message } => self.progress.report(done, total, &message),
+            Message::Request { id, method } => {
+                let (key, body) = match method.as_str() {
+                    "ping" => ("result", json!({})),
+                    "roots/list" => ("result", self.roots.clone()),
+                    _ => ("error", json!({"code": -32601, "message": "Method not found"})),
+                };
+                // A server that asks and asks without reading loses answers; we lose no memory.
+                if let Some(outbox) = self.outbox.upgrade() {
+                    let _ = outbox.try_send(json!({"jsonrpc": "2.0", "id": id, key: body}));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What a server is started with: its program, arguments, environment and folder.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use crate::config::{LogLevel, ProviderEntry};
+use crate::error::problem;
+use crate::places;
+use crate::state::lock::Lock;
+use crate::state::{self, State, files};
+
+/// What the supervisor needs to start a server.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub command: String,
+    pub args: Vec<String>,
+    /// Added to the inherited environment.
+    pub env: BTreeMap<String, String>,
+    /// None for a new, empty folder under `run_dir`.
+    pub cwd: Option<Utf8PathBuf>,
+    pub run_dir: Utf8PathBuf,
+    pub kill_after: Duration,
+}
+
+/// A provider's server, ready to be started for one project or for none.
+#[derive(Clone)]
+pub struct Server {
+    pub(super) launch: Launch,
+    pub(super) project: Option<Utf8PathBuf>,
+    pub(super) install_hint: Option<String>,
+    pub(super) logs_stderr: bool,
+    pub(super) log_level: Option<LogLevel>,
+    pub(super) revision: Option<String>,
+    /// Exists while we know that this server refuses `initialize`.
+    pub(super) no_handshake_note: Utf8PathBuf,
+    /// The job's lock, which the supervisor keeps until the server is gone.
+    pub lock: Option<Arc<Lock>>,
+}
+
+impl Server {
+    pub fn new(state: &State, entry: &ProviderEntry, command: &str, project: Option<&Utf8Path>) -> Result<Self> {
+        let fill = |text: &str| {
+            let text = places::expand(text).into_string();
+            match project {
+                Some(project) => Ok(text.replace("${projectPath}", project.as_str())),
+                None if text.contains("${projectPath}") => Err(problem(
+                    format!("{} starts its server for one project, and none is given", entry.name),
+                    "run this inside a repository",
+                )),
+                None => Ok(text),
+            }
+        };
+        let env = entry.environment().into_iter().map(|(name, value)| Ok((name, fill(&value)?)));
+        let mut env = env.collect::<Result<BTreeMap<_, _>>>()?;
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = search_path(state, &inherited, project).to_string_lossy().into_owned();
+        env.entry("PATH".into()).or_insert(path);
+        // The server inherits our variables too, and may print them.
+        let inherited =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        crate::log::hide_secrets(inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')));
+        let identity = serde_json::to_string(&(command, entry.args(), entry.environment()))?;
+        Ok(Self {
+            launch: Launch {
+                command: places::expand(command).into(),
+                args: entry.args().iter().map(|arg| fill(arg)).collect::<Result<_>>()?,
+                env,
+                cwd: entry
+                    .cwd
+                    .as_deref()
+                    .map(|cwd| Ok::<_, anyhow::Error>(places::home()?.join(fill(cwd)?)))
+                    .transpose()?,
+                run_dir: state.run_dir()?,
+                kill_after: entry.kill_after(),
+            },
+            project: project.map(Into::into),
+            install_hint: entry.install_hint.clone(),
+            logs_stderr: entry.logs_stderr(),
+            log_level: entry.log_level,
+            revision: entry.protocol_version.clone(),
+            no_handshake_note: state.dir().join("no-handshake").join(state::key(&entry.name, &identity)),
+            lock: None,
+        })
+    }
+
+    /// Shortens the wait between SIGTERM and SIGKILL.
+    pub fn hurry(&mut self, kill_after: Duration) {
+        self.launch.kill_after = self.launch.kill_after.min(kill_after);
+    }
+}
+
+fn saved_path_file(state: &State) -> Utf8PathBuf {
+    state.dir().join("path")
+}
+
+/// Keeps the user's PATH for hooks and timers, which may run with a bare one.
+pub fn save_path(state: &State, checkout: Option<&Utf8Path>) -> Result<()> {
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    files::write(&saved_path_file(state), search_path(state, &inherited, checkout).as_encoded_bytes())
+}
+
+/// `inherited`, then the saved PATH, without the places where a checkout could put a program.
+pub fn search_path(state: &State, inherited: &std::ffi::OsStr, checkout: Option<&Utf8Path>) -> OsString {
+    let saved = files::read(&saved_path_file(state)).ok().flatten().unwrap_or_default();
+    let saved = <OsString as std::os::unix::ffi::OsStringExt>::from_vec(saved);
+    let is_shipped =
+        |dir: &Path| dir.ends_with("node_modules/.bin") && checkout.is_some_and(|top| dir.starts_with(top));
+    let mut dirs: Vec<PathBuf> = Vec::new();
+    for dir in std::env::split_paths(inherited).chain(std::env::split_paths(&saved)) {
+        if dir.is_absolute() && !is_shipped(&dir) && !dirs.contains(&dir) {
+            dirs.push(dir);
+        }
+    }
+    std::env::join_paths(dirs).unwrap_or_default()
+}

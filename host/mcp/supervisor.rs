@@ -1,0 +1,176 @@
+//! The small process that owns a server's process group.
+//!
+//! Its stdin is a socket to the worker. Over it come the server's three pipes, the job's lock and
+//! a `Launch`; `Report`s go back. When the worker closes its end, or dies, the supervisor stops
+//! the group, and only then exits and so releases the lock.
+
+use std::io::{BufRead, BufReader, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use rustix::process::{Pid, Signal, WaitOptions};
+use serde::{Deserialize, Serialize};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::launch::Launch;
+
+/// The hidden subcommand that runs it.
+pub const COMMAND: &str = "supervise";
+
+/// How long a server may take to leave by itself once its stdin is closed.
+const GRACE: Duration = Duration::from_secs(2);
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Started {
+        pid: i32,
+    },
+    NotFound,
+    CannotStart(String),
+    /// How the server's first process ended, such as `exited with code 1`.
+    Exited(String),
+    Gone {
+        needed_kill: bool,
+    },
+}
+
+enum Event {
+    StopRequested,
+    ChildExited,
+}
+
+pub fn run() -> Result<()> {
+    let control = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let mut descriptors = receive_descriptors(&control)?.into_iter();
+    let mut next = || descriptors.next().context("the worker sent too few pipes");
+    let pipes = [next()?, next()?, next()?];
+    let _lock = descriptors.next();
+    let mut orders = BufReader::new(control.try_clone()?);
+    let mut launch = String::new();
+    orders.read_line(&mut launch)?;
+    let launch: Launch = serde_json::from_str(&launch)?;
+
+    let (events, event_queue) = mpsc::channel();
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    stop_after(&events, move || _ = signals.forever().next());
+    stop_after(&events, move || _ = orders.read(&mut [0]));
+
+    // Orphans come to us and are reaped. Left to a container's init, they could stay in the
+    // group as zombies for ever.
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+    let empty_folder = tempfile::tempdir_in(&launch.run_dir)?;
+    let group = match spawn(&launch, empty_folder.path(), pipes) {
+        Ok(group) => group,
+        Err(report) => {
+            send(&control, &report);
+            return Ok(());
+        }
+    };
+    send(&control, &Report::Started { pid: group.as_raw_pid() });
+    let reporter = control.try_clone()?;
+    std::thread::spawn(move || reap(group, &reporter, &events));
+
+    while matches!(event_queue.recv(), Ok(Event::ChildExited)) {}
+    let needed_kill = stop(group, launch.kill_after, &event_queue);
+    drop((empty_folder, _lock));
+    send(&control, &Report::Gone { needed_kill });
+    Ok(())
+}
+
+fn stop_after(events: &Sender<Event>, wait: impl FnOnce() + Send + 'static) {
+    let events = events.clone();
+    std::thread::spawn(move || {
+        wait();
+        events.send(Event::StopRequested)
+    });
+}
+
+fn receive_descriptors(control: &UnixStream) -> Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    rustix::net::recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::empty())?;
+    let mut descriptors = Vec::new();
+    for message in ancillary.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            descriptors.extend(received);
+        }
+    }
+    // A daemon started by the server must not inherit the lock.
+    for descriptor in &descriptors {
+        rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)?;
+    }
+    Ok(descriptors)
+}
+
+fn spawn(launch: &Launch, empty_folder: &std::path::Path, pipes: [OwnedFd; 3]) -> Result<Pid, Report> {
+    let [stdin, stdout, stderr] = pipes;
+    let cwd = launch.cwd.as_ref().map_or(empty_folder, |cwd| cwd.as_std_path());
+    if !cwd.is_dir() {
+        return Err(Report::CannotStart(format!("its cwd {} is not a folder", cwd.display())));
+    }
+    let mut command = Command::new(&launch.command);
+    crate::git::forget_hook_variables(&mut command);
+    // Set by `npm run`, these would lead npx back into the checkout.
+    command.env_remove("npm_config_local_prefix").env_remove("INIT_CWD").env("PWD", cwd);
+    command.args(&launch.args).envs(&launch.env).current_dir(cwd).process_group(0);
+    match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
+        Ok(child) => Ok(Pid::from_child(&child)),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Report::NotFound),
+        Err(error) => Err(Report::CannotStart(error.to_string())),
+    }
+}
+
+fn reap(leader: Pid, control: &UnixStream, events: &Sender<Event>) {
+    let wait = || rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()));
+    while let Ok(Some((pid, status))) = wait() {
+        if pid == leader {
+            let how = match (status.exit_status(), status.terminating_signal()) {
+                (Some(code), _) => format!("exited with code {code}"),
+                (_, signal) => {
+                    let name = signal.and_then(signal_hook::low_level::signal_name);
+                    format!("was killed by signal {} ({})", signal.unwrap_or(0), name.unwrap_or("unknown"))
+                }
+            };
+            send(control, &Report::Exited(how));
+        }
+        let _ = events.send(Event::ChildExited);
+    }
+}
+
+/// Returns whether it took SIGKILL.
+fn stop(group: Pid, kill_after: Duration, events: &Receiver<Event>) -> bool {
+    let is_gone_within = |patience: Duration| {
+        let deadline = Instant::now() + patience;
+        while rustix::process::test_kill_process_group(group).is_ok() {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            let _ = events.recv_timeout(CHECK_INTERVAL);
+        }
+        true
+    };
+    for (patience, signal) in [(GRACE.min(kill_after), Signal::TERM), (kill_after, Signal::KILL)] {
+        if is_gone_within(patience) {
+            return false;
+        }
+        let _ = rustix::process::kill_process_group(group, signal);
+    }
+    is_gone_within(GRACE);
+    true
+}
+
+/// The worker may be dead; the server must be stopped all the same.
+fn send(mut control: &UnixStream, report: &Report) {
+    let line = serde_json::to_string(report).unwrap_or_default() + "\n";
+    let _ = control.write_all(line.as_bytes());
+}

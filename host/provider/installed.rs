@@ -1,0 +1,73 @@
+//! Plugins that the user has added: their bytes, stored by digest, and their grants.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use super::builtin;
+use crate::error::problem;
+use crate::sandbox::Grant;
+use crate::state::{State, files};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Installed {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    /// The component's SHA-256, in hex.
+    #[serde(rename = "sha256")]
+    pub digest: String,
+    /// Where `plugin update` looks.
+    pub source: String,
+    /// What the plugin asked for, which the user has seen.
+    pub needs: BTreeSet<Grant>,
+    pub grants: BTreeSet<Grant>,
+}
+
+fn dir(state: &State) -> Utf8PathBuf {
+    state.dir().join("plugins")
+}
+
+pub fn component_file(state: &State, digest: &str) -> Utf8PathBuf {
+    dir(state).join(format!("{digest}.wasm"))
+}
+
+/// A name that is safe as a file name and as a log tag.
+pub fn is_valid_name(name: &str) -> bool {
+    name.len() <= 40
+        && name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_')
+}
+
+impl Installed {
+    pub fn all(state: &State) -> Result<Vec<Self>> {
+        files::read_all_json(&dir(state), ".json")
+    }
+
+    pub fn find(state: &State, name: &str) -> Result<Option<Self>> {
+        if !is_valid_name(name) {
+            return Ok(None);
+        }
+        files::read_json(&dir(state).join(format!("{name}.json")))
+    }
+
+    pub fn named(state: &State, name: &str) -> Result<Self> {
+        Self::find(state, name)?.ok_or_else(|| match builtin::find(name) {
+            Some(_) => problem(format!("\"{name}\" is built in"), "it comes and goes with codeindex-sync itself"),
+            None => problem(
+                format!("no plugin named \"{name}\" is installed"),
+                "see `codeindex-sync plugin list`, or add it with `codeindex-sync plugin add <source>`",
+            ),
+        })
+    }
+
+    pub fn save(&self, state: &State) -> Result<()> {
+        files::write_json(&dir(state).join(format!("{}.json", self.name)), self)
+    }
+
+    pub fn delete(&self, state: &State) -> Result<()> {
+        files::remove(&dir(state).join(format!("{}.json", self.name)))
+    }
+}

@@ -1,0 +1,186 @@
+//! A provider: a config entry, its plugin, and what that plugin is granted.
+
+pub mod builtin;
+pub mod installed;
+mod questions;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use camino::Utf8Path;
+use serde_json::json;
+
+use crate::checkout::Ignore;
+use crate::config::ProviderEntry;
+use crate::error;
+use crate::mcp::Server;
+use crate::sandbox::{self, Access, Call, Code, Data, Endpoint, Files, Grant, Limits, Plugin, Sandbox};
+use crate::state::State;
+use crate::state::baseline::Shape;
+use crate::state::slot::{Slot, Target};
+use installed::Installed;
+pub use questions::{Removal, quoting};
+
+const WORK_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Loads providers, starting the engine only when one is needed and each plugin only once.
+pub struct Loader {
+    pub state: State,
+    sandbox: OnceLock<Sandbox>,
+    /// By built-in name or digest.
+    plugins: Mutex<HashMap<String, Arc<Plugin>>>,
+}
+
+impl Loader {
+    pub fn new(state: &State) -> Self {
+        Self { state: state.clone(), sandbox: OnceLock::new(), plugins: Mutex::default() }
+    }
+
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
+        }
+        let sandbox = Sandbox::new(self.state.cache_dir())?;
+        Ok(self.sandbox.get_or_init(|| sandbox))
+    }
+
+    pub fn load(&self, entry: &ProviderEntry) -> Result<Provider> {
+        let (plugin, grants) = self.plugin(entry.plugin())?;
+        Ok(Provider::new(&self.state, entry, plugin, grants))
+    }
+
+    /// A built-in is granted what it asks for, and any other plugin what the user allowed.
+    pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, BTreeSet<Grant>)> {
+        let loaded = if let Some(bytes) = builtin::find(name) {
+            self.once(name, Code::Bytes(bytes)).map(|plugin| (plugin.clone(), plugin.manifest.needs.clone()))
+        } else {
+            let Installed { digest, grants, .. } = Installed::named(&self.state, name)?;
+            let path = installed::component_file(&self.state, &digest);
+            self.once(&digest, Code::File { path: &path, digest: &digest }).map(|plugin| (plugin, grants))
+        };
+        loaded.with_context(|| format!("cannot load the plugin \"{name}\""))
+    }
+
+    fn once(&self, key: &str, code: Code) -> Result<Arc<Plugin>> {
+        let plugins = || self.plugins.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plugin) = plugins().get(key) {
+            return Ok(plugin.clone());
+        }
+        // Not under the lock: compiling one plugin must not hold up the others.
+        let plugin = Arc::new(self.sandbox()?.load(code)?);
+        plugins().insert(key.into(), plugin.clone());
+        Ok(plugin)
+    }
+}
+
+#[derive(Clone)]
+pub struct Provider {
+    pub entry: ProviderEntry,
+    pub plugin: Arc<Plugin>,
+    pub grants: BTreeSet<Grant>,
+    pub state: State,
+}
+
+impl Provider {
+    pub fn new(state: &State, entry: &ProviderEntry, plugin: Arc<Plugin>, grants: BTreeSet<Grant>) -> Self {
+        Self { entry: entry.clone(), plugin, grants, state: state.clone() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    pub fn target(&self, project: &Utf8Path) -> Target {
+        Target::new(project, self.name())
+    }
+
+    pub fn slot(&self, project: &Utf8Path) -> Slot {
+        Slot::of(&self.state, &self.target(project))
+    }
+
+    pub fn ignore(&self) -> Result<Ignore> {
+        Ignore::new(&self.entry.ignore)
+    }
+
+    /// Whether a server reads the checkout by itself, where we cannot see what it reads.
+    pub fn reads_unseen(&self) -> bool {
+        self.grants.contains(&Grant::Mcp)
+    }
+
+    pub fn withheld(&self) -> Vec<Grant> {
+        self.plugin.manifest.needs.difference(&self.grants).cloned().collect()
+    }
+
+    pub fn shape(&self) -> Shape {
+        let (entry, manifest) = (&self.entry, &self.plugin.manifest);
+        let mut settings = entry.plugin_settings();
+        settings.retain(|key, _| !manifest.ignored_settings.contains(key));
+        // A new API key reaches the same backend.
+        let mut env = entry.environment();
+        env.retain(|name, _| !crate::log::is_secret_name(name));
+        let mut shaping = json!([settings, entry.command, entry.args(), entry.cwd, env]);
+        shaping.sort_all_objects();
+        Shape {
+            plugin: entry.plugin().into(),
+            index_version: manifest.index_version,
+            settings: sandbox::sha256(shaping.to_string().as_bytes()),
+        }
+    }
+
+    /// A call with this provider's grants and limits, whose data folder is read-only.
+    pub fn call(&self, project: Option<&Utf8Path>) -> Call {
+        let entry = &self.entry;
+        let settings = entry.plugin_settings();
+        let mut access = Access { withheld: self.withheld(), ..Access::default() };
+        for grant in &self.grants {
+            match grant {
+                Grant::Checkout => access.files = Some(self.files(project)),
+                Grant::Data => {
+                    access.data = project.map(|project| Data { dir: self.slot(project).data_dir(), writable: false })
+                }
+                Grant::Mcp => access.server = Some(self.server(project).map_err(|error| error::with_remedy(&error))),
+                Grant::Host(authority) => access.endpoints.extend(Endpoint::in_authority(authority)),
+                Grant::HostInSetting(name) => {
+                    access.endpoints.extend(settings.get(name).and_then(|url| Endpoint::in_url(url.as_str()?)));
+                }
+                Grant::HostInVariable(name) => {
+                    access.endpoints.extend(entry.variable(name).and_then(|url| Endpoint::in_url(&url)))
+                }
+                Grant::Variable(name) => {
+                    access.variables.extend(entry.variable(name).map(|value| (name.clone(), value)))
+                }
+            }
+        }
+        crate::log::hide_secrets(access.variables.iter().cloned());
+        Call {
+            provider: entry.name.clone(),
+            plugin: entry.plugin().into(),
+            settings: serde_json::Value::from(settings).to_string(),
+            project: project.map(Into::into),
+            trigger: crate::queue::MANUAL.into(),
+            access,
+            limits: Limits {
+                time: entry.timeout().unwrap_or(WORK_TIMEOUT),
+                memory_bytes: entry.max_memory_bytes(),
+                data_bytes: entry.max_data_bytes(),
+            },
+            ..Call::default()
+        }
+    }
+
+    fn files(&self, project: Option<&Utf8Path>) -> Files {
+        match (project, self.ignore()) {
+            (Some(root), Ok(ignore)) => Files::OnDemand { root: root.into(), ignore },
+            _ => Files::NoProject,
+        }
+    }
+
+    fn server(&self, project: Option<&Utf8Path>) -> Result<Server> {
+        let command = self.entry.command.as_deref().ok_or_else(|| {
+            error::problem(format!("provider \"{}\" has no MCP server", self.name()), "give its entry a \"command\"")
+        })?;
+        Server::new(&self.state, &self.entry, command, project)
+    }
+}

@@ -1,0 +1,117 @@
+//! The optional exports, with what the host can do in their place.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use camino::Utf8Path;
+
+use super::Provider;
+use crate::log;
+use crate::places;
+use crate::sandbox::{Answer, Call, Export, Grant, IndexStatus, IndexedProject, NoAnswer, Query};
+use crate::state::data_folder;
+use crate::state::lock::Lock;
+use crate::state::slot;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A `timeoutMs` meant for hours of indexing must not make a question hang as long.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(120);
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(8);
+/// A server that only answered a question has nothing to save.
+const KILL_AFTER: Duration = Duration::from_secs(1);
+const QUOTED_COMPLAINTS: usize = 5;
+
+pub enum Removal {
+    Confirmed,
+    /// The backend took the order, but there is no listing to confirm it; this says why.
+    Unverified(String),
+}
+
+/// Adds the backend's last warnings and errors to a failure.
+pub fn quoting<T>(ask: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
+    let (answer, lines) = log::with_tail(ask);
+    let Err(NoAnswer::Failed(mut reason)) = answer else { return answer };
+    let is_news = |line: &&log::Line| {
+        line.is_complaint && line.text.split_once("] ").is_none_or(|(_, text)| !reason.contains(text))
+    };
+    let complaints: Vec<_> = lines.iter().filter(is_news).map(|line| line.text.clone()).collect();
+    for complaint in &complaints[complaints.len().saturating_sub(QUOTED_COMPLAINTS)..] {
+        reason.extend(["\n", complaint]);
+    }
+    Err(NoAnswer::Failed(reason))
+}
+
+impl Provider {
+    fn question(&self, project: Option<&Utf8Path>) -> Call {
+        let time = if self.entry.timeout().is_some() { LONGEST_TIMEOUT } else { DEFAULT_TIMEOUT };
+        let mut call = self.call(project).within(time, KILL_AFTER);
+        call.head = project.and_then(|project| crate::git::Repository::find(project)?.head().ok()?);
+        call
+    }
+
+    /// Whether the index is in a folder of ours, so that our records are its listing.
+    fn is_kept_by_host(&self) -> bool {
+        self.grants.contains(&Grant::Data) && !self.plugin.exports(Export::Inventory)
+    }
+
+    pub fn status(&self, project: &Utf8Path) -> Result<IndexStatus, NoAnswer> {
+        quoting(|| self.plugin.status(self.question(Some(project))))
+    }
+
+    pub fn search(&self, project: &Utf8Path, query: &Query) -> Result<Answer, NoAnswer> {
+        quoting(|| self.plugin.search(self.question(Some(project)), query))
+    }
+
+    pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {
+        quoting(|| self.plugin.check_health(self.question(project).within(HEALTH_TIMEOUT, KILL_AFTER)))
+    }
+
+    pub fn projects(&self) -> Result<Vec<IndexedProject>, NoAnswer> {
+        if !self.is_kept_by_host() {
+            return quoting(|| self.plugin.projects(self.question(None)));
+        }
+        let records = slot::all_records(&self.state).map_err(|error| NoAnswer::Failed(format!("{error:#}")))?;
+        let listed = records.into_iter().filter(|record| record.target.provider == self.name()).map(|record| {
+            let slot = self.slot(&record.target.project);
+            IndexedProject {
+                path: record.target.project.into(),
+                collection: None,
+                files: Some(record.files.to_string()),
+                last_indexed_at: Some(format!("{:.0}", record.indexed_at)),
+                bytes: Some(data_folder::size(&slot.data_dir())),
+                incomplete: slot.is_unfinished(),
+            }
+        });
+        Ok(listed.collect())
+    }
+
+    pub fn lists(&self, project: &Utf8Path) -> Result<bool, NoAnswer> {
+        Ok(self.projects()?.iter().any(|listed| places::lexical(listed.path.as_ref()) == places::lexical(project)))
+    }
+
+    /// Drops the project's index, and all that we know of it.
+    pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
+        let slot = self.slot(project);
+        let lock = Arc::new(Lock::wait(slot.lock_file())?);
+        let removed = quoting(|| self.plugin.remove(self.call(Some(project)).writing(&lock)));
+        if matches!(removed, Err(NoAnswer::Unsupported)) && self.reads_unseen() {
+            return Err(crate::error::problem(
+                format!("{} has no way to remove an index", self.name()),
+                "give its entry a tools.remove, or remove the index with the backend's own means",
+            ));
+        }
+        // Even a failed removal may have dropped part of the index.
+        slot.forget_snapshot()?;
+        match removed {
+            Ok(()) | Err(NoAnswer::Unsupported) => slot.delete()?,
+            Err(failure) => return Err(failure.into()),
+        }
+        match self.lists(project) {
+            Ok(false) => Ok(Removal::Confirmed),
+            Ok(true) => anyhow::bail!("{} still lists {project} after removing it", self.name()),
+            Err(NoAnswer::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
+            Err(failure) => Ok(Removal::Unverified(format!("its listing failed: {failure}"))),
+        }
+    }
+}

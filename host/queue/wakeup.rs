@@ -1,0 +1,53 @@
+//! A hook's note that something happened in a checkout. A worker turns it into jobs later, so the
+//! hook needs neither a lock nor a valid config.
+
+use anyhow::{Context, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::state::lock::Lock;
+use crate::state::{State, files, path_key};
+
+#[derive(Serialize, Deserialize)]
+pub struct Wakeup {
+    pub checkout: Utf8PathBuf,
+    pub hook: String,
+    pub at: Timestamp,
+}
+
+fn dir(state: &State) -> Utf8PathBuf {
+    state.dir().join("wakeups")
+}
+
+pub fn leave(state: &State, checkout: &Utf8Path, hook: &str) -> Result<()> {
+    let wakeup = Wakeup { checkout: checkout.into(), hook: hook.into(), at: Timestamp::now() };
+    files::write_json(&dir(state).join(path_key(checkout) + ".json"), &wakeup)
+}
+
+pub fn all(state: &State) -> Result<Vec<Wakeup>> {
+    files::read_all_json(&dir(state), ".json")
+}
+
+pub fn is_waiting(state: &State, checkout: &Utf8Path) -> bool {
+    dir(state).join(path_key(checkout) + ".json").exists()
+}
+
+/// Hands each wake-up, or only those of one checkout, to `handle`, and then deletes it.
+pub fn consume(state: &State, only: Option<&Utf8Path>, mut handle: impl FnMut(Wakeup) -> Result<()>) -> Result<()> {
+    let wanted = only.map(path_key).unwrap_or_default();
+    let list = |suffix: &str| files::list(&dir(state), &format!("{wanted}{suffix}"));
+    if list(".json")?.is_empty() && list(".taken.json")?.is_empty() {
+        return Ok(());
+    }
+    let _lock = Lock::wait(&state.lock_file("wakeups"))?;
+    // Moved aside first, so that a hook's newer note is not deleted in its place.
+    for fresh in list(".json")?.iter().filter(|path| !path.as_str().ends_with(".taken.json")) {
+        std::fs::rename(fresh, fresh.with_extension("taken.json")).with_context(|| format!("cannot move {fresh}"))?;
+    }
+    for taken in list(".taken.json")? {
+        files::read_json(&taken)?.map(&mut handle).transpose()?;
+        files::remove(&taken)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! Lets `wasi:http` requests through to granted hosts only. The host follows no redirect, so a
+//! guest that does comes by here again.
+
+use url::Url;
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use super::Grant;
+use super::host::Gate;
+
+#[derive(Clone, PartialEq)]
+pub struct Endpoint {
+    host: String,
+    port: u16,
+}
+
+impl Endpoint {
+    pub fn in_url(url: &str) -> Option<Self> {
+        let url = Url::parse(url.trim()).ok()?;
+        Some(Self { host: url.host_str()?.into(), port: url.port_or_known_default()? })
+    }
+
+    /// `host:port`, or a bare host's ports 80 and 443. Empty if it is neither.
+    pub fn in_authority(authority: &str) -> Vec<Self> {
+        let is_plain =
+            authority.len() <= 260 && authority.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c));
+        let schemes = ["http", "https"].into_iter().filter(|_| is_plain);
+        schemes.filter_map(|scheme| Self::in_url(&format!("{scheme}://{authority}"))).collect()
+    }
+}
+
+type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+impl WasiHttpHooks for Gate {
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        options: Option<RequestOptions>,
+        done: Pending<()>,
+    ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
+        let uri = request.uri();
+        let default_port = if uri.scheme() == Some(&http::uri::Scheme::HTTPS) { 443 } else { 80 };
+        let wanted = Endpoint {
+            host: uri.host().unwrap_or_default().to_ascii_lowercase(),
+            port: uri.port_u16().unwrap_or(default_port),
+        };
+        // With a user name in it, the authority that gets dialled is not the one we checked.
+        let is_plain = uri.authority().is_some_and(|authority| !authority.as_str().contains('@'));
+        if is_plain && self.endpoints.contains(&wanted) {
+            return wasmtime_wasi_http::default_hooks().send_request(request, options, done);
+        }
+        self.deny(&Grant::Host(format!("{}:{}", wanted.host, wanted.port)));
+        Box::new(async { Err(Error::HttpRequestDenied) })
+    }
+}

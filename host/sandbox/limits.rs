@@ -1,0 +1,137 @@
+//! Time, memory, handles and disk: the bounds on every call.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use camino::Utf8Path;
+
+use crate::log::progress::Progress;
+use crate::state::data_folder;
+
+pub const MAX_HANDLES: usize = 2048;
+const MAX_TABLE_ELEMENTS: usize = 4_000_000;
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub time: Duration,
+    pub memory_bytes: u64,
+    pub data_bytes: u64,
+}
+
+/// What `describe` gets.
+impl Default for Limits {
+    fn default() -> Self {
+        Self { time: Duration::from_secs(10), memory_bytes: 512 << 20, data_bytes: 0 }
+    }
+}
+
+/// A limit that the plugin broke, in words for the user.
+#[derive(Debug)]
+pub struct Breach {
+    pub reason: String,
+    /// Only a timeout may well go differently next time.
+    pub is_timeout: bool,
+}
+
+impl Breach {
+    pub fn new(reason: String) -> Self {
+        Self { reason, is_timeout: false }
+    }
+}
+
+impl std::fmt::Display for Breach {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+impl std::error::Error for Breach {}
+
+fn mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
+}
+
+/// Counts all of a component's memories together, and all of its tables.
+pub struct MemoryCap {
+    limit: u64,
+    bytes: u64,
+    table_elements: usize,
+}
+
+impl MemoryCap {
+    pub fn new(limit: u64) -> Self {
+        Self { limit, bytes: 0, table_elements: 0 }
+    }
+}
+
+impl wasmtime::ResourceLimiter for MemoryCap {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.bytes = self.bytes.saturating_add(desired.saturating_sub(current) as u64);
+        if self.bytes > self.limit {
+            let limit = mebibytes(self.limit);
+            return Err(
+                Breach::new(format!("the plugin went over its memory limit of {limit} MiB (maxMemoryMb)")).into()
+            );
+        }
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
+        if self.table_elements > MAX_TABLE_ELEMENTS {
+            return Err(
+                Breach::new(format!("the plugin went over the limit of {MAX_TABLE_ELEMENTS} table elements")).into()
+            );
+        }
+        Ok(true)
+    }
+}
+
+/// When the call's time began. Acknowledged work makes it begin again.
+#[derive(Clone)]
+pub struct Clock(Arc<Mutex<Instant>>);
+
+impl Clock {
+    pub fn start() -> Self {
+        Self(Arc::new(Mutex::new(Instant::now())))
+    }
+
+    pub fn restart(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+    }
+}
+
+pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), Breach> {
+    if dir.is_some_and(|dir| data_folder::size(dir) > limits.data_bytes) {
+        return Err(Breach::new(format!(
+            "the plugin's data folder is over its size limit of {} MiB; raise maxDataMb, or drop the index with: codeindex-sync remove",
+            mebibytes(limits.data_bytes)
+        )));
+    }
+    Ok(())
+}
+
+/// Ends when the call runs out of time or disk. Epochs make a spinning guest yield to this, and a
+/// sleeping one has yielded already.
+pub async fn watch(limits: Limits, clock: Clock, data_dir: Option<&Utf8Path>, progress: Progress) -> Breach {
+    let mut pause = CHECK_INTERVAL;
+    loop {
+        let Some(left) = limits.time.checked_sub(clock.elapsed()) else {
+            let reason = format!("timed out after {} ms (timeoutMs)", limits.time.as_millis());
+            return Breach { reason, is_timeout: true };
+        };
+        tokio::time::sleep(pause.min(left)).await;
+        progress.tick();
+        let began = Instant::now();
+        if let Err(breach) = check_data(data_dir, limits) {
+            return breach;
+        }
+        // Measuring a folder of many files must not become most of the work.
+        pause = CHECK_INTERVAL.max(began.elapsed() * 10);
+    }
+}

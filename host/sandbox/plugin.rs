@@ -1,0 +1,264 @@
+//! A loaded plugin, and calls into it. Each call gets a new instance, and nothing a guest does
+//! there can end as anything worse than a `Failure`.
+
+use anyhow::anyhow;
+use wasmtime::component::{Instance, InstancePre, ResourceTableError};
+use wasmtime::{Store, Trap, WasmBacktrace};
+
+use super::bindings::codeindex::sync::types::Error;
+use super::bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status, verification};
+use super::host::Host;
+use super::limits::{self, Breach, MAX_HANDLES};
+use super::{Answer, Call, Failure, Findings, IndexStatus, IndexedProject, Manifest, Outcome, Query};
+use crate::error::problem;
+use crate::log::Level;
+
+const BACKTRACE_FRAMES: usize = 24;
+
+/// The optional interfaces.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Export {
+    Status,
+    Inventory,
+    Removal,
+    Health,
+    Search,
+    Verification,
+}
+
+impl Export {
+    pub const ALL: [Export; 6] =
+        [Self::Status, Self::Inventory, Self::Removal, Self::Health, Self::Search, Self::Verification];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Export::Status => "status",
+            Export::Inventory => "inventory",
+            Export::Removal => "removal",
+            Export::Health => "health",
+            Export::Search => "search",
+            Export::Verification => "verification",
+        }
+    }
+}
+
+/// Why an optional export gave no answer.
+#[derive(Debug)]
+pub enum NoAnswer {
+    Unsupported,
+    Damaged(String),
+    Failed(String),
+}
+
+impl std::fmt::Display for NoAnswer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            NoAnswer::Unsupported => f.write_str("it does not support this"),
+            NoAnswer::Damaged(reason) => write!(f, "the index is damaged: {reason}"),
+            NoAnswer::Failed(reason) => f.write_str(reason),
+        }
+    }
+}
+
+impl std::error::Error for NoAnswer {}
+
+pub struct Plugin {
+    pub manifest: Manifest,
+    linked: InstancePre<Host>,
+    indexer: indexer::GuestIndices,
+}
+
+/// A call's result, and what else the host saw of it.
+struct Finished<T> {
+    result: Result<T, Failure>,
+    denials: Vec<String>,
+    needed_kill: bool,
+}
+
+impl<T> Finished<T> {
+    /// What the host knows comes first, since a guest may not say why it failed.
+    fn explain(&self, failure: &Failure) -> Failure {
+        let unknown = self.denials.iter().filter(|denial| !failure.reason.contains(*denial));
+        let mut parts: Vec<&str> = unknown.map(String::as_str).collect();
+        parts.push(if failure.reason.trim().is_empty() {
+            "the plugin failed and gave no reason"
+        } else {
+            &failure.reason
+        });
+        if self.needed_kill {
+            parts.push("the server ignored SIGTERM and was killed");
+        }
+        Failure { reason: parts.join("; "), retry: failure.retry && self.denials.is_empty() && !self.needed_kill }
+    }
+}
+
+/// Calls the one function of an optional interface.
+macro_rules! ask {
+    ($plugin:ident, $call:ident, $query:expr, $interface:ident::$function:ident $(, $extra:ident)?) => {{
+        let indices = $interface::GuestIndices::new(&$plugin.linked).map_err(|_| NoAnswer::Unsupported)?;
+        let finished = $plugin.run($call, $query, async |store, instance| {
+            let request = store.data_mut().handle()?;
+            $(let $extra = store.data_mut().handle()?;)?
+            indices.load(&mut *store, instance)?.$function(store, request $(, $extra)?).await
+        });
+        answer(finished)
+    }};
+}
+
+impl Plugin {
+    pub(super) fn new(linked: InstancePre<Host>) -> anyhow::Result<Self> {
+        let indexer = indexer::GuestIndices::new(&linked).map_err(|error| {
+            problem(
+                format!("the component is not a provider: {error:#}"),
+                "build it against the world codeindex:sync/provider",
+            )
+        })?;
+        let mut plugin = Self { manifest: Manifest::default(), linked, indexer };
+        let call = Call { provider: "plugin".into(), ..Call::default() };
+        let described = plugin.run(call, Query::default(), async |store, instance| {
+            let manifest = store.data_mut().handle()?;
+            plugin.indexer.load(&mut *store, instance)?.call_describe(&mut *store, manifest).await?;
+            Ok(store.data().manifest.clone())
+        });
+        plugin.manifest =
+            described.result.map_err(|failure| anyhow!("the plugin could not describe itself: {}", failure.reason))?;
+        Ok(plugin)
+    }
+
+    pub fn exports(&self, export: Export) -> bool {
+        let name = format!("codeindex:sync/{}@{}", export.name(), super::inspect::WIT_VERSION);
+        self.linked.component().get_export_index(None, &name).is_some()
+    }
+
+    pub fn index(&self, call: Call) -> Outcome {
+        let finished = self.run(call, Query::default(), async |store, instance| {
+            let request = store.data_mut().handle()?;
+            self.indexer.load(&mut *store, instance)?.call_index(store, request).await
+        });
+        match &finished.result {
+            Err(failure) | Ok(Outcome::Failed(failure)) => Outcome::Failed(finished.explain(failure)),
+            Ok(outcome) => outcome.clone(),
+        }
+    }
+
+    pub fn status(&self, call: Call) -> Result<IndexStatus, NoAnswer> {
+        ask!(self, call, Query::default(), status::call_status)
+    }
+
+    pub fn projects(&self, call: Call) -> Result<Vec<IndexedProject>, NoAnswer> {
+        ask!(self, call, Query::default(), inventory::call_projects)
+    }
+
+    pub fn remove(&self, call: Call) -> Result<(), NoAnswer> {
+        ask!(self, call, Query::default(), removal::call_remove)
+    }
+
+    pub fn check_health(&self, call: Call) -> Result<String, NoAnswer> {
+        ask!(self, call, Query::default(), health::call_check)
+    }
+
+    pub fn search(&self, call: Call, query: &Query) -> Result<Answer, NoAnswer> {
+        ask!(self, call, query.clone(), search::call_search, query)
+    }
+
+    pub fn verify(&self, call: Call) -> Result<Findings, NoAnswer> {
+        ask!(self, call, Query::default(), verification::call_verify)
+    }
+
+    /// Returns only when any server that the guest opened is gone.
+    fn run<T>(
+        &self,
+        call: Call,
+        query: Query,
+        body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
+    ) -> Finished<T> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        match runtime.map_err(Into::into).and_then(|runtime| Ok((runtime, Host::new(call, query)?))) {
+            Ok((runtime, host)) => {
+                let finished = runtime.block_on(self.run_limited(host, body));
+                // A name lookup that hangs must not hang us.
+                runtime.shutdown_background();
+                finished
+            }
+            Err::<_, anyhow::Error>(error) => Finished {
+                result: Err(Failure { reason: format!("{error:#}"), retry: true }),
+                denials: Vec::new(),
+                needed_kill: false,
+            },
+        }
+    }
+
+    async fn run_limited<T>(
+        &self,
+        host: Host,
+        body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
+    ) -> Finished<T> {
+        let limits = host.call.limits;
+        let data_dir = host.call.access.data.as_ref().filter(|data| data.writable).map(|data| data.dir.clone());
+        let watch = limits::watch(limits, host.clock.clone(), data_dir.as_deref(), host.progress.clone());
+        let mut store = Store::new(self.linked.engine(), host);
+        store.limiter(|host| &mut host.memory);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_async_yield_and_update(1);
+        let work = async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
+            let value = body(&mut store, &instance).await?;
+            limits::check_data(data_dir.as_deref(), limits)?;
+            Ok(value)
+        };
+        let result = tokio::select! {
+            biased;
+            result = work => result,
+            breach = watch => Err(breach.into()),
+        };
+        let host = store.data_mut();
+        host.stdout.finish();
+        let last_words = host.stderr.finish();
+        let needed_kill = host.sessions.close().await.needed_kill;
+        Finished {
+            result: result.map_err(|error| failure_of(&error, &last_words, host)),
+            denials: host.gate.denials.iter().cloned().collect(),
+            needed_kill,
+        }
+    }
+}
+
+fn answer<T>(finished: Finished<Result<T, Error>>) -> Result<T, NoAnswer> {
+    let failure = match &finished.result {
+        Ok(Ok(_)) => None,
+        Ok(Err(Error::Unsupported)) => return Err(NoAnswer::Unsupported),
+        Ok(Err(Error::Damaged(reason))) => return Err(NoAnswer::Damaged(reason.clone())),
+        Ok(Err(Error::Failed(reason))) => Some(finished.explain(&Failure { reason: reason.clone(), retry: true })),
+        Err(failure) => Some(finished.explain(failure)),
+    };
+    match finished.result {
+        Ok(Ok(value)) => Ok(value),
+        _ => Err(NoAnswer::Failed(failure.map(|failure| failure.reason).unwrap_or_default())),
+    }
+}
+
+fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> Failure {
+    if let Some(breach) = error.downcast_ref::<Breach>() {
+        return Failure { reason: breach.reason.clone(), retry: breach.is_timeout };
+    }
+    if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
+        host.log.write(Level::Error, None, &format!("backtrace: {}", frames(backtrace)));
+    }
+    let (what, retry) = match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(Trap::StackOverflow), _) => ("the plugin ran out of stack".into(), false),
+        (_, Some(ResourceTableError::Full)) => {
+            (format!("the plugin went over the limit of {MAX_HANDLES} open handles"), false)
+        }
+        _ => (format!("the plugin crashed ({})", error.root_cause()), true),
+    };
+    let reason = if last_words.is_empty() { what } else { format!("{what}: {last_words}") };
+    Failure { reason, retry }
+}
+
+fn frames(backtrace: &WasmBacktrace) -> String {
+    let name = |frame: &wasmtime::FrameInfo| match frame.func_name() {
+        Some(name) => format!("{:#}", rustc_demangle::demangle(name)),
+        None => format!("function {}", frame.func_index()),
+    };
+    backtrace.frames().iter().take(BACKTRACE_FRAMES).map(name).collect::<Vec<_>>().join(" < ")
+}

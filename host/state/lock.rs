@@ -1,0 +1,52 @@
+//! Kernel file locks. One lasts until every copy of its descriptor is closed, so a crash leaves
+//! none behind, and a supervisor can hold one on after its worker has died.
+
+use std::fs::{File, TryLockError};
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::{Context, Result};
+use camino::Utf8Path;
+
+pub struct Lock(File);
+
+impl Lock {
+    pub fn wait(path: &Utf8Path) -> Result<Self> {
+        let file = open(path)?;
+        file.lock().with_context(|| format!("cannot lock {path}"))?;
+        Ok(Self(file))
+    }
+
+    /// None if someone holds it.
+    pub fn take(path: &Utf8Path) -> Result<Option<Self>> {
+        loop {
+            let file = open(path)?;
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Self(file))),
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).with_context(|| format!("cannot lock {path}"));
+                }
+                Err(TryLockError::WouldBlock) if Self::is_held(path) => return Ok(None),
+                // Only someone's `is_held` was in the way.
+                Err(TryLockError::WouldBlock) => std::thread::yield_now(),
+            }
+        }
+    }
+
+    pub fn is_held(path: &Utf8Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+impl AsFd for Lock {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+fn open(path: &Utf8Path) -> Result<File> {
+    if let Some(dir) = path.parent() {
+        super::files::create_dir(dir)?;
+    }
+    let file = File::options().append(true).create(true).open(path);
+    file.with_context(|| format!("cannot open {path}"))
+}

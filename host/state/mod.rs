@@ -1,0 +1,94 @@
+//! The state folder: where everything in it lives, and which format it has.
+
+pub mod baseline;
+pub mod data_folder;
+pub mod files;
+pub mod followed;
+pub mod lock;
+pub mod slot;
+
+use anyhow::{Context, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+use sha2::{Digest, Sha256};
+
+use crate::error::problem;
+use crate::places;
+
+/// Raised when an older program could misread what we store.
+const FORMAT: u32 = 1;
+
+#[derive(Clone)]
+pub struct State {
+    dir: Utf8PathBuf,
+    cache_dir: Utf8PathBuf,
+}
+
+impl State {
+    /// Creates the folder if need be.
+    pub fn open() -> Result<Self> {
+        let dir = places::state_dir()?;
+        let cache_dir = places::from_variable("CODEINDEX_SYNC_CACHE")?;
+        let state = Self { cache_dir: cache_dir.unwrap_or_else(|| dir.join("cache")), dir };
+        state.check_format()?;
+        Ok(state)
+    }
+
+    /// A state folder that is thrown away afterwards, with our compile cache.
+    pub fn scratch(&self, dir: Utf8PathBuf) -> Self {
+        Self { dir, cache_dir: self.cache_dir.clone() }
+    }
+
+    fn check_format(&self) -> Result<()> {
+        let path = self.dir.join("format");
+        let stored = files::read(&path)?.unwrap_or_default();
+        match String::from_utf8_lossy(&stored).trim() {
+            "" => files::make_private(&self.dir).and_then(|()| files::write(&path, format!("{FORMAT}\n"))).map_err(
+                |error| {
+                    problem(format!("{error:#}"), "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is")
+                },
+            ),
+            format if format.parse() == Ok(FORMAT) => Ok(()),
+            format => Err(problem(
+                format!(
+                    "{} has state format {format}, from a newer codeindex-sync; this one reads format {FORMAT}",
+                    self.dir
+                ),
+                "upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder",
+            )),
+        }
+    }
+
+    pub fn dir(&self) -> &Utf8Path {
+        &self.dir
+    }
+
+    pub fn cache_dir(&self) -> &Utf8Path {
+        &self.cache_dir
+    }
+
+    pub fn log_file(&self) -> Utf8PathBuf {
+        self.dir.join("sync.log")
+    }
+
+    pub fn lock_file(&self, name: &str) -> Utf8PathBuf {
+        self.dir.join("locks").join(name)
+    }
+
+    /// The parent of the empty folders that servers start in.
+    pub fn run_dir(&self) -> Result<Utf8PathBuf> {
+        let dir = self.dir.join("run");
+        files::create_dir(&dir).context("cannot make a working folder for the server")?;
+        Ok(dir)
+    }
+}
+
+/// A short file name that only `identity` maps to. `label` makes it recognisable.
+pub fn key(label: &str, identity: &str) -> String {
+    let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+    let label: String = label.chars().take(32).map(safe).collect();
+    format!("{label}-{}", hex::encode(&Sha256::digest(identity)[..8]))
+}
+
+pub fn path_key(path: &Utf8Path) -> String {
+    key(path.file_name().unwrap_or("root"), path.as_str())
+}

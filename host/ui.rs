@@ -1,0 +1,107 @@
+//! What commands print: marks, colour, tables and ages.
+
+use std::io::{IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::{error, log};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    Good,
+    Bad,
+    Warning,
+    Note,
+}
+
+impl Mark {
+    fn render(self, stream: impl IsTerminal) -> String {
+        let (symbol, ascii, colour) = match self {
+            Mark::Good => ("✔", "[ok]", AnsiColor::Green),
+            Mark::Bad => ("✘", "[!!]", AnsiColor::Red),
+            Mark::Warning => ("▲", "[??]", AnsiColor::Yellow),
+            Mark::Note => ("•", "[--]", AnsiColor::Cyan),
+        };
+        let plain = std::env::var_os("CODEINDEX_ASCII").is_some();
+        paint(if plain { ascii } else { symbol }, colour.on_default(), stream)
+    }
+}
+
+pub fn has_colour(stream: impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && std::env::var_os("NO_COLOR").is_none()
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+fn paint(text: &str, style: Style, stream: impl IsTerminal) -> String {
+    if has_colour(stream) { format!("{style}{text}{style:#}") } else { text.into() }
+}
+
+/// Prints text of our own making. A reader that has gone away is no error.
+pub fn raw(text: impl AsRef<str>) {
+    let _ = writeln!(std::io::stdout(), "{}", text.as_ref());
+}
+
+/// Prints one line, whatever names or backend text it quotes.
+pub fn line(text: impl AsRef<str>) {
+    raw(printable(text.as_ref()));
+}
+
+pub fn heading(text: impl AsRef<str>) {
+    raw(paint(&printable(text.as_ref()), Style::new().bold(), std::io::stdout()));
+}
+
+pub fn item(mark: Mark, text: impl AsRef<str>) {
+    raw(format!("{} {}", mark.render(std::io::stdout()), printable(text.as_ref())));
+}
+
+pub fn remedy(text: impl AsRef<str>) {
+    line(format!("  → {}", text.as_ref()));
+}
+
+/// For what must stay out of a command's output.
+pub fn aside(mark: Mark, text: impl AsRef<str>) {
+    let mark = mark.render(std::io::stderr());
+    let _ = writeln!(std::io::stderr(), "{mark} {}", printable(text.as_ref()));
+}
+
+pub fn fatal(error: &anyhow::Error) {
+    aside(Mark::Bad, format!("{error:#}"));
+    if let Some(remedy) = error::remedy(error) {
+        let _ = writeln!(std::io::stderr(), "  → {}", printable(remedy));
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> Result<()> {
+    raw(serde_json::to_string_pretty(value)?);
+    Ok(())
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    raw(table.trim_fmt());
+}
+
+/// Keeps the indentation, which `log::one_line` would trim.
+fn printable(text: &str) -> String {
+    let indent = text.len() - text.trim_start_matches(' ').len();
+    format!("{}{}", &text[..indent], log::one_line(text))
+}
+
+/// The time since `then`, in its largest unit: `45s`, `3m`, `2h`, `6d`.
+pub fn age(then: Timestamp) -> String {
+    match Timestamp::now().duration_since(then).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86400),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,229 @@
+//! Each rule of the log.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+/// The backend's lines from a sync in which the server logs each of these params.
+fn lines_for(params: Vec<Value>, entry: Value) -> Vec<String> {
+    let world = World::new();
+    let mut turn: Vec<_> = params.into_iter().map(|params| json!({"log": params})).collect();
+    turn.push(json!({"reply": "done"}));
+    world.serve(json!({"update": [turn]}), entry);
+    let run = world.repo("r").sync().ok();
+    assert_eq!(run.stdout, world.log());
+    run.tagged("fake:").into_iter().map(str::to_owned).collect()
+}
+
+fn lines_for_data(data: Vec<Value>) -> Vec<String> {
+    let lines = lines_for(data.into_iter().map(|data| json!({"data": data})).collect(), json!({}));
+    lines.iter().map(|line| line.strip_prefix("[fake:info] ").unwrap().into()).collect()
+}
+
+#[test]
+fn eight_levels_become_four() {
+    let cases = [
+        (json!("debug"), "debug"),
+        (json!("info"), "info"),
+        (json!("notice"), "info"),
+        (json!("WARNING"), "warn"),
+        (json!("Error"), "error"),
+        (json!("critical"), "error"),
+        (json!("alert"), "error"),
+        (json!("emergency"), "error"),
+        (json!("trace"), "info"),
+        (json!(3), "info"),
+        (Value::Null, "info"),
+    ];
+    let lines = lines_for(cases.iter().map(|(level, _)| json!({"level": level, "data": "x"})).collect(), json!({}));
+    assert_eq!(lines, cases.map(|(_, level)| format!("[fake:{level}] x")));
+}
+
+#[test]
+fn data_is_text_or_compact_json() {
+    let lines =
+        lines_for_data(vec![json!("plain"), json!(null), json!(false), json!(0), json!({"b": [1, 2], "a": "x y"})]);
+    assert_eq!(lines, ["plain", "null", "false", "0", r#"{"b":[1,2],"a":"x y"}"#]);
+}
+
+#[test]
+fn nothing_to_say_gives_no_line() {
+    let params = vec![
+        json!({"level": "info"}),
+        json!({"data": ""}),
+        json!({"data": " \n\t", "logger": "l"}),
+        json!("text"),
+        json!(["x"]),
+        json!(null),
+    ];
+    assert_eq!(lines_for(params, json!({})), [""; 0]);
+}
+
+#[test]
+fn line_breaks_are_flattened() {
+    let lines =
+        lines_for_data(vec![json!("  a \r\n\n  b\rc\u{2028}d  e\n"), json!("x\n2026-01-01T00:00:00Z [ok] forged")]);
+    assert_eq!(lines, ["a | b | c | d  e", "x | 2026-01-01T00:00:00Z [ok] forged"]);
+}
+
+#[test]
+fn long_text_is_cut_between_characters() {
+    let lines = lines_for_data(vec![json!("😀".repeat(2000)), json!("😀".repeat(2003))]);
+    assert_eq!(lines, ["😀".repeat(2000), format!("{}… [3 more chars]", "😀".repeat(2000))]);
+}
+
+#[test]
+fn the_logger_is_named_unless_it_is_the_provider() {
+    let loggers = [json!("scan"), json!("FAKE"), json!(7), json!("l".repeat(101))];
+    let lines = lines_for(loggers.iter().map(|logger| json!({"logger": logger, "data": "x"})).collect(), json!({}));
+    let long = format!("[fake:info] {}… [1 more chars]: x", "l".repeat(100));
+    assert_eq!(lines, ["[fake:info] scan: x", "[fake:info] x", "[fake:info] x", &long]);
+}
+
+#[test]
+fn escapes_and_controls_are_dropped() {
+    let texts = ["\x1b[31mred\x1b[0m", "\x1b]0;title\x07after", "a\0b\x08c\x7fd\u{9b}e\u{202e}f", "tab\there"];
+    assert_eq!(lines_for_data(texts.map(Value::from).into()), ["red", "after", "abcdef", "tab here"]);
+}
+
+#[test]
+fn a_name_or_path_cannot_forge_a_line() {
+    let world = World::new();
+    world.serve(json!({"update": [[{"log": {"data": "x"}}, {"reply": "done"}]]}), json!({"name": "a] b\n[ok"}));
+    let run = world.repo("two\nlines\x1b[2J").sync().ok().omits("\x1b");
+    assert_eq!(run.stdout.lines().count(), 3);
+    assert_eq!(run.log_lines()[1], "[a_ b_ok:info] x");
+}
+
+#[test]
+fn secrets_are_redacted_before_the_cut() {
+    let env = json!({"env": {"my_api_key": "hunter2-\"quoted\"", "PEM_SECRET": "first-line\nsecond-line", "USE_TOKEN": "1", "URL": "plain-value"}});
+    let data = [
+        json!("hunter2-\"quoted\" plain-value 1"),
+        json!({"k": "hunter2-\"quoted\""}),
+        json!("second-line"),
+        json!(format!("{}hunter2-\"quoted\"", "x".repeat(1995))),
+    ];
+    let lines = lines_for(data.iter().map(|data| json!({"data": data})).collect(), env);
+    assert_eq!(
+        lines[..3],
+        ["[fake:info] [redacted] plain-value 1", r#"[fake:info] {"k":"[redacted]"}"#, "[fake:info] [redacted]"]
+    );
+    assert!(lines[3].ends_with("x[reda… [5 more chars]"), "{}", lines[3]);
+}
+
+#[test]
+fn no_stored_file_holds_a_secret() {
+    let world = World::new();
+    let script = json!({"update": [[{"stderr": "key hunter2 and inherited-value"}, {"exit": 3}]]});
+    world.serve(script, json!({"env": {"DB_PASSWORD": "hunter2"}}));
+    let repo = world.repo("r");
+    Run::of(repo.command(PROGRAM).arg("sync").env("CI_TOKEN", "inherited-value"))
+        .exits(1)
+        .says("key [redacted] and [redacted]");
+    Run::of(repo.command("grep").args(["-rE", "hunter2|inherited-value"]).arg(world.state())).exits(1);
+}
+
+#[test]
+fn lines_come_in_order_between_start_and_outcome() {
+    let world = World::new();
+    let script = json!({
+        "start": [[{"log": {"data": "before initialize"}}]],
+        "update": [[{"flood": 500}, {"reply": "Changed: 2\nNew chunks: 17"}]],
+        "eof": [[{"shell": "sleep 0.3"}, {"log": {"data": "shutting down"}}]],
+    });
+    let fake = world.serve(script, json!({}));
+    let repo = world.repo("r");
+    let mut expected =
+        vec![format!("[start] {} via fake (attempt 1/1)", repo.path()), "[fake:info] before initialize".into()];
+    expected.extend((0..500).map(|number| format!("[fake:info] line {number}")));
+    expected.extend(["[fake:info] shutting down".into(), format!("[ok] {} — Changed: 2", repo.path())]);
+    let run = repo.sync().ok();
+    assert_eq!(run.log_lines(), expected);
+    assert!(run.stdout[..20].parse::<jiff::Timestamp>().is_ok(), "{}", &run.stdout[..30]);
+    assert_eq!(fake.seen("logging/setLevel").len(), 0);
+}
+
+#[test]
+fn stderr_is_logged_unless_turned_off_and_explains_a_crash() {
+    for logged in [true, false] {
+        let world = World::new();
+        let script = json!({"update": [[{"stderr": "old ".repeat(1000)}, {"stderr": "\x1b[1mout of cheese\x1b[0m"}, {"exit": 7}]]});
+        world.serve(script, json!({"stderr": logged}));
+        let run = world.repo("r").sync().exits(1);
+        assert_eq!(run.tagged("fake:stderr").last(), logged.then_some(&"[fake:stderr] out of cheese"));
+        let outcome = run.tagged("give-up")[0];
+        assert!(outcome.contains("exited with code 7") && outcome.ends_with("old | out of cheese"), "{outcome}");
+    }
+}
+
+#[test]
+fn a_log_that_cannot_be_written_fails_no_job() {
+    for obstacle in ["mkdir", "mkfifo"] {
+        let world = World::new();
+        world.serve(json!({"update": [[{"flood": 5}, {"reply": "done"}]]}), json!({}));
+        world.status();
+        Run::of(world.command(obstacle, &world.state()).arg("sync.log")).ok();
+        world.repo("r").sync().ok().says("line 4").says("[ok]");
+    }
+}
+
+#[test]
+fn a_closed_stdout_fails_no_job() {
+    let world = World::new();
+    world.serve(json!({"update": [[{"flood": 5000}, {"reply": "done"}]]}), json!({}));
+    world.repo("r").shell(&format!("'{PROGRAM}' sync | true")).ok();
+    assert_has(&world.log(), "[ok]");
+}
+
+#[test]
+fn processes_that_append_and_rotate_at_once_lose_no_line() {
+    let world = World::new();
+    let fake = Fake::new(&world, "fake", json!({"update": [[{"await": "go"}, {"flood": 1000}, {"reply": "done"}]]}));
+    // About 170 kB is written, so there is exactly one rotation and both files hold it all.
+    world.configure(json!({"providers": [fake.entry(json!({}))], "logMaxBytes": 100_000}));
+    let syncs: Vec<_> = (0..4).map(|number| world.repo(&format!("r{number}")).start(&["sync"])).collect();
+    fake.wait_for("update", 4);
+    fake.release("go");
+    syncs.into_iter().for_each(|sync| drop(sync.finish().ok()));
+    let previous = world.read(world.state().join("sync.log.1"));
+    assert!(previous.len() > 100_000 && world.log().len() < 100_000);
+    let whole = previous + &world.log();
+    assert_eq!(
+        whole.lines().filter(|line| line.get(19..).is_some_and(|rest| rest.starts_with("Z [fake:info] line "))).count(),
+        4000
+    );
+}
+
+#[test]
+fn a_parked_job_keeps_its_explanation_through_rotation() {
+    let world = World::new();
+    let failing = json!([{"log": {"level": "error", "data": "disk quota exceeded"}}, {"toolError": "cannot index"}]);
+    let fake = Fake::new(&world, "fake", json!({"update": [failing, [{"flood": 300}, {"reply": "done"}]]}));
+    world.configure(json!({"providers": [fake.entry(json!({}))], "logMaxBytes": 1000}));
+    world.repo("broken").sync().exits(1);
+    world.repo("chatty").sync().ok();
+    assert_lacks(&(world.log() + &world.read(world.state().join("sync.log.1"))), "quota");
+    assert!(!world.state().join("sync.log.2").exists());
+    world.run(&["status"]).ok().says("broken").says("cannot index").says("[fake:error] disk quota exceeded");
+}
+
+#[test]
+fn the_log_command_shows_the_end_and_follows_through_rotation() {
+    let world = World::new();
+    world.run(&["log"]).ok().says("empty");
+    let file =
+        world.write(world.state().join("sync.log"), (1..=50).map(|number| format!("n{number}\n")).collect::<String>());
+    assert_eq!(world.run(&["log", "2"]).ok().stdout, "  n49\n  n50\n");
+    for (count, lines) in [("0", 50), ("many", 40)] {
+        assert_eq!(world.run(&["log", count]).ok().stdout.lines().count(), lines);
+    }
+    let follower =
+        Running::start(world.command("sh", &world.home).args(["-c", &format!("exec '{PROGRAM}' log 1 -f > out")]));
+    wait_until("it has printed the end", || world.read("out") == "  n50\n");
+    std::fs::rename(&file, file.with_extension("log.1")).unwrap();
+    world.write(&file, "fresh\n");
+    wait_until("it has printed the new line", || world.read("out") == "  n50\n  fresh\n");
+    signal(follower.pid, Signal::INT);
+    follower.finish().ok();
+}

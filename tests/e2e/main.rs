@@ -1,0 +1,12 @@
+//! End-to-end tests: the real binary, real git, and a HOME of their own.
+//! Those marked `ignore` need the tools that `tests/real/install` installs.
+
+mod config;
+mod log;
+mod mcp;
+mod prebuilt;
+mod queue;
+mod real_backends;
+mod sandbox;
+mod servers;
+mod support;

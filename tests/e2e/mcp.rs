@@ -1,0 +1,162 @@
+//! The MCP client's read loop, and what the `mcp` plugin makes of a 0.5 provider entry.
+
+use crate::support::*;
+
+fn sync_with(script: Value, entry: Value) -> Run {
+    let world = World::new();
+    world.serve(script, entry);
+    world.repo("r").sync()
+}
+
+fn with_status() -> Value {
+    json!({"tools": {"update": "update", "index": "index", "status": "status"}})
+}
+
+fn turns(replies: &[&str]) -> Value {
+    replies.iter().map(|text| json!([{"reply": text}])).collect()
+}
+
+#[test]
+fn update_by_default_and_index_when_full() {
+    let world = World::new();
+    let fake = world.serve(json!({}), json!({"repoArg": "root"}));
+    let repo = world.repo("r");
+    repo.sync().ok();
+    world.run(&["sync", repo.path(), "--full"]).ok().says("(attempt 1/1, full)");
+    assert_eq!(fake.arguments("update"), [json!({"root": repo.path()})]);
+    assert_eq!(fake.arguments("index"), [json!({"root": repo.path()})]);
+    let order: Vec<_> = fake.events().iter().take(5).map(|seen| seen["event"].clone()).collect();
+    assert_eq!(order, ["start", "initialize", "notifications/initialized", "update", "eof"]);
+}
+
+#[test]
+fn junk_on_stdout_is_skipped() {
+    let junk = [
+        "null",
+        "42",
+        "\"text\"",
+        "[1, null, {}]",
+        "Starting up!",
+        "{\"id\": $ID}",
+        "{\"id\": 999, \"result\": {}}",
+        "{broken",
+    ];
+    let mut turn: Vec<_> = junk.iter().map(|line| json!({"raw": line})).collect();
+    turn.extend([json!({"bytes": [255, 254, 10]}), json!({"reply": "the real reply"})]);
+    let run = sync_with(json!({"update": [turn]}), json!({})).ok().says("— the real reply");
+    assert_eq!(run.log_lines().len(), 2);
+}
+
+#[test]
+fn a_request_under_our_id_is_answered_and_is_no_reply() {
+    let world = World::new();
+    let fake = world
+        .serve(json!({"update": [[{"ask": "ping"}, {"ask": "sampling/createMessage"}, {"reply": "real"}]]}), json!({}));
+    world.repo("r").sync().ok().says("— real");
+    let answers = fake.seen("answer");
+    assert_eq!(answers[0], json!({"jsonrpc": "2.0", "id": 2, "result": {}}));
+    assert_eq!(answers[1]["error"]["code"], -32601);
+}
+
+#[test]
+fn a_character_split_across_reads_stays_whole() {
+    let line = r#"{"id":2,"result":{"content":[{"text":"né"}]}}"#.as_bytes();
+    let (first, second) = line.split_at(line.iter().position(|&byte| byte == 0xa9).unwrap());
+    let turn = json!([{"bytes": first}, {"shell": "sleep 0.1"}, {"bytes": second}, {"raw": ""}]);
+    sync_with(json!({"update": [turn]}), json!({})).ok().says("— né");
+}
+
+#[test]
+fn half_a_surrogate_pair_does_not_lose_the_reply() {
+    let line = r#"{"id":"$ID","result":{"content":[{"text":"\ud83d\ude00 cut \ud83d"}]}}"#;
+    sync_with(json!({"update": [[{"raw": line}]]}), json!({})).ok().says("— 😀 cut \u{fffd}");
+}
+
+#[test]
+fn an_endless_line_costs_bounded_memory() {
+    let world = World::new();
+    let lines = [false, true].map(|stderr| json!({"unbroken": {"stderr": stderr, "mebibytes": 200}}));
+    let fake = world.serve(
+        json!({"update": [[lines[0], lines[1], {"ask": "ping"}, {"await": "go"}, {"reply": "real"}]]}),
+        json!({}),
+    );
+    let sync = world.repo("r").start(&["sync"]);
+    fake.wait_for("answer", 1);
+    let memory = Run::of(world.command("ps", &world.home).args(["-o", "rss=", "-p", &sync.pid.to_string()]));
+    assert!(memory.stdout.trim().parse::<u64>().unwrap() < 190_000, "{} kB", memory.stdout);
+    fake.release("go");
+    sync.finish().ok().says("— real").says(&format!("x… [{} more chars]", (200 << 20) - 2000));
+}
+
+#[test]
+fn a_reply_over_the_limit_fails_at_once() {
+    let turn = json!([{"bytes": br#"{"id":2,"result":{"x":""#}, {"unbroken": {"stderr": false, "mebibytes": 17}}]);
+    sync_with(json!({"update": [turn]}), json!({})).exits(1).says("over the limit of 16 MiB");
+}
+
+#[test]
+fn each_kind_of_failure_explains_itself() {
+    let refusal = json!([[{"rpcError": {"code": -32000, "message": "no database"}}]]);
+    let cases = [
+        (json!({"initialize": refusal}), json!({}), "refused initialize: no database (error -32000)"),
+        (json!({"update": refusal}), json!({}), "rejected update: no database"),
+        (json!({"update": [[{"toolError": "first\nsecond"}]]}), json!({}), ": first | second"),
+        (json!({"update": [[{"result": null}]]}), json!({}), "not an object"),
+        (json!({"start": [[{"exit": 2}]]}), json!({}), "exited with code 2 before answering initialize"),
+        (json!({"update": [[{"shell": "kill -9 $PPID"}]]}), json!({}), "killed by signal 9 (SIGKILL)"),
+        (json!({}), json!({"command": "no-such-server"}), "cannot start no-such-server: not found → install it"),
+    ];
+    for (script, entry, reason) in cases {
+        sync_with(script, entry).exits(1).says("[give-up]").says(reason);
+    }
+}
+
+#[test]
+fn busy_markers_match_whole_words_outside_the_path() {
+    for action in [
+        json!({"reply": "Project LOCKED by pid 81"}),
+        json!({"toolError": "locked by x"}),
+        json!({"rpcError": {"message": "locked by x"}}),
+    ] {
+        sync_with(json!({"update": [[action]]}), json!({})).ok().says("[busy]");
+    }
+    sync_with(json!({"update": turns(&["not blocked by anything"])}), json!({})).ok().says("[ok]");
+    sync_with(json!({"update": turns(&["locked by x"])}), json!({"busyMarkers": []})).ok().says("[ok]");
+    sync_with(json!({"update": [[{"stderr": "locked by x"}, {"exit": 1}]]}), json!({})).exits(1);
+    let world = World::new();
+    world.serve(json!({"update": turns(&["Updated $PATH"])}), json!({}));
+    world.repo("locked by me").sync().ok().says("[ok]");
+}
+
+#[test]
+fn background_work_is_polled_in_the_same_session() {
+    let world = World::new();
+    let statuses = turns(&["$PATH: Scan in progress", "$PATH: actively indexing", "$PATH\nIndexed chunks: 310"]);
+    let fake =
+        world.serve(json!({"update": turns(&["Going on in the background"]), "status": statuses}), with_status());
+    world.repo("in-progress/incomplete").sync().ok().says("— Indexed chunks: 310");
+    assert_eq!((fake.seen("start").len(), fake.seen("status").len()), (1, 3));
+}
+
+#[test]
+fn background_work_that_does_not_finish_well_is_a_failure() {
+    let cases = [
+        (turns(&["Indexed chunks: 5"]), "was never seen to start"),
+        (turns(&["in progress", "Project is not indexed"]), "left no index"),
+        (turns(&["in progress", "Chunks: 9 (incomplete)"]), "the index is incomplete"),
+        (json!([[{"toolError": "store is down"}]]), "store is down"),
+    ];
+    for (statuses, reason) in cases {
+        sync_with(json!({"update": turns(&["in the background"]), "status": statuses}), with_status())
+            .exits(1)
+            .says(reason);
+    }
+    sync_with(json!({"update": turns(&["in the background"])}), json!({})).exits(1).says("only started the work");
+}
+
+#[test]
+fn a_passing_status_error_is_waited_out() {
+    let statuses = json!([[{"toolError": "warming up"}], [{"reply": "in progress"}], [{"reply": "Chunks: 4"}]]);
+    let entry = merged(with_status(), json!({"pollIntervalMs": 2000}));
+    sync_with(json!({"update": turns(&["in the background"]), "status": statuses}), entry).ok().says("— Chunks: 4");
+}

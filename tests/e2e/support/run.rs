@@ -1,0 +1,96 @@
+//! A command's result, and assertions on it.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Output, Stdio};
+use std::thread::JoinHandle;
+
+use super::{Value, assert_has, assert_lacks, wait_until};
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A command in a process group of its own, as a shell would start it.
+pub struct Running {
+    pub pid: i64,
+    output: JoinHandle<Output>,
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self { pid: child.id().into(), output: std::thread::spawn(|| child.wait_with_output().unwrap()) }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.output.is_finished()
+    }
+
+    #[track_caller]
+    pub fn finish(self) -> Run {
+        wait_until("the command ends", || self.is_finished());
+        self.output.join().unwrap().into()
+    }
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")).into()
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_lacks(&self.stderr, "panicked at host");
+        self
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert_has(&self.stdout, text);
+        self
+    }
+
+    #[track_caller]
+    pub fn omits(self, text: &str) -> Self {
+        assert_lacks(&self.stdout, text);
+        self
+    }
+
+    #[track_caller]
+    pub fn complains(self, text: &str) -> Self {
+        assert_has(&self.stderr, text);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.stdout, self.stderr))
+    }
+
+    /// The log lines on stdout, without their times.
+    pub fn log_lines(&self) -> Vec<&str> {
+        self.stdout.lines().filter_map(|line| line.split_once("Z ")).map(|(_, rest)| rest).collect()
+    }
+
+    /// Those whose tag starts with `prefix`.
+    pub fn tagged(&self, prefix: &str) -> Vec<&str> {
+        self.log_lines().into_iter().filter(|line| line.get(1..).is_some_and(|line| line.starts_with(prefix))).collect()
+    }
+}

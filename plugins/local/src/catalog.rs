@@ -1,0 +1,56 @@
+//! The list of segments that make up the index. Renaming it into place is the one step that
+//! changes the index, so a reader sees the old one or the new one, whole.
+
+use std::fs;
+use std::io::Write;
+
+use twox_hash::XxHash3_64;
+
+use crate::Fault;
+use crate::segment::{Segment, Summary};
+use crate::table;
+
+pub const FORMAT: u32 = 1;
+const PATH: &str = "/data/catalog";
+
+pub fn exists() -> bool {
+    fs::metadata(PATH).is_ok()
+}
+
+pub fn open() -> Result<Vec<Segment>, Fault> {
+    let read = || fs::read(PATH).map_err(|error| Fault::Damaged(format!("cannot read the catalog: {error}")));
+    loop {
+        let bytes = read()?;
+        let segments: Result<_, _> = decode(&bytes)?.into_iter().map(Segment::open).collect();
+        // A job may have replaced the catalog, and deleted its segments, since we read it.
+        if segments.is_ok() || read()? == bytes {
+            return segments;
+        }
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<Vec<Summary>, Fault> {
+    let checked = bytes.split_last_chunk().filter(|(body, sum)| XxHash3_64::oneshot(body).to_le_bytes() == **sum);
+    let (body, _) = checked.ok_or_else(|| Fault::Damaged("the catalog fails its checksum".into()))?;
+    match postcard::take_from_bytes(body)? {
+        (FORMAT, summaries) => Ok(postcard::from_bytes(summaries)?),
+        (format, _) => Err(Fault::Damaged(format!("it has format {format}, and this version reads {FORMAT}"))),
+    }
+}
+
+/// Makes these segments the index, and deletes every other file.
+pub fn publish(segments: &[Segment]) -> Result<(), Fault> {
+    let summaries: Vec<_> = segments.iter().map(|segment| &segment.summary).collect();
+    let mut bytes = table::append(Vec::new(), &(FORMAT, &summaries));
+    bytes.extend(XxHash3_64::oneshot(&bytes).to_le_bytes());
+    table::create_aside()?.write_all(&bytes)?;
+    table::publish(PATH)?;
+    let wanted: Vec<_> = summaries.iter().map(|summary| summary.location.path()).chain([PATH.into()]).collect();
+    for entry in fs::read_dir(table::FOLDER)? {
+        let path = entry?.path();
+        if !wanted.iter().any(|wanted| path == *wanted) {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}

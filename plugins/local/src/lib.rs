@@ -1,0 +1,118 @@
+//! The built-in `local` plugin: a trigram index that narrows a regex down to candidate files.
+//! `docs/architecture.md` describes the format.
+
+mod builder;
+mod catalog;
+mod documents;
+mod fault;
+mod plan;
+mod segment;
+mod table;
+mod trigram;
+mod update;
+mod verify;
+
+use bindings::codeindex::sync::log::{Level, log};
+use bindings::codeindex::sync::queries::Query;
+use bindings::codeindex::sync::types::{Error, Request};
+use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
+use bindings::exports::codeindex::sync::{indexer, search, status, verification};
+use fault::Fault;
+use segment::Skip;
+
+mod bindings {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package codeindex:local; world plugin {
+            include codeindex:sync/provider@1.0.0;
+            export codeindex:sync/status@1.0.0;
+            export codeindex:sync/search@1.0.0;
+            export codeindex:sync/verification@1.0.0;
+        }",
+        world: "codeindex:local/plugin",
+        generate_all,
+    });
+}
+
+const DEFAULT_MAX_FILE_BYTES: u64 = 64 << 20;
+
+struct Plugin;
+bindings::export!(Plugin with_types_in bindings);
+
+fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
+    let mut settings: serde_json::Map<_, _> = serde_json::from_str(&request.settings()).unwrap_or_default();
+    let given = settings.remove("maxFileBytes");
+    for name in settings.keys() {
+        log(Level::Warn, &format!("the setting \"{name}\" is ignored; the only one is maxFileBytes"));
+    }
+    given.map_or(Ok(DEFAULT_MAX_FILE_BYTES), |value| {
+        let bytes = value.as_f64().filter(|bytes| *bytes >= 0.0).map(|bytes| bytes as u64);
+        bytes.ok_or_else(|| Fault::Refused(format!("settings.maxFileBytes must be a number of bytes, not {value}")))
+    })
+}
+
+impl indexer::Guest for Plugin {
+    fn describe(manifest: Manifest) {
+        manifest.identify("local", env!("CARGO_PKG_VERSION"), "Exact code search, with nothing else installed");
+        manifest.set_index_version(catalog::FORMAT);
+        manifest.need_checkout();
+        manifest.need_data();
+        manifest.share_data();
+    }
+
+    fn index(request: Request) -> Outcome {
+        match update::run(&request) {
+            Ok(summary) => Outcome::Done(summary),
+            Err(Fault::Refused(reason)) => Outcome::Failed(Failure { reason, retry: false }),
+            Err(Fault::Damaged(reason) | Fault::Io(reason)) => Outcome::Failed(Failure { reason, retry: true }),
+        }
+    }
+}
+
+impl search::Guest for Plugin {
+    fn search(_: Request, query: Query) -> Result<search::Answer, Error> {
+        let plan = plan::for_regex(&query.regex());
+        let mut paths = Vec::new();
+        for mut segment in catalog::open()? {
+            let mut candidates = segment.matching(&plan)?;
+            // The user must hear of these on every search, and they may be readable by now.
+            candidates.add_all(&segment.skipped(Skip::Unreadable)?);
+            for number in candidates.iter() {
+                paths.push(segment.document(number)?.path);
+            }
+        }
+        Ok(search::Answer::Candidates(paths))
+    }
+}
+
+impl status::Guest for Plugin {
+    fn status(request: Request) -> Result<status::IndexStatus, Error> {
+        let mut status = status::IndexStatus {
+            indexed: catalog::exists(),
+            incomplete: false,
+            files: None,
+            chunks: None,
+            notes: Vec::new(),
+        };
+        if !status.indexed {
+            return Ok(status);
+        }
+        let mut segments = catalog::open()?;
+        let mut files: usize = segments.iter().map(|segment| segment.live().len()).sum();
+        let too_large = format!("over {} bytes (settings.maxFileBytes)", max_file_bytes(&request)?);
+        for (skip, why) in [(Skip::Binary, "binary"), (Skip::TooLarge, &too_large), (Skip::Unreadable, "unreadable")] {
+            let counts = segments.iter_mut().map(|segment| Ok(segment.skipped(skip)?.len()));
+            let count = counts.sum::<Result<usize, Fault>>()?;
+            files -= count;
+            status.notes.extend((count > 0).then(|| format!("{count} skipped: {why}")));
+        }
+        Ok(status::IndexStatus { files: Some(files as u64), ..status })
+    }
+}
+
+impl verification::Guest for Plugin {
+    fn verify(request: Request) -> Result<verification::Findings, Error> {
+        let reports = vec![verify::report(&request)?];
+        Ok(verification::Findings { endpoint: "the provider's data folder".into(), reports, repair: None })
+    }
+}

@@ -1,0 +1,72 @@
+//! Trigrams over a 7-bit alphabet without case. Folding only adds candidates, and makes the
+//! tables that are indexed by trigram small enough for the processor's cache.
+
+/// Every trigram is below this.
+pub const COUNT: usize = 1 << 21;
+
+const SYMBOLS: [u8; 256] = {
+    let mut symbols = [0; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        // Other bytes share the places of the capitals, and of controls that text seldom has.
+        symbols[byte] = match (byte as u8, byte as u8 % 44) {
+            (ascii @ ..128, _) => ascii.to_ascii_lowercase(),
+            (_, place @ ..26) => b'A' + place,
+            (_, place) => 14 + (place - 26),
+        };
+        byte += 1;
+    }
+    symbols
+};
+
+pub fn symbol(byte: u8) -> u8 {
+    SYMBOLS[usize::from(byte)]
+}
+
+/// The trigram that ends in `symbol`, given the one before it.
+pub fn next(trigram: u32, symbol: u8) -> u32 {
+    (trigram << 7 | u32::from(symbol)) % COUNT as u32
+}
+
+/// No match spans lines, so these are left out of the index.
+pub fn has_line_break(trigram: u32) -> bool {
+    let is_break = |shift: u32| trigram >> shift & 0x7f == u32::from(b'\n');
+    is_break(0) | is_break(7) | is_break(14)
+}
+
+/// Finds the distinct trigrams of one text after another.
+pub struct Extractor {
+    seen: Box<[u8; COUNT]>,
+    found: Box<[u32; COUNT]>,
+}
+
+fn zeroed<T: Clone + Default + std::fmt::Debug>() -> Box<[T; COUNT]> {
+    vec![T::default(); COUNT].try_into().expect("the length is COUNT")
+}
+
+impl Extractor {
+    pub fn new() -> Self {
+        Self { seen: zeroed(), found: zeroed() }
+    }
+
+    pub fn distinct(&mut self, text: &[u8]) -> impl Iterator<Item = u32> {
+        let (seen, found) = (&mut *self.seen, &mut *self.found);
+        let mut trigram = u32::from(b'\n');
+        let mut count = 0;
+        // Without a branch: whether a trigram is new is too hard to predict.
+        let mut note = |byte: u8| {
+            trigram = next(trigram, symbol(byte));
+            found[count % COUNT] = trigram;
+            count += usize::from(1 - std::mem::replace(&mut seen[trigram as usize], 1));
+        };
+        // In runs, since the sandbox checks its deadline once for each turn of a loop.
+        let (runs, rest) = text.as_chunks::<8>();
+        for run in runs {
+            run.iter().copied().for_each(&mut note);
+        }
+        rest.iter().copied().for_each(note);
+        let found = &found[..count];
+        found.iter().for_each(|&trigram| seen[trigram as usize % COUNT] = 0);
+        found.iter().copied().filter(|&trigram| !has_line_break(trigram))
+    }
+}

@@ -1,0 +1,146 @@
+//! Applies a change list: old versions are marked deleted, new ones go into new segments, and
+//! small or hollow segments are merged.
+
+use twox_hash::XxHash3_64;
+
+use crate::bindings::codeindex::sync::files::{ChangeKind, Checkout, Content, File};
+use crate::bindings::codeindex::sync::progress;
+use crate::builder::{Builder, MAX_WEIGHT};
+use crate::segment::{Segment, Skip};
+use crate::trigram::Extractor;
+use crate::{Fault, Level, Request, catalog, log};
+
+/// A merge holds its input as well as its output, so it takes on less than a build.
+const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
+
+pub fn run(request: &Request) -> Result<String, Fault> {
+    let source = Source::of(request)?;
+    if !request.start_over() {
+        match apply_changes(&source) {
+            Err(Fault::Damaged(reason)) => log(Level::Warn, &format!("the index is damaged ({reason}); rebuilding it")),
+            result => return result,
+        }
+    }
+    let paths = source.checkout.paths();
+    catalog::publish(&build(&source, &paths)?)?;
+    Ok(format!("{} files", paths.len()))
+}
+
+fn apply_changes(source: &Source) -> Result<String, Fault> {
+    let changes = source.checkout.changes();
+    let mut segments = catalog::open()?;
+    for segment in &mut segments {
+        changes.iter().try_for_each(|change| segment.delete(&change.path))?;
+    }
+    let present = changes.iter().filter(|change| change.kind != ChangeKind::Deleted);
+    segments.extend(build(source, &present.map(|change| change.path.clone()).collect::<Vec<_>>())?);
+    catalog::publish(&compact(segments)?)?;
+    let count = |kind| changes.iter().filter(|change| change.kind == kind).count();
+    let [added, modified, deleted] = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted].map(count);
+    Ok(format!("{added} added, {modified} modified, {deleted} deleted"))
+}
+
+pub struct Source {
+    pub checkout: Checkout,
+    max_file_bytes: u64,
+}
+
+impl Source {
+    pub fn of(request: &Request) -> Result<Self, Fault> {
+        Ok(Self {
+            checkout: request.checkout().map_err(Fault::Refused)?,
+            max_file_bytes: crate::max_file_bytes(request)?,
+        })
+    }
+
+    pub fn read(&self, paths: &[String]) -> impl Iterator<Item = File> {
+        let reader = self.checkout.read_text(paths, self.max_file_bytes);
+        let mut done = 0;
+        let batches = std::iter::from_fn(move || {
+            let batch = reader.next();
+            progress::report(done, Some(paths.len() as u64), &batch.first()?.path);
+            done += batch.len() as u64;
+            Some(batch)
+        });
+        batches.flatten()
+    }
+}
+
+pub fn checksum(content: &Content) -> u64 {
+    match content {
+        Content::Text(bytes) => XxHash3_64::oneshot(bytes),
+        Content::Binary | Content::TooLarge | Content::Unreadable(_) => 0,
+    }
+}
+
+fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
+    let mut builder = Builder::default();
+    let mut extractor = Extractor::new();
+    for File { path, content } in source.read(paths) {
+        let checksum = checksum(&content);
+        let skip = match content {
+            Content::Text(bytes) => {
+                builder.add(path, checksum, extractor.distinct(&as_searched(bytes)))?;
+                continue;
+            }
+            Content::Binary => Skip::Binary,
+            Content::TooLarge => {
+                log(Level::Info, &format!("skipped {path}: it is over {} bytes", source.max_file_bytes));
+                Skip::TooLarge
+            }
+            Content::Unreadable(reason) => {
+                log(Level::Warn, &reason);
+                Skip::Unreadable
+            }
+        };
+        builder.add(path, checksum, [skip.term()].into_iter())?;
+    }
+    builder.finish()
+}
+
+/// Like ripgrep, a search reads UTF-16 with a byte-order mark as UTF-8.
+fn as_searched(bytes: Vec<u8>) -> Vec<u8> {
+    let unit = match bytes[..] {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return bytes,
+    };
+    let units: Vec<_> = bytes.chunks(2).map(|pair| pair.try_into().map_or(0xfffd, unit)).collect();
+    String::from_utf16_lossy(&units).into()
+}
+
+/// Leaves each segment heavier than all the lighter ones together, or too heavy to merge. Their
+/// number, and the work for each change, is then logarithmic in the size of the index.
+fn compact(mut segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
+    segments.retain(|segment| segment.summary.live_weight > 0);
+    segments.sort_by_key(|segment| segment.summary.live_weight);
+    let (mut lighter, mut merged) = (0, 0);
+    for (at, weight) in segments.iter().map(|segment| segment.summary.live_weight).enumerate() {
+        if lighter + weight > MAX_MERGED_WEIGHT {
+            break;
+        }
+        if weight <= lighter {
+            merged = at + 1;
+        }
+        lighter += weight;
+    }
+    let mut compacted = merge(segments.drain(..merged))?;
+    for segment in segments {
+        let is_hollow = segment.summary.deleted_weight > segment.summary.live_weight / 2;
+        compacted.extend(if is_hollow { merge([segment])? } else { vec![segment] });
+    }
+    Ok(compacted)
+}
+
+fn merge(segments: impl IntoIterator<Item = Segment>) -> Result<Vec<Segment>, Fault> {
+    let mut contents = Vec::new();
+    for segment in segments {
+        contents.extend(segment.contents()?);
+    }
+    contents.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
+    let mut builder = Builder::default();
+    for (document, terms) in contents {
+        builder.add(document.path, document.checksum, terms.into_iter())?;
+    }
+    builder.finish()
+}

@@ -13,6 +13,7 @@ mod program;
 mod provider;
 mod queue;
 mod sandbox;
+mod search;
 mod state;
 mod ui;
 mod worker;

@@ -9,6 +9,7 @@ mod log;
 mod once;
 mod providers;
 mod retry;
+mod search;
 mod status;
 mod sync;
 
@@ -28,6 +29,7 @@ pub enum Command {
     Retry(retry::Args),
     Forget(forget::Args),
     Providers(providers::Args),
+    Search(search::Args),
     Hook(hook::Args),
     #[command(name = crate::mcp::supervisor::COMMAND, hide = true)]
     Supervise,
@@ -50,6 +52,7 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Retry(args) => retry::run(args),
         Command::Forget(args) => forget::run(args),
         Command::Providers(args) => providers::run(args),
+        Command::Search(args) => search::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Supervise => crate::mcp::supervisor::run().map(|()| ExitCode::SUCCESS),
     }

@@ -1,6 +1,9 @@
 //! The components that ship inside the program. They run like anyone else's.
 
-pub const ALL: &[(&str, &[u8])] = &[("mcp", include_bytes!("../../plugins/prebuilt/mcp.wasm"))];
+pub static ALL: &[(&str, &[u8])] = &[
+    ("local", include_bytes!("../../plugins/prebuilt/local.wasm")),
+    ("mcp", include_bytes!("../../plugins/prebuilt/mcp.wasm")),
+];
 
 pub fn find(name: &str) -> Option<&'static [u8]> {
     ALL.iter().find(|(builtin, _)| *builtin == name).map(|(_, bytes)| *bytes)

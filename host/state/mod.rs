@@ -5,6 +5,7 @@ pub mod data_folder;
 pub mod files;
 pub mod followed;
 pub mod lock;
+pub mod members;
 pub mod slot;
 
 use anyhow::{Context, Result};

@@ -61,6 +61,10 @@ impl Slot {
         self.dir.join("snapshot")
     }
 
+    pub(super) fn members_file(&self) -> Utf8PathBuf {
+        self.dir.join("members")
+    }
+
     pub(super) fn journal_file(&self) -> Utf8PathBuf {
         self.dir.join("journal")
     }

@@ -59,7 +59,8 @@ impl Lag {
         })
     }
 
-    fn describe(&self) -> Option<String> {
+    /// None if it is not behind.
+    pub fn describe(&self) -> Option<String> {
         match self.changes.len() {
             _ if self.unfinished => Some("its last job did not finish".into()),
             0 => self.head_moved.then(|| "HEAD has moved".into()),

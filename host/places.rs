@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::error::problem;
 
-pub const VARIABLES: [&str; 4] =
+const VARIABLES: [&str; 4] =
     ["CODEINDEX_SYNC_CONFIG", "CODEINDEX_SYNC_STATE", "CODEINDEX_SYNC_CACHE", "CODEINDEX_SYNC_ROOT"];
 
 pub fn home() -> Result<Utf8PathBuf> {
@@ -20,6 +20,12 @@ pub fn config_file() -> Result<Utf8PathBuf> {
 pub fn state_dir() -> Result<Utf8PathBuf> {
     let chosen = from_variable("CODEINDEX_SYNC_STATE")?;
     chosen.map_or_else(|| Ok(home()?.join(".local/state/codeindex-sync")), Ok)
+}
+
+/// The variables that have moved our files, which hooks and timers must be given.
+pub fn moved() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
+    let set = |name| Some(from_variable(name).transpose()?.map(|path| (name, path)));
+    VARIABLES.into_iter().filter(|name| *name != "CODEINDEX_SYNC_ROOT").filter_map(set).collect()
 }
 
 /// Stops holding the current folder, unless one of our variables names a path relative to it.

@@ -36,6 +36,11 @@ pub fn open_state() -> Result<State> {
     Ok(state)
 }
 
+/// The top level around the current folder, if that is in a repository.
+pub fn checkout_here() -> Option<Utf8PathBuf> {
+    Repository::around(".".as_ref()).ok().map(|(repository, _)| repository.top)
+}
+
 #[derive(clap::Args, Default)]
 pub struct RepoArg {
     /// A folder in the repository [default: the current one]

@@ -17,7 +17,7 @@ const DETACHED_PATIENCE: Duration = Duration::from_secs(600);
 /// Work through the queue
 #[derive(clap::Args)]
 pub struct Args {
-    /// Leave the terminal's session, and stay to retry busy jobs
+    /// A hook started us: stay to retry busy jobs
     #[arg(long, hide = true)]
     detached: bool,
 }
@@ -26,9 +26,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let state = open_state()?;
     // The hooks of 0.5 start us in a folder that may be about to go.
     crate::places::leave_current_dir()?;
-    if args.detached {
-        let _ = rustix::process::setsid();
-    }
     log::echo_to(Echo::Stdout);
     let patience = if args.detached { DETACHED_PATIENCE } else { Duration::ZERO };
     let tally = drain::run(&Loader::new(&state), patience).inspect_err(|error| {

@@ -6,17 +6,19 @@ use anyhow::Result;
 use super::context::open_state;
 use crate::config::Config;
 use crate::git::Repository;
+use crate::hooks::TRIGGERS;
 use crate::queue::wakeup;
 use crate::state::State;
-use crate::worker::follow;
+use crate::worker::{detach, follow};
 use crate::{error, log};
-
-const TRIGGERS: [&str; 6] =
-    ["post-commit", "post-checkout", "post-merge", "post-rewrite", "post-applypatch", "post-index-change"];
 
 /// Queue the current repository; git hooks call this
 #[derive(clap::Args)]
 pub struct Args {
+    /// Also start a drain in the background
+    #[arg(long)]
+    drain: bool,
+
     /// The hook's name, then git's arguments to it
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "NAME")]
     words: Vec<OsString>,
@@ -26,7 +28,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Some(hook) = trigger(&args.words) else { return Ok(ExitCode::SUCCESS) };
     let Ok((repository, _)) = Repository::around(".".as_ref()) else { return Ok(ExitCode::SUCCESS) };
     let state = open_state()?;
-    enqueue(&state, &repository, hook).inspect_err(|failure| {
+    let queued = enqueue(&state, &repository, hook);
+    let woken = queued
+        .and_then(|queued| if queued && args.drain { detach::start_drain(&state, &repository.top) } else { Ok(()) });
+    woken.inspect_err(|failure| {
         log::event("error", format!("{} — {hook}: {}", repository.top, error::with_remedy(failure)));
     })?;
     Ok(ExitCode::SUCCESS)

@@ -5,13 +5,19 @@ mod drain;
 mod forget;
 mod hook;
 mod init;
+mod install;
+mod install_repo;
 mod log;
 mod once;
 mod providers;
 mod retry;
+mod schedule;
 mod search;
 mod status;
 mod sync;
+mod uninstall;
+mod uninstall_repo;
+mod unschedule;
 
 use std::process::ExitCode;
 
@@ -30,6 +36,12 @@ pub enum Command {
     Forget(forget::Args),
     Providers(providers::Args),
     Search(search::Args),
+    Install(install::Args),
+    Uninstall(uninstall::Args),
+    InstallRepo(install_repo::Args),
+    UninstallRepo(uninstall_repo::Args),
+    Schedule(schedule::Args),
+    Unschedule(unschedule::Args),
     Hook(hook::Args),
     #[command(name = crate::mcp::supervisor::COMMAND, hide = true)]
     Supervise,
@@ -53,6 +65,12 @@ pub fn run(command: Command) -> Result<ExitCode> {
         Command::Forget(args) => forget::run(args),
         Command::Providers(args) => providers::run(args),
         Command::Search(args) => search::run(args),
+        Command::Install(args) => install::run(args),
+        Command::Uninstall(args) => uninstall::run(args),
+        Command::InstallRepo(args) => install_repo::run(args),
+        Command::UninstallRepo(args) => uninstall_repo::run(args),
+        Command::Schedule(args) => schedule::run(args),
+        Command::Unschedule(args) => unschedule::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Supervise => crate::mcp::supervisor::run().map(|()| ExitCode::SUCCESS),
     }

@@ -2,6 +2,7 @@
 
 mod head;
 mod repository;
+mod settings;
 
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
@@ -12,6 +13,7 @@ use camino::Utf8Path;
 
 use crate::error::problem;
 pub use repository::Repository;
+pub use settings::{Settings, version};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -76,7 +78,10 @@ pub fn attempt(dir: impl AsRef<std::path::Path>, args: &[&str]) -> Result<Output
 
 /// Git's output, or its own words if it fails.
 pub fn run(dir: impl AsRef<std::path::Path>, args: &[&str]) -> Result<Vec<u8>> {
-    let output = attempt(&dir, args)?;
+    succeeded(&dir, args, attempt(&dir, args)?)
+}
+
+fn succeeded(dir: impl AsRef<std::path::Path>, args: &[&str], output: Output) -> Result<Vec<u8>> {
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let command = args.first().unwrap_or(&"");

@@ -59,8 +59,7 @@ impl Server {
         };
         let env = entry.environment().into_iter().map(|(name, value)| Ok((name, fill(&value)?)));
         let mut env = env.collect::<Result<BTreeMap<_, _>>>()?;
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path = search_path(state, &inherited, project).to_string_lossy().into_owned();
+        let path = search_path(state, project).to_string_lossy().into_owned();
         env.entry("PATH".into()).or_insert(path);
         // The server inherits our variables too, and may print them.
         let inherited =
@@ -102,18 +101,21 @@ fn saved_path_file(state: &State) -> Utf8PathBuf {
 
 /// Keeps the user's PATH for hooks and timers, which may run with a bare one.
 pub fn save_path(state: &State, checkout: Option<&Utf8Path>) -> Result<()> {
-    let inherited = std::env::var_os("PATH").unwrap_or_default();
-    files::write(&saved_path_file(state), search_path(state, &inherited, checkout).as_encoded_bytes())
+    files::write(&saved_path_file(state), search_path(state, checkout).as_encoded_bytes())
 }
 
-/// `inherited`, then the saved PATH, without the places where a checkout could put a program.
-pub fn search_path(state: &State, inherited: &std::ffi::OsStr, checkout: Option<&Utf8Path>) -> OsString {
-    let saved = files::read(&saved_path_file(state)).ok().flatten().unwrap_or_default();
-    let saved = <OsString as std::os::unix::ffi::OsStringExt>::from_vec(saved);
+/// None before `install`.
+pub fn saved_path(state: &State) -> Option<OsString> {
+    files::read(&saved_path_file(state)).ok()?.map(std::os::unix::ffi::OsStringExt::from_vec)
+}
+
+/// Our PATH, then the saved one, without the places where a checkout could put a program.
+pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
+    let [inherited, saved] = [std::env::var_os("PATH"), saved_path(state)].map(Option::unwrap_or_default);
     let is_shipped =
         |dir: &Path| dir.ends_with("node_modules/.bin") && checkout.is_some_and(|top| dir.starts_with(top));
     let mut dirs: Vec<PathBuf> = Vec::new();
-    for dir in std::env::split_paths(inherited).chain(std::env::split_paths(&saved)) {
+    for dir in std::env::split_paths(&inherited).chain(std::env::split_paths(&saved)) {
         if dir.is_absolute() && !is_shipped(&dir) && !dirs.contains(&dir) {
             dirs.push(dir);
         }

@@ -75,6 +75,11 @@ impl State {
         self.dir.join("locks").join(name)
     }
 
+    /// Holds a folder of dispatchers for each `install-repo`.
+    pub fn repo_hooks_dir(&self) -> Utf8PathBuf {
+        self.dir.join("repo-hooks")
+    }
+
     /// The parent of the empty folders that servers start in.
     pub fn run_dir(&self) -> Result<Utf8PathBuf> {
         let dir = self.dir.join("run");

@@ -1,6 +1,7 @@
 //! Works the queue: one attempt at a time for each project and provider.
 
 mod attempt;
+pub mod detach;
 pub mod drain;
 pub mod follow;
 pub mod foreground;

@@ -1,0 +1,99 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Context;
+use super::context::checkout_here;
+use crate::error::problem;
+use crate::git::{Repository, Settings};
+use crate::hooks::coverage::{self, Coverage};
+use crate::hooks::declared;
+use crate::hooks::dispatcher::{self, Installed};
+use crate::mcp::launch;
+use crate::places;
+use crate::ui::{self, Mark};
+use crate::worker::follow;
+
+/// Make git wake us in every repository
+#[derive(clap::Args)]
+pub struct Args {
+    /// Use dispatchers in this folder, as on git before 2.54 [default there: ~/.config/git/hooks]
+    #[arg(long, value_name = "DIR")]
+    hooks_dir: Option<Utf8PathBuf>,
+
+    /// Take over a core.hooksPath that names another folder; its hooks still run
+    #[arg(long)]
+    yes: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let context = Context::new()?;
+    let earlier = Installed::find(Settings::Global)?;
+    if args.hooks_dir.is_none() && declared::are_supported()? && !earlier.as_ref().is_some_and(Installed::is_shared) {
+        declared::install(Settings::Global)?;
+        ui::item(Mark::Good, "Declared our hooks in git's global config; other hooks run as before");
+        if let Some(earlier) = earlier {
+            earlier.restore_setting(Settings::Global)?;
+            earlier.delete_files()?;
+            ui::item(Mark::Good, format!("Removed the dispatchers in {}", earlier.dir));
+        }
+    } else {
+        let home = match (&args.hooks_dir, &earlier) {
+            (Some(dir), _) => places::lexical(&places::absolute(&places::expand(dir.as_str()))?),
+            (None, Some(earlier)) => earlier.home().into(),
+            (None, None) => places::home()?.join(".config/git/hooks"),
+        };
+        install_dispatchers(&home, args.yes || earlier.is_some())?;
+    }
+    save_path(&context)?;
+    print_coverage(&context).map(|()| ExitCode::SUCCESS)
+}
+
+fn install_dispatchers(home: &Utf8Path, may_take_over: bool) -> Result<()> {
+    let is_foreign =
+        |dir: &String| places::real(dir.as_ref()) != places::real(home) && !dispatcher::is_ours(dir.as_ref());
+    let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
+    if let Some(dir) = foreign.as_ref().filter(|_| !may_take_over) {
+        return Err(problem(
+            format!("core.hooksPath is {dir}, which is not ours"),
+            "add --yes to take it over: its hooks still run, and `uninstall` puts it back",
+        ));
+    }
+    let dir = dispatcher::install(Settings::Global, home)?;
+    declared::uninstall(Settings::Global)?;
+    ui::item(Mark::Good, format!("Wrote dispatchers to {dir}, and pointed the global core.hooksPath there"));
+    for displaced in foreign.as_deref().into_iter().chain((dir != home).then_some(home.as_str())) {
+        ui::line(format!("  The hooks in {displaced} still run; for other events, each repository's own do."));
+    }
+    ui::item(Mark::Warning, "That setting gets in the way of some tools. Git 2.54 and later do without it.");
+    ui::line("  husky sets its own, and so bypasses us: run `codeindex-sync install-repo` there");
+    ui::line("  pre-commit and lefthook refuse to install: run them with GIT_CONFIG_GLOBAL=/dev/null");
+    ui::line("  git-lfs works, but set it up with `git lfs install --skip-repo`, never --force");
+    Ok(())
+}
+
+/// Hooks and timers may run with a bare PATH, and must still find each backend's launcher.
+pub fn save_path(context: &Context) -> Result<()> {
+    launch::save_path(&context.state, checkout_here().as_deref())
+}
+
+fn print_coverage(Context { state, config, .. }: &Context) -> Result<()> {
+    let under_root = config.root().map(|root| format!(", and every repository under {root}")).unwrap_or_default();
+    ui::item(Mark::Note, format!("Hooks follow each project that you sync or search by hand{under_root}:"));
+    let repositories = follow::all(state, config)?;
+    if repositories.is_empty() {
+        ui::line("  none yet; run `codeindex-sync sync` in a repository");
+    }
+    for Repository { top, .. } in &repositories {
+        match coverage::check(Settings::Local(top)) {
+            Ok(Coverage::Broken { cause, remedy }) => {
+                ui::item(Mark::Warning, format!("{top} is not covered: {cause}"));
+                ui::remedy(remedy);
+            }
+            Ok(_) => ui::line(format!("  {top}")),
+            Err(failure) => ui::item(Mark::Warning, format!("{top}: {failure:#}")),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::RepoArg;
+use super::{Context, install, uninstall_repo};
+use crate::git::Settings;
+use crate::hooks::{declared, dispatcher};
+use crate::state::path_key;
+use crate::ui::{self, Mark};
+use crate::worker::follow;
+
+/// Make git wake us in one repository
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repo: RepoArg,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let context = Context::new()?;
+    let (repository, dir) = args.repo.resolve()?;
+    let top = repository.main().top;
+    let settings = Settings::Local(&top);
+    uninstall_repo::remove_dispatchers(&context.state, &top)?;
+    if declared::are_supported()? {
+        declared::install(settings)?;
+        ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"));
+    } else {
+        let dir = dispatcher::install(settings, &context.state.repo_hooks_dir().join(path_key(&top)))?;
+        ui::item(Mark::Good, format!("Pointed the core.hooksPath of {top} at {dir}; its other hooks still run"));
+        ui::line("  If a tool such as husky sets it again, run this command again.");
+    }
+    install::save_path(&context)?;
+    let targets = context.config.route(&repository, &dir);
+    if targets.is_empty() {
+        ui::item(Mark::Warning, "No provider claims this repository yet; see `codeindex-sync claim`");
+    }
+    targets.iter().try_for_each(|target| follow::by_hand(&context.state, target)).map(|()| ExitCode::SUCCESS)
+}

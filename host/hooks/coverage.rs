@@ -1,0 +1,74 @@
+//! Whether our hooks really fire, in one repository or by default.
+
+use anyhow::Result;
+use camino::Utf8Path;
+
+use super::{TRIGGERS, declared, dispatcher, script};
+use crate::error::shell_word;
+use crate::git::Settings;
+use crate::program;
+
+pub enum Coverage {
+    /// By what.
+    Covered(String),
+    /// By 0.5's dispatchers, which miss resets and stashes.
+    Outdated,
+    NotInstalled,
+    Broken {
+        cause: String,
+        remedy: String,
+    },
+}
+
+fn is_executable(path: &Utf8Path) -> bool {
+    path.is_file() && rustix::fs::access(path.as_std_path(), rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+pub fn check(settings: Settings) -> Result<Coverage> {
+    let reinstall = match settings {
+        Settings::Local(top) if dispatcher::hooks_path(settings)? != dispatcher::hooks_path(Settings::Global)? => {
+            format!("run: codeindex-sync install-repo {}", shell_word(top))
+        }
+        _ => "run: codeindex-sync install".into(),
+    };
+    let broken = |cause: String| Ok(Coverage::Broken { cause, remedy: reinstall.clone() });
+    let entries = settings.matching(r"^hook\.codeindex-sync-")?;
+    let value = |hook, key| entries.iter().rfind(|(name, _)| *name == format!("{}.{key}", declared::section(hook)));
+    let is_declared = TRIGGERS.into_iter().all(|hook| value(hook, "event").is_some_and(|(_, event)| event == hook));
+    let (code, means) = if is_declared && declared::are_supported()? {
+        for key in TRIGGERS.into_iter().flat_map(|hook| [declared::section(hook), format!("hook.{hook}")]) {
+            if settings.effective(&format!("{key}.enabled"), "bool")?.is_some_and(|enabled| enabled == "false") {
+                return Ok(Coverage::Broken {
+                    cause: format!("{key}.enabled is false"),
+                    remedy: "unset that with git config".into(),
+                });
+            }
+        }
+        (value(TRIGGERS[0], "command").map(|(_, command)| command.clone()), "hooks in git's config".into())
+    } else {
+        let base: &Utf8Path = if let Settings::Local(top) = settings { top } else { "/".as_ref() };
+        let dir = dispatcher::hooks_path(settings)?.map(|dir| base.join(dir));
+        let Some(dir) = dir.clone().filter(|dir| dispatcher::is_ours(dir)) else {
+            return match dir {
+                _ if is_declared => {
+                    broken("our hooks are declared in git's config, which git before 2.54 ignores".into())
+                }
+                Some(dir) if dispatcher::Installed::find(Settings::Global)?.is_some() => {
+                    broken(format!("core.hooksPath is {dir}, which bypasses our hooks"))
+                }
+                _ => Ok(Coverage::NotInstalled),
+            };
+        };
+        let is_sound = |hook: &&str| is_executable(&dir.join(hook)) && dispatcher::read_ours(&dir.join(hook)).is_some();
+        if let Some(hook) = TRIGGERS.into_iter().find(|hook| !is_sound(hook)) {
+            return broken(format!("{} is missing, not executable, or another tool's", dir.join(hook)));
+        }
+        (dispatcher::read_ours(&dir.join(TRIGGERS[0])), format!("dispatchers in {dir}"))
+    };
+    match (code.as_deref().and_then(script::program_in), which::which(program::NAME)) {
+        (Some(program), _) if is_executable(program.as_ref()) => Ok(Coverage::Covered(means)),
+        (Some(program), _) => broken(format!("the hooks run {program}, which is gone")),
+        (None, Ok(_)) => Ok(Coverage::Outdated),
+        (None, Err(_)) => broken(format!("the hooks of 0.5 look for {} on PATH, where it is not", program::NAME)),
+    }
+}

@@ -1,0 +1,35 @@
+//! Hooks declared in git's config. They run besides any others, whatever `core.hooksPath` says.
+
+use anyhow::Result;
+
+use super::{TRIGGERS, script};
+use crate::git::{self, Settings};
+
+pub fn are_supported() -> Result<bool> {
+    Ok(git::version()? >= (2, 54))
+}
+
+/// One for each event, since git does not tell a hook which event it runs for.
+pub(super) fn section(hook: &str) -> String {
+    format!("hook.codeindex-sync-{hook}")
+}
+
+pub fn install(settings: Settings) -> Result<()> {
+    TRIGGERS.into_iter().try_for_each(|hook| {
+        // The command first: an event without one makes every git command fail.
+        settings.set(&format!("{}.command", section(hook)), Some(&format!("{}; notify", script::notify(hook)?)))?;
+        settings.set(&format!("{}.event", section(hook)), Some(hook))
+    })
+}
+
+/// Returns whether there were any.
+pub fn uninstall(settings: Settings) -> Result<bool> {
+    let mut found = false;
+    for section in TRIGGERS.map(section) {
+        if settings.own(&format!("{section}.command"))?.is_some() {
+            settings.remove_section(&section)?;
+            found = true;
+        }
+    }
+    Ok(found)
+}

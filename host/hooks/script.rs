@@ -1,0 +1,75 @@
+//! The shell code that git runs. It starts no process that it can do without.
+
+use anyhow::Result;
+
+use super::TRIGGERS;
+use crate::error::shell_word;
+use crate::{places, program};
+
+/// What tells our files from other people's, here and in 0.5.
+pub const MARKER: &str = "# codeindex-sync dispatcher";
+const PROGRAM_IS: &str = "program=";
+
+/// Git LFS cannot add these to a repository while `core.hooksPath` hides its hooks folder.
+const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-merge"];
+
+/// What `receive.denyCurrentBranch=updateInstead` does when there is no hook to do it.
+const UPDATE_INSTEAD: &str = r#"cd "$GIT_WORK_TREE" || exit
+base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
+git update-index -q --ignore-submodules --refresh
+if ! git diff-files --quiet --ignore-submodules || ! git diff-index --quiet --cached --ignore-submodules "$base" --; then
+    echo 'Working directory has uncommitted changes' >&2
+    exit 1
+fi
+exec git read-tree -u -m "$1"
+"#;
+
+/// Defines the function `notify`, which takes the hook's arguments, prints nothing and succeeds.
+pub fn notify(hook: &str) -> Result<String> {
+    let mut steps = Vec::new();
+    if hook == "post-index-change" {
+        steps.push(r#"[ "$1" = 1 ] || return 0"#.into());
+    }
+    // A GUI client has no login shell to set these.
+    for (name, path) in places::moved()? {
+        steps.push(format!(r#"[ -n "${name}" ] || export {name}={}"#, shell_word(path)));
+    }
+    steps.push(format!("{PROGRAM_IS}{} ", shell_word(program::lasting_path()?)));
+    steps.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
+    steps.push(format!(r#"{{ "$program" hook --drain {hook} "$@"; }} </dev/null >/dev/null 2>&1"#));
+    Ok(format!("notify() {{ {}; return 0; }}", steps.join("; ")))
+}
+
+/// The program that a `notify` in this text runs. None in 0.5's scripts, which go by PATH.
+pub fn program_in(text: &str) -> Option<String> {
+    shlex::Shlex::new(text.split_once(PROGRAM_IS)?.1).next()
+}
+
+/// Runs the first hook of this name in the `displaced` folders or, with `or_own`, the repository's.
+pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<String> {
+    let mut folders: Vec<_> = displaced.iter().map(shell_word).collect();
+    let mut script =
+        format!("#!/bin/sh\n{MARKER}\n# Runs the hook that it stands in for. Written by codeindex-sync.\n");
+    if or_own {
+        script += r#"if [ -z "$GIT_DIR" ] && [ -d .git ]; then common=.git; else common=$(git rev-parse --git-common-dir 2>/dev/null); fi"#;
+        script += "\n";
+        folders.push(r#""${common:-/dev/null}/hooks""#.into());
+    }
+    script += &format!("theirs() {{\nfor folder in {}; do\n", folders.join(" "));
+    script += &format!(
+        "    if [ -f \"$folder/{hook}\" ] && [ -x \"$folder/{hook}\" ]; then \"$folder/{hook}\" \"$@\"; return; fi\ndone\n"
+    );
+    if or_own && LFS_HOOKS.contains(&hook) {
+        // Only a push without its objects is worth failing for.
+        let quietly = if hook == "pre-push" { "" } else { " 2>/dev/null || :" };
+        let uses_lfs = r#"[ -d "$common/lfs/objects" ] && git config filter.lfs.clean >/dev/null"#;
+        script += &format!("if {uses_lfs}; then git lfs {hook} \"$@\"{quietly}; fi\n");
+    } else if hook == "push-to-checkout" {
+        script += UPDATE_INSTEAD;
+    }
+    script += "}\ntheirs \"$@\"\n";
+    if TRIGGERS.contains(&hook) {
+        script += &format!("status=$?\n{}\nnotify \"$@\"\nexit $status\n", notify(hook)?);
+    }
+    Ok(script)
+}

@@ -2,11 +2,16 @@
 //! Those marked `ignore` need the tools that `tests/real/install` installs.
 
 mod config;
+mod histories;
+mod hooks;
+mod install;
+mod local;
 mod log;
 mod mcp;
 mod prebuilt;
 mod queue;
 mod real_backends;
 mod sandbox;
+mod search;
 mod servers;
 mod support;

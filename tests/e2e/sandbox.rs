@@ -14,7 +14,7 @@ fn attempt_in(world: &World, repo: &Repo, settings: Value, entry: Value) -> Run 
 
 fn attempt(settings: Value, entry: Value) -> Run {
     let world = World::new();
-    world.add_unruly();
+    world.add_unruly(json!({}));
     attempt_in(&world, &world.repo("r"), settings, entry)
 }
 

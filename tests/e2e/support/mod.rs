@@ -2,7 +2,10 @@
 
 mod client;
 mod fake;
+mod old_version;
+mod random;
 mod run;
+mod terminal;
 mod world;
 
 use std::path::PathBuf;
@@ -10,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use client::Client;
 pub use fake::Fake;
+pub use random::{git_work, seeds, word};
 pub use run::{Run, Running};
 pub use serde_json::{Value, json};
 pub use world::{Repo, World};

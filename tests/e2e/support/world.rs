@@ -27,6 +27,23 @@ impl World {
         world
     }
 
+    /// With these real tools on its PATH.
+    pub fn with(tools: &[&str]) -> Self {
+        let mut world = Self::new();
+        world.path.extend(tools.iter().map(|name| super::tool(name)));
+        world
+    }
+
+    /// Puts the program at another path.
+    pub fn link_program(&self, path: &str) -> PathBuf {
+        let link = self.home.join(path);
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        // In another process: a copy that we had open could be inherited, and then not be run.
+        let place = "ln \"$0\" \"$1\" 2>/dev/null || cp \"$0\" \"$1\"";
+        Run::of(Command::new("sh").args(["-c", place, PROGRAM]).arg(&link)).ok();
+        link
+    }
+
     pub fn state(&self) -> PathBuf {
         self.home.join(".local/state/codeindex-sync")
     }
@@ -66,13 +83,21 @@ impl World {
     }
 
     /// Installs the misbehaving guest, with all that it asks for.
-    pub fn add_unruly(&self) {
+    pub fn add_unruly(&self, settings: Value) {
         let bytes = fs::read(source("tests/guests/prebuilt/unruly.wasm")).unwrap();
         let digest = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&bytes));
         self.write(self.state().join(format!("plugins/{digest}.wasm")), bytes);
         let grants = ["checkout", "data", "mcp", "host-in-setting:url", "env:GRANTED_VARIABLE"];
         let record = json!({"name": "unruly", "version": "", "description": "", "sha256": digest, "source": "", "needs": grants, "grants": grants});
         self.write(self.state().join("plugins/unruly.json"), record.to_string());
+        self.use_unruly(settings);
+    }
+
+    /// Makes it the only provider besides `local`.
+    pub fn use_unruly(&self, settings: Value) {
+        self.configure(
+            json!({"providers": [{"name": "unruly", "plugin": "unruly", "alongside": true, "settings": settings}]}),
+        );
     }
 
     pub fn log(&self) -> String {
@@ -101,6 +126,11 @@ impl World {
 
     pub fn status(&self) -> Value {
         self.run(&["status", "--json"]).ok().json()
+    }
+
+    /// The process id of the drain, if one is running.
+    pub fn worker(&self) -> Option<i64> {
+        self.status()["worker"]["pid"].as_i64()
     }
 
     pub fn wait_until_idle(&self) {
@@ -156,6 +186,35 @@ impl Repo<'_> {
         self.run(&["sync"])
     }
 
+    pub fn search(&self, args: &[&str]) -> Run {
+        self.run(&[&["search"], args].concat())
+    }
+
+    /// What `search` should print, by git's list of files and a plain reading of each.
+    pub fn grep(&self, word: &str) -> String {
+        let listing = self.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+        let mut found = String::new();
+        for name in std::collections::BTreeSet::from_iter(listing.split('\0')) {
+            let path = self.dir.join(name);
+            let text = fs::read_to_string(&path).unwrap_or_default();
+            if path.canonicalize().is_ok_and(|real| real == path) && !text.contains('\0') {
+                let lines = text.lines().zip(1..).filter(|(line, _)| line.contains(word));
+                found.extend(lines.map(|(line, number)| format!("{name}:{number}:{line}\n")));
+            }
+        }
+        found
+    }
+
+    /// The program, without root's right to read and write any file.
+    pub fn without_privilege(&self) -> Command {
+        if !rustix::process::geteuid().is_root() {
+            return self.command(PROGRAM);
+        }
+        let mut command = self.command("setpriv");
+        command.args(["--bounding-set=-all", "--inh-caps=-all", PROGRAM]);
+        command
+    }
+
     #[track_caller]
     pub fn hook(&self) {
         assert_eq!(self.run(&["hook", "post-commit"]).ok().stdout, "");
@@ -167,7 +226,11 @@ impl Repo<'_> {
     }
 
     pub fn shell(&self, script: &str) -> Run {
-        Running::start(self.command("sh").args(["-ec", script])).finish()
+        self.start_shell(script).finish()
+    }
+
+    pub fn start_shell(&self, script: &str) -> Running {
+        Running::start(self.command("sh").args(["-ec", script]))
     }
 
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {

@@ -1,10 +1,12 @@
 //! The built-in `mcp` plugin: decides which tools to call, and what their replies mean.
 
 mod background;
+mod checkup;
 mod listing;
 mod placeholders;
 #[path = "../../../host/config/recipe.rs"]
 mod recipe;
+mod records;
 mod runner;
 mod settings;
 mod text;
@@ -101,7 +103,8 @@ impl From<Setback> for Error {
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
         let reply = ask(&request, None, true, |tools| tools.status.as_ref())?;
-        let files = text::counter(&reply.prose, &["files", "filesIndexed", "files_count", "file_count"]);
+        let files =
+            text::counter(&reply.prose, &["files", "filesIndexed", "files indexed", "files_count", "file_count"]);
         let chunks = text::counter(&reply.prose, &["chunks"]);
         Ok(status::IndexStatus {
             indexed: text::looks_indexed(&reply.prose) || files.is_some_and(|count| count > 0),
@@ -116,7 +119,7 @@ impl status::Guest for Plugin {
 impl inventory::Guest for Plugin {
     fn projects(request: Request) -> Result<Vec<inventory::IndexedProject>, Error> {
         let reply = ask(&request, None, false, |tools| tools.list.as_ref())?;
-        Ok(listing::parse(&reply.text))
+        Ok(records::projects(&reply).unwrap_or_else(|| listing::parse(&reply.text)))
     }
 }
 
@@ -128,25 +131,13 @@ impl removal::Guest for Plugin {
 
 impl health::Guest for Plugin {
     fn check(request: Request) -> Result<String, Error> {
-        let settings = Settings::of(&request)?;
-        let mut runner = Runner::open(&request, &settings, None)?;
-        let in_project = request.project().is_some();
-        match (&settings.tools.health, &settings.tools.status) {
-            (Some(health), _) => runner.read(health, false)?,
-            (None, Some(status)) if in_project || matches!(status, Recipe::Tool(_)) => {
-                runner.read(status, in_project)?
-            }
-            _ => return Ok("it starts; no health or status tool could be called".into()),
-        };
-        Ok("reachable".into())
+        Ok(checkup::run(&request)?)
     }
 }
 
 impl search::Guest for Plugin {
     fn search(request: Request, query: Query) -> Result<search::Answer, Error> {
         let reply = ask(&request, Some(&query), true, |tools| tools.search.as_ref())?;
-        let hit = search::Hit { path: None, line: None, score: None, text: reply.text };
-        let found = !hit.text.trim().is_empty();
-        Ok(search::Answer::Hits(Vec::from_iter(found.then_some(hit))))
+        Ok(search::Answer::Hits(records::hits(&reply)))
     }
 }

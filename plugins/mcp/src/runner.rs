@@ -53,7 +53,10 @@ impl Reply {
             .find_map(|pointer| self.field(pointer)?.as_str().filter(|text| !text.is_empty()));
         match (stated, serde_json::from_str::<Value>(&self.text)) {
             (Some(stated), _) => stated.into(),
-            (None, Ok(json)) if json.is_object() => json.to_string(),
+            (None, Ok(Value::Object(mut fields))) => {
+                fields.retain(|_, field| !field.is_object() && !field.is_array());
+                Value::from(fields).to_string()
+            }
             (None, _) => text::summary_line(&self.text, &self.prose).into(),
         }
     }
@@ -62,7 +65,7 @@ impl Reply {
     fn explanation(&self) -> String {
         match self.text.trim() {
             "" => "the tool failed and gave no reason".into(),
-            text if text.starts_with('{') => self.summary(),
+            text if text.starts_with('{') && self.field("/error").is_some_and(Value::is_string) => self.summary(),
             text => text.into(),
         }
     }
@@ -76,7 +79,7 @@ pub struct Runner<'a> {
     pub settings: &'a Settings,
     /// Whether a step with `until` has seen the work through.
     pub polled: bool,
-    session: Session,
+    pub session: Session,
     scope: Scope<'a>,
     /// Off when only reading, since a status may well say "already in progress".
     heeds_busy_markers: bool,
@@ -186,6 +189,14 @@ impl<'a> Runner<'a> {
             Err(Setback::Failed(reply.explanation()))
         } else {
             Ok(reply)
+        }
+    }
+
+    /// What the server says if it refuses to run this tool without arguments.
+    pub fn refusal_of(&self, tool: &str) -> Option<String> {
+        match self.session.call_tool(tool, "{}") {
+            Ok(reply) => reply.is_error.then_some(reply.text),
+            Err(CallError::Rejected(reason) | CallError::Lost(reason)) => Some(reason),
         }
     }
 

@@ -58,7 +58,7 @@ pub fn counter(text: &str, labels: &[&str]) -> Option<u64> {
 }
 
 fn number_after_label(rest: &str) -> Option<u64> {
-    let value = rest.trim_start_matches([' ', '"']).strip_prefix([':', '='])?.trim_start_matches(' ');
+    let value = rest.trim_start_matches([' ', '"']).strip_prefix([':', '='])?.trim_start_matches([' ', '*']);
     let end = value.find(|c: char| !c.is_ascii_digit() && c != ',').unwrap_or(value.len());
     let mut groups = value[..end].split(',');
     let first = groups.next()?.to_owned();

@@ -41,7 +41,7 @@ impl indexer::Guest for Plugin {
         manifest.need_data();
         manifest.need_mcp();
         manifest.need_host_in_setting("url");
-        manifest.need_variable("GRANTED_VARIABLE");
+        manifest.need_variable(black_box("GRANTED_VARIABLE"));
         for setting in ["do", "amount", "path"] {
             manifest.ignore_setting(setting);
         }
@@ -102,6 +102,8 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
         "read-file" => {
             return Ok(format!("read {}", std::fs::read_to_string(path).map_err(|e| format!("{path}: {e}"))?));
         }
+        "store" => request.store(path, b"stored")?,
+        "load" => return Ok(format!("loaded {:?}", request.load(path)?.map(String::from_utf8).transpose()?)),
         "variables" => return Ok(format!("sees {:?}", std::env::vars().collect::<Vec<_>>())),
         "socket" => drop(std::net::TcpStream::connect(path).map_err(|error| format!("socket: {error}"))?),
         "get" => return http::send(path, None),

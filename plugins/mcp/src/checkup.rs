@@ -1,0 +1,49 @@
+//! Whether a server works, and has the tools that its entry names.
+
+use crate::recipe::Recipe;
+use crate::{Request, Runner, Setback, Settings, text};
+
+/// How servers say that they have no such tool.
+const DISOWNINGS: [&str; 5] = ["unknown tool", "tool {} not found", "tool not found", "no such tool", "-32601"];
+
+pub fn run(request: &Request) -> Result<String, Setback> {
+    let settings = Settings::of(request)?;
+    let tools = &settings.tools;
+    let mut runner = Runner::open(request, &settings, None)?;
+    let in_project = request.project().is_some();
+    let mut summary = match (&tools.health, &tools.status) {
+        (Some(health), _) => runner.read(health, false).map(|_| "reachable")?,
+        (None, Some(status)) if in_project || matches!(status, Recipe::Tool(_)) => {
+            runner.read(status, in_project).map(|_| "reachable")?
+        }
+        _ => "it starts; no health or status tool could be called",
+    }
+    .to_owned();
+    let listed = runner.session.list_tools().unwrap_or_default();
+    let unlisted =
+        |recipe| Vec::from_iter(names(recipe).into_iter().filter(|name| !listed.is_empty() && !listed.contains(name)));
+    // Some servers hide tools that work, so only a call can tell. Without a path it indexes nothing.
+    for name in unlisted(&tools.update) {
+        if let Some(refusal) = runner
+            .refusal_of(&name)
+            .filter(|refusal| DISOWNINGS.iter().any(|words| text::has(refusal, &words.replace("{}", &name))))
+        {
+            return Err(Setback::Broken(format!(
+                "the server rejects tools.update {name}: {refusal}; it lists {}",
+                listed.join(", ")
+            )));
+        }
+    }
+    for name in [&tools.index, &tools.list, &tools.remove, &tools.search].into_iter().flatten().flat_map(unlisted) {
+        summary += &format!("; it does not list the tool {name}");
+    }
+    Ok(summary)
+}
+
+fn names(recipe: &Recipe) -> Vec<String> {
+    match recipe {
+        Recipe::Tool(name) => vec![name.clone()],
+        Recipe::Step(step) => vec![step.tool.clone()],
+        Recipe::List(list) => list.iter().flat_map(names).collect(),
+    }
+}

@@ -1,0 +1,180 @@
+//! Takes a provider through a scripted history, by the same code as a real job.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use camino::Utf8Path;
+
+use super::playground::{Playground, Words};
+use crate::checkout::Scan;
+use crate::provider::{Provider, Removal};
+use crate::sandbox::{Answer, Export, NoAnswer, Query};
+use crate::state::baseline::{self, Journal, Stored};
+use crate::state::lock::Lock;
+use crate::worker::index::{self, Indexing, Order};
+
+/// A file's new word, or None to delete it.
+type Edit = (&'static str, Option<&'static str>);
+
+const HISTORY: [(&str, &[Edit]); 5] = [
+    ("first index", &[("app.py", Some("albatross")), ("lib/util.py", Some("bittern")), ("old.py", Some("curlew"))]),
+    ("edit", &[("app.py", Some("dunlin"))]),
+    ("rename", &[("lib/util.py", None), ("lib/moved.py", Some("bittern"))]),
+    ("delete", &[("old.py", None)]),
+    (
+        "odd names and contents",
+        &[
+            ("a 'b' \"c\".py", Some("egret")),
+            ("line\nbreak.py", Some("fulmar")),
+            ("größe/語.py", Some("gannet")),
+            ("empty", Some("")),
+            ("binary", Some("\0")),
+        ],
+    ),
+];
+const INTERRUPTED: &[Edit] = &[("app.py", Some("heron")), ("new.py", Some("ibis")), ("lib/moved.py", None)];
+
+pub enum Verdict {
+    Passed,
+    Skipped(&'static str),
+    Failed(String),
+}
+
+/// Leaves nothing in the backend, as far as the plugin can remove it.
+pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Verdict)) -> Result<()> {
+    // Backends may go by a project's name, so it must be one that nobody else has.
+    let name = dir.file_name().unwrap_or_default();
+    let mut trial = Trial { provider, repository: Playground::new(dir.join(name))?, fresh_copies: 0 };
+    let mut check = |name: &str, result: Result<()>| {
+        report(
+            name,
+            match result.map_err(anyhow::Error::downcast) {
+                Ok(()) => Verdict::Passed,
+                Err(Ok(NoAnswer::Unsupported)) => Verdict::Skipped("not exported, or not with these settings"),
+                Err(Ok(failure)) => Verdict::Failed(failure.to_string()),
+                Err(Err(failure)) => Verdict::Failed(format!("{failure:#}")),
+            },
+        );
+    };
+    for (name, edits) in HISTORY {
+        check(name, trial.edit(edits).and_then(|()| trial.index_and_compare(false)));
+    }
+    check("interrupted run", trial.interrupt().and_then(|()| trial.index_and_compare(false)));
+    check("starting over", trial.edit(&[("new.py", None)]).and_then(|()| trial.index_and_compare(true)));
+    for export in Export::ALL {
+        let exported = provider.plugin.exports(export).then_some(()).ok_or(NoAnswer::Unsupported.into());
+        check(export.name(), exported.and_then(|()| trial.ask(export)));
+    }
+    Ok(())
+}
+
+struct Trial<'a> {
+    provider: &'a Provider,
+    repository: Playground,
+    fresh_copies: usize,
+}
+
+impl Trial<'_> {
+    fn edit(&mut self, edits: &[Edit]) -> Result<()> {
+        let mut words = self.repository.words.clone();
+        for (path, word) in edits {
+            words.remove(path);
+            words.extend(word.map(|word| (*path, word)));
+        }
+        self.repository.set(words)
+    }
+
+    /// Cuts one job short, and lets another finish without its success being recorded.
+    fn interrupt(&mut self) -> Result<()> {
+        self.edit(INTERRUPTED)?;
+        let (top, slot) = (&self.repository.top, self.provider.slot(&self.repository.top));
+        let Stored::Usable(before) = baseline::load(&slot)? else { bail!("no earlier job succeeded") };
+        let hurried = Provider { entry: self.provider.entry.clone().with_timeout_ms(1.0), ..self.provider.clone() };
+        let _ = index(&hurried, top, false);
+        index(self.provider, top, false)?;
+        baseline::store(&slot, &before)?;
+        Journal::open(&slot)?.unsettle(INTERRUPTED.iter().map(|(path, _)| (*path).into()).collect())
+    }
+
+    fn index_and_compare(&mut self, full: bool) -> Result<()> {
+        index(self.provider, &self.repository.top, full)?;
+        let incremental = match answers(self.provider, &self.repository) {
+            Err(failure) if matches!(failure.downcast_ref(), Some(NoAnswer::Unsupported)) => return Ok(()),
+            answers => answers?,
+        };
+        self.fresh_copies += 1;
+        let mut copy = Playground::new(format!("{}-{}", self.repository.top, self.fresh_copies).into())?;
+        copy.set(self.repository.words.clone())?;
+        let fresh = index(self.provider, &copy.top, false).and_then(|()| answers(self.provider, &copy));
+        let _ = self.provider.remove(&copy.top);
+        for ((word, incremental), (_, fresh)) in incremental.iter().zip(&fresh?) {
+            ensure!(
+                incremental == fresh,
+                "searching for {word} gives {incremental:?}, but a fresh index gives {fresh:?}"
+            );
+        }
+        Ok(())
+    }
+
+    fn ask(&self, export: Export) -> Result<()> {
+        let (provider, top) = (self.provider, self.repository.top.as_path());
+        match export {
+            Export::Status => {
+                let status = provider.status(top)?;
+                ensure!(status.indexed && !status.incomplete, "it does not call the project wholly indexed");
+            }
+            Export::Inventory => ensure!(provider.listed(top)?.is_some(), "it does not list the project"),
+            Export::Health => drop(provider.check_health(Some(top))?),
+            Export::Search => drop(answers(provider, &self.repository)?),
+            Export::Verification => {
+                let reports = provider.plugin.verify(provider.call(Some(top)))?.reports;
+                let wrong: Vec<_> =
+                    reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned)).collect();
+                ensure!(wrong.is_empty(), "it finds these stranded or orphaned: {wrong:?}");
+            }
+            Export::Removal => ensure!(!matches!(provider.remove(top)?, Removal::Impossible), NoAnswer::Unsupported),
+        }
+        Ok(())
+    }
+}
+
+fn index(provider: &Provider, project: &Utf8Path, full: bool) -> Result<()> {
+    let lock = Arc::new(Lock::wait(provider.slot(project).lock_file())?);
+    let order = Order { project, trigger: crate::queue::MANUAL, full, overtaken: false, attempt: (1, 1) };
+    match index::run(provider, &order, Scan::start(project)?, &lock)? {
+        Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
+        Indexing::Busy(reason) => bail!("it was busy: {reason}"),
+        Indexing::Failed(failure) => bail!(failure.reason),
+    }
+}
+
+/// What a search gives for every word that any file has ever had.
+fn answers(
+    provider: &Provider,
+    Playground { top, words }: &Playground,
+) -> Result<Vec<(&'static str, BTreeSet<String>)>> {
+    let edits = HISTORY.iter().flat_map(|(_, edits)| *edits).chain(INTERRUPTED);
+    let ever: BTreeSet<_> = edits.filter_map(|(_, word)| *word).filter(|word| word.len() > 1).collect();
+    let answer = |word: &'static str| match provider
+        .search(top, &Query { text: word.into(), regex: word.into(), limit: 100 })?
+    {
+        Answer::Candidates(paths) => complete(paths.into_iter().collect(), word, words),
+        Answer::Hits(hits) => {
+            let places = hits
+                .into_iter()
+                .map(|hit| format!("{}:{}:{}", hit.path.unwrap_or_default(), hit.line.unwrap_or(0), hit.text));
+            Ok(places
+                .map(|place| place.replace(top.as_str(), "").replace(top.file_name().unwrap_or_default(), ""))
+                .collect())
+        }
+    };
+    ever.into_iter().map(|word| Ok((word, answer(word)?))).collect()
+}
+
+fn complete(candidates: BTreeSet<String>, word: &str, words: &Words) -> Result<BTreeSet<String>> {
+    match words.iter().find(|(path, holds)| **holds == word && !candidates.contains(**path)) {
+        Some((path, _)) => bail!("{path} holds {word}, but is not among the candidates"),
+        None => Ok(candidates),
+    }
+}

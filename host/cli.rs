@@ -80,7 +80,7 @@ pub fn run() -> ExitCode {
     if cli.verbose {
         log::echo_to(Echo::Stderr);
     }
-    commands::run(cli.command.unwrap_or_default()).unwrap_or_else(|error| {
+    commands::run(cli.command.unwrap_or_default(), definition).unwrap_or_else(|error| {
         ui::fatal(&error);
         failure
     })

@@ -52,6 +52,11 @@ pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
     utf8(std::path::absolute(path).with_context(|| format!("cannot resolve \"{path}\""))?)
 }
 
+/// A command typed in a shell, as it must be named from the empty folder that servers start in.
+pub fn program(command: &str) -> Result<String> {
+    Ok(if command.contains('/') { absolute(&expand(command))?.into() } else { command.into() })
+}
+
 /// With symlinks resolved, as far as it exists.
 pub fn real(path: &Utf8Path) -> Utf8PathBuf {
     path.canonicalize_utf8().unwrap_or_else(|_| lexical(path))

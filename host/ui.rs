@@ -79,6 +79,12 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
     Ok(())
 }
 
+/// In our JSON, an object leaves out what is not known.
+pub fn without_nulls(mut value: serde_json::Value) -> serde_json::Value {
+    value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
+    value
+}
+
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(header);

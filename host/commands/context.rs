@@ -44,12 +44,17 @@ pub fn checkout_here() -> Option<Utf8PathBuf> {
 #[derive(clap::Args, Default)]
 pub struct RepoArg {
     /// A folder in the repository [default: the current one]
+    #[arg(value_hint = clap::ValueHint::DirPath)]
     pub repo: Option<Utf8PathBuf>,
 }
 
 impl RepoArg {
+    pub fn path(&self) -> Utf8PathBuf {
+        places::expand(self.repo.as_ref().map_or(".", |repo| repo.as_str()))
+    }
+
     /// The checkout, and the real path of the folder named.
     pub fn resolve(&self) -> Result<(Repository, Utf8PathBuf)> {
-        Repository::around(&places::expand(self.repo.as_ref().map_or(".", |repo| repo.as_str())))
+        Repository::around(&self.path())
     }
 }

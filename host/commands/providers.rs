@@ -16,10 +16,20 @@ pub struct Args {
     /// Print the config's JSON Schema
     #[arg(long, conflicts_with = "example")]
     schema: bool,
+
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    Probe(super::probe::Args),
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if args.example {
+    if let Some(Command::Probe(args)) = args.command {
+        super::probe::run(args)?;
+    } else if args.example {
         ui::json(&json!({"providers": [presets::find("generic-mcp")?.provider]}))?;
     } else if args.schema {
         ui::json(&Config::schema())?;

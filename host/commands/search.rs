@@ -108,7 +108,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         Some(pattern) if args.regexp.is_empty() => args.regexp.push(pattern),
         first_path => drop(args.paths.splice(..0, first_path.map(Into::into))),
     }
-    let search = Search { pattern: args.pattern(), format: args.format(), cached: args.cached };
+    let max_hits = args.max_count.map(|count| count.try_into().unwrap_or(u32::MAX));
+    let search = Search { pattern: args.pattern(), format: args.format(), max_hits, cached: args.cached };
     let context = Context::new()?;
     let out = BufWriter::with_capacity(64 << 10, std::io::stdout());
     let outcome = search.run(&context.loader, &context.config, &args.scopes(&context)?, out)?;

@@ -7,7 +7,6 @@ use super::context::RepoArg;
 use super::{Context, exit_code};
 use crate::log::{self, Echo};
 use crate::queue::Request;
-use crate::state::slot::Target;
 use crate::ui::{self, Mark};
 use crate::worker::{Outcome, drain, follow, foreground};
 
@@ -33,16 +32,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let context = Context::new()?;
     let Context { state, config, loader } = &context;
-    let chosen = args.provider.as_deref().map(|name| config.named(name)).transpose()?;
     log::echo_to(Echo::Stdout);
     if args.all {
         return all(&context, &args);
     }
     let (repository, dir) = args.repo.resolve()?;
-    let targets = match chosen {
-        Some(entry) => vec![Target::new(&config.project_for(entry, &repository, &dir), &entry.name)],
-        None => config.route(&repository, &dir),
-    };
+    let targets = config.targets(args.provider.as_deref(), &repository, &dir)?;
     if targets.is_empty() {
         log::event(
             "skip",
@@ -57,10 +52,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn all(context: &Context, args: &Args) -> Result<ExitCode> {
     let Context { state, config, loader } = context;
+    let chosen = config.selected(args.provider.as_deref())?;
     for repository in follow::all(state, config)? {
         let targets = follow::targets(state, config, &repository)?;
-        for target in targets.iter().filter(|target| args.provider.as_ref().is_none_or(|name| *name == target.provider))
-        {
+        for target in targets.iter().filter(|target| chosen.iter().any(|entry| entry.name == target.provider)) {
             context.queue().enqueue(target, Request::manual(args.full))?;
         }
     }

@@ -1,6 +1,7 @@
 //! The config file: its types, how it is read and edited, and which provider gets which project.
 
 pub mod edit;
+mod marker;
 mod parse;
 pub mod presets;
 mod provider;
@@ -111,13 +112,24 @@ impl Config {
     /// Like `provider`, for a name that the user typed.
     pub fn named(&self, name: &str) -> Result<&ProviderEntry> {
         self.provider(name).ok_or_else(|| {
-            let names: Vec<_> = self.providers.iter().map(|provider| provider.name.as_str()).collect();
             let remedy = match name {
                 LOCAL => "add it with: codeindex-sync init --preset local --add".into(),
-                _ => format!("choose one of: {}", names.join(", ")),
+                _ => format!("choose one of: {}", self.names()),
             };
             crate::error::problem(format!("no provider named \"{name}\" is configured"), remedy)
         })
+    }
+
+    fn names(&self) -> String {
+        self.providers.iter().map(|provider| provider.name.as_str()).collect::<Vec<_>>().join(", ")
+    }
+
+    /// For a command that takes one provider, and cannot tell which.
+    pub fn ambiguity(&self) -> anyhow::Error {
+        crate::error::problem(
+            "several providers could be meant",
+            format!("add --provider with one of: {}", self.names()),
+        )
     }
 
     /// The one named, or else all of them.

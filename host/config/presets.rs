@@ -14,7 +14,17 @@ macro_rules! presets {
     };
 }
 
-const FILES: &[(&str, &str)] = &presets!["local", "socraticode", "generic-mcp"];
+const FILES: &[(&str, &str)] = &presets![
+    "local",
+    "socraticode",
+    "code-review-graph",
+    "jcodemunch",
+    "code-index-mcp",
+    "fastgraph",
+    "codegraph",
+    "claude-context",
+    "generic-mcp"
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,7 +59,11 @@ pub(super) fn upgrade(entry: &mut ProviderEntry) {
     if let Some(markers) = entry.busy_markers.as_mut().filter(|markers| !markers.is_empty()) {
         markers.extend(current.busy_markers.into_iter().flatten());
     }
+    entry.id_variable = entry.id_variable.take().or(current.id_variable);
     entry.failure_markers = entry.failure_markers.take().or(current.failure_markers);
     entry.completion_markers = entry.completion_markers.take().or(current.completion_markers);
-    entry.verifier = entry.verifier.take().or(current.verifier);
+    if let Some((tools, current)) = entry.tools.as_mut().zip(current.tools) {
+        tools.health = tools.health.take().or(current.health);
+        tools.search = tools.search.take().or(current.search);
+    }
 }

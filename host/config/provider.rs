@@ -33,6 +33,8 @@ pub struct ProviderEntry {
     pub detect_files: Vec<String>,
     /// What `claim` writes to the first of `detectFiles`; `${name}` becomes the project's id.
     pub marker_content: Option<String>,
+    /// How to tell the server a project's id when removing an index whose marker is gone.
+    pub id_variable: Option<IdVariable>,
     /// Claim only projects in or under paths that match one of these globs.
     #[serde(default)]
     pub projects: Vec<String>,
@@ -48,8 +50,6 @@ pub struct ProviderEntry {
     pub(super) max_memory_mb: Option<f64>,
     /// The cap on the plugin's data folder for each project, in MiB. The default is 4096.
     pub(super) max_data_mb: Option<f64>,
-    /// A plugin that answers `verify` for this provider, such as `qdrant-verify`.
-    pub verifier: Option<String>,
 
     /// The MCP server to start.
     pub command: Option<String>,
@@ -88,6 +88,15 @@ pub struct ProviderEntry {
     pub(super) unknown: Map<String, Value>,
 }
 
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct IdVariable {
+    /// The variable that overrides the id in the marker.
+    pub name: String,
+    /// The id is what follows this text in the collection that the server lists.
+    pub in_collection_after: String,
+}
+
 /// Text, or a number or boolean that someone did not quote.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "invalid type: expected a string")]
@@ -124,6 +133,15 @@ pub enum LogLevel {
 impl ProviderEntry {
     pub fn of_plugin(name: &str, plugin: &str) -> Self {
         Self { name: name.into(), plugin: Some(plugin.into()), ..Self::default() }
+    }
+
+    pub fn with_timeout_ms(self, timeout_ms: f64) -> Self {
+        Self { timeout_ms: Some(timeout_ms), ..self }
+    }
+
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.env.insert(name.into(), Word::Text(value.into()));
+        self
     }
 
     pub fn plugin(&self) -> &str {

@@ -1,8 +1,9 @@
-//! Everything we ask of git. None of it writes git's index or runs a repository's programs.
+//! Everything we ask of git. What a job asks never writes git's index or runs a repository's programs.
 
 mod head;
 mod repository;
 mod settings;
+pub mod worktrees;
 
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;

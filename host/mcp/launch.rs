@@ -16,6 +16,8 @@ use crate::places;
 use crate::state::lock::Lock;
 use crate::state::{self, State, files};
 
+const PROJECT_PATH: &str = "${projectPath}";
+
 /// What the supervisor needs to start a server.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -49,8 +51,8 @@ impl Server {
         let fill = |text: &str| {
             let text = places::expand(text).into_string();
             match project {
-                Some(project) => Ok(text.replace("${projectPath}", project.as_str())),
-                None if text.contains("${projectPath}") => Err(problem(
+                Some(project) => Ok(text.replace(PROJECT_PATH, project.as_str())),
+                None if text.contains(PROJECT_PATH) => Err(problem(
                     format!("{} starts its server for one project, and none is given", entry.name),
                     "run this inside a repository",
                 )),
@@ -93,6 +95,12 @@ impl Server {
     pub fn hurry(&mut self, kill_after: Duration) {
         self.launch.kill_after = self.launch.kill_after.min(kill_after);
     }
+}
+
+/// Whether the entry's server cannot be started without a project.
+pub fn needs_project(entry: &ProviderEntry) -> bool {
+    let mut texts = entry.args().into_iter().chain(entry.environment().into_values()).chain(entry.cwd.clone());
+    texts.any(|text| text.contains(PROJECT_PATH))
 }
 
 fn saved_path_file(state: &State) -> Utf8PathBuf {

@@ -4,6 +4,7 @@
 mod connection;
 mod incoming;
 pub mod launch;
+pub mod probe;
 mod process;
 mod session;
 pub mod supervisor;

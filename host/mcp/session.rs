@@ -187,7 +187,8 @@ impl Session {
         let mut tools = Vec::new();
         let mut params = json!({});
         for _ in 0..MAX_TOOL_PAGES {
-            let page = self.request("tools/list", params).await?;
+            let page = tokio::time::timeout(OPTIONAL_REQUEST_PATIENCE, self.request("tools/list", params)).await;
+            let page = page.map_err(|_| CallError::Rejected("tools/list got no answer".into()))??;
             tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
             let Some(cursor) = page["nextCursor"].as_str() else { break };
             params = json!({"cursor": cursor});

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::builtin;
 use crate::error::problem;
-use crate::sandbox::Grant;
+use crate::sandbox::{Grant, Manifest};
 use crate::state::{State, files};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Installed {
     pub digest: String,
     /// Where `plugin update` looks.
     pub source: String,
+    /// The user gave a digest, so another one needs their consent.
+    #[serde(rename = "pinned")]
+    pub is_pinned: bool,
     /// What the plugin asked for, which the user has seen.
     pub needs: BTreeSet<Grant>,
     pub grants: BTreeSet<Grant>,
@@ -35,13 +38,35 @@ pub fn component_file(state: &State, digest: &str) -> Utf8PathBuf {
 }
 
 /// A name that is safe as a file name and as a log tag.
-pub fn is_valid_name(name: &str) -> bool {
+fn is_valid_name(name: &str) -> bool {
     name.len() <= 40
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_')
 }
 
+pub fn check_form(name: &str) -> Result<()> {
+    let remedy = "choose a --name of up to 40 of a-z, 0-9, - and _, starting with a letter";
+    if is_valid_name(name) {
+        Ok(())
+    } else {
+        Err(problem(format!("{name:?} is not a valid name for a plugin"), remedy))
+    }
+}
+
+pub fn check_name(name: &str) -> Result<()> {
+    match builtin::find(name) {
+        Some(_) => Err(problem(format!("\"{name}\" is the name of a built-in plugin"), "choose another --name")),
+        None => check_form(name),
+    }
+}
+
 impl Installed {
+    /// With all that it asks for.
+    pub fn new(manifest: &Manifest, digest: String, source: String) -> Self {
+        let Manifest { name, version, summary: description, needs, .. } = manifest.clone();
+        Self { name, version, description, digest, source, is_pinned: false, grants: needs.clone(), needs }
+    }
+
     pub fn all(state: &State) -> Result<Vec<Self>> {
         files::read_all_json(&dir(state), ".json")
     }

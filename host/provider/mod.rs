@@ -3,6 +3,9 @@
 pub mod builtin;
 pub mod installed;
 mod questions;
+mod removal;
+pub mod source;
+mod verification;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -16,12 +19,14 @@ use crate::checkout::Ignore;
 use crate::config::ProviderEntry;
 use crate::error;
 use crate::mcp::Server;
-use crate::sandbox::{self, Access, Call, Code, Data, Endpoint, Files, Grant, Limits, Plugin, Sandbox};
+use crate::sandbox::{self, Access, Call, Code, Data, Endpoint, Files, Grant, Limits, NoAnswer, Plugin, Sandbox};
 use crate::state::State;
 use crate::state::baseline::Shape;
 use crate::state::slot::{Slot, Target};
 use installed::Installed;
-pub use questions::{Removal, quoting};
+use questions::quoting;
+pub use removal::Removal;
+pub use verification::Verifier;
 
 const WORK_TIMEOUT: Duration = Duration::from_secs(3600);
 
@@ -51,16 +56,40 @@ impl Loader {
         Ok(Provider::new(&self.state, entry, plugin, grants))
     }
 
+    /// Loads the provider for one question; a plugin that does not load is one more way to fail.
+    pub fn ask<T>(
+        &self,
+        entry: &ProviderEntry,
+        question: impl FnOnce(&Provider) -> Result<T, NoAnswer>,
+    ) -> Result<T, NoAnswer> {
+        question(&self.load(entry).map_err(|failure| NoAnswer::Failed(error::with_remedy(&failure)))?)
+    }
+
     /// A built-in is granted what it asks for, and any other plugin what the user allowed.
     pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, BTreeSet<Grant>)> {
         let loaded = if let Some(bytes) = builtin::find(name) {
-            self.once(name, Code::Bytes(bytes)).map(|plugin| (plugin.clone(), plugin.manifest.needs.clone()))
+            self.once(name, Code::BuiltIn(bytes)).map(|plugin| (plugin.clone(), plugin.manifest.needs.clone()))
         } else {
             let Installed { digest, grants, .. } = Installed::named(&self.state, name)?;
             let path = installed::component_file(&self.state, &digest);
             self.once(&digest, Code::File { path: &path, digest: &digest }).map(|plugin| (plugin, grants))
         };
         loaded.with_context(|| format!("cannot load the plugin \"{name}\""))
+    }
+
+    /// A built-in's is made up as if it were installed.
+    pub fn record(&self, name: &str) -> Result<Installed> {
+        let Some(bytes) = builtin::find(name) else { return Installed::named(&self.state, name) };
+        Ok(Installed::new(&self.plugin(name)?.0.manifest, sandbox::sha256(bytes), "built-in".into()))
+    }
+
+    /// Deletes a component and what was compiled from it, unless an installed plugin has it.
+    pub fn discard_unused(&self, digest: &str) -> Result<()> {
+        if Installed::all(&self.state)?.iter().any(|plugin| plugin.digest == digest) {
+            return Ok(());
+        }
+        crate::state::files::remove(&installed::component_file(&self.state, digest))?;
+        self.sandbox()?.evict(digest)
     }
 
     fn once(&self, key: &str, code: Code) -> Result<Arc<Plugin>> {
@@ -106,7 +135,7 @@ impl Provider {
 
     /// Whether a server reads the checkout by itself, where we cannot see what it reads.
     pub fn reads_unseen(&self) -> bool {
-        self.grants.contains(&Grant::Mcp)
+        self.grants.contains(&Grant::Mcp) && self.entry.command.is_some()
     }
 
     pub fn withheld(&self) -> Vec<Grant> {

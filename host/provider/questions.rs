@@ -1,6 +1,5 @@
 //! The optional exports, with what the host can do in their place.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,7 +10,6 @@ use crate::log;
 use crate::places;
 use crate::sandbox::{Answer, Call, Export, Grant, IndexStatus, IndexedProject, NoAnswer, Query};
 use crate::state::data_folder;
-use crate::state::lock::Lock;
 use crate::state::slot;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -21,12 +19,6 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(8);
 /// A server that only answered a question has nothing to save.
 const KILL_AFTER: Duration = Duration::from_secs(1);
 const QUOTED_COMPLAINTS: usize = 5;
-
-pub enum Removal {
-    Confirmed,
-    /// The backend took the order, but there is no listing to confirm it; this says why.
-    Unverified(String),
-}
 
 /// Adds the backend's last warnings and errors to a failure.
 pub fn quoting<T>(ask: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
@@ -51,7 +43,7 @@ impl Provider {
     }
 
     /// Whether the index is in a folder of ours, so that our records are its listing.
-    fn is_kept_by_host(&self) -> bool {
+    pub(super) fn is_kept_by_host(&self) -> bool {
         self.grants.contains(&Grant::Data) && !self.plugin.exports(Export::Inventory)
     }
 
@@ -86,32 +78,10 @@ impl Provider {
         Ok(listed.collect())
     }
 
-    pub fn lists(&self, project: &Utf8Path) -> Result<bool, NoAnswer> {
-        Ok(self.projects()?.iter().any(|listed| places::lexical(listed.path.as_ref()) == places::lexical(project)))
-    }
-
-    /// Drops the project's index, and all that we know of it.
-    pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
-        let slot = self.slot(project);
-        let lock = Arc::new(Lock::wait(slot.lock_file())?);
-        let removed = quoting(|| self.plugin.remove(self.call(Some(project)).writing(&lock)));
-        if matches!(removed, Err(NoAnswer::Unsupported)) && self.reads_unseen() {
-            return Err(crate::error::problem(
-                format!("{} has no way to remove an index", self.name()),
-                "give its entry a tools.remove, or remove the index with the backend's own means",
-            ));
-        }
-        // Even a failed removal may have dropped part of the index.
-        slot.forget_snapshot()?;
-        match removed {
-            Ok(()) | Err(NoAnswer::Unsupported) => slot.delete()?,
-            Err(failure) => return Err(failure.into()),
-        }
-        match self.lists(project) {
-            Ok(false) => Ok(Removal::Confirmed),
-            Ok(true) => anyhow::bail!("{} still lists {project} after removing it", self.name()),
-            Err(NoAnswer::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
-            Err(failure) => Ok(Removal::Unverified(format!("its listing failed: {failure}"))),
-        }
+    pub fn listed(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {
+        Ok(self
+            .projects()?
+            .into_iter()
+            .find(|listed| places::lexical(listed.path.as_ref()) == places::lexical(project)))
     }
 }

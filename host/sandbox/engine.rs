@@ -26,6 +26,8 @@ const OPEN_FILES: u64 = 10_240;
 
 /// A component's bytes, or where to find them.
 pub enum Code<'a> {
+    /// Trusted, and so known by a hash that costs each start less than SHA-256 would.
+    BuiltIn(&'a [u8]),
     Bytes(&'a [u8]),
     /// Read, and checked against its SHA-256, only when it must be compiled.
     File {
@@ -74,6 +76,7 @@ impl Sandbox {
         let mut compatibility = twox_hash::XxHash3_64::new();
         engine.precompile_compatibility_hash().hash(&mut compatibility);
         let digest = match code {
+            Code::BuiltIn(bytes) => format!("built-in-{:032x}", twox_hash::XxHash3_128::oneshot(bytes)),
             Code::Bytes(bytes) => sha256(bytes),
             Code::File { digest, .. } => digest.into(),
         };
@@ -86,7 +89,7 @@ impl Sandbox {
             return Ok(component);
         }
         let compiled = match code {
-            Code::Bytes(bytes) => Component::from_binary(engine, bytes),
+            Code::BuiltIn(bytes) | Code::Bytes(bytes) => Component::from_binary(engine, bytes),
             Code::File { path, .. } => Component::from_binary(engine, &read_checked(path, &digest)?),
         };
         let component = compiled.map_err(anyhow::Error::from).context("the component is not valid")?;

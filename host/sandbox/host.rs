@@ -215,6 +215,14 @@ impl types::HostRequest for Host {
         }
     }
 
+    fn load(&mut self, _: Request, name: String) -> Result<Result<Option<Vec<u8>>, String>> {
+        Ok(self.load_file(&name))
+    }
+
+    fn store(&mut self, _: Request, name: String, bytes: Vec<u8>) -> Result<Result<(), String>> {
+        Ok(self.store_file(&name, &bytes))
+    }
+
     async fn open_mcp(&mut self, _: Request) -> Result<Result<Resource<mcp::Session>, String>> {
         self.open_session().await
     }

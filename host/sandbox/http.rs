@@ -28,6 +28,12 @@ impl Endpoint {
     }
 }
 
+impl std::fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 impl WasiHttpHooks for Gate {
@@ -48,7 +54,7 @@ impl WasiHttpHooks for Gate {
         if is_plain && self.endpoints.contains(&wanted) {
             return wasmtime_wasi_http::default_hooks().send_request(request, options, done);
         }
-        self.deny(&Grant::Host(format!("{}:{}", wanted.host, wanted.port)));
+        self.deny(&Grant::Host(wanted.to_string()));
         Box::new(async { Err(Error::HttpRequestDenied) })
     }
 }

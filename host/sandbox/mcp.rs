@@ -21,6 +21,11 @@ pub struct Sessions {
 }
 
 impl Sessions {
+    /// For methods of `session`, whose handle proves that there is one.
+    fn open(&mut self) -> Result<&mut Session> {
+        self.current.as_mut().ok_or_else(|| wasmtime::Error::msg("the session is closed"))
+    }
+
     pub async fn close(&mut self) -> Ending {
         let Some(session) = &mut self.current else { return Ending::default() };
         let ending = session.close().await;
@@ -55,6 +60,15 @@ impl Host {
     }
 }
 
+impl From<CallError> for wit::CallError {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Rejected(reason) => Self::Rejected(reason),
+            CallError::Lost(reason) => Self::Lost(reason),
+        }
+    }
+}
+
 impl wit::Host for Host {}
 
 impl HostSession for Host {
@@ -64,24 +78,24 @@ impl HostSession for Host {
         name: String,
         arguments: String,
     ) -> Result<Result<Reply, wit::CallError>> {
-        let Some(session) = &mut self.sessions.current else {
-            return Ok(Err(wit::CallError::Lost("the session is closed".into())));
-        };
+        let session = self.sessions.open()?;
         let arguments = match serde_json::from_str(&arguments) {
             Ok(arguments) => arguments,
             Err(error) => {
                 return Ok(Err(wit::CallError::Rejected(format!("the arguments are not a JSON object: {error}"))));
             }
         };
-        Ok(match session.call_tool(&name, arguments).await {
-            Ok(reply) => Ok(Reply {
-                text: reply.text,
-                structured: reply.structured.map(|json| json.to_string()),
-                is_error: reply.is_error,
-            }),
-            Err(CallError::Rejected(reason)) => Err(wit::CallError::Rejected(reason)),
-            Err(CallError::Lost(reason)) => Err(wit::CallError::Lost(reason)),
-        })
+        let reply = session.call_tool(&name, arguments).await.map_err(Into::into);
+        Ok(reply.map(|reply| Reply {
+            text: reply.text,
+            structured: reply.structured.map(|json| json.to_string()),
+            is_error: reply.is_error,
+        }))
+    }
+
+    async fn list_tools(&mut self, _: Resource<wit::Session>) -> Result<Result<Vec<String>, wit::CallError>> {
+        let tools = self.sessions.open()?.list_tools().await.map_err(Into::into);
+        Ok(tools.map(|tools| tools.iter().filter_map(|tool| tool["name"].as_str()).map(Into::into).collect()))
     }
 
     fn drop(&mut self, handle: Resource<wit::Session>) -> Result<()> {

@@ -12,6 +12,7 @@ mod manifest;
 mod mcp;
 mod plugin;
 mod stdio;
+mod store;
 
 pub use call::{Access, Call, Data, Query};
 pub use checkout::{CheckoutView, Files};
@@ -26,7 +27,7 @@ pub use bindings::exports::codeindex::sync::indexer::{Failure, Outcome};
 pub use bindings::exports::codeindex::sync::inventory::IndexedProject;
 pub use bindings::exports::codeindex::sync::search::{Answer, Hit};
 pub use bindings::exports::codeindex::sync::status::IndexStatus;
-pub use bindings::exports::codeindex::sync::verification::{Findings, Repair, Report};
+pub use bindings::exports::codeindex::sync::verification::{Findings, Repair, Repaired, Report};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -34,6 +35,7 @@ mod bindings {
         world: "complete-provider",
         imports: {
             "codeindex:sync/mcp.[method]session.call-tool": async | trappable,
+            "codeindex:sync/mcp.[method]session.list-tools": async | trappable,
             "codeindex:sync/types.[method]request.open-mcp": async | trappable,
             default: trappable,
         },

@@ -27,8 +27,9 @@ pub enum Export {
 }
 
 impl Export {
+    /// In an order that they can be tried in: removal comes last.
     pub const ALL: [Export; 6] =
-        [Self::Status, Self::Inventory, Self::Removal, Self::Health, Self::Search, Self::Verification];
+        [Self::Status, Self::Inventory, Self::Health, Self::Search, Self::Verification, Self::Removal];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -12,12 +12,13 @@ use crate::log;
 use crate::provider::{Loader, Provider};
 use crate::queue::{Queue, wakeup};
 use crate::sandbox::{Answer, Export, Hit, NoAnswer, Query};
+use crate::state::baseline::Baseline;
 use crate::state::lock::Lock;
 use crate::state::members::Members;
 use crate::state::slot::{Record, Slot, Target};
 use crate::ui::{self, Mark};
+use crate::worker::foreground;
 use crate::worker::freshness::{self, Lag, Trust};
-use crate::worker::{Outcome, foreground};
 
 pub enum Found {
     /// Sorted, and all of them files that git shows.
@@ -115,9 +116,7 @@ impl Asking<'_> {
         let is_running = Lock::is_held(self.slot.lock_file());
         let reason = match trust {
             Trust::Usable(baseline) => match self.ask()? {
-                Some(answer) => {
-                    return self.completed(answer, |depth| Lag::measure(&self.provider, &baseline, scan, depth));
-                }
+                Some(answer) => return self.completed(answer, &baseline, scan),
                 None if is_running => return self.every_file(scan),
                 None => return self.after_building(true),
             },
@@ -136,7 +135,8 @@ impl Asking<'_> {
         }
     }
 
-    fn completed(&self, answer: Answer, measure: impl FnOnce(Depth) -> Result<Lag>) -> Result<Lookup> {
+    fn completed(&self, answer: Answer, baseline: &Baseline, scan: Scan) -> Result<Lookup> {
+        let measure = |depth| Lag::measure(&self.provider, baseline, scan, depth);
         Ok(match answer {
             Answer::Hits(hits) => Lookup { found: Found::Hits(hits), behind: measure(Depth::Content)?.describe() },
             Answer::Candidates(mut paths) => {
@@ -167,22 +167,15 @@ impl Asking<'_> {
         } else if std::io::stderr().is_terminal() {
             ui::aside(Mark::Note, format!("indexing {project}"));
         }
-        let outcomes = foreground::sync(self.loader, std::slice::from_ref(self.target), is_damaged)?;
-        let failure = match Queue(&self.loader.state).parked(self.target)? {
-            Some(parked) => parked.error,
-            None if outcomes == [Outcome::Busy] => "its backend is busy".into(),
-            None => {
-                let scan = Scan::start(project)?;
-                match (freshness::trust(&self.provider, &self.slot)?, self.ask()?) {
-                    (Trust::Usable(baseline), Some(answer)) => {
-                        return self.completed(answer, |depth| Lag::measure(&self.provider, &baseline, scan, depth));
-                    }
-                    (_, Some(_)) => return self.every_file(scan),
-                    (_, None) => "the new index is damaged too".into(),
-                }
+        foreground::reindex(self.loader, self.target, (!is_damaged).then(Vec::new))?;
+        let scan = Scan::start(project)?;
+        match (freshness::trust(&self.provider, &self.slot)?, self.ask()?) {
+            (Trust::Usable(baseline), Some(answer)) => self.completed(answer, &baseline, scan),
+            (_, Some(_)) => self.every_file(scan),
+            (_, None) => {
+                Err(problem(format!("the new index in {name} is damaged too"), "`codeindex-sync log` has the details"))
             }
-        };
-        Err(problem(format!("{name} could not index {project}: {failure}"), "`codeindex-sync log` has the details"))
+        }
     }
 }
 

@@ -22,6 +22,8 @@ const DEFAULT_HITS: u32 = 10;
 pub struct Search {
     pub pattern: Pattern,
     pub format: Format,
+    /// For providers with ranked hits.
+    pub max_hits: Option<u32>,
     pub cached: bool,
 }
 
@@ -69,7 +71,7 @@ impl Search {
         report: &mut Report<impl Write>,
     ) -> Result<ControlFlow<()>> {
         let target = &scopes[0].target;
-        let limit = self.format.max_count.map_or(DEFAULT_HITS, |count| count.try_into().unwrap_or(u32::MAX));
+        let limit = self.max_hits.unwrap_or(DEFAULT_HITS);
         let Lookup { found, behind } = Lookup::run(loader, config, target, &self.pattern.query(limit), self.cached)?;
         let (name, project) = (&target.provider, &target.project);
         let warnings = &mut report.outcome.warnings;

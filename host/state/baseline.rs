@@ -48,6 +48,8 @@ pub enum Stored {
 enum Entry {
     /// The index is being discarded.
     StartOver(Shape),
+    /// The index is kept, but every file goes into it again, in this shape.
+    Renew(Shape),
     /// The index is about to change for these paths.
     Unsettle(Vec<String>),
     /// The index holds these files, and not the deleted ones.
@@ -77,7 +79,8 @@ fn replay(stored: Stored, journal: &[u8]) -> Stored {
         Stored::Usable(baseline) => (baseline, true),
         _ => (Baseline::default(), false),
     };
-    let mut starting_over = false;
+    // It holds from the first acknowledgement, which shows that the plugin has begun anew.
+    let mut new_shape = None;
     let by_path = |file: FileState| (file.path.clone(), file);
     let mut held: BTreeMap<_, _> = baseline.snapshot.files.drain(..).map(by_path).collect();
     // A line cut short by a crash is one that nothing relied on yet.
@@ -85,13 +88,15 @@ fn replay(stored: Stored, journal: &[u8]) -> Stored {
     for entry in lines.filter_map(|line| serde_json::from_slice(line).ok()) {
         match entry {
             Entry::StartOver(shape) => {
-                baseline = Baseline { shape, ..Baseline::default() };
+                (baseline, usable, new_shape) = (Baseline::default(), false, Some(shape));
                 held.clear();
-                (usable, starting_over) = (false, true);
             }
+            Entry::Renew(shape) => new_shape = Some(shape),
             Entry::Unsettle(paths) => baseline.unsettled.extend(paths),
             Entry::Settle { files, deleted } => {
-                usable |= starting_over;
+                if let Some(shape) = new_shape.take() {
+                    (baseline.shape, usable) = (shape, true);
+                }
                 for path in deleted.iter().chain(files.iter().map(|file| &file.path)) {
                     baseline.unsettled.remove(path);
                     held.remove(path);
@@ -126,6 +131,10 @@ impl Journal {
 
     pub fn start_over(&self, shape: Shape) -> Result<()> {
         self.append(&Entry::StartOver(shape))
+    }
+
+    pub fn renew(&self, shape: Shape) -> Result<()> {
+        self.append(&Entry::Renew(shape))
     }
 
     pub fn unsettle(&self, paths: Vec<String>) -> Result<()> {

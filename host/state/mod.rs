@@ -7,6 +7,7 @@ pub mod followed;
 pub mod lock;
 pub mod members;
 pub mod slot;
+pub mod whereabouts;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};

@@ -5,6 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::whereabouts::Whereabouts;
 use super::{State, files, key, path_key};
 
 /// A project and a provider: the unit that is queued, locked and indexed.
@@ -33,8 +34,7 @@ pub struct Record {
     pub indexed_at: Timestamp,
     pub summary: String,
     pub files: usize,
-    /// The device of the folder above the project, to tell a deletion from an unmounted volume.
-    pub parent_device: Option<u64>,
+    pub whereabouts: Option<Whereabouts>,
 }
 
 pub struct Slot {
@@ -93,6 +93,16 @@ impl Slot {
         self.forget_snapshot()?;
         files::remove_dir(&self.dir)
     }
+}
+
+/// Waits for each one's running job.
+pub fn delete_all_of(state: &State, provider: &str) -> Result<()> {
+    for dir in files::list(&state.dir().join("indexes"), &format!(".{}", key(provider, provider)))? {
+        let lock_file = state.lock_file(dir.file_name().unwrap_or_default());
+        let _lock = super::lock::Lock::wait(&lock_file)?;
+        Slot { dir, lock_file }.delete()?;
+    }
+    Ok(())
 }
 
 pub fn all_records(state: &State) -> Result<Vec<Record>> {

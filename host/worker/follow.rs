@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::checkout::names;
 use crate::config::Config;
 use crate::git::{self, Repository};
-use crate::provider::Loader;
+use crate::provider::{Loader, Removal};
 use crate::queue::{Queue, Request, wakeup};
 use crate::state::State;
 use crate::state::followed::Followed;
@@ -26,6 +26,12 @@ pub fn by_hand(state: &State, target: &Target) -> Result<()> {
         followed.by_hand.insert(target.project.clone());
         followed.dropped.remove(target);
     })
+}
+
+/// Keeps hooks and timers from indexing it again, even under `root`.
+pub fn stop(state: &State, target: &Target) -> Result<()> {
+    let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir()) else { return Ok(()) };
+    Followed::update(state, &repository, |followed| followed.dropped.extend([target.clone()]))
 }
 
 /// A linked worktree is followed only from its first sync or search.
@@ -126,6 +132,9 @@ pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config) -> Result<()> {
             let slot = Slot::of(state, &target);
             if let Some(entry) = config.provider(&target.provider).filter(|_| matches!(slot.record(), Ok(Some(_)))) {
                 let text = match loader.load(entry).and_then(|provider| provider.remove(&target.project)) {
+                    Ok(Removal::Impossible) => {
+                        format!("git no longer lists this worktree, but {} cannot remove its index", entry.name)
+                    }
                     Ok(_) => format!("git no longer lists this worktree; dropped its index in {}", entry.name),
                     Err(failure) => format!("git no longer lists this worktree, but {}", error::with_remedy(&failure)),
                 };

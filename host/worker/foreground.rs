@@ -4,8 +4,10 @@ use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
 use super::{Outcome, attempt, follow};
+use crate::error::problem;
 use crate::provider::Loader;
 use crate::queue::{Queue, Request};
+use crate::state::baseline::Journal;
 use crate::state::lock::Lock;
 use crate::state::slot::{Slot, Target};
 use crate::ui::{self, Mark};
@@ -20,6 +22,28 @@ pub fn sync(loader: &Loader, targets: &[Target], full: bool) -> Result<Vec<Outco
         let runs: Vec<_> = targets.iter().map(|target| scope.spawn(|| run(loader, target))).collect();
         runs.into_iter().map(|run| run.join().map_err(|_| anyhow!("a job crashed"))?).collect()
     })
+}
+
+/// Indexes these paths again whatever the snapshot says, or with None everything.
+pub fn reindex(loader: &Loader, target: &Target, paths: Option<Vec<String>>) -> Result<()> {
+    let full = paths.is_none();
+    if let Some(paths) = paths {
+        let slot = Slot::of(&loader.state, target);
+        let _lock = Lock::wait(slot.lock_file())?;
+        if !paths.is_empty() {
+            Journal::open(&slot)?.unsettle(paths)?;
+        }
+    }
+    let failure = match (&sync(loader, std::slice::from_ref(target), full)?[..], Queue(&loader.state).parked(target)?) {
+        ([Outcome::Indexed | Outcome::Unchanged], _) => return Ok(()),
+        ([Outcome::Failed], Some(parked)) => parked.error,
+        ([Outcome::Busy], _) => "its backend is busy".into(),
+        _ => "it does not claim the project".into(),
+    };
+    Err(problem(
+        format!("{} could not index {}: {failure}", target.provider, target.project),
+        "`codeindex-sync log` has the details",
+    ))
 }
 
 /// Sees a queued job through its retries, and through any commit that lands meanwhile.

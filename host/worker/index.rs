@@ -2,7 +2,6 @@
 //! and stored only if it succeeds, so whatever is missed, the next job repairs.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -19,6 +18,7 @@ use crate::state::data_folder;
 use crate::state::lock::Lock;
 use crate::state::members::Members;
 use crate::state::slot::Record;
+use crate::state::whereabouts::Whereabouts;
 
 pub struct Order<'a> {
     pub project: &'a Utf8Path,
@@ -82,6 +82,8 @@ pub fn run(provider: &Provider, order: &Order, scan: Scan, lock: &Arc<Lock>) -> 
     let journal = Journal::open(&slot)?;
     if discards_index {
         journal.start_over(provider.shape())?;
+    } else if start_over {
+        journal.renew(provider.shape())?;
     }
     journal.unsettle(changes.iter().filter(|_| !discards_index).map(|change| change.path.clone()).collect())?;
     let view = CheckoutView::new(order.project, snapshot, changes, Some(journal))?;
@@ -120,7 +122,7 @@ fn record_success(provider: &Provider, project: &Utf8Path, view: &CheckoutView, 
         indexed_at: jiff::Timestamp::now(),
         summary: log::clean(summary),
         files: view.snapshot.files.len(),
-        parent_device: project.parent().and_then(|parent| parent.metadata().ok()).map(|meta| meta.dev()),
+        whereabouts: Whereabouts::of(project),
     })?;
     let baseline = Baseline {
         shape: provider.shape(),

@@ -162,6 +162,9 @@ impl Overview {
         targets.extend(self.queue.iter().chain(&self.parked).filter_map(JobSummary::target));
         for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
             let Some(entry) = config.provider(&target.provider) else { continue };
+            if target.project.is_dir() && !entry.claims(&target.project) {
+                continue;
+            }
             let is_its = |job: &&JobSummary| job.target().as_ref() == Some(&target);
             let (queued, parked) = (self.queue.iter().find(is_its), self.parked.iter().find(is_its));
             let (freshness, reason) = if queued.is_some_and(|job| job.running) {

@@ -1,0 +1,77 @@
+//! Whether each provider can work. They are tried side by side, so one that hangs delays no other.
+
+use anyhow::Context as _;
+
+use super::{Context, Finding, Here};
+use crate::config::ProviderEntry;
+use crate::error::shell_word;
+use crate::mcp::launch;
+use crate::sandbox::NoAnswer;
+use crate::state::State;
+use crate::state::slot;
+use crate::ui::Mark;
+
+pub fn check(context: &Context, here: Here) -> Vec<Finding> {
+    std::thread::scope(|scope| {
+        let checks: Vec<_> =
+            context.config.providers.iter().map(|entry| scope.spawn(move || check_one(context, entry, here))).collect();
+        checks
+            .into_iter()
+            .flat_map(|check| check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+fn check_one(context: &Context, entry: &ProviderEntry, here: Here) -> Vec<Finding> {
+    let name = &entry.name;
+    let provider = match context.loader.load(entry).context(name.clone()) {
+        Ok(provider) => provider,
+        Err(failure) => return vec![Finding::of_error(&failure)],
+    };
+    let ungranted = |grant: crate::sandbox::Grant| {
+        let remedy = format!(
+            "run: codeindex-sync plugin grant {} {}",
+            shell_word(entry.plugin()),
+            shell_word(grant.to_string())
+        );
+        Finding::with_remedy(Mark::Bad, format!("{name}: it may not {}", grant.action()), remedy)
+    };
+    let mut findings: Vec<_> = provider.withheld().into_iter().map(ungranted).collect();
+    findings.extend(launcher_fault(&context.state, entry));
+    // Some servers can only be started, or asked, about a project.
+    let synced = slot::all_records(&context.state).unwrap_or_default().into_iter().map(|record| record.target);
+    let synced = synced.filter(|target| target.provider == *name).map(|target| target.project);
+    let here = here.map(|(repository, dir)| context.config.project_for(entry, repository, dir));
+    let project = here.into_iter().chain(synced).find(|project| project.is_dir() && entry.claims(project));
+    if project.is_none() && launch::needs_project(entry) {
+        findings.push(Finding::with_remedy(
+            Mark::Note,
+            format!("{name}: not tried, since it starts for one project"),
+            "run this in a repository",
+        ));
+        return findings;
+    }
+    match provider.check_health(project.as_deref()) {
+        Ok(summary) => findings.push(Finding::fine(format!("{name}: {summary}"))),
+        Err(NoAnswer::Unsupported) => findings.push(Finding::fine(format!("{name}: the plugin loads"))),
+        Err(failure) => {
+            let remedy = "check its entry in the config; `codeindex-sync --verbose doctor` shows all that it logs";
+            findings.push(Finding::with_remedy(Mark::Bad, format!("{name}: {failure}"), remedy));
+        }
+    }
+    findings
+}
+
+/// A launcher that this shell finds, and a hook in a GUI client would not.
+fn launcher_fault(state: &State, entry: &ProviderEntry) -> Option<Finding> {
+    let command =
+        entry.command.as_ref().filter(|command| !command.contains('/') && !entry.environment().contains_key("PATH"))?;
+    let mut hooks_path = launch::saved_path(state)?;
+    hooks_path.push(":/usr/bin:/bin");
+    let found = which::which(command).ok().filter(|_| which::which_in(command, Some(hooks_path), "/").is_err())?;
+    Some(Finding::with_remedy(
+        Mark::Bad,
+        format!("{}: {command} is not on the PATH that hooks use", entry.name),
+        format!("run `codeindex-sync install` again from this shell, or make its command {}", found.display()),
+    ))
+}

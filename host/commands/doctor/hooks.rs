@@ -1,0 +1,54 @@
+//! Whether git wakes us where it should.
+
+use anyhow::Result;
+use camino::Utf8Path;
+use rayon::prelude::*;
+
+use super::{Context, Finding, Here};
+use crate::git::Settings;
+use crate::hooks::coverage::{self, Coverage};
+use crate::state::followed::Followed;
+use crate::ui::Mark;
+use crate::worker::follow;
+
+pub fn check(Context { state, config, .. }: &Context, here: Here) -> Result<Vec<Finding>> {
+    let known = Followed::all(state)?;
+    let is_in_use = !known.is_empty() || config.root().is_some();
+    if let Some((repository, _)) = here {
+        let mut findings = vec![judge(Settings::Local(&repository.top), repository.top.as_str(), is_in_use)];
+        if !follow::is_followed(state, config, repository)? {
+            findings.push(Finding::with_remedy(
+                Mark::Warning,
+                "This checkout is not followed, so hooks do nothing here",
+                "run: codeindex-sync sync",
+            ));
+        }
+        return Ok(findings);
+    }
+    let tops: Vec<&Utf8Path> =
+        known.iter().map(|known| known.top.as_path()).filter(|top| top.join(".git").exists()).collect();
+    let mut faults: Vec<_> = tops.par_iter().map(|top| judge(Settings::Local(top), top.as_str(), true)).collect();
+    faults.retain(|finding| finding.mark == Mark::Bad);
+    // With `install-repo` in each of them, nothing global is needed.
+    let is_needed = is_in_use && (tops.is_empty() || !faults.is_empty());
+    let global = judge(Settings::Global, "Globally", is_needed);
+    Ok(if global.mark == Mark::Bad { vec![global] } else { [global].into_iter().chain(faults).collect() })
+}
+
+fn judge(settings: Settings, place: &str, is_needed: bool) -> Finding {
+    let mark = if is_needed { Mark::Bad } else { Mark::Note };
+    let install = "run: codeindex-sync install, or install-repo in one repository";
+    match coverage::check(settings) {
+        Ok(Coverage::Covered(means)) => Finding::fine(format!("{place}: covered by {means}")),
+        Ok(Coverage::Outdated) => Finding::with_remedy(
+            Mark::Warning,
+            format!("{place}: covered by the hooks of 0.5, which miss resets and stashes"),
+            install,
+        ),
+        Ok(Coverage::NotInstalled) => {
+            Finding::with_remedy(mark, format!("{place}: our hooks are not installed"), install)
+        }
+        Ok(Coverage::Broken { cause, remedy }) => Finding::with_remedy(Mark::Bad, format!("{place}: {cause}"), remedy),
+        Err(failure) => Finding::of_error(&failure),
+    }
+}

@@ -1,0 +1,71 @@
+//! Whether work is stuck, and whether indexes are behind.
+
+use anyhow::Result;
+
+use super::{Context, Finding, Here};
+use crate::error::shell_word;
+use crate::git::Repository;
+use crate::ui::{self, Mark};
+use crate::worker::overview::{Freshness, IndexSummary, Overview, Worker};
+
+pub fn queue(context: &Context) -> Result<Vec<Finding>> {
+    let overview = Overview::of_queue(&context.state)?;
+    let waiting = ui::count(overview.queue.len(), "job");
+    let mut findings = vec![match overview.worker {
+        Worker::StaleLock => Finding::with_remedy(Mark::Bad, "0.5 left a stale lock", "run: codeindex-sync unlock"),
+        Worker::Running { pid, .. } => Finding::fine(format!("{waiting}, and a worker is running (pid {pid})")),
+        Worker::Idle if overview.queue.is_empty() => Finding::fine("No job is waiting"),
+        Worker::Idle => Finding::with_remedy(
+            Mark::Warning,
+            format!("{waiting} waiting, with no worker"),
+            "run: codeindex-sync drain",
+        ),
+    }];
+    findings.extend(overview.parked.into_iter().map(|job| {
+        let text = format!(
+            "Parked: {} for {}: {}",
+            job.path,
+            job.provider.unwrap_or("0.5".into()),
+            job.error.unwrap_or_default()
+        );
+        Finding::with_remedy(Mark::Bad, text, "fix the cause, then run: codeindex-sync retry && codeindex-sync drain")
+    }));
+    Ok(findings)
+}
+
+pub fn indexes(context: &Context, here: Here) -> Result<Vec<Finding>> {
+    let mut overview = Overview::of_queue(&context.state)?;
+    let is_here = |project: &camino::Utf8Path| {
+        here.is_none_or(|(repository, _)| project.starts_with(&repository.top) || project == repository.main().top)
+    };
+    overview.add_projects(&context.loader, &context.config, is_here)?;
+    let finding = |IndexSummary { path, provider, state, commit, reason, .. }: &IndexSummary| {
+        let (name, reason) = (format!("{path} in {provider}"), reason.as_deref().unwrap_or_default());
+        let sync = format!("run: codeindex-sync sync {}", shell_word(path));
+        match state {
+            Freshness::Fresh => Finding::fine(format!("{name} is fresh")),
+            Freshness::Running => Finding::note(format!("{name} is being indexed")),
+            Freshness::Failed => Finding::with_remedy(Mark::Bad, format!("{name} failed: {reason}"), sync),
+            Freshness::Stale if !path.is_dir() => {
+                Finding::with_remedy(Mark::Warning, format!("{name}: {reason}"), "run: codeindex-sync cleanup")
+            }
+            Freshness::Stale => {
+                // Edits wake no hook, so only a commit that nothing will index is a fault.
+                let has_moved = Repository::find(path)
+                    .is_some_and(|repository| repository.head().is_ok_and(|head| head != *commit));
+                let is_missed = has_moved && !overview.queue.iter().any(|job| path.starts_with(&job.path));
+                Finding::with_remedy(
+                    if is_missed { Mark::Bad } else { Mark::Warning },
+                    format!("{name} is stale: {reason}"),
+                    sync,
+                )
+            }
+        }
+    };
+    let findings: Vec<_> = overview.projects.iter().map(finding).collect();
+    Ok(if findings.is_empty() {
+        vec![Finding::with_remedy(Mark::Note, "Nothing is indexed yet", "run: codeindex-sync sync")]
+    } else {
+        findings
+    })
+}

@@ -1,0 +1,41 @@
+use anyhow::Result;
+
+use crate::commands::Context;
+use crate::config::edit::Draft;
+use crate::provider::installed::Installed;
+use crate::state::slot;
+use crate::ui::{self, Mark};
+
+/// Uninstall a plugin, with its providers, their jobs and their data folders
+#[derive(clap::Args)]
+pub struct Args {
+    /// The plugin's name
+    name: String,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let context = Context::new()?;
+    let Context { state, config, loader } = &context;
+    let installed = Installed::named(state, &args.name)?;
+    let users: Vec<_> =
+        config.providers.iter().filter(|entry| entry.plugin() == installed.name).map(|entry| &entry.name).collect();
+    if !users.is_empty() {
+        let draft = Draft::open(state)?;
+        draft.remove_providers(|entry| entry["plugin"] == installed.name);
+        draft.save()?;
+    }
+    for name in users {
+        slot::delete_all_of(state, name)?;
+        let queue = context.queue();
+        let jobs = queue
+            .jobs()?
+            .into_iter()
+            .map(|job| job.target)
+            .chain(queue.all_parked()?.into_iter().map(|job| job.target));
+        jobs.filter(|target| target.provider == *name).try_for_each(|target| queue.cancel(&target))?;
+    }
+    installed.delete(state)?;
+    loader.discard_unused(&installed.digest)?;
+    ui::item(Mark::Good, format!("Removed {}; whatever it sent to a backend is still there", installed.name));
+    Ok(())
+}

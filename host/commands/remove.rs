@@ -1,0 +1,77 @@
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use camino::Utf8Path;
+
+use super::context::RepoArg;
+use super::{Context, exit_code};
+use crate::config::ProviderEntry;
+use crate::error::problem;
+use crate::places;
+use crate::provider::Removal;
+use crate::state::slot::{Slot, Target};
+use crate::ui::{self, Mark};
+use crate::worker::follow;
+
+/// Drop a project's index, and stop following it
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repo: RepoArg,
+
+    /// Only this provider's
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+
+    /// Not needed, since the project is named; accepted as for `cleanup`
+    #[arg(long, hide = true)]
+    apply: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let context = Context::new()?;
+    let Context { state, config, .. } = &context;
+    let path = places::real(&places::absolute(&args.repo.path())?);
+    // A project that is gone, or no longer a repository, can still have an index.
+    let place = args.repo.resolve().ok();
+    let routed = BTreeSet::from_iter(place.iter().flat_map(|(repository, dir)| config.route(repository, dir)));
+    let mut outcomes = Vec::new();
+    for entry in config.selected(args.provider.as_deref())? {
+        let project =
+            place.as_ref().map_or(path.clone(), |(repository, dir)| config.project_for(entry, repository, dir));
+        let target = Target::new(&project, &entry.name);
+        if args.provider.is_some() || routed.contains(&target) || Slot::of(state, &target).record()?.is_some() {
+            follow::stop(state, &target)?;
+            outcomes.push(drop_index(&context, entry, &project).inspect_err(ui::fatal).is_ok());
+        }
+    }
+    if outcomes.is_empty() {
+        return Err(problem(
+            format!("no index of {path} is known"),
+            "see `codeindex-sync list --all`, and name its --provider",
+        ));
+    }
+    if place.is_some() {
+        ui::item(Mark::Note, "Hooks leave it alone until you sync or search there again");
+    }
+    Ok(exit_code(!outcomes.contains(&false)))
+}
+
+/// Removes the index and its jobs, and says how sure that is.
+pub fn drop_index(context: &Context, entry: &ProviderEntry, project: &Utf8Path) -> Result<()> {
+    let name = &entry.name;
+    context.queue().cancel(&Target::new(project, name))?;
+    let removal = context.loader.load(entry).and_then(|provider| provider.remove(project));
+    match removal.with_context(|| format!("cannot remove the index of {project}"))? {
+        Removal::Impossible => {
+            let remedy = "give its entry a tools.remove, or remove the index with the backend's own means";
+            return Err(problem(format!("{name} has no way to remove the index of {project}"), remedy));
+        }
+        Removal::Confirmed => ui::item(Mark::Good, format!("{name}: removed the index of {project}")),
+        Removal::Unverified(why) => {
+            ui::item(Mark::Warning, format!("{name}: removed the index of {project}, unverified since {why}"))
+        }
+    }
+    Ok(())
+}

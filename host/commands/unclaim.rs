@@ -1,0 +1,52 @@
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+
+use super::context::RepoArg;
+use super::{Context, remove};
+use crate::error::{problem, shell_word};
+use crate::ui::{self, Mark};
+
+/// Delete a provider's marker file
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repo: RepoArg,
+
+    /// First remove the index
+    #[arg(long)]
+    remove: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let context = Context::new()?;
+    let top = args.repo.resolve()?.0.main().top;
+    let mut claimants = context.config.providers.iter().filter(|entry| entry.claims(&top));
+    let Some(entry) =
+        claimants.clone().find(|entry| entry.is_marked(&top)).or(claimants.find(|entry| !entry.alongside))
+    else {
+        ui::item(Mark::Note, format!("{top} is not claimed"));
+        return Ok(ExitCode::SUCCESS);
+    };
+    let (name, file) = (&entry.name, entry.marker_file(&top)?);
+    if file.symlink_metadata().is_err() {
+        return Err(problem(
+            format!("{file} is not there; {name} claims this by another of its detectFiles"),
+            "delete that one yourself",
+        ));
+    }
+    // While the marker is there, since it tells the backend which index is meant.
+    if args.remove {
+        remove::drop_index(&context, entry, &top)?;
+    }
+    std::fs::remove_file(&file).with_context(|| format!("cannot delete {file}"))?;
+    ui::item(Mark::Good, format!("Deleted {file}"));
+    if !args.remove && !matches!(context.loader.ask(entry, |provider| provider.listed(&top)), Ok(None)) {
+        ui::item(
+            Mark::Warning,
+            format!("Any index that {name} has of it is still there, and no longer kept up to date"),
+        );
+        ui::remedy(format!("drop it with: codeindex-sync remove {} --provider {}", shell_word(&top), shell_word(name)));
+    }
+    Ok(ExitCode::SUCCESS)
+}

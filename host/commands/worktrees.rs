@@ -1,0 +1,83 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use camino::Utf8Path;
+
+use super::Context;
+use super::context::RepoArg;
+use crate::git::{self, worktrees};
+use crate::ui::{self, Mark};
+use crate::worker::follow;
+
+/// List a repository's worktrees, and tidy them
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    repo: RepoArg,
+
+    /// Make git forget those whose folder is missing
+    #[arg(long)]
+    prune: bool,
+
+    /// List those whose upstream branch is gone, and that hold no work of their own
+    #[arg(long)]
+    gone: bool,
+
+    /// With --gone, remove each one and its branch
+    #[arg(long)]
+    apply: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let top = args.repo.resolve()?.0.main().top;
+    if args.gone {
+        gone(&top, args.apply)?;
+    } else {
+        if args.prune {
+            git::run(&top, &["worktree", "prune", "--expire=now"])?;
+            ui::item(Mark::Good, "Pruned the worktrees whose folders are missing");
+        }
+        let row = |worktree: worktrees::Worktree| {
+            let state = if worktree.path.is_dir() { "live" } else { "dangling" };
+            [state.into(), worktree.path.into(), worktree.branch.unwrap_or("(detached)".into())]
+        };
+        ui::table(["STATE", "WORKTREE", "BRANCH"], worktrees::list(&top)?.into_iter().map(row));
+    }
+    if args.prune || args.apply {
+        let context = Context::new()?;
+        follow::drop_unlisted_worktrees(&context.loader, &context.config)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn gone(top: &Utf8Path, apply: bool) -> Result<()> {
+    let branches = worktrees::branches_whose_upstream_is_gone(top)?;
+    let mut found = false;
+    for worktree in worktrees::list(top)?.iter().skip(1) {
+        let Some(branch) = worktree.branch.as_deref().filter(|branch| branches.iter().any(|gone| gone == branch))
+        else {
+            continue;
+        };
+        let path = worktree.path.as_str();
+        if let Some(reason) = worktree.reason_to_keep(top, branch)? {
+            ui::item(Mark::Note, format!("Keeping {path} ({branch}): {reason}"));
+            continue;
+        }
+        found = true;
+        if !apply {
+            ui::item(Mark::Warning, format!("{path} ({branch}): its upstream branch is gone"));
+            continue;
+        }
+        match git::run(top, &["worktree", "remove", path]).and_then(|_| git::run(top, &["branch", "-D", "--", branch]))
+        {
+            Ok(_) => ui::item(Mark::Good, format!("Removed {path} and the branch {branch}")),
+            Err(failure) => ui::item(Mark::Bad, format!("{failure:#}")),
+        }
+    }
+    if !found {
+        ui::item(Mark::Good, "There is no worktree to remove");
+    } else if !apply {
+        ui::remedy("add --apply to remove them and their branches");
+    }
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! Starts a server only to see what it offers.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use serde_json::Value;
+
+use super::{CallError, Server, Session};
+use crate::log::ProviderLog;
+use crate::log::progress::Progress;
+
+/// Long enough for `npx` to download a server.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Offering {
+    pub revision: String,
+    pub tools: Vec<Value>,
+}
+
+pub fn run(server: &Server, name: &str) -> Result<Offering> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let mut session = Session::spawn(server, &ProviderLog::new(name), &Progress::new(name))?;
+        let asking = async {
+            session.begin().await?;
+            session
+                .list_tools()
+                .await
+                .map_err(|(CallError::Rejected(why) | CallError::Lost(why))| anyhow!("cannot list its tools: {why}"))
+        };
+        let tools = tokio::time::timeout(PATIENCE, asking).await;
+        session.close().await;
+        let tools = tools.map_err(|_| anyhow!("the server gave no answer in {} s", PATIENCE.as_secs()))??;
+        Ok(Offering { revision: session.revision.clone(), tools })
+    })
+}

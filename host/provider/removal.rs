@@ -1,0 +1,68 @@
+//! Dropping a project's index.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use camino::Utf8Path;
+
+use super::{Provider, quoting};
+use crate::sandbox::NoAnswer;
+use crate::state::lock::Lock;
+use crate::state::slot;
+
+pub enum Removal {
+    Confirmed,
+    /// The backend took the order, but there is no listing to confirm it; this says why.
+    Unverified(String),
+    /// The server has no tool for it.
+    Impossible,
+}
+
+impl Provider {
+    /// Drops the project's index, and all that we know of it.
+    pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
+        let slot = self.slot(project);
+        let lock = Arc::new(Lock::wait(slot.lock_file())?);
+        let call = self.knowing_id(project)?.call(Some(project)).writing(&lock);
+        // First, since even a failed removal may drop part of the index.
+        slot.forget_snapshot()?;
+        match quoting(|| self.plugin.remove(call)) {
+            Err(NoAnswer::Unsupported) if self.reads_unseen() => return slot.delete().map(|()| Removal::Impossible),
+            Ok(()) | Err(NoAnswer::Unsupported) => slot.delete()?,
+            Err(failure) => return Err(failure.into()),
+        }
+        match self.listed(project) {
+            Ok(None) => Ok(Removal::Confirmed),
+            Ok(Some(_)) => bail!("{} still lists {project} after removing it", self.name()),
+            Err(NoAnswer::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
+            Err(failure) => Ok(Removal::Unverified(format!("its listing failed: {failure}"))),
+        }
+    }
+
+    /// A server that reads the project's id from its marker must be told it once that is gone.
+    fn knowing_id(&self, project: &Utf8Path) -> Result<Self> {
+        let Some(variable) = self.entry.id_variable.as_ref().filter(|_| !self.entry.is_marked(project)) else {
+            return Ok(self.clone());
+        };
+        let collection = match self.listed(project) {
+            Err(NoAnswer::Unsupported) => None,
+            listed => listed?.and_then(|listed| listed.collection),
+        };
+        let Some((_, id)) = collection.as_ref().and_then(|name| name.split_once(&variable.in_collection_after)) else {
+            return Ok(self.clone());
+        };
+        // A clone, or the same folder under a new name, shares the index.
+        let synced = slot::all_records(&self.state)?.into_iter().map(|record| record.target.project);
+        let siblings = project
+            .parent()
+            .into_iter()
+            .flat_map(Utf8Path::read_dir_utf8)
+            .flatten()
+            .flatten()
+            .map(|entry| entry.into_path());
+        if let Some(sharer) = synced.chain(siblings).find(|other| self.entry.marker_names(other, id)) {
+            bail!("{sharer} uses the same index, {id}");
+        }
+        Ok(Self { entry: self.entry.clone().with_variable(&variable.name, id), ..self.clone() })
+    }
+}

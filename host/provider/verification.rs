@@ -1,0 +1,101 @@
+//! Checking what an index really holds.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::json;
+
+use super::{Loader, Provider, builtin, quoting};
+use crate::checkout::Tree;
+use crate::config::ProviderEntry;
+use crate::error::problem;
+use crate::queue::legacy;
+use crate::sandbox::{Call, Export, Findings, NoAnswer, Repair, Report};
+use crate::state::lock::Lock;
+
+/// A larger file is not read to see whether it is blank.
+const MAX_BLANK_BYTES: u64 = 1 << 20;
+
+/// A provider's own plugin or, for an MCP server, the built-in that reads its store directly.
+pub struct Verifier {
+    provider: Provider,
+    /// The built-in sees no checkout, so the host reads the marker and the blank files for it.
+    is_stand_in: bool,
+}
+
+impl Verifier {
+    pub fn load(loader: &Loader, entry: &ProviderEntry) -> Result<Self> {
+        let provider = loader.load(entry)?;
+        if provider.plugin.exports(Export::Verification) {
+            return Ok(Self { provider, is_stand_in: false });
+        }
+        if !provider.reads_unseen() {
+            return Err(problem(
+                format!("{} cannot verify its index", entry.name),
+                "`codeindex-sync sync --full` rebuilds it",
+            ));
+        }
+        let (plugin, grants) = loader.plugin(builtin::MCP_VERIFIER)?;
+        Ok(Self { provider: Provider { plugin, grants, ..provider }, is_stand_in: true })
+    }
+
+    /// The projects to check when the user names none. None asks the plugin for all that it has.
+    pub fn every_project(&self) -> Result<Vec<Option<Utf8PathBuf>>> {
+        if !self.provider.is_kept_by_host() {
+            return Ok(vec![None]);
+        }
+        let paths = self.provider.projects()?.into_iter().map(|project| Utf8PathBuf::from(project.path));
+        Ok(paths.filter(|path| path.is_dir()).map(Some).collect())
+    }
+
+    pub fn check(&self, project: Option<&Utf8Path>) -> Result<Findings, NoAnswer> {
+        let mut findings = quoting(|| self.provider.plugin.verify(self.call(project, &[])))?;
+        for report in findings.reports.iter_mut().filter(|_| self.is_stand_in) {
+            let root = project
+                .or(report.project_path.as_deref().map(Into::into))
+                .filter(|root| root.is_absolute() && root.is_dir());
+            let Some(mut tree) = root.and_then(|root| Tree::new(root).ok()) else { continue };
+            (report.blank, report.stranded) = report.stranded.drain(..).partition(|path| is_blank(&mut tree, path));
+        }
+        Ok(findings)
+    }
+
+    /// Lets the plugin repair what `reports` found. None if it leaves that to a sync.
+    pub fn repair(&self, project: &Utf8Path, reports: &[Report]) -> Result<Option<Repair>> {
+        let slot = self.provider.slot(project);
+        let lock = Lock::take(slot.lock_file())?.filter(|_| legacy::lock_holder(&self.provider.state).is_none());
+        let lock = Arc::new(
+            lock.ok_or_else(|| problem("a worker holds the lock on this index", "try again when it is done"))?,
+        );
+        let stranded: Vec<_> = reports.iter().flat_map(|report| &report.stranded).collect();
+        let call = Call { repair: true, ..self.call(Some(project), &stranded).writing(&lock) };
+        let repair = quoting(|| self.provider.plugin.verify(call)).map(|findings| findings.repair);
+        // A repair that failed may have written too.
+        if !stranded.is_empty() && matches!(repair, Ok(Some(Repair::Done(_))) | Err(_)) {
+            slot.forget_snapshot()?;
+        }
+        Ok(repair?)
+    }
+
+    fn call(&self, project: Option<&Utf8Path>, stranded: &[&String]) -> Call {
+        let mut call = self.provider.call(project);
+        if self.is_stand_in {
+            let marker = project.zip(self.provider.entry.detect_files.first());
+            let marker =
+                marker.and_then(|(root, name)| read_small(&mut Tree::new(root).ok()?, name.trim_start_matches("./")));
+            call.settings = json!({"marker": marker, "stranded": stranded}).to_string();
+        }
+        call
+    }
+}
+
+fn read_small(tree: &mut Tree, path: &str) -> Option<String> {
+    let open = tree.open(path).ok().filter(|open| open.size <= MAX_BLANK_BYTES)?;
+    std::io::read_to_string(open.file.take(open.size)).ok()
+}
+
+fn is_blank(tree: &mut Tree, path: &str) -> bool {
+    read_small(tree, path).is_some_and(|text| text.trim_start_matches('\u{feff}').trim().is_empty())
+}

@@ -1,0 +1,43 @@
+//! `request.load` and `request.store`: the data folder for languages without a file system.
+
+use std::io::{self, Read};
+
+use camino::Utf8Path;
+
+use super::Grant;
+use super::host::Host;
+use crate::checkout::Tree;
+use crate::state::files;
+
+impl Host {
+    fn data_dir(&mut self, name: &str) -> Result<(&Utf8Path, bool), String> {
+        if name.is_empty() || name.starts_with('.') || name.contains('/') {
+            return Err(format!("\"{name}\" is not a plain file name"));
+        }
+        match &self.call.access.data {
+            Some(data) => Ok((&data.dir, data.writable)),
+            None if self.call.project.is_none() => Err("this call concerns no project".into()),
+            None => Err(self.gate.deny(&Grant::Data)),
+        }
+    }
+
+    pub fn load_file(&mut self, name: &str) -> Result<Option<Vec<u8>>, String> {
+        let limit = self.call.limits.memory_bytes;
+        let Ok(mut tree) = Tree::new(self.data_dir(name)?.0) else { return Ok(None) };
+        // Through a tree, since the guest can put symlinks there.
+        let read = tree.open(name).and_then(|open| {
+            let mut bytes = Vec::new();
+            let size = Some(open.size).filter(|size| *size <= limit).ok_or(io::ErrorKind::OutOfMemory)?;
+            open.file.take(size).read_to_end(&mut bytes).map(|_| bytes)
+        });
+        files::unless_missing(read).map_err(|error| format!("cannot load {name}: {error}"))
+    }
+
+    pub fn store_file(&mut self, name: &str, bytes: &[u8]) -> Result<(), String> {
+        match self.data_dir(name)? {
+            (dir, true) => files::write(&dir.join(name), bytes)
+                .map_err(|error| format!("cannot store {name}: {}", error.root_cause())),
+            (_, false) => Err("the data folder is read-only in this call".into()),
+        }
+    }
+}

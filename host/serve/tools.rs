@@ -1,0 +1,167 @@
+//! What the tools do, and for which projects. The config is read anew for each call.
+
+use anyhow::{Result, ensure};
+use camino::{Utf8Path, Utf8PathBuf};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::excerpt::Excerpt;
+use crate::config::Config;
+use crate::error::problem;
+use crate::git::Repository;
+use crate::provider::Loader;
+use crate::queue::Queue;
+use crate::search::{Format, Layout, Pattern, Scope, Search};
+use crate::state::slot::{self, Target};
+use crate::worker::overview::Overview;
+use crate::worker::{Outcome, foreground};
+
+const DEFAULT_LINES: u16 = 100;
+const MAX_LINES: u16 = 1000;
+const MAX_COLUMNS: u64 = 300;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ProjectArguments {
+    /// The absolute path of another project that is already indexed.
+    project: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SearchArguments {
+    /// A Rust regex, matched within lines.
+    #[serde(alias = "query")]
+    pattern: String,
+    /// Search only this file or folder, relative to the project.
+    path: Option<String>,
+    /// Search only paths that match, or with a leading ! only those that do not.
+    glob: Option<String>,
+    #[serde(default)]
+    ignore_case: bool,
+    /// Take the pattern as plain text.
+    #[serde(default)]
+    fixed: bool,
+    /// Match whole words only.
+    #[serde(default)]
+    word: bool,
+    /// Give only the paths that match.
+    #[serde(default)]
+    files_only: bool,
+    /// Lines to show around each match.
+    #[serde(default)]
+    context: u8,
+    /// The most lines to give: 100 by default, and at most 1000.
+    limit: Option<u32>,
+    /// Ask this provider instead of the exact one, such as a semantic index.
+    provider: Option<String>,
+    #[serde(flatten)]
+    place: ProjectArguments,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SyncArguments {
+    /// Run only this provider.
+    provider: Option<String>,
+    #[serde(flatten)]
+    place: ProjectArguments,
+}
+
+pub struct Tools {
+    pub loader: Loader,
+    /// The folder that we were started in, if it is in a repository.
+    pub home: Option<(Repository, Utf8PathBuf)>,
+}
+
+impl Tools {
+    fn place(&self, ProjectArguments { project }: ProjectArguments) -> Result<(Repository, Utf8PathBuf)> {
+        let Some(project) = project.filter(|project| !project.is_empty()) else {
+            return self
+                .home
+                .clone()
+                .ok_or_else(|| problem("this server was not started in a repository", "name an indexed `project`"));
+        };
+        let path = self.home.as_ref().map_or(project.clone().into(), |(_, dir)| dir.join(&project));
+        // The same refusal whether or not it exists, so that an agent learns nothing of the disk.
+        Repository::around(&path)
+            .ok()
+            .filter(|(_, dir)| self.check_served(dir).is_ok())
+            .ok_or_else(|| refusal(project.as_ref()))
+    }
+
+    fn check_served(&self, dir: &Utf8Path) -> Result<()> {
+        let top = Repository::find(dir).ok_or_else(|| refusal(dir))?.top;
+        let is_home = self.home.as_ref().is_some_and(|(home, _)| top == home.top || top == home.main().top);
+        let holds_it =
+            |record: &slot::Record| dir.starts_with(&record.target.project) && record.target.project.starts_with(&top);
+        if is_home || slot::all_records(&self.loader.state)?.iter().any(holds_it) { Ok(()) } else { Err(refusal(dir)) }
+    }
+
+    pub fn search(&self, arguments: SearchArguments) -> Result<String> {
+        let SearchArguments {
+            pattern,
+            path,
+            glob,
+            ignore_case,
+            fixed,
+            word,
+            files_only,
+            context,
+            limit,
+            provider,
+            place,
+        } = arguments;
+        let (config, (_, dir)) = (Config::load()?, self.place(place)?);
+        let scope = Scope::of_path(&config, provider.as_deref(), &dir, path.unwrap_or_default().as_ref())?;
+        self.check_served(&scope.target.project)?;
+        let max_lines = limit.unwrap_or(DEFAULT_LINES.into()).clamp(1, MAX_LINES.into());
+        let search = Search {
+            pattern: Pattern { alternatives: vec![pattern], ignore_case, fixed, word, smart_case: false },
+            format: Format {
+                layout: if files_only { Layout::Paths } else { Layout::Lines },
+                before: context.into(),
+                after: context.into(),
+                max_count: Some(u64::from(max_lines) + 1),
+                max_columns: Some(MAX_COLUMNS),
+                colour: false,
+            },
+            max_hits: limit.map(|_| max_lines),
+            cached: false,
+        };
+        let mut excerpt = Excerpt::new(max_lines as usize);
+        let outcome = search.run(&self.loader, &config, &[scope.with_globs(&dir, glob.as_slice())?], &mut excerpt)?;
+        let mut notes = Vec::from_iter(outcome.warnings.into_iter().chain(outcome.errors.into_iter().take(5)));
+        notes.extend(excerpt.is_cut.then(|| "The results were cut here; narrow the search, or raise `limit`".into()));
+        let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
+        Ok(notes.iter().fold(found, |text, note| format!("{text}\n[{note}]")))
+    }
+
+    pub fn status(&self, place: ProjectArguments) -> Result<String> {
+        let is_for_all = place.project.is_none() && self.home.is_none();
+        let top = if is_for_all { "/".into() } else { self.place(place)?.0.top };
+        let mut overview = Overview::of_queue(&self.loader.state)?;
+        overview.add_projects(&self.loader, &Config::load()?, |project| project.starts_with(&top))?;
+        Ok(serde_json::json!({"projects": overview.projects}).to_string())
+    }
+
+    pub fn sync(&self, SyncArguments { provider, place }: SyncArguments) -> Result<String> {
+        let (config, (repository, dir)) = (Config::load()?, self.place(place)?);
+        let targets = config.targets(provider.as_deref(), &repository, &dir)?;
+        ensure!(!targets.is_empty(), "no provider claims {}", repository.top);
+        targets.iter().try_for_each(|target| self.check_served(&target.project))?;
+        let outcomes = foreground::sync(&self.loader, &targets, false)?;
+        let line = |(target, outcome): (&Target, &Outcome)| {
+            let reason = Queue(&self.loader.state).parked(target)?.map(|parked| format!(": {}", parked.error));
+            Ok(format!("{}: {}{}", target.provider, outcome.name(), reason.unwrap_or_default()))
+        };
+        let report = targets.iter().zip(&outcomes).map(line).collect::<Result<Vec<_>>>()?.join("\n");
+        ensure!(!outcomes.contains(&Outcome::Failed), report);
+        Ok(report)
+    }
+}
+
+fn refusal(path: &Utf8Path) -> anyhow::Error {
+    problem(
+        format!("{path} is not served: it is neither this project nor an indexed one"),
+        "the user can run `codeindex-sync sync` there",
+    )
+}

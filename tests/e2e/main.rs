@@ -1,17 +1,27 @@
 //! End-to-end tests: the real binary, real git, and a HOME of their own.
 //! Those marked `ignore` need the tools that `tests/real/install` installs.
 
+mod authors;
+mod commands;
 mod config;
+mod doctor;
 mod histories;
 mod hooks;
 mod install;
 mod local;
 mod log;
 mod mcp;
+mod plugins;
 mod prebuilt;
 mod queue;
 mod real_backends;
+mod recipes;
+mod revisions;
 mod sandbox;
 mod search;
+mod serve;
 mod servers;
+mod socraticode;
 mod support;
+mod switching;
+mod verify;

@@ -2,9 +2,11 @@
 
 mod client;
 mod fake;
+mod http;
 mod old_version;
 mod random;
 mod run;
+mod stand_ins;
 mod terminal;
 mod world;
 
@@ -13,12 +15,16 @@ use std::time::{Duration, Instant};
 
 pub use client::Client;
 pub use fake::Fake;
+pub use http::{Http, Service};
 pub use random::{git_work, seeds, word};
 pub use run::{Run, Running};
 pub use serde_json::{Value, json};
+pub use stand_ins::{Qdrant, ollama};
 pub use world::{Repo, World};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_codeindex-sync");
+
+pub const UNRULY: &str = "tests/guests/prebuilt/unruly.wasm";
 
 /// A path in this project's source tree.
 pub fn source(path: &str) -> PathBuf {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Fake, PROGRAM, Run, Running, Value, json, merged, source, wait_until};
+use super::{Fake, PROGRAM, Run, Running, UNRULY, Value, json, merged, source, wait_until};
 
 pub struct World {
     pub home: PathBuf,
@@ -84,12 +84,7 @@ impl World {
 
     /// Installs the misbehaving guest, with all that it asks for.
     pub fn add_unruly(&self, settings: Value) {
-        let bytes = fs::read(source("tests/guests/prebuilt/unruly.wasm")).unwrap();
-        let digest = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&bytes));
-        self.write(self.state().join(format!("plugins/{digest}.wasm")), bytes);
-        let grants = ["checkout", "data", "mcp", "host-in-setting:url", "env:GRANTED_VARIABLE"];
-        let record = json!({"name": "unruly", "version": "", "description": "", "sha256": digest, "source": "", "needs": grants, "grants": grants});
-        self.write(self.state().join("plugins/unruly.json"), record.to_string());
+        self.run(&["plugin", "add", "--yes", source(UNRULY).to_str().unwrap()]).ok();
         self.use_unruly(settings);
     }
 
@@ -98,6 +93,28 @@ impl World {
         self.configure(
             json!({"providers": [{"name": "unruly", "plugin": "unruly", "alongside": true, "settings": settings}]}),
         );
+    }
+
+    /// The unruly guest with some of its text replaced by other text as long.
+    pub fn unruly_variant(&self, from: &str, to: &str) -> String {
+        assert_eq!(from.len(), to.len());
+        let bytes = fs::read(source(UNRULY)).unwrap();
+        let pattern = regex::bytes::Regex::new(&regex::escape(from)).unwrap();
+        assert!(pattern.is_match(&bytes));
+        self.write("variant.wasm", pattern.replace_all(&bytes, to.as_bytes())).to_str().unwrap().into()
+    }
+
+    pub fn config(&self) -> Value {
+        self.read(self.config_file()).parse().unwrap()
+    }
+
+    /// Writes a preset's config, with more variables for its server.
+    pub fn use_preset(&self, id: &str, env: Value) -> Value {
+        self.run(&["init", "--preset", id]).ok();
+        let mut entry = self.config()["providers"][0].take();
+        entry["env"] = merged(Some(entry["env"].take()).filter(Value::is_object).unwrap_or(json!({})), env);
+        self.configure(json!({"providers": [entry]}));
+        entry
     }
 
     pub fn log(&self) -> String {

@@ -1,0 +1,110 @@
+//! The author's kit: `plugin new` and `plugin test`.
+
+use std::process::Command;
+
+use crate::support::*;
+
+fn test(world: &World, component: &str, args: &[&str]) -> Run {
+    world.run(&[&["plugin", "test", source(component).to_str().unwrap()], args].concat())
+}
+
+#[test]
+fn the_built_ins_pass_and_leave_nothing() {
+    let world = World::new();
+    test(&world, "plugins/prebuilt/local.wasm", &[])
+        .ok()
+        .says("✔ interrupted run")
+        .says("✔ verification")
+        .says("✔ search");
+    test(&world, "plugins/prebuilt/mcp.wasm", &[]).ok().says("✔ health");
+    test(&world, "plugins/prebuilt/qdrant-verify.wasm", &[]).ok();
+    assert_eq!((world.home.join("tmp").read_dir().unwrap().count(), &world.status()["projects"]), (0, &json!([])));
+}
+
+#[test]
+fn a_server_under_test_is_told_to_remove_what_it_indexed() {
+    let world = World::new();
+    let fake = Fake::new(&world, "fake", json!({}));
+    let (tools, program) = (r#"tools={"update":"update","remove":"remove"}"#, Fake::program());
+    test(
+        &world,
+        "plugins/prebuilt/mcp.wasm",
+        &["--setting", tools, "--", program.to_str().unwrap(), fake.dir.to_str().unwrap()],
+    )
+    .ok();
+    assert_eq!(fake.arguments("remove"), [json!({"projectPath": fake.updated()[0]})]);
+}
+
+#[test]
+fn a_wrong_plugin_fails_and_a_panic_shows_its_message_and_backtrace() {
+    let world = World::new();
+    let grants = ["--grant", "host-in-setting:url", "--grant", "env:GRANTED_VARIABLE", "--setting"];
+    let wrong = test(&world, UNRULY, &[&grants[..], &["do=forget-edits"]].concat()).exits(1);
+    wrong.says("✔ first index").says("✘ rename: lib/moved.py holds bittern, but is not among the candidates");
+    test(&world, UNRULY, &["--setting", "do=panic"])
+        .exits(1)
+        .says("deliberate panic")
+        .says("backtrace: ")
+        .says("--grant env:GRANTED_VARIABLE");
+}
+
+#[test]
+fn new_overwrites_nothing_and_checks_the_name() {
+    let world = World::new();
+    world.run(&["plugin", "new", "my-todos"]).ok();
+    assert_eq!(world.read("my-todos/wit/deps/codeindex-sync/provider.wit"), world.read(source("wit/provider.wit")));
+    world.run(&["plugin", "new", "my-todos", "--lang", "js"]).exits(1).complains("cannot create");
+    world.run(&["plugin", "new", "../up"]).exits(1).complains("not a valid name");
+}
+
+/// Follows the new folder's README, and then runs its language's checks.
+fn from_nothing_to_a_log_line(language: &str, checks: &str) {
+    let world = World::new();
+    world.run(&["plugin", "new", "my-todos", "--lang", language]).ok();
+    let (folder, readme) = (world.at("my-todos"), world.read("my-todos/README.md"));
+    let lines = readme.split("```").nth(1).unwrap().lines().skip(1);
+    let (ours, build): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("codeindex-sync "));
+    // In the real environment, which knows the toolchains and their registries.
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", &format!("{}\n{checks}", build.join("\n"))])
+        .env_remove("CARGO_TARGET_DIR")
+        .current_dir(&folder.dir);
+    Run::of(&mut shell).ok();
+    let words = |line: &str| Vec::from_iter(line.split(' ').skip(1).map(str::to_owned));
+    Run::of(folder.command(PROGRAM).args(words(ours[0]))).ok().says("✔ search");
+    Run::of(folder.command(PROGRAM).args(words(ours[1])).arg("--yes")).ok();
+    let repo = world.repo("r");
+    repo.commit("b.rs", "fn b() {}\n// TODO: name it\n");
+    repo.sync().ok();
+    repo.commit("c.rs", "// FIXME\n");
+    repo.sync().ok();
+    assert_has(&world.log(), "[my-todos:info] read 1 files; 2 TODOs in all");
+    assert_eq!(repo.search(&["--provider", "my-todos", "TODO"]).ok().stdout, "b.rs:2:// TODO: name it\n");
+}
+
+#[test]
+#[ignore = "needs rustup and crates.io"]
+fn in_rust() {
+    from_nothing_to_a_log_line(
+        "rust",
+        "cargo fmt --check; cargo clippy --release --target wasm32-wasip2 -- -D warnings",
+    );
+}
+
+#[test]
+#[ignore = "needs python-lint and PyPI"]
+fn in_python() {
+    let lint = tool("python-lint");
+    let bindings = ".venv/bin/componentize-py -d wit -w plugin bindings .";
+    from_nothing_to_a_log_line(
+        "python",
+        &format!("{bindings}; '{}/mypy' --strict --follow-imports=silent app.py", lint.display()),
+    );
+}
+
+#[test]
+#[ignore = "needs Node and npm's registry"]
+fn in_javascript() {
+    from_nothing_to_a_log_line("js", "npm run check");
+}

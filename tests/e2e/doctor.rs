@@ -1,0 +1,87 @@
+//! Each cause that `doctor` must find, with its remedy.
+
+use crate::support::*;
+
+fn installed(world: &World) -> Repo<'_> {
+    let repo = world.repo("r");
+    world.run(&["install"]).ok();
+    repo
+}
+
+#[test]
+fn no_config_is_healthy_until_an_index_misses_a_commit() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.run(&["doctor"]).ok().says("needs none").says("not followed");
+    repo.sync().ok();
+    repo.run(&["doctor"]).exits(1).says("hooks are not installed").says("codeindex-sync install");
+    repo.commit("b", "");
+    world.run(&["install"]).ok();
+    repo.run(&["doctor"]).exits(1).says("is stale: 1 file changed").says("codeindex-sync sync");
+    repo.sync().ok();
+    repo.run(&["doctor"]).ok().says("is fresh");
+    world.run(&["doctor"]).ok();
+}
+
+#[test]
+fn hooks_that_do_not_fire() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.sync().ok();
+    world.run(&["install", "--hooks-dir", "hooks"]).ok();
+    repo.git(&["config", "core.hooksPath", ".husky/_"]);
+    repo.run(&["doctor"]).exits(1).says("bypasses our hooks").says("install-repo");
+    world.run(&["doctor"]).exits(1).says("bypasses our hooks");
+    repo.git(&["config", "--unset", "core.hooksPath"]);
+    world.script("hooks/post-merge", "git lfs post-merge");
+    repo.run(&["doctor"]).exits(1).says("post-merge is missing, not executable, or another tool's");
+    repo.git(&["config", "--global", "core.hooksPath", "/foreign"]);
+    world.run(&["doctor"]).exits(1).says("not installed");
+}
+
+#[test]
+fn a_launcher_that_is_missing_or_that_only_this_shell_finds() {
+    let mut world = World::new();
+    installed(&world);
+    world.serve(json!({}), json!({"command": "launcher", "installHint": "run: pip install launcher"}));
+    world.run(&["doctor"]).exits(1).says("cannot start launcher: not found → run: pip install launcher");
+    world.script("tools/launcher", &format!("exec '{}' \"$@\"", Fake::program().display()));
+    world.path.push(world.home.join("tools"));
+    world.run(&["doctor"]).exits(1).says("launcher is not on the PATH that hooks use");
+    world.run(&["install"]).ok();
+    world.run(&["doctor"]).ok();
+}
+
+#[test]
+fn a_misspelt_key_or_a_broken_config() {
+    let world = World::new();
+    let repo = installed(&world);
+    world.serve(json!({}), json!({"timeoutMS": 5}));
+    repo.run(&["doctor"]).exits(1).says("providers[0].timeoutMS is not a known key").says("did you mean \"timeoutMs\"");
+    world.write(world.config_file(), "{\n  \"root\": ,\n}");
+    repo.run(&["doctor"]).exits(1).says("line 2");
+}
+
+#[test]
+fn a_tool_that_the_server_rejects_but_not_one_that_it_hides() {
+    let world = World::new();
+    let repo = installed(&world);
+    let script = json!({
+        "tools/list": [[{"result": {"tools": [{"name": "reindex"}]}}]],
+        "update": [[{"toolError": "projectPath is required"}], [{"toolError": "Unknown tool: update"}]],
+    });
+    let fake = world.serve(script, json!({}));
+    repo.run(&["doctor"]).ok();
+    repo.run(&["doctor"]).exits(1).says("the server rejects tools.update update").says("it lists reindex");
+    assert_eq!(fake.arguments("update"), [json!({}), json!({})]);
+}
+
+#[test]
+fn a_backend_that_hangs_and_a_parked_job() {
+    let world = World::new();
+    let repo = installed(&world);
+    let fake = world.serve(json!({"update": [[{"toolError": "disk on fire"}]]}), json!({"timeoutMs": 3_600_000}));
+    repo.sync().exits(1);
+    fake.rescript(json!({"initialize": [["stubborn", {"await": "never"}]]}));
+    repo.run(&["doctor"]).exits(1).says("timed out after 8000 ms").says("disk on fire").says("codeindex-sync retry");
+}

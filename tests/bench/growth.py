@@ -1,0 +1,63 @@
+"""How costs grow. Each row compares a large case with a small one."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import PROGRAM, Home, medians
+from peers import SELECTIVE, Row
+
+
+def log_lines(scratch: Path) -> Iterator[Row]:
+    def peak(lines: int) -> float:
+        home = Home(scratch / "home")
+        home.use_fake_server({"update": [[{"flood": lines}, {"reply": "Updated: 1"}]]})
+        home.run(home.path, PROGRAM, "plugin", "list")
+        return home.run(home.small_repository("small"), PROGRAM, "sync").megabytes
+
+    yield Row("1,000,000 log lines, memory", peak(1_000_000), "1,000 lines", peak(1000), "MB")
+
+
+def projects(scratch: Path) -> Iterator[Row]:
+    def for_each(count: int) -> float:
+        home = Home(scratch / "home")
+        home.small_repository("small")
+        home.env["CODEINDEX_SYNC_ROOT"] = str(home.path)
+        queue = f"cp -R small r$n; (cd r$n; {shlex.quote(PROGRAM)} hook post-commit)"
+        home.shell(home.path, f"for n in $(seq {count}); do {queue}; done")
+        seconds = home.run(home.path, PROGRAM, "drain").seconds
+        if f"{count} indexed".encode() not in home.output():
+            raise SystemExit(f"not every project was indexed: {home.output()[-200:]!r}")
+        return seconds * 1000 / count
+
+    yield Row("`drain` of 1,000 projects, each", for_each(1000), "of 100", for_each(100))
+
+
+def updates(scratch: Path, corpus: Path) -> Iterator[Row]:
+    home = Home(scratch / "home")
+    repository = home.small_repository("fs")
+    home.shell(repository, f"cp -R {shlex.quote(str(corpus))}/fs/. .; git add -A; git commit -qm fs")
+    home.run(repository, PROGRAM, "sync")
+    search = home.timer(repository, PROGRAM, "search", "--cached", "ext4_mark_iloc_dirty")
+    time_before, size_before = medians(50, search)[0], home.disk_megabytes()
+    for number, path in enumerate(sorted(repository.rglob("*.c"))[:1000]):
+        with path.open("a") as file:
+            file.write(f"/* update {number} */\n")
+        home.run(repository, PROGRAM, "sync")
+    yield Row("`search --cached` after 1,000 updates", medians(50, search)[0], "before them", time_before)
+    yield Row("Index size after 1,000 updates", home.disk_megabytes(), "before them", size_before, "MB")
+
+
+def files(scratch: Path, corpus: Path) -> Iterator[Row]:
+    def costs(copies: int) -> list[float]:
+        home = Home(scratch / "home")
+        repository = home.small_repository("copies")
+        copy = f"mkdir $n; cp -al {shlex.quote(str(corpus))}/* $n/"
+        home.shell(repository, f"for n in $(seq {copies}); do {copy}; done; git add -A; git commit -qm copies")
+        first = home.run(repository, PROGRAM, "sync")
+        timers = [home.timer(repository, PROGRAM, *words) for words in [["search", "--cached", *SELECTIVE["literal"]], ["sync"]]]
+        return [first.seconds, first.megabytes, home.disk_megabytes(), *medians(5, *timers)]
+
+    works = ["First index", "First index, memory", "Index size", "`search --cached`, literal", "`sync`, nothing changed"]
+    for work, unit, tenfold, once in zip(works, ["s", "MB", "MB", "ms", "ms"], costs(10), costs(1), strict=True):
+        yield Row(f"{work}, ten copies of the tree", tenfold, "one copy", once, unit)

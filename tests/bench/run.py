@@ -1,0 +1,53 @@
+"""Measures codeindex-sync beside its peers, and prints the tables of docs/performance.md.
+
+Needs Debian's linux-source-6.1 and codesearch, and Node.
+"""
+
+import argparse
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import growth
+import peers
+from measure import SOURCE, Home
+
+ARCHIVE = Path("/usr/src/linux-source-6.1.tar.xz")
+
+
+def prepare_corpus(scratch: Path) -> Path:
+    corpus = scratch / "linux-source-6.1"
+    if not (corpus / ".git/refs/tags/corpus").exists():
+        if not ARCHIVE.exists():
+            raise SystemExit(f"{ARCHIVE} is missing; run: apt-get install linux-source-6.1 codesearch")
+        # Debian ends .gitignore with a rule that ignores everything.
+        unpack = f"rm -rf {corpus.name}; tar xf {ARCHIVE}; cd {corpus.name}; sed -i '\\|^/\\*$|d' .gitignore"
+        Home(scratch / "home").shell(scratch, f"{unpack}; git init -qb main; git add -A; git commit -qm all; git tag corpus")
+    return corpus
+
+
+def main() -> None:
+    parts: dict[str, Callable[[Path], Iterator[peers.Row]]] = {
+        "hooks": peers.hooks,
+        "mcp": peers.mcp,
+        "index": lambda scratch: peers.index(scratch, prepare_corpus(scratch)),
+        "log-lines": growth.log_lines,
+        "projects": growth.projects,
+        "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),
+        "files": lambda scratch: growth.files(scratch, prepare_corpus(scratch)),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=parts, help="run this part; repeat it for several")
+    parser.add_argument("--scratch", type=Path, default=SOURCE / "target/bench", help="takes about 6 GB")
+    arguments = parser.parse_args()
+    scratch = arguments.scratch.resolve()
+    subprocess.run(["cargo", "build", "--release", "--locked", "--bins", "--examples"], cwd=SOURCE, check=True)
+    subprocess.run([SOURCE / "tests/real/install", "git", "peers"], check=True)
+    print("| Work | Ours | Compared with | Its figure | Ratio | Target |\n|---|--:|---|--:|--:|---|")
+    for name in arguments.only or parts:
+        for row in parts[name](scratch):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

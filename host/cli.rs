@@ -50,23 +50,26 @@ pub const GROUPS: [(&str, &[&str]); 6] = [
 
 /// clap has no headings for subcommands, so the list is written into the template.
 pub fn definition() -> clap::Command {
-    let definition = Cli::command();
+    let mut built = Cli::command();
+    built.build();
     let mut list = String::new();
     for (group, names) in GROUPS {
         list += &format!("{group}:\n");
-        for command in names.iter().filter_map(|name| definition.find_subcommand(name)) {
+        for command in names.iter().filter_map(|name| built.find_subcommand(name)) {
             list += &format!("  {:<16}{}\n", command.get_name(), command.get_about().unwrap_or_default());
         }
         list += "\n";
     }
-    definition.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"))
+    Cli::command().help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"))
 }
 
 pub fn run() -> ExitCode {
     // `search` follows ripgrep, where 1 means "no match".
     let is_search = std::env::args_os().skip(1).find(|word| word != "--verbose").is_some_and(|word| word == "search");
     let failure = ExitCode::from(if is_search { 2 } else { 1 });
-    let cli = match definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
+    // The whole definition is built only to explain, since hooks and searches count milliseconds.
+    let explained = |_| definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = match Cli::try_parse().or_else(explained) {
         Ok(cli) => cli,
         Err(message) => {
             let _ = message.print();

@@ -87,7 +87,9 @@ impl Scan {
         let Self { root, head, began, listing } = self;
         let tree = Tree::new(&root)?;
         // Nearly every listed file is a known one, so look at those while git is still at work.
-        let known = each(&tree, &previous.files, |tree, file| look(tree, &file.path, began));
+        // On one thread: git takes longer, and more would only take cores from it.
+        let mut walker = tree.clone();
+        let known: Vec<_> = previous.files.iter().map(|file| look(&mut walker, &file.path, began)).collect();
         let mut paths = listing.join().map_err(|_| anyhow!("listing the files failed"))??;
         let mut files = Vec::with_capacity(paths.len());
         let mut unread = Vec::new();

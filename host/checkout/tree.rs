@@ -13,6 +13,12 @@ use super::names;
 
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NOFOLLOW);
 
+/// Spares the disk a write for each file read. Only a file's owner may ask for it.
+#[cfg(target_os = "linux")]
+const UNNOTICED: OFlags = OFlags::NOATIME;
+#[cfg(not(target_os = "linux"))]
+const UNNOTICED: OFlags = OFlags::empty();
+
 pub struct Tree {
     root: Arc<OwnedFd>,
     /// The folders down to the last path used. Sorted paths mostly share them.
@@ -48,7 +54,11 @@ impl Tree {
         let (dir, name) = self.descend(&path)?;
         // Non-blocking, or a FIFO would hang us before we could look at it.
         let flags = READ | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = rustix::fs::openat(dir, name, flags, Mode::empty()).map_err(absent_if_link)?;
+        let file = match rustix::fs::openat(dir, name, flags | UNNOTICED, Mode::empty()) {
+            Err(rustix::io::Errno::PERM) => rustix::fs::openat(dir, name, flags, Mode::empty()),
+            opened => opened,
+        };
+        let file = file.map_err(absent_if_link)?;
         let stat = rustix::fs::fstat(&file)?;
         if !FileType::from_raw_mode(stat.st_mode).is_file() {
             return Err(io::ErrorKind::NotFound.into());

@@ -40,6 +40,7 @@ use anyhow::Result;
 use context::Context;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     Status(status::Args),
     Sync(sync::Args),

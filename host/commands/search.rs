@@ -113,6 +113,8 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let context = Context::new()?;
     let out = BufWriter::with_capacity(64 << 10, std::io::stdout());
     let outcome = search.run(&context.loader, &context.config, &args.scopes(&context)?, out)?;
+    // Taking the engine apart is wasted time so close to the exit.
+    std::mem::forget(context);
     outcome.warnings.iter().for_each(|warning| ui::aside(Mark::Warning, warning));
     outcome.errors.iter().for_each(|error| ui::aside(Mark::Bad, error));
     Ok(ExitCode::from(if outcome.errors.is_empty() { u8::from(!outcome.has_match) } else { 2 }))

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -14,9 +15,8 @@ use termcolor::Buffer;
 
 use crate::checkout::Tree;
 
-const FILES_PER_TASK: usize = 24;
 /// Results wait in memory until their round is over, so that they come out in order.
-const FILES_PER_ROUND: usize = 64 * FILES_PER_TASK;
+const FILES_PER_ROUND: usize = 1024;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Layout {
@@ -70,19 +70,18 @@ impl Checker<'_> {
         mut take: impl FnMut(Checked) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
         let tree = Tree::new(project)?;
-        // A regex keeps one cache without a lock, for the first thread that uses it.
-        let tools = || (self.matcher.clone(), self.searcher());
-        let task = |(matcher, searcher): &mut _, candidates: &[Candidate]| {
-            let mut tree = tree.clone();
-            Vec::from_iter(candidates.iter().map(|candidate| self.check_one(matcher, searcher, &mut tree, candidate)))
+        // A copy for each thread, kept between tasks, since a regex learns as it runs.
+        let kits: Vec<_> = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
+        let check = |candidate| {
+            let kit = &kits[rayon::current_thread_index().unwrap_or(0)];
+            let mut kit = kit.lock().unwrap_or_else(PoisonError::into_inner);
+            let (matcher, searcher, tree) =
+                kit.get_or_insert_with(|| (self.matcher.clone(), self.searcher(), tree.clone()));
+            self.check_one(matcher, searcher, tree, candidate)
         };
-        Ok(candidates.chunks(FILES_PER_ROUND).try_for_each(|round| {
-            let results = match round.len() {
-                ..=FILES_PER_TASK => vec![task(&mut tools(), round)],
-                _ => round.par_chunks(FILES_PER_TASK).map_init(tools, task).collect(),
-            };
-            results.into_iter().flatten().try_for_each(&mut take)
-        }))
+        Ok(candidates
+            .chunks(FILES_PER_ROUND)
+            .try_for_each(|round| round.par_iter().map(check).collect::<Vec<_>>().into_iter().try_for_each(&mut take)))
     }
 
     fn searcher(&self) -> Searcher {

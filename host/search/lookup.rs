@@ -14,7 +14,7 @@ use crate::queue::{Queue, wakeup};
 use crate::sandbox::{Answer, Export, Hit, NoAnswer, Query};
 use crate::state::baseline::Baseline;
 use crate::state::lock::Lock;
-use crate::state::members::Members;
+use crate::state::members;
 use crate::state::slot::{Record, Slot, Target};
 use crate::ui::{self, Mark};
 use crate::worker::foreground;
@@ -99,8 +99,7 @@ impl Asking<'_> {
         let found = match answer {
             Answer::Hits(hits) => Found::Hits(hits),
             Answer::Candidates(mut paths) => {
-                let members = Members::load(&self.slot)?;
-                if !paths.iter().all(|path| members.contains(path)) {
+                if !members::include_all(&self.slot, &paths).unwrap_or(false) {
                     let now = self.list(Scan::start(project)?)?;
                     paths.retain(|path| now.get(path).is_some());
                 }

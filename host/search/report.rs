@@ -72,7 +72,13 @@ impl Search {
     ) -> Result<ControlFlow<()>> {
         let target = &scopes[0].target;
         let limit = self.max_hits.unwrap_or(DEFAULT_HITS);
-        let Lookup { found, behind } = Lookup::run(loader, config, target, &self.pattern.query(limit), self.cached)?;
+        // Compiling the regex, and starting the threads that will use it, can go on meanwhile.
+        let (lookup, matcher) = std::thread::scope(|scope| {
+            let compiling = scope.spawn(|| rayon::scope(|_| self.pattern.matcher()));
+            (Lookup::run(loader, config, target, &self.pattern.query(limit), self.cached), compiling.join())
+        });
+        let matcher = matcher.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let Lookup { found, behind } = lookup?;
         let (name, project) = (&target.provider, &target.project);
         let warnings = &mut report.outcome.warnings;
         warnings.extend(
@@ -90,7 +96,7 @@ impl Search {
                             .filter_map(|path| Some(Candidate { shown: scope.show(path)?, path: path.clone() })),
                     )
                 };
-                let checker = Checker { matcher: self.pattern.matcher()?, format: &self.format };
+                let checker = Checker { matcher: matcher?, format: &self.format };
                 checker
                     .check(project, &Vec::from_iter(scopes.iter().flat_map(in_scope)), |checked| report.file(checked))
             }

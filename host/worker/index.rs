@@ -16,7 +16,7 @@ use crate::sandbox::{self, Call, CheckoutView, Failure, Files};
 use crate::state::baseline::{self, Baseline, Journal};
 use crate::state::data_folder;
 use crate::state::lock::Lock;
-use crate::state::members::Members;
+use crate::state::members;
 use crate::state::slot::Record;
 use crate::state::whereabouts::Whereabouts;
 
@@ -115,7 +115,7 @@ fn record_success(provider: &Provider, project: &Utf8Path, view: &CheckoutView, 
         let after = Scan::start(project)?.finish(&view.snapshot, &provider.ignore()?, Depth::Stamps)?;
         unsettled.extend(after.changes_since(&view.snapshot, &BTreeSet::new()).into_iter().map(|change| change.path));
     }
-    Members::store(&slot, &view.snapshot)?;
+    members::store(&slot, &view.snapshot)?;
     slot.store_record(&Record {
         target: provider.target(project),
         head: view.snapshot.head.clone(),

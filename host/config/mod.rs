@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{log, places};
-pub use provider::{LogLevel, ProviderEntry};
+pub use provider::{LogLevel, MCP_REVISIONS, ProviderEntry};
 
 pub const LOCAL: &str = "local";
 

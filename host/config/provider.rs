@@ -9,6 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::recipe::Tools;
 
+/// MCP's revisions, oldest first. All but the last begin with `initialize`.
+pub const MCP_REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
+
 const MIB: f64 = 1024.0 * 1024.0;
 
 /// A named, configured use of a plugin.

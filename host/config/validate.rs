@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::recipe::{self, Condition, Recipe, Tools};
-use super::{Config, ProviderEntry, Warning, routing};
+use super::{Config, MCP_REVISIONS, ProviderEntry, Warning, routing};
 use crate::checkout::Ignore;
-use crate::mcp::REVISIONS;
 
 pub struct Fault {
     /// Keys and indexes, from the top.
@@ -85,8 +84,8 @@ fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
             return fault(key, format!("it must be above 0 and at most {}", i32::MAX));
         }
     }
-    if provider.protocol_version.as_deref().is_some_and(|version| !REVISIONS.contains(&version)) {
-        return fault("protocolVersion", format!("it must be one of {}", REVISIONS.join(", ")));
+    if provider.protocol_version.as_deref().is_some_and(|version| !MCP_REVISIONS.contains(&version)) {
+        return fault("protocolVersion", format!("it must be one of {}", MCP_REVISIONS.join(", ")));
     }
     each("detectFiles", &provider.detect_files, |file| match file.trim().is_empty() {
         true => Err("it must not be empty".into()),

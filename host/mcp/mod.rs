@@ -12,6 +12,3 @@ pub mod supervisor;
 pub use launch::Server;
 pub use process::Ending;
 pub use session::{CallError, Session};
-
-/// Oldest first. All but the last begin with `initialize`.
-pub const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];

@@ -6,15 +6,15 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::connection::{self, Connection, Failure};
-use super::{Ending, REVISIONS, Server};
-use crate::config::LogLevel;
+use super::{Ending, Server};
+use crate::config::{LogLevel, MCP_REVISIONS};
 use crate::log::ProviderLog;
 use crate::log::progress::Progress;
 use crate::program;
 use crate::state::files;
 
-const NEWEST_WITH_HANDSHAKE: &str = REVISIONS[3];
-const WITHOUT_HANDSHAKE: &str = REVISIONS[4];
+const NEWEST_WITH_HANDSHAKE: &str = MCP_REVISIONS[3];
+const WITHOUT_HANDSHAKE: &str = MCP_REVISIONS[4];
 
 const METHOD_NOT_FOUND: i64 = -32601;
 const UNSUPPORTED_VERSION: i64 = -32022;

@@ -13,6 +13,8 @@ use crate::mcp::launch;
 use crate::state::State;
 use crate::{git, program};
 
+const NICENESS: i32 = 5;
+
 /// Does nothing if a drain is running, since that one looks again before it ends.
 pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<()> {
     if drain::is_running(state) {
@@ -23,8 +25,13 @@ pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<()> {
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     git::forget_hook_variables(&mut command);
     keep_descriptors_to_ourselves();
-    // SAFETY: setsid is one system call, which is allowed between fork and exec.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    let leave = || {
+        // Git, and whatever else the user is waiting for, comes first.
+        let _ = rustix::process::nice(NICENESS);
+        Ok(rustix::process::setsid().map(drop)?)
+    };
+    // SAFETY: it makes only system calls, which are allowed between fork and exec.
+    unsafe { command.pre_exec(leave) };
     command.spawn().map(drop).context("cannot start a drain")
 }
 

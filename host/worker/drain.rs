@@ -111,7 +111,8 @@ impl Drain<'_> {
                     let results = results.clone();
                     scope.spawn(move || {
                         let result = catch_unwind(AssertUnwindSafe(|| attempt::run(loader, &job.target, lock)));
-                        results.send((job, result.unwrap_or_else(|_| Err(anyhow!("a job crashed")))))
+                        // Nobody listens once another job has ended the drain with an error.
+                        let _ = results.send((job, result.unwrap_or_else(|_| Err(anyhow!("a job crashed")))));
                     });
                 }
                 if let Ok((job, result)) = finished.recv_timeout(POLL) {

@@ -55,9 +55,18 @@ def files(scratch: Path, corpus: Path) -> Iterator[Row]:
         copy = f"mkdir $n; cp -al {shlex.quote(str(corpus))}/* $n/"
         home.shell(repository, f"for n in $(seq {copies}); do {copy}; done; git add -A; git commit -qm copies")
         first = home.run(repository, PROGRAM, "sync")
-        timers = [home.timer(repository, PROGRAM, *words) for words in [["search", "--cached", *SELECTIVE["literal"]], ["sync"]]]
+        timers = [
+            home.timer(repository, PROGRAM, *words)
+            for words in [["search", "--cached", *SELECTIVE["literal"]], ["sync"]]
+        ]
         return [first.seconds, first.megabytes, home.disk_megabytes(), *medians(5, *timers)]
 
-    works = ["First index", "First index, memory", "Index size", "`search --cached`, literal", "`sync`, nothing changed"]
+    works = [
+        "First index",
+        "First index, memory",
+        "Index size",
+        "`search --cached`, literal",
+        "`sync`, nothing changed",
+    ]
     for work, unit, tenfold, once in zip(works, ["s", "MB", "MB", "ms", "ms"], costs(10), costs(1), strict=True):
         yield Row(f"{work}, ten copies of the tree", tenfold, "one copy", once, unit)

@@ -41,7 +41,9 @@ def hooks(scratch: Path) -> Iterator[Row]:
     home = Home(scratch / "home")
     repository = home.small_repository("small")
     home.run(repository, PROGRAM, "sync")
-    hook, node = medians(50, home.timer(repository, PROGRAM, "hook", "post-commit"), home.timer(repository, "node", "-e", ""))
+    hook, node = medians(
+        50, home.timer(repository, PROGRAM, "hook", "post-commit"), home.timer(repository, "node", "-e", "")
+    )
     yield Row("`hook`", hook, "empty Node program", node, most_times=0.125)
     yield Row("`git commit`, config hooks", *commit(scratch), most_more=10)
     yield Row("`git commit`, dispatchers", *commit(scratch, "--hooks-dir", "~/hooks"))
@@ -84,7 +86,9 @@ def mcp(scratch: Path) -> Iterator[Row]:
 
 def index(scratch: Path, corpus: Path) -> Iterator[Row]:
     home = Home(scratch / "home", "peers")
-    home.shell(corpus, "git worktree prune; git reset -q --hard corpus; git status --short; rg -c include . > /dev/null")
+    home.shell(
+        corpus, "git worktree prune; git reset -q --hard corpus; git status --short; rg -c include . > /dev/null"
+    )
     home.run(corpus, PROGRAM, "plugin", "list")
     cindex, first = home.run(corpus, "cindex", str(corpus)), home.run(corpus, PROGRAM, "sync")
     size = home.disk_megabytes()
@@ -107,14 +111,25 @@ def index(scratch: Path, corpus: Path) -> Iterator[Row]:
     home.shell(corpus, f"git worktree add -q --detach {shlex.quote(str(worktree))}; sync")
     seconds = home.run(worktree, PROGRAM, "sync").seconds
     yield Row("First `sync` of a worktree", seconds, "the first index", first.seconds, "s", most_times=0.1)
-    yield Row("First `sync` of a worktree, disk", home.disk_megabytes() - before, "the first index", size, "MB", most_times=0.1)
+    yield Row(
+        "First `sync` of a worktree, disk",
+        home.disk_megabytes() - before,
+        "the first index",
+        size,
+        "MB",
+        most_times=0.1,
+    )
     home.shell(corpus, f"git worktree remove --force {shlex.quote(str(worktree))}")
 
 
 def searches(home: Home, corpus: Path) -> Iterator[Row]:
     for kind, pattern in SELECTIVE.items():
         check_against_ripgrep(home, corpus, pattern)
-        cached, csearch = medians(30, home.timer(corpus, PROGRAM, "search", "--cached", *pattern), home.timer(corpus, "csearch", "-n", *pattern))
+        cached, csearch = medians(
+            30,
+            home.timer(corpus, PROGRAM, "search", "--cached", *pattern),
+            home.timer(corpus, "csearch", "-n", *pattern),
+        )
         commands = [[PROGRAM, "search", *pattern], [*RIPGREP, *pattern], ["git", "status"]]
         fresh, ripgrep, status = medians(9, *(home.timer(corpus, *command) for command in commands))
         yield Row(f"`search --cached`, {kind}", cached, "ripgrep", ripgrep, most_times=0.05)
@@ -122,7 +137,9 @@ def searches(home: Home, corpus: Path) -> Iterator[Row]:
         yield Row(f"`search`, {kind}", fresh, "ripgrep", ripgrep, most_times=1)
         yield Row(f"`search`, {kind}", fresh, "`git status`", status, most_times=1.2)
     check_against_ripgrep(home, corpus, ["include"])
-    ours, ripgrep = medians(7, home.timer(corpus, PROGRAM, "search", "--cached", "include"), home.timer(corpus, *RIPGREP, "include"))
+    ours, ripgrep = medians(
+        7, home.timer(corpus, PROGRAM, "search", "--cached", "include"), home.timer(corpus, *RIPGREP, "include")
+    )
     yield Row("`search --cached`, most files match", ours, "ripgrep", ripgrep, most_times=1.5)
 
 

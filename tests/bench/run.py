@@ -22,7 +22,9 @@ def prepare_corpus(scratch: Path) -> Path:
             raise SystemExit(f"{ARCHIVE} is missing; run: apt-get install linux-source-6.1 codesearch")
         # Debian ends .gitignore with a rule that ignores everything.
         unpack = f"rm -rf {corpus.name}; tar xf {ARCHIVE}; cd {corpus.name}; sed -i '\\|^/\\*$|d' .gitignore"
-        Home(scratch / "home").shell(scratch, f"{unpack}; git init -qb main; git add -A; git commit -qm all; git tag corpus")
+        Home(scratch / "home").shell(
+            scratch, f"{unpack}; git init -qb main; git add -A; git commit -qm all; git tag corpus"
+        )
     return corpus
 
 

@@ -157,7 +157,8 @@ fn a_damaged_index_is_rebuilt_and_never_answered_from() {
         file.write_all_at(b"\x55\xaa", at(before.len())).unwrap();
         file.set_modified(before.modified().unwrap()).unwrap();
     };
-    let damages: [&dyn Fn(&[PathBuf]); 6] = [
+    type Damage<'a> = &'a dyn Fn(&[PathBuf]);
+    let damages: [Damage; 6] = [
         &|files| rot(&files[0], |_| 0),
         &|files| rot(&files[0], |length| length - 2),
         &|files| rot(&files[1], |_| 3),

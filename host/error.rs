@@ -1,5 +1,7 @@
 //! Errors that know their remedy.
 
+use std::io::ErrorKind;
+
 /// What went wrong, and what the user can do about it.
 #[derive(Debug)]
 struct Problem {
@@ -20,8 +22,14 @@ pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow:
 }
 
 pub fn remedy(error: &anyhow::Error) -> Option<&str> {
-    let problem = error.chain().find_map(|cause| cause.downcast_ref::<Problem>())?;
-    Some(&problem.remedy)
+    if let Some(problem) = error.chain().find_map(|cause| cause.downcast_ref::<Problem>()) {
+        return Some(&problem.remedy);
+    }
+    match error.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>())?.kind() {
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Some("give your user the right to that path"),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Some("free some space on that disk"),
+        _ => None,
+    }
 }
 
 /// The error and its remedy as one text, for the log and for stored failures.

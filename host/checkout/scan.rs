@@ -82,6 +82,10 @@ impl Scan {
         })
     }
 
+    pub fn root(&self) -> &Utf8Path {
+        &self.root
+    }
+
     /// Files whose stamps are as in `previous` are not read.
     pub fn finish(self, previous: &Snapshot, ignore: &Ignore, depth: Depth) -> Result<Snapshot> {
         let Self { root, head, began, listing } = self;

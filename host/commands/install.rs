@@ -44,13 +44,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             (None, Some(earlier)) => earlier.home().into(),
             (None, None) => places::home()?.join(".config/git/hooks"),
         };
-        install_dispatchers(&home, args.yes || earlier.is_some())?;
+        install_dispatchers(&home, args.hooks_dir.is_some(), args.yes || earlier.is_some())?;
     }
     save_path(&context)?;
     print_coverage(&context).map(|()| ExitCode::SUCCESS)
 }
 
-fn install_dispatchers(home: &Utf8Path, may_take_over: bool) -> Result<()> {
+fn install_dispatchers(home: &Utf8Path, is_chosen: bool, may_take_over: bool) -> Result<()> {
     let is_foreign =
         |dir: &String| places::real(dir.as_ref()) != places::real(home) && !dispatcher::is_ours(dir.as_ref());
     let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
@@ -60,10 +60,10 @@ fn install_dispatchers(home: &Utf8Path, may_take_over: bool) -> Result<()> {
             "add --yes to take it over: its hooks still run, and `uninstall` puts it back",
         ));
     }
-    let dir = dispatcher::install(Settings::Global, home)?;
+    let dir = dispatcher::install(Settings::Global, home, is_chosen)?;
     declared::uninstall(Settings::Global)?;
     ui::item(Mark::Good, format!("Wrote dispatchers to {dir}, and pointed the global core.hooksPath there"));
-    for displaced in foreign.as_deref().into_iter().chain((dir != home).then_some(home.as_str())) {
+    for displaced in Installed::find(Settings::Global)?.iter().flat_map(Installed::displaced) {
         ui::line(format!("  The hooks in {displaced} still run; for other events, each repository's own do."));
     }
     ui::item(Mark::Warning, "That setting gets in the way of some tools. Git 2.54 and later do without it.");

@@ -27,7 +27,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         declared::install(settings)?;
         ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"));
     } else {
-        let dir = dispatcher::install(settings, &context.state.repo_hooks_dir().join(path_key(&top)))?;
+        let dir = dispatcher::install(settings, &context.state.repo_hooks_dir().join(path_key(&top)), false)?;
         ui::item(Mark::Good, format!("Pointed the core.hooksPath of {top} at {dir}; its other hooks still run"));
         ui::line("  If a tool such as husky sets it again, run this command again.");
     }

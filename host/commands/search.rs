@@ -112,12 +112,22 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let search = Search { pattern: args.pattern(), format: args.format(), max_hits, cached: args.cached };
     let context = Context::new()?;
     let out = BufWriter::with_capacity(64 << 10, std::io::stdout());
-    let outcome = search.run(&context.loader, &context.config, &args.scopes(&context)?, out)?;
+    let (mut scopes, mut is_complete) = (Vec::new(), true);
+    for scope in args.scopes(&context)? {
+        match scope {
+            Ok(scope) => scopes.push(scope.with_globs(&args.glob)?),
+            Err(failure) => {
+                ui::fatal(&failure);
+                is_complete = false;
+            }
+        }
+    }
+    let outcome = search.run(&context.loader, &context.config, &scopes, out)?;
     // Taking the engine apart is wasted time so close to the exit.
     std::mem::forget(context);
     outcome.warnings.iter().for_each(|warning| ui::aside(Mark::Warning, warning));
     outcome.errors.iter().for_each(|error| ui::aside(Mark::Bad, error));
-    Ok(ExitCode::from(if outcome.errors.is_empty() { u8::from(!outcome.has_match) } else { 2 }))
+    Ok(ExitCode::from(if is_complete && outcome.errors.is_empty() { u8::from(!outcome.has_match) } else { 2 }))
 }
 
 impl Args {
@@ -153,19 +163,19 @@ impl Args {
         }
     }
 
-    fn scopes(&self, Context { state, config, .. }: &Context) -> Result<Vec<Scope>> {
+    /// A path that cannot be searched keeps no other from it.
+    fn scopes(&self, Context { state, config, .. }: &Context) -> Result<Vec<Result<Scope>>> {
         let (provider, here) = (self.provider.as_deref(), places::absolute(".".as_ref())?);
-        let scopes = match (self.all, &self.paths[..]) {
-            (true, []) => Scope::of_all(state, config, provider, &here)?,
-            (true, _) => return Err(problem("--all takes no paths", "leave out one or the other")),
-            (false, []) => vec![Scope::of_path(config, provider, &here, "".as_ref())?],
-            (false, paths) => {
-                paths.iter().map(|path| Scope::of_path(config, provider, &here, path)).collect::<Result<_>>()?
-            }
-        };
-        if scopes.is_empty() {
-            return Err(problem("no project is indexed yet", "run `codeindex-sync sync` in each repository"));
+        match (self.all, &self.paths[..]) {
+            (true, []) => match Scope::of_all(state, config, provider, &here)? {
+                all if all.is_empty() => {
+                    Err(problem("no project is indexed yet", "run `codeindex-sync sync` in each repository"))
+                }
+                all => Ok(all.into_iter().map(Ok).collect()),
+            },
+            (true, _) => Err(problem("--all takes no paths", "leave out one or the other")),
+            (false, []) => Ok(vec![Ok(Scope::of_path(config, provider, &here, "".as_ref())?)]),
+            (false, paths) => Ok(paths.iter().map(|path| Scope::of_path(config, provider, &here, path)).collect()),
         }
-        scopes.into_iter().map(|scope| scope.with_globs(&here, &self.glob)).collect()
     }
 }

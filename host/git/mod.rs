@@ -96,7 +96,16 @@ pub fn text(dir: &Utf8Path, args: &[&str]) -> Result<String> {
 }
 
 /// The tracked and the untracked but not ignored paths under `dir`, each ended by a NUL.
+/// A folder that cannot be read is listed as `folder/*`, so that whoever reads that reports it.
 pub fn list_files(dir: impl AsRef<std::path::Path>, pathspecs: &[&str]) -> Result<Vec<u8>> {
     let list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"];
-    run(dir, &[&list, pathspecs].concat())
+    let args = [&list, pathspecs].concat();
+    let mut output = attempt(&dir, &args)?;
+    for warning in output.stderr.split(|&byte| byte == b'\n') {
+        let folder = warning.strip_prefix(b"warning: could not open directory '");
+        if let Some(folder) = folder.and_then(|rest| rest.strip_suffix(b"': Permission denied")) {
+            output.stdout.extend([folder, b"*\0"].concat());
+        }
+    }
+    succeeded(dir, &args, output)
 }

@@ -47,6 +47,10 @@ impl Repository {
             places::real(&top.join(read_line(&dot_git)?.strip_prefix("gitdir: ")?))
         };
         git_dir.join("HEAD").symlink_metadata().ok()?;
+        // A `.git` file may lead to a bare repository, whose worktrees lie around it.
+        if !dot_git.is_dir() && values(&git_dir.join("config"), "bare") == ["true"] {
+            return None;
+        }
         let common_dir = read_line(&git_dir.join("commondir")).map(|dir| places::real(&git_dir.join(dir)));
         Some(Self { top: top.into(), common_dir: common_dir.unwrap_or_else(|| git_dir.clone()), git_dir })
     }
@@ -62,9 +66,11 @@ impl Repository {
         main.unwrap_or_else(|| self.clone())
     }
 
-    /// The checkout that may hold this one as a submodule.
+    /// The checkout that holds this one as a submodule.
     pub fn superproject(&self) -> Option<Self> {
-        Self::find(self.top.parent()?).filter(|outer| !self.is_linked() && outer.top.join(".gitmodules").exists())
+        let outer = Self::find(self.top.parent()?).filter(|_| !self.is_linked())?;
+        let path = self.top.strip_prefix(&outer.top).ok()?;
+        values(&outer.top.join(".gitmodules"), "path").iter().any(|listed| path == listed.as_str()).then_some(outer)
     }
 
     /// A rebase that has not stopped for the user, or any command that is writing the index.
@@ -82,4 +88,11 @@ impl Repository {
 pub(super) fn read_line(path: &Utf8Path) -> Option<String> {
     let text = path.is_file().then(|| std::fs::read_to_string(path).ok())??;
     text.lines().next().map(str::to_owned)
+}
+
+/// The values of a key in one of git's config files, in any section.
+fn values(file: &Utf8Path, key: &str) -> Vec<String> {
+    let text = file.is_file().then(|| std::fs::read_to_string(file).ok()).flatten().unwrap_or_default();
+    let pairs = text.lines().filter_map(|line| line.split_once('=')).filter(|(name, _)| name.trim() == key);
+    pairs.map(|(_, value)| value.trim().trim_matches('"').into()).collect()
 }

@@ -1,7 +1,9 @@
 //! Git's config, at the two levels that we install into.
 
 use anyhow::Result;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::places;
 
 #[derive(Clone, Copy)]
 pub enum Settings<'a> {
@@ -47,6 +49,23 @@ impl Settings<'_> {
         let listing = self.read(&["--get-regexp", keys])?.unwrap_or_default();
         let entries = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
         Ok(entries.map(|(key, value)| (key.into(), value.into())).collect())
+    }
+
+    /// A file that sets `key` in some repositories, by an `includeIf` that our own value comes after.
+    pub fn overridden_include(self, key: &str) -> Result<Option<Utf8PathBuf>> {
+        let wanted = format!(r"^(includeif\..*\.path|{})$", regex::escape(&key.to_lowercase()));
+        let args = ["--global", "--show-origin", "--get-regexp", &wanted];
+        let listing = if let Settings::Global = self { self.read(&args)?.unwrap_or_default() } else { String::new() };
+        for [origin, entry] in listing.split('\0').collect::<Vec<_>>().as_chunks().0 {
+            let Some((_, path)) = entry.split_once('\n').filter(|(name, _)| name.starts_with("includeif.")) else {
+                break;
+            };
+            let file = Utf8Path::new(origin.trim_start_matches("file:")).with_file_name("").join(places::expand(path));
+            if self.read(&["--file", file.as_str(), "--includes", "--get", key])?.is_some() {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
     }
 
     /// None unsets it.

@@ -50,6 +50,9 @@ pub fn check(settings: Settings) -> Result<Coverage> {
         let dir = dispatcher::hooks_path(settings)?.map(|dir| base.join(dir));
         let Some(dir) = dir.clone().filter(|dir| dispatcher::is_ours(dir)) else {
             return match dir {
+                Some(dir) if dispatcher::Installed::find(settings)?.is_some() => {
+                    broken(format!("our dispatchers in {dir} are gone, so no hook runs at all"))
+                }
                 _ if is_declared => {
                     broken("our hooks are declared in git's config, which git before 2.54 ignores".into())
                 }

@@ -12,7 +12,7 @@ use super::{HOOKS_PATH, TRIGGERS, script};
 use crate::error::problem;
 use crate::git::Settings;
 use crate::places;
-use crate::state::files;
+use crate::state::{REPO_HOOKS, files};
 
 const OTHER_HOOKS: [&str; 21] = [
     "applypatch-msg",
@@ -40,6 +40,9 @@ const OTHER_HOOKS: [&str; 21] = [
 /// Where the scripts go if their folder holds other people's hooks.
 const SUBFOLDER: &str = ".codeindex-sync";
 const RECORD: &str = ".codeindex-sync.json";
+/// A repository's own copy of `Record::original`, which outlives the state folder.
+const BACKUP_SECTION: &str = "codeindex-sync";
+const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
 const ORIGINAL_IN_0_5: &str = ".original-hooks-path";
 const SPARE_SCRIPT_IN_0_5: &str = "codeindex-sync-dispatch";
 
@@ -48,8 +51,8 @@ const SPARE_SCRIPT_IN_0_5: &str = "codeindex-sync-dispatch";
 struct Record {
     /// The setting as it was written at our level.
     original: Option<String>,
-    /// The folder that git used, from whichever level.
-    displaced: Option<String>,
+    /// The folders whose hooks ran, and so must go on running.
+    displaced: Vec<String>,
     /// The outermost folder that we made.
     created: Option<Utf8PathBuf>,
 }
@@ -85,18 +88,21 @@ pub fn hooks_path(settings: Settings) -> Result<Option<String>> {
 
 impl Installed {
     pub fn find(settings: Settings) -> Result<Option<Self>> {
-        let dir = settings.own(HOOKS_PATH)?.map(|dir| places::expand(&dir));
-        let Some(dir) = dir.filter(|dir| dir.is_absolute() && (is_ours(dir) || dir.join(RECORD).exists())) else {
+        let was_ours =
+            |dir: &Utf8Path| !dir.exists() && dir.parent().is_some_and(|parent| parent.ends_with(REPO_HOOKS));
+        let dir = settings.own(HOOKS_PATH)?.map(|dir| places::expand(&dir)).filter(|dir| dir.is_absolute());
+        let Some(dir) = dir.filter(|dir| is_ours(dir) || dir.join(RECORD).exists() || was_ours(dir)) else {
             return Ok(None);
         };
-        if let Some(record) = files::read_json(&dir.join(RECORD))? {
-            return Ok(Some(Self { dir, record, is_from_0_5: false }));
-        }
-        let original =
+        let stored: Option<Record> = files::read_json(&dir.join(RECORD))?;
+        let in_0_5 =
             files::read(&dir.join(ORIGINAL_IN_0_5))?.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
-        let original = original.filter(|original| !original.is_empty());
-        let displaced = original.as_deref().map(|original| places::expand(original).into());
-        Ok(Some(Self { dir, record: Record { original, displaced, created: None }, is_from_0_5: true }))
+        let original = in_0_5.filter(|original| !original.is_empty()).or(settings.own(BACKUP_KEY)?);
+        let displaced = original.iter().map(|original| places::expand(original).into()).collect();
+        let is_from_0_5 = stored.is_none();
+        let mut record = stored.unwrap_or(Record { original, displaced, created: None });
+        record.displaced.extend(holds_foreign_hooks(&dir).then(|| dir.to_string()));
+        Ok(Some(Self { dir, record, is_from_0_5 }))
     }
 
     /// The folder that was asked for.
@@ -106,7 +112,14 @@ impl Installed {
 
     /// Whether other people's hooks would stop running without it.
     pub fn is_shared(&self) -> bool {
-        holds_foreign_hooks(self.home()) && self.record.displaced.as_deref() != Some(self.home().as_str())
+        let is_home = |dir: &String| places::expand(dir) == self.home();
+        holds_foreign_hooks(self.home())
+            && self.record.displaced.iter().any(is_home)
+            && !self.record.original.iter().any(is_home)
+    }
+
+    pub fn displaced(&self) -> &[String] {
+        &self.record.displaced
     }
 
     pub fn is_from_0_5(&self) -> bool {
@@ -114,7 +127,8 @@ impl Installed {
     }
 
     pub fn restore_setting(&self, settings: Settings) -> Result<()> {
-        settings.set(HOOKS_PATH, self.record.original.as_deref())
+        settings.set(HOOKS_PATH, self.record.original.as_deref())?;
+        settings.own(BACKUP_KEY)?.map_or(Ok(()), |_| settings.remove_section(BACKUP_SECTION))
     }
 
     /// Deletes what is ours, and nothing else.
@@ -131,27 +145,35 @@ impl Installed {
     }
 }
 
-/// Returns the folder that holds the scripts: `home`, or one inside it.
-pub fn install(settings: Settings, home: &Utf8Path) -> Result<Utf8PathBuf> {
+/// The folders whose hooks run now.
+fn in_use(settings: Settings) -> Result<Vec<String>> {
+    let in_force = hooks_path(settings)?;
+    // Our global dispatchers may be uninstalled one day, so look past them.
+    let global = Installed::find(Settings::Global)?.filter(|global| in_force.as_deref() == Some(global.dir.as_str()));
+    Ok(global.map_or(Vec::from_iter(in_force), |global| global.record.displaced))
+}
+
+/// Returns the folder that holds the scripts: `home`, or one inside it. Other hooks in `home` run
+/// only if they did before, or if the user `chose` that folder for git.
+pub fn install(settings: Settings, home: &Utf8Path, chose: bool) -> Result<Utf8PathBuf> {
     let earlier = Installed::find(settings)?;
     let mut record = match &earlier {
         Some(earlier) => earlier.record.clone(),
-        None => Record { original: settings.own(HOOKS_PATH)?, displaced: hooks_path(settings)?, created: None },
+        None => Record { original: settings.own(HOOKS_PATH)?, displaced: in_use(settings)?, created: None },
     };
     let is_shared = holds_foreign_hooks(home);
     let dir = if is_shared { home.join(SUBFOLDER) } else { home.to_owned() };
+    record.displaced.extend((is_shared && chose).then(|| home.to_string()));
+    record.displaced.retain(|folder| places::real(folder.as_ref()) != places::real(&dir));
+    record.displaced.dedup();
     let earlier = earlier.filter(|earlier| places::real(&earlier.dir) != places::real(&dir));
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
     record.created = missing.map(Into::into).or(record.created.filter(|_| earlier.is_none()));
 
-    let is_elsewhere = |folder: &String| places::real(folder.as_ref()) != places::real(home);
-    let displaced =
-        record.displaced.clone().filter(is_elsewhere).into_iter().chain(is_shared.then(|| home.to_string()));
-    let displaced: Vec<_> = displaced.collect();
     let or_own = matches!(settings, Settings::Global) || record.original.is_none();
     files::write_json(&dir.join(RECORD), &record)?;
     for hook in hooks() {
-        let script = script::dispatcher(hook, &displaced, or_own)?;
+        let script = script::dispatcher(hook, &record.displaced, or_own)?;
         files::replace(&dir.join(hook), |file| {
             file.write_all(script.as_bytes()).and_then(|()| file.set_permissions(PermissionsExt::from_mode(0o755)))
         })?;
@@ -172,12 +194,23 @@ fn point_git_at(settings: Settings, installed: &Installed) -> Result<()> {
     let before = settings.own(HOOKS_PATH)?;
     settings.set(HOOKS_PATH, Some(installed.dir.as_str()))?;
     let in_force = hooks_path(settings)?.unwrap_or_default();
-    if in_force == installed.dir {
+    let conflict = if in_force != installed.dir {
+        problem(
+            format!("another of git's config files sets {HOOKS_PATH} to {in_force}, and overrides ours"),
+            format!(
+                "find it with `git config --show-origin {HOOKS_PATH}`, and remove it there; or upgrade to git 2.54"
+            ),
+        )
+    } else if let Some(file) = settings.overridden_include(HOOKS_PATH)? {
+        problem(
+            format!("{file} sets {HOOKS_PATH} for some repositories, and ours would turn those hooks off"),
+            "use `install-repo` in each repository, or upgrade to git 2.54",
+        )
+    } else if let (Settings::Local(_), Some(original)) = (settings, &installed.record.original) {
+        return settings.set(BACKUP_KEY, Some(original));
+    } else {
         return Ok(());
-    }
+    };
     settings.set(HOOKS_PATH, before.as_deref())?;
-    Err(problem(
-        format!("another of git's config files sets {HOOKS_PATH} to {in_force}, and overrides ours"),
-        format!("find it with `git config --show-origin {HOOKS_PATH}`, and remove it there; or upgrade to git 2.54"),
-    ))
+    Err(conflict)
 }

@@ -13,6 +13,11 @@ const PROGRAM_IS: &str = "program=";
 /// Git LFS cannot add these to a repository while `core.hooksPath` hides its hooks folder.
 const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-merge"];
 
+const USES_LFS: &str = r#"{ [ -d "$common/lfs" ] || { [ -f .gitattributes ] && grep -qs filter=lfs .gitattributes; }; } &&
+    git config filter.lfs.clean >/dev/null"#;
+/// So that the repository has them after `uninstall` too.
+const INSTALL_LFS_HOOKS: &str = r#"git -c core.hooksPath="$common/hooks" lfs update </dev/null >/dev/null 2>&1"#;
+
 /// What `receive.denyCurrentBranch=updateInstead` does when there is no hook to do it.
 const UPDATE_INSTEAD: &str = r#"cd "$GIT_WORK_TREE" || exit
 base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
@@ -62,8 +67,7 @@ pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<Stri
     if or_own && LFS_HOOKS.contains(&hook) {
         // Only a push without its objects is worth failing for.
         let quietly = if hook == "pre-push" { "" } else { " 2>/dev/null || :" };
-        let uses_lfs = r#"[ -d "$common/lfs/objects" ] && git config filter.lfs.clean >/dev/null"#;
-        script += &format!("if {uses_lfs}; then git lfs {hook} \"$@\"{quietly}; fi\n");
+        script += &format!("if {USES_LFS}; then\n    {INSTALL_LFS_HOOKS}\n    git lfs {hook} \"$@\"{quietly}\nfi\n");
     } else if hook == "push-to-checkout" {
         script += UPDATE_INSTEAD;
     }

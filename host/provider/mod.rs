@@ -129,8 +129,11 @@ impl Provider {
         Slot::of(&self.state, &self.target(project))
     }
 
-    pub fn ignore(&self) -> Result<Ignore> {
-        Ignore::new(&self.entry.ignore)
+    /// Our own state too, since a repository of dotfiles may hold it.
+    pub fn ignore(&self, project: &Utf8Path) -> Result<Ignore> {
+        let state = crate::places::real(self.state.dir());
+        let ours = state.strip_prefix(project).ok().map(|path| format!("/{}/", globset::escape(path.as_str())));
+        Ignore::new(&Vec::from_iter(self.entry.ignore.iter().cloned().chain(ours)))
     }
 
     /// Whether a server reads the checkout by itself, where we cannot see what it reads.
@@ -200,8 +203,8 @@ impl Provider {
     }
 
     fn files(&self, project: Option<&Utf8Path>) -> Files {
-        match (project, self.ignore()) {
-            (Some(root), Ok(ignore)) => Files::OnDemand { root: root.into(), ignore },
+        match project.map(|root| (root, self.ignore(root))) {
+            Some((root, Ok(ignore))) => Files::OnDemand { root: root.into(), ignore },
             _ => Files::NoProject,
         }
     }

@@ -1,5 +1,6 @@
 //! Where to search: which provider answers for a path, and how the files under it are named.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -22,12 +23,17 @@ pub struct Scope {
     below: String,
     /// How it is named in results.
     shown_as: Utf8PathBuf,
+    /// What globs with a slash are relative to.
+    glob_root: Utf8PathBuf,
     globs: Override,
 }
 
 impl Scope {
     /// `path` is as the user typed it, and empty for the folder `here`.
     pub fn of_path(config: &Config, provider: Option<&str>, here: &Utf8Path, path: &Utf8Path) -> Result<Self> {
+        here.join(path)
+            .metadata()
+            .map_err(|error| problem(format!("{path}: {error}"), "name a file or folder that exists"))?;
         let (repository, real) = Repository::around(&here.join(path))?;
         // Seen from a superproject, a submodule's files are part of its index.
         let top = Repository::find(here).map(|repository| repository.top);
@@ -38,7 +44,14 @@ impl Scope {
         let in_main = places::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
         let (searched, shown_as) = if is_elsewhere { (&in_main, in_main.as_path()) } else { (&real, path) };
         let below = names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
-        Ok(Self { is_elsewhere, below, shown_as: shown_as.into(), target, globs: Override::empty() })
+        Ok(Self {
+            is_elsewhere,
+            below,
+            shown_as: shown_as.into(),
+            glob_root: here.into(),
+            target,
+            globs: Override::empty(),
+        })
     }
 
     /// Every project that the provider has indexed, and that is still there.
@@ -49,9 +62,13 @@ impl Scope {
         let mut targets: Vec<_> = slot::all_records(state)?.into_iter().map(|record| record.target).collect();
         targets.retain(|target| target.provider == entry.name && entry.claims(&target.project));
         targets.retain(|target| target.project.is_dir() && Repository::find(&target.project).is_some());
+        let indexed: BTreeSet<_> = targets.iter().map(|target| target.project.clone()).collect();
+        let outer = |project: &Utf8Path| Repository::at(project)?.superproject();
+        targets.retain(|target| outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top)));
         targets.sort();
         let whole = |target: Target| Self {
             shown_as: target.project.strip_prefix(here).unwrap_or(&target.project).into(),
+            glob_root: if target.project.starts_with(here) { here.into() } else { target.project.clone() },
             target,
             is_elsewhere: false,
             below: String::new(),
@@ -60,13 +77,9 @@ impl Scope {
         Ok(targets.into_iter().map(whole).collect())
     }
 
-    /// Narrows it as ripgrep's `-g` does. Globs with a slash are relative to `here`.
-    pub fn with_globs(self, here: &Utf8Path, globs: &[String]) -> Result<Self> {
-        let mut builder = OverrideBuilder::new(if self.shown_as.is_absolute() && !self.shown_as.starts_with(here) {
-            &self.target.project
-        } else {
-            here
-        });
+    /// Narrows it as ripgrep's `-g` does.
+    pub fn with_globs(self, globs: &[String]) -> Result<Self> {
+        let mut builder = OverrideBuilder::new(&self.glob_root);
         for glob in globs {
             builder.add(glob).map_err(|error| problem(error.to_string(), "write globs as in .gitignore"))?;
         }

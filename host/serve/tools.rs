@@ -128,7 +128,7 @@ impl Tools {
             cached: false,
         };
         let mut excerpt = Excerpt::new(max_lines as usize);
-        let outcome = search.run(&self.loader, &config, &[scope.with_globs(&dir, glob.as_slice())?], &mut excerpt)?;
+        let outcome = search.run(&self.loader, &config, &[scope.with_globs(glob.as_slice())?], &mut excerpt)?;
         let mut notes = Vec::from_iter(outcome.warnings.into_iter().chain(outcome.errors.into_iter().take(5)));
         notes.extend(excerpt.is_cut.then(|| "The results were cut here; narrow the search, or raise `limit`".into()));
         let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };

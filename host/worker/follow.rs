@@ -100,8 +100,11 @@ pub fn absorb_wakeups(state: &State, config: &Config, only: Option<&Utf8Path>) -
 pub fn all(state: &State, config: &Config) -> Result<Vec<Repository>> {
     let mut tops: BTreeSet<_> = Followed::all(state)?.into_iter().map(|known| known.top).collect();
     let mut level = Vec::from_iter(config.root());
-    for _ in 0..=ROOT_DEPTH {
-        let (checkouts, others): (Vec<_>, Vec<_>) = level.into_iter().partition(|dir| Repository::at(dir).is_some());
+    for depth in 0..=ROOT_DEPTH {
+        let (checkouts, mut others): (Vec<_>, Vec<_>) =
+            level.into_iter().partition(|dir| Repository::at(dir).is_some());
+        // Only `root` is looked into even if it is a repository.
+        others.extend(checkouts.iter().filter(|_| depth == 0).cloned());
         tops.extend(checkouts);
         let entries = others.iter().flat_map(|dir| dir.read_dir_utf8()).flatten().flatten();
         let folders = entries
@@ -123,7 +126,10 @@ pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config) -> Result<()> {
     for worktree in Followed::worktrees(state)?.into_iter().filter(Followed::is_unlisted) {
         let mut targets: BTreeSet<_> = slot::all_records(state)?.into_iter().map(|record| record.target).collect();
         targets.extend(config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
-        targets.retain(|target| target.project == worktree.top || worktree.by_hand.contains(&target.project));
+        let went_with_it = |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();
+        targets.retain(|Target { project, .. }| {
+            *project == worktree.top || worktree.by_hand.contains(project) || went_with_it(project)
+        });
         if targets.iter().any(|target| Lock::is_held(Slot::of(state, target).lock_file())) {
             continue;
         }
@@ -141,6 +147,7 @@ pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config) -> Result<()> {
                 log::event("remove", format!("{} — {text}", target.project));
             }
             slot.delete()?;
+            Followed::forget(state, &target.project)?;
         }
         Followed::forget(state, &worktree.top)?;
     }

@@ -50,7 +50,8 @@ pub struct Lag {
 
 impl Lag {
     pub fn measure(provider: &Provider, baseline: &Baseline, scan: Scan, depth: Depth) -> Result<Self> {
-        let now = scan.finish(&baseline.snapshot, &provider.ignore()?, depth)?;
+        let ignore = provider.ignore(scan.root())?;
+        let now = scan.finish(&baseline.snapshot, &ignore, depth)?;
         Ok(Self {
             changes: now.changes_since(&baseline.snapshot, &baseline.unsettled),
             head_moved: now.head != baseline.snapshot.head,

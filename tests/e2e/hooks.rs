@@ -258,13 +258,15 @@ fn an_lfs_push_uploads_its_objects(mut world: World) {
     world.run(&["install"]).ok();
     let after = world.repo("after");
     after.shell(setup).ok();
-    for repo in [before, after] {
-        repo.commit("large.bin", "payload");
-        assert_eq!(
-            repo.shell("git push -q origin main >&2; find $PWD.git/lfs/objects -type f -exec cat {} +").ok().stdout,
-            "payload"
-        );
-    }
+    let elsewhere = world.repo("elsewhere");
+    elsewhere.shell(&format!("git config lfs.storage ~/storage; {setup}")).ok();
+    let uploads = |repo: &Repo, content: &str| {
+        repo.commit("large.bin", content);
+        repo.shell("git push -q origin main >&2; find $PWD.git/lfs/objects -type f -exec cat {} +").ok().says(content);
+    };
+    [&before, &after, &elsewhere].into_iter().for_each(|repo| uploads(repo, "installed"));
+    world.run(&["uninstall"]).ok();
+    uploads(&after, "uninstalled");
 }
 
 fn pre_commit_and_husky_work_beside_us(mut world: World) {

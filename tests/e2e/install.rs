@@ -82,6 +82,46 @@ fn foreign_hooks_in_the_folder_are_kept_and_still_run() {
 }
 
 #[test]
+fn hooks_that_did_not_run_stay_off_and_those_of_an_include_stay_on() {
+    let world = World::new();
+    let repo = world.repo("r");
+    world.script(".config/git/hooks/pre-commit", "exit 1");
+    world.run(&["install"]).ok();
+    repo.commit("b", "");
+    world.run(&["uninstall"]).ok();
+    world.write("work.inc", "[core]\nhooksPath = ~/.config/git/hooks\n");
+    repo.git(&["config", "--global", "includeIf.gitdir:~/workspace/.path", "work.inc"]);
+    world.run(&["install", "--yes", "--hooks-dir", "ours"]).exits(1).complains("work.inc sets core.hooksPath");
+    repo.shell("git commit --allow-empty -m blocked").exits(1);
+}
+
+#[test]
+fn install_repo_keeps_other_hooks_through_an_uninstall_and_the_loss_of_our_state() {
+    let world = World::new();
+    let (repo, own) = (world.repo("r"), world.repo("own"));
+    world.script("theirs/pre-commit", "exit 1");
+    repo.git(&["config", "--global", "core.hooksPath", "~/theirs"]);
+    own.git(&["config", "core.hooksPath", "../../theirs"]);
+    world.run(&["install", "--yes", "--hooks-dir", "ours"]).ok();
+    [&repo, &own].into_iter().for_each(|repo| drop(repo.run(&["install-repo"]).ok()));
+    world.run(&["uninstall"]).ok();
+    repo.shell("git commit --allow-empty -m blocked").exits(1);
+    std::fs::remove_dir_all(world.state()).unwrap();
+    own.run(&["install-repo"]).ok();
+    own.shell("git commit --allow-empty -m blocked").exits(1);
+}
+
+#[test]
+fn sync_all_finds_repositories_in_a_root_that_is_one_and_skips_a_bare_one() {
+    let world = World::new();
+    let fake = world.serve(json!({}), json!({}));
+    let (root, repo) = (world.empty_repo("workspace"), world.repo("r"));
+    root.shell("git clone -q --bare r layout/.bare; echo 'gitdir: ./.bare' > layout/.git").ok();
+    world.run(&["sync", "--all"]).ok();
+    assert_eq!(fake.updated(), [root.path(), repo.path()]);
+}
+
+#[test]
 fn a_config_that_git_cannot_write_is_an_error_and_leaves_nothing() {
     let world = World::new();
     world.write(".gitconfig.lock", "");

@@ -98,6 +98,10 @@ fn submodules_are_indexed_while_they_are_checked_out() {
     assert_eq!(holders(&repo, "from_library"), ["vendor/lib/lib.rs", "vendor/lib/new.rs"]);
     repo.search(&["-l", "fn from", "vendor/lib"]).ok().says("vendor/lib/lib.rs");
     assert_eq!(world.status()["projects"].as_array().unwrap().len(), 1);
+    world.repo("r/nested-clone");
+    repo.search(&["alpha", "nested-clone"]).ok();
+    world.at("workspace/r/vendor/lib").sync().ok();
+    assert_eq!(repo.search(&["--all", "-l", "fn from"]).ok().stdout, "vendor/lib/lib.rs\n");
     repo.git(&["submodule", "deinit", "-q", "-f", "--all"]);
     assert_eq!(holders(&repo, "from_library"), [""; 0]);
 }
@@ -129,6 +133,17 @@ fn an_unreadable_file_is_reported_by_every_search() {
     Run::of(repo.without_privilege().arg("sync")).ok().says("[unchanged]");
     let search = Run::of(repo.without_privilege().args(["search", "--cached", "alpha"]));
     search.exits(2).says("a.txt:1:alpha").complains("locked: Permission denied");
+    repo.shell("rm locked; mkdir closed; echo alpha > closed/file; chmod 0 closed").ok();
+    Run::of(repo.without_privilege().args(["search", "alpha"])).exits(2).complains("closed/*: Permission denied");
+    repo.shell("chmod 700 closed").ok();
+}
+
+#[test]
+fn a_repository_of_dotfiles_does_not_index_its_own_index() {
+    let world = World::new();
+    let home = world.empty_repo("");
+    home.sync().ok().says("— 1 files");
+    home.sync().ok().says("[unchanged]");
 }
 
 #[test]

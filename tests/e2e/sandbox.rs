@@ -47,6 +47,17 @@ fn the_deadline_stops_spinning_sleeping_and_flooding() {
 }
 
 #[test]
+fn a_log_flood_is_bounded_by_rotation() {
+    let world = World::new();
+    world.add_unruly(json!({"do": "flood", "amount": 5000}));
+    world.configure(merged(world.config(), json!({"logMaxBytes": 10_000})));
+    world.repo("r").sync().ok().says("line 4999");
+    assert!(
+        ["sync.log", "sync.log.1"].iter().all(|name| (1..11_000).contains(&world.read(world.state().join(name)).len()))
+    );
+}
+
+#[test]
 fn each_limit_stops_what_exceeds_it_and_nothing_within() {
     let limits = json!({"maxMemoryMb": 32, "maxDataMb": 2});
     let cases = [

@@ -55,6 +55,7 @@ fn flags_follow_ripgrep() {
     let below = world.at("shop/src/pay");
     assert_eq!(lines(&below, "-l fn"), ["refund.rs"]);
     assert_eq!(lines(&below, "-l add_item .."), ["../cart.rs"]);
+    assert_eq!(lines(&world.at("shop/src"), &format!("-l -g pay/* fn {}", repo.path())).len(), 1);
     let messages: Vec<Value> = lines(&repo, "--json later").iter().map(|line| line.parse().unwrap()).collect();
     assert_eq!(Vec::from_iter(messages.iter().map(|message| &message["type"])), ["begin", "match", "end", "summary"]);
     assert_eq!(messages[1]["data"]["submatches"][0]["start"], 7);
@@ -67,7 +68,7 @@ fn exit_codes_are_match_no_match_and_error() {
     assert_eq!(repo.search(&["-S", "REFUND"]).exits(1).stdout, "");
     repo.search(&["(a"]).exits(2).complains("unclosed group").complains("-F");
     repo.search(&["a\\nb"]).exits(2).complains("within a line");
-    repo.search(&["a", "nowhere"]).exits(2).complains("nowhere");
+    repo.search(&["add_item", "nowhere", "src"]).exits(2).complains("nowhere").says("src/cart.rs:2");
     repo.search(&["-g", "[", "a"]).exits(2).complains("glob");
     repo.search(&["--bogus"]).exits(2);
     world.run(&["search", "a"]).exits(2).complains("not in a git repository");

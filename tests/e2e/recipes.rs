@@ -54,7 +54,19 @@ fn conditions_say_what_is_failure_and_what_is_busy() {
     run("ran out of memory").exits(1);
     run(r#"{"state": "wait"}"#).ok().says("[busy]");
     run(r#"{"status": "error", "error": "no such symbol"}"#).exits(1).says("no such symbol");
-    run("Indexing started in the background").exits(1).says("only started the work");
+    run(r#"{"error": "database is down"}"#).exits(1).says("database is down");
+}
+
+#[test]
+fn work_that_was_only_started_is_no_success_wherever_its_step_stands() {
+    for reply in ["Indexing started in the background", "Indexing started", r#"{"status":"started"}"#] {
+        let waiting = json!({"tool": "poll", "until": "Updated"});
+        for steps in [json!(["t", "info"]), json!([waiting, "t"])] {
+            run_recipe(replies(&[reply]), steps).0.exits(1).says("only started the work");
+        }
+        run_recipe(replies(&[reply]), json!(["t", waiting])).0.ok();
+    }
+    run_recipe(replies(&["Started 09:15, finished 09:16"]), json!("t")).0.ok();
 }
 
 #[test]

@@ -35,6 +35,9 @@ pub fn run(request: &Request) -> Result<String, Setback> {
         }
     }
     for name in [&tools.index, &tools.list, &tools.remove, &tools.search].into_iter().flatten().flat_map(unlisted) {
+        if let Some(meant) = listed.iter().find(|other| strsim::damerau_levenshtein(other, &name) <= 2) {
+            return Err(Setback::Broken(format!("the server has no tool {name}; did you mean {meant}?")));
+        }
         summary += &format!("; it does not list the tool {name}");
     }
     Ok(summary)

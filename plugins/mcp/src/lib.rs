@@ -62,21 +62,19 @@ fn update(request: &Request) -> Result<String, Setback> {
     let recipe = rebuild.unwrap_or(&settings.tools.update);
     let mut runner = Runner::open(request, &settings, None)?;
     let mut reply = runner.run(recipe, true)?;
-    if !runner.polled {
-        let started = text::has_any(&reply.prose, &settings.async_index_markers);
-        let may_be_running = rebuild.is_some() && matches!(recipe, Recipe::Tool(_));
-        match &settings.tools.status {
-            Some(status) if started || may_be_running => {
-                reply = background::wait(&mut runner, status, started)?;
-            }
-            None if started => {
-                return Err(Setback::Failed(format!(
-                    "the server only started the work ({}); add tools.status, or a step with \"until\", to wait for it",
-                    reply.summary()
-                )));
-            }
-            _ => {}
+    let announcement = runner.announcement.take();
+    let may_be_running = rebuild.is_some() && matches!(recipe, Recipe::Tool(_));
+    match (&settings.tools.status, announcement) {
+        (Some(status), announcement) if announcement.is_some() || may_be_running => {
+            reply = background::wait(&mut runner, status, announcement.is_some())?;
         }
+        (None, Some(announcement)) => {
+            return Err(Setback::Failed(format!(
+                "the server only started the work ({}); add tools.status, or a step with \"until\", to wait for it",
+                announcement.summary()
+            )));
+        }
+        _ => {}
     }
     Ok(reply.summary())
 }
@@ -108,7 +106,7 @@ impl status::Guest for Plugin {
         let chunks = text::counter(&reply.prose, &["chunks"]);
         Ok(status::IndexStatus {
             indexed: text::looks_indexed(&reply.prose) || files.is_some_and(|count| count > 0),
-            incomplete: text::has_word(&reply.prose, "incomplete"),
+            incomplete: text::affirms(&reply.prose, "incomplete"),
             files,
             chunks,
             notes: Vec::new(),

@@ -45,5 +45,5 @@ pub fn projects(reply: &Reply) -> Option<Vec<IndexedProject>> {
             incomplete: record["incomplete"] == true,
         })
     };
-    Some(list(reply, &["/repos", "/projects", ""])?.iter().filter_map(project).collect())
+    Some(list(reply, &["/repos", "/repositories", "/projects", "/indexes", ""])?.iter().filter_map(project).collect())
 }

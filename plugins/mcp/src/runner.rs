@@ -40,11 +40,24 @@ impl Reply {
         }
     }
 
+    fn status(&self) -> Option<&str> {
+        self.field("/status")?.as_str()
+    }
+
     /// Whether a JSON reply says, in one of the usual ways, that the tool failed.
     fn admits_failure(&self) -> bool {
-        let is_false = |pointer| self.field(pointer) == Some(&Value::Bool(false));
-        let status = self.field("/status").and_then(Value::as_str);
-        is_false("/success") || is_false("/ok") || matches!(status, Some("error" | "failed"))
+        let verdict = ["/success", "/ok"].into_iter().find_map(|pointer| self.field(pointer)?.as_bool());
+        let has_error = self
+            .field("/error")
+            .is_some_and(|error| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty()));
+        verdict.map_or(has_error, |succeeded| !succeeded) || matches!(self.status(), Some("error" | "failed"))
+    }
+
+    /// An empty list of markers turns this off altogether.
+    fn only_announces(&self, markers: &[String]) -> bool {
+        let is_under_way = matches!(self.status(), Some("started" | "queued" | "pending" | "running"));
+        text::has_any(&self.prose, markers)
+            || (!markers.is_empty() && (is_under_way || text::only_says_started(&self.prose)))
     }
 
     pub fn summary(&self) -> String {
@@ -77,8 +90,8 @@ fn same(a: &Value, b: &Value) -> bool {
 
 pub struct Runner<'a> {
     pub settings: &'a Settings,
-    /// Whether a step with `until` has seen the work through.
-    pub polled: bool,
+    /// A reply that announced work which no later step has waited for.
+    pub announcement: Option<Reply>,
     pub session: Session,
     scope: Scope<'a>,
     /// Off when only reading, since a status may well say "already in progress".
@@ -89,7 +102,7 @@ impl<'a> Runner<'a> {
     pub fn open(request: &'a Request, settings: &'a Settings, query: Option<&'a Query>) -> Result<Self, Setback> {
         Ok(Self {
             settings,
-            polled: false,
+            announcement: None,
             session: request.open_mcp().map_err(Setback::Broken)?,
             scope: Scope::new(request, query),
             heeds_busy_markers: true,
@@ -109,6 +122,11 @@ impl<'a> Runner<'a> {
         for step in self.steps(recipe, with_path) {
             let reply = match self.run_step(&step) {
                 Ok(reply) => {
+                    if step.until.is_some() {
+                        self.announcement = None;
+                    } else if reply.only_announces(&self.settings.async_index_markers) {
+                        self.announcement = Some(reply.clone());
+                    }
                     last = reply.clone();
                     reply
                 }
@@ -156,7 +174,6 @@ impl<'a> Runner<'a> {
             let reply = self.call(step, &arguments)?;
             streak = if reply.meets(until) { streak + 1 } else { 0 };
             if streak >= step.times.unwrap_or(1) {
-                self.polled = true;
                 return Ok(reply);
             }
             // Confirmations are a whole interval apart, or a brief false "done" would pass.

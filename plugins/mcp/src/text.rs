@@ -1,15 +1,7 @@
 //! Reads meaning from replies written for people. Every match ignores case.
 
-const DENIALS: [&str; 8] = [
-    "not indexed",
-    "not yet indexed",
-    "not been indexed",
-    "never indexed",
-    "n't indexed",
-    "no index",
-    "unindexed",
-    "\"indexed\":false",
-];
+const DENIALS: [&str; 7] =
+    ["not indexed", "not yet indexed", "not been indexed", "never indexed", "n't indexed", "no index", "unindexed"];
 
 pub fn has(text: &str, marker: &str) -> bool {
     !marker.is_empty() && text.to_lowercase().contains(&marker.to_lowercase())
@@ -33,9 +25,25 @@ fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
+/// Whether the word is there as a label whose value is no, as in `"indexed": false`.
+fn denies(text: &str, word: &str) -> bool {
+    let text = text.replace(['"', '*'], "").replace(": ", ":");
+    ["false", "no", "null"].iter().any(|no| has_word(&text, &format!("{word}:{no}")))
+}
+
+pub fn affirms(text: &str, word: &str) -> bool {
+    has_word(text, word) && !denies(text, word)
+}
+
 pub fn looks_indexed(text: &str) -> bool {
-    let text = text.replace("\": ", "\":");
-    (has(&text, "indexed") || has(&text, "chunks")) && !DENIALS.iter().any(|denial| has(&text, denial))
+    let is_denied = denies(text, "indexed") || DENIALS.iter().any(|denial| has(text, denial));
+    (has(text, "indexed") || has(text, "chunks")) && !is_denied
+}
+
+/// A few words, of which "started" is one and none speaks of an end.
+pub fn only_says_started(text: &str) -> bool {
+    let is_over = ["complete", "done", "finished", "indexed", "updated"].iter().any(|word| has(text, word));
+    has_word(text, "started") && text.split_whitespace().count() <= 8 && !text.starts_with('{') && !is_over
 }
 
 /// The line of `text` that best says what happened, judged by the same line of `prose`.

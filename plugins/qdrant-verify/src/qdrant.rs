@@ -48,15 +48,15 @@ impl Qdrant {
     pub fn call(&self, route: &str, body: Option<Value>) -> Result<Option<Value>, String> {
         let what = format!("{} {route}", if body.is_some() { "POST" } else { "GET" });
         let sent = self.send(route, body.map(|body| body.to_string()));
-        let (status, reply) =
-            sent.map_err(|error| format!("{what}: cannot reach Qdrant at {}: {error}", self.endpoint))?;
+        let (status, reply) = sent.map_err(|error| {
+            format!("{what}: cannot reach Qdrant at {} ({error}); start it, or correct QDRANT_URL", self.endpoint)
+        })?;
+        let quoted = String::from_iter(String::from_utf8_lossy(&reply).chars().take(QUOTED_CHARS));
         match (status, serde_json::from_slice::<Value>(&reply)) {
             (404, _) => Ok(None),
+            (401, _) => Err(format!("{what}: 401 {quoted}; check QDRANT_API_KEY")),
             (200..300, Ok(Value::Object(mut reply))) if reply.contains_key("result") => Ok(reply.remove("result")),
-            _ => Err(format!(
-                "{what}: {status} {}",
-                String::from_iter(String::from_utf8_lossy(&reply).chars().take(QUOTED_CHARS))
-            )),
+            _ => Err(format!("{what}: {status} {quoted}")),
         }
     }
 

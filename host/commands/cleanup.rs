@@ -1,12 +1,10 @@
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
 
 use super::{Context, exit_code, remove};
-use crate::config::ProviderEntry;
-use crate::error::shell_word;
+use crate::error::{self, shell_word};
 use crate::sandbox::NoAnswer;
 use crate::state::followed::Followed;
 use crate::state::slot::{self, Slot, Target};
@@ -23,32 +21,25 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let context = Context::new()?;
-    let (mut found, mut has_failed) = (0, false);
+    let mut targets: BTreeSet<_> = slot::all_records(&context.state)?.into_iter().map(|record| record.target).collect();
+    let mut has_failed = false;
     for entry in &context.config.providers {
-        let listed = match context.loader.ask(entry, |provider| provider.projects()) {
-            Ok(projects) => projects,
+        let name = &entry.name;
+        match context.loader.ask(entry, |provider| provider.projects()) {
+            Ok(projects) => targets.extend(projects.iter().map(|project| Target::new(project.path.as_ref(), name))),
             Err(NoAnswer::Unsupported) => {
-                ui::item(
-                    Mark::Note,
-                    format!("{} cannot list its projects, so only our own records are checked", entry.name),
-                );
-                Vec::new()
+                ui::item(Mark::Note, format!("{name} cannot list its projects, so only our own records are checked"));
             }
             Err(failure) => {
-                ui::item(Mark::Bad, format!("{} could not list its projects: {failure}", entry.name));
+                ui::item(Mark::Bad, format!("{name} could not list its projects: {failure}"));
+                targets.retain(|target| target.provider != *name);
                 has_failed = true;
-                continue;
             }
-        };
-        let records =
-            slot::all_records(&context.state)?.into_iter().filter(|record| record.target.provider == entry.name);
-        let mut is_listed: BTreeMap<_, _> = records.map(|record| (record.target.project, false)).collect();
-        is_listed.extend(listed.into_iter().map(|project| (Utf8PathBuf::from(project.path), true)));
-        for (project, is_listed) in
-            is_listed.into_iter().filter(|(project, _)| project.is_absolute() && !project.exists())
-        {
-            found += usize::from(handle(&context, entry, &Target::new(&project, &entry.name), is_listed, args.apply)?);
         }
+    }
+    let mut found = 0;
+    for target in targets.iter().filter(|target| target.project.is_absolute() && !target.project.exists()) {
+        found += usize::from(handle(&context, target, args.apply)?);
     }
     if found == 0 && !has_failed {
         ui::item(Mark::Good, "No index belongs to a deleted project");
@@ -59,29 +50,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Returns whether the missing project counts as deleted.
-fn handle(context: &Context, entry: &ProviderEntry, target: &Target, is_listed: bool, apply: bool) -> Result<bool> {
-    let (slot, Target { project, provider }) = (Slot::of(&context.state, target), target);
-    if !whereabouts::is_deleted(project, slot.record()?.and_then(|record| record.whereabouts)) {
+fn handle(context: &Context, target: &Target, apply: bool) -> Result<bool> {
+    let Target { project, provider } = target;
+    let last_seen = Slot::of(&context.state, target).record()?.and_then(|record| record.whereabouts);
+    if !whereabouts::is_deleted(project, last_seen) {
         ui::item(Mark::Note, format!("{provider}: keeping {project}, whose volume may just not be mounted"));
+        let only = context.config.provider(provider).map(|_| format!(" --provider {}", shell_word(provider)));
         ui::remedy(format!(
-            "if it is gone for good: codeindex-sync remove {} --provider {}",
+            "if it is gone for good: codeindex-sync remove {}{}",
             shell_word(project),
-            shell_word(provider)
+            only.unwrap_or_default()
         ));
         return Ok(false);
     }
-    if !apply {
-        ui::item(Mark::Warning, format!("{provider}: {project} is gone"));
-        return Ok(true);
-    }
-    match remove::drop_index(context, entry, project) {
-        Ok(()) => {}
-        Err(failure) if is_listed => ui::item(Mark::Bad, crate::error::with_remedy(&failure)),
-        // Nothing says that the backend still has it, and our record must not outlive the project.
-        Err(failure) => {
-            slot.delete()?;
-            ui::item(Mark::Warning, format!("Forgot {project}; {failure:#}"));
+    let removed = match context.config.provider(provider) {
+        _ if !apply => {
+            ui::item(Mark::Warning, format!("{provider}: {project} is gone"));
+            return Ok(true);
         }
-    }
+        Some(entry) => remove::drop_index(context, entry, project),
+        None => remove::drop_unconfigured(context, target),
+    };
+    removed.unwrap_or_else(|failure| ui::item(Mark::Bad, error::with_remedy(&failure)));
     Followed::forget(&context.state, project).map(|()| true)
 }

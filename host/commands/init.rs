@@ -63,7 +63,7 @@ fn add(state: &State, preset: &Preset) -> Result<Draft> {
         ));
     }
     entry["alongside"] = true.into();
-    draft.add_provider(&entry);
+    draft.add_provider(&entry)?;
     Ok(draft)
 }
 

@@ -10,7 +10,7 @@ use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::places;
 use crate::provider::Removal;
-use crate::state::slot::{Slot, Target};
+use crate::state::slot::{self, Slot, Target};
 use crate::ui::{self, Mark};
 use crate::worker::follow;
 
@@ -41,9 +41,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let project =
             place.as_ref().map_or(path.clone(), |(repository, dir)| config.project_for(entry, repository, dir));
         let target = Target::new(&project, &entry.name);
-        if args.provider.is_some() || routed.contains(&target) || Slot::of(state, &target).record()?.is_some() {
+        let is_known = routed.contains(&target) || Slot::of(state, &target).record()?.is_some();
+        let is_listed = || !matches!(context.loader.ask(entry, |provider| provider.listed(&project)), Ok(None));
+        // In a linked worktree most providers mean the main checkout, which was not named.
+        if place.as_ref().is_none_or(|(repository, _)| project.starts_with(&repository.top))
+            && (is_known || (args.provider.is_some() && is_listed()))
+        {
             follow::stop(state, &target)?;
             outcomes.push(drop_index(&context, entry, &project).inspect_err(ui::fatal).is_ok());
+        }
+    }
+    let top = place.as_ref().map_or(&path, |(repository, _)| &repository.top);
+    for target in slot::all_records(state)?.into_iter().map(|record| record.target) {
+        if target.project == *top && args.provider.is_none() && config.provider(&target.provider).is_none() {
+            drop_unconfigured(&context, &target)?;
+            outcomes.push(true);
         }
     }
     if outcomes.is_empty() {
@@ -73,5 +85,15 @@ pub fn drop_index(context: &Context, entry: &ProviderEntry, project: &Utf8Path) 
             ui::item(Mark::Warning, format!("{name}: removed the index of {project}, unverified since {why}"))
         }
     }
+    Ok(())
+}
+
+/// Without its entry there is no backend to tell, only our own files.
+pub fn drop_unconfigured(context: &Context, target: &Target) -> Result<()> {
+    Slot::of(&context.state, target).delete()?;
+    ui::item(
+        Mark::Good,
+        format!("{}: no longer configured; deleted what we kept for {}", target.provider, target.project),
+    );
     Ok(())
 }

@@ -20,12 +20,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let context = Context::new()?;
-    let top = args.repo.resolve()?.0.main().top;
-    let mut claimants = context.config.providers.iter().filter(|entry| entry.claims(&top));
-    let Some(entry) =
-        claimants.clone().find(|entry| entry.is_marked(&top)).or(claimants.find(|entry| !entry.alongside))
-    else {
-        ui::item(Mark::Note, format!("{top} is not claimed"));
+    let (repository, dir) = args.repo.resolve()?;
+    let projects =
+        context.config.providers.iter().map(|entry| (entry, context.config.project_for(entry, &repository, &dir)));
+    let mut claims = projects.filter(|(entry, project)| entry.claims(project));
+    let marked = claims.clone().find(|(entry, project)| entry.is_marked(project));
+    let Some((entry, top)) = marked.or(claims.find(|(entry, _)| !entry.alongside)) else {
+        ui::item(Mark::Note, format!("{} is not claimed", repository.top));
         return Ok(ExitCode::SUCCESS);
     };
     let (name, file) = (&entry.name, entry.marker_file(&top)?);

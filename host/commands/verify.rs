@@ -163,7 +163,8 @@ fn print_report(report: &Report, named: Option<&Utf8Path>) {
         .as_ref()
         .map_or(report.collection.clone(), |path| format!("{} ({path})", report.collection));
     if let Some(missing) = details(report).get("missing").and_then(Value::as_str) {
-        return ui::item(Mark::Warning, format!("{name}: its {missing} is missing"));
+        ui::item(Mark::Warning, format!("{name}: its {missing} is missing"));
+        return ui::remedy("in that repository, run: codeindex-sync sync --full");
     }
     let mark = if report.stranded.is_empty() { Mark::Good } else { Mark::Bad };
     ui::item(mark, format!("{name}: {} files claimed, {} present", report.claimed, report.present));

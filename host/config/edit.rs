@@ -8,6 +8,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
 use super::parse::{self, BYTE_ORDER_MARK};
+use crate::error::problem;
 use crate::places;
 use crate::state::lock::Lock;
 use crate::state::{State, files};
@@ -58,8 +59,13 @@ impl Draft {
         }
     }
 
-    pub fn add_provider(&self, entry: &Value) {
-        self.top().array_value_or_set("providers").append(input(entry));
+    pub fn add_provider(&self, entry: &Value) -> Result<()> {
+        let list = self.top().array_value_or_create("providers");
+        let list = list.ok_or_else(|| {
+            problem(format!("\"providers\" in {} is not a list", self.path), "put its entries in [ and ]")
+        })?;
+        list.append(input(entry));
+        Ok(())
     }
 
     fn providers(&self) -> impl Iterator<Item = (CstNode, Value)> {

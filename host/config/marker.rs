@@ -28,10 +28,12 @@ impl ProviderEntry {
         Ok(file)
     }
 
+    pub fn read_marker(&self, project: &Utf8Path) -> Option<String> {
+        std::fs::read_to_string(self.marker_file(project).ok().filter(|file| file.is_file())?).ok()
+    }
+
     pub fn marker_names(&self, project: &Utf8Path, id: &str) -> bool {
-        let file = self.marker_file(project).ok().filter(|file| file.is_file());
-        file.and_then(|file| std::fs::read_to_string(file).ok())
-            .is_some_and(|text| text.split(['"', '\n']).any(|word| word == id))
+        self.read_marker(project).is_some_and(|text| text.split(['"', '\n']).any(|word| word == id))
     }
 
     pub fn marker_text(&self, id: &str) -> Result<String> {

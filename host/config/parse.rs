@@ -82,7 +82,7 @@ fn from_value(mut json: Value) -> Result<Config, Fault> {
     let mut config: Config = loop {
         let fault = match serde_path_to_error::deserialize(&json) {
             Ok(config) => break config,
-            Err(error) => fault_of(error),
+            Err(error) => fault_of(error).without_value(),
         };
         if !is_forgiven(&fault) || !remove(&mut json, &fault.at) {
             return Err(fault);

@@ -15,6 +15,16 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// serde quotes the text that it did not expect, and in `args` or `env` that may be a secret.
+    pub fn without_value(self) -> Self {
+        let expected =
+            self.cause.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "));
+        Self {
+            cause: expected.map_or(self.cause.clone(), |(_, kind)| format!("invalid type: string, expected {kind}")),
+            ..self
+        }
+    }
+
     fn within(mut self, key: impl ToString) -> Self {
         self.at.insert(0, key.to_string());
         self
@@ -91,7 +101,10 @@ fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
         true => Err("it must not be empty".into()),
         false => Ok(()),
     })?;
-    each("projects", &provider.projects, |glob| routing::project_glob(glob).map(drop).map_err(|e| e.to_string()))?;
+    each("projects", &provider.projects, |glob| match glob.split('/').next() {
+        Some("." | "..") => Err("there is no current folder here; write an absolute path, or a folder's name".into()),
+        _ => routing::project_glob(glob).map(drop).map_err(|error| error.to_string()),
+    })?;
     each("ignore", &provider.ignore, |glob| {
         Ignore::new(std::slice::from_ref(glob)).map(drop).map_err(|error| error.to_string())
     })?;

@@ -67,6 +67,11 @@ impl Installed {
         Self { name, version, description, digest, source, is_pinned: false, grants: needs.clone(), needs }
     }
 
+    /// For showing.
+    pub fn without_secrets(&self) -> Self {
+        Self { source: super::source::shown(&self.source), ..self.clone() }
+    }
+
     pub fn all(state: &State) -> Result<Vec<Self>> {
         files::read_all_json(&dir(state), ".json")
     }

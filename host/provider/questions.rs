@@ -60,6 +60,9 @@ impl Provider {
     }
 
     pub fn projects(&self) -> Result<Vec<IndexedProject>, NoAnswer> {
+        if crate::mcp::launch::needs_project(&self.entry) {
+            return Err(NoAnswer::Unsupported);
+        }
         if !self.is_kept_by_host() {
             return quoting(|| self.plugin.projects(self.question(None)));
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Provider, quoting};
 use crate::sandbox::NoAnswer;
@@ -26,6 +26,9 @@ impl Provider {
         let call = self.knowing_id(project)?.call(Some(project)).writing(&lock);
         // First, since even a failed removal may drop part of the index.
         slot.forget_snapshot()?;
+        for clone in self.clones_of(project)? {
+            self.slot(&clone).forget_snapshot()?;
+        }
         match quoting(|| self.plugin.remove(call)) {
             Err(NoAnswer::Unsupported) if self.reads_unseen() => return slot.delete().map(|()| Removal::Impossible),
             Ok(()) | Err(NoAnswer::Unsupported) => slot.delete()?,
@@ -37,6 +40,15 @@ impl Provider {
             Err(NoAnswer::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
             Err(failure) => Ok(Removal::Unverified(format!("its listing failed: {failure}"))),
         }
+    }
+
+    /// Synced projects with the same marker, whose index may well be the same one.
+    fn clones_of(&self, project: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+        let Some(marker) = self.entry.read_marker(project).filter(|_| self.reads_unseen()) else {
+            return Ok(Vec::new());
+        };
+        let synced = slot::all_records(&self.state)?.into_iter().map(|record| record.target.project);
+        Ok(synced.filter(|other| self.entry.read_marker(other).as_ref() == Some(&marker)).collect())
     }
 
     /// A server that reads the project's id from its marker must be told it once that is gone.

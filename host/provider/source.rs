@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::secrets::RegistryAuth;
+use reqwest::Response;
 use url::{Host, Url};
 
 use crate::error::problem;
@@ -21,6 +22,12 @@ pub fn lasting(source: &str) -> Result<String> {
     Ok(if source.contains("://") { source.into() } else { places::absolute(&places::expand(source))?.into() })
 }
 
+/// Without a password or a query, which may hold a token.
+pub fn shown(source: &str) -> String {
+    let url = Url::parse(source).ok().filter(|url| url.scheme().starts_with("http"));
+    url.map_or(source.into(), |url| format!("{}{}", url.origin().ascii_serialization(), url.path()))
+}
+
 pub fn fetch(source: &str) -> Result<Vec<u8>> {
     let Some((scheme, rest)) = source.split_once("://") else { return read(source) };
     // Fails only if it is installed already.
@@ -28,7 +35,7 @@ pub fn fetch(source: &str) -> Result<Vec<u8>> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let fetched = if scheme == "oci" { runtime.block_on(pull(rest)) } else { runtime.block_on(download(source)) };
-    fetched.with_context(|| format!("cannot fetch {source}"))
+    fetched.with_context(|| format!("cannot fetch {}", shown(source)))
 }
 
 fn read(path: &str) -> Result<Vec<u8>> {
@@ -75,7 +82,8 @@ async fn download(url: &str) -> Result<Vec<u8>> {
     });
     let client = reqwest::Client::builder().redirect(redirects).connect_timeout(PATIENCE).read_timeout(PATIENCE);
     let client = if is_loopback(&url) { client.no_proxy() } else { client }.build()?;
-    let mut response = client.get(url).send().await?.error_for_status()?;
+    let mut response =
+        client.get(url).send().await.and_then(Response::error_for_status).map_err(reqwest::Error::without_url)?;
     let (announced, mut bytes) = (response.content_length().unwrap_or(0), Vec::new());
     while announced.max(bytes.len() as u64) <= MAX_COMPONENT_BYTES {
         let Some(chunk) = response.chunk().await? else { return Ok(bytes) };

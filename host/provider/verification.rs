@@ -72,8 +72,8 @@ impl Verifier {
         let stranded: Vec<_> = reports.iter().flat_map(|report| &report.stranded).collect();
         let call = Call { repair: true, ..self.call(Some(project), &stranded).writing(&lock) };
         let repair = quoting(|| self.provider.plugin.verify(call)).map(|findings| findings.repair);
-        // A repair that failed may have written too.
-        if !stranded.is_empty() && matches!(repair, Ok(Some(Repair::Done(_))) | Err(_)) {
+        // A repair that failed may have written too, and an index may be missing altogether.
+        if matches!(repair, Ok(Some(Repair::Done(_))) | Err(_)) {
             slot.forget_snapshot()?;
         }
         Ok(repair?)

@@ -121,6 +121,47 @@ fn remove_drops_an_index_and_stops_following_even_under_root() {
 }
 
 #[test]
+fn a_removal_hits_only_the_project_named_and_tells_its_clones() {
+    let world = World::new();
+    let fake = world.serve(json!({}), merged(with_all_tools(), json!({"alongside": true})));
+    let (repo, clone, nested) = (world.repo("r"), world.repo("clone"), world.at("workspace/r/nested"));
+    [&repo, &clone].into_iter().for_each(|repo| repo.commit("meta/marker.json", "same"));
+    nested.commit("meta/marker.json", "nested");
+    let worktree = repo.worktree("linked");
+    [&repo, &clone, &nested, &worktree].into_iter().for_each(|place| drop(place.sync().ok()));
+    worktree.run(&["remove"]).ok();
+    nested.run(&["unclaim", "--remove"]).ok();
+    assert_eq!(fake.arguments("remove"), [json!({"projectPath": nested.path()})]);
+    repo.run(&["remove"]).ok();
+    clone.sync().ok().says("via fake");
+    world.run(&["remove", "--provider", "local", "no/such/folder"]).exits(1).complains("no index of");
+}
+
+#[test]
+fn cleanup_keeps_what_it_could_not_remove_and_drops_what_no_provider_owns() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.sync().ok();
+    let turns = json!({"remove": [[{"toolError": "database down"}], [{"reply": "done"}]]});
+    world.serve(turns, json!({"tools": {"update": "update", "remove": "remove"}}));
+    repo.sync().ok();
+    fs::remove_dir_all(&repo.dir).unwrap();
+    world.run(&["cleanup", "--apply"]).ok().says("database down").says("local: no longer configured");
+    world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
+    assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_status_is_read_by_its_values() {
+    let world = World::new();
+    let statuses = replies(&[r#"{"indexed": true, "incomplete": false}"#, "Indexed: false"]);
+    world.serve(json!({"status": statuses}), json!({"tools": {"update": "update", "status": "status"}}));
+    let repo = world.repo("r");
+    repo.run(&["list"]).ok().says("fake: indexed");
+    repo.run(&["list"]).ok().says("fake: not indexed");
+}
+
+#[test]
 fn worktrees_gone_spares_all_work() {
     let world = World::new();
     let repo = world.repo("r");

@@ -58,6 +58,10 @@ fn a_misspelt_key_or_a_broken_config() {
     let repo = installed(&world);
     world.serve(json!({}), json!({"timeoutMS": 5}));
     repo.run(&["doctor"]).exits(1).says("providers[0].timeoutMS is not a known key").says("did you mean \"timeoutMs\"");
+    world.serve(json!({}), json!({"args": "--token hunter2", "env": "API_KEY=hunter2"}));
+    repo.run(&["doctor"]).says("providers[0].args").omits("hunter2");
+    world.configure(json!({"providers": {"name": "mine"}}));
+    world.run(&["init", "--preset", "local", "--add"]).exits(1).complains("is not a list");
     world.write(world.config_file(), "{\n  \"root\": ,\n}");
     repo.run(&["doctor"]).exits(1).says("line 2");
 }
@@ -70,10 +74,12 @@ fn a_tool_that_the_server_rejects_but_not_one_that_it_hides() {
         "tools/list": [[{"result": {"tools": [{"name": "reindex"}]}}]],
         "update": [[{"toolError": "projectPath is required"}], [{"toolError": "Unknown tool: update"}]],
     });
-    let fake = world.serve(script, json!({}));
+    let fake = world.serve(script, json!({"tools": {"update": "update"}}));
     repo.run(&["doctor"]).ok();
     repo.run(&["doctor"]).exits(1).says("the server rejects tools.update update").says("it lists reindex");
     assert_eq!(fake.arguments("update"), [json!({}), json!({})]);
+    world.configure(json!({"providers": [fake.entry(json!({"tools": {"update": "reindex", "index": "reindx"}}))]}));
+    repo.run(&["doctor"]).exits(1).says("no tool reindx; did you mean reindex?");
 }
 
 #[test]

@@ -57,6 +57,15 @@ fn add_and_remove_keep_the_config_as_the_user_wrote_it() {
 }
 
 #[test]
+fn a_dot_in_projects_is_the_current_folder() {
+    let world = World::new();
+    let (here, other) = (world.repo("r [1]"), world.repo("other"));
+    here.run(&["plugin", "add", &unruly().0, "--yes", "--projects", "."]).ok();
+    here.sync().ok().says("via unruly");
+    other.sync().ok().omits("unruly");
+}
+
+#[test]
 fn what_is_no_provider_is_refused_with_its_kind_and_leaves_nothing() {
     let (world, (file, bytes, _)) = (World::new(), unruly());
     let add = |source: &str| world.run(&["plugin", "add", "--yes", source]).exits(1);
@@ -159,7 +168,8 @@ fn add_downloads_from_loopback_and_follows_no_redirect_to_an_unsafe_scheme() {
     add("http://plugins.invalid/p.wasm").exits(1).complains("use https");
     add(&format!("{}/unsafe", server.url())).exits(1).complains("http is not safe");
     add(&format!("{}/missing", server.url())).exits(1).complains("404");
-    add(&format!("{}/latest", server.url())).ok();
+    add(&format!("http://me:hunter2@{}/latest", server.address)).ok().omits("hunter2");
+    world.run(&["plugin", "list", "--json"]).ok().says("/latest").omits("hunter2");
 }
 
 #[test]

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use camino::Utf8Path;
 use serde_json::json;
 
 use super::SettingArgs;
@@ -7,6 +8,7 @@ use crate::commands::Context;
 use crate::config::edit::Draft;
 use crate::config::{self, Config, ProviderEntry};
 use crate::error::problem;
+use crate::places;
 use crate::provider::installed::{self, Installed};
 use crate::state::State;
 use crate::ui::{self, Mark};
@@ -29,7 +31,7 @@ pub struct Args {
     settings: SettingArgs,
 
     /// Run it only in projects whose path matches
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", value_parser = anchored)]
     projects: Vec<String>,
 
     /// Grant what it asks for, without a question
@@ -80,7 +82,7 @@ fn draft_with(state: &State, entry: &serde_json::Value, name: &str) -> Result<Dr
             "remove that entry, or choose another --name",
         ));
     }
-    draft.add_provider(entry);
+    draft.add_provider(entry)?;
     draft.check().map(|()| draft)
 }
 
@@ -91,4 +93,13 @@ fn audience(config: &Config, globs: &[String]) -> Result<String> {
     // A first provider brings the default root with it.
     let root = config.root().map_or_else(config::default_root, Ok)?;
     Ok(format!("every project that you sync, and every repository under {root}; --projects narrows that"))
+}
+
+/// In the config a relative glob matches at any depth, which is not what `.` or `../x` means here.
+fn anchored(glob: &str) -> Result<String> {
+    if !matches!(glob.split('/').next(), Some("." | "..")) {
+        return Ok(glob.into());
+    }
+    let here = globset::escape(places::absolute(".".as_ref())?.as_str());
+    Ok(places::lexical(&Utf8Path::new(&here).join(glob)).into())
 }

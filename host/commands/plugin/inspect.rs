@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn print(record: &Installed, plugin: &Plugin, json: bool) -> Result<()> {
     if json {
-        let mut json = serde_json::to_value(record)?;
+        let mut json = serde_json::to_value(record.without_secrets())?;
         json["exports"] = offer::exports(plugin).into();
         return ui::json(&json);
     }

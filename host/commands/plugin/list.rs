@@ -17,7 +17,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let loader = Loader::new(&open_state()?);
     let mut plugins = builtin::ALL.iter().map(|(name, _)| loader.record(name)).collect::<Result<Vec<_>>>()?;
-    plugins.extend(Installed::all(&loader.state)?);
+    plugins.extend(Installed::all(&loader.state)?.iter().map(Installed::without_secrets));
     if args.json {
         return ui::json(&json!({"plugins": plugins}));
     }

@@ -60,6 +60,7 @@ pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
 }
 
 pub fn show(record: &Installed, plugin: &Plugin) {
+    let record = record.without_secrets();
     ui::heading(format!("{} {}", record.name, record.version));
     let exports = [vec!["indexer"], exports(plugin)].concat().join(", ");
     for (label, text) in

@@ -4,7 +4,7 @@ mod background;
 mod checkup;
 mod listing;
 mod placeholders;
-#[path = "../../../host/config/recipe.rs"]
+#[path = "../../../../host/config/recipe.rs"]
 mod recipe;
 mod records;
 mod runner;
@@ -21,7 +21,7 @@ use settings::Settings;
 
 mod bindings {
     wit_bindgen::generate!({
-        path: "../../wit",
+        path: "../../../wit",
         inline: "package codeindex:mcp; world plugin {
             include codeindex:sync/provider@1.0.0;
             export codeindex:sync/status@1.0.0;

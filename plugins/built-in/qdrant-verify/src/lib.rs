@@ -13,7 +13,7 @@ use store::Store;
 
 mod bindings {
     wit_bindgen::generate!({
-        path: "../../wit",
+        path: "../../../wit",
         inline: "package codeindex:qdrant; world plugin {
             include codeindex:sync/provider@1.0.0;
             export codeindex:sync/verification@1.0.0;

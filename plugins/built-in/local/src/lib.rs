@@ -22,7 +22,7 @@ use segment::Skip;
 
 mod bindings {
     wit_bindgen::generate!({
-        path: "../../wit",
+        path: "../../../wit",
         inline: "package codeindex:local; world plugin {
             include codeindex:sync/provider@1.0.0;
             export codeindex:sync/status@1.0.0;

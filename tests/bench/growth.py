@@ -52,8 +52,11 @@ def files(scratch: Path, corpus: Path) -> Iterator[Row]:
     def costs(copies: int) -> list[float]:
         home = Home(scratch / "home")
         repository = home.small_repository("copies")
-        copy = f"mkdir $n; cp -al {shlex.quote(str(corpus))}/* $n/"
-        home.shell(repository, f"for n in $(seq {copies}); do {copy}; done; git add -A; git commit -qm copies")
+        # Hard links and borrowed objects, which spare the disk and minutes of hashing.
+        (repository / ".git/objects/info/alternates").write_text(f"{corpus}/.git/objects\n")
+        source = shlex.quote(str(corpus))
+        copy = f"mkdir $n; cp -al {source}/* $n/; git read-tree --prefix=$n/ $(git -C {source} rev-parse corpus)"
+        home.shell(repository, f"for n in $(seq {copies}); do {copy}; done; sync")
         first = home.run(repository, PROGRAM, "sync")
         timers = [
             home.timer(repository, PROGRAM, *words)

@@ -30,10 +30,11 @@ def prepare_corpus(scratch: Path) -> Path:
 
 def main() -> None:
     parts: dict[str, Callable[[Path], Iterator[peers.Row]]] = {
+        # First, since the peak memory of a child is never below this script's own.
+        "log-lines": growth.log_lines,
         "hooks": peers.hooks,
         "mcp": peers.mcp,
         "index": lambda scratch: peers.index(scratch, prepare_corpus(scratch)),
-        "log-lines": growth.log_lines,
         "projects": growth.projects,
         "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),
         "files": lambda scratch: growth.files(scratch, prepare_corpus(scratch)),

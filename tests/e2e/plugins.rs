@@ -7,10 +7,6 @@ fn unruly() -> (String, Vec<u8>, String) {
     (source(UNRULY).to_str().unwrap().into(), bytes.clone(), sha256(&bytes))
 }
 
-fn sha256(bytes: &[u8]) -> String {
-    hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
-}
-
 #[track_caller]
 fn assert_nothing_installed(world: &World) {
     assert!(!world.config_file().exists());

@@ -1,5 +1,6 @@
-//! What was built against a release keeps working. The components in `tests/guests/frozen` are
-//! never rebuilt; between them they have every export of the WIT that they are named after.
+//! What was built against a release, or stored by one, keeps working. The components in
+//! `tests/guests/frozen` and the archives in `tests/fixtures` are never made again. Between them,
+//! the components have every export of the WIT that they are named after.
 
 use crate::support::*;
 
@@ -18,4 +19,55 @@ fn components_built_against_wit_1_0_0_still_run() {
     let (tools, program) = (r#"tools={"update":"update","remove":"remove"}"#, Fake::program());
     let args = ["--setting", tools, "--", program.to_str().unwrap(), fake.dir.to_str().unwrap()];
     test_frozen("mcp-1.0.0.wasm", "5f6f0b983538b92b", &args).says("✔ health").says("✔ removal");
+}
+
+/// Unpacks a HOME that 1.0.0 wrote. In it, `shop` has three indexes, a parked job, and the
+/// dispatchers of `install-repo`.
+fn format_1_home() -> World {
+    const OLD_HOME: &str = "/tmp/format-1";
+    let mut world = World::new();
+    world.at("").shell(&format!("tar -xzof '{}'", source("tests/fixtures/state-format-1.tar.gz").display())).ok();
+
+    // Stored files hold the project's path, and are named after its hash.
+    let home = world.home.to_str().unwrap();
+    let [old_key, key] = [OLD_HOME, home].map(|home| sha256(format!("{home}/shop").as_bytes())[..16].to_owned());
+    let entries = walkdir::WalkDir::new(home).contents_first(true).sort_by_file_name();
+    for entry in entries.into_iter().map(Result::unwrap) {
+        if let Some(text) = std::fs::read_to_string(entry.path()).ok().filter(|text| text.contains(OLD_HOME)) {
+            std::fs::write(entry.path(), text.replace(OLD_HOME, home).replace(&old_key, &key)).unwrap();
+        }
+        let name = entry.file_name().to_str().unwrap().replace(&old_key, &key);
+        std::fs::rename(entry.path(), entry.path().with_file_name(name)).unwrap();
+    }
+    world.link_program("bin/codeindex-sync");
+    world.path.push(Fake::program().parent().unwrap().into());
+    world
+}
+
+#[test]
+fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
+    let world = format_1_home();
+    let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
+    assert_eq!(world.states(), ["down failed", "graph fresh", "local fresh", "symbols fresh"]);
+    let parked = world.status()["parked"][0].take();
+    assert_eq!(parked["error"], "database down");
+    assert_eq!(parked["log"], json!(["[down:error] no route to the database"]));
+    for provider in ["local", "symbols"] {
+        let found = shop.search(&["--cached", "--provider", provider, "beacon"]).ok();
+        assert_eq!((&*found.stdout, &*found.stderr), ("src/more.py:1:def beacon(): pass\n", ""));
+    }
+    // Twice, since the first sync may store the state anew.
+    for _ in 0..2 {
+        assert_eq!(shop.sync().exits(1).tagged("unchanged").len(), 3);
+    }
+    assert_eq!(graph.events(), [] as [Value; 0]);
+
+    Fake::new(&world, "down", json!({}));
+    shop.commit("new.py", "lighthouse");
+    world.wait_until_idle();
+    assert_eq!(world.read("pre-commit-ran"), "ran\n");
+    assert_eq!(world.states(), ["down fresh", "graph fresh", "local fresh", "symbols fresh"]);
+    assert_eq!(world.log().matches("1 added, 0 modified, 0 deleted").count(), 4);
+    shop.run(&["uninstall-repo"]).ok();
+    shop.shell("git config core.hooksPath").exits(1);
 }

@@ -60,6 +60,10 @@ pub fn signal(pid: i64, signal: rustix::process::Signal) {
     let _ = send(target, signal);
 }
 
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
+}
+
 /// `base` with the fields of `extra` put over it.
 pub fn merged(mut base: Value, extra: Value) -> Value {
     base.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());

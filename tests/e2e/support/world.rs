@@ -145,6 +145,12 @@ impl World {
         self.run(&["status", "--json"]).ok().json()
     }
 
+    /// Such as `local fresh`, for each index that `status` lists.
+    pub fn states(&self) -> Vec<String> {
+        let state = |index: &Value| format!("{} {}", index["provider"], index["state"]).replace('"', "");
+        self.status()["projects"].as_array().unwrap().iter().map(state).collect()
+    }
+
     /// The process id of the drain, if one is running.
     pub fn worker(&self) -> Option<i64> {
         self.status()["worker"]["pid"].as_i64()

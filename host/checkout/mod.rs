@@ -1,11 +1,13 @@
 //! A project's working tree as git sees it: which files it has, what is in them, and what changed.
 
+mod ignore;
 pub mod names;
 mod scan;
 mod snapshot;
 pub mod text;
 mod tree;
 
-pub use scan::{Depth, Ignore, Scan};
+pub use ignore::Ignore;
+pub use scan::{Depth, Scan, Scanned};
 pub use snapshot::{Change, ChangeKind, FileState, Snapshot};
 pub use tree::{OpenFile, Tree};

@@ -8,13 +8,13 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use camino::{Utf8Path, Utf8PathBuf};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rayon::prelude::*;
 use rustix::fs::FileType;
 
 use super::snapshot::stamp;
-use super::{FileState, Snapshot, Tree, names};
-use crate::git::{self, Repository};
+use super::{FileState, Ignore, Snapshot, Tree, names};
+use crate::git::files::{Listed, Listing};
+use crate::git::{self, Git, Repository};
 
 /// Larger files are known by their stamp alone.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
@@ -33,30 +33,29 @@ pub enum Depth {
     Stamps,
 }
 
-/// A provider's `ignore` globs, which read like the lines of a `.gitignore`.
-#[derive(Clone)]
-pub struct Ignore(Gitignore);
-
-impl Ignore {
-    pub fn new(globs: &[String]) -> Result<Self> {
-        let mut builder = GitignoreBuilder::new("");
-        for glob in globs {
-            builder.add_line(None, glob)?;
-        }
-        Ok(Self(builder.build()?))
-    }
-
-    fn covers(&self, path: &str) -> bool {
-        !self.0.is_empty() && self.0.matched_path_or_any_parents(path, false).is_ignore()
-    }
-}
-
 /// A scan under way. Git lists the files while the caller loads the previous snapshot.
 pub struct Scan {
     root: Utf8PathBuf,
     head: Option<String>,
     began: SystemTime,
-    listing: JoinHandle<Result<Vec<String>>>,
+    listing: JoinHandle<Result<Paths>>,
+}
+
+pub struct Scanned {
+    pub snapshot: Snapshot,
+    /// Untracked repositories inside the checkout. Their files are not in the snapshot.
+    pub nested: Vec<String>,
+    /// Files that are not in the snapshot because the backend would leave them out.
+    pub left_out: Vec<String>,
+}
+
+/// What git lists, relative to the scan's root.
+#[derive(Default)]
+struct Paths {
+    /// Sorted. Any of them may turn out to be a submodule, a symlink, or gone.
+    files: Vec<String>,
+    untracked: Vec<String>,
+    nested: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,12 +72,16 @@ enum Seen {
 impl Scan {
     pub fn start(root: &Utf8Path) -> Result<Self> {
         let repository = Repository::find(root).with_context(|| format!("{root} is not in a git repository"))?;
-        let listed = root.to_owned();
+        let (git, below_top) = (Git::at(root), root.strip_prefix(&repository.top)?.to_owned());
         Ok(Self {
             root: root.into(),
             head: repository.head()?,
             began: SystemTime::now(),
-            listing: std::thread::spawn(move || list(&listed, "")),
+            listing: std::thread::spawn(move || {
+                let mut paths = Paths::default();
+                paths.add(&Listing::of(git, below_top.as_str(), &[])?, "");
+                Ok(paths)
+            }),
         })
     }
 
@@ -87,25 +90,29 @@ impl Scan {
     }
 
     /// Files whose stamps are as in `previous` are not read.
-    pub fn finish(self, previous: &Snapshot, ignore: &Ignore, depth: Depth) -> Result<Snapshot> {
+    pub fn finish(self, previous: &Snapshot, ignore: &Ignore, depth: Depth) -> Result<Scanned> {
         let Self { root, head, began, listing } = self;
         let tree = Tree::new(&root)?;
         // Nearly every listed file is a known one, so look at those while git is still at work.
         // On one thread: git takes longer, and more would only take cores from it.
         let mut walker = tree.clone();
         let known: Vec<_> = previous.files.iter().map(|file| look(&mut walker, &file.path, began)).collect();
-        let mut paths = listing.join().map_err(|_| anyhow!("listing the files failed"))??;
-        let mut files = Vec::with_capacity(paths.len());
-        let mut unread = Vec::new();
-        while !paths.is_empty() {
-            paths.retain(|path| !ignore.covers(path));
+        git::version::supported()?;
+        let mut listed = listing.join().map_err(|_| anyhow!("listing the files failed"))??;
+        let mut files = Vec::with_capacity(listed.files.len());
+        let (mut unread, mut left_out) = (Vec::new(), Vec::new());
+        while !listed.files.is_empty() {
+            let mut paths = std::mem::take(&mut listed.files);
+            paths.retain(|path| !ignore.covers_file(path));
+            if ignore.leaves_out_untracked {
+                left_out.extend(paths.extract_if(.., |path| listed.untracked.binary_search(path).is_ok()));
+            }
             let positions = positions_in(previous, &paths);
             let pairs: Vec<_> = paths.iter().zip(&positions).collect();
             let seen = each(&tree, &pairs, |tree, (path, position)| match position {
                 Some(position) => known[*position],
                 None => look(tree, path, began),
             });
-            let mut in_submodules = Vec::new();
             for ((path, position), seen) in paths.into_iter().zip(positions).zip(seen) {
                 match seen {
                     Seen::File { stamp, racy } => {
@@ -117,13 +124,12 @@ impl Scan {
                         files.push(FileState { path, stamp, racy, content });
                     }
                     Seen::Folder if is_submodule(&root, &path) => {
-                        in_submodules.extend(list(&root, &format!("{path}/"))?);
+                        let git = Git::in_submodule(root.as_std_path().join(names::to_path(&path)));
+                        listed.add(&Listing::of(git, "", &[])?, &format!("{path}/"));
                     }
                     Seen::Folder | Seen::Nothing => {}
                 }
             }
-            paths = in_submodules;
-            paths.sort();
         }
         let hashes = each(&tree, &unread, |tree, &at| hash(tree, &files[at].path));
         for (at, hash) in unread.into_iter().zip(hashes) {
@@ -131,22 +137,30 @@ impl Scan {
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
-        Ok(Snapshot { head, files })
+        listed.nested.retain(|folder| !ignore.covers_folder(folder));
+        Ok(Scanned { snapshot: Snapshot { head, files }, nested: listed.nested, left_out })
     }
 }
 
-/// The sorted paths that git lists in the folder `prefix`, which is empty or ends in a slash.
-fn list(root: &Utf8Path, prefix: &str) -> Result<Vec<String>> {
-    let listing = git::list_files(root.as_std_path().join(names::to_path(prefix)), &[])?;
-    // A trailing slash marks an untracked repository, whose files git does not see.
-    let names = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty() && !name.ends_with(b"/"));
-    let mut paths: Vec<_> = names.map(names::to_text).collect();
-    if !prefix.is_empty() {
-        paths.iter_mut().for_each(|path| path.insert_str(0, prefix));
+impl Paths {
+    /// `prefix` is the listed folder, and is empty or ends in a slash.
+    fn add(&mut self, listing: &Listing, prefix: &str) {
+        let path =
+            |name| if prefix.is_empty() { names::to_text(name) } else { prefix.to_owned() + &names::to_text(name) };
+        for entry in listing.iter() {
+            match entry {
+                Listed::Tracked(name) => self.files.push(path(name)),
+                Listed::Untracked(name) => {
+                    self.files.push(path(name));
+                    self.untracked.push(path(name));
+                }
+                Listed::Repository(name) => self.nested.push(path(name)),
+            }
+        }
+        self.files.sort();
+        self.files.dedup();
+        self.untracked.sort();
     }
-    paths.sort();
-    paths.dedup();
-    Ok(paths)
 }
 
 fn is_submodule(root: &Utf8Path, path: &str) -> bool {

@@ -8,6 +8,7 @@ use crate::git::Repository;
 use crate::provider::Loader;
 use crate::queue::{Queue, legacy};
 use crate::state::State;
+use crate::worker::follow;
 use crate::{log, places};
 
 pub struct Context {
@@ -22,6 +23,14 @@ impl Context {
         let config = Config::load()?;
         legacy::adopt(&state, &config)?;
         Ok(Self { loader: Loader::new(&state), state, config })
+    }
+
+    /// The checkouts that we have heard of, and the one around the current folder.
+    pub fn known_repositories(&self) -> Result<Vec<Repository>> {
+        let mut known = follow::known(&self.state, &self.config)?;
+        let here = Repository::around(".".as_ref()).ok().map(|(repository, _)| repository);
+        known.extend(here.filter(|here| known.iter().all(|other| other.top != here.top)));
+        Ok(known)
     }
 
     pub fn queue(&self) -> Queue<'_> {

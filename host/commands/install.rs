@@ -8,10 +8,11 @@ use super::context::checkout_here;
 use crate::error::problem;
 use crate::git::{Repository, Settings};
 use crate::hooks::coverage::{self, Coverage};
-use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
+use crate::hooks::{declared, per_ref};
 use crate::mcp::launch;
 use crate::places;
+use crate::state::followed::Followed;
 use crate::ui::{self, Mark};
 use crate::worker::follow;
 
@@ -30,6 +31,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let context = Context::new()?;
     let earlier = Installed::find(Settings::Global)?;
+    let known = context.known_repositories()?;
     if args.hooks_dir.is_none() && declared::are_supported()? && !earlier.as_ref().is_some_and(Installed::is_shared) {
         declared::install(Settings::Global)?;
         ui::item(Mark::Good, "Declared our hooks in git's global config; other hooks run as before");
@@ -44,13 +46,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
             (None, Some(earlier)) => earlier.home().into(),
             (None, None) => places::home()?.join(".config/git/hooks"),
         };
-        install_dispatchers(&home, args.hooks_dir.is_some(), args.yes || earlier.is_some())?;
+        install_dispatchers(&home, args.hooks_dir.is_some(), args.yes || earlier.is_some(), &known)?;
+        // On record, so that an `install` from elsewhere keeps their hooks running.
+        for repository in known.iter().filter(|repository| per_ref::has_own(repository)) {
+            Followed::update(&context.state, repository, |_| {})?;
+        }
     }
     save_path(&context)?;
-    print_coverage(&context).map(|()| ExitCode::SUCCESS)
+    print_coverage(&context)?;
+    for hook in known.iter().flat_map(|repository| per_ref::shadowed(repository).unwrap_or_default()) {
+        ui::item(Mark::Warning, hook.cause);
+        ui::remedy(hook.remedy);
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn install_dispatchers(home: &Utf8Path, is_chosen: bool, may_take_over: bool) -> Result<()> {
+fn install_dispatchers(home: &Utf8Path, is_chosen: bool, may_take_over: bool, known: &[Repository]) -> Result<()> {
     let is_foreign =
         |dir: &String| places::real(dir.as_ref()) != places::real(home) && !dispatcher::is_ours(dir.as_ref());
     let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
@@ -60,7 +71,7 @@ fn install_dispatchers(home: &Utf8Path, is_chosen: bool, may_take_over: bool) ->
             "add --yes to take it over: its hooks still run, and `uninstall` puts it back",
         ));
     }
-    let dir = dispatcher::install(Settings::Global, home, is_chosen)?;
+    let dir = dispatcher::install(Settings::Global, home, is_chosen, known)?;
     declared::uninstall(Settings::Global)?;
     ui::item(Mark::Good, format!("Wrote dispatchers to {dir}, and pointed the global core.hooksPath there"));
     for displaced in Installed::find(Settings::Global)?.iter().flat_map(Installed::displaced) {
@@ -70,6 +81,11 @@ fn install_dispatchers(home: &Utf8Path, is_chosen: bool, may_take_over: bool) ->
     ui::line("  husky sets its own, and so bypasses us: run `codeindex-sync install-repo` there");
     ui::line("  pre-commit and lefthook refuse to install: run them with GIT_CONFIG_GLOBAL=/dev/null");
     ui::line("  git-lfs works, but set it up with `git lfs install --skip-repo`, never --force");
+    if !dir.join(per_ref::REFERENCE_TRANSACTION).exists() {
+        ui::line(
+            "  a repository's reference-transaction hook does not run until you run `codeindex-sync install` in it",
+        );
+    }
     Ok(())
 }
 

@@ -6,9 +6,8 @@ use super::context::RepoArg;
 use super::{Context, install, uninstall_repo};
 use crate::git::Settings;
 use crate::hooks::{declared, dispatcher};
-use crate::state::path_key;
 use crate::ui::{self, Mark};
-use crate::worker::follow;
+use crate::worker::follow::{self, Following};
 
 /// Make git wake us in one repository
 #[derive(clap::Args)]
@@ -22,12 +21,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (repository, dir) = args.repo.resolve()?;
     let top = repository.main().top;
     let settings = Settings::Local(&top);
-    uninstall_repo::remove_dispatchers(&context.state, &top)?;
+    uninstall_repo::remove_dispatchers(&top)?;
     if declared::are_supported()? {
         declared::install(settings)?;
         ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"));
     } else {
-        let dir = dispatcher::install(settings, &context.state.repo_hooks_dir().join(path_key(&top)), false)?;
+        let dir = dispatcher::install(settings, &dispatcher::home_for(&top)?, false, &[repository.main()])?;
         ui::item(Mark::Good, format!("Pointed the core.hooksPath of {top} at {dir}; its other hooks still run"));
         ui::line("  If a tool such as husky sets it again, run this command again.");
     }
@@ -36,5 +35,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if targets.is_empty() {
         ui::item(Mark::Warning, "No provider claims this repository yet; see `codeindex-sync claim`");
     }
-    targets.iter().try_for_each(|target| follow::by_hand(&context.state, target)).map(|()| ExitCode::SUCCESS)
+    targets
+        .iter()
+        .try_for_each(|target| follow::start(&context.state, target, Following::EveryProvider))
+        .map(|()| ExitCode::SUCCESS)
 }

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::Context;
 use super::context::open_state;
+use crate::hooks::per_ref;
 use crate::ui::{self, Mark};
-use crate::worker::overview::{Freshness, IndexSummary, JobSummary, Overview, Worker};
+use crate::worker::overview::{Freshness, IndexSummary, JobSummary, Overview, Warning, Worker};
 
 /// Show the worker, the queue, and whether each index is fresh
 #[derive(clap::Args, Default)]
@@ -20,7 +21,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let context = Context::new();
     let mut overview = Overview::of_queue(&state)?;
     // With a broken config, the queue is still worth seeing before the error.
-    let completed = context.and_then(|context| overview.add_projects(&context.loader, &context.config, |_| true));
+    let completed = context.and_then(|context| {
+        overview.add_projects(&context.loader, &context.config, |_| true)?;
+        for repository in context.known_repositories()? {
+            // If git fails here, the project's own row says so.
+            let hooks = per_ref::shadowed(&repository).unwrap_or_default();
+            overview
+                .warnings
+                .extend(hooks.into_iter().map(|hook| Warning { message: hook.cause, remedy: hook.remedy }));
+        }
+        Ok(())
+    });
     if !args.json {
         print(&overview);
     } else if completed.is_ok() {
@@ -41,6 +52,10 @@ fn print(overview: &Overview) {
         ui::item(Mark::Bad, format!("Parked: {}", ui::count(overview.parked.len(), "job")));
         overview.parked.iter().for_each(print_job);
         ui::remedy("fix the cause, then run: codeindex-sync retry && codeindex-sync drain");
+    }
+    for Warning { message, remedy } in &overview.warnings {
+        ui::item(Mark::Warning, message);
+        ui::remedy(remedy);
     }
     if !overview.projects.is_empty() {
         ui::raw("");

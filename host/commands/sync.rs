@@ -8,7 +8,8 @@ use super::{Context, exit_code};
 use crate::log::{self, Echo};
 use crate::queue::Request;
 use crate::ui::{self, Mark};
-use crate::worker::{Outcome, drain, follow, foreground};
+use crate::worker::follow::{self, Following};
+use crate::worker::{Outcome, drain, foreground};
 
 /// Bring a repository's indexes up to date, and follow it from now on
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     follow::absorb_wakeups(state, config, Some(&repository.top))?;
-    let outcomes = foreground::sync(loader, &targets, args.full)?;
+    let outcomes = foreground::sync(loader, &targets, Following::for_flag(args.provider.as_deref()), args.full)?;
     follow::drop_unlisted_worktrees(loader, config)?;
     Ok(exit_code(!outcomes.contains(&Outcome::Failed)))
 }

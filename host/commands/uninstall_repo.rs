@@ -3,12 +3,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::context::{RepoArg, open_state};
+use super::context::RepoArg;
 use crate::git::Settings;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::Installed;
-use crate::places;
-use crate::state::{State, path_key};
+use crate::state::path_key;
 use crate::ui::{self, Mark};
 
 /// Undo `install-repo`
@@ -20,7 +19,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let top = args.repo.resolve()?.0.main().top;
-    if declared::uninstall(Settings::Local(&top))? | remove_dispatchers(&open_state()?, &top)? {
+    if declared::uninstall(Settings::Local(&top))? | remove_dispatchers(&top)? {
         ui::item(Mark::Good, format!("Put the hooks of {top} back as they were"));
     } else {
         ui::item(Mark::Note, format!("{top} has no hooks from install-repo"));
@@ -29,11 +28,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Returns whether the repository used any of `install-repo`'s.
-pub fn remove_dispatchers(state: &State, top: &Utf8Path) -> Result<bool> {
+pub fn remove_dispatchers(top: &Utf8Path) -> Result<bool> {
     let settings = Settings::Local(top);
-    let is_in_state =
-        |installed: &Installed| places::real(installed.home()).starts_with(places::real(&state.repo_hooks_dir()));
-    let Some(installed) = Installed::find(settings)?.filter(is_in_state) else { return Ok(false) };
+    let Some(installed) = Installed::find(settings)?.filter(Installed::is_for_one_repository) else { return Ok(false) };
     installed.restore_setting(settings)?;
     // A copy of a repository points at the original's scripts, which must stay.
     if [path_key(top), slug_in_0_5(top)].iter().any(|name| installed.home().ends_with(name)) {

@@ -8,7 +8,7 @@ use super::context::RepoArg;
 use super::{Context, exit_code};
 use crate::config::{Config, ProviderEntry};
 use crate::error::{problem, shell_word};
-use crate::git;
+use crate::git::Git;
 use crate::provider::Verifier;
 use crate::sandbox::{Findings, NoAnswer, Repair, Repaired, Report};
 use crate::state::slot::Target;
@@ -120,7 +120,7 @@ fn as_json(findings: &Findings, named: Option<&Utf8Path>) -> Value {
         }
         Repair::Refused(reason) => json!({"skipped": reason}),
     });
-    let listing = named.and_then(|project| git::run(project, &["ls-files", "-z"]).ok());
+    let listing = named.and_then(|project| Git::at(project).run(&["ls-files", "-z"]).ok());
     ui::without_nulls(json!({
         "endpoint": findings.endpoint,
         "trackedFiles": listing.map(|listing| memchr::memchr_iter(0, &listing).count()),

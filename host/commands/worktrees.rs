@@ -3,9 +3,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::Context;
 use super::context::RepoArg;
-use crate::git::{self, worktrees};
+use super::{Context, exit_code};
+use crate::git::{Git, worktrees};
 use crate::ui::{self, Mark};
 use crate::worker::follow;
 
@@ -30,11 +30,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let top = args.repo.resolve()?.0.main().top;
+    let mut succeeded = true;
     if args.gone {
-        gone(&top, args.apply)?;
+        succeeded = gone(&top, args.apply)?;
     } else {
         if args.prune {
-            git::run(&top, &["worktree", "prune", "--expire=now"])?;
+            Git::at(&top).run(&["worktree", "prune", "--expire=now"])?;
             ui::item(Mark::Good, "Pruned the worktrees whose folders are missing");
         }
         let row = |worktree: worktrees::Worktree| {
@@ -47,12 +48,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let context = Context::new()?;
         follow::drop_unlisted_worktrees(&context.loader, &context.config)?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(exit_code(succeeded))
 }
 
-fn gone(top: &Utf8Path, apply: bool) -> Result<()> {
+/// Returns whether every removal succeeded.
+fn gone(top: &Utf8Path, apply: bool) -> Result<bool> {
     let branches = worktrees::branches_whose_upstream_is_gone(top)?;
-    let mut found = false;
+    let (mut found, mut succeeded) = (false, true);
     for worktree in worktrees::list(top)?.iter().skip(1) {
         let Some(branch) = worktree.branch.as_deref().filter(|branch| branches.iter().any(|gone| gone == branch))
         else {
@@ -68,10 +70,15 @@ fn gone(top: &Utf8Path, apply: bool) -> Result<()> {
             ui::item(Mark::Warning, format!("{path} ({branch}): its upstream branch is gone"));
             continue;
         }
-        match git::run(top, &["worktree", "remove", path]).and_then(|_| git::run(top, &["branch", "-D", "--", branch]))
+        match Git::at(top)
+            .run(&["worktree", "remove", path])
+            .and_then(|_| Git::at(top).run(&["branch", "-D", "--", branch]))
         {
             Ok(_) => ui::item(Mark::Good, format!("Removed {path} and the branch {branch}")),
-            Err(failure) => ui::item(Mark::Bad, format!("{failure:#}")),
+            Err(failure) => {
+                ui::item(Mark::Bad, format!("{failure:#}"));
+                succeeded = false;
+            }
         }
     }
     if !found {
@@ -79,5 +86,5 @@ fn gone(top: &Utf8Path, apply: bool) -> Result<()> {
     } else if !apply {
         ui::remedy("add --apply to remove them and their branches");
     }
-    Ok(())
+    Ok(succeeded)
 }

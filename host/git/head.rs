@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::Repository;
 use super::repository::read_line;
+use super::{Git, Repository};
 
 impl Repository {
     /// None before the first commit.
@@ -13,8 +13,8 @@ impl Repository {
         if let Some(commit) = self.head_from_files() {
             return Ok(Some(commit));
         }
-        let output = super::attempt(&self.top, &["rev-parse", "--quiet", "--verify", "HEAD"])?;
-        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into()))
+        let commit = Git::at(&self.top).look_up(&["rev-parse", "--quiet", "--verify", "HEAD"])?;
+        Ok(commit.map(|commit| String::from_utf8_lossy(&commit).trim().into()))
     }
 
     fn head_from_files(&self) -> Option<String> {

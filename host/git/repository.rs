@@ -1,10 +1,10 @@
-//! Finds a checkout and its git folders by reading them, which is quicker than starting git.
-
-use std::time::SystemTime;
+//! Finds a checkout and its git folders. Hooks and searches count milliseconds, so the layouts that
+//! git itself sets up are read from their files. About any other, git is asked.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::Git;
 use crate::error::problem;
 use crate::places;
 
@@ -15,11 +15,6 @@ pub struct Repository {
     pub git_dir: Utf8PathBuf,
     /// What all worktrees share. The same as `git_dir`, except in a linked one.
     pub common_dir: Utf8PathBuf,
-}
-
-/// A git command that has not finished.
-pub struct Activity {
-    pub last_change: SystemTime,
 }
 
 impl Repository {
@@ -47,8 +42,7 @@ impl Repository {
             places::real(&top.join(read_line(&dot_git)?.strip_prefix("gitdir: ")?))
         };
         git_dir.join("HEAD").symlink_metadata().ok()?;
-        // A `.git` file may lead to a bare repository, whose worktrees lie around it.
-        if !dot_git.is_dir() && values(&git_dir.join("config"), "bare") == ["true"] {
+        if !has_plain_layout(top, &git_dir) && !git_takes_for_top_level(top) {
             return None;
         }
         let common_dir = read_line(&git_dir.join("commondir")).map(|dir| places::real(&git_dir.join(dir)));
@@ -70,29 +64,36 @@ impl Repository {
     pub fn superproject(&self) -> Option<Self> {
         let outer = Self::find(self.top.parent()?).filter(|_| !self.is_linked())?;
         let path = self.top.strip_prefix(&outer.top).ok()?;
-        values(&outer.top.join(".gitmodules"), "path").iter().any(|listed| path == listed.as_str()).then_some(outer)
+        let modules = Some(outer.top.join(".gitmodules")).filter(|file| file.is_file())?;
+        let paths = ["config", "--null", "--file", modules.as_str(), "--get-regexp", r"^submodule\..*\.path$"];
+        let listing = Git::at("/").text(&paths).ok()?;
+        let mut entries = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
+        entries.any(|(_, listed)| path == listed).then_some(outer)
     }
+}
 
-    /// A rebase that has not stopped for the user, or any command that is writing the index.
-    pub fn activity(&self) -> Option<Activity> {
-        let modified = |name: &str| self.git_dir.join(name).metadata().and_then(|meta| meta.modified()).ok();
-        let stopped = ["rebase-merge/stopped-sha", "rebase-merge/amend", "rebase-apply/original-commit"];
-        let stopped = stopped.into_iter().any(|name| modified(name).is_some()) && modified("REBASE_HEAD").is_some();
-        let rebase = ["rebase-merge", "rebase-merge/done", "rebase-apply", "rebase-apply/next"];
-        let signs = rebase.into_iter().filter(|_| !stopped).chain(["index.lock"]);
-        signs.filter_map(modified).max().map(|last_change| Activity { last_change })
-    }
+/// Whether `core.bare` and `core.worktree` are absent, or just as `git init` and `git submodule`
+/// write them for a working tree at `top`.
+fn has_plain_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
+    let is_plain = |line: &str| {
+        let key = line.rsplit(']').next().unwrap_or(line).split('=').next().unwrap_or(line).trim().to_lowercase();
+        !(key.starts_with("bare") || key == "worktree")
+            || line == "\tbare = false"
+            || line.strip_prefix("\tworktree = ").is_some_and(|dir| places::real(&git_dir.join(dir)) == top)
+    };
+    let mut files =
+        ["config", "config.worktree"].into_iter().map(|name| git_dir.join(name)).filter(|file| file.is_file());
+    files.all(|file| std::fs::read_to_string(file).is_ok_and(|text| text.lines().all(is_plain)))
+}
+
+/// If git refuses to look, the answer is yes: the first real command then gives git's reason.
+fn git_takes_for_top_level(dir: &Utf8Path) -> bool {
+    let answer = Git::at(dir).text(&["rev-parse", "--is-inside-work-tree", "--show-prefix"]);
+    answer.map_or(true, |answer| answer == "true")
 }
 
 /// The first line of one of git's small files.
 pub(super) fn read_line(path: &Utf8Path) -> Option<String> {
     let text = path.is_file().then(|| std::fs::read_to_string(path).ok())??;
     text.lines().next().map(str::to_owned)
-}
-
-/// The values of a key in one of git's config files, in any section.
-fn values(file: &Utf8Path, key: &str) -> Vec<String> {
-    let text = file.is_file().then(|| std::fs::read_to_string(file).ok()).flatten().unwrap_or_default();
-    let pairs = text.lines().filter_map(|line| line.split_once('=')).filter(|(name, _)| name.trim() == key);
-    pairs.map(|(_, value)| value.trim().trim_matches('"').into()).collect()
 }

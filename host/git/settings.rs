@@ -3,6 +3,7 @@
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::{Git, version};
 use crate::places;
 
 #[derive(Clone, Copy)]
@@ -10,6 +11,14 @@ pub enum Settings<'a> {
     Global,
     /// Of the repository at this top level.
     Local(&'a Utf8Path),
+}
+
+/// One setting, and the file that holds it.
+struct Entry {
+    file: Utf8PathBuf,
+    /// In lower case, but for any subsection.
+    key: String,
+    value: String,
 }
 
 impl Settings<'_> {
@@ -25,18 +34,38 @@ impl Settings<'_> {
     }
 
     fn read(self, args: &[&str]) -> Result<Option<String>> {
-        let args = [&["config", "--null"], args].concat();
-        let output = super::attempt(self.dir(), &args)?;
-        if output.status.code() == Some(1) {
-            return Ok(None);
-        }
-        let value = super::succeeded(self.dir(), &args, output)?;
-        Ok(Some(String::from_utf8_lossy(&value).trim_end_matches('\0').into()))
+        version::supported()?;
+        let value = Git::at(self.dir()).look_up(&[&["config", "--null"], args].concat())?;
+        Ok(value.map(|value| String::from_utf8_lossy(&value).trim_end_matches('\0').into()))
     }
 
-    /// As it is written in this level's own file.
+    /// What this level's own files say about the keys that match a regex, in git's order.
+    fn own_entries(self, keys: &str) -> Result<Vec<Entry>> {
+        version::supported()?;
+        let (git, level): (_, &[&str]) = match self {
+            // Git reads two global files, while `--global` means only one of them.
+            Settings::Global => (Git::at("/").with_variable("GIT_CONFIG_NOSYSTEM", "1"), &[]),
+            Settings::Local(top) => (Git::at(top), &["--local"]),
+        };
+        let args = [&["config"], level, &["--null", "--no-includes", "--show-origin", "--get-regexp", keys]].concat();
+        let listing = String::from_utf8_lossy(&git.look_up(&args)?.unwrap_or_default()).into_owned();
+        let entry = |[origin, entry]: &[&str; 2]| {
+            let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
+            Some(Entry { file: self.dir().join(origin.strip_prefix("file:")?), key: key.into(), value: value.into() })
+        };
+        Ok(listing.split('\0').collect::<Vec<_>>().as_chunks().0.iter().filter_map(entry).collect())
+    }
+
+    /// The files of this level that set `key`; the one that git goes by is the last.
+    fn files_with(self, key: &str) -> Result<Vec<Utf8PathBuf>> {
+        let mut files = Vec::from_iter(self.own_entries(&exactly(key))?.into_iter().map(|entry| entry.file));
+        files.dedup();
+        Ok(files)
+    }
+
+    /// As it is written in this level's own files.
     pub fn own(self, key: &str) -> Result<Option<String>> {
-        self.read(&[self.level(), "--get", key])
+        Ok(self.own_entries(&exactly(key))?.pop().map(|entry| entry.value))
     }
 
     /// What git goes by, from any level or include, as a `path` or a `bool`.
@@ -53,14 +82,12 @@ impl Settings<'_> {
 
     /// A file that sets `key` in some repositories, by an `includeIf` that our own value comes after.
     pub fn overridden_include(self, key: &str) -> Result<Option<Utf8PathBuf>> {
-        let wanted = format!(r"^(includeif\..*\.path|{})$", regex::escape(&key.to_lowercase()));
-        let args = ["--global", "--show-origin", "--get-regexp", &wanted];
-        let listing = if let Settings::Global = self { self.read(&args)?.unwrap_or_default() } else { String::new() };
-        for [origin, entry] in listing.split('\0').collect::<Vec<_>>().as_chunks().0 {
-            let Some((_, path)) = entry.split_once('\n').filter(|(name, _)| name.starts_with("includeif.")) else {
-                break;
-            };
-            let file = Utf8Path::new(origin.trim_start_matches("file:")).with_file_name("").join(places::expand(path));
+        let Settings::Global = self else { return Ok(None) };
+        let mut entries = self.own_entries(&format!(r"^includeif\..*\.path$|{}", exactly(key)))?;
+        let is_include = |entry: &Entry| entry.key.starts_with("includeif.");
+        entries.truncate(entries.iter().rposition(|entry| !is_include(entry)).unwrap_or(entries.len()));
+        for include in entries.into_iter().filter(is_include) {
+            let file = include.file.with_file_name("").join(places::expand(&include.value));
             if self.read(&["--file", file.as_str(), "--includes", "--get", key])?.is_some() {
                 return Ok(Some(file));
             }
@@ -68,27 +95,29 @@ impl Settings<'_> {
         Ok(None)
     }
 
-    /// None unsets it.
+    /// Changes the value that git goes by, in the file that holds it. None unsets it.
     pub fn set(self, key: &str, value: Option<&str>) -> Result<()> {
-        match value {
-            Some(value) => self.change(&["--replace-all", key, value]),
-            None if self.own(key)?.is_some() => self.change(&["--unset-all", key]),
-            None => Ok(()),
+        match (self.files_with(key)?.pop(), value) {
+            (Some(file), Some(value)) => self.change(&["--file", file.as_str(), "--replace-all", key, value]),
+            (Some(file), None) => self.change(&["--file", file.as_str(), "--unset-all", key]),
+            (None, Some(value)) => self.change(&[self.level(), key, value]),
+            (None, None) => Ok(()),
         }
     }
 
-    pub fn remove_section(self, name: &str) -> Result<()> {
-        self.change(&["--remove-section", name])
+    /// Removes the section that `key` is in, from every file that has the key. Returns whether any did.
+    pub fn remove_section_of(self, key: &str) -> Result<bool> {
+        let (section, files) = (key.rsplit_once('.').map_or(key, |(section, _)| section), self.files_with(key)?);
+        files.iter().try_for_each(|file| self.change(&["--file", file.as_str(), "--remove-section", section]))?;
+        Ok(!files.is_empty())
     }
 
     fn change(self, args: &[&str]) -> Result<()> {
-        super::run(self.dir(), &[&["config", self.level()], args].concat()).map(drop)
+        Git::at(self.dir()).run(&[&["config"], args].concat()).map(drop)
     }
 }
 
-/// Such as (2, 54).
-pub fn version() -> Result<(u32, u32)> {
-    let text = super::text("/".as_ref(), &["version"])?;
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
-    Ok((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+/// A regex for just this key, which holds no special character but dots.
+fn exactly(key: &str) -> String {
+    format!("^{}$", key.to_lowercase().replace('.', r"\."))
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use camino::Utf8Path;
 
+use super::dispatcher::is_executable;
 use super::{TRIGGERS, declared, dispatcher, script};
 use crate::error::shell_word;
 use crate::git::Settings;
@@ -11,17 +12,16 @@ use crate::program;
 pub enum Coverage {
     /// By what.
     Covered(String),
-    /// By 0.5's dispatchers, which miss resets and stashes.
-    Outdated,
+    /// By the hooks of an earlier version; `lack` says what is wrong with those.
+    Outdated {
+        lack: &'static str,
+        remedy: String,
+    },
     NotInstalled,
     Broken {
         cause: String,
         remedy: String,
     },
-}
-
-fn is_executable(path: &Utf8Path) -> bool {
-    path.is_file() && rustix::fs::access(path.as_std_path(), rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 pub fn check(settings: Settings) -> Result<Coverage> {
@@ -68,10 +68,17 @@ pub fn check(settings: Settings) -> Result<Coverage> {
         }
         (dispatcher::read_ours(&dir.join(TRIGGERS[0])), format!("dispatchers in {dir}"))
     };
+    let outdated = |lack| Ok(Coverage::Outdated { lack, remedy: reinstall.clone() });
+    let is_in_state = dispatcher::Installed::find(settings)?.is_some_and(|installed| installed.is_in_state_folder());
+    let is_current = code.as_ref().is_some_and(|code| code.contains(script::GIT_PID));
     match (code.as_deref().and_then(script::program_in), which::which(program::NAME)) {
-        (Some(program), _) if is_executable(program.as_ref()) => Ok(Coverage::Covered(means)),
+        (Some(program), _) if is_executable(program.as_ref()) => match (is_in_state, is_current) {
+            (true, _) => outdated("dispatchers in the state folder; deleting that would turn off every hook here"),
+            (false, false) => outdated("the hooks of 1.0.0, which miss sparse checkouts and can slow git"),
+            (false, true) => Ok(Coverage::Covered(means)),
+        },
         (Some(program), _) => broken(format!("the hooks run {program}, which is gone")),
-        (None, Ok(_)) => Ok(Coverage::Outdated),
+        (None, Ok(_)) => outdated("the hooks of 0.5, which miss resets and stashes"),
         (None, Err(_)) => broken(format!("the hooks of 0.5 look for {} on PATH, where it is not", program::NAME)),
     }
 }

@@ -6,7 +6,7 @@ use super::{TRIGGERS, script};
 use crate::git::{self, Settings};
 
 pub fn are_supported() -> Result<bool> {
-    Ok(git::version()? >= (2, 54))
+    Ok(git::version::supported()? >= (2, 54))
 }
 
 /// One for each event, since git does not tell a hook which event it runs for.
@@ -18,6 +18,8 @@ pub fn install(settings: Settings) -> Result<()> {
     TRIGGERS.into_iter().try_for_each(|hook| {
         // The command first: an event without one makes every git command fail.
         settings.set(&format!("{}.command", section(hook)), Some(&format!("{}; notify", script::notify(hook)?)))?;
+        // One hook without this would make git run all the others of its event in turn.
+        settings.set(&format!("{}.parallel", section(hook)), Some("true"))?;
         settings.set(&format!("{}.event", section(hook)), Some(hook))
     })
 }
@@ -26,10 +28,7 @@ pub fn install(settings: Settings) -> Result<()> {
 pub fn uninstall(settings: Settings) -> Result<bool> {
     let mut found = false;
     for section in TRIGGERS.map(section) {
-        if settings.own(&format!("{section}.command"))?.is_some() {
-            settings.remove_section(&section)?;
-            found = true;
-        }
+        found |= settings.remove_section_of(&format!("{section}.command"))?;
     }
     Ok(found)
 }

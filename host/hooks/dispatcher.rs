@@ -1,5 +1,5 @@
 //! A folder of our scripts, named by `core.hooksPath`. That setting replaces every other hooks
-//! folder, so there is a script for each hook that git has.
+//! folder, so there is a script for each hook that git has; `per_ref` has the exceptions.
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::{HOOKS_PATH, TRIGGERS, script};
+use super::{HOOKS_PATH, TRIGGERS, per_ref, script};
 use crate::error::problem;
-use crate::git::Settings;
+use crate::git::{Repository, Settings};
 use crate::places;
-use crate::state::{REPO_HOOKS, files};
+use crate::state::{files, path_key};
 
-const OTHER_HOOKS: [&str; 21] = [
+const OTHER_HOOKS: [&str; 19] = [
     "applypatch-msg",
     "commit-msg",
     "p4-changelist",
@@ -33,15 +33,17 @@ const OTHER_HOOKS: [&str; 21] = [
     "prepare-commit-msg",
     "proc-receive",
     "push-to-checkout",
-    "reference-transaction",
     "sendemail-validate",
-    "update",
 ];
 /// Where the scripts go if their folder holds other people's hooks.
 const SUBFOLDER: &str = ".codeindex-sync";
 const RECORD: &str = ".codeindex-sync.json";
-/// A repository's own copy of `Record::original`, which outlives the state folder.
-const BACKUP_SECTION: &str = "codeindex-sync";
+/// Holds a folder of dispatchers for each `install-repo`. It is beside git's own config, since a
+/// repository's hooks must go on running when our state or config is deleted.
+const REPO_HOOKS: &str = ".config/git/codeindex-sync-hooks";
+/// Where 1.0.0 and 0.5 put those folders, in the state folder.
+const REPO_HOOKS_IN_STATE: &str = "repo-hooks";
+/// A repository's own copy of `Record::original`, which outlives the scripts.
 const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
 const ORIGINAL_IN_0_5: &str = ".original-hooks-path";
 const SPARE_SCRIPT_IN_0_5: &str = "codeindex-sync-dispatch";
@@ -65,7 +67,20 @@ pub struct Installed {
 }
 
 fn hooks() -> impl Iterator<Item = &'static str> {
-    TRIGGERS.into_iter().chain(OTHER_HOOKS)
+    TRIGGERS.into_iter().chain(OTHER_HOOKS).chain(per_ref::HOOKS)
+}
+
+pub(super) fn is_executable(path: &Utf8Path) -> bool {
+    path.is_file() && rustix::fs::access(path.as_std_path(), rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+/// Where `install-repo` puts the dispatchers of the repository at `top`.
+pub fn home_for(top: &Utf8Path) -> Result<Utf8PathBuf> {
+    Ok(places::home()?.join(REPO_HOOKS).join(path_key(top)))
+}
+
+fn is_in(dir: &Utf8Path, parent: &str) -> bool {
+    dir.parent().is_some_and(|above| above.ends_with(parent))
 }
 
 /// None unless it is one of our scripts.
@@ -88,8 +103,7 @@ pub fn hooks_path(settings: Settings) -> Result<Option<String>> {
 
 impl Installed {
     pub fn find(settings: Settings) -> Result<Option<Self>> {
-        let was_ours =
-            |dir: &Utf8Path| !dir.exists() && dir.parent().is_some_and(|parent| parent.ends_with(REPO_HOOKS));
+        let was_ours = |dir: &Utf8Path| !dir.exists() && (is_in(dir, REPO_HOOKS) || is_in(dir, REPO_HOOKS_IN_STATE));
         let dir = settings.own(HOOKS_PATH)?.map(|dir| places::expand(&dir)).filter(|dir| dir.is_absolute());
         let Some(dir) = dir.filter(|dir| is_ours(dir) || dir.join(RECORD).exists() || was_ours(dir)) else {
             return Ok(None);
@@ -103,6 +117,27 @@ impl Installed {
         let mut record = stored.unwrap_or(Record { original, displaced, created: None });
         record.displaced.extend(holds_foreign_hooks(&dir).then(|| dir.to_string()));
         Ok(Some(Self { dir, record, is_from_0_5 }))
+    }
+
+    /// The dispatchers in `dir`, if they have a record. It asks nothing of git.
+    pub(super) fn recorded_in(dir: &Utf8Path) -> Option<Self> {
+        let record =
+            Some(dir).filter(|dir| dir.is_absolute()).and_then(|dir| files::read(&dir.join(RECORD)).ok()?)?;
+        Some(Self { dir: dir.into(), record: serde_json::from_slice(&record).ok()?, is_from_0_5: false })
+    }
+
+    /// Whether `install-repo` wrote them.
+    pub fn is_for_one_repository(&self) -> bool {
+        is_in(self.home(), REPO_HOOKS) || self.is_in_state_folder()
+    }
+
+    pub fn is_in_state_folder(&self) -> bool {
+        is_in(self.home(), REPO_HOOKS_IN_STATE)
+    }
+
+    /// Whether they fall back on the hooks in a repository's git folder.
+    pub(super) fn runs_own_hooks(&self) -> bool {
+        !self.is_for_one_repository() || self.record.original.is_none()
     }
 
     /// The folder that was asked for.
@@ -128,12 +163,39 @@ impl Installed {
 
     pub fn restore_setting(&self, settings: Settings) -> Result<()> {
         settings.set(HOOKS_PATH, self.record.original.as_deref())?;
-        settings.own(BACKUP_KEY)?.map_or(Ok(()), |_| settings.remove_section(BACKUP_SECTION))
+        settings.remove_section_of(BACKUP_KEY).map(drop)
+    }
+
+    fn write_files(&self, known: &[Repository]) -> Result<()> {
+        files::write_json(&self.dir.join(RECORD), &self.record)?;
+        let (displaced, or_own) = (self.displaced(), self.runs_own_hooks());
+        for hook in hooks() {
+            let script = script::dispatcher(hook, displaced, or_own)?;
+            let write = |name: &str| {
+                files::replace(&self.dir.join(name), |file| {
+                    file.write_all(script.as_bytes())?;
+                    file.set_permissions(PermissionsExt::from_mode(0o755))
+                })
+            };
+            if per_ref::HOOKS.contains(&hook) {
+                write(&per_ref::dormant_name(hook))?;
+                let is_everyones =
+                    |folder: &String| folder.starts_with('/') && is_executable(&Utf8Path::new(folder).join(hook));
+                let has_one = |repository| per_ref::find(hook, repository, displaced, or_own).is_some();
+                if !displaced.iter().any(is_everyones) && !known.iter().any(has_one) {
+                    files::remove(&self.dir.join(hook))?;
+                    continue;
+                }
+            }
+            write(hook)?;
+        }
+        Ok(())
     }
 
     /// Deletes what is ours, and nothing else.
     pub fn delete_files(&self) -> Result<()> {
         let scripts = hooks().chain([SPARE_SCRIPT_IN_0_5]).map(|hook| self.dir.join(hook));
+        let scripts = scripts.chain(per_ref::HOOKS.map(|hook| self.dir.join(per_ref::dormant_name(hook))));
         let scripts: Vec<_> = scripts.filter(|file| read_ours(file).is_some()).collect();
         let records = [RECORD, ORIGINAL_IN_0_5].map(|name| self.dir.join(name));
         scripts.iter().chain(&records).try_for_each(|file| files::remove(file))?;
@@ -154,8 +216,9 @@ fn in_use(settings: Settings) -> Result<Vec<String>> {
 }
 
 /// Returns the folder that holds the scripts: `home`, or one inside it. Other hooks in `home` run
-/// only if they did before, or if the user `chose` that folder for git.
-pub fn install(settings: Settings, home: &Utf8Path, chose: bool) -> Result<Utf8PathBuf> {
+/// only if they did before, or if the user `chose` that folder for git. The `known`
+/// repositories decide which per-ref hooks get a dispatcher.
+pub fn install(settings: Settings, home: &Utf8Path, chose: bool, known: &[Repository]) -> Result<Utf8PathBuf> {
     let earlier = Installed::find(settings)?;
     let mut record = match &earlier {
         Some(earlier) => earlier.record.clone(),
@@ -170,15 +233,8 @@ pub fn install(settings: Settings, home: &Utf8Path, chose: bool) -> Result<Utf8P
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
     record.created = missing.map(Into::into).or(record.created.filter(|_| earlier.is_none()));
 
-    let or_own = matches!(settings, Settings::Global) || record.original.is_none();
-    files::write_json(&dir.join(RECORD), &record)?;
-    for hook in hooks() {
-        let script = script::dispatcher(hook, &record.displaced, or_own)?;
-        files::replace(&dir.join(hook), |file| {
-            file.write_all(script.as_bytes()).and_then(|()| file.set_permissions(PermissionsExt::from_mode(0o755)))
-        })?;
-    }
     let installed = Installed { dir: dir.clone(), record, is_from_0_5: false };
+    installed.write_files(known)?;
     if let Err(failure) = point_git_at(settings, &installed) {
         // If git used this folder before, it still does.
         if hooks_path(settings)?.as_deref() != Some(dir.as_str()) {

@@ -2,13 +2,19 @@
 
 use anyhow::Result;
 
-use super::TRIGGERS;
+use super::{TRIGGERS, per_ref};
 use crate::error::shell_word;
 use crate::{places, program};
 
 /// What tells our files from other people's, here and in 0.5.
 pub const MARKER: &str = "# codeindex-sync dispatcher";
 const PROGRAM_IS: &str = "program=";
+/// Tells the program which process ran the hook. The hooks that 1.0.0 wrote lack it.
+pub const GIT_PID: &str = r#"--git-pid "$PPID""#;
+
+/// With 0, git says that only its index changed, as in `git add`. But `git sparse-checkout` says so
+/// too, so in a sparse checkout the program must look closer.
+const UNLESS_ONLY_THE_INDEX_CHANGED: &str = r#"sparse="${GIT_DIR:-.git}/info/sparse-checkout"; [ "$1" = 1 ] || [ -f "$sparse" ] || [ -f "$sparse.lock" ] || return 0"#;
 
 /// Git LFS cannot add these to a repository while `core.hooksPath` hides its hooks folder.
 const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-merge"];
@@ -33,7 +39,7 @@ exec git read-tree -u -m "$1"
 pub fn notify(hook: &str) -> Result<String> {
     let mut steps = Vec::new();
     if hook == "post-index-change" {
-        steps.push(r#"[ "$1" = 1 ] || return 0"#.into());
+        steps.push(UNLESS_ONLY_THE_INDEX_CHANGED.into());
     }
     // A GUI client has no login shell to set these.
     for (name, path) in places::moved()? {
@@ -41,7 +47,7 @@ pub fn notify(hook: &str) -> Result<String> {
     }
     steps.push(format!("{PROGRAM_IS}{} ", shell_word(program::lasting_path()?)));
     steps.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
-    steps.push(format!(r#"{{ "$program" hook --drain {hook} "$@"; }} </dev/null >/dev/null 2>&1"#));
+    steps.push(format!(r#"{{ "$program" hook --drain {GIT_PID} {hook} "$@"; }} </dev/null >/dev/null 2>&1"#));
     Ok(format!("notify() {{ {}; return 0; }}", steps.join("; ")))
 }
 
@@ -60,7 +66,11 @@ pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<Stri
         script += "\n";
         folders.push(r#""${common:-/dev/null}/hooks""#.into());
     }
-    script += &format!("theirs() {{\nfor folder in {}; do\n", folders.join(" "));
+    let folders = folders.join(" ");
+    if hook == "pre-receive" {
+        script.extend(per_ref::HOOKS.map(|hook| wake_dormant(hook, &folders)));
+    }
+    script += &format!("theirs() {{\nfor folder in {folders}; do\n");
     script += &format!(
         "    if [ -f \"$folder/{hook}\" ] && [ -x \"$folder/{hook}\" ]; then \"$folder/{hook}\" \"$@\"; return; fi\ndone\n"
     );
@@ -76,4 +86,18 @@ pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<Stri
         script += &format!("status=$?\n{}\nnotify \"$@\"\nexit $status\n", notify(hook)?);
     }
     Ok(script)
+}
+
+/// A repository that only receives pushes is one that we never hear of, and its hooks may enforce
+/// policy. So a push puts their dispatchers in place before git looks for them, or else is refused.
+fn wake_dormant(hook: &str, folders: &str) -> String {
+    let dormant = per_ref::dormant_name(hook);
+    format!(
+        r#"for folder in {folders}; do
+    if [ -x "$folder/{hook}" ] && [ ! -e "${{0%/*}}/{hook}" ]; then
+        ln -s {dormant} "${{0%/*}}/{hook}" || [ -e "${{0%/*}}/{hook}" ] || exit
+    fi
+done
+"#
+    )
 }

@@ -44,6 +44,8 @@ fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
     let mut command = Command::new("git");
     git::forget_hook_variables(&mut command);
     command.current_dir(dir).envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+    // Before git 2.32, only another home keeps the global config out.
+    command.env_remove("GIT_CONFIG_COUNT").env_remove("XDG_CONFIG_HOME").env("HOME", "/dev/null");
     command.args([
         "-c",
         "user.name=plugin test",

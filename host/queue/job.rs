@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::git::GitProcess;
 use crate::state::slot::Target;
 
 /// The trigger of a job that the user asked for. Any other is a hook's name.
@@ -14,11 +15,18 @@ pub struct Request {
     pub trigger: String,
     pub full: bool,
     pub at: Timestamp,
+    /// The git command that ran the hook before it had finished, as `reset` does before it moves HEAD.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished_git: Option<GitProcess>,
 }
 
 impl Request {
+    pub fn new(trigger: &str, full: bool, at: Timestamp) -> Self {
+        Self { trigger: trigger.into(), full, at, unfinished_git: None }
+    }
+
     pub fn manual(full: bool) -> Self {
-        Self { trigger: MANUAL.into(), full, at: Timestamp::now() }
+        Self::new(MANUAL, full, Timestamp::now())
     }
 
     pub fn is_from_hook(&self) -> bool {

@@ -40,11 +40,7 @@ fn parse(text: &str, file: Utf8PathBuf, is_parked: bool) -> Option<OldJob> {
     let time = |key| value(key).and_then(|time| time.parse().ok()).unwrap_or_else(Timestamp::now);
     Some(OldJob {
         project: value("repo_path").filter(|path| !path.is_empty())?.into(),
-        request: Request {
-            trigger: value("hook").unwrap_or(MANUAL).into(),
-            full: value("full") == Some("1"),
-            at: time("enqueued_at"),
-        },
+        request: Request::new(value("hook").unwrap_or(MANUAL), value("full") == Some("1"), time("enqueued_at")),
         attempts: value("attempts").and_then(|count| count.parse::<u16>().ok()).unwrap_or(0).into(),
         failure: is_parked.then(|| (log::clean(value("last_error").unwrap_or("unknown error")), time("failed_at"))),
         file,

@@ -6,6 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Request;
+use crate::git::GitProcess;
 use crate::state::lock::Lock;
 use crate::state::{State, files, path_key};
 
@@ -14,14 +16,23 @@ pub struct Wakeup {
     pub checkout: Utf8PathBuf,
     pub hook: String,
     pub at: Timestamp,
+    /// See `Request::unfinished_git`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unfinished_git: Option<GitProcess>,
+}
+
+impl Wakeup {
+    pub fn request(&self) -> Request {
+        Request { unfinished_git: self.unfinished_git, ..Request::new(&self.hook, false, self.at) }
+    }
 }
 
 fn dir(state: &State) -> Utf8PathBuf {
     state.dir().join("wakeups")
 }
 
-pub fn leave(state: &State, checkout: &Utf8Path, hook: &str) -> Result<()> {
-    let wakeup = Wakeup { checkout: checkout.into(), hook: hook.into(), at: Timestamp::now() };
+pub fn leave(state: &State, checkout: &Utf8Path, hook: &str, unfinished_git: Option<GitProcess>) -> Result<()> {
+    let wakeup = Wakeup { checkout: checkout.into(), hook: hook.into(), at: Timestamp::now(), unfinished_git };
     files::write_json(&dir(state).join(path_key(checkout) + ".json"), &wakeup)
 }
 

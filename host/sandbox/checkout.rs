@@ -166,7 +166,7 @@ impl Host {
             None => return Err(self.gate.deny(&Grant::Checkout)),
             Some(Files::OnDemand { root, ignore }) => Scan::start(root)
                 .and_then(|scan| scan.finish(&Snapshot::default(), ignore, Depth::Stamps))
-                .and_then(|snapshot| CheckoutView::new(root, snapshot, Vec::new(), None))
+                .and_then(|scanned| CheckoutView::new(root, scanned.snapshot, Vec::new(), None))
                 .map_err(|error| format!("{error:#}"))?,
         };
         self.call.access.files = Some(Files::Ready(view.clone()));

@@ -33,9 +33,10 @@ pub fn service(task: &Task) -> String {
     )
 }
 
+/// Without `AccuracySec`, systemd may fire up to a minute late.
 pub fn timer(task: &Task) -> String {
     format!(
-        "[Unit]\nDescription=Catch up code indexes regularly\n\n[Timer]\nOnBootSec={0}\nOnUnitActiveSec={0}\n\n[Install]\nWantedBy=timers.target\n",
+        "[Unit]\nDescription=Catch up code indexes regularly\n\n[Timer]\nOnBootSec={0}\nOnUnitActiveSec={0}\nAccuracySec=1s\n\n[Install]\nWantedBy=timers.target\n",
         task.interval_seconds
     )
 }

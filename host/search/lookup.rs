@@ -156,7 +156,7 @@ impl Asking<'_> {
     }
 
     fn list(&self, scan: Scan) -> Result<Snapshot> {
-        scan.finish(&Snapshot::default(), &self.provider.ignore(&self.target.project)?, Depth::Stamps)
+        Ok(scan.finish(&Snapshot::default(), &self.provider.ignore(&self.target.project)?, Depth::Stamps)?.snapshot)
     }
 
     fn after_building(&self, is_damaged: bool) -> Result<Lookup> {

@@ -13,6 +13,7 @@ use crate::provider::Loader;
 use crate::queue::Queue;
 use crate::search::{Format, Layout, Pattern, Scope, Search};
 use crate::state::slot::{self, Target};
+use crate::worker::follow::Following;
 use crate::worker::overview::Overview;
 use crate::worker::{Outcome, foreground};
 
@@ -148,7 +149,7 @@ impl Tools {
         let targets = config.targets(provider.as_deref(), &repository, &dir)?;
         ensure!(!targets.is_empty(), "no provider claims {}", repository.top);
         targets.iter().try_for_each(|target| self.check_served(&target.project))?;
-        let outcomes = foreground::sync(&self.loader, &targets, false)?;
+        let outcomes = foreground::sync(&self.loader, &targets, Following::for_flag(provider.as_deref()), false)?;
         let line = |(target, outcome): (&Target, &Outcome)| {
             let reason = Queue(&self.loader.state).parked(target)?.map(|parked| format!(": {}", parked.error));
             Ok(format!("{}: {}{}", target.provider, outcome.name(), reason.unwrap_or_default()))

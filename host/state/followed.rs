@@ -10,14 +10,19 @@ use super::lock::Lock;
 use super::slot::Target;
 use super::{State, files, path_key};
 use crate::git::Repository;
+use crate::git::worktrees::{self, Worktree};
+use crate::places;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Followed {
     pub top: Utf8PathBuf,
     pub git_dir: Utf8PathBuf,
     pub common_dir: Utf8PathBuf,
-    /// The projects in it that the user has indexed by hand.
+    /// The projects in it that the user has synced with every provider.
     pub by_hand: BTreeSet<Utf8PathBuf>,
+    /// What the user has asked of one provider, as a search does. No other gets the project by this.
+    #[serde(default)]
+    pub chosen: BTreeSet<Target>,
     /// What the user has removed, and hooks must not bring back.
     pub dropped: BTreeSet<Target>,
 }
@@ -32,6 +37,12 @@ fn file(state: &State, top: &Utf8Path, linked: bool) -> Utf8PathBuf {
 }
 
 impl Followed {
+    /// A checkout that the user has said nothing about.
+    pub fn new(repository: &Repository) -> Self {
+        let Repository { top, git_dir, common_dir } = repository.clone();
+        Self { top, git_dir, common_dir, by_hand: BTreeSet::new(), chosen: BTreeSet::new(), dropped: BTreeSet::new() }
+    }
+
     pub fn find(state: &State, repository: &Repository) -> Result<Option<Self>> {
         files::read_json(&file(state, &repository.top, repository.is_linked()))
     }
@@ -48,9 +59,8 @@ impl Followed {
     pub fn update(state: &State, repository: &Repository, change: impl FnOnce(&mut Self)) -> Result<()> {
         let _lock = Lock::wait(&state.lock_file("followed"))?;
         let before = Self::find(state, repository)?;
-        let (by_hand, dropped) = before.clone().map(|known| (known.by_hand, known.dropped)).unwrap_or_default();
-        let Repository { top, git_dir, common_dir } = repository.clone();
-        let mut after = Self { top, git_dir, common_dir, by_hand, dropped };
+        let mut after = before.clone().unwrap_or_else(|| Self::new(repository));
+        (after.git_dir, after.common_dir) = (repository.git_dir.clone(), repository.common_dir.clone());
         change(&mut after);
         if before.as_ref() == Some(&after) {
             return Ok(());
@@ -62,10 +72,16 @@ impl Followed {
         [false, true].into_iter().try_for_each(|linked| files::remove(&file(state, top, linked)))
     }
 
-    /// Whether git has stopped listing this linked worktree, or lists it elsewhere.
+    pub fn forget_worktree(&self, state: &State) -> Result<()> {
+        files::remove(&file(state, &self.top, true))
+    }
+
+    /// Whether git has stopped listing this linked worktree. If git cannot say, it has not.
     pub fn is_unlisted(&self) -> bool {
-        let listed_at = std::fs::read_to_string(self.git_dir.join("gitdir")).ok();
-        let listed_at = listed_at.map(|path| crate::places::real(&self.git_dir.join(path.trim_end_matches('\n'))));
-        self.common_dir.is_dir() && listed_at.is_none_or(|path| path.parent() != Some(&self.top))
+        let is_missing_from = |listed: Vec<Worktree>| listed.iter().all(|other| places::real(&other.path) != self.top);
+        match Repository::at(&self.top) {
+            Some(checkout) => !checkout.is_linked(),
+            None => self.common_dir.is_dir() && worktrees::list(&self.common_dir).is_ok_and(is_missing_from),
+        }
     }
 }

@@ -19,8 +19,6 @@ use crate::places;
 /// Raised when an older program could misread what we store.
 const FORMAT: u32 = 1;
 
-pub const REPO_HOOKS: &str = "repo-hooks";
-
 #[derive(Clone)]
 pub struct State {
     dir: Utf8PathBuf,
@@ -76,11 +74,6 @@ impl State {
 
     pub fn lock_file(&self, name: &str) -> Utf8PathBuf {
         self.dir.join("locks").join(name)
-    }
-
-    /// Holds a folder of dispatchers for each `install-repo`.
-    pub fn repo_hooks_dir(&self) -> Utf8PathBuf {
-        self.dir.join(REPO_HOOKS)
     }
 
     /// The parent of the empty folders that servers start in.

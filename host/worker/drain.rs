@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Outcome, attempt, follow};
 use crate::config::Config;
-use crate::git::Repository;
+use crate::git::{GitProcess, Repository};
 use crate::provider::Loader;
 use crate::queue::{Job, Queue, legacy, wakeup};
 use crate::state::lock::Lock;
@@ -24,7 +24,7 @@ const POLL: Duration = Duration::from_millis(50);
 const SETTLE: Duration = Duration::from_millis(250);
 /// …but not for ever.
 const LONGEST_SETTLE: Duration = Duration::from_secs(5);
-/// A rebase or an index lock that has not moved for this long is waiting for the user.
+/// A git command that has not moved for this long is waiting for the user.
 const STALLED: Duration = Duration::from_secs(10);
 const FIRST_BUSY_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(30);
@@ -170,8 +170,10 @@ impl Drain<'_> {
 fn has_settled(job: &Job) -> bool {
     // Absolute, so that a clock set back cannot hold a job up.
     let age = |time: Timestamp| Timestamp::now().duration_since(time).unsigned_abs();
-    let activity = Repository::find(&job.target.project).and_then(|repository| repository.activity());
-    let git_is_working =
-        activity.is_some_and(|activity| activity.last_change.try_into().is_ok_and(|time| age(time) < STALLED));
-    !git_is_working && (age(job.request.at) >= SETTLE || age(job.enqueued_at) >= LONGEST_SETTLE)
+    let last_activity = || Repository::find(&job.target.project)?.last_activity()?.try_into().ok();
+    let git_is_working = || {
+        (job.request.unfinished_git.is_some_and(GitProcess::is_running) && age(job.request.at) < STALLED)
+            || last_activity().is_some_and(|time| age(time) < STALLED)
+    };
+    (age(job.request.at) >= SETTLE || age(job.enqueued_at) >= LONGEST_SETTLE) && !git_is_working()
 }

@@ -6,10 +6,11 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::checkout::names;
-use crate::config::Config;
-use crate::git::{self, Repository};
+use crate::config::{Config, ProviderEntry};
+use crate::git::files::{Listed, Listing};
+use crate::git::{Git, Repository};
 use crate::provider::{Loader, Removal};
-use crate::queue::{Queue, Request, wakeup};
+use crate::queue::{Queue, wakeup};
 use crate::state::State;
 use crate::state::followed::Followed;
 use crate::state::lock::Lock;
@@ -19,11 +20,29 @@ use crate::{error, log};
 /// How far below `root` repositories are looked for.
 const ROOT_DEPTH: usize = 4;
 
-/// Makes hooks follow a project that the user has asked to index.
-pub fn by_hand(state: &State, target: &Target) -> Result<()> {
+/// Which providers the user has asked to index a project.
+#[derive(Clone, Copy)]
+pub enum Following {
+    /// All that claim it, now or later.
+    EveryProvider,
+    OneProvider,
+}
+
+impl Following {
+    /// For a command whose `--provider` is this.
+    pub fn for_flag(provider: Option<&str>) -> Self {
+        if provider.is_some() { Self::OneProvider } else { Self::EveryProvider }
+    }
+}
+
+/// Makes hooks and timers keep the target up to date.
+pub fn start(state: &State, target: &Target, following: Following) -> Result<()> {
     let Some(repository) = Repository::find(&target.project) else { return Ok(()) };
     Followed::update(state, &repository, |followed| {
-        followed.by_hand.insert(target.project.clone());
+        match following {
+            Following::EveryProvider => followed.by_hand.insert(target.project.clone()),
+            Following::OneProvider => followed.chosen.insert(target.clone()),
+        };
         followed.dropped.remove(target);
     })
 }
@@ -34,42 +53,57 @@ pub fn stop(state: &State, target: &Target) -> Result<()> {
     Followed::update(state, &repository, |followed| followed.dropped.extend([target.clone()]))
 }
 
-/// A linked worktree is followed only from its first sync or search.
 pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> Result<bool> {
-    let by_hand = Followed::find(state, repository)?.is_some_and(|known| !known.by_hand.is_empty());
-    Ok(by_hand || (!repository.is_linked() && config.is_under_root(&repository.top)))
+    let was_asked = |known: Followed| !known.by_hand.is_empty() || !known.chosen.is_empty();
+    Ok(Followed::find(state, repository)?.is_some_and(was_asked) || is_followed_unasked(config, repository))
+}
+
+/// A linked worktree is followed only from its first sync or search, even under `root`.
+fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
+    !repository.is_linked() && config.is_under_root(&repository.top)
 }
 
 /// The jobs that activity in a followed checkout calls for, nested projects included.
 pub fn targets(state: &State, config: &Config, repository: &Repository) -> Result<BTreeSet<Target>> {
-    let (mut folders, dropped) =
-        Followed::find(state, repository)?.map(|known| (known.by_hand, known.dropped)).unwrap_or_default();
-    if folders.contains(&repository.top) || config.is_under_root(&repository.top) {
+    let Followed { by_hand: mut folders, chosen, dropped, .. } =
+        Followed::find(state, repository)?.unwrap_or_else(|| Followed::new(repository));
+    if folders.contains(&repository.top) || is_followed_unasked(config, repository) {
         folders.insert(repository.top.clone());
-        folders.extend(marked_folders(config, repository));
+        match marked_folders(config, repository) {
+            Ok(marked) => folders.extend(marked),
+            // The jobs of the projects that we know will meet the same failure, and report it.
+            Err(_) => folders.extend(indexed_in(state, repository)?),
+        }
     }
-    let is_here = |target: &Target| {
-        let is_own = |provider: &crate::config::ProviderEntry| {
-            provider.indexes_worktrees() || repository.main().top == repository.top
+    let is_wanted = |target: &Target| {
+        let is_its = |entry: &ProviderEntry| {
+            entry.claims(&target.project) && (entry.indexes_worktrees() || repository.main().top == repository.top)
         };
-        config.provider(&target.provider).is_some_and(is_own) && !dropped.contains(target)
+        config.provider(&target.provider).is_some_and(is_its) && !dropped.contains(target)
     };
-    Ok(folders.iter().flat_map(|folder| config.route(repository, folder)).filter(is_here).collect())
+    Ok(folders.iter().flat_map(|folder| config.route(repository, folder)).chain(chosen).filter(is_wanted).collect())
+}
+
+/// The projects of this checkout that have an index.
+fn indexed_in(state: &State, repository: &Repository) -> Result<Vec<Utf8PathBuf>> {
+    let projects = slot::all_records(state)?.into_iter().map(|record| record.target.project);
+    Ok(projects.filter(|project| Repository::find(project).is_some_and(|own| own.top == repository.top)).collect())
 }
 
 /// Folders below the top level that hold a provider's marker.
-fn marked_folders(config: &Config, repository: &Repository) -> Vec<Utf8PathBuf> {
+fn marked_folders(config: &Config, repository: &Repository) -> Result<Vec<Utf8PathBuf>> {
     let markers: Vec<_> = config.providers.iter().flat_map(|provider| &provider.detect_files).collect();
+    if markers.is_empty() {
+        return Ok(Vec::new());
+    }
     let pathspecs: Vec<_> = markers.iter().map(|marker| format!(":(glob)*/**/{marker}")).collect();
-    let pathspecs: Vec<_> = pathspecs.iter().map(String::as_str).collect();
-    // If git fails here it fails in the job too, which reports it.
-    let listing =
-        (!markers.is_empty()).then(|| git::list_files(&repository.top, &pathspecs).ok()).flatten().unwrap_or_default();
-    let folder = |path: String| {
+    let listing = Listing::of(Git::at(&repository.top), "", &Vec::from_iter(pathspecs.iter().map(String::as_str)))?;
+    let folder = |listed| {
+        let (Listed::Tracked(path) | Listed::Untracked(path)) = listed else { return None };
+        let path = names::to_text(path);
         markers.iter().find_map(|marker| Some(repository.top.join(path.strip_suffix(&format!("/{marker}"))?)))
     };
-    let folders = listing.split(|&byte| byte == 0).map(names::to_text).filter_map(folder);
-    folders.filter(|folder| !config.is_excluded(folder)).collect()
+    Ok(listing.iter().filter_map(folder).filter(|folder| !config.is_excluded(folder)).collect())
 }
 
 /// Returns how many wake-ups came to nothing.
@@ -90,14 +124,24 @@ pub fn absorb_wakeups(state: &State, config: &Config, only: Option<&Utf8Path>) -
             return skip("unclaimed: no provider follows it");
         }
         Followed::update(state, &repository, |_| {})?;
-        let request = Request { trigger: wakeup.hook.clone(), full: false, at: wakeup.at };
-        targets.iter().try_for_each(|target| Queue(state).enqueue(target, request.clone()))
+        targets.iter().try_for_each(|target| Queue(state).enqueue(target, wakeup.request()))
     })?;
     Ok(skipped)
 }
 
-/// Every checkout that hooks follow: those we know, and those found under `root`.
+/// Every checkout that hooks follow.
 pub fn all(state: &State, config: &Config) -> Result<Vec<Repository>> {
+    let mut followed = Vec::new();
+    for repository in known(state, config)? {
+        if is_followed(state, config, &repository)? {
+            followed.push(repository);
+        }
+    }
+    Ok(followed)
+}
+
+/// The checkouts that we have a record of, and those found under `root`.
+pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
     let mut tops: BTreeSet<_> = Followed::all(state)?.into_iter().map(|known| known.top).collect();
     let mut level = Vec::from_iter(config.root());
     for depth in 0..=ROOT_DEPTH {
@@ -111,19 +155,18 @@ pub fn all(state: &State, config: &Config) -> Result<Vec<Repository>> {
             .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()) && !entry.file_name().starts_with('.'));
         level = folders.map(|entry| entry.into_path()).filter(|dir| !config.is_excluded(dir)).collect();
     }
-    let mut followed = Vec::new();
-    for repository in tops.iter().filter_map(|top| Repository::at(top)) {
-        if is_followed(state, config, &repository)? {
-            followed.push(repository);
-        }
-    }
-    Ok(followed)
+    Ok(tops.iter().filter_map(|top| Repository::at(top)).collect())
 }
 
 /// Drops the indexes of linked worktrees that git no longer lists.
 pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config) -> Result<()> {
     let state = &loader.state;
     for worktree in Followed::worktrees(state)?.into_iter().filter(Followed::is_unlisted) {
+        // A clone has taken the path, and with it the indexes.
+        if Repository::at(&worktree.top).is_some() {
+            worktree.forget_worktree(state)?;
+            continue;
+        }
         let mut targets: BTreeSet<_> = slot::all_records(state)?.into_iter().map(|record| record.target).collect();
         targets.extend(config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
         let went_with_it = |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();

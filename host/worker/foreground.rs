@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 
-use super::{Outcome, attempt, follow};
+use super::follow::{self, Following};
+use super::{Outcome, attempt};
 use crate::error::problem;
 use crate::provider::Loader;
 use crate::queue::{Queue, Request};
@@ -13,9 +14,9 @@ use crate::state::slot::{Slot, Target};
 use crate::ui::{self, Mark};
 
 /// Enqueues the targets, makes hooks follow them, and runs them side by side.
-pub fn sync(loader: &Loader, targets: &[Target], full: bool) -> Result<Vec<Outcome>> {
+pub fn sync(loader: &Loader, targets: &[Target], following: Following, full: bool) -> Result<Vec<Outcome>> {
     for target in targets {
-        follow::by_hand(&loader.state, target)?;
+        follow::start(&loader.state, target, following)?;
         Queue(&loader.state).enqueue(target, Request::manual(full))?;
     }
     std::thread::scope(|scope| {
@@ -34,7 +35,10 @@ pub fn reindex(loader: &Loader, target: &Target, paths: Option<Vec<String>>) -> 
             Journal::open(&slot)?.unsettle(paths)?;
         }
     }
-    let failure = match (&sync(loader, std::slice::from_ref(target), full)?[..], Queue(&loader.state).parked(target)?) {
+    let failure = match (
+        &sync(loader, std::slice::from_ref(target), Following::OneProvider, full)?[..],
+        Queue(&loader.state).parked(target)?,
+    ) {
         ([Outcome::Indexed | Outcome::Unchanged], _) => return Ok(()),
         ([Outcome::Failed], Some(parked)) => parked.error,
         ([Outcome::Busy], _) => "its backend is busy".into(),

@@ -51,7 +51,7 @@ pub struct Lag {
 impl Lag {
     pub fn measure(provider: &Provider, baseline: &Baseline, scan: Scan, depth: Depth) -> Result<Self> {
         let ignore = provider.ignore(scan.root())?;
-        let now = scan.finish(&baseline.snapshot, &ignore, depth)?;
+        let now = scan.finish(&baseline.snapshot, &ignore, depth)?.snapshot;
         Ok(Self {
             changes: now.changes_since(&baseline.snapshot, &baseline.unsettled),
             head_moved: now.head != baseline.snapshot.head,

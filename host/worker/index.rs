@@ -52,11 +52,9 @@ pub fn run(provider: &Provider, order: &Order, scan: Scan, lock: &Arc<Lock>) -> 
         (before, start_over, remark) = (baseline, false, Some(format!("starting from the index of {sibling}")));
     }
     let nothing = Snapshot::default();
-    let snapshot = scan.finish(
-        if order.full { &nothing } else { &before.snapshot },
-        &provider.ignore(order.project)?,
-        Depth::Content,
-    )?;
+    let snapshot = scan
+        .finish(if order.full { &nothing } else { &before.snapshot }, &provider.ignore(order.project)?, Depth::Content)?
+        .snapshot;
 
     // A server keeps its index even when we start over, so it must still hear of deletions.
     let discards_index = start_over && !provider.reads_unseen();
@@ -115,7 +113,7 @@ fn record_success(provider: &Provider, project: &Utf8Path, view: &CheckoutView, 
     let mut unsettled = view.drifted();
     if provider.reads_unseen() {
         // Whatever was touched during the job, the server may have read in either state.
-        let after = Scan::start(project)?.finish(&view.snapshot, &provider.ignore(project)?, Depth::Stamps)?;
+        let after = Scan::start(project)?.finish(&view.snapshot, &provider.ignore(project)?, Depth::Stamps)?.snapshot;
         unsettled.extend(after.changes_since(&view.snapshot, &BTreeSet::new()).into_iter().map(|change| change.path));
     }
     members::store(&slot, &view.snapshot)?;

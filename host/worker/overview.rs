@@ -59,7 +59,7 @@ pub struct JobSummary {
 
 impl JobSummary {
     fn new(path: Utf8PathBuf, provider: Option<String>, request: Request, attempts: u32) -> Self {
-        let Request { trigger: hook, full, at } = request;
+        let Request { trigger: hook, full, at, .. } = request;
         Self { path, provider, hook, full, since: Time(at), attempts, running: false, error: None, log: Vec::new() }
     }
 
@@ -98,12 +98,27 @@ pub struct Overview {
     pub queue: Vec<JobSummary>,
     pub parked: Vec<JobSummary>,
     pub projects: Vec<IndexSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+/// Something wrong that belongs to no single job or index.
+#[derive(Serialize)]
+pub struct Warning {
+    pub message: String,
+    pub remedy: String,
 }
 
 impl Overview {
     /// Without `projects`, which needs the config.
     pub fn of_queue(state: &State) -> Result<Self> {
-        let mut overview = Self { worker: Worker::Idle, queue: Vec::new(), parked: Vec::new(), projects: Vec::new() };
+        let mut overview = Self {
+            worker: Worker::Idle,
+            queue: Vec::new(),
+            parked: Vec::new(),
+            projects: Vec::new(),
+            warnings: Vec::new(),
+        };
         for job in Queue(state).jobs()? {
             let running = job.running.filter(|_| Lock::is_held(Slot::of(state, &job.target).lock_file()));
             if let Some(running) = &running {
@@ -117,7 +132,7 @@ impl Overview {
             });
         }
         for woken in wakeup::all(state)? {
-            let request = Request { trigger: woken.hook, full: false, at: woken.at };
+            let request = woken.request();
             overview.queue.push(JobSummary::new(woken.checkout, None, request, 0));
         }
         for job in Queue(state).all_parked()? {

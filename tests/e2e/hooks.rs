@@ -144,6 +144,7 @@ fn a_repositorys_own_hooks_still_run(world: World) {
     hook("reference-transaction", "cat >> ~/references");
     hook("post-commit", "exit 3");
     hook("pre-commit", "! test -e forbidden");
+    world.run(&["install"]).ok();
     for place in [&repo, &repo.worktree("linked")] {
         world.write("rewrite", "");
         place.shell("git commit --amend --allow-empty -m again").ok();

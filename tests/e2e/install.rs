@@ -190,7 +190,7 @@ fn schedule_activates_a_timer_and_unschedule_removes_it() {
     let world = scheduled_world();
     world.run(&["schedule", "--interval", "9"]).exits(1);
     world.run(&["schedule", "--interval", "45"]).ok();
-    assert_has(&world.read(".config/systemd/user/codeindex-sync.timer"), "OnUnitActiveSec=45\n");
+    assert_has(&world.read(".config/systemd/user/codeindex-sync.timer"), "OnUnitActiveSec=45\nAccuracySec=1s\n");
     assert_eq!(world.read("told"), "--user daemon-reload\n--user enable --now codeindex-sync.timer\n");
     world.write("down", "");
     world.run(&["schedule"]).exits(1).complains("no bus");

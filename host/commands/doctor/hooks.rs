@@ -5,8 +5,9 @@ use camino::Utf8Path;
 use rayon::prelude::*;
 
 use super::{Context, Finding, Here};
-use crate::git::Settings;
+use crate::git::{Repository, Settings};
 use crate::hooks::coverage::{self, Coverage};
+use crate::hooks::per_ref;
 use crate::state::followed::Followed;
 use crate::ui::Mark;
 use crate::worker::follow;
@@ -23,6 +24,7 @@ pub fn check(Context { state, config, .. }: &Context, here: Here) -> Result<Vec<
                 "run: codeindex-sync sync",
             ));
         }
+        findings.extend(shadowed(repository));
         return Ok(findings);
     }
     let tops: Vec<&Utf8Path> =
@@ -32,7 +34,16 @@ pub fn check(Context { state, config, .. }: &Context, here: Here) -> Result<Vec<
     // With `install-repo` in each of them, nothing global is needed.
     let is_needed = is_in_use && (tops.is_empty() || !faults.is_empty());
     let global = judge(Settings::Global, "Globally", is_needed);
-    Ok(if global.mark == Mark::Bad { vec![global] } else { [global].into_iter().chain(faults).collect() })
+    let mut findings =
+        if global.mark == Mark::Bad { vec![global] } else { [global].into_iter().chain(faults).collect() };
+    findings.extend(follow::known(state, config)?.iter().flat_map(shadowed));
+    Ok(findings)
+}
+
+/// If git cannot be asked, `judge` has said so.
+fn shadowed(repository: &Repository) -> impl Iterator<Item = Finding> + use<> {
+    let hooks = per_ref::shadowed(repository).unwrap_or_default();
+    hooks.into_iter().map(|hook| Finding::with_remedy(Mark::Bad, hook.cause, hook.remedy))
 }
 
 fn judge(settings: Settings, place: &str, is_needed: bool) -> Finding {
@@ -40,11 +51,9 @@ fn judge(settings: Settings, place: &str, is_needed: bool) -> Finding {
     let install = "run: codeindex-sync install, or install-repo in one repository";
     match coverage::check(settings) {
         Ok(Coverage::Covered(means)) => Finding::fine(format!("{place}: covered by {means}")),
-        Ok(Coverage::Outdated) => Finding::with_remedy(
-            Mark::Warning,
-            format!("{place}: covered by the hooks of 0.5, which miss resets and stashes"),
-            install,
-        ),
+        Ok(Coverage::Outdated { lack, remedy }) => {
+            Finding::with_remedy(Mark::Warning, format!("{place}: covered by {lack}"), remedy)
+        }
         Ok(Coverage::NotInstalled) => {
             Finding::with_remedy(mark, format!("{place}: our hooks are not installed"), install)
         }

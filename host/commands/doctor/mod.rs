@@ -8,7 +8,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::{Context, exit_code};
-use crate::git::Repository;
+use crate::git::{self, Repository};
 use crate::scheduler::Scheduler;
 use crate::ui::{self, Mark};
 use crate::{error, places};
@@ -85,6 +85,10 @@ fn configuration(Context { config, .. }: &Context) -> Result<Vec<Finding>> {
             "root: {}",
             config.root().map_or("none, so only what you sync is followed".into(), String::from)
         )),
+        git::version::supported().map_or_else(
+            |failure| Finding::of_error(&failure),
+            |(major, minor)| Finding::note(format!("git: {major}.{minor}")),
+        ),
         Finding::note(format!("excludePaths: {}", config.exclude_paths.join(", "))),
     ];
     findings.extend(config.warnings.iter().map(|warning| {

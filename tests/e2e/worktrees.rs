@@ -1,0 +1,57 @@
+//! Removing linked worktrees and their indexes destroys nothing else.
+
+use crate::support::*;
+
+/// A repository with a worktree of each name, whose upstream branch is gone.
+fn with_gone_worktrees<'a>(world: &'a World, names: &[&str]) -> Repo<'a> {
+    let repo = world.repo("r");
+    repo.write("far/b.txt", "beta\n");
+    repo.commit(".gitignore", "vendor/\n");
+    repo.shell("git init -q --bare ~/origin; git remote add origin ~/origin; git push -qu origin main").ok();
+    for name in names {
+        repo.worktree(name).git(&["push", "-qu", "origin", name]);
+        repo.git(&["push", "-qd", "origin", name]);
+    }
+    repo
+}
+
+#[test]
+fn work_that_git_status_hides_keeps_a_worktree() {
+    let world = World::new();
+    let hidden = [
+        ("skipped", "git update-index --skip-worktree a.txt; echo mine >> a.txt"),
+        ("assumed", "git update-index --assume-unchanged a.txt; echo mine >> a.txt"),
+        ("nesting", "git init -q vendor/lib; echo mine > vendor/lib/work"),
+    ];
+    let repo = with_gone_worktrees(&world, &["skipped", "assumed", "nesting", "sparse"]);
+    for (name, script) in hidden {
+        assert_eq!(world.at(name).shell(&format!("{script}; git status --porcelain")).ok().stdout, "");
+    }
+    world.at("sparse").shell("git sparse-checkout set near; ! test -e far").ok();
+    repo.run(&["worktrees", "--gone", "--apply"]).ok().says("uncommitted changes").says("holds another repository");
+    assert_eq!(repo.git(&["branch", "--format=%(refname:short)"]), "assumed\nmain\nnesting\nskipped");
+}
+
+#[test]
+fn a_worktree_that_git_does_not_remove_fails_the_command() {
+    let world = World::new();
+    let repo = with_gone_worktrees(&world, &["merged"]);
+    repo.write(".git/refs/heads/merged.lock", "");
+    repo.run(&["worktrees", "--gone", "--apply"]).exits(1).says("merged.lock");
+}
+
+fn serve_worktrees(world: &World, script: Value) -> Fake {
+    world.serve(script, json!({"worktrees": true, "tools": {"update": "update", "remove": "remove"}}))
+}
+
+#[test]
+fn a_clone_at_the_path_of_a_removed_worktree_keeps_its_index() {
+    let world = World::new();
+    let (fake, repo) = (serve_worktrees(&world, json!({})), world.repo("r"));
+    let spot = repo.worktree("spot");
+    spot.sync().ok();
+    repo.shell("git worktree remove ~/spot; git clone -q . ~/spot").ok();
+    spot.sync().ok();
+    world.run(&["drain"]).ok();
+    assert_eq!((fake.seen("remove").len(), world.states()), (0, vec!["fake fresh".into()]));
+}

@@ -83,8 +83,10 @@ pub fn run() -> ExitCode {
     if cli.verbose {
         log::echo_to(Echo::Stderr);
     }
-    commands::run(cli.command.unwrap_or_default(), definition).unwrap_or_else(|error| {
-        ui::fatal(&error);
-        failure
-    })
+    commands::run(cli.command.unwrap_or_default(), definition)
+        .and_then(|code| ui::check_output().map(|()| code))
+        .unwrap_or_else(|error| {
+            ui::fatal(&error);
+            failure
+        })
 }

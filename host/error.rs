@@ -21,6 +21,11 @@ pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow:
     anyhow::Error::new(Problem { message: message.into(), remedy: remedy.into() })
 }
 
+/// Whether only the user can mend it, so that trying again is pointless.
+pub fn needs_user(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| cause.is::<Problem>())
+}
+
 pub fn remedy(error: &anyhow::Error) -> Option<&str> {
     if let Some(problem) = error.chain().find_map(|cause| cause.downcast_ref::<Problem>()) {
         return Some(&problem.remedy);

@@ -1,6 +1,7 @@
 //! codeindex-sync keeps code indexes in step with git. `docs/architecture.md` is the map.
 
 mod checkout;
+mod checksum;
 mod cli;
 mod commands;
 mod config;
@@ -10,6 +11,7 @@ mod hooks;
 mod kit;
 mod log;
 mod mcp;
+mod pace;
 mod places;
 mod program;
 mod provider;

@@ -17,6 +17,10 @@ pub fn config_file() -> Result<Utf8PathBuf> {
     chosen.map_or_else(|| Ok(home()?.join(".config/codeindex-sync/config.json")), Ok)
 }
 
+pub fn is_config_named() -> bool {
+    std::env::var_os("CODEINDEX_SYNC_CONFIG").is_some_and(|path| !path.is_empty())
+}
+
 pub fn state_dir() -> Result<Utf8PathBuf> {
     let chosen = from_variable("CODEINDEX_SYNC_STATE")?;
     chosen.map_or_else(|| Ok(home()?.join(".local/state/codeindex-sync")), Ok)

@@ -1,6 +1,7 @@
 //! What commands print: marks, colour, tables and ages.
 
 use std::io::{IsTerminal, Write};
+use std::sync::OnceLock;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -39,9 +40,26 @@ fn paint(text: &str, style: Style, stream: impl IsTerminal) -> String {
     if has_colour(stream) { format!("{style}{text}{style:#}") } else { text.into() }
 }
 
-/// Prints text of our own making. A reader that has gone away is no error.
+/// The first write to stdout that failed. A reader that has gone away is no failure.
+static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
+
+/// Returns whether the line was written.
+pub fn write_line(text: &str) -> bool {
+    let Err(error) = writeln!(std::io::stdout(), "{text}") else { return true };
+    if error.kind() != std::io::ErrorKind::BrokenPipe {
+        LOST_OUTPUT.get_or_init(|| error.to_string());
+    }
+    false
+}
+
+/// Fails if any output was lost, as on a full disk.
+pub fn check_output() -> Result<()> {
+    LOST_OUTPUT.get().map_or(Ok(()), |error| anyhow::bail!("cannot write the output: {error}"))
+}
+
+/// Prints text of our own making.
 pub fn raw(text: impl AsRef<str>) {
-    let _ = writeln!(std::io::stdout(), "{}", text.as_ref());
+    write_line(text.as_ref());
 }
 
 /// Prints one line, whatever names or backend text it quotes.

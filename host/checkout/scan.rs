@@ -1,7 +1,6 @@
 //! Takes a snapshot. Git says which files count, and we look at each one ourselves, so nothing
 //! that hides an edit from `git status` (assume-unchanged, filters, user config) hides it from us.
 
-use std::hash::Hasher;
 use std::io::{self, Read};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
@@ -13,6 +12,7 @@ use rustix::fs::FileType;
 
 use super::snapshot::stamp;
 use super::{FileState, Ignore, Snapshot, Tree, names};
+use crate::checksum;
 use crate::git::files::{Listed, Listing};
 use crate::git::{self, Git, Repository};
 
@@ -209,18 +209,6 @@ fn look(tree: &mut Tree, path: &str, scan_began: SystemTime) -> Seen {
 }
 
 fn hash(tree: &mut Tree, path: &str) -> Option<u64> {
-    thread_local! {
-        static BUFFER: std::cell::RefCell<Vec<u8>> = std::cell::RefCell::new(vec![0; 128 << 10]);
-    }
     let open = tree.open(path).ok().filter(|open| open.size <= MAX_HASHED_BYTES)?;
-    let mut rest = open.file.take(open.size);
-    let mut hasher = twox_hash::XxHash3_64::new();
-    BUFFER.with_borrow_mut(|buffer| {
-        loop {
-            match rest.read(buffer).ok()? {
-                0 => return Some(hasher.finish()),
-                read => hasher.write(&buffer[..read]),
-            }
-        }
-    })
+    checksum::of(open.file.take(open.size)).ok()
 }

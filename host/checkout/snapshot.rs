@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use rustix::fs::Stat;
 use serde::{Deserialize, Serialize};
 
+use super::Depth;
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub head: Option<String>,
@@ -17,7 +19,8 @@ pub struct FileState {
     pub path: String,
     /// A hash of the metadata. While it stays the same, so does the content.
     pub stamp: u64,
-    /// Unless the file was so new that it could change again within the clock's tick.
+    /// The file was written so shortly before the scan that a second write could leave the same
+    /// timestamps. The next scan must hash it again.
     pub racy: bool,
     /// A hash of the bytes; the stamp, where those were not read.
     pub content: u64,
@@ -63,8 +66,22 @@ impl Snapshot {
         Some(&self.files[at])
     }
 
+    /// Takes the stamps that `now` has for the files whose content is the same.
+    pub fn restamp(&mut self, now: &Snapshot) {
+        let mut newer = now.files.iter().peekable();
+        for file in &mut self.files {
+            while newer.next_if(|new| new.path < file.path).is_some() {}
+            if let Some(new) = newer.next_if(|new| new.path == file.path && new.content == file.content) {
+                (file.stamp, file.racy) = (new.stamp, new.racy);
+            }
+        }
+    }
+
     /// What turns `before` into this, sorted by path. `unsettled` paths are listed regardless.
-    pub fn changes_since(&self, before: &Snapshot, unsettled: &BTreeSet<String>) -> Vec<Change> {
+    pub fn changes_since(&self, before: &Snapshot, unsettled: &BTreeSet<String>, depth: Depth) -> Vec<Change> {
+        let differ = |old: &FileState, new: &FileState| {
+            old.content != new.content || (depth == Depth::Stamps && old.stamp != new.stamp)
+        };
         let mut changes = Vec::new();
         let mut note = |path: &str, kind| changes.push(Change { path: path.into(), kind });
         let mut old_files = before.files.iter().peekable();
@@ -74,7 +91,7 @@ impl Snapshot {
             }
             match old_files.next_if(|old| old.path == new.path) {
                 None => note(&new.path, ChangeKind::Added),
-                Some(old) if old.content != new.content || unsettled.contains(&new.path) => {
+                Some(old) if differ(old, new) || unsettled.contains(&new.path) => {
                     note(&new.path, ChangeKind::Modified);
                 }
                 Some(_) => {}

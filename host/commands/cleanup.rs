@@ -5,10 +5,11 @@ use anyhow::Result;
 
 use super::{Context, exit_code, remove};
 use crate::error::{self, shell_word};
+use crate::mcp::launch;
 use crate::sandbox::NoAnswer;
 use crate::state::followed::Followed;
 use crate::state::slot::{self, Slot, Target};
-use crate::state::whereabouts;
+use crate::state::{litter, whereabouts};
 use crate::ui::{self, Mark};
 
 /// Find the indexes of projects that were deleted
@@ -21,14 +22,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let context = Context::new()?;
-    let mut targets: BTreeSet<_> = slot::all_records(&context.state)?.into_iter().map(|record| record.target).collect();
+    let mut targets: BTreeSet<_> = slot::all_targets(&context.state)?.into_iter().collect();
     let mut has_failed = false;
     for entry in &context.config.providers {
         let name = &entry.name;
         match context.loader.ask(entry, |provider| provider.projects()) {
             Ok(projects) => targets.extend(projects.iter().map(|project| Target::new(project.path.as_ref(), name))),
             Err(NoAnswer::Unsupported) => {
-                ui::item(Mark::Note, format!("{name} cannot list its projects, so only our own records are checked"));
+                ui::item(Mark::Note, format!("{}, so only our own records are checked", launch::why_no_listing(entry)));
             }
             Err(failure) => {
                 ui::item(Mark::Bad, format!("{name} could not list its projects: {failure}"));
@@ -38,8 +39,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     let mut found = 0;
-    for target in targets.iter().filter(|target| target.project.is_absolute() && !target.project.exists()) {
-        found += usize::from(handle(&context, target, args.apply)?);
+    for target in &targets {
+        let Some(why) = reason_to_remove(&context, target)? else { continue };
+        found += 1;
+        if !args.apply {
+            ui::item(Mark::Warning, format!("{}: {} {why}", target.provider, target.project));
+        } else if let Err(failure) = remove(&context, target) {
+            ui::item(Mark::Bad, error::with_remedy(&failure));
+            has_failed = true;
+        }
+    }
+    if args.apply {
+        litter::sweep(&context.state)?;
     }
     if found == 0 && !has_failed {
         ui::item(Mark::Good, "No index belongs to a deleted project");
@@ -49,28 +60,33 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(!has_failed))
 }
 
-/// Returns whether the missing project counts as deleted.
-fn handle(context: &Context, target: &Target, apply: bool) -> Result<bool> {
+/// Says so if a missing project is spared.
+fn reason_to_remove(context: &Context, target: &Target) -> Result<Option<&'static str>> {
     let Target { project, provider } = target;
-    let last_seen = Slot::of(&context.state, target).record()?.and_then(|record| record.whereabouts);
-    if !whereabouts::is_deleted(project, last_seen) {
-        ui::item(Mark::Note, format!("{provider}: keeping {project}, whose volume may just not be mounted"));
-        let only = context.config.provider(provider).map(|_| format!(" --provider {}", shell_word(provider)));
-        ui::remedy(format!(
-            "if it is gone for good: codeindex-sync remove {}{}",
-            shell_word(project),
-            only.unwrap_or_default()
-        ));
-        return Ok(false);
+    let record = Slot::of(&context.state, target).record()?;
+    if record.as_ref().is_some_and(|record| record.removal_error.is_some()) {
+        return Ok(Some("could not be removed before"));
     }
-    let removed = match context.config.provider(provider) {
-        _ if !apply => {
-            ui::item(Mark::Warning, format!("{provider}: {project} is gone"));
-            return Ok(true);
-        }
-        Some(entry) => remove::drop_index(context, entry, project),
-        None => remove::drop_unconfigured(context, target),
-    };
-    removed.unwrap_or_else(|failure| ui::item(Mark::Bad, error::with_remedy(&failure)));
-    Followed::forget(&context.state, project).map(|()| true)
+    if !project.is_absolute() || project.exists() {
+        return Ok(None);
+    }
+    if whereabouts::is_deleted(project, record.and_then(|record| record.whereabouts)) {
+        return Ok(Some("is gone"));
+    }
+    ui::item(Mark::Note, format!("{provider}: keeping {project}, whose volume may just not be mounted"));
+    let only = context.config.provider(provider).map(|_| format!(" --provider {}", shell_word(provider)));
+    ui::remedy(format!(
+        "if it is gone for good: codeindex-sync remove {}{}",
+        shell_word(project),
+        only.unwrap_or_default()
+    ));
+    Ok(None)
+}
+
+fn remove(context: &Context, target: &Target) -> Result<()> {
+    match context.config.provider(&target.provider) {
+        Some(entry) => remove::drop_index(context, entry, &target.project)?,
+        None => remove::drop_unconfigured(context, target)?,
+    }
+    if target.project.exists() { Ok(()) } else { Followed::forget(&context.state, &target.project) }
 }

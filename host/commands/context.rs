@@ -8,6 +8,7 @@ use crate::git::Repository;
 use crate::provider::Loader;
 use crate::queue::{Queue, legacy};
 use crate::state::State;
+use crate::ui::{self, Mark};
 use crate::worker::follow;
 use crate::{log, places};
 
@@ -20,7 +21,7 @@ pub struct Context {
 impl Context {
     pub fn new() -> Result<Self> {
         let state = open_state()?;
-        let config = Config::load()?;
+        let config = load_config()?;
         legacy::adopt(&state, &config)?;
         Ok(Self { loader: Loader::new(&state), state, config })
     }
@@ -36,6 +37,11 @@ impl Context {
     pub fn queue(&self) -> Queue<'_> {
         Queue(&self.state)
     }
+}
+
+pub fn load_config() -> Result<Config> {
+    Config::load()
+        .inspect(|config| config.absence.iter().for_each(|absence| ui::aside(Mark::Warning, absence.to_string())))
 }
 
 /// For commands that must work whatever is in the config.

@@ -4,12 +4,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::context::open_state;
+use super::exit_code;
+use crate::config::Config;
 use crate::log::{self, Echo};
 use crate::provider::Loader;
 use crate::queue::legacy;
 use crate::ui::{self, Mark};
 use crate::worker::Outcome;
-use crate::worker::drain::{self, Tally};
+use crate::worker::drain::{self, Drained};
 
 /// How long a drain that a hook started keeps trying a busy backend.
 const DETACHED_PATIENCE: Duration = Duration::from_secs(600);
@@ -28,27 +30,35 @@ pub fn run(args: Args) -> Result<ExitCode> {
     crate::places::leave_current_dir()?;
     log::echo_to(Echo::Stdout);
     let patience = if args.detached { DETACHED_PATIENCE } else { Duration::ZERO };
-    let tally = drain::run(&Loader::new(&state), patience).inspect_err(|error| {
+    if let Some(absence) = Config::load().ok().and_then(|config| config.absence) {
+        log::event("error", absence.to_string());
+    }
+    let drained = drain::run(&Loader::new(&state), patience).inspect_err(|error| {
         // Nobody reads the stderr of a drain that a hook or a timer started.
         log::echo_to(Echo::Nowhere);
         log::event("error", crate::error::with_remedy(error));
     })?;
-    match (tally, legacy::lock_holder(&state)) {
+    match (&drained, legacy::lock_holder(&state)) {
         (None, _) => ui::item(Mark::Note, "Another drain is already running, and will do the work"),
-        (Some(tally), Some(pid)) if tally.is_empty() => {
+        (Some(drained), Some(pid)) if drained.tally.is_empty() => {
             ui::item(
                 Mark::Note,
                 format!("A codeindex-sync 0.5 drain (pid {pid}) is already running, and holds its queue"),
             );
         }
-        (Some(tally), _) => print(&tally),
+        (Some(drained), _) => print(drained),
     }
-    Ok(ExitCode::SUCCESS)
+    // A parked job gives 0, as in 0.5: it is on record, and `status` shows it.
+    Ok(exit_code(drained.is_none_or(|drained| drained.errors.is_empty())))
 }
 
-pub fn print(tally: &Tally) {
+pub fn print(Drained { tally, errors }: &Drained) {
     let counts: Vec<_> = tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
     match tally.contains_key(&Outcome::Failed) {
+        _ if !errors.is_empty() => {
+            let errors = ui::count(errors.len(), "error");
+            ui::item(Mark::Bad, format!("{}; see `codeindex-sync log`", [counts, vec![errors]].concat().join(", ")));
+        }
         _ if counts.is_empty() => ui::item(Mark::Note, "The queue is empty"),
         true => ui::item(Mark::Warning, format!("{}; see `codeindex-sync status`", counts.join(", "))),
         false => ui::item(Mark::Good, counts.join(", ")),

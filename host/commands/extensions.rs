@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::config::Config;
+use super::context::load_config;
 use crate::ui::{self, Mark};
 
 /// Show the providers that run alongside a project's index
@@ -10,7 +10,7 @@ use crate::ui::{self, Mark};
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let config = Config::load()?;
+    let config = load_config()?;
     ui::item(Mark::Note, "index (the first provider that claims the project)");
     config.providers.iter().filter(|entry| entry.alongside).for_each(super::providers::print);
     ui::remedy("add one with: codeindex-sync plugin add <source>");

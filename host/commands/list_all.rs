@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Context, exit_code};
+use crate::mcp::launch;
 use crate::sandbox::{IndexedProject, NoAnswer};
 use crate::ui::{self, Mark};
 use crate::worker::overview::{JobSummary, Overview};
@@ -28,7 +29,7 @@ pub fn run(context: &Context, only_stale: bool, sort: &str, json: bool) -> Resul
     for entry in &context.config.providers {
         match context.loader.ask(entry, |provider| provider.projects()) {
             Ok(projects) => rows.extend(projects.into_iter().map(|listed| Row::new(&entry.name, listed, &queue))),
-            Err(NoAnswer::Unsupported) => unsupported.push(&entry.name),
+            Err(NoAnswer::Unsupported) => unsupported.push(entry),
             Err(failure) => {
                 ui::aside(Mark::Bad, format!("{} could not list its projects: {failure}", entry.name));
                 failed.push(json!({"provider": entry.name, "error": log::clean(&failure.to_string())}));
@@ -45,6 +46,7 @@ pub fn run(context: &Context, only_stale: bool, sort: &str, json: bool) -> Resul
     if json {
         let (projects, failed) =
             (Vec::from_iter(rows.iter().map(Row::json)), Some(&failed).filter(|failed| !failed.is_empty()));
+        let unsupported = Vec::from_iter(unsupported.iter().map(|entry| &entry.name));
         ui::json(&ui::without_nulls(json!({"projects": projects, "unsupported": unsupported, "failed": failed})))?;
     } else {
         if !rows.is_empty() {
@@ -55,7 +57,7 @@ pub fn run(context: &Context, only_stale: bool, sort: &str, json: bool) -> Resul
         } else if failed.is_empty() {
             ui::item(Mark::Note, if only_stale { "No listed project needs attention" } else { "No project is listed" });
         }
-        unsupported.iter().for_each(|name| ui::item(Mark::Note, format!("{name} cannot list its projects")));
+        unsupported.iter().for_each(|entry| ui::item(Mark::Note, launch::why_no_listing(entry)));
     }
     Ok(exit_code(failed.is_empty()))
 }

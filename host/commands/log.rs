@@ -1,10 +1,9 @@
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
@@ -12,10 +11,10 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::context::open_state;
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter};
+use crate::pace::Pace;
 use crate::ui::{self, Mark};
 
 const DEFAULT_LINES: usize = 40;
-const POLL: Duration = Duration::from_millis(100);
 
 /// Show the end of the log
 #[derive(clap::Args)]
@@ -43,17 +42,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ui::item(Mark::Note, "The log is empty");
     }
     let mut is_read = print(&lines[skipped..]);
+    let mut pace = Pace::new();
     while args.follow && is_read && !stop.load(Ordering::Relaxed) {
-        std::thread::sleep(POLL);
-        is_read = print(&tail.new_lines(&path)?);
+        std::thread::sleep(pace.pause());
+        let lines = tail.new_lines(&path)?;
+        if !lines.is_empty() {
+            pace.note_activity();
+        }
+        is_read = print(&lines);
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// Returns whether anyone still reads our output. Lines from 0.5 may hold escapes.
 fn print(lines: &[String]) -> bool {
-    let mut stdout = std::io::stdout().lock();
-    lines.iter().all(|line| writeln!(stdout, "  {}", crate::log::printable(line)).is_ok())
+    lines.iter().all(|line| ui::write_line(&format!("  {}", crate::log::printable(line))))
 }
 
 struct Tail {

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::{Context, exit_code};
 use crate::log::{self, Echo};
 use crate::ui::{self, Mark};
-use crate::worker::{Outcome, follow, foreground};
+use crate::worker::foreground::{self, Attempts};
+use crate::worker::{Outcome, follow};
 
 /// Run the oldest queued job
 #[derive(clap::Args)]
@@ -19,5 +20,5 @@ pub fn run(_: Args) -> Result<ExitCode> {
         ui::item(Mark::Note, "The queue is empty");
         return Ok(ExitCode::SUCCESS);
     };
-    Ok(exit_code(foreground::run(&context.loader, &job.target)? != Outcome::Failed))
+    Ok(exit_code(foreground::run(&context.loader, &context.config, &job.target, Attempts::All)? != Outcome::Failed))
 }

@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else if args.schema {
         ui::json(&Config::schema())?;
     } else {
-        let config = Config::load()?;
+        let config = super::context::load_config()?;
         ui::heading("Providers");
         config.providers.iter().for_each(print);
         ui::raw("");

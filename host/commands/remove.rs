@@ -12,7 +12,7 @@ use crate::places;
 use crate::provider::Removal;
 use crate::state::slot::{self, Slot, Target};
 use crate::ui::{self, Mark};
-use crate::worker::follow;
+use crate::worker::{follow, removal};
 
 /// Drop a project's index, and stop following it
 #[derive(clap::Args)]
@@ -41,18 +41,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let project =
             place.as_ref().map_or(path.clone(), |(repository, dir)| config.project_for(entry, repository, dir));
         let target = Target::new(&project, &entry.name);
-        let is_known = routed.contains(&target) || Slot::of(state, &target).record()?.is_some();
+        let is_known = routed.contains(&target) || Slot::of(state, &target).exists();
         let is_listed = || !matches!(context.loader.ask(entry, |provider| provider.listed(&project)), Ok(None));
         // In a linked worktree most providers mean the main checkout, which was not named.
         if place.as_ref().is_none_or(|(repository, _)| project.starts_with(&repository.top))
             && (is_known || (args.provider.is_some() && is_listed()))
         {
             follow::stop(state, &target)?;
-            outcomes.push(drop_index(&context, entry, &project).inspect_err(ui::fatal).is_ok());
+            let removal = removal::drop_index(&context.loader, entry, &project);
+            // Only naming the project lets the user dismiss an index that we can never remove.
+            if let Ok(Removal::Impossible) = removal {
+                Slot::of(state, &target).delete()?;
+            }
+            outcomes.push(report(entry, &project, removal).inspect_err(ui::fatal).is_ok());
         }
     }
     let top = place.as_ref().map_or(&path, |(repository, _)| &repository.top);
-    for target in slot::all_records(state)?.into_iter().map(|record| record.target) {
+    for target in slot::all_targets(state)? {
         if target.project == *top && args.provider.is_none() && config.provider(&target.provider).is_none() {
             drop_unconfigured(&context, &target)?;
             outcomes.push(true);
@@ -72,12 +77,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Removes the index and its jobs, and says how sure that is.
 pub fn drop_index(context: &Context, entry: &ProviderEntry, project: &Utf8Path) -> Result<()> {
+    report(entry, project, removal::drop_index(&context.loader, entry, project))
+}
+
+fn report(entry: &ProviderEntry, project: &Utf8Path, removal: Result<Removal>) -> Result<()> {
     let name = &entry.name;
-    context.queue().cancel(&Target::new(project, name))?;
-    let removal = context.loader.load(entry).and_then(|provider| provider.remove(project));
     match removal.with_context(|| format!("cannot remove the index of {project}"))? {
         Removal::Impossible => {
-            let remedy = "give its entry a tools.remove, or remove the index with the backend's own means";
+            let remedy =
+                "give its entry a tools.remove, or use the backend's own means; `codeindex-sync remove` forgets it";
             return Err(problem(format!("{name} has no way to remove the index of {project}"), remedy));
         }
         Removal::Confirmed => ui::item(Mark::Good, format!("{name}: removed the index of {project}")),
@@ -90,6 +98,7 @@ pub fn drop_index(context: &Context, entry: &ProviderEntry, project: &Utf8Path) 
 
 /// Without its entry there is no backend to tell, only our own files.
 pub fn drop_unconfigured(context: &Context, target: &Target) -> Result<()> {
+    context.queue().cancel(target)?;
     Slot::of(&context.state, target).delete()?;
     ui::item(
         Mark::Good,

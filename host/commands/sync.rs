@@ -7,9 +7,11 @@ use super::context::RepoArg;
 use super::{Context, exit_code};
 use crate::log::{self, Echo};
 use crate::queue::Request;
+use crate::state::litter;
 use crate::ui::{self, Mark};
 use crate::worker::follow::{self, Following};
-use crate::worker::{Outcome, drain, foreground};
+use crate::worker::foreground::{self, Attempts};
+use crate::worker::{Outcome, drain, removal};
 
 /// Bring a repository's indexes up to date, and follow it from now on
 #[derive(clap::Args)]
@@ -46,9 +48,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     follow::absorb_wakeups(state, config, Some(&repository.top))?;
-    let outcomes = foreground::sync(loader, &targets, Following::for_flag(args.provider.as_deref()), args.full)?;
-    follow::drop_unlisted_worktrees(loader, config)?;
-    Ok(exit_code(!outcomes.contains(&Outcome::Failed)))
+    let outcomes = foreground::sync(
+        loader,
+        config,
+        &targets,
+        Following::for_flag(args.provider.as_deref()),
+        args.full,
+        Attempts::All,
+    )?;
+    let not_removed = removal::drop_unlisted_worktrees(loader, config, Some(&repository))?;
+    Ok(exit_code(!outcomes.contains(&Outcome::Failed) && not_removed.is_empty()))
 }
 
 fn all(context: &Context, args: &Args) -> Result<ExitCode> {
@@ -57,13 +66,17 @@ fn all(context: &Context, args: &Args) -> Result<ExitCode> {
     for repository in follow::all(state, config)? {
         let targets = follow::targets(state, config, &repository)?;
         for target in targets.iter().filter(|target| chosen.iter().any(|entry| entry.name == target.provider)) {
-            context.queue().enqueue(target, Request::manual(args.full))?;
+            context.queue().enqueue(target, if args.full { Request::manual(true) } else { Request::routine(false) })?;
         }
     }
-    let Some(tally) = drain::run(loader, Duration::ZERO)? else {
+    if args.provider.is_none() {
+        litter::delete_damaged(state)?;
+    }
+    litter::sweep(state)?;
+    let Some(drained) = drain::run(loader, Duration::ZERO)? else {
         ui::item(Mark::Note, "Queued; a drain is already running and will do the work");
         return Ok(ExitCode::SUCCESS);
     };
-    super::drain::print(&tally);
-    Ok(exit_code(!tally.contains_key(&Outcome::Failed)))
+    super::drain::print(&drained);
+    Ok(exit_code(!drained.tally.contains_key(&Outcome::Failed) && drained.errors.is_empty()))
 }

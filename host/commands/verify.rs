@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let project = project.as_deref();
         let found = match (verifier.check(project), project) {
             (Err(NoAnswer::Damaged(_)), Some(project)) if args.repair => {
-                foreground::reindex(loader, &Target::new(project, &entry.name), None)?;
+                foreground::reindex(loader, config, &Target::new(project, &entry.name), None)?;
                 verifier.check(Some(project))
             }
             (Err(damage @ NoAnswer::Damaged(_)), Some(project)) => {
@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if findings.repair.is_none() {
             let wrong = findings.reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned));
             let removed: Vec<_> = wrong.cloned().collect();
-            foreground::reindex(loader, &Target::new(project, &entry.name), Some(removed.clone()))?;
+            foreground::reindex(loader, config, &Target::new(project, &entry.name), Some(removed.clone()))?;
             let remaining = findings.reports.iter().map(|report| report.claimed).sum();
             findings.repair = Some(Repair::Done(Repaired { removed, remaining, collided: false }));
         }

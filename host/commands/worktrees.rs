@@ -7,7 +7,7 @@ use super::context::RepoArg;
 use super::{Context, exit_code};
 use crate::git::{Git, worktrees};
 use crate::ui::{self, Mark};
-use crate::worker::follow;
+use crate::worker::removal;
 
 /// List a repository's worktrees, and tidy them
 #[derive(clap::Args)]
@@ -29,7 +29,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let top = args.repo.resolve()?.0.main().top;
+    let (repository, _) = args.repo.resolve()?;
+    let top = repository.main().top;
     let mut succeeded = true;
     if args.gone {
         succeeded = gone(&top, args.apply)?;
@@ -46,7 +47,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     if args.prune || args.apply {
         let context = Context::new()?;
-        follow::drop_unlisted_worktrees(&context.loader, &context.config)?;
+        for failure in removal::drop_unlisted_worktrees(&context.loader, &context.config, Some(&repository))? {
+            ui::item(Mark::Bad, failure);
+            succeeded = false;
+        }
     }
     Ok(exit_code(succeeded))
 }

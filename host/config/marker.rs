@@ -43,6 +43,14 @@ impl ProviderEntry {
                 "add that to its entry, or create the marker file yourself",
             )
         })?;
+        if let Some(pattern) = &self.id_pattern
+            && !regex::Regex::new(&format!("^(?:{pattern})$"))?.is_match(id)
+        {
+            return Err(problem(
+                format!("{} takes only ids that match {pattern}, and \"{id}\" does not", self.name),
+                "choose one with --id",
+            ));
+        }
         let quoted = serde_json::to_string(id)?;
         let is_json = serde_json::from_str::<serde_json::Value>(template).is_ok();
         Ok(template.replace("${name}", if is_json { &quoted[1..quoted.len() - 1] } else { id }))

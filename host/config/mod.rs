@@ -45,6 +45,9 @@ pub struct Config {
     /// What was ignored in the file, for `doctor`.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
+    /// The user seems to mean a config, and none is in force. Every command says so.
+    #[serde(skip)]
+    pub absence: Option<Warning>,
 }
 
 #[derive(Clone)]
@@ -53,6 +56,12 @@ pub struct Warning {
     pub remedy: String,
     /// False for a key that resembles none of ours, and so may be there on purpose.
     pub is_mistake: bool,
+}
+
+impl std::fmt::Display for Warning {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} → {}", self.message, self.remedy)
+    }
 }
 
 impl Default for Config {
@@ -66,6 +75,7 @@ impl Default for Config {
             log_max_bytes: log::DEFAULT_MAX_BYTES as f64,
             unknown: Map::new(),
             warnings: Vec::new(),
+            absence: None,
         }
     }
 }
@@ -76,12 +86,21 @@ impl Config {
         let path = places::config_file()?;
         let mut config = match parse::read_text(&path)? {
             Some(text) => parse::parse(&path, &text)?,
+            None if places::is_config_named() => Self::absent(
+                format!("CODEINDEX_SYNC_CONFIG names {path}, which does not exist"),
+                "correct the variable, or write the file with `codeindex-sync init`",
+            ),
             None => Self::default(),
         };
         config.complete()?;
         log::set_max_bytes(config.log_max_bytes as u64);
         log::hide_secrets(config.providers.iter().flat_map(|provider| provider.environment()));
         Ok(config)
+    }
+
+    fn absent(cause: String, remedy: &str) -> Self {
+        let message = format!("{cause}, so no provider but the built-in search is configured");
+        Self { absence: Some(Warning { message, remedy: remedy.into(), is_mistake: false }), ..Self::default() }
     }
 
     /// Adds what the file leaves unsaid.
@@ -92,7 +111,7 @@ impl Config {
             self.root = Some(default_root()?.into());
         }
         self.providers.iter_mut().for_each(presets::upgrade);
-        let leaves_room = |entry: &ProviderEntry| entry.alongside && entry.name != LOCAL && entry.plugin() != LOCAL;
+        let leaves_room = |entry: &ProviderEntry| entry.alongside && entry.name != LOCAL && !entry.is_local();
         if self.providers.iter().all(leaves_room) {
             self.providers.insert(0, ProviderEntry::of_plugin(LOCAL, LOCAL));
         }

@@ -67,7 +67,9 @@ pub(super) fn parse(path: &Utf8Path, text: &str) -> Result<Config> {
     };
     let tree = jsonc_parser::parse_to_ast(text, &Default::default(), &syntax())
         .map_err(|error| invalid(line_and_column(text, error.range().start), error.kind().to_string()))?;
-    let Some(tree) = tree.value else { return Ok(Config::default()) };
+    let Some(tree) = tree.value else {
+        return Ok(Config::absent(format!("the config {path} is empty"), "restore it, or delete it if that is meant"));
+    };
     from_value(tree.clone().into()).map_err(|Fault { at, cause }| {
         let place = line_and_column(text, offset_of(&tree, &at));
         invalid(place, if at.is_empty() { cause } else { format!("{}: {cause}", validate::show(&at)) })

@@ -33,8 +33,11 @@ pub struct Preset {
     pub id: &'static str,
     /// The entry, as it goes into the config.
     pub provider: Value,
-    /// Entries whose `tools.update` is this name were written from 0.5's version of the preset.
-    upgrades: Option<String>,
+    /// 0.5 had this preset, without the variables, tools and markers that it has now.
+    #[serde(default, rename = "wasIn0.5")]
+    was_in_0_5: bool,
+    /// An entry with this `command` or update tool drives the same backend, so the preset's facts hold for it.
+    recognised_by: Option<String>,
 }
 
 pub fn all() -> impl Iterator<Item = Preset> {
@@ -48,11 +51,31 @@ pub fn find(id: &str) -> Result<Preset> {
     })
 }
 
-/// Gives an entry from 0.5 what its preset has gained since. What the user set stays.
+/// Gives an entry that was written from an earlier preset what that preset has gained since. What
+/// the user set stays.
 pub(super) fn upgrade(entry: &mut ProviderEntry) {
-    let Some(Recipe::Tool(update)) = entry.tools.as_ref().map(|tools| &tools.update) else { return };
-    let Some(preset) = all().find(|preset| preset.upgrades.as_ref() == Some(update)) else { return };
+    let (update, is_bare_name) = match entry.tools.as_ref().map(|tools| &tools.update) {
+        Some(Recipe::Tool(name)) => (name, true),
+        Some(Recipe::Step(step)) => (&step.tool, false),
+        _ => return,
+    };
+    let program = entry.command.as_deref().and_then(|command| command.rsplit('/').next());
+    let is_its =
+        |preset: &Preset| preset.recognised_by.as_ref().is_some_and(|name| name == update || program == Some(name));
+    let Some(preset) = all().find(is_its) else { return };
     let current = ProviderEntry::deserialize(&preset.provider).expect("a test loads every preset");
+    // These only describe the backend, so they start no index over.
+    if entry.index_paths.is_empty() {
+        entry.index_paths = current.index_paths.clone();
+    }
+    entry.leaves_out = entry.leaves_out.take().or(current.leaves_out.clone());
+    entry.id_pattern = entry.id_pattern.take().or(current.id_pattern.clone());
+    if is_bare_name && preset.was_in_0_5 {
+        upgrade_from_0_5(entry, current);
+    }
+}
+
+fn upgrade_from_0_5(entry: &mut ProviderEntry, current: ProviderEntry) {
     for (name, value) in current.env {
         entry.env.entry(name).or_insert(value);
     }

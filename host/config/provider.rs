@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::recipe::Tools;
+use crate::checkout::Ignore;
+use crate::places;
 
 /// MCP's revisions, oldest first. All but the last begin with `initialize`.
 pub const MCP_REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
@@ -38,6 +41,14 @@ pub struct ProviderEntry {
     pub marker_content: Option<String>,
     /// How to tell the server a project's id when removing an index whose marker is gone.
     pub id_variable: Option<IdVariable>,
+    /// A regex that the whole id must match, for a backend that refuses other ids.
+    pub id_pattern: Option<String>,
+    /// Where the backend keeps a project's index, relative to the project. If such a file is
+    /// deleted or replaced, the next sync rebuilds the index.
+    #[serde(default)]
+    pub(super) index_paths: Vec<String>,
+    /// The files that the backend does not index. `status` names them.
+    pub(super) leaves_out: Option<Vec<LeftOut>>,
     /// Claim only projects in or under paths that match one of these globs.
     #[serde(default)]
     pub projects: Vec<String>,
@@ -98,6 +109,13 @@ pub struct IdVariable {
     pub name: String,
     /// The id is what follows this text in the collection that the server lists.
     pub in_collection_after: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum LeftOut {
+    /// Files that have not been added to git.
+    Untracked,
 }
 
 /// Text, or a number or boolean that someone did not quote.
@@ -164,8 +182,27 @@ impl ProviderEntry {
         self.env.get(name).map(Word::text).or_else(|| std::env::var(name).ok())
     }
 
+    /// Whether it runs the built-in exact search, whose answers the files alone can give too.
+    pub fn is_local(&self) -> bool {
+        self.plugin() == super::LOCAL
+    }
+
     pub fn indexes_worktrees(&self) -> bool {
-        self.worktrees.unwrap_or(self.plugin() == super::LOCAL)
+        self.worktrees.unwrap_or(self.is_local())
+    }
+
+    pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
+        self.index_paths.iter().map(|path| project.join(places::expand(path))).collect()
+    }
+
+    /// The files that it does not get. Those include our own, since a repository of dotfiles may
+    /// hold the state folder.
+    pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> anyhow::Result<Ignore> {
+        let state_dir = places::real(state_dir);
+        let ours = state_dir.strip_prefix(project).ok().map(|path| format!("/{}/", globset::escape(path.as_str())));
+        let mut ignore = Ignore::new(&Vec::from_iter(self.ignore.iter().cloned().chain(ours)))?;
+        ignore.leaves_out_untracked = self.leaves_out.iter().flatten().any(|kind| *kind == LeftOut::Untracked);
+        Ok(ignore)
     }
 
     pub fn logs_stderr(&self) -> bool {

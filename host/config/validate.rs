@@ -97,6 +97,9 @@ fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
     if provider.protocol_version.as_deref().is_some_and(|version| !MCP_REVISIONS.contains(&version)) {
         return fault("protocolVersion", format!("it must be one of {}", MCP_REVISIONS.join(", ")));
     }
+    if let Some(Err(error)) = provider.id_pattern.as_deref().map(regex_syntax::parse) {
+        return fault("idPattern", error.to_string());
+    }
     each("detectFiles", &provider.detect_files, |file| match file.trim().is_empty() {
         true => Err("it must not be empty".into()),
         false => Ok(()),

@@ -110,8 +110,12 @@ impl Git {
         let Self { dir, mut command, input } = self;
         let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
         let spawned = command.args(args).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child =
-            spawned.map_err(|error| problem(format!("cannot run git: {error}"), "install git, or add it to PATH"))?;
+        let mut child = spawned.map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => {
+                problem(format!("cannot run git: {error}"), "install git, or add it to PATH")
+            }
+            _ => anyhow::Error::new(error).context("cannot run git"),
+        })?;
         if let Some(mut stdin) = child.stdin.take() {
             std::thread::spawn(move || stdin.write_all(&input));
         }
@@ -127,6 +131,10 @@ impl Git {
             return Ok(output);
         }
         let (name, complaint) = (args.first().unwrap_or(&""), String::from_utf8_lossy(&output.stderr));
-        bail!("git {name} failed in {} ({}): {}", dir.display(), output.status, complaint.trim())
+        let message = format!("git {name} failed in {} ({}): {}", dir.display(), output.status, complaint.trim());
+        match complaint.contains("safe.directory") {
+            true => Err(problem(message, "if you trust that repository, do as git says")),
+            false => bail!(message),
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::playground::{Playground, Words};
 use crate::checkout::Scan;
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
-use crate::state::baseline::{self, Journal, Stored};
+use crate::state::baseline::{self, LastJob, Stored};
 use crate::state::lock::Lock;
 use crate::worker::index::{self, Indexing, Order};
 
@@ -89,12 +89,13 @@ impl Trial<'_> {
     fn interrupt(&mut self) -> Result<()> {
         self.edit(INTERRUPTED)?;
         let (top, slot) = (&self.repository.top, self.provider.slot(&self.repository.top));
-        let Stored::Usable(before) = baseline::load(&slot)? else { bail!("no earlier job succeeded") };
+        let Stored::Usable(mut before) = baseline::load(&slot)? else { bail!("no earlier job succeeded") };
         let hurried = Provider { entry: self.provider.entry.clone().with_timeout_ms(1.0), ..self.provider.clone() };
         let _ = index(&hurried, top, false);
         index(self.provider, top, false)?;
-        baseline::store(&slot, &before)?;
-        Journal::open(&slot)?.unsettle(INTERRUPTED.iter().map(|(path, _)| (*path).into()).collect())
+        before.unsettled.extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
+        before.last_job = LastJob::Unfinished;
+        baseline::store(&slot, &before)
     }
 
     fn index_and_compare(&mut self, full: bool) -> Result<()> {

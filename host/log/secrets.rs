@@ -9,6 +9,7 @@ const MIN_CHARS: usize = 4;
 /// Longest first, so that no secret is half hidden by another that it contains.
 static SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
+/// Whether the variable may hold a secret. This errs towards yes.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))

@@ -76,6 +76,8 @@ impl Server {
                 cwd: entry
                     .cwd
                     .as_deref()
+                    // The index of a deleted project can still be removed, from an empty folder.
+                    .filter(|cwd| !cwd.contains(PROJECT_PATH) || project.is_none_or(Utf8Path::exists))
                     .map(|cwd| Ok::<_, anyhow::Error>(places::home()?.join(fill(cwd)?)))
                     .transpose()?,
                 run_dir: state.run_dir()?,
@@ -103,6 +105,13 @@ pub fn needs_project(entry: &ProviderEntry) -> bool {
     texts.any(|text| text.contains(PROJECT_PATH))
 }
 
+/// What to tell the user when a provider gives no list of its projects.
+pub fn why_no_listing(entry: &ProviderEntry) -> String {
+    let has_tool = entry.tools.as_ref().is_some_and(|tools| tools.list.is_some());
+    let cause = format!(", as its entry has {PROJECT_PATH} in cwd, args or env, and so starts for one project");
+    format!("{} cannot list its projects{}", entry.name, if has_tool && needs_project(entry) { &cause } else { "" })
+}
+
 fn saved_path_file(state: &State) -> Utf8PathBuf {
     state.dir().join("path")
 }
@@ -124,7 +133,9 @@ pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
         |dir: &Path| dir.ends_with("node_modules/.bin") && checkout.is_some_and(|top| dir.starts_with(top));
     let mut dirs: Vec<PathBuf> = Vec::new();
     for dir in std::env::split_paths(&inherited).chain(std::env::split_paths(&saved)) {
-        if dir.is_absolute() && !is_shipped(&dir) && !dirs.contains(&dir) {
+        // A NUL, from a damaged file, would keep any process from starting.
+        let is_usable = dir.is_absolute() && !dir.as_os_str().as_encoded_bytes().contains(&0);
+        if is_usable && !is_shipped(&dir) && !dirs.contains(&dir) {
             dirs.push(dir);
         }
     }

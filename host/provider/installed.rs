@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::builtin;
 use crate::error::problem;
 use crate::sandbox::{Grant, Manifest};
-use crate::state::{State, files};
+use crate::state::State;
+use crate::state::files::{self, Keyed};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Installed {
     pub name: String,
     pub version: String,
@@ -27,6 +28,16 @@ pub struct Installed {
     /// What the plugin asked for, which the user has seen.
     pub needs: BTreeSet<Grant>,
     pub grants: BTreeSet<Grant>,
+}
+
+impl Keyed for Installed {
+    fn key(&self) -> String {
+        self.name.clone()
+    }
+}
+
+fn record_file(state: &State, name: &str) -> Utf8PathBuf {
+    dir(state).join(format!("{name}.json"))
 }
 
 fn dir(state: &State) -> Utf8PathBuf {
@@ -73,18 +84,34 @@ impl Installed {
     }
 
     pub fn all(state: &State) -> Result<Vec<Self>> {
-        files::read_all_json(&dir(state), ".json")
+        files::read_all_keyed(&dir(state))
     }
 
     pub fn find(state: &State, name: &str) -> Result<Option<Self>> {
         if !is_valid_name(name) {
             return Ok(None);
         }
-        files::read_json(&dir(state).join(format!("{name}.json")))
+        files::read_keyed(&record_file(state, name))
+    }
+
+    fn is_damaged(state: &State, name: &str) -> bool {
+        is_valid_name(name) && files::was_set_aside(&record_file(state, name))
+    }
+
+    /// Like `named`, but a damaged record gives a blank one, so that it can be replaced or removed.
+    pub fn named_or_blank(state: &State, name: &str) -> Result<Self> {
+        match Self::find(state, name)? {
+            None if Self::is_damaged(state, name) => Ok(Self { name: name.into(), ..Self::default() }),
+            _ => Self::named(state, name),
+        }
     }
 
     pub fn named(state: &State, name: &str) -> Result<Self> {
         Self::find(state, name)?.ok_or_else(|| match builtin::find(name) {
+            None if Self::is_damaged(state, name) => problem(
+                format!("the record of the plugin \"{name}\" is damaged"),
+                format!("fetch it again with: codeindex-sync plugin update {name} <source>"),
+            ),
             Some(_) => problem(format!("\"{name}\" is built in"), "it comes and goes with codeindex-sync itself"),
             None => problem(
                 format!("no plugin named \"{name}\" is installed"),
@@ -94,10 +121,12 @@ impl Installed {
     }
 
     pub fn save(&self, state: &State) -> Result<()> {
-        files::write_json(&dir(state).join(format!("{}.json", self.name)), self)
+        files::write_json(&record_file(state, &self.name), self)?;
+        files::remove_set_aside(&record_file(state, &self.name))
     }
 
     pub fn delete(&self, state: &State) -> Result<()> {
-        files::remove(&dir(state).join(format!("{}.json", self.name)))
+        files::remove(&record_file(state, &self.name))?;
+        files::remove_set_aside(&record_file(state, &self.name))
     }
 }

@@ -4,6 +4,7 @@ pub mod builtin;
 pub mod installed;
 mod questions;
 mod removal;
+mod shape;
 pub mod source;
 mod verification;
 
@@ -13,7 +14,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
-use serde_json::json;
 
 use crate::checkout::Ignore;
 use crate::config::ProviderEntry;
@@ -21,7 +21,6 @@ use crate::error;
 use crate::mcp::Server;
 use crate::sandbox::{self, Access, Call, Code, Data, Endpoint, Files, Grant, Limits, NoAnswer, Plugin, Sandbox};
 use crate::state::State;
-use crate::state::baseline::Shape;
 use crate::state::slot::{Slot, Target};
 use installed::Installed;
 use questions::quoting;
@@ -85,7 +84,7 @@ impl Loader {
 
     /// Deletes a component and what was compiled from it, unless an installed plugin has it.
     pub fn discard_unused(&self, digest: &str) -> Result<()> {
-        if Installed::all(&self.state)?.iter().any(|plugin| plugin.digest == digest) {
+        if digest.is_empty() || Installed::all(&self.state)?.iter().any(|plugin| plugin.digest == digest) {
             return Ok(());
         }
         crate::state::files::remove(&installed::component_file(&self.state, digest))?;
@@ -129,11 +128,8 @@ impl Provider {
         Slot::of(&self.state, &self.target(project))
     }
 
-    /// Our own state too, since a repository of dotfiles may hold it.
     pub fn ignore(&self, project: &Utf8Path) -> Result<Ignore> {
-        let state = crate::places::real(self.state.dir());
-        let ours = state.strip_prefix(project).ok().map(|path| format!("/{}/", globset::escape(path.as_str())));
-        Ignore::new(&Vec::from_iter(self.entry.ignore.iter().cloned().chain(ours)))
+        self.entry.ignored_files(project, self.state.dir())
     }
 
     /// Whether a server reads the checkout by itself, where we cannot see what it reads.
@@ -143,22 +139,6 @@ impl Provider {
 
     pub fn withheld(&self) -> Vec<Grant> {
         self.plugin.manifest.needs.difference(&self.grants).cloned().collect()
-    }
-
-    pub fn shape(&self) -> Shape {
-        let (entry, manifest) = (&self.entry, &self.plugin.manifest);
-        let mut settings = entry.plugin_settings();
-        settings.retain(|key, _| !manifest.ignored_settings.contains(key));
-        // A new API key reaches the same backend.
-        let mut env = entry.environment();
-        env.retain(|name, _| !crate::log::is_secret_name(name));
-        let mut shaping = json!([settings, entry.command, entry.args(), entry.cwd, env]);
-        shaping.sort_all_objects();
-        Shape {
-            plugin: entry.plugin().into(),
-            index_version: manifest.index_version,
-            settings: sandbox::sha256(shaping.to_string().as_bytes()),
-        }
     }
 
     /// A call with this provider's grants and limits, whose data folder is read-only.

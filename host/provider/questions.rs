@@ -10,7 +10,7 @@ use crate::log;
 use crate::places;
 use crate::sandbox::{Answer, Call, Export, Grant, IndexStatus, IndexedProject, NoAnswer, Query};
 use crate::state::data_folder;
-use crate::state::slot;
+use crate::state::slot::{self, Target};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A `timeoutMs` meant for hours of indexing must not make a question hang as long.
@@ -66,19 +66,27 @@ impl Provider {
         if !self.is_kept_by_host() {
             return quoting(|| self.plugin.projects(self.question(None)));
         }
-        let records = slot::all_records(&self.state).map_err(|error| NoAnswer::Failed(format!("{error:#}")))?;
-        let listed = records.into_iter().filter(|record| record.target.provider == self.name()).map(|record| {
-            let slot = self.slot(&record.target.project);
-            IndexedProject {
-                path: record.target.project.into(),
+        self.kept_projects().map_err(|error| NoAnswer::Failed(format!("{error:#}")))
+    }
+
+    fn kept_projects(&self) -> Result<Vec<IndexedProject>> {
+        let describe = |target: Target| {
+            let slot = self.slot(&target.project);
+            let record = slot.record()?;
+            Ok(IndexedProject {
+                path: target.project.into(),
                 collection: None,
-                files: Some(record.files.to_string()),
-                last_indexed_at: Some(format!("{:.0}", record.indexed_at)),
+                files: record.as_ref().map(|record| record.files.to_string()),
+                last_indexed_at: record.map(|record| format!("{:.0}", record.indexed_at)),
                 bytes: Some(data_folder::size(&slot.data_dir())),
                 incomplete: slot.is_unfinished(),
-            }
-        });
-        Ok(listed.collect())
+            })
+        };
+        slot::all_targets(&self.state)?
+            .into_iter()
+            .filter(|target| target.provider == self.name())
+            .map(describe)
+            .collect()
     }
 
     pub fn listed(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {

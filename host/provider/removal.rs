@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Provider, quoting};
 use crate::sandbox::NoAnswer;
+use crate::state::baseline::{self, Stored};
 use crate::state::lock::Lock;
 use crate::state::slot;
 
@@ -14,7 +15,7 @@ pub enum Removal {
     Confirmed,
     /// The backend took the order, but there is no listing to confirm it; this says why.
     Unverified(String),
-    /// The server has no tool for it.
+    /// The server has no tool for it. Our record of the index stays.
     Impossible,
 }
 
@@ -24,22 +25,33 @@ impl Provider {
         let slot = self.slot(project);
         let lock = Arc::new(Lock::wait(slot.lock_file())?);
         let call = self.knowing_id(project)?.call(Some(project)).writing(&lock);
+        let went_with_project = !project.exists() && self.kept_index_inside(project)?;
         // First, since even a failed removal may drop part of the index.
         slot.forget_snapshot()?;
         for clone in self.clones_of(project)? {
             self.slot(&clone).forget_snapshot()?;
         }
         match quoting(|| self.plugin.remove(call)) {
-            Err(NoAnswer::Unsupported) if self.reads_unseen() => return slot.delete().map(|()| Removal::Impossible),
-            Ok(()) | Err(NoAnswer::Unsupported) => slot.delete()?,
+            Err(NoAnswer::Unsupported) if went_with_project => return slot.delete().map(|()| Removal::Confirmed),
+            Err(NoAnswer::Unsupported) if self.reads_unseen() => return Ok(Removal::Impossible),
+            Ok(()) | Err(NoAnswer::Unsupported) => {}
             Err(failure) => return Err(failure.into()),
         }
-        match self.listed(project) {
-            Ok(None) => Ok(Removal::Confirmed),
+        let listed = if self.is_kept_by_host() { Ok(None) } else { self.listed(project) };
+        let removal = match listed {
+            Ok(None) => Removal::Confirmed,
             Ok(Some(_)) => bail!("{} still lists {project} after removing it", self.name()),
-            Err(NoAnswer::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
-            Err(failure) => Ok(Removal::Unverified(format!("its listing failed: {failure}"))),
-        }
+            Err(NoAnswer::Unsupported) => Removal::Unverified("it has no listing".into()),
+            Err(failure) => Removal::Unverified(format!("its listing failed: {failure}")),
+        };
+        slot.delete().map(|()| removal)
+    }
+
+    /// Whether we saw the backend's index in the project's own folder, and nowhere else.
+    fn kept_index_inside(&self, project: &Utf8Path) -> Result<bool> {
+        let Stored::Usable(baseline) = baseline::load(&self.slot(project))? else { return Ok(false) };
+        Ok(baseline.index_files.backend_files_in_place().is_some_and(|seen| !seen.is_empty())
+            && self.entry.index_paths(project).iter().all(|path| path.starts_with(project)))
     }
 
     /// Synced projects with the same marker, whose index may well be the same one.
@@ -47,7 +59,7 @@ impl Provider {
         let Some(marker) = self.entry.read_marker(project).filter(|_| self.reads_unseen()) else {
             return Ok(Vec::new());
         };
-        let synced = slot::all_records(&self.state)?.into_iter().map(|record| record.target.project);
+        let synced = slot::all_targets(&self.state)?.into_iter().map(|target| target.project);
         Ok(synced.filter(|other| self.entry.read_marker(other).as_ref() == Some(&marker)).collect())
     }
 
@@ -64,7 +76,7 @@ impl Provider {
             return Ok(self.clone());
         };
         // A clone, or the same folder under a new name, shares the index.
-        let synced = slot::all_records(&self.state)?.into_iter().map(|record| record.target.project);
+        let synced = slot::all_targets(&self.state)?.into_iter().map(|target| target.project);
         let siblings = project
             .parent()
             .into_iter()

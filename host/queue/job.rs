@@ -1,9 +1,12 @@
 //! What the queue stores.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::git::GitProcess;
+use crate::state::files::Keyed;
 use crate::state::slot::Target;
 
 /// The trigger of a job that the user asked for. Any other is a hook's name.
@@ -18,11 +21,14 @@ pub struct Request {
     /// The git command that ran the hook before it had finished, as `reset` does before it moves HEAD.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
+    /// The timer or a search made it. Like a hook, those leave a failing job's count and pause alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_routine: bool,
 }
 
 impl Request {
     pub fn new(trigger: &str, full: bool, at: Timestamp) -> Self {
-        Self { trigger: trigger.into(), full, at, unfinished_git: None }
+        Self { trigger: trigger.into(), full, at, unfinished_git: None, is_routine: false }
     }
 
     pub fn manual(full: bool) -> Self {
@@ -31,6 +37,14 @@ impl Request {
 
     pub fn is_from_hook(&self) -> bool {
         self.trigger != MANUAL
+    }
+
+    pub fn routine(full: bool) -> Self {
+        Self { is_routine: true, ..Self::manual(full) }
+    }
+
+    fn is_from_user(&self) -> bool {
+        !self.is_from_hook() && !self.is_routine
     }
 }
 
@@ -42,7 +56,7 @@ pub struct Job {
     pub request: Request,
     /// When the first one came.
     pub enqueued_at: Timestamp,
-    /// Failed ones only.
+    /// Those that failed, or whose worker died.
     pub attempts: u32,
     pub not_before: Option<Timestamp>,
     pub last_error: Option<String>,
@@ -71,6 +85,18 @@ pub struct Parked {
     pub log: Vec<String>,
 }
 
+impl Keyed for Job {
+    fn key(&self) -> String {
+        self.target.key()
+    }
+}
+
+impl Keyed for Parked {
+    fn key(&self) -> String {
+        self.target.key()
+    }
+}
+
 impl Job {
     pub fn new(target: &Target, request: Request) -> Self {
         Self {
@@ -85,30 +111,44 @@ impl Job {
         }
     }
 
-    pub(super) fn receive(&mut self, mut request: Request) {
-        let Some(running) = &mut self.running else {
-            // The user may start the count again; a stream of hooks must not keep a job from parking.
-            if !request.is_from_hook() {
-                (self.attempts, self.not_before) = (0, None);
-            }
-            request.full |= self.request.full;
-            self.request = request;
+    /// What is left of the pause after a failure, which was `backoff` long.
+    pub fn pause_left(&self, backoff: Duration) -> Duration {
+        let left = self.not_before.and_then(|at| at.duration_since(Timestamp::now()).try_into().ok());
+        // More than the whole pause means that the clock was set back.
+        left.filter(|left| *left <= backoff).unwrap_or_default()
+    }
+
+    pub(super) fn receive(&mut self, request: Request) {
+        if let Some(running) = &mut self.running {
+            running.next = Some(match running.next.take() {
+                // A hook's name must survive, since it says that git moved during the job.
+                Some(earlier) if !request.is_from_hook() && (earlier.is_from_hook() || request.is_routine) => {
+                    Request { full: request.full || earlier.full, ..earlier }
+                }
+                earlier => Request { full: request.full || earlier.is_some_and(|earlier| earlier.full), ..request },
+            });
             return;
-        };
-        if let Some(earlier) = running.next.take() {
-            let full = request.full || earlier.full;
-            let keeps_hook = earlier.is_from_hook() && !request.is_from_hook();
-            request = Request { full, ..if keeps_hook { earlier } else { request } };
         }
-        running.next = Some(request);
+        // The user may start the count again; hooks and timers must not keep a job from parking.
+        if request.is_from_user() {
+            (self.attempts, self.not_before) = (0, None);
+        }
+        let full = request.full || self.request.full;
+        self.request = Request { full, ..if request.is_routine { self.request.clone() } else { request } };
+    }
+
+    /// Whether the user has asked for it again since it began to run.
+    pub(super) fn is_asked_for_again(&self) -> bool {
+        self.running.as_ref().and_then(|running| running.next.as_ref()).is_some_and(Request::is_from_user)
     }
 
     /// The job for what was asked while this one ran.
     pub(super) fn successor(&self) -> Option<Job> {
         let running = self.running.as_ref()?;
         let request = running.next.clone()?;
+        let clock_was_set_back = Timestamp::now() < running.since;
         Some(Job {
-            overtaken: request.is_from_hook() && request.at >= running.since,
+            overtaken: request.is_from_hook() && (request.at >= running.since || clock_was_set_back),
             ..Job::new(&self.target, request)
         })
     }

@@ -26,6 +26,19 @@ pub enum Verdict {
     Park { error: String, log: Vec<String> },
 }
 
+/// What a worker finds when it comes to run a job.
+pub enum Start {
+    /// Someone else has done it meanwhile.
+    Gone,
+    Ready(Job),
+    /// The worker of its last attempt died.
+    Recovered(Job),
+    /// The same, and that was the last attempt allowed.
+    GaveUp(Parked),
+}
+
+const WORKER_DIED: &str = "its worker died during the job: it was killed, or ran out of memory";
+
 impl Queue<'_> {
     fn lock(&self) -> Result<Lock> {
         Lock::wait(&self.0.lock_file("queue"))
@@ -37,21 +50,21 @@ impl Queue<'_> {
 
     /// Oldest first.
     pub fn jobs(&self) -> Result<Vec<Job>> {
-        let mut jobs: Vec<Job> = files::read_all_json(&self.0.dir().join("jobs"), ".json")?;
+        let mut jobs: Vec<Job> = files::read_all_keyed(&self.0.dir().join("jobs"))?;
         jobs.sort_by_key(|job| job.enqueued_at);
         Ok(jobs)
     }
 
     pub fn job(&self, target: &Target) -> Result<Option<Job>> {
-        files::read_json(&self.file("jobs", target))
+        files::read_keyed(&self.file("jobs", target))
     }
 
     pub fn all_parked(&self) -> Result<Vec<Parked>> {
-        files::read_all_json(&self.0.dir().join("parked"), ".json")
+        files::read_all_keyed(&self.0.dir().join("parked"))
     }
 
     pub fn parked(&self, target: &Target) -> Result<Option<Parked>> {
-        files::read_json(&self.file("parked", target))
+        files::read_keyed(&self.file("parked", target))
     }
 
     fn store(&self, job: &Job) -> Result<()> {
@@ -75,15 +88,22 @@ impl Queue<'_> {
     }
 
     /// Marks the job as running. The caller holds the target's lock, so if it is marked already,
-    /// that worker has died: the flag says so.
-    pub fn start(&self, target: &Target) -> Result<Option<(Job, bool)>> {
+    /// that worker has died, which costs the job an attempt.
+    pub fn start(&self, target: &Target, max_attempts: u32) -> Result<Start> {
         let _lock = self.lock()?;
-        let Some(mut job) = self.job(target)? else { return Ok(None) };
+        let Some(mut job) = self.job(target)? else { return Ok(Start::Gone) };
         let was_interrupted = job.running.is_some();
+        if job.is_asked_for_again() {
+            job.attempts = 0;
+        } else if was_interrupted && job.attempts.saturating_add(1) >= max_attempts {
+            return self.give_up(job, WORKER_DIED.into(), Vec::new()).map(Start::GaveUp);
+        } else if was_interrupted {
+            (job.attempts, job.last_error) = (job.attempts + 1, Some(WORKER_DIED.into()));
+        }
         job.stop_running();
         job.running = Some(Running { pid: std::process::id(), since: Timestamp::now(), next: None });
         self.store(&job)?;
-        Ok(Some((job, was_interrupted)))
+        Ok(if was_interrupted { Start::Recovered(job) } else { Start::Ready(job) })
     }
 
     /// A request that came during the attempt outlives it, whatever the verdict.
@@ -101,20 +121,17 @@ impl Queue<'_> {
                 self.forget(target)?;
                 return self.end(job);
             }
-            Verdict::Park { error, log } => {
-                self.park(&Parked {
-                    target: target.clone(),
-                    request: job.request.clone(),
-                    attempts: job.attempts + 1,
-                    failed_at: Timestamp::now(),
-                    error,
-                    log,
-                })?;
-                return self.end(job);
-            }
+            Verdict::Park { error, log } => return self.give_up(job, error, log).map(drop),
         }
         job.stop_running();
         self.store(&job)
+    }
+
+    fn give_up(&self, job: Job, error: String, log: Vec<String>) -> Result<Parked> {
+        let (target, request, attempts) = (job.target.clone(), job.request.clone(), job.attempts.saturating_add(1));
+        let parked = Parked { target, request, attempts, failed_at: Timestamp::now(), error, log };
+        self.park(&parked)?;
+        self.end(job).map(|()| parked)
     }
 
     fn end(&self, job: Job) -> Result<()> {
@@ -129,7 +146,10 @@ impl Queue<'_> {
     }
 
     pub fn retry(&self, parked: &Parked) -> Result<()> {
-        self.enqueue(&parked.target, Request { at: Timestamp::now(), ..parked.request.clone() })?;
+        self.enqueue(
+            &parked.target,
+            Request { at: Timestamp::now(), is_routine: false, unfinished_git: None, ..parked.request.clone() },
+        )?;
         self.forget(&parked.target)
     }
 

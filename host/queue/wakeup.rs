@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Request;
 use crate::git::GitProcess;
+use crate::state::files::{self, Keyed};
 use crate::state::lock::Lock;
-use crate::state::{State, files, path_key};
+use crate::state::{State, path_key};
 
 #[derive(Serialize, Deserialize)]
 pub struct Wakeup {
@@ -19,6 +20,12 @@ pub struct Wakeup {
     /// See `Request::unfinished_git`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
+}
+
+impl Keyed for Wakeup {
+    fn key(&self) -> String {
+        path_key(&self.checkout)
+    }
 }
 
 impl Wakeup {
@@ -37,11 +44,11 @@ pub fn leave(state: &State, checkout: &Utf8Path, hook: &str, unfinished_git: Opt
 }
 
 pub fn all(state: &State) -> Result<Vec<Wakeup>> {
-    files::read_all_json(&dir(state), ".json")
+    files::read_all_keyed(&dir(state))
 }
 
 pub fn is_waiting(state: &State, checkout: &Utf8Path) -> bool {
-    dir(state).join(path_key(checkout) + ".json").exists()
+    [".json", ".taken.json"].into_iter().any(|suffix| dir(state).join(path_key(checkout) + suffix).exists())
 }
 
 /// Hands each wake-up, or only those of one checkout, to `handle`, and then deletes it.
@@ -57,7 +64,7 @@ pub fn consume(state: &State, only: Option<&Utf8Path>, mut handle: impl FnMut(Wa
         std::fs::rename(fresh, fresh.with_extension("taken.json")).with_context(|| format!("cannot move {fresh}"))?;
     }
     for taken in list(".taken.json")? {
-        files::read_json(&taken)?.map(&mut handle).transpose()?;
+        files::read_keyed(&taken)?.map(&mut handle).transpose()?;
         files::remove(&taken)?;
     }
     Ok(())

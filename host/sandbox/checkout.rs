@@ -15,7 +15,7 @@ use super::host::Host;
 use super::limits::Breach;
 use crate::checkout::text::{self, Content};
 use crate::checkout::{Change, ChangeKind, Depth, Ignore, OpenFile, Scan, Snapshot, Tree};
-use crate::state::baseline::Journal;
+use crate::state::journal::{Acknowledgement, Journal};
 
 const MAX_READ_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: u64 = 1 << 30;
@@ -35,13 +35,15 @@ pub enum Files {
 }
 
 pub struct CheckoutView {
-    pub snapshot: Snapshot,
+    pub snapshot: Arc<Snapshot>,
     pub changes: Vec<Change>,
     tree: Tree,
     /// Only a job has one.
     journal: Option<Journal>,
     /// Files that were no longer as in the snapshot when the plugin read them.
     drifted: Mutex<BTreeSet<String>>,
+    /// Files that the plugin asked for and did not get.
+    unread: Mutex<BTreeSet<String>>,
     acknowledged: Mutex<BTreeSet<String>>,
 }
 
@@ -52,7 +54,7 @@ fn locked(paths: &Mutex<BTreeSet<String>>) -> MutexGuard<'_, BTreeSet<String>> {
 impl CheckoutView {
     pub fn new(
         root: &Utf8Path,
-        snapshot: Snapshot,
+        snapshot: Arc<Snapshot>,
         changes: Vec<Change>,
         journal: Option<Journal>,
     ) -> anyhow::Result<Arc<Self>> {
@@ -62,12 +64,17 @@ impl CheckoutView {
             tree: Tree::new(root)?,
             journal,
             drifted: Mutex::default(),
+            unread: Mutex::default(),
             acknowledged: Mutex::default(),
         }))
     }
 
     pub fn drifted(&self) -> BTreeSet<String> {
         locked(&self.drifted).clone()
+    }
+
+    pub fn unread(&self) -> BTreeSet<String> {
+        locked(&self.unread).clone()
     }
 
     /// Returns whether any of them is news.
@@ -81,12 +88,11 @@ impl CheckoutView {
         if paths.is_empty() {
             return Ok(false);
         }
-        // Held until the entry is written, so that no drift can slip in before it.
-        let drifted = locked(&self.drifted);
-        paths.retain(|path| !drifted.contains(path));
+        // Only a success records which files drifted or were not read, so a retry must get those again.
+        paths.retain(|path| !locked(&self.drifted).contains(path) && !locked(&self.unread).contains(path));
         let files = paths.iter().filter_map(|path| self.snapshot.get(path)).cloned().collect();
         paths.retain(|path| self.snapshot.get(path).is_none());
-        journal.settle(files, paths).map(|()| true).map_err(|error| format!("{error:#}"))
+        journal.append(&Acknowledgement { files, deleted: paths }).map(|()| true).map_err(|error| format!("{error:#}"))
     }
 
     fn with_file<T>(
@@ -105,11 +111,11 @@ impl CheckoutView {
             // A file that we may never read would otherwise count as changed for ever.
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
-        if let Some(journal) = self.journal.as_ref().filter(|_| !is_as_expected) {
-            let mut drifted = locked(&self.drifted);
-            if drifted.insert(path.into()) {
-                journal.unsettle(vec![path.into()]).map_err(|error| format!("{error:#}"))?;
-            }
+        if !is_as_expected {
+            locked(&self.drifted).insert(path.into());
+        }
+        if !matches!(result, Ok(Ok(_))) {
+            locked(&self.unread).insert(path.into());
         }
         let describe = |error: &io::Error| format!("cannot read {path}: {error}");
         result.map_err(describe)?.map_err(|error| describe(&error))
@@ -141,7 +147,10 @@ impl CheckoutView {
                         wit::Content::Text(bytes)
                     }
                     Ok(Content::Binary) => wit::Content::Binary,
-                    Ok(Content::TooLarge) => wit::Content::TooLarge,
+                    Ok(Content::TooLarge) => {
+                        locked(&self.unread).insert(path.clone());
+                        wit::Content::TooLarge
+                    }
                     Err(reason) => wit::Content::Unreadable(reason),
                 };
                 batch.push(wit::File { path, content });
@@ -166,7 +175,7 @@ impl Host {
             None => return Err(self.gate.deny(&Grant::Checkout)),
             Some(Files::OnDemand { root, ignore }) => Scan::start(root)
                 .and_then(|scan| scan.finish(&Snapshot::default(), ignore, Depth::Stamps))
-                .and_then(|scanned| CheckoutView::new(root, scanned.snapshot, Vec::new(), None))
+                .and_then(|scanned| CheckoutView::new(root, scanned.snapshot.into(), Vec::new(), None))
                 .map_err(|error| format!("{error:#}"))?,
         };
         self.call.access.files = Some(Files::Ready(view.clone()));

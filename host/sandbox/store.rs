@@ -1,6 +1,6 @@
 //! `request.load` and `request.store`: the data folder for languages without a file system.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use camino::Utf8Path;
 
@@ -35,8 +35,11 @@ impl Host {
 
     pub fn store_file(&mut self, name: &str, bytes: &[u8]) -> Result<(), String> {
         match self.data_dir(name)? {
-            (dir, true) => files::write(&dir.join(name), bytes)
-                .map_err(|error| format!("cannot store {name}: {}", error.root_cause())),
+            // Aside from the data folder, where a sweep finds what a killed job left.
+            (dir, true) => {
+                files::replace_from(dir.parent().unwrap_or(dir), &dir.join(name), |file| file.write_all(bytes))
+                    .map_err(|error| format!("cannot store {name}: {}", error.root_cause()))
+            }
             (_, false) => Err("the data folder is read-only in this call".into()),
         }
     }

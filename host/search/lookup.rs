@@ -140,7 +140,7 @@ impl Asking<'_> {
             Answer::Hits(hits) => Lookup { found: Found::Hits(hits), behind: measure(Depth::Content)?.describe() },
             Answer::Candidates(mut paths) => {
                 let Lag { now, changes, .. } = measure(Depth::Stamps)?;
-                paths.retain(|path| now.get(path).is_some());
+                paths.retain(|path| now.snapshot.get(path).is_some());
                 paths.extend(
                     changes.into_iter().filter(|change| change.kind != ChangeKind::Deleted).map(|change| change.path),
                 );
@@ -166,7 +166,7 @@ impl Asking<'_> {
         } else if std::io::stderr().is_terminal() {
             ui::aside(Mark::Note, format!("indexing {project}"));
         }
-        foreground::reindex(self.loader, self.target, (!is_damaged).then(Vec::new))?;
+        foreground::reindex(self.loader, &Config::load()?, self.target, (!is_damaged).then(Vec::new))?;
         let scan = Scan::start(project)?;
         match (freshness::trust(&self.provider, &self.slot)?, self.ask()?) {
             (Trust::Usable(baseline), Some(answer)) => self.completed(answer, &baseline, scan),

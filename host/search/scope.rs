@@ -59,7 +59,7 @@ impl Scope {
         let is_local = |entry: &&ProviderEntry| entry.plugin() == LOCAL;
         let default = config.providers.iter().find(is_local).map_or(LOCAL, |entry| &entry.name);
         let entry = config.named(provider.unwrap_or(default))?;
-        let mut targets: Vec<_> = slot::all_records(state)?.into_iter().map(|record| record.target).collect();
+        let mut targets = slot::all_targets(state)?;
         targets.retain(|target| target.provider == entry.name && entry.claims(&target.project));
         targets.retain(|target| target.project.is_dir() && Repository::find(&target.project).is_some());
         let indexed: BTreeSet<_> = targets.iter().map(|target| target.project.clone()).collect();

@@ -10,12 +10,12 @@ use crate::config::Config;
 use crate::error::problem;
 use crate::git::Repository;
 use crate::provider::Loader;
-use crate::queue::Queue;
 use crate::search::{Format, Layout, Pattern, Scope, Search};
 use crate::state::slot::{self, Target};
+use crate::worker::Outcome;
 use crate::worker::follow::Following;
+use crate::worker::foreground::{self, Attempts};
 use crate::worker::overview::Overview;
-use crate::worker::{Outcome, foreground};
 
 const DEFAULT_LINES: u16 = 100;
 const MAX_LINES: u16 = 1000;
@@ -92,9 +92,8 @@ impl Tools {
     fn check_served(&self, dir: &Utf8Path) -> Result<()> {
         let top = Repository::find(dir).ok_or_else(|| refusal(dir))?.top;
         let is_home = self.home.as_ref().is_some_and(|(home, _)| top == home.top || top == home.main().top);
-        let holds_it =
-            |record: &slot::Record| dir.starts_with(&record.target.project) && record.target.project.starts_with(&top);
-        if is_home || slot::all_records(&self.loader.state)?.iter().any(holds_it) { Ok(()) } else { Err(refusal(dir)) }
+        let holds_it = |target: &Target| dir.starts_with(&target.project) && target.project.starts_with(&top);
+        if is_home || slot::all_targets(&self.loader.state)?.iter().any(holds_it) { Ok(()) } else { Err(refusal(dir)) }
     }
 
     pub fn search(&self, arguments: SearchArguments) -> Result<String> {
@@ -149,13 +148,21 @@ impl Tools {
         let targets = config.targets(provider.as_deref(), &repository, &dir)?;
         ensure!(!targets.is_empty(), "no provider claims {}", repository.top);
         targets.iter().try_for_each(|target| self.check_served(&target.project))?;
-        let outcomes = foreground::sync(&self.loader, &targets, Following::for_flag(provider.as_deref()), false)?;
+        let outcomes = foreground::sync(
+            &self.loader,
+            &config,
+            &targets,
+            Following::for_flag(provider.as_deref()),
+            false,
+            Attempts::One,
+        )?;
         let line = |(target, outcome): (&Target, &Outcome)| {
-            let reason = Queue(&self.loader.state).parked(target)?.map(|parked| format!(": {}", parked.error));
-            Ok(format!("{}: {}{}", target.provider, outcome.name(), reason.unwrap_or_default()))
+            let reason = foreground::setback(&self.loader, target, *outcome)?.map(|reason| format!(": {reason}"));
+            let name = if *outcome == Outcome::Retrying { Outcome::Failed } else { *outcome }.name();
+            Ok(format!("{}: {name}{}", target.provider, reason.unwrap_or_default()))
         };
         let report = targets.iter().zip(&outcomes).map(line).collect::<Result<Vec<_>>>()?.join("\n");
-        ensure!(!outcomes.contains(&Outcome::Failed), report);
+        ensure!(!outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed | Outcome::Retrying)), report);
         Ok(report)
     }
 }

@@ -14,15 +14,19 @@ fn entries(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
     WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter().flatten()
 }
 
+pub(super) fn files(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
+    entries(dir).filter(|entry| entry.file_type().is_file())
+}
+
 pub fn size(dir: &Utf8Path) -> u64 {
     let sizes = entries(dir).filter_map(|entry| entry.metadata().ok());
     sizes.fold(0, |total, meta| total.saturating_add(meta.len().max(BLOCK_BYTES)))
 }
 
 /// Changes when any file in the folder does.
-pub fn fingerprint(dir: &Utf8Path) -> u64 {
+pub(super) fn fingerprint(dir: &Utf8Path) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
-    for entry in entries(dir).filter(|entry| entry.file_type().is_file()) {
+    for entry in files(dir) {
         hasher.write(entry.file_name().as_encoded_bytes());
         let meta = entry.metadata().map(|meta| (meta.len(), meta.mtime(), meta.mtime_nsec()));
         meta.unwrap_or_default().hash(&mut hasher);

@@ -2,12 +2,23 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+/// How the name of a file begins while it is being written.
+pub(super) const TEMPORARY: &str = ".tmp";
+/// The extension of a damaged file that was set aside.
+pub(super) const DAMAGED: &str = "damaged";
+
+/// JSON whose file, or whose file's folder, is named after what it holds.
+pub trait Keyed: DeserializeOwned {
+    fn key(&self) -> String;
+}
 
 pub fn create_dir(dir: &Utf8Path) -> Result<()> {
     let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(dir);
@@ -26,13 +37,29 @@ pub fn write(path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> {
 
 /// Lets `fill` write a file aside, then renames it into place.
 pub fn replace(path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
-    let dir = path.parent().context("a file needs a folder")?;
+    replace_from(path.parent().context("a file needs a folder")?, path, fill)
+}
+
+/// Like `replace`, but writes aside in `dir`.
+pub fn replace_from(dir: &Utf8Path, path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
     create_dir(dir)?;
-    let written = tempfile::NamedTempFile::new_in(dir).and_then(|mut aside| {
+    let written = locked_temporary(dir).and_then(|mut aside| {
         fill(aside.as_file_mut())?;
         Ok(aside.persist(path)?)
     });
     written.map(drop).with_context(|| format!("cannot write {path}"))
+}
+
+/// The lock tells a sweep that the file's writer is alive.
+fn locked_temporary(dir: &Utf8Path) -> io::Result<NamedTempFile> {
+    loop {
+        let aside = NamedTempFile::with_prefix_in(TEMPORARY, dir)?;
+        // Some file systems have no locks; a sweep cannot take one there either.
+        let _ = aside.as_file().lock();
+        if aside.as_file().metadata()?.nlink() > 0 {
+            return Ok(aside);
+        }
+    }
 }
 
 pub fn write_json(path: &Utf8Path, value: &impl Serialize) -> Result<()> {
@@ -50,20 +77,44 @@ pub fn read(path: &Utf8Path) -> Result<Option<Vec<u8>>> {
     unless_missing(fs::read(path)).with_context(|| format!("cannot read {path}"))
 }
 
-/// A damaged file is set aside and logged, so that it cannot block everything else for good.
 pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<Option<T>> {
+    read_or_set_aside(path, |bytes| serde_json::from_slice(bytes).map_err(|error| error.to_string()))
+}
+
+/// Content that belongs under another name counts as damaged: no update would ever reach it.
+pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
+    read_or_set_aside(path, |bytes| {
+        let value: T = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
+        let key = value.key();
+        let is_its_name =
+            |name: &str| name.strip_prefix(&key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        path.iter().rev().take(2).any(is_its_name).then_some(value).ok_or("its content does not fit its name".into())
+    })
+}
+
+/// A damaged file is set aside and logged, so that it cannot block everything else for good.
+fn read_or_set_aside<T>(path: &Utf8Path, parse: impl Fn(&[u8]) -> Result<T, String>) -> Result<Option<T>> {
     let Some(bytes) = read(path)? else { return Ok(None) };
-    serde_json::from_slice(&bytes).map(Some).or_else(|error| {
-        let aside = path.with_extension("damaged");
-        unless_missing(fs::rename(path, &aside)).with_context(|| format!("{path} is damaged: {error}"))?;
-        crate::log::event("error", format!("{path} is damaged ({error}); moved to {aside}"));
+    parse(&bytes).map(Some).or_else(|fault| {
+        let aside = path.with_extension(DAMAGED);
+        unless_missing(fs::rename(path, &aside)).with_context(|| format!("{path} is damaged: {fault}"))?;
+        crate::log::event("error", format!("{path} is damaged ({fault}); moved to {aside}"));
         Ok(None)
     })
 }
 
-/// Every readable file in `dir` whose name ends in `suffix`.
-pub fn read_all_json<T: DeserializeOwned>(dir: &Utf8Path, suffix: &str) -> Result<Vec<T>> {
-    list(dir, suffix)?.iter().filter_map(|path| read_json(path).transpose()).collect()
+pub fn was_set_aside(path: &Utf8Path) -> bool {
+    path.with_extension(DAMAGED).exists()
+}
+
+/// Once the file has been made anew.
+pub fn remove_set_aside(path: &Utf8Path) -> Result<()> {
+    remove(&path.with_extension(DAMAGED))
+}
+
+/// Every sound JSON file in `dir`.
+pub fn read_all_keyed<T: Keyed>(dir: &Utf8Path) -> Result<Vec<T>> {
+    list(dir, ".json")?.iter().filter_map(|path| read_keyed(path).transpose()).collect()
 }
 
 /// The entries of `dir` whose names end in `suffix`, sorted. None if it is missing.

@@ -6,9 +6,10 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+use super::files::{self, Keyed};
 use super::lock::Lock;
-use super::slot::Target;
-use super::{State, files, path_key};
+use super::slot::{self, Target};
+use super::{State, path_key};
 use crate::git::Repository;
 use crate::git::worktrees::{self, Worktree};
 use crate::places;
@@ -25,6 +26,16 @@ pub struct Followed {
     pub chosen: BTreeSet<Target>,
     /// What the user has removed, and hooks must not bring back.
     pub dropped: BTreeSet<Target>,
+    /// The record was damaged, so we no longer know what was dropped. Until the user syncs the
+    /// checkout again, lying under `root` gives it to no provider.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_recovered: bool,
+}
+
+impl Keyed for Followed {
+    fn key(&self) -> String {
+        path_key(&self.top)
+    }
 }
 
 /// Linked worktrees are apart, since every sync looks through them for those that are gone.
@@ -40,19 +51,33 @@ impl Followed {
     /// A checkout that the user has said nothing about.
     pub fn new(repository: &Repository) -> Self {
         let Repository { top, git_dir, common_dir } = repository.clone();
-        Self { top, git_dir, common_dir, by_hand: BTreeSet::new(), chosen: BTreeSet::new(), dropped: BTreeSet::new() }
+        let (by_hand, chosen, dropped) = Default::default();
+        Self { top, git_dir, common_dir, by_hand, chosen, dropped, is_recovered: false }
     }
 
     pub fn find(state: &State, repository: &Repository) -> Result<Option<Self>> {
-        files::read_json(&file(state, &repository.top, repository.is_linked()))
+        let path = file(state, &repository.top, repository.is_linked());
+        match files::read_keyed(&path)? {
+            None if files::was_set_aside(&path) => Self::recover(state, repository, &path).map(Some),
+            found => Ok(found),
+        }
+    }
+
+    /// Goes on following whatever has an index.
+    fn recover(state: &State, repository: &Repository, path: &Utf8Path) -> Result<Self> {
+        let is_here = |target: &Target| Repository::find(&target.project).is_some_and(|own| own.top == repository.top);
+        let chosen = slot::all_targets(state)?.into_iter().filter(is_here).collect();
+        let recovered = Self { chosen, is_recovered: true, ..Self::new(repository) };
+        files::write_json(path, &recovered)?;
+        files::remove_set_aside(path).map(|()| recovered)
     }
 
     pub fn worktrees(state: &State) -> Result<Vec<Self>> {
-        files::read_all_json(&dir(state, true), ".json")
+        files::read_all_keyed(&dir(state, true))
     }
 
     pub fn all(state: &State) -> Result<Vec<Self>> {
-        Ok([files::read_all_json(&dir(state, false), ".json")?, Self::worktrees(state)?].concat())
+        Ok([files::read_all_keyed(&dir(state, false))?, Self::worktrees(state)?].concat())
     }
 
     /// Makes the checkout known, if it was not.

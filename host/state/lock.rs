@@ -3,6 +3,7 @@
 
 use std::fs::{File, TryLockError};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
@@ -11,9 +12,13 @@ pub struct Lock(File);
 
 impl Lock {
     pub fn wait(path: &Utf8Path) -> Result<Self> {
-        let file = open(path)?;
-        file.lock().with_context(|| format!("cannot lock {path}"))?;
-        Ok(Self(file))
+        loop {
+            let file = open(path)?;
+            file.lock().with_context(|| format!("cannot lock {path}"))?;
+            if is_in_place(&file) {
+                return Ok(Self(file));
+            }
+        }
     }
 
     /// None if someone holds it.
@@ -21,7 +26,8 @@ impl Lock {
         loop {
             let file = open(path)?;
             match file.try_lock() {
-                Ok(()) => return Ok(Some(Self(file))),
+                Ok(()) if is_in_place(&file) => return Ok(Some(Self(file))),
+                Ok(()) => {}
                 Err(TryLockError::Error(error)) => {
                     return Err(error).with_context(|| format!("cannot lock {path}"));
                 }
@@ -41,6 +47,11 @@ impl AsFd for Lock {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// A lock file may be deleted by whoever holds it, and then guards nothing.
+fn is_in_place(file: &File) -> bool {
+    file.metadata().map_or(true, |meta| meta.nlink() > 0)
 }
 
 fn open(path: &Utf8Path) -> Result<File> {

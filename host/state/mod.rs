@@ -4,8 +4,12 @@ pub mod baseline;
 pub mod data_folder;
 pub mod files;
 pub mod followed;
+pub mod index_files;
+pub mod journal;
+pub mod litter;
 pub mod lock;
 pub mod members;
+mod old_journal;
 pub mod slot;
 pub mod whereabouts;
 
@@ -28,11 +32,15 @@ pub struct State {
 impl State {
     /// Creates the folder if need be.
     pub fn open() -> Result<Self> {
+        let state = Self::locate()?;
+        state.prepare().map(|()| state)
+    }
+
+    /// For a caller that can do without the folder. Nothing in it may be used before `prepare`.
+    pub fn locate() -> Result<Self> {
         let dir = places::state_dir()?;
         let cache_dir = places::from_variable("CODEINDEX_SYNC_CACHE")?;
-        let state = Self { cache_dir: cache_dir.unwrap_or_else(|| dir.join("cache")), dir };
-        state.check_format()?;
-        Ok(state)
+        Ok(Self { cache_dir: cache_dir.unwrap_or_else(|| dir.join("cache")), dir })
     }
 
     /// A state folder that is thrown away afterwards, with our compile cache.
@@ -40,24 +48,31 @@ impl State {
         Self { dir, cache_dir: self.cache_dir.clone() }
     }
 
-    fn check_format(&self) -> Result<()> {
+    /// Creates the folder, or checks that we can read its format.
+    pub fn prepare(&self) -> Result<()> {
         let path = self.dir.join("format");
-        let stored = files::read(&path)?.unwrap_or_default();
-        match String::from_utf8_lossy(&stored).trim() {
-            "" => files::make_private(&self.dir).and_then(|()| files::write(&path, format!("{FORMAT}\n"))).map_err(
-                |error| {
-                    problem(format!("{error:#}"), "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is")
-                },
-            ),
-            format if format.parse() == Ok(FORMAT) => Ok(()),
-            format => Err(problem(
+        let unusable = |error: anyhow::Error| {
+            problem(format!("{error:#}"), "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is")
+        };
+        let stored = files::read(&path).map_err(unusable)?.unwrap_or_default();
+        match String::from_utf8_lossy(&stored).trim().parse::<u32>() {
+            Ok(FORMAT) => Ok(()),
+            Ok(newer) if newer > FORMAT => Err(problem(
                 format!(
-                    "{} has state format {format}, from a newer codeindex-sync; this one reads format {FORMAT}",
+                    "{} has state format {newer}, from a newer codeindex-sync; this one reads format {FORMAT}",
                     self.dir
                 ),
                 "upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder",
             )),
+            // A new folder, or a damaged file.
+            _ => files::make_private(&self.dir)
+                .and_then(|()| files::write(&path, format!("{FORMAT}\n")))
+                .map_err(unusable),
         }
+    }
+
+    fn indexes_dir(&self) -> Utf8PathBuf {
+        self.dir.join("indexes")
     }
 
     pub fn dir(&self) -> &Utf8Path {

@@ -5,8 +5,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::files::{self, Keyed};
 use super::whereabouts::Whereabouts;
-use super::{State, files, key, path_key};
+use super::{State, baseline, key, path_key};
 
 /// A project and a provider: the unit that is queued, locked and indexed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ impl Target {
 }
 
 /// The last success, small enough to read on every search.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     #[serde(flatten)]
     pub target: Target,
@@ -35,9 +36,29 @@ pub struct Record {
     pub summary: String,
     pub files: usize,
     pub whereabouts: Option<Whereabouts>,
+    /// See `Baseline::unread`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
+    /// See `Scanned::nested`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nested: Vec<String>,
+    /// The index was to be removed, and this is why it is still there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removal_error: Option<String>,
 }
 
+impl Keyed for Record {
+    fn key(&self) -> String {
+        self.target.key()
+    }
+}
+
+const SNAPSHOT: &str = "snapshot";
+const JOURNAL: &str = "journal";
+const RECORD: &str = "record.json";
+
 pub struct Slot {
+    target: Target,
     dir: Utf8PathBuf,
     lock_file: Utf8PathBuf,
 }
@@ -45,7 +66,16 @@ pub struct Slot {
 impl Slot {
     pub fn of(state: &State, target: &Target) -> Self {
         let key = target.key();
-        Self { dir: state.dir().join("indexes").join(&key), lock_file: state.lock_file(&key) }
+        Self { target: target.clone(), dir: state.indexes_dir().join(&key), lock_file: state.lock_file(&key) }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Whether a job has ever begun here.
+    pub fn exists(&self) -> bool {
+        self.dir.exists()
     }
 
     /// Held by whoever changes this slot or its backend's index.
@@ -58,7 +88,7 @@ impl Slot {
     }
 
     pub(super) fn snapshot_file(&self) -> Utf8PathBuf {
-        self.dir.join("snapshot")
+        self.dir.join(SNAPSHOT)
     }
 
     pub(super) fn members_file(&self) -> Utf8PathBuf {
@@ -66,47 +96,76 @@ impl Slot {
     }
 
     pub(super) fn journal_file(&self) -> Utf8PathBuf {
-        self.dir.join("journal")
+        self.dir.join(JOURNAL)
     }
 
-    /// Whether a job has begun since the last success.
+    /// Whether a job or a removal has begun since the last success.
     pub fn is_unfinished(&self) -> bool {
-        self.journal_file().exists()
+        self.journal_file().exists() || !self.snapshot_file().exists()
     }
 
     pub fn record(&self) -> Result<Option<Record>> {
-        files::read_json(&self.dir.join("record.json"))
+        files::read_keyed(&self.dir.join(RECORD))
     }
 
     pub fn store_record(&self, record: &Record) -> Result<()> {
-        files::write_json(&self.dir.join("record.json"), record)
+        files::write_json(&self.dir.join(RECORD), record)?;
+        files::remove_set_aside(&self.dir.join(RECORD))
     }
 
     /// Makes the next job start over.
     pub fn forget_snapshot(&self) -> Result<()> {
-        files::remove(&self.snapshot_file())?;
-        files::remove(&self.journal_file())
+        forget_snapshot_in(&self.dir)
     }
 
     pub fn delete(&self) -> Result<()> {
-        // First, so that a crash cannot leave a snapshot that vouches for missing data.
-        self.forget_snapshot()?;
-        files::remove_dir(&self.dir)
+        delete(&self.dir)
     }
+}
+
+fn forget_snapshot_in(dir: &Utf8Path) -> Result<()> {
+    [SNAPSHOT, JOURNAL].into_iter().try_for_each(|name| files::remove(&dir.join(name)))
+}
+
+fn delete(dir: &Utf8Path) -> Result<()> {
+    // First, so that a crash cannot leave a snapshot that vouches for missing data.
+    forget_snapshot_in(dir)?;
+    files::remove_dir(dir)
 }
 
 /// Waits for each one's running job.
 pub fn delete_all_of(state: &State, provider: &str) -> Result<()> {
-    for dir in files::list(&state.dir().join("indexes"), &format!(".{}", key(provider, provider)))? {
-        let lock_file = state.lock_file(dir.file_name().unwrap_or_default());
-        let _lock = super::lock::Lock::wait(&lock_file)?;
-        Slot { dir, lock_file }.delete()?;
+    for dir in files::list(&state.indexes_dir(), &format!(".{}", key(provider, provider)))? {
+        let _lock = super::lock::Lock::wait(&state.lock_file(dir.file_name().unwrap_or_default()))?;
+        delete(&dir)?;
     }
     Ok(())
 }
 
-pub fn all_records(state: &State) -> Result<Vec<Record>> {
-    let slots = files::list(&state.dir().join("indexes"), "")?;
-    let slots = slots.iter().filter(|dir| dir.is_dir());
-    slots.filter_map(|dir| files::read_json(&dir.join("record.json")).transpose()).collect()
+/// The indexes that we keep.
+#[derive(Default)]
+pub struct Census {
+    /// Those whose first job has not succeeded too.
+    pub targets: Vec<Target>,
+    /// Index folders so damaged that they no longer say whose they are.
+    pub nameless: Vec<Utf8PathBuf>,
+}
+
+pub fn census(state: &State) -> Result<Census> {
+    let mut census = Census::default();
+    for dir in files::list(&state.indexes_dir(), "")?.into_iter().filter(|dir| dir.is_dir()) {
+        if let Some(record) = files::read_keyed::<Record>(&dir.join(RECORD))? {
+            census.targets.push(record.target);
+        } else if let Some(snapshot) = files::read(&dir.join(SNAPSHOT))? {
+            match baseline::target_in(&snapshot) {
+                Some(target) => census.targets.push(target),
+                None => census.nameless.push(dir),
+            }
+        }
+    }
+    Ok(census)
+}
+
+pub fn all_targets(state: &State) -> Result<Vec<Target>> {
+    Ok(census(state)?.targets)
 }

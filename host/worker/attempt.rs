@@ -11,39 +11,49 @@ use crate::checkout::Scan;
 use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
 use crate::provider::Loader;
-use crate::queue::{Job, Queue, Verdict, legacy};
+use crate::queue::{Job, Parked, Queue, Start, Verdict, legacy};
 use crate::sandbox::Failure;
 use crate::state::lock::Lock;
 use crate::state::slot::Target;
 use crate::{error, log};
 
 /// `lock` is the target's. None if someone else has done the job meanwhile.
-pub fn run(loader: &Loader, target: &Target, lock: Lock) -> Result<Option<Outcome>> {
-    let config = Config::load()?;
+pub fn run(loader: &Loader, config: &Config, target: &Target, lock: Lock) -> Result<Option<Outcome>> {
     let queue = Queue(&loader.state);
-    let Some((job, was_interrupted)) = queue.start(target)? else { return Ok(None) };
     let path = &target.project;
-    if was_interrupted {
-        log::event("recover", format!("{path} — the job of {} was interrupted, and runs again", target.provider));
-    }
+    let job = match queue.start(target, config.max_attempts())? {
+        Start::Gone => return Ok(None),
+        Start::Ready(job) => job,
+        Start::Recovered(job) => {
+            log::event("recover", format!("{path} — the job of {} was interrupted, and runs again", target.provider));
+            job
+        }
+        Start::GaveUp(Parked { attempts, error, .. }) => {
+            log::event("give-up", format!("{path} — parked after {attempts} attempts: {error}"));
+            return Ok(Some(Outcome::Failed));
+        }
+    };
     let lock = Arc::new(lock);
-    let (outcome, verdict) = match entry_for(&config, target) {
+    let (outcome, verdict) = match entry_for(config, target) {
         Err(reason) => {
             log::event("skip", format!("{path} — {reason}"));
             (Outcome::Skipped, Verdict::Finished)
         }
         Ok(entry) => {
-            let (result, tail) = log::with_tail(|| work(loader, &config, entry, &job, &lock));
-            let result = result
-                .unwrap_or_else(|error| Indexing::Failed(Failure { reason: error::with_remedy(&error), retry: true }));
-            judge(&config, &job, result, tail)
+            let (result, tail) = log::with_tail(|| work(loader, config, entry, &job, &lock));
+            let result = result.unwrap_or_else(|error| {
+                Indexing::Failed(Failure { reason: error::with_remedy(&error), retry: !error::needs_user(&error) })
+            });
+            judge(config, &job, result, tail)
         }
     };
     // Hooks that fired meanwhile must meet the job while it still counts as running.
-    if let Some(repository) = Repository::find(path) {
-        follow::absorb_wakeups(&loader.state, &config, Some(&repository.top))?;
-    }
+    let reloaded = Config::load();
+    let absorbed = Repository::find(path).map(|repository| {
+        follow::absorb_wakeups(&loader.state, reloaded.as_ref().unwrap_or(config), Some(&repository.top))
+    });
     queue.settle(target, verdict)?;
+    absorbed.transpose()?;
     Ok(Some(outcome))
 }
 
@@ -73,7 +83,7 @@ fn work(loader: &Loader, config: &Config, entry: &ProviderEntry, job: &Job, lock
         trigger: &job.request.trigger,
         full: job.request.full,
         overtaken: job.overtaken,
-        attempt: (job.attempts + 1, config.max_attempts()),
+        attempt: (job.attempts.saturating_add(1), config.max_attempts()),
     };
     index::run(&provider, &order, scan, lock)
 }
@@ -85,7 +95,7 @@ fn judge(config: &Config, job: &Job, result: Indexing, tail: Vec<log::Line>) -> 
         Indexing::Unchanged(reason) => ("unchanged", reason, Outcome::Unchanged, Verdict::Finished),
         Indexing::Busy(reason) => ("busy", reason, Outcome::Busy, Verdict::Postponed),
         Indexing::Failed(Failure { reason, retry }) => {
-            let (attempts, error) = (job.attempts + 1, log::clean(&reason));
+            let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
             if retry && attempts < config.max_attempts() {
                 let pause = config.backoff(attempts);
                 log::event("retry", format!("{path} in {}s (attempt {attempts}): {reason}", pause.as_secs_f64()));

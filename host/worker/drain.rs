@@ -3,23 +3,24 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, attempt, follow};
+use super::{Outcome, attempt, follow, removal};
 use crate::config::Config;
 use crate::git::{GitProcess, Repository};
+use crate::pace::Pace;
 use crate::provider::Loader;
-use crate::queue::{Job, Queue, legacy, wakeup};
+use crate::queue::{Job, Queue, legacy};
 use crate::state::lock::Lock;
 use crate::state::slot::{Slot, Target};
 use crate::state::{State, files};
+use crate::{error, log};
 
-const POLL: Duration = Duration::from_millis(50);
 /// Hooks fire before git has finished and come in bursts, so wait for this much quiet…
 const SETTLE: Duration = Duration::from_millis(250);
 /// …but not for ever.
@@ -29,7 +30,12 @@ const STALLED: Duration = Duration::from_secs(10);
 const FIRST_BUSY_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(30);
 
-pub type Tally = BTreeMap<Outcome, usize>;
+#[derive(Default)]
+pub struct Drained {
+    pub tally: BTreeMap<Outcome, usize>,
+    /// What went wrong that no parked job stands for. It is logged, and its work is still on record.
+    pub errors: Vec<String>,
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Worker {
@@ -46,9 +52,9 @@ pub fn worker(state: &State) -> Result<Option<Worker>> {
 }
 
 /// Tries a busy job again for up to `patience`. None if another drain has the queue.
-pub fn run(loader: &Loader, patience: Duration) -> Result<Option<Tally>> {
+pub fn run(loader: &Loader, patience: Duration) -> Result<Option<Drained>> {
     let state = &loader.state;
-    let mut drain = Drain { loader, patience, tally: Tally::new(), busy: HashMap::new() };
+    let mut drain = Drain { loader, patience, drained: Drained::default(), put_off: HashMap::new() };
     let mut has_run = false;
     while let Some(lock) = Lock::take(&state.lock_file("drain"))? {
         has_run = true;
@@ -56,113 +62,141 @@ pub fn run(loader: &Loader, patience: Duration) -> Result<Option<Tally>> {
             &state.dir().join("worker.json"),
             &Worker { pid: std::process::id(), since: Timestamp::now() },
         )?;
-        follow::drop_unlisted_worktrees(loader, &Config::load()?)?;
-        drain.work()?;
+        drain.work();
         drop(lock);
         // A hook that saw the lock held counted on us, so look once more after letting go.
-        if drain.waiting_jobs()?.is_empty() {
+        let (config, jobs) = drain.look()?;
+        if jobs.is_empty() {
+            // Last, and without the lock, since a backend that hangs here must delay no job.
+            drain.drained.errors.extend(removal::drop_unlisted_worktrees(loader, &config, None)?);
             break;
         }
     }
-    Ok(has_run.then_some(drain.tally))
+    Ok(has_run.then_some(drain.drained))
 }
 
 struct Drain<'a> {
     loader: &'a Loader,
     patience: Duration,
-    tally: Tally,
-    busy: HashMap<Target, Busy>,
+    drained: Drained,
+    put_off: HashMap<Target, PutOff>,
 }
 
-struct Busy {
-    /// Of the request that met a busy backend. A newer one gets a new try.
+/// A job that met a busy backend, or that could not be run at all.
+struct PutOff {
+    /// When it was asked for. A newer request gets a new try.
     requested_at: Timestamp,
     since: Instant,
-    /// None once our patience is spent.
+    /// None if this drain will not try it again.
     next_try: Option<Instant>,
 }
 
 impl Drain<'_> {
-    fn work(&mut self) -> Result<()> {
+    /// Ends when no job runs, and none is left that this drain could start.
+    fn work(&mut self) {
         let loader = self.loader;
         let (results, finished) = mpsc::channel();
         std::thread::scope(|scope| {
             let mut working: HashSet<String> = HashSet::new();
-            let mut jobs = Vec::new();
-            let mut next_look = Instant::now();
+            let (mut config, mut jobs) = (Arc::default(), Vec::new());
+            let (mut next_look, mut pace) = (Instant::now(), Pace::new());
             loop {
                 if jobs.is_empty() || Instant::now() >= next_look {
                     let began = Instant::now();
-                    jobs = self.waiting_jobs()?;
+                    // A broken config may be mended while the running jobs go on. If it is not,
+                    // the look after the last of them reports it.
+                    (config, jobs) = self.look().unwrap_or_default();
                     // Reading a long queue before each of its jobs would take quadratic time.
                     next_look = Instant::now() + began.elapsed() * 10;
                     if jobs.is_empty() && working.is_empty() {
-                        return Ok(());
+                        return;
                     }
                 }
+                let mut pause = pace.pause();
                 for job in std::mem::take(&mut jobs) {
-                    let is_free = !working.contains(&job.target.provider) && self.is_due(&job);
-                    let lock = is_free.then(|| Lock::take(Slot::of(&loader.state, &job.target).lock_file()));
-                    let Some(lock) = lock.transpose()?.flatten() else {
-                        jobs.push(job);
-                        continue;
-                    };
-                    working.insert(job.target.provider.clone());
-                    let results = results.clone();
-                    scope.spawn(move || {
-                        let result = catch_unwind(AssertUnwindSafe(|| attempt::run(loader, &job.target, lock)));
-                        // Nobody listens once another job has ended the drain with an error.
-                        let _ = results.send((job, result.unwrap_or_else(|_| Err(anyhow!("a job crashed")))));
-                    });
+                    let wait = self.wait_for(&config, &job);
+                    let is_free = wait.is_zero() && !working.contains(&job.target.provider);
+                    let is_settling = is_free && job.request.is_from_hook() && !has_settled(&job);
+                    if is_settling {
+                        pace.note_activity();
+                    }
+                    pause = pause.min(if wait.is_zero() { pace.pause() } else { wait });
+                    let lock =
+                        (is_free && !is_settling).then(|| Lock::take(Slot::of(&loader.state, &job.target).lock_file()));
+                    match lock.transpose().map(Option::flatten) {
+                        Ok(None) => jobs.push(job),
+                        Err(failure) => self.note(job, Err(failure)),
+                        Ok(Some(lock)) => {
+                            working.insert(job.target.provider.clone());
+                            let (results, config) = (results.clone(), config.clone());
+                            scope.spawn(move || {
+                                let attempt = AssertUnwindSafe(|| attempt::run(loader, &config, &job.target, lock));
+                                let result = catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow!("the job crashed")));
+                                results.send((job, result))
+                            });
+                        }
+                    }
                 }
-                if let Ok((job, result)) = finished.recv_timeout(POLL) {
+                if let Ok((job, result)) = finished.recv_timeout(pause) {
+                    pace.note_activity();
                     working.remove(&job.target.provider);
                     // What we read of this job while it ran is out of date.
                     jobs.retain(|other| other.target != job.target);
-                    self.note(job, result?);
+                    self.note(job, result);
                 }
             }
-        })
+        });
     }
 
-    /// Every job that this drain will still run, running ones included.
-    fn waiting_jobs(&mut self) -> Result<Vec<Job>> {
-        let state = &self.loader.state;
-        if !wakeup::all(state)?.is_empty() || !legacy::jobs(state)?.is_empty() {
-            let config = Config::load()?;
-            legacy::adopt(state, &config)?;
-            let skipped = follow::absorb_wakeups(state, &config, None)?;
-            self.count(Outcome::Skipped, skipped);
-        }
+    /// The config as it is now, and every job that this drain will still run, running ones included.
+    fn look(&mut self) -> Result<(Arc<Config>, Vec<Job>)> {
+        let (state, config) = (&self.loader.state, Config::load()?);
+        legacy::adopt(state, &config)?;
+        let skipped = follow::absorb_wakeups(state, &config, None)?;
+        self.count(Outcome::Skipped, skipped);
         let mut jobs = Queue(state).jobs()?;
-        jobs.retain(|job| self.busy_state(job).is_none_or(|busy| busy.next_try.is_some()));
-        Ok(jobs)
+        jobs.retain(|job| self.put_off(job).is_none_or(|put_off| put_off.next_try.is_some()));
+        // A job that has taken a worker down with it may do so again, so the others go first.
+        jobs.sort_by_key(|job| job.running.is_some());
+        Ok((config.into(), jobs))
     }
 
-    fn busy_state(&self, job: &Job) -> Option<&Busy> {
-        self.busy.get(&job.target).filter(|busy| busy.requested_at == job.request.at)
+    fn put_off(&self, job: &Job) -> Option<&PutOff> {
+        self.put_off.get(&job.target).filter(|put_off| put_off.requested_at == job.request.at)
     }
 
-    fn is_due(&self, job: &Job) -> bool {
-        job.not_before.is_none_or(|at| at <= Timestamp::now())
-            && self.busy_state(job).is_none_or(|busy| busy.next_try.is_some_and(|at| at <= Instant::now()))
-            && (!job.request.is_from_hook() || has_settled(job))
+    /// How long the job must still wait after a failure, or for a busy backend.
+    fn wait_for(&self, config: &Config, job: &Job) -> Duration {
+        let next_try = self.put_off(job).and_then(|put_off| put_off.next_try);
+        let until_next_try = next_try.map(|at| at.saturating_duration_since(Instant::now()));
+        job.pause_left(config.backoff(job.attempts)).max(until_next_try.unwrap_or_default())
     }
 
-    fn note(&mut self, job: Job, outcome: Option<Outcome>) {
-        let since = self.busy_state(&job).map_or_else(Instant::now, |busy| busy.since);
-        self.busy.remove(&job.target);
-        if outcome == Some(Outcome::Busy) {
-            let pause = since.elapsed().clamp(FIRST_BUSY_PAUSE, LONGEST_BUSY_PAUSE);
-            let next_try = (since.elapsed() < self.patience).then(|| Instant::now() + pause);
-            self.busy.insert(job.target, Busy { requested_at: job.request.at, since, next_try });
+    fn note(&mut self, job: Job, result: Result<Option<Outcome>>) {
+        let since = self.put_off(&job).map_or_else(Instant::now, |put_off| put_off.since);
+        let put_off = |next_try| PutOff { requested_at: job.request.at, since, next_try };
+        self.put_off.remove(&job.target);
+        match result {
+            Ok(Some(Outcome::Busy)) => {
+                let pause = since.elapsed().clamp(FIRST_BUSY_PAUSE, LONGEST_BUSY_PAUSE);
+                let next_try = (since.elapsed() < self.patience).then(|| Instant::now() + pause);
+                self.put_off.insert(job.target.clone(), put_off(next_try));
+                self.count(Outcome::Busy, 1);
+            }
+            Ok(outcome) => outcome.into_iter().for_each(|outcome| self.count(outcome, 1)),
+            Err(failure) => {
+                let Target { project, provider } = &job.target;
+                let text = format!("{project} — cannot run the job of {provider}: {}", error::with_remedy(&failure));
+                log::event("error", &text);
+                self.drained.errors.push(text);
+                self.put_off.insert(job.target.clone(), put_off(None));
+            }
         }
-        outcome.into_iter().for_each(|outcome| self.count(outcome, 1));
     }
 
     fn count(&mut self, outcome: Outcome, times: usize) {
         if times > 0 {
-            *self.tally.entry(outcome).or_default() += times;
+            *self.drained.tally.entry(outcome).or_default() += times;
         }
     }
 }

@@ -9,13 +9,11 @@ use crate::checkout::names;
 use crate::config::{Config, ProviderEntry};
 use crate::git::files::{Listed, Listing};
 use crate::git::{Git, Repository};
-use crate::provider::{Loader, Removal};
+use crate::log;
 use crate::queue::{Queue, wakeup};
 use crate::state::State;
 use crate::state::followed::Followed;
-use crate::state::lock::Lock;
-use crate::state::slot::{self, Slot, Target};
-use crate::{error, log};
+use crate::state::slot::{self, Target};
 
 /// How far below `root` repositories are looked for.
 const ROOT_DEPTH: usize = 4;
@@ -40,9 +38,9 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
     let Some(repository) = Repository::find(&target.project) else { return Ok(()) };
     Followed::update(state, &repository, |followed| {
         match following {
-            Following::EveryProvider => followed.by_hand.insert(target.project.clone()),
-            Following::OneProvider => followed.chosen.insert(target.clone()),
-        };
+            Following::EveryProvider => drop(followed.by_hand.insert(target.project.clone())),
+            Following::OneProvider => drop(followed.chosen.insert(target.clone())),
+        }
         followed.dropped.remove(target);
     })
 }
@@ -65,9 +63,9 @@ fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
 
 /// The jobs that activity in a followed checkout calls for, nested projects included.
 pub fn targets(state: &State, config: &Config, repository: &Repository) -> Result<BTreeSet<Target>> {
-    let Followed { by_hand: mut folders, chosen, dropped, .. } =
+    let Followed { by_hand: mut folders, chosen, dropped, is_recovered, .. } =
         Followed::find(state, repository)?.unwrap_or_else(|| Followed::new(repository));
-    if folders.contains(&repository.top) || is_followed_unasked(config, repository) {
+    if folders.contains(&repository.top) || (is_followed_unasked(config, repository) && !is_recovered) {
         folders.insert(repository.top.clone());
         match marked_folders(config, repository) {
             Ok(marked) => folders.extend(marked),
@@ -86,7 +84,7 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
 
 /// The projects of this checkout that have an index.
 fn indexed_in(state: &State, repository: &Repository) -> Result<Vec<Utf8PathBuf>> {
-    let projects = slot::all_records(state)?.into_iter().map(|record| record.target.project);
+    let projects = slot::all_targets(state)?.into_iter().map(|target| target.project);
     Ok(projects.filter(|project| Repository::find(project).is_some_and(|own| own.top == repository.top)).collect())
 }
 
@@ -143,6 +141,9 @@ pub fn all(state: &State, config: &Config) -> Result<Vec<Repository>> {
 /// The checkouts that we have a record of, and those found under `root`.
 pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
     let mut tops: BTreeSet<_> = Followed::all(state)?.into_iter().map(|known| known.top).collect();
+    // A checkout whose record is damaged shows only by its indexes.
+    let indexed = slot::all_targets(state)?.into_iter().filter_map(|target| Repository::find(&target.project));
+    tops.extend(indexed.map(|repository| repository.top));
     let mut level = Vec::from_iter(config.root());
     for depth in 0..=ROOT_DEPTH {
         let (checkouts, mut others): (Vec<_>, Vec<_>) =
@@ -156,43 +157,4 @@ pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
         level = folders.map(|entry| entry.into_path()).filter(|dir| !config.is_excluded(dir)).collect();
     }
     Ok(tops.iter().filter_map(|top| Repository::at(top)).collect())
-}
-
-/// Drops the indexes of linked worktrees that git no longer lists.
-pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config) -> Result<()> {
-    let state = &loader.state;
-    for worktree in Followed::worktrees(state)?.into_iter().filter(Followed::is_unlisted) {
-        // A clone has taken the path, and with it the indexes.
-        if Repository::at(&worktree.top).is_some() {
-            worktree.forget_worktree(state)?;
-            continue;
-        }
-        let mut targets: BTreeSet<_> = slot::all_records(state)?.into_iter().map(|record| record.target).collect();
-        targets.extend(config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
-        let went_with_it = |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();
-        targets.retain(|Target { project, .. }| {
-            *project == worktree.top || worktree.by_hand.contains(project) || went_with_it(project)
-        });
-        if targets.iter().any(|target| Lock::is_held(Slot::of(state, target).lock_file())) {
-            continue;
-        }
-        for target in targets {
-            Queue(state).cancel(&target)?;
-            let slot = Slot::of(state, &target);
-            if let Some(entry) = config.provider(&target.provider).filter(|_| matches!(slot.record(), Ok(Some(_)))) {
-                let text = match loader.load(entry).and_then(|provider| provider.remove(&target.project)) {
-                    Ok(Removal::Impossible) => {
-                        format!("git no longer lists this worktree, but {} cannot remove its index", entry.name)
-                    }
-                    Ok(_) => format!("git no longer lists this worktree; dropped its index in {}", entry.name),
-                    Err(failure) => format!("git no longer lists this worktree, but {}", error::with_remedy(&failure)),
-                };
-                log::event("remove", format!("{} — {text}", target.project));
-            }
-            slot.delete()?;
-            Followed::forget(state, &target.project)?;
-        }
-        Followed::forget(state, &worktree.top)?;
-    }
-    Ok(())
 }

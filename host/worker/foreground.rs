@@ -1,57 +1,103 @@
 //! Runs particular jobs to their end, for a user who is waiting.
 
 use anyhow::{Result, anyhow};
-use jiff::Timestamp;
 
 use super::follow::{self, Following};
 use super::{Outcome, attempt};
+use crate::config::Config;
 use crate::error::problem;
 use crate::provider::Loader;
 use crate::queue::{Queue, Request};
-use crate::state::baseline::Journal;
+use crate::state::baseline::{self, Stored};
 use crate::state::lock::Lock;
 use crate::state::slot::{Slot, Target};
 use crate::ui::{self, Mark};
 
+/// How long the caller stays with a job that fails.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attempts {
+    /// Through its pauses, until it is parked.
+    All,
+    /// It is left in the queue for its next attempt.
+    One,
+}
+
 /// Enqueues the targets, makes hooks follow them, and runs them side by side.
-pub fn sync(loader: &Loader, targets: &[Target], following: Following, full: bool) -> Result<Vec<Outcome>> {
+pub fn sync(
+    loader: &Loader,
+    config: &Config,
+    targets: &[Target],
+    following: Following,
+    full: bool,
+    attempts: Attempts,
+) -> Result<Vec<Outcome>> {
     for target in targets {
         follow::start(&loader.state, target, following)?;
         Queue(&loader.state).enqueue(target, Request::manual(full))?;
     }
     std::thread::scope(|scope| {
-        let runs: Vec<_> = targets.iter().map(|target| scope.spawn(|| run(loader, target))).collect();
+        let runs: Vec<_> =
+            targets.iter().map(|target| scope.spawn(move || run(loader, config, target, attempts))).collect();
         runs.into_iter().map(|run| run.join().map_err(|_| anyhow!("a job crashed"))?).collect()
     })
 }
 
 /// Indexes these paths again whatever the snapshot says, or with None everything.
-pub fn reindex(loader: &Loader, target: &Target, paths: Option<Vec<String>>) -> Result<()> {
+pub fn reindex(loader: &Loader, config: &Config, target: &Target, paths: Option<Vec<String>>) -> Result<()> {
     let full = paths.is_none();
-    if let Some(paths) = paths {
+    if let Some(paths) = paths.filter(|paths| !paths.is_empty()) {
         let slot = Slot::of(&loader.state, target);
         let _lock = Lock::wait(slot.lock_file())?;
-        if !paths.is_empty() {
-            Journal::open(&slot)?.unsettle(paths)?;
+        if let Stored::Usable(mut baseline) = baseline::load(&slot)? {
+            baseline.unsettled.extend(paths);
+            baseline::store(&slot, &baseline)?;
         }
     }
-    let failure = match (
-        &sync(loader, std::slice::from_ref(target), Following::OneProvider, full)?[..],
-        Queue(&loader.state).parked(target)?,
-    ) {
-        ([Outcome::Indexed | Outcome::Unchanged], _) => return Ok(()),
-        ([Outcome::Failed], Some(parked)) => parked.error,
-        ([Outcome::Busy], _) => "its backend is busy".into(),
-        _ => "it does not claim the project".into(),
+    let outcomes = sync(loader, config, std::slice::from_ref(target), Following::OneProvider, full, Attempts::All)?;
+    outcomes.into_iter().try_for_each(|outcome| check(loader, target, outcome))
+}
+
+/// One attempt at an index that a question needs. It waits for nothing: if someone else is
+/// running the job the result is false, and a job that is parked or pausing fails at once.
+pub fn try_now(loader: &Loader, config: &Config, target: &Target, full: bool) -> Result<bool> {
+    let queue = Queue(&loader.state);
+    follow::start(&loader.state, target, Following::OneProvider)?;
+    let Some(lock) = Lock::take(Slot::of(&loader.state, target).lock_file())? else { return Ok(false) };
+    let outcome = match queue.job(target)? {
+        Some(job) if !job.pause_left(config.backoff(job.attempts)).is_zero() => Outcome::Retrying,
+        None if queue.parked(target)?.is_some() => Outcome::Failed,
+        _ => {
+            queue.enqueue(target, Request::routine(full))?;
+            let Some(outcome) = attempt::run(loader, config, target, lock)? else { return Ok(false) };
+            outcome
+        }
     };
+    check(loader, target, outcome).map(|()| true)
+}
+
+/// Why an attempt that ended in this way left the index behind. None if it did not.
+pub fn setback(loader: &Loader, target: &Target, outcome: Outcome) -> Result<Option<String>> {
+    let queue = Queue(&loader.state);
+    let stored = |error: Option<String>| Some(error.unwrap_or("`codeindex-sync log` has the details".into()));
+    Ok(match outcome {
+        Outcome::Indexed | Outcome::Unchanged => None,
+        Outcome::Skipped => Some("it does not claim the project".into()),
+        Outcome::Busy => Some("its backend is busy".into()),
+        Outcome::Retrying => stored(queue.job(target)?.and_then(|job| job.last_error)),
+        Outcome::Failed => stored(queue.parked(target)?.map(|parked| parked.error)),
+    })
+}
+
+fn check(loader: &Loader, target: &Target, outcome: Outcome) -> Result<()> {
+    let Some(setback) = setback(loader, target, outcome)? else { return Ok(()) };
     Err(problem(
-        format!("{} could not index {}: {failure}", target.provider, target.project),
-        "`codeindex-sync log` has the details",
+        format!("{} could not index {}: {setback}", target.provider, target.project),
+        "`codeindex-sync sync` tries again",
     ))
 }
 
-/// Sees a queued job through its retries, and through any commit that lands meanwhile.
-pub fn run(loader: &Loader, target: &Target) -> Result<Outcome> {
+/// Sees a queued job through, and through any commit that lands meanwhile.
+pub fn run(loader: &Loader, config: &Config, target: &Target, attempts: Attempts) -> Result<Outcome> {
     let queue = Queue(&loader.state);
     let slot = Slot::of(&loader.state, target);
     loop {
@@ -65,16 +111,21 @@ pub fn run(loader: &Loader, target: &Target) -> Result<Outcome> {
             }
         };
         // Whoever held the lock may have taken our job with theirs; we still owe an outcome.
-        if queue.job(target)?.is_none() {
-            queue.enqueue(target, Request::manual(false))?;
-        }
-        let Some(outcome) = attempt::run(loader, target, lock)? else { continue };
+        let was_interrupted = match queue.job(target)? {
+            Some(job) => job.running.is_some(),
+            None => queue.enqueue(target, Request::manual(false)).map(|()| false)?,
+        };
+        // The user may have mended the config during a pause.
+        let reloaded = Config::load();
+        let config = reloaded.as_ref().unwrap_or(config);
+        let Some(outcome) = attempt::run(loader, config, target, lock)? else { continue };
         match (outcome, queue.job(target)?) {
-            (Outcome::Retrying, job) => {
-                let wait = job.and_then(|job| job.not_before).map(|at| at.duration_since(Timestamp::now()));
-                std::thread::sleep(wait.and_then(|wait| wait.try_into().ok()).unwrap_or_default());
+            (Outcome::Retrying, Some(job)) if attempts == Attempts::All => {
+                std::thread::sleep(job.pause_left(config.backoff(job.attempts)));
             }
             (Outcome::Indexed | Outcome::Unchanged, Some(next)) if next.request.is_from_hook() => {}
+            // What was parked is the dead worker's job, and ours has not run yet.
+            (Outcome::Failed, Some(_)) if was_interrupted => {}
             _ => return Ok(outcome),
         }
     }

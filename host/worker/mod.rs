@@ -8,6 +8,7 @@ pub mod foreground;
 pub mod freshness;
 pub mod index;
 pub mod overview;
+pub mod removal;
 mod seed;
 
 /// How an attempt ended.

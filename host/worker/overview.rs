@@ -12,9 +12,9 @@ use crate::config::Config;
 use crate::error;
 use crate::provider::Loader;
 use crate::queue::{Queue, Request, legacy, wakeup};
-use crate::state::State;
 use crate::state::lock::Lock;
 use crate::state::slot::{self, Slot, Target};
+use crate::state::{State, litter};
 
 /// Shown to the second.
 #[derive(Clone, Copy)]
@@ -173,7 +173,7 @@ impl Overview {
         is_wanted: impl Fn(&Utf8Path) -> bool,
     ) -> Result<()> {
         let state = &loader.state;
-        let mut targets: BTreeSet<_> = slot::all_records(state)?.into_iter().map(|record| record.target).collect();
+        let mut targets: BTreeSet<_> = slot::all_targets(state)?.into_iter().collect();
         targets.extend(self.queue.iter().chain(&self.parked).filter_map(JobSummary::target));
         for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
             let Some(entry) = config.provider(&target.provider) else { continue };
@@ -182,10 +182,19 @@ impl Overview {
             }
             let is_its = |job: &&JobSummary| job.target().as_ref() == Some(&target);
             let (queued, parked) = (self.queue.iter().find(is_its), self.parked.iter().find(is_its));
+            let record = Slot::of(state, &target).record()?;
+            let removal_error = record.as_ref().and_then(|record| record.removal_error.as_ref());
             let (freshness, reason) = if queued.is_some_and(|job| job.running) {
                 (Freshness::Running, None)
             } else if let Some(parked) = parked {
                 (Freshness::Failed, parked.error.clone())
+            } else if let Some(error) = removal_error {
+                let Target { project, provider } = &target;
+                self.warnings.push(Warning {
+                    message: format!("The index of {project} in {provider} could not be removed: {error}"),
+                    remedy: "fix the cause, then run: codeindex-sync cleanup --apply".into(),
+                });
+                (Freshness::Failed, Some("it could not be removed".into()))
             } else if !target.project.is_dir() {
                 (Freshness::Stale, Some("its folder is missing".into()))
             } else {
@@ -195,7 +204,6 @@ impl Overview {
                     Err(failure) => (Freshness::Failed, Some(error::with_remedy(&failure))),
                 }
             };
-            let record = Slot::of(state, &target).record()?;
             self.projects.push(IndexSummary {
                 path: target.project,
                 provider: target.provider,
@@ -205,6 +213,10 @@ impl Overview {
                 reason,
             });
         }
+        self.warnings.extend(litter::damaged(state)?.into_iter().map(|file| Warning {
+            message: format!("A damaged file was set aside as {file}, so some work may have been lost"),
+            remedy: "run: codeindex-sync sync --all".into(),
+        }));
         Ok(())
     }
 }

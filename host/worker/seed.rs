@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::freshness::{self, Trust};
 use crate::git::Repository;
 use crate::provider::Provider;
-use crate::state::baseline::Baseline;
+use crate::state::baseline::{Baseline, LastJob};
 use crate::state::data_folder;
 use crate::state::followed::Followed;
 use crate::state::lock::Lock;
@@ -27,12 +27,14 @@ pub fn from_sibling(provider: &Provider, project: &Utf8Path) -> Result<Option<(U
     for sibling in records.into_iter().map(|record| record.target.project) {
         let theirs = provider.slot(&sibling);
         let Some(_lock) = Lock::take(theirs.lock_file())? else { continue };
-        let Trust::Usable(mut baseline) = freshness::trust(provider, &theirs)? else { continue };
+        let baseline = match freshness::trust(provider, &theirs)? {
+            Trust::Usable(baseline) if baseline.last_job == LastJob::Succeeded => baseline,
+            _ => continue,
+        };
         let ours = provider.slot(project);
         ours.forget_snapshot()?;
         // Some file systems have no hard links; there the index is built from nothing.
         if data_folder::link(&theirs.data_dir(), &ours.data_dir()).is_ok() {
-            baseline.unfinished = true;
             return Ok(Some((sibling, baseline)));
         }
     }

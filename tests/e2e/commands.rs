@@ -146,7 +146,7 @@ fn cleanup_keeps_what_it_could_not_remove_and_drops_what_no_provider_owns() {
     world.serve(turns, json!({"tools": {"update": "update", "remove": "remove"}}));
     repo.sync().ok();
     fs::remove_dir_all(&repo.dir).unwrap();
-    world.run(&["cleanup", "--apply"]).ok().says("database down").says("local: no longer configured");
+    world.run(&["cleanup", "--apply"]).exits(1).says("database down").says("local: no longer configured");
     world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
     assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
 }

@@ -173,7 +173,7 @@ fn resumes(entry: Value) {
     });
     let world = World::new();
     world.add_unruly(json!({"do": "post", "url": format!("{}/", server.url())}));
-    world.configure(json!({"providers": [merged(world.config()["providers"][0].take(), entry)]}));
+    world.configure(json!({"maxAttempts": 2, "providers": [merged(world.config()["providers"][0].take(), entry)]}));
     let repo = world.repo("r");
     repo.shell("touch b c d").ok();
     let sync = repo.start(&["sync"]);

@@ -52,7 +52,7 @@ fn gone_after_the_worker_dies_and_the_next_drain_waits_for_that() {
         world.write(fake.dir.join("first-pids"), fake.pids().iter().map(|pid| format!("{pid} ")).collect::<String>());
         signal(-sync.pid, death);
         assert_eq!(sync.finish().code, None);
-        world.run(&["drain"]).ok().says("[recover]").says("(attempt 1/3)").says("[ok]").omits("[retry]");
+        world.run(&["drain"]).ok().says("[recover]").says("(attempt 2/3)").says("[ok]").omits("[retry]");
         assert_all_gone(&fake);
     }
 }

@@ -62,3 +62,18 @@ fn with_a_service_down_the_log_and_doctor_say_which() {
         assert_has(doctor.lines().find(|line| line.starts_with("✘ socraticode: ")).expect(&doctor), name);
     }
 }
+
+#[test]
+fn claim_writes_no_id_that_the_server_would_refuse() {
+    let world = World::new();
+    let fake = Fake::new(&world, "fake", json!({"codebase_list_projects": [[{"reply": "No projects"}]]}));
+    let mut entry = world.use_preset("socraticode", json!({}));
+    // As 1.0.0 wrote it.
+    entry.as_object_mut().unwrap().remove("idPattern");
+    world.configure(json!({"providers": [merged(entry, json!({"command": Fake::program(), "args": [fake.dir]}))]}));
+    let repo = world.repo("next.js");
+    repo.run(&["claim"]).exits(1).complains("--id");
+    repo.run(&["claim", "--id", "next js"]).exits(1);
+    repo.run(&["claim", "--id", "next-js"]).ok();
+    assert_eq!(world.read(repo.dir.join(".socraticode.json")), "{\"projectId\":\"next-js\"}\n");
+}

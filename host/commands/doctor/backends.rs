@@ -39,7 +39,7 @@ fn check_one(context: &Context, entry: &ProviderEntry, here: Here) -> Vec<Findin
     let mut findings: Vec<_> = provider.withheld().into_iter().map(ungranted).collect();
     findings.extend(launcher_fault(&context.state, entry));
     // Some servers can only be started, or asked, about a project.
-    let synced = slot::all_records(&context.state).unwrap_or_default().into_iter().map(|record| record.target);
+    let synced = slot::all_targets(&context.state).unwrap_or_default().into_iter();
     let synced = synced.filter(|target| target.provider == *name).map(|target| target.project);
     let here = here.map(|(repository, dir)| context.config.project_for(entry, repository, dir));
     let project = here.into_iter().chain(synced).find(|project| project.is_dir() && entry.claims(project));

@@ -91,7 +91,7 @@ fn configuration(Context { config, .. }: &Context) -> Result<Vec<Finding>> {
         ),
         Finding::note(format!("excludePaths: {}", config.exclude_paths.join(", "))),
     ];
-    findings.extend(config.warnings.iter().map(|warning| {
+    findings.extend(config.absence.iter().chain(&config.warnings).map(|warning| {
         Finding::with_remedy(
             if warning.is_mistake { Mark::Bad } else { Mark::Warning },
             &warning.message,

@@ -62,7 +62,9 @@ pub fn indexes(context: &Context, here: Here) -> Result<Vec<Finding>> {
             }
         }
     };
-    let findings: Vec<_> = overview.projects.iter().map(finding).collect();
+    let warnings =
+        overview.warnings.iter().map(|warning| Finding::with_remedy(Mark::Warning, &warning.message, &warning.remedy));
+    let findings: Vec<_> = overview.projects.iter().map(finding).chain(warnings).collect();
     Ok(if findings.is_empty() {
         vec![Finding::with_remedy(Mark::Note, "Nothing is indexed yet", "run: codeindex-sync sync")]
     } else {

@@ -16,7 +16,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let context = Context::new()?;
     let Context { state, config, loader } = &context;
-    let installed = Installed::named(state, &args.name)?;
+    let installed = Installed::named_or_blank(state, &args.name)?;
     let users: Vec<_> =
         config.providers.iter().filter(|entry| entry.plugin() == installed.name).map(|entry| &entry.name).collect();
     if !users.is_empty() {

@@ -27,7 +27,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let Context { state, config, loader } = &Context::new()?;
-    let old = Installed::named(state, &args.name)?;
+    let find = if args.source.is_some() { Installed::named_or_blank } else { Installed::named };
+    let old = find(state, &args.name)?;
     let mut offer = Offer::fetch(loader, args.source.as_ref().unwrap_or(&old.source), args.sha256.as_deref())?;
     let new = &mut offer.record;
     let is_same = new.digest == old.digest;

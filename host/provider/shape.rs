@@ -1,0 +1,54 @@
+//! Which parts of a provider's entry make its indexes what they are.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::Provider;
+use crate::state::baseline::Shape;
+use crate::{log, sandbox};
+
+impl Provider {
+    pub fn shape(&self) -> Shape {
+        let (entry, manifest) = (&self.entry, &self.plugin.manifest);
+        let mut settings = entry.plugin_settings();
+        settings.retain(|key, _| !manifest.ignored_settings.contains(key));
+        // A new API key reaches the same backend.
+        let variables = entry.environment().into_iter().filter(|(name, value)| !is_credential(name, value));
+        let (secret_looking, plain): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            variables.partition(|(name, _)| log::is_secret_name(name));
+        let digest = |mut json: serde_json::Value| {
+            json.sort_all_objects();
+            sandbox::sha256(json.to_string().as_bytes())
+        };
+        Shape {
+            plugin: entry.plugin().into(),
+            index_version: manifest.index_version,
+            settings: digest(json!([settings, entry.command, entry.args(), entry.cwd, plain])),
+            variables: Some(digest(json!(secret_looking))),
+        }
+    }
+}
+
+/// This errs towards no, which costs one needless update, where a wrong yes leaves an index stale.
+fn is_credential(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').trim_end_matches("_ID");
+    let is_setting = value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok();
+    ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.ends_with(word)) && !is_setting
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_credential;
+
+    #[test]
+    fn a_credential_is_named_by_its_last_word() {
+        for name in ["API_KEY", "apiKey", "PGPASSWORD", "HF_TOKEN", "CLIENT_SECRET_2", "AWS_ACCESS_KEY_ID"] {
+            assert!(is_credential(name, "s3same"), "{name}");
+        }
+        for (name, value) in [("TOKENIZER", "bert"), ("MAX_TOKENS", "8k"), ("KEY_PREFIX", "v2"), ("MAX_TOKEN", "512")] {
+            assert!(!is_credential(name, value), "{name}");
+        }
+    }
+}

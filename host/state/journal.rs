@@ -1,0 +1,52 @@
+//! What a running job has acknowledged, a line for each batch. Each line has a checksum that ties
+//! it to the baseline stored before the job, so neither a damaged line nor another job's counts.
+
+use std::fs::File;
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use camino::Utf8Path;
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
+
+use crate::checkout::FileState;
+
+const CHECKSUM_DIGITS: usize = 16;
+
+/// The index holds these files, and not the deleted ones.
+#[derive(Serialize, Deserialize)]
+pub struct Acknowledgement {
+    pub files: Vec<FileState>,
+    pub deleted: Vec<String>,
+}
+
+pub struct Journal {
+    file: File,
+    baseline_checksum: u64,
+}
+
+fn checksum(json: &[u8], baseline_checksum: u64) -> String {
+    format!("{:0CHECKSUM_DIGITS$x}", XxHash3_64::oneshot_with_seed(baseline_checksum, json))
+}
+
+impl Journal {
+    pub(super) fn create(path: &Utf8Path, baseline_checksum: u64) -> Result<Self> {
+        Ok(Self { file: File::create(path).with_context(|| format!("cannot write {path}"))?, baseline_checksum })
+    }
+
+    pub fn append(&self, acknowledgement: &Acknowledgement) -> Result<()> {
+        let json = serde_json::to_string(acknowledgement)?;
+        // The leading break ends whatever line a full disk may have left open.
+        let line = format!("\n{}{json}", checksum(json.as_bytes(), self.baseline_checksum));
+        let written = (&self.file).write_all(line.as_bytes()).and_then(|()| self.file.sync_data());
+        written.context("cannot record the job's progress")
+    }
+}
+
+/// The sound lines.
+pub(super) fn read(journal: &[u8], baseline_checksum: u64) -> impl Iterator<Item = Acknowledgement> {
+    journal.split(|&byte| byte == b'\n').filter_map(move |line| {
+        let (stated, json) = line.split_at_checked(CHECKSUM_DIGITS)?;
+        (stated == checksum(json, baseline_checksum).as_bytes()).then(|| serde_json::from_slice(json).ok())?
+    })
+}

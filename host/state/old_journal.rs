@@ -1,0 +1,44 @@
+//! The journal of a job that 1.0.0 left unfinished. It also held what the job was about to change.
+
+use serde::Deserialize;
+
+use super::baseline::{Baseline, LastJob, Shape};
+use super::journal::Acknowledgement;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Entry {
+    /// The index is being discarded.
+    StartOver(Shape),
+    /// The index is kept, but every file goes into it again, in this shape.
+    Renew(Shape),
+    /// The index is about to change for these paths.
+    Unsettle(Vec<String>),
+    Settle(Acknowledgement),
+}
+
+/// `stored` is None if the snapshot is missing or damaged.
+pub(super) fn replay(stored: Option<Baseline>, journal: &[u8]) -> Baseline {
+    let unknown = || Baseline { last_job: LastJob::StartingOver, ..Baseline::default() };
+    let mut baseline = stored.map_or_else(unknown, |stored| Baseline { last_job: LastJob::Unfinished, ..stored });
+    let lines = journal.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+    let entries: Option<Vec<Entry>> = lines.map(|line| serde_json::from_slice(line).ok()).collect();
+    let Some(entries) = entries.filter(|entries| !entries.is_empty()) else {
+        return Baseline { last_job: LastJob::StartingOver, ..baseline };
+    };
+    // Applied in runs, since each application goes through every file.
+    let mut acknowledged = Vec::new();
+    for entry in entries {
+        if !matches!(entry, Entry::Settle(_)) {
+            baseline.apply(acknowledged.drain(..));
+        }
+        match entry {
+            Entry::StartOver(shape) => baseline = Baseline { shape, ..unknown() },
+            Entry::Renew(shape) => baseline = Baseline { shape, last_job: LastJob::StartingOver, ..baseline },
+            Entry::Unsettle(paths) => baseline.unsettled.extend(paths),
+            Entry::Settle(acknowledgement) => acknowledged.push(acknowledgement),
+        }
+    }
+    baseline.apply(acknowledged);
+    baseline
+}

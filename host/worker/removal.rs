@@ -1,0 +1,80 @@
+//! Removes indexes, and keeps each removal that fails on record until it is done.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use camino::Utf8Path;
+
+use crate::config::{Config, ProviderEntry};
+use crate::git::Repository;
+use crate::provider::{Loader, Removal};
+use crate::queue::Queue;
+use crate::state::followed::Followed;
+use crate::state::lock::Lock;
+use crate::state::slot::{self, Record, Slot, Target};
+use crate::{error, log};
+
+/// Removes the index and its jobs.
+pub fn drop_index(loader: &Loader, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
+    let target = Target::new(project, &entry.name);
+    Queue(&loader.state).cancel(&target)?;
+    let removal = loader.load(entry).and_then(|provider| provider.remove(project));
+    let slot = Slot::of(&loader.state, &target);
+    if let (Err(failure), Ok(Some(record))) = (&removal, slot.record()) {
+        // The removal's own failure is the one to report.
+        let _ = slot.store_record(&Record { removal_error: Some(log::clean(&error::with_remedy(failure))), ..record });
+    }
+    removal
+}
+
+/// Drops the indexes of linked worktrees that git no longer lists: those of one repository, or
+/// of all. Returns what failed, which the next call tries again.
+pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config, only: Option<&Repository>) -> Result<Vec<String>> {
+    let state = &loader.state;
+    let is_wanted = |worktree: &Followed| only.is_none_or(|repository| repository.common_dir == worktree.common_dir);
+    let mut failures = Vec::new();
+    for worktree in Followed::worktrees(state)?.into_iter().filter(is_wanted).filter(Followed::is_unlisted) {
+        // A clone has taken the path, and with it the indexes.
+        if Repository::at(&worktree.top).is_some() {
+            worktree.forget_worktree(state)?;
+            continue;
+        }
+        let mut targets = BTreeSet::from_iter(slot::all_targets(state)?);
+        targets.extend(config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
+        let went_with_it = |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();
+        targets.retain(|Target { project, .. }| {
+            *project == worktree.top || worktree.by_hand.contains(project) || went_with_it(project)
+        });
+        if targets.iter().any(|target| Lock::is_held(Slot::of(state, target).lock_file())) {
+            continue;
+        }
+        let failed_before = failures.len();
+        for target in &targets {
+            failures.extend(drop_with_worktree(loader, config, target)?);
+        }
+        if failures.len() == failed_before {
+            let folders = targets.iter().map(|target| &target.project).chain([&worktree.top]);
+            BTreeSet::from_iter(folders).into_iter().try_for_each(|folder| Followed::forget(state, folder))?;
+        }
+    }
+    Ok(failures)
+}
+
+/// Logs how it went, and returns that line if it failed.
+fn drop_with_worktree(loader: &Loader, config: &Config, target: &Target) -> Result<Option<String>> {
+    let slot = Slot::of(&loader.state, target);
+    let Some(entry) = config.provider(&target.provider).filter(|_| slot.exists()) else {
+        Queue(&loader.state).cancel(target)?;
+        return slot.delete().map(|()| None);
+    };
+    let removal = drop_index(loader, entry, &target.project);
+    let ending = match &removal {
+        // Its record stays, for `cleanup` to show.
+        Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),
+        Ok(_) => format!("; dropped its index in {}", entry.name),
+        Err(failure) => format!(", but its index in {} is still there: {}", entry.name, error::with_remedy(failure)),
+    };
+    let line = format!("{} — git no longer lists this worktree{ending}", target.project);
+    log::event("remove", &line);
+    Ok(removal.is_err().then_some(line))
+}

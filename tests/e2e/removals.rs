@@ -1,0 +1,76 @@
+//! A removal that fails reaches the exit status, and stays on record until it is done.
+
+use crate::support::*;
+
+fn failing_once(world: &World, entry: Value) -> Fake {
+    let script = json!({"remove": [[{"toolError": "database down"}], [{"reply": "done"}]]});
+    world.serve(script, merged(json!({"tools": {"update": "update", "remove": "remove"}}), entry))
+}
+
+#[test]
+fn a_worktrees_index_is_dropped_once_the_backend_is_back() {
+    let world = World::new();
+    let (fake, repo) = (failing_once(&world, json!({"worktrees": true})), world.repo("r"));
+    repo.worktree("side").sync().ok();
+    repo.git(&["worktree", "remove", "side"]);
+    repo.sync().exits(1).says("is still there: database down");
+    world.run(&["status"]).ok().says("could not be removed: database down");
+    repo.sync().ok().says("dropped its index");
+    assert_eq!((fake.seen("remove").len(), world.states()), (2, vec!["fake fresh".into()]));
+}
+
+#[test]
+fn cleanup_finishes_what_remove_could_not() {
+    let world = World::new();
+    failing_once(&world, json!({}));
+    let repo = world.repo("r");
+    repo.sync().ok();
+    repo.run(&["remove"]).exits(1).complains("database down");
+    assert_eq!(world.states(), ["fake failed"]);
+    world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
+    world.run(&["sync", "--all"]).ok();
+    assert_eq!(world.states(), [""; 0]);
+}
+
+#[test]
+fn an_index_that_is_still_listed_or_has_no_tool_stays_on_record() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let listing = json!({"list": [[{"reply": repo.path()}]]});
+    world.serve(listing.clone(), json!({}));
+    repo.sync().ok();
+    std::fs::remove_dir_all(&repo.dir).unwrap();
+    let with_tools = json!({"tools": {"update": "update", "list": "list", "remove": "remove"}});
+    for (entry, cause) in [(json!({}), "has no way to remove"), (with_tools, "still lists")] {
+        world.serve(listing.clone(), entry);
+        world.run(&["cleanup", "--apply"]).exits(1).says(cause);
+        assert_eq!(world.states().len(), 1);
+    }
+    world.serve(json!({}), json!({}));
+    world.run(&["remove", repo.path()]).exits(1).complains("has no way to remove");
+    assert_eq!(world.states(), [""; 0]);
+}
+
+#[test]
+fn a_server_that_starts_in_the_project_can_remove_a_deleted_one() {
+    let world = World::new();
+    let tools = json!({"update": "update", "list": "list", "remove": "remove"});
+    let fake = world.serve(json!({}), json!({"cwd": "${projectPath}", "tools": tools}));
+    let repo = world.repo("r");
+    repo.sync().ok();
+    world.run(&["list", "--all"]).ok().says("cannot list its projects, as its entry has ${projectPath} in cwd");
+    std::fs::remove_dir_all(&repo.dir).unwrap();
+    world.run(&["cleanup", "--apply"]).ok();
+    assert_eq!(fake.arguments("remove"), [json!({"projectPath": repo.path()})]);
+}
+
+#[test]
+fn what_a_first_job_left_behind_when_it_failed_is_cleaned_up_too() {
+    let world = World::new();
+    world.add_unruly(json!({"do": "fail"}));
+    let (repo, _neighbour) = (world.repo("r"), world.repo("neighbour"));
+    repo.sync().exits(1);
+    std::fs::remove_dir_all(&repo.dir).unwrap();
+    world.run(&["cleanup", "--apply"]).ok().says("unruly: removed");
+    assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
+}

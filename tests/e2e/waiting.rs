@@ -1,0 +1,121 @@
+//! Nothing waits for ever, and one bad job delays no other.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+/// Changes the one waiting job's file.
+fn edit_job(world: &World, edit: impl FnOnce(&mut Value)) {
+    let file = world.state().join("jobs").read_dir().unwrap().next().unwrap().unwrap().path();
+    let mut job = world.read(&file).parse().unwrap();
+    edit(&mut job);
+    world.write(&file, job.to_string());
+}
+
+/// A repository whose job is waiting, after a busy backend put it off.
+fn with_waiting_job(world: &World) -> (Repo<'_>, Fake) {
+    let fake = world.serve(json!({"update": [[{"reply": "already in progress"}], [{"reply": "done"}]]}), json!({}));
+    let repo = world.repo("r");
+    repo.sync().ok().says("[busy]");
+    (repo, fake)
+}
+
+#[test]
+fn a_job_whose_file_names_another_target_is_set_aside() {
+    let world = World::new();
+    with_waiting_job(&world);
+    edit_job(&world, |job| job["provider"] = "fakd".into());
+    world.run(&["drain"]).ok().says("does not fit its name");
+    world.run(&["status"]).ok().says("Queue: empty").says("run: codeindex-sync sync --all");
+    world.run(&["sync", "--all"]).ok().says("1 indexed");
+    world.run(&["status"]).ok().omits("damaged");
+}
+
+#[test]
+fn a_pause_ends_when_the_clock_is_set_back() {
+    let world = World::new();
+    with_waiting_job(&world);
+    edit_job(&world, |job| (job["attempts"], job["not_before"]) = (u32::MAX.into(), "2999-01-01T00:00:00Z".into()));
+    world.run(&["drain"]).ok().says("1 indexed");
+}
+
+#[test]
+fn a_job_that_cannot_be_run_delays_no_other_and_fails_the_drain() {
+    let world = World::new();
+    let (_, fake) = with_waiting_job(&world);
+    world.at(world.state()).shell("for lock in locks/r-*; do rm $lock; mkdir $lock; done").ok();
+    let other = world.repo("other");
+    other.hook();
+    world.run(&["drain"]).exits(1).says("cannot run the job of fake").says("1 indexed, 1 error");
+    assert_eq!(fake.updated()[1], other.path());
+    assert_eq!(world.status()["queue"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_config_that_is_broken_for_a_moment_stops_no_drain() {
+    let world = World::new();
+    let fake = world.serve(json!({"update": [[{"await": "go"}, {"reply": "done"}]]}), json!({}));
+    let (slow, other) = (world.repo("slow"), world.repo("other"));
+    slow.hook();
+    let drain = world.start(&["drain"]);
+    fake.wait_for("update", 1);
+    // A pipe, so that we know when the drain has read the typo.
+    world.at("").shell("cd .config/codeindex-sync; mv config.json good; mkfifo pipe; ln -s pipe config.json").ok();
+    world.write(world.state().join("queue/from-0.5.job"), format!("repo_path={}\n", other.path()));
+    world.at("").shell("cd .config/codeindex-sync; exec 3> pipe; mv good config.json; echo '{' >&3").ok();
+    fake.release("go");
+    drain.finish().ok().says("2 indexed");
+}
+
+#[test]
+fn a_job_that_kills_its_workers_goes_last_and_is_parked() {
+    let world = World::new();
+    let (heavy, light) = (world.repo("heavy"), world.repo("light"));
+    let fake =
+        Fake::new(&world, "fake", json!({"update": [[{"await": "never"}], [{"reply": "done"}], [{"await": "never"}]]}));
+    world.configure(json!({"maxAttempts": 2, "providers": [fake.entry(json!({"killAfterMs": 50}))]}));
+    [&heavy, &light].into_iter().for_each(Repo::hook);
+    for calls in [1, 3] {
+        let drain = world.start(&["drain"]);
+        fake.wait_for("update", calls);
+        signal(drain.pid, Signal::KILL);
+        drain.finish();
+        wait_until("its server is gone", || world.worker().is_none());
+    }
+    world.run(&["drain"]).ok().says("parked after 2 attempts: its worker died");
+    assert_eq!(fake.updated(), [heavy.path(), light.path(), heavy.path()]);
+}
+
+#[test]
+fn a_sync_after_an_interrupted_one_runs_however_few_attempts_are_allowed() {
+    let world = World::new();
+    let fake = world.serve(json!({"update": [[{"await": "never"}], [{"reply": "done"}]]}), json!({"killAfterMs": 50}));
+    let repo = world.repo("r");
+    let sync = repo.start(&["sync"]);
+    fake.wait_for("update", 1);
+    signal(sync.pid, Signal::INT);
+    sync.finish();
+    repo.sync().ok().says("(attempt 1/1)").omits("give-up");
+}
+
+#[test]
+fn the_timer_does_not_start_a_count_of_attempts_again() {
+    let world = World::new();
+    let (_, fake) = with_waiting_job(&world);
+    fake.rescript(json!({"update": [[{"toolError": "down"}]]}));
+    world.configure(json!({"maxAttempts": 3, "providers": [fake.entry(json!({}))]}));
+    edit_job(&world, |job| job["attempts"] = 2.into());
+    world.run(&["sync", "--all"]).exits(1).says("(attempt 3/3)").omits("[retry]");
+}
+
+#[test]
+fn failed_jobs_do_not_make_the_state_grow() {
+    let world = World::new();
+    world.serve(json!({"update": [[{"toolError": "down"}]]}), json!({}));
+    let repo = world.repo("r");
+    let size_after_a_failure = || {
+        repo.sync().exits(1);
+        world.at(world.state()).shell("cat indexes/*/* | wc -c").ok().stdout
+    };
+    assert_eq!(size_after_a_failure(), size_after_a_failure());
+}

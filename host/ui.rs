@@ -103,10 +103,16 @@ pub fn without_nulls(mut value: serde_json::Value) -> serde_json::Value {
     value
 }
 
+/// Prints a result, such as a path. Unlike a message it is not redacted, or it would name nothing.
+pub fn result(text: impl AsRef<str>) {
+    raw(log::printable(text.as_ref()));
+}
+
+/// Its cells are results, as in `result`.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| log::printable(&cell))));
     raw(table.trim_fmt());
 }
 

@@ -43,13 +43,20 @@ impl Tree {
     }
 
     pub fn stat(&mut self, path: &str) -> io::Result<Stat> {
+        refuse_git_folder(path)?;
         let path = names::to_bytes(path);
         let (dir, name) = self.descend(&path)?;
         Ok(rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
-    /// Anything but a regular file is "not found".
+    /// Anything but a regular file outside `.git` is "not found".
     pub fn open(&mut self, path: &str) -> io::Result<OpenFile> {
+        refuse_git_folder(path)?;
+        self.open_even_in_git_folder(path)
+    }
+
+    /// For a path that the user named.
+    pub fn open_even_in_git_folder(&mut self, path: &str) -> io::Result<OpenFile> {
         let path = names::to_bytes(path);
         let (dir, name) = self.descend(&path)?;
         // Non-blocking, or a FIFO would hang us before we could look at it.
@@ -69,7 +76,7 @@ impl Tree {
     /// The folder that holds `path`, and the name in it.
     fn descend<'a>(&mut self, path: &'a [u8]) -> io::Result<(BorrowedFd<'_>, &'a [u8])> {
         let mut parts = path.split(|&byte| byte == b'/');
-        if parts.clone().any(|part| matches!(part, b"" | b"." | b"..") || part.eq_ignore_ascii_case(b".git")) {
+        if parts.clone().any(|part| matches!(part, b"" | b"." | b"..")) {
             return Err(io::ErrorKind::NotFound.into());
         }
         let name = parts.next_back().unwrap_or_default();
@@ -89,6 +96,14 @@ impl Tree {
     fn deepest(&self) -> BorrowedFd<'_> {
         self.descent.last().map_or(self.root.as_fd(), |(_, dir)| dir.as_fd())
     }
+}
+
+pub fn is_in_git_folder(path: &str) -> bool {
+    path.as_bytes().split(|&byte| byte == b'/').any(|part| part.eq_ignore_ascii_case(b".git"))
+}
+
+fn refuse_git_folder(path: &str) -> io::Result<()> {
+    if is_in_git_folder(path) { Err(io::ErrorKind::NotFound.into()) } else { Ok(()) }
 }
 
 fn absent_if_link(error: rustix::io::Errno) -> io::Error {

@@ -51,6 +51,11 @@ pub fn open_state() -> Result<State> {
     Ok(state)
 }
 
+/// For commands that can do without the state folder. Whatever needs it finds out again why not.
+pub fn open_state_if_possible() -> Result<State> {
+    open_state().or_else(|_| State::locate())
+}
+
 /// The top level around the current folder, if that is in a repository.
 pub fn checkout_here() -> Option<Utf8PathBuf> {
     Repository::around(".".as_ref()).ok().map(|(repository, _)| repository.top)

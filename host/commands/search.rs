@@ -4,10 +4,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::Context;
+use super::context::{load_config, open_state_if_possible};
 use crate::error::problem;
 use crate::places;
-use crate::search::{Format, Layout, Pattern, Scope, Search};
+use crate::provider::Loader;
+use crate::search::{Format, IgnoredFiles, Layout, Pattern, Resolver, Scope, Search};
 use crate::ui::{self, Mark};
 
 /// Search the code, as ripgrep would but through an index
@@ -109,22 +110,25 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         first_path => drop(args.paths.splice(..0, first_path.map(Into::into))),
     }
     let max_hits = args.max_count.map(|count| count.try_into().unwrap_or(u32::MAX));
-    let search = Search { pattern: args.pattern(), format: args.format(), max_hits, cached: args.cached };
-    let context = Context::new()?;
-    let out = BufWriter::with_capacity(64 << 10, std::io::stdout());
+    let (pattern, format, cached) = (args.pattern(), args.format(), args.cached);
+    let search = Search { pattern, format, max_hits, cached, ignored_files: IgnoredFiles::ReadIfNamed };
+    let loader = Loader::new(&open_state_if_possible()?);
+    let (config, here) = (load_config()?, places::absolute(".".as_ref())?);
+    // A terminal gets each file's results as they come.
+    let out = BufWriter::with_capacity(if std::io::stdout().is_terminal() { 0 } else { 64 << 10 }, std::io::stdout());
     let (mut scopes, mut is_complete) = (Vec::new(), true);
-    for scope in args.scopes(&context)? {
+    for scope in args.scopes(Resolver::new(&loader.state, &config, args.provider.as_deref(), &here, &args.glob)?)? {
         match scope {
-            Ok(scope) => scopes.push(scope.with_globs(&args.glob)?),
+            Ok(scope) => scopes.push(scope),
             Err(failure) => {
                 ui::fatal(&failure);
                 is_complete = false;
             }
         }
     }
-    let outcome = search.run(&context.loader, &context.config, &scopes, out)?;
+    let outcome = search.run(&loader, &config, &scopes, out)?;
     // Taking the engine apart is wasted time so close to the exit.
-    std::mem::forget(context);
+    std::mem::forget(loader);
     outcome.warnings.iter().for_each(|warning| ui::aside(Mark::Warning, warning));
     outcome.errors.iter().for_each(|error| ui::aside(Mark::Bad, error));
     Ok(ExitCode::from(if is_complete && outcome.errors.is_empty() { u8::from(!outcome.has_match) } else { 2 }))
@@ -159,23 +163,19 @@ impl Args {
             before: lines(self.before_context),
             after: lines(self.after_context),
             max_count: self.max_count,
-            max_columns: None,
+            counts_everything: false,
         }
     }
 
     /// A path that cannot be searched keeps no other from it.
-    fn scopes(&self, Context { state, config, .. }: &Context) -> Result<Vec<Result<Scope>>> {
-        let (provider, here) = (self.provider.as_deref(), places::absolute(".".as_ref())?);
+    fn scopes(&self, mut resolver: Resolver) -> Result<Vec<Result<Scope>>> {
         match (self.all, &self.paths[..]) {
-            (true, []) => match Scope::of_all(state, config, provider, &here)? {
-                all if all.is_empty() => {
-                    Err(problem("no project is indexed yet", "run `codeindex-sync sync` in each repository"))
-                }
-                all => Ok(all.into_iter().map(Ok).collect()),
-            },
+            (true, []) => Some(resolver.all()?)
+                .filter(|all| !all.is_empty())
+                .ok_or_else(|| problem("no project is indexed yet", "run `codeindex-sync sync` in each repository")),
             (true, _) => Err(problem("--all takes no paths", "leave out one or the other")),
-            (false, []) => Ok(vec![Ok(Scope::of_path(config, provider, &here, "".as_ref())?)]),
-            (false, paths) => Ok(paths.iter().map(|path| Scope::of_path(config, provider, &here, path)).collect()),
+            (false, []) => Ok(vec![Ok(resolver.path("".as_ref())?)]),
+            (false, paths) => Ok(paths.iter().map(|path| resolver.path(path)).collect()),
         }
     }
 }

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::{RepoArg, open_state};
+use super::context::{RepoArg, open_state_if_possible};
 use crate::provider::Loader;
 use crate::serve::{self, Tools};
 
@@ -16,5 +16,5 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     // Some clients start their servers outside any project.
     let home = if args.repo.repo.is_some() { Some(args.repo.resolve()?) } else { args.repo.resolve().ok() };
-    serve::run(Tools { loader: Loader::new(&open_state()?), home }).map(|()| ExitCode::SUCCESS)
+    serve::run(Tools { loader: Loader::new(&open_state_if_possible()?), home }).map(|()| ExitCode::SUCCESS)
 }

@@ -179,7 +179,7 @@ fn print_report(report: &Report, named: Option<&Utf8Path>) {
     ];
     for (paths, meaning) in lists.into_iter().filter(|(paths, _)| !paths.is_empty()) {
         ui::line(format!("  {} {meaning}", paths.len()));
-        paths.iter().take(SHOWN_PATHS).for_each(|path| ui::line(format!("    {path}")));
+        paths.iter().take(SHOWN_PATHS).for_each(|path| ui::result(format!("    {path}")));
         if paths.len() > SHOWN_PATHS {
             ui::line(format!("    … and {} more", paths.len() - SHOWN_PATHS));
         }

@@ -3,26 +3,29 @@
 use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anyhow::Result;
 use camino::Utf8Path;
 use grep_printer::{ColorSpecs, JSON, StandardBuilder, Stats, SummaryBuilder, SummaryKind};
 use grep_regex::RegexMatcher;
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
-use rayon::prelude::*;
-use termcolor::Buffer;
+use termcolor::{Ansi, NoColor, WriteColor};
 
+use super::brief::Brief;
+use super::in_order::{FileOutput, InOrder, Take};
 use crate::checkout::Tree;
 
-/// Results wait in memory until their round is over, so that they come out in order.
-const FILES_PER_ROUND: usize = 1024;
+/// With fewer files than this for each, another thread costs more than it saves.
+const FILES_PER_THREAD: usize = 4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Layout {
     #[default]
     Lines,
     Headings,
+    /// Like `Lines`, with long lines cut to the part around the match.
+    Brief,
     Paths,
     Counts,
     Json,
@@ -36,106 +39,163 @@ pub struct Format {
     pub after: usize,
     /// Matching lines for each file.
     pub max_count: Option<u64>,
-    /// Longer lines are cut.
-    pub max_columns: Option<u64>,
+    /// When the output takes no more, go on to count the remaining matches.
+    pub counts_everything: bool,
+}
+
+/// Why a file is searched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// Git shows it.
+    Listed,
+    /// It is in a folder that was walked.
+    Walked,
+    /// As in ripgrep, such a file is searched even if it is binary.
+    Named,
 }
 
 pub struct Candidate {
     /// In the project.
     pub path: String,
     pub shown: PathBuf,
+    pub origin: Origin,
 }
 
-/// What one file gave.
+/// What one file gave, or a part of its output.
 #[derive(Default)]
 pub struct Checked {
     pub output: Vec<u8>,
+    /// An earlier part of this file's output has gone out.
+    pub is_continuation: bool,
     pub has_match: bool,
+    /// Counted only for `Layout::Brief`.
+    pub matched_lines: u64,
     /// Counted only for JSON.
     pub stats: Stats,
     pub error: Option<String>,
 }
 
 pub struct Checker<'a> {
-    pub matcher: RegexMatcher,
+    pub matcher: &'a RegexMatcher,
     pub format: &'a Format,
+    /// Set when the output takes no more.
+    pub only_counts: &'a AtomicBool,
+}
+
+/// What each thread keeps between files. The matcher is a copy, since a regex learns as it runs.
+struct Tools {
+    matcher: RegexMatcher,
+    searcher: Searcher,
+    tree: Tree,
 }
 
 impl Checker<'_> {
-    /// Hands over each file's result in order, until `take` has had enough.
-    pub fn check(
-        &self,
-        project: &Utf8Path,
-        candidates: &[Candidate],
-        mut take: impl FnMut(Checked) -> ControlFlow<()>,
-    ) -> Result<ControlFlow<()>> {
-        let tree = Tree::new(project)?;
-        // A copy for each thread, kept between tasks, since a regex learns as it runs.
-        let kits: Vec<_> = (0..rayon::current_num_threads()).map(|_| Mutex::new(None)).collect();
-        let check = |candidate| {
-            let kit = &kits[rayon::current_thread_index().unwrap_or(0)];
-            let mut kit = kit.lock().unwrap_or_else(PoisonError::into_inner);
-            let (matcher, searcher, tree) =
-                kit.get_or_insert_with(|| (self.matcher.clone(), self.searcher(), tree.clone()));
-            self.check_one(matcher, searcher, tree, candidate)
+    /// Hands over the results in order, until `take` has had enough.
+    pub fn check(&self, project: &Utf8Path, candidates: &[Candidate], take: Take) -> Result<ControlFlow<()>> {
+        let (tree, order, next) = (Tree::new(project)?, InOrder::new(take), AtomicUsize::new(0));
+        let work = || {
+            let mut tools = Tools { matcher: self.matcher.clone(), searcher: self.searcher(), tree: tree.clone() };
+            loop {
+                let position = next.fetch_add(1, Ordering::Relaxed);
+                let Some(candidate) = candidates.get(position) else { return };
+                let mut output = order.output(position);
+                let checked = self.check_one(&mut tools, candidate, &mut output);
+                if output.finish(checked).is_break() {
+                    return;
+                }
+            }
         };
-        Ok(candidates
-            .chunks(FILES_PER_ROUND)
-            .try_for_each(|round| round.par_iter().map(check).collect::<Vec<_>>().into_iter().try_for_each(&mut take)))
+        let wanted = candidates.len() / FILES_PER_THREAD;
+        let threads =
+            if wanted > 1 { std::thread::available_parallelism().map_or(1, usize::from).min(wanted) } else { 1 };
+        std::thread::scope(|scope| {
+            for _ in 1..threads {
+                // Under a limit on threads or memory, those that we have do all the work.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+        Ok(order.flow())
     }
 
     fn searcher(&self) -> Searcher {
         let Format { layout, before, after, max_count, .. } = *self.format;
         let mut builder = SearcherBuilder::new();
-        builder.binary_detection(BinaryDetection::quit(0)).max_matches(max_count);
         match layout {
             Layout::Paths | Layout::Counts => builder.line_number(false),
-            Layout::Lines | Layout::Headings | Layout::Json => builder.before_context(before).after_context(after),
+            Layout::Lines | Layout::Headings | Layout::Brief | Layout::Json => {
+                builder.before_context(before).after_context(after)
+            }
         };
-        builder.build()
+        builder.max_matches(max_count).build()
     }
 
-    fn check_one(
+    fn check_one(&self, tools: &mut Tools, candidate: &Candidate, output: &mut FileOutput) -> Checked {
+        let is_named = candidate.origin == Origin::Named;
+        tools.searcher.set_binary_detection(if is_named {
+            BinaryDetection::convert(0)
+        } else {
+            BinaryDetection::quit(0)
+        });
+        let opened = match candidate.origin {
+            Origin::Listed => tools.tree.open(&candidate.path),
+            Origin::Walked | Origin::Named => tools.tree.open_even_in_git_folder(&candidate.path),
+        };
+        let searched = opened.and_then(|open| match self.format.colour {
+            true => self.print(tools, &open.file, &candidate.shown, Ansi::new(output)),
+            false => self.print(tools, &open.file, &candidate.shown, NoColor::new(output)),
+        });
+        searched.unwrap_or_else(|error| {
+            let cause = match error.kind() {
+                io::ErrorKind::NotFound if is_named => Some("it is not a regular file".into()),
+                // Deleted, or no longer a regular file, since it was listed.
+                io::ErrorKind::NotFound => None,
+                _ => Some(error.to_string()),
+            };
+            Checked {
+                error: cause.map(|cause| format!("{}: {cause}", candidate.shown.display())),
+                ..Checked::default()
+            }
+        })
+    }
+
+    fn print(
         &self,
-        matcher: &RegexMatcher,
-        searcher: &mut Searcher,
-        tree: &mut Tree,
-        candidate: &Candidate,
-    ) -> Checked {
-        let mut checked = Checked::default();
-        let mut output = if self.format.colour { Buffer::ansi() } else { Buffer::no_color() };
+        tools: &mut Tools,
+        file: &std::fs::File,
+        shown: &std::path::Path,
+        out: impl WriteColor,
+    ) -> io::Result<Checked> {
+        let (matcher, searcher, layout) = (&tools.matcher, &mut tools.searcher, self.format.layout);
         let colours = if self.format.colour { ColorSpecs::default_with_color() } else { ColorSpecs::default() };
-        let shown = &candidate.shown;
-        let searched = tree.open(&candidate.path).and_then(|open| match self.format.layout {
+        let mut checked = Checked::default();
+        match layout {
             Layout::Lines | Layout::Headings => {
-                let mut builder = StandardBuilder::new();
-                builder.color_specs(colours).heading(self.format.layout == Layout::Headings);
                 let mut printer =
-                    builder.max_columns(self.format.max_columns).max_columns_preview(true).build(&mut output);
+                    StandardBuilder::new().color_specs(colours).heading(layout == Layout::Headings).build(out);
                 let mut sink = printer.sink_with_path(matcher, shown);
-                searcher.search_file(matcher, &open.file, &mut sink).map(|()| sink.has_match())
+                searcher.search_file(matcher, file, &mut sink)?;
+                checked.has_match = sink.has_match();
+            }
+            Layout::Brief => {
+                let mut sink = Brief::new(shown, matcher, self.only_counts, out);
+                searcher.search_file(matcher, file, &mut sink)?;
+                (checked.has_match, checked.matched_lines) = (sink.matched_lines > 0, sink.matched_lines);
             }
             Layout::Paths | Layout::Counts => {
-                let kind =
-                    if self.format.layout == Layout::Paths { SummaryKind::PathWithMatch } else { SummaryKind::Count };
-                let mut printer = SummaryBuilder::new().color_specs(colours).kind(kind).build(&mut output);
+                let kind = if layout == Layout::Paths { SummaryKind::PathWithMatch } else { SummaryKind::Count };
+                let mut printer = SummaryBuilder::new().color_specs(colours).kind(kind).build(out);
                 let mut sink = printer.sink_with_path(matcher, shown);
-                searcher.search_file(matcher, &open.file, &mut sink).map(|()| sink.has_match())
+                searcher.search_file(matcher, file, &mut sink)?;
+                checked.has_match = sink.has_match();
             }
             Layout::Json => {
-                let mut printer = JSON::new(&mut output);
+                let mut printer = JSON::new(out);
                 let mut sink = printer.sink_with_path(matcher, shown);
-                searcher.search_file(matcher, &open.file, &mut sink)?;
-                checked.stats = sink.stats().clone();
-                Ok(sink.has_match())
+                searcher.search_file(matcher, file, &mut sink)?;
+                (checked.has_match, checked.stats) = (sink.has_match(), sink.stats().clone());
             }
-        });
-        match searched {
-            Ok(has_match) => checked.has_match = has_match,
-            // Deleted, or no longer a regular file, since it was indexed.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => checked.error = Some(format!("{}: {error}", shown.display())),
         }
-        Checked { output: output.into_inner(), ..checked }
+        Ok(checked)
     }
 }

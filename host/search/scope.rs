@@ -1,7 +1,8 @@
 //! Where to search: which provider answers for a path, and how the files under it are named.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -13,111 +14,202 @@ use crate::error::{problem, shell_word};
 use crate::git::Repository;
 use crate::places;
 use crate::state::State;
-use crate::state::slot::{self, Target};
+use crate::state::slot::{self, Slot, Target};
 
 pub struct Scope {
     pub target: Target,
     /// Whether the project is the main checkout, standing in for a linked worktree.
-    pub is_elsewhere: bool,
-    /// The file or folder, relative to the project.
-    below: String,
-    /// How it is named in results.
-    shown_as: Utf8PathBuf,
-    /// What globs with a slash are relative to.
-    glob_root: Utf8PathBuf,
-    globs: Override,
+    pub(super) is_elsewhere: bool,
+    /// The file or folder, relative to the project. Empty for all of it.
+    pub(super) below: String,
+    pub(super) is_folder: bool,
+    /// How it is named in results. Empty for the current folder.
+    pub(super) shown_as: Utf8PathBuf,
+    /// Clones inside it that are searched as projects of their own.
+    pub(super) searched_apart: Arc<BTreeSet<Utf8PathBuf>>,
+    globs: Arc<Override>,
 }
 
 impl Scope {
-    /// `path` is as the user typed it, and empty for the folder `here`.
-    pub fn of_path(config: &Config, provider: Option<&str>, here: &Utf8Path, path: &Utf8Path) -> Result<Self> {
-        here.join(path)
-            .metadata()
-            .map_err(|error| problem(format!("{path}: {error}"), "name a file or folder that exists"))?;
-        let (repository, real) = Repository::around(&here.join(path))?;
-        // Seen from a superproject, a submodule's files are part of its index.
-        let top = Repository::find(here).map(|repository| repository.top);
-        let mut outwards = std::iter::successors(Some(repository.clone()), Repository::superproject);
-        let repository = outwards.find(|outer| Some(&outer.top) == top.as_ref()).unwrap_or(repository);
-        let target = choose(config, provider, &repository, &real)?;
-        let is_elsewhere = !real.starts_with(&target.project);
-        let in_main = places::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
-        let (searched, shown_as) = if is_elsewhere { (&in_main, in_main.as_path()) } else { (&real, path) };
-        let below = names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
-        Ok(Self {
-            is_elsewhere,
-            below,
-            shown_as: shown_as.into(),
-            glob_root: here.into(),
-            target,
-            globs: Override::empty(),
-        })
-    }
-
-    /// Every project that the provider has indexed, and that is still there.
-    pub fn of_all(state: &State, config: &Config, provider: Option<&str>, here: &Utf8Path) -> Result<Vec<Self>> {
-        let is_local = |entry: &&ProviderEntry| entry.plugin() == LOCAL;
-        let default = config.providers.iter().find(is_local).map_or(LOCAL, |entry| &entry.name);
-        let entry = config.named(provider.unwrap_or(default))?;
-        let mut targets = slot::all_targets(state)?;
-        targets.retain(|target| target.provider == entry.name && entry.claims(&target.project));
-        targets.retain(|target| target.project.is_dir() && Repository::find(&target.project).is_some());
-        let indexed: BTreeSet<_> = targets.iter().map(|target| target.project.clone()).collect();
-        let outer = |project: &Utf8Path| Repository::at(project)?.superproject();
-        targets.retain(|target| outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top)));
-        targets.sort();
-        let whole = |target: Target| Self {
-            shown_as: target.project.strip_prefix(here).unwrap_or(&target.project).into(),
-            glob_root: if target.project.starts_with(here) { here.into() } else { target.project.clone() },
-            target,
-            is_elsewhere: false,
-            below: String::new(),
-            globs: Override::empty(),
-        };
-        Ok(targets.into_iter().map(whole).collect())
-    }
-
-    /// Narrows it as ripgrep's `-g` does.
-    pub fn with_globs(self, globs: &[String]) -> Result<Self> {
-        let mut builder = OverrideBuilder::new(&self.glob_root);
-        for glob in globs {
-            builder.add(glob).map_err(|error| problem(error.to_string(), "write globs as in .gitignore"))?;
-        }
-        Ok(Self { globs: builder.build()?, ..self })
-    }
-
     /// The name to show for a path in the project, unless that is out of scope.
-    pub fn show(&self, path: &str) -> Option<PathBuf> {
+    pub(super) fn show(&self, path: &str) -> Option<PathBuf> {
         let rest = match path.strip_prefix(&self.below)? {
             "" => return Some(self.shown_as.clone().into()),
             rest if self.below.is_empty() => rest,
             rest => rest.strip_prefix('/')?,
         };
         let shown = self.shown_as.as_std_path().join(names::to_path(rest));
-        let is_excluded = |(up, path): (usize, &Path)| self.globs.matched(path, up > 0).is_ignore();
-        let depth = if self.globs.is_empty() { 0 } else { rest.split('/').count() };
+        // `folder/*` stands for whatever an unreadable folder holds, which may well match.
+        let is_excluded =
+            |(up, path): (usize, &Path)| !path.ends_with("*") && self.globs.matched(path, up > 0).is_ignore();
+        let depth = if self.has_globs() { rest.split('/').count() } else { 0 };
         (!shown.ancestors().take(depth).enumerate().any(is_excluded)).then_some(shown)
+    }
+
+    pub(super) fn has_globs(&self) -> bool {
+        !self.globs.is_empty()
+    }
+
+    /// Whether it leaves out any part of the project.
+    pub(super) fn is_narrow(&self) -> bool {
+        self.has_globs() || !self.below.is_empty()
+    }
+
+    /// The run of the sorted `items` that lies in this folder.
+    pub(super) fn slice<'a, T>(&self, items: &'a [T], path_of: impl Fn(&T) -> &str) -> &'a [T] {
+        let prefix = if self.below.is_empty() { String::new() } else { format!("{}/", self.below) };
+        let rest = &items[items.partition_point(|item| path_of(item) < prefix.as_str())..];
+        &rest[..rest.partition_point(|item| path_of(item).starts_with(&prefix))]
     }
 }
 
-fn choose(config: &Config, provider: Option<&str>, repository: &Repository, dir: &Utf8Path) -> Result<Target> {
-    let Some(name) = provider else {
-        let is_local = |target: &Target| config.provider(&target.provider).is_some_and(|entry| entry.plugin() == LOCAL);
-        return config.route(repository, dir).into_iter().find(is_local).ok_or_else(|| {
-            let remedy = match config.providers.iter().find(|entry| entry.plugin() == LOCAL) {
-                Some(entry) => {
-                    format!("give \"{}\" \"alongside\": true, and `projects` that include this one", entry.name)
-                }
-                None => "add it with `codeindex-sync init --preset local --add`, or choose another --provider".into(),
-            };
-            problem(format!("the local provider does not index {}", repository.top), remedy)
-        });
-    };
-    let entry = config.named(name)?;
-    let project = config.project_for(entry, repository, dir);
-    if !entry.claims(&project) {
-        let remedy = format!("widen its `projects`, or run: codeindex-sync claim --provider {}", shell_word(name));
-        return Err(problem(format!("{name} does not claim {project}"), remedy));
+/// Turns what the user asked for into scopes.
+pub struct Resolver<'a> {
+    state: &'a State,
+    config: &'a Config,
+    provider: Option<&'a str>,
+    here: &'a Utf8Path,
+    around_here: Option<Repository>,
+    globs: &'a [String],
+    globs_from_here: Arc<Override>,
+    /// Who answers for each folder seen so far, since `xargs` may name thousands of files.
+    answering: HashMap<Utf8PathBuf, (Repository, Target)>,
+}
+
+impl<'a> Resolver<'a> {
+    /// `globs` narrow every scope as ripgrep's `-g` does.
+    pub fn new(
+        state: &'a State,
+        config: &'a Config,
+        provider: Option<&'a str>,
+        here: &'a Utf8Path,
+        globs: &'a [String],
+    ) -> Result<Self> {
+        let (around_here, globs_from_here) = (Repository::find(here), compile(here, globs)?);
+        Ok(Self { state, config, provider, here, around_here, globs, globs_from_here, answering: HashMap::new() })
     }
-    Ok(Target::new(&project, name))
+
+    /// `path` is as the user typed it, and empty for the current folder.
+    pub fn path(&mut self, path: &Utf8Path) -> Result<Scope> {
+        let real = self.here.join(path).canonicalize();
+        let real = places::utf8(
+            real.map_err(|error| problem(format!("{path}: {error}"), "name a file or folder that exists"))?,
+        )?;
+        let is_folder = real.is_dir();
+        let folder = real.parent().filter(|_| !is_folder).unwrap_or(&real);
+        if !self.answering.contains_key(folder) {
+            let repository = self.repository_for(folder)?;
+            let target = self.target_in(&repository, folder)?;
+            self.answering.insert(folder.into(), (repository, target));
+        }
+        let (repository, target) = &self.answering[folder];
+        let is_elsewhere = !real.starts_with(&target.project);
+        let (searched, shown_as) = if is_elsewhere {
+            let in_main = places::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
+            (in_main.clone(), in_main)
+        } else {
+            (real, path.into())
+        };
+        let below = names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
+        Ok(Scope {
+            target: target.clone(),
+            is_elsewhere,
+            below,
+            is_folder,
+            shown_as,
+            searched_apart: Arc::default(),
+            globs: self.globs_from_here.clone(),
+        })
+    }
+
+    /// The checkout whose project answers for a folder. Seen from the checkout around them, a
+    /// submodule is part of its index, and a clone is read as it is, unless it has an index already.
+    fn repository_for(&self, folder: &Utf8Path) -> Result<Repository> {
+        let (own, _) = Repository::around(folder)?;
+        let Some(outer) =
+            self.around_here.as_ref().filter(|outer| own.top != outer.top && own.top.starts_with(&outer.top))
+        else {
+            return Ok(own);
+        };
+        let is_submodule =
+            std::iter::successors(own.superproject(), Repository::superproject).any(|above| above.top == outer.top);
+        let is_unindexed_clone = || {
+            let between = own.top.ancestors().take_while(|dir| *dir != outer.top);
+            let is_exact = |target: Target| self.config.provider(&target.provider).is_some_and(ProviderEntry::is_local);
+            between.filter_map(Repository::at).all(|checkout| checkout.common_dir != outer.common_dir)
+                && self.target_in(outer, folder).is_ok_and(is_exact)
+                && !self.target_in(&own, folder).is_ok_and(|target| Slot::of(self.state, &target).exists())
+        };
+        Ok(if is_submodule || is_unindexed_clone() { outer.clone() } else { own })
+    }
+
+    fn target_in(&self, repository: &Repository, folder: &Utf8Path) -> Result<Target> {
+        let config = self.config;
+        let Some(name) = self.provider else {
+            let is_local = |target: &Target| config.provider(&target.provider).is_some_and(ProviderEntry::is_local);
+            return config.route(repository, folder).into_iter().find(is_local).ok_or_else(|| {
+                let remedy = match config.providers.iter().find(|entry| entry.is_local()) {
+                    Some(entry) => {
+                        format!("give \"{}\" \"alongside\": true, and `projects` that include this one", entry.name)
+                    }
+                    None => {
+                        "add it with `codeindex-sync init --preset local --add`, or choose another --provider".into()
+                    }
+                };
+                problem(format!("the local provider does not index {}", repository.top), remedy)
+            });
+        };
+        let entry = config.named(name)?;
+        let project = config.project_for(entry, repository, folder);
+        if !entry.claims(&project) {
+            let remedy = format!("widen its `projects`, or run: codeindex-sync claim --provider {}", shell_word(name));
+            return Err(problem(format!("{name} does not claim {project}"), remedy));
+        }
+        Ok(Target::new(&project, name))
+    }
+
+    /// Every project that the provider has indexed, and that is still there. An index that is too
+    /// damaged to name its project gives an error in its place.
+    pub fn all(&self) -> Result<Vec<Result<Scope>>> {
+        let default = self.config.providers.iter().find(|entry| entry.is_local()).map_or(LOCAL, |entry| &entry.name);
+        let entry = self.config.named(self.provider.unwrap_or(default))?;
+        self.state.prepare()?;
+        let slot::Census { mut targets, nameless } = slot::census(self.state)?;
+        targets.retain(|target| target.provider == entry.name && entry.claims(&target.project));
+        targets.retain(|target| target.project.is_dir() && Repository::find(&target.project).is_some());
+        let indexed = Arc::new(BTreeSet::from_iter(targets.iter().map(|target| target.project.clone())));
+        let outer = |project: &Utf8Path| Repository::at(project)?.superproject();
+        targets.retain(|target| outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top)));
+        targets.sort();
+        let whole = |target: Target| {
+            let below_here = target.project.strip_prefix(self.here).ok();
+            Ok(Scope {
+                shown_as: below_here.unwrap_or(&target.project).into(),
+                globs: if below_here.is_some() {
+                    self.globs_from_here.clone()
+                } else {
+                    compile(&target.project, self.globs)?
+                },
+                is_elsewhere: false,
+                below: String::new(),
+                is_folder: true,
+                searched_apart: indexed.clone(),
+                target,
+            })
+        };
+        let damaged = |dir| {
+            let remedy = "run `codeindex-sync sync` in the project that it is named after, or delete that folder";
+            Err(problem(format!("the index in {dir} is damaged, and its project was not searched"), remedy))
+        };
+        Ok(targets.into_iter().map(whole).chain(nameless.into_iter().map(damaged)).collect())
+    }
+}
+
+/// Globs with a slash are relative to `root`.
+fn compile(root: &Utf8Path, globs: &[String]) -> Result<Arc<Override>> {
+    let mut builder = OverrideBuilder::new(root);
+    for glob in globs {
+        builder.add(glob).map_err(|error| problem(error.to_string(), "write globs as in .gitignore"))?;
+    }
+    Ok(builder.build()?.into())
 }

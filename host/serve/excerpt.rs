@@ -21,7 +21,7 @@ impl Excerpt {
 }
 
 impl Write for Excerpt {
-    /// One line at a time. When full, it acts as a closed pipe, which ends a search quietly.
+    /// One line at a time. When full, it acts as a closed pipe.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let Some(line) = bytes.split_inclusive(|&byte| byte == b'\n').next() else { return Ok(0) };
         let room = MAX_BYTES - self.bytes.len();

@@ -10,25 +10,27 @@ use crate::config::Config;
 use crate::error::problem;
 use crate::git::Repository;
 use crate::provider::Loader;
-use crate::search::{Format, Layout, Pattern, Scope, Search};
+use crate::search::{self, Format, IgnoredFiles, Layout, Pattern, Resolver, Search};
 use crate::state::slot::{self, Target};
 use crate::worker::Outcome;
 use crate::worker::follow::Following;
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::overview::Overview;
+use crate::{log, ui};
 
 const DEFAULT_LINES: u16 = 100;
 const MAX_LINES: u16 = 1000;
-const MAX_COLUMNS: u64 = 300;
+const SHOWN_ERRORS: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct ProjectArguments {
-    /// The absolute path of another project that is already indexed.
+#[serde(deny_unknown_fields)]
+pub struct StatusArguments {
+    /// The absolute path of one of its worktrees, or of another project that is already indexed.
     project: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SearchArguments {
     /// A Rust regex, matched within lines.
     #[serde(alias = "query")]
@@ -55,16 +57,17 @@ pub struct SearchArguments {
     limit: Option<u32>,
     /// Ask this provider instead of the exact one, such as a semantic index.
     provider: Option<String>,
-    #[serde(flatten)]
-    place: ProjectArguments,
+    /// The absolute path of one of its worktrees, or of another project that is already indexed.
+    project: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct SyncArguments {
     /// Run only this provider.
     provider: Option<String>,
-    #[serde(flatten)]
-    place: ProjectArguments,
+    /// The absolute path of one of its worktrees, or of another project that is already indexed.
+    project: Option<String>,
 }
 
 pub struct Tools {
@@ -74,7 +77,7 @@ pub struct Tools {
 }
 
 impl Tools {
-    fn place(&self, ProjectArguments { project }: ProjectArguments) -> Result<(Repository, Utf8PathBuf)> {
+    fn place(&self, project: Option<String>) -> Result<(Repository, Utf8PathBuf)> {
         let Some(project) = project.filter(|project| !project.is_empty()) else {
             return self
                 .home
@@ -90,8 +93,8 @@ impl Tools {
     }
 
     fn check_served(&self, dir: &Utf8Path) -> Result<()> {
-        let top = Repository::find(dir).ok_or_else(|| refusal(dir))?.top;
-        let is_home = self.home.as_ref().is_some_and(|(home, _)| top == home.top || top == home.main().top);
+        let Repository { top, common_dir, .. } = Repository::find(dir).ok_or_else(|| refusal(dir))?;
+        let is_home = self.home.as_ref().is_some_and(|(home, _)| home.common_dir == common_dir);
         let holds_it = |target: &Target| dir.starts_with(&target.project) && target.project.starts_with(&top);
         if is_home || slot::all_targets(&self.loader.state)?.iter().any(holds_it) { Ok(()) } else { Err(refusal(dir)) }
     }
@@ -108,43 +111,46 @@ impl Tools {
             context,
             limit,
             provider,
-            place,
+            project,
         } = arguments;
-        let (config, (_, dir)) = (Config::load()?, self.place(place)?);
-        let scope = Scope::of_path(&config, provider.as_deref(), &dir, path.unwrap_or_default().as_ref())?;
+        let (config, (_, dir)) = (Config::load()?, self.place(project)?);
+        let mut resolver = Resolver::new(&self.loader.state, &config, provider.as_deref(), &dir, glob.as_slice())?;
+        let scope = resolver.path(path.unwrap_or_default().as_ref())?;
         self.check_served(&scope.target.project)?;
         let max_lines = limit.unwrap_or(DEFAULT_LINES.into()).clamp(1, MAX_LINES.into());
         let search = Search {
             pattern: Pattern { alternatives: vec![pattern], ignore_case, fixed, word, smart_case: false },
             format: Format {
-                layout: if files_only { Layout::Paths } else { Layout::Lines },
+                layout: if files_only { Layout::Paths } else { Layout::Brief },
                 before: context.into(),
                 after: context.into(),
-                max_count: Some(u64::from(max_lines) + 1),
-                max_columns: Some(MAX_COLUMNS),
+                max_count: None,
+                counts_everything: true,
                 colour: false,
             },
             max_hits: limit.map(|_| max_lines),
             cached: false,
+            ignored_files: IgnoredFiles::NeverRead,
         };
         let mut excerpt = Excerpt::new(max_lines as usize);
-        let outcome = search.run(&self.loader, &config, &[scope.with_globs(glob.as_slice())?], &mut excerpt)?;
-        let mut notes = Vec::from_iter(outcome.warnings.into_iter().chain(outcome.errors.into_iter().take(5)));
-        notes.extend(excerpt.is_cut.then(|| "The results were cut here; narrow the search, or raise `limit`".into()));
+        let outcome = search.run(&self.loader, &config, &[scope], &mut excerpt)?;
         let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
-        Ok(notes.iter().fold(found, |text, note| format!("{text}\n[{note}]")))
+        let notes = config.absence.iter().map(ToString::to_string).chain(notes(outcome, excerpt.is_cut));
+        Ok(notes.fold(found, |text, note| format!("{text}\n[{}]", log::clean(&note))))
     }
 
-    pub fn status(&self, place: ProjectArguments) -> Result<String> {
-        let is_for_all = place.project.is_none() && self.home.is_none();
-        let top = if is_for_all { "/".into() } else { self.place(place)?.0.top };
+    pub fn status(&self, StatusArguments { project }: StatusArguments) -> Result<String> {
+        self.loader.state.prepare()?;
+        let is_for_all = project.is_none() && self.home.is_none();
+        let top = if is_for_all { "/".into() } else { self.place(project)?.0.top };
         let mut overview = Overview::of_queue(&self.loader.state)?;
         overview.add_projects(&self.loader, &Config::load()?, |project| project.starts_with(&top))?;
         Ok(serde_json::json!({"projects": overview.projects}).to_string())
     }
 
-    pub fn sync(&self, SyncArguments { provider, place }: SyncArguments) -> Result<String> {
-        let (config, (repository, dir)) = (Config::load()?, self.place(place)?);
+    pub fn sync(&self, SyncArguments { provider, project }: SyncArguments) -> Result<String> {
+        self.loader.state.prepare()?;
+        let (config, (repository, dir)) = (Config::load()?, self.place(project)?);
         let targets = config.targets(provider.as_deref(), &repository, &dir)?;
         ensure!(!targets.is_empty(), "no provider claims {}", repository.top);
         targets.iter().try_for_each(|target| self.check_served(&target.project))?;
@@ -161,15 +167,30 @@ impl Tools {
             let name = if *outcome == Outcome::Retrying { Outcome::Failed } else { *outcome }.name();
             Ok(format!("{}: {name}{}", target.provider, reason.unwrap_or_default()))
         };
-        let report = targets.iter().zip(&outcomes).map(line).collect::<Result<Vec<_>>>()?.join("\n");
+        let absence = config.absence.iter().map(|absence| Ok(format!("[{absence}]")));
+        let report = targets.iter().zip(&outcomes).map(line).chain(absence).collect::<Result<Vec<_>>>()?.join("\n");
         ensure!(!outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed | Outcome::Retrying)), report);
         Ok(report)
     }
 }
 
+/// All that the agent must know of what is not in the reply.
+fn notes(outcome: search::Outcome, is_cut: bool) -> Vec<String> {
+    let search::Outcome { matched_files, matched_lines, errors, warnings: mut notes, .. } = outcome;
+    let unshown_errors = errors.len().saturating_sub(SHOWN_ERRORS);
+    notes.extend(errors.into_iter().take(SHOWN_ERRORS));
+    notes.extend((unshown_errors > 0).then(|| format!("{unshown_errors} more files could not be read")));
+    if is_cut {
+        let counts = [(matched_lines, "result"), (matched_files, "file")].into_iter().filter(|(count, _)| *count > 0);
+        let total = Vec::from_iter(counts.map(|(count, noun)| ui::count(count as usize, noun))).join(" in ");
+        notes.push(format!("The results were cut here, of {total}; narrow the search, or raise `limit`"));
+    }
+    notes
+}
+
 fn refusal(path: &Utf8Path) -> anyhow::Error {
     problem(
-        format!("{path} is not served: it is neither this project nor an indexed one"),
+        format!("{path} is not served: it is neither this repository nor an indexed project"),
         "the user can run `codeindex-sync sync` there",
     )
 }

@@ -59,7 +59,8 @@ pub fn reindex(loader: &Loader, config: &Config, target: &Target, paths: Option<
 
 /// One attempt at an index that a question needs. It waits for nothing: if someone else is
 /// running the job the result is false, and a job that is parked or pausing fails at once.
-pub fn try_now(loader: &Loader, config: &Config, target: &Target, full: bool) -> Result<bool> {
+/// `announce` is called if the attempt begins.
+pub fn try_now(loader: &Loader, config: &Config, target: &Target, full: bool, announce: impl FnOnce()) -> Result<bool> {
     let queue = Queue(&loader.state);
     follow::start(&loader.state, target, Following::OneProvider)?;
     let Some(lock) = Lock::take(Slot::of(&loader.state, target).lock_file())? else { return Ok(false) };
@@ -68,6 +69,7 @@ pub fn try_now(loader: &Loader, config: &Config, target: &Target, full: bool) ->
         None if queue.parked(target)?.is_some() => Outcome::Failed,
         _ => {
             queue.enqueue(target, Request::routine(full))?;
+            announce();
             let Some(outcome) = attempt::run(loader, config, target, lock)? else { return Ok(false) };
             outcome
         }

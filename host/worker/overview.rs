@@ -9,12 +9,12 @@ use serde::{Serialize, Serializer};
 
 use super::{drain, freshness};
 use crate::config::Config;
-use crate::error;
 use crate::provider::Loader;
 use crate::queue::{Queue, Request, legacy, wakeup};
 use crate::state::lock::Lock;
 use crate::state::slot::{self, Slot, Target};
 use crate::state::{State, litter};
+use crate::{error, log};
 
 /// Shown to the second.
 #[derive(Clone, Copy)]
@@ -201,7 +201,7 @@ impl Overview {
                 match loader.load(entry).and_then(|provider| freshness::staleness(&provider, &target.project)) {
                     Ok(None) => (Freshness::Fresh, None),
                     Ok(reason) => (Freshness::Stale, reason),
-                    Err(failure) => (Freshness::Failed, Some(error::with_remedy(&failure))),
+                    Err(failure) => (Freshness::Failed, Some(log::clean(&error::with_remedy(&failure)))),
                 }
             };
             self.projects.push(IndexSummary {

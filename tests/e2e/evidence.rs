@@ -34,6 +34,7 @@ fn a_file_that_the_backend_leaves_out_is_named_until_it_is_added() {
     repo.write("new.py", "");
     repo.sync().ok().says("`git add` them: new.py");
     world.run(&["status"]).ok().says("stale").says("new.py");
+    repo.search(&["--provider", "fake", "anything"]).ok().complains("new.py");
     repo.git(&["add", "new.py"]);
     repo.sync().ok().omits("new.py");
     assert_eq!((fake.updated().len(), world.states()), (2, vec!["fake fresh".into()]));

@@ -3,6 +3,7 @@
 
 mod authors;
 mod commands;
+mod completeness;
 mod config;
 mod damage;
 mod doctor;

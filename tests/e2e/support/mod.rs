@@ -6,6 +6,7 @@ mod http;
 mod old_version;
 mod random;
 mod run;
+mod served;
 mod stand_ins;
 mod terminal;
 mod world;
@@ -19,6 +20,7 @@ pub use http::{Http, Service};
 pub use random::{git_work, seeds, word};
 pub use run::{Run, Running};
 pub use serde_json::{Value, json};
+pub use served::Served;
 pub use stand_ins::{Qdrant, ollama};
 pub use world::{Repo, World};
 

@@ -1,0 +1,142 @@
+//! Runs a search over its scopes, one project after another.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use anyhow::Result;
+use grep_regex::RegexMatcher;
+
+use super::check::Checker;
+use super::lookup::{Files, Found, Lookup};
+use super::report::{Outcome, Report};
+use super::select::{IgnoredFiles, Selection};
+use super::{Format, Pattern, Scope, ranked};
+use crate::config::Config;
+use crate::error;
+use crate::provider::Loader;
+use crate::sandbox::Answer;
+
+const DEFAULT_HITS: u32 = 10;
+
+pub struct Search {
+    pub pattern: Pattern,
+    pub format: Format,
+    /// For providers with ranked hits.
+    pub max_hits: Option<u32>,
+    pub cached: bool,
+    pub ignored_files: IgnoredFiles,
+}
+
+impl Search {
+    /// Stops as soon as `out` takes no more. The loader's state folder need not be usable.
+    pub fn run(&self, loader: &Loader, config: &Config, scopes: &[Scope], out: impl Write + Send) -> Result<Outcome> {
+        let (began, is_full) = (Instant::now(), AtomicBool::new(false));
+        let mut report = Report::new(&self.format, out, &is_full);
+        let running = Running { search: self, loader, config, matcher: OnceLock::new(), is_full: &is_full };
+        let projects = by_project(scopes);
+        std::thread::scope(|threads| {
+            // The regex is compiled while the index is asked.
+            threads.spawn(|| running.matcher().map(drop));
+            for scopes in &projects {
+                match running.in_project(scopes, &mut report) {
+                    Ok(ControlFlow::Continue(())) => {}
+                    Ok(ControlFlow::Break(())) => break,
+                    Err(failure) if projects.len() > 1 => report.outcome.errors.push(error::with_remedy(&failure)),
+                    Err(failure) => return Err(failure),
+                }
+            }
+            Ok(report.finish(began.elapsed()))
+        })
+    }
+}
+
+/// In the order in which each project is first named.
+fn by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
+    let (mut projects, mut positions) = (Vec::<Vec<_>>::new(), HashMap::new());
+    for scope in scopes {
+        let position = *positions.entry(&scope.target).or_insert(projects.len());
+        projects.resize_with(projects.len().max(position + 1), Vec::new);
+        projects[position].push(scope);
+    }
+    projects
+}
+
+struct Running<'a> {
+    search: &'a Search,
+    loader: &'a Loader,
+    config: &'a Config,
+    /// None if the pattern is no regex, which only an exact search minds.
+    matcher: OnceLock<Option<RegexMatcher>>,
+    is_full: &'a AtomicBool,
+}
+
+impl Running<'_> {
+    fn matcher(&self) -> Result<RegexMatcher> {
+        let pattern = &self.search.pattern;
+        self.matcher.get_or_init(|| pattern.matcher().ok()).clone().map_or_else(|| pattern.matcher(), Ok)
+    }
+
+    fn in_project(&self, scopes: &[&Scope], report: &mut Report<impl Write + Send>) -> Result<ControlFlow<()>> {
+        let (search, target) = (self.search, &scopes[0].target);
+        let (name, entry) = (&target.provider, self.config.named(&target.provider)?);
+        let limit = search.max_hits.unwrap_or(DEFAULT_HITS);
+        let needs_no_index = entry.is_local()
+            && search.ignored_files == IgnoredFiles::ReadIfNamed
+            && scopes.iter().all(|scope| !scope.is_folder);
+        let Lookup { found, warnings } = match needs_no_index {
+            true => Lookup { found: Found::Files(Files::default()), warnings: Vec::new() },
+            false => Lookup::run(self.loader, self.config, target, &search.pattern.query(limit), search.cached)?,
+        };
+        report.outcome.warnings.extend(warnings);
+        if scopes[0].is_elsewhere {
+            let warning = format!("{name} does not index linked worktrees, so this answer is about {}", target.project);
+            report.outcome.warnings.push(warning);
+        }
+        match found {
+            Found::Files(files) => self.check_files(scopes, &files, report),
+            Found::Hits(hits) => {
+                let ask = |limit| match self
+                    .loader
+                    .ask(entry, |provider| provider.search(&target.project, &search.pattern.query(limit)))
+                {
+                    Ok(Answer::Hits(hits)) => Some(hits),
+                    Ok(Answer::Candidates(_)) | Err(_) => None,
+                };
+                let narrowed = ranked::narrow(hits, scopes, limit, ask);
+                report.outcome.warnings.extend(narrowed.warning);
+                Ok(report.hits(name, &narrowed.hits))
+            }
+        }
+    }
+
+    fn check_files(
+        &self,
+        scopes: &[&Scope],
+        files: &Files,
+        report: &mut Report<impl Write + Send>,
+    ) -> Result<ControlFlow<()>> {
+        let (target, state) = (&scopes[0].target, &self.loader.state);
+        let entry = self.config.named(&target.provider)?;
+        let ignore = entry.ignored_files(&target.project, state.dir())?;
+        let mut selection = Selection::of(scopes, files, &ignore, self.search.ignored_files)?;
+        let checker = Checker { matcher: &self.matcher()?, format: &self.search.format, only_counts: self.is_full };
+        let matched_before = report.outcome.matched_files;
+        let flow = checker.check(&target.project, &selection.candidates, &mut |checked| report.file(checked))?;
+        if flow.is_continue() && report.outcome.matched_files == matched_before {
+            selection.explain_no_match(|| files.all_or_stored(state, target));
+            if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {
+                let (name, globs) = (&entry.name, entry.ignore.join(", "));
+                selection
+                    .warnings
+                    .push(format!("what {name} is set to ignore ({globs}) is searched only if it is named"));
+            }
+        }
+        report.outcome.errors.extend(selection.errors);
+        report.outcome.warnings.extend(selection.warnings);
+        Ok(flow)
+    }
+}

@@ -1,0 +1,228 @@
+//! "No match" means that everything asked for was searched, whatever state the index is in.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use crate::support::*;
+
+const MODES: [&str; 2] = ["-n", "--cached"];
+
+fn configure_local(world: &World, entry: Value) {
+    world.configure(json!({"providers": [merged(json!({"name": "local", "plugin": "local"}), entry)]}));
+}
+
+#[test]
+fn a_file_too_large_for_any_plugins_index_is_read_at_search_time() {
+    let world = World::new();
+    // It never names such a file as a candidate.
+    let released = source("tests/guests/frozen/local-1.0.0.wasm");
+    world
+        .run(&["plugin", "add", "--yes", "--name", "old", "--setting", "maxFileBytes=10", released.to_str().unwrap()])
+        .ok();
+    let repo = world.repo("r");
+    repo.write("large", "more than ten bytes\n");
+    for edit in ["first", "second"] {
+        repo.write("other", edit);
+        repo.sync().ok();
+        for mode in MODES {
+            assert_eq!(repo.search(&[mode, "--provider", "old", "-l", "bytes"]).ok().stdout, "large\n");
+        }
+    }
+}
+
+#[test]
+fn a_named_path_is_searched_even_if_it_is_ignored_or_binary() {
+    let world = World::new();
+    configure_local(&world, json!({"ignore": ["vendor/"]}));
+    let repo = world.repo("r");
+    for path in ["dist/app.js", "dist/kept", "dist/debug.log", "logs/a.log", "vendor/lib.js", ".git/note"] {
+        repo.write(path, "word\n");
+    }
+    repo.write("key.ts", "word\n\0");
+    repo.write(".gitignore", "dist/\n*.log\n");
+    repo.shell("git add -f dist/kept; mkfifo pipe").ok();
+    repo.sync().ok();
+    for mode in MODES {
+        let holders = |path: &str| repo.search(&[mode, "-l", "word", path]).ok().stdout;
+        assert_eq!(holders("."), "./dist/kept\n");
+        assert_eq!(holders("dist"), "dist/app.js\ndist/kept\n");
+        assert_eq!(holders("vendor"), "vendor/lib.js\n");
+        assert_eq!(holders(".git"), ".git/note\n");
+        for file in ["dist/app.js", "logs/a.log", "key.ts", ".git/note"] {
+            assert_eq!(holders(file), format!("{file}\n"));
+        }
+        assert_eq!(world.at(repo.dir.join("dist")).search(&[mode, "-l", "word"]).ok().stdout, "app.js\nkept\n");
+        repo.search(&[mode, "word", "key.ts"]).ok().says("binary file matches");
+        repo.search(&[mode, "word", "pipe"]).exits(2).complains("not a regular file");
+        repo.search(&[mode, "word", "logs"]).exits(1).complains("no files were searched in logs");
+        repo.search(&[mode, "absent"]).exits(1).complains("vendor/");
+    }
+}
+
+#[test]
+fn globs_that_let_no_file_through_are_an_error() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write("src/b.txt", "beta\n");
+    for mode in MODES {
+        repo.search(&[mode, "-g", "src", "beta"]).exits(2).complains("no files were searched");
+        assert_eq!(repo.search(&[mode, "-g", "src/**", "absent"]).exits(1).stderr, "");
+    }
+}
+
+#[test]
+fn a_folder_that_cannot_be_read_is_reported_through_any_glob() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.shell("mkdir closed; chmod 0 closed").ok();
+    Run::of(repo.without_privilege().args(["search", "-g", "*.txt", "beta"])).exits(2).complains("closed/*");
+    repo.shell("chmod 700 closed").ok();
+}
+
+#[test]
+fn a_clone_inside_the_checkout_is_read_but_never_indexed() {
+    let world = World::new();
+    world.add_unruly(json!({}));
+    let (repo, clone) = (world.repo("r"), world.repo("r/clone"));
+    repo.worktree("workspace/r/linked");
+    clone.write(".gitignore", "built\n");
+    clone.write("built", "alpha\n");
+    repo.sync().ok().says("changes=[+a.txt]");
+    for mode in MODES {
+        assert_eq!(repo.search(&[mode, "-l", "alpha"]).ok().stdout, "a.txt\nclone/a.txt\n");
+        assert_eq!(repo.search(&[mode, "-l", "alpha", "clone"]).ok().stdout, "clone/a.txt\n");
+    }
+    assert_eq!(world.states().len(), 2);
+    clone.sync().ok();
+    assert_eq!(repo.search(&["--all", "-l", "alpha"]).ok().stdout, "a.txt\nclone/a.txt\n");
+}
+
+#[test]
+fn smart_case_asks_the_index_what_it_asks_the_files() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write("b", "Foobar\n");
+    for (pattern, code) in
+        [("Foo[a-c&&[^B]]ar", 0), ("foobar", 0), ("FooBar", 1), (r"\Woobar|foo\S", 0), ("[A-E]oobar", 1)]
+    {
+        repo.search(&["-S", pattern]).exits(code);
+    }
+}
+
+fn ranking(paths: impl IntoIterator<Item = String>) -> Value {
+    let hits = Vec::from_iter(paths.into_iter().map(|path| json!({"path": path, "line": 1, "text": "hit"})));
+    json!([{"reply": json!({"results": hits}).to_string()}])
+}
+
+fn serve_hits(world: &World, script: Value, env: Value) -> Fake {
+    let search = json!({"tool": "search", "arguments": {"limit": "${limit}"}});
+    world.serve(script, json!({"env": env, "tools": {"update": "update", "search": search}}))
+}
+
+#[test]
+fn ranked_hits_are_normalised_and_filtered_before_they_are_cut() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write("src/keep", "");
+    let elsewhere = |count| (0..count).map(|number| format!("docs/{number}"));
+    let spellings = [
+        "./src/a".into(),
+        "docs/../src/b".into(),
+        format!("{}/src/c", repo.path()),
+        format!("file://{}/src/d", repo.path()),
+    ];
+    let turns = json!([ranking(elsewhere(10)), ranking(elsewhere(12).chain(spellings)), ranking(elsewhere(10))]);
+    let fake = serve_hits(&world, json!({"search": turns}), json!({}));
+    let search = || repo.search(&["--provider", "fake", "-l", "word", "src"]);
+    assert_eq!(search().ok().stdout, "src/a\nsrc/b\nsrc/c\nsrc/d\n");
+    assert_eq!(fake.arguments("search"), [json!({"limit": 10}), json!({"limit": 100})]);
+    search().exits(1).complains("only 0 of its best 10 hits");
+}
+
+#[test]
+fn a_result_is_never_redacted() {
+    let world = World::new();
+    serve_hits(&world, json!({"search": [ranking(["bert_model.py".into()])]}), json!({"TOKENIZER": "bert"}));
+    let repo = world.repo("albert");
+    assert_eq!(repo.search(&["--provider", "fake", "-l", "word"]).ok().stdout, "bert_model.py\n");
+    world.run(&["status"]).ok().says(repo.path());
+}
+
+#[test]
+fn a_backend_that_cannot_be_updated_still_answers_after_one_try() {
+    for (update, cause) in
+        [(json!({"reply": "already in progress"}), "busy"), (json!({"toolError": "store is down"}), "store is down")]
+    {
+        let world = World::new();
+        let fake = serve_hits(&world, json!({"update": [[update]], "search": [ranking(["a.txt".into()])]}), json!({}));
+        world.configure(merged(world.config(), json!({"maxAttempts": 3})));
+        world.repo("r").search(&["--provider", "fake", "word"]).ok().says("a.txt:1:hit").complains(cause);
+        assert_eq!(fake.updated().len(), 1);
+    }
+}
+
+#[test]
+fn an_index_that_cannot_be_built_is_tried_once_and_the_files_are_read() {
+    let world = World::new();
+    configure_local(&world, json!({"maxDataMb": 0.001}));
+    let repo = world.repo("r");
+    for mode in MODES {
+        repo.search(&[mode, "alpha"]).ok().says("a.txt:1:alpha").complains("without an index").complains("maxDataMb");
+    }
+    assert_eq!(world.log().matches("[start]").count(), 1);
+}
+
+#[test]
+fn a_state_folder_that_cannot_be_used_means_only_no_index() {
+    let world = World::new();
+    let repo = world.repo("r");
+    world.write("file", "");
+    world.write("newer/format", "999\n");
+    for state in ["file/state", "newer"] {
+        let program = || {
+            let mut program = repo.command(PROGRAM);
+            program.env("CODEINDEX_SYNC_STATE", world.home.join(state));
+            program
+        };
+        Run::of(program().args(["search", "alpha"])).ok().says("a.txt:1:alpha").complains("without an index");
+        assert_has(
+            &Served::start(program()).call("search", json!({"pattern": "alpha"})).1,
+            "a.txt:1:alpha\n[searched without",
+        );
+    }
+    assert_eq!(world.home.join("newer").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn long_outputs_come_whole_and_in_order() {
+    let world = World::new();
+    let repo = world.repo("r");
+    for number in 0..40 {
+        repo.write(
+            format!("{number:02}"),
+            format!("word {}\n", "x".repeat(995)).repeat(if number % 3 == 0 { 1500 } else { 1 }),
+        );
+    }
+    assert!(repo.search(&["word"]).ok().stdout == repo.grep("word"));
+    assert_eq!(repo.search(&["-A1", "word"]).ok().stdout.matches("\n--\n").count(), 39);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_streams_in_bounded_memory() {
+    let world = World::new();
+    // Unindexed, so that the memory measured is the output's.
+    configure_local(&world, json!({"settings": {"maxFileBytes": 0}}));
+    let repo = world.repo("r");
+    repo.shell("yes \"word $(printf %01000d 0)\" | head -c 4000000 > big; for n in $(seq 60); do ln big big$n; done")
+        .ok();
+    repo.sync().ok();
+    let mut search = repo.command(PROGRAM).args(["search", "word"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = BufReader::new(search.stdout.take().unwrap());
+    output.read_line(&mut String::new()).unwrap();
+    let status = world.read(format!("/proc/{}/status", search.id()));
+    let peak_kilobytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()).unwrap();
+    drop(output);
+    assert!(search.wait().unwrap().success());
+    assert!(peak_kilobytes.parse::<u32>().unwrap() < 150_000, "{peak_kilobytes} kB");
+}

@@ -1,0 +1,57 @@
+//! A session with our own MCP server.
+
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use super::{PROGRAM, Repo, Value, json, merged};
+
+pub struct Served {
+    pub process: Child,
+    messages: Lines<BufReader<ChildStdout>>,
+}
+
+impl Served {
+    pub fn start(mut program: Command) -> Self {
+        let mut process = program.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut served = Self { messages: BufReader::new(process.stdout.take().unwrap()).lines(), process };
+        let client = json!({"name": "test", "version": "1"});
+        served
+            .request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+        served.send(json!({"method": "notifications/initialized"}));
+        served
+    }
+
+    fn send(&self, message: Value) {
+        writeln!(self.process.stdin.as_ref().unwrap(), "{}", merged(message, json!({"jsonrpc": "2.0"}))).unwrap();
+    }
+
+    pub fn next_message(&mut self) -> Value {
+        self.messages.next().expect("the server ended").unwrap().parse().unwrap()
+    }
+
+    /// Returns the first message that follows, which need not be the reply.
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"id": 1, "method": method, "params": params}));
+        self.next_message()
+    }
+
+    /// Returns whether it failed, and its text.
+    pub fn call(&mut self, tool: &str, arguments: Value) -> (bool, String) {
+        let reply = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        let text = reply["result"]["content"][0]["text"].as_str().or(reply["error"]["message"].as_str());
+        (reply["result"]["isError"] != false, text.unwrap().into())
+    }
+}
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        assert!(self.process.wait().unwrap().success() || std::thread::panicking());
+    }
+}
+
+impl Repo<'_> {
+    /// One call, in a session of its own.
+    pub fn call_tool(&self, tool: &str, arguments: Value) -> (bool, String) {
+        Served::start(self.command(PROGRAM)).call(tool, arguments)
+    }
+}

@@ -11,6 +11,7 @@ mod hooks;
 mod kit;
 mod log;
 mod mcp;
+mod net;
 mod pace;
 mod places;
 mod program;
@@ -25,5 +26,6 @@ mod ui;
 mod worker;
 
 fn main() -> std::process::ExitCode {
+    sandbox::spare_address_space();
     cli::run()
 }

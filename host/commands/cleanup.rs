@@ -6,13 +6,15 @@ use anyhow::Result;
 use super::{Context, exit_code, remove};
 use crate::error::{self, shell_word};
 use crate::mcp::launch;
+use crate::provider::Removal;
 use crate::sandbox::NoAnswer;
 use crate::state::followed::Followed;
 use crate::state::slot::{self, Slot, Target};
 use crate::state::{litter, whereabouts};
 use crate::ui::{self, Mark};
+use crate::worker::removal;
 
-/// Find the indexes of projects that were deleted
+/// Find the indexes of deleted projects, and those whose removal failed
 #[derive(clap::Args)]
 pub struct Args {
     /// Remove them
@@ -85,7 +87,15 @@ fn reason_to_remove(context: &Context, target: &Target) -> Result<Option<&'stati
 
 fn remove(context: &Context, target: &Target) -> Result<()> {
     match context.config.provider(&target.provider) {
-        Some(entry) => remove::drop_index(context, entry, &target.project)?,
+        Some(entry) => match removal::drop_index(&context.loader, entry, &target.project) {
+            Ok(Removal::SharedWith(sharer)) => {
+                ui::item(
+                    Mark::Note,
+                    format!("{}: keeping {}: {sharer} uses the same index", entry.name, target.project),
+                );
+            }
+            removal => remove::report(entry, &target.project, removal)?,
+        },
         None => remove::drop_unconfigured(context, target)?,
     }
     if target.project.exists() { Ok(()) } else { Followed::forget(&context.state, &target.project) }

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use super::context::RepoArg;
 use super::{Context, exit_code};
 use crate::config::ProviderEntry;
-use crate::error::problem;
+use crate::error::{problem, shell_word};
 use crate::places;
 use crate::provider::Removal;
 use crate::state::slot::{self, Slot, Target};
@@ -75,18 +75,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(!outcomes.contains(&false)))
 }
 
-/// Removes the index and its jobs, and says how sure that is.
+/// Removes the index and its jobs.
 pub fn drop_index(context: &Context, entry: &ProviderEntry, project: &Utf8Path) -> Result<()> {
     report(entry, project, removal::drop_index(&context.loader, entry, project))
 }
 
-fn report(entry: &ProviderEntry, project: &Utf8Path, removal: Result<Removal>) -> Result<()> {
+/// Says how sure the removal is, and fails if the index is still there.
+pub fn report(entry: &ProviderEntry, project: &Utf8Path, removal: Result<Removal>) -> Result<()> {
     let name = &entry.name;
     match removal.with_context(|| format!("cannot remove the index of {project}"))? {
         Removal::Impossible => {
             let remedy =
                 "give its entry a tools.remove, or use the backend's own means; `codeindex-sync remove` forgets it";
             return Err(problem(format!("{name} has no way to remove the index of {project}"), remedy));
+        }
+        Removal::SharedWith(sharer) => {
+            let remedy = format!("to drop it for both: codeindex-sync remove {}", shell_word(&sharer));
+            return Err(problem(format!("cannot remove the index of {project}: {sharer} uses the same index"), remedy));
         }
         Removal::Confirmed => ui::item(Mark::Good, format!("{name}: removed the index of {project}")),
         Removal::Unverified(why) => {

@@ -11,7 +11,7 @@ use crate::error::{problem, shell_word};
 use crate::git::Git;
 use crate::provider::Verifier;
 use crate::sandbox::{Findings, NoAnswer, Repair, Repaired, Report};
-use crate::state::slot::Target;
+use crate::state::slot::{self, Target};
 use crate::ui::{self, Mark};
 use crate::worker::foreground;
 
@@ -82,7 +82,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         print(&findings, named.as_deref());
     }
     let is_sound = findings.reports.iter().all(|report| report.stranded.is_empty());
-    Ok(exit_code(findings.repair.map_or(is_sound, |repair| matches!(repair, Repair::Done(_)))))
+    let is_whole = findings.repair.as_ref().map_or(is_sound, |repair| matches!(repair, Repair::Done(_)));
+    if let Some(report) = findings.reports.iter().find(|report| details(report).contains_key("missing")) {
+        return Err(problem(
+            format!("nothing of {} could be verified", report.collection),
+            "if it should be there, run in that repository: codeindex-sync sync --full",
+        ));
+    }
+    let is_synced = |target: &Target| target.provider == entry.name && target.project.is_dir();
+    if findings.reports.is_empty() && slot::all_targets(&loader.state)?.iter().any(is_synced) {
+        return Err(problem(
+            format!("{} has synced projects, but {} has no index of them to verify", entry.name, findings.endpoint),
+            "check that this is where it keeps them; `codeindex-sync sync --full` rebuilds one",
+        ));
+    }
+    Ok(exit_code(is_whole))
 }
 
 fn choose<'a>(
@@ -163,8 +177,7 @@ fn print_report(report: &Report, named: Option<&Utf8Path>) {
         .as_ref()
         .map_or(report.collection.clone(), |path| format!("{} ({path})", report.collection));
     if let Some(missing) = details(report).get("missing").and_then(Value::as_str) {
-        ui::item(Mark::Warning, format!("{name}: its {missing} is missing"));
-        return ui::remedy("in that repository, run: codeindex-sync sync --full");
+        return ui::item(Mark::Warning, format!("{name}: its {missing} is missing"));
     }
     let mark = if report.stranded.is_empty() { Mark::Good } else { Mark::Bad };
     ui::item(mark, format!("{name}: {} files claimed, {} present", report.claimed, report.present));

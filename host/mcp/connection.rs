@@ -27,6 +27,7 @@ const LEFTOVERS: Duration = Duration::from_millis(200);
 /// Leaves room in a log line for the message around it.
 const STDERR_TAIL_CHARS: usize = 1200;
 const QUEUED_MESSAGES: usize = 256;
+const PARSE_ERROR: i64 = -32700;
 
 pub enum Failure {
     /// The JSON-RPC error object.
@@ -41,6 +42,9 @@ type Waiter = (u64, oneshot::Sender<Result<Value, Failure>>);
 struct Inbox {
     waiter: Option<Waiter>,
     stdout_closed: bool,
+    has_answered: bool,
+    /// Notifications that we sent, and that no error has answered.
+    unanswered_notifications: usize,
     stderr_tail: VecDeque<char>,
 }
 
@@ -52,8 +56,19 @@ impl SharedInbox {
         access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// An error without an id is about a request that the server could not read: ours.
+    /// Some servers answer a notification with an error that has no id, although JSON-RPC forbids
+    /// it. Returns whether this error can be such an answer, and is now taken for one.
+    fn take_for_notification(&self, error: &Value) -> bool {
+        self.with(|inbox| {
+            let is_for_notification = inbox.unanswered_notifications > 0 && error["code"] != PARSE_ERROR;
+            inbox.unanswered_notifications -= usize::from(is_for_notification);
+            is_for_notification
+        })
+    }
+
+    /// A failure without an id is about a request that the server could not read: ours.
     fn deliver(&self, id: Option<u64>, body: Result<Value, Failure>) {
+        self.with(|inbox| inbox.has_answered = true);
         let is_ours = |(awaited, _): &mut Waiter| id.map_or(body.is_err(), |id| id == *awaited);
         if let Some((_, waiter)) = self.with(|inbox| inbox.waiter.take_if(is_ours)) {
             let _ = waiter.send(body);
@@ -106,7 +121,13 @@ impl Connection {
 
     /// A server that no longer reads is noticed by the next request.
     pub async fn notify(&self, method: &str) {
+        self.inbox.with(|inbox| inbox.unanswered_notifications += 1);
         let _ = self.outbox.send(json!({"jsonrpc": "2.0", "method": method})).await;
+    }
+
+    /// Until it has, the server may still be starting.
+    pub fn has_answered(&self) -> bool {
+        self.inbox.with(|inbox| inbox.has_answered)
     }
 
     pub fn next_id(&self) -> u64 {
@@ -202,7 +223,7 @@ async fn read_lines(mut stream: pipe::Receiver, limit: usize, mut on_line: impl 
 async fn read_stderr(stream: pipe::Receiver, inbox: SharedInbox, log: Option<ProviderLog>) {
     read_lines(stream, FREE_TEXT_LIMIT, |line| {
         // Cleaned before the tail is cut, which could otherwise leave half a secret.
-        let text = log::one_line(&String::from_utf8_lossy(line.bytes));
+        let text = log::one_line(&String::from_utf8_lossy(line.ending));
         if !text.is_empty() {
             inbox.with(|inbox| {
                 let tail = &mut inbox.stderr_tail;
@@ -234,10 +255,12 @@ impl Dispatcher {
 
     fn handle(&self, message: Message) {
         match message {
+            Message::Response { id: None, body: Err(error) } if self.inbox.take_for_notification(&error) => {
+                self.log.write(Level::Warn, None, &format!("it answered a notification with an error: {error}"));
+            }
             Message::Response { id, body } => self.inbox.deliver(id, body.map_err(Failure::Rejected)),
-            Message::OversizedResponse => {
-                let reason = format!("the server's reply is over the limit of {} MiB", incoming::MAX_LINE_BYTES >> 20);
-                self.inbox.deliver(None, Err(Failure::Lost(reason)));
+            Message::UnreadableResponse(why) => {
+                self.inbox.deliver(None, Err(Failure::Lost(format!("the server's reply {why}"))))
             }
             Message::Log { level, logger, text } => self.log.write(level, logger.as_deref(), &text),
             Message::Progress { done, total, message } => self.progress.report(done, total, &message),

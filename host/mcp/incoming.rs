@@ -11,6 +11,11 @@ use crate::log::lines::RawLine;
 /// A longer line is thrown away as it arrives.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
+/// Below the JSON parser's own limit, here and in a plugin.
+const MAX_DEPTH: usize = 100;
+/// How much of a line that cannot be parsed is looked at, to see whether it is a response.
+const SNIFFED_BYTES: usize = 256;
+
 pub enum Message {
     Response {
         id: Option<u64>,
@@ -30,22 +35,54 @@ pub enum Message {
         total: Option<f64>,
         message: String,
     },
-    /// A line over the limit that began like a response.
-    OversizedResponse,
+    /// A line that began like a response. The text completes "the reply …".
+    UnreadableResponse(String),
 }
 
 pub fn parse(line: RawLine) -> Vec<Message> {
+    // To skip a response would leave its request waiting until the deadline.
+    let unreadable = |why: String| {
+        let start = String::from_utf8_lossy(&line.bytes[..line.bytes.len().min(SNIFFED_BYTES)]);
+        let is_response = start.starts_with('{')
+            && (start.contains("\"result\"") || start.contains("\"error\""))
+            && !start.contains("\"method\"")
+            && (line.dropped_chars > 0 || memchr::memmem::find(line.bytes, b"\"jsonrpc\"").is_some());
+        Vec::from_iter(is_response.then_some(Message::UnreadableResponse(why)))
+    };
     if line.dropped_chars > 0 {
-        let start = String::from_utf8_lossy(&line.bytes[..256]);
-        let is_response = start.starts_with('{') && start.contains("\"result\"") && !start.contains("\"method\"");
-        return Vec::from_iter(is_response.then_some(Message::OversizedResponse));
+        return unreadable(format!("is over the limit of {} MiB", MAX_LINE_BYTES >> 20));
     }
     let text = String::from_utf8_lossy(line.bytes);
-    match serde_json::from_str(&text).or_else(|_| serde_json::from_str(&without_lone_surrogates(&text))) {
+    match serde_json::from_str(&text)
+        .or_else(|_| serde_json::from_slice(&without_depths(&without_lone_surrogates(&text))))
+    {
         Ok(Value::Array(batch)) => batch.into_iter().filter_map(classify).collect(),
         Ok(single) => Vec::from_iter(classify(single)),
-        Err(_) => Vec::new(),
+        Err(error) => unreadable(format!("is not valid JSON: {error}")),
     }
+}
+
+/// A syntax tree or a call graph may nest without limit. What lies deeper than any recipe looks becomes null.
+fn without_depths(json: &str) -> Vec<u8> {
+    let mut shallow = Vec::with_capacity(json.len());
+    let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
+    for byte in json.bytes() {
+        if !in_string && matches!(byte, b'{' | b'[') {
+            depth += 1;
+            if depth == MAX_DEPTH + 1 {
+                shallow.extend(b"null");
+            }
+        }
+        if depth <= MAX_DEPTH {
+            shallow.push(byte);
+        }
+        if !in_string && matches!(byte, b'}' | b']') {
+            depth = depth.saturating_sub(1);
+        }
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = in_string && byte == b'\\' && !is_escaped;
+    }
+    shallow
 }
 
 /// JavaScript servers write half a surrogate pair when they cut a string inside an emoji.

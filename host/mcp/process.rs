@@ -78,6 +78,9 @@ impl Process {
                 };
                 return Err(problem(format!("cannot start {command}: not found"), remedy));
             }
+            Some(Report::Misconfigured(reason)) => {
+                return Err(problem(format!("cannot start {command}: {reason}"), "correct the provider's entry"));
+            }
             Some(Report::CannotStart(reason)) => bail!("cannot start {command}: {reason}"),
             _ => bail!("cannot start {command}: its supervisor ended"),
         }

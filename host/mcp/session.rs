@@ -93,7 +93,9 @@ impl Session {
                 if self.server.revision.is_some() || !self.wants_no_handshake(&error).await {
                     bail!("the server refused initialize: {}", describe(&error));
                 }
-                files::write(&self.server.no_handshake_note, "")
+                // Without the note, the next session only asks again.
+                let _ = files::write(&self.server.no_handshake_note, "");
+                Ok(())
             }
         }
     }
@@ -187,7 +189,9 @@ impl Session {
         let mut tools = Vec::new();
         let mut params = json!({});
         for _ in 0..MAX_TOOL_PAGES {
-            let page = tokio::time::timeout(OPTIONAL_REQUEST_PATIENCE, self.request("tools/list", params)).await;
+            // Without a handshake, this may be the request that waits for the server to start.
+            let patience = if self.connection.has_answered() { OPTIONAL_REQUEST_PATIENCE } else { Duration::MAX };
+            let page = tokio::time::timeout(patience, self.request("tools/list", params)).await;
             let page = page.map_err(|_| CallError::Rejected("tools/list got no answer".into()))??;
             tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
             let Some(cursor) = page["nextCursor"].as_str() else { break };
@@ -211,7 +215,13 @@ fn client_info() -> Value {
 
 fn tool_reply(mut result: Value) -> ToolReply {
     let blocks = result["content"].as_array().into_iter().flatten();
-    let texts: Vec<_> = blocks.filter_map(|block| block["text"].as_str()).filter(|text| !text.is_empty()).collect();
+    // Plain text, an embedded resource, or failing those a resource's address.
+    let text_of = |block| {
+        ["/text", "/resource/text", "/resource/uri", "/uri"]
+            .into_iter()
+            .find_map(|pointer| Value::pointer(block, pointer)?.as_str())
+    };
+    let texts: Vec<_> = blocks.filter_map(text_of).filter(|text| !text.is_empty()).collect();
     ToolReply {
         text: texts.join("\n"),
         is_error: result["isError"] == true,

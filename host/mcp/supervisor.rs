@@ -4,6 +4,7 @@
 //! a `Launch`; `Report`s go back. When the worker closes its end, or dies, the supervisor stops
 //! the group, and only then exits and so releases the lock.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
@@ -18,6 +19,7 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tempfile::TempDir;
 
 use super::launch::Launch;
 
@@ -34,6 +36,8 @@ pub enum Report {
         pid: i32,
     },
     NotFound,
+    /// The provider's entry must change first.
+    Misconfigured(String),
     CannotStart(String),
     /// How the server's first process ended, such as `exited with code 1`.
     Exited(String),
@@ -68,9 +72,9 @@ pub fn run() -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
-    let empty_folder = tempfile::tempdir_in(&launch.run_dir)?;
-    let group = match spawn(&launch, empty_folder.path(), pipes) {
-        Ok(group) => group,
+    let started = empty_folder(&launch).and_then(|folder| Ok((spawn(&launch, folder.0.path(), pipes)?, folder)));
+    let (group, empty_folder) = match started {
+        Ok(started) => started,
         Err(report) => {
             send(&control, &report);
             return Ok(());
@@ -85,6 +89,16 @@ pub fn run() -> Result<()> {
     drop((empty_folder, _lock));
     send(&control, &Report::Gone { needed_kill });
     Ok(())
+}
+
+/// With a lock that tells a sweep that it is in use.
+fn empty_folder(launch: &Launch) -> Result<(TempDir, File), Report> {
+    let made = tempfile::tempdir_in(&launch.run_dir).and_then(|folder| {
+        let handle = File::open(folder.path())?;
+        let _ = handle.try_lock();
+        Ok((folder, handle))
+    });
+    made.map_err(|error| Report::CannotStart(format!("cannot make its working folder: {error}")))
 }
 
 fn stop_after(events: &Sender<Event>, wait: impl FnOnce() + Send + 'static) {
@@ -116,7 +130,7 @@ fn spawn(launch: &Launch, empty_folder: &std::path::Path, pipes: [OwnedFd; 3]) -
     let [stdin, stdout, stderr] = pipes;
     let cwd = launch.cwd.as_ref().map_or(empty_folder, |cwd| cwd.as_std_path());
     if !cwd.is_dir() {
-        return Err(Report::CannotStart(format!("its cwd {} is not a folder", cwd.display())));
+        return Err(Report::Misconfigured(format!("its cwd {} is not a folder", cwd.display())));
     }
     let mut command = Command::new(&launch.command);
     crate::git::forget_hook_variables(&mut command);
@@ -126,6 +140,9 @@ fn spawn(launch: &Launch, empty_folder: &std::path::Path, pipes: [OwnedFd; 3]) -
     match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
         Ok(child) => Ok(Pid::from_child(&child)),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Report::NotFound),
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+            Err(Report::Misconfigured(error.to_string()))
+        }
         Err(error) => Err(Report::CannotStart(error.to_string())),
     }
 }

@@ -17,6 +17,8 @@ pub enum Removal {
     Unverified(String),
     /// The server has no tool for it. Our record of the index stays.
     Impossible,
+    /// A clone, or the same folder under a new name, uses the index, so it stays.
+    SharedWith(Utf8PathBuf),
 }
 
 impl Provider {
@@ -24,7 +26,14 @@ impl Provider {
     pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
         let slot = self.slot(project);
         let lock = Arc::new(Lock::wait(slot.lock_file())?);
-        let call = self.knowing_id(project)?.call(Some(project)).writing(&lock);
+        let mut provider = self.clone();
+        if let Some((variable, id)) = self.id_without_marker(project)? {
+            if let Some(sharer) = self.sharer_of(project, &id)? {
+                return Ok(Removal::SharedWith(sharer));
+            }
+            provider.entry = provider.entry.with_variable(variable, &id);
+        }
+        let call = provider.call(Some(project)).writing(&lock);
         let went_with_project = !project.exists() && self.kept_index_inside(project)?;
         // First, since even a failed removal may drop part of the index.
         slot.forget_snapshot()?;
@@ -64,29 +73,23 @@ impl Provider {
     }
 
     /// A server that reads the project's id from its marker must be told it once that is gone.
-    fn knowing_id(&self, project: &Utf8Path) -> Result<Self> {
+    /// Returns the variable that tells it, and the id.
+    fn id_without_marker(&self, project: &Utf8Path) -> Result<Option<(&str, String)>> {
         let Some(variable) = self.entry.id_variable.as_ref().filter(|_| !self.entry.is_marked(project)) else {
-            return Ok(self.clone());
+            return Ok(None);
         };
         let collection = match self.listed(project) {
             Err(NoAnswer::Unsupported) => None,
             listed => listed?.and_then(|listed| listed.collection),
         };
-        let Some((_, id)) = collection.as_ref().and_then(|name| name.split_once(&variable.in_collection_after)) else {
-            return Ok(self.clone());
-        };
-        // A clone, or the same folder under a new name, shares the index.
+        let id = collection.as_ref().and_then(|name| name.split_once(&variable.in_collection_after));
+        Ok(id.map(|(_, id)| (variable.name.as_str(), id.to_owned())))
+    }
+
+    /// A synced project, or a folder beside `project`, whose marker has this id.
+    fn sharer_of(&self, project: &Utf8Path, id: &str) -> Result<Option<Utf8PathBuf>> {
         let synced = slot::all_targets(&self.state)?.into_iter().map(|target| target.project);
-        let siblings = project
-            .parent()
-            .into_iter()
-            .flat_map(Utf8Path::read_dir_utf8)
-            .flatten()
-            .flatten()
-            .map(|entry| entry.into_path());
-        if let Some(sharer) = synced.chain(siblings).find(|other| self.entry.marker_names(other, id)) {
-            bail!("{sharer} uses the same index, {id}");
-        }
-        Ok(Self { entry: self.entry.clone().with_variable(&variable.name, id), ..self.clone() })
+        let siblings = project.parent().into_iter().flat_map(Utf8Path::read_dir_utf8).flatten().flatten();
+        Ok(synced.chain(siblings.map(|entry| entry.into_path())).find(|other| self.entry.marker_names(other, id)))
     }
 }

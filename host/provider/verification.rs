@@ -17,6 +17,8 @@ use crate::state::lock::Lock;
 
 /// A larger file is not read to see whether it is blank.
 const MAX_BLANK_BYTES: u64 = 1 << 20;
+const QDRANT_URL: &str = "QDRANT_URL";
+const QDRANT_PORT: u16 = 6333;
 
 /// A provider's own plugin or, for an MCP server, the built-in that reads its store directly.
 pub struct Verifier {
@@ -38,7 +40,10 @@ impl Verifier {
             ));
         }
         let (plugin, grants) = loader.plugin(builtin::MCP_VERIFIER)?;
-        Ok(Self { provider: Provider { plugin, grants, ..provider }, is_stand_in: true })
+        Ok(Self {
+            provider: Provider { plugin, grants, entry: with_qdrant_port(entry), ..provider },
+            is_stand_in: true,
+        })
     }
 
     /// The projects to check when the user names none. None asks the plugin for all that it has.
@@ -89,6 +94,14 @@ impl Verifier {
         }
         call
     }
+}
+
+/// SocratiCode takes an http URL without a port to mean Qdrant's own. The grant must be for that port too.
+fn with_qdrant_port(entry: &ProviderEntry) -> ProviderEntry {
+    let url = entry.variable(QDRANT_URL).and_then(|url| url::Url::parse(url.trim()).ok());
+    let Some(mut url) = url.filter(|url| url.scheme() == "http" && url.port().is_none()) else { return entry.clone() };
+    let _ = url.set_port(Some(QDRANT_PORT));
+    entry.clone().with_variable(QDRANT_URL, url.as_str())
 }
 
 fn read_small(tree: &mut Tree, path: &str) -> Option<String> {

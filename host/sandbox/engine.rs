@@ -1,9 +1,6 @@
-//! The one wasmtime engine, and the cache of compiled components.
+//! The one wasmtime engine, which compiles and links components.
 
 use std::hash::{Hash, Hasher};
-use std::io::Write;
-use std::os::unix::fs::MetadataExt;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -12,17 +9,19 @@ use sha2::{Digest, Sha256};
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
-use super::Plugin;
 use super::bindings::CompleteProvider;
 use super::host::Host;
+use super::{Plugin, cache};
 use crate::error::problem;
 use crate::state::files;
 
-/// How often a busy guest yields, so that its limits can be checked.
-const TICK: Duration = Duration::from_millis(25);
 const GUEST_STACK_BYTES: usize = 1 << 20;
 /// Room for several guests at their handle limit, so that none can starve the worker.
 const OPEN_FILES: u64 = 10_240;
+/// A limit on address space below this has no room for several guests' usual 4 GiB each.
+const AMPLE_ADDRESS_SPACE: u64 = 256 << 30;
+/// Under such a limit, the room that a guest's memory gets to grow in before it is moved.
+const GROWTH_BYTES: u64 = 256 << 20;
 
 /// A component's bytes, or where to find them.
 pub enum Code<'a> {
@@ -45,17 +44,17 @@ impl Sandbox {
     pub fn new(cache_dir: &Utf8Path) -> Result<Self> {
         let mut config = Config::new();
         config.epoch_interruption(true).max_wasm_stack(GUEST_STACK_BYTES).async_stack_size(4 * GUEST_STACK_BYTES);
+        // Mach ports do not survive a fork, and we start git and servers while guests run.
+        config.macos_use_mach_ports(false);
+        if has_little_address_space() {
+            // The compiled code then checks every access itself, which is somewhat slower.
+            config.memory_reservation(0).memory_reservation_for_growth(GROWTH_BYTES).memory_guard_size(64 << 10);
+        }
         let engine = Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         CompleteProvider::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
-        let ticked = engine.weak();
-        std::thread::spawn(move || {
-            while ticked.upgrade().inspect(Engine::increment_epoch).is_some() {
-                std::thread::sleep(TICK);
-            }
-        });
         allow_more_open_files();
         Ok(Self { linker, cache_dir: cache_dir.into() })
     }
@@ -81,11 +80,7 @@ impl Sandbox {
             Code::File { digest, .. } => digest.into(),
         };
         let cached = self.cache_dir.join(format!("{digest}-{:016x}.cwasm", compatibility.finish()));
-        if is_private(&self.cache_dir) && is_private(&cached)
-            // SAFETY: this is native code, but only we can have written it: the file and its folder
-            // are closed to other users, no guest can reach them, and we never modify one in place.
-            && let Ok(component) = unsafe { Component::deserialize_file(engine, &cached) }
-        {
+        if let Some(component) = cache::load(engine, &cached) {
             return Ok(component);
         }
         let compiled = match code {
@@ -93,9 +88,8 @@ impl Sandbox {
             Code::File { path, .. } => Component::from_binary(engine, &read_checked(path, &digest)?),
         };
         let component = compiled.map_err(anyhow::Error::from).context("the component is not valid")?;
-        let native = component.serialize()?;
         // Without a cache we are only slower.
-        let _ = files::replace(&cached, |file| file.write_all(&native).and_then(|()| file.sync_all()));
+        let _ = cache::store(&cached, &component);
         Ok(component)
     }
 
@@ -120,8 +114,18 @@ fn read_checked(path: &Utf8Path, digest: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn is_private(path: &Utf8Path) -> bool {
-    path.metadata().is_ok_and(|meta| meta.uid() == rustix::process::geteuid().as_raw() && meta.mode() & 0o022 == 0)
+fn has_little_address_space() -> bool {
+    rustix::process::getrlimit(Resource::As).current.is_some_and(|limit| limit < AMPLE_ADDRESS_SPACE)
+}
+
+/// Call this before any thread starts. Under `ulimit -v`, glibc's 64 MiB for each thread's heap
+/// would leave guests no room on a machine with many cores.
+pub fn spare_address_space() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if has_little_address_space() {
+        // SAFETY: it only sets a parameter of the allocator.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 4) };
+    }
 }
 
 fn allow_more_open_files() {

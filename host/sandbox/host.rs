@@ -45,7 +45,7 @@ pub struct Gate {
     pub denials: BTreeSet<String>,
     provider: String,
     plugin: String,
-    log: ProviderLog,
+    pub log: ProviderLog,
 }
 
 impl Gate {

@@ -4,8 +4,8 @@
 use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use super::Grant;
 use super::host::Gate;
+use super::{Grant, outgoing};
 
 #[derive(Clone, PartialEq)]
 pub struct Endpoint {
@@ -41,7 +41,7 @@ impl WasiHttpHooks for Gate {
         &mut self,
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
-        done: Pending<()>,
+        _: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
         let uri = request.uri();
         let default_port = if uri.scheme() == Some(&http::uri::Scheme::HTTPS) { 443 } else { 80 };
@@ -52,7 +52,9 @@ impl WasiHttpHooks for Gate {
         // With a user name in it, the authority that gets dialled is not the one we checked.
         let is_plain = uri.authority().is_some_and(|authority| !authority.as_str().contains('@'));
         if is_plain && self.endpoints.contains(&wanted) {
-            return wasmtime_wasi_http::default_hooks().send_request(request, options, done);
+            let sending = outgoing::send(request, options.unwrap_or_default(), self.log.clone());
+            // The client drives the connection by itself, so there is no further work to hand back.
+            return Box::new(async { Ok((sending.await?, Box::new(async { Ok(()) }) as Pending<()>)) });
         }
         self.deny(&Grant::Host(wanted.to_string()));
         Box::new(async { Err(Error::HttpRequestDenied) })

@@ -1,5 +1,6 @@
 //! Time, memory, handles and disk: the bounds on every call.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,10 @@ use crate::state::data_folder;
 pub const MAX_HANDLES: usize = 2048;
 const MAX_TABLE_ELEMENTS: usize = 4_000_000;
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// How often a busy guest yields, so that its limits can be checked.
+const TICK: Duration = Duration::from_millis(25);
+/// With less room than this, a disk counts as full.
+const FULL_DISK_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -104,6 +109,29 @@ impl Clock {
     fn elapsed(&self) -> Duration {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
     }
+}
+
+/// Makes guests yield for as long as it lives. Each call has its own, so that an idle process sleeps.
+pub struct Ticker {
+    _stops_when_dropped: mpsc::Sender<()>,
+}
+
+impl Ticker {
+    pub fn start(engine: &wasmtime::Engine) -> std::io::Result<Self> {
+        let (engine, (sender, receiver)) = (engine.clone(), mpsc::channel());
+        std::thread::Builder::new().spawn(move || {
+            while receiver.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                engine.increment_epoch();
+            }
+        })?;
+        Ok(Self { _stops_when_dropped: sender })
+    }
+}
+
+/// WASI's streams tell a guest only "I/O error" when the disk is full, so we say it.
+pub fn full_disk(data_dir: &Utf8Path) -> Option<String> {
+    let disk = rustix::fs::statvfs(data_dir.as_std_path()).ok().filter(|disk| disk.f_blocks > 0)?;
+    (disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK_BYTES).then(|| format!("the disk is full at {data_dir}"))
 }
 
 pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), Breach> {

@@ -18,6 +18,8 @@ pub struct Sessions {
     current: Option<Session>,
     guest_holds_it: bool,
     opened: usize,
+    /// The server did not start, and will not until the user acts.
+    pub needs_user: bool,
 }
 
 impl Sessions {
@@ -53,6 +55,7 @@ impl Host {
             Err(error) => Err(error),
         };
         sessions.guest_holds_it = begun.is_ok();
+        sessions.needs_user = begun.as_ref().is_err_and(error::needs_user);
         match begun {
             Ok(()) => self.handle().map(Ok),
             Err(error) => Ok(Err(error::with_remedy(&error))),

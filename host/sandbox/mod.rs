@@ -1,5 +1,6 @@
 //! Runs plugins. This folder is all that knows wasmtime.
 
+mod cache;
 mod call;
 mod checkout;
 mod engine;
@@ -10,13 +11,14 @@ pub mod inspect;
 mod limits;
 mod manifest;
 mod mcp;
+mod outgoing;
 mod plugin;
 mod stdio;
 mod store;
 
 pub use call::{Access, Call, Data, Query};
 pub use checkout::{CheckoutView, Files};
-pub use engine::{Code, Sandbox, sha256};
+pub use engine::{Code, Sandbox, sha256, spare_address_space};
 pub use grant::Grant;
 pub use http::Endpoint;
 pub use limits::Limits;

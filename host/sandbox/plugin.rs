@@ -8,7 +8,7 @@ use wasmtime::{Store, Trap, WasmBacktrace};
 use super::bindings::codeindex::sync::types::Error;
 use super::bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status, verification};
 use super::host::Host;
-use super::limits::{self, Breach, MAX_HANDLES};
+use super::limits::{self, Breach, MAX_HANDLES, Ticker};
 use super::{Answer, Call, Failure, Findings, IndexStatus, IndexedProject, Manifest, Outcome, Query};
 use crate::error::problem;
 use crate::log::Level;
@@ -72,14 +72,17 @@ pub struct Plugin {
 /// A call's result, and what else the host saw of it.
 struct Finished<T> {
     result: Result<T, Failure>,
-    denials: Vec<String>,
+    /// Likely causes of a failure, which the guest may not know.
+    causes: Vec<String>,
     needed_kill: bool,
+    /// Trying again will not help until the user acts.
+    needs_user: bool,
 }
 
 impl<T> Finished<T> {
     /// What the host knows comes first, since a guest may not say why it failed.
     fn explain(&self, failure: &Failure) -> Failure {
-        let unknown = self.denials.iter().filter(|denial| !failure.reason.contains(*denial));
+        let unknown = self.causes.iter().filter(|cause| !failure.reason.contains(*cause));
         let mut parts: Vec<&str> = unknown.map(String::as_str).collect();
         parts.push(if failure.reason.trim().is_empty() {
             "the plugin failed and gave no reason"
@@ -89,7 +92,7 @@ impl<T> Finished<T> {
         if self.needed_kill {
             parts.push("the server ignored SIGTERM and was killed");
         }
-        Failure { reason: parts.join("; "), retry: failure.retry && self.denials.is_empty() && !self.needed_kill }
+        Failure { reason: parts.join("; "), retry: failure.retry && !self.needs_user && !self.needed_kill }
     }
 }
 
@@ -174,17 +177,19 @@ impl Plugin {
         body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
     ) -> Finished<T> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        match runtime.map_err(Into::into).and_then(|runtime| Ok((runtime, Host::new(call, query)?))) {
-            Ok((runtime, host)) => {
+        let prepare = || anyhow::Ok((runtime?, Ticker::start(self.linked.engine())?, Host::new(call, query)?));
+        match prepare() {
+            Ok((runtime, _ticker, host)) => {
                 let finished = runtime.block_on(self.run_limited(host, body));
                 // A name lookup that hangs must not hang us.
                 runtime.shutdown_background();
                 finished
             }
-            Err::<_, anyhow::Error>(error) => Finished {
+            Err(error) => Finished {
                 result: Err(Failure { reason: format!("{error:#}"), retry: true }),
-                denials: Vec::new(),
+                causes: Vec::new(),
                 needed_kill: false,
+                needs_user: false,
             },
         }
     }
@@ -218,8 +223,9 @@ impl Plugin {
         let needed_kill = host.sessions.close().await.needed_kill;
         Finished {
             result: result.map_err(|error| failure_of(&error, &last_words, host)),
-            denials: host.gate.denials.iter().cloned().collect(),
+            causes: host.gate.denials.iter().cloned().chain(data_dir.as_deref().and_then(limits::full_disk)).collect(),
             needed_kill,
+            needs_user: host.sessions.needs_user || !host.gate.denials.is_empty(),
         }
     }
 }

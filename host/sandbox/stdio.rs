@@ -12,6 +12,8 @@ use crate::log::{self, Level, ProviderLog};
 
 /// Enough for a panic's message, or the end of a traceback.
 const REMEMBERED_LINES: usize = 4;
+/// Leaves room in a log line for the message around it.
+const REMEMBERED_CHARS: usize = 1200;
 
 #[derive(Clone)]
 pub struct GuestOutput(Arc<Mutex<(LineSplitter, Sink)>>);
@@ -27,7 +29,7 @@ impl Sink {
         if self.last_lines.len() == REMEMBERED_LINES {
             self.last_lines.pop_front();
         }
-        self.last_lines.push_back(String::from_utf8_lossy(line.bytes).into());
+        self.last_lines.push_back(String::from_utf8_lossy(line.ending).into());
         self.log.write_raw(self.level, line);
     }
 }
@@ -46,7 +48,8 @@ impl GuestOutput {
     pub fn finish(&self) -> String {
         let (splitter, sink) = &mut *self.lock();
         splitter.flush(|line| sink.write(line));
-        log::one_line(&sink.last_lines.make_contiguous().join("\n"))
+        let text = log::one_line(&sink.last_lines.make_contiguous().join("\n"));
+        text.chars().skip(text.chars().count().saturating_sub(REMEMBERED_CHARS)).collect()
     }
 }
 

@@ -71,6 +71,7 @@ fn drop_with_worktree(loader: &Loader, config: &Config, target: &Target) -> Resu
     let ending = match &removal {
         // Its record stays, for `cleanup` to show.
         Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),
+        Ok(Removal::SharedWith(sharer)) => format!("; {sharer} uses the same index in {}, which stays", entry.name),
         Ok(_) => format!("; dropped its index in {}", entry.name),
         Err(failure) => format!(", but its index in {} is still there: {}", entry.name, error::with_remedy(failure)),
     };

@@ -82,3 +82,123 @@ fn output_that_cannot_be_written_fails_the_command() {
         Run::of(world.command(PROGRAM, &world.home).args(args).stdout(full)).exits(1).complains("No space left");
     }
 }
+
+type Damage = fn(&mut Vec<u8>);
+
+const DAMAGES: [(&str, Damage); 3] = [
+    ("emptied", Vec::clear),
+    ("cut", |bytes| bytes.truncate(bytes.len() / 2)),
+    ("altered", |bytes| {
+        let middle = bytes.len() / 2;
+        bytes[middle] ^= 1;
+    }),
+];
+
+#[test]
+fn damaged_compiled_code_is_compiled_again() {
+    let world = World::new();
+    let (repo, cache) = (world.repo("r"), world.home.join("cache"));
+    let search = || Run::of(repo.command(PROGRAM).env("CODEINDEX_SYNC_CACHE", &cache).args(["search", "alpha"])).ok();
+    search();
+    let file = cache.read_dir().unwrap().next().unwrap().unwrap().path();
+    let sound = fs::read(&file).unwrap();
+    for (name, damage) in DAMAGES {
+        let mut bytes = sound.clone();
+        damage(&mut bytes);
+        fs::write(&file, bytes).unwrap();
+        let run = search();
+        assert_eq!((&*run.stdout, &*run.stderr), ("a.txt:1:alpha\n", ""), "{name}");
+        assert!(fs::read(&file).unwrap() == sound, "{name}");
+    }
+}
+
+/// A repository whose last commit is not indexed, and a state folder with every kind of file.
+fn with_every_kind_of_file(world: &World) -> Repo<'_> {
+    let refusal = json!([[{"rpcError": {"code": -32601, "message": "no handshake"}}]]);
+    let fake = Fake::new(world, "fake", json!({"initialize": refusal, "update": [[{"reply": "already in progress"}]]}));
+    let receiver = Http::serve(|request| (if request.body == "a.txt" { 200 } else { 302 }, "nowhere"));
+    world.add_unruly(json!({"do": "post", "url": format!("{}/", receiver.url())}));
+    world.configure(json!({"providers": [world.config()["providers"][0], fake.entry(json!({"alongside": true}))]}));
+    let repo = world.repo("r");
+    repo.commit("b.txt", "word before\n");
+    repo.worktree("linked").search(&["word"]).ok();
+    world.run(&["drain"]).ok();
+    // This parks a job that has acknowledged a file, and leaves the fake's job waiting.
+    repo.sync().exits(1);
+    repo.commit("b.txt", "word after\n");
+    repo.hook();
+    world.run(&["install"]).ok();
+    fake.rescript(json!({"initialize": refusal}));
+    world.configure(merged(
+        world.config(),
+        json!({"providers": [
+            {"name": "unruly", "plugin": "unruly", "alongside": true}, fake.entry(json!({"alongside": true})),
+        ]}),
+    ));
+    repo
+}
+
+#[test]
+fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
+    let world = World::new();
+    let repo = with_every_kind_of_file(&world);
+    let files = walkdir::WalkDir::new(world.state()).sort_by_file_name().into_iter().map(Result::unwrap);
+    let files = files.filter(|file| file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() > 0));
+    // The worktree's index has no kind of file that the checkout's lacks.
+    let files = Vec::from_iter(
+        files.map(walkdir::DirEntry::into_path).filter(|file| !file.to_str().unwrap().contains("indexes/linked")),
+    );
+    let kinds = [
+        "format",
+        "path",
+        "sync.log",
+        "worker.json",
+        "wakeups/",
+        "jobs/",
+        "parked/",
+        "checkouts/",
+        "worktrees/",
+        ".wasm",
+        "unruly.json",
+        "snapshot",
+        "journal",
+        "record.json",
+        "members",
+        "catalog",
+        ".segment",
+    ];
+    for kind in kinds {
+        assert!(files.iter().any(|file| file.to_str().unwrap().contains(kind)), "no {kind} among {files:?}");
+    }
+    let state = world.at(world.state().parent().unwrap());
+    state.shell("cp -pR codeindex-sync sound").ok();
+    for (file, (name, damage)) in files.iter().flat_map(|file| DAMAGES.map(|damage| (file, damage))) {
+        state.shell("rm -r codeindex-sync; cp -pR sound codeindex-sync").ok();
+        let mut bytes = fs::read(file).unwrap();
+        damage(&mut bytes);
+        fs::write(file, bytes).unwrap();
+        println!("{} is {name}", file.display());
+
+        let is_ours = |index: &&Value| index["path"] == repo.path();
+        assert!(
+            world.status()["projects"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(is_ours)
+                .all(|index| index["state"] != "fresh")
+        );
+        let cached = repo.search(&["--cached", "after"]);
+        assert!(cached.stdout == "b.txt:1:word after\n" || cached.stderr.contains("is behind"), "{cached:?}");
+        assert_eq!(repo.search(&["word"]).ok().stdout, "b.txt:1:word after\n");
+        let sync = repo.sync();
+        // Only a plugin cannot be made again from what is here.
+        if sync.code != Some(0) && file.parent().unwrap().ends_with("plugins") {
+            sync.exits(1).says("plugin update");
+        } else {
+            sync.ok();
+        }
+        let cached = repo.search(&["--cached", "word"]).ok();
+        assert_eq!((&*cached.stdout, &*cached.stderr), ("b.txt:1:word after\n", ""));
+    }
+}

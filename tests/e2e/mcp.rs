@@ -160,3 +160,70 @@ fn a_passing_status_error_is_waited_out() {
     let entry = merged(with_status(), json!({"pollIntervalMs": 2000}));
     sync_with(json!({"update": turns(&["in the background"]), "status": statuses}), entry).ok().says("— Chunks: 4");
 }
+
+#[test]
+fn a_reply_of_any_depth_is_read_and_an_unreadable_one_fails_at_once() {
+    let reply = |result: &str| json!({"update": [[{"raw": format!(r#"{{"jsonrpc": "2.0", "id": $ID, "result": {result}}}"#)}]]});
+    let tree = format!("{}{}", r#"{"a\"]": ["#.repeat(5000), "]}".repeat(5000));
+    let deep = format!(r#"{{"structuredContent": {{"tree": {tree}, "success": false, "error": "no root"}}}}"#);
+    let patient = || json!({"timeoutMs": 20_000});
+    sync_with(reply(&deep), patient()).exits(1).says("no root");
+    sync_with(reply(r#"{"score": NaN}"#), patient()).exits(1).says("the server's reply is not valid JSON");
+}
+
+#[test]
+fn an_error_without_an_id_is_for_the_request_only_if_no_notification_explains_it() {
+    let error = |code: i32| json!([[{"rpcError": {"code": code, "message": "what is that"}}]]);
+    sync_with(json!({"notifications/initialized": error(-32601)}), json!({}))
+        .ok()
+        .says("[fake:warn] it answered a notification");
+    let unparsed = json!({"id": null, "error": {"code": -32700, "message": "cannot parse"}}).to_string();
+    sync_with(json!({"update": [[{"raw": unparsed}]]}), json!({})).exits(1).says("cannot parse");
+}
+
+#[test]
+fn text_in_a_resource_is_part_of_the_reply() {
+    let content = json!([
+        {"type": "resource", "resource": {"uri": "file:///a", "text": "embedded"}},
+        {"type": "resource_link", "uri": "file:///b", "name": "b"},
+    ]);
+    let world = World::new();
+    world.serve(
+        json!({"search": [[{"result": {"content": content}}]]}),
+        json!({"tools": {"update": "update", "search": "search"}}),
+    );
+    assert_eq!(world.repo("r").search(&["--provider", "fake", "word"]).ok().stdout, "embedded\nfile:///b\n");
+}
+
+#[test]
+fn a_reply_that_says_it_succeeded_is_busy_only_if_it_says_that_too() {
+    let cases = [
+        (
+            json!({"success": true, "summary": "versions locked by Cargo.lock", "notes": ["another indexer's format"]}),
+            "[ok]",
+        ),
+        (json!({"success": true, "message": "Indexing already in progress"}), "[busy]"),
+        (json!({"notes": ["locked by pid 81"]}), "[busy]"),
+    ];
+    for (reply, tag) in cases {
+        sync_with(json!({"update": turns(&[&reply.to_string()])}), json!({})).ok().says(tag);
+    }
+}
+
+#[test]
+fn a_listing_that_cannot_be_read_is_not_an_empty_one() {
+    let world = World::new();
+    let replies =
+        turns(&["No projects are indexed yet", "Known projects:", "[]", r#"{"workspaces": [{"dir": "/srv/shop"}]}"#]);
+    world.serve(json!({"list": replies}), json!({"tools": {"update": "update", "list": "list"}}));
+    for _ in 0..3 {
+        world.run(&["list", "--all"]).ok().says("No project is listed");
+    }
+    world.run(&["list", "--all"]).exits(1).complains("is no list of projects");
+}
+
+#[test]
+fn a_crash_report_has_the_end_of_however_long_a_line() {
+    let last_words = json!([[{"shell": "head -c 1000000 /dev/zero | tr '\\0' z; printf the-last-gasp"}, {"exit": 3}]]);
+    sync_with(json!({"update": last_words}), json!({})).exits(1).says("zzzthe-last-gasp");
+}

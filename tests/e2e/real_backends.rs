@@ -60,6 +60,13 @@ fn searches_and_is_healthy(repo: &Repo, preset: &str) {
     repo.run(&["sync", "--full"]).ok().says("[ok]");
 }
 
+/// For a backend that keeps its index in the checkout.
+fn is_rebuilt_after_git_clean(repo: &Repo, preset: &str) {
+    repo.git(&["clean", "-fdx"]);
+    repo.sync().ok().says("[ok]");
+    repo.search(&["--cached", "--provider", preset, "refund_invoice"]).ok().says("billing.py");
+}
+
 #[test]
 #[ignore = "needs code-review-graph and mcp-1"]
 fn preset_code_review_graph() {
@@ -69,6 +76,9 @@ fn preset_code_review_graph() {
     assert_has(&Client::start(&repo, &entry).text("semantic_search_nodes_tool", query), "billing.py");
     searches_and_is_healthy(&repo, "code-review-graph");
     repo.run(&["list"]).ok().says("indexed, 2 files");
+    is_rebuilt_after_git_clean(&repo, "code-review-graph");
+    repo.write("new.py", "def untracked_function():\n    pass\n");
+    repo.search(&["--provider", "code-review-graph", "untracked_function"]).complains("new.py");
 }
 
 #[test]
@@ -110,6 +120,7 @@ fn preset_fastgraph() {
     let again: Value = Client::start(&repo, &entry).text("reindex", json!({"root": repo.path()})).parse().unwrap();
     assert_eq!((&again["parsed"], &again["files"]), (&json!(0), &json!(2)));
     searches_and_is_healthy(&repo, "fastgraph");
+    is_rebuilt_after_git_clean(&repo, "fastgraph");
 }
 
 #[test]
@@ -124,6 +135,8 @@ fn preset_codegraph() {
     });
     repo.shell(&format!("{offline} query refund_invoice")).ok().says("billing.py");
     searches_and_is_healthy(&repo, "codegraph");
+    repo.git(&["clean", "-fdx"]);
+    repo.sync().exits(1).says("codegraph init");
 }
 
 #[test]

@@ -90,3 +90,23 @@ fn a_timeout_cancels_the_call() {
     world.repo("r").sync().exits(1).says("timed out");
     assert_eq!(fake.seen("notifications/cancelled")[0]["params"]["requestId"], fake.seen("update")[0]["id"]);
 }
+
+#[test]
+fn without_a_handshake_the_first_request_waits_for_the_server_to_start() {
+    let world = World::new();
+    let refusal = json!([[{"rpcError": {"code": -32601, "message": "Method not found"}}]]);
+    // Longer than a server that has started gets for its list of tools.
+    let start = json!([[], [{"shell": "sleep 6"}]]);
+    let fake = Fake::new(
+        &world,
+        "fake",
+        json!({"start": start, "initialize": refusal, "tools/list": [[{"result": {"tools": [{"name": "reindex"}]}}]]}),
+    );
+    for _ in 0..2 {
+        world
+            .run(&["providers", "probe", Fake::program().to_str().unwrap(), fake.dir.to_str().unwrap()])
+            .ok()
+            .says("reindex");
+    }
+    assert_eq!(fake.seen("initialize").len(), 1);
+}

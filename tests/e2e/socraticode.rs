@@ -42,6 +42,7 @@ fn from_init_to_cleanup() {
     let renamed = repo.dir.with_file_name("renamed");
     std::fs::rename(&repo.dir, &renamed).unwrap();
     world.run(&["cleanup", "--apply"]).ok().says("renamed uses the same index");
+    world.run(&["remove", repo.path()]).exits(1).complains("renamed uses the same index");
     std::fs::remove_dir_all(renamed).unwrap();
     world.run(&["cleanup", "--apply"]).ok().says("removed the index");
     assert!(!qdrant.collections().contains_key("codebase_shop"));

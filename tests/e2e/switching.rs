@@ -36,7 +36,9 @@ fn leave_job(world: &World, folder: &str, repo: &Repo, more: &str) {
 
 #[test]
 fn the_whole_command_table_runs() {
-    let (world, fake) = old_home(json!({"codebase_status": [[{"reply": "Indexed chunks: 3"}]]}));
+    let (world, fake) = old_home(json!({
+        "codebase_status": [[{"reply": "Indexed chunks: 3"}]], "codebase_list_projects": [[{"reply": "Known projects:"}]],
+    }));
     let [queued, running, parked, own_hooks] =
         ["queued", "running", "parked", "own.hooks"].map(|name| claimed(&world, name));
     leave_job(&world, "queue", &queued, "");

@@ -58,7 +58,7 @@ fn stranded_files_are_found_repaired_and_then_synced() {
 }
 
 #[test]
-fn a_repair_waits_for_indexing_and_what_is_missing_is_no_failure() {
+fn a_repair_waits_for_indexing_and_what_is_missing_is_not_called_sound() {
     let (world, qdrant) = (World::new(), Qdrant::start());
     let repo = shop(&world, &qdrant, "in-progress");
     assert_eq!(
@@ -69,9 +69,12 @@ fn a_repair_waits_for_indexing_and_what_is_missing_is_no_failure() {
     repo.run(&["verify", ".", "--repair"]).exits(1).complains("holds the lock");
     for (collection, missing) in [("t_socraticode_metadata", "metadata"), ("t_codebase_shop", "collection")] {
         qdrant.collections().remove(collection);
-        assert_eq!(repo.run(&["verify", ".", "--json"]).ok().json()["reports"][0]["missing"], missing);
+        assert_eq!(repo.run(&["verify", ".", "--json"]).exits(1).json()["reports"][0]["missing"], missing);
     }
     assert_eq!(world.run(&["verify", "--json"]).ok().json()["reports"], json!([]));
+    std::fs::remove_dir_all(world.state().join("worker.lock")).unwrap();
+    repo.sync().ok();
+    world.run(&["verify"]).exits(1).complains("has no index of them");
 }
 
 #[test]
@@ -89,6 +92,8 @@ fn each_way_that_qdrant_fails_is_named() {
         &refused.complains("POST /collections/socraticode_metadata/points/scroll: 403 bad key").stderr,
         "sesame",
     );
+    let dashboard = Http::serve(|_| (404, "<html>"));
+    verify(json!({"QDRANT_URL": dashboard.url()})).complains("correct QDRANT_URL");
     let looping = Http::serve(|_| (200, r#"{"result": {"points": [], "next_page_offset": 7}}"#));
     verify(json!({"QDRANT_URL": looping.url()})).complains("repeated the cursor");
 
@@ -114,4 +119,31 @@ fn local_is_checked_against_the_checkout() {
     repo.run(&["verify", "."]).exits(1).complains("damaged").complains("--repair");
     repo.run(&["verify", ".", "--repair"]).ok();
     repo.run(&["verify", "."]).ok();
+}
+
+#[test]
+fn the_project_is_found_as_socraticode_finds_it() {
+    let (world, qdrant) = (World::new(), Qdrant::start());
+    let repo = shop(&world, &qdrant, "completed");
+    repo.write(".marker.json", r#"{"projectId": " shop "}"#);
+    repo.run(&["verify", "."]).exits(1).says("lost.txt");
+    repo.write(".marker.json", "\u{feff}{\"projectId\": \"shop\"}");
+    repo.run(&["verify", "."]).exits(1).complains("byte-order mark");
+    repo.write(".marker.json", r#"{"projectId": "other"}"#);
+    Run::of(repo.command(PROGRAM).args(["verify", "."]).env("SOCRATICODE_PROJECT_ID", "shop"))
+        .exits(1)
+        .says("lost.txt");
+}
+
+#[test]
+fn a_url_without_a_port_means_qdrants_and_pages_shrink_to_its_limit() {
+    let world = World::new();
+    world.serve(json!({}), json!({"env": {"QDRANT_URL": "http://qdrant.invalid"}}));
+    // As a proxy, it sees the port that was asked for without having to own it.
+    let strict = Http::serve(|request| match request.body.parse::<Value>().unwrap()["limit"].as_u64() {
+        Some(101..) => (400, r#"{"status": {"error": "Bad request: Limit exceeded"}}"#),
+        _ => (200, r#"{"result": {"points": [], "next_page_offset": null}}"#),
+    });
+    Run::of(world.command(PROGRAM, &world.home).arg("verify").env("http_proxy", strict.url())).ok();
+    assert_has(&strict.seen()[0].path, "http://qdrant.invalid:6333/collections/");
 }

@@ -119,3 +119,21 @@ fn failed_jobs_do_not_make_the_state_grow() {
     };
     assert_eq!(size_after_a_failure(), size_after_a_failure());
 }
+
+#[test]
+fn what_only_the_user_can_mend_is_not_tried_again() {
+    let world = World::new();
+    let (repo, not_executable) = (world.repo("r"), world.write("server", ""));
+    let fake = Fake::new(&world, "fake", json!({"typo": [[{"toolError": "Unknown tool: typo"}]]}));
+    let entries = [
+        json!({"command": "no-such-server"}),
+        json!({"command": not_executable}),
+        json!({"cwd": "no-such-folder"}),
+        json!({"plugin": "no-such-plugin"}),
+        json!({"tools": {"update": "typo"}}),
+    ];
+    for entry in entries {
+        world.configure(json!({"maxAttempts": 3, "providers": [fake.entry(entry)]}));
+        repo.sync().exits(1).says("parked after 1 attempts (not retryable)");
+    }
+}

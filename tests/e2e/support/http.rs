@@ -11,6 +11,7 @@ pub struct Request {
     pub method: String,
     pub path: String,
     pub api_key: Option<String>,
+    pub authorization: Option<String>,
     pub body: String,
 }
 
@@ -22,16 +23,20 @@ pub struct Http {
 }
 
 impl Http {
-    /// `answer` gives the status and the body, which for a redirect is the location.
+    /// `answer` gives the status and the body, which for 302 is the location, and for 401 the challenge.
     pub fn serve<B: Into<Vec<u8>>>(mut answer: impl FnMut(&Request) -> (u16, B) + Send + 'static) -> Self {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
         let http = Self { address: server.server_addr().to_string(), seen: Arc::default(), server: server.clone() };
         let seen = http.seen.clone();
         std::thread::spawn(move || {
             for mut incoming in server.incoming_requests() {
-                let api_key = incoming.headers().iter().find(|header| header.field.equiv("api-key"));
+                let header = |name| {
+                    let found = incoming.headers().iter().find(|header| header.field.equiv(name));
+                    found.map(|header| header.value.to_string())
+                };
                 let request = Request {
-                    api_key: api_key.map(|header| header.value.to_string()),
+                    api_key: header("api-key"),
+                    authorization: header("authorization"),
                     method: incoming.method().to_string(),
                     path: incoming.url().into(),
                     body: std::io::read_to_string(incoming.as_reader()).unwrap_or_default(),
@@ -39,8 +44,11 @@ impl Http {
                 seen.lock().unwrap().push(request.clone());
                 let (status, body) = answer(&request);
                 let body = body.into();
-                let (name, value) =
-                    if status == 302 { ("location", &body[..]) } else { ("content-type", &b"application/json"[..]) };
+                let (name, value) = match status {
+                    302 => ("location", &body[..]),
+                    401 => ("www-authenticate", &body[..]),
+                    _ => ("content-type", &b"application/json"[..]),
+                };
                 let header = tiny_http::Header::from_bytes(name, value).unwrap();
                 let _ =
                     incoming.respond(tiny_http::Response::from_data(body).with_status_code(status).with_header(header));

@@ -45,6 +45,18 @@ pub fn publish(segments: &[Segment]) -> Result<(), Fault> {
     bytes.extend(XxHash3_64::oneshot(&bytes).to_le_bytes());
     table::create_aside()?.write_all(&bytes)?;
     table::publish(PATH)?;
+    delete_all_but(&summaries)
+}
+
+/// Gives back the room that a failed job took, as far as it can.
+pub fn discard_unpublished() {
+    let published = if exists() { open() } else { Ok(Vec::new()) };
+    if let Ok(segments) = published {
+        let _ = delete_all_but(&Vec::from_iter(segments.iter().map(|segment| &segment.summary)));
+    }
+}
+
+fn delete_all_but(summaries: &[&Summary]) -> Result<(), Fault> {
     let wanted: Vec<_> = summaries.iter().map(|summary| summary.location.path()).chain([PATH.into()]).collect();
     for entry in fs::read_dir(table::FOLDER)? {
         let path = entry?.path();

@@ -35,6 +35,8 @@ mod bindings {
 }
 
 const DEFAULT_MAX_FILE_BYTES: u64 = 64 << 20;
+const PROBE_BYTES: usize = 64 << 10;
+const OVER_MEMORY: &str = "larger than maxMemoryMb, or than 1 GiB";
 
 struct Plugin;
 bindings::export!(Plugin with_types_in bindings);
@@ -64,7 +66,16 @@ impl indexer::Guest for Plugin {
         match update::run(&request) {
             Ok(summary) => Outcome::Done(summary),
             Err(Fault::Refused(reason)) => Outcome::Failed(Failure { reason, retry: false }),
-            Err(Fault::Damaged(reason) | Fault::Io(reason)) => Outcome::Failed(Failure { reason, retry: true }),
+            Err(Fault::Damaged(reason)) => Outcome::Failed(Failure { reason, retry: true }),
+            Err(Fault::Io(reason)) => {
+                // Our own writes say only "I/O error". The host's give the cause, such as a full disk.
+                let reason = match request.store("probe", &vec![1; PROBE_BYTES]) {
+                    Ok(()) => reason,
+                    Err(cause) => format!("{reason}; {cause}"),
+                };
+                catalog::discard_unpublished();
+                Outcome::Failed(Failure { reason, retry: true })
+            }
         }
     }
 }
@@ -75,8 +86,10 @@ impl search::Guest for Plugin {
         let mut paths = Vec::new();
         for mut segment in catalog::open()? {
             let mut candidates = segment.matching(&plan)?;
-            // The user must hear of these on every search, and they may be readable by now.
-            candidates.add_all(&segment.skipped(Skip::Unreadable)?);
+            // The index knows nothing of these, so it cannot rule them out.
+            for skip in [Skip::TooLarge, Skip::TooLargeForMemory, Skip::Unreadable] {
+                candidates.add_all(&segment.skipped(skip)?);
+            }
             for number in candidates.iter() {
                 paths.push(segment.document(number)?.path);
             }
@@ -100,7 +113,13 @@ impl status::Guest for Plugin {
         let mut segments = catalog::open()?;
         let mut files: usize = segments.iter().map(|segment| segment.live().len()).sum();
         let too_large = format!("over {} bytes (settings.maxFileBytes)", max_file_bytes(&request)?);
-        for (skip, why) in [(Skip::Binary, "binary"), (Skip::TooLarge, &too_large), (Skip::Unreadable, "unreadable")] {
+        let reasons = [
+            (Skip::Binary, "binary"),
+            (Skip::TooLarge, &too_large),
+            (Skip::TooLargeForMemory, OVER_MEMORY),
+            (Skip::Unreadable, "unreadable"),
+        ];
+        for (skip, why) in reasons {
             let counts = segments.iter_mut().map(|segment| Ok(segment.skipped(skip)?.len()));
             let count = counts.sum::<Result<usize, Fault>>()?;
             files -= count;

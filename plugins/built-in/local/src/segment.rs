@@ -14,6 +14,8 @@ pub enum Skip {
     Binary,
     TooLarge,
     Unreadable,
+    /// Within `maxFileBytes`, but more than the host lets this plugin hold.
+    TooLargeForMemory,
 }
 
 impl Skip {

@@ -85,8 +85,13 @@ fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
             }
             Content::Binary => Skip::Binary,
             Content::TooLarge => {
-                log(Level::Info, &format!("skipped {path}: it is over {} bytes", source.max_file_bytes));
-                Skip::TooLarge
+                let beyond_limit = source.checkout.read_range(&path, source.max_file_bytes, 1);
+                let (skip, why) = match beyond_limit.is_ok_and(|bytes| bytes.is_empty()) {
+                    true => (Skip::TooLargeForMemory, crate::OVER_MEMORY.into()),
+                    false => (Skip::TooLarge, format!("over {} bytes", source.max_file_bytes)),
+                };
+                log(Level::Info, &format!("skipped {path}: it is {why}, so every search reads it"));
+                skip
             }
             Content::Unreadable(reason) => {
                 log(Level::Warn, &reason);

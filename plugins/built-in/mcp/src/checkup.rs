@@ -3,9 +3,6 @@
 use crate::recipe::Recipe;
 use crate::{Request, Runner, Setback, Settings, text};
 
-/// How servers say that they have no such tool.
-const DISOWNINGS: [&str; 5] = ["unknown tool", "tool {} not found", "tool not found", "no such tool", "-32601"];
-
 pub fn run(request: &Request) -> Result<String, Setback> {
     let settings = Settings::of(request)?;
     let tools = &settings.tools;
@@ -24,10 +21,7 @@ pub fn run(request: &Request) -> Result<String, Setback> {
         |recipe| Vec::from_iter(names(recipe).into_iter().filter(|name| !listed.is_empty() && !listed.contains(name)));
     // Some servers hide tools that work, so only a call can tell. Without a path it indexes nothing.
     for name in unlisted(&tools.update) {
-        if let Some(refusal) = runner
-            .refusal_of(&name)
-            .filter(|refusal| DISOWNINGS.iter().any(|words| text::has(refusal, &words.replace("{}", &name))))
-        {
+        if let Some(refusal) = runner.refusal_of(&name).filter(|refusal| text::disowns(refusal, &name)) {
             return Err(Setback::Broken(format!(
                 "the server rejects tools.update {name}: {refusal}; it lists {}",
                 listed.join(", ")

@@ -51,6 +51,7 @@ impl indexer::Guest for Plugin {
             Ok(summary) => Outcome::Done(summary),
             Err(Setback::Busy(reason)) => Outcome::Busy(reason),
             Err(Setback::Failed(reason) | Setback::Broken(reason)) => Outcome::Failed(Failure { reason, retry: true }),
+            Err(Setback::Misconfigured(reason)) => Outcome::Failed(Failure { reason, retry: false }),
         }
     }
 }
@@ -69,7 +70,7 @@ fn update(request: &Request) -> Result<String, Setback> {
             reply = background::wait(&mut runner, status, announcement.is_some())?;
         }
         (None, Some(announcement)) => {
-            return Err(Setback::Failed(format!(
+            return Err(Setback::Misconfigured(format!(
                 "the server only started the work ({}); add tools.status, or a step with \"until\", to wait for it",
                 announcement.summary()
             )));
@@ -93,7 +94,10 @@ fn ask(
 
 impl From<Setback> for Error {
     fn from(setback: Setback) -> Self {
-        let (Setback::Busy(reason) | Setback::Failed(reason) | Setback::Broken(reason)) = setback;
+        let (Setback::Busy(reason)
+        | Setback::Failed(reason)
+        | Setback::Broken(reason)
+        | Setback::Misconfigured(reason)) = setback;
         Error::Failed(reason)
     }
 }
@@ -117,7 +121,12 @@ impl status::Guest for Plugin {
 impl inventory::Guest for Plugin {
     fn projects(request: Request) -> Result<Vec<inventory::IndexedProject>, Error> {
         let reply = ask(&request, None, false, |tools| tools.list.as_ref())?;
-        Ok(records::projects(&reply).unwrap_or_else(|| listing::parse(&reply.text)))
+        // A listing that we cannot read must not pass for an empty one.
+        let listed = || {
+            Some(listing::parse(&reply.text)).filter(|projects| !projects.is_empty() || text::says_none(&reply.text))
+        };
+        let unreadable = || Error::Failed(format!("the reply of tools.list is no list of projects: {}", reply.text));
+        records::projects(&reply).or_else(listed).ok_or_else(unreadable)
     }
 }
 

@@ -8,12 +8,19 @@ use crate::placeholders::Scope;
 use crate::recipe::{Comparison, Condition, Recipe, Step};
 use crate::{Query, Request, Settings, text};
 
+/// The defaults of `busyMarkers`.
+const CLEAR_BUSY_MARKERS: [&str; 3] = ["another indexer", "already in progress", "already indexing this project"];
+/// A default too, but not against a reply that says that it succeeded: versions are "locked by" files.
+const VAGUE_BUSY_MARKER: &str = "locked by";
+
 pub enum Setback {
     Busy(String),
     /// The tool reported a failure; the session is still usable.
     Failed(String),
     /// The call never reached the tool, so repeating it in this session is pointless.
     Broken(String),
+    /// No later attempt will do better, until the provider's entry or its server changes.
+    Misconfigured(String),
 }
 
 #[derive(Clone, Default)]
@@ -44,13 +51,17 @@ impl Reply {
         self.field("/status")?.as_str()
     }
 
+    /// Whether a JSON reply says that the tool succeeded, if it says so either way.
+    fn verdict(&self) -> Option<bool> {
+        ["/success", "/ok"].into_iter().find_map(|pointer| self.field(pointer)?.as_bool())
+    }
+
     /// Whether a JSON reply says, in one of the usual ways, that the tool failed.
     fn admits_failure(&self) -> bool {
-        let verdict = ["/success", "/ok"].into_iter().find_map(|pointer| self.field(pointer)?.as_bool());
         let has_error = self
             .field("/error")
             .is_some_and(|error| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty()));
-        verdict.map_or(has_error, |succeeded| !succeeded) || matches!(self.status(), Some("error" | "failed"))
+        self.verdict().map_or(has_error, |succeeded| !succeeded) || matches!(self.status(), Some("error" | "failed"))
     }
 
     /// An empty list of markers turns this off altogether.
@@ -130,7 +141,9 @@ impl<'a> Runner<'a> {
                     last = reply.clone();
                     reply
                 }
-                Err(Setback::Failed(reason) | Setback::Broken(reason)) if step.optional => {
+                Err(Setback::Failed(reason) | Setback::Broken(reason) | Setback::Misconfigured(reason))
+                    if step.optional =>
+                {
                     log(Level::Info, &format!("going on without {}: {reason}", step.tool));
                     Reply::default()
                 }
@@ -201,7 +214,10 @@ impl<'a> Runner<'a> {
         } else if any(&step.busy_when) {
             Err(Setback::Busy(reply.summary()))
         } else if rejected {
-            Err(Setback::Broken(format!("the server rejected {}: {}", step.tool, reply.text)))
+            let setback = if text::disowns(&reply.text, &step.tool) { Setback::Misconfigured } else { Setback::Broken };
+            Err(setback(format!("the server rejected {}: {}", step.tool, reply.text)))
+        } else if is_error && text::disowns(&reply.text, &step.tool) {
+            Err(Setback::Misconfigured(reply.explanation()))
         } else if is_error || marked_failure || reply.admits_failure() || any(&step.fail_when) {
             Err(Setback::Failed(reply.explanation()))
         } else {
@@ -219,10 +235,17 @@ impl<'a> Runner<'a> {
 
     /// The line of the reply that holds a busy marker.
     pub fn busy_line(&self, reply: &Reply) -> Option<String> {
-        let is_busy = |line: &&str| {
-            let prose = self.scope.without_path(line);
-            self.settings.busy_markers.iter().any(|marker| text::has_word(&prose, marker))
+        let takes_its_word = reply.verdict() == Some(true) && self.settings.busy_markers.is_none();
+        let markers = match &self.settings.busy_markers {
+            Some(own) => own.iter().map(String::as_str).collect(),
+            None if takes_its_word => CLEAR_BUSY_MARKERS.to_vec(),
+            None => [&CLEAR_BUSY_MARKERS[..], &[VAGUE_BUSY_MARKER]].concat(),
         };
-        reply.text.lines().find(is_busy).map(str::to_owned)
+        let is_busy = |line: &&str| markers.iter().any(|marker| text::has_word(&self.scope.without_path(line), marker));
+        // A report of success may quote anything, so only what it says at the top counts.
+        let statements =
+            reply.documents.iter().filter_map(Value::as_object).flat_map(Map::values).filter_map(Value::as_str);
+        let lines: Vec<_> = if takes_its_word { statements.collect() } else { reply.text.lines().collect() };
+        lines.into_iter().find(is_busy).map(str::to_owned)
     }
 }

@@ -13,8 +13,7 @@ pub struct Settings {
     pub tools: Tools,
     #[serde(default = "default_repo_arg")]
     pub repo_arg: String,
-    #[serde(default = "default_busy_markers")]
-    pub busy_markers: Vec<String>,
+    pub busy_markers: Option<Vec<String>>,
     #[serde(default = "default_async_markers")]
     pub async_index_markers: Vec<String>,
     #[serde(default = "default_progress_markers")]
@@ -28,7 +27,8 @@ pub struct Settings {
 
 impl Settings {
     pub fn of(request: &Request) -> Result<Self, Setback> {
-        serde_json::from_str(&request.settings()).map_err(|error| Setback::Broken(format!("invalid settings: {error}")))
+        serde_json::from_str(&request.settings())
+            .map_err(|error| Setback::Misconfigured(format!("invalid settings: {error}")))
     }
 
     pub fn poll_interval(&self) -> Duration {
@@ -45,10 +45,6 @@ impl Settings {
 
 fn default_repo_arg() -> String {
     "projectPath".into()
-}
-
-fn default_busy_markers() -> Vec<String> {
-    owned(&["another indexer", "already in progress", "already indexing this project", "locked by"])
 }
 
 fn default_async_markers() -> Vec<String> {

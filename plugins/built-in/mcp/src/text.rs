@@ -3,6 +3,21 @@
 const DENIALS: [&str; 7] =
     ["not indexed", "not yet indexed", "not been indexed", "never indexed", "n't indexed", "no index", "unindexed"];
 
+/// How servers say that they have no such tool.
+const DISOWNINGS: [&str; 5] = ["unknown tool", "tool {} not found", "tool not found", "no such tool", "-32601"];
+
+pub fn disowns(text: &str, tool: &str) -> bool {
+    DISOWNINGS.iter().any(|words| has(text, &words.replace("{}", tool)))
+}
+
+/// Whether a reply that lists nothing also says that there is nothing, or is a bare heading.
+pub fn says_none(text: &str) -> bool {
+    let text = text.trim();
+    text.is_empty()
+        || text.ends_with(':')
+        || ["no", "none", "not", "nothing", "empty", "0"].iter().any(|word| has_word(text, word))
+}
+
 pub fn has(text: &str, marker: &str) -> bool {
     !marker.is_empty() && text.to_lowercase().contains(&marker.to_lowercase())
 }

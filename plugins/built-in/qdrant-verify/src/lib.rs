@@ -23,6 +23,8 @@ mod bindings {
     });
 }
 
+const ID_VARIABLE: &str = "SOCRATICODE_PROJECT_ID";
+
 struct Plugin;
 bindings::export!(Plugin with_types_in bindings);
 
@@ -30,7 +32,7 @@ impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
         manifest.identify("qdrant-verify", env!("CARGO_PKG_VERSION"), "Checks SocratiCode's index in Qdrant");
         manifest.need_host_in_variable("QDRANT_URL");
-        for name in ["QDRANT_URL", "QDRANT_API_KEY", "QDRANT_COLLECTION_PREFIX"] {
+        for name in ["QDRANT_URL", "QDRANT_API_KEY", "QDRANT_COLLECTION_PREFIX", ID_VARIABLE] {
             manifest.need_variable(name);
         }
     }
@@ -56,11 +58,7 @@ fn findings(request: &Request, settings: &Value) -> Result<Findings, String> {
         findings.reports = store.collections()?.iter().map(|name| store.report(name)).collect::<Result<_, _>>()?;
         return Ok(findings);
     }
-    let marker = settings["marker"].as_str().unwrap_or_default().trim_start_matches('\u{feff}');
-    let marker: Value = serde_json::from_str(marker).unwrap_or_default();
-    let id = marker["projectId"].as_str().filter(|id| !id.is_empty());
-    let collection =
-        store.collection(id.ok_or("the project has no marker file with a projectId; see `codeindex-sync claim`")?);
+    let collection = store.collection(&project_id(settings["marker"].as_str().unwrap_or_default())?);
     if request.repair() {
         let stranded = settings["stranded"].as_array().into_iter().flatten().filter_map(Value::as_str);
         findings.repair = Some(store.repair(&collection, stranded)?);
@@ -68,4 +66,18 @@ fn findings(request: &Request, settings: &Value) -> Result<Findings, String> {
         findings.reports.push(store.report(&collection)?);
     }
     Ok(findings)
+}
+
+/// As SocratiCode finds it: the variable comes before the marker.
+fn project_id(marker: &str) -> Result<String, &'static str> {
+    let json: Value = serde_json::from_str(marker).unwrap_or_default();
+    let variable = std::env::var(ID_VARIABLE).unwrap_or_default();
+    let id = [variable.as_str(), json["projectId"].as_str().unwrap_or_default()]
+        .map(str::trim)
+        .into_iter()
+        .find(|id| !id.is_empty());
+    id.map(str::to_owned).ok_or(match marker.starts_with('\u{feff}') {
+        true => "the marker file starts with a byte-order mark, so SocratiCode ignores it; save it without one",
+        false => "the project has no marker file with a projectId; see `codeindex-sync claim`",
+    })
 }

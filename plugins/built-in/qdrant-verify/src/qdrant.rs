@@ -5,10 +5,11 @@ use std::io::{Read, Write};
 
 use serde_json::{Value, json};
 use wasip2::http::outgoing_handler;
-use wasip2::http::types::{Fields, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme};
+use wasip2::http::types::{ErrorCode, Fields, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme};
 
 const TIMEOUT_NANOSECONDS: u64 = 30_000_000_000;
 const QUOTED_CHARS: usize = 300;
+const PAGE_POINTS: u64 = 1000;
 
 pub struct Qdrant {
     /// Without any password, for showing.
@@ -44,16 +45,23 @@ impl Qdrant {
         })
     }
 
-    /// The reply's `result`, or None on 404. With a body, it is a POST.
+    /// The reply's `result`, or None if Qdrant says that there is no such thing. With a body, it is a POST.
     pub fn call(&self, route: &str, body: Option<Value>) -> Result<Option<Value>, String> {
         let what = format!("{} {route}", if body.is_some() { "POST" } else { "GET" });
         let sent = self.send(route, body.map(|body| body.to_string()));
         let (status, reply) = sent.map_err(|error| {
-            format!("{what}: cannot reach Qdrant at {} ({error}); start it, or correct QDRANT_URL", self.endpoint)
+            let remedy = match error.downcast_ref() {
+                Some(ErrorCode::TlsCertificateError) => {
+                    "add its authority to the system's certificates, or set SSL_CERT_FILE"
+                }
+                _ => "start it, or correct QDRANT_URL",
+            };
+            format!("{what}: cannot reach Qdrant at {} ({error}); {remedy}", self.endpoint)
         })?;
         let quoted = String::from_iter(String::from_utf8_lossy(&reply).chars().take(QUOTED_CHARS));
         match (status, serde_json::from_slice::<Value>(&reply)) {
-            (404, _) => Ok(None),
+            (404, Ok(reply)) if reply["status"]["error"].is_string() => Ok(None),
+            (404, _) => Err(format!("{what}: 404, and not from Qdrant's API at {}; correct QDRANT_URL", self.endpoint)),
             (401, _) => Err(format!("{what}: 401 {quoted}; check QDRANT_API_KEY")),
             (200..300, Ok(Value::Object(mut reply))) if reply.contains_key("result") => Ok(reply.remove("result")),
             _ => Err(format!("{what}: {status} {quoted}")),
@@ -62,9 +70,9 @@ impl Qdrant {
 
     /// Hands over these fields of every point. Returns the number of pages.
     pub fn scroll(&self, collection: &str, fields: &[&str], mut visit: impl FnMut(&Value)) -> Result<usize, String> {
-        let mut body = json!({"limit": 1000, "with_payload": {"include": fields}, "with_vector": false});
+        let mut body = json!({"limit": PAGE_POINTS, "with_payload": {"include": fields}, "with_vector": false});
         let mut cursors = HashSet::new();
-        while let Some(page) = self.call(&format!("/collections/{collection}/points/scroll"), Some(body.clone()))? {
+        while let Some(page) = self.page(collection, &mut body)? {
             page["points"].as_array().into_iter().flatten().for_each(|point| visit(&point["payload"]));
             body["offset"] = page["next_page_offset"].clone();
             if !cursors.insert(body["offset"].to_string()) {
@@ -75,6 +83,21 @@ impl Qdrant {
             }
         }
         if cursors.is_empty() { Ok(0) } else { Err(format!("{collection} vanished while it was being read")) }
+    }
+
+    /// In strict mode Qdrant refuses large pages, so this lowers the limit in `body` until one is accepted.
+    fn page(&self, collection: &str, body: &mut Value) -> Result<Option<Value>, String> {
+        loop {
+            match (
+                self.call(&format!("/collections/{collection}/points/scroll"), Some(body.clone())),
+                body["limit"].as_u64(),
+            ) {
+                (Err(refusal), Some(limit @ 2..)) if refusal.contains("Limit exceeded") => {
+                    body["limit"] = (limit / 2).into()
+                }
+                (page, _) => return page,
+            }
+        }
     }
 
     fn send(&self, route: &str, body: Option<String>) -> Result<(u16, Vec<u8>), Box<dyn std::error::Error>> {

@@ -1,0 +1,40 @@
+//! HTTP clients, for downloads and for plugins alike: the system's certificates, and the user's
+//! proxy for everything but loopback. They follow no redirect.
+
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use rustls::{ClientConfig, RootCertStore};
+use url::{Host, Url};
+
+/// Mozilla's, so that https works in an image without certificates too.
+static BUILT_IN_ROOTS: LazyLock<Arc<RootCertStore>> =
+    LazyLock::new(|| RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() }.into());
+
+/// With the system's, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+static ALL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
+    let mut roots = RootCertStore::clone(&BUILT_IN_ROOTS);
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots.into()
+});
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
+}
+
+/// For requests to the host of `url`.
+pub fn client_for(url: &Url) -> Result<reqwest::ClientBuilder> {
+    // Reading the system's certificates takes a while, and plain http on loopback meets none.
+    let roots = if url.scheme() == "http" && is_loopback(url) { &BUILT_IN_ROOTS } else { &ALL_ROOTS };
+    #[expect(deprecated, reason = "the alternative to ring needs a long C build")]
+    let cryptography = rustls::crypto::ring::default_provider();
+    let tls = ClientConfig::builder_with_provider(cryptography.into()).with_safe_default_protocol_versions()?;
+    let tls = tls.with_root_certificates(Arc::clone(roots)).with_no_client_auth();
+    let client = reqwest::Client::builder().tls_backend_preconfigured(tls).redirect(reqwest::redirect::Policy::none());
+    Ok(if is_loopback(url) { client.no_proxy() } else { client })
+}

@@ -72,8 +72,9 @@ fn all(context: &Context, args: &Args) -> Result<ExitCode> {
     if args.provider.is_none() {
         litter::delete_damaged(state)?;
     }
+    let drained = drain::run(loader, Duration::ZERO)?;
     litter::sweep(state)?;
-    let Some(drained) = drain::run(loader, Duration::ZERO)? else {
+    let Some(drained) = drained else {
         ui::item(Mark::Note, "Queued; a drain is already running and will do the work");
         return Ok(ExitCode::SUCCESS);
     };

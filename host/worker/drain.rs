@@ -132,7 +132,7 @@ impl Drain<'_> {
                             scope.spawn(move || {
                                 let attempt = AssertUnwindSafe(|| attempt::run(loader, &config, &job.target, lock));
                                 let result = catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow!("the job crashed")));
-                                results.send((job, result))
+                                drop(results.send((job, result)));
                             });
                         }
                     }

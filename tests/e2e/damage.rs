@@ -63,7 +63,6 @@ fn litter_is_swept_unless_its_owner_lives() {
     repo.sync().ok();
     repo.worktree("side").sync().ok();
     repo.git(&["worktree", "remove", "side"]);
-    repo.sync().ok();
     let state = world.at(world.state());
     state.shell("for dir in . jobs indexes/*; do touch $dir/.tmpKilled; done; mkdir -p run/.tmpKilled; touch -t 200001010000 run/.tmp*").ok();
     let in_use = fs::File::create(world.state().join("jobs/.tmpInUse")).unwrap();

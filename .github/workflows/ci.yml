@@ -27,6 +27,8 @@ jobs:
           node-version: 20
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
+      # The test of a full disk mounts a tmpfs in a user namespace, which Ubuntu forbids by default.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
 
   macos:

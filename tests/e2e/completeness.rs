@@ -1,8 +1,5 @@
 //! "No match" means that everything asked for was searched, whatever state the index is in.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use crate::support::*;
 
 const MODES: [&str; 2] = ["-n", "--cached"];
@@ -210,6 +207,9 @@ fn long_outputs_come_whole_and_in_order() {
 #[cfg(target_os = "linux")]
 #[test]
 fn output_streams_in_bounded_memory() {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
+
     let world = World::new();
     // Unindexed, so that the memory measured is the output's.
     configure_local(&world, json!({"settings": {"maxFileBytes": 0}}));

@@ -172,6 +172,7 @@ fn sync_all_catches_up_what_no_hook_saw() {
 }
 
 /// With a scheduler that only records what it is told.
+#[cfg(target_os = "linux")]
 fn scheduled_world() -> World {
     let mut world = World::new();
     world.path.push(world.home.join("100% \"odd\" & <dir>"));

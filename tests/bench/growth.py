@@ -33,6 +33,18 @@ def projects(scratch: Path) -> Iterator[Row]:
     yield Row("`drain` of 1,000 projects, each", for_each(1000), "of 100", for_each(100))
 
 
+def named_paths(scratch: Path) -> Iterator[Row]:
+    def milliseconds(count: int) -> float:
+        home = Home(scratch / "home")
+        repository = home.small_repository("small")
+        home.shell(repository, f"for n in $(seq {count}); do mkdir d$n; echo needle > d$n/file; done")
+        home.run(repository, PROGRAM, "sync")
+        folders = [f"d{number + 1}" for number in range(count)]
+        return medians(5, home.timer(repository, PROGRAM, "search", "needle", *folders))[0]
+
+    yield Row("`search` in 5,000 named folders", milliseconds(5000), "in 500", milliseconds(500))
+
+
 def updates(scratch: Path, corpus: Path) -> Iterator[Row]:
     home = Home(scratch / "home")
     repository = home.small_repository("fs")

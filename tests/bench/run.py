@@ -36,6 +36,7 @@ def main() -> None:
         "mcp": peers.mcp,
         "index": lambda scratch: peers.index(scratch, prepare_corpus(scratch)),
         "projects": growth.projects,
+        "named-paths": growth.named_paths,
         "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),
         "files": lambda scratch: growth.files(scratch, prepare_corpus(scratch)),
     }

@@ -214,8 +214,7 @@ fn output_streams_in_bounded_memory() {
     // Unindexed, so that the memory measured is the output's.
     configure_local(&world, json!({"settings": {"maxFileBytes": 0}}));
     let repo = world.repo("r");
-    repo.shell("yes \"word $(printf %01000d 0)\" | head -c 4000000 > big; for n in $(seq 60); do ln big big$n; done")
-        .ok();
+    repo.shell("yes \"word $(printf %01000d 0)\" | head -c 200000000 > big; ln big twin").ok();
     repo.sync().ok();
     let mut search = repo.command(PROGRAM).args(["search", "word"]).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = BufReader::new(search.stdout.take().unwrap());

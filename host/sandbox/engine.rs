@@ -1,6 +1,7 @@
 //! The one wasmtime engine, which compiles and links components.
 
 use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -36,7 +37,8 @@ pub enum Code<'a> {
 }
 
 pub struct Sandbox {
-    linker: Linker<Host>,
+    engine: Engine,
+    linker: OnceLock<Linker<Host>>,
     cache_dir: Utf8PathBuf,
 }
 
@@ -50,18 +52,28 @@ impl Sandbox {
             // The compiled code then checks every access itself, which is somewhat slower.
             config.memory_reservation(0).memory_reservation_for_growth(GROWTH_BYTES).memory_guard_size(64 << 10);
         }
-        let engine = Engine::new(&config)?;
-        let mut linker = Linker::new(&engine);
+        allow_more_open_files();
+        Ok(Self { engine: Engine::new(&config)?, linker: OnceLock::new(), cache_dir: cache_dir.into() })
+    }
+
+    fn linker(&self) -> Result<&Linker<Host>> {
+        if let Some(linker) = self.linker.get() {
+            return Ok(linker);
+        }
+        let mut linker = Linker::new(&self.engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         CompleteProvider::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
-        allow_more_open_files();
-        Ok(Self { linker, cache_dir: cache_dir.into() })
+        Ok(self.linker.get_or_init(|| linker))
     }
 
     pub fn load(&self, code: Code) -> Result<Plugin> {
-        let component = self.compiled(code)?;
-        let linked = self.linker.instantiate_pre(&component).map_err(|error| {
+        let component = std::thread::scope(|threads| {
+            // Meanwhile, so that a search does not wait for both this and the compiled code's checksum.
+            let _ = std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
+            self.compiled(code)
+        })?;
+        let linked = self.linker()?.instantiate_pre(&component).map_err(|error| {
             problem(
                 format!("the component needs something that this host does not offer: {error:#}"),
                 "upgrade codeindex-sync, or build the plugin against its WIT and WASI 0.2 alone",
@@ -71,7 +83,7 @@ impl Sandbox {
     }
 
     fn compiled(&self, code: Code) -> Result<Component> {
-        let engine = self.linker.engine();
+        let engine = &self.engine;
         let mut compatibility = twox_hash::XxHash3_64::new();
         engine.precompile_compatibility_hash().hash(&mut compatibility);
         let digest = match code {

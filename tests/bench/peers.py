@@ -105,7 +105,8 @@ def index(scratch: Path, corpus: Path) -> Iterator[Row]:
     ours, git = medians(15, home.timer(corpus, PROGRAM, "sync"), status)
     yield Row("`sync`, nothing changed", ours, "`git status`", git, most_times=1.2)
     yield from searches(home, corpus)
-    yield Row("`sync` after a one-file commit", medians(10, after_a_commit)[0], "`git status`", git, most_times=1.5)
+    ours, git = medians(10, after_a_commit, status)
+    yield Row("`sync` after a one-file commit", ours, "`git status`", git, most_times=1.5)
 
     worktree, before = home.path / "worktree", home.disk_megabytes()
     home.shell(corpus, f"git worktree add -q --detach {shlex.quote(str(worktree))}; sync")

@@ -43,7 +43,8 @@ pub struct Scan {
 
 pub struct Scanned {
     pub snapshot: Snapshot,
-    /// Untracked repositories inside the checkout. Their files are not in the snapshot.
+    /// Folders that git does not look into: untracked repositories, and submodules that have files
+    /// but no repository. Their files are not in the snapshot.
     pub nested: Vec<String>,
     /// Files that are not in the snapshot because the backend would leave them out.
     pub left_out: Vec<String>,
@@ -83,6 +84,11 @@ impl Scan {
                 Ok(paths)
             }),
         })
+    }
+
+    /// The files that are there now, without reading any.
+    pub fn list(root: &Utf8Path, ignore: &Ignore) -> Result<Scanned> {
+        Self::start(root)?.finish(&Snapshot::default(), ignore, Depth::Stamps)
     }
 
     pub fn root(&self) -> &Utf8Path {
@@ -127,6 +133,7 @@ impl Scan {
                         let git = Git::in_submodule(root.as_std_path().join(names::to_path(&path)));
                         listed.add(&Listing::of(git, "", &[])?, &format!("{path}/"));
                     }
+                    Seen::Folder if has_entries(&root, &path) => listed.nested.push(path),
                     Seen::Folder | Seen::Nothing => {}
                 }
             }
@@ -165,6 +172,10 @@ impl Paths {
 
 fn is_submodule(root: &Utf8Path, path: &str) -> bool {
     root.as_std_path().join(names::to_path(path)).join(".git").exists()
+}
+
+fn has_entries(root: &Utf8Path, path: &str) -> bool {
+    root.as_std_path().join(names::to_path(path)).read_dir().is_ok_and(|mut entries| entries.next().is_some())
 }
 
 /// Where each of the sorted `paths` stands in `snapshot`.

@@ -1,5 +1,7 @@
 //! Which files git shows in a checkout, and which it ignores.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 
 use super::Git;
@@ -44,11 +46,11 @@ impl Listing {
 }
 
 /// Those of the folders that an ignore rule covers, even if they hold tracked files.
-pub fn ignored_among<'a>(git: Git, folders: &[&'a str]) -> Result<Vec<&'a str>> {
+pub fn ignored_among<'a>(git: Git, folders: &[&'a str]) -> Result<HashSet<&'a str>> {
     // With `./` in front, a name that starts with a colon is no pathspec magic.
     let spelled = |folder: &str| format!("./{folder}");
     let input = folders.iter().flat_map(|folder| (spelled(folder) + "\0").into_bytes()).collect();
     let output = git.with_input(input).look_up(&["check-ignore", "--no-index", "-z", "--stdin"])?.unwrap_or_default();
-    let ignored: std::collections::HashSet<_> = output.split(|&byte| byte == 0).collect();
+    let ignored: HashSet<_> = output.split(|&byte| byte == 0).collect();
     Ok(folders.iter().copied().filter(|folder| ignored.contains(spelled(folder).as_bytes())).collect())
 }

@@ -14,7 +14,7 @@ use super::bindings::codeindex::sync::files::{self as wit, HostCheckout, HostRea
 use super::host::Host;
 use super::limits::Breach;
 use crate::checkout::text::{self, Content};
-use crate::checkout::{Change, ChangeKind, Depth, Ignore, OpenFile, Scan, Snapshot, Tree};
+use crate::checkout::{Change, ChangeKind, Ignore, OpenFile, Scan, Snapshot, Tree};
 use crate::state::journal::{Acknowledgement, Journal};
 
 const MAX_READ_BYTES: u64 = 64 << 20;
@@ -173,8 +173,7 @@ impl Host {
             Some(Files::Ready(view)) => return Ok(view.clone()),
             Some(Files::NoProject) => return Err("this call concerns no project".into()),
             None => return Err(self.gate.deny(&Grant::Checkout)),
-            Some(Files::OnDemand { root, ignore }) => Scan::start(root)
-                .and_then(|scan| scan.finish(&Snapshot::default(), ignore, Depth::Stamps))
+            Some(Files::OnDemand { root, ignore }) => Scan::list(root, ignore)
                 .and_then(|scanned| CheckoutView::new(root, scanned.snapshot.into(), Vec::new(), None))
                 .map_err(|error| format!("{error:#}"))?,
         };

@@ -107,8 +107,7 @@ impl Lookup {
 }
 
 fn list(state: &State, entry: &ProviderEntry, target: &Target) -> Result<Scanned> {
-    let ignore = entry.ignored_files(&target.project, state.dir())?;
-    Scan::start(&target.project)?.finish(&Snapshot::default(), &ignore, Depth::Stamps)
+    Scan::list(&target.project, &entry.ignored_files(&target.project, state.dir())?)
 }
 
 struct Asking<'a> {

@@ -4,23 +4,39 @@
 use camino::Utf8Path;
 
 use super::Scope;
-use crate::places;
+use crate::checkout::Snapshot;
 use crate::sandbox::Hit;
+use crate::state::slot::Target;
+use crate::{places, ui};
 
 const MOST_ASKED_FOR: u32 = 1000;
 
 pub struct Narrowed {
     pub hits: Vec<Hit>,
-    /// Set if hits under those paths may have been missed.
-    pub warning: Option<String>,
+    /// Why hits under those paths may be missing.
+    pub warnings: Vec<String>,
 }
 
-/// `hits` answer a question for `limit` of them. `ask` gives None if the provider fails.
-pub fn narrow(mut hits: Vec<Hit>, scopes: &[&Scope], limit: u32, ask: impl Fn(u32) -> Option<Vec<Hit>>) -> Narrowed {
+/// `hits` answer a question for `limit` of them. `ask` gives None if the provider fails. With
+/// `shown`, the hits in any other file of the checkout are withheld.
+pub fn narrow(
+    mut hits: Vec<Hit>,
+    scopes: &[&Scope],
+    shown: Option<&Snapshot>,
+    limit: u32,
+    ask: impl Fn(u32) -> Option<Vec<Hit>>,
+) -> Narrowed {
+    let Target { project, provider } = &scopes[0].target;
+    let is_withheld = |hit: &Hit| {
+        let path = hit.path.as_ref().map(|path| in_project(path, project));
+        shown.zip(path).is_some_and(|(shown, path)| shown.get(&path).is_none() && project.join(path).is_file())
+    };
     let mut asked = limit;
     loop {
-        let mut kept: Vec<_> = hits.iter().filter_map(|hit| in_scope(hit, scopes)).collect();
-        let (got, is_enough) = (hits.len(), kept.len() >= limit as usize || kept.len() == hits.len());
+        let (withheld, allowed): (Vec<_>, Vec<_>) = hits.iter().partition(|hit| is_withheld(hit));
+        let withheld = withheld.into_iter().filter_map(|hit| in_scope(hit, scopes)).count();
+        let mut kept: Vec<_> = allowed.into_iter().filter_map(|hit| in_scope(hit, scopes)).collect();
+        let (got, is_enough) = (hits.len(), kept.len() >= limit as usize || kept.len() + withheld == hits.len());
         let may_have_more = got >= asked as usize;
         if !is_enough && may_have_more && asked < MOST_ASKED_FOR {
             asked = asked.saturating_mul(10).clamp(100, MOST_ASKED_FOR);
@@ -29,15 +45,20 @@ pub fn narrow(mut hits: Vec<Hit>, scopes: &[&Scope], limit: u32, ask: impl Fn(u3
                 continue;
             }
         }
+        let mut warnings = Vec::new();
         // A backend may have a cap of its own, so finding none is never taken for certain.
-        let is_in_doubt = !is_enough && (may_have_more || kept.is_empty());
-        let provider = &scopes[0].target.provider;
-        let warning = format!(
-            "{provider} ranks the whole project, and only {} of its best {got} hits are in the paths asked for",
-            kept.len()
-        );
+        if !is_enough && (may_have_more || kept.is_empty()) {
+            warnings.push(format!(
+                "{provider} ranks the whole project, and only {} of its best {got} hits are in the paths asked for",
+                kept.len() + withheld
+            ));
+        }
+        if withheld > 0 {
+            let count = ui::count(withheld, "hit");
+            warnings.push(format!("{count} left out: this server gives nothing from a file that git does not show"));
+        }
         kept.truncate(limit as usize);
-        return Narrowed { hits: kept, warning: is_in_doubt.then_some(warning) };
+        return Narrowed { hits: kept, warnings };
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Outcome {
 
 pub(super) struct Report<'a, W> {
     pub outcome: Outcome,
+    /// Warnings that matter only if the whole search finds nothing.
+    pub if_no_match: Vec<String>,
     format: &'a Format,
     out: W,
     /// Set when `out` takes no more.
@@ -37,7 +39,15 @@ pub(super) struct Report<'a, W> {
 
 impl<'a, W: Write> Report<'a, W> {
     pub fn new(format: &'a Format, out: W, is_full: &'a AtomicBool) -> Self {
-        Self { outcome: Outcome::default(), format, out, is_full, stats: Stats::new(), has_output: false }
+        Self {
+            outcome: Outcome::default(),
+            if_no_match: Vec::new(),
+            format,
+            out,
+            is_full,
+            stats: Stats::new(),
+            has_output: false,
+        }
     }
 
     pub fn file(&mut self, checked: Checked) -> ControlFlow<()> {
@@ -92,6 +102,10 @@ impl<'a, W: Write> Report<'a, W> {
             let _ = self.write(format!("{summary}\n").as_bytes());
         }
         let _ = self.use_output(W::flush);
+        if !self.outcome.has_match {
+            self.if_no_match.dedup();
+            self.outcome.warnings.append(&mut self.if_no_match);
+        }
         self.outcome
     }
 

@@ -15,6 +15,7 @@ use super::lookup::{Files, Found, Lookup};
 use super::report::{Outcome, Report};
 use super::select::{IgnoredFiles, Selection};
 use super::{Format, Pattern, Scope, ranked};
+use crate::checkout::{Ignore, Scan};
 use crate::config::Config;
 use crate::error;
 use crate::provider::Loader;
@@ -36,7 +37,8 @@ impl Search {
     pub fn run(&self, loader: &Loader, config: &Config, scopes: &[Scope], out: impl Write + Send) -> Result<Outcome> {
         let (began, is_full) = (Instant::now(), AtomicBool::new(false));
         let mut report = Report::new(&self.format, out, &is_full);
-        let running = Running { search: self, loader, config, matcher: OnceLock::new(), is_full: &is_full };
+        let (matcher, is_for_one_scope) = (OnceLock::new(), scopes.len() == 1);
+        let running = Running { search: self, loader, config, matcher, is_full: &is_full, is_for_one_scope };
         let projects = by_project(scopes);
         std::thread::scope(|threads| {
             // The regex is compiled while the index is asked.
@@ -72,6 +74,7 @@ struct Running<'a> {
     /// None if the pattern is no regex, which only an exact search minds.
     matcher: OnceLock<Option<RegexMatcher>>,
     is_full: &'a AtomicBool,
+    is_for_one_scope: bool,
 }
 
 impl Running<'_> {
@@ -106,8 +109,12 @@ impl Running<'_> {
                     Ok(Answer::Hits(hits)) => Some(hits),
                     Ok(Answer::Candidates(_)) | Err(_) => None,
                 };
-                let narrowed = ranked::narrow(hits, scopes, limit, ask);
-                report.outcome.warnings.extend(narrowed.warning);
+                let shown = match search.ignored_files {
+                    IgnoredFiles::ReadIfNamed => None,
+                    IgnoredFiles::NeverRead => Some(Scan::list(&target.project, &Ignore::new(&[])?)?.snapshot),
+                };
+                let narrowed = ranked::narrow(hits, scopes, shown.as_ref(), limit, ask);
+                report.outcome.warnings.extend(narrowed.warnings);
                 Ok(report.hits(name, &narrowed.hits))
             }
         }
@@ -122,16 +129,18 @@ impl Running<'_> {
         let (target, state) = (&scopes[0].target, &self.loader.state);
         let entry = self.config.named(&target.provider)?;
         let ignore = entry.ignored_files(&target.project, state.dir())?;
-        let mut selection = Selection::of(scopes, files, &ignore, self.search.ignored_files)?;
+        let selection = Selection::of(scopes, files, &ignore, self.search.ignored_files)?;
         let checker = Checker { matcher: &self.matcher()?, format: &self.search.format, only_counts: self.is_full };
-        let matched_before = report.outcome.matched_files;
         let flow = checker.check(&target.project, &selection.candidates, &mut |checked| report.file(checked))?;
-        if flow.is_continue() && report.outcome.matched_files == matched_before {
-            selection.explain_no_match(|| files.all_or_stored(state, target));
+        if flow.is_continue() && !report.outcome.has_match {
+            let explanations = selection.explain_no_match(|| files.all_or_stored(state, target));
+            // Like ripgrep, which fails only if no path was named.
+            let is_error = self.is_for_one_scope && scopes[0].has_globs() && scopes[0].shown_as == "";
+            if is_error { &mut report.outcome.errors } else { &mut report.if_no_match }.extend(explanations);
             if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {
                 let (name, globs) = (&entry.name, entry.ignore.join(", "));
-                selection
-                    .warnings
+                report
+                    .if_no_match
                     .push(format!("what {name} is set to ignore ({globs}) is searched only if it is named"));
             }
         }

@@ -40,8 +40,10 @@ impl Scope {
         };
         let shown = self.shown_as.as_std_path().join(names::to_path(rest));
         // `folder/*` stands for whatever an unreadable folder holds, which may well match.
+        let is_unreadable =
+            || shown.ends_with("*") && !self.target.project.as_std_path().join(names::to_path(path)).exists();
         let is_excluded =
-            |(up, path): (usize, &Path)| !path.ends_with("*") && self.globs.matched(path, up > 0).is_ignore();
+            |(up, path): (usize, &Path)| self.globs.matched(path, up > 0).is_ignore() && (up > 0 || !is_unreadable());
         let depth = if self.has_globs() { rest.split('/').count() } else { 0 };
         (!shown.ancestors().take(depth).enumerate().any(is_excluded)).then_some(shown)
     }

@@ -1,16 +1,15 @@
 //! Decides which files a search reads: the index's candidates, and all that was asked for and is
 //! in no index. Whatever it leaves out of that, it names.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
-use camino::Utf8Path;
 
 use super::Scope;
 use super::check::{Candidate, Origin};
 use super::lookup::Files;
-use super::walk::Walked;
-use crate::checkout::{Ignore, Snapshot, is_in_git_folder};
+use super::walk::{Walked, has_repository};
+use crate::checkout::{Ignore, Snapshot, is_in_git_folder, names};
 use crate::git::{self, Git};
 
 /// What becomes of a path that is named, but ignored.
@@ -37,12 +36,9 @@ impl<'a> Selection<'a> {
         let ignored_folders = ignored_folders(scopes, ignore)?;
         for scope in scopes {
             let below = scope.below.as_str();
-            let mut walked = Walked::default();
+            let mut walked = Walked::new(scope);
             if scope.is_folder || policy == IgnoredFiles::NeverRead {
-                let overlaps = |nested: &&String| {
-                    Utf8Path::new(below).starts_with(nested) || Utf8Path::new(nested).starts_with(below)
-                };
-                files.nested.iter().filter(overlaps).for_each(|nested| walked.add(scope, nested));
+                files.nested.iter().for_each(|nested| walked.add_nested(nested));
                 walked.files.retain(|path| !ignore.covers_file(path));
             }
             let is_shown = || {
@@ -60,7 +56,7 @@ impl<'a> Selection<'a> {
                         .warnings
                         .push(format!("{} is ignored, and this server reads no ignored file", name_of(scope)));
                 }
-                (true, IgnoredFiles::ReadIfNamed) => walked.add(scope, below),
+                (true, IgnoredFiles::ReadIfNamed) => walked.add_ignored(),
                 (false, _) => {}
             }
             if scope.is_folder {
@@ -89,21 +85,18 @@ impl<'a> Selection<'a> {
     }
 
     /// For a search without a match: says where that is because there was no file to search.
-    pub fn explain_no_match(&mut self, all_files: impl FnOnce() -> Option<std::sync::Arc<Snapshot>>) {
-        let Some(all) = Some(all_files).filter(|_| !self.barren.is_empty()).and_then(|load| load()) else { return };
-        for scope in &self.barren {
-            if scope.slice(&all.files, |file| &file.path).iter().any(|file| scope.show(&file.path).is_some()) {
-                continue;
-            }
+    pub fn explain_no_match(&self, all_files: impl FnOnce() -> Option<std::sync::Arc<Snapshot>>) -> Vec<String> {
+        let all = if self.barren.is_empty() { None } else { all_files() };
+        let explain = |scope: &&Scope| {
+            let mut files = scope.slice(&all.as_ref()?.files, |file| &file.path).iter();
             let cause = match scope.has_globs() {
                 true => "the globs let none through; to name a folder, write folder/**",
-                false => "it holds none that is not ignored",
+                false => "git shows none there",
             };
-            // Like ripgrep, which fails only if no path was named.
-            let is_error = scope.has_globs() && scope.shown_as == "";
-            let list = if is_error { &mut self.errors } else { &mut self.warnings };
-            list.push(format!("no files were searched in {}: {cause}", name_of(scope)));
-        }
+            let is_empty = files.all(|file| scope.show(&file.path).is_none());
+            is_empty.then(|| format!("no files were searched in {}: {cause}", name_of(scope)))
+        };
+        self.barren.iter().filter_map(explain).collect()
     }
 }
 
@@ -117,8 +110,24 @@ fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<
     let folders: BTreeSet<_> = named.map(|scope| scope.below.as_str()).collect();
     let (mut ignored, unknown): (Vec<_>, Vec<_>) =
         folders.into_iter().partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
-    if !unknown.is_empty() {
-        ignored.extend(git::files::ignored_among(Git::at(&scopes[0].target.project), &unknown)?);
+    // Each repository on the way to a folder has rules of its own, for its stretch of that way.
+    let project = scopes[0].target.project.as_std_path();
+    let mut questions = BTreeMap::<&str, Vec<(&str, &str)>>::new();
+    for folder in unknown {
+        let slashes = folder.match_indices('/').map(|(at, _)| at);
+        let mut start = 0;
+        for end in
+            slashes.filter(|&at| has_repository(&project.join(names::to_path(&folder[..at])))).chain([folder.len()])
+        {
+            questions.entry(&folder[..start]).or_default().push((&folder[start..end], folder));
+            start = end + 1;
+        }
+    }
+    for (top, stretches) in questions {
+        let asked = Vec::from_iter(stretches.iter().map(|(stretch, _)| *stretch));
+        let covered = git::files::ignored_among(Git::at(project.join(names::to_path(top))), &asked)?;
+        ignored
+            .extend(stretches.into_iter().filter(|(stretch, _)| covered.contains(stretch)).map(|(_, folder)| folder));
     }
     Ok(ignored.into_iter().collect())
 }

@@ -1,51 +1,81 @@
-//! Finds files as ripgrep does, in the folders whose files git does not list for the project.
+//! Finds the files in the folders that git does not list for the project.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use ignore::{DirEntry, WalkBuilder};
 
 use super::Scope;
 use crate::checkout::names;
-use crate::git::Repository;
+use crate::error;
+use crate::git::files::{Listed, Listing};
+use crate::git::{Git, Repository};
 
-/// Every path is relative to the project.
-#[derive(Default)]
-pub struct Walked {
+/// Collects only what lies in the scope's path.
+pub struct Walked<'a> {
+    /// Relative to the project.
     pub files: Vec<String>,
     /// What could not be read.
     pub errors: Vec<String>,
+    project: &'a Utf8Path,
+    wanted: PathBuf,
+    searched_apart: &'a BTreeSet<Utf8PathBuf>,
 }
 
-impl Walked {
-    /// Adds the files in `folder` that are in the scope's path. Ignore rules hold for everything
-    /// below `folder`, but not for `folder` itself.
-    pub fn add(&mut self, scope: &Scope, folder: &str) {
-        let project = &scope.target.project;
-        let [start, wanted] = [folder, &scope.below].map(|path| project.as_std_path().join(names::to_path(path)));
-        let (ours, searched_apart) =
-            (Repository::find(project).map(|ours| ours.common_dir), scope.searched_apart.clone());
-        // Another worktree of the project's repository only holds copies of its own files.
-        let is_left_out = move |folder: &Path| {
-            let checkout = Utf8Path::from_path(folder).and_then(Repository::at);
-            checkout
-                .is_some_and(|theirs| ours.as_ref() == Some(&theirs.common_dir) || searched_apart.contains(&theirs.top))
-        };
-        if is_left_out(&start) {
+impl<'a> Walked<'a> {
+    pub fn new(scope: &'a Scope) -> Self {
+        let project = scope.target.project.as_path();
+        let wanted = project.as_std_path().join(names::to_path(&scope.below));
+        Self { files: Vec::new(), errors: Vec::new(), project, wanted, searched_apart: &scope.searched_apart }
+    }
+
+    /// Adds what git shows in one of `Scanned::nested`.
+    pub fn add_nested(&mut self, folder: &str) {
+        self.add_listed(&self.project.as_std_path().join(names::to_path(folder)));
+    }
+
+    fn add_listed(&mut self, folder: &Path) {
+        let is_in_scope = folder.starts_with(&self.wanted) || self.wanted.starts_with(folder);
+        if !is_in_scope || !folder.is_dir() || self.is_left_out(folder) {
             return;
         }
-        let is_wanted = move |entry: &DirEntry| {
-            let (path, is_folder) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_dir()));
-            (path.starts_with(&wanted) || wanted.starts_with(path))
-                && entry.file_name() != ".git"
-                && !(is_folder && is_left_out(path))
+        // Without its index, git takes a submodule that has no repository for a plain folder.
+        let git = Git::at(folder);
+        let git = if has_repository(folder) { git } else { git.with_variable("GIT_INDEX_FILE", folder.join(".git")) };
+        let listing = match Listing::of(git, "", &[]) {
+            Ok(listing) => listing,
+            Err(failure) => return self.errors.push(error::with_remedy(&failure)),
         };
-        for entry in WalkBuilder::new(start).hidden(false).ignore(false).filter_entry(is_wanted).build() {
+        for listed in listing.iter() {
+            let (Listed::Tracked(name) | Listed::Untracked(name) | Listed::Repository(name)) = listed;
+            let path = folder.join(OsStr::from_bytes(name));
+            if name.is_empty() || name == b"." {
+                continue;
+            } else if path.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
+                self.add_listed(&path);
+            } else if path.starts_with(&self.wanted) {
+                self.add_file(&path);
+            }
+        }
+    }
+
+    /// Adds the scope's own folder, which is ignored. As in ripgrep, ignore rules still hold below it.
+    pub fn add_ignored(&mut self) {
+        if has_repository(&self.wanted) {
+            return self.add_listed(&self.wanted.clone());
+        }
+        let (found, clones) = mpsc::channel();
+        let is_plain = move |entry: &DirEntry| {
+            let is_clone = entry.file_type().is_some_and(|kind| kind.is_dir()) && has_repository(entry.path());
+            entry.file_name() != ".git" && !(is_clone && found.send(entry.path().to_owned()).is_ok())
+        };
+        for entry in WalkBuilder::new(&self.wanted).hidden(false).ignore(false).filter_entry(is_plain).build() {
             match entry {
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
-                    let path = entry.path().strip_prefix(project).unwrap_or(entry.path());
-                    self.files.push(names::to_text(path.as_os_str().as_encoded_bytes()));
-                }
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => self.add_file(entry.path()),
                 Err(error) if error.io_error().is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound) => {
                     self.errors.push(error.to_string());
                 }
@@ -53,5 +83,22 @@ impl Walked {
                 Ok(_) | Err(_) => {}
             }
         }
+        clones.try_iter().for_each(|clone| self.add_listed(&clone));
     }
+
+    fn add_file(&mut self, path: &Path) {
+        self.files.push(names::to_text(path.strip_prefix(self.project).unwrap_or(path).as_os_str().as_bytes()));
+    }
+
+    /// Another worktree of the project's repository only holds copies of its own files.
+    fn is_left_out(&self, folder: &Path) -> bool {
+        Utf8Path::from_path(folder).and_then(Repository::at).is_some_and(|theirs| {
+            self.searched_apart.contains(&theirs.top)
+                || Repository::find(self.project).is_some_and(|ours| ours.common_dir == theirs.common_dir)
+        })
+    }
+}
+
+pub(super) fn has_repository(folder: &Path) -> bool {
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

@@ -95,6 +95,50 @@ fn a_clone_inside_the_checkout_is_read_but_never_indexed() {
 }
 
 #[test]
+fn in_a_clone_its_own_git_says_what_is_ignored() {
+    let world = World::new();
+    let (repo, clone) = (world.repo("r"), world.repo("r/clone"));
+    world.repo("r/clone/inner");
+    let files = "for file in tracked.log new.key private/file build/file; do echo word > $file; done";
+    let rules = "echo '*.log' > .gitignore; echo private > .git/info/exclude; echo '*.key' > ~/rules";
+    clone.shell(&format!("mkdir private build; {files}; {rules}; echo word > inner/file")).ok();
+    clone.shell("git add -f tracked.log; git config core.excludesFile ~/rules").ok();
+    repo.write(".gitignore", "build\n");
+    assert_eq!(repo.search(&["-l", "word"]).ok().stdout, "clone/build/file\nclone/inner/file\nclone/tracked.log\n");
+    assert_eq!(repo.search(&["-l", "word", "clone/private"]).ok().stdout, "clone/private/file\n");
+    assert_eq!(
+        repo.call_tool("search", json!({"pattern": "word", "path": "clone/build"})).1,
+        "clone/build/file:1:word"
+    );
+    repo.write(".gitignore", "clone\n");
+    repo.search(&["-l", "word", "clone"]).ok().says("clone/tracked.log").omits("new.key");
+}
+
+#[test]
+fn files_in_a_submodule_that_has_no_repository_are_searched() {
+    let world = World::new();
+    let repo = world.repo("r");
+    world.repo("r/copied").write("built", "alpha\n");
+    repo.shell("echo built > .gitignore; git add copied; rm -rf copied/.git").ok();
+    for mode in MODES {
+        assert_eq!(repo.search(&[mode, "-l", "alpha"]).ok().stdout, "a.txt\ncopied/a.txt\n");
+    }
+}
+
+#[test]
+fn a_project_without_a_file_for_the_globs_is_no_error_among_others() {
+    let world = World::new();
+    let (repo, other) = (world.repo("r"), world.repo("other"));
+    other.write("b.py", "beta\n");
+    repo.sync().ok();
+    other.sync().ok();
+    assert_eq!(repo.search(&["--all", "-g", "*.py", "beta"]).ok().stderr, "");
+    repo.search(&["--all", "-g", "*.py", "absent"]).exits(1).complains("no files were searched in .");
+    repo.write("*", "beta\n");
+    repo.search(&["-g", "*.txt", "beta"]).exits(1);
+}
+
+#[test]
 fn smart_case_asks_the_index_what_it_asks_the_files() {
     let world = World::new();
     let repo = world.repo("r");
@@ -134,6 +178,17 @@ fn ranked_hits_are_normalised_and_filtered_before_they_are_cut() {
     assert_eq!(search().ok().stdout, "src/a\nsrc/b\nsrc/c\nsrc/d\n");
     assert_eq!(fake.arguments("search"), [json!({"limit": 10}), json!({"limit": 100})]);
     search().exits(1).complains("only 0 of its best 10 hits");
+}
+
+#[test]
+fn an_agent_gets_no_hit_in_an_ignored_file() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.shell("echo .env > .gitignore; touch .env").ok();
+    serve_hits(&world, json!({"search": [ranking([".env".into(), "a.txt".into()])]}), json!({}));
+    let (_, text) = repo.call_tool("search", json!({"pattern": "word", "provider": "fake", "filesOnly": true}));
+    assert_eq!(text, "a.txt\n[1 hit left out: this server gives nothing from a file that git does not show]");
+    assert_eq!(repo.search(&["--provider", "fake", "-l", "word"]).ok().stdout, ".env\na.txt\n");
 }
 
 #[test]

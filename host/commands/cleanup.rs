@@ -65,14 +65,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Says so if a missing project is spared.
 fn reason_to_remove(context: &Context, target: &Target) -> Result<Option<&'static str>> {
     let Target { project, provider } = target;
-    let record = Slot::of(&context.state, target).record()?;
-    if record.as_ref().is_some_and(|record| record.removal_error.is_some()) {
+    let slot = Slot::of(&context.state, target);
+    if slot.failed_removal()?.is_some() {
         return Ok(Some("could not be removed before"));
     }
     if !project.is_absolute() || project.exists() {
         return Ok(None);
     }
-    if whereabouts::is_deleted(project, record.and_then(|record| record.whereabouts)) {
+    if whereabouts::is_deleted(project, slot.record()?.and_then(|record| record.whereabouts)) {
         return Ok(Some("is gone"));
     }
     ui::item(Mark::Note, format!("{provider}: keeping {project}, whose volume may just not be mounted"));

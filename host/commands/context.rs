@@ -26,10 +26,11 @@ impl Context {
         Ok(Self { loader: Loader::new(&state), state, config })
     }
 
-    /// The checkouts that we have heard of, and the one around the current folder.
+    /// The checkouts that we have heard of, and the repository around the current folder, even if it is bare.
     pub fn known_repositories(&self) -> Result<Vec<Repository>> {
         let mut known = follow::known(&self.state, &self.config)?;
-        let here = Repository::around(".".as_ref()).ok().map(|(repository, _)| repository);
+        let here =
+            Repository::around(".".as_ref()).ok().map(|(repository, _)| repository).or_else(Repository::bare_here);
         known.extend(here.filter(|here| known.iter().all(|other| other.top != here.top)));
         Ok(known)
     }

@@ -7,6 +7,7 @@ use super::context::open_state;
 use crate::config::Config;
 use crate::git::{GitProcess, Repository};
 use crate::hooks::TRIGGERS;
+use crate::mcp::launch::SERVED_PROJECT;
 use crate::queue::wakeup;
 use crate::state::State;
 use crate::worker::{detach, follow};
@@ -35,6 +36,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let git = args.git_pid.map(GitProcess);
     let Some(hook) = trigger(&args.words, git) else { return Ok(ExitCode::SUCCESS) };
     let Ok((repository, _)) = Repository::around(".".as_ref()) else { return Ok(ExitCode::SUCCESS) };
+    if is_run_by_its_own_job(&repository) {
+        return Ok(ExitCode::SUCCESS);
+    }
     let state = open_state()?;
     let queued = enqueue(&state, &repository, hook, git.filter(|_| hook == INDEX_CHANGE));
     let woken = queued
@@ -52,6 +56,14 @@ fn trigger(words: &[OsString], git: Option<GitProcess>) -> Option<&'static str> 
     let changed_files =
         || words.get(1).is_some_and(|flag| flag == "1") || git.is_some_and(|git| git.has_argument("sparse-checkout"));
     (name != INDEX_CHANGE || changed_files()).then_some(name)
+}
+
+/// A server that runs git in its project would otherwise queue itself again, for ever.
+fn is_run_by_its_own_job(repository: &Repository) -> bool {
+    let project = std::env::var(SERVED_PROJECT).ok().filter(|project| !project.is_empty());
+    project
+        .and_then(|project| Repository::find(project.as_ref()))
+        .is_some_and(|own| own.common_dir == repository.common_dir)
 }
 
 /// Returns whether there is anything for a drain to do.

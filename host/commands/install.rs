@@ -12,7 +12,6 @@ use crate::hooks::dispatcher::{self, Installed};
 use crate::hooks::{declared, per_ref};
 use crate::mcp::launch;
 use crate::places;
-use crate::state::followed::Followed;
 use crate::ui::{self, Mark};
 use crate::worker::follow;
 
@@ -39,6 +38,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
             earlier.restore_setting(Settings::Global)?;
             earlier.delete_files()?;
             ui::item(Mark::Good, format!("Removed the dispatchers in {}", earlier.dir));
+            if let Some(folder) = earlier.original() {
+                let effect = "so git runs the hooks there, and no longer a repository's own";
+                ui::item(Mark::Warning, format!("core.hooksPath is {folder} again, {effect}"));
+            }
         }
     } else {
         let home = match (&args.hooks_dir, &earlier) {
@@ -47,10 +50,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
             (None, None) => places::home()?.join(".config/git/hooks"),
         };
         install_dispatchers(&home, args.hooks_dir.is_some(), args.yes || earlier.is_some(), &known)?;
-        // On record, so that an `install` from elsewhere keeps their hooks running.
-        for repository in known.iter().filter(|repository| per_ref::has_own(repository)) {
-            Followed::update(&context.state, repository, |_| {})?;
-        }
     }
     save_path(&context)?;
     print_coverage(&context)?;

@@ -3,9 +3,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::context::RepoArg;
-use super::{Context, install, uninstall_repo};
+use super::{Context, install};
 use crate::git::Settings;
-use crate::hooks::{declared, dispatcher};
+use crate::hooks::declared;
+use crate::hooks::dispatcher::{self, Installed};
 use crate::ui::{self, Mark};
 use crate::worker::follow::{self, Following};
 
@@ -21,14 +22,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (repository, dir) = args.repo.resolve()?;
     let top = repository.main().top;
     let settings = Settings::Local(&top);
-    uninstall_repo::remove_dispatchers(&top)?;
-    if declared::are_supported()? {
-        declared::install(settings)?;
-        ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"));
-    } else {
-        let dir = dispatcher::install(settings, &dispatcher::home_for(&top)?, false, &[repository.main()])?;
+    let home = (!declared::are_supported()?).then(|| dispatcher::home_for(&repository.main())).transpose()?;
+    let is_outdated = |earlier: &Installed| earlier.is_for_one_repository() && home.as_deref() != Some(earlier.home());
+    // Its files stay, since a copy of the repository may still use them.
+    Installed::find(settings)?.filter(is_outdated).map(|earlier| earlier.restore_setting(settings)).transpose()?;
+    if let Some(home) = &home {
+        let dir = dispatcher::install(settings, home, false, &[repository.main(), repository.clone()])?;
         ui::item(Mark::Good, format!("Pointed the core.hooksPath of {top} at {dir}; its other hooks still run"));
         ui::line("  If a tool such as husky sets it again, run this command again.");
+    } else {
+        declared::install(settings)?;
+        ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"));
     }
     install::save_path(&context)?;
     let targets = context.config.route(&repository, &dir);

@@ -8,7 +8,7 @@ use crate::ui::{self, Mark};
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{Outcome, follow};
 
-/// Run the oldest queued job
+/// Run the oldest queued job whose backend is not busy
 #[derive(clap::Args)]
 pub struct Args {}
 
@@ -16,9 +16,15 @@ pub fn run(_: Args) -> Result<ExitCode> {
     let context = Context::new()?;
     log::echo_to(Echo::Stdout);
     follow::absorb_wakeups(&context.state, &context.config, None)?;
-    let Some(job) = context.queue().jobs()?.into_iter().next() else {
+    let jobs = context.queue().jobs()?;
+    if jobs.is_empty() {
         ui::item(Mark::Note, "The queue is empty");
-        return Ok(ExitCode::SUCCESS);
-    };
-    Ok(exit_code(foreground::run(&context.loader, &context.config, &job.target, Attempts::All)? != Outcome::Failed))
+    }
+    for job in jobs {
+        match foreground::run(&context.loader, &context.config, &job.target, Attempts::All)? {
+            Outcome::Busy => {}
+            outcome => return Ok(exit_code(outcome != Outcome::Failed)),
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }

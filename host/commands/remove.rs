@@ -12,7 +12,8 @@ use crate::places;
 use crate::provider::Removal;
 use crate::state::slot::{self, Slot, Target};
 use crate::ui::{self, Mark};
-use crate::worker::{follow, removal};
+use crate::worker::follow::{self, Following};
+use crate::worker::removal;
 
 /// Drop a project's index, and stop following it
 #[derive(clap::Args)]
@@ -47,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if place.as_ref().is_none_or(|(repository, _)| project.starts_with(&repository.top))
             && (is_known || (args.provider.is_some() && is_listed()))
         {
-            follow::stop(state, &target)?;
+            follow::stop(state, &target, Following::for_flag(args.provider.as_deref()))?;
             let removal = removal::drop_index(&context.loader, entry, &project);
             // Only naming the project lets the user dismiss an index that we can never remove.
             if let Ok(Removal::Impossible) = removal {

@@ -4,9 +4,9 @@ use anyhow::Result;
 use camino::Utf8Path;
 
 use super::context::RepoArg;
-use crate::git::Settings;
+use crate::git::{Repository, Settings};
 use crate::hooks::declared;
-use crate::hooks::dispatcher::Installed;
+use crate::hooks::dispatcher::{self, Installed};
 use crate::state::path_key;
 use crate::ui::{self, Mark};
 
@@ -18,8 +18,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let top = args.repo.resolve()?.0.main().top;
-    if declared::uninstall(Settings::Local(&top))? | remove_dispatchers(&top)? {
+    let repository = args.repo.resolve()?.0.main();
+    let top = &repository.top;
+    if declared::uninstall(Settings::Local(top))? | remove_dispatchers(&repository)? {
         ui::item(Mark::Good, format!("Put the hooks of {top} back as they were"));
     } else {
         ui::item(Mark::Note, format!("{top} has no hooks from install-repo"));
@@ -28,12 +29,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Returns whether the repository used any of `install-repo`'s.
-pub fn remove_dispatchers(top: &Utf8Path) -> Result<bool> {
+fn remove_dispatchers(repository: &Repository) -> Result<bool> {
+    let top = &repository.top;
     let settings = Settings::Local(top);
     let Some(installed) = Installed::find(settings)?.filter(Installed::is_for_one_repository) else { return Ok(false) };
     installed.restore_setting(settings)?;
     // A copy of a repository points at the original's scripts, which must stay.
-    if [path_key(top), slug_in_0_5(top)].iter().any(|name| installed.home().ends_with(name)) {
+    let is_from_earlier = [path_key(top), slug_in_0_5(top)].iter().any(|name| installed.home().ends_with(name));
+    if is_from_earlier || installed.home() == dispatcher::home_for(repository)? {
         installed.delete_files()?;
     }
     Ok(true)

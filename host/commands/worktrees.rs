@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long)]
     gone: bool,
 
-    /// With --gone, remove each one and its branch
+    /// With --gone, remove each one, with its ignored files and its branch
     #[arg(long)]
     apply: bool,
 }

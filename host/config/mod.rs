@@ -103,6 +103,11 @@ impl Config {
         Self { absence: Some(Warning { message, remedy: remedy.into(), is_mistake: false }), ..Self::default() }
     }
 
+    /// Set if the provider may be missing only because the config is. Its work must then be kept.
+    pub fn absence_of(&self, provider: &str) -> Option<&Warning> {
+        self.absence.as_ref().filter(|_| self.provider(provider).is_none())
+    }
+
     /// Adds what the file leaves unsaid.
     fn complete(&mut self) -> Result<()> {
         if let Some(root) = places::from_variable("CODEINDEX_SYNC_ROOT")? {

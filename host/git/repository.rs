@@ -49,6 +49,13 @@ impl Repository {
         Some(Self { top: top.into(), common_dir: common_dir.unwrap_or_else(|| git_dir.clone()), git_dir })
     }
 
+    /// The bare repository around the current folder. Its hooks run in its git folder, so that stands for `top`.
+    pub fn bare_here() -> Option<Self> {
+        let answer = Git::at(".").text(&["rev-parse", "--is-bare-repository", "--absolute-git-dir"]).ok()?;
+        let git_dir = Utf8PathBuf::from(answer.strip_prefix("true\n")?);
+        Some(Self { top: git_dir.clone(), common_dir: git_dir.clone(), git_dir })
+    }
+
     pub fn is_linked(&self) -> bool {
         self.git_dir != self.common_dir
     }

@@ -2,11 +2,15 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Git, version};
+use super::{Git, Repository, version};
+
+/// What git keeps in a worktree's git folder while a command waits for the user. It may hold a stash or a patch.
+const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "rebase-apply", "rebase-merge", "sequencer", "BISECT_LOG"];
 
 pub struct Worktree {
     pub path: Utf8PathBuf,
@@ -44,12 +48,18 @@ impl Worktree {
             Some("it is locked")
         } else if !self.path.is_dir() {
             Some("its folder is missing")
+        } else if self.holds_repository()? {
+            Some("it holds another repository")
         } else if !Git::at(&self.path).run(&status)?.is_empty() || self.has_hidden_edits()? {
             Some("it has uncommitted changes")
+        } else if Repository::at(&self.path)
+            .is_some_and(|own| UNFINISHED.iter().any(|name| own.git_dir.join(name).exists()))
+        {
+            Some("a git command there is unfinished")
+        } else if !Git::at(&self.path).run(&["for-each-ref", "refs/worktree"])?.is_empty() {
+            Some("it has refs of its own")
         } else if !Git::at(top).run(&unique)?.is_empty() {
             Some("it has unpushed commits")
-        } else if self.holds_ignored_repository()? {
-            Some("it holds another repository")
         } else {
             None
         })
@@ -66,14 +76,27 @@ impl Worktree {
         };
         git().run(&["read-tree", "HEAD"])?;
         let modified = git().run(&["ls-files", "-z", "--modified"])?;
+        let on_disk = |paths: Vec<u8>| {
+            let paths = paths.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+            Vec::from_iter(paths.map(|path| self.path.as_std_path().join(OsStr::from_bytes(path))))
+        };
         // What a sparse checkout leaves out counts as modified too.
-        let is_there = |path: &[u8]| self.path.as_std_path().join(OsStr::from_bytes(path)).symlink_metadata().is_ok();
-        Ok(modified.split(|&byte| byte == 0).filter(|path| !path.is_empty()).any(is_there))
+        let is_edited = on_disk(modified).iter().any(|path| path.symlink_metadata().is_ok());
+        // Git never looks into the folder of a submodule that is not checked out.
+        let is_filled =
+            |path: &PathBuf| !path.is_symlink() && path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        Ok(is_edited || on_disk(git().run(&["ls-files", "-z"])?).iter().any(is_filled))
     }
 
-    /// `git worktree remove` deletes ignored folders unseen, even a clone or a worktree with work in it.
-    fn holds_ignored_repository(&self) -> Result<bool> {
-        let untracked = Git::at(&self.path).run(&["ls-files", "-z", "--others"])?;
-        Ok(untracked.split(|&byte| byte == 0).any(|path| path.ends_with(b"/")))
+    /// `git worktree remove` would delete it unseen, if it is ignored or lies among tracked files.
+    fn holds_repository(&self) -> Result<bool> {
+        for entry in walkdir::WalkDir::new(&self.path).min_depth(2) {
+            let entry = entry.with_context(|| format!("cannot tell what {} holds", self.path))?;
+            let is_bare = || ["objects", "refs"].iter().all(|name| entry.path().with_file_name(name).is_dir());
+            if entry.file_name() == ".git" || (entry.file_name() == "HEAD" && is_bare()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

@@ -1,8 +1,9 @@
 //! A folder of our scripts, named by `core.hooksPath`. That setting replaces every other hooks
 //! folder, so there is a script for each hook that git has; `per_ref` has the exceptions.
 
+use std::collections::BTreeSet;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -57,6 +58,9 @@ struct Record {
     displaced: Vec<String>,
     /// The outermost folder that we made.
     created: Option<Utf8PathBuf>,
+    /// Other people's per-ref hooks, which keep their dispatchers for as long as they exist.
+    #[serde(default)]
+    per_ref_hooks: BTreeSet<Utf8PathBuf>,
 }
 
 /// The dispatchers that one level of git's config points to.
@@ -74,9 +78,11 @@ pub(super) fn is_executable(path: &Utf8Path) -> bool {
     path.is_file() && rustix::fs::access(path.as_std_path(), rustix::fs::Access::EXEC_OK).is_ok()
 }
 
-/// Where `install-repo` puts the dispatchers of the repository at `top`.
-pub fn home_for(top: &Utf8Path) -> Result<Utf8PathBuf> {
-    Ok(places::home()?.join(REPO_HOOKS).join(path_key(top)))
+/// Where `install-repo` puts a repository's dispatchers. The inode tells it from an earlier one at
+/// this path, which may have moved away and still use its folder.
+pub fn home_for(repository: &Repository) -> Result<Utf8PathBuf> {
+    let inode = repository.common_dir.metadata()?.ino();
+    Ok(places::home()?.join(REPO_HOOKS).join(format!("{}-{inode}", path_key(&repository.top))))
 }
 
 fn is_in(dir: &Utf8Path, parent: &str) -> bool {
@@ -114,7 +120,7 @@ impl Installed {
         let original = in_0_5.filter(|original| !original.is_empty()).or(settings.own(BACKUP_KEY)?);
         let displaced = original.iter().map(|original| places::expand(original).into()).collect();
         let is_from_0_5 = stored.is_none();
-        let mut record = stored.unwrap_or(Record { original, displaced, created: None });
+        let mut record = stored.unwrap_or(Record { original, displaced, ..Record::default() });
         record.displaced.extend(holds_foreign_hooks(&dir).then(|| dir.to_string()));
         Ok(Some(Self { dir, record, is_from_0_5 }))
     }
@@ -153,6 +159,11 @@ impl Installed {
             && !self.record.original.iter().any(is_home)
     }
 
+    /// The setting that they took over.
+    pub fn original(&self) -> Option<&str> {
+        self.record.original.as_deref()
+    }
+
     pub fn displaced(&self) -> &[String] {
         &self.record.displaced
     }
@@ -166,7 +177,19 @@ impl Installed {
         settings.remove_section_of(BACKUP_KEY).map(drop)
     }
 
-    fn write_files(&self, known: &[Repository]) -> Result<()> {
+    fn note_per_ref_hooks(&mut self, known: &[Repository]) {
+        let (displaced, or_own) = (self.displaced(), self.runs_own_hooks());
+        let mut found = self.record.per_ref_hooks.clone();
+        for hook in per_ref::HOOKS {
+            let everyones = displaced.iter().filter(|folder| folder.starts_with('/'));
+            found.extend(everyones.map(|folder| Utf8Path::new(folder).join(hook)));
+            found.extend(known.iter().filter_map(|repository| per_ref::find(hook, repository, displaced, or_own)));
+        }
+        found.retain(|file| is_executable(file));
+        self.record.per_ref_hooks = found;
+    }
+
+    fn write_files(&self) -> Result<()> {
         files::write_json(&self.dir.join(RECORD), &self.record)?;
         let (displaced, or_own) = (self.displaced(), self.runs_own_hooks());
         for hook in hooks() {
@@ -179,10 +202,7 @@ impl Installed {
             };
             if per_ref::HOOKS.contains(&hook) {
                 write(&per_ref::dormant_name(hook))?;
-                let is_everyones =
-                    |folder: &String| folder.starts_with('/') && is_executable(&Utf8Path::new(folder).join(hook));
-                let has_one = |repository| per_ref::find(hook, repository, displaced, or_own).is_some();
-                if !displaced.iter().any(is_everyones) && !known.iter().any(has_one) {
+                if !self.record.per_ref_hooks.iter().any(|file| file.ends_with(hook)) {
                     files::remove(&self.dir.join(hook))?;
                     continue;
                 }
@@ -222,7 +242,7 @@ pub fn install(settings: Settings, home: &Utf8Path, chose: bool, known: &[Reposi
     let earlier = Installed::find(settings)?;
     let mut record = match &earlier {
         Some(earlier) => earlier.record.clone(),
-        None => Record { original: settings.own(HOOKS_PATH)?, displaced: in_use(settings)?, created: None },
+        None => Record { original: settings.own(HOOKS_PATH)?, displaced: in_use(settings)?, ..Record::default() },
     };
     let is_shared = holds_foreign_hooks(home);
     let dir = if is_shared { home.join(SUBFOLDER) } else { home.to_owned() };
@@ -233,8 +253,9 @@ pub fn install(settings: Settings, home: &Utf8Path, chose: bool, known: &[Reposi
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
     record.created = missing.map(Into::into).or(record.created.filter(|_| earlier.is_none()));
 
-    let installed = Installed { dir: dir.clone(), record, is_from_0_5: false };
-    installed.write_files(known)?;
+    let mut installed = Installed { dir: dir.clone(), record, is_from_0_5: false };
+    installed.note_per_ref_hooks(known);
+    installed.write_files()?;
     if let Err(failure) = point_git_at(settings, &installed) {
         // If git used this folder before, it still does.
         if hooks_path(settings)?.as_deref() != Some(dir.as_str()) {

@@ -30,10 +30,6 @@ pub(super) fn find(hook: &str, repository: &Repository, displaced: &[String], or
     folders.map(|folder| folder.join(hook)).find(|file| is_executable(file))
 }
 
-pub fn has_own(repository: &Repository) -> bool {
-    HOOKS.into_iter().any(|hook| find(hook, repository, &[], true).is_some())
-}
-
 pub fn shadowed(repository: &Repository) -> Result<Vec<Shadowed>> {
     let dir = dispatcher::hooks_path(Settings::Local(&repository.top))?;
     let Some(installed) = dir.and_then(|dir| Installed::recorded_in(Utf8Path::new(&dir))) else {

@@ -18,6 +18,9 @@ use crate::state::{self, State, files};
 
 const PROJECT_PATH: &str = "${projectPath}";
 
+/// The variable that tells a hook that a server ran git, and for which project.
+pub const SERVED_PROJECT: &str = "CODEINDEX_SYNC_SERVED_PROJECT";
+
 /// What the supervisor needs to start a server.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
@@ -63,6 +66,7 @@ impl Server {
         let mut env = env.collect::<Result<BTreeMap<_, _>>>()?;
         let path = search_path(state, project).to_string_lossy().into_owned();
         env.entry("PATH".into()).or_insert(path);
+        env.insert(SERVED_PROJECT.into(), project.map(Utf8Path::to_string).unwrap_or_default());
         // The server inherits our variables too, and may print them.
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));

@@ -26,6 +26,9 @@ pub struct Followed {
     pub chosen: BTreeSet<Target>,
     /// What the user has removed, and hooks must not bring back.
     pub dropped: BTreeSet<Target>,
+    /// The projects that were removed from every provider, so that one added later does not get them.
+    #[serde(default)]
+    pub removed: BTreeSet<Utf8PathBuf>,
     /// The record was damaged, so we no longer know what was dropped. Until the user syncs the
     /// checkout again, lying under `root` gives it to no provider.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -51,8 +54,8 @@ impl Followed {
     /// A checkout that the user has said nothing about.
     pub fn new(repository: &Repository) -> Self {
         let Repository { top, git_dir, common_dir } = repository.clone();
-        let (by_hand, chosen, dropped) = Default::default();
-        Self { top, git_dir, common_dir, by_hand, chosen, dropped, is_recovered: false }
+        let (by_hand, chosen, dropped, removed) = Default::default();
+        Self { top, git_dir, common_dir, by_hand, chosen, dropped, removed, is_recovered: false }
     }
 
     pub fn find(state: &State, repository: &Repository) -> Result<Option<Self>> {

@@ -42,9 +42,19 @@ pub struct Record {
     /// See `Scanned::nested`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nested: Vec<String>,
-    /// The index was to be removed, and this is why it is still there.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub removal_error: Option<String>,
+}
+
+/// The index was to be removed, and is still there.
+#[derive(Serialize, Deserialize)]
+pub struct FailedRemoval {
+    target: Target,
+    pub error: String,
+}
+
+impl Keyed for FailedRemoval {
+    fn key(&self) -> String {
+        self.target.key()
+    }
 }
 
 impl Keyed for Record {
@@ -56,6 +66,7 @@ impl Keyed for Record {
 const SNAPSHOT: &str = "snapshot";
 const JOURNAL: &str = "journal";
 const RECORD: &str = "record.json";
+const FAILED_REMOVAL: &str = "removal.json";
 
 pub struct Slot {
     target: Target,
@@ -108,6 +119,19 @@ impl Slot {
         files::read_keyed(&self.dir.join(RECORD))
     }
 
+    pub fn failed_removal(&self) -> Result<Option<FailedRemoval>> {
+        files::read_keyed(&self.dir.join(FAILED_REMOVAL))
+    }
+
+    pub fn store_failed_removal(&self, error: String) -> Result<()> {
+        files::write_json(&self.dir.join(FAILED_REMOVAL), &FailedRemoval { target: self.target.clone(), error })
+    }
+
+    /// The index is wanted again.
+    pub fn forget_failed_removal(&self) -> Result<()> {
+        files::remove(&self.dir.join(FAILED_REMOVAL))
+    }
+
     pub fn store_record(&self, record: &Record) -> Result<()> {
         files::write_json(&self.dir.join(RECORD), record)?;
         files::remove_set_aside(&self.dir.join(RECORD))
@@ -156,6 +180,8 @@ pub fn census(state: &State) -> Result<Census> {
     for dir in files::list(&state.indexes_dir(), "")?.into_iter().filter(|dir| dir.is_dir()) {
         if let Some(record) = files::read_keyed::<Record>(&dir.join(RECORD))? {
             census.targets.push(record.target);
+        } else if let Some(removal) = files::read_keyed::<FailedRemoval>(&dir.join(FAILED_REMOVAL))? {
+            census.targets.push(removal.target);
         } else if let Some(snapshot) = files::read(&dir.join(SNAPSHOT))? {
             match baseline::target_in(&snapshot) {
                 Some(target) => census.targets.push(target),

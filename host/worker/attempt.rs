@@ -34,12 +34,15 @@ pub fn run(loader: &Loader, config: &Config, target: &Target, lock: Lock) -> Res
         }
     };
     let lock = Arc::new(lock);
-    let (outcome, verdict) = match entry_for(config, target) {
-        Err(reason) => {
+    let (outcome, verdict) = match (entry_for(config, target), config.absence_of(&target.provider)) {
+        (Err(_), Some(absence)) => {
+            judge(config, &job, Indexing::Failed(Failure { reason: absence.to_string(), retry: true }), Vec::new())
+        }
+        (Err(reason), None) => {
             log::event("skip", format!("{path} — {reason}"));
             (Outcome::Skipped, Verdict::Finished)
         }
-        Ok(entry) => {
+        (Ok(entry), _) => {
             let (result, tail) = log::with_tail(|| work(loader, config, entry, &job, &lock));
             let result = result.unwrap_or_else(|error| {
                 Indexing::Failed(Failure { reason: error::with_remedy(&error), retry: !error::needs_user(&error) })
@@ -78,6 +81,7 @@ fn work(loader: &Loader, config: &Config, entry: &ProviderEntry, job: &Job, lock
     {
         return Ok(Indexing::Busy(format!("a codeindex-sync 0.5 drain (pid {pid}) holds the worker lock")));
     }
+    provider.slot(&job.target.project).forget_failed_removal()?;
     let order = Order {
         project: &job.target.project,
         trigger: &job.request.trigger,

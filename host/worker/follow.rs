@@ -38,7 +38,10 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
     let Some(repository) = Repository::find(&target.project) else { return Ok(()) };
     Followed::update(state, &repository, |followed| {
         match following {
-            Following::EveryProvider => drop(followed.by_hand.insert(target.project.clone())),
+            Following::EveryProvider => {
+                followed.by_hand.insert(target.project.clone());
+                followed.removed.remove(&target.project);
+            }
             Following::OneProvider => drop(followed.chosen.insert(target.clone())),
         }
         followed.dropped.remove(target);
@@ -46,9 +49,19 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
 }
 
 /// Keeps hooks and timers from indexing it again, even under `root`.
-pub fn stop(state: &State, target: &Target) -> Result<()> {
+pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> {
     let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir()) else { return Ok(()) };
-    Followed::update(state, &repository, |followed| followed.dropped.extend([target.clone()]))
+    Followed::update(state, &repository, |followed| {
+        followed.dropped.insert(target.clone());
+        if let Following::EveryProvider = following {
+            followed.removed.insert(target.project.clone());
+        }
+    })
+}
+
+pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
+    let Some(repository) = Repository::find(&target.project) else { return Ok(false) };
+    Ok(Followed::find(state, &repository)?.is_some_and(|followed| followed.dropped.contains(target)))
 }
 
 pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> Result<bool> {
@@ -63,7 +76,7 @@ fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
 
 /// The jobs that activity in a followed checkout calls for, nested projects included.
 pub fn targets(state: &State, config: &Config, repository: &Repository) -> Result<BTreeSet<Target>> {
-    let Followed { by_hand: mut folders, chosen, dropped, is_recovered, .. } =
+    let Followed { by_hand: mut folders, chosen, dropped, removed, is_recovered, .. } =
         Followed::find(state, repository)?.unwrap_or_else(|| Followed::new(repository));
     if folders.contains(&repository.top) || (is_followed_unasked(config, repository) && !is_recovered) {
         folders.insert(repository.top.clone());
@@ -79,7 +92,8 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
         };
         config.provider(&target.provider).is_some_and(is_its) && !dropped.contains(target)
     };
-    Ok(folders.iter().flat_map(|folder| config.route(repository, folder)).chain(chosen).filter(is_wanted).collect())
+    let routed = folders.iter().flat_map(|folder| config.route(repository, folder));
+    Ok(routed.filter(|target| !removed.contains(&target.project)).chain(chosen).filter(is_wanted).collect())
 }
 
 /// The projects of this checkout that have an index.

@@ -6,6 +6,8 @@ use super::follow::{self, Following};
 use super::{Outcome, attempt};
 use crate::config::Config;
 use crate::error::problem;
+use crate::log;
+use crate::pace::Pace;
 use crate::provider::Loader;
 use crate::queue::{Queue, Request};
 use crate::state::baseline::{self, Stored};
@@ -115,6 +117,10 @@ pub fn run(loader: &Loader, config: &Config, target: &Target, attempts: Attempts
         // Whoever held the lock may have taken our job with theirs; we still owe an outcome.
         let was_interrupted = match queue.job(target)? {
             Some(job) => job.running.is_some(),
+            None if follow::was_stopped(&loader.state, target)? => {
+                log::event("skip", format!("{} — removed from {} meanwhile", target.project, target.provider));
+                return Ok(Outcome::Skipped);
+            }
             None => queue.enqueue(target, Request::manual(false)).map(|()| false)?,
         };
         // The user may have mended the config during a pause.
@@ -122,13 +128,23 @@ pub fn run(loader: &Loader, config: &Config, target: &Target, attempts: Attempts
         let config = reloaded.as_ref().unwrap_or(config);
         let Some(outcome) = attempt::run(loader, config, target, lock)? else { continue };
         match (outcome, queue.job(target)?) {
-            (Outcome::Retrying, Some(job)) if attempts == Attempts::All => {
-                std::thread::sleep(job.pause_left(config.backoff(job.attempts)));
-            }
+            (Outcome::Retrying, Some(_)) if attempts == Attempts::All => wait_out_pause(&queue, config, target)?,
             (Outcome::Indexed | Outcome::Unchanged, Some(next)) if next.request.is_from_hook() => {}
             // What was parked is the dead worker's job, and ours has not run yet.
             (Outcome::Failed, Some(_)) if was_interrupted => {}
             _ => return Ok(outcome),
         }
     }
+}
+
+/// Ends early if someone removes the job, or asks for it again.
+fn wait_out_pause(queue: &Queue, config: &Config, target: &Target) -> Result<()> {
+    let pace = Pace::new();
+    while let Some(job) = queue.job(target)? {
+        match job.pause_left(config.backoff(job.attempts)) {
+            left if left.is_zero() => break,
+            left => std::thread::sleep(left.min(pace.pause())),
+        }
+    }
+    Ok(())
 }

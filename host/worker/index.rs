@@ -144,7 +144,7 @@ fn refresh_records(
         None => store_record(slot, &after, "unchanged", nested)?,
         Some(record) => {
             let (head, unread) = (after.snapshot.head.clone(), Vec::from_iter(after.unread.iter().cloned()));
-            let current = Record { head, unread, nested, removal_error: None, ..record.clone() };
+            let current = Record { head, unread, nested, ..record.clone() };
             if current != record {
                 slot.store_record(&current)?;
             }
@@ -164,6 +164,5 @@ fn store_record(slot: &Slot, baseline: &Baseline, summary: &str, nested: Vec<Str
         whereabouts: Whereabouts::of(&slot.target().project),
         unread: baseline.unread.iter().cloned().collect(),
         nested,
-        removal_error: None,
     })
 }

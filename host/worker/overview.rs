@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::provider::Loader;
 use crate::queue::{Queue, Request, legacy, wakeup};
 use crate::state::lock::Lock;
-use crate::state::slot::{self, Slot, Target};
+use crate::state::slot::{self, FailedRemoval, Slot, Target};
 use crate::state::{State, litter};
 use crate::{error, log};
 
@@ -90,6 +90,8 @@ pub struct IndexSummary {
     /// Why it is stale, or failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(skip)]
+    pub awaits_removal: bool,
 }
 
 #[derive(Serialize)]
@@ -177,18 +179,19 @@ impl Overview {
         targets.extend(self.queue.iter().chain(&self.parked).filter_map(JobSummary::target));
         for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
             let Some(entry) = config.provider(&target.provider) else { continue };
-            if target.project.is_dir() && !entry.claims(&target.project) {
+            let slot = Slot::of(state, &target);
+            let failed_removal = slot.failed_removal()?;
+            if target.project.is_dir() && !entry.claims(&target.project) && failed_removal.is_none() {
                 continue;
             }
             let is_its = |job: &&JobSummary| job.target().as_ref() == Some(&target);
             let (queued, parked) = (self.queue.iter().find(is_its), self.parked.iter().find(is_its));
-            let record = Slot::of(state, &target).record()?;
-            let removal_error = record.as_ref().and_then(|record| record.removal_error.as_ref());
+            let record = slot.record()?;
             let (freshness, reason) = if queued.is_some_and(|job| job.running) {
                 (Freshness::Running, None)
             } else if let Some(parked) = parked {
                 (Freshness::Failed, parked.error.clone())
-            } else if let Some(error) = removal_error {
+            } else if let Some(FailedRemoval { error, .. }) = &failed_removal {
                 let Target { project, provider } = &target;
                 self.warnings.push(Warning {
                     message: format!("The index of {project} in {provider} could not be removed: {error}"),
@@ -211,6 +214,7 @@ impl Overview {
                 indexed_at: record.as_ref().map(|record| Time(record.indexed_at)),
                 commit: record.and_then(|record| record.head),
                 reason,
+                awaits_removal: failed_removal.is_some(),
             });
         }
         self.warnings.extend(litter::damaged(state)?.into_iter().map(|file| Warning {

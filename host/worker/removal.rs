@@ -1,6 +1,7 @@
 //! Removes indexes, and keeps each removal that fails on record until it is done.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -11,18 +12,20 @@ use crate::provider::{Loader, Removal};
 use crate::queue::Queue;
 use crate::state::followed::Followed;
 use crate::state::lock::Lock;
-use crate::state::slot::{self, Record, Slot, Target};
+use crate::state::slot::{self, Slot, Target};
 use crate::{error, log};
+
+/// For a removal that the user did not ask for, and whose command waits for it.
+const UNASKED_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Removes the index and its jobs.
 pub fn drop_index(loader: &Loader, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
     let target = Target::new(project, &entry.name);
     Queue(&loader.state).cancel(&target)?;
     let removal = loader.load(entry).and_then(|provider| provider.remove(project));
-    let slot = Slot::of(&loader.state, &target);
-    if let (Err(failure), Ok(Some(record))) = (&removal, slot.record()) {
+    if let Err(failure) = &removal {
         // The removal's own failure is the one to report.
-        let _ = slot.store_record(&Record { removal_error: Some(log::clean(&error::with_remedy(failure))), ..record });
+        let _ = Slot::of(&loader.state, &target).store_failed_removal(log::clean(&error::with_remedy(failure)));
     }
     removal
 }
@@ -45,7 +48,10 @@ pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config, only: Option<&R
         targets.retain(|Target { project, .. }| {
             *project == worktree.top || worktree.by_hand.contains(project) || went_with_it(project)
         });
-        if targets.iter().any(|target| Lock::is_held(Slot::of(state, target).lock_file())) {
+        let must_wait = |target: &Target| {
+            Lock::is_held(Slot::of(state, target).lock_file()) || config.absence_of(&target.provider).is_some()
+        };
+        if targets.iter().any(must_wait) {
             continue;
         }
         let failed_before = failures.len();
@@ -67,7 +73,8 @@ fn drop_with_worktree(loader: &Loader, config: &Config, target: &Target) -> Resu
         Queue(&loader.state).cancel(target)?;
         return slot.delete().map(|()| None);
     };
-    let removal = drop_index(loader, entry, &target.project);
+    let deadline = entry.timeout().map_or(UNASKED_TIMEOUT, |timeout| timeout.min(UNASKED_TIMEOUT));
+    let removal = drop_index(loader, &entry.clone().with_timeout_ms(deadline.as_secs_f64() * 1000.0), &target.project);
     let ending = match &removal {
         // Its record stays, for `cleanup` to show.
         Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),

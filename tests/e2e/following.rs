@@ -27,3 +27,18 @@ fn asking_one_provider_follows_the_project_for_no_other() {
         assert_eq!(place.search(&["--cached", "beta"]).ok().stderr, "");
     }
 }
+
+#[test]
+fn a_removed_project_goes_to_no_provider_that_is_added_later() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.sync().ok();
+    repo.run(&["remove"]).ok();
+    let fake = world.serve(json!({}), json!({}));
+    world.run(&["sync", "--all"]).ok();
+    assert_eq!(fake.updated(), [""; 0]);
+    repo.sync().ok();
+    repo.commit("b", "");
+    world.run(&["sync", "--all"]).ok();
+    assert_eq!(fake.updated().len(), 2);
+}

@@ -46,6 +46,52 @@ fn a_repositorys_hooks_outlive_our_folders_and_a_move() {
     world.at("moved").shell("git commit --allow-empty -m refused").exits(1);
 }
 
+#[test]
+fn install_repo_takes_no_hook_from_a_repository_that_moved_or_was_copied() {
+    let world = World::new();
+    let first = world.repo("r");
+    world.script(first.dir.join(".husky/pre-commit"), "exit 1");
+    first.git(&["config", "core.hooksPath", ".husky"]);
+    first.run(&["install-repo"]).ok();
+    first.shell("mv \"$PWD\" ~/moved").ok();
+    let second = world.repo("r");
+    for command in ["install-repo", "uninstall-repo"] {
+        second.run(&[command]).ok();
+        world.at("moved").shell("git commit --allow-empty -m refused").exits(1);
+    }
+    world.at("moved").shell("cp -R . ~/copy").ok();
+    world.at("moved").run(&["install-repo"]).ok();
+    world.at("copy").shell("git commit --allow-empty -m refused").exits(1);
+}
+
+#[test]
+fn a_per_ref_hook_counts_in_a_bare_repository_and_in_a_linked_worktree() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let linked = repo.worktree("linked");
+    repo.shell("git clone -q --bare . ~/bare; git config core.hooksPath .hooks").ok();
+    for folder in ["bare/hooks", "linked/.hooks"] {
+        world.script(format!("{folder}/reference-transaction"), "echo refused >&2; exit 1");
+    }
+    world.at("bare").run(&["install", "--hooks-dir", "~/hooks"]).ok();
+    world.run(&["install", "--hooks-dir", "~/hooks"]).ok();
+    linked.run(&["install-repo"]).ok();
+    repo.run(&["install-repo"]).ok();
+    for place in [world.at("bare"), linked] {
+        place.shell("git tag new").complains("refused");
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn leaving_dispatchers_for_config_hooks_says_which_hooks_stop() {
+    let world = World::with(&["git"]);
+    world.script("theirs/pre-push", "");
+    world.at("").shell("git config --global core.hooksPath ~/theirs").ok();
+    world.run(&["install", "--yes", "--hooks-dir", "~/ours"]).ok();
+    world.run(&["install"]).ok().says("no longer a repository's own");
+}
+
 fn uninstall_after_a_second_global_file_appears(world: World) {
     let home = world.at("");
     home.shell("mkdir -p .config/git; mv .gitconfig .config/git/config").ok();

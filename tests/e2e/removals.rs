@@ -74,3 +74,47 @@ fn what_a_first_job_left_behind_when_it_failed_is_cleaned_up_too() {
     world.run(&["cleanup", "--apply"]).ok().says("unruly: removed");
     assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_failed_removal_is_on_record_even_if_no_sync_ever_succeeded() {
+    let world = World::new();
+    let script =
+        json!({"update": [[{"toolError": "half done"}]], "remove": [[{"toolError": "down"}], [{"reply": "done"}]]});
+    world.serve(script, json!({"tools": {"update": "update", "remove": "remove"}}));
+    let repo = world.repo("r");
+    repo.sync().exits(1);
+    repo.run(&["remove"]).exits(1);
+    repo.run(&["doctor"]).exits(1).says("cleanup --apply").omits("run: codeindex-sync sync /");
+    world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
+}
+
+#[test]
+fn an_emptied_config_loses_no_removal_and_no_job() {
+    let world = World::new();
+    let script = json!({"update": [[{"reply": "done"}], [{"reply": "already in progress"}], [{"reply": "done"}]]});
+    let fake = world.serve(script, json!({"worktrees": true, "tools": {"update": "update", "remove": "remove"}}));
+    let (repo, config) = (world.repo("r"), world.config());
+    repo.worktree("side").sync().ok();
+    repo.sync().ok().says("[busy]");
+    repo.git(&["worktree", "remove", "side"]);
+    world.write(world.config_file(), "");
+    assert_has(world.run(&["drain"]).tagged("give-up")[0], "is empty");
+    world.configure(config);
+    world.run(&["retry"]).ok();
+    world.run(&["drain"]).ok();
+    assert_eq!((fake.seen("remove").len(), world.states()), (1, vec!["fake fresh".into()]));
+}
+
+#[test]
+fn a_sync_that_was_pausing_does_not_undo_a_removal() {
+    let world = World::new();
+    let script = json!({"update": [[{"toolError": "down"}], [{"reply": "done"}]]});
+    let fake = world.serve(script, json!({"tools": {"update": "update", "remove": "remove"}}));
+    world.configure(merged(world.config(), json!({"maxAttempts": 2, "backoffSeconds": 1000})));
+    let repo = world.repo("r");
+    let sync = repo.start(&["sync"]);
+    wait_until("the job pauses", || world.status()["queue"][0]["attempts"] == 1);
+    repo.run(&["remove"]).ok();
+    sync.finish().ok().says("[skip]");
+    assert_eq!((fake.seen("update").len(), world.states().len()), (1, 0));
+}

@@ -137,3 +137,26 @@ fn what_only_the_user_can_mend_is_not_tried_again() {
         repo.sync().exits(1).says("parked after 1 attempts (not retryable)");
     }
 }
+
+#[test]
+fn a_backends_own_git_commands_start_no_further_job() {
+    let world = World::new();
+    let checking_out = json!([{"shell": "cd ~/workspace/r; git checkout -q main"}, {"reply": "done"}]);
+    let fake = world.serve(json!({"update": [checking_out, checking_out, [{"reply": "done"}]]}), json!({}));
+    let repo = world.repo("r");
+    repo.run(&["install-repo"]).ok();
+    repo.sync().ok();
+    world.wait_until_idle();
+    assert_eq!(fake.seen("update").len(), 1);
+}
+
+#[test]
+fn once_goes_past_a_busy_job() {
+    let world = World::new();
+    let busy = json!([{"reply": "already in progress"}]);
+    world.serve(json!({"update": [busy, busy, busy, [{"reply": "done"}]]}), json!({}));
+    for name in ["first", "second"] {
+        world.repo(name).sync().ok().says("[busy]");
+    }
+    assert_has(world.run(&["once"]).ok().tagged("ok")[0], "second");
+}

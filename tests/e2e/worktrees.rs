@@ -7,6 +7,10 @@ fn with_gone_worktrees<'a>(world: &'a World, names: &[&str]) -> Repo<'a> {
     let repo = world.repo("r");
     repo.write("far/b.txt", "beta\n");
     repo.commit(".gitignore", "vendor/\n");
+    repo.shell(
+        "mkdir module; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module; git commit -qm m",
+    )
+    .ok();
     repo.shell("git init -q --bare ~/origin; git remote add origin ~/origin; git push -qu origin main").ok();
     for name in names {
         repo.worktree(name).git(&["push", "-qu", "origin", name]);
@@ -22,14 +26,21 @@ fn work_that_git_status_hides_keeps_a_worktree() {
         ("skipped", "git update-index --skip-worktree a.txt; echo mine >> a.txt"),
         ("assumed", "git update-index --assume-unchanged a.txt; echo mine >> a.txt"),
         ("nesting", "git init -q vendor/lib; echo mine > vendor/lib/work"),
+        ("bare", "git init -q --bare vendor/lib.git"),
+        ("overlaid", "git init -q far"),
+        ("stray", "echo mine > module/notes"),
+        ("stopped", "printf 'From: a <a@example.invalid>\\nSubject: s\\n\\nno patch' | git am > /dev/null || :"),
+        ("pinned", "git update-ref refs/worktree/keep HEAD"),
     ];
-    let repo = with_gone_worktrees(&world, &["skipped", "assumed", "nesting", "sparse"]);
+    let names = hidden.map(|(name, _)| name);
+    let repo = with_gone_worktrees(&world, &[&names[..], &["sparse"]].concat());
     for (name, script) in hidden {
         assert_eq!(world.at(name).shell(&format!("{script}; git status --porcelain")).ok().stdout, "");
     }
     world.at("sparse").shell("git sparse-checkout set near; ! test -e far").ok();
     repo.run(&["worktrees", "--gone", "--apply"]).ok().says("uncommitted changes").says("holds another repository");
-    assert_eq!(repo.git(&["branch", "--format=%(refname:short)"]), "assumed\nmain\nnesting\nskipped");
+    assert_eq!(names.map(|name| (name, world.home.join(name).exists())), names.map(|name| (name, true)));
+    assert!(!world.home.join("sparse").exists());
 }
 
 #[test]

@@ -39,12 +39,15 @@ pub fn indexes(context: &Context, here: Here) -> Result<Vec<Finding>> {
         here.is_none_or(|(repository, _)| project.starts_with(&repository.top) || project == repository.main().top)
     };
     overview.add_projects(&context.loader, &context.config, is_here)?;
-    let finding = |IndexSummary { path, provider, state, commit, reason, .. }: &IndexSummary| {
+    let finding = |IndexSummary { path, provider, state, commit, reason, awaits_removal, .. }: &IndexSummary| {
         let (name, reason) = (format!("{path} in {provider}"), reason.as_deref().unwrap_or_default());
         let sync = format!("run: codeindex-sync sync {}", shell_word(path));
         match state {
             Freshness::Fresh => Finding::fine(format!("{name} is fresh")),
             Freshness::Running => Finding::note(format!("{name} is being indexed")),
+            Freshness::Failed if *awaits_removal => {
+                Finding::with_remedy(Mark::Bad, format!("{name}: {reason}"), "run: codeindex-sync cleanup --apply")
+            }
             Freshness::Failed => Finding::with_remedy(Mark::Bad, format!("{name} failed: {reason}"), sync),
             Freshness::Stale if !path.is_dir() => {
                 Finding::with_remedy(Mark::Warning, format!("{name}: {reason}"), "run: codeindex-sync cleanup")

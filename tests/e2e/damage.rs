@@ -111,6 +111,31 @@ fn damaged_compiled_code_is_compiled_again() {
     }
 }
 
+#[test]
+fn damage_to_the_record_of_a_failed_removal_is_not_silent() {
+    let world = World::new();
+    world.serve(
+        json!({"remove": [[{"toolError": "down"}]]}),
+        json!({"tools": {"update": "update", "remove": "remove"}}),
+    );
+    let repo = world.repo("r");
+    for (name, damage) in DAMAGES {
+        repo.sync().ok();
+        repo.run(&["remove"]).exits(1);
+        let file =
+            world.state().join("indexes").read_dir().unwrap().next().unwrap().unwrap().path().join("removal.json");
+        let mut bytes = fs::read(&file).unwrap();
+        damage(&mut bytes);
+        fs::write(&file, bytes).unwrap();
+        let warnings = world.status()["warnings"].to_string();
+        assert!(
+            warnings.contains("removal.damaged") || warnings.contains("could not be removed"),
+            "{name}: {warnings}"
+        );
+        world.run(&["sync", "--all"]).ok();
+    }
+}
+
 /// A repository whose last commit is not indexed, and a state folder with every kind of file.
 fn with_every_kind_of_file(world: &World) -> Repo<'_> {
     let refusal = json!([[{"rpcError": {"code": -32601, "message": "no handshake"}}]]);

@@ -1,5 +1,7 @@
 //! The user's folders, and the variables that move them.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -7,6 +9,11 @@ use crate::error::problem;
 
 const VARIABLES: [&str; 4] =
     ["CODEINDEX_SYNC_CONFIG", "CODEINDEX_SYNC_STATE", "CODEINDEX_SYNC_CACHE", "CODEINDEX_SYNC_ROOT"];
+
+/// False for anything but a folder that can be read.
+pub fn has_entries(folder: impl AsRef<Path>) -> bool {
+    folder.as_ref().read_dir().is_ok_and(|mut entries| entries.next().is_some())
+}
 
 pub fn home() -> Result<Utf8PathBuf> {
     utf8(std::env::home_dir().ok_or_else(|| problem("there is no home folder", "set HOME"))?)

@@ -12,9 +12,9 @@ use rustix::fs::FileType;
 
 use super::snapshot::stamp;
 use super::{FileState, Ignore, Snapshot, Tree, names};
-use crate::checksum;
 use crate::git::files::{Listed, Listing};
 use crate::git::{self, Git, Repository};
+use crate::{checksum, places};
 
 /// Larger files are known by their stamp alone.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
@@ -129,12 +129,15 @@ impl Scan {
                         let content = same.map_or(stamp, |old| old.content);
                         files.push(FileState { path, stamp, racy, content });
                     }
-                    Seen::Folder if is_submodule(&root, &path) => {
-                        let git = Git::in_submodule(root.as_std_path().join(names::to_path(&path)));
-                        listed.add(&Listing::of(git, "", &[])?, &format!("{path}/"));
+                    Seen::Folder => {
+                        let folder = root.as_std_path().join(names::to_path(&path));
+                        if folder.join(".git").exists() {
+                            listed.add(&Listing::of(Git::in_submodule(folder), "", &[])?, &format!("{path}/"));
+                        } else if places::has_entries(folder) {
+                            listed.nested.push(path);
+                        }
                     }
-                    Seen::Folder if has_entries(&root, &path) => listed.nested.push(path),
-                    Seen::Folder | Seen::Nothing => {}
+                    Seen::Nothing => {}
                 }
             }
         }
@@ -168,14 +171,6 @@ impl Paths {
         self.files.dedup();
         self.untracked.sort();
     }
-}
-
-fn is_submodule(root: &Utf8Path, path: &str) -> bool {
-    root.as_std_path().join(names::to_path(path)).join(".git").exists()
-}
-
-fn has_entries(root: &Utf8Path, path: &str) -> bool {
-    root.as_std_path().join(names::to_path(path)).read_dir().is_ok_and(|mut entries| entries.next().is_some())
 }
 
 /// Where each of the sorted `paths` stands in `snapshot`.

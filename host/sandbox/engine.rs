@@ -70,7 +70,9 @@ impl Sandbox {
     pub fn load(&self, code: Code) -> Result<Plugin> {
         let component = std::thread::scope(|threads| {
             // Meanwhile, so that a search does not wait for both this and the compiled code's checksum.
-            let _ = std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
+            if self.linker.get().is_none() {
+                let _ = std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
+            }
             self.compiled(code)
         })?;
         let linked = self.linker()?.instantiate_pre(&component).map_err(|error| {

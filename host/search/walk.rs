@@ -43,7 +43,8 @@ impl<'a> Walked<'a> {
         if !is_in_scope || !folder.is_dir() || self.is_left_out(folder) {
             return;
         }
-        // Without its index, git takes a submodule that has no repository for a plain folder.
+        // Git lists the files of a submodule without a repository only if no index calls it a submodule.
+        // So it gets an index file that does not exist, which it takes for an empty one.
         let git = Git::at(folder);
         let git = if has_repository(folder) { git } else { git.with_variable("GIT_INDEX_FILE", folder.join(".git")) };
         let listing = match Listing::of(git, "", &[]) {
@@ -53,6 +54,7 @@ impl<'a> Walked<'a> {
         for listed in listing.iter() {
             let (Listed::Tracked(name) | Listed::Untracked(name) | Listed::Repository(name)) = listed;
             let path = folder.join(OsStr::from_bytes(name));
+            // An entry for the folder itself would bring us back here for ever.
             if name.is_empty() || name == b"." {
                 continue;
             } else if path.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {

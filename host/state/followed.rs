@@ -68,8 +68,7 @@ impl Followed {
 
     /// Goes on following whatever has an index.
     fn recover(state: &State, repository: &Repository, path: &Utf8Path) -> Result<Self> {
-        let is_here = |target: &Target| Repository::find(&target.project).is_some_and(|own| own.top == repository.top);
-        let chosen = slot::all_targets(state)?.into_iter().filter(is_here).collect();
+        let chosen = slot::targets_in(state, repository)?.into_iter().collect();
         let recovered = Self { chosen, is_recovered: true, ..Self::new(repository) };
         files::write_json(path, &recovered)?;
         files::remove_set_aside(path).map(|()| recovered)

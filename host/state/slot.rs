@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{self, Keyed};
 use super::whereabouts::Whereabouts;
 use super::{State, baseline, key, path_key};
+use crate::git::Repository;
 
 /// A project and a provider: the unit that is queued, locked and indexed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -194,4 +195,10 @@ pub fn census(state: &State) -> Result<Census> {
 
 pub fn all_targets(state: &State) -> Result<Vec<Target>> {
     Ok(census(state)?.targets)
+}
+
+/// Those whose project is in this checkout, and not in another inside it.
+pub fn targets_in(state: &State, checkout: &Repository) -> Result<Vec<Target>> {
+    let is_its = |target: &Target| Repository::find(&target.project).is_some_and(|own| own.top == checkout.top);
+    Ok(all_targets(state)?.into_iter().filter(is_its).collect())
 }

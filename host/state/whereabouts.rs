@@ -5,6 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
+use crate::places;
+
 /// Where volumes appear, or one level below, under a user's name.
 const VOLUME_FOLDERS: [&str; 4] = ["/Volumes", "/mnt", "/media", "/run/media"];
 
@@ -38,9 +40,6 @@ pub fn is_deleted(project: &Utf8Path, last_seen: Option<Whereabouts>) -> bool {
         _ if !is_absent => false,
         Some(Whereabouts::OnItsOwnVolume) => false,
         Some(_) if last_seen == Whereabouts::of(project) => true,
-        _ => {
-            !VOLUME_FOLDERS.into_iter().any(holds_volumes)
-                && parent.read_dir().is_ok_and(|mut entries| entries.next().is_some())
-        }
+        _ => !VOLUME_FOLDERS.into_iter().any(holds_volumes) && places::has_entries(parent),
     }
 }

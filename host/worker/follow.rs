@@ -83,7 +83,7 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
         match marked_folders(config, repository) {
             Ok(marked) => folders.extend(marked),
             // The jobs of the projects that we know will meet the same failure, and report it.
-            Err(_) => folders.extend(indexed_in(state, repository)?),
+            Err(_) => folders.extend(slot::targets_in(state, repository)?.into_iter().map(|target| target.project)),
         }
     }
     let is_wanted = |target: &Target| {
@@ -94,12 +94,6 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
     };
     let routed = folders.iter().flat_map(|folder| config.route(repository, folder));
     Ok(routed.filter(|target| !removed.contains(&target.project)).chain(chosen).filter(is_wanted).collect())
-}
-
-/// The projects of this checkout that have an index.
-fn indexed_in(state: &State, repository: &Repository) -> Result<Vec<Utf8PathBuf>> {
-    let projects = slot::all_targets(state)?.into_iter().map(|target| target.project);
-    Ok(projects.filter(|project| Repository::find(project).is_some_and(|own| own.top == repository.top)).collect())
 }
 
 /// Folders below the top level that hold a provider's marker.

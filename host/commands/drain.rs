@@ -10,7 +10,6 @@ use crate::log::{self, Echo};
 use crate::provider::Loader;
 use crate::queue::legacy;
 use crate::ui::{self, Mark};
-use crate::worker::Outcome;
 use crate::worker::drain::{self, Drained};
 
 /// How long a drain that a hook started keeps trying a busy backend.
@@ -52,9 +51,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(drained.is_none_or(|drained| drained.errors.is_empty())))
 }
 
-pub fn print(Drained { tally, errors }: &Drained) {
+pub fn print(Drained { tally, parked, errors }: &Drained) {
     let counts: Vec<_> = tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
-    match tally.contains_key(&Outcome::Failed) {
+    match !parked.is_empty() {
         _ if !errors.is_empty() => {
             let errors = ui::count(errors.len(), "error");
             ui::item(Mark::Bad, format!("{}; see `codeindex-sync log`", [counts, vec![errors]].concat().join(", ")));

@@ -79,5 +79,5 @@ fn all(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
     super::drain::print(&drained);
-    Ok(exit_code(!drained.tally.contains_key(&Outcome::Failed) && drained.errors.is_empty()))
+    Ok(exit_code(drained.parked.is_empty() && drained.errors.is_empty()))
 }

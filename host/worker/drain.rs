@@ -33,6 +33,8 @@ const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Drained {
     pub tally: BTreeMap<Outcome, usize>,
+    /// The jobs that it parked, and that no later success made up for.
+    pub parked: HashSet<Target>,
     /// What went wrong that no parked job stands for. It is logged, and its work is still on record.
     pub errors: Vec<String>,
 }
@@ -183,7 +185,17 @@ impl Drain<'_> {
                 self.put_off.insert(job.target.clone(), put_off(next_try));
                 self.count(Outcome::Busy, 1);
             }
-            Ok(outcome) => outcome.into_iter().for_each(|outcome| self.count(outcome, 1)),
+            Ok(None) => {}
+            Ok(Some(outcome)) => {
+                match outcome {
+                    Outcome::Failed => drop(self.drained.parked.insert(job.target)),
+                    Outcome::Busy | Outcome::Retrying => {}
+                    Outcome::Indexed | Outcome::Unchanged | Outcome::Skipped => {
+                        drop(self.drained.parked.remove(&job.target))
+                    }
+                }
+                self.count(outcome, 1);
+            }
             Err(failure) => {
                 let Target { project, provider } = &job.target;
                 let text = format!("{project} — cannot run the job of {provider}: {}", error::with_remedy(&failure));

@@ -304,3 +304,17 @@ fn a_damaged_job_file_or_snapshot_blocks_nothing() {
     repo.hook();
     world.run(&["drain"]).ok().says("torn.json is damaged").says("the stored snapshot is damaged").says("1 indexed");
 }
+
+#[test]
+fn sync_all_succeeds_if_it_makes_up_for_a_killed_workers_job() {
+    let world = World::new();
+    let fake = world.serve(held_then_quick(), json!({}));
+    world.repo("r").hook();
+    let drain = world.start(&["drain"]);
+    fake.wait_for("update", 1);
+    signal(drain.pid, Signal::KILL);
+    fake.release("go");
+    drain.finish();
+    world.run(&["sync", "--all"]).ok().says("[give-up]").omits("see `codeindex-sync status`");
+    assert_eq!(world.states(), ["fake fresh"]);
+}

@@ -5,8 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{self, Command};
-use crate::log::{self, Echo};
-use crate::{program, ui};
+use crate::{log, program, ui};
 
 /// Keeps code indexes in step with git
 #[derive(Parser)]
@@ -63,7 +62,9 @@ pub fn definition() -> clap::Command {
     Cli::command().help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"))
 }
 
+/// Runs the command in the process's arguments.
 pub fn run() -> ExitCode {
+    crate::sandbox::spare_address_space();
     // `search` follows ripgrep, where 1 means "no match".
     let is_search = std::env::args_os().skip(1).find(|word| word != "--verbose").is_some_and(|word| word == "search");
     let failure = ExitCode::from(if is_search { 2 } else { 1 });
@@ -81,7 +82,7 @@ pub fn run() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if cli.verbose {
-        log::echo_to(Echo::Stderr);
+        log::echo_to(Some(ui::log_to_stderr));
     }
     commands::run(cli.command.unwrap_or_default(), definition)
         .and_then(|code| ui::check_output().map(|()| code))

@@ -1,92 +1,62 @@
-//! The user's folders, and the variables that move them.
-
-use std::path::Path;
+//! Where the config and the state are kept, and the variables that move them.
 
 use anyhow::{Context, Result};
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
-use crate::error::problem;
+use crate::paths;
 
-const VARIABLES: [&str; 4] =
-    ["CODEINDEX_SYNC_CONFIG", "CODEINDEX_SYNC_STATE", "CODEINDEX_SYNC_CACHE", "CODEINDEX_SYNC_ROOT"];
+const CONFIG: &str = "CODEINDEX_SYNC_CONFIG";
+const STATE: &str = "CODEINDEX_SYNC_STATE";
+const CACHE: &str = "CODEINDEX_SYNC_CACHE";
+const ROOT: &str = "CODEINDEX_SYNC_ROOT";
 
-/// False for anything but a folder that can be read.
-pub fn has_entries(folder: impl AsRef<Path>) -> bool {
-    folder.as_ref().read_dir().is_ok_and(|mut entries| entries.next().is_some())
+/// Every path in it is absolute.
+#[derive(Clone)]
+pub struct Places {
+    pub config_file: Utf8PathBuf,
+    /// A variable names the config file, so the user expects that file to exist.
+    pub is_config_named: bool,
+    pub state_dir: Utf8PathBuf,
+    /// Holds compiled plugins.
+    pub cache_dir: Utf8PathBuf,
+    /// Overrides the config's `root`.
+    pub root: Option<Utf8PathBuf>,
 }
 
-pub fn home() -> Result<Utf8PathBuf> {
-    utf8(std::env::home_dir().ok_or_else(|| problem("there is no home folder", "set HOME"))?)
+impl Places {
+    pub fn from_environment() -> Result<Self> {
+        let or_in_home =
+            |named: Option<Utf8PathBuf>, default| named.map_or_else(|| anyhow::Ok(paths::home()?.join(default)), Ok);
+        let named_config = from_variable(CONFIG)?;
+        let state_dir = or_in_home(from_variable(STATE)?, ".local/state/codeindex-sync")?;
+        Ok(Self {
+            is_config_named: named_config.is_some(),
+            config_file: or_in_home(named_config, ".config/codeindex-sync/config.json")?,
+            cache_dir: from_variable(CACHE)?.unwrap_or_else(|| state_dir.join("cache")),
+            state_dir,
+            root: from_variable(ROOT)?,
+        })
+    }
 }
 
-pub fn config_file() -> Result<Utf8PathBuf> {
-    let chosen = from_variable("CODEINDEX_SYNC_CONFIG")?;
-    chosen.map_or_else(|| Ok(home()?.join(".config/codeindex-sync/config.json")), Ok)
-}
-
-pub fn is_config_named() -> bool {
-    std::env::var_os("CODEINDEX_SYNC_CONFIG").is_some_and(|path| !path.is_empty())
-}
-
-pub fn state_dir() -> Result<Utf8PathBuf> {
-    let chosen = from_variable("CODEINDEX_SYNC_STATE")?;
-    chosen.map_or_else(|| Ok(home()?.join(".local/state/codeindex-sync")), Ok)
-}
-
-/// The variables that have moved our files, which hooks and timers must be given.
-pub fn moved() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
-    let set = |name| Some(from_variable(name).transpose()?.map(|path| (name, path)));
-    VARIABLES.into_iter().filter(|name| *name != "CODEINDEX_SYNC_ROOT").filter_map(set).collect()
+/// The variables that have moved our files, which hooks and timers must be given too.
+pub fn variables_in_use() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
+    let if_set = |name| Some(from_variable(name).transpose()?.map(|path| (name, path)));
+    [CONFIG, STATE, CACHE].into_iter().filter_map(if_set).collect()
 }
 
 /// Stops holding the current folder, unless one of our variables names a path relative to it.
 pub fn leave_current_dir() -> Result<()> {
-    let is_relative = |name| std::env::var(name).is_ok_and(|path| !path.is_empty() && expand(&path).is_relative());
-    if !VARIABLES.into_iter().any(is_relative) {
+    let is_relative =
+        |name| std::env::var(name).is_ok_and(|path| !path.is_empty() && paths::expand(&path).is_relative());
+    if ![CONFIG, STATE, CACHE, ROOT].into_iter().any(is_relative) {
         std::env::set_current_dir("/").context("cannot change to /")?;
     }
     Ok(())
 }
 
 /// The absolute path in a variable, unless that is unset or empty.
-pub fn from_variable(name: &str) -> Result<Option<Utf8PathBuf>> {
+fn from_variable(name: &str) -> Result<Option<Utf8PathBuf>> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty());
-    value.map(|value| absolute(&expand(utf8(value.into())?.as_str()))).transpose()
-}
-
-/// Expands a leading `~`.
-pub fn expand(path: &str) -> Utf8PathBuf {
-    shellexpand::tilde(path).into_owned().into()
-}
-
-pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    utf8(std::path::absolute(path).with_context(|| format!("cannot resolve \"{path}\""))?)
-}
-
-/// A command typed in a shell, as it must be named from the empty folder that servers start in.
-pub fn program(command: &str) -> Result<String> {
-    Ok(if command.contains('/') { absolute(&expand(command))?.into() } else { command.into() })
-}
-
-/// With symlinks resolved, as far as it exists.
-pub fn real(path: &Utf8Path) -> Utf8PathBuf {
-    path.canonicalize_utf8().unwrap_or_else(|_| lexical(path))
-}
-
-/// Without `.`, `..` or a trailing slash, and without looking at the disk.
-pub fn lexical(path: &Utf8Path) -> Utf8PathBuf {
-    let mut clean = Utf8PathBuf::new();
-    for part in path.components() {
-        match part {
-            camino::Utf8Component::CurDir => {}
-            camino::Utf8Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
-            _ => clean.push(part),
-        }
-    }
-    clean
-}
-
-pub fn utf8(path: std::path::PathBuf) -> Result<Utf8PathBuf> {
-    Utf8PathBuf::from_path_buf(path)
-        .map_err(|path| problem(format!("the path {} is not valid UTF-8", path.display()), "rename that folder"))
+    value.map(|value| paths::absolute(&paths::expand(paths::utf8(value.into())?.as_str()))).transpose()
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 
-use crate::places;
+use crate::paths;
 
 pub const NAME: &str = env!("CARGO_PKG_NAME");
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -23,5 +23,5 @@ pub fn command() -> Result<Command> {
 pub fn lasting_path() -> Result<Utf8PathBuf> {
     let real = std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot find our own program")?;
     let on_path = which::which(NAME).ok().filter(|path| path.canonicalize().is_ok_and(|found| found == real));
-    places::utf8(on_path.unwrap_or(real))
+    paths::utf8(on_path.unwrap_or(real))
 }

@@ -1,13 +1,14 @@
 //! What commands print: marks, colour, tables and ages.
 
 use std::io::{IsTerminal, Write};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::{error, log};
+use crate::events::{Events, Progress};
+use crate::{error, log, progress_bar};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
@@ -132,6 +133,29 @@ pub fn age(then: Timestamp) -> String {
     }
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+pub fn log_to_stdout(line: &str) {
+    let _ = progress_bar::suspend(|| std::io::stdout().write_all(line.as_bytes()));
+}
+
+pub fn log_to_stderr(line: &str) {
+    let _ = progress_bar::suspend(|| std::io::stderr().write_all(line.as_bytes()));
+}
+
+/// Shows events on stderr, so that they stay out of a command's output.
+pub struct Terminal;
+
+impl Events for Terminal {
+    fn waiting(&self, text: &str) {
+        if std::io::stderr().is_terminal() {
+            aside(Mark::Note, text);
+        }
+    }
+
+    fn warning(&self, text: &str) {
+        aside(Mark::Warning, text);
+    }
+
+    fn begin_task(&self, label: &str) -> Progress {
+        Arc::new(progress_bar::Bar::new(label))
+    }
 }

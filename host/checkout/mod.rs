@@ -9,5 +9,5 @@ mod tree;
 
 pub use ignore::Ignore;
 pub use scan::{Depth, Scan, Scanned};
-pub use snapshot::{Change, ChangeKind, FileState, Snapshot};
+pub use snapshot::{FileState, Snapshot};
 pub use tree::{OpenFile, Tree, is_in_git_folder};

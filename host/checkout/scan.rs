@@ -14,7 +14,7 @@ use super::snapshot::stamp;
 use super::{FileState, Ignore, Snapshot, Tree, names};
 use crate::git::files::{Listed, Listing};
 use crate::git::{self, Git, Repository};
-use crate::{checksum, places};
+use crate::{checksum, paths};
 
 /// Larger files are known by their stamp alone.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
@@ -133,7 +133,7 @@ impl Scan {
                         let folder = root.as_std_path().join(names::to_path(&path));
                         if folder.join(".git").exists() {
                             listed.add(&Listing::of(Git::in_submodule(folder), "", &[])?, &format!("{path}/"));
-                        } else if places::has_entries(folder) {
+                        } else if paths::has_entries(folder) {
                             listed.nested.push(path);
                         }
                     }

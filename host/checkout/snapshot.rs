@@ -6,6 +6,7 @@ use rustix::fs::Stat;
 use serde::{Deserialize, Serialize};
 
 use super::Depth;
+use crate::model::{Change, ChangeKind};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -24,19 +25,6 @@ pub struct FileState {
     pub racy: bool,
     /// A hash of the bytes; the stamp, where those were not read.
     pub content: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
-}
-
-#[derive(Clone, Debug)]
-pub struct Change {
-    pub path: String,
-    pub kind: ChangeKind,
 }
 
 /// The field types differ between platforms.

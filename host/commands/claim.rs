@@ -1,13 +1,14 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 
-use super::context::RepoArg;
-use super::{Context, remove};
+use super::context::{RepoArg, open_app};
+use super::remove;
 use crate::error::problem;
+use crate::model::Target;
 use crate::sandbox::NoAnswer;
-use crate::state::slot::{Slot, Target};
+use crate::state::slot::Slot;
 use crate::ui::{self, Mark};
 
 /// Write the marker file by which a provider claims a repository
@@ -30,8 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
-    let config = &context.config;
+    let app = open_app()?;
+    let config = &app.config;
     let top = args.repo.resolve()?.0.main().top;
     if let Some(root) = config.root().filter(|root| !top.starts_with(root)) {
         return Err(problem(
@@ -51,9 +52,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let text = entry.marker_text(args.id.as_deref().or(top.file_name()).unwrap_or_default())?;
     let file = entry.marker_file(&top)?;
-    match context.loader.ask(entry, |provider| provider.listed(&top)) {
+    match app.loader.ask(entry, |provider| provider.listed(&top)) {
         Ok(None) | Err(NoAnswer::Unsupported) => {}
-        Ok(Some(_)) if args.replace => remove::drop_index(&context, entry, &top)?,
+        Ok(Some(_)) if args.replace => remove::drop_index(&app, entry, &top)?,
         Ok(Some(_)) => {
             return Err(problem(
                 format!("{name} already has an index of {top}, which a new id would orphan"),
@@ -68,7 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     // The marker may name another index than the one we last synced.
-    Slot::of(&context.state, &Target::new(&top, name)).forget_snapshot()?;
+    Slot::of(&app.state, &Target::new(&top, name)).forget_snapshot()?;
     let created =
         std::fs::create_dir_all(file.parent().unwrap_or(&top)).and_then(|()| std::fs::File::create_new(&file));
     created.and_then(|mut marker| marker.write_all(text.as_bytes())).with_context(|| format!("cannot write {file}"))?;

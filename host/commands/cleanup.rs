@@ -3,13 +3,16 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{Context, exit_code, remove};
+use super::context::open_app;
+use super::{exit_code, remove};
+use crate::app::App;
 use crate::error::{self, shell_word};
 use crate::mcp::launch;
+use crate::model::Target;
 use crate::provider::Removal;
 use crate::sandbox::NoAnswer;
 use crate::state::followed::Followed;
-use crate::state::slot::{self, Slot, Target};
+use crate::state::slot::{self, Slot};
 use crate::state::{litter, whereabouts};
 use crate::ui::{self, Mark};
 use crate::worker::removal;
@@ -23,12 +26,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
-    let mut targets: BTreeSet<_> = slot::all_targets(&context.state)?.into_iter().collect();
+    let app = open_app()?;
+    let mut targets: BTreeSet<_> = slot::all_targets(&app.state)?.into_iter().collect();
     let mut has_failed = false;
-    for entry in &context.config.providers {
+    for entry in &app.config.providers {
         let name = &entry.name;
-        match context.loader.ask(entry, |provider| provider.projects()) {
+        match app.loader.ask(entry, |provider| provider.projects()) {
             Ok(projects) => targets.extend(projects.iter().map(|project| Target::new(project.path.as_ref(), name))),
             Err(NoAnswer::Unsupported) => {
                 ui::item(Mark::Note, format!("{}, so only our own records are checked", launch::why_no_listing(entry)));
@@ -42,17 +45,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let mut found = 0;
     for target in &targets {
-        let Some(why) = reason_to_remove(&context, target)? else { continue };
+        let Some(why) = reason_to_remove(&app, target)? else { continue };
         found += 1;
         if !args.apply {
             ui::item(Mark::Warning, format!("{}: {} {why}", target.provider, target.project));
-        } else if let Err(failure) = remove(&context, target) {
+        } else if let Err(failure) = remove(&app, target) {
             ui::item(Mark::Bad, error::with_remedy(&failure));
             has_failed = true;
         }
     }
     if args.apply {
-        litter::sweep(&context.state)?;
+        litter::sweep(&app.state)?;
     }
     if found == 0 && !has_failed {
         ui::item(Mark::Good, "No index belongs to a deleted project");
@@ -63,9 +66,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Says so if a missing project is spared.
-fn reason_to_remove(context: &Context, target: &Target) -> Result<Option<&'static str>> {
+fn reason_to_remove(app: &App, target: &Target) -> Result<Option<&'static str>> {
     let Target { project, provider } = target;
-    let slot = Slot::of(&context.state, target);
+    let slot = Slot::of(&app.state, target);
     if slot.failed_removal()?.is_some() {
         return Ok(Some("could not be removed before"));
     }
@@ -76,7 +79,7 @@ fn reason_to_remove(context: &Context, target: &Target) -> Result<Option<&'stati
         return Ok(Some("is gone"));
     }
     ui::item(Mark::Note, format!("{provider}: keeping {project}, whose volume may just not be mounted"));
-    let only = context.config.provider(provider).map(|_| format!(" --provider {}", shell_word(provider)));
+    let only = app.config.provider(provider).map(|_| format!(" --provider {}", shell_word(provider)));
     ui::remedy(format!(
         "if it is gone for good: codeindex-sync remove {}{}",
         shell_word(project),
@@ -85,9 +88,9 @@ fn reason_to_remove(context: &Context, target: &Target) -> Result<Option<&'stati
     Ok(None)
 }
 
-fn remove(context: &Context, target: &Target) -> Result<()> {
-    match context.config.provider(&target.provider) {
-        Some(entry) => match removal::drop_index(&context.loader, entry, &target.project) {
+fn remove(app: &App, target: &Target) -> Result<()> {
+    match app.config.provider(&target.provider) {
+        Some(entry) => match removal::drop_index(app, entry, &target.project) {
             Ok(Removal::SharedWith(sharer)) => {
                 ui::item(
                     Mark::Note,
@@ -96,7 +99,7 @@ fn remove(context: &Context, target: &Target) -> Result<()> {
             }
             removal => remove::report(entry, &target.project, removal)?,
         },
-        None => remove::drop_unconfigured(context, target)?,
+        None => remove::drop_unconfigured(app, target)?,
     }
-    if target.project.exists() { Ok(()) } else { Followed::forget(&context.state, &target.project) }
+    if target.project.exists() { Ok(()) } else { Followed::forget(&app.state, &target.project) }
 }

@@ -1,60 +1,51 @@
 //! What most commands begin with.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
+use crate::app::{self, App};
 use crate::config::Config;
 use crate::git::Repository;
+use crate::paths;
+use crate::places::Places;
 use crate::provider::Loader;
-use crate::queue::{Queue, legacy};
 use crate::state::State;
 use crate::ui::{self, Mark};
 use crate::worker::follow;
-use crate::{log, places};
 
-pub struct Context {
-    pub state: State,
-    pub config: Config,
-    pub loader: Loader,
-}
-
-impl Context {
-    pub fn new() -> Result<Self> {
-        let state = open_state()?;
-        let config = load_config()?;
-        legacy::adopt(&state, &config)?;
-        Ok(Self { loader: Loader::new(&state), state, config })
-    }
-
-    /// The checkouts that we have heard of, and the repository around the current folder, even if it is bare.
-    pub fn known_repositories(&self) -> Result<Vec<Repository>> {
-        let mut known = follow::known(&self.state, &self.config)?;
-        let here =
-            Repository::around(".".as_ref()).ok().map(|(repository, _)| repository).or_else(Repository::bare_here);
-        known.extend(here.filter(|here| known.iter().all(|other| other.top != here.top)));
-        Ok(known)
-    }
-
-    pub fn queue(&self) -> Queue<'_> {
-        Queue(&self.state)
-    }
+pub fn open_app() -> Result<App> {
+    App::open(&Places::from_environment()?, Arc::new(ui::Terminal)).inspect(|app| warn_if_absent(&app.config))
 }
 
 pub fn load_config() -> Result<Config> {
-    Config::load()
-        .inspect(|config| config.absence.iter().for_each(|absence| ui::aside(Mark::Warning, absence.to_string())))
+    app::load_config(&Places::from_environment()?).inspect(warn_if_absent)
 }
 
-/// For commands that must work whatever is in the config.
+pub fn warn_if_absent(config: &Config) {
+    config.absence.iter().for_each(|absence| ui::aside(Mark::Warning, absence.to_string()));
+}
+
 pub fn open_state() -> Result<State> {
-    let state = State::open()?;
-    log::init(state.log_file());
-    Ok(state)
+    app::open_state(&Places::from_environment()?)
+}
+
+pub fn open_loader() -> Result<Loader> {
+    Ok(Loader::new(&open_state()?, Arc::new(ui::Terminal)))
 }
 
 /// For commands that can do without the state folder. Whatever needs it finds out again why not.
-pub fn open_state_if_possible() -> Result<State> {
-    open_state().or_else(|_| State::locate())
+pub fn loader_without_state(places: &Places) -> Arc<Loader> {
+    Loader::new(&app::open_state(places).unwrap_or_else(|_| State::at(places)), Arc::new(ui::Terminal)).into()
+}
+
+/// The checkouts that we have heard of, and the repository around the current folder, even if it is bare.
+pub fn known_repositories(app: &App) -> Result<Vec<Repository>> {
+    let mut known = follow::known(&app.state, &app.config)?;
+    let here = Repository::around(".".as_ref()).ok().map(|(repository, _)| repository).or_else(Repository::bare_here);
+    known.extend(here.filter(|here| known.iter().all(|other| other.top != here.top)));
+    Ok(known)
 }
 
 /// The top level around the current folder, if that is in a repository.
@@ -71,7 +62,7 @@ pub struct RepoArg {
 
 impl RepoArg {
     pub fn path(&self) -> Utf8PathBuf {
-        places::expand(self.repo.as_ref().map_or(".", |repo| repo.as_str()))
+        paths::expand(self.repo.as_ref().map_or(".", |repo| repo.as_str()))
     }
 
     /// The checkout, and the real path of the folder named.

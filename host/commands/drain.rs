@@ -1,16 +1,17 @@
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::context::open_state;
 use super::exit_code;
-use crate::config::Config;
-use crate::log::{self, Echo};
+use crate::app::App;
+use crate::commands::context::open_state;
+use crate::places::Places;
 use crate::provider::Loader;
-use crate::queue::legacy;
 use crate::ui::{self, Mark};
 use crate::worker::drain::{self, Drained};
+use crate::{compat, log, words};
 
 /// How long a drain that a hook started keeps trying a busy backend.
 const DETACHED_PATIENCE: Duration = Duration::from_secs(600);
@@ -27,17 +28,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let state = open_state()?;
     // The hooks of 0.5 start us in a folder that may be about to go.
     crate::places::leave_current_dir()?;
-    log::echo_to(Echo::Stdout);
+    log::echo_to(Some(ui::log_to_stdout));
     let patience = if args.detached { DETACHED_PATIENCE } else { Duration::ZERO };
-    if let Some(absence) = Config::load().ok().and_then(|config| config.absence) {
-        log::event("error", absence.to_string());
-    }
-    let drained = drain::run(&Loader::new(&state), patience).inspect_err(|error| {
-        // Nobody reads the stderr of a drain that a hook or a timer started.
-        log::echo_to(Echo::Nowhere);
-        log::event("error", crate::error::with_remedy(error));
-    })?;
-    match (&drained, legacy::lock_holder(&state)) {
+    let places = Places::from_environment()?;
+    let drained = App::load(&places, Loader::new(&state, Arc::new(ui::Terminal)).into())
+        .and_then(|app| {
+            app.config.absence.iter().for_each(|absence| log::event("error", absence.to_string()));
+            drain::run(&app, patience)
+        })
+        .inspect_err(|error| {
+            // Nobody reads the stderr of a drain that a hook or a timer started.
+            log::echo_to(None);
+            log::event("error", crate::error::with_remedy(error));
+        })?;
+    match (&drained, compat::worker_lock::holder(&state)) {
         (None, _) => ui::item(Mark::Note, "Another drain is already running, and will do the work"),
         (Some(drained), Some(pid)) if drained.tally.is_empty() => {
             ui::item(
@@ -55,7 +59,7 @@ pub fn print(Drained { tally, parked, errors }: &Drained) {
     let counts: Vec<_> = tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
     match !parked.is_empty() {
         _ if !errors.is_empty() => {
-            let errors = ui::count(errors.len(), "error");
+            let errors = words::count(errors.len(), "error");
             ui::item(Mark::Bad, format!("{}; see `codeindex-sync log`", [counts, vec![errors]].concat().join(", ")));
         }
         _ if counts.is_empty() => ui::item(Mark::Note, "The queue is empty"),

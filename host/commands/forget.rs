@@ -2,7 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{Context, retry};
+use super::context::open_app;
+use super::retry;
 use crate::error::problem;
 use crate::ui::{self, Mark};
 
@@ -22,9 +23,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.text.as_ref().is_none_or(String::is_empty) && !args.all {
         return Err(problem("which parked jobs should be forgotten?", "give part of a path, or --all"));
     }
-    let context = Context::new()?;
-    for job in retry::matching(&context, args.text.as_deref())? {
-        context.queue().forget(&job.target)?;
+    let app = open_app()?;
+    for job in retry::matching(&app, args.text.as_deref())? {
+        app.queue().forget(&job.target)?;
         ui::item(Mark::Good, format!("Forgot {} for {}", job.target.project, job.target.provider));
     }
     Ok(ExitCode::SUCCESS)

@@ -3,11 +3,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::open_state;
-use crate::config::Config;
+use crate::commands::context::open_state;
 use crate::git::{GitProcess, Repository};
 use crate::hooks::TRIGGERS;
 use crate::mcp::launch::SERVED_PROJECT;
+use crate::places::Places;
 use crate::queue::wakeup;
 use crate::state::State;
 use crate::worker::{detach, follow};
@@ -68,7 +68,7 @@ fn is_run_by_its_own_job(repository: &Repository) -> bool {
 
 /// Returns whether there is anything for a drain to do.
 fn enqueue(state: &State, repository: &Repository, hook: &str, unfinished_git: Option<GitProcess>) -> Result<bool> {
-    let config = Config::load();
+    let config = crate::app::load_config(&Places::from_environment()?);
     let mut queued = false;
     // A submodule's files are also its superproject's.
     for repository in std::iter::successors(Some(repository.clone()), Repository::superproject) {

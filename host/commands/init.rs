@@ -3,12 +3,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::context::open_state;
-use crate::config::edit::Draft;
+use crate::commands::context::open_state;
+use crate::config::edit::ConfigEditor;
 use crate::config::presets::{self, Preset};
 use crate::config::{self, Config};
 use crate::error::problem;
-use crate::places;
+use crate::places::Places;
 use crate::state::{State, files};
 use crate::ui::{self, Mark};
 
@@ -29,7 +29,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let path = places::config_file()?;
+    let places = &Places::from_environment()?;
+    let path = &places.config_file;
     if path.exists() && !args.force && !args.add {
         return Err(problem(
             format!("the config {path} already exists"),
@@ -43,8 +44,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let preset = presets::find(&id)?;
     let state = open_state()?;
-    let draft = if args.add { add(&state, &preset)? } else { replace(&state, &preset)? };
-    ui::item(Mark::Good, format!("Wrote {} with the provider {}", draft.save()?, preset.provider["name"]));
+    let editor = if args.add { add(places, &state, &preset)? } else { replace(places, &state, &preset)? };
+    ui::item(Mark::Good, format!("Wrote {} with the provider {}", editor.save()?, preset.provider["name"]));
     let needs_marker = preset.provider.get("markerContent").is_some();
     ui::remedy(format!(
         "in a repository, run: {}codeindex-sync sync",
@@ -53,37 +54,37 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn add(state: &State, preset: &Preset) -> Result<Draft> {
-    let draft = Draft::open(state)?;
+fn add<'a>(places: &'a Places, state: &State, preset: &Preset) -> Result<ConfigEditor<'a>> {
+    let editor = ConfigEditor::open(crate::app::config_file(places), state)?;
     let mut entry = preset.provider.clone();
-    if draft.has_provider(&entry["name"]) {
+    if editor.has_provider(&entry["name"]) {
         return Err(problem(
             format!("a provider named {} is configured already", entry["name"]),
             "edit or remove that entry",
         ));
     }
     entry["alongside"] = true.into();
-    draft.add_provider(&entry)?;
-    Ok(draft)
+    editor.add_provider(&entry)?;
+    Ok(editor)
 }
 
 /// Keeps the file's other keys if it is valid without its providers, and else a copy of it.
-fn replace(state: &State, preset: &Preset) -> Result<Draft> {
-    let fill = |draft: Draft| -> Result<Draft> {
+fn replace<'a>(places: &'a Places, state: &State, preset: &Preset) -> Result<ConfigEditor<'a>> {
+    let fill = |editor: ConfigEditor<'a>| -> Result<ConfigEditor<'a>> {
         let defaults = Config::default();
-        draft.set_if_absent("root", &json!(config::default_root()?));
-        draft.set_if_absent("excludePaths", &json!(defaults.exclude_paths));
-        draft.set("providers", &Value::from([preset.provider.clone()]));
-        draft.set_if_absent("maxAttempts", &json!(defaults.max_attempts as u64));
-        draft.set_if_absent("backoffSeconds", &json!(defaults.backoff_seconds as u64));
-        draft.set_if_absent("logMaxBytes", &json!(defaults.log_max_bytes as u64));
-        draft.check().map(|()| draft)
+        editor.set_if_absent("root", &json!(config::default_root()?));
+        editor.set_if_absent("excludePaths", &json!(defaults.exclude_paths));
+        editor.set("providers", &Value::from([preset.provider.clone()]));
+        editor.set_if_absent("maxAttempts", &json!(defaults.max_attempts as u64));
+        editor.set_if_absent("backoffSeconds", &json!(defaults.backoff_seconds as u64));
+        editor.set_if_absent("logMaxBytes", &json!(defaults.log_max_bytes as u64));
+        editor.check().map(|()| editor)
     };
-    Draft::open(state).and_then(fill).or_else(|_| {
-        let path = places::config_file()?;
+    ConfigEditor::open(crate::app::config_file(places), state).and_then(fill).or_else(|_| {
+        let path = &places.config_file;
         let copy = camino::Utf8PathBuf::from(format!("{path}.invalid"));
-        files::write(&copy, files::read(&path)?.unwrap_or_default())?;
+        files::write(&copy, files::read(path)?.unwrap_or_default())?;
         ui::item(Mark::Warning, format!("The old config was invalid; a copy is at {copy}"));
-        fill(Draft::blank(state)?)
+        fill(ConfigEditor::blank(crate::app::config_file(places), state)?)
     })
 }

@@ -3,15 +3,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Context;
-use super::context::checkout_here;
+use super::context::{checkout_here, open_app};
+use crate::app::App;
 use crate::error::problem;
 use crate::git::{Repository, Settings};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::dispatcher::{self, Installed};
 use crate::hooks::{declared, per_ref};
 use crate::mcp::launch;
-use crate::places;
+use crate::paths;
 use crate::ui::{self, Mark};
 use crate::worker::follow;
 
@@ -28,9 +28,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
+    let app = open_app()?;
     let earlier = Installed::find(Settings::Global)?;
-    let known = context.known_repositories()?;
+    let known = super::context::known_repositories(&app)?;
     if args.hooks_dir.is_none() && declared::are_supported()? && !earlier.as_ref().is_some_and(Installed::is_shared) {
         declared::install(Settings::Global)?;
         ui::item(Mark::Good, "Declared our hooks in git's global config; other hooks run as before");
@@ -45,14 +45,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     } else {
         let home = match (&args.hooks_dir, &earlier) {
-            (Some(dir), _) => places::lexical(&places::absolute(&places::expand(dir.as_str()))?),
+            (Some(dir), _) => paths::lexical(&paths::absolute(&paths::expand(dir.as_str()))?),
             (None, Some(earlier)) => earlier.home().into(),
-            (None, None) => places::home()?.join(".config/git/hooks"),
+            (None, None) => paths::home()?.join(".config/git/hooks"),
         };
         install_dispatchers(&home, args.hooks_dir.is_some(), args.yes || earlier.is_some(), &known)?;
     }
-    save_path(&context)?;
-    print_coverage(&context)?;
+    save_path(&app)?;
+    print_coverage(&app)?;
     for hook in known.iter().flat_map(|repository| per_ref::shadowed(repository).unwrap_or_default()) {
         ui::item(Mark::Warning, hook.cause);
         ui::remedy(hook.remedy);
@@ -62,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn install_dispatchers(home: &Utf8Path, is_chosen: bool, may_take_over: bool, known: &[Repository]) -> Result<()> {
     let is_foreign =
-        |dir: &String| places::real(dir.as_ref()) != places::real(home) && !dispatcher::is_ours(dir.as_ref());
+        |dir: &String| paths::real(dir.as_ref()) != paths::real(home) && !dispatcher::is_ours(dir.as_ref());
     let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
     if let Some(dir) = foreign.as_ref().filter(|_| !may_take_over) {
         return Err(problem(
@@ -89,11 +89,11 @@ fn install_dispatchers(home: &Utf8Path, is_chosen: bool, may_take_over: bool, kn
 }
 
 /// Hooks and timers may run with a bare PATH, and must still find each backend's launcher.
-pub fn save_path(context: &Context) -> Result<()> {
-    launch::save_path(&context.state, checkout_here().as_deref())
+pub fn save_path(app: &App) -> Result<()> {
+    launch::save_path(&app.state, checkout_here().as_deref())
 }
 
-fn print_coverage(Context { state, config, .. }: &Context) -> Result<()> {
+fn print_coverage(App { state, config, .. }: &App) -> Result<()> {
     let under_root = config.root().map(|root| format!(", and every repository under {root}")).unwrap_or_default();
     ui::item(Mark::Note, format!("Hooks follow each project that you sync or search by hand{under_root}:"));
     let repositories = follow::all(state, config)?;

@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::RepoArg;
-use super::{Context, install};
+use super::context::{RepoArg, open_app};
+use super::install;
 use crate::git::Settings;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
+    let app = open_app()?;
     let (repository, dir) = args.repo.resolve()?;
     let top = repository.main().top;
     let settings = Settings::Local(&top);
@@ -34,13 +34,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
         declared::install(settings)?;
         ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"));
     }
-    install::save_path(&context)?;
-    let targets = context.config.route(&repository, &dir);
+    install::save_path(&app)?;
+    let targets = app.config.route(&repository, &dir);
     if targets.is_empty() {
         ui::item(Mark::Warning, "No provider claims this repository yet; see `codeindex-sync claim`");
     }
     targets
         .iter()
-        .try_for_each(|target| follow::start(&context.state, target, Following::EveryProvider))
+        .try_for_each(|target| follow::start(&app.state, target, Following::EveryProvider))
         .map(|()| ExitCode::SUCCESS)
 }

@@ -3,10 +3,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::context::RepoArg;
-use super::{Context, exit_code, list_all};
+use super::context::{RepoArg, open_app};
+use super::{exit_code, list_all};
 use crate::sandbox::{IndexStatus, NoAnswer};
 use crate::ui::{self, Mark};
+use crate::words;
 
 /// Show what each provider holds for a repository, or for all
 #[derive(clap::Args)]
@@ -32,17 +33,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
+    let app = open_app()?;
     if args.all {
-        return list_all::run(&context, args.stale, &args.sort, args.json);
+        return list_all::run(&app, args.stale, &args.sort, args.json);
     }
     let (repository, dir) = args.repo.resolve()?;
-    let repo = context
-        .config
-        .route(&repository, &dir)
-        .into_iter()
-        .next()
-        .map_or(repository.main().top, |target| target.project);
+    let repo =
+        app.config.route(&repository, &dir).into_iter().next().map_or(repository.main().top, |target| target.project);
     let say = |mark, text: String| match (args.json, mark) {
         (false, _) => ui::item(mark, text),
         (true, Mark::Bad) => ui::aside(mark, text),
@@ -52,14 +49,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ui::heading(&repo);
     }
     let (mut providers, mut has_failed) = (Vec::new(), false);
-    for entry in &context.config.providers {
-        let (name, project) = (&entry.name, context.config.project_for(entry, &repository, &dir));
+    for entry in &app.config.providers {
+        let (name, project) = (&entry.name, app.config.project_for(entry, &repository, &dir));
         if !entry.claims(&project) {
             say(Mark::Note, format!("{name}: unclaimed"));
             continue;
         }
 
-        match context.loader.ask(entry, |provider| provider.status(&project)) {
+        match app.loader.ask(entry, |provider| provider.status(&project)) {
             Ok(status) => {
                 say(
                     if status.indexed && !status.incomplete { Mark::Good } else { Mark::Warning },
@@ -93,6 +90,6 @@ fn describe(status: &IndexStatus) -> String {
         _ => "not indexed",
     };
     let counts = [(status.files, "file"), (status.chunks, "chunk")].into_iter();
-    let counts = counts.filter_map(|(count, noun)| Some(ui::count(count? as usize, noun)));
+    let counts = counts.filter_map(|(count, noun)| Some(words::count(count? as usize, noun)));
     Vec::from_iter([state.into()].into_iter().chain(counts).chain(status.notes.clone())).join(", ")
 }

@@ -8,12 +8,13 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Context, exit_code};
+use super::exit_code;
+use crate::app::App;
 use crate::mcp::launch;
 use crate::sandbox::{IndexedProject, NoAnswer};
 use crate::ui::{self, Mark};
 use crate::worker::overview::{JobSummary, Overview};
-use crate::{log, places};
+use crate::{log, paths};
 
 struct Row<'a> {
     provider: &'a str,
@@ -23,11 +24,11 @@ struct Row<'a> {
     listed: IndexedProject,
 }
 
-pub fn run(context: &Context, only_stale: bool, sort: &str, json: bool) -> Result<ExitCode> {
-    let queue = Overview::of_queue(&context.state)?.queue;
+pub fn run(app: &App, only_stale: bool, sort: &str, json: bool) -> Result<ExitCode> {
+    let queue = Overview::of_queue(&app.state)?.queue;
     let (mut rows, mut unsupported, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    for entry in &context.config.providers {
-        match context.loader.ask(entry, |provider| provider.projects()) {
+    for entry in &app.config.providers {
+        match app.loader.ask(entry, |provider| provider.projects()) {
             Ok(projects) => rows.extend(projects.into_iter().map(|listed| Row::new(&entry.name, listed, &queue))),
             Err(NoAnswer::Unsupported) => unsupported.push(entry),
             Err(failure) => {
@@ -64,7 +65,7 @@ pub fn run(context: &Context, only_stale: bool, sort: &str, json: bool) -> Resul
 
 impl<'a> Row<'a> {
     fn new(provider: &'a str, listed: IndexedProject, queue: &[JobSummary]) -> Self {
-        let path = places::lexical(listed.path.as_ref());
+        let path = paths::lexical(listed.path.as_ref());
         let jobs: Vec<_> = queue
             .iter()
             .filter(|job| job.path == path && job.provider.as_ref().is_none_or(|name| name == provider))

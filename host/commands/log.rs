@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use camino::Utf8Path;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::context::open_state;
+use crate::commands::context::open_state;
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter};
-use crate::pace::Pace;
+use crate::polling::PollInterval;
 use crate::ui::{self, Mark};
 
 const DEFAULT_LINES: usize = 40;
@@ -42,12 +42,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ui::item(Mark::Note, "The log is empty");
     }
     let mut is_read = print(&lines[skipped..]);
-    let mut pace = Pace::new();
+    let mut polling = PollInterval::new();
     while args.follow && is_read && !stop.load(Ordering::Relaxed) {
-        std::thread::sleep(pace.pause());
+        std::thread::sleep(polling.interval());
         let lines = tail.new_lines(&path)?;
         if !lines.is_empty() {
-            pace.note_activity();
+            polling.note_activity();
         }
         is_read = print(&lines);
     }

@@ -37,7 +37,6 @@ mod worktrees;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use context::Context;
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]

@@ -2,8 +2,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{Context, exit_code};
-use crate::log::{self, Echo};
+use super::context::open_app;
+use super::exit_code;
+use crate::log;
 use crate::ui::{self, Mark};
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{Outcome, follow};
@@ -13,15 +14,15 @@ use crate::worker::{Outcome, follow};
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
-    log::echo_to(Echo::Stdout);
-    follow::absorb_wakeups(&context.state, &context.config, None)?;
-    let jobs = context.queue().jobs()?;
+    let app = open_app()?;
+    log::echo_to(Some(ui::log_to_stdout));
+    follow::absorb_wakeups(&app.state, &app.config, None)?;
+    let jobs = app.queue().jobs()?;
     if jobs.is_empty() {
         ui::item(Mark::Note, "The queue is empty");
     }
     for job in jobs {
-        match foreground::run(&context.loader, &context.config, &job.target, Attempts::All)? {
+        match foreground::run(&app, &job.target, Attempts::All)? {
             Outcome::Busy => {}
             outcome => return Ok(exit_code(outcome != Outcome::Failed)),
         }

@@ -2,9 +2,9 @@ use anyhow::Result;
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
-use super::context::open_state;
+use crate::commands::context::open_state;
 use crate::mcp::{Server, probe};
-use crate::{places, ui};
+use crate::{paths, ui, words};
 
 /// Parts of names, likeliest first.
 const UPDATING: [&str; 6] = ["update", "reindex", "index_", "sync", "build", "index"];
@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let command = places::program(&args.words[0])?;
+    let command = paths::program(&args.words[0])?;
     let name = Utf8Path::new(&command).file_stem().unwrap_or("server");
     let mut entry = json!({"name": name, "command": command, "args": args.words[1..], "killAfterMs": 2000});
     let server = Server::new(
@@ -29,8 +29,8 @@ pub fn run(args: Args) -> Result<()> {
         &command,
         super::context::checkout_here().as_deref(),
     )?;
-    let offering = probe::run(&server, name)?;
-    ui::heading(format!("MCP revision {}, with {}", offering.revision, ui::count(offering.tools.len(), "tool")));
+    let offering = probe::run(&server, name, &crate::events::Events::begin_task(&ui::Terminal, name))?;
+    ui::heading(format!("MCP revision {}, with {}", offering.revision, words::count(offering.tools.len(), "tool")));
     offering.tools.iter().for_each(print_tool);
 
     let updating = offering.tools.iter().filter(|tool| !NOT_UPDATING.iter().any(|part| name_of(tool).contains(part)));

@@ -1,16 +1,18 @@
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use camino::Utf8Path;
 
-use super::context::RepoArg;
-use super::{Context, exit_code};
+use super::context::{RepoArg, open_app};
+use super::exit_code;
+use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::error::{problem, shell_word};
-use crate::places;
+use crate::model::Target;
+use crate::paths;
 use crate::provider::Removal;
-use crate::state::slot::{self, Slot, Target};
+use crate::state::slot::{self, Slot};
 use crate::ui::{self, Mark};
 use crate::worker::follow::{self, Following};
 use crate::worker::removal;
@@ -31,9 +33,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
-    let Context { state, config, .. } = &context;
-    let path = places::real(&places::absolute(&args.repo.path())?);
+    let app = open_app()?;
+    let App { state, config, .. } = &app;
+    let path = paths::real(&paths::absolute(&args.repo.path())?);
     // A project that is gone, or no longer a repository, can still have an index.
     let place = args.repo.resolve().ok();
     let routed = BTreeSet::from_iter(place.iter().flat_map(|(repository, dir)| config.route(repository, dir)));
@@ -43,13 +45,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             place.as_ref().map_or(path.clone(), |(repository, dir)| config.project_for(entry, repository, dir));
         let target = Target::new(&project, &entry.name);
         let is_known = routed.contains(&target) || Slot::of(state, &target).exists();
-        let is_listed = || !matches!(context.loader.ask(entry, |provider| provider.listed(&project)), Ok(None));
+        let is_listed = || !matches!(app.loader.ask(entry, |provider| provider.listed(&project)), Ok(None));
         // In a linked worktree most providers mean the main checkout, which was not named.
         if place.as_ref().is_none_or(|(repository, _)| project.starts_with(&repository.top))
             && (is_known || (args.provider.is_some() && is_listed()))
         {
             follow::stop(state, &target, Following::for_flag(args.provider.as_deref()))?;
-            let removal = removal::drop_index(&context.loader, entry, &project);
+            let removal = removal::drop_index(&app, entry, &project);
             // Only naming the project lets the user dismiss an index that we can never remove.
             if let Ok(Removal::Impossible) = removal {
                 Slot::of(state, &target).delete()?;
@@ -60,7 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let top = place.as_ref().map_or(&path, |(repository, _)| &repository.top);
     for target in slot::all_targets(state)? {
         if target.project == *top && args.provider.is_none() && config.provider(&target.provider).is_none() {
-            drop_unconfigured(&context, &target)?;
+            drop_unconfigured(&app, &target)?;
             outcomes.push(true);
         }
     }
@@ -77,8 +79,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Removes the index and its jobs.
-pub fn drop_index(context: &Context, entry: &ProviderEntry, project: &Utf8Path) -> Result<()> {
-    report(entry, project, removal::drop_index(&context.loader, entry, project))
+pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<()> {
+    report(entry, project, removal::drop_index(app, entry, project))
 }
 
 /// Says how sure the removal is, and fails if the index is still there.
@@ -103,9 +105,9 @@ pub fn report(entry: &ProviderEntry, project: &Utf8Path, removal: Result<Removal
 }
 
 /// Without its entry there is no backend to tell, only our own files.
-pub fn drop_unconfigured(context: &Context, target: &Target) -> Result<()> {
-    context.queue().cancel(target)?;
-    Slot::of(&context.state, target).delete()?;
+pub fn drop_unconfigured(app: &App, target: &Target) -> Result<()> {
+    app.queue().cancel(target)?;
+    Slot::of(&app.state, target).delete()?;
     ui::item(
         Mark::Good,
         format!("{}: no longer configured; deleted what we kept for {}", target.provider, target.project),

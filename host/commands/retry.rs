@@ -2,7 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::Context;
+use super::context::open_app;
+use crate::app::App;
 use crate::queue::Parked;
 use crate::ui::{self, Mark};
 
@@ -15,10 +16,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
-    let parked = matching(&context, args.text.as_deref())?;
+    let app = open_app()?;
+    let parked = matching(&app, args.text.as_deref())?;
     for job in &parked {
-        context.queue().retry(job)?;
+        app.queue().retry(job)?;
         ui::item(Mark::Good, format!("Requeued {} for {}", job.target.project, job.target.provider));
     }
     if !parked.is_empty() {
@@ -28,8 +29,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Says so if there are none.
-pub fn matching(context: &Context, text: Option<&str>) -> Result<Vec<Parked>> {
-    let mut parked = context.queue().all_parked()?;
+pub fn matching(app: &App, text: Option<&str>) -> Result<Vec<Parked>> {
+    let mut parked = app.queue().all_parked()?;
     parked.retain(|job| job.target.project.as_str().contains(text.unwrap_or_default()));
     if parked.is_empty() {
         ui::item(

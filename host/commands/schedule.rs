@@ -2,8 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::Context;
-use super::context::checkout_here;
+use super::context::{checkout_here, open_app};
 use crate::error::problem;
 use crate::mcp::launch;
 use crate::scheduler::{Scheduler, Task};
@@ -23,8 +22,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
-    let path = launch::search_path(&context.state, checkout_here().as_deref());
+    let app = open_app()?;
+    let path = launch::search_path(&app.state, checkout_here().as_deref());
     let task = Task::new(args.interval, path.to_string_lossy().into())?;
     if let Some(scheduler) = args.print {
         ui::raw(scheduler.units(&task).join("\n").trim_end());

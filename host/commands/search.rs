@@ -4,10 +4,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::context::{load_config, open_state_if_possible};
+use crate::app::App;
 use crate::error::problem;
-use crate::places;
-use crate::provider::Loader;
+use crate::paths;
+use crate::places::Places;
 use crate::search::{Format, IgnoredFiles, Layout, Pattern, Resolver, Scope, Search};
 use crate::ui::{self, Mark};
 
@@ -112,12 +112,14 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let max_hits = args.max_count.map(|count| count.try_into().unwrap_or(u32::MAX));
     let (pattern, format, cached) = (args.pattern(), args.format(), args.cached);
     let search = Search { pattern, format, max_hits, cached, ignored_files: IgnoredFiles::ReadIfNamed };
-    let loader = Loader::new(&open_state_if_possible()?);
-    let (config, here) = (load_config()?, places::absolute(".".as_ref())?);
+    let places = Places::from_environment()?;
+    let app = App::load(&places, super::context::loader_without_state(&places))?;
+    super::context::warn_if_absent(&app.config);
+    let here = paths::absolute(".".as_ref())?;
     // A terminal gets each file's results as they come.
     let out = BufWriter::with_capacity(if std::io::stdout().is_terminal() { 0 } else { 64 << 10 }, std::io::stdout());
     let (mut scopes, mut is_complete) = (Vec::new(), true);
-    for scope in args.scopes(Resolver::new(&loader.state, &config, args.provider.as_deref(), &here, &args.glob)?)? {
+    for scope in args.scopes(Resolver::new(&app.state, &app.config, args.provider.as_deref(), &here, &args.glob)?)? {
         match scope {
             Ok(scope) => scopes.push(scope),
             Err(failure) => {
@@ -126,9 +128,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
             }
         }
     }
-    let outcome = search.run(&loader, &config, &scopes, out)?;
+    let outcome = search.run(&app, &scopes, out)?;
     // Taking the engine apart is wasted time so close to the exit.
-    std::mem::forget(loader);
+    std::mem::forget(app);
     outcome.warnings.iter().for_each(|warning| ui::aside(Mark::Warning, warning));
     outcome.errors.iter().for_each(|error| ui::aside(Mark::Bad, error));
     Ok(ExitCode::from(if is_complete && outcome.errors.is_empty() { u8::from(!outcome.has_match) } else { 2 }))

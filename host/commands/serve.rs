@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::{RepoArg, open_state_if_possible};
-use crate::provider::Loader;
+use super::context::RepoArg;
+use crate::places::Places;
 use crate::serve::{self, Tools};
 
 /// Give an agent search, status and sync, as an MCP server on stdio
@@ -16,5 +16,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     // Some clients start their servers outside any project.
     let home = if args.repo.repo.is_some() { Some(args.repo.resolve()?) } else { args.repo.resolve().ok() };
-    serve::run(Tools { loader: Loader::new(&open_state_if_possible()?), home }).map(|()| ExitCode::SUCCESS)
+    let places = Places::from_environment()?;
+    serve::run(Tools { loader: super::context::loader_without_state(&places), places, home })
+        .map(|()| ExitCode::SUCCESS)
 }

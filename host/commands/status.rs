@@ -2,10 +2,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::Context;
-use super::context::open_state;
+use super::context::open_app;
+use crate::commands::context::open_state;
 use crate::hooks::per_ref;
 use crate::ui::{self, Mark};
+use crate::words;
 use crate::worker::overview::{Freshness, IndexSummary, JobSummary, Overview, Warning, Worker};
 
 /// Show the worker, the queue, and whether each index is fresh
@@ -18,12 +19,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let state = open_state()?;
-    let context = Context::new();
+    let app = open_app();
     let mut overview = Overview::of_queue(&state)?;
     // With a broken config, the queue is still worth seeing before the error.
-    let completed = context.and_then(|context| {
-        overview.add_projects(&context.loader, &context.config, |_| true)?;
-        for repository in context.known_repositories()? {
+    let completed = app.and_then(|app| {
+        overview.add_projects(&app, |_| true)?;
+        for repository in super::context::known_repositories(&app)? {
             // If git fails here, the project's own row says so.
             let hooks = per_ref::shadowed(&repository).unwrap_or_default();
             overview
@@ -45,11 +46,11 @@ fn print(overview: &Overview) {
     if overview.queue.is_empty() {
         ui::item(Mark::Good, "Queue: empty");
     } else {
-        ui::item(Mark::Note, format!("Queue: {}", ui::count(overview.queue.len(), "job")));
+        ui::item(Mark::Note, format!("Queue: {}", words::count(overview.queue.len(), "job")));
         overview.queue.iter().for_each(print_job);
     }
     if !overview.parked.is_empty() {
-        ui::item(Mark::Bad, format!("Parked: {}", ui::count(overview.parked.len(), "job")));
+        ui::item(Mark::Bad, format!("Parked: {}", words::count(overview.parked.len(), "job")));
         overview.parked.iter().for_each(print_job);
         ui::remedy("fix the cause, then run: codeindex-sync retry && codeindex-sync drain");
     }

@@ -3,9 +3,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::context::RepoArg;
-use super::{Context, exit_code};
-use crate::log::{self, Echo};
+use super::context::{RepoArg, open_app};
+use super::exit_code;
+use crate::app::App;
+use crate::log;
 use crate::queue::Request;
 use crate::state::litter;
 use crate::ui::{self, Mark};
@@ -33,11 +34,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
-    let Context { state, config, loader } = &context;
-    log::echo_to(Echo::Stdout);
+    let app = open_app()?;
+    let App { state, config, loader: _, .. } = &app;
+    log::echo_to(Some(ui::log_to_stdout));
     if args.all {
-        return all(&context, &args);
+        return all(&app, &args);
     }
     let (repository, dir) = args.repo.resolve()?;
     let targets = config.targets(args.provider.as_deref(), &repository, &dir)?;
@@ -48,31 +49,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
         );
     }
     follow::absorb_wakeups(state, config, Some(&repository.top))?;
-    let outcomes = foreground::sync(
-        loader,
-        config,
-        &targets,
-        Following::for_flag(args.provider.as_deref()),
-        args.full,
-        Attempts::All,
-    )?;
-    let not_removed = removal::drop_unlisted_worktrees(loader, config, Some(&repository))?;
+    let outcomes =
+        foreground::sync(&app, &targets, Following::for_flag(args.provider.as_deref()), args.full, Attempts::All)?;
+    let not_removed = removal::drop_unlisted_worktrees(&app, Some(&repository))?;
     Ok(exit_code(!outcomes.contains(&Outcome::Failed) && not_removed.is_empty()))
 }
 
-fn all(context: &Context, args: &Args) -> Result<ExitCode> {
-    let Context { state, config, loader } = context;
+fn all(app: &App, args: &Args) -> Result<ExitCode> {
+    let App { state, config, loader: _, .. } = app;
     let chosen = config.selected(args.provider.as_deref())?;
     for repository in follow::all(state, config)? {
         let targets = follow::targets(state, config, &repository)?;
         for target in targets.iter().filter(|target| chosen.iter().any(|entry| entry.name == target.provider)) {
-            context.queue().enqueue(target, if args.full { Request::manual(true) } else { Request::routine(false) })?;
+            app.queue().enqueue(target, if args.full { Request::manual(true) } else { Request::routine(false) })?;
         }
     }
     if args.provider.is_none() {
         litter::delete_damaged(state)?;
     }
-    let drained = drain::run(loader, Duration::ZERO)?;
+    let drained = drain::run(app, Duration::ZERO)?;
     litter::sweep(state)?;
     let Some(drained) = drained else {
         ui::item(Mark::Note, "Queued; a drain is already running and will do the work");

@@ -1,9 +1,9 @@
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 
-use super::context::RepoArg;
-use super::{Context, remove};
+use super::context::{RepoArg, open_app};
+use super::remove;
 use crate::error::{problem, shell_word};
 use crate::ui::{self, Mark};
 
@@ -19,10 +19,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let context = Context::new()?;
+    let app = open_app()?;
     let (repository, dir) = args.repo.resolve()?;
-    let projects =
-        context.config.providers.iter().map(|entry| (entry, context.config.project_for(entry, &repository, &dir)));
+    let projects = app.config.providers.iter().map(|entry| (entry, app.config.project_for(entry, &repository, &dir)));
     let mut claims = projects.filter(|(entry, project)| entry.claims(project));
     let marked = claims.clone().find(|(entry, project)| entry.is_marked(project));
     let Some((entry, top)) = marked.or(claims.find(|(entry, _)| !entry.alongside)) else {
@@ -38,11 +37,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     // While the marker is there, since it tells the backend which index is meant.
     if args.remove {
-        remove::drop_index(&context, entry, &top)?;
+        remove::drop_index(&app, entry, &top)?;
     }
     std::fs::remove_file(&file).with_context(|| format!("cannot delete {file}"))?;
     ui::item(Mark::Good, format!("Deleted {file}"));
-    if !args.remove && !matches!(context.loader.ask(entry, |provider| provider.listed(&top)), Ok(None)) {
+    if !args.remove && !matches!(app.loader.ask(entry, |provider| provider.listed(&top)), Ok(None)) {
         ui::item(
             Mark::Warning,
             format!("Any index that {name} has of it is still there, and no longer kept up to date"),

@@ -1,13 +1,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use camino::Utf8Path;
 
 use super::context::RepoArg;
+use crate::compat;
 use crate::git::{Repository, Settings};
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
-use crate::state::path_key;
 use crate::ui::{self, Mark};
 
 /// Undo `install-repo`
@@ -35,14 +34,9 @@ fn remove_dispatchers(repository: &Repository) -> Result<bool> {
     let Some(installed) = Installed::find(settings)?.filter(Installed::is_for_one_repository) else { return Ok(false) };
     installed.restore_setting(settings)?;
     // A copy of a repository points at the original's scripts, which must stay.
-    let is_from_earlier = [path_key(top), slug_in_0_5(top)].iter().any(|name| installed.home().ends_with(name));
+    let is_from_earlier = compat::hooks::is_folder_of(installed.home(), top);
     if is_from_earlier || installed.home() == dispatcher::home_for(repository)? {
         installed.delete_files()?;
     }
     Ok(true)
-}
-
-fn slug_in_0_5(top: &Utf8Path) -> String {
-    let kept = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
-    top.as_str().encode_utf16().map(|unit| kept(unit).map_or('_', char::from)).collect()
 }

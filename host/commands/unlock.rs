@@ -2,10 +2,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::open_state;
+use crate::commands::context::open_state;
+use crate::compat;
 use crate::error::problem;
-use crate::queue::legacy;
-use crate::state::files;
 use crate::ui::{self, Mark};
 use crate::worker::drain;
 
@@ -19,12 +18,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let state = open_state()?;
-    let (old_lock, ours) = (legacy::lock_dir(&state), drain::worker(&state)?.map(|worker| worker.pid));
-    if let Some(pid) = legacy::lock_holder(&state).map(i32::cast_unsigned).or(ours).filter(|_| !args.force) {
+    let (old_lock, ours) = (compat::worker_lock::taken_at(&state), drain::worker(&state)?.map(|worker| worker.pid));
+    if let Some(pid) = compat::worker_lock::holder(&state).or(ours).filter(|_| !args.force) {
         return Err(problem(format!("a running drain (pid {pid}) holds the lock"), "wait for it, or add --force"));
     }
-    if old_lock.exists() {
-        files::remove_dir(&old_lock)?;
+    if old_lock.is_some() {
+        compat::worker_lock::delete(&state)?;
         ui::item(Mark::Good, "Deleted the lock");
     } else if let Some(pid) = ours {
         ui::item(Mark::Warning, "This drain's lock cannot go stale, and ends with its process");

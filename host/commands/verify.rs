@@ -1,18 +1,21 @@
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 use camino::Utf8Path;
 use serde_json::{Map, Value, json};
 
-use super::context::RepoArg;
-use super::{Context, exit_code};
+use super::context::{RepoArg, open_app};
+use super::exit_code;
+use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::{problem, shell_word};
 use crate::git::Git;
+use crate::model::Target;
 use crate::provider::Verifier;
 use crate::sandbox::{Findings, NoAnswer, Repair, Repaired, Report};
-use crate::state::slot::{self, Target};
+use crate::state::slot;
 use crate::ui::{self, Mark};
+use crate::words;
 use crate::worker::foreground;
 
 const SHOWN_PATHS: usize = 20;
@@ -38,7 +41,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Context { config, loader, .. } = &Context::new()?;
+    let app = open_app()?;
+    let App { config, loader, .. } = &app;
     let place = args.repo.repo.is_some().then(|| args.repo.resolve()).transpose()?;
     let project_for =
         |entry: &ProviderEntry| place.as_ref().map(|(repository, dir)| config.project_for(entry, repository, dir));
@@ -51,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let project = project.as_deref();
         let found = match (verifier.check(project), project) {
             (Err(NoAnswer::Damaged(_)), Some(project)) if args.repair => {
-                foreground::reindex(loader, config, &Target::new(project, &entry.name), None)?;
+                foreground::reindex(&app, &Target::new(project, &entry.name), None)?;
                 verifier.check(Some(project))
             }
             (Err(damage @ NoAnswer::Damaged(_)), Some(project)) => {
@@ -71,7 +75,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         if findings.repair.is_none() {
             let wrong = findings.reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned));
             let removed: Vec<_> = wrong.cloned().collect();
-            foreground::reindex(loader, config, &Target::new(project, &entry.name), Some(removed.clone()))?;
+            foreground::reindex(&app, &Target::new(project, &entry.name), Some(removed.clone()))?;
             let remaining = findings.reports.iter().map(|report| report.claimed).sum();
             findings.repair = Some(Repair::Done(Repaired { removed, remaining, collided: false }));
         }
@@ -157,7 +161,7 @@ fn print(findings: &Findings, named: Option<&Utf8Path>) {
                 Mark::Good,
                 format!(
                     "Repaired {}; after `codeindex-sync sync` the index is whole",
-                    ui::count(removed.len(), "file")
+                    words::count(removed.len(), "file")
                 ),
             );
             if *collided {

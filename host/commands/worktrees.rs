@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::context::RepoArg;
-use super::{Context, exit_code};
+use super::context::{RepoArg, open_app};
+use super::exit_code;
 use crate::git::{Git, worktrees};
 use crate::ui::{self, Mark};
 use crate::worker::removal;
@@ -46,8 +46,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ui::table(["STATE", "WORKTREE", "BRANCH"], worktrees::list(&top)?.into_iter().map(row));
     }
     if args.prune || args.apply {
-        let context = Context::new()?;
-        for failure in removal::drop_unlisted_worktrees(&context.loader, &context.config, Some(&repository))? {
+        let app = open_app()?;
+        for failure in removal::drop_unlisted_worktrees(&app, Some(&repository))? {
             ui::item(Mark::Bad, failure);
             succeeded = false;
         }

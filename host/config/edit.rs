@@ -7,36 +7,36 @@ use camino::Utf8PathBuf;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
+use super::ConfigFile;
 use super::parse::{self, BYTE_ORDER_MARK};
 use crate::error::problem;
-use crate::places;
+use crate::paths;
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 
 /// The file, open for editing. Nothing is written until `save`.
-pub struct Draft {
-    path: Utf8PathBuf,
+pub struct ConfigEditor<'a> {
+    file: ConfigFile<'a>,
     root: CstRootNode,
     has_byte_order_mark: bool,
-    _others_wait: Lock,
+    _lock: Lock,
 }
 
-impl Draft {
+impl<'a> ConfigEditor<'a> {
     /// The file need not be a valid config, as long as it is JSON.
-    pub fn open(state: &State) -> Result<Self> {
+    pub fn open(file: ConfigFile<'a>, state: &State) -> Result<Self> {
         let lock = Lock::wait(&state.lock_file("config"))?;
-        let path = places::config_file()?;
-        let text = parse::read_text(&path)?.unwrap_or_default();
+        let text = parse::read_text(&file.places.config_file)?.unwrap_or_default();
         let root = CstRootNode::parse(text.trim_start_matches(BYTE_ORDER_MARK), &parse::syntax());
-        let root = root.or_else(|error| parse::parse(&path, &text).and(Err(error.into())))?;
-        Ok(Self { path, root, has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK), _others_wait: lock })
+        let root = root.or_else(|error| parse::parse(file, &text).and(Err(error.into())))?;
+        Ok(Self { file, root, has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK), _lock: lock })
     }
 
-    /// An empty draft that will replace the file.
-    pub fn blank(state: &State) -> Result<Self> {
+    /// Starts from nothing, and replaces the file when saved.
+    pub fn blank(file: ConfigFile<'a>, state: &State) -> Result<Self> {
         Ok(Self {
-            _others_wait: Lock::wait(&state.lock_file("config"))?,
-            path: places::config_file()?,
+            _lock: Lock::wait(&state.lock_file("config"))?,
+            file,
             root: CstRootNode::parse("", &parse::syntax())?,
             has_byte_order_mark: false,
         })
@@ -62,7 +62,10 @@ impl Draft {
     pub fn add_provider(&self, entry: &Value) -> Result<()> {
         let list = self.top().array_value_or_create("providers");
         let list = list.ok_or_else(|| {
-            problem(format!("\"providers\" in {} is not a list", self.path), "put its entries in [ and ]")
+            problem(
+                format!("\"providers\" in {} is not a list", self.file.places.config_file),
+                "put its entries in [ and ]",
+            )
         })?;
         list.append(input(entry));
         Ok(())
@@ -83,7 +86,7 @@ impl Draft {
 
     /// Fails if the result would not load.
     pub fn check(&self) -> Result<()> {
-        parse::parse(&self.path, &self.root.to_string()).map(drop)
+        parse::parse(self.file, &self.root.to_string()).map(drop)
     }
 
     pub fn save(self) -> Result<Utf8PathBuf> {
@@ -91,12 +94,12 @@ impl Draft {
         let mark = Some(BYTE_ORDER_MARK).filter(|_| self.has_byte_order_mark);
         let text = String::from_iter(mark) + &self.root.to_string();
         // Dotfile managers link this file; replace what it points to, even if that is missing.
-        let mut target = places::real(&self.path);
+        let mut target = paths::real(&self.file.places.config_file);
         if let Ok(link) = target.read_link_utf8() {
             target = target.parent().context("a file needs a folder")?.join(link);
         }
         files::replace(&target, |file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))?;
-        Ok(self.path)
+        Ok(self.file.places.config_file.clone())
     }
 }
 

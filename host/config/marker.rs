@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::ProviderEntry;
 use crate::error::problem;
-use crate::places;
+use crate::paths;
 
 impl ProviderEntry {
     pub fn marker_file(&self, project: &Utf8Path) -> Result<Utf8PathBuf> {
@@ -15,7 +15,7 @@ impl ProviderEntry {
                 "see `codeindex-sync remove`, or give its entry detectFiles",
             )
         })?;
-        let file = places::lexical(&project.join(name.trim_start_matches('/')));
+        let file = paths::lexical(&project.join(name.trim_start_matches('/')));
         // The repository decides which of its folders are symlinks.
         let existing = file.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok());
         let real = existing.and_then(|folder| folder.canonicalize_utf8().ok());

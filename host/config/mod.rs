@@ -1,6 +1,7 @@
 //! The config file: its types, how it is read and edited, and which provider gets which project.
 
 pub mod edit;
+mod file;
 mod marker;
 mod parse;
 pub mod presets;
@@ -17,7 +18,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{log, places};
+use crate::{log, paths};
+pub use file::ConfigFile;
 pub use provider::{LogLevel, MCP_REVISIONS, ProviderEntry};
 
 pub const LOCAL: &str = "local";
@@ -81,23 +83,6 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads the file, if there is one, and tells the log its size and the secrets to hide.
-    pub fn load() -> Result<Self> {
-        let path = places::config_file()?;
-        let mut config = match parse::read_text(&path)? {
-            Some(text) => parse::parse(&path, &text)?,
-            None if places::is_config_named() => Self::absent(
-                format!("CODEINDEX_SYNC_CONFIG names {path}, which does not exist"),
-                "correct the variable, or write the file with `codeindex-sync init`",
-            ),
-            None => Self::default(),
-        };
-        config.complete()?;
-        log::set_max_bytes(config.log_max_bytes as u64);
-        log::hide_secrets(config.providers.iter().flat_map(|provider| provider.environment()));
-        Ok(config)
-    }
-
     fn absent(cause: String, remedy: &str) -> Self {
         let message = format!("{cause}, so no provider but the built-in search is configured");
         Self { absence: Some(Warning { message, remedy: remedy.into(), is_mistake: false }), ..Self::default() }
@@ -108,25 +93,10 @@ impl Config {
         self.absence.as_ref().filter(|_| self.provider(provider).is_none())
     }
 
-    /// Adds what the file leaves unsaid.
-    fn complete(&mut self) -> Result<()> {
-        if let Some(root) = places::from_variable("CODEINDEX_SYNC_ROOT")? {
-            self.root = Some(root.into());
-        } else if self.root.is_none() && !self.providers.is_empty() {
-            self.root = Some(default_root()?.into());
-        }
-        self.providers.iter_mut().for_each(presets::upgrade);
-        let leaves_room = |entry: &ProviderEntry| entry.alongside && entry.name != LOCAL && !entry.is_local();
-        if self.providers.iter().all(leaves_room) {
-            self.providers.insert(0, ProviderEntry::of_plugin(LOCAL, LOCAL));
-        }
-        Ok(())
-    }
-
     pub fn root(&self) -> Option<Utf8PathBuf> {
-        let root = places::expand(self.root.as_deref().filter(|root| !root.is_empty())?);
+        let root = paths::expand(self.root.as_deref().filter(|root| !root.is_empty())?);
         // A relative root must not depend on where a hook happens to run.
-        Some(places::real(&places::home().unwrap_or_default().join(root)))
+        Some(paths::real(&paths::home().unwrap_or_default().join(root)))
     }
 
     pub fn provider(&self, name: &str) -> Option<&ProviderEntry> {
@@ -177,5 +147,5 @@ impl Config {
 }
 
 pub fn default_root() -> Result<Utf8PathBuf> {
-    Ok(places::home()?.join("workspace"))
+    Ok(paths::home()?.join("workspace"))
 }

@@ -10,26 +10,11 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::validate::{self, Fault};
-use super::{Config, Warning};
+use super::{Config, ConfigFile, Warning};
 use crate::error::problem;
 
 const MAX_BYTES: u64 = 1 << 20;
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
-
-/// Keys whose value 0.5 ignored when it had the wrong type. Such files must keep loading.
-const FORGIVEN: [&str; 5] = ["root", "providers", "maxAttempts", "backoffSeconds", "logMaxBytes"];
-const FORGIVEN_IN_PROVIDER: [&str; 10] = [
-    "args",
-    "description",
-    "env",
-    "repoArg",
-    "detectFiles",
-    "markerContent",
-    "busyMarkers",
-    "asyncIndexMarkers",
-    "progressMarkers",
-    "timeoutMs",
-];
 
 /// JSON with comments and trailing commas, but nothing that would hide a typo.
 pub(super) fn syntax() -> ParseOptions {
@@ -57,7 +42,8 @@ pub(super) fn read_text(path: &Utf8Path) -> Result<Option<String>> {
     }
 }
 
-pub(super) fn parse(path: &Utf8Path, text: &str) -> Result<Config> {
+pub(super) fn parse(file: ConfigFile, text: &str) -> Result<Config> {
+    let path = &file.places.config_file;
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
     let invalid = |place: String, cause: String| {
         problem(
@@ -70,13 +56,13 @@ pub(super) fn parse(path: &Utf8Path, text: &str) -> Result<Config> {
     let Some(tree) = tree.value else {
         return Ok(Config::absent(format!("the config {path} is empty"), "restore it, or delete it if that is meant"));
     };
-    from_value(tree.clone().into()).map_err(|Fault { at, cause }| {
+    from_value(file, tree.clone().into()).map_err(|Fault { at, cause }| {
         let place = line_and_column(text, offset_of(&tree, &at));
         invalid(place, if at.is_empty() { cause } else { format!("{}: {cause}", validate::show(&at)) })
     })
 }
 
-fn from_value(mut json: Value) -> Result<Config, Fault> {
+fn from_value(file: ConfigFile, mut json: Value) -> Result<Config, Fault> {
     if !json.is_object() {
         return Err(Fault { at: Vec::new(), cause: "expected an object, in braces".into() });
     }
@@ -86,7 +72,9 @@ fn from_value(mut json: Value) -> Result<Config, Fault> {
             Ok(config) => break config,
             Err(error) => fault_of(error).without_value(),
         };
-        if !is_forgiven(&fault) || !remove(&mut json, &fault.at) {
+        let at: Vec<_> = fault.at.iter().map(String::as_str).collect();
+        let is_ignored = fault.cause.starts_with("invalid type") && (file.ignores_wrong_type)(&at);
+        if !is_ignored || !remove(&mut json, &fault.at) {
             return Err(fault);
         }
         warnings.push(Warning {
@@ -113,18 +101,6 @@ fn fault_of(error: serde_path_to_error::Error<serde_json::Error>) -> Fault {
         fault.cause = "this is required".into();
     }
     fault
-}
-
-fn is_forgiven(fault: &Fault) -> bool {
-    let at: Vec<_> = fault.at.iter().map(String::as_str).collect();
-    fault.cause.starts_with("invalid type")
-        && match at[..] {
-            [key] => FORGIVEN.contains(&key),
-            ["providers", _, key] => FORGIVEN_IN_PROVIDER.contains(&key),
-            ["providers", _, "tools", key] => key != "update",
-            ["providers", _, key, _] => key != "detectFiles" && FORGIVEN_IN_PROVIDER.contains(&key),
-            _ => false,
-        }
 }
 
 fn remove(json: &mut Value, at: &[String]) -> bool {

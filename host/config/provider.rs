@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::recipe::Tools;
 use crate::checkout::Ignore;
-use crate::places;
+use crate::paths;
 
 /// MCP's revisions, oldest first. All but the last begin with `initialize`.
 pub const MCP_REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
@@ -46,9 +46,9 @@ pub struct ProviderEntry {
     /// Where the backend keeps a project's index, relative to the project. If such a file is
     /// deleted or replaced, the next sync rebuilds the index.
     #[serde(default)]
-    pub(super) index_paths: Vec<String>,
+    pub index_paths: Vec<String>,
     /// The files that the backend does not index. `status` names them.
-    pub(super) leaves_out: Option<Vec<LeftOut>>,
+    pub leaves_out: Option<Vec<LeftOut>>,
     /// Claim only projects in or under paths that match one of these globs.
     #[serde(default)]
     pub projects: Vec<String>,
@@ -57,7 +57,7 @@ pub struct ProviderEntry {
     pub ignore: Vec<String>,
     /// Variables for the MCP server, or for a plugin that is granted them.
     #[serde(default)]
-    pub(super) env: BTreeMap<String, Word>,
+    pub env: BTreeMap<String, Word>,
     /// The deadline of a call: by default an hour for indexing, and 30 seconds for questions.
     pub(super) timeout_ms: Option<f64>,
     /// The plugin's memory cap, in MiB. The default is 1024.
@@ -77,15 +77,15 @@ pub struct ProviderEntry {
     /// The argument that carries the project's path. The default is `projectPath`.
     repo_arg: Option<String>,
     /// Words in a reply that mean "someone else is indexing".
-    pub(super) busy_markers: Option<Vec<String>>,
+    pub busy_markers: Option<Vec<String>>,
     /// Text in a reply that means "started, not finished".
     async_index_markers: Option<Vec<String>>,
     /// Text in a status that means "still running".
     progress_markers: Option<Vec<String>>,
     /// Text in a status that means "the work of this session is done".
-    pub(super) completion_markers: Option<Vec<String>>,
+    pub completion_markers: Option<Vec<String>>,
     /// Text in any reply that means failure, whatever `isError` says.
-    pub(super) failure_markers: Option<Vec<String>>,
+    pub failure_markers: Option<Vec<String>>,
     /// The longest pause between polls. The default is 2000.
     pub(super) poll_interval_ms: Option<f64>,
     /// How long a server gets between SIGTERM and SIGKILL. The default is 75000.
@@ -113,7 +113,7 @@ pub struct IdVariable {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum LeftOut {
+pub enum LeftOut {
     /// Files that have not been added to git.
     Untracked,
 }
@@ -121,7 +121,7 @@ pub(super) enum LeftOut {
 /// Text, or a number or boolean that someone did not quote.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "invalid type: expected a string")]
-pub(super) enum Word {
+pub enum Word {
     Text(String),
     Number(serde_json::Number),
     Flag(bool),
@@ -192,13 +192,13 @@ impl ProviderEntry {
     }
 
     pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
-        self.index_paths.iter().map(|path| project.join(places::expand(path))).collect()
+        self.index_paths.iter().map(|path| project.join(paths::expand(path))).collect()
     }
 
     /// The files that it does not get. Those include our own, since a repository of dotfiles may
     /// hold the state folder.
     pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> anyhow::Result<Ignore> {
-        let state_dir = places::real(state_dir);
+        let state_dir = paths::real(state_dir);
         let ours = state_dir.strip_prefix(project).ok().map(|path| format!("/{}/", globset::escape(path.as_str())));
         let mut ignore = Ignore::new(&Vec::from_iter(self.ignore.iter().cloned().chain(ours)))?;
         ignore.leaves_out_untracked = self.leaves_out.iter().flatten().any(|kind| *kind == LeftOut::Untracked);

@@ -5,8 +5,8 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Config, ProviderEntry};
 use crate::git::Repository;
-use crate::places;
-use crate::state::slot::Target;
+use crate::model::Target;
+use crate::paths;
 
 impl Config {
     /// The jobs that a sync in `dir` means: the first claiming provider's, and those alongside.
@@ -38,7 +38,7 @@ impl Config {
             true => provider.is_marked(folder),
             false => self.providers.iter().any(|rival| !rival.alongside && rival.is_marked(folder)),
         };
-        let mut folders = below_top.ancestors().map(|below| places::lexical(&top.join(below)));
+        let mut folders = below_top.ancestors().map(|below| paths::lexical(&top.join(below)));
         folders.find(is_marked).unwrap_or_else(|| top.clone())
     }
 
@@ -50,7 +50,7 @@ impl Config {
     pub fn is_excluded(&self, dir: &Utf8Path) -> bool {
         let parts: Vec<_> = dir.iter().collect();
         self.exclude_paths.iter().any(|pattern| {
-            let pattern = places::expand(pattern);
+            let pattern = paths::expand(pattern);
             let wanted = literal_segments(pattern.as_str());
             parts.windows(wanted.len().max(1)).any(|window| window == wanted)
         })
@@ -78,8 +78,8 @@ impl ProviderEntry {
 
 /// A relative glob may match at any depth, and `dir/**` includes `dir`.
 pub(super) fn project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
-    let glob = places::expand(glob.strip_suffix("/**").unwrap_or(glob));
-    let glob = if glob.is_absolute() { places::real(&glob) } else { Utf8Path::new("**").join(places::lexical(&glob)) };
+    let glob = paths::expand(glob.strip_suffix("/**").unwrap_or(glob));
+    let glob = if glob.is_absolute() { paths::real(&glob) } else { Utf8Path::new("**").join(paths::lexical(&glob)) };
     Ok(GlobBuilder::new(glob.as_str()).literal_separator(true).build()?.compile_matcher())
 }
 

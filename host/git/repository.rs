@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Git;
 use crate::error::problem;
-use crate::places;
+use crate::paths;
 
 /// One working tree of a git repository. Every path has its symlinks resolved.
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ impl Repository {
     pub fn around(dir: &Utf8Path) -> Result<(Self, Utf8PathBuf)> {
         let remedy = "run this inside a git checkout, or name one";
         let real = dir.canonicalize().map_err(|error| problem(format!("cannot open {dir}: {error}"), remedy))?;
-        let real = places::utf8(real)?;
+        let real = paths::utf8(real)?;
         match Self::find(&real) {
             Some(repository) => Ok((repository, real)),
             None => Err(problem(format!("{real} is not in a git repository"), remedy)),
@@ -37,15 +37,15 @@ impl Repository {
     pub fn at(top: &Utf8Path) -> Option<Self> {
         let dot_git = top.join(".git");
         let git_dir = if dot_git.is_dir() {
-            places::real(&dot_git)
+            paths::real(&dot_git)
         } else {
-            places::real(&top.join(read_line(&dot_git)?.strip_prefix("gitdir: ")?))
+            paths::real(&top.join(read_line(&dot_git)?.strip_prefix("gitdir: ")?))
         };
         git_dir.join("HEAD").symlink_metadata().ok()?;
         if !has_plain_layout(top, &git_dir) && !git_takes_for_top_level(top) {
             return None;
         }
-        let common_dir = read_line(&git_dir.join("commondir")).map(|dir| places::real(&git_dir.join(dir)));
+        let common_dir = read_line(&git_dir.join("commondir")).map(|dir| paths::real(&git_dir.join(dir)));
         Some(Self { top: top.into(), common_dir: common_dir.unwrap_or_else(|| git_dir.clone()), git_dir })
     }
 
@@ -86,7 +86,7 @@ fn has_plain_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
         let key = line.rsplit(']').next().unwrap_or(line).split('=').next().unwrap_or(line).trim().to_lowercase();
         !(key.starts_with("bare") || key == "worktree")
             || line == "\tbare = false"
-            || line.strip_prefix("\tworktree = ").is_some_and(|dir| places::real(&git_dir.join(dir)) == top)
+            || line.strip_prefix("\tworktree = ").is_some_and(|dir| paths::real(&git_dir.join(dir)) == top)
     };
     let mut files =
         ["config", "config.worktree"].into_iter().map(|name| git_dir.join(name)).filter(|file| file.is_file());

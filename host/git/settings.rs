@@ -4,7 +4,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Git, version};
-use crate::places;
+use crate::paths;
 
 #[derive(Clone, Copy)]
 pub enum Settings<'a> {
@@ -87,7 +87,7 @@ impl Settings<'_> {
         let is_include = |entry: &Entry| entry.key.starts_with("includeif.");
         entries.truncate(entries.iter().rposition(|entry| !is_include(entry)).unwrap_or(entries.len()));
         for include in entries.into_iter().filter(is_include) {
-            let file = include.file.with_file_name("").join(places::expand(&include.value));
+            let file = include.file.with_file_name("").join(paths::expand(&include.value));
             if self.read(&["--file", file.as_str(), "--includes", "--get", key])?.is_some() {
                 return Ok(Some(file));
             }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Git, Repository, version};
-use crate::places;
+use crate::paths;
 
 /// What git keeps in a worktree's git folder while a command waits for the user. It may hold a stash or a patch.
 const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "rebase-apply", "rebase-merge", "sequencer", "BISECT_LOG"];
@@ -84,7 +84,7 @@ impl Worktree {
         // What a sparse checkout leaves out counts as modified too.
         let is_edited = on_disk(modified).iter().any(|path| path.symlink_metadata().is_ok());
         // Git never looks into the folder of a submodule that is not checked out.
-        let is_filled = |path: &PathBuf| !path.is_symlink() && places::has_entries(path);
+        let is_filled = |path: &PathBuf| !path.is_symlink() && paths::has_entries(path);
         Ok(is_edited || on_disk(git().run(&["ls-files", "-z"])?).iter().any(is_filled))
     }
 

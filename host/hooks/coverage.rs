@@ -3,11 +3,11 @@
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::dispatcher::is_executable;
-use super::{TRIGGERS, declared, dispatcher, script};
+use super::dispatcher::{self, is_executable};
+use super::{TRIGGERS, declared, script};
+use crate::compat;
 use crate::error::shell_word;
 use crate::git::Settings;
-use crate::program;
 
 pub enum Coverage {
     /// By what.
@@ -71,14 +71,11 @@ pub fn check(settings: Settings) -> Result<Coverage> {
     let outdated = |lack| Ok(Coverage::Outdated { lack, remedy: reinstall.clone() });
     let is_in_state = dispatcher::Installed::find(settings)?.is_some_and(|installed| installed.is_in_state_folder());
     let is_current = code.as_ref().is_some_and(|code| code.contains(script::GIT_PID));
-    match (code.as_deref().and_then(script::program_in), which::which(program::NAME)) {
-        (Some(program), _) if is_executable(program.as_ref()) => match (is_in_state, is_current) {
-            (true, _) => outdated("dispatchers in the state folder; deleting that would turn off every hook here"),
-            (false, false) => outdated("the hooks of 1.0.0, which miss sparse checkouts and can slow git"),
-            (false, true) => Ok(Coverage::Covered(means)),
-        },
-        (Some(program), _) => broken(format!("the hooks run {program}, which is gone")),
-        (None, Ok(_)) => outdated("the hooks of 0.5, which miss resets and stashes"),
-        (None, Err(_)) => broken(format!("the hooks of 0.5 look for {} on PATH, where it is not", program::NAME)),
+    match code.as_deref().and_then(script::program_in) {
+        Some(program) if !is_executable(program.as_ref()) => broken(format!("the hooks run {program}, which is gone")),
+        Some(_) if is_in_state => outdated(compat::hooks::SHORTCOMING_IN_STATE),
+        Some(_) if !is_current => outdated(compat::hooks::SHORTCOMING_OF_1_0),
+        Some(_) => Ok(Coverage::Covered(means)),
+        None => compat::hooks::shortcoming_of_0_5().map_or_else(broken, outdated),
     }
 }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::{HOOKS_PATH, TRIGGERS, per_ref, script};
 use crate::error::problem;
 use crate::git::{Repository, Settings};
-use crate::places;
 use crate::state::{files, path_key};
+use crate::{compat, paths};
 
 const OTHER_HOOKS: [&str; 19] = [
     "applypatch-msg",
@@ -42,12 +42,8 @@ const RECORD: &str = ".codeindex-sync.json";
 /// Holds a folder of dispatchers for each `install-repo`. It is beside git's own config, since a
 /// repository's hooks must go on running when our state or config is deleted.
 const REPO_HOOKS: &str = ".config/git/codeindex-sync-hooks";
-/// Where 1.0.0 and 0.5 put those folders, in the state folder.
-const REPO_HOOKS_IN_STATE: &str = "repo-hooks";
 /// A repository's own copy of `Record::original`, which outlives the scripts.
 const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
-const ORIGINAL_IN_0_5: &str = ".original-hooks-path";
-const SPARE_SCRIPT_IN_0_5: &str = "codeindex-sync-dispatch";
 
 /// What was there before us. It lives with the scripts, so that neither outlasts the other.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -82,7 +78,7 @@ pub(super) fn is_executable(path: &Utf8Path) -> bool {
 /// this path, which may have moved away and still use its folder.
 pub fn home_for(repository: &Repository) -> Result<Utf8PathBuf> {
     let inode = repository.common_dir.metadata()?.ino();
-    Ok(places::home()?.join(REPO_HOOKS).join(format!("{}-{inode}", path_key(&repository.top))))
+    Ok(paths::home()?.join(REPO_HOOKS).join(format!("{}-{inode}", path_key(&repository.top))))
 }
 
 fn is_in(dir: &Utf8Path, parent: &str) -> bool {
@@ -109,16 +105,16 @@ pub fn hooks_path(settings: Settings) -> Result<Option<String>> {
 
 impl Installed {
     pub fn find(settings: Settings) -> Result<Option<Self>> {
-        let was_ours = |dir: &Utf8Path| !dir.exists() && (is_in(dir, REPO_HOOKS) || is_in(dir, REPO_HOOKS_IN_STATE));
-        let dir = settings.own(HOOKS_PATH)?.map(|dir| places::expand(&dir)).filter(|dir| dir.is_absolute());
+        let was_ours = |dir: &Utf8Path| {
+            !dir.exists() && (is_in(dir, REPO_HOOKS) || is_in(dir, compat::hooks::REPO_HOOKS_IN_STATE))
+        };
+        let dir = settings.own(HOOKS_PATH)?.map(|dir| paths::expand(&dir)).filter(|dir| dir.is_absolute());
         let Some(dir) = dir.filter(|dir| is_ours(dir) || dir.join(RECORD).exists() || was_ours(dir)) else {
             return Ok(None);
         };
         let stored: Option<Record> = files::read_json(&dir.join(RECORD))?;
-        let in_0_5 =
-            files::read(&dir.join(ORIGINAL_IN_0_5))?.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
-        let original = in_0_5.filter(|original| !original.is_empty()).or(settings.own(BACKUP_KEY)?);
-        let displaced = original.iter().map(|original| places::expand(original).into()).collect();
+        let original = compat::hooks::original_hooks_path(&dir)?.or(settings.own(BACKUP_KEY)?);
+        let displaced = original.iter().map(|original| paths::expand(original).into()).collect();
         let is_from_0_5 = stored.is_none();
         let mut record = stored.unwrap_or(Record { original, displaced, ..Record::default() });
         record.displaced.extend(holds_foreign_hooks(&dir).then(|| dir.to_string()));
@@ -138,7 +134,7 @@ impl Installed {
     }
 
     pub fn is_in_state_folder(&self) -> bool {
-        is_in(self.home(), REPO_HOOKS_IN_STATE)
+        is_in(self.home(), compat::hooks::REPO_HOOKS_IN_STATE)
     }
 
     /// Whether they fall back on the hooks in a repository's git folder.
@@ -153,7 +149,7 @@ impl Installed {
 
     /// Whether other people's hooks would stop running without it.
     pub fn is_shared(&self) -> bool {
-        let is_home = |dir: &String| places::expand(dir) == self.home();
+        let is_home = |dir: &String| paths::expand(dir) == self.home();
         holds_foreign_hooks(self.home())
             && self.record.displaced.iter().any(is_home)
             && !self.record.original.iter().any(is_home)
@@ -214,10 +210,10 @@ impl Installed {
 
     /// Deletes what is ours, and nothing else.
     pub fn delete_files(&self) -> Result<()> {
-        let scripts = hooks().chain([SPARE_SCRIPT_IN_0_5]).map(|hook| self.dir.join(hook));
+        let scripts = hooks().chain([compat::hooks::SPARE_SCRIPT]).map(|hook| self.dir.join(hook));
         let scripts = scripts.chain(per_ref::HOOKS.map(|hook| self.dir.join(per_ref::dormant_name(hook))));
         let scripts: Vec<_> = scripts.filter(|file| read_ours(file).is_some()).collect();
-        let records = [RECORD, ORIGINAL_IN_0_5].map(|name| self.dir.join(name));
+        let records = [RECORD, compat::hooks::ORIGINAL_PATH_FILE].map(|name| self.dir.join(name));
         scripts.iter().chain(&records).try_for_each(|file| files::remove(file))?;
         let created = self.record.created.as_ref().or(self.is_from_0_5.then_some(&self.dir));
         let made_by_us = self.dir.ancestors().take_while(|dir| created.is_some_and(|created| dir.starts_with(created)));
@@ -247,9 +243,9 @@ pub fn install(settings: Settings, home: &Utf8Path, chose: bool, known: &[Reposi
     let is_shared = holds_foreign_hooks(home);
     let dir = if is_shared { home.join(SUBFOLDER) } else { home.to_owned() };
     record.displaced.extend((is_shared && chose).then(|| home.to_string()));
-    record.displaced.retain(|folder| places::real(folder.as_ref()) != places::real(&dir));
+    record.displaced.retain(|folder| paths::real(folder.as_ref()) != paths::real(&dir));
     record.displaced.dedup();
-    let earlier = earlier.filter(|earlier| places::real(&earlier.dir) != places::real(&dir));
+    let earlier = earlier.filter(|earlier| paths::real(&earlier.dir) != paths::real(&dir));
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
     record.created = missing.map(Into::into).or(record.created.filter(|_| earlier.is_none()));
 

@@ -42,7 +42,7 @@ pub fn notify(hook: &str) -> Result<String> {
         steps.push(UNLESS_ONLY_THE_INDEX_CHANGED.into());
     }
     // A GUI client has no login shell to set these.
-    for (name, path) in places::moved()? {
+    for (name, path) in places::variables_in_use()? {
         steps.push(format!(r#"[ -n "${name}" ] || export {name}={}"#, shell_word(path)));
     }
     steps.push(format!("{PROGRAM_IS}{} ", shell_word(program::lasting_path()?)));

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use camino::Utf8PathBuf;
@@ -11,25 +10,20 @@ use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::file::LogFile;
-use super::{Level, TARGET, progress, text};
+use super::{Level, TARGET, text};
 
 const MAX_NAME_CHARS: usize = 100;
 const TAIL_LINES: usize = 20;
 
-/// Where lines go besides the file.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Echo {
-    Nowhere,
-    Stdout,
-    Stderr,
-}
+/// Gets each line, with its line break, besides the file.
+pub type Echo = fn(&str);
 
 struct Sinks {
     file: Option<LogFile>,
-    echo: Echo,
+    echo: Option<Echo>,
 }
 
-static SINKS: Mutex<Sinks> = Mutex::new(Sinks { file: None, echo: Echo::Nowhere });
+static SINKS: Mutex<Sinks> = Mutex::new(Sinks { file: None, echo: None });
 
 fn sinks() -> MutexGuard<'static, Sinks> {
     SINKS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -41,7 +35,7 @@ pub fn init(path: Utf8PathBuf) {
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(LogLayer));
 }
 
-pub fn echo_to(echo: Echo) {
+pub fn echo_to(echo: Option<Echo>) {
     sinks().echo = echo;
 }
 
@@ -99,11 +93,9 @@ fn write(line: &str) {
     if let Some(file) = &mut sinks.file {
         let _ = file.append(line);
     }
-    let _ = match sinks.echo {
-        Echo::Nowhere => Ok(()),
-        Echo::Stdout => progress::suspend(|| std::io::stdout().write_all(line.as_bytes())),
-        Echo::Stderr => progress::suspend(|| std::io::stderr().write_all(line.as_bytes())),
-    };
+    if let Some(echo) = sinks.echo {
+        echo(line);
+    }
 }
 
 #[derive(Default)]

@@ -4,11 +4,10 @@
 mod file;
 mod layer;
 pub mod lines;
-pub mod progress;
 mod secrets;
 mod text;
 
-pub use layer::{Echo, Line, echo_to, init, set_max_bytes, with_tail};
+pub use layer::{Line, echo_to, init, set_max_bytes, with_tail};
 pub use secrets::{hide_secrets, is_secret_name};
 pub use text::{one_line, printable};
 

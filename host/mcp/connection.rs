@@ -16,8 +16,8 @@ use tokio::time::timeout;
 use super::Server;
 use super::incoming::{self, Message};
 use super::process::{Ending, Process};
+use crate::events::Progress;
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
-use crate::log::progress::Progress;
 use crate::log::{self, Level, ProviderLog};
 
 /// How long to wait for the rest once a server has exited or closed its stdout.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{LogLevel, ProviderEntry};
 use crate::error::problem;
-use crate::places;
+use crate::paths;
 use crate::state::lock::Lock;
 use crate::state::{self, State, files};
 
@@ -52,7 +52,7 @@ pub struct Server {
 impl Server {
     pub fn new(state: &State, entry: &ProviderEntry, command: &str, project: Option<&Utf8Path>) -> Result<Self> {
         let fill = |text: &str| {
-            let text = places::expand(text).into_string();
+            let text = paths::expand(text).into_string();
             match project {
                 Some(project) => Ok(text.replace(PROJECT_PATH, project.as_str())),
                 None if text.contains(PROJECT_PATH) => Err(problem(
@@ -74,7 +74,7 @@ impl Server {
         let identity = serde_json::to_string(&(command, entry.args(), entry.environment()))?;
         Ok(Self {
             launch: Launch {
-                command: places::expand(command).into(),
+                command: paths::expand(command).into(),
                 args: entry.args().iter().map(|arg| fill(arg)).collect::<Result<_>>()?,
                 env,
                 cwd: entry
@@ -82,7 +82,7 @@ impl Server {
                     .as_deref()
                     // The index of a deleted project can still be removed, from an empty folder.
                     .filter(|cwd| !cwd.contains(PROJECT_PATH) || project.is_none_or(Utf8Path::exists))
-                    .map(|cwd| Ok::<_, anyhow::Error>(places::home()?.join(fill(cwd)?)))
+                    .map(|cwd| Ok::<_, anyhow::Error>(paths::home()?.join(fill(cwd)?)))
                     .transpose()?,
                 run_dir: state.run_dir()?,
                 kill_after: entry.kill_after(),

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::{CallError, Server, Session};
+use crate::events::Progress;
 use crate::log::ProviderLog;
-use crate::log::progress::Progress;
 
 /// Long enough for `npx` to download a server.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -17,9 +17,9 @@ pub struct Offering {
     pub tools: Vec<Value>,
 }
 
-pub fn run(server: &Server, name: &str) -> Result<Offering> {
+pub fn run(server: &Server, name: &str, progress: &Progress) -> Result<Offering> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let mut session = Session::spawn(server, &ProviderLog::new(name), &Progress::new(name))?;
+        let mut session = Session::spawn(server, &ProviderLog::new(name), progress)?;
         let asking = async {
             session.begin().await?;
             session

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use super::connection::{self, Connection, Failure};
 use super::{Ending, Server};
 use crate::config::{LogLevel, MCP_REVISIONS};
+use crate::events::Progress;
 use crate::log::ProviderLog;
-use crate::log::progress::Progress;
 use crate::program;
 use crate::state::files;
 

@@ -18,10 +18,12 @@ use camino::Utf8Path;
 use crate::checkout::Ignore;
 use crate::config::ProviderEntry;
 use crate::error;
+use crate::events::Events;
 use crate::mcp::Server;
+use crate::model::Target;
 use crate::sandbox::{self, Access, Call, Code, Data, Endpoint, Files, Grant, Limits, NoAnswer, Plugin, Sandbox};
 use crate::state::State;
-use crate::state::slot::{Slot, Target};
+use crate::state::slot::Slot;
 use installed::Installed;
 use questions::quoting;
 pub use removal::Removal;
@@ -32,14 +34,15 @@ const WORK_TIMEOUT: Duration = Duration::from_secs(3600);
 /// Loads providers, starting the engine only when one is needed and each plugin only once.
 pub struct Loader {
     pub state: State,
+    pub events: Arc<dyn Events>,
     sandbox: OnceLock<Sandbox>,
     /// By built-in name or digest.
     plugins: Mutex<HashMap<String, Arc<Plugin>>>,
 }
 
 impl Loader {
-    pub fn new(state: &State) -> Self {
-        Self { state: state.clone(), sandbox: OnceLock::new(), plugins: Mutex::default() }
+    pub fn new(state: &State, events: Arc<dyn Events>) -> Self {
+        Self { state: state.clone(), events, sandbox: OnceLock::new(), plugins: Mutex::default() }
     }
 
     pub fn sandbox(&self) -> Result<&Sandbox> {
@@ -52,7 +55,7 @@ impl Loader {
 
     pub fn load(&self, entry: &ProviderEntry) -> Result<Provider> {
         let (plugin, grants) = self.plugin(entry.plugin())?;
-        Ok(Provider::new(&self.state, entry, plugin, grants))
+        Ok(Provider::new(self, entry, plugin, grants))
     }
 
     /// Loads the provider for one question; a plugin that does not load is one more way to fail.
@@ -109,11 +112,12 @@ pub struct Provider {
     pub plugin: Arc<Plugin>,
     pub grants: BTreeSet<Grant>,
     pub state: State,
+    pub events: Arc<dyn Events>,
 }
 
 impl Provider {
-    pub fn new(state: &State, entry: &ProviderEntry, plugin: Arc<Plugin>, grants: BTreeSet<Grant>) -> Self {
-        Self { entry: entry.clone(), plugin, grants, state: state.clone() }
+    pub fn new(loader: &Loader, entry: &ProviderEntry, plugin: Arc<Plugin>, grants: BTreeSet<Grant>) -> Self {
+        Self { entry: entry.clone(), plugin, grants, state: loader.state.clone(), events: loader.events.clone() }
     }
 
     pub fn name(&self) -> &str {
@@ -178,6 +182,7 @@ impl Provider {
                 memory_bytes: entry.max_memory_bytes(),
                 data_bytes: entry.max_data_bytes(),
             },
+            events: Some(self.events.clone()),
             ..Call::default()
         }
     }

@@ -6,11 +6,10 @@ use anyhow::Result;
 use camino::Utf8Path;
 
 use super::Provider;
-use crate::log;
-use crate::places;
+use crate::model::Target;
 use crate::sandbox::{Answer, Call, Export, Grant, IndexStatus, IndexedProject, NoAnswer, Query};
-use crate::state::data_folder;
-use crate::state::slot::{self, Target};
+use crate::state::{data_folder, slot};
+use crate::{log, paths};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A `timeoutMs` meant for hours of indexing must not make a question hang as long.
@@ -90,9 +89,6 @@ impl Provider {
     }
 
     pub fn listed(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {
-        Ok(self
-            .projects()?
-            .into_iter()
-            .find(|listed| places::lexical(listed.path.as_ref()) == places::lexical(project)))
+        Ok(self.projects()?.into_iter().find(|listed| paths::lexical(listed.path.as_ref()) == paths::lexical(project)))
     }
 }

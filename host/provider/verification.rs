@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::{Loader, Provider, builtin, quoting};
 use crate::checkout::Tree;
+use crate::compat;
 use crate::config::ProviderEntry;
 use crate::error::problem;
-use crate::queue::legacy;
 use crate::sandbox::{Call, Export, Findings, NoAnswer, Repair, Report};
 use crate::state::lock::Lock;
 
@@ -70,7 +70,8 @@ impl Verifier {
     /// Lets the plugin repair what `reports` found. None if it leaves that to a sync.
     pub fn repair(&self, project: &Utf8Path, reports: &[Report]) -> Result<Option<Repair>> {
         let slot = self.provider.slot(project);
-        let lock = Lock::take(slot.lock_file())?.filter(|_| legacy::lock_holder(&self.provider.state).is_none());
+        let lock =
+            Lock::take(slot.lock_file())?.filter(|_| compat::worker_lock::holder(&self.provider.state).is_none());
         let lock = Arc::new(
             lock.ok_or_else(|| problem("a worker holds the lock on this index", "try again when it is done"))?,
         );

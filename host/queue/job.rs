@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::git::GitProcess;
+use crate::model::Target;
 use crate::state::files::Keyed;
-use crate::state::slot::Target;
 
 /// The trigger of a job that the user asked for. Any other is a hook's name.
 pub const MANUAL: &str = "manual";
@@ -87,13 +87,13 @@ pub struct Parked {
 
 impl Keyed for Job {
     fn key(&self) -> String {
-        self.target.key()
+        crate::state::target_key(&self.target)
     }
 }
 
 impl Keyed for Parked {
     fn key(&self) -> String {
-        self.target.key()
+        crate::state::target_key(&self.target)
     }
 }
 

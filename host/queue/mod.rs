@@ -4,15 +4,14 @@
 //! short lock; hooks never wait for it, since they only leave wake-ups.
 
 mod job;
-pub mod legacy;
 pub mod wakeup;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
+use crate::model::Target;
 use crate::state::lock::Lock;
-use crate::state::slot::Target;
 use crate::state::{State, files};
 pub use job::{Job, MANUAL, Parked, Request, Running};
 
@@ -45,7 +44,7 @@ impl Queue<'_> {
     }
 
     fn file(&self, folder: &str, target: &Target) -> Utf8PathBuf {
-        self.0.dir().join(folder).join(target.key() + ".json")
+        self.0.dir().join(folder).join(crate::state::target_key(target) + ".json")
     }
 
     /// Oldest first.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 
 use super::{Endpoint, Files, Grant, Limits};
+use crate::events::Events;
 use crate::mcp::Server;
 use crate::state::lock::Lock;
 
@@ -24,6 +25,8 @@ pub struct Call {
     pub repair: bool,
     pub access: Access,
     pub limits: Limits,
+    /// Who hears of the call's progress.
+    pub events: Option<Arc<dyn Events>>,
 }
 
 /// The grants, resolved for one provider and project. The default allows nothing.

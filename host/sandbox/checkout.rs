@@ -10,11 +10,13 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::Grant;
-use super::bindings::codeindex::sync::files::{self as wit, HostCheckout, HostReader};
+use super::bindings::codeindex::sync::files as wit;
+use super::bindings::codeindex::sync::files::{HostCheckout, HostReader};
 use super::host::Host;
 use super::limits::Breach;
 use crate::checkout::text::{self, Content};
-use crate::checkout::{Change, ChangeKind, Ignore, OpenFile, Scan, Snapshot, Tree};
+use crate::checkout::{Ignore, OpenFile, Scan, Snapshot, Tree};
+use crate::model::{Change, ChangeKind};
 use crate::state::journal::{Acknowledgement, Journal};
 
 const MAX_READ_BYTES: u64 = 64 << 20;

@@ -15,7 +15,7 @@ use super::mcp::Sessions;
 use super::stdio::GuestOutput;
 use super::{Call, Endpoint, Grant, Manifest, Query};
 use crate::error::shell_word;
-use crate::log::progress::Progress;
+use crate::events::{Progress, Unwatched};
 use crate::log::{Level, ProviderLog};
 use crate::state;
 
@@ -100,7 +100,7 @@ impl Host {
         Ok(Self {
             query,
             manifest: Manifest::default(),
-            progress: Progress::new(&call.provider),
+            progress: call.events.as_deref().unwrap_or(&Unwatched).begin_task(&call.provider),
             clock: Clock::start(),
             memory: MemoryCap::new(call.limits.memory_bytes),
             table,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 
-use crate::log::progress::Progress;
+use crate::events::Progress;
 use crate::state::data_folder;
 
 pub const MAX_HANDLES: usize = 2048;

@@ -1,5 +1,6 @@
 //! Runs plugins. This folder is all that knows wasmtime.
 
+mod answers;
 mod cache;
 mod call;
 mod checkout;
@@ -16,6 +17,7 @@ mod plugin;
 mod stdio;
 mod store;
 
+pub use answers::{Answer, Indexed, NoAnswer};
 pub use call::{Access, Call, Data, Query};
 pub use checkout::{CheckoutView, Files};
 pub use engine::{Code, Sandbox, sha256, spare_address_space};
@@ -23,11 +25,9 @@ pub use grant::Grant;
 pub use http::Endpoint;
 pub use limits::Limits;
 pub use manifest::Manifest;
-pub use plugin::{Export, NoAnswer, Plugin};
+pub use plugin::{Export, Plugin};
 
-pub use bindings::exports::codeindex::sync::indexer::{Failure, Outcome};
 pub use bindings::exports::codeindex::sync::inventory::IndexedProject;
-pub use bindings::exports::codeindex::sync::search::{Answer, Hit};
 pub use bindings::exports::codeindex::sync::status::IndexStatus;
 pub use bindings::exports::codeindex::sync::verification::{Findings, Repair, Repaired, Report};
 

@@ -9,9 +9,10 @@ use super::bindings::codeindex::sync::types::Error;
 use super::bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status, verification};
 use super::host::Host;
 use super::limits::{self, Breach, MAX_HANDLES, Ticker};
-use super::{Answer, Call, Failure, Findings, IndexStatus, IndexedProject, Manifest, Outcome, Query};
+use super::{Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query};
 use crate::error::problem;
 use crate::log::Level;
+use crate::model::Failure;
 
 const BACKTRACE_FRAMES: usize = 24;
 
@@ -42,26 +43,6 @@ impl Export {
         }
     }
 }
-
-/// Why an optional export gave no answer.
-#[derive(Debug)]
-pub enum NoAnswer {
-    Unsupported,
-    Damaged(String),
-    Failed(String),
-}
-
-impl std::fmt::Display for NoAnswer {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            NoAnswer::Unsupported => f.write_str("it does not support this"),
-            NoAnswer::Damaged(reason) => write!(f, "the index is damaged: {reason}"),
-            NoAnswer::Failed(reason) => f.write_str(reason),
-        }
-    }
-}
-
-impl std::error::Error for NoAnswer {}
 
 pub struct Plugin {
     pub manifest: Manifest,
@@ -134,14 +115,16 @@ impl Plugin {
         self.linked.component().get_export_index(None, &name).is_some()
     }
 
-    pub fn index(&self, call: Call) -> Outcome {
+    pub fn index(&self, call: Call) -> Indexed {
         let finished = self.run(call, Query::default(), async |store, instance| {
             let request = store.data_mut().handle()?;
             self.indexer.load(&mut *store, instance)?.call_index(store, request).await
         });
         match &finished.result {
-            Err(failure) | Ok(Outcome::Failed(failure)) => Outcome::Failed(finished.explain(failure)),
-            Ok(outcome) => outcome.clone(),
+            Ok(indexer::Outcome::Done(summary)) => Indexed::Done(summary.clone()),
+            Ok(indexer::Outcome::Busy(reason)) => Indexed::Busy(reason.clone()),
+            Ok(indexer::Outcome::Failed(failure)) => Indexed::Failed(finished.explain(&failure.into())),
+            Err(failure) => Indexed::Failed(finished.explain(failure)),
         }
     }
 
@@ -162,7 +145,7 @@ impl Plugin {
     }
 
     pub fn search(&self, call: Call, query: &Query) -> Result<Answer, NoAnswer> {
-        ask!(self, call, query.clone(), search::call_search, query)
+        ask!(self, call, query.clone(), search::call_search, query).map(Answer::from)
     }
 
     pub fn verify(&self, call: Call) -> Result<Findings, NoAnswer> {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use camino::Utf8PathBuf;
 
 use crate::state::files;
-use crate::{places, program};
+use crate::{paths, places, program};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Scheduler {
@@ -26,7 +26,7 @@ pub struct Task {
 
 impl Task {
     pub fn new(interval_seconds: u32, path: String) -> Result<Self> {
-        let moved = places::moved()?.into_iter().map(|(name, path)| (name, path.into()));
+        let moved = places::variables_in_use()?.into_iter().map(|(name, path)| (name, path.into()));
         Ok(Self {
             words: [program::lasting_path()?.into(), "sync".into(), "--all".into()],
             environment: [("PATH", path)].into_iter().chain(moved).collect(),
@@ -40,7 +40,7 @@ impl Scheduler {
 
     /// The same as in 0.5, so that its units are replaced and not doubled.
     pub fn files(self) -> Result<Vec<Utf8PathBuf>> {
-        let home = places::home()?;
+        let home = paths::home()?;
         let files = match self {
             Self::Systemd => &systemd::FILES[..],
             Self::Launchd => &[launchd::FILE],

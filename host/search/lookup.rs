@@ -1,23 +1,23 @@
 //! Asks a provider, and makes up for whatever its index lacks. An index only saves work: when an
 //! exact search cannot use one, it reads every file.
 
-use std::io::IsTerminal;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::checkout::{ChangeKind, Depth, Scan, Scanned, Snapshot};
-use crate::config::{Config, ProviderEntry};
+use crate::app::App;
+use crate::checkout::{Depth, Scan, Scanned, Snapshot};
+use crate::config::ProviderEntry;
 use crate::error::{self, problem};
 use crate::git::Repository;
 use crate::log;
-use crate::provider::{Loader, Provider};
-use crate::queue::{Queue, legacy, wakeup};
-use crate::sandbox::{Answer, Export, Hit, NoAnswer, Query};
+use crate::model::{ChangeKind, Hit, Target};
+use crate::provider::Provider;
+use crate::queue::{Queue, wakeup};
+use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::baseline::{self, Baseline, Stored};
-use crate::state::slot::{Record, Slot, Target};
+use crate::state::slot::{Record, Slot};
 use crate::state::{State, members};
-use crate::ui::{self, Mark};
 use crate::worker::foreground;
 use crate::worker::freshness::{self, Lag, Trust};
 
@@ -61,23 +61,23 @@ pub struct Lookup {
 
 impl Lookup {
     /// `cached` takes the index as it is, without looking for changed files.
-    pub fn run(loader: &Loader, config: &Config, target: &Target, query: &Query, cached: bool) -> Result<Self> {
-        let entry = config.named(&target.provider)?;
-        match Self::through_index(loader, config, target, query, cached) {
-            Err(failure) if entry.is_local() => Self::every_file(&loader.state, entry, target, Some(failure)),
+    pub fn run(app: &App, target: &Target, query: &Query, cached: bool) -> Result<Self> {
+        let entry = app.config.named(&target.provider)?;
+        match Self::through_index(app, target, query, cached) {
+            Err(failure) if entry.is_local() => Self::every_file(&app.state, entry, target, Some(failure)),
             answered => answered,
         }
     }
 
-    fn through_index(loader: &Loader, config: &Config, target: &Target, query: &Query, cached: bool) -> Result<Self> {
-        loader.state.prepare()?;
-        legacy::adopt(&loader.state, config)?;
-        let slot = Slot::of(&loader.state, target);
+    fn through_index(app: &App, target: &Target, query: &Query, cached: bool) -> Result<Self> {
+        app.state.prepare()?;
+        app.adopt_old_jobs()?;
+        let slot = Slot::of(&app.state, target);
         let record = if cached { slot.record()? } else { None };
         // Git lists the files while the plugin loads.
         let scan = record.is_none().then(|| Scan::start(&target.project)).transpose()?;
-        let provider = loader.load(config.named(&target.provider)?)?;
-        let asking = Asking { loader, config, provider, target, slot, query };
+        let provider = app.loader.load(app.config.named(&target.provider)?)?;
+        let asking = Asking { app, provider, target, slot, query };
         if !asking.provider.plugin.exports(Export::Search) {
             return Err(asking.unsupported());
         }
@@ -111,8 +111,7 @@ fn list(state: &State, entry: &ProviderEntry, target: &Target) -> Result<Scanned
 }
 
 struct Asking<'a> {
-    loader: &'a Loader,
-    config: &'a Config,
+    app: &'a App,
     provider: Provider,
     target: &'a Target,
     slot: Slot,
@@ -146,7 +145,7 @@ impl Asking<'_> {
     }
 
     fn cached(&self, answer: Answer, record: Record) -> Result<Lookup> {
-        let (state, project) = (&self.loader.state, &self.target.project);
+        let (state, project) = (&self.app.state, &self.target.project);
         let repository = Repository::find(project).context("the repository is gone")?;
         let mut behind = if repository.head()? != record.head {
             Some("HEAD has moved")
@@ -217,12 +216,12 @@ impl Asking<'_> {
         let Target { project, provider: name } = self.target;
         let announce = || {
             if is_damaged {
-                ui::aside(Mark::Warning, format!("the index of {project} in {name} is damaged; rebuilding it"));
-            } else if std::io::stderr().is_terminal() {
-                ui::aside(Mark::Note, format!("indexing {project}"));
+                self.app.events.warning(&format!("the index of {project} in {name} is damaged; rebuilding it"));
+            } else {
+                self.app.events.waiting(&format!("indexing {project}"));
             }
         };
-        match foreground::try_now(self.loader, self.config, self.target, is_damaged, announce) {
+        match foreground::try_now(self.app, self.target, is_damaged, announce) {
             Ok(true) => {}
             Ok(false) => return self.as_it_is(reason, None),
             Err(failure) => return self.as_it_is(reason, Some(failure)),
@@ -244,7 +243,7 @@ impl Asking<'_> {
         match (!entry.is_local()).then(|| self.provider.search(&self.target.project, self.query)) {
             Some(Ok(Answer::Hits(hits))) => Ok(Lookup { found: Found::Hits(hits), warnings: vec![self.behind(&why)] }),
             None | Some(Ok(Answer::Candidates(_)) | Err(NoAnswer::Damaged(_))) => {
-                Lookup::every_file(&self.loader.state, entry, self.target, failure)
+                Lookup::every_file(&self.app.state, entry, self.target, failure)
             }
             Some(Err(NoAnswer::Unsupported)) => Err(self.unsupported()),
             Some(Err(refusal)) => Err(refusal).with_context(|| format!("{} could not search ({why})", entry.name)),

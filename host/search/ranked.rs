@@ -5,9 +5,8 @@ use camino::Utf8Path;
 
 use super::Scope;
 use crate::checkout::Snapshot;
-use crate::sandbox::Hit;
-use crate::state::slot::Target;
-use crate::{places, ui};
+use crate::model::{Hit, Target};
+use crate::{paths, words};
 
 const MOST_ASKED_FOR: u32 = 1000;
 
@@ -54,7 +53,7 @@ pub fn narrow(
             ));
         }
         if withheld > 0 {
-            let count = ui::count(withheld, "hit");
+            let count = words::count(withheld, "hit");
             warnings.push(format!("{count} left out: this server gives nothing from a file that git does not show"));
         }
         kept.truncate(limit as usize);
@@ -74,6 +73,6 @@ fn in_scope(hit: &Hit, scopes: &[&Scope]) -> Option<Hit> {
 fn in_project(path: &str, project: &Utf8Path) -> String {
     let from_url =
         url::Url::parse(path).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
-    let path = places::lexical(&project.join(from_url.as_deref().and_then(Utf8Path::from_path).unwrap_or(path.into())));
+    let path = paths::lexical(&project.join(from_url.as_deref().and_then(Utf8Path::from_path).unwrap_or(path.into())));
     path.strip_prefix(project).unwrap_or(&path).as_str().into()
 }

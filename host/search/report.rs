@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::check::{Checked, Format, Layout};
 use crate::log;
-use crate::sandbox::Hit;
+use crate::model::Hit;
 
 #[derive(Default)]
 pub struct Outcome {

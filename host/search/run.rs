@@ -15,10 +15,9 @@ use super::lookup::{Files, Found, Lookup};
 use super::report::{Outcome, Report};
 use super::select::{IgnoredFiles, Selection};
 use super::{Format, Pattern, Scope, ranked};
+use crate::app::App;
 use crate::checkout::{Ignore, Scan};
-use crate::config::Config;
 use crate::error;
-use crate::provider::Loader;
 use crate::sandbox::Answer;
 
 const DEFAULT_HITS: u32 = 10;
@@ -34,11 +33,11 @@ pub struct Search {
 
 impl Search {
     /// Stops as soon as `out` takes no more. The loader's state folder need not be usable.
-    pub fn run(&self, loader: &Loader, config: &Config, scopes: &[Scope], out: impl Write + Send) -> Result<Outcome> {
+    pub fn run(&self, app: &App, scopes: &[Scope], out: impl Write + Send) -> Result<Outcome> {
         let (began, is_full) = (Instant::now(), AtomicBool::new(false));
         let mut report = Report::new(&self.format, out, &is_full);
         let (matcher, is_for_one_scope) = (OnceLock::new(), scopes.len() == 1);
-        let running = Running { search: self, loader, config, matcher, is_full: &is_full, is_for_one_scope };
+        let running = Running { search: self, app, matcher, is_full: &is_full, is_for_one_scope };
         let projects = by_project(scopes);
         std::thread::scope(|threads| {
             // The regex is compiled while the index is asked.
@@ -69,8 +68,7 @@ fn by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
 
 struct Running<'a> {
     search: &'a Search,
-    loader: &'a Loader,
-    config: &'a Config,
+    app: &'a App,
     /// None if the pattern is no regex, which only an exact search minds.
     matcher: OnceLock<Option<RegexMatcher>>,
     is_full: &'a AtomicBool,
@@ -85,14 +83,14 @@ impl Running<'_> {
 
     fn in_project(&self, scopes: &[&Scope], report: &mut Report<impl Write + Send>) -> Result<ControlFlow<()>> {
         let (search, target) = (self.search, &scopes[0].target);
-        let (name, entry) = (&target.provider, self.config.named(&target.provider)?);
+        let (name, entry) = (&target.provider, self.app.config.named(&target.provider)?);
         let limit = search.max_hits.unwrap_or(DEFAULT_HITS);
         let needs_no_index = entry.is_local()
             && search.ignored_files == IgnoredFiles::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
         let Lookup { found, warnings } = match needs_no_index {
             true => Lookup { found: Found::Files(Files::default()), warnings: Vec::new() },
-            false => Lookup::run(self.loader, self.config, target, &search.pattern.query(limit), search.cached)?,
+            false => Lookup::run(self.app, target, &search.pattern.query(limit), search.cached)?,
         };
         report.outcome.warnings.extend(warnings);
         if scopes[0].is_elsewhere {
@@ -103,6 +101,7 @@ impl Running<'_> {
             Found::Files(files) => self.check_files(scopes, &files, report),
             Found::Hits(hits) => {
                 let ask = |limit| match self
+                    .app
                     .loader
                     .ask(entry, |provider| provider.search(&target.project, &search.pattern.query(limit)))
                 {
@@ -126,8 +125,8 @@ impl Running<'_> {
         files: &Files,
         report: &mut Report<impl Write + Send>,
     ) -> Result<ControlFlow<()>> {
-        let (target, state) = (&scopes[0].target, &self.loader.state);
-        let entry = self.config.named(&target.provider)?;
+        let (target, state) = (&scopes[0].target, &self.app.state);
+        let entry = self.app.config.named(&target.provider)?;
         let ignore = entry.ignored_files(&target.project, state.dir())?;
         let selection = Selection::of(scopes, files, &ignore, self.search.ignored_files)?;
         let checker = Checker { matcher: &self.matcher()?, format: &self.search.format, only_counts: self.is_full };

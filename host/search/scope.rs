@@ -12,9 +12,10 @@ use crate::checkout::names;
 use crate::config::{Config, LOCAL, ProviderEntry};
 use crate::error::{problem, shell_word};
 use crate::git::Repository;
-use crate::places;
+use crate::model::Target;
+use crate::paths;
 use crate::state::State;
-use crate::state::slot::{self, Slot, Target};
+use crate::state::slot::{self, Slot};
 
 pub struct Scope {
     pub target: Target,
@@ -94,7 +95,7 @@ impl<'a> Resolver<'a> {
     /// `path` is as the user typed it, and empty for the current folder.
     pub fn path(&mut self, path: &Utf8Path) -> Result<Scope> {
         let real = self.here.join(path).canonicalize();
-        let real = places::utf8(
+        let real = paths::utf8(
             real.map_err(|error| problem(format!("{path}: {error}"), "name a file or folder that exists"))?,
         )?;
         let is_folder = real.is_dir();
@@ -107,7 +108,7 @@ impl<'a> Resolver<'a> {
         let (repository, target) = &self.answering[folder];
         let is_elsewhere = !real.starts_with(&target.project);
         let (searched, shown_as) = if is_elsewhere {
-            let in_main = places::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
+            let in_main = paths::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
             (in_main.clone(), in_main)
         } else {
             (real, path.into())

@@ -1,22 +1,26 @@
 //! What the tools do, and for which projects. The config is read anew for each call.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 use camino::{Utf8Path, Utf8PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::excerpt::Excerpt;
-use crate::config::Config;
+use crate::app::App;
 use crate::error::problem;
 use crate::git::Repository;
+use crate::model::Target;
+use crate::places::Places;
 use crate::provider::Loader;
 use crate::search::{self, Format, IgnoredFiles, Layout, Pattern, Resolver, Search};
-use crate::state::slot::{self, Target};
+use crate::state::slot;
 use crate::worker::Outcome;
 use crate::worker::follow::Following;
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::overview::Overview;
-use crate::{log, ui};
+use crate::{log, words};
 
 const DEFAULT_LINES: u16 = 100;
 const MAX_LINES: u16 = 1000;
@@ -71,12 +75,17 @@ pub struct SyncArguments {
 }
 
 pub struct Tools {
-    pub loader: Loader,
+    pub places: Places,
+    pub loader: Arc<Loader>,
     /// The folder that we were started in, if it is in a repository.
     pub home: Option<(Repository, Utf8PathBuf)>,
 }
 
 impl Tools {
+    fn app(&self) -> Result<App> {
+        App::load(&self.places, self.loader.clone())
+    }
+
     fn place(&self, project: Option<String>) -> Result<(Repository, Utf8PathBuf)> {
         let Some(project) = project.filter(|project| !project.is_empty()) else {
             return self
@@ -113,8 +122,9 @@ impl Tools {
             provider,
             project,
         } = arguments;
-        let (config, (_, dir)) = (Config::load()?, self.place(project)?);
-        let mut resolver = Resolver::new(&self.loader.state, &config, provider.as_deref(), &dir, glob.as_slice())?;
+        let (app, (_, dir)) = (self.app()?, self.place(project)?);
+        let config = &app.config;
+        let mut resolver = Resolver::new(&self.loader.state, config, provider.as_deref(), &dir, glob.as_slice())?;
         let scope = resolver.path(path.unwrap_or_default().as_ref())?;
         self.check_served(&scope.target.project)?;
         let max_lines = limit.unwrap_or(DEFAULT_LINES.into()).clamp(1, MAX_LINES.into());
@@ -133,7 +143,7 @@ impl Tools {
             ignored_files: IgnoredFiles::NeverRead,
         };
         let mut excerpt = Excerpt::new(max_lines as usize);
-        let outcome = search.run(&self.loader, &config, &[scope], &mut excerpt)?;
+        let outcome = search.run(&app, &[scope], &mut excerpt)?;
         let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
         let notes = config.absence.iter().map(ToString::to_string).chain(notes(outcome, excerpt.is_cut));
         Ok(notes.fold(found, |text, note| format!("{text}\n[{}]", log::clean(&note))))
@@ -144,26 +154,21 @@ impl Tools {
         let is_for_all = project.is_none() && self.home.is_none();
         let top = if is_for_all { "/".into() } else { self.place(project)?.0.top };
         let mut overview = Overview::of_queue(&self.loader.state)?;
-        overview.add_projects(&self.loader, &Config::load()?, |project| project.starts_with(&top))?;
+        overview.add_projects(&self.app()?, |project| project.starts_with(&top))?;
         Ok(serde_json::json!({"projects": overview.projects}).to_string())
     }
 
     pub fn sync(&self, SyncArguments { provider, project }: SyncArguments) -> Result<String> {
         self.loader.state.prepare()?;
-        let (config, (repository, dir)) = (Config::load()?, self.place(project)?);
+        let (app, (repository, dir)) = (self.app()?, self.place(project)?);
+        let config = &app.config;
         let targets = config.targets(provider.as_deref(), &repository, &dir)?;
         ensure!(!targets.is_empty(), "no provider claims {}", repository.top);
         targets.iter().try_for_each(|target| self.check_served(&target.project))?;
-        let outcomes = foreground::sync(
-            &self.loader,
-            &config,
-            &targets,
-            Following::for_flag(provider.as_deref()),
-            false,
-            Attempts::One,
-        )?;
+        let outcomes =
+            foreground::sync(&app, &targets, Following::for_flag(provider.as_deref()), false, Attempts::One)?;
         let line = |(target, outcome): (&Target, &Outcome)| {
-            let reason = foreground::setback(&self.loader, target, *outcome)?.map(|reason| format!(": {reason}"));
+            let reason = foreground::setback(&app, target, *outcome)?.map(|reason| format!(": {reason}"));
             let name = if *outcome == Outcome::Retrying { Outcome::Failed } else { *outcome }.name();
             Ok(format!("{}: {name}{}", target.provider, reason.unwrap_or_default()))
         };
@@ -182,7 +187,7 @@ fn notes(outcome: search::Outcome, is_cut: bool) -> Vec<String> {
     notes.extend((unshown_errors > 0).then(|| format!("{unshown_errors} more files could not be read")));
     if is_cut {
         let counts = [(matched_lines, "result"), (matched_files, "file")].into_iter().filter(|(count, _)| *count > 0);
-        let total = Vec::from_iter(counts.map(|(count, noun)| ui::count(count as usize, noun))).join(" in ");
+        let total = Vec::from_iter(counts.map(|(count, noun)| words::count(count as usize, noun))).join(" in ");
         notes.push(format!("The results were cut here, of {total}; narrow the search, or raise `limit`"));
     }
     notes

@@ -11,9 +11,10 @@ use twox_hash::XxHash3_64;
 
 use super::index_files::{BackendFile, DataFile, IndexFiles};
 use super::journal::{self, Acknowledgement, Journal};
-use super::slot::{Slot, Target};
+use super::slot::Slot;
 use super::{files, old_journal};
-use crate::checkout::{Change, Depth, Snapshot};
+use crate::checkout::{Depth, Snapshot};
+use crate::model::{Change, Target};
 
 /// Whatever makes indexes of the same files differ. Settings are kept as digests, since they may
 /// hold secrets.

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{self, Keyed};
 use super::lock::Lock;
-use super::slot::{self, Target};
-use super::{State, path_key};
+use super::{State, path_key, slot};
 use crate::git::Repository;
 use crate::git::worktrees::{self, Worktree};
-use crate::places;
+use crate::model::Target;
+use crate::paths;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Followed {
@@ -105,7 +105,7 @@ impl Followed {
 
     /// Whether git has stopped listing this linked worktree. If git cannot say, it has not.
     pub fn is_unlisted(&self) -> bool {
-        let is_missing_from = |listed: Vec<Worktree>| listed.iter().all(|other| places::real(&other.path) != self.top);
+        let is_missing_from = |listed: Vec<Worktree>| listed.iter().all(|other| paths::real(&other.path) != self.top);
         match Repository::at(&self.top) {
             Some(checkout) => !checkout.is_linked(),
             None => self.common_dir.is_dir() && worktrees::list(&self.common_dir).is_ok_and(is_missing_from),

@@ -18,7 +18,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::error::problem;
-use crate::places;
+use crate::model::Target;
+use crate::places::Places;
 
 /// Raised when an older program could misread what we store.
 const FORMAT: u32 = 1;
@@ -30,17 +31,9 @@ pub struct State {
 }
 
 impl State {
-    /// Creates the folder if need be.
-    pub fn open() -> Result<Self> {
-        let state = Self::locate()?;
-        state.prepare().map(|()| state)
-    }
-
-    /// For a caller that can do without the folder. Nothing in it may be used before `prepare`.
-    pub fn locate() -> Result<Self> {
-        let dir = places::state_dir()?;
-        let cache_dir = places::from_variable("CODEINDEX_SYNC_CACHE")?;
-        Ok(Self { cache_dir: cache_dir.unwrap_or_else(|| dir.join("cache")), dir })
+    /// Looks at nothing on the disk. Call `prepare` before using anything in the folder.
+    pub fn at(places: &Places) -> Self {
+        Self { dir: places.state_dir.clone(), cache_dir: places.cache_dir.clone() }
     }
 
     /// A state folder that is thrown away afterwards, with our compile cache.
@@ -108,4 +101,9 @@ pub fn key(label: &str, identity: &str) -> String {
 
 pub fn path_key(path: &Utf8Path) -> String {
     key(path.file_name().unwrap_or("root"), path.as_str())
+}
+
+/// Names the target's index folder, its lock and its job file.
+pub fn target_key(target: &Target) -> String {
+    format!("{}.{}", path_key(&target.project), key(&target.provider, &target.provider))
 }

@@ -7,25 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{self, Keyed};
 use super::whereabouts::Whereabouts;
-use super::{State, baseline, key, path_key};
+use super::{State, baseline, key};
 use crate::git::Repository;
-
-/// A project and a provider: the unit that is queued, locked and indexed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Target {
-    pub project: Utf8PathBuf,
-    pub provider: String,
-}
-
-impl Target {
-    pub fn new(project: &Utf8Path, provider: &str) -> Self {
-        Self { project: project.into(), provider: provider.into() }
-    }
-
-    pub fn key(&self) -> String {
-        format!("{}.{}", path_key(&self.project), key(&self.provider, &self.provider))
-    }
-}
+use crate::model::Target;
 
 /// The last success, small enough to read on every search.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -54,13 +38,13 @@ pub struct FailedRemoval {
 
 impl Keyed for FailedRemoval {
     fn key(&self) -> String {
-        self.target.key()
+        crate::state::target_key(&self.target)
     }
 }
 
 impl Keyed for Record {
     fn key(&self) -> String {
-        self.target.key()
+        crate::state::target_key(&self.target)
     }
 }
 
@@ -77,7 +61,7 @@ pub struct Slot {
 
 impl Slot {
     pub fn of(state: &State, target: &Target) -> Self {
-        let key = target.key();
+        let key = crate::state::target_key(target);
         Self { target: target.clone(), dir: state.indexes_dir().join(&key), lock_file: state.lock_file(&key) }
     }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
-use crate::places;
+use crate::paths;
 
 /// Where volumes appear, or one level below, under a user's name.
 const VOLUME_FOLDERS: [&str; 4] = ["/Volumes", "/mnt", "/media", "/run/media"];
@@ -40,6 +40,6 @@ pub fn is_deleted(project: &Utf8Path, last_seen: Option<Whereabouts>) -> bool {
         _ if !is_absent => false,
         Some(Whereabouts::OnItsOwnVolume) => false,
         Some(_) if last_seen == Whereabouts::of(project) => true,
-        _ => !VOLUME_FOLDERS.into_iter().any(holds_volumes) && places::has_entries(parent),
+        _ => !VOLUME_FOLDERS.into_iter().any(holds_volumes) && paths::has_entries(parent),
     }
 }

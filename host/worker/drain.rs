@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
@@ -11,13 +11,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, attempt, follow, removal};
+use crate::app::App;
 use crate::config::Config;
 use crate::git::{GitProcess, Repository};
-use crate::pace::Pace;
-use crate::provider::Loader;
-use crate::queue::{Job, Queue, legacy};
+use crate::model::Target;
+use crate::polling::PollInterval;
+use crate::queue::Job;
 use crate::state::lock::Lock;
-use crate::state::slot::{Slot, Target};
+use crate::state::slot::Slot;
 use crate::state::{State, files};
 use crate::{error, log};
 
@@ -54,9 +55,9 @@ pub fn worker(state: &State) -> Result<Option<Worker>> {
 }
 
 /// Tries a busy job again for up to `patience`. None if another drain has the queue.
-pub fn run(loader: &Loader, patience: Duration) -> Result<Option<Drained>> {
-    let state = &loader.state;
-    let mut drain = Drain { loader, patience, drained: Drained::default(), put_off: HashMap::new() };
+pub fn run(app: &App, patience: Duration) -> Result<Option<Drained>> {
+    let state = &app.state;
+    let mut drain = Drain { app, patience, drained: Drained::default(), put_off: HashMap::new() };
     let mut has_run = false;
     while let Some(lock) = Lock::take(&state.lock_file("drain"))? {
         has_run = true;
@@ -67,10 +68,10 @@ pub fn run(loader: &Loader, patience: Duration) -> Result<Option<Drained>> {
         drain.work();
         drop(lock);
         // A hook that saw the lock held counted on us, so look once more after letting go.
-        let (config, jobs) = drain.look()?;
+        let (app, jobs) = drain.look()?;
         if jobs.is_empty() {
             // Last, and without the lock, since a backend that hangs here must delay no job.
-            drain.drained.errors.extend(removal::drop_unlisted_worktrees(loader, &config, None)?);
+            drain.drained.errors.extend(removal::drop_unlisted_worktrees(&app, None)?);
             break;
         }
     }
@@ -78,7 +79,7 @@ pub fn run(loader: &Loader, patience: Duration) -> Result<Option<Drained>> {
 }
 
 struct Drain<'a> {
-    loader: &'a Loader,
+    app: &'a App,
     patience: Duration,
     drained: Drained,
     put_off: HashMap<Target, PutOff>,
@@ -96,43 +97,42 @@ struct PutOff {
 impl Drain<'_> {
     /// Ends when no job runs, and none is left that this drain could start.
     fn work(&mut self) {
-        let loader = self.loader;
         let (results, finished) = mpsc::channel();
         std::thread::scope(|scope| {
             let mut working: HashSet<String> = HashSet::new();
-            let (mut config, mut jobs) = (Arc::default(), Vec::new());
-            let (mut next_look, mut pace) = (Instant::now(), Pace::new());
+            let (mut app, mut jobs) = (self.app.clone(), Vec::new());
+            let (mut next_look, mut polling) = (Instant::now(), PollInterval::new());
             loop {
                 if jobs.is_empty() || Instant::now() >= next_look {
                     let began = Instant::now();
                     // A broken config may be mended while the running jobs go on. If it is not,
                     // the look after the last of them reports it.
-                    (config, jobs) = self.look().unwrap_or_default();
+                    (app, jobs) = self.look().unwrap_or((app, Vec::new()));
                     // Reading a long queue before each of its jobs would take quadratic time.
                     next_look = Instant::now() + began.elapsed() * 10;
                     if jobs.is_empty() && working.is_empty() {
                         return;
                     }
                 }
-                let mut pause = pace.pause();
+                let mut pause = polling.interval();
                 for job in std::mem::take(&mut jobs) {
-                    let wait = self.wait_for(&config, &job);
+                    let wait = self.wait_for(&app.config, &job);
                     let is_free = wait.is_zero() && !working.contains(&job.target.provider);
                     let is_settling = is_free && job.request.is_from_hook() && !has_settled(&job);
                     if is_settling {
-                        pace.note_activity();
+                        polling.note_activity();
                     }
-                    pause = pause.min(if wait.is_zero() { pace.pause() } else { wait });
+                    pause = pause.min(if wait.is_zero() { polling.interval() } else { wait });
                     let lock =
-                        (is_free && !is_settling).then(|| Lock::take(Slot::of(&loader.state, &job.target).lock_file()));
+                        (is_free && !is_settling).then(|| Lock::take(Slot::of(&app.state, &job.target).lock_file()));
                     match lock.transpose().map(Option::flatten) {
                         Ok(None) => jobs.push(job),
                         Err(failure) => self.note(job, Err(failure)),
                         Ok(Some(lock)) => {
                             working.insert(job.target.provider.clone());
-                            let (results, config) = (results.clone(), config.clone());
+                            let (results, app) = (results.clone(), app.clone());
                             scope.spawn(move || {
-                                let attempt = AssertUnwindSafe(|| attempt::run(loader, &config, &job.target, lock));
+                                let attempt = AssertUnwindSafe(|| attempt::run(&app, &job.target, lock));
                                 let result = catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow!("the job crashed")));
                                 drop(results.send((job, result)));
                             });
@@ -140,7 +140,7 @@ impl Drain<'_> {
                     }
                 }
                 if let Ok((job, result)) = finished.recv_timeout(pause) {
-                    pace.note_activity();
+                    polling.note_activity();
                     working.remove(&job.target.provider);
                     // What we read of this job while it ran is out of date.
                     jobs.retain(|other| other.target != job.target);
@@ -151,16 +151,16 @@ impl Drain<'_> {
     }
 
     /// The config as it is now, and every job that this drain will still run, running ones included.
-    fn look(&mut self) -> Result<(Arc<Config>, Vec<Job>)> {
-        let (state, config) = (&self.loader.state, Config::load()?);
-        legacy::adopt(state, &config)?;
-        let skipped = follow::absorb_wakeups(state, &config, None)?;
+    fn look(&mut self) -> Result<(App, Vec<Job>)> {
+        let app = self.app.reloaded()?;
+        app.adopt_old_jobs()?;
+        let skipped = follow::absorb_wakeups(&app.state, &app.config, None)?;
         self.count(Outcome::Skipped, skipped);
-        let mut jobs = Queue(state).jobs()?;
+        let mut jobs = app.queue().jobs()?;
         jobs.retain(|job| self.put_off(job).is_none_or(|put_off| put_off.next_try.is_some()));
         // A job that has taken a worker down with it may do so again, so the others go first.
         jobs.sort_by_key(|job| job.running.is_some());
-        Ok((config.into(), jobs))
+        Ok((app, jobs))
     }
 
     fn put_off(&self, job: &Job) -> Option<&PutOff> {
@@ -187,12 +187,10 @@ impl Drain<'_> {
             }
             Ok(None) => {}
             Ok(Some(outcome)) => {
-                match outcome {
-                    Outcome::Failed => drop(self.drained.parked.insert(job.target)),
-                    Outcome::Busy | Outcome::Retrying => {}
-                    Outcome::Indexed | Outcome::Unchanged | Outcome::Skipped => {
-                        drop(self.drained.parked.remove(&job.target))
-                    }
+                if outcome == Outcome::Failed {
+                    self.drained.parked.insert(job.target);
+                } else if outcome != Outcome::Retrying {
+                    self.drained.parked.remove(&job.target);
                 }
                 self.count(outcome, 1);
             }

@@ -10,10 +10,10 @@ use crate::config::{Config, ProviderEntry};
 use crate::git::files::{Listed, Listing};
 use crate::git::{Git, Repository};
 use crate::log;
+use crate::model::Target;
 use crate::queue::{Queue, wakeup};
-use crate::state::State;
 use crate::state::followed::Followed;
-use crate::state::slot::{self, Target};
+use crate::state::{State, slot};
 
 /// How far below `root` repositories are looked for.
 const ROOT_DEPTH: usize = 4;

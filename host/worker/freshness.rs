@@ -3,7 +3,8 @@
 use anyhow::Result;
 use camino::Utf8Path;
 
-use crate::checkout::{Change, Depth, Scan, Scanned};
+use crate::checkout::{Depth, Scan, Scanned};
+use crate::model::Change;
 use crate::provider::Provider;
 use crate::state::baseline::{self, Baseline, LastJob, Stored};
 use crate::state::slot::Slot;

@@ -11,8 +11,9 @@ use super::freshness::{self, Trust};
 use super::seed;
 use crate::checkout::{Depth, Scan, Scanned, Snapshot};
 use crate::log;
+use crate::model::Failure;
 use crate::provider::Provider;
-use crate::sandbox::{self, Call, CheckoutView, Failure, Files};
+use crate::sandbox::{self, Call, CheckoutView, Files};
 use crate::state::baseline::{self, Baseline, LastJob};
 use crate::state::lock::Lock;
 use crate::state::members;
@@ -103,9 +104,9 @@ pub fn run(provider: &Provider, order: &Order, scan: Scan, lock: &Arc<Lock>) -> 
         *files = Files::Ready(view.clone());
     }
     let summary = match provider.plugin.index(call) {
-        sandbox::Outcome::Done(summary) => summary,
-        sandbox::Outcome::Busy(reason) => return Ok(Indexing::Busy(reason)),
-        sandbox::Outcome::Failed(failure) => return Ok(Indexing::Failed(failure)),
+        sandbox::Indexed::Done(summary) => summary,
+        sandbox::Indexed::Busy(reason) => return Ok(Indexing::Busy(reason)),
+        sandbox::Indexed::Failed(failure) => return Ok(Indexing::Failed(failure)),
     };
     let mut unsettled = view.drifted();
     if provider.reads_unseen() {

@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::{drain, freshness};
-use crate::config::Config;
-use crate::provider::Loader;
-use crate::queue::{Queue, Request, legacy, wakeup};
+use crate::app::App;
+use crate::model::Target;
+use crate::queue::{Queue, Request, wakeup};
 use crate::state::lock::Lock;
-use crate::state::slot::{self, FailedRemoval, Slot, Target};
+use crate::state::slot::{self, FailedRemoval, Slot};
 use crate::state::{State, litter};
-use crate::{error, log};
+use crate::{compat, error, log};
 
 /// Shown to the second.
 #[derive(Clone, Copy)]
@@ -146,7 +146,7 @@ impl Overview {
                 ..summary
             });
         }
-        for old in legacy::jobs(state)? {
+        for old in compat::jobs::all(state)? {
             let summary = JobSummary::new(old.project, None, old.request, old.attempts);
             match old.failure {
                 Some((error, at)) => {
@@ -156,29 +156,24 @@ impl Overview {
                 None => overview.queue.push(summary),
             }
         }
-        let old_lock = legacy::lock_dir(state).metadata().and_then(|meta| meta.modified()).ok();
+        let old_lock = compat::worker_lock::taken_at(state);
         if let Some(worker) = drain::worker(state)? {
             overview.worker = Worker::Running { pid: worker.pid, since: Time(worker.since) };
         } else if let (Worker::Idle, Some(since)) = (&overview.worker, old_lock) {
             let since = Time(since.try_into()?);
-            overview.worker = legacy::lock_holder(state)
-                .map_or(Worker::StaleLock, |pid| Worker::Running { pid: pid.cast_unsigned(), since });
+            overview.worker =
+                compat::worker_lock::holder(state).map_or(Worker::StaleLock, |pid| Worker::Running { pid, since });
         }
         Ok(overview)
     }
 
     /// Compares each wanted project's indexes with its checkout.
-    pub fn add_projects(
-        &mut self,
-        loader: &Loader,
-        config: &Config,
-        is_wanted: impl Fn(&Utf8Path) -> bool,
-    ) -> Result<()> {
-        let state = &loader.state;
+    pub fn add_projects(&mut self, app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<()> {
+        let state = &app.state;
         let mut targets: BTreeSet<_> = slot::all_targets(state)?.into_iter().collect();
         targets.extend(self.queue.iter().chain(&self.parked).filter_map(JobSummary::target));
         for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
-            let Some(entry) = config.provider(&target.provider) else { continue };
+            let Some(entry) = app.config.provider(&target.provider) else { continue };
             let slot = Slot::of(state, &target);
             let failed_removal = slot.failed_removal()?;
             if target.project.is_dir() && !entry.claims(&target.project) && failed_removal.is_none() {
@@ -201,7 +196,7 @@ impl Overview {
             } else if !target.project.is_dir() {
                 (Freshness::Stale, Some("its folder is missing".into()))
             } else {
-                match loader.load(entry).and_then(|provider| freshness::staleness(&provider, &target.project)) {
+                match app.loader.load(entry).and_then(|provider| freshness::staleness(&provider, &target.project)) {
                     Ok(None) => (Freshness::Fresh, None),
                     Ok(reason) => (Freshness::Stale, reason),
                     Err(failure) => (Freshness::Failed, Some(log::clean(&error::with_remedy(&failure)))),

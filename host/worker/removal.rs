@@ -6,34 +6,35 @@ use std::time::Duration;
 use anyhow::Result;
 use camino::Utf8Path;
 
-use crate::config::{Config, ProviderEntry};
+use crate::app::App;
+use crate::config::ProviderEntry;
 use crate::git::Repository;
-use crate::provider::{Loader, Removal};
-use crate::queue::Queue;
+use crate::model::Target;
+use crate::provider::Removal;
 use crate::state::followed::Followed;
 use crate::state::lock::Lock;
-use crate::state::slot::{self, Slot, Target};
+use crate::state::slot::{self, Slot};
 use crate::{error, log};
 
 /// For a removal that the user did not ask for, and whose command waits for it.
 const UNASKED_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Removes the index and its jobs.
-pub fn drop_index(loader: &Loader, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
+pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
     let target = Target::new(project, &entry.name);
-    Queue(&loader.state).cancel(&target)?;
-    let removal = loader.load(entry).and_then(|provider| provider.remove(project));
+    app.queue().cancel(&target)?;
+    let removal = app.loader.load(entry).and_then(|provider| provider.remove(project));
     if let Err(failure) = &removal {
         // The removal's own failure is the one to report.
-        let _ = Slot::of(&loader.state, &target).store_failed_removal(log::clean(&error::with_remedy(failure)));
+        let _ = Slot::of(&app.state, &target).store_failed_removal(log::clean(&error::with_remedy(failure)));
     }
     removal
 }
 
 /// Drops the indexes of linked worktrees that git no longer lists: those of one repository, or
 /// of all. Returns what failed, which the next call tries again.
-pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config, only: Option<&Repository>) -> Result<Vec<String>> {
-    let state = &loader.state;
+pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<Vec<String>> {
+    let state = &app.state;
     let is_wanted = |worktree: &Followed| only.is_none_or(|repository| repository.common_dir == worktree.common_dir);
     let mut failures = Vec::new();
     for worktree in Followed::worktrees(state)?.into_iter().filter(is_wanted).filter(Followed::is_unlisted) {
@@ -43,20 +44,20 @@ pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config, only: Option<&R
             continue;
         }
         let mut targets = BTreeSet::from_iter(slot::all_targets(state)?);
-        targets.extend(config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
+        targets.extend(app.config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
         let went_with_it = |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();
         targets.retain(|Target { project, .. }| {
             *project == worktree.top || worktree.by_hand.contains(project) || went_with_it(project)
         });
         let must_wait = |target: &Target| {
-            Lock::is_held(Slot::of(state, target).lock_file()) || config.absence_of(&target.provider).is_some()
+            Lock::is_held(Slot::of(state, target).lock_file()) || app.config.absence_of(&target.provider).is_some()
         };
         if targets.iter().any(must_wait) {
             continue;
         }
         let failed_before = failures.len();
         for target in &targets {
-            failures.extend(drop_with_worktree(loader, config, target)?);
+            failures.extend(drop_with_worktree(app, target)?);
         }
         if failures.len() == failed_before {
             let folders = targets.iter().map(|target| &target.project).chain([&worktree.top]);
@@ -67,14 +68,14 @@ pub fn drop_unlisted_worktrees(loader: &Loader, config: &Config, only: Option<&R
 }
 
 /// Logs how it went, and returns that line if it failed.
-fn drop_with_worktree(loader: &Loader, config: &Config, target: &Target) -> Result<Option<String>> {
-    let slot = Slot::of(&loader.state, target);
-    let Some(entry) = config.provider(&target.provider).filter(|_| slot.exists()) else {
-        Queue(&loader.state).cancel(target)?;
+fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
+    let slot = Slot::of(&app.state, target);
+    let Some(entry) = app.config.provider(&target.provider).filter(|_| slot.exists()) else {
+        app.queue().cancel(target)?;
         return slot.delete().map(|()| None);
     };
     let deadline = entry.timeout().map_or(UNASKED_TIMEOUT, |timeout| timeout.min(UNASKED_TIMEOUT));
-    let removal = drop_index(loader, &entry.clone().with_timeout_ms(deadline.as_secs_f64() * 1000.0), &target.project);
+    let removal = drop_index(app, &entry.clone().with_timeout_ms(deadline.as_secs_f64() * 1000.0), &target.project);
     let ending = match &removal {
         // Its record stays, for `cleanup` to show.
         Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),

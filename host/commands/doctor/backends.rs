@@ -1,20 +1,20 @@
 //! Whether each provider can work. They are tried side by side, so one that hangs delays no other.
 
-use anyhow::Context as _;
+use anyhow::Context;
 
-use super::{Context, Finding, Here};
+use super::{Finding, Here};
+use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::error::shell_word;
 use crate::mcp::launch;
 use crate::sandbox::NoAnswer;
-use crate::state::State;
-use crate::state::slot;
+use crate::state::{State, slot};
 use crate::ui::Mark;
 
-pub fn check(context: &Context, here: Here) -> Vec<Finding> {
+pub fn check(app: &App, here: Here) -> Vec<Finding> {
     std::thread::scope(|scope| {
         let checks: Vec<_> =
-            context.config.providers.iter().map(|entry| scope.spawn(move || check_one(context, entry, here))).collect();
+            app.config.providers.iter().map(|entry| scope.spawn(move || check_one(app, entry, here))).collect();
         checks
             .into_iter()
             .flat_map(|check| check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -22,9 +22,9 @@ pub fn check(context: &Context, here: Here) -> Vec<Finding> {
     })
 }
 
-fn check_one(context: &Context, entry: &ProviderEntry, here: Here) -> Vec<Finding> {
+fn check_one(app: &App, entry: &ProviderEntry, here: Here) -> Vec<Finding> {
     let name = &entry.name;
-    let provider = match context.loader.load(entry).context(name.clone()) {
+    let provider = match app.loader.load(entry).context(name.clone()) {
         Ok(provider) => provider,
         Err(failure) => return vec![Finding::of_error(&failure)],
     };
@@ -37,11 +37,11 @@ fn check_one(context: &Context, entry: &ProviderEntry, here: Here) -> Vec<Findin
         Finding::with_remedy(Mark::Bad, format!("{name}: it may not {}", grant.action()), remedy)
     };
     let mut findings: Vec<_> = provider.withheld().into_iter().map(ungranted).collect();
-    findings.extend(launcher_fault(&context.state, entry));
+    findings.extend(launcher_fault(&app.state, entry));
     // Some servers can only be started, or asked, about a project.
-    let synced = slot::all_targets(&context.state).unwrap_or_default().into_iter();
+    let synced = slot::all_targets(&app.state).unwrap_or_default().into_iter();
     let synced = synced.filter(|target| target.provider == *name).map(|target| target.project);
-    let here = here.map(|(repository, dir)| context.config.project_for(entry, repository, dir));
+    let here = here.map(|(repository, dir)| app.config.project_for(entry, repository, dir));
     let project = here.into_iter().chain(synced).find(|project| project.is_dir() && entry.claims(project));
     if project.is_none() && launch::needs_project(entry) {
         findings.push(Finding::with_remedy(

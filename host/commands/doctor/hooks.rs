@@ -4,7 +4,8 @@ use anyhow::Result;
 use camino::Utf8Path;
 use rayon::prelude::*;
 
-use super::{Context, Finding, Here};
+use super::{Finding, Here};
+use crate::app::App;
 use crate::git::{Repository, Settings};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::per_ref;
@@ -12,7 +13,7 @@ use crate::state::followed::Followed;
 use crate::ui::Mark;
 use crate::worker::follow;
 
-pub fn check(Context { state, config, .. }: &Context, here: Here) -> Result<Vec<Finding>> {
+pub fn check(App { state, config, .. }: &App, here: Here) -> Result<Vec<Finding>> {
     let known = Followed::all(state)?;
     let is_in_use = !known.is_empty() || config.root().is_some();
     if let Some((repository, _)) = here {

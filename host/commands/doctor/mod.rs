@@ -7,11 +7,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::{Context, exit_code};
+use super::context::open_app;
+use super::exit_code;
+use crate::app::App;
 use crate::git::{self, Repository};
 use crate::scheduler::Scheduler;
 use crate::ui::{self, Mark};
-use crate::{error, places};
+use crate::{compat, error};
 
 /// Find out why something does not work
 #[derive(clap::Args)]
@@ -46,17 +48,17 @@ type Here<'a> = Option<&'a (Repository, Utf8PathBuf)>;
 
 pub fn run(_: Args) -> Result<ExitCode> {
     let here = Repository::around(".".as_ref()).ok();
-    let context = match Context::new() {
-        Ok(context) => context,
+    let app = match open_app() {
+        Ok(app) => app,
         Err(failure) => return Ok(exit_code(section("Configuration", Err(failure)))),
     };
     let healthy = [
-        section("Configuration", configuration(&context)),
-        section("Git hooks", hooks::check(&context, here.as_ref())),
+        section("Configuration", configuration(&app)),
+        section("Git hooks", hooks::check(&app, here.as_ref())),
         section("Scheduling", scheduling()),
-        section("Backends", Ok(backends::check(&context, here.as_ref()))),
-        section("Queue", work::queue(&context)),
-        section("Indexes", work::indexes(&context, here.as_ref())),
+        section("Backends", Ok(backends::check(&app, here.as_ref()))),
+        section("Queue", work::queue(&app)),
+        section("Indexes", work::indexes(&app, here.as_ref())),
     ];
     Ok(exit_code(!healthy.contains(&false)))
 }
@@ -73,8 +75,8 @@ fn section(title: &str, findings: Result<Vec<Finding>>) -> bool {
     findings.iter().all(|finding| finding.mark != Mark::Bad)
 }
 
-fn configuration(Context { config, .. }: &Context) -> Result<Vec<Finding>> {
-    let file = places::config_file()?;
+fn configuration(App { config, places, .. }: &App) -> Result<Vec<Finding>> {
+    let file = places.config_file.clone();
     let mut findings = vec![
         Finding::fine(if file.exists() {
             file.into()
@@ -111,8 +113,8 @@ fn scheduling() -> Result<Vec<Finding>> {
         )]);
     };
     Ok(vec![match Scheduler::NATIVE.check_active() {
-        _ if !unit.contains("--all") => {
-            Finding::with_remedy(Mark::Warning, "The timer is from 0.5, and only drains the queue", remedy)
+        _ if let Some(shortcoming) = compat::timer::shortcoming(&unit) => {
+            Finding::with_remedy(Mark::Warning, shortcoming, remedy)
         }
         Ok(()) => Finding::fine("The timer is running"),
         Err(failure) => Finding::with_remedy(Mark::Warning, format!("The timer is not running: {failure:#}"), remedy),

@@ -2,15 +2,17 @@
 
 use anyhow::Result;
 
-use super::{Context, Finding, Here};
+use super::{Finding, Here};
+use crate::app::App;
 use crate::error::shell_word;
 use crate::git::Repository;
-use crate::ui::{self, Mark};
+use crate::ui::Mark;
+use crate::words;
 use crate::worker::overview::{Freshness, IndexSummary, Overview, Worker};
 
-pub fn queue(context: &Context) -> Result<Vec<Finding>> {
-    let overview = Overview::of_queue(&context.state)?;
-    let waiting = ui::count(overview.queue.len(), "job");
+pub fn queue(app: &App) -> Result<Vec<Finding>> {
+    let overview = Overview::of_queue(&app.state)?;
+    let waiting = words::count(overview.queue.len(), "job");
     let mut findings = vec![match overview.worker {
         Worker::StaleLock => Finding::with_remedy(Mark::Bad, "0.5 left a stale lock", "run: codeindex-sync unlock"),
         Worker::Running { pid, .. } => Finding::fine(format!("{waiting}, and a worker is running (pid {pid})")),
@@ -33,12 +35,12 @@ pub fn queue(context: &Context) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-pub fn indexes(context: &Context, here: Here) -> Result<Vec<Finding>> {
-    let mut overview = Overview::of_queue(&context.state)?;
+pub fn indexes(app: &App, here: Here) -> Result<Vec<Finding>> {
+    let mut overview = Overview::of_queue(&app.state)?;
     let is_here = |project: &camino::Utf8Path| {
         here.is_none_or(|(repository, _)| project.starts_with(&repository.top) || project == repository.main().top)
     };
-    overview.add_projects(&context.loader, &context.config, is_here)?;
+    overview.add_projects(app, is_here)?;
     let finding = |IndexSummary { path, provider, state, commit, reason, awaits_removal, .. }: &IndexSummary| {
         let (name, reason) = (format!("{path} in {provider}"), reason.as_deref().unwrap_or_default());
         let sync = format!("run: codeindex-sync sync {}", shell_word(path));

@@ -4,11 +4,13 @@ use serde_json::json;
 
 use super::SettingArgs;
 use super::offer::{self, Offer};
-use crate::commands::Context;
-use crate::config::edit::Draft;
+use crate::app::App;
+use crate::commands::context::open_app;
+use crate::config::edit::ConfigEditor;
 use crate::config::{self, Config, ProviderEntry};
 use crate::error::problem;
-use crate::places;
+use crate::paths;
+use crate::places::Places;
 use crate::provider::installed::{self, Installed};
 use crate::state::State;
 use crate::ui::{self, Mark};
@@ -40,7 +42,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Context { state, config, loader } = &Context::new()?;
+    let app = open_app()?;
+    let App { places, state, config, loader, .. } = &app;
     let mut offer = Offer::fetch(loader, &args.source, args.sha256.as_deref())?;
     offer.record.name = args.name.unwrap_or(offer.record.name.clone());
     let name = &offer.record.name;
@@ -51,7 +54,7 @@ pub fn run(args: Args) -> Result<()> {
         "projects": Some(&args.projects).filter(|globs| !globs.is_empty()),
     }));
     // Tried before the question, but the file is not held open while the user thinks.
-    drop(draft_with(state, &entry, name)?);
+    drop(draft_with(places, state, &entry, name)?);
     offer::show(&offer.record, &offer.plugin);
     offer::show_grants(
         "It asks to:",
@@ -61,29 +64,34 @@ pub fn run(args: Args) -> Result<()> {
     ui::line(format!("It will see {}.", audience(config, &args.projects)?));
     offer::consent(args.yes)?;
 
-    let draft = draft_with(state, &entry, name)?;
+    let editor = draft_with(places, state, &entry, name)?;
     offer.install()?;
-    let file = draft.save().inspect_err(|_| drop(offer.record.delete(state)))?;
+    let file = editor.save().inspect_err(|_| drop(offer.record.delete(state)))?;
     ui::item(Mark::Good, format!("Added {name} to {file}; the next sync runs it"));
     Ok(())
 }
 
-fn draft_with(state: &State, entry: &serde_json::Value, name: &str) -> Result<Draft> {
-    let draft = Draft::open(state)?;
+fn draft_with<'a>(
+    places: &'a Places,
+    state: &State,
+    entry: &serde_json::Value,
+    name: &str,
+) -> Result<ConfigEditor<'a>> {
+    let editor = ConfigEditor::open(crate::app::config_file(places), state)?;
     if Installed::find(state, name)?.is_some() {
         return Err(problem(
             format!("a plugin named {name} is installed already"),
             format!("run `codeindex-sync plugin update {name}`, or choose another --name"),
         ));
     }
-    if draft.has_provider(&entry["name"]) {
+    if editor.has_provider(&entry["name"]) {
         return Err(problem(
             format!("a provider named {name} is configured already"),
             "remove that entry, or choose another --name",
         ));
     }
-    draft.add_provider(entry)?;
-    draft.check().map(|()| draft)
+    editor.add_provider(entry)?;
+    editor.check().map(|()| editor)
 }
 
 fn audience(config: &Config, globs: &[String]) -> Result<String> {
@@ -100,6 +108,6 @@ fn anchored(glob: &str) -> Result<String> {
     if !matches!(glob.split('/').next(), Some("." | "..")) {
         return Ok(glob.into());
     }
-    let here = globset::escape(places::absolute(".".as_ref())?.as_str());
-    Ok(places::lexical(&Utf8Path::new(&here).join(glob)).into())
+    let here = globset::escape(paths::absolute(".".as_ref())?.as_str());
+    Ok(paths::lexical(&Utf8Path::new(&here).join(glob)).into())
 }

@@ -1,9 +1,9 @@
 use anyhow::Result;
 
 use super::offer::{self, Offer};
-use crate::commands::context::open_state;
+use crate::commands::context::open_loader;
+use crate::provider::builtin;
 use crate::provider::installed::Installed;
-use crate::provider::{Loader, builtin};
 use crate::sandbox::Plugin;
 use crate::ui;
 
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let loader = Loader::new(&open_state()?);
+    let loader = open_loader()?;
     let name = &args.plugin;
     if builtin::find(name).is_some() || !name.contains(['/', '.']) {
         return print(&loader.record(name)?, &loader.plugin(name)?.0, args.json);

@@ -1,9 +1,9 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::commands::context::open_state;
+use crate::commands::context::open_loader;
+use crate::provider::builtin;
 use crate::provider::installed::Installed;
-use crate::provider::{Loader, builtin};
 use crate::ui;
 
 /// List the built-in and the installed plugins
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let loader = Loader::new(&open_state()?);
+    let loader = open_loader()?;
     let mut plugins = builtin::ALL.iter().map(|(name, _)| loader.record(name)).collect::<Result<Vec<_>>>()?;
     plugins.extend(Installed::all(&loader.state)?.iter().map(Installed::without_secrets));
     if args.json {

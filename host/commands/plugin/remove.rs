@@ -1,7 +1,8 @@
 use anyhow::Result;
 
-use crate::commands::Context;
-use crate::config::edit::Draft;
+use crate::app::App;
+use crate::commands::context::open_app;
+use crate::config::edit::ConfigEditor;
 use crate::provider::installed::Installed;
 use crate::state::slot;
 use crate::ui::{self, Mark};
@@ -14,19 +15,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let context = Context::new()?;
-    let Context { state, config, loader } = &context;
+    let app = open_app()?;
+    let App { places, state, config, loader, .. } = &app;
     let installed = Installed::named_or_blank(state, &args.name)?;
     let users: Vec<_> =
         config.providers.iter().filter(|entry| entry.plugin() == installed.name).map(|entry| &entry.name).collect();
     if !users.is_empty() {
-        let draft = Draft::open(state)?;
-        draft.remove_providers(|entry| entry["plugin"] == installed.name);
-        draft.save()?;
+        let editor = ConfigEditor::open(crate::app::config_file(places), state)?;
+        editor.remove_providers(|entry| entry["plugin"] == installed.name);
+        editor.save()?;
     }
     for name in users {
         slot::delete_all_of(state, name)?;
-        let queue = context.queue();
+        let queue = app.queue();
         let jobs = queue
             .jobs()?
             .into_iter()

@@ -7,14 +7,13 @@ use serde_json::{Value, json};
 
 use super::SettingArgs;
 use super::offer::Offer;
+use crate::commands::context::open_loader;
 use crate::commands::exit_code;
 use crate::kit::conformance::{self, Verdict};
-use crate::log::{self, Echo};
 use crate::provider::{Loader, Provider, installed};
 use crate::sandbox::Grant;
-use crate::state::State;
 use crate::ui::{self, Mark};
-use crate::{places, program};
+use crate::{log, paths, program, words};
 
 /// Check a component against the contract, without installing it
 #[derive(clap::Args)]
@@ -39,12 +38,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let loader = Loader::new(&State::open()?);
+    let loader = open_loader()?;
     let scratch = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
-    let dir = places::real(&places::utf8(scratch.path().into())?);
+    let dir = paths::real(&paths::utf8(scratch.path().into())?);
     let state = loader.state.scratch(dir.join("state"));
     log::init(state.log_file());
-    log::echo_to(Echo::Stdout);
+    log::echo_to(Some(ui::log_to_stdout));
     let offer = Offer::fetch(&loader, &args.file, None)?;
     let (name, needs) = (&offer.record.name, &offer.record.needs);
     installed::check_form(name)?;
@@ -59,7 +58,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for grant in needs.difference(&grants) {
         ui::item(Mark::Warning, format!("It asks to {}; allow that with --grant {grant}", grant.action()));
     }
-    let provider = Provider::new(&state, &serde_json::from_value(entry)?, offer.plugin.clone(), grants);
+    let provider = Provider::new(
+        &Loader::new(&state, loader.events.clone()),
+        &serde_json::from_value(entry)?,
+        offer.plugin.clone(),
+        grants,
+    );
     let mut failures = 0;
     conformance::run(&provider, &dir, |check, verdict| match verdict {
         Verdict::Passed => ui::item(Mark::Good, check),
@@ -72,14 +76,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     ui::heading(if failures == 0 {
         format!("{name} passes")
     } else {
-        format!("{name} fails {}", ui::count(failures, "check"))
+        format!("{name} fails {}", words::count(failures, "check"))
     });
     Ok(exit_code(failures == 0))
 }
 
 fn add_server(entry: &mut Value, command: &[String], dir: &Utf8Path) -> Result<()> {
     if let Some((program, args)) = command.split_first() {
-        (entry["command"], entry["args"]) = (places::program(program)?.into(), args.into());
+        (entry["command"], entry["args"]) = (paths::program(program)?.into(), args.into());
         return Ok(());
     }
     ui::item(Mark::Note, "No MCP server was given after --, so `codeindex-sync serve` stands in");

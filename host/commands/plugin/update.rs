@@ -3,7 +3,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::offer::{self, Offer};
-use crate::commands::Context;
+use crate::app::App;
+use crate::commands::context::open_app;
 use crate::provider::installed::Installed;
 use crate::ui::{self, Mark};
 
@@ -26,7 +27,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Context { state, config, loader } = &Context::new()?;
+    let app = open_app()?;
+    let App { state, config, loader, .. } = &app;
     let find = if args.source.is_some() { Installed::named_or_blank } else { Installed::named };
     let old = find(state, &args.name)?;
     let mut offer = Offer::fetch(loader, args.source.as_ref().unwrap_or(&old.source), args.sha256.as_deref())?;

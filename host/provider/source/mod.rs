@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 use url::Url;
 
 use crate::error::problem;
-use crate::places;
+use crate::paths;
 use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
 
 /// The same source, in words that hold from any folder.
 pub fn lasting(source: &str) -> Result<String> {
-    Ok(if source.contains("://") { source.into() } else { places::absolute(&places::expand(source))?.into() })
+    Ok(if source.contains("://") { source.into() } else { paths::absolute(&paths::expand(source))?.into() })
 }
 
 /// Without a password or a query, which may hold a token.
@@ -38,7 +38,7 @@ pub fn fetch(source: &str) -> Result<Vec<u8>> {
 
 fn read(path: &str) -> Result<Vec<u8>> {
     let remedy = "give a .wasm file, an https URL or oci://registry/name:tag";
-    let file = std::fs::File::open(places::expand(path))
+    let file = std::fs::File::open(paths::expand(path))
         .map_err(|error| problem(format!("cannot open {path}: {error}"), remedy))?;
     let mut bytes = Vec::new();
     if file.metadata()?.len() > MAX_COMPONENT_BYTES {

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-const BRISK: Duration = Duration::from_millis(50);
-const IDLE: Duration = Duration::from_secs(1);
+const SHORTEST: Duration = Duration::from_millis(50);
+const LONGEST: Duration = Duration::from_secs(1);
 
-pub struct Pace {
+pub struct PollInterval {
     last_activity: Instant,
 }
 
-impl Pace {
+impl PollInterval {
     pub fn new() -> Self {
         Self { last_activity: Instant::now() }
     }
@@ -18,7 +18,7 @@ impl Pace {
         self.last_activity = Instant::now();
     }
 
-    pub fn pause(&self) -> Duration {
-        (self.last_activity.elapsed() / 4).clamp(BRISK, IDLE)
+    pub fn interval(&self) -> Duration {
+        (self.last_activity.elapsed() / 4).clamp(SHORTEST, LONGEST)
     }
 }

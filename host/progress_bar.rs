@@ -1,10 +1,13 @@
 //! A progress bar on stderr for each long call, when that is a terminal.
 
 use std::io::IsTerminal;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::events::ProgressSink;
+use crate::log;
 
 /// Quicker work would only make the bar flicker.
 const SHOW_AFTER: Duration = Duration::from_millis(300);
@@ -20,34 +23,22 @@ pub fn suspend<T>(print: impl FnOnce() -> T) -> T {
     }
 }
 
-/// The bar goes away with the last clone.
-#[derive(Clone)]
-pub struct Progress(Arc<Bar>);
-
-struct Bar {
+/// It goes away when it is dropped.
+pub struct Bar {
     label: String,
     /// None when there is no terminal to show it on.
     show_at: Option<Instant>,
     shown: OnceLock<ProgressBar>,
 }
 
-impl Progress {
-    pub fn new(label: &str) -> Self {
-        Self(Arc::new(Bar {
-            label: super::one_line(label),
-            show_at: std::io::stderr().is_terminal().then(|| Instant::now() + SHOW_AFTER),
-            shown: OnceLock::new(),
-        }))
-    }
-
-    /// Shows that the work goes on, even if it reports nothing.
-    pub fn tick(&self) {
+impl ProgressSink for Bar {
+    fn tick(&self) {
         if let Some(bar) = self.bar() {
             bar.tick();
         }
     }
 
-    pub fn report(&self, done: f64, total: Option<f64>, message: &str) {
+    fn report(&self, done: f64, total: Option<f64>, message: &str) {
         let Some(bar) = self.bar() else { return };
         if let Some(total) = total.filter(|total| *total > 0.0) {
             if bar.length().is_none() {
@@ -56,16 +47,24 @@ impl Progress {
             }
             bar.set_position((done / total * STEPS) as u64);
         }
-        bar.set_message(super::clean(message));
+        bar.set_message(log::clean(message));
+    }
+}
+
+impl Bar {
+    pub fn new(label: &str) -> Self {
+        let show_at = std::io::stderr().is_terminal().then(|| Instant::now() + SHOW_AFTER);
+        Self { label: log::one_line(label), show_at, shown: OnceLock::new() }
     }
 
+    /// None until it is time to show it.
     fn bar(&self) -> Option<&ProgressBar> {
-        self.0.show_at.filter(|at| *at <= Instant::now())?;
-        Some(self.0.shown.get_or_init(|| {
+        self.show_at.filter(|at| *at <= Instant::now())?;
+        Some(self.shown.get_or_init(|| {
             let bar = ProgressBar::no_length()
                 .with_style(style("{prefix} {spinner} {elapsed} {wide_msg}"))
                 .with_finish(ProgressFinish::AndClear);
-            BARS.get_or_init(MultiProgress::new).add(bar).with_prefix(self.0.label.clone())
+            BARS.get_or_init(MultiProgress::new).add(bar).with_prefix(self.label.clone())
         }))
     }
 }

@@ -1,0 +1,86 @@
+//! What an operation works with: the user's folders, their config, and the plugins.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::clock::Clock;
+use crate::config::{Config, ConfigFile};
+use crate::events::Events;
+use crate::places::Places;
+use crate::provider::Loader;
+use crate::queue::Queue;
+use crate::state::State;
+use crate::{compat, log};
+
+/// It holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
+/// gets a newer one from `reloaded` or `load`. Clones share the loaded plugins.
+#[derive(Clone)]
+pub struct App {
+    pub places: Places,
+    pub state: State,
+    pub config: Arc<Config>,
+    pub loader: Arc<Loader>,
+    pub events: Arc<dyn Events>,
+    pub clock: Clock,
+}
+
+impl App {
+    /// Creates the state folder if need be, and reads the config.
+    pub fn open(places: &Places, events: Arc<dyn Events>) -> Result<Self> {
+        let app = Self::load(places, Loader::new(&open_state(places)?, events).into())?;
+        app.adopt_old_jobs().map(|()| app)
+    }
+
+    /// Only reads the config, so the loader's state folder need not be usable.
+    pub fn load(places: &Places, loader: Arc<Loader>) -> Result<Self> {
+        Ok(Self {
+            config: load_config(places)?.into(),
+            places: places.clone(),
+            state: loader.state.clone(),
+            events: loader.events.clone(),
+            clock: Clock::System,
+            loader,
+        })
+    }
+
+    /// The same, with the config as it is now.
+    pub fn reloaded(&self) -> Result<Self> {
+        Ok(Self { config: load_config(&self.places)?.into(), ..self.clone() })
+    }
+
+    /// Like `reloaded`, for work that should go on with the old config while the file is broken.
+    pub fn reloaded_if_valid(&self) -> Self {
+        self.reloaded().unwrap_or_else(|_| self.clone())
+    }
+
+    pub fn queue(&self) -> Queue<'_> {
+        Queue(&self.state)
+    }
+
+    pub fn adopt_old_jobs(&self) -> Result<()> {
+        compat::jobs::adopt(&self.state, &self.config)
+    }
+}
+
+/// Creates the state folder if need be, and sends the log there. Operations that must work
+/// whatever is in the config start from this, and not from an `App`.
+pub fn open_state(places: &Places) -> Result<State> {
+    let state = State::at(places);
+    state.prepare()?;
+    log::init(state.log_file());
+    Ok(state)
+}
+
+pub fn config_file(places: &Places) -> ConfigFile<'_> {
+    ConfigFile { places, ignores_wrong_type: compat::config::ignores_wrong_type }
+}
+
+/// Also tells the log its size limit, and the secrets to hide.
+pub fn load_config(places: &Places) -> Result<Config> {
+    let mut config = config_file(places).load()?;
+    config.providers.iter_mut().for_each(compat::config::upgrade);
+    log::set_max_bytes(config.log_max_bytes as u64);
+    log::hide_secrets(config.providers.iter().flat_map(|provider| provider.environment()));
+    Ok(config)
+}

@@ -1,0 +1,54 @@
+//! Resolving and tidying paths.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::error::problem;
+
+/// Whether this is a readable folder with anything in it.
+pub fn has_entries(folder: impl AsRef<Path>) -> bool {
+    folder.as_ref().read_dir().is_ok_and(|mut entries| entries.next().is_some())
+}
+
+pub fn home() -> Result<Utf8PathBuf> {
+    utf8(std::env::home_dir().ok_or_else(|| problem("there is no home folder", "set HOME"))?)
+}
+
+/// Expands a leading `~`.
+pub fn expand(path: &str) -> Utf8PathBuf {
+    shellexpand::tilde(path).into_owned().into()
+}
+
+pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
+    utf8(std::path::absolute(path).with_context(|| format!("cannot resolve \"{path}\""))?)
+}
+
+/// A command typed in a shell, as it must be named from the empty folder that servers start in.
+pub fn program(command: &str) -> Result<String> {
+    Ok(if command.contains('/') { absolute(&expand(command))?.into() } else { command.into() })
+}
+
+/// The path with its symlinks resolved or, if it does not exist, just tidied.
+pub fn real(path: &Utf8Path) -> Utf8PathBuf {
+    path.canonicalize_utf8().unwrap_or_else(|_| lexical(path))
+}
+
+/// Drops `.`, `..` and a trailing slash, without looking at the disk.
+pub fn lexical(path: &Utf8Path) -> Utf8PathBuf {
+    let mut clean = Utf8PathBuf::new();
+    for part in path.components() {
+        match part {
+            camino::Utf8Component::CurDir => {}
+            camino::Utf8Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
+            _ => clean.push(part),
+        }
+    }
+    clean
+}
+
+pub fn utf8(path: std::path::PathBuf) -> Result<Utf8PathBuf> {
+    Utf8PathBuf::from_path_buf(path)
+        .map_err(|path| problem(format!("the path {} is not valid UTF-8", path.display()), "rename that folder"))
+}

@@ -7,10 +7,12 @@ use anyhow::Result;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigFile};
 use crate::events::Events;
+use crate::model::Target;
 use crate::places::Places;
 use crate::provider::Loader;
 use crate::queue::Queue;
 use crate::state::State;
+use crate::track::Slot;
 use crate::{compat, log};
 
 /// It holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
@@ -55,11 +57,15 @@ impl App {
     }
 
     pub fn queue(&self) -> Queue<'_> {
-        Queue(&self.state)
+        Queue::new(&self.state, &self.clock)
+    }
+
+    pub fn slot(&self, target: &Target) -> Slot {
+        Slot::of(&self.state, target)
     }
 
     pub fn adopt_old_jobs(&self) -> Result<()> {
-        compat::jobs::adopt(&self.state, &self.config)
+        compat::jobs::adopt(&self.state, &self.config, self.queue())
     }
 }
 

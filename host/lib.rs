@@ -1,6 +1,7 @@
 //! codeindex-sync keeps code indexes in step with git. `docs/architecture.md` explains the design.
 
 mod app;
+mod built_in;
 mod checkout;
 mod checksum;
 mod cli;
@@ -29,6 +30,7 @@ mod scheduler;
 mod search;
 mod serve;
 mod state;
+mod track;
 mod ui;
 mod words;
 mod worker;

@@ -8,7 +8,6 @@ use super::remove;
 use crate::error::problem;
 use crate::model::Target;
 use crate::sandbox::NoAnswer;
-use crate::state::slot::Slot;
 use crate::ui::{self, Mark};
 
 /// Write the marker file by which a provider claims a repository
@@ -69,7 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     // The marker may name another index than the one we last synced.
-    Slot::of(&app.state, &Target::new(&top, name)).forget_snapshot()?;
+    app.slot(&Target::new(&top, name)).lock()?.forget_baseline()?;
     let created =
         std::fs::create_dir_all(file.parent().unwrap_or(&top)).and_then(|()| std::fs::File::create_new(&file));
     created.and_then(|mut marker| marker.write_all(text.as_bytes())).with_context(|| format!("cannot write {file}"))?;

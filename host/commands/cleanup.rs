@@ -11,10 +11,10 @@ use crate::mcp::launch;
 use crate::model::Target;
 use crate::provider::Removal;
 use crate::sandbox::NoAnswer;
-use crate::state::followed::Followed;
-use crate::state::slot::{self, Slot};
-use crate::state::{litter, whereabouts};
+use crate::state::leftovers;
+use crate::track::{inventory, location};
 use crate::ui::{self, Mark};
+use crate::worker::followed::FollowRecord;
 use crate::worker::removal;
 
 /// Find the indexes of deleted projects, and those whose removal failed
@@ -27,7 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let mut targets: BTreeSet<_> = slot::all_targets(&app.state)?.into_iter().collect();
+    let mut targets: BTreeSet<_> = inventory::all_targets(&app.state)?.into_iter().collect();
     let mut has_failed = false;
     for entry in &app.config.providers {
         let name = &entry.name;
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     if args.apply {
-        litter::sweep(&app.state)?;
+        leftovers::sweep(&app.state)?;
     }
     if found == 0 && !has_failed {
         ui::item(Mark::Good, "No index belongs to a deleted project");
@@ -68,14 +68,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Says so if a missing project is spared.
 fn reason_to_remove(app: &App, target: &Target) -> Result<Option<&'static str>> {
     let Target { project, provider } = target;
-    let slot = Slot::of(&app.state, target);
+    let slot = app.slot(target);
     if slot.failed_removal()?.is_some() {
         return Ok(Some("could not be removed before"));
     }
     if !project.is_absolute() || project.exists() {
         return Ok(None);
     }
-    if whereabouts::is_deleted(project, slot.record()?.and_then(|record| record.whereabouts)) {
+    if location::is_deleted(project, slot.record()?.and_then(|record| record.location)) {
         return Ok(Some("is gone"));
     }
     ui::item(Mark::Note, format!("{provider}: keeping {project}, whose volume may just not be mounted"));
@@ -101,5 +101,5 @@ fn remove(app: &App, target: &Target) -> Result<()> {
         },
         None => remove::drop_unconfigured(app, target)?,
     }
-    if target.project.exists() { Ok(()) } else { Followed::forget(&app.state, &target.project) }
+    if target.project.exists() { Ok(()) } else { FollowRecord::forget(&app.state, &target.project) }
 }

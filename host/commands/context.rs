@@ -13,7 +13,7 @@ use crate::places::Places;
 use crate::provider::Loader;
 use crate::state::State;
 use crate::ui::{self, Mark};
-use crate::worker::follow;
+use crate::worker::discovery;
 
 pub fn open_app() -> Result<App> {
     App::open(&Places::from_environment()?, Arc::new(ui::Terminal)).inspect(|app| warn_if_absent(&app.config))
@@ -24,7 +24,7 @@ pub fn load_config() -> Result<Config> {
 }
 
 pub fn warn_if_absent(config: &Config) {
-    config.absence.iter().for_each(|absence| ui::aside(Mark::Warning, absence.to_string()));
+    config.missing_file.iter().for_each(|absence| ui::aside(Mark::Warning, absence.to_string()));
 }
 
 pub fn open_state() -> Result<State> {
@@ -42,7 +42,7 @@ pub fn loader_without_state(places: &Places) -> Arc<Loader> {
 
 /// The checkouts that we have heard of, and the repository around the current folder, even if it is bare.
 pub fn known_repositories(app: &App) -> Result<Vec<Repository>> {
-    let mut known = follow::known(&app.state, &app.config)?;
+    let mut known = discovery::known(&app.state, &app.config)?;
     let here = Repository::around(".".as_ref()).ok().map(|(repository, _)| repository).or_else(Repository::bare_here);
     known.extend(here.filter(|here| known.iter().all(|other| other.top != here.top)));
     Ok(known)

@@ -33,7 +33,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let places = Places::from_environment()?;
     let drained = App::load(&places, Loader::new(&state, Arc::new(ui::Terminal)).into())
         .and_then(|app| {
-            app.config.absence.iter().for_each(|absence| log::event("error", absence.to_string()));
+            app.config.missing_file.iter().for_each(|absence| log::event("error", absence.to_string()));
             drain::run(&app, patience)
         })
         .inspect_err(|error| {

@@ -13,7 +13,7 @@ use crate::hooks::{declared, per_ref};
 use crate::mcp::launch;
 use crate::paths;
 use crate::ui::{self, Mark};
-use crate::worker::follow;
+use crate::worker::discovery;
 
 /// Make git wake us in every repository
 #[derive(clap::Args)]
@@ -96,7 +96,7 @@ pub fn save_path(app: &App) -> Result<()> {
 fn print_coverage(App { state, config, .. }: &App) -> Result<()> {
     let under_root = config.root().map(|root| format!(", and every repository under {root}")).unwrap_or_default();
     ui::item(Mark::Note, format!("Hooks follow each project that you sync or search by hand{under_root}:"));
-    let repositories = follow::all(state, config)?;
+    let repositories = discovery::followed(state, config)?;
     if repositories.is_empty() {
         ui::line("  none yet; run `codeindex-sync sync` in a repository");
     }

@@ -7,7 +7,7 @@ use super::exit_code;
 use crate::log;
 use crate::ui::{self, Mark};
 use crate::worker::foreground::{self, Attempts};
-use crate::worker::{Outcome, follow};
+use crate::worker::{Outcome, intake};
 
 /// Run the oldest queued job whose backend is not busy
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     let app = open_app()?;
     log::echo_to(Some(ui::log_to_stdout));
-    follow::absorb_wakeups(&app.state, &app.config, None)?;
+    intake::enqueue_wakeups(&app, None)?;
     let jobs = app.queue().jobs()?;
     if jobs.is_empty() {
         ui::item(Mark::Note, "The queue is empty");

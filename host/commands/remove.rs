@@ -12,7 +12,7 @@ use crate::error::{problem, shell_word};
 use crate::model::Target;
 use crate::paths;
 use crate::provider::Removal;
-use crate::state::slot::{self, Slot};
+use crate::track::{Slot, inventory};
 use crate::ui::{self, Mark};
 use crate::worker::follow::{self, Following};
 use crate::worker::removal;
@@ -54,13 +54,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let removal = removal::drop_index(&app, entry, &project);
             // Only naming the project lets the user dismiss an index that we can never remove.
             if let Ok(Removal::Impossible) = removal {
-                Slot::of(state, &target).delete()?;
+                Slot::of(state, &target).lock()?.delete()?;
             }
             outcomes.push(report(entry, &project, removal).inspect_err(ui::fatal).is_ok());
         }
     }
     let top = place.as_ref().map_or(&path, |(repository, _)| &repository.top);
-    for target in slot::all_targets(state)? {
+    for target in inventory::all_targets(state)? {
         if target.project == *top && args.provider.is_none() && config.provider(&target.provider).is_none() {
             drop_unconfigured(&app, &target)?;
             outcomes.push(true);
@@ -106,8 +106,7 @@ pub fn report(entry: &ProviderEntry, project: &Utf8Path, removal: Result<Removal
 
 /// Without its entry there is no backend to tell, only our own files.
 pub fn drop_unconfigured(app: &App, target: &Target) -> Result<()> {
-    app.queue().cancel(target)?;
-    Slot::of(&app.state, target).delete()?;
+    removal::drop_own_records(app, target)?;
     ui::item(
         Mark::Good,
         format!("{}: no longer configured; deleted what we kept for {}", target.provider, target.project),

@@ -8,7 +8,7 @@ use crate::app::App;
 use crate::error::problem;
 use crate::paths;
 use crate::places::Places;
-use crate::search::{Format, IgnoredFiles, Layout, Pattern, Resolver, Scope, Search};
+use crate::search::{Currency, Format, IgnoredFiles, Layout, Pattern, Resolver, Scope, Search};
 use crate::ui::{self, Mark};
 
 /// Search the code, as ripgrep would but through an index
@@ -111,7 +111,13 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     let max_hits = args.max_count.map(|count| count.try_into().unwrap_or(u32::MAX));
     let (pattern, format, cached) = (args.pattern(), args.format(), args.cached);
-    let search = Search { pattern, format, max_hits, cached, ignored_files: IgnoredFiles::ReadIfNamed };
+    let search = Search {
+        pattern,
+        format,
+        max_hits,
+        currency: if cached { Currency::Cached } else { Currency::Fresh },
+        ignored_files: IgnoredFiles::ReadIfNamed,
+    };
     let places = Places::from_environment()?;
     let app = App::load(&places, super::context::loader_without_state(&places))?;
     super::context::warn_if_absent(&app.config);

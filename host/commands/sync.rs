@@ -7,12 +7,12 @@ use super::context::{RepoArg, open_app};
 use super::exit_code;
 use crate::app::App;
 use crate::log;
-use crate::queue::Request;
-use crate::state::litter;
+use crate::model::Trigger;
+use crate::state::leftovers;
 use crate::ui::{self, Mark};
 use crate::worker::follow::{self, Following};
 use crate::worker::foreground::{self, Attempts};
-use crate::worker::{Outcome, drain, removal};
+use crate::worker::{Outcome, discovery, drain, intake, removal};
 
 /// Bring a repository's indexes up to date, and follow it from now on
 #[derive(clap::Args)]
@@ -48,9 +48,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
             format!("{} — unclaimed: no provider claims it; see `codeindex-sync claim`", repository.main().top),
         );
     }
-    follow::absorb_wakeups(state, config, Some(&repository.top))?;
-    let outcomes =
-        foreground::sync(&app, &targets, Following::for_flag(args.provider.as_deref()), args.full, Attempts::All)?;
+    intake::enqueue_wakeups(&app, Some(&repository.top))?;
+    targets
+        .iter()
+        .try_for_each(|target| follow::start(state, target, Following::for_flag(args.provider.as_deref())))?;
+    let outcomes = foreground::sync(&app, &targets, args.full.into(), Attempts::All)?;
     let not_removed = removal::drop_unlisted_worktrees(&app, Some(&repository))?;
     Ok(exit_code(!outcomes.contains(&Outcome::Failed) && not_removed.is_empty()))
 }
@@ -58,17 +60,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn all(app: &App, args: &Args) -> Result<ExitCode> {
     let App { state, config, loader: _, .. } = app;
     let chosen = config.selected(args.provider.as_deref())?;
-    for repository in follow::all(state, config)? {
+    for repository in discovery::followed(state, config)? {
         let targets = follow::targets(state, config, &repository)?;
         for target in targets.iter().filter(|target| chosen.iter().any(|entry| entry.name == target.provider)) {
-            app.queue().enqueue(target, if args.full { Request::manual(true) } else { Request::routine(false) })?;
+            app.queue().request(target, if args.full { Trigger::User } else { Trigger::Timer }, args.full.into())?;
         }
     }
     if args.provider.is_none() {
-        litter::delete_damaged(state)?;
+        leftovers::delete_damaged(state)?;
     }
     let drained = drain::run(app, Duration::ZERO)?;
-    litter::sweep(state)?;
+    leftovers::sweep(state)?;
     let Some(drained) = drained else {
         ui::item(Mark::Note, "Queued; a drain is already running and will do the work");
         return Ok(ExitCode::SUCCESS);

@@ -10,13 +10,13 @@ use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::{problem, shell_word};
 use crate::git::Git;
-use crate::model::Target;
+use crate::model::{Extent, Target};
 use crate::provider::Verifier;
 use crate::sandbox::{Findings, NoAnswer, Repair, Repaired, Report};
-use crate::state::slot;
+use crate::track::inventory;
 use crate::ui::{self, Mark};
-use crate::words;
 use crate::worker::foreground;
+use crate::{compat, words};
 
 const SHOWN_PATHS: usize = 20;
 
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let project = project.as_deref();
         let found = match (verifier.check(project), project) {
             (Err(NoAnswer::Damaged(_)), Some(project)) if args.repair => {
-                foreground::reindex(&app, &Target::new(project, &entry.name), None)?;
+                foreground::sync_or_fail(&app, &Target::new(project, &entry.name), Extent::Everything)?;
                 verifier.check(Some(project))
             }
             (Err(damage @ NoAnswer::Damaged(_)), Some(project)) => {
@@ -71,11 +71,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
         findings.endpoint = found.endpoint;
     }
     if let Some(project) = named.as_deref().filter(|_| args.repair) {
-        findings.repair = verifier.repair(project, &findings.reports)?;
+        let slot = app
+            .slot(&Target::new(project, &entry.name))
+            .try_lock()?
+            .filter(|_| compat::worker_lock::holder(&app.state).is_none());
+        findings.repair = verifier.repair(
+            &slot.ok_or_else(|| problem("a worker holds the lock on this index", "try again when it is done"))?,
+            &findings.reports,
+        )?;
         if findings.repair.is_none() {
             let wrong = findings.reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned));
             let removed: Vec<_> = wrong.cloned().collect();
-            foreground::reindex(&app, &Target::new(project, &entry.name), Some(removed.clone()))?;
+            app.slot(&Target::new(project, &entry.name)).lock()?.mark_dirty(removed.clone())?;
+            foreground::sync_or_fail(&app, &Target::new(project, &entry.name), Extent::Changes)?;
             let remaining = findings.reports.iter().map(|report| report.claimed).sum();
             findings.repair = Some(Repair::Done(Repaired { removed, remaining, collided: false }));
         }
@@ -94,7 +102,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ));
     }
     let is_synced = |target: &Target| target.provider == entry.name && target.project.is_dir();
-    if findings.reports.is_empty() && slot::all_targets(&loader.state)?.iter().any(is_synced) {
+    if findings.reports.is_empty() && inventory::all_targets(&loader.state)?.iter().any(is_synced) {
         return Err(problem(
             format!("{} has synced projects, but {} has no index of them to verify", entry.name, findings.endpoint),
             "check that this is where it keeps them; `codeindex-sync sync --full` rebuilds one",

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::worker_lock;
 use crate::config::Config;
 use crate::git::Repository;
-use crate::model::Target;
-use crate::queue::{Job, MANUAL, Parked, Queue, Request};
+use crate::model::{Extent, Target, Trigger};
+use crate::queue::{Job, Parked, Queue, Request};
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 use crate::{log, paths};
@@ -38,7 +38,11 @@ fn parse(text: &str, file: Utf8PathBuf, is_parked: bool) -> Option<OldJob> {
     let time = |key| value(key).and_then(|time| time.parse().ok()).unwrap_or_else(Timestamp::now);
     Some(OldJob {
         project: value("repo_path").filter(|path| !path.is_empty())?.into(),
-        request: Request::new(value("hook").unwrap_or(MANUAL), value("full") == Some("1"), time("enqueued_at")),
+        request: Request::new(
+            value("hook").map(Trigger::from_name).unwrap_or_default(),
+            Extent::from(value("full") == Some("1")),
+            time("enqueued_at"),
+        ),
         attempts: value("attempts").and_then(|count| count.parse::<u16>().ok()).unwrap_or(0).into(),
         failure: is_parked.then(|| (log::clean(value("last_error").unwrap_or("unknown error")), time("failed_at"))),
         file,
@@ -46,12 +50,11 @@ fn parse(text: &str, file: Utf8PathBuf, is_parked: bool) -> Option<OldJob> {
 }
 
 /// Moves 0.5's jobs into our queue, unless its drain is still working on them.
-pub fn adopt(state: &State, config: &Config) -> Result<()> {
+pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
     if all(state)?.is_empty() || worker_lock::holder(state).is_some() {
         return Ok(());
     }
     let _lock = Lock::wait(&state.lock_file("legacy"))?;
-    let queue = Queue(state);
     for old in all(state)? {
         let project = paths::real(&old.project);
         let repository = Repository::find(&project).filter(|_| project.is_dir());

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Config, LOCAL, ProviderEntry, default_root, parse};
+use super::{Config, DEFAULT_PROVIDER, ProviderEntry, default_root, parse};
+use crate::built_in;
 use crate::places::Places;
 
 #[derive(Clone, Copy)]
@@ -30,9 +31,10 @@ impl ConfigFile<'_> {
             config.root = Some(default_root()?.into());
         }
         // The built-in search stays until another provider takes its place, its name or its plugin.
-        let leaves_room = |entry: &ProviderEntry| entry.alongside && entry.name != LOCAL && !entry.is_local();
+        let leaves_room =
+            |entry: &ProviderEntry| entry.alongside && entry.name != DEFAULT_PROVIDER && !entry.is_exact_search();
         if config.providers.iter().all(leaves_room) {
-            config.providers.insert(0, ProviderEntry::of_plugin(LOCAL, LOCAL));
+            config.providers.insert(0, ProviderEntry::of_plugin(DEFAULT_PROVIDER, built_in::EXACT_SEARCH.name));
         }
         Ok(config)
     }

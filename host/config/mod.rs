@@ -22,7 +22,8 @@ use crate::{log, paths};
 pub use file::ConfigFile;
 pub use provider::{LogLevel, MCP_REVISIONS, ProviderEntry};
 
-pub const LOCAL: &str = "local";
+/// The name of the provider that exists without any config.
+pub const DEFAULT_PROVIDER: &str = "local";
 
 /// The configuration of codeindex-sync.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -47,9 +48,9 @@ pub struct Config {
     /// What was ignored in the file, for `doctor`.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
-    /// The user seems to mean a config, and none is in force. Every command says so.
+    /// Set if the config file is empty, or a variable names one that is missing. Every command warns of it.
     #[serde(skip)]
-    pub absence: Option<Warning>,
+    pub missing_file: Option<Warning>,
 }
 
 #[derive(Clone)]
@@ -77,7 +78,7 @@ impl Default for Config {
             log_max_bytes: log::DEFAULT_MAX_BYTES as f64,
             unknown: Map::new(),
             warnings: Vec::new(),
-            absence: None,
+            missing_file: None,
         }
     }
 }
@@ -85,12 +86,13 @@ impl Default for Config {
 impl Config {
     fn absent(cause: String, remedy: &str) -> Self {
         let message = format!("{cause}, so no provider but the built-in search is configured");
-        Self { absence: Some(Warning { message, remedy: remedy.into(), is_mistake: false }), ..Self::default() }
+        Self { missing_file: Some(Warning { message, remedy: remedy.into(), is_mistake: false }), ..Self::default() }
     }
 
-    /// Set if the provider may be missing only because the config is. Its work must then be kept.
-    pub fn absence_of(&self, provider: &str) -> Option<&Warning> {
-        self.absence.as_ref().filter(|_| self.provider(provider).is_none())
+    /// Set if the provider may be unknown only because the config file is missing or empty. Its jobs
+    /// and indexes must then be kept for when the file is back.
+    pub fn why_unconfigured(&self, provider: &str) -> Option<&Warning> {
+        self.missing_file.as_ref().filter(|_| self.provider(provider).is_none())
     }
 
     pub fn root(&self) -> Option<Utf8PathBuf> {
@@ -107,7 +109,7 @@ impl Config {
     pub fn named(&self, name: &str) -> Result<&ProviderEntry> {
         self.provider(name).ok_or_else(|| {
             let remedy = match name {
-                LOCAL => "add it with: codeindex-sync init --preset local --add".into(),
+                DEFAULT_PROVIDER => "add it with: codeindex-sync init --preset local --add".into(),
                 _ => format!("choose one of: {}", self.names()),
             };
             crate::error::problem(format!("no provider named \"{name}\" is configured"), remedy)

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::recipe::Tools;
+use crate::built_in::{self, Role};
 use crate::checkout::Ignore;
 use crate::paths;
 
@@ -166,7 +167,12 @@ impl ProviderEntry {
     }
 
     pub fn plugin(&self) -> &str {
-        self.plugin.as_deref().unwrap_or("mcp")
+        self.plugin.as_deref().unwrap_or(built_in::SERVER_DRIVER.name)
+    }
+
+    /// None unless its plugin is built in.
+    pub fn role(&self) -> Option<Role> {
+        built_in::find(self.plugin()).map(|built_in| built_in.role)
     }
 
     pub fn args(&self) -> Vec<String> {
@@ -182,13 +188,13 @@ impl ProviderEntry {
         self.env.get(name).map(Word::text).or_else(|| std::env::var(name).ok())
     }
 
-    /// Whether it runs the built-in exact search, whose answers the files alone can give too.
-    pub fn is_local(&self) -> bool {
-        self.plugin() == super::LOCAL
+    /// Whether its index only saves work, so that reading every file gives the same answers.
+    pub fn is_exact_search(&self) -> bool {
+        self.role() == Some(Role::ExactSearch)
     }
 
     pub fn indexes_worktrees(&self) -> bool {
-        self.worktrees.unwrap_or(self.is_local())
+        self.worktrees.unwrap_or(self.is_exact_search())
     }
 
     pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
@@ -225,7 +231,7 @@ impl ProviderEntry {
         (self.max_data_mb.unwrap_or(4096.0) * MIB) as u64
     }
 
-    /// `settings`, and the keys that 0.5 put beside them to say how a server is driven.
+    /// What the plugin gets: `settings`, and the entry's own keys that say how a server is driven.
     pub fn plugin_settings(&self) -> Map<String, Value> {
         let driving = [
             ("tools", json!(self.tools)),

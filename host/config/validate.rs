@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use super::recipe::{self, Condition, Recipe, Tools};
 use super::{Config, MCP_REVISIONS, ProviderEntry, Warning, routing};
+use crate::built_in::Role;
 use crate::checkout::Ignore;
 
 pub struct Fault {
@@ -74,7 +75,7 @@ fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
     if provider.name.trim().is_empty() {
         return fault("name", "it must not be empty");
     }
-    if provider.plugin() == "mcp" {
+    if provider.role() == Some(Role::ServerDriver) {
         if provider.command.as_ref().is_none_or(|command| command.trim().is_empty()) {
             return fault("command", "give the MCP server to start, or a \"plugin\"");
         }

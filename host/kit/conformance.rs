@@ -1,17 +1,15 @@
 //! Takes a provider through a scripted history, by the same code as a real job.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use camino::Utf8Path;
 
 use super::playground::{Playground, Words};
-use crate::checkout::Scan;
+use crate::model::{Extent, Trigger};
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
-use crate::state::baseline::{self, LastJob, Stored};
-use crate::state::lock::Lock;
+use crate::track::{LastJob, Stored};
 use crate::worker::index::{self, Indexing, Order};
 
 /// A file's new word, or None to delete it.
@@ -58,10 +56,10 @@ pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Ver
         );
     };
     for (name, edits) in HISTORY {
-        check(name, trial.edit(edits).and_then(|()| trial.index_and_compare(false)));
+        check(name, trial.edit(edits).and_then(|()| trial.index_and_compare(Extent::Changes)));
     }
-    check("interrupted run", trial.interrupt().and_then(|()| trial.index_and_compare(false)));
-    check("starting over", trial.edit(&[("new.py", None)]).and_then(|()| trial.index_and_compare(true)));
+    check("interrupted run", trial.interrupt().and_then(|()| trial.index_and_compare(Extent::Changes)));
+    check("starting over", trial.edit(&[("new.py", None)]).and_then(|()| trial.index_and_compare(Extent::Everything)));
     for export in Export::ALL {
         let exported = provider.plugin.exports(export).then_some(()).ok_or(NoAnswer::Unsupported.into());
         check(export.name(), exported.and_then(|()| trial.ask(export)));
@@ -89,17 +87,17 @@ impl Trial<'_> {
     fn interrupt(&mut self) -> Result<()> {
         self.edit(INTERRUPTED)?;
         let (top, slot) = (&self.repository.top, self.provider.slot(&self.repository.top));
-        let Stored::Usable(mut before) = baseline::load(&slot)? else { bail!("no earlier job succeeded") };
+        let Stored::Usable(mut before) = slot.baseline()? else { bail!("no earlier job succeeded") };
         let hurried = Provider { entry: self.provider.entry.clone().with_timeout_ms(1.0), ..self.provider.clone() };
-        let _ = index(&hurried, top, false);
-        index(self.provider, top, false)?;
-        before.unsettled.extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
+        let _ = index(&hurried, top, Extent::Changes);
+        index(self.provider, top, Extent::Changes)?;
+        before.dirty.extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
         before.last_job = LastJob::Unfinished;
-        baseline::store(&slot, &before)
+        slot.lock()?.store_baseline(&before)
     }
 
-    fn index_and_compare(&mut self, full: bool) -> Result<()> {
-        index(self.provider, &self.repository.top, full)?;
+    fn index_and_compare(&mut self, extent: Extent) -> Result<()> {
+        index(self.provider, &self.repository.top, extent)?;
         let incremental = match answers(self.provider, &self.repository) {
             Err(failure) if matches!(failure.downcast_ref(), Some(NoAnswer::Unsupported)) => return Ok(()),
             answers => answers?,
@@ -107,7 +105,7 @@ impl Trial<'_> {
         self.fresh_copies += 1;
         let mut copy = Playground::new(format!("{}-{}", self.repository.top, self.fresh_copies).into())?;
         copy.set(self.repository.words.clone())?;
-        let fresh = index(self.provider, &copy.top, false).and_then(|()| answers(self.provider, &copy));
+        let fresh = index(self.provider, &copy.top, Extent::Changes).and_then(|()| answers(self.provider, &copy));
         let _ = self.provider.remove(&copy.top);
         for ((word, incremental), (_, fresh)) in incremental.iter().zip(&fresh?) {
             ensure!(
@@ -140,10 +138,10 @@ impl Trial<'_> {
     }
 }
 
-fn index(provider: &Provider, project: &Utf8Path, full: bool) -> Result<()> {
-    let lock = Arc::new(Lock::wait(provider.slot(project).lock_file())?);
-    let order = Order { project, trigger: crate::queue::MANUAL, full, overtaken: false, attempt: (1, 1) };
-    match index::run(provider, &order, Scan::start(project)?, &lock)? {
+fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
+    let order =
+        Order { trigger: Trigger::User, extent, git_moved_during_last_attempt: false, attempt: 1, max_attempts: 1 };
+    match index::run(provider, &order, &provider.slot(project).lock()?)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
         Indexing::Busy(reason) => bail!("it was busy: {reason}"),
         Indexing::Failed(failure) => bail!(failure.reason),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::builtin;
+use crate::built_in;
 use crate::error::problem;
 use crate::sandbox::{Grant, Manifest};
 use crate::state::State;
@@ -65,7 +65,7 @@ pub fn check_form(name: &str) -> Result<()> {
 }
 
 pub fn check_name(name: &str) -> Result<()> {
-    match builtin::find(name) {
+    match built_in::find(name) {
         Some(_) => Err(problem(format!("\"{name}\" is the name of a built-in plugin"), "choose another --name")),
         None => check_form(name),
     }
@@ -107,7 +107,7 @@ impl Installed {
     }
 
     pub fn named(state: &State, name: &str) -> Result<Self> {
-        Self::find(state, name)?.ok_or_else(|| match builtin::find(name) {
+        Self::find(state, name)?.ok_or_else(|| match built_in::find(name) {
             None if Self::is_damaged(state, name) => problem(
                 format!("the record of the plugin \"{name}\" is damaged"),
                 format!("fetch it again with: codeindex-sync plugin update {name} <source>"),

@@ -1,4 +1,4 @@
-//! The optional exports, with what the host can do in their place.
+//! Asks a provider about its indexes, through its plugin's optional exports.
 
 use std::time::Duration;
 
@@ -7,8 +7,9 @@ use camino::Utf8Path;
 
 use super::Provider;
 use crate::model::Target;
-use crate::sandbox::{Answer, Call, Export, Grant, IndexStatus, IndexedProject, NoAnswer, Query};
-use crate::state::{data_folder, slot};
+use crate::sandbox::{Answer, Call, IndexStatus, IndexedProject, NoAnswer, Query};
+use crate::state::data_folder;
+use crate::track::inventory;
 use crate::{log, paths};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,7 +21,7 @@ const KILL_AFTER: Duration = Duration::from_secs(1);
 const QUOTED_COMPLAINTS: usize = 5;
 
 /// Adds the backend's last warnings and errors to a failure.
-pub fn quoting<T>(ask: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
+pub fn with_backend_complaints<T>(ask: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
     let (answer, lines) = log::with_tail(ask);
     let Err(NoAnswer::Failed(mut reason)) = answer else { return answer };
     let is_news = |line: &&log::Line| {
@@ -41,34 +42,29 @@ impl Provider {
         call
     }
 
-    /// Whether the index is in a folder of ours, so that our records are its listing.
-    pub(super) fn is_kept_by_host(&self) -> bool {
-        self.grants.contains(&Grant::Data) && !self.plugin.exports(Export::Inventory)
-    }
-
     pub fn status(&self, project: &Utf8Path) -> Result<IndexStatus, NoAnswer> {
-        quoting(|| self.plugin.status(self.question(Some(project))))
+        with_backend_complaints(|| self.plugin.status(self.question(Some(project))))
     }
 
     pub fn search(&self, project: &Utf8Path, query: &Query) -> Result<Answer, NoAnswer> {
-        quoting(|| self.plugin.search(self.question(Some(project)), query))
+        with_backend_complaints(|| self.plugin.search(self.question(Some(project)), query))
     }
 
     pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {
-        quoting(|| self.plugin.check_health(self.question(project).within(HEALTH_TIMEOUT, KILL_AFTER)))
+        with_backend_complaints(|| self.plugin.check_health(self.question(project).within(HEALTH_TIMEOUT, KILL_AFTER)))
     }
 
     pub fn projects(&self) -> Result<Vec<IndexedProject>, NoAnswer> {
         if crate::mcp::launch::needs_project(&self.entry) {
             return Err(NoAnswer::Unsupported);
         }
-        if !self.is_kept_by_host() {
-            return quoting(|| self.plugin.projects(self.question(None)));
+        if !self.behaviour.is_listed_by_host {
+            return with_backend_complaints(|| self.plugin.projects(self.question(None)));
         }
-        self.kept_projects().map_err(|error| NoAnswer::Failed(format!("{error:#}")))
+        self.projects_in_slots().map_err(|error| NoAnswer::Failed(format!("{error:#}")))
     }
 
-    fn kept_projects(&self) -> Result<Vec<IndexedProject>> {
+    fn projects_in_slots(&self) -> Result<Vec<IndexedProject>> {
         let describe = |target: Target| {
             let slot = self.slot(&target.project);
             let record = slot.record()?;
@@ -81,13 +77,14 @@ impl Provider {
                 incomplete: slot.is_unfinished(),
             })
         };
-        slot::all_targets(&self.state)?
+        inventory::all_targets(&self.state)?
             .into_iter()
             .filter(|target| target.provider == self.name())
             .map(describe)
             .collect()
     }
 
+    /// The project's entry in the provider's listing.
     pub fn listed(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {
         Ok(self.projects()?.into_iter().find(|listed| paths::lexical(listed.path.as_ref()) == paths::lexical(project)))
     }

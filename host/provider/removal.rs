@@ -1,17 +1,17 @@
 //! Dropping a project's index.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Provider, quoting};
+use super::Provider;
+use super::questions::with_backend_complaints;
 use crate::sandbox::NoAnswer;
-use crate::state::baseline::{self, Stored};
-use crate::state::lock::Lock;
-use crate::state::slot;
+use crate::track::{LockedSlot, Stored, inventory};
 
 pub enum Removal {
+    /// The provider's listing no longer has the project.
     Confirmed,
     /// The backend took the order, but there is no listing to confirm it; this says why.
     Unverified(String),
@@ -24,8 +24,11 @@ pub enum Removal {
 impl Provider {
     /// Drops the project's index, and all that we know of it.
     pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
-        let slot = self.slot(project);
-        let lock = Arc::new(Lock::wait(slot.lock_file())?);
+        // In a fixed order, so that the removals of two clones cannot wait for each other.
+        let affected = BTreeSet::from_iter(self.clones_of(project)?.into_iter().chain([project.into()]));
+        let locked = affected.iter().map(|affected| Ok((affected.as_path(), self.slot(affected).lock()?)));
+        let slots = locked.collect::<Result<BTreeMap<_, _>>>()?;
+        let slot = &slots[project];
         let mut provider = self.clone();
         if let Some((variable, id)) = self.id_without_marker(project)? {
             if let Some(sharer) = self.sharer_of(project, &id)? {
@@ -33,20 +36,17 @@ impl Provider {
             }
             provider.entry = provider.entry.with_variable(variable, &id);
         }
-        let call = provider.call(Some(project)).writing(&lock);
+        let call = provider.call(Some(project)).writing(slot);
         let went_with_project = !project.exists() && self.kept_index_inside(project)?;
-        // First, since even a failed removal may drop part of the index.
-        slot.forget_snapshot()?;
-        for clone in self.clones_of(project)? {
-            self.slot(&clone).forget_snapshot()?;
-        }
-        match quoting(|| self.plugin.remove(call)) {
+        // The baselines go first, since even a removal that fails may drop part of the index.
+        slots.values().try_for_each(LockedSlot::forget_baseline)?;
+        match with_backend_complaints(|| self.plugin.remove(call)) {
             Err(NoAnswer::Unsupported) if went_with_project => return slot.delete().map(|()| Removal::Confirmed),
-            Err(NoAnswer::Unsupported) if self.reads_unseen() => return Ok(Removal::Impossible),
+            Err(NoAnswer::Unsupported) if self.behaviour.keeps_index_elsewhere => return Ok(Removal::Impossible),
             Ok(()) | Err(NoAnswer::Unsupported) => {}
             Err(failure) => return Err(failure.into()),
         }
-        let listed = if self.is_kept_by_host() { Ok(None) } else { self.listed(project) };
+        let listed = if self.behaviour.is_listed_by_host { Ok(None) } else { self.listed(project) };
         let removal = match listed {
             Ok(None) => Removal::Confirmed,
             Ok(Some(_)) => bail!("{} still lists {project} after removing it", self.name()),
@@ -58,17 +58,17 @@ impl Provider {
 
     /// Whether we saw the backend's index in the project's own folder, and nowhere else.
     fn kept_index_inside(&self, project: &Utf8Path) -> Result<bool> {
-        let Stored::Usable(baseline) = baseline::load(&self.slot(project))? else { return Ok(false) };
+        let Stored::Usable(baseline) = self.slot(project).baseline()? else { return Ok(false) };
         Ok(baseline.index_files.backend_files_in_place().is_some_and(|seen| !seen.is_empty())
             && self.entry.index_paths(project).iter().all(|path| path.starts_with(project)))
     }
 
     /// Synced projects with the same marker, whose index may well be the same one.
     fn clones_of(&self, project: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
-        let Some(marker) = self.entry.read_marker(project).filter(|_| self.reads_unseen()) else {
+        let Some(marker) = self.entry.read_marker(project).filter(|_| self.behaviour.keeps_index_elsewhere) else {
             return Ok(Vec::new());
         };
-        let synced = slot::all_targets(&self.state)?.into_iter().map(|target| target.project);
+        let synced = inventory::all_targets(&self.state)?.into_iter().map(|target| target.project);
         Ok(synced.filter(|other| self.entry.read_marker(other).as_ref() == Some(&marker)).collect())
     }
 
@@ -88,7 +88,7 @@ impl Provider {
 
     /// A synced project, or a folder beside `project`, whose marker has this id.
     fn sharer_of(&self, project: &Utf8Path, id: &str) -> Result<Option<Utf8PathBuf>> {
-        let synced = slot::all_targets(&self.state)?.into_iter().map(|target| target.project);
+        let synced = inventory::all_targets(&self.state)?.into_iter().map(|target| target.project);
         let siblings = project.parent().into_iter().flat_map(Utf8Path::read_dir_utf8).flatten().flatten();
         Ok(synced.chain(siblings.map(|entry| entry.into_path())).find(|other| self.entry.marker_names(other, id)))
     }

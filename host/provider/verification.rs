@@ -1,19 +1,19 @@
 //! Checking what an index really holds.
 
 use std::io::Read;
-use std::sync::Arc;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
-use super::{Loader, Provider, builtin, quoting};
+use super::questions::with_backend_complaints;
+use super::{Loader, Provider};
+use crate::built_in;
 use crate::checkout::Tree;
-use crate::compat;
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::sandbox::{Call, Export, Findings, NoAnswer, Repair, Report};
-use crate::state::lock::Lock;
+use crate::track::LockedSlot;
 
 /// A larger file is not read to see whether it is blank.
 const MAX_BLANK_BYTES: u64 = 1 << 20;
@@ -23,7 +23,8 @@ const QDRANT_PORT: u16 = 6333;
 /// A provider's own plugin or, for an MCP server, the built-in that reads its store directly.
 pub struct Verifier {
     provider: Provider,
-    /// The built-in sees no checkout, so the host reads the marker and the blank files for it.
+    /// It is that built-in. Since it may not read the checkout, the host reads the marker for it, and
+    /// finds out which files are blank.
     is_stand_in: bool,
 }
 
@@ -33,22 +34,19 @@ impl Verifier {
         if provider.plugin.exports(Export::Verification) {
             return Ok(Self { provider, is_stand_in: false });
         }
-        if !provider.reads_unseen() {
+        if !provider.behaviour.runs_server {
             return Err(problem(
                 format!("{} cannot verify its index", entry.name),
                 "`codeindex-sync sync --full` rebuilds it",
             ));
         }
-        let (plugin, grants) = loader.plugin(builtin::MCP_VERIFIER)?;
-        Ok(Self {
-            provider: Provider { plugin, grants, entry: with_qdrant_port(entry), ..provider },
-            is_stand_in: true,
-        })
+        let (plugin, grants) = loader.plugin(built_in::SERVER_VERIFIER.name)?;
+        Ok(Self { provider: Provider::new(loader, &with_qdrant_port(entry), plugin, grants), is_stand_in: true })
     }
 
     /// The projects to check when the user names none. None asks the plugin for all that it has.
     pub fn every_project(&self) -> Result<Vec<Option<Utf8PathBuf>>> {
-        if !self.provider.is_kept_by_host() {
+        if !self.provider.behaviour.is_listed_by_host {
             return Ok(vec![None]);
         }
         let paths = self.provider.projects()?.into_iter().map(|project| Utf8PathBuf::from(project.path));
@@ -56,7 +54,7 @@ impl Verifier {
     }
 
     pub fn check(&self, project: Option<&Utf8Path>) -> Result<Findings, NoAnswer> {
-        let mut findings = quoting(|| self.provider.plugin.verify(self.call(project, &[])))?;
+        let mut findings = with_backend_complaints(|| self.provider.plugin.verify(self.call(project, &[])))?;
         for report in findings.reports.iter_mut().filter(|_| self.is_stand_in) {
             let root = project
                 .or(report.project_path.as_deref().map(Into::into))
@@ -68,19 +66,13 @@ impl Verifier {
     }
 
     /// Lets the plugin repair what `reports` found. None if it leaves that to a sync.
-    pub fn repair(&self, project: &Utf8Path, reports: &[Report]) -> Result<Option<Repair>> {
-        let slot = self.provider.slot(project);
-        let lock =
-            Lock::take(slot.lock_file())?.filter(|_| compat::worker_lock::holder(&self.provider.state).is_none());
-        let lock = Arc::new(
-            lock.ok_or_else(|| problem("a worker holds the lock on this index", "try again when it is done"))?,
-        );
+    pub fn repair(&self, slot: &LockedSlot, reports: &[Report]) -> Result<Option<Repair>> {
         let stranded: Vec<_> = reports.iter().flat_map(|report| &report.stranded).collect();
-        let call = Call { repair: true, ..self.call(Some(project), &stranded).writing(&lock) };
-        let repair = quoting(|| self.provider.plugin.verify(call)).map(|findings| findings.repair);
-        // A repair that failed may have written too, and an index may be missing altogether.
+        let call = Call { repair: true, ..self.call(Some(&slot.target().project), &stranded).writing(slot) };
+        let repair = with_backend_complaints(|| self.provider.plugin.verify(call)).map(|findings| findings.repair);
+        // The baseline no longer describes a repaired index, and a repair that failed may have written too.
         if matches!(repair, Ok(Some(Repair::Done(_))) | Err(_)) {
-            slot.forget_snapshot()?;
+            slot.forget_baseline()?;
         }
         Ok(repair?)
     }

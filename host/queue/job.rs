@@ -1,67 +1,33 @@
-//! What the queue stores.
+//! A job, and how it takes in further requests while it waits or runs.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::git::GitProcess;
-use crate::model::Target;
+use super::Request;
+use crate::model::{Target, Trigger};
 use crate::state::files::Keyed;
-
-/// The trigger of a job that the user asked for. Any other is a hook's name.
-pub const MANUAL: &str = "manual";
-
-/// Someone's wish for an index to be brought up to date.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
-    pub trigger: String,
-    pub full: bool,
-    pub at: Timestamp,
-    /// The git command that ran the hook before it had finished, as `reset` does before it moves HEAD.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unfinished_git: Option<GitProcess>,
-    /// The timer or a search made it. Like a hook, those leave a failing job's count and pause alone.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_routine: bool,
-}
-
-impl Request {
-    pub fn new(trigger: &str, full: bool, at: Timestamp) -> Self {
-        Self { trigger: trigger.into(), full, at, unfinished_git: None, is_routine: false }
-    }
-
-    pub fn manual(full: bool) -> Self {
-        Self::new(MANUAL, full, Timestamp::now())
-    }
-
-    pub fn is_from_hook(&self) -> bool {
-        self.trigger != MANUAL
-    }
-
-    pub fn routine(full: bool) -> Self {
-        Self { is_routine: true, ..Self::manual(full) }
-    }
-
-    fn is_from_user(&self) -> bool {
-        !self.is_from_hook() && !self.is_routine
-    }
-}
+use crate::state::target_key;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     #[serde(flatten)]
     pub target: Target,
-    /// The latest request; `full` if any of them was.
+    /// Stands for all the requests that the job has taken in.
     pub request: Request,
-    /// When the first one came.
+    /// When the first of those requests was made.
     pub enqueued_at: Timestamp,
-    /// Those that failed, or whose worker died.
+    /// How many attempts have failed, or lost their worker.
     pub attempts: u32,
+    /// When the pause after a failed attempt ends.
     pub not_before: Option<Timestamp>,
     pub last_error: Option<String>,
-    /// Git moved during the previous job, so a server may have read a state that is gone.
-    pub overtaken: bool,
+    /// A hook fired during the previous attempt. A server may then have read files in a state that
+    /// is gone again, so it must run even if nothing seems to have changed.
+    #[serde(rename = "overtaken")]
+    pub git_moved_during_last_attempt: bool,
+    /// Stays set if the worker dies, which is how the next worker can tell.
     pub running: Option<Running>,
 }
 
@@ -69,10 +35,11 @@ pub struct Job {
 pub struct Running {
     pub pid: u32,
     pub since: Timestamp,
-    /// What was asked for since.
+    /// Stands for the requests that came during this attempt, which it may be too late to serve.
     pub next: Option<Request>,
 }
 
+/// A job that has used up its attempts, and waits for `retry`, `forget` or a later success.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Parked {
     #[serde(flatten)]
@@ -87,13 +54,13 @@ pub struct Parked {
 
 impl Keyed for Job {
     fn key(&self) -> String {
-        crate::state::target_key(&self.target)
+        target_key(&self.target)
     }
 }
 
 impl Keyed for Parked {
     fn key(&self) -> String {
-        crate::state::target_key(&self.target)
+        target_key(&self.target)
     }
 }
 
@@ -106,58 +73,63 @@ impl Job {
             attempts: 0,
             not_before: None,
             last_error: None,
-            overtaken: false,
+            git_moved_during_last_attempt: false,
             running: None,
         }
     }
 
     /// What is left of the pause after a failure, which was `backoff` long.
-    pub fn pause_left(&self, backoff: Duration) -> Duration {
-        let left = self.not_before.and_then(|at| at.duration_since(Timestamp::now()).try_into().ok());
+    pub fn pause_left(&self, backoff: Duration, now: Timestamp) -> Duration {
+        let left = self.not_before.and_then(|at| at.duration_since(now).try_into().ok());
         // More than the whole pause means that the clock was set back.
         left.filter(|left| *left <= backoff).unwrap_or_default()
     }
 
-    pub(super) fn receive(&mut self, request: Request) {
-        if let Some(running) = &mut self.running {
-            running.next = Some(match running.next.take() {
-                // A hook's name must survive, since it says that git moved during the job.
-                Some(earlier) if !request.is_from_hook() && (earlier.is_from_hook() || request.is_routine) => {
-                    Request { full: request.full || earlier.full, ..earlier }
-                }
-                earlier => Request { full: request.full || earlier.is_some_and(|earlier| earlier.full), ..request },
-            });
-            return;
-        }
-        // The user may start the count again; hooks and timers must not keep a job from parking.
-        if request.is_from_user() {
+    pub(super) fn receive(&mut self, new: Request) {
+        let Some(running) = &mut self.running else { return self.receive_while_waiting(new) };
+        running.next = Some(match (running.next.take(), &new.trigger) {
+            (None, _) => new,
+            (Some(earlier), Trigger::Hook(_)) => new.covering(&earlier),
+            // A hook's request is never replaced by the user's, since it says that git has moved.
+            (Some(earlier), Trigger::User) if !earlier.trigger.is_hook() => new.covering(&earlier),
+            (Some(earlier), Trigger::User | Trigger::Timer | Trigger::Search) => earlier.covering(&new),
+        });
+    }
+
+    fn receive_while_waiting(&mut self, new: Request) {
+        // If hooks or the timer restarted the count, a failing job would never be parked.
+        if new.trigger == Trigger::User {
             (self.attempts, self.not_before) = (0, None);
         }
-        let full = request.full || self.request.full;
-        self.request = Request { full, ..if request.is_routine { self.request.clone() } else { request } };
+        self.request = match new.trigger {
+            Trigger::User | Trigger::Hook(_) => new.covering(&self.request),
+            Trigger::Timer | Trigger::Search => self.request.clone().covering(&new),
+        };
     }
 
     /// Whether the user has asked for it again since it began to run.
     pub(super) fn is_asked_for_again(&self) -> bool {
-        self.running.as_ref().and_then(|running| running.next.as_ref()).is_some_and(Request::is_from_user)
+        let next = self.running.as_ref().and_then(|running| running.next.as_ref());
+        next.is_some_and(|next| next.trigger == Trigger::User)
     }
 
     /// The job for what was asked while this one ran.
-    pub(super) fn successor(&self) -> Option<Job> {
+    pub(super) fn successor(&self, now: Timestamp) -> Option<Job> {
         let running = self.running.as_ref()?;
         let request = running.next.clone()?;
-        let clock_was_set_back = Timestamp::now() < running.since;
+        // A hook that fired before the attempt began may reach the queue only during it.
+        let was_made_during_attempt = request.at >= running.since || now < running.since;
         Some(Job {
-            overtaken: request.is_from_hook() && (request.at >= running.since || clock_was_set_back),
+            git_moved_during_last_attempt: request.trigger.is_hook() && was_made_during_attempt,
             ..Job::new(&self.target, request)
         })
     }
 
     /// Makes it a waiting job again, which also stands for what was asked while it ran.
-    pub(super) fn stop_running(&mut self) {
-        if let Some(next) = self.successor() {
-            self.overtaken |= next.overtaken;
-            self.request = Request { full: self.request.full || next.request.full, ..next.request };
+    pub(super) fn stop_running(&mut self, now: Timestamp) {
+        if let Some(next) = self.successor(now) {
+            self.git_moved_during_last_attempt |= next.git_moved_during_last_attempt;
+            self.request = next.request.covering(&self.request);
         }
         self.running = None;
     }

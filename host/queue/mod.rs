@@ -4,25 +4,41 @@
 //! short lock; hooks never wait for it, since they only leave wake-ups.
 
 mod job;
+mod request;
 pub mod wakeup;
+
+use std::time::Duration;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
-use jiff::Timestamp;
 
-use crate::model::Target;
+use crate::clock::Clock;
+use crate::model::{Extent, Target, Trigger};
 use crate::state::lock::Lock;
 use crate::state::{State, files};
-pub use job::{Job, MANUAL, Parked, Request, Running};
+use crate::track::LockedSlot;
+pub use job::{Job, Parked, Running};
+pub use request::Request;
 
-pub struct Queue<'a>(pub &'a State);
+#[derive(Clone, Copy)]
+pub struct Queue<'a> {
+    state: &'a State,
+    clock: &'a Clock,
+}
 
 /// What becomes of a job after an attempt.
 pub enum Verdict {
     Finished,
+    /// The backend was busy. This costs no attempt.
     Postponed,
-    Retry { error: String, not_before: Timestamp },
-    Park { error: String, log: Vec<String> },
+    Retry {
+        error: String,
+        pause: Duration,
+    },
+    Park {
+        error: String,
+        log: Vec<String>,
+    },
 }
 
 /// What a worker finds when it comes to run a job.
@@ -32,24 +48,28 @@ pub enum Start {
     Ready(Job),
     /// The worker of its last attempt died.
     Recovered(Job),
-    /// The same, and that was the last attempt allowed.
+    /// The worker of its last attempt died, and no attempt is left.
     GaveUp(Parked),
 }
 
 const WORKER_DIED: &str = "its worker died during the job: it was killed, or ran out of memory";
 
-impl Queue<'_> {
+impl<'a> Queue<'a> {
+    pub fn new(state: &'a State, clock: &'a Clock) -> Self {
+        Self { state, clock }
+    }
+
     fn lock(&self) -> Result<Lock> {
-        Lock::wait(&self.0.lock_file("queue"))
+        Lock::wait(&self.state.lock_file("queue"))
     }
 
     fn file(&self, folder: &str, target: &Target) -> Utf8PathBuf {
-        self.0.dir().join(folder).join(crate::state::target_key(target) + ".json")
+        self.state.dir().join(folder).join(crate::state::target_key(target) + ".json")
     }
 
     /// Oldest first.
     pub fn jobs(&self) -> Result<Vec<Job>> {
-        let mut jobs: Vec<Job> = files::read_all_keyed(&self.0.dir().join("jobs"))?;
+        let mut jobs: Vec<Job> = files::read_all_keyed(&self.state.dir().join("jobs"))?;
         jobs.sort_by_key(|job| job.enqueued_at);
         Ok(jobs)
     }
@@ -59,7 +79,7 @@ impl Queue<'_> {
     }
 
     pub fn all_parked(&self) -> Result<Vec<Parked>> {
-        files::read_all_keyed(&self.0.dir().join("parked"))
+        files::read_all_keyed(&self.state.dir().join("parked"))
     }
 
     pub fn parked(&self, target: &Target) -> Result<Option<Parked>> {
@@ -68,6 +88,11 @@ impl Queue<'_> {
 
     fn store(&self, job: &Job) -> Result<()> {
         files::write_json(&self.file("jobs", &job.target), job)
+    }
+
+    /// Enqueues a request that is made now.
+    pub fn request(&self, target: &Target, trigger: Trigger, extent: Extent) -> Result<()> {
+        self.enqueue(target, Request::new(trigger, extent, self.clock.now()))
     }
 
     pub fn enqueue(&self, target: &Target, request: Request) -> Result<()> {
@@ -86,9 +111,10 @@ impl Queue<'_> {
         }
     }
 
-    /// Marks the job as running. The caller holds the target's lock, so if it is marked already,
-    /// that worker has died, which costs the job an attempt.
-    pub fn start(&self, target: &Target, max_attempts: u32) -> Result<Start> {
+    /// Marks the slot's job as running. A live worker would still have the slot locked, so if the
+    /// job is marked already, its worker has died, which costs the job an attempt.
+    pub fn start(&self, slot: &LockedSlot, max_attempts: u32) -> Result<Start> {
+        let target = slot.target();
         let _lock = self.lock()?;
         let Some(mut job) = self.job(target)? else { return Ok(Start::Gone) };
         let was_interrupted = job.running.is_some();
@@ -99,42 +125,43 @@ impl Queue<'_> {
         } else if was_interrupted {
             (job.attempts, job.last_error) = (job.attempts + 1, Some(WORKER_DIED.into()));
         }
-        job.stop_running();
-        job.running = Some(Running { pid: std::process::id(), since: Timestamp::now(), next: None });
+        job.stop_running(self.clock.now());
+        job.running = Some(Running { pid: std::process::id(), since: self.clock.now(), next: None });
         self.store(&job)?;
         Ok(if was_interrupted { Start::Recovered(job) } else { Start::Ready(job) })
     }
 
-    /// A request that came during the attempt outlives it, whatever the verdict.
-    pub fn settle(&self, target: &Target, verdict: Verdict) -> Result<()> {
+    /// Ends the attempt. A request that came during it stays queued, whatever the verdict.
+    pub fn finish(&self, slot: &LockedSlot, verdict: Verdict) -> Result<()> {
+        let target = slot.target();
         let _lock = self.lock()?;
         let Some(mut job) = self.job(target)? else { return Ok(()) };
         match verdict {
             Verdict::Postponed => {}
-            Verdict::Retry { error, not_before } => {
+            Verdict::Retry { error, pause } => {
                 job.attempts += 1;
-                job.not_before = Some(not_before);
+                job.not_before = Some(self.clock.now() + pause);
                 job.last_error = Some(error);
             }
             Verdict::Finished => {
                 self.forget(target)?;
-                return self.end(job);
+                return self.replace_with_successor(job);
             }
             Verdict::Park { error, log } => return self.give_up(job, error, log).map(drop),
         }
-        job.stop_running();
+        job.stop_running(self.clock.now());
         self.store(&job)
     }
 
     fn give_up(&self, job: Job, error: String, log: Vec<String>) -> Result<Parked> {
         let (target, request, attempts) = (job.target.clone(), job.request.clone(), job.attempts.saturating_add(1));
-        let parked = Parked { target, request, attempts, failed_at: Timestamp::now(), error, log };
+        let parked = Parked { target, request, attempts, failed_at: self.clock.now(), error, log };
         self.park(&parked)?;
-        self.end(job).map(|()| parked)
+        self.replace_with_successor(job).map(|()| parked)
     }
 
-    fn end(&self, job: Job) -> Result<()> {
-        match job.successor() {
+    fn replace_with_successor(&self, job: Job) -> Result<()> {
+        match job.successor(self.clock.now()) {
             Some(next) => self.store(&next),
             None => files::remove(&self.file("jobs", &job.target)),
         }
@@ -145,10 +172,8 @@ impl Queue<'_> {
     }
 
     pub fn retry(&self, parked: &Parked) -> Result<()> {
-        self.enqueue(
-            &parked.target,
-            Request { at: Timestamp::now(), is_routine: false, unfinished_git: None, ..parked.request.clone() },
-        )?;
+        let trigger = Some(parked.request.trigger.clone()).filter(Trigger::is_hook).unwrap_or(Trigger::User);
+        self.request(&parked.target, trigger, parked.request.extent)?;
         self.forget(&parked.target)
     }
 
@@ -157,7 +182,7 @@ impl Queue<'_> {
         files::remove(&self.file("parked", target))
     }
 
-    /// Deletes the waiting job too.
+    /// Deletes the target's job, whether it is waiting or parked.
     pub fn cancel(&self, target: &Target) -> Result<()> {
         let _lock = self.lock()?;
         files::remove(&self.file("jobs", target))?;

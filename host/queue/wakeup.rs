@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Request;
 use crate::git::GitProcess;
+use crate::model::{Extent, Trigger};
 use crate::state::files::{self, Keyed};
 use crate::state::lock::Lock;
 use crate::state::{State, path_key};
@@ -30,7 +31,10 @@ impl Keyed for Wakeup {
 
 impl Wakeup {
     pub fn request(&self) -> Request {
-        Request { unfinished_git: self.unfinished_git, ..Request::new(&self.hook, false, self.at) }
+        Request {
+            unfinished_git: self.unfinished_git,
+            ..Request::new(Trigger::Hook(self.hook.clone()), Extent::Changes, self.at)
+        }
     }
 }
 
@@ -59,7 +63,7 @@ pub fn consume(state: &State, only: Option<&Utf8Path>, mut handle: impl FnMut(Wa
         return Ok(());
     }
     let _lock = Lock::wait(&state.lock_file("wakeups"))?;
-    // Moved aside first, so that a hook's newer note is not deleted in its place.
+    // Each is renamed before it is read, so that a hook can leave a new one that we will not delete.
     for fresh in list(".json")?.iter().filter(|path| !path.as_str().ends_with(".taken.json")) {
         std::fs::rename(fresh, fresh.with_extension("taken.json")).with_context(|| format!("cannot move {fresh}"))?;
     }

@@ -8,7 +8,8 @@ use camino::Utf8PathBuf;
 use super::{Endpoint, Files, Grant, Limits};
 use crate::events::Events;
 use crate::mcp::Server;
-use crate::state::lock::Lock;
+use crate::model::Trigger;
+use crate::track::{LockedSlot, Slot};
 
 #[derive(Default)]
 pub struct Call {
@@ -19,8 +20,10 @@ pub struct Call {
     pub settings: String,
     pub project: Option<Utf8PathBuf>,
     pub head: Option<String>,
-    pub trigger: String,
+    pub trigger: Trigger,
+    /// The change list has every file, and the plugin should drop what it holds.
     pub start_over: bool,
+    /// A backend should rebuild its index too, though that may take hours.
     pub full: bool,
     pub repair: bool,
     pub access: Access,
@@ -43,8 +46,14 @@ pub struct Access {
 }
 
 pub struct Data {
-    pub dir: Utf8PathBuf,
-    pub writable: bool,
+    pub(super) dir: Utf8PathBuf,
+    pub(super) writable: bool,
+}
+
+impl Data {
+    pub fn read_only(slot: &Slot) -> Self {
+        Self { dir: slot.data_dir(), writable: false }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -55,13 +64,13 @@ pub struct Query {
 }
 
 impl Call {
-    /// Makes this a call that changes the index, under the lock that allows it to.
-    pub fn writing(mut self, lock: &Arc<Lock>) -> Self {
+    /// Lets the call change the index in this slot.
+    pub fn writing(mut self, slot: &LockedSlot) -> Self {
         if let Some(data) = &mut self.access.data {
-            data.writable = true;
+            *data = Data { dir: slot.data_dir(), writable: true };
         }
         if let Some(Ok(server)) = &mut self.access.server {
-            server.lock = Some(lock.clone());
+            server.lock = Some(slot.share_lock());
         }
         self
     }

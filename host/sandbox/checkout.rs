@@ -15,9 +15,9 @@ use super::bindings::codeindex::sync::files::{HostCheckout, HostReader};
 use super::host::Host;
 use super::limits::Breach;
 use crate::checkout::text::{self, Content};
-use crate::checkout::{Ignore, OpenFile, Scan, Snapshot, Tree};
+use crate::checkout::{Ignore, OpenFile, Tree};
 use crate::model::{Change, ChangeKind};
-use crate::state::journal::{Acknowledgement, Journal};
+use crate::track::{Acknowledgement, Journal, Snapshot, Tracker};
 
 const MAX_READ_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: u64 = 1 << 30;
@@ -175,8 +175,9 @@ impl Host {
             Some(Files::Ready(view)) => return Ok(view.clone()),
             Some(Files::NoProject) => return Err("this call concerns no project".into()),
             None => return Err(self.gate.deny(&Grant::Checkout)),
-            Some(Files::OnDemand { root, ignore }) => Scan::list(root, ignore)
-                .and_then(|scanned| CheckoutView::new(root, scanned.snapshot.into(), Vec::new(), None))
+            Some(Files::OnDemand { root, ignore }) => Tracker::new(root)
+                .list(ignore)
+                .and_then(|tree| CheckoutView::new(root, tree.snapshot, Vec::new(), None))
                 .map_err(|error| format!("{error:#}"))?,
         };
         self.call.access.files = Some(Files::Ready(view.clone()));

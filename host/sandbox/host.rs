@@ -10,7 +10,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::bindings::codeindex::sync::{files, log as wit_log, mcp, progress, queries, types};
-use super::limits::{Clock, MAX_HANDLES, MemoryCap};
+use super::limits::{MAX_HANDLES, MemoryCap, Stopwatch};
 use super::mcp::Sessions;
 use super::stdio::GuestOutput;
 use super::{Call, Endpoint, Grant, Manifest, Query};
@@ -27,7 +27,7 @@ pub struct Host {
     pub manifest: Manifest,
     pub log: ProviderLog,
     pub progress: Progress,
-    pub clock: Clock,
+    pub stopwatch: Stopwatch,
     pub memory: MemoryCap,
     pub table: ResourceTable,
     pub sessions: Sessions,
@@ -101,7 +101,7 @@ impl Host {
             query,
             manifest: Manifest::default(),
             progress: call.events.as_deref().unwrap_or(&Unwatched).begin_task(&call.provider),
-            clock: Clock::start(),
+            stopwatch: Stopwatch::start(),
             memory: MemoryCap::new(call.limits.memory_bytes),
             table,
             sessions: Sessions::default(),
@@ -184,7 +184,7 @@ impl types::HostRequest for Host {
     }
 
     fn trigger(&mut self, _: Request) -> Result<String> {
-        Ok(self.call.trigger.clone())
+        Ok(self.call.trigger.name().into())
     }
 
     fn start_over(&mut self, _: Request) -> Result<bool> {
@@ -203,7 +203,7 @@ impl types::HostRequest for Host {
         let was_progress = self.view().and_then(|view| view.acknowledge(paths));
         // Only new work buys time, or a guest could live for ever by repeating itself.
         if was_progress == Ok(true) {
-            self.clock.restart();
+            self.stopwatch.restart();
         }
         Ok(was_progress.map(drop))
     }

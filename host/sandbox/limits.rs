@@ -95,9 +95,9 @@ impl wasmtime::ResourceLimiter for MemoryCap {
 
 /// When the call's time began. Acknowledged work makes it begin again.
 #[derive(Clone)]
-pub struct Clock(Arc<Mutex<Instant>>);
+pub struct Stopwatch(Arc<Mutex<Instant>>);
 
-impl Clock {
+impl Stopwatch {
     pub fn start() -> Self {
         Self(Arc::new(Mutex::new(Instant::now())))
     }
@@ -146,10 +146,10 @@ pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), Breach> 
 
 /// Ends when the call runs out of time or disk. Epochs make a spinning guest yield to this, and a
 /// sleeping one has yielded already.
-pub async fn watch(limits: Limits, clock: Clock, data_dir: Option<&Utf8Path>, progress: Progress) -> Breach {
+pub async fn watch(limits: Limits, stopwatch: Stopwatch, data_dir: Option<&Utf8Path>, progress: Progress) -> Breach {
     let mut pause = CHECK_INTERVAL;
     loop {
-        let Some(left) = limits.time.checked_sub(clock.elapsed()) else {
+        let Some(left) = limits.time.checked_sub(stopwatch.elapsed()) else {
             let reason = format!("timed out after {} ms (timeoutMs)", limits.time.as_millis());
             return Breach { reason, is_timeout: true };
         };

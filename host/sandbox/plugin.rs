@@ -184,7 +184,7 @@ impl Plugin {
     ) -> Finished<T> {
         let limits = host.call.limits;
         let data_dir = host.call.access.data.as_ref().filter(|data| data.writable).map(|data| data.dir.clone());
-        let watch = limits::watch(limits, host.clock.clone(), data_dir.as_deref(), host.progress.clone());
+        let watch = limits::watch(limits, host.stopwatch.clone(), data_dir.as_deref(), host.progress.clone());
         let mut store = Store::new(self.linked.engine(), host);
         store.limiter(|host| &mut host.memory);
         store.set_epoch_deadline(1);

@@ -6,20 +6,26 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use crate::app::App;
-use crate::checkout::{Depth, Scan, Scanned, Snapshot};
 use crate::config::ProviderEntry;
 use crate::error::{self, problem};
 use crate::git::Repository;
 use crate::log;
-use crate::model::{ChangeKind, Hit, Target};
+use crate::model::{ChangeKind, Extent, Hit, Target};
 use crate::provider::Provider;
-use crate::queue::{Queue, wakeup};
+use crate::queue::wakeup;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
-use crate::state::baseline::{self, Baseline, Stored};
-use crate::state::slot::{Record, Slot};
-use crate::state::{State, members};
+use crate::state::State;
+use crate::track::{Baseline, Depth, Diff, Record, Slot, Snapshot, Stored, Tracker, WorkingTree};
 use crate::worker::foreground;
-use crate::worker::freshness::{self, Lag, Trust};
+
+/// How up to date an answer must be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Currency {
+    /// Files that differ from the index are found and read too.
+    Fresh,
+    /// The index is taken as it is, which saves looking at every file.
+    Cached,
+}
 
 /// What a search must read in a project.
 #[derive(Default)]
@@ -33,15 +39,15 @@ pub struct Files {
 }
 
 impl Files {
-    fn new(mut candidates: Vec<String>, nested: Vec<String>, all: Option<Snapshot>) -> Self {
+    fn new(mut candidates: Vec<String>, nested: Vec<String>, all: Option<Arc<Snapshot>>) -> Self {
         candidates.sort();
         candidates.dedup();
-        Self { candidates, nested, all: all.map(Into::into) }
+        Self { candidates, nested, all }
     }
 
-    /// After a cached lookup, the files as of the last sync.
+    /// Every file that git shows or, after a cached lookup, showed at the last sync.
     pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Arc<Snapshot>> {
-        self.all.clone().or_else(|| match baseline::load(&Slot::of(state, target)) {
+        self.all.clone().or_else(|| match Slot::of(state, target).baseline() {
             Ok(Stored::Usable(baseline)) => Some(baseline.snapshot),
             _ => None,
         })
@@ -60,43 +66,44 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// `cached` takes the index as it is, without looking for changed files.
-    pub fn run(app: &App, target: &Target, query: &Query, cached: bool) -> Result<Self> {
+    pub fn run(app: &App, target: &Target, query: &Query, currency: Currency) -> Result<Self> {
         let entry = app.config.named(&target.provider)?;
-        match Self::through_index(app, target, query, cached) {
-            Err(failure) if entry.is_local() => Self::every_file(&app.state, entry, target, Some(failure)),
+        match Self::through_index(app, entry, target, query, currency) {
+            Err(failure) if entry.is_exact_search() => Self::every_file(app, entry, target, Some(failure)),
             answered => answered,
         }
     }
 
-    fn through_index(app: &App, target: &Target, query: &Query, cached: bool) -> Result<Self> {
-        app.state.prepare()?;
-        app.adopt_old_jobs()?;
-        let slot = Slot::of(&app.state, target);
-        let record = if cached { slot.record()? } else { None };
-        // Git lists the files while the plugin loads.
-        let scan = record.is_none().then(|| Scan::start(&target.project)).transpose()?;
-        let provider = app.loader.load(app.config.named(&target.provider)?)?;
-        let asking = Asking { app, provider, target, slot, query };
-        if !asking.provider.plugin.exports(Export::Search) {
-            return Err(asking.unsupported());
-        }
-        if let Some(record) = record
-            && let Some(answer) = asking.ask()?
-        {
-            return asking.cached(answer, record);
-        }
-        asking.fresh(scan.map_or_else(|| Scan::start(&target.project), Ok)?)
-    }
-
-    /// `failure` is why the index is of no use, unless a job is just building it.
-    fn every_file(
-        state: &State,
+    fn through_index(
+        app: &App,
         entry: &ProviderEntry,
         target: &Target,
-        failure: Option<anyhow::Error>,
+        query: &Query,
+        currency: Currency,
     ) -> Result<Self> {
-        let Scanned { snapshot, nested, .. } = list(state, entry, target)?;
+        app.state.prepare()?;
+        app.adopt_old_jobs()?;
+        let (slot, tracker) = (app.slot(target), Tracker::new(&target.project));
+        let record = if currency == Currency::Cached { slot.record()? } else { None };
+        if record.is_none() {
+            tracker.prepare()?;
+        }
+        let index = Index { app, provider: app.loader.load(entry)?, slot, tracker, query };
+        if !index.provider.plugin.exports(Export::Search) {
+            return Err(index.cannot_search());
+        }
+        if let Some(record) = record
+            && let Some(answer) = index.ask()?
+        {
+            return index.cached(answer, record);
+        }
+        index.fresh()
+    }
+
+    /// `failure` is why the index is of no use. It is None if another process is just building it.
+    fn every_file(app: &App, entry: &ProviderEntry, target: &Target, failure: Option<anyhow::Error>) -> Result<Self> {
+        let ignore = entry.ignored_files(&target.project, app.state.dir())?;
+        let WorkingTree { snapshot, nested, .. } = Tracker::new(&target.project).list(&ignore)?;
         let candidates = snapshot.files.iter().map(|file| file.path.clone()).collect();
         let warning = failure.map(|failure| format!("searched without an index: {}", error::with_remedy(&failure)));
         Ok(Self {
@@ -106,102 +113,109 @@ impl Lookup {
     }
 }
 
-fn list(state: &State, entry: &ProviderEntry, target: &Target) -> Result<Scanned> {
-    Scan::list(&target.project, &entry.ignored_files(&target.project, state.dir())?)
-}
-
-struct Asking<'a> {
+/// One provider's index of one project, and the query that is put to it.
+struct Index<'a> {
     app: &'a App,
     provider: Provider,
-    target: &'a Target,
     slot: Slot,
+    tracker: Tracker,
     query: &'a Query,
 }
 
-impl Asking<'_> {
+impl Index<'_> {
     /// None if the index is damaged.
     fn ask(&self) -> Result<Option<Answer>> {
-        let Target { project, provider: name } = self.target;
+        let Target { project, provider: name } = self.slot.target();
         match self.provider.search(project, self.query) {
             Ok(answer) => Ok(Some(answer)),
             Err(NoAnswer::Damaged(reason)) => {
                 log::event("index", format!("{project} — the index of {name} is damaged: {reason}"));
                 Ok(None)
             }
-            Err(NoAnswer::Unsupported) => Err(self.unsupported()),
+            Err(NoAnswer::Unsupported) => Err(self.cannot_search()),
             Err(failure) => Err(failure).with_context(|| format!("{name} could not search")),
         }
     }
 
-    fn unsupported(&self) -> anyhow::Error {
-        let remedy =
-            if self.provider.reads_unseen() { "give its entry a tools.search" } else { "choose another --provider" };
-        problem(format!("{} cannot search", self.target.provider), remedy)
+    fn cannot_search(&self) -> anyhow::Error {
+        let remedy = if self.provider.behaviour.runs_server {
+            "give its entry a tools.search"
+        } else {
+            "choose another --provider"
+        };
+        problem(format!("{} cannot search", self.provider.name()), remedy)
     }
 
-    fn behind(&self, why: &str) -> String {
-        let Target { project, provider } = self.target;
+    fn stale_warning(&self, why: &str) -> String {
+        let Target { project, provider } = self.slot.target();
         format!("the index of {project} in {provider} is behind: {why}; run `codeindex-sync sync`")
     }
 
+    /// Takes the answer as it is, and warns if there is any cheap sign that the index is stale.
     fn cached(&self, answer: Answer, record: Record) -> Result<Lookup> {
-        let (state, project) = (&self.app.state, &self.target.project);
-        let repository = Repository::find(project).context("the repository is gone")?;
-        let mut behind = if repository.head()? != record.head {
+        let (target, queue) = (self.slot.target(), self.app.queue());
+        let repository = Repository::find(&target.project).context("the repository is gone")?;
+        let mut why_stale = if repository.head()? != record.head {
             Some("HEAD has moved")
-        } else if Queue(state).job(self.target)?.is_some() || wakeup::is_waiting(state, &repository.top) {
+        } else if queue.job(target)?.is_some() || wakeup::is_waiting(&self.app.state, &repository.top) {
             Some("a job is waiting")
-        } else if self.slot.is_unfinished() || Queue(state).parked(self.target)?.is_some() {
+        } else if self.slot.is_unfinished() || queue.parked(target)?.is_some() {
             Some("its last job did not finish")
         } else {
             None
         };
         let found = match answer {
             Answer::Hits(hits) => {
-                // This costs little beside a server's start. Candidates vouch for their own index.
-                if let Trust::Lost { reason, .. } = freshness::trust(&self.provider, &self.slot)? {
-                    behind = Some(reason);
+                // Loading the baseline costs little beside starting a server. A plugin that gives
+                // candidates is spared this, since it reports damage to its index by itself.
+                if let Stored::Unusable { reason, .. } = self.provider.baseline(&self.slot)? {
+                    why_stale = Some(reason);
                 }
                 Found::Hits(hits)
             }
             Answer::Candidates(mut paths) => {
                 paths.extend(record.unread);
-                if !members::include_all(&self.slot, &paths).unwrap_or(false) {
-                    let now = list(state, &self.provider.entry, self.target)?.snapshot;
+                // A plugin must not get an ignored file printed by naming it.
+                if !self.slot.has_seen_all(&paths) {
+                    let now = self.tracker.list(&self.provider.ignore(&target.project)?)?.snapshot;
                     paths.retain(|path| now.get(path).is_some());
                 }
                 Found::Files(Files::new(paths, record.nested, None))
             }
         };
-        Ok(Lookup { found, warnings: Vec::from_iter(behind.map(|why| self.behind(why))) })
+        Ok(Lookup { found, warnings: Vec::from_iter(why_stale.map(|why| self.stale_warning(why))) })
     }
 
-    fn fresh(&self, scan: Scan) -> Result<Lookup> {
-        // Before the index is asked: a newer index than we expect is harmless, an older one is not.
-        match freshness::trust(&self.provider, &self.slot)? {
-            Trust::Usable(baseline) => match self.ask()? {
-                Some(answer) => self.completed(answer, &baseline, scan),
-                None => self.after_building("it is damaged", true),
+    fn fresh(&self) -> Result<Lookup> {
+        // The baseline is read before the index is asked. If a job ends in between, the index is
+        // newer than the baseline says, and we only read more files than we had to.
+        match self.provider.baseline(&self.slot)? {
+            Stored::Usable(baseline) => match self.ask()? {
+                Some(answer) => self.with_changes(answer, &baseline),
+                None => self.after_indexing("it is damaged", Extent::Everything),
             },
-            // A server's index outlives what we know of it, and updating it can take hours.
-            Trust::Lost { reason, .. } if self.provider.reads_unseen() => self.as_it_is(reason, None),
-            Trust::Lost { reason, .. } => self.after_building(reason, false),
-            Trust::Nothing => self.after_building("its first job has not finished", false),
+            Stored::Unusable { reason, .. } if self.provider.behaviour.is_costly_to_rebuild => {
+                self.without_baseline(reason, None)
+            }
+            Stored::Unusable { reason, .. } => self.after_indexing(reason, Extent::Changes),
+            Stored::Missing => self.after_indexing("its first job has not finished", Extent::Changes),
         }
     }
 
-    fn completed(&self, answer: Answer, baseline: &Baseline, scan: Scan) -> Result<Lookup> {
-        let measure = |depth| Lag::measure(&self.provider, baseline, scan, depth);
+    /// Adds the changed files to the candidates. Ranked hits cannot be added to, so they get a warning.
+    fn with_changes(&self, answer: Answer, baseline: &Baseline) -> Result<Lookup> {
+        let ignore = self.provider.ignore(&self.slot.target().project)?;
         Ok(match answer {
             Answer::Hits(hits) => {
-                let lag = measure(Depth::Content)?;
-                let left_out = freshness::describe_left_out(&lag.now.left_out);
-                let left_out = left_out.map(|text| format!("{} is incomplete: {text}", self.target.provider));
-                let warnings = lag.describe().map(|why| self.behind(&why)).into_iter().chain(left_out).collect();
-                Lookup { found: Found::Hits(hits), warnings }
+                let diff = self.tracker.diff(baseline, &ignore, Depth::Content)?;
+                let stale = diff.reason_to_sync().map(|why| self.stale_warning(&why));
+                let incomplete =
+                    diff.describe_left_out().map(|text| format!("{} is incomplete: {text}", self.provider.name()));
+                Lookup { found: Found::Hits(hits), warnings: stale.into_iter().chain(incomplete).collect() }
             }
             Answer::Candidates(mut paths) => {
-                let Lag { now: Scanned { snapshot, nested, left_out }, changes, .. } = measure(Depth::Stamps)?;
+                let Diff { now: WorkingTree { snapshot, nested, left_out }, changes, .. } =
+                    self.tracker.diff(baseline, &ignore, Depth::Stamps)?;
                 paths.extend(baseline.unread.iter().cloned());
                 paths.retain(|path| snapshot.get(path).is_some());
                 let changed = changes.into_iter().filter(|change| change.kind != ChangeKind::Deleted);
@@ -211,41 +225,44 @@ impl Asking<'_> {
         })
     }
 
-    /// Gives the job one attempt. `reason` is why the index needs it.
-    fn after_building(&self, reason: &str, is_damaged: bool) -> Result<Lookup> {
-        let Target { project, provider: name } = self.target;
-        let announce = || {
-            if is_damaged {
-                self.app.events.warning(&format!("the index of {project} in {name} is damaged; rebuilding it"));
-            } else {
-                self.app.events.waiting(&format!("indexing {project}"));
+    /// Gives the job one attempt, and then asks. `reason` is why the index needs that job.
+    fn after_indexing(&self, reason: &str, extent: Extent) -> Result<Lookup> {
+        let target @ Target { project, provider: name } = self.slot.target();
+        let announce = || match extent {
+            Extent::Everything => {
+                self.app.events.warning(&format!("the index of {project} in {name} is damaged; rebuilding it"))
             }
+            Extent::Changes => self.app.events.waiting(&format!("indexing {project}")),
         };
-        match foreground::try_now(self.app, self.target, is_damaged, announce) {
+        match foreground::try_now(self.app, target, extent, announce) {
             Ok(true) => {}
-            Ok(false) => return self.as_it_is(reason, None),
-            Err(failure) => return self.as_it_is(reason, Some(failure)),
+            Ok(false) => return self.without_baseline(reason, None),
+            Err(failure) => return self.without_baseline(reason, Some(failure)),
         }
-        let scan = Scan::start(project)?;
-        match (freshness::trust(&self.provider, &self.slot)?, self.ask()?) {
-            (Trust::Usable(baseline), Some(answer)) => self.completed(answer, &baseline, scan),
-            (_, Some(_)) => self.as_it_is(reason, None),
+        // The job may have taken long, so the listing that was prepared before it is replaced.
+        self.tracker.prepare()?;
+        match (self.provider.baseline(&self.slot)?, self.ask()?) {
+            (Stored::Usable(baseline), Some(answer)) => self.with_changes(answer, &baseline),
+            (_, Some(_)) => self.without_baseline(reason, None),
             (_, None) => {
                 Err(problem(format!("the new index in {name} is damaged too"), "`codeindex-sync log` has the details"))
             }
         }
     }
 
-    /// For an index that we cannot vouch for. `failure` is why it could not be brought up to date.
-    fn as_it_is(&self, reason: &str, failure: Option<anyhow::Error>) -> Result<Lookup> {
-        let entry = &self.provider.entry;
+    /// For an index whose content we do not know. Ranked hits are given with a warning, and
+    /// candidates give way to every file. `failure` is why a job could not mend the index.
+    fn without_baseline(&self, reason: &str, failure: Option<anyhow::Error>) -> Result<Lookup> {
+        let (entry, target) = (&self.provider.entry, self.slot.target());
         let why = failure.as_ref().map_or(reason.into(), |failure| format!("{failure:#}"));
-        match (!entry.is_local()).then(|| self.provider.search(&self.target.project, self.query)) {
-            Some(Ok(Answer::Hits(hits))) => Ok(Lookup { found: Found::Hits(hits), warnings: vec![self.behind(&why)] }),
-            None | Some(Ok(Answer::Candidates(_)) | Err(NoAnswer::Damaged(_))) => {
-                Lookup::every_file(&self.app.state, entry, self.target, failure)
+        match (!entry.is_exact_search()).then(|| self.provider.search(&target.project, self.query)) {
+            Some(Ok(Answer::Hits(hits))) => {
+                Ok(Lookup { found: Found::Hits(hits), warnings: vec![self.stale_warning(&why)] })
             }
-            Some(Err(NoAnswer::Unsupported)) => Err(self.unsupported()),
+            None | Some(Ok(Answer::Candidates(_)) | Err(NoAnswer::Damaged(_))) => {
+                Lookup::every_file(self.app, entry, target, failure)
+            }
+            Some(Err(NoAnswer::Unsupported)) => Err(self.cannot_search()),
             Some(Err(refusal)) => Err(refusal).with_context(|| format!("{} could not search ({why})", entry.name)),
         }
     }

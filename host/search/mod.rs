@@ -14,6 +14,7 @@ mod select;
 mod walk;
 
 pub use check::{Format, Layout};
+pub use lookup::Currency;
 pub use pattern::Pattern;
 pub use report::Outcome;
 pub use run::Search;

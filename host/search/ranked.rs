@@ -4,8 +4,8 @@
 use camino::Utf8Path;
 
 use super::Scope;
-use crate::checkout::Snapshot;
 use crate::model::{Hit, Target};
+use crate::track::Snapshot;
 use crate::{paths, words};
 
 const MOST_ASKED_FOR: u32 = 1000;

@@ -14,11 +14,12 @@ use super::check::Checker;
 use super::lookup::{Files, Found, Lookup};
 use super::report::{Outcome, Report};
 use super::select::{IgnoredFiles, Selection};
-use super::{Format, Pattern, Scope, ranked};
+use super::{Currency, Format, Pattern, Scope, ranked};
 use crate::app::App;
-use crate::checkout::{Ignore, Scan};
+use crate::checkout::Ignore;
 use crate::error;
 use crate::sandbox::Answer;
+use crate::track::Tracker;
 
 const DEFAULT_HITS: u32 = 10;
 
@@ -27,7 +28,7 @@ pub struct Search {
     pub format: Format,
     /// For providers with ranked hits.
     pub max_hits: Option<u32>,
-    pub cached: bool,
+    pub currency: Currency,
     pub ignored_files: IgnoredFiles,
 }
 
@@ -85,12 +86,12 @@ impl Running<'_> {
         let (search, target) = (self.search, &scopes[0].target);
         let (name, entry) = (&target.provider, self.app.config.named(&target.provider)?);
         let limit = search.max_hits.unwrap_or(DEFAULT_HITS);
-        let needs_no_index = entry.is_local()
+        let needs_no_index = entry.is_exact_search()
             && search.ignored_files == IgnoredFiles::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
         let Lookup { found, warnings } = match needs_no_index {
             true => Lookup { found: Found::Files(Files::default()), warnings: Vec::new() },
-            false => Lookup::run(self.app, target, &search.pattern.query(limit), search.cached)?,
+            false => Lookup::run(self.app, target, &search.pattern.query(limit), search.currency)?,
         };
         report.outcome.warnings.extend(warnings);
         if scopes[0].is_elsewhere {
@@ -110,9 +111,9 @@ impl Running<'_> {
                 };
                 let shown = match search.ignored_files {
                     IgnoredFiles::ReadIfNamed => None,
-                    IgnoredFiles::NeverRead => Some(Scan::list(&target.project, &Ignore::new(&[])?)?.snapshot),
+                    IgnoredFiles::NeverRead => Some(Tracker::new(&target.project).list(&Ignore::new(&[])?)?.snapshot),
                 };
-                let narrowed = ranked::narrow(hits, scopes, shown.as_ref(), limit, ask);
+                let narrowed = ranked::narrow(hits, scopes, shown.as_deref(), limit, ask);
                 report.outcome.warnings.extend(narrowed.warnings);
                 Ok(report.hits(name, &narrowed.hits))
             }

@@ -9,13 +9,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use ignore::overrides::{Override, OverrideBuilder};
 
 use crate::checkout::names;
-use crate::config::{Config, LOCAL, ProviderEntry};
+use crate::config::{Config, DEFAULT_PROVIDER, ProviderEntry};
 use crate::error::{problem, shell_word};
 use crate::git::Repository;
 use crate::model::Target;
 use crate::paths;
 use crate::state::State;
-use crate::state::slot::{self, Slot};
+use crate::track::Slot;
+use crate::track::inventory::Inventory;
 
 pub struct Scope {
     pub target: Target,
@@ -138,7 +139,8 @@ impl<'a> Resolver<'a> {
             std::iter::successors(own.superproject(), Repository::superproject).any(|above| above.top == outer.top);
         let is_unindexed_clone = || {
             let between = own.top.ancestors().take_while(|dir| *dir != outer.top);
-            let is_exact = |target: Target| self.config.provider(&target.provider).is_some_and(ProviderEntry::is_local);
+            let is_exact =
+                |target: Target| self.config.provider(&target.provider).is_some_and(ProviderEntry::is_exact_search);
             between.filter_map(Repository::at).all(|checkout| checkout.common_dir != outer.common_dir)
                 && self.target_in(outer, folder).is_ok_and(is_exact)
                 && !self.target_in(&own, folder).is_ok_and(|target| Slot::of(self.state, &target).exists())
@@ -149,9 +151,10 @@ impl<'a> Resolver<'a> {
     fn target_in(&self, repository: &Repository, folder: &Utf8Path) -> Result<Target> {
         let config = self.config;
         let Some(name) = self.provider else {
-            let is_local = |target: &Target| config.provider(&target.provider).is_some_and(ProviderEntry::is_local);
-            return config.route(repository, folder).into_iter().find(is_local).ok_or_else(|| {
-                let remedy = match config.providers.iter().find(|entry| entry.is_local()) {
+            let is_exact_search =
+                |target: &Target| config.provider(&target.provider).is_some_and(ProviderEntry::is_exact_search);
+            return config.route(repository, folder).into_iter().find(is_exact_search).ok_or_else(|| {
+                let remedy = match config.providers.iter().find(|entry| entry.is_exact_search()) {
                     Some(entry) => {
                         format!("give \"{}\" \"alongside\": true, and `projects` that include this one", entry.name)
                     }
@@ -174,10 +177,15 @@ impl<'a> Resolver<'a> {
     /// Every project that the provider has indexed, and that is still there. An index that is too
     /// damaged to name its project gives an error in its place.
     pub fn all(&self) -> Result<Vec<Result<Scope>>> {
-        let default = self.config.providers.iter().find(|entry| entry.is_local()).map_or(LOCAL, |entry| &entry.name);
+        let default = self
+            .config
+            .providers
+            .iter()
+            .find(|entry| entry.is_exact_search())
+            .map_or(DEFAULT_PROVIDER, |entry| &entry.name);
         let entry = self.config.named(self.provider.unwrap_or(default))?;
         self.state.prepare()?;
-        let slot::Census { mut targets, nameless } = slot::census(self.state)?;
+        let Inventory { mut targets, nameless } = Inventory::of(self.state)?;
         targets.retain(|target| target.provider == entry.name && entry.claims(&target.project));
         targets.retain(|target| target.project.is_dir() && Repository::find(&target.project).is_some());
         let indexed = Arc::new(BTreeSet::from_iter(targets.iter().map(|target| target.project.clone())));

@@ -9,8 +9,9 @@ use super::Scope;
 use super::check::{Candidate, Origin};
 use super::lookup::Files;
 use super::walk::{Walked, has_repository};
-use crate::checkout::{Ignore, Snapshot, is_in_git_folder, names};
+use crate::checkout::{Ignore, is_in_git_folder, names};
 use crate::git::{self, Git};
+use crate::track::Snapshot;
 
 /// What becomes of a path that is named, but ignored.
 #[derive(Clone, Copy, PartialEq)]

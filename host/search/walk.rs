@@ -33,7 +33,7 @@ impl<'a> Walked<'a> {
         Self { files: Vec::new(), errors: Vec::new(), project, wanted, searched_apart: &scope.searched_apart }
     }
 
-    /// Adds what git shows in one of `Scanned::nested`.
+    /// Adds what git shows in one of `WorkingTree::nested`.
     pub fn add_nested(&mut self, folder: &str) {
         self.add_listed(&self.project.as_std_path().join(names::to_path(folder)));
     }

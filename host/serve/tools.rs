@@ -11,13 +11,13 @@ use super::excerpt::Excerpt;
 use crate::app::App;
 use crate::error::problem;
 use crate::git::Repository;
-use crate::model::Target;
+use crate::model::{Extent, Target};
 use crate::places::Places;
 use crate::provider::Loader;
-use crate::search::{self, Format, IgnoredFiles, Layout, Pattern, Resolver, Search};
-use crate::state::slot;
+use crate::search::{self, Currency, Format, IgnoredFiles, Layout, Pattern, Resolver, Search};
+use crate::track::inventory;
 use crate::worker::Outcome;
-use crate::worker::follow::Following;
+use crate::worker::follow::{self, Following};
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::overview::Overview;
 use crate::{log, words};
@@ -105,7 +105,11 @@ impl Tools {
         let Repository { top, common_dir, .. } = Repository::find(dir).ok_or_else(|| refusal(dir))?;
         let is_home = self.home.as_ref().is_some_and(|(home, _)| home.common_dir == common_dir);
         let holds_it = |target: &Target| dir.starts_with(&target.project) && target.project.starts_with(&top);
-        if is_home || slot::all_targets(&self.loader.state)?.iter().any(holds_it) { Ok(()) } else { Err(refusal(dir)) }
+        if is_home || inventory::all_targets(&self.loader.state)?.iter().any(holds_it) {
+            Ok(())
+        } else {
+            Err(refusal(dir))
+        }
     }
 
     pub fn search(&self, arguments: SearchArguments) -> Result<String> {
@@ -139,13 +143,13 @@ impl Tools {
                 colour: false,
             },
             max_hits: limit.map(|_| max_lines),
-            cached: false,
+            currency: Currency::Fresh,
             ignored_files: IgnoredFiles::NeverRead,
         };
         let mut excerpt = Excerpt::new(max_lines as usize);
         let outcome = search.run(&app, &[scope], &mut excerpt)?;
         let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
-        let notes = config.absence.iter().map(ToString::to_string).chain(notes(outcome, excerpt.is_cut));
+        let notes = config.missing_file.iter().map(ToString::to_string).chain(notes(outcome, excerpt.is_cut));
         Ok(notes.fold(found, |text, note| format!("{text}\n[{}]", log::clean(&note))))
     }
 
@@ -165,14 +169,16 @@ impl Tools {
         let targets = config.targets(provider.as_deref(), &repository, &dir)?;
         ensure!(!targets.is_empty(), "no provider claims {}", repository.top);
         targets.iter().try_for_each(|target| self.check_served(&target.project))?;
-        let outcomes =
-            foreground::sync(&app, &targets, Following::for_flag(provider.as_deref()), false, Attempts::One)?;
+        targets
+            .iter()
+            .try_for_each(|target| follow::start(&app.state, target, Following::for_flag(provider.as_deref())))?;
+        let outcomes = foreground::sync(&app, &targets, Extent::Changes, Attempts::One)?;
         let line = |(target, outcome): (&Target, &Outcome)| {
-            let reason = foreground::setback(&app, target, *outcome)?.map(|reason| format!(": {reason}"));
+            let reason = foreground::why_behind(&app, target, *outcome)?.map(|reason| format!(": {reason}"));
             let name = if *outcome == Outcome::Retrying { Outcome::Failed } else { *outcome }.name();
             Ok(format!("{}: {name}{}", target.provider, reason.unwrap_or_default()))
         };
-        let absence = config.absence.iter().map(|absence| Ok(format!("[{absence}]")));
+        let absence = config.missing_file.iter().map(|absence| Ok(format!("[{absence}]")));
         let report = targets.iter().zip(&outcomes).map(line).chain(absence).collect::<Result<Vec<_>>>()?.join("\n");
         ensure!(!outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed | Outcome::Retrying)), report);
         Ok(report)

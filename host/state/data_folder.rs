@@ -1,20 +1,19 @@
-//! A plugin's data folder, seen from outside.
+//! Measures a plugin's data folder. Only the plugin knows what the files in it mean.
 
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 
-use anyhow::{Context, Result};
 use camino::Utf8Path;
 use walkdir::{DirEntry, WalkDir};
 
 /// Every entry counts as at least this, so that a flood of empty files is bounded too.
 const BLOCK_BYTES: u64 = 4096;
 
-fn entries(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
+pub fn entries(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
     WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter().flatten()
 }
 
-pub(super) fn files(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
+pub fn files(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
     entries(dir).filter(|entry| entry.file_type().is_file())
 }
 
@@ -24,7 +23,7 @@ pub fn size(dir: &Utf8Path) -> u64 {
 }
 
 /// Changes when any file in the folder does.
-pub(super) fn fingerprint(dir: &Utf8Path) -> u64 {
+pub fn fingerprint(dir: &Utf8Path) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
     for entry in files(dir) {
         hasher.write(entry.file_name().as_encoded_bytes());
@@ -32,20 +31,4 @@ pub(super) fn fingerprint(dir: &Utf8Path) -> u64 {
         meta.unwrap_or_default().hash(&mut hasher);
     }
     hasher.finish()
-}
-
-/// Makes `to` hold the same files as `from`, without copying them.
-pub fn link(from: &Utf8Path, to: &Utf8Path) -> Result<()> {
-    super::files::remove_dir(to)?;
-    super::files::create_dir(to)?;
-    for entry in entries(from) {
-        let twin = to.as_std_path().join(entry.path().strip_prefix(from)?);
-        let linked = match entry.file_type() {
-            kind if kind.is_dir() => std::fs::create_dir(&twin),
-            kind if kind.is_file() => std::fs::hard_link(entry.path(), &twin),
-            _ => Ok(()),
-        };
-        linked.with_context(|| format!("cannot link {}", twin.display()))?;
-    }
-    Ok(())
 }

@@ -1,17 +1,9 @@
 //! The state folder: where everything in it lives, and which format it has.
 
-pub mod baseline;
 pub mod data_folder;
 pub mod files;
-pub mod followed;
-pub mod index_files;
-pub mod journal;
-pub mod litter;
+pub mod leftovers;
 pub mod lock;
-pub mod members;
-mod old_journal;
-pub mod slot;
-pub mod whereabouts;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -64,7 +56,7 @@ impl State {
         }
     }
 
-    fn indexes_dir(&self) -> Utf8PathBuf {
+    pub fn indexes_dir(&self) -> Utf8PathBuf {
         self.dir.join("indexes")
     }
 

@@ -1,65 +1,60 @@
 //! One attempt at a queued job: whether it can run, and what its result means for the queue.
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use jiff::Timestamp;
 
 use super::index::{self, Indexing, Order};
-use super::{Outcome, follow};
+use super::{Outcome, intake};
 use crate::app::App;
-use crate::checkout::Scan;
-use crate::config::ProviderEntry;
+use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
 use crate::model::{Failure, Target};
 use crate::queue::{Job, Parked, Start, Verdict};
-use crate::state::lock::Lock;
+use crate::track::LockedSlot;
 use crate::{compat, error, log};
 
-/// `lock` is the target's. None if someone else has done the job meanwhile.
-pub fn run(app: &App, target: &Target, lock: Lock) -> Result<Option<Outcome>> {
-    let queue = app.queue();
-    let path = &target.project;
-    let job = match queue.start(target, app.config.max_attempts())? {
+/// None if someone else has done the job meanwhile.
+pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
+    let target @ Target { project, provider } = slot.target();
+    let job = match app.queue().start(&slot, app.config.max_attempts())? {
         Start::Gone => return Ok(None),
         Start::Ready(job) => job,
         Start::Recovered(job) => {
-            log::event("recover", format!("{path} — the job of {} was interrupted, and runs again", target.provider));
+            log::event("recover", format!("{project} — the job of {provider} was interrupted, and runs again"));
             job
         }
         Start::GaveUp(Parked { attempts, error, .. }) => {
-            log::event("give-up", format!("{path} — parked after {attempts} attempts: {error}"));
+            log::event("give-up", format!("{project} — parked after {attempts} attempts: {error}"));
             return Ok(Some(Outcome::Failed));
         }
     };
-    let lock = Arc::new(lock);
-    let (outcome, verdict) = match (entry_for(app, target), app.config.absence_of(&target.provider)) {
-        (Err(_), Some(absence)) => {
-            judge(app, &job, Indexing::Failed(Failure { reason: absence.to_string(), retry: true }), Vec::new())
+    let (outcome, verdict) = match (entry_for(&app.config, target), app.config.why_unconfigured(provider)) {
+        (Err(_), Some(missing_config)) => {
+            let failure = Failure { reason: missing_config.to_string(), retry: true };
+            judge(&app.config, &job, Indexing::Failed(failure), Vec::new())
         }
         (Err(reason), None) => {
-            log::event("skip", format!("{path} — {reason}"));
+            log::event("skip", format!("{project} — {reason}"));
             (Outcome::Skipped, Verdict::Finished)
         }
         (Ok(entry), _) => {
-            let (result, tail) = log::with_tail(|| work(app, entry, &job, &lock));
+            let (result, backend_lines) = log::with_tail(|| run_provider(app, entry, &job, &slot));
             let result = result.unwrap_or_else(|error| {
                 Indexing::Failed(Failure { reason: error::with_remedy(&error), retry: !error::needs_user(&error) })
             });
-            judge(app, &job, result, tail)
+            judge(&app.config, &job, result, backend_lines)
         }
     };
-    // Hooks that fired meanwhile must meet the job while it still counts as running.
-    let reloaded = app.reloaded_if_valid();
-    let absorbed = Repository::find(path)
-        .map(|repository| follow::absorb_wakeups(&app.state, &reloaded.config, Some(&repository.top)));
-    queue.settle(target, verdict)?;
-    absorbed.transpose()?;
+    // Wake-ups are taken in while the job still counts as running, so that its successor knows
+    // that git moved during this attempt.
+    let taken_in = Repository::find(project)
+        .map(|checkout| intake::enqueue_wakeups(&app.reloaded_if_valid(), Some(&checkout.top)));
+    app.queue().finish(&slot, verdict)?;
+    taken_in.transpose()?;
     Ok(Some(outcome))
 }
 
 /// The provider's entry, or why the job has become pointless.
-fn entry_for<'a>(app: &'a App, target: &Target) -> Result<&'a ProviderEntry, String> {
+fn entry_for<'a>(config: &'a Config, target: &Target) -> Result<&'a ProviderEntry, String> {
     let name = &target.provider;
     if !target.project.is_dir() {
         return Err("directory missing".into());
@@ -67,48 +62,49 @@ fn entry_for<'a>(app: &'a App, target: &Target) -> Result<&'a ProviderEntry, Str
     if Repository::find(&target.project).is_none() {
         return Err("no longer in a git repository".into());
     }
-    let entry = app.config.provider(name).ok_or_else(|| format!("the provider {name} is no longer configured"))?;
+    let entry = config.provider(name).ok_or_else(|| format!("the provider {name} is no longer configured"))?;
     Some(entry).filter(|entry| entry.claims(&target.project)).ok_or_else(|| format!("unclaimed by {name}"))
 }
 
-fn work(app: &App, entry: &ProviderEntry, job: &Job, lock: &Arc<Lock>) -> Result<Indexing> {
-    let scan = Scan::start(&job.target.project)?;
+fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) -> Result<Indexing> {
+    slot.tracker().prepare()?;
     let provider = app.loader.load(entry)?;
-    if provider.reads_unseen()
+    if provider.behaviour.runs_server
         && let Some(reason) = compat::worker_lock::reason_to_wait(&app.state)
     {
         return Ok(Indexing::Busy(reason));
     }
-    provider.slot(&job.target.project).forget_failed_removal()?;
+    slot.forget_failed_removal()?;
     let order = Order {
-        project: &job.target.project,
-        trigger: &job.request.trigger,
-        full: job.request.full,
-        overtaken: job.overtaken,
-        attempt: (job.attempts.saturating_add(1), app.config.max_attempts()),
+        trigger: job.request.trigger.clone(),
+        extent: job.request.extent,
+        git_moved_during_last_attempt: job.git_moved_during_last_attempt,
+        attempt: job.attempts.saturating_add(1),
+        max_attempts: app.config.max_attempts(),
     };
-    index::run(&provider, &order, scan, lock)
+    index::run(&provider, &order, slot)
 }
 
-fn judge(app: &App, job: &Job, result: Indexing, tail: Vec<log::Line>) -> (Outcome, Verdict) {
-    let path = &job.target.project;
+/// Logs the result, and decides whether a job that failed is tried again.
+fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::Line>) -> (Outcome, Verdict) {
+    let project = &job.target.project;
     let (tag, text, outcome, verdict) = match result {
         Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, Verdict::Finished),
         Indexing::Unchanged(reason) => ("unchanged", reason, Outcome::Unchanged, Verdict::Finished),
         Indexing::Busy(reason) => ("busy", reason, Outcome::Busy, Verdict::Postponed),
         Indexing::Failed(Failure { reason, retry }) => {
             let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
-            if retry && attempts < app.config.max_attempts() {
-                let pause = app.config.backoff(attempts);
-                log::event("retry", format!("{path} in {}s (attempt {attempts}): {reason}", pause.as_secs_f64()));
-                return (Outcome::Retrying, Verdict::Retry { error, not_before: Timestamp::now() + pause });
+            if retry && attempts < config.max_attempts() {
+                let pause = config.backoff(attempts);
+                log::event("retry", format!("{project} in {}s (attempt {attempts}): {reason}", pause.as_secs_f64()));
+                return (Outcome::Retrying, Verdict::Retry { error, pause });
             }
             let finality = if retry { "" } else { " (not retryable)" };
-            let log = tail.into_iter().map(|line| line.text).collect();
+            let log = backend_lines.into_iter().map(|line| line.text).collect();
             let text = format!("parked after {attempts} attempts{finality}: {reason}");
             ("give-up", text, Outcome::Failed, Verdict::Park { error, log })
         }
     };
-    log::event(tag, format!("{path} — {text}"));
+    log::event(tag, format!("{project} — {text}"));
     (outcome, verdict)
 }

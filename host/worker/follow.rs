@@ -1,33 +1,29 @@
-//! Which projects are followed, and turning their wake-ups into jobs.
+//! Which projects are followed: kept up to date by hooks and the timer.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
+use super::followed::FollowRecord;
 use crate::checkout::names;
 use crate::config::{Config, ProviderEntry};
 use crate::git::files::{Listed, Listing};
 use crate::git::{Git, Repository};
-use crate::log;
 use crate::model::Target;
-use crate::queue::{Queue, wakeup};
-use crate::state::followed::Followed;
-use crate::state::{State, slot};
-
-/// How far below `root` repositories are looked for.
-const ROOT_DEPTH: usize = 4;
+use crate::state::State;
+use crate::track::inventory;
 
 /// Which providers the user has asked to index a project.
 #[derive(Clone, Copy)]
 pub enum Following {
-    /// All that claim it, now or later.
+    /// Every provider that claims it, including those configured later.
     EveryProvider,
     OneProvider,
 }
 
 impl Following {
-    /// For a command whose `--provider` is this.
+    /// What a command means that was given this `--provider`.
     pub fn for_flag(provider: Option<&str>) -> Self {
         if provider.is_some() { Self::OneProvider } else { Self::EveryProvider }
     }
@@ -36,7 +32,7 @@ impl Following {
 /// Makes hooks and timers keep the target up to date.
 pub fn start(state: &State, target: &Target, following: Following) -> Result<()> {
     let Some(repository) = Repository::find(&target.project) else { return Ok(()) };
-    Followed::update(state, &repository, |followed| {
+    FollowRecord::update(state, &repository, |followed| {
         match following {
             Following::EveryProvider => {
                 followed.by_hand.insert(target.project.clone());
@@ -51,7 +47,7 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
 /// Keeps hooks and timers from indexing it again, even under `root`.
 pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> {
     let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir()) else { return Ok(()) };
-    Followed::update(state, &repository, |followed| {
+    FollowRecord::update(state, &repository, |followed| {
         followed.dropped.insert(target.clone());
         if let Following::EveryProvider = following {
             followed.removed.insert(target.project.clone());
@@ -61,29 +57,31 @@ pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> 
 
 pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
     let Some(repository) = Repository::find(&target.project) else { return Ok(false) };
-    Ok(Followed::find(state, &repository)?.is_some_and(|followed| followed.dropped.contains(target)))
+    Ok(FollowRecord::find(state, &repository)?.is_some_and(|followed| followed.dropped.contains(target)))
 }
 
 pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> Result<bool> {
-    let was_asked = |known: Followed| !known.by_hand.is_empty() || !known.chosen.is_empty();
-    Ok(Followed::find(state, repository)?.is_some_and(was_asked) || is_followed_unasked(config, repository))
+    let was_asked = |known: FollowRecord| !known.by_hand.is_empty() || !known.chosen.is_empty();
+    Ok(FollowRecord::find(state, repository)?.is_some_and(was_asked) || is_followed_unasked(config, repository))
 }
 
-/// A linked worktree is followed only from its first sync or search, even under `root`.
+/// Lying under `root` is enough, except for a linked worktree, which waits for a sync or a search.
 fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
     !repository.is_linked() && config.is_under_root(&repository.top)
 }
 
 /// The jobs that activity in a followed checkout calls for, nested projects included.
 pub fn targets(state: &State, config: &Config, repository: &Repository) -> Result<BTreeSet<Target>> {
-    let Followed { by_hand: mut folders, chosen, dropped, removed, is_recovered, .. } =
-        Followed::find(state, repository)?.unwrap_or_else(|| Followed::new(repository));
+    let FollowRecord { by_hand: mut folders, chosen, dropped, removed, is_recovered, .. } =
+        FollowRecord::find(state, repository)?.unwrap_or_else(|| FollowRecord::new(repository));
     if folders.contains(&repository.top) || (is_followed_unasked(config, repository) && !is_recovered) {
         folders.insert(repository.top.clone());
         match marked_folders(config, repository) {
             Ok(marked) => folders.extend(marked),
             // The jobs of the projects that we know will meet the same failure, and report it.
-            Err(_) => folders.extend(slot::targets_in(state, repository)?.into_iter().map(|target| target.project)),
+            Err(_) => {
+                folders.extend(inventory::targets_in(state, repository)?.into_iter().map(|target| target.project))
+            }
         }
     }
     let is_wanted = |target: &Target| {
@@ -110,59 +108,4 @@ fn marked_folders(config: &Config, repository: &Repository) -> Result<Vec<Utf8Pa
         markers.iter().find_map(|marker| Some(repository.top.join(path.strip_suffix(&format!("/{marker}"))?)))
     };
     Ok(listing.iter().filter_map(folder).filter(|folder| !config.is_excluded(folder)).collect())
-}
-
-/// Returns how many wake-ups came to nothing.
-pub fn absorb_wakeups(state: &State, config: &Config, only: Option<&Utf8Path>) -> Result<usize> {
-    let mut skipped = 0;
-    wakeup::consume(state, only, |wakeup| {
-        let mut skip = |reason: &str| {
-            log::event("skip", format!("{} — {reason}", wakeup.checkout));
-            skipped += 1;
-            Ok(())
-        };
-        let Some(repository) = Repository::at(&wakeup.checkout) else { return skip("directory missing") };
-        if !is_followed(state, config, &repository)? {
-            return skip("not followed");
-        }
-        let targets = targets(state, config, &repository)?;
-        if targets.is_empty() {
-            return skip("unclaimed: no provider follows it");
-        }
-        Followed::update(state, &repository, |_| {})?;
-        targets.iter().try_for_each(|target| Queue(state).enqueue(target, wakeup.request()))
-    })?;
-    Ok(skipped)
-}
-
-/// Every checkout that hooks follow.
-pub fn all(state: &State, config: &Config) -> Result<Vec<Repository>> {
-    let mut followed = Vec::new();
-    for repository in known(state, config)? {
-        if is_followed(state, config, &repository)? {
-            followed.push(repository);
-        }
-    }
-    Ok(followed)
-}
-
-/// The checkouts that we have a record of, and those found under `root`.
-pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
-    let mut tops: BTreeSet<_> = Followed::all(state)?.into_iter().map(|known| known.top).collect();
-    // A checkout whose record is damaged shows only by its indexes.
-    let indexed = slot::all_targets(state)?.into_iter().filter_map(|target| Repository::find(&target.project));
-    tops.extend(indexed.map(|repository| repository.top));
-    let mut level = Vec::from_iter(config.root());
-    for depth in 0..=ROOT_DEPTH {
-        let (checkouts, mut others): (Vec<_>, Vec<_>) =
-            level.into_iter().partition(|dir| Repository::at(dir).is_some());
-        // Only `root` is looked into even if it is a repository.
-        others.extend(checkouts.iter().filter(|_| depth == 0).cloned());
-        tops.extend(checkouts);
-        let entries = others.iter().flat_map(|dir| dir.read_dir_utf8()).flatten().flatten();
-        let folders = entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()) && !entry.file_name().starts_with('.'));
-        level = folders.map(|entry| entry.into_path()).filter(|dir| !config.is_excluded(dir)).collect();
-    }
-    Ok(tops.iter().filter_map(|top| Repository::at(top)).collect())
 }

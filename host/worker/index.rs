@@ -1,148 +1,164 @@
-//! Brings one provider up to date with one project. The snapshot is taken before the plugin runs
-//! and stored only if it succeeds, so whatever is missed, the next job repairs.
+//! Brings one provider up to date with one project. The files are scanned before the plugin runs,
+//! and become the baseline only if it succeeds, so whatever is missed, the next job repairs.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use camino::Utf8Path;
 
-use super::freshness::{self, Trust};
 use super::seed;
-use crate::checkout::{Depth, Scan, Scanned, Snapshot};
 use crate::log;
-use crate::model::Failure;
+use crate::model::{Extent, Failure, Trigger};
 use crate::provider::Provider;
-use crate::sandbox::{self, Call, CheckoutView, Files};
-use crate::state::baseline::{self, Baseline, LastJob};
-use crate::state::lock::Lock;
-use crate::state::members;
-use crate::state::slot::{Record, Slot};
-use crate::state::whereabouts::Whereabouts;
+use crate::sandbox::{Call, CheckoutView, Files, Indexed};
+use crate::track::{Baseline, Depth, Diff, Journal, LastJob, LockedSlot, Record, Stored, WorkingTree};
 
-pub struct Order<'a> {
-    pub project: &'a Utf8Path,
-    pub trigger: &'a str,
-    pub full: bool,
-    /// See `Job::overtaken`.
-    pub overtaken: bool,
-    /// This one's number, and the most allowed.
-    pub attempt: (u32, u32),
+/// What the job asks of this attempt.
+pub struct Order {
+    pub trigger: Trigger,
+    pub extent: Extent,
+    /// See the field of `Job` that has this name.
+    pub git_moved_during_last_attempt: bool,
+    /// Counted from 1.
+    pub attempt: u32,
+    pub max_attempts: u32,
 }
 
 pub enum Indexing {
+    /// The plugin was not called.
     Unchanged(String),
     Done(String),
     Busy(String),
     Failed(Failure),
 }
 
-/// `scan` must have begun after `lock`, the target's, was taken.
-pub fn run(provider: &Provider, order: &Order, scan: Scan, lock: &Arc<Lock>) -> Result<Indexing> {
-    let slot = provider.slot(order.project);
-    let (mut before, mut start_over, mut remark) = match freshness::trust(provider, &slot)? {
-        Trust::Usable(baseline) => (baseline, order.full, None),
-        Trust::Nothing => (Baseline::default(), true, None),
-        Trust::Lost { reason, outdated } => (outdated, true, Some(format!("starting over: {reason}"))),
-    };
-    // A server may take its update tool for a no-op when the index is gone, so that calls for a rebuild.
-    let full = order.full || before.index_files.backend_files_in_place().is_some_and(|found| found.contains(&false));
-    let mut is_seeded = false;
-    if start_over
-        && !full
-        && let Some((sibling, baseline)) = seed::from_sibling(provider, order.project)?
-    {
-        (before, start_over, is_seeded) = (baseline, false, true);
-        remark = Some(format!("starting from the index of {sibling}"));
-    }
-    let (nothing, ignore) = (Snapshot::default(), provider.ignore(order.project)?);
-    let Scanned { snapshot, nested, left_out } =
-        scan.finish(if full { &nothing } else { &before.snapshot }, &ignore, Depth::Content)?;
-    let snapshot = Arc::new(snapshot);
-    let with_left_out = |text: String| match freshness::describe_left_out(&left_out) {
-        Some(left_out) => format!("{text}; {left_out}"),
-        None => text,
-    };
+/// What an attempt builds on.
+#[derive(Clone, Copy, PartialEq)]
+enum Basis {
+    OwnIndex,
+    /// A copy of the index of another worktree of the same repository.
+    SiblingsIndex,
+    /// The plugin gets every file. `Everything` also makes a backend rebuild its index.
+    Nothing(Extent),
+}
 
-    if start_over && !provider.reads_unseen() {
-        before = Baseline::default();
+struct Plan {
+    basis: Basis,
+    baseline: Baseline,
+    /// Explains in the log why the attempt does not simply update its own index.
+    remark: Option<String>,
+}
+
+pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Indexing> {
+    let project = &slot.target().project;
+    let Plan { basis, mut baseline, remark } = plan(provider, order, slot)?;
+    let is_full = basis == Basis::Nothing(Extent::Everything);
+    let start_over = matches!(basis, Basis::Nothing(_));
+    let mut diff = slot.tracker().diff(
+        &baseline,
+        &provider.ignore(project)?,
+        if is_full { Depth::Everything } else { Depth::Content },
+    )?;
+    let left_out = diff.describe_left_out().map(|text| format!("; {text}")).unwrap_or_default();
+
+    let may_have_misread = order.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
+    if basis == Basis::OwnIndex && diff.reason_to_sync().is_none() && !may_have_misread {
+        refresh_records(provider, slot, baseline, diff.now)?;
+        return Ok(Indexing::Unchanged(format!("{} is up to date{left_out}", provider.name())));
+    }
+    if start_over && provider.behaviour.keeps_index_elsewhere {
+        // That index still holds the old files, so it must hear of deletions too.
+        diff.resend_every_file();
     } else if start_over {
-        // A server keeps its index even when we start over, so it must still hear of deletions.
-        before.unsettled.extend(snapshot.files.iter().map(|file| file.path.clone()));
-    }
-    let changes = before.changes_to(&snapshot);
-    let is_in_doubt = before.last_job != LastJob::Succeeded || (order.overtaken && provider.reads_unseen());
-    if !start_over && !is_seeded && !is_in_doubt && changes.is_empty() && snapshot.head == before.snapshot.head {
-        refresh_records(provider, &slot, before, snapshot, nested)?;
-        return Ok(Indexing::Unchanged(with_left_out(format!("{} is up to date", provider.name()))));
+        baseline = Baseline::default();
+        diff.add_every_file();
     }
 
-    let ((attempt, most), kind) = (order.attempt, if full { ", full" } else { "" });
-    log::event("start", format!("{} via {} (attempt {attempt}/{most}{kind})", order.project, provider.name()));
+    let (Order { attempt, max_attempts, .. }, kind) = (order, if is_full { ", full" } else { "" });
+    log::event("start", format!("{project} via {} (attempt {attempt}/{max_attempts}{kind})", provider.name()));
     if let Some(remark) = remark {
-        log::event("index", format!("{} — {remark}", order.project));
+        log::event("index", format!("{project} — {remark}"));
     }
-    before.shape = provider.shape();
-    before.last_job = if start_over { LastJob::StartingOver } else { LastJob::Unfinished };
-    before.unsettled.extend(changes.iter().map(|change| change.path.clone()));
-    Arc::make_mut(&mut before.snapshot).restamp(&snapshot);
-    let journal = baseline::begin_job(&slot, &before)?;
-    let Baseline { mut unread, index_files, snapshot: old_files, unsettled: old_paths, .. } = before;
-    // These are large, and the plugin needs the memory.
-    drop((old_files, old_paths));
-    unread.retain(|path| changes.binary_search_by(|change| change.path.cmp(path)).is_err());
-
-    let view = CheckoutView::new(order.project, snapshot, changes, Some(journal))?;
+    baseline.index_config = provider.index_config();
+    baseline.last_job = if start_over { LastJob::StartingOver } else { LastJob::Unfinished };
+    let journal = begin(slot, &mut baseline, &diff)?;
+    let Diff { now: WorkingTree { snapshot, nested, .. }, changes, .. } = diff;
+    let view = CheckoutView::new(project, snapshot, changes, Some(journal))?;
     let mut call = Call {
         head: view.snapshot.head.clone(),
-        trigger: order.trigger.into(),
+        trigger: order.trigger.clone(),
         start_over,
-        full,
-        ..provider.call(Some(order.project)).writing(lock)
+        full: is_full,
+        ..provider.call(Some(project)).writing(slot)
     };
     if let Some(files) = &mut call.access.files {
         *files = Files::Ready(view.clone());
     }
-    let summary = match provider.plugin.index(call) {
-        sandbox::Indexed::Done(summary) => summary,
-        sandbox::Indexed::Busy(reason) => return Ok(Indexing::Busy(reason)),
-        sandbox::Indexed::Failed(failure) => return Ok(Indexing::Failed(failure)),
+    Ok(match provider.plugin.index(call) {
+        Indexed::Done(summary) => {
+            let baseline = after_success(provider, slot, baseline, &view)?;
+            slot.record_success(&baseline, &summary, nested)?;
+            slot.store_baseline(&baseline)?;
+            Indexing::Done(summary + &left_out)
+        }
+        Indexed::Busy(reason) => Indexing::Busy(reason),
+        Indexed::Failed(failure) => Indexing::Failed(failure),
+    })
+}
+
+fn plan(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Plan> {
+    let (baseline, is_usable, remark) = match provider.baseline(slot)? {
+        Stored::Usable(baseline) => (baseline, true, None),
+        Stored::Missing => (Baseline::default(), false, None),
+        Stored::Unusable { reason, outdated } => (outdated, false, Some(format!("starting over: {reason}"))),
     };
-    let mut unsettled = view.drifted();
-    if provider.reads_unseen() {
-        // Whatever was touched during the job, the server may have read in either state.
-        let after = Scan::start(order.project)?.finish(&view.snapshot, &ignore, Depth::Stamps)?.snapshot;
-        let touched = after.changes_since(&view.snapshot, &BTreeSet::new(), Depth::Content);
-        unsettled.extend(touched.into_iter().map(|change| change.path));
+    // A server whose index is gone may do nothing when it is told to update, so it is told to rebuild.
+    let is_backend_lost = baseline.index_files.backend_files_in_place().is_some_and(|found| found.contains(&false));
+    Ok(if order.extent.is_full() || is_backend_lost {
+        Plan { basis: Basis::Nothing(Extent::Everything), baseline, remark }
+    } else if is_usable {
+        Plan { basis: Basis::OwnIndex, baseline, remark }
+    } else if let Some((sibling, baseline)) = seed::from_sibling(provider, slot)? {
+        Plan { basis: Basis::SiblingsIndex, baseline, remark: Some(format!("starting from the index of {sibling}")) }
+    } else {
+        Plan { basis: Basis::Nothing(Extent::Changes), baseline, remark }
+    })
+}
+
+/// Stores the baseline with the changed paths marked dirty, so that they reach the next job if this
+/// one fails. It then empties the baseline's lists of files, since the plugin needs the memory.
+fn begin(slot: &LockedSlot, baseline: &mut Baseline, diff: &Diff) -> Result<Journal> {
+    baseline.dirty.extend(diff.changes.iter().map(|change| change.path.clone()));
+    Arc::make_mut(&mut baseline.snapshot).restamp(&diff.now.snapshot);
+    let journal = slot.begin_job(baseline)?;
+    baseline.unread.retain(|path| !baseline.dirty.contains(path));
+    (baseline.snapshot, baseline.dirty) = Default::default();
+    Ok(journal)
+}
+
+/// The baseline that the plugin's work has earned. Files that changed under it stay dirty.
+fn after_success(provider: &Provider, slot: &LockedSlot, before: Baseline, view: &CheckoutView) -> Result<Baseline> {
+    let project = &slot.target().project;
+    let mut after =
+        Baseline { snapshot: view.snapshot.clone(), dirty: view.drifted(), last_job: LastJob::Succeeded, ..before };
+    if provider.behaviour.reads_files_itself {
+        // It may have read any file that was touched during the job, in either state.
+        let touched = slot.tracker().diff(&after, &provider.ignore(project)?, Depth::Stamps)?.changes;
+        after.dirty.extend(touched.into_iter().map(|change| change.path));
     }
-    unread.extend(view.unread());
-    let after = Baseline {
-        shape: provider.shape(),
-        snapshot: view.snapshot.clone(),
-        unsettled,
-        unread,
-        index_files: index_files.updated(&slot.data_dir(), &provider.entry.index_paths(order.project)),
-        last_job: LastJob::Succeeded,
-    };
-    store_record(&slot, &after, &summary, nested)?;
-    baseline::store(&slot, &after)?;
-    Ok(Indexing::Done(with_left_out(summary)))
+    after.unread.extend(view.unread());
+    after.index_files = after.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(project));
+    Ok(after)
 }
 
 /// For an index that is up to date. New stamps keep the next scan from reading touched files again,
 /// and a record that was lost is made anew.
-fn refresh_records(
-    provider: &Provider,
-    slot: &Slot,
-    before: Baseline,
-    now: Arc<Snapshot>,
-    nested: Vec<String>,
-) -> Result<()> {
+fn refresh_records(provider: &Provider, slot: &LockedSlot, before: Baseline, now: WorkingTree) -> Result<()> {
+    let WorkingTree { snapshot, nested, .. } = now;
     let index_files = before.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(&slot.target().project));
-    let is_current = now == before.snapshot && index_files == before.index_files;
-    let after = Baseline { shape: provider.shape(), snapshot: now, index_files, ..before };
+    let is_current = snapshot == before.snapshot && index_files == before.index_files;
+    let after = Baseline { index_config: provider.index_config(), snapshot, index_files, ..before };
     match slot.record()? {
-        None => store_record(slot, &after, "unchanged", nested)?,
+        None => slot.record_success(&after, "unchanged", nested)?,
         Some(record) => {
             let (head, unread) = (after.snapshot.head.clone(), Vec::from_iter(after.unread.iter().cloned()));
             let current = Record { head, unread, nested, ..record.clone() };
@@ -151,19 +167,5 @@ fn refresh_records(
             }
         }
     }
-    if is_current { Ok(()) } else { baseline::store(slot, &after) }
-}
-
-fn store_record(slot: &Slot, baseline: &Baseline, summary: &str, nested: Vec<String>) -> Result<()> {
-    members::store(slot, &baseline.snapshot)?;
-    slot.store_record(&Record {
-        target: slot.target().clone(),
-        head: baseline.snapshot.head.clone(),
-        indexed_at: jiff::Timestamp::now(),
-        summary: log::clean(summary),
-        files: baseline.snapshot.files.len(),
-        whereabouts: Whereabouts::of(&slot.target().project),
-        unread: baseline.unread.iter().cloned().collect(),
-        nested,
-    })
+    if is_current { Ok(()) } else { slot.store_baseline(&after) }
 }

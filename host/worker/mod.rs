@@ -2,21 +2,26 @@
 
 mod attempt;
 pub mod detach;
+pub mod discovery;
 pub mod drain;
 pub mod follow;
+pub mod followed;
 pub mod foreground;
-pub mod freshness;
 pub mod index;
+pub mod intake;
 pub mod overview;
 pub mod removal;
 mod seed;
+mod settling;
 
 /// How an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     Indexed,
     Unchanged,
+    /// The project is gone, or no longer the provider's.
     Skipped,
+    /// Someone else is writing to the backend. The job stays queued.
     Busy,
     /// It failed, and will be tried again.
     Retrying,

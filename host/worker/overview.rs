@@ -7,13 +7,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
-use super::{drain, freshness};
+use super::drain;
 use crate::app::App;
+use crate::clock::Clock;
 use crate::model::Target;
 use crate::queue::{Queue, Request, wakeup};
-use crate::state::lock::Lock;
-use crate::state::slot::{self, FailedRemoval, Slot};
-use crate::state::{State, litter};
+use crate::state::{State, leftovers};
+use crate::track::{FailedRemoval, Slot, inventory};
 use crate::{compat, error, log};
 
 /// Shown to the second.
@@ -59,7 +59,7 @@ pub struct JobSummary {
 
 impl JobSummary {
     fn new(path: Utf8PathBuf, provider: Option<String>, request: Request, attempts: u32) -> Self {
-        let Request { trigger: hook, full, at, .. } = request;
+        let (hook, full, at) = (request.trigger.name().into(), request.extent.is_full(), request.at);
         Self { path, provider, hook, full, since: Time(at), attempts, running: false, error: None, log: Vec::new() }
     }
 
@@ -114,6 +114,7 @@ pub struct Warning {
 impl Overview {
     /// Without `projects`, which needs the config.
     pub fn of_queue(state: &State) -> Result<Self> {
+        let queue = Queue::new(state, &Clock::System);
         let mut overview = Self {
             worker: Worker::Idle,
             queue: Vec::new(),
@@ -121,8 +122,8 @@ impl Overview {
             projects: Vec::new(),
             warnings: Vec::new(),
         };
-        for job in Queue(state).jobs()? {
-            let running = job.running.filter(|_| Lock::is_held(Slot::of(state, &job.target).lock_file()));
+        for job in queue.jobs()? {
+            let running = job.running.filter(|_| Slot::of(state, &job.target).is_locked());
             if let Some(running) = &running {
                 overview.worker = Worker::Running { pid: running.pid, since: Time(running.since) };
             }
@@ -137,7 +138,7 @@ impl Overview {
             let request = woken.request();
             overview.queue.push(JobSummary::new(woken.checkout, None, request, 0));
         }
-        for job in Queue(state).all_parked()? {
+        for job in queue.all_parked()? {
             let summary = JobSummary::new(job.target.project, Some(job.target.provider), job.request, job.attempts);
             overview.parked.push(JobSummary {
                 since: Time(job.failed_at),
@@ -170,7 +171,7 @@ impl Overview {
     /// Compares each wanted project's indexes with its checkout.
     pub fn add_projects(&mut self, app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<()> {
         let state = &app.state;
-        let mut targets: BTreeSet<_> = slot::all_targets(state)?.into_iter().collect();
+        let mut targets: BTreeSet<_> = inventory::all_targets(state)?.into_iter().collect();
         targets.extend(self.queue.iter().chain(&self.parked).filter_map(JobSummary::target));
         for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
             let Some(entry) = app.config.provider(&target.provider) else { continue };
@@ -196,7 +197,7 @@ impl Overview {
             } else if !target.project.is_dir() {
                 (Freshness::Stale, Some("its folder is missing".into()))
             } else {
-                match app.loader.load(entry).and_then(|provider| freshness::staleness(&provider, &target.project)) {
+                match app.loader.load(entry).and_then(|provider| provider.staleness(&target.project)) {
                     Ok(None) => (Freshness::Fresh, None),
                     Ok(reason) => (Freshness::Stale, reason),
                     Err(failure) => (Freshness::Failed, Some(log::clean(&error::with_remedy(&failure)))),
@@ -212,7 +213,7 @@ impl Overview {
                 awaits_removal: failed_removal.is_some(),
             });
         }
-        self.warnings.extend(litter::damaged(state)?.into_iter().map(|file| Warning {
+        self.warnings.extend(leftovers::damaged(state)?.into_iter().map(|file| Warning {
             message: format!("A damaged file was set aside as {file}, so some work may have been lost"),
             remedy: "run: codeindex-sync sync --all".into(),
         }));

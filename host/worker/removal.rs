@@ -6,17 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 use camino::Utf8Path;
 
+use super::followed::FollowRecord;
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::model::Target;
 use crate::provider::Removal;
-use crate::state::followed::Followed;
-use crate::state::lock::Lock;
-use crate::state::slot::{self, Slot};
+use crate::track::inventory;
 use crate::{error, log};
 
-/// For a removal that the user did not ask for, and whose command waits for it.
+/// Bounds the removal of a deleted worktree's index, since some unrelated `sync` is waiting for it.
 const UNASKED_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Removes the index and its jobs.
@@ -26,32 +25,39 @@ pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Resul
     let removal = app.loader.load(entry).and_then(|provider| provider.remove(project));
     if let Err(failure) = &removal {
         // The removal's own failure is the one to report.
-        let _ = Slot::of(&app.state, &target).store_failed_removal(log::clean(&error::with_remedy(failure)));
+        let _ = app.slot(&target).note_failed_removal(log::clean(&error::with_remedy(failure)));
     }
     removal
+}
+
+/// Deletes the target's slot and jobs without telling any backend.
+pub fn drop_own_records(app: &App, target: &Target) -> Result<()> {
+    app.queue().cancel(target)?;
+    let slot = app.slot(target);
+    if slot.exists() { slot.lock()?.delete() } else { Ok(()) }
 }
 
 /// Drops the indexes of linked worktrees that git no longer lists: those of one repository, or
 /// of all. Returns what failed, which the next call tries again.
 pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<Vec<String>> {
     let state = &app.state;
-    let is_wanted = |worktree: &Followed| only.is_none_or(|repository| repository.common_dir == worktree.common_dir);
+    let is_wanted =
+        |worktree: &FollowRecord| only.is_none_or(|repository| repository.common_dir == worktree.common_dir);
     let mut failures = Vec::new();
-    for worktree in Followed::worktrees(state)?.into_iter().filter(is_wanted).filter(Followed::is_unlisted) {
-        // A clone has taken the path, and with it the indexes.
+    for worktree in FollowRecord::worktrees(state)?.into_iter().filter(is_wanted).filter(FollowRecord::is_unlisted) {
+        // A clone now stands at this path, and the indexes have become its own.
         if Repository::at(&worktree.top).is_some() {
             worktree.forget_worktree(state)?;
             continue;
         }
-        let mut targets = BTreeSet::from_iter(slot::all_targets(state)?);
+        let mut targets = BTreeSet::from_iter(inventory::all_targets(state)?);
         targets.extend(app.config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
         let went_with_it = |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();
         targets.retain(|Target { project, .. }| {
             *project == worktree.top || worktree.by_hand.contains(project) || went_with_it(project)
         });
-        let must_wait = |target: &Target| {
-            Lock::is_held(Slot::of(state, target).lock_file()) || app.config.absence_of(&target.provider).is_some()
-        };
+        let must_wait =
+            |target: &Target| app.slot(target).is_locked() || app.config.why_unconfigured(&target.provider).is_some();
         if targets.iter().any(must_wait) {
             continue;
         }
@@ -61,7 +67,7 @@ pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<V
         }
         if failures.len() == failed_before {
             let folders = targets.iter().map(|target| &target.project).chain([&worktree.top]);
-            BTreeSet::from_iter(folders).into_iter().try_for_each(|folder| Followed::forget(state, folder))?;
+            BTreeSet::from_iter(folders).into_iter().try_for_each(|folder| FollowRecord::forget(state, folder))?;
         }
     }
     Ok(failures)
@@ -69,10 +75,9 @@ pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<V
 
 /// Logs how it went, and returns that line if it failed.
 fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
-    let slot = Slot::of(&app.state, target);
+    let slot = app.slot(target);
     let Some(entry) = app.config.provider(&target.provider).filter(|_| slot.exists()) else {
-        app.queue().cancel(target)?;
-        return slot.delete().map(|()| None);
+        return drop_own_records(app, target).map(|()| None);
     };
     let deadline = entry.timeout().map_or(UNASKED_TIMEOUT, |timeout| timeout.min(UNASKED_TIMEOUT));
     let removal = drop_index(app, &entry.clone().with_timeout_ms(deadline.as_secs_f64() * 1000.0), &target.project);

@@ -8,7 +8,8 @@ use crate::config::ProviderEntry;
 use crate::error::shell_word;
 use crate::mcp::launch;
 use crate::sandbox::NoAnswer;
-use crate::state::{State, slot};
+use crate::state::State;
+use crate::track::inventory;
 use crate::ui::Mark;
 
 pub fn check(app: &App, here: Here) -> Vec<Finding> {
@@ -39,7 +40,7 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Here) -> Vec<Finding> {
     let mut findings: Vec<_> = provider.withheld().into_iter().map(ungranted).collect();
     findings.extend(launcher_fault(&app.state, entry));
     // Some servers can only be started, or asked, about a project.
-    let synced = slot::all_targets(&app.state).unwrap_or_default().into_iter();
+    let synced = inventory::all_targets(&app.state).unwrap_or_default().into_iter();
     let synced = synced.filter(|target| target.provider == *name).map(|target| target.project);
     let here = here.map(|(repository, dir)| app.config.project_for(entry, repository, dir));
     let project = here.into_iter().chain(synced).find(|project| project.is_dir() && entry.claims(project));

@@ -9,12 +9,12 @@ use crate::app::App;
 use crate::git::{Repository, Settings};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::per_ref;
-use crate::state::followed::Followed;
 use crate::ui::Mark;
-use crate::worker::follow;
+use crate::worker::followed::FollowRecord;
+use crate::worker::{discovery, follow};
 
 pub fn check(App { state, config, .. }: &App, here: Here) -> Result<Vec<Finding>> {
-    let known = Followed::all(state)?;
+    let known = FollowRecord::all(state)?;
     let is_in_use = !known.is_empty() || config.root().is_some();
     if let Some((repository, _)) = here {
         let mut findings = vec![judge(Settings::Local(&repository.top), repository.top.as_str(), is_in_use)];
@@ -37,7 +37,7 @@ pub fn check(App { state, config, .. }: &App, here: Here) -> Result<Vec<Finding>
     let global = judge(Settings::Global, "Globally", is_needed);
     let mut findings =
         if global.mark == Mark::Bad { vec![global] } else { [global].into_iter().chain(faults).collect() };
-    findings.extend(follow::known(state, config)?.iter().flat_map(shadowed));
+    findings.extend(discovery::known(state, config)?.iter().flat_map(shadowed));
     Ok(findings)
 }
 

@@ -93,7 +93,7 @@ fn configuration(App { config, places, .. }: &App) -> Result<Vec<Finding>> {
         ),
         Finding::note(format!("excludePaths: {}", config.exclude_paths.join(", "))),
     ];
-    findings.extend(config.absence.iter().chain(&config.warnings).map(|warning| {
+    findings.extend(config.missing_file.iter().chain(&config.warnings).map(|warning| {
         Finding::with_remedy(
             if warning.is_mistake { Mark::Bad } else { Mark::Warning },
             &warning.message,

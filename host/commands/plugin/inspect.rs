@@ -2,10 +2,9 @@ use anyhow::Result;
 
 use super::offer::{self, Offer};
 use crate::commands::context::open_loader;
-use crate::provider::builtin;
 use crate::provider::installed::Installed;
 use crate::sandbox::Plugin;
-use crate::ui;
+use crate::{built_in, ui};
 
 /// Show what a plugin is, exports and asks for
 #[derive(clap::Args)]
@@ -21,7 +20,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let loader = open_loader()?;
     let name = &args.plugin;
-    if builtin::find(name).is_some() || !name.contains(['/', '.']) {
+    if built_in::find(name).is_some() || !name.contains(['/', '.']) {
         return print(&loader.record(name)?, &loader.plugin(name)?.0, args.json);
     }
     let mut offer = Offer::fetch(&loader, name, None)?;

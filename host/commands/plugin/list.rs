@@ -2,9 +2,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::commands::context::open_loader;
-use crate::provider::builtin;
 use crate::provider::installed::Installed;
-use crate::ui;
+use crate::{built_in, ui};
 
 /// List the built-in and the installed plugins
 #[derive(clap::Args)]
@@ -16,7 +15,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let loader = open_loader()?;
-    let mut plugins = builtin::ALL.iter().map(|(name, _)| loader.record(name)).collect::<Result<Vec<_>>>()?;
+    let mut plugins = built_in::ALL.iter().map(|built_in| loader.record(built_in.name)).collect::<Result<Vec<_>>>()?;
     plugins.extend(Installed::all(&loader.state)?.iter().map(Installed::without_secrets));
     if args.json {
         return ui::json(&json!({"plugins": plugins}));

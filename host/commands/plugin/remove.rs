@@ -4,7 +4,6 @@ use crate::app::App;
 use crate::commands::context::open_app;
 use crate::config::edit::ConfigEditor;
 use crate::provider::installed::Installed;
-use crate::state::slot;
 use crate::ui::{self, Mark};
 
 /// Uninstall a plugin, with its providers, their jobs and their data folders
@@ -26,7 +25,7 @@ pub fn run(args: Args) -> Result<()> {
         editor.save()?;
     }
     for name in users {
-        slot::delete_all_of(state, name)?;
+        crate::track::delete_slots_of(state, name)?;
         let queue = app.queue();
         let jobs = queue
             .jobs()?

@@ -2,6 +2,7 @@
 //! that hides an edit from `git status` (assume-unchanged, filters, user config) hides it from us.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
@@ -10,8 +11,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 use rustix::fs::FileType;
 
-use super::snapshot::stamp;
-use super::{FileState, Ignore, Snapshot, Tree, names};
+use super::Snapshot;
+use super::snapshot::{FileState, stamp};
+use crate::checkout::{Ignore, Tree, names};
 use crate::git::files::{Listed, Listing};
 use crate::git::{self, Git, Repository};
 use crate::{checksum, paths};
@@ -20,33 +22,37 @@ use crate::{checksum, paths};
 const MAX_HASHED_BYTES: u64 = 64 << 20;
 const FILES_PER_TASK: usize = 256;
 
-/// How long after a write another one may still get the same timestamp.
+/// How long after a write another one may still get the same timestamp, on a file system with
+/// fractions of a second and on one without.
 const FINE_TICK: Duration = Duration::from_millis(20);
 const COARSE_TICK: Duration = Duration::from_secs(3);
 
-/// How to treat a file whose stamp is new.
+/// Which files a scan reads. A file's stamp is a hash of its size, times and inode.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
-    /// Read it, to learn whether its content is new too.
-    Content,
-    /// Take it for changed.
+    /// A file with a new stamp counts as changed, to_hash. This is enough for a search, which reads it anyway.
     Stamps,
+    /// A file with a new stamp is read, to learn whether its content is new too.
+    Content,
+    /// Every file is read, whatever its stamp.
+    Everything,
 }
 
 /// A scan under way. Git lists the files while the caller loads the previous snapshot.
-pub struct Scan {
+pub(super) struct Scan {
     root: Utf8PathBuf,
     head: Option<String>,
     began: SystemTime,
     listing: JoinHandle<Result<Paths>>,
 }
 
-pub struct Scanned {
-    pub snapshot: Snapshot,
+/// A project's files as a scan found them.
+pub struct WorkingTree {
+    pub snapshot: Arc<Snapshot>,
     /// Folders that git does not look into: untracked repositories, and submodules that have files
     /// but no repository. Their files are not in the snapshot.
     pub nested: Vec<String>,
-    /// Files that are not in the snapshot because the backend would leave them out.
+    /// Untracked files, if the provider's backend indexes tracked ones only. They are not in the snapshot.
     pub left_out: Vec<String>,
 }
 
@@ -60,7 +66,7 @@ struct Paths {
 }
 
 #[derive(Clone, Copy)]
-enum Seen {
+enum OnDisk {
     File {
         stamp: u64,
         racy: bool,
@@ -86,27 +92,20 @@ impl Scan {
         })
     }
 
-    /// The files that are there now, without reading any.
-    pub fn list(root: &Utf8Path, ignore: &Ignore) -> Result<Scanned> {
-        Self::start(root)?.finish(&Snapshot::default(), ignore, Depth::Stamps)
-    }
-
-    pub fn root(&self) -> &Utf8Path {
-        &self.root
-    }
-
-    /// Files whose stamps are as in `previous` are not read.
-    pub fn finish(self, previous: &Snapshot, ignore: &Ignore, depth: Depth) -> Result<Scanned> {
+    /// A file whose stamp is as in `previous` takes its content hash from there.
+    pub fn finish(self, previous: &Snapshot, ignore: &Ignore, depth: Depth) -> Result<WorkingTree> {
         let Self { root, head, began, listing } = self;
         let tree = Tree::new(&root)?;
-        // Nearly every listed file is a known one, so look at those while git is still at work.
-        // On one thread: git takes longer, and more would only take cores from it.
+        let previous = if depth == Depth::Everything { &[] } else { &previous.files[..] };
+        // Nearly every file that git will list is in `previous`, so stat those while git is still at
+        // work. One thread is enough: git takes longer, and more threads would take cores from it.
         let mut walker = tree.clone();
-        let known: Vec<_> = previous.files.iter().map(|file| look(&mut walker, &file.path, began)).collect();
+        let known: Vec<_> = previous.iter().map(|file| stat_path(&mut walker, &file.path, began)).collect();
         git::version::supported()?;
         let mut listed = listing.join().map_err(|_| anyhow!("listing the files failed"))??;
         let mut files = Vec::with_capacity(listed.files.len());
-        let (mut unread, mut left_out) = (Vec::new(), Vec::new());
+        let (mut to_hash, mut left_out) = (Vec::new(), Vec::new());
+        // Each submodule that turns up adds its files, for another round.
         while !listed.files.is_empty() {
             let mut paths = std::mem::take(&mut listed.files);
             paths.retain(|path| !ignore.covers_file(path));
@@ -115,21 +114,21 @@ impl Scan {
             }
             let positions = positions_in(previous, &paths);
             let pairs: Vec<_> = paths.iter().zip(&positions).collect();
-            let seen = each(&tree, &pairs, |tree, (path, position)| match position {
+            let seen = map_in_parallel(&tree, &pairs, |tree, (path, position)| match position {
                 Some(position) => known[*position],
-                None => look(tree, path, began),
+                None => stat_path(tree, path, began),
             });
             for ((path, position), seen) in paths.into_iter().zip(positions).zip(seen) {
                 match seen {
-                    Seen::File { stamp, racy } => {
-                        let same = position.map(|at| &previous.files[at]).filter(|old| old.stamp == stamp);
-                        if same.map_or(depth == Depth::Content, |old| old.racy) {
-                            unread.push(files.len());
+                    OnDisk::File { stamp, racy } => {
+                        let same = position.map(|at| &previous[at]).filter(|old| old.stamp == stamp);
+                        if same.map_or(depth != Depth::Stamps, |old| old.racy) {
+                            to_hash.push(files.len());
                         }
                         let content = same.map_or(stamp, |old| old.content);
                         files.push(FileState { path, stamp, racy, content });
                     }
-                    Seen::Folder => {
+                    OnDisk::Folder => {
                         let folder = root.as_std_path().join(names::to_path(&path));
                         if folder.join(".git").exists() {
                             listed.add(&Listing::of(Git::in_submodule(folder), "", &[])?, &format!("{path}/"));
@@ -137,18 +136,18 @@ impl Scan {
                             listed.nested.push(path);
                         }
                     }
-                    Seen::Nothing => {}
+                    OnDisk::Nothing => {}
                 }
             }
         }
-        let hashes = each(&tree, &unread, |tree, &at| hash(tree, &files[at].path));
-        for (at, hash) in unread.into_iter().zip(hashes) {
+        let hashes = map_in_parallel(&tree, &to_hash, |tree, &at| hash(tree, &files[at].path));
+        for (at, hash) in to_hash.into_iter().zip(hashes) {
             files[at].content = hash.unwrap_or(files[at].stamp);
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
         listed.nested.retain(|folder| !ignore.covers_folder(folder));
-        Ok(Scanned { snapshot: Snapshot { head, files }, nested: listed.nested, left_out })
+        Ok(WorkingTree { snapshot: Snapshot { head, files }.into(), nested: listed.nested, left_out })
     }
 }
 
@@ -173,9 +172,9 @@ impl Paths {
     }
 }
 
-/// Where each of the sorted `paths` stands in `snapshot`.
-fn positions_in(snapshot: &Snapshot, paths: &[String]) -> Vec<Option<usize>> {
-    let mut files = snapshot.files.iter().enumerate().peekable();
+/// Where each of the sorted `paths` stands in the sorted `files`.
+fn positions_in(files: &[FileState], paths: &[String]) -> Vec<Option<usize>> {
+    let mut files = files.iter().enumerate().peekable();
     let position = |path: &String| {
         while files.next_if(|(_, file)| file.path < *path).is_some() {}
         files.next_if(|(_, file)| file.path == *path).map(|(at, _)| at)
@@ -183,8 +182,8 @@ fn positions_in(snapshot: &Snapshot, paths: &[String]) -> Vec<Option<usize>> {
     paths.iter().map(position).collect()
 }
 
-/// Maps on all cores, in runs that share their open folders.
-fn each<T: Sync, R: Send>(tree: &Tree, items: &[T], work: impl Fn(&mut Tree, &T) -> R + Sync) -> Vec<R> {
+/// Each thread takes a run of neighbouring paths, since those share the tree's open folders.
+fn map_in_parallel<T: Sync, R: Send>(tree: &Tree, items: &[T], work: impl Fn(&mut Tree, &T) -> R + Sync) -> Vec<R> {
     let run = |items: &[T]| {
         let mut tree = tree.clone();
         items.iter().map(|item| work(&mut tree, item)).collect::<Vec<_>>()
@@ -195,22 +194,22 @@ fn each<T: Sync, R: Send>(tree: &Tree, items: &[T], work: impl Fn(&mut Tree, &T)
     items.par_chunks(FILES_PER_TASK).flat_map_iter(run).collect()
 }
 
-fn look(tree: &mut Tree, path: &str, scan_began: SystemTime) -> Seen {
+fn stat_path(tree: &mut Tree, path: &str, scan_began: SystemTime) -> OnDisk {
     let stat = match tree.stat(path) {
         Ok(stat) => stat,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Seen::Nothing,
-        // Kept, so that whoever reads it reports why it cannot be read.
-        Err(_) => return Seen::File { stamp: 0, racy: false },
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return OnDisk::Nothing,
+        // A path that we may not look at stays listed, so that whoever reads it reports the error.
+        Err(_) => return OnDisk::File { stamp: 0, racy: false },
     };
     match FileType::from_raw_mode(stat.st_mode) {
         FileType::RegularFile => {
             let tick = if stat.st_ctime_nsec == 0 { COARSE_TICK } else { FINE_TICK };
             let changed = Duration::new(stat.st_ctime.max(0).cast_unsigned(), stat.st_ctime_nsec as u32);
             let racy = SystemTime::UNIX_EPOCH.checked_add(changed + tick).is_none_or(|safe| safe > scan_began);
-            Seen::File { stamp: stamp(&stat), racy }
+            OnDisk::File { stamp: stamp(&stat), racy }
         }
-        FileType::Directory => Seen::Folder,
-        _ => Seen::Nothing,
+        FileType::Directory => OnDisk::Folder,
+        _ => OnDisk::Nothing,
     }
 }
 

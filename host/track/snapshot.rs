@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use rustix::fs::Stat;
 use serde::{Deserialize, Serialize};
 
-use super::Depth;
 use crate::model::{Change, ChangeKind};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
+    /// None before the first commit.
     pub head: Option<String>,
     /// Sorted by path.
     pub files: Vec<FileState>,
@@ -18,17 +18,16 @@ pub struct Snapshot {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct FileState {
     pub path: String,
-    /// A hash of the metadata. While it stays the same, so does the content.
+    /// A hash of the size, times and inode. While it stays the same, so does the content.
     pub stamp: u64,
     /// The file was written so shortly before the scan that a second write could leave the same
     /// timestamps. The next scan must hash it again.
     pub racy: bool,
-    /// A hash of the bytes; the stamp, where those were not read.
+    /// A hash of the bytes. If the file was not read, this is a copy of `stamp`.
     pub content: u64,
 }
 
-/// The field types differ between platforms.
-#[allow(clippy::unnecessary_cast)]
+#[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between platforms")]
 pub(super) fn stamp(stat: &Stat) -> u64 {
     let fields = [
         stat.st_size as u64,
@@ -65,11 +64,13 @@ impl Snapshot {
         }
     }
 
-    /// What turns `before` into this, sorted by path. `unsettled` paths are listed regardless.
-    pub fn changes_since(&self, before: &Snapshot, unsettled: &BTreeSet<String>, depth: Depth) -> Vec<Change> {
-        let differ = |old: &FileState, new: &FileState| {
-            old.content != new.content || (depth == Depth::Stamps && old.stamp != new.stamp)
-        };
+    /// What turns `before` into this, sorted by path. The `dirty` paths are listed even if they are the same.
+    pub(super) fn changes_since(
+        &self,
+        before: &Snapshot,
+        dirty: &BTreeSet<String>,
+        differ: impl Fn(&FileState, &FileState) -> bool,
+    ) -> Vec<Change> {
         let mut changes = Vec::new();
         let mut note = |path: &str, kind| changes.push(Change { path: path.into(), kind });
         let mut old_files = before.files.iter().peekable();
@@ -79,14 +80,14 @@ impl Snapshot {
             }
             match old_files.next_if(|old| old.path == new.path) {
                 None => note(&new.path, ChangeKind::Added),
-                Some(old) if differ(old, new) || unsettled.contains(&new.path) => {
+                Some(old) if differ(old, new) || dirty.contains(&new.path) => {
                     note(&new.path, ChangeKind::Modified);
                 }
                 Some(_) => {}
             }
         }
-        let never_settled = unsettled.iter().filter(|path| self.get(path).is_none() && before.get(path).is_none());
-        for path in old_files.map(|old| &old.path).chain(never_settled) {
+        let came_and_went = dirty.iter().filter(|path| self.get(path).is_none() && before.get(path).is_none());
+        for path in old_files.map(|old| &old.path).chain(came_and_went) {
             note(path, ChangeKind::Deleted);
         }
         changes.sort_by(|a, b| a.path.cmp(&b.path));

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::paths;
 
-/// Where volumes appear, or one level below, under a user's name.
+/// Volumes are mounted in these folders or, for the last two, in a user's folder inside them.
 const VOLUME_FOLDERS: [&str; 4] = ["/Volumes", "/mnt", "/media", "/run/media"];
 
 /// Where a project stood when it was last indexed.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Whereabouts {
-    /// In the folder with this identity.
+pub enum Location {
+    /// In the parent folder that has this device and inode.
     In {
         device: u64,
         inode: u64,
@@ -22,7 +22,7 @@ pub enum Whereabouts {
     OnItsOwnVolume,
 }
 
-impl Whereabouts {
+impl Location {
     pub fn of(project: &Utf8Path) -> Option<Self> {
         let parent = project.parent()?.metadata().ok()?;
         let is_mount_point = project.metadata().is_ok_and(|own| own.dev() != parent.dev());
@@ -31,15 +31,15 @@ impl Whereabouts {
 }
 
 /// Whether a missing project is surely gone. An unmounted volume leaves an empty folder, or none.
-pub fn is_deleted(project: &Utf8Path, last_seen: Option<Whereabouts>) -> bool {
+pub fn is_deleted(project: &Utf8Path, last_seen: Option<Location>) -> bool {
     let Some(parent) = project.parent() else { return false };
     let holds_volumes =
         |folder: &str| parent == folder || (folder.ends_with("media") && parent.parent() == Some(folder.as_ref()));
     let is_absent = project.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
     match last_seen {
         _ if !is_absent => false,
-        Some(Whereabouts::OnItsOwnVolume) => false,
-        Some(_) if last_seen == Whereabouts::of(project) => true,
+        Some(Location::OnItsOwnVolume) => false,
+        Some(_) if last_seen == Location::of(project) => true,
         _ => !VOLUME_FOLDERS.into_iter().any(holds_volumes) && paths::has_entries(parent),
     }
 }

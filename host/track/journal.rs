@@ -9,7 +9,7 @@ use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use crate::checkout::FileState;
+use super::snapshot::FileState;
 
 const CHECKSUM_DIGITS: usize = 16;
 
@@ -43,7 +43,7 @@ impl Journal {
     }
 }
 
-/// The sound lines.
+/// Skips the lines that are cut short, damaged, or from another job.
 pub(super) fn read(journal: &[u8], baseline_checksum: u64) -> impl Iterator<Item = Acknowledgement> {
     journal.split(|&byte| byte == b'\n').filter_map(move |line| {
         let (stated, json) = line.split_at_checked(CHECKSUM_DIGITS)?;

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::Provider;
-use crate::state::baseline::Shape;
+use crate::track::IndexConfig;
 use crate::{log, sandbox};
 
 impl Provider {
-    pub fn shape(&self) -> Shape {
+    pub fn index_config(&self) -> IndexConfig {
         let (entry, manifest) = (&self.entry, &self.plugin.manifest);
         let mut settings = entry.plugin_settings();
         settings.retain(|key, _| !manifest.ignored_settings.contains(key));
-        // A new API key reaches the same backend.
+        // Credentials are left out, since a new API key still reaches the same index.
         let variables = entry.environment().into_iter().filter(|(name, value)| !is_credential(name, value));
         let (secret_looking, plain): (BTreeMap<_, _>, BTreeMap<_, _>) =
             variables.partition(|(name, _)| log::is_secret_name(name));
@@ -21,7 +21,7 @@ impl Provider {
             json.sort_all_objects();
             sandbox::sha256(json.to_string().as_bytes())
         };
-        Shape {
+        IndexConfig {
             plugin: entry.plugin().into(),
             index_version: manifest.index_version,
             settings: digest(json!([settings, entry.command, entry.args(), entry.cwd, plain])),
@@ -30,7 +30,7 @@ impl Provider {
     }
 }
 
-/// This errs towards no, which costs one needless update, where a wrong yes leaves an index stale.
+/// In doubt the answer is no. That costs one needless update, while a wrong yes leaves an index stale.
 fn is_credential(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').trim_end_matches("_ID");

@@ -6,25 +6,26 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, Keyed};
-use super::lock::Lock;
-use super::{State, path_key, slot};
 use crate::git::Repository;
 use crate::git::worktrees::{self, Worktree};
 use crate::model::Target;
 use crate::paths;
+use crate::state::files::{self, Keyed};
+use crate::state::lock::Lock;
+use crate::state::{State, path_key};
+use crate::track::inventory;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Followed {
+pub struct FollowRecord {
     pub top: Utf8PathBuf,
     pub git_dir: Utf8PathBuf,
     pub common_dir: Utf8PathBuf,
     /// The projects in it that the user has synced with every provider.
     pub by_hand: BTreeSet<Utf8PathBuf>,
-    /// What the user has asked of one provider, as a search does. No other gets the project by this.
+    /// The projects that the user has given to just one provider, as a search or `--provider` does.
     #[serde(default)]
     pub chosen: BTreeSet<Target>,
-    /// What the user has removed, and hooks must not bring back.
+    /// The indexes that the user has removed, and that hooks must not bring back.
     pub dropped: BTreeSet<Target>,
     /// The projects that were removed from every provider, so that one added later does not get them.
     #[serde(default)]
@@ -35,13 +36,14 @@ pub struct Followed {
     pub is_recovered: bool,
 }
 
-impl Keyed for Followed {
+impl Keyed for FollowRecord {
     fn key(&self) -> String {
         path_key(&self.top)
     }
 }
 
-/// Linked worktrees are apart, since every sync looks through them for those that are gone.
+/// Linked worktrees have a folder of their own, since every sync looks through their records for
+/// worktrees that are gone.
 fn dir(state: &State, linked: bool) -> Utf8PathBuf {
     state.dir().join(if linked { "worktrees" } else { "checkouts" })
 }
@@ -50,7 +52,7 @@ fn file(state: &State, top: &Utf8Path, linked: bool) -> Utf8PathBuf {
     dir(state, linked).join(path_key(top) + ".json")
 }
 
-impl Followed {
+impl FollowRecord {
     /// A checkout that the user has said nothing about.
     pub fn new(repository: &Repository) -> Self {
         let Repository { top, git_dir, common_dir } = repository.clone();
@@ -66,9 +68,9 @@ impl Followed {
         }
     }
 
-    /// Goes on following whatever has an index.
+    /// Replaces a damaged record with one that follows whatever has an index.
     fn recover(state: &State, repository: &Repository, path: &Utf8Path) -> Result<Self> {
-        let chosen = slot::targets_in(state, repository)?.into_iter().collect();
+        let chosen = inventory::targets_in(state, repository)?.into_iter().collect();
         let recovered = Self { chosen, is_recovered: true, ..Self::new(repository) };
         files::write_json(path, &recovered)?;
         files::remove_set_aside(path).map(|()| recovered)
@@ -83,6 +85,10 @@ impl Followed {
     }
 
     /// Makes the checkout known, if it was not.
+    pub fn ensure(state: &State, repository: &Repository) -> Result<()> {
+        Self::update(state, repository, |_| {})
+    }
+
     pub fn update(state: &State, repository: &Repository, change: impl FnOnce(&mut Self)) -> Result<()> {
         let _lock = Lock::wait(&state.lock_file("followed"))?;
         let before = Self::find(state, repository)?;

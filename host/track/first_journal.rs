@@ -1,17 +1,18 @@
-//! The journal of a job that 1.0.0 left unfinished. It also held what the job was about to change.
+//! Reads the journal of a job that 1.0.0 left unfinished. That version stored no baseline before a
+//! job, so its journal also says what the job was about to change.
 
 use serde::Deserialize;
 
-use super::baseline::{Baseline, LastJob, Shape};
+use super::baseline::{Baseline, IndexConfig, LastJob};
 use super::journal::Acknowledgement;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Entry {
     /// The index is being discarded.
-    StartOver(Shape),
-    /// The index is kept, but every file goes into it again, in this shape.
-    Renew(Shape),
+    StartOver(IndexConfig),
+    /// The index is kept, but every file goes into it again, with this config.
+    Renew(IndexConfig),
     /// The index is about to change for these paths.
     Unsettle(Vec<String>),
     Settle(Acknowledgement),
@@ -26,16 +27,18 @@ pub(super) fn replay(stored: Option<Baseline>, journal: &[u8]) -> Baseline {
     let Some(entries) = entries.filter(|entries| !entries.is_empty()) else {
         return Baseline { last_job: LastJob::StartingOver, ..baseline };
     };
-    // Applied in runs, since each application goes through every file.
+    // Neighbouring acknowledgements are applied together, since `apply` goes through every file.
     let mut acknowledged = Vec::new();
     for entry in entries {
         if !matches!(entry, Entry::Settle(_)) {
             baseline.apply(acknowledged.drain(..));
         }
         match entry {
-            Entry::StartOver(shape) => baseline = Baseline { shape, ..unknown() },
-            Entry::Renew(shape) => baseline = Baseline { shape, last_job: LastJob::StartingOver, ..baseline },
-            Entry::Unsettle(paths) => baseline.unsettled.extend(paths),
+            Entry::StartOver(index_config) => baseline = Baseline { index_config, ..unknown() },
+            Entry::Renew(index_config) => {
+                baseline = Baseline { index_config, last_job: LastJob::StartingOver, ..baseline }
+            }
+            Entry::Unsettle(paths) => baseline.dirty.extend(paths),
             Entry::Settle(acknowledgement) => acknowledged.push(acknowledgement),
         }
     }

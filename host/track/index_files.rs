@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::data_folder;
 use crate::checkout::names;
 use crate::checksum;
+use crate::state::data_folder;
 
 /// A larger file is known by its size, since a plugin may change it in every job.
 const MAX_HASHED_BYTES: u64 = 256 << 20;
@@ -17,7 +17,7 @@ const MAX_HASHED_BYTES: u64 = 256 << 20;
 /// The lists are None in what 1.0.0 stored.
 #[derive(Clone, Default, PartialEq)]
 pub struct IndexFiles {
-    /// Of the data folder's names, sizes and times. While it is the same, no file needs reading.
+    /// A hash of the data folder's names, sizes and times. While it is the same, no file needs reading.
     pub(super) fingerprint: u64,
     pub(super) data_files: Option<Vec<DataFile>>,
     pub(super) backend_files: Option<Vec<BackendFile>>,
@@ -86,12 +86,14 @@ impl IndexFiles {
         self.fingerprint == data_folder::fingerprint(data_dir) || self.data_files.as_ref().is_some_and(is_same)
     }
 
-    /// All that can be said while a job has the folder, or has left it half done.
+    /// Whether the data folder has been emptied. While a job is running or has failed, any other
+    /// change to the folder may be that job's own.
     pub fn is_data_gone(&self, data_dir: &Utf8Path) -> bool {
         self.data_files.as_ref().is_some_and(|known| !known.is_empty()) && data_folder::files(data_dir).next().is_none()
     }
 
-    /// For each of the backend's files that we saw, whether it is still the same file.
+    /// For each of the backend's files that we saw, whether it is still the same file. None if
+    /// 1.0.0 stored the baseline, since it did not look at them.
     pub fn backend_files_in_place(&self) -> Option<Vec<bool>> {
         let is_in_place = |file: &BackendFile| BackendFile::at(&file.path).as_ref() == Some(file);
         Some(self.backend_files.as_ref()?.iter().map(is_in_place).collect())

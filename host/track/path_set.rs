@@ -8,25 +8,26 @@ use std::os::unix::fs::FileExt;
 use anyhow::Result;
 use twox_hash::XxHash3_64;
 
-use super::files;
+use super::Snapshot;
 use super::slot::Slot;
-use crate::checkout::Snapshot;
+use crate::state::files;
 
 fn hash(path: &str) -> u64 {
     XxHash3_64::oneshot(path.as_bytes())
 }
 
-pub fn store(slot: &Slot, snapshot: &Snapshot) -> Result<()> {
+pub(super) fn store(slot: &Slot, snapshot: &Snapshot) -> Result<()> {
     let mut hashes: Vec<_> = snapshot.files.iter().map(|file| hash(&file.path)).collect();
     hashes.sort_unstable();
-    files::write(&slot.members_file(), hashes.into_iter().flat_map(u64::to_be_bytes).collect::<Vec<_>>())
+    files::write(&slot.path_set_file(), hashes.into_iter().flat_map(u64::to_be_bytes).collect::<Vec<_>>())
 }
 
-/// A rare false "no" only sends the caller to git.
-pub fn include_all(slot: &Slot, paths: &[String]) -> io::Result<bool> {
-    let file = File::open(slot.members_file())?;
+/// In rare cases this says no though every path is there. The caller then asks git, which is only slower.
+pub(super) fn contains_all(slot: &Slot, paths: &[String]) -> io::Result<bool> {
+    let file = File::open(slot.path_set_file())?;
     let count = file.metadata()?.len() / 8;
-    // Hashes are spread evenly, so each one is within a few deviations of its share of the way.
+    // Hashes are spread evenly, so a hash's value predicts its place in the sorted file, to within
+    // a few standard deviations. Only that window is read.
     let reach = 3 * count.isqrt() + 8;
     let mut window = Vec::new();
     let mut hashes: Vec<_> = paths.iter().map(|path| hash(path)).collect();

@@ -1,0 +1,39 @@
+//! How the host must treat a provider. It follows from the provider's grants, exports and entry,
+//! and never from a name, so a stranger's plugin is treated like a built-in that does the same.
+
+use std::collections::BTreeSet;
+
+use crate::config::ProviderEntry;
+use crate::sandbox::{Export, Grant, Plugin};
+
+#[derive(Clone, Copy)]
+pub struct Behaviour {
+    /// Its calls start the MCP server in its entry.
+    pub runs_server: bool,
+    /// Something reads the checkout where we cannot see which version of a file it got.
+    pub reads_files_itself: bool,
+    /// Its index is outside our state folder. That index stays when we start over or delete the
+    /// slot, and clones of a project may share it.
+    pub keeps_index_elsewhere: bool,
+    /// Rebuilding its index may take hours, so a search never starts that by itself.
+    pub is_costly_to_rebuild: bool,
+    /// It keeps its indexes in our slots and cannot list them, so the slots are its listing.
+    pub is_listed_by_host: bool,
+    /// A new worktree's index can start as hard links to the data folder of a sibling.
+    pub can_share_data: bool,
+}
+
+impl Behaviour {
+    pub(super) fn of(entry: &ProviderEntry, plugin: &Plugin, grants: &BTreeSet<Grant>) -> Self {
+        // We know nothing of a server's ways, so each fact gets its cautious value.
+        let runs_server = grants.contains(&Grant::Mcp) && entry.command.is_some();
+        Self {
+            runs_server,
+            reads_files_itself: runs_server,
+            keeps_index_elsewhere: runs_server,
+            is_costly_to_rebuild: runs_server,
+            is_listed_by_host: grants.contains(&Grant::Data) && !plugin.exports(Export::Inventory),
+            can_share_data: plugin.manifest.shares_data && !runs_server,
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Whether a provider's index can be built on, and whether it is up to date.
+
+use anyhow::Result;
+use camino::Utf8Path;
+
+use super::Provider;
+use crate::track::{Baseline, Depth, LastJob, Slot, Stored, Tracker};
+
+impl Provider {
+    /// The stored baseline, which is unusable if the provider's config or the index's own files
+    /// have changed since it was stored.
+    pub fn baseline(&self, slot: &Slot) -> Result<Stored> {
+        let baseline = match slot.baseline()? {
+            Stored::Usable(baseline) => baseline,
+            other => return Ok(other),
+        };
+        let reason = baseline.index_config.difference_from(&self.index_config());
+        Ok(match reason.or_else(|| self.lost_index_files(slot, &baseline)) {
+            Some(reason) => Stored::Unusable { reason, outdated: baseline },
+            None => Stored::Usable(baseline),
+        })
+    }
+
+    /// Why the index differs from the project. None if it is fresh.
+    pub fn staleness(&self, project: &Utf8Path) -> Result<Option<String>> {
+        let tracker = Tracker::new(project);
+        tracker.prepare()?;
+        Ok(match self.baseline(&self.slot(project))? {
+            Stored::Usable(baseline) => {
+                let diff = tracker.diff(&baseline, &self.ignore(project)?, Depth::Content)?;
+                diff.reason_to_sync().or_else(|| diff.describe_left_out())
+            }
+            Stored::Missing => Some("it has not been synced yet".into()),
+            Stored::Unusable { reason, .. } => Some(reason.into()),
+        })
+    }
+
+    /// Says so if the index is no longer where the last job left it.
+    fn lost_index_files(&self, slot: &Slot, baseline: &Baseline) -> Option<&'static str> {
+        let (files, data_dir) = (&baseline.index_files, slot.data_dir());
+        let is_data_lost = match baseline.last_job {
+            LastJob::Succeeded => !files.is_data_intact(&data_dir),
+            LastJob::Unfinished | LastJob::StartingOver => files.is_data_gone(&data_dir),
+        };
+        let is_backend_lost = match files.backend_files_in_place() {
+            Some(in_place) => in_place.contains(&false),
+            // With no record of the backend's files, all that we can tell is whether any is there.
+            None => {
+                let paths = self.entry.index_paths(&slot.target().project);
+                !paths.is_empty() && !paths.iter().any(|path| path.exists())
+            }
+        };
+        if is_data_lost {
+            Some("the index files were damaged or deleted outside a job")
+        } else {
+            is_backend_lost.then_some("the backend's index was deleted or replaced")
+        }
+    }
+}

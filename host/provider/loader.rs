@@ -1,0 +1,90 @@
+//! Finds, compiles and remembers plugins.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result};
+
+use super::Provider;
+use super::installed::{self, Installed};
+use crate::config::ProviderEntry;
+use crate::events::Events;
+use crate::sandbox::{self, Code, Grant, NoAnswer, Plugin, Sandbox};
+use crate::state::State;
+use crate::{built_in, error};
+
+/// Loads providers, starting the engine only when one is needed and each plugin only once.
+pub struct Loader {
+    pub state: State,
+    pub events: Arc<dyn Events>,
+    sandbox: OnceLock<Sandbox>,
+    /// Keyed by a built-in's name, or by an installed plugin's digest.
+    plugins: Mutex<HashMap<String, Arc<Plugin>>>,
+}
+
+impl Loader {
+    pub fn new(state: &State, events: Arc<dyn Events>) -> Self {
+        Self { state: state.clone(), events, sandbox: OnceLock::new(), plugins: Mutex::default() }
+    }
+
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
+        }
+        let sandbox = Sandbox::new(self.state.cache_dir())?;
+        Ok(self.sandbox.get_or_init(|| sandbox))
+    }
+
+    pub fn load(&self, entry: &ProviderEntry) -> Result<Provider> {
+        let (plugin, grants) = self.plugin(entry.plugin())?;
+        Ok(Provider::new(self, entry, plugin, grants))
+    }
+
+    /// Loads the provider for one question; a plugin that does not load is one more way to fail.
+    pub fn ask<T>(
+        &self,
+        entry: &ProviderEntry,
+        question: impl FnOnce(&Provider) -> Result<T, NoAnswer>,
+    ) -> Result<T, NoAnswer> {
+        question(&self.load(entry).map_err(|failure| NoAnswer::Failed(error::with_remedy(&failure)))?)
+    }
+
+    /// A built-in is granted what it asks for, and any other plugin what the user allowed.
+    pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, BTreeSet<Grant>)> {
+        let loaded = if let Some(built_in) = built_in::find(name) {
+            self.load_once(name, Code::BuiltIn(built_in.component))
+                .map(|plugin| (plugin.clone(), plugin.manifest.needs.clone()))
+        } else {
+            let Installed { digest, grants, .. } = Installed::named(&self.state, name)?;
+            let path = installed::component_file(&self.state, &digest);
+            self.load_once(&digest, Code::File { path: &path, digest: &digest }).map(|plugin| (plugin, grants))
+        };
+        loaded.with_context(|| format!("cannot load the plugin \"{name}\""))
+    }
+
+    /// A built-in has no stored record, so it gets one that is made from its manifest.
+    pub fn record(&self, name: &str) -> Result<Installed> {
+        let Some(built_in) = built_in::find(name) else { return Installed::named(&self.state, name) };
+        Ok(Installed::new(&self.plugin(name)?.0.manifest, sandbox::sha256(built_in.component), "built-in".into()))
+    }
+
+    /// Deletes a component and what was compiled from it, unless an installed plugin has it.
+    pub fn discard_unused(&self, digest: &str) -> Result<()> {
+        if digest.is_empty() || Installed::all(&self.state)?.iter().any(|plugin| plugin.digest == digest) {
+            return Ok(());
+        }
+        crate::state::files::remove(&installed::component_file(&self.state, digest))?;
+        self.sandbox()?.evict(digest)
+    }
+
+    fn load_once(&self, key: &str, code: Code) -> Result<Arc<Plugin>> {
+        let plugins = || self.plugins.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plugin) = plugins().get(key) {
+            return Ok(plugin.clone());
+        }
+        // The map is unlocked meanwhile, so that compiling one plugin does not hold up the others.
+        let plugin = Arc::new(self.sandbox()?.load(code)?);
+        plugins().insert(key.into(), plugin.clone());
+        Ok(plugin)
+    }
+}

@@ -1,0 +1,147 @@
+//! Changing a slot. Holding a `LockedSlot` is the only way to write a baseline, a journal or a
+//! plugin's data folder, so two writers can never meet.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use camino::Utf8Path;
+use jiff::Timestamp;
+
+use super::location::Location;
+use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
+use super::{Baseline, Journal, Record, Slot, Stored, Tracker, baseline_file, path_set};
+use crate::log;
+use crate::state::lock::Lock;
+use crate::state::{self, State, data_folder, files};
+
+pub struct LockedSlot {
+    slot: Slot,
+    lock: Arc<Lock>,
+    tracker: Tracker,
+}
+
+impl Slot {
+    /// Waits for whoever has it.
+    pub fn lock(self) -> Result<LockedSlot> {
+        Lock::wait(&self.lock_file).map(|lock| LockedSlot::new(self, lock))
+    }
+
+    /// None if someone else has it.
+    pub fn try_lock(self) -> Result<Option<LockedSlot>> {
+        Ok(Lock::take(&self.lock_file)?.map(|lock| LockedSlot::new(self, lock)))
+    }
+}
+
+impl Deref for LockedSlot {
+    type Target = Slot;
+
+    fn deref(&self) -> &Slot {
+        &self.slot
+    }
+}
+
+impl LockedSlot {
+    fn new(slot: Slot, lock: Lock) -> Self {
+        Self { tracker: Tracker::new(&slot.target().project), lock: lock.into(), slot }
+    }
+
+    /// Whatever this tracker sees, it saw after the lock was taken. So a job that uses it cannot
+    /// store an older state of the files than the job before it did.
+    pub fn tracker(&self) -> &Tracker {
+        &self.tracker
+    }
+
+    /// For a server's supervisor, which keeps the slot locked until the server is gone.
+    pub fn share_lock(&self) -> Arc<Lock> {
+        self.lock.clone()
+    }
+
+    /// Makes sure that the baseline is on the disk before a job changes the index.
+    pub fn begin_job(&self, baseline: &Baseline) -> Result<Journal> {
+        baseline_file::begin_job(self, baseline)
+    }
+
+    pub fn store_baseline(&self, baseline: &Baseline) -> Result<()> {
+        baseline_file::store(self, baseline)
+    }
+
+    /// Makes the next job index these paths again, whether or not they have changed.
+    pub fn mark_dirty(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
+        // Without a usable baseline, the next job indexes every path anyway.
+        let Stored::Usable(mut baseline) = self.baseline()? else { return Ok(()) };
+        baseline.dirty.extend(paths);
+        self.store_baseline(&baseline)
+    }
+
+    /// Makes the next job start over.
+    pub fn forget_baseline(&self) -> Result<()> {
+        forget_baseline_in(&self.dir)
+    }
+
+    /// Writes the record of a job that has just succeeded with this baseline.
+    pub fn record_success(&self, baseline: &Baseline, summary: &str, nested: Vec<String>) -> Result<()> {
+        path_set::store(self, &baseline.snapshot)?;
+        self.store_record(&Record {
+            target: self.target().clone(),
+            head: baseline.snapshot.head.clone(),
+            indexed_at: Timestamp::now(),
+            summary: log::clean(summary),
+            files: baseline.snapshot.files.len(),
+            location: Location::of(&self.target().project),
+            unread: baseline.unread.iter().cloned().collect(),
+            nested,
+        })
+    }
+
+    pub fn store_record(&self, record: &Record) -> Result<()> {
+        files::write_json(&self.dir.join(RECORD), record)?;
+        files::remove_set_aside(&self.dir.join(RECORD))
+    }
+
+    /// For when the index is wanted again.
+    pub fn forget_failed_removal(&self) -> Result<()> {
+        files::remove(&self.dir.join(FAILED_REMOVAL))
+    }
+
+    /// Replaces the data folder with hard links to the files in another's.
+    pub fn link_data_from(&self, source: &LockedSlot) -> Result<()> {
+        let (from, to) = (source.data_dir(), self.data_dir());
+        files::remove_dir(&to)?;
+        files::create_dir(&to)?;
+        for entry in data_folder::entries(&from) {
+            let link = to.as_std_path().join(entry.path().strip_prefix(&from)?);
+            let linked = match entry.file_type() {
+                kind if kind.is_dir() => std::fs::create_dir(&link),
+                kind if kind.is_file() => std::fs::hard_link(entry.path(), &link),
+                _ => Ok(()),
+            };
+            linked.with_context(|| format!("cannot link {}", link.display()))?;
+        }
+        Ok(())
+    }
+
+    pub fn delete(&self) -> Result<()> {
+        delete(&self.dir)
+    }
+}
+
+/// Deletes every slot of one provider, after any job that is running there. It goes by the folders'
+/// names, so it also finds those that are too damaged to name their project.
+pub fn delete_slots_of(state: &State, provider: &str) -> Result<()> {
+    for dir in files::list(&state.indexes_dir(), &format!(".{}", state::key(provider, provider)))? {
+        let _lock = Lock::wait(&state.lock_file(dir.file_name().unwrap_or_default()))?;
+        delete(&dir)?;
+    }
+    Ok(())
+}
+
+fn forget_baseline_in(dir: &Utf8Path) -> Result<()> {
+    [SNAPSHOT, JOURNAL].into_iter().try_for_each(|name| files::remove(&dir.join(name)))
+}
+
+fn delete(dir: &Utf8Path) -> Result<()> {
+    // The baseline goes first, so that a crash cannot leave one that describes deleted data.
+    forget_baseline_in(dir)?;
+    files::remove_dir(dir)
+}

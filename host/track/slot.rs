@@ -1,0 +1,130 @@
+//! The folder that we keep for one index, and what anyone may read from it without a lock.
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::location::Location;
+use super::{Stored, baseline_file, path_set};
+use crate::model::Target;
+use crate::state::files::{self, Keyed};
+use crate::state::lock::Lock;
+use crate::state::{State, target_key};
+
+pub(super) const SNAPSHOT: &str = "snapshot";
+pub(super) const JOURNAL: &str = "journal";
+pub(super) const RECORD: &str = "record.json";
+pub(super) const FAILED_REMOVAL: &str = "removal.json";
+const PATH_SET: &str = "members";
+
+/// A summary of the last job that succeeded. Unlike the baseline, it is small enough to read on
+/// every search.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub target: Target,
+    pub head: Option<String>,
+    pub indexed_at: Timestamp,
+    pub summary: String,
+    pub files: usize,
+    #[serde(rename = "whereabouts")]
+    pub location: Option<Location>,
+    /// A copy of `Baseline::unread`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
+    /// A copy of `WorkingTree::nested`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nested: Vec<String>,
+}
+
+/// A note that the index was to be removed, and is still there.
+#[derive(Serialize, Deserialize)]
+pub struct FailedRemoval {
+    pub(super) target: Target,
+    pub error: String,
+}
+
+impl Keyed for Record {
+    fn key(&self) -> String {
+        target_key(&self.target)
+    }
+}
+
+impl Keyed for FailedRemoval {
+    fn key(&self) -> String {
+        target_key(&self.target)
+    }
+}
+
+pub struct Slot {
+    target: Target,
+    pub(super) dir: Utf8PathBuf,
+    pub(super) lock_file: Utf8PathBuf,
+}
+
+impl Slot {
+    pub fn of(state: &State, target: &Target) -> Self {
+        let key = target_key(target);
+        Self { target: target.clone(), dir: state.indexes_dir().join(&key), lock_file: state.lock_file(&key) }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Whether a job has ever begun here.
+    pub fn exists(&self) -> bool {
+        self.dir.exists()
+    }
+
+    /// Whether a job, a removal or a repair is at work on it now.
+    pub fn is_locked(&self) -> bool {
+        Lock::is_held(&self.lock_file)
+    }
+
+    /// Whether a job or a removal has begun since the last success.
+    pub fn is_unfinished(&self) -> bool {
+        self.journal_file().exists() || !self.snapshot_file().exists()
+    }
+
+    /// The baseline as it is stored. `Provider::baseline` also checks that it still applies.
+    pub fn baseline(&self) -> Result<Stored> {
+        baseline_file::load(self)
+    }
+
+    pub fn record(&self) -> Result<Option<Record>> {
+        files::read_keyed(&self.dir.join(RECORD))
+    }
+
+    /// Whether the last job that succeeded saw all of these paths. False in any doubt.
+    pub fn has_seen_all(&self, paths: &[String]) -> bool {
+        path_set::contains_all(self, paths).unwrap_or(false)
+    }
+
+    pub fn failed_removal(&self) -> Result<Option<FailedRemoval>> {
+        files::read_keyed(&self.dir.join(FAILED_REMOVAL))
+    }
+
+    /// This needs no lock, since failing to get the lock is one way for a removal to fail.
+    pub fn note_failed_removal(&self, error: String) -> Result<()> {
+        files::write_json(&self.dir.join(FAILED_REMOVAL), &FailedRemoval { target: self.target.clone(), error })
+    }
+
+    /// The folder that the plugin sees as `/data`.
+    pub fn data_dir(&self) -> Utf8PathBuf {
+        self.dir.join("data")
+    }
+
+    pub(super) fn snapshot_file(&self) -> Utf8PathBuf {
+        self.dir.join(SNAPSHOT)
+    }
+
+    pub(super) fn journal_file(&self) -> Utf8PathBuf {
+        self.dir.join(JOURNAL)
+    }
+
+    pub(super) fn path_set_file(&self) -> Utf8PathBuf {
+        self.dir.join(PATH_SET)
+    }
+}

@@ -1,0 +1,99 @@
+//! Answers the question that every job, search and status begins with: what has changed?
+
+use std::cell::Cell;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::scan::Scan;
+use super::{Baseline, Depth, LastJob, Snapshot, WorkingTree};
+use crate::checkout::Ignore;
+use crate::model::{Change, ChangeKind};
+use crate::words;
+
+/// How many of the files that a backend leaves out are named.
+const NAMED_FILES: usize = 3;
+
+/// Looks at one project. An answer includes every write that had finished when it was asked for or,
+/// after `prepare`, when that was called.
+pub struct Tracker {
+    project: Utf8PathBuf,
+    prepared: Cell<Option<Scan>>,
+}
+
+/// How a project differs from a baseline.
+pub struct Diff {
+    pub now: WorkingTree,
+    /// What a job must apply to make the index hold `now`, sorted by path.
+    pub changes: Vec<Change>,
+    has_head_moved: bool,
+    is_last_job_unfinished: bool,
+}
+
+impl Tracker {
+    pub fn new(project: &Utf8Path) -> Self {
+        Self { project: project.into(), prepared: Cell::new(None) }
+    }
+
+    /// Begins the slow part of the next answer in the background, so that the caller can load a
+    /// plugin and a baseline meanwhile.
+    pub fn prepare(&self) -> Result<()> {
+        Scan::start(&self.project).map(|scan| self.prepared.set(Some(scan)))
+    }
+
+    pub fn diff(&self, baseline: &Baseline, ignore: &Ignore, depth: Depth) -> Result<Diff> {
+        let now = self.scan()?.finish(&baseline.snapshot, ignore, depth)?;
+        Ok(Diff {
+            changes: baseline.changes_to(&now.snapshot),
+            has_head_moved: now.snapshot.head != baseline.snapshot.head,
+            is_last_job_unfinished: baseline.last_job != LastJob::Succeeded,
+            now,
+        })
+    }
+
+    /// The files that are there now, for a caller without a baseline. It reads none of them.
+    pub fn list(&self, ignore: &Ignore) -> Result<WorkingTree> {
+        self.scan()?.finish(&Snapshot::default(), ignore, Depth::Stamps)
+    }
+
+    fn scan(&self) -> Result<Scan> {
+        self.prepared.take().map_or_else(|| Scan::start(&self.project), Ok)
+    }
+}
+
+impl Diff {
+    /// Why a job would have work to do. None if the index is up to date.
+    pub fn reason_to_sync(&self) -> Option<String> {
+        match self.changes.len() {
+            _ if self.is_last_job_unfinished => Some("its last job did not finish".into()),
+            0 => self.has_head_moved.then(|| "HEAD has moved".into()),
+            count => Some(format!("{} changed", words::count(count, "file"))),
+        }
+    }
+
+    /// Names the files that no job will get into the index, if there are any.
+    pub fn describe_left_out(&self) -> Option<String> {
+        let (named, others) = self.now.left_out.split_at(self.now.left_out.len().min(NAMED_FILES));
+        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        (!named.is_empty()).then(|| {
+            format!("its backend leaves out untracked files until you `git add` them: {}{more}", named.join(", "))
+        })
+    }
+
+    /// Makes this the change list of a job that fills an empty index.
+    pub fn add_every_file(&mut self) {
+        let added =
+            self.now.snapshot.files.iter().map(|file| Change { path: file.path.clone(), kind: ChangeKind::Added });
+        self.changes = added.collect();
+    }
+
+    /// Lists the unchanged files too, as modified, for a job that sends all of them again.
+    pub fn resend_every_file(&mut self) {
+        let is_listed = |path: &String| self.changes.binary_search_by(|change| change.path.cmp(path)).is_ok();
+        let unchanged = self.now.snapshot.files.iter().filter(|file| !is_listed(&file.path));
+        let resent: Vec<_> =
+            unchanged.map(|file| Change { path: file.path.clone(), kind: ChangeKind::Modified }).collect();
+        self.changes.extend(resent);
+        self.changes.sort_by(|a, b| a.path.cmp(&b.path));
+    }
+}

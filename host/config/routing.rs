@@ -23,12 +23,6 @@ impl Config {
         targets
     }
 
-    /// Like `route`, unless the user names one provider.
-    pub fn targets(&self, name: Option<&str>, repository: &Repository, dir: &Utf8Path) -> anyhow::Result<Vec<Target>> {
-        let Some(name) = name else { return Ok(self.route(repository, dir)) };
-        Ok(vec![Target::new(&self.project_for(self.named(name)?, repository, dir), name)])
-    }
-
     /// The nearest folder from `dir` up that holds a marker, or else the top level.
     pub fn project_for(&self, provider: &ProviderEntry, repository: &Repository, dir: &Utf8Path) -> Utf8PathBuf {
         let top = if provider.indexes_worktrees() { repository.top.clone() } else { repository.main().top };

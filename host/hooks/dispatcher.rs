@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{HOOKS_PATH, TRIGGERS, per_ref, script};
-use crate::error::problem;
 use crate::git::{Repository, Settings};
 use crate::state::{files, path_key};
 use crate::{compat, paths};
@@ -37,32 +36,33 @@ const OTHER_HOOKS: [&str; 19] = [
     "sendemail-validate",
 ];
 /// Where the scripts go if their folder holds other people's hooks.
-const SUBFOLDER: &str = ".codeindex-sync";
+pub(super) const SUBFOLDER: &str = ".codeindex-sync";
 const RECORD: &str = ".codeindex-sync.json";
 /// Holds a folder of dispatchers for each `install-repo`. It is beside git's own config, since a
 /// repository's hooks must go on running when our state or config is deleted.
 const REPO_HOOKS: &str = ".config/git/codeindex-sync-hooks";
 /// A repository's own copy of `Record::original`, which outlives the scripts.
-const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
+pub(super) const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
 
 /// What was there before us. It lives with the scripts, so that neither outlasts the other.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Record {
+pub(super) struct Record {
     /// The setting as it was written at our level.
-    original: Option<String>,
+    pub original: Option<String>,
     /// The folders whose hooks ran, and so must go on running.
-    displaced: Vec<String>,
+    pub displaced: Vec<String>,
     /// The outermost folder that we made.
-    created: Option<Utf8PathBuf>,
+    pub created: Option<Utf8PathBuf>,
     /// Other people's per-ref hooks, which keep their dispatchers for as long as they exist.
     #[serde(default)]
-    per_ref_hooks: BTreeSet<Utf8PathBuf>,
+    pub per_ref_hooks: BTreeSet<Utf8PathBuf>,
 }
 
 /// The dispatchers that one level of git's config points to.
 pub struct Installed {
     pub dir: Utf8PathBuf,
-    record: Record,
+    pub(super) record: Record,
+    /// 0.5 wrote no `Record`.
     is_from_0_5: bool,
 }
 
@@ -94,7 +94,7 @@ pub fn is_ours(dir: &Utf8Path) -> bool {
     TRIGGERS.iter().any(|hook| read_ours(&dir.join(hook)).is_some())
 }
 
-fn holds_foreign_hooks(dir: &Utf8Path) -> bool {
+pub(super) fn holds_foreign_hooks(dir: &Utf8Path) -> bool {
     hooks().map(|hook| dir.join(hook)).any(|file| file.symlink_metadata().is_ok() && read_ours(&file).is_none())
 }
 
@@ -104,6 +104,10 @@ pub fn hooks_path(settings: Settings) -> Result<Option<String>> {
 }
 
 impl Installed {
+    pub(super) fn new(dir: Utf8PathBuf, record: Record) -> Self {
+        Self { dir, record, is_from_0_5: false }
+    }
+
     pub fn find(settings: Settings) -> Result<Option<Self>> {
         let was_ours = |dir: &Utf8Path| {
             !dir.exists() && (is_in(dir, REPO_HOOKS) || is_in(dir, compat::hooks::REPO_HOOKS_IN_STATE))
@@ -125,7 +129,7 @@ impl Installed {
     pub(super) fn recorded_in(dir: &Utf8Path) -> Option<Self> {
         let record =
             Some(dir).filter(|dir| dir.is_absolute()).and_then(|dir| files::read(&dir.join(RECORD)).ok()?)?;
-        Some(Self { dir: dir.into(), record: serde_json::from_slice(&record).ok()?, is_from_0_5: false })
+        Some(Self::new(dir.into(), serde_json::from_slice(&record).ok()?))
     }
 
     /// Whether `install-repo` wrote them.
@@ -173,7 +177,7 @@ impl Installed {
         settings.remove_section_of(BACKUP_KEY).map(drop)
     }
 
-    fn note_per_ref_hooks(&mut self, known: &[Repository]) {
+    pub(super) fn note_per_ref_hooks(&mut self, known: &[Repository]) {
         let (displaced, or_own) = (self.displaced(), self.runs_own_hooks());
         let mut found = self.record.per_ref_hooks.clone();
         for hook in per_ref::HOOKS {
@@ -185,7 +189,7 @@ impl Installed {
         self.record.per_ref_hooks = found;
     }
 
-    fn write_files(&self) -> Result<()> {
+    pub(super) fn write_files(&self) -> Result<()> {
         files::write_json(&self.dir.join(RECORD), &self.record)?;
         let (displaced, or_own) = (self.displaced(), self.runs_own_hooks());
         for hook in hooks() {
@@ -221,69 +225,4 @@ impl Installed {
         let _ = made_by_us.into_iter().try_for_each(std::fs::remove_dir);
         Ok(())
     }
-}
-
-/// The folders whose hooks run now.
-fn in_use(settings: Settings) -> Result<Vec<String>> {
-    let in_force = hooks_path(settings)?;
-    // Our global dispatchers may be uninstalled one day, so look past them.
-    let global = Installed::find(Settings::Global)?.filter(|global| in_force.as_deref() == Some(global.dir.as_str()));
-    Ok(global.map_or(Vec::from_iter(in_force), |global| global.record.displaced))
-}
-
-/// Returns the folder that holds the scripts: `home`, or one inside it. Other hooks in `home` run
-/// only if they did before, or if the user `chose` that folder for git. The `known`
-/// repositories decide which per-ref hooks get a dispatcher.
-pub fn install(settings: Settings, home: &Utf8Path, chose: bool, known: &[Repository]) -> Result<Utf8PathBuf> {
-    let earlier = Installed::find(settings)?;
-    let mut record = match &earlier {
-        Some(earlier) => earlier.record.clone(),
-        None => Record { original: settings.own(HOOKS_PATH)?, displaced: in_use(settings)?, ..Record::default() },
-    };
-    let is_shared = holds_foreign_hooks(home);
-    let dir = if is_shared { home.join(SUBFOLDER) } else { home.to_owned() };
-    record.displaced.extend((is_shared && chose).then(|| home.to_string()));
-    record.displaced.retain(|folder| paths::real(folder.as_ref()) != paths::real(&dir));
-    record.displaced.dedup();
-    let earlier = earlier.filter(|earlier| paths::real(&earlier.dir) != paths::real(&dir));
-    let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
-    record.created = missing.map(Into::into).or(record.created.filter(|_| earlier.is_none()));
-
-    let mut installed = Installed { dir: dir.clone(), record, is_from_0_5: false };
-    installed.note_per_ref_hooks(known);
-    installed.write_files()?;
-    if let Err(failure) = point_git_at(settings, &installed) {
-        // If git used this folder before, it still does.
-        if hooks_path(settings)?.as_deref() != Some(dir.as_str()) {
-            installed.delete_files()?;
-        }
-        return Err(failure);
-    }
-    earlier.iter().try_for_each(Installed::delete_files).context("cannot delete the earlier hooks")?;
-    Ok(dir)
-}
-
-fn point_git_at(settings: Settings, installed: &Installed) -> Result<()> {
-    let before = settings.own(HOOKS_PATH)?;
-    settings.set(HOOKS_PATH, Some(installed.dir.as_str()))?;
-    let in_force = hooks_path(settings)?.unwrap_or_default();
-    let conflict = if in_force != installed.dir {
-        problem(
-            format!("another of git's config files sets {HOOKS_PATH} to {in_force}, and overrides ours"),
-            format!(
-                "find it with `git config --show-origin {HOOKS_PATH}`, and remove it there; or upgrade to git 2.54"
-            ),
-        )
-    } else if let Some(file) = settings.overridden_include(HOOKS_PATH)? {
-        problem(
-            format!("{file} sets {HOOKS_PATH} for some repositories, and ours would turn those hooks off"),
-            "use `install-repo` in each repository, or upgrade to git 2.54",
-        )
-    } else if let (Settings::Local(_), Some(original)) = (settings, &installed.record.original) {
-        return settings.set(BACKUP_KEY, Some(original));
-    } else {
-        return Ok(());
-    };
-    settings.set(HOOKS_PATH, before.as_deref())?;
-    Err(conflict)
 }

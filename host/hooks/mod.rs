@@ -4,6 +4,7 @@
 pub mod coverage;
 pub mod declared;
 pub mod dispatcher;
+pub mod installation;
 pub mod per_ref;
 mod script;
 

@@ -1,5 +1,6 @@
 //! Our own MCP server, which gives an agent `search`, `status` and `sync`.
 
+mod arguments;
 mod excerpt;
 mod tools;
 
@@ -13,8 +14,8 @@ use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 
 use crate::error;
+use arguments::{SearchArguments, StatusArguments, SyncArguments};
 pub use tools::Tools;
-use tools::{SearchArguments, StatusArguments, SyncArguments};
 
 /// Clients give up on a request that shows no progress for a minute or so.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);

@@ -9,7 +9,6 @@ pub mod followed;
 pub mod foreground;
 pub mod index;
 pub mod intake;
-pub mod overview;
 pub mod removal;
 mod seed;
 mod settling;

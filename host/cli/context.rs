@@ -1,0 +1,65 @@
+//! What commands begin with: the user's folders and config, and the repository that they name.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+
+use super::ui::{self, Mark, Terminal};
+use crate::app::{self, App};
+use crate::config::Config;
+use crate::ops::Folder;
+use crate::paths;
+use crate::places::Places;
+use crate::provider::Loader;
+use crate::state::State;
+
+pub fn open_app() -> Result<App> {
+    App::open(&Places::from_environment()?, Arc::new(Terminal)).inspect(|app| warn_if_missing(&app.config))
+}
+
+/// For commands that must work whatever is in the config.
+pub fn open_state() -> Result<State> {
+    app::open_state(&Places::from_environment()?)
+}
+
+/// Like `open_state`, for commands that load plugins.
+pub fn open_loader() -> Result<Loader> {
+    Ok(Loader::new(&open_state()?, Arc::new(Terminal)))
+}
+
+/// For commands that can do without the state folder. Whatever needs it later reports why it is unusable.
+pub fn loader_with_any_state(places: &Places) -> Arc<Loader> {
+    Loader::new(&app::open_state(places).unwrap_or_else(|_| State::at(places)), Arc::new(Terminal)).into()
+}
+
+/// For commands that only show the config.
+pub fn load_config() -> Result<Config> {
+    app::load_config(&Places::from_environment()?).inspect(warn_if_missing)
+}
+
+pub fn warn_if_missing(config: &Config) {
+    config.missing_file.iter().for_each(|warning| ui::aside(Mark::Warning, warning.to_string()));
+}
+
+#[derive(clap::Args, Default)]
+pub struct RepoArg {
+    /// A folder in the repository [default: the current one]
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    pub repo: Option<Utf8PathBuf>,
+}
+
+impl RepoArg {
+    pub fn path(&self) -> Utf8PathBuf {
+        paths::expand(self.repo.as_ref().map_or(".", |repo| repo.as_str()))
+    }
+
+    pub fn folder(&self) -> Result<Folder> {
+        Folder::at(&self.path())
+    }
+
+    /// None if the user named no folder.
+    pub fn named_folder(&self) -> Result<Option<Folder>> {
+        self.repo.is_some().then(|| self.folder()).transpose()
+    }
+}

@@ -1,0 +1,28 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::open_app;
+use crate::error::problem;
+use crate::ops;
+
+/// Delete parked jobs
+#[derive(clap::Args)]
+pub struct Args {
+    /// Those whose path contains this
+    #[arg(value_name = "MATCH")]
+    text: Option<String>,
+
+    /// All of them
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let path_part = args.text.as_deref();
+    if path_part.is_none_or(str::is_empty) && !args.all {
+        return Err(problem("which parked jobs should be forgotten?", "give part of a path, or --all"));
+    }
+    super::retry::print("Forgot", ops::parked::forget(&open_app()?, path_part), path_part)?;
+    Ok(ExitCode::SUCCESS)
+}

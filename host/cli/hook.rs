@@ -1,0 +1,29 @@
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::git::GitProcess;
+use crate::ops::hook::{self, Request};
+use crate::places::Places;
+
+/// Queue the current repository; git hooks call this
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also start a drain in the background
+    #[arg(long)]
+    drain: bool,
+
+    /// The id of the git process that runs the hook
+    #[arg(long, hide = true)]
+    git_pid: Option<i32>,
+
+    /// The hook's name, then git's arguments to it
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "NAME")]
+    words: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let request = Request { words: &args.words, git: args.git_pid.map(GitProcess), starts_drain: args.drain };
+    hook::run(&Places::from_environment()?, request).map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,23 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::open_app;
+use super::exit_code;
+use super::ui::{self, Mark};
+use crate::ops;
+use crate::worker::Outcome;
+
+/// Run the oldest queued job whose backend is not busy
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<ExitCode> {
+    let app = open_app()?;
+    ui::show_log_on_stdout();
+    let outcome = ops::once::run(&app)?;
+    if outcome.is_none() {
+        ui::item(Mark::Note, "The queue is empty");
+    }
+    Ok(exit_code(outcome != Some(Outcome::Failed)))
+}

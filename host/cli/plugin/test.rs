@@ -1,0 +1,65 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::SettingArgs;
+use crate::cli::context::open_loader;
+use crate::cli::exit_code;
+use crate::cli::ui::{self, Mark};
+use crate::kit::conformance::Verdict;
+use crate::ops::plugin::test::{self, Report, Request, Step};
+use crate::sandbox::Grant;
+use crate::words;
+
+/// Check a component against the contract, without installing it
+#[derive(clap::Args)]
+pub struct Args {
+    /// The component, or a source as for `add`
+    file: String,
+
+    #[command(flatten)]
+    settings: SettingArgs,
+
+    /// A host or variable to allow; the scripted checkout and a data folder always are
+    #[arg(long = "grant", value_name = "GRANT")]
+    grants: Vec<Grant>,
+
+    /// The deadline of each call
+    #[arg(long, value_name = "MS", default_value_t = 60_000)]
+    timeout_ms: u32,
+
+    /// The MCP server, for a plugin that needs one [default: our own `serve`]
+    #[arg(last = true, value_name = "COMMAND")]
+    server: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let request = Request {
+        source: &args.file,
+        settings: args.settings.to_json(),
+        grants: &args.grants,
+        timeout_ms: args.timeout_ms,
+        server: &args.server,
+    };
+    ui::show_log_on_stdout();
+    let Report { name, failures } = test::run(&open_loader()?, request, print)?;
+    ui::heading(match failures {
+        0 => format!("{name} passes"),
+        _ => format!("{name} fails {}", words::count(failures, "check")),
+    });
+    Ok(exit_code(failures == 0))
+}
+
+fn print(step: Step) {
+    match step {
+        Step::UsingStandInServer => {
+            ui::item(Mark::Note, "No MCP server was given after --, so `codeindex-sync serve` stands in")
+        }
+        Step::Withheld(grant) => {
+            ui::item(Mark::Warning, format!("It asks to {}; allow that with --grant {grant}", grant.action()))
+        }
+        Step::Checked(check, Verdict::Passed) => ui::item(Mark::Good, check),
+        Step::Checked(check, Verdict::Skipped(why)) => ui::item(Mark::Note, format!("{check}: {why}")),
+        Step::Checked(check, Verdict::Failed(why)) => ui::item(Mark::Bad, format!("{check}: {why}")),
+    }
+}

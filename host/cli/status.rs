@@ -1,0 +1,99 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::{open_app, open_state};
+use super::ui::{self, Mark};
+use crate::ops::status::{self, Freshness, IndexSummary, JobSummary, QueueStatus, Report, Warning, Worker};
+use crate::words;
+
+/// Show the worker, the queue, and whether each index is fresh
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    match open_app().and_then(|app| status::run(&app)) {
+        Ok(report) if args.json => ui::json(&report)?,
+        Ok(report) => print(&report),
+        Err(failure) => {
+            // Even with a broken config, the queue is worth seeing before the error.
+            if !args.json {
+                print_work(&QueueStatus::of(&open_state()?)?);
+            }
+            return Err(failure);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(report: &Report) {
+    print_work(&report.work);
+    for Warning { message, remedy } in &report.warnings {
+        ui::item(Mark::Warning, message);
+        ui::remedy(remedy);
+    }
+    if !report.projects.is_empty() {
+        ui::raw("");
+        ui::table(["STATE", "PROVIDER", "COMMIT", "INDEXED", "PROJECT", ""], report.projects.iter().map(row));
+    }
+}
+
+fn print_work(QueueStatus { worker, queue, parked }: &QueueStatus) {
+    print_worker(worker);
+    if queue.is_empty() {
+        ui::item(Mark::Good, "Queue: empty");
+    } else {
+        ui::item(Mark::Note, format!("Queue: {}", words::count(queue.len(), "job")));
+        queue.iter().for_each(print_job);
+    }
+    if !parked.is_empty() {
+        ui::item(Mark::Bad, format!("Parked: {}", words::count(parked.len(), "job")));
+        parked.iter().for_each(print_job);
+        ui::remedy("fix the cause, then run: codeindex-sync retry && codeindex-sync drain");
+    }
+}
+
+fn print_worker(worker: &Worker) {
+    match worker {
+        Worker::Idle => ui::item(Mark::Good, "Worker: idle"),
+        Worker::Running { pid, since } => {
+            ui::item(Mark::Note, format!("Worker: running (pid {pid}, since {:.0})", since.0))
+        }
+        Worker::StaleLock => {
+            ui::item(Mark::Warning, "Worker: idle, with a stale lock from 0.5; `codeindex-sync unlock` removes it")
+        }
+    }
+}
+
+fn print_job(job: &JobSummary) {
+    let mut facts = vec![job.path.file_name().unwrap_or("/").to_owned()];
+    facts.extend(job.provider.iter().map(|provider| format!("via {provider}")));
+    facts.extend([job.hook.clone(), format!("{} ago", ui::age(job.since.0))]);
+    facts.extend(job.full.then(|| "full".into()));
+    facts.extend(job.running.then(|| "running".into()));
+    ui::line(format!("    {}", facts.join("  ")));
+    for line in job.error.iter().chain(&job.log) {
+        ui::line(format!("      {line}"));
+    }
+}
+
+fn row(index: &IndexSummary) -> [String; 6] {
+    let (state, reason) = match index.state {
+        Freshness::Fresh => ("fresh", None),
+        Freshness::Running => ("running", None),
+        Freshness::Stale => ("stale", index.reason.as_ref()),
+        Freshness::Failed => ("failed", index.reason.as_ref().filter(|reason| reason.len() < 100)),
+    };
+    [
+        state.into(),
+        index.provider.clone(),
+        index.commit.as_ref().map_or("-".into(), |commit| commit.chars().take(12).collect()),
+        index.indexed_at.map_or("never".into(), |time| format!("{} ago", ui::age(time.0))),
+        index.path.to_string(),
+        reason.cloned().unwrap_or_default(),
+    ]
+}

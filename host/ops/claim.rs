@@ -1,0 +1,86 @@
+//! Writes the marker file by which a provider claims a repository.
+
+use std::fs::File;
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use camino::Utf8PathBuf;
+
+use super::remove::{self, Dropped};
+use super::{Folder, Steps};
+use crate::app::App;
+use crate::config::{Config, ProviderEntry};
+use crate::error::problem;
+use crate::model::Target;
+use crate::sandbox::NoAnswer;
+
+pub struct Request<'a> {
+    pub provider: Option<&'a str>,
+    /// The project's id in the marker. The default is the folder's name.
+    pub id: Option<&'a str>,
+    /// First remove any index that the provider has for this path, which the new id would orphan.
+    pub replaces_index: bool,
+}
+
+pub enum Step {
+    AlreadyClaimed(Target),
+    Dropped(Dropped),
+    Wrote { marker: Utf8PathBuf, provider: String },
+}
+
+pub fn run(app: &App, folder: &Folder, request: Request) -> Steps<Step> {
+    Steps::record(|done| {
+        let top = folder.checkout.main().top;
+        if let Some(root) = app.config.root().filter(|root| !top.starts_with(root)) {
+            return Err(problem(
+                format!("{top} is outside the root, {root}"),
+                "move it there, or change \"root\" in the config",
+            ));
+        }
+        let entry = choose_provider(&app.config, request.provider)?;
+        let (name, target) = (&entry.name, Target::new(&top, &entry.name));
+        if entry.is_marked(&top) {
+            done.push(Step::AlreadyClaimed(target));
+            return Ok(());
+        }
+        let text = entry.marker_text(request.id.or(top.file_name()).unwrap_or_default())?;
+        let marker = entry.marker_file(&top)?;
+        match app.loader.ask(entry, |provider| provider.listed(&top)) {
+            Ok(None) | Err(NoAnswer::Unsupported) => {}
+            Ok(Some(_)) if request.replaces_index => done.push(Step::Dropped(remove::drop_index(app, entry, &top)?)),
+            Ok(Some(_)) => {
+                return Err(problem(
+                    format!("{name} already has an index of {top}, which a new id would orphan"),
+                    "add --replace to remove it first",
+                ));
+            }
+            Err(failure) => {
+                return Err(problem(
+                    format!("cannot tell whether {name} has an index of {top}: {failure}"),
+                    "see `codeindex-sync doctor`",
+                ));
+            }
+        }
+        // The marker may name another index than the one that the baseline describes.
+        let slot = app.slot(&target).lock()?;
+        slot.forget_baseline()?;
+        let created = std::fs::create_dir_all(marker.parent().unwrap_or(&top)).and_then(|()| File::create_new(&marker));
+        created
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {marker}"))?;
+        done.push(Step::Wrote { marker, provider: target.provider });
+        Ok(())
+    })
+}
+
+/// Among several, one that runs alongside and has no marker to write cannot be meant.
+fn choose_provider<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a ProviderEntry> {
+    let mut entries = config.selected(name)?;
+    if entries.len() > 1 {
+        entries.retain(|entry| !entry.alongside || entry.marker_content.is_some());
+    }
+    match entries[..] {
+        [entry] => Ok(entry),
+        _ => Err(config.ambiguity()),
+    }
+}

@@ -1,0 +1,108 @@
+//! Finds the indexes that should be gone: those of deleted projects, and those whose removal failed.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+
+use super::remove::{self, Dropped};
+use super::{Action, Steps};
+use crate::app::App;
+use crate::mcp::launch;
+use crate::model::Target;
+use crate::provider::Removal;
+use crate::sandbox::NoAnswer;
+use crate::state::leftovers;
+use crate::track::{inventory, location};
+use crate::worker::followed::FollowRecord;
+use crate::worker::removal;
+
+pub enum Step {
+    /// A provider cannot list its projects, for this reason, so only our own records are checked.
+    NoListing(String),
+    /// None of this provider's indexes is touched.
+    ListingFailed {
+        provider: String,
+        failure: NoAnswer,
+    },
+    /// The project's folder is missing, but perhaps only because its volume is not mounted.
+    MaybeUnmounted {
+        target: Target,
+        is_configured: bool,
+    },
+    /// With `Action::Apply`, it would be removed.
+    Unwanted {
+        target: Target,
+        why: &'static str,
+    },
+    Dropped(Dropped),
+    /// The index stays, since the project `sharer` uses it too.
+    Shared {
+        target: Target,
+        sharer: Utf8PathBuf,
+    },
+    RemovalFailed(anyhow::Error),
+}
+
+impl Step {
+    pub fn is_failure(&self) -> bool {
+        matches!(self, Step::ListingFailed { .. } | Step::RemovalFailed(_))
+    }
+}
+
+/// `Action::Apply` also deletes what killed processes left in the state folder.
+pub fn run(app: &App, action: Action) -> Steps<Step> {
+    Steps::record(|done| {
+        for target in all_indexes(app, done)? {
+            let (slot, project) = (app.slot(&target), &target.project);
+            let why = if slot.failed_removal()?.is_some() {
+                "could not be removed before"
+            } else if !project.is_absolute() || project.exists() {
+                continue;
+            } else if location::is_deleted(project, slot.record()?.and_then(|record| record.location)) {
+                "is gone"
+            } else {
+                done.push(Step::MaybeUnmounted {
+                    is_configured: app.config.provider(&target.provider).is_some(),
+                    target,
+                });
+                continue;
+            };
+            done.push(match action {
+                Action::List => Step::Unwanted { target, why },
+                Action::Apply => drop_index(app, target).unwrap_or_else(Step::RemovalFailed),
+            });
+        }
+        if action == Action::Apply { leftovers::sweep(&app.state) } else { Ok(()) }
+    })
+}
+
+/// Those that we have a slot for, and those that a backend lists.
+fn all_indexes(app: &App, done: &mut Vec<Step>) -> Result<BTreeSet<Target>> {
+    let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
+    for entry in &app.config.providers {
+        let name = &entry.name;
+        match app.loader.ask(entry, |provider| provider.projects()) {
+            Ok(projects) => targets.extend(projects.iter().map(|project| Target::new(project.path.as_ref(), name))),
+            Err(NoAnswer::Unsupported) => done.push(Step::NoListing(launch::why_no_listing(entry))),
+            Err(failure) => {
+                targets.retain(|target| target.provider != *name);
+                done.push(Step::ListingFailed { provider: name.clone(), failure });
+            }
+        }
+    }
+    Ok(targets)
+}
+
+fn drop_index(app: &App, target: Target) -> Result<Step> {
+    let project = target.project.clone();
+    let step = match app.config.provider(&target.provider).map(|entry| removal::drop_index(app, entry, &project)) {
+        Some(Ok(Removal::SharedWith(sharer))) => Step::Shared { target, sharer },
+        Some(removal) => Step::Dropped(remove::require_gone(target, removal)?),
+        None => Step::Dropped(remove::drop_unconfigured(app, target)?),
+    };
+    if !project.exists() {
+        FollowRecord::forget(&app.state, &project)?;
+    }
+    Ok(step)
+}

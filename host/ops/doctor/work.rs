@@ -1,0 +1,89 @@
+//! Whether work is stuck, and whether indexes are behind.
+
+use anyhow::Result;
+
+use super::{Finding, Severity};
+use crate::app::App;
+use crate::error::shell_word;
+use crate::git::Repository;
+use crate::ops::Folder;
+use crate::ops::status::{self, Freshness, IndexSummary, QueueStatus, Worker};
+use crate::words;
+
+pub fn queue(app: &App) -> Result<Vec<Finding>> {
+    let work = QueueStatus::of(&app.state)?;
+    let waiting = words::count(work.queue.len(), "job");
+    let mut findings = vec![match work.worker {
+        Worker::StaleLock => {
+            Finding::with_remedy(Severity::Fault, "0.5 left a stale lock", "run: codeindex-sync unlock")
+        }
+        Worker::Running { pid, .. } => Finding::fine(format!("{waiting}, and a worker is running (pid {pid})")),
+        Worker::Idle if work.queue.is_empty() => Finding::fine("No job is waiting"),
+        Worker::Idle => Finding::with_remedy(
+            Severity::Warning,
+            format!("{waiting} waiting, with no worker"),
+            "run: codeindex-sync drain",
+        ),
+    }];
+    findings.extend(work.parked.into_iter().map(|job| {
+        let text = format!(
+            "Parked: {} for {}: {}",
+            job.path,
+            job.provider.unwrap_or("0.5".into()),
+            job.error.unwrap_or_default()
+        );
+        Finding::with_remedy(
+            Severity::Fault,
+            text,
+            "fix the cause, then run: codeindex-sync retry && codeindex-sync drain",
+        )
+    }));
+    Ok(findings)
+}
+
+pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
+    let is_here = |project: &camino::Utf8Path| {
+        here.is_none_or(|Folder { checkout: repository, .. }| {
+            project.starts_with(&repository.top) || project == repository.main().top
+        })
+    };
+    let report = status::of_projects(app, is_here)?;
+    let finding = |IndexSummary { path, provider, state, commit, reason, awaits_removal, .. }: &IndexSummary| {
+        let (name, reason) = (format!("{path} in {provider}"), reason.as_deref().unwrap_or_default());
+        let sync = format!("run: codeindex-sync sync {}", shell_word(path));
+        match state {
+            Freshness::Fresh => Finding::fine(format!("{name} is fresh")),
+            Freshness::Running => Finding::note(format!("{name} is being indexed")),
+            Freshness::Failed if *awaits_removal => Finding::with_remedy(
+                Severity::Fault,
+                format!("{name}: {reason}"),
+                "run: codeindex-sync cleanup --apply",
+            ),
+            Freshness::Failed => Finding::with_remedy(Severity::Fault, format!("{name} failed: {reason}"), sync),
+            Freshness::Stale if !path.is_dir() => {
+                Finding::with_remedy(Severity::Warning, format!("{name}: {reason}"), "run: codeindex-sync cleanup")
+            }
+            Freshness::Stale => {
+                // Edits wake no hook, so only a commit that nothing will index is a fault.
+                let has_moved = Repository::find(path)
+                    .is_some_and(|repository| repository.head().is_ok_and(|head| head != *commit));
+                let is_missed = has_moved && !report.work.queue.iter().any(|job| path.starts_with(&job.path));
+                Finding::with_remedy(
+                    if is_missed { Severity::Fault } else { Severity::Warning },
+                    format!("{name} is stale: {reason}"),
+                    sync,
+                )
+            }
+        }
+    };
+    let warnings = report
+        .warnings
+        .iter()
+        .map(|warning| Finding::with_remedy(Severity::Warning, &warning.message, &warning.remedy));
+    let findings: Vec<_> = report.projects.iter().map(finding).chain(warnings).collect();
+    Ok(if findings.is_empty() {
+        vec![Finding::with_remedy(Severity::Note, "Nothing is indexed yet", "run: codeindex-sync sync")]
+    } else {
+        findings
+    })
+}

@@ -1,0 +1,52 @@
+//! The folder that an operation is about.
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::app::App;
+use crate::config::{Config, ProviderEntry};
+use crate::git::Repository;
+use crate::model::Target;
+use crate::worker::discovery;
+
+/// A folder in a checkout. Which project it belongs to depends on the provider, whose marker may
+/// lie below the checkout's top level.
+#[derive(Clone)]
+pub struct Folder {
+    pub checkout: Repository,
+    /// With symlinks resolved.
+    pub path: Utf8PathBuf,
+}
+
+impl Folder {
+    pub fn at(path: &Utf8Path) -> Result<Self> {
+        Repository::around(path).map(|(checkout, path)| Self { checkout, path })
+    }
+
+    /// The current folder, if that is in a checkout.
+    pub fn current() -> Option<Self> {
+        Self::at(".".as_ref()).ok()
+    }
+
+    pub(super) fn project_for(&self, config: &Config, entry: &ProviderEntry) -> Utf8PathBuf {
+        config.project_for(entry, &self.checkout, &self.path)
+    }
+
+    /// The indexes that a sync in this folder updates.
+    pub(super) fn targets(&self, config: &Config) -> Vec<Target> {
+        config.route(&self.checkout, &self.path)
+    }
+}
+
+/// The top level around the current folder, if that is in a checkout.
+pub(super) fn current_checkout() -> Option<Utf8PathBuf> {
+    Folder::current().map(|folder| folder.checkout.top)
+}
+
+/// The checkouts that we have heard of, and the repository around the current folder, even a bare one.
+pub(super) fn known_repositories(app: &App) -> Result<Vec<Repository>> {
+    let mut known = discovery::known(&app.state, &app.config)?;
+    let current = Folder::current().map(|folder| folder.checkout).or_else(Repository::bare_here);
+    known.extend(current.filter(|current| known.iter().all(|other| other.top != current.top)));
+    Ok(known)
+}

@@ -1,0 +1,106 @@
+//! Makes git run our hooks in every repository: declared in its config where it supports that, and
+//! otherwise as a folder of dispatchers.
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Steps;
+use super::folder::{current_checkout, known_repositories};
+use crate::app::App;
+use crate::error::problem;
+use crate::git::{Repository, Settings};
+use crate::hooks::coverage::{self, Coverage};
+use crate::hooks::declared;
+use crate::hooks::dispatcher::{self, Installed};
+use crate::hooks::installation::{self, ChosenBy};
+use crate::hooks::per_ref::{self, Shadowed};
+use crate::mcp::launch;
+use crate::paths;
+use crate::worker::discovery;
+
+const DEFAULT_HOOKS_DIR: &str = ".config/git/hooks";
+
+pub struct Request<'a> {
+    /// Use dispatchers in this folder, whatever git supports.
+    pub hooks_dir: Option<&'a Utf8Path>,
+    /// The user agrees to replace a `core.hooksPath` that names someone else's folder.
+    pub may_take_over: bool,
+}
+
+pub enum Step {
+    Declared,
+    /// Declared hooks have replaced our dispatchers. `restored` is what `core.hooksPath` is again.
+    RemovedDispatchers {
+        dir: Utf8PathBuf,
+        restored: Option<String>,
+    },
+    WroteDispatchers {
+        dir: Utf8PathBuf,
+        /// The folders whose hooks they run too.
+        displaced: Vec<String>,
+        /// Whether a `reference-transaction` hook of some other repository would run.
+        runs_reference_hooks: bool,
+    },
+    /// The checkouts that hooks follow, each with whether our hooks fire there.
+    Following {
+        root: Option<Utf8PathBuf>,
+        checkouts: Vec<(Utf8PathBuf, Result<Coverage>)>,
+    },
+    Shadowed(Shadowed),
+}
+
+pub fn run(app: &App, request: Request) -> Steps<Step> {
+    Steps::record(|done| {
+        let (earlier, known) = (Installed::find(Settings::Global)?, known_repositories(app)?);
+        let others_rely_on_earlier = earlier.as_ref().is_some_and(Installed::is_shared);
+        if request.hooks_dir.is_none() && declared::are_supported()? && !others_rely_on_earlier {
+            declared::install(Settings::Global)?;
+            done.push(Step::Declared);
+            if let Some(earlier) = earlier {
+                earlier.restore_setting(Settings::Global)?;
+                earlier.delete_files()?;
+                done.push(Step::RemovedDispatchers { restored: earlier.original().map(Into::into), dir: earlier.dir });
+            }
+        } else {
+            done.push(write_dispatchers(request, earlier, &known)?);
+        }
+        save_path(app)?;
+        let followed = discovery::followed(&app.state, &app.config)?.into_iter();
+        let checkouts =
+            followed.map(|Repository { top, .. }| (top.clone(), coverage::check(Settings::Local(&top)))).collect();
+        done.push(Step::Following { root: app.config.root(), checkouts });
+        done.extend(
+            known.iter().flat_map(|repository| per_ref::shadowed(repository).unwrap_or_default()).map(Step::Shadowed),
+        );
+        Ok(())
+    })
+}
+
+fn write_dispatchers(request: Request, earlier: Option<Installed>, known: &[Repository]) -> Result<Step> {
+    let (home, chosen_by) = match (request.hooks_dir, &earlier) {
+        (Some(dir), _) => (paths::lexical(&paths::absolute(&paths::expand(dir.as_str()))?), ChosenBy::User),
+        (None, Some(earlier)) => (earlier.home().into(), ChosenBy::Us),
+        (None, None) => (paths::home()?.join(DEFAULT_HOOKS_DIR), ChosenBy::Us),
+    };
+    let is_foreign =
+        |dir: &String| paths::real(dir.as_ref()) != paths::real(&home) && !dispatcher::is_ours(dir.as_ref());
+    let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
+    if let Some(dir) = foreign.filter(|_| !request.may_take_over && earlier.is_none()) {
+        return Err(problem(
+            format!("core.hooksPath is {dir}, which is not ours"),
+            "add --yes to take it over: its hooks still run, and `uninstall` puts it back",
+        ));
+    }
+    let dir = installation::install(Settings::Global, &home, chosen_by, known)?;
+    declared::uninstall(Settings::Global)?;
+    Ok(Step::WroteDispatchers {
+        displaced: Installed::find(Settings::Global)?.iter().flat_map(Installed::displaced).cloned().collect(),
+        runs_reference_hooks: dir.join(per_ref::REFERENCE_TRANSACTION).exists(),
+        dir,
+    })
+}
+
+/// Hooks and timers may run with a bare PATH, and must still find each backend's command.
+pub(super) fn save_path(app: &App) -> Result<()> {
+    launch::save_path(&app.state, current_checkout().as_deref())
+}

@@ -1,0 +1,49 @@
+//! Makes git run our hooks in one repository, and follows that repository.
+
+use camino::Utf8PathBuf;
+
+use super::{Folder, Steps};
+use crate::app::App;
+use crate::git::Settings;
+use crate::hooks::declared;
+use crate::hooks::dispatcher::{self, Installed};
+use crate::hooks::installation::{self, ChosenBy};
+use crate::worker::follow::{self, Following};
+
+pub enum Step {
+    Declared {
+        top: Utf8PathBuf,
+    },
+    WroteDispatchers {
+        top: Utf8PathBuf,
+        dir: Utf8PathBuf,
+    },
+    /// No provider claims the repository, so the hooks have nothing to do yet.
+    Unclaimed,
+}
+
+pub fn run(app: &App, folder: &Folder) -> Steps<Step> {
+    Steps::record(|done| {
+        let main = folder.checkout.main();
+        let (top, settings) = (main.top.clone(), Settings::Local(&main.top));
+        let home = (!declared::are_supported()?).then(|| dispatcher::home_for(&main)).transpose()?;
+        let is_outdated =
+            |earlier: &Installed| earlier.is_for_one_repository() && home.as_deref() != Some(earlier.home());
+        if let Some(earlier) = Installed::find(settings)?.filter(is_outdated) {
+            // Its files stay, since a copy of the repository may still use them.
+            earlier.restore_setting(settings)?;
+        }
+        done.push(match &home {
+            Some(home) => {
+                let dir =
+                    installation::install(settings, home, ChosenBy::Us, &[main.clone(), folder.checkout.clone()])?;
+                Step::WroteDispatchers { top, dir }
+            }
+            None => declared::install(settings).map(|()| Step::Declared { top })?,
+        });
+        super::install::save_path(app)?;
+        let targets = folder.targets(&app.config);
+        done.extend(targets.is_empty().then_some(Step::Unclaimed));
+        targets.iter().try_for_each(|target| follow::start(&app.state, target, Following::EveryProvider))
+    })
+}

@@ -1,0 +1,55 @@
+//! What each command does. An operation takes a request and returns a report. It prints nothing and
+//! knows no exit status, so the command line and `serve` get the same behaviour from it.
+
+mod folder;
+
+pub mod claim;
+pub mod cleanup;
+pub mod doctor;
+pub mod drain;
+pub mod hook;
+pub mod init;
+pub mod install;
+pub mod install_repo;
+pub mod list;
+pub mod list_all;
+pub mod log;
+pub mod once;
+pub mod parked;
+pub mod plugin;
+pub mod probe;
+pub mod remove;
+pub mod schedule;
+pub mod search;
+pub mod status;
+pub mod sync;
+pub mod unclaim;
+pub mod uninstall;
+pub mod uninstall_repo;
+pub mod unlock;
+pub mod verify;
+pub mod worktrees;
+
+use anyhow::Result;
+pub use folder::Folder;
+
+/// The report of an operation that makes one change after another. If an error stops it, the
+/// changes that were made before are still reported.
+pub struct Steps<T> {
+    pub done: Vec<T>,
+    pub end: Result<()>,
+}
+
+impl<T> Steps<T> {
+    fn record(work: impl FnOnce(&mut Vec<T>) -> Result<()>) -> Self {
+        let mut done = Vec::new();
+        Self { end: work(&mut done), done }
+    }
+}
+
+/// What an operation that deletes things does with what it finds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    List,
+    Apply,
+}

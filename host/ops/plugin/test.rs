@@ -1,0 +1,70 @@
+//! Checks a component against the contract in a scratch folder, without installing it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::Offer;
+use crate::kit::conformance::{self, Verdict};
+use crate::provider::installed::{self, Installed};
+use crate::provider::{Loader, Provider};
+use crate::sandbox::Grant;
+use crate::{log, paths, program};
+
+pub struct Request<'a> {
+    pub source: &'a str,
+    pub settings: Map<String, Value>,
+    /// Given on top of the checkout, a data folder and the server, which a plugin gets by asking.
+    pub grants: &'a [Grant],
+    pub timeout_ms: u32,
+    /// The MCP server's command and arguments. If it is empty, our own `serve` stands in.
+    pub server: &'a [String],
+}
+
+/// These are handed over as they happen, so that each follows the log lines that explain it.
+pub enum Step<'a> {
+    UsingStandInServer,
+    /// The plugin asks for this, and does not get it.
+    Withheld(&'a Grant),
+    Checked(&'a str, Verdict),
+}
+
+pub struct Report {
+    pub name: String,
+    pub failures: usize,
+}
+
+pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> Result<Report> {
+    let scratch = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
+    let dir = paths::real(&paths::utf8(scratch.path().into())?);
+    let in_scratch = Loader::new(&loader.state.scratch(dir.join("state")), loader.events.clone());
+    log::init(in_scratch.state.log_file());
+    let offer = Offer::fetch(loader, request.source, None)?;
+    let Installed { name, needs, .. } = &offer.record;
+    installed::check_form(name)?;
+
+    let mut entry =
+        json!({"name": name, "plugin": name, "settings": request.settings, "timeoutMs": request.timeout_ms});
+    match request.server {
+        _ if !needs.contains(&Grant::Mcp) => {}
+        [program, args @ ..] => (entry["command"], entry["args"]) = (paths::program(program)?.into(), args.into()),
+        [] => {
+            on_step(Step::UsingStandInServer);
+            (entry["command"], entry["args"]) = (json!(program::lasting_path()?), json!(["serve"]));
+            entry["env"] =
+                json!({"CODEINDEX_SYNC_STATE": dir.join("served"), "CODEINDEX_SYNC_CONFIG": dir.join("none.json")});
+            entry["tools"] = json!({"update": {"tool": "status"}});
+        }
+    }
+    let harmless = needs.iter().filter(|need| matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp));
+    let grants: BTreeSet<_> = harmless.chain(request.grants).cloned().collect();
+    needs.difference(&grants).for_each(|grant| on_step(Step::Withheld(grant)));
+    let provider = Provider::new(&in_scratch, &serde_json::from_value(entry)?, offer.plugin.clone(), grants);
+    let mut failures = 0;
+    conformance::run(&provider, &dir, |check, verdict| {
+        failures += usize::from(matches!(verdict, Verdict::Failed(_)));
+        on_step(Step::Checked(check, verdict));
+    })?;
+    Ok(Report { name: name.clone(), failures })
+}

@@ -1,0 +1,44 @@
+//! Installs and removes the timer that runs `sync --all`.
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+
+use super::Steps;
+use super::folder::current_checkout;
+use crate::app::App;
+use crate::error::problem;
+use crate::mcp::launch;
+use crate::scheduler::{Scheduler, Task};
+use crate::state::files;
+
+/// The text of each file that this scheduler needs.
+pub fn units(app: &App, scheduler: Scheduler, interval_seconds: u32) -> Result<Vec<String>> {
+    let path = launch::search_path(&app.state, current_checkout().as_deref());
+    Ok(scheduler.units(&Task::new(interval_seconds, path.to_string_lossy().into())?))
+}
+
+/// Each step is a file that was written. If it ends well, the timer is running.
+pub fn install(app: &App, interval_seconds: u32) -> Steps<Utf8PathBuf> {
+    Steps::record(|written| {
+        let scheduler = Scheduler::NATIVE;
+        for (file, unit) in scheduler.files()?.into_iter().zip(units(app, scheduler, interval_seconds)?) {
+            files::write(&file, unit)?;
+            written.push(file);
+        }
+        scheduler.activate().map_err(|failure| {
+            problem(
+                format!("the timer could not be started: {failure:#}"),
+                "run this in a login session, or run `codeindex-sync sync --all` from cron",
+            )
+        })
+    })
+}
+
+/// Returns whether there was a timer.
+pub fn uninstall() -> Result<bool> {
+    let is_installed = Scheduler::NATIVE.files()?.iter().any(|file| file.exists());
+    if is_installed {
+        Scheduler::NATIVE.remove()?;
+    }
+    Ok(is_installed)
+}

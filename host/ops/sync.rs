@@ -1,0 +1,95 @@
+//! Brings the indexes of one checkout, or of every followed project, up to date.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Folder;
+use crate::app::App;
+use crate::log;
+use crate::model::{Extent, Target, Trigger};
+use crate::state::leftovers;
+use crate::worker::drain::{self, Drained};
+use crate::worker::follow::{self, Following};
+use crate::worker::foreground::{self, Attempts};
+use crate::worker::{Outcome, discovery, intake, removal};
+
+pub struct Request<'a> {
+    /// None for every provider that claims the project.
+    pub provider: Option<&'a str>,
+    pub extent: Extent,
+    pub attempts: Attempts,
+    /// Also drop the indexes of this repository's worktrees that git no longer lists.
+    pub drops_deleted_worktrees: bool,
+}
+
+pub struct Report {
+    pub jobs: Vec<JobResult>,
+    /// For each deleted worktree whose index could not be dropped, the line that says so in the log.
+    pub failed_removals: Vec<String>,
+}
+
+pub struct JobResult {
+    pub target: Target,
+    pub outcome: Outcome,
+    /// Why the index is still out of date, if it is.
+    pub why_behind: Option<String>,
+}
+
+impl Report {
+    /// A busy backend is no failure, since its job stays in the queue.
+    pub fn is_success(&self) -> bool {
+        self.failed_removals.is_empty()
+            && !self.jobs.iter().any(|job| matches!(job.outcome, Outcome::Failed | Outcome::Retrying))
+    }
+}
+
+/// The indexes that `run` would update.
+pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec<Target>> {
+    let Some(name) = provider else { return Ok(folder.targets(&app.config)) };
+    Ok(vec![Target::new(&folder.project_for(&app.config, app.config.named(name)?), name)])
+}
+
+/// Also makes hooks and the timer follow the project from now on.
+pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
+    let targets = targets(app, folder, request.provider)?;
+    if targets.is_empty() {
+        let top = folder.checkout.main().top;
+        log::event("skip", format!("{top} — unclaimed: no provider claims it; see `codeindex-sync claim`"));
+    }
+    intake::enqueue_wakeups(app, Some(&folder.checkout.top))?;
+    for target in &targets {
+        follow::start(&app.state, target, Following::for_flag(request.provider))?;
+    }
+    let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
+    let result = |(target, outcome)| {
+        Ok(JobResult { why_behind: foreground::why_behind(app, &target, outcome)?, target, outcome })
+    };
+    Ok(Report {
+        jobs: targets.into_iter().zip(outcomes).map(result).collect::<Result<_>>()?,
+        failed_removals: match request.drops_deleted_worktrees {
+            true => removal::drop_unlisted_worktrees(app, Some(&folder.checkout))?,
+            false => Vec::new(),
+        },
+    })
+}
+
+/// Queues every followed project, and drains the queue. None if a drain that is already running
+/// will do that.
+pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<Drained>> {
+    let App { state, config, .. } = app;
+    let chosen = config.selected(provider)?;
+    // The timer runs this command, but never with --full.
+    let trigger = if extent.is_full() { Trigger::User } else { Trigger::Timer };
+    for checkout in discovery::followed(state, config)? {
+        let targets = follow::targets(state, config, &checkout)?;
+        for target in targets.iter().filter(|target| chosen.iter().any(|entry| entry.name == target.provider)) {
+            app.queue().request(target, trigger.clone(), extent)?;
+        }
+    }
+    if provider.is_none() {
+        leftovers::delete_damaged(state)?;
+    }
+    let drained = drain::run(app, Duration::ZERO)?;
+    leftovers::sweep(state).map(|()| drained)
+}

@@ -1,0 +1,35 @@
+//! Takes our hooks out of git's global config.
+
+use super::Steps;
+use crate::error::problem;
+use crate::git::Settings;
+use crate::hooks::declared;
+use crate::hooks::dispatcher::{self, Installed};
+
+pub enum Step {
+    RemovedDeclaredHooks,
+    RestoredHooksPath,
+}
+
+/// There is no step if nothing was installed.
+pub fn run() -> Steps<Step> {
+    Steps::record(|done| {
+        done.extend(declared::uninstall(Settings::Global)?.then_some(Step::RemovedDeclaredHooks));
+        match (Installed::find(Settings::Global)?, dispatcher::hooks_path(Settings::Global)?) {
+            (Some(installed), _) => {
+                installed.restore_setting(Settings::Global)?;
+                // 0.5's own `uninstall` left its scripts in place, and a repository may point at them.
+                if !installed.is_from_0_5() {
+                    installed.delete_files()?;
+                }
+                done.push(Step::RestoredHooksPath);
+                Ok(())
+            }
+            (None, Some(dir)) if done.is_empty() => Err(problem(
+                format!("core.hooksPath is {dir}, which is not ours"),
+                "there is nothing to uninstall; to unset it anyway: git config --global --unset core.hooksPath",
+            )),
+            (None, _) => Ok(()),
+        }
+    })
+}

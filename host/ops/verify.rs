@@ -1,0 +1,132 @@
+//! Checks what an index really holds, and repairs it. A file is *stranded* if the index claims it
+//! but lacks its content, and *orphaned* if the index has its content but does not claim it.
+
+use anyhow::{Context, Result};
+use camino::Utf8PathBuf;
+use serde_json::{Map, Value};
+
+use super::Folder;
+use crate::app::App;
+use crate::compat;
+use crate::config::{Config, ProviderEntry};
+use crate::error::{problem, shell_word};
+use crate::git::Git;
+use crate::model::{Extent, Target};
+use crate::provider::Verifier;
+use crate::sandbox::{self, Findings, NoAnswer, Repair, Repaired};
+use crate::track::inventory;
+use crate::worker::foreground;
+
+pub struct Request<'a> {
+    /// None for every project that the provider has indexed.
+    pub folder: Option<&'a Folder>,
+    pub provider: Option<&'a str>,
+    /// This needs a `folder`.
+    pub repairs: bool,
+}
+
+pub struct Report {
+    /// The project that was named.
+    pub project: Option<Utf8PathBuf>,
+    pub findings: Findings,
+    /// Set if an index that should be there was not, so that the findings say nothing about it.
+    pub unverified: Option<anyhow::Error>,
+}
+
+impl Report {
+    /// Whether no file is stranded, or else the repair was done.
+    pub fn is_whole(&self) -> bool {
+        match &self.findings.repair {
+            Some(repair) => matches!(repair, Repair::Done(_)),
+            None => self.findings.reports.iter().all(|report| report.stranded.is_empty()),
+        }
+    }
+
+    /// How many files git tracks in the named project.
+    pub fn tracked_files(&self) -> Option<usize> {
+        let listing = Git::at(self.project.as_ref()?).run(&["ls-files", "-z"]).ok()?;
+        Some(memchr::memchr_iter(0, &listing).count())
+    }
+}
+
+pub fn run(app: &App, request: Request) -> Result<Report> {
+    let project_for = |entry: &ProviderEntry| request.folder.map(|folder| folder.project_for(&app.config, entry));
+    let is_marked = |entry: &ProviderEntry| project_for(entry).is_some_and(|project| entry.is_marked(&project));
+    let entry = choose_provider(&app.config, request.provider, is_marked)?;
+    let (verifier, named) = (Verifier::load(&app.loader, entry)?, project_for(entry));
+    let mut findings = Findings { endpoint: entry.name.clone(), reports: Vec::new(), repair: None };
+    for project in if named.is_some() { vec![named.clone()] } else { verifier.every_project()? } {
+        let found = match (verifier.check(project.as_deref()), &project) {
+            (Err(NoAnswer::Damaged(_)), Some(project)) if request.repairs => {
+                foreground::sync_or_fail(app, &Target::new(project, &entry.name), Extent::Everything)?;
+                verifier.check(Some(project))
+            }
+            (Err(damage @ NoAnswer::Damaged(_)), Some(project)) => {
+                let remedy = format!("run: codeindex-sync verify --repair {}", shell_word(project));
+                return Err(problem(format!("{project}: {damage}"), remedy));
+            }
+            (found, _) => found,
+        };
+        let found = found.with_context(|| format!("cannot verify {}", entry.name))?;
+        findings.reports.extend(found.reports);
+        findings.endpoint = found.endpoint;
+    }
+    if let Some(project) = named.as_deref().filter(|_| request.repairs) {
+        findings.repair = Some(repair(app, &verifier, &Target::new(project, &entry.name), &findings.reports)?);
+    }
+    Ok(Report { unverified: ensure_verified(app, entry, &findings).err(), project: named, findings })
+}
+
+/// The plugin's further facts about an index, without those that it does not know.
+pub fn details(report: &sandbox::Report) -> Map<String, Value> {
+    let mut details: Map<_, _> = serde_json::from_str(&report.details).unwrap_or_default();
+    details.retain(|_, value| !value.is_null());
+    details
+}
+
+/// The only provider there is, or else the only one with a marker here, or the only one not alongside.
+fn choose_provider<'a>(
+    config: &'a Config,
+    name: Option<&str>,
+    is_marked: impl Fn(&ProviderEntry) -> bool,
+) -> Result<&'a ProviderEntry> {
+    let all = config.selected(name)?;
+    let marked: Vec<_> = all.iter().copied().filter(|entry| is_marked(entry)).collect();
+    let main: Vec<_> = all.iter().copied().filter(|entry| !entry.alongside).collect();
+    let only = [&all, &marked, &main].into_iter().find(|entries| entries.len() == 1);
+    only.map(|entries| entries[0]).ok_or_else(|| config.ambiguity())
+}
+
+/// Lets the plugin repair the index. If it leaves that to us, the wrong files are indexed again.
+fn repair(app: &App, verifier: &Verifier, target: &Target, reports: &[sandbox::Report]) -> Result<Repair> {
+    let slot = app.slot(target).try_lock()?.filter(|_| compat::worker_lock::holder(&app.state).is_none());
+    let slot = slot.ok_or_else(|| problem("a worker holds the lock on this index", "try again when it is done"))?;
+    if let Some(repair) = verifier.repair(&slot, reports)? {
+        return Ok(repair);
+    }
+    let wrong =
+        Vec::from_iter(reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned)).cloned());
+    slot.mark_dirty(wrong.clone())?;
+    // The job takes the lock itself.
+    drop(slot);
+    foreground::sync_or_fail(app, target, Extent::Changes)?;
+    let remaining = reports.iter().map(|report| report.claimed).sum();
+    Ok(Repair::Done(Repaired { removed: wrong, remaining, collided: false }))
+}
+
+fn ensure_verified(app: &App, entry: &ProviderEntry, findings: &Findings) -> Result<()> {
+    if let Some(report) = findings.reports.iter().find(|report| details(report).contains_key("missing")) {
+        return Err(problem(
+            format!("nothing of {} could be verified", report.collection),
+            "if it should be there, run in that repository: codeindex-sync sync --full",
+        ));
+    }
+    let is_synced = |target: &Target| target.provider == entry.name && target.project.is_dir();
+    if findings.reports.is_empty() && inventory::all_targets(&app.state)?.iter().any(is_synced) {
+        return Err(problem(
+            format!("{} has synced projects, but {} has no index of them to verify", entry.name, findings.endpoint),
+            "check that this is where it keeps them; `codeindex-sync sync --full` rebuilds one",
+        ));
+    }
+    Ok(())
+}

@@ -1,38 +1,10 @@
 //! Lets `wasi:http` requests through to granted hosts only. The host follows no redirect, so a
-//! guest that does comes by here again.
+//! guest that follows one is checked again.
 
-use url::Url;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use super::host::Gate;
-use super::{Grant, outgoing};
-
-#[derive(Clone, PartialEq)]
-pub struct Endpoint {
-    host: String,
-    port: u16,
-}
-
-impl Endpoint {
-    pub fn in_url(url: &str) -> Option<Self> {
-        let url = Url::parse(url.trim()).ok()?;
-        Some(Self { host: url.host_str()?.into(), port: url.port_or_known_default()? })
-    }
-
-    /// `host:port`, or a bare host's ports 80 and 443. Empty if it is neither.
-    pub fn in_authority(authority: &str) -> Vec<Self> {
-        let is_plain =
-            authority.len() <= 260 && authority.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c));
-        let schemes = ["http", "https"].into_iter().filter(|_| is_plain);
-        schemes.filter_map(|scheme| Self::in_url(&format!("{scheme}://{authority}"))).collect()
-    }
-}
-
-impl std::fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}:{}", self.host, self.port)
-    }
-}
+use super::gate::Gate;
+use super::{Endpoint, Grant, outgoing};
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 

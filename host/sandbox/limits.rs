@@ -33,25 +33,25 @@ impl Default for Limits {
 
 /// A limit that the plugin broke, in words for the user.
 #[derive(Debug)]
-pub struct Breach {
+pub struct LimitExceeded {
     pub reason: String,
     /// Only a timeout may well go differently next time.
     pub is_timeout: bool,
 }
 
-impl Breach {
+impl LimitExceeded {
     pub fn new(reason: String) -> Self {
         Self { reason, is_timeout: false }
     }
 }
 
-impl std::fmt::Display for Breach {
+impl std::fmt::Display for LimitExceeded {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.reason)
     }
 }
 
-impl std::error::Error for Breach {}
+impl std::error::Error for LimitExceeded {}
 
 fn mebibytes(bytes: u64) -> f64 {
     bytes as f64 / f64::from(1 << 20)
@@ -75,9 +75,10 @@ impl wasmtime::ResourceLimiter for MemoryCap {
         self.bytes = self.bytes.saturating_add(desired.saturating_sub(current) as u64);
         if self.bytes > self.limit {
             let limit = mebibytes(self.limit);
-            return Err(
-                Breach::new(format!("the plugin went over its memory limit of {limit} MiB (maxMemoryMb)")).into()
-            );
+            return Err(LimitExceeded::new(format!(
+                "the plugin went over its memory limit of {limit} MiB (maxMemoryMb)"
+            ))
+            .into());
         }
         Ok(true)
     }
@@ -85,9 +86,10 @@ impl wasmtime::ResourceLimiter for MemoryCap {
     fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
         if self.table_elements > MAX_TABLE_ELEMENTS {
-            return Err(
-                Breach::new(format!("the plugin went over the limit of {MAX_TABLE_ELEMENTS} table elements")).into()
-            );
+            return Err(LimitExceeded::new(format!(
+                "the plugin went over the limit of {MAX_TABLE_ELEMENTS} table elements"
+            ))
+            .into());
         }
         Ok(true)
     }
@@ -134,9 +136,9 @@ pub fn full_disk(data_dir: &Utf8Path) -> Option<String> {
     (disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK_BYTES).then(|| format!("the disk is full at {data_dir}"))
 }
 
-pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), Breach> {
+pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), LimitExceeded> {
     if dir.is_some_and(|dir| data_folder::size(dir) > limits.data_bytes) {
-        return Err(Breach::new(format!(
+        return Err(LimitExceeded::new(format!(
             "the plugin's data folder is over its size limit of {} MiB; raise maxDataMb, or drop the index with: codeindex-sync remove",
             mebibytes(limits.data_bytes)
         )));
@@ -146,18 +148,23 @@ pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), Breach> 
 
 /// Ends when the call runs out of time or disk. Epochs make a spinning guest yield to this, and a
 /// sleeping one has yielded already.
-pub async fn watch(limits: Limits, stopwatch: Stopwatch, data_dir: Option<&Utf8Path>, progress: Progress) -> Breach {
+pub async fn watch(
+    limits: Limits,
+    stopwatch: Stopwatch,
+    data_dir: Option<&Utf8Path>,
+    progress: Progress,
+) -> LimitExceeded {
     let mut pause = CHECK_INTERVAL;
     loop {
         let Some(left) = limits.time.checked_sub(stopwatch.elapsed()) else {
             let reason = format!("timed out after {} ms (timeoutMs)", limits.time.as_millis());
-            return Breach { reason, is_timeout: true };
+            return LimitExceeded { reason, is_timeout: true };
         };
         tokio::time::sleep(pause.min(left)).await;
         progress.tick();
         let began = Instant::now();
-        if let Err(breach) = check_data(data_dir, limits) {
-            return breach;
+        if let Err(exceeded) = check_data(data_dir, limits) {
+            return exceeded;
         }
         // Measuring a folder of many files must not become most of the work.
         pause = CHECK_INTERVAL.max(began.elapsed() * 10);

@@ -1,31 +1,39 @@
-//! Runs plugins. This folder is all that knows wasmtime.
+//! Runs plugins. This folder is all that knows wasmtime. As in `lib.rs`, a module may use only those
+//! that are declared after it.
 
-mod answers;
-mod cache;
-mod call;
-mod checkout;
+// Loading a plugin, and calling it.
 mod engine;
-mod grant;
+mod cache;
+mod plugin;
+pub mod inspect;
+
+// What a plugin can call while it runs, and the state behind that.
+mod imports;
 mod host;
 mod http;
-pub mod inspect;
-mod limits;
-mod manifest;
-mod mcp;
 mod outgoing;
-mod plugin;
+mod gate;
+mod sessions;
 mod stdio;
-mod store;
+
+// What a call is given, and what it gives back.
+mod call;
+mod view;
+mod limits;
+mod answers;
+mod manifest;
+mod grant;
+mod endpoint;
 
 pub use answers::{Answer, Indexed, NoAnswer};
 pub use call::{Access, Call, Data, Query};
-pub use checkout::{CheckoutView, Files};
+pub use endpoint::Endpoint;
 pub use engine::{Code, Sandbox, sha256, spare_address_space};
 pub use grant::Grant;
-pub use http::Endpoint;
 pub use limits::Limits;
 pub use manifest::Manifest;
 pub use plugin::{Export, Plugin};
+pub use view::{CheckoutView, Files};
 
 pub use bindings::exports::codeindex::sync::inventory::IndexedProject;
 pub use bindings::exports::codeindex::sync::status::IndexStatus;
@@ -43,7 +51,7 @@ mod bindings {
         },
         exports: { default: async },
         with: {
-            "codeindex:sync/files.reader": super::checkout::Reader,
+            "codeindex:sync/files.reader": super::view::Reader,
         },
     });
 }

@@ -8,7 +8,7 @@ use wasmtime::{Store, Trap, WasmBacktrace};
 use super::bindings::codeindex::sync::types::Error;
 use super::bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status, verification};
 use super::host::Host;
-use super::limits::{self, Breach, MAX_HANDLES, Ticker};
+use super::limits::{self, LimitExceeded, MAX_HANDLES, Ticker};
 use super::{Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query};
 use crate::error::problem;
 use crate::log::Level;
@@ -198,7 +198,7 @@ impl Plugin {
         let result = tokio::select! {
             biased;
             result = work => result,
-            breach = watch => Err(breach.into()),
+            exceeded = watch => Err(exceeded.into()),
         };
         let host = store.data_mut();
         host.stdout.finish();
@@ -228,8 +228,8 @@ fn answer<T>(finished: Finished<Result<T, Error>>) -> Result<T, NoAnswer> {
 }
 
 fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> Failure {
-    if let Some(breach) = error.downcast_ref::<Breach>() {
-        return Failure { reason: breach.reason.clone(), retry: breach.is_timeout };
+    if let Some(exceeded) = error.downcast_ref::<LimitExceeded>() {
+        return Failure { reason: exceeded.reason.clone(), retry: exceeded.is_timeout };
     }
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
         host.log.write(Level::Error, None, &format!("backtrace: {}", frames(backtrace)));

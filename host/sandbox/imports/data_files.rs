@@ -4,9 +4,9 @@ use std::io::{self, Read, Write};
 
 use camino::Utf8Path;
 
-use super::Grant;
-use super::host::Host;
 use crate::checkout::Tree;
+use crate::sandbox::Grant;
+use crate::sandbox::host::Host;
 use crate::state::files;
 
 impl Host {
@@ -24,7 +24,7 @@ impl Host {
     pub fn load_file(&mut self, name: &str) -> Result<Option<Vec<u8>>, String> {
         let limit = self.call.limits.memory_bytes;
         let Ok(mut tree) = Tree::new(self.data_dir(name)?.0) else { return Ok(None) };
-        // Through a tree, since the guest can put symlinks there.
+        // A `Tree` follows no symlink, and the guest may have put some there.
         let read = tree.open(name).and_then(|open| {
             let mut bytes = Vec::new();
             let size = Some(open.size).filter(|size| *size <= limit).ok_or(io::ErrorKind::OutOfMemory)?;
@@ -35,7 +35,7 @@ impl Host {
 
     pub fn store_file(&mut self, name: &str, bytes: &[u8]) -> Result<(), String> {
         match self.data_dir(name)? {
-            // Aside from the data folder, where a sweep finds what a killed job left.
+            // The temporary file goes into the slot, since a sweep does not look into data folders.
             (dir, true) => {
                 files::replace_from(dir.parent().unwrap_or(dir), &dir.join(name), |file| file.write_all(bytes))
                     .map_err(|error| format!("cannot store {name}: {}", error.root_cause()))

@@ -1,4 +1,5 @@
-//! The `files` import: a guest's view of the checkout, limited to the files in a snapshot.
+//! A guest's view of the checkout. It is limited to the files in a snapshot, and it notes which of
+//! them the guest did not get as that snapshot saw them.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Seek};
@@ -7,21 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use wasmtime::Result;
-use wasmtime::component::Resource;
 
-use super::Grant;
 use super::bindings::codeindex::sync::files as wit;
-use super::bindings::codeindex::sync::files::{HostCheckout, HostReader};
-use super::host::Host;
-use super::limits::Breach;
 use crate::checkout::text::{self, Content};
 use crate::checkout::{Ignore, OpenFile, Tree};
-use crate::model::{Change, ChangeKind};
-use crate::track::{Acknowledgement, Journal, Snapshot, Tracker};
+use crate::model::Change;
+use crate::track::{Acknowledgement, Journal, Snapshot};
 
 const MAX_READ_BYTES: u64 = 64 << 20;
-const MAX_TEXT_BYTES: u64 = 1 << 30;
-const MAX_READERS: usize = 4;
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_FILES: usize = 256;
 
@@ -79,7 +73,8 @@ impl CheckoutView {
         locked(&self.unread).clone()
     }
 
-    /// Returns whether any of them is news.
+    /// Writes to the journal that the index now holds these paths. Returns whether any of them had
+    /// not been acknowledged before.
     pub(super) fn acknowledge(&self, mut paths: Vec<String>) -> Result<bool, String> {
         let journal = self.journal.as_ref().ok_or("only `index` can acknowledge")?;
         let is_change = |path: &String| self.changes.binary_search_by(|change| change.path.cmp(path)).is_ok();
@@ -123,7 +118,7 @@ impl CheckoutView {
         result.map_err(describe)?.map_err(|error| describe(&error))
     }
 
-    fn read_range(&self, path: &str, offset: u64, length: Option<u64>) -> Result<Vec<u8>, String> {
+    pub(super) fn read_range(&self, path: &str, offset: u64, length: Option<u64>) -> Result<Vec<u8>, String> {
         self.with_file(&mut self.tree.clone(), path, |open| {
             let length = length.unwrap_or(open.size).min(open.size.saturating_sub(offset));
             if length > MAX_READ_BYTES {
@@ -137,7 +132,7 @@ impl CheckoutView {
     }
 
     /// Stays a batch or two ahead of the guest, and ends when the receiver is dropped.
-    fn read_ahead(self: Arc<Self>, paths: Vec<String>, max_bytes: u64) -> Receiver<Vec<wit::File>> {
+    pub(super) fn read_ahead(self: Arc<Self>, paths: Vec<String>, max_bytes: u64) -> Receiver<Vec<wit::File>> {
         let (batches, receiver) = mpsc::sync_channel(1);
         std::thread::spawn(move || {
             let mut tree = self.tree.clone();
@@ -167,82 +162,5 @@ impl CheckoutView {
     }
 }
 
-pub struct Reader(Receiver<Vec<wit::File>>);
-
-impl Host {
-    pub fn view(&mut self) -> Result<Arc<CheckoutView>, String> {
-        let view = match &self.call.access.files {
-            Some(Files::Ready(view)) => return Ok(view.clone()),
-            Some(Files::NoProject) => return Err("this call concerns no project".into()),
-            None => return Err(self.gate.deny(&Grant::Checkout)),
-            Some(Files::OnDemand { root, ignore }) => Tracker::new(root)
-                .list(ignore)
-                .and_then(|tree| CheckoutView::new(root, tree.snapshot, Vec::new(), None))
-                .map_err(|error| format!("{error:#}"))?,
-        };
-        self.call.access.files = Some(Files::Ready(view.clone()));
-        Ok(view)
-    }
-
-    /// For methods of `checkout`, whose handle proves that there is a view.
-    fn granted_view(&mut self) -> Result<Arc<CheckoutView>> {
-        self.view().map_err(wasmtime::Error::msg)
-    }
-}
-
-type Handle = Resource<wit::Checkout>;
-
-impl wit::Host for Host {}
-
-impl HostCheckout for Host {
-    fn paths(&mut self, _: Handle) -> Result<Vec<String>> {
-        Ok(self.granted_view()?.snapshot.files.iter().map(|file| file.path.clone()).collect())
-    }
-
-    fn changes(&mut self, _: Handle) -> Result<Vec<wit::Change>> {
-        let convert = |change: &Change| wit::Change {
-            path: change.path.clone(),
-            kind: match change.kind {
-                ChangeKind::Added => wit::ChangeKind::Added,
-                ChangeKind::Modified => wit::ChangeKind::Modified,
-                ChangeKind::Deleted => wit::ChangeKind::Deleted,
-            },
-        };
-        Ok(self.granted_view()?.changes.iter().map(convert).collect())
-    }
-
-    fn read(&mut self, _: Handle, path: String) -> Result<Result<Vec<u8>, String>> {
-        Ok(self.granted_view()?.read_range(&path, 0, None))
-    }
-
-    fn read_range(&mut self, _: Handle, path: String, offset: u64, length: u32) -> Result<Result<Vec<u8>, String>> {
-        Ok(self.granted_view()?.read_range(&path, offset, Some(length.into())))
-    }
-
-    fn read_text(&mut self, _: Handle, paths: Vec<String>, max_bytes: u64) -> Result<Resource<Reader>> {
-        if self.open_readers == MAX_READERS {
-            return Err(Breach::new(format!("the plugin holds more than {MAX_READERS} readers at once")).into());
-        }
-        self.open_readers += 1;
-        // What could never fit in the guest must not fill the host's memory either.
-        let max_bytes = max_bytes.min(MAX_TEXT_BYTES).min(self.call.limits.memory_bytes);
-        let batches = self.granted_view()?.read_ahead(paths, max_bytes);
-        Ok(self.table.push(Reader(batches))?)
-    }
-
-    fn drop(&mut self, handle: Handle) -> Result<()> {
-        self.release(handle)
-    }
-}
-
-impl HostReader for Host {
-    fn next(&mut self, reader: Resource<Reader>) -> Result<Vec<wit::File>> {
-        Ok(self.table.get(&reader)?.0.recv().unwrap_or_default())
-    }
-
-    fn drop(&mut self, reader: Resource<Reader>) -> Result<()> {
-        self.open_readers -= 1;
-        self.table.delete(reader)?;
-        Ok(())
-    }
-}
+/// The batches of files that a `read-text` call has yet to hand over.
+pub struct Reader(pub(super) Receiver<Vec<wit::File>>);

@@ -1,0 +1,82 @@
+//! The `request` resource: what a call is about, and the way to everything that it is granted.
+
+use wasmtime::Result;
+use wasmtime::component::Resource;
+
+use crate::sandbox::bindings::codeindex::sync::{files, mcp, types};
+use crate::sandbox::host::Host;
+use crate::state;
+
+type Request = Resource<types::Request>;
+
+impl types::Host for Host {}
+
+impl types::HostRequest for Host {
+    fn provider(&mut self, _: Request) -> Result<String> {
+        Ok(self.call.provider.clone())
+    }
+
+    fn settings(&mut self, _: Request) -> Result<String> {
+        Ok(self.call.settings.clone())
+    }
+
+    fn project(&mut self, _: Request) -> Result<Option<types::Project>> {
+        Ok(self.call.project.as_ref().map(|path| types::Project {
+            id: state::path_key(path),
+            name: path.file_name().unwrap_or_default().into(),
+            path: path.to_string(),
+        }))
+    }
+
+    fn head(&mut self, _: Request) -> Result<Option<String>> {
+        Ok(self.call.head.clone())
+    }
+
+    fn trigger(&mut self, _: Request) -> Result<String> {
+        Ok(self.call.trigger.name().into())
+    }
+
+    fn start_over(&mut self, _: Request) -> Result<bool> {
+        Ok(self.call.start_over)
+    }
+
+    fn full(&mut self, _: Request) -> Result<bool> {
+        Ok(self.call.full)
+    }
+
+    fn repair(&mut self, _: Request) -> Result<bool> {
+        Ok(self.call.repair)
+    }
+
+    fn acknowledge(&mut self, _: Request, paths: Vec<String>) -> Result<Result<(), String>> {
+        let was_progress = self.view().and_then(|view| view.acknowledge(paths));
+        // Only new work buys time, or a guest could live for ever by repeating itself.
+        if was_progress == Ok(true) {
+            self.stopwatch.restart();
+        }
+        Ok(was_progress.map(drop))
+    }
+
+    fn checkout(&mut self, _: Request) -> Result<Result<Resource<files::Checkout>, String>> {
+        match self.view() {
+            Ok(_) => self.handle().map(Ok),
+            Err(reason) => Ok(Err(reason)),
+        }
+    }
+
+    fn load(&mut self, _: Request, name: String) -> Result<Result<Option<Vec<u8>>, String>> {
+        Ok(self.load_file(&name))
+    }
+
+    fn store(&mut self, _: Request, name: String, bytes: Vec<u8>) -> Result<Result<(), String>> {
+        Ok(self.store_file(&name, &bytes))
+    }
+
+    async fn open_mcp(&mut self, _: Request) -> Result<Result<Resource<mcp::Session>, String>> {
+        self.open_session().await
+    }
+
+    fn drop(&mut self, handle: Request) -> Result<()> {
+        self.release(handle)
+    }
+}

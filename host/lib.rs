@@ -52,5 +52,8 @@ mod paths;
 mod words;
 mod error;
 
+#[cfg(test)]
+mod testing;
+
 // Nothing else is exported, so nothing else becomes a promise to other crates.
 pub use cli::run;

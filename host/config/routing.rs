@@ -81,3 +81,90 @@ pub(super) fn project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
 pub(super) fn literal_segments(pattern: &str) -> Vec<&str> {
     pattern.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "**")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::Scratch;
+
+    /// Such as `a:main/api`, for each job that a sync in `dir` means.
+    fn routed(scratch: &Scratch, mut providers: Value, checkout: &Repository, dir: &str) -> Vec<String> {
+        for entry in providers.as_array_mut().unwrap() {
+            entry.as_object_mut().unwrap().entry("plugin").or_insert("other".into());
+        }
+        let targets = scratch.app(json!({"providers": providers})).config.route(checkout, &checkout.top.join(dir));
+        targets
+            .iter()
+            .map(|target| format!("{}:{}", target.provider, target.project.strip_prefix(&scratch.dir).unwrap()))
+            .collect()
+    }
+
+    #[test]
+    fn the_first_provider_that_claims_a_project_gets_it_with_those_alongside() {
+        let scratch = Scratch::new();
+        let providers = json!([{"name": "marked", "detectFiles": [".m"]}, {"name": "any"}, {"name": "late"}, {"name": "also", "alongside": true}]);
+        let checkout = scratch.checkout("r");
+        assert_eq!(routed(&scratch, providers.clone(), &checkout, ""), ["any:r", "also:r"]);
+        scratch.write("r/.m", "");
+        assert_eq!(routed(&scratch, providers, &checkout, ""), ["marked:r", "also:r"]);
+    }
+
+    #[test]
+    fn the_built_in_search_stays_until_a_provider_takes_its_place() {
+        let scratch = Scratch::new();
+        let checkout = scratch.checkout("r");
+        assert_eq!(routed(&scratch, json!([{"name": "a", "alongside": true}]), &checkout, ""), ["local:r", "a:r"]);
+        assert_eq!(routed(&scratch, json!([{"name": "a"}]), &checkout, ""), ["a:r"]);
+        assert_eq!(
+            routed(&scratch, json!([{"name": "a", "plugin": "local", "alongside": true}]), &checkout, ""),
+            ["a:r"]
+        );
+    }
+
+    #[test]
+    fn the_nearest_marker_makes_the_project_for_rivals_but_not_for_one_alongside() {
+        let scratch = Scratch::new();
+        let providers =
+            json!([{"name": "any"}, {"name": "marked", "detectFiles": [".m"]}, {"name": "also", "alongside": true}]);
+        let checkout = scratch.checkout("r");
+        ["r/.m", "r/api/.m"].iter().for_each(|marker| scratch.write(marker, ""));
+        assert_eq!(routed(&scratch, providers, &checkout, "api/src"), ["any:r/api", "also:r"]);
+    }
+
+    #[test]
+    fn a_linked_worktree_means_the_main_one_unless_the_provider_indexes_worktrees() {
+        let scratch = Scratch::new();
+        scratch.checkout("main");
+        let providers = json!([{"name": "server"}, {"name": "exact", "plugin": "local", "alongside": true}, {"name": "keen", "worktrees": true, "alongside": true}]);
+        let linked = scratch.linked_worktree("main", "linked");
+        assert_eq!(routed(&scratch, providers, &linked, ""), ["server:main", "exact:linked", "keen:linked"]);
+    }
+
+    #[test]
+    fn projects_match_whole_folder_names_and_cover_linked_worktrees() {
+        let scratch = Scratch::new();
+        let providers = json!([{"name": "a", "worktrees": true, "projects": ["clients/**"]}]);
+        for (checkout, count) in [("clients", 1), ("clients/r", 1), ("old-clients/r", 0)] {
+            assert_eq!(routed(&scratch, providers.clone(), &scratch.checkout(checkout), "").len(), count, "{checkout}");
+        }
+        assert_eq!(routed(&scratch, providers, &scratch.linked_worktree("clients/r", "linked"), ""), ["a:linked"]);
+    }
+
+    #[test]
+    fn root_covers_its_folders_but_for_the_excluded_ones() {
+        let scratch = Scratch::new();
+        let config = scratch.app(json!({"excludePaths": ["**/vendor/old/**"]})).config;
+        let cases = [
+            ("root", true),
+            ("root/a/b", true),
+            ("rooted", false),
+            ("root/a/vendor/old/b", false),
+            ("root/vendor/older", true),
+        ];
+        for (dir, is_covered) in cases {
+            assert_eq!(config.is_under_root(&scratch.dir.join(dir)), is_covered, "{dir}");
+        }
+    }
+}

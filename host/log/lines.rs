@@ -61,3 +61,29 @@ impl LineSplitter {
 fn last_bytes(bytes: &[u8]) -> &[u8] {
     &bytes[bytes.len().saturating_sub(ENDING_BYTES)..]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each line's text, and how many characters it lost.
+    fn split(limit: usize, reads: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<(String, u64)> {
+        let (mut splitter, mut lines) = (LineSplitter::new(limit), Vec::new());
+        let mut note = |line: RawLine| lines.push((String::from_utf8(line.bytes.into()).unwrap(), line.dropped_chars));
+        reads.into_iter().for_each(|bytes| splitter.push(bytes.as_ref(), &mut note));
+        splitter.flush(note);
+        lines
+    }
+
+    #[test]
+    fn lines_are_the_same_wherever_the_reads_fall() {
+        let bytes = "é😀\n\n12345678éé\nlast".as_bytes();
+        for size in 1..=bytes.len() {
+            assert_eq!(
+                split(8, bytes.chunks(size)),
+                [("é😀".into(), 0), ("12345678".into(), 2), ("last".into(), 0)],
+                "{size}"
+            );
+        }
+    }
+}

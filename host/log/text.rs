@@ -38,3 +38,27 @@ pub fn cut(text: &str, max_chars: usize, dropped: u64) -> String {
         more => format!("{}… [{more} more chars]", &text[..end]),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn line_breaks_are_flattened() {
+        assert_eq!(one_line("  a \r\n\n  b\rc\u{2028}d  e\n"), "a | b | c | d  e");
+    }
+
+    #[test]
+    fn escapes_and_controls_are_dropped() {
+        let texts = ["\x1b[31mred\x1b[0m", "\x1b]0;title\x07after", "a\0b\x08c\x7fd\u{9b}e\u{202e}f", "tab\there"];
+        assert_eq!(texts.map(one_line), ["red", "after", "abcdef", "tab here"]);
+    }
+
+    #[test]
+    fn long_text_is_cut_between_characters_and_says_how_much_is_missing() {
+        assert_eq!(
+            [cut("😀😀", 2, 0), cut("😀😀😀", 2, 0), cut("😀😀😀", 2, 4)],
+            ["😀😀", "😀😀… [1 more chars]", "😀😀… [5 more chars]"]
+        );
+    }
+}

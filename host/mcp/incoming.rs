@@ -129,3 +129,41 @@ fn log_line(params: &mut Map<String, Value>) -> Option<Message> {
     };
     Some(Message::Log { level, logger: field("logger").map(str::to_owned), text })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn logged(params: Value) -> (Level, String) {
+        match classify(json!({"method": "notifications/message", "params": params})) {
+            Some(Message::Log { level, text, .. }) => (level, text),
+            _ => panic!("{params} gives no line"),
+        }
+    }
+
+    #[test]
+    fn eight_levels_become_four() {
+        let cases = [
+            (json!(["debug"]), Level::Debug),
+            (json!(["info", "notice", "trace", 3, null]), Level::Info),
+            (json!(["WARNING"]), Level::Warn),
+            (json!(["Error", "critical", "alert", "emergency"]), Level::Error),
+        ];
+        for (theirs, ours) in cases {
+            for level in theirs.as_array().unwrap() {
+                assert_eq!(logged(json!({"level": level, "data": "x"})).0, ours, "{level}");
+            }
+        }
+    }
+
+    #[test]
+    fn data_is_text_or_compact_json() {
+        let data = [json!("plain"), json!(null), json!(false), json!(0), json!({"b": [1, 2], "a": "x y"})];
+        assert_eq!(
+            data.map(|data| logged(json!({"data": data})).1),
+            ["plain", "null", "false", "0", r#"{"b":[1,2],"a":"x y"}"#]
+        );
+    }
+}

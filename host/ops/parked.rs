@@ -26,3 +26,30 @@ fn for_each_matching(app: &App, path_part: Option<&str>, change: impl Fn(&Parked
         Ok(())
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{Extent, Trigger};
+    use crate::ops::status::{self, Freshness};
+    use crate::queue::Verdict;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn only_matching_jobs_are_retried_or_forgotten() {
+        let scratch = Scratch::new();
+        let app = scratch.app(json!({"providers": [{"name": "provider", "plugin": "any"}]}));
+        let targets = ["my-shop", "my-blog", "my-wiki"].map(|name| scratch.target(name));
+        for target in &targets {
+            app.queue().request(target, Trigger::User, Extent::Changes).unwrap();
+            app.queue().finish(&scratch.lock(target), Verdict::Park { error: "down".into(), log: Vec::new() }).unwrap();
+        }
+        assert_eq!(retry(&app, Some("my-shop")).done, targets[..1]);
+        assert_eq!(forget(&app, Some("my-blog")).done, targets[1..2]);
+        let indexes = status::of_projects(&app, |_| true).unwrap().projects;
+        let states = Vec::from_iter(indexes.iter().map(|index| (index.path.file_name().unwrap(), index.state)));
+        assert_eq!(states, [("my-shop", Freshness::Stale), ("my-wiki", Freshness::Failed)]);
+    }
+}

@@ -5,6 +5,8 @@
 
 mod job;
 mod request;
+#[cfg(test)]
+mod tests;
 pub mod wakeup;
 
 use std::time::Duration;

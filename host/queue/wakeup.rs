@@ -73,3 +73,38 @@ pub fn consume(state: &State, only: Option<&Utf8Path>, mut handle: impl FnMut(Wa
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    fn hooks_in(state: &State, only: Option<&Utf8Path>) -> Vec<String> {
+        let mut hooks = Vec::new();
+        let note = |wakeup: Wakeup| {
+            hooks.push(wakeup.hook);
+            Ok(())
+        };
+        consume(state, only, note).unwrap();
+        hooks
+    }
+
+    #[test]
+    fn a_wakeup_that_is_left_while_another_is_handled_is_kept() {
+        let Scratch { state, dir, .. } = &Scratch::new();
+        leave(state, dir, "first", None).unwrap();
+        consume(state, None, |_| leave(state, dir, "second", None)).unwrap();
+        assert_eq!(hooks_in(state, None), ["second"]);
+        assert!(!is_waiting(state, dir));
+    }
+
+    #[test]
+    fn a_wakeup_whose_handling_fails_is_kept() {
+        let Scratch { state, dir, .. } = &Scratch::new();
+        leave(state, dir, "first", None).unwrap();
+        consume(state, None, |_| anyhow::bail!("the disk is full")).unwrap_err();
+        assert!(is_waiting(state, dir));
+        assert_eq!(hooks_in(state, Some(&dir.join("another"))), [""; 0]);
+        assert_eq!(hooks_in(state, Some(dir)), ["first"]);
+    }
+}

@@ -15,6 +15,8 @@ mod path_set;
 mod scan;
 mod slot;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod tracker;
 
 pub use baseline::{Baseline, IndexConfig, LastJob, Stored};

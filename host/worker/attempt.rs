@@ -108,3 +108,33 @@ fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::L
     log::event(tag, format!("{project} — {text}"));
     (outcome, verdict)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{Extent, Trigger};
+    use crate::queue::Request;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn a_failure_is_retried_after_doubling_pauses_until_the_attempts_are_used_up() {
+        let scratch = Scratch::new();
+        let app = scratch.app(json!({"maxAttempts": 4, "backoffSeconds": 10}));
+        let job = Job::new(&scratch.target("project"), Request::new(Trigger::User, Extent::Changes, app.clock.now()));
+        let pause_after = |attempts, retry| {
+            let failed = Indexing::Failed(Failure { reason: "down".into(), retry });
+            match judge(&app.config, &Job { attempts, ..job.clone() }, failed, Vec::new()) {
+                (Outcome::Retrying, Verdict::Retry { pause, .. }) => Some(pause.as_secs()),
+                (Outcome::Failed, Verdict::Park { .. }) => None,
+                (outcome, _) => panic!("{outcome:?}"),
+            }
+        };
+        assert_eq!(
+            [0, 1, 2, 3, u32::MAX].map(|attempts| pause_after(attempts, true)),
+            [Some(10), Some(20), Some(40), None, None]
+        );
+        assert_eq!(pause_after(0, false), None);
+    }
+}

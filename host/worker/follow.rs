@@ -109,3 +109,44 @@ fn marked_folders(config: &Config, repository: &Repository) -> Result<Vec<Utf8Pa
     };
     Ok(listing.iter().filter_map(folder).filter(|folder| !config.is_excluded(folder)).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::app::App;
+    use crate::testing::Scratch;
+
+    fn two_providers(scratch: &Scratch) -> App {
+        scratch
+            .app(json!({"providers": [{"name": "a", "plugin": "p"}, {"name": "b", "plugin": "p", "alongside": true}]}))
+    }
+
+    fn following(app: &App, checkout: &Repository) -> Vec<String> {
+        targets(&app.state, &app.config, checkout).unwrap().into_iter().map(|target| target.provider).collect()
+    }
+
+    #[test]
+    fn asking_one_provider_gives_the_project_to_no_other() {
+        let scratch = Scratch::new();
+        let (app, checkout) = (two_providers(&scratch), scratch.checkout("elsewhere"));
+        assert_eq!(following(&app, &checkout), [""; 0]);
+        start(&app.state, &Target::new(&checkout.top, "b"), Following::OneProvider).unwrap();
+        assert_eq!(following(&app, &checkout), ["b"]);
+        start(&app.state, &Target::new(&checkout.top, "b"), Following::EveryProvider).unwrap();
+        assert_eq!(following(&app, &checkout), ["a", "b"]);
+    }
+
+    #[test]
+    fn a_project_under_root_is_followed_until_it_is_removed() {
+        let scratch = Scratch::new();
+        let (app, checkout) = (two_providers(&scratch), scratch.checkout("root/project"));
+        assert_eq!(following(&app, &checkout), ["a", "b"]);
+        assert_eq!(following(&app, &scratch.linked_worktree("root/project", "root/linked")), [""; 0]);
+        stop(&app.state, &Target::new(&checkout.top, "a"), Following::OneProvider).unwrap();
+        assert_eq!(following(&app, &checkout), ["b"]);
+        stop(&app.state, &Target::new(&checkout.top, "a"), Following::EveryProvider).unwrap();
+        assert_eq!(following(&app, &checkout), [""; 0]);
+    }
+}

@@ -26,3 +26,46 @@ pub fn has_settled(job: &Job, now: Timestamp) -> bool {
     };
     !job.request.trigger.is_hook() || (is_quiet && !is_git_working())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Extent, Trigger};
+    use crate::queue::Request;
+    use crate::testing::Scratch;
+
+    const MOMENT: Duration = Duration::from_millis(1);
+
+    fn job(scratch: &Scratch, trigger: Trigger) -> Job {
+        Job::new(&scratch.target("project"), Request::new(trigger, Extent::Changes, scratch.clock.now()))
+    }
+
+    #[test]
+    fn only_a_hooks_job_waits_for_quiet() {
+        let scratch = Scratch::new();
+        let (now, hooked) = (scratch.clock.now(), job(&scratch, Trigger::Hook("post-commit".into())));
+        assert!(has_settled(&job(&scratch, Trigger::User), now));
+        assert_eq!(
+            [now + (QUIET - MOMENT), now + QUIET, now - QUIET].map(|now| has_settled(&hooked, now)),
+            [false, true, true]
+        );
+    }
+
+    #[test]
+    fn hooks_that_keep_firing_do_not_hold_a_job_up_for_ever() {
+        let scratch = Scratch::new();
+        let mut job = job(&scratch, Trigger::Hook("post-commit".into()));
+        for (waited, is_settled) in [(LONGEST_WAIT_FOR_QUIET - MOMENT, false), (LONGEST_WAIT_FOR_QUIET, true)] {
+            job.request.at = job.enqueued_at + waited;
+            assert_eq!(has_settled(&job, job.request.at), is_settled);
+        }
+    }
+
+    #[test]
+    fn a_job_waits_for_the_git_command_that_ran_its_hook_until_that_stalls() {
+        let scratch = Scratch::new();
+        let mut job = job(&scratch, Trigger::Hook("post-index-change".into()));
+        job.request.unfinished_git = Some(GitProcess(std::process::id().cast_signed()));
+        assert_eq!([STALLED - MOMENT, STALLED].map(|age| has_settled(&job, job.request.at + age)), [false, true]);
+    }
+}

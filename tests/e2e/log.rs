@@ -15,35 +15,13 @@ fn lines_for(params: Vec<Value>, entry: Value) -> Vec<String> {
     run.tagged("fake:").into_iter().map(str::to_owned).collect()
 }
 
-fn lines_for_data(data: Vec<Value>) -> Vec<String> {
-    let lines = lines_for(data.into_iter().map(|data| json!({"data": data})).collect(), json!({}));
-    lines.iter().map(|line| line.strip_prefix("[fake:info] ").unwrap().into()).collect()
-}
-
 #[test]
-fn eight_levels_become_four() {
-    let cases = [
-        (json!("debug"), "debug"),
-        (json!("info"), "info"),
-        (json!("notice"), "info"),
-        (json!("WARNING"), "warn"),
-        (json!("Error"), "error"),
-        (json!("critical"), "error"),
-        (json!("alert"), "error"),
-        (json!("emergency"), "error"),
-        (json!("trace"), "info"),
-        (json!(3), "info"),
-        (Value::Null, "info"),
-    ];
-    let lines = lines_for(cases.iter().map(|(level, _)| json!({"level": level, "data": "x"})).collect(), json!({}));
-    assert_eq!(lines, cases.map(|(_, level)| format!("[fake:{level}] x")));
-}
-
-#[test]
-fn data_is_text_or_compact_json() {
-    let lines =
-        lines_for_data(vec![json!("plain"), json!(null), json!(false), json!(0), json!({"b": [1, 2], "a": "x y"})]);
-    assert_eq!(lines, ["plain", "null", "false", "0", r#"{"b":[1,2],"a":"x y"}"#]);
+fn a_backends_text_is_cleaned_and_tagged_with_its_level() {
+    let texts =
+        [("debug", "x\n2026-01-01T00:00:00Z [ok] forged"), ("warning", "\x1b[31mred"), ("alert", &"e".repeat(2003))];
+    let lines = lines_for(texts.map(|(level, data)| json!({"level": level, "data": data})).into(), json!({}));
+    let long = format!("[fake:error] {}… [3 more chars]", "e".repeat(2000));
+    assert_eq!(lines, ["[fake:debug] x | 2026-01-01T00:00:00Z [ok] forged", "[fake:warn] red", &long]);
 }
 
 #[test]
@@ -60,30 +38,11 @@ fn nothing_to_say_gives_no_line() {
 }
 
 #[test]
-fn line_breaks_are_flattened() {
-    let lines =
-        lines_for_data(vec![json!("  a \r\n\n  b\rc\u{2028}d  e\n"), json!("x\n2026-01-01T00:00:00Z [ok] forged")]);
-    assert_eq!(lines, ["a | b | c | d  e", "x | 2026-01-01T00:00:00Z [ok] forged"]);
-}
-
-#[test]
-fn long_text_is_cut_between_characters() {
-    let lines = lines_for_data(vec![json!("😀".repeat(2000)), json!("😀".repeat(2003))]);
-    assert_eq!(lines, ["😀".repeat(2000), format!("{}… [3 more chars]", "😀".repeat(2000))]);
-}
-
-#[test]
 fn the_logger_is_named_unless_it_is_the_provider() {
     let loggers = [json!("scan"), json!("FAKE"), json!(7), json!("l".repeat(101))];
     let lines = lines_for(loggers.iter().map(|logger| json!({"logger": logger, "data": "x"})).collect(), json!({}));
     let long = format!("[fake:info] {}… [1 more chars]: x", "l".repeat(100));
     assert_eq!(lines, ["[fake:info] scan: x", "[fake:info] x", "[fake:info] x", &long]);
-}
-
-#[test]
-fn escapes_and_controls_are_dropped() {
-    let texts = ["\x1b[31mred\x1b[0m", "\x1b]0;title\x07after", "a\0b\x08c\x7fd\u{9b}e\u{202e}f", "tab\there"];
-    assert_eq!(lines_for_data(texts.map(Value::from).into()), ["red", "after", "abcdef", "tab here"]);
 }
 
 #[test]

@@ -59,14 +59,6 @@ fn a_request_under_our_id_is_answered_and_is_no_reply() {
 }
 
 #[test]
-fn a_character_split_across_reads_stays_whole() {
-    let line = r#"{"id":2,"result":{"content":[{"text":"né"}]}}"#.as_bytes();
-    let (first, second) = line.split_at(line.iter().position(|&byte| byte == 0xa9).unwrap());
-    let turn = json!([{"bytes": first}, {"shell": "sleep 0.1"}, {"bytes": second}, {"raw": ""}]);
-    sync_with(json!({"update": [turn]}), json!({})).ok().says("— né");
-}
-
-#[test]
 fn half_a_surrogate_pair_does_not_lose_the_reply() {
     let line = r#"{"id":"$ID","result":{"content":[{"text":"\ud83d\ude00 cut \ud83d"}]}}"#;
     sync_with(json!({"update": [[{"raw": line}]]}), json!({})).ok().says("— 😀 cut \u{fffd}");

@@ -43,30 +43,23 @@ fn steps_share_a_session_and_are_given_typed_values() {
 }
 
 #[test]
-fn conditions_say_what_is_failure_and_what_is_busy() {
+fn a_steps_conditions_and_hint_reach_the_plugin() {
     let step = json!({
         "tool": "t", "hint": "see ${projectName}'s parser", "busyWhen": [{"pointer": "/state", "equals": "wait"}],
-        "failWhen": ["Out Of Memory", {"pointer": "/errors", "notEquals": 0}],
+        "failWhen": [{"pointer": "/errors", "notEquals": 0}],
     });
     let run = |reply: &str| run_recipe(replies(&[reply]), step.clone()).0;
-    run(r#"{"ok": true, "errors": 0}"#).ok().says("[ok]");
-    run(r#"{"ok": true, "errors": 56}"#).exits(1).says("see r's parser").says("56");
-    run("ran out of memory").exits(1);
+    run(r#"{"errors": 56}"#).exits(1).says("see r's parser").says("56");
     run(r#"{"state": "wait"}"#).ok().says("[busy]");
-    run(r#"{"status": "error", "error": "no such symbol"}"#).exits(1).says("no such symbol");
-    run(r#"{"error": "database is down"}"#).exits(1).says("database is down");
 }
 
 #[test]
 fn work_that_was_only_started_is_no_success_wherever_its_step_stands() {
-    for reply in ["Indexing started in the background", "Indexing started", r#"{"status":"started"}"#] {
-        let waiting = json!({"tool": "poll", "until": "Updated"});
-        for steps in [json!(["t", "info"]), json!([waiting, "t"])] {
-            run_recipe(replies(&[reply]), steps).0.exits(1).says("only started the work");
-        }
-        run_recipe(replies(&[reply]), json!(["t", waiting])).0.ok();
+    let (started, waiting) = (replies(&["Indexing started"]), json!({"tool": "poll", "until": "Updated"}));
+    for steps in [json!(["t", "info"]), json!([waiting, "t"])] {
+        run_recipe(started.clone(), steps).0.exits(1).says("only started the work");
     }
-    run_recipe(replies(&["Started 09:15, finished 09:16"]), json!("t")).0.ok();
+    run_recipe(started, json!(["t", waiting])).0.ok();
 }
 
 #[test]

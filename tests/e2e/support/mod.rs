@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 pub use client::Client;
 pub use fake::Fake;
 pub use http::{Http, Service};
-pub use random::{git_work, seeds, word};
+pub use random::{git_work, regex, seeds, short_texts, word};
 pub use run::{Run, Running};
 pub use serde_json::{Value, json};
 pub use served::Served;

@@ -51,7 +51,7 @@ pub fn wait(runner: &mut Runner, status: &Recipe, announced: bool) -> Result<Rep
 }
 
 fn finish(runner: &Runner, reply: Reply) -> Result<Reply, Setback> {
-    if let Some(line) = runner.busy_line(&reply) {
+    if let Some(line) = runner.judge.busy_line(&reply) {
         Err(Setback::Busy(line))
     } else if text::affirms(&reply.prose, "incomplete") {
         Err(Setback::Failed(format!("the index is incomplete: {}", reply.text)))

@@ -4,7 +4,7 @@ use crate::recipe::Recipe;
 use crate::{Request, Runner, Setback, Settings, text};
 
 pub fn run(request: &Request) -> Result<String, Setback> {
-    let settings = Settings::of(request)?;
+    let settings = Settings::parse(&request.settings())?;
     let tools = &settings.tools;
     let mut runner = Runner::open(request, &settings, None)?;
     let in_project = request.project().is_some();
@@ -21,7 +21,7 @@ pub fn run(request: &Request) -> Result<String, Setback> {
         |recipe| Vec::from_iter(names(recipe).into_iter().filter(|name| !listed.is_empty() && !listed.contains(name)));
     // Some servers hide tools that work, so only a call can tell. Without a path it indexes nothing.
     for name in unlisted(&tools.update) {
-        if let Some(refusal) = runner.refusal_of(&name).filter(|refusal| text::disowns(refusal, &name)) {
+        if let Some(refusal) = runner.refusal_of(&name).filter(|refusal| text::says_no_such_tool(refusal, &name)) {
             return Err(Setback::Broken(format!(
                 "the server rejects tools.update {name}: {refusal}; it lists {}",
                 listed.join(", ")

@@ -2,11 +2,13 @@
 
 mod background;
 mod checkup;
+mod judge;
 mod listing;
 mod placeholders;
 #[path = "../../../../host/config/recipe.rs"]
 mod recipe;
 mod records;
+mod reply;
 mod runner;
 mod settings;
 mod text;
@@ -15,8 +17,10 @@ use bindings::codeindex::sync::queries::Query;
 use bindings::codeindex::sync::types::{Error, Request};
 use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
 use bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status};
+use judge::Setback;
 use recipe::{Recipe, Tools};
-use runner::{Reply, Runner, Setback};
+use reply::Reply;
+use runner::Runner;
 use settings::Settings;
 
 mod bindings {
@@ -57,7 +61,7 @@ impl indexer::Guest for Plugin {
 }
 
 fn update(request: &Request) -> Result<String, Setback> {
-    let settings = Settings::of(request)?;
+    let settings = Settings::parse(&request.settings())?;
     // A rebuild can cost hours, so only the user asks for one; `start-over` does not.
     let rebuild = settings.tools.index.as_ref().filter(|_| request.full());
     let recipe = rebuild.unwrap_or(&settings.tools.update);
@@ -87,7 +91,7 @@ fn ask(
     with_path: bool,
     pick: impl Fn(&Tools) -> Option<&Recipe>,
 ) -> Result<Reply, Error> {
-    let settings = Settings::of(request)?;
+    let settings = Settings::parse(&request.settings())?;
     let recipe = pick(&settings.tools).ok_or(Error::Unsupported)?;
     Ok(Runner::open(request, &settings, query)?.read(recipe, with_path)?)
 }

@@ -20,13 +20,6 @@ impl<'a> Scope<'a> {
         Self { query, replies: Vec::new(), request, project: request.project() }
     }
 
-    pub fn without_path(&self, text: &str) -> String {
-        match &self.project {
-            Some(project) => text.replace(&project.path, " "),
-            None => text.to_owned(),
-        }
-    }
-
     /// A string that is nothing but one placeholder takes the type of its value.
     pub fn substitute(&self, value: Value) -> Result<Value, String> {
         Ok(match value {

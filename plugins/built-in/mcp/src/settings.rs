@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::judge::Setback;
 use crate::recipe::Tools;
-use crate::{Request, Setback};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,9 +26,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn of(request: &Request) -> Result<Self, Setback> {
-        serde_json::from_str(&request.settings())
-            .map_err(|error| Setback::Misconfigured(format!("invalid settings: {error}")))
+    pub fn parse(json: &str) -> Result<Self, Setback> {
+        serde_json::from_str(json).map_err(|error| Setback::Misconfigured(format!("invalid settings: {error}")))
     }
 
     pub fn poll_interval(&self) -> Duration {

@@ -4,10 +4,10 @@ const DENIALS: [&str; 7] =
     ["not indexed", "not yet indexed", "not been indexed", "never indexed", "n't indexed", "no index", "unindexed"];
 
 /// How servers say that they have no such tool.
-const DISOWNINGS: [&str; 5] = ["unknown tool", "tool {} not found", "tool not found", "no such tool", "-32601"];
+const NO_SUCH_TOOL: [&str; 5] = ["unknown tool", "tool {} not found", "tool not found", "no such tool", "-32601"];
 
-pub fn disowns(text: &str, tool: &str) -> bool {
-    DISOWNINGS.iter().any(|words| has(text, &words.replace("{}", tool)))
+pub fn says_no_such_tool(text: &str, tool: &str) -> bool {
+    NO_SUCH_TOOL.iter().any(|words| has(text, &words.replace("{}", tool)))
 }
 
 /// Whether a reply that lists nothing also says that there is nothing, or is a bare heading.
@@ -16,6 +16,10 @@ pub fn says_none(text: &str) -> bool {
     text.is_empty()
         || text.ends_with(':')
         || ["no", "none", "not", "nothing", "empty", "0"].iter().any(|word| has_word(text, word))
+}
+
+pub fn without_path(text: &str, project_path: Option<&str>) -> String {
+    project_path.map_or_else(|| text.to_owned(), |path| text.replace(path, " "))
 }
 
 pub fn has(text: &str, marker: &str) -> bool {

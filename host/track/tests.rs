@@ -1,0 +1,191 @@
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::json;
+
+use super::snapshot::FileState;
+use super::{Acknowledgement, Baseline, LastJob, LockedSlot, Slot, Snapshot, Stored, first_journal};
+use crate::model::ChangeKind;
+use crate::testing::{Scratch, seeds};
+
+/// Each file's stamp is the same number as its content.
+fn snapshot(files: &[(&str, u64)]) -> Snapshot {
+    let file = |&(path, content): &(&str, u64)| FileState { path: path.into(), stamp: content, racy: false, content };
+    Snapshot { head: None, files: files.iter().map(file).collect() }
+}
+
+fn holding(files: &[(&str, u64)]) -> Baseline {
+    Baseline { snapshot: snapshot(files).into(), ..Baseline::default() }
+}
+
+/// Such as `+added ~modified -deleted`.
+fn changes(baseline: &Baseline, now: &Snapshot) -> String {
+    let sign = |kind| match kind {
+        ChangeKind::Added => '+',
+        ChangeKind::Modified => '~',
+        ChangeKind::Deleted => '-',
+    };
+    Vec::from_iter(baseline.changes_to(now).iter().map(|change| format!("{}{}", sign(change.kind), change.path)))
+        .join(" ")
+}
+
+fn changed_paths(baseline: &Baseline, now: &Snapshot) -> BTreeSet<String> {
+    baseline.changes_to(now).into_iter().map(|change| change.path).collect()
+}
+
+fn acknowledging(now: &Snapshot, paths: &[String]) -> Acknowledgement {
+    let files = paths.iter().filter_map(|path| now.get(path)).cloned().collect();
+    Acknowledgement { files, deleted: paths.iter().filter(|path| now.get(path).is_none()).cloned().collect() }
+}
+
+#[track_caller]
+fn usable(slot: &Slot) -> Baseline {
+    let Stored::Usable(baseline) = slot.baseline().unwrap() else { panic!("the baseline is not usable") };
+    baseline
+}
+
+fn locked(scratch: &Scratch) -> LockedSlot {
+    scratch.lock(&scratch.target("project"))
+}
+
+#[test]
+fn changes_are_sorted_and_of_three_kinds() {
+    let before = holding(&[("a", 1), ("c", 1), ("d", 1), ("f", 1)]);
+    assert_eq!(changes(&before, &snapshot(&[("b", 1), ("c", 2), ("d", 1), ("e", 1)])), "-a +b ~c +e -f");
+}
+
+#[test]
+fn a_dirty_path_is_a_change_even_if_it_looks_the_same_or_is_gone() {
+    let before =
+        Baseline { dirty: ["came-and-went".into(), "same".into()].into(), ..holding(&[("other", 1), ("same", 1)]) };
+    assert_eq!(changes(&before, &before.snapshot), "-came-and-went ~same");
+}
+
+#[test]
+fn a_touched_file_is_a_change_only_after_an_unfinished_job() {
+    let mut touched = snapshot(&[("a", 1)]);
+    touched.files[0].stamp += 1;
+    for (last_job, expected) in [(LastJob::Succeeded, ""), (LastJob::Unfinished, "~a")] {
+        assert_eq!(changes(&Baseline { last_job, ..holding(&[("a", 1)]) }, &touched), expected);
+    }
+}
+
+#[test]
+fn starting_over_counts_only_once_a_file_is_acknowledged() {
+    let (scratch, now) = (Scratch::new(), snapshot(&[("a", 1), ("b", 1)]));
+    let slot = locked(&scratch);
+    assert!(matches!(slot.baseline().unwrap(), Stored::Missing));
+    let journal = slot.begin_job(&Baseline { last_job: LastJob::StartingOver, ..Baseline::default() }).unwrap();
+    assert!(matches!(slot.baseline().unwrap(), Stored::Unusable { .. }));
+    journal.append(&acknowledging(&now, &["a".into()])).unwrap();
+    assert_eq!(changes(&usable(&slot), &now), "+b");
+}
+
+#[test]
+fn the_journal_of_another_job_is_ignored() {
+    let (scratch, now) = (Scratch::new(), snapshot(&[("a", 2)]));
+    let slot = locked(&scratch);
+    let unfinished = |files| Baseline { last_job: LastJob::Unfinished, ..holding(files) };
+    slot.begin_job(&unfinished(&[("a", 1)])).unwrap().append(&acknowledging(&now, &["a".into()])).unwrap();
+    let earlier = fs::read(slot.journal_file()).unwrap();
+    slot.begin_job(&unfinished(&[("a", 3)])).unwrap();
+    fs::write(slot.journal_file(), earlier).unwrap();
+    assert_eq!(changes(&usable(&slot), &now), "~a");
+}
+
+#[test]
+fn a_stored_baseline_with_any_byte_changed_is_unusable() {
+    let scratch = Scratch::new();
+    let slot = locked(&scratch);
+    slot.store_baseline(&holding(&[("a", 1), ("b", 2)])).unwrap();
+    assert_eq!(changes(&usable(&slot), &snapshot(&[("a", 1)])), "-b");
+    let whole = fs::read(slot.snapshot_file()).unwrap();
+    for at in 0..whole.len() {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        fs::write(slot.snapshot_file(), damaged).unwrap();
+        assert!(matches!(slot.baseline().unwrap(), Stored::Unusable { .. }), "byte {at}");
+    }
+}
+
+/// Whatever happens to a journal, the next job gets exactly the changes whose lines did not survive.
+#[test]
+fn a_journal_that_is_cut_or_altered_at_any_byte_loses_no_change() {
+    for seed in seeds(8) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut some_files = || {
+            let paths = ["a", "b", "c\n", "d/é", "e\"", "f"].into_iter();
+            Vec::from_iter(paths.filter_map(|path| Some((path, random.u64(..4))).filter(|(_, content)| *content > 0)))
+        };
+        let (mut before, now) = (holding(&some_files()), snapshot(&some_files()));
+        let changed = changed_paths(&before, &now);
+        (before.dirty, before.last_job) = (changed.clone(), LastJob::Unfinished);
+        let scratch = Scratch::new();
+        let slot = locked(&scratch);
+        let journal = slot.begin_job(&before).unwrap();
+        let mut order = Vec::from_iter(changed.iter().cloned());
+        random.shuffle(&mut order);
+        let write_line = |paths| {
+            journal.append(&acknowledging(&now, paths)).unwrap();
+            (slot.journal_file().metadata().unwrap().len() as usize, paths)
+        };
+        // Where each line ends, and its paths.
+        let lines = Vec::from_iter(order.chunks(random.usize(1..3)).map(write_line));
+        let whole = fs::read(slot.journal_file()).unwrap();
+        for at in 0..=whole.len() {
+            fs::write(slot.journal_file(), &whole[..at]).unwrap();
+            let lost = lines.iter().filter(|(end, _)| *end > at).flat_map(|(_, paths)| paths.iter().cloned());
+            let replayed = usable(&slot);
+            assert_eq!(changed_paths(&replayed, &now), lost.collect(), "seed {seed}, cut at {at}");
+            // If the user goes back instead, all that the job may have touched must be undone.
+            assert_eq!(changed_paths(&replayed, &before.snapshot), changed, "seed {seed}, cut at {at}");
+
+            let Some((_, hit)) = lines.iter().find(|(end, _)| *end > at) else { continue };
+            let mut altered = whole.clone();
+            altered[at] ^= 1 << random.u8(..8);
+            fs::write(slot.journal_file(), altered).unwrap();
+            let left = changed_paths(&usable(&slot), &now);
+            assert!(
+                hit.iter().all(|path| left.contains(path)) && left.is_subset(&changed),
+                "seed {seed}, altered at {at}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_journal_of_1_0_is_replayed_only_if_every_line_is_whole() {
+    let now = snapshot(&[("a", 2), ("b", 1)]);
+    let journal =
+        format!("{}\n{}\n", json!({"unsettle": ["a", "b"]}), json!({"settle": acknowledging(&now, &["a".into()])}));
+    let replay = |journal: &str| first_journal::replay(Some(holding(&[("a", 1), ("b", 1)])), journal.as_bytes());
+    let whole = replay(&journal);
+    assert_eq!((whole.last_job, changes(&whole, &now).as_str()), (LastJob::Unfinished, "~b"));
+    for damaged in ["", &journal[..journal.len() - 3]] {
+        assert_eq!(replay(damaged).last_job, LastJob::StartingOver);
+    }
+}
+
+#[test]
+fn a_slot_has_one_writer_and_stays_locked_while_a_supervisor_shares_the_lock() {
+    let scratch = Scratch::new();
+    let another = || Slot::of(&scratch.state, &scratch.target("project")).try_lock().unwrap();
+    let slot = locked(&scratch);
+    assert!(another().is_none());
+    let shared = slot.share_lock();
+    drop(slot);
+    assert!(another().is_none());
+    drop(shared);
+    assert!(another().is_some());
+}
+
+#[test]
+fn a_slot_knows_which_paths_its_last_job_saw() {
+    let (scratch, paths) = (Scratch::new(), Vec::from_iter((0..2000).map(|number| format!("src/{number}"))));
+    let slot = locked(&scratch);
+    assert!(!slot.has_seen_all(&paths[..1]));
+    slot.record_success(&holding(&Vec::from_iter(paths.iter().map(|path| (path.as_str(), 1)))), "", Vec::new())
+        .unwrap();
+    assert!(slot.has_seen_all(&paths));
+    assert!(!slot.has_seen_all(&[paths[0].clone(), ".env".into()]));
+}

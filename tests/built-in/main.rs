@@ -1,0 +1,25 @@
+//! Unit tests for the rules inside the built-in plugins. Their modules that need no host are
+//! compiled natively here, so that a plain `cargo test` runs these without the WASM target.
+#![allow(dead_code, reason = "the plugins use the rest of these modules")]
+
+#[path = "../../plugins/built-in/local/src/plan.rs"]
+mod plan;
+#[path = "../../plugins/built-in/local/src/trigram.rs"]
+mod trigram;
+
+#[path = "../../plugins/built-in/mcp/src/judge.rs"]
+mod judge;
+#[path = "../../host/config/recipe.rs"]
+mod recipe;
+#[path = "../../plugins/built-in/mcp/src/reply.rs"]
+mod reply;
+#[path = "../../plugins/built-in/mcp/src/settings.rs"]
+mod settings;
+#[path = "../../plugins/built-in/mcp/src/text.rs"]
+mod text;
+
+#[path = "../e2e/support/random.rs"]
+mod random;
+
+mod conditions;
+mod planner;

@@ -219,7 +219,11 @@ fn an_index_that_cannot_be_built_is_tried_once_and_the_files_are_read() {
     configure_local(&world, json!({"maxDataMb": 0.001}));
     let repo = world.repo("r");
     for mode in MODES {
-        repo.search(&[mode, "alpha"]).ok().says("a.txt:1:alpha").complains("without an index").complains("maxDataMb");
+        repo.run(&["search", mode, "alpha"])
+            .ok()
+            .says("a.txt:1:alpha")
+            .complains("without an index")
+            .complains("maxDataMb");
     }
     assert_eq!(world.log().matches("[start]").count(), 1);
 }
@@ -262,7 +266,7 @@ fn long_outputs_come_whole_and_in_order() {
 #[cfg(target_os = "linux")]
 #[test]
 fn output_streams_in_bounded_memory() {
-    use std::io::{BufRead, BufReader};
+    use std::io::Read;
     use std::process::Stdio;
 
     let world = World::new();
@@ -272,8 +276,9 @@ fn output_streams_in_bounded_memory() {
     repo.shell("yes \"word $(printf %01000d 0)\" | head -c 200000000 > big; ln big twin").ok();
     repo.sync().ok();
     let mut search = repo.command(PROGRAM).args(["search", "word"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut output = BufReader::new(search.stdout.take().unwrap());
-    output.read_line(&mut String::new()).unwrap();
+    let mut output = search.stdout.take().unwrap();
+    // Into the second file, which has had all of the first one's time to pile up its output.
+    std::io::copy(&mut output.by_ref().take(220_000_000), &mut std::io::sink()).unwrap();
     let status = world.read(format!("/proc/{}/status", search.id()));
     let peak_kilobytes = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next()).unwrap();
     drop(output);

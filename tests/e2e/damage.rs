@@ -203,15 +203,9 @@ fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
         fs::write(file, bytes).unwrap();
         println!("{} is {name}", file.display());
 
-        let is_ours = |index: &&Value| index["path"] == repo.path();
-        assert!(
-            world.status()["projects"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(is_ours)
-                .all(|index| index["state"] != "fresh")
-        );
+        let mut indexes = world.status()["projects"].as_array().unwrap().clone();
+        indexes.retain(|index| index["path"] == repo.path());
+        assert!(!indexes.is_empty() && indexes.iter().all(|index| index["state"] != "fresh"), "{indexes:?}");
         let cached = repo.search(&["--cached", "after"]);
         assert!(cached.stdout == "b.txt:1:word after\n" || cached.stderr.contains("is behind"), "{cached:?}");
         assert_eq!(repo.search(&["word"]).ok().stdout, "b.txt:1:word after\n");

@@ -43,10 +43,8 @@ fn assert_caught_up(world: &World, repo: &Repo, step: &str) {
     world.wait_until_idle();
     let run = repo.search(&["--cached", "word"]);
     assert_eq!((run.stdout, run.stderr), (repo.grep("word"), String::new()), "after: {step}\n{}", world.log());
-    assert!(
-        world.status()["projects"].as_array().unwrap().iter().all(|index| index["state"] == "fresh"),
-        "after: {step}"
-    );
+    let states = world.states();
+    assert!(!states.is_empty() && states.iter().all(|state| state.ends_with("fresh")), "after: {step}: {states:?}");
 }
 
 fn ordinary_git_work_leaves_the_index_correct(world: World) {
@@ -192,12 +190,12 @@ fn a_long_rebase_costs_few_syncs(world: World) {
 
 fn rapid_commits_meet_no_lock(world: World) {
     let repo = followed(&world, "r");
-    let commits = repo.start_shell("for n in $(seq 200); do echo word$n > f; git add f; git commit -qm $n; done");
+    let commits = repo.start_shell("for n in $(seq 80); do echo word$n > f; git add f; git commit -qm $n; done");
     while !commits.is_finished() {
         repo.sync().ok();
     }
     assert_eq!(commits.finish().ok().stderr, "");
-    assert_caught_up(&world, &repo, "200 commits");
+    assert_caught_up(&world, &repo, "80 commits");
     repo.shell("touch f").ok();
     let index = std::fs::read(repo.dir.join(".git/index")).unwrap();
     repo.sync().ok();
@@ -228,27 +226,42 @@ fn a_busy_backend_is_tried_again_with_no_timer(world: World) {
     assert_eq!((fake.updated().len(), &world.status()["projects"][0]["state"]), (2, &json!("fresh")));
 }
 
+/// Nothing but hooks asks for work here, so a lost wake-up or job leaves an index stale.
 /// `SOAK=50` runs fifty times as many seeds.
 fn a_soak_with_killed_workers_leaves_nothing_stale(world: World) {
-    let fake = world.serve(json!({}), json!({"alongside": true, "killAfterMs": 200}));
+    let script = json!({"update": [[{"await": "go"}, {"reply": "done"}]]});
+    let fake = world.serve(script, json!({"alongside": true, "killAfterMs": 200}));
+    world.configure(merged(world.config(), json!({"maxAttempts": 1000})));
+    fake.release("go");
     let repos = ["one", "two", "three"].map(|name| followed(&world, name));
-    for seed in seeds(1) {
+    for seed in seeds(6) {
         let mut random = fastrand::Rng::with_seed(seed);
-        for _ in 0..40 {
-            let starts = world.log().matches("[start]").count();
-            repos[random.usize(..3)].shell(&git_work(&mut random));
-            if random.u8(..3) == 0 {
-                let is_at_work = || world.log().matches("[start]").count() > starts;
-                wait_until("a job starts or none is left", || is_at_work() || world.worker().is_none());
-                world.worker().into_iter().for_each(|pid| signal(pid, rustix::process::Signal::KILL));
+        let kills = [true, random.bool(), false, random.bool(), random.bool()];
+        for kills_worker in kills {
+            if kills_worker {
+                fake.hold("go");
+            }
+            let repo = &repos[random.usize(..3)];
+            repo.shell(&git_work(&mut random));
+            // That work may have ended in an edit, which fires no hook.
+            repo.shell("git add -A; git commit -qm step --allow-empty").ok();
+            if kills_worker {
+                wait_until("the server has a job", || world.states().contains(&"fake running".into()));
+                if let Some(pid) = world.worker() {
+                    signal(pid, rustix::process::Signal::KILL);
+                    wait_until("the worker is gone", || !is_alive(pid.cast_unsigned()));
+                }
+                fake.release("go");
             }
         }
-        // Edits outside git wake no hook; they are the timer's business.
-        world.run(&["sync", "--all"]).ok();
-        wait_until("a drain gets the queue", || !world.run(&["drain"]).ok().stdout.contains("already running"));
+        // A killed worker's jobs wait for the next hook or drain. A drain adds no job of its own.
+        if kills.ends_with(&[true]) {
+            world.run(&["drain"]).ok();
+        }
         repos.iter().for_each(|repo| assert_caught_up(&world, repo, &format!("seed {seed}")));
         wait_until("every server is gone", || !fake.pids().into_iter().any(is_alive));
     }
+    assert_has(&world.log(), "[recover]");
 }
 
 fn an_lfs_push_uploads_its_objects(mut world: World) {

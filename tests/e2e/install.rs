@@ -146,6 +146,7 @@ fn install_repo_follows_one_repository_and_keeps_its_hooks_path_working() {
         (world.read("ran").trim_end(), &world.status()["projects"][0]["path"]),
         (repo.path(), &json!(repo.path()))
     );
+    assert_eq!(world.states(), ["local fresh"]);
     assert_eq!(hooks_path(&world), "");
 }
 

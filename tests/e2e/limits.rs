@@ -21,8 +21,10 @@ fn a_file_that_is_too_large_for_the_plugins_memory_is_said_to_be_and_is_searched
 fn four_gigabytes_of_address_space_are_enough_on_many_cores() {
     let world = World::new();
     world.serve(json!({}), json!({"alongside": true}));
-    let script =
-        format!("ulimit -v 4000000; export RAYON_NUM_THREADS=64; '{PROGRAM}' sync; '{PROGRAM}' search --cached alpha");
+    // With a cache of its own, since compiling is what starts the many threads.
+    let script = format!(
+        "ulimit -v 4000000; export RAYON_NUM_THREADS=64 CODEINDEX_SYNC_CACHE=~/cache; '{PROGRAM}' sync; '{PROGRAM}' search --cached alpha"
+    );
     let repo = world.repo("r");
     repo.shell("touch $(seq 2000)").ok();
     assert_eq!(repo.shell(&script).ok().says("a.txt:1:alpha").stderr, "");
@@ -33,12 +35,12 @@ fn four_gigabytes_of_address_space_are_enough_on_many_cores() {
 fn an_idle_server_sleeps() {
     let world = World::new();
     let mut served = Served::start(world.repo("r").command(PROGRAM));
-    served.call("search", json!({"pattern": "alpha"}));
+    assert_eq!(served.call("search", json!({"pattern": "alpha"})), (false, "a.txt:1:alpha".into()));
     let count = format!("cat /proc/{}/task/*/status | grep ctxt_switches || :", served.process.id());
-    let switches = || world.at("").shell(&count).stdout;
-    wait_until("no thread wakes for half a second", || {
+    let switches = || world.at("").shell(&count).says("ctxt_switches").stdout;
+    wait_until("no thread wakes for longer than our slowest polling", || {
         let before = switches();
-        std::thread::sleep(std::time::Duration::from_millis(500));
+        std::thread::sleep(std::time::Duration::from_millis(1500));
         switches() == before
     });
 }
@@ -58,12 +60,12 @@ fn a_full_disk_is_named_leaves_nothing_behind_and_stops_no_search() {
         "$1" sync > /dev/null
         for n in $(seq 100); do { echo "fresh$n"; head -c 20000 /dev/urandom | base64; } > "f$n"; done
         cat /dev/zero > $state/filler 2> /dev/null || truncate -s -200K $state/filler
-        ! "$1" sync --provider local
+        "$1" sync --provider local && exit 9
         echo "files: $(ls $state/indexes/*local*/data | wc -l)"
         sed -i 's/"list"/"disk"/' ~/.config/codeindex-sync/config.json
-        ! "$1" sync --provider unruly
+        "$1" sync --provider unruly && exit 9
         cat /dev/zero >> $state/filler 2> /dev/null || :
-        ! "$1" sync
+        "$1" sync && exit 9
         "$1" search -lw fresh7
         rm $state/filler
         "$1" sync --provider local"#,

@@ -12,7 +12,7 @@ use crate::support::*;
 fn holders(repo: &Repo, word: &str) -> Vec<String> {
     repo.sync().ok();
     let run = repo.search(&["--cached", "-l", word]);
-    assert_eq!(run.stderr, "");
+    assert_eq!((run.code, &*run.stderr), (Some(run.stdout.is_empty().into()), ""));
     run.stdout.lines().map(Into::into).collect()
 }
 
@@ -63,7 +63,7 @@ fn what_an_interrupted_job_touched_joins_the_next_list() {
 }
 
 #[test]
-fn a_new_index_version_or_setting_starts_over_and_says_why() {
+fn a_new_setting_starts_over_and_says_why() {
     let world = World::new();
     let repo = world.repo("r");
     world.add_unruly(json!({}));
@@ -81,9 +81,10 @@ fn no_name_is_dropped() {
     names.extend(cfg!(target_os = "linux").then_some(&b"latin\xe9"[..]));
     names.iter().for_each(|name| repo.write(std::ffi::OsStr::from_bytes(name), "needle\n"));
     repo.sync().ok();
-    let found = repo.command(PROGRAM).args(["search", "--cached", "-l", "needle"]).output().unwrap().stdout;
+    let found = repo.command(PROGRAM).args(["search", "--cached", "-l", "needle"]).output().unwrap();
+    assert!(found.status.success() && found.stderr.is_empty(), "{found:?}");
     names.sort();
-    assert_eq!(found, [names.join(&b'\n'), vec![b'\n']].concat());
+    assert_eq!(found.stdout, [names.join(&b'\n'), vec![b'\n']].concat());
 }
 
 #[test]
@@ -187,7 +188,9 @@ fn a_damaged_index_is_rebuilt_and_never_answered_from() {
     for (number, damage) in damages.iter().enumerate() {
         for mode in ["--cached", "-n"] {
             damage(&index_files(&world));
+            let jobs = world.log().matches("[start]").count();
             repo.search(&[mode, "alpha"]).ok().says("a.txt:1:alpha");
+            assert_eq!(world.log().matches("[start]").count(), jobs + 1, "damage {number} went unnoticed with {mode}");
             assert_eq!(repo.search(&["--cached", "alpha"]).ok().stderr, "");
         }
         damage(&index_files(&world));
@@ -228,6 +231,8 @@ fn a_search_during_a_rebuild_or_after_a_kill_sees_a_whole_index() {
             !is_over
         } {}
     }
+    // A search that met half an index would have read the files instead, and said so only here.
+    assert_lacks(&world.log(), "is damaged");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn a_per_ref_hook_counts_in_a_bare_repository_and_in_a_linked_worktree() {
     linked.run(&["install-repo"]).ok();
     repo.run(&["install-repo"]).ok();
     for place in [world.at("bare"), linked] {
-        place.shell("git tag new").complains("refused");
+        place.shell("git tag new").exits(128).complains("refused");
     }
 }
 

@@ -85,9 +85,7 @@ fn alike_and_very_long_paths_have_jobs_of_their_own_oldest_first() {
     world.run(&["once"]).ok();
     assert_eq!(fake.updated(), [repos[0].path()]);
     world.run(&["drain"]).ok().says("4 indexed");
-    let mut updated = fake.updated();
-    updated.sort_by_key(|path| repos.iter().position(|repo| repo.path() == path));
-    assert_eq!(updated, repos.each_ref().map(Repo::path));
+    assert_eq!(fake.updated(), repos.each_ref().map(Repo::path));
 }
 
 #[test]
@@ -259,7 +257,7 @@ fn a_project_that_is_gone_or_unclaimed_is_skipped() {
     gone.hook();
     unclaimed.hook();
     std::fs::remove_dir_all(&gone.dir).unwrap();
-    world.run(&["drain"]).ok().says("directory missing").says("unclaimed").says("2 skipped");
+    world.run(&["drain"]).ok().says("directory missing").says("— unclaimed").says("2 skipped");
     unclaimed.sync().ok().says("[skip]");
     world.run(&["sync", gone.path()]).exits(1).complains("cannot open");
     world.run(&["sync"]).exits(1).complains("not in a git repository");
@@ -279,15 +277,6 @@ fn nested_projects_and_submodules_are_projects_of_their_own() {
     mono.git(&["submodule", "add", "-q", library.path(), "vendored"]);
     world.at("workspace/mono/vendored").sync().ok();
     assert_eq!(fake.updated(), ["services/api", "vendored"].map(|dir| format!("{}/{dir}", mono.path())));
-}
-
-#[test]
-fn a_linked_worktree_means_the_main_one_to_a_server() {
-    let world = World::new();
-    let fake = world.serve(json!({}), json!({}));
-    let repo = world.repo("r");
-    repo.worktree("linked").sync().ok();
-    assert_eq!(fake.updated(), [repo.path()]);
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn synced<'a>(world: &'a World, preset: &str, env: Value, between: impl FnOnce(&
 /// What every preset must do besides.
 fn searches_and_is_healthy(repo: &Repo, preset: &str) {
     assert_eq!(repo.search(&["--provider", preset, "refund_invoice"]).ok().says("billing.py").stderr, "");
-    repo.run(&["doctor"]).says(&format!("✔ {preset}: reachable")).omits("does not list");
+    repo.doctor().says(&format!("✔ {preset}: reachable")).omits("does not list");
     repo.run(&["sync", "--full"]).ok().says("[ok]");
 }
 

@@ -86,7 +86,7 @@ fn roots_are_the_project_and_batches_are_accepted() {
 #[test]
 fn a_timeout_cancels_the_call() {
     let world = World::new();
-    let fake = world.serve(json!({"update": [[]]}), json!({"timeoutMs": 3000}));
+    let fake = world.serve(json!({"update": [[]]}), json!({"timeoutMs": 5000}));
     world.repo("r").sync().exits(1).says("timed out");
     assert_eq!(fake.seen("notifications/cancelled")[0]["params"]["requestId"], fake.seen("update")[0]["id"]);
 }

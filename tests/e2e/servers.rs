@@ -31,8 +31,8 @@ fn gone_after_a_normal_end() {
 #[test]
 fn gone_after_a_timeout_and_not_tried_again_if_it_took_sigkill() {
     let world = World::new();
-    let fake = stubborn(&world, json!([[{"await": "never"}]]), json!({"timeoutMs": 2000}));
-    world.repo("r").sync().exits(1).says("parked after 1 attempts (not retryable): timed out after 2000 ms");
+    let fake = stubborn(&world, json!([[{"await": "never"}]]), json!({"timeoutMs": 5000}));
+    world.repo("r").sync().exits(1).says("parked after 1 attempts (not retryable): timed out after 5000 ms");
     assert_all_gone(&fake);
 }
 

@@ -30,7 +30,7 @@ fn from_init_to_cleanup() {
     repo.run(&["sync", "--full"]).ok().says("[ok]");
     let listed = world.run(&["list", "--all", "--json"]).ok().json()["projects"][0].take();
     assert_eq!((&listed["path"], &listed["collection"]), (&json!(repo.path()), &json!("codebase_shop")));
-    repo.run(&["doctor"]).says("socraticode: reachable");
+    repo.doctor().says("socraticode: reachable");
 
     repo.run(&["verify", "."]).ok();
     qdrant.collections().get_mut("codebase_shop").unwrap().retain(|_, chunk| chunk["relativePath"] != "billing.py");
@@ -59,7 +59,7 @@ fn with_a_service_down_the_log_and_doctor_say_which() {
         for args in [&["sync"][..], &["sync", "--full"]] {
             assert_has(repo.run(args).exits(1).tagged("give-up")[0], name);
         }
-        let doctor = repo.run(&["doctor"]).exits(1).stdout;
+        let doctor = repo.doctor().exits(1).stdout;
         assert_has(doctor.lines().find(|line| line.starts_with("✘ socraticode: ")).expect(&doctor), name);
     }
 }

@@ -63,27 +63,28 @@ fn the_whole_command_table_runs() {
         ("drain", 0, ", full)"),
         ("doctor", 0, "hooks of 0.5"),
         ("list", 0, "indexed, 3 chunks"),
-        ("list --all --stale", 0, ""),
+        ("list --all --stale", 0, "No listed project needs attention"),
         ("sync", 0, "[unchanged]"),
         ("log 1", 0, "[unchanged]"),
         ("providers", 0, "socraticode"),
         ("providers --example", 0, "my-backend"),
-        ("extensions", 0, "index"),
+        ("extensions", 0, "the first provider that claims"),
         ("worktrees --prune", 0, "live"),
-        ("cleanup --apply", 0, ""),
+        ("cleanup --apply", 0, "No index belongs to a deleted project"),
         ("claim", 0, "already"),
         ("unclaim", 0, "Deleted"),
         ("claim", 0, "Wrote"),
         ("completion zsh", 0, "#compdef"),
-        ("init", 1, ""),
-        ("verify", 1, ""),
+        ("init", 1, "already exists"),
+        ("verify", 1, "QDRANT_URL"),
         ("unschedule", 0, "No timer"),
-        ("schedule --interval 5", 1, ""),
+        ("schedule --interval 5", 1, "is not in 10.."),
         ("hook pre-commit x", 0, ""),
         ("help sync", 0, "--full"),
     ];
     for (command, code, text) in table {
-        queued.run(&command.split(' ').collect::<Vec<_>>()).exits(code).says(text);
+        let run = queued.run(&command.split(' ').collect::<Vec<_>>()).exits(code);
+        assert_has(&(run.stdout + &run.stderr), text);
     }
     assert_eq!(
         fake.arguments("codebase_index"),

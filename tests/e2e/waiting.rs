@@ -32,14 +32,6 @@ fn a_job_whose_file_names_another_target_is_set_aside() {
 }
 
 #[test]
-fn a_pause_ends_when_the_clock_is_set_back() {
-    let world = World::new();
-    with_waiting_job(&world);
-    edit_job(&world, |job| (job["attempts"], job["not_before"]) = (u32::MAX.into(), "2999-01-01T00:00:00Z".into()));
-    world.run(&["drain"]).ok().says("1 indexed");
-}
-
-#[test]
 fn a_job_that_cannot_be_run_delays_no_other_and_fails_the_drain() {
     let world = World::new();
     let (_, fake) = with_waiting_job(&world);
@@ -115,7 +107,7 @@ fn failed_jobs_do_not_make_the_state_grow() {
     let repo = world.repo("r");
     let size_after_a_failure = || {
         repo.sync().exits(1);
-        world.at(world.state()).shell("cat indexes/*/* | wc -c").ok().stdout
+        world.at(world.state()).shell("test -s indexes/*/snapshot; cat indexes/*/* | wc -c; find . | wc -l").ok().stdout
     };
     assert_eq!(size_after_a_failure(), size_after_a_failure());
 }

@@ -64,6 +64,11 @@ impl Fake {
         std::fs::write(self.dir.join(file), "").unwrap();
     }
 
+    /// Undoes `release`.
+    pub fn hold(&self, file: &str) {
+        std::fs::remove_file(self.dir.join(file)).unwrap();
+    }
+
     /// Of every server started, and of their children.
     pub fn pids(&self) -> Vec<u64> {
         let servers = self.events().into_iter().filter(|seen| seen["event"] == "start").map(|seen| seen["pid"].clone());

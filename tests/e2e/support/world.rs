@@ -2,11 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Fake, PROGRAM, Run, Running, UNRULY, Value, json, merged, source, wait_until};
+use super::{Fake, PROGRAM, Run, Running, UNRULY, Value, assert_lacks, json, merged, source, wait_until};
 
 pub struct World {
     pub home: PathBuf,
@@ -60,8 +59,12 @@ impl World {
     }
 
     pub fn script(&self, path: impl AsRef<Path>, body: &str) -> PathBuf {
-        let path = self.write(path, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        let path = self.home.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // Another process writes it. A file that we had open could be inherited by another test's
+        // child, and could not be run until that let go of it.
+        let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod 755 "$0""#;
+        Run::of(Command::new("sh").args(["-c", write]).arg(&path).arg(body)).ok();
         path
     }
 
@@ -209,8 +212,21 @@ impl Repo<'_> {
         self.run(&["sync"])
     }
 
+    /// Fails if the search did without its index, since it then gives the right answer however broken that is.
+    #[track_caller]
     pub fn search(&self, args: &[&str]) -> Run {
-        self.run(&[&["search"], args].concat())
+        let run = self.run(&[&["search"], args].concat());
+        assert_lacks(&run.stderr, "without an index");
+        run
+    }
+
+    /// Tries again while a real server misses the health check's deadline, as one may on a loaded machine.
+    pub fn doctor(&self) -> Run {
+        let mut run = None;
+        wait_until("the server starts in time", || {
+            !run.insert(self.run(&["doctor"])).stdout.contains("timed out after 8000 ms")
+        });
+        run.unwrap()
     }
 
     /// What `search` should print, by git's list of files and a plain reading of each.

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 use std::thread::JoinHandle;
 
-use super::{Value, assert_has, assert_lacks, wait_until};
+use super::{Value, assert_has, assert_lacks, signal, wait_until};
 
 #[derive(Debug)]
 pub struct Run {
@@ -17,12 +17,25 @@ pub struct Run {
 pub struct Running {
     pub pid: i64,
     output: JoinHandle<Output>,
+    _guard: KillOnFailure,
+}
+
+/// Keeps a test that fails from leaving this process group behind.
+struct KillOnFailure(i64);
+
+impl Drop for KillOnFailure {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            signal(-self.0, rustix::process::Signal::KILL);
+        }
+    }
 }
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
         let child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        Self { pid: child.id().into(), output: std::thread::spawn(|| child.wait_with_output().unwrap()) }
+        let pid = child.id().into();
+        Self { pid, _guard: KillOnFailure(pid), output: std::thread::spawn(|| child.wait_with_output().unwrap()) }
     }
 
     pub fn is_finished(&self) -> bool {

@@ -10,9 +10,9 @@ use crate::error::shell_word;
 use crate::git::Settings;
 
 pub enum Coverage {
-    /// By what.
+    /// Our hooks fire. The text says how they are installed.
     Covered(String),
-    /// By the hooks of an earlier version; `lack` says what is wrong with those.
+    /// The hooks of an earlier version fire. `lack` says what is wrong with them.
     Outdated {
         lack: &'static str,
         remedy: String,

@@ -9,22 +9,23 @@ pub fn are_supported() -> Result<bool> {
     Ok(git::version::supported()? >= (2, 54))
 }
 
-/// One for each event, since git does not tell a hook which event it runs for.
+/// The config section for one hook. Each has its own, since git does not tell a declared hook which
+/// event it runs for.
 pub(super) fn section(hook: &str) -> String {
     format!("hook.codeindex-sync-{hook}")
 }
 
 pub fn install(settings: Settings) -> Result<()> {
     TRIGGERS.into_iter().try_for_each(|hook| {
-        // The command first: an event without one makes every git command fail.
+        // The command is set first, since an event without a command makes every git command fail.
         settings.set(&format!("{}.command", section(hook)), Some(&format!("{}; notify", script::notify(hook)?)))?;
-        // One hook without this would make git run all the others of its event in turn.
+        // If one hook of an event is not marked parallel, git runs all of that event's hooks in turn.
         settings.set(&format!("{}.parallel", section(hook)), Some("true"))?;
         settings.set(&format!("{}.event", section(hook)), Some(hook))
     })
 }
 
-/// Returns whether there were any.
+/// Removes our declared hooks, and returns whether there were any.
 pub fn uninstall(settings: Settings) -> Result<bool> {
     let mut found = false;
     for section in TRIGGERS.map(section) {

@@ -41,19 +41,21 @@ const RECORD: &str = ".codeindex-sync.json";
 /// Holds a folder of dispatchers for each `install-repo`. It is beside git's own config, since a
 /// repository's hooks must go on running when our state or config is deleted.
 const REPO_HOOKS: &str = ".config/git/codeindex-sync-hooks";
-/// A repository's own copy of `Record::original`, which outlives the scripts.
+/// The git config key where a repository keeps a copy of `Record::original`, so that the setting can
+/// be restored even if the scripts are deleted.
 pub(super) const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
 
-/// What was there before us. It lives with the scripts, so that neither outlasts the other.
+/// How hooks were set up before we installed ours. It is stored in the dispatchers' folder, so that
+/// the record and the scripts are deleted together.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Record {
-    /// The setting as it was written at our level.
+    /// The value that `core.hooksPath` had at the level of git's config that we install into.
     pub original: Option<String>,
-    /// The folders whose hooks ran, and so must go on running.
+    /// The folders whose hooks ran before we installed ours. The dispatchers go on running them.
     pub displaced: Vec<String>,
     /// The outermost folder that we made.
     pub created: Option<Utf8PathBuf>,
-    /// Other people's per-ref hooks, which keep their dispatchers for as long as they exist.
+    /// Other people's per-ref hooks. While one of them exists, the dispatcher of its name stays active.
     #[serde(default)]
     pub per_ref_hooks: BTreeSet<Utf8PathBuf>,
 }
@@ -62,7 +64,7 @@ pub(super) struct Record {
 pub struct Installed {
     pub dir: Utf8PathBuf,
     pub(super) record: Record,
-    /// 0.5 wrote no `Record`.
+    /// The dispatchers have no `Record`, which means that 0.5 wrote them.
     is_from_0_5: bool,
 }
 
@@ -74,8 +76,8 @@ pub(super) fn is_executable(path: &Utf8Path) -> bool {
     path.is_file() && rustix::fs::access(path.as_std_path(), rustix::fs::Access::EXEC_OK).is_ok()
 }
 
-/// Where `install-repo` puts a repository's dispatchers. The inode tells it from an earlier one at
-/// this path, which may have moved away and still use its folder.
+/// Where `install-repo` puts a repository's dispatchers. The name includes the git folder's inode,
+/// since an earlier repository at this path may have moved away and still use its own dispatchers.
 pub fn home_for(repository: &Repository) -> Result<Utf8PathBuf> {
     let inode = repository.common_dir.metadata()?.ino();
     Ok(paths::home()?.join(REPO_HOOKS).join(format!("{}-{inode}", path_key(&repository.top))))
@@ -85,7 +87,7 @@ fn is_in(dir: &Utf8Path, parent: &str) -> bool {
     dir.parent().is_some_and(|above| above.ends_with(parent))
 }
 
-/// None unless it is one of our scripts.
+/// The text of the file, if it is one of our scripts.
 pub(super) fn read_ours(file: &Utf8Path) -> Option<String> {
     file.is_file().then(|| std::fs::read_to_string(file).ok())?.filter(|text| text.contains(script::MARKER))
 }
@@ -125,14 +127,14 @@ impl Installed {
         Ok(Some(Self { dir, record, is_from_0_5 }))
     }
 
-    /// The dispatchers in `dir`, if they have a record. It asks nothing of git.
+    /// The dispatchers in `dir`, if they have a record. Unlike `find`, this does not run git.
     pub(super) fn recorded_in(dir: &Utf8Path) -> Option<Self> {
         let record =
             Some(dir).filter(|dir| dir.is_absolute()).and_then(|dir| files::read(&dir.join(RECORD)).ok()?)?;
         Some(Self::new(dir.into(), serde_json::from_slice(&record).ok()?))
     }
 
-    /// Whether `install-repo` wrote them.
+    /// Whether `install-repo` wrote these dispatchers.
     pub fn is_for_one_repository(&self) -> bool {
         is_in(self.home(), REPO_HOOKS) || self.is_in_state_folder()
     }
@@ -141,17 +143,18 @@ impl Installed {
         is_in(self.home(), compat::hooks::REPO_HOOKS_IN_STATE)
     }
 
-    /// Whether they fall back on the hooks in a repository's git folder.
+    /// Whether the dispatchers fall back on the hooks in a repository's git folder.
     pub(super) fn runs_own_hooks(&self) -> bool {
         !self.is_for_one_repository() || self.record.original.is_none()
     }
 
-    /// The folder that was asked for.
+    /// The folder that was chosen for the dispatchers. They are in its `SUBFOLDER` if it holds other hooks.
     pub fn home(&self) -> &Utf8Path {
         self.dir.parent().filter(|_| self.dir.ends_with(SUBFOLDER)).unwrap_or(&self.dir)
     }
 
-    /// Whether other people's hooks would stop running without it.
+    /// Whether the dispatchers' home holds other people's hooks, which would stop running if the
+    /// original `core.hooksPath` were restored.
     pub fn is_shared(&self) -> bool {
         let is_home = |dir: &String| paths::expand(dir) == self.home();
         holds_foreign_hooks(self.home())
@@ -159,7 +162,7 @@ impl Installed {
             && !self.record.original.iter().any(is_home)
     }
 
-    /// The setting that they took over.
+    /// The `core.hooksPath` that the dispatchers replaced.
     pub fn original(&self) -> Option<&str> {
         self.record.original.as_deref()
     }
@@ -221,7 +224,7 @@ impl Installed {
         scripts.iter().chain(&records).try_for_each(|file| files::remove(file))?;
         let created = self.record.created.as_ref().or(self.is_from_0_5.then_some(&self.dir));
         let made_by_us = self.dir.ancestors().take_while(|dir| created.is_some_and(|created| dir.starts_with(created)));
-        // One that holds anything else stays.
+        // `remove_dir` fails on a folder that still holds something, and so leaves it in place.
         let _ = made_by_us.into_iter().try_for_each(std::fs::remove_dir);
         Ok(())
     }

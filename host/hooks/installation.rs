@@ -21,7 +21,8 @@ pub enum ChosenBy {
 /// The folders whose hooks run now.
 fn in_use(settings: Settings) -> Result<Vec<String>> {
     let in_force = hooks_path(settings)?;
-    // Our global dispatchers may be uninstalled one day, so take the folders that they stand in for.
+    // If our global dispatchers are in force, use the folders that they displaced, since the
+    // dispatchers may be uninstalled later.
     let global = Installed::find(Settings::Global)?.filter(|global| in_force.as_deref() == Some(global.dir.as_str()));
     Ok(global.map_or(Vec::from_iter(in_force), |global| global.record.displaced))
 }

@@ -1,5 +1,5 @@
-//! The hooks that git runs once for each ref. A dispatcher for one would make a fetch of many
-//! branches many times slower, so there is one only where it has someone's hook to run.
+//! The hooks that git runs once for each ref. A dispatcher for such a hook makes a fetch of many
+//! branches many times slower, so it is active only if someone has a hook for it to run.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};

@@ -6,14 +6,14 @@ use super::{TRIGGERS, per_ref};
 use crate::error::shell_word;
 use crate::{places, program};
 
-/// What tells our files from other people's, here and in 0.5.
+/// The line that tells our scripts from other people's. 0.5 wrote the same line.
 pub const MARKER: &str = "# codeindex-sync dispatcher";
 const PROGRAM_IS: &str = "program=";
 /// Tells the program which process ran the hook. The hooks that 1.0.0 wrote lack it.
 pub const GIT_PID: &str = r#"--git-pid "$PPID""#;
 
-/// With 0, git says that only its index changed, as in `git add`. But `git sparse-checkout` says so
-/// too, so in a sparse checkout the program must look closer.
+/// Shell code that ends `post-index-change` early when git passes 0, which means that only its index
+/// changed, as in `git add`. `git sparse-checkout` passes 0 too, so a sparse checkout goes on.
 const UNLESS_ONLY_THE_INDEX_CHANGED: &str = r#"sparse="${GIT_DIR:-.git}/info/sparse-checkout"; [ "$1" = 1 ] || [ -f "$sparse" ] || [ -f "$sparse.lock" ] || return 0"#;
 
 /// Git LFS cannot add these to a repository while `core.hooksPath` hides its hooks folder.
@@ -21,7 +21,7 @@ const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-
 
 const USES_LFS: &str = r#"{ [ -d "$common/lfs" ] || { [ -f .gitattributes ] && grep -qs filter=lfs .gitattributes; }; } &&
     git config filter.lfs.clean >/dev/null"#;
-/// So that the repository has them after `uninstall` too.
+/// Shell code that puts LFS's hooks in the repository's own folder, where they outlast `uninstall`.
 const INSTALL_LFS_HOOKS: &str = r#"git -c core.hooksPath="$common/hooks" lfs update </dev/null >/dev/null 2>&1"#;
 
 /// What `receive.denyCurrentBranch=updateInstead` does when there is no hook to do it.
@@ -41,7 +41,7 @@ pub fn notify(hook: &str) -> Result<String> {
     if hook == "post-index-change" {
         steps.push(UNLESS_ONLY_THE_INDEX_CHANGED.into());
     }
-    // A GUI client has no login shell to set these.
+    // A GUI client runs hooks without a login shell, so our variables may be unset there.
     for (name, path) in places::variables_in_use()? {
         steps.push(format!(r#"[ -n "${name}" ] || export {name}={}"#, shell_word(path)));
     }
@@ -51,12 +51,13 @@ pub fn notify(hook: &str) -> Result<String> {
     Ok(format!("notify() {{ {}; return 0; }}", steps.join("; ")))
 }
 
-/// The program that a `notify` in this text runs. None in 0.5's scripts, which go by PATH.
+/// The program that a `notify` in this text runs. None in 0.5's scripts, which look it up on PATH.
 pub fn program_in(text: &str) -> Option<String> {
     shlex::Shlex::new(text.split_once(PROGRAM_IS)?.1).next()
 }
 
-/// Runs the first hook of this name in the `displaced` folders or, with `or_own`, the repository's.
+/// The dispatcher script for `hook`. It runs the first hook of that name in the `displaced` folders
+/// or, with `or_own`, in the repository's own hooks folder.
 pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<String> {
     let mut folders: Vec<_> = displaced.iter().map(shell_word).collect();
     let mut script =
@@ -75,7 +76,7 @@ pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<Stri
         "    if [ -f \"$folder/{hook}\" ] && [ -x \"$folder/{hook}\" ]; then \"$folder/{hook}\" \"$@\"; return; fi\ndone\n"
     );
     if or_own && LFS_HOOKS.contains(&hook) {
-        // Only a push without its objects is worth failing for.
+        // A failure of LFS matters only in `pre-push`, where the push would lack its LFS objects.
         let quietly = if hook == "pre-push" { "" } else { " 2>/dev/null || :" };
         script += &format!("if {USES_LFS}; then\n    {INSTALL_LFS_HOOKS}\n    git lfs {hook} \"$@\"{quietly}\nfi\n");
     } else if hook == "push-to-checkout" {
@@ -88,8 +89,9 @@ pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<Stri
     Ok(script)
 }
 
-/// A repository that only receives pushes is one that we never hear of, and its hooks may enforce
-/// policy. So a push puts their dispatchers in place before git looks for them, or else is refused.
+/// Shell code for `pre-receive` that activates a dormant dispatcher if the repository has that hook,
+/// and refuses the push if it cannot. We never hear of a repository that only receives pushes, and
+/// its hooks may enforce policy.
 fn wake_dormant(hook: &str, folders: &str) -> String {
     let dormant = per_ref::dormant_name(hook);
     format!(

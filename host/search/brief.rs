@@ -16,7 +16,7 @@ pub struct Brief<'a, W> {
     pub matched_lines: u64,
     path: &'a Path,
     matcher: &'a RegexMatcher,
-    /// Set once the reader has had enough; from then on matches are only counted.
+    /// Set once the output takes no more. From then on, matches are only counted.
     only_counts: &'a AtomicBool,
     is_binary: bool,
     out: W,

@@ -16,7 +16,7 @@ use super::brief::Brief;
 use super::in_order::{FileOutput, InOrder, Take};
 use crate::checkout::Tree;
 
-/// With fewer files than this for each, another thread costs more than it saves.
+/// The fewest files that are worth a thread. With fewer, starting the thread costs more than it saves.
 const FILES_PER_THREAD: usize = 4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -37,7 +37,7 @@ pub struct Format {
     pub colour: bool,
     pub before: usize,
     pub after: usize,
-    /// Matching lines for each file.
+    /// The most matching lines to report for each file.
     pub max_count: Option<u64>,
     /// When the output takes no more, go on to count the remaining matches.
     pub counts_everything: bool,
@@ -46,22 +46,22 @@ pub struct Format {
 /// Why a file is searched.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
-    /// Git shows it.
+    /// Git lists the file as part of the project.
     Listed,
-    /// It is in a folder that was walked.
+    /// The file was found by walking an ignored folder or a nested repository.
     Walked,
-    /// As in ripgrep, such a file is searched even if it is binary.
+    /// The user named the file. As in ripgrep, it is then searched even if it is binary.
     Named,
 }
 
 pub struct Candidate {
-    /// In the project.
+    /// Relative to the project.
     pub path: String,
     pub shown: PathBuf,
     pub origin: Origin,
 }
 
-/// What one file gave, or a part of its output.
+/// The result of searching one file, or one part of that result if the output is long.
 #[derive(Default)]
 pub struct Checked {
     pub output: Vec<u8>,
@@ -82,7 +82,7 @@ pub struct Checker<'a> {
     pub only_counts: &'a AtomicBool,
 }
 
-/// What each thread keeps between files. The matcher is a copy, since a regex learns as it runs.
+/// What each thread keeps between files. Each has its own matcher, since a regex fills a cache as it runs.
 struct Tools {
     matcher: RegexMatcher,
     searcher: Searcher,
@@ -90,7 +90,7 @@ struct Tools {
 }
 
 impl Checker<'_> {
-    /// Hands over the results in order, until `take` has had enough.
+    /// Searches the candidates and passes each result to `take`, in order, until `take` returns `Break`.
     pub fn check(&self, project: &Utf8Path, candidates: &[Candidate], take: Take) -> Result<ControlFlow<()>> {
         let (tree, order, next) = (Tree::new(project)?, InOrder::new(take), AtomicUsize::new(0));
         let work = || {
@@ -110,7 +110,7 @@ impl Checker<'_> {
             if wanted > 1 { std::thread::available_parallelism().map_or(1, usize::from).min(wanted) } else { 1 };
         std::thread::scope(|scope| {
             for _ in 1..threads {
-                // Under a limit on threads or memory, those that we have do all the work.
+                // If a limit on threads or memory refuses this thread, the others do its share.
                 let _ = std::thread::Builder::new().spawn_scoped(scope, work);
             }
             work();
@@ -148,7 +148,7 @@ impl Checker<'_> {
         searched.unwrap_or_else(|error| {
             let cause = match error.kind() {
                 io::ErrorKind::NotFound if is_named => Some("it is not a regular file".into()),
-                // Deleted, or no longer a regular file, since it was listed.
+                // The file was deleted, or stopped being a regular file, after it was listed.
                 io::ErrorKind::NotFound => None,
                 _ => Some(error.to_string()),
             };

@@ -7,9 +7,9 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::check::Checked;
 
-/// With this much output from one file, its thread waits for its turn and then streams.
+/// Once one file has produced this much output, its thread waits for its turn and then streams.
 const PART_BYTES: usize = 1 << 20;
-/// How much finished output may wait for its turn, before threads do.
+/// How much finished output may be buffered out of turn. Beyond this, threads wait for their turn.
 const WAITING_BYTES: usize = 8 << 20;
 
 pub type Take<'a> = &'a mut (dyn FnMut(Checked) -> ControlFlow<()> + Send);
@@ -42,7 +42,8 @@ impl<'a> InOrder<'a> {
         Self { state: Mutex::new(state), turn_changed: Condvar::new() }
     }
 
-    /// Every position from 0 up must get one in the end, and finish it.
+    /// The writer for the file at `position`. Every position from 0 up must get a writer and finish
+    /// it, or the later files wait for ever.
     pub fn output(&self, position: usize) -> FileOutput<'_, 'a> {
         FileOutput { order: self, position, bytes: Vec::new(), is_continuation: false }
     }
@@ -126,7 +127,7 @@ impl Write for FileOutput<'_, '_> {
     }
 }
 
-/// The other threads must not wait for a turn that will never end.
+/// A thread that panics never ends its turn, so the other threads are told to stop waiting.
 impl Drop for FileOutput<'_, '_> {
     fn drop(&mut self) {
         if std::thread::panicking() {

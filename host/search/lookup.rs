@@ -30,7 +30,7 @@ pub enum Currency {
 /// What a search must read in a project.
 #[derive(Default)]
 pub struct Files {
-    /// Sorted, and all of them files that git shows.
+    /// The files to read, sorted. Git lists every one of them.
     pub candidates: Vec<String>,
     /// The repositories inside the checkout, which no index holds.
     pub nested: Vec<String>,
@@ -100,7 +100,8 @@ impl Lookup {
         index.fresh()
     }
 
-    /// `failure` is why the index is of no use. It is None if another process is just building it.
+    /// Makes every file a candidate. `failure` is why the index is of no use, and is None if another
+    /// process is still building the index.
     fn every_file(app: &App, entry: &ProviderEntry, target: &Target, failure: Option<anyhow::Error>) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
         let WorkingTree { snapshot, nested, .. } = Tracker::new(&target.project).list(&ignore)?;
@@ -123,7 +124,7 @@ struct Index<'a> {
 }
 
 impl Index<'_> {
-    /// None if the index is damaged.
+    /// Puts the query to the provider. None if the index is damaged.
     fn ask(&self) -> Result<Option<Answer>> {
         let Target { project, provider: name } = self.slot.target();
         match self.provider.search(project, self.query) {
@@ -166,8 +167,8 @@ impl Index<'_> {
         };
         let found = match answer {
             Answer::Hits(hits) => {
-                // Loading the baseline costs little beside starting a server. A plugin that gives
-                // candidates is spared this, since it reports damage to its index by itself.
+                // Hits come from a server, and loading the baseline costs little beside starting one.
+                // For candidates the check is skipped, since their plugin reports damage by itself.
                 if let Stored::Unusable { reason, .. } = self.provider.baseline(&self.slot)? {
                     why_stale = Some(reason);
                 }
@@ -225,7 +226,8 @@ impl Index<'_> {
         })
     }
 
-    /// Gives the job one attempt, and then asks. `reason` is why the index needs that job.
+    /// Makes one attempt to bring the index up to date, and then queries it. `reason` is why the
+    /// index cannot be used as it is.
     fn after_indexing(&self, reason: &str, extent: Extent) -> Result<Lookup> {
         let target @ Target { project, provider: name } = self.slot.target();
         let announce = || match extent {
@@ -250,8 +252,8 @@ impl Index<'_> {
         }
     }
 
-    /// For an index whose content we do not know. Ranked hits are given with a warning, and
-    /// candidates give way to every file. `failure` is why a job could not mend the index.
+    /// Answers when the index's content is unknown: ranked hits come with a warning, and an exact
+    /// search reads every file. `failure` is why a job could not mend the index.
     fn without_baseline(&self, reason: &str, failure: Option<anyhow::Error>) -> Result<Lookup> {
         let (entry, target) = (&self.provider.entry, self.slot.target());
         let why = failure.as_ref().map_or(reason.into(), |failure| format!("{failure:#}"));

@@ -32,7 +32,7 @@ impl Pattern {
         })
     }
 
-    /// Its regex matches at least what `matcher` does.
+    /// The query for a provider. Its regex matches at least every line that `matcher` does.
     pub fn query(&self, limit: u32) -> Query {
         let flags = if self.ignores_case() { "(?i)" } else { "" };
         Query { text: self.alternatives.join(" "), regex: format!("{flags}{}", self.regex()), limit }
@@ -46,7 +46,8 @@ impl Pattern {
         }
     }
 
-    /// Decided once for the index and the files alike: ignoring case can make a class match less.
+    /// Whether case is ignored. The index and the matcher must agree on this, since ignoring case can
+    /// make a negated class match less.
     fn ignores_case(&self) -> bool {
         let literals = || ast::visit(&ast::parse::Parser::new().parse(&self.regex()).ok()?, Literals::default()).ok();
         let is_lower_case = |literals: Vec<char>| !literals.is_empty() && !literals.into_iter().any(char::is_uppercase);

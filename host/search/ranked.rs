@@ -12,12 +12,13 @@ const MOST_ASKED_FOR: u32 = 1000;
 
 pub struct Narrowed {
     pub hits: Vec<Hit>,
-    /// Why hits under those paths may be missing.
+    /// Why hits in the requested paths may be missing.
     pub warnings: Vec<String>,
 }
 
-/// `hits` answer a question for `limit` of them. `ask` gives None if the provider fails. With
-/// `shown`, the hits in any other file of the checkout are withheld.
+/// Keeps up to `limit` of the `hits` that lie in the scopes. `ask` repeats the query with a higher
+/// limit, and gives None if the provider fails. If `shown` is given, hits in files of the checkout
+/// that it lacks are withheld.
 pub fn narrow(
     mut hits: Vec<Hit>,
     scopes: &[&Scope],
@@ -45,7 +46,7 @@ pub fn narrow(
             }
         }
         let mut warnings = Vec::new();
-        // A backend may have a cap of its own, so finding none is never taken for certain.
+        // A backend may cap its hits below our limit, so an empty result always gets the warning.
         if !is_enough && (may_have_more || kept.is_empty()) {
             warnings.push(format!(
                 "{provider} ranks the whole project, and only {} of its best {got} hits are in the paths asked for",
@@ -61,7 +62,8 @@ pub fn narrow(
     }
 }
 
-/// The hit as it is shown. One without a path is in every scope.
+/// The hit with its path as the user sees it, or None if it is out of scope. A hit without a path is
+/// in every scope.
 fn in_scope(hit: &Hit, scopes: &[&Scope]) -> Option<Hit> {
     let Some(path) = &hit.path else { return Some(hit.clone()) };
     let path = in_project(path, &scopes[0].target.project);
@@ -69,7 +71,8 @@ fn in_scope(hit: &Hit, scopes: &[&Scope]) -> Option<Hit> {
     Some(Hit { path: Some(shown.to_string_lossy().into()), ..hit.clone() })
 }
 
-/// Backends write `./a`, `b/../a`, absolute paths and `file:` URLs.
+/// A hit's path, made relative to the project. Backends write `./a`, `b/../a`, absolute paths and
+/// `file:` URLs.
 fn in_project(path: &str, project: &Utf8Path) -> String {
     let from_url =
         url::Url::parse(path).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());

@@ -67,7 +67,7 @@ impl<'a, W: Write> Report<'a, W> {
         self.write(&checked.output)
     }
 
-    /// Their text is a stranger's, so unlike a file's it may hold no escapes.
+    /// Writes ranked hits. Their text comes from a backend, so terminal escapes are stripped from it.
     pub fn hits(&mut self, provider: &str, hits: &[Hit]) -> ControlFlow<()> {
         self.outcome.has_match |= !hits.is_empty();
         self.outcome.matched_lines += hits.len() as u64;

@@ -26,14 +26,15 @@ const DEFAULT_HITS: u32 = 10;
 pub struct Search {
     pub pattern: Pattern,
     pub format: Format,
-    /// For providers with ranked hits.
+    /// The most hits to show from a provider that ranks them.
     pub max_hits: Option<u32>,
     pub currency: Currency,
     pub ignored_files: IgnoredFiles,
 }
 
 impl Search {
-    /// Stops as soon as `out` takes no more. The loader's state folder need not be usable.
+    /// Writes the results to `out`. Once `out` takes no more, the search stops, or with
+    /// `counts_everything` only counts. The state folder need not be usable.
     pub fn run(&self, app: &App, scopes: &[Scope], out: impl Write + Send) -> Result<Outcome> {
         let (began, is_full) = (Instant::now(), AtomicBool::new(false));
         let mut report = Report::new(&self.format, out, &is_full);
@@ -56,7 +57,7 @@ impl Search {
     }
 }
 
-/// In the order in which each project is first named.
+/// Groups the scopes by project, in the order in which each project is first named.
 fn by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
     let (mut projects, mut positions) = (Vec::<Vec<_>>::new(), HashMap::new());
     for scope in scopes {
@@ -70,7 +71,7 @@ fn by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
 struct Running<'a> {
     search: &'a Search,
     app: &'a App,
-    /// None if the pattern is no regex, which only an exact search minds.
+    /// Holds None if the pattern is not a valid regex. That is an error only for an exact search.
     matcher: OnceLock<Option<RegexMatcher>>,
     is_full: &'a AtomicBool,
     is_for_one_scope: bool,
@@ -134,7 +135,7 @@ impl Running<'_> {
         let flow = checker.check(&target.project, &selection.candidates, &mut |checked| report.file(checked))?;
         if flow.is_continue() && !report.outcome.has_match {
             let explanations = selection.explain_no_match(|| files.all_or_stored(state, target));
-            // Like ripgrep, which fails only if no path was named.
+            // As in ripgrep, globs that let no file through are an error only if no path was named.
             let is_error = self.is_for_one_scope && scopes[0].has_globs() && scopes[0].shown_as == "";
             if is_error { &mut report.outcome.errors } else { &mut report.if_no_match }.extend(explanations);
             if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {

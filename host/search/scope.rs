@@ -25,9 +25,10 @@ pub struct Scope {
     /// The file or folder, relative to the project. Empty for all of it.
     pub(super) below: String,
     pub(super) is_folder: bool,
-    /// How it is named in results. Empty for the current folder.
+    /// How the file or folder is named in results. Empty for the current folder.
     pub(super) shown_as: Utf8PathBuf,
-    /// Clones inside it that are searched as projects of their own.
+    /// The projects that have scopes of their own in this search. A clone among them is not searched
+    /// again as part of the project around it.
     pub(super) searched_apart: Arc<BTreeSet<Utf8PathBuf>>,
     globs: Arc<Override>,
 }
@@ -54,7 +55,7 @@ impl Scope {
         !self.globs.is_empty()
     }
 
-    /// Whether it leaves out any part of the project.
+    /// Whether the scope leaves out any part of the project.
     pub(super) fn is_narrow(&self) -> bool {
         self.has_globs() || !self.below.is_empty()
     }
@@ -76,7 +77,7 @@ pub struct Resolver<'a> {
     around_here: Option<Repository>,
     globs: &'a [String],
     globs_from_here: Arc<Override>,
-    /// Who answers for each folder seen so far, since `xargs` may name thousands of files.
+    /// The checkout and target of each folder seen so far. `xargs` may name thousands of files.
     answering: HashMap<Utf8PathBuf, (Repository, Target)>,
 }
 
@@ -126,8 +127,8 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// The checkout whose project answers for a folder. Seen from the checkout around them, a
-    /// submodule is part of its index, and a clone is read as it is, unless it has an index already.
+    /// The checkout whose index is used to search `folder`. When the search starts in an outer checkout,
+    /// that one is used for its submodules, and for nested clones that have no index of their own.
     fn repository_for(&self, folder: &Utf8Path) -> Result<Repository> {
         let (own, _) = Repository::around(folder)?;
         let Some(outer) =

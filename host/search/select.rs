@@ -1,5 +1,5 @@
-//! Decides which files a search reads: the index's candidates, and all that was asked for and is
-//! in no index. Whatever it leaves out of that, it names.
+//! Decides which files a search reads: the index's candidates, and the requested files that are in no
+//! index. A requested path that it skips gets a warning or an error.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -26,7 +26,7 @@ pub struct Selection<'a> {
     pub candidates: Vec<Candidate>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
-    /// The folders that gave no candidate.
+    /// The folder scopes that gave no candidate.
     barren: Vec<&'a Scope>,
 }
 
@@ -85,7 +85,7 @@ impl<'a> Selection<'a> {
         self.errors.extend(walked.errors);
     }
 
-    /// For a search without a match: says where that is because there was no file to search.
+    /// After a search without a match, names each scope that had no file to search, and says why.
     pub fn explain_no_match(&self, all_files: impl FnOnce() -> Option<std::sync::Arc<Snapshot>>) -> Vec<String> {
         let all = if self.barren.is_empty() { None } else { all_files() };
         let explain = |scope: &&Scope| {
@@ -111,7 +111,8 @@ fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<
     let folders: BTreeSet<_> = named.map(|scope| scope.below.as_str()).collect();
     let (mut ignored, unknown): (Vec<_>, Vec<_>) =
         folders.into_iter().partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
-    // Each repository on the way to a folder has rules of its own, for its stretch of that way.
+    // A folder's path may pass through nested repositories. Each has its own ignore rules, so each is
+    // asked about its own part of the path.
     let project = scopes[0].target.project.as_std_path();
     let mut questions = BTreeMap::<&str, Vec<(&str, &str)>>::new();
     for folder in unknown {

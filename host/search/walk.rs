@@ -1,4 +1,5 @@
-//! Finds the files in the folders that git does not list for the project.
+//! Finds the files in folders that git does not list for the project: ignored folders and nested
+//! repositories.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -15,7 +16,7 @@ use crate::error;
 use crate::git::files::{Listed, Listing};
 use crate::git::{Git, Repository};
 
-/// Collects only what lies in the scope's path.
+/// The files found by walking. Only those under the scope's path are collected.
 pub struct Walked<'a> {
     /// Relative to the project.
     pub files: Vec<String>,
@@ -43,8 +44,8 @@ impl<'a> Walked<'a> {
         if !is_in_scope || !folder.is_dir() || self.is_left_out(folder) {
             return;
         }
-        // Git lists the files of a submodule without a repository only if no index calls it a submodule.
-        // So it gets an index file that does not exist, which it takes for an empty one.
+        // Git skips the folder of a submodule that has no repository, as long as its index calls that
+        // folder a submodule. A missing index file counts as empty, so git is given one.
         let git = Git::at(folder);
         let git = if has_repository(folder) { git } else { git.with_variable("GIT_INDEX_FILE", folder.join(".git")) };
         let listing = match Listing::of(git, "", &[]) {
@@ -54,7 +55,7 @@ impl<'a> Walked<'a> {
         for listed in listing.iter() {
             let (Listed::Tracked(name) | Listed::Untracked(name) | Listed::Repository(name)) = listed;
             let path = folder.join(OsStr::from_bytes(name));
-            // An entry for the folder itself would bring us back here for ever.
+            // An entry for the folder itself would make this recurse for ever.
             if name.is_empty() || name == b"." {
                 continue;
             } else if path.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
@@ -92,7 +93,8 @@ impl<'a> Walked<'a> {
         self.files.push(names::to_text(path.strip_prefix(self.project).unwrap_or(path).as_os_str().as_bytes()));
     }
 
-    /// Another worktree of the project's repository only holds copies of its own files.
+    /// Whether to skip a nested checkout: it is searched as a project of its own, or it is another
+    /// worktree of the project's repository and so holds only copies.
     fn is_left_out(&self, folder: &Path) -> bool {
         Utf8Path::from_path(folder).and_then(Repository::at).is_some_and(|theirs| {
             self.searched_apart.contains(&theirs.top)

@@ -19,7 +19,7 @@ impl Repository {
     /// user counts as finished. Git has no command that tells this, so we look at its files.
     pub fn last_activity(&self) -> Option<SystemTime> {
         let modified = |name: &str| self.git_dir.join(name).metadata().and_then(|meta| meta.modified()).ok();
-        // With reftable, REBASE_HEAD is no file.
+        // Git is asked, since in a repository that uses reftable, REBASE_HEAD is not a file.
         let has_rebase_head = || Git::at(&self.top).run(&["rev-parse", "--quiet", "--verify", "REBASE_HEAD"]).is_ok();
         let has_stopped = REBASE_STOPS.into_iter().any(|name| modified(name).is_some()) && has_rebase_head();
         REBASE_PROGRESS.into_iter().filter(|_| !has_stopped).chain(LOCKS).filter_map(modified).max()
@@ -35,7 +35,7 @@ impl GitProcess {
         Pid::from_raw(self.0.max(0)).is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
     }
 
-    /// Whether this word, such as a subcommand's name, is on its command line.
+    /// Whether this word, such as a subcommand's name, is on the process's command line.
     pub fn has_argument(self, word: &str) -> bool {
         let arguments = if cfg!(target_os = "linux") {
             std::fs::read(format!("/proc/{}/cmdline", self.0))

@@ -70,7 +70,8 @@ impl Git {
         Self { dir: dir.as_ref().into(), command, input: Vec::new() }
     }
 
-    /// Enters it as git does, so that the superproject's `safe.directory` entry is enough.
+    /// Runs git in a submodule the way git itself does, so that the superproject's `safe.directory`
+    /// entry is enough.
     pub fn in_submodule(top: impl AsRef<Path>) -> Self {
         Self::at(top).with_variable("GIT_DIR", ".git").with_variable("GIT_WORK_TREE", ".")
     }
@@ -90,7 +91,7 @@ impl Git {
         Self { input, ..self }
     }
 
-    /// Git's output, or its own words if it fails.
+    /// Runs the command and returns its stdout. If it fails, the error quotes its stderr.
     pub fn run(self, args: &[&str]) -> Result<Vec<u8>> {
         Ok(self.finish(args, &[0])?.stdout)
     }
@@ -99,7 +100,7 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.run(args)?).trim_end_matches('\n').into())
     }
 
-    /// For a command that says "there is none" with exit status 1.
+    /// Like `run`, but exit status 1, by which some commands say "not found", gives None.
     pub fn look_up(self, args: &[&str]) -> Result<Option<Vec<u8>>> {
         let output = self.finish(args, &[0, 1])?;
         Ok(output.status.success().then_some(output.stdout))

@@ -25,7 +25,7 @@ impl Listing {
         let mut output = git.finish(&[&list, pathspecs].concat(), &[0])?;
         let slash = if below_top.is_empty() { "" } else { "/" };
         let warning = format!("warning: could not open directory '{below_top}{slash}");
-        // A folder that git cannot read is listed as `folder/*`, so that whoever reads that reports it.
+        // A folder that git cannot read is listed as `folder/*`, so that opening that path reports the error.
         for line in output.stderr.split(|&byte| byte == b'\n') {
             let folder = line.strip_prefix(warning.as_bytes());
             if let Some(folder) = folder.and_then(|rest| rest.strip_suffix(b"': Permission denied")) {
@@ -45,7 +45,7 @@ impl Listing {
     }
 }
 
-/// Those of the folders that an ignore rule covers, even if they hold tracked files.
+/// The `folders` that an ignore rule covers, even if they hold tracked files.
 pub fn ignored_among<'a>(git: Git, folders: &[&'a str]) -> Result<HashSet<&'a str>> {
     // With `./` in front, a name that starts with a colon is no pathspec magic.
     let spelled = |folder: &str| format!("./{folder}");

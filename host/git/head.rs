@@ -6,10 +6,10 @@ use super::repository::read_line;
 use super::{Git, Repository};
 
 impl Repository {
-    /// None before the first commit.
+    /// The id of the commit that is checked out. None before the first commit.
     pub fn head(&self) -> Result<Option<String>> {
-        // Starting git would cost a cached search a fifth of its time, so it is asked only
-        // about what files do not show: a reftable, a chain of symbolic refs, an unborn branch.
+        // Starting git would cost a cached search a fifth of its time, so HEAD is read from git's
+        // files. Git is run only for a reftable, a chain of symbolic refs or an unborn branch.
         if let Some(commit) = self.head_from_files() {
             return Ok(Some(commit));
         }

@@ -1,5 +1,5 @@
 //! Finds a checkout and its git folders. Hooks and searches count milliseconds, so the layouts that
-//! git itself sets up are read from their files. About any other, git is asked.
+//! git itself sets up are read from their files. Only an unusual layout makes us run git.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -13,7 +13,7 @@ use crate::paths;
 pub struct Repository {
     pub top: Utf8PathBuf,
     pub git_dir: Utf8PathBuf,
-    /// What all worktrees share. The same as `git_dir`, except in a linked one.
+    /// The git folder that all worktrees share. It equals `git_dir`, except in a linked worktree.
     pub common_dir: Utf8PathBuf,
 }
 
@@ -60,7 +60,7 @@ impl Repository {
         self.git_dir != self.common_dir
     }
 
-    /// The main worktree. A bare repository has none, so there each worktree is its own.
+    /// The main worktree. A bare repository has none, so each of its worktrees counts as its own main one.
     pub fn main(&self) -> Self {
         let above = self.common_dir.parent().filter(|_| self.is_linked());
         let main = above.and_then(Self::at).filter(|main| main.git_dir == self.common_dir);
@@ -93,7 +93,8 @@ fn has_plain_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
     files.all(|file| std::fs::read_to_string(file).is_ok_and(|text| text.lines().all(is_plain)))
 }
 
-/// If git refuses to look, the answer is yes: the first real command then gives git's reason.
+/// Whether git regards `dir` as the top of a working tree. True if git fails, so that the first real
+/// command reports git's reason.
 fn git_takes_for_top_level(dir: &Utf8Path) -> bool {
     let answer = Git::at(dir).text(&["rev-parse", "--is-inside-work-tree", "--show-prefix"]);
     answer.map_or(true, |answer| answer == "true")

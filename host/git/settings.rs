@@ -9,14 +9,14 @@ use crate::paths;
 #[derive(Clone, Copy)]
 pub enum Settings<'a> {
     Global,
-    /// Of the repository at this top level.
+    /// The config of the repository whose top level is this path.
     Local(&'a Utf8Path),
 }
 
 /// One setting, and the file that holds it.
 struct Entry {
     file: Utf8PathBuf,
-    /// In lower case, but for any subsection.
+    /// In lower case, except for any subsection.
     key: String,
     value: String,
 }
@@ -56,19 +56,19 @@ impl Settings<'_> {
         Ok(listing.split('\0').collect::<Vec<_>>().as_chunks().0.iter().filter_map(entry).collect())
     }
 
-    /// The files of this level that set `key`; the one that git goes by is the last.
+    /// The files of this level that set `key`. The value in the last one wins.
     fn files_with(self, key: &str) -> Result<Vec<Utf8PathBuf>> {
         let mut files = Vec::from_iter(self.own_entries(&exactly(key))?.into_iter().map(|entry| entry.file));
         files.dedup();
         Ok(files)
     }
 
-    /// As it is written in this level's own files.
+    /// The value of `key` in this level's own files, as it is written there. Includes are not followed.
     pub fn own(self, key: &str) -> Result<Option<String>> {
         Ok(self.own_entries(&exactly(key))?.pop().map(|entry| entry.value))
     }
 
-    /// What git goes by, from any level or include, as a `path` or a `bool`.
+    /// The value of `key` that git uses, from any level or include. `kind` is `path` or `bool`.
     pub fn effective(self, key: &str, kind: &str) -> Result<Option<String>> {
         self.read(&["--type", kind, "--get", key])
     }
@@ -80,7 +80,8 @@ impl Settings<'_> {
         Ok(entries.map(|(key, value)| (key.into(), value.into())).collect())
     }
 
-    /// A file that sets `key` in some repositories, by an `includeIf` that our own value comes after.
+    /// A file that sets `key` for some repositories through an `includeIf`, and that our global value
+    /// overrides by coming later.
     pub fn overridden_include(self, key: &str) -> Result<Option<Utf8PathBuf>> {
         let Settings::Global = self else { return Ok(None) };
         let mut entries = self.own_entries(&format!(r"^includeif\..*\.path$|{}", exactly(key)))?;
@@ -95,7 +96,7 @@ impl Settings<'_> {
         Ok(None)
     }
 
-    /// Changes the value that git goes by, in the file that holds it. None unsets it.
+    /// Sets `key` in the file of this level whose value wins, or adds it to the level. None unsets it.
     pub fn set(self, key: &str, value: Option<&str>) -> Result<()> {
         match (self.files_with(key)?.pop(), value) {
             (Some(file), Some(value)) => self.change(&["--file", file.as_str(), "--replace-all", key, value]),
@@ -117,7 +118,7 @@ impl Settings<'_> {
     }
 }
 
-/// A regex for just this key, which holds no special character but dots.
+/// A regex that matches only `key`. Dots must be the only special characters in the key.
 fn exactly(key: &str) -> String {
     format!("^{}$", key.to_lowercase().replace('.', r"\."))
 }

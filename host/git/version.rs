@@ -10,7 +10,7 @@ use crate::error::problem;
 /// The oldest git that the tests run with.
 const OLDEST: (u32, u32) = (2, 24);
 
-/// Such as (2, 54). Fails if that is too old for us.
+/// Git's major and minor version, such as (2, 54). Fails if it is older than `OLDEST`.
 pub fn supported() -> Result<(u32, u32)> {
     static FOUND: OnceLock<(u32, u32)> = OnceLock::new();
     if let Some(version) = FOUND.get() {

@@ -10,17 +10,18 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::{Git, Repository, version};
 use crate::paths;
 
-/// What git keeps in a worktree's git folder while a command waits for the user. It may hold a stash or a patch.
+/// The files that git keeps in a worktree's git folder while a command waits for the user. They may
+/// hold a stash or a patch.
 const UNFINISHED: [&str; 5] = ["MERGE_HEAD", "rebase-apply", "rebase-merge", "sequencer", "BISECT_LOG"];
 
 pub struct Worktree {
     pub path: Utf8PathBuf,
-    /// None if it is detached.
+    /// None if HEAD is detached.
     pub branch: Option<String>,
     pub is_locked: bool,
 }
 
-/// The main one first. `dir` is a checkout or a git folder.
+/// The repository's worktrees, the main one first. `dir` is a checkout or a git folder.
 pub fn list(dir: &Utf8Path) -> Result<Vec<Worktree>> {
     let (flags, separator): (&[_], _) = if version::supported()? >= (2, 36) { (&["-z"], "\0") } else { (&[], "\n") };
     let listing = Git::at(dir).text(&[&["worktree", "list", "--porcelain"], flags].concat())?;
@@ -41,7 +42,7 @@ pub fn branches_whose_upstream_is_gone(top: &Utf8Path) -> Result<Vec<String>> {
 }
 
 impl Worktree {
-    /// What would be lost with it and its branch.
+    /// Why this worktree and its branch must not be removed. None if nothing would be lost.
     pub fn reason_to_keep(&self, top: &Utf8Path, branch: &str) -> Result<Option<&'static str>> {
         let unique = ["rev-list", "-1", &format!("refs/heads/{branch}"), "--not", "--remotes", "HEAD", "--"];
         let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
@@ -66,8 +67,8 @@ impl Worktree {
         })
     }
 
-    /// `git status` trusts the index, which can hide an edit: by skip-worktree, by
-    /// assume-unchanged, or by timestamps. Against a new index, git reads every file.
+    /// Whether there are edits that `git status` misses. Git's index can hide one by skip-worktree,
+    /// by assume-unchanged or by timestamps, so the files are compared against a new index.
     fn has_hidden_edits(&self) -> Result<bool> {
         let scratch = tempfile::tempdir()?;
         let git = || {
@@ -81,14 +82,15 @@ impl Worktree {
             let paths = paths.split(|&byte| byte == 0).filter(|path| !path.is_empty());
             Vec::from_iter(paths.map(|path| self.path.as_std_path().join(OsStr::from_bytes(path))))
         };
-        // What a sparse checkout leaves out counts as modified too.
+        // Git also lists the files that a sparse checkout leaves out, so only those on disk count.
         let is_edited = on_disk(modified).iter().any(|path| path.symlink_metadata().is_ok());
         // Git never looks into the folder of a submodule that is not checked out.
         let is_filled = |path: &PathBuf| !path.is_symlink() && paths::has_entries(path);
         Ok(is_edited || on_disk(git().run(&["ls-files", "-z"])?).iter().any(is_filled))
     }
 
-    /// `git worktree remove` would delete it unseen, if it is ignored or lies among tracked files.
+    /// Whether another repository lies inside this worktree. `git worktree remove` would delete that
+    /// one without warning, if it is ignored or lies among tracked files.
     fn holds_repository(&self) -> Result<bool> {
         for entry in walkdir::WalkDir::new(&self.path).min_depth(2) {
             let entry = entry.with_context(|| format!("cannot tell what {} holds", self.path))?;

@@ -20,11 +20,12 @@ use crate::events::Progress;
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
-/// How long to wait for the rest once a server has exited or closed its stdout.
+/// How long to wait for a server's remaining output, or its exit, once it has begun to go.
 const LAST_WORDS: Duration = Duration::from_secs(2);
-/// Once the group is gone, only a daemon that left it can keep a pipe open.
+/// How long to wait for the pipes when closing. Once the server's process group is gone, only a
+/// daemon that left the group can keep one open.
 const LEFTOVERS: Duration = Duration::from_millis(200);
-/// Leaves room in a log line for the message around it.
+/// How much stderr an error quotes. It leaves room in a log line for the message around it.
 const STDERR_TAIL_CHARS: usize = 1200;
 const QUEUED_MESSAGES: usize = 256;
 const PARSE_ERROR: i64 = -32700;
@@ -66,7 +67,8 @@ impl SharedInbox {
         })
     }
 
-    /// A failure without an id is about a request that the server could not read: ours.
+    /// Hands a response to the waiting request. A failure without an id goes to that request too,
+    /// since it means that the server could not read it.
     fn deliver(&self, id: Option<u64>, body: Result<Value, Failure>) {
         self.with(|inbox| inbox.has_answered = true);
         let is_ours = |(awaited, _): &mut Waiter| id.map_or(body.is_err(), |id| id == *awaited);
@@ -83,7 +85,8 @@ pub struct Connection {
     readers: JoinSet<()>,
     inbox: SharedInbox,
     last_id: u64,
-    /// The request that a deadline may interrupt.
+    /// The id of the unanswered request, which `close` cancels. Never `initialize`, which may not be
+    /// cancelled.
     in_flight: Option<u64>,
     lost: Option<String>,
 }
@@ -119,13 +122,13 @@ impl Connection {
         self.process.started(server).await
     }
 
-    /// A server that no longer reads is noticed by the next request.
+    /// Sends a notification. A failure to send is ignored, since the next request will notice it.
     pub async fn notify(&self, method: &str) {
         self.inbox.with(|inbox| inbox.unanswered_notifications += 1);
         let _ = self.outbox.send(json!({"jsonrpc": "2.0", "method": method})).await;
     }
 
-    /// Until it has, the server may still be starting.
+    /// Whether the server has answered any request. Before that, it may still be starting.
     pub fn has_answered(&self) -> bool {
         self.inbox.with(|inbox| inbox.has_answered)
     }
@@ -162,7 +165,7 @@ impl Connection {
             tail => format!("the server {exit} before answering {method}; its stderr ended: {tail}"),
         };
         self.lost = Some(reason.clone());
-        // It may have answered just before it exited.
+        // The server may have answered just before it exited.
         response.try_recv().unwrap_or(Err(Failure::Lost(reason)))
     }
 
@@ -214,7 +217,7 @@ async fn read_lines(mut stream: pipe::Receiver, limit: usize, mut on_line: impl 
     let mut buffer = vec![0; 64 << 10];
     while let Ok(read @ 1..) = stream.read(&mut buffer).await {
         splitter.push(&buffer[..read], &mut on_line);
-        // A flood must not keep the deadline, or the other stream, from its turn.
+        // A flood of output must not starve the deadline, or the reader of the other stream.
         tokio::task::yield_now().await;
     }
     splitter.flush(on_line);
@@ -270,7 +273,8 @@ impl Dispatcher {
                     "roots/list" => ("result", self.roots.clone()),
                     _ => ("error", json!({"code": -32601, "message": "Method not found"})),
                 };
-                // A server that asks and asks without reading loses answers; we lose no memory.
+                // If the server sends requests without reading our answers, the answers are dropped
+                // once the queue is full, so memory stays bounded.
                 if let Some(outbox) = self.outbox.upgrade() {
                     let _ = outbox.try_send(json!({"jsonrpc": "2.0", "id": id, key: body}));
                 }

@@ -1,4 +1,4 @@
-//! Sorts what a server writes to stdout. Whatever is not a message is skipped.
+//! Parses the lines that a server writes to stdout. Whatever is not a message is skipped.
 
 use std::sync::LazyLock;
 
@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 use crate::log::Level;
 use crate::log::lines::RawLine;
 
-/// A longer line is thrown away as it arrives.
+/// The longest line that is parsed. The rest of a longer one is thrown away as it arrives.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
-/// Below the JSON parser's own limit, here and in a plugin.
+/// The nesting that `without_depths` keeps. It is below the JSON parser's limit, here and in a plugin.
 const MAX_DEPTH: usize = 100;
 /// How much of a line that cannot be parsed is looked at, to see whether it is a response.
 const SNIFFED_BYTES: usize = 256;
@@ -62,7 +62,8 @@ pub fn parse(line: RawLine) -> Vec<Message> {
     }
 }
 
-/// A syntax tree or a call graph may nest without limit. What lies deeper than any recipe looks becomes null.
+/// Replaces whatever is nested deeper than `MAX_DEPTH` with null. A syntax tree or a call graph may
+/// nest beyond the parser's limit, and no recipe looks that deep.
 fn without_depths(json: &str) -> Vec<u8> {
     let mut shallow = Vec::with_capacity(json.len());
     let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);

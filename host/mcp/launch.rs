@@ -43,7 +43,7 @@ pub struct Server {
     pub(super) logs_stderr: bool,
     pub(super) log_level: Option<LogLevel>,
     pub(super) revision: Option<String>,
-    /// Exists while we know that this server refuses `initialize`.
+    /// A file that exists while this server is known to refuse `initialize`.
     pub(super) no_handshake_note: Utf8PathBuf,
     /// The job's lock, which the supervisor keeps until the server is gone.
     pub lock: Option<Arc<Lock>>,
@@ -125,7 +125,7 @@ pub fn save_path(state: &State, checkout: Option<&Utf8Path>) -> Result<()> {
     files::write(&saved_path_file(state), search_path(state, checkout).as_encoded_bytes())
 }
 
-/// None before `install`.
+/// The PATH that `save_path` kept. None before `install`.
 pub fn saved_path(state: &State) -> Option<OsString> {
     files::read(&saved_path_file(state)).ok()?.map(std::os::unix::ffi::OsStringExt::from_vec)
 }

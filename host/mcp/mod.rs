@@ -1,5 +1,5 @@
-//! Our MCP client for stdio servers: it starts, frames, negotiates, logs and stops.
-//! What to call, and what replies mean, is up to the plugin.
+//! Our MCP client for stdio servers. It starts and stops a server, frames messages, negotiates the
+//! revision and logs. The plugin decides what to call, and what replies mean.
 
 mod connection;
 mod incoming;

@@ -39,7 +39,7 @@ impl Process {
     /// Does not wait for the server: call `started` next.
     pub fn spawn(server: &Server) -> Result<(Self, Pipes)> {
         let (mut control, theirs) = std::os::unix::net::UnixStream::pair()?;
-        // In a group of its own, so that Ctrl-C reaches only the worker.
+        // The supervisor gets its own process group, so that Ctrl-C reaches only the worker.
         let supervisor = crate::program::command()?
             .arg(supervisor::COMMAND)
             .current_dir("/")
@@ -99,7 +99,7 @@ impl Process {
         }
     }
 
-    /// Returns once the whole group is gone. Close the server's stdin first.
+    /// Stops the server, and returns once its whole process group is gone. Close its stdin first.
     pub async fn stop(&mut self) -> Ending {
         let _ = self.reports.get_mut().get_mut().shutdown().await;
         let mut ending = None;
@@ -108,7 +108,7 @@ impl Process {
                 ending = Some(Ending { needed_kill });
             }
         }
-        // Without its last report the supervisor was killed, and the group is ours to end.
+        // No `Gone` report means that the supervisor was killed, so we must kill the group ourselves.
         if let Some(group) = self.group.take().filter(|_| ending.is_none()) {
             let _ = rustix::process::kill_process_group(group, Signal::KILL);
         }

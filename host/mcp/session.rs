@@ -1,4 +1,4 @@
-//! MCP on top of a connection, in either era: with `initialize`, or without any handshake.
+//! An MCP session over a connection. Older revisions begin with `initialize`; the newest has no handshake.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ const WITHOUT_HANDSHAKE: &str = MCP_REVISIONS[4];
 const METHOD_NOT_FOUND: i64 = -32601;
 const UNSUPPORTED_VERSION: i64 = -32022;
 
-/// For requests that a server is free not to know.
+/// How long to wait for the answer to a request that a server need not implement.
 const OPTIONAL_REQUEST_PATIENCE: Duration = Duration::from_secs(5);
 const MAX_INPUT_ROUNDS: usize = 8;
 const MAX_TOOL_PAGES: usize = 100;
@@ -49,7 +49,8 @@ pub struct Session {
     pub revision: String,
     server: Server,
     connection: Connection,
-    /// The handshake was skipped because of an earlier session, and nothing has confirmed that yet.
+    /// The handshake was skipped because `no_handshake_note` exists, and no request has yet shown
+    /// that the note is still right.
     trusting_note: bool,
 }
 
@@ -93,14 +94,15 @@ impl Session {
                 if self.server.revision.is_some() || !self.wants_no_handshake(&error).await {
                     bail!("the server refused initialize: {}", describe(&error));
                 }
-                // Without the note, the next session only asks again.
+                // If the note cannot be written, the next session just tries `initialize` again.
                 let _ = files::write(&self.server.no_handshake_note, "");
                 Ok(())
             }
         }
     }
 
-    /// Tells a server of the new era from one that is just failing to start.
+    /// Whether the server refused `initialize` because it speaks the revision without a handshake,
+    /// and not because it is failing to start.
     async fn wants_no_handshake(&mut self, refusal: &Value) -> bool {
         let lists_it = |versions: &Value| versions.as_array().map(|list| list.contains(&WITHOUT_HANDSHAKE.into()));
         match refusal["code"].as_i64() {
@@ -123,7 +125,7 @@ impl Session {
             meta.insert("progressToken".into(), self.connection.next_id().into());
         }
         if self.revision == WITHOUT_HANDSHAKE {
-            // In this era a server logs nothing unless each request asks it to.
+            // In the revision without a handshake, a server logs nothing unless each request asks it to.
             let fields = [
                 ("protocolVersion", json!(WITHOUT_HANDSHAKE)),
                 ("clientCapabilities", capabilities()),
@@ -168,7 +170,8 @@ impl Session {
         Err(CallError::Rejected(format!("it still answered input_required after {MAX_INPUT_ROUNDS} rounds")))
     }
 
-    /// The call again, with the only input that we can give: the project as a root.
+    /// Adds the input that the server asked for to `call`. The only input that we can give is the
+    /// project as a root.
     fn with_input(&self, mut call: Value, result: &Value) -> Result<Value, CallError> {
         for (key, request) in result["inputRequests"].as_object().into_iter().flatten() {
             if request["method"] != "roots/list" {
@@ -215,7 +218,7 @@ fn client_info() -> Value {
 
 fn tool_reply(mut result: Value) -> ToolReply {
     let blocks = result["content"].as_array().into_iter().flatten();
-    // Plain text, an embedded resource, or failing those a resource's address.
+    // A block's text is its own, or its embedded resource's, or else the resource's address.
     let text_of = |block| {
         ["/text", "/resource/text", "/resource/uri", "/uri"]
             .into_iter()

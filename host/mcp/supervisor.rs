@@ -23,7 +23,7 @@ use tempfile::TempDir;
 
 use super::launch::Launch;
 
-/// The hidden subcommand that runs it.
+/// The hidden subcommand that runs the supervisor.
 pub const COMMAND: &str = "supervise";
 
 /// How long a server may take to leave by itself once its stdin is closed.
@@ -36,7 +36,7 @@ pub enum Report {
         pid: i32,
     },
     NotFound,
-    /// The provider's entry must change first.
+    /// The server cannot start until the provider's entry is corrected.
     Misconfigured(String),
     CannotStart(String),
     /// How the server's first process ended, such as `exited with code 1`.
@@ -67,8 +67,8 @@ pub fn run() -> Result<()> {
     stop_after(&events, move || _ = signals.forever().next());
     stop_after(&events, move || _ = orders.read(&mut [0]));
 
-    // Orphans come to us and are reaped. Left to a container's init, they could stay in the
-    // group as zombies for ever.
+    // Adopt the server's orphans, so that we reap them. Left to a container's init, they could stay
+    // in the group as zombies for ever.
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
@@ -91,7 +91,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// With a lock that tells a sweep that it is in use.
+/// Makes an empty working folder for the server, and locks it so that `leftovers::sweep` spares it.
 fn empty_folder(launch: &Launch) -> Result<(TempDir, File), Report> {
     let made = tempfile::tempdir_in(&launch.run_dir).and_then(|folder| {
         let handle = File::open(folder.path())?;
@@ -134,7 +134,7 @@ fn spawn(launch: &Launch, empty_folder: &std::path::Path, pipes: [OwnedFd; 3]) -
     }
     let mut command = Command::new(&launch.command);
     crate::git::forget_hook_variables(&mut command);
-    // Set by `npm run`, these would lead npx back into the checkout.
+    // `npm run` sets these variables, and they would lead npx back into the checkout.
     command.env_remove("npm_config_local_prefix").env_remove("INIT_CWD").env("PWD", cwd);
     command.args(&launch.args).envs(&launch.env).current_dir(cwd).process_group(0);
     match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
@@ -164,7 +164,8 @@ fn reap(leader: Pid, control: &UnixStream, events: &Sender<Event>) {
     }
 }
 
-/// Returns whether it took SIGKILL.
+/// Ends the process group: first by waiting, then by SIGTERM, then by SIGKILL. Returns whether
+/// SIGKILL was needed.
 fn stop(group: Pid, kill_after: Duration, events: &Receiver<Event>) -> bool {
     let is_gone_within = |patience: Duration| {
         let deadline = Instant::now() + patience;
@@ -186,7 +187,7 @@ fn stop(group: Pid, kill_after: Duration, events: &Receiver<Event>) -> bool {
     true
 }
 
-/// The worker may be dead; the server must be stopped all the same.
+/// Ignores a failure to send, since the server must be stopped even if the worker is dead.
 fn send(mut control: &UnixStream, report: &Report) {
     let line = serde_json::to_string(report).unwrap_or_default() + "\n";
     let _ = control.write_all(line.as_bytes());

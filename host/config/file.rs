@@ -1,4 +1,4 @@
-//! Reads the config file, and adds what it leaves unsaid.
+//! Reads the config file, and fills in the defaults that depend on the rest of it.
 
 use anyhow::Result;
 

@@ -1,4 +1,4 @@
-//! The file by which a provider claims a project. It is all that we ever write into one.
+//! The marker file by which a provider claims a project. It is the only file that we write into a project.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -16,7 +16,7 @@ impl ProviderEntry {
             )
         })?;
         let file = paths::lexical(&project.join(name.trim_start_matches('/')));
-        // The repository decides which of its folders are symlinks.
+        // A repository may make any of its folders a symlink, so check where the marker would really go.
         let existing = file.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok());
         let real = existing.and_then(|folder| folder.canonicalize_utf8().ok());
         if !real.is_some_and(|real| real.starts_with(project) && !real.starts_with(project.join(".git"))) {

@@ -57,7 +57,8 @@ pub struct Config {
 pub struct Warning {
     pub message: String,
     pub remedy: String,
-    /// False for a key that resembles none of ours, and so may be there on purpose.
+    /// The warning is surely about a mistake. False for an unknown key that resembles none of ours,
+    /// and for a missing or empty file, since those may be intended.
     pub is_mistake: bool,
 }
 
@@ -120,7 +121,7 @@ impl Config {
         self.providers.iter().map(|provider| provider.name.as_str()).collect::<Vec<_>>().join(", ")
     }
 
-    /// For a command that takes one provider, and cannot tell which.
+    /// The error for a command that needs one provider when several could be meant.
     pub fn ambiguity(&self) -> anyhow::Error {
         crate::error::problem(
             "several providers could be meant",
@@ -128,7 +129,7 @@ impl Config {
         )
     }
 
-    /// The one named, or else all of them.
+    /// The provider with this name or, given None, every provider.
     pub fn selected(&self, name: Option<&str>) -> Result<Vec<&ProviderEntry>> {
         name.map_or_else(|| Ok(self.providers.iter().collect()), |name| Ok(vec![self.named(name)?]))
     }

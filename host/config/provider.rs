@@ -170,7 +170,7 @@ impl ProviderEntry {
         self.plugin.as_deref().unwrap_or(built_in::SERVER_DRIVER.name)
     }
 
-    /// None unless its plugin is built in.
+    /// The role of the provider's plugin. None unless the plugin is built in.
     pub fn role(&self) -> Option<Role> {
         built_in::find(self.plugin()).map(|built_in| built_in.role)
     }
@@ -183,12 +183,12 @@ impl ProviderEntry {
         self.env.iter().map(|(name, value)| (name.clone(), value.text())).collect()
     }
 
-    /// From `env`, or else from our own environment.
+    /// A variable's value from the entry's `env`, or else from our own environment.
     pub fn variable(&self, name: &str) -> Option<String> {
         self.env.get(name).map(Word::text).or_else(|| std::env::var(name).ok())
     }
 
-    /// Whether its index only saves work, so that reading every file gives the same answers.
+    /// Whether the provider's index only saves work, so that reading every file gives the same answers.
     pub fn is_exact_search(&self) -> bool {
         self.role() == Some(Role::ExactSearch)
     }
@@ -201,8 +201,8 @@ impl ProviderEntry {
         self.index_paths.iter().map(|path| project.join(paths::expand(path))).collect()
     }
 
-    /// The files that it does not get. Those include our own, since a repository of dotfiles may
-    /// hold the state folder.
+    /// The files that this provider does not get. They include the state folder, which a repository
+    /// of dotfiles may hold.
     pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> anyhow::Result<Ignore> {
         let state_dir = paths::real(state_dir);
         let ours = state_dir.strip_prefix(project).ok().map(|path| format!("/{}/", globset::escape(path.as_str())));

@@ -9,7 +9,8 @@ use crate::model::Target;
 use crate::paths;
 
 impl Config {
-    /// The jobs that a sync in `dir` means: the first claiming provider's, and those alongside.
+    /// The targets of a sync in `dir`: the first provider that claims the project, and each
+    /// `alongside` provider that does.
     pub fn route(&self, repository: &Repository, dir: &Utf8Path) -> Vec<Target> {
         let mut taken = false;
         let mut targets = Vec::new();
@@ -27,7 +28,8 @@ impl Config {
     pub fn project_for(&self, provider: &ProviderEntry, repository: &Repository, dir: &Utf8Path) -> Utf8PathBuf {
         let top = if provider.indexes_worktrees() { repository.top.clone() } else { repository.main().top };
         let below_top = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
-        // Rivals must agree on the project. One that runs alongside heeds only its own markers.
+        // Providers that compete for a project must agree on its folder, so they heed each other's
+        // markers. An `alongside` provider heeds only its own.
         let is_marked = |folder: &Utf8PathBuf| match provider.alongside {
             true => provider.is_marked(folder),
             false => self.providers.iter().any(|rival| !rival.alongside && rival.is_marked(folder)),
@@ -60,7 +62,8 @@ impl ProviderEntry {
         self.detect_files.iter().any(|marker| folder.join(marker.trim_start_matches('/')).exists())
     }
 
-    /// A linked worktree is also wherever its main checkout is.
+    /// Whether the project matches the entry's `projects`. A linked worktree also matches if its main
+    /// checkout does.
     fn is_in_projects(&self, project: &Utf8Path) -> bool {
         let matches = |glob: GlobMatcher| {
             let main = Repository::find(project).map(|repository| repository.main().top);
@@ -70,7 +73,7 @@ impl ProviderEntry {
     }
 }
 
-/// A relative glob may match at any depth, and `dir/**` includes `dir`.
+/// Compiles a glob of `projects`. A relative glob may match at any depth, and `dir/**` includes `dir`.
 pub(super) fn project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
     let glob = paths::expand(glob.strip_suffix("/**").unwrap_or(glob));
     let glob = if glob.is_absolute() { paths::real(&glob) } else { Utf8Path::new("**").join(paths::lexical(&glob)) };
@@ -89,7 +92,7 @@ mod tests {
     use super::*;
     use crate::testing::Scratch;
 
-    /// Such as `a:main/api`, for each job that a sync in `dir` means.
+    /// The targets of a sync in `dir`, each written like `a:main/api`.
     fn routed(scratch: &Scratch, mut providers: Value, checkout: &Repository, dir: &str) -> Vec<String> {
         for entry in providers.as_array_mut().unwrap() {
             entry.as_object_mut().unwrap().entry("plugin").or_insert("other".into());

@@ -10,13 +10,13 @@ use crate::built_in::Role;
 use crate::checkout::Ignore;
 
 pub struct Fault {
-    /// Keys and indexes, from the top.
+    /// Where the fault is: the keys and indexes that lead there from the top of the file.
     pub at: Vec<String>,
     pub cause: String,
 }
 
 impl Fault {
-    /// serde quotes the text that it did not expect, and in `args` or `env` that may be a secret.
+    /// Takes the offending string out of serde's message, since in `args` or `env` it may be a secret.
     pub fn without_value(self) -> Self {
         let expected =
             self.cause.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "));
@@ -36,7 +36,7 @@ fn fault<T>(key: impl ToString, cause: impl Into<String>) -> Result<T, Fault> {
     Err(Fault { at: vec![key.to_string()], cause: cause.into() })
 }
 
-/// As in `providers[0].tools.update`.
+/// Writes a path of keys like `providers[0].tools.update`.
 pub fn show(at: &[String]) -> String {
     let step = |key: &String| match key.parse::<usize>() {
         Ok(index) => format!("[{index}]"),
@@ -185,7 +185,7 @@ fn check_placeholders(value: &Value, steps_before: usize) -> Result<(), String> 
     }
 }
 
-/// Keys that we keep but do not use, each with the one that was probably meant.
+/// A warning for each unknown key, which names the key that was probably meant.
 pub fn unknown_keys(config: &Config) -> Vec<Warning> {
     let mut warnings = unknown_in::<Config>("", &config.unknown);
     for (index, provider) in config.providers.iter().enumerate() {

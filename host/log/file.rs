@@ -10,7 +10,7 @@ use rustix::fs::OFlags;
 pub struct LogFile {
     pub max_bytes: u64,
     path: Utf8PathBuf,
-    /// With its inode, to notice that another process has rotated it.
+    /// The open file and its inode. The inode shows when another process has rotated the log.
     open: Option<(File, u64)>,
 }
 
@@ -41,7 +41,8 @@ impl LogFile {
         meta.is_file() && meta.len() > self.max_bytes
     }
 
-    /// Never waits: if another process holds the lock, it is rotating for us.
+    /// Renames a full log to `sync.log.1`. This never waits, since a process that holds the lock is
+    /// rotating the log already.
     fn rotate(&self) -> io::Result<()> {
         let lock = open(&format!("{}.lock", self.path))?;
         lock.try_lock()?;
@@ -53,7 +54,7 @@ impl LogFile {
     }
 }
 
-/// Non-blocking, in case someone has made the log a pipe that nobody reads.
+/// Opens a file for appending. It is non-blocking, in case the log is a pipe that nobody reads.
 fn open(path: &str) -> io::Result<File> {
     let non_blocking = OFlags::NONBLOCK.bits().cast_signed();
     File::options().append(true).create(true).mode(0o600).custom_flags(non_blocking).open(path)

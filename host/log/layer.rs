@@ -15,7 +15,7 @@ use super::{Level, TARGET, text};
 const MAX_NAME_CHARS: usize = 100;
 const TAIL_LINES: usize = 20;
 
-/// Gets each line, with its line break, besides the file.
+/// A function that gets a copy of each log line, with its line break.
 pub type Echo = fn(&str);
 
 struct Sinks {
@@ -31,7 +31,7 @@ fn sinks() -> MutexGuard<'static, Sinks> {
 
 pub fn init(path: Utf8PathBuf) {
     sinks().file = Some(LogFile::new(path));
-    // Fails only when called again, and then the layer is in place already.
+    // This fails only if `init` is called again, and then the layer is in place already.
     let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(LogLayer));
 }
 

@@ -3,7 +3,7 @@
 /// How much of one line of free-form output is kept. The log shows far less.
 pub const FREE_TEXT_LIMIT: usize = 64 * 1024;
 
-/// How much of the end of a longer line is kept too, since a crash's cause comes last.
+/// How much of the end of an overlong line is also kept, since a crash's cause comes last.
 const ENDING_BYTES: usize = 4096;
 
 pub struct RawLine<'a> {
@@ -17,7 +17,7 @@ pub struct RawLine<'a> {
 pub struct LineSplitter {
     limit: usize,
     pending: Vec<u8>,
-    /// Empty unless the line is past the limit.
+    /// The last bytes of the current line. Empty unless the line is past the limit.
     ending: Vec<u8>,
     dropped_chars: u64,
 }

@@ -1,4 +1,4 @@
-//! The one road to `sync.log`. Callers emit `tracing` events through the functions here, and
+//! The only way to write to `sync.log`. Callers emit `tracing` events through the functions here, and
 //! `layer` alone cleans, caps and writes them.
 
 mod file;
@@ -36,7 +36,7 @@ impl Level {
     }
 }
 
-/// A line of our own, such as `[start]`.
+/// Logs a line of our own, under a tag such as `[start]`.
 pub fn event(tag: &str, text: impl AsRef<str>) {
     tracing::info!(target: TARGET, tag, text = text.as_ref());
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::{PoisonError, RwLock};
 
-/// Shorter values, such as the `1` of `USE_TOKEN=1`, would shred every line.
+/// The shortest value that is redacted. Hiding the `1` of `USE_TOKEN=1` would garble every line.
 const MIN_CHARS: usize = 4;
 
 /// Longest first, so that no secret is half hidden by another that it contains.
@@ -23,7 +23,7 @@ pub fn hide_secrets(variables: impl IntoIterator<Item = (impl AsRef<str>, impl A
         if !is_secret_name(name.as_ref()) || value.to_lowercase().parse::<bool>().is_ok() {
             continue;
         }
-        // A backend may log it inside JSON, or on stderr, which arrives line by line.
+        // A backend may log a secret escaped as JSON, or on stderr, which arrives line by line.
         let json = serde_json::Value::from(value).to_string();
         let forms = [value, &json[1..json.len() - 1]].into_iter().chain(value.lines().map(str::trim));
         secrets.extend(forms.filter(|form| form.chars().count() >= MIN_CHARS).map(str::to_owned));

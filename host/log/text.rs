@@ -23,14 +23,16 @@ pub fn printable(line: &str) -> String {
 }
 
 pub fn one_line(text: &str) -> String {
-    // Twice: a secret may span lines, or be whole only once colour codes are gone.
+    // Secrets are redacted before and after cleaning: one may span lines, or be whole only once
+    // colour codes are gone.
     let text = secrets::redact(text);
     let lines = text.split(is_line_break).map(printable).collect::<Vec<_>>();
     let lines = lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
     secrets::redact(&lines.collect::<Vec<_>>().join(" | ")).into_owned()
 }
 
-/// `dropped` counts characters that were lost before the text got here.
+/// Cuts text to `max_chars`, and says how many characters are missing. `dropped` counts those that
+/// were lost before the text got here.
 pub fn cut(text: &str, max_chars: usize, dropped: u64) -> String {
     let end = text.char_indices().nth(max_chars).map_or(text.len(), |(at, _)| at);
     match text[end..].chars().count() as u64 + dropped {

@@ -22,7 +22,7 @@ pub fn size(dir: &Utf8Path) -> u64 {
     sizes.fold(0, |total, meta| total.saturating_add(meta.len().max(BLOCK_BYTES)))
 }
 
-/// Changes when any file in the folder does.
+/// A hash of the names, sizes and modification times of the folder's files.
 pub fn fingerprint(dir: &Utf8Path) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
     for entry in files(dir) {

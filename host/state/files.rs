@@ -15,7 +15,7 @@ pub(super) const TEMPORARY: &str = ".tmp";
 /// The extension of a damaged file that was set aside.
 pub(super) const DAMAGED: &str = "damaged";
 
-/// JSON whose file, or whose file's folder, is named after what it holds.
+/// A value that is stored as JSON, in a file or a folder that is named after its `key`.
 pub trait Keyed: DeserializeOwned {
     fn key(&self) -> String;
 }
@@ -40,7 +40,7 @@ pub fn replace(path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<(
     replace_from(path.parent().context("a file needs a folder")?, path, fill)
 }
 
-/// Like `replace`, but writes aside in `dir`.
+/// Like `replace`, but the temporary file is made in `dir`.
 pub fn replace_from(dir: &Utf8Path, path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
     create_dir(dir)?;
     let written = locked_temporary(dir).and_then(|mut aside| {
@@ -50,11 +50,11 @@ pub fn replace_from(dir: &Utf8Path, path: &Utf8Path, fill: impl FnOnce(&mut fs::
     written.map(drop).with_context(|| format!("cannot write {path}"))
 }
 
-/// The lock tells a sweep that the file's writer is alive.
+/// Makes a temporary file, and locks it so that `leftovers::sweep` spares it.
 fn locked_temporary(dir: &Utf8Path) -> io::Result<NamedTempFile> {
     loop {
         let aside = NamedTempFile::with_prefix_in(TEMPORARY, dir)?;
-        // Some file systems have no locks; a sweep cannot take one there either.
+        // A failure is ignored: on a file system without locks, a sweep cannot lock the file either.
         let _ = aside.as_file().lock();
         if aside.as_file().metadata()?.nlink() > 0 {
             return Ok(aside);
@@ -81,7 +81,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<Option<T>> {
     read_or_set_aside(path, |bytes| serde_json::from_slice(bytes).map_err(|error| error.to_string()))
 }
 
-/// Content that belongs under another name counts as damaged: no update would ever reach it.
+/// Reads a `Keyed` value. One whose key does not fit its path counts as damaged, since no update
+/// would ever reach that file.
 pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
     read_or_set_aside(path, |bytes| {
         let value: T = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
@@ -107,17 +108,17 @@ pub fn was_set_aside(path: &Utf8Path) -> bool {
     path.with_extension(DAMAGED).exists()
 }
 
-/// Once the file has been made anew.
+/// Deletes the damaged copy of `path`. Call this once the file has been written anew.
 pub fn remove_set_aside(path: &Utf8Path) -> Result<()> {
     remove(&path.with_extension(DAMAGED))
 }
 
-/// Every sound JSON file in `dir`.
+/// Reads every JSON file in `dir`. Damaged ones are set aside and left out.
 pub fn read_all_keyed<T: Keyed>(dir: &Utf8Path) -> Result<Vec<T>> {
     list(dir, ".json")?.iter().filter_map(|path| read_keyed(path).transpose()).collect()
 }
 
-/// The entries of `dir` whose names end in `suffix`, sorted. None if it is missing.
+/// The entries of `dir` whose names end in `suffix`, sorted. Empty if `dir` is missing.
 pub fn list(dir: &Utf8Path, suffix: &str) -> Result<Vec<Utf8PathBuf>> {
     let entries = unless_missing(dir.read_dir_utf8()).with_context(|| format!("cannot list {dir}"))?;
     let paths = entries.into_iter().flatten().flatten().map(|entry| entry.into_path());

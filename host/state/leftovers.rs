@@ -9,7 +9,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::lock::Lock;
 use super::{State, files};
 
-/// A server's working folder is locked just after it is made, so a young one may be in use.
+/// A server's working folder is locked just after it is made, so one younger than this may be in use
+/// even if it is unlocked.
 const YOUNG: Duration = Duration::from_secs(60);
 
 /// Every folder of ours that holds files, but no plugin's data folder.
@@ -22,15 +23,15 @@ fn folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
     Ok(folders)
 }
 
-/// The damaged files that were set aside. A plugin's is not among them: it explains itself when
-/// the plugin is needed.
+/// The damaged files that were set aside. Plugins' records are left out, since loading the plugin
+/// reports that damage.
 pub fn damaged(state: &State) -> Result<Vec<Utf8PathBuf>> {
     let lists: Result<Vec<_>> =
         folders(state)?.iter().map(|dir| files::list(dir, &format!(".{}", files::DAMAGED))).collect();
     Ok(lists?.concat())
 }
 
-/// For when every project has been queued, which makes up for whatever those files held.
+/// Deletes the damaged files. Call this after queueing every project, which makes up for whatever they held.
 pub fn delete_damaged(state: &State) -> Result<()> {
     damaged(state)?.iter().try_for_each(|file| files::remove(file))
 }
@@ -63,7 +64,7 @@ fn temporary_in(dir: &Utf8Path) -> Result<impl Iterator<Item = Utf8PathBuf> + us
     Ok(files::list(dir, "")?.into_iter().filter(is_temporary))
 }
 
-/// The file or folder, locked, unless its owner still has that lock.
+/// Locks the file or folder. None if it cannot be locked, as when its owner still holds the lock.
 fn abandoned(path: &Utf8Path) -> Option<File> {
     File::open(path).ok().filter(|file| file.try_lock().is_ok())
 }

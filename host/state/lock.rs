@@ -1,5 +1,5 @@
-//! Kernel file locks. One lasts until every copy of its descriptor is closed, so a crash leaves
-//! none behind, and a supervisor can hold one on after its worker has died.
+//! Kernel file locks. A lock lasts until every copy of its descriptor is closed, so a crash leaves
+//! none behind, and a supervisor can keep one after its worker has died.
 
 use std::fs::{File, TryLockError};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -21,7 +21,7 @@ impl Lock {
         }
     }
 
-    /// None if someone holds it.
+    /// Takes the lock without waiting. None if someone else holds it.
     pub fn take(path: &Utf8Path) -> Result<Option<Self>> {
         loop {
             let file = open(path)?;
@@ -32,7 +32,7 @@ impl Lock {
                     return Err(error).with_context(|| format!("cannot lock {path}"));
                 }
                 Err(TryLockError::WouldBlock) if Self::is_held(path) => return Ok(None),
-                // Only someone's `is_held` was in the way.
+                // Another process's `is_held` had a shared lock for a moment, so try again.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
             }
         }
@@ -49,7 +49,7 @@ impl AsFd for Lock {
     }
 }
 
-/// A lock file may be deleted by whoever holds it, and then guards nothing.
+/// Whether the lock file still exists. Its holder may delete it, and a lock on a deleted file guards nothing.
 fn is_in_place(file: &File) -> bool {
     file.metadata().map_or(true, |meta| meta.nlink() > 0)
 }

@@ -13,7 +13,7 @@ use crate::error::problem;
 use crate::model::Target;
 use crate::places::Places;
 
-/// Raised when an older program could misread what we store.
+/// The state folder's format. Raise it when an older program could misread what we store.
 const FORMAT: u32 = 1;
 
 #[derive(Clone)]
@@ -28,7 +28,7 @@ impl State {
         Self { dir: places.state_dir.clone(), cache_dir: places.cache_dir.clone() }
     }
 
-    /// A state folder that is thrown away afterwards, with our compile cache.
+    /// A temporary state folder in `dir`, which shares our cache of compiled plugins.
     pub fn scratch(&self, dir: Utf8PathBuf) -> Self {
         Self { dir, cache_dir: self.cache_dir.clone() }
     }

@@ -8,16 +8,16 @@ use crate::sandbox::{Export, Grant, Plugin};
 
 #[derive(Clone, Copy)]
 pub struct Behaviour {
-    /// Its calls start the MCP server in its entry.
+    /// Calls into the plugin start the MCP server in the provider's entry.
     pub runs_server: bool,
-    /// Something reads the checkout where we cannot see which version of a file it got.
+    /// The backend reads the checkout directly, so we cannot see which version of a file it got.
     pub reads_files_itself: bool,
-    /// Its index is outside our state folder. That index stays when we start over or delete the
-    /// slot, and clones of a project may share it.
+    /// The index is outside our state folder. It stays when we start over or delete the slot, and
+    /// clones of a project may share it.
     pub keeps_index_elsewhere: bool,
-    /// Rebuilding its index may take hours, so a search never starts that by itself.
+    /// Rebuilding the index may take hours, so a search never starts a rebuild by itself.
     pub is_costly_to_rebuild: bool,
-    /// It keeps its indexes in our slots and cannot list them, so the slots are its listing.
+    /// The plugin keeps its indexes in our slots and cannot list them, so the host lists the slots instead.
     pub is_listed_by_host: bool,
     /// A new worktree's index can start as hard links to the data folder of a sibling.
     pub can_share_data: bool,

@@ -35,7 +35,7 @@ impl Provider {
         })
     }
 
-    /// Says so if the index is no longer where the last job left it.
+    /// A reason to start over, if the index's own files are no longer as the last job left them.
     fn lost_index_files(&self, slot: &Slot, baseline: &Baseline) -> Option<&'static str> {
         let (files, data_dir) = (&baseline.index_files, slot.data_dir());
         let is_data_lost = match baseline.last_job {

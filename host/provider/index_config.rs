@@ -1,4 +1,4 @@
-//! Which parts of a provider's entry make its indexes what they are.
+//! The parts of a provider's entry that affect what its indexes hold.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +30,8 @@ impl Provider {
     }
 }
 
-/// In doubt the answer is no. That costs one needless update, while a wrong yes leaves an index stale.
+/// Whether the variable is a credential. In doubt the answer is no: a wrong no costs one needless
+/// update, while a wrong yes leaves an index stale.
 fn is_credential(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').trim_end_matches("_ID");

@@ -22,7 +22,7 @@ pub struct Installed {
     pub digest: String,
     /// Where `plugin update` looks.
     pub source: String,
-    /// The user gave a digest, so another one needs their consent.
+    /// The user gave a digest, so updating to a different one needs their consent.
     #[serde(rename = "pinned")]
     pub is_pinned: bool,
     /// What the plugin asked for, which the user has seen.
@@ -72,13 +72,13 @@ pub fn check_name(name: &str) -> Result<()> {
 }
 
 impl Installed {
-    /// With all that it asks for.
+    /// The record of a plugin that is granted all that it asks for.
     pub fn new(manifest: &Manifest, digest: String, source: String) -> Self {
         let Manifest { name, version, summary: description, needs, .. } = manifest.clone();
         Self { name, version, description, digest, source, is_pinned: false, grants: needs.clone(), needs }
     }
 
-    /// For showing.
+    /// A copy that is safe to show: its source has no password or token.
     pub fn without_secrets(&self) -> Self {
         Self { source: super::source::shown(&self.source), ..self.clone() }
     }

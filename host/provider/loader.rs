@@ -40,7 +40,7 @@ impl Loader {
         Ok(Provider::new(self, entry, plugin, grants))
     }
 
-    /// Loads the provider for one question; a plugin that does not load is one more way to fail.
+    /// Loads the provider and asks it one question. A failure to load becomes `NoAnswer::Failed`.
     pub fn ask<T>(
         &self,
         entry: &ProviderEntry,
@@ -82,7 +82,7 @@ impl Loader {
         if let Some(plugin) = plugins().get(key) {
             return Ok(plugin.clone());
         }
-        // The map is unlocked meanwhile, so that compiling one plugin does not hold up the others.
+        // The map is not locked during the load, so that compiling one plugin does not hold up the others.
         let plugin = Arc::new(self.sandbox()?.load(code)?);
         plugins().insert(key.into(), plugin.clone());
         Ok(plugin)

@@ -13,10 +13,10 @@ use crate::track::inventory;
 use crate::{log, paths};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// A `timeoutMs` meant for hours of indexing must not make a question hang as long.
+/// The cap on a question's deadline, since `timeoutMs` may be set for hours of indexing.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(120);
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(8);
-/// A server that only answered a question has nothing to save.
+/// The wait between SIGTERM and SIGKILL. A server that only answered a question has nothing to save.
 const KILL_AFTER: Duration = Duration::from_secs(1);
 const QUOTED_COMPLAINTS: usize = 5;
 

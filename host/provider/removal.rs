@@ -13,9 +13,9 @@ use crate::track::{LockedSlot, Stored, inventory};
 pub enum Removal {
     /// The provider's listing no longer has the project.
     Confirmed,
-    /// The backend took the order, but there is no listing to confirm it; this says why.
+    /// The backend accepted the removal. The text says why no listing confirms it.
     Unverified(String),
-    /// The server has no tool for it. Our record of the index stays.
+    /// The server has no tool that removes an index. Our record of the index stays.
     Impossible,
     /// A clone, or the same folder under a new name, uses the index, so it stays.
     SharedWith(Utf8PathBuf),
@@ -24,7 +24,7 @@ pub enum Removal {
 impl Provider {
     /// Drops the project's index, and all that we know of it.
     pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
-        // In a fixed order, so that the removals of two clones cannot wait for each other.
+        // The slots are locked in sorted order, so that the removals of two clones cannot deadlock.
         let affected = BTreeSet::from_iter(self.clones_of(project)?.into_iter().chain([project.into()]));
         let locked = affected.iter().map(|affected| Ok((affected.as_path(), self.slot(affected).lock()?)));
         let slots = locked.collect::<Result<BTreeMap<_, _>>>()?;
@@ -72,8 +72,8 @@ impl Provider {
         Ok(synced.filter(|other| self.entry.read_marker(other).as_ref() == Some(&marker)).collect())
     }
 
-    /// A server that reads the project's id from its marker must be told it once that is gone.
-    /// Returns the variable that tells it, and the id.
+    /// The variable that tells a server the project's id, and that id, if the marker that the server
+    /// would read it from is gone.
     fn id_without_marker(&self, project: &Utf8Path) -> Result<Option<(&str, String)>> {
         let Some(variable) = self.entry.id_variable.as_ref().filter(|_| !self.entry.is_marked(project)) else {
             return Ok(None);

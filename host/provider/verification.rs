@@ -20,11 +20,12 @@ const MAX_BLANK_BYTES: u64 = 1 << 20;
 const QDRANT_URL: &str = "QDRANT_URL";
 const QDRANT_PORT: u16 = 6333;
 
-/// A provider's own plugin or, for an MCP server, the built-in that reads its store directly.
+/// The plugin that verifies an index: the provider's own or, for an MCP server, the built-in that
+/// reads the server's store directly.
 pub struct Verifier {
     provider: Provider,
-    /// It is that built-in. Since it may not read the checkout, the host reads the marker for it, and
-    /// finds out which files are blank.
+    /// The verifier is the built-in `SERVER_VERIFIER`. That plugin may not read the checkout, so the
+    /// host reads the marker for it, and finds out which files are blank.
     is_stand_in: bool,
 }
 
@@ -44,7 +45,8 @@ impl Verifier {
         Ok(Self { provider: Provider::new(loader, &with_qdrant_port(entry), plugin, grants), is_stand_in: true })
     }
 
-    /// The projects to check when the user names none. None asks the plugin for all that it has.
+    /// The projects to check when the user names none. A None in the list asks the plugin to check
+    /// all that it has.
     pub fn every_project(&self) -> Result<Vec<Option<Utf8PathBuf>>> {
         if !self.provider.behaviour.is_listed_by_host {
             return Ok(vec![None]);
@@ -89,7 +91,8 @@ impl Verifier {
     }
 }
 
-/// SocratiCode takes an http URL without a port to mean Qdrant's own. The grant must be for that port too.
+/// Adds Qdrant's default port to an http `QDRANT_URL` that has none, as SocratiCode does, so that the
+/// grant is for the right port.
 fn with_qdrant_port(entry: &ProviderEntry) -> ProviderEntry {
     let url = entry.variable(QDRANT_URL).and_then(|url| url::Url::parse(url.trim()).ok());
     let Some(mut url) = url.filter(|url| url.scheme() == "http" && url.port().is_none()) else { return entry.clone() };

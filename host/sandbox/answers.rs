@@ -5,9 +5,9 @@ use crate::model::{Failure, Hit};
 
 /// How a plugin's `index` ended.
 pub enum Indexed {
-    /// With the plugin's summary of the work.
+    /// The plugin succeeded. The text is its summary of the work.
     Done(String),
-    /// Someone else is writing to the backend, in its own words.
+    /// Someone else is writing to the backend. The text is the backend's own message.
     Busy(String),
     Failed(Failure),
 }

@@ -13,7 +13,7 @@ use wasmtime::component::Component;
 use crate::checksum;
 use crate::state::files;
 
-/// None unless the file is there, private and whole.
+/// Loads a compiled component. None unless its file exists, only we can write it, and its checksum is right.
 pub fn load(engine: &Engine, path: &Utf8Path) -> Option<Component> {
     let file = File::open(path).ok()?;
     let meta = file.metadata().ok().filter(is_private)?;
@@ -24,8 +24,8 @@ pub fn load(engine: &Engine, path: &Utf8Path) -> Option<Component> {
     if checksum::of((&file).take(code_bytes)).ok()? != u64::from_le_bytes(stated) {
         return None;
     }
-    // SAFETY: only we can have written it: the file and its folder are closed to other users, no
-    // guest can reach them, and we never modify one in place.
+    // SAFETY: only we can have written the file. Other users cannot write to it or its folder, no
+    // guest can reach them, and we never modify such a file in place.
     unsafe { Component::deserialize_file(engine, path) }.ok()
 }
 

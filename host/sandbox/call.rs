@@ -23,7 +23,7 @@ pub struct Call {
     pub trigger: Trigger,
     /// The change list has every file, and the plugin should drop what it holds.
     pub start_over: bool,
-    /// A backend should rebuild its index too, though that may take hours.
+    /// The backend should rebuild its index from nothing, though that may take hours.
     pub full: bool,
     pub repair: bool,
     pub access: Access,
@@ -41,7 +41,7 @@ pub struct Access {
     pub server: Option<Result<Server, String>>,
     pub endpoints: Vec<Endpoint>,
     pub variables: Vec<(String, String)>,
-    /// What the plugin asks for and does not have.
+    /// The grants that the plugin asks for and does not have.
     pub withheld: Vec<Grant>,
 }
 
@@ -75,7 +75,7 @@ impl Call {
         self
     }
 
-    /// Bounds the call and, after it, the wait for its server to go.
+    /// Limits the call to `time`, and its server's wait between SIGTERM and SIGKILL to `kill_after`.
     pub fn within(mut self, time: Duration, kill_after: Duration) -> Self {
         self.limits.time = self.limits.time.min(time);
         if let Some(Ok(server)) = &mut self.access.server {

@@ -17,19 +17,20 @@ use crate::error::problem;
 use crate::state::files;
 
 const GUEST_STACK_BYTES: usize = 1 << 20;
-/// Room for several guests at their handle limit, so that none can starve the worker.
+/// The limit on open files that we ask for. It has room for several guests at their handle limit, so
+/// that none can starve the worker.
 const OPEN_FILES: u64 = 10_240;
 /// A limit on address space below this has no room for several guests' usual 4 GiB each.
 const AMPLE_ADDRESS_SPACE: u64 = 256 << 30;
-/// Under such a limit, the room that a guest's memory gets to grow in before it is moved.
+/// When address space is short, the room that a guest's memory gets to grow in before it is moved.
 const GROWTH_BYTES: u64 = 256 << 20;
 
 /// A component's bytes, or where to find them.
 pub enum Code<'a> {
-    /// Trusted, and so known by a hash that costs each start less than SHA-256 would.
+    /// A built-in plugin. It is trusted, so its cache key is a hash that is cheaper than SHA-256.
     BuiltIn(&'a [u8]),
     Bytes(&'a [u8]),
-    /// Read, and checked against its SHA-256, only when it must be compiled.
+    /// An installed plugin. The file is read, and checked against its SHA-256, only when it must be compiled.
     File {
         path: &'a Utf8Path,
         digest: &'a str,
@@ -49,7 +50,8 @@ impl Sandbox {
         // Mach ports do not survive a fork, and we start git and servers while guests run.
         config.macos_use_mach_ports(false);
         if has_little_address_space() {
-            // The compiled code then checks every access itself, which is somewhat slower.
+            // Without a large reservation, compiled code checks every access itself, which is
+            // somewhat slower.
             config.memory_reservation(0).memory_reservation_for_growth(GROWTH_BYTES).memory_guard_size(64 << 10);
         }
         allow_more_open_files();
@@ -69,7 +71,8 @@ impl Sandbox {
 
     pub fn load(&self, code: Code) -> Result<Plugin> {
         let component = std::thread::scope(|threads| {
-            // Meanwhile, so that a search does not wait for both this and the compiled code's checksum.
+            // The linker is built on another thread, so that a search does not wait first for the
+            // compiled code's checksum and then for the linker.
             if self.linker.get().is_none() {
                 let _ = std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
             }
@@ -102,7 +105,7 @@ impl Sandbox {
             Code::File { path, .. } => Component::from_binary(engine, &read_checked(path, &digest)?),
         };
         let component = compiled.map_err(anyhow::Error::from).context("the component is not valid")?;
-        // Without a cache we are only slower.
+        // A failure to cache is ignored, since it only makes the next start slower.
         let _ = cache::store(&cached, &component);
         Ok(component)
     }
@@ -132,12 +135,12 @@ fn has_little_address_space() -> bool {
     rustix::process::getrlimit(Resource::As).current.is_some_and(|limit| limit < AMPLE_ADDRESS_SPACE)
 }
 
-/// Call this before any thread starts. Under `ulimit -v`, glibc's 64 MiB for each thread's heap
-/// would leave guests no room on a machine with many cores.
+/// Limits glibc's heaps when address space is short. Each reserves 64 MiB, which on a machine with
+/// many cores would leave guests no room under `ulimit -v`. Call this before any thread starts.
 pub fn spare_address_space() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if has_little_address_space() {
-        // SAFETY: it only sets a parameter of the allocator.
+        // SAFETY: `mallopt` only sets a parameter of the allocator.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, 4) };
     }
 }

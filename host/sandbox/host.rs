@@ -42,11 +42,11 @@ impl Host {
         let stdout = GuestOutput::new(&log, Level::Info);
         let stderr = GuestOutput::new(&log, Level::Stderr);
         let mut wasi = WasiCtx::builder();
-        // Python links the socket interfaces, so they exist, and refuse everything.
+        // Python components import the socket interfaces, so those are linked, but refuse everything.
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
         wasi.stdout(stdout.clone()).stderr(stderr.clone()).envs(&call.access.variables);
-        // File operations are many times faster on this thread than on one each. The setting only
-        // applies to folders that are opened after it.
+        // File operations are many times faster on this thread than when each is handed to another.
+        // The setting applies only to folders that are opened after it.
         wasi.allow_blocking_current_thread(true);
         if let Some(data) = call.access.data.as_ref().filter(|data| data.writable || data.dir.exists()) {
             state::files::create_dir(&data.dir)?;

@@ -21,7 +21,7 @@ impl WasiHttpHooks for Gate {
             host: uri.host().unwrap_or_default().to_ascii_lowercase(),
             port: uri.port_u16().unwrap_or(default_port),
         };
-        // With a user name in it, the authority that gets dialled is not the one we checked.
+        // If the URL has a user name, the host that is dialled may not be the one that we checked.
         let is_plain = uri.authority().is_some_and(|authority| !authority.as_str().contains('@'));
         if is_plain && self.endpoints.contains(&wanted) {
             let sending = outgoing::send(request, options.unwrap_or_default(), self.log.clone());

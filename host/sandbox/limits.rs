@@ -14,7 +14,7 @@ const MAX_TABLE_ELEMENTS: usize = 4_000_000;
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// How often a busy guest yields, so that its limits can be checked.
 const TICK: Duration = Duration::from_millis(25);
-/// With less room than this, a disk counts as full.
+/// With less free space than this, a disk counts as full.
 const FULL_DISK_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Limits {
     pub data_bytes: u64,
 }
 
-/// What `describe` gets.
+/// The limits of a plugin's `describe` call.
 impl Default for Limits {
     fn default() -> Self {
         Self { time: Duration::from_secs(10), memory_bytes: 512 << 20, data_bytes: 0 }
@@ -35,7 +35,7 @@ impl Default for Limits {
 #[derive(Debug)]
 pub struct LimitExceeded {
     pub reason: String,
-    /// Only a timeout may well go differently next time.
+    /// The limit was the deadline. That is the only limit for which a retry is worthwhile.
     pub is_timeout: bool,
 }
 
@@ -95,7 +95,7 @@ impl wasmtime::ResourceLimiter for MemoryCap {
     }
 }
 
-/// When the call's time began. Acknowledged work makes it begin again.
+/// Measures a call's time against its deadline. It restarts when the plugin acknowledges new work.
 #[derive(Clone)]
 pub struct Stopwatch(Arc<Mutex<Instant>>);
 
@@ -113,7 +113,8 @@ impl Stopwatch {
     }
 }
 
-/// Makes guests yield for as long as it lives. Each call has its own, so that an idle process sleeps.
+/// Advances the engine's epoch, which makes busy guests yield, until it is dropped. Each call has its
+/// own ticker, so that an idle process sleeps.
 pub struct Ticker {
     _stops_when_dropped: mpsc::Sender<()>,
 }
@@ -130,7 +131,7 @@ impl Ticker {
     }
 }
 
-/// WASI's streams tell a guest only "I/O error" when the disk is full, so we say it.
+/// A message if the data folder's disk is full. WASI's streams tell a guest only "I/O error".
 pub fn full_disk(data_dir: &Utf8Path) -> Option<String> {
     let disk = rustix::fs::statvfs(data_dir.as_std_path()).ok().filter(|disk| disk.f_blocks > 0)?;
     (disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK_BYTES).then(|| format!("the disk is full at {data_dir}"))
@@ -146,8 +147,8 @@ pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), LimitExc
     Ok(())
 }
 
-/// Ends when the call runs out of time or disk. Epochs make a spinning guest yield to this, and a
-/// sleeping one has yielded already.
+/// Returns when the call runs out of time or disk. The `Ticker` makes a spinning guest yield so that
+/// this can run, and a sleeping guest has yielded already.
 pub async fn watch(
     limits: Limits,
     stopwatch: Stopwatch,

@@ -14,6 +14,6 @@ pub struct Manifest {
     /// Settings that can change without any index starting over.
     pub ignored_settings: BTreeSet<String>,
     pub needs: BTreeSet<Grant>,
-    /// It never changes a file in place, so worktrees can share its files by hard links.
+    /// The plugin never changes a data file in place, so worktrees can share its files by hard links.
     pub shares_data: bool,
 }

@@ -1,5 +1,5 @@
-//! Runs plugins. This folder is all that knows wasmtime. As in `lib.rs`, a module may use only those
-//! that are declared after it.
+//! Runs plugins. No other folder uses wasmtime. As in `lib.rs`, a module may use only those that are
+//! declared after it.
 
 // Loading a plugin, and calling it.
 mod engine;

@@ -27,7 +27,8 @@ pub async fn send(
     let [connect, first_byte, between_bytes] =
         [options.connect_timeout, options.first_byte_timeout, options.between_bytes_timeout]
             .map(|timeout| timeout.unwrap_or(DEFAULT_TIMEOUT));
-    // The client has one limit for every read, so the first byte's may be shorter than that.
+    // The client has a single timeout for all reads, so it gets the longer of the two. The first
+    // byte's timeout is enforced separately below.
     let client = net::client_for(request.url())
         .and_then(|client| Ok(client.connect_timeout(connect).read_timeout(first_byte.max(between_bytes)).build()?))
         .map_err(|error| Error::InternalError(Some(format!("{error:#}"))))?;
@@ -37,7 +38,7 @@ pub async fn send(
     Ok(response.map(|body| body.map_err(move |error| for_guest(error, &log)).boxed_unsync()))
 }
 
-/// A guest gets only a code. Where that hides the cause, the log has it.
+/// Turns the client's error into a WASI error code. Where the code hides the cause, the cause is logged.
 fn for_guest(error: reqwest::Error, log: &ProviderLog) -> Error {
     let (is_connect, is_timeout) = (error.is_connect(), error.is_timeout());
     let error = anyhow::Error::new(error.without_url());
@@ -47,7 +48,7 @@ fn for_guest(error: reqwest::Error, log: &ProviderLog) -> Error {
         (true, true) => return Error::ConnectionTimeout,
         (false, true) => return Error::ConnectionReadTimeout,
         (true, false) if io_kind == Some(ErrorKind::ConnectionRefused) => return Error::ConnectionRefused,
-        // The client has no types for these.
+        // The client has no error types for DNS and certificate failures, so we go by its message.
         (true, false) if text.contains("dns error") => Error::DnsError { rcode: None, info_code: None },
         (true, false) if text.contains("certificate") => Error::TlsCertificateError,
         (true, false) => Error::DestinationUnavailable,

@@ -28,7 +28,7 @@ pub enum Export {
 }
 
 impl Export {
-    /// In an order that they can be tried in: removal comes last.
+    /// Every optional interface. Removal is last, so that they can be tried in this order on one index.
     pub const ALL: [Export; 6] =
         [Self::Status, Self::Inventory, Self::Health, Self::Search, Self::Verification, Self::Removal];
 
@@ -61,7 +61,8 @@ struct Finished<T> {
 }
 
 impl<T> Finished<T> {
-    /// What the host knows comes first, since a guest may not say why it failed.
+    /// Puts the causes that the host knows in front of the guest's reason, since a guest may not say
+    /// why it failed.
     fn explain(&self, failure: &Failure) -> Failure {
         let unknown = self.causes.iter().filter(|cause| !failure.reason.contains(*cause));
         let mut parts: Vec<&str> = unknown.map(String::as_str).collect();
@@ -152,7 +153,7 @@ impl Plugin {
         ask!(self, call, Query::default(), verification::call_verify)
     }
 
-    /// Returns only when any server that the guest opened is gone.
+    /// Runs `body` in a new instance. Returns only when any server that the guest opened is gone.
     fn run<T>(
         &self,
         call: Call,
@@ -164,7 +165,7 @@ impl Plugin {
         match prepare() {
             Ok((runtime, _ticker, host)) => {
                 let finished = runtime.block_on(self.run_limited(host, body));
-                // A name lookup that hangs must not hang us.
+                // The runtime's threads are not awaited, since one may hang in a DNS lookup.
                 runtime.shutdown_background();
                 finished
             }

@@ -45,7 +45,7 @@ impl Sessions {
         Ok(begun.map_err(|error| error::with_remedy(&error)))
     }
 
-    /// For methods of `session`, whose handle proves that there is one.
+    /// The open session, for methods of the `session` resource. Holding that handle proves that there is one.
     pub fn current(&mut self) -> Result<&mut Session> {
         self.current.as_mut().ok_or_else(|| wasmtime::Error::msg("the session is closed"))
     }

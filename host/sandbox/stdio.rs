@@ -12,7 +12,7 @@ use crate::log::{self, Level, ProviderLog};
 
 /// Enough for a panic's message, or the end of a traceback.
 const REMEMBERED_LINES: usize = 4;
-/// Leaves room in a log line for the message around it.
+/// How much of a guest's last lines an error quotes. It leaves room in a log line for the message around it.
 const REMEMBERED_CHARS: usize = 1200;
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl GuestOutput {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Logs an unfinished line, and returns the last few as one.
+    /// Logs any unfinished line, and returns the last few lines joined into one.
     pub fn finish(&self) -> String {
         let (splitter, sink) = &mut *self.lock();
         splitter.flush(|line| sink.write(line));
@@ -64,7 +64,7 @@ impl StdoutStream for GuestOutput {
         Box::new(self.clone())
     }
 
-    /// Only WASI 0.3 asks for this, and we do not link it.
+    /// Only WASI 0.3 calls this, and we do not link WASI 0.3.
     fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
         Box::new(tokio::io::sink())
     }

@@ -1,5 +1,5 @@
-//! A guest's view of the checkout. It is limited to the files in a snapshot, and it notes which of
-//! them the guest did not get as that snapshot saw them.
+//! A guest's view of the checkout, limited to the files in a snapshot. It notes which files had
+//! changed by the time the guest read them, and which could not be read.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Seek};
@@ -34,7 +34,7 @@ pub struct CheckoutView {
     pub snapshot: Arc<Snapshot>,
     pub changes: Vec<Change>,
     tree: Tree,
-    /// Only a job has one.
+    /// Where acknowledged paths are recorded. None outside a job.
     journal: Option<Journal>,
     /// Files that were no longer as in the snapshot when the plugin read them.
     drifted: Mutex<BTreeSet<String>>,
@@ -85,7 +85,8 @@ impl CheckoutView {
         if paths.is_empty() {
             return Ok(false);
         }
-        // Only a success records which files drifted or were not read, so a retry must get those again.
+        // Files that changed or were not read stay out of the journal. They are recorded only when
+        // the job succeeds, so a retry must get them again.
         paths.retain(|path| !locked(&self.drifted).contains(path) && !locked(&self.unread).contains(path));
         let files = paths.iter().filter_map(|path| self.snapshot.get(path)).cloned().collect();
         paths.retain(|path| self.snapshot.get(path).is_none());
@@ -105,7 +106,7 @@ impl CheckoutView {
         let result = opened.as_ref().map(read);
         let is_as_expected = match &opened {
             Ok(open) => expected.describes(&open.file),
-            // A file that we may never read would otherwise count as changed for ever.
+            // A file that we lack permission to read counts as unchanged, or it would be dirty for ever.
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
         if !is_as_expected {
@@ -131,7 +132,7 @@ impl CheckoutView {
         })
     }
 
-    /// Stays a batch or two ahead of the guest, and ends when the receiver is dropped.
+    /// Reads the files on another thread, a batch or two ahead of the guest, until the receiver is dropped.
     pub(super) fn read_ahead(self: Arc<Self>, paths: Vec<String>, max_bytes: u64) -> Receiver<Vec<wit::File>> {
         let (batches, receiver) = mpsc::sync_channel(1);
         std::thread::spawn(move || {

@@ -1,4 +1,4 @@
-//! Requests for code: every step of the way must be https, or on loopback.
+//! Downloads for plugins' code. Every request, redirects included, must use https or stay on loopback.
 
 use std::time::Duration;
 

@@ -12,12 +12,12 @@ use crate::error::problem;
 use crate::paths;
 use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
 
-/// The same source, in words that hold from any folder.
+/// The source in a form that works from any folder: a URL as it is, and a path made absolute.
 pub fn lasting(source: &str) -> Result<String> {
     Ok(if source.contains("://") { source.into() } else { paths::absolute(&paths::expand(source))?.into() })
 }
 
-/// Without a password or a query, which may hold a token.
+/// The source as it may be shown. An http(s) URL loses its password and query, which may hold a token.
 pub fn shown(source: &str) -> String {
     let url = Url::parse(source).ok().filter(|url| url.scheme().starts_with("http"));
     url.map_or(source.into(), |url| format!("{}{}", url.origin().ascii_serialization(), url.path()))

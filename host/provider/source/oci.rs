@@ -17,7 +17,7 @@ use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
 const WASM_LAYER: &str = "application/wasm";
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
-/// For manifests, tokens and errors. Registries need accept no larger manifest.
+/// The size limit for manifests and tokens. The OCI spec requires no registry to accept a larger manifest.
 const MAX_JSON_BYTES: u64 = 4 << 20;
 
 /// An image's manifest, which has layers, or an index, which has manifests.
@@ -61,7 +61,8 @@ pub async fn pull(reference: &str) -> Result<Vec<u8>> {
     check_digest(&bytes, &layer.digest).map(|()| bytes)
 }
 
-/// Some tools label a component with the platform that built it, so any real one will do in the end.
+/// Picks the component from an image index. Some tools label it with the platform that built it, so
+/// without a `wasm` entry, the first that is not `unknown` is taken.
 fn wasm_entry(entries: &[Descriptor]) -> Result<&Descriptor> {
     let with = |is_wanted: fn(&Value) -> bool| entries.iter().find(|entry| is_wanted(&entry.platform["architecture"]));
     with(|name| name == "wasm").or(with(|name| name != "unknown")).context("its index has no entry for wasm")
@@ -123,7 +124,7 @@ impl Repository {
             .with_context(|| format!("the registry sent more than {max_bytes} bytes for {name}"))
     }
 
-    /// The token that anyone may have, if the registry offers one.
+    /// Fetches an anonymous bearer token, if the registry offers one.
     async fn answer_challenge(&self, response: &Response) -> Result<Option<String>> {
         let headers = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|header| header.to_str().ok());
         let mut challenges = headers.flat_map(|header| http_auth::parse_challenges(header).unwrap_or_default());
@@ -148,7 +149,7 @@ impl Repository {
     }
 }
 
-/// In the registry's own words, where it has any.
+/// The error for a failed response, with the registry's own message if it gave one.
 async fn refusal(mut response: Response) -> anyhow::Error {
     let status = response.status();
     let body: Value =

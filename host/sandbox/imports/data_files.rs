@@ -24,7 +24,7 @@ impl Host {
     pub fn load_file(&mut self, name: &str) -> Result<Option<Vec<u8>>, String> {
         let limit = self.call.limits.memory_bytes;
         let Ok(mut tree) = Tree::new(self.data_dir(name)?.0) else { return Ok(None) };
-        // A `Tree` follows no symlink, and the guest may have put some there.
+        // The file is opened through a `Tree`, which follows no symlink that the guest may have made.
         let read = tree.open(name).and_then(|open| {
             let mut bytes = Vec::new();
             let size = Some(open.size).filter(|size| *size <= limit).ok_or(io::ErrorKind::OutOfMemory)?;
@@ -35,7 +35,7 @@ impl Host {
 
     pub fn store_file(&mut self, name: &str, bytes: &[u8]) -> Result<(), String> {
         match self.data_dir(name)? {
-            // The temporary file goes into the slot, since a sweep does not look into data folders.
+            // The temporary file goes into the slot, since `leftovers::sweep` skips data folders.
             (dir, true) => {
                 files::replace_from(dir.parent().unwrap_or(dir), &dir.join(name), |file| file.write_all(bytes))
                     .map_err(|error| format!("cannot store {name}: {}", error.root_cause()))

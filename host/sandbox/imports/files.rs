@@ -32,7 +32,7 @@ impl Host {
         Ok(view)
     }
 
-    /// For methods of `checkout`, whose handle proves that there is a view.
+    /// The view, for methods of the `checkout` resource. Holding that handle proves that there is one.
     fn granted_view(&mut self) -> Result<Arc<CheckoutView>> {
         self.view().map_err(wasmtime::Error::msg)
     }
@@ -72,7 +72,7 @@ impl HostCheckout for Host {
             return Err(LimitExceeded::new(format!("the plugin holds more than {MAX_READERS} readers at once")).into());
         }
         self.open_readers += 1;
-        // What could never fit in the guest must not fill the host's memory either.
+        // A file too large for the guest's memory must not be loaded into the host's either.
         let max_bytes = max_bytes.min(MAX_TEXT_BYTES).min(self.call.limits.memory_bytes);
         let batches = self.granted_view()?.read_ahead(paths, max_bytes);
         Ok(self.table.push(Reader(batches))?)

@@ -50,7 +50,8 @@ impl types::HostRequest for Host {
 
     fn acknowledge(&mut self, _: Request, paths: Vec<String>) -> Result<Result<(), String>> {
         let was_progress = self.view().and_then(|view| view.acknowledge(paths));
-        // Only new work buys time, or a guest could live for ever by repeating itself.
+        // Only newly acknowledged paths restart the deadline, or a guest could run for ever by
+        // repeating itself.
         if was_progress == Ok(true) {
             self.stopwatch.restart();
         }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use super::OpenFile;
 
-/// As much as ripgrep reads before it reports a first match.
+/// How much of a file is checked for a NUL. It is as much as ripgrep reads before it reports a first match.
 const SNIFFED_BYTES: u64 = 64 << 10;
 
 pub enum Content {

@@ -13,7 +13,8 @@ use super::names;
 
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NOFOLLOW);
 
-/// Spares the disk a write for each file read. Only a file's owner may ask for it.
+/// The flag that keeps a read from updating the file's access time, which would cost a disk write.
+/// Only the file's owner may use it.
 #[cfg(target_os = "linux")]
 const UNNOTICED: OFlags = OFlags::NOATIME;
 #[cfg(not(target_os = "linux"))]
@@ -21,7 +22,7 @@ const UNNOTICED: OFlags = OFlags::empty();
 
 pub struct Tree {
     root: Arc<OwnedFd>,
-    /// The folders down to the last path used. Sorted paths mostly share them.
+    /// The open folders that lead to the last path used. Sorted paths mostly share them.
     descent: Vec<(Vec<u8>, OwnedFd)>,
 }
 
@@ -55,11 +56,11 @@ impl Tree {
         self.open_even_in_git_folder(path)
     }
 
-    /// For a path that the user named.
+    /// Like `open`, but also inside `.git`, where a user may ask to search.
     pub fn open_even_in_git_folder(&mut self, path: &str) -> io::Result<OpenFile> {
         let path = names::to_bytes(path);
         let (dir, name) = self.descend(&path)?;
-        // Non-blocking, or a FIFO would hang us before we could look at it.
+        // The open is non-blocking, or a FIFO would hang it before we could check the file's type.
         let flags = READ | OFlags::NONBLOCK | OFlags::NOCTTY;
         let file = match rustix::fs::openat(dir, name, flags | UNNOTICED, Mode::empty()) {
             Err(rustix::io::Errno::PERM) => rustix::fs::openat(dir, name, flags, Mode::empty()),

@@ -12,7 +12,7 @@ use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::track::{LastJob, Stored};
 use crate::worker::index::{self, Indexing, Order};
 
-/// A file's new word, or None to delete it.
+/// A path, and the word that its file now holds. None deletes the file.
 type Edit = (&'static str, Option<&'static str>);
 
 const HISTORY: [(&str, &[Edit]); 5] = [
@@ -39,9 +39,10 @@ pub enum Verdict {
     Failed(String),
 }
 
-/// Leaves nothing in the backend, as far as the plugin can remove it.
+/// Runs every check and reports each verdict. The test indexes are removed afterwards, if the plugin
+/// can remove them.
 pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Verdict)) -> Result<()> {
-    // Backends may go by a project's name, so it must be one that nobody else has.
+    // A backend may key its indexes by project name, so the project takes the scratch folder's unique name.
     let name = dir.file_name().unwrap_or_default();
     let mut trial = Trial { provider, repository: Playground::new(dir.join(name))?, fresh_copies: 0 };
     let mut check = |name: &str, result: Result<()>| {

@@ -39,12 +39,12 @@ impl Playground {
     }
 }
 
-/// Without the user's config, and so without their hooks or signing.
+/// Runs git without the user's config, and so without their hooks or signing.
 fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
     let mut command = Command::new("git");
     git::forget_hook_variables(&mut command);
     command.current_dir(dir).envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-    // Before git 2.32, only another home keeps the global config out.
+    // Git before 2.32 ignores GIT_CONFIG_GLOBAL, so HOME is changed too.
     command.env_remove("GIT_CONFIG_COUNT").env_remove("XDG_CONFIG_HOME").env("HOME", "/dev/null");
     command.args([
         "-c",

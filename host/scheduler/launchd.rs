@@ -9,7 +9,7 @@ use super::Task;
 
 pub const FILE: &str = "Library/LaunchAgents/dev.codeindex.sync.plist";
 const LABEL: &str = "dev.codeindex.sync";
-/// launchd itself gives a job 20 s to stop.
+/// How long to wait for the earlier agent to stop. launchd itself gives it 20 s.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
 const STOP_POLL: Duration = Duration::from_millis(50);
 
@@ -55,9 +55,9 @@ pub fn activate(file: &Utf8Path) -> Result<()> {
 }
 
 fn load(file: &Utf8Path, mut launchctl: impl FnMut(&[&str]) -> Result<()>) -> Result<()> {
-    // It fails unless an earlier agent is loaded.
+    // `bootout` fails if no earlier agent is loaded, which is fine.
     let _ = launchctl(&["bootout", &service()]);
-    // That can return while the agent is still stopping, and until it has, bootstrap fails.
+    // `bootout` can return while the agent is still stopping, and `bootstrap` fails until it has stopped.
     let began = Instant::now();
     while launchctl(&["print", &service()]).is_ok() {
         ensure!(began.elapsed() < STOP_PATIENCE, "the earlier agent did not stop in {} s", STOP_PATIENCE.as_secs());

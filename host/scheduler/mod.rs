@@ -38,7 +38,7 @@ impl Task {
 impl Scheduler {
     pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
 
-    /// The same as in 0.5, so that its units are replaced and not doubled.
+    /// The paths of the unit files. They are the same as in 0.5, so that ours replace its units.
     pub fn files(self) -> Result<Vec<Utf8PathBuf>> {
         let home = paths::home()?;
         let files = match self {
@@ -70,7 +70,7 @@ impl Scheduler {
         }
     }
 
-    /// The files go even if the scheduler is not running, and so cannot be told.
+    /// Stops the timer and deletes its files. They are deleted even if the scheduler cannot be reached.
     pub fn remove(self) -> Result<()> {
         let _ = match self {
             Self::Systemd => systemd::control(&["disable", "--now", systemd::TIMER]),

@@ -20,7 +20,8 @@ fn quoted(text: &str) -> String {
 
 pub fn service(task: &Task) -> String {
     let [program, arguments @ ..] = &task.words;
-    // systemd refuses these in a program's path, but not in an argument.
+    // systemd refuses quotes, backslashes, `$` and controls in a program's path, but not in an
+    // argument. Such a program is started through sh.
     let program = match program.contains(|c: char| "\"'\\$".contains(c) || c.is_control()) {
         true => format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#, quoted(&program.replace('$', "$$"))),
         false => quoted(program),

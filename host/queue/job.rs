@@ -14,9 +14,9 @@ use crate::state::target_key;
 pub struct Job {
     #[serde(flatten)]
     pub target: Target,
-    /// Stands for all the requests that the job has taken in.
+    /// All the requests that the job has received, merged into one.
     pub request: Request,
-    /// When the first of those requests was made.
+    /// When the job's first request was made.
     pub enqueued_at: Timestamp,
     /// How many attempts have failed, or lost their worker.
     pub attempts: u32,
@@ -27,7 +27,7 @@ pub struct Job {
     /// is gone again, so it must run even if nothing seems to have changed.
     #[serde(rename = "overtaken")]
     pub git_moved_during_last_attempt: bool,
-    /// Stays set if the worker dies, which is how the next worker can tell.
+    /// The attempt in progress. It stays set if the worker dies, which is how the next worker can tell.
     pub running: Option<Running>,
 }
 
@@ -35,7 +35,8 @@ pub struct Job {
 pub struct Running {
     pub pid: u32,
     pub since: Timestamp,
-    /// Stands for the requests that came during this attempt, which it may be too late to serve.
+    /// The requests that came during this attempt, merged into one. The attempt may have begun too
+    /// early to serve them.
     pub next: Option<Request>,
 }
 
@@ -78,7 +79,7 @@ impl Job {
         }
     }
 
-    /// What is left of the pause after a failure, which was `backoff` long.
+    /// What is left of the pause after a failure. `backoff` is the pause's full length.
     pub fn pause_left(&self, backoff: Duration, now: Timestamp) -> Duration {
         let left = self.not_before.and_then(|at| at.duration_since(now).try_into().ok());
         // More than the whole pause means that the clock was set back.
@@ -107,13 +108,13 @@ impl Job {
         };
     }
 
-    /// Whether the user has asked for it again since it began to run.
+    /// Whether the user has asked for the job again since this attempt began.
     pub(super) fn is_asked_for_again(&self) -> bool {
         let next = self.running.as_ref().and_then(|running| running.next.as_ref());
         next.is_some_and(|next| next.trigger == Trigger::User)
     }
 
-    /// The job for what was asked while this one ran.
+    /// A new job for the requests that came while this one ran, if there were any.
     pub(super) fn successor(&self, now: Timestamp) -> Option<Job> {
         let running = self.running.as_ref()?;
         let request = running.next.clone()?;
@@ -125,7 +126,7 @@ impl Job {
         })
     }
 
-    /// Makes it a waiting job again, which also stands for what was asked while it ran.
+    /// Makes this a waiting job again, and merges in the requests that came while it ran.
     pub(super) fn stop_running(&mut self, now: Timestamp) {
         if let Some(next) = self.successor(now) {
             self.git_moved_during_last_attempt |= next.git_moved_during_last_attempt;

@@ -45,12 +45,12 @@ pub enum Verdict {
 
 /// What a worker finds when it comes to run a job.
 pub enum Start {
-    /// Someone else has done it meanwhile.
+    /// The job is no longer queued: someone else has done or cancelled it meanwhile.
     Gone,
     Ready(Job),
-    /// The worker of its last attempt died.
+    /// The worker of the job's previous attempt died, and the job runs again.
     Recovered(Job),
-    /// The worker of its last attempt died, and no attempt is left.
+    /// The worker of the job's previous attempt died, and no attempt is left.
     GaveUp(Parked),
 }
 
@@ -69,7 +69,7 @@ impl<'a> Queue<'a> {
         self.state.dir().join(folder).join(crate::state::target_key(target) + ".json")
     }
 
-    /// Oldest first.
+    /// The waiting and running jobs, oldest first.
     pub fn jobs(&self) -> Result<Vec<Job>> {
         let mut jobs: Vec<Job> = files::read_all_keyed(&self.state.dir().join("jobs"))?;
         jobs.sort_by_key(|job| job.enqueued_at);
@@ -101,7 +101,7 @@ impl<'a> Queue<'a> {
         self.enqueue_job(Job::new(target, request))
     }
 
-    /// Joins the job that is there already, if any.
+    /// Stores the job or, if its target has one already, merges the new request into that one.
     pub fn enqueue_job(&self, new: Job) -> Result<()> {
         let _lock = self.lock()?;
         match self.job(&new.target)? {

@@ -1,4 +1,4 @@
-//! One wish for an index to be brought up to date.
+//! One request to bring an index up to date.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,7 @@ impl Request {
         Self { trigger, extent, at, unfinished_git: None }
     }
 
-    /// This request, made to cover whatever `other` asks for too.
+    /// This request, with its extent widened to cover `other` too.
     pub(super) fn covering(self, other: &Request) -> Self {
         Self { extent: self.extent.max(other.extent), ..self }
     }

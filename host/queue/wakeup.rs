@@ -63,7 +63,7 @@ pub fn consume(state: &State, only: Option<&Utf8Path>, mut handle: impl FnMut(Wa
         return Ok(());
     }
     let _lock = Lock::wait(&state.lock_file("wakeups"))?;
-    // Each is renamed before it is read, so that a hook can leave a new one that we will not delete.
+    // Each wake-up is renamed before it is read, so that a hook can leave a new one that we will not delete.
     for fresh in list(".json")?.iter().filter(|path| !path.as_str().ends_with(".taken.json")) {
         std::fs::rename(fresh, fresh.with_extension("taken.json")).with_context(|| format!("cannot move {fresh}"))?;
     }

@@ -17,14 +17,15 @@ pub struct IndexConfig {
     pub plugin: String,
     pub index_version: u32,
     pub settings: String,
-    /// Covers the variables that only look like credentials, such as `TOKENIZER`. 1.0.0 left
+    /// A digest of the variables that only look like credentials, such as `TOKENIZER`. 1.0.0 left
     /// those out, so this is None in what it stored.
     #[serde(skip)]
     pub variables: Option<String>,
 }
 
 impl IndexConfig {
-    /// Why an index that was built with this is of no use to a provider that is configured as `now`.
+    /// Why an index that was built with this config is of no use under the config `now`. None if it
+    /// is still good.
     pub fn difference_from(&self, now: &Self) -> Option<&'static str> {
         if self.plugin != now.plugin {
             Some("the provider uses another plugin")
@@ -43,15 +44,15 @@ impl IndexConfig {
 pub enum LastJob {
     #[default]
     Succeeded,
-    /// It is running, or it failed. Only the baseline's `dirty` paths are in doubt.
+    /// The job is running, or it failed. Only the baseline's `dirty` paths are in doubt.
     Unfinished,
-    /// It was to build the index from nothing, and has acknowledged no file yet, so the index may
-    /// hold anything.
+    /// The job was to build the index from nothing, and has acknowledged no file yet, so the index
+    /// may hold anything.
     StartingOver,
 }
 
-/// It is stored whole before each job and after each success. The journal records the progress in
-/// between, so losing the journal only makes the next job do more.
+/// A baseline is stored whole before each job and after each success. The journal records the
+/// progress in between, so losing the journal only makes the next job do more.
 #[derive(Default)]
 pub struct Baseline {
     pub index_config: IndexConfig,
@@ -64,7 +65,7 @@ pub struct Baseline {
     pub last_job: LastJob,
 }
 
-/// What a slot has in the way of a baseline.
+/// The result of loading a slot's baseline.
 pub enum Stored {
     Usable(Baseline),
     /// The project has never been indexed.

@@ -54,8 +54,8 @@ pub(super) fn target_in(bytes: &[u8]) -> Option<Target> {
 }
 
 pub(super) fn load(slot: &Slot) -> Result<Stored> {
-    // The journal is read first. If a job ends between the two reads, its lines fail their checksums
-    // against the new baseline and are ignored.
+    // The journal is read before the baseline. If a job ends between the two reads, the journal's
+    // lines fail their checksums against the new baseline and are ignored.
     let journal = files::read(&slot.journal_file())?;
     let baseline = match (files::read(&slot.snapshot_file())?.as_deref().map(decode), journal) {
         (None, None) => return Ok(Stored::Missing),

@@ -1,4 +1,5 @@
-//! The files that held an index when a job ended, by which we notice that it is no longer there.
+//! The files that held an index when its last job ended. They let us notice that the index was
+//! deleted or replaced.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -11,10 +12,10 @@ use crate::checkout::names;
 use crate::checksum;
 use crate::state::data_folder;
 
-/// A larger file is known by its size, since a plugin may change it in every job.
+/// A larger data file is compared only by its size, since a plugin may change it in every job.
 const MAX_HASHED_BYTES: u64 = 256 << 20;
 
-/// The lists are None in what 1.0.0 stored.
+/// Both lists are None in a baseline that 1.0.0 stored.
 #[derive(Clone, Default, PartialEq)]
 pub struct IndexFiles {
     /// A hash of the data folder's names, sizes and times. While it is the same, no file needs reading.
@@ -29,12 +30,12 @@ pub struct DataFile {
     path: String,
     size: u64,
     modified: (i64, i64),
-    /// None if it was not read.
+    /// A hash of the bytes. None if the file was too large, or could not be read.
     content: Option<u64>,
 }
 
-/// One of the entry's `indexPaths`. The backend may write to it at any time, so we remember only
-/// which file it is: one that was deleted and made again is another.
+/// One of the entry's `indexPaths`. The backend may write to it at any time, so we remember only its
+/// identity, which changes if the file is deleted and made again.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct BackendFile {
     path: Utf8PathBuf,

@@ -1,5 +1,5 @@
-//! What a running job has acknowledged, a line for each batch. Each line has a checksum that ties
-//! it to the baseline stored before the job, so neither a damaged line nor another job's counts.
+//! What a running job has acknowledged, a line for each batch. Each line's checksum ties it to the
+//! baseline stored before the job, so damaged lines and those of another job are ignored.
 
 use std::fs::File;
 use std::io::Write;
@@ -13,7 +13,7 @@ use super::snapshot::FileState;
 
 const CHECKSUM_DIGITS: usize = 16;
 
-/// The index holds these files, and not the deleted ones.
+/// One line of the journal: the index now holds `files`, and no longer holds the `deleted` paths.
 #[derive(Serialize, Deserialize)]
 pub struct Acknowledgement {
     pub files: Vec<FileState>,
@@ -36,7 +36,7 @@ impl Journal {
 
     pub fn append(&self, acknowledgement: &Acknowledgement) -> Result<()> {
         let json = serde_json::to_string(acknowledgement)?;
-        // The leading break ends whatever line a full disk may have left open.
+        // The leading line break ends any line that a full disk left unfinished.
         let line = format!("\n{}{json}", checksum(json.as_bytes(), self.baseline_checksum));
         let written = (&self.file).write_all(line.as_bytes()).and_then(|()| self.file.sync_data());
         written.context("cannot record the job's progress")

@@ -22,12 +22,12 @@ pub struct LockedSlot {
 }
 
 impl Slot {
-    /// Waits for whoever has it.
+    /// Locks the slot, waiting for any other holder.
     pub fn lock(self) -> Result<LockedSlot> {
         Lock::wait(&self.lock_file).map(|lock| LockedSlot::new(self, lock))
     }
 
-    /// None if someone else has it.
+    /// Locks the slot without waiting. None if someone else holds the lock.
     pub fn try_lock(self) -> Result<Option<LockedSlot>> {
         Ok(Lock::take(&self.lock_file)?.map(|lock| LockedSlot::new(self, lock)))
     }
@@ -46,13 +46,13 @@ impl LockedSlot {
         Self { tracker: Tracker::new(&slot.target().project), lock: lock.into(), slot }
     }
 
-    /// Whatever this tracker sees, it saw after the lock was taken. So a job that uses it cannot
-    /// store an older state of the files than the job before it did.
+    /// A tracker that scans only after the lock was taken. A job that uses it therefore cannot store
+    /// an older state of the files than the previous job did.
     pub fn tracker(&self) -> &Tracker {
         &self.tracker
     }
 
-    /// For a server's supervisor, which keeps the slot locked until the server is gone.
+    /// The lock, for a server's supervisor, which keeps the slot locked until the server is gone.
     pub fn share_lock(&self) -> Arc<Lock> {
         self.lock.clone()
     }
@@ -99,12 +99,12 @@ impl LockedSlot {
         files::remove_set_aside(&self.dir.join(RECORD))
     }
 
-    /// For when the index is wanted again.
+    /// Deletes the note of a failed removal. Call this when the index is wanted again.
     pub fn forget_failed_removal(&self) -> Result<()> {
         files::remove(&self.dir.join(FAILED_REMOVAL))
     }
 
-    /// Replaces the data folder with hard links to the files in another's.
+    /// Replaces the data folder with hard links to the files in the data folder of `source`.
     pub fn link_data_from(&self, source: &LockedSlot) -> Result<()> {
         let (from, to) = (source.data_dir(), self.data_dir());
         files::remove_dir(&to)?;

@@ -22,7 +22,8 @@ pub(super) fn store(slot: &Slot, snapshot: &Snapshot) -> Result<()> {
     files::write(&slot.path_set_file(), hashes.into_iter().flat_map(u64::to_be_bytes).collect::<Vec<_>>())
 }
 
-/// In rare cases this says no though every path is there. The caller then asks git, which is only slower.
+/// Whether the stored set has all of `paths`. In rare cases it wrongly says no; the caller then asks
+/// git, which is only slower.
 pub(super) fn contains_all(slot: &Slot, paths: &[String]) -> io::Result<bool> {
     let file = File::open(slot.path_set_file())?;
     let count = file.metadata()?.len() / 8;

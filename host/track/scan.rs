@@ -30,7 +30,8 @@ const COARSE_TICK: Duration = Duration::from_secs(3);
 /// Which files a scan reads. A file's stamp is a hash of its size, times and inode.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
-    /// A file with a new stamp counts as changed, to_hash. This is enough for a search, which reads it anyway.
+    /// A file with a new stamp counts as changed, and is not read. This is enough for a search, which
+    /// reads it anyway.
     Stamps,
     /// A file with a new stamp is read, to learn whether its content is new too.
     Content,

@@ -78,7 +78,7 @@ impl Slot {
         self.dir.exists()
     }
 
-    /// Whether a job, a removal or a repair is at work on it now.
+    /// Whether a job, a removal or a repair is at work on the slot now.
     pub fn is_locked(&self) -> bool {
         Lock::is_held(&self.lock_file)
     }

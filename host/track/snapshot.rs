@@ -64,7 +64,8 @@ impl Snapshot {
         }
     }
 
-    /// What turns `before` into this, sorted by path. The `dirty` paths are listed even if they are the same.
+    /// The changes that turn `before` into this snapshot, sorted by path. The `dirty` paths are
+    /// listed even if they are the same.
     pub(super) fn changes_since(
         &self,
         before: &Snapshot,

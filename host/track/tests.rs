@@ -137,7 +137,7 @@ fn a_journal_that_is_cut_or_altered_at_any_byte_loses_no_change() {
             let lost = lines.iter().filter(|(end, _)| *end > at).flat_map(|(_, paths)| paths.iter().cloned());
             let replayed = usable(&slot);
             assert_eq!(changed_paths(&replayed, &now), lost.collect(), "seed {seed}, cut at {at}");
-            // If the user goes back instead, all that the job may have touched must be undone.
+            // If the user reverts to the earlier files, every path that the job may have touched is a change.
             assert_eq!(changed_paths(&replayed, &before.snapshot), changed, "seed {seed}, cut at {at}");
 
             let Some((_, hit)) = lines.iter().find(|(end, _)| *end > at) else { continue };

@@ -14,8 +14,8 @@ use crate::words;
 /// How many of the files that a backend leaves out are named.
 const NAMED_FILES: usize = 3;
 
-/// Looks at one project. An answer includes every write that had finished when it was asked for or,
-/// after `prepare`, when that was called.
+/// Scans one project. A result includes every write that had finished when its scan began, which is
+/// at `prepare` if that was called.
 pub struct Tracker {
     project: Utf8PathBuf,
     prepared: Cell<Option<Scan>>,
@@ -35,8 +35,7 @@ impl Tracker {
         Self { project: project.into(), prepared: Cell::new(None) }
     }
 
-    /// Begins the slow part of the next answer in the background, so that the caller can load a
-    /// plugin and a baseline meanwhile.
+    /// Starts the next scan in the background, so that the caller can load a plugin and a baseline meanwhile.
     pub fn prepare(&self) -> Result<()> {
         Scan::start(&self.project).map(|scan| self.prepared.set(Some(scan)))
     }

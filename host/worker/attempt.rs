@@ -12,7 +12,7 @@ use crate::queue::{Job, Parked, Start, Verdict};
 use crate::track::LockedSlot;
 use crate::{compat, error, log};
 
-/// None if someone else has done the job meanwhile.
+/// Makes one attempt at the slot's job. None if the job is no longer queued.
 pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
     let target @ Target { project, provider } = slot.target();
     let job = match app.queue().start(&slot, app.config.max_attempts())? {

@@ -35,7 +35,7 @@ pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
     for depth in 0..=ROOT_DEPTH {
         let (checkouts, mut others): (Vec<_>, Vec<_>) =
             level.into_iter().partition(|dir| Repository::at(dir).is_some());
-        // Only `root` is looked into even if it is a repository.
+        // We do not look for repositories inside a repository, except inside `root` itself.
         others.extend(checkouts.iter().filter(|_| depth == 0).cloned());
         tops.extend(checkouts);
         let entries = others.iter().flat_map(|dir| dir.read_dir_utf8()).flatten().flatten();

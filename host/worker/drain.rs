@@ -26,14 +26,14 @@ const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Drained {
     pub tally: BTreeMap<Outcome, usize>,
-    /// The jobs that it parked, and that no later success made up for.
+    /// The jobs that the drain parked, and that no later success made up for.
     pub parked: HashSet<Target>,
     /// Failures outside any attempt, such as a job file that cannot be written. Each is in the log,
     /// and the work that it concerns is tried again by the next drain.
     pub errors: Vec<String>,
 }
 
-/// The process that has the queue.
+/// The process that is draining the queue.
 #[derive(Serialize, Deserialize)]
 pub struct Worker {
     pub pid: u32,
@@ -48,7 +48,7 @@ pub fn worker(state: &State) -> Result<Option<Worker>> {
     Ok(files::read_json(&state.dir().join("worker.json"))?.filter(|_| is_running(state)))
 }
 
-/// Tries a busy job again for up to `patience`. None if another drain has the queue.
+/// Drains the queue, and retries a busy job for up to `patience`. None if another drain is running.
 pub fn run(app: &App, patience: Duration) -> Result<Option<Drained>> {
     let state = &app.state;
     let mut drain = Drain { app, patience, drained: Drained::default(), deferred: HashMap::new() };
@@ -64,7 +64,8 @@ pub fn run(app: &App, patience: Duration) -> Result<Option<Drained>> {
         // A hook that saw our lock started no drain of its own, so read the queue once more without it.
         let (app, jobs) = drain.read_queue()?;
         if jobs.is_empty() {
-            // This comes last and holds no lock, since a backend that hangs here must delay no job.
+            // Deleted worktrees are dealt with last and without the drain's lock, since a backend
+            // that hangs here must delay no job.
             drain.drained.errors.extend(removal::drop_unlisted_worktrees(&app, None)?);
             break;
         }
@@ -99,8 +100,8 @@ impl Drain<'_> {
             loop {
                 if jobs.is_empty() || Instant::now() >= next_read {
                     let began = Instant::now();
-                    // A broken config may be mended while the running jobs go on. If it is not,
-                    // the reading after the last of them reports it.
+                    // A broken config is ignored here, since it may be mended while the running jobs
+                    // go on. `run` reports it if it is still broken at the end.
                     (app, jobs) = self.read_queue().unwrap_or((app, Vec::new()));
                     // Reading a long queue before each of its jobs would take quadratic time.
                     next_read = Instant::now() + began.elapsed() * 10;
@@ -108,7 +109,7 @@ impl Drain<'_> {
                         return;
                     }
                 }
-                // One time for the whole pass, or a later job could come of age before an earlier one.
+                // The whole pass uses one time, or a later job could become ready before an earlier one.
                 let now = app.clock.now();
                 let mut pause = polling.interval();
                 for job in std::mem::take(&mut jobs) {
@@ -153,7 +154,7 @@ impl Drain<'_> {
         self.count(Outcome::Skipped, skipped);
         let mut jobs = app.queue().jobs()?;
         jobs.retain(|job| self.deferral(job).is_none_or(|deferral| deferral.next_try.is_some()));
-        // A job that has taken a worker down with it may do so again, so the others go first.
+        // A job whose worker died may kill this one too, so the other jobs go first.
         jobs.sort_by_key(|job| job.running.is_some());
         Ok((app, jobs))
     }

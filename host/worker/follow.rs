@@ -17,13 +17,13 @@ use crate::track::inventory;
 /// Which providers the user has asked to index a project.
 #[derive(Clone, Copy)]
 pub enum Following {
-    /// Every provider that claims it, including those configured later.
+    /// Every provider that claims the project, including those configured later.
     EveryProvider,
     OneProvider,
 }
 
 impl Following {
-    /// What a command means that was given this `--provider`.
+    /// `OneProvider` if the command was given a `--provider`, and otherwise `EveryProvider`.
     pub fn for_flag(provider: Option<&str>) -> Self {
         if provider.is_some() { Self::OneProvider } else { Self::EveryProvider }
     }
@@ -44,7 +44,7 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
     })
 }
 
-/// Keeps hooks and timers from indexing it again, even under `root`.
+/// Keeps hooks and timers from indexing the target again, even under `root`.
 pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> {
     let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir()) else { return Ok(()) };
     FollowRecord::update(state, &repository, |followed| {
@@ -65,7 +65,8 @@ pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> R
     Ok(FollowRecord::find(state, repository)?.is_some_and(was_asked) || is_followed_unasked(config, repository))
 }
 
-/// Lying under `root` is enough, except for a linked worktree, which waits for a sync or a search.
+/// Whether the checkout is followed just because it lies under `root`. A linked worktree is not: it
+/// needs a sync or a search first.
 fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
     !repository.is_linked() && config.is_under_root(&repository.top)
 }
@@ -78,7 +79,8 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
         folders.insert(repository.top.clone());
         match marked_folders(config, repository) {
             Ok(marked) => folders.extend(marked),
-            // The jobs of the projects that we know will meet the same failure, and report it.
+            // Git could not list the markers, so use the projects that have an index. Their jobs will
+            // meet the same failure, and report it.
             Err(_) => {
                 folders.extend(inventory::targets_in(state, repository)?.into_iter().map(|target| target.project))
             }

@@ -20,7 +20,7 @@ pub struct FollowRecord {
     pub top: Utf8PathBuf,
     pub git_dir: Utf8PathBuf,
     pub common_dir: Utf8PathBuf,
-    /// The projects in it that the user has synced with every provider.
+    /// The projects in the checkout that the user has synced with every provider.
     pub by_hand: BTreeSet<Utf8PathBuf>,
     /// The projects that the user has given to just one provider, as a search or `--provider` does.
     #[serde(default)]
@@ -31,7 +31,7 @@ pub struct FollowRecord {
     #[serde(default)]
     pub removed: BTreeSet<Utf8PathBuf>,
     /// The record was damaged, so we no longer know what was dropped. Until the user syncs the
-    /// checkout again, lying under `root` gives it to no provider.
+    /// checkout again, it is not indexed merely for lying under `root`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recovered: bool,
 }
@@ -109,7 +109,7 @@ impl FollowRecord {
         files::remove(&file(state, &self.top, true))
     }
 
-    /// Whether git has stopped listing this linked worktree. If git cannot say, it has not.
+    /// Whether git has stopped listing this linked worktree. False if git cannot say.
     pub fn is_unlisted(&self) -> bool {
         let is_missing_from = |listed: Vec<Worktree>| listed.iter().all(|other| paths::real(&other.path) != self.top);
         match Repository::at(&self.top) {

@@ -17,9 +17,9 @@ use crate::track::LockedSlot;
 /// How long the caller stays with a job that fails.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attempts {
-    /// Through its pauses, until it succeeds or is parked.
+    /// Wait through the pauses between attempts, until the job succeeds or is parked.
     All,
-    /// It is left in the queue for its next attempt.
+    /// Make one attempt, and leave a failed job in the queue for its next.
     One,
 }
 
@@ -99,7 +99,7 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<Outcome> {
         match (outcome, queue.job(target)?) {
             (Outcome::Retrying, Some(_)) if attempts == Attempts::All => wait_out_pause(app, target)?,
             (Outcome::Indexed | Outcome::Unchanged, Some(next)) if next.request.trigger.is_hook() => {}
-            // It was the dead worker's job that was parked, and ours has not run yet.
+            // The job that was parked is the one whose worker died. Our own request has not run yet.
             (Outcome::Failed, Some(_)) if had_dead_worker => {}
             _ => return Ok(outcome),
         }
@@ -118,7 +118,7 @@ fn pause_left(app: &App, job: &Job) -> Duration {
     job.pause_left(app.config.backoff(job.attempts), app.clock.now())
 }
 
-/// Ends early if someone removes the job, or asks for it again.
+/// Sleeps until the job's pause ends, or until someone removes the job or the user asks for it again.
 fn wait_out_pause(app: &App, target: &Target) -> Result<()> {
     let polling = PollInterval::new();
     while let Some(job) = app.queue().job(target)? {

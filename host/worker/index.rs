@@ -16,7 +16,7 @@ use crate::track::{Baseline, Depth, Diff, Journal, LastJob, LockedSlot, Record, 
 pub struct Order {
     pub trigger: Trigger,
     pub extent: Extent,
-    /// See the field of `Job` that has this name.
+    /// See `Job::git_moved_during_last_attempt`.
     pub git_moved_during_last_attempt: bool,
     /// Counted from 1.
     pub attempt: u32,
@@ -66,7 +66,7 @@ pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Inde
         return Ok(Indexing::Unchanged(format!("{} is up to date{left_out}", provider.name())));
     }
     if start_over && provider.behaviour.keeps_index_elsewhere {
-        // That index still holds the old files, so it must hear of deletions too.
+        // The backend's index still holds the old files, so the deletions stay in the change list.
         diff.resend_every_file();
     } else if start_over {
         baseline = Baseline::default();
@@ -135,13 +135,13 @@ fn begin(slot: &LockedSlot, baseline: &mut Baseline, diff: &Diff) -> Result<Jour
     Ok(journal)
 }
 
-/// The baseline that the plugin's work has earned. Files that changed under it stay dirty.
+/// The baseline after a job that succeeded. Files that changed while the plugin ran stay dirty.
 fn after_success(provider: &Provider, slot: &LockedSlot, before: Baseline, view: &CheckoutView) -> Result<Baseline> {
     let project = &slot.target().project;
     let mut after =
         Baseline { snapshot: view.snapshot.clone(), dirty: view.drifted(), last_job: LastJob::Succeeded, ..before };
     if provider.behaviour.reads_files_itself {
-        // It may have read any file that was touched during the job, in either state.
+        // The backend may have read either version of a file that was touched during the job.
         let touched = slot.tracker().diff(&after, &provider.ignore(project)?, Depth::Stamps)?.changes;
         after.dirty.extend(touched.into_iter().map(|change| change.path));
     }
@@ -150,8 +150,8 @@ fn after_success(provider: &Provider, slot: &LockedSlot, before: Baseline, view:
     Ok(after)
 }
 
-/// For an index that is up to date. New stamps keep the next scan from reading touched files again,
-/// and a record that was lost is made anew.
+/// Updates our records of an index that needed no job. New stamps keep the next scan from reading
+/// touched files again, and a record that was lost is made anew.
 fn refresh_records(provider: &Provider, slot: &LockedSlot, before: Baseline, now: WorkingTree) -> Result<()> {
     let WorkingTree { snapshot, nested, .. } = now;
     let index_files = before.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(&slot.target().project));

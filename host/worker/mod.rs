@@ -22,9 +22,9 @@ pub enum Outcome {
     Skipped,
     /// Someone else is writing to the backend. The job stays queued.
     Busy,
-    /// It failed, and will be tried again.
+    /// The attempt failed, and the job will be tried again.
     Retrying,
-    /// It failed, and is parked.
+    /// The attempt failed, and the job is parked.
     Failed,
 }
 

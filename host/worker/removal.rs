@@ -24,7 +24,7 @@ pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Resul
     app.queue().cancel(&target)?;
     let removal = app.loader.load(entry).and_then(|provider| provider.remove(project));
     if let Err(failure) = &removal {
-        // The removal's own failure is the one to report.
+        // A failure to write the note is ignored, so that the removal's own error is reported.
         let _ = app.slot(&target).note_failed_removal(log::clean(&error::with_remedy(failure)));
     }
     removal
@@ -73,7 +73,7 @@ pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<V
     Ok(failures)
 }
 
-/// Logs how it went, and returns that line if it failed.
+/// Drops one index of a deleted worktree, and logs the result. Returns the logged line if the removal failed.
 fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
     let slot = app.slot(target);
     let Some(entry) = app.config.provider(&target.provider).filter(|_| slot.exists()) else {
@@ -82,7 +82,7 @@ fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
     let deadline = entry.timeout().map_or(UNASKED_TIMEOUT, |timeout| timeout.min(UNASKED_TIMEOUT));
     let removal = drop_index(app, &entry.clone().with_timeout_ms(deadline.as_secs_f64() * 1000.0), &target.project);
     let ending = match &removal {
-        // Its record stays, for `cleanup` to show.
+        // The index's record stays, for `cleanup` to show.
         Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),
         Ok(Removal::SharedWith(sharer)) => format!("; {sharer} uses the same index in {}, which stays", entry.name),
         Ok(_) => format!("; dropped its index in {}", entry.name),

@@ -16,7 +16,7 @@ const LONGEST_WAIT_FOR_QUIET: Duration = Duration::from_secs(5);
 const STALLED: Duration = Duration::from_secs(10);
 
 pub fn has_settled(job: &Job, now: Timestamp) -> bool {
-    // The distance in either direction, so that a clock that is set back cannot hold a job up.
+    // An age is the distance in either direction, so that a clock that is set back cannot hold a job up.
     let age = |time: Timestamp| now.duration_since(time).unsigned_abs();
     let is_quiet = age(job.request.at) >= QUIET || age(job.enqueued_at) >= LONGEST_WAIT_FOR_QUIET;
     let last_activity = || Repository::find(&job.target.project)?.last_activity()?.try_into().ok();

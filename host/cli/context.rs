@@ -18,7 +18,7 @@ pub fn open_app() -> Result<App> {
     App::open(&Places::from_environment()?, Arc::new(Terminal)).inspect(|app| warn_if_missing(&app.config))
 }
 
-/// For commands that must work whatever is in the config.
+/// Opens the state folder without reading the config, for commands that must work when that is broken.
 pub fn open_state() -> Result<State> {
     app::open_state(&Places::from_environment()?)
 }
@@ -28,12 +28,13 @@ pub fn open_loader() -> Result<Loader> {
     Ok(Loader::new(&open_state()?, Arc::new(Terminal)))
 }
 
-/// For commands that can do without the state folder. Whatever needs it later reports why it is unusable.
+/// A loader for commands that can do without the state folder. If the folder is unusable, whatever
+/// needs it later reports why.
 pub fn loader_with_any_state(places: &Places) -> Arc<Loader> {
     Loader::new(&app::open_state(places).unwrap_or_else(|_| State::at(places)), Arc::new(Terminal)).into()
 }
 
-/// For commands that only show the config.
+/// Reads the config without opening the state folder, for commands that only show the config.
 pub fn load_config() -> Result<Config> {
     app::load_config(&Places::from_environment()?).inspect(warn_if_missing)
 }

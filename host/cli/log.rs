@@ -49,8 +49,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Returns whether anyone still reads our output. The lines are cleaned again, since the file may
-/// hold lines that we did not write.
+/// Prints the lines, and returns whether anyone still reads our output. They are cleaned again, since
+/// the file may hold lines that we did not write.
 fn print(lines: &[String]) -> bool {
     lines.iter().all(|line| ui::write_line(&format!("  {}", crate::log::printable(line))))
 }

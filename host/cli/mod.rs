@@ -153,8 +153,8 @@ pub fn run() -> ExitCode {
     // `search` follows ripgrep, where 1 means "no match" and 2 means an error.
     let is_search = std::env::args_os().skip(1).find(|word| word != "--verbose").is_some_and(|word| word == "search");
     let failure = ExitCode::from(if is_search { 2 } else { 1 });
-    // Building the full help takes time that hooks and searches do not have, so it is built only
-    // when the first parse has something to say.
+    // Building the full help takes time that hooks and searches do not have, so it is built only when
+    // the first parse ends in an error or a request for help.
     let parse_with_help = |_| definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
     let cli = match Cli::try_parse().or_else(parse_with_help) {
         Ok(cli) => cli,

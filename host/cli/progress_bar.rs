@@ -1,4 +1,4 @@
-//! A progress bar on stderr for each long call, when that is a terminal.
+//! A progress bar on stderr for each long call, if stderr is a terminal.
 
 use std::io::IsTerminal;
 use std::sync::OnceLock;
@@ -9,7 +9,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use crate::events::ProgressSink;
 use crate::log;
 
-/// Quicker work would only make the bar flicker.
+/// How long a call runs before its bar appears. For quicker work the bar would only flicker.
 const SHOW_AFTER: Duration = Duration::from_millis(300);
 const STEPS: f64 = 1000.0;
 
@@ -23,7 +23,7 @@ pub fn suspend<T>(print: impl FnOnce() -> T) -> T {
     }
 }
 
-/// It goes away when it is dropped.
+/// One call's progress bar. It is cleared from the terminal when it is dropped.
 pub struct Bar {
     label: String,
     /// None when there is no terminal to show it on.
@@ -57,7 +57,7 @@ impl Bar {
         Self { label: log::one_line(label), show_at, shown: OnceLock::new() }
     }
 
-    /// None until it is time to show it.
+    /// The bar on the terminal. None until `show_at`.
     fn bar(&self) -> Option<&ProgressBar> {
         self.show_at.filter(|at| *at <= Instant::now())?;
         Some(self.shown.get_or_init(|| {

@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Arguments may hold secrets, so they are never shown.
+/// Prints a summary of the entry. Its `args` may hold secrets, so they are never shown.
 pub fn print(entry: &ProviderEntry) {
     let mut facts = vec![match &entry.command {
         Some(command) => format!("MCP server {command}"),

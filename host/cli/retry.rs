@@ -23,7 +23,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Returns whether any job matched.
+/// Prints `verb` for each job, and returns whether there were any.
 pub fn print(verb: &str, jobs: Steps<Target>, path_part: Option<&str>) -> Result<bool> {
     let jobs = ui::steps(jobs, |job| ui::item(Mark::Good, format!("{verb} {} for {}", job.project, job.provider)))?;
     if jobs.is_empty() {

@@ -120,7 +120,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     // A terminal gets each file's results as they come.
     let buffer_bytes = if std::io::stdout().is_terminal() { 0 } else { 64 << 10 };
     let outcome = prepared.run(&app, BufWriter::with_capacity(buffer_bytes, std::io::stdout()))?;
-    // Taking the WASM engine apart is wasted time so close to the exit.
+    // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
     std::mem::forget(app);
     outcome.warnings.iter().for_each(|warning| ui::aside(Mark::Warning, warning));
     outcome.errors.iter().for_each(|error| ui::aside(Mark::Bad, error));

@@ -111,7 +111,7 @@ pub fn result(text: impl AsRef<str>) {
     raw(log::printable(text.as_ref()));
 }
 
-/// The cells are not redacted, for the same reason as in `result`.
+/// Prints a table. The cells are not redacted, since a path with a hole in it is of no use.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(header);
@@ -119,7 +119,7 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     raw(table.trim_fmt());
 }
 
-/// Keeps the indentation, which `log::one_line` would trim.
+/// Like `log::one_line`, but keeps the indentation.
 fn printable(text: &str) -> String {
     let indent = text.len() - text.trim_start_matches(' ').len();
     format!("{}{}", &text[..indent], log::one_line(text))

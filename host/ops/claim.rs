@@ -73,7 +73,8 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Steps<Step> {
     })
 }
 
-/// Among several, one that runs alongside and has no marker to write cannot be meant.
+/// The provider that should claim the project. Among several, an `alongside` provider without
+/// `markerContent` is ruled out.
 fn choose_provider<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a ProviderEntry> {
     let mut entries = config.selected(name)?;
     if entries.len() > 1 {

@@ -30,7 +30,7 @@ pub enum Step {
         target: Target,
         is_configured: bool,
     },
-    /// With `Action::Apply`, it would be removed.
+    /// An index that `Action::Apply` would remove.
     Unwanted {
         target: Target,
         why: &'static str,
@@ -77,7 +77,7 @@ pub fn run(app: &App, action: Action) -> Steps<Step> {
     })
 }
 
-/// Those that we have a slot for, and those that a backend lists.
+/// Every index that we have a slot for, or that a backend lists.
 fn all_indexes(app: &App, done: &mut Vec<Step>) -> Result<BTreeSet<Target>> {
     let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
     for entry in &app.config.providers {

@@ -8,7 +8,8 @@ use crate::app::App;
 use crate::worker::drain::{self, Drained};
 use crate::{compat, log, places};
 
-/// How long a drain that a hook started keeps trying a busy backend. Without a timer, nothing else would.
+/// How long a drain that a hook started keeps trying a busy backend. Without a timer, nothing else
+/// would retry the job.
 const PATIENCE_AFTER_HOOK: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, PartialEq)]

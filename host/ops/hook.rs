@@ -21,7 +21,7 @@ const INDEX_CHANGE: &str = "post-index-change";
 pub struct Request<'a> {
     /// The hook's name, then git's arguments to it.
     pub words: &'a [OsString],
-    /// None if an earlier version wrote the hook.
+    /// The git process that ran the hook. None if an earlier version wrote the hook.
     pub git: Option<GitProcess>,
     pub starts_drain: bool,
 }
@@ -52,7 +52,8 @@ fn hook_that_changed_files(Request { words, git, .. }: &Request) -> Option<&'sta
     (name != INDEX_CHANGE || changed_files()).then_some(name)
 }
 
-/// A server that runs git in the project that it is indexing would otherwise queue itself for ever.
+/// Whether the hook fired in a git command that our own server ran on the repository that it is
+/// indexing. Waking for that would queue the project again for ever.
 fn is_run_by_own_job(checkout: &Repository) -> bool {
     let project = std::env::var(SERVED_PROJECT).ok().filter(|project| !project.is_empty());
     project
@@ -60,7 +61,7 @@ fn is_run_by_own_job(checkout: &Repository) -> bool {
         .is_some_and(|own| own.common_dir == checkout.common_dir)
 }
 
-/// Returns whether it left any.
+/// Leaves a wake-up for the checkout and each of its superprojects, if followed. Returns whether it left any.
 fn leave_wakeups(
     places: &Places,
     state: &State,

@@ -29,14 +29,14 @@ pub struct Request<'a> {
 
 pub enum Step {
     Declared,
-    /// Declared hooks have replaced our dispatchers. `restored` is what `core.hooksPath` is again.
+    /// Declared hooks have replaced our dispatchers. `restored` is the `core.hooksPath` that was put back.
     RemovedDispatchers {
         dir: Utf8PathBuf,
         restored: Option<String>,
     },
     WroteDispatchers {
         dir: Utf8PathBuf,
-        /// The folders whose hooks they run too.
+        /// The folders whose hooks the dispatchers also run.
         displaced: Vec<String>,
         /// Whether a `reference-transaction` hook of some other repository would run.
         runs_reference_hooks: bool,

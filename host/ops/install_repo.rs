@@ -30,7 +30,7 @@ pub fn run(app: &App, folder: &Folder) -> Steps<Step> {
         let is_outdated =
             |earlier: &Installed| earlier.is_for_one_repository() && home.as_deref() != Some(earlier.home());
         if let Some(earlier) = Installed::find(settings)?.filter(is_outdated) {
-            // Its files stay, since a copy of the repository may still use them.
+            // The earlier dispatchers' files stay, since a copy of the repository may still use them.
             earlier.restore_setting(settings)?;
         }
         done.push(match &home {

@@ -42,7 +42,7 @@ pub struct Row<'a> {
     pub listed: IndexedProject,
 }
 
-/// The first of these that applies.
+/// The state of a listed project. If several variants apply, the first one wins.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Condition {
     Running,

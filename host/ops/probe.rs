@@ -22,7 +22,7 @@ const KILL_AFTER_MS: u32 = 2000;
 pub struct Report {
     pub revision: String,
     pub tools: Vec<Tool>,
-    /// For `providers` in the config.
+    /// A guessed entry for `providers` in the config.
     pub entry: Value,
 }
 

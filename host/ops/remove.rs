@@ -30,9 +30,9 @@ pub struct Dropped {
 /// How sure we are that an index is gone.
 pub enum Certainty {
     Confirmed,
-    /// The backend took the order, and this is why no listing confirms it.
+    /// The backend accepted the removal. The text says why no listing confirms it.
     Unverified(String),
-    /// Its provider is no longer configured, so we could delete only our own files.
+    /// The index's provider is no longer configured, so we could delete only our own files.
     BackendNotTold,
 }
 

@@ -17,7 +17,7 @@ pub fn units(app: &App, scheduler: Scheduler, interval_seconds: u32) -> Result<V
     Ok(scheduler.units(&Task::new(interval_seconds, path.to_string_lossy().into())?))
 }
 
-/// Each step is a file that was written. If it ends well, the timer is running.
+/// Writes the unit files and starts the timer. Each step is a file that was written.
 pub fn install(app: &App, interval_seconds: u32) -> Steps<Utf8PathBuf> {
     Steps::record(|written| {
         let scheduler = Scheduler::NATIVE;
@@ -34,7 +34,7 @@ pub fn install(app: &App, interval_seconds: u32) -> Steps<Utf8PathBuf> {
     })
 }
 
-/// Returns whether there was a timer.
+/// Removes the timer, and returns whether there was one.
 pub fn uninstall() -> Result<bool> {
     let is_installed = Scheduler::NATIVE.files()?.iter().any(|file| file.exists());
     if is_installed {

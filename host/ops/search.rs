@@ -15,7 +15,7 @@ pub struct Request<'a> {
     /// The folder that relative paths and globs start from.
     pub here: &'a Utf8Path,
     pub within: Within<'a>,
-    /// As for ripgrep's `-g`.
+    /// Globs that narrow the search, as ripgrep's `-g` does.
     pub globs: &'a [String],
     /// None for the provider with the exact search.
     pub provider: Option<&'a str>,
@@ -59,7 +59,7 @@ impl Prepared {
         self.scopes.iter().map(|scope| scope.target.project.as_path())
     }
 
-    /// Writes the results to `out` as they are found, and stops when that takes no more.
+    /// Writes the results to `out` as they are found.
     pub fn run(&self, app: &App, out: impl Write + Send) -> Result<Outcome> {
         self.search.run(app, &self.scopes, out)
     }

@@ -50,7 +50,7 @@ pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec
     Ok(vec![Target::new(&folder.project_for(&app.config, app.config.named(name)?), name)])
 }
 
-/// Also makes hooks and the timer follow the project from now on.
+/// Syncs the folder's project, and makes hooks and the timer follow it from now on.
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
     let targets = targets(app, folder, request.provider)?;
     if targets.is_empty() {
@@ -74,12 +74,12 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
     })
 }
 
-/// Queues every followed project, and drains the queue. None if a drain that is already running
-/// will do that.
+/// Queues every followed project, and drains the queue. None if another drain is running, and will do
+/// the jobs.
 pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<Drained>> {
     let App { state, config, .. } = app;
     let chosen = config.selected(provider)?;
-    // The timer runs this command, but never with --full.
+    // The timer never passes --full, so a full sync must be the user's.
     let trigger = if extent.is_full() { Trigger::User } else { Trigger::Timer };
     for checkout in discovery::followed(state, config)? {
         let targets = follow::targets(state, config, &checkout)?;

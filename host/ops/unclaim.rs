@@ -44,7 +44,7 @@ pub fn run(app: &App, folder: &Folder, index: Index) -> Steps<Step> {
                 "delete that one yourself",
             ));
         }
-        // The index goes before the marker, which tells the backend which index is meant.
+        // The index is removed first, since the backend needs the marker to know which index is meant.
         if index == Index::Remove {
             done.push(Step::Dropped(remove::drop_index(app, entry, &project)?));
         }

@@ -16,7 +16,7 @@ pub enum IfHeld {
 
 pub enum Report {
     Deleted,
-    /// The only lock is that of this drain of ours.
+    /// There is no lock of 0.5, only that of our own drain with this process id.
     HeldByDrain {
         pid: u32,
     },

@@ -21,7 +21,7 @@ pub struct Request<'a> {
     /// None for every project that the provider has indexed.
     pub folder: Option<&'a Folder>,
     pub provider: Option<&'a str>,
-    /// This needs a `folder`.
+    /// Repair what the check finds. This needs a `folder`.
     pub repairs: bool,
 }
 
@@ -29,7 +29,7 @@ pub struct Report {
     /// The project that was named.
     pub project: Option<Utf8PathBuf>,
     pub findings: Findings,
-    /// Set if an index that should be there was not, so that the findings say nothing about it.
+    /// Set if an index that should exist was not found, so the findings say nothing about it.
     pub unverified: Option<anyhow::Error>,
 }
 
@@ -84,7 +84,8 @@ pub fn details(report: &sandbox::Report) -> Map<String, Value> {
     details
 }
 
-/// The only provider there is, or else the only one with a marker here, or the only one not alongside.
+/// The provider to verify: the one named or the only one, or else the only one with a marker in the
+/// project, or else the only one that is not `alongside`.
 fn choose_provider<'a>(
     config: &'a Config,
     name: Option<&str>,
@@ -107,7 +108,7 @@ fn repair(app: &App, verifier: &Verifier, target: &Target, reports: &[sandbox::R
     let wrong =
         Vec::from_iter(reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned)).cloned());
     slot.mark_dirty(wrong.clone())?;
-    // The job takes the lock itself.
+    // The slot is unlocked, since the job locks it itself.
     drop(slot);
     foreground::sync_or_fail(app, target, Extent::Changes)?;
     let remaining = reports.iter().map(|report| report.claimed).sum();

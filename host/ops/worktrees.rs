@@ -12,13 +12,13 @@ use crate::worker::removal;
 pub enum Step {
     Pruned,
     Listed(Vec<Worktree>),
-    /// Its upstream branch is gone, but removing it would lose something.
+    /// The worktree's upstream branch is gone, but removing the worktree would lose something.
     Kept {
         path: Utf8PathBuf,
         branch: String,
         reason: &'static str,
     },
-    /// With `Action::Apply`, it would be removed.
+    /// A worktree that `Action::Apply` would remove.
     Removable {
         path: Utf8PathBuf,
         branch: String,
@@ -41,14 +41,14 @@ impl Step {
 
 pub enum Request {
     List,
-    /// Make git forget those whose folder is missing, and list the rest.
+    /// Make git forget the worktrees whose folder is missing, and list the rest.
     Prune,
-    /// Those whose upstream branch is gone, as after a merged pull request.
+    /// List or remove the worktrees whose upstream branch is gone, as after a merged pull request.
     Gone(Action),
 }
 
-/// `open_app` is None unless the indexes of deleted worktrees are to be dropped afterwards. It is
-/// called that late so that a broken config does not keep git's part from being done.
+/// With `open_app`, the indexes of deleted worktrees are dropped afterwards. It is called last, so
+/// that a broken config does not keep the worktrees from being tidied.
 pub fn run(checkout: &Repository, request: Request, open_app: Option<impl FnOnce() -> Result<App>>) -> Steps<Step> {
     Steps::record(|done| {
         let top = checkout.main().top;

@@ -21,11 +21,11 @@ impl Excerpt {
 }
 
 impl Write for Excerpt {
-    /// One line at a time. When full, it acts as a closed pipe.
+    /// Takes one line at a time. When the excerpt is full, it fails as a closed pipe does.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let Some(line) = bytes.split_inclusive(|&byte| byte == b'\n').next() else { return Ok(0) };
         let room = MAX_BYTES - self.bytes.len();
-        // Only a first line is worth having in part.
+        // A line that does not fit is refused, except the first, which is cut short.
         if self.lines_left == 0 || (line.len() > room && !self.bytes.is_empty()) {
             self.is_cut = true;
             return Err(io::ErrorKind::BrokenPipe.into());

@@ -75,7 +75,7 @@ async fn report_progress(call: Call) -> std::convert::Infallible {
     }
 }
 
-/// Until the client closes stdin.
+/// Serves on stdio until the client closes stdin.
 pub fn run(tools: Tools) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {

@@ -28,7 +28,7 @@ const SHOWN_ERRORS: usize = 5;
 
 pub struct Tools {
     pub places: Places,
-    /// It lives as long as the server, so that each plugin is loaded once.
+    /// The loader lives as long as the server, so that each plugin is loaded once.
     pub loader: Arc<Loader>,
     /// The folder that we were started in, if it is in a repository.
     pub home: Option<Folder>,
@@ -115,7 +115,8 @@ impl Tools {
             return self.home.clone().ok_or_else(outside);
         };
         let path = self.home.as_ref().map_or(project.clone().into(), |home| home.path.join(&project));
-        // The same refusal whether or not it exists, so that an agent learns nothing of the disk.
+        // The refusal is the same whether or not the path exists, so that an agent learns nothing of
+        // the disk.
         Folder::at(&path)
             .ok()
             .filter(|folder| self.check_served(&folder.path).is_ok())

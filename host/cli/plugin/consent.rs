@@ -25,7 +25,8 @@ pub fn show(record: &Installed, plugin: &Plugin) {
     }
 }
 
-/// With `entry`, hosts that come from its settings are named.
+/// Lists the grants. With `entry`, it also names the hosts that come from that entry's settings and
+/// variables.
 pub fn show_grants<'a>(title: &str, grants: impl IntoIterator<Item = &'a Grant>, entry: Option<&ProviderEntry>) {
     let mut grants = grants.into_iter().peekable();
     ui::line(format!("{title}{}", if grants.peek().is_none() { " nothing" } else { "" }));
@@ -41,7 +42,7 @@ pub fn show_grants<'a>(title: &str, grants: impl IntoIterator<Item = &'a Grant>,
     }
 }
 
-/// Fails unless the user says yes.
+/// Asks for consent, and fails unless the user says yes.
 pub fn ask() -> Result<()> {
     if !std::io::stdin().is_terminal() {
         return Err(problem("this needs your consent, and there is no terminal to ask on", "add --yes to give it"));

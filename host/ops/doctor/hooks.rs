@@ -32,7 +32,7 @@ pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<V
         known.iter().map(|known| known.top.as_path()).filter(|top| top.join(".git").exists()).collect();
     let mut faults: Vec<_> = tops.par_iter().map(|top| judge(Settings::Local(top), top.as_str(), true)).collect();
     faults.retain(|finding| finding.severity == Severity::Fault);
-    // With `install-repo` in each of them, nothing global is needed.
+    // If every known checkout is covered, as by `install-repo`, no global hooks are needed.
     let is_needed = is_in_use && (tops.is_empty() || !faults.is_empty());
     let global = judge(Settings::Global, "Globally", is_needed);
     let mut findings =

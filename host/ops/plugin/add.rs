@@ -15,7 +15,7 @@ use crate::provider::installed::{self, Installed};
 pub struct Request<'a> {
     pub source: &'a str,
     pub sha256: Option<&'a str>,
-    /// Of the plugin and of its provider. The default is the plugin's own name.
+    /// The name of the plugin and of its provider. The default is the plugin's own name.
     pub name: Option<&'a str>,
     pub settings: Map<String, Value>,
     pub projects: &'a [String],
@@ -24,7 +24,7 @@ pub struct Request<'a> {
 pub struct Prepared<'a> {
     pub offer: Offer<'a>,
     pub entry: ProviderEntry,
-    /// Unless the entry names projects, the plugin will see every repository under this folder.
+    /// The config's root. If the entry names no projects, the plugin will see every repository under it.
     pub root: Utf8PathBuf,
     /// The entry as it goes into the config.
     written: Value,
@@ -52,7 +52,7 @@ pub fn prepare<'a>(app: &'a App, request: Request) -> Result<Prepared<'a>> {
 }
 
 impl Prepared<'_> {
-    /// Returns the config file.
+    /// Installs the plugin and adds its entry to the config. Returns the config file's path.
     pub fn install(&self, app: &App) -> Result<Utf8PathBuf> {
         let editor = edit_config(app, &self.written, &self.entry.name)?;
         self.offer.install()?;

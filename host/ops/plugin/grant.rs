@@ -15,7 +15,7 @@ pub fn grant(state: &State, name: &str, grants: Vec<Grant>) -> Result<BTreeSet<G
     plugin.save(state).map(|()| plugin.grants)
 }
 
-/// Changes nothing if the plugin lacks any of them, since that is likely a typing mistake.
+/// Changes nothing if the plugin lacks any of the `grants`, since that is likely a typing mistake.
 pub fn revoke(state: &State, name: &str, grants: &[Grant]) -> Result<BTreeSet<Grant>> {
     let mut plugin = Installed::named(state, name)?;
     if let Some(grant) = grants.iter().find(|grant| !plugin.grants.remove(grant)) {

@@ -46,7 +46,7 @@ impl<'a> Offer<'a> {
     }
 }
 
-/// An offer that is not taken leaves nothing behind.
+/// An offer that was not installed leaves no component or compiled code behind.
 impl Drop for Offer<'_> {
     fn drop(&mut self) {
         let _ = self.loader.discard_unused(&self.record.digest);

@@ -15,17 +15,17 @@ use crate::{log, paths, program};
 pub struct Request<'a> {
     pub source: &'a str,
     pub settings: Map<String, Value>,
-    /// Given on top of the checkout, a data folder and the server, which a plugin gets by asking.
+    /// Further grants. A plugin gets the checkout, a data folder and the server just by asking.
     pub grants: &'a [Grant],
     pub timeout_ms: u32,
     /// The MCP server's command and arguments. If it is empty, our own `serve` stands in.
     pub server: &'a [String],
 }
 
-/// These are handed over as they happen, so that each follows the log lines that explain it.
+/// A step of the test. Each is reported as it happens, so that it follows the log lines that explain it.
 pub enum Step<'a> {
     UsingStandInServer,
-    /// The plugin asks for this, and does not get it.
+    /// The plugin asks for this grant, and does not get it.
     Withheld(&'a Grant),
     Checked(&'a str, Verdict),
 }

@@ -12,7 +12,7 @@ use crate::sandbox::Grant;
 
 pub struct Request<'a> {
     pub name: &'a str,
-    /// None for the source that it last came from.
+    /// Where to fetch the plugin from. None for the source that it last came from.
     pub source: Option<&'a str>,
     pub sha256: Option<&'a str>,
 }

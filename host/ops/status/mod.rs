@@ -37,10 +37,10 @@ pub struct IndexSummary {
     pub commit: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub indexed_at: Option<Time>,
-    /// Why it is stale, or has failed.
+    /// Why the index is stale, or its job has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// A removal of it has failed.
+    /// An attempt to remove the index has failed.
     #[serde(skip)]
     pub awaits_removal: bool,
 }
@@ -61,7 +61,7 @@ pub struct Warning {
     pub remedy: String,
 }
 
-/// A time that JSON gives to the second.
+/// A time that is written to JSON in whole seconds.
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
 
@@ -98,7 +98,8 @@ pub fn of_projects(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<R
 }
 
 impl Report {
-    /// Leaves out an index whose provider is no longer configured, or no longer claims the project.
+    /// Adds the target's row. A target whose provider is no longer configured, or no longer claims
+    /// the project, gets none.
     fn add_index(&mut self, app: &App, target: Target) -> Result<()> {
         let Target { project, provider } = &target;
         let Some(entry) = app.config.provider(provider) else { return Ok(()) };

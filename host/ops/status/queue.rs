@@ -42,7 +42,7 @@ pub struct JobSummary {
     pub provider: Option<String>,
     pub hook: String,
     pub full: bool,
-    /// When it was queued, or parked.
+    /// When the job was queued, or parked.
     pub since: Time,
     pub attempts: u32,
     pub running: bool,

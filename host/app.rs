@@ -15,7 +15,7 @@ use crate::state::State;
 use crate::track::Slot;
 use crate::{compat, log};
 
-/// It holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
+/// An `App` holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
 /// gets a newer one from `reloaded` or `load`. Clones share the loaded plugins.
 #[derive(Clone)]
 pub struct App {
@@ -46,7 +46,7 @@ impl App {
         })
     }
 
-    /// The same, with the config as it is now.
+    /// A copy of this `App` with the config read again.
     pub fn reloaded(&self) -> Result<Self> {
         Ok(Self { config: load_config(&self.places)?.into(), ..self.clone() })
     }
@@ -82,7 +82,7 @@ pub fn config_file(places: &Places) -> ConfigFile<'_> {
     ConfigFile { places, ignores_wrong_type: compat::config::ignores_wrong_type }
 }
 
-/// Also tells the log its size limit, and the secrets to hide.
+/// Reads the config, and tells the log its size limit and the secrets to hide.
 pub fn load_config(places: &Places) -> Result<Config> {
     let mut config = config_file(places).load()?;
     config.providers.iter_mut().for_each(compat::config::upgrade);

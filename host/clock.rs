@@ -10,7 +10,7 @@ use jiff::Timestamp;
 #[derive(Clone)]
 pub enum Clock {
     System,
-    /// Stands still until a test moves it. Its clones move with it.
+    /// A clock that stands still until a test moves it. Its clones move with it.
     #[cfg(test)]
     Manual(Arc<Mutex<Timestamp>>),
 }

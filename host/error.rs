@@ -21,7 +21,7 @@ pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow:
     anyhow::Error::new(Problem { message: message.into(), remedy: remedy.into() })
 }
 
-/// Whether only the user can mend it, so that trying again is pointless.
+/// Whether only the user can mend the error, so that trying again is pointless.
 pub fn needs_user(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<Problem>())
 }

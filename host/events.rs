@@ -4,13 +4,13 @@
 use std::sync::Arc;
 
 pub trait Events: Send + Sync {
-    /// Explains a delay. It only matters to a person who is watching.
+    /// Explains a delay. Only a person who is watching needs to see this.
     fn waiting(&self, text: &str);
 
     /// Something that the user should know now, since the report may be a long time coming.
     fn warning(&self, text: &str);
 
-    /// A call begins that may take long. It has ended when the result is dropped.
+    /// Announces a call that may take long. The call has ended when the returned `Progress` is dropped.
     fn begin_task(&self, label: &str) -> Progress;
 }
 
@@ -24,7 +24,7 @@ pub trait ProgressSink: Send + Sync {
     fn report(&self, done: f64, total: Option<f64>, message: &str);
 }
 
-/// For work that nobody watches.
+/// Discards every event, for work that nobody watches.
 pub struct Unwatched;
 
 impl Events for Unwatched {

@@ -33,7 +33,7 @@ pub enum Trigger {
 impl Trigger {
     const NOT_A_HOOK: &str = "manual";
 
-    /// The word that plugins, `status` and job files have for it: the hook's name, or `manual`.
+    /// The trigger as plugins, `status` and job files name it: the hook's name, or `manual`.
     pub fn name(&self) -> &str {
         match self {
             Trigger::User | Trigger::Timer | Trigger::Search => Self::NOT_A_HOOK,
@@ -41,7 +41,7 @@ impl Trigger {
         }
     }
 
-    /// The reverse of `name`, which takes `manual` for the user.
+    /// The reverse of `name`. `manual` becomes `User`.
     pub fn from_name(name: &str) -> Self {
         if name == Self::NOT_A_HOOK { Trigger::User } else { Trigger::Hook(name.into()) }
     }

@@ -7,11 +7,11 @@ use anyhow::Result;
 use rustls::{ClientConfig, RootCertStore};
 use url::{Host, Url};
 
-/// Mozilla's, so that https works in an image without certificates too.
+/// Mozilla's root certificates, so that https works even on a system that has none.
 static BUILT_IN_ROOTS: LazyLock<Arc<RootCertStore>> =
     LazyLock::new(|| RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.into() }.into());
 
-/// With the system's, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+/// The built-in root certificates, plus the system's or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
 static ALL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::clone(&BUILT_IN_ROOTS);
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -27,9 +27,9 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// For requests to the host of `url`.
+/// A client for requests to the host of `url`.
 pub fn client_for(url: &Url) -> Result<reqwest::ClientBuilder> {
-    // Reading the system's certificates takes a while, and plain http on loopback meets none.
+    // Reading the system's certificates takes a while, and plain http on loopback needs none.
     let roots = if url.scheme() == "http" && is_loopback(url) { &BUILT_IN_ROOTS } else { &ALL_ROOTS };
     #[expect(deprecated, reason = "the alternative to ring needs a long C build")]
     let cryptography = rustls::crypto::ring::default_provider();

@@ -25,7 +25,8 @@ pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
     utf8(std::path::absolute(path).with_context(|| format!("cannot resolve \"{path}\""))?)
 }
 
-/// A command typed in a shell, as it must be named from the empty folder that servers start in.
+/// Makes a command absolute if it is a path, since servers start in an empty folder. A bare name
+/// stays as it is.
 pub fn program(command: &str) -> Result<String> {
     Ok(if command.contains('/') { absolute(&expand(command))?.into() } else { command.into() })
 }

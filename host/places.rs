@@ -45,7 +45,7 @@ pub fn variables_in_use() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
     [CONFIG, STATE, CACHE].into_iter().filter_map(if_set).collect()
 }
 
-/// Stops holding the current folder, unless one of our variables names a path relative to it.
+/// Changes to `/`, so that we keep no folder in use. Does nothing if one of our variables is a relative path.
 pub fn leave_current_dir() -> Result<()> {
     let is_relative =
         |name| std::env::var(name).is_ok_and(|path| !path.is_empty() && paths::expand(&path).is_relative());

@@ -11,7 +11,8 @@ use crate::paths;
 pub const NAME: &str = env!("CARGO_PKG_NAME");
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Another process of the very same version, even if an upgrade has replaced the file.
+/// A command that starts this program again. On Linux it is the same version even if an upgrade has
+/// replaced the file.
 pub fn command() -> Result<Command> {
     let path = std::env::current_exe().context("cannot find our own program")?;
     let mut command = Command::new(if path.exists() { path.as_path() } else { "/proc/self/exe".as_ref() });
@@ -19,7 +20,8 @@ pub fn command() -> Result<Command> {
     Ok(command)
 }
 
-/// The name on PATH if it leads here, since package managers keep that across upgrades.
+/// The path to write into hooks and timers. The one on PATH is preferred if it leads to this program,
+/// since package managers keep it across upgrades.
 pub fn lasting_path() -> Result<Utf8PathBuf> {
     let real = std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot find our own program")?;
     let on_path = which::which(NAME).ok().filter(|path| path.canonicalize().is_ok_and(|found| found == real));

@@ -38,7 +38,7 @@ impl Scratch {
         Self { state: State::at(&places), clock: Clock::manual(), places, dir, _deleted_on_drop: temporary }
     }
 
-    /// Its `root` is the folder of that name in `dir`.
+    /// Writes `config` and loads it. The config's root is `dir/root`.
     pub fn app(&self, config: Value) -> App {
         files::write_json(&self.places.config_file, &config).unwrap();
         let loader = Loader::new(&self.state, Arc::new(Unwatched));
@@ -77,7 +77,7 @@ impl Scratch {
     }
 }
 
-/// `count` seeds for a property test, times the variable SOAK.
+/// The seeds for a property test: `count` of them, multiplied by the variable SOAK if it is set.
 pub fn seeds(count: u64) -> std::ops::Range<u64> {
     0..count * std::env::var("SOAK").map_or(1, |times| times.parse().expect("SOAK is a number"))
 }

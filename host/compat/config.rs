@@ -46,13 +46,13 @@ pub fn upgrade(entry: &mut ProviderEntry) {
     };
     let Some(preset) = presets::all().find(drives_same_backend) else { return };
     let current = ProviderEntry::deserialize(&preset.provider).expect("a test loads every preset");
-    // These keys only describe the backend, so adding them starts no index over.
+    // `indexPaths`, `leavesOut` and `idPattern` only describe the backend, so adding them causes no rebuild.
     if entry.index_paths.is_empty() {
         entry.index_paths = current.index_paths.clone();
     }
     entry.leaves_out = entry.leaves_out.take().or(current.leaves_out.clone());
     entry.id_pattern = entry.id_pattern.take().or(current.id_pattern.clone());
-    // 0.5 had no steps, so an entry that has one is newer.
+    // 0.5 knew only bare tool names, so an entry whose `update` is a step is newer.
     if is_bare_name && preset.was_in_0_5 {
         upgrade_from_0_5(entry, current);
     }

@@ -59,7 +59,7 @@ pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
         let project = paths::real(&old.project);
         let repository = Repository::find(&project).filter(|_| project.is_dir());
         let mut targets = repository.map(|repository| config.route(&repository, &project)).unwrap_or_default();
-        // A job that nobody claims is kept too, so that its end is logged and not silent.
+        // A job that no provider claims is queued too, so that the log says why it was skipped.
         if targets.is_empty() {
             targets.extend(config.providers.first().map(|provider| Target::new(&project, &provider.name)));
         }

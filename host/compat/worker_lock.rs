@@ -16,7 +16,7 @@ fn dir(state: &State) -> Utf8PathBuf {
     state.dir().join("worker.lock")
 }
 
-/// None if there is no lock, whether live or stale.
+/// When the lock was taken, whether it is live or stale. None if there is no lock.
 pub fn taken_at(state: &State) -> Option<SystemTime> {
     dir(state).metadata().and_then(|meta| meta.modified()).ok()
 }

@@ -5,15 +5,16 @@ use crate::documents::{self, Number};
 use crate::segment::{Document, Segment, Summary, TERMS};
 use crate::table::{self, Writer};
 
-/// Bounds the memory of a build, at six bytes for each unit.
+/// The weight at which a segment is written out. It bounds a build's memory, at six bytes for each unit.
 pub const MAX_WEIGHT: u32 = 24_000_000;
-/// Besides one for each of its terms. It is large enough that numbers cannot run out.
+/// A document weighs this much, plus one for each of its terms. It is large enough that a segment
+/// fills before its document numbers run out.
 const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / Number::MAX as u32 + 1;
 
 #[derive(Default)]
 pub struct Builder {
     documents: Vec<Document>,
-    /// Those of each document in turn.
+    /// The terms of every document, one document after another.
     terms: Vec<u32>,
     weight: u32,
     built: Vec<Segment>,
@@ -21,7 +22,8 @@ pub struct Builder {
 
 impl Builder {
     pub fn add(&mut self, path: String, checksum: u64, terms: impl Iterator<Item = u32>) -> Result<(), Fault> {
-        // All at once, since a guest never gets back the memory that growing would leave behind.
+        // Reserve the maximum in one step. A guest's memory never shrinks, so growing bit by bit
+        // would waste the space of each outgrown buffer.
         if self.terms.len() > TERMS as usize / 2 {
             self.terms.reserve_exact((MAX_WEIGHT + TERMS) as usize - self.terms.len());
         }

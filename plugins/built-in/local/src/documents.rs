@@ -73,7 +73,8 @@ impl Documents {
     }
 }
 
-/// A bitmap, or the gaps between ascending numbers where that is shorter. The length tells which.
+/// Encodes a posting list as a bitmap or, if that is shorter, as the gaps between its ascending
+/// numbers. `decode` tells the two apart by their length.
 pub fn encode(numbers: &[Number], capacity: Number) -> Vec<u8> {
     if numbers.len() < bitmap_bytes(capacity) {
         let gaps = numbers.iter().scan(0, |last, &number| Some(number - std::mem::replace(last, number)));

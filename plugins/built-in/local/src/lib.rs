@@ -68,7 +68,8 @@ impl indexer::Guest for Plugin {
             Err(Fault::Refused(reason)) => Outcome::Failed(Failure { reason, retry: false }),
             Err(Fault::Damaged(reason)) => Outcome::Failed(Failure { reason, retry: true }),
             Err(Fault::Io(reason)) => {
-                // Our own writes say only "I/O error". The host's give the cause, such as a full disk.
+                // WASI reports a failed write only as "I/O error". A write through the host gives the
+                // cause, such as a full disk.
                 let reason = match request.store("probe", &vec![1; PROBE_BYTES]) {
                     Ok(()) => reason,
                     Err(cause) => format!("{reason}; {cause}"),
@@ -86,7 +87,7 @@ impl search::Guest for Plugin {
         let mut paths = Vec::new();
         for mut segment in catalog::open()? {
             let mut candidates = segment.matching(&plan)?;
-            // The index knows nothing of these, so it cannot rule them out.
+            // Skipped files have no trigrams in the index, so it cannot rule them out.
             for skip in [Skip::TooLarge, Skip::TooLargeForMemory, Skip::Unreadable] {
                 candidates.add_all(&segment.skipped(skip)?);
             }

@@ -7,18 +7,19 @@ use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
 use crate::trigram;
 
-/// A class with more characters narrows too little to be worth its lookups.
+/// The largest character class that is expanded. A larger one narrows too little to be worth its lookups.
 const MAX_CLASS: usize = 12;
 const MAX_ENDINGS: usize = 32;
-/// Bounds planning and the lookups after it. What is left of a longer pattern demands nothing.
+/// Bounds the work of planning, and so the lookups after it. Once it is spent, the rest of the
+/// pattern requires no trigram.
 const BUDGET: usize = 2000;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Plan {
     Trigram(u32),
-    /// With no parts, every file.
+    /// The files that meet every part. With no parts, that is every file.
     All(BTreeSet<Plan>),
-    /// With no parts, no file.
+    /// The files that meet at least one part. With no parts, that is no file.
     Any(BTreeSet<Plan>),
 }
 
@@ -33,13 +34,13 @@ fn any(parts: impl IntoIterator<Item = Plan>) -> Plan {
     if parts.contains(&EVERY_FILE) { EVERY_FILE } else { Plan::Any(parts) }
 }
 
-/// The host reports a bad pattern; here it just rules nothing out.
+/// The plan for a regex. An invalid regex rules out no file; the host reports it.
 pub fn for_regex(regex: &str) -> Plan {
     let parsed = regex_syntax::ParserBuilder::new().utf8(false).build().parse(regex);
     parsed.map_or(EVERY_FILE, |hir| Planner { endings: unknown(), budget: BUDGET }.read(&hir))
 }
 
-/// The last two symbols, or fewer where no more are known.
+/// The ways in which the text matched so far can end: its last two symbols, or fewer if no more are known.
 type Endings = BTreeSet<Vec<u8>>;
 
 fn unknown() -> Endings {
@@ -124,7 +125,7 @@ impl Planner {
                 if max == Some(spelled_out) {
                     return first;
                 }
-                // However many there were, the text now ends in one.
+                // The number of repetitions is unknown, but the text ends in one more match of `sub`.
                 self.anything();
                 all([first, self.read(sub)])
             }
@@ -132,7 +133,8 @@ impl Planner {
     }
 }
 
-/// Each as its bytes, and at most one too many.
+/// The bytes of each character in the class. It stops after `MAX_CLASS + 1`, which is enough to show
+/// that the class is too large.
 fn members(class: &Class) -> Vec<Vec<u8>> {
     match class {
         Class::Unicode(class) => {

@@ -1,5 +1,5 @@
-//! Some documents, sorted by path, and which of them hold each trigram. The file never changes;
-//! the catalog says which documents have been deleted since.
+//! A segment: some documents, sorted by path, and which of them hold each trigram. Its file never
+//! changes; the catalog says which documents have been deleted since.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ pub enum Skip {
     Binary,
     TooLarge,
     Unreadable,
-    /// Within `maxFileBytes`, but more than the host lets this plugin hold.
+    /// The file is within `maxFileBytes`, but larger than the host lets this plugin hold.
     TooLargeForMemory,
 }
 
@@ -24,15 +24,15 @@ impl Skip {
     }
 }
 
-/// Keys below this are terms, with posting lists. From here on they are documents, by number.
+/// In a segment's table, a key below this is a term, with its posting list. Key `TERMS + n` is document `n`.
 pub const TERMS: u32 = trigram::COUNT as u32 + 16;
 
 #[derive(Serialize, Deserialize)]
 pub struct Document {
     pub path: String,
-    /// Of the content, for `verify`.
+    /// A hash of the file's content, for `verify`.
     pub checksum: u64,
-    /// What it costs to keep and to merge.
+    /// What the document costs to keep and to merge: its number of terms, plus a constant.
     pub weight: u32,
 }
 
@@ -90,7 +90,7 @@ impl Segment {
         Ok(among)
     }
 
-    /// Does nothing if the path is not here.
+    /// Marks the document with this path as deleted, if the segment has one.
     pub fn delete(&mut self, path: &str) -> Result<(), Fault> {
         let mut range = 0..self.summary.documents;
         while !range.is_empty() {

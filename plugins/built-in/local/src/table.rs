@@ -1,6 +1,6 @@
 //! An immutable file that maps ascending keys to bytes: blocks of entries, then a directory of the
-//! blocks. The directory holds each block's checksum, and the file is named after the
-//! directory's, so every byte is checked as it is read.
+//! blocks. The directory holds each block's checksum, and the file is named after the directory's
+//! checksum, so every byte is checked as it is read.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -36,9 +36,10 @@ pub fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(value, bytes).expect("a vector takes any value")
 }
 
-/// A new file, for `publish` to name.
+/// Creates the temporary file that `publish` renames into place.
 pub fn create_aside() -> io::Result<File> {
-    // What a killed job left here may since have been linked into a sibling worktree's folder.
+    // A file left by a killed job may have been hard-linked into a sibling worktree's folder, so it
+    // is deleted and not overwritten.
     let _ = fs::remove_file(ASIDE);
     File::create_new(ASIDE)
 }

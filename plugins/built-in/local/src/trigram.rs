@@ -1,5 +1,5 @@
-//! Trigrams over a 7-bit alphabet without case. Folding only adds candidates, and makes the
-//! tables that are indexed by trigram small enough for the processor's cache.
+//! Trigrams over a 7-bit alphabet without case. Folding bytes into that alphabet only adds candidates, and
+//! makes the tables that are indexed by trigram small enough for the processor's cache.
 
 /// Every trigram is below this.
 pub const COUNT: usize = 1 << 21;
@@ -8,7 +8,7 @@ const SYMBOLS: [u8; 256] = {
     let mut symbols = [0; 256];
     let mut byte = 0;
     while byte < 256 {
-        // Other bytes share the places of the capitals, and of controls that text seldom has.
+        // Bytes above ASCII take the codes of the capitals, and of controls that text seldom has.
         symbols[byte] = match (byte as u8, byte as u8 % 44) {
             (ascii @ ..128, _) => ascii.to_ascii_lowercase(),
             (_, place @ ..26) => b'A' + place,
@@ -23,12 +23,12 @@ pub fn symbol(byte: u8) -> u8 {
     SYMBOLS[usize::from(byte)]
 }
 
-/// The trigram that ends in `symbol`, given the one before it.
+/// The trigram that follows `trigram` when the next symbol is `symbol`.
 pub fn next(trigram: u32, symbol: u8) -> u32 {
     (trigram << 7 | u32::from(symbol)) % COUNT as u32
 }
 
-/// No match spans lines, so these are left out of the index.
+/// No match spans lines, so trigrams with a line break are left out of the index.
 pub fn has_line_break(trigram: u32) -> bool {
     let is_break = |shift: u32| trigram >> shift & 0x7f == u32::from(b'\n');
     is_break(0) | is_break(7) | is_break(14)
@@ -53,13 +53,14 @@ impl Extractor {
         let (seen, found) = (&mut *self.seen, &mut *self.found);
         let mut trigram = u32::from(b'\n');
         let mut count = 0;
-        // Without a branch: whether a trigram is new is too hard to predict.
+        // This has no branch, since the processor cannot predict whether a trigram is new.
         let mut note = |byte: u8| {
             trigram = next(trigram, symbol(byte));
             found[count % COUNT] = trigram;
             count += usize::from(1 - std::mem::replace(&mut seen[trigram as usize], 1));
         };
-        // In runs, since the sandbox checks its deadline once for each turn of a loop.
+        // Eight bytes are handled in each turn, since the sandbox checks its deadline on every turn
+        // of a loop.
         let (runs, rest) = text.as_chunks::<8>();
         for run in runs {
             run.iter().copied().for_each(&mut note);

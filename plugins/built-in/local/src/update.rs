@@ -1,5 +1,5 @@
-//! Applies a change list: old versions are marked deleted, new ones go into new segments, and
-//! small or hollow segments are merged.
+//! Applies a change list: old versions are marked deleted, and new ones go into new segments. Small
+//! segments are merged, and those with many deleted documents are rewritten.
 
 use twox_hash::XxHash3_64;
 

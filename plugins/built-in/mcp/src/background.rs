@@ -5,11 +5,11 @@ use std::time::Instant;
 use crate::recipe::Recipe;
 use crate::{Reply, Runner, Setback, text};
 
-/// How many poll intervals a server gets to show signs of life.
+/// How many poll intervals to wait for the work to show up, or for a failing status tool to recover.
 const SETTLE_INTERVALS: u32 = 8;
 
-/// `announced` says that the server promised background work, so an index that merely looks
-/// finished may be the old one.
+/// Polls `status` until the index is built. `announced` says that the server promised background
+/// work, so an index that merely looks finished may be the old one.
 pub fn wait(runner: &mut Runner, status: &Recipe, announced: bool) -> Result<Reply, Setback> {
     let settings = runner.settings;
     let settle_window = settings.poll_interval() * SETTLE_INTERVALS;

@@ -19,7 +19,8 @@ pub fn run(request: &Request) -> Result<String, Setback> {
     let listed = runner.session.list_tools().unwrap_or_default();
     let unlisted =
         |recipe| Vec::from_iter(names(recipe).into_iter().filter(|name| !listed.is_empty() && !listed.contains(name)));
-    // Some servers hide tools that work, so only a call can tell. Without a path it indexes nothing.
+    // Some servers hide tools that work, so an unlisted update tool is called to find out. The call
+    // has no path, so it indexes nothing.
     for name in unlisted(&tools.update) {
         if let Some(refusal) = runner.refusal_of(&name).filter(|refusal| text::says_no_such_tool(refusal, &name)) {
             return Err(Setback::Broken(format!(

@@ -9,8 +9,8 @@ use crate::text;
 
 /// The defaults of `busyMarkers`.
 const CLEAR_BUSY_MARKERS: [&str; 3] = ["another indexer", "already in progress", "already indexing this project"];
-/// A further default, except for a reply that says that it succeeded. Such a reply may well say that
-/// a version is "locked by" some file.
+/// One more default of `busyMarkers`. It does not apply to a reply that reports success, which may
+/// well say that a version is "locked by" some file.
 const VAGUE_BUSY_MARKER: &str = "locked by";
 
 /// Why a recipe did not succeed.
@@ -36,11 +36,11 @@ pub enum Ending {
 
 pub struct Judge<'a> {
     pub settings: &'a Settings,
-    /// The words in it must not pass for markers.
+    /// Replies are read without this path, so that words in it do not pass for markers.
     pub project_path: Option<String>,
-    /// Off when only reading, since a status may well say "already in progress".
+    /// False for a recipe that only reads, since a status may well say "already in progress".
     pub heeds_busy_markers: bool,
-    /// Search results quote the user's code, which may hold any failure marker.
+    /// Failure markers are ignored in a search, whose results quote the user's code.
     pub is_search: bool,
 }
 

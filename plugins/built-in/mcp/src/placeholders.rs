@@ -9,7 +9,7 @@ use crate::{Query, Reply, Request};
 
 pub struct Scope<'a> {
     pub query: Option<&'a Query>,
-    /// One for each step run so far.
+    /// The reply of each step run so far.
     pub replies: Vec<Reply>,
     request: &'a Request,
     project: Option<Project>,

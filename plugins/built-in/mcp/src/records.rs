@@ -18,7 +18,7 @@ fn text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(Into::into)
 }
 
-/// Any other reply is one hit, to be shown as it is.
+/// The hits in a reply. A reply that holds no JSON list of them becomes one hit, shown as it is.
 pub fn hits(reply: &Reply) -> Vec<Hit> {
     let hit = |record: &Value| Hit {
         path: first(record, &["file", "file_path", "filePath", "path"], text),

@@ -10,7 +10,7 @@ pub struct Reply {
     pub text: String,
     /// The text without the project's path, whose words must not pass for markers.
     pub prose: String,
-    /// `structuredContent` and the text as JSON, where there are such.
+    /// The reply's JSON: `structuredContent` if there is any, then the text if it parses.
     pub documents: Vec<Value>,
 }
 
@@ -75,7 +75,8 @@ impl Reply {
         }
     }
 
-    /// For a failure, where any line may hold the cause or its remedy.
+    /// The text to report for a failure. Prose is kept whole, since any line may hold the cause or
+    /// its remedy.
     pub fn explanation(&self) -> String {
         match self.text.trim() {
             "" => "the tool failed and gave no reason".into(),

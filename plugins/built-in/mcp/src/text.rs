@@ -44,7 +44,7 @@ fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// Whether the word is there as a label whose value is no, as in `"indexed": false`.
+/// Whether `word` appears as a label with a negative value, as in `"indexed": false`.
 fn denies(text: &str, word: &str) -> bool {
     let text = text.replace(['"', '*'], "").replace(": ", ":");
     ["false", "no", "null"].iter().any(|no| has_word(&text, &format!("{word}:{no}")))
@@ -59,13 +59,14 @@ pub fn looks_indexed(text: &str) -> bool {
     (has(text, "indexed") || has(text, "chunks")) && !is_denied
 }
 
-/// A few words, of which "started" is one and none speaks of an end.
+/// Whether the text is a short notice that says "started", and has no word such as "done".
 pub fn only_says_started(text: &str) -> bool {
     let is_over = ["complete", "done", "finished", "indexed", "updated"].iter().any(|word| has(text, word));
     has_word(text, "started") && text.split_whitespace().count() <= 8 && !text.starts_with('{') && !is_over
 }
 
-/// The line of `text` that best says what happened, judged by the same line of `prose`.
+/// The line of `text` that best says what happened. `prose` is the same text without the project's
+/// path, and is what the lines are judged by.
 pub fn summary_line<'a>(text: &'a str, prose: &str) -> &'a str {
     let mut lines = text.lines().map(str::trim).zip(prose.lines()).filter(|(line, _)| !line.is_empty());
     let telling = lines.clone().find(|(_, line)| {

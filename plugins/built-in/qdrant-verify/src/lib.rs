@@ -45,7 +45,8 @@ impl indexer::Guest for Plugin {
 impl verification::Guest for Plugin {
     fn verify(request: Request) -> Result<Findings, Error> {
         let settings: Value = serde_json::from_str(&request.settings()).unwrap_or_default();
-        // Configured as a provider of its own, it has no index to look at.
+        // The host passes `marker` only when this plugin verifies an MCP provider. As a provider of
+        // its own, the plugin has no index.
         settings.get("marker").ok_or(Error::Unsupported)?;
         findings(&request, &settings).map_err(Error::Failed)
     }
@@ -68,7 +69,7 @@ fn findings(request: &Request, settings: &Value) -> Result<Findings, String> {
     Ok(findings)
 }
 
-/// As SocratiCode finds it: the variable comes before the marker.
+/// The project's id, found as SocratiCode finds it: from the variable, or else from the marker.
 fn project_id(marker: &str) -> Result<String, &'static str> {
     let json: Value = serde_json::from_str(marker).unwrap_or_default();
     let variable = std::env::var(ID_VARIABLE).unwrap_or_default();

@@ -12,7 +12,7 @@ const QUOTED_CHARS: usize = 300;
 const PAGE_POINTS: u64 = 1000;
 
 pub struct Qdrant {
-    /// Without any password, for showing.
+    /// Qdrant's URL without any password, for showing.
     pub endpoint: String,
     scheme: Scheme,
     authority: String,
@@ -68,7 +68,7 @@ impl Qdrant {
         }
     }
 
-    /// Hands over these fields of every point. Returns the number of pages.
+    /// Calls `visit` with these payload fields of every point. Returns the number of pages.
     pub fn scroll(&self, collection: &str, fields: &[&str], mut visit: impl FnMut(&Value)) -> Result<usize, String> {
         let mut body = json!({"limit": PAGE_POINTS, "with_payload": {"include": fields}, "with_vector": false});
         let mut cursors = HashSet::new();

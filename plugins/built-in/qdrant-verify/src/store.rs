@@ -27,7 +27,7 @@ fn point_id(collection: &str) -> String {
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..32]].join("-")
 }
 
-/// By path. It is stored as JSON in a string.
+/// The hash of each indexed file, by path. SocratiCode stores the map as JSON in a string.
 fn file_hashes(metadata: &Value) -> Option<Map<String, Value>> {
     match &metadata["fileHashes"] {
         Value::String(json) => serde_json::from_str(json).ok(),
@@ -62,7 +62,7 @@ impl Store {
         Ok(names)
     }
 
-    /// Null if there is none.
+    /// The collection's metadata, or null if it has none.
     fn metadata(&self, collection: &str) -> Result<Value, String> {
         let body = json!({"ids": [point_id(collection)], "with_payload": true, "with_vector": false});
         let points = self.qdrant.call(&format!("/collections/{}/points", self.metadata_collection()), Some(body))?;

@@ -12,7 +12,7 @@ use crate::places::Places;
 use crate::provider::Loader;
 use crate::queue::Queue;
 use crate::state::State;
-use crate::track::Slot;
+use crate::track::{LockedSlot, Slot};
 use crate::{compat, log};
 
 /// An `App` holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
@@ -62,6 +62,11 @@ impl App {
 
     pub fn slot(&self, target: &Target) -> Slot {
         Slot::of(&self.state, target)
+    }
+
+    /// Waits for any job that is running on the target.
+    pub fn lock_slot(&self, target: &Target) -> Result<LockedSlot> {
+        self.slot(target).lock(&*self.events)
     }
 
     pub fn adopt_old_jobs(&self) -> Result<()> {

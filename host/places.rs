@@ -1,5 +1,7 @@
 //! Where the config and the state are kept, and the variables that move them.
 
+use std::ffi::OsString;
+
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 
@@ -10,7 +12,7 @@ const STATE: &str = "CODEINDEX_SYNC_STATE";
 const CACHE: &str = "CODEINDEX_SYNC_CACHE";
 const ROOT: &str = "CODEINDEX_SYNC_ROOT";
 
-/// Every path in it is absolute.
+/// Its paths are absolute.
 #[derive(Clone)]
 pub struct Places {
     pub config_file: Utf8PathBuf,
@@ -19,8 +21,8 @@ pub struct Places {
     pub state_dir: Utf8PathBuf,
     /// Holds compiled plugins.
     pub cache_dir: Utf8PathBuf,
-    /// Overrides the config's `root`.
-    pub root: Option<Utf8PathBuf>,
+    /// The unchecked value behind `root`.
+    pub root_variable: Option<OsString>,
 }
 
 impl Places {
@@ -34,8 +36,14 @@ impl Places {
             config_file: or_in_home(named_config, ".config/codeindex-sync/config.json")?,
             cache_dir: from_variable(CACHE)?.unwrap_or_else(|| state_dir.join("cache")),
             state_dir,
-            root: from_variable(ROOT)?,
+            root_variable: std::env::var_os(ROOT),
         })
+    }
+
+    /// Overrides the config's `root`. A bad value fails only here, as a broken config does, so that
+    /// hooks still leave their wake-ups.
+    pub fn root(&self) -> Result<Option<Utf8PathBuf>> {
+        resolve(self.root_variable.clone())
     }
 }
 
@@ -57,6 +65,10 @@ pub fn leave_current_dir() -> Result<()> {
 
 /// The absolute path in a variable, unless that is unset or empty.
 fn from_variable(name: &str) -> Result<Option<Utf8PathBuf>> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty());
+    resolve(std::env::var_os(name))
+}
+
+fn resolve(value: Option<OsString>) -> Result<Option<Utf8PathBuf>> {
+    let value = value.filter(|value| !value.is_empty());
     value.map(|value| paths::absolute(&paths::expand(paths::utf8(value.into())?.as_str()))).transpose()
 }

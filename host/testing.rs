@@ -33,7 +33,7 @@ impl Scratch {
             is_config_named: false,
             state_dir: dir.join("state"),
             cache_dir: dir.join("cache"),
-            root: Some(dir.join("root")),
+            root_variable: Some(dir.join("root").into()),
         };
         Self { state: State::at(&places), clock: Clock::manual(), places, dir, _deleted_on_drop: temporary }
     }
@@ -55,7 +55,7 @@ impl Scratch {
     }
 
     pub fn lock(&self, target: &Target) -> LockedSlot {
-        Slot::of(&self.state, target).lock().unwrap()
+        Slot::of(&self.state, target).lock(&Unwatched).unwrap()
     }
 
     pub fn write(&self, path: &str, content: &str) {

@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = Request { provider: args.provider.as_deref(), id: args.id.as_deref(), replaces_index: args.replace };
-    ui::steps(claim::run(&open_app()?, &args.repo.folder()?, request), |step| match step {
+    claim::run(&open_app()?, &args.repo.folder()?, request, |step| match step {
         Step::AlreadyClaimed(Target { project, provider }) => {
             ui::item(Mark::Note, format!("{provider} has already claimed {project}"))
         }

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let steps = ui::steps(cleanup::run(&open_app()?, if args.apply { Action::Apply } else { Action::List }), print)?;
+    let steps = cleanup::run(&open_app()?, if args.apply { Action::Apply } else { Action::List }, print)?;
     if steps.iter().all(|step| matches!(step, Step::NoListing(_) | Step::MaybeUnmounted { .. })) {
         ui::item(Mark::Good, "No index belongs to a deleted project");
     } else if steps.iter().any(|step| matches!(step, Step::Unwanted { .. })) {

@@ -12,11 +12,7 @@ use crate::ops::doctor::{self, Section, Severity};
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let sections: Vec<_> = match open_app() {
-        Ok(app) => doctor::run(app).inspect(print).collect(),
-        Err(failure) => std::iter::once(doctor::without_app(failure)).inspect(print).collect(),
-    };
-    Ok(exit_code(sections.iter().all(Section::is_healthy)))
+    Ok(exit_code(doctor::run(open_app(), print).iter().all(Section::is_healthy)))
 }
 
 fn print(section: &Section) {

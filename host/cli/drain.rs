@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::context::open_loader;
 use super::exit_code;
 use super::ui::{self, Mark};
-use crate::app::App;
 use crate::ops::drain::{self, Report, StartedBy};
 use crate::places::Places;
 use crate::worker::drain::Drained;
@@ -23,12 +22,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (places, loader) = (Places::from_environment()?, open_loader()?);
     let started_by = if args.detached { StartedBy::Hook } else { StartedBy::User };
     ui::show_log_on_stdout();
-    let report =
-        App::load(&places, loader.into()).and_then(|app| drain::run(&app, started_by)).inspect_err(|failure| {
-            // Nobody reads the stderr of a drain that a hook or a timer started, so the log gets the error too.
-            ui::stop_showing_log();
-            log::event("error", error::with_remedy(failure));
-        })?;
+    let report = drain::run(&places, loader, started_by).inspect_err(|failure| {
+        // Nobody reads the stderr of a drain that a hook or a timer started, so the log gets the error too.
+        ui::stop_showing_log();
+        log::event("error", error::with_remedy(failure));
+    })?;
     match report {
         Report::LeftToOtherDrain => ui::item(Mark::Note, "Another drain is already running, and will do the work"),
         Report::LeftToOldDrain { pid } => ui::item(

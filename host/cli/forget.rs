@@ -3,6 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::context::open_app;
+use super::retry::{print_job, print_none};
 use crate::error::problem;
 use crate::ops;
 
@@ -23,6 +24,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if path_part.is_none_or(str::is_empty) && !args.all {
         return Err(problem("which parked jobs should be forgotten?", "give part of a path, or --all"));
     }
-    super::retry::print("Forgot", ops::parked::forget(&open_app()?, path_part), path_part)?;
+    if ops::parked::forget(&open_app()?, path_part, |job| print_job("Forgot", job))?.is_empty() {
+        print_none(path_part);
+    }
     Ok(ExitCode::SUCCESS)
 }

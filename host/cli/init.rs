@@ -28,7 +28,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Args { force: true, .. } => IfExists::ReplaceProviders,
         _ => IfExists::Refuse,
     };
-    ui::steps(init::run(&Places::from_environment()?, args.preset.as_deref(), if_exists), |step| match step {
+    init::run(&Places::from_environment()?, args.preset.as_deref(), if_exists, |step| match step {
         Step::KeptCopy(copy) => ui::item(Mark::Warning, format!("The old config was invalid; a copy is at {copy}")),
         Step::Wrote { file, preset } => {
             ui::item(Mark::Good, format!("Wrote {file} with the provider {}", preset.provider["name"]));

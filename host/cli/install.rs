@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = Request { hooks_dir: args.hooks_dir.as_deref(), may_take_over: args.yes };
-    ui::steps(install::run(&open_app()?, request), print).map(|_| ExitCode::SUCCESS)
+    install::run(&open_app()?, request, print).map(|_| ExitCode::SUCCESS)
 }
 
 fn print(step: &Step) {

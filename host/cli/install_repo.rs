@@ -14,7 +14,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    ui::steps(install_repo::run(&open_app()?, &args.repo.folder()?), |step| match step {
+    install_repo::run(&open_app()?, &args.repo.folder()?, |step| match step {
         Step::Declared { top } => {
             ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"))
         }

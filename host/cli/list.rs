@@ -1,12 +1,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::context::{RepoArg, open_app};
 use super::ui::{self, Mark};
 use super::{exit_code, list_all};
-use crate::ops::list::{self, Holding, Report};
+use crate::ops::list::{self, Holding};
 use crate::sandbox::{IndexStatus, NoAnswer};
 use crate::words;
 
@@ -38,44 +38,43 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.all {
         return list_all::run(&app, &args);
     }
-    let report = list::run(&app, &args.repo.folder()?);
+    let folder = args.repo.folder()?;
+    let project = list::project(&app, &folder);
+    if !args.json {
+        ui::heading(&project);
+    }
+    let holdings = list::run(&app, &folder, |holding| print(holding, &args));
     if args.json {
-        print_json(&report)?
-    } else {
-        print(&report)
+        ui::json(&json!({"repo": project, "providers": Vec::from_iter(holdings.iter().filter_map(as_json))}))?;
     }
-    Ok(exit_code(report.is_success()))
+    Ok(exit_code(!holdings.iter().any(Holding::is_failure)))
 }
 
-fn print(report: &Report) {
-    ui::heading(&report.repo);
-    for Holding { provider, status } in &report.providers {
-        let (mark, text) = match status {
-            None => (Mark::Note, "unclaimed".into()),
-            Some(Ok(status)) if status.indexed && !status.incomplete => (Mark::Good, describe(status)),
-            Some(Ok(status)) => (Mark::Warning, describe(status)),
-            Some(Err(NoAnswer::Unsupported)) => {
-                (Mark::Note, "no status; `codeindex-sync status` shows its last sync".into())
-            }
-            Some(Err(failure)) => (Mark::Bad, failure.to_string()),
-        };
-        ui::item(mark, format!("{provider}: {text}"));
-    }
-}
-
-fn print_json(report: &Report) -> Result<()> {
-    let mut providers = Vec::new();
-    for Holding { provider, status } in &report.providers {
-        match status {
-            None | Some(Err(NoAnswer::Unsupported)) => {}
-            Some(Err(failure)) => ui::aside(Mark::Bad, format!("{provider}: {failure}")),
-            Some(Ok(IndexStatus { indexed, incomplete, files, chunks, notes })) => providers.push(ui::without_nulls(json!({
-                "provider": provider, "indexed": indexed, "incomplete": incomplete, "files": files, "chunks": chunks,
-                "notes": Some(notes).filter(|notes| !notes.is_empty()),
-            }))),
+fn print(holding: &Holding, args: &Args) {
+    let (mark, text) = match &holding.status {
+        None => (Mark::Note, "unclaimed".into()),
+        Some(Ok(status)) if status.indexed && !status.incomplete => (Mark::Good, describe(status)),
+        Some(Ok(status)) => (Mark::Warning, describe(status)),
+        Some(Err(NoAnswer::Unsupported)) => {
+            (Mark::Note, "no status; `codeindex-sync status` shows its last sync".into())
         }
+        Some(Err(failure)) => (Mark::Bad, failure.to_string()),
+    };
+    let line = format!("{}: {text}", holding.provider);
+    if !args.json {
+        ui::item(mark, line);
+    } else if holding.is_failure() {
+        ui::aside(mark, line);
     }
-    ui::json(&json!({"repo": report.repo, "providers": providers}))
+}
+
+/// None for a provider that gave no status.
+fn as_json(Holding { provider, status }: &Holding) -> Option<Value> {
+    let IndexStatus { indexed, incomplete, files, chunks, notes } = status.as_ref()?.as_ref().ok()?;
+    Some(ui::without_nulls(json!({
+        "provider": provider, "indexed": indexed, "incomplete": incomplete, "files": files, "chunks": chunks,
+        "notes": Some(notes).filter(|notes| !notes.is_empty()),
+    })))
 }
 
 fn describe(status: &IndexStatus) -> String {

@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let steps = ui::steps(remove::run(&open_app()?, &args.repo.path(), args.provider.as_deref()), |step| match step {
+    let steps = remove::run(&open_app()?, &args.repo.path(), args.provider.as_deref(), |step| match step {
         Step::Dropped(dropped) => print_dropped(dropped),
         Step::Failed(failure) => ui::fatal(failure),
         Step::Unfollowed => ui::item(Mark::Note, "Hooks leave it alone until you sync or search there again"),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::open_app;
 use super::ui::{self, Mark};
 use crate::model::Target;
-use crate::ops::{self, Steps};
+use crate::ops;
 
 /// Queue parked jobs again
 #[derive(clap::Args)]
@@ -17,20 +17,22 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let path_part = args.text.as_deref();
-    if print("Requeued", ops::parked::retry(&open_app()?, path_part), path_part)? {
+    let requeued = ops::parked::retry(&open_app()?, path_part, |job| print_job("Requeued", job))?;
+    if requeued.is_empty() {
+        print_none(path_part);
+    } else {
         ui::remedy("run them with: codeindex-sync drain");
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// Prints `verb` for each job, and returns whether there were any.
-pub fn print(verb: &str, jobs: Steps<Target>, path_part: Option<&str>) -> Result<bool> {
-    let jobs = ui::steps(jobs, |job| ui::item(Mark::Good, format!("{verb} {} for {}", job.project, job.provider)))?;
-    if jobs.is_empty() {
-        ui::item(
-            Mark::Note,
-            path_part.map_or("No job is parked".into(), |text| format!("No parked job matches \"{text}\"")),
-        );
-    }
-    Ok(!jobs.is_empty())
+pub fn print_job(verb: &str, Target { project, provider }: &Target) {
+    ui::item(Mark::Good, format!("{verb} {project} for {provider}"));
+}
+
+pub fn print_none(path_part: Option<&str>) {
+    ui::item(
+        Mark::Note,
+        path_part.map_or("No job is parked".into(), |text| format!("No parked job matches \"{text}\"")),
+    );
 }

@@ -24,7 +24,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(scheduler) = args.print {
         ui::raw(ops::schedule::units(&app, scheduler, args.interval)?.join("\n").trim_end());
     } else {
-        ui::steps(ops::schedule::install(&app, args.interval), |file| ui::item(Mark::Good, format!("Wrote {file}")))?;
+        ops::schedule::install(&app, args.interval, |file| ui::item(Mark::Good, format!("Wrote {file}")))?;
         ui::item(Mark::Good, format!("`codeindex-sync sync --all` runs every {} seconds", args.interval));
     }
     Ok(ExitCode::SUCCESS)

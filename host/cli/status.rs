@@ -16,18 +16,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    match open_app().and_then(|app| status::run(&app)) {
-        Ok(report) if args.json => ui::json(&report)?,
-        Ok(report) => print(&report),
-        Err(failure) => {
-            // Even with a broken config, the queue is worth seeing before the error.
-            if !args.json {
-                print_work(&QueueStatus::of(&open_state()?)?);
-            }
-            return Err(failure);
-        }
+    let (report, end) = status::run(&open_state()?, open_app())?;
+    // A person still sees the queue when the config is broken. A program gets all of the JSON or none.
+    if !args.json {
+        print(&report);
+    } else if end.is_ok() {
+        ui::json(&report)?;
     }
-    Ok(ExitCode::SUCCESS)
+    end.map(|()| ExitCode::SUCCESS)
 }
 
 fn print(report: &Report) {

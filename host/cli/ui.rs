@@ -9,7 +9,6 @@ use jiff::Timestamp;
 
 use super::progress_bar;
 use crate::events::{Events, Progress};
-use crate::ops::Steps;
 use crate::{error, log};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -146,12 +145,6 @@ pub fn show_log_on_stderr() {
 
 pub fn stop_showing_log() {
     log::echo_to(None);
-}
-
-/// Prints what an operation did, and then fails if it was stopped midway. Returns the steps.
-pub fn steps<T>(steps: Steps<T>, print: impl Fn(&T)) -> Result<Vec<T>> {
-    steps.done.iter().for_each(print);
-    steps.end.map(|()| steps.done)
 }
 
 /// Shows events on stderr, so that they stay out of a command's output.

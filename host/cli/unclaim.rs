@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let index = if args.remove { Index::Remove } else { Index::Keep };
-    ui::steps(unclaim::run(&open_app()?, &args.repo.folder()?, index), |step| match step {
+    unclaim::run(&open_app()?, &args.repo.folder()?, index, |step| match step {
         Step::NotClaimed { checkout } => ui::item(Mark::Note, format!("{checkout} is not claimed")),
         Step::Dropped(dropped) => super::remove::print_dropped(dropped),
         Step::Deleted { marker } => ui::item(Mark::Good, format!("Deleted {marker}")),

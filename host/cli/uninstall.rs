@@ -10,7 +10,7 @@ use crate::ops::uninstall::{self, Step};
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let steps = ui::steps(uninstall::run(), |step| match step {
+    let steps = uninstall::run(|step| match step {
         Step::RemovedDeclaredHooks => ui::item(Mark::Good, "Removed our hooks from git's global config"),
         Step::RestoredHooksPath => ui::item(Mark::Good, "Put the global core.hooksPath back as it was"),
     })?;

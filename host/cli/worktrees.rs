@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => Request::List,
     };
     let open_app = (args.prune || args.apply).then_some(open_app);
-    let steps = ui::steps(worktrees::run(&args.repo.folder()?.checkout, request, open_app), print)?;
+    let steps = worktrees::run(&args.repo.folder()?.checkout, request, open_app, print)?;
     if steps.iter().any(|step| matches!(step, Step::Removable { .. })) {
         ui::remedy("add --apply to remove them and their branches");
     }

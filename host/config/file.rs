@@ -25,8 +25,8 @@ impl ConfigFile<'_> {
             ),
             None => Config::default(),
         };
-        if let Some(root) = &self.places.root {
-            config.root = Some(root.to_string());
+        if let Some(root) = self.places.root()? {
+            config.root = Some(root.into());
         } else if config.root.is_none() && !config.providers.is_empty() {
             config.root = Some(default_root()?.into());
         }

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use camino::Utf8Path;
 
 use super::playground::{Playground, Words};
+use crate::events::Unwatched;
 use crate::model::{Extent, Trigger};
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
@@ -94,7 +95,7 @@ impl Trial<'_> {
         index(self.provider, top, Extent::Changes)?;
         before.dirty.extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
         before.last_job = LastJob::Unfinished;
-        slot.lock()?.store_baseline(&before)
+        slot.lock(&Unwatched)?.store_baseline(&before)
     }
 
     fn index_and_compare(&mut self, extent: Extent) -> Result<()> {
@@ -142,7 +143,7 @@ impl Trial<'_> {
 fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
     let order =
         Order { trigger: Trigger::User, extent, git_moved_during_last_attempt: false, attempt: 1, max_attempts: 1 };
-    match index::run(provider, &order, &provider.slot(project).lock()?)? {
+    match index::run(provider, &order, &provider.slot(project).lock(&Unwatched)?)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
         Indexing::Busy(reason) => bail!("it was busy: {reason}"),
         Indexing::Failed(failure) => bail!(failure.reason),

@@ -28,8 +28,8 @@ pub enum Step {
     Wrote { marker: Utf8PathBuf, provider: String },
 }
 
-pub fn run(app: &App, folder: &Folder, request: Request) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(app: &App, folder: &Folder, request: Request, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         let top = folder.checkout.main().top;
         if let Some(root) = app.config.root().filter(|root| !top.starts_with(root)) {
             return Err(problem(
@@ -62,7 +62,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Steps<Step> {
             }
         }
         // The marker may name another index than the one that the baseline describes.
-        let slot = app.slot(&target).lock()?;
+        let slot = app.lock_slot(&target)?;
         slot.forget_baseline()?;
         let created = std::fs::create_dir_all(marker.parent().unwrap_or(&top)).and_then(|()| File::create_new(&marker));
         created

@@ -51,8 +51,8 @@ impl Step {
 }
 
 /// `Action::Apply` also deletes what killed processes left in the state folder.
-pub fn run(app: &App, action: Action) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         for target in all_indexes(app, done)? {
             let (slot, project) = (app.slot(&target), &target.project);
             let why = if slot.failed_removal()?.is_some() {
@@ -78,7 +78,7 @@ pub fn run(app: &App, action: Action) -> Steps<Step> {
 }
 
 /// Every index that we have a slot for, or that a backend lists.
-fn all_indexes(app: &App, done: &mut Vec<Step>) -> Result<BTreeSet<Target>> {
+fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
     let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
     for entry in &app.config.providers {
         let name = &entry.name;

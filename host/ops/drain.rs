@@ -1,12 +1,15 @@
 //! Works through the whole queue.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::app::App;
+use crate::places::{self, Places};
+use crate::provider::Loader;
 use crate::worker::drain::{self, Drained};
-use crate::{compat, log, places};
+use crate::{compat, log};
 
 /// How long a drain that a hook started keeps trying a busy backend. Without a timer, nothing else
 /// would retry the job.
@@ -27,7 +30,13 @@ pub enum Report {
     },
 }
 
-pub fn run(app: &App, started_by: StartedBy) -> Result<Report> {
+pub fn run(places: &Places, loader: Loader, started_by: StartedBy) -> Result<Report> {
+    let loader = Arc::new(loader);
+    let app = &match App::load(places, loader.clone()) {
+        // The running drain reads the config by itself, and reports it if it stays broken.
+        Err(_) if drain::is_running(&loader.state) => return Ok(Report::LeftToOtherDrain),
+        loaded => loaded?,
+    };
     // A hook may have started us in a worktree or on a volume that is about to go.
     places::leave_current_dir()?;
     if let Some(warning) = &app.config.missing_file {

@@ -31,8 +31,13 @@ pub enum Step {
 }
 
 /// With None for `preset_id` there is no step: it only checks that a config could be written.
-pub fn run(places: &Places, preset_id: Option<&str>, if_exists: IfExists) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(
+    places: &Places,
+    preset_id: Option<&str>,
+    if_exists: IfExists,
+    on_step: impl FnMut(&Step),
+) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         if places.config_file.exists() && if_exists == IfExists::Refuse {
             return Err(problem(
                 format!("the config {} already exists", places.config_file),

@@ -49,8 +49,8 @@ pub enum Step {
     Shadowed(Shadowed),
 }
 
-pub fn run(app: &App, request: Request) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         let (earlier, known) = (Installed::find(Settings::Global)?, known_repositories(app)?);
         let others_rely_on_earlier = earlier.as_ref().is_some_and(Installed::is_shared);
         if request.hooks_dir.is_none() && declared::are_supported()? && !others_rely_on_earlier {

@@ -1,5 +1,6 @@
 //! Makes git run our hooks in one repository, and follows that repository.
 
+use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::{Folder, Steps};
@@ -22,8 +23,8 @@ pub enum Step {
     Unclaimed,
 }
 
-pub fn run(app: &App, folder: &Folder) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         let main = folder.checkout.main();
         let (top, settings) = (main.top.clone(), Settings::Local(&main.top));
         let home = (!declared::are_supported()?).then(|| dispatcher::home_for(&main)).transpose()?;

@@ -7,33 +7,29 @@ use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::sandbox::{IndexStatus, NoAnswer};
 
-pub struct Report {
-    /// The project of the provider that gets this folder.
-    pub repo: Utf8PathBuf,
-    pub providers: Vec<Holding>,
-}
-
 pub struct Holding {
     pub provider: String,
     /// None if the provider does not claim the project.
     pub status: Option<Result<IndexStatus, NoAnswer>>,
 }
 
-impl Report {
-    pub fn is_success(&self) -> bool {
-        self.providers.iter().all(|holding| matches!(holding.status, None | Some(Ok(_) | Err(NoAnswer::Unsupported))))
+impl Holding {
+    pub fn is_failure(&self) -> bool {
+        matches!(self.status, Some(Err(NoAnswer::Damaged(_) | NoAnswer::Failed(_))))
     }
 }
 
-pub fn run(app: &App, folder: &Folder) -> Report {
+/// The project of the first provider that gets this folder.
+pub fn project(app: &App, folder: &Folder) -> Utf8PathBuf {
+    folder.targets(&app.config).into_iter().next().map_or(folder.checkout.main().top, |target| target.project)
+}
+
+/// Gives each provider's answer to `on_step` as it comes, since a later provider may be slow.
+pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Holding)) -> Vec<Holding> {
     let ask = |entry: &ProviderEntry| {
         let project = folder.project_for(&app.config, entry);
         let status = entry.claims(&project).then(|| app.loader.ask(entry, |provider| provider.status(&project)));
         Holding { provider: entry.name.clone(), status }
     };
-    let first = folder.targets(&app.config).into_iter().next();
-    Report {
-        repo: first.map_or(folder.checkout.main().top, |target| target.project),
-        providers: app.config.providers.iter().map(ask).collect(),
-    }
+    app.config.providers.iter().map(ask).inspect(on_step).collect()
 }

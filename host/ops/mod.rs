@@ -2,6 +2,7 @@
 //! knows no exit status, so the command line and `serve` get the same behaviour from it.
 
 mod folder;
+mod steps;
 
 pub mod claim;
 pub mod cleanup;
@@ -30,22 +31,8 @@ pub mod unlock;
 pub mod verify;
 pub mod worktrees;
 
-use anyhow::Result;
 pub use folder::Folder;
-
-/// The report of an operation that makes one change after another. If an error stops it, the
-/// changes that were made before are still reported.
-pub struct Steps<T> {
-    pub done: Vec<T>,
-    pub end: Result<()>,
-}
-
-impl<T> Steps<T> {
-    fn record(work: impl FnOnce(&mut Vec<T>) -> Result<()>) -> Self {
-        let mut done = Vec::new();
-        Self { end: work(&mut done), done }
-    }
-}
+use steps::Steps;
 
 /// What an operation that deletes things does with what it finds.
 #[derive(Clone, Copy, PartialEq)]

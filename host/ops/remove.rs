@@ -37,8 +37,8 @@ pub enum Certainty {
 }
 
 /// `path` need not exist any more. With None for `provider`, every provider's index goes.
-pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         let App { state, config, .. } = app;
         let (real, folder) = (paths::real(&paths::absolute(path)?), Folder::at(path).ok());
         let top = folder.as_ref().map_or(&real, |folder| &folder.checkout.top);

@@ -18,8 +18,8 @@ pub fn units(app: &App, scheduler: Scheduler, interval_seconds: u32) -> Result<V
 }
 
 /// Writes the unit files and starts the timer. Each step is a file that was written.
-pub fn install(app: &App, interval_seconds: u32) -> Steps<Utf8PathBuf> {
-    Steps::record(|written| {
+pub fn install(app: &App, interval_seconds: u32, on_step: impl FnMut(&Utf8PathBuf)) -> Result<Vec<Utf8PathBuf>> {
+    Steps::record(on_step, |written| {
         let scheduler = Scheduler::NATIVE;
         for (file, unit) in scheduler.files()?.into_iter().zip(units(app, scheduler, interval_seconds)?) {
             files::write(&file, unit)?;

@@ -1,6 +1,6 @@
 //! Deletes the marker file by which a provider claims a project.
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 
 use super::remove::{self, Dropped};
@@ -28,8 +28,8 @@ pub enum Step {
     IndexLeft(Target),
 }
 
-pub fn run(app: &App, folder: &Folder, index: Index) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(app: &App, folder: &Folder, index: Index, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         let projects = app.config.providers.iter().map(|entry| (entry, folder.project_for(&app.config, entry)));
         let mut claims = projects.filter(|(entry, project)| entry.claims(project));
         let marked = claims.clone().find(|(entry, project)| entry.is_marked(project));

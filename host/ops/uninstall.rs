@@ -1,5 +1,7 @@
 //! Takes our hooks out of git's global config.
 
+use anyhow::Result;
+
 use super::Steps;
 use crate::error::problem;
 use crate::git::Settings;
@@ -12,8 +14,8 @@ pub enum Step {
 }
 
 /// There is no step if nothing was installed.
-pub fn run() -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         done.extend(declared::uninstall(Settings::Global)?.then_some(Step::RemovedDeclaredHooks));
         match (Installed::find(Settings::Global)?, dispatcher::hooks_path(Settings::Global)?) {
             (Some(installed), _) => {

@@ -49,8 +49,13 @@ pub enum Request {
 
 /// With `open_app`, the indexes of deleted worktrees are dropped afterwards. It is called last, so
 /// that a broken config does not keep the worktrees from being tidied.
-pub fn run(checkout: &Repository, request: Request, open_app: Option<impl FnOnce() -> Result<App>>) -> Steps<Step> {
-    Steps::record(|done| {
+pub fn run(
+    checkout: &Repository,
+    request: Request,
+    open_app: Option<impl FnOnce() -> Result<App>>,
+    on_step: impl FnMut(&Step),
+) -> Result<Vec<Step>> {
+    Steps::record(on_step, |done| {
         let top = checkout.main().top;
         if let Request::Prune = request {
             Git::at(&top).run(&["worktree", "prune", "--expire=now"])?;
@@ -69,7 +74,7 @@ pub fn run(checkout: &Repository, request: Request, open_app: Option<impl FnOnce
     })
 }
 
-fn handle_gone(top: &Utf8Path, action: Action, done: &mut Vec<Step>) -> Result<()> {
+fn handle_gone(top: &Utf8Path, action: Action, done: &mut Steps<Step>) -> Result<()> {
     let gone = worktrees::branches_whose_upstream_is_gone(top)?;
     // The first is the main worktree, which cannot be removed.
     for worktree in worktrees::list(top)?.into_iter().skip(1) {

@@ -26,7 +26,7 @@ impl Provider {
     pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
         // The slots are locked in sorted order, so that the removals of two clones cannot deadlock.
         let affected = BTreeSet::from_iter(self.clones_of(project)?.into_iter().chain([project.into()]));
-        let locked = affected.iter().map(|affected| Ok((affected.as_path(), self.slot(affected).lock()?)));
+        let locked = affected.iter().map(|affected| Ok((affected.as_path(), self.slot(affected).lock(&*self.events)?)));
         let slots = locked.collect::<Result<BTreeMap<_, _>>>()?;
         let slot = &slots[project];
         let mut provider = self.clone();

@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
 use super::{Baseline, Journal, Record, Slot, Stored, Tracker, baseline_file, path_set};
+use crate::events::Events;
 use crate::log;
+use crate::model::Target;
 use crate::state::lock::Lock;
 use crate::state::{self, State, data_folder, files};
 
@@ -22,8 +24,12 @@ pub struct LockedSlot {
 }
 
 impl Slot {
-    /// Locks the slot, waiting for any other holder.
-    pub fn lock(self) -> Result<LockedSlot> {
+    /// If someone else has the slot, this waits for them, and tells `events` why it is waiting.
+    pub fn lock(self, events: &dyn Events) -> Result<LockedSlot> {
+        if self.is_locked() {
+            let Target { project, provider } = self.target();
+            events.waiting(&format!("waiting for the running job of {provider} in {project}"));
+        }
         Lock::wait(&self.lock_file).map(|lock| LockedSlot::new(self, lock))
     }
 

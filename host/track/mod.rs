@@ -20,6 +20,7 @@ mod tests;
 mod tracker;
 
 pub use baseline::{Baseline, IndexConfig, LastJob, Stored};
+pub use index_files::IndexFiles;
 pub use journal::{Acknowledgement, Journal};
 pub use locked_slot::{LockedSlot, delete_slots_of};
 pub use scan::{Depth, WorkingTree};

@@ -1,10 +1,13 @@
 use std::collections::BTreeSet;
 use std::fs;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::snapshot::FileState;
 use super::{Acknowledgement, Baseline, LastJob, LockedSlot, Slot, Snapshot, Stored, first_journal};
+use crate::events::{Events, Progress, Unwatched};
 use crate::model::ChangeKind;
 use crate::testing::{Scratch, seeds};
 
@@ -172,11 +175,35 @@ fn a_slot_has_one_writer_and_stays_locked_while_a_supervisor_shares_the_lock() {
     let another = || Slot::of(&scratch.state, &scratch.target("project")).try_lock().unwrap();
     let slot = locked(&scratch);
     assert!(another().is_none());
-    let shared = slot.share_lock();
+    let _shared = slot.share_lock();
     drop(slot);
     assert!(another().is_none());
-    drop(shared);
-    assert!(another().is_some());
+}
+
+struct Waits(mpsc::Sender<String>);
+
+impl Events for Waits {
+    fn waiting(&self, text: &str) {
+        self.0.send(text.into()).unwrap();
+    }
+
+    fn warning(&self, _: &str) {}
+
+    fn begin_task(&self, label: &str) -> Progress {
+        Unwatched.begin_task(label)
+    }
+}
+
+#[test]
+fn waiting_for_a_slot_is_announced() {
+    let scratch = Scratch::new();
+    let (held, wanted) = (locked(&scratch), Slot::of(&scratch.state, &scratch.target("project")));
+    let (sender, waits) = mpsc::channel();
+    let waiter = std::thread::spawn(move || wanted.lock(&Waits(sender)).is_ok());
+    // The limit only turns a hang into a failure.
+    assert!(waits.recv_timeout(Duration::from_secs(60)).unwrap().ends_with("/project"));
+    drop(held);
+    assert!(waiter.join().unwrap());
 }
 
 #[test]

@@ -12,7 +12,6 @@ use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::polling::PollInterval;
 use crate::queue::Job;
-use crate::track::LockedSlot;
 
 /// How long the caller stays with a job that fails.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,7 +82,7 @@ fn ensure_current(app: &App, target: &Target, outcome: Outcome) -> Result<()> {
 pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<Outcome> {
     let queue = app.queue();
     loop {
-        let slot = lock(app, target)?;
+        let slot = app.lock_slot(target)?;
         let had_dead_worker = match queue.job(target)? {
             Some(job) => job.running.is_some(),
             None if follow::was_stopped(&app.state, target)? => {
@@ -104,14 +103,6 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<Outcome> {
             _ => return Ok(outcome),
         }
     }
-}
-
-fn lock(app: &App, target: &Target) -> Result<LockedSlot> {
-    if let Some(slot) = app.slot(target).try_lock()? {
-        return Ok(slot);
-    }
-    app.events.waiting(&format!("waiting for the running job of {}", target.provider));
-    app.slot(target).lock()
 }
 
 fn pause_left(app: &App, job: &Job) -> Duration {

@@ -1,6 +1,7 @@
 //! Brings one provider up to date with one project. The files are scanned before the plugin runs,
 //! and become the baseline only if it succeeds, so whatever is missed, the next job repairs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use crate::log;
 use crate::model::{Extent, Failure, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
-use crate::track::{Baseline, Depth, Diff, Journal, LastJob, LockedSlot, Record, Stored, WorkingTree};
+use crate::track::{Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Stored, WorkingTree};
 
 /// What the job asks of this attempt.
 pub struct Order {
@@ -80,7 +81,7 @@ pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Inde
     }
     baseline.index_config = provider.index_config();
     baseline.last_job = if start_over { LastJob::StartingOver } else { LastJob::Unfinished };
-    let journal = begin(slot, &mut baseline, &diff)?;
+    let (journal, carried) = begin(slot, baseline, &diff)?;
     let Diff { now: WorkingTree { snapshot, nested, .. }, changes, .. } = diff;
     let view = CheckoutView::new(project, snapshot, changes, Some(journal))?;
     let mut call = Call {
@@ -95,7 +96,7 @@ pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Inde
     }
     Ok(match provider.plugin.index(call) {
         Indexed::Done(summary) => {
-            let baseline = after_success(provider, slot, baseline, &view)?;
+            let baseline = after_success(provider, slot, carried, &view)?;
             slot.record_success(&baseline, &summary, nested)?;
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
@@ -124,29 +125,46 @@ fn plan(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Plan> {
     })
 }
 
-/// Stores the baseline with the changed paths marked dirty, so that they reach the next job if this
-/// one fails. It then empties the baseline's lists of files, since the plugin needs the memory.
-fn begin(slot: &LockedSlot, baseline: &mut Baseline, diff: &Diff) -> Result<Journal> {
-    baseline.dirty.extend(diff.changes.iter().map(|change| change.path.clone()));
-    Arc::make_mut(&mut baseline.snapshot).restamp(&diff.now.snapshot);
-    let journal = slot.begin_job(baseline)?;
-    baseline.unread.retain(|path| !baseline.dirty.contains(path));
-    (baseline.snapshot, baseline.dirty) = Default::default();
-    Ok(journal)
+/// The parts of the old baseline that a successful job builds on. Its lists of files are not among
+/// them, since they are large and the plugin needs the memory.
+struct CarriedOver {
+    /// The unread files that the job does not get again.
+    unread: BTreeSet<String>,
+    index_files: IndexFiles,
 }
 
-/// The baseline after a job that succeeded. Files that changed while the plugin ran stay dirty.
-fn after_success(provider: &Provider, slot: &LockedSlot, before: Baseline, view: &CheckoutView) -> Result<Baseline> {
+/// Stores the baseline with the changed paths marked dirty, so that they reach the next job if this
+/// one fails.
+fn begin(slot: &LockedSlot, mut baseline: Baseline, diff: &Diff) -> Result<(Journal, CarriedOver)> {
+    baseline.dirty.extend(diff.changes.iter().map(|change| change.path.clone()));
+    Arc::make_mut(&mut baseline.snapshot).restamp(&diff.now.snapshot);
+    let journal = slot.begin_job(&baseline)?;
+    let Baseline { mut unread, dirty, index_files, .. } = baseline;
+    unread.retain(|path| !dirty.contains(path));
+    Ok((journal, CarriedOver { unread, index_files }))
+}
+
+/// The baseline once the plugin has succeeded. Files that changed while it ran stay dirty.
+fn after_success(
+    provider: &Provider,
+    slot: &LockedSlot,
+    carried: CarriedOver,
+    view: &CheckoutView,
+) -> Result<Baseline> {
     let project = &slot.target().project;
-    let mut after =
-        Baseline { snapshot: view.snapshot.clone(), dirty: view.drifted(), last_job: LastJob::Succeeded, ..before };
+    let mut after = Baseline {
+        index_config: provider.index_config(),
+        snapshot: view.snapshot.clone(),
+        dirty: view.drifted(),
+        unread: &carried.unread | &view.unread(),
+        index_files: carried.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(project)),
+        last_job: LastJob::Succeeded,
+    };
     if provider.behaviour.reads_files_itself {
-        // The backend may have read either version of a file that was touched during the job.
+        // The backend may have read either version of any file that was touched during the job.
         let touched = slot.tracker().diff(&after, &provider.ignore(project)?, Depth::Stamps)?.changes;
         after.dirty.extend(touched.into_iter().map(|change| change.path));
     }
-    after.unread.extend(view.unread());
-    after.index_files = after.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(project));
     Ok(after)
 }
 

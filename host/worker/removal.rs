@@ -33,8 +33,7 @@ pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Resul
 /// Deletes the target's slot and jobs without telling any backend.
 pub fn drop_own_records(app: &App, target: &Target) -> Result<()> {
     app.queue().cancel(target)?;
-    let slot = app.slot(target);
-    if slot.exists() { slot.lock()?.delete() } else { Ok(()) }
+    if app.slot(target).exists() { app.lock_slot(target)?.delete() } else { Ok(()) }
 }
 
 /// Drops the indexes of linked worktrees that git no longer lists: those of one repository, or

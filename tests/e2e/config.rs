@@ -119,3 +119,12 @@ fn the_command_line_keeps_the_conventions_of_0_5() {
     assert!(groups.map(|group| help.find(group).unwrap()).is_sorted());
     Run::of(world.command(PROGRAM, &world.home).env("CODEINDEX_ASCII", "1")).ok().says("[ok] Worker: idle");
 }
+
+#[test]
+fn a_root_that_is_not_utf8_loses_no_job() {
+    let world = World::new();
+    let root = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"/caf\xe9");
+    Run::of(world.repo("r").command(PROGRAM).args(["hook", "post-commit"]).env("CODEINDEX_SYNC_ROOT", root)).exits(1);
+    assert_has(&world.log(), "not valid UTF-8");
+    assert_eq!(world.status()["queue"][0]["hook"], "post-commit");
+}

@@ -91,3 +91,12 @@ fn a_backend_that_hangs_and_a_parked_job() {
     fake.rescript(json!({"initialize": [["stubborn", {"await": "never"}]]}));
     repo.run(&["doctor"]).exits(1).says("timed out after 8000 ms").says("disk on fire").says("codeindex-sync retry");
 }
+
+#[test]
+fn status_shows_what_it_could_find_out_before_an_error() {
+    let world = World::new();
+    world.repo("r").sync().ok();
+    world.write(world.state().join("checkouts/folder.json/file"), "");
+    world.run(&["status"]).exits(1).says("fresh").complains("folder.json");
+    assert_eq!(world.run(&["status", "--json"]).exits(1).stdout, "");
+}

@@ -118,3 +118,20 @@ fn a_sync_that_was_pausing_does_not_undo_a_removal() {
     sync.finish().ok().says("[skip]");
     assert_eq!((fake.seen("update").len(), world.states().len()), (1, 0));
 }
+
+#[test]
+fn what_was_removed_is_printed_even_if_a_later_backend_hangs() {
+    let world = World::new();
+    let tools = json!({"update": "update", "remove": "remove"});
+    let fake = world.serve(
+        json!({"remove": [[{"await": "never"}]]}),
+        json!({"alongside": true, "tools": tools, "killAfterMs": 50}),
+    );
+    let repo = world.repo("r");
+    repo.sync().ok();
+    let remove = repo.start(&["remove"]);
+    fake.wait_for("remove", 1);
+    signal(remove.pid, rustix::process::Signal::INT);
+    remove.finish().says("local: removed the index");
+    wait_until("the server is gone", || !fake.pids().into_iter().any(is_alive));
+}

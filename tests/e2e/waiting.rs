@@ -60,6 +60,19 @@ fn a_config_that_is_broken_for_a_moment_stops_no_drain() {
 }
 
 #[test]
+fn a_second_drain_leaves_the_queue_to_the_first_whatever_the_config_says() {
+    let world = World::new();
+    let fake = world.serve(json!({"update": [[{"await": "go"}, {"reply": "done"}]]}), json!({}));
+    world.repo("r").hook();
+    let first = world.start(&["drain"]);
+    fake.wait_for("update", 1);
+    world.write(world.config_file(), "{ broken");
+    world.run(&["drain"]).ok().says("already running");
+    fake.release("go");
+    first.finish().exits(1).says("[ok]").complains("invalid config");
+}
+
+#[test]
 fn a_job_that_kills_its_workers_goes_last_and_is_parked() {
     let world = World::new();
     let (heavy, light) = (world.repo("heavy"), world.repo("light"));

@@ -61,8 +61,13 @@ impl Finding {
     }
 }
 
-/// Each section is checked when the iterator reaches it, since backends can take seconds to answer.
-pub fn run(app: App) -> impl Iterator<Item = Section> {
+/// Gives each section to `on_step` as it is finished, since backends can take seconds to answer. If
+/// there is no `app`, the reason is all that there is to report.
+pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
+    let app = match app {
+        Ok(app) => app,
+        Err(failure) => return std::iter::once(Section::new(CONFIGURATION, Err(failure))).inspect(on_step).collect(),
+    };
     type Check = fn(&App, Option<&Folder>) -> Result<Vec<Finding>>;
     let checks: [(&str, Check); 6] = [
         (CONFIGURATION, |app, _| Ok(configuration(app))),
@@ -73,12 +78,7 @@ pub fn run(app: App) -> impl Iterator<Item = Section> {
         ("Indexes", work::indexes),
     ];
     let here = Folder::current();
-    checks.into_iter().map(move |(title, check)| Section::new(title, check(&app, here.as_ref())))
-}
-
-/// All that there is to report when the config or the state folder cannot be opened.
-pub fn without_app(failure: anyhow::Error) -> Section {
-    Section::new(CONFIGURATION, Err(failure))
+    checks.into_iter().map(|(title, check)| Section::new(title, check(&app, here.as_ref()))).inspect(on_step).collect()
 }
 
 fn configuration(App { config, places, .. }: &App) -> Vec<Finding> {

@@ -13,7 +13,7 @@ use super::folder::known_repositories;
 use crate::app::App;
 use crate::hooks::per_ref;
 use crate::model::Target;
-use crate::state::leftovers;
+use crate::state::{State, leftovers};
 use crate::track::{FailedRemoval, inventory};
 use crate::{error, log};
 pub use queue::{JobSummary, QueueStatus, Worker};
@@ -71,33 +71,46 @@ impl Serialize for Time {
     }
 }
 
-/// Covers every project, and warns of other people's hooks that ours keep from running.
-pub fn run(app: &App) -> Result<Report> {
-    let mut report = of_projects(app, |_| true)?;
-    for repository in known_repositories(app)? {
-        // If git fails here, the project's own row says so.
-        let hooks = per_ref::shadowed(&repository).unwrap_or_default();
-        report.warnings.extend(hooks.into_iter().map(|hook| Warning { message: hook.cause, remedy: hook.remedy }));
-    }
-    Ok(report)
+/// Covers every project, and warns of other people's hooks that ours keep from running. If an error
+/// stops it, such as there being no `app`, it returns that error beside what it found until then.
+pub fn run(state: &State, app: Result<App>) -> Result<(Report, Result<()>)> {
+    let mut report = Report::of_queue(state)?;
+    let end = app.and_then(|app| {
+        report.add_projects(&app, |_| true)?;
+        for repository in known_repositories(&app)? {
+            // If git fails here, the project's own row says so.
+            let hooks = per_ref::shadowed(&repository).unwrap_or_default();
+            report.warnings.extend(hooks.into_iter().map(|hook| Warning { message: hook.cause, remedy: hook.remedy }));
+        }
+        Ok(())
+    });
+    Ok((report, end))
 }
 
 /// Compares the indexes of the wanted projects with their files.
 pub fn of_projects(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<Report> {
-    let mut report = Report { work: QueueStatus::of(&app.state)?, projects: Vec::new(), warnings: Vec::new() };
-    let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
-    targets.extend(report.work.queue.iter().chain(&report.work.parked).filter_map(JobSummary::target));
-    for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
-        report.add_index(app, target)?;
-    }
-    report.warnings.extend(leftovers::damaged(&app.state)?.into_iter().map(|file| Warning {
-        message: format!("A damaged file was set aside as {file}, so some work may have been lost"),
-        remedy: "run: codeindex-sync sync --all".into(),
-    }));
-    Ok(report)
+    let mut report = Report::of_queue(&app.state)?;
+    report.add_projects(app, is_wanted).map(|()| report)
 }
 
 impl Report {
+    fn of_queue(state: &State) -> Result<Self> {
+        Ok(Self { work: QueueStatus::of(state)?, projects: Vec::new(), warnings: Vec::new() })
+    }
+
+    fn add_projects(&mut self, app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<()> {
+        let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
+        targets.extend(self.work.queue.iter().chain(&self.work.parked).filter_map(JobSummary::target));
+        for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
+            self.add_index(app, target)?;
+        }
+        self.warnings.extend(leftovers::damaged(&app.state)?.into_iter().map(|file| Warning {
+            message: format!("A damaged file was set aside as {file}, so some work may have been lost"),
+            remedy: "run: codeindex-sync sync --all".into(),
+        }));
+        Ok(())
+    }
+
     /// Adds the target's row. A target whose provider is no longer configured, or no longer claims
     /// the project, gets none.
     fn add_index(&mut self, app: &App, target: Target) -> Result<()> {

@@ -33,6 +33,14 @@ impl Drop for KillOnFailure {
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
+        // A test run in the background inherits SIGINT as ignored, and some tests need it to interrupt.
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         let child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let pid = child.id().into();
         Self { pid, _guard: KillOnFailure(pid), output: std::thread::spawn(|| child.wait_with_output().unwrap()) }

@@ -63,4 +63,16 @@ mod tests {
             ["😀😀", "😀😀… [1 more chars]", "😀😀… [5 more chars]"]
         );
     }
+
+    #[test]
+    fn a_secret_is_hidden_even_if_colour_codes_split_it() {
+        secrets::hide_secrets([("API_KEY", "coloured-secret")]);
+        assert_eq!(one_line("key coloured-\x1b[1msecret"), "key [redacted]");
+    }
+
+    #[test]
+    fn a_secret_that_contains_another_is_hidden_whole() {
+        secrets::hide_secrets([("SHORT_KEY", "nested-secret"), ("LONG_KEY", "nested-secret-and-more")]);
+        assert_eq!(one_line("nested-secret-and-more nested-secret"), "[redacted] [redacted]");
+    }
 }

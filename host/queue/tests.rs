@@ -103,6 +103,24 @@ fn a_rebuild_survives_any_later_request() {
 }
 
 #[test]
+fn requests_that_arrive_at_once_are_both_kept() {
+    let scratch = Scratch::new();
+    let (queue, together) = (scratch.queue(), std::sync::Barrier::new(2));
+    for round in 0..100 {
+        let target = scratch.target(&round.to_string());
+        let ask = |extent| {
+            together.wait();
+            queue.request(&target, hook(), extent).unwrap();
+        };
+        std::thread::scope(|threads| {
+            threads.spawn(|| ask(Changes));
+            ask(Everything);
+        });
+        assert_eq!(queue.job(&target).unwrap().unwrap().request.extent, Everything, "round {round}");
+    }
+}
+
+#[test]
 fn only_the_user_restarts_the_count_of_attempts_and_ends_the_pause() {
     let queue = OneJob::running();
     queue.finish(retry());

@@ -171,3 +171,35 @@ pub async fn watch(
         pause = CHECK_INTERVAL.max(began.elapsed() * 10);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wasmtime::ResourceLimiter;
+
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn all_of_a_components_memories_count_towards_one_cap() {
+        let mut cap = MemoryCap::new(100);
+        let growths = [(0, 40), (40, 60), (0, 40), (40, 41)];
+        assert_eq!(growths.map(|(from, to)| cap.memory_growing(from, to, None).is_ok()), [true, true, true, false]);
+    }
+
+    #[test]
+    fn all_of_its_tables_count_towards_another() {
+        let mut cap = MemoryCap::new(0);
+        let sizes = [MAX_TABLE_ELEMENTS - 1, 1, 1];
+        assert_eq!(sizes.map(|size| cap.table_growing(0, size, None).is_ok()), [true, true, false]);
+    }
+
+    #[test]
+    fn empty_files_count_towards_the_size_of_a_data_folder() {
+        let scratch = Scratch::new();
+        let is_within_limit_with = |name: &str| {
+            scratch.write(name, "");
+            check_data(Some(&scratch.dir), Limits { data_bytes: 8192, ..Limits::default() }).is_ok()
+        };
+        assert_eq!(["a", "b", "c"].map(is_within_limit_with), [true, true, false]);
+    }
+}

@@ -165,3 +165,44 @@ impl CheckoutView {
 
 /// The batches of files that a `read-text` call has yet to hand over.
 pub struct Reader(pub(super) Receiver<Vec<wit::File>>);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ChangeKind;
+    use crate::testing::Scratch;
+    use crate::track::{Baseline, FileState, LastJob, Stored};
+
+    /// These files are all new to the index, and none is on the disk as the snapshot saw it.
+    fn view_of(scratch: &Scratch, paths: &[&str], journal: Option<Journal>) -> Arc<CheckoutView> {
+        let files =
+            paths.iter().map(|&path| FileState { path: path.into(), stamp: 0, racy: false, content: 0 }).collect();
+        let changes = paths.iter().map(|&path| Change { path: path.into(), kind: ChangeKind::Added }).collect();
+        CheckoutView::new(&scratch.dir, Snapshot { head: None, files }.into(), changes, journal).unwrap()
+    }
+
+    #[test]
+    fn a_file_that_was_read_in_another_version_stays_dirty_though_it_is_acknowledged() {
+        let scratch = Scratch::new();
+        let (slot, paths) = (scratch.lock(&scratch.target("project")), ["read", "untouched"]);
+        let dirty = paths.map(String::from).into();
+        let journal =
+            slot.begin_job(&Baseline { dirty, last_job: LastJob::Unfinished, ..Baseline::default() }).unwrap();
+        let view = view_of(&scratch, &paths, Some(journal));
+        scratch.write("read", "newer than the snapshot");
+        view.read_range("read", 0, None).unwrap();
+        assert_eq!(view.acknowledge(paths.map(String::from).into()), Ok(true));
+        let Stored::Usable(replayed) = slot.baseline().unwrap() else { panic!("the baseline is not usable") };
+        assert_eq!(Vec::from_iter(replayed.dirty), ["read"]);
+    }
+
+    #[test]
+    fn one_read_is_limited_but_any_part_of_a_larger_file_can_be_read() {
+        let scratch = Scratch::new();
+        std::fs::File::create(scratch.dir.join("large")).unwrap().set_len(MAX_READ_BYTES + 1).unwrap();
+        let view = view_of(&scratch, &["large"], None);
+        let length_from = |offset| view.read_range("large", offset, None).map(|bytes| bytes.len() as u64);
+        assert_eq!(length_from(0), Err("cannot read large: one read is limited to 64 MiB".into()));
+        assert_eq!([1, MAX_READ_BYTES, u64::MAX].map(length_from), [Ok(MAX_READ_BYTES), Ok(1), Ok(0)]);
+    }
+}

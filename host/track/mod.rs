@@ -25,5 +25,7 @@ pub use journal::{Acknowledgement, Journal};
 pub use locked_slot::{LockedSlot, delete_slots_of};
 pub use scan::{Depth, WorkingTree};
 pub use slot::{FailedRemoval, Record, Slot};
+#[cfg(test)]
+pub use snapshot::FileState;
 pub use snapshot::Snapshot;
 pub use tracker::{Diff, Tracker};

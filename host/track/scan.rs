@@ -218,3 +218,32 @@ fn hash(tree: &mut Tree, path: &str) -> Option<u64> {
     let open = tree.open(path).ok().filter(|open| open.size <= MAX_HASHED_BYTES)?;
     checksum::of(open.file.take(open.size)).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    const LONG_AFTER: Duration = Duration::from_secs(3600);
+
+    /// Scans a project whose only file is `a`, as if at the time `began`.
+    fn scan(scratch: &Scratch, previous: &Snapshot, began: SystemTime) -> Snapshot {
+        let listing = std::thread::spawn(|| Ok(Paths { files: vec!["a".into()], ..Paths::default() }));
+        let scan = Scan { root: scratch.dir.clone(), head: None, began, listing };
+        Arc::unwrap_or_clone(scan.finish(previous, &Ignore::new(&[]).unwrap(), Depth::Content).unwrap().snapshot)
+    }
+
+    #[test]
+    fn a_file_that_was_too_new_for_its_stamp_is_read_again() {
+        let scratch = Scratch::new();
+        scratch.write("a", "content");
+        let written = scratch.dir.join("a").metadata().unwrap().modified().unwrap();
+        for (began, is_read_again) in [(written, true), (written + LONG_AFTER, false)] {
+            let mut first = scan(&scratch, &Snapshot::default(), began);
+            let real = first.files[0].content;
+            // As if the file had been written again within the same tick of the clock.
+            first.files[0].content = !real;
+            assert_eq!(scan(&scratch, &first, written + LONG_AFTER).files[0].content == real, is_read_again);
+        }
+    }
+}

@@ -101,3 +101,17 @@ fn a_file_that_a_failed_job_may_have_read_in_passing_is_indexed_again() {
     repo.sync().ok();
     assert_eq!(fake.arguments("update")[2]["files"], json!(["a.txt", "b.txt"]));
 }
+
+#[test]
+fn an_edit_that_keeps_a_files_size_and_time_is_seen() {
+    let world = World::new();
+    let repo = world.repo("r");
+    // Once the file is older than a tick of the coarsest clock, its metadata alone is relied on.
+    let written = repo.dir.join("a.txt").metadata().unwrap().modified().unwrap();
+    let tick = if written.duration_since(std::time::UNIX_EPOCH).unwrap().subsec_nanos() == 0 { 4000 } else { 100 };
+    wait_until("the file is no longer new", || written.elapsed().is_ok_and(|age| age.as_millis() > tick));
+    repo.sync().ok();
+    repo.shell("touch -r a.txt ~/then; echo gamma > a.txt; touch -r ~/then a.txt").ok();
+    repo.search(&["gamma"]).ok();
+    repo.sync().ok().says("1 modified");
+}

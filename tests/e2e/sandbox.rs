@@ -122,6 +122,16 @@ fn a_data_folder_is_private_and_leads_nowhere() {
 }
 
 #[test]
+fn a_search_cannot_write_to_the_data_folder() {
+    let world = World::new();
+    world.add_unruly(json!({}));
+    let repo = world.repo("r");
+    repo.sync().ok();
+    world.use_unruly(json!({"do": "write-in-search"}));
+    repo.search(&["--provider", "unruly", "alpha"]).exits(2).complains("could write: (false, false)");
+}
+
+#[test]
 fn only_granted_variables_are_seen() {
     let env = json!({"GRANTED_VARIABLE": "yes", "OTHER": "no"});
     attempt(json!({"do": "variables"}), json!({"env": env})).ok().says(r#"sees [("GRANTED_VARIABLE", "yes")]"#);

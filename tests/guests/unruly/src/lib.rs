@@ -158,6 +158,10 @@ impl search::Guest for Plugin {
                 let paths = std::fs::read_to_string("/data/first-paths").unwrap_or_default();
                 Answer::Candidates(paths.split('\0').map(str::to_owned).collect())
             }
+            (Some("write-in-search"), _) => {
+                let attempts = (request.store("stored", b"").is_ok(), std::fs::write("/data/written", "").is_ok());
+                return Err(Error::Failed(format!("could write: {attempts:?}")));
+            }
             (_, Some(paths)) => Answer::Candidates(paths.split(',').map(str::to_owned).collect()),
             _ => Answer::Hits(vec![Hit {
                 path: Some("a.txt".into()),

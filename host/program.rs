@@ -22,7 +22,7 @@ pub fn command() -> Result<Command> {
 
 /// The path to write into hooks and timers. The one on PATH is preferred if it leads to this program,
 /// since package managers keep it across upgrades.
-pub fn lasting_path() -> Result<Utf8PathBuf> {
+pub fn stable_path() -> Result<Utf8PathBuf> {
     let real = std::env::current_exe().and_then(|path| path.canonicalize()).context("cannot find our own program")?;
     let on_path = which::which(NAME).ok().filter(|path| path.canonicalize().is_ok_and(|found| found == real));
     paths::utf8(on_path.unwrap_or(real))

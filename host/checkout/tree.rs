@@ -16,9 +16,9 @@ const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NOFOLLO
 /// The flag that keeps a read from updating the file's access time, which would cost a disk write.
 /// Only the file's owner may use it.
 #[cfg(target_os = "linux")]
-const UNNOTICED: OFlags = OFlags::NOATIME;
+const NO_ATIME: OFlags = OFlags::NOATIME;
 #[cfg(not(target_os = "linux"))]
-const UNNOTICED: OFlags = OFlags::empty();
+const NO_ATIME: OFlags = OFlags::empty();
 
 pub struct Tree {
     root: Arc<OwnedFd>,
@@ -62,7 +62,7 @@ impl Tree {
         let (dir, name) = self.descend(&path)?;
         // The open is non-blocking, or a FIFO would hang it before we could check the file's type.
         let flags = READ | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = match rustix::fs::openat(dir, name, flags | UNNOTICED, Mode::empty()) {
+        let file = match rustix::fs::openat(dir, name, flags | NO_ATIME, Mode::empty()) {
             Err(rustix::io::Errno::PERM) => rustix::fs::openat(dir, name, flags, Mode::empty()),
             opened => opened,
         };

@@ -10,11 +10,11 @@ use crate::ops;
 /// Delete parked jobs
 #[derive(clap::Args)]
 pub struct Args {
-    /// Those whose path contains this
+    /// Delete the jobs whose project's path contains this
     #[arg(value_name = "MATCH")]
     text: Option<String>,
 
-    /// All of them
+    /// Delete every parked job
     #[arg(long)]
     all: bool,
 }

@@ -14,7 +14,7 @@ pub struct Args {
     #[command(flatten)]
     repo: RepoArg,
 
-    /// Only this provider's
+    /// Drop only this provider's index
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
 

@@ -10,7 +10,7 @@ use crate::ops;
 /// Queue parked jobs again
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only those whose path contains this
+    /// Queue only the jobs whose project's path contains this
     #[arg(value_name = "MATCH")]
     text: Option<String>,
 }

@@ -11,7 +11,7 @@ use crate::error::problem;
 use crate::ops::search::{self, Request, Within};
 use crate::paths;
 use crate::places::Places;
-use crate::search::{Currency, Format, IgnoredFiles, Layout, Pattern, Search};
+use crate::search::{Format, IgnoredFiles, Layout, Mode, Pattern, Search};
 
 /// Search the code, as ripgrep would but through an index
 #[derive(clap::Args)]
@@ -140,7 +140,7 @@ impl Args {
             pattern: self.pattern(),
             format: self.format(),
             max_hits: self.max_count.map(|count| count.try_into().unwrap_or(u32::MAX)),
-            currency: if self.cached { Currency::Cached } else { Currency::Fresh },
+            mode: if self.cached { Mode::Cached } else { Mode::Fresh },
             ignored_files: IgnoredFiles::ReadIfNamed,
         };
         Ok(Request { search, here, within, globs: &self.glob, provider: self.provider.as_deref() })

@@ -89,7 +89,7 @@ fn is_in(dir: &Utf8Path, parent: &str) -> bool {
 
 /// The text of the file, if it is one of our scripts.
 pub(super) fn read_ours(file: &Utf8Path) -> Option<String> {
-    file.is_file().then(|| std::fs::read_to_string(file).ok())?.filter(|text| text.contains(script::MARKER))
+    file.is_file().then(|| std::fs::read_to_string(file).ok())?.filter(|text| text.contains(script::SIGNATURE))
 }
 
 pub fn is_ours(dir: &Utf8Path) -> bool {
@@ -181,12 +181,14 @@ impl Installed {
     }
 
     pub(super) fn note_per_ref_hooks(&mut self, known: &[Repository]) {
-        let (displaced, or_own) = (self.displaced(), self.runs_own_hooks());
+        let (displaced, or_repo_hooks) = (self.displaced(), self.runs_own_hooks());
         let mut found = self.record.per_ref_hooks.clone();
         for hook in per_ref::HOOKS {
             let everyones = displaced.iter().filter(|folder| folder.starts_with('/'));
             found.extend(everyones.map(|folder| Utf8Path::new(folder).join(hook)));
-            found.extend(known.iter().filter_map(|repository| per_ref::find(hook, repository, displaced, or_own)));
+            found.extend(
+                known.iter().filter_map(|repository| per_ref::find(hook, repository, displaced, or_repo_hooks)),
+            );
         }
         found.retain(|file| is_executable(file));
         self.record.per_ref_hooks = found;
@@ -194,9 +196,9 @@ impl Installed {
 
     pub(super) fn write_files(&self) -> Result<()> {
         files::write_json(&self.dir.join(RECORD), &self.record)?;
-        let (displaced, or_own) = (self.displaced(), self.runs_own_hooks());
+        let (displaced, or_repo_hooks) = (self.displaced(), self.runs_own_hooks());
         for hook in hooks() {
-            let script = script::dispatcher(hook, displaced, or_own)?;
+            let script = script::dispatcher(hook, displaced, or_repo_hooks)?;
             let write = |name: &str| {
                 files::replace(&self.dir.join(name), |file| {
                     file.write_all(script.as_bytes())?;

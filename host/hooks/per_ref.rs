@@ -22,11 +22,16 @@ pub struct Shadowed {
     pub remedy: String,
 }
 
-/// The hook that a dispatcher would run in this repository. `displaced` and `or_own` are as in
+/// The hook that a dispatcher would run in this repository. `displaced` and `or_repo_hooks` are as in
 /// `script::dispatcher`.
-pub(super) fn find(hook: &str, repository: &Repository, displaced: &[String], or_own: bool) -> Option<Utf8PathBuf> {
+pub(super) fn find(
+    hook: &str,
+    repository: &Repository,
+    displaced: &[String],
+    or_repo_hooks: bool,
+) -> Option<Utf8PathBuf> {
     let folders = displaced.iter().map(|folder| repository.top.join(folder));
-    let folders = folders.chain(or_own.then(|| repository.common_dir.join("hooks")));
+    let folders = folders.chain(or_repo_hooks.then(|| repository.common_dir.join("hooks")));
     folders.map(|folder| folder.join(hook)).find(|file| is_executable(file))
 }
 

@@ -7,7 +7,7 @@ use crate::error::shell_word;
 use crate::{places, program};
 
 /// The line that tells our scripts from other people's. 0.5 wrote the same line.
-pub const MARKER: &str = "# codeindex-sync dispatcher";
+pub const SIGNATURE: &str = "# codeindex-sync dispatcher";
 const PROGRAM_IS: &str = "program=";
 /// Tells the program which process ran the hook. The hooks that 1.0.0 wrote lack it.
 pub const GIT_PID: &str = r#"--git-pid "$PPID""#;
@@ -45,7 +45,7 @@ pub fn notify(hook: &str) -> Result<String> {
     for (name, path) in places::variables_in_use()? {
         steps.push(format!(r#"[ -n "${name}" ] || export {name}={}"#, shell_word(path)));
     }
-    steps.push(format!("{PROGRAM_IS}{} ", shell_word(program::lasting_path()?)));
+    steps.push(format!("{PROGRAM_IS}{} ", shell_word(program::stable_path()?)));
     steps.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
     steps.push(format!(r#"{{ "$program" hook --drain {GIT_PID} {hook} "$@"; }} </dev/null >/dev/null 2>&1"#));
     Ok(format!("notify() {{ {}; return 0; }}", steps.join("; ")))
@@ -57,12 +57,12 @@ pub fn program_in(text: &str) -> Option<String> {
 }
 
 /// The dispatcher script for `hook`. It runs the first hook of that name in the `displaced` folders
-/// or, with `or_own`, in the repository's own hooks folder.
-pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<String> {
+/// or, with `or_repo_hooks`, in the repository's own hooks folder.
+pub fn dispatcher(hook: &str, displaced: &[String], or_repo_hooks: bool) -> Result<String> {
     let mut folders: Vec<_> = displaced.iter().map(shell_word).collect();
     let mut script =
-        format!("#!/bin/sh\n{MARKER}\n# Runs the hook that it stands in for. Written by codeindex-sync.\n");
-    if or_own {
+        format!("#!/bin/sh\n{SIGNATURE}\n# Runs the hook that it stands in for. Written by codeindex-sync.\n");
+    if or_repo_hooks {
         script += r#"if [ -z "$GIT_DIR" ] && [ -d .git ]; then common=.git; else common=$(git rev-parse --git-common-dir 2>/dev/null); fi"#;
         script += "\n";
         folders.push(r#""${common:-/dev/null}/hooks""#.into());
@@ -75,7 +75,7 @@ pub fn dispatcher(hook: &str, displaced: &[String], or_own: bool) -> Result<Stri
     script += &format!(
         "    if [ -f \"$folder/{hook}\" ] && [ -x \"$folder/{hook}\" ]; then \"$folder/{hook}\" \"$@\"; return; fi\ndone\n"
     );
-    if or_own && LFS_HOOKS.contains(&hook) {
+    if or_repo_hooks && LFS_HOOKS.contains(&hook) {
         // A failure of LFS matters only in `pre-push`, where the push would lack its LFS objects.
         let quietly = if hook == "pre-push" { "" } else { " 2>/dev/null || :" };
         script += &format!("if {USES_LFS}; then\n    {INSTALL_LFS_HOOKS}\n    git lfs {hook} \"$@\"{quietly}\nfi\n");

@@ -10,8 +10,8 @@ use crate::events::Unwatched;
 use crate::model::{Extent, Trigger};
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
-use crate::track::{LastJob, Stored};
-use crate::worker::index::{self, Indexing, Order};
+use crate::track::{LastJob, StoredBaseline};
+use crate::worker::index::{self, Attempt, Indexing};
 
 /// A path, and the word that its file now holds. None deletes the file.
 type Edit = (&'static str, Option<&'static str>);
@@ -89,7 +89,7 @@ impl Trial<'_> {
     fn interrupt(&mut self) -> Result<()> {
         self.edit(INTERRUPTED)?;
         let (top, slot) = (&self.repository.top, self.provider.slot(&self.repository.top));
-        let Stored::Usable(mut before) = slot.baseline()? else { bail!("no earlier job succeeded") };
+        let StoredBaseline::Usable(mut before) = slot.baseline()? else { bail!("no earlier job succeeded") };
         let hurried = Provider { entry: self.provider.entry.clone().with_timeout_ms(1.0), ..self.provider.clone() };
         let _ = index(&hurried, top, Extent::Changes);
         index(self.provider, top, Extent::Changes)?;
@@ -141,9 +141,9 @@ impl Trial<'_> {
 }
 
 fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
-    let order =
-        Order { trigger: Trigger::User, extent, git_moved_during_last_attempt: false, attempt: 1, max_attempts: 1 };
-    match index::run(provider, &order, &provider.slot(project).lock(&Unwatched)?)? {
+    let attempt =
+        Attempt { trigger: Trigger::User, extent, git_moved_during_last_attempt: false, number: 1, max_attempts: 1 };
+    match index::run(provider, &attempt, &provider.slot(project).lock(&Unwatched)?)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
         Indexing::Busy(reason) => bail!("it was busy: {reason}"),
         Indexing::Failed(failure) => bail!(failure.reason),

@@ -21,10 +21,10 @@ use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
 /// How long to wait for a server's remaining output, or its exit, once it has begun to go.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long to wait for the pipes when closing. Once the server's process group is gone, only a
 /// daemon that left the group can keep one open.
-const LEFTOVERS: Duration = Duration::from_millis(200);
+const PIPE_CLOSE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How much stderr an error quotes. It leaves room in a log line for the message around it.
 const STDERR_TAIL_CHARS: usize = 1200;
 const QUEUED_MESSAGES: usize = 256;
@@ -96,7 +96,7 @@ impl Connection {
         let (process, pipes) = Process::spawn(server)?;
         let (outbox, queued) = mpsc::channel(QUEUED_MESSAGES);
         let inbox = SharedInbox::default();
-        let dispatcher = Dispatcher {
+        let router = Router {
             inbox: inbox.clone(),
             outbox: outbox.downgrade(),
             log: log.clone(),
@@ -104,7 +104,7 @@ impl Connection {
             roots: roots(server),
         };
         let mut readers = JoinSet::new();
-        readers.spawn(dispatcher.read(pipes.stdout));
+        readers.spawn(router.read(pipes.stdout));
         readers.spawn(read_stderr(pipes.stderr, inbox.clone(), server.logs_stderr.then(|| log.clone())));
         Ok(Self {
             process,
@@ -154,12 +154,12 @@ impl Connection {
                     self.in_flight = None;
                     return body;
                 }
-                Err(_) => timeout(LAST_WORDS, self.process.exit()).await.unwrap_or("closed its output".into()),
+                Err(_) => timeout(EXIT_TIMEOUT, self.process.exit()).await.unwrap_or("closed its output".into()),
             },
             exit = self.process.exit() => exit,
         };
         self.in_flight = None;
-        self.finish_reading(LAST_WORDS).await;
+        self.finish_reading(EXIT_TIMEOUT).await;
         let reason = match self.stderr_tail() {
             tail if tail.is_empty() => format!("the server {exit} before answering {method}"),
             tail => format!("the server {exit} before answering {method}; its stderr ended: {tail}"),
@@ -186,11 +186,11 @@ impl Connection {
         }
         // Dropping the only sender lets the writer finish, unless the server has stopped reading.
         self.outbox = mpsc::channel(1).0;
-        if !self.writer.is_finished() && timeout(LEFTOVERS, &mut self.writer).await.is_err() {
+        if !self.writer.is_finished() && timeout(PIPE_CLOSE_TIMEOUT, &mut self.writer).await.is_err() {
             self.writer.abort();
         }
         let ending = self.process.stop().await;
-        self.finish_reading(LEFTOVERS).await;
+        self.finish_reading(PIPE_CLOSE_TIMEOUT).await;
         self.readers.abort_all();
         ending
     }
@@ -241,7 +241,7 @@ async fn read_stderr(stream: pipe::Receiver, inbox: SharedInbox, log: Option<Pro
     .await;
 }
 
-struct Dispatcher {
+struct Router {
     inbox: SharedInbox,
     outbox: mpsc::WeakSender<Value>,
     log: ProviderLog,
@@ -249,7 +249,7 @@ struct Dispatcher {
     roots: Value,
 }
 
-impl Dispatcher {
+impl Router {
     async fn read(self, stdout: pipe::Receiver) {
         let on_line = |line: RawLine| incoming::parse(line).into_iter().for_each(|message| self.handle(message));
         read_lines(stdout, incoming::MAX_LINE_BYTES, on_line).await;

@@ -11,7 +11,7 @@ use crate::log::lines::RawLine;
 /// The longest line that is parsed. The rest of a longer one is thrown away as it arrives.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
-/// The nesting that `without_depths` keeps. It is below the JSON parser's limit, here and in a plugin.
+/// The nesting that `without_deep_nesting` keeps. It is below the JSON parser's limit, here and in a plugin.
 const MAX_DEPTH: usize = 100;
 /// How much of a line that cannot be parsed is looked at, to see whether it is a response.
 const SNIFFED_BYTES: usize = 256;
@@ -54,7 +54,7 @@ pub fn parse(line: RawLine) -> Vec<Message> {
     }
     let text = String::from_utf8_lossy(line.bytes);
     match serde_json::from_str(&text)
-        .or_else(|_| serde_json::from_slice(&without_depths(&without_lone_surrogates(&text))))
+        .or_else(|_| serde_json::from_slice(&without_deep_nesting(&without_lone_surrogates(&text))))
     {
         Ok(Value::Array(batch)) => batch.into_iter().filter_map(classify).collect(),
         Ok(single) => Vec::from_iter(classify(single)),
@@ -64,7 +64,7 @@ pub fn parse(line: RawLine) -> Vec<Message> {
 
 /// Replaces whatever is nested deeper than `MAX_DEPTH` with null. A syntax tree or a call graph may
 /// nest beyond the parser's limit, and no recipe looks that deep.
-fn without_depths(json: &str) -> Vec<u8> {
+fn without_deep_nesting(json: &str) -> Vec<u8> {
     let mut shallow = Vec::with_capacity(json.len());
     let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
     for byte in json.bytes() {

@@ -98,7 +98,7 @@ impl Server {
     }
 
     /// Shortens the wait between SIGTERM and SIGKILL.
-    pub fn hurry(&mut self, kill_after: Duration) {
+    pub fn cap_kill_after(&mut self, kill_after: Duration) {
         self.launch.kill_after = self.launch.kill_after.min(kill_after);
     }
 }

@@ -51,7 +51,7 @@ pub struct Session {
     connection: Connection,
     /// The handshake was skipped because `no_handshake_note` exists, and no request has yet shown
     /// that the note is still right.
-    trusting_note: bool,
+    skipped_handshake: bool,
 }
 
 impl Session {
@@ -61,14 +61,14 @@ impl Session {
             revision: String::new(),
             connection: Connection::open(server, log, progress)?,
             server: server.clone(),
-            trusting_note: false,
+            skipped_handshake: false,
         })
     }
 
     pub async fn begin(&mut self) -> Result<()> {
         self.connection.started(&self.server).await?;
-        self.trusting_note = self.server.revision.is_none() && self.server.no_handshake_note.exists();
-        if self.trusting_note || self.server.revision.as_deref() == Some(WITHOUT_HANDSHAKE) {
+        self.skipped_handshake = self.server.revision.is_none() && self.server.no_handshake_note.exists();
+        if self.skipped_handshake || self.server.revision.as_deref() == Some(WITHOUT_HANDSHAKE) {
             self.revision = WITHOUT_HANDSHAKE.into();
             return Ok(());
         }
@@ -142,7 +142,7 @@ impl Session {
 
     async fn request(&mut self, method: &str, params: Value) -> Result<Value, CallError> {
         let response = self.send(method, params.clone()).await;
-        if std::mem::take(&mut self.trusting_note) && response.is_err() {
+        if std::mem::take(&mut self.skipped_handshake) && response.is_err() {
             // The server may have been replaced by an older one since the note was made.
             let _ = files::remove(&self.server.no_handshake_note);
             self.negotiate().await.map_err(|error| CallError::Lost(format!("{error:#}")))?;

@@ -4,20 +4,20 @@ use anyhow::Result;
 use camino::Utf8Path;
 
 use super::Provider;
-use crate::track::{Baseline, Depth, LastJob, Slot, Stored, Tracker};
+use crate::track::{Baseline, Depth, LastJob, Slot, StoredBaseline, Tracker};
 
 impl Provider {
     /// The stored baseline, which is unusable if the provider's config or the index's own files
     /// have changed since it was stored.
-    pub fn baseline(&self, slot: &Slot) -> Result<Stored> {
+    pub fn baseline(&self, slot: &Slot) -> Result<StoredBaseline> {
         let baseline = match slot.baseline()? {
-            Stored::Usable(baseline) => baseline,
+            StoredBaseline::Usable(baseline) => baseline,
             other => return Ok(other),
         };
         let reason = baseline.index_config.difference_from(&self.index_config());
         Ok(match reason.or_else(|| self.lost_index_files(slot, &baseline)) {
-            Some(reason) => Stored::Unusable { reason, outdated: baseline },
-            None => Stored::Usable(baseline),
+            Some(reason) => StoredBaseline::Unusable { reason, outdated: baseline },
+            None => StoredBaseline::Usable(baseline),
         })
     }
 
@@ -26,12 +26,12 @@ impl Provider {
         let tracker = Tracker::new(project);
         tracker.prepare()?;
         Ok(match self.baseline(&self.slot(project))? {
-            Stored::Usable(baseline) => {
+            StoredBaseline::Usable(baseline) => {
                 let diff = tracker.diff(&baseline, &self.ignore(project)?, Depth::Content)?;
                 diff.reason_to_sync().or_else(|| diff.describe_left_out())
             }
-            Stored::Missing => Some("it has not been synced yet".into()),
-            Stored::Unusable { reason, .. } => Some(reason.into()),
+            StoredBaseline::Missing => Some("it has not been synced yet".into()),
+            StoredBaseline::Unusable { reason, .. } => Some(reason.into()),
         })
     }
 

@@ -80,7 +80,7 @@ impl Installed {
 
     /// A copy that is safe to show: its source has no password or token.
     pub fn without_secrets(&self) -> Self {
-        Self { source: super::source::shown(&self.source), ..self.clone() }
+        Self { source: super::source::redacted(&self.source), ..self.clone() }
     }
 
     pub fn all(state: &State) -> Result<Vec<Self>> {

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Provider;
 use super::questions::with_backend_complaints;
 use crate::sandbox::NoAnswer;
-use crate::track::{LockedSlot, Stored, inventory};
+use crate::track::{LockedSlot, StoredBaseline, inventory};
 
 pub enum Removal {
     /// The provider's listing no longer has the project.
@@ -58,7 +58,7 @@ impl Provider {
 
     /// Whether we saw the backend's index in the project's own folder, and nowhere else.
     fn kept_index_inside(&self, project: &Utf8Path) -> Result<bool> {
-        let Stored::Usable(baseline) = self.slot(project).baseline()? else { return Ok(false) };
+        let StoredBaseline::Usable(baseline) = self.slot(project).baseline()? else { return Ok(false) };
         Ok(baseline.index_files.backend_files_in_place().is_some_and(|seen| !seen.is_empty())
             && self.entry.index_paths(project).iter().all(|path| path.starts_with(project)))
     }

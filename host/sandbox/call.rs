@@ -79,7 +79,7 @@ impl Call {
     pub fn within(mut self, time: Duration, kill_after: Duration) -> Self {
         self.limits.time = self.limits.time.min(time);
         if let Some(Ok(server)) = &mut self.access.server {
-            server.hurry(kill_after);
+            server.cap_kill_after(kill_after);
         }
         self
     }

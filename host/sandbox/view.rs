@@ -37,7 +37,7 @@ pub struct CheckoutView {
     /// Where acknowledged paths are recorded. None outside a job.
     journal: Option<Journal>,
     /// Files that were no longer as in the snapshot when the plugin read them.
-    drifted: Mutex<BTreeSet<String>>,
+    changed_since_snapshot: Mutex<BTreeSet<String>>,
     /// Files that the plugin asked for and did not get.
     unread: Mutex<BTreeSet<String>>,
     acknowledged: Mutex<BTreeSet<String>>,
@@ -59,14 +59,14 @@ impl CheckoutView {
             changes,
             tree: Tree::new(root)?,
             journal,
-            drifted: Mutex::default(),
+            changed_since_snapshot: Mutex::default(),
             unread: Mutex::default(),
             acknowledged: Mutex::default(),
         }))
     }
 
-    pub fn drifted(&self) -> BTreeSet<String> {
-        locked(&self.drifted).clone()
+    pub fn changed_since_snapshot(&self) -> BTreeSet<String> {
+        locked(&self.changed_since_snapshot).clone()
     }
 
     pub fn unread(&self) -> BTreeSet<String> {
@@ -87,7 +87,9 @@ impl CheckoutView {
         }
         // Files that changed or were not read stay out of the journal. They are recorded only when
         // the job succeeds, so a retry must get them again.
-        paths.retain(|path| !locked(&self.drifted).contains(path) && !locked(&self.unread).contains(path));
+        paths.retain(|path| {
+            !locked(&self.changed_since_snapshot).contains(path) && !locked(&self.unread).contains(path)
+        });
         let files = paths.iter().filter_map(|path| self.snapshot.get(path)).cloned().collect();
         paths.retain(|path| self.snapshot.get(path).is_none());
         journal.append(&Acknowledgement { files, deleted: paths }).map(|()| true).map_err(|error| format!("{error:#}"))
@@ -110,7 +112,7 @@ impl CheckoutView {
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
         if !is_as_expected {
-            locked(&self.drifted).insert(path.into());
+            locked(&self.changed_since_snapshot).insert(path.into());
         }
         if !matches!(result, Ok(Ok(_))) {
             locked(&self.unread).insert(path.into());
@@ -171,7 +173,7 @@ mod tests {
     use super::*;
     use crate::model::ChangeKind;
     use crate::testing::Scratch;
-    use crate::track::{Baseline, FileState, LastJob, Stored};
+    use crate::track::{Baseline, FileState, LastJob, StoredBaseline};
 
     /// These files are all new to the index, and none is on the disk as the snapshot saw it.
     fn view_of(scratch: &Scratch, paths: &[&str], journal: Option<Journal>) -> Arc<CheckoutView> {
@@ -192,7 +194,7 @@ mod tests {
         scratch.write("read", "newer than the snapshot");
         view.read_range("read", 0, None).unwrap();
         assert_eq!(view.acknowledge(paths.map(String::from).into()), Ok(true));
-        let Stored::Usable(replayed) = slot.baseline().unwrap() else { panic!("the baseline is not usable") };
+        let StoredBaseline::Usable(replayed) = slot.baseline().unwrap() else { panic!("the baseline is not usable") };
         assert_eq!(Vec::from_iter(replayed.dirty), ["read"]);
     }
 

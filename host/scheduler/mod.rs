@@ -28,7 +28,7 @@ impl Task {
     pub fn new(interval_seconds: u32, path: String) -> Result<Self> {
         let moved = places::variables_in_use()?.into_iter().map(|(name, path)| (name, path.into()));
         Ok(Self {
-            words: [program::lasting_path()?.into(), "sync".into(), "--all".into()],
+            words: [program::stable_path()?.into(), "sync".into(), "--all".into()],
             environment: [("PATH", path)].into_iter().chain(moved).collect(),
             interval_seconds,
         })

@@ -15,12 +15,12 @@ use crate::provider::Provider;
 use crate::queue::wakeup;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::State;
-use crate::track::{Baseline, Depth, Diff, Record, Slot, Snapshot, Stored, Tracker, WorkingTree};
+use crate::track::{Baseline, Depth, Diff, Record, Slot, Snapshot, StoredBaseline, Tracker, WorkingTree};
 use crate::worker::foreground;
 
 /// How up to date an answer must be.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Currency {
+pub enum Mode {
     /// Files that differ from the index are found and read too.
     Fresh,
     /// The index is taken as it is, which saves looking at every file.
@@ -48,7 +48,7 @@ impl Files {
     /// Every file that git shows or, after a cached lookup, showed at the last sync.
     pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Arc<Snapshot>> {
         self.all.clone().or_else(|| match Slot::of(state, target).baseline() {
-            Ok(Stored::Usable(baseline)) => Some(baseline.snapshot),
+            Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
             _ => None,
         })
     }
@@ -66,25 +66,19 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    pub fn run(app: &App, target: &Target, query: &Query, currency: Currency) -> Result<Self> {
+    pub fn run(app: &App, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
         let entry = app.config.named(&target.provider)?;
-        match Self::through_index(app, entry, target, query, currency) {
+        match Self::through_index(app, entry, target, query, mode) {
             Err(failure) if entry.is_exact_search() => Self::every_file(app, entry, target, Some(failure)),
             answered => answered,
         }
     }
 
-    fn through_index(
-        app: &App,
-        entry: &ProviderEntry,
-        target: &Target,
-        query: &Query,
-        currency: Currency,
-    ) -> Result<Self> {
+    fn through_index(app: &App, entry: &ProviderEntry, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
         app.state.prepare()?;
         app.adopt_old_jobs()?;
         let (slot, tracker) = (app.slot(target), Tracker::new(&target.project));
-        let record = if currency == Currency::Cached { slot.record()? } else { None };
+        let record = if mode == Mode::Cached { slot.record()? } else { None };
         if record.is_none() {
             tracker.prepare()?;
         }
@@ -169,7 +163,7 @@ impl Index<'_> {
             Answer::Hits(hits) => {
                 // Hits come from a server, and loading the baseline costs little beside starting one.
                 // For candidates the check is skipped, since their plugin reports damage by itself.
-                if let Stored::Unusable { reason, .. } = self.provider.baseline(&self.slot)? {
+                if let StoredBaseline::Unusable { reason, .. } = self.provider.baseline(&self.slot)? {
                     why_stale = Some(reason);
                 }
                 Found::Hits(hits)
@@ -191,15 +185,15 @@ impl Index<'_> {
         // The baseline is read before the index is asked. If a job ends in between, the index is
         // newer than the baseline says, and we only read more files than we had to.
         match self.provider.baseline(&self.slot)? {
-            Stored::Usable(baseline) => match self.ask()? {
+            StoredBaseline::Usable(baseline) => match self.ask()? {
                 Some(answer) => self.with_changes(answer, &baseline),
                 None => self.after_indexing("it is damaged", Extent::Everything),
             },
-            Stored::Unusable { reason, .. } if self.provider.behaviour.is_costly_to_rebuild => {
+            StoredBaseline::Unusable { reason, .. } if self.provider.behaviour.is_costly_to_rebuild => {
                 self.without_baseline(reason, None)
             }
-            Stored::Unusable { reason, .. } => self.after_indexing(reason, Extent::Changes),
-            Stored::Missing => self.after_indexing("its first job has not finished", Extent::Changes),
+            StoredBaseline::Unusable { reason, .. } => self.after_indexing(reason, Extent::Changes),
+            StoredBaseline::Missing => self.after_indexing("its first job has not finished", Extent::Changes),
         }
     }
 
@@ -244,7 +238,7 @@ impl Index<'_> {
         // The job may have taken long, so the listing that was prepared before it is replaced.
         self.tracker.prepare()?;
         match (self.provider.baseline(&self.slot)?, self.ask()?) {
-            (Stored::Usable(baseline), Some(answer)) => self.with_changes(answer, &baseline),
+            (StoredBaseline::Usable(baseline), Some(answer)) => self.with_changes(answer, &baseline),
             (_, Some(_)) => self.without_baseline(reason, None),
             (_, None) => {
                 Err(problem(format!("the new index in {name} is damaged too"), "`codeindex-sync log` has the details"))

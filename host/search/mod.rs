@@ -14,7 +14,7 @@ mod select;
 mod walk;
 
 pub use check::{Format, Layout};
-pub use lookup::Currency;
+pub use lookup::Mode;
 pub use pattern::Pattern;
 pub use report::Outcome;
 pub use run::Search;

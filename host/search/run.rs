@@ -14,7 +14,7 @@ use super::check::Checker;
 use super::lookup::{Files, Found, Lookup};
 use super::report::{Outcome, Report};
 use super::select::{IgnoredFiles, Selection};
-use super::{Currency, Format, Pattern, Scope, ranked};
+use super::{Format, Mode, Pattern, Scope, ranked};
 use crate::app::App;
 use crate::checkout::Ignore;
 use crate::error;
@@ -28,7 +28,7 @@ pub struct Search {
     pub format: Format,
     /// The most hits to show from a provider that ranks them.
     pub max_hits: Option<u32>,
-    pub currency: Currency,
+    pub mode: Mode,
     pub ignored_files: IgnoredFiles,
 }
 
@@ -92,10 +92,10 @@ impl Running<'_> {
             && scopes.iter().all(|scope| !scope.is_folder);
         let Lookup { found, warnings } = match needs_no_index {
             true => Lookup { found: Found::Files(Files::default()), warnings: Vec::new() },
-            false => Lookup::run(self.app, target, &search.pattern.query(limit), search.currency)?,
+            false => Lookup::run(self.app, target, &search.pattern.query(limit), search.mode)?,
         };
         report.outcome.warnings.extend(warnings);
-        if scopes[0].is_elsewhere {
+        if scopes[0].uses_main_checkout {
             let warning = format!("{name} does not index linked worktrees, so this answer is about {}", target.project);
             report.outcome.warnings.push(warning);
         }

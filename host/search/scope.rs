@@ -21,24 +21,24 @@ use crate::track::inventory::Inventory;
 pub struct Scope {
     pub target: Target,
     /// Whether the project is the main checkout, standing in for a linked worktree.
-    pub(super) is_elsewhere: bool,
+    pub(super) uses_main_checkout: bool,
     /// The file or folder, relative to the project. Empty for all of it.
-    pub(super) below: String,
+    pub(super) path_in_project: String,
     pub(super) is_folder: bool,
     /// How the file or folder is named in results. Empty for the current folder.
     pub(super) shown_as: Utf8PathBuf,
     /// The projects that have scopes of their own in this search. A clone among them is not searched
     /// again as part of the project around it.
-    pub(super) searched_apart: Arc<BTreeSet<Utf8PathBuf>>,
+    pub(super) separate_projects: Arc<BTreeSet<Utf8PathBuf>>,
     globs: Arc<Override>,
 }
 
 impl Scope {
     /// The name to show for a path in the project, unless that is out of scope.
     pub(super) fn show(&self, path: &str) -> Option<PathBuf> {
-        let rest = match path.strip_prefix(&self.below)? {
+        let rest = match path.strip_prefix(&self.path_in_project)? {
             "" => return Some(self.shown_as.clone().into()),
-            rest if self.below.is_empty() => rest,
+            rest if self.path_in_project.is_empty() => rest,
             rest => rest.strip_prefix('/')?,
         };
         let shown = self.shown_as.as_std_path().join(names::to_path(rest));
@@ -57,12 +57,12 @@ impl Scope {
 
     /// Whether the scope leaves out any part of the project.
     pub(super) fn is_narrow(&self) -> bool {
-        self.has_globs() || !self.below.is_empty()
+        self.has_globs() || !self.path_in_project.is_empty()
     }
 
     /// The run of the sorted `items` that lies in this folder.
     pub(super) fn slice<'a, T>(&self, items: &'a [T], path_of: impl Fn(&T) -> &str) -> &'a [T] {
-        let prefix = if self.below.is_empty() { String::new() } else { format!("{}/", self.below) };
+        let prefix = if self.path_in_project.is_empty() { String::new() } else { format!("{}/", self.path_in_project) };
         let rest = &items[items.partition_point(|item| path_of(item) < prefix.as_str())..];
         &rest[..rest.partition_point(|item| path_of(item).starts_with(&prefix))]
     }
@@ -78,7 +78,7 @@ pub struct Resolver<'a> {
     globs: &'a [String],
     globs_from_here: Arc<Override>,
     /// The checkout and target of each folder seen so far. `xargs` may name thousands of files.
-    answering: HashMap<Utf8PathBuf, (Repository, Target)>,
+    targets_by_folder: HashMap<Utf8PathBuf, (Repository, Target)>,
 }
 
 impl<'a> Resolver<'a> {
@@ -91,7 +91,16 @@ impl<'a> Resolver<'a> {
         globs: &'a [String],
     ) -> Result<Self> {
         let (around_here, globs_from_here) = (Repository::find(here), compile(here, globs)?);
-        Ok(Self { state, config, provider, here, around_here, globs, globs_from_here, answering: HashMap::new() })
+        Ok(Self {
+            state,
+            config,
+            provider,
+            here,
+            around_here,
+            globs,
+            globs_from_here,
+            targets_by_folder: HashMap::new(),
+        })
     }
 
     /// `path` is as the user typed it, and empty for the current folder.
@@ -102,27 +111,27 @@ impl<'a> Resolver<'a> {
         )?;
         let is_folder = real.is_dir();
         let folder = real.parent().filter(|_| !is_folder).unwrap_or(&real);
-        if !self.answering.contains_key(folder) {
+        if !self.targets_by_folder.contains_key(folder) {
             let repository = self.repository_for(folder)?;
             let target = self.target_in(&repository, folder)?;
-            self.answering.insert(folder.into(), (repository, target));
+            self.targets_by_folder.insert(folder.into(), (repository, target));
         }
-        let (repository, target) = &self.answering[folder];
-        let is_elsewhere = !real.starts_with(&target.project);
-        let (searched, shown_as) = if is_elsewhere {
+        let (repository, target) = &self.targets_by_folder[folder];
+        let uses_main_checkout = !real.starts_with(&target.project);
+        let (searched, shown_as) = if uses_main_checkout {
             let in_main = paths::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
             (in_main.clone(), in_main)
         } else {
             (real, path.into())
         };
-        let below = names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
+        let path_in_project = names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
         Ok(Scope {
             target: target.clone(),
-            is_elsewhere,
-            below,
+            uses_main_checkout,
+            path_in_project,
             is_folder,
             shown_as,
-            searched_apart: Arc::default(),
+            separate_projects: Arc::default(),
             globs: self.globs_from_here.clone(),
         })
     }
@@ -202,10 +211,10 @@ impl<'a> Resolver<'a> {
                 } else {
                     compile(&target.project, self.globs)?
                 },
-                is_elsewhere: false,
-                below: String::new(),
+                uses_main_checkout: false,
+                path_in_project: String::new(),
                 is_folder: true,
-                searched_apart: indexed.clone(),
+                separate_projects: indexed.clone(),
                 target,
             })
         };

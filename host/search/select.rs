@@ -27,7 +27,7 @@ pub struct Selection<'a> {
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     /// The folder scopes that gave no candidate.
-    barren: Vec<&'a Scope>,
+    without_candidates: Vec<&'a Scope>,
 }
 
 impl<'a> Selection<'a> {
@@ -36,18 +36,18 @@ impl<'a> Selection<'a> {
         let mut selection = Self::default();
         let ignored_folders = ignored_folders(scopes, ignore)?;
         for scope in scopes {
-            let below = scope.below.as_str();
+            let path_in_project = scope.path_in_project.as_str();
             let mut walked = Walked::new(scope);
             if scope.is_folder || policy == IgnoredFiles::NeverRead {
                 files.nested.iter().for_each(|nested| walked.add_nested(nested));
                 walked.files.retain(|path| !ignore.covers_file(path));
             }
             let is_shown = || {
-                walked.files.iter().any(|path| path == below)
-                    || files.all.as_ref().is_some_and(|all| all.get(below).is_some())
+                walked.files.iter().any(|path| path == path_in_project)
+                    || files.all.as_ref().is_some_and(|all| all.get(path_in_project).is_some())
             };
             let is_ignored = if scope.is_folder {
-                ignored_folders.contains(below)
+                ignored_folders.contains(path_in_project)
             } else {
                 policy == IgnoredFiles::NeverRead && !is_shown()
             };
@@ -63,7 +63,7 @@ impl<'a> Selection<'a> {
             if scope.is_folder {
                 selection.add_folder(scope, files, walked, is_ignored && policy == IgnoredFiles::NeverRead);
             } else if !is_ignored {
-                let (path, shown) = (scope.below.clone(), scope.shown_as.clone().into());
+                let (path, shown) = (scope.path_in_project.clone(), scope.shown_as.clone().into());
                 selection.candidates.push(Candidate { path, shown, origin: Origin::Named });
             }
         }
@@ -80,14 +80,14 @@ impl<'a> Selection<'a> {
         let before = self.candidates.len();
         self.candidates.extend(paths.into_iter().filter_map(candidate));
         if self.candidates.len() == before && scope.is_narrow() && !is_explained {
-            self.barren.push(scope);
+            self.without_candidates.push(scope);
         }
         self.errors.extend(walked.errors);
     }
 
     /// After a search without a match, names each scope that had no file to search, and says why.
     pub fn explain_no_match(&self, all_files: impl FnOnce() -> Option<std::sync::Arc<Snapshot>>) -> Vec<String> {
-        let all = if self.barren.is_empty() { None } else { all_files() };
+        let all = if self.without_candidates.is_empty() { None } else { all_files() };
         let explain = |scope: &&Scope| {
             let mut files = scope.slice(&all.as_ref()?.files, |file| &file.path).iter();
             let cause = match scope.has_globs() {
@@ -97,7 +97,7 @@ impl<'a> Selection<'a> {
             let is_empty = files.all(|file| scope.show(&file.path).is_none());
             is_empty.then(|| format!("no files were searched in {}: {cause}", name_of(scope)))
         };
-        self.barren.iter().filter_map(explain).collect()
+        self.without_candidates.iter().filter_map(explain).collect()
     }
 }
 
@@ -107,8 +107,8 @@ fn name_of(scope: &Scope) -> &str {
 
 /// The folders among the scopes whose files git does not list, or the provider does not get.
 fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<&'a str>> {
-    let named = scopes.iter().filter(|scope| scope.is_folder && !scope.below.is_empty());
-    let folders: BTreeSet<_> = named.map(|scope| scope.below.as_str()).collect();
+    let named = scopes.iter().filter(|scope| scope.is_folder && !scope.path_in_project.is_empty());
+    let folders: BTreeSet<_> = named.map(|scope| scope.path_in_project.as_str()).collect();
     let (mut ignored, unknown): (Vec<_>, Vec<_>) =
         folders.into_iter().partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
     // A folder's path may pass through nested repositories. Each has its own ignore rules, so each is

@@ -24,14 +24,14 @@ pub struct Walked<'a> {
     pub errors: Vec<String>,
     project: &'a Utf8Path,
     wanted: PathBuf,
-    searched_apart: &'a BTreeSet<Utf8PathBuf>,
+    separate_projects: &'a BTreeSet<Utf8PathBuf>,
 }
 
 impl<'a> Walked<'a> {
     pub fn new(scope: &'a Scope) -> Self {
         let project = scope.target.project.as_path();
-        let wanted = project.as_std_path().join(names::to_path(&scope.below));
-        Self { files: Vec::new(), errors: Vec::new(), project, wanted, searched_apart: &scope.searched_apart }
+        let wanted = project.as_std_path().join(names::to_path(&scope.path_in_project));
+        Self { files: Vec::new(), errors: Vec::new(), project, wanted, separate_projects: &scope.separate_projects }
     }
 
     /// Adds what git shows in one of `WorkingTree::nested`.
@@ -97,7 +97,7 @@ impl<'a> Walked<'a> {
     /// worktree of the project's repository and so holds only copies.
     fn is_left_out(&self, folder: &Path) -> bool {
         Utf8Path::from_path(folder).and_then(Repository::at).is_some_and(|theirs| {
-            self.searched_apart.contains(&theirs.top)
+            self.separate_projects.contains(&theirs.top)
                 || Repository::find(self.project).is_some_and(|ours| ours.common_dir == theirs.common_dir)
         })
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatusArguments {
-    /// The absolute path of one of its worktrees, or of another project that is already indexed.
+    /// The absolute path of one of this repository's worktrees, or of another project that is already indexed.
     pub project: Option<String>,
 }
 
@@ -38,7 +38,7 @@ pub struct SearchArguments {
     pub limit: Option<u32>,
     /// Ask this provider instead of the exact one, such as a semantic index.
     pub provider: Option<String>,
-    /// The absolute path of one of its worktrees, or of another project that is already indexed.
+    /// The absolute path of one of this repository's worktrees, or of another project that is already indexed.
     pub project: Option<String>,
 }
 
@@ -47,6 +47,6 @@ pub struct SearchArguments {
 pub struct SyncArguments {
     /// Run only this provider.
     pub provider: Option<String>,
-    /// The absolute path of one of its worktrees, or of another project that is already indexed.
+    /// The absolute path of one of this repository's worktrees, or of another project that is already indexed.
     pub project: Option<String>,
 }

@@ -16,7 +16,7 @@ use crate::ops::search::{self, Within};
 use crate::ops::{Folder, status, sync};
 use crate::places::Places;
 use crate::provider::Loader;
-use crate::search::{Currency, Format, IgnoredFiles, Layout, Pattern, Search};
+use crate::search::{Format, IgnoredFiles, Layout, Mode, Pattern, Search};
 use crate::track::inventory;
 use crate::worker::Outcome;
 use crate::worker::foreground::Attempts;
@@ -51,7 +51,7 @@ impl Tools {
                     colour: false,
                 },
                 max_hits: arguments.limit.map(|_| max_lines),
-                currency: Currency::Fresh,
+                mode: Mode::Fresh,
                 ignored_files: IgnoredFiles::NeverRead,
             },
             here: &folder.path,

@@ -66,7 +66,7 @@ pub struct Baseline {
 }
 
 /// The result of loading a slot's baseline.
-pub enum Stored {
+pub enum StoredBaseline {
     Usable(Baseline),
     /// The project has never been indexed.
     Missing,

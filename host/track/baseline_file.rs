@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::index_files::{BackendFile, DataFile, IndexFiles};
-use super::{Baseline, Journal, LastJob, Slot, Snapshot, Stored, first_journal, journal};
+use super::{Baseline, Journal, LastJob, Slot, Snapshot, StoredBaseline, journal, journal_1_0};
 use crate::model::Target;
 use crate::state::files;
 
@@ -53,26 +53,31 @@ pub(super) fn target_in(bytes: &[u8]) -> Option<Target> {
     decode(bytes)?.target
 }
 
-pub(super) fn load(slot: &Slot) -> Result<Stored> {
+pub(super) fn load(slot: &Slot) -> Result<StoredBaseline> {
     // The journal is read before the baseline. If a job ends between the two reads, the journal's
     // lines fail their checksums against the new baseline and are ignored.
     let journal = files::read(&slot.journal_file())?;
     let baseline = match (files::read(&slot.snapshot_file())?.as_deref().map(decode), journal) {
-        (None, None) => return Ok(Stored::Missing),
+        (None, None) => return Ok(StoredBaseline::Missing),
         (Some(Some(Decoded { mut baseline, target: Some(_), checksum })), journal) => {
             baseline.apply(journal::read(&journal.unwrap_or_default(), checksum));
             baseline
         }
         (Some(Some(Decoded { baseline, .. })), None) => baseline,
         (Some(None), None) => {
-            return Ok(Stored::Unusable { reason: "the stored snapshot is damaged", outdated: Baseline::default() });
+            return Ok(StoredBaseline::Unusable {
+                reason: "the stored snapshot is damaged",
+                outdated: Baseline::default(),
+            });
         }
         // Without an appendix to go by, a journal can only be one that 1.0.0 left.
-        (decoded, Some(journal)) => first_journal::replay(decoded.flatten().map(|decoded| decoded.baseline), &journal),
+        (decoded, Some(journal)) => journal_1_0::replay(decoded.flatten().map(|decoded| decoded.baseline), &journal),
     };
     Ok(match baseline.last_job {
-        LastJob::StartingOver => Stored::Unusable { reason: "the last attempt did not finish", outdated: baseline },
-        LastJob::Succeeded | LastJob::Unfinished => Stored::Usable(baseline),
+        LastJob::StartingOver => {
+            StoredBaseline::Unusable { reason: "the last attempt did not finish", outdated: baseline }
+        }
+        LastJob::Succeeded | LastJob::Unfinished => StoredBaseline::Usable(baseline),
     })
 }
 

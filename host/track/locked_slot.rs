@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
-use super::{Baseline, Journal, Record, Slot, Stored, Tracker, baseline_file, path_set};
+use super::{Baseline, Journal, Record, Slot, StoredBaseline, Tracker, baseline_file, path_set};
 use crate::events::Events;
 use crate::log;
 use crate::model::Target;
@@ -75,7 +75,7 @@ impl LockedSlot {
     /// Makes the next job index these paths again, whether or not they have changed.
     pub fn mark_dirty(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
         // Without a usable baseline, the next job indexes every path anyway.
-        let Stored::Usable(mut baseline) = self.baseline()? else { return Ok(()) };
+        let StoredBaseline::Usable(mut baseline) = self.baseline()? else { return Ok(()) };
         baseline.dirty.extend(paths);
         self.store_baseline(&baseline)
     }

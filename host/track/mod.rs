@@ -5,7 +5,7 @@
 
 mod baseline;
 mod baseline_file;
-mod first_journal;
+mod journal_1_0;
 mod index_files;
 pub mod inventory;
 mod journal;
@@ -19,7 +19,7 @@ mod snapshot;
 mod tests;
 mod tracker;
 
-pub use baseline::{Baseline, IndexConfig, LastJob, Stored};
+pub use baseline::{Baseline, IndexConfig, LastJob, StoredBaseline};
 pub use index_files::IndexFiles;
 pub use journal::{Acknowledgement, Journal};
 pub use locked_slot::{LockedSlot, delete_slots_of};

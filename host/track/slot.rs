@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::location::Location;
-use super::{Stored, baseline_file, path_set};
+use super::{StoredBaseline, baseline_file, path_set};
 use crate::model::Target;
 use crate::state::files::{self, Keyed};
 use crate::state::lock::Lock;
@@ -89,7 +89,7 @@ impl Slot {
     }
 
     /// The baseline as it is stored. `Provider::baseline` also checks that it still applies.
-    pub fn baseline(&self) -> Result<Stored> {
+    pub fn baseline(&self) -> Result<StoredBaseline> {
         baseline_file::load(self)
     }
 

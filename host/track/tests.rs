@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::snapshot::FileState;
-use super::{Acknowledgement, Baseline, LastJob, LockedSlot, Slot, Snapshot, Stored, first_journal};
+use super::{Acknowledgement, Baseline, LastJob, LockedSlot, Slot, Snapshot, StoredBaseline, journal_1_0};
 use crate::events::{Events, Progress, Unwatched};
 use crate::model::ChangeKind;
 use crate::testing::{Scratch, seeds};
@@ -43,7 +43,7 @@ fn acknowledging(now: &Snapshot, paths: &[String]) -> Acknowledgement {
 
 #[track_caller]
 fn usable(slot: &Slot) -> Baseline {
-    let Stored::Usable(baseline) = slot.baseline().unwrap() else { panic!("the baseline is not usable") };
+    let StoredBaseline::Usable(baseline) = slot.baseline().unwrap() else { panic!("the baseline is not usable") };
     baseline
 }
 
@@ -77,9 +77,9 @@ fn a_touched_file_is_a_change_only_after_an_unfinished_job() {
 fn starting_over_counts_only_once_a_file_is_acknowledged() {
     let (scratch, now) = (Scratch::new(), snapshot(&[("a", 1), ("b", 1)]));
     let slot = locked(&scratch);
-    assert!(matches!(slot.baseline().unwrap(), Stored::Missing));
+    assert!(matches!(slot.baseline().unwrap(), StoredBaseline::Missing));
     let journal = slot.begin_job(&Baseline { last_job: LastJob::StartingOver, ..Baseline::default() }).unwrap();
-    assert!(matches!(slot.baseline().unwrap(), Stored::Unusable { .. }));
+    assert!(matches!(slot.baseline().unwrap(), StoredBaseline::Unusable { .. }));
     journal.append(&acknowledging(&now, &["a".into()])).unwrap();
     assert_eq!(changes(&usable(&slot), &now), "+b");
 }
@@ -107,7 +107,7 @@ fn a_stored_baseline_with_any_byte_changed_is_unusable() {
         let mut damaged = whole.clone();
         damaged[at] ^= 1;
         fs::write(slot.snapshot_file(), damaged).unwrap();
-        assert!(matches!(slot.baseline().unwrap(), Stored::Unusable { .. }), "byte {at}");
+        assert!(matches!(slot.baseline().unwrap(), StoredBaseline::Unusable { .. }), "byte {at}");
     }
 }
 
@@ -161,7 +161,7 @@ fn a_journal_of_1_0_is_replayed_only_if_every_line_is_whole() {
     let now = snapshot(&[("a", 2), ("b", 1)]);
     let journal =
         format!("{}\n{}\n", json!({"unsettle": ["a", "b"]}), json!({"settle": acknowledging(&now, &["a".into()])}));
-    let replay = |journal: &str| first_journal::replay(Some(holding(&[("a", 1), ("b", 1)])), journal.as_bytes());
+    let replay = |journal: &str| journal_1_0::replay(Some(holding(&[("a", 1), ("b", 1)])), journal.as_bytes());
     let whole = replay(&journal);
     assert_eq!((whole.last_job, changes(&whole, &now).as_str()), (LastJob::Unfinished, "~b"));
     for damaged in ["", &journal[..journal.len() - 3]] {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::index::{self, Indexing, Order};
+use super::index::{self, Attempt, Indexing};
 use super::{Outcome, intake};
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
@@ -75,14 +75,14 @@ fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) 
         return Ok(Indexing::Busy(reason));
     }
     slot.forget_failed_removal()?;
-    let order = Order {
+    let attempt = Attempt {
         trigger: job.request.trigger.clone(),
         extent: job.request.extent,
         git_moved_during_last_attempt: job.git_moved_during_last_attempt,
-        attempt: job.attempts.saturating_add(1),
+        number: job.attempts.saturating_add(1),
         max_attempts: app.config.max_attempts(),
     };
-    index::run(&provider, &order, slot)
+    index::run(&provider, &attempt, slot)
 }
 
 /// Logs the result, and decides whether a job that failed is tried again.

@@ -35,12 +35,12 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
     FollowRecord::update(state, &repository, |followed| {
         match following {
             Following::EveryProvider => {
-                followed.by_hand.insert(target.project.clone());
-                followed.removed.remove(&target.project);
+                followed.synced_projects.insert(target.project.clone());
+                followed.removed_projects.remove(&target.project);
             }
-            Following::OneProvider => drop(followed.chosen.insert(target.clone())),
+            Following::OneProvider => drop(followed.synced_targets.insert(target.clone())),
         }
-        followed.dropped.remove(target);
+        followed.removed_targets.remove(target);
     })
 }
 
@@ -48,20 +48,20 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
 pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> {
     let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir()) else { return Ok(()) };
     FollowRecord::update(state, &repository, |followed| {
-        followed.dropped.insert(target.clone());
+        followed.removed_targets.insert(target.clone());
         if let Following::EveryProvider = following {
-            followed.removed.insert(target.project.clone());
+            followed.removed_projects.insert(target.project.clone());
         }
     })
 }
 
 pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
     let Some(repository) = Repository::find(&target.project) else { return Ok(false) };
-    Ok(FollowRecord::find(state, &repository)?.is_some_and(|followed| followed.dropped.contains(target)))
+    Ok(FollowRecord::find(state, &repository)?.is_some_and(|followed| followed.removed_targets.contains(target)))
 }
 
 pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> Result<bool> {
-    let was_asked = |known: FollowRecord| !known.by_hand.is_empty() || !known.chosen.is_empty();
+    let was_asked = |known: FollowRecord| !known.synced_projects.is_empty() || !known.synced_targets.is_empty();
     Ok(FollowRecord::find(state, repository)?.is_some_and(was_asked) || is_followed_unasked(config, repository))
 }
 
@@ -73,8 +73,14 @@ fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
 
 /// The jobs that activity in a followed checkout calls for, nested projects included.
 pub fn targets(state: &State, config: &Config, repository: &Repository) -> Result<BTreeSet<Target>> {
-    let FollowRecord { by_hand: mut folders, chosen, dropped, removed, is_recovered, .. } =
-        FollowRecord::find(state, repository)?.unwrap_or_else(|| FollowRecord::new(repository));
+    let FollowRecord {
+        synced_projects: mut folders,
+        synced_targets,
+        removed_targets,
+        removed_projects,
+        is_recovered,
+        ..
+    } = FollowRecord::find(state, repository)?.unwrap_or_else(|| FollowRecord::new(repository));
     if folders.contains(&repository.top) || (is_followed_unasked(config, repository) && !is_recovered) {
         folders.insert(repository.top.clone());
         match marked_folders(config, repository) {
@@ -90,10 +96,14 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
         let is_its = |entry: &ProviderEntry| {
             entry.claims(&target.project) && (entry.indexes_worktrees() || repository.main().top == repository.top)
         };
-        config.provider(&target.provider).is_some_and(is_its) && !dropped.contains(target)
+        config.provider(&target.provider).is_some_and(is_its) && !removed_targets.contains(target)
     };
     let routed = folders.iter().flat_map(|folder| config.route(repository, folder));
-    Ok(routed.filter(|target| !removed.contains(&target.project)).chain(chosen).filter(is_wanted).collect())
+    Ok(routed
+        .filter(|target| !removed_projects.contains(&target.project))
+        .chain(synced_targets)
+        .filter(is_wanted)
+        .collect())
 }
 
 /// Folders below the top level that hold a provider's marker.

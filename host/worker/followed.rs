@@ -21,15 +21,17 @@ pub struct FollowRecord {
     pub git_dir: Utf8PathBuf,
     pub common_dir: Utf8PathBuf,
     /// The projects in the checkout that the user has synced with every provider.
-    pub by_hand: BTreeSet<Utf8PathBuf>,
+    #[serde(rename = "by_hand")]
+    pub synced_projects: BTreeSet<Utf8PathBuf>,
     /// The projects that the user has given to just one provider, as a search or `--provider` does.
-    #[serde(default)]
-    pub chosen: BTreeSet<Target>,
+    #[serde(default, rename = "chosen")]
+    pub synced_targets: BTreeSet<Target>,
     /// The indexes that the user has removed, and that hooks must not bring back.
-    pub dropped: BTreeSet<Target>,
+    #[serde(rename = "dropped")]
+    pub removed_targets: BTreeSet<Target>,
     /// The projects that were removed from every provider, so that one added later does not get them.
-    #[serde(default)]
-    pub removed: BTreeSet<Utf8PathBuf>,
+    #[serde(default, rename = "removed")]
+    pub removed_projects: BTreeSet<Utf8PathBuf>,
     /// The record was damaged, so we no longer know what was dropped. Until the user syncs the
     /// checkout again, it is not indexed merely for lying under `root`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -56,8 +58,17 @@ impl FollowRecord {
     /// A checkout that the user has said nothing about.
     pub fn new(repository: &Repository) -> Self {
         let Repository { top, git_dir, common_dir } = repository.clone();
-        let (by_hand, chosen, dropped, removed) = Default::default();
-        Self { top, git_dir, common_dir, by_hand, chosen, dropped, removed, is_recovered: false }
+        let (synced_projects, synced_targets, removed_targets, removed_projects) = Default::default();
+        Self {
+            top,
+            git_dir,
+            common_dir,
+            synced_projects,
+            synced_targets,
+            removed_targets,
+            removed_projects,
+            is_recovered: false,
+        }
     }
 
     pub fn find(state: &State, repository: &Repository) -> Result<Option<Self>> {
@@ -70,8 +81,8 @@ impl FollowRecord {
 
     /// Replaces a damaged record with one that follows whatever has an index.
     fn recover(state: &State, repository: &Repository, path: &Utf8Path) -> Result<Self> {
-        let chosen = inventory::targets_in(state, repository)?.into_iter().collect();
-        let recovered = Self { chosen, is_recovered: true, ..Self::new(repository) };
+        let synced_targets = inventory::targets_in(state, repository)?.into_iter().collect();
+        let recovered = Self { synced_targets, is_recovered: true, ..Self::new(repository) };
         files::write_json(path, &recovered)?;
         files::remove_set_aside(path).map(|()| recovered)
     }

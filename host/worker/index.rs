@@ -11,16 +11,18 @@ use crate::log;
 use crate::model::{Extent, Failure, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
-use crate::track::{Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Stored, WorkingTree};
+use crate::track::{
+    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, StoredBaseline, WorkingTree,
+};
 
 /// What the job asks of this attempt.
-pub struct Order {
+pub struct Attempt {
     pub trigger: Trigger,
     pub extent: Extent,
     /// See `Job::git_moved_during_last_attempt`.
     pub git_moved_during_last_attempt: bool,
     /// Counted from 1.
-    pub attempt: u32,
+    pub number: u32,
     pub max_attempts: u32,
 }
 
@@ -49,9 +51,9 @@ struct Plan {
     remark: Option<String>,
 }
 
-pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Indexing> {
+pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<Indexing> {
     let project = &slot.target().project;
-    let Plan { basis, mut baseline, remark } = plan(provider, order, slot)?;
+    let Plan { basis, mut baseline, remark } = plan(provider, attempt, slot)?;
     let is_full = basis == Basis::Nothing(Extent::Everything);
     let start_over = matches!(basis, Basis::Nothing(_));
     let mut diff = slot.tracker().diff(
@@ -61,7 +63,7 @@ pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Inde
     )?;
     let left_out = diff.describe_left_out().map(|text| format!("; {text}")).unwrap_or_default();
 
-    let may_have_misread = order.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
+    let may_have_misread = attempt.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
     if basis == Basis::OwnIndex && diff.reason_to_sync().is_none() && !may_have_misread {
         refresh_records(provider, slot, baseline, diff.now)?;
         return Ok(Indexing::Unchanged(format!("{} is up to date{left_out}", provider.name())));
@@ -74,8 +76,8 @@ pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Inde
         diff.add_every_file();
     }
 
-    let (Order { attempt, max_attempts, .. }, kind) = (order, if is_full { ", full" } else { "" });
-    log::event("start", format!("{project} via {} (attempt {attempt}/{max_attempts}{kind})", provider.name()));
+    let (Attempt { number, max_attempts, .. }, kind) = (attempt, if is_full { ", full" } else { "" });
+    log::event("start", format!("{project} via {} (attempt {number}/{max_attempts}{kind})", provider.name()));
     if let Some(remark) = remark {
         log::event("index", format!("{project} — {remark}"));
     }
@@ -86,7 +88,7 @@ pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Inde
     let view = CheckoutView::new(project, snapshot, changes, Some(journal))?;
     let mut call = Call {
         head: view.snapshot.head.clone(),
-        trigger: order.trigger.clone(),
+        trigger: attempt.trigger.clone(),
         start_over,
         full: is_full,
         ..provider.call(Some(project)).writing(slot)
@@ -106,15 +108,15 @@ pub fn run(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Inde
     })
 }
 
-fn plan(provider: &Provider, order: &Order, slot: &LockedSlot) -> Result<Plan> {
+fn plan(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<Plan> {
     let (baseline, is_usable, remark) = match provider.baseline(slot)? {
-        Stored::Usable(baseline) => (baseline, true, None),
-        Stored::Missing => (Baseline::default(), false, None),
-        Stored::Unusable { reason, outdated } => (outdated, false, Some(format!("starting over: {reason}"))),
+        StoredBaseline::Usable(baseline) => (baseline, true, None),
+        StoredBaseline::Missing => (Baseline::default(), false, None),
+        StoredBaseline::Unusable { reason, outdated } => (outdated, false, Some(format!("starting over: {reason}"))),
     };
     // A server whose index is gone may do nothing when it is told to update, so it is told to rebuild.
     let is_backend_lost = baseline.index_files.backend_files_in_place().is_some_and(|found| found.contains(&false));
-    Ok(if order.extent.is_full() || is_backend_lost {
+    Ok(if attempt.extent.is_full() || is_backend_lost {
         Plan { basis: Basis::Nothing(Extent::Everything), baseline, remark }
     } else if is_usable {
         Plan { basis: Basis::OwnIndex, baseline, remark }
@@ -155,7 +157,7 @@ fn after_success(
     let mut after = Baseline {
         index_config: provider.index_config(),
         snapshot: view.snapshot.clone(),
-        dirty: view.drifted(),
+        dirty: view.changed_since_snapshot(),
         unread: &carried.unread | &view.unread(),
         index_files: carried.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(project)),
         last_job: LastJob::Succeeded,

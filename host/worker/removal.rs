@@ -53,7 +53,7 @@ pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<V
         targets.extend(app.config.providers.iter().map(|provider| Target::new(&worktree.top, &provider.name)));
         let went_with_it = |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();
         targets.retain(|Target { project, .. }| {
-            *project == worktree.top || worktree.by_hand.contains(project) || went_with_it(project)
+            *project == worktree.top || worktree.synced_projects.contains(project) || went_with_it(project)
         });
         let must_wait =
             |target: &Target| app.slot(target).is_locked() || app.config.why_unconfigured(&target.provider).is_some();

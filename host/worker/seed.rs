@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use super::followed::FollowRecord;
 use crate::git::Repository;
 use crate::provider::Provider;
-use crate::track::{Baseline, LastJob, LockedSlot, Stored};
+use crate::track::{Baseline, LastJob, LockedSlot, StoredBaseline};
 
 /// Links a sibling's data into the slot, and returns that sibling and its baseline. It prefers one
 /// that was indexed at the same commit, and then the one indexed last.
@@ -27,7 +27,7 @@ pub fn from_sibling(provider: &Provider, slot: &LockedSlot) -> Result<Option<(Ut
     for sibling in records.into_iter().map(|record| record.target.project) {
         let Some(theirs) = provider.slot(&sibling).try_lock()? else { continue };
         let baseline = match provider.baseline(&theirs)? {
-            Stored::Usable(baseline) if baseline.last_job == LastJob::Succeeded => baseline,
+            StoredBaseline::Usable(baseline) if baseline.last_job == LastJob::Succeeded => baseline,
             _ => continue,
         };
         slot.forget_baseline()?;

@@ -7,7 +7,7 @@ use crate::ops;
 /// Write a folder with a small plugin to start from
 #[derive(clap::Args)]
 pub struct Args {
-    /// Of the plugin, and of the new folder
+    /// The name of the plugin, and of the new folder
     name: String,
 
     /// The language to write it in

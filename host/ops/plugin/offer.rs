@@ -34,7 +34,7 @@ impl<'a> Offer<'a> {
             loader.sandbox()?.load(Code::Bytes(&bytes)).inspect_err(|_| drop(loader.discard_unused(&digest)))?;
         let record = Installed {
             is_pinned: pin.is_some(),
-            ..Installed::new(&plugin.manifest, digest, source::lasting(source)?)
+            ..Installed::new(&plugin.manifest, digest, source::absolute(source)?)
         };
         Ok(Self { plugin: Arc::new(plugin), record, bytes, loader })
     }

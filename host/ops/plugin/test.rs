@@ -51,7 +51,7 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
         [program, args @ ..] => (entry["command"], entry["args"]) = (paths::program(program)?.into(), args.into()),
         [] => {
             on_step(Step::UsingStandInServer);
-            (entry["command"], entry["args"]) = (json!(program::lasting_path()?), json!(["serve"]));
+            (entry["command"], entry["args"]) = (json!(program::stable_path()?), json!(["serve"]));
             entry["env"] =
                 json!({"CODEINDEX_SYNC_STATE": dir.join("served"), "CODEINDEX_SYNC_CONFIG": dir.join("none.json")});
             entry["tools"] = json!({"update": {"tool": "status"}});

@@ -13,12 +13,12 @@ use crate::paths;
 use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
 
 /// The source in a form that works from any folder: a URL as it is, and a path made absolute.
-pub fn lasting(source: &str) -> Result<String> {
+pub fn absolute(source: &str) -> Result<String> {
     Ok(if source.contains("://") { source.into() } else { paths::absolute(&paths::expand(source))?.into() })
 }
 
 /// The source as it may be shown. An http(s) URL loses its password and query, which may hold a token.
-pub fn shown(source: &str) -> String {
+pub fn redacted(source: &str) -> String {
     let url = Url::parse(source).ok().filter(|url| url.scheme().starts_with("http"));
     url.map_or(source.into(), |url| format!("{}{}", url.origin().ascii_serialization(), url.path()))
 }
@@ -33,7 +33,7 @@ pub fn fetch(source: &str) -> Result<Vec<u8>> {
         let response = download::get(Url::parse(source)?, None, None).await?;
         download::body(response, MAX_COMPONENT_BYTES).await?.ok_or_else(too_large)
     });
-    fetched.with_context(|| format!("cannot fetch {}", shown(source)))
+    fetched.with_context(|| format!("cannot fetch {}", redacted(source)))
 }
 
 fn read(path: &str) -> Result<Vec<u8>> {

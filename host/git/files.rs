@@ -45,12 +45,12 @@ impl Listing {
     }
 }
 
-/// The `folders` that an ignore rule covers, even if they hold tracked files.
-pub fn ignored_among<'a>(git: Git, folders: &[&'a str]) -> Result<HashSet<&'a str>> {
+/// The `paths` that an ignore rule covers, even if they hold tracked files or do not exist.
+pub fn ignored_among<'a>(git: Git, paths: &[&'a str]) -> Result<HashSet<&'a str>> {
     // With `./` in front, a name that starts with a colon is no pathspec magic.
-    let spelled = |folder: &str| format!("./{folder}");
-    let input = folders.iter().flat_map(|folder| (spelled(folder) + "\0").into_bytes()).collect();
+    let spelled = |path: &str| format!("./{path}");
+    let input = paths.iter().flat_map(|path| (spelled(path) + "\0").into_bytes()).collect();
     let output = git.with_input(input).look_up(&["check-ignore", "--no-index", "-z", "--stdin"])?.unwrap_or_default();
     let ignored: HashSet<_> = output.split(|&byte| byte == 0).collect();
-    Ok(folders.iter().copied().filter(|folder| ignored.contains(spelled(folder).as_bytes())).collect())
+    Ok(paths.iter().copied().filter(|path| ignored.contains(spelled(path).as_bytes())).collect())
 }

@@ -1,9 +1,12 @@
 //! Narrows a provider's ranked hits to the paths that were asked for. The provider ranks the whole
 //! project, so it is asked for more until enough of them are left.
 
+use std::collections::HashSet;
+
 use camino::Utf8Path;
 
 use super::Scope;
+use crate::git::{self, Git};
 use crate::model::{Hit, Target};
 use crate::track::Snapshot;
 use crate::{paths, words};
@@ -17,8 +20,8 @@ pub struct Narrowed {
 }
 
 /// Keeps up to `limit` of the `hits` that lie in the scopes. `ask` repeats the query with a higher
-/// limit, and gives None if the provider fails. If `shown` is given, hits in files of the checkout
-/// that it lacks are withheld.
+/// limit, and gives None if the provider fails. If `shown` is given, hits in files that git does
+/// not show are withheld.
 pub fn narrow(
     mut hits: Vec<Hit>,
     scopes: &[&Scope],
@@ -27,12 +30,10 @@ pub fn narrow(
     ask: impl Fn(u32) -> Option<Vec<Hit>>,
 ) -> Narrowed {
     let Target { project, provider } = &scopes[0].target;
-    let is_withheld = |hit: &Hit| {
-        let path = hit.path.as_ref().map(|path| in_project(path, project));
-        shown.zip(path).is_some_and(|(shown, path)| shown.get(&path).is_none() && project.join(path).is_file())
-    };
     let mut asked = limit;
     loop {
+        let hidden = shown.map(|shown| hidden_files(&hits, project, shown)).unwrap_or_default();
+        let is_withheld = |hit: &Hit| hit.path.as_ref().is_some_and(|path| hidden.contains(&in_project(path, project)));
         let (withheld, allowed): (Vec<_>, Vec<_>) = hits.iter().partition(|hit| is_withheld(hit));
         let withheld = withheld.into_iter().filter_map(|hit| in_scope(hit, scopes)).count();
         let mut kept: Vec<_> = allowed.into_iter().filter_map(|hit| in_scope(hit, scopes)).collect();
@@ -60,6 +61,21 @@ pub fn narrow(
         kept.truncate(limit as usize);
         return Narrowed { hits: kept, warnings };
     }
+}
+
+/// The files among the hits that git does not show, or would ignore if they still existed: an index
+/// can hold the text of a file that has since been deleted.
+fn hidden_files(hits: &[Hit], project: &Utf8Path, shown: &Snapshot) -> HashSet<String> {
+    let paths = hits.iter().filter_map(|hit| Some(in_project(hit.path.as_ref()?, project)));
+    let (mut hidden, missing): (HashSet<_>, HashSet<_>) =
+        paths.filter(|path| shown.get(path).is_none()).partition(|path| project.join(path).is_file());
+    let missing = Vec::from_iter(missing.iter().map(String::as_str).filter(|path| Utf8Path::new(path).is_relative()));
+    if !missing.is_empty() {
+        // Git refuses to judge a path that leads through a symlink, and then none counts as safe.
+        let ignored = git::files::ignored_among(Git::at(project), &missing).map_or(missing, Vec::from_iter);
+        hidden.extend(ignored.into_iter().map(String::from));
+    }
+    hidden
 }
 
 /// The hit with its path as the user sees it, or None if it is out of scope. A hit without a path is

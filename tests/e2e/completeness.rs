@@ -192,6 +192,18 @@ fn an_agent_gets_no_hit_in_an_ignored_file() {
 }
 
 #[test]
+fn an_agent_gets_no_hit_in_an_ignored_file_that_has_been_deleted() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write(".gitignore", ".env\nsecrets/\n");
+    let hits = [".env", "secrets/key", "deleted.txt", "a.txt"].map(String::from);
+    serve_hits(&world, json!({"search": [ranking(hits)]}), json!({}));
+    let (_, text) = repo.call_tool("search", json!({"pattern": "word", "provider": "fake", "filesOnly": true}));
+    let warning = "[2 hits left out: this server gives nothing from a file that git does not show]";
+    assert_eq!(text, format!("deleted.txt\na.txt\n{warning}"));
+}
+
+#[test]
 fn a_result_is_never_redacted() {
     let world = World::new();
     serve_hits(&world, json!({"search": [ranking(["bert_model.py".into()])]}), json!({"TOKENIZER": "bert"}));

@@ -3,6 +3,7 @@
 
 mod brief;
 mod check;
+mod ignored;
 mod in_order;
 mod lookup;
 mod pattern;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use camino::Utf8Path;
 
-use super::Scope;
+use super::{Scope, ignored};
 use crate::git::{self, Git};
 use crate::model::{Hit, Target};
 use crate::track::Snapshot;
@@ -71,9 +71,13 @@ fn hidden_files(hits: &[Hit], project: &Utf8Path, shown: &Snapshot) -> HashSet<S
         paths.filter(|path| shown.get(path).is_none()).partition(|path| project.join(path).is_file());
     let missing = Vec::from_iter(missing.iter().map(String::as_str).filter(|path| Utf8Path::new(path).is_relative()));
     if !missing.is_empty() {
-        // Git refuses to judge a path that leads through a symlink, and then none counts as safe.
-        let ignored = git::files::ignored_among(Git::at(project), &missing).map_or(missing, Vec::from_iter);
-        hidden.extend(ignored.into_iter().map(String::from));
+        // To be safe with secrets, the project's own rules count inside a nested repository too.
+        let verdicts = [git::files::ignored_among(Git::at(project), &missing), ignored::by_git(project, &missing)];
+        for verdict in verdicts {
+            // Git refuses to judge a path that leads through a symlink, and then none counts as safe.
+            let ignored = verdict.map_or_else(|_| missing.clone(), Vec::from_iter);
+            hidden.extend(ignored.into_iter().map(String::from));
+        }
     }
     hidden
 }

@@ -1,16 +1,15 @@
 //! Decides which files a search reads: the index's candidates, and the requested files that are in no
 //! index. A requested path that it skips gets a warning or an error.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::Scope;
 use super::check::{Candidate, Origin};
 use super::lookup::Files;
-use super::walk::{Walked, has_repository};
-use crate::checkout::{Ignore, is_in_git_folder, names};
-use crate::git::{self, Git};
+use super::walk::Walked;
+use super::{Scope, ignored};
+use crate::checkout::{Ignore, is_in_git_folder};
 use crate::track::Snapshot;
 
 /// What becomes of a path that is named, but ignored.
@@ -109,27 +108,7 @@ fn name_of(scope: &Scope) -> &str {
 fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<&'a str>> {
     let named = scopes.iter().filter(|scope| scope.is_folder && !scope.path_in_project.is_empty());
     let folders: BTreeSet<_> = named.map(|scope| scope.path_in_project.as_str()).collect();
-    let (mut ignored, unknown): (Vec<_>, Vec<_>) =
+    let (known, unknown): (Vec<_>, Vec<_>) =
         folders.into_iter().partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
-    // A folder's path may pass through nested repositories. Each has its own ignore rules, so each is
-    // asked about its own part of the path.
-    let project = scopes[0].target.project.as_std_path();
-    let mut questions = BTreeMap::<&str, Vec<(&str, &str)>>::new();
-    for folder in unknown {
-        let slashes = folder.match_indices('/').map(|(at, _)| at);
-        let mut start = 0;
-        for end in
-            slashes.filter(|&at| has_repository(&project.join(names::to_path(&folder[..at])))).chain([folder.len()])
-        {
-            questions.entry(&folder[..start]).or_default().push((&folder[start..end], folder));
-            start = end + 1;
-        }
-    }
-    for (top, stretches) in questions {
-        let asked = Vec::from_iter(stretches.iter().map(|(stretch, _)| *stretch));
-        let covered = git::files::ignored_among(Git::at(project.join(names::to_path(top))), &asked)?;
-        ignored
-            .extend(stretches.into_iter().filter(|(stretch, _)| covered.contains(stretch)).map(|(_, folder)| folder));
-    }
-    Ok(ignored.into_iter().collect())
+    Ok(ignored::by_git(&scopes[0].target.project, &unknown)?.into_iter().chain(known).collect())
 }

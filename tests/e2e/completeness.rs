@@ -204,6 +204,29 @@ fn an_agent_gets_no_hit_in_an_ignored_file_that_has_been_deleted() {
 }
 
 #[test]
+fn a_deleted_file_is_withheld_if_any_repository_around_it_ignores_it() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.shell("echo .env > .gitignore; git init -q clone; echo key > clone/.git/info/exclude").ok();
+    let hits = ["clone/key", "clone/.env", "clone/deleted.txt", "key"].map(String::from);
+    serve_hits(&world, json!({"search": [ranking(hits)]}), json!({}));
+    let (_, text) = repo.call_tool("search", json!({"pattern": "word", "provider": "fake", "filesOnly": true}));
+    let warning = "[2 hits left out: this server gives nothing from a file that git does not show]";
+    assert_eq!(text, format!("clone/deleted.txt\nkey\n{warning}"));
+}
+
+#[test]
+fn an_agent_gets_no_hit_in_a_deleted_file_beyond_a_symlink() {
+    let world = World::new();
+    let repo = world.repo("r");
+    world.repo("other");
+    repo.shell("ln -s ../other link; test -d link/.git").ok();
+    serve_hits(&world, json!({"search": [ranking(["link/key".into(), "a.txt".into()])]}), json!({}));
+    let (_, text) = repo.call_tool("search", json!({"pattern": "word", "provider": "fake", "filesOnly": true}));
+    assert_eq!(text, "a.txt\n[1 hit left out: this server gives nothing from a file that git does not show]");
+}
+
+#[test]
 fn a_result_is_never_redacted() {
     let world = World::new();
     serve_hits(&world, json!({"search": [ranking(["bert_model.py".into()])]}), json!({"TOKENIZER": "bert"}));

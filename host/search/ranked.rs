@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use camino::Utf8Path;
 
-use super::{Scope, ignored};
-use crate::git::{self, Git};
+use super::Scope;
+use super::ignored::{self, Reach};
 use crate::model::{Hit, Target};
 use crate::track::Snapshot;
 use crate::{paths, words};
@@ -70,15 +70,9 @@ fn hidden_files(hits: &[Hit], project: &Utf8Path, shown: &Snapshot) -> HashSet<S
     let (mut hidden, missing): (HashSet<_>, HashSet<_>) =
         paths.filter(|path| shown.get(path).is_none()).partition(|path| project.join(path).is_file());
     let missing = Vec::from_iter(missing.iter().map(String::as_str).filter(|path| Utf8Path::new(path).is_relative()));
-    if !missing.is_empty() {
-        // To be safe with secrets, the project's own rules count inside a nested repository too.
-        let verdicts = [git::files::ignored_among(Git::at(project), &missing), ignored::by_git(project, &missing)];
-        for verdict in verdicts {
-            // Git refuses to judge a path that leads through a symlink, and then none counts as safe.
-            let ignored = verdict.map_or_else(|_| missing.clone(), Vec::from_iter);
-            hidden.extend(ignored.into_iter().map(String::from));
-        }
-    }
+    // Git refuses to judge a path that leads through a symlink, and then none counts as safe.
+    let ignored = ignored::by_git(project, &missing, Reach::AllBelow).map_or(missing, Vec::from_iter);
+    hidden.extend(ignored.into_iter().map(String::from));
     hidden
 }
 

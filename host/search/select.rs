@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
+use super::Scope;
 use super::check::{Candidate, Origin};
+use super::ignored::{self, Reach};
 use super::lookup::Files;
 use super::walk::Walked;
-use super::{Scope, ignored};
 use crate::checkout::{Ignore, is_in_git_folder};
 use crate::track::Snapshot;
 
@@ -110,5 +111,5 @@ fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<
     let folders: BTreeSet<_> = named.map(|scope| scope.path_in_project.as_str()).collect();
     let (known, unknown): (Vec<_>, Vec<_>) =
         folders.into_iter().partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
-    Ok(ignored::by_git(&scopes[0].target.project, &unknown)?.into_iter().chain(known).collect())
+    Ok(ignored::by_git(&scopes[0].target.project, &unknown, Reach::OwnFiles)?.into_iter().chain(known).collect())
 }

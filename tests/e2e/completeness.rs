@@ -216,6 +216,16 @@ fn a_deleted_file_is_withheld_if_any_repository_around_it_ignores_it() {
 }
 
 #[test]
+fn the_rules_of_a_clone_cover_deleted_files_of_a_clone_inside_it() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.shell("git init -q outer; git init -q outer/inner; echo key > outer/.git/info/exclude").ok();
+    serve_hits(&world, json!({"search": [ranking(["outer/inner/key".into(), "a.txt".into()])]}), json!({}));
+    let (_, text) = repo.call_tool("search", json!({"pattern": "word", "provider": "fake", "filesOnly": true}));
+    assert_eq!(text, "a.txt\n[1 hit left out: this server gives nothing from a file that git does not show]");
+}
+
+#[test]
 fn an_agent_gets_no_hit_in_a_deleted_file_beyond_a_symlink() {
     let world = World::new();
     let repo = world.repo("r");

@@ -13,7 +13,7 @@ use super::bindings::codeindex::sync::files as wit;
 use crate::checkout::text::{self, Content};
 use crate::checkout::{Ignore, OpenFile, Tree};
 use crate::model::Change;
-use crate::track::{Acknowledgement, Journal, Snapshot};
+use crate::track::{Amendment, Journal, Snapshot};
 
 const MAX_READ_BYTES: u64 = 64 << 20;
 const BATCH_BYTES: usize = 1 << 20;
@@ -31,7 +31,7 @@ pub enum Files {
 }
 
 pub struct CheckoutView {
-    pub snapshot: Arc<Snapshot>,
+    pub snapshot: Snapshot,
     pub changes: Vec<Change>,
     tree: Tree,
     /// Where acknowledged paths are recorded. None outside a job.
@@ -50,7 +50,7 @@ fn locked(paths: &Mutex<BTreeSet<String>>) -> MutexGuard<'_, BTreeSet<String>> {
 impl CheckoutView {
     pub fn new(
         root: &Utf8Path,
-        snapshot: Arc<Snapshot>,
+        snapshot: Snapshot,
         changes: Vec<Change>,
         journal: Option<Journal>,
     ) -> anyhow::Result<Arc<Self>> {
@@ -90,9 +90,9 @@ impl CheckoutView {
         paths.retain(|path| {
             !locked(&self.changed_since_snapshot).contains(path) && !locked(&self.unread).contains(path)
         });
-        let files = paths.iter().filter_map(|path| self.snapshot.get(path)).cloned().collect();
-        paths.retain(|path| self.snapshot.get(path).is_none());
-        journal.append(&Acknowledgement { files, deleted: paths }).map(|()| true).map_err(|error| format!("{error:#}"))
+        let states = paths.into_iter().map(|path| self.snapshot.get(&path).map(|file| (path, file)));
+        let recorded = states.collect::<anyhow::Result<Amendment>>().and_then(|applied| journal.append(&applied));
+        recorded.map(|()| true).map_err(|error| format!("{error:#}"))
     }
 
     fn with_file<T>(
@@ -101,7 +101,11 @@ impl CheckoutView {
         path: &str,
         read: impl FnOnce(&OpenFile) -> io::Result<T>,
     ) -> Result<T, String> {
-        let Some(expected) = self.snapshot.get(path) else {
+        let expected = self.snapshot.get(path).map_err(|error| {
+            locked(&self.changed_since_snapshot).insert(path.into());
+            format!("cannot read {path}: {error:#}")
+        });
+        let Some(expected) = expected? else {
             return Err(format!("{path} is not a file of the checkout; only regular files that git shows can be read"));
         };
         let opened = tree.open(path);
@@ -180,7 +184,7 @@ mod tests {
         let files =
             paths.iter().map(|&path| FileState { path: path.into(), stamp: 0, racy: false, content: 0 }).collect();
         let changes = paths.iter().map(|&path| Change { path: path.into(), kind: ChangeKind::Added }).collect();
-        CheckoutView::new(&scratch.dir, Snapshot { head: None, files }.into(), changes, journal).unwrap()
+        CheckoutView::new(&scratch.dir, Snapshot::of(None, files), changes, journal).unwrap()
     }
 
     #[test]

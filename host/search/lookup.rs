@@ -1,8 +1,6 @@
 //! Asks a provider, and makes up for whatever its index lacks. An index only saves work: when an
 //! exact search cannot use one, it reads every file.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 
 use crate::app::App;
@@ -15,7 +13,9 @@ use crate::provider::Provider;
 use crate::queue::wakeup;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::State;
-use crate::track::{Baseline, Depth, Diff, Record, Slot, Snapshot, StoredBaseline, Tracker, WorkingTree};
+use crate::track::{
+    Baseline, Depth, Diff, Record, Slot, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged,
+};
 use crate::worker::foreground;
 
 /// How up to date an answer must be.
@@ -35,18 +35,18 @@ pub struct Files {
     /// The repositories inside the checkout, which no index holds.
     pub nested: Vec<String>,
     /// Every file that git shows. None after a cached lookup.
-    pub all: Option<Arc<Snapshot>>,
+    pub all: Option<Snapshot>,
 }
 
 impl Files {
-    fn new(mut candidates: Vec<String>, nested: Vec<String>, all: Option<Arc<Snapshot>>) -> Self {
+    fn new(mut candidates: Vec<String>, nested: Vec<String>, all: Option<Snapshot>) -> Self {
         candidates.sort();
         candidates.dedup();
         Self { candidates, nested, all }
     }
 
     /// Every file that git shows or, after a cached lookup, showed at the last sync.
-    pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Arc<Snapshot>> {
+    pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Snapshot> {
         self.all.clone().or_else(|| match Slot::of(state, target).baseline() {
             Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
             _ => None,
@@ -68,7 +68,7 @@ pub struct Lookup {
 impl Lookup {
     pub fn run(app: &App, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
         let entry = app.config.named(&target.provider)?;
-        match Self::through_index(app, entry, target, query, mode) {
+        match again_if_damaged(|| Self::through_index(app, entry, target, query, mode)) {
             Err(failure) if entry.is_exact_search() => Self::every_file(app, entry, target, Some(failure)),
             answered => answered,
         }
@@ -99,7 +99,7 @@ impl Lookup {
     fn every_file(app: &App, entry: &ProviderEntry, target: &Target, failure: Option<anyhow::Error>) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
         let WorkingTree { snapshot, nested, .. } = Tracker::new(&target.project).list(&ignore)?;
-        let candidates = snapshot.files.iter().map(|file| file.path.clone()).collect();
+        let candidates = snapshot.paths("")?;
         let warning = failure.map(|failure| format!("searched without an index: {}", error::with_remedy(&failure)));
         Ok(Self {
             found: Found::Files(Files::new(candidates, nested, Some(snapshot))),
@@ -171,9 +171,12 @@ impl Index<'_> {
             Answer::Candidates(mut paths) => {
                 paths.extend(record.unread);
                 // A plugin must not get an ignored file printed by naming it.
-                if !self.slot.has_seen_all(&paths) {
-                    let now = self.tracker.list(&self.provider.ignore(&target.project)?)?.snapshot;
-                    paths.retain(|path| now.get(path).is_some());
+                let seen = match self.slot.baseline()? {
+                    StoredBaseline::Usable(baseline) => baseline.snapshot.among(paths.clone())?,
+                    StoredBaseline::Missing | StoredBaseline::Unusable { .. } => Vec::new(),
+                };
+                if seen.len() < paths.len() {
+                    paths = self.tracker.list(&self.provider.ignore(&target.project)?)?.snapshot.among(paths)?;
                 }
                 Found::Files(Files::new(paths, record.nested, None))
             }
@@ -212,7 +215,7 @@ impl Index<'_> {
                 let Diff { now: WorkingTree { snapshot, nested, left_out }, changes, .. } =
                     self.tracker.diff(baseline, &ignore, Depth::Stamps)?;
                 paths.extend(baseline.unread.iter().cloned());
-                paths.retain(|path| snapshot.get(path).is_some());
+                paths = snapshot.among(paths)?;
                 let changed = changes.into_iter().filter(|change| change.kind != ChangeKind::Deleted);
                 paths.extend(changed.map(|change| change.path).chain(left_out));
                 Lookup { found: Found::Files(Files::new(paths, nested, Some(snapshot))), warnings: Vec::new() }

@@ -68,7 +68,7 @@ pub fn narrow(
 fn hidden_files(hits: &[Hit], project: &Utf8Path, shown: &Snapshot) -> HashSet<String> {
     let paths = hits.iter().filter_map(|hit| Some(in_project(hit.path.as_ref()?, project)));
     let (mut hidden, missing): (HashSet<_>, HashSet<_>) =
-        paths.filter(|path| shown.get(path).is_none()).partition(|path| project.join(path).is_file());
+        paths.filter(|path| !shown.has(path).unwrap_or(false)).partition(|path| project.join(path).is_file());
     let missing = Vec::from_iter(missing.iter().map(String::as_str).filter(|path| Utf8Path::new(path).is_relative()));
     // Git refuses to judge a path that leads through a symlink, and then none counts as safe.
     let ignored = ignored::by_git(project, &missing, Reach::AllBelow).map_or(missing, Vec::from_iter);

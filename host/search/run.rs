@@ -114,7 +114,7 @@ impl Running<'_> {
                     IgnoredFiles::ReadIfNamed => None,
                     IgnoredFiles::NeverRead => Some(Tracker::new(&target.project).list(&Ignore::new(&[])?)?.snapshot),
                 };
-                let narrowed = ranked::narrow(hits, scopes, shown.as_deref(), limit, ask);
+                let narrowed = ranked::narrow(hits, scopes, shown.as_ref(), limit, ask);
                 report.outcome.warnings.extend(narrowed.warnings);
                 Ok(report.hits(name, &narrowed.hits))
             }

@@ -60,11 +60,16 @@ impl Scope {
         self.has_globs() || !self.path_in_project.is_empty()
     }
 
-    /// The run of the sorted `items` that lies in this folder.
-    pub(super) fn slice<'a, T>(&self, items: &'a [T], path_of: impl Fn(&T) -> &str) -> &'a [T] {
-        let prefix = if self.path_in_project.is_empty() { String::new() } else { format!("{}/", self.path_in_project) };
-        let rest = &items[items.partition_point(|item| path_of(item) < prefix.as_str())..];
-        &rest[..rest.partition_point(|item| path_of(item).starts_with(&prefix))]
+    /// What the paths in this folder start with.
+    pub(super) fn prefix(&self) -> String {
+        if self.path_in_project.is_empty() { String::new() } else { format!("{}/", self.path_in_project) }
+    }
+
+    /// The run of the sorted `paths` that lies in this folder.
+    pub(super) fn slice<'a>(&self, paths: &'a [String]) -> &'a [String] {
+        let prefix = self.prefix();
+        let rest = &paths[paths.partition_point(|path| *path < prefix)..];
+        &rest[..rest.partition_point(|path| path.starts_with(&prefix))]
     }
 }
 

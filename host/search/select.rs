@@ -42,14 +42,15 @@ impl<'a> Selection<'a> {
                 files.nested.iter().for_each(|nested| walked.add_nested(nested));
                 walked.files.retain(|path| !ignore.covers_file(path));
             }
-            let is_shown = || {
-                walked.files.iter().any(|path| path == path_in_project)
-                    || files.all.as_ref().is_some_and(|all| all.get(path_in_project).is_some())
+            let is_shown = || match &files.all {
+                _ if walked.files.iter().any(|path| path == path_in_project) => Ok(true),
+                Some(all) => all.has(path_in_project),
+                None => Ok(false),
             };
             let is_ignored = if scope.is_folder {
                 ignored_folders.contains(path_in_project)
             } else {
-                policy == IgnoredFiles::NeverRead && !is_shown()
+                policy == IgnoredFiles::NeverRead && !is_shown()?
             };
             match (is_ignored, policy) {
                 (true, IgnoredFiles::NeverRead) => {
@@ -71,7 +72,7 @@ impl<'a> Selection<'a> {
     }
 
     fn add_folder(&mut self, scope: &'a Scope, files: &Files, walked: Walked, is_explained: bool) {
-        let listed = scope.slice(&files.candidates, String::as_str).iter().map(|path| (path, Origin::Listed));
+        let listed = scope.slice(&files.candidates).iter().map(|path| (path, Origin::Listed));
         let mut paths: Vec<_> = listed.chain(walked.files.iter().map(|path| (path, Origin::Walked))).collect();
         paths.sort_by_key(|(path, _)| *path);
         paths.dedup_by_key(|(path, _)| *path);
@@ -86,15 +87,15 @@ impl<'a> Selection<'a> {
     }
 
     /// After a search without a match, names each scope that had no file to search, and says why.
-    pub fn explain_no_match(&self, all_files: impl FnOnce() -> Option<std::sync::Arc<Snapshot>>) -> Vec<String> {
+    pub fn explain_no_match(&self, all_files: impl FnOnce() -> Option<Snapshot>) -> Vec<String> {
         let all = if self.without_candidates.is_empty() { None } else { all_files() };
         let explain = |scope: &&Scope| {
-            let mut files = scope.slice(&all.as_ref()?.files, |file| &file.path).iter();
+            let mut paths = all.as_ref()?.paths(&scope.prefix()).ok()?.into_iter();
             let cause = match scope.has_globs() {
                 true => "the globs let none through; to name a folder, write folder/**",
                 false => "git shows none there",
             };
-            let is_empty = files.all(|file| scope.show(&file.path).is_none());
+            let is_empty = paths.all(|path| scope.show(&path).is_none());
             is_empty.then(|| format!("no files were searched in {}: {cause}", name_of(scope)))
         };
         self.without_candidates.iter().filter_map(explain).collect()

@@ -51,7 +51,7 @@ pub fn replace_from(dir: &Utf8Path, path: &Utf8Path, fill: impl FnOnce(&mut fs::
 }
 
 /// Makes a temporary file, and locks it so that `leftovers::sweep` spares it.
-fn locked_temporary(dir: &Utf8Path) -> io::Result<NamedTempFile> {
+pub fn locked_temporary(dir: &Utf8Path) -> io::Result<NamedTempFile> {
     loop {
         let aside = NamedTempFile::with_prefix_in(TEMPORARY, dir)?;
         // A failure is ignored: on a file system without locks, a sweep cannot lock the file either.

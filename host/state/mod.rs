@@ -14,7 +14,7 @@ use crate::model::Target;
 use crate::places::Places;
 
 /// The state folder's format. Raise it when an older program could misread what we store.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone)]
 pub struct State {
@@ -49,6 +49,8 @@ impl State {
                 ),
                 "upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder",
             )),
+            // Each baseline is converted by its next job. A folder that we cannot write stays as it is.
+            Ok(1) => files::write(&path, format!("{FORMAT}\n")).or(Ok(())),
             // A new folder, or a damaged file.
             _ => files::make_private(&self.dir)
                 .and_then(|()| files::write(&path, format!("{FORMAT}\n")))

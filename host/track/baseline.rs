@@ -1,14 +1,14 @@
 //! What an index is known to hold.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
+use super::file_state::{FileState, pair_up};
 use super::index_files::IndexFiles;
-use super::journal::Acknowledgement;
-use crate::model::Change;
+use super::{Amendment, Snapshot};
+use crate::model::{Change, ChangeKind};
 
 /// Whatever makes two indexes of the same files differ. Settings and variables are kept as digests,
 /// since they may hold secrets.
@@ -51,12 +51,12 @@ pub enum LastJob {
     StartingOver,
 }
 
-/// A baseline is stored whole before each job and after each success. The journal records the
+/// A baseline is stored before each job and after each success. The journal records the
 /// progress in between, so losing the journal only makes the next job do more.
 #[derive(Default)]
 pub struct Baseline {
     pub index_config: IndexConfig,
-    pub snapshot: Arc<Snapshot>,
+    pub snapshot: Snapshot,
     /// Paths that the index may hold in any version, or not at all. The next job gets them as changes.
     pub dirty: BTreeSet<String>,
     /// Files that the plugin asked for and did not get, being too large or unreadable.
@@ -78,32 +78,52 @@ pub enum StoredBaseline {
 }
 
 impl Baseline {
-    /// What a job must apply to make the index hold `now`.
-    pub(super) fn changes_to(&self, now: &Snapshot) -> Vec<Change> {
+    /// What a job must apply to make the index hold the files `now`, where it has the files `held`.
+    /// The two lists cover the same part of the project, with every dirty path in it.
+    pub(super) fn changes(&self, held: &[FileState], now: &[FileState]) -> Vec<Change> {
         // A job that did not finish may have read an edit that has since been undone. The content is
         // then the same again, and only the stamp shows that anything happened.
         let heeds_stamps = self.last_job != LastJob::Succeeded;
-        now.changes_since(&self.snapshot, &self.dirty, |old, new| {
-            old.content != new.content || (heeds_stamps && old.stamp != new.stamp)
-        })
+        let differ = |old: &FileState, new: &FileState| {
+            old.content != new.content || (heeds_stamps && old.stamp != new.stamp) || self.dirty.contains(&new.path)
+        };
+        let listed = pair_up(held, now).filter_map(|pair| match pair {
+            (Some(old), Some(new)) => differ(old, new).then_some((&new.path, ChangeKind::Modified)),
+            (None, Some(new)) => Some((&new.path, ChangeKind::Added)),
+            (old, None) => Some((&old?.path, ChangeKind::Deleted)),
+        });
+        let came_and_went = |path: &&String| FileState::find(held, path).or(FileState::find(now, path)).is_none();
+        let all = listed.chain(self.dirty.iter().filter(came_and_went).map(|path| (path, ChangeKind::Deleted)));
+        let mut changes = Vec::from_iter(all.map(|(path, kind)| Change { path: path.clone(), kind }));
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes
+    }
+
+    /// Marks the `changes` dirty, before a job applies them. The other files take their stamps from `now`.
+    pub fn expect(&mut self, changes: &[Change], now: &Snapshot) -> Result<()> {
+        self.dirty.extend(changes.iter().map(|change| change.path.clone()));
+        if self.snapshot.count() > 0 {
+            let held = changes.iter().map(|Change { path, .. }| Ok((path.clone(), self.snapshot.get(path)?)));
+            let mut snapshot = now.amended(held.collect::<Result<_>>()?)?;
+            snapshot.head = self.snapshot.head.take();
+            self.snapshot = snapshot;
+        }
+        Ok(())
     }
 
     /// Replays a journal's lines: the files that they name are in the index, and no longer dirty.
-    pub(super) fn apply(&mut self, acknowledgements: impl IntoIterator<Item = Acknowledgement>) {
-        let mut updates = BTreeMap::new();
-        for Acknowledgement { files, deleted } in acknowledgements {
+    pub(super) fn apply(&mut self, acknowledged: impl IntoIterator<Item = Amendment>) -> Result<()> {
+        let updates = acknowledged.into_iter().flat_map(|Amendment { files, deleted }| {
             self.last_job = LastJob::Unfinished;
-            updates.extend(deleted.into_iter().map(|path| (path, None)));
-            updates.extend(files.into_iter().map(|file| (file.path.clone(), Some(file))));
+            let deleted = deleted.into_iter().map(|path| (path, None));
+            deleted.chain(files.into_iter().map(|file| (file.path.clone(), Some(file))))
+        });
+        let amendment = Amendment::from_iter(updates);
+        if amendment.len() > 0 {
+            self.dirty.retain(|path| amendment.get(path).is_none());
+            self.unread.retain(|path| amendment.get(path).is_none());
+            self.snapshot = self.snapshot.amended(amendment)?;
         }
-        if updates.is_empty() {
-            return;
-        }
-        self.dirty.retain(|path| !updates.contains_key(path));
-        self.unread.retain(|path| !updates.contains_key(path));
-        let held = &mut Arc::make_mut(&mut self.snapshot).files;
-        held.retain(|file| !updates.contains_key(&file.path));
-        held.extend(updates.into_values().flatten());
-        held.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(())
     }
 }

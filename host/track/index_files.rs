@@ -16,7 +16,7 @@ use crate::state::data_folder;
 const MAX_HASHED_BYTES: u64 = 256 << 20;
 
 /// Both lists are None in a baseline that 1.0.0 stored.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexFiles {
     /// A hash of the data folder's names, sizes and times. While it is the same, no file needs reading.
     pub(super) fingerprint: u64,

@@ -6,19 +6,11 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
-use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
-use super::snapshot::FileState;
+use super::Amendment;
 
 const CHECKSUM_DIGITS: usize = 16;
-
-/// One line of the journal: the index now holds `files`, and no longer holds the `deleted` paths.
-#[derive(Serialize, Deserialize)]
-pub struct Acknowledgement {
-    pub files: Vec<FileState>,
-    pub deleted: Vec<String>,
-}
 
 pub struct Journal {
     file: File,
@@ -34,7 +26,8 @@ impl Journal {
         Ok(Self { file: File::create(path).with_context(|| format!("cannot write {path}"))?, baseline_checksum })
     }
 
-    pub fn append(&self, acknowledgement: &Acknowledgement) -> Result<()> {
+    /// Records that the index now holds these files, and no longer holds the deleted ones.
+    pub fn append(&self, acknowledgement: &Amendment) -> Result<()> {
         let json = serde_json::to_string(acknowledgement)?;
         // The leading line break ends any line that a full disk left unfinished.
         let line = format!("\n{}{json}", checksum(json.as_bytes(), self.baseline_checksum));
@@ -44,7 +37,7 @@ impl Journal {
 }
 
 /// Skips the lines that are cut short, damaged, or from another job.
-pub(super) fn read(journal: &[u8], baseline_checksum: u64) -> impl Iterator<Item = Acknowledgement> {
+pub(super) fn read(journal: &[u8], baseline_checksum: u64) -> impl Iterator<Item = Amendment> {
     journal.split(|&byte| byte == b'\n').filter_map(move |line| {
         let (stated, json) = line.split_at_checked(CHECKSUM_DIGITS)?;
         (stated == checksum(json, baseline_checksum).as_bytes()).then(|| serde_json::from_slice(json).ok())?

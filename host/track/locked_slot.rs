@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
-use super::{Baseline, Journal, Record, Slot, StoredBaseline, Tracker, baseline_file, path_set};
+use super::{Baseline, Journal, Record, Slot, Snapshot, StoredBaseline, Tracker, baseline_file};
 use crate::events::Events;
 use crate::log;
 use crate::model::Target;
@@ -63,6 +63,11 @@ impl LockedSlot {
         self.lock.clone()
     }
 
+    /// Moves a snapshot's files into a table in this slot, unless few of them differ from the one there.
+    pub fn keep(&self, snapshot: &mut Snapshot) -> Result<()> {
+        snapshot.kept_in(&self.dir).map(|kept| *snapshot = kept)
+    }
+
     /// Makes sure that the baseline is on the disk before a job changes the index.
     pub fn begin_job(&self, baseline: &Baseline) -> Result<Journal> {
         baseline_file::begin_job(self, baseline)
@@ -87,13 +92,12 @@ impl LockedSlot {
 
     /// Writes the record of a job that has just succeeded with this baseline.
     pub fn record_success(&self, baseline: &Baseline, summary: &str, nested: Vec<String>) -> Result<()> {
-        path_set::store(self, &baseline.snapshot)?;
         self.store_record(&Record {
             target: self.target().clone(),
             head: baseline.snapshot.head.clone(),
             indexed_at: Timestamp::now(),
             summary: log::clean(summary),
-            files: baseline.snapshot.files.len(),
+            files: baseline.snapshot.count(),
             location: Location::of(&self.target().project),
             unread: baseline.unread.iter().cloned().collect(),
             nested,

@@ -3,29 +3,35 @@
 //! A `Slot` is the folder that we keep for one index, with its `Baseline`. `Tracker::diff` compares
 //! a baseline with the files on disk. Only a `LockedSlot` can change what is stored.
 
+mod amendment;
 mod baseline;
 mod baseline_file;
+mod file_state;
+mod file_table;
+mod format_1;
 mod journal_1_0;
 mod index_files;
 pub mod inventory;
 mod journal;
 pub mod location;
 mod locked_slot;
-mod path_set;
 mod scan;
+mod sealed;
 mod slot;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod tracker;
 
+pub use amendment::Amendment;
 pub use baseline::{Baseline, IndexConfig, LastJob, StoredBaseline};
-pub use index_files::IndexFiles;
-pub use journal::{Acknowledgement, Journal};
-pub use locked_slot::{LockedSlot, delete_slots_of};
-pub use scan::{Depth, WorkingTree};
-pub use slot::{FailedRemoval, Record, Slot};
 #[cfg(test)]
-pub use snapshot::FileState;
+pub use file_state::FileState;
+pub use file_table::again_if_damaged;
+pub use index_files::IndexFiles;
+pub use journal::Journal;
+pub use locked_slot::{LockedSlot, delete_slots_of};
+pub use scan::Depth;
+pub use slot::{FailedRemoval, Record, Slot};
 pub use snapshot::Snapshot;
-pub use tracker::{Diff, Tracker};
+pub use tracker::{Diff, Tracker, WorkingTree};

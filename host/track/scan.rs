@@ -1,8 +1,7 @@
-//! Takes a snapshot. Git says which files count, and we look at each one ourselves, so nothing
+//! Looks at a project's files. Git says which files count, and we look at each one ourselves, so nothing
 //! that hides an edit from `git status` (assume-unchanged, filters, user config) hides it from us.
 
 use std::io::{self, Read};
-use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
@@ -11,8 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 use rustix::fs::FileType;
 
-use super::Snapshot;
-use super::snapshot::{FileState, stamp};
+use super::file_state::{FileState, stamp};
 use crate::checkout::{Ignore, Tree, names};
 use crate::git::files::{Listed, Listing};
 use crate::git::{self, Git, Repository};
@@ -47,13 +45,11 @@ pub(super) struct Scan {
     listing: JoinHandle<Result<Paths>>,
 }
 
-/// A project's files as a scan found them.
-pub struct WorkingTree {
-    pub snapshot: Arc<Snapshot>,
-    /// Folders that git does not look into: untracked repositories, and submodules that have files
-    /// but no repository. Their files are not in the snapshot.
+/// What a scan found. `WorkingTree` explains the fields.
+pub(super) struct Scanned {
+    pub head: Option<String>,
+    pub files: Vec<FileState>,
     pub nested: Vec<String>,
-    /// Untracked files, if the provider's backend indexes tracked ones only. They are not in the snapshot.
     pub left_out: Vec<String>,
 }
 
@@ -94,10 +90,10 @@ impl Scan {
     }
 
     /// A file whose stamp is as in `previous` takes its content hash from there.
-    pub fn finish(self, previous: &Snapshot, ignore: &Ignore, depth: Depth) -> Result<WorkingTree> {
+    pub fn finish(self, previous: &[FileState], ignore: &Ignore, depth: Depth) -> Result<Scanned> {
         let Self { root, head, began, listing } = self;
         let tree = Tree::new(&root)?;
-        let previous = if depth == Depth::Everything { &[] } else { &previous.files[..] };
+        let previous = if depth == Depth::Everything { &[] } else { previous };
         // Nearly every file that git will list is in `previous`, so stat those while git is still at
         // work. One thread is enough: git takes longer, and more threads would take cores from it.
         let mut walker = tree.clone();
@@ -148,7 +144,7 @@ impl Scan {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
         listed.nested.retain(|folder| !ignore.covers_folder(folder));
-        Ok(WorkingTree { snapshot: Snapshot { head, files }.into(), nested: listed.nested, left_out })
+        Ok(Scanned { head, files, nested: listed.nested, left_out })
     }
 }
 
@@ -227,10 +223,10 @@ mod tests {
     const LONG_AFTER: Duration = Duration::from_secs(3600);
 
     /// Scans a project whose only file is `a`, as if at the time `began`.
-    fn scan(scratch: &Scratch, previous: &Snapshot, began: SystemTime) -> Snapshot {
+    fn scan(scratch: &Scratch, previous: &[FileState], began: SystemTime) -> Vec<FileState> {
         let listing = std::thread::spawn(|| Ok(Paths { files: vec!["a".into()], ..Paths::default() }));
         let scan = Scan { root: scratch.dir.clone(), head: None, began, listing };
-        Arc::unwrap_or_clone(scan.finish(previous, &Ignore::new(&[]).unwrap(), Depth::Content).unwrap().snapshot)
+        scan.finish(previous, &Ignore::new(&[]).unwrap(), Depth::Content).unwrap().files
     }
 
     #[test]
@@ -239,11 +235,11 @@ mod tests {
         scratch.write("a", "content");
         let written = scratch.dir.join("a").metadata().unwrap().modified().unwrap();
         for (began, is_read_again) in [(written, true), (written + LONG_AFTER, false)] {
-            let mut first = scan(&scratch, &Snapshot::default(), began);
-            let real = first.files[0].content;
+            let mut first = scan(&scratch, &[], began);
+            let real = first[0].content;
             // As if the file had been written again within the same tick of the clock.
-            first.files[0].content = !real;
-            assert_eq!(scan(&scratch, &first, written + LONG_AFTER).files[0].content == real, is_read_again);
+            first[0].content = !real;
+            assert_eq!(scan(&scratch, &first, written + LONG_AFTER)[0].content == real, is_read_again);
         }
     }
 }

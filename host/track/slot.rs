@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::location::Location;
-use super::{StoredBaseline, baseline_file, path_set};
+use super::{StoredBaseline, baseline_file};
 use crate::model::Target;
 use crate::state::files::{self, Keyed};
 use crate::state::lock::Lock;
@@ -16,7 +16,6 @@ pub(super) const SNAPSHOT: &str = "snapshot";
 pub(super) const JOURNAL: &str = "journal";
 pub(super) const RECORD: &str = "record.json";
 pub(super) const FAILED_REMOVAL: &str = "removal.json";
-const PATH_SET: &str = "members";
 
 /// A summary of the last job that succeeded. Unlike the baseline, it is small enough to read on
 /// every search.
@@ -97,11 +96,6 @@ impl Slot {
         files::read_keyed(&self.dir.join(RECORD))
     }
 
-    /// Whether the last job that succeeded saw all of these paths. False in any doubt.
-    pub fn has_seen_all(&self, paths: &[String]) -> bool {
-        path_set::contains_all(self, paths).unwrap_or(false)
-    }
-
     pub fn failed_removal(&self) -> Result<Option<FailedRemoval>> {
         files::read_keyed(&self.dir.join(FAILED_REMOVAL))
     }
@@ -122,9 +116,5 @@ impl Slot {
 
     pub(super) fn journal_file(&self) -> Utf8PathBuf {
         self.dir.join(JOURNAL)
-    }
-
-    pub(super) fn path_set_file(&self) -> Utf8PathBuf {
-        self.dir.join(PATH_SET)
     }
 }

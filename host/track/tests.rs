@@ -1,24 +1,31 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::Write;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use camino::Utf8PathBuf;
 use serde_json::json;
 
-use super::snapshot::FileState;
-use super::{Acknowledgement, Baseline, LastJob, LockedSlot, Slot, Snapshot, StoredBaseline, journal_1_0};
+use super::{
+    Amendment, Baseline, FileState, LastJob, LockedSlot, Slot, Snapshot, StoredBaseline, again_if_damaged, journal_1_0,
+};
 use crate::events::{Events, Progress, Unwatched};
-use crate::model::ChangeKind;
+use crate::model::{Change, ChangeKind};
+use crate::state::files;
 use crate::testing::{Scratch, seeds};
 
 /// Each file's stamp is the same number as its content.
 fn snapshot(files: &[(&str, u64)]) -> Snapshot {
-    let file = |&(path, content): &(&str, u64)| FileState { path: path.into(), stamp: content, racy: false, content };
-    Snapshot { head: None, files: files.iter().map(file).collect() }
+    Snapshot::of(None, files.iter().map(|&(path, content)| file(path, content)).collect())
 }
 
 fn holding(files: &[(&str, u64)]) -> Baseline {
-    Baseline { snapshot: snapshot(files).into(), ..Baseline::default() }
+    Baseline { snapshot: snapshot(files), ..Baseline::default() }
+}
+
+fn changes_to(baseline: &Baseline, now: &Snapshot) -> Vec<Change> {
+    baseline.changes(&baseline.snapshot.files("").unwrap(), &now.files("").unwrap())
 }
 
 /// Such as `+added ~modified -deleted`.
@@ -28,17 +35,16 @@ fn changes(baseline: &Baseline, now: &Snapshot) -> String {
         ChangeKind::Modified => '~',
         ChangeKind::Deleted => '-',
     };
-    Vec::from_iter(baseline.changes_to(now).iter().map(|change| format!("{}{}", sign(change.kind), change.path)))
+    Vec::from_iter(changes_to(baseline, now).iter().map(|change| format!("{}{}", sign(change.kind), change.path)))
         .join(" ")
 }
 
 fn changed_paths(baseline: &Baseline, now: &Snapshot) -> BTreeSet<String> {
-    baseline.changes_to(now).into_iter().map(|change| change.path).collect()
+    changes_to(baseline, now).into_iter().map(|change| change.path).collect()
 }
 
-fn acknowledging(now: &Snapshot, paths: &[String]) -> Acknowledgement {
-    let files = paths.iter().filter_map(|path| now.get(path)).cloned().collect();
-    Acknowledgement { files, deleted: paths.iter().filter(|path| now.get(path).is_none()).cloned().collect() }
+fn acknowledging(now: &Snapshot, paths: &[String]) -> Amendment {
+    paths.iter().map(|path| (path.clone(), now.get(path).unwrap())).collect()
 }
 
 #[track_caller]
@@ -66,8 +72,7 @@ fn a_dirty_path_is_a_change_even_if_it_looks_the_same_or_is_gone() {
 
 #[test]
 fn a_touched_file_is_a_change_only_after_an_unfinished_job() {
-    let mut touched = snapshot(&[("a", 1)]);
-    touched.files[0].stamp += 1;
+    let touched = Snapshot::of(None, vec![FileState { path: "a".into(), stamp: 2, racy: false, content: 1 }]);
     for (last_job, expected) in [(LastJob::Succeeded, ""), (LastJob::Unfinished, "~a")] {
         assert_eq!(changes(&Baseline { last_job, ..holding(&[("a", 1)]) }, &touched), expected);
     }
@@ -102,12 +107,15 @@ fn a_stored_baseline_with_any_byte_changed_is_unusable() {
     let slot = locked(&scratch);
     slot.store_baseline(&holding(&[("a", 1), ("b", 2)])).unwrap();
     assert_eq!(changes(&usable(&slot), &snapshot(&[("a", 1)])), "-b");
-    let whole = fs::read(slot.snapshot_file()).unwrap();
-    for at in 0..whole.len() {
-        let mut damaged = whole.clone();
-        damaged[at] ^= 1;
-        fs::write(slot.snapshot_file(), damaged).unwrap();
-        assert!(matches!(slot.baseline().unwrap(), StoredBaseline::Unusable { .. }), "byte {at}");
+    for file in [slot.snapshot_file(), tables(&slot).remove(0)] {
+        let whole = fs::read(&file).unwrap();
+        for at in 0..whole.len() {
+            let mut damaged = whole.clone();
+            damaged[at] ^= 1;
+            fs::write(&file, damaged).unwrap();
+            assert!(matches!(slot.baseline().unwrap(), StoredBaseline::Unusable { .. }), "byte {at} of {file}");
+        }
+        fs::write(&file, whole).unwrap();
     }
 }
 
@@ -161,7 +169,7 @@ fn a_journal_of_1_0_is_replayed_only_if_every_line_is_whole() {
     let now = snapshot(&[("a", 2), ("b", 1)]);
     let journal =
         format!("{}\n{}\n", json!({"unsettle": ["a", "b"]}), json!({"settle": acknowledging(&now, &["a".into()])}));
-    let replay = |journal: &str| journal_1_0::replay(Some(holding(&[("a", 1), ("b", 1)])), journal.as_bytes());
+    let replay = |journal: &str| journal_1_0::replay(Some(holding(&[("a", 1), ("b", 1)])), journal.as_bytes()).unwrap();
     let whole = replay(&journal);
     assert_eq!((whole.last_job, changes(&whole, &now).as_str()), (LastJob::Unfinished, "~b"));
     for damaged in ["", &journal[..journal.len() - 3]] {
@@ -206,13 +214,74 @@ fn waiting_for_a_slot_is_announced() {
     assert!(waiter.join().unwrap());
 }
 
+fn tables(slot: &Slot) -> Vec<Utf8PathBuf> {
+    files::list(&slot.dir, ".files").unwrap()
+}
+
+fn file(path: &str, content: u64) -> FileState {
+    FileState { path: path.into(), stamp: content, racy: false, content }
+}
+
+/// Enough files for a table of three levels.
+fn many_files() -> Vec<FileState> {
+    (0..5000).map(|number| file(&format!("{:02}/{:02}", number / 100, number % 100), 1)).collect()
+}
+
 #[test]
-fn a_slot_knows_which_paths_its_last_job_saw() {
-    let (scratch, paths) = (Scratch::new(), Vec::from_iter((0..2000).map(|number| format!("src/{number}"))));
+fn a_stored_snapshot_reads_as_a_plain_map_does_after_any_amendments() {
+    for seed in seeds(3) {
+        let (mut random, scratch) = (fastrand::Rng::with_seed(seed), Scratch::new());
+        let slot = locked(&scratch);
+        let mut model = BTreeMap::from_iter(many_files().into_iter().map(|file| (file.path.clone(), file)));
+        let mut snapshot = Snapshot::of(None, many_files());
+        for step in 0..12 {
+            let count = [1, 20, 300][random.usize(..3)];
+            let mut path = || format!("{:02}{}{:02}", random.u8(..52), ["/", "-"][random.usize(..2)], random.u8(..100));
+            let paths = Vec::from_iter((0..count).map(|_| path()));
+            let (probes, prefix) = ([path(), paths[0].clone()], path()[..step % 5].to_owned());
+            let updates = Vec::from_iter(paths.iter().map(|path| (path.clone(), random.bool().then(|| file(path, 2)))));
+            for (path, file) in updates.clone() {
+                model.remove(&path);
+                model.extend(file.map(|file| (path, file)));
+            }
+            snapshot = snapshot.amended(updates.into_iter().collect()).unwrap();
+            slot.store_baseline(&Baseline { snapshot, ..Baseline::default() }).unwrap();
+            snapshot = usable(&slot).snapshot;
+            assert_eq!((snapshot.count(), tables(&slot).len()), (model.len(), 1), "seed {seed}, step {step}");
+            let expected = Vec::from_iter(model.values().filter(|file| file.path.starts_with(&prefix)).cloned());
+            assert_eq!(snapshot.files(&prefix).unwrap(), expected, "seed {seed}, step {step}");
+            for path in probes {
+                assert_eq!(snapshot.get(&path).unwrap().as_ref(), model.get(&path), "seed {seed}, step {step}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_small_change_leaves_the_table_as_it_is_until_many_have_added_up() {
+    let scratch = Scratch::new();
     let slot = locked(&scratch);
-    assert!(!slot.has_seen_all(&paths[..1]));
-    slot.record_success(&holding(&Vec::from_iter(paths.iter().map(|path| (path.as_str(), 1)))), "", Vec::new())
-        .unwrap();
-    assert!(slot.has_seen_all(&paths));
-    assert!(!slot.has_seen_all(&[paths[0].clone(), ".env".into()]));
+    let store = |snapshot| slot.store_baseline(&Baseline { snapshot, ..Baseline::default() }).unwrap();
+    store(Snapshot::of(None, many_files()));
+    let first = tables(&slot);
+    let is_kept_after = |changed: std::ops::Range<usize>| {
+        let files = many_files().drain(changed).map(|old| file(&old.path, 2)).collect();
+        store(usable(&slot).snapshot.amended(Amendment { files, deleted: Vec::new() }).unwrap());
+        tables(&slot) == first
+    };
+    assert_eq!([0..1, 0..512, 512..513].map(is_kept_after), [true, true, false]);
+}
+
+#[test]
+fn damage_deep_in_a_table_makes_the_baseline_unusable_once_it_is_read() {
+    let scratch = Scratch::new();
+    let slot = locked(&scratch);
+    slot.store_baseline(&Baseline { snapshot: Snapshot::of(None, many_files()), ..Baseline::default() }).unwrap();
+    fs::File::options().write(true).open(&tables(&slot)[0]).unwrap().write_all(b"damage").unwrap();
+    assert!(usable(&slot).snapshot.has("49/99").unwrap());
+    let has_first_file = || match slot.baseline()? {
+        StoredBaseline::Usable(baseline) => baseline.snapshot.has("00/00").map(Some),
+        StoredBaseline::Missing | StoredBaseline::Unusable { .. } => Ok(None),
+    };
+    assert_eq!(again_if_damaged(has_first_file).unwrap(), None);
 }

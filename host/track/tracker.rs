@@ -5,8 +5,8 @@ use std::cell::Cell;
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::scan::Scan;
-use super::{Baseline, Depth, LastJob, Snapshot, WorkingTree};
+use super::scan::{Scan, Scanned};
+use super::{Amendment, Baseline, Depth, LastJob, Snapshot};
 use crate::checkout::Ignore;
 use crate::model::{Change, ChangeKind};
 use crate::words;
@@ -19,6 +19,16 @@ const NAMED_FILES: usize = 3;
 pub struct Tracker {
     project: Utf8PathBuf,
     prepared: Cell<Option<Scan>>,
+}
+
+/// A project's files as they are now.
+pub struct WorkingTree {
+    pub snapshot: Snapshot,
+    /// Folders that git does not look into: untracked repositories, and submodules that have files
+    /// but no repository. Their files are not in the snapshot.
+    pub nested: Vec<String>,
+    /// Untracked files, if the provider's backend indexes tracked ones only. They are not in the snapshot.
+    pub left_out: Vec<String>,
 }
 
 /// How a project differs from a baseline.
@@ -41,18 +51,23 @@ impl Tracker {
     }
 
     pub fn diff(&self, baseline: &Baseline, ignore: &Ignore, depth: Depth) -> Result<Diff> {
-        let now = self.scan()?.finish(&baseline.snapshot, ignore, depth)?;
+        let (scan, held) = (self.scan()?, baseline.snapshot.files("")?);
+        let Scanned { head, files, nested, left_out } = scan.finish(&held, ignore, depth)?;
+        let changes = baseline.changes(&held, &files);
+        let mut snapshot = baseline.snapshot.amended(Amendment::between(&held, files))?;
+        snapshot.head = head;
         Ok(Diff {
-            changes: baseline.changes_to(&now.snapshot),
-            has_head_moved: now.snapshot.head != baseline.snapshot.head,
+            changes,
+            has_head_moved: snapshot.head != baseline.snapshot.head,
             is_last_job_unfinished: baseline.last_job != LastJob::Succeeded,
-            now,
+            now: WorkingTree { snapshot, nested, left_out },
         })
     }
 
     /// The files that are there now, for a caller without a baseline. It reads none of them.
     pub fn list(&self, ignore: &Ignore) -> Result<WorkingTree> {
-        self.scan()?.finish(&Snapshot::default(), ignore, Depth::Stamps)
+        let Scanned { head, files, nested, left_out } = self.scan()?.finish(&[], ignore, Depth::Stamps)?;
+        Ok(WorkingTree { snapshot: Snapshot::of(head, files), nested, left_out })
     }
 
     fn scan(&self) -> Result<Scan> {
@@ -80,19 +95,19 @@ impl Diff {
     }
 
     /// Makes this the change list of a job that fills an empty index.
-    pub fn add_every_file(&mut self) {
-        let added =
-            self.now.snapshot.files.iter().map(|file| Change { path: file.path.clone(), kind: ChangeKind::Added });
-        self.changes = added.collect();
+    pub fn add_every_file(&mut self) -> Result<()> {
+        self.changes.clear();
+        let added = self.now.snapshot.paths("")?.into_iter().map(|path| Change { path, kind: ChangeKind::Added });
+        self.changes.extend(added);
+        Ok(())
     }
 
     /// Lists the unchanged files too, as modified, for a job that sends all of them again.
-    pub fn resend_every_file(&mut self) {
-        let is_listed = |path: &String| self.changes.binary_search_by(|change| change.path.cmp(path)).is_ok();
-        let unchanged = self.now.snapshot.files.iter().filter(|file| !is_listed(&file.path));
-        let resent: Vec<_> =
-            unchanged.map(|file| Change { path: file.path.clone(), kind: ChangeKind::Modified }).collect();
-        self.changes.extend(resent);
+    pub fn resend_every_file(&mut self) -> Result<()> {
+        let mut unchanged = self.now.snapshot.paths("")?;
+        unchanged.retain(|path| self.changes.binary_search_by(|change| change.path.cmp(path)).is_err());
+        self.changes.extend(unchanged.into_iter().map(|path| Change { path, kind: ChangeKind::Modified }));
         self.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(())
     }
 }

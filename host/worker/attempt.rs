@@ -9,7 +9,7 @@ use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
 use crate::model::{Failure, Target};
 use crate::queue::{Job, Parked, Start, Verdict};
-use crate::track::LockedSlot;
+use crate::track::{LockedSlot, again_if_damaged};
 use crate::{compat, error, log};
 
 /// Makes one attempt at the slot's job. None if the job is no longer queued.
@@ -82,7 +82,7 @@ fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) 
         number: job.attempts.saturating_add(1),
         max_attempts: app.config.max_attempts(),
     };
-    index::run(&provider, &attempt, slot)
+    again_if_damaged(|| index::run(&provider, &attempt, slot))
 }
 
 /// Logs the result, and decides whether a job that failed is tried again.

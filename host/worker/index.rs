@@ -2,7 +2,6 @@
 //! and become the baseline only if it succeeds, so whatever is missed, the next job repairs.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -61,6 +60,7 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<
         &provider.ignore(project)?,
         if is_full { Depth::Everything } else { Depth::Content },
     )?;
+    slot.keep(&mut diff.now.snapshot)?;
     let left_out = diff.describe_left_out().map(|text| format!("; {text}")).unwrap_or_default();
 
     let may_have_misread = attempt.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
@@ -70,10 +70,10 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<
     }
     if start_over && provider.behaviour.keeps_index_elsewhere {
         // The backend's index still holds the old files, so the deletions stay in the change list.
-        diff.resend_every_file();
+        diff.resend_every_file()?;
     } else if start_over {
         baseline = Baseline::default();
-        diff.add_every_file();
+        diff.add_every_file()?;
     }
 
     let (Attempt { number, max_attempts, .. }, kind) = (attempt, if is_full { ", full" } else { "" });
@@ -138,8 +138,7 @@ struct CarriedOver {
 /// Stores the baseline with the changed paths marked dirty, so that they reach the next job if this
 /// one fails.
 fn begin(slot: &LockedSlot, mut baseline: Baseline, diff: &Diff) -> Result<(Journal, CarriedOver)> {
-    baseline.dirty.extend(diff.changes.iter().map(|change| change.path.clone()));
-    Arc::make_mut(&mut baseline.snapshot).restamp(&diff.now.snapshot);
+    baseline.expect(&diff.changes, &diff.now.snapshot)?;
     let journal = slot.begin_job(&baseline)?;
     let Baseline { mut unread, dirty, index_files, .. } = baseline;
     unread.retain(|path| !dirty.contains(path));

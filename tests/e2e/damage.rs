@@ -187,7 +187,7 @@ fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
         "snapshot",
         "journal",
         "record.json",
-        "members",
+        ".files",
         "catalog",
         ".segment",
     ];

@@ -139,7 +139,7 @@ fn a_node_drain_that_holds_its_lock_is_respected() {
 fn a_newer_state_format_is_refused_and_left_alone() {
     let world = World::new();
     let repo = world.repo("r");
-    world.write(world.state().join("format"), "2\n");
+    world.write(world.state().join("format"), "3\n");
     repo.sync().exits(1).complains("upgrade codeindex-sync");
-    assert_eq!((world.state().read_dir().unwrap().count(), &*world.read(world.state().join("format"))), (1, "2\n"));
+    assert_eq!((world.state().read_dir().unwrap().count(), &*world.read(world.state().join("format"))), (1, "3\n"));
 }

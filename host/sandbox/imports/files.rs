@@ -44,7 +44,7 @@ impl wit::Host for Host {}
 
 impl HostCheckout for Host {
     fn paths(&mut self, _: Handle) -> Result<Vec<String>> {
-        Ok(self.granted_view()?.snapshot.files.iter().map(|file| file.path.clone()).collect())
+        self.granted_view()?.snapshot.paths("").map_err(wasmtime::Error::from_anyhow)
     }
 
     fn changes(&mut self, _: Handle) -> Result<Vec<wit::Change>> {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::clock::Clock;
-use crate::config::{Config, ConfigFile};
+use crate::config::{Config, ConfigFile, Watch};
 use crate::events::Events;
 use crate::model::Target;
 use crate::places::Places;
 use crate::provider::Loader;
 use crate::queue::Queue;
 use crate::state::State;
-use crate::track::{LockedSlot, Slot};
+use crate::track::{LockedSlot, Reliance, Slot, watch};
 use crate::{compat, log};
 
 /// An `App` holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
@@ -62,6 +62,11 @@ impl App {
 
     pub fn slot(&self, target: &Target) -> Slot {
         Slot::of(&self.state, target)
+    }
+
+    /// `wanted`, unless the user has turned watchers off.
+    pub fn reliance(&self, wanted: Reliance) -> Reliance {
+        if watch::IS_SUPPORTED && self.config.watch != Watch::Never { wanted } else { Reliance::None }
     }
 
     /// Waits for any job that is running on the target.

@@ -26,6 +26,8 @@ pub enum Trigger {
     Timer,
     /// A search found no index that it could use.
     Search,
+    /// A watcher saw edits, and they have paused.
+    Save,
     /// The git hook of this name.
     Hook(String),
 }
@@ -36,7 +38,7 @@ impl Trigger {
     /// The trigger as plugins, `status` and job files name it: the hook's name, or `manual`.
     pub fn name(&self) -> &str {
         match self {
-            Trigger::User | Trigger::Timer | Trigger::Search => Self::NOT_A_HOOK,
+            Trigger::User | Trigger::Timer | Trigger::Search | Trigger::Save => Self::NOT_A_HOOK,
             Trigger::Hook(name) => name,
         }
     }

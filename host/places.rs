@@ -11,6 +11,7 @@ const CONFIG: &str = "CODEINDEX_SYNC_CONFIG";
 const STATE: &str = "CODEINDEX_SYNC_STATE";
 const CACHE: &str = "CODEINDEX_SYNC_CACHE";
 const ROOT: &str = "CODEINDEX_SYNC_ROOT";
+const WATCH: &str = "CODEINDEX_SYNC_WATCH";
 
 /// Its paths are absolute.
 #[derive(Clone)]
@@ -23,6 +24,8 @@ pub struct Places {
     pub cache_dir: Utf8PathBuf,
     /// The unchecked value behind `root`.
     pub root_variable: Option<OsString>,
+    /// The unchecked value that overrides the config's `watch`.
+    pub watch_variable: Option<OsString>,
 }
 
 impl Places {
@@ -37,6 +40,7 @@ impl Places {
             cache_dir: from_variable(CACHE)?.unwrap_or_else(|| state_dir.join("cache")),
             state_dir,
             root_variable: std::env::var_os(ROOT),
+            watch_variable: std::env::var_os(WATCH),
         })
     }
 
@@ -49,8 +53,16 @@ impl Places {
 
 /// The variables that have moved our files, which hooks and timers must be given too.
 pub fn variables_in_use() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
-    let if_set = |name| Some(from_variable(name).transpose()?.map(|path| (name, path)));
-    [CONFIG, STATE, CACHE].into_iter().filter_map(if_set).collect()
+    those_set(&[CONFIG, STATE, CACHE])
+}
+
+/// Each of our variables that holds a path, made absolute for a process that starts in another folder.
+pub fn absolute_variables() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
+    those_set(&[CONFIG, STATE, CACHE, ROOT])
+}
+
+fn those_set(names: &[&'static str]) -> Result<Vec<(&'static str, Utf8PathBuf)>> {
+    names.iter().filter_map(|&name| Some(from_variable(name).transpose()?.map(|path| (name, path)))).collect()
 }
 
 /// Changes to `/`, so that we keep no folder in use. Does nothing if one of our variables is a relative path.

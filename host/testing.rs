@@ -34,6 +34,7 @@ impl Scratch {
             state_dir: dir.join("state"),
             cache_dir: dir.join("cache"),
             root_variable: Some(dir.join("root").into()),
+            watch_variable: None,
         };
         Self { state: State::at(&places), clock: Clock::manual(), places, dir, _deleted_on_drop: temporary }
     }

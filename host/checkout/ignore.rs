@@ -6,6 +6,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 #[derive(Clone)]
 pub struct Ignore {
     globs: Gitignore,
+    /// A hash of the globs as they were written.
+    written: u64,
     /// The provider's backend indexes tracked files only.
     pub leaves_out_untracked: bool,
 }
@@ -17,7 +19,13 @@ impl Ignore {
         for glob in globs {
             builder.add_line(None, glob)?;
         }
-        Ok(Self { globs: builder.build()?, leaves_out_untracked: false })
+        let written = twox_hash::XxHash3_64::oneshot(globs.join("\0").as_bytes());
+        Ok(Self { globs: builder.build()?, written, leaves_out_untracked: false })
+    }
+
+    /// Differs between two of these that may choose other files.
+    pub fn digest(&self) -> u64 {
+        self.written ^ u64::from(self.leaves_out_untracked)
     }
 
     pub fn covers_file(&self, path: &str) -> bool {

@@ -36,6 +36,7 @@ mod uninstall_repo;
 mod unlock;
 mod unschedule;
 mod verify;
+mod watch;
 mod worktrees;
 
 use std::process::ExitCode;
@@ -94,6 +95,7 @@ commands! {
     "Scheduling" {
         Schedule: schedule,
         Unschedule: unschedule,
+        Watch: watch,
     }
     "Queue" {
         Drain: drain,

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::context::{open_app, open_state};
 use super::ui::{self, Mark};
 use crate::ops::status::{self, Freshness, IndexSummary, JobSummary, QueueStatus, Report, Warning, Worker};
+use crate::ops::watch::{Concern, Method, Tracking};
 use crate::words;
 
 /// Show the worker, the queue, and whether each index is fresh
@@ -28,6 +29,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn print(report: &Report) {
     print_work(&report.work);
+    let is_news =
+        |tracking: &&Tracking| matches!(tracking.method, Method::Scanned { concern, .. } if concern != Concern::None);
+    report.checkouts.iter().filter(is_news).for_each(super::watch::print);
     for Warning { message, remedy } in &report.warnings {
         ui::item(Mark::Warning, message);
         ui::remedy(remedy);

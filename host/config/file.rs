@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Config, DEFAULT_PROVIDER, ProviderEntry, default_root, parse};
 use crate::built_in;
+use crate::error::problem;
 use crate::places::Places;
 
 #[derive(Clone, Copy)]
@@ -29,6 +30,12 @@ impl ConfigFile<'_> {
             config.root = Some(root.into());
         } else if config.root.is_none() && !config.providers.is_empty() {
             config.root = Some(default_root()?.into());
+        }
+        if let Some(word) = self.places.watch_variable.as_deref().filter(|word| !word.is_empty()) {
+            let word = word.to_string_lossy();
+            config.watch = serde_json::from_value(word.trim().to_lowercase().into()).map_err(|_| {
+                problem(format!("CODEINDEX_SYNC_WATCH is \"{word}\""), "set it to auto, always or never")
+            })?;
         }
         // The built-in search stays until another provider takes its place, its name or its plugin.
         let leaves_room =

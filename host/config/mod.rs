@@ -42,6 +42,8 @@ pub struct Config {
     pub backoff_seconds: f64,
     /// The size at which `sync.log` is rotated.
     pub log_max_bytes: f64,
+    /// When a checkout gets a watcher, which spares searches and syncs from scanning it.
+    pub watch: Watch,
     #[serde(flatten)]
     #[schemars(skip)]
     unknown: Map<String, Value>,
@@ -51,6 +53,17 @@ pub struct Config {
     /// Set if the config file is empty, or a variable names one that is missing. Every command warns of it.
     #[serde(skip)]
     pub missing_file: Option<Warning>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Watch {
+    /// If the project is large or a provider sets `onSave`, and the variable `CI` is not set.
+    Auto,
+    /// Whatever the project's size, and in CI too.
+    Always,
+    /// Every search and sync scans.
+    Never,
 }
 
 #[derive(Clone)]
@@ -77,6 +90,7 @@ impl Default for Config {
             max_attempts: 3.0,
             backoff_seconds: 10.0,
             log_max_bytes: log::DEFAULT_MAX_BYTES as f64,
+            watch: Watch::Auto,
             unknown: Map::new(),
             warnings: Vec::new(),
             missing_file: None,

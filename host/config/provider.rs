@@ -35,6 +35,9 @@ pub struct ProviderEntry {
     pub alongside: bool,
     /// Index linked worktrees as projects of their own. The default is true for `local` only.
     worktrees: Option<bool>,
+    /// Sync once edits pause. True also gets the project a watcher, whatever its size. The default is
+    /// true for `local` wherever a watcher runs, and false for the rest.
+    on_save: Option<bool>,
     /// Claim only projects that hold one of these files.
     #[serde(default)]
     pub detect_files: Vec<String>,
@@ -195,6 +198,15 @@ impl ProviderEntry {
 
     pub fn indexes_worktrees(&self) -> bool {
         self.worktrees.unwrap_or(self.is_exact_search())
+    }
+
+    pub fn syncs_on_save(&self) -> bool {
+        self.on_save.unwrap_or(self.is_exact_search())
+    }
+
+    /// Whether the user has asked for `onSave`, which needs a watcher.
+    pub fn needs_watcher(&self) -> bool {
+        self.on_save == Some(true)
     }
 
     pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {

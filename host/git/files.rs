@@ -1,6 +1,7 @@
 //! Which files git shows in a checkout, and which it ignores.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 
 use anyhow::Result;
 
@@ -21,8 +22,20 @@ impl Listing {
     /// The tracked paths, and the untracked ones that are not ignored. `below_top` is the folder
     /// that git runs in, relative to its top level.
     pub fn of(git: Git, below_top: &str, pathspecs: &[&str]) -> Result<Self> {
-        let list = ["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", "--"];
-        let mut output = git.finish(&[&list, pathspecs].concat(), &[0])?;
+        Self::run(git, below_top, &[&["--cached", "--"], pathspecs].concat())
+    }
+
+    /// Only the untracked paths, at or under any of `paths` or, if there are none, anywhere. Git must run
+    /// in its top level.
+    #[cfg(target_os = "linux")]
+    pub fn untracked(git: Git, paths: &[String]) -> Result<Self> {
+        let args = Vec::from_iter(["--"].into_iter().chain(paths.iter().map(String::as_str)));
+        Self::run(git.with_variable("GIT_LITERAL_PATHSPECS", "1"), "", &args)
+    }
+
+    fn run(git: Git, below_top: &str, args: &[&str]) -> Result<Self> {
+        let mut output =
+            git.finish(&[&["ls-files", "-z", "-t", "--others", "--exclude-standard"], args].concat(), &[0])?;
         let slash = if below_top.is_empty() { "" } else { "/" };
         let warning = format!("warning: could not open directory '{below_top}{slash}");
         // A folder that git cannot read is listed as `folder/*`, so that opening that path reports the error.
@@ -46,11 +59,13 @@ impl Listing {
 }
 
 /// The `paths` that an ignore rule covers, even if they hold tracked files or do not exist.
-pub fn ignored_among<'a>(git: Git, paths: &[&'a str]) -> Result<HashSet<&'a str>> {
+pub fn ignored_among<'a, P>(git: Git, paths: &[&'a P]) -> Result<HashSet<&'a P>>
+where
+    P: AsRef<[u8]> + Eq + Hash + ?Sized,
+{
     // With `./` in front, a name that starts with a colon is no pathspec magic.
-    let spelled = |path: &str| format!("./{path}");
-    let input = paths.iter().flat_map(|path| (spelled(path) + "\0").into_bytes()).collect();
+    let input = paths.iter().flat_map(|path| [b"./", path.as_ref(), b"\0"].concat()).collect();
     let output = git.with_input(input).look_up(&["check-ignore", "--no-index", "-z", "--stdin"])?.unwrap_or_default();
-    let ignored: HashSet<_> = output.split(|&byte| byte == 0).collect();
-    Ok(paths.iter().copied().filter(|path| ignored.contains(spelled(path).as_bytes())).collect())
+    let ignored: HashSet<_> = output.split(|&byte| byte == 0).filter_map(|path| path.strip_prefix(b"./")).collect();
+    Ok(paths.iter().copied().filter(|path| ignored.contains(path.as_ref())).collect())
 }

@@ -5,7 +5,11 @@ mod command;
 pub mod files;
 mod head;
 mod repository;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the watcher needs these"))]
+pub mod rules;
 mod settings;
+#[cfg(target_os = "linux")]
+pub mod tracked;
 pub mod version;
 pub mod worktrees;
 

@@ -10,7 +10,7 @@ use crate::events::Unwatched;
 use crate::model::{Extent, Trigger};
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
-use crate::track::{LastJob, StoredBaseline};
+use crate::track::{LastJob, Reliance, StoredBaseline, Tracker};
 use crate::worker::index::{self, Attempt, Indexing};
 
 /// A path, and the word that its file now holds. None deletes the file.
@@ -141,9 +141,11 @@ impl Trial<'_> {
 }
 
 fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
+    let (trigger, reliance) = (Trigger::User, Reliance::None);
     let attempt =
-        Attempt { trigger: Trigger::User, extent, git_moved_during_last_attempt: false, number: 1, max_attempts: 1 };
-    match index::run(provider, &attempt, &provider.slot(project).lock(&Unwatched)?)? {
+        Attempt { trigger, extent, git_moved_during_last_attempt: false, number: 1, max_attempts: 1, reliance };
+    let slot = provider.slot(project).lock(&Unwatched)?;
+    match index::run(provider, &attempt, &slot, Tracker::start(&slot, reliance)?)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
         Indexing::Busy(reason) => bail!("it was busy: {reason}"),
         Indexing::Failed(failure) => bail!(failure.reason),

@@ -6,9 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::app::App;
+use crate::config::ProviderEntry;
+use crate::git::Repository;
+use crate::model::Target;
 use crate::places::{self, Places};
 use crate::provider::Loader;
+use crate::queue::wakeup;
 use crate::worker::drain::{self, Drained};
+use crate::worker::{follow, watching};
 use crate::{compat, log};
 
 /// How long a drain that a hook started keeps trying a busy backend. Without a timer, nothing else
@@ -42,6 +47,9 @@ pub fn run(places: &Places, loader: Loader, started_by: StartedBy) -> Result<Rep
     if let Some(warning) = &app.config.missing_file {
         log::event("error", warning.to_string());
     }
+    if started_by == StartedBy::Hook {
+        start_watchers_for_saves(app);
+    }
     let patience = if started_by == StartedBy::Hook { PATIENCE_AFTER_HOOK } else { Duration::ZERO };
     Ok(match (drain::run(app, patience)?, compat::worker_lock::holder(&app.state)) {
         (None, _) => Report::LeftToOtherDrain,
@@ -50,4 +58,18 @@ pub fn run(places: &Places, loader: Loader, started_by: StartedBy) -> Result<Rep
         }
         (Some(drained), _) => Report::Drained(drained),
     })
+}
+
+/// Starts the watchers that `onSave` needs in the checkouts where a hook has fired. Someone who only
+/// saves and commits would otherwise have none after a reboot.
+fn start_watchers_for_saves(app: &App) {
+    let needs_watcher =
+        |target: &Target| app.config.provider(&target.provider).is_some_and(ProviderEntry::needs_watcher);
+    if app.config.providers.iter().any(ProviderEntry::needs_watcher) {
+        // The drain itself reports whatever goes wrong with a wake-up.
+        let checkouts =
+            wakeup::all(&app.state).into_iter().flatten().filter_map(|wakeup| Repository::at(&wakeup.checkout));
+        let targets = checkouts.flat_map(|checkout| follow::targets(&app.state, &app.config, &checkout)).flatten();
+        targets.filter(needs_watcher).for_each(|target| watching::start_if_wanted(&app.state, &app.config, &target));
+    }
 }

@@ -34,7 +34,7 @@ pub fn run(places: &Places, request: Request) -> Result<()> {
     let state = app::open_state(places)?;
     let wake = || {
         let has_work = leave_wakeups(places, &state, &checkout, hook, request.git.filter(|_| hook == INDEX_CHANGE))?;
-        if has_work && request.starts_drain { detach::start_drain(&state, &checkout.top) } else { Ok(()) }
+        if has_work && request.starts_drain { detach::start_drain(&state, &checkout.top).map(drop) } else { Ok(()) }
     };
     // The hook's script throws our output away, so only the log can tell of a failure.
     wake().inspect_err(|failure| {

@@ -29,6 +29,7 @@ pub mod uninstall;
 pub mod uninstall_repo;
 pub mod unlock;
 pub mod verify;
+pub mod watch;
 pub mod worktrees;
 
 pub use folder::Folder;

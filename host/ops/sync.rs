@@ -12,7 +12,7 @@ use crate::state::leftovers;
 use crate::worker::drain::{self, Drained};
 use crate::worker::follow::{self, Following};
 use crate::worker::foreground::{self, Attempts};
-use crate::worker::{Outcome, discovery, intake, removal};
+use crate::worker::{Outcome, discovery, intake, removal, watching};
 
 pub struct Request<'a> {
     /// None for every provider that claims the project.
@@ -62,6 +62,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
         follow::start(&app.state, target, Following::for_flag(request.provider))?;
     }
     let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
+    targets.iter().for_each(|target| watching::start_if_wanted(&app.state, &app.config, target));
     let result = |(target, outcome)| {
         Ok(JobResult { why_behind: foreground::why_behind(app, &target, outcome)?, target, outcome })
     };

@@ -1,22 +1,25 @@
-//! Takes our hooks out of git's global config.
+//! Takes our hooks out of git's global config, and stops the watchers.
 
 use anyhow::Result;
 
-use super::Steps;
+use super::{Steps, watch};
 use crate::error::problem;
 use crate::git::Settings;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
+use crate::state::State;
 
 pub enum Step {
+    StoppedWatchers(usize),
     RemovedDeclaredHooks,
     RestoredHooksPath,
 }
 
 /// There is no step if nothing was installed.
-pub fn run(on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+pub fn run(state: &State, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
         done.extend(declared::uninstall(Settings::Global)?.then_some(Step::RemovedDeclaredHooks));
+        done.extend(Some(watch::stop(state, None)?.len()).filter(|count| *count > 0).map(Step::StoppedWatchers));
         match (Installed::find(Settings::Global)?, dispatcher::hooks_path(Settings::Global)?) {
             (Some(installed), _) => {
                 installed.restore_setting(Settings::Global)?;

@@ -2,7 +2,7 @@
 //! but lacks its content, and *orphaned* if the index has its content but does not claim it.
 
 use anyhow::{Context, Result};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Map, Value};
 
 use super::Folder;
@@ -10,11 +10,12 @@ use crate::app::App;
 use crate::compat;
 use crate::config::{Config, ProviderEntry};
 use crate::error::{problem, shell_word};
-use crate::git::Git;
+use crate::git::{Git, Repository};
 use crate::model::{Extent, Target};
 use crate::provider::Verifier;
 use crate::sandbox::{self, Findings, NoAnswer, Repair, Repaired};
-use crate::track::inventory;
+use crate::track::watch::Post;
+use crate::track::{Reliance, inventory};
 use crate::worker::foreground;
 
 pub struct Request<'a> {
@@ -56,6 +57,7 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
     let (verifier, named) = (Verifier::load(&app.loader, entry)?, project_for(entry));
     let mut findings = Findings { endpoint: entry.name.clone(), reports: Vec::new(), repair: None };
     for project in if named.is_some() { vec![named.clone()] } else { verifier.every_project()? } {
+        project.iter().for_each(|project| audit_watcher(app, entry, project));
         let found = match (verifier.check(project.as_deref()), &project) {
             (Err(NoAnswer::Damaged(_)), Some(project)) if request.repairs => {
                 foreground::sync_or_fail(app, &Target::new(project, &entry.name), Extent::Everything)?;
@@ -75,6 +77,14 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
         findings.repair = Some(repair(app, &verifier, &Target::new(project, &entry.name), &findings.reports)?);
     }
     Ok(Report { unverified: ensure_verified(app, entry, &findings).err(), project: named, findings })
+}
+
+/// Scans a watched project, so that whatever its watcher has missed is logged, and seen by later searches.
+fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
+    if Repository::find(project).is_some_and(|checkout| Post::of(&app.state, &checkout.top).is_taken()) {
+        // The check that follows reports whatever keeps the project from being read.
+        let _ = app.loader.load(entry).and_then(|provider| provider.staleness(project, app.reliance(Reliance::Audit)));
+    }
 }
 
 /// The plugin's further facts about an index, without those that it does not know.

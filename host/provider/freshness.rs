@@ -4,7 +4,7 @@ use anyhow::Result;
 use camino::Utf8Path;
 
 use super::Provider;
-use crate::track::{Baseline, Depth, LastJob, Slot, StoredBaseline, Tracker, again_if_damaged};
+use crate::track::{Baseline, Depth, LastJob, Reliance, Slot, StoredBaseline, Tracker, again_if_damaged};
 
 impl Provider {
     /// The stored baseline, which is unusable if the provider's config or the index's own files
@@ -22,14 +22,14 @@ impl Provider {
     }
 
     /// Why the index differs from the project. None if it is fresh.
-    pub fn staleness(&self, project: &Utf8Path) -> Result<Option<String>> {
-        again_if_damaged(|| self.compare_with_files(project))
+    pub fn staleness(&self, project: &Utf8Path, reliance: Reliance) -> Result<Option<String>> {
+        again_if_damaged(|| self.compare_with_files(project, reliance))
     }
 
-    fn compare_with_files(&self, project: &Utf8Path) -> Result<Option<String>> {
-        let tracker = Tracker::new(project);
-        tracker.prepare()?;
-        Ok(match self.baseline(&self.slot(project))? {
+    fn compare_with_files(&self, project: &Utf8Path, reliance: Reliance) -> Result<Option<String>> {
+        let slot = self.slot(project);
+        let tracker = Tracker::start(&slot, reliance)?;
+        Ok(match self.baseline(&slot)? {
             StoredBaseline::Usable(baseline) => {
                 let diff = tracker.diff(&baseline, &self.ignore(project)?, Depth::Content)?;
                 diff.reason_to_sync().or_else(|| diff.describe_left_out())

@@ -93,7 +93,8 @@ impl Job {
             (Some(earlier), Trigger::Hook(_)) => new.covering(&earlier),
             // A hook's request is never replaced by the user's, since it says that git has moved.
             (Some(earlier), Trigger::User) if !earlier.trigger.is_hook() => new.covering(&earlier),
-            (Some(earlier), Trigger::User | Trigger::Timer | Trigger::Search) => earlier.covering(&new),
+            (Some(earlier), _) if earlier.trigger == Trigger::Save => new.covering(&earlier),
+            (Some(earlier), Trigger::User | Trigger::Timer | Trigger::Search | Trigger::Save) => earlier.covering(&new),
         });
     }
 
@@ -104,7 +105,9 @@ impl Job {
         }
         self.request = match new.trigger {
             Trigger::User | Trigger::Hook(_) => new.covering(&self.request),
-            Trigger::Timer | Trigger::Search => self.request.clone().covering(&new),
+            // A save's job trusts the watcher, so it cannot stand in for the timer's scan.
+            _ if self.request.trigger == Trigger::Save => new.covering(&self.request),
+            Trigger::Timer | Trigger::Search | Trigger::Save => self.request.clone().covering(&new),
         };
     }
 

@@ -31,7 +31,7 @@ impl Request {
 }
 
 /// In job files, `trigger` has been a hook's name or `manual` since 1.0.0. A second key tells the
-/// timer and a search from the user.
+/// timer, a search and a save from the user.
 mod stored_trigger {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -49,12 +49,14 @@ mod stored_trigger {
     enum AskedBy {
         Timer,
         Search,
+        Save,
     }
 
     pub fn serialize<S: Serializer>(trigger: &Trigger, serializer: S) -> Result<S::Ok, S::Error> {
         let asked_by = match trigger {
             Trigger::Timer => Some(AskedBy::Timer),
             Trigger::Search => Some(AskedBy::Search),
+            Trigger::Save => Some(AskedBy::Save),
             Trigger::User | Trigger::Hook(_) => None,
         };
         Keys { trigger: trigger.name().into(), asked_by }.serialize(serializer)
@@ -65,6 +67,7 @@ mod stored_trigger {
         Ok(match asked_by {
             Some(AskedBy::Timer) => Trigger::Timer,
             Some(AskedBy::Search) => Trigger::Search,
+            Some(AskedBy::Save) => Trigger::Save,
             None => Trigger::from_name(&trigger),
         })
     }

@@ -14,9 +14,9 @@ use crate::queue::wakeup;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::State;
 use crate::track::{
-    Baseline, Depth, Diff, Record, Slot, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged,
+    Baseline, Depth, Diff, Record, Reliance, Slot, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged,
 };
-use crate::worker::foreground;
+use crate::worker::{foreground, watching};
 
 /// How up to date an answer must be.
 #[derive(Clone, Copy, PartialEq)]
@@ -70,19 +70,18 @@ impl Lookup {
         let entry = app.config.named(&target.provider)?;
         match again_if_damaged(|| Self::through_index(app, entry, target, query, mode)) {
             Err(failure) if entry.is_exact_search() => Self::every_file(app, entry, target, Some(failure)),
-            answered => answered,
+            answered => answered.inspect(|_| watching::start_if_wanted(&app.state, &app.config, target)),
         }
     }
 
     fn through_index(app: &App, entry: &ProviderEntry, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
         app.state.prepare()?;
         app.adopt_old_jobs()?;
-        let (slot, tracker) = (app.slot(target), Tracker::new(&target.project));
+        let slot = app.slot(target);
         let record = if mode == Mode::Cached { slot.record()? } else { None };
-        if record.is_none() {
-            tracker.prepare()?;
-        }
-        let index = Index { app, provider: app.loader.load(entry)?, slot, tracker, query };
+        let track = || Tracker::start(&slot, app.reliance(Reliance::Use));
+        let tracker = record.is_none().then(track).transpose()?;
+        let index = Index { app, provider: app.loader.load(entry)?, slot: &slot, query };
         if !index.provider.plugin.exports(Export::Search) {
             return Err(index.cannot_search());
         }
@@ -91,14 +90,14 @@ impl Lookup {
         {
             return index.cached(answer, record);
         }
-        index.fresh()
+        index.fresh(tracker.map_or_else(track, Ok)?)
     }
 
     /// Makes every file a candidate. `failure` is why the index is of no use, and is None if another
     /// process is still building the index.
     fn every_file(app: &App, entry: &ProviderEntry, target: &Target, failure: Option<anyhow::Error>) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
-        let WorkingTree { snapshot, nested, .. } = Tracker::new(&target.project).list(&ignore)?;
+        let WorkingTree { snapshot, nested, .. } = Tracker::list(&target.project, &ignore)?;
         let candidates = snapshot.paths("")?;
         let warning = failure.map(|failure| format!("searched without an index: {}", error::with_remedy(&failure)));
         Ok(Self {
@@ -112,8 +111,7 @@ impl Lookup {
 struct Index<'a> {
     app: &'a App,
     provider: Provider,
-    slot: Slot,
-    tracker: Tracker,
+    slot: &'a Slot,
     query: &'a Query,
 }
 
@@ -163,7 +161,7 @@ impl Index<'_> {
             Answer::Hits(hits) => {
                 // Hits come from a server, and loading the baseline costs little beside starting one.
                 // For candidates the check is skipped, since their plugin reports damage by itself.
-                if let StoredBaseline::Unusable { reason, .. } = self.provider.baseline(&self.slot)? {
+                if let StoredBaseline::Unusable { reason, .. } = self.provider.baseline(self.slot)? {
                     why_stale = Some(reason);
                 }
                 Found::Hits(hits)
@@ -176,7 +174,9 @@ impl Index<'_> {
                     StoredBaseline::Missing | StoredBaseline::Unusable { .. } => Vec::new(),
                 };
                 if seen.len() < paths.len() {
-                    paths = self.tracker.list(&self.provider.ignore(&target.project)?)?.snapshot.among(paths)?;
+                    paths = Tracker::list(&target.project, &self.provider.ignore(&target.project)?)?
+                        .snapshot
+                        .among(paths)?;
                 }
                 Found::Files(Files::new(paths, record.nested, None))
             }
@@ -184,12 +184,12 @@ impl Index<'_> {
         Ok(Lookup { found, warnings: Vec::from_iter(why_stale.map(|why| self.stale_warning(why))) })
     }
 
-    fn fresh(&self) -> Result<Lookup> {
+    fn fresh(&self, tracker: Tracker) -> Result<Lookup> {
         // The baseline is read before the index is asked. If a job ends in between, the index is
         // newer than the baseline says, and we only read more files than we had to.
-        match self.provider.baseline(&self.slot)? {
+        match self.provider.baseline(self.slot)? {
             StoredBaseline::Usable(baseline) => match self.ask()? {
-                Some(answer) => self.with_changes(answer, &baseline),
+                Some(answer) => self.with_changes(answer, &baseline, tracker),
                 None => self.after_indexing("it is damaged", Extent::Everything),
             },
             StoredBaseline::Unusable { reason, .. } if self.provider.behaviour.is_costly_to_rebuild => {
@@ -201,11 +201,11 @@ impl Index<'_> {
     }
 
     /// Adds the changed files to the candidates. Ranked hits cannot be added to, so they get a warning.
-    fn with_changes(&self, answer: Answer, baseline: &Baseline) -> Result<Lookup> {
+    fn with_changes(&self, answer: Answer, baseline: &Baseline, tracker: Tracker) -> Result<Lookup> {
         let ignore = self.provider.ignore(&self.slot.target().project)?;
         Ok(match answer {
             Answer::Hits(hits) => {
-                let diff = self.tracker.diff(baseline, &ignore, Depth::Content)?;
+                let diff = tracker.diff(baseline, &ignore, Depth::Content)?;
                 let stale = diff.reason_to_sync().map(|why| self.stale_warning(&why));
                 let incomplete =
                     diff.describe_left_out().map(|text| format!("{} is incomplete: {text}", self.provider.name()));
@@ -213,7 +213,7 @@ impl Index<'_> {
             }
             Answer::Candidates(mut paths) => {
                 let Diff { now: WorkingTree { snapshot, nested, left_out }, changes, .. } =
-                    self.tracker.diff(baseline, &ignore, Depth::Stamps)?;
+                    tracker.diff(baseline, &ignore, Depth::Stamps)?;
                 paths.extend(baseline.unread.iter().cloned());
                 paths = snapshot.among(paths)?;
                 let changed = changes.into_iter().filter(|change| change.kind != ChangeKind::Deleted);
@@ -238,10 +238,10 @@ impl Index<'_> {
             Ok(false) => return self.without_baseline(reason, None),
             Err(failure) => return self.without_baseline(reason, Some(failure)),
         }
-        // The job may have taken long, so the listing that was prepared before it is replaced.
-        self.tracker.prepare()?;
-        match (self.provider.baseline(&self.slot)?, self.ask()?) {
-            (StoredBaseline::Usable(baseline), Some(answer)) => self.with_changes(answer, &baseline),
+        // The job may have taken long, so the files are looked at anew.
+        let tracker = Tracker::start(self.slot, self.app.reliance(Reliance::Use))?;
+        match (self.provider.baseline(self.slot)?, self.ask()?) {
+            (StoredBaseline::Usable(baseline), Some(answer)) => self.with_changes(answer, &baseline, tracker),
             (_, Some(_)) => self.without_baseline(reason, None),
             (_, None) => {
                 Err(problem(format!("the new index in {name} is damaged too"), "`codeindex-sync log` has the details"))

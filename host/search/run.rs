@@ -112,7 +112,7 @@ impl Running<'_> {
                 };
                 let shown = match search.ignored_files {
                     IgnoredFiles::ReadIfNamed => None,
-                    IgnoredFiles::NeverRead => Some(Tracker::new(&target.project).list(&Ignore::new(&[])?)?.snapshot),
+                    IgnoredFiles::NeverRead => Some(Tracker::list(&target.project, &Ignore::new(&[])?)?.snapshot),
                 };
                 let narrowed = ranked::narrow(hits, scopes, shown.as_ref(), limit, ask);
                 report.outcome.warnings.extend(narrowed.warnings);

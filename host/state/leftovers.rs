@@ -17,7 +17,8 @@ const YOUNG: Duration = Duration::from_secs(60);
 fn folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
     let mut folders = vec![state.dir().into(), state.cache_dir().into()];
     folders.extend(
-        ["wakeups", "jobs", "parked", "checkouts", "worktrees", "no-handshake"].map(|name| state.dir().join(name)),
+        ["wakeups", "jobs", "parked", "checkouts", "worktrees", "watchers", "no-handshake"]
+            .map(|name| state.dir().join(name)),
     );
     folders.extend(files::list(&state.indexes_dir(), "")?.into_iter().filter(|dir| dir.is_dir()));
     Ok(folders)

@@ -62,6 +62,10 @@ impl State {
         self.dir.join("indexes")
     }
 
+    pub fn watchers_dir(&self) -> Utf8PathBuf {
+        self.dir.join("watchers")
+    }
+
     pub fn dir(&self) -> &Utf8Path {
         &self.dir
     }

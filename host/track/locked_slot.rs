@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
-use super::{Baseline, Journal, Record, Slot, Snapshot, StoredBaseline, Tracker, baseline_file};
+use super::{Baseline, Diff, Journal, Record, Slot, StoredBaseline, baseline_file};
 use crate::events::Events;
 use crate::log;
 use crate::model::Target;
@@ -20,7 +20,6 @@ use crate::state::{self, State, data_folder, files};
 pub struct LockedSlot {
     slot: Slot,
     lock: Arc<Lock>,
-    tracker: Tracker,
 }
 
 impl Slot {
@@ -49,13 +48,7 @@ impl Deref for LockedSlot {
 
 impl LockedSlot {
     fn new(slot: Slot, lock: Lock) -> Self {
-        Self { tracker: Tracker::new(&slot.target().project), lock: lock.into(), slot }
-    }
-
-    /// A tracker that scans only after the lock was taken. A job that uses it therefore cannot store
-    /// an older state of the files than the previous job did.
-    pub fn tracker(&self) -> &Tracker {
-        &self.tracker
+        Self { lock: lock.into(), slot }
     }
 
     /// The lock, for a server's supervisor, which keeps the slot locked until the server is gone.
@@ -63,9 +56,12 @@ impl LockedSlot {
         self.lock.clone()
     }
 
-    /// Moves a snapshot's files into a table in this slot, unless few of them differ from the one there.
-    pub fn keep(&self, snapshot: &mut Snapshot) -> Result<()> {
-        snapshot.kept_in(&self.dir).map(|kept| *snapshot = kept)
+    /// Moves the files that a job has found into a table in this slot, unless few of them differ from
+    /// the one there, and stores a bookmark for them.
+    pub fn keep(&self, diff: &mut Diff) -> Result<()> {
+        diff.now.snapshot = diff.now.snapshot.kept_in(&self.dir)?;
+        diff.store_bookmark(&self.bookmark_file());
+        Ok(())
     }
 
     /// Makes sure that the baseline is on the disk before a job changes the index.

@@ -1,11 +1,13 @@
 //! What each index is known to hold, and how its project differs from that now.
 //!
 //! A `Slot` is the folder that we keep for one index, with its `Baseline`. `Tracker::diff` compares
-//! a baseline with the files on disk. Only a `LockedSlot` can change what is stored.
+//! a baseline with the files on disk, helped by a watcher if one runs. Only a `LockedSlot` can change what is stored.
 
 mod amendment;
 mod baseline;
 mod baseline_file;
+mod bookmark;
+mod diff;
 mod file_state;
 mod file_table;
 mod format_1;
@@ -22,10 +24,13 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod tracker;
+// Other systems have no watcher, and so no use for its side of the protocol.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub mod watch;
 
 pub use amendment::Amendment;
 pub use baseline::{Baseline, IndexConfig, LastJob, StoredBaseline};
-#[cfg(test)]
+pub use diff::{Diff, WorkingTree};
 pub use file_state::FileState;
 pub use file_table::again_if_damaged;
 pub use index_files::IndexFiles;
@@ -34,4 +39,4 @@ pub use locked_slot::{LockedSlot, delete_slots_of};
 pub use scan::Depth;
 pub use slot::{FailedRemoval, Record, Slot};
 pub use snapshot::Snapshot;
-pub use tracker::{Diff, Tracker, WorkingTree};
+pub use tracker::{Reliance, Tracker};

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 use rustix::fs::FileType;
@@ -42,7 +42,13 @@ pub(super) struct Scan {
     root: Utf8PathBuf,
     head: Option<String>,
     began: SystemTime,
-    listing: JoinHandle<Result<Paths>>,
+    listing: Source,
+}
+
+enum Source {
+    Git(JoinHandle<Result<Paths>>),
+    /// The paths are known, and only they are looked at.
+    Given(Paths),
 }
 
 /// What a scan found. `WorkingTree` explains the fields.
@@ -55,11 +61,11 @@ pub(super) struct Scanned {
 
 /// What git lists, relative to the scan's root.
 #[derive(Default)]
-struct Paths {
+pub(super) struct Paths {
     /// Sorted. Any of them may turn out to be a submodule, a symlink, or gone.
-    files: Vec<String>,
-    untracked: Vec<String>,
-    nested: Vec<String>,
+    pub files: Vec<String>,
+    pub untracked: Vec<String>,
+    pub nested: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,18 +80,24 @@ enum OnDisk {
 }
 
 impl Scan {
-    pub fn start(root: &Utf8Path) -> Result<Self> {
-        let repository = Repository::find(root).with_context(|| format!("{root} is not in a git repository"))?;
+    pub fn start(repository: &Repository, root: &Utf8Path) -> Result<Self> {
         let (git, below_top) = (Git::at(root), root.strip_prefix(&repository.top)?.to_owned());
+        let mut scan = Self::of_listed(repository, root, Paths::default())?;
+        scan.listing = Source::Git(std::thread::spawn(move || {
+            let mut paths = Paths::default();
+            paths.add(&Listing::of(git, below_top.as_str(), &[])?, "");
+            Ok(paths)
+        }));
+        Ok(scan)
+    }
+
+    /// A scan of just these paths.
+    pub fn of_listed(repository: &Repository, root: &Utf8Path, paths: Paths) -> Result<Self> {
         Ok(Self {
             root: root.into(),
             head: repository.head()?,
             began: SystemTime::now(),
-            listing: std::thread::spawn(move || {
-                let mut paths = Paths::default();
-                paths.add(&Listing::of(git, below_top.as_str(), &[])?, "");
-                Ok(paths)
-            }),
+            listing: Source::Given(paths),
         })
     }
 
@@ -98,8 +110,13 @@ impl Scan {
         // work. One thread is enough: git takes longer, and more threads would take cores from it.
         let mut walker = tree.clone();
         let known: Vec<_> = previous.iter().map(|file| stat_path(&mut walker, &file.path, began)).collect();
-        git::version::supported()?;
-        let mut listed = listing.join().map_err(|_| anyhow!("listing the files failed"))??;
+        let mut listed = match listing {
+            Source::Git(thread) => {
+                git::version::supported()?;
+                thread.join().map_err(|_| anyhow!("listing the files failed"))??
+            }
+            Source::Given(paths) => paths,
+        };
         let mut files = Vec::with_capacity(listed.files.len());
         let (mut to_hash, mut left_out) = (Vec::new(), Vec::new());
         // Each submodule that turns up adds its files, for another round.
@@ -144,6 +161,10 @@ impl Scan {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
         listed.nested.retain(|folder| !ignore.covers_folder(folder));
+        for paths in [&mut listed.nested, &mut left_out] {
+            paths.sort();
+            paths.dedup();
+        }
         Ok(Scanned { head, files, nested: listed.nested, left_out })
     }
 }
@@ -163,6 +184,10 @@ impl Paths {
                 Listed::Repository(name) => self.nested.push(path(name)),
             }
         }
+        self.sort();
+    }
+
+    pub fn sort(&mut self) {
         self.files.sort();
         self.files.dedup();
         self.untracked.sort();
@@ -224,7 +249,7 @@ mod tests {
 
     /// Scans a project whose only file is `a`, as if at the time `began`.
     fn scan(scratch: &Scratch, previous: &[FileState], began: SystemTime) -> Vec<FileState> {
-        let listing = std::thread::spawn(|| Ok(Paths { files: vec!["a".into()], ..Paths::default() }));
+        let listing = Source::Given(Paths { files: vec!["a".into()], ..Paths::default() });
         let scan = Scan { root: scratch.dir.clone(), head: None, began, listing };
         scan.finish(previous, &Ignore::new(&[]).unwrap(), Depth::Content).unwrap().files
     }

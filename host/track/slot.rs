@@ -58,6 +58,7 @@ impl Keyed for FailedRemoval {
 
 pub struct Slot {
     target: Target,
+    pub(super) state: State,
     pub(super) dir: Utf8PathBuf,
     pub(super) lock_file: Utf8PathBuf,
 }
@@ -65,7 +66,12 @@ pub struct Slot {
 impl Slot {
     pub fn of(state: &State, target: &Target) -> Self {
         let key = target_key(target);
-        Self { target: target.clone(), dir: state.indexes_dir().join(&key), lock_file: state.lock_file(&key) }
+        Self {
+            target: target.clone(),
+            state: state.clone(),
+            dir: state.indexes_dir().join(&key),
+            lock_file: state.lock_file(&key),
+        }
     }
 
     pub fn target(&self) -> &Target {
@@ -112,6 +118,10 @@ impl Slot {
 
     pub(super) fn snapshot_file(&self) -> Utf8PathBuf {
         self.dir.join(SNAPSHOT)
+    }
+
+    pub(super) fn bookmark_file(&self) -> Utf8PathBuf {
+        self.dir.join("bookmark")
     }
 
     pub(super) fn journal_file(&self) -> Utf8PathBuf {

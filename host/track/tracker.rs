@@ -1,113 +1,151 @@
-//! Answers the question that every job, search and status begins with: what has changed?
+//! Answers the question that every job, search and status begins with: what has changed? It asks the
+//! checkout's watcher if there is one, and scans in any doubt.
 
-use std::cell::Cell;
-
-use anyhow::Result;
+use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::bookmark::{Bookmark, Doubtful};
 use super::scan::{Scan, Scanned};
-use super::{Amendment, Baseline, Depth, LastJob, Snapshot};
-use crate::checkout::Ignore;
-use crate::model::{Change, ChangeKind};
-use crate::words;
+use super::watch::{Answer, Asked, Changes, Post};
+use super::{Baseline, Depth, Diff, Slot, Snapshot, WorkingTree};
+use crate::checkout::{Ignore, names};
+use crate::git::Repository;
+use crate::{log, words};
 
-/// How many of the files that a backend leaves out are named.
-const NAMED_FILES: usize = 3;
+/// Once an answer costs this many paths more than a new bookmark would, one is stored.
+const PATHS_WORTH_A_BOOKMARK: u64 = 64;
 
-/// Scans one project. A result includes every write that had finished when its scan began, which is
-/// at `prepare` if that was called.
+/// What a tracker makes of the watcher.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reliance {
+    /// It is not asked.
+    None,
+    /// It is trusted, and the question keeps it from ending as unused.
+    Use,
+    /// It is trusted, for work that no user has asked for.
+    Glance,
+    /// The project is scanned all the same, since some writes raise no event. What it missed is logged.
+    Audit,
+}
+
+/// One look at one project, which includes every write that had finished at `start`.
 pub struct Tracker {
     project: Utf8PathBuf,
-    prepared: Cell<Option<Scan>>,
+    repository: Repository,
+    bookmark_file: Utf8PathBuf,
+    post: Post,
+    reliance: Reliance,
+    work: Work,
 }
 
-/// A project's files as they are now.
-pub struct WorkingTree {
-    pub snapshot: Snapshot,
-    /// Folders that git does not look into: untracked repositories, and submodules that have files
-    /// but no repository. Their files are not in the snapshot.
-    pub nested: Vec<String>,
-    /// Untracked files, if the provider's backend indexes tracked ones only. They are not in the snapshot.
-    pub left_out: Vec<String>,
-}
-
-/// How a project differs from a baseline.
-pub struct Diff {
-    pub now: WorkingTree,
-    /// What a job must apply to make the index hold `now`, sorted by path.
-    pub changes: Vec<Change>,
-    has_head_moved: bool,
-    is_last_job_unfinished: bool,
+/// What goes on in the background.
+enum Work {
+    Scanning(Scan),
+    Asking(Asked, Option<Box<Bookmark>>),
 }
 
 impl Tracker {
-    pub fn new(project: &Utf8Path) -> Self {
-        Self { project: project.into(), prepared: Cell::new(None) }
+    /// Returns at once, so that the caller can load a plugin and a baseline meanwhile.
+    pub fn start(slot: &Slot, reliance: Reliance) -> Result<Self> {
+        let (project, bookmark_file) = (slot.target().project.clone(), slot.bookmark_file());
+        let repository = repository_of(&project)?;
+        let post = Post::of(&slot.state, &repository.top);
+        let ask = || {
+            let bookmark = Bookmark::load(&bookmark_file).map(Box::new);
+            let asked = post.ask(bookmark.as_ref().map(|bookmark| bookmark.token), reliance == Reliance::Use)?;
+            Some(Work::Asking(asked, bookmark))
+        };
+        let work = match (reliance != Reliance::None).then(ask).flatten() {
+            Some(asking) => asking,
+            None => Work::Scanning(Scan::start(&repository, &project)?),
+        };
+        Ok(Self { project, repository, bookmark_file, post, reliance, work })
     }
 
-    /// Starts the next scan in the background, so that the caller can load a plugin and a baseline meanwhile.
-    pub fn prepare(&self) -> Result<()> {
-        Scan::start(&self.project).map(|scan| self.prepared.set(Some(scan)))
-    }
-
-    pub fn diff(&self, baseline: &Baseline, ignore: &Ignore, depth: Depth) -> Result<Diff> {
-        let (scan, held) = (self.scan()?, baseline.snapshot.files("")?);
-        let Scanned { head, files, nested, left_out } = scan.finish(&held, ignore, depth)?;
-        let changes = baseline.changes(&held, &files);
-        let mut snapshot = baseline.snapshot.amended(Amendment::between(&held, files))?;
-        snapshot.head = head;
-        Ok(Diff {
-            changes,
-            has_head_moved: snapshot.head != baseline.snapshot.head,
-            is_last_job_unfinished: baseline.last_job != LastJob::Succeeded,
-            now: WorkingTree { snapshot, nested, left_out },
-        })
-    }
-
-    /// The files that are there now, for a caller without a baseline. It reads none of them.
-    pub fn list(&self, ignore: &Ignore) -> Result<WorkingTree> {
-        let Scanned { head, files, nested, left_out } = self.scan()?.finish(&[], ignore, Depth::Stamps)?;
+    /// The files that are there now, for a caller without a baseline. It scans, but reads none of them.
+    pub fn list(project: &Utf8Path, ignore: &Ignore) -> Result<WorkingTree> {
+        let scan = Scan::start(&repository_of(project)?, project)?;
+        let Scanned { head, files, nested, left_out } = scan.finish(&[], ignore, Depth::Stamps)?;
         Ok(WorkingTree { snapshot: Snapshot::of(head, files), nested, left_out })
     }
 
-    fn scan(&self) -> Result<Scan> {
-        self.prepared.take().map_or_else(|| Scan::start(&self.project), Ok)
+    pub fn diff(self, baseline: &Baseline, ignore: &Ignore, depth: Depth) -> Result<Diff> {
+        let Self { project, repository, bookmark_file, post, reliance, work } = self;
+        let scan_all = |scan: Option<Scan>| {
+            let scan = scan.map_or_else(|| Scan::start(&repository, &project), Ok)?;
+            let held = baseline.snapshot.files("")?;
+            Diff::new(baseline, &held, scan.finish(&held, ignore, depth)?)
+        };
+        let (Answer { token, changes, .. }, bookmark) = match work {
+            Work::Scanning(scan) => return scan_all(Some(scan)),
+            Work::Asking(asked, bookmark) => match asked.reply() {
+                Ok(answer) => (answer, bookmark),
+                Err(_) => return scan_all(None),
+            },
+        };
+        let folder = names::to_text(project.strip_prefix(&repository.top)?.as_str().as_bytes());
+        let doubtful = |changes: Option<Changes>, bookmark: Option<Box<Bookmark>>| match changes
+            .and_then(|changes| changes.within(&folder))
+            .zip(bookmark)
+        {
+            Some((changes, bookmark)) => bookmark.doubtful(changes, baseline, ignore),
+            None => Ok(None),
+        };
+        let batches = bookmark.as_ref().map_or(0, |bookmark| token.sequence.saturating_sub(bookmark.token.sequence));
+        let (mut diff, is_worth_a_bookmark) = match reliance {
+            Reliance::Audit => {
+                let diff = scan_all(None)?;
+                // The watcher is asked again, since what was written during the scan is no miss.
+                let since = bookmark.as_ref().map(|bookmark| bookmark.token);
+                let changes = post.ask(since, false).and_then(|asked| asked.reply().ok()?.changes);
+                doubtful(changes, bookmark)?.iter().for_each(|known| log_missed(&project, &diff, known));
+                (diff, true)
+            }
+            _ => match doubtful(changes, bookmark)?.filter(|_| depth != Depth::Everything) {
+                None => (scan_all(None)?, true),
+                Some(doubtful) => {
+                    let cost = batches.max(doubtful.paths_from_watcher() as u64);
+                    let Doubtful { held, listed, .. } = doubtful;
+                    let scanned = Scan::of_listed(&repository, &project, listed)?.finish(&held, ignore, depth)?;
+                    (Diff::new(baseline, &held, scanned)?, cost > PATHS_WORTH_A_BOOKMARK)
+                }
+            },
+        };
+        // If git's index or config was written meanwhile, git may have listed the files by a state of
+        // them that the watcher never saw.
+        let is_git_unchanged = || {
+            let later = post.ask(None, false).and_then(|asked| asked.reply().ok());
+            later.is_some_and(|later| later.token.git_writes == token.git_writes)
+        };
+        if !is_worth_a_bookmark || is_git_unchanged() {
+            diff.mark = Some((token, ignore.digest()));
+        }
+        // Without a baseline there is no slot to write to, and the first job stores a bookmark itself.
+        if is_worth_a_bookmark && baseline.snapshot.table_id().is_some() {
+            diff.store_bookmark(&bookmark_file);
+        }
+        Ok(diff)
     }
 }
 
 impl Diff {
-    /// Why a job would have work to do. None if the index is up to date.
-    pub fn reason_to_sync(&self) -> Option<String> {
-        match self.changes.len() {
-            _ if self.is_last_job_unfinished => Some("its last job did not finish".into()),
-            0 => self.has_head_moved.then(|| "HEAD has moved".into()),
-            count => Some(format!("{} changed", words::count(count, "file"))),
+    /// A failure is ignored, since it only makes the next question slower.
+    pub(super) fn store_bookmark(&self, path: &Utf8Path) {
+        if let Some((token, ignore)) = self.mark.filter(|_| path.parent().is_some_and(Utf8Path::exists)) {
+            let _ = Bookmark::store(path, token, ignore, &self.now);
         }
     }
+}
 
-    /// Names the files that no job will get into the index, if there are any.
-    pub fn describe_left_out(&self) -> Option<String> {
-        let (named, others) = self.now.left_out.split_at(self.now.left_out.len().min(NAMED_FILES));
-        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-        (!named.is_empty()).then(|| {
-            format!("its backend leaves out untracked files until you `git add` them: {}{more}", named.join(", "))
-        })
-    }
+fn repository_of(project: &Utf8Path) -> Result<Repository> {
+    Repository::find(project).with_context(|| format!("{project} is not in a git repository"))
+}
 
-    /// Makes this the change list of a job that fills an empty index.
-    pub fn add_every_file(&mut self) -> Result<()> {
-        self.changes.clear();
-        let added = self.now.snapshot.paths("")?.into_iter().map(|path| Change { path, kind: ChangeKind::Added });
-        self.changes.extend(added);
-        Ok(())
-    }
-
-    /// Lists the unchanged files too, as modified, for a job that sends all of them again.
-    pub fn resend_every_file(&mut self) -> Result<()> {
-        let mut unchanged = self.now.snapshot.paths("")?;
-        unchanged.retain(|path| self.changes.binary_search_by(|change| change.path.cmp(path)).is_err());
-        self.changes.extend(unchanged.into_iter().map(|path| Change { path, kind: ChangeKind::Modified }));
-        self.changes.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(())
+fn log_missed(project: &Utf8Path, diff: &Diff, known: &Doubtful) {
+    let missed =
+        Vec::from_iter(diff.changes.iter().map(|change| change.path.clone()).filter(|path| !known.covers(path)));
+    if !missed.is_empty() {
+        let (count, named) = (words::count(missed.len(), "change"), words::first_few(&missed));
+        log::event("watch", format!("{project} — a scan found {count} that the watcher missed: {named}"));
     }
 }

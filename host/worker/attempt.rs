@@ -7,9 +7,9 @@ use super::{Outcome, intake};
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
-use crate::model::{Failure, Target};
+use crate::model::{Failure, Target, Trigger};
 use crate::queue::{Job, Parked, Start, Verdict};
-use crate::track::{LockedSlot, again_if_damaged};
+use crate::track::{LockedSlot, Reliance, Tracker, again_if_damaged};
 use crate::{compat, error, log};
 
 /// Makes one attempt at the slot's job. None if the job is no longer queued.
@@ -67,7 +67,13 @@ fn entry_for<'a>(config: &'a Config, target: &Target) -> Result<&'a ProviderEntr
 }
 
 fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) -> Result<Indexing> {
-    slot.tracker().prepare()?;
+    let reliance = app.reliance(match job.request.trigger {
+        Trigger::User | Trigger::Search | Trigger::Hook(_) => Reliance::Use,
+        Trigger::Save => Reliance::Glance,
+        Trigger::Timer => Reliance::Audit,
+    });
+    // The slot is locked, so this job cannot store an older state of the files than the previous one did.
+    let mut early_tracker = Some(Tracker::start(slot, reliance)?);
     let provider = app.loader.load(entry)?;
     if provider.behaviour.runs_server
         && let Some(reason) = compat::worker_lock::reason_to_wait(&app.state)
@@ -81,8 +87,12 @@ fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) 
         git_moved_during_last_attempt: job.git_moved_during_last_attempt,
         number: job.attempts.saturating_add(1),
         max_attempts: app.config.max_attempts(),
+        reliance,
     };
-    again_if_damaged(|| index::run(&provider, &attempt, slot))
+    again_if_damaged(|| {
+        let tracker = early_tracker.take().map_or_else(|| Tracker::start(slot, reliance), Ok)?;
+        index::run(&provider, &attempt, slot, tracker)
+    })
 }
 
 /// Logs the result, and decides whether a job that failed is tried again.
@@ -114,7 +124,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{Extent, Trigger};
+    use crate::model::Extent;
     use crate::queue::Request;
     use crate::testing::Scratch;
 

@@ -11,7 +11,8 @@ use crate::model::{Extent, Failure, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
-    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, StoredBaseline, WorkingTree,
+    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance, StoredBaseline, Tracker,
+    WorkingTree,
 };
 
 /// What the job asks of this attempt.
@@ -23,6 +24,7 @@ pub struct Attempt {
     /// Counted from 1.
     pub number: u32,
     pub max_attempts: u32,
+    pub reliance: Reliance,
 }
 
 pub enum Indexing {
@@ -50,17 +52,18 @@ struct Plan {
     remark: Option<String>,
 }
 
-pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<Indexing> {
+/// `tracker` must have been started with the slot locked.
+pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: Tracker) -> Result<Indexing> {
     let project = &slot.target().project;
     let Plan { basis, mut baseline, remark } = plan(provider, attempt, slot)?;
     let is_full = basis == Basis::Nothing(Extent::Everything);
     let start_over = matches!(basis, Basis::Nothing(_));
-    let mut diff = slot.tracker().diff(
+    let mut diff = tracker.diff(
         &baseline,
         &provider.ignore(project)?,
         if is_full { Depth::Everything } else { Depth::Content },
     )?;
-    slot.keep(&mut diff.now.snapshot)?;
+    slot.keep(&mut diff)?;
     let left_out = diff.describe_left_out().map(|text| format!("; {text}")).unwrap_or_default();
 
     let may_have_misread = attempt.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
@@ -98,7 +101,7 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<
     }
     Ok(match provider.plugin.index(call) {
         Indexed::Done(summary) => {
-            let baseline = after_success(provider, slot, carried, &view)?;
+            let baseline = after_success(provider, slot, attempt, carried, &view)?;
             slot.record_success(&baseline, &summary, nested)?;
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
@@ -149,6 +152,7 @@ fn begin(slot: &LockedSlot, mut baseline: Baseline, diff: &Diff) -> Result<(Jour
 fn after_success(
     provider: &Provider,
     slot: &LockedSlot,
+    attempt: &Attempt,
     carried: CarriedOver,
     view: &CheckoutView,
 ) -> Result<Baseline> {
@@ -163,7 +167,8 @@ fn after_success(
     };
     if provider.behaviour.reads_files_itself {
         // The backend may have read either version of any file that was touched during the job.
-        let touched = slot.tracker().diff(&after, &provider.ignore(project)?, Depth::Stamps)?.changes;
+        let reliance = if attempt.reliance == Reliance::Audit { Reliance::None } else { attempt.reliance };
+        let touched = Tracker::start(slot, reliance)?.diff(&after, &provider.ignore(project)?, Depth::Stamps)?.changes;
         after.dirty.extend(touched.into_iter().map(|change| change.path));
     }
     Ok(after)

@@ -10,8 +10,10 @@ pub mod foreground;
 pub mod index;
 pub mod intake;
 pub mod removal;
+pub mod saves;
 mod seed;
 mod settling;
+pub mod watching;
 
 /// How an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::git::{GitProcess, Repository};
+use crate::model::Trigger;
 use crate::queue::Job;
 
 /// A job waits until no hook has fired for this long.
@@ -24,13 +25,18 @@ pub fn has_settled(job: &Job, now: Timestamp) -> bool {
         (job.request.unfinished_git.is_some_and(GitProcess::is_running) && age(job.request.at) < STALLED)
             || last_activity().is_some_and(|time| age(time) < STALLED)
     };
-    !job.request.trigger.is_hook() || (is_quiet && !is_git_working())
+    match job.request.trigger {
+        Trigger::Hook(_) => is_quiet && !is_git_working(),
+        // The watcher has waited for quiet already, but the edits may be those of a rebase.
+        Trigger::Save => !is_git_working(),
+        Trigger::User | Trigger::Timer | Trigger::Search => true,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Extent, Trigger};
+    use crate::model::Extent;
     use crate::queue::Request;
     use crate::testing::Scratch;
 

@@ -28,6 +28,8 @@ mod released;
 mod removals;
 mod revisions;
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod saves;
 mod search;
 mod serve;
 mod servers;
@@ -36,4 +38,10 @@ mod support;
 mod switching;
 mod verify;
 mod waiting;
+#[cfg(target_os = "linux")]
+mod watched_changes;
+#[cfg(target_os = "linux")]
+mod watched_histories;
+#[cfg(target_os = "linux")]
+mod watchers;
 mod worktrees;

@@ -69,13 +69,14 @@ pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
         Err(failure) => return std::iter::once(Section::new(CONFIGURATION, Err(failure))).inspect(on_step).collect(),
     };
     type Check = fn(&App, Option<&Folder>) -> Result<Vec<Finding>>;
-    let checks: [(&str, Check); 6] = [
+    let checks: [(&str, Check); 7] = [
         (CONFIGURATION, |app, _| Ok(configuration(app))),
         ("Git hooks", hooks::check),
         ("Scheduling", |_, _| scheduling()),
         ("Backends", |app, here| Ok(backends::check(app, here))),
         ("Queue", |app, _| work::queue(app)),
         ("Indexes", work::indexes),
+        ("Watching", work::watchers),
     ];
     let here = Folder::current();
     checks.into_iter().map(|(title, check)| Section::new(title, check(&app, here.as_ref()))).inspect(on_step).collect()

@@ -8,6 +8,7 @@ use crate::error::shell_word;
 use crate::git::Repository;
 use crate::ops::Folder;
 use crate::ops::status::{self, Freshness, IndexSummary, QueueStatus, Worker};
+use crate::ops::watch::{self, Concern, Method, Tracking};
 use crate::words;
 
 pub fn queue(app: &App) -> Result<Vec<Finding>> {
@@ -86,4 +87,19 @@ pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
     } else {
         findings
     })
+}
+
+pub fn watchers(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
+    let checkouts = watch::status(app, |top| here.is_none_or(|here| here.checkout.top == top))?;
+    let finding = |tracking: &Tracking| match &tracking.method {
+        Method::Watched { .. } => Finding::fine(tracking.describe()),
+        Method::Starting => Finding::note(tracking.describe()),
+        Method::Scanned { remedy, concern, .. } => Finding {
+            severity: if *concern == Concern::Failure { Severity::Warning } else { Severity::Note },
+            text: tracking.describe(),
+            remedy: remedy.clone(),
+        },
+    };
+    let none = checkouts.is_empty().then(|| Finding::note("Nothing is indexed, so nothing is watched"));
+    Ok(checkouts.iter().map(finding).chain(none).collect())
 }

@@ -10,11 +10,12 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::folder::known_repositories;
+use super::watch::{self, Tracking};
 use crate::app::App;
 use crate::hooks::per_ref;
 use crate::model::Target;
 use crate::state::{State, leftovers};
-use crate::track::{FailedRemoval, inventory};
+use crate::track::{FailedRemoval, Reliance, inventory};
 use crate::{error, log};
 pub use queue::{JobSummary, QueueStatus, Worker};
 
@@ -23,6 +24,8 @@ pub struct Report {
     #[serde(flatten)]
     pub work: QueueStatus,
     pub projects: Vec<IndexSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checkouts: Vec<Tracking>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
 }
@@ -77,6 +80,7 @@ pub fn run(state: &State, app: Result<App>) -> Result<(Report, Result<()>)> {
     let mut report = Report::of_queue(state)?;
     let end = app.and_then(|app| {
         report.add_projects(&app, |_| true)?;
+        report.checkouts = watch::status(&app, |_| true)?;
         for repository in known_repositories(&app)? {
             // If git fails here, the project's own row says so.
             let hooks = per_ref::shadowed(&repository).unwrap_or_default();
@@ -95,7 +99,7 @@ pub fn of_projects(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<R
 
 impl Report {
     fn of_queue(state: &State) -> Result<Self> {
-        Ok(Self { work: QueueStatus::of(state)?, projects: Vec::new(), warnings: Vec::new() })
+        Ok(Self { work: QueueStatus::of(state)?, projects: Vec::new(), checkouts: Vec::new(), warnings: Vec::new() })
     }
 
     fn add_projects(&mut self, app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<()> {
@@ -136,7 +140,11 @@ impl Report {
         } else if !project.is_dir() {
             (Freshness::Stale, Some("its folder is missing".into()))
         } else {
-            match app.loader.load(entry).and_then(|provider| provider.staleness(project)) {
+            match app
+                .loader
+                .load(entry)
+                .and_then(|provider| provider.staleness(project, app.reliance(Reliance::Glance)))
+            {
                 Ok(None) => (Freshness::Fresh, None),
                 Ok(reason) => (Freshness::Stale, reason),
                 Err(failure) => (Freshness::Failed, Some(log::clean(&error::with_remedy(&failure)))),

@@ -23,8 +23,7 @@ impl Host {
             Some(Files::Ready(view)) => return Ok(view.clone()),
             Some(Files::NoProject) => return Err("this call concerns no project".into()),
             None => return Err(self.gate.deny(&Grant::Checkout)),
-            Some(Files::OnDemand { root, ignore }) => Tracker::new(root)
-                .list(ignore)
+            Some(Files::OnDemand { root, ignore }) => Tracker::list(root, ignore)
                 .and_then(|tree| CheckoutView::new(root, tree.snapshot, Vec::new(), None))
                 .map_err(|error| format!("{error:#}"))?,
         };

@@ -9,6 +9,8 @@ mod run;
 mod served;
 mod stand_ins;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod watched;
 mod world;
 
 use std::path::PathBuf;
@@ -22,6 +24,8 @@ pub use run::{Run, Running};
 pub use serde_json::{Value, json};
 pub use served::Served;
 pub use stand_ins::{Qdrant, ollama};
+#[cfg(target_os = "linux")]
+pub use watched::{Tracked, pause};
 pub use world::{Repo, World};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_codeindex-sync");

@@ -14,6 +14,16 @@ pub struct World {
     _dir: tempfile::TempDir,
 }
 
+/// A watcher, or a drain that one has started, must not outlive its test.
+impl Drop for World {
+    fn drop(&mut self) {
+        if self.state().join("watchers").exists() {
+            let _ = self.command(PROGRAM, Path::new("/")).args(["watch", "stop", "--all"]).output();
+            let _ = fs::File::open(self.state().join("locks/drain")).and_then(|drain| drain.lock_shared());
+        }
+    }
+}
+
 impl World {
     pub fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
@@ -188,7 +198,7 @@ impl World {
 /// A folder to run commands in, usually a repository's top level.
 pub struct Repo<'a> {
     pub dir: PathBuf,
-    world: &'a World,
+    pub(super) world: &'a World,
 }
 
 impl Repo<'_> {

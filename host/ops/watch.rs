@@ -1,0 +1,170 @@
+//! Runs, starts and stops watchers, and says which checkouts are scanned instead, and why.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Serialize;
+
+use crate::app::App;
+use crate::error::{problem, shell_word};
+use crate::git::Repository;
+use crate::model::Target;
+use crate::state::State;
+use crate::track::inventory;
+use crate::track::watch::{self, AfterPause, Obstacle, Post, Report};
+use crate::worker::{detach, saves, watching};
+use crate::{error, log};
+
+/// How one checkout's changes are found. `watch status --json` and `status --json` print this.
+#[derive(Serialize)]
+pub struct Tracking {
+    pub path: Utf8PathBuf,
+    #[serde(flatten)]
+    pub method: Method,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "state", rename_all = "lowercase")]
+pub enum Method {
+    Watched {
+        /// None if the watcher is in another PID namespace.
+        pid: Option<i32>,
+        folders: usize,
+    },
+    /// The watcher is setting its watches.
+    Starting,
+    Scanned {
+        reason: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        remedy: Option<String>,
+        #[serde(skip)]
+        concern: Concern,
+    },
+}
+
+/// How much it matters that a checkout is scanned.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Concern {
+    /// The checkout needs no watcher.
+    None,
+    /// It would gain from one, and nothing has gone wrong.
+    Slower,
+    /// Its watcher has failed.
+    Failure,
+}
+
+impl Method {
+    fn scanned(Obstacle { reason, remedy }: Obstacle, concern: Concern) -> Self {
+        Self::Scanned { reason, remedy, concern }
+    }
+
+    /// What the post's own watcher says, or has left. None if it has nothing to say.
+    fn at(post: &Post, is_use: bool) -> Result<Option<Self>> {
+        Ok(match post.report(is_use) {
+            Some(Ok(Report { pid, watched_folders })) => Some(Self::Watched { pid, folders: watched_folders }),
+            Some(Err(obstacle)) => Some(Self::scanned(obstacle, Concern::Failure)),
+            None if post.is_taken() => Some(Self::Starting),
+            None => post.record()?.and_then(|last| last.gave_up).map(|why| Self::scanned(why, Concern::Failure)),
+        })
+    }
+}
+
+/// Is the watcher, until it ends.
+pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
+    watch::run(&Post::of(&app.state, top), max_unused, |changes| {
+        let app = &app.reloaded_if_valid();
+        let Some(checkout) = Repository::at(top).filter(|_| watching::general_obstacle(&app.config).is_none()) else {
+            return AfterPause::End;
+        };
+        match saves::enqueue(app, &checkout, changes) {
+            Ok(true) => return AfterPause::CountAsUse,
+            Ok(false) => {}
+            Err(failure) => {
+                log::event("error", format!("{top} — cannot sync on save: {}", error::with_remedy(&failure)))
+            }
+        }
+        AfterPause::GoOn
+    })
+}
+
+/// Starts the checkout's watcher unless one runs, and waits until its watches are set.
+pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
+    let path = checkout.top.clone();
+    let refuse = |reason: String, remedy: Option<String>| {
+        let message = format!("cannot watch {path}: {reason}");
+        Err(remedy.map_or_else(|| anyhow!("{message}"), |remedy| problem(&message, remedy)))
+    };
+    if let Some(Obstacle { reason, remedy }) = watching::general_obstacle(&app.config) {
+        return refuse(reason, remedy);
+    }
+    let post = Post::of(&app.state, &path);
+    // A watcher that we can get no answer from is replaced.
+    if !matches!(Method::at(&post, true)?, Some(Method::Watched { .. } | Method::Starting)) {
+        post.stop()?;
+    }
+    let mut child = (!post.is_taken()).then(|| detach::start_watcher(&app.state, &path)).transpose()?;
+    loop {
+        let has_ended = child.as_mut().map_or(Ok(true), |child| child.try_wait().map(|end| end.is_some()))?;
+        match Method::at(&post, true)? {
+            Some(Method::Scanned { reason, remedy, .. }) => return refuse(reason, remedy),
+            Some(method @ Method::Watched { .. }) => return Ok(Tracking { path, method }),
+            None if has_ended => {
+                return refuse("its watcher ended at once".into(), Some("`codeindex-sync log` may say why".into()));
+            }
+            Some(Method::Starting) | None => std::thread::sleep(Duration::from_millis(5)),
+        }
+    }
+}
+
+/// Stops the watcher of one checkout or, given None, of all. Returns the checkouts that had one.
+pub fn stop(state: &State, checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
+    let posts = checkout.map_or_else(|| Post::all(state), |checkout| Ok(vec![Post::of(state, &checkout.top)]))?;
+    posts.into_iter().filter_map(|post| post.stop().map(|ran| ran.then_some(post.top)).transpose()).collect()
+}
+
+/// Covers the wanted checkouts that have an index or a watcher.
+pub fn status(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<Vec<Tracking>> {
+    let watched = Post::all(&app.state)?.into_iter().filter(|post| post.is_taken() && post.top.is_dir());
+    let mut checkouts = BTreeMap::<_, Vec<Target>>::from_iter(watched.map(|post| (post.top, Vec::new())));
+    for target in inventory::all_targets(&app.state)?.into_iter().filter(|target| target.project.is_dir()) {
+        if let Some(checkout) = Repository::find(&target.project) {
+            checkouts.entry(checkout.top).or_default().push(target);
+        }
+    }
+    let describe =
+        |(path, targets): (Utf8PathBuf, Vec<_>)| Ok(Tracking { method: method(app, &path, &targets)?, path });
+    checkouts.into_iter().filter(|(top, _)| is_wanted(top)).map(describe).collect()
+}
+
+fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
+    let App { state, config, .. } = app;
+    let is_worth_it = targets.iter().any(|target| watching::is_worth_watching(state, config, target));
+    let concern = if is_worth_it { Concern::Slower } else { Concern::None };
+    if let Some(obstacle) = watching::general_obstacle(config) {
+        return Ok(Method::scanned(obstacle, concern));
+    }
+    let start = format!("run: codeindex-sync watch start {}", shell_word(top));
+    let not_started = || match is_worth_it {
+        true => Obstacle::new("no watcher runs; the next sync or search starts one", &start),
+        false => Obstacle { reason: "it is small enough for that to be quick".into(), remedy: None },
+    };
+    let obstacle = || watching::obstacle_to_starting(config).unwrap_or_else(not_started);
+    Ok(Method::at(&Post::of(state, top), false)?.unwrap_or_else(|| Method::scanned(obstacle(), concern)))
+}
+
+impl Tracking {
+    /// One sentence, without the remedy.
+    pub fn describe(&self) -> String {
+        let path = &self.path;
+        match &self.method {
+            Method::Watched { pid, folders } => {
+                let pid = pid.map(|pid| format!("pid {pid}, ")).unwrap_or_default();
+                format!("{path} is watched ({pid}{})", crate::words::count(*folders, "folder"))
+            }
+            Method::Starting => format!("{path} is scanned until its watcher has started"),
+            Method::Scanned { reason, .. } => format!("{path} is scanned: {reason}"),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The watcher: a small process for one checkout, which remembers the paths that change so that
+//! nobody has to scan. It only saves time. Whoever gets no clear answer from it scans instead.
+
+mod client;
+mod post;
+mod protocol;
+#[cfg(target_os = "linux")]
+mod server;
+
+pub use client::{Asked, Report};
+pub use post::{Post, WatcherRecord};
+pub use protocol::{Answer, Changes, Obstacle, Shown, Token};
+#[cfg(target_os = "linux")]
+pub use server::run;
+
+/// Other systems scan, since we cannot test a watcher there.
+pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");
+
+/// What the watcher is to do once a pause in the edits has been dealt with.
+pub enum AfterPause {
+    GoOn,
+    /// Go on, and put off ending as unused.
+    CountAsUse,
+    End,
+}
+
+/// Stands in for the watcher on a system that has none.
+#[cfg(not(target_os = "linux"))]
+pub fn run(_: &Post, _: std::time::Duration, _: impl FnMut(Option<&Changes>) -> AfterPause) -> anyhow::Result<()> {
+    anyhow::bail!("the watcher runs only on Linux")
+}

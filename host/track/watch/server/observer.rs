@@ -1,0 +1,221 @@
+//! Turns events into a history of changes. An event only marks a path; `catch_up` then looks at the
+//! marked paths as they are, so the order and the kinds of events never matter.
+
+use std::collections::BTreeSet;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::folders::Event;
+use super::git_view::{Drift, RepositorySigns};
+use super::history::{History, MAX_PATHS};
+use super::mounts::Mounts;
+use super::path_map::{PathMap, prefix_of, remove_tree};
+use super::walk::WatchedTree;
+use crate::error;
+use crate::track::watch::protocol::folders_above;
+use crate::track::watch::{Changes, Obstacle, Shown, Token};
+
+/// The marked path that stands for the whole checkout.
+const EVERYTHING: &str = "";
+const MAX_VERDICTS: usize = 20_000;
+
+pub struct Observer {
+    top: Utf8PathBuf,
+    /// Paths outside the checkout whose loss must wake the watcher.
+    anchors: Vec<Utf8PathBuf>,
+    tree: WatchedTree,
+    mounts: Mounts,
+    marked: BTreeSet<String>,
+    history: History,
+    git_writes: u64,
+    /// Whether git shows these untracked files, so that it is not asked again at each save.
+    verdicts: PathMap<bool>,
+}
+
+#[derive(Default)]
+pub struct EventsRead {
+    pub has_any: bool,
+    /// False if they were only about files that git is known to ignore.
+    pub has_changes: bool,
+}
+
+impl Observer {
+    /// Watches nothing until the first `catch_up`.
+    pub fn new(top: &Utf8Path, anchors: Vec<Utf8PathBuf>) -> Result<Self> {
+        let (tree, mounts, marked) = (WatchedTree::new(top)?, Mounts::under(top)?, [EVERYTHING.into()].into());
+        let (history, verdicts) = (History::new(), PathMap::new());
+        Ok(Self { top: top.into(), anchors, tree, mounts, marked, history, git_writes: 0, verdicts })
+    }
+
+    pub fn watched_folders(&self) -> usize {
+        self.tree.folders.count()
+    }
+
+    /// Call `catch_up` first. None if we do not know.
+    pub fn changes_since(&self, token: Option<Token>) -> Option<Changes> {
+        self.history.since(token?)
+    }
+
+    pub fn read_events(&mut self) -> Result<EventsRead> {
+        let mut read = EventsRead::default();
+        self.tree.folders.read(|event| {
+            read.has_any = true;
+            match event {
+                Event::Changed { path, is_folder } => {
+                    let path = self.tree.affected_by(&path);
+                    if is_folder || self.verdicts.get(path) != Some(&false) {
+                        read.has_changes = true;
+                        self.marked.insert(if self.marked.len() < MAX_PATHS { path } else { EVERYTHING }.into());
+                    }
+                }
+                Event::GitWrote => read.has_changes = true,
+                Event::Other => {}
+            }
+        })?;
+        Ok(read)
+    }
+
+    /// Brings the history up to this moment. The outer error means that the checkout cannot be
+    /// watched until the user acts. After the inner one, such as git failing, the next call starts over.
+    pub fn catch_up(&mut self) -> Result<Result<Token, Obstacle>> {
+        match self.read_events().and_then(|_| self.mark_unwatched_changes()).and_then(|()| self.look_at_marked()) {
+            Ok(()) => Ok(Ok(self.history.token(self.git_writes))),
+            Err(failure) if error::needs_user(&failure) => Err(failure),
+            Err(failure) => {
+                self.marked.insert(EVERYTHING.into());
+                Ok(Err(Obstacle::from(&failure)))
+            }
+        }
+    }
+
+    /// Looks for the changes that raise no event in a watched folder.
+    fn mark_unwatched_changes(&mut self) -> Result<()> {
+        self.marked.extend(self.mounts.have_changed()?.then(|| EVERYTHING.into()));
+        if self.marked.contains(EVERYTHING) {
+            return Ok(());
+        }
+        let WatchedTree { folders, repositories, with_dot_git, .. } = &mut self.tree;
+        let differs =
+            |(folder, signs): &(&String, &RepositorySigns)| RepositorySigns::of(&folders.on_disk(folder)) != **signs;
+        self.marked.extend(with_dot_git.iter().filter(differs).map(|(folder, _)| folder.clone()));
+        let mut paths = Vec::new();
+        for (top, view) in repositories.iter_mut().filter(|(top, _)| !is_covered(top, &self.marked)) {
+            match view.refresh()? {
+                Drift::None => continue,
+                Drift::Rules => paths.push(top.clone()),
+                Drift::Written(changed) => {
+                    for path in changed.iter().map(|path| prefix_of(top) + path) {
+                        // Git looks into a clone only while it tracks files there.
+                        let mut between = folders_above(&path).filter(|folder| folder.len() > top.len());
+                        paths.push(between.find(|folder| with_dot_git.contains_key(*folder)).unwrap_or(&path).into());
+                        self.verdicts.remove(&path);
+                    }
+                }
+            }
+            self.git_writes += 1;
+        }
+        self.marked.extend(paths.iter().map(|path| self.tree.affected_by(path).to_owned()));
+        Ok(())
+    }
+
+    fn look_at_marked(&mut self) -> Result<()> {
+        let marked = std::mem::take(&mut self.marked);
+        if marked.contains(EVERYTHING) || marked.len() > MAX_PATHS {
+            return self.start_over();
+        }
+        let touched = Vec::from_iter(
+            marked.iter().filter(|path| !folders_above(path).any(|above| marked.contains(above))).cloned(),
+        );
+        let mut by_owner = PathMap::<Vec<_>>::new();
+        // All are forgotten before any is watched, since a folder may have moved from one to another.
+        for path in &touched {
+            self.tree.forget(path);
+            let owner = self.tree.owner_of(path);
+            by_owner.entry(owner.into()).or_default().push(&path[prefix_of(owner).len()..]);
+        }
+        let mut changes = Changes { touched: touched.clone(), shown: Vec::new() };
+        for (owner, paths) in by_owner {
+            changes.shown.extend(self.look_at(&owner, &paths)?);
+        }
+        changes.shown = Vec::from_iter(changes.shown.iter().filter(|(path, _)| changes.covers(path)).cloned());
+        if !touched.is_empty() {
+            self.history.add(changes);
+        }
+        Ok(())
+    }
+
+    /// Watches the folders among the `paths`, and gives what git shows at and under all of them. They are
+    /// relative to the repository at `owner`, and the result is relative to the checkout.
+    fn look_at(&mut self, owner: &str, paths: &[&str]) -> Result<Vec<(String, Shown)>> {
+        let prefix = prefix_of(owner);
+        let (mut shown, mut folders, mut unknown_files) = (Vec::new(), Vec::new(), Vec::new());
+        let view = &self.tree.repositories[owner];
+        for &path in paths {
+            let (in_checkout, is_tracked) = (format!("{prefix}{path}"), view.tracks(path));
+            shown.extend(
+                is_tracked
+                    .then(|| path.into())
+                    .into_iter()
+                    .chain(view.tracked_in(path))
+                    .map(|path| (path, Shown::Tracked)),
+            );
+            let verdict = self.verdicts.get(&in_checkout).copied();
+            remove_tree(&mut self.verdicts, &in_checkout);
+            match (self.tree.folders.on_disk(&in_checkout).symlink_metadata(), verdict) {
+                (Ok(meta), _) if meta.is_dir() => folders.push(path.to_owned()),
+                (Err(error), _) if error.kind() != std::io::ErrorKind::PermissionDenied => {}
+                _ if is_tracked => {}
+                (_, Some(true)) => {
+                    shown.push((path.into(), Shown::Untracked));
+                    self.verdicts.insert(in_checkout, true);
+                }
+                _ => unknown_files.push(path.to_owned()),
+            }
+        }
+        self.tree.watch_folders(owner, folders.clone())?;
+        let asked = [folders, unknown_files.clone()].concat();
+        let view = &self.tree.repositories[owner];
+        let untracked = PathMap::from_iter(view.untracked(&asked)?);
+        if asked.is_empty() || view.is_current() {
+            self.note_verdicts(&prefix, &unknown_files, &untracked)?;
+        } else {
+            // Git may have answered from a state of its index or rules that we shall never see.
+            self.marked.extend(asked.iter().map(|path| format!("{prefix}{path}")));
+        }
+        Ok(shown.into_iter().chain(untracked).map(|(path, shown)| (format!("{prefix}{path}"), shown)).collect())
+    }
+
+    /// Remembers which of the `files` git has listed. `prefix` makes them relative to the checkout.
+    fn note_verdicts(&mut self, prefix: &str, files: &[String], listed: &PathMap<Shown>) -> Result<()> {
+        if self.verdicts.len() > MAX_VERDICTS {
+            self.verdicts.clear();
+        }
+        let (shown, unlisted): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| listed.contains_key(file));
+        // A file may be unlisted only because it was gone for a moment, so the rules are asked for too.
+        let view = &self.tree.repositories[prefix.trim_end_matches('/')];
+        let unignored = BTreeSet::from_iter(view.unignored(unlisted.clone())?);
+        let ignored = unlisted.into_iter().filter(|file| !unignored.contains(file)).map(|file| (file, false));
+        let verdicts = shown.into_iter().map(|file| (file, true)).chain(ignored);
+        self.verdicts.extend(verdicts.map(|(file, is_shown)| (format!("{prefix}{file}"), is_shown)));
+        Ok(())
+    }
+
+    fn start_over(&mut self) -> Result<()> {
+        // A new inotify instance drops every watch without an event for each.
+        (self.tree, self.history, self.verdicts) = (WatchedTree::new(&self.top)?, History::new(), PathMap::new());
+        self.anchors.iter().try_for_each(|anchor| self.tree.folders.wake_for_loss_of(anchor))?;
+        self.tree.watch_repository(EVERYTHING)
+    }
+}
+
+fn is_covered(path: &str, marked: &BTreeSet<String>) -> bool {
+    folders_above(path).chain([path]).any(|above| marked.contains(above))
+}
+
+impl AsFd for Observer {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.tree.folders.as_fd()
+    }
+}

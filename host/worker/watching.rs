@@ -1,0 +1,68 @@
+//! Which checkouts get a watcher.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::detach;
+use crate::config::{Config, Watch};
+use crate::git::Repository;
+use crate::model::Target;
+use crate::state::State;
+use crate::track::Slot;
+use crate::track::watch::{self, Obstacle, Post};
+use crate::{error, log};
+
+/// With fewer files than this, a scan takes about as long as the rest of a search.
+const FILES_WORTH_WATCHING: usize = 5000;
+/// After a watcher has given up, no other is started for this long, since it would fail in the same way.
+const PAUSE_AFTER_GIVING_UP: Duration = Duration::from_secs(300);
+
+/// What keeps every checkout from being watched, even one for which the user starts a watcher.
+pub fn general_obstacle(config: &Config) -> Option<Obstacle> {
+    if !watch::IS_SUPPORTED {
+        return Some(Obstacle { reason: "the watcher runs only on Linux".into(), remedy: None });
+    }
+    let remedy = "set `watch` in the config, or CODEINDEX_SYNC_WATCH, to auto";
+    (config.watch == Watch::Never).then(|| Obstacle::new("watching is set to never", remedy))
+}
+
+/// What keeps a watcher from being started unasked, whatever the project.
+pub fn obstacle_to_starting(config: &Config) -> Option<Obstacle> {
+    let is_ci = config.watch == Watch::Auto && std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+    let in_ci = || Obstacle::new("the variable CI is set", "set CODEINDEX_SYNC_WATCH=always");
+    general_obstacle(config).or_else(|| is_ci.then(in_ci))
+}
+
+/// Whether the target is one that a watcher is started for, unless there is an obstacle.
+pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
+    let is_large = || {
+        Slot::of(state, target).record().is_ok_and(|last| last.is_some_and(|last| last.files >= FILES_WORTH_WATCHING))
+    };
+    config.watch == Watch::Always
+        || config.provider(&target.provider).is_some_and(|entry| entry.needs_watcher())
+        || is_large()
+}
+
+/// Starts the watcher of the target's checkout if it should have one, and does not wait for it. A
+/// failure is only logged, since the next question can scan.
+pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
+    if obstacle_to_starting(config).is_some() || Post::of(state, &target.project).is_taken() {
+        return;
+    }
+    let start = || -> Result<()> {
+        let Some(checkout) = Repository::find(&target.project) else { return Ok(()) };
+        let post = Post::of(state, &checkout.top);
+        let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP;
+        if !post.is_taken() && !post.record()?.is_some_and(|last| last.gave_up.is_some() && is_recent(last.since)) {
+            // A watcher that could not write to the state folder would end at once, each time.
+            post.clear()?;
+            detach::reap_in_background(detach::start_watcher(state, &checkout.top)?);
+        }
+        Ok(())
+    };
+    if let Some(Err(failure)) = is_worth_watching(state, config, target).then(start) {
+        log::event("watch", format!("{} — {}", target.project, error::with_remedy(&failure)));
+    }
+}

@@ -73,7 +73,11 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
                 Action::Apply => drop_index(app, target).unwrap_or_else(Step::RemovalFailed),
             });
         }
-        if action == Action::Apply { leftovers::sweep(&app.state) } else { Ok(()) }
+        if action == Action::Apply {
+            super::watch::sweep(&app.state).and_then(|()| leftovers::sweep(&app.state))
+        } else {
+            Ok(())
+        }
     })
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Folder;
+use super::{Folder, watch};
 use crate::app::App;
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
@@ -92,5 +92,6 @@ pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<D
         leftovers::delete_damaged(state)?;
     }
     let drained = drain::run(app, Duration::ZERO)?;
+    watch::sweep(state)?;
     leftovers::sweep(state).map(|()| drained)
 }

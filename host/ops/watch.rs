@@ -17,6 +17,8 @@ use crate::track::watch::{self, AfterPause, Obstacle, Post, Report};
 use crate::worker::{detach, saves, watching};
 use crate::{error, log};
 
+const START_ATTEMPTS: usize = 3;
+
 /// How one checkout's changes are found. `watch status --json` and `status --json` print this.
 #[derive(Serialize)]
 pub struct Tracking {
@@ -101,27 +103,39 @@ pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
     }
     let post = Post::of(&app.state, &path);
     // A watcher that we can get no answer from is replaced.
-    if !matches!(Method::at(&post, true)?, Some(Method::Watched { .. } | Method::Starting)) {
+    if let Some(Method::Scanned { .. }) = Method::at(&post, true)? {
         post.stop()?;
     }
-    let mut child = (!post.is_taken()).then(|| detach::start_watcher(&app.state, &path)).transpose()?;
-    loop {
-        let has_ended = child.as_mut().map_or(Ok(true), |child| child.try_wait().map(|end| end.is_some()))?;
-        match Method::at(&post, true)? {
-            Some(Method::Scanned { reason, remedy, .. }) => return refuse(reason, remedy),
-            Some(method @ Method::Watched { .. }) => return Ok(Tracking { path, method }),
-            None if has_ended => {
-                return refuse("its watcher ended at once".into(), Some("`codeindex-sync log` may say why".into()));
+    // A new watcher also ends at once if someone is clearing its post just then, so it gets several tries.
+    for _ in 0..START_ATTEMPTS {
+        let mut child = detach::start_watcher(&app.state, &path)?;
+        loop {
+            let has_ended = child.try_wait()?.is_some();
+            match Method::at(&post, true)? {
+                Some(Method::Scanned { reason, remedy, .. }) => return refuse(reason, remedy),
+                Some(method @ Method::Watched { .. }) => return Ok(Tracking { path, method }),
+                None if has_ended => break,
+                Some(Method::Starting) | None => std::thread::sleep(Duration::from_millis(5)),
             }
-            Some(Method::Starting) | None => std::thread::sleep(Duration::from_millis(5)),
         }
     }
+    refuse("its watcher ended at once".into(), Some("`codeindex-sync log` may say why".into()))
 }
 
 /// Stops the watcher of one checkout or, given None, of all. Returns the checkouts that had one.
 pub fn stop(state: &State, checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
     let posts = checkout.map_or_else(|| Post::all(state), |checkout| Ok(vec![Post::of(state, &checkout.top)]))?;
     posts.into_iter().filter_map(|post| post.stop().map(|ran| ran.then_some(post.top)).transpose()).collect()
+}
+
+/// Deletes what was left by watchers that were killed. The reason why one gave up stays while its checkout does.
+pub fn sweep(state: &State) -> Result<()> {
+    for post in Post::all(state)? {
+        if !post.top.is_dir() || post.record()?.is_none_or(|last| last.gave_up.is_none()) {
+            post.clear()?;
+        }
+    }
+    Ok(())
 }
 
 /// Covers the wanted checkouts that have an index or a watcher.

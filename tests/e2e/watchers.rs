@@ -209,6 +209,21 @@ fn stop_all_and_uninstall_stop_every_watcher() {
 }
 
 #[test]
+fn what_a_killed_watcher_left_is_swept() {
+    let world = world("auto");
+    let repo = world.repo("r");
+    for command in [&["sync", "--all"][..], &["cleanup", "--apply"]] {
+        let watcher = repo.watch();
+        world.run(command).ok();
+        assert_eq!(repo.watcher(), Some(watcher));
+        signal(watcher, Signal::KILL);
+        wait_for_end(watcher);
+        world.run(command).ok();
+        assert_eq!(world.state().join("watchers").read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
 fn a_checkout_whose_names_ignore_case_is_scanned_and_says_so() {
     let world = world("always");
     let repo = world.repo("r");

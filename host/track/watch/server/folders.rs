@@ -87,8 +87,14 @@ impl Folders {
         // A folder has one watch, whatever path leads to it. Usually it has just been moved here.
         if let Some(other) = self.paths.insert(watch, folder.into()).filter(|other| other != folder) {
             self.watches.remove(&other);
-            let is_also_there = FileId::of(self.on_disk(&other)).is_some_and(|id| Some(id) == FileId::of(&path));
-            anyhow::ensure!(!is_also_there, "{other} and {folder} are the same folder");
+            let other = self.on_disk(&other);
+            if FileId::of(&other).is_some_and(|id| Some(id) == FileId::of(&path)) {
+                // A symlink that has just taken a folder's place explains this too, and is dealt with next time.
+                let has_no_link = |path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *path);
+                let message = format!("{} is also mounted at {}", other.display(), path.display());
+                anyhow::ensure!(has_no_link(&other) && has_no_link(&path), message);
+                return Err(problem(message, "have git ignore one of the two"));
+            }
         }
         self.watches.insert(folder.into(), watch);
         Ok(Watched::Yes)

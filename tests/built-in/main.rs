@@ -2,6 +2,8 @@
 //! compiled natively here, so that a plain `cargo test` runs these without the WASM target.
 #![allow(dead_code, reason = "the plugins use the rest of these modules")]
 
+#[path = "../../plugins/built-in/local/src/joint.rs"]
+mod joint;
 #[path = "../../plugins/built-in/local/src/plan.rs"]
 mod plan;
 #[path = "../../plugins/built-in/local/src/trigram.rs"]

@@ -21,6 +21,24 @@ fn components_built_against_wit_1_0_0_still_run() {
     test_frozen("mcp-1.0.0.wasm", "5f6f0b983538b92b", &args).says("✔ health").says("✔ removal");
 }
 
+#[test]
+fn names_are_found_in_files_that_were_indexed_without_joints() {
+    let world = World::new();
+    let [released, current] = ["tests/guests/frozen/local-1.0.0.wasm", "plugins/prebuilt/local.wasm"].map(source);
+    world.run(&["plugin", "add", "--yes", "--name", "own", released.to_str().unwrap()]).ok();
+    let repo = world.repo("r");
+    repo.write("0", "get_name");
+    repo.sync().ok();
+    world.run(&["plugin", "update", "own", current.to_str().unwrap()]).ok();
+    // So many updates merge the old segment with new ones.
+    for newest in 1..6 {
+        repo.write(newest.to_string(), "get_name");
+        repo.run(&["sync", "--provider", "own"]).ok().says("1 added");
+        let found = repo.search(&["--cached", "--provider", "own", "-l", "get_name"]).ok().stdout;
+        assert_eq!(found, String::from_iter((0..=newest).map(|name| format!("{name}\n"))));
+    }
+}
+
 /// Unpacks a HOME that 1.0.0 wrote. In it, `shop` has three indexes, a parked job, and the
 /// dispatchers of `install-repo`.
 fn format_1_home() -> World {
@@ -61,6 +79,9 @@ fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
         assert_eq!(shop.sync().exits(1).tagged("unchanged").len(), 3);
     }
     assert_eq!(graph.events(), [] as [Value; 0]);
+    // Each of the three indexes now has a table of files, and the list of paths that format 1 kept is gone.
+    let stored = world.at(world.state()).shell("cat format; ls indexes/*/*.files | wc -l; find . -name members").ok();
+    assert_eq!(stored.stdout, "2\n3\n");
 
     Fake::new(&world, "down", json!({}));
     shop.commit("new.py", "lighthouse");

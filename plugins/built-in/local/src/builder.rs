@@ -1,5 +1,7 @@
 //! Turns documents, in order of path, into segments.
 
+use std::io;
+
 use crate::Fault;
 use crate::documents::{self, Number};
 use crate::segment::{Document, Segment, Summary, TERMS};
@@ -10,6 +12,8 @@ pub const MAX_WEIGHT: u32 = 24_000_000;
 /// A document weighs this much, plus one for each of its terms. It is large enough that a segment
 /// fills before its document numbers run out.
 const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / Number::MAX as u32 + 1;
+/// With fewer terms than this, comparing them is quicker than going through a table of all possible ones.
+const FEW_TERMS: usize = 200_000;
 
 #[derive(Default)]
 pub struct Builder {
@@ -44,15 +48,9 @@ impl Builder {
 
     fn write_segment(&mut self) -> Result<(), Fault> {
         let count = self.documents.len() as Number;
-        let (ends, postings) = self.sort_by_term();
         let mut writer = Writer::new()?;
-        let mut start = 0;
-        for (term, end) in (0..).zip(ends) {
-            if end > start {
-                writer.put(term, &documents::encode(&postings[start..end], count))?;
-                start = end;
-            }
-        }
+        let put = |term, holders: &[Number]| writer.put(term, &documents::encode(holders, count));
+        if self.terms.len() < FEW_TERMS { self.sort_few_by_term(put) } else { self.sort_many_by_term(put) }?;
         for (key, document) in (TERMS..).zip(self.documents.drain(..)) {
             writer.put(key, &table::append(Vec::new(), &document))?;
         }
@@ -63,20 +61,40 @@ impl Builder {
         Ok(())
     }
 
-    /// A counting sort. Returns where each term's list ends, and the lists.
-    fn sort_by_term(&self) -> (Vec<usize>, Vec<Number>) {
+    /// Each term of each document, with the document's number.
+    fn pairs(&self) -> impl Iterator<Item = (u32, Number)> {
+        let mut rest = &self.terms[..];
+        self.documents.iter().zip(0..=Number::MAX).flat_map(move |(document, number)| {
+            let own = rest.split_off(..(document.weight - DOCUMENT_WEIGHT) as usize).unwrap_or_default();
+            own.iter().map(move |&term| (term, number))
+        })
+    }
+
+    fn sort_few_by_term(&self, mut put: impl FnMut(u32, &[Number]) -> io::Result<()>) -> io::Result<()> {
+        let mut pairs = Vec::from_iter(self.pairs());
+        pairs.sort_unstable();
+        let mut runs = pairs.chunk_by(|a, b| a.0 == b.0);
+        runs.try_for_each(|run| put(run[0].0, &Vec::from_iter(run.iter().map(|(_, number)| *number))))
+    }
+
+    /// A counting sort.
+    fn sort_many_by_term(&self, mut put: impl FnMut(u32, &[Number]) -> io::Result<()>) -> io::Result<()> {
         let mut places = vec![0; TERMS as usize];
         self.terms.iter().for_each(|&term| places[term as usize] += 1);
         places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
         let mut postings = vec![0; self.terms.len()];
-        let mut terms = self.terms.iter();
-        for (document, number) in self.documents.iter().zip(0..=Number::MAX) {
-            for &term in terms.by_ref().take((document.weight - DOCUMENT_WEIGHT) as usize) {
-                let place = &mut places[term as usize];
-                postings[*place] = number;
-                *place += 1;
+        self.pairs().for_each(|(term, number)| {
+            let place = &mut places[term as usize];
+            postings[*place] = number;
+            *place += 1;
+        });
+        let mut start = 0;
+        for (term, end) in (0..).zip(places) {
+            if end > start {
+                put(term, &postings[start..end])?;
+                start = end;
             }
         }
-        (places, postings)
+        Ok(())
     }
 }

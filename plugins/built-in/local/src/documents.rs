@@ -40,6 +40,10 @@ impl Documents {
         self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours |= theirs);
     }
 
+    pub fn remove_all(&mut self, other: &Self) {
+        self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours &= !theirs);
+    }
+
     pub fn keep_only(&mut self, other: &Self) {
         self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours &= theirs);
     }

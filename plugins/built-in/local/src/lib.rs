@@ -5,6 +5,7 @@ mod builder;
 mod catalog;
 mod documents;
 mod fault;
+mod joint;
 mod plan;
 mod segment;
 mod table;
@@ -18,7 +19,7 @@ use bindings::codeindex::sync::types::{Error, Request};
 use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
 use bindings::exports::codeindex::sync::{indexer, search, status, verification};
 use fault::Fault;
-use segment::Skip;
+use segment::{Frequencies, Skip};
 
 mod bindings {
     wit_bindgen::generate!({
@@ -84,14 +85,9 @@ impl indexer::Guest for Plugin {
 impl search::Guest for Plugin {
     fn search(_: Request, query: Query) -> Result<search::Answer, Error> {
         let plan = plan::for_regex(&query.regex());
-        let mut paths = Vec::new();
+        let (mut paths, mut frequencies) = (Vec::new(), Frequencies::default());
         for mut segment in catalog::open()? {
-            let mut candidates = segment.matching(&plan)?;
-            // Skipped files have no trigrams in the index, so it cannot rule them out.
-            for skip in [Skip::TooLarge, Skip::TooLargeForMemory, Skip::Unreadable] {
-                candidates.add_all(&segment.skipped(skip)?);
-            }
-            for number in candidates.iter() {
+            for number in segment.candidates(&plan, &mut frequencies)?.iter() {
                 paths.push(segment.document(number)?.path);
             }
         }

@@ -1,21 +1,25 @@
-//! Works out which trigrams every match of a regex must contain. It reads the pattern from left
+//! Works out which trigrams and joints every match of a regex must contain. It reads the pattern from left
 //! to right, keeping the ways in which the text so far can end.
 
 use std::collections::BTreeSet;
 
 use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
-use crate::trigram;
+use crate::{joint, trigram};
 
 /// The largest character class that is expanded. A larger one narrows too little to be worth its lookups.
 const MAX_CLASS: usize = 12;
-const MAX_ENDINGS: usize = 32;
+/// How many symbols of each ending are kept, and the most endings for which that many are. Longer endings
+/// let joints be seen, but there are more of them to extend.
+const ENDING_LENGTHS: [(usize, usize); 3] = [(joint::LENGTH - 1, 8), (2, 32), (1, 32)];
 /// Bounds the work of planning, and so the lookups after it. Once it is spent, the rest of the
 /// pattern requires no trigram.
 const BUDGET: usize = 2000;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Plan {
+    /// Joints sort first, since they rule out the most.
+    Joint(u32),
     Trigram(u32),
     /// The files that meet every part. With no parts, that is every file.
     All(BTreeSet<Plan>),
@@ -25,13 +29,19 @@ pub enum Plan {
 
 const EVERY_FILE: Plan = Plan::All(BTreeSet::new());
 
+/// Nested plans are flattened, so that a search can choose the order of all their trigrams.
 fn all(parts: impl IntoIterator<Item = Plan>) -> Plan {
-    Plan::All(parts.into_iter().filter(|part| *part != EVERY_FILE).collect())
+    let flatten = |part| if let Plan::All(inner) = part { inner } else { BTreeSet::from([part]) };
+    Plan::All(parts.into_iter().flat_map(flatten).collect())
 }
 
 fn any(parts: impl IntoIterator<Item = Plan>) -> Plan {
-    let parts: BTreeSet<_> = parts.into_iter().collect();
-    if parts.contains(&EVERY_FILE) { EVERY_FILE } else { Plan::Any(parts) }
+    let mut parts: BTreeSet<_> = parts.into_iter().collect();
+    match parts.len() {
+        _ if parts.contains(&EVERY_FILE) => EVERY_FILE,
+        1 => parts.pop_first().unwrap_or(EVERY_FILE),
+        _ => Plan::Any(parts),
+    }
 }
 
 /// The plan for a regex. An invalid regex rules out no file; the host reports it.
@@ -40,7 +50,7 @@ pub fn for_regex(regex: &str) -> Plan {
     parsed.map_or(EVERY_FILE, |hir| Planner { endings: unknown(), budget: BUDGET }.read(&hir))
 }
 
-/// The ways in which the text matched so far can end: its last two symbols, or fewer if no more are known.
+/// The ways in which the text matched so far can end: its last few symbols, as far as they are known.
 type Endings = BTreeSet<Vec<u8>>;
 
 fn unknown() -> Endings {
@@ -84,22 +94,27 @@ impl Planner {
     fn one_of(&mut self, characters: Vec<Vec<u8>>) -> Plan {
         let folded = |character: Vec<u8>| character.into_iter().map(trigram::symbol).collect::<Vec<_>>();
         let characters: BTreeSet<_> = characters.into_iter().map(folded).collect();
-        let extend = |ending: &Vec<u8>| characters.iter().map(|next| [&ending[..], next].concat()).collect::<Vec<_>>();
-        let texts: Vec<_> = self.endings.iter().flat_map(extend).collect();
-        if !self.spend(texts.len()) {
+        if !self.spend(self.endings.len() * characters.len()) {
             return self.anything();
         }
+        let pairs = self.endings.iter().flat_map(|ending| characters.iter().map(move |next| (ending, next)));
+        let (texts, plans): (Vec<_>, Vec<_>) = pairs
+            .map(|(ending, next)| {
+                let text = [&ending[..], next].concat();
+                let plan = all((ending.len()..text.len()).flat_map(|last| terms_at_end(&text[..=last])));
+                (text, plan)
+            })
+            .unzip();
         self.end_in(&texts);
-        any(texts.iter().map(|text| {
-            let trigrams = text.windows(3).map(|symbols| symbols.iter().copied().fold(0, trigram::next));
-            all(trigrams.filter(|&trigram| !trigram::has_line_break(trigram)).map(Plan::Trigram))
-        }))
+        any(plans)
     }
 
     fn end_in(&mut self, texts: &[Vec<u8>]) {
-        let last = |kept: usize| texts.iter().map(|text| text[text.len().saturating_sub(kept)..].to_vec()).collect();
-        let few_enough = [2, 1].into_iter().map(last).find(|endings: &Endings| endings.len() <= MAX_ENDINGS);
-        self.endings = few_enough.unwrap_or_else(unknown);
+        let if_few_enough = |(kept, most): (usize, usize)| {
+            let endings: Endings = texts.iter().map(|text| text[text.len().saturating_sub(kept)..].to_vec()).collect();
+            (endings.len() <= most).then_some(endings)
+        };
+        self.endings = ENDING_LENGTHS.into_iter().find_map(if_few_enough).unwrap_or_else(unknown);
     }
 
     fn either(&mut self, branches: &[Hir]) -> Plan {
@@ -131,6 +146,14 @@ impl Planner {
             }
         }
     }
+}
+
+/// The trigram and the joint that end with the last of these symbols, if the index keeps them.
+fn terms_at_end(symbols: &[u8]) -> impl Iterator<Item = Plan> + use<> {
+    let trigram = symbols.last_chunk::<3>().map(|last| last.iter().copied().fold(0, trigram::next));
+    let joint = symbols.last_chunk().and_then(|last| joint::term(*last));
+    let is_kept = |term: &u32| !trigram::has_line_break(*term);
+    trigram.filter(is_kept).map(Plan::Trigram).into_iter().chain(joint.filter(is_kept).map(Plan::Joint))
 }
 
 /// The bytes of each character in the class. It stops after `MAX_CLASS + 1`, which is enough to show

@@ -1,6 +1,9 @@
 //! A segment: some documents, sorted by path, and which of them hold each trigram. Its file never
 //! changes; the catalog says which documents have been deleted since.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::documents::{Documents, Number};
@@ -24,6 +27,9 @@ impl Skip {
     }
 }
 
+/// The term of every document whose joints are in the index. Version 1.0.0 indexed none.
+pub const HAS_JOINTS: u32 = TERMS - 1;
+
 /// In a segment's table, a key below this is a term, with its posting list. Key `TERMS + n` is document `n`.
 pub const TERMS: u32 = trigram::COUNT as u32 + 16;
 
@@ -44,6 +50,22 @@ pub struct Summary {
     pub deleted: Vec<Number>,
     pub live_weight: u32,
     pub deleted_weight: u32,
+}
+
+/// How many documents had each term in the last segment that was asked. A term that was rare there is
+/// tried first in the next one, so that most segments are ruled out after a lookup or two.
+#[derive(Default)]
+pub struct Frequencies(BTreeMap<u32, usize>);
+
+impl Frequencies {
+    /// A term that has not been looked up counts as rare, so that each gets its turn.
+    fn estimate(&self, plan: &Plan) -> usize {
+        match plan {
+            Plan::Joint(term) | Plan::Trigram(term) => self.0.get(term).copied().unwrap_or(0),
+            Plan::All(parts) => parts.iter().map(|part| self.estimate(part)).min().unwrap_or(usize::MAX),
+            Plan::Any(parts) => parts.iter().map(|part| self.estimate(part)).fold(0, usize::saturating_add),
+        }
+    }
 }
 
 pub struct Segment {
@@ -68,52 +90,61 @@ impl Segment {
     }
 
     pub fn skipped(&mut self, skip: Skip) -> Result<Documents, Fault> {
-        self.matching(&Plan::Trigram(skip.term()))
+        let mut skipped = self.holders(skip.term())?;
+        skipped.keep_only(&self.live);
+        Ok(skipped)
     }
 
-    pub fn matching(&mut self, plan: &Plan) -> Result<Documents, Fault> {
-        self.narrow(self.live.clone(), plan)
-    }
-
-    fn narrow(&mut self, mut among: Documents, plan: &Plan) -> Result<Documents, Fault> {
-        match plan {
-            _ if among.is_empty() => {}
-            Plan::Trigram(term) => among.keep_only(&Documents::decode(self.table.get(*term)?, self.summary.documents)?),
-            Plan::All(parts) => among = parts.iter().try_fold(among, |among, part| self.narrow(among, part))?,
-            Plan::Any(parts) => {
-                let before = std::mem::replace(&mut among, Documents::none(self.summary.documents));
-                for part in parts {
-                    among.add_all(&self.narrow(before.clone(), part)?);
-                }
-            }
+    /// The live documents that the plan does not rule out.
+    pub fn candidates(&mut self, plan: &Plan, frequencies: &mut Frequencies) -> Result<Documents, Fault> {
+        // Skipped files have no trigrams in the index, so it cannot rule them out.
+        let mut candidates = Documents::none(self.summary.documents);
+        for skip in [Skip::TooLarge, Skip::Unreadable, Skip::TooLargeForMemory] {
+            candidates.add_all(&self.skipped(skip)?);
         }
-        Ok(among)
+        let mut without_joints = self.live.clone();
+        without_joints.remove_all(&self.holders(HAS_JOINTS)?);
+        let live = self.live.clone();
+        candidates.add_all(&Narrowing { segment: self, without_joints, frequencies }.narrow(live, plan)?);
+        Ok(candidates)
     }
 
-    /// Marks the document with this path as deleted, if the segment has one.
-    pub fn delete(&mut self, path: &str) -> Result<(), Fault> {
-        let mut range = 0..self.summary.documents;
-        while !range.is_empty() {
-            let middle = range.start.midpoint(range.end);
-            let document = self.document(middle)?;
-            match document.path.as_str().cmp(path) {
-                std::cmp::Ordering::Less => range.start = middle + 1,
-                std::cmp::Ordering::Greater => range.end = middle,
-                std::cmp::Ordering::Equal if !self.live.contains(middle) => break,
-                std::cmp::Ordering::Equal => {
-                    self.live.remove(middle);
-                    self.summary.deleted.push(middle);
-                    self.summary.live_weight -= document.weight;
-                    self.summary.deleted_weight += document.weight;
-                    break;
-                }
-            }
-        }
+    fn holders(&mut self, term: u32) -> Result<Documents, Fault> {
+        Ok(Documents::decode(self.table.get(term)?, self.summary.documents)?)
+    }
+
+    /// Marks the documents with these sorted paths as deleted, if the segment has them.
+    pub fn delete(&mut self, paths: &[&str]) -> Result<(), Fault> {
+        // A large segment covers one stretch of the project's paths, and most changes lie outside it.
+        let (first, last) = (self.document(0)?.path, self.document(self.summary.documents - 1)?.path);
+        let inside = paths.partition_point(|path| **path < *first)..paths.partition_point(|path| **path <= *last);
+        self.delete_among(0..self.summary.documents, &paths[inside])?;
+        self.table.release();
         Ok(())
     }
 
+    fn delete_among(&mut self, numbers: Range<Number>, paths: &[&str]) -> Result<(), Fault> {
+        if numbers.is_empty() || paths.is_empty() {
+            return Ok(());
+        }
+        let middle = numbers.start.midpoint(numbers.end);
+        let document = self.document(middle)?;
+        let (before, mut after) = paths.split_at(paths.partition_point(|path| **path < *document.path));
+        if after.first() == Some(&document.path.as_str()) {
+            after = &after[1..];
+            if self.live.contains(middle) {
+                self.live.remove(middle);
+                self.summary.deleted.push(middle);
+                self.summary.live_weight -= document.weight;
+                self.summary.deleted_weight += document.weight;
+            }
+        }
+        self.delete_among(numbers.start..middle, before)?;
+        self.delete_among(middle + 1..numbers.end, after)
+    }
+
     /// Every live document with its terms. This reads, and so checks, the whole file.
-    pub fn contents(&self) -> Result<Vec<(Document, Vec<u32>)>, Fault> {
+    pub fn contents(&mut self) -> Result<Vec<(Document, Vec<u32>)>, Fault> {
         let mut terms = vec![Vec::new(); self.summary.documents.into()];
         let mut contents = Vec::new();
         self.table.for_each(|key, value| {
@@ -131,5 +162,40 @@ impl Segment {
             Ok(())
         })?;
         Ok(contents)
+    }
+}
+
+/// One query at work on one segment.
+struct Narrowing<'a> {
+    segment: &'a mut Segment,
+    without_joints: Documents,
+    frequencies: &'a mut Frequencies,
+}
+
+impl Narrowing<'_> {
+    fn narrow(&mut self, mut among: Documents, plan: &Plan) -> Result<Documents, Fault> {
+        match plan {
+            _ if among.is_empty() => {}
+            Plan::Joint(term) | Plan::Trigram(term) => {
+                let mut holders = self.segment.holders(*term)?;
+                if let Plan::Joint(_) = plan {
+                    holders.add_all(&self.without_joints);
+                }
+                self.frequencies.0.insert(*term, holders.len());
+                among.keep_only(&holders);
+            }
+            Plan::All(parts) => {
+                let mut parts = Vec::from_iter(parts);
+                parts.sort_by_cached_key(|part| self.frequencies.estimate(part));
+                among = parts.into_iter().try_fold(among, |among, part| self.narrow(among, part))?;
+            }
+            Plan::Any(parts) => {
+                let before = std::mem::replace(&mut among, Documents::none(self.segment.summary.documents));
+                for part in parts {
+                    among.add_all(&self.narrow(before.clone(), part)?);
+                }
+            }
+        }
+        Ok(among)
     }
 }

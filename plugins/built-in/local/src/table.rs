@@ -2,8 +2,6 @@
 //! blocks. The directory holds each block's checksum, and the file is named after the directory's
 //! checksum, so every byte is checked as it is read.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
@@ -111,61 +109,102 @@ impl Block {
     }
 }
 
+/// It holds one block at a time. New memory costs a guest more than reading a block again does.
 pub struct Table {
     file: File,
+    location: Location,
+    /// Empty until it is first needed.
     directory: Vec<u8>,
-    /// The blocks that `get` has read, by offset.
-    cache: BTreeMap<u32, Decoded>,
+    block: Vec<u8>,
+    /// Where `block` is in the file.
+    block_offset: Option<u32>,
+    /// Where the last `get` stopped in the block, so that ascending keys go through it once.
+    cursor: Cursor,
 }
 
-struct Decoded {
-    bytes: Vec<u8>,
-    entries: Vec<(u32, std::ops::Range<usize>)>,
+/// A place between two entries of a block.
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    offset: usize,
+    /// The key of the entry before, or the block's first key at its start.
+    key: u32,
+}
+
+impl Cursor {
+    /// The value of the next entry, and the cursor after it, which has that entry's key.
+    fn next(self, block: &[u8]) -> Result<Option<(&[u8], Self)>, Fault> {
+        if self.offset == block.len() {
+            return Ok(None);
+        }
+        let ((gap, value), rest): ((u32, &[u8]), _) = postcard::take_from_bytes(&block[self.offset..])?;
+        Ok(Some((value, Self { offset: block.len() - rest.len(), key: self.key + gap })))
+    }
 }
 
 impl Table {
     pub fn open(location: Location) -> Result<Self, Fault> {
         let file =
             File::open(location.path()).map_err(|error| Fault::Damaged(format!("cannot open a segment: {error}")))?;
-        let directory = read(&file, location.directory_offset, location.directory_bytes, location.checksum)?;
-        Ok(Self { file, directory, cache: BTreeMap::new() })
+        let (directory, block, cursor) = Default::default();
+        Ok(Self { file, location, directory, block, block_offset: None, cursor })
+    }
+
+    /// Gives back the memory of what has been read.
+    pub fn release(&mut self) {
+        (self.directory, self.block, self.block_offset) = Default::default();
+    }
+
+    fn directory(&mut self) -> Result<&[[u8; DIRECTORY_ENTRY_BYTES]], Fault> {
+        let Location { checksum, directory_offset, directory_bytes } = self.location;
+        if self.directory.is_empty() {
+            self.directory = read(&self.file, directory_offset, directory_bytes, checksum, Vec::new())?;
+        }
+        Ok(self.directory.as_chunks().0)
+    }
+
+    fn load(&mut self, block: &Block) -> Result<(), Fault> {
+        if self.block_offset.take() != Some(block.offset) {
+            self.block = read(&self.file, block.offset, block.length, block.checksum, std::mem::take(&mut self.block))?;
+            self.cursor = Cursor { offset: 0, key: block.first_key };
+        }
+        self.block_offset = Some(block.offset);
+        Ok(())
     }
 
     /// Empty if there is no such key.
     pub fn get(&mut self, key: u32) -> Result<&[u8], Fault> {
-        let (directory, _) = self.directory.as_chunks();
+        let directory = self.directory()?;
         let before = directory.partition_point(|entry| Block::of(entry).first_key <= key);
         let Some(block) = directory[..before].last().map(Block::of) else { return Ok(&[]) };
-        let Decoded { bytes, entries } = match self.cache.entry(block.offset) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(decode(&self.file, &block)?),
-        };
-        Ok(entries.binary_search_by_key(&key, |(key, _)| *key).map_or(&[], |at| &bytes[entries[at].1.clone()]))
+        self.load(&block)?;
+        if self.cursor.key >= key {
+            self.cursor = Cursor { offset: 0, key: block.first_key };
+        }
+        while let Some((value, after)) = self.cursor.next(&self.block)?.filter(|(_, after)| after.key <= key) {
+            self.cursor = after;
+            if after.key == key {
+                return Ok(value);
+            }
+        }
+        Ok(&[])
     }
 
-    pub fn for_each(&self, mut visit: impl FnMut(u32, &[u8]) -> Result<(), Fault>) -> Result<(), Fault> {
-        self.directory.as_chunks().0.iter().try_for_each(|entry| {
-            let Decoded { bytes, entries } = decode(&self.file, &Block::of(entry))?;
-            entries.into_iter().try_for_each(|(key, value)| visit(key, &bytes[value]))
-        })
+    pub fn for_each(&mut self, mut visit: impl FnMut(u32, &[u8]) -> Result<(), Fault>) -> Result<(), Fault> {
+        for block in Vec::from_iter(self.directory()?.iter().map(Block::of)) {
+            self.load(&block)?;
+            let mut cursor = Cursor { offset: 0, key: block.first_key };
+            while let Some((value, after)) = cursor.next(&self.block)? {
+                visit(after.key, value)?;
+                cursor = after;
+            }
+        }
+        Ok(())
     }
 }
 
-fn decode(file: &File, block: &Block) -> Result<Decoded, Fault> {
-    let bytes = read(file, block.offset, block.length, block.checksum)?;
-    let (mut key, mut rest) = (block.first_key, &bytes[..]);
-    let mut entries = Vec::new();
-    while !rest.is_empty() {
-        let ((gap, value), after): ((u32, &[u8]), _) = postcard::take_from_bytes(rest)?;
-        let end = bytes.len() - after.len();
-        (key, rest) = (key + gap, after);
-        entries.push((key, end - value.len()..end));
-    }
-    Ok(Decoded { bytes, entries })
-}
-
-fn read(mut file: &File, offset: u32, length: u32, checksum: u64) -> Result<Vec<u8>, Fault> {
-    let mut bytes = vec![0; length as usize];
+/// `bytes` is a buffer to use again.
+fn read(mut file: &File, offset: u32, length: u32, checksum: u64, mut bytes: Vec<u8>) -> Result<Vec<u8>, Fault> {
+    bytes.resize(length as usize, 0);
     let read = file.seek(SeekFrom::Start(offset.into())).and_then(|_| file.read_exact(&mut bytes));
     read.map_err(|error| Fault::Damaged(format!("cannot read a segment: {error}")))?;
     if XxHash3_64::oneshot(&bytes) != checksum {

@@ -1,6 +1,8 @@
 //! Trigrams over a 7-bit alphabet without case. Folding bytes into that alphabet only adds candidates, and
 //! makes the tables that are indexed by trigram small enough for the processor's cache.
 
+use crate::joint;
+
 /// Every trigram is below this.
 pub const COUNT: usize = 1 << 21;
 
@@ -34,7 +36,7 @@ pub fn has_line_break(trigram: u32) -> bool {
     is_break(0) | is_break(7) | is_break(14)
 }
 
-/// Finds the distinct trigrams of one text after another.
+/// Finds the distinct trigrams and joints of one text after another.
 pub struct Extractor {
     seen: Box<[u8; COUNT]>,
     found: Box<[u32; COUNT]>,
@@ -51,13 +53,16 @@ impl Extractor {
 
     pub fn distinct(&mut self, text: &[u8]) -> impl Iterator<Item = u32> {
         let (seen, found) = (&mut *self.seen, &mut *self.found);
-        let mut trigram = u32::from(b'\n');
         let mut count = 0;
-        // This has no branch, since the processor cannot predict whether a trigram is new.
+        // This has no branch, since the processor cannot predict whether a term is new.
+        let mut note_term = |term: u32| {
+            found[count % COUNT] = term;
+            count += usize::from(1 - std::mem::replace(&mut seen[term as usize % COUNT], 1));
+        };
+        let mut trigram = u32::from(b'\n');
         let mut note = |byte: u8| {
             trigram = next(trigram, symbol(byte));
-            found[count % COUNT] = trigram;
-            count += usize::from(1 - std::mem::replace(&mut seen[trigram as usize], 1));
+            note_term(trigram);
         };
         // Eight bytes are handled in each turn, since the sandbox checks its deadline on every turn
         // of a loop.
@@ -66,8 +71,9 @@ impl Extractor {
             run.iter().copied().for_each(&mut note);
         }
         rest.iter().copied().for_each(note);
+        joint::terms(text).for_each(note_term);
         let found = &found[..count];
-        found.iter().for_each(|&trigram| seen[trigram as usize % COUNT] = 0);
-        found.iter().copied().filter(|&trigram| !has_line_break(trigram))
+        found.iter().for_each(|&term| seen[term as usize % COUNT] = 0);
+        found.iter().copied().filter(|&term| !has_line_break(term))
     }
 }

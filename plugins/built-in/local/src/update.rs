@@ -6,12 +6,13 @@ use twox_hash::XxHash3_64;
 use crate::bindings::codeindex::sync::files::{ChangeKind, Checkout, Content, File};
 use crate::bindings::codeindex::sync::progress;
 use crate::builder::{Builder, MAX_WEIGHT};
-use crate::segment::{Segment, Skip};
+use crate::segment::{HAS_JOINTS, Segment, Skip};
 use crate::trigram::Extractor;
 use crate::{Fault, Level, Request, catalog, log};
 
 /// A merge holds its input as well as its output, so it takes on less than a build.
 const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
+const PATHS_PER_READER: usize = 16_384;
 
 pub fn run(request: &Request) -> Result<String, Fault> {
     let source = Source::of(request)?;
@@ -29,9 +30,8 @@ pub fn run(request: &Request) -> Result<String, Fault> {
 fn apply_changes(source: &Source) -> Result<String, Fault> {
     let changes = source.checkout.changes();
     let mut segments = catalog::open()?;
-    for segment in &mut segments {
-        changes.iter().try_for_each(|change| segment.delete(&change.path))?;
-    }
+    let changed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
+    segments.iter_mut().try_for_each(|segment| segment.delete(&changed))?;
     let present = changes.iter().filter(|change| change.kind != ChangeKind::Deleted);
     segments.extend(build(source, &present.map(|change| change.path.clone()).collect::<Vec<_>>())?);
     catalog::publish(&compact(segments)?)?;
@@ -54,10 +54,17 @@ impl Source {
     }
 
     pub fn read(&self, paths: &[String]) -> impl Iterator<Item = File> {
-        let reader = self.checkout.read_text(paths, self.max_file_bytes);
+        // The host keeps a copy of the paths that it is given, so it gets some at a time.
+        let mut readers =
+            paths.chunks(PATHS_PER_READER).map(|paths| self.checkout.read_text(paths, self.max_file_bytes));
+        let mut reader = readers.next();
         let mut done = 0;
         let batches = std::iter::from_fn(move || {
-            let batch = reader.next();
+            let mut batch = reader.as_ref()?.next();
+            if batch.is_empty() {
+                reader = readers.next();
+                batch = reader.as_ref()?.next();
+            }
             progress::report(done, Some(paths.len() as u64), &batch.first()?.path);
             done += batch.len() as u64;
             Some(batch)
@@ -80,7 +87,7 @@ fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
         let checksum = checksum(&content);
         let skip = match content {
             Content::Text(bytes) => {
-                builder.add(path, checksum, extractor.distinct(&as_searched(bytes)))?;
+                builder.add(path, checksum, extractor.distinct(&as_searched(bytes)).chain([HAS_JOINTS]))?;
                 continue;
             }
             Content::Binary => Skip::Binary,
@@ -98,7 +105,7 @@ fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
                 Skip::Unreadable
             }
         };
-        builder.add(path, checksum, [skip.term()].into_iter())?;
+        builder.add(path, checksum, [skip.term(), HAS_JOINTS].into_iter())?;
     }
     builder.finish()
 }
@@ -139,7 +146,7 @@ fn compact(mut segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
 
 fn merge(segments: impl IntoIterator<Item = Segment>) -> Result<Vec<Segment>, Fault> {
     let mut contents = Vec::new();
-    for segment in segments {
+    for mut segment in segments {
         contents.extend(segment.contents()?);
     }
     contents.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));

@@ -9,7 +9,7 @@ use crate::{Fault, Request, catalog};
 pub fn report(request: &Request) -> Result<Report, Fault> {
     let source = Source::of(request)?;
     let mut indexed = BTreeMap::new();
-    for segment in if catalog::exists() { catalog::open()? } else { Vec::new() } {
+    for mut segment in if catalog::exists() { catalog::open()? } else { Vec::new() } {
         indexed.extend(segment.contents()?.into_iter().map(|(document, _)| (document.path, document.checksum)));
     }
     let paths = source.checkout.paths();

@@ -18,6 +18,16 @@ pub struct BuiltIn {
     pub component: &'static [u8],
 }
 
+/// Has a digest of each component, and a test keeps it true.
+const FINGERPRINT: &[u8] = include_bytes!("../plugins/prebuilt/fingerprint");
+
+impl BuiltIn {
+    /// Changes whenever the component does. Hashing the component itself would slow every search.
+    pub fn cache_key(&self) -> String {
+        format!("built-in-{}-{:032x}", self.name, twox_hash::XxHash3_128::oneshot(FINGERPRINT))
+    }
+}
+
 pub static EXACT_SEARCH: BuiltIn =
     BuiltIn { name: "local", role: Role::ExactSearch, component: include_bytes!("../plugins/prebuilt/local.wasm") };
 

@@ -52,8 +52,7 @@ impl Loader {
     /// A built-in is granted what it asks for, and any other plugin what the user allowed.
     pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, BTreeSet<Grant>)> {
         let loaded = if let Some(built_in) = built_in::find(name) {
-            self.load_once(name, Code::BuiltIn(built_in.component))
-                .map(|plugin| (plugin.clone(), plugin.manifest.needs.clone()))
+            self.load_once(name, Code::BuiltIn(built_in)).map(|plugin| (plugin.clone(), plugin.manifest.needs.clone()))
         } else {
             let Installed { digest, grants, .. } = Installed::named(&self.state, name)?;
             let path = installed::component_file(&self.state, &digest);

@@ -1,5 +1,5 @@
-//! Compiled components on disk. They are native code, so each ends in a checksum: damage could
-//! otherwise crash us, or change an answer.
+//! Compiled components on disk. A file holds the code, the plugin's manifest as JSON, the code's length
+//! and a checksum. The code is native, so damage could otherwise crash us, or change an answer.
 
 use std::fs::{File, Metadata};
 use std::io::{Read, Write};
@@ -10,29 +10,43 @@ use camino::Utf8Path;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
+use super::Manifest;
 use crate::checksum;
 use crate::state::files;
 
+const NUMBER_BYTES: u64 = 8;
+
 /// Loads a compiled component. None unless its file exists, only we can write it, and its checksum is right.
-pub fn load(engine: &Engine, path: &Utf8Path) -> Option<Component> {
+pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     let file = File::open(path).ok()?;
     let meta = file.metadata().ok().filter(is_private)?;
     path.parent()?.metadata().ok().filter(is_private)?;
-    let mut stated = [0; 8];
-    let code_bytes = meta.len().checked_sub(stated.len() as u64)?;
-    file.read_exact_at(&mut stated, code_bytes).ok()?;
-    if checksum::of((&file).take(code_bytes)).ok()? != u64::from_le_bytes(stated) {
+    let checksum_offset = meta.len().checked_sub(NUMBER_BYTES)?;
+    if checksum::of((&file).take(checksum_offset)).ok()? != number_at(&file, checksum_offset)? {
         return None;
     }
+    let manifest_end = checksum_offset.checked_sub(NUMBER_BYTES)?;
+    let manifest_start = number_at(&file, manifest_end)?;
+    let mut json = vec![0; manifest_end.checked_sub(manifest_start)? as usize];
+    file.read_exact_at(&mut json, manifest_start).ok()?;
+    let manifest = serde_json::from_slice(&json).ok()?;
     // SAFETY: only we can have written the file. Other users cannot write to it or its folder, no
     // guest can reach them, and we never modify such a file in place.
-    unsafe { Component::deserialize_file(engine, path) }.ok()
+    Some((unsafe { Component::deserialize_file(engine, path) }.ok()?, manifest))
 }
 
-pub fn store(path: &Utf8Path, component: &Component) -> Result<()> {
-    let mut code = component.serialize()?;
-    code.extend(checksum::of(&code[..])?.to_le_bytes());
-    files::replace(path, |file| file.write_all(&code).and_then(|()| file.sync_all()))
+pub fn store(path: &Utf8Path, component: &Component, manifest: &Manifest) -> Result<()> {
+    let mut bytes = component.serialize()?;
+    let code_length = bytes.len() as u64;
+    serde_json::to_writer(&mut bytes, manifest)?;
+    bytes.extend(code_length.to_le_bytes());
+    bytes.extend(checksum::of(&bytes[..])?.to_le_bytes());
+    files::replace(path, |file| file.write_all(&bytes).and_then(|()| file.sync_all()))
+}
+
+fn number_at(file: &File, offset: u64) -> Option<u64> {
+    let mut bytes = [0; NUMBER_BYTES as usize];
+    file.read_exact_at(&mut bytes, offset).ok().map(|()| u64::from_le_bytes(bytes))
 }
 
 fn is_private(meta: &Metadata) -> bool {

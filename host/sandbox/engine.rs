@@ -7,12 +7,13 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::process::{Resource, Rlimit};
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Config, Engine};
 
 use super::bindings::CompleteProvider;
 use super::host::Host;
 use super::{Plugin, cache};
+use crate::built_in::BuiltIn;
 use crate::error::problem;
 use crate::state::files;
 
@@ -27,8 +28,7 @@ const GROWTH_BYTES: u64 = 256 << 20;
 
 /// A component's bytes, or where to find them.
 pub enum Code<'a> {
-    /// A built-in plugin. It is trusted, so its cache key is a hash that is cheaper than SHA-256.
-    BuiltIn(&'a [u8]),
+    BuiltIn(&'a BuiltIn),
     Bytes(&'a [u8]),
     /// An installed plugin. The file is read, and checked against its SHA-256, only when it must be compiled.
     File {
@@ -70,44 +70,52 @@ impl Sandbox {
     }
 
     pub fn load(&self, code: Code) -> Result<Plugin> {
-        let component = std::thread::scope(|threads| {
+        let cache_file = self.cache_file(&code);
+        let cached = std::thread::scope(|threads| {
             // The linker is built on another thread, so that a search does not wait first for the
             // compiled code's checksum and then for the linker.
             if self.linker.get().is_none() {
                 let _ = std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
             }
-            self.compiled(code)
-        })?;
-        let linked = self.linker()?.instantiate_pre(&component).map_err(|error| {
+            cache::load(&self.engine, &cache_file)
+        });
+        if let Some((component, manifest)) = cached {
+            return Plugin::new(self.link(&component)?, manifest);
+        }
+        let component = self.compile(code)?;
+        let plugin = Plugin::by_asking(self.link(&component)?)?;
+        // A failure to cache is ignored, since it only makes the next start slower.
+        let _ = cache::store(&cache_file, &component, &plugin.manifest);
+        Ok(plugin)
+    }
+
+    fn cache_file(&self, code: &Code) -> Utf8PathBuf {
+        let mut compatibility = twox_hash::XxHash3_64::new();
+        self.engine.precompile_compatibility_hash().hash(&mut compatibility);
+        let digest = match *code {
+            Code::BuiltIn(built_in) => built_in.cache_key(),
+            Code::Bytes(bytes) => sha256(bytes),
+            Code::File { digest, .. } => digest.into(),
+        };
+        self.cache_dir.join(format!("{digest}-{:016x}.cwasm", compatibility.finish()))
+    }
+
+    fn compile(&self, code: Code) -> Result<Component> {
+        let compiled = match code {
+            Code::BuiltIn(built_in) => Component::from_binary(&self.engine, built_in.component),
+            Code::Bytes(bytes) => Component::from_binary(&self.engine, bytes),
+            Code::File { path, digest } => Component::from_binary(&self.engine, &read_checked(path, digest)?),
+        };
+        compiled.map_err(anyhow::Error::from).context("the component is not valid")
+    }
+
+    fn link(&self, component: &Component) -> Result<InstancePre<Host>> {
+        self.linker()?.instantiate_pre(component).map_err(|error| {
             problem(
                 format!("the component needs something that this host does not offer: {error:#}"),
                 "upgrade codeindex-sync, or build the plugin against its WIT and WASI 0.2 alone",
             )
-        })?;
-        Plugin::new(linked)
-    }
-
-    fn compiled(&self, code: Code) -> Result<Component> {
-        let engine = &self.engine;
-        let mut compatibility = twox_hash::XxHash3_64::new();
-        engine.precompile_compatibility_hash().hash(&mut compatibility);
-        let digest = match code {
-            Code::BuiltIn(bytes) => format!("built-in-{:032x}", twox_hash::XxHash3_128::oneshot(bytes)),
-            Code::Bytes(bytes) => sha256(bytes),
-            Code::File { digest, .. } => digest.into(),
-        };
-        let cached = self.cache_dir.join(format!("{digest}-{:016x}.cwasm", compatibility.finish()));
-        if let Some(component) = cache::load(engine, &cached) {
-            return Ok(component);
-        }
-        let compiled = match code {
-            Code::BuiltIn(bytes) | Code::Bytes(bytes) => Component::from_binary(engine, bytes),
-            Code::File { path, .. } => Component::from_binary(engine, &read_checked(path, &digest)?),
-        };
-        let component = compiled.map_err(anyhow::Error::from).context("the component is not valid")?;
-        // A failure to cache is ignored, since it only makes the next start slower.
-        let _ = cache::store(&cached, &component);
-        Ok(component)
+        })
     }
 
     /// Deletes what was compiled from the component with this digest.

@@ -92,14 +92,19 @@ macro_rules! ask {
 }
 
 impl Plugin {
-    pub(super) fn new(linked: InstancePre<Host>) -> anyhow::Result<Self> {
+    pub(super) fn new(linked: InstancePre<Host>, manifest: Manifest) -> anyhow::Result<Self> {
         let indexer = indexer::GuestIndices::new(&linked).map_err(|error| {
             problem(
                 format!("the component is not a provider: {error:#}"),
                 "build it against the world codeindex:sync/provider",
             )
         })?;
-        let mut plugin = Self { manifest: Manifest::default(), linked, indexer };
+        Ok(Self { manifest, linked, indexer })
+    }
+
+    /// Gets the manifest by calling the plugin's `describe`.
+    pub(super) fn by_asking(linked: InstancePre<Host>) -> anyhow::Result<Self> {
+        let mut plugin = Self::new(linked, Manifest::default())?;
         let call = Call { provider: "plugin".into(), ..Call::default() };
         let described = plugin.run(call, Query::default(), async |store, instance| {
             let manifest = store.data_mut().handle()?;

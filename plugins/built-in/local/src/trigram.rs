@@ -39,24 +39,24 @@ pub fn has_line_break(trigram: u32) -> bool {
 /// Finds the distinct trigrams and joints of one text after another.
 pub struct Extractor {
     seen: Box<[u8; COUNT]>,
-    found: Box<[u32; COUNT]>,
-}
-
-fn zeroed<T: Clone + Default + std::fmt::Debug>() -> Box<[T; COUNT]> {
-    vec![T::default(); COUNT].try_into().expect("the length is COUNT")
+    /// It grows with the longest text so far, since clearing room for every term would be much of a small job.
+    found: Vec<u32>,
 }
 
 impl Extractor {
     pub fn new() -> Self {
-        Self { seen: zeroed(), found: zeroed() }
+        Self { seen: vec![0; COUNT].try_into().expect("the length is COUNT"), found: Vec::new() }
     }
 
     pub fn distinct(&mut self, text: &[u8]) -> impl Iterator<Item = u32> {
-        let (seen, found) = (&mut *self.seen, &mut *self.found);
+        // Each byte ends at most one trigram and one joint. A term that is not new needs a place too.
+        let room = text.len().saturating_mul(2).min(COUNT) + 1;
+        self.found.resize(room.max(self.found.len()), 0);
+        let (seen, found) = (&mut *self.seen, &mut self.found[..]);
         let mut count = 0;
         // This has no branch, since the processor cannot predict whether a term is new.
         let mut note_term = |term: u32| {
-            found[count % COUNT] = term;
+            found[count] = term;
             count += usize::from(1 - std::mem::replace(&mut seen[term as usize % COUNT], 1));
         };
         let mut trigram = u32::from(b'\n');

@@ -11,11 +11,13 @@ use crate::sandbox::bindings::codeindex::sync::files::{HostCheckout, HostReader}
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
 use crate::sandbox::view::{Files, Reader};
-use crate::sandbox::{CheckoutView, Grant};
+use crate::sandbox::{CheckoutView, Grant, engine};
 use crate::track::Tracker;
 
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_READERS: usize = 4;
+/// Listing this many files has left much freed memory, and the guest is about to need much of its own.
+const MANY_FILES: usize = 10_000;
 
 impl Host {
     pub fn view(&mut self) -> Result<Arc<CheckoutView>, String> {
@@ -71,6 +73,9 @@ impl HostCheckout for Host {
             return Err(LimitExceeded::new(format!("the plugin holds more than {MAX_READERS} readers at once")).into());
         }
         self.open_readers += 1;
+        if paths.len() >= MANY_FILES {
+            engine::give_back_freed_memory();
+        }
         // A file too large for the guest's memory must not be loaded into the host's either.
         let max_bytes = max_bytes.min(MAX_TEXT_BYTES).min(self.call.limits.memory_bytes);
         let batches = self.granted_view()?.read_ahead(paths, max_bytes);

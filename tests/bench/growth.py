@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from measure import PROGRAM, Home, medians
-from peers import SELECTIVE, Row
+from peers import Row
+
+# A name that the tree lacks, made of words that it has.
+IN_ONE_COPY = "rebalance_widget_queue"
 
 
 def log_lines(scratch: Path) -> Iterator[Row]:
@@ -61,7 +64,7 @@ def updates(scratch: Path, corpus: Path) -> Iterator[Row]:
 
 
 def files(scratch: Path, corpus: Path) -> Iterator[Row]:
-    def costs(copies: int) -> list[float]:
+    def costs(copies: int) -> dict[str, float]:
         home = Home(scratch / "home")
         repository = home.small_repository("copies")
         # Hard links and borrowed objects, which spare the disk and minutes of hashing.
@@ -70,18 +73,28 @@ def files(scratch: Path, corpus: Path) -> Iterator[Row]:
         copy = f"mkdir $n; cp -al {source}/* $n/; git read-tree --prefix=$n/ $(git -C {source} rev-parse corpus)"
         home.shell(repository, f"for n in $(seq {copies}); do {copy}; done; sync")
         first = home.run(repository, PROGRAM, "sync")
-        timers = [
-            home.timer(repository, PROGRAM, *words)
-            for words in [["search", "--cached", *SELECTIVE["literal"]], ["sync"]]
-        ]
-        return [first.seconds, first.megabytes, home.disk_megabytes(), *medians(5, *timers)]
+        size = home.disk_megabytes()
+        home.wait_for_watcher(repository)
 
-    works = [
-        "First index",
-        "First index, memory",
-        "Index size",
-        "`search --cached`, literal",
-        "`sync`, nothing changed",
-    ]
-    for work, unit, tenfold, once in zip(works, ["s", "MB", "MB", "ms", "ms"], costs(10), costs(1), strict=True):
-        yield Row(f"{work}, ten copies of the tree", tenfold, "one copy", once, unit)
+        def edit(line: str) -> None:
+            """By rename, so that the other copies keep their file."""
+            home.shell(repository, f"sed -i '$a {line}' 1/kernel/fork.c")
+
+        def sync_after_an_edit() -> float:
+            edit("/* more */")
+            return home.run(repository, PROGRAM, "sync").seconds
+
+        edit(f"/* {IN_ONE_COPY} */")
+        home.wait_until_saves_are_synced()
+        [search] = medians(50, home.timer(repository, PROGRAM, "search", IN_ONE_COPY))
+        home.configure_without_saves()
+        [sync] = medians(20, sync_after_an_edit)
+        home.stop_watchers()
+        return {"index": first.seconds, "memory": first.megabytes, "size": size, "search": search, "sync": sync}
+
+    ten, one = costs(10), costs(1)
+    yield Row("First index of ten copies of the tree", ten["index"], "one copy", one["index"], "s")
+    yield Row("First index of ten copies, memory", ten["memory"], "the limit", 400, "MB", most_times=1)
+    yield Row("Index size of ten copies", ten["size"], "one copy", one["size"], "MB")
+    yield Row("`search` in ten copies, with the match in one", ten["search"], "one copy", one["search"], most_times=2)
+    yield Row("`sync` after one edit in ten copies", ten["sync"], "one copy", one["sync"], most_times=2)

@@ -1,6 +1,7 @@
 """Runs whole processes in a scratch HOME, and times them."""
 
 import fcntl
+import io
 import json
 import os
 import shutil
@@ -16,6 +17,8 @@ PROGRAM = str(SOURCE / "target/release/codeindex-sync")
 FAKE_SERVER = str(SOURCE / "target/release/examples/fake-server")
 TOOLS = SOURCE / "target/tools"
 GIT_CONFIG = "[user]\nname = Bench\nemail = bench@example.invalid\n[maintenance]\nauto = false\n[gc]\nauto = 0\n"
+# Longer than a watcher waits for edits to pause.
+SAVE_PAUSE_SECONDS = 0.5
 
 
 @dataclass
@@ -81,13 +84,74 @@ class Home:
     def wait_until_idle(self) -> None:
         while any(any(self.state.glob(f"{folder}/*")) for folder in ["wakeups", "jobs"]):
             time.sleep(0.01)
+        (self.state / "locks").mkdir(parents=True, exist_ok=True)
         with (self.state / "locks/drain").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
+
+    def configure_without_saves(self) -> None:
+        """So that a `sync` has the work to do."""
+        config = self.path / ".config/codeindex-sync/config.json"
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text(json.dumps({"providers": [{"name": "local", "plugin": "local", "onSave": False}]}))
+
+    def wait_for_watcher(self, repository: Path) -> int:
+        """Returns the id of the watcher that a sync has started, once the job at its start is done."""
+        while True:
+            self.run(repository, PROGRAM, "watch", "status", "--json")
+            [checkout] = [found for found in json.loads(self.output())["checkouts"] if found["path"] == str(repository)]
+            if checkout["state"] == "watched":
+                self.wait_until_saves_are_synced()
+                return int(checkout["pid"])
+            if "no watcher runs" not in checkout.get("reason", "no watcher runs"):
+                raise SystemExit(f"{repository} is scanned: {checkout['reason']}")
+            time.sleep(0.1)
+
+    def wait_until_saves_are_synced(self) -> None:
+        time.sleep(SAVE_PAUSE_SECONDS)
+        self.wait_until_idle()
+
+    def stop_watchers(self) -> None:
+        self.run(self.path, PROGRAM, "watch", "stop", "--all")
+        self.wait_until_idle()
 
     def disk_megabytes(self) -> float:
         """Of all indexes. Hard links count once."""
         files = [path.stat() for path in (self.state / "indexes").rglob("*") if path.is_file()]
         return sum({file.st_ino: file.st_size for file in files}.values()) / 1e6
+
+
+class Served:
+    """A running `serve`, as an agent has it."""
+
+    def __init__(self, home: Home, repository: Path) -> None:
+        self.process = subprocess.Popen(
+            [PROGRAM, "serve"], cwd=repository, env=home.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        )
+        assert self.process.stdin and self.process.stdout
+        self.requests, self.replies = (
+            self.process.stdin,
+            io.BufferedReader(io.FileIO(self.process.stdout.fileno(), closefd=False)),
+        )
+        client = {"name": "bench", "version": "1"}
+        self.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
+        self.requests.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
+
+    def request(self, method: str, params: object) -> tuple[float, bytes]:
+        line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
+        began = time.perf_counter()
+        self.requests.write(line)
+        reply = self.replies.readline()
+        return time.perf_counter() - began, reply
+
+    def search(self, words: list[str]) -> tuple[float, list[bytes]]:
+        """`words` are as for `search`. Returns the seconds taken, and the lines found."""
+        arguments = {"pattern": words[-1], "ignoreCase": "-i" in words}
+        seconds, reply = self.request("tools/call", {"name": "search", "arguments": arguments})
+        return seconds, json.loads(reply)["result"]["content"][0]["text"].encode().splitlines()
+
+    def close(self) -> None:
+        self.requests.close()
+        self.process.wait()
 
 
 def medians(rounds: int, *timers: Callable[[], float]) -> list[float]:

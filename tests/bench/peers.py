@@ -2,11 +2,13 @@
 
 import json
 import shlex
+import statistics
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import FAKE_SERVER, PROGRAM, Home, medians
+from measure import FAKE_SERVER, PROGRAM, Home, Served, medians
 
 RIPGREP = ["rg", "--hidden", "--glob=!.git", "--line-number"]
 SELECTIVE = {
@@ -28,13 +30,15 @@ class Row:
 
     def __str__(self) -> str:
         if self.most_times is not None:
-            target, is_met = f"≤ {self.most_times:g}×", self.ours <= self.theirs * self.most_times
+            shown = f"1/{1 / self.most_times:.0f}" if self.most_times < 0.1 else f"{self.most_times:g}×"
+            target, is_met = f"≤ {shown}", self.ours <= self.theirs * self.most_times
         elif self.most_more is not None:
             target, is_met = f"< +{self.most_more:g} {self.unit}", self.ours < self.theirs + self.most_more
         else:
             target, is_met = "", True
         figures = f"{self.ours:.1f} {self.unit} | {self.peer} | {self.theirs:.1f} {self.unit}"
-        return f"| {self.work} | {figures} | {self.ours / self.theirs:.3f} | {target}{'' if is_met else ', missed'} |"
+        ratio = f"{self.ours / self.theirs:.3g}" if self.theirs else ""
+        return f"| {self.work} | {figures} | {ratio} | {target}{'' if is_met else ', missed'} |"
 
 
 def hooks(scratch: Path) -> Iterator[Row]:
@@ -46,7 +50,7 @@ def hooks(scratch: Path) -> Iterator[Row]:
     )
     yield Row("`hook`", hook, "empty Node program", node, most_times=0.125)
     yield Row("`git commit`, config hooks", *commit(scratch), most_more=10)
-    yield Row("`git commit`, dispatchers", *commit(scratch, "--hooks-dir", "~/hooks"))
+    yield Row("`git commit`, dispatchers", *commit(scratch, "--hooks-dir", "~/hooks"), most_more=20)
 
 
 def commit(scratch: Path, *install: str) -> tuple[float, str, float]:
@@ -84,32 +88,30 @@ def mcp(scratch: Path) -> Iterator[Row]:
     yield Row("MCP sync", ours, "the same calls from `sh`", bare, most_more=25)
 
 
+def read_into_cache(home: Home, checkout: Path) -> None:
+    """So that what runs next does not wait for the disk."""
+    home.run(checkout, *RIPGREP, "--count", "include")
+
+
 def index(scratch: Path, corpus: Path) -> Iterator[Row]:
     home = Home(scratch / "home", "peers")
-    home.shell(
-        corpus, "git worktree prune; git reset -q --hard corpus; git status --short; rg -c include . > /dev/null"
-    )
+    home.shell(corpus, "git worktree prune; git reset -q --hard corpus; git status --short")
     home.run(corpus, PROGRAM, "plugin", "list")
+    read_into_cache(home, corpus)
     cindex, first = home.run(corpus, "cindex", str(corpus)), home.run(corpus, PROGRAM, "sync")
     size = home.disk_megabytes()
     yield Row("First index", first.seconds, "`cindex`", cindex.seconds, "s", most_times=1)
     yield Row("First index, memory", first.megabytes, "the limit", 400, "MB", most_times=1)
     yield Row("Index size", size, "`cindex`", (home.path / ".csearchindex").stat().st_size / 1e6, "MB", most_times=1.5)
     home.shell(corpus, "sync")
-
-    def after_a_commit() -> float:
-        home.shell(corpus, "echo '/* more */' >> kernel/fork.c; git commit -qm more kernel/fork.c")
-        return home.run(corpus, PROGRAM, "sync").seconds
-
-    status = home.timer(corpus, "git", "status")
-    ours, git = medians(15, home.timer(corpus, PROGRAM, "sync"), status)
-    yield Row("`sync`, nothing changed", ours, "`git status`", git, most_times=1.2)
+    watcher = home.wait_for_watcher(corpus)
     yield from searches(home, corpus)
-    ours, git = medians(10, after_a_commit, status)
-    yield Row("`sync` after a one-file commit", ours, "`git status`", git, most_times=1.5)
+    yield from syncs(home, corpus)
+    yield from watcher_costs(home, corpus, watcher)
 
     worktree, before = home.path / "worktree", home.disk_megabytes()
     home.shell(corpus, f"git worktree add -q --detach {shlex.quote(str(worktree))}; sync")
+    read_into_cache(home, worktree)
     seconds = home.run(worktree, PROGRAM, "sync").seconds
     yield Row("First `sync` of a worktree", seconds, "the first index", first.seconds, "s", most_times=0.1)
     yield Row(
@@ -121,22 +123,74 @@ def index(scratch: Path, corpus: Path) -> Iterator[Row]:
         most_times=0.1,
     )
     home.shell(corpus, f"git worktree remove --force {shlex.quote(str(worktree))}")
+    home.stop_watchers()
+
+
+def syncs(home: Home, corpus: Path) -> Iterator[Row]:
+    def after_a_commit() -> float:
+        home.shell(corpus, "echo '/* more */' >> kernel/fork.c; git commit -qm more kernel/fork.c")
+        seconds = home.run(corpus, PROGRAM, "sync").seconds
+        if b"1 modified" not in home.output():
+            raise SystemExit(f"the sync did not have the commit to index: {home.output()!r}")
+        return seconds
+
+    home.configure_without_saves()
+    status = home.timer(corpus, "git", "status")
+    ours, git = medians(15, after_a_commit, status)
+    yield Row("`sync` after a one-file commit", ours, "`git status`", git, most_times=0.25)
+    unwatched = ["env", "CODEINDEX_SYNC_WATCH=never", PROGRAM]
+    timers = [home.timer(corpus, *unwatched, *words) for words in [["sync"], ["search", *SELECTIVE["literal"]]]]
+    sync, search, git = medians(15, *timers, status)
+    yield Row("`sync` with no watcher, nothing changed", sync, "`git status`", git, most_times=1.2)
+    yield Row("`search` with no watcher, literal", search, "`git status`", git, most_times=1.2)
+
+
+def watcher_costs(home: Home, corpus: Path, pid: int) -> Iterator[Row]:
+    def figure(*names: str) -> int:
+        fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+        return sum(int(fields[name].split()[0]) for name in names)
+
+    yield Row("The watcher, peak memory", figure("VmHWM") / 1000, "the limit", 30, "MB", most_times=1)
+    home.wait_until_saves_are_synced()
+    switches = ["voluntary_ctxt_switches", "nonvoluntary_ctxt_switches"]
+    before = figure(*switches)
+    time.sleep(10)
+    home.run(corpus, *RIPGREP, *SELECTIVE["literal"])
+    woken = figure(*switches) - before
+    yield Row("The watcher, idle for 10 s and then under ripgrep", woken, "the limit", 0, "wake-ups", most_times=1)
+
+
+def selective_search(home: Home, corpus: Path, served: Served, kind: str) -> Iterator[Row]:
+    pattern = SELECTIVE[kind]
+    check_against_ripgrep(home, corpus, pattern)
+    if sorted(served.search(pattern)[1]) != sorted(home.output().splitlines()):
+        raise SystemExit(f"`serve` and `search` differ for {pattern}")
+    commands = [[PROGRAM, "search", *pattern], [PROGRAM, "search", "--cached", *pattern], ["csearch", "-n", *pattern]]
+    timers = [*(home.timer(corpus, *command) for command in commands), lambda: served.search(pattern)[0]]
+    # Ripgrep takes its turn once in five rounds, since it is slow.
+    blocks = [[*medians(5, *timers), home.run(corpus, *RIPGREP, *pattern).seconds * 1000] for _ in range(11)]
+    fresh, cached, csearch, through_serve, ripgrep = map(statistics.median, zip(*blocks, strict=True))
+    yield Row(f"`search`, {kind}", fresh, "ripgrep", ripgrep, most_times=1 / 50)
+    yield Row(f"`search`, {kind}", fresh, "`--cached`", cached, most_times=1.25)
+    yield Row(f"Search through `serve`, {kind}", through_serve, "ripgrep", ripgrep, most_times=1 / 150)
+    yield Row(f"`search --cached`, {kind}", cached, "`csearch`", csearch, most_times=1)
 
 
 def searches(home: Home, corpus: Path) -> Iterator[Row]:
-    for kind, pattern in SELECTIVE.items():
-        check_against_ripgrep(home, corpus, pattern)
-        cached, csearch = medians(
-            30,
-            home.timer(corpus, PROGRAM, "search", "--cached", *pattern),
-            home.timer(corpus, "csearch", "-n", *pattern),
-        )
-        commands = [[PROGRAM, "search", *pattern], [*RIPGREP, *pattern], ["git", "status"]]
-        fresh, ripgrep, status = medians(9, *(home.timer(corpus, *command) for command in commands))
-        yield Row(f"`search --cached`, {kind}", cached, "ripgrep", ripgrep, most_times=0.05)
-        yield Row(f"`search --cached`, {kind}", cached, "`csearch`", csearch, most_times=1)
-        yield Row(f"`search`, {kind}", fresh, "ripgrep", ripgrep, most_times=1)
-        yield Row(f"`search`, {kind}", fresh, "`git status`", status, most_times=1.2)
+    served = Served(home, corpus)
+    for kind in SELECTIVE:
+        yield from selective_search(home, corpus, served, kind)
+    served.close()
+    search = home.timer(corpus, PROGRAM, "search", *SELECTIVE["literal"])
+
+    def after_an_edit() -> float:
+        home.shell(corpus, "echo '/* edit */' >> kernel/exit.c")
+        return search()
+
+    edited, unedited = medians(30, after_an_edit, search)
+    yield Row("`search` straight after an edit, literal", edited, "with no edit", unedited)
+    home.shell(corpus, "git checkout -q kernel/exit.c")
+    home.wait_until_saves_are_synced()
     check_against_ripgrep(home, corpus, ["include"])
     ours, ripgrep = medians(
         7, home.timer(corpus, PROGRAM, "search", "--cached", "include"), home.timer(corpus, *RIPGREP, "include")

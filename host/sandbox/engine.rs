@@ -153,16 +153,6 @@ pub fn spare_address_space() {
     }
 }
 
-/// Returns freed memory to the system. glibc keeps it for our own later use, but a guest's memory is
-/// mapped apart, and would come on top.
-pub(super) fn give_back_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `malloc_trim` touches only memory that is free.
-    unsafe {
-        libc::malloc_trim(0)
-    };
-}
-
 fn allow_more_open_files() {
     let limit = rustix::process::getrlimit(Resource::Nofile);
     if limit.current.is_some_and(|current| current < OPEN_FILES) {

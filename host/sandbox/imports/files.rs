@@ -11,13 +11,23 @@ use crate::sandbox::bindings::codeindex::sync::files::{HostCheckout, HostReader}
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
 use crate::sandbox::view::{Files, Reader};
-use crate::sandbox::{CheckoutView, Grant, engine};
+use crate::sandbox::{CheckoutView, Grant};
 use crate::track::Tracker;
 
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_READERS: usize = 4;
 /// Listing this many files has left much freed memory, and the guest is about to need much of its own.
 const MANY_FILES: usize = 10_000;
+
+/// Returns freed memory to the system. glibc keeps it for our own later use, but a guest's memory is
+/// mapped apart, and would come on top.
+fn give_back_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `malloc_trim` touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
 
 impl Host {
     pub fn view(&mut self) -> Result<Arc<CheckoutView>, String> {
@@ -74,7 +84,7 @@ impl HostCheckout for Host {
         }
         self.open_readers += 1;
         if paths.len() >= MANY_FILES {
-            engine::give_back_freed_memory();
+            give_back_freed_memory();
         }
         // A file too large for the guest's memory must not be loaded into the host's either.
         let max_bytes = max_bytes.min(MAX_TEXT_BYTES).min(self.call.limits.memory_bytes);

@@ -8,7 +8,7 @@ mod protocol;
 mod server;
 
 pub use client::{Asked, Report};
-pub use post::{Post, WatcherRecord};
+pub use post::Post;
 pub use protocol::{Answer, Changes, Obstacle, Shown, Token};
 #[cfg(target_os = "linux")]
 pub use server::run;

@@ -19,8 +19,9 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags};
 
+use super::post::WatcherRecord;
 use super::protocol::{Answer, FileId, Question, Reply, VERSION};
-use super::{AfterPause, Changes, Obstacle, Post, Token, WatcherRecord};
+use super::{AfterPause, Changes, Obstacle, Post, Token};
 use crate::state::files;
 use crate::state::lock::Lock;
 use crate::{error, git, log, program};

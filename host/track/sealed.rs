@@ -25,3 +25,20 @@ pub fn body_of(bytes: &[u8], format: u64) -> Option<(&[u8], u64)> {
     let checksum = XxHash3_64::oneshot_with_seed(format, body);
     (checksum == u64::from_le_bytes(*stated)).then_some((body, checksum))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_byte_or_another_format_is_refused_even_if_it_would_decode() {
+        let (bytes, checksum) = seal(&"text", 2).unwrap();
+        assert_eq!(open(&bytes, 2), Some((String::from("text"), checksum)));
+        assert_eq!(open::<String>(&bytes, 3), None);
+        for position in 0..bytes.len() {
+            let mut damaged = bytes.clone();
+            damaged[position] ^= 1;
+            assert_eq!(open::<String>(&damaged, 2), None, "byte {position}");
+        }
+    }
+}

@@ -1,6 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Write;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -277,7 +276,11 @@ fn damage_deep_in_a_table_makes_the_baseline_unusable_once_it_is_read() {
     let scratch = Scratch::new();
     let slot = locked(&scratch);
     slot.store_baseline(&Baseline { snapshot: Snapshot::of(None, many_files()), ..Baseline::default() }).unwrap();
-    fs::File::options().write(true).open(&tables(&slot)[0]).unwrap().write_all(b"damage").unwrap();
+    // The block still decodes, to another name, so only its checksum can tell.
+    let mut bytes = fs::read(&tables(&slot)[0]).unwrap();
+    let first_name = bytes.windows(5).position(|name| name == b"00/00").unwrap();
+    bytes[first_name] = b'!';
+    fs::write(&tables(&slot)[0], bytes).unwrap();
     assert!(usable(&slot).snapshot.has("49/99").unwrap());
     let has_first_file = || match slot.baseline()? {
         StoredBaseline::Usable(baseline) => baseline.snapshot.has("00/00").map(Some),

@@ -28,6 +28,11 @@ impl Ignore {
         self.written ^ u64::from(self.leaves_out_untracked)
     }
 
+    /// Whether the provider gets every file that git shows.
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty() && !self.leaves_out_untracked
+    }
+
     pub fn covers_file(&self, path: &str) -> bool {
         self.covers(path, false)
     }

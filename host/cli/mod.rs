@@ -3,6 +3,7 @@
 
 mod context;
 mod progress_bar;
+mod search_flags;
 mod ui;
 
 mod claim;
@@ -16,6 +17,7 @@ mod hook;
 mod init;
 mod install;
 mod install_repo;
+mod install_rg;
 mod list;
 mod list_all;
 mod log;
@@ -25,6 +27,7 @@ mod probe;
 mod providers;
 mod remove;
 mod retry;
+mod rg;
 mod schedule;
 mod search;
 mod serve;
@@ -33,23 +36,27 @@ mod sync;
 mod unclaim;
 mod uninstall;
 mod uninstall_repo;
+mod uninstall_rg;
 mod unlock;
 mod unschedule;
 mod verify;
 mod watch;
 mod worktrees;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::mcp::supervisor;
+use crate::search::ripgrep::on_path;
 use crate::{program, sandbox};
 
-/// Makes the parser, the dispatch and the groups of the help from one list of commands.
+/// Makes the parser, the dispatch and the groups of the help from one list of commands. Those in
+/// brackets parse their own words, and have a `description` for the help.
 macro_rules! commands {
-    ($($group:literal { $($variant:ident: $module:ident,)* })*) => {
+    ($($group:literal $([$($own:ident),*])? { $($variant:ident: $module:ident,)* })*) => {
         #[derive(clap::Subcommand)]
         #[command(defer = true)]
         enum Command {
@@ -67,14 +74,18 @@ macro_rules! commands {
             }
         }
 
-        const GROUPS: &[(&str, &[&str])] = &[$(($group, &[$(stringify!($module)),*])),*];
+        const GROUPS: &[(&str, &[&str])] =
+            &[$(($group, &[$($(stringify!($own),)*)? $(stringify!($module)),*])),*];
+
+        fn every_command() -> clap::Command {
+            Cli::command()$($($(.subcommand($own::description()))*)?)*
+        }
     };
 }
 
 commands! {
-    "Everyday" {
+    "Everyday" [search, rg] {
         Status: status,
-        Search: search,
         Sync: sync,
         List: list,
         Log: log,
@@ -85,6 +96,8 @@ commands! {
         Uninstall: uninstall,
         InstallRepo: install_repo,
         UninstallRepo: uninstall_repo,
+        InstallRg: install_rg,
+        UninstallRg: uninstall_rg,
         Claim: claim,
         Unclaim: unclaim,
         Remove: remove,
@@ -136,7 +149,7 @@ struct Cli {
 /// The parser with its full help. clap has no headings for subcommands, so their list is written
 /// into the help's template.
 fn definition() -> clap::Command {
-    let mut built = Cli::command();
+    let mut built = every_command();
     built.build();
     let mut list = String::new();
     for (group, modules) in GROUPS {
@@ -146,23 +159,34 @@ fn definition() -> clap::Command {
         }
         list += "\n";
     }
-    Cli::command().help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"))
+    every_command().help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"))
 }
 
 /// Runs the command that the process was started with.
 pub fn run() -> ExitCode {
     sandbox::spare_address_space();
-    // `search` follows ripgrep, where 1 means "no match" and 2 means an error.
-    let is_search = std::env::args_os().skip(1).find(|word| word != "--verbose").is_some_and(|word| word == "search");
-    let failure = ExitCode::from(if is_search { 2 } else { 1 });
-    // Building the full help takes time that hooks and searches do not have, so it is built only when
+    let words = Vec::from_iter(std::env::args_os());
+    let Some((called_as, words)) = words.split_first() else { return ExitCode::FAILURE };
+    if Path::new(called_as).ends_with(on_path::NAME) {
+        return rg::run(words);
+    }
+    let (global_flags, words) = words.split_at(words.iter().take_while(|word| *word == "--verbose").count());
+    match words.split_first() {
+        Some((command, words)) if command == "rg" => rg::run(words),
+        Some((command, words)) if command == "search" => search::run(&[global_flags, words].concat()),
+        _ => run_other_command(),
+    }
+}
+
+fn run_other_command() -> ExitCode {
+    // Building the full help takes time that hooks do not have, so it is built only when
     // the first parse ends in an error or a request for help.
     let parse_with_help = |_| definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
     let cli = match Cli::try_parse().or_else(parse_with_help) {
         Ok(cli) => cli,
         Err(message) => {
             let _ = message.print();
-            return if message.use_stderr() { failure } else { ExitCode::SUCCESS };
+            return if message.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
     if cli.version {
@@ -175,7 +199,7 @@ pub fn run() -> ExitCode {
     let command = cli.command.unwrap_or(Command::Status(status::Args::default()));
     command.run().and_then(|code| ui::check_output().map(|()| code)).unwrap_or_else(|error| {
         ui::fatal(&error);
-        failure
+        ExitCode::FAILURE
     })
 }
 

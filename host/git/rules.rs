@@ -14,7 +14,7 @@ pub struct IgnoreSources {
     /// The entries of the config that can change what git lists, as git prints them.
     pub settings: Vec<u8>,
     /// `info/exclude`, and the user's ignore file.
-    pub ignore_files: Vec<PathBuf>,
+    pub ignore_files: [PathBuf; 2],
     /// `core.ignoreCase` is on.
     pub ignores_case: bool,
 }
@@ -48,7 +48,7 @@ impl IgnoreSources {
             None => user_folder().join("ignore"),
         };
         let ignores_case = value("bool", "core.ignoreCase")?.is_some_and(|value| value.starts_with(b"true"));
-        let ignore_files = vec![common_dir.join("info/exclude").into(), user_ignore_file];
+        let ignore_files = [common_dir.join("info/exclude").into(), user_ignore_file];
         Ok(Self { config_files, settings, ignore_files, ignores_case })
     }
 }

@@ -20,6 +20,8 @@ pub mod parked;
 pub mod plugin;
 pub mod probe;
 pub mod remove;
+pub mod rg;
+pub mod rg_link;
 pub mod schedule;
 pub mod search;
 pub mod status;

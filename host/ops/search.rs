@@ -15,8 +15,6 @@ pub struct Request<'a> {
     /// The folder that relative paths and globs start from.
     pub here: &'a Utf8Path,
     pub within: Within<'a>,
-    /// Globs that narrow the search, as ripgrep's `-g` does.
-    pub globs: &'a [String],
     /// None for the provider with the exact search.
     pub provider: Option<&'a str>,
 }
@@ -36,7 +34,8 @@ pub struct Prepared {
 
 /// Works out which provider and project answer for each path. The state folder need not be usable.
 pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
-    let mut resolver = Resolver::new(&app.state, &app.config, request.provider, request.here, request.globs)?;
+    let rules = &request.search.spec.files;
+    let mut resolver = Resolver::new(&app.state, &app.config, request.provider, request.here, rules)?;
     let resolved = match request.within {
         Within::Here => vec![Ok(resolver.path("".as_ref())?)],
         Within::Paths(paths) => paths.iter().map(|path| resolver.path(path)).collect(),

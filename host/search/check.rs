@@ -1,5 +1,6 @@
-//! Checks candidate files on all cores, with ripgrep's own searcher and printers.
+//! Checks a project's candidate files on all cores, and gives the results in order.
 
+use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -7,41 +8,16 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anyhow::Result;
 use camino::Utf8Path;
-use grep_printer::{ColorSpecs, JSON, StandardBuilder, Stats, SummaryBuilder, SummaryKind};
 use grep_regex::RegexMatcher;
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder};
-use termcolor::{Ansi, NoColor, WriteColor};
 
-use super::brief::Brief;
 use super::in_order::{FileOutput, InOrder, Take};
-use crate::checkout::Tree;
+use super::printer::Printers;
+use super::reader::{Findings, Reader, Subject};
+use super::{Layout, SearchSpec};
+use crate::checkout::{Tree, names};
 
 /// The fewest files that are worth a thread. With fewer, starting the thread costs more than it saves.
 const FILES_PER_THREAD: usize = 4;
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Layout {
-    #[default]
-    Lines,
-    Headings,
-    /// Like `Lines`, with long lines cut to the part around the match.
-    Brief,
-    Paths,
-    Counts,
-    Json,
-}
-
-#[derive(Default)]
-pub struct Format {
-    pub layout: Layout,
-    pub colour: bool,
-    pub before: usize,
-    pub after: usize,
-    /// The most matching lines to report for each file.
-    pub max_count: Option<u64>,
-    /// When the output takes no more, go on to count the remaining matches.
-    pub counts_everything: bool,
-}
 
 /// Why a file is searched.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,34 +43,34 @@ pub struct Checked {
     pub output: Vec<u8>,
     /// An earlier part of this file's output has gone out.
     pub is_continuation: bool,
-    pub has_match: bool,
-    /// Counted only for `Layout::Brief`.
-    pub matched_lines: u64,
-    /// Counted only for JSON.
-    pub stats: Stats,
+    /// A later part will have the findings.
+    pub is_unfinished: bool,
+    pub findings: Findings,
     pub error: Option<String>,
 }
 
 pub struct Checker<'a> {
+    pub spec: &'a SearchSpec,
     pub matcher: &'a RegexMatcher,
-    pub format: &'a Format,
+    pub project: &'a Utf8Path,
     /// Set when the output takes no more.
     pub only_counts: &'a AtomicBool,
 }
 
-/// What each thread keeps between files. Each has its own matcher, since a regex fills a cache as it runs.
-struct Tools {
-    matcher: RegexMatcher,
-    searcher: Searcher,
+/// What each thread keeps between files.
+struct Tools<'a> {
+    reader: Reader<'a>,
+    printers: Printers,
     tree: Tree,
 }
 
 impl Checker<'_> {
     /// Searches the candidates and passes each result to `take`, in order, until `take` returns `Break`.
-    pub fn check(&self, project: &Utf8Path, candidates: &[Candidate], take: Take) -> Result<ControlFlow<()>> {
-        let (tree, order, next) = (Tree::new(project)?, InOrder::new(take), AtomicUsize::new(0));
+    pub fn check(&self, candidates: &[Candidate], take: Take) -> Result<ControlFlow<()>> {
+        let (tree, order, next) = (Tree::new(self.project)?, InOrder::new(take), AtomicUsize::new(0));
         let work = || {
-            let mut tools = Tools { matcher: self.matcher.clone(), searcher: self.searcher(), tree: tree.clone() };
+            let reader = Reader::new(self.spec, self.matcher, self.only_counts);
+            let mut tools = Tools { reader, printers: Printers::new(&self.spec.format), tree: tree.clone() };
             loop {
                 let position = next.fetch_add(1, Ordering::Relaxed);
                 let Some(candidate) = candidates.get(position) else { return };
@@ -106,8 +82,7 @@ impl Checker<'_> {
             }
         };
         let wanted = candidates.len() / FILES_PER_THREAD;
-        let threads =
-            if wanted > 1 { std::thread::available_parallelism().map_or(1, usize::from).min(wanted) } else { 1 };
+        let threads = if wanted > 1 { self.spec.threads().min(wanted) } else { 1 };
         std::thread::scope(|scope| {
             for _ in 1..threads {
                 // If a limit on threads or memory refuses this thread, the others do its share.
@@ -118,84 +93,37 @@ impl Checker<'_> {
         Ok(order.flow())
     }
 
-    fn searcher(&self) -> Searcher {
-        let Format { layout, before, after, max_count, .. } = *self.format;
-        let mut builder = SearcherBuilder::new();
-        match layout {
-            Layout::Paths | Layout::Counts => builder.line_number(false),
-            Layout::Lines | Layout::Headings | Layout::Brief | Layout::Json => {
-                builder.before_context(before).after_context(after)
+    fn check_one(&self, tools: &mut Tools, candidate: &Candidate, output: &mut FileOutput) -> Checked {
+        let subject = Subject { shown: &candidate.shown, is_named: candidate.origin == Origin::Named };
+        let mut printer = tools.printers.to(output);
+        // `folder/*` stands for an unreadable folder, and only opening it brings that out.
+        let is_known_file = candidate.origin == Origin::Listed && !candidate.path.ends_with("/*");
+        let searched = match self.spec.format.layout {
+            Layout::Files if is_known_file => tools.reader.name(&subject, &mut printer),
+            _ => {
+                self.open(&mut tools.tree, candidate).and_then(|file| tools.reader.file(&file, &subject, &mut printer))
             }
         };
-        builder.max_matches(max_count).build()
-    }
-
-    fn check_one(&self, tools: &mut Tools, candidate: &Candidate, output: &mut FileOutput) -> Checked {
-        let is_named = candidate.origin == Origin::Named;
-        tools.searcher.set_binary_detection(if is_named {
-            BinaryDetection::convert(0)
-        } else {
-            BinaryDetection::quit(0)
-        });
-        let opened = match candidate.origin {
-            Origin::Listed => tools.tree.open(&candidate.path),
-            Origin::Walked | Origin::Named => tools.tree.open_even_in_git_folder(&candidate.path),
-        };
-        let searched = opened.and_then(|open| match self.format.colour {
-            true => self.print(tools, &open.file, &candidate.shown, Ansi::new(output)),
-            false => self.print(tools, &open.file, &candidate.shown, NoColor::new(output)),
-        });
-        searched.unwrap_or_else(|error| {
-            let cause = match error.kind() {
-                io::ErrorKind::NotFound if is_named => Some("it is not a regular file".into()),
+        let cause = match searched {
+            Ok(findings) => return Checked { findings, ..Checked::default() },
+            Err(error) => match error.kind() {
+                io::ErrorKind::NotFound if subject.is_named => Some("it is not a regular file".into()),
                 // The file was deleted, or stopped being a regular file, after it was listed.
                 io::ErrorKind::NotFound => None,
                 _ => Some(error.to_string()),
-            };
-            Checked {
-                error: cause.map(|cause| format!("{}: {cause}", candidate.shown.display())),
-                ..Checked::default()
-            }
-        })
+            },
+        };
+        Checked { error: cause.map(|cause| format!("{}: {cause}", candidate.shown.display())), ..Checked::default() }
     }
 
-    fn print(
-        &self,
-        tools: &mut Tools,
-        file: &std::fs::File,
-        shown: &std::path::Path,
-        out: impl WriteColor,
-    ) -> io::Result<Checked> {
-        let (matcher, searcher, layout) = (&tools.matcher, &mut tools.searcher, self.format.layout);
-        let colours = if self.format.colour { ColorSpecs::default_with_color() } else { ColorSpecs::default() };
-        let mut checked = Checked::default();
-        match layout {
-            Layout::Lines | Layout::Headings => {
-                let mut printer =
-                    StandardBuilder::new().color_specs(colours).heading(layout == Layout::Headings).build(out);
-                let mut sink = printer.sink_with_path(matcher, shown);
-                searcher.search_file(matcher, file, &mut sink)?;
-                checked.has_match = sink.has_match();
+    fn open(&self, tree: &mut Tree, Candidate { path, origin, .. }: &Candidate) -> io::Result<File> {
+        match origin {
+            Origin::Walked if self.spec.files.follows_links => {
+                let on_disk = self.project.as_std_path().join(names::to_path(path));
+                if on_disk.is_file() { File::open(on_disk) } else { Err(io::ErrorKind::NotFound.into()) }
             }
-            Layout::Brief => {
-                let mut sink = Brief::new(shown, matcher, self.only_counts, out);
-                searcher.search_file(matcher, file, &mut sink)?;
-                (checked.has_match, checked.matched_lines) = (sink.matched_lines > 0, sink.matched_lines);
-            }
-            Layout::Paths | Layout::Counts => {
-                let kind = if layout == Layout::Paths { SummaryKind::PathWithMatch } else { SummaryKind::Count };
-                let mut printer = SummaryBuilder::new().color_specs(colours).kind(kind).build(out);
-                let mut sink = printer.sink_with_path(matcher, shown);
-                searcher.search_file(matcher, file, &mut sink)?;
-                checked.has_match = sink.has_match();
-            }
-            Layout::Json => {
-                let mut printer = JSON::new(out);
-                let mut sink = printer.sink_with_path(matcher, shown);
-                searcher.search_file(matcher, file, &mut sink)?;
-                (checked.has_match, checked.stats) = (sink.has_match(), sink.stats().clone());
-            }
+            Origin::Walked | Origin::Named => tree.open_even_in_git_folder(path).map(|open| open.file),
+            Origin::Listed => tree.open(path).map(|open| open.file),
         }
-        Ok(checked)
     }
 }

@@ -112,7 +112,7 @@ impl Write for FileOutput<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.bytes.extend_from_slice(bytes);
         if self.bytes.len() >= PART_BYTES {
-            let part = self.fill(Checked::default());
+            let part = self.fill(Checked { is_unfinished: true, ..Checked::default() });
             let mut state = self.order.wait(self.position, |_| false);
             state.give(part);
             if self.order.release(state).is_break() {

@@ -45,6 +45,16 @@ impl Files {
         Self { candidates, nested, all }
     }
 
+    /// The index's `candidates`, and every file that the index does not hold as it is now.
+    pub fn fresh(mut candidates: Vec<String>, baseline: &Baseline, diff: Diff) -> Result<Self> {
+        let Diff { now: WorkingTree { snapshot, nested, left_out }, changes, .. } = diff;
+        candidates.extend(baseline.unread.iter().cloned());
+        candidates = snapshot.among(candidates)?;
+        let changed = changes.into_iter().filter(|change| change.kind != ChangeKind::Deleted);
+        candidates.extend(changed.map(|change| change.path).chain(left_out));
+        Ok(Self::new(candidates, nested, Some(snapshot)))
+    }
+
     /// Every file that git shows or, after a cached lookup, showed at the last sync.
     pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Snapshot> {
         self.all.clone().or_else(|| match Slot::of(state, target).baseline() {
@@ -93,9 +103,13 @@ impl Lookup {
         index.fresh(tracker.map_or_else(track, Ok)?)
     }
 
-    /// Makes every file a candidate. `failure` is why the index is of no use, and is None if another
-    /// process is still building the index.
-    fn every_file(app: &App, entry: &ProviderEntry, target: &Target, failure: Option<anyhow::Error>) -> Result<Self> {
+    /// Makes every file a candidate. `failure` is why the index is of no use, if the user should be told.
+    pub fn every_file(
+        app: &App,
+        entry: &ProviderEntry,
+        target: &Target,
+        failure: Option<anyhow::Error>,
+    ) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
         let WorkingTree { snapshot, nested, .. } = Tracker::list(&target.project, &ignore)?;
         let candidates = snapshot.paths("")?;
@@ -211,14 +225,9 @@ impl Index<'_> {
                     diff.describe_left_out().map(|text| format!("{} is incomplete: {text}", self.provider.name()));
                 Lookup { found: Found::Hits(hits), warnings: stale.into_iter().chain(incomplete).collect() }
             }
-            Answer::Candidates(mut paths) => {
-                let Diff { now: WorkingTree { snapshot, nested, left_out }, changes, .. } =
-                    tracker.diff(baseline, &ignore, Depth::Stamps)?;
-                paths.extend(baseline.unread.iter().cloned());
-                paths = snapshot.among(paths)?;
-                let changed = changes.into_iter().filter(|change| change.kind != ChangeKind::Deleted);
-                paths.extend(changed.map(|change| change.path).chain(left_out));
-                Lookup { found: Found::Files(Files::new(paths, nested, Some(snapshot))), warnings: Vec::new() }
+            Answer::Candidates(paths) => {
+                let files = Files::fresh(paths, baseline, tracker.diff(baseline, &ignore, Depth::Stamps)?)?;
+                Lookup { found: Found::Files(files), warnings: Vec::new() }
             }
         })
     }

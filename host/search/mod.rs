@@ -1,23 +1,28 @@
 //! Search, in two steps: a provider names the files that may match, and the host checks them as
 //! they are now, along with whatever was asked for that the index does not hold.
+//!
+//! `Search` takes git's files, and `ripgrep` takes ripgrep's. Both read them with a `Reader`.
 
 mod brief;
 mod check;
+mod filter;
 mod ignored;
 mod in_order;
 mod lookup;
-mod pattern;
+mod printer;
 mod ranked;
+mod reader;
 mod report;
+pub mod ripgrep;
 mod run;
 mod scope;
 mod select;
+pub mod spec;
 mod walk;
 
-pub use check::{Format, Layout};
 pub use lookup::Mode;
-pub use pattern::Pattern;
 pub use report::Outcome;
 pub use run::Search;
 pub use scope::{Resolver, Scope};
 pub use select::IgnoredFiles;
+use spec::{FileRules, Format, Layout, SearchSpec};

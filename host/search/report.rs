@@ -9,7 +9,8 @@ use std::time::Duration;
 use grep_printer::Stats;
 use serde_json::json;
 
-use super::check::{Checked, Format, Layout};
+use super::check::Checked;
+use super::{Format, Layout, printer};
 use crate::log;
 use crate::model::Hit;
 
@@ -51,20 +52,20 @@ impl<'a, W: Write> Report<'a, W> {
     }
 
     pub fn file(&mut self, checked: Checked) -> ControlFlow<()> {
-        // A long output comes in parts, and only the last says that there was a match.
-        self.outcome.has_match |= checked.has_match || !checked.output.is_empty();
-        self.outcome.matched_files += u64::from(checked.has_match);
-        self.outcome.matched_lines += checked.matched_lines;
-        self.outcome.errors.extend(checked.error);
-        self.stats += checked.stats;
-        if !checked.output.is_empty() && std::mem::replace(&mut self.has_output, true) && !checked.is_continuation {
-            match self.format.layout {
-                Layout::Headings => self.write(b"\n")?,
-                Layout::Lines | Layout::Brief if self.format.before + self.format.after > 0 => self.write(b"--\n")?,
-                _ => {}
-            }
+        let Checked { output, is_continuation, is_unfinished, findings, error } = checked;
+        // If the reader leaves midway through a long output, its findings never come.
+        self.outcome.has_match |= findings.has_match || (is_unfinished && !self.format.shows_every_line);
+        self.outcome.matched_files += u64::from(findings.has_match);
+        self.outcome.matched_lines += findings.matched_lines;
+        self.outcome.errors.extend(error);
+        self.stats += findings.stats;
+        let follows_another = !output.is_empty() && std::mem::replace(&mut self.has_output, true) && !is_continuation;
+        if let Some(separator) = self.format.file_separator().filter(|_| follows_another) {
+            self.write(&[separator, b"\n"].concat())?;
         }
-        self.write(&checked.output)
+        self.write(&output)?;
+        let is_settled = self.outcome.has_match && self.format.ends_at_first_match();
+        if is_settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     /// Writes ranked hits. Their text comes from a backend, so terminal escapes are stripped from it.
@@ -75,13 +76,16 @@ impl<'a, W: Write> Report<'a, W> {
         let mut listed = BTreeSet::new();
         hits.iter().try_for_each(|Hit { path, line, score, text }| {
             let output = match (self.format.layout, path.as_deref().map(log::printable)) {
+                _ if self.format.is_quiet => String::new(),
                 (Layout::Json, _) => {
                     let data = json!({"provider": provider, "path": path, "line": line, "score": score, "text": text});
                     format!("{}\n", json!({"type": "hit", "data": data}))
                 }
-                (Layout::Paths | Layout::Counts, Some(_)) if !listed.insert(path) => String::new(),
+                (Layout::Paths | Layout::Counts | Layout::MatchCounts, Some(_)) if !listed.insert(path) => {
+                    String::new()
+                }
                 (Layout::Paths, Some(name)) => format!("{name}\n"),
-                (Layout::Counts, Some(name)) => {
+                (Layout::Counts | Layout::MatchCounts, Some(name)) => {
                     format!("{name}:{}\n", hits.iter().filter(|hit| hit.path == *path).count())
                 }
                 (_, name) => {
@@ -96,10 +100,9 @@ impl<'a, W: Write> Report<'a, W> {
 
     pub fn finish(mut self, elapsed: Duration) -> Outcome {
         if self.format.layout == Layout::Json {
-            let human = format!("{:0.6}s", elapsed.as_secs_f64());
-            let total = json!({"secs": elapsed.as_secs(), "nanos": elapsed.subsec_nanos(), "human": human});
-            let summary = json!({"type": "summary", "data": {"elapsed_total": total, "stats": self.stats}});
-            let _ = self.write(format!("{summary}\n").as_bytes());
+            let _ = self.write(format!("{}\n", printer::stats_as_json(&self.stats, elapsed)).as_bytes());
+        } else if self.format.ends_with_stats() {
+            let _ = self.write(printer::stats_as_text(&self.stats, elapsed).as_bytes());
         }
         let _ = self.use_output(W::flush);
         if !self.outcome.has_match {

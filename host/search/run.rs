@@ -14,7 +14,7 @@ use super::check::Checker;
 use super::lookup::{Files, Found, Lookup};
 use super::report::{Outcome, Report};
 use super::select::{IgnoredFiles, Selection};
-use super::{Format, Mode, Pattern, Scope, ranked};
+use super::{Mode, Scope, SearchSpec, ranked};
 use crate::app::App;
 use crate::checkout::Ignore;
 use crate::error;
@@ -24,8 +24,7 @@ use crate::track::Tracker;
 const DEFAULT_HITS: u32 = 10;
 
 pub struct Search {
-    pub pattern: Pattern,
-    pub format: Format,
+    pub spec: SearchSpec,
     /// The most hits to show from a provider that ranks them.
     pub max_hits: Option<u32>,
     pub mode: Mode,
@@ -37,7 +36,7 @@ impl Search {
     /// `counts_everything` only counts. The state folder need not be usable.
     pub fn run(&self, app: &App, scopes: &[Scope], out: impl Write + Send) -> Result<Outcome> {
         let (began, is_full) = (Instant::now(), AtomicBool::new(false));
-        let mut report = Report::new(&self.format, out, &is_full);
+        let mut report = Report::new(&self.spec.format, out, &is_full);
         let (matcher, is_for_one_scope) = (OnceLock::new(), scopes.len() == 1);
         let running = Running { search: self, app, matcher, is_full: &is_full, is_for_one_scope };
         let projects = by_project(scopes);
@@ -71,16 +70,16 @@ fn by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
 struct Running<'a> {
     search: &'a Search,
     app: &'a App,
-    /// Holds None if the pattern is not a valid regex. That is an error only for an exact search.
-    matcher: OnceLock<Option<RegexMatcher>>,
+    /// A pattern that is no valid regex is an error only for an exact search.
+    matcher: OnceLock<Result<RegexMatcher, grep_regex::Error>>,
     is_full: &'a AtomicBool,
     is_for_one_scope: bool,
 }
 
 impl Running<'_> {
     fn matcher(&self) -> Result<RegexMatcher> {
-        let pattern = &self.search.pattern;
-        self.matcher.get_or_init(|| pattern.matcher().ok()).clone().map_or_else(|| pattern.matcher(), Ok)
+        let SearchSpec { pattern, input, .. } = &self.search.spec;
+        self.matcher.get_or_init(|| pattern.matcher(input)).clone().map_err(|error| pattern.explain(&error))
     }
 
     fn in_project(&self, scopes: &[&Scope], report: &mut Report<impl Write + Send>) -> Result<ControlFlow<()>> {
@@ -90,9 +89,13 @@ impl Running<'_> {
         let needs_no_index = entry.is_exact_search()
             && search.ignored_files == IgnoredFiles::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
-        let Lookup { found, warnings } = match needs_no_index {
-            true => Lookup { found: Found::Files(Files::default()), warnings: Vec::new() },
-            false => Lookup::run(self.app, target, &search.pattern.query(limit), search.mode)?,
+        let spec = &search.spec;
+        let Lookup { found, warnings } = if needs_no_index {
+            Lookup { found: Found::Files(Files::default()), warnings: Vec::new() }
+        } else if spec.allows_pruning() && spec.input.conversion.is_none() {
+            Lookup::run(self.app, target, &spec.pattern.query(limit), search.mode)?
+        } else {
+            Lookup::every_file(self.app, entry, target, None)?
         };
         report.outcome.warnings.extend(warnings);
         if scopes[0].uses_main_checkout {
@@ -105,7 +108,7 @@ impl Running<'_> {
                 let ask = |limit| match self
                     .app
                     .loader
-                    .ask(entry, |provider| provider.search(&target.project, &search.pattern.query(limit)))
+                    .ask(entry, |provider| provider.search(&target.project, &spec.pattern.query(limit)))
                 {
                     Ok(Answer::Hits(hits)) => Some(hits),
                     Ok(Answer::Candidates(_)) | Err(_) => None,
@@ -130,13 +133,14 @@ impl Running<'_> {
         let (target, state) = (&scopes[0].target, &self.app.state);
         let entry = self.app.config.named(&target.provider)?;
         let ignore = entry.ignored_files(&target.project, state.dir())?;
-        let selection = Selection::of(scopes, files, &ignore, self.search.ignored_files)?;
-        let checker = Checker { matcher: &self.matcher()?, format: &self.search.format, only_counts: self.is_full };
-        let flow = checker.check(&target.project, &selection.candidates, &mut |checked| report.file(checked))?;
+        let Search { spec, ignored_files, .. } = self.search;
+        let selection = Selection::of(scopes, files, &ignore, *ignored_files, &spec.files)?;
+        let checker = Checker { spec, matcher: &self.matcher()?, project: &target.project, only_counts: self.is_full };
+        let flow = checker.check(&selection.candidates, &mut |checked| report.file(checked))?;
         if flow.is_continue() && !report.outcome.has_match {
             let explanations = selection.explain_no_match(|| files.all_or_stored(state, target));
-            // As in ripgrep, globs that let no file through are an error only if no path was named.
-            let is_error = self.is_for_one_scope && scopes[0].has_globs() && scopes[0].shown_as == "";
+            // As in ripgrep, a filter that lets no file through is an error only if no path was named.
+            let is_error = self.is_for_one_scope && scopes[0].has_filter() && scopes[0].shown_as == "";
             if is_error { &mut report.outcome.errors } else { &mut report.if_no_match }.extend(explanations);
             if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {
                 let (name, globs) = (&entry.name, entry.ignore.join(", "));

@@ -1,13 +1,15 @@
 //! Where to search: which provider answers for a path, and how the files under it are named.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
-use ignore::overrides::{Override, OverrideBuilder};
+use ignore::overrides::Override;
 
+use super::FileRules;
+use super::filter::{self, Filter};
 use crate::checkout::names;
 use crate::config::{Config, DEFAULT_PROVIDER, ProviderEntry};
 use crate::error::{problem, shell_word};
@@ -30,7 +32,7 @@ pub struct Scope {
     /// The projects that have scopes of their own in this search. A clone among them is not searched
     /// again as part of the project around it.
     pub(super) separate_projects: Arc<BTreeSet<Utf8PathBuf>>,
-    globs: Arc<Override>,
+    filter: Filter,
 }
 
 impl Scope {
@@ -42,22 +44,28 @@ impl Scope {
             rest => rest.strip_prefix('/')?,
         };
         let shown = self.shown_as.as_std_path().join(names::to_path(rest));
-        // `folder/*` stands for whatever an unreadable folder holds, which may well match.
+        // `folder/*` stands for whatever an unreadable folder holds, which may well pass.
         let is_unreadable =
-            || shown.ends_with("*") && !self.target.project.as_std_path().join(names::to_path(path)).exists();
-        let is_excluded =
-            |(up, path): (usize, &Path)| self.globs.matched(path, up > 0).is_ignore() && (up > 0 || !is_unreadable());
-        let depth = if self.has_globs() { rest.split('/').count() } else { 0 };
-        (!shown.ancestors().take(depth).enumerate().any(is_excluded)).then_some(shown)
+            shown.ends_with("*") && !self.target.project.as_std_path().join(names::to_path(path)).exists();
+        match rest.rsplit_once('/').filter(|_| is_unreadable) {
+            None if is_unreadable => true,
+            None => self.filter.passes(&shown, rest, false),
+            Some((folder, _)) => self.filter.passes(shown.parent()?, folder, true),
+        }
+        .then_some(shown)
     }
 
     pub(super) fn has_globs(&self) -> bool {
-        !self.globs.is_empty()
+        self.filter.has_globs()
+    }
+
+    pub(super) fn has_filter(&self) -> bool {
+        !self.filter.is_empty()
     }
 
     /// Whether the scope leaves out any part of the project.
     pub(super) fn is_narrow(&self) -> bool {
-        self.has_globs() || !self.path_in_project.is_empty()
+        self.has_filter() || !self.path_in_project.is_empty()
     }
 
     /// What the paths in this folder start with.
@@ -80,29 +88,29 @@ pub struct Resolver<'a> {
     provider: Option<&'a str>,
     here: &'a Utf8Path,
     around_here: Option<Repository>,
-    globs: &'a [String],
+    rules: &'a FileRules,
     globs_from_here: Arc<Override>,
     /// The checkout and target of each folder seen so far. `xargs` may name thousands of files.
     targets_by_folder: HashMap<Utf8PathBuf, (Repository, Target)>,
 }
 
 impl<'a> Resolver<'a> {
-    /// `globs` narrow every scope as ripgrep's `-g` does.
+    /// The `rules` narrow every scope.
     pub fn new(
         state: &'a State,
         config: &'a Config,
         provider: Option<&'a str>,
         here: &'a Utf8Path,
-        globs: &'a [String],
+        rules: &'a FileRules,
     ) -> Result<Self> {
-        let (around_here, globs_from_here) = (Repository::find(here), compile(here, globs)?);
+        let (around_here, globs_from_here) = (Repository::find(here), filter::globs(rules, here)?);
         Ok(Self {
             state,
             config,
             provider,
             here,
             around_here,
-            globs,
+            rules,
             globs_from_here,
             targets_by_folder: HashMap::new(),
         })
@@ -133,11 +141,11 @@ impl<'a> Resolver<'a> {
         Ok(Scope {
             target: target.clone(),
             uses_main_checkout,
+            filter: Filter::new(self.rules, self.globs_from_here.clone(), self.here, &shown_as)?,
             path_in_project,
             is_folder,
             shown_as,
             separate_projects: Arc::default(),
-            globs: self.globs_from_here.clone(),
         })
     }
 
@@ -209,13 +217,13 @@ impl<'a> Resolver<'a> {
         targets.sort();
         let whole = |target: Target| {
             let below_here = target.project.strip_prefix(self.here).ok();
+            let (shown_as, globs) = match below_here {
+                Some(below_here) => (below_here, self.globs_from_here.clone()),
+                None => (target.project.as_path(), filter::globs(self.rules, &target.project)?),
+            };
             Ok(Scope {
-                shown_as: below_here.unwrap_or(&target.project).into(),
-                globs: if below_here.is_some() {
-                    self.globs_from_here.clone()
-                } else {
-                    compile(&target.project, self.globs)?
-                },
+                shown_as: shown_as.into(),
+                filter: Filter::new(self.rules, globs, self.here, shown_as)?,
                 uses_main_checkout: false,
                 path_in_project: String::new(),
                 is_folder: true,
@@ -229,13 +237,4 @@ impl<'a> Resolver<'a> {
         };
         Ok(targets.into_iter().map(whole).chain(nameless.into_iter().map(damaged)).collect())
     }
-}
-
-/// Globs with a slash are relative to `root`.
-fn compile(root: &Utf8Path, globs: &[String]) -> Result<Arc<Override>> {
-    let mut builder = OverrideBuilder::new(root);
-    for glob in globs {
-        builder.add(glob).map_err(|error| problem(error.to_string(), "write globs as in .gitignore"))?;
-    }
-    Ok(builder.build()?.into())
 }

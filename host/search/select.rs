@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::Scope;
 use super::check::{Candidate, Origin};
 use super::ignored::{self, Reach};
 use super::lookup::Files;
 use super::walk::Walked;
+use super::{FileRules, Scope};
 use crate::checkout::{Ignore, is_in_git_folder};
 use crate::track::Snapshot;
 
@@ -32,7 +32,13 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     /// All of the `scopes` are in one project, and `ignore` is its provider's.
-    pub fn of(scopes: &[&'a Scope], files: &Files, ignore: &Ignore, policy: IgnoredFiles) -> Result<Self> {
+    pub fn of(
+        scopes: &[&'a Scope],
+        files: &Files,
+        ignore: &Ignore,
+        policy: IgnoredFiles,
+        rules: &FileRules,
+    ) -> Result<Self> {
         let mut selection = Self::default();
         let ignored_folders = ignored_folders(scopes, ignore)?;
         for scope in scopes {
@@ -40,7 +46,10 @@ impl<'a> Selection<'a> {
             let mut walked = Walked::new(scope);
             if scope.is_folder || policy == IgnoredFiles::NeverRead {
                 files.nested.iter().for_each(|nested| walked.add_nested(nested));
-                walked.files.retain(|path| !ignore.covers_file(path));
+                if rules.reach_beyond_git() {
+                    walked.add_beyond_git(rules, files.all.as_ref());
+                }
+                walked.files.retain(|path| !(rules.heeds_gitignore && ignore.covers_file(path)));
             }
             let is_shown = || match &files.all {
                 _ if walked.files.iter().any(|path| path == path_in_project) => Ok(true),
@@ -68,6 +77,9 @@ impl<'a> Selection<'a> {
                 selection.candidates.push(Candidate { path, shown, origin: Origin::Named });
             }
         }
+        if let Some(order) = rules.order {
+            selection.candidates = order.sort(selection.candidates, |candidate| &candidate.shown);
+        }
         Ok(selection)
     }
 
@@ -91,9 +103,10 @@ impl<'a> Selection<'a> {
         let all = if self.without_candidates.is_empty() { None } else { all_files() };
         let explain = |scope: &&Scope| {
             let mut paths = all.as_ref()?.paths(&scope.prefix()).ok()?.into_iter();
-            let cause = match scope.has_globs() {
-                true => "the globs let none through; to name a folder, write folder/**",
-                false => "git shows none there",
+            let cause = match (scope.has_globs(), scope.has_filter()) {
+                (true, _) => "the globs let none through; to name a folder, write folder/**",
+                (false, true) => "the flags that choose files let none through",
+                (false, false) => "git shows none there",
             };
             let is_empty = paths.all(|path| scope.show(&path).is_none());
             is_empty.then(|| format!("no files were searched in {}: {cause}", name_of(scope)))

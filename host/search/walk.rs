@@ -1,5 +1,5 @@
-//! Finds the files in folders that git does not list for the project: ignored folders and nested
-//! repositories.
+//! Finds the files that git does not list for the project: those in ignored folders and nested
+//! repositories, and those that a flag such as `-u` lets in.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -10,11 +10,12 @@ use std::sync::mpsc;
 use camino::{Utf8Path, Utf8PathBuf};
 use ignore::{DirEntry, WalkBuilder};
 
-use super::Scope;
+use super::{FileRules, Scope};
 use crate::checkout::names;
 use crate::error;
 use crate::git::files::{Listed, Listing};
 use crate::git::{Git, Repository};
+use crate::track::Snapshot;
 
 /// The files found by walking. Only those under the scope's path are collected.
 pub struct Walked<'a> {
@@ -76,7 +77,20 @@ impl<'a> Walked<'a> {
             let is_clone = entry.file_type().is_some_and(|kind| kind.is_dir()) && has_repository(entry.path());
             entry.file_name() != ".git" && !(is_clone && found.send(entry.path().to_owned()).is_ok())
         };
-        for entry in WalkBuilder::new(&self.wanted).hidden(false).ignore(false).filter_entry(is_plain).build() {
+        self.add_walk(WalkBuilder::new(&self.wanted).hidden(false).ignore(false).filter_entry(is_plain));
+        clones.try_iter().for_each(|clone| self.add_listed(&clone));
+    }
+
+    /// Adds what ripgrep would find by the `rules`, outside `.git`. The index answers for the `listed` files.
+    pub fn add_beyond_git(&mut self, rules: &FileRules, listed: Option<&Snapshot>) {
+        let (mut walker, _) = rules.walker(self.project.as_std_path());
+        self.add_walk(walker.add(&self.wanted).filter_entry(|entry| entry.file_name() != ".git"));
+        self.files.sort();
+        self.files.retain(|path| !listed.is_some_and(|listed| listed.has(path).unwrap_or(false)));
+    }
+
+    fn add_walk(&mut self, walker: &WalkBuilder) {
+        for entry in walker.build() {
             match entry {
                 Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => self.add_file(entry.path()),
                 Err(error) if error.io_error().is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound) => {
@@ -86,7 +100,6 @@ impl<'a> Walked<'a> {
                 Ok(_) | Err(_) => {}
             }
         }
-        clones.try_iter().for_each(|clone| self.add_listed(&clone));
     }
 
     fn add_file(&mut self, path: &Path) {

@@ -16,7 +16,8 @@ use crate::ops::search::{self, Within};
 use crate::ops::{Folder, status, sync};
 use crate::places::Places;
 use crate::provider::Loader;
-use crate::search::{Format, IgnoredFiles, Layout, Mode, Pattern, Search};
+use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
+use crate::search::{IgnoredFiles, Mode, Search};
 use crate::track::inventory;
 use crate::worker::Outcome;
 use crate::worker::foreground::Attempts;
@@ -39,24 +40,36 @@ impl Tools {
         let (app, folder) = (self.app()?, self.folder(arguments.project)?);
         let max_lines = arguments.limit.unwrap_or(DEFAULT_LINES).clamp(1, MAX_LINES);
         let SearchArguments { pattern, ignore_case, fixed, word, context, .. } = arguments;
+        let spec = SearchSpec {
+            pattern: Pattern {
+                alternatives: vec![pattern],
+                case: if ignore_case { Case::Ignored } else { Case::Heeded },
+                is_fixed: fixed,
+                boundary: word.then_some(Boundary::Word),
+                ..Pattern::default()
+            },
+            files: FileRules {
+                globs: Globs { plain: Vec::from_iter(arguments.glob), ..Globs::default() },
+                ..FileRules::default()
+            },
+            format: Format {
+                layout: if arguments.files_only { Layout::Paths } else { Layout::Brief },
+                before: context.into(),
+                after: context.into(),
+                counts_everything: true,
+                ..Format::default()
+            },
+            ..SearchSpec::default()
+        };
         let request = search::Request {
             search: Search {
-                pattern: Pattern { alternatives: vec![pattern], ignore_case, fixed, word, smart_case: false },
-                format: Format {
-                    layout: if arguments.files_only { Layout::Paths } else { Layout::Brief },
-                    before: context.into(),
-                    after: context.into(),
-                    max_count: None,
-                    counts_everything: true,
-                    colour: false,
-                },
+                spec,
                 max_hits: arguments.limit.map(|_| max_lines),
                 mode: Mode::Fresh,
                 ignored_files: IgnoredFiles::NeverRead,
             },
             here: &folder.path,
             within: Within::Paths(&[arguments.path.unwrap_or_default().into()]),
-            globs: arguments.glob.as_slice(),
             provider: arguments.provider.as_deref(),
         };
         let mut prepared = search::prepare(&app, request)?;

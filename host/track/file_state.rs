@@ -36,6 +36,11 @@ impl FileState {
         rustix::fs::fstat(file).is_ok_and(|stat| stamp(&stat) == self.stamp)
     }
 
+    /// The stamp of the file that this path leads to now.
+    pub fn stamp_at(path: &std::path::Path) -> Option<u64> {
+        rustix::fs::stat(path).ok().map(|stat| stamp(&stat))
+    }
+
     pub(super) fn find<'a>(sorted: &'a [Self], path: &str) -> Option<&'a Self> {
         sorted.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &sorted[at])
     }

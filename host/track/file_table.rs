@@ -87,6 +87,22 @@ impl FileTable {
         }
     }
 
+    /// How many files sort before `path`. Every block but the last of its level is full.
+    pub fn rank(&self, path: &str) -> Result<usize> {
+        let (mut depth, mut place, mut blocks_before) = (0, self.id.root, 0);
+        loop {
+            let entries_before = blocks_before * ENTRIES_PER_BLOCK;
+            match &*self.block(depth, place)? {
+                Block::Files(files) => return Ok(entries_before + files.partition_point(|file| *file.path < *path)),
+                Block::Children(children) => {
+                    let rest = from_holder_of(children, path);
+                    (depth, place, blocks_before) =
+                        (depth + 1, rest[0].1, entries_before + children.len() - rest.len());
+                }
+            }
+        }
+    }
+
     /// Visits the files whose paths start with `prefix`, in order.
     pub fn for_each(&self, prefix: &str, visit: &mut dyn FnMut(&FileState)) -> Result<()> {
         self.for_each_below(0, self.id.root, prefix, visit)

@@ -50,6 +50,14 @@ impl Snapshot {
         self.count
     }
 
+    /// About how many files lie in a folder below the top, without reading their entries.
+    pub fn rough_count(&self, folder: &str) -> Result<usize> {
+        // `0` is the character after `/`.
+        let (first, beyond) = (format!("{folder}/"), format!("{folder}0"));
+        let in_table = self.table.as_ref().map(|table| anyhow::Ok(table.rank(&beyond)? - table.rank(&first)?));
+        Ok(in_table.transpose()?.unwrap_or(0) + FileState::starting_with(&self.amendment.files, &first).len())
+    }
+
     pub fn get(&self, path: &str) -> Result<Option<FileState>> {
         match (self.amendment.get(path), &self.table) {
             (None, Some(table)) => table.get(path),

@@ -1,12 +1,14 @@
 //! Answers the question that every job, search and status begins with: what has changed? It asks the
 //! checkout's watcher if there is one, and scans in any doubt.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::bookmark::{Bookmark, Doubtful};
 use super::scan::{Scan, Scanned};
-use super::watch::{Answer, Asked, Changes, Post};
+use super::watch::{Answer, Asked, BeyondGit, Changes, Post};
 use super::{Baseline, Depth, Diff, Slot, Snapshot, WorkingTree};
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
@@ -14,6 +16,8 @@ use crate::{log, words};
 
 /// Once an answer costs this many paths more than a new bookmark would, one is stored.
 const PATHS_WORTH_A_BOOKMARK: u64 = 64;
+/// How long `diff_if_watched` gives a watcher, which may be busy with a new branch.
+const SHORT_PATIENCE: Duration = Duration::from_millis(100);
 
 /// What a tracker makes of the watcher.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,24 +46,36 @@ pub struct Tracker {
 enum Work {
     Scanning(Scan),
     Asking(Asked, Option<Box<Bookmark>>),
+    Answered(Answer, Option<Box<Bookmark>>),
 }
 
 impl Tracker {
     /// Returns at once, so that the caller can load a plugin and a baseline meanwhile.
     pub fn start(slot: &Slot, reliance: Reliance) -> Result<Self> {
-        let (project, bookmark_file) = (slot.target().project.clone(), slot.bookmark_file());
-        let repository = repository_of(&project)?;
-        let post = Post::of(&slot.state, &repository.top);
-        let ask = || {
-            let bookmark = Bookmark::load(&bookmark_file).map(Box::new);
-            let asked = post.ask(bookmark.as_ref().map(|bookmark| bookmark.token), reliance == Reliance::Use)?;
-            Some(Work::Asking(asked, bookmark))
-        };
-        let work = match (reliance != Reliance::None).then(ask).flatten() {
+        let (project, repository) = (&slot.target().project, repository_of(&slot.target().project)?);
+        let work = match Self::ask(slot, &repository, reliance) {
             Some(asking) => asking,
-            None => Work::Scanning(Scan::start(&repository, &project)?),
+            None => Work::Scanning(Scan::start(&repository, project)?),
         };
-        Ok(Self { project, repository, bookmark_file, post, reliance, work })
+        Ok(Self::new(slot, repository, reliance, work))
+    }
+
+    /// Like `start`, but None if there is no watcher to ask.
+    pub fn start_if_watched(slot: &Slot, reliance: Reliance) -> Result<Option<Self>> {
+        let repository = repository_of(&slot.target().project)?;
+        Ok(Self::ask(slot, &repository, reliance).map(|work| Self::new(slot, repository, reliance, work)))
+    }
+
+    fn new(slot: &Slot, repository: Repository, reliance: Reliance, work: Work) -> Self {
+        let (project, post) = (slot.target().project.clone(), Post::of(&slot.state, &repository.top));
+        Self { project, repository, bookmark_file: slot.bookmark_file(), post, reliance, work }
+    }
+
+    fn ask(slot: &Slot, repository: &Repository, reliance: Reliance) -> Option<Work> {
+        let bookmark = (reliance != Reliance::None).then(|| Bookmark::load(&slot.bookmark_file()).map(Box::new))?;
+        let since = bookmark.as_ref().map(|bookmark| bookmark.token);
+        let asked = Post::of(&slot.state, &repository.top).ask(since, reliance == Reliance::Use)?;
+        Some(Work::Asking(asked, bookmark))
     }
 
     /// The files that are there now, for a caller without a baseline. It scans, but reads none of them.
@@ -67,6 +83,16 @@ impl Tracker {
         let scan = Scan::start(&repository_of(project)?, project)?;
         let Scanned { head, files, nested, left_out } = scan.finish(&[], ignore, Depth::Stamps)?;
         Ok(WorkingTree { snapshot: Snapshot::of(head, files), nested, left_out })
+    }
+
+    /// Like `diff`, but None unless the watcher answers promptly. It scans only to earn a new watcher's token.
+    pub fn diff_if_watched(mut self, baseline: &Baseline, ignore: &Ignore) -> Result<Option<(Diff, BeyondGit)>> {
+        let Work::Asking(asked, bookmark) = self.work else { return Ok(None) };
+        let Some(mut answer) = asked.reply_within(SHORT_PATIENCE) else { return Ok(None) };
+        let folder = folder_of(&self.project, &self.repository)?;
+        let beyond_git = std::mem::take(&mut answer.beyond_git).within(&folder);
+        self.work = Work::Answered(answer, bookmark);
+        Ok(Some((self.diff(baseline, ignore, Depth::Stamps)?, beyond_git)))
     }
 
     pub fn diff(self, baseline: &Baseline, ignore: &Ignore, depth: Depth) -> Result<Diff> {
@@ -78,12 +104,13 @@ impl Tracker {
         };
         let (Answer { token, changes, .. }, bookmark) = match work {
             Work::Scanning(scan) => return scan_all(Some(scan)),
+            Work::Answered(answer, bookmark) => (answer, bookmark),
             Work::Asking(asked, bookmark) => match asked.reply() {
                 Ok(answer) => (answer, bookmark),
                 Err(_) => return scan_all(None),
             },
         };
-        let folder = names::to_text(project.strip_prefix(&repository.top)?.as_str().as_bytes());
+        let folder = folder_of(&project, &repository)?;
         let doubtful = |changes: Option<Changes>, bookmark: Option<Box<Bookmark>>| match changes
             .and_then(|changes| changes.within(&folder))
             .zip(bookmark)
@@ -139,6 +166,11 @@ impl Diff {
 
 fn repository_of(project: &Utf8Path) -> Result<Repository> {
     Repository::find(project).with_context(|| format!("{project} is not in a git repository"))
+}
+
+/// The project's path in its checkout, as a watcher spells it.
+fn folder_of(project: &Utf8Path, repository: &Repository) -> Result<String> {
+    Ok(names::to_text(project.strip_prefix(&repository.top)?.as_str().as_bytes()))
 }
 
 fn log_missed(project: &Utf8Path, diff: &Diff, known: &Doubtful) {

@@ -200,7 +200,7 @@ fn bash_completes_commands_and_flags() {
             format!("source ./script; {call} codeindex-sync \"${{COMP_WORDS[{at}]}}\" x; echo \"${{COMPREPLY[@]}}\"");
         Run::of(world.at("").command("bash").args(["-c", &script])).ok().stdout
     };
-    assert_eq!(complete("install", 1), "install install-repo\n");
+    assert_eq!(complete("install", 1), "install install-repo install-rg\n");
     assert_eq!(complete("sync --f", 2), "--full\n");
 }
 

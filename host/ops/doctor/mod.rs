@@ -2,6 +2,7 @@
 
 mod backends;
 mod hooks;
+mod ripgrep;
 mod work;
 
 use anyhow::Result;
@@ -69,7 +70,7 @@ pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
         Err(failure) => return std::iter::once(Section::new(CONFIGURATION, Err(failure))).inspect(on_step).collect(),
     };
     type Check = fn(&App, Option<&Folder>) -> Result<Vec<Finding>>;
-    let checks: [(&str, Check); 7] = [
+    let checks: [(&str, Check); 8] = [
         (CONFIGURATION, |app, _| Ok(configuration(app))),
         ("Git hooks", hooks::check),
         ("Scheduling", |_, _| scheduling()),
@@ -77,6 +78,7 @@ pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
         ("Queue", |app, _| work::queue(app)),
         ("Indexes", work::indexes),
         ("Watching", work::watchers),
+        ("ripgrep", |_, _| Ok(ripgrep::check())),
     ];
     let here = Folder::current();
     checks.into_iter().map(|(title, check)| Section::new(title, check(&app, here.as_ref()))).inspect(on_step).collect()

@@ -75,6 +75,12 @@ impl Asked {
         reply.unwrap_or_else(|| Err(Obstacle::new("its watcher does not answer", RESTART)))
     }
 
+    /// Like `reply`, for a caller that has a quicker way than waiting for a busy watcher.
+    pub fn reply_within(self, patience: Duration) -> Option<Answer> {
+        self.0.set_read_timeout(Some(patience)).ok()?;
+        self.reply().ok()
+    }
+
     fn read(mut self) -> io::Result<Vec<u8>> {
         if self.pid().is_some_and(is_paused) {
             return Err(io::ErrorKind::WouldBlock.into());

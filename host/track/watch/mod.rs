@@ -1,12 +1,14 @@
 //! The watcher: a small process for one checkout, which remembers the paths that change so that
 //! nobody has to scan. It only saves time. Whoever gets no clear answer from it scans instead.
 
+mod beyond_git;
 mod client;
 mod post;
 mod protocol;
 #[cfg(target_os = "linux")]
 mod server;
 
+pub use beyond_git::BeyondGit;
 pub use client::{Asked, Report};
 pub use post::Post;
 pub use protocol::{Answer, Changes, Obstacle, Shown, Token};

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::BeyondGit;
 use crate::error;
 
 /// Goes before each question. A watcher that gets another number ends, and makes way for the asker's own.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// A moment in the life of one watcher.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +53,7 @@ pub struct Answer {
     pub token: Token,
     /// None if the watcher does not know what has changed since the asker's token.
     pub changes: Option<Changes>,
+    pub beyond_git: BeyondGit,
     pub watched_folders: usize,
 }
 

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use camino::Utf8Path;
 
+use super::outside_rules::OutsideRules;
 use crate::checkout::names;
 use crate::error::problem;
 use crate::git::files::{self, Listed, Listing};
@@ -30,6 +31,7 @@ pub struct GitView {
     repository: Repository,
     is_submodule: bool,
     sources: IgnoreSources,
+    outside_rules: OutsideRules,
     tracked: TrackedPaths,
     seen: Fingerprints,
 }
@@ -65,7 +67,12 @@ impl GitView {
                 "if its file system does heed case, run there: git config core.ignoreCase false",
             ));
         }
-        Ok(Self { repository, is_submodule, sources, tracked, seen })
+        let outside_rules = OutsideRules::of(&repository, &sources);
+        Ok(Self { repository, is_submodule, sources, outside_rules, tracked, seen })
+    }
+
+    pub fn outside_rules(&self) -> &OutsideRules {
+        &self.outside_rules
     }
 
     pub fn git_dir(&self) -> &Utf8Path {

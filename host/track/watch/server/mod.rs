@@ -5,6 +5,7 @@ mod git_view;
 mod history;
 mod mounts;
 mod observer;
+mod outside_rules;
 mod path_map;
 mod walk;
 
@@ -191,6 +192,6 @@ impl Server {
             self.note_change();
         }
         let (changes, watched_folders) = (self.observer.changes_since(since), self.observer.watched_folders());
-        Ok(token.map(|token| Answer { token, changes, watched_folders }))
+        Ok(token.map(|token| Answer { token, changes, beyond_git: self.observer.beyond_git(), watched_folders }))
     }
 }

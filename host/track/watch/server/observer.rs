@@ -15,7 +15,7 @@ use super::path_map::{PathMap, prefix_of, remove_tree};
 use super::walk::WatchedTree;
 use crate::error;
 use crate::track::watch::protocol::folders_above;
-use crate::track::watch::{Changes, Obstacle, Shown, Token};
+use crate::track::watch::{BeyondGit, Changes, Obstacle, Shown, Token};
 
 /// The marked path that stands for the whole checkout.
 const EVERYTHING: &str = "";
@@ -56,6 +56,11 @@ impl Observer {
     /// Call `catch_up` first. None if we do not know.
     pub fn changes_since(&self, token: Option<Token>) -> Option<Changes> {
         self.history.since(token?)
+    }
+
+    /// Call `catch_up` first.
+    pub fn beyond_git(&self) -> BeyondGit {
+        self.tree.beyond_git()
     }
 
     pub fn read_events(&mut self) -> Result<EventsRead> {

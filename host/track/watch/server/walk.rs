@@ -7,11 +7,12 @@ use camino::Utf8Path;
 
 use super::folders::{Folders, Watched};
 use super::git_view::{GitView, RepositorySigns};
+use super::outside_rules::OutsideRules;
 use super::path_map::{PathMap, prefix_of, remove_tree};
 use crate::checkout::names;
 use crate::error::problem;
-use crate::track::watch::Shown;
-use crate::track::watch::protocol::folders_above;
+use crate::track::watch::beyond_git::{self, BeyondGit};
+use crate::track::watch::protocol::{Shown, folders_above};
 
 /// Every key is a folder, relative to the checkout.
 pub struct WatchedTree {
@@ -23,13 +24,15 @@ pub struct WatchedTree {
     /// Folders that git tracks as a file, or as a submodule that has no repository. What is made of
     /// such a folder depends on whether it is empty.
     hollow: PathMap<()>,
+    /// The folders whose own ignore files may let ripgrep find more than git.
+    wider_for_ripgrep: PathMap<()>,
 }
 
 impl WatchedTree {
     /// A tree with nothing watched yet.
     pub fn new(top: &Utf8Path) -> Result<Self> {
-        let (repositories, with_dot_git, hollow) = Default::default();
-        Ok(Self { folders: Folders::new(top)?, repositories, with_dot_git, hollow })
+        let (repositories, with_dot_git, hollow, wider_for_ripgrep) = Default::default();
+        Ok(Self { folders: Folders::new(top)?, repositories, with_dot_git, hollow, wider_for_ripgrep })
     }
 
     /// The repository that lists `path`. A submodule's own folder is listed by its superproject.
@@ -40,7 +43,7 @@ impl WatchedTree {
     /// What must be looked at again after a change at `path`: the path itself, or a folder above it.
     pub fn affected_by<'a>(&self, path: &'a str) -> &'a str {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let path = if matches!(name, ".git" | ".gitignore") { folder } else { path };
+        let path = if beyond_git::has_say_in_folder(name) { folder } else { path };
         folders_above(path)
             .find(|above| !self.folders.is_watched(above) || self.hollow.contains_key(*above))
             .unwrap_or(path)
@@ -51,6 +54,27 @@ impl WatchedTree {
         remove_tree(&mut self.repositories, path);
         remove_tree(&mut self.with_dot_git, path);
         remove_tree(&mut self.hollow, path);
+        remove_tree(&mut self.wider_for_ripgrep, path);
+    }
+
+    pub fn beyond_git(&self) -> BeyondGit {
+        let clones = self.with_dot_git.keys().filter(|folder| !self.repositories.contains_key(*folder));
+        let paths = self.wider_for_ripgrep.keys().chain(clones).cloned().collect();
+        let mut beyond = BeyondGit { paths, depends_on_current_folder: false };
+        let ripgreps_user_file = std::cell::LazyCell::new(ignore::gitignore::gitconfig_excludes_path);
+        for (top, view) in &self.repositories {
+            let is_alike = match view.outside_rules() {
+                OutsideRules::Alike => true,
+                OutsideRules::AlikeWithUserFile { file, has_anchored } => {
+                    beyond.depends_on_current_folder |= has_anchored;
+                    // Ripgrep's current folder cannot be the top of a submodule as well.
+                    ripgreps_user_file.as_ref() == Some(file) && (top.is_empty() || !has_anchored)
+                }
+                OutsideRules::Unlike => false,
+            };
+            beyond.paths.push(if is_alike { prefix_of(top) + ".git" } else { top.clone() });
+        }
+        beyond
     }
 
     /// Watches the checkout's top level or a submodule, with everything in it.
@@ -62,7 +86,8 @@ impl WatchedTree {
         let view = GitView::new(&path, !top.is_empty())?;
         self.folders.wake_for_writes_to(view.git_dir())?;
         self.repositories.insert(top.into(), view);
-        self.watch_folders(top, subfolders(&path, "").collect())
+        let subfolders = self.read_folder(top, "");
+        self.watch_folders(top, subfolders)
     }
 
     /// Watches the folders and those under them, a level at a time so that git is asked seldom. They are
@@ -105,19 +130,30 @@ impl WatchedTree {
                     false => plain.push(folder),
                 }
             }
-            let inside = |folder: &String| subfolders(&self.folders.on_disk(&format!("{prefix}{folder}")), folder);
-            level = plain.iter().flat_map(inside).collect();
+            level = plain.iter().flat_map(|folder| self.read_folder(owner, folder)).collect();
         }
         submodules.iter().try_for_each(|top| self.watch_repository(top))
     }
-}
 
-/// The folders in `path`, each named as a child of `shown_as`.
-fn subfolders(path: &Path, shown_as: &str) -> impl Iterator<Item = String> + use<> {
-    let (entries, prefix) = (path.read_dir().into_iter().flatten().flatten(), prefix_of(shown_as));
-    let folders =
-        entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()) && entry.file_name() != ".git");
-    folders.map(move |entry| prefix.clone() + &names::to_text(entry.file_name().as_encoded_bytes()))
+    /// Gives the folders in a watched folder, and notes what its ignore files mean for ripgrep. Both
+    /// `folder` and the result are relative to the repository at `owner`.
+    fn read_folder(&mut self, owner: &str, folder: &str) -> Vec<String> {
+        let in_checkout = if folder.is_empty() { owner.into() } else { prefix_of(owner) + folder };
+        let (path, prefix, mut subfolders) = (self.folders.on_disk(&in_checkout), prefix_of(folder), Vec::new());
+        // In a sparse checkout, git reads a missing `.gitignore` from its index.
+        let mut is_wider =
+            self.repositories[owner].tracks(&format!("{prefix}.gitignore")) && !path.join(".gitignore").exists();
+        for entry in path.read_dir().into_iter().flatten().flatten() {
+            let name = names::to_text(entry.file_name().as_encoded_bytes());
+            is_wider |= beyond_git::has_say_in_folder(&name)
+                && beyond_git::widens_folder(&entry.path(), &name, folder.is_empty());
+            if name != ".git" && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                subfolders.push(format!("{prefix}{name}"));
+            }
+        }
+        self.wider_for_ripgrep.extend(is_wider.then_some((in_checkout, ())));
+        subfolders
+    }
 }
 
 fn can_enter(folder: &Path) -> bool {

@@ -1,0 +1,28 @@
+//! Says which `rg` editors and agents get from PATH.
+
+use super::{Finding, Severity};
+use crate::search::ripgrep::on_path;
+
+pub fn check() -> Vec<Finding> {
+    let (ours, real): (Vec<_>, Vec<_>) =
+        on_path::all().into_iter().enumerate().partition(|(_, program)| on_path::is_ours(program));
+    let [ours, real] = [ours, real].map(|found| found.first().map(|(at, path)| (*at, path.display().to_string())));
+    let how_to_link = "to give other programs the index, run: codeindex-sync install-rg FOLDER";
+    let note = |text: String, remedy: &str| Finding::with_remedy(Severity::Note, text, remedy);
+    match (ours, real) {
+        (Some((0, ours)), real) => vec![
+            Finding::fine(format!("The first rg on PATH is ours: {ours}")),
+            match real {
+                Some((_, real)) => Finding::note(format!("What it lacks, such as -P, goes to {real}")),
+                None => note("No real ripgrep is on PATH, so rg -P fails".into(), "install ripgrep if you need that"),
+            },
+        ],
+        (Some((_, ours)), Some((_, real))) => vec![Finding::with_remedy(
+            Severity::Warning,
+            format!("The first rg on PATH is {real}, which hides ours, {ours}"),
+            "put the folder of ours earlier on PATH",
+        )],
+        (_, Some((_, real))) => vec![note(format!("The first rg on PATH is {real}, which uses no index"), how_to_link)],
+        (_, None) => vec![note("There is no rg on PATH".into(), how_to_link)],
+    }
+}

@@ -1,0 +1,150 @@
+//! Where ripgrep may find files that git does not show. Everywhere else, a search that stands in for
+//! ripgrep can go by git's files and need not walk.
+//!
+//! The two read the same ignore files, but not in quite the same way. Any doubt counts as a difference.
+
+use std::io::Read;
+use std::path::Path;
+
+use ignore::gitignore::GitignoreBuilder;
+use serde::{Deserialize, Serialize};
+
+/// Ripgrep's own ignore files. Git may well ignore them, so they need not be among its files.
+const DOT_IGNORE_FILES: [&str; 2] = [".ignore", ".rgignore"];
+const MAX_RULE_BYTES: u64 = 256 << 10;
+
+/// This holds for ripgrep's default flags, with or without hidden files.
+#[derive(Default, Serialize, Deserialize)]
+pub struct BeyondGit {
+    /// A folder stands for everything in it, and the empty path for the whole checkout.
+    pub paths: Vec<String>,
+    /// The user's own ignore file has a rule with a folder in it. Git takes that as relative to the
+    /// top level, and ripgrep to the current folder.
+    pub depends_on_current_folder: bool,
+}
+
+impl BeyondGit {
+    /// The part inside `folder`, relative to it.
+    pub fn within(mut self, folder: &str) -> Self {
+        let inside = |path: &String| match Path::new(path).strip_prefix(folder) {
+            Ok(below) => below.to_str().map(String::from),
+            Err(_) => Path::new(folder).starts_with(path).then(String::new),
+        };
+        self.paths = self.paths.iter().filter_map(inside).collect();
+        self
+    }
+
+    /// Whether ripgrep's own ignore files in this folder may bring back what git ignores.
+    pub fn has_exceptions_in(folder: &Path) -> bool {
+        DOT_IGNORE_FILES.iter().any(|name| has_exceptions(&folder.join(name)))
+    }
+}
+
+/// Whether an entry of this name has a say in what ripgrep or git finds in its folder.
+pub fn has_say_in_folder(name: &str) -> bool {
+    name.eq_ignore_ascii_case(".git") || matches!(name, ".gitignore" | ".jj") || DOT_IGNORE_FILES.contains(&name)
+}
+
+/// Whether ripgrep may find more in a folder because of this entry in it, which `has_say_in_folder`.
+/// A `.git` is left to the caller.
+pub fn widens_folder(entry: &Path, name: &str, is_top_level: bool) -> bool {
+    match name {
+        ".git" => false,
+        // Ripgrep takes this for the top of a repository, where the rules from above end.
+        ".jj" => !is_top_level,
+        // Git does not follow such a link, and no event tells of a change behind it.
+        _ if entry.is_symlink() => true,
+        ".gitignore" => Rules::in_file(entry).is_none_or(|rules| !rules.are_plain()),
+        _ if DOT_IGNORE_FILES.contains(&name) => has_exceptions(entry),
+        // `.GIT` and the like, which our own scan passes over.
+        _ => true,
+    }
+}
+
+/// A rule that ripgrep cannot read counts too, since only a walk would complain of it.
+fn has_exceptions(file: &Path) -> bool {
+    Rules::in_file(file).is_none_or(|rules| rules.iter().any(|rule| rule.starts_with('!') || !is_valid(rule)))
+}
+
+/// The text of one ignore file.
+pub struct Rules(String);
+
+impl Rules {
+    /// A missing file has no rules. None if the file is anything but a short, readable text.
+    pub fn in_file(file: &Path) -> Option<Self> {
+        let mut text = String::new();
+        if file.exists() {
+            file.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= MAX_RULE_BYTES)?;
+            std::fs::File::open(file).ok()?.read_to_string(&mut text).ok()?;
+        }
+        Some(Self(text))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &str> {
+        let lines = self.0.strip_prefix('\u{feff}').unwrap_or(&self.0).lines();
+        lines.filter(|line| !line.starts_with('#') && !line.trim_matches(' ').is_empty())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+
+    /// Whether ripgrep ignores all that git does by these rules.
+    pub fn are_plain(&self) -> bool {
+        self.iter().all(is_plain)
+    }
+
+    /// Whether any rule matches only at a certain depth below the folder that it is relative to.
+    pub fn has_anchored(&self) -> bool {
+        let is_anchored = |glob: &str| !glob.starts_with("**/") && glob.trim_end_matches([' ', '/']).contains('/');
+        self.iter().any(|rule| is_anchored(rule.strip_prefix('!').unwrap_or(rule)))
+    }
+}
+
+fn is_valid(rule: &str) -> bool {
+    GitignoreBuilder::new("").add_line(None, rule).is_ok()
+}
+
+/// Whether a rule keeps to the syntax that git and ripgrep share.
+fn is_plain(rule: &str) -> bool {
+    let (is_exception, glob) = rule.strip_prefix('!').map_or((false, rule), |glob| (true, glob));
+    let glob = glob.trim_end_matches(' ');
+    let glob = glob.strip_prefix('/').unwrap_or(glob);
+    let parts = Vec::from_iter(glob.strip_suffix('/').unwrap_or(glob).split('/'));
+    let has_odd_stars = parts.windows(2).any(|pair| pair == ["**", "**"]) || parts == ["**"] && is_exception;
+    is_valid(rule) && !has_odd_stars && parts.iter().all(|part| *part == "**" || is_plain_name(part, is_exception))
+}
+
+fn is_plain_name(glob: &str, is_exception: bool) -> bool {
+    let mut rest = glob.chars();
+    while let Some(character) = rest.next() {
+        let is_shared = match character {
+            '\\' => rest.next().is_some_and(|escaped| escaped.is_ascii_punctuation() || escaped == ' '),
+            '[' => rest.as_str().split_once(']').is_some_and(|(class, after)| {
+                rest = after.chars();
+                // For ripgrep a negated class matches a slash too, so an exception would cover more.
+                is_plain_class(class.strip_prefix(['!', '^']).filter(|_| !is_exception).unwrap_or(class))
+            }),
+            '*' => !rest.as_str().starts_with('*'),
+            '{' | '}' => false,
+            other => !other.is_control(),
+        };
+        if !is_shared {
+            return false;
+        }
+    }
+    !glob.is_empty()
+}
+
+/// Letters, digits, a few marks, and ranges of letters or digits.
+fn is_plain_class(class: &str) -> bool {
+    let mut rest = class.as_bytes();
+    loop {
+        rest = match rest {
+            [] => return !class.is_empty(),
+            [from, b'-', to, rest @ ..] if from.is_ascii_alphanumeric() && to.is_ascii_alphanumeric() => rest,
+            [single, rest @ ..] if single.is_ascii_alphanumeric() || b"._~#$+".contains(single) => rest,
+            _ => return false,
+        };
+    }
+}

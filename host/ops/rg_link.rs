@@ -45,7 +45,8 @@ fn remove_ours(link: &Utf8Path, remedy_if_anothers: &str) -> Result<bool> {
         return Ok(false);
     }
     let leads_to_us = || Some(paths::real(link)) == program::stable_path().ok().map(|ours| paths::real(&ours));
-    if !on_path::is_our_link(link.as_ref()) && !(link.is_symlink() && leads_to_us()) {
+    let is_ours = on_path::is_our_link(link.as_ref()) || (link.is_symlink() && leads_to_us());
+    if !is_ours {
         return Err(problem(format!("{link} is not a link to {}, so it stays", program::NAME), remedy_if_anothers));
     }
     std::fs::remove_file(link).map(|()| true).with_context(|| format!("cannot remove {link}"))

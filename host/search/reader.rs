@@ -110,7 +110,9 @@ impl<'a> Reader<'a> {
                 let sink = source.search(searcher, matcher, Brief::new(path, matcher, self.only_counts, out))?;
                 Ok(Findings { matched_lines: sink.matched_lines, ..found(sink.matched_lines > 0, None) })
             }
-            Printer::Files(printer) => printer.iter_mut().try_for_each(|printer| printer.write(path)).map(|()| found(true, None)),
+            Printer::Files(printer) => {
+                printer.iter_mut().try_for_each(|printer| printer.write(path)).map(|()| found(true, None))
+            }
         }
     }
 }

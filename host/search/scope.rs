@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
-use ignore::overrides::Override;
 
 use super::FileRules;
-use super::filter::{self, Filter};
+use super::filter::Filter;
 use crate::checkout::names;
 use crate::config::{Config, DEFAULT_PROVIDER, ProviderEntry};
 use crate::error::{problem, shell_word};
@@ -32,7 +31,7 @@ pub struct Scope {
     /// The projects that have scopes of their own in this search. A clone among them is not searched
     /// again as part of the project around it.
     pub(super) separate_projects: Arc<BTreeSet<Utf8PathBuf>>,
-    filter: Filter,
+    filter: Arc<Filter>,
 }
 
 impl Scope {
@@ -47,12 +46,12 @@ impl Scope {
         // `folder/*` stands for whatever an unreadable folder holds, which may well pass.
         let is_unreadable =
             shown.ends_with("*") && !self.target.project.as_std_path().join(names::to_path(path)).exists();
-        match rest.rsplit_once('/').filter(|_| is_unreadable) {
-            None if is_unreadable => true,
-            None => self.filter.passes(&shown, rest, false),
-            Some((folder, _)) => self.filter.passes(shown.parent()?, folder, true),
-        }
-        .then_some(shown)
+        let depth = rest.split('/').count();
+        let passes = match is_unreadable {
+            true => self.filter.passes(shown.parent()?, depth - 1, true),
+            false => self.filter.passes(&shown, depth, false),
+        };
+        passes.then_some(shown)
     }
 
     pub(super) fn has_globs(&self) -> bool {
@@ -89,7 +88,7 @@ pub struct Resolver<'a> {
     here: &'a Utf8Path,
     around_here: Option<Repository>,
     rules: &'a FileRules,
-    globs_from_here: Arc<Override>,
+    filter_from_here: Arc<Filter>,
     /// The checkout and target of each folder seen so far. `xargs` may name thousands of files.
     targets_by_folder: HashMap<Utf8PathBuf, (Repository, Target)>,
 }
@@ -103,7 +102,7 @@ impl<'a> Resolver<'a> {
         here: &'a Utf8Path,
         rules: &'a FileRules,
     ) -> Result<Self> {
-        let (around_here, globs_from_here) = (Repository::find(here), filter::globs(rules, here)?);
+        let (around_here, filter_from_here) = (Repository::find(here), Filter::new(rules, here)?.into());
         Ok(Self {
             state,
             config,
@@ -111,7 +110,7 @@ impl<'a> Resolver<'a> {
             here,
             around_here,
             rules,
-            globs_from_here,
+            filter_from_here,
             targets_by_folder: HashMap::new(),
         })
     }
@@ -141,7 +140,7 @@ impl<'a> Resolver<'a> {
         Ok(Scope {
             target: target.clone(),
             uses_main_checkout,
-            filter: Filter::new(self.rules, self.globs_from_here.clone(), self.here, &shown_as)?,
+            filter: self.filter_from_here.clone(),
             path_in_project,
             is_folder,
             shown_as,
@@ -217,13 +216,13 @@ impl<'a> Resolver<'a> {
         targets.sort();
         let whole = |target: Target| {
             let below_here = target.project.strip_prefix(self.here).ok();
-            let (shown_as, globs) = match below_here {
-                Some(below_here) => (below_here, self.globs_from_here.clone()),
-                None => (target.project.as_path(), filter::globs(self.rules, &target.project)?),
+            let (shown_as, filter) = match below_here {
+                Some(below_here) => (below_here, self.filter_from_here.clone()),
+                None => (target.project.as_path(), Filter::new(self.rules, &target.project)?.into()),
             };
             Ok(Scope {
                 shown_as: shown_as.into(),
-                filter: Filter::new(self.rules, globs, self.here, shown_as)?,
+                filter,
                 uses_main_checkout: false,
                 path_in_project: String::new(),
                 is_folder: true,

@@ -177,6 +177,8 @@ impl Choices {
         if !self.type_changes.is_empty() {
             self.spec.files.types = self.types()?;
         }
+        // For `search`, `--ignore-dot` only brings back the default.
+        self.spec.files.heeds_dot_ignore &= dialect == Dialect::Ripgrep;
         if self.skips_extra_ignore_files {
             self.spec.files.extra_ignore_files.clear();
         }

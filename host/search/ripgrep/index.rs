@@ -1,12 +1,13 @@
 //! Makes sieves from the indexes that exist. It builds none and waits for no job, and any failure only
 //! means that every file is read.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::sieve::{Sieve, Sieves, Unless};
 use crate::app::App;
@@ -145,7 +146,7 @@ impl Project<'_> {
             }
         }
         if !ruled_out.is_empty() {
-            to_read.iter().for_each(|path| drop(ruled_out.remove(path)));
+            to_read.iter().for_each(|path| _ = ruled_out.remove(path));
         }
         Ok(Sieve { walked, to_read, ruled_out })
     }
@@ -163,14 +164,22 @@ impl Project<'_> {
             || (beyond_git.depends_on_current_folder && self.here != top)
             || top.ancestors().skip(1).any(|above| BeyondGit::has_exceptions_in(above.as_std_path()));
         // Ripgrep searches a folder that it is given even if git ignores it.
-        let mut by_git = FileRules::default().walker(top.as_std_path()).0;
-        let mut by_git = std::cell::LazyCell::new(|| by_git.add(&top).build_matchers());
-        let mut is_ignored = |root: &Root| {
-            let below_top = project.strip_prefix(&top).unwrap_or(Utf8Path::new("")).as_std_path();
-            let path = below_top.join(names::to_path(&root.folder));
-            !path.as_os_str().is_empty() && by_git.iter_mut().any(|rules| rules.matched(&path, true).is_ignore())
-        };
+        let on_disk = |root: &Root| project.as_std_path().join(names::to_path(&root.folder));
+        let unignored = LazyCell::new(|| reached_from(top.as_std_path(), self.roots.iter().map(on_disk)));
+        let is_ignored = |root: &Root| on_disk(root) != top && !unignored.contains(&on_disk(root));
         let to_walk = self.roots.iter().filter(|root| walks_all || !root.is_typed_plainly || is_ignored(root));
         to_walk.map(|root| root.folder.clone()).collect()
     }
+}
+
+/// Those of the `folders`, and of the folders on the way to them, that git's ignore files let a walk reach.
+fn reached_from(top: &Path, folders: impl Iterator<Item = PathBuf>) -> HashSet<PathBuf> {
+    let (mut on_the_way, mut deepest) = (HashSet::new(), 0);
+    for folder in folders {
+        deepest = deepest.max(folder.components().count() - top.components().count());
+        on_the_way.extend(folder.ancestors().map(Path::to_owned));
+    }
+    let (mut walker, _) = FileRules::default().walker(top);
+    walker.add(top).max_depth(Some(deepest)).filter_entry(move |entry| on_the_way.contains(entry.path()));
+    walker.build().flatten().map(ignore::DirEntry::into_path).collect()
 }

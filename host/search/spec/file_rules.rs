@@ -87,13 +87,6 @@ impl FileRules {
         self.follows_links || !heeds_all || !self.heeds_parents
     }
 
-    /// Whether the rules, apart from the globs, can leave out a file that git shows.
-    pub fn leave_out_any_of_gits(&self) -> bool {
-        let has_ignore_files = self.heeds_dot_ignore || !self.extra_ignore_files.is_empty();
-        let has_limit = self.max_depth.is_some() || self.max_bytes.is_some() || self.stays_on_file_system;
-        has_ignore_files || has_limit || !self.includes_hidden || !self.types.is_empty()
-    }
-
     /// A walk by all the rules but the globs, with no folder to start from yet. Rules that belong to
     /// no folder are relative to `here`. The errors are about the `extra_ignore_files`.
     pub fn walker(&self, here: &Path) -> (WalkBuilder, Vec<ignore::Error>) {

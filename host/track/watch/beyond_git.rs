@@ -127,7 +127,8 @@ fn is_plain_name(glob: &str, is_exception: bool) -> bool {
             }),
             '*' => !rest.as_str().starts_with('*'),
             '{' | '}' => false,
-            other => !other.is_control(),
+            // Ripgrep trims any white space from the end of a rule, and git only spaces.
+            other => other == ' ' || !(other.is_control() || other.is_whitespace()),
         };
         if !is_shared {
             return false;
@@ -146,5 +147,90 @@ fn is_plain_class(class: &str) -> bool {
             [single, rest @ ..] if single.is_ascii_alphanumeric() || b"._~#$+".contains(single) => rest,
             _ => return false,
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::{self, Git};
+    use crate::testing::Scratch;
+
+    #[test]
+    fn everyday_rules_are_plain() {
+        let rules =
+            ["*.o", "/target/", "**/.cache", "docs/**/*.html", "*.py[cod]", r"\#*#", "!.github", "*.[0-9]", "a b"];
+        assert_eq!(Vec::from_iter(rules.into_iter().filter(|rule| !is_plain(rule))), [""; 0]);
+    }
+
+    #[test]
+    fn ripgrep_ignores_all_that_git_does_by_plain_rules() {
+        let pieces = [
+            "a",
+            "b",
+            "ab",
+            ".",
+            "é",
+            " ",
+            "/",
+            "/",
+            "*",
+            "*",
+            "**",
+            "?",
+            "[ab]",
+            "[!a]",
+            "[a-b]",
+            "[[:alpha:]]",
+            "[é]",
+            "{a,b}",
+            "\\",
+            "\t",
+            "\u{a0}",
+            "!",
+            "#",
+            "[",
+            "]",
+        ];
+        let names = ["a", "b", "ab", "a.", ".a", "é", "a b", "a ", "{a,b}", "a\t", "a\u{a0}", "!", "#", "*", "[", "\\"];
+        let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+        let git = || Git::at(&scratch.dir).with_variable("GIT_CONFIG_GLOBAL", "/dev/null");
+        git().run(&["init", "-q"]).unwrap();
+        let (mut paths, mut matchers) = (Vec::new(), Vec::new());
+        while matchers.len() < 1500 {
+            let mut rule = || String::from_iter((0..random.usize(1..5)).map(|_| pieces[random.usize(..pieces.len())]));
+            let text = [format!("{}\n", rule()), format!("*\n!*/\n!{}\n", rule())][matchers.len() % 2].clone();
+            if Rules(text.clone()).are_plain() {
+                let folder = matchers.len();
+                scratch.write(&format!("{folder}/.gitignore"), &text);
+                let mut name = || names[random.usize(..names.len())];
+                paths.extend((0..30).map(|at| (folder, Vec::from_iter((0..=at % 3).map(|_| name())).join("/"))));
+                matchers.push(text);
+            }
+        }
+        let in_checkout = Vec::from_iter(paths.iter().map(|(folder, path)| format!("{folder}/{path}")));
+        let ignored =
+            git::files::ignored_among(git(), &Vec::from_iter(in_checkout.iter().map(String::as_str))).unwrap();
+        assert!(ignored.len() > 10_000 && ignored.len() < paths.len() - 10_000);
+        for (rules, cases) in matchers.iter().zip(paths.chunks(30)) {
+            let mut builder = GitignoreBuilder::new("");
+            rules.lines().for_each(|rule| _ = builder.add_line(None, rule).unwrap());
+            let matcher = builder.build().unwrap();
+            for (folder, path) in cases {
+                let mut entries = Path::new(path).ancestors().take(path.split('/').count()).enumerate();
+                let is_found = entries.all(|(up, entry)| !matcher.matched(entry, up > 0).is_ignore());
+                assert!(!(is_found && ignored.contains(&*format!("{folder}/{path}"))), "{rules:?} and {path:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_project_below_the_top_gets_what_overlaps_it() {
+        let within = |paths: &[&str]| {
+            let paths = paths.iter().map(|path| path.to_string()).collect();
+            BeyondGit { paths, depends_on_current_folder: false }.within("apps/web").paths
+        };
+        assert_eq!(within(&[".git", "apps/web/dist", "apps/website"]), ["dist"]);
+        assert_eq!([within(&[""]), within(&["apps"]), within(&["apps/web"])], [[""]; 3]);
     }
 }

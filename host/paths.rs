@@ -53,3 +53,13 @@ pub fn utf8(path: std::path::PathBuf) -> Result<Utf8PathBuf> {
     Utf8PathBuf::from_path_buf(path)
         .map_err(|path| problem(format!("the path {} is not valid UTF-8", path.display()), "rename that folder"))
 }
+
+/// The folders that lead to a relative path, outermost first.
+pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+/// What the paths in a folder start with. The empty path is the top folder.
+pub fn prefix_of(folder: &str) -> String {
+    if folder.is_empty() { String::new() } else { format!("{folder}/") }
+}

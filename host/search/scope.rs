@@ -69,7 +69,7 @@ impl Scope {
 
     /// What the paths in this folder start with.
     pub(super) fn prefix(&self) -> String {
-        if self.path_in_project.is_empty() { String::new() } else { format!("{}/", self.path_in_project) }
+        paths::prefix_of(&self.path_in_project)
     }
 
     /// The run of the sorted `paths` that lies in this folder.

@@ -33,19 +33,18 @@ pub(super) fn stamp(stat: &Stat) -> u64 {
 impl FileState {
     /// Whether this open file is still as the snapshot saw it.
     pub fn describes(&self, file: &std::fs::File) -> bool {
-        rustix::fs::fstat(file).is_ok_and(|stat| stamp(&stat) == self.stamp)
+        rustix::fs::fstat(file).is_ok_and(|stat| self.has_stamp_of(&stat))
     }
 
-    /// The stamp of the file that this path leads to now.
-    pub fn stamp_at(path: &std::path::Path) -> Option<u64> {
-        rustix::fs::stat(path).ok().map(|stat| stamp(&stat))
+    pub fn has_stamp_of(&self, stat: &Stat) -> bool {
+        stamp(stat) == self.stamp
     }
 
     pub(super) fn find<'a>(sorted: &'a [Self], path: &str) -> Option<&'a Self> {
         sorted.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &sorted[at])
     }
 
-    pub(super) fn starting_with<'a>(sorted: &'a [Self], prefix: &str) -> &'a [Self] {
+    pub fn starting_with<'a>(sorted: &'a [Self], prefix: &str) -> &'a [Self] {
         let rest = &sorted[sorted.partition_point(|file| file.path.as_str() < prefix)..];
         &rest[..rest.partition_point(|file| file.path.starts_with(prefix))]
     }

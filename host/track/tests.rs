@@ -257,6 +257,15 @@ fn a_stored_snapshot_reads_as_a_plain_map_does_after_any_amendments() {
 }
 
 #[test]
+fn a_stored_table_counts_the_files_in_a_folder() {
+    let scratch = Scratch::new();
+    let slot = locked(&scratch);
+    slot.store_baseline(&Baseline { snapshot: Snapshot::of(None, many_files()), ..Baseline::default() }).unwrap();
+    let count = |folder| usable(&slot).snapshot.rough_count(folder).unwrap();
+    assert_eq!(["00", "40", "49", "4", "50", "!"].map(count), [100, 100, 100, 0, 0, 0]);
+}
+
+#[test]
 fn a_small_change_leaves_the_table_as_it_is_until_many_have_added_up() {
     let scratch = Scratch::new();
     let slot = locked(&scratch);

@@ -9,17 +9,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::sieve::{Sieve, Sieves, Unless};
+use super::sieve::{Sieve, Sieves};
+use super::survey::{Freshness, Survey};
 use crate::app::App;
 use crate::checkout::{Ignore, names};
 use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::model::Target;
+use crate::paths::{folders_above, prefix_of};
 use crate::sandbox::Answer;
 use crate::search::lookup::Files;
-use crate::search::{FileRules, SearchSpec};
+use crate::search::spec::{Conversion, FileRules, SearchSpec};
 use crate::track::watch::BeyondGit;
-use crate::track::{Baseline, Reliance, Slot, Snapshot, StoredBaseline, Tracker};
+use crate::track::{Baseline, FileState, Reliance, Slot, Snapshot, StoredBaseline, Tracker};
 use crate::worker::watching;
 
 /// An index answers for its whole project, so a part that is smaller by this factor is quicker to read.
@@ -35,12 +37,6 @@ struct Root<'a> {
     is_typed_plainly: bool,
 }
 
-impl Root<'_> {
-    fn prefix(&self) -> String {
-        if self.folder.is_empty() { String::new() } else { format!("{}/", self.folder) }
-    }
-}
-
 /// `paths` are as the user typed them, in the folder `here`.
 pub fn sieves(app: &App, spec: &SearchSpec, here: &Path, paths: &[PathBuf]) -> Sieves {
     let mut by_target = HashMap::<_, Vec<_>>::new();
@@ -51,7 +47,7 @@ pub fn sieves(app: &App, spec: &SearchSpec, here: &Path, paths: &[PathBuf]) -> S
     for (target, roots) in by_target {
         let project = Project { app, spec, here, slot: app.slot(&target), roots: &roots };
         if let Ok(Some(sieve)) = project.sieve().map(|sieve| sieve.map(Arc::new)) {
-            roots.iter().for_each(|root| sieves.add(root.as_typed, root.prefix(), sieve.clone()));
+            roots.iter().for_each(|root| sieves.add(root.as_typed, prefix_of(&root.folder), sieve.clone()));
         }
         watching::start_if_wanted(&app.state, &app.config, &target);
     }
@@ -87,24 +83,33 @@ struct Project<'a> {
 impl Project<'_> {
     fn sieve(&self) -> Result<Option<Sieve>> {
         let (app, Target { project, provider }) = (self.app, self.slot.target());
-        if !self.spec.allows_pruning() || !self.is_worth_asking()? {
+        let is_preprocessed = matches!(self.spec.input.conversion, Some(Conversion::Program { .. }));
+        if !self.spec.allows_pruning() || is_preprocessed || !self.is_worth_asking()? {
             return Ok(None);
         }
         let tracker = Tracker::start_if_watched(&self.slot, app.reliance(Reliance::Use))?;
         let provider = app.loader.load(app.config.named(provider)?)?;
         // The baseline is read first. If a job ends in between, we only read more files than we had to.
         let StoredBaseline::Usable(baseline) = provider.baseline(&self.slot)? else { return Ok(None) };
-        let Ok(Answer::Candidates(candidates)) = provider.search(project, &self.spec.pattern.query(u32::MAX)) else {
-            return Ok(None);
+        let candidates = match provider.search(project, &self.spec.pattern.query(u32::MAX)) {
+            // If most files must be read, sifting out the rest costs more than it saves.
+            Ok(Answer::Candidates(paths)) if paths.len() <= baseline.snapshot.count() / 2 => paths,
+            _ => return Ok(None),
         };
         let ignore = provider.ignore(project)?;
-        match tracker.map(|tracker| tracker.diff_if_watched(&baseline, &ignore)).transpose()?.flatten() {
+        let needed = match tracker.map(|tracker| tracker.diff_if_watched(&baseline, &ignore)).transpose()?.flatten() {
             Some((diff, beyond_git)) => {
-                self.by_watcher(Files::fresh(candidates, &baseline, diff)?, beyond_git, &ignore)
+                let Files { candidates, nested, all } = Files::fresh(candidates, &baseline, diff)?;
+                let folders = [self.roots_to_survey(&beyond_git, &ignore), beyond_git.paths].concat();
+                let others = self.survey(folders, &all.unwrap_or_default(), &candidates, Freshness::ByWatcher)?;
+                [candidates, nested, others].concat()
             }
-            None => self.by_stamps(&candidates, &baseline),
-        }
-        .map(Some)
+            None => {
+                let doubtful = [candidates, Vec::from_iter(baseline.dirty), Vec::from_iter(baseline.unread)].concat();
+                self.survey(vec![String::new()], &baseline.snapshot, &doubtful, Freshness::ByStamp)?
+            }
+        };
+        Ok(Some(Sieve::of(needed)))
     }
 
     fn is_worth_asking(&self) -> Result<bool> {
@@ -116,46 +121,37 @@ impl Project<'_> {
         Ok(files > snapshot.count() / SMALLEST_SHARE)
     }
 
-    /// With no watcher, the walk looks at the stamp of each file that it would pass over. That is
-    /// cheaper than a scan, since git need not walk too.
-    fn by_stamps(&self, candidates: &[String], baseline: &Baseline) -> Result<Sieve> {
-        let doubtful = HashSet::<&String>::from_iter(candidates.iter().chain(&baseline.dirty).chain(&baseline.unread));
-        let mut sieve = Sieve { walked: vec![String::new()], ..Sieve::default() };
-        for root in self.roots {
-            let files = baseline.snapshot.files(&root.prefix())?.into_iter();
-            let settled = files.filter(|file| !file.racy && !doubtful.contains(&file.path));
-            sieve.ruled_out.extend(settled.map(|file| (file.path, Unless::Changed(file.stamp))));
+    /// Everything in the `folders`, as far as they lie in a root, but the files of `held` that are ruled out.
+    fn survey(
+        &self,
+        folders: Vec<String>,
+        held: &Snapshot,
+        to_read: &[String],
+        freshness: Freshness,
+    ) -> Result<Vec<String>> {
+        let to_read = LazyCell::new(|| HashSet::<&String>::from_iter(to_read));
+        let is_compressed =
+            |path: &str| self.spec.input.conversion.as_ref().is_some_and(|it| it.applies_to(path.as_ref()));
+        let is_ruled_out = |file: &FileState| {
+            let is_unsure = file.racy && freshness == Freshness::ByStamp;
+            !is_unsure && !to_read.contains(&file.path) && !is_compressed(&file.path)
+        };
+        let survey = Survey { project: self.slot.target().project.as_ref(), freshness };
+        let mut others = Vec::new();
+        for folder in overlaps(HashSet::from_iter(folders), self.roots.iter().map(|root| root.folder.clone()).collect())
+        {
+            let mut files = held.files(&prefix_of(&folder))?;
+            files.retain(is_ruled_out);
+            others.extend(survey.others(&folder, &files));
         }
-        Ok(sieve)
-    }
-
-    fn by_watcher(&self, files: Files, beyond_git: BeyondGit, ignore: &Ignore) -> Result<Sieve> {
-        let Files { candidates: to_read, nested, all } = files;
-        let (mut walked, all) = (self.roots_to_walk(&beyond_git, ignore), all.unwrap_or_else(Snapshot::default));
-        walked.extend(beyond_git.paths.into_iter().chain(nested));
-        walked.sort();
-        walked.dedup();
-        let mut ruled_out = HashMap::new();
-        let prefixes = Vec::from_iter(self.roots.iter().map(Root::prefix));
-        for folder in &walked {
-            let walked = if folder.is_empty() { String::new() } else { format!("{folder}/") };
-            // Of a root and a walked folder that overlap, one lies inside the other.
-            let overlaps = prefixes.iter().filter(|root| root.starts_with(&walked) || walked.starts_with(*root));
-            for inner in HashSet::<&String>::from_iter(overlaps.map(|root| root.max(&walked))) {
-                ruled_out.extend(all.paths(inner)?.into_iter().map(|path| (path, Unless::Nothing)));
-            }
-        }
-        if !ruled_out.is_empty() {
-            to_read.iter().for_each(|path| _ = ruled_out.remove(path));
-        }
-        Ok(Sieve { walked, to_read, ruled_out })
+        Ok(others)
     }
 
     /// The roots under which ripgrep may find files that are in no index, in any folder at all.
-    fn roots_to_walk(&self, beyond_git: &BeyondGit, ignore: &Ignore) -> Vec<String> {
+    fn roots_to_survey(&self, beyond_git: &BeyondGit, ignore: &Ignore) -> Vec<String> {
         let (rules, project) = (&self.spec.files, &self.slot.target().project);
         let top = Repository::find(project).map_or(project.clone(), |checkout| checkout.top);
-        let walks_all = rules.reach_beyond_git()
+        let surveys_all = rules.reach_beyond_git()
             || rules.globs.has_positive()
             || !rules.requires_git
             || rules.ignore_files_fold_case
@@ -167,8 +163,8 @@ impl Project<'_> {
         let on_disk = |root: &Root| project.as_std_path().join(names::to_path(&root.folder));
         let unignored = LazyCell::new(|| reached_from(top.as_std_path(), self.roots.iter().map(on_disk)));
         let is_ignored = |root: &Root| on_disk(root) != top && !unignored.contains(&on_disk(root));
-        let to_walk = self.roots.iter().filter(|root| walks_all || !root.is_typed_plainly || is_ignored(root));
-        to_walk.map(|root| root.folder.clone()).collect()
+        let to_survey = self.roots.iter().filter(|root| surveys_all || !root.is_typed_plainly || is_ignored(root));
+        to_survey.map(|root| root.folder.clone()).collect()
     }
 }
 
@@ -182,4 +178,14 @@ fn reached_from(top: &Path, folders: impl Iterator<Item = PathBuf>) -> HashSet<P
     let (mut walker, _) = FileRules::default().walker(top);
     walker.add(top).max_depth(Some(deepest)).filter_entry(move |entry| on_the_way.contains(entry.path()));
     walker.build().flatten().map(ignore::DirEntry::into_path).collect()
+}
+
+/// The outermost folders that lie both in one of `these` and in one of `those`.
+fn overlaps(these: HashSet<String>, those: HashSet<String>) -> Vec<String> {
+    let is_below = |folder: &str, set: &HashSet<String>| {
+        !folder.is_empty() && folders_above(folder).chain([""]).any(|above| set.contains(above))
+    };
+    let in_both = |folder: &&String| [&these, &those].iter().all(|set| set.contains(*folder) || is_below(folder, set));
+    let all = HashSet::from_iter(these.union(&those).filter(in_both).cloned());
+    all.iter().filter(|folder| !is_below(folder, &all)).cloned().collect()
 }

@@ -5,6 +5,7 @@ pub mod on_path;
 mod output;
 mod run;
 mod sieve;
+mod survey;
 
 pub use index::sieves;
 pub use run::{Complaint, Outcome, STDIN, Walk};

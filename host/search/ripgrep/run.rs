@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 use anyhow::Result;
@@ -57,38 +58,48 @@ impl Walk<'_> {
         matches!(paths, [only] if only == Path::new(STDIN) || !only.is_dir())
     }
 
-    /// An error means that nothing has been searched or printed. The sieves are made while the regex compiles.
-    pub fn run(&self, sieves: impl FnOnce() -> Sieves, out: impl Write + Send) -> Result<Outcome> {
+    /// An error means that nothing has been searched or printed. While the sieves are made, the regex
+    /// and the first ignore files are compiled.
+    pub fn run(&self, make_sieves: impl Fn() -> Sieves + Sync, out: impl Write + Send) -> Result<Outcome> {
+        let sieves = Arc::new(OnceLock::new());
+        // The walk waits for the sieves, so it must get some even after a panic.
+        let make = || _ = sieves.set(catch_unwind(AssertUnwindSafe(&make_sieves)).unwrap_or_default());
+        std::thread::scope(|threads| {
+            if std::thread::Builder::new().spawn_scoped(threads, make).is_err() {
+                make();
+            }
+            self.run_with(&sieves, out)
+        })
+    }
+
+    fn run_with(&self, sieves: &Arc<OnceLock<Sieves>>, out: impl Write + Send) -> Result<Outcome> {
         let (began, spec) = (Instant::now(), self.spec);
-        let compile = || -> Result<_> {
-            let globs = spec.files.globs.compile(self.here)?;
-            Ok((globs, spec.can_match().then(|| spec.pattern.matcher(&spec.input)).transpose()?))
-        };
-        let (compiled, sieves) = std::thread::scope(|threads| {
-            let compiling = std::thread::Builder::new().spawn_scoped(threads, compile);
-            let sieves = Arc::new(sieves());
-            (compiling.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(compile), sieves)
-        });
-        let (globs, Some(matcher)) = compiled? else { return Ok(Outcome::default()) };
+        let globs = spec.files.globs.compile(self.here)?;
+        if !spec.can_match() {
+            return Ok(Outcome::default());
+        }
+        let matcher = spec.pattern.matcher(&spec.input)?;
         let (mut walker, errors) = spec.files.walker(self.here);
         errors.iter().for_each(|error| (self.complain)(Complaint::BadIgnoreFile(error.to_string())));
         self.paths.iter().for_each(|path| _ = walker.add(path));
         walker.overrides(globs).skip_stdout(spec.format.layout != Layout::Files);
+        let (mut pruned, for_filter) = (walker.clone(), sieves.clone());
+        pruned.filter_entry(move |entry| for_filter.wait().needs(entry));
 
         let running = Running { walk: self, matcher, outcome: Mutex::default(), only_counts: AtomicBool::new(false) };
         let threads = if spec.files.order.is_some() || Self::is_one_file(self.paths) { 1 } else { spec.threads() };
         // On one thread, the printer writes the separators.
         let mut out = Output::new(out, spec.format.file_separator().filter(|_| threads > 1));
-        let mut pruned = self.pruned(&walker, &sieves);
         if threads == 1 {
             running.one_by_one(&mut pruned, &mut out);
         } else {
             running.side_by_side(pruned.threads(threads), &mut out);
         }
 
-        let has_seen_file = running.outcome().has_seen_file || sieves.has_passed_over_file();
-        // A folder that was passed over may hold the only files.
-        let has_any_file = || !sieves.is_empty() && walker.build().flatten().any(|entry| is_searched(&entry));
+        // Ripgrep would have searched the files that were passed over, if there are any.
+        let has_seen_file = running.outcome().has_seen_file;
+        let has_any_file =
+            || sieves.wait().has_passed_over_any() && walker.build().flatten().any(|it| is_searched(&it));
         if self.is_path_implied && spec.format.layout != Layout::Files && !has_seen_file && !has_any_file() {
             running.fail(Complaint::NothingSearched);
         }
@@ -99,17 +110,6 @@ impl Walk<'_> {
             running.fail(Complaint::Error(format!("cannot write the results: {error}")));
         }
         Ok(running.outcome.into_inner().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    fn pruned(&self, walker: &WalkBuilder, sieves: &Arc<Sieves>) -> WalkBuilder {
-        let (mut walker, sieves, conversion) = (walker.clone(), sieves.clone(), self.spec.input.conversion.clone());
-        if !sieves.is_empty() {
-            // The index knows nothing of what a conversion makes of a file.
-            let is_converted =
-                move |entry: &DirEntry| conversion.as_ref().is_some_and(|it| it.applies_to(entry.path()));
-            walker.filter_entry(move |entry| is_converted(entry) || sieves.needs(entry));
-        }
-        walker
     }
 
     fn summary(&self, stats: &Stats, began: Instant) -> String {

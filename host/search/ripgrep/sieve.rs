@@ -1,6 +1,6 @@
 //! Tells a walk which files and folders it can pass over.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,53 +9,30 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ignore::DirEntry;
 
 use crate::checkout::names;
-use crate::track::FileState;
+use crate::paths::folders_above;
 
-/// What is known of one project. Paths are relative to it, and the empty path is its top folder.
-#[derive(Default)]
+/// The part of one project that a search needs. Paths are relative to the project.
 pub struct Sieve {
-    /// Sorted. At and under these paths, ripgrep may find files that we do not know of. Elsewhere,
-    /// only `to_read` can match.
-    pub walked: Vec<String>,
-    /// Sorted.
-    pub to_read: Vec<String>,
-    /// The files under `walked` that the index rules out.
-    pub ruled_out: HashMap<String, Unless>,
-}
-
-/// What would make a file that the index rules out worth reading after all.
-pub enum Unless {
-    /// A watcher vouches that the file is as it was indexed.
-    Nothing,
-    /// It has changed since it had this stamp.
-    Changed(u64),
+    /// A folder stands for everything in it, and the empty path for the whole project.
+    needed: HashSet<String>,
+    on_the_way: HashSet<String>,
 }
 
 impl Sieve {
-    fn is_walked(&self, path: &str) -> bool {
-        let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
-        [""].into_iter().chain(folders).chain([path]).any(|at| has(&self.walked, at))
-    }
-
-    fn needs_folder(&self, folder: &str) -> bool {
-        let leads_to_any = |paths: &[String]| {
-            let prefix = format!("{folder}/");
-            paths.get(paths.partition_point(|path| *path < prefix)).is_some_and(|path| path.starts_with(&prefix))
-        };
-        self.is_walked(folder) || leads_to_any(&self.to_read) || leads_to_any(&self.walked)
-    }
-
-    fn needs_file(&self, path: &str, on_disk: &Path) -> bool {
-        match self.ruled_out.get(path) {
-            Some(Unless::Nothing) => false,
-            Some(Unless::Changed(stamp)) => FileState::stamp_at(on_disk) != Some(*stamp),
-            None => self.is_walked(path) || has(&self.to_read, path),
+    pub fn of(needed: Vec<String>) -> Self {
+        let mut on_the_way = HashSet::new();
+        for path in &needed {
+            let is_new = |folder: &&str| !on_the_way.contains(*folder);
+            let new = Vec::from_iter(folders_above(path).rev().take_while(is_new).map(String::from));
+            on_the_way.extend(new);
         }
+        Self { needed: HashSet::from_iter(needed), on_the_way }
     }
-}
 
-fn has(sorted: &[String], path: &str) -> bool {
-    sorted.binary_search_by(|it| it.as_str().cmp(path)).is_ok()
+    fn needs(&self, path: &str, is_folder: bool) -> bool {
+        let mut path_and_above = [path].into_iter().chain(folders_above(path)).chain([""]);
+        (is_folder && self.on_the_way.contains(path)) || path_and_above.any(|at| self.needed.contains(at))
+    }
 }
 
 /// The sieves of all the folders that a walk starts from.
@@ -63,7 +40,7 @@ fn has(sorted: &[String], path: &str) -> bool {
 pub struct Sieves {
     /// The key is what the walk's paths under a folder start with, and the text is what the project's do.
     by_root: HashMap<Vec<u8>, (Arc<Sieve>, String)>,
-    has_passed_over_file: AtomicBool,
+    has_passed_over_any: AtomicBool,
 }
 
 impl Sieves {
@@ -72,32 +49,26 @@ impl Sieves {
         self.by_root.insert(root.join("").as_os_str().as_bytes().into(), (sieve, prefix));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.by_root.is_empty()
-    }
-
-    /// Whether ripgrep would have searched a file that `needs` refused.
-    pub fn has_passed_over_file(&self) -> bool {
-        self.has_passed_over_file.load(Ordering::Relaxed)
+    /// Whether `needs` has refused anything.
+    pub fn has_passed_over_any(&self) -> bool {
+        self.has_passed_over_any.load(Ordering::Relaxed)
     }
 
     /// `entry` lies below a root, and ripgrep's own rules have let it through.
     pub fn needs(&self, entry: &DirEntry) -> bool {
+        if self.by_root.is_empty() {
+            return true;
+        }
         let path = entry.path().as_os_str().as_bytes();
         let below_root = memchr::memrchr_iter(b'/', path).nth(entry.depth().saturating_sub(1)).map_or(0, |at| at + 1);
         let Some((sieve, prefix)) = self.by_root.get(&path[..below_root]) else { return true };
         let mut in_project = names::to_text(&path[below_root..]);
         in_project.insert_str(0, prefix);
-        match entry.file_type() {
-            Some(kind) if kind.is_dir() => sieve.needs_folder(&in_project),
-            Some(kind) if kind.is_file() && !sieve.needs_file(&in_project, entry.path()) => {
-                // A store on each file would make the threads fight over the flag's cache line.
-                if !self.has_passed_over_file() {
-                    self.has_passed_over_file.store(true, Ordering::Relaxed);
-                }
-                false
-            }
-            _ => true,
+        let is_needed = sieve.needs(&in_project, entry.file_type().is_some_and(|kind| kind.is_dir()));
+        // A store for each entry would make the threads fight over the flag's cache line.
+        if !is_needed && !self.has_passed_over_any() {
+            self.has_passed_over_any.store(true, Ordering::Relaxed);
         }
+        is_needed
     }
 }

@@ -38,6 +38,12 @@ impl BeyondGit {
     pub fn has_exceptions_in(folder: &Path) -> bool {
         DOT_IGNORE_FILES.iter().any(|name| has_exceptions(&folder.join(name)))
     }
+
+    /// Whether ripgrep may complain of the entry `name` when it walks the `folder`.
+    pub fn is_faulty_ignore_file(folder: &Path, name: &str) -> bool {
+        (name == ".gitignore" || DOT_IGNORE_FILES.contains(&name))
+            && Rules::in_file(&folder.join(name)).is_none_or(|rules| !rules.iter().all(is_valid))
+    }
 }
 
 /// Whether an entry of this name has a say in what ripgrep or git finds in its folder.
@@ -119,7 +125,7 @@ fn is_plain_name(glob: &str, is_exception: bool) -> bool {
     let mut rest = glob.chars();
     while let Some(character) = rest.next() {
         let is_shared = match character {
-            '\\' => rest.next().is_some_and(|escaped| escaped.is_ascii_punctuation() || escaped == ' '),
+            '\\' => rest.next().is_some_and(|escaped| " !#*?[]".contains(escaped)),
             '[' => rest.as_str().split_once(']').is_some_and(|(class, after)| {
                 rest = after.chars();
                 // For ripgrep a negated class matches a slash too, so an exception would cover more.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::BeyondGit;
 use crate::error;
+use crate::paths::{folders_above, prefix_of};
 
 /// Goes before each question. A watcher that gets another number ends, and makes way for the asker's own.
 pub const VERSION: u32 = 2;
@@ -101,16 +102,11 @@ impl Changes {
 
     /// The changes inside `folder`, relative to it. None if the folder as a whole is touched.
     pub fn within(&self, folder: &str) -> Option<Self> {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let prefix = prefix_of(folder);
         let inside = |path: &String| path.strip_prefix(&prefix).map(String::from);
         (!self.covers(folder)).then(|| Self {
             touched: self.touched.iter().filter_map(inside).collect(),
             shown: self.shown.iter().filter_map(|(path, shown)| Some((inside(path)?, *shown))).collect(),
         })
     }
-}
-
-/// The folders that lead to a relative path, outermost first.
-pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.match_indices('/').map(|(at, _)| &path[..at])
 }

@@ -11,9 +11,10 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 use super::mounts;
-use super::path_map::{PathMap, prefix_of, remove_tree};
+use super::path_map::{PathMap, remove_tree};
 use crate::checkout::names;
 use crate::error::problem;
+use crate::paths::prefix_of;
 use crate::track::watch::protocol::FileId;
 
 /// No read is among these, so reading files never wakes the watcher.

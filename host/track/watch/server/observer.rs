@@ -11,10 +11,10 @@ use super::folders::Event;
 use super::git_view::{Drift, RepositorySigns};
 use super::history::{History, MAX_PATHS};
 use super::mounts::Mounts;
-use super::path_map::{PathMap, prefix_of, remove_tree};
+use super::path_map::{PathMap, remove_tree};
 use super::walk::WatchedTree;
 use crate::error;
-use crate::track::watch::protocol::folders_above;
+use crate::paths::{folders_above, prefix_of};
 use crate::track::watch::{BeyondGit, Changes, Obstacle, Shown, Token};
 
 /// The marked path that stands for the whole checkout.

@@ -4,11 +4,6 @@ use std::collections::BTreeMap;
 
 pub type PathMap<T> = BTreeMap<String, T>;
 
-/// What the paths in a folder start with.
-pub fn prefix_of(folder: &str) -> String {
-    if folder.is_empty() { String::new() } else { format!("{folder}/") }
-}
-
 /// Takes out the entry for `path`, and those for everything under it.
 pub fn remove_tree<T>(map: &mut PathMap<T>, path: &str) -> Vec<T> {
     if path.is_empty() {

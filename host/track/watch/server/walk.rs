@@ -8,11 +8,12 @@ use camino::Utf8Path;
 use super::folders::{Folders, Watched};
 use super::git_view::{GitView, RepositorySigns};
 use super::outside_rules::OutsideRules;
-use super::path_map::{PathMap, prefix_of, remove_tree};
+use super::path_map::{PathMap, remove_tree};
 use crate::checkout::names;
 use crate::error::problem;
+use crate::paths::{folders_above, prefix_of};
+use crate::track::watch::Shown;
 use crate::track::watch::beyond_git::{self, BeyondGit};
-use crate::track::watch::protocol::{Shown, folders_above};
 
 /// Every key is a folder, relative to the checkout.
 pub struct WatchedTree {

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import growth
 import peers
+import stand_in
 from measure import SOURCE, Home
 
 ARCHIVE = Path("/usr/src/linux-source-6.1.tar.xz")
@@ -35,6 +36,7 @@ def main() -> None:
         "hooks": peers.hooks,
         "mcp": peers.mcp,
         "index": lambda scratch: peers.index(scratch, prepare_corpus(scratch)),
+        "rg": lambda scratch: stand_in.rg(scratch, prepare_corpus(scratch)),
         "projects": growth.projects,
         "named-paths": growth.named_paths,
         "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),

@@ -27,10 +27,15 @@ mod recipes;
 mod released;
 mod removals;
 mod revisions;
+mod rg;
+#[cfg(target_os = "linux")]
+mod rg_differences;
+mod rg_peers;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod saves;
 mod search;
+mod search_flags;
 mod serve;
 mod servers;
 mod socraticode;

@@ -5,6 +5,7 @@ mod fake;
 mod http;
 mod old_version;
 mod random;
+mod rg;
 mod run;
 mod served;
 mod stand_ins;

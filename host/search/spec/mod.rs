@@ -14,6 +14,8 @@ pub use pattern::{Boundary, Case, Pattern};
 
 /// More threads than this mostly wait for the kernel.
 const MOST_THREADS_BY_DEFAULT: usize = 12;
+/// Ripgrep's walker hangs or panics if it cannot have all the threads that it is told to use.
+const MOST_THREADS: usize = 256;
 
 /// The defaults are those of `search`.
 #[derive(Default)]
@@ -47,6 +49,6 @@ impl SearchSpec {
 
     pub fn threads(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS_BY_DEFAULT);
-        self.threads.map_or_else(cores, usize::from)
+        self.threads.map_or_else(cores, usize::from).min(MOST_THREADS)
     }
 }

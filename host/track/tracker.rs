@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::bookmark::{Bookmark, Doubtful};
 use super::scan::{Scan, Scanned};
-use super::watch::{Answer, Asked, BeyondGit, Changes, Post};
+use super::watch::{Answer, Asked, BeyondGit, Changes, Post, Token};
 use super::{Baseline, Depth, Diff, Slot, Snapshot, WorkingTree};
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
@@ -53,17 +53,18 @@ impl Tracker {
     /// Returns at once, so that the caller can load a plugin and a baseline meanwhile.
     pub fn start(slot: &Slot, reliance: Reliance) -> Result<Self> {
         let (project, repository) = (&slot.target().project, repository_of(&slot.target().project)?);
-        let work = match Self::ask(slot, &repository, reliance) {
+        let work = match Self::ask(slot, &repository, reliance, Post::ask) {
             Some(asking) => asking,
             None => Work::Scanning(Scan::start(&repository, project)?),
         };
         Ok(Self::new(slot, repository, reliance, work))
     }
 
-    /// Like `start`, but None if there is no watcher to ask.
+    /// Like `start`, but for `diff_if_watched`. None if there is no watcher to ask.
     pub fn start_if_watched(slot: &Slot, reliance: Reliance) -> Result<Option<Self>> {
         let repository = repository_of(&slot.target().project)?;
-        Ok(Self::ask(slot, &repository, reliance).map(|work| Self::new(slot, repository, reliance, work)))
+        let asking = Self::ask(slot, &repository, reliance, Post::ask_for_ripgrep);
+        Ok(asking.map(|work| Self::new(slot, repository, reliance, work)))
     }
 
     fn new(slot: &Slot, repository: Repository, reliance: Reliance, work: Work) -> Self {
@@ -71,10 +72,15 @@ impl Tracker {
         Self { project, repository, bookmark_file: slot.bookmark_file(), post, reliance, work }
     }
 
-    fn ask(slot: &Slot, repository: &Repository, reliance: Reliance) -> Option<Work> {
+    fn ask(
+        slot: &Slot,
+        repository: &Repository,
+        reliance: Reliance,
+        ask: impl Fn(&Post, Option<Token>, bool) -> Option<Asked>,
+    ) -> Option<Work> {
         let bookmark = (reliance != Reliance::None).then(|| Bookmark::load(&slot.bookmark_file()).map(Box::new))?;
         let since = bookmark.as_ref().map(|bookmark| bookmark.token);
-        let asked = Post::of(&slot.state, &repository.top).ask(since, reliance == Reliance::Use)?;
+        let asked = ask(&Post::of(&slot.state, &repository.top), since, reliance == Reliance::Use)?;
         Some(Work::Asking(asked, bookmark))
     }
 
@@ -89,8 +95,8 @@ impl Tracker {
     pub fn diff_if_watched(mut self, baseline: &Baseline, ignore: &Ignore) -> Result<Option<(Diff, BeyondGit)>> {
         let Work::Asking(asked, bookmark) = self.work else { return Ok(None) };
         let Some(mut answer) = asked.reply_within(SHORT_PATIENCE) else { return Ok(None) };
-        let folder = folder_of(&self.project, &self.repository)?;
-        let beyond_git = std::mem::take(&mut answer.beyond_git).within(&folder);
+        let Some(beyond_git) = answer.beyond_git.take() else { return Ok(None) };
+        let beyond_git = beyond_git.within(&folder_of(&self.project, &self.repository)?);
         self.work = Work::Answered(answer, bookmark);
         Ok(Some((self.diff(baseline, ignore, Depth::Stamps)?, beyond_git)))
     }

@@ -150,13 +150,41 @@ fn it_starts_the_watcher_and_then_opens_no_folder_that_it_does_not_need() {
         assert_prints(repo.rg(&format!("{flags} -l needle")), "src/a.py\n");
         rustix::io::read(&events, &mut [0; 4096]).is_ok()
     };
-    for flags in ["", "-t py", "--hidden -g '!.git'", "--hidden", "--sort path"] {
+    repo.write("hay/3/untracked.txt", "straw\n");
+    repo.sync().ok();
+    for flags in ["", "-t py", "--hidden -g '!.git'", "--hidden", "--sort path", "-L", "-u", "-g '*.py'"] {
         wait_until("the folder is passed over", || !opens_hay(flags));
     }
-    assert!(opens_hay("-L") && opens_hay("-g '*.py'"));
+    assert!(opens_hay("-z"));
+    repo.write("hay/3/dist/built.txt", "straw\n");
+    assert!(opens_hay("-u") && !opens_hay(""));
     pause(watcher);
     repo.write("hay/3/3.txt", "needle\n");
     assert_prints(repo.rg("-l --sort path needle"), "hay/3/3.txt\nsrc/a.py\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ignored_files_are_found_even_if_the_watcher_knows_too_many_to_name() {
+    let world = World::new();
+    let repo = indexed_haystack(&world);
+    repo.commit(".gitignore", "*.o\n");
+    repo.watch();
+    (0..5001).for_each(|number| repo.write(format!("hay/1/{number}.o"), ""));
+    repo.write("hay/2/last.o", "needle\n");
+    repo.sync().ok();
+    assert_prints(repo.rg("-u -l --sort path needle"), "hay/2/last.o\nsrc/a.py\n");
+}
+
+#[test]
+fn any_number_is_safe_as_a_flags_value() {
+    let world = World::new();
+    let repo = haystack(&world);
+    for flag in ["-A", "-B", "-C", "-j", "-m", "-M", "-d", "--max-filesize", "--dfa-size-limit"] {
+        let most = usize::MAX.to_string();
+        assert_prints(repo.rg(&format!("{flag} {most} needle")), "src/a.py:needle\n");
+        repo.run(&["search", flag, &most, "needle"]).ok().says("src/a.py:1:needle");
+    }
 }
 
 #[test]

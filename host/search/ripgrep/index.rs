@@ -100,8 +100,7 @@ impl Project<'_> {
         let needed = match tracker.map(|tracker| tracker.diff_if_watched(&baseline, &ignore)).transpose()?.flatten() {
             Some((diff, beyond_git)) => {
                 let Files { candidates, nested, all } = Files::fresh(candidates, &baseline, diff)?;
-                let folders = [self.roots_to_survey(&beyond_git, &ignore), beyond_git.paths].concat();
-                let others = self.survey(folders, &all.unwrap_or_default(), &candidates, Freshness::ByWatcher)?;
+                let others = self.not_indexed(beyond_git, &ignore, &all.unwrap_or_default(), &candidates)?;
                 [candidates, nested, others].concat()
             }
             None => {
@@ -119,6 +118,28 @@ impl Project<'_> {
         let StoredBaseline::Usable(Baseline { snapshot, .. }) = self.slot.baseline()? else { return Ok(false) };
         let files = self.roots.iter().map(|root| snapshot.rough_count(&root.folder)).sum::<Result<usize>>()?;
         Ok(files > snapshot.count() / SMALLEST_SHARE)
+    }
+
+    /// What ripgrep may search that is not among the `shown` files of git, or is not searched as it was indexed.
+    fn not_indexed(
+        &self,
+        beyond_git: BeyondGit,
+        ignore: &Ignore,
+        shown: &Snapshot,
+        to_read: &[String],
+    ) -> Result<Vec<String>> {
+        let reaching = self.roots_that_reach_strays(&beyond_git);
+        let (folders, strays) = match beyond_git.strays {
+            // These two concern tracked files, which are no strays.
+            _ if self.spec.input.conversion.is_some() || !ignore.is_empty() => (vec![String::new()], Vec::new()),
+            Some(strays) if !reaching.is_empty() => (Vec::new(), strays),
+            _ => (reaching, Vec::new()),
+        };
+        let mut others = self.survey([folders, beyond_git.paths].concat(), shown, to_read, Freshness::ByWatcher)?;
+        for stray in strays {
+            others.extend((!shown.has(&stray)?).then_some(stray));
+        }
+        Ok(others)
     }
 
     /// Everything in the `folders`, as far as they lie in a root, but the files of `held` that are ruled out.
@@ -147,24 +168,22 @@ impl Project<'_> {
         Ok(others)
     }
 
-    /// The roots under which ripgrep may find files that are in no index, in any folder at all.
-    fn roots_to_survey(&self, beyond_git: &BeyondGit, ignore: &Ignore) -> Vec<String> {
+    /// The roots under which ripgrep may search what git ignores, or follow symlinks, in any folder at all.
+    fn roots_that_reach_strays(&self, beyond_git: &BeyondGit) -> Vec<String> {
         let (rules, project) = (&self.spec.files, &self.slot.target().project);
         let top = Repository::find(project).map_or(project.clone(), |checkout| checkout.top);
-        let surveys_all = rules.reach_beyond_git()
+        let do_all_reach = rules.reach_beyond_git()
             || rules.globs.has_positive()
             || !rules.requires_git
             || rules.ignore_files_fold_case
-            || self.spec.input.conversion.is_some()
-            || !ignore.is_empty()
             || (beyond_git.depends_on_current_folder && self.here != top)
             || top.ancestors().skip(1).any(|above| BeyondGit::has_exceptions_in(above.as_std_path()));
         // Ripgrep searches a folder that it is given even if git ignores it.
         let on_disk = |root: &Root| project.as_std_path().join(names::to_path(&root.folder));
         let unignored = LazyCell::new(|| reached_from(top.as_std_path(), self.roots.iter().map(on_disk)));
         let is_ignored = |root: &Root| on_disk(root) != top && !unignored.contains(&on_disk(root));
-        let to_survey = self.roots.iter().filter(|root| surveys_all || !root.is_typed_plainly || is_ignored(root));
-        to_survey.map(|root| root.folder.clone()).collect()
+        let reaching = self.roots.iter().filter(|root| do_all_reach || !root.is_typed_plainly || is_ignored(root));
+        reaching.map(|root| root.folder.clone()).collect()
     }
 }
 

@@ -13,11 +13,13 @@ use serde::{Deserialize, Serialize};
 const DOT_IGNORE_FILES: [&str; 2] = [".ignore", ".rgignore"];
 const MAX_RULE_BYTES: u64 = 256 << 10;
 
-/// This holds for ripgrep's default flags, with or without hidden files.
-#[derive(Default, Serialize, Deserialize)]
+/// In both lists a folder stands for everything in it, and the empty path for the whole checkout.
+#[derive(Serialize, Deserialize)]
 pub struct BeyondGit {
-    /// A folder stands for everything in it, and the empty path for the whole checkout.
+    /// Where it may do so under its default flags, with or without hidden files.
     pub paths: Vec<String>,
+    /// Where else it may under any flags, and some files that git shows too. None if they are too many.
+    pub strays: Option<Vec<String>>,
     /// The user's own ignore file has a rule with a folder in it. Git takes that as relative to the
     /// top level, and ripgrep to the current folder.
     pub depends_on_current_folder: bool,
@@ -30,7 +32,9 @@ impl BeyondGit {
             Ok(below) => below.to_str().map(String::from),
             Err(_) => Path::new(folder).starts_with(path).then(String::new),
         };
-        self.paths = self.paths.iter().filter_map(inside).collect();
+        for paths in self.strays.iter_mut().chain([&mut self.paths]) {
+            *paths = paths.iter().filter_map(inside).collect();
+        }
         self
     }
 
@@ -233,8 +237,11 @@ mod tests {
     #[test]
     fn a_project_below_the_top_gets_what_overlaps_it() {
         let within = |paths: &[&str]| {
-            let paths = paths.iter().map(|path| path.to_string()).collect();
-            BeyondGit { paths, depends_on_current_folder: false }.within("apps/web").paths
+            let paths = Vec::from_iter(paths.iter().map(|path| path.to_string()));
+            let beyond = BeyondGit { strays: Some(paths.clone()), paths, depends_on_current_folder: false };
+            let BeyondGit { paths, strays, .. } = beyond.within("apps/web");
+            assert_eq!(strays.as_ref(), Some(&paths));
+            paths
         };
         assert_eq!(within(&[".git", "apps/web/dist", "apps/website"]), ["dist"]);
         assert_eq!([within(&[""]), within(&["apps"]), within(&["apps/web"])], [[""]; 3]);

@@ -30,8 +30,17 @@ pub struct Report {
 impl Post {
     /// None if no watcher listens here.
     pub fn ask(&self, since: Option<Token>, is_use: bool) -> Option<Asked> {
+        self.ask_for_changes(since, is_use, false)
+    }
+
+    /// Like `ask`, and the answer also says where ripgrep may find more than git.
+    pub fn ask_for_ripgrep(&self, since: Option<Token>, is_use: bool) -> Option<Asked> {
+        self.ask_for_changes(since, is_use, true)
+    }
+
+    fn ask_for_changes(&self, since: Option<Token>, is_use: bool, is_for_ripgrep: bool) -> Option<Asked> {
         let (top, environment) = (FileId::of(&self.top), git::rules::environment());
-        self.send(&Question::Changes { since, top, environment, is_use }).ok()
+        self.send(&Question::Changes { since, top, environment, is_use, is_for_ripgrep }).ok()
     }
 
     /// Whether a search from this process would get answers. None if no watcher listens here.

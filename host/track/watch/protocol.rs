@@ -43,6 +43,8 @@ pub enum Question {
         environment: String,
         /// Keeps the watcher from ending as unused.
         is_use: bool,
+        /// Asks for `Answer::beyond_git`, which may be long.
+        is_for_ripgrep: bool,
     },
     Stop,
 }
@@ -54,7 +56,7 @@ pub struct Answer {
     pub token: Token,
     /// None if the watcher does not know what has changed since the asker's token.
     pub changes: Option<Changes>,
-    pub beyond_git: BeyondGit,
+    pub beyond_git: Option<BeyondGit>,
     pub watched_folders: usize,
 }
 

@@ -7,6 +7,7 @@ mod mounts;
 mod observer;
 mod outside_rules;
 mod path_map;
+mod strays;
 mod walk;
 
 use std::io::{Read, Write};
@@ -175,9 +176,9 @@ impl Server {
                 "its watcher was started with other GIT_CONFIG, XDG_CONFIG_HOME or HOME variables",
                 "run `codeindex-sync watch stop` in the checkout; the next search starts another",
             )),
-            Ok(Question::Changes { since, is_use, .. }) => {
+            Ok(Question::Changes { since, is_use, is_for_ripgrep, .. }) => {
                 self.last_use = if is_use { Instant::now() } else { self.last_use };
-                self.reply(since)?
+                self.reply(since, is_for_ripgrep)?
             }
         };
         // An asker that has given up scans by itself.
@@ -185,13 +186,14 @@ impl Server {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn reply(&mut self, since: Option<Token>) -> Result<Reply> {
+    fn reply(&mut self, since: Option<Token>, is_for_ripgrep: bool) -> Result<Reply> {
         let token = self.observer.catch_up()?;
         // Changes to git's own files are found only now.
         if self.unsettled.is_none() && token.as_ref().is_ok_and(|token| Some(*token) != self.settled) {
             self.note_change();
         }
         let (changes, watched_folders) = (self.observer.changes_since(since), self.observer.watched_folders());
-        Ok(token.map(|token| Answer { token, changes, beyond_git: self.observer.beyond_git(), watched_folders }))
+        let beyond_git = is_for_ripgrep.then(|| self.observer.beyond_git());
+        Ok(token.map(|token| Answer { token, changes, beyond_git, watched_folders }))
     }
 }

@@ -168,11 +168,18 @@ impl Observer {
             );
             let verdict = self.verdicts.get(&in_checkout).copied();
             remove_tree(&mut self.verdicts, &in_checkout);
-            match (self.tree.folders.on_disk(&in_checkout).symlink_metadata(), verdict) {
-                (Ok(meta), _) if meta.is_dir() => folders.push(path.to_owned()),
-                (Err(error), _) if error.kind() != std::io::ErrorKind::PermissionDenied => {}
+            match self.tree.folders.on_disk(&in_checkout).symlink_metadata() {
+                Ok(meta) if meta.is_dir() => {
+                    folders.push(path.to_owned());
+                    continue;
+                }
+                Err(error) if error.kind() != std::io::ErrorKind::PermissionDenied => continue,
+                Ok(meta) if meta.is_file() && is_tracked => {}
+                _ => self.tree.strays.add(in_checkout.clone()),
+            }
+            match verdict {
                 _ if is_tracked => {}
-                (_, Some(true)) => {
+                Some(true) => {
                     shown.push((path.into(), Shown::Untracked));
                     self.verdicts.insert(in_checkout, true);
                 }

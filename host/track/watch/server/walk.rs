@@ -9,6 +9,7 @@ use super::folders::{Folders, Watched};
 use super::git_view::{GitView, RepositorySigns};
 use super::outside_rules::OutsideRules;
 use super::path_map::{PathMap, remove_tree};
+use super::strays::Strays;
 use crate::checkout::names;
 use crate::error::problem;
 use crate::paths::{folders_above, prefix_of};
@@ -27,13 +28,14 @@ pub struct WatchedTree {
     hollow: PathMap<()>,
     /// The folders whose own ignore files may let ripgrep find more than git.
     wider_for_ripgrep: PathMap<()>,
+    pub strays: Strays,
 }
 
 impl WatchedTree {
     /// A tree with nothing watched yet.
     pub fn new(top: &Utf8Path) -> Result<Self> {
-        let (repositories, with_dot_git, hollow, wider_for_ripgrep) = Default::default();
-        Ok(Self { folders: Folders::new(top)?, repositories, with_dot_git, hollow, wider_for_ripgrep })
+        let (repositories, with_dot_git, hollow, wider_for_ripgrep, strays) = Default::default();
+        Ok(Self { folders: Folders::new(top)?, repositories, with_dot_git, hollow, wider_for_ripgrep, strays })
     }
 
     /// The repository that lists `path`. A submodule's own folder is listed by its superproject.
@@ -56,12 +58,13 @@ impl WatchedTree {
         remove_tree(&mut self.with_dot_git, path);
         remove_tree(&mut self.hollow, path);
         remove_tree(&mut self.wider_for_ripgrep, path);
+        self.strays.forget(path);
     }
 
     pub fn beyond_git(&self) -> BeyondGit {
         let clones = self.with_dot_git.keys().filter(|folder| !self.repositories.contains_key(*folder));
         let paths = self.wider_for_ripgrep.keys().chain(clones).cloned().collect();
-        let mut beyond = BeyondGit { paths, depends_on_current_folder: false };
+        let mut beyond = BeyondGit { paths, strays: self.strays.paths(), depends_on_current_folder: false };
         let ripgreps_user_file = std::cell::LazyCell::new(ignore::gitignore::gitconfig_excludes_path);
         for (top, view) in &self.repositories {
             let is_alike = match view.outside_rules() {
@@ -98,7 +101,7 @@ impl WatchedTree {
         while !level.is_empty() {
             let view = &self.repositories[owner];
             let holds_tracked = |folder: &String| view.tracks(folder) || view.tracked_in(folder).next().is_some();
-            let (mut wanted, untracked): (Vec<_>, Vec<_>) = level.into_iter().partition(holds_tracked);
+            let (mut wanted, untracked): (Vec<_>, Vec<_>) = level.iter().cloned().partition(holds_tracked);
             wanted.extend(view.unignored(untracked)?);
             let (mut plain, mut may_be_clones) = (Vec::new(), Vec::new());
             for folder in wanted {
@@ -131,25 +134,30 @@ impl WatchedTree {
                     false => plain.push(folder),
                 }
             }
+            let in_checkout = level.iter().map(|folder| format!("{prefix}{folder}"));
+            in_checkout.filter(|folder| !self.folders.is_watched(folder)).for_each(|folder| self.strays.add(folder));
             level = plain.iter().flat_map(|folder| self.read_folder(owner, folder)).collect();
         }
         submodules.iter().try_for_each(|top| self.watch_repository(top))
     }
 
-    /// Gives the folders in a watched folder, and notes what its ignore files mean for ripgrep. Both
+    /// Gives the folders in a watched folder, and notes what its other entries mean for ripgrep. Both
     /// `folder` and the result are relative to the repository at `owner`.
     fn read_folder(&mut self, owner: &str, folder: &str) -> Vec<String> {
         let in_checkout = if folder.is_empty() { owner.into() } else { prefix_of(owner) + folder };
         let (path, prefix, mut subfolders) = (self.folders.on_disk(&in_checkout), prefix_of(folder), Vec::new());
+        let view = &self.repositories[owner];
         // In a sparse checkout, git reads a missing `.gitignore` from its index.
-        let mut is_wider =
-            self.repositories[owner].tracks(&format!("{prefix}.gitignore")) && !path.join(".gitignore").exists();
+        let mut is_wider = view.tracks(&format!("{prefix}.gitignore")) && !path.join(".gitignore").exists();
         for entry in path.read_dir().into_iter().flatten().flatten() {
             let name = names::to_text(entry.file_name().as_encoded_bytes());
             is_wider |= beyond_git::has_say_in_folder(&name)
                 && beyond_git::widens_folder(&entry.path(), &name, folder.is_empty());
-            if name != ".git" && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                subfolders.push(format!("{prefix}{name}"));
+            let in_repository = format!("{prefix}{name}");
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() && name != ".git" => subfolders.push(in_repository),
+                Ok(kind) if kind.is_file() && view.tracks(&in_repository) => {}
+                _ => self.strays.add(prefix_of(owner) + &in_repository),
             }
         }
         self.wider_for_ripgrep.extend(is_wider.then_some((in_checkout, ())));

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use ignore::types::Types;
 use ignore::{DirEntry, WalkBuilder};
 
 use super::{FileRules, Scope};
@@ -83,6 +84,11 @@ impl<'a> Walked<'a> {
 
     /// Adds what ripgrep would find by the `rules`, outside `.git`. The index answers for the `listed` files.
     pub fn add_beyond_git(&mut self, rules: &FileRules, listed: Option<&Snapshot>) {
+        let mut rules = rules.clone();
+        // A glob outranks these rules, so they wait for the scope's filter, which knows the globs.
+        if rules.globs.has_positive() {
+            (rules.types, rules.includes_hidden, rules.extra_ignore_files) = (Types::empty(), true, Vec::new());
+        }
         let (mut walker, _) = rules.walker(self.project.as_std_path());
         self.add_walk(walker.add(&self.wanted).filter_entry(|entry| entry.file_name() != ".git"));
         self.files.sort();
@@ -93,10 +99,7 @@ impl<'a> Walked<'a> {
         for entry in walker.build() {
             match entry {
                 Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => self.add_file(entry.path()),
-                Err(error) if error.io_error().is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound) => {
-                    self.errors.push(error.to_string());
-                }
-                // A file that has just gone, or a bad line in an ignore file, hides nothing.
+                Err(error) if may_hide_files(&error) => self.errors.push(error.to_string()),
                 Ok(_) | Err(_) => {}
             }
         }
@@ -113,6 +116,16 @@ impl<'a> Walked<'a> {
             self.separate_projects.contains(&theirs.top)
                 || Repository::find(self.project).is_some_and(|ours| ours.common_dir == theirs.common_dir)
         })
+    }
+}
+
+/// A file that has just gone, or a bad line in an ignore file, hides nothing. A dangling link may.
+fn may_hide_files(error: &ignore::Error) -> bool {
+    match error {
+        ignore::Error::Loop { .. } => true,
+        ignore::Error::WithPath { path, err } if err.is_io() && path.is_symlink() => true,
+        ignore::Error::WithPath { err, .. } | ignore::Error::WithDepth { err, .. } => may_hide_files(err),
+        _ => error.io_error().is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound),
     }
 }
 

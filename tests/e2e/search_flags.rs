@@ -41,6 +41,7 @@ fn flags_narrow_or_widen_the_files_that_git_shows() {
         ("--no-ignore --ignore", ".hidden/notes kept.log src/pay/refund.py"),
         ("-uu", ".hidden/notes debug.log kept.log src/pay/refund.py"),
         ("-uu --cached", ".hidden/notes debug.log kept.log src/pay/refund.py"),
+        ("-u -t py -g '*.log'", "debug.log kept.log"),
         ("-L", ".hidden/notes kept.log link/x src/pay/refund.py"),
         ("-z -g '*.gz'", "packed.gz"),
         ("--sortr path", "src/pay/refund.py kept.log .hidden/notes"),
@@ -49,6 +50,16 @@ fn flags_narrow_or_widen_the_files_that_git_shows() {
         assert_eq!(printed(&repo, &format!("-l {flags} refund")).trim_end().replace('\n', " "), files, "{flags}");
     }
     repo.search(&["-t", "rust", "refund"]).exits(2).complains("no files were searched");
+}
+
+#[test]
+fn a_link_that_cannot_be_followed_is_an_error() {
+    let world = World::new();
+    let repo = shop(&world);
+    repo.shell("ln -s nowhere src/dangling; ln -s .. src/pay/up").ok();
+    let run = repo.search(&["-L", "refund", "src"]).exits(2).says("src/pay/refund.py");
+    run.complains("src/dangling").complains("src/pay/up");
+    repo.search(&["refund", "src"]).ok();
 }
 
 #[test]

@@ -96,7 +96,7 @@ const FILES: &[Flag] = &[
         .value("TYPE", |it, value| Ok(it.type_changes.push(TypeChange::Clear(value.text()?)))),
     flag("hidden", "Search names that start with a dot too").short('.')
         .toggle("no-hidden", |it, on| it.spec.files.includes_hidden = on),
-    flag("unrestricted", "Search ignored files too; twice, hidden ones; three times, binary ones").short('u').everyday()
+    flag("unrestricted", "Search ignored files too. -uu adds --hidden, and -uuu --binary").short('u').everyday()
         .switch(Choices::unrestrict),
     flag("follow", "Follow symlinks").short('L')
         .toggle("no-follow", |it, on| it.spec.files.follows_links = on),

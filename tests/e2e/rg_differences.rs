@@ -20,6 +20,7 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("put ../outside/x; ln -s ../../../outside far/in/link; ln -s nowhere far/in/dangling; ln -s .. far/in/loop", "-L"),
     ("put ../outside/x; ln -sf ../../../outside/x far/in/1.txt", "-L"),
     ("put ../outside/x; ln -s ../../../outside/x far/in/link; git add far; git commit -qm link", "-L"),
+    ("put other/x; ln -s .. far/up", "-L -j1 far"),
     ("put far/in/build/x", "-u"),
     ("put far/in/x.log; git add -f far/in/x.log; ask; git rm -q --cached far/in/x.log", "-u"),
     ("put far/in/x.tmp; ask; echo '*.tmp' > far/.gitignore", "-u"),
@@ -41,6 +42,7 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("put far/in/x.tmp; echo '*.tmp' > far/.gitignore; git add far; git update-index --skip-worktree far/.gitignore; rm far/.gitignore", ""),
     ("put far/in/x.tmp; users_rule far/in/x.tmp", "@far"),
     ("put far/in/x.tmp; users_rule far/in/x.tmp", "far/../far"),
+    ("put far/in/x.tmp; users_rule '**/in/x.tmp'", "@far/in"),
     // Rules that the two read differently.
     ("put far/in/x1; echo 'x[[:digit:]]' > far/.gitignore", ""),
     ("put far/in/x.log; echo '!*.{log,txt}' > far/.gitignore", ""),
@@ -48,6 +50,7 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("put far/in/x.tmp; printf '\\377\\n*.tmp\\n' > far/.gitignore", ""),
     ("put far/in/x.log; mkdir far/in/.jj", ""),
     ("put far/in/x.log; mkdir far/in/.git", ""),
+    ("put far/in/x.log; touch far/in/.git", ""),
     // Ignored, yet tracked or named.
     ("put far/in/x.log; git add -f far/in/x.log", "-u"),
     ("put far/build/in/x; for n in 1 2 3; do echo > far/build/$n; done; git add -f far/build/?", "far/build"),

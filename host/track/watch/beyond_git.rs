@@ -56,12 +56,10 @@ pub fn has_say_in_folder(name: &str) -> bool {
 }
 
 /// Whether ripgrep may find more in a folder because of this entry in it, which `has_say_in_folder`.
-/// A `.git` is left to the caller.
 pub fn widens_folder(entry: &Path, name: &str, is_top_level: bool) -> bool {
     match name {
-        ".git" => false,
-        // Ripgrep takes this for the top of a repository, where the rules from above end.
-        ".jj" => !is_top_level,
+        // Whatever these hold, ripgrep takes them for the top of a repository, where the rules from above end.
+        ".git" | ".jj" => !is_top_level,
         // Git does not follow such a link, and no event tells of a change behind it.
         _ if entry.is_symlink() => true,
         ".gitignore" => Rules::in_file(entry).is_none_or(|rules| !rules.are_plain()),
@@ -104,9 +102,9 @@ impl Rules {
         self.iter().all(is_plain)
     }
 
-    /// Whether any rule matches only at a certain depth below the folder that it is relative to.
+    /// Whether any rule names a folder above what it matches, and so depends on where paths are taken from.
     pub fn has_anchored(&self) -> bool {
-        let is_anchored = |glob: &str| !glob.starts_with("**/") && glob.trim_end_matches([' ', '/']).contains('/');
+        let is_anchored = |glob: &str| glob.trim_start_matches("**/").trim_end_matches([' ', '/']).contains('/');
         self.iter().any(|rule| is_anchored(rule.strip_prefix('!').unwrap_or(rule)))
     }
 }

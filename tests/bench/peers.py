@@ -30,7 +30,7 @@ class Row:
 
     def __str__(self) -> str:
         if self.most_times is not None:
-            shown = f"1/{1 / self.most_times:.0f}" if self.most_times < 0.1 else f"{self.most_times:g}×"
+            shown = f"1/{1 / self.most_times:.0f}" if self.most_times < 0.1 else f"{self.most_times:.3g}×"
             target, is_met = f"≤ {shown}", self.ours <= self.theirs * self.most_times
         elif self.most_more is not None:
             target, is_met = f"< +{self.most_more:g} {self.unit}", self.ours < self.theirs + self.most_more

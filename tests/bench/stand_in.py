@@ -8,8 +8,8 @@ from measure import PROGRAM, Home, medians
 from peers import SELECTIVE, Row, read_into_cache
 
 [NAME] = SELECTIVE["literal"]
-WITHOUT_WALK = [[], ["-t", "c"], ["--hidden", "-g", "!.git"], ["--json"], ["--vimgrep"]]
-WITH_WALK = [["-L"], ["-g", "*.c"]]
+WITHIN_GIT = [[], ["-t", "c"], ["--hidden", "-g", "!.git"], ["--json"], ["--vimgrep"]]
+BEYOND_GIT = [["-L"], ["-u"], ["-g", "*.c"]]
 
 
 def compared(home: Home, folder: Path, words: list[str], rounds: int, our_turns: int = 1) -> tuple[float, str, float]:
@@ -41,10 +41,11 @@ def rg(scratch: Path, corpus: Path) -> Iterator[Row]:
     home.run(corpus, PROGRAM, "sync")
     home.shell(corpus, "sync")
     home.wait_for_watcher(corpus)
-    for flags in WITHOUT_WALK:
+    for flags in WITHIN_GIT:
         yield Row(label(flags), *compared(home, corpus, [*flags, NAME], 11, our_turns=5), most_times=1 / 30)
-    for flags in WITH_WALK:
+    for flags in BEYOND_GIT:
         yield Row(label(flags), *compared(home, corpus, [*flags, NAME], 11), most_times=1 / 3)
+    yield Row("`rg -z`", *compared(home, corpus, ["-z", NAME], 11), most_times=1 / 3)
     yield Row("`rg` in `drivers`", *compared(home, corpus, [NAME, "drivers"], 11, our_turns=5))
     yield Row("`rg`, most files match", *compared(home, corpus, ["include"], 11), most_times=1.2)
     home.stop_watchers()

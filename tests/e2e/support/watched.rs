@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use rustix::process::Signal;
 
-use super::{PROGRAM, Repo, Run, Value, World, json, signal, wait_until};
+use super::{PROGRAM, Repo, Run, Value, World, signal, wait_until};
 
 /// How a search learned what had changed.
 #[derive(Debug, PartialEq)]
@@ -14,12 +14,6 @@ pub enum Tracked {
 }
 
 impl World {
-    /// Without `onSave`, so that no job hides what the watcher reports.
-    pub fn configure_without_saves(&self, config: Value) {
-        let local = json!({"name": "local", "plugin": "local", "onSave": false});
-        self.configure(super::merged(json!({"providers": [local]}), config));
-    }
-
     /// What `watch status` says of each checkout.
     pub fn checkouts(&self) -> Vec<Value> {
         self.run(&["watch", "status", "--json"]).ok().json()["checkouts"].as_array().unwrap().clone()

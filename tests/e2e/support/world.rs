@@ -88,6 +88,12 @@ impl World {
         self.write(self.config_file(), merged(json!({"maxAttempts": 1, "backoffSeconds": 0}), config).to_string());
     }
 
+    /// Without `onSave`, so that no job hides what the watcher reports.
+    pub fn configure_without_saves(&self, config: Value) {
+        let local = json!({"name": "local", "plugin": "local", "onSave": false});
+        self.configure(merged(json!({"providers": [local]}), config));
+    }
+
     /// Makes a fake server the only provider, named `fake`.
     pub fn serve(&self, script: Value, entry: Value) -> Fake {
         let fake = Fake::new(self, "fake", script);

@@ -179,7 +179,8 @@ fn after_success(
 fn refresh_records(provider: &Provider, slot: &LockedSlot, before: Baseline, now: WorkingTree) -> Result<()> {
     let WorkingTree { snapshot, nested, .. } = now;
     let index_files = before.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(&slot.target().project));
-    let is_current = snapshot == before.snapshot && index_files == before.index_files;
+    // A job that was killed just after its success has left its journal, and storing the baseline deletes that.
+    let is_current = snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
     let after = Baseline { index_config: provider.index_config(), snapshot, index_files, ..before };
     match slot.record()? {
         None => slot.record_success(&after, "unchanged", nested)?,

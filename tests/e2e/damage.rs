@@ -220,3 +220,21 @@ fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
         assert_eq!((&*cached.stdout, &*cached.stderr), ("b.txt:1:word after\n", ""));
     }
 }
+
+#[test]
+fn a_job_killed_between_its_success_and_deleting_its_journal_is_mended_by_the_next() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.sync().ok();
+    // A file that is too new for its stamp to be trusted gets a new baseline anyway.
+    let baseline = || world.at(world.state()).shell("ls -i indexes/*/snapshot; cksum indexes/*/snapshot").ok().stdout;
+    wait_until("a sync leaves the baseline alone", || {
+        let before = baseline();
+        repo.sync().ok();
+        before == baseline()
+    });
+    world.at(world.state()).shell("cd indexes/*; : > journal").ok();
+    repo.sync().ok().says("[unchanged]");
+    assert_eq!(repo.search(&["--cached", "alpha"]).ok().stderr, "");
+    repo.run(&["list", "--all"]).ok().omits("incomplete");
+}

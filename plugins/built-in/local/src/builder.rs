@@ -2,10 +2,10 @@
 
 use std::io;
 
-use crate::Fault;
-use crate::documents::{self, Number};
-use crate::segment::{Document, Segment, Summary, TERMS};
-use crate::table::{self, Writer};
+use segments::documents::{self, Number};
+use segments::{Document, Fault, Segment, SegmentWriter};
+
+use crate::postings::TERMS;
 
 /// The weight at which a segment is written out. It bounds a build's memory, at six bytes for each unit.
 pub const MAX_WEIGHT: u32 = 24_000_000;
@@ -48,16 +48,13 @@ impl Builder {
 
     fn write_segment(&mut self) -> Result<(), Fault> {
         let count = self.documents.len() as Number;
-        let mut writer = Writer::new()?;
+        let mut writer = SegmentWriter::new()?;
         let put = |term, holders: &[Number]| writer.put(term, &documents::encode(holders, count));
         if self.terms.len() < FEW_TERMS { self.sort_few_by_term(put) } else { self.sort_many_by_term(put) }?;
-        for (key, document) in (TERMS..).zip(self.documents.drain(..)) {
-            writer.put(key, &table::append(Vec::new(), &document))?;
-        }
+        self.documents.drain(..).try_for_each(|document| writer.put_document(&document))?;
         self.terms.clear();
-        let (location, live_weight) = (writer.finish()?, std::mem::take(&mut self.weight));
-        let summary = Summary { location, documents: count, deleted: Vec::new(), live_weight, deleted_weight: 0 };
-        self.built.push(Segment::open(summary)?);
+        self.weight = 0;
+        self.built.push(writer.finish()?);
         Ok(())
     }
 

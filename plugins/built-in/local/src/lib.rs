@@ -2,13 +2,9 @@
 //! `docs/architecture.md` describes the format.
 
 mod builder;
-mod catalog;
-mod documents;
-mod fault;
 mod joint;
 mod plan;
-mod segment;
-mod table;
+mod postings;
 mod trigram;
 mod update;
 mod verify;
@@ -18,8 +14,8 @@ use bindings::codeindex::sync::queries::Query;
 use bindings::codeindex::sync::types::{Error, Request};
 use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
 use bindings::exports::codeindex::sync::{indexer, search, status, verification};
-use fault::Fault;
-use segment::{Frequencies, Skip};
+use postings::{Frequencies, Skip};
+use segments::{Catalog, Fault};
 
 mod bindings {
     wit_bindgen::generate!({
@@ -35,12 +31,22 @@ mod bindings {
     });
 }
 
+const CATALOG: Catalog = Catalog { format: 1 };
 const DEFAULT_MAX_FILE_BYTES: u64 = 64 << 20;
 const PROBE_BYTES: usize = 64 << 10;
 const OVER_MEMORY: &str = "larger than maxMemoryMb, or than 1 GiB";
 
 struct Plugin;
 bindings::export!(Plugin with_types_in bindings);
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Damaged(reason) => Error::Damaged(reason),
+            Fault::Io(reason) | Fault::Refused(reason) => Error::Failed(reason),
+        }
+    }
+}
 
 fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
     let mut settings: serde_json::Map<_, _> = serde_json::from_str(&request.settings()).unwrap_or_default();
@@ -57,7 +63,7 @@ fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
         manifest.identify("local", env!("CARGO_PKG_VERSION"), "Exact code search, with nothing else installed");
-        manifest.set_index_version(catalog::FORMAT);
+        manifest.set_index_version(CATALOG.format);
         manifest.need_checkout();
         manifest.need_data();
         manifest.share_data();
@@ -75,7 +81,7 @@ impl indexer::Guest for Plugin {
                     Ok(()) => reason,
                     Err(cause) => format!("{reason}; {cause}"),
                 };
-                catalog::discard_unpublished();
+                CATALOG.discard_unpublished();
                 Outcome::Failed(Failure { reason, retry: true })
             }
         }
@@ -86,8 +92,8 @@ impl search::Guest for Plugin {
     fn search(_: Request, query: Query) -> Result<search::Answer, Error> {
         let plan = plan::for_regex(&query.regex());
         let (mut paths, mut frequencies) = (Vec::new(), Frequencies::default());
-        for mut segment in catalog::open()? {
-            for number in segment.candidates(&plan, &mut frequencies)?.iter() {
+        for mut segment in CATALOG.open()? {
+            for number in postings::candidates(&mut segment, &plan, &mut frequencies)?.iter() {
                 paths.push(segment.document(number)?.path);
             }
         }
@@ -98,7 +104,7 @@ impl search::Guest for Plugin {
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
         let mut status = status::IndexStatus {
-            indexed: catalog::exists(),
+            indexed: CATALOG.exists(),
             incomplete: false,
             files: None,
             chunks: None,
@@ -107,7 +113,7 @@ impl status::Guest for Plugin {
         if !status.indexed {
             return Ok(status);
         }
-        let mut segments = catalog::open()?;
+        let mut segments = CATALOG.open()?;
         let mut files: usize = segments.iter().map(|segment| segment.live().len()).sum();
         let too_large = format!("over {} bytes (settings.maxFileBytes)", max_file_bytes(&request)?);
         let reasons = [
@@ -117,7 +123,7 @@ impl status::Guest for Plugin {
             (Skip::Unreadable, "unreadable"),
         ];
         for (skip, why) in reasons {
-            let counts = segments.iter_mut().map(|segment| Ok(segment.skipped(skip)?.len()));
+            let counts = segments.iter_mut().map(|segment| Ok(postings::skipped(segment, skip)?.len()));
             let count = counts.sum::<Result<usize, Fault>>()?;
             files -= count;
             status.notes.extend((count > 0).then(|| format!("{count} skipped: {why}")));

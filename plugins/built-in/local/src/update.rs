@@ -1,14 +1,15 @@
 //! Applies a change list: old versions are marked deleted, and new ones go into new segments. Small
 //! segments are merged, and those with many deleted documents are rewritten.
 
+use segments::{Fault, Segment};
 use twox_hash::XxHash3_64;
 
 use crate::bindings::codeindex::sync::files::{ChangeKind, Checkout, Content, File};
 use crate::bindings::codeindex::sync::progress;
 use crate::builder::{Builder, MAX_WEIGHT};
-use crate::segment::{HAS_JOINTS, Segment, Skip};
+use crate::postings::{self, HAS_JOINTS, Skip};
 use crate::trigram::Extractor;
-use crate::{Fault, Level, Request, catalog, log};
+use crate::{CATALOG, Level, Request, log};
 
 /// A merge holds its input as well as its output, so it takes on less than a build.
 const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
@@ -23,18 +24,18 @@ pub fn run(request: &Request) -> Result<String, Fault> {
         }
     }
     let paths = source.checkout.paths();
-    catalog::publish(&build(&source, &paths)?)?;
+    CATALOG.publish(&build(&source, &paths)?)?;
     Ok(format!("{} files", paths.len()))
 }
 
 fn apply_changes(source: &Source) -> Result<String, Fault> {
     let changes = source.checkout.changes();
-    let mut segments = catalog::open()?;
+    let mut segments = CATALOG.open()?;
     let changed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
     segments.iter_mut().try_for_each(|segment| segment.delete(&changed))?;
     let present = changes.iter().filter(|change| change.kind != ChangeKind::Deleted);
     segments.extend(build(source, &present.map(|change| change.path.clone()).collect::<Vec<_>>())?);
-    catalog::publish(&compact(segments)?)?;
+    CATALOG.publish(&segments::compact(segments, MAX_MERGED_WEIGHT, merge)?)?;
     let count = |kind| changes.iter().filter(|change| change.kind == kind).count();
     let [added, modified, deleted] = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted].map(count);
     Ok(format!("{added} added, {modified} modified, {deleted} deleted"))
@@ -87,7 +88,7 @@ fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
         let checksum = checksum(&content);
         let skip = match content {
             Content::Text(bytes) => {
-                builder.add(path, checksum, extractor.distinct(&as_searched(bytes)).chain([HAS_JOINTS]))?;
+                builder.add(path, checksum, extractor.distinct(&segments::without_utf16(bytes)).chain([HAS_JOINTS]))?;
                 continue;
             }
             Content::Binary => Skip::Binary,
@@ -110,44 +111,10 @@ fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
     builder.finish()
 }
 
-/// Like ripgrep, a search reads UTF-16 with a byte-order mark as UTF-8.
-fn as_searched(bytes: Vec<u8>) -> Vec<u8> {
-    let unit = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return bytes,
-    };
-    let units: Vec<_> = bytes.chunks(2).map(|pair| pair.try_into().map_or(0xfffd, unit)).collect();
-    String::from_utf16_lossy(&units).into()
-}
-
-/// Leaves each segment heavier than all the lighter ones together, or too heavy to merge. Their
-/// number, and the work for each change, is then logarithmic in the size of the index.
-fn compact(mut segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
-    segments.retain(|segment| segment.summary.live_weight > 0);
-    segments.sort_by_key(|segment| segment.summary.live_weight);
-    let (mut lighter, mut merged) = (0, 0);
-    for (at, weight) in segments.iter().map(|segment| segment.summary.live_weight).enumerate() {
-        if lighter + weight > MAX_MERGED_WEIGHT {
-            break;
-        }
-        if weight <= lighter {
-            merged = at + 1;
-        }
-        lighter += weight;
-    }
-    let mut compacted = merge(segments.drain(..merged))?;
-    for segment in segments {
-        let is_hollow = segment.summary.deleted_weight > segment.summary.live_weight / 2;
-        compacted.extend(if is_hollow { merge([segment])? } else { vec![segment] });
-    }
-    Ok(compacted)
-}
-
-fn merge(segments: impl IntoIterator<Item = Segment>) -> Result<Vec<Segment>, Fault> {
+fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
     let mut contents = Vec::new();
-    for mut segment in segments {
-        contents.extend(segment.contents()?);
+    for segment in segments {
+        contents.extend(postings::contents(segment)?);
     }
     contents.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
     let mut builder = Builder::default();

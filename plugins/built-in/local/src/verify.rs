@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::update::{self, Source};
 use crate::verification::Report;
-use crate::{Fault, Request, catalog};
+use crate::{CATALOG, Fault, Request, postings};
 
 pub fn report(request: &Request) -> Result<Report, Fault> {
     let source = Source::of(request)?;
     let mut indexed = BTreeMap::new();
-    for mut segment in if catalog::exists() { catalog::open()? } else { Vec::new() } {
-        indexed.extend(segment.contents()?.into_iter().map(|(document, _)| (document.path, document.checksum)));
+    for segment in if CATALOG.exists() { CATALOG.open()? } else { Vec::new() } {
+        indexed
+            .extend(postings::contents(segment)?.into_iter().map(|(document, _)| (document.path, document.checksum)));
     }
     let paths = source.checkout.paths();
     let present = indexed.len() as u64;

@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
@@ -142,7 +143,7 @@ impl Cursor {
 }
 
 impl Table {
-    pub fn open(location: Location) -> Result<Self, Fault> {
+    pub(crate) fn open(location: Location) -> Result<Self, Fault> {
         let file =
             File::open(location.path()).map_err(|error| Fault::Damaged(format!("cannot open a segment: {error}")))?;
         let (directory, block, cursor) = Default::default();
@@ -189,12 +190,21 @@ impl Table {
         Ok(&[])
     }
 
-    pub fn for_each(&mut self, mut visit: impl FnMut(u32, &[u8]) -> Result<(), Fault>) -> Result<(), Fault> {
-        for block in Vec::from_iter(self.directory()?.iter().map(Block::of)) {
+    pub fn for_each(
+        &mut self,
+        keys: RangeInclusive<u32>,
+        mut visit: impl FnMut(u32, &[u8]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let directory = self.directory()?;
+        let [first, last] =
+            [keys.start(), keys.end()].map(|key| directory.partition_point(|entry| Block::of(entry).first_key <= *key));
+        for block in Vec::from_iter(directory[first.saturating_sub(1)..last].iter().map(Block::of)) {
             self.load(&block)?;
             let mut cursor = Cursor { offset: 0, key: block.first_key };
             while let Some((value, after)) = cursor.next(&self.block)? {
-                visit(after.key, value)?;
+                if keys.contains(&after.key) {
+                    visit(after.key, value)?;
+                }
                 cursor = after;
             }
         }

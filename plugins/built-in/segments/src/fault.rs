@@ -1,7 +1,5 @@
 //! Why an operation failed, by what can be done about it.
 
-use crate::Error;
-
 pub enum Fault {
     /// Only a rebuild helps.
     Damaged(String),
@@ -20,14 +18,5 @@ impl From<std::io::Error> for Fault {
 impl From<postcard::Error> for Fault {
     fn from(error: postcard::Error) -> Self {
         Fault::Damaged(format!("a record is malformed: {error}"))
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Damaged(reason) => Error::Damaged(reason),
-            Fault::Io(reason) | Fault::Refused(reason) => Error::Failed(reason),
-        }
     }
 }

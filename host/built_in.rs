@@ -1,5 +1,10 @@
 //! The plugins that ship inside the program. They run in the sandbox like anyone else's.
 
+use std::borrow::Cow;
+use std::io::Read;
+
+use anyhow::Result;
+
 /// What the host relies on a built-in plugin for. It must know this without loading the plugin,
 /// since a search still answers when loading fails.
 #[derive(Clone, Copy, PartialEq)]
@@ -10,12 +15,19 @@ pub enum Role {
     ServerDriver,
     /// Answers `verify` for a provider that runs an MCP server, by reading that server's store.
     ServerVerifier,
+    /// Has a provider without any config, which follows a project once one of its tools is called there.
+    OnDemand,
 }
 
 pub struct BuiltIn {
     pub name: &'static str,
+    /// What a provider entry calls it. If 1.0.0 let users give their own plugins its name, this is one
+    /// that no installed plugin can have.
+    pub id: &'static str,
     pub role: Role,
-    pub component: &'static [u8],
+    /// What `plugin inspect --json` says of the component, so that nothing is compiled to learn that.
+    pub record: &'static str,
+    stored: &'static [u8],
 }
 
 /// Has a digest of each component, and a test keeps it true.
@@ -26,22 +38,41 @@ impl BuiltIn {
     pub fn cache_key(&self) -> String {
         format!("built-in-{}-{:032x}", self.name, twox_hash::XxHash3_128::oneshot(FINGERPRINT))
     }
+
+    /// A large component is stored compressed.
+    pub fn component(&self) -> Result<Cow<'static, [u8]>> {
+        if self.stored.starts_with(b"\0asm") {
+            return Ok(self.stored.into());
+        }
+        let mut bytes = Vec::new();
+        ruzstd::decoding::StreamingDecoder::new(self.stored)?.read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    }
 }
 
-pub static EXACT_SEARCH: BuiltIn =
-    BuiltIn { name: "local", role: Role::ExactSearch, component: include_bytes!("../plugins/prebuilt/local.wasm") };
+macro_rules! built_in {
+    ($name:literal, $id:literal, $role:ident, $extension:literal) => {
+        BuiltIn {
+            name: $name,
+            id: $id,
+            role: Role::$role,
+            record: include_str!(concat!("../plugins/prebuilt/", $name, ".json")),
+            stored: include_bytes!(concat!("../plugins/prebuilt/", $name, $extension)),
+        }
+    };
+}
 
-pub static SERVER_DRIVER: BuiltIn =
-    BuiltIn { name: "mcp", role: Role::ServerDriver, component: include_bytes!("../plugins/prebuilt/mcp.wasm") };
+pub static EXACT_SEARCH: BuiltIn = built_in!("local", "local", ExactSearch, ".wasm");
+pub static SERVER_DRIVER: BuiltIn = built_in!("mcp", "mcp", ServerDriver, ".wasm");
+pub static SERVER_VERIFIER: BuiltIn = built_in!("qdrant-verify", "qdrant-verify", ServerVerifier, ".wasm");
+pub static SYMBOLS: BuiltIn = built_in!("symbols", "built-in:symbols", OnDemand, ".wasm.zst");
 
-pub static SERVER_VERIFIER: BuiltIn = BuiltIn {
-    name: "qdrant-verify",
-    role: Role::ServerVerifier,
-    component: include_bytes!("../plugins/prebuilt/qdrant-verify.wasm"),
-};
+pub static ALL: [&BuiltIn; 4] = [&EXACT_SEARCH, &SERVER_DRIVER, &SERVER_VERIFIER, &SYMBOLS];
 
-pub static ALL: [&BuiltIn; 3] = [&EXACT_SEARCH, &SERVER_DRIVER, &SERVER_VERIFIER];
+pub fn find(id: &str) -> Option<&'static BuiltIn> {
+    ALL.into_iter().find(|built_in| built_in.id == id)
+}
 
-pub fn find(name: &str) -> Option<&'static BuiltIn> {
+pub fn named(name: &str) -> Option<&'static BuiltIn> {
     ALL.into_iter().find(|built_in| built_in.name == name)
 }

@@ -63,3 +63,13 @@ pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 pub fn prefix_of(folder: &str) -> String {
     if folder.is_empty() { String::new() } else { format!("{folder}/") }
 }
+
+/// The way from the folder `base` to `path`. Both are absolute and tidy.
+pub fn relative(path: &Utf8Path, base: &Utf8Path) -> Utf8PathBuf {
+    let shared = path.components().zip(base.components()).take_while(|(ours, theirs)| ours == theirs).count();
+    base.components()
+        .skip(shared)
+        .map(|_| camino::Utf8Component::ParentDir)
+        .chain(path.components().skip(shared))
+        .collect()
+}

@@ -29,6 +29,8 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       # The test of a full disk mounts a tmpfs in a user namespace, which Ubuntu forbids by default.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      # Ubuntu's own clang 19 is an earlier release than the one that the prebuilt grammars need.
+      - run: curl --fail --silent https://apt.llvm.org/llvm.sh | sudo bash -s 19
       - run: bash .ci/run
 
   macos:

@@ -1,14 +1,17 @@
 //! The command line. Each command is one file, which parses its arguments, calls one operation and
 //! prints the report. The doc comment of its `Args` is its help.
 
+mod answers;
 mod context;
 mod progress_bar;
 mod search_flags;
 mod ui;
 
+mod call;
 mod claim;
 mod cleanup;
 mod completion;
+mod def;
 mod doctor;
 mod drain;
 mod extensions;
@@ -22,9 +25,11 @@ mod list;
 mod list_all;
 mod log;
 mod once;
+mod outline;
 mod plugin;
 mod probe;
 mod providers;
+mod refs;
 mod remove;
 mod retry;
 mod rg;
@@ -33,6 +38,8 @@ mod search;
 mod serve;
 mod status;
 mod sync;
+mod tags;
+mod tools;
 mod unclaim;
 mod uninstall;
 mod uninstall_repo;
@@ -85,10 +92,18 @@ macro_rules! commands {
 
 commands! {
     "Everyday" [search, rg] {
+        Def: def,
+        Refs: refs,
+        Outline: outline,
         Status: status,
         Sync: sync,
         List: list,
         Log: log,
+    }
+    "Tools" {
+        Tools: tools,
+        Call: call,
+        Tags: tags,
     }
     "Setup" {
         Init: init,
@@ -174,11 +189,15 @@ pub fn run() -> ExitCode {
     match words.split_first() {
         Some((command, words)) if command == "rg" => rg::run(words),
         Some((command, words)) if command == "search" => search::run(&[global_flags, words].concat()),
-        _ => run_other_command(),
+        // These exit as `search` does, where 1 means that nothing was found.
+        Some((command, _)) if ["def", "refs", "outline", "call"].iter().any(|name| command == name) => {
+            run_other_command(search_flags::FAILURE.into())
+        }
+        _ => run_other_command(ExitCode::FAILURE),
     }
 }
 
-fn run_other_command() -> ExitCode {
+fn run_other_command(failure: ExitCode) -> ExitCode {
     // Building the full help takes time that hooks do not have, so it is built only when
     // the first parse ends in an error or a request for help.
     let parse_with_help = |_| definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
@@ -186,7 +205,7 @@ fn run_other_command() -> ExitCode {
         Ok(cli) => cli,
         Err(message) => {
             let _ = message.print();
-            return if message.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+            return if message.use_stderr() { failure } else { ExitCode::SUCCESS };
         }
     };
     if cli.version {
@@ -199,7 +218,7 @@ fn run_other_command() -> ExitCode {
     let command = cli.command.unwrap_or(Command::Status(status::Args::default()));
     command.run().and_then(|code| ui::check_output().map(|()| code)).unwrap_or_else(|error| {
         ui::fatal(&error);
-        ExitCode::FAILURE
+        failure
     })
 }
 

@@ -7,7 +7,7 @@ use crate::ops::Folder;
 use crate::places::Places;
 use crate::serve::{self, Tools};
 
-/// Give an agent search, status and sync, as an MCP server on stdio
+/// Give an agent search and the providers' tools, as an MCP server on stdio
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

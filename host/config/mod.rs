@@ -3,6 +3,7 @@
 pub mod edit;
 mod file;
 mod marker;
+mod on_demand;
 mod parse;
 pub mod presets;
 mod provider;
@@ -47,6 +48,9 @@ pub struct Config {
     #[serde(flatten)]
     #[schemars(skip)]
     unknown: Map<String, Value>,
+    /// The built-in providers that no entry configures. They get only the projects where they were asked for.
+    #[serde(skip)]
+    pub on_demand: Vec<ProviderEntry>,
     /// What was ignored in the file, for `doctor`.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
@@ -92,6 +96,7 @@ impl Default for Config {
             log_max_bytes: log::DEFAULT_MAX_BYTES as f64,
             watch: Watch::Auto,
             unknown: Map::new(),
+            on_demand: Vec::new(),
             warnings: Vec::new(),
             missing_file: None,
         }
@@ -117,7 +122,7 @@ impl Config {
     }
 
     pub fn provider(&self, name: &str) -> Option<&ProviderEntry> {
-        self.providers.iter().find(|provider| provider.name == name)
+        self.every_provider().find(|provider| provider.name == name)
     }
 
     /// Like `provider`, for a name that the user typed.
@@ -143,7 +148,7 @@ impl Config {
         )
     }
 
-    /// The provider with this name or, given None, every provider.
+    /// The provider with this name or, given None, every configured provider.
     pub fn selected(&self, name: Option<&str>) -> Result<Vec<&ProviderEntry>> {
         name.map_or_else(|| Ok(self.providers.iter().collect()), |name| Ok(vec![self.named(name)?]))
     }

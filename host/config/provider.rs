@@ -25,7 +25,7 @@ pub struct ProviderEntry {
     /// What commands and the log call this provider.
     pub name: String,
     pub description: Option<String>,
-    /// `local`, or a plugin added with `plugin add`. With `command`, the default is `mcp`.
+    /// `local`, `symbols`, or a plugin added with `plugin add`. With `command`, the default is `mcp`.
     pub(super) plugin: Option<String>,
     /// Handed to the plugin as they are.
     #[serde(default)]
@@ -33,10 +33,10 @@ pub struct ProviderEntry {
     /// Run in addition to whichever provider gets the project.
     #[serde(default)]
     pub alongside: bool,
-    /// Index linked worktrees as projects of their own. The default is true for `local` only.
+    /// Index linked worktrees as projects of their own. The default is true for `local` and `symbols` only.
     worktrees: Option<bool>,
     /// Sync once edits pause. True also gets the project a watcher, whatever its size. The default is
-    /// true for `local` wherever a watcher runs, and false for the rest.
+    /// true for `local` and `symbols` wherever a watcher runs, and false for the rest.
     on_save: Option<bool>,
     /// Claim only projects that hold one of these files.
     #[serde(default)]
@@ -196,12 +196,17 @@ impl ProviderEntry {
         self.role() == Some(Role::ExactSearch)
     }
 
+    /// Whether the provider's index is a built-in one, which is quick to update and shared by worktrees.
+    fn has_built_in_index(&self) -> bool {
+        matches!(self.role(), Some(Role::ExactSearch | Role::OnDemand))
+    }
+
     pub fn indexes_worktrees(&self) -> bool {
-        self.worktrees.unwrap_or(self.is_exact_search())
+        self.worktrees.unwrap_or(self.has_built_in_index())
     }
 
     pub fn syncs_on_save(&self) -> bool {
-        self.on_save.unwrap_or(self.is_exact_search())
+        self.on_save.unwrap_or(self.has_built_in_index())
     }
 
     /// Whether the user has asked for `onSave`, which needs a watcher.

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use camino::Utf8Path;
 
 use super::playground::{Playground, Words};
+use super::tool_trial;
 use crate::events::Unwatched;
 use crate::model::{Extent, Trigger};
 use crate::provider::{Provider, Removal};
@@ -53,7 +54,10 @@ pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Ver
                 Ok(()) => Verdict::Passed,
                 Err(Ok(NoAnswer::Unsupported)) => Verdict::Skipped("not exported, or not with these settings"),
                 Err(Ok(failure)) => Verdict::Failed(failure.to_string()),
-                Err(Err(failure)) => Verdict::Failed(format!("{failure:#}")),
+                Err(Err(failure)) => match failure.downcast() {
+                    Ok(tool_trial::NotTried(why)) => Verdict::Skipped(why),
+                    Err(failure) => Verdict::Failed(format!("{failure:#}")),
+                },
             },
         );
     };
@@ -62,6 +66,12 @@ pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Ver
     }
     check("interrupted run", trial.interrupt().and_then(|()| trial.index_and_compare(Extent::Changes)));
     check("starting over", trial.edit(&[("new.py", None)]).and_then(|()| trial.index_and_compare(Extent::Everything)));
+    for tool in &provider.plugin.manifest.tools {
+        check(
+            &format!("tool {}", tool.name),
+            tool_trial::try_out(provider, &trial.repository.top, tool, &every_word()),
+        );
+    }
     for export in Export::ALL {
         let exported = provider.plugin.exports(export).then_some(()).ok_or(NoAnswer::Unsupported.into());
         check(export.name(), exported.and_then(|()| trial.ask(export)));
@@ -100,20 +110,17 @@ impl Trial<'_> {
 
     fn index_and_compare(&mut self, extent: Extent) -> Result<()> {
         index(self.provider, &self.repository.top, extent)?;
-        let incremental = match answers(self.provider, &self.repository) {
-            Err(failure) if matches!(failure.downcast_ref(), Some(NoAnswer::Unsupported)) => return Ok(()),
-            answers => answers?,
-        };
+        let incremental = all_answers(self.provider, &self.repository)?;
+        if incremental.is_empty() {
+            return Ok(());
+        }
         self.fresh_copies += 1;
         let mut copy = Playground::new(format!("{}-{}", self.repository.top, self.fresh_copies).into())?;
         copy.set(self.repository.words.clone())?;
-        let fresh = index(self.provider, &copy.top, Extent::Changes).and_then(|()| answers(self.provider, &copy));
+        let fresh = index(self.provider, &copy.top, Extent::Changes).and_then(|()| all_answers(self.provider, &copy));
         let _ = self.provider.remove(&copy.top);
-        for ((word, incremental), (_, fresh)) in incremental.iter().zip(&fresh?) {
-            ensure!(
-                incremental == fresh,
-                "searching for {word} gives {incremental:?}, but a fresh index gives {fresh:?}"
-            );
+        for ((question, incremental), (_, fresh)) in incremental.iter().zip(&fresh?) {
+            ensure!(incremental == fresh, "{question} gives {incremental:?}, but a fresh index gives {fresh:?}");
         }
         Ok(())
     }
@@ -134,6 +141,7 @@ impl Trial<'_> {
                     reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned)).collect();
                 ensure!(wrong.is_empty(), "it finds these stranded or orphaned: {wrong:?}");
             }
+            Export::Tools => ensure!(!provider.plugin.manifest.tools.is_empty(), "it exports tools, and declares none"),
             Export::Removal => ensure!(!matches!(provider.remove(top)?, Removal::Impossible), NoAnswer::Unsupported),
         }
         Ok(())
@@ -152,15 +160,29 @@ fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> 
     }
 }
 
-/// What a search gives for every word that any file has ever had.
+/// Every word that any file has ever had.
+fn every_word() -> BTreeSet<&'static str> {
+    let edits = HISTORY.iter().flat_map(|(_, edits)| *edits).chain(INTERRUPTED);
+    edits.filter_map(|(_, word)| *word).filter(|word| word.len() > 1).collect()
+}
+
+/// Each search and each call of a tool, with what it gives.
+fn all_answers(provider: &Provider, playground: &Playground) -> Result<Vec<(String, BTreeSet<String>)>> {
+    let searches = match answers(provider, playground) {
+        Err(failure) if matches!(failure.downcast_ref(), Some(NoAnswer::Unsupported)) => Vec::new(),
+        searches => searches?,
+    };
+    let searches = searches.into_iter().map(|(word, found)| (format!("searching for {word}"), found));
+    Ok(searches.chain(tool_trial::answers(provider, &playground.top, &every_word())).collect())
+}
+
+/// What a search gives for every word.
 fn answers(
     provider: &Provider,
     Playground { top, words }: &Playground,
 ) -> Result<Vec<(&'static str, BTreeSet<String>)>> {
-    let edits = HISTORY.iter().flat_map(|(_, edits)| *edits).chain(INTERRUPTED);
-    let ever: BTreeSet<_> = edits.filter_map(|(_, word)| *word).filter(|word| word.len() > 1).collect();
     let answer = |word: &'static str| match provider
-        .search(top, &Query { text: word.into(), regex: word.into(), limit: 100 })?
+        .search(top, &Query { text: word.into(), regex: word.into(), limit: 100, folders: Vec::new() })?
     {
         Answer::Candidates(paths) => complete(paths.into_iter().collect(), word, words),
         Answer::Hits(hits) => {
@@ -172,7 +194,7 @@ fn answers(
                 .collect())
         }
     };
-    ever.into_iter().map(|word| Ok((word, answer(word)?))).collect()
+    every_word().into_iter().map(|word| Ok((word, answer(word)?))).collect()
 }
 
 fn complete(candidates: BTreeSet<String>, word: &str, words: &Words) -> Result<BTreeSet<String>> {

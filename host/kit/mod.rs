@@ -3,3 +3,4 @@
 pub mod conformance;
 mod playground;
 pub mod template;
+mod tool_trial;

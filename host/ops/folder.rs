@@ -32,9 +32,16 @@ impl Folder {
         config.project_for(entry, &self.checkout, &self.path)
     }
 
-    /// The indexes that a sync in this folder updates.
+    /// The indexes that the configured providers keep for this folder.
     pub(super) fn targets(&self, config: &Config) -> Vec<Target> {
         config.route(&self.checkout, &self.path)
+    }
+
+    /// The built-in providers without an entry that have been used in this folder's project.
+    pub(super) fn on_demand_in_use<'a>(&self, app: &'a App) -> impl Iterator<Item = (&'a ProviderEntry, Target)> {
+        let with_target =
+            |entry: &'a ProviderEntry| (entry, Target::new(&self.project_for(&app.config, entry), &entry.name));
+        app.config.on_demand.iter().map(with_target).filter(|(_, target)| app.slot(target).exists())
     }
 }
 

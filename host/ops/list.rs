@@ -31,5 +31,11 @@ pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Holding)) -> Vec<Hol
         let status = entry.claims(&project).then(|| app.loader.ask(entry, |provider| provider.status(&project)));
         Holding { provider: entry.name.clone(), status }
     };
-    app.config.providers.iter().map(ask).inspect(on_step).collect()
+    app.config
+        .providers
+        .iter()
+        .chain(folder.on_demand_in_use(app).map(|(entry, _)| entry))
+        .map(ask)
+        .inspect(on_step)
+        .collect()
 }

@@ -11,6 +11,7 @@ use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::paths;
 use crate::sandbox::{IndexedProject, NoAnswer};
+use crate::track::inventory;
 
 pub struct Request {
     /// Leave out the projects that are `Condition::Ok`.
@@ -55,7 +56,9 @@ pub enum Condition {
 pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
     let queue = QueueStatus::of(&app.state)?.queue;
     let mut report = Report::default();
-    for entry in &app.config.providers {
+    let indexed = inventory::all_targets(&app.state)?;
+    let is_in_use = |entry: &&ProviderEntry| indexed.iter().any(|target| target.provider == entry.name);
+    for entry in app.config.providers.iter().chain(app.config.on_demand.iter().filter(is_in_use)) {
         match app.loader.ask(entry, |provider| provider.projects()) {
             Ok(projects) => {
                 report.rows.extend(projects.into_iter().map(|listed| Row::new(&entry.name, listed, &queue)))

@@ -4,6 +4,7 @@
 mod folder;
 mod steps;
 
+pub mod call;
 pub mod claim;
 pub mod cleanup;
 pub mod doctor;
@@ -25,7 +26,10 @@ pub mod rg_link;
 pub mod schedule;
 pub mod search;
 pub mod status;
+pub mod symbols;
 pub mod sync;
+pub mod tags;
+pub mod tools;
 pub mod unclaim;
 pub mod uninstall;
 pub mod uninstall_repo;

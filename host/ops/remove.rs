@@ -43,7 +43,8 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
         let (real, folder) = (paths::real(&paths::absolute(path)?), Folder::at(path).ok());
         let top = folder.as_ref().map_or(&real, |folder| &folder.checkout.top);
         let routed = Vec::from_iter(folder.iter().flat_map(|folder| folder.targets(config)));
-        for entry in config.selected(provider)? {
+        let on_demand = config.on_demand.iter().filter(|_| provider.is_none());
+        for entry in config.selected(provider)?.into_iter().chain(on_demand) {
             let project = folder.as_ref().map_or(real.clone(), |folder| folder.project_for(config, entry));
             let target = Target::new(&project, &entry.name);
             let is_known = routed.contains(&target) || app.slot(&target).exists();

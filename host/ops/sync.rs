@@ -46,7 +46,10 @@ impl Report {
 
 /// The indexes that `run` would update.
 pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec<Target>> {
-    let Some(name) = provider else { return Ok(folder.targets(&app.config)) };
+    let Some(name) = provider else {
+        let on_demand = folder.on_demand_in_use(app).map(|(_, target)| target);
+        return Ok(folder.targets(&app.config).into_iter().chain(on_demand).collect());
+    };
     Ok(vec![Target::new(&folder.project_for(&app.config, app.config.named(name)?), name)])
 }
 
@@ -79,12 +82,12 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
 /// the jobs.
 pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<Drained>> {
     let App { state, config, .. } = app;
-    let chosen = config.selected(provider)?;
+    provider.map(|name| config.named(name)).transpose()?;
     // The timer never passes --full, so a full sync must be the user's.
     let trigger = if extent.is_full() { Trigger::User } else { Trigger::Timer };
     for checkout in discovery::followed(state, config)? {
         let targets = follow::targets(state, config, &checkout)?;
-        for target in targets.iter().filter(|target| chosen.iter().any(|entry| entry.name == target.provider)) {
+        for target in targets.iter().filter(|target| provider.is_none_or(|name| name == target.provider)) {
             app.queue().request(target, trigger.clone(), extent)?;
         }
     }

@@ -17,6 +17,8 @@ pub struct Behaviour {
     pub keeps_index_elsewhere: bool,
     /// Rebuilding the index may take hours, so a search never starts a rebuild by itself.
     pub is_costly_to_rebuild: bool,
+    /// A job reaches no host or server, so it costs only this machine's time, and a tool's call may run one.
+    pub is_cheap_to_update: bool,
     /// The plugin keeps its indexes in our slots and cannot list them, so the host lists the slots instead.
     pub is_listed_by_host: bool,
     /// A new worktree's index can start as hard links to the data folder of a sibling.
@@ -32,6 +34,7 @@ impl Behaviour {
             reads_files_itself: runs_server,
             keeps_index_elsewhere: runs_server,
             is_costly_to_rebuild: runs_server,
+            is_cheap_to_update: !grants.iter().any(Grant::reaches_outside),
             is_listed_by_host: grants.contains(&Grant::Data) && !plugin.exports(Export::Inventory),
             can_share_data: plugin.manifest.shares_data && !runs_server,
         }

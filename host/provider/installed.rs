@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::built_in;
 use crate::error::problem;
-use crate::sandbox::{Grant, Manifest};
+use crate::sandbox::{Grant, Manifest, Tool};
 use crate::state::State;
 use crate::state::files::{self, Keyed};
 
@@ -28,6 +28,9 @@ pub struct Installed {
     /// What the plugin asked for, which the user has seen.
     pub needs: BTreeSet<Grant>,
     pub grants: BTreeSet<Grant>,
+    /// The tools that the user has seen.
+    #[serde(default)]
+    pub tools: Vec<Tool>,
 }
 
 impl Keyed for Installed {
@@ -74,8 +77,18 @@ pub fn check_name(name: &str) -> Result<()> {
 impl Installed {
     /// The record of a plugin that is granted all that it asks for.
     pub fn new(manifest: &Manifest, digest: String, source: String) -> Self {
-        let Manifest { name, version, summary: description, needs, .. } = manifest.clone();
-        Self { name, version, description, digest, source, is_pinned: false, grants: needs.clone(), needs }
+        let Manifest { name, version, summary: description, needs, tools, .. } = manifest.clone();
+        Self { name, version, description, digest, source, is_pinned: false, grants: needs.clone(), needs, tools }
+    }
+
+    /// Whether the plugin can reach a host or a server, or asks to.
+    pub fn is_open_world(&self) -> bool {
+        self.needs.union(&self.grants).any(Grant::reaches_outside)
+    }
+
+    /// Whether the user has added a plugin with this name, even if its record is now damaged.
+    pub fn exists(state: &State, name: &str) -> bool {
+        Self::is_damaged(state, name) || (is_valid_name(name) && record_file(state, name).exists())
     }
 
     /// A copy that is safe to show: its source has no password or token.
@@ -107,8 +120,8 @@ impl Installed {
     }
 
     pub fn named(state: &State, name: &str) -> Result<Self> {
-        Self::find(state, name)?.ok_or_else(|| match built_in::find(name) {
-            None if Self::is_damaged(state, name) => problem(
+        Self::find(state, name)?.ok_or_else(|| match built_in::named(name) {
+            _ if Self::is_damaged(state, name) => problem(
                 format!("the record of the plugin \"{name}\" is damaged"),
                 format!("fetch it again with: codeindex-sync plugin update {name} <source>"),
             ),

@@ -9,7 +9,7 @@ use super::Provider;
 use super::installed::{self, Installed};
 use crate::config::ProviderEntry;
 use crate::events::Events;
-use crate::sandbox::{self, Code, Grant, NoAnswer, Plugin, Sandbox};
+use crate::sandbox::{Code, Grant, NoAnswer, Plugin, Sandbox};
 use crate::state::State;
 use crate::{built_in, error};
 
@@ -61,10 +61,11 @@ impl Loader {
         loaded.with_context(|| format!("cannot load the plugin \"{name}\""))
     }
 
-    /// A built-in has no stored record, so it gets one that is made from its manifest.
+    /// What is known of a plugin without loading it.
     pub fn record(&self, name: &str) -> Result<Installed> {
         let Some(built_in) = built_in::find(name) else { return Installed::named(&self.state, name) };
-        Ok(Installed::new(&self.plugin(name)?.0.manifest, sandbox::sha256(built_in.component), "built-in".into()))
+        let record: Installed = serde_json::from_str(built_in.record)?;
+        Ok(Installed { source: "built-in".into(), grants: record.needs.clone(), ..record })
     }
 
     /// Deletes a component and what was compiled from it, unless an installed plugin has it.

@@ -1,5 +1,6 @@
 //! Asks a provider about its indexes, through its plugin's optional exports.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -7,7 +8,9 @@ use camino::Utf8Path;
 
 use super::Provider;
 use crate::model::Target;
-use crate::sandbox::{Answer, Call, IndexStatus, IndexedProject, NoAnswer, Query};
+use crate::sandbox::{
+    Answer, Arguments, Call, CheckoutView, Files, IndexStatus, IndexedProject, NoAnswer, Query, ToolAnswer,
+};
 use crate::state::data_folder;
 use crate::track::inventory;
 use crate::{log, paths};
@@ -48,6 +51,21 @@ impl Provider {
 
     pub fn search(&self, project: &Utf8Path, query: &Query) -> Result<Answer, NoAnswer> {
         with_backend_complaints(|| self.plugin.search(self.question(Some(project)), query))
+    }
+
+    /// With a `view`, the plugin reads files without the project being scanned for it.
+    pub fn call_tool(
+        &self,
+        project: &Utf8Path,
+        view: Option<Arc<CheckoutView>>,
+        tool: &str,
+        arguments: &Arguments,
+    ) -> Result<ToolAnswer, NoAnswer> {
+        let mut call = Call { tool: tool.into(), arguments: arguments.clone(), ..self.question(Some(project)) };
+        if let (Some(files), Some(view)) = (&mut call.access.files, view) {
+            *files = Files::Ready(view);
+        }
+        with_backend_complaints(|| self.plugin.call_tool(call))
     }
 
     pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {

@@ -1,5 +1,7 @@
 //! What a call into a plugin gives back, in types that do not depend on a version of the WIT.
 
+use serde_json::{Map, Value};
+
 use super::bindings::exports::codeindex::sync::{indexer, search};
 use crate::model::{Failure, Hit};
 
@@ -18,6 +20,51 @@ pub enum Answer {
     Candidates(Vec<String>),
     /// Finished results, best first.
     Hits(Vec<Hit>),
+}
+
+/// What a plugin's tool gave.
+#[derive(Default, PartialEq)]
+pub struct ToolAnswer {
+    pub texts: Vec<String>,
+    pub json: Option<Value>,
+    pub hits: Vec<ToolHit>,
+    /// How many hits there are in all.
+    pub total: Option<u64>,
+    /// The `cursor` argument that gets what follows.
+    pub cursor: Option<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(PartialEq)]
+pub struct ToolHit {
+    /// Relative to the project.
+    pub path: String,
+    pub line: u32,
+    pub end_line: u32,
+    pub text: String,
+    pub fields: Map<String, Value>,
+}
+
+impl ToolAnswer {
+    pub fn is_empty(&self) -> bool {
+        self.texts.is_empty() && self.json.is_none() && self.hits.is_empty()
+    }
+
+    /// Says that this is not the whole answer, if it is not. `how_to_go_on` is given the cursor.
+    pub fn describe_rest(&self, how_to_go_on: impl Fn(&str) -> String) -> Option<String> {
+        let given = self.hits.len();
+        let count =
+            self.total.filter(|total| *total > given as u64).map(|total| format!("these are {given} of {total}"));
+        let next = self.cursor.as_deref().map(|cursor| format!("for more, {}", how_to_go_on(cursor)));
+        Some(Vec::from_iter(count.into_iter().chain(next)).join("; ")).filter(|text| !text.is_empty())
+    }
+}
+
+impl ToolHit {
+    /// Empty if the hit has no text in this field.
+    pub fn field(&self, name: &str) -> &str {
+        self.fields.get(name).and_then(Value::as_str).unwrap_or_default()
+    }
 }
 
 /// Why an optional export gave no answer.

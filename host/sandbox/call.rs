@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
-use super::{Endpoint, Files, Grant, Limits};
+use super::{Arguments, Endpoint, Files, Grant, Limits};
 use crate::events::Events;
 use crate::mcp::Server;
 use crate::model::Trigger;
@@ -26,6 +26,9 @@ pub struct Call {
     /// The backend should rebuild its index from nothing, though that may take hours.
     pub full: bool,
     pub repair: bool,
+    /// The name of the tool that is called, if one is.
+    pub tool: String,
+    pub arguments: Arguments,
     pub access: Access,
     pub limits: Limits,
     /// Who hears of the call's progress.
@@ -61,6 +64,8 @@ pub struct Query {
     pub text: String,
     pub regex: String,
     pub limit: u32,
+    /// Relative to the project. Empty for all of it.
+    pub folders: Vec<String>,
 }
 
 impl Call {

@@ -102,7 +102,7 @@ impl Sandbox {
 
     fn compile(&self, code: Code) -> Result<Component> {
         let compiled = match code {
-            Code::BuiltIn(built_in) => Component::from_binary(&self.engine, built_in.component),
+            Code::BuiltIn(built_in) => Component::from_binary(&self.engine, &built_in.component()?),
             Code::Bytes(bytes) => Component::from_binary(&self.engine, bytes),
             Code::File { path, digest } => Component::from_binary(&self.engine, &read_checked(path, digest)?),
         };

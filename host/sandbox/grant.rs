@@ -20,6 +20,11 @@ pub enum Grant {
 }
 
 impl Grant {
+    /// Whether it lets the plugin reach a host or a server.
+    pub fn reaches_outside(&self) -> bool {
+        matches!(self, Grant::Mcp | Grant::Host(_) | Grant::HostInSetting(_) | Grant::HostInVariable(_))
+    }
+
     /// Completes "it may …".
     pub fn action(&self) -> String {
         match self {

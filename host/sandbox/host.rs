@@ -10,7 +10,7 @@ use super::gate::Gate;
 use super::limits::{MAX_HANDLES, MemoryCap, Stopwatch};
 use super::sessions::Sessions;
 use super::stdio::GuestOutput;
-use super::{Call, Manifest, Query};
+use super::{Call, Manifest, Query, ToolAnswer};
 use crate::events::{Progress, Unwatched};
 use crate::log::{Level, ProviderLog};
 use crate::state;
@@ -19,8 +19,12 @@ pub struct Host {
     pub call: Call,
     pub query: Query,
     pub manifest: Manifest,
+    pub answer: ToolAnswer,
+    pub answer_bytes: usize,
     pub log: ProviderLog,
     pub progress: Progress,
+    /// The message of the plugin's last progress report, which says where a crash happened.
+    pub last_report: String,
     pub stopwatch: Stopwatch,
     pub memory: MemoryCap,
     pub table: ResourceTable,
@@ -65,7 +69,10 @@ impl Host {
         Ok(Self {
             query,
             manifest: Manifest::default(),
+            answer: ToolAnswer::default(),
+            answer_bytes: 0,
             progress: call.events.as_deref().unwrap_or(&Unwatched).begin_task(&call.provider),
+            last_report: String::new(),
             stopwatch: Stopwatch::start(),
             memory: MemoryCap::new(call.limits.memory_bytes),
             table,

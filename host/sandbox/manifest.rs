@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Grant;
+use super::{Grant, Tool};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
@@ -18,4 +18,6 @@ pub struct Manifest {
     pub needs: BTreeSet<Grant>,
     /// The plugin never changes a data file in place, so worktrees can share its files by hard links.
     pub shares_data: bool,
+    #[serde(default)]
+    pub tools: Vec<Tool>,
 }

@@ -22,10 +22,11 @@ mod view;
 mod limits;
 mod answers;
 mod manifest;
+mod tool;
 mod grant;
 mod endpoint;
 
-pub use answers::{Answer, Indexed, NoAnswer};
+pub use answers::{Answer, Indexed, NoAnswer, ToolAnswer, ToolHit};
 pub use call::{Access, Call, Data, Query};
 pub use endpoint::Endpoint;
 pub use engine::{Code, Sandbox, sha256, spare_address_space};
@@ -33,6 +34,7 @@ pub use grant::Grant;
 pub use limits::Limits;
 pub use manifest::Manifest;
 pub use plugin::{Export, Plugin};
+pub use tool::{Arguments, Tool};
 pub use view::{CheckoutView, Files};
 
 pub use bindings::exports::codeindex::sync::inventory::IndexedProject;

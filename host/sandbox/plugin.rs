@@ -6,12 +6,14 @@ use wasmtime::component::{Instance, InstancePre, ResourceTableError};
 use wasmtime::{Store, Trap, WasmBacktrace};
 
 use super::bindings::codeindex::sync::types::Error;
-use super::bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status, verification};
+use super::bindings::exports::codeindex::sync::{
+    health, indexer, inventory, removal, search, status, tools, verification,
+};
 use super::host::Host;
 use super::limits::{self, LimitExceeded, MAX_HANDLES, Ticker};
-use super::{Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query};
+use super::{Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query, ToolAnswer};
 use crate::error::problem;
-use crate::log::Level;
+use crate::log::{self, Level};
 use crate::model::Failure;
 
 const BACKTRACE_FRAMES: usize = 24;
@@ -25,12 +27,13 @@ pub enum Export {
     Health,
     Search,
     Verification,
+    Tools,
 }
 
 impl Export {
     /// Every optional interface. Removal is last, so that they can be tried in this order on one index.
-    pub const ALL: [Export; 6] =
-        [Self::Status, Self::Inventory, Self::Health, Self::Search, Self::Verification, Self::Removal];
+    pub const ALL: [Export; 7] =
+        [Self::Status, Self::Inventory, Self::Health, Self::Search, Self::Verification, Self::Tools, Self::Removal];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -40,6 +43,7 @@ impl Export {
             Export::Health => "health",
             Export::Search => "search",
             Export::Verification => "verification",
+            Export::Tools => "tools",
         }
     }
 }
@@ -113,6 +117,12 @@ impl Plugin {
         });
         plugin.manifest =
             described.result.map_err(|failure| anyhow!("the plugin could not describe itself: {}", failure.reason))?;
+        if !plugin.manifest.tools.is_empty() && !plugin.exports(Export::Tools) {
+            return Err(problem(
+                "the plugin declares tools, and cannot answer them",
+                "its world must export codeindex:sync/tools",
+            ));
+        }
         Ok(plugin)
     }
 
@@ -156,6 +166,17 @@ impl Plugin {
 
     pub fn verify(&self, call: Call) -> Result<Findings, NoAnswer> {
         ask!(self, call, Query::default(), verification::call_verify)
+    }
+
+    pub fn call_tool(&self, call: Call) -> Result<ToolAnswer, NoAnswer> {
+        let indices = tools::GuestIndices::new(&self.linked).map_err(|_| NoAnswer::Unsupported)?;
+        answer(self.run(call, Query::default(), async |store, instance| {
+            let host = store.data_mut();
+            let (request, call, answer) = (host.handle()?, host.handle()?, host.handle()?);
+            let result =
+                indices.load(&mut *store, instance)?.call_call_tool(&mut *store, request, call, answer).await?;
+            Ok(result.map(|()| std::mem::take(&mut store.data_mut().answer)))
+        }))
     }
 
     /// Runs `body` in a new instance. Returns only when any server that the guest opened is gone.
@@ -234,8 +255,11 @@ fn answer<T>(finished: Finished<Result<T, Error>>) -> Result<T, NoAnswer> {
 }
 
 fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> Failure {
+    // A plugin that reports each file thereby names the one that it could not take.
+    let place = Some(log::clean(&host.last_report)).filter(|report| !report.is_empty());
+    let place = place.map(|report| format!("; its last report of progress was: {report}")).unwrap_or_default();
     if let Some(exceeded) = error.downcast_ref::<LimitExceeded>() {
-        return Failure { reason: exceeded.reason.clone(), retry: exceeded.is_timeout };
+        return Failure { reason: exceeded.reason.clone() + &place, retry: exceeded.is_timeout };
     }
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
         host.log.write(Level::Error, None, &format!("backtrace: {}", frames(backtrace)));
@@ -248,7 +272,7 @@ fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> Failure
         _ => (format!("the plugin crashed ({})", error.root_cause()), true),
     };
     let reason = if last_words.is_empty() { what } else { format!("{what}: {last_words}") };
-    Failure { reason, retry }
+    Failure { reason: reason + &place, retry }
 }
 
 fn frames(backtrace: &WasmBacktrace) -> String {

@@ -138,6 +138,13 @@ impl CheckoutView {
         })
     }
 
+    pub(super) fn content_hash(&self, path: &str) -> Result<u64, String> {
+        match self.snapshot.get(path).ok().flatten().and_then(|file| file.hash()) {
+            Some(hash) => Ok(hash),
+            None => self.with_file(&mut self.tree.clone(), path, |open| crate::checksum::of(&open.file)),
+        }
+    }
+
     /// Reads the files on another thread, a batch or two ahead of the guest, until the receiver is dropped.
     pub(super) fn read_ahead(self: Arc<Self>, paths: Vec<String>, max_bytes: u64) -> Receiver<Vec<wit::File>> {
         let (batches, receiver) = mpsc::sync_channel(1);

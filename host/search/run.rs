@@ -18,7 +18,7 @@ use super::{Mode, Scope, SearchSpec, ranked};
 use crate::app::App;
 use crate::checkout::Ignore;
 use crate::error;
-use crate::sandbox::Answer;
+use crate::sandbox::{Answer, Query};
 use crate::track::Tracker;
 
 const DEFAULT_HITS: u32 = 10;
@@ -90,10 +90,13 @@ impl Running<'_> {
             && search.ignored_files == IgnoredFiles::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
         let spec = &search.spec;
+        let folders = Vec::from_iter(scopes.iter().map(|scope| scope.path_in_project.clone()));
+        let folders = if folders.iter().any(String::is_empty) { Vec::new() } else { folders };
+        let query = |limit| Query { folders: folders.clone(), ..spec.pattern.query(limit) };
         let Lookup { found, warnings } = if needs_no_index {
             Lookup { found: Found::Files(Files::default()), warnings: Vec::new() }
         } else if spec.allows_pruning() && spec.input.conversion.is_none() {
-            Lookup::run(self.app, target, &spec.pattern.query(limit), search.mode)?
+            Lookup::run(self.app, target, &query(limit), search.mode)?
         } else {
             Lookup::every_file(self.app, entry, target, None)?
         };
@@ -108,7 +111,7 @@ impl Running<'_> {
                 let ask = |limit| match self
                     .app
                     .loader
-                    .ask(entry, |provider| provider.search(&target.project, &spec.pattern.query(limit)))
+                    .ask(entry, |provider| provider.search(&target.project, &query(limit)))
                 {
                     Ok(Answer::Hits(hits)) => Some(hits),
                     Ok(Answer::Candidates(_)) | Err(_) => None,

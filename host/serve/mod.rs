@@ -1,17 +1,20 @@
-//! Our own MCP server, which gives an agent `search`, `status` and `sync`.
+//! Our own MCP server, which gives an agent `search`, `status` and `sync`, and the tools that providers offer.
 
 mod arguments;
 mod excerpt;
+mod provided;
 mod tools;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rmcp::handler::server::router::tool::{ToolRoute, ToolRouter};
+use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::ProgressNotificationParam;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, ProgressNotificationParam};
 use rmcp::service::RequestContext;
-use rmcp::{RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 
 use crate::error;
 use arguments::{SearchArguments, StatusArguments, SyncArguments};
@@ -45,15 +48,33 @@ impl Server {
     }
 }
 
-#[tool_handler(name = "codeindex-sync")]
-impl ServerHandler for Server {}
+#[tool_handler(name = "codeindex-sync", router = self.every_tool())]
+impl ServerHandler for Server {
+    /// A call of one of our own tools does not look for those of providers.
+    async fn call_tool(&self, request: CallToolRequestParams, call: Call) -> Result<CallToolResponse, ErrorData> {
+        let (own, context) = (Self::tool_router(), ToolCallContext::new(self, request, call));
+        if own.has_route(context.name()) { own.call(context).await } else { call_provided(context).await }
+    }
+}
+
+async fn call_provided(context: ToolCallContext<'_, Server>) -> Result<CallToolResponse, ErrorData> {
+    let (name, arguments) = (context.name().to_owned(), context.arguments.unwrap_or_default());
+    let answer = context.service.answer(context.request_context, move |tools| tools.call_provided(&name, arguments));
+    answer.await.transpose().ok_or(ErrorData::invalid_params("tool not found", None))?.into_call_tool_result()
+}
 
 impl Server {
-    async fn answer(
+    /// The config is read anew each time, since the server outlives edits to it.
+    fn every_tool(&self) -> ToolRouter<Self> {
+        let route = |tool| ToolRoute::new_dyn(tool, |context| Box::pin(call_provided(context)));
+        self.0.provided().into_iter().map(route).fold(Self::tool_router(), ToolRouter::with_route)
+    }
+
+    async fn answer<T: Send + 'static>(
         &self,
         call: Call,
-        work: impl FnOnce(&Tools) -> Result<String> + Send + 'static,
-    ) -> Result<String, String> {
+        work: impl FnOnce(&Tools) -> Result<T> + Send + 'static,
+    ) -> Result<T, String> {
         let tools = self.0.clone();
         let answer = tokio::select! {
             answer = tokio::task::spawn_blocking(move || work(&tools)) => answer.map_err(|error| error.to_string())?,

@@ -118,11 +118,11 @@ impl Tools {
     }
 
     /// Each call reads the config anew, since the server outlives edits to it.
-    fn app(&self) -> Result<App> {
+    pub(super) fn app(&self) -> Result<App> {
         App::load(&self.places, self.loader.clone())
     }
 
-    fn folder(&self, project: Option<String>) -> Result<Folder> {
+    pub(super) fn folder(&self, project: Option<String>) -> Result<Folder> {
         let Some(project) = project.filter(|project| !project.is_empty()) else {
             let outside = || problem("this server was not started in a repository", "name an indexed `project`");
             return self.home.clone().ok_or_else(outside);
@@ -137,7 +137,7 @@ impl Tools {
     }
 
     /// An agent may reach the worktrees of the repository that we were started in, and indexed projects.
-    fn check_served(&self, dir: &Utf8Path) -> Result<()> {
+    pub(super) fn check_served(&self, dir: &Utf8Path) -> Result<()> {
         let Repository { top, common_dir, .. } = Repository::find(dir).ok_or_else(|| refusal(dir))?;
         let is_home = self.home.as_ref().is_some_and(|home| home.checkout.common_dir == common_dir);
         let holds_it = |target: &Target| dir.starts_with(&target.project) && target.project.starts_with(&top);

@@ -36,6 +36,11 @@ impl FileState {
         rustix::fs::fstat(file).is_ok_and(|stat| self.has_stamp_of(&stat))
     }
 
+    /// The hash of the file's bytes. None if it was not read.
+    pub fn hash(&self) -> Option<u64> {
+        (self.content != self.stamp).then_some(self.content)
+    }
+
     pub fn has_stamp_of(&self, stat: &Stat) -> bool {
         stamp(stat) == self.stamp
     }

@@ -20,8 +20,12 @@ mod settings;
 #[path = "../../plugins/built-in/mcp/src/text.rs"]
 mod text;
 
+#[path = "../../plugins/built-in/symbols/src/names.rs"]
+mod names;
+
 #[path = "../e2e/support/random.rs"]
 mod random;
 
 mod conditions;
 mod planner;
+mod symbol_names;

@@ -22,6 +22,18 @@ fn the_built_ins_pass_and_leave_nothing() {
 }
 
 #[test]
+#[ignore = "needs zstd"]
+fn symbols_passes_as_a_strangers_plugin_would() {
+    let world = World::new();
+    world
+        .at("")
+        .shell(&format!("zstd -dq '{}' -o symbols.wasm", source("plugins/prebuilt/symbols.wasm.zst").display()))
+        .ok();
+    let tested = world.run(&["plugin", "test", "./symbols.wasm"]).ok().says("✔ interrupted run");
+    tested.says("✔ tool definition").says("✔ tool references").says("✔ tool outline");
+}
+
+#[test]
 fn a_server_under_test_is_told_to_remove_what_it_indexed() {
     let world = World::new();
     let fake = Fake::new(&world, "fake", json!({}));
@@ -49,6 +61,17 @@ fn a_wrong_plugin_fails_and_a_panic_shows_its_message_and_backtrace() {
 }
 
 #[test]
+fn tools_are_called_unless_they_may_change_something_outside() {
+    let world = World::new();
+    let grants = ["--grant", "host-in-setting:url", "--grant", "env:GRANTED_VARIABLE", "--setting", "path=a"];
+    let tested = test(&world, UNRULY, &grants).says("✔ tool act").says("tool a_wipe: not called");
+    tested.says(r#"called act with {"do":"mix"}"#).omits("called a_wipe");
+    let failing = world.unruly_variant(r#"{"a": [1]}"#, r#"{"a": [1]]"#);
+    test(&world, &failing, &grants)
+        .says(r#"✘ tool act: with {"do":"mix"}: the tool's answer has JSON that is not valid"#);
+}
+
+#[test]
 fn new_overwrites_nothing_and_checks_the_name() {
     let world = World::new();
     world.run(&["plugin", "new", "my-todos"]).ok();
@@ -58,7 +81,7 @@ fn new_overwrites_nothing_and_checks_the_name() {
 }
 
 /// Follows the new folder's README, and then runs its language's checks.
-fn from_nothing_to_a_log_line(language: &str, checks: &str) {
+fn from_nothing_to_a_served_tool(language: &str, checks: &str) {
     let world = World::new();
     world.run(&["plugin", "new", "my-todos", "--lang", language]).ok();
     let (folder, readme) = (world.at("my-todos"), world.read("my-todos/README.md"));
@@ -72,7 +95,7 @@ fn from_nothing_to_a_log_line(language: &str, checks: &str) {
         .current_dir(&folder.dir);
     Run::of(&mut shell).ok();
     let words = |line: &str| Vec::from_iter(line.split(' ').skip(1).map(str::to_owned));
-    Run::of(folder.command(PROGRAM).args(words(ours[0]))).ok().says("✔ search");
+    Run::of(folder.command(PROGRAM).args(words(ours[0]))).ok().says("✔ search").says("✔ tool list");
     Run::of(folder.command(PROGRAM).args(words(ours[1])).arg("--yes")).ok();
     let repo = world.repo("r");
     repo.commit("b.rs", "fn b() {}\n// TODO: name it\n");
@@ -81,30 +104,35 @@ fn from_nothing_to_a_log_line(language: &str, checks: &str) {
     repo.sync().ok();
     assert_has(&world.log(), "[my-todos:info] read 1 files; 2 TODOs in all");
     assert_eq!(repo.search(&["--provider", "my-todos", "TODO"]).ok().stdout, "b.rs:2:// TODO: name it\n");
+
+    repo.write("src/d.rs", "\n// TODO: never synced\n");
+    let mut client = Client::start(&repo, &json!({"command": PROGRAM, "args": ["serve"]}));
+    assert!(client.tools.as_array().unwrap().contains(&"my-todos_list".into()), "{}", client.tools);
+    assert_eq!(client.text("my-todos_list", json!({"folder": "src"})), "src/d.rs:2:// TODO: never synced");
 }
 
 #[test]
-#[ignore = "needs rustup and crates.io"]
+#[ignore = "needs mcp-1, rustup and crates.io"]
 fn in_rust() {
-    from_nothing_to_a_log_line(
+    from_nothing_to_a_served_tool(
         "rust",
         "cargo fmt --check; cargo clippy --release --target wasm32-wasip2 -- -D warnings",
     );
 }
 
 #[test]
-#[ignore = "needs python-lint and PyPI"]
+#[ignore = "needs mcp-1, python-lint and PyPI"]
 fn in_python() {
     let lint = tool("python-lint");
     let bindings = ".venv/bin/componentize-py -d wit -w plugin bindings .";
-    from_nothing_to_a_log_line(
+    from_nothing_to_a_served_tool(
         "python",
         &format!("{bindings}; '{}/mypy' --strict --follow-imports=silent app.py", lint.display()),
     );
 }
 
 #[test]
-#[ignore = "needs Node and npm's registry"]
+#[ignore = "needs mcp-1, Node and npm's registry"]
 fn in_javascript() {
-    from_nothing_to_a_log_line("js", "npm run check");
+    from_nothing_to_a_served_tool("js", "npm run check");
 }

@@ -41,6 +41,10 @@ mod servers;
 mod socraticode;
 mod support;
 mod switching;
+mod symbol_languages;
+mod symbols;
+mod tags;
+mod tools;
 mod verify;
 mod waiting;
 #[cfg(target_os = "linux")]

@@ -42,10 +42,10 @@ fn add_and_remove_keep_the_config_as_the_user_wrote_it() {
     world.repo("b1").sync().ok().omits("mine");
     let listed = world.run(&["plugin", "list", "--json"]).ok().json()["plugins"].take();
     assert_eq!(
-        (&listed[0]["source"], &listed[3]["name"], &listed[3]["sha256"]),
+        (&listed[0]["source"], &listed[4]["name"], &listed[4]["sha256"]),
         (&json!("built-in"), &json!("mine"), &json!(digest))
     );
-    assert_eq!(world.run(&["plugin", "inspect", "mine", "--json"]).ok().json()["exports"], json!(["search"]));
+    assert_eq!(world.run(&["plugin", "inspect", "mine", "--json"]).ok().json()["exports"], json!(["search", "tools"]));
     world.run(&["plugin", "remove", "local"]).exits(1).complains("built in");
     world.run(&["plugin", "remove", "mine"]).ok();
     assert_eq!(world.read(&target), written);
@@ -78,8 +78,8 @@ fn what_is_no_provider_is_refused_with_its_kind_and_leaves_nothing() {
     std::fs::File::create(world.home.join("bad.wasm")).unwrap().set_len(129 << 20).unwrap();
     add("bad.wasm").complains("at most 128 MiB");
     add("missing.wasm").complains("cannot open");
-    add(&world.unruly_variant("@1.0.0", "@1.7.0")).complains("newer WIT").complains("upgrade codeindex-sync");
-    add(&world.unruly_variant("@1.0.0", "@0.9.0")).complains("upgrade the plugin");
+    add(&world.unruly_variant("@1.1.0", "@1.7.0")).complains("newer WIT").complains("upgrade codeindex-sync");
+    add(&world.unruly_variant("@1.1.0", "@0.9.0")).complains("upgrade the plugin");
     for name in ["../../../escaping", "x] [forged:error]", "line\nbreak-inside"] {
         add(&world.unruly_variant("unruly-guest-name", name)).complains("not a valid name");
     }

@@ -1,6 +1,6 @@
 //! What was built against a release, or stored by one, keeps working. The components in
 //! `tests/guests/frozen` and the archives in `tests/fixtures` are never made again. Between them,
-//! the components have every export of the WIT that they are named after.
+//! the components have every export that is new in the WIT that they are named after.
 
 use crate::support::*;
 
@@ -19,6 +19,18 @@ fn components_built_against_wit_1_0_0_still_run() {
     let (tools, program) = (r#"tools={"update":"update","remove":"remove"}"#, Fake::program());
     let args = ["--setting", tools, "--", program.to_str().unwrap(), fake.dir.to_str().unwrap()];
     test_frozen("mcp-1.0.0.wasm", "5f6f0b983538b92b", &args).says("✔ health").says("✔ removal");
+}
+
+#[test]
+fn a_component_built_against_wit_1_1_0_still_runs() {
+    let (world, file) = (World::new(), source("tests/guests/frozen/unruly-1.1.0.wasm"));
+    world.run(&["plugin", "add", "--yes", file.to_str().unwrap()]).ok().says("a2180cafc5bf19af").says("Acts as told");
+    let repo = world.repo("r");
+    repo.sync().ok();
+    repo.run(&["call", "unruly", "act", "do=mix"]).ok().says("a.txt:1:a hit").complains("1 of 7");
+    repo.run(&["call", "unruly", "act", "do=hash", "path=a.txt"]).ok().says("hash 3bddaa0189adc31f");
+    world.use_unruly(json!({"do": "tell-folders"}));
+    repo.run(&["search", "--provider", "unruly", "x", "a.txt"]).complains(r#"folders ["a.txt"]"#);
 }
 
 #[test]

@@ -46,6 +46,7 @@ pub fn run(args: Args) -> Result<()> {
     let Prepared { offer, entry, root, .. } = &prepared;
     consent::show(&offer.record, &offer.plugin);
     consent::show_grants("It asks to:", &offer.record.needs, Some(entry));
+    consent::show_tools("It offers these tools, and agents will read their text:", &offer.record.tools, &offer.record);
     ui::line(match &entry.projects[..] {
         [] => format!(
             "It will see every project that you sync, and every repository under {root}; --projects narrows that."

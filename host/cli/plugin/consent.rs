@@ -4,11 +4,11 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, bail};
 
-use crate::cli::ui;
+use crate::cli::{tools, ui};
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::provider::installed::Installed;
-use crate::sandbox::{self, Export, Grant, Plugin};
+use crate::sandbox::{self, Export, Grant, Plugin, Tool};
 
 pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
     Export::ALL.into_iter().filter(|export| plugin.exports(*export)).map(Export::name).collect()
@@ -39,6 +39,18 @@ pub fn show_grants<'a>(title: &str, grants: impl IntoIterator<Item = &'a Grant>,
         let host =
             url.and_then(|url| sandbox::Endpoint::in_url(&url)).map(|host| format!(", now {host}")).unwrap_or_default();
         ui::line(format!("  {}{host} ({grant})", grant.action()));
+    }
+}
+
+/// Shows all that an agent will be told of each tool. None of it is cut or redacted.
+pub fn show_tools(title: &str, tools: &[Tool], plugin: &Installed) {
+    if !tools.is_empty() {
+        ui::line(title);
+    }
+    for tool in tools {
+        ui::result(format!("  {}", tools::head(tool, plugin.is_open_world())));
+        ui::result(format!("    {}", tool.description));
+        ui::result(format!("    {}", serde_json::Value::from(tool.input_schema.clone())));
     }
 }
 

@@ -19,12 +19,14 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let Report { record, plugin } = inspect::one(&open_loader()?, &args.plugin)?;
     if args.json {
-        let mut json = serde_json::to_value(record)?;
+        let mut json = serde_json::to_value(&record)?;
+        json["openWorld"] = record.is_open_world().into();
         json["exports"] = consent::exports(&plugin).into();
         return ui::json(&json);
     }
     consent::show(&record, &plugin);
     consent::show_grants("It asks to:", &record.needs, None);
     consent::show_grants("It may:", &record.grants, None);
+    consent::show_tools("It offers these tools:", &record.tools, &record);
     Ok(())
 }

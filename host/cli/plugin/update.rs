@@ -28,13 +28,14 @@ pub fn run(args: Args) -> Result<()> {
     let app = open_app()?;
     let request = Request { name: &args.name, source: args.source.as_deref(), sha256: args.sha256.as_deref() };
     let prepared = update::prepare(&app, request)?;
-    let Prepared { offer, old, new_needs, breaks_pin } = &prepared;
+    let Prepared { offer, old, new_needs, new_tools, breaks_pin } = &prepared;
     if prepared.needs_consent() {
         consent::show(&offer.record, &offer.plugin);
         if *breaks_pin {
             ui::line(format!("It was pinned to the digest {}.", old.digest));
         }
         consent::show_grants("Beyond what it has, it asks to:", new_needs, app.config.provider(&old.name));
+        consent::show_tools("These of its tools are new or changed:", new_tools, &offer.record);
         if !args.yes {
             consent::ask()?;
         }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Offer;
 use crate::app::App;
 use crate::provider::installed::Installed;
-use crate::sandbox::Grant;
+use crate::sandbox::{Grant, Tool};
 
 pub struct Request<'a> {
     pub name: &'a str,
@@ -22,6 +22,8 @@ pub struct Prepared<'a> {
     pub old: Installed,
     /// What the new version asks for that the user has not been asked about.
     pub new_needs: BTreeSet<Grant>,
+    /// The tools that are new, or differ in anything that an agent is told.
+    pub new_tools: Vec<Tool>,
     /// The user pinned the old digest, and has given none for this different one.
     pub breaks_pin: bool,
 }
@@ -40,12 +42,13 @@ pub fn prepare<'a>(app: &'a App, request: Request) -> Result<Prepared<'a>> {
     new.grants = kept.chain(&new_needs).cloned().collect();
     new.is_pinned |= old.is_pinned;
     new.name = old.name.clone();
-    Ok(Prepared { offer, old, new_needs, breaks_pin })
+    let new_tools = new.tools.iter().filter(|tool| !old.tools.contains(tool)).cloned().collect();
+    Ok(Prepared { offer, old, new_needs, new_tools, breaks_pin })
 }
 
 impl Prepared<'_> {
     pub fn needs_consent(&self) -> bool {
-        self.breaks_pin || !self.new_needs.is_empty()
+        self.breaks_pin || !self.new_needs.is_empty() || !self.new_tools.is_empty()
     }
 
     pub fn install(&self, app: &App) -> Result<()> {

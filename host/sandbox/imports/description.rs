@@ -4,10 +4,12 @@ use wasmtime::component::Resource;
 use wasmtime::{Result, ensure, format_err};
 
 use crate::log;
+use crate::sandbox::Tool;
 use crate::sandbox::bindings::codeindex::sync::description::{self, HostManifest};
 use crate::sandbox::host::Host;
 
 const MAX_ENTRIES: usize = 64;
+const MAX_TOOLS: usize = 32;
 const MAX_VERSION_CHARS: usize = 40;
 const MAX_SUMMARY_CHARS: usize = 200;
 
@@ -75,6 +77,23 @@ impl HostManifest for Host {
 
     fn need_variable(&mut self, _: Handle, name: String) -> Result<()> {
         self.need(&format!("env:{name}"))
+    }
+
+    fn add_tool(
+        &mut self,
+        _: Handle,
+        name: String,
+        description: String,
+        schema: String,
+        read_only: bool,
+    ) -> Result<()> {
+        let tools = &mut self.manifest.tools;
+        ensure!(tools.len() < MAX_TOOLS, "it has more than {MAX_TOOLS} tools");
+        let tool =
+            Tool::new(name, &description, &schema, read_only).map_err(|fault| format_err!(log::clean(&fault)))?;
+        ensure!(tools.iter().all(|other| other.name != tool.name), "it has two tools named {}", tool.name);
+        tools.push(tool);
+        Ok(())
     }
 
     fn drop(&mut self, handle: Handle) -> Result<()> {

@@ -78,6 +78,10 @@ impl HostCheckout for Host {
         Ok(self.granted_view()?.read_range(&path, offset, Some(length.into())))
     }
 
+    fn content_hash(&mut self, _: Handle, path: String) -> Result<Result<u64, String>> {
+        Ok(self.granted_view()?.content_hash(&path))
+    }
+
     fn read_text(&mut self, _: Handle, paths: Vec<String>, max_bytes: u64) -> Result<Resource<Reader>> {
         if self.open_readers == MAX_READERS {
             return Err(LimitExceeded::new(format!("the plugin holds more than {MAX_READERS} readers at once")).into());

@@ -7,3 +7,4 @@ mod mcp;
 mod messages;
 mod queries;
 mod request;
+mod tool_calls;

@@ -21,6 +21,10 @@ impl queries::HostQuery for Host {
         Ok(self.query.limit)
     }
 
+    fn folders(&mut self, _: Resource<queries::Query>) -> Result<Vec<String>> {
+        Ok(self.query.folders.clone())
+    }
+
     fn drop(&mut self, handle: Resource<queries::Query>) -> Result<()> {
         self.release(handle)
     }

@@ -76,7 +76,12 @@ impl Pattern {
     pub fn query(&self, limit: u32) -> Query {
         let case = if self.ignores_case() { "(?i)" } else { "" };
         let bytes = if self.is_about_bytes { "(?-u)" } else { "" };
-        Query { text: self.alternatives.join(" "), regex: format!("{case}{bytes}{}", self.regex()), limit }
+        Query {
+            text: self.alternatives.join(" "),
+            regex: format!("{case}{bytes}{}", self.regex()),
+            limit,
+            folders: Vec::new(),
+        }
     }
 
     fn regex(&self) -> String {

@@ -1,19 +1,25 @@
 // Keeps a list of a project's TODO comments.
 
-import { log } from "codeindex:sync/log@1.0.0";
+import { log } from "codeindex:sync/log@1.1.0";
 
-/** @typedef {import("codeindex:sync/types@1.0.0").Request} Request */
+/** @typedef {import("codeindex:sync/types@1.1.0").Request} Request */
 /** @typedef {Map<string, [number, string][]>} Todos Line numbers and lines, by path. */
 
 const STORED_AS = "todos.json";
 const MAX_FILE_BYTES = 1n << 20n;
+const LIST_SCHEMA = {
+  type: "object",
+  properties: { folder: { type: "string", description: "Only in this folder." } },
+  additionalProperties: false,
+};
 
-/** @type {typeof import("codeindex:sync/indexer@1.0.0")} */
+/** @type {typeof import("codeindex:sync/indexer@1.1.0")} */
 export const indexer = {
   describe(manifest) {
     manifest.identify("example-name", "0.1.0", "Lists TODO comments");
     manifest.needCheckout();
     manifest.needData();
+    manifest.addTool("list", "Lists the project's TODO comments.", JSON.stringify(LIST_SCHEMA), true);
   },
 
   index(request) {
@@ -25,12 +31,25 @@ export const indexer = {
   },
 };
 
-/** @type {typeof import("codeindex:sync/search@1.0.0")} */
+/** @type {typeof import("codeindex:sync/search@1.1.0")} */
 export const search = {
   search(request, query) {
     const wanted = query.text();
     const all = [...load(request)].flatMap(([path, lines]) => lines.map(([line, text]) => ({ path, line, text })));
     return { tag: "hits", val: all.filter((hit) => hit.text.includes(wanted)).slice(0, query.limit()) };
+  },
+};
+
+/** @type {typeof import("codeindex:sync/tools@1.1.0")} */
+export const tools = {
+  callTool(request, call, answer) {
+    // There is only one tool, and the host has checked the arguments against its schema.
+    const folder = (JSON.parse(call.arguments()).folder ?? "").replace(/\/$/, "");
+    for (const [path, lines] of load(request)) {
+      if (folder === "" || path.startsWith(`${folder}/`)) {
+        lines.forEach(([line, text]) => answer.addHit({ path, line, endLine: line, text, fields: "{}" }));
+      }
+    }
   },
 };
 

@@ -10,10 +10,16 @@ from wit_world.imports.description import Manifest
 from wit_world.imports.files import ChangeKind, Content_Text
 from wit_world.imports.log import Level, log
 from wit_world.imports.queries import Query
+from wit_world.imports.tool_calls import ToolAnswer, ToolCall, ToolHit
 from wit_world.imports.types import Request
 
 STORED_AS = "todos.json"
 MAX_FILE_BYTES = 1 << 20
+LIST_SCHEMA = {
+    "type": "object",
+    "properties": {"folder": {"type": "string", "description": "Only in this folder."}},
+    "additionalProperties": False,
+}
 
 # Line numbers and lines, by path.
 Todos = dict[str, list[tuple[int, str]]]
@@ -24,6 +30,8 @@ class Indexer(exports.Indexer):
         manifest.identify("example-name", "0.1.0", "Lists TODO comments")
         manifest.need_checkout()
         manifest.need_data()
+        about = "Lists the project's TODO comments."
+        manifest.add_tool("list", about, json.dumps(LIST_SCHEMA), True)
 
     def index(self, request: Request) -> Outcome:
         try:
@@ -42,6 +50,16 @@ class Search(exports.Search):
             if wanted in text
         ]
         return Answer_Hits(hits[: query.limit()])
+
+
+class Tools(exports.Tools):
+    def call_tool(self, request: Request, call: ToolCall, answer: ToolAnswer) -> None:
+        # There is only one tool, and the host has checked the arguments against its schema.
+        folder = json.loads(call.arguments()).get("folder", "").strip("/")
+        for path, lines in sorted(load(request).items()):
+            if not folder or path.startswith(f"{folder}/"):
+                for line, text in lines:
+                    answer.add_hit(ToolHit(path, line, line, text, fields="{}"))
 
 
 def load(request: Request) -> Todos:

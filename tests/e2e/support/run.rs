@@ -105,6 +105,21 @@ impl Run {
             .unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.stdout, self.stderr))
     }
 
+    /// The `data` of each line of JSON on stdout. Every one of them must be a hit.
+    #[track_caller]
+    pub fn hits(&self) -> Vec<Value> {
+        let data = |mut line: Value| {
+            assert_eq!(line["type"], "hit");
+            line["data"].take()
+        };
+        self.stdout.lines().map(|line| data(line.parse().unwrap())).collect()
+    }
+
+    /// The `path:line` at the start of each line of stdout.
+    pub fn places(&self) -> Vec<String> {
+        self.stdout.lines().map(|line| Vec::from_iter(line.split(':').take(2)).join(":")).collect()
+    }
+
     /// The log lines on stdout, without their times.
     pub fn log_lines(&self) -> Vec<&str> {
         self.stdout.lines().filter_map(|line| line.split_once("Z ")).map(|(_, rest)| rest).collect()

@@ -21,10 +21,10 @@ mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:local; world plugin {
-            include codeindex:sync/provider@1.0.0;
-            export codeindex:sync/status@1.0.0;
-            export codeindex:sync/search@1.0.0;
-            export codeindex:sync/verification@1.0.0;
+            include codeindex:sync/provider@1.1.0;
+            export codeindex:sync/status@1.1.0;
+            export codeindex:sync/search@1.1.0;
+            export codeindex:sync/verification@1.1.0;
         }",
         world: "codeindex:local/plugin",
         generate_all,
@@ -49,15 +49,7 @@ impl From<Fault> for Error {
 }
 
 fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    let mut settings: serde_json::Map<_, _> = serde_json::from_str(&request.settings()).unwrap_or_default();
-    let given = settings.remove("maxFileBytes");
-    for name in settings.keys() {
-        log(Level::Warn, &format!("the setting \"{name}\" is ignored; the only one is maxFileBytes"));
-    }
-    given.map_or(Ok(DEFAULT_MAX_FILE_BYTES), |value| {
-        let bytes = value.as_f64().filter(|bytes| *bytes >= 0.0).map(|bytes| bytes as u64);
-        bytes.ok_or_else(|| Fault::Refused(format!("settings.maxFileBytes must be a number of bytes, not {value}")))
-    })
+    segments::max_file_bytes(&request.settings(), DEFAULT_MAX_FILE_BYTES, |warning| log(Level::Warn, warning))
 }
 
 impl indexer::Guest for Plugin {

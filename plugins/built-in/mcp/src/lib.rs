@@ -27,12 +27,12 @@ mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:mcp; world plugin {
-            include codeindex:sync/provider@1.0.0;
-            export codeindex:sync/status@1.0.0;
-            export codeindex:sync/inventory@1.0.0;
-            export codeindex:sync/removal@1.0.0;
-            export codeindex:sync/health@1.0.0;
-            export codeindex:sync/search@1.0.0;
+            include codeindex:sync/provider@1.1.0;
+            export codeindex:sync/status@1.1.0;
+            export codeindex:sync/inventory@1.1.0;
+            export codeindex:sync/removal@1.1.0;
+            export codeindex:sync/health@1.1.0;
+            export codeindex:sync/search@1.1.0;
         }",
         world: "codeindex:mcp/plugin",
         generate_all,

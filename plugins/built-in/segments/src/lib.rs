@@ -6,6 +6,7 @@ mod compaction;
 pub mod documents;
 mod fault;
 mod segment;
+mod settings;
 mod table;
 mod text;
 
@@ -13,5 +14,6 @@ pub use catalog::Catalog;
 pub use compaction::compact;
 pub use fault::Fault;
 pub use segment::{Document, FIRST_DOCUMENT_KEY, Segment, SegmentWriter};
+pub use settings::max_file_bytes;
 pub use table::{Table, append};
 pub use text::without_utf16;

@@ -6,9 +6,11 @@ use std::error::Error;
 use bindings::codeindex::sync::files::{ChangeKind, Content};
 use bindings::codeindex::sync::log::{Level, log};
 use bindings::codeindex::sync::queries::Query;
+use bindings::codeindex::sync::tool_calls::{ToolAnswer, ToolCall, ToolHit};
 use bindings::codeindex::sync::types::{self, Request};
 use bindings::exports::codeindex::sync::indexer::{self, Failure, Manifest, Outcome};
 use bindings::exports::codeindex::sync::search::{self, Answer, Hit};
+use bindings::exports::codeindex::sync::tools;
 
 mod bindings {
     wit_bindgen::generate!({ world: "plugin", generate_all });
@@ -16,6 +18,11 @@ mod bindings {
 
 const STORED_AS: &str = "todos.json";
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const LIST_SCHEMA: &str = r#"{
+    "type": "object",
+    "properties": {"folder": {"type": "string", "description": "Only in this folder."}},
+    "additionalProperties": false
+}"#;
 
 /// Line numbers and lines, by path.
 type Todos = BTreeMap<String, Vec<(u32, String)>>;
@@ -28,6 +35,8 @@ impl indexer::Guest for Plugin {
         manifest.identify("example-name", "0.1.0", "Lists TODO comments");
         manifest.need_checkout();
         manifest.need_data();
+        let about = "Lists the project's TODO comments.";
+        manifest.add_tool("list", about, LIST_SCHEMA, true);
     }
 
     fn index(request: Request) -> Outcome {
@@ -57,6 +66,30 @@ impl search::Guest for Plugin {
         }
         hits.truncate(query.limit() as usize);
         Ok(Answer::Hits(hits))
+    }
+}
+
+impl tools::Guest for Plugin {
+    fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), types::Error> {
+        let todos = load(&request).map_err(|error| types::Error::Damaged(error.to_string()))?;
+        // There is only one tool, and the host has checked the arguments against its schema.
+        let arguments: serde_json::Value = call.arguments().parse().unwrap_or_default();
+        let folder = arguments["folder"].as_str().unwrap_or_default();
+        for (path, lines) in todos {
+            if !std::path::Path::new(&path).starts_with(folder) {
+                continue;
+            }
+            for (line, text) in lines {
+                answer.add_hit(&ToolHit {
+                    path: path.clone(),
+                    line,
+                    end_line: line,
+                    text,
+                    fields: "{}".into(),
+                });
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! A guest that does whatever its `do` setting says, good or bad.
 
 mod http;
+mod tools;
 
 use std::hint::black_box;
 use std::io::Write;
@@ -18,8 +19,9 @@ mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:unruly; world plugin {
-            include codeindex:sync/provider@1.0.0;
-            export codeindex:sync/search@1.0.0;
+            include codeindex:sync/provider@1.1.0;
+            export codeindex:sync/search@1.1.0;
+            export codeindex:sync/tools@1.1.0;
         }",
         world: "codeindex:unruly/plugin",
         generate_all,
@@ -45,6 +47,7 @@ impl indexer::Guest for Plugin {
         for setting in ["do", "amount", "path"] {
             manifest.ignore_setting(setting);
         }
+        tools::declare(&manifest);
     }
 
     fn index(request: Request) -> Outcome {
@@ -99,6 +102,7 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
         "sessions-at-once" => drop((0..amount).map(|_| request.open_mcp()).collect::<Result<Vec<_>, _>>()?),
         "sessions-in-turn" => (0..amount).try_for_each(|_| request.open_mcp().map(drop))?,
         "read" => return Ok(format!("read {}", String::from_utf8(request.checkout()?.read(path)?)?)),
+        "hash" => return Ok(format!("hash {:x}", request.checkout()?.content_hash(path)?)),
         "read-file" => {
             return Ok(format!("read {}", std::fs::read_to_string(path).map_err(|e| format!("{path}: {e}"))?));
         }
@@ -162,6 +166,7 @@ impl search::Guest for Plugin {
                 let attempts = (request.store("stored", b"").is_ok(), std::fs::write("/data/written", "").is_ok());
                 return Err(Error::Failed(format!("could write: {attempts:?}")));
             }
+            (Some("tell-folders"), _) => return Err(Error::Failed(format!("folders {:?}", query.folders()))),
             (_, Some(paths)) => Answer::Candidates(paths.split(',').map(str::to_owned).collect()),
             _ => Answer::Hits(vec![Hit {
                 path: Some("a.txt".into()),

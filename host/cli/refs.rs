@@ -1,0 +1,25 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+
+use super::answers::{self, ListArgs};
+use crate::ops::symbols::Question;
+
+/// Show the lines of code that use a name
+#[derive(clap::Args)]
+pub struct Args {
+    /// Anything with this name counts, since types are not resolved
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+
+    /// Look only in this file or folder [default: the whole project]
+    path: Option<Utf8PathBuf>,
+
+    #[command(flatten)]
+    list: ListArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    answers::ask_symbols(Question::References { name: &args.name }, args.path.as_deref(), args.list)
+}

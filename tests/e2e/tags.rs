@@ -1,0 +1,66 @@
+//! `tags`, and the editors that read its files.
+
+use crate::support::*;
+
+fn door(world: &World) -> Repo<'_> {
+    let repo = world.repo("r");
+    repo.write("api.h", "int open_door(void);\n");
+    repo.write("src/door.c", "/* größe */\n\nint open_door(void) { return 0; }\n");
+    repo.write("src/lock.rs", "struct Lock;\nimpl Lock {\n    fn Turn() {}\n}\n");
+    repo
+}
+
+#[test]
+fn tags_are_sorted_and_relative_to_their_file() {
+    let world = World::new();
+    let repo = door(&world);
+    repo.write("tab\there.c", "int odd;\n");
+    world.at("workspace/r/src").run(&["tags"]).ok().says("Wrote 4 tags").complains("cannot name them: tab here.c");
+    let expected = [
+        "Lock\tsrc/lock.rs\t1;\"\tkind:struct",
+        "Turn\tsrc/lock.rs\t3;\"\tkind:method\tcontainer:Lock",
+        "open_door\tsrc/door.c\t3;\"\tkind:function",
+        "open_door\tapi.h\t1;\"\tkind:function",
+    ];
+    assert_eq!(
+        Vec::from_iter(world.read("workspace/r/tags").lines().filter(|line| !line.starts_with("!_TAG_"))),
+        expected
+    );
+    repo.run(&["tags"]).ok();
+    repo.run(&["tags", "-o", ".git/tags"]).ok();
+    assert_has(&world.read("workspace/r/.git/tags"), "Lock\t../src/lock.rs\t");
+    repo.run(&["tags", "-f", "-"]).ok().says(expected[0]).omits("Wrote");
+}
+
+#[test]
+fn nothing_but_a_tags_file_is_overwritten() {
+    let world = World::new();
+    let repo = door(&world);
+    for making in ["echo mine > tags", "mkdir tags", ": > ../outside; ln -s ../outside tags"] {
+        let describe = || repo.shell("ls -ld tags; cat tags 2>&1 || :").ok().stdout;
+        repo.shell(&format!("rm -rf tags; {making}")).ok();
+        let before = describe();
+        repo.run(&["tags"]).exits(1).complains("is no tags file").complains("--output");
+        assert_eq!(describe(), before);
+    }
+}
+
+#[test]
+#[ignore = "needs Neovim and Emacs"]
+fn editors_jump_to_a_definition() {
+    let world = World::new();
+    let repo = door(&world);
+    repo.run(&["tags"]).ok();
+    let report = "call writefile([expand('%') . ':' . line('.')], 'jumped')";
+    Run::of(repo.command("nvim").args(["--clean", "--headless", "+tag open_door", &format!("+{report}"), "+q"])).ok();
+    assert_eq!(world.read("workspace/r/jumped"), "src/door.c:3\n");
+
+    repo.run(&["tags", "--emacs"]).ok().says("TAGS");
+    let lisp = r#"(progn (require 'etags) (visit-tags-table "TAGS")
+        (dolist (item (append (xref-backend-definitions 'etags "open_door") (xref-backend-definitions 'etags "Turn")))
+          (let ((place (xref-location-marker (xref-item-location item))))
+            (set-buffer (marker-buffer place))
+            (princ (format "%s:%d\n" (buffer-name) (line-number-at-pos place))))))"#;
+    let jumps = Run::of(repo.command("emacs").args(["-Q", "--batch", "--eval", lisp])).ok();
+    assert_eq!(jumps.stdout, "api.h:1\ndoor.c:3\nlock.rs:3\n");
+}

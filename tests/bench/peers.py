@@ -96,7 +96,7 @@ def read_into_cache(home: Home, checkout: Path) -> None:
 def index(scratch: Path, corpus: Path) -> Iterator[Row]:
     home = Home(scratch / "home", "peers")
     home.shell(corpus, "git worktree prune; git reset -q --hard corpus; git status --short")
-    home.run(corpus, PROGRAM, "plugin", "list")
+    home.run(corpus, PROGRAM, "plugin", "inspect", "local")
     read_into_cache(home, corpus)
     cindex, first = home.run(corpus, "cindex", str(corpus)), home.run(corpus, PROGRAM, "sync")
     size = home.disk_megabytes()

@@ -1,6 +1,6 @@
 """Measures codeindex-sync beside its peers, and prints the tables of docs/performance.md.
 
-Needs Debian's linux-source-6.1 and codesearch, and Node.
+Needs Debian's linux-source-6.1 and codesearch, and Node. The part `recall` needs universal-ctags and --checkouts.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 import growth
 import peers
 import stand_in
+import symbols
 from measure import SOURCE, Home
 
 ARCHIVE = Path("/usr/src/linux-source-6.1.tar.xz")
@@ -37,6 +38,8 @@ def main() -> None:
         "mcp": peers.mcp,
         "index": lambda scratch: peers.index(scratch, prepare_corpus(scratch)),
         "rg": lambda scratch: stand_in.rg(scratch, prepare_corpus(scratch)),
+        "symbols": lambda scratch: symbols.speed(scratch, prepare_corpus(scratch)),
+        "recall": lambda scratch: symbols.recall(scratch, checkouts),
         "projects": growth.projects,
         "named-paths": growth.named_paths,
         "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),
@@ -45,8 +48,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="run this part; repeat it for several")
     parser.add_argument("--scratch", type=Path, default=SOURCE / "target/bench", help="takes about 6 GB")
+    parser.add_argument("--checkouts", type=Path, default=SOURCE / "target/bench/checkouts", help="a folder of them")
     arguments = parser.parse_args()
-    scratch = arguments.scratch.resolve()
+    scratch, checkouts = arguments.scratch.resolve(), arguments.checkouts.resolve()
+    if "recall" in (arguments.only or parts) and not any(checkouts.glob("*/.git")):
+        raise SystemExit(f"{checkouts} has no checkouts; docs/performance.md names those that `recall` uses")
     subprocess.run(["cargo", "build", "--release", "--locked", "--bins", "--examples"], cwd=SOURCE, check=True)
     subprocess.run([SOURCE / "tests/real/install", "git", "peers"], check=True)
     print("| Work | Ours | Compared with | Its figure | Ratio | Target |\n|---|--:|---|--:|--:|---|")

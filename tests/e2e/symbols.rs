@@ -91,7 +91,7 @@ fn a_miss_exits_1_with_close_names_and_an_error_exits_2() {
     let repo = shop(&world);
     repo.write("b.js", "function readConfig() {}\nfunction unrelated() {}\n");
     for (asked, hint) in [
-        ("read_config", "close names: readConfig\n"),
+        ("READ_CONFIG", "close names: readConfig\n"),
         ("raedConfig", "close names: readConfig\n"),
         ("Basket.total", "that name is defined as: Cart.total\n"),
     ] {

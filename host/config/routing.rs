@@ -1,9 +1,11 @@
 //! Which folder is the project, and which providers get it.
 
+use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Config, ProviderEntry};
+use crate::error::{problem, shell_word};
 use crate::git::Repository;
 use crate::model::Target;
 use crate::paths;
@@ -56,6 +58,16 @@ impl Config {
 impl ProviderEntry {
     pub fn claims(&self, project: &Utf8Path) -> bool {
         (self.detect_files.is_empty() || self.is_marked(project)) && self.is_in_projects(project)
+    }
+
+    /// The provider's index of a project that the user has asked it about. It fails unless it claims the project.
+    pub fn target_in(&self, project: &Utf8Path) -> Result<Target> {
+        let name = &self.name;
+        if !self.claims(project) {
+            let remedy = format!("widen its `projects`, or run: codeindex-sync claim --provider {}", shell_word(name));
+            return Err(problem(format!("{name} does not claim {project}"), remedy));
+        }
+        Ok(Target::new(project, name))
     }
 
     pub fn is_marked(&self, folder: &Utf8Path) -> bool {

@@ -38,12 +38,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
 
 /// The index that answers a provider's tools in this folder.
 pub fn target(app: &App, entry: &ProviderEntry, folder: &Folder) -> Result<Target> {
-    let (name, project) = (&entry.name, folder.project_for(&app.config, entry));
-    if !entry.claims(&project) {
-        let remedy = format!("widen its `projects`, or run: codeindex-sync claim --provider {}", shell_word(name));
-        return Err(problem(format!("{name} does not claim {project}"), remedy));
-    }
-    Ok(Target::new(&project, name))
+    entry.target_in(&folder.project_for(&app.config, entry))
 }
 
 /// What is known of an index and its project, as of one moment.

@@ -10,6 +10,7 @@ use super::Folder;
 use super::call::Caller;
 use crate::app::App;
 use crate::checkout::names;
+use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::sandbox::{Arguments, ToolHit};
 use crate::{built_in, paths};
@@ -47,8 +48,7 @@ pub fn run(
     let path = request.path.map(existing).transpose()?;
     let folder = path.as_deref().map_or(".".into(), |path| path.parent().filter(|_| !path.is_dir()).unwrap_or(path));
     let folder = Folder::at(folder)?;
-    let entry = app.config.provider_of(&built_in::SYMBOLS).context("no provider runs the plugin symbols")?;
-    let mut caller = Caller::new(app, entry, &folder)?;
+    let mut caller = Caller::new(app, provider(app)?, &folder)?;
     let (tool, mut arguments) = match request.question {
         Question::Definition { name, with_body } => ("definition", json!({"name": name, "body": with_body})),
         Question::References { name } => ("references", json!({"name": name})),
@@ -74,6 +74,10 @@ pub fn run(
         };
     }
     Ok(report)
+}
+
+pub(super) fn provider(app: &App) -> Result<&ProviderEntry> {
+    app.config.provider_of(&built_in::SYMBOLS).context("no provider runs the plugin symbols")
 }
 
 fn existing(path: &Utf8Path) -> Result<Utf8PathBuf> {

@@ -11,7 +11,7 @@ use super::FileRules;
 use super::filter::Filter;
 use crate::checkout::names;
 use crate::config::{Config, DEFAULT_PROVIDER, ProviderEntry};
-use crate::error::{problem, shell_word};
+use crate::error::problem;
 use crate::git::Repository;
 use crate::model::Target;
 use crate::paths;
@@ -188,12 +188,7 @@ impl<'a> Resolver<'a> {
             });
         };
         let entry = config.named(name)?;
-        let project = config.project_for(entry, repository, folder);
-        if !entry.claims(&project) {
-            let remedy = format!("widen its `projects`, or run: codeindex-sync claim --provider {}", shell_word(name));
-            return Err(problem(format!("{name} does not claim {project}"), remedy));
-        }
-        Ok(Target::new(&project, name))
+        entry.target_in(&config.project_for(entry, repository, folder))
     }
 
     /// Every project that the provider has indexed, and that is still there. An index that is too

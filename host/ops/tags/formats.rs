@@ -1,20 +1,12 @@
-//! Writes a project's symbols as a tags file, in the format of Vim or of Emacs.
+//! The formats of tags files that Vim and Emacs read.
 
-use std::io::{self, BufWriter, Read, Write};
-use std::ops::ControlFlow;
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, BufWriter, Write};
 
-use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::symbols::{self, Question};
-use super::{Folder, call};
-use crate::app::App;
 use crate::checkout::names;
-use crate::error::problem;
 use crate::sandbox::ToolHit;
-use crate::state::files;
-use crate::{built_in, paths, program, words};
+use crate::{paths, program};
 
 const VIM_HEADER: &str = "!_TAG_FILE_FORMAT\t2\t//\n!_TAG_FILE_SORTED\t1\t//\n";
 /// Emacs looks for a tag by the start of its line. This much of it is enough.
@@ -26,84 +18,24 @@ pub enum Format {
     Emacs,
 }
 
-pub enum Destination<'a> {
-    /// `tags` or `TAGS`, at the project's top level.
-    Usual,
-    File(&'a Utf8Path),
-    /// Paths are then relative to the current folder.
-    Stream(&'a mut dyn Write),
-}
-
-pub struct Report {
-    /// None for a stream.
-    pub file: Option<Utf8PathBuf>,
-    pub tags: usize,
-    pub notes: Vec<String>,
-}
-
-pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report> {
-    let folder = Folder::at(".".as_ref())?;
-    let entry = app.config.provider_of(&built_in::SYMBOLS).context("no provider runs the plugin symbols")?;
-    let file = match destination {
-        Destination::Usual => {
-            Some(call::target(app, entry, &folder)?.project.join(if format == Format::Vim { "tags" } else { "TAGS" }))
-        }
-        Destination::File(file) => Some(paths::absolute(file)?),
-        Destination::Stream(_) => None,
-    };
-    file.as_deref().map(check_replaceable).transpose()?;
-    let base = file.as_deref().and_then(Utf8Path::parent).map_or(folder.path, paths::real);
-    let mut tags = Tags { format, base, entries: Vec::new(), count: 0, unnameable: Vec::new() };
-    let request = symbols::Request { question: Question::Outline, path: None, max_hits: None };
-    let mut notes = symbols::run(app, request, |project, hits| {
-        hits.chunk_by(|a, b| a.path == b.path).for_each(|of_file| tags.add_file(project, of_file));
-        ControlFlow::Continue(())
-    })?
-    .notes;
-    if !tags.unnameable.is_empty() {
-        notes.push(format!("left out, since a tags file cannot name them: {}", words::first_few(&tags.unnameable)));
-    }
-    match (destination, &file) {
-        (Destination::Stream(stream), _) => tags.write(stream).or_else(|error| match error.kind() {
-            io::ErrorKind::BrokenPipe => Ok(()),
-            _ => Err(error).context("cannot write the output"),
-        })?,
-        (_, file) => file.iter().try_for_each(|file| {
-            files::replace(file, |aside| {
-                aside.set_permissions(PermissionsExt::from_mode(0o644)).and_then(|()| tags.write(aside))
-            })
-        })?,
-    }
-    Ok(Report { file, tags: tags.count, notes })
-}
-
-/// A project may well have a file or folder of its own that is called `tags`.
-fn check_replaceable(file: &Utf8Path) -> Result<()> {
-    let Some(found) = files::unless_missing(file.symlink_metadata()).with_context(|| format!("cannot write {file}"))?
-    else {
-        return Ok(());
-    };
-    let mut start = Vec::new();
-    let is_read =
-        found.is_file() && std::fs::File::open(file).and_then(|open| open.take(6).read_to_end(&mut start)).is_ok();
-    if is_read && (start.is_empty() || start == b"!_TAG_" || start.starts_with(b"\x0c\n")) {
-        return Ok(());
-    }
-    Err(problem(format!("{file} exists, and is no tags file"), "name another with --output, or - for stdout"))
-}
-
-struct Tags {
+pub struct Tags {
     format: Format,
     /// The folder that paths are relative to.
     base: Utf8PathBuf,
     /// For Vim a line each, with whether it is a declaration. For Emacs a file's section each.
     entries: Vec<(Vec<u8>, bool)>,
-    count: usize,
-    unnameable: Vec<String>,
+    pub count: usize,
+    /// The files that are left out, since their paths have a tab or a line break.
+    pub unnameable: Vec<String>,
 }
 
 impl Tags {
-    fn add_file(&mut self, project: &Utf8Path, hits: &[ToolHit]) {
+    pub fn new(format: Format, base: Utf8PathBuf) -> Self {
+        Self { format, base, entries: Vec::new(), count: 0, unnameable: Vec::new() }
+    }
+
+    /// `hits` are symbols of one file, and there is at least one.
+    pub fn add_file(&mut self, project: &Utf8Path, hits: &[ToolHit]) {
         let path = paths::relative(&project.join(&hits[0].path), &self.base);
         if path.as_str().contains(char::is_control) {
             return self.unnameable.push(hits[0].path.clone());
@@ -122,7 +54,7 @@ impl Tags {
         }
     }
 
-    fn write(&mut self, output: &mut dyn Write) -> io::Result<()> {
+    pub fn write(&mut self, output: &mut dyn Write) -> io::Result<()> {
         let mut output = BufWriter::new(output);
         if self.format == Format::Vim {
             // Vim jumps to the first tag of a name, so a body comes before its declarations.

@@ -18,6 +18,7 @@ NAME = SELECTIVE["literal"][0]
 EDITED = "net/mac80211/status.c"
 MAX_FILE_BYTES = 1 << 20
 LANGUAGES = "C,C++,C#,Go,Java,JavaScript,PHP,Python,Ruby,Rust,TypeScript"
+EXTENSIONS = ["c", "h", "cc", "cpp", "cs", "go", "java", "js", "ts", "tsx", "php", "py", "rb", "rs"]
 FUNCTIONS = {"function", "func", "method", "methodSpec", "singletonMethod", "generator", "getter", "setter"}
 TYPES = {"class", "struct", "union", "enum", "interface", "trait", "typedef", "type", "talias", "alias", "annotation"}
 # Ctags' word for a Python method, for a PHP import, and for a C# `#define`.
@@ -71,7 +72,7 @@ def cpu_seconds() -> float:
 
 
 def parsed_megabytes(home: Home, corpus: Path) -> float:
-    home.run(corpus, "git", "ls-files", "-z", "*.c", "*.h", "*.cc", "*.cpp", "*.py", "*.rs")
+    home.run(corpus, "git", "ls-files", "-z", *(f"*.{extension}" for extension in EXTENSIONS))
     sizes = [(corpus / name.decode()).lstat().st_size for name in home.output().split(b"\0") if name]
     return sum(size for size in sizes if size <= MAX_FILE_BYTES) / 1e6
 
@@ -90,7 +91,12 @@ def resumed(scratch: Path, corpus: Path, first_seconds: float, answer: bytes) ->
 
 def recall(scratch: Path, checkouts: Path) -> Iterator[Row]:
     home = Home(scratch / "home")
+    home.run(checkouts, PROGRAM, "plugin", "inspect", "symbols")
+    seconds = parsed = 0.0
     for checkout in sorted(path for path in checkouts.iterdir() if (path / ".git").exists()):
+        before = cpu_seconds()
+        home.run(checkout, PROGRAM, "sync", "--provider", "symbols")
+        seconds, parsed = seconds + cpu_seconds() - before, parsed + parsed_megabytes(home, checkout)
         lines = defaultdict(list)
         for hit in json_lines(home, checkout, f"{PROGRAM} outline --json ."):
             lines[hit["data"]["path"], plain(hit["data"]["name"])].append(hit["data"]["line"])
@@ -103,6 +109,7 @@ def recall(scratch: Path, checkouts: Path) -> Iterator[Row]:
         ]
         share = 0.2 if checkout.name.startswith("fmt") else 0.05
         yield Row(f"Missed in {checkout.name}", len(missed), "what Ctags finds", len(wanted), "tags", most_times=share)
+    yield Row(f"Indexing them all, CPU time for {parsed:.0f} MB", seconds, "2 MB a second", parsed / 2, "s", 1)
 
 
 def json_lines(home: Home, checkout: Path, command: str) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@
 use std::fs::{File, Metadata};
 use std::io::{Read, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -15,6 +16,10 @@ use crate::checksum;
 use crate::state::files;
 
 const NUMBER_BYTES: u64 = 8;
+/// Reading all of a larger file would take longer than most answers do.
+const ALWAYS_CHECKED_BYTES: u64 = 8 << 20;
+/// A file that changed less long ago could change again and keep its times.
+const SETTLED_AFTER: Duration = Duration::from_secs(2);
 
 /// Loads a compiled component. None unless its file exists, only we can write it, and its checksum is right.
 pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
@@ -22,7 +27,9 @@ pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     let meta = file.metadata().ok().filter(is_private)?;
     path.parent()?.metadata().ok().filter(is_private)?;
     let checksum_offset = meta.len().checked_sub(NUMBER_BYTES)?;
-    if checksum::of((&file).take(checksum_offset)).ok()? != number_at(&file, checksum_offset)? {
+    let has_right_checksum =
+        || Some(checksum::of((&file).take(checksum_offset)).ok()? == number_at(&file, checksum_offset)?);
+    if !is_sound(path, &meta, SystemTime::now(), || has_right_checksum() == Some(true)) {
         return None;
     }
     let manifest_end = checksum_offset.checked_sub(NUMBER_BYTES)?;
@@ -33,6 +40,25 @@ pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     // SAFETY: only we can have written the file. Other users cannot write to it or its folder, no
     // guest can reach them, and we never modify such a file in place.
     Some((unsafe { Component::deserialize_file(engine, path) }.ok()?, manifest))
+}
+
+/// A large file that has passed the `check` is noted with its inode, size and time of change, and trusted while
+/// those stay.
+fn is_sound(path: &Utf8Path, meta: &Metadata, now: SystemTime, check: impl FnOnce() -> bool) -> bool {
+    if meta.len() <= ALWAYS_CHECKED_BYTES {
+        return check();
+    }
+    let changed = UNIX_EPOCH + Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32);
+    let (note, stamp) = (path.with_extension("checked"), format!("{} {} {changed:?}", meta.ino(), meta.len()));
+    if std::fs::read(&note).is_ok_and(|noted| noted == stamp.as_bytes()) {
+        return true;
+    }
+    let is_sound = check();
+    if is_sound && changed + SETTLED_AFTER < now {
+        // A failure is ignored, since it only makes the next start slower.
+        let _ = files::write(&note, stamp);
+    }
+    is_sound
 }
 
 pub fn store(path: &Utf8Path, component: &Component, manifest: &Manifest) -> Result<()> {
@@ -51,4 +77,25 @@ fn number_at(file: &File, offset: u64) -> Option<u64> {
 
 fn is_private(meta: &Metadata) -> bool {
     meta.uid() == rustix::process::geteuid().as_raw() && meta.mode() & 0o022 == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Scratch;
+
+    #[test]
+    fn only_a_large_settled_and_unchanged_file_is_spared_its_check() {
+        let scratch = Scratch::new();
+        let (path, later) = (scratch.dir.join("a.cwasm"), SystemTime::now() + 100 * SETTLED_AFTER);
+        let is_spared = |size, now, passes| {
+            File::create(&path).unwrap().set_len(size).unwrap();
+            assert_eq!(is_sound(&path, &path.metadata().unwrap(), now, || passes), passes);
+            is_sound(&path, &path.metadata().unwrap(), now, || false)
+        };
+        assert!(!is_spared(ALWAYS_CHECKED_BYTES, later, true));
+        assert!(!is_spared(ALWAYS_CHECKED_BYTES + 1, SystemTime::now(), true));
+        assert!(is_spared(ALWAYS_CHECKED_BYTES + 2, later, true));
+        assert!(!is_spared(ALWAYS_CHECKED_BYTES + 3, later, false));
+    }
 }

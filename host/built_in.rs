@@ -66,8 +66,9 @@ pub static EXACT_SEARCH: BuiltIn = built_in!("local", "local", ExactSearch, ".wa
 pub static SERVER_DRIVER: BuiltIn = built_in!("mcp", "mcp", ServerDriver, ".wasm");
 pub static SERVER_VERIFIER: BuiltIn = built_in!("qdrant-verify", "qdrant-verify", ServerVerifier, ".wasm");
 pub static SYMBOLS: BuiltIn = built_in!("symbols", "built-in:symbols", OnDemand, ".wasm.zst");
+pub static RANKED: BuiltIn = built_in!("ranked", "built-in:ranked", OnDemand, ".wasm");
 
-pub static ALL: [&BuiltIn; 4] = [&EXACT_SEARCH, &SERVER_DRIVER, &SERVER_VERIFIER, &SYMBOLS];
+pub static ALL: [&BuiltIn; 5] = [&EXACT_SEARCH, &SERVER_DRIVER, &SERVER_VERIFIER, &SYMBOLS, &RANKED];
 
 pub fn find(id: &str) -> Option<&'static BuiltIn> {
     ALL.into_iter().find(|built_in| built_in.id == id)

@@ -1,4 +1,4 @@
-//! Prints what tools answer, for `call`, `def`, `refs` and `outline`.
+//! Prints what tools answer, for `call` and for the commands that are names for a call.
 
 use std::io::{BufWriter, ErrorKind, StdoutLock, Write};
 use std::ops::ControlFlow;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::context;
 use super::ui::{self, Mark};
 use crate::checkout::names;
-use crate::ops::symbols::{self, Question, Request};
+use crate::ops::question::{self, Question, Report, Request};
 use crate::sandbox::ToolHit;
 use crate::{log, paths};
 
@@ -19,30 +19,36 @@ use crate::{log, paths};
 pub struct ListArgs {
     /// Stop after this many
     #[arg(short, long, value_name = "NUM", value_parser = clap::value_parser!(u64).range(1..))]
-    max_count: Option<u64>,
+    pub max_count: Option<u64>,
 
     /// Print a line of JSON for each
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
-/// Puts a question to the built-in `symbols`, and prints the hits as they come.
-pub fn ask_symbols(
-    question: Question,
-    path: Option<&Utf8Path>,
-    ListArgs { max_count, json }: ListArgs,
-) -> Result<ExitCode> {
-    let (app, mut printer) = (context::open_app()?, Printer::new(json)?);
-    let report = symbols::run(&app, Request { question, path, max_hits: max_count }, |project, hits| {
-        hits.into_iter().try_for_each(|hit| printer.hit(project, hit))
-    })?;
-    // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
-    std::mem::forget(app);
-    printer.finish(&report.notes)?;
-    if max_count == Some(report.given) && report.total > report.given {
-        ui::aside(Mark::Note, format!("these are the first {} of {}", report.given, report.total));
+/// Prints the hits of a question about symbols, and says if `-m` has cut them short.
+pub fn print(question: Question, paths: &[Utf8PathBuf], ListArgs { max_count, json }: ListArgs) -> Result<ExitCode> {
+    let report = print_hits(Request { question, paths, max_hits: max_count }, json)?;
+    if max_count == Some(report.given) {
+        note_if_cut(report.given, report.total);
     }
     Ok(super::exit_code(report.given > 0))
+}
+
+pub fn note_if_cut(shown: u64, total: u64) {
+    if shown < total {
+        ui::aside(Mark::Note, format!("these are the first {shown} of {total}"));
+    }
+}
+
+/// Prints the hits as they come, and then the notes.
+pub fn print_hits(request: Request, is_json: bool) -> Result<Report> {
+    let (app, mut printer) = (context::open_app()?, Printer::new(is_json)?);
+    let report =
+        question::run(&app, request, |project, hits| hits.into_iter().try_for_each(|hit| printer.hit(project, hit)))?;
+    // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
+    std::mem::forget(app);
+    printer.finish(&report.notes).map(|()| report)
 }
 
 pub struct Printer {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::answers::{self, ListArgs};
-use crate::ops::symbols::Question;
+use crate::ops::question::Question;
 
 /// Show where a name is defined
 #[derive(clap::Args)]
@@ -25,9 +25,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    answers::ask_symbols(
-        Question::Definition { name: &args.name, with_body: args.body },
-        args.path.as_deref(),
-        args.list,
-    )
+    answers::print(Question::Definition { name: &args.name, with_body: args.body }, args.path.as_slice(), args.list)
 }

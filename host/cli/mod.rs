@@ -7,6 +7,7 @@ mod progress_bar;
 mod search_flags;
 mod ui;
 
+mod ask;
 mod call;
 mod claim;
 mod cleanup;
@@ -15,6 +16,7 @@ mod def;
 mod doctor;
 mod drain;
 mod extensions;
+mod find;
 mod forget;
 mod hook;
 mod init;
@@ -92,6 +94,8 @@ macro_rules! commands {
 
 commands! {
     "Everyday" [search, rg] {
+        Ask: ask,
+        Find: find,
         Def: def,
         Refs: refs,
         Outline: outline,
@@ -190,7 +194,7 @@ pub fn run() -> ExitCode {
         Some((command, words)) if command == "rg" => rg::run(words),
         Some((command, words)) if command == "search" => search::run(&[global_flags, words].concat()),
         // These exit as `search` does, where 1 means that nothing was found.
-        Some((command, _)) if ["def", "refs", "outline", "call"].iter().any(|name| command == name) => {
+        Some((command, _)) if ["ask", "find", "def", "refs", "outline", "call"].iter().any(|name| command == name) => {
             run_other_command(search_flags::FAILURE.into())
         }
         _ => run_other_command(ExitCode::FAILURE),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::answers::{self, ListArgs};
-use crate::ops::symbols::Question;
+use crate::ops::question::Question;
 
 /// Show the symbols of a file, nested
 #[derive(clap::Args)]
@@ -17,5 +17,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    answers::ask_symbols(Question::Outline, Some(&args.path), args.list)
+    answers::print(Question::Outline, &[args.path], args.list)
 }

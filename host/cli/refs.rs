@@ -4,7 +4,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::answers::{self, ListArgs};
-use crate::ops::symbols::Question;
+use crate::ops::question::Question;
 
 /// Show the lines of code that use a name
 #[derive(clap::Args)]
@@ -21,5 +21,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    answers::ask_symbols(Question::References { name: &args.name }, args.path.as_deref(), args.list)
+    answers::print(Question::References { name: &args.name }, args.path.as_slice(), args.list)
 }

@@ -46,7 +46,8 @@ mod tests {
     fn symbols_provider(providers: Value, is_installed: bool) -> (String, bool) {
         let mut config: Config = serde_json::from_value(json!({"providers": providers})).unwrap();
         config.add_on_demand_providers(|_| is_installed);
-        (config.provider_of(&built_in::SYMBOLS).unwrap().name.clone(), !config.on_demand.is_empty())
+        let name = &config.provider_of(&built_in::SYMBOLS).unwrap().name;
+        (name.clone(), config.on_demand.iter().any(|entry| entry.name == *name))
     }
 
     #[test]

@@ -6,6 +6,7 @@
 mod brief;
 mod check;
 mod filter;
+pub mod fuzzy;
 mod ignored;
 mod in_order;
 mod lookup;

@@ -23,9 +23,24 @@ mod text;
 #[path = "../../plugins/built-in/symbols/src/names.rs"]
 mod names;
 
+#[path = "../../plugins/built-in/on-demand/src/paths.rs"]
+mod paths;
+
+#[path = "../../plugins/built-in/ranked/src/definitions.rs"]
+mod definitions;
+#[path = "../../plugins/built-in/ranked/src/passages.rs"]
+mod passages;
+#[path = "../../plugins/built-in/ranked/src/index/postings.rs"]
+mod postings;
+#[path = "../../plugins/built-in/ranked/src/purpose.rs"]
+mod purpose;
+#[path = "../../plugins/built-in/ranked/src/terms.rs"]
+mod terms;
+
 #[path = "../e2e/support/random.rs"]
 mod random;
 
 mod conditions;
 mod planner;
+mod ranked_rules;
 mod symbol_names;

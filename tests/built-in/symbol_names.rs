@@ -1,6 +1,7 @@
 //! How `symbols` reads a name, and which paths it takes for tests.
 
-use crate::names::{Qualified, is_test, is_within};
+use crate::names::Qualified;
+use crate::paths::{is_test, is_within};
 
 #[test]
 fn a_name_is_split_as_each_language_writes_it() {

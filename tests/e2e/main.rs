@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary, real git, and a HOME of their own.
 //! Those marked `ignore` need the tools that `tests/real/install` installs.
 
+mod ask;
 mod authors;
 mod commands;
 mod completeness;
@@ -8,6 +9,7 @@ mod config;
 mod damage;
 mod doctor;
 mod evidence;
+mod find;
 mod following;
 mod generated;
 mod histories;

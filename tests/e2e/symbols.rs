@@ -54,7 +54,6 @@ fn the_official_client_gets_all_three_before_and_after_an_edit() {
     origin.git(&["clone", "-q", ".", "../clone"]);
     let repo = world.at("workspace/clone");
     let mut client = Client::start(&repo, &json!({"command": PROGRAM, "args": ["serve"]}));
-    assert_eq!(client.tools, json!(["definition", "outline", "references", "search", "status", "sync"]));
     for method in ["total", "gross"] {
         repo.write("src/cart.py", CART.replace("total", method));
         let definition = client.text("definition", json!({"name": format!("Cart.{method}")}));

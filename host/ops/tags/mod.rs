@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::symbols::{self, Question};
+use super::question::{self, Question};
 use super::{Folder, call};
 use crate::app::App;
 use crate::error::problem;
@@ -35,7 +35,7 @@ pub struct Report {
 
 pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report> {
     let folder = Folder::at(".".as_ref())?;
-    let entry = symbols::provider(app)?;
+    let entry = Question::Outline.provider(app)?;
     let file = match destination {
         Destination::Usual => {
             Some(call::target(app, entry, &folder)?.project.join(if format == Format::Vim { "tags" } else { "TAGS" }))
@@ -46,8 +46,8 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
     file.as_deref().map(check_replaceable).transpose()?;
     let base = file.as_deref().and_then(Utf8Path::parent).map_or(folder.path, paths::real);
     let mut tags = Tags::new(format, base);
-    let request = symbols::Request { question: Question::Outline, path: None, max_hits: None };
-    let mut notes = symbols::run(app, request, |project, hits| {
+    let request = question::Request { question: Question::Outline, paths: &[], max_hits: None };
+    let mut notes = question::run(app, request, |project, hits| {
         hits.chunk_by(|a, b| a.path == b.path).for_each(|of_file| tags.add_file(project, of_file));
         ControlFlow::Continue(())
     })?

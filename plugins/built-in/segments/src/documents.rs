@@ -24,7 +24,7 @@ impl Documents {
         Self { bits }
     }
 
-    fn add(&mut self, number: Number) {
+    pub(crate) fn add(&mut self, number: Number) {
         self.bits[usize::from(number / 8)] |= 1 << (number % 8);
     }
 

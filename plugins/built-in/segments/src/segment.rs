@@ -58,8 +58,23 @@ impl Segment {
         Ok(postcard::from_bytes(self.table.get(FIRST_DOCUMENT_KEY + u32::from(number))?)?)
     }
 
+    /// The live documents at this path or under it. An empty path is the whole project.
+    pub fn within(&mut self, path: &str) -> Result<Documents, Fault> {
+        if path.is_empty() {
+            return Ok(self.live.clone());
+        }
+        let mut found = Documents::none(self.count());
+        // No character comes before NUL, and `0` is the one after `/`.
+        for [first, beyond] in [["", "\0"], ["/", "0"]] {
+            let numbers = self.first_from(&format!("{path}{first}"))?..self.first_from(&format!("{path}{beyond}"))?;
+            numbers.for_each(|number| found.add(number));
+        }
+        found.keep_only(&self.live);
+        Ok(found)
+    }
+
     /// The number of the first document whose path does not sort before `path`.
-    pub fn first_from(&mut self, path: &str) -> Result<Number, Fault> {
+    fn first_from(&mut self, path: &str) -> Result<Number, Fault> {
         let (mut low, mut high) = (0, self.count());
         while low < high {
             let middle = low.midpoint(high);

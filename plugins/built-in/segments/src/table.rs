@@ -155,6 +155,11 @@ impl Table {
         (self.directory, self.block, self.block_offset) = Default::default();
     }
 
+    /// Like `release`, but keeps the directory. It is for after a large value has been read.
+    pub fn release_block(&mut self) {
+        (self.block, self.block_offset) = Default::default();
+    }
+
     fn directory(&mut self) -> Result<&[[u8; DIRECTORY_ENTRY_BYTES]], Fault> {
         let Location { checksum, directory_offset, directory_bytes } = self.location;
         if self.directory.is_empty() {

@@ -8,65 +8,28 @@ mod symbol;
 mod tools;
 mod update;
 
-use bindings::codeindex::sync::log::{Level, log};
-use bindings::codeindex::sync::tool_calls::{ToolAnswer, ToolCall};
-use bindings::codeindex::sync::types::{Error, Request};
-use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
-use bindings::exports::codeindex::sync::{self as exports, indexer, status};
 use index::{CATALOG, Index, Reading};
+use on_demand::{Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, status};
 use segments::Fault;
-
-mod bindings {
-    wit_bindgen::generate!({
-        path: "../../../wit",
-        inline: "package codeindex:symbols; world plugin {
-            include codeindex:sync/provider@1.1.0;
-            export codeindex:sync/status@1.1.0;
-            export codeindex:sync/tools@1.1.0;
-        }",
-        world: "codeindex:symbols/plugin",
-        generate_all,
-    });
-}
 
 /// A syntax tree can take a hundred times the memory of its text.
 const DEFAULT_MAX_FILE_BYTES: u64 = 1 << 20;
 
 struct Plugin;
-bindings::export!(Plugin with_types_in bindings);
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Damaged(reason) => Error::Damaged(reason),
-            Fault::Io(reason) | Fault::Refused(reason) => Error::Failed(reason),
-        }
-    }
-}
+on_demand::bindings::export!(Plugin);
 
 fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    segments::max_file_bytes(&request.settings(), DEFAULT_MAX_FILE_BYTES, |warning| log(Level::Warn, warning))
+    on_demand::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
 }
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        manifest.identify("symbols", env!("CARGO_PKG_VERSION"), "Definitions, references and outlines");
-        manifest.set_index_version(CATALOG.format);
-        manifest.need_checkout();
-        manifest.need_data();
-        manifest.share_data();
+        on_demand::describe(&manifest, "symbols", "Definitions, references and outlines", &CATALOG);
         tools::declare(&manifest);
     }
 
     fn index(request: Request) -> Outcome {
-        match update::run(&request) {
-            Ok(summary) => Outcome::Done(summary),
-            Err(Fault::Refused(reason)) => Outcome::Failed(Failure { reason, retry: false }),
-            Err(Fault::Damaged(reason) | Fault::Io(reason)) => {
-                CATALOG.discard_unpublished();
-                Outcome::Failed(Failure { reason, retry: true })
-            }
-        }
+        job::run::<update::Update>(&request)
     }
 }
 
@@ -92,7 +55,7 @@ impl status::Guest for Plugin {
     }
 }
 
-impl exports::tools::Guest for Plugin {
+impl on_demand::tools::Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
         Ok(tools::call(&request, &call, &answer)?)
     }

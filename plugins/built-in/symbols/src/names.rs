@@ -1,4 +1,4 @@
-//! The rules about names and paths that answers follow.
+//! The rules about names that answers follow.
 
 /// A name as it was asked for, such as `Cart::total`.
 #[derive(Debug, PartialEq)]
@@ -55,20 +55,4 @@ pub fn folded(name: &str) -> impl Iterator<Item = u8> {
 /// By how many edits a folded name of this length may differ from one that is suggested for it.
 pub fn max_edits(length: usize) -> usize {
     (length / 3).min(2)
-}
-
-/// Whether the path is that of a test, by the habits of the languages that we read.
-pub fn is_test(path: &str) -> bool {
-    let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
-    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
-    let has_word = |text: &str| {
-        let words = ["test", "tests", "spec", "specs", "testdata", "selftests", "unittest", "conftest", "fixtures"];
-        text.split(['/', '.', '_', '-']).any(|word| words.iter().any(|known| word.eq_ignore_ascii_case(known)))
-    };
-    has_word(folders) || has_word(stem) || stem.ends_with("Test") || stem.ends_with("Tests")
-}
-
-/// Whether `path` is `within` or lies under it. An empty `within` is the whole project.
-pub fn is_within(path: &str, within: &str) -> bool {
-    path.strip_prefix(within).is_some_and(|rest| within.is_empty() || rest.is_empty() || rest.starts_with('/'))
 }

@@ -1,104 +1,71 @@
-//! Applies a change list. Each full segment is published and acknowledged at once, so a job that is
-//! killed loses half a minute of work at most.
+//! What a job keeps of each file.
 
 use std::collections::HashSet;
 
-use segments::{Fault, Segment};
+use on_demand::job::Indexer;
+use on_demand::{Content, Request};
+use segments::{Catalog, Fault, Segment};
 use tree_sitter::Parser;
-use twox_hash::XxHash3_64;
 
-use crate::bindings::codeindex::sync::files::{ChangeKind, Checkout, Content, File};
-use crate::bindings::codeindex::sync::progress;
-use crate::index::{self, ANY_ACCENTED_NAME, ANY_NAME, Builder, CATALOG, Contents, MAX_WEIGHT, Reading};
+use crate::index::{self, ANY_ACCENTED_NAME, ANY_NAME, Builder, Contents, MAX_WEIGHT, Reading};
 use crate::parse::{self, Language};
-use crate::{Level, Request, log};
 
-/// A merge holds its input as well as its output, and someone may be waiting for it.
-const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
-const PATHS_PER_READER: usize = 4096;
 /// The words of a file that is too large to parse are noted, so that answers can name it. One beyond
 /// this size is not read at all, and every answer names it.
 const MAX_SCANNED_BYTES: u64 = 32 << 20;
 
-pub fn run(request: &Request) -> Result<String, Fault> {
-    let checkout = request.checkout().map_err(Fault::Refused)?;
-    let mut job = Job { checkout: &checkout, max_file_bytes: crate::max_file_bytes(request)?, parser: Parser::new() };
-    match job.apply_changes(request) {
-        Err(Fault::Damaged(reason)) => log(Level::Warn, &format!("the index is damaged ({reason}); rebuilding it")),
-        result => return result,
-    }
-    // The host takes unchanged files for indexed, so nothing may be published until all of them are.
-    let (paths, mut segments) = (checkout.paths(), Vec::new());
-    job.build(&paths, &mut segments, |_, _| Ok(()))?;
-    CATALOG.publish(&segments).map(|()| format!("{} files", paths.len()))
-}
-
-struct Job<'a> {
-    checkout: &'a Checkout,
+pub struct Update {
     max_file_bytes: u64,
     parser: Parser,
+    builder: Builder,
 }
 
-impl Job<'_> {
-    fn apply_changes(&mut self, request: &Request) -> Result<String, Fault> {
-        let changes = self.checkout.changes();
-        let mut segments = if request.start_over() { Vec::new() } else { CATALOG.open()? };
-        let changed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
-        segments.iter_mut().try_for_each(|segment| segment.delete(&changed))?;
-        let present = changes.iter().filter(|change| change.kind != ChangeKind::Deleted);
-        let present = Vec::from_iter(present.map(|change| change.path.clone()));
-        self.build(&present, &mut segments, |segments, paths| {
-            CATALOG.publish(segments)?;
-            request.acknowledge(paths).map_err(Fault::Io)
-        })?;
-        CATALOG.publish(&segments::compact(segments, MAX_MERGED_WEIGHT, index::merge)?)?;
-        let count = |kind| changes.iter().filter(|change| change.kind == kind).count();
-        let [added, modified, deleted] = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted].map(count);
-        Ok(format!("{added} added, {modified} modified, {deleted} deleted"))
+impl Indexer for Update {
+    const CATALOG: Catalog = index::CATALOG;
+    const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
+
+    fn new(request: &Request) -> Result<Self, Fault> {
+        Ok(Self { max_file_bytes: crate::max_file_bytes(request)?, parser: Parser::new(), builder: Builder::default() })
     }
 
-    /// Adds segments for the `paths`. After each full one, `on_full` gets all the segments and that one's paths.
-    fn build(
-        &mut self,
-        paths: &[String],
-        segments: &mut Vec<Segment>,
-        on_full: impl Fn(&[Segment], &[String]) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        let (mut builder, mut done, mut written) = (Builder::default(), 0, 0);
-        for some in paths.chunks(PATHS_PER_READER) {
-            let sources = Vec::from_iter(some.iter().filter(|path| Language::of_path(path).is_some()).cloned());
-            let reader = self.checkout.read_text(&sources, MAX_SCANNED_BYTES.max(self.max_file_bytes));
-            let mut files = std::iter::repeat_with(|| reader.next()).take_while(|batch| !batch.is_empty()).flatten();
-            for path in some {
-                builder.add(match Language::of_path(path) {
-                    Some(language) => {
-                        progress::report(done as u64, Some(paths.len() as u64), path);
-                        self.contents(language, files.next().ok_or(Fault::Io(format!("cannot read {path}")))?)
-                    }
-                    None => unparsed(path.clone(), Reading::OtherLanguage, []),
-                });
-                done += 1;
-                if builder.is_full() {
-                    segments.extend(builder.write()?);
-                    on_full(segments, &paths[std::mem::replace(&mut written, done)..done])?;
-                }
-            }
-        }
-        segments.extend(builder.write()?);
-        Ok(())
+    fn reads(path: &str) -> bool {
+        Language::of_path(path).is_some()
     }
 
-    fn contents(&mut self, language: Language, File { path, content }: File) -> Contents {
+    fn max_read_bytes(&self) -> u64 {
+        MAX_SCANNED_BYTES.max(self.max_file_bytes)
+    }
+
+    fn add(&mut self, path: String, content: Option<Content>) {
+        let contents = match Language::of_path(&path).zip(content) {
+            Some((language, content)) => self.contents(language, path, content),
+            None => unparsed(path, Reading::OtherLanguage, []),
+        };
+        self.builder.add(contents);
+    }
+
+    fn is_full(&self) -> bool {
+        self.builder.is_full()
+    }
+
+    fn write(&mut self) -> Result<Option<Segment>, Fault> {
+        self.builder.write()
+    }
+
+    fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
+        index::merge(segments)
+    }
+}
+
+impl Update {
+    fn contents(&mut self, language: Language, path: String, content: Content) -> Contents {
         let bytes = match content {
             Content::Text(bytes) => bytes,
             Content::Binary => return unparsed(path, Reading::Binary, [ANY_NAME]),
             Content::TooLarge => return unparsed(path, Reading::TooLarge, [ANY_NAME]),
-            Content::Unreadable(reason) => {
-                log(Level::Warn, &reason);
-                return unparsed(path, Reading::Unreadable, [ANY_NAME]);
-            }
+            Content::Unreadable(_) => return unparsed(path, Reading::Unreadable, [ANY_NAME]),
         };
-        let (checksum, is_too_large) = (XxHash3_64::oneshot(&bytes), bytes.len() as u64 > self.max_file_bytes);
+        let (checksum, is_too_large) = (on_demand::checksum(&bytes), bytes.len() as u64 > self.max_file_bytes);
         let text = segments::without_utf16(bytes);
         let Some(parsed) = (!is_too_large).then(|| parse::parse(&mut self.parser, language, &text)).flatten() else {
             return unparsed(path, if is_too_large { Reading::TooLarge } else { Reading::TooHard }, word_hashes(&text));

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use bindings::codeindex::sync::files::ChangeKind;
 use bindings::codeindex::sync::log::{Level, log};
+use bindings::codeindex::sync::progress;
 use bindings::codeindex::sync::queries::Query;
 use bindings::codeindex::sync::types::{Error, Request};
 use bindings::exports::codeindex::sync::indexer::{self, Failure, Manifest, Outcome};
@@ -84,6 +85,12 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
         "exit" => std::process::exit(1),
         "spin" => while black_box(true) {},
         "sleep" => std::thread::sleep(Duration::from_millis(amount.min(1 << 40))),
+        "stall" => {
+            while !std::fs::exists("/data/go")? {
+                progress::report(1, Some(amount), "stalling");
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        }
         "memory" => {
             drop(black_box((0..amount).map(|_| black_box(vec![1u8; 1 << 20])).take_while(|_| true).collect::<Vec<_>>()))
         }

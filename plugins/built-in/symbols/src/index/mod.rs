@@ -148,16 +148,8 @@ impl Index {
 
     /// The file at this path, or the files under it, in order of path.
     pub fn files_within(&mut self, path: &str) -> Result<Vec<File>, Fault> {
-        let found = self.gather(|segment| {
-            // `0` is the character after `/`.
-            let end = if path.is_empty() { segment.count() } else { segment.first_from(&format!("{path}0"))? };
-            Ok((segment.first_from(path)?..end).map(|number| (number, ())).collect())
-        })?;
-        Ok(found
-            .into_iter()
-            .map(|(file, ())| file)
-            .filter(|file| names::is_within(&file.document.path, path))
-            .collect())
+        let found = self.gather(|segment| Ok(segment.within(path)?.iter().map(|number| (number, ())).collect()))?;
+        Ok(found.into_iter().map(|(file, ())| file).collect())
     }
 
     /// The files that define the name, in order of path, with the positions of those symbols.

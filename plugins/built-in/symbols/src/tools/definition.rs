@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use on_demand::paths::{self, first_few};
 use segments::Fault;
 
+use super::Inquiry;
 use super::source::{Label, Source};
-use super::{Inquiry, first_few};
 use crate::index::File;
 use crate::names::{self, Qualified};
 use crate::symbol::{self, Kind, Symbol};
@@ -96,7 +97,7 @@ fn find(inquiry: &mut Inquiry, asked: &Qualified) -> Result<Found, Fault> {
             let is_test_module =
                 |outer: &Symbol| outer.kind == Kind::Module && matches!(&*outer.name, "test" | "tests");
             found.candidates.push(Candidate {
-                is_test: names::is_test(path) || symbol::ancestors(&symbols, symbol).any(is_test_module),
+                is_test: paths::is_test(path) || symbol::ancestors(&symbols, symbol).any(is_test_module),
                 is_declaration: symbol.is_declaration,
                 is_minor: symbol.kind.is_data() || matches!(symbol.kind, Kind::Constructor | Kind::Namespace),
                 file: found.files.len(),

@@ -3,34 +3,30 @@
 
 mod definition;
 mod outline;
-mod page;
 mod references;
 mod source;
 
+use on_demand::page::{self, Page, Paging};
+use on_demand::paths::{self, first_few};
+use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall};
 use segments::Fault;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::bindings::codeindex::sync::files::Checkout;
 use crate::index::{ANY_ACCENTED_NAME, File, Index, Reading};
-use crate::{Manifest, Request, ToolAnswer, ToolCall, names};
-use page::{DEFAULT_LIMIT, MAX_LIMIT, Page};
 use source::Source;
 
-const NAMED_FILES: usize = 5;
+const DEFAULT_LIMIT: usize = 100;
 
 pub fn declare(manifest: &Manifest) {
-    let add = |name, description, required: &str, mut properties: serde_json::Value| {
-        properties["limit"] = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT});
-        properties["cursor"] = json!({"type": "string", "description": "From a reply that was cut."});
-        let schema =
-            json!({"type": "object", "properties": properties, "required": [required], "additionalProperties": false});
-        manifest.add_tool(name, description, &schema.to_string(), true);
+    let add = |name, description, required, properties| {
+        page::add_tool(manifest, name, description, required, properties, DEFAULT_LIMIT)
     };
     let within = json!({"type": "string", "description": "Only in this file or folder."});
     add(
         "definition",
-        "Find where a function, method, type, constant or macro is defined, with its signature and line range.",
+        "Find where a function, method, type, constant or macro is defined, with its signature and line range. Use \
+         it when you know the name.",
         "name",
         json!({
             "name": {"type": "string", "minLength": 1, "description": "Exact, such as total or Cart.total."},
@@ -62,33 +58,28 @@ struct Arguments {
     path: String,
     #[serde(default)]
     body: bool,
-    /// A schema's `integer` may be written as `5.0`.
-    limit: Option<f64>,
-    cursor: Option<String>,
+    #[serde(flatten)]
+    paging: Paging,
 }
 
 /// One call.
 struct Inquiry<'a> {
     arguments: Arguments,
     index: Index,
-    checkout: Checkout,
+    sources: Sources,
     answer: &'a ToolAnswer,
     max_file_bytes: u64,
-    /// The files whose hits are left out, since they are no longer as the index has them.
-    changed: Vec<String>,
 }
 
 pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
-    let mut arguments: Arguments = serde_json::from_str(&call.arguments())
-        .map_err(|error| Fault::Refused(format!("the arguments are not valid: {error}")))?;
-    arguments.path = in_project(&arguments.path, &request.project().map(|project| project.path).unwrap_or_default());
+    let mut arguments: Arguments = on_demand::arguments(call)?;
+    arguments.path = paths::in_project(&arguments.path, &on_demand::project(request));
     let mut inquiry = Inquiry {
         arguments,
         index: Index::open()?,
-        checkout: request.checkout().map_err(Fault::Refused)?,
+        sources: Sources::new(request)?,
         answer,
         max_file_bytes: crate::max_file_bytes(request)?,
-        changed: Vec::new(),
     };
     match call.name().as_str() {
         "definition" => definition::answer(&mut inquiry),
@@ -96,58 +87,29 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         "outline" => outline::answer(&mut inquiry),
         other => Err(Fault::Refused(format!("there is no tool named {other}"))),
     }?;
-    if !inquiry.changed.is_empty() {
-        answer.add_note(&format!("left out, as changed since they were indexed: {}", first_few(inquiry.changed)));
-    }
+    inquiry.sources.note_changed(answer);
     Ok(())
-}
-
-/// A path as the index spells it. Agents also write `./a`, `a/` and absolute paths.
-fn in_project(path: &str, project: &str) -> String {
-    if path.starts_with('/') && !names::is_within(path, project) {
-        return path.into();
-    }
-    let mut parts = Vec::new();
-    for part in path.strip_prefix(project).unwrap_or(path).split('/').filter(|part| !matches!(*part, "" | ".")) {
-        match parts.last() {
-            Some(&last) if part == ".." && last != ".." => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    parts.join("/")
-}
-
-fn first_few(mut items: Vec<String>) -> String {
-    let others = items.split_off(items.len().min(NAMED_FILES)).len();
-    items.join(", ") + &if others == 0 { String::new() } else { format!(" and {others} more") }
 }
 
 impl Inquiry<'_> {
     /// The part of `total` results that this call is to give.
     fn page(&self, total: usize) -> Result<Page, Fault> {
-        let limit = self.arguments.limit.map_or(DEFAULT_LIMIT, |limit| limit as usize);
-        Page::new(self.arguments.cursor.as_deref(), limit, total)
+        Page::new(&self.arguments.paging, DEFAULT_LIMIT, total)
     }
 
     fn source(&mut self, file: &File) -> Option<Source> {
-        let source = Source::read(&self.checkout, &file.document);
-        if source.is_none() && !self.changed.contains(&file.document.path) {
-            self.changed.push(file.document.path.clone());
-        }
-        source
+        self.sources.text(&file.document).map(|text| Source::new(&file.document.path, text))
     }
 
     fn is_wanted(&self, file: &File) -> bool {
-        names::is_within(&file.document.path, &self.arguments.path)
+        paths::is_within(&file.document.path, &self.arguments.path)
     }
 
     /// The files that `path` names. It fails if there are none, or if it is one file that was not parsed.
     fn files_asked_for(&mut self) -> Result<Vec<File>, Fault> {
         let path = &self.arguments.path;
         match self.index.files_within(path)? {
-            files if files.is_empty() && !path.is_empty() => Err(Fault::Refused(format!(
-                "the project has no file at or under {path} that git shows; name one that is not ignored, by its path from the project's top"
-            ))),
+            files if files.is_empty() && !path.is_empty() => Err(Fault::Refused(paths::not_indexed(path))),
             files => match &files[..] {
                 [only] if only.document.path == *path && !only.digest.reading.is_parsed() => {
                     let why = only.digest.reading.describe(self.max_file_bytes);

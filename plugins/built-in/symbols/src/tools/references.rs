@@ -1,10 +1,10 @@
 //! The lines of code that use a name.
 
+use on_demand::page::Hit;
 use segments::Fault;
 use serde_json::json;
 
 use super::Inquiry;
-use super::page::Hit;
 use super::source::Source;
 use crate::index;
 use crate::names::Qualified;

@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use segments::Document;
+use on_demand::page::Hit;
 use serde_json::json;
-use twox_hash::XxHash3_64;
 
-use super::page::Hit;
-use crate::bindings::codeindex::sync::files::Checkout;
 use crate::symbol::{self, Symbol};
 
 /// The most bytes of a signature or a line that are shown. Minified code has endless lines.
@@ -22,12 +19,8 @@ pub struct Source {
 }
 
 impl Source {
-    /// None if the file is no longer as the index has it.
-    pub fn read(checkout: &Checkout, document: &Document) -> Option<Self> {
-        let bytes =
-            checkout.read(&document.path).ok().filter(|bytes| XxHash3_64::oneshot(bytes) == document.checksum)?;
-        let text = segments::without_utf16(bytes);
-        Some(Self { path: document.path.clone(), line_ends: memchr::memchr_iter(b'\n', &text).collect(), text })
+    pub fn new(path: &str, text: Vec<u8>) -> Self {
+        Self { path: path.into(), line_ends: memchr::memchr_iter(b'\n', &text).collect(), text }
     }
 
     /// Lines count from 1.

@@ -3,15 +3,39 @@
 use std::ops::Range;
 
 use segments::Fault;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::ToolAnswer;
 use crate::bindings::codeindex::sync::tool_calls::ToolHit;
+use crate::{Manifest, ToolAnswer};
 
-pub const DEFAULT_LIMIT: usize = 100;
-pub const MAX_LIMIT: usize = 20_000;
+const MAX_LIMIT: usize = 20_000;
 /// A page ends early once it is this large, to stay well within what the host takes.
 const MAX_BYTES: usize = 6 << 20;
+
+/// Declares a read-only tool that answers in pages. `properties` are its other arguments.
+pub fn add_tool(
+    manifest: &Manifest,
+    name: &str,
+    description: &str,
+    required: &str,
+    mut properties: Value,
+    limit: usize,
+) {
+    properties["limit"] = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": limit});
+    properties["cursor"] = json!({"type": "string"});
+    let schema =
+        json!({"type": "object", "properties": properties, "required": [required], "additionalProperties": false});
+    manifest.add_tool(name, description, &schema.to_string(), true);
+}
+
+/// The arguments that choose a page.
+#[derive(Deserialize)]
+pub struct Paging {
+    /// A schema's `integer` may be written as `5.0`.
+    limit: Option<f64>,
+    cursor: Option<String>,
+}
 
 pub struct Page {
     /// The positions of the results that are yet to be given.
@@ -22,10 +46,11 @@ pub struct Page {
 
 impl Page {
     /// A cursor has the total too. If that has changed, the positions in the list have moved.
-    pub fn new(cursor: Option<&str>, limit: usize, total: usize) -> Result<Self, Fault> {
+    pub fn new(Paging { limit, cursor }: &Paging, default_limit: usize, total: usize) -> Result<Self, Fault> {
+        let limit = limit.map_or(default_limit, |limit| limit as usize);
         let numbers =
             |cursor: &str| Some((cursor.split_once('/')?.0.parse().ok()?, cursor.split_once('/')?.1.parse().ok()?));
-        let (start, total_then): (usize, usize) = match cursor.filter(|cursor| !cursor.is_empty()) {
+        let (start, total_then): (usize, usize) = match cursor.as_deref().filter(|cursor| !cursor.is_empty()) {
             None => (0, total),
             Some(cursor) => {
                 numbers(cursor).ok_or(Fault::Refused("the cursor is not one that this tool gave".into()))?

@@ -1,0 +1,46 @@
+//! The rules about paths that answers follow.
+
+const NAMED_FILES: usize = 5;
+
+/// A path as the index spells it. Agents also write `./a`, `a/` and absolute paths.
+pub fn in_project(path: &str, project: &str) -> String {
+    if path.starts_with('/') && !is_within(path, project) {
+        return path.into();
+    }
+    let mut parts = Vec::new();
+    for part in path.strip_prefix(project).unwrap_or(path).split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match parts.last() {
+            Some(&last) if part == ".." && last != ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+pub fn first_few(mut items: Vec<String>) -> String {
+    let others = items.split_off(items.len().min(NAMED_FILES)).len();
+    items.join(", ") + &if others == 0 { String::new() } else { format!(" and {others} more") }
+}
+
+/// Why a tool refuses a path that names none of the index's files.
+pub fn not_indexed(path: &str) -> String {
+    format!(
+        "the project has no file at or under {path} that git shows; name one that is not ignored, by its path from the project's top"
+    )
+}
+
+/// Whether the path is that of a test, by the habits of the languages that we read.
+pub fn is_test(path: &str) -> bool {
+    let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
+    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+    let has_word = |text: &str| {
+        let words = ["test", "tests", "spec", "specs", "testdata", "selftests", "unittest", "conftest", "fixtures"];
+        text.split(['/', '.', '_', '-']).any(|word| words.iter().any(|known| word.eq_ignore_ascii_case(known)))
+    };
+    has_word(folders) || has_word(stem) || stem.ends_with("Test") || stem.ends_with("Tests")
+}
+
+/// Whether `path` is `within` or lies under it. An empty `within` is the whole project.
+pub fn is_within(path: &str, within: &str) -> bool {
+    path.strip_prefix(within).is_some_and(|rest| within.is_empty() || rest.is_empty() || rest.starts_with('/'))
+}

@@ -1,0 +1,38 @@
+//! Reads the files that an answer quotes. An index holds no text, so it is of use only while a file is unchanged.
+
+use segments::{Document, Fault};
+use twox_hash::XxHash3_64;
+
+use crate::{Checkout, Request, ToolAnswer, paths};
+
+pub fn checksum(bytes: &[u8]) -> u64 {
+    XxHash3_64::oneshot(bytes)
+}
+
+pub struct Sources {
+    checkout: Checkout,
+    changed: Vec<String>,
+}
+
+impl Sources {
+    pub fn new(request: &Request) -> Result<Self, Fault> {
+        Ok(Self { checkout: request.checkout().map_err(Fault::Refused)?, changed: Vec::new() })
+    }
+
+    /// None if the file is no longer as the index has it.
+    pub fn text(&mut self, Document { path, checksum: indexed, .. }: &Document) -> Option<Vec<u8>> {
+        let bytes = self.checkout.read(path).ok().filter(|bytes| checksum(bytes) == *indexed);
+        if bytes.is_none() && !self.changed.contains(path) {
+            self.changed.push(path.clone());
+        }
+        bytes.map(segments::without_utf16)
+    }
+
+    /// Names the files for which `text` gave nothing.
+    pub fn note_changed(self, answer: &ToolAnswer) {
+        if !self.changed.is_empty() {
+            answer
+                .add_note(&format!("left out, as changed since they were indexed: {}", paths::first_few(self.changed)));
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The `ask` tool.
+
+use std::collections::BTreeMap;
+
+use on_demand::page::{self, Hit, Page, Paging};
+use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall};
+use segments::Fault;
+use segments::documents::Documents;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::excerpt::{self, Excerpt};
+use crate::index::{Reading, Shelf};
+use crate::question::Question;
+use crate::ranking::{self, Ranked};
+use crate::terms::Analyzer;
+use crate::{evidence, passages, paths};
+
+const DEFAULT_LIMIT: usize = 10;
+/// Each term costs a pass over its postings.
+const MAX_QUESTION_CHARACTERS: usize = 1000;
+
+pub fn declare(manifest: &Manifest) {
+    let description = "Find code by what it does, when you do not know its names. Ranks passages by the question's \
+                       words, so use those that the code or its comments would. Say \"tests\" or \"docs\" to get those.";
+    let properties = json!({
+        "question": {"type": "string", "minLength": 1, "maxLength": MAX_QUESTION_CHARACTERS},
+        "path": {"type": ["string", "array"], "items": {"type": "string"}, "description": "Only in these files or folders."},
+    });
+    page::add_tool(manifest, "ask", description, "question", properties, DEFAULT_LIMIT);
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    question: String,
+    path: Option<Paths>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Paths {
+    One(String),
+    Several(Vec<String>),
+}
+
+pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
+    let Arguments { question: text, path, paging } = on_demand::arguments(call)?;
+    if text.chars().count() > MAX_QUESTION_CHARACTERS {
+        return Err(Fault::Refused(format!("the question is over {MAX_QUESTION_CHARACTERS} characters; shorten it")));
+    }
+    let mut analyzer = Analyzer::new(10);
+    let question = Question::parse(&text, &mut analyzer);
+    if question.terms.is_empty() {
+        return Err(Fault::Refused("the question has no words; use `search` to find punctuation".into()));
+    }
+    let paths = match path {
+        Some(Paths::One(path)) => vec![path],
+        Some(Paths::Several(paths)) if !paths.is_empty() => paths,
+        _ => vec![String::new()],
+    };
+    let (mut shelves, project) = (Shelf::all()?, on_demand::project(request));
+    let wanted = documents_within(&mut shelves, paths.iter().map(|path| paths::in_project(path, &project)))?;
+    let evidence = evidence::gather(&mut shelves, &wanted, &question)?;
+    let total = evidence.total();
+    let mut page = Page::new(&paging, DEFAULT_LIMIT, total)?;
+    let shown = page.among(0, total);
+    let ranked = ranking::best(&mut shelves, &evidence, &question, shown.end)?;
+
+    let terms = Vec::from_iter(question.terms.iter().map(|(term, _)| *term).zip(evidence.importance));
+    let (mut sources, mut hits) = (Sources::new(request)?, BTreeMap::new());
+    // Each file is read once, however its passages are spread over the page.
+    let mut by_file = Vec::from_iter(ranked[shown].iter().enumerate());
+    by_file.sort_by_key(|(_, ranked)| &ranked.document.path);
+    for of_file in by_file.chunk_by(|a, b| a.1.document.path == b.1.document.path) {
+        let file = sources.text(&of_file[0].1.document);
+        let cut = file.as_deref().map(passages::without_mark).map(|text| (text, passages::split(text)));
+        for &(place, ranked) in of_file {
+            let excerpt =
+                cut.as_ref().map(|(text, all)| excerpt::of(text, all[ranked.position].clone(), &terms, &mut analyzer));
+            hits.insert(place, excerpt.map(|excerpt| hit(ranked, excerpt)));
+        }
+    }
+    hits.into_values().for_each(|hit| page.push(answer, hit));
+    page.finish(answer);
+    sources.note_changed(answer);
+
+    // Nearly every project has binary files, so they are named only if nothing else was asked about.
+    let has_text = |(shelf, wanted): (&Shelf, &Documents)| {
+        wanted.iter().any(|number| shelf.facts[usize::from(number)].passages > 0)
+    };
+    let gaps = [
+        (Reading::Binary, !shelves.iter().zip(&wanted).any(has_text)),
+        (Reading::NotUtf8, !text.is_ascii()),
+        (Reading::TooLarge, true),
+        (Reading::Unreadable, true),
+    ];
+    let max_file_bytes = crate::max_file_bytes(request)?;
+    for (reading, _) in gaps.into_iter().filter(|(_, matters)| *matters) {
+        let paths = paths_with(reading, &mut shelves, &wanted)?;
+        if !paths.is_empty() {
+            answer.add_note(&format!(
+                "not covered: {} ({})",
+                paths::first_few(paths),
+                reading.describe(max_file_bytes)
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The live documents of each shelf that are at or under one of the paths. Every path must have some.
+fn documents_within(shelves: &mut [Shelf], paths: impl Iterator<Item = String>) -> Result<Vec<Documents>, Fault> {
+    let mut wanted = Vec::from_iter(shelves.iter().map(|shelf| Documents::none(shelf.segment.count())));
+    for path in paths {
+        let mut is_found = path.is_empty();
+        for (shelf, wanted) in shelves.iter_mut().zip(&mut wanted) {
+            let own = shelf.segment.within(&path)?;
+            is_found |= !own.is_empty();
+            wanted.add_all(&own);
+        }
+        if !is_found {
+            return Err(Fault::Refused(paths::not_indexed(&path)));
+        }
+    }
+    Ok(wanted)
+}
+
+fn paths_with(reading: Reading, shelves: &mut [Shelf], wanted: &[Documents]) -> Result<Vec<String>, Fault> {
+    let mut paths = Vec::new();
+    for (Shelf { segment, facts, .. }, wanted) in shelves.iter_mut().zip(wanted) {
+        for (number, _) in
+            (0..).zip(&*facts).filter(|(number, facts)| facts.reading == reading && wanted.contains(*number))
+        {
+            paths.push(segment.document(number)?.path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+fn hit(ranked: &Ranked, Excerpt { first_line, last_line, lines, container }: Excerpt) -> Hit {
+    let range =
+        if first_line == last_line { format!("line {first_line}") } else { format!("lines {first_line}-{last_line}") };
+    let label = container.as_ref().map_or(format!("[{range}]"), |name| format!("[{range}, around {name}]"));
+    let text = lines.iter().fold(label, |text, (number, line)| format!("{text}\n  {number}: {line}"));
+    let excerpt = Vec::from_iter(lines.into_iter().map(|(number, line)| json!({"line": number, "text": line})));
+    let mut fields = json!({"score": (f64::from(ranked.score) * 1e4).round() / 1e4, "excerpt": excerpt});
+    if let Some(name) = container {
+        fields["container"] = name.into();
+    }
+    Hit { path: ranked.document.path.clone(), lines: first_line..last_line, text, fields }
+}

@@ -1,0 +1,62 @@
+//! `find`.
+
+use crate::support::*;
+
+#[test]
+fn it_lists_what_git_shows_now_with_or_without_an_index() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.commit(".gitignore", "built/\n");
+    let found = |at: &Repo, args: &[&str]| at.run(&[&["find"], args].concat()).ok().stdout;
+    let local = json!({"name": "local", "plugin": "local"});
+    for config in [
+        None,
+        Some(json!({"providers": [local]})),
+        Some(json!({"providers": [local], "watch": "always"})),
+        Some(json!({"providers": [merged(local.clone(), json!({"ignore": ["src/"]}))]})),
+    ] {
+        repo.shell("rm -rf src").ok();
+        repo.write("src/old_cart.py", "");
+        match config {
+            Some(config) => drop((world.configure(config), repo.sync().ok())),
+            None => assert_eq!(found(&repo, &["cart"]), "src/old_cart.py\n"),
+        }
+        repo.shell("rm src/old_cart.py").ok();
+        ["built/cart.py", "src/shop/cart.py", "src/carts.py"].iter().for_each(|path| repo.write(path, ""));
+        assert_eq!(found(&repo, &["cart"]), "src/shop/cart.py\nsrc/carts.py\n");
+        assert_eq!(found(&world.at("workspace/r/src"), &["CRT", "shp"]), "shop/cart.py\n");
+    }
+    assert_eq!(
+        repo.run(&["find", "cart", "-m1", "--json"]).ok().complains("first 1 of 2").hits(),
+        [json!({"path": "src/shop/cart.py"})]
+    );
+}
+
+#[test]
+fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
+    let world = World::new();
+    let repo = world.repo("r");
+    assert_eq!(repo.run(&["find", "zebra"]).exits(1).stderr, "");
+    assert_eq!(world.status()["projects"], json!([]));
+    repo.shell("git init -q clone; touch clone/zebra; mkdir empty").ok();
+    repo.run(&["find", "zebra"]).exits(1).complains("not covered, so ask in them: clone");
+    world.at("workspace/r/empty").run(&["find", "a"]).exits(1).complains("git shows no file in");
+    world.run(&["find", "a"]).exits(2).complains("git repository");
+    repo.run(&["find", &"a".repeat(501)]).exits(2).complains("over 500 characters");
+    repo.write("two\nlines", "");
+    assert_eq!(repo.run(&["find", "two"]).ok().stdout.lines().count(), 1);
+}
+
+#[test]
+fn a_worktree_inside_the_main_checkout_has_its_own_files() {
+    let world = World::new();
+    let repo = world.repo("r");
+    world.configure(json!({"providers": [{"name": "local", "plugin": "local", "worktrees": false}]}));
+    let linked = repo.worktree("workspace/r/trees/w");
+    repo.sync().ok();
+    linked.write("b.txt", "");
+    assert_eq!(linked.run(&["find", "txt"]).ok().stdout, "a.txt\nb.txt\n");
+
+    world.add_unruly(json!({}));
+    linked.run(&["call", "unruly", "act", "do=mix"]).ok().complains("does not index linked worktrees");
+}

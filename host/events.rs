@@ -2,6 +2,7 @@
 //! Results never travel this way: an operation returns those in its report.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 pub trait Events: Send + Sync {
     /// Explains a delay. Only a person who is watching needs to see this.
@@ -12,6 +13,16 @@ pub trait Events: Send + Sync {
 
     /// Announces a call that may take long. The call has ended when the returned `Progress` is dropped.
     fn begin_task(&self, label: &str) -> Progress;
+
+    /// When a question stops waiting for a job, and leaves it running. None if it waits to the end.
+    fn end_of_patience(&self) -> Option<Instant> {
+        None
+    }
+
+    /// The asker no longer wants the work done.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
 }
 
 /// Where a long call says how far it has come.
@@ -22,6 +33,11 @@ pub trait ProgressSink: Send + Sync {
     fn tick(&self);
 
     fn report(&self, done: f64, total: Option<f64>, message: &str);
+
+    /// See `Events::is_cancelled`.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
 }
 
 /// Discards every event, for work that nobody watches.

@@ -84,9 +84,9 @@ fn print_job(job: &JobSummary) {
 fn row(index: &IndexSummary) -> [String; 6] {
     let (state, reason) = match index.state {
         Freshness::Fresh => ("fresh", None),
-        Freshness::Running => ("running", None),
-        Freshness::Stale => ("stale", index.reason.as_ref()),
-        Freshness::Failed => ("failed", index.reason.as_ref().filter(|reason| reason.len() < 100)),
+        Freshness::Running => ("running", index.percent.map(|percent| format!("{percent}% done"))),
+        Freshness::Stale => ("stale", index.reason.clone()),
+        Freshness::Failed => ("failed", index.reason.clone().filter(|reason| reason.len() < 100)),
     };
     [
         state.into(),
@@ -94,6 +94,6 @@ fn row(index: &IndexSummary) -> [String; 6] {
         index.commit.as_ref().map_or("-".into(), |commit| commit.chars().take(12).collect()),
         index.indexed_at.map_or("never".into(), |time| format!("{} ago", ui::age(time.0))),
         index.path.to_string(),
-        reason.cloned().unwrap_or_default(),
+        reason.unwrap_or_default(),
     ]
 }

@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use camino::Utf8Path;
+use anyhow::{Context, Result, ensure};
 
 use super::{Folder, tools};
 use crate::app::App;
@@ -16,7 +15,7 @@ use crate::sandbox::{Arguments, CheckoutView, NoAnswer, ToolAnswer};
 use crate::track::{Depth, Reliance, Snapshot, StoredBaseline, Tracker, again_if_damaged};
 use crate::worker::follow::{self, Following};
 use crate::worker::foreground::{self, Attempts};
-use crate::worker::watching;
+use crate::worker::{patience, watching};
 use crate::{log, words};
 
 /// How often a call is made again because files changed while the tool read them, or its index was damaged.
@@ -27,6 +26,18 @@ pub struct Request<'a> {
     pub tool: &'a str,
     pub arguments: Arguments,
 }
+
+/// There is no index to answer from yet, and the asker could wait no longer for its job.
+#[derive(Debug)]
+pub struct StillIndexing(String);
+
+impl std::fmt::Display for StillIndexing {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for StillIndexing {}
 
 /// Checks the arguments against the tool's schema before anything runs.
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
@@ -67,16 +78,12 @@ impl<'a> Caller<'a> {
         let target = target(app, entry, folder)?;
         app.state.prepare()?;
         let tracker = Tracker::start(&app.slot(&target), app.reliance(Reliance::Use))?;
-        let uses_main_checkout = !folder.path.starts_with(&target.project);
+        let uses_main_checkout = !target.project.starts_with(&folder.checkout.top);
         let provider = app.loader.load(entry)?;
         let mut caller = Self { app, provider, target, standing: Standing::default(), uses_main_checkout };
         caller.catch_up(Some(tracker))?;
         watching::start_if_wanted(&app.state, &app.config, &caller.target);
         Ok(caller)
-    }
-
-    pub fn project(&self) -> &Utf8Path {
-        &self.target.project
     }
 
     /// The answer's notes include whatever makes it stale or incomplete.
@@ -132,15 +139,26 @@ impl<'a> Caller<'a> {
         }
         follow::start(&app.state, target, Following::OneProvider)?;
         app.queue().request(target, Trigger::User, extent)?;
-        let failure = foreground::why_behind(app, target, foreground::run(app, target, Attempts::One)?)?;
         let slot = app.slot(target);
+        let has_old_index = self.standing.files.is_some() && !extent.is_full();
+        let Some(outcome) = patience::wait_for(app, target, |app, target| foreground::run(app, target, Attempts::One))?
+        else {
+            let job = patience::describe_job(app, target)?;
+            ensure!(
+                has_old_index && slot.record()?.is_some(),
+                StillIndexing(format!("{name} is still indexing {project}: its job is {job}"))
+            );
+            self.standing.why_behind.iter_mut().for_each(|why| *why += &format!(", and its job is {job}"));
+            return Ok(());
+        };
+        let failure = foreground::why_behind(app, target, outcome?)?;
         match (failure, self.provider.baseline(&slot)?) {
             (None, StoredBaseline::Usable(baseline)) => {
                 let nested = slot.record()?.map(|record| record.nested).unwrap_or_default();
                 let left_out = self.standing.left_out.take();
                 self.standing = Standing { files: Some(baseline.snapshot), why_behind: None, left_out, nested };
             }
-            (Some(failure), StoredBaseline::Usable(_)) if self.standing.files.is_some() && !extent.is_full() => {
+            (Some(failure), StoredBaseline::Usable(_)) if has_old_index => {
                 let why = self.standing.why_behind.take().unwrap_or_default();
                 self.standing.why_behind = Some(format!("{why}, and its job failed: {failure}"));
             }
@@ -164,9 +182,7 @@ impl<'a> Caller<'a> {
             why_behind.as_ref().map(|why| format!("the index of {project} in {name} is behind: {why}; run `{sync}`")),
             left_out.as_ref().map(|text| format!("{name} is incomplete: {text}")),
             (!moved.is_empty()).then(|| format!("these changed while {name} read them: {}", words::first_few(moved))),
-            (!nested.is_empty()).then(|| {
-                format!("repositories inside this one are not covered, so ask in them: {}", words::first_few(nested))
-            }),
+            (!nested.is_empty()).then(|| words::nested_not_covered(nested)),
             self.uses_main_checkout
                 .then(|| format!("{name} does not index linked worktrees, so this answer is about {project}")),
         ];

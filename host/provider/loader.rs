@@ -17,14 +17,19 @@ use crate::{built_in, error};
 pub struct Loader {
     pub state: State,
     pub events: Arc<dyn Events>,
-    sandbox: OnceLock<Sandbox>,
+    sandbox: Arc<OnceLock<Sandbox>>,
     /// Keyed by a built-in's name, or by an installed plugin's digest.
-    plugins: Mutex<HashMap<String, Arc<Plugin>>>,
+    plugins: Arc<Mutex<HashMap<String, Arc<Plugin>>>>,
 }
 
 impl Loader {
     pub fn new(state: &State, events: Arc<dyn Events>) -> Self {
-        Self { state: state.clone(), events, sandbox: OnceLock::new(), plugins: Mutex::default() }
+        Self { state: state.clone(), events, sandbox: Arc::default(), plugins: Arc::default() }
+    }
+
+    /// A loader that shares this one's plugins, and whose providers report to someone else.
+    pub fn reporting_to(&self, events: Arc<dyn Events>) -> Self {
+        Self { state: self.state.clone(), events, sandbox: self.sandbox.clone(), plugins: self.plugins.clone() }
     }
 
     pub fn sandbox(&self) -> Result<&Sandbox> {

@@ -110,7 +110,7 @@ impl Provider {
                 memory_bytes: entry.max_memory_bytes(),
                 data_bytes: entry.max_data_bytes(),
             },
-            events: Some(self.events.clone()),
+            progress: Some(self.events.begin_task(&entry.name)),
             ..Call::default()
         }
     }

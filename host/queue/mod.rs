@@ -31,7 +31,7 @@ pub struct Queue<'a> {
 /// What becomes of a job after an attempt.
 pub enum Verdict {
     Finished,
-    /// The backend was busy. This costs no attempt.
+    /// The backend was busy, or the attempt was cancelled. This costs no attempt.
     Postponed,
     Retry {
         error: String,

@@ -1,12 +1,11 @@
 //! Everything that one call into a plugin is told and allowed.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
 use super::{Arguments, Endpoint, Files, Grant, Limits};
-use crate::events::Events;
+use crate::events::Progress;
 use crate::mcp::Server;
 use crate::model::Trigger;
 use crate::track::{LockedSlot, Slot};
@@ -32,7 +31,7 @@ pub struct Call {
     pub access: Access,
     pub limits: Limits,
     /// Who hears of the call's progress.
-    pub events: Option<Arc<dyn Events>>,
+    pub progress: Option<Progress>,
 }
 
 /// The grants, resolved for one provider and project. The default allows nothing.
@@ -69,7 +68,7 @@ pub struct Query {
 }
 
 impl Call {
-    /// Lets the call change the index in this slot.
+    /// Lets the call change the index in this slot, and lets other processes see how far it has come.
     pub fn writing(mut self, slot: &LockedSlot) -> Self {
         if let Some(data) = &mut self.access.data {
             *data = Data { dir: slot.data_dir(), writable: true };
@@ -77,6 +76,7 @@ impl Call {
         if let Some(Ok(server)) = &mut self.access.server {
             server.lock = Some(slot.share_lock());
         }
+        self.progress = self.progress.map(|progress| slot.recording_headway(progress));
         self
     }
 

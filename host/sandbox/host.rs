@@ -1,5 +1,7 @@
 //! The host's state during one call into a plugin. The functions in `imports` work on it.
 
+use std::sync::Arc;
+
 use anyhow::Context;
 use wasmtime::Result;
 use wasmtime::component::{Resource, ResourceTable};
@@ -71,7 +73,7 @@ impl Host {
             manifest: Manifest::default(),
             answer: ToolAnswer::default(),
             answer_bytes: 0,
-            progress: call.events.as_deref().unwrap_or(&Unwatched).begin_task(&call.provider),
+            progress: call.progress.clone().unwrap_or_else(|| Arc::new(Unwatched)),
             last_report: String::new(),
             stopwatch: Stopwatch::start(),
             memory: MemoryCap::new(call.limits.memory_bytes),

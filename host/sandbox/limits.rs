@@ -147,8 +147,8 @@ pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), LimitExc
     Ok(())
 }
 
-/// Returns when the call runs out of time or disk. The `Ticker` makes a spinning guest yield so that
-/// this can run, and a sleeping guest has yielded already.
+/// Returns when the call runs out of time or disk, or is cancelled. The `Ticker` makes a spinning guest
+/// yield so that this can run, and a sleeping guest has yielded already.
 pub async fn watch(
     limits: Limits,
     stopwatch: Stopwatch,
@@ -163,6 +163,9 @@ pub async fn watch(
         };
         tokio::time::sleep(pause.min(left)).await;
         progress.tick();
+        if progress.is_cancelled() {
+            return LimitExceeded::new("the call was cancelled".into());
+        }
         let began = Instant::now();
         if let Err(exceeded) = check_data(data_dir, limits) {
             return exceeded;

@@ -16,7 +16,7 @@ use crate::state::State;
 use crate::track::{
     Baseline, Depth, Diff, Record, Reliance, Slot, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged,
 };
-use crate::worker::{foreground, watching};
+use crate::worker::{foreground, patience, watching};
 
 /// How up to date an answer must be.
 #[derive(Clone, Copy, PartialEq)]
@@ -235,17 +235,19 @@ impl Index<'_> {
     /// Makes one attempt to bring the index up to date, and then queries it. `reason` is why the
     /// index cannot be used as it is.
     fn after_indexing(&self, reason: &str, extent: Extent) -> Result<Lookup> {
-        let target @ Target { project, provider: name } = self.slot.target();
-        let announce = || match extent {
-            Extent::Everything => {
-                self.app.events.warning(&format!("the index of {project} in {name} is damaged; rebuilding it"))
-            }
-            Extent::Changes => self.app.events.waiting(&format!("indexing {project}")),
+        let target @ Target { provider: name, .. } = self.slot.target();
+        let job = move |app: &App, target @ Target { project, provider: name }: &Target| {
+            foreground::try_now(app, target, extent, || match extent {
+                Extent::Everything => {
+                    app.events.warning(&format!("the index of {project} in {name} is damaged; rebuilding it"))
+                }
+                Extent::Changes => app.events.waiting(&format!("indexing {project}")),
+            })
         };
-        match foreground::try_now(self.app, target, extent, announce) {
-            Ok(true) => {}
-            Ok(false) => return self.without_baseline(reason, None),
-            Err(failure) => return self.without_baseline(reason, Some(failure)),
+        match patience::wait_for(self.app, target, job)? {
+            Some(Ok(true)) => {}
+            Some(Ok(false)) | None => return self.without_baseline(reason, None),
+            Some(Err(failure)) => return self.without_baseline(reason, Some(failure)),
         }
         // The job may have taken long, so the files are looked at anew.
         let tracker = Tracker::start(self.slot, self.app.reliance(Reliance::Use))?;

@@ -139,7 +139,9 @@ impl Running<'_> {
         let Search { spec, ignored_files, .. } = self.search;
         let selection = Selection::of(scopes, files, &ignore, *ignored_files, &spec.files)?;
         let checker = Checker { spec, matcher: &self.matcher()?, project: &target.project, only_counts: self.is_full };
-        let flow = checker.check(&selection.candidates, &mut |checked| report.file(checked))?;
+        let mut take =
+            |checked| if self.app.events.is_cancelled() { ControlFlow::Break(()) } else { report.file(checked) };
+        let flow = checker.check(&selection.candidates, &mut take)?;
         if flow.is_continue() && !report.outcome.has_match {
             let explanations = selection.explain_no_match(|| files.all_or_stored(state, target));
             // As in ripgrep, a filter that lets no file through is an error only if no path was named.

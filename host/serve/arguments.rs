@@ -1,12 +1,17 @@
-//! What an agent passes to each tool. The doc comments are the descriptions that it reads.
+//! What an agent passes to each tool. The doc comments are the descriptions that it reads, in every
+//! conversation, so they say only what the names do not.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// The description of `project`, which every tool takes.
+pub const PROJECT: &str = "Another worktree or indexed project.";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatusArguments {
-    /// The absolute path of one of this repository's worktrees, or of another project that is already indexed.
+    #[schemars(description = PROJECT)]
     pub project: Option<String>,
 }
 
@@ -16,9 +21,9 @@ pub struct SearchArguments {
     /// A Rust regex, matched within lines.
     #[serde(alias = "query")]
     pub pattern: String,
-    /// Search only this file or folder, relative to the project.
+    /// Only in this file or folder.
     pub path: Option<String>,
-    /// Search only paths that match, or with a leading ! only those that do not.
+    /// Such as *.py, or !tests/** to leave files out.
     pub glob: Option<String>,
     #[serde(default)]
     pub ignore_case: bool,
@@ -28,17 +33,29 @@ pub struct SearchArguments {
     /// Match whole words only.
     #[serde(default)]
     pub word: bool,
-    /// Give only the paths that match.
     #[serde(default)]
     pub files_only: bool,
     /// Lines to show around each match.
     #[serde(default)]
     pub context: u8,
-    /// The most lines to give: 100 by default, and at most 1000.
+    /// Lines: 100 by default, 1000 at most.
     pub limit: Option<u32>,
-    /// Ask this provider instead of the exact one, such as a semantic index.
+    pub cursor: Option<String>,
+    /// Use this configured index instead.
     pub provider: Option<String>,
-    /// The absolute path of one of this repository's worktrees, or of another project that is already indexed.
+    #[schemars(description = PROJECT)]
+    pub project: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FindArguments {
+    /// Letters of the path in order, such as usrctl or "test cart".
+    pub pattern: String,
+    /// 20 by default, 1000 at most.
+    pub limit: Option<u32>,
+    pub cursor: Option<String>,
+    #[schemars(description = PROJECT)]
     pub project: Option<String>,
 }
 
@@ -47,6 +64,15 @@ pub struct SearchArguments {
 pub struct SyncArguments {
     /// Run only this provider.
     pub provider: Option<String>,
-    /// The absolute path of one of this repository's worktrees, or of another project that is already indexed.
+    #[schemars(description = PROJECT)]
     pub project: Option<String>,
+}
+
+/// Drops what the derived schema says only because of Rust's types. The same arguments stay valid.
+pub fn tidy(schema: &mut Map<String, Value>) {
+    schema.shift_remove("$schema");
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    for property in properties.filter_map(|(_, property)| property.as_object_mut()) {
+        property.retain(|key, _| key != "format" && key != "default");
+    }
 }

@@ -1,6 +1,8 @@
-//! Our own MCP server, which gives an agent `search`, `status` and `sync`, and the tools that providers offer.
+//! Our own MCP server, which gives an agent `search`, `find`, `status` and `sync`, and the tools that providers offer.
 
 mod arguments;
+mod asker;
+pub mod clients;
 mod excerpt;
 mod provided;
 mod tools;
@@ -12,27 +14,50 @@ use anyhow::Result;
 use rmcp::handler::server::router::tool::{ToolRoute, ToolRouter};
 use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, ProgressNotificationParam};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig,
+};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 
-use crate::error;
-use arguments::{SearchArguments, StatusArguments, SyncArguments};
+use crate::{error, program};
+use arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
+use asker::Asker;
 pub use tools::Tools;
 
 /// Clients give up on a request that shows no progress for a minute or so.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
+const INSTRUCTIONS: &str = "\
+Answers about this git checkout, quicker than grep and shorter than reading files. search, ask, find, definition, \
+references and outline see every saved edit at once, so they need no sync. They never cover files that git ignores.
+
+- You know the behaviour but not the names: ask.
+- You know a name: definition (with body to read it), and references for its uses.
+- You know exact text, or need every match: search.
+- You know roughly a file's name: find. Before reading a long file: outline.
+
+Results start path:line:. Closing lines in [brackets] say if anything is stale or left out. A list that was cut gives \
+its total and a cursor; repeat the call with that cursor for more. Any other list is whole. In a large project the first \
+ask or definition may only say how far indexing has come; search and find work meanwhile.";
+
 type Call = RequestContext<RoleServer>;
 
-struct Server(Arc<Tools>);
+struct Server(Tools);
 
 #[tool_router]
 impl Server {
-    /// Search the project's code by regex. It sees edits at once, and prints path:line:text.
+    /// Find every line that matches a regex. Use it in place of grep, for exact text such as a message or a key.
     #[tool(annotations(read_only_hint = true))]
     async fn search(&self, Parameters(arguments): Parameters<SearchArguments>, call: Call) -> Result<String, String> {
         self.answer(call, |tools| tools.search(arguments)).await
+    }
+
+    /// Find files by a fuzzy name, best first. Use it in place of listing folders.
+    #[tool(annotations(read_only_hint = true))]
+    async fn find(&self, Parameters(arguments): Parameters<FindArguments>, call: Call) -> Result<String, String> {
+        self.answer(call, |tools| tools.find(arguments)).await
     }
 
     /// Show whether each index of the project is fresh, stale, running or failed.
@@ -41,15 +66,21 @@ impl Server {
         self.answer(call, |tools| tools.status(arguments)).await
     }
 
-    /// Bring the project's indexes up to date. The default search does not need this.
+    /// Bring the project's indexes up to date. Needed only when a reply says that one is behind.
     #[tool(annotations(read_only_hint = false, destructive_hint = false, idempotent_hint = true))]
     async fn sync(&self, Parameters(arguments): Parameters<SyncArguments>, call: Call) -> Result<String, String> {
         self.answer(call, |tools| tools.sync(arguments)).await
     }
 }
 
-#[tool_handler(name = "codeindex-sync", router = self.every_tool())]
+#[tool_handler(router = self.every_tool())]
 impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(program::NAME, program::VERSION))
+            .with_instructions(INSTRUCTIONS)
+    }
+
     /// A call of one of our own tools does not look for those of providers.
     async fn call_tool(&self, request: CallToolRequestParams, call: Call) -> Result<CallToolResponse, ErrorData> {
         let (own, context) = (Self::tool_router(), ToolCallContext::new(self, request, call));
@@ -67,7 +98,9 @@ impl Server {
     /// The config is read anew each time, since the server outlives edits to it.
     fn every_tool(&self) -> ToolRouter<Self> {
         let route = |tool| ToolRoute::new_dyn(tool, |context| Box::pin(call_provided(context)));
-        self.0.provided().into_iter().map(route).fold(Self::tool_router(), ToolRouter::with_route)
+        let mut own = Self::tool_router();
+        own.map.values_mut().for_each(|route| arguments::tidy(Arc::make_mut(&mut route.attr.input_schema)));
+        self.0.provided().into_iter().map(route).fold(own, ToolRouter::with_route)
     }
 
     async fn answer<T: Send + 'static>(
@@ -75,22 +108,29 @@ impl Server {
         call: Call,
         work: impl FnOnce(&Tools) -> Result<T> + Send + 'static,
     ) -> Result<T, String> {
-        let tools = self.0.clone();
+        let asker = Asker::new(self.0.loader.events.clone(), self.0.patience);
+        let tools = self.0.for_asker(asker.clone());
         let answer = tokio::select! {
             answer = tokio::task::spawn_blocking(move || work(&tools)) => answer.map_err(|error| error.to_string())?,
-            never = report_progress(call) => match never {},
+            never = report_progress(&call, &asker) => match never {},
+            () = call.ct.cancelled() => {
+                asker.cancel();
+                return Err("the call was cancelled".into());
+            }
         };
         answer.map_err(|failure| crate::log::clean(&error::with_remedy(&failure)))
     }
 }
 
-/// Tells a client that asked for progress how many seconds we have been at work.
-async fn report_progress(call: Call) -> std::convert::Infallible {
+/// Tells a client that asked for progress what the work has last said. The figure is the seconds so far,
+/// since it must only grow, and one call may have several jobs.
+async fn report_progress(call: &Call, asker: &Asker) -> std::convert::Infallible {
     let Some(token) = call.meta.get_progress_token() else { return std::future::pending().await };
     let began = Instant::now();
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
-        let progress = ProgressNotificationParam::new(token.clone(), began.elapsed().as_secs_f64());
+        let mut progress = ProgressNotificationParam::new(token.clone(), began.elapsed().as_secs_f64());
+        progress.message = asker.news();
         // A client that has gone is noticed when its stdin closes.
         let _ = call.peer.notify_progress(progress).await;
     }
@@ -99,9 +139,8 @@ async fn report_progress(call: Call) -> std::convert::Infallible {
 /// Serves on stdio until the client closes stdin.
 pub fn run(tools: Tools) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(async {
-        Ok(Server(Arc::new(tools)).serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?)
-    });
+    let served =
+        runtime.block_on(async { Ok(Server(tools).serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?) });
     // A job that is still running is in the queue, and the next drain takes it up.
     runtime.shutdown_background();
     served

@@ -6,11 +6,12 @@ use anyhow::{Result, anyhow, bail};
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use super::Tools;
 use super::excerpt::Excerpt;
+use super::tools::with_notes;
+use super::{Tools, arguments};
 use crate::config::Config;
 use crate::log;
-use crate::ops::call::{self, Request};
+use crate::ops::call::{self, Request, StillIndexing};
 use crate::ops::tools::{self, Offered};
 use crate::sandbox::{Arguments, ToolAnswer, ToolHit};
 
@@ -49,7 +50,21 @@ impl Tools {
         let folder = self.folder(project)?;
         let project = call::target(&app, app.config.named(&provider)?, &folder)?.project;
         self.check_served(&project)?;
-        let mut answer = call::run(&app, &folder, Request { provider: &provider, tool: &tool.name, arguments })?;
+        let ask = |arguments| call::run(&app, &folder, Request { provider: &provider, tool: &tool.name, arguments });
+        let mut answer = match ask(arguments.clone()) {
+            Err(failure) if failure.is::<StillIndexing>() => {
+                let meanwhile = "Ask again later. Meanwhile `search` and `find` work, and are up to date.";
+                return Ok(Some(format!("No answer yet: {}. {meanwhile}", log::clean(&failure.to_string()))));
+            }
+            answer => answer?,
+        };
+        // A tool's cursor follows its last hit, so a page that is too large to show is asked for anew.
+        let can_page = tool.is_read_only && tool.property("limit").and(tool.property("cursor")).is_some();
+        let fitting = answer.hits.len().saturating_sub(excerpt_of(&answer).1);
+        if can_page && (1..answer.hits.len()).contains(&fitting) {
+            arguments.insert("limit".into(), fitting.into());
+            answer = ask(arguments).unwrap_or(answer);
+        }
         answer.notes.extend(app.config.missing_file.iter().map(ToString::to_string));
         if !answer.hits.is_empty() && project != folder.path {
             answer.notes.push(format!("Paths are relative to {project}"));
@@ -60,14 +75,14 @@ impl Tools {
 
 fn declaration(Offered { mut tool, is_open_world, served_name, .. }: Offered) -> Tool {
     if let Some(properties) = tool.input_schema.entry("properties").or_insert(json!({})).as_object_mut() {
-        let description = "Another worktree or indexed project, by its absolute path.";
-        properties.entry(PROJECT).or_insert(json!({"type": "string", "description": description}));
+        properties.entry(PROJECT).or_insert(json!({"type": "string", "description": arguments::PROJECT}));
     }
     let annotations = ToolAnnotations::new().read_only(tool.is_read_only).open_world(is_open_world);
     Tool::new(served_name, tool.description, tool.input_schema).annotate(annotations)
 }
 
-fn reply(mut answer: ToolAnswer, is_read_only: bool) -> String {
+/// As much of the answer as fits a reply, and the number of its parts that are not in there whole.
+fn excerpt_of(answer: &ToolAnswer) -> (Excerpt, usize) {
     let hits =
         answer.hits.iter().map(|ToolHit { path, line, text, .. }| format!("{}:{line}:{text}", log::printable(path)));
     let mut parts = answer.texts.iter().cloned().chain(answer.json.iter().map(Value::to_string)).chain(hits);
@@ -76,6 +91,11 @@ fn reply(mut answer: ToolAnswer, is_read_only: bool) -> String {
         Some(_) => 1 + parts.count(),
         None => 0,
     };
+    (excerpt, unshown)
+}
+
+fn reply(mut answer: ToolAnswer, is_read_only: bool) -> String {
+    let (excerpt, unshown) = excerpt_of(&answer);
     // After a cut, the tool's cursor would skip what the agent has not seen.
     let rest = match answer.hits.len() {
         _ if unshown == 0 => answer.describe_rest(|cursor| format!("pass cursor {}", Value::from(cursor))),
@@ -96,5 +116,5 @@ fn reply(mut answer: ToolAnswer, is_read_only: bool) -> String {
         "Done".into()
     };
     answer.notes.extend(rest);
-    answer.notes.iter().fold(found, |text, note| format!("{text}\n[{}]", log::clean(note)))
+    with_notes(found, answer.notes)
 }

@@ -1,19 +1,22 @@
 //! Translates each tool to an operation, and decides which projects an agent may reach.
 
+use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use camino::Utf8Path;
 use serde_json::json;
 
-use super::arguments::{SearchArguments, StatusArguments, SyncArguments};
+use super::arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
+use super::asker::Asker;
 use super::excerpt::Excerpt;
 use crate::app::App;
 use crate::error::problem;
 use crate::git::Repository;
 use crate::model::{Extent, Target};
 use crate::ops::search::{self, Within};
-use crate::ops::{Folder, status, sync};
+use crate::ops::{Folder, find, status, sync};
 use crate::places::Places;
 use crate::provider::Loader;
 use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
@@ -24,6 +27,7 @@ use crate::worker::foreground::Attempts;
 use crate::{log, words};
 
 const DEFAULT_LINES: u32 = 100;
+const DEFAULT_PATHS: u32 = 20;
 const MAX_LINES: u32 = 1000;
 const SHOWN_ERRORS: usize = 5;
 
@@ -33,9 +37,17 @@ pub struct Tools {
     pub loader: Arc<Loader>,
     /// The folder that we were started in, if it is in a repository.
     pub home: Option<Folder>,
+    /// How long a question waits for an index.
+    pub patience: Duration,
 }
 
 impl Tools {
+    /// The same tools, for one call.
+    pub(super) fn for_asker(&self, asker: Asker) -> Self {
+        let loader = self.loader.reporting_to(Arc::new(asker)).into();
+        Self { places: self.places.clone(), loader, home: self.home.clone(), patience: self.patience }
+    }
+
     pub fn search(&self, arguments: SearchArguments) -> Result<String> {
         let (app, folder) = (self.app()?, self.folder(arguments.project)?);
         let max_lines = arguments.limit.unwrap_or(DEFAULT_LINES).clamp(1, MAX_LINES);
@@ -77,11 +89,25 @@ impl Tools {
             return Err(failure);
         }
         prepared.projects().try_for_each(|project| self.check_served(project))?;
-        let mut excerpt = Excerpt::new(max_lines as usize);
+        let mut excerpt = Excerpt::continuing(arguments.cursor.as_deref(), max_lines as usize)?;
         let outcome = prepared.run(&app, &mut excerpt)?;
+        excerpt.check_start()?;
         let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
         let notes = app.config.missing_file.iter().map(ToString::to_string).chain(notes(outcome, &excerpt));
-        Ok(notes.fold(found, |text, note| format!("{text}\n[{}]", log::clean(&note))))
+        Ok(with_notes(found, notes))
+    }
+
+    pub fn find(&self, FindArguments { pattern, limit, cursor, project }: FindArguments) -> Result<String> {
+        let max_paths = limit.unwrap_or(DEFAULT_PATHS).clamp(1, MAX_LINES);
+        let mut excerpt = Excerpt::continuing(cursor.as_deref(), max_paths as usize)?;
+        let find::Report { paths, mut notes } = find::run(&self.app()?, &self.folder(project)?, &pattern)?;
+        let _ = paths.iter().try_for_each(|path| excerpt.write_all((log::printable(path) + "\n").as_bytes()));
+        excerpt.check_start()?;
+        let (text, total) = (excerpt.text(), paths.len());
+        let rest =
+            || format!("these are {} of {total}; for more, pass cursor \"{}\"", text.lines().count(), excerpt.cursor());
+        notes.extend(excerpt.is_cut.then(rest));
+        Ok(with_notes(if paths.is_empty() { "No files".into() } else { text }, notes))
     }
 
     pub fn status(&self, StatusArguments { project }: StatusArguments) -> Result<String> {
@@ -149,6 +175,10 @@ impl Tools {
     }
 }
 
+pub(super) fn with_notes(found: String, notes: impl IntoIterator<Item = String>) -> String {
+    notes.into_iter().fold(found, |text, note| format!("{text}\n[{}]", log::clean(&note)))
+}
+
 /// Tells the agent of everything that the reply leaves out.
 fn notes(outcome: crate::search::Outcome, excerpt: &Excerpt) -> Vec<String> {
     let crate::search::Outcome { matched_files, matched_lines, errors, warnings: mut notes, .. } = outcome;
@@ -158,7 +188,8 @@ fn notes(outcome: crate::search::Outcome, excerpt: &Excerpt) -> Vec<String> {
     if excerpt.is_cut {
         let counts = [(matched_lines, "result"), (matched_files, "file")].into_iter().filter(|(count, _)| *count > 0);
         let total = Vec::from_iter(counts.map(|(count, noun)| words::count(count as usize, noun))).join(" in ");
-        notes.push(format!("The results were cut here, of {total}; narrow the search, or raise `limit`"));
+        let more = format!("for more, pass cursor \"{}\"", excerpt.cursor());
+        notes.push(format!("The results were cut here, of {total}; {more}, narrow the search, or raise `limit`"));
     }
     notes
 }

@@ -41,7 +41,15 @@ pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
             let result = result.unwrap_or_else(|error| {
                 Indexing::Failed(Failure { reason: error::with_remedy(&error), retry: !error::needs_user(&error) })
             });
-            judge(&app.config, &job, result, backend_lines)
+            if matches!(result, Indexing::Failed(_)) && app.events.is_cancelled() {
+                log::event(
+                    "cancel",
+                    format!("{project} — the job of {provider} was cancelled, and stays in the queue"),
+                );
+                (Outcome::Busy, Verdict::Postponed)
+            } else {
+                judge(&app.config, &job, result, backend_lines)
+            }
         }
     };
     // Wake-ups are taken in while the job still counts as running, so that its successor knows

@@ -9,6 +9,7 @@ pub mod followed;
 pub mod foreground;
 pub mod index;
 pub mod intake;
+pub mod patience;
 pub mod removal;
 pub mod saves;
 mod seed;
@@ -22,7 +23,7 @@ pub enum Outcome {
     Unchanged,
     /// The project is gone, or no longer the provider's.
     Skipped,
-    /// Someone else is writing to the backend. The job stays queued.
+    /// Someone else is writing to the backend, or the attempt was cancelled. The job stays queued.
     Busy,
     /// The attempt failed, and the job will be tried again.
     Retrying,

@@ -39,6 +39,7 @@ mod saves;
 mod search;
 mod search_flags;
 mod serve;
+mod serve_long_work;
 mod servers;
 mod socraticode;
 mod support;

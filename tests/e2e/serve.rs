@@ -54,11 +54,13 @@ fn the_official_client_lists_and_calls_the_tools() {
     let world = World::new();
     let repo = world.repo("r");
     let mut client = Client::start(&repo, &json!({"command": PROGRAM, "args": ["serve"]}));
-    assert_eq!(client.tools, json!(["search", "status", "sync"]));
+    assert_eq!(client.tools, json!(["ask", "definition", "find", "outline", "references", "search", "status", "sync"]));
     assert_eq!(client.text("sync", json!({})), "local: indexed");
     assert_has(&client.text("status", json!({})), r#""state":"fresh""#);
     repo.write("b", "just saved\n");
     assert_eq!(client.text("search", json!({"pattern": "sav.d"})), "b:1:just saved");
+    assert_eq!(client.text("ask", json!({"question": "what saves it"})), "b:1:[line 1]\n  1: just saved");
+    assert_eq!(client.text("find", json!({"pattern": "b"})), "b");
 }
 
 #[test]
@@ -142,4 +144,79 @@ fn a_sync_is_marked_harmless_reports_progress_and_waits_out_no_pause() {
     }
     assert_eq!(message["result"]["content"][0]["text"], "fake: failed: store is down");
     assert_eq!(fake.updated().len(), 1);
+}
+
+#[test]
+fn with_no_config_the_list_of_tools_is_short_and_the_instructions_name_each_way_to_ask() {
+    let world = World::new();
+    let mut served = Served::start(world.repo("r").command(PROGRAM));
+    let listing = served.request("tools/list", json!({}));
+    assert!(listing.to_string().len() <= 6000, "{} bytes", listing.to_string().len());
+    let names = Vec::from_iter(listing["result"]["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]));
+    assert_eq!(names, ["ask", "definition", "find", "outline", "references", "search", "status", "sync"]);
+    let instructions = served.greeting["result"]["instructions"].as_str().unwrap();
+    names[..6].iter().for_each(|name| assert_has(instructions, name.as_str().unwrap()));
+}
+
+#[test]
+fn every_list_gives_its_total_and_can_be_continued_to_its_end() {
+    let world = World::new();
+    let repo = world.repo("r");
+    // These lines are so long that the size of a reply cuts the last two lists, and not their limit.
+    let code = |number| format!("def tick(): tick({number}) # {}\n", "x".repeat(250)).repeat(30);
+    (0..7).for_each(|number| repo.write(format!("clock{number}.py"), code(number)));
+    let mut served = Served::start(repo.command(PROGRAM));
+    for (tool, arguments, total, command) in [
+        ("search", json!({"pattern": "tick", "limit": 50}), "of 210 results", "search tick"),
+        ("search", json!({"pattern": "tick", "filesOnly": true, "limit": 2}), "of 7 files", "search -l tick"),
+        ("find", json!({"pattern": "clock", "limit": 3}), "3 of 7", "find clock"),
+        ("ask", json!({"question": "ticks", "limit": 8}), "8 of 28", "ask -m 99 ticks"),
+        ("definition", json!({"name": "tick"}), "100 of 210", "def tick"),
+        ("outline", json!({"path": "."}), "100 of 210", "outline ."),
+        ("references", json!({"name": "tick", "limit": 1000}), " of 210", "refs tick"),
+        ("search", json!({"pattern": "tick", "limit": 1000}), "of 210 results", "search tick"),
+    ] {
+        assert_has(&served.call(tool, arguments.clone()).1, total);
+        let whole = repo.run(&Vec::from_iter(command.split(' '))).ok().stdout;
+        assert_eq!(served.all_pages(tool, arguments), Vec::from_iter(whole.lines()), "{command}");
+    }
+}
+
+#[test]
+fn a_cursor_is_refused_once_the_results_before_it_have_changed() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let mut served = Served::start(repo.command(PROGRAM));
+    for tool in ["search", "find"] {
+        ["w1", "w2", "w3"].iter().for_each(|name| repo.write(name, "w\n"));
+        let (_, first) = served.call(tool, json!({"pattern": "w", "limit": 1}));
+        let next = json!({"pattern": "w", "cursor": first.split('"').nth(1)});
+        assert!(served.call(tool, next.clone()).1.starts_with("w2"));
+        repo.shell("rm w1").ok();
+        assert_has(&served.call(tool, next).1, "the results have changed since that cursor");
+        assert_has(&served.call(tool, json!({"pattern": "w", "cursor": "2"})).1, "is not one that this tool gave");
+    }
+}
+
+#[test]
+fn the_entry_for_each_client_starts_a_server_of_the_project() {
+    let world = World::new();
+    let (repo, program) = (world.repo("r"), world.link_program("a \"b\" \\/codeindex-sync"));
+    let printed = |args: &[&str]| Run::of(repo.command(&program).args(["serve", "--print-config"]).args(args)).ok();
+    let in_json = |client, key| printed(&[client]).json()[key]["codeindex-sync"].take();
+    let toml = printed(&["codex", "--wait", "30", "."]).complains("config.toml").stdout;
+    let value = |key| toml.lines().find_map(|line| line.strip_prefix(key)).unwrap().parse::<Value>().unwrap();
+    assert!(toml.starts_with("[mcp_servers.codeindex-sync]\n") && toml.contains("--wait=30"), "{toml}");
+    for (entry, folder) in [
+        (in_json("claude-code", "mcpServers"), &repo.dir),
+        (in_json("cursor", "mcpServers"), &world.home),
+        (in_json("vscode", "servers"), &world.home),
+        (json!({"command": value("command = "), "args": value("args = ")}), &world.home),
+    ] {
+        let words = entry["args"].as_array().unwrap().iter();
+        let words = words.map(|word| word.as_str().unwrap().replace("${workspaceFolder}", repo.path()));
+        let mut served = Served::start_as_given(world.command(entry["command"].as_str().unwrap(), folder).args(words));
+        assert_eq!(served.call("find", json!({"pattern": "a"})), (false, "a.txt".into()), "{entry}");
+    }
+    repo.run(&["serve", "--print-config", "emacs"]).exits(1).complains("claude-code, codex, cursor, vscode");
 }

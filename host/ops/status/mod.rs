@@ -15,7 +15,7 @@ use crate::app::App;
 use crate::hooks::per_ref;
 use crate::model::Target;
 use crate::state::{State, leftovers};
-use crate::track::{FailedRemoval, Reliance, inventory};
+use crate::track::{FailedRemoval, Headway, Reliance, inventory};
 use crate::{error, log};
 pub use queue::{JobSummary, QueueStatus, Worker};
 
@@ -43,6 +43,9 @@ pub struct IndexSummary {
     /// Why the index is stale, or its job has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// How much of its running job is done, if the plugin tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percent: Option<u8>,
     /// An attempt to remove the index has failed.
     #[serde(skip)]
     pub awaits_removal: bool,
@@ -157,6 +160,7 @@ impl Report {
             indexed_at: record.as_ref().map(|record| Time(record.indexed_at)),
             commit: record.and_then(|record| record.head),
             reason,
+            percent: slot.headway().map(Headway::percent),
             awaits_removal: failed_removal.is_some(),
         });
         Ok(())

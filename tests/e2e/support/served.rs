@@ -7,21 +7,28 @@ use super::{PROGRAM, Repo, Value, json, merged};
 
 pub struct Served {
     pub process: Child,
+    /// The reply to `initialize`.
+    pub greeting: Value,
     messages: Lines<BufReader<ChildStdout>>,
 }
 
 impl Served {
     pub fn start(mut program: Command) -> Self {
-        let mut process = program.arg("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut served = Self { messages: BufReader::new(process.stdout.take().unwrap()).lines(), process };
+        Self::start_as_given(program.arg("serve"))
+    }
+
+    pub fn start_as_given(command: &mut Command) -> Self {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut served =
+            Self { messages: BufReader::new(process.stdout.take().unwrap()).lines(), process, greeting: Value::Null };
         let client = json!({"name": "test", "version": "1"});
-        served
+        served.greeting = served
             .request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
         served.send(json!({"method": "notifications/initialized"}));
         served
     }
 
-    fn send(&self, message: Value) {
+    pub fn send(&self, message: Value) {
         writeln!(self.process.stdin.as_ref().unwrap(), "{}", merged(message, json!({"jsonrpc": "2.0"}))).unwrap();
     }
 
@@ -40,6 +47,18 @@ impl Served {
         let reply = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
         let text = reply["result"]["content"][0]["text"].as_str().or(reply["error"]["message"].as_str());
         (reply["result"]["isError"] != false, text.unwrap().into())
+    }
+
+    /// Every line of a list, through all of its pages.
+    pub fn all_pages(&mut self, tool: &str, mut arguments: Value) -> Vec<String> {
+        let mut lines = Vec::new();
+        loop {
+            let (failed, text) = self.call(tool, arguments.clone());
+            assert!(!failed && text.len() < 41_000, "{text}");
+            lines.extend(text.lines().filter(|line| !line.starts_with('[')).map(String::from));
+            let Some((_, rest)) = text.rsplit_once("pass cursor \"") else { return lines };
+            arguments["cursor"] = rest.split('"').next().into();
+        }
     }
 }
 

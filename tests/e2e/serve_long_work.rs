@@ -1,0 +1,121 @@
+//! What `serve` does when work takes longer than a client waits.
+
+use crate::support::*;
+
+/// A plugin that reaches nothing outside, so that a question runs its job. That job stays at one part in `parts`.
+fn with_stalling_plugin(world: &World, parts: u64) -> Repo<'_> {
+    world.add_unruly(json!({"do": "stall", "amount": parts}));
+    world.run(&["plugin", "revoke", "unruly", "mcp", "host-in-setting:url"]).ok();
+    world.repo("r")
+}
+
+fn in_its_data_folder(world: &World, script: &str) {
+    world.at(world.state()).shell(&format!("cd indexes/*.unruly*/data; {script}")).ok();
+}
+
+fn serve(repo: &Repo, wait: &str) -> Served {
+    Served::start_as_given(repo.command(PROGRAM).args(["serve", "--wait", wait]))
+}
+
+fn question(served: &mut Served) -> String {
+    let (failed, text) = served.call("unruly_act", json!({"do": "hits", "amount": 1}));
+    assert!(!failed, "{text}");
+    text
+}
+
+/// Returns once a report of progress has the text.
+fn begin_call(served: &mut Served, tool: &str, arguments: Value, news: &str) {
+    let params = json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": "t"}});
+    served.send(json!({"id": "long", "method": "tools/call", "params": params}));
+    wait_until("progress is reported", || {
+        let message = served.next_message();
+        assert_eq!(message["method"], "notifications/progress", "{message}");
+        message["params"]["message"].as_str().is_some_and(|text| text.contains(news))
+    });
+}
+
+fn cancel(served: &Served) {
+    served.send(json!({"method": "notifications/cancelled", "params": {"requestId": "long"}}));
+}
+
+#[test]
+fn a_first_question_says_how_far_indexing_has_come_and_the_job_goes_on() {
+    let world = World::new();
+    let repo = with_stalling_plugin(&world, 4);
+    let mut served = serve(&repo, "0");
+    assert_has(&question(&mut served), "No answer yet: unruly is still indexing");
+    wait_until("the share is known", || question(&mut served).contains("its job is 25% done"));
+    assert_has(&question(&mut serve(&repo, "0")), "25% done");
+    assert_has(&question(&mut served), "Meanwhile `search` and `find` work");
+    assert_eq!(served.call("find", json!({"pattern": "a"})).1, "a.txt");
+    assert_eq!(world.status()["projects"][0]["percent"], 25);
+    world.run(&["status"]).ok().says("25% done");
+
+    in_its_data_folder(&world, "touch go");
+    world.wait_until_idle();
+    assert_eq!(question(&mut served), "a.txt:1:hit 0");
+    assert_eq!(world.log().matches("[start]").count(), 1);
+}
+
+#[test]
+fn a_question_does_not_wait_for_a_job_that_plainly_will_not_end_in_time() {
+    let world = World::new();
+    let repo = with_stalling_plugin(&world, 1000);
+    assert_has(&question(&mut serve(&repo, "100")), "0% done, about 3");
+}
+
+#[test]
+fn during_a_long_update_the_old_index_answers_and_says_so() {
+    let world = World::new();
+    let repo = with_stalling_plugin(&world, 4);
+    world.use_unruly(json!({"do": "fail"}));
+    repo.run(&["sync", "--provider", "unruly"]).exits(1);
+    world.use_unruly(json!({"do": "stall", "amount": 4}));
+    assert_has(&question(&mut serve(&repo, "0")), "(an earlier attempt failed: ");
+
+    world.use_unruly(json!({}));
+    repo.run(&["sync", "--provider", "unruly"]).ok();
+    world.use_unruly(json!({"do": "stall", "amount": 4}));
+    repo.write("b.txt", "");
+    let reply = question(&mut serve(&repo, "0"));
+    assert!(
+        reply.starts_with("a.txt:1:hit 0\n[") && reply.contains("behind: 1 file changed, and its job is"),
+        "{reply}"
+    );
+}
+
+#[test]
+fn a_search_reads_the_files_rather_than_wait_for_its_first_index() {
+    let world = World::new();
+    let repo = with_stalling_plugin(&world, 4);
+    world.use_unruly(json!({"do": "stall", "amount": 4, "path": "nothing"}));
+    let reply = serve(&repo, "0").call("search", json!({"pattern": "alpha", "provider": "unruly"}));
+    assert_eq!(reply, (false, "a.txt:1:alpha".into()));
+}
+
+#[test]
+fn a_cancelled_question_stops_its_job_at_no_cost_of_an_attempt() {
+    let world = World::new();
+    let repo = with_stalling_plugin(&world, 2);
+    let mut served = serve(&repo, "1000");
+    begin_call(&mut served, "unruly_act", json!({"do": "mix"}), "unruly: 50% done");
+    cancel(&served);
+    wait_until("the job stops", || world.states() == ["unruly stale"]);
+    assert_has(&world.log(), "[cancel]");
+    assert_eq!(world.status()["parked"], json!([]));
+    in_its_data_folder(&world, "touch go");
+    world.run(&["drain"]).ok().says("(attempt 1/1)");
+    assert_eq!(world.states(), ["unruly fresh"]);
+}
+
+#[test]
+fn a_cancelled_sync_stops_the_backend() {
+    let world = World::new();
+    let fake = world.serve(json!({"update": [[{"await": "go"}]]}), json!({"killAfterMs": 100}));
+    let served = Served::start(world.repo("r").command(PROGRAM));
+    served.send(json!({"id": "long", "method": "tools/call", "params": {"name": "sync", "arguments": {}}}));
+    fake.wait_for("update", 1);
+    cancel(&served);
+    wait_until("the job stops", || world.log().contains("[cancel]"));
+    assert!(!fake.pids().into_iter().any(is_alive));
+}

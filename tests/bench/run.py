@@ -1,6 +1,7 @@
 """Measures codeindex-sync beside its peers, and prints the tables of docs/performance.md.
 
-Needs Debian's linux-source-6.1 and codesearch, and Node. The part `recall` needs universal-ctags and --checkouts.
+Needs Debian's linux-source-6.1, codesearch, fzf and universal-ctags, and Node. docs/performance.md says what
+the parts `recall` and `ranking` need in --checkouts, --labels and --histories.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import ask
 import growth
 import peers
 import stand_in
@@ -31,7 +33,7 @@ def prepare_corpus(scratch: Path) -> Path:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[Path], Iterator[peers.Row]]] = {
+    parts: dict[str, Callable[[Path], Iterator[peers.Row | str]]] = {
         # First, since the peak memory of a child is never below this script's own.
         "log-lines": growth.log_lines,
         "hooks": peers.hooks,
@@ -40,6 +42,8 @@ def main() -> None:
         "rg": lambda scratch: stand_in.rg(scratch, prepare_corpus(scratch)),
         "symbols": lambda scratch: symbols.speed(scratch, prepare_corpus(scratch)),
         "recall": lambda scratch: symbols.recall(scratch, checkouts),
+        "ask": lambda scratch: ask.speed(scratch, prepare_corpus(scratch)),
+        "ranking": lambda scratch: ask.ranking(scratch, checkouts, labels, histories),
         "projects": growth.projects,
         "named-paths": growth.named_paths,
         "updates": lambda scratch: growth.updates(scratch, prepare_corpus(scratch)),
@@ -48,11 +52,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="run this part; repeat it for several")
     parser.add_argument("--scratch", type=Path, default=SOURCE / "target/bench", help="takes about 6 GB")
-    parser.add_argument("--checkouts", type=Path, default=SOURCE / "target/bench/checkouts", help="a folder of them")
+    inputs = {"checkouts": ("*/.git", ["recall", "ranking"]), "labels": ("*.json", ["ranking"]), "histories": ("*/.git", ["ranking"])}
+    for name in inputs:
+        parser.add_argument(f"--{name}", type=Path, default=SOURCE / "target/bench" / name, help="a folder of them")
     arguments = parser.parse_args()
-    scratch, checkouts = arguments.scratch.resolve(), arguments.checkouts.resolve()
-    if "recall" in (arguments.only or parts) and not any(checkouts.glob("*/.git")):
-        raise SystemExit(f"{checkouts} has no checkouts; docs/performance.md names those that `recall` uses")
+    scratch, checkouts, labels, histories = (getattr(arguments, name).resolve() for name in ["scratch", *inputs])
+    for name, (pattern, users) in inputs.items():
+        if set(users) & set(arguments.only or parts) and not any(getattr(arguments, name).glob(pattern)):
+            raise SystemExit(f"{getattr(arguments, name)} has no {name}; docs/performance.md says which to put there")
     subprocess.run(["cargo", "build", "--release", "--locked", "--bins", "--examples"], cwd=SOURCE, check=True)
     subprocess.run([SOURCE / "tests/real/install", "git", "peers"], check=True)
     print("| Work | Ours | Compared with | Its figure | Ratio | Target |\n|---|--:|---|--:|--:|---|")

@@ -25,7 +25,7 @@ pub struct ProviderEntry {
     /// What commands and the log call this provider.
     pub name: String,
     pub description: Option<String>,
-    /// `local`, `symbols`, or a plugin added with `plugin add`. With `command`, the default is `mcp`.
+    /// `local`, `symbols`, `ranked`, or a plugin added with `plugin add`. With `command`, the default is `mcp`.
     pub(super) plugin: Option<String>,
     /// Handed to the plugin as they are.
     #[serde(default)]
@@ -33,10 +33,10 @@ pub struct ProviderEntry {
     /// Run in addition to whichever provider gets the project.
     #[serde(default)]
     pub alongside: bool,
-    /// Index linked worktrees as projects of their own. The default is true for `local` and `symbols` only.
+    /// Index linked worktrees as projects of their own. The default is true for the built-in indexes only.
     worktrees: Option<bool>,
     /// Sync once edits pause. True also gets the project a watcher, whatever its size. The default is
-    /// true for `local` and `symbols` wherever a watcher runs, and false for the rest.
+    /// true for the built-in indexes wherever a watcher runs, and false for the rest.
     on_save: Option<bool>,
     /// Claim only projects that hold one of these files.
     #[serde(default)]

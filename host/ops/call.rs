@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::{Folder, tools};
 use crate::app::App;
@@ -27,7 +27,7 @@ pub struct Request<'a> {
     pub arguments: Arguments,
 }
 
-/// There is no index to answer from yet, and the asker could wait no longer for its job.
+/// The asker could wait no longer for the job that brings the index up to date.
 #[derive(Debug)]
 pub struct StillIndexing(String);
 
@@ -138,27 +138,22 @@ impl<'a> Caller<'a> {
             app.events.waiting(&format!("indexing {project}"));
         }
         follow::start(&app.state, target, Following::OneProvider)?;
-        app.queue().request(target, Trigger::User, extent)?;
-        let slot = app.slot(target);
-        let has_old_index = self.standing.files.is_some() && !extent.is_full();
-        let Some(outcome) = patience::wait_for(app, target, |app, target| foreground::run(app, target, Attempts::One))?
-        else {
-            let job = patience::describe_job(app, target)?;
-            ensure!(
-                has_old_index && slot.record()?.is_some(),
-                StillIndexing(format!("{name} is still indexing {project}: its job is {job}"))
-            );
-            self.standing.why_behind.iter_mut().for_each(|why| *why += &format!(", and its job is {job}"));
-            return Ok(());
+        let job = move |app: &App, target: &Target| {
+            app.queue().request(target, Trigger::User, extent)?;
+            foreground::run(app, target, Attempts::One)
         };
-        let failure = foreground::why_behind(app, target, outcome?)?;
+        let Some(outcome) = patience::wait_for(app, target, job)? else {
+            let job = patience::describe_job(app, target)?;
+            bail!(StillIndexing(format!("{name} is still indexing {project}: its job is {job}")));
+        };
+        let (failure, slot) = (foreground::why_behind(app, target, outcome?)?, app.slot(target));
         match (failure, self.provider.baseline(&slot)?) {
             (None, StoredBaseline::Usable(baseline)) => {
                 let nested = slot.record()?.map(|record| record.nested).unwrap_or_default();
                 let left_out = self.standing.left_out.take();
                 self.standing = Standing { files: Some(baseline.snapshot), why_behind: None, left_out, nested };
             }
-            (Some(failure), StoredBaseline::Usable(_)) if has_old_index => {
+            (Some(failure), StoredBaseline::Usable(_)) if self.standing.files.is_some() && !extent.is_full() => {
                 let why = self.standing.why_behind.take().unwrap_or_default();
                 self.standing.why_behind = Some(format!("{why}, and its job failed: {failure}"));
             }

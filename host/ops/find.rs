@@ -20,6 +20,8 @@ pub struct Report {
 
 /// Covers the files in and under the folder.
 pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
+    // A path from a stack trace may be absolute.
+    let pattern = pattern.strip_prefix(&paths::prefix_of(folder.path.as_str())).unwrap_or(pattern);
     let (name, top) = (FuzzyName::new(pattern)?, &folder.checkout.top);
     let on_demand = folder.on_demand_in_use(app).map(|(_, target)| target);
     let targets = folder.targets(&app.config).into_iter().chain(on_demand);

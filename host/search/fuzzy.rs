@@ -7,6 +7,7 @@ use anyhow::Result;
 use nucleo_matcher::chars::{normalize, to_lower_case};
 use nucleo_matcher::pattern::{Atom, AtomKind, CaseMatching, Normalization};
 use nucleo_matcher::{Config, Matcher, Utf32Str};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::problem;
 
@@ -15,8 +16,11 @@ const MAX_PATTERN_CHARACTERS: usize = 500;
 
 /// Takes off case and accents. The matcher's own way differs between pattern and path for letters such as `µ`.
 fn plain(text: &str) -> Cow<'_, str> {
-    let letters = text.chars().filter(|c| !matches!(c, '\u{300}'..='\u{36f}'));
-    if text.is_ascii() { text.into() } else { letters.map(|c| to_lower_case(normalize(to_lower_case(c)))).collect() }
+    if text.is_ascii() {
+        return text.into();
+    }
+    let letters = text.nfd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc();
+    letters.map(|c| to_lower_case(normalize(to_lower_case(c)))).collect()
 }
 
 pub struct FuzzyName {
@@ -85,6 +89,7 @@ mod tests {
             ("UserService", "app/user_service.rb", "users/verify/ice.rb"),
             ("test cart", "tests/cart.py", "cart_tester.py"),
             ("./src/main.rs", "src/main.rs", "a/src/main.rs"),
+            ("ガイド", "カ\u{3099}イト\u{3099}.md", "カイト.md"),
             ("cafe", "docs/café.md", "cache_file.md"),
         ] {
             assert_eq!(rank(pattern, &[other, best])[0], best, "{pattern}");

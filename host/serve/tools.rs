@@ -93,14 +93,17 @@ impl Tools {
         let outcome = prepared.run(&app, &mut excerpt)?;
         excerpt.check_start()?;
         let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
-        let notes = app.config.missing_file.iter().map(ToString::to_string).chain(notes(outcome, &excerpt));
+        let part = describe_part(&folder).filter(|_| !outcome.has_match);
+        let notes = app.config.missing_file.iter().map(ToString::to_string).chain(notes(outcome, &excerpt)).chain(part);
         Ok(with_notes(found, notes))
     }
 
     pub fn find(&self, FindArguments { pattern, limit, cursor, project }: FindArguments) -> Result<String> {
         let max_paths = limit.unwrap_or(DEFAULT_PATHS).clamp(1, MAX_LINES);
         let mut excerpt = Excerpt::continuing(cursor.as_deref(), max_paths as usize)?;
-        let find::Report { paths, mut notes } = find::run(&self.app()?, &self.folder(project)?, &pattern)?;
+        let folder = self.folder(project)?;
+        let find::Report { paths, mut notes } = find::run(&self.app()?, &folder, &pattern)?;
+        notes.extend(describe_part(&folder));
         let _ = paths.iter().try_for_each(|path| excerpt.write_all((log::printable(path) + "\n").as_bytes()));
         excerpt.check_start()?;
         let (text, total) = (excerpt.text(), paths.len());
@@ -173,6 +176,13 @@ impl Tools {
             Err(refusal(dir))
         }
     }
+}
+
+/// None at a checkout's top. Below it, our own tools cover less than those of providers.
+fn describe_part(Folder { checkout, path }: &Folder) -> Option<String> {
+    let top = &checkout.top;
+    (path != top)
+        .then(|| format!("This covers only {path}, and paths are relative to that; for more, pass project \"{top}\""))
 }
 
 pub(super) fn with_notes(found: String, notes: impl IntoIterator<Item = String>) -> String {

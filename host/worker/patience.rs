@@ -1,6 +1,8 @@
 //! Runs a job for an asker who can wait only so long, as an agent's client can. The job outlasts the wait.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -11,6 +13,25 @@ use crate::track::Headway;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The targets that have a thread here. Without this, each repeat of a question would add one that waits for the lock.
+static IN_BACKGROUND: Mutex<BTreeSet<Target>> = Mutex::new(BTreeSet::new());
+
+/// The right to run this target's job in the background, until it is dropped.
+struct Turn(Target);
+
+impl Turn {
+    fn take(target: &Target) -> Option<Self> {
+        let is_free = IN_BACKGROUND.lock().unwrap_or_else(PoisonError::into_inner).insert(target.clone());
+        is_free.then(|| Self(target.clone()))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        IN_BACKGROUND.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+    }
+}
+
 /// None if the asker's patience ends first, or plainly will. `job` then goes on in the background.
 pub fn wait_for<T: Send + 'static>(
     app: &App,
@@ -18,9 +39,19 @@ pub fn wait_for<T: Send + 'static>(
     job: impl FnOnce(&App, &Target) -> T + Send + 'static,
 ) -> Result<Option<T>> {
     let Some(end) = app.events.end_of_patience() else { return Ok(Some(job(app, target))) };
-    let ((sender, receiver), owned) = (mpsc::channel(), (app.clone(), target.clone()));
-    std::thread::Builder::new().spawn(move || sender.send(job(&owned.0, &owned.1)))?;
+    let (sender, receiver) = mpsc::channel();
+    let mut unstarted = Some((job, sender));
     loop {
+        if let Some(turn) = unstarted.as_ref().and_then(|_| Turn::take(target))
+            && let Some((job, sender)) = unstarted.take()
+        {
+            let app = app.clone();
+            std::thread::Builder::new().spawn(move || {
+                let result = job(&app, &turn.0);
+                drop(turn);
+                sender.send(result)
+            })?;
+        }
         match receiver.recv_timeout(CHECK_INTERVAL) {
             Ok(result) => return Ok(Some(result)),
             Err(RecvTimeoutError::Disconnected) => bail!("the job crashed"),

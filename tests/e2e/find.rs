@@ -43,6 +43,7 @@ fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
     world.at("workspace/r/empty").run(&["find", "a"]).exits(1).complains("git shows no file in");
     world.run(&["find", "a"]).exits(2).complains("git repository");
     repo.run(&["find", &"a".repeat(501)]).exits(2).complains("over 500 characters");
+    repo.run(&["find", &format!("{}/a.txt", repo.path())]).ok().says("a.txt");
     repo.write("two\nlines", "");
     assert_eq!(repo.run(&["find", "two"]).ok().stdout.lines().count(), 1);
 }

@@ -187,14 +187,35 @@ fn a_cursor_is_refused_once_the_results_before_it_have_changed() {
     let world = World::new();
     let repo = world.repo("r");
     let mut served = Served::start(repo.command(PROGRAM));
-    for tool in ["search", "find"] {
-        ["w1", "w2", "w3"].iter().for_each(|name| repo.write(name, "w\n"));
-        let (_, first) = served.call(tool, json!({"pattern": "w", "limit": 1}));
-        let next = json!({"pattern": "w", "cursor": first.split('"').nth(1)});
-        assert!(served.call(tool, next.clone()).1.starts_with("w2"));
-        repo.shell("rm w1").ok();
+    for (tool, key, value) in [
+        ("search", "pattern", "ww"),
+        ("find", "pattern", "py"),
+        ("ask", "question", "ww"),
+        ("definition", "name", "ww"),
+        ("references", "name", "ww"),
+        ("outline", "path", ""),
+    ] {
+        repo.shell("rm -f *.py").ok();
+        ["1.py", "2.py", "3.py"].iter().for_each(|name| repo.write(name, "def ww(): ww()\n"));
+        let (_, first) = served.call(tool, json!({key: value, "limit": 1}));
+        let next = json!({key: value, "cursor": first.split('"').nth(1)});
+        assert!(served.call(tool, next.clone()).1.starts_with("2.py"), "{tool}");
+        // The total stays the same.
+        repo.shell("mv 1.py 4.py").ok();
         assert_has(&served.call(tool, next).1, "the results have changed since that cursor");
-        assert_has(&served.call(tool, json!({"pattern": "w", "cursor": "2"})).1, "is not one that this tool gave");
+        assert_has(&served.call(tool, json!({key: value, "cursor": "2"})).1, "is not one that this tool gave");
+    }
+}
+
+#[test]
+fn a_server_in_a_subfolder_says_that_it_has_covered_only_that() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write("sub/b.txt", "");
+    for tool in ["search", "find"] {
+        let reply = |arguments| world.at("workspace/r/sub").call_tool(tool, arguments).1;
+        assert_has(&reply(json!({"pattern": "a"})), &format!("for more, pass project \"{}\"]", repo.path()));
+        assert!(reply(json!({"pattern": "a", "project": repo.path()})).starts_with("a.txt"));
     }
 }
 

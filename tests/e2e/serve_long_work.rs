@@ -45,7 +45,8 @@ fn a_first_question_says_how_far_indexing_has_come_and_the_job_goes_on() {
     let mut served = serve(&repo, "0");
     assert_has(&question(&mut served), "No answer yet: unruly is still indexing");
     wait_until("the share is known", || question(&mut served).contains("its job is 25% done"));
-    assert_has(&question(&mut serve(&repo, "0")), "25% done");
+    let mut second = serve(&repo, "0");
+    assert_has(&question(&mut second), "25% done");
     assert_has(&question(&mut served), "Meanwhile `search` and `find` work");
     assert_eq!(served.call("find", json!({"pattern": "a"})).1, "a.txt");
     assert_eq!(world.status()["projects"][0]["percent"], 25);
@@ -54,7 +55,8 @@ fn a_first_question_says_how_far_indexing_has_come_and_the_job_goes_on() {
     in_its_data_folder(&world, "touch go");
     world.wait_until_idle();
     assert_eq!(question(&mut served), "a.txt:1:hit 0");
-    assert_eq!(world.log().matches("[start]").count(), 1);
+    // Only the second server has had a job of its own waiting, however often the first was asked.
+    assert_eq!(["[start]", "[unchanged]"].map(|tag| world.log().matches(tag).count()), [1, 1]);
 }
 
 #[test]
@@ -65,23 +67,17 @@ fn a_question_does_not_wait_for_a_job_that_plainly_will_not_end_in_time() {
 }
 
 #[test]
-fn during_a_long_update_the_old_index_answers_and_says_so() {
+fn during_a_long_update_the_old_index_gives_no_answer_and_a_failure_is_told() {
     let world = World::new();
     let repo = with_stalling_plugin(&world, 4);
-    world.use_unruly(json!({"do": "fail"}));
-    repo.run(&["sync", "--provider", "unruly"]).exits(1);
+    for (action, status) in [("list", 0), ("fail", 1)] {
+        world.use_unruly(json!({"do": action}));
+        repo.write("b.txt", action);
+        repo.run(&["sync", "--provider", "unruly"]).exits(status);
+    }
     world.use_unruly(json!({"do": "stall", "amount": 4}));
-    assert_has(&question(&mut serve(&repo, "0")), "(an earlier attempt failed: ");
-
-    world.use_unruly(json!({}));
-    repo.run(&["sync", "--provider", "unruly"]).ok();
-    world.use_unruly(json!({"do": "stall", "amount": 4}));
-    repo.write("b.txt", "");
     let reply = question(&mut serve(&repo, "0"));
-    assert!(
-        reply.starts_with("a.txt:1:hit 0\n[") && reply.contains("behind: 1 file changed, and its job is"),
-        "{reply}"
-    );
+    assert!(reply.starts_with("No answer yet") && reply.contains("told to fail)"), "{reply}");
 }
 
 #[test]

@@ -313,8 +313,8 @@ fn long_lists_come_whole_and_an_agent_can_page_through_them() {
 
     let mut served = Served::start(repo.command(PROGRAM));
     let (_, first) = served.call("references", json!({"name": "tick", "limit": 2}));
-    assert_has(&first, "a.py:2:tick(); tick()\n[these are 2 of 21000; for more, pass cursor \"2/21000\"]");
-    let next = json!({"name": "tick", "limit": 1, "cursor": "2/21000"});
+    assert_has(&first, "a.py:2:tick(); tick()\n[these are 2 of 21000; for more, pass cursor \"");
+    let next = json!({"name": "tick", "limit": 1, "cursor": first.split('"').nth(1)});
     assert!(served.call("references", next.clone()).1.starts_with("a.py:3:"));
     repo.write("a.py", "");
     assert_has(&served.call("references", next).1, "the results have changed since that cursor");

@@ -5,6 +5,7 @@ use std::ops::Range;
 use segments::Fault;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use twox_hash::XxHash3_64;
 
 use crate::bindings::codeindex::sync::tool_calls::ToolHit;
 use crate::{Manifest, ToolAnswer};
@@ -37,7 +38,28 @@ pub struct Paging {
     cursor: Option<String>,
 }
 
+/// A place in the results, with a hash of those before it, since results may move between two calls.
+#[derive(Clone, Copy, PartialEq)]
+struct Cursor {
+    position: usize,
+    hash: u32,
+}
+
+impl Cursor {
+    fn parse(text: &str) -> Option<Self> {
+        let (position, hash) = text.split_once('-')?;
+        Some(Self { position: position.parse().ok()?, hash: u32::from_str_radix(hash, 16).ok()? })
+    }
+
+    fn at<'a>(position: usize, results: impl Iterator<Item = (&'a str, usize)>) -> Self {
+        let add =
+            |hash, (path, number): (&str, usize)| XxHash3_64::oneshot_with_seed(hash ^ number as u64, path.as_bytes());
+        Self { position, hash: results.take(position).fold(0, add) as u32 }
+    }
+}
+
 pub struct Page {
+    start: Option<Cursor>,
     /// The positions of the results that are yet to be given.
     left: Range<usize>,
     total: usize,
@@ -45,21 +67,13 @@ pub struct Page {
 }
 
 impl Page {
-    /// A cursor has the total too. If that has changed, the positions in the list have moved.
     pub fn new(Paging { limit, cursor }: &Paging, default_limit: usize, total: usize) -> Result<Self, Fault> {
         let limit = limit.map_or(default_limit, |limit| limit as usize);
-        let numbers =
-            |cursor: &str| Some((cursor.split_once('/')?.0.parse().ok()?, cursor.split_once('/')?.1.parse().ok()?));
-        let (start, total_then): (usize, usize) = match cursor.as_deref().filter(|cursor| !cursor.is_empty()) {
-            None => (0, total),
-            Some(cursor) => {
-                numbers(cursor).ok_or(Fault::Refused("the cursor is not one that this tool gave".into()))?
-            }
-        };
-        if total_then != total || start > total {
-            return Err(Fault::Refused("the results have changed since that cursor; ask again without it".into()));
-        }
-        Ok(Self { left: start..total.min(start + limit), total, bytes: 0 })
+        let unknown = || Fault::Refused("the cursor is not one that this tool gave".into());
+        let given = cursor.as_deref().filter(|text| !text.is_empty());
+        let start = given.map(|text| Cursor::parse(text).ok_or_else(unknown)).transpose()?;
+        let first = start.map_or(0, |start| start.position.min(total));
+        Ok(Self { start, left: first..total.min(first + limit), total, bytes: 0 })
     }
 
     /// Which of a file's `count` results are yet to be given, if the first of them has the position `first`.
@@ -78,12 +92,27 @@ impl Page {
         }
     }
 
-    pub fn finish(self, answer: &ToolAnswer) {
+    /// `results` are all of them up to this page's end at least, each as its path and a number within that file.
+    pub fn finish<'a>(
+        self,
+        answer: &ToolAnswer,
+        results: impl Iterator<Item = (&'a str, usize)> + Clone,
+    ) -> Result<(), Fault> {
+        if self.start.is_some_and(|start| start != Cursor::at(start.position, results.clone())) {
+            return Err(Fault::Refused("the results have changed since that cursor; ask again without it".into()));
+        }
         answer.set_total(self.total as u64);
         if self.left.end < self.total {
-            answer.set_cursor(&format!("{}/{}", self.left.end, self.total));
+            let Cursor { position, hash } = Cursor::at(self.left.end, results);
+            answer.set_cursor(&format!("{position}-{hash:x}"));
         }
+        Ok(())
     }
+}
+
+/// Stands for `count` results in one file, for `Page::finish`.
+pub fn run_in(path: &str, count: usize) -> impl Iterator<Item = (&str, usize)> + Clone {
+    (0..count).map(move |number| (path, number))
 }
 
 pub struct Hit {

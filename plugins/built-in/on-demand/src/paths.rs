@@ -37,7 +37,17 @@ pub fn is_test(path: &str) -> bool {
         let words = ["test", "tests", "spec", "specs", "testdata", "selftests", "unittest", "conftest", "fixtures"];
         text.split(['/', '.', '_', '-']).any(|word| words.iter().any(|known| word.eq_ignore_ascii_case(known)))
     };
-    has_word(folders) || has_word(stem) || stem.ends_with("Test") || stem.ends_with("Tests")
+    // Go joins words without a mark, as in `httptest` and `testutil`.
+    let is_for_tests = |folder: &str| {
+        let is_english =
+            ["latest", "contest", "attest", "protest", "fastest", "shortest", "greatest"].contains(&folder);
+        (folder.ends_with("test") && !is_english) || folder.starts_with("testutil") || folder == "e2e"
+    };
+    folders.split('/').any(is_for_tests)
+        || has_word(folders)
+        || has_word(stem)
+        || stem.ends_with("Test")
+        || stem.ends_with("Tests")
 }
 
 /// Whether `path` is `within` or lies under it. An empty `within` is the whole project.

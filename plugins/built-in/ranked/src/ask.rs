@@ -83,7 +83,7 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         }
     }
     hits.into_values().for_each(|hit| page.push(answer, hit));
-    page.finish(answer);
+    page.finish(answer, ranked.iter().map(|it| (it.document.path.as_str(), it.position)))?;
     sources.note_changed(answer);
 
     // Nearly every project has binary files, so they are named only if nothing else was asked about.

@@ -97,5 +97,6 @@ fn function_or_constant(code: &[u8], is_outermost: bool) -> Option<&[u8]> {
     let is_call = head.contains(&b'.') || code.ends_with(b";") || matches!(rest.get(1), Some(b'"' | b'\'' | b'`'));
     let is_prose = head.ends_with(b" ") || code.ends_with(b".");
     let before_generics = head.strip_suffix(b">").and_then(|head| Some(&head[..memchr::memrchr(b'<', head)?]));
-    (!is_call && !is_prose).then(|| last_word(before_generics.unwrap_or(head)))
+    // In `go func() {` the function has no name.
+    Some(last_word(before_generics.unwrap_or(head))).filter(|name| !is_call && !is_prose && keyword(name).is_none())
 }

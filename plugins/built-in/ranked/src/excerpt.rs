@@ -112,6 +112,6 @@ fn shortened(line: &[u8], wanted: &[(Term, f32)], analyzer: &mut Analyzer) -> St
         first_match.filter(|word| word.end > MAX_LINE_BYTES).map_or(0, |word| word.start.saturating_sub(LEAD_BYTES));
     let end = line.len().min(start + MAX_LINE_BYTES);
     let dots = |is_cut| if is_cut { "…" } else { "" };
-    let shown = String::from_utf8_lossy(&line[start..end]);
+    let shown = String::from_utf8_lossy(&line[start..end]).replace('\r', " ");
     format!("{}{}{}", dots(start > 0), shown.trim_matches('\u{fffd}'), dots(end < line.len()))
 }

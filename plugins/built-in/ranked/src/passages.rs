@@ -27,7 +27,7 @@ pub fn indent(line: &[u8]) -> usize {
 
 /// The passages cover the text, and there is always one.
 pub fn split(text: &[u8]) -> Vec<Range<usize>> {
-    let usual = USUAL_BYTES.max(text.len() / MAX_PASSAGES);
+    let usual = USUAL_BYTES.max((text.len() - memchr::memchr_iter(b'\r', text).count()) / MAX_PASSAGES);
     let (mut passages, mut start, mut size, mut follows_blank) = (Vec::new(), 0, 0, false);
     for range in lines(text) {
         // Line endings are not counted, so their style does not move a cut.

@@ -8,6 +8,8 @@ use unicode_normalization::char::is_combining_mark;
 
 /// Code shortens words, as in `config` and `alloc`, so only this much of a stem counts.
 const STEM_LETTERS: usize = 6;
+/// As git abbreviates them.
+const SHORTEST_HASH: usize = 7;
 
 /// A hash of some letters, without their case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -128,9 +130,12 @@ fn whole_of<L: Letter>(word: &[L]) -> Term {
     Term::of(word.iter().filter(|letter| letter.class() != Class::Underscore).map(|letter| letter.folded().into()))
 }
 
-/// Takes off accents, and gives each character the one form that it has in Unicode's NFKC.
+/// Takes off accents and the vowel marks of Hebrew and Arabic, and gives each character the one form that it
+/// has in Unicode's NFKC. `ß` and `ı` are replaced so that they match `SS` and `I`.
 fn plain_letters(word: &[u8]) -> Vec<char> {
-    String::from_utf8_lossy(word).nfkd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc().collect()
+    let is_accent = |c: char| matches!(c, '\u{300}'..='\u{65f}') && is_combining_mark(c);
+    let text = String::from_utf8_lossy(word).replace('ß', "ss").replace('ı', "i");
+    text.nfkd().filter(|&c| !is_accent(c)).nfc().collect()
 }
 
 /// Whether the script has no spaces between words or, like Korean, joins endings to them.
@@ -190,8 +195,10 @@ impl Analyzer {
 
     fn in_word<L: Letter>(&mut self, word: &[L], visit: &mut impl FnMut(Term, Form)) {
         let all_letters = whole_of(word);
-        // The parts of a number such as 0x1f3a mean nothing.
-        if word[0].class() == Class::Digit {
+        // The parts of a number such as 0x1f3a, or of a hash, mean nothing.
+        let is_hex = |digits: &[L]| digits.iter().all(|digit| digit.folded().is_ascii_hexdigit());
+        let has_prefix = matches!(word, [zero, x, ..] if zero.folded() == '0' && x.folded() == 'x');
+        if has_prefix || (word[0].class() == Class::Digit && word.len() >= SHORTEST_HASH && is_hex(word)) {
             return visit(all_letters, Form::Stem);
         }
         let (mut rest, mut parts, mut last_stem) = (word, 0, Term::EMPTY);

@@ -11,6 +11,8 @@ use crate::{definitions, passages, terms};
 
 /// The words of a name count this many times more where it is defined.
 const DEFINITION_COUNT: u8 = 2;
+/// It starts as the mark of UTF-16 does, so the host takes such a file for text.
+const UTF_32_MARK: &[u8] = b"\xff\xfe\0\0";
 
 pub struct Update {
     max_file_bytes: u64,
@@ -41,6 +43,7 @@ impl Indexer for Update {
     fn add(&mut self, path: String, content: Option<Content>) {
         let skipped = |reading| Facts { reading, purpose: Purpose::of(&path), passages: 0, terms: 0, name_terms: 0 };
         let (checksum, facts) = match content {
+            Some(Content::Text(bytes)) if bytes.starts_with(UTF_32_MARK) => (0, skipped(Reading::Binary)),
             Some(Content::Text(bytes)) => {
                 (on_demand::checksum(&bytes), self.add_text(&path, &segments::without_utf16(bytes)))
             }
@@ -67,7 +70,7 @@ impl Indexer for Update {
 impl Update {
     fn add_text(&mut self, path: &str, text: &[u8]) -> Facts {
         let reading = if str::from_utf8(text).is_ok() { Reading::Read } else { Reading::NotUtf8 };
-        let mut facts = Facts { reading, purpose: Purpose::of(path), passages: 0, terms: 0, name_terms: 0 };
+        let mut facts = Facts { reading, purpose: Purpose::of_text(path, text), passages: 0, terms: 0, name_terms: 0 };
         let text = passages::without_mark(text);
         if text.trim_ascii().is_empty() {
             return facts;

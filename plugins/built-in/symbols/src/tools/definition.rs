@@ -67,7 +67,7 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
         });
         page.push(inquiry.answer, hit);
     }
-    page.finish(inquiry.answer);
+    page.finish(inquiry.answer, candidates.iter().map(|it| (files[it.file].document.path.as_str(), it.symbol)))?;
     inquiry.note_gaps(qualified.name, candidates.len())?;
     if candidates.is_empty() {
         let label = if others.is_empty() { "close names" } else { "that name is defined as" };

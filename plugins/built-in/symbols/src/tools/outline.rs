@@ -1,5 +1,6 @@
 //! The symbols of a file, or of each file in a folder.
 
+use on_demand::page::run_in;
 use segments::Fault;
 
 use super::Inquiry;
@@ -21,7 +22,10 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
             page.push(inquiry.answer, source.as_ref().map(|source| source.hit(&symbols, symbol, Label::Indented)));
         }
     }
-    page.finish(inquiry.answer);
+    page.finish(
+        inquiry.answer,
+        files.iter().flat_map(|file| run_in(&file.document.path, file.digest.symbols as usize)),
+    )?;
     // Nearly every folder has files in other languages, so they are named only if there is nothing else.
     let is_news = |reading| first == 0 || reading != Reading::OtherLanguage;
     inquiry.note_unparsed(

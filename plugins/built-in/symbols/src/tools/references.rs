@@ -1,6 +1,6 @@
 //! The lines of code that use a name.
 
-use on_demand::page::Hit;
+use on_demand::page::{Hit, run_in};
 use segments::Fault;
 use serde_json::json;
 
@@ -36,7 +36,7 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
             page.push(inquiry.answer, source.as_ref().map(|source| hit(source, &symbols, name, offset)));
         }
     }
-    page.finish(inquiry.answer);
+    page.finish(inquiry.answer, files.iter().flat_map(|(file, offsets)| run_in(&file.document.path, offsets.len())))?;
     if !qualifiers.is_empty() && name != asked && total > 0 {
         inquiry.answer.add_note(&format!("types are not resolved, so these are the uses of any {name}"));
     }

@@ -66,7 +66,7 @@ fn each_rule_of_the_ranking_decides_between_files_that_are_otherwise_alike() {
         ("damson", "z/damson.py", "damson", "d.py", "damson"),
         ("elder", "elder/mod.rs", "nothing else", "tests/e.rs", "elder"),
         ("fig", "fig/z.py", "fig", "f.py", "fig"),
-        ("Grape", "x.py", "class Grape:\n    pass", "g.py", "print(Grape(Grape(Grape)))"),
+        ("Grape", "x.py", "class Grape:\n    a, b, c, d = e, f, g, h", "g.py", "print(Grape, Grape, Grape, Grape)"),
         ("honey melon", "w.py", "honeyMelon", "h.py", "melon honey"),
         ("where is the kiwi", "v.py", "kiwi kiwi", "k.py", "where is the kiwi"),
     ] {

@@ -23,15 +23,10 @@ fn question(served: &mut Served) -> String {
     text
 }
 
-/// Returns once a report of progress has the text.
-fn begin_call(served: &mut Served, tool: &str, arguments: Value, news: &str) {
+/// The server then sends a message every few seconds, so that no wait for one hangs.
+fn begin_call(served: &Served, tool: &str, arguments: Value) {
     let params = json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": "t"}});
     served.send(json!({"id": "long", "method": "tools/call", "params": params}));
-    wait_until("progress is reported", || {
-        let message = served.next_message();
-        assert_eq!(message["method"], "notifications/progress", "{message}");
-        message["params"]["message"].as_str().is_some_and(|text| text.contains(news))
-    });
 }
 
 fn cancel(served: &Served) {
@@ -62,8 +57,9 @@ fn a_first_question_says_how_far_indexing_has_come_and_the_job_goes_on() {
 #[test]
 fn a_question_does_not_wait_for_a_job_that_plainly_will_not_end_in_time() {
     let world = World::new();
-    let repo = with_stalling_plugin(&world, 1000);
-    assert_has(&question(&mut serve(&repo, "100")), "0% done, about 3");
+    let mut served = serve(&with_stalling_plugin(&world, 1_000_000), "1000");
+    begin_call(&served, "unruly_act", json!({"do": "mix"}));
+    wait_until("the reply comes", || served.next_message()["result"].to_string().contains(" minutes left. Ask again"));
 }
 
 #[test]
@@ -94,7 +90,10 @@ fn a_cancelled_question_stops_its_job_at_no_cost_of_an_attempt() {
     let world = World::new();
     let repo = with_stalling_plugin(&world, 2);
     let mut served = serve(&repo, "1000");
-    begin_call(&mut served, "unruly_act", json!({"do": "mix"}), "unruly: 50% done");
+    begin_call(&served, "unruly_act", json!({"do": "mix"}));
+    wait_until("progress is reported", || {
+        served.next_message()["params"]["message"].to_string().contains("unruly: 50% done")
+    });
     cancel(&served);
     wait_until("the job stops", || world.states() == ["unruly stale"]);
     assert_has(&world.log(), "[cancel]");
@@ -109,7 +108,7 @@ fn a_cancelled_sync_stops_the_backend() {
     let world = World::new();
     let fake = world.serve(json!({"update": [[{"await": "go"}]]}), json!({"killAfterMs": 100}));
     let served = Served::start(world.repo("r").command(PROGRAM));
-    served.send(json!({"id": "long", "method": "tools/call", "params": {"name": "sync", "arguments": {}}}));
+    begin_call(&served, "sync", json!({}));
     fake.wait_for("update", 1);
     cancel(&served);
     wait_until("the job stops", || world.log().contains("[cancel]"));

@@ -39,8 +39,8 @@ references and outline see every saved edit at once, so they need no sync. They 
 - You know roughly a file's name: find. Before reading a long file: outline.
 
 Results start path:line:. Closing lines in [brackets] say if anything is stale or left out. A list that was cut gives \
-its total and a cursor; repeat the call with that cursor for more. Any other list is whole. In a large project the first \
-ask or definition may only say how far indexing has come; search and find work meanwhile.";
+its total and a cursor; repeat the call with that cursor for more. Any other list is whole. In a large project the \
+first ask or definition may only say how far indexing has come; search and find work meanwhile.";
 
 type Call = RequestContext<RoleServer>;
 

@@ -52,7 +52,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="run this part; repeat it for several")
     parser.add_argument("--scratch", type=Path, default=SOURCE / "target/bench", help="takes about 6 GB")
-    inputs = {"checkouts": ("*/.git", ["recall", "ranking"]), "labels": ("*.json", ["ranking"]), "histories": ("*/.git", ["ranking"])}
+    inputs = {
+        "checkouts": ("*/.git", ["recall", "ranking"]),
+        "labels": ("*.json", ["ranking"]),
+        "histories": ("*/.git", ["ranking"]),
+    }
     for name in inputs:
         parser.add_argument(f"--{name}", type=Path, default=SOURCE / "target/bench" / name, help="a folder of them")
     arguments = parser.parse_args()

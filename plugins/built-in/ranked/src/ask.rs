@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::excerpt::{self, Excerpt};
-use crate::index::{Reading, Shelf};
+use crate::index::{OpenSegment, Reading};
 use crate::question::Question;
 use crate::ranking::{self, Ranked};
-use crate::terms::Analyzer;
+use crate::terms::{Analyzer, Term};
 use crate::{evidence, passages, paths};
 
 const DEFAULT_LIMIT: usize = 10;
@@ -22,10 +22,12 @@ const MAX_QUESTION_CHARACTERS: usize = 1000;
 
 pub fn declare(manifest: &Manifest) {
     let description = "Find code by what it does, when you do not know its names. Ranks passages by the question's \
-                       words, so use those that the code or its comments would. Say \"tests\" or \"docs\" to get those.";
+        words, so use those that the code or its comments would. Say \"tests\" or \"docs\" to get those.";
     let properties = json!({
         "question": {"type": "string", "minLength": 1, "maxLength": MAX_QUESTION_CHARACTERS},
-        "path": {"type": ["string", "array"], "items": {"type": "string"}, "description": "Only in these files or folders."},
+        "path": {
+            "type": ["string", "array"], "items": {"type": "string"}, "description": "Only in these files or folders.",
+        },
     });
     page::add_tool(manifest, "ask", description, "question", properties, DEFAULT_LIMIT);
 }
@@ -60,63 +62,84 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         Some(Paths::Several(paths)) if !paths.is_empty() => paths,
         _ => vec![String::new()],
     };
-    let (mut shelves, project) = (Shelf::all()?, on_demand::project(request));
-    let wanted = documents_within(&mut shelves, paths.iter().map(|path| paths::in_project(path, &project)))?;
-    let evidence = evidence::gather(&mut shelves, &wanted, &question)?;
+    let (mut segments, project) = (OpenSegment::all()?, on_demand::project(request));
+    let wanted = documents_within(&mut segments, paths.iter().map(|path| paths::in_project(path, &project)))?;
+    let evidence = evidence::gather(&mut segments, &wanted, &question)?;
     let total = evidence.total();
     let mut page = Page::new(&paging, DEFAULT_LIMIT, total)?;
     let shown = page.among(0, total);
-    let ranked = ranking::best(&mut shelves, &evidence, &question, shown.end)?;
+    let ranked = ranking::best(&mut segments, &evidence, &question, shown.end)?;
 
     let terms = Vec::from_iter(question.terms.iter().map(|(term, _)| *term).zip(evidence.importance));
-    let (mut sources, mut hits) = (Sources::new(request)?, BTreeMap::new());
+    let mut sources = Sources::new(request)?;
+    hits(&ranked[shown], &terms, &mut sources, &mut analyzer).for_each(|hit| page.push(answer, hit));
+    page.finish(answer, ranked.iter().map(|it| (it.document.path.as_str(), it.position)))?;
+    sources.note_changed(answer);
+    let gaps = describe_gaps(&mut segments, &wanted, &text, crate::max_file_bytes(request)?)?;
+    gaps.iter().for_each(|note| answer.add_note(note));
+    Ok(())
+}
+
+/// The hit for each passage in turn, or None if its file has changed. `terms` are as for `excerpt::of`.
+fn hits(
+    ranked: &[Ranked],
+    terms: &[(Term, f32)],
+    sources: &mut Sources,
+    analyzer: &mut Analyzer,
+) -> impl Iterator<Item = Option<Hit>> {
+    let mut hits = BTreeMap::new();
     // Each file is read once, however its passages are spread over the page.
-    let mut by_file = Vec::from_iter(ranked[shown].iter().enumerate());
+    let mut by_file = Vec::from_iter(ranked.iter().enumerate());
     by_file.sort_by_key(|(_, ranked)| &ranked.document.path);
     for of_file in by_file.chunk_by(|a, b| a.1.document.path == b.1.document.path) {
         let file = sources.text(&of_file[0].1.document);
         let cut = file.as_deref().map(passages::without_mark).map(|text| (text, passages::split(text)));
         for &(place, ranked) in of_file {
             let excerpt =
-                cut.as_ref().map(|(text, all)| excerpt::of(text, all[ranked.position].clone(), &terms, &mut analyzer));
+                cut.as_ref().map(|(text, all)| excerpt::of(text, all[ranked.position].clone(), terms, analyzer));
             hits.insert(place, excerpt.map(|excerpt| hit(ranked, excerpt)));
         }
     }
-    hits.into_values().for_each(|hit| page.push(answer, hit));
-    page.finish(answer, ranked.iter().map(|it| (it.document.path.as_str(), it.position)))?;
-    sources.note_changed(answer);
+    hits.into_values()
+}
 
+/// Names the files that were asked about, and whose words the index lacks.
+fn describe_gaps(
+    segments: &mut [OpenSegment],
+    wanted: &[Documents],
+    question: &str,
+    max_file_bytes: u64,
+) -> Result<Vec<String>, Fault> {
     // Nearly every project has binary files, so they are named only if nothing else was asked about.
-    let has_text = |(shelf, wanted): (&Shelf, &Documents)| {
-        wanted.iter().any(|number| shelf.facts[usize::from(number)].passages > 0)
+    let has_text = |(segment, wanted): (&OpenSegment, &Documents)| {
+        wanted.iter().any(|number| segment.facts[usize::from(number)].passages > 0)
     };
     let gaps = [
-        (Reading::Binary, !shelves.iter().zip(&wanted).any(has_text)),
-        (Reading::NotUtf8, !text.is_ascii()),
+        (Reading::Binary, !segments.iter().zip(wanted).any(has_text)),
+        (Reading::NotUtf8, !question.is_ascii()),
         (Reading::TooLarge, true),
         (Reading::Unreadable, true),
     ];
-    let max_file_bytes = crate::max_file_bytes(request)?;
+    let mut notes = Vec::new();
     for (reading, _) in gaps.into_iter().filter(|(_, matters)| *matters) {
-        let paths = paths_with(reading, &mut shelves, &wanted)?;
+        let paths = paths_with(reading, segments, wanted)?;
         if !paths.is_empty() {
-            answer.add_note(&format!(
-                "not covered: {} ({})",
-                paths::first_few(paths),
-                reading.describe(max_file_bytes)
-            ));
+            notes.push(format!("not covered: {} ({})", paths::first_few(paths), reading.describe(max_file_bytes)));
         }
     }
-    Ok(())
+    Ok(notes)
 }
 
-/// The live documents of each shelf that are at or under one of the paths. Every path must have some.
-fn documents_within(shelves: &mut [Shelf], paths: impl Iterator<Item = String>) -> Result<Vec<Documents>, Fault> {
-    let mut wanted = Vec::from_iter(shelves.iter().map(|shelf| Documents::none(shelf.segment.count())));
+/// The live documents of each segment that are at or under one of the paths. Every path must have some.
+fn documents_within(
+    segments: &mut [OpenSegment],
+    paths: impl Iterator<Item = String>,
+) -> Result<Vec<Documents>, Fault> {
+    let mut wanted = Vec::from_iter(segments.iter().map(|segment| Documents::none(segment.stored.count())));
     for path in paths {
         let mut is_found = path.is_empty();
-        for (shelf, wanted) in shelves.iter_mut().zip(&mut wanted) {
-            let own = shelf.segment.within(&path)?;
+        for (segment, wanted) in segments.iter_mut().zip(&mut wanted) {
+            let own = segment.stored.within(&path)?;
             is_found |= !own.is_empty();
             wanted.add_all(&own);
         }
@@ -127,9 +150,9 @@ fn documents_within(shelves: &mut [Shelf], paths: impl Iterator<Item = String>) 
     Ok(wanted)
 }
 
-fn paths_with(reading: Reading, shelves: &mut [Shelf], wanted: &[Documents]) -> Result<Vec<String>, Fault> {
+fn paths_with(reading: Reading, segments: &mut [OpenSegment], wanted: &[Documents]) -> Result<Vec<String>, Fault> {
     let mut paths = Vec::new();
-    for (Shelf { segment, facts, .. }, wanted) in shelves.iter_mut().zip(wanted) {
+    for (OpenSegment { stored: segment, facts, .. }, wanted) in segments.iter_mut().zip(wanted) {
         for (number, _) in
             (0..).zip(&*facts).filter(|(number, facts)| facts.reading == reading && wanted.contains(*number))
         {

@@ -6,7 +6,7 @@ const B: f32 = 0.75;
 
 /// The inverse document frequency of a term that `holders` of `all` texts have.
 pub fn rarity(holders: u64, all: u64) -> f32 {
-    (1.0 + ((all - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln()
+    (((all - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln_1p()
 }
 
 /// Turns a count into a weight below 1. Each repeat adds less, and a long text needs more of them.

@@ -7,7 +7,7 @@ use segments::Fault;
 use segments::documents::{Documents, Number};
 
 use crate::bm25::{Saturation, rarity};
-use crate::index::{Field, Shelf};
+use crate::index::{Field, OpenSegment};
 use crate::purpose::Purpose;
 use crate::question::Question;
 
@@ -18,7 +18,7 @@ const OTHER_CASE_WEIGHT: f32 = 0.5;
 
 /// A file in which something matches.
 pub struct File {
-    pub shelf: usize,
+    pub segment: usize,
     pub number: Number,
     pub purpose: Purpose,
     /// The scores of all its text, and of its path.
@@ -27,7 +27,7 @@ pub struct File {
     /// The highest `Passage::text` in it, and whether any passage has a `Passage::defines`.
     pub best_passage: f32,
     pub defines: bool,
-    /// Its entries in the shelf's part of `Evidence::passages`, and how many of them are results.
+    /// Its entries in the segment's part of `Evidence::passages`, and how many of them are results.
     passages: Range<usize>,
     pub results: usize,
 }
@@ -47,18 +47,18 @@ pub struct Evidence {
     pub importance: Vec<f32>,
 }
 
-/// For the passages of one shelf, as in `Passage`.
+/// For the passages of one segment, as in `Passage`.
 #[derive(Default)]
 struct PassageScores {
     text: Vec<f32>,
-    /// In 255ths. It is empty if the shelf defines none of the names.
+    /// In 255ths. It is empty if the segment defines none of the names.
     defines: Vec<u8>,
 }
 
 impl Evidence {
     /// The file's results. If its name alone matches, that is its first passage.
     pub fn passages_of(&self, file: &File) -> impl Iterator<Item = Passage> {
-        let PassageScores { text, defines } = &self.passages[file.shelf];
+        let PassageScores { text, defines } = &self.passages[file.segment];
         let defines = |at: usize| defines.get(at).map_or(0.0, |&share| f32::from(share) / 255.0);
         let all = file.passages.clone().enumerate().map(move |(position, at)| Passage {
             position,
@@ -73,25 +73,25 @@ impl Evidence {
     }
 }
 
-/// One field's postings for one term, in each shelf.
+/// One field's postings for one term, in each segment.
 struct Lists {
-    by_shelf: Vec<Vec<u8>>,
+    by_segment: Vec<Vec<u8>>,
     files: u64,
     passages: u64,
 }
 
 impl Lists {
-    fn read(shelves: &mut [Shelf], key: u32) -> Result<Self, Fault> {
-        let (mut by_shelf, mut files, mut passages) = (Vec::new(), 0, 0);
-        for shelf in shelves {
-            let (list, mut last) = (shelf.segment.table.get(key)?.to_vec(), usize::MAX);
-            shelf.for_each_posting(&list, |document, _, _| {
+    fn read(segments: &mut [OpenSegment], key: u32) -> Result<Self, Fault> {
+        let (mut by_segment, mut files, mut passages) = (Vec::new(), 0, 0);
+        for segment in segments {
+            let (list, mut last) = (segment.stored.table.get(key)?.to_vec(), usize::MAX);
+            segment.for_each_posting(&list, |document, _, _| {
                 files += u64::from(std::mem::replace(&mut last, document) != document);
                 passages += 1;
             });
-            by_shelf.push(list);
+            by_segment.push(list);
         }
-        Ok(Self { by_shelf, files, passages })
+        Ok(Self { by_segment, files, passages })
     }
 }
 
@@ -105,9 +105,9 @@ struct Totals {
 }
 
 impl Totals {
-    fn of(shelves: &[Shelf]) -> Self {
+    fn of(segments: &[OpenSegment]) -> Self {
         let mut totals = Self::default();
-        for (_, facts) in shelves.iter().flat_map(Shelf::live_facts).filter(|(_, facts)| facts.passages > 0) {
+        for (_, facts) in segments.iter().flat_map(OpenSegment::live_facts).filter(|(_, facts)| facts.passages > 0) {
             totals.files += 1;
             totals.passages += u64::from(facts.passages);
             totals.terms += u64::from(facts.terms);
@@ -133,23 +133,23 @@ struct Survey {
     definitions: Vec<(f32, Lists)>,
 }
 
-/// `wanted` has the documents of each shelf that are asked about.
-pub fn gather(shelves: &mut [Shelf], wanted: &[Documents], question: &Question) -> Result<Evidence, Fault> {
-    let survey = Survey::of(shelves, question)?;
+/// `wanted` has the documents of each segment that are asked about.
+pub fn gather(segments: &mut [OpenSegment], wanted: &[Documents], question: &Question) -> Result<Evidence, Fault> {
+    let survey = Survey::of(segments, question)?;
     let importance = survey.terms.iter().map(|term| survey.importance(term)).collect();
     let mut evidence =
         Evidence { files: Vec::with_capacity(survey.totals.files as usize), passages: Vec::new(), importance };
-    for (at, (shelf, wanted)) in shelves.iter_mut().zip(wanted).enumerate() {
+    for (at, (segment, wanted)) in segments.iter_mut().zip(wanted).enumerate() {
         let (files, scores) =
-            if wanted.is_empty() || !survey.has_any_in(at) { Default::default() } else { survey.score(at, shelf)? };
+            if wanted.is_empty() || !survey.has_any_in(at) { Default::default() } else { survey.score(at, segment)? };
         for (number, FileScores { text, name, folders, .. }) in (0..=Number::MAX).zip(files) {
             if text + name > 0.0 && wanted.contains(number) {
-                let passages = shelf.passages(number);
+                let passages = segment.passages(number);
                 let own = &scores.text[passages.clone()];
                 evidence.files.push(File {
-                    shelf: at,
+                    segment: at,
                     number,
-                    purpose: shelf.facts[usize::from(number)].purpose,
+                    purpose: segment.facts[usize::from(number)].purpose,
                     text,
                     path: name + folders,
                     // Floats that are not negative have the order of their bits, which are quicker to compare.
@@ -175,16 +175,16 @@ struct FileScores {
 }
 
 impl Survey {
-    fn of(shelves: &mut [Shelf], question: &Question) -> Result<Self, Fault> {
-        let mut survey = Self { totals: Totals::of(shelves), terms: Vec::new(), definitions: Vec::new() };
+    fn of(segments: &mut [OpenSegment], question: &Question) -> Result<Self, Fault> {
+        let mut survey = Self { totals: Totals::of(segments), terms: Vec::new(), definitions: Vec::new() };
         for &(term, weight) in &question.terms {
-            let mut read = |field: Field| Lists::read(shelves, field.key(term));
+            let mut read = |field: Field| Lists::read(segments, field.key(term));
             let (in_text, in_names, in_folders) = (read(Field::Text)?, read(Field::FileName)?, read(Field::Folders)?);
             survey.terms.push(Occurrences { weight, in_text, in_names, in_folders });
         }
         for name in &question.names {
             for (is_capitalised, weight) in [(name.is_capitalised, 1.0), (!name.is_capitalised, OTHER_CASE_WEIGHT)] {
-                let lists = Lists::read(shelves, Field::defined(is_capitalised).key(name.term))?;
+                let lists = Lists::read(segments, Field::defined(is_capitalised).key(name.term))?;
                 survey.definitions.push((name.certainty * weight, lists));
             }
         }
@@ -195,14 +195,14 @@ impl Survey {
         term.weight * rarity(term.in_text.passages, self.totals.passages)
     }
 
-    /// `at` is a shelf's position among all of them.
+    /// `at` is a segment's position among all of them.
     fn has_any_in(&self, at: usize) -> bool {
-        self.terms.iter().flat_map(|term| [&term.in_text, &term.in_names]).any(|lists| !lists.by_shelf[at].is_empty())
+        self.terms.iter().flat_map(|term| [&term.in_text, &term.in_names]).any(|lists| !lists.by_segment[at].is_empty())
     }
 
-    fn score(&self, at: usize, shelf: &mut Shelf) -> Result<(Vec<FileScores>, PassageScores), Fault> {
-        let (lengths, totals) = (shelf.lengths()?, &self.totals);
-        let (mut files, mut text) = (vec![FileScores::default(); shelf.facts.len()], vec![0.0; lengths.len()]);
+    fn score(&self, at: usize, segment: &mut OpenSegment) -> Result<(Vec<FileScores>, PassageScores), Fault> {
+        let (lengths, totals) = (segment.lengths()?, &self.totals);
+        let (mut files, mut text) = (vec![FileScores::default(); segment.facts.len()], vec![0.0; lengths.len()]);
         let in_passage = Saturation::new(totals.terms, totals.passages);
         let (in_file, in_name) =
             (Saturation::new(totals.terms, totals.files), Saturation::new(totals.name_terms, totals.files));
@@ -210,24 +210,24 @@ impl Survey {
             let importance = self.importance(term);
             let [of_text, of_name, of_folder] = [&term.in_text, &term.in_names, &term.in_folders]
                 .map(|lists| term.weight * rarity(lists.files, totals.files));
-            shelf.for_each_posting(&term.in_text.by_shelf[at], |document, passage, count| {
+            segment.for_each_posting(&term.in_text.by_segment[at], |document, passage, count| {
                 let root = f32::from(lengths[passage]);
                 text[passage] += importance * in_passage.of(count.into(), root * root);
                 files[document].count += u32::from(count);
             });
-            for (file, facts) in files.iter_mut().zip(&shelf.facts).filter(|(file, _)| file.count > 0) {
+            for (file, facts) in files.iter_mut().zip(&segment.facts).filter(|(file, _)| file.count > 0) {
                 file.text += of_text * in_file.of(std::mem::take(&mut file.count) as f32, facts.terms as f32);
             }
-            shelf.for_each_posting(&term.in_names.by_shelf[at], |document, _, _| {
-                files[document].name += of_name * in_name.of(1.0, shelf.facts[document].name_terms.into());
+            segment.for_each_posting(&term.in_names.by_segment[at], |document, _, _| {
+                files[document].name += of_name * in_name.of(1.0, segment.facts[document].name_terms.into());
             });
-            shelf.for_each_posting(&term.in_folders.by_shelf[at], |document, _, _| {
+            segment.for_each_posting(&term.in_folders.by_segment[at], |document, _, _| {
                 files[document].folders += of_folder * FOLDER_WEIGHT;
             });
         }
         let mut defines = Vec::new();
         for (certainty, lists) in &self.definitions {
-            shelf.for_each_posting(&lists.by_shelf[at], |_, passage, _| {
+            segment.for_each_posting(&lists.by_segment[at], |_, passage, _| {
                 defines.resize(lengths.len(), 0);
                 defines[passage] = defines[passage].max((certainty * 255.0) as u8);
             });

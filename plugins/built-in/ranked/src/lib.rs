@@ -15,7 +15,7 @@ mod terms;
 mod update;
 mod vocabulary;
 
-use index::{CATALOG, Reading, Shelf};
+use index::{CATALOG, OpenSegment, Reading};
 use on_demand::status::IndexStatus;
 use on_demand::{Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, paths, status, tools};
 use segments::Fault;
@@ -46,8 +46,8 @@ impl status::Guest for Plugin {
         if !CATALOG.exists() {
             return Ok(IndexStatus { indexed: false, incomplete: false, files: None, chunks: None, notes: Vec::new() });
         }
-        let (shelves, max_file_bytes) = (Shelf::all()?, max_file_bytes(&request)?);
-        let files = Vec::from_iter(shelves.iter().flat_map(Shelf::live_facts).map(|(_, facts)| facts));
+        let (segments, max_file_bytes) = (OpenSegment::all()?, max_file_bytes(&request)?);
+        let files = Vec::from_iter(segments.iter().flat_map(OpenSegment::live_facts).map(|(_, facts)| facts));
         let skipped = Reading::SKIPPED.map(|why| (files.iter().filter(|file| file.reading == why).count(), why));
         let note = |(count, why): &(usize, Reading)| format!("{count} skipped: {}", why.describe(max_file_bytes));
         Ok(IndexStatus {

@@ -4,9 +4,10 @@ use crate::purpose::Purpose;
 use crate::terms::{self, Analyzer, Form, Term};
 
 /// English words that say nothing of the subject. Code seldom has them, so they would count as rare.
-const STOP_WORDS: &str = "a about an and any are as at be been being by can could did do does for from had happen happens has have how i \
-    if in into is it its me my of on or our should so that the their them then there these they this those to via was we \
-    were what when where which who why will with would you your";
+const STOP_WORDS: &str = "\
+    a about an and any are as at be been being by can could did do does for from had happen happens has have how i \
+    if in into is it its me my of on or our should so that the their them then there these they this those to via \
+    was we were what when where which who why will with would you your";
 
 /// How much a word's exact spelling counts beside its stem.
 const SPELLING_WEIGHT: f32 = 0.3;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use segments::{Document, Fault};
 
 use crate::evidence::{Evidence, File};
-use crate::index::Shelf;
+use crate::index::OpenSegment;
 use crate::purpose::Purpose;
 use crate::question::Question;
 
@@ -34,7 +34,7 @@ fn highest(scores: impl Iterator<Item = f32>) -> f32 {
 
 /// The first `count` passages, best first. Equal ones come in order of path.
 pub fn best(
-    shelves: &mut [Shelf],
+    segments: &mut [OpenSegment],
     evidence: &Evidence,
     question: &Question,
     count: usize,
@@ -62,7 +62,7 @@ pub fn best(
         if count < bests.len() { *bests.clone().select_nth_unstable_by(count, |a, b| b.total_cmp(a)).1 } else { 0.0 };
     let mut ranked = Vec::new();
     for (file, _) in files.iter().zip(bests).filter(|(_, best)| *best >= lowest) {
-        let document = Rc::new(shelves[file.shelf].segment.document(file.number)?);
+        let document = Rc::new(segments[file.segment].stored.document(file.number)?);
         let mut own = Vec::from_iter(scores_in(file));
         own.sort_by(|a, b| b.0.total_cmp(&a.0));
         let factors = std::iter::successors(Some(1.0), |factor| Some(factor * FURTHER_FACTOR));

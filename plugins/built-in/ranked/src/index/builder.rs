@@ -3,7 +3,7 @@
 use segments::documents::Number;
 use segments::{Document, Fault, Segment, SegmentWriter, append};
 
-use super::{FACTS, FIRST_TERM, Facts, LENGTHS, Length, Shelf, postings};
+use super::{FACTS, FIRST_TERM, Facts, LENGTHS, Length, OpenSegment, postings};
 
 /// The weight at which a segment is full. It bounds a build's memory, at eight bytes for each unit.
 pub const MAX_WEIGHT: u32 = 12_000_000;
@@ -106,27 +106,27 @@ impl Builder {
 
 /// Writes the live documents of these segments as one.
 pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
-    let mut shelves = segments.into_iter().map(Shelf::open).collect::<Result<Vec<_>, _>>()?;
+    let mut segments = segments.into_iter().map(OpenSegment::open).collect::<Result<Vec<_>, _>>()?;
     let mut documents = Vec::new();
-    for (at, shelf) in shelves.iter_mut().enumerate() {
-        for number in shelf.segment.live().clone().iter() {
-            documents.push((shelf.segment.document(number)?, at, number));
+    for (at, segment) in segments.iter_mut().enumerate() {
+        for number in segment.stored.live().clone().iter() {
+            documents.push((segment.stored.document(number)?, at, number));
         }
     }
     documents.sort_by(|a, b| a.0.path.cmp(&b.0.path));
-    let lengths = shelves.iter_mut().map(Shelf::lengths).collect::<Result<Vec<_>, _>>()?;
+    let lengths = segments.iter_mut().map(OpenSegment::lengths).collect::<Result<Vec<_>, _>>()?;
     let mut new_numbers = Vec::from_iter(lengths.iter().map(|lengths| vec![None; lengths.len()]));
     let mut builder = Builder::new();
     for (document, at, number) in documents {
-        for passage in shelves[at].passages(number) {
+        for passage in segments[at].passages(number) {
             new_numbers[at][passage] = Some(builder.lengths.len() as u32);
             builder.lengths.push(lengths[at][passage]);
         }
-        builder.facts.push(shelves[at].facts[usize::from(number)]);
+        builder.facts.push(segments[at].facts[usize::from(number)]);
         builder.documents.push(document);
     }
-    for (mut shelf, new_numbers) in shelves.into_iter().zip(new_numbers) {
-        shelf.segment.table.for_each(FIRST_TERM..=u32::MAX, |key, list| {
+    for (mut segment, new_numbers) in segments.into_iter().zip(new_numbers) {
+        segment.stored.table.for_each(FIRST_TERM..=u32::MAX, |key, list| {
             postings::decode(list, |passage, count| {
                 builder.postings.extend(new_numbers[passage].map(|passage| Posting::new(key, passage, count)));
             });

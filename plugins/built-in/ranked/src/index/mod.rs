@@ -95,8 +95,8 @@ pub struct Facts {
 pub type Length = u8;
 
 /// A segment, with what every question needs of it.
-pub struct Shelf {
-    pub segment: Segment,
+pub struct OpenSegment {
+    pub stored: Segment,
     pub facts: Vec<Facts>,
     /// The number of each document's first passage, and then the number of passages.
     starts: Vec<usize>,
@@ -104,7 +104,7 @@ pub struct Shelf {
     owners: Vec<Number>,
 }
 
-impl Shelf {
+impl OpenSegment {
     pub fn open(mut segment: Segment) -> Result<Self, Fault> {
         let facts: Vec<Facts> = postcard::from_bytes(segment.table.get(FACTS)?)?;
         segment.table.release_block();
@@ -116,7 +116,7 @@ impl Shelf {
             owners.extend(std::iter::repeat_n(owner, facts.passages.into()));
             starts.push(owners.len());
         }
-        Ok(Self { segment, facts, starts, owners })
+        Ok(Self { stored: segment, facts, starts, owners })
     }
 
     pub fn all() -> Result<Vec<Self>, Fault> {
@@ -124,8 +124,8 @@ impl Shelf {
     }
 
     pub fn lengths(&mut self) -> Result<Vec<Length>, Fault> {
-        let lengths = self.segment.table.get(LENGTHS)?.into();
-        self.segment.table.release_block();
+        let lengths = self.stored.table.get(LENGTHS)?.into();
+        self.stored.table.release_block();
         Ok(lengths)
     }
 
@@ -134,7 +134,7 @@ impl Shelf {
     }
 
     pub fn live_facts(&self) -> impl Iterator<Item = (Number, &Facts)> {
-        (0..=Number::MAX).zip(&self.facts).filter(|(number, _)| self.segment.live().contains(*number))
+        (0..=Number::MAX).zip(&self.facts).filter(|(number, _)| self.stored.live().contains(*number))
     }
 
     /// Visits each posting of a live document with that document, its passage and its count.

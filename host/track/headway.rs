@@ -29,7 +29,7 @@ impl Headway {
         ((self.share * 100.0) as u8).min(99)
     }
 
-    /// At the pace so far.
+    /// At the pace so far. Files differ so much in cost that this is too rough to show to anyone.
     pub fn time_left(self) -> Option<Duration> {
         let left = Duration::try_from_secs_f64(self.seconds * (1.0 - self.share) / self.share).ok();
         left.filter(|_| self.seconds >= SECONDS_FOR_AN_ESTIMATE)
@@ -38,12 +38,7 @@ impl Headway {
 
 impl std::fmt::Display for Headway {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}% done", self.percent())?;
-        match self.time_left().map(|left| left.as_secs() as usize) {
-            None => Ok(()),
-            Some(seconds @ ..90) => write!(f, ", about {} left", words::count(seconds + 1, "second")),
-            Some(seconds) => write!(f, ", about {} left", words::count(seconds.div_ceil(60), "minute")),
-        }
+        write!(f, "{}% done after {}", self.percent(), words::count(self.seconds as usize, "second"))
     }
 }
 
@@ -103,15 +98,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_time_left_is_told_only_once_the_pace_is_known() {
-        for (share, seconds, text) in [
-            (0.25, 1.0, "25% done"),
-            (0.0, 10.0, "0% done"),
-            (0.25, 10.0, "25% done, about 31 seconds left"),
-            (0.05, 10.0, "5% done, about 4 minutes left"),
-            (1.0, 10.0, "99% done, about 1 second left"),
-        ] {
-            assert_eq!(Headway { share, seconds }.to_string(), text);
-        }
+    fn the_time_left_is_guessed_only_once_there_is_a_pace() {
+        let left = |(share, seconds)| Headway { share, seconds }.time_left().map(|left| left.as_secs());
+        assert_eq!([(0.25, 1.0), (0.0, 10.0), (0.25, 10.0)].map(left), [None, None, Some(30)]);
+        assert_eq!(Headway { share: 1.0, seconds: 10.5 }.to_string(), "99% done after 10 seconds");
     }
 }

@@ -59,7 +59,7 @@ fn a_question_does_not_wait_for_a_job_that_plainly_will_not_end_in_time() {
     let world = World::new();
     let mut served = serve(&with_stalling_plugin(&world, 1_000_000), "1000");
     begin_call(&served, "unruly_act", json!({"do": "mix"}));
-    wait_until("the reply comes", || served.next_message()["result"].to_string().contains(" minutes left. Ask again"));
+    wait_until("the reply comes", || served.next_message()["result"].to_string().contains("its job is 0% done after "));
 }
 
 #[test]

@@ -18,6 +18,7 @@ fn the_built_ins_pass_and_leave_nothing() {
         .says("✔ search");
     test(&world, "plugins/prebuilt/mcp.wasm", &[]).ok().says("✔ health");
     test(&world, "plugins/prebuilt/qdrant-verify.wasm", &[]).ok();
+    test(&world, "plugins/prebuilt/ranked.wasm", &[]).ok().says("✔ tool ask");
     assert_eq!((world.home.join("tmp").read_dir().unwrap().count(), &world.status()["projects"]), (0, &json!([])));
 }
 

@@ -41,8 +41,9 @@ fn add_and_remove_keep_the_config_as_the_user_wrote_it() {
     world.repo("a1").sync().ok().says("[mine:info]");
     world.repo("b1").sync().ok().omits("mine");
     let listed = world.run(&["plugin", "list", "--json"]).ok().json()["plugins"].take();
+    let last = listed.as_array().unwrap().last().unwrap();
     assert_eq!(
-        (&listed[0]["source"], &listed[4]["name"], &listed[4]["sha256"]),
+        (&listed[0]["source"], &last["name"], &last["sha256"]),
         (&json!("built-in"), &json!("mine"), &json!(digest))
     );
     assert_eq!(world.run(&["plugin", "inspect", "mine", "--json"]).ok().json()["exports"], json!(["search", "tools"]));

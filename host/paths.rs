@@ -36,6 +36,12 @@ pub fn real(path: &Utf8Path) -> Utf8PathBuf {
     path.canonicalize_utf8().unwrap_or_else(|_| lexical(path))
 }
 
+/// A path that the user typed, taken from the folder `base` and with its symlinks resolved. It must exist.
+pub fn existing(base: &Utf8Path, path: &Utf8Path) -> Result<Utf8PathBuf> {
+    let missing = |error| problem(format!("{path}: {error}"), "name a file or folder that exists");
+    utf8(base.join(path).canonicalize().map_err(missing)?)
+}
+
 /// Drops `.`, `..` and a trailing slash, without looking at the disk.
 pub fn lexical(path: &Utf8Path) -> Utf8PathBuf {
     let mut clean = Utf8PathBuf::new();

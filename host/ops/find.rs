@@ -3,7 +3,7 @@
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::Folder;
+use super::{Folder, sync};
 use crate::app::App;
 use crate::checkout::{Ignore, names};
 use crate::model::Target;
@@ -23,8 +23,7 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     // A path from a stack trace may be absolute.
     let pattern = pattern.strip_prefix(&paths::prefix_of(folder.path.as_str())).unwrap_or(pattern);
     let (name, top) = (FuzzyName::new(pattern)?, &folder.checkout.top);
-    let on_demand = folder.on_demand_in_use(app).map(|(_, target)| target);
-    let targets = folder.targets(&app.config).into_iter().chain(on_demand);
+    let targets = sync::targets(app, folder, None)?.into_iter();
     let is_around = |target: &Target| target.project.starts_with(top) && folder.path.starts_with(&target.project);
     let tracked = |target: Target| in_folder(tracked_tree(app, &target)?, &target.project, folder).ok();
     let (files, nested) = match targets.filter(is_around).find_map(tracked) {

@@ -54,8 +54,8 @@ pub fn run(
     request: Request,
     mut on_page: impl FnMut(&Utf8Path, Vec<ToolHit>) -> ControlFlow<()>,
 ) -> Result<Report> {
-    let (entry, paths) = (request.question.provider(app)?, request.paths.iter().map(|path| existing(path)));
-    let paths: Vec<_> = paths.collect::<Result<_>>()?;
+    let entry = request.question.provider(app)?;
+    let paths: Vec<_> = request.paths.iter().map(|path| paths::existing("".as_ref(), path)).collect::<Result<_>>()?;
     let folder = folder_of(paths.first().map_or(".".as_ref(), Utf8PathBuf::as_path))?;
     let project = call::target(app, entry, &folder)?.project;
     // A linked worktree may be answered for by the main checkout.
@@ -96,11 +96,4 @@ pub fn run(
 
 fn folder_of(path: &Utf8Path) -> Result<Folder> {
     Folder::at(path.parent().filter(|_| !path.is_dir()).unwrap_or(path))
-}
-
-fn existing(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    paths::utf8(
-        path.canonicalize()
-            .map_err(|error| problem(format!("{path}: {error}"), "name a file or folder that exists"))?,
-    )
 }

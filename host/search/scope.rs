@@ -117,10 +117,7 @@ impl<'a> Resolver<'a> {
 
     /// `path` is as the user typed it, and empty for the current folder.
     pub fn path(&mut self, path: &Utf8Path) -> Result<Scope> {
-        let real = self.here.join(path).canonicalize();
-        let real = paths::utf8(
-            real.map_err(|error| problem(format!("{path}: {error}"), "name a file or folder that exists"))?,
-        )?;
+        let real = paths::existing(self.here, path)?;
         let is_folder = real.is_dir();
         let folder = real.parent().filter(|_| !is_folder).unwrap_or(&real);
         if !self.targets_by_folder.contains_key(folder) {

@@ -102,6 +102,7 @@ pub struct Hit {
     /// None if the backend answered in prose that names no file.
     pub path: Option<String>,
     pub line: Option<u32>,
+    pub end_line: Option<u32>,
     pub score: Option<f64>,
     pub text: String,
 }

@@ -1,4 +1,4 @@
-//! HTTP clients, for downloads and for plugins alike: the system's certificates, and the user's
+//! HTTP clients, for downloads, MCP servers and plugins alike: the system's certificates, and the user's
 //! proxy for everything but loopback. They follow no redirect.
 
 use std::sync::{Arc, LazyLock};
@@ -37,4 +37,19 @@ pub fn client_for(url: &Url) -> Result<reqwest::ClientBuilder> {
     let tls = tls.with_root_certificates(Arc::clone(roots)).with_no_client_auth();
     let client = reqwest::Client::builder().tls_backend_preconfigured(tls).redirect(reqwest::redirect::Policy::none());
     Ok(if is_loopback(url) { client.no_proxy() } else { client })
+}
+
+/// The URL as it may be shown: without a password or a query, which may hold a token.
+pub fn without_secrets(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// A response's body. None if it has more than `max_bytes`.
+pub async fn body(mut response: reqwest::Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+    let (announced, mut bytes) = (response.content_length().unwrap_or(0), Vec::new());
+    while announced.max(bytes.len() as u64) <= max_bytes {
+        let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? else { return Ok(Some(bytes)) };
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(None)
 }

@@ -31,8 +31,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (app, folder) = (open_app()?, Folder::at(".".as_ref())?);
     let entry = app.config.named(&args.provider)?;
-    let tool = tools::find(&app.loader, entry, &args.tool)?;
-    let request = Request { provider: &args.provider, tool: &args.tool, arguments: parse(&tool, &args.arguments)? };
+    let tool = tools::find(&app, entry, &folder, &args.tool)?;
+    let request = Request { provider: &args.provider, tool: &tool, arguments: parse(&tool, &args.arguments)? };
     let mut answer = call::run(&app, &folder, request)?;
     let is_success = !answer.is_empty() || !tool.is_read_only;
     let (project, mut printer) = (call::target(&app, entry, &folder)?.project, Printer::new(args.json)?);
@@ -41,9 +41,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         true => printer.json("text", json!({"text": text})),
         false => printer.text(text),
     });
-    let _ = answer.json.take().into_iter().try_for_each(|value| match args.json {
-        true => printer.json("json", value),
-        false => printer.text(&format!("{value:#}")),
+    let _ = answer.json.take().or(answer.structured.take().filter(|_| args.json)).into_iter().try_for_each(|value| {
+        match args.json {
+            true => printer.json("json", value),
+            false => printer.text(&format!("{value:#}")),
+        }
     });
     let _ = answer.hits.into_iter().try_for_each(|hit| printer.hit(&project, hit));
     if args.json && rest.is_some() {

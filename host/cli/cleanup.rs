@@ -34,9 +34,9 @@ fn print(step: &Step) {
         Step::ListingFailed { provider, failure } => {
             ui::item(Mark::Bad, format!("{provider} could not list its projects: {failure}"))
         }
-        Step::MaybeUnmounted { target: Target { project, provider }, is_configured } => {
+        Step::MaybeUnmounted { target: Target { project, provider }, names_provider } => {
             ui::item(Mark::Note, format!("{provider}: keeping {project}, whose volume may just not be mounted"));
-            let only = if *is_configured { format!(" --provider {}", shell_word(provider)) } else { String::new() };
+            let only = if *names_provider { format!(" --provider {}", shell_word(provider)) } else { String::new() };
             ui::remedy(format!("if it is gone for good: codeindex-sync remove {}{only}", shell_word(project)));
         }
         Step::Unwanted { target, why } => {

@@ -42,8 +42,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn print(Drained { tally, parked, errors }: &Drained) {
-    let counts: Vec<_> = tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
+pub fn print(Drained { tally, parked, put_off, errors }: &Drained) {
+    let mut counts: Vec<_> = tally.iter().map(|(outcome, count)| format!("{count} {}", outcome.name())).collect();
+    counts.extend((!put_off.is_empty()).then(|| format!("{} left until a busy server's Retry-After", put_off.len())));
     match !parked.is_empty() {
         _ if !errors.is_empty() => {
             let errors = words::count(errors.len(), "error");

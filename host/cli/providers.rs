@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::ui::{self, Mark};
 use crate::config::{Config, ProviderEntry, presets};
+use crate::net;
 
 /// Show the configured providers and the presets
 #[derive(clap::Args)]
@@ -45,9 +46,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Prints a summary of the entry. Its `args` may hold secrets, so they are never shown.
 pub fn print(entry: &ProviderEntry) {
-    let mut facts = vec![match &entry.command {
-        Some(command) => format!("MCP server {command}"),
-        None => format!("plugin {}", entry.plugin()),
+    let mut facts = vec![match (&entry.command, entry.checked_url()) {
+        (Some(command), _) => format!("MCP server {command}"),
+        (None, Some(Ok(url))) => format!("shared MCP server {}", net::without_secrets(&url)),
+        (None, _) => format!("plugin {}", entry.plugin()),
     }];
     if entry.alongside {
         facts.push("alongside".into());

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::context::{RepoArg, open_app};
 use super::exit_code;
 use super::ui::{self, Mark};
+use crate::error::shell_word;
 use crate::model::Target;
 use crate::ops::remove::{self, Certainty, Dropped, Step};
 
@@ -14,7 +15,7 @@ pub struct Args {
     #[command(flatten)]
     repo: RepoArg,
 
-    /// Drop only this provider's index
+    /// Drop only this provider's index. A shared server loses one only if it is named here
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
 
@@ -37,6 +38,14 @@ pub fn print_dropped(Dropped { target: Target { project, provider }, certainty }
         Certainty::Confirmed => ui::item(Mark::Good, format!("{provider}: removed the index of {project}")),
         Certainty::Unverified(why) => {
             ui::item(Mark::Warning, format!("{provider}: removed the index of {project}, unverified since {why}"))
+        }
+        Certainty::LeftToTeam => {
+            ui::item(
+                Mark::Note,
+                format!("{provider}: forgot {project}; its index on the server is the team's, and stays"),
+            );
+            let (project, provider) = (shell_word(project), shell_word(provider));
+            ui::remedy(format!("to remove that for everyone: codeindex-sync remove {project} --provider {provider}"));
         }
         Certainty::BackendNotTold => {
             ui::item(Mark::Good, format!("{provider}: no longer configured; deleted what we kept for {project}"))

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::context::open_app;
 use super::exit_code;
 use super::ui::{self, Mark};
+use crate::ops::Folder;
 use crate::ops::tools::{self, Offered};
 use crate::sandbox::Tool;
 
@@ -19,13 +20,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let report = tools::list(&app.config, &app.loader);
+    let report = tools::list(&app.config, &app.loader, Folder::current().as_ref(), |_| true);
     if args.json {
         ui::json(&json!({"tools": Vec::from_iter(report.tools.iter().map(as_json))}))?;
     } else {
         for Offered { provider, tool, is_open_world, .. } in &report.tools {
             ui::heading(format!("{provider} {}", head(tool, *is_open_world)));
-            ui::result(format!("  {}", tool.description));
+            // A backend's description may go on for pages, and `--json` has all of it.
+            let opening = tool.description.lines().take_while(|line| !line.trim().is_empty()).map(str::trim);
+            ui::result(format!("  {}", Vec::from_iter(opening).join(" ")));
         }
     }
     report.refusals().into_iter().for_each(|refusal| ui::aside(Mark::Warning, refusal));
@@ -40,8 +43,11 @@ pub fn head(tool: &Tool, is_open_world: bool) -> String {
 }
 
 fn as_json(Offered { provider, tool, is_open_world, served_name, refusal }: &Offered) -> Value {
+    let exposed = tool.exposed.as_ref();
     ui::without_nulls(json!({
         "provider": provider, "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema,
         "readOnly": tool.is_read_only, "openWorld": is_open_world, "servedAs": refusal.is_none().then_some(served_name),
+        "outputSchema": exposed.and_then(|exposed| exposed.output_schema.as_ref()),
+        "annotations": exposed.map(|exposed| &exposed.annotations).filter(|annotations| !annotations.is_empty()),
     }))
 }

@@ -1,13 +1,16 @@
 //! The config file: its types, how it is read and edited, and which provider gets which project.
 
 pub mod edit;
+mod expose;
 mod file;
 mod marker;
 mod on_demand;
 mod parse;
+mod path_map;
 pub mod presets;
 mod provider;
 pub mod recipe;
+pub mod remote;
 mod routing;
 mod validate;
 
@@ -20,6 +23,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::{log, paths};
+pub use expose::{Exposure, ExposureRules};
 pub use file::ConfigFile;
 pub use provider::{LogLevel, MCP_REVISIONS, ProviderEntry};
 

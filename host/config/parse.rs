@@ -84,7 +84,7 @@ fn from_value(file: ConfigFile, mut json: Value) -> Result<Config, Fault> {
         });
     };
     validate::check(&config)?;
-    warnings.extend(validate::unknown_keys(&config));
+    warnings.extend(validate::ignored_keys(&config));
     config.warnings = warnings;
     Ok(config)
 }

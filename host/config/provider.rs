@@ -8,7 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::recipe::Tools;
+use super::Exposure;
+use super::recipe::{Recipe, Tools};
 use crate::built_in::{self, Role};
 use crate::checkout::Ignore;
 use crate::paths;
@@ -25,7 +26,7 @@ pub struct ProviderEntry {
     /// What commands and the log call this provider.
     pub name: String,
     pub description: Option<String>,
-    /// `local`, `symbols`, `ranked`, or a plugin added with `plugin add`. With `command`, the default is `mcp`.
+    /// `local`, `symbols`, `ranked`, or a plugin added with `plugin add`. With `command` or `url`, the default is `mcp`.
     pub(super) plugin: Option<String>,
     /// Handed to the plugin as they are.
     #[serde(default)]
@@ -71,6 +72,22 @@ pub struct ProviderEntry {
 
     /// The MCP server to start.
     pub command: Option<String>,
+    /// In place of `command`: a shared server's Streamable HTTP endpoint.
+    pub(super) url: Option<String>,
+    /// Sent with each request to `url`. A value may hold `${env:NAME}` and `${file:PATH}`.
+    #[serde(default)]
+    pub(super) headers: BTreeMap<String, Word>,
+    /// Allow a plain http `url` that is not on loopback.
+    #[serde(default)]
+    pub(super) allow_http: bool,
+    /// Folders on this machine, each with the path that the server has for it.
+    #[serde(default)]
+    pub(super) path_map: BTreeMap<String, String>,
+    /// Under `serve`, keep the session this long after a question.
+    pub(super) keep_warm_ms: Option<f64>,
+    /// The server's own tools to offer through `tools`, `call` and `serve`.
+    #[serde(default)]
+    pub expose: Vec<Exposure>,
     #[serde(default)]
     args: Vec<Word>,
     /// Where the server starts. The default is an empty private folder.
@@ -132,7 +149,7 @@ pub enum Word {
 }
 
 impl Word {
-    fn text(&self) -> String {
+    pub(super) fn text(&self) -> String {
         match self {
             Word::Text(text) => text.clone(),
             Word::Number(number) => number.to_string(),
@@ -169,6 +186,21 @@ impl ProviderEntry {
         self
     }
 
+    /// How a reply is read has no bearing on what the index holds.
+    pub fn without_hit_pointers(&self) -> Self {
+        let mut entry = self.clone();
+        let steps = match entry.tools.as_mut().and_then(|tools| tools.search.as_mut()) {
+            Some(Recipe::List(steps)) => &mut steps[..],
+            single => single.map(std::slice::from_mut).unwrap_or_default(),
+        };
+        for step in steps {
+            if let Recipe::Step(step) = step {
+                step.hits = None;
+            }
+        }
+        entry
+    }
+
     pub fn plugin(&self) -> &str {
         self.plugin.as_deref().unwrap_or(built_in::SERVER_DRIVER.name)
     }
@@ -184,6 +216,11 @@ impl ProviderEntry {
 
     pub fn environment(&self) -> BTreeMap<String, String> {
         self.env.iter().map(|(name, value)| (name.clone(), value.text())).collect()
+    }
+
+    /// What decides which server the entry reaches.
+    pub fn server_identity(&self) -> Value {
+        json!([self.command.as_deref().or(self.url()), self.args(), self.environment()])
     }
 
     /// A variable's value from the entry's `env`, or else from our own environment.
@@ -234,6 +271,22 @@ impl ProviderEntry {
 
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout_ms.map(milliseconds)
+    }
+
+    /// None if sessions are not kept, as with a `keepWarmMs` of 0.
+    pub fn keep_warm(&self) -> Option<Duration> {
+        self.keep_warm_ms.map(milliseconds).filter(|time| !time.is_zero())
+    }
+
+    pub fn repo_arg(&self) -> &str {
+        self.repo_arg.as_deref().unwrap_or("projectPath")
+    }
+
+    /// Whether a recipe that builds the index has this placeholder in its arguments.
+    pub fn indexes_with(&self, placeholder: &str) -> bool {
+        let recipes = self.tools.iter().flat_map(|tools| tools.index.iter().chain([&tools.update]));
+        let mut arguments = recipes.flat_map(|recipe| recipe.steps()).flat_map(|step| step.arguments.values());
+        arguments.any(|value| value.to_string().contains(&format!("${{{placeholder}}}")))
     }
 
     pub fn kill_after(&self) -> Duration {

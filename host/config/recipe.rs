@@ -65,7 +65,33 @@ pub struct Step {
     pub times: Option<u32>,
     /// Added to the error when the step fails: what the user should do.
     pub hint: Option<String>,
+    /// In the last step of `search`: where the reply has its hits.
+    // Never written if absent, since indexes are tied to a digest of the recipes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hits: Option<HitPointers>,
 }
+
+/// JSON pointers. All but `list` are looked up in a hit, and then in the records around it. Where one is
+/// left out, the usual names are tried.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct HitPointers {
+    /// The list of hits. `*` stands for each item of a list on the way, as in `/files/*/matches`.
+    pub list: Option<String>,
+    pub path: Option<String>,
+    /// A number, or a range such as `"12-30"` or `[12, 30]`.
+    pub line: Option<String>,
+    pub end_line: Option<String>,
+    pub score: Option<String>,
+    pub text: Option<String>,
+    /// The server counts lines from 0.
+    #[serde(default)]
+    pub zero_based: bool,
+}
+
+/// The setting in which the host hands over the arguments that `expose` fixes for the tool being called.
+pub const FIXED_ARGUMENTS: &str = "fixedArguments";
 
 /// Text that the reply contains, in any case, or a test of a JSON field.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -93,6 +119,17 @@ pub struct FieldTest {
 pub enum Comparison {
     Equals(Value),
     NotEquals(Value),
+}
+
+impl Recipe {
+    /// The steps that are written out, which a bare tool's name is not.
+    pub fn steps(&self) -> Vec<&Step> {
+        match self {
+            Recipe::Tool(_) => Vec::new(),
+            Recipe::Step(step) => vec![step],
+            Recipe::List(list) => list.iter().flat_map(Recipe::steps).collect(),
+        }
+    }
 }
 
 // Not derived: an untagged enum would lose the position of an error inside a step.
@@ -125,8 +162,20 @@ impl<'de> Visitor<'de> for RecipeVisitor {
 }
 
 /// What `${…}` may name in a step's arguments, besides `reply<N>/<pointer>`.
-pub const PLACEHOLDERS: [&str; 10] =
-    ["projectPath", "projectName", "projectId", "head", "changed", "added", "modified", "deleted", "query", "limit"];
+pub const PLACEHOLDERS: [&str; 12] = [
+    "projectPath",
+    "projectName",
+    "projectId",
+    "head",
+    "branch",
+    "remoteUrl",
+    "changed",
+    "added",
+    "modified",
+    "deleted",
+    "query",
+    "limit",
+];
 
 /// Splits text at its first placeholder: what precedes it, its name, and what follows.
 pub fn split_placeholder(text: &str) -> Option<(&str, &str, &str)> {

@@ -4,10 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::recipe::{self, Condition, Recipe, Tools};
-use super::{Config, MCP_REVISIONS, ProviderEntry, Warning, routing};
+use super::recipe::{self, Condition, HitPointers, Recipe, Tools};
+use super::{Config, ExposureRules, MCP_REVISIONS, ProviderEntry, Warning, routing};
 use crate::built_in::Role;
 use crate::checkout::Ignore;
+use crate::paths;
+
+const NOT_A_POINTER: &str = "a JSON pointer starts with a slash, as in /status";
 
 pub struct Fault {
     /// Where the fault is: the keys and indexes that lead there from the top of the file.
@@ -76,8 +79,8 @@ fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
         return fault("name", "it must not be empty");
     }
     if provider.role() == Some(Role::ServerDriver) {
-        if provider.command.as_ref().is_none_or(|command| command.trim().is_empty()) {
-            return fault("command", "give the MCP server to start, or a \"plugin\"");
+        if !provider.is_shared() && provider.command.as_ref().is_none_or(|command| command.trim().is_empty()) {
+            return fault("command", "give the MCP server to start, or its \"url\", or a \"plugin\"");
         }
         if provider.tools.is_none() {
             return fault("tools", "this is required, with at least tools.update");
@@ -87,6 +90,7 @@ fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
         ("timeoutMs", provider.timeout_ms),
         ("pollIntervalMs", provider.poll_interval_ms),
         ("killAfterMs", provider.kill_after_ms),
+        ("keepWarmMs", provider.keep_warm_ms.filter(|time| *time != 0.0)),
         ("maxMemoryMb", provider.max_memory_mb),
         ("maxDataMb", provider.max_data_mb),
     ];
@@ -112,7 +116,44 @@ fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
     each("ignore", &provider.ignore, |glob| {
         Ignore::new(std::slice::from_ref(glob)).map(drop).map_err(|error| error.to_string())
     })?;
+    check_address(provider)?;
+    check_exposures(provider)?;
     provider.tools.iter().try_for_each(check_tools).map_err(|fault| fault.within("tools"))
+}
+
+/// Checks how the server is reached, and how it names our folders.
+fn check_address(provider: &ProviderEntry) -> Result<(), Fault> {
+    provider.checked_url().transpose().or_else(|cause| fault("url", cause))?;
+    for (name, parts) in provider.header_parts() {
+        parts.or_else(|cause| fault(name, cause)).map_err(|fault| fault.within("headers"))?;
+    }
+    if provider.is_shared() && provider.protocol_version.as_deref() == Some(MCP_REVISIONS[0]) {
+        return fault("protocolVersion", format!("Streamable HTTP began with {}", MCP_REVISIONS[1]));
+    }
+    let is_relative =
+        |(ours, theirs): &(&String, &String)| paths::expand(ours).is_relative() || !theirs.starts_with('/');
+    match provider.path_map.iter().find(is_relative) {
+        Some((ours, _)) => {
+            fault(ours, "give our folder and the server's as absolute paths").map_err(|fault| fault.within("pathMap"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn check_exposures(provider: &ProviderEntry) -> Result<(), Fault> {
+    let mut names = HashSet::new();
+    each("expose", &provider.expose, |exposure| {
+        let ExposureRules { tool, arguments, hide, .. } = exposure.rules();
+        if provider.role() != Some(Role::ServerDriver) {
+            Err("only an MCP provider has tools to expose; a plugin declares its own".into())
+        } else if tool.trim().is_empty() || !names.insert(tool) {
+            Err("each item must name a tool, and no two the same one".into())
+        } else if let Some(name) = hide.iter().find(|name| arguments.contains_key(*name)) {
+            Err(format!("{name} is in both \"arguments\" and \"hide\"; the first hides it too"))
+        } else {
+            check_placeholders(&arguments.into(), 0)
+        }
+    })
 }
 
 fn check_tools(tools: &Tools) -> Result<(), Fault> {
@@ -129,7 +170,11 @@ fn check_tools(tools: &Tools) -> Result<(), Fault> {
         ("search", tools.search.as_ref()),
     ];
     for (key, recipe) in recipes {
-        recipe.map_or(Ok(()), |recipe| check_recipe(recipe, 0)).map_err(|fault| fault.within(key))?;
+        let Some(recipe) = recipe else { continue };
+        check_recipe(recipe, 0).map_err(|fault| fault.within(key))?;
+        if recipe.steps().iter().rev().skip(usize::from(key == "search")).any(|step| step.hits.is_some()) {
+            return fault(key, "\"hits\" goes in the last step of tools.search");
+        }
     }
     Ok(())
 }
@@ -150,9 +195,10 @@ fn check_recipe(recipe: &Recipe, steps_before: usize) -> Result<(), Fault> {
                     .iter()
                     .any(|test| matches!(test, Condition::Field(test) if !test.pointer.starts_with('/')))
                 {
-                    return fault(key, "a JSON pointer starts with a slash, as in /status");
+                    return fault(key, NOT_A_POINTER);
                 }
             }
+            step.hits.iter().try_for_each(check_hit_pointers).map_err(|fault| fault.within("hits"))?;
             if step.times.is_some() && step.until.is_none() {
                 return fault("times", "this goes with \"until\"");
             }
@@ -162,6 +208,16 @@ fn check_recipe(recipe: &Recipe, steps_before: usize) -> Result<(), Fault> {
                 .or_else(|cause| fault("arguments", cause))
         }
     }
+}
+
+fn check_hit_pointers(HitPointers { list, path, line, end_line, score, text, .. }: &HitPointers) -> Result<(), Fault> {
+    let pointers =
+        [("list", list), ("path", path), ("line", line), ("endLine", end_line), ("score", score), ("text", text)];
+    let is_wrong = |pointer: &String| !pointer.is_empty() && !pointer.starts_with('/');
+    pointers
+        .iter()
+        .find(|(_, pointer)| pointer.iter().any(is_wrong))
+        .map_or(Ok(()), |(key, _)| fault(key, NOT_A_POINTER))
 }
 
 fn check_placeholders(value: &Value, steps_before: usize) -> Result<(), String> {
@@ -185,11 +241,18 @@ fn check_placeholders(value: &Value, steps_before: usize) -> Result<(), String> 
     }
 }
 
-/// A warning for each unknown key, which names the key that was probably meant.
-pub fn unknown_keys(config: &Config) -> Vec<Warning> {
+/// A warning for each key that has no effect. For an unknown one, it names the key that was probably meant.
+pub fn ignored_keys(config: &Config) -> Vec<Warning> {
     let mut warnings = unknown_in::<Config>("", &config.unknown);
     for (index, provider) in config.providers.iter().enumerate() {
         warnings.extend(unknown_in::<ProviderEntry>(&format!("providers[{index}]."), &provider.unknown));
+        if !provider.is_shared() && (provider.url.is_some() || !provider.headers.is_empty()) {
+            warnings.push(Warning {
+                message: format!("providers[{index}] is not reached over HTTP, so its url and headers are ignored"),
+                remedy: "give an MCP provider either a command or a url".into(),
+                is_mistake: true,
+            });
+        }
         if let Some(tools) = &provider.tools {
             warnings.extend(unknown_in::<Tools>(&format!("providers[{index}].tools."), &tools.unknown));
         }

@@ -4,16 +4,19 @@ mod activity;
 mod command;
 pub mod files;
 mod head;
+mod remote;
 mod repository;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the watcher needs these"))]
 pub mod rules;
 mod settings;
 #[cfg(target_os = "linux")]
 pub mod tracked;
+mod uncommitted;
 pub mod version;
 pub mod worktrees;
 
 pub use activity::GitProcess;
 pub use command::{Git, forget_hook_variables};
+pub use remote::Remote;
 pub use repository::Repository;
 pub use settings::Settings;

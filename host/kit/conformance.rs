@@ -141,6 +141,10 @@ impl Trial<'_> {
                     reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned)).collect();
                 ensure!(wrong.is_empty(), "it finds these stranded or orphaned: {wrong:?}");
             }
+            // The tools of a plugin that drives a server may all be the server's own.
+            Export::Tools if provider.behaviour.runs_server && provider.plugin.manifest.tools.is_empty() => {
+                return Err(NoAnswer::Unsupported.into());
+            }
             Export::Tools => ensure!(!provider.plugin.manifest.tools.is_empty(), "it exports tools, and declares none"),
             Export::Removal => ensure!(!matches!(provider.remove(top)?, Removal::Impossible), NoAnswer::Unsupported),
         }

@@ -17,17 +17,20 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// From now on, redacts the value of each of these variables that is named like a secret.
 pub fn hide_secrets(variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
-    let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
     for (name, value) in variables {
-        let value = value.as_ref().trim();
-        if !is_secret_name(name.as_ref()) || value.to_lowercase().parse::<bool>().is_ok() {
-            continue;
+        if is_secret_name(name.as_ref()) && value.as_ref().trim().to_lowercase().parse::<bool>().is_err() {
+            hide(value.as_ref());
         }
-        // A backend may log a secret escaped as JSON, or on stderr, which arrives line by line.
-        let json = serde_json::Value::from(value).to_string();
-        let forms = [value, &json[1..json.len() - 1]].into_iter().chain(value.lines().map(str::trim));
-        secrets.extend(forms.filter(|form| form.chars().count() >= MIN_CHARS).map(str::to_owned));
     }
+}
+
+/// From now on, redacts this value.
+pub fn hide(secret: &str) {
+    let (mut secrets, secret) = (SECRETS.write().unwrap_or_else(PoisonError::into_inner), secret.trim());
+    // A backend may log a secret escaped as JSON, or on stderr, which arrives line by line.
+    let json = serde_json::Value::from(secret).to_string();
+    let forms = [secret, &json[1..json.len() - 1]].into_iter().chain(secret.lines().map(str::trim));
+    secrets.extend(forms.filter(|form| form.chars().count() >= MIN_CHARS).map(str::to_owned));
     secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
     secrets.dedup();
 }

@@ -1,4 +1,4 @@
-//! Parses the lines that a server writes to stdout. Whatever is not a message is skipped.
+//! Parses what a server sends: a line of its stdout, or an HTTP body or event. Whatever is not a message is skipped.
 
 use std::sync::LazyLock;
 
@@ -21,22 +21,20 @@ pub enum Message {
         id: Option<u64>,
         body: Result<Value, Value>,
     },
-    Request {
-        id: Value,
-        method: String,
-    },
-    Log {
-        level: Level,
-        logger: Option<String>,
-        text: String,
-    },
-    Progress {
-        done: f64,
-        total: Option<f64>,
-        message: String,
-    },
     /// A line that began like a response. The text completes "the reply …".
     UnreadableResponse(String),
+    Aside(Aside),
+}
+
+/// A message that answers no request of ours.
+pub enum Aside {
+    Request { id: Value, method: String },
+    Log { level: Level, logger: Option<String>, text: String },
+    Progress { done: f64, total: Option<f64>, message: String },
+}
+
+pub fn parse_whole(bytes: &[u8]) -> Vec<Message> {
+    parse(RawLine { bytes, ending: &[], dropped_chars: 0 })
 }
 
 pub fn parse(line: RawLine) -> Vec<Message> {
@@ -105,18 +103,19 @@ fn classify(message: Value) -> Option<Message> {
         let id = id.and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
         return Some(Message::Response { id, body });
     };
-    match (method.as_str()?, id, message.remove("params")) {
+    let aside = match (method.as_str()?, id, message.remove("params")) {
         ("notifications/message", _, params) => log_line(params?.as_object_mut()?),
-        ("notifications/progress", None, Some(params)) => Some(Message::Progress {
+        ("notifications/progress", None, Some(params)) => Some(Aside::Progress {
             done: params["progress"].as_f64()?,
             total: params["total"].as_f64(),
             message: params["message"].as_str().unwrap_or_default().into(),
         }),
-        (method, id, _) => Some(Message::Request { id: id?, method: method.into() }),
-    }
+        (method, id, _) => Some(Aside::Request { id: id?, method: method.into() }),
+    };
+    aside.map(Message::Aside)
 }
 
-fn log_line(params: &mut Map<String, Value>) -> Option<Message> {
+fn log_line(params: &mut Map<String, Value>) -> Option<Aside> {
     let text = match params.remove("data")? {
         Value::String(text) => text,
         other => other.to_string(),
@@ -128,7 +127,7 @@ fn log_line(params: &mut Map<String, Value>) -> Option<Message> {
         "error" | "critical" | "alert" | "emergency" => Level::Error,
         _ => Level::Info,
     };
-    Some(Message::Log { level, logger: field("logger").map(str::to_owned), text })
+    Some(Aside::Log { level, logger: field("logger").map(str::to_owned), text })
 }
 
 #[cfg(test)]
@@ -139,7 +138,7 @@ mod tests {
 
     fn logged(params: Value) -> (Level, String) {
         match classify(json!({"method": "notifications/message", "params": params})) {
-            Some(Message::Log { level, text, .. }) => (level, text),
+            Some(Message::Aside(Aside::Log { level, text, .. })) => (level, text),
             _ => panic!("{params} gives no line"),
         }
     }

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use crate::config::{LogLevel, ProviderEntry};
+use super::right_of_way::RightOfWay;
+use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::paths;
-use crate::state::lock::Lock;
-use crate::state::{self, State, files};
+use crate::state::{State, files};
 
 const PROJECT_PATH: &str = "${projectPath}";
 
@@ -32,24 +31,11 @@ pub struct Launch {
     pub cwd: Option<Utf8PathBuf>,
     pub run_dir: Utf8PathBuf,
     pub kill_after: Duration,
+    /// Set for a server that is kept warm.
+    pub gives_way: Option<RightOfWay>,
 }
 
-/// A provider's server, ready to be started for one project or for none.
-#[derive(Clone)]
-pub struct Server {
-    pub(super) launch: Launch,
-    pub(super) project: Option<Utf8PathBuf>,
-    pub(super) install_hint: Option<String>,
-    pub(super) logs_stderr: bool,
-    pub(super) log_level: Option<LogLevel>,
-    pub(super) revision: Option<String>,
-    /// A file that exists while this server is known to refuse `initialize`.
-    pub(super) no_handshake_note: Utf8PathBuf,
-    /// The job's lock, which the supervisor keeps until the server is gone.
-    pub lock: Option<Arc<Lock>>,
-}
-
-impl Server {
+impl Launch {
     pub fn new(state: &State, entry: &ProviderEntry, command: &str, project: Option<&Utf8Path>) -> Result<Self> {
         let fill = |text: &str| {
             let text = paths::expand(text).into_string();
@@ -71,35 +57,21 @@ impl Server {
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         crate::log::hide_secrets(inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')));
-        let identity = serde_json::to_string(&(command, entry.args(), entry.environment()))?;
         Ok(Self {
-            launch: Launch {
-                command: paths::expand(command).into(),
-                args: entry.args().iter().map(|arg| fill(arg)).collect::<Result<_>>()?,
-                env,
-                cwd: entry
-                    .cwd
-                    .as_deref()
-                    // The index of a deleted project can still be removed, from an empty folder.
-                    .filter(|cwd| !cwd.contains(PROJECT_PATH) || project.is_none_or(Utf8Path::exists))
-                    .map(|cwd| Ok::<_, anyhow::Error>(paths::home()?.join(fill(cwd)?)))
-                    .transpose()?,
-                run_dir: state.run_dir()?,
-                kill_after: entry.kill_after(),
-            },
-            project: project.map(Into::into),
-            install_hint: entry.install_hint.clone(),
-            logs_stderr: entry.logs_stderr(),
-            log_level: entry.log_level,
-            revision: entry.protocol_version.clone(),
-            no_handshake_note: state.dir().join("no-handshake").join(state::key(&entry.name, &identity)),
-            lock: None,
+            command: paths::expand(command).into(),
+            args: entry.args().iter().map(|arg| fill(arg)).collect::<Result<_>>()?,
+            env,
+            cwd: entry
+                .cwd
+                .as_deref()
+                // The index of a deleted project can still be removed, from an empty folder.
+                .filter(|cwd| !cwd.contains(PROJECT_PATH) || project.is_none_or(Utf8Path::exists))
+                .map(|cwd| Ok::<_, anyhow::Error>(paths::home()?.join(fill(cwd)?)))
+                .transpose()?,
+            run_dir: state.run_dir()?,
+            kill_after: entry.kill_after(),
+            gives_way: None,
         })
-    }
-
-    /// Shortens the wait between SIGTERM and SIGKILL.
-    pub fn cap_kill_after(&mut self, kill_after: Duration) {
-        self.launch.kill_after = self.launch.kill_after.min(kill_after);
     }
 }
 

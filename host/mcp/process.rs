@@ -13,14 +13,17 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
-use super::Server;
+use super::launch::Launch;
 use super::supervisor::{self, Report};
 use crate::error::problem;
+use crate::state::lock::Lock;
 
 pub struct Process {
     supervisor: Child,
     reports: Lines<BufReader<UnixStream>>,
     group: Option<Pid>,
+    /// A job wants the backend, so the supervisor will soon stop this server.
+    pub is_giving_way: bool,
 }
 
 pub struct Pipes {
@@ -37,7 +40,7 @@ pub struct Ending {
 
 impl Process {
     /// Does not wait for the server: call `started` next.
-    pub fn spawn(server: &Server) -> Result<(Self, Pipes)> {
+    pub fn spawn(launch: &Launch, lock: Option<&Lock>) -> Result<(Self, Pipes)> {
         let (mut control, theirs) = std::os::unix::net::UnixStream::pair()?;
         // The supervisor gets its own process group, so that Ctrl-C reaches only the worker.
         let supervisor = crate::program::command()?
@@ -53,11 +56,16 @@ impl Process {
         let (stdout, their_stdout) = std::io::pipe()?;
         let (stderr, their_stderr) = std::io::pipe()?;
         let mut descriptors = vec![their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
-        descriptors.extend(server.lock.as_deref().map(AsFd::as_fd));
+        descriptors.extend(lock.map(AsFd::as_fd));
         send_descriptors(&control, &descriptors)?;
-        control.write_all((serde_json::to_string(&server.launch)? + "\n").as_bytes())?;
+        control.write_all((serde_json::to_string(launch)? + "\n").as_bytes())?;
         control.set_nonblocking(true)?;
-        let process = Self { supervisor, reports: BufReader::new(UnixStream::from_std(control)?).lines(), group: None };
+        let process = Self {
+            supervisor,
+            reports: BufReader::new(UnixStream::from_std(control)?).lines(),
+            group: None,
+            is_giving_way: false,
+        };
         let pipes = Pipes {
             stdin: pipe::Sender::from_owned_fd(stdin.into())?,
             stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
@@ -66,12 +74,12 @@ impl Process {
         Ok((process, pipes))
     }
 
-    pub async fn started(&mut self, server: &Server) -> Result<()> {
-        let command = &server.launch.command;
+    pub async fn started(&mut self, launch: &Launch, install_hint: Option<&str>) -> Result<()> {
+        let command = &launch.command;
         match self.next_report().await {
             Some(Report::Started { pid }) => self.group = Pid::from_raw(pid),
             Some(Report::NotFound) => {
-                let remedy = match &server.install_hint {
+                let remedy = match install_hint {
                     Some(hint) => hint,
                     None if command.contains('/') => "give its absolute path; servers do not start in the checkout",
                     None => "install it, or give its absolute path as the provider's \"command\"",
@@ -93,10 +101,19 @@ impl Process {
 
     /// Waits for the server to end by itself, and says how it did.
     pub async fn exit(&mut self) -> String {
-        match self.next_report().await {
-            Some(Report::Exited(how)) => how,
-            _ => "lost its supervisor".into(),
+        loop {
+            match self.next_report().await {
+                Some(Report::GivingWay) => self.is_giving_way = true,
+                Some(Report::Exited(_)) if self.is_giving_way => return "was stopped for a job".into(),
+                Some(Report::Exited(how)) => return how,
+                _ => return "lost its supervisor".into(),
+            }
         }
+    }
+
+    /// Once the server has started, every report means that it has ended or is about to.
+    pub async fn any_report(&mut self) {
+        self.next_report().await;
     }
 
     /// Stops the server, and returns once its whole process group is gone. Close its stdin first.

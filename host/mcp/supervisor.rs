@@ -22,6 +22,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
 use super::launch::Launch;
+use super::right_of_way::RightOfWay;
 
 /// The hidden subcommand that runs the supervisor.
 pub const COMMAND: &str = "supervise";
@@ -29,6 +30,8 @@ pub const COMMAND: &str = "supervise";
 /// How long a server may take to leave by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_secs(2);
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
+/// How long a warm server may go on with a question once a job wants the backend.
+const LAST_QUESTION: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
@@ -41,6 +44,8 @@ pub enum Report {
     CannotStart(String),
     /// How the server's first process ended, such as `exited with code 1`.
     Exited(String),
+    /// A job wants the backend. The server is stopped soon, even if the worker does not ask for that.
+    GivingWay,
     Gone {
         needed_kill: bool,
     },
@@ -72,6 +77,7 @@ pub fn run() -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
+    let _place = launch.gives_way.as_ref().map(RightOfWay::occupy).transpose()?;
     let started = empty_folder(&launch).and_then(|folder| Ok((spawn(&launch, folder.0.path(), pipes)?, folder)));
     let (group, empty_folder) = match started {
         Ok(started) => started,
@@ -81,12 +87,21 @@ pub fn run() -> Result<()> {
         }
     };
     send(&control, &Report::Started { pid: group.as_raw_pid() });
+    // This is not left to the worker, which may be suspended along with the agent that started it.
+    if let Some(right_of_way) = launch.gives_way.clone() {
+        let reporter = control.try_clone()?;
+        stop_after(&events, move || {
+            right_of_way.wait_for_claim();
+            send(&reporter, &Report::GivingWay);
+            std::thread::sleep(LAST_QUESTION);
+        });
+    }
     let reporter = control.try_clone()?;
     std::thread::spawn(move || reap(group, &reporter, &events));
 
     while matches!(event_queue.recv(), Ok(Event::ChildExited)) {}
     let needed_kill = stop(group, launch.kill_after, &event_queue);
-    drop((empty_folder, _lock));
+    drop((empty_folder, _lock, _place));
     send(&control, &Report::Gone { needed_kill });
     Ok(())
 }

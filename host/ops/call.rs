@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Folder, tools};
+use super::Folder;
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::error::{problem, shell_word};
 use crate::model::{Extent, Target, Trigger};
-use crate::provider::Provider;
-use crate::sandbox::{Arguments, CheckoutView, NoAnswer, ToolAnswer};
+use crate::provider::{Lag, Provider};
+use crate::sandbox::{Arguments, CheckoutView, NoAnswer, Tool, ToolAnswer};
 use crate::track::{Depth, Reliance, Snapshot, StoredBaseline, Tracker, again_if_damaged};
 use crate::worker::follow::{self, Following};
 use crate::worker::foreground::{self, Attempts};
@@ -23,7 +23,7 @@ const MAX_REPEATS: usize = 2;
 
 pub struct Request<'a> {
     pub provider: &'a str,
-    pub tool: &'a str,
+    pub tool: &'a Tool,
     pub arguments: Arguments,
 }
 
@@ -42,9 +42,8 @@ impl std::error::Error for StillIndexing {}
 /// Checks the arguments against the tool's schema before anything runs.
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
     let entry = app.config.named(request.provider)?;
-    let tool = tools::find(&app.loader, entry, request.tool)?;
-    tool.check(&request.arguments)?;
-    Caller::new(app, entry, folder)?.call(&tool.name, &request.arguments)
+    request.tool.check(&request.arguments)?;
+    Caller::new(app, entry, folder)?.call(request.tool, &request.arguments)
 }
 
 /// The index that answers a provider's tools in this folder.
@@ -87,7 +86,7 @@ impl<'a> Caller<'a> {
     }
 
     /// The answer's notes include whatever makes it stale or incomplete.
-    pub fn call(&mut self, tool: &str, arguments: &Arguments) -> Result<ToolAnswer> {
+    pub fn call(&mut self, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer> {
         // A provider that is cheap to update reaches nothing outside, so repeating its call does no harm.
         let mut repeats = 0..if self.provider.behaviour.is_cheap_to_update { MAX_REPEATS } else { 0 };
         loop {
@@ -124,7 +123,8 @@ impl<'a> Caller<'a> {
                 StoredBaseline::Unusable { reason, .. } => return unknown(reason),
             };
             let diff = tracker.diff(&baseline, &self.provider.ignore(&self.target.project)?, Depth::Content)?;
-            let (why_behind, left_out) = (diff.reason_to_sync(), diff.describe_left_out());
+            let upstream = self.provider.upstream(&self.target.project)?;
+            let Lag { behind: why_behind, left_out } = self.provider.lag(&slot, &diff, &upstream)?;
             Ok(Standing { why_behind, left_out, files: Some(diff.now.snapshot), nested: diff.now.nested })
         })?;
         let needs_job = self.standing.why_behind.is_some() && self.provider.behaviour.is_cheap_to_update;

@@ -28,7 +28,8 @@ pub enum Step {
     /// The project's folder is missing, but perhaps only because its volume is not mounted.
     MaybeUnmounted {
         target: Target,
-        is_configured: bool,
+        /// The command that removes it should name the provider.
+        names_provider: bool,
     },
     /// An index that `Action::Apply` would remove.
     Unwanted {
@@ -63,7 +64,7 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
                 "is gone"
             } else {
                 done.push(Step::MaybeUnmounted {
-                    is_configured: app.config.provider(&target.provider).is_some(),
+                    names_provider: app.config.provider(&target.provider).is_some_and(|entry| !entry.is_shared()),
                     target,
                 });
                 continue;
@@ -84,7 +85,8 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
 /// Every index that we have a slot for, or that a backend lists.
 fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
     let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
-    for entry in &app.config.providers {
+    // A shared server lists the projects of the whole team, and most were never on this machine.
+    for entry in app.config.providers.iter().filter(|entry| !entry.is_shared()) {
         let name = &entry.name;
         match app.loader.ask(entry, |provider| provider.projects()) {
             Ok(projects) => targets.extend(projects.iter().map(|project| Target::new(project.path.as_ref(), name))),

@@ -60,9 +60,7 @@ pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
     let is_in_use = |entry: &&ProviderEntry| indexed.iter().any(|target| target.provider == entry.name);
     for entry in app.config.providers.iter().chain(app.config.on_demand.iter().filter(is_in_use)) {
         match app.loader.ask(entry, |provider| provider.projects()) {
-            Ok(projects) => {
-                report.rows.extend(projects.into_iter().map(|listed| Row::new(&entry.name, listed, &queue)))
-            }
+            Ok(projects) => report.rows.extend(projects.into_iter().map(|listed| Row::new(entry, listed, &queue))),
             Err(NoAnswer::Unsupported) => report.unsupported.push(entry),
             Err(failure) => report.failed.push((entry, failure)),
         }
@@ -78,14 +76,14 @@ pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
 }
 
 impl<'a> Row<'a> {
-    fn new(provider: &'a str, listed: IndexedProject, queue: &[JobSummary]) -> Self {
-        let path = paths::lexical(listed.path.as_ref());
+    fn new(entry: &'a ProviderEntry, listed: IndexedProject, queue: &[JobSummary]) -> Self {
+        let (provider, path) = (entry.name.as_str(), paths::lexical(listed.path.as_ref()));
         let jobs =
             queue.iter().filter(|job| job.path == path && job.provider.as_ref().is_none_or(|name| name == provider));
         let condition = match jobs.map(|job| job.running).max() {
             Some(true) => Condition::Running,
             Some(false) => Condition::Queued,
-            None if !path.exists() => Condition::Gone,
+            None if !path.exists() && !entry.is_shared() => Condition::Gone,
             None if listed.incomplete => Condition::Incomplete,
             None => Condition::Ok,
         };

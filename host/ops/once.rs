@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::app::App;
+use crate::log;
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{Outcome, intake};
 
@@ -12,7 +13,11 @@ pub fn run(app: &App) -> Result<Option<Outcome>> {
     intake::enqueue_wakeups(app, None)?;
     let mut outcome = None;
     for job in app.queue().jobs()? {
-        outcome = Some(foreground::run(app, &job.target, Attempts::All)?);
+        let is_put_off = !job.busy_left(app.clock.now()).is_zero();
+        if is_put_off {
+            log::event("busy", format!("{} — {} has asked to be left alone", job.target.project, job.target.provider));
+        }
+        outcome = Some(if is_put_off { Outcome::Busy } else { foreground::run(app, &job.target, Attempts::All)? });
         if outcome != Some(Outcome::Busy) {
             break;
         }

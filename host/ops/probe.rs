@@ -1,10 +1,13 @@
-//! Starts an MCP server to see its tools, and guesses a config entry for it.
+//! Asks an MCP server for its tools, and guesses a config entry for it.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use camino::Utf8Path;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::folder::current_checkout;
+use crate::config::ProviderEntry;
 use crate::events::Events;
 use crate::mcp::Server;
 use crate::mcp::probe::{self, Offering};
@@ -17,7 +20,7 @@ const NOT_UPDATING: [&str; 7] = ["status", "get_", "list", "clear", "remove", "s
 /// Parts of the names of arguments that take a project's path, likeliest first.
 const PATHS: [&str; 5] = ["path", "root", "folder", "dir", "repo"];
 /// A server that has only listed its tools has nothing to save before it is killed.
-const KILL_AFTER_MS: u32 = 2000;
+const KILL_AFTER: Duration = Duration::from_secs(2);
 
 pub struct Report {
     pub revision: String,
@@ -39,14 +42,40 @@ pub struct Argument {
     pub is_required: bool,
 }
 
-pub fn run(state: &State, events: &dyn Events, command: &str, args: &[String]) -> Result<Report> {
-    let command = paths::program(command)?;
-    let name = Utf8Path::new(&command).file_stem().unwrap_or("server");
-    let mut entry = json!({"name": name, "command": command, "args": args});
-    let mut trial = entry.clone();
-    trial["killAfterMs"] = KILL_AFTER_MS.into();
-    let server = Server::new(state, &serde_json::from_value(trial)?, &command, current_checkout().as_deref())?;
-    let Offering { revision, tools } = probe::run(&server, name, &events.begin_task(name))?;
+pub enum Address<'a> {
+    Program { command: &'a str, args: &'a [String] },
+    Url { url: &'a str, headers: Map<String, Value>, allows_http: bool },
+}
+
+impl Address<'_> {
+    /// An entry with just the name and the way to the server.
+    fn entry(self) -> Result<Value> {
+        Ok(match self {
+            Address::Program { command, args } => {
+                let command = paths::program(command)?;
+                json!({"name": Utf8Path::new(&command).file_stem().unwrap_or("server"), "command": command, "args": args})
+            }
+            Address::Url { url, headers, allows_http } => {
+                let mut entry = json!({"name": "team", "url": url, "alongside": true});
+                if !headers.is_empty() {
+                    entry["headers"] = headers.into();
+                }
+                if allows_http {
+                    entry["allowHttp"] = true.into();
+                }
+                entry
+            }
+        })
+    }
+}
+
+pub fn run(state: &State, events: &dyn Events, address: Address) -> Result<Report> {
+    let mut entry = address.entry()?;
+    let trial: ProviderEntry = serde_json::from_value(entry.clone())?;
+    let mut server = Server::new(state, &trial, current_checkout().as_deref())?;
+    server.cap_kill_after(KILL_AFTER);
+    let Offering { revision, tools } =
+        probe::run(&server, &trial.name, &events.begin_task(&trial.name), probe::PATIENCE)?;
     let tools = Vec::from_iter(tools.iter().map(Tool::from_listing));
 
     let updating = tools.iter().filter(|tool| !NOT_UPDATING.iter().any(|part| tool.name.contains(part)));

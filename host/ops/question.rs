@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
-use super::Folder;
 use super::call::{self, Caller};
+use super::{Folder, tools};
 use crate::app::App;
 use crate::checkout::names;
 use crate::config::ProviderEntry;
@@ -76,12 +76,12 @@ pub fn run(
         Question::InPlainWords(question) => ("ask", json!({"question": question, "path": paths})),
     };
     let mut arguments: Arguments = serde_json::from_value(arguments)?;
-    let mut caller = Caller::new(app, entry, &folder)?;
+    let (tool, mut caller) = (tools::find(app, entry, &folder, tool)?, Caller::new(app, entry, &folder)?);
 
     let (mut report, max_hits) = (Report { project, ..Report::default() }, request.max_hits.unwrap_or(u64::MAX));
     while report.given < max_hits {
         arguments.insert("limit".into(), PAGE.min(max_hits - report.given).into());
-        let answer = caller.call(tool, &arguments)?;
+        let answer = caller.call(&tool, &arguments)?;
         report.given += answer.hits.len() as u64;
         report.total = answer.total.unwrap_or(report.given);
         let news = Vec::from_iter(answer.notes.into_iter().filter(|note| !report.notes.contains(note)));

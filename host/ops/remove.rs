@@ -34,6 +34,8 @@ pub enum Certainty {
     Unverified(String),
     /// The index's provider is no longer configured, so we could delete only our own files.
     BackendNotTold,
+    /// The index is on a shared server, so we deleted only our own files.
+    LeftToTeam,
 }
 
 /// `path` need not exist any more. With None for `provider`, every provider's index goes.
@@ -52,7 +54,8 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
             // In a linked worktree, most providers' project is the main checkout, which was not named.
             if project.starts_with(top) && (is_known || (provider.is_some() && may_be_listed())) {
                 follow::stop(state, &target, Following::for_flag(provider))?;
-                let removal = removal::drop_index(app, entry, &project);
+                let drop = if provider.is_some() { removal::drop_even_if_shared } else { removal::drop_index };
+                let removal = drop(app, entry, &project);
                 // An index that can never be removed stays on record until the user names its project here.
                 if let Ok(Removal::Impossible) = removal {
                     removal::drop_own_records(app, &target)?;
@@ -91,6 +94,7 @@ pub(super) fn require_gone(target: Target, removal: Result<Removal>) -> Result<D
     match removal.with_context(|| format!("cannot remove the index of {project}"))? {
         Removal::Confirmed => Ok(Dropped { target, certainty: Certainty::Confirmed }),
         Removal::Unverified(why) => Ok(Dropped { target, certainty: Certainty::Unverified(why) }),
+        Removal::LeftToTeam => Ok(Dropped { target, certainty: Certainty::LeftToTeam }),
         Removal::Impossible => Err(problem(
             format!("{provider} has no way to remove the index of {project}"),
             "give its entry a tools.remove, or use the backend's own means; `codeindex-sync remove` forgets it",

@@ -63,6 +63,9 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
     intake::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     for target in &targets {
         follow::start(&app.state, target, Following::for_flag(request.provider))?;
+        if app.config.named(&target.provider)?.is_shared() {
+            follow::start(&app.state, target, Following::OneProvider)?;
+        }
     }
     let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
     targets.iter().for_each(|target| watching::start_if_wanted(&app.state, &app.config, target));

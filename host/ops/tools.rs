@@ -1,13 +1,18 @@
-//! Lists the tools that providers offer. It reads records only, so no plugin is compiled or run.
+//! Lists the tools that providers offer. No plugin is compiled or run, and a backend is asked only the first time.
 
 use std::collections::BTreeSet;
+use std::thread::ScopedJoinHandle;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use camino::Utf8PathBuf;
 
+use super::Folder;
+use crate::app::App;
 use crate::built_in::Role;
-use crate::config::{Config, ProviderEntry};
+use crate::config::{Config, Exposure, ProviderEntry};
 use crate::error::problem;
-use crate::provider::Loader;
+use crate::mcp::tool_list::{Listed, ToolList};
+use crate::provider::{Loader, exposed};
 use crate::sandbox::Tool;
 use crate::words;
 
@@ -33,24 +38,73 @@ pub struct Report {
 }
 
 impl Report {
+    /// `learnt` is None if the backend was not asked.
+    fn add(
+        &mut self,
+        config: &Config,
+        loader: &Loader,
+        entry: &ProviderEntry,
+        learnt: Option<Result<Listed>>,
+    ) -> Result<()> {
+        let record = loader.record(entry.plugin())?;
+        let (is_open_world, mut tools) = (record.is_open_world(), record.tools);
+        if let Some(listed) = learnt
+            .transpose()?
+            .or_else(|| (!entry.expose.is_empty()).then(|| ToolList::of(&loader.state, entry).load())?)
+        {
+            for exposure in &entry.expose {
+                match exposed::tool(entry, exposure.rules(), &listed) {
+                    Ok(tool) => tools.push(tool),
+                    Err(failure) => self.failures.push(failure),
+                }
+            }
+        }
+        self.tools.extend(tools.into_iter().map(|tool| {
+            Offered {
+                provider: entry.name.clone(),
+                is_open_world: tool
+                    .exposed
+                    .as_ref()
+                    .and_then(|exposed| exposed.annotations.get("openWorldHint")?.as_bool())
+                    .unwrap_or(is_open_world),
+                served_name: served_name(config, entry, &tool),
+                tool,
+                refusal: None,
+            }
+        }));
+        Ok(())
+    }
+
     /// Each reason for which `serve` leaves tools out.
     pub fn refusals(&self) -> BTreeSet<&String> {
         self.tools.iter().flat_map(|offered| &offered.refusal).collect()
     }
 }
 
-pub fn list(config: &Config, loader: &Loader) -> Report {
+/// `here` is the folder that the user or the agent is in. Only the backends that `may_ask` allows are started to
+/// learn their tools.
+pub fn list<'a>(
+    config: &'a Config,
+    loader: &Loader,
+    here: Option<&Folder>,
+    may_ask: impl Fn(&ProviderEntry) -> bool,
+) -> Report {
     let mut report = Report::default();
-    for entry in config.every_provider() {
-        match loader.record(entry.plugin()).with_context(|| format!("cannot list the tools of {}", entry.name)) {
-            Ok(record) => report.tools.extend(record.tools.iter().map(|tool| Offered {
-                provider: entry.name.clone(),
-                is_open_world: record.is_open_world(),
-                served_name: served_name(config, entry, tool),
-                tool: tool.clone(),
-                refusal: None,
-            })),
-            Err(failure) => report.failures.push(failure),
+    // Backends take seconds to start, so they are asked side by side.
+    let learnt = std::thread::scope(|threads| {
+        let learn = |entry: &'a ProviderEntry| {
+            let is_asked = !entry.expose.is_empty() && may_ask(entry);
+            is_asked.then(|| {
+                threads.spawn(move || exposed::learn(loader, entry, project_of(config, entry, here).as_deref()))
+            })
+        };
+        let asking = Vec::from_iter(config.every_provider().map(learn));
+        let join = |thread: ScopedJoinHandle<_>| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Vec::from_iter(asking.into_iter().map(|thread| thread.map(join)))
+    });
+    for (entry, learnt) in config.every_provider().zip(learnt) {
+        if let Err(failure) = report.add(config, loader, entry, learnt) {
+            report.failures.push(failure.context(format!("cannot list the tools of {}", entry.name)));
         }
     }
     let refusals = Vec::from_iter(report.tools.iter().map(|offered| refusal(offered, &report.tools)));
@@ -59,15 +113,33 @@ pub fn list(config: &Config, loader: &Loader) -> Report {
 }
 
 /// The provider's tool with this name.
-pub fn find(loader: &Loader, entry: &ProviderEntry, name: &str) -> Result<Tool> {
-    let tools = loader.record(entry.plugin())?.tools;
+pub fn find(app: &App, entry: &ProviderEntry, here: &Folder, name: &str) -> Result<Tool> {
+    let mut exposures = entry.expose.iter().map(Exposure::rules);
+    if let Some(rules) = exposures.clone().find(|rules| rules.tool == name) {
+        let project = project_of(&app.config, entry, Some(here));
+        return exposed::tool(entry, rules, &exposed::learn(&app.loader, entry, project.as_deref())?);
+    }
+    let tools = app.loader.record(entry.plugin())?.tools;
     tools.iter().find(|tool| tool.name == name).cloned().ok_or_else(|| {
-        let remedy = match Vec::from_iter(tools.iter().map(|tool| tool.name.as_str())).join(", ") {
+        let names = tools.iter().map(|tool| tool.name.clone()).chain(exposures.by_ref().map(|rules| rules.tool));
+        let remedy = match Vec::from_iter(names).join(", ") {
+            _ if entry.expose.is_empty() && entry.role() == Some(Role::ServerDriver) => {
+                "it has none until its entry names some in \"expose\"".into()
+            }
             names if names.is_empty() => "it has none; `codeindex-sync tools` lists those of other providers".into(),
             names => format!("choose one of: {names}"),
         };
         problem(format!("{} has no tool named \"{name}\"", entry.name), remedy)
     })
+}
+
+fn project_of(config: &Config, entry: &ProviderEntry, here: Option<&Folder>) -> Option<Utf8PathBuf> {
+    here.map(|folder| folder.project_for(config, entry))
+}
+
+/// Whether one of the tools that the entry exposes would be served under this name.
+pub fn exposes_as(entry: &ProviderEntry, name: &str) -> bool {
+    entry.expose.iter().any(|exposure| prefixed(entry, &exposure.rules().tool) == name)
 }
 
 /// A provider's name may be any text, and a tool's may not. No name with a provider's in it can be
@@ -77,7 +149,11 @@ fn served_name(config: &Config, entry: &ProviderEntry, tool: &Tool) -> String {
     if entry.role() == Some(Role::OnDemand) && is_first_of_its_plugin().is_some_and(|first| first.name == entry.name) {
         return tool.name.clone();
     }
-    format!("{}_{}", entry.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"), tool.name)
+    prefixed(entry, &tool.name)
+}
+
+fn prefixed(entry: &ProviderEntry, tool: &str) -> String {
+    format!("{}_{tool}", entry.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 /// If two tools would get one name, neither does: an agent must never reach one that it did not mean.

@@ -8,10 +8,12 @@ use crate::sandbox::{Export, Grant, Plugin};
 
 #[derive(Clone, Copy)]
 pub struct Behaviour {
-    /// Calls into the plugin start the MCP server in the provider's entry.
+    /// Calls into the plugin use the MCP server in the provider's entry.
     pub runs_server: bool,
     /// The backend reads the checkout directly, so we cannot see which version of a file it got.
     pub reads_files_itself: bool,
+    /// The backend fetches the project from its git remote, so it sees only what has been pushed.
+    pub indexes_from_remote: bool,
     /// The index is outside our state folder. It stays when we start over or delete the slot, and
     /// clones of a project may share it.
     pub keeps_index_elsewhere: bool,
@@ -28,10 +30,12 @@ pub struct Behaviour {
 impl Behaviour {
     pub(super) fn of(entry: &ProviderEntry, plugin: &Plugin, grants: &BTreeSet<Grant>) -> Self {
         // We know nothing of a server's ways, so each fact gets its cautious value.
-        let runs_server = grants.contains(&Grant::Mcp) && entry.command.is_some();
+        let runs_server = grants.contains(&Grant::Mcp) && (entry.command.is_some() || entry.is_shared());
+        let indexes_from_remote = runs_server && entry.indexes_with("remoteUrl");
         Self {
             runs_server,
-            reads_files_itself: runs_server,
+            reads_files_itself: runs_server && !indexes_from_remote,
+            indexes_from_remote,
             keeps_index_elsewhere: runs_server,
             is_costly_to_rebuild: runs_server,
             is_cheap_to_update: !grants.iter().any(Grant::reaches_outside),

@@ -11,7 +11,7 @@ use crate::{log, sandbox};
 impl Provider {
     pub fn index_config(&self) -> IndexConfig {
         let (entry, manifest) = (&self.entry, &self.plugin.manifest);
-        let mut settings = entry.plugin_settings();
+        let mut settings = entry.without_hit_pointers().plugin_settings();
         settings.retain(|key, _| !manifest.ignored_settings.contains(key));
         // Credentials are left out, since a new API key still reaches the same index.
         let variables = entry.environment().into_iter().filter(|(name, value)| !is_credential(name, value));
@@ -21,10 +21,13 @@ impl Provider {
             json.sort_all_objects();
             sandbox::sha256(json.to_string().as_bytes())
         };
+        let mut decisive = vec![json!(settings), json!(entry.command.as_deref().or(entry.url()))];
+        decisive
+            .extend([json!(entry.args()), json!(entry.cwd), json!(plain)].into_iter().chain(entry.written_path_map()));
         IndexConfig {
             plugin: entry.plugin().into(),
             index_version: manifest.index_version,
-            settings: digest(json!([settings, entry.command, entry.args(), entry.cwd, plain])),
+            settings: digest(decisive.into()),
             variables: Some(digest(json!(secret_looking))),
         }
     }

@@ -9,27 +9,36 @@ use super::Provider;
 use super::installed::{self, Installed};
 use crate::config::ProviderEntry;
 use crate::events::Events;
+use crate::mcp::pool::Pool;
 use crate::sandbox::{Code, Grant, NoAnswer, Plugin, Sandbox};
 use crate::state::State;
 use crate::{built_in, error};
 
 /// Loads providers, starting the engine only when one is needed and each plugin only once.
+#[derive(Clone)]
 pub struct Loader {
     pub state: State,
     pub events: Arc<dyn Events>,
     sandbox: Arc<OnceLock<Sandbox>>,
     /// Keyed by a built-in's name, or by an installed plugin's digest.
     plugins: Arc<Mutex<HashMap<String, Arc<Plugin>>>>,
+    /// Set in a process that lives long enough to keep sessions warm.
+    pub(super) pool: Option<Arc<Pool>>,
 }
 
 impl Loader {
     pub fn new(state: &State, events: Arc<dyn Events>) -> Self {
-        Self { state: state.clone(), events, sandbox: Arc::default(), plugins: Arc::default() }
+        Self { state: state.clone(), events, sandbox: Arc::default(), plugins: Arc::default(), pool: None }
     }
 
     /// A loader that shares this one's plugins, and whose providers report to someone else.
     pub fn reporting_to(&self, events: Arc<dyn Events>) -> Self {
-        Self { state: self.state.clone(), events, sandbox: self.sandbox.clone(), plugins: self.plugins.clone() }
+        Self { events, ..self.clone() }
+    }
+
+    /// A loader that shares this one's plugins, and whose providers keep their warm sessions in `pool`.
+    pub fn with_pool(&self, pool: Arc<Pool>) -> Self {
+        Self { pool: Some(pool), ..self.clone() }
     }
 
     pub fn sandbox(&self) -> Result<&Sandbox> {

@@ -1,6 +1,7 @@
 //! A provider: a config entry, its plugin, and what that plugin is granted.
 
 mod behaviour;
+pub mod exposed;
 mod freshness;
 mod index_config;
 pub mod installed;
@@ -8,6 +9,7 @@ mod loader;
 mod questions;
 mod removal;
 pub mod source;
+mod upstream;
 mod verification;
 
 use std::collections::BTreeSet;
@@ -19,16 +21,18 @@ use camino::Utf8Path;
 
 use crate::checkout::Ignore;
 use crate::config::ProviderEntry;
-use crate::error;
 use crate::events::Events;
 use crate::mcp::Server;
+use crate::mcp::pool::Pool;
 use crate::model::Target;
 use crate::sandbox::{Access, Call, Data, Endpoint, Files, Grant, Limits, Plugin};
 use crate::state::State;
 use crate::track::Slot;
 pub use behaviour::Behaviour;
+pub use freshness::Lag;
 pub use loader::Loader;
 pub use removal::Removal;
+pub use upstream::Upstream;
 pub use verification::Verifier;
 
 const WORK_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -41,6 +45,8 @@ pub struct Provider {
     pub behaviour: Behaviour,
     pub state: State,
     pub events: Arc<dyn Events>,
+    /// Where warm sessions are kept, in a process that keeps any.
+    pub pool: Option<Arc<Pool>>,
 }
 
 impl Provider {
@@ -52,6 +58,7 @@ impl Provider {
             grants,
             state: loader.state.clone(),
             events: loader.events.clone(),
+            pool: loader.pool.clone(),
         }
     }
 
@@ -85,7 +92,7 @@ impl Provider {
             match grant {
                 Grant::Checkout => access.files = Some(self.files(project)),
                 Grant::Data => access.data = project.map(|project| Data::read_only(&self.slot(project))),
-                Grant::Mcp => access.server = Some(self.server(project).map_err(|error| error::with_remedy(&error))),
+                Grant::Mcp => access.server = Some(Server::new(&self.state, entry, project)),
                 Grant::Host(authority) => access.endpoints.extend(Endpoint::in_authority(authority)),
                 Grant::HostInSetting(name) => {
                     access.endpoints.extend(settings.get(name).and_then(|url| Endpoint::in_url(url.as_str()?)));
@@ -120,12 +127,5 @@ impl Provider {
             Some((root, Ok(ignore))) => Files::OnDemand { root: root.into(), ignore },
             _ => Files::NoProject,
         }
-    }
-
-    fn server(&self, project: Option<&Utf8Path>) -> Result<Server> {
-        let command = self.entry.command.as_deref().ok_or_else(|| {
-            error::problem(format!("provider \"{}\" has no MCP server", self.name()), "give its entry a \"command\"")
-        })?;
-        Server::new(&self.state, &self.entry, command, project)
     }
 }

@@ -7,9 +7,12 @@ use anyhow::Result;
 use camino::Utf8Path;
 
 use super::Provider;
-use crate::model::Target;
+use crate::config::recipe;
+use crate::mcp::pool::Terms;
+use crate::model::{Hit, Target};
 use crate::sandbox::{
-    Answer, Arguments, Call, CheckoutView, Files, IndexStatus, IndexedProject, NoAnswer, Query, ToolAnswer,
+    Answer, Arguments, Call, CheckoutView, Exposed, Files, IndexStatus, IndexedProject, NoAnswer, Query, Tool,
+    ToolAnswer,
 };
 use crate::state::data_folder;
 use crate::track::inventory;
@@ -20,7 +23,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(120);
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(8);
 /// The wait between SIGTERM and SIGKILL. A server that only answered a question has nothing to save.
-const KILL_AFTER: Duration = Duration::from_secs(1);
+pub(super) const KILL_AFTER: Duration = Duration::from_secs(1);
 const QUOTED_COMPLAINTS: usize = 5;
 
 /// Adds the backend's last warnings and errors to a failure.
@@ -45,12 +48,52 @@ impl Provider {
         call
     }
 
+    /// Asks with a warm session, where one is kept. If its server dies, a question that `is_repeatable` is put to a new one.
+    fn ask_warm<T>(
+        &self,
+        project: &Utf8Path,
+        is_repeatable: bool,
+        ask: impl Fn(Call) -> Result<T, NoAnswer>,
+    ) -> Result<T, NoAnswer> {
+        let ask = |call| with_backend_complaints(|| ask(call));
+        let once = || {
+            let mut call = self.question(Some(project));
+            let (Some(pool), Some(keep_for), Some(Ok(server))) =
+                (&self.pool, self.entry.keep_warm(), &call.access.server)
+            else {
+                return (ask(call), false);
+            };
+            let indexed_at = self.slot(project).record().ok().flatten().map(|record| record.indexed_at);
+            pool.lend(Terms { target: self.target(project), keep_for, indexed_at }, server.clone(), |server, loan| {
+                (call.access.server, call.loan) = (Some(Ok(server)), loan);
+                ask(call)
+            })
+        };
+        match once() {
+            (Err(failure), true) if is_repeatable => {
+                log::ProviderLog::new(self.name()).write(log::Level::Warn, None, &format!("asking again: {failure}"));
+                once().0
+            }
+            (answer, _) => answer,
+        }
+    }
+
     pub fn status(&self, project: &Utf8Path) -> Result<IndexStatus, NoAnswer> {
         with_backend_complaints(|| self.plugin.status(self.question(Some(project))))
     }
 
     pub fn search(&self, project: &Utf8Path, query: &Query) -> Result<Answer, NoAnswer> {
-        with_backend_complaints(|| self.plugin.search(self.question(Some(project)), query))
+        let mut answer = self.ask_warm(project, true, |call| self.plugin.search(call, query))?;
+        if let Answer::Hits(hits) = &mut answer {
+            let map = self.entry.path_map();
+            for Hit { path, text, .. } in hits {
+                match path {
+                    Some(path) => *path = map.to_local(path),
+                    None => *text = map.text_to_local(text).into(),
+                }
+            }
+        }
+        Ok(answer)
     }
 
     /// With a `view`, the plugin reads files without the project being scanned for it.
@@ -58,14 +101,44 @@ impl Provider {
         &self,
         project: &Utf8Path,
         view: Option<Arc<CheckoutView>>,
-        tool: &str,
+        tool: &Tool,
         arguments: &Arguments,
     ) -> Result<ToolAnswer, NoAnswer> {
-        let mut call = Call { tool: tool.into(), arguments: arguments.clone(), ..self.question(Some(project)) };
-        if let (Some(files), Some(view)) = (&mut call.access.files, view) {
-            *files = Files::Ready(view);
+        if let Some(exposed) = &tool.exposed {
+            return self.call_exposed(project, tool, exposed, arguments);
         }
-        with_backend_complaints(|| self.plugin.call_tool(call))
+        self.ask_warm(project, tool.is_read_only, |call| {
+            let mut call = Call { tool: tool.name.clone(), arguments: arguments.clone(), ..call };
+            if let (Some(files), Some(view)) = (&mut call.access.files, &view) {
+                *files = Files::Ready(view.clone());
+            }
+            self.plugin.call_tool(call)
+        })
+    }
+
+    fn call_exposed(
+        &self,
+        project: &Utf8Path,
+        tool: &Tool,
+        exposed: &Exposed,
+        given: &Arguments,
+    ) -> Result<ToolAnswer, NoAnswer> {
+        let (map, mut settings, mut arguments) = (self.entry.path_map(), self.entry.plugin_settings(), given.clone());
+        settings.insert(recipe::FIXED_ARGUMENTS.into(), exposed.fixed.clone().into());
+        arguments.values_mut().for_each(|value| map.json_to_server(value));
+        let settings = serde_json::Value::from(settings).to_string();
+        let mut answer = self.ask_warm(project, tool.is_read_only, |call| {
+            self.plugin.call_tool(Call {
+                tool: tool.name.clone(),
+                arguments: arguments.clone(),
+                settings: settings.clone(),
+                ..call
+            })
+        })?;
+        answer.structured = answer.json.take();
+        answer.structured.iter_mut().for_each(|json| map.json_to_local(json));
+        answer.texts.iter_mut().for_each(|text| *text = map.text_to_local(text).into());
+        Ok(answer)
     }
 
     pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {
@@ -77,7 +150,10 @@ impl Provider {
             return Err(NoAnswer::Unsupported);
         }
         if !self.behaviour.is_listed_by_host {
-            return with_backend_complaints(|| self.plugin.projects(self.question(None)));
+            let (mut projects, map) =
+                (with_backend_complaints(|| self.plugin.projects(self.question(None)))?, self.entry.path_map());
+            projects.iter_mut().for_each(|project| project.path = map.to_local(&project.path));
+            return Ok(projects);
         }
         self.projects_in_slots().map_err(|error| NoAnswer::Failed(format!("{error:#}")))
     }

@@ -19,6 +19,8 @@ pub enum Removal {
     Impossible,
     /// A clone, or the same folder under a new name, uses the index, so it stays.
     SharedWith(Utf8PathBuf),
+    /// The index is on a shared server, which was not told.
+    LeftToTeam,
 }
 
 impl Provider {

@@ -10,6 +10,9 @@ use crate::model::{Target, Trigger};
 use crate::state::files::Keyed;
 use crate::state::target_key;
 
+/// The most of a server's `Retry-After` that is heeded.
+pub(super) const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(3600);
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     #[serde(flatten)]
@@ -22,6 +25,9 @@ pub struct Job {
     pub attempts: u32,
     /// When the pause after a failed attempt ends.
     pub not_before: Option<Timestamp>,
+    /// Until when a busy server has asked to be left alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub busy_until: Option<Timestamp>,
     pub last_error: Option<String>,
     /// A hook fired during the previous attempt. A server may then have read files in a state that
     /// is gone again, so it must run even if nothing seems to have changed.
@@ -73,6 +79,7 @@ impl Job {
             request,
             attempts: 0,
             not_before: None,
+            busy_until: None,
             last_error: None,
             git_moved_during_last_attempt: false,
             running: None,
@@ -81,9 +88,11 @@ impl Job {
 
     /// What is left of the pause after a failure. `backoff` is the pause's full length.
     pub fn pause_left(&self, backoff: Duration, now: Timestamp) -> Duration {
-        let left = self.not_before.and_then(|at| at.duration_since(now).try_into().ok());
-        // More than the whole pause means that the clock was set back.
-        left.filter(|left| *left <= backoff).unwrap_or_default()
+        time_until(self.not_before, backoff, now)
+    }
+
+    pub fn busy_left(&self, now: Timestamp) -> Duration {
+        time_until(self.busy_until, LONGEST_BUSY_PAUSE, now)
     }
 
     pub(super) fn receive(&mut self, new: Request) {
@@ -101,7 +110,7 @@ impl Job {
     fn receive_while_waiting(&mut self, new: Request) {
         // If hooks or the timer restarted the count, a failing job would never be parked.
         if new.trigger == Trigger::User {
-            (self.attempts, self.not_before) = (0, None);
+            (self.attempts, self.not_before, self.busy_until) = (0, None, None);
         }
         self.request = match new.trigger {
             Trigger::User | Trigger::Hook(_) => new.covering(&self.request),
@@ -137,4 +146,10 @@ impl Job {
         }
         self.running = None;
     }
+}
+
+fn time_until(end: Option<Timestamp>, longest: Duration, now: Timestamp) -> Duration {
+    let left = end.and_then(|at| at.duration_since(now).try_into().ok());
+    // More than the whole pause means that the clock was set back.
+    left.filter(|left| *left <= longest).unwrap_or_default()
 }

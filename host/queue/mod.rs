@@ -32,7 +32,10 @@ pub struct Queue<'a> {
 pub enum Verdict {
     Finished,
     /// The backend was busy, or the attempt was cancelled. This costs no attempt.
-    Postponed,
+    Postponed {
+        /// How long the backend has asked to be left alone.
+        pause: Option<Duration>,
+    },
     Retry {
         error: String,
         pause: Duration,
@@ -139,7 +142,9 @@ impl<'a> Queue<'a> {
         let _lock = self.lock()?;
         let Some(mut job) = self.job(target)? else { return Ok(()) };
         match verdict {
-            Verdict::Postponed => {}
+            Verdict::Postponed { pause } => {
+                job.busy_until = pause.map(|pause| self.clock.now() + pause.min(job::LONGEST_BUSY_PAUSE))
+            }
             Verdict::Retry { error, pause } => {
                 job.attempts += 1;
                 job.not_before = Some(self.clock.now() + pause);

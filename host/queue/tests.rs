@@ -146,7 +146,7 @@ fn a_pause_ends_on_time_or_when_the_clock_is_set_back() {
 #[test]
 fn a_busy_backend_costs_no_attempt() {
     let queue = OneJob::running();
-    queue.finish(Verdict::Postponed);
+    queue.finish(Verdict::Postponed { pause: None });
     assert!(matches!(queue.start(), Start::Ready(Job { attempts: 0, .. })));
 }
 
@@ -170,7 +170,7 @@ fn the_users_request_after_a_dead_worker_gets_every_attempt() {
 
 #[test]
 fn a_hook_during_an_attempt_is_remembered_whatever_follows() {
-    for verdict in [Verdict::Finished, Verdict::Postponed, retry(), park()] {
+    for verdict in [Verdict::Finished, Verdict::Postponed { pause: None }, retry(), park()] {
         let queue = OneJob::running();
         [hook(), Trigger::User, Trigger::Timer].into_iter().for_each(|trigger| queue.ask(trigger, Changes));
         queue.finish(verdict);
@@ -244,7 +244,7 @@ fn no_order_of_requests_failures_and_deaths_loses_a_request() {
                 3 => is_alive = false,
                 4 => queue.scratch.clock.set(queue.scratch.clock.now() - PAUSE),
                 _ if is_alive => {
-                    let verdicts = [Verdict::Finished, Verdict::Postponed, retry(), park()];
+                    let verdicts = [Verdict::Finished, Verdict::Postponed { pause: None }, retry(), park()];
                     let verdict = if is_ending { Verdict::Finished } else { random.choice(verdicts).unwrap() };
                     let (is_final, parks) =
                         (matches!(verdict, Verdict::Finished), matches!(verdict, Verdict::Park { .. }));

@@ -3,14 +3,15 @@
 use serde_json::{Map, Value};
 
 use super::bindings::exports::codeindex::sync::{indexer, search};
+use crate::mcp::Busy;
 use crate::model::{Failure, Hit};
 
 /// How a plugin's `index` ended.
 pub enum Indexed {
     /// The plugin succeeded. The text is its summary of the work.
     Done(String),
-    /// Someone else is writing to the backend. The text is the backend's own message.
-    Busy(String),
+    /// Someone else is writing to the backend, or its server has too much to do.
+    Busy(Busy),
     Failed(Failure),
 }
 
@@ -27,6 +28,8 @@ pub enum Answer {
 pub struct ToolAnswer {
     pub texts: Vec<String>,
     pub json: Option<Value>,
+    /// A backend's `structuredContent`: the same as `texts`, for programs.
+    pub structured: Option<Value>,
     pub hits: Vec<ToolHit>,
     /// How many hits there are in all.
     pub total: Option<u64>,
@@ -93,9 +96,16 @@ impl From<&indexer::Failure> for Failure {
     }
 }
 
-impl From<search::Answer> for Answer {
-    fn from(answer: search::Answer) -> Self {
-        let hit = |search::Hit { path, line, score, text }| Hit { path, line, score, text };
+impl Answer {
+    pub(super) fn new(answer: search::Answer, end_lines: Vec<Option<u32>>) -> Self {
+        let mut end_lines = end_lines.into_iter();
+        let hit = |search::Hit { path, line, score, text }| Hit {
+            path,
+            line,
+            end_line: end_lines.next().flatten(),
+            score,
+            text,
+        };
         match answer {
             search::Answer::Candidates(paths) => Answer::Candidates(paths),
             search::Answer::Hits(hits) => Answer::Hits(hits.into_iter().map(hit).collect()),

@@ -7,6 +7,7 @@ use camino::Utf8PathBuf;
 use super::{Arguments, Endpoint, Files, Grant, Limits};
 use crate::events::Progress;
 use crate::mcp::Server;
+use crate::mcp::pool::Loan;
 use crate::model::Trigger;
 use crate::track::{LockedSlot, Slot};
 
@@ -32,6 +33,8 @@ pub struct Call {
     pub limits: Limits,
     /// Who hears of the call's progress.
     pub progress: Option<Progress>,
+    /// Set if the call may start with a warm session, and leave one.
+    pub loan: Option<Loan>,
 }
 
 /// The grants, resolved for one provider and project. The default allows nothing.
@@ -40,7 +43,7 @@ pub struct Access {
     pub files: Option<Files>,
     pub data: Option<Data>,
     /// The server, or why there is none to start.
-    pub server: Option<Result<Server, String>>,
+    pub server: Option<anyhow::Result<Server>>,
     pub endpoints: Vec<Endpoint>,
     pub variables: Vec<(String, String)>,
     /// The grants that the plugin asks for and does not have.

@@ -20,6 +20,8 @@ use crate::state;
 pub struct Host {
     pub call: Call,
     pub query: Query,
+    /// The last line of each hit of a search.
+    pub end_lines: Vec<Option<u32>>,
     pub manifest: Manifest,
     pub answer: ToolAnswer,
     pub answer_bytes: usize,
@@ -70,6 +72,7 @@ impl Host {
         table.set_max_capacity(MAX_HANDLES);
         Ok(Self {
             query,
+            end_lines: Vec::new(),
             manifest: Manifest::default(),
             answer: ToolAnswer::default(),
             answer_bytes: 0,

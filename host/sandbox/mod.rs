@@ -34,7 +34,7 @@ pub use grant::Grant;
 pub use limits::Limits;
 pub use manifest::Manifest;
 pub use plugin::{Export, Plugin};
-pub use tool::{Arguments, Tool};
+pub use tool::{Arguments, Exposed, Tool};
 pub use view::{CheckoutView, Files};
 
 pub use bindings::exports::codeindex::sync::inventory::IndexedProject;

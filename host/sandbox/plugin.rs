@@ -11,9 +11,12 @@ use super::bindings::exports::codeindex::sync::{
 };
 use super::host::Host;
 use super::limits::{self, LimitExceeded, MAX_HANDLES, Ticker};
+use super::sessions::Sessions;
 use super::{Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query, ToolAnswer};
 use crate::error::problem;
 use crate::log::{self, Level};
+use crate::mcp::Busy;
+use crate::mcp::pool::Lent;
 use crate::model::Failure;
 
 const BACKTRACE_FRAMES: usize = 24;
@@ -62,6 +65,8 @@ struct Finished<T> {
     needed_kill: bool,
     /// Trying again will not help until the user acts.
     needs_user: bool,
+    /// The server turned away the last request.
+    busy: Option<Busy>,
 }
 
 impl<T> Finished<T> {
@@ -84,12 +89,11 @@ impl<T> Finished<T> {
 
 /// Calls the one function of an optional interface.
 macro_rules! ask {
-    ($plugin:ident, $call:ident, $query:expr, $interface:ident::$function:ident $(, $extra:ident)?) => {{
+    ($plugin:ident, $call:ident, $interface:ident::$function:ident) => {{
         let indices = $interface::GuestIndices::new(&$plugin.linked).map_err(|_| NoAnswer::Unsupported)?;
-        let finished = $plugin.run($call, $query, async |store, instance| {
+        let finished = $plugin.run($call, Query::default(), async |store, instance| {
             let request = store.data_mut().handle()?;
-            $(let $extra = store.data_mut().handle()?;)?
-            indices.load(&mut *store, instance)?.$function(store, request $(, $extra)?).await
+            indices.load(&mut *store, instance)?.$function(store, request).await
         });
         answer(finished)
     }};
@@ -138,34 +142,40 @@ impl Plugin {
         });
         match &finished.result {
             Ok(indexer::Outcome::Done(summary)) => Indexed::Done(summary.clone()),
-            Ok(indexer::Outcome::Busy(reason)) => Indexed::Busy(reason.clone()),
+            Ok(indexer::Outcome::Busy(reason)) => Indexed::Busy(Busy { reason: reason.clone(), retry_after: None }),
+            Ok(indexer::Outcome::Failed(_)) if let Some(busy) = &finished.busy => Indexed::Busy(busy.clone()),
             Ok(indexer::Outcome::Failed(failure)) => Indexed::Failed(finished.explain(&failure.into())),
             Err(failure) => Indexed::Failed(finished.explain(failure)),
         }
     }
 
     pub fn status(&self, call: Call) -> Result<IndexStatus, NoAnswer> {
-        ask!(self, call, Query::default(), status::call_status)
+        ask!(self, call, status::call_status)
     }
 
     pub fn projects(&self, call: Call) -> Result<Vec<IndexedProject>, NoAnswer> {
-        ask!(self, call, Query::default(), inventory::call_projects)
+        ask!(self, call, inventory::call_projects)
     }
 
     pub fn remove(&self, call: Call) -> Result<(), NoAnswer> {
-        ask!(self, call, Query::default(), removal::call_remove)
+        ask!(self, call, removal::call_remove)
     }
 
     pub fn check_health(&self, call: Call) -> Result<String, NoAnswer> {
-        ask!(self, call, Query::default(), health::call_check)
+        ask!(self, call, health::call_check)
     }
 
     pub fn search(&self, call: Call, query: &Query) -> Result<Answer, NoAnswer> {
-        ask!(self, call, query.clone(), search::call_search, query).map(Answer::from)
+        let indices = search::GuestIndices::new(&self.linked).map_err(|_| NoAnswer::Unsupported)?;
+        answer(self.run(call, query.clone(), async |store, instance| {
+            let (request, query) = (store.data_mut().handle()?, store.data_mut().handle()?);
+            let result = indices.load(&mut *store, instance)?.call_search(&mut *store, request, query).await?;
+            Ok(result.map(|answer| Answer::new(answer, std::mem::take(&mut store.data_mut().end_lines))))
+        }))
     }
 
     pub fn verify(&self, call: Call) -> Result<Findings, NoAnswer> {
-        ask!(self, call, Query::default(), verification::call_verify)
+        ask!(self, call, verification::call_verify)
     }
 
     pub fn call_tool(&self, call: Call) -> Result<ToolAnswer, NoAnswer> {
@@ -179,36 +189,39 @@ impl Plugin {
         }))
     }
 
-    /// Runs `body` in a new instance. Returns only when any server that the guest opened is gone.
+    /// Runs `body` in a new instance. Returns only when any server that the guest opened is gone, or back in its loan.
     fn run<T>(
         &self,
         call: Call,
         query: Query,
         body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
     ) -> Finished<T> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let prepare = || anyhow::Ok((runtime?, Ticker::start(self.linked.engine())?, Host::new(call, query)?));
-        match prepare() {
-            Ok((runtime, _ticker, host)) => {
-                let finished = runtime.block_on(self.run_limited(host, body));
-                // The runtime's threads are not awaited, since one may hang in a DNS lookup.
-                runtime.shutdown_background();
-                finished
-            }
-            Err(error) => Finished {
-                result: Err(Failure { reason: format!("{error:#}"), retry: true }),
-                causes: Vec::new(),
-                needed_kill: false,
-                needs_user: false,
-            },
-        }
+        let loan = call.loan.clone();
+        let run = || {
+            let (_ticker, mut host) = (Ticker::start(self.linked.engine())?, Host::new(call, query)?);
+            let (runtime, warm) = match loan.as_ref().map(|loan| loan.replace(Lent::Nothing)) {
+                Some(Lent::Session(warm)) => (warm.runtime, Some(warm.session)),
+                _ => (tokio::runtime::Builder::new_current_thread().enable_all().build()?, None),
+            };
+            host.sessions = Sessions::starting_with(warm);
+            let (mut finished, sessions) = runtime.block_on(self.run_limited(host, body));
+            finished.needed_kill = sessions.finish(runtime, loan.as_ref()).needed_kill;
+            anyhow::Ok(finished)
+        };
+        run().unwrap_or_else(|error| Finished {
+            result: Err(Failure { reason: format!("{error:#}"), retry: true }),
+            causes: Vec::new(),
+            needed_kill: false,
+            needs_user: false,
+            busy: None,
+        })
     }
 
     async fn run_limited<T>(
         &self,
         host: Host,
         body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
-    ) -> Finished<T> {
+    ) -> (Finished<T>, Sessions) {
         let limits = host.call.limits;
         let data_dir = host.call.access.data.as_ref().filter(|data| data.writable).map(|data| data.dir.clone());
         let watch = limits::watch(limits, host.stopwatch.clone(), data_dir.as_deref(), host.progress.clone());
@@ -230,13 +243,14 @@ impl Plugin {
         let host = store.data_mut();
         host.stdout.finish();
         let last_words = host.stderr.finish();
-        let needed_kill = host.sessions.close().await.needed_kill;
-        Finished {
+        let finished = Finished {
             result: result.map_err(|error| failure_of(&error, &last_words, host)),
             causes: host.gate.denials.iter().cloned().chain(data_dir.as_deref().and_then(limits::full_disk)).collect(),
-            needed_kill,
+            needed_kill: false,
             needs_user: host.sessions.needs_user || !host.gate.denials.is_empty(),
-        }
+            busy: host.sessions.busy.clone(),
+        };
+        (finished, std::mem::take(&mut host.sessions))
     }
 }
 

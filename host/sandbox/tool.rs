@@ -14,7 +14,7 @@ const QUOTED_FAULTS: usize = 3;
 
 pub type Arguments = Map<String, Value>;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tool {
     pub name: String,
@@ -22,6 +22,21 @@ pub struct Tool {
     pub input_schema: Map<String, Value>,
     #[serde(rename = "readOnly")]
     pub is_read_only: bool,
+    /// Set for a backend's own tool.
+    #[serde(skip)]
+    pub exposed: Option<Exposed>,
+}
+
+/// What a backend's tool has beyond a plugin's.
+#[derive(Clone, Default, PartialEq)]
+pub struct Exposed {
+    pub title: Option<String>,
+    pub output_schema: Option<Map<String, Value>>,
+    pub annotations: Map<String, Value>,
+    /// Sent with every call. Their placeholders are not yet filled in.
+    pub fixed: Arguments,
+    /// The arguments that were taken out of the schema, the fixed ones among them.
+    pub withheld: Vec<String>,
 }
 
 /// Whether an agent would read this character while the user, who is asked for consent, could not see it.
@@ -55,7 +70,7 @@ impl Tool {
         }
         compile(&input_schema).map_err(|fault| refuse(format!("has a schema that is not valid: {fault}")))?;
         let description = Vec::from_iter(description.split_whitespace()).join(" ");
-        Ok(Self { name, description, input_schema, is_read_only })
+        Ok(Self { name, description, input_schema, is_read_only, exposed: None })
     }
 
     /// The schema of each argument that the tool names.
@@ -80,7 +95,24 @@ impl Tool {
     }
 
     pub fn check(&self, arguments: &Arguments) -> Result<()> {
-        let (schemas, index) = compile(&self.input_schema).map_err(anyhow::Error::msg)?;
+        let usage = || {
+            format!(
+                "it takes {}",
+                Some(self.usage()).filter(|usage| !usage.is_empty()).unwrap_or("no named arguments".into())
+            )
+        };
+        // A server may take a withheld argument under another spelling, so no unknown one is passed on beside it.
+        let withheld = self.exposed.as_ref().map(|exposed| &exposed.withheld).filter(|names| !names.is_empty());
+        if let Some((withheld, name)) = withheld.zip(arguments.keys().find(|name| self.property(name).is_none())) {
+            let why =
+                if withheld.contains(name) { "the provider's entry decides it" } else { "it has none of that name" };
+            return Err(problem(format!("{} refuses the argument {name}: {why}", self.name), usage()));
+        }
+        let (schemas, index) = match compile(&self.input_schema) {
+            // A server's schema may refer to a document elsewhere. The server checks the arguments itself.
+            Err(_) if self.exposed.is_some() => return Ok(()),
+            compiled => compiled.map_err(anyhow::Error::msg)?,
+        };
         let arguments = Value::from(arguments.clone());
         let Err(error) = schemas.validate(&arguments, index) else { return Ok(()) };
         let describe = |fault: &boon::ValidationError| match fault.instance_location.to_string().strip_prefix('/') {
@@ -92,8 +124,7 @@ impl Tool {
             |fault| std::iter::successors(Some(fault), |outer: &&boon::ValidationError| outer.causes.first()).last();
         let faults =
             Vec::from_iter(error.causes.iter().take(QUOTED_FAULTS).filter_map(first_cause).map(describe)).join("; ");
-        let usage = Some(self.usage()).filter(|usage| !usage.is_empty()).unwrap_or("no named arguments".into());
-        Err(problem(format!("the arguments do not fit {}: {faults}", self.name), format!("it takes {usage}")))
+        Err(problem(format!("the arguments do not fit {}: {faults}", self.name), usage()))
     }
 }
 

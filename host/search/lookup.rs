@@ -9,12 +9,13 @@ use crate::error::{self, problem};
 use crate::git::Repository;
 use crate::log;
 use crate::model::{ChangeKind, Extent, Hit, Target};
-use crate::provider::Provider;
+use crate::provider::{Lag, Provider};
 use crate::queue::wakeup;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::State;
 use crate::track::{
-    Baseline, Depth, Diff, Record, Reliance, Slot, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged,
+    Baseline, Depth, Diff, Record, Reliance, Slot, Snapshot, Source, StoredBaseline, Tracker, WorkingTree,
+    again_if_damaged,
 };
 use crate::worker::{foreground, patience, watching};
 
@@ -95,7 +96,8 @@ impl Lookup {
         if !index.provider.plugin.exports(Export::Search) {
             return Err(index.cannot_search());
         }
-        if let Some(record) = record
+        // HEAD tells nothing of an index that is built from a remote, so that one is always compared.
+        if let Some(record) = record.filter(|record| record.source == Source::default())
             && let Some(answer) = index.ask()?
         {
             return index.cached(answer, record);
@@ -220,10 +222,7 @@ impl Index<'_> {
         Ok(match answer {
             Answer::Hits(hits) => {
                 let diff = tracker.diff(baseline, &ignore, Depth::Content)?;
-                let stale = diff.reason_to_sync().map(|why| self.stale_warning(&why));
-                let incomplete =
-                    diff.describe_left_out().map(|text| format!("{} is incomplete: {text}", self.provider.name()));
-                Lookup { found: Found::Hits(hits), warnings: stale.into_iter().chain(incomplete).collect() }
+                Lookup { found: Found::Hits(hits), warnings: self.warnings_of(&diff)? }
             }
             Answer::Candidates(paths) => {
                 let files = Files::fresh(paths, baseline, tracker.diff(baseline, &ignore, Depth::Stamps)?)?;
@@ -232,10 +231,21 @@ impl Index<'_> {
         })
     }
 
+    fn warnings_of(&self, diff: &Diff) -> Result<Vec<String>> {
+        let upstream = self.provider.upstream(&self.slot.target().project)?;
+        let Lag { behind, left_out } = self.provider.lag(self.slot, diff, &upstream)?;
+        let incomplete = left_out.map(|text| format!("{} is incomplete: {text}", self.provider.name()));
+        Ok(behind.map(|why| self.stale_warning(&why)).into_iter().chain(incomplete).collect())
+    }
+
     /// Makes one attempt to bring the index up to date, and then queries it. `reason` is why the
     /// index cannot be used as it is.
     fn after_indexing(&self, reason: &str, extent: Extent) -> Result<Lookup> {
         let target @ Target { provider: name, .. } = self.slot.target();
+        // A mere question must not put a project on a team's server.
+        if self.provider.entry.is_shared() {
+            return self.without_baseline("it has not been synced from here", None);
+        }
         let job = move |app: &App, target @ Target { project, provider: name }: &Target| {
             foreground::try_now(app, target, extent, || match extent {
                 Extent::Everything => {

@@ -74,11 +74,13 @@ impl<'a, W: Write> Report<'a, W> {
         self.outcome.matched_lines += hits.len() as u64;
         self.outcome.matched_files += BTreeSet::from_iter(hits.iter().filter_map(|hit| hit.path.as_ref())).len() as u64;
         let mut listed = BTreeSet::new();
-        hits.iter().try_for_each(|Hit { path, line, score, text }| {
+        hits.iter().try_for_each(|Hit { path, line, end_line, score, text }| {
             let output = match (self.format.layout, path.as_deref().map(log::printable)) {
                 _ if self.format.is_quiet => String::new(),
                 (Layout::Json, _) => {
-                    let data = json!({"provider": provider, "path": path, "line": line, "score": score, "text": text});
+                    let mut data =
+                        json!({"provider": provider, "path": path, "line": line, "score": score, "text": text});
+                    end_line.iter().for_each(|end_line| data["endLine"] = json!(end_line));
                     format!("{}\n", json!({"type": "hit", "data": data}))
                 }
                 (Layout::Paths | Layout::Counts | Layout::MatchCounts, Some(_)) if !listed.insert(path) => {

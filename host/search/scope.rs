@@ -126,7 +126,7 @@ impl<'a> Resolver<'a> {
             self.targets_by_folder.insert(folder.into(), (repository, target));
         }
         let (repository, target) = &self.targets_by_folder[folder];
-        let uses_main_checkout = !real.starts_with(&target.project);
+        let uses_main_checkout = !target.project.starts_with(&repository.top);
         let (searched, shown_as) = if uses_main_checkout {
             let in_main = paths::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
             (in_main.clone(), in_main)

@@ -11,16 +11,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rmcp::handler::server::router::tool::{ToolRoute, ToolRouter};
+use rmcp::handler::server::common::reject_cursor;
 use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ProgressNotificationParam, ServerCapabilities,
-    ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
-use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_router};
 
+use crate::mcp::pool::Pool;
 use crate::{error, program};
 use arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
 use asker::Asker;
@@ -73,12 +74,25 @@ impl Server {
     }
 }
 
-#[tool_handler(router = self.every_tool())]
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new(program::NAME, program::VERSION))
             .with_instructions(INSTRUCTIONS)
+    }
+
+    /// The config is read anew each time, since the server outlives edits to it.
+    async fn list_tools(&self, page: Option<PaginatedRequestParams>, call: Call) -> Result<ListToolsResult, ErrorData> {
+        reject_cursor(page.as_ref())?;
+        let has_cache_hints = call.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
+        let provided = self.answer(call, |tools| Ok(tools.provided())).await;
+        let mut tools = Self::tool_router().list_all();
+        tools.iter_mut().for_each(|tool| arguments::tidy(Arc::make_mut(&mut tool.input_schema)));
+        tools.extend(provided.map_err(|reason| ErrorData::internal_error(reason, None))?);
+        tools.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut list = ListToolsResult::with_all_items(tools);
+        (list.ttl_ms, list.cache_scope) = has_cache_hints.then_some((0, CacheScope::Private)).unzip();
+        Ok(list)
     }
 
     /// A call of one of our own tools does not look for those of providers.
@@ -95,14 +109,6 @@ async fn call_provided(context: ToolCallContext<'_, Server>) -> Result<CallToolR
 }
 
 impl Server {
-    /// The config is read anew each time, since the server outlives edits to it.
-    fn every_tool(&self) -> ToolRouter<Self> {
-        let route = |tool| ToolRoute::new_dyn(tool, |context| Box::pin(call_provided(context)));
-        let mut own = Self::tool_router();
-        own.map.values_mut().for_each(|route| arguments::tidy(Arc::make_mut(&mut route.attr.input_schema)));
-        self.0.provided().into_iter().map(route).fold(own, ToolRouter::with_route)
-    }
-
     async fn answer<T: Send + 'static>(
         &self,
         call: Call,
@@ -137,11 +143,14 @@ async fn report_progress(call: &Call, asker: &Asker) -> std::convert::Infallible
 }
 
 /// Serves on stdio until the client closes stdin.
-pub fn run(tools: Tools) -> Result<()> {
+pub fn run(mut tools: Tools) -> Result<()> {
+    let pool = Arc::new(Pool::default());
+    tools.loader = tools.loader.with_pool(pool.clone()).into();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served =
         runtime.block_on(async { Ok(Server(tools).serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?) });
     // A job that is still running is in the queue, and the next drain takes it up.
     runtime.shutdown_background();
+    pool.close();
     served
 }

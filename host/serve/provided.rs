@@ -3,43 +3,49 @@
 use std::io::Write;
 
 use anyhow::{Result, anyhow, bail};
-use rmcp::model::{Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::excerpt::Excerpt;
 use super::tools::with_notes;
 use super::{Tools, arguments};
-use crate::config::Config;
-use crate::log;
+use crate::config::{Config, ProviderEntry};
 use crate::ops::call::{self, Request, StillIndexing};
-use crate::ops::tools::{self, Offered};
-use crate::sandbox::{Arguments, ToolAnswer, ToolHit};
+use crate::ops::tools::{self, Offered, Report};
+use crate::sandbox::{Arguments, Exposed, ToolAnswer, ToolHit};
+use crate::{error, log};
 
 /// The argument that chooses the project. It is ours, unless the tool has one of that name.
 const PROJECT: &str = "project";
+/// Our notes go into a structured reply under this key too, since some clients show an agent nothing else.
+const NOTES: &str = "indexWarnings";
 
 impl Tools {
     /// A client lists the tools once, so the built-in ones are listed even while the config is broken.
     pub fn provided(&self) -> Vec<Tool> {
         let report = match self.app() {
-            Ok(app) => tools::list(&app.config, &self.loader),
+            Ok(app) => tools::list(&app.config, &self.loader, self.home.as_ref(), |_| true),
             Err(_) => {
                 let mut config = Config::default();
                 config.add_on_demand_providers(|_| false);
-                tools::list(&config, &self.loader)
+                tools::list(&config, &self.loader, None, |_| true)
             }
         };
-        let failures = report.failures.iter().map(crate::error::with_remedy);
+        let failures = report.failures.iter().map(error::with_remedy);
         failures.chain(report.refusals().into_iter().cloned()).for_each(|warning| self.loader.events.warning(&warning));
         report.tools.into_iter().filter(|offered| offered.refusal.is_none()).map(declaration).collect()
     }
 
     /// None if no provider has a tool with this name.
-    pub fn call_provided(&self, name: &str, mut arguments: Arguments) -> Result<Option<String>> {
+    pub fn call_provided(&self, name: &str, mut arguments: Arguments) -> Result<Option<CallToolResult>> {
         let app = self.app()?;
-        let mut offered = tools::list(&app.config, &self.loader).tools.into_iter();
-        let Some(Offered { provider, tool, refusal, .. }) = offered.find(|offered| offered.served_name == name) else {
-            return Ok(None);
+        let is_its = |entry: &ProviderEntry| tools::exposes_as(entry, name);
+        let Report { tools: offered, failures } = tools::list(&app.config, &self.loader, self.home.as_ref(), is_its);
+        let Some(Offered { provider, tool, refusal, .. }) =
+            offered.into_iter().find(|offered| offered.served_name == name)
+        else {
+            let reasons = Vec::from_iter(failures.iter().map(error::with_remedy)).join("; ");
+            return if app.config.providers.iter().any(is_its) { Err(anyhow!(reasons)) } else { Ok(None) };
         };
         refusal.map_or(Ok(()), |refusal| Err(anyhow!(refusal)))?;
         let project = match tool.property(PROJECT).is_none().then(|| arguments.shift_remove(PROJECT)).flatten() {
@@ -50,11 +56,12 @@ impl Tools {
         let folder = self.folder(project)?;
         let project = call::target(&app, app.config.named(&provider)?, &folder)?.project;
         self.check_served(&project)?;
-        let ask = |arguments| call::run(&app, &folder, Request { provider: &provider, tool: &tool.name, arguments });
+        let ask = |arguments| call::run(&app, &folder, Request { provider: &provider, tool: &tool, arguments });
         let mut answer = match ask(arguments.clone()) {
             Err(failure) if failure.is::<StillIndexing>() => {
                 let meanwhile = "Ask again later. Meanwhile `search` and `find` work, and are up to date.";
-                return Ok(Some(format!("No answer yet: {}. {meanwhile}", log::clean(&failure.to_string()))));
+                let text = format!("No answer yet: {}. {meanwhile}", log::clean(&failure.to_string()));
+                return Ok(Some(CallToolResult::success(vec![ContentBlock::text(text)])));
             }
             answer => answer?,
         };
@@ -69,7 +76,10 @@ impl Tools {
         if !answer.hits.is_empty() && project != folder.path {
             answer.notes.push(format!("Paths are relative to {project}"));
         }
-        Ok(Some(reply(answer, tool.is_read_only)))
+        Ok(Some(match tool.exposed.is_some_and(|exposed| exposed.output_schema.is_some()) {
+            true => structured_reply(answer, tool.is_read_only),
+            false => CallToolResult::success(vec![ContentBlock::text(reply(answer, tool.is_read_only))]),
+        }))
     }
 }
 
@@ -77,8 +87,31 @@ fn declaration(Offered { mut tool, is_open_world, served_name, .. }: Offered) ->
     if let Some(properties) = tool.input_schema.entry("properties").or_insert(json!({})).as_object_mut() {
         properties.entry(PROJECT).or_insert(json!({"type": "string", "description": arguments::PROJECT}));
     }
-    let annotations = ToolAnnotations::new().read_only(tool.is_read_only).open_world(is_open_world);
-    Tool::new(served_name, tool.description, tool.input_schema).annotate(annotations)
+    let Exposed { title, mut output_schema, annotations, .. } = tool.exposed.unwrap_or_default();
+    let properties = output_schema.as_mut().map(|schema| schema.entry("properties").or_insert(json!({})));
+    if let Some(Value::Object(properties)) = properties {
+        let description = "Says if this answer is stale or incomplete.";
+        properties
+            .insert(NOTES.into(), json!({"type": "array", "items": {"type": "string"}, "description": description}));
+    }
+    let annotations: ToolAnnotations = serde_json::from_value(annotations.into()).unwrap_or_default();
+    let annotations = annotations.read_only(tool.is_read_only).open_world(is_open_world);
+    let mut declared = Tool::new(served_name, tool.description, tool.input_schema).annotate(annotations);
+    (declared.title, declared.output_schema) = (title, output_schema.map(Into::into));
+    declared
+}
+
+/// A client that was given an output schema takes no success without the structured form, and that cannot be cut.
+fn structured_reply(mut answer: ToolAnswer, is_read_only: bool) -> CallToolResult {
+    let mut structured = answer.structured.take().filter(|_| excerpt_of(&answer).1 == 0);
+    if let Some(Value::Object(fields)) = structured.as_mut().filter(|_| !answer.notes.is_empty()) {
+        fields.insert(NOTES.into(), answer.notes.iter().map(|note| log::clean(note)).collect());
+    }
+    let content = vec![ContentBlock::text(reply(answer, is_read_only))];
+    let mut result =
+        if structured.is_some() { CallToolResult::success(content) } else { CallToolResult::error(content) };
+    result.structured_content = structured;
+    result
 }
 
 /// As much of the answer as fits a reply, and the number of its parts that are not in there whole.

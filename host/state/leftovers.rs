@@ -17,10 +17,12 @@ const YOUNG: Duration = Duration::from_secs(60);
 fn folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
     let mut folders = vec![state.dir().into(), state.cache_dir().into()];
     folders.extend(
-        ["wakeups", "jobs", "parked", "checkouts", "worktrees", "watchers", "no-handshake"]
+        ["wakeups", "jobs", "parked", "checkouts", "worktrees", "watchers", "no-handshake", "handshake", "tools"]
             .map(|name| state.dir().join(name)),
     );
-    folders.extend(files::list(&state.indexes_dir(), "")?.into_iter().filter(|dir| dir.is_dir()));
+    for parent in [state.indexes_dir(), state.warm_dir()] {
+        folders.extend(files::list(&parent, "")?.into_iter().filter(|dir| dir.is_dir()));
+    }
     Ok(folders)
 }
 

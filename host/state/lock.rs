@@ -54,7 +54,7 @@ fn is_in_place(file: &File) -> bool {
     file.metadata().map_or(true, |meta| meta.nlink() > 0)
 }
 
-fn open(path: &Utf8Path) -> Result<File> {
+pub fn open(path: &Utf8Path) -> Result<File> {
     if let Some(dir) = path.parent() {
         super::files::create_dir(dir)?;
     }

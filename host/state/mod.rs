@@ -66,6 +66,11 @@ impl State {
         self.dir.join("watchers")
     }
 
+    /// Holds a folder of locks for each provider, by which its warm servers give way to its jobs.
+    pub fn warm_dir(&self) -> Utf8PathBuf {
+        self.dir.join("warm")
+    }
+
     pub fn dir(&self) -> &Utf8Path {
         &self.dir
     }

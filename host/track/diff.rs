@@ -46,11 +46,15 @@ impl Diff {
 
     /// Why a job would have work to do. None if the index is up to date.
     pub fn reason_to_sync(&self) -> Option<String> {
-        match self.changes.len() {
-            _ if self.is_last_job_unfinished => Some("its last job did not finish".into()),
+        self.unfinished_job().or_else(|| match self.changes.len() {
             0 => self.has_head_moved.then(|| "HEAD has moved".into()),
             count => Some(format!("{} changed", words::count(count, "file"))),
-        }
+        })
+    }
+
+    /// The one reason to sync that has nothing to do with the files.
+    pub fn unfinished_job(&self) -> Option<String> {
+        self.is_last_job_unfinished.then(|| "its last job did not finish".into())
     }
 
     /// Names the files that no job will get into the index, if there are any.

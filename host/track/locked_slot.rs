@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
-use super::{Baseline, Diff, Journal, Record, Slot, StoredBaseline, baseline_file};
+use super::{Baseline, Diff, Journal, Record, Slot, Source, StoredBaseline, baseline_file};
 use crate::events::Events;
 use crate::log;
 use crate::model::Target;
@@ -87,7 +87,13 @@ impl LockedSlot {
     }
 
     /// Writes the record of a job that has just succeeded with this baseline.
-    pub fn record_success(&self, baseline: &Baseline, summary: &str, nested: Vec<String>) -> Result<()> {
+    pub fn record_success(
+        &self,
+        baseline: &Baseline,
+        summary: &str,
+        nested: Vec<String>,
+        source: Source,
+    ) -> Result<()> {
         self.store_record(&Record {
             target: self.target().clone(),
             head: baseline.snapshot.head.clone(),
@@ -97,6 +103,7 @@ impl LockedSlot {
             location: Location::of(&self.target().project),
             unread: baseline.unread.iter().cloned().collect(),
             nested,
+            source,
         })
     }
 

@@ -39,6 +39,6 @@ pub use index_files::IndexFiles;
 pub use journal::Journal;
 pub use locked_slot::{LockedSlot, delete_slots_of};
 pub use scan::Depth;
-pub use slot::{FailedRemoval, Record, Slot};
+pub use slot::{FailedRemoval, Record, Slot, Source};
 pub use snapshot::Snapshot;
 pub use tracker::{Reliance, Tracker};

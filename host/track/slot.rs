@@ -35,6 +35,31 @@ pub struct Record {
     /// A copy of `WorkingTree::nested`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nested: Vec<String>,
+    #[serde(flatten)]
+    pub source: Source,
+}
+
+/// What a server was told to index, where its recipe names more than the files.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote_url: Option<String>,
+    /// What the remote had for the server to fetch, as far as this checkout knew.
+    #[serde(rename = "remote_commit", skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+impl Source {
+    pub fn difference_from(&self, indexed: &Self) -> Option<String> {
+        let differences = [
+            (self.remote_url != indexed.remote_url, "it was synced from another remote"),
+            (self.branch != indexed.branch, "it was synced on another branch"),
+            (self.commit != indexed.commit, "the remote has moved since the last sync"),
+        ];
+        differences.into_iter().find(|(differs, _)| *differs).map(|(_, reason)| reason.into())
+    }
 }
 
 /// A note that the index was to be removed, and is still there.

@@ -7,6 +7,7 @@ use super::{Outcome, intake};
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
+use crate::mcp::Busy;
 use crate::model::{Failure, Target, Trigger};
 use crate::queue::{Job, Parked, Start, Verdict};
 use crate::track::{LockedSlot, Reliance, Tracker, again_if_damaged};
@@ -46,7 +47,7 @@ pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
                     "cancel",
                     format!("{project} — the job of {provider} was cancelled, and stays in the queue"),
                 );
-                (Outcome::Busy, Verdict::Postponed)
+                (Outcome::Busy, Verdict::Postponed { pause: None })
             } else {
                 judge(&app.config, &job, result, backend_lines)
             }
@@ -86,7 +87,7 @@ fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) 
     if provider.behaviour.runs_server
         && let Some(reason) = compat::worker_lock::reason_to_wait(&app.state)
     {
-        return Ok(Indexing::Busy(reason));
+        return Ok(Indexing::Busy(Busy { reason, retry_after: None }));
     }
     slot.forget_failed_removal()?;
     let attempt = Attempt {
@@ -109,7 +110,9 @@ fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::L
     let (tag, text, outcome, verdict) = match result {
         Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, Verdict::Finished),
         Indexing::Unchanged(reason) => ("unchanged", reason, Outcome::Unchanged, Verdict::Finished),
-        Indexing::Busy(reason) => ("busy", reason, Outcome::Busy, Verdict::Postponed),
+        Indexing::Busy(busy) => {
+            ("busy", busy.to_string(), Outcome::Busy, Verdict::Postponed { pause: busy.retry_after })
+        }
         Indexing::Failed(Failure { reason, retry }) => {
             let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
             if retry && attempts < config.max_attempts() {

@@ -28,6 +28,8 @@ pub struct Drained {
     pub tally: BTreeMap<Outcome, usize>,
     /// The jobs that the drain parked, and that no later success made up for.
     pub parked: HashSet<Target>,
+    /// The jobs whose server has asked for a longer pause than this drain would wait.
+    pub put_off: HashSet<Target>,
     /// Failures outside any attempt, such as a job file that cannot be written. Each is in the log,
     /// and the work that it concerns is tried again by the next drain.
     pub errors: Vec<String>,
@@ -154,6 +156,9 @@ impl Drain<'_> {
         self.count(Outcome::Skipped, skipped);
         let mut jobs = app.queue().jobs()?;
         jobs.retain(|job| self.deferral(job).is_none_or(|deferral| deferral.next_try.is_some()));
+        for job in Vec::from_iter(jobs.extract_if(.., |job| job.busy_left(app.clock.now()) > self.patience)) {
+            self.drained.put_off.insert(job.target);
+        }
         // A job whose worker died may kill this one too, so the other jobs go first.
         jobs.sort_by_key(|job| job.running.is_some());
         Ok((app, jobs))
@@ -167,7 +172,9 @@ impl Drain<'_> {
     fn wait_for(&self, config: &Config, job: &Job, now: Timestamp) -> Duration {
         let next_try = self.deferral(job).and_then(|deferral| deferral.next_try);
         let until_next_try = next_try.map(|at| at.saturating_duration_since(Instant::now()));
-        job.pause_left(config.backoff(job.attempts), now).max(until_next_try.unwrap_or_default())
+        job.pause_left(config.backoff(job.attempts), now)
+            .max(job.busy_left(now))
+            .max(until_next_try.unwrap_or_default())
     }
 
     fn record(&mut self, job: Job, result: Result<Option<Outcome>>) {

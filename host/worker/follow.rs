@@ -62,7 +62,18 @@ pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
 
 pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> Result<bool> {
     let was_asked = |known: FollowRecord| !known.synced_projects.is_empty() || !known.synced_targets.is_empty();
-    Ok(FollowRecord::find(state, repository)?.is_some_and(was_asked) || is_followed_unasked(config, repository))
+    Ok(FollowRecord::find(state, repository)?.is_some_and(was_asked)
+        || is_followed_unasked(config, repository)
+        || named_by_shared(config, repository).next().is_some())
+}
+
+/// The shared indexes whose entry names this checkout in its `projects`, wherever it lies.
+fn named_by_shared(config: &Config, repository: &Repository) -> impl Iterator<Item = Target> {
+    let names_projects = |entry: &ProviderEntry| entry.is_shared() && !entry.projects.is_empty();
+    let is_possible =
+        config.providers.iter().any(names_projects) && !repository.is_linked() && !config.is_excluded(&repository.top);
+    let routed = if is_possible { config.route(repository, &repository.top) } else { Vec::new() };
+    routed.into_iter().filter(move |target| config.provider(&target.provider).is_some_and(names_projects))
 }
 
 /// Whether the checkout is followed just because it lies under `root`. A linked worktree is not: it
@@ -98,8 +109,13 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
         };
         config.provider(&target.provider).is_some_and(is_its) && !removed_targets.contains(target)
     };
-    let routed = folders.iter().flat_map(|folder| config.route(repository, folder));
+    // A team's server gets no project merely because it lies under `root`, or was once synced with another provider.
+    let needs_no_asking = |target: &Target| {
+        config.provider(&target.provider).is_some_and(|entry| !entry.is_shared() || !entry.projects.is_empty())
+    };
+    let routed = folders.iter().flat_map(|folder| config.route(repository, folder)).filter(needs_no_asking);
     Ok(routed
+        .chain(named_by_shared(config, repository).filter(|_| !is_recovered))
         .filter(|target| !removed_projects.contains(&target.project))
         .chain(synced_targets)
         .filter(is_wanted)

@@ -7,11 +7,12 @@ use anyhow::Result;
 
 use super::seed;
 use crate::log;
+use crate::mcp::Busy;
 use crate::model::{Extent, Failure, Trigger};
-use crate::provider::Provider;
+use crate::provider::{Lag, Provider};
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
-    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance, StoredBaseline, Tracker,
+    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance, Source, StoredBaseline, Tracker,
     WorkingTree,
 };
 
@@ -31,7 +32,7 @@ pub enum Indexing {
     /// The plugin was not called.
     Unchanged(String),
     Done(String),
-    Busy(String),
+    Busy(Busy),
     Failed(Failure),
 }
 
@@ -64,10 +65,22 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
         if is_full { Depth::Everything } else { Depth::Content },
     )?;
     slot.keep(&mut diff)?;
-    let left_out = diff.describe_left_out().map(|text| format!("; {text}")).unwrap_or_default();
-
+    let upstream = provider.upstream(project)?;
+    let Lag { behind, left_out } = provider.lag(slot, &diff, &upstream)?;
+    let is_fresh = basis == Basis::OwnIndex && behind.is_none();
+    if let Some(reason) = left_out.as_ref().filter(|_| upstream.obstacle.is_some() && !is_fresh) {
+        return Ok(Indexing::Failed(Failure {
+            reason: format!("{reason} → push a branch, and sync there"),
+            retry: false,
+        }));
+    }
+    let left_out = left_out.map(|text| format!("; {text}")).unwrap_or_default();
+    // The baseline stays as it is, so that the job after a push gets every change since the last one.
+    if is_fresh && (provider.behaviour.indexes_from_remote || upstream.obstacle.is_some()) {
+        return Ok(Indexing::Unchanged(format!("{} has nothing new to fetch{left_out}", provider.name())));
+    }
     let may_have_misread = attempt.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
-    if basis == Basis::OwnIndex && diff.reason_to_sync().is_none() && !may_have_misread {
+    if is_fresh && !may_have_misread {
         refresh_records(provider, slot, baseline, diff.now)?;
         return Ok(Indexing::Unchanged(format!("{} is up to date{left_out}", provider.name())));
     }
@@ -101,12 +114,13 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     }
     Ok(match provider.plugin.index(call) {
         Indexed::Done(summary) => {
-            let baseline = after_success(provider, slot, attempt, carried, &view)?;
-            slot.record_success(&baseline, &summary, nested)?;
+            let mut baseline = after_success(provider, slot, attempt, carried, &view)?;
+            baseline.dirty.extend(upstream.differing);
+            slot.record_success(&baseline, &summary, nested, upstream.source)?;
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
         }
-        Indexed::Busy(reason) => Indexing::Busy(reason),
+        Indexed::Busy(busy) => Indexing::Busy(busy),
         Indexed::Failed(failure) => Indexing::Failed(failure),
     })
 }
@@ -183,7 +197,7 @@ fn refresh_records(provider: &Provider, slot: &LockedSlot, before: Baseline, now
     let is_current = snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
     let after = Baseline { index_config: provider.index_config(), snapshot, index_files, ..before };
     match slot.record()? {
-        None => slot.record_success(&after, "unchanged", nested)?,
+        None => slot.record_success(&after, "unchanged", nested, Source::default())?,
         Some(record) => {
             let (head, unread) = (after.snapshot.head.clone(), Vec::from_iter(after.unread.iter().cloned()));
             let current = Record { head, unread, nested, ..record.clone() };

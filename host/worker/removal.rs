@@ -18,12 +18,21 @@ use crate::{error, log};
 /// Bounds the removal of a deleted worktree's index, since some unrelated `sync` is waiting for it.
 const UNASKED_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Removes the index and its jobs.
+/// Removes the index and its jobs. Of a team's index, only our own records go.
 pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
+    match entry.is_shared() {
+        true => drop_own_records(app, &Target::new(project, &entry.name)).map(|()| Removal::LeftToTeam),
+        false => drop_even_if_shared(app, entry, project),
+    }
+}
+
+/// Only for a user who has named the provider in `remove`.
+pub fn drop_even_if_shared(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
     let target = Target::new(project, &entry.name);
     app.queue().cancel(&target)?;
     let removal = app.loader.load(entry).and_then(|provider| provider.remove(project));
-    if let Err(failure) = &removal {
+    // The note would have `cleanup` try again, which it must not do on a team's server.
+    if let Some(failure) = removal.as_ref().err().filter(|_| !entry.is_shared()) {
         // A failure to write the note is ignored, so that the removal's own error is reported.
         let _ = app.slot(&target).note_failed_removal(log::clean(&error::with_remedy(failure)));
     }
@@ -84,6 +93,7 @@ fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
         // The index's record stays, for `cleanup` to show.
         Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),
         Ok(Removal::SharedWith(sharer)) => format!("; {sharer} uses the same index in {}, which stays", entry.name),
+        Ok(Removal::LeftToTeam) => format!("; its index in {} is the team's, and stays", entry.name),
         Ok(_) => format!("; dropped its index in {}", entry.name),
         Err(failure) => format!(", but its index in {} is still there: {}", entry.name, error::with_remedy(failure)),
     };

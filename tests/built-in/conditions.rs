@@ -30,7 +30,7 @@ impl Case {
             settings: &settings,
             project_path: Some(PROJECT.into()),
             heeds_busy_markers: true,
-            is_search: self.is_search,
+            may_quote_code: self.is_search,
         };
         let step = serde_json::from_value(self.step.clone()).unwrap();
         match judge.judge(&step, Reply::new(text.into(), None, Some(PROJECT)), self.ending) {

@@ -1,4 +1,9 @@
-"""An indexer written with the official Python SDK, 1.x or 2.x, that logs at every level."""
+"""An indexer written with the official Python SDK, 1.x or 2.x, that logs at every level.
+
+With a port as its argument it serves Streamable HTTP, and with a certificate and its key as well, https.
+"""
+
+import sys
 
 try:
     from mcp.server.mcpserver import Context
@@ -19,4 +24,15 @@ async def update(projectPath: str, ctx: Context) -> str:
     return "Updated: 3"
 
 
-server.run()
+@server.tool()
+def callers(projectPath: str, name: str) -> list[str]:
+    return [f"{projectPath} calls {name}"]
+
+
+if len(sys.argv) == 1:
+    server.run()
+else:
+    import uvicorn
+
+    tls = dict(zip(["ssl_certfile", "ssl_keyfile"], sys.argv[2:], strict=False))
+    uvicorn.run(server.streamable_http_app(), host="127.0.0.1", port=int(sys.argv[1]), **tls)

@@ -1,6 +1,7 @@
 //! Whether each provider can work. They are tried side by side, so one that hangs delays no other.
 
 use anyhow::Context;
+use camino::Utf8Path;
 
 use super::{Finding, Severity};
 use crate::app::App;
@@ -8,6 +9,7 @@ use crate::config::ProviderEntry;
 use crate::error::shell_word;
 use crate::mcp::launch;
 use crate::ops::Folder;
+use crate::provider::exposed;
 use crate::sandbox::NoAnswer;
 use crate::state::State;
 use crate::track::inventory;
@@ -52,7 +54,11 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
         ));
         return findings;
     }
-    match provider.check_health(project.as_deref()) {
+    let health = provider.check_health(project.as_deref());
+    if health.is_ok() && !entry.expose.is_empty() {
+        findings.extend(exposure_faults(app, entry, project.as_deref()).iter().map(Finding::of_error));
+    }
+    match health {
         Ok(summary) => findings.push(Finding::fine(format!("{name}: {summary}"))),
         Err(NoAnswer::Unsupported) => findings.push(Finding::fine(format!("{name}: the plugin loads"))),
         Err(failure) => {
@@ -75,4 +81,14 @@ fn launcher_fault(state: &State, entry: &ProviderEntry) -> Option<Finding> {
         format!("{}: {command} is not on the PATH that hooks use", entry.name),
         format!("run `codeindex-sync install` again from this shell, or make its command {}", found.display()),
     ))
+}
+
+/// Why any of the tools in `expose` cannot be offered.
+fn exposure_faults(app: &App, entry: &ProviderEntry, project: Option<&Utf8Path>) -> Vec<anyhow::Error> {
+    match exposed::learn(&app.loader, entry, project) {
+        Ok(listed) => {
+            entry.expose.iter().filter_map(|item| exposed::tool(entry, item.rules(), &listed).err()).collect()
+        }
+        Err(failure) => vec![failure.context(entry.name.clone())],
+    }
 }

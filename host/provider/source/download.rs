@@ -45,11 +45,5 @@ fn check_scheme(url: &Url) -> Result<()> {
 
 /// The body of a successful response. None if it has more than `max_bytes`.
 pub async fn body(response: Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
-    let mut response = response.error_for_status().map_err(reqwest::Error::without_url)?;
-    let (announced, mut bytes) = (response.content_length().unwrap_or(0), Vec::new());
-    while announced.max(bytes.len() as u64) <= max_bytes {
-        let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? else { return Ok(Some(bytes)) };
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(None)
+    net::body(response.error_for_status().map_err(reqwest::Error::without_url)?, max_bytes).await
 }

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use url::Url;
 
 use crate::error::problem;
-use crate::paths;
 use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
+use crate::{net, paths};
 
 /// The source in a form that works from any folder: a URL as it is, and a path made absolute.
 pub fn absolute(source: &str) -> Result<String> {
@@ -20,7 +20,7 @@ pub fn absolute(source: &str) -> Result<String> {
 /// The source as it may be shown. An http(s) URL loses its password and query, which may hold a token.
 pub fn redacted(source: &str) -> String {
     let url = Url::parse(source).ok().filter(|url| url.scheme().starts_with("http"));
-    url.map_or(source.into(), |url| format!("{}{}", url.origin().ascii_serialization(), url.path()))
+    url.map_or(source.into(), |url| net::without_secrets(&url))
 }
 
 pub fn fetch(source: &str) -> Result<Vec<u8>> {

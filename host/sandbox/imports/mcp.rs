@@ -3,7 +3,7 @@
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use crate::mcp::CallError;
+use crate::mcp::Failure;
 use crate::sandbox::Grant;
 use crate::sandbox::bindings::codeindex::sync::mcp as wit;
 use crate::sandbox::bindings::codeindex::sync::mcp::{HostSession, Reply};
@@ -11,24 +11,19 @@ use crate::sandbox::host::Host;
 
 impl Host {
     pub async fn open_session(&mut self) -> Result<Result<Resource<wit::Session>, String>> {
-        let server = match &self.call.access.server {
-            Some(Ok(server)) => server,
-            Some(Err(reason)) => return Ok(Err(reason.clone())),
-            None => return Ok(Err(self.gate.deny(&Grant::Mcp))),
-        };
-        match self.sessions.open(server, &self.log, &self.progress).await? {
+        let Some(server) = &self.call.access.server else { return Ok(Err(self.gate.deny(&Grant::Mcp))) };
+        match self.sessions.open(server.as_ref(), &self.log, &self.progress).await? {
             Ok(()) => self.handle().map(Ok),
             Err(reason) => Ok(Err(reason)),
         }
     }
-}
 
-impl From<CallError> for wit::CallError {
-    fn from(error: CallError) -> Self {
-        match error {
-            CallError::Rejected(reason) => Self::Rejected(reason),
-            CallError::Lost(reason) => Self::Lost(reason),
-        }
+    fn for_guest<T>(&mut self, result: Result<T, Failure>) -> Result<T, wit::CallError> {
+        self.sessions.note_success();
+        result.map_err(|failure| match failure {
+            Failure::Rejected(_) => wit::CallError::Rejected(failure.into_error().to_string()),
+            Failure::Expired | Failure::Lost(_) => wit::CallError::Lost(self.sessions.note_loss(&failure.into_error())),
+        })
     }
 }
 
@@ -48,8 +43,8 @@ impl HostSession for Host {
                 return Ok(Err(wit::CallError::Rejected(format!("the arguments are not a JSON object: {error}"))));
             }
         };
-        let reply = session.call_tool(&name, arguments).await.map_err(Into::into);
-        Ok(reply.map(|reply| Reply {
+        let reply = session.call_tool(&name, arguments).await;
+        Ok(self.for_guest(reply).map(|reply| Reply {
             text: reply.text,
             structured: reply.structured.map(|json| json.to_string()),
             is_error: reply.is_error,
@@ -57,8 +52,10 @@ impl HostSession for Host {
     }
 
     async fn list_tools(&mut self, _: Resource<wit::Session>) -> Result<Result<Vec<String>, wit::CallError>> {
-        let tools = self.sessions.current()?.list_tools().await.map_err(Into::into);
-        Ok(tools.map(|tools| tools.iter().filter_map(|tool| tool["name"].as_str()).map(Into::into).collect()))
+        let tools = self.sessions.current()?.list_tools().await;
+        Ok(self
+            .for_guest(tools)
+            .map(|tools| tools.iter().filter_map(|tool| tool["name"].as_str()).map(Into::into).collect()))
     }
 
     fn drop(&mut self, handle: Resource<wit::Session>) -> Result<()> {

@@ -10,6 +10,7 @@ pub struct Served {
     /// The reply to `initialize`.
     pub greeting: Value,
     messages: Lines<BufReader<ChildStdout>>,
+    was_killed: bool,
 }
 
 impl Served {
@@ -19,13 +20,22 @@ impl Served {
 
     pub fn start_as_given(command: &mut Command) -> Self {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut served =
-            Self { messages: BufReader::new(process.stdout.take().unwrap()).lines(), process, greeting: Value::Null };
+        let mut served = Self {
+            messages: BufReader::new(process.stdout.take().unwrap()).lines(),
+            process,
+            greeting: Value::Null,
+            was_killed: false,
+        };
         let client = json!({"name": "test", "version": "1"});
         served.greeting = served
             .request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
         served.send(json!({"method": "notifications/initialized"}));
         served
+    }
+
+    pub fn kill(&mut self) {
+        self.process.kill().unwrap();
+        self.was_killed = true;
     }
 
     pub fn send(&self, message: Value) {
@@ -64,7 +74,7 @@ impl Served {
 
 impl Drop for Served {
     fn drop(&mut self) {
-        assert!(self.process.wait().unwrap().success() || std::thread::panicking());
+        assert!(self.process.wait().unwrap().success() || self.was_killed || std::thread::panicking());
     }
 }
 

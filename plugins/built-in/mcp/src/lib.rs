@@ -2,6 +2,8 @@
 
 mod background;
 mod checkup;
+mod exposed;
+mod hits;
 mod judge;
 mod listing;
 mod placeholders;
@@ -14,9 +16,10 @@ mod settings;
 mod text;
 
 use bindings::codeindex::sync::queries::Query;
+use bindings::codeindex::sync::tool_calls::{ToolAnswer, ToolCall};
 use bindings::codeindex::sync::types::{Error, Request};
 use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
-use bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status};
+use bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status, tools};
 use judge::Setback;
 use recipe::{Recipe, Tools};
 use reply::Reply;
@@ -33,6 +36,7 @@ mod bindings {
             export codeindex:sync/removal@1.1.0;
             export codeindex:sync/health@1.1.0;
             export codeindex:sync/search@1.1.0;
+            export codeindex:sync/tools@1.1.0;
         }",
         world: "codeindex:mcp/plugin",
         generate_all,
@@ -85,15 +89,10 @@ fn update(request: &Request) -> Result<String, Setback> {
 }
 
 /// Runs the recipe of an operation other than indexing, in a session of its own.
-fn ask(
-    request: &Request,
-    query: Option<&Query>,
-    with_path: bool,
-    pick: impl Fn(&Tools) -> Option<&Recipe>,
-) -> Result<Reply, Error> {
+fn ask(request: &Request, with_path: bool, pick: impl Fn(&Tools) -> Option<&Recipe>) -> Result<Reply, Error> {
     let settings = Settings::parse(&request.settings())?;
     let recipe = pick(&settings.tools).ok_or(Error::Unsupported)?;
-    Ok(Runner::open(request, &settings, query)?.read(recipe, with_path)?)
+    Ok(Runner::open(request, &settings, None)?.read(recipe, with_path)?)
 }
 
 impl From<Setback> for Error {
@@ -108,7 +107,7 @@ impl From<Setback> for Error {
 
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
-        let reply = ask(&request, None, true, |tools| tools.status.as_ref())?;
+        let reply = ask(&request, true, |tools| tools.status.as_ref())?;
         let files =
             text::counter(&reply.prose, &["files", "filesIndexed", "files indexed", "files_count", "file_count"]);
         let chunks = text::counter(&reply.prose, &["chunks"]);
@@ -124,7 +123,7 @@ impl status::Guest for Plugin {
 
 impl inventory::Guest for Plugin {
     fn projects(request: Request) -> Result<Vec<inventory::IndexedProject>, Error> {
-        let reply = ask(&request, None, false, |tools| tools.list.as_ref())?;
+        let reply = ask(&request, false, |tools| tools.list.as_ref())?;
         // A listing that we cannot read must not pass for an empty one.
         let listed = || {
             Some(listing::parse(&reply.text)).filter(|projects| !projects.is_empty() || text::says_none(&reply.text))
@@ -136,7 +135,7 @@ impl inventory::Guest for Plugin {
 
 impl removal::Guest for Plugin {
     fn remove(request: Request) -> Result<(), Error> {
-        ask(&request, None, true, |tools| tools.remove.as_ref()).map(drop)
+        ask(&request, true, |tools| tools.remove.as_ref()).map(drop)
     }
 }
 
@@ -148,7 +147,21 @@ impl health::Guest for Plugin {
 
 impl search::Guest for Plugin {
     fn search(request: Request, query: Query) -> Result<search::Answer, Error> {
-        let reply = ask(&request, Some(&query), true, |tools| tools.search.as_ref())?;
-        Ok(search::Answer::Hits(records::hits(&reply)))
+        let settings = Settings::parse(&request.settings())?;
+        let recipe = settings.tools.search.as_ref().ok_or(Error::Unsupported)?;
+        let reply = Runner::open(&request, &settings, Some(&query))?.read(recipe, true)?;
+        let pointers = recipe.steps().last().and_then(|step| step.hits.clone()).unwrap_or_default();
+        let (hits, end_lines): (_, Vec<_>) = hits::read(&reply, &pointers).map_err(Error::Failed)?.into_iter().unzip();
+        query.set_end_lines(&end_lines);
+        Ok(search::Answer::Hits(hits))
+    }
+}
+
+impl tools::Guest for Plugin {
+    fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
+        let reply = exposed::call(&request, &call.name(), &call.arguments())?;
+        reply.structured.iter().for_each(|json| answer.set_json(json));
+        Some(reply.text).filter(|text| !text.is_empty()).iter().for_each(|text| answer.add_text(text));
+        Ok(())
     }
 }

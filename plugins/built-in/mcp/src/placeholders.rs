@@ -69,6 +69,8 @@ impl<'a> Scope<'a> {
             "projectName" => project()?.name.as_str().into(),
             "projectId" => project()?.id.as_str().into(),
             "head" => self.request.head().into(),
+            "branch" => self.request.branch()?.ok_or("${branch} has no value, since HEAD is detached")?.into(),
+            "remoteUrl" => self.request.remote_url()?.ok_or("${remoteUrl} has no value: there is no remote")?.into(),
             "changed" => self.changes(|kind| kind != ChangeKind::Deleted)?,
             "added" => self.changes(|kind| kind == ChangeKind::Added)?,
             "modified" => self.changes(|kind| kind == ChangeKind::Modified)?,

@@ -15,7 +15,7 @@ pub struct Runner<'a> {
     /// A reply that announced work which no later step has waited for.
     pub announcement: Option<Reply>,
     pub session: Session,
-    scope: Scope<'a>,
+    pub scope: Scope<'a>,
     pub judge: Judge<'a>,
 }
 
@@ -30,7 +30,7 @@ impl<'a> Runner<'a> {
                 settings,
                 project_path: request.project().map(|project| project.path),
                 heeds_busy_markers: true,
-                is_search: query.is_some(),
+                may_quote_code: query.is_some(),
             },
         })
     }
@@ -110,7 +110,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn call(&self, step: &Step, arguments: &str) -> Result<Reply, Setback> {
+    pub fn call(&self, step: &Step, arguments: &str) -> Result<Reply, Setback> {
         let (text, structured, ending) = match self.session.call_tool(&step.tool, arguments) {
             Ok(reply) if reply.is_error => (reply.text, reply.structured, Ending::ToolError),
             Ok(reply) => (reply.text, reply.structured, Ending::Returned),

@@ -5,18 +5,19 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::Result;
-use serde_json::{Value, json};
+use anyhow::{Result, anyhow};
+use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::Server;
 use super::incoming::{self, Message};
+use super::launch::Launch;
+use super::listener::Listener;
 use super::process::{Ending, Process};
-use crate::events::Progress;
+use super::{Failure, Server};
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
@@ -30,12 +31,6 @@ const STDERR_TAIL_CHARS: usize = 1200;
 const QUEUED_MESSAGES: usize = 256;
 const PARSE_ERROR: i64 = -32700;
 
-pub enum Failure {
-    /// The JSON-RPC error object.
-    Rejected(Value),
-    Lost(String),
-}
-
 type Waiter = (u64, oneshot::Sender<Result<Value, Failure>>);
 
 /// What the reading tasks share with the caller.
@@ -43,7 +38,6 @@ type Waiter = (u64, oneshot::Sender<Result<Value, Failure>>);
 struct Inbox {
     waiter: Option<Waiter>,
     stdout_closed: bool,
-    has_answered: bool,
     /// Notifications that we sent, and that no error has answered.
     unanswered_notifications: usize,
     stderr_tail: VecDeque<char>,
@@ -70,7 +64,6 @@ impl SharedInbox {
     /// Hands a response to the waiting request. A failure without an id goes to that request too,
     /// since it means that the server could not read it.
     fn deliver(&self, id: Option<u64>, body: Result<Value, Failure>) {
-        self.with(|inbox| inbox.has_answered = true);
         let is_ours = |(awaited, _): &mut Waiter| id.map_or(body.is_err(), |id| id == *awaited);
         if let Some((_, waiter)) = self.with(|inbox| inbox.waiter.take_if(is_ours)) {
             let _ = waiter.send(body);
@@ -79,86 +72,47 @@ impl SharedInbox {
 }
 
 pub struct Connection {
-    process: Process,
+    pub process: Process,
     outbox: mpsc::Sender<Value>,
     writer: tokio::task::JoinHandle<()>,
     readers: JoinSet<()>,
     inbox: SharedInbox,
-    last_id: u64,
-    /// The id of the unanswered request, which `close` cancels. Never `initialize`, which may not be
-    /// cancelled.
-    in_flight: Option<u64>,
     lost: Option<String>,
 }
 
 impl Connection {
-    pub fn open(server: &Server, log: &ProviderLog, progress: &Progress) -> Result<Self> {
-        let (process, pipes) = Process::spawn(server)?;
+    pub fn open(server: &Server, launch: &Launch, listener: Listener) -> Result<Self> {
+        let (process, pipes) = Process::spawn(launch, server.lock.as_deref())?;
         let (outbox, queued) = mpsc::channel(QUEUED_MESSAGES);
-        let inbox = SharedInbox::default();
-        let router = Router {
-            inbox: inbox.clone(),
-            outbox: outbox.downgrade(),
-            log: log.clone(),
-            progress: progress.clone(),
-            roots: roots(server),
-        };
-        let mut readers = JoinSet::new();
-        readers.spawn(router.read(pipes.stdout));
-        readers.spawn(read_stderr(pipes.stderr, inbox.clone(), server.logs_stderr.then(|| log.clone())));
-        Ok(Self {
-            process,
-            outbox,
-            writer: tokio::spawn(write_all(pipes.stdin, queued)),
-            readers,
-            inbox,
-            last_id: 0,
-            in_flight: None,
-            lost: None,
-        })
+        let (inbox, mut readers) = (SharedInbox::default(), JoinSet::new());
+        let stderr_log = server.logs_stderr.then(|| listener.log.clone());
+        readers.spawn(Router { inbox: inbox.clone(), outbox: outbox.downgrade(), listener }.read(pipes.stdout));
+        readers.spawn(read_stderr(pipes.stderr, inbox.clone(), stderr_log));
+        Ok(Self { process, outbox, writer: tokio::spawn(write_all(pipes.stdin, queued)), readers, inbox, lost: None })
     }
 
-    pub async fn started(&mut self, server: &Server) -> Result<()> {
-        self.process.started(server).await
-    }
-
-    /// Sends a notification. A failure to send is ignored, since the next request will notice it.
-    pub async fn notify(&self, method: &str) {
+    /// A failure to send is ignored, since the next request will notice it.
+    pub async fn notify(&self, message: Value) {
         self.inbox.with(|inbox| inbox.unanswered_notifications += 1);
-        let _ = self.outbox.send(json!({"jsonrpc": "2.0", "method": method})).await;
+        let _ = self.outbox.send(message).await;
     }
 
-    /// Whether the server has answered any request. Before that, it may still be starting.
-    pub fn has_answered(&self) -> bool {
-        self.inbox.with(|inbox| inbox.has_answered)
-    }
-
-    pub fn next_id(&self) -> u64 {
-        self.last_id + 1
-    }
-
-    pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
+    pub async fn request(&mut self, id: u64, message: Value) -> Result<Value, Failure> {
         if let Some(reason) = &self.lost {
-            return Err(Failure::Lost(reason.clone()));
+            return Err(anyhow::Error::msg(reason.clone()).into());
         }
-        self.last_id += 1;
-        let id = self.last_id;
+        let method = message["method"].as_str().unwrap_or_default().to_owned();
         let (waiter, mut response) = oneshot::channel();
         self.inbox.with(|inbox| inbox.waiter = Some((id, waiter)).filter(|_| !inbox.stdout_closed));
-        self.in_flight = Some(id).filter(|_| method != "initialize");
-        let _ = self.outbox.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await;
+        let _ = self.outbox.send(message).await;
         let exit = tokio::select! {
             biased;
             response = &mut response => match response {
-                Ok(body) => {
-                    self.in_flight = None;
-                    return body;
-                }
+                Ok(body) => return body,
                 Err(_) => timeout(EXIT_TIMEOUT, self.process.exit()).await.unwrap_or("closed its output".into()),
             },
             exit = self.process.exit() => exit,
         };
-        self.in_flight = None;
         self.finish_reading(EXIT_TIMEOUT).await;
         let reason = match self.stderr_tail() {
             tail if tail.is_empty() => format!("the server {exit} before answering {method}"),
@@ -166,7 +120,7 @@ impl Connection {
         };
         self.lost = Some(reason.clone());
         // The server may have answered just before it exited.
-        response.try_recv().unwrap_or(Err(Failure::Lost(reason)))
+        response.try_recv().unwrap_or_else(|_| Err(anyhow::Error::msg(reason).into()))
     }
 
     fn stderr_tail(&self) -> String {
@@ -178,11 +132,9 @@ impl Connection {
     }
 
     /// Closes the server's stdin, and keeps logging until its whole group is gone.
-    pub async fn close(&mut self) -> Ending {
-        if let Some(id) = self.in_flight.take() {
-            let params = json!({"requestId": id, "reason": "timeout"});
-            let _ =
-                self.outbox.try_send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}));
+    pub async fn close(&mut self, last_message: Option<Value>) -> Ending {
+        if let Some(message) = last_message {
+            let _ = self.outbox.try_send(message);
         }
         // Dropping the only sender lets the writer finish, unless the server has stopped reading.
         self.outbox = mpsc::channel(1).0;
@@ -194,14 +146,6 @@ impl Connection {
         self.readers.abort_all();
         ending
     }
-}
-
-pub fn roots(server: &Server) -> Value {
-    let root = |project: &camino::Utf8PathBuf| {
-        let uri = url::Url::from_file_path(project).ok()?;
-        Some(json!({"uri": uri.as_str(), "name": project.file_name()}))
-    };
-    json!({"roots": Vec::from_iter(server.project.as_ref().and_then(root))})
 }
 
 async fn write_all(mut stdin: pipe::Sender, mut queued: mpsc::Receiver<Value>) {
@@ -244,9 +188,7 @@ async fn read_stderr(stream: pipe::Receiver, inbox: SharedInbox, log: Option<Pro
 struct Router {
     inbox: SharedInbox,
     outbox: mpsc::WeakSender<Value>,
-    log: ProviderLog,
-    progress: Progress,
-    roots: Value,
+    listener: Listener,
 }
 
 impl Router {
@@ -259,24 +201,21 @@ impl Router {
     fn handle(&self, message: Message) {
         match message {
             Message::Response { id: None, body: Err(error) } if self.inbox.take_for_notification(&error) => {
-                self.log.write(Level::Warn, None, &format!("it answered a notification with an error: {error}"));
+                self.listener.log.write(
+                    Level::Warn,
+                    None,
+                    &format!("it answered a notification with an error: {error}"),
+                );
             }
             Message::Response { id, body } => self.inbox.deliver(id, body.map_err(Failure::Rejected)),
             Message::UnreadableResponse(why) => {
-                self.inbox.deliver(None, Err(Failure::Lost(format!("the server's reply {why}"))))
+                self.inbox.deliver(None, Err(anyhow!("the server's reply {why}").into()))
             }
-            Message::Log { level, logger, text } => self.log.write(level, logger.as_deref(), &text),
-            Message::Progress { done, total, message } => self.progress.report(done, total, &message),
-            Message::Request { id, method } => {
-                let (key, body) = match method.as_str() {
-                    "ping" => ("result", json!({})),
-                    "roots/list" => ("result", self.roots.clone()),
-                    _ => ("error", json!({"code": -32601, "message": "Method not found"})),
-                };
+            Message::Aside(aside) => {
                 // If the server sends requests without reading our answers, the answers are dropped
                 // once the queue is full, so memory stays bounded.
-                if let Some(outbox) = self.outbox.upgrade() {
-                    let _ = outbox.try_send(json!({"jsonrpc": "2.0", "id": id, key: body}));
+                if let Some((response, outbox)) = self.listener.hear(aside).zip(self.outbox.upgrade()) {
+                    let _ = outbox.try_send(response);
                 }
             }
         }

@@ -1,0 +1,285 @@
+//! The HTTP transport, against a server that misbehaves on demand.
+
+use crate::support::*;
+
+fn on_update(answer: impl Fn(&Exchange) -> Option<Answer> + Send + Sync + 'static) -> Remote {
+    Remote::serve(move |exchange| (exchange.event == "update").then(|| answer(exchange))?)
+}
+
+/// Syncs a new repository with the server, in a world of its own.
+fn sync_with(remote: &Remote, entry: Value) -> Run {
+    let world = World::new();
+    remote.configure(&world, entry);
+    world.repo("r").run(&["sync", "--provider", "team"])
+}
+
+fn log_event(text: &str) -> String {
+    format!("data: {}\n\n", json!({"method": "notifications/message", "params": {"level": "warning", "data": text}}))
+}
+
+#[test]
+fn a_session_keeps_its_id_and_revision_and_is_ended() {
+    let (world, remote) = (World::new(), Remote::serve(|_| None));
+    remote.configure(&world, json!({"headers": {"X-Team": "core"}}));
+    let repo = world.repo("r");
+    repo.sync().ok().says("[ok]");
+    let events = Vec::from_iter(remote.all().into_iter().map(|exchange| exchange.event));
+    assert_eq!(events, ["server/discover", "initialize", "notifications/initialized", "GET", "update", "DELETE"]);
+    for exchange in &remote.all()[2..] {
+        let headers = ["mcp-session-id", "mcp-protocol-version", "x-team"].map(|name| &exchange.headers[name]);
+        assert_eq!(headers, ["session-0", "2025-06-18", "core"]);
+    }
+    repo.commit("b", "");
+    repo.sync().ok();
+    assert_eq!((remote.seen("server/discover").len(), remote.seen("update").len()), (1, 2));
+    repo.doctor().says("✔ team: ");
+}
+
+#[test]
+fn empty_events_and_comments_are_skipped_and_requests_are_answered() {
+    let remote = on_update(|call| {
+        let ping = json!({"id": call.body["id"], "method": "ping"});
+        let reply = call.reply("Updated: 7").replacen(',', ",\r\ndata: ", 1);
+        let start = "\u{feff}id: 1\ndata:\n\n: ping\n\nevent: other\ndata: no JSON\n\n";
+        Answer::endless(&format!("{start}{}data: {ping}\n\ndata: {reply}\r\n\r\n", log_event("careful")))
+    });
+    assert_eq!(sync_with(&remote, json!({})).ok().says("Updated: 7").tagged("team:"), ["[team:warn] careful"]);
+    assert_eq!(remote.seen("response")[0].body["result"], json!({}));
+}
+
+#[test]
+fn a_reply_that_is_cut_short_fails_at_once_and_is_not_sent_for_again() {
+    type Case = (fn(&Exchange) -> Option<Answer>, &'static str);
+    let cases: [Case; 7] = [
+        (|_| Answer::events(&log_event("working")), "closed its stream before answering"),
+        (|call| Answer::events(&format!("data: {}\n", call.reply("Updated"))), "closed its stream before answering"),
+        (|_| Answer::status(200, &["content-type: text/event-stream", "content-length: 99"], ":\n"), "broke off"),
+        (|call| Answer::status(200, &["content-length: 999"], &call.reply("Updated")), "broke off"),
+        (|_| Answer::status(202, &[], ""), "no MCP response"),
+        (|_| Answer::json(r#"{"id": 99, "result": {}}"#), "no MCP response"),
+        (|_| Answer::endless(&format!("data: {}", "x".repeat(17 << 20))), "over the limit of 16 MiB"),
+    ];
+    for (answer, reason) in cases {
+        let remote = on_update(answer);
+        sync_with(&remote, json!({})).exits(1).says(reason).says(&remote.url);
+        assert_eq!(remote.seen("update").len(), 1);
+    }
+}
+
+#[test]
+fn a_stream_is_resumed_but_not_for_ever() {
+    let resuming_at = |last: usize| {
+        Remote::serve(move |exchange| match (&*exchange.event, exchange.headers.get("last-event-id")) {
+            ("update", _) => Answer::events("id: 0\nretry: 1\ndata:\n\n"),
+            ("GET", Some(id)) if *id == last.to_string() => Answer::endless("data: {\"id\": 3, \"result\": {}}\n\n"),
+            ("GET", Some(id)) if last < 10 => {
+                Answer::events(&format!("id: {}\n{}", id.parse::<usize>().unwrap() + 1, log_event(id)))
+            }
+            ("GET", Some(_)) => Answer::events(&format!("id: {}\ndata:\n\n", exchange.turn)),
+            _ => None,
+        })
+    };
+    assert_eq!(sync_with(&resuming_at(8), json!({})).ok().tagged("team:").len(), 8);
+    let stuck = resuming_at(usize::MAX);
+    sync_with(&stuck, json!({})).exits(1).says("closed its stream before answering");
+    assert_eq!((stuck.seen("update").len(), stuck.seen("GET").len()), (1, 4));
+}
+
+#[test]
+fn the_side_stream_is_heard_and_is_not_reopened_for_ever() {
+    let world = World::new();
+    let log = world.state().join("sync.log");
+    let remote = Remote::serve(move |exchange| {
+        if exchange.event == "update" {
+            wait_until("the client gives up", || std::fs::read_to_string(&log).unwrap().contains("keeps closing"));
+        }
+        (exchange.event == "GET").then(|| Answer::events(&log_event("aside")))?
+    });
+    remote.configure(&world, json!({}));
+    world.repo("r").sync().ok().says("[team:warn] aside");
+    assert_eq!(remote.seen("GET").len(), 4);
+}
+
+#[test]
+fn an_expired_session_is_opened_again_once() {
+    for (code, body) in [(404, ""), (400, "Bad Request: No valid session ID provided")] {
+        let remote = on_update(move |call| (call.turn == 0).then(|| Answer::status(code, &[], body))?);
+        sync_with(&remote, json!({})).ok();
+        assert!(!remote.seen("initialize")[1].headers.contains_key("mcp-session-id"));
+        assert_eq!(remote.seen("update")[1].headers["mcp-session-id"], "session-1");
+    }
+    let forgetful = on_update(|_| Answer::status(404, &[], ""));
+    sync_with(&forgetful, json!({})).exits(1).says("sticky sessions");
+    assert_eq!(forgetful.seen("update").len(), 2);
+}
+
+#[test]
+fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
+    for (event, code) in [("update", 429), ("initialize", 503)] {
+        let world = World::new();
+        let remote = Remote::serve(move |exchange| {
+            (exchange.event == event && exchange.turn == 0)
+                .then(|| Answer::status(code, &["retry-after: 900"], "wait"))?
+        });
+        remote.configure(&world, json!({}));
+        let repo = world.repo("r");
+        repo.sync().ok().says("[busy]").says("wait; it asks to be left for 900 s");
+        repo.commit("b", "");
+        repo.hook();
+        for command in [&["drain"][..], &["once"], &["sync", "--all"]] {
+            world.run(command).ok().says("busy");
+        }
+        assert_eq!((remote.seen(event).len(), &world.status()["queue"][0]["provider"]), (1, &json!("team")));
+        repo.sync().ok();
+        assert_eq!(world.states(), ["local fresh", "team fresh"]);
+    }
+}
+
+#[test]
+fn a_hooks_drain_stays_for_a_short_retry_after() {
+    let world = World::new();
+    let remote = on_update(|call| (call.turn == 1).then(|| Answer::status(503, &["retry-after: 2"], ""))?);
+    remote.configure(&world, json!({}));
+    let repo = world.repo("r");
+    repo.sync().ok();
+    repo.commit("b", "");
+    repo.hook();
+    world.run(&["drain", "--detached"]).ok();
+    assert_eq!((remote.seen("update").len(), world.states().pop().unwrap()), (3, "team fresh".into()));
+}
+
+#[test]
+fn a_short_pause_in_the_middle_of_a_recipe_is_sat_out() {
+    let remote = on_update(|call| (call.turn == 0).then(|| Answer::status(429, &["retry-after: 0"], ""))?);
+    sync_with(&remote, json!({"tools": {"update": ["begin", "update"]}})).ok().says("[ok]");
+    assert_eq!((remote.seen("begin").len(), remote.seen("update").len()), (1, 2));
+}
+
+#[test]
+fn what_only_the_user_can_mend_is_not_retried() {
+    let refusing = |event: &'static str| {
+        Remote::serve(move |exchange| (exchange.event == event).then(|| Answer::status(401, &[], "bad key"))?)
+    };
+    let key = |value: &str| json!({"headers": {"X-Key": value}});
+    for (remote, entry, remedy) in [
+        (refusing("server/discover"), json!({}), "401 Unauthorized: bad key → put a key that it accepts"),
+        (refusing("update"), json!({}), "401 Unauthorized: bad key → put a key that it accepts"),
+        (refusing(""), key("${env:TEAM_KEY}"), "needs the variable TEAM_KEY, which is not set → set it"),
+        (refusing(""), key("${file:no/key}"), "/no/key: No such file"),
+        (refusing(""), key("${file:/dev/zero}"), "it is over 16384 bytes"),
+        (refusing(""), key("${file:.gitconfig}"), "has a line break"),
+    ] {
+        sync_with(&remote, entry).exits(1).says("(not retryable)").says(remedy);
+    }
+}
+
+#[test]
+fn a_server_that_is_down_is_named_without_its_query() {
+    let url = format!("http://{}/mcp", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let run = sync_with(&Remote::serve(|_| None), json!({"url": format!("{url}?key=s3same")}));
+    run.exits(1).says(&format!("cannot reach {url}: Connection refused")).omits("s3same").omits("not retryable");
+}
+
+#[test]
+fn secrets_reach_the_server_and_neither_the_log_nor_the_state() {
+    let remote = on_update(|call| {
+        let said = ["authorization", "x-file", "x-key"].map(|name| call.headers[name].replace("Bearer ", "")).join(" ");
+        match call.turn {
+            0 => Answer::status(500, &[], &said),
+            _ => {
+                Answer::events(&format!("{}data: {}\n\n", log_event(&said), call.reply(&format!("Updated: 1 {said}"))))
+            }
+        }
+    });
+    let world = World::new();
+    world.write("key", "\u{feff}s3same-file\r\n");
+    let headers = json!({"Authorization": "Bearer ${env:PASS}", "X-File": "${file:~/key}", "X-Key": "s3same-text"});
+    remote.configure(&world, json!({"headers": headers}));
+    let repo = world.repo("r");
+    for code in [1, 0] {
+        let run = Run::of(repo.command(PROGRAM).arg("sync").env("PASS", "s3same-variable"));
+        run.exits(code).says("[redacted] [redacted] [redacted]").omits("s3same");
+        Run::of(repo.command("grep").args(["-r", "s3same"]).arg(world.state())).exits(1);
+    }
+    let sent = ["authorization", "x-file"].map(|name| remote.seen("update")[0].headers[name].clone());
+    assert_eq!(sent, ["Bearer s3same-variable", "s3same-file"]);
+}
+
+#[test]
+fn a_redirect_is_followed_only_within_the_origin() {
+    let key = json!({"headers": {"X-Key": "s3same"}});
+    let near =
+        Remote::serve(|exchange| (exchange.path == "/mcp").then(|| Answer::status(307, &["location: /mcp/"], ""))?);
+    sync_with(&near, key.clone()).ok();
+    assert_eq!(near.seen("update")[1].headers["x-key"], "s3same");
+
+    let other = Remote::serve(|_| None);
+    let location = format!("location: {}", other.url);
+    let far = on_update(move |_| Answer::status(307, &[&location], ""));
+    sync_with(&far, key.clone()).exits(1).says(&format!("redirects to {}", other.url));
+    assert!(other.all().is_empty());
+    sync_with(&on_update(|_| Answer::status(308, &["location: /mcp"], "")), key).exits(1).says("in a circle");
+}
+
+#[test]
+fn a_timeout_cancels_the_call() {
+    let remote = on_update(|_| Answer::endless(""));
+    sync_with(&remote, json!({"timeoutMs": 5000})).exits(1).says("timed out");
+    assert_eq!(
+        remote.seen("notifications/cancelled")[0].body["params"]["requestId"],
+        remote.seen("update")[0].body["id"]
+    );
+}
+
+#[test]
+fn plain_http_off_loopback_must_be_allowed_and_goes_through_the_proxy() {
+    let (world, proxy) = (World::new(), Remote::serve(|_| None));
+    let repo = world.repo("r");
+    let sync = || Run::of(repo.command(PROGRAM).arg("sync").env("http_proxy", proxy.url.trim_end_matches("/mcp")));
+    proxy.configure(&world, json!({"url": "http://index.invalid/mcp"}));
+    sync().exits(1).complains("providers[0].url: plain http").complains("allowHttp");
+    proxy.configure(&world, json!({"url": "http://index.invalid/mcp", "allowHttp": true}));
+    sync().ok();
+    assert_eq!(proxy.seen("update")[0].path, "http://index.invalid/mcp");
+}
+
+#[test]
+fn a_mistake_in_the_new_keys_is_named_with_its_place() {
+    let (world, remote) = (World::new(), Remote::serve(|_| None));
+    let search = |hits: Value| json!({"tools": {"update": "u", "search": {"tool": "s", "hits": hits}}});
+    for (entry, fault) in [
+        (json!({"url": "https://me:s3same@index.invalid"}), "url: it must not hold a user or a password"),
+        (json!({"url": "index.invalid/mcp"}), "url: relative URL without a base; write it as https://"),
+        (json!({"url": "https://index.invalid/${env:A}"}), "url: nothing is filled in here"),
+        (json!({"headers": {"X-Key": "s3same ${KEY}"}}), "headers.X-Key: write a variable as ${env:NAME}"),
+        (json!({"headers": {"X-Key": "${env:KEY"}}), "headers.X-Key: write a variable"),
+        (json!({"headers": {"X Key:": "s3same"}}), "not a header's name"),
+        (json!({"headers": "X-Key: s3same"}), "headers: invalid type"),
+        (json!({"protocolVersion": "2024-11-05"}), "Streamable HTTP began with 2025-03-26"),
+        (json!({"pathMap": {"code": "/srv"}}), "pathMap.code: give our folder and the server's as absolute paths"),
+        (json!({"keepWarmMs": -1}), "keepWarmMs: it must be above 0"),
+        (json!({"expose": ["a", {"tool": "a"}]}), "expose[1]: each item must name a tool"),
+        (json!({"expose": [{"tool": "a", "hidden": []}]}), "unknown field `hidden`"),
+        (json!({"expose": [{"tool": "a", "arguments": {"b": "${path}"}}]}), "expose[0]: ${path} is neither"),
+        (search(json!({"path": "file"})), "search.hits.path: a JSON pointer starts with a slash"),
+        (json!({"tools": {"update": {"tool": "u", "hits": {}}}}), "goes in the last step of tools.search"),
+    ] {
+        remote.configure(&world, entry);
+        assert_lacks(&world.run(&["providers"]).exits(1).complains(fault).stderr, "s3same");
+    }
+}
+
+#[test]
+fn probe_takes_a_url_and_headers() {
+    let remote = Remote::serve(|exchange| {
+        (exchange.event == "tools/list")
+            .then(|| Answer::json(&exchange.result(json!({"tools": [{"name": "reindex"}]}))))?
+    });
+    let run = World::new().run(&["providers", "probe", "--header", "A: ${env:HOME}", &remote.url, "--header", "B: 2"]);
+    run.ok()
+        .says("2025-06-18")
+        .says(&format!("\"url\": \"{}\"", remote.url))
+        .says("${env:HOME}")
+        .says("\"update\": \"reindex\"");
+    assert_eq!(remote.seen("tools/list")[0].headers["b"], "2");
+}

@@ -58,6 +58,7 @@ fn searches_and_is_healthy(repo: &Repo, preset: &str) {
     assert_eq!(repo.search(&["--provider", preset, "refund_invoice"]).ok().says("billing.py").stderr, "");
     repo.doctor().says(&format!("✔ {preset}: reachable")).omits("does not list");
     repo.run(&["sync", "--full"]).ok().says("[ok]");
+    repo.shares_its_backend_with_serve(preset);
 }
 
 /// For a backend that keeps its index in the checkout.
@@ -75,7 +76,7 @@ fn preset_code_review_graph() {
     let query = json!({"repo_root": repo.path(), "query": "refund_invoice"});
     assert_has(&Client::start(&repo, &entry).text("semantic_search_nodes_tool", query), "billing.py");
     searches_and_is_healthy(&repo, "code-review-graph");
-    repo.run(&["list"]).ok().says("indexed, 2 files");
+    repo.run(&["list"]).ok().says("indexed, 3 files");
     is_rebuilt_after_git_clean(&repo, "code-review-graph");
     repo.write("new.py", "def untracked_function():\n    pass\n");
     repo.search(&["--provider", "code-review-graph", "untracked_function"]).complains("new.py");

@@ -31,6 +31,7 @@ fn from_init_to_cleanup() {
     let listed = world.run(&["list", "--all", "--json"]).ok().json()["projects"][0].take();
     assert_eq!((&listed["path"], &listed["collection"]), (&json!(repo.path()), &json!("codebase_shop")));
     repo.doctor().says("socraticode: reachable");
+    repo.shares_its_backend_with_serve("socraticode");
 
     repo.run(&["verify", "."]).ok();
     qdrant.collections().get_mut("codebase_shop").unwrap().retain(|_, chunk| chunk["relativePath"] != "billing.py");

@@ -4,6 +4,7 @@ mod client;
 mod fake;
 mod http;
 mod old_version;
+mod presets;
 mod random;
 mod remote;
 mod rg;

@@ -121,11 +121,11 @@ class Home:
 
 
 class Served:
-    """A running `serve`, as an agent has it."""
+    """A running `serve`, or another MCP server, as an agent has it."""
 
-    def __init__(self, home: Home, repository: Path) -> None:
+    def __init__(self, home: Home, repository: Path, command: tuple[str, ...] = (PROGRAM, "serve")) -> None:
         self.process = subprocess.Popen(
-            [PROGRAM, "serve"], cwd=repository, env=home.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+            command, cwd=repository, env=home.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
         assert self.process.stdin and self.process.stdout
         self.requests, self.replies = (

@@ -14,6 +14,7 @@ import growth
 import peers
 import stand_in
 import symbols
+import warm
 from measure import SOURCE, Home
 
 ARCHIVE = Path("/usr/src/linux-source-6.1.tar.xz")
@@ -38,6 +39,7 @@ def main() -> None:
         "log-lines": growth.log_lines,
         "hooks": peers.hooks,
         "mcp": peers.mcp,
+        "warm": warm.questions,
         "index": lambda scratch: peers.index(scratch, prepare_corpus(scratch)),
         "rg": lambda scratch: stand_in.rg(scratch, prepare_corpus(scratch)),
         "symbols": lambda scratch: symbols.speed(scratch, prepare_corpus(scratch)),
@@ -65,7 +67,7 @@ def main() -> None:
         if set(users) & set(arguments.only or parts) and not any(getattr(arguments, name).glob(pattern)):
             raise SystemExit(f"{getattr(arguments, name)} has no {name}; docs/performance.md says which to put there")
     subprocess.run(["cargo", "build", "--release", "--locked", "--bins", "--examples"], cwd=SOURCE, check=True)
-    subprocess.run([SOURCE / "tests/real/install", "git", "peers"], check=True)
+    subprocess.run([SOURCE / "tests/real/install", "git", "jcodemunch", "peers"], check=True)
     print("| Work | Ours | Compared with | Its figure | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     for name in arguments.only or parts:
         for row in parts[name](scratch):

@@ -9,8 +9,8 @@ use crate::config::{Config, ConfigFile, Watch};
 use crate::events::Events;
 use crate::model::Target;
 use crate::places::Places;
-use crate::provider::Loader;
 use crate::provider::installed::Installed;
+use crate::provider::{Loader, link};
 use crate::queue::Queue;
 use crate::state::State;
 use crate::track::{LockedSlot, Reliance, Slot, watch};
@@ -97,7 +97,9 @@ pub fn config_file(places: &Places) -> ConfigFile<'_> {
 pub fn load_config(places: &Places) -> Result<Config> {
     let mut config = config_file(places).load()?;
     config.providers.iter_mut().for_each(compat::config::upgrade);
-    config.add_on_demand_providers(|name| Installed::exists(&State::at(places), name));
+    let state = State::at(places);
+    link::add_providers(&state, &mut config);
+    config.add_on_demand_providers(|name| Installed::exists(&state, name));
     log::set_max_bytes(config.log_max_bytes as u64);
     log::hide_secrets(config.providers.iter().flat_map(|provider| provider.environment()));
     Ok(config)

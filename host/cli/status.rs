@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::context::{open_app, open_state};
 use super::ui::{self, Mark};
+use crate::ops::Folder;
 use crate::ops::status::{self, Freshness, IndexSummary, JobSummary, QueueStatus, Report, Warning, Worker};
 use crate::ops::watch::{Concern, Method, Tracking};
 use crate::words;
@@ -14,17 +15,27 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+
+    /// Exit with 1 unless every index of the current project is fresh
+    #[arg(long)]
+    check: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (report, end) = status::run(&open_state()?, open_app())?;
+    let (state, app) = (open_state()?, open_app());
+    let checked_app = app.as_ref().ok().filter(|_| args.check).cloned();
+    let (report, end) = status::run(&state, app)?;
     // A person still sees the queue when the config is broken. A program gets all of the JSON or none.
     if !args.json {
         print(&report);
     } else if end.is_ok() {
         ui::json(&report)?;
     }
-    end.map(|()| ExitCode::SUCCESS)
+    end?;
+    let Some(app) = checked_app else { return Ok(ExitCode::SUCCESS) };
+    let shortfalls = report.shortfalls(&app, &Folder::at(".".as_ref())?)?;
+    shortfalls.iter().for_each(|text| ui::aside(Mark::Bad, text));
+    Ok(super::exit_code(shortfalls.is_empty()))
 }
 
 fn print(report: &Report) {

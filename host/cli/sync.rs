@@ -34,7 +34,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The log says all that there is to say about each job.
     ui::show_log_on_stdout();
     if !args.all {
-        let request = Request { provider, extent, attempts: Attempts::All, drops_deleted_worktrees: true };
+        let request = Request { provider, extent, attempts: Attempts::All, is_by_hand: true };
         return Ok(exit_code(sync::run(&app, &args.repo.folder()?, request)?.is_success()));
     }
     let Some(drained) = sync::all(&app, provider, extent)? else {

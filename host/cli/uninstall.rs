@@ -3,23 +3,34 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::ui::{self, Mark};
+use crate::ops::left_behind::{self, Leftover};
 use crate::ops::uninstall::{self, Step};
 use crate::places::Places;
 use crate::state::State;
 use crate::words;
 
-/// Undo `install`, and stop every watcher
+/// Undo `install`, stop every watcher, and say what is left
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let steps = uninstall::run(&State::at(&Places::from_environment()?), |step| match step {
+    let places = Places::from_environment()?;
+    let steps = uninstall::run(&State::at(&places), |step| match step {
         Step::StoppedWatchers(count) => ui::item(Mark::Good, format!("Stopped {}", words::count(*count, "watcher"))),
         Step::RemovedDeclaredHooks => ui::item(Mark::Good, "Removed our hooks from git's global config"),
         Step::RestoredHooksPath => ui::item(Mark::Good, "Put the global core.hooksPath back as it was"),
     })?;
     if steps.iter().all(|step| matches!(step, Step::StoppedWatchers(_))) {
         ui::item(Mark::Note, "No global hooks are installed");
+    }
+    ui::raw("");
+    ui::heading("These stay. To remove them all, go in this order:");
+    for Leftover { what, bytes, removal } in left_behind::find(&places) {
+        ui::item(
+            Mark::Note,
+            bytes.iter().fold(what, |what, bytes| format!("{what} ({})", indicatif::HumanBytes(*bytes))),
+        );
+        ui::remedy(removal);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -6,8 +6,8 @@ use crate::config::ProviderEntry;
 use crate::config::presets::{self, Preset};
 use crate::config::recipe::Recipe;
 
-/// Keys whose value 0.5 ignored when it had the wrong type. Such files must keep loading.
-const LENIENT_KEYS: [&str; 5] = ["root", "providers", "maxAttempts", "backoffSeconds", "logMaxBytes"];
+/// Keys whose value 0.5 ignored when it had the wrong type, or did not know. Such files must keep loading.
+const LENIENT_KEYS: [&str; 6] = ["root", "providers", "plugins", "maxAttempts", "backoffSeconds", "logMaxBytes"];
 const LENIENT_PROVIDER_KEYS: [&str; 10] = [
     "args",
     "description",

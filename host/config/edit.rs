@@ -5,10 +5,11 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ConfigFile;
 use super::parse::{self, BYTE_ORDER_MARK};
+use super::pin::Pin;
 use crate::error::problem;
 use crate::paths;
 use crate::state::lock::Lock;
@@ -53,10 +54,7 @@ impl<'a> ConfigEditor<'a> {
     }
 
     pub fn set(&self, key: &str, value: &Value) {
-        match self.top().get(key) {
-            Some(property) => property.set_value(input(value)),
-            None => self.set_if_absent(key, value),
-        }
+        set_in(&self.top(), key, value);
     }
 
     pub fn add_provider(&self, entry: &Value) -> Result<()> {
@@ -84,6 +82,24 @@ impl<'a> ConfigEditor<'a> {
         self.providers().filter(|(_, entry)| is_unwanted(entry)).for_each(|(node, _)| node.remove());
     }
 
+    pub fn set_pin(&self, plugin: &str, pin: &Pin) -> Result<()> {
+        let pins = self.top().object_value_or_create("plugins").ok_or_else(|| {
+            problem(format!("\"plugins\" in {} is not an object", self.file.places.config_file), "remove that key")
+        })?;
+        // Each key is set by itself, so that comments beside them stay.
+        let own = pins.object_value_or_set(plugin);
+        [("source", &pin.source), ("sha256", &pin.sha256)]
+            .iter()
+            .for_each(|(key, text)| set_in(&own, key, &json!(text)));
+        Ok(())
+    }
+
+    pub fn remove_pin(&self, plugin: &str) {
+        let Some(pins) = self.top().object_value("plugins") else { return };
+        pins.get(plugin).into_iter().for_each(|pin| pin.remove());
+        self.top().get("plugins").filter(|_| pins.properties().is_empty()).into_iter().for_each(|key| key.remove());
+    }
+
     /// Fails if the result would not load.
     pub fn check(&self) -> Result<()> {
         parse::parse(self.file, &self.root.to_string()).map(drop)
@@ -100,6 +116,13 @@ impl<'a> ConfigEditor<'a> {
         }
         files::replace(&target, |file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))?;
         Ok(self.file.places.config_file.clone())
+    }
+}
+
+fn set_in(object: &CstObject, key: &str, value: &Value) {
+    match object.get(key) {
+        Some(property) => property.set_value(input(value)),
+        None => drop(object.append(key, input(value))),
     }
 }
 

@@ -7,6 +7,7 @@ mod marker;
 mod on_demand;
 mod parse;
 mod path_map;
+pub mod pin;
 pub mod presets;
 mod provider;
 pub mod recipe;
@@ -14,6 +15,7 @@ pub mod remote;
 mod routing;
 mod validate;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -25,6 +27,7 @@ use serde_json::{Map, Value};
 use crate::{log, paths};
 pub use expose::{Exposure, ExposureRules};
 pub use file::ConfigFile;
+use pin::Pin;
 pub use provider::{LogLevel, MCP_REVISIONS, ProviderEntry};
 
 /// The name of the provider that exists without any config.
@@ -41,6 +44,8 @@ pub struct Config {
     pub exclude_paths: Vec<String>,
     /// The first one that claims a project gets it, along with those marked `alongside`.
     pub providers: Vec<ProviderEntry>,
+    /// The plugins that `plugin install` fetches, by name. `plugin add` and `plugin update` write these.
+    pub plugins: BTreeMap<String, Pin>,
     /// How often a failing job is tried before it is parked.
     pub max_attempts: f64,
     /// The pause after the first failure. It doubles with each further one.
@@ -95,6 +100,7 @@ impl Default for Config {
             root: None,
             exclude_paths: vec!["**/.claude/worktrees/**".into(), "**/.codex/worktrees/**".into()],
             providers: Vec::new(),
+            plugins: BTreeMap::new(),
             max_attempts: 3.0,
             backoff_seconds: 10.0,
             log_max_bytes: log::DEFAULT_MAX_BYTES as f64,
@@ -127,6 +133,10 @@ impl Config {
 
     pub fn provider(&self, name: &str) -> Option<&ProviderEntry> {
         self.every_provider().find(|provider| provider.name == name)
+    }
+
+    pub fn providers_with(&self, plugin: &str) -> Vec<&ProviderEntry> {
+        self.providers.iter().filter(|entry| entry.plugin() == plugin).collect()
     }
 
     /// Like `provider`, for a name that the user typed.

@@ -9,7 +9,7 @@ impl Config {
     pub fn add_on_demand_providers(&mut self, is_installed: impl Fn(&str) -> bool) {
         for built_in in built_in::ALL.into_iter().filter(|built_in| built_in.role == Role::OnDemand) {
             for entry in self.providers.iter_mut().filter(|entry| entry.plugin() == built_in.name) {
-                if !is_installed(built_in.name) {
+                if !is_installed(built_in.name) && entry.pinned_digest.is_none() {
                     entry.plugin = Some(built_in.id.into());
                 }
             }

@@ -86,6 +86,7 @@ fn from_value(file: ConfigFile, mut json: Value) -> Result<Config, Fault> {
     validate::check(&config)?;
     warnings.extend(validate::ignored_keys(&config));
     config.warnings = warnings;
+    config.hand_out_pins();
     Ok(config)
 }
 

@@ -44,8 +44,13 @@ impl PathMap {
         each_line_string(json, &|text| self.to_server(text));
     }
 
+    /// A string such as the route `/app/users` may only look like a path, so the result must exist here.
     pub fn json_to_local(&self, json: &mut Value) {
-        each_line_string(json, &|text| self.to_local(text));
+        each_line_string(json, &|text| {
+            Some(self.to_local(text))
+                .filter(|local| local != text && Utf8Path::new(local).exists())
+                .unwrap_or(text.into())
+        });
     }
 
     /// A reply may quote code, which must stay as it is. So in prose, a path is translated only if it stands
@@ -79,7 +84,10 @@ fn each_line_string(json: &mut Value, change: &dyn Fn(&str) -> String) {
     match json {
         Value::String(text) if !text.contains('\n') => *text = change(text),
         Value::Array(items) => items.iter_mut().for_each(|item| each_line_string(item, change)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| each_line_string(field, change)),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|field| each_line_string(field, change));
+            *fields = std::mem::take(fields).into_iter().map(|(key, field)| (change(&key), field)).collect();
+        }
         _ => {}
     }
 }
@@ -109,7 +117,8 @@ mod tests {
         let code = r#"WORKDIR /app; get /app/users; run("/app/a.py"); x/app/a.py"#;
         assert_eq!(map.text_to_local(code), code);
         assert_eq!(map.text_to_local("/app/a.py:3 (see /app/a.py.)"), format!("{dir}/a.py:3 (see {dir}/a.py.)"));
-        let json = r#"{"file": "/app/gone.py", "code": "cd /app/a.py"}"#;
-        assert_eq!(map.text_to_local(json), format!(r#"{{"file":"{dir}/gone.py","code":"cd /app/a.py"}}"#));
+        let json = r#"{"file": "/app/a.py", "/app/a.py": "cd /app/a.py", "route": "/app/users"}"#;
+        let local = format!(r#"{{"file":"{dir}/a.py","{dir}/a.py":"cd /app/a.py","route":"/app/users"}}"#);
+        assert_eq!(map.text_to_local(json), local);
     }
 }

@@ -118,6 +118,9 @@ pub struct ProviderEntry {
     /// Speak this MCP revision, instead of finding out.
     pub protocol_version: Option<String>,
 
+    /// The SHA-256 that the config's `plugins` has for this provider's plugin.
+    #[serde(skip)]
+    pub pinned_digest: Option<String>,
     #[serde(flatten)]
     #[schemars(skip)]
     pub(super) unknown: Map<String, Value>,
@@ -193,9 +196,11 @@ impl ProviderEntry {
             Some(Recipe::List(steps)) => &mut steps[..],
             single => single.map(std::slice::from_mut).unwrap_or_default(),
         };
-        for step in steps {
-            if let Recipe::Step(step) = step {
-                step.hits = None;
+        for recipe in steps {
+            match recipe {
+                Recipe::Step(step) if step.is_name_with_hits() => *recipe = Recipe::Tool(step.tool.clone()),
+                Recipe::Step(step) => step.hits = None,
+                _ => {}
             }
         }
         entry

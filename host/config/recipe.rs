@@ -121,6 +121,15 @@ pub enum Comparison {
     NotEquals(Value),
 }
 
+impl Step {
+    /// A step with nothing but `tool` and `hits` is called as the bare name would be.
+    pub fn is_name_with_hits(&self) -> bool {
+        let has_rules =
+            !self.fail_when.is_empty() || !self.busy_when.is_empty() || self.until.is_some() || self.hint.is_some();
+        self.hits.is_some() && self.arguments.is_empty() && !self.optional && !has_rules
+    }
+}
+
 impl Recipe {
     /// The steps that are written out, which a bare tool's name is not.
     pub fn steps(&self) -> Vec<&Step> {

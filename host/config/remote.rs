@@ -17,6 +17,7 @@ const MAX_FILE_BYTES: u64 = 16 << 10;
 /// A header that is written out in the config counts as a secret from this length, whatever its name. Hiding
 /// a short one, such as a project's name, would garble the log.
 const SECRET_CHARS: usize = 16;
+const SECRET_PART_CHARS: usize = 8;
 
 /// A piece of a header's value.
 pub enum Part {
@@ -66,8 +67,20 @@ impl ProviderEntry {
         })
     }
 
-    /// Reads the variables and files that the headers name, and has the log hide what they hold.
+    pub fn fills_header_from(&self, variable: &str) -> bool {
+        let mut parts = self.header_parts().flat_map(|(_, parts)| parts).flatten();
+        self.is_shared() && parts.any(|part| matches!(part, Part::Variable(name) if name == variable))
+    }
+
+    /// Reads the variables and files that the headers name, and has the log hide every secret that a request will have.
     pub fn filled_headers(&self) -> Result<HeaderMap> {
+        // A server's error may quote the URL that it was asked for, with or without its escapes.
+        for url in self.checked_url().into_iter().flatten() {
+            let written =
+                url.query().into_iter().flat_map(|query| query.split('&')).flat_map(|pair| pair.split_once('='));
+            let pairs = written.map(|(name, value)| (name.into(), value.into())).chain(url.query_pairs());
+            pairs.filter(|(name, value)| is_secret(name, value)).for_each(|(_, value)| log::hide(&value));
+        }
         let mut headers = HeaderMap::new();
         for (name, parts) in self.header_parts() {
             let mut value = String::new();
@@ -78,9 +91,8 @@ impl ProviderEntry {
                     Part::File(path) => secret(self.header_file(name, &path)?),
                 };
             }
-            if is_secret_header(name, &value) {
-                // A server may quote the token without the scheme in front of it.
-                value.split_whitespace().last().into_iter().chain([&*value]).for_each(log::hide);
+            if is_secret(name, &value) {
+                hide_with_parts(&value);
             }
             let mut value = HeaderValue::try_from(value.trim()).map_err(|_| {
                 problem(
@@ -122,13 +134,20 @@ impl ProviderEntry {
     }
 }
 
-pub fn is_secret_header(name: &str, value: &str) -> bool {
+/// For a header, or a parameter in the URL's query.
+pub fn is_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_lowercase();
     log::is_secret_name(&name) || name.contains("auth") || name == "cookie" || value.len() >= SECRET_CHARS
 }
 
+/// A server may quote a token without its scheme, or one cookie of several.
+fn hide_with_parts(secret: &str) {
+    let parts = secret.split([' ', ';', ',', '=', '"']).filter(|part| part.len() >= SECRET_PART_CHARS);
+    parts.chain(secret.split_whitespace().last()).chain([secret]).for_each(log::hide);
+}
+
 fn secret(value: String) -> String {
-    log::hide(&value);
+    hide_with_parts(&value);
     value.trim().into()
 }
 

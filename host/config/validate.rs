@@ -8,6 +8,7 @@ use super::recipe::{self, Condition, HitPointers, Recipe, Tools};
 use super::{Config, ExposureRules, MCP_REVISIONS, ProviderEntry, Warning, routing};
 use crate::built_in::Role;
 use crate::checkout::Ignore;
+use crate::error::problem;
 use crate::paths;
 
 const NOT_A_POINTER: &str = "a JSON pointer starts with a slash, as in /status";
@@ -63,6 +64,9 @@ pub fn check(config: &Config) -> Result<(), Fault> {
         }
         _ => Ok(()),
     })?;
+    for (name, pin) in &config.plugins {
+        pin.fault(name).map_or(Ok(()), |cause| fault(name, cause)).map_err(|fault| fault.within("plugins"))?;
+    }
     let mut names = HashSet::new();
     for (index, provider) in config.providers.iter().enumerate() {
         let checked = match names.insert(&provider.name) {
@@ -72,6 +76,14 @@ pub fn check(config: &Config) -> Result<(), Fault> {
         checked.map_err(|fault| fault.within(index).within("providers"))?;
     }
     Ok(())
+}
+
+impl ProviderEntry {
+    /// For an entry that is not from the config file.
+    pub fn check(&self) -> anyhow::Result<()> {
+        check_provider(self)
+            .map_err(|Fault { at, cause }| problem(format!("{}: {cause}", show(&at)), "correct that value"))
+    }
 }
 
 fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {

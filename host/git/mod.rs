@@ -4,6 +4,7 @@ mod activity;
 mod command;
 pub mod files;
 mod head;
+mod lineage;
 mod remote;
 mod repository;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the watcher needs these"))]
@@ -17,6 +18,7 @@ pub mod worktrees;
 
 pub use activity::GitProcess;
 pub use command::{Git, forget_hook_variables};
+pub use lineage::Lineage;
 pub use remote::Remote;
 pub use repository::Repository;
 pub use settings::Settings;

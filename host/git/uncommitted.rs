@@ -7,6 +7,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 
 use super::{Git, Repository};
+use crate::model::ChangeKind;
 
 /// The length of `XY ` before a path in `git status --porcelain`.
 const STATUS_BYTES: usize = 3;
@@ -23,10 +24,21 @@ impl Repository {
         Ok(shown.chain(self.edits_that_status_hides(git())?).collect())
     }
 
-    /// The paths, from the top level, that differ between two commits.
-    pub fn changed_between(&self, from: &str, to: &str) -> Result<Vec<Vec<u8>>> {
-        let names = Git::at(&self.top).run(&["diff-tree", "-r", "--name-only", "-z", from, to])?;
-        Ok(names.split_str("\0").filter(|name| !name.is_empty()).map(Vec::from).collect())
+    /// What turns the commit `from` into `to`, with paths from the top level. Without `from`, every file is added.
+    pub fn changes_between(&self, from: Option<&str>, to: &str) -> Result<Vec<(Vec<u8>, ChangeKind)>> {
+        let nothing = || Git::at(&self.top).text(&["hash-object", "-t", "tree", "/dev/null"]);
+        let from = from.map_or_else(nothing, |commit| Ok(commit.into()))?;
+        let listing = Git::at(&self.top).run(&["diff-tree", "-r", "--name-status", "-z", &from, to])?;
+        let mut fields = listing.split_str("\0");
+        let next_change = || {
+            let kind = match fields.next()? {
+                b"A" => ChangeKind::Added,
+                b"D" => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            };
+            Some((fields.next()?.to_vec(), kind))
+        };
+        Ok(std::iter::from_fn(next_change).collect())
     }
 
     fn filter_names(&self) -> Result<BTreeSet<String>> {

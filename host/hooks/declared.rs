@@ -33,3 +33,7 @@ pub fn uninstall(settings: Settings) -> Result<bool> {
     }
     Ok(found)
 }
+
+pub fn is_in(settings: Settings) -> Result<bool> {
+    Ok(settings.own(&format!("{}.command", section(TRIGGERS[0])))?.is_some())
+}

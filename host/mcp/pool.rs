@@ -52,7 +52,7 @@ pub struct Pool(Mutex<HashMap<Target, Arc<Mutex<Option<Keeper>>>>>);
 
 impl Pool {
     /// Runs one call with the target's session, after any call that has it now. `call` gets the server to start
-    /// if it is lent none, and no loan at all while a job runs. Also returns whether the server died.
+    /// if it is lent none, and no loan at all while a job runs. Also returns whether the server died, and another may be tried.
     pub fn lend<T>(&self, terms: Terms, mut server: Server, call: impl FnOnce(Server, Option<Loan>) -> T) -> (T, bool) {
         let place = locked(&self.0).entry(terms.target).or_default().clone();
         let mut place = locked(&place);
@@ -67,10 +67,12 @@ impl Pool {
             launch.gives_way = Some(server.right_of_way.clone());
         }
         let loan = Loan(Arc::new(Mutex::new(warm.map_or(Lent::Nothing, Lent::Session))));
+        let right_of_way = server.right_of_way.clone();
         let answer = call(server, Some(loan.clone()));
         match loan.replace(Lent::Nothing) {
             Lent::Session(warm) => *place = Keeper::start(warm, fingerprint, terms.keep_for),
-            Lent::Died => return (answer, true),
+            // A server that was stopped for a job is not replaced, or the new one would race that job's.
+            Lent::Died => return (answer, !right_of_way.is_claimed()),
             Lent::Nothing => {}
         }
         (answer, false)

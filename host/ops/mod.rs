@@ -14,6 +14,7 @@ pub mod hook;
 pub mod init;
 pub mod install;
 pub mod install_repo;
+pub mod left_behind;
 pub mod list;
 pub mod list_all;
 pub mod log;

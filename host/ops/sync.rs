@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Folder, watch};
 use crate::app::App;
+use crate::config::ProviderEntry;
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::leftovers;
@@ -19,8 +20,9 @@ pub struct Request<'a> {
     pub provider: Option<&'a str>,
     pub extent: Extent,
     pub attempts: Attempts,
-    /// Also drop the indexes of this repository's worktrees that git no longer lists.
-    pub drops_deleted_worktrees: bool,
+    /// False for an agent. Only a person's sync puts a new project on a team's server, and drops the indexes of
+    /// worktrees that git no longer lists.
+    pub is_by_hand: bool,
 }
 
 pub struct Report {
@@ -55,15 +57,20 @@ pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec
 
 /// Syncs the folder's project, and makes hooks and the timer follow it from now on.
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
-    let targets = targets(app, folder, request.provider)?;
+    let mut targets = targets(app, folder, request.provider)?;
     if targets.is_empty() {
         let top = folder.checkout.main().top;
         log::event("skip", format!("{top} — unclaimed: no provider claims it; see `codeindex-sync claim`"));
     }
+    let is_shared = |target: &Target| app.config.provider(&target.provider).is_some_and(ProviderEntry::is_shared);
+    if !request.is_by_hand && targets.iter().any(is_shared) {
+        let followed = follow::targets(&app.state, &app.config, &folder.checkout.main())?;
+        targets.retain(|target| !is_shared(target) || followed.contains(target) || app.slot(target).exists());
+    }
     intake::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     for target in &targets {
         follow::start(&app.state, target, Following::for_flag(request.provider))?;
-        if app.config.named(&target.provider)?.is_shared() {
+        if is_shared(target) {
             follow::start(&app.state, target, Following::OneProvider)?;
         }
     }
@@ -74,7 +81,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
     };
     Ok(Report {
         jobs: targets.into_iter().zip(outcomes).map(result).collect::<Result<_>>()?,
-        failed_removals: match request.drops_deleted_worktrees {
+        failed_removals: match request.is_by_hand {
             true => removal::drop_unlisted_worktrees(app, Some(&folder.checkout))?,
             false => Vec::new(),
         },
@@ -99,5 +106,7 @@ pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<D
     }
     let drained = drain::run(app, Duration::ZERO)?;
     watch::sweep(state)?;
+    // The cache may be another user's to prune, and a failure there is no failure of the sync.
+    let _ = app.loader.prune_cache();
     leftovers::sweep(state).map(|()| drained)
 }

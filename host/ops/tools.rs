@@ -46,6 +46,7 @@ impl Report {
         entry: &ProviderEntry,
         learnt: Option<Result<Listed>>,
     ) -> Result<()> {
+        loader.check_pin(entry)?;
         let record = loader.record(entry.plugin())?;
         let (is_open_world, mut tools) = (record.is_open_world(), record.tools);
         if let Some(listed) = learnt
@@ -119,6 +120,7 @@ pub fn find(app: &App, entry: &ProviderEntry, here: &Folder, name: &str) -> Resu
         let project = project_of(&app.config, entry, Some(here));
         return exposed::tool(entry, rules, &exposed::learn(&app.loader, entry, project.as_deref())?);
     }
+    app.loader.check_pin(entry)?;
     let tools = app.loader.record(entry.plugin())?.tools;
     tools.iter().find(|tool| tool.name == name).cloned().ok_or_else(|| {
         let names = tools.iter().map(|tool| tool.name.clone()).chain(exposures.by_ref().map(|rules| rules.tool));

@@ -23,7 +23,7 @@ pub struct Behaviour {
     pub is_cheap_to_update: bool,
     /// The plugin keeps its indexes in our slots and cannot list them, so the host lists the slots instead.
     pub is_listed_by_host: bool,
-    /// A new worktree's index can start as hard links to the data folder of a sibling.
+    /// A new worktree's or clone's index can start as hard links to the data folder of a sibling.
     pub can_share_data: bool,
 }
 

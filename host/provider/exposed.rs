@@ -38,7 +38,7 @@ pub fn learn(loader: &Loader, entry: &ProviderEntry, here: Option<&Utf8Path>) ->
 pub fn tool(entry: &ProviderEntry, rules: ExposureRules, listed: &Listed) -> Result<Tool> {
     let ExposureRules { tool: name, arguments: mut fixed, hide, read_only } = rules;
     let Some(declared) = listed.tools.iter().find(|tool| tool["name"] == name) else {
-        let mut names = Vec::from_iter(listed.names.iter().map(|name| log::printable(name).into()));
+        let mut names = Vec::from_iter(listed.names.iter().map(|name| log::printable(name)));
         names.sort_by_key(|other: &String| strsim::damerau_levenshtein(other, &name));
         let remedy = format!("correct its \"expose\"; the nearest names are {}", words::first_few(&names));
         let remedy = if names.is_empty() { "remove its \"expose\", since it lists none".into() } else { remedy };
@@ -48,7 +48,9 @@ pub fn tool(entry: &ProviderEntry, rules: ExposureRules, listed: &Listed) -> Res
     let mut tool = Tool {
         description: declared["description"].as_str().unwrap_or_default().trim().into(),
         input_schema: object("inputSchema").unwrap_or_else(|| Map::from_iter([("type".into(), json!("object"))])),
-        is_read_only: read_only.unwrap_or(declared["annotations"]["readOnlyHint"] == true),
+        // If the entry and the server disagree, the cautious one wins.
+        is_read_only: read_only.into_iter().chain(declared["annotations"]["readOnlyHint"].as_bool()).min()
+            == Some(true),
         name,
         exposed: None,
     };

@@ -14,7 +14,10 @@ impl Provider {
         let mut settings = entry.without_hit_pointers().plugin_settings();
         settings.retain(|key, _| !manifest.ignored_settings.contains(key));
         // Credentials are left out, since a new API key still reaches the same index.
-        let variables = entry.environment().into_iter().filter(|(name, value)| !is_credential(name, value));
+        let variables = entry
+            .environment()
+            .into_iter()
+            .filter(|(name, value)| !is_credential(name, value) && !entry.fills_header_from(name));
         let (secret_looking, plain): (BTreeMap<_, _>, BTreeMap<_, _>) =
             variables.partition(|(name, _)| log::is_secret_name(name));
         let digest = |mut json: serde_json::Value| {
@@ -25,7 +28,7 @@ impl Provider {
         decisive
             .extend([json!(entry.args()), json!(entry.cwd), json!(plain)].into_iter().chain(entry.written_path_map()));
         IndexConfig {
-            plugin: entry.plugin().into(),
+            plugin: self.linked_build.iter().fold(entry.plugin().into(), |name, build| format!("{name}@{build}")),
             index_version: manifest.index_version,
             settings: digest(decisive.into()),
             variables: Some(digest(json!(secret_looking))),

@@ -7,8 +7,9 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::built_in;
+use crate::config::pin::is_valid_name;
 use crate::error::problem;
-use crate::sandbox::{Grant, Manifest, Tool};
+use crate::sandbox::{self, Grant, Manifest, Tool};
 use crate::state::State;
 use crate::state::files::{self, Keyed};
 
@@ -31,6 +32,22 @@ pub struct Installed {
     /// The tools that the user has seen.
     #[serde(default)]
     pub tools: Vec<Tool>,
+    /// The source is a file that is followed as it is rebuilt.
+    #[serde(default, rename = "linked", skip_serializing_if = "std::ops::Not::not")]
+    pub is_linked: bool,
+}
+
+/// What a new version of a plugin has that the user has not been asked about.
+pub struct News {
+    pub needs: BTreeSet<Grant>,
+    /// The tools that are new, or differ in anything that an agent is told.
+    pub tools: Vec<Tool>,
+}
+
+impl News {
+    pub fn is_empty(&self) -> bool {
+        self.needs.is_empty() && self.tools.is_empty()
+    }
 }
 
 impl Keyed for Installed {
@@ -49,13 +66,6 @@ fn dir(state: &State) -> Utf8PathBuf {
 
 pub fn component_file(state: &State, digest: &str) -> Utf8PathBuf {
     dir(state).join(format!("{digest}.wasm"))
-}
-
-/// A name that is safe as a file name and as a log tag.
-fn is_valid_name(name: &str) -> bool {
-    name.len() <= 40
-        && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_')
 }
 
 pub fn check_form(name: &str) -> Result<()> {
@@ -78,7 +88,39 @@ impl Installed {
     /// The record of a plugin that is granted all that it asks for.
     pub fn new(manifest: &Manifest, digest: String, source: String) -> Self {
         let Manifest { name, version, summary: description, needs, tools, .. } = manifest.clone();
-        Self { name, version, description, digest, source, is_pinned: false, grants: needs.clone(), needs, tools }
+        Self {
+            name,
+            version,
+            description,
+            digest,
+            source,
+            is_pinned: false,
+            grants: needs.clone(),
+            needs,
+            tools,
+            is_linked: false,
+        }
+    }
+
+    /// Makes this record the successor of `old`. What was revoked stays revoked, and what is no longer asked for lapses.
+    pub fn succeed(&mut self, old: &Self) -> News {
+        let needs =
+            BTreeSet::from_iter(self.needs.difference(&old.needs).filter(|need| !old.grants.contains(need)).cloned());
+        let kept = old.grants.iter().filter(|grant| self.needs.contains(grant) || !old.needs.contains(grant));
+        self.grants = kept.chain(&needs).cloned().collect();
+        (self.name, self.is_pinned, self.is_linked) =
+            (old.name.clone(), self.is_pinned || old.is_pinned, old.is_linked);
+        News { needs, tools: self.tools.iter().filter(|tool| !old.tools.contains(tool)).cloned().collect() }
+    }
+
+    /// Whether the stored component is still the one that was added.
+    pub fn is_intact(&self, state: &State) -> bool {
+        std::fs::read(component_file(state, &self.digest)).is_ok_and(|bytes| sandbox::sha256(&bytes) == self.digest)
+    }
+
+    pub fn save_with(&self, state: &State, component: &[u8]) -> Result<()> {
+        files::write(&component_file(state, &self.digest), component)?;
+        self.save(state)
     }
 
     /// Whether the plugin can reach a host or a server, or asks to.

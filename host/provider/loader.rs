@@ -1,16 +1,17 @@
 //! Finds, compiles and remembers plugins.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::Provider;
 use super::installed::{self, Installed};
+use super::{Provider, link};
 use crate::config::ProviderEntry;
+use crate::error::problem;
 use crate::events::Events;
 use crate::mcp::pool::Pool;
-use crate::sandbox::{Code, Grant, NoAnswer, Plugin, Sandbox};
+use crate::sandbox::{Code, NoAnswer, Plugin, Sandbox};
 use crate::state::State;
 use crate::{built_in, error};
 
@@ -49,9 +50,23 @@ impl Loader {
         Ok(self.sandbox.get_or_init(|| sandbox))
     }
 
+    /// Nothing installs itself: a plugin that is missing, or is not the one that the config pins, is an error.
     pub fn load(&self, entry: &ProviderEntry) -> Result<Provider> {
-        let (plugin, grants) = self.plugin(entry.plugin())?;
-        Ok(Provider::new(self, entry, plugin, grants))
+        self.check_pin(entry)?;
+        let (plugin, record) = self.plugin(entry.plugin())?;
+        let linked_build = record.is_linked.then_some(record.digest);
+        Ok(Provider { linked_build, ..Provider::new(self, entry, plugin, record.grants) })
+    }
+
+    /// A link stands in for the pinned plugin, since its author made it on purpose.
+    pub fn check_pin(&self, entry: &ProviderEntry) -> Result<()> {
+        let (name, Some(pinned)) = (entry.plugin(), &entry.pinned_digest) else { return Ok(()) };
+        let fault = match Installed::find(&self.state, name)? {
+            Some(installed) if installed.is_linked || installed.digest == *pinned => return Ok(()),
+            Some(Installed { digest, .. }) => format!("has the SHA-256 {digest}, and the config pins {pinned}"),
+            None => "is named in the config, and is not installed".into(),
+        };
+        Err(problem(format!("the plugin \"{name}\" {fault}"), "run: codeindex-sync plugin install"))
     }
 
     /// Loads the provider and asks it one question. A failure to load becomes `NoAnswer::Failed`.
@@ -63,21 +78,27 @@ impl Loader {
         question(&self.load(entry).map_err(|failure| NoAnswer::Failed(error::with_remedy(&failure)))?)
     }
 
-    /// A built-in is granted what it asks for, and any other plugin what the user allowed.
-    pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, BTreeSet<Grant>)> {
-        let loaded = if let Some(built_in) = built_in::find(name) {
-            self.load_once(name, Code::BuiltIn(built_in)).map(|plugin| (plugin.clone(), plugin.manifest.needs.clone()))
-        } else {
-            let Installed { digest, grants, .. } = Installed::named(&self.state, name)?;
-            let path = installed::component_file(&self.state, &digest);
-            self.load_once(&digest, Code::File { path: &path, digest: &digest }).map(|plugin| (plugin, grants))
-        };
-        loaded.with_context(|| format!("cannot load the plugin \"{name}\""))
+    /// The plugin, and a record with its grants. A built-in is granted what it asks for, and any other plugin what
+    /// the user allowed.
+    pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, Installed)> {
+        let context = || format!("cannot load the plugin \"{name}\"");
+        if let Some(built_in) = built_in::find(name) {
+            let plugin = self.load_once(name, Code::BuiltIn(built_in)).with_context(context)?;
+            let grants = plugin.manifest.needs.clone();
+            return Ok((plugin, Installed { grants, ..Installed::default() }));
+        }
+        let record = self.record(name)?;
+        let (digest, path) = (&record.digest, installed::component_file(&self.state, &record.digest));
+        Ok((self.load_once(digest, Code::File { path: &path, digest }).with_context(context)?, record))
     }
 
-    /// What is known of a plugin without loading it.
+    /// What is known of a plugin without loading it. Only a linked one that has been rebuilt is compiled.
     pub fn record(&self, name: &str) -> Result<Installed> {
-        let Some(built_in) = built_in::find(name) else { return Installed::named(&self.state, name) };
+        let Some(built_in) = built_in::find(name) else {
+            let record = Installed::named(&self.state, name)?;
+            let context = || format!("cannot load the plugin \"{name}\"");
+            return if record.is_linked { link::follow(self, record).with_context(context) } else { Ok(record) };
+        };
         let record: Installed = serde_json::from_str(built_in.record)?;
         Ok(Installed { source: "built-in".into(), grants: record.needs.clone(), ..record })
     }
@@ -91,13 +112,24 @@ impl Loader {
         self.sandbox()?.evict(digest)
     }
 
+    /// Loads code through the cache of compiled plugins, and keeps that from growing.
+    pub fn compile(&self, code: Code) -> Result<Plugin> {
+        // A failure to prune is ignored, since the next compilation tries again.
+        self.sandbox()?.load(code, || drop(self.prune_cache()))
+    }
+
+    pub fn prune_cache(&self) -> Result<()> {
+        let installed = Installed::all(&self.state)?;
+        self.sandbox()?.prune(installed.iter().map(|plugin| plugin.digest.as_str()))
+    }
+
     fn load_once(&self, key: &str, code: Code) -> Result<Arc<Plugin>> {
         let plugins = || self.plugins.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(plugin) = plugins().get(key) {
             return Ok(plugin.clone());
         }
         // The map is not locked during the load, so that compiling one plugin does not hold up the others.
-        let plugin = Arc::new(self.sandbox()?.load(code)?);
+        let plugin = Arc::new(self.compile(code)?);
         plugins().insert(key.into(), plugin.clone());
         Ok(plugin)
     }

@@ -5,6 +5,7 @@ pub mod exposed;
 mod freshness;
 mod index_config;
 pub mod installed;
+pub mod link;
 mod loader;
 mod questions;
 mod removal;
@@ -25,7 +26,7 @@ use crate::events::Events;
 use crate::mcp::Server;
 use crate::mcp::pool::Pool;
 use crate::model::Target;
-use crate::sandbox::{Access, Call, Data, Endpoint, Files, Grant, Limits, Plugin};
+use crate::sandbox::{Access, Call, Data, Endpoint, Files, Grant, Limits, Plugin, Refused};
 use crate::state::State;
 use crate::track::Slot;
 pub use behaviour::Behaviour;
@@ -43,6 +44,10 @@ pub struct Provider {
     pub plugin: Arc<Plugin>,
     pub grants: BTreeSet<Grant>,
     pub behaviour: Behaviour,
+    /// The digest of a linked plugin. Each rebuild starts its indexes over, since its author may have changed anything.
+    pub linked_build: Option<String>,
+    /// Set under `plugin test`, which reports refusals itself.
+    pub refused: Option<Refused>,
     pub state: State,
     pub events: Arc<dyn Events>,
     /// Where warm sessions are kept, in a process that keeps any.
@@ -54,6 +59,8 @@ impl Provider {
         Self {
             behaviour: Behaviour::of(entry, &plugin, &grants),
             entry: entry.clone(),
+            linked_build: None,
+            refused: None,
             plugin,
             grants,
             state: loader.state.clone(),
@@ -94,11 +101,8 @@ impl Provider {
                 Grant::Data => access.data = project.map(|project| Data::read_only(&self.slot(project))),
                 Grant::Mcp => access.server = Some(Server::new(&self.state, entry, project)),
                 Grant::Host(authority) => access.endpoints.extend(Endpoint::in_authority(authority)),
-                Grant::HostInSetting(name) => {
-                    access.endpoints.extend(settings.get(name).and_then(|url| Endpoint::in_url(url.as_str()?)));
-                }
-                Grant::HostInVariable(name) => {
-                    access.endpoints.extend(entry.variable(name).and_then(|url| Endpoint::in_url(&url)))
+                Grant::HostInSetting(_) | Grant::HostInVariable(_) => {
+                    access.endpoints.extend(host_named_by(entry, grant))
                 }
                 Grant::Variable(name) => {
                     access.variables.extend(entry.variable(name).map(|value| (name.clone(), value)))
@@ -117,6 +121,7 @@ impl Provider {
                 memory_bytes: entry.max_memory_bytes(),
                 data_bytes: entry.max_data_bytes(),
             },
+            refused: self.refused.clone(),
             progress: Some(self.events.begin_task(&entry.name)),
             ..Call::default()
         }
@@ -127,5 +132,14 @@ impl Provider {
             Some((root, Ok(ignore))) => Files::OnDemand { root: root.into(), ignore },
             _ => Files::NoProject,
         }
+    }
+}
+
+/// The host in the setting or variable that the grant is for. None for any other grant.
+pub fn host_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoint> {
+    match grant {
+        Grant::HostInSetting(name) => Endpoint::in_url(entry.plugin_settings().get(name)?.as_str()?),
+        Grant::HostInVariable(name) => Endpoint::in_url(&entry.variable(name)?),
+        _ => None,
     }
 }

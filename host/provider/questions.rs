@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use camino::Utf8Path;
+use serde_json::Value;
 
 use super::Provider;
 use crate::config::recipe;
@@ -126,7 +127,7 @@ impl Provider {
         let (map, mut settings, mut arguments) = (self.entry.path_map(), self.entry.plugin_settings(), given.clone());
         settings.insert(recipe::FIXED_ARGUMENTS.into(), exposed.fixed.clone().into());
         arguments.values_mut().for_each(|value| map.json_to_server(value));
-        let settings = serde_json::Value::from(settings).to_string();
+        let settings = Value::from(settings).to_string();
         let mut answer = self.ask_warm(project, tool.is_read_only, |call| {
             self.plugin.call_tool(Call {
                 tool: tool.name.clone(),
@@ -135,9 +136,16 @@ impl Provider {
                 ..call
             })
         })?;
-        answer.structured = answer.json.take();
-        answer.structured.iter_mut().for_each(|json| map.json_to_local(json));
+        // The SDKs repeat the text as structured content, a plain value under `result`. Anything else is shown too.
+        let says_more = |json: &Value| {
+            let is_wrapper = json.as_object().is_some_and(|fields| fields.keys().eq(["result"]));
+            answer.texts.is_empty()
+                || (!is_wrapper && answer.texts.iter().all(|text| text.parse().ok().as_ref() != Some(json)))
+        };
+        let is_shown = answer.json.as_ref().is_some_and(says_more);
+        answer.json.iter_mut().for_each(|json| map.json_to_local(json));
         answer.texts.iter_mut().for_each(|text| *text = map.text_to_local(text).into());
+        answer.structured = if is_shown { answer.json.clone() } else { answer.json.take() };
         Ok(answer)
     }
 

@@ -41,8 +41,8 @@ impl Verifier {
                 "`codeindex-sync sync --full` rebuilds it",
             ));
         }
-        let (plugin, grants) = loader.plugin(built_in::SERVER_VERIFIER.name)?;
-        Ok(Self { provider: Provider::new(loader, &with_qdrant_port(entry), plugin, grants), is_stand_in: true })
+        let (plugin, record) = loader.plugin(built_in::SERVER_VERIFIER.name)?;
+        Ok(Self { provider: Provider::new(loader, &with_qdrant_port(entry), plugin, record.grants), is_stand_in: true })
     }
 
     /// The projects to check when the user names none. A None in the list asks the plugin to check

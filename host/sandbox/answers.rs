@@ -28,7 +28,7 @@ pub enum Answer {
 pub struct ToolAnswer {
     pub texts: Vec<String>,
     pub json: Option<Value>,
-    /// A backend's `structuredContent`: the same as `texts`, for programs.
+    /// A backend's `structuredContent`, for programs. It is also in `json` if it says more than `texts`.
     pub structured: Option<Value>,
     pub hits: Vec<ToolHit>,
     /// How many hits there are in all.

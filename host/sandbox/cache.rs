@@ -7,13 +7,19 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::Manifest;
 use crate::checksum;
 use crate::state::files;
+
+pub const EXTENSION: &str = ".cwasm";
+const NOTE_EXTENSION: &str = "checked";
+/// Code that no installed plugin has is an author's trial, or an older release's. This many such files are kept, this long.
+const SPARE_FILES: usize = 4;
+const SPARE_FOR: Duration = Duration::from_secs(7 * 86_400);
 
 const NUMBER_BYTES: u64 = 8;
 /// Reading all of a larger file would take longer than most answers do.
@@ -49,7 +55,7 @@ fn is_sound(path: &Utf8Path, meta: &Metadata, now: SystemTime, check: impl FnOnc
         return check();
     }
     let changed = UNIX_EPOCH + Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32);
-    let (note, stamp) = (path.with_extension("checked"), format!("{} {} {changed:?}", meta.ino(), meta.len()));
+    let (note, stamp) = (path.with_extension(NOTE_EXTENSION), format!("{} {} {changed:?}", meta.ino(), meta.len()));
     if std::fs::read(&note).is_ok_and(|noted| noted == stamp.as_bytes()) {
         return true;
     }
@@ -70,6 +76,25 @@ pub fn store(path: &Utf8Path, component: &Component, manifest: &Manifest) -> Res
     files::replace(path, |file| file.write_all(&bytes).and_then(|()| file.sync_all()))
 }
 
+/// A failure is ignored, since the file is then only dropped sooner.
+pub fn mark_as_used(path: &Utf8Path) {
+    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
+/// Keeps the files that are `in_use`, and of the others those that were used last.
+pub fn prune(dir: &Utf8Path, in_use: &[Utf8PathBuf], now: SystemTime) -> Result<()> {
+    let age = |path: &Utf8Path| Some(now.duration_since(path.metadata().ok()?.modified().ok()?).unwrap_or_default());
+    let others = files::list(dir, EXTENSION)?.into_iter().filter(|path| !in_use.contains(path));
+    let mut others = Vec::from_iter(others.filter_map(|path| Some((age(&path)?, path))));
+    others.sort();
+    for (_, (_, path)) in others.iter().enumerate().filter(|(rank, (age, _))| *rank >= SPARE_FILES || *age > SPARE_FOR)
+    {
+        files::remove(&path.with_extension(NOTE_EXTENSION))?;
+        files::remove(path)?;
+    }
+    Ok(())
+}
+
 fn number_at(file: &File, offset: u64) -> Option<u64> {
     let mut bytes = [0; NUMBER_BYTES as usize];
     file.read_exact_at(&mut bytes, offset).ok().map(|()| u64::from_le_bytes(bytes))
@@ -83,6 +108,24 @@ fn is_private(meta: &Metadata) -> bool {
 mod tests {
     use super::*;
     use crate::testing::Scratch;
+
+    #[test]
+    fn what_is_in_use_stays_and_so_do_the_last_few_others_for_a_week() {
+        let (scratch, start) = (Scratch::new(), SystemTime::now());
+        let path = |name: &str| scratch.dir.join(name).with_extension("cwasm");
+        for (hours, name) in (0..).zip(["used", "a", "b", "c", "d", "e", "f"]) {
+            File::create(path(name)).unwrap().set_modified(start - Duration::from_secs(3600 * (10 - hours))).unwrap();
+        }
+        scratch.write("b.checked", "");
+        mark_as_used(&path("a"));
+        let left_after = |time| {
+            prune(&scratch.dir, &[path("used")], start + time).unwrap();
+            let names = [EXTENSION, NOTE_EXTENSION].into_iter().flat_map(|end| files::list(&scratch.dir, end).unwrap());
+            Vec::from_iter(names.map(|path| path.file_stem().unwrap().to_owned()))
+        };
+        assert_eq!(left_after(Duration::ZERO), ["a", "d", "e", "f", "used"]);
+        assert_eq!(left_after(SPARE_FOR - Duration::from_secs(60)), ["a", "used"]);
+    }
 
     #[test]
     fn only_a_large_settled_and_unchanged_file_is_spared_its_check() {

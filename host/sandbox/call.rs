@@ -1,5 +1,7 @@
 //! Everything that one call into a plugin is told and allowed.
 
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
@@ -33,8 +35,30 @@ pub struct Call {
     pub limits: Limits,
     /// Who hears of the call's progress.
     pub progress: Option<Progress>,
+    /// If this is set, refusals go here, and not to the log with the command that grants them.
+    pub refused: Option<Refused>,
     /// Set if the call may start with a warm session, and leave one.
     pub loan: Option<Loan>,
+}
+
+/// The grants that a plugin has needed and not had, over any number of calls.
+#[derive(Clone, Default)]
+pub struct Refused(Arc<Mutex<BTreeSet<Grant>>>);
+
+impl Refused {
+    /// A plugin can try any number of hosts.
+    const MAX_GRANTS: usize = 100;
+
+    pub(super) fn note(&self, grant: &Grant) {
+        let mut grants = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if grants.len() < Self::MAX_GRANTS {
+            grants.insert(grant.clone());
+        }
+    }
+
+    pub fn so_far(&self) -> BTreeSet<Grant> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
 }
 
 /// The grants, resolved for one provider and project. The default allows nothing.

@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -13,7 +14,7 @@ use wasmtime::{Config, Engine};
 use super::bindings::CompleteProvider;
 use super::host::Host;
 use super::{Plugin, cache};
-use crate::built_in::BuiltIn;
+use crate::built_in::{self, BuiltIn};
 use crate::error::problem;
 use crate::state::files;
 
@@ -69,7 +70,8 @@ impl Sandbox {
         Ok(self.linker.get_or_init(|| linker))
     }
 
-    pub fn load(&self, code: Code) -> Result<Plugin> {
+    /// `after_compiling` is called if the cache has gained a file.
+    pub fn load(&self, code: Code, after_compiling: impl FnOnce()) -> Result<Plugin> {
         let cache_file = self.cache_file(&code);
         let cached = std::thread::scope(|threads| {
             // The linker is built on another thread, so that a search does not wait first for the
@@ -80,12 +82,17 @@ impl Sandbox {
             cache::load(&self.engine, &cache_file)
         });
         if let Some((component, manifest)) = cached {
+            if let Code::Bytes(_) = code {
+                cache::mark_as_used(&cache_file);
+            }
             return Plugin::new(self.link(&component)?, manifest);
         }
         let component = self.compile(code)?;
         let plugin = Plugin::by_asking(self.link(&component)?)?;
         // A failure to cache is ignored, since it only makes the next start slower.
-        let _ = cache::store(&cache_file, &component, &plugin.manifest);
+        if cache::store(&cache_file, &component, &plugin.manifest).is_ok() {
+            after_compiling();
+        }
         Ok(plugin)
     }
 
@@ -97,7 +104,7 @@ impl Sandbox {
             Code::Bytes(bytes) => sha256(bytes),
             Code::File { digest, .. } => digest.into(),
         };
-        self.cache_dir.join(format!("{digest}-{:016x}.cwasm", compatibility.finish()))
+        self.cache_dir.join(format!("{digest}-{:016x}{}", compatibility.finish(), cache::EXTENSION))
     }
 
     fn compile(&self, code: Code) -> Result<Component> {
@@ -116,6 +123,13 @@ impl Sandbox {
                 "upgrade codeindex-sync, or build the plugin against its WIT and WASI 0.2 alone",
             )
         })
+    }
+
+    /// Deletes compiled code that is no longer used. `installed` are the digests of the user's plugins.
+    pub fn prune<'a>(&self, installed: impl Iterator<Item = &'a str>) -> Result<()> {
+        let installed = installed.map(|digest| Code::File { path: "".as_ref(), digest });
+        let in_use = installed.chain(built_in::ALL.map(Code::BuiltIn)).map(|code| self.cache_file(&code));
+        cache::prune(&self.cache_dir, &Vec::from_iter(in_use), SystemTime::now())
     }
 
     /// Deletes what was compiled from the component with this digest.

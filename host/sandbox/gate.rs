@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Call, Endpoint, Grant};
+use super::{Call, Endpoint, Grant, Refused};
 use crate::error::shell_word;
 use crate::log::{Level, ProviderLog};
 
@@ -11,6 +11,7 @@ const MAX_REPORTED_DENIALS: usize = 8;
 pub struct Gate {
     pub endpoints: Vec<Endpoint>,
     pub denials: BTreeSet<String>,
+    refused: Option<Refused>,
     provider: String,
     plugin: String,
     pub log: ProviderLog,
@@ -21,6 +22,7 @@ impl Gate {
         Self {
             endpoints: call.access.endpoints.clone(),
             denials: BTreeSet::new(),
+            refused: call.refused.clone(),
             provider: call.provider.clone(),
             plugin: call.plugin.clone(),
             log: log.clone(),
@@ -29,6 +31,10 @@ impl Gate {
 
     /// Logs the refusal once, and returns its text for the guest.
     pub fn deny(&mut self, grant: &Grant) -> String {
+        if let Some(refused) = &self.refused {
+            refused.note(grant);
+            return format!("it lacks the grant {grant}");
+        }
         let denial = format!(
             "provider \"{}\" may not {}; allow it with: codeindex-sync plugin grant {} {}",
             self.provider,

@@ -66,7 +66,7 @@ fn major_and_minor(version: &str) -> Option<(u64, u64)> {
 }
 
 /// The names that the outermost component imports and exports.
-fn interfaces(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
+pub fn interfaces(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
     let (mut imports, mut exports) = (Vec::new(), Vec::new());
     let mut parser = Parser::new(0);
     while let Chunk::Parsed { consumed, payload } = parser.parse(bytes, true)? {

@@ -27,7 +27,7 @@ mod grant;
 mod endpoint;
 
 pub use answers::{Answer, Indexed, NoAnswer, ToolAnswer, ToolHit};
-pub use call::{Access, Call, Data, Query};
+pub use call::{Access, Call, Data, Query, Refused};
 pub use endpoint::Endpoint;
 pub use engine::{Code, Sandbox, sha256, spare_address_space};
 pub use grant::Grant;

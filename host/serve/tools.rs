@@ -128,20 +128,22 @@ impl Tools {
         ensure!(!targets.is_empty(), "no provider claims {}", folder.checkout.top);
         targets.iter().try_for_each(|target| self.check_served(&target.project))?;
         // An agent cannot sit through the pauses between attempts, and is told that this tool deletes nothing.
-        let request = sync::Request {
-            provider,
-            extent: Extent::Changes,
-            attempts: Attempts::One,
-            drops_deleted_worktrees: false,
-        };
+        let request = sync::Request { provider, extent: Extent::Changes, attempts: Attempts::One, is_by_hand: false };
         let report = sync::run(&app, &folder, request)?;
         let line = |sync::JobResult { target, outcome, why_behind }: &_| {
             let name = if *outcome == Outcome::Retrying { Outcome::Failed } else { *outcome }.name();
             let reason = why_behind.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             format!("{}: {name}{reason}", target.provider)
         };
+        let skipped =
+            targets.iter().filter(|target| report.jobs.iter().all(|job| job.target != **target)).map(|target| {
+                format!(
+                    "{}: skipped: its server is shared, so the user must run `codeindex-sync sync` first",
+                    target.provider
+                )
+            });
         let warning = app.config.missing_file.iter().map(|warning| format!("[{warning}]"));
-        let text = Vec::from_iter(report.jobs.iter().map(line).chain(warning)).join("\n");
+        let text = Vec::from_iter(report.jobs.iter().map(line).chain(skipped).chain(warning)).join("\n");
         ensure!(report.is_success(), text);
         Ok(text)
     }

@@ -28,7 +28,7 @@ impl IndexConfig {
     /// is still good.
     pub fn difference_from(&self, now: &Self) -> Option<&'static str> {
         if self.plugin != now.plugin {
-            Some("the provider uses another plugin")
+            Some("the provider uses another plugin, or a new build of a linked one")
         } else if self.index_version != now.index_version {
             Some("the plugin's index version changed")
         } else if self.settings != now.settings || (self.variables.is_some() && self.variables != now.variables) {

@@ -7,7 +7,7 @@ use super::slot::{FAILED_REMOVAL, RECORD, SNAPSHOT};
 use super::{FailedRemoval, Record, baseline_file};
 use crate::git::Repository;
 use crate::model::Target;
-use crate::state::{State, files};
+use crate::state::{self, State, files};
 
 #[derive(Default)]
 pub struct Inventory {
@@ -44,4 +44,15 @@ pub fn all_targets(state: &State) -> Result<Vec<Target>> {
 pub fn targets_in(state: &State, checkout: &Repository) -> Result<Vec<Target>> {
     let is_inside = |target: &Target| Repository::find(&target.project).is_some_and(|own| own.top == checkout.top);
     Ok(all_targets(state)?.into_iter().filter(is_inside).collect())
+}
+
+/// The records of one provider's indexes. One that cannot be read is left out.
+pub fn records_of(state: &State, provider: &str) -> Result<Vec<Record>> {
+    let dirs = dirs_of(state, provider)?;
+    Ok(dirs.iter().filter_map(|dir| files::read_keyed(&dir.join(RECORD)).ok()?).collect())
+}
+
+/// It goes by the folders' names, so it also finds those that are too damaged to name their project.
+pub(super) fn dirs_of(state: &State, provider: &str) -> Result<Vec<Utf8PathBuf>> {
+    files::list(&state.indexes_dir(), &format!(".{}", state::key(provider, provider)))
 }

@@ -10,12 +10,12 @@ use jiff::Timestamp;
 
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
-use super::{Baseline, Diff, Journal, Record, Slot, Source, StoredBaseline, baseline_file};
+use super::{Baseline, Diff, Journal, Record, Slot, Source, StoredBaseline, baseline_file, inventory};
 use crate::events::Events;
 use crate::log;
 use crate::model::Target;
 use crate::state::lock::Lock;
-use crate::state::{self, State, data_folder, files};
+use crate::state::{State, data_folder, files};
 
 pub struct LockedSlot {
     slot: Slot,
@@ -86,15 +86,9 @@ impl LockedSlot {
         forget_baseline_in(&self.dir)
     }
 
-    /// Writes the record of a job that has just succeeded with this baseline.
-    pub fn record_success(
-        &self,
-        baseline: &Baseline,
-        summary: &str,
-        nested: Vec<String>,
-        source: Source,
-    ) -> Result<()> {
-        self.store_record(&Record {
+    /// The record of a job that has just succeeded with this baseline. The caller adds what else it knows.
+    pub fn new_record(&self, baseline: &Baseline, summary: &str) -> Record {
+        Record {
             target: self.target().clone(),
             head: baseline.snapshot.head.clone(),
             indexed_at: Timestamp::now(),
@@ -102,9 +96,10 @@ impl LockedSlot {
             files: baseline.snapshot.count(),
             location: Location::of(&self.target().project),
             unread: baseline.unread.iter().cloned().collect(),
-            nested,
-            source,
-        })
+            nested: Vec::new(),
+            source: Source::default(),
+            lineage: None,
+        }
     }
 
     pub fn store_record(&self, record: &Record) -> Result<()> {
@@ -139,10 +134,9 @@ impl LockedSlot {
     }
 }
 
-/// Deletes every slot of one provider, after any job that is running there. It goes by the folders'
-/// names, so it also finds those that are too damaged to name their project.
+/// Deletes every slot of one provider, after any job that is running there.
 pub fn delete_slots_of(state: &State, provider: &str) -> Result<()> {
-    for dir in files::list(&state.indexes_dir(), &format!(".{}", state::key(provider, provider)))? {
+    for dir in inventory::dirs_of(state, provider)? {
         let _lock = Lock::wait(&state.lock_file(dir.file_name().unwrap_or_default()))?;
         delete(&dir)?;
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::location::Location;
 use super::{StoredBaseline, baseline_file};
+use crate::git::Lineage;
 use crate::model::Target;
 use crate::state::files::{self, Keyed};
 use crate::state::lock::Lock;
@@ -37,6 +38,9 @@ pub struct Record {
     pub nested: Vec<String>,
     #[serde(flatten)]
     pub source: Source,
+    /// Set if another clone could start from this index.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<Lineage>,
 }
 
 /// What a server was told to index, where its recipe names more than the files.

@@ -109,6 +109,10 @@ fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::L
     let project = &job.target.project;
     let (tag, text, outcome, verdict) = match result {
         Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, Verdict::Finished),
+        // The timer visits every project, and a line for each would crowd out all that matters.
+        Indexing::Unchanged(_) if job.request.trigger == Trigger::Timer => {
+            return (Outcome::Unchanged, Verdict::Finished);
+        }
         Indexing::Unchanged(reason) => ("unchanged", reason, Outcome::Unchanged, Verdict::Finished),
         Indexing::Busy(busy) => {
             ("busy", busy.to_string(), Outcome::Busy, Verdict::Postponed { pause: busy.retry_after })

@@ -12,7 +12,7 @@ use crate::model::{Extent, Failure, Trigger};
 use crate::provider::{Lag, Provider};
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
-    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance, Source, StoredBaseline, Tracker,
+    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance, StoredBaseline, Tracker,
     WorkingTree,
 };
 
@@ -40,7 +40,7 @@ pub enum Indexing {
 #[derive(Clone, Copy, PartialEq)]
 enum Basis {
     OwnIndex,
-    /// A copy of the index of another worktree of the same repository.
+    /// A copy of the index of another worktree or clone of the same repository.
     SiblingsIndex,
     /// The plugin gets every file. `Everything` also makes a backend rebuild its index.
     Nothing(Extent),
@@ -69,13 +69,9 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     let Lag { behind, left_out } = provider.lag(slot, &diff, &upstream)?;
     let is_fresh = basis == Basis::OwnIndex && behind.is_none();
     if let Some(reason) = left_out.as_ref().filter(|_| upstream.obstacle.is_some() && !is_fresh) {
-        return Ok(Indexing::Failed(Failure {
-            reason: format!("{reason} → push a branch, and sync there"),
-            retry: false,
-        }));
+        return Ok(Indexing::Failed(Failure { reason: reason.clone(), retry: false }));
     }
     let left_out = left_out.map(|text| format!("; {text}")).unwrap_or_default();
-    // The baseline stays as it is, so that the job after a push gets every change since the last one.
     if is_fresh && (provider.behaviour.indexes_from_remote || upstream.obstacle.is_some()) {
         return Ok(Indexing::Unchanged(format!("{} has nothing new to fetch{left_out}", provider.name())));
     }
@@ -97,11 +93,18 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     if let Some(remark) = remark {
         log::event("index", format!("{project} — {remark}"));
     }
+    let is_in_doubt = start_over || baseline.last_job != LastJob::Succeeded;
+    let on_remote = upstream
+        .source
+        .commit
+        .as_ref()
+        .map(|commit| provider.changes_on_remote(slot, commit, is_in_doubt))
+        .transpose()?;
     baseline.index_config = provider.index_config();
     baseline.last_job = if start_over { LastJob::StartingOver } else { LastJob::Unfinished };
     let (journal, carried) = begin(slot, baseline, &diff)?;
     let Diff { now: WorkingTree { snapshot, nested, .. }, changes, .. } = diff;
-    let view = CheckoutView::new(project, snapshot, changes, Some(journal))?;
+    let view = CheckoutView::new(project, snapshot, on_remote.unwrap_or(changes), Some(journal))?;
     let mut call = Call {
         head: view.snapshot.head.clone(),
         trigger: attempt.trigger.clone(),
@@ -114,9 +117,9 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     }
     Ok(match provider.plugin.index(call) {
         Indexed::Done(summary) => {
-            let mut baseline = after_success(provider, slot, attempt, carried, &view)?;
-            baseline.dirty.extend(upstream.differing);
-            slot.record_success(&baseline, &summary, nested, upstream.source)?;
+            let baseline = after_success(provider, slot, attempt, carried, &view)?;
+            let (source, lineage) = (upstream.source, seed::lineage(provider, slot)?);
+            slot.store_record(&Record { nested, source, lineage, ..slot.new_record(&baseline, &summary) })?;
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
         }
@@ -196,15 +199,11 @@ fn refresh_records(provider: &Provider, slot: &LockedSlot, before: Baseline, now
     // A job that was killed just after its success has left its journal, and storing the baseline deletes that.
     let is_current = snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
     let after = Baseline { index_config: provider.index_config(), snapshot, index_files, ..before };
-    match slot.record()? {
-        None => slot.record_success(&after, "unchanged", nested, Source::default())?,
-        Some(record) => {
-            let (head, unread) = (after.snapshot.head.clone(), Vec::from_iter(after.unread.iter().cloned()));
-            let current = Record { head, unread, nested, ..record.clone() };
-            if current != record {
-                slot.store_record(&current)?;
-            }
-        }
+    let (stored, new) = (slot.record()?, slot.new_record(&after, "unchanged"));
+    let (head, unread, lineage) = (new.head.clone(), new.unread.clone(), seed::lineage(provider, slot)?);
+    let current = Record { head, unread, nested, lineage, ..stored.clone().unwrap_or(new) };
+    if stored.as_ref() != Some(&current) {
+        slot.store_record(&current)?;
     }
     if is_current { Ok(()) } else { slot.store_baseline(&after) }
 }

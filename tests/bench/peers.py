@@ -125,6 +125,15 @@ def index(scratch: Path, corpus: Path) -> Iterator[Row]:
     home.shell(corpus, f"git worktree remove --force {shlex.quote(str(worktree))}")
     home.stop_watchers()
 
+    clone = home.path / "clone"
+    home.shell(corpus, f"git clone -q . {shlex.quote(str(clone))}; sync")
+    read_into_cache(home, clone)
+    seconds = home.run(clone, PROGRAM, "sync").seconds
+    if b"starting from the index of" not in home.output():
+        raise SystemExit(f"the clone was indexed from nothing: {home.output()!r}")
+    yield Row("First `sync` of a second clone", seconds, "the first index", first.seconds, "s", most_times=0.15)
+    home.stop_watchers()
+
 
 def syncs(home: Home, corpus: Path) -> Iterator[Row]:
     def after_a_commit() -> float:

@@ -30,14 +30,14 @@ impl Case {
             settings: &settings,
             project_path: Some(PROJECT.into()),
             heeds_busy_markers: true,
-            may_quote_code: self.is_search,
+            is_search: self.is_search,
         };
         let step = serde_json::from_value(self.step.clone()).unwrap();
         match judge.judge(&step, Reply::new(text.into(), None, Some(PROJECT)), self.ending) {
             Ok(_) => "ok",
             Err(Setback::Busy(_)) => "busy",
             Err(Setback::Failed(_)) => "failed",
-            Err(Setback::Broken(_)) => "broken",
+            Err(Setback::Broken(_) | Setback::Lost(_)) => "broken",
             Err(Setback::Misconfigured(_)) => "misconfigured",
         }
     }

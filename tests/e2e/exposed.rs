@@ -30,7 +30,10 @@ fn withheld_arguments_leave_the_schema_and_are_refused() {
     let repo = world.repo("r");
     repo.sync().ok();
     repo.run(&["tools"]).ok().says("fake graph.callers(name): read-only\n  Who calls it.\n").omits("drop");
-    assert_eq!(repo.run(&["call", "fake", "graph.callers", "name=${head}"]).ok().stdout, "main\n");
+    assert_eq!(
+        repo.run(&["call", "fake", "graph.callers", "name=${head}"]).ok().says("callers").stdout[..5],
+        *"main\n"
+    );
     repo.run(&["call", "--json", "fake", "graph.callers", "name=a"]).ok().says(r#"{"callers":["main"]}"#);
     let commit = format!("at {}", repo.git(&["rev-parse", "HEAD"]));
     let sent = json!({"name": "${head}", "depth": 2, "commit": commit, "projectPath": repo.path()});
@@ -68,6 +71,32 @@ fn serve_passes_on_schemas_and_annotations_and_says_when_the_index_is_behind() {
     fake.rescript(json!({"graph.callers": [[{"toolError": "no such symbol"}]]}));
     let (failed, text) = served.call("fake_graph_callers", json!({"name": "a"}));
     assert!(failed && text.ends_with("no such symbol"), "{text}");
+}
+
+#[test]
+fn a_reply_is_passed_on_once_and_whole_or_says_what_is_missing() {
+    let world = World::new();
+    let (fake, repo) = (exposing(&world, json!({})), world.repo("r"));
+    repo.sync().ok();
+    let call = |content: Value, structured: Value| {
+        fake.rescript(
+            json!({"graph.callers": [[{"result": {"content": [content], "structuredContent": structured}}]]}),
+        );
+        repo.run(&["call", "fake", "graph.callers", "name=a"])
+    };
+    let report = json!({"status": "failed", "error": "a test"});
+    assert_eq!(call(json!({"text": report.to_string()}), report.clone()).ok().stdout, format!("{report}\n"));
+    assert_eq!(call(json!({"text": "main"}), json!({"result": "main"})).ok().stdout, "main\n");
+    call(json!({"type": "image", "data": ""}), Value::Null).complains("left out: 1 part");
+}
+
+#[test]
+fn the_entry_cannot_make_a_tool_read_only_against_the_servers_word() {
+    let world = World::new();
+    let listing = json!([{"name": "silent"}, {"name": "writes", "annotations": {"readOnlyHint": false}}]);
+    let expose = ["silent", "writes"].map(|tool| json!({"tool": tool, "readOnly": true}));
+    world.serve(json!({"tools/list": [[{"result": {"tools": listing}}]]}), json!({"expose": expose}));
+    world.run(&["tools"]).ok().says("silent(): read-only").says("writes(): may change things");
 }
 
 #[test]
@@ -124,10 +153,11 @@ fn a_recipe_names_where_its_hits_are() {
     }
     let nested = json!({"list": "/files/*/matches", "line": "/from", "endLine": "/to", "zeroBased": true});
     let file = json!({"path": "a.txt", "matches": [{"from": 2, "to": 8, "score": 0.5, "text": "alpha"}]});
-    assert_eq!(first_hit(search(nested.clone(), json!({"files": [{"matches": []}, file]}))), hit);
+    assert_eq!(first_hit(search(nested.clone(), json!({"files": [{"matches": []}, {}, file]}))), hit);
     assert_eq!(first_hit(search(json!({}), json!([{"path": "a.txt", "line": "x = 2"}])))["line"], Value::Null);
 
     search(pointers.clone(), json!({"data": {"items": null}})).exits(1);
+    search(pointers.clone(), json!({"data": {"items": [{"file": "a.txt"}]}})).exits(2).complains("no hit has a path");
     search(pointers, json!({"data": {"rows": []}})).exits(2).complains("no list at \"/data/items\"");
     search(nested, json!({"files": [{"hits": []}]})).exits(2).complains("no list at");
 }

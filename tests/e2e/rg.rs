@@ -37,7 +37,7 @@ fn the_link_and_the_command_are_ripgrep_to_their_callers() {
     assert_prints(repo.run(&["rg", "--", "needle"]), "src/a.py:needle\n");
     assert_prints(repo.rg("needle src/a.py"), "needle\n");
     assert_eq!(repo.rg("absent").exits(1).stderr, "");
-    assert_prints(repo.rg("--version"), "ripgrep 15.2.0 (codeindex-sync 1.0.0)\n");
+    assert_prints(repo.rg("--version"), concat!("ripgrep 15.2.0 (codeindex-sync ", env!("CARGO_PKG_VERSION"), ")\n"));
     repo.rg("-h").ok().says("--vimgrep").omits("--cached");
     assert_has(&repo.in_terminal(&["rg", "--color=never", "needle"], ""), "src/a.py\r\n1:needle\r\n");
 }

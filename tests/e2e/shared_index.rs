@@ -34,7 +34,7 @@ fn an_index_from_the_remote_is_fresh_only_for_a_clean_pushed_head() {
     assert_eq!(team_row(&world), "fresh ");
 
     repo.commit("b.txt", "");
-    repo.sync().ok().says("push or pull");
+    repo.sync().ok().says("while HEAD is at");
     assert_has(&team_row(&world), "stale its server indexes from origin, where main is at");
     repo.git(&["push", "-q"]);
     assert_eq!(team_row(&world), "stale the remote has moved since the last sync");
@@ -56,15 +56,34 @@ fn an_index_from_the_remote_is_fresh_only_for_a_clean_pushed_head() {
 }
 
 #[test]
-fn what_the_server_did_not_get_is_sent_again_after_the_push() {
+fn its_lists_of_changes_go_by_what_was_pushed() {
     let world = World::new();
-    let (repo, remote) = from_remote(&world, json!({"url": "${remoteUrl}", "files": "${changed}"}));
-    repo.commit("unpushed", "");
-    repo.write("untracked", "");
+    let (repo, remote) =
+        from_remote(&world, json!({"url": "${remoteUrl}", "files": "${changed}", "gone": "${deleted}"}));
+    repo.commit("later", "");
+    repo.shell("rm a.txt; touch private").ok();
     repo.sync().ok();
-    repo.shell("git add -A; git commit -qm more; git push -q").ok();
+    repo.git(&["push", "-q"]);
     repo.sync().ok();
-    assert_eq!(remote.arguments("update")[1]["files"], json!(["unpushed", "untracked"]));
+    repo.shell("git commit -qm less a.txt; git push -q").ok();
+    repo.sync().ok();
+    repo.run(&["sync", "--full"]).ok();
+    let lists = remote
+        .arguments("update")
+        .into_iter()
+        .map(|call| format!("{} {}", call["files"], call["gone"]).replace('"', ""));
+    assert_eq!(Vec::from_iter(lists), ["[a.txt] []", "[later] []", "[] [a.txt]", "[later] []"]);
+}
+
+#[test]
+fn without_a_branch_in_its_recipe_it_holds_the_default_one() {
+    let world = World::new();
+    let (repo, _remote) = from_remote(&world, json!({"url": "${remoteUrl}"}));
+    repo.shell("git checkout -qb topic; git commit -q --allow-empty -m more; git push -qu origin topic").ok();
+    repo.sync().ok();
+    assert_has(&team_row(&world), "stale its server indexes from origin, where the default branch is at");
+    repo.git(&["branch", "-qdr", "origin/main"]);
+    assert_has(&team_row(&world), "git remote set-head origin --auto");
 }
 
 #[test]
@@ -162,6 +181,8 @@ fn it_follows_only_what_was_synced_by_hand_or_is_in_its_projects() {
     remote.configure(&world, json!({}));
     by_hand.sync().ok();
     under_root.search(&["--provider", "team", "x"]).ok().complains("it has not been synced from here");
+    assert_has(&under_root.call_tool("sync", json!({})).1, "team: skipped");
+    assert_has(&by_hand.call_tool("sync", json!({})).1, "team: unchanged");
     assert_eq!(remote.seen("update").len(), 1);
     assert_eq!(updated_by_hooks(), [by_hand.path()]);
     remote.configure(&world, json!({"projects": ["workspace/a", "elsewhere"]}));
@@ -172,14 +193,16 @@ fn it_follows_only_what_was_synced_by_hand_or_is_in_its_projects() {
 fn only_a_new_url_or_path_map_starts_the_index_over() {
     let (world, remote) = (World::new(), Remote::serve(|_| None));
     let repo = world.repo("r");
-    let tools = |search: Value| json!({"update": "update", "search": merged(json!({"tool": "search"}), search)});
     let sync_with = |entry: Value| {
-        remote.configure(&world, merged(json!({"tools": tools(json!({}))}), entry));
+        remote.configure(&world, merged(json!({"tools": {"update": "update", "search": "search"}}), entry));
         repo.run(&["sync", "--provider", "team"]).ok()
     };
     sync_with(json!({}));
-    let with_hits = tools(json!({"hits": {"list": "/a"}}));
-    sync_with(json!({"headers": {"A": "1"}, "expose": ["a"], "keepWarmMs": 5, "tools": with_hits})).says("[unchanged]");
+    let tools = json!({"update": "update", "search": {"tool": "search", "hits": {"text": "/a"}}});
+    let header = json!({"headers": {"A": "${env:PASS}"}, "env": {"PASS": "s3same"}});
+    sync_with(merged(header, json!({"expose": ["a"], "keepWarmMs": 5, "tools": tools}))).says("[unchanged]");
+    repo.search(&["--provider", "team", "x"]).ok();
+    assert_eq!(remote.arguments("search"), [json!({"projectPath": repo.path(), "query": "x"})]);
     sync_with(json!({"pathMap": {"/a": "/b"}})).says("starting over");
     sync_with(json!({"pathMap": {"/a": "/b"}, "url": format!("{}2", remote.url)})).says("starting over");
 }

@@ -67,6 +67,13 @@ fn a_reply_that_is_cut_short_fails_at_once_and_is_not_sent_for_again() {
 }
 
 #[test]
+fn an_optional_step_does_not_hide_a_lost_server() {
+    let entry = json!({"tools": {"update": ["begin", {"tool": "update", "optional": true}]}});
+    sync_with(&on_update(|_| Answer::events("")), entry.clone()).exits(1).says("closed its stream");
+    sync_with(&on_update(|_| Answer::status(503, &[], "")), entry).says("[busy]").omits("[ok]");
+}
+
+#[test]
 fn a_stream_is_resumed_but_not_for_ever() {
     let resuming_at = |last: usize| {
         Remote::serve(move |exchange| match (&*exchange.event, exchange.headers.get("last-event-id")) {
@@ -184,6 +191,7 @@ fn a_server_that_is_down_is_named_without_its_query() {
 fn secrets_reach_the_server_and_neither_the_log_nor_the_state() {
     let remote = on_update(|call| {
         let said = ["authorization", "x-file", "x-key"].map(|name| call.headers[name].replace("Bearer ", "")).join(" ");
+        let said = format!("{said} {} {}", call.path, call.headers["cookie"].split(['=', ';']).nth(1).unwrap());
         match call.turn {
             0 => Answer::status(500, &[], &said),
             _ => {
@@ -194,7 +202,8 @@ fn secrets_reach_the_server_and_neither_the_log_nor_the_state() {
     let world = World::new();
     world.write("key", "\u{feff}s3same-file\r\n");
     let headers = json!({"Authorization": "Bearer ${env:PASS}", "X-File": "${file:~/key}", "X-Key": "s3same-text"});
-    remote.configure(&world, json!({"headers": headers}));
+    let headers = merged(headers, json!({"Cookie": "id=s3same-cookie; lang=en"}));
+    remote.configure(&world, json!({"headers": headers, "url": format!("{}?api_key=s3same%2Fquery", remote.url)}));
     let repo = world.repo("r");
     for code in [1, 0] {
         let run = Run::of(repo.command(PROGRAM).arg("sync").env("PASS", "s3same-variable"));

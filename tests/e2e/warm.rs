@@ -83,6 +83,23 @@ fn a_job_gets_the_backend_even_while_serve_is_suspended() {
 }
 
 #[test]
+fn a_question_that_a_job_cuts_short_starts_no_rival_to_it() {
+    let world = World::new();
+    let update = json!([[{"reply": "Updated: 1"}], [{"await": "go"}, {"reply": "Updated: 1"}]]);
+    let (repo, fake) =
+        warm_backend(&world, json!({"search": [[{"await": "never"}], [{"reply": "x"}]], "update": update}), 600_000);
+    repo.commit("b", "");
+    let mut served = Served::start(repo.command(PROGRAM));
+    served.send(json!({"id": 7, "method": "tools/call", "params": {"name": "search", "arguments": {"pattern": "x", "provider": "fake"}}}));
+    fake.wait_for("search", 1);
+    let job = repo.start(&["sync"]);
+    let reply = served.next_message().to_string();
+    fake.release("go");
+    job.finish().ok();
+    assert_has(&reply, "was stopped for a job");
+}
+
+#[test]
 fn a_server_that_started_during_a_job_is_not_kept() {
     let world = World::new();
     let turns = json!([[{"reply": "Updated: 1"}], [{"await": "go"}, {"reply": "Updated: 1"}]]);

@@ -17,6 +17,10 @@ pub struct Args {
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
 
+    /// Follow the file as you rebuild it. Nothing is written to the config
+    #[arg(long, conflicts_with = "sha256")]
+    link: bool,
+
     /// What to call the plugin and its provider [default: the plugin's own name]
     #[arg(long)]
     name: Option<String>,
@@ -41,23 +45,17 @@ pub fn run(args: Args) -> Result<()> {
         name: args.name.as_deref(),
         settings: args.settings.to_json(),
         projects: &args.projects,
+        is_link: args.link,
     };
     let prepared = add::prepare(&app, request)?;
     let Prepared { offer, entry, root, .. } = &prepared;
-    consent::show(&offer.record, &offer.plugin);
-    consent::show_grants("It asks to:", &offer.record.needs, Some(entry));
-    consent::show_tools("It offers these tools, and agents will read their text:", &offer.record.tools, &offer.record);
-    ui::line(match &entry.projects[..] {
-        [] => format!(
-            "It will see every project that you sync, and every repository under {root}; --projects narrows that."
-        ),
-        globs => format!("It will see only projects that match {}.", globs.join(" or ")),
-    });
-    if !args.yes {
-        consent::ask()?;
-    }
-    let file = prepared.install(&app)?;
+    consent::ask_for_all(offer, &[entry], root.as_deref(), args.yes)?;
+    let Some(file) = prepared.install(&app)? else {
+        ui::item(Mark::Good, format!("Linked {}; each sync runs its latest build", offer.record.name));
+        return Ok(());
+    };
     ui::item(Mark::Good, format!("Added {} to {file}; the next sync runs it", entry.name));
+    super::pin::say_who_can_fetch(&offer.record);
     Ok(())
 }
 

@@ -3,12 +3,15 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, bail};
+use camino::Utf8Path;
 
 use crate::cli::{tools, ui};
 use crate::config::ProviderEntry;
 use crate::error::problem;
+use crate::ops::plugin::Offer;
+use crate::provider;
 use crate::provider::installed::Installed;
-use crate::sandbox::{self, Export, Grant, Plugin, Tool};
+use crate::sandbox::{Export, Grant, Plugin, Tool};
 
 pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
     Export::ALL.into_iter().filter(|export| plugin.exports(*export)).map(Export::name).collect()
@@ -25,19 +28,13 @@ pub fn show(record: &Installed, plugin: &Plugin) {
     }
 }
 
-/// Lists the grants. With `entry`, it also names the hosts that come from that entry's settings and
-/// variables.
-pub fn show_grants<'a>(title: &str, grants: impl IntoIterator<Item = &'a Grant>, entry: Option<&ProviderEntry>) {
+/// Lists the grants. It also names the hosts that come from the settings and variables of the `entries`.
+pub fn show_grants<'a>(title: &str, grants: impl IntoIterator<Item = &'a Grant>, entries: &[&ProviderEntry]) {
     let mut grants = grants.into_iter().peekable();
     ui::line(format!("{title}{}", if grants.peek().is_none() { " nothing" } else { "" }));
     for grant in grants {
-        let url = match grant {
-            Grant::HostInSetting(name) => entry.and_then(|entry| Some(entry.settings.get(name)?.as_str()?.to_owned())),
-            Grant::HostInVariable(name) => entry.and_then(|entry| entry.variable(name)),
-            _ => None,
-        };
-        let host =
-            url.and_then(|url| sandbox::Endpoint::in_url(&url)).map(|host| format!(", now {host}")).unwrap_or_default();
+        let hosts = entries.iter().flat_map(|entry| provider::host_named_by(entry, grant));
+        let host = String::from_iter(hosts.map(|host| format!(", now {host}")));
         ui::line(format!("  {}{host} ({grant})", grant.action()));
     }
 }
@@ -52,6 +49,26 @@ pub fn show_tools(title: &str, tools: &[Tool], plugin: &Installed) {
         ui::result(format!("    {}", tool.description));
         ui::result(format!("    {}", serde_json::Value::from(tool.input_schema.clone())));
     }
+}
+
+/// Shows all that a plugin will get, through these providers, and asks unless `is_given`.
+pub fn ask_for_all(offer: &Offer, entries: &[&ProviderEntry], root: Option<&Utf8Path>, is_given: bool) -> Result<()> {
+    let Offer { record, plugin, .. } = offer;
+    show(record, plugin);
+    show_grants("It asks to:", &record.needs, entries);
+    show_tools("It offers these tools, and agents will read their text:", &record.tools, record);
+    let globs = Vec::from_iter(entries.iter().flat_map(|entry| &entry.projects).map(String::as_str));
+    let under_root = root.map(|root| format!(", and every repository under {root}")).unwrap_or_default();
+    ui::line(if entries.is_empty() {
+        "No provider in the config uses it yet.".into()
+    } else if entries.iter().any(|entry| entry.projects.is_empty()) {
+        format!(
+            "It will see every project that you sync{under_root}; --projects, or its entry's \"projects\", narrows that."
+        )
+    } else {
+        format!("It will see only projects that match {}.", globs.join(" or "))
+    });
+    if is_given { Ok(()) } else { ask() }
 }
 
 /// Asks for consent, and fails unless the user says yes.

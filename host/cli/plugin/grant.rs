@@ -26,5 +26,5 @@ pub fn revoke(Args { name, grants }: Args) -> Result<()> {
 }
 
 fn print(name: &str, grants: &BTreeSet<Grant>) {
-    consent::show_grants(&format!("{name} may now:"), grants, None);
+    consent::show_grants(&format!("{name} may now:"), grants, &[]);
 }

@@ -25,8 +25,8 @@ pub fn run(args: Args) -> Result<()> {
         return ui::json(&json);
     }
     consent::show(&record, &plugin);
-    consent::show_grants("It asks to:", &record.needs, None);
-    consent::show_grants("It may:", &record.grants, None);
+    consent::show_grants("It asks to:", &record.needs, &[]);
+    consent::show_grants("It may:", &record.grants, &[]);
     consent::show_tools("It offers these tools:", &record.tools, &record);
     Ok(())
 }

@@ -2,8 +2,11 @@ mod add;
 mod consent;
 mod grant;
 mod inspect;
+mod install;
 mod list;
 mod new;
+mod pin;
+mod publish;
 mod remove;
 mod test;
 mod update;
@@ -23,9 +26,11 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     Add(add::Args),
+    Install(install::Args),
     List(list::Args),
     Inspect(inspect::Args),
     Update(update::Args),
+    Pin(pin::Args),
     Remove(remove::Args),
     /// Allow a plugin more
     Grant(grant::Args),
@@ -33,11 +38,15 @@ enum Command {
     Revoke(grant::Args),
     New(new::Args),
     Test(test::Args),
+    Publish(publish::Args),
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let done = match args.command {
         Command::Add(args) => add::run(args),
+        Command::Install(args) => return install::run(args),
+        Command::Pin(args) => pin::run(args),
+        Command::Publish(args) => publish::run(args),
         Command::List(args) => list::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Update(args) => update::run(args),

@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use crate::cli::context::open_app;
 use crate::cli::ui::{self, Mark};
-use crate::ops;
+use crate::ops::plugin::remove::{self, Removed};
 
 /// Uninstall a plugin, with its providers, their jobs and their data folders
 #[derive(clap::Args)]
@@ -12,7 +12,12 @@ pub struct Args {
 }
 
 pub fn run(Args { name }: Args) -> Result<()> {
-    ops::plugin::remove::run(&open_app()?, &name)?;
-    ui::item(Mark::Good, format!("Removed {name}; whatever it sent to a backend is still there"));
+    let text = match remove::run(&open_app()?, &name)? {
+        Removed::Wholly => format!("Removed {name}; whatever it sent to a backend is still there"),
+        Removed::OnlyTheLink => {
+            format!("Unlinked {name}. The config still names it; `codeindex-sync plugin install` gets a pinned one")
+        }
+    };
+    ui::item(Mark::Good, text);
     Ok(())
 }

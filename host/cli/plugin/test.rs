@@ -6,6 +6,7 @@ use super::SettingArgs;
 use crate::cli::context::open_loader;
 use crate::cli::exit_code;
 use crate::cli::ui::{self, Mark};
+use crate::error::shell_word;
 use crate::kit::conformance::Verdict;
 use crate::ops::plugin::test::{self, Report, Request, Step};
 use crate::sandbox::Grant;
@@ -56,7 +57,8 @@ fn print(step: Step) {
             ui::item(Mark::Note, "No MCP server was given after --, so `codeindex-sync serve` stands in")
         }
         Step::Withheld(grant) => {
-            ui::item(Mark::Warning, format!("It asks to {}; allow that with --grant {grant}", grant.action()))
+            let flag = format!("--grant {}", shell_word(grant.to_string()));
+            ui::item(Mark::Warning, format!("It may not {}; allow that with {flag}", grant.action()))
         }
         Step::Checked(check, Verdict::Passed) => ui::item(Mark::Good, check),
         Step::Checked(check, Verdict::Skipped(why)) => ui::item(Mark::Note, format!("{check}: {why}")),

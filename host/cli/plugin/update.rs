@@ -6,7 +6,7 @@ use crate::cli::ui::{self, Mark};
 use crate::ops::plugin::update::{self, Prepared, Request};
 use crate::provider::installed::Installed;
 
-/// Fetch a plugin again
+/// Fetch a plugin again, and pin that version in the config
 #[derive(clap::Args)]
 pub struct Args {
     /// The plugin's name
@@ -28,14 +28,14 @@ pub fn run(args: Args) -> Result<()> {
     let app = open_app()?;
     let request = Request { name: &args.name, source: args.source.as_deref(), sha256: args.sha256.as_deref() };
     let prepared = update::prepare(&app, request)?;
-    let Prepared { offer, old, new_needs, new_tools, breaks_pin } = &prepared;
+    let Prepared { offer, old, news, breaks_pin } = &prepared;
     if prepared.needs_consent() {
         consent::show(&offer.record, &offer.plugin);
         if *breaks_pin {
             ui::line(format!("It was pinned to the digest {}.", old.digest));
         }
-        consent::show_grants("Beyond what it has, it asks to:", new_needs, app.config.provider(&old.name));
-        consent::show_tools("These of its tools are new or changed:", new_tools, &offer.record);
+        consent::show_grants("Beyond what it has, it asks to:", &news.needs, &app.config.providers_with(&old.name));
+        consent::show_tools("These of its tools are new or changed:", &news.tools, &offer.record);
         if !args.yes {
             consent::ask()?;
         }

@@ -15,6 +15,8 @@ pub struct ToolReply {
     pub text: String,
     pub structured: Option<Value>,
     pub is_error: bool,
+    /// How many blocks are left out for having no text, as images and audio are.
+    pub omitted: usize,
 }
 
 impl Session {
@@ -94,8 +96,10 @@ fn tool_reply(mut result: Value) -> ToolReply {
             .into_iter()
             .find_map(|pointer| Value::pointer(block, pointer)?.as_str())
     };
+    let omitted = blocks.clone().filter(|block| text_of(*block).is_none()).count();
     let texts: Vec<_> = blocks.filter_map(text_of).filter(|text| !text.is_empty()).collect();
     ToolReply {
+        omitted,
         text: texts.join("\n"),
         is_error: result["isError"] == true,
         structured: Some(result["structuredContent"].take()).filter(|content| !content.is_null()),

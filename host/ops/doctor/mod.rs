@@ -2,7 +2,9 @@
 
 mod backends;
 mod hooks;
+mod plugins;
 mod ripgrep;
+mod secrets;
 mod work;
 
 use anyhow::Result;
@@ -70,11 +72,12 @@ pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
         Err(failure) => return std::iter::once(Section::new(CONFIGURATION, Err(failure))).inspect(on_step).collect(),
     };
     type Check = fn(&App, Option<&Folder>) -> Result<Vec<Finding>>;
-    let checks: [(&str, Check); 8] = [
-        (CONFIGURATION, |app, _| Ok(configuration(app))),
+    let checks: [(&str, Check); 9] = [
+        (CONFIGURATION, |app, _| Ok(configuration(app).into_iter().chain(plugins::check(app)?).collect())),
         ("Git hooks", hooks::check),
         ("Scheduling", |_, _| scheduling()),
         ("Backends", |app, here| Ok(backends::check(app, here))),
+        ("Secrets", |app, _| Ok(secrets::check(app))),
         ("Queue", |app, _| work::queue(app)),
         ("Indexes", work::indexes),
         ("Watching", work::watchers),

@@ -30,8 +30,5 @@ pub fn one(loader: &Loader, name_or_source: &str) -> Result<Report> {
         return Ok(Report { record: loader.record(id)?.without_secrets(), plugin: loader.plugin(id)?.0 });
     }
     let offer = Offer::fetch(loader, name_or_source, None)?;
-    Ok(Report {
-        record: Installed { grants: BTreeSet::new(), ..offer.record.without_secrets() },
-        plugin: offer.plugin.clone(),
-    })
+    Ok(Report { record: Installed { grants: BTreeSet::new(), ..offer.record.without_secrets() }, plugin: offer.plugin })
 }

@@ -4,51 +4,47 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::config::pin::plain_digest;
 use crate::error::problem;
-use crate::provider::installed::{self, Installed};
+use crate::provider::installed::Installed;
 use crate::provider::{Loader, source};
 use crate::sandbox::{self, Code, Plugin};
-use crate::state::files;
+use crate::state::State;
 
-pub struct Offer<'a> {
+/// What was compiled from it stays in the cache for a while, so that an author's next command need not compile it again.
+pub struct Offer {
     pub plugin: Arc<Plugin>,
     /// The record that installing would store, with every grant that the plugin asks for.
     pub record: Installed,
-    bytes: Vec<u8>,
-    loader: &'a Loader,
+    pub(super) bytes: Vec<u8>,
 }
 
-impl<'a> Offer<'a> {
-    /// `pin` is the SHA-256 that the user expects.
-    pub(super) fn fetch(loader: &'a Loader, source: &str, pin: Option<&str>) -> Result<Self> {
-        let bytes = source::fetch(source)?;
+impl Offer {
+    /// `sha256` is what the user expects.
+    pub(super) fn fetch(loader: &Loader, source: &str, sha256: Option<&str>) -> Result<Self> {
+        let mut offer = Self::of(loader, source, source::fetch(source, None)?, sha256)?;
+        offer.record.is_pinned = sha256.is_some();
+        Ok(offer)
+    }
+
+    pub(super) fn of(loader: &Loader, source: &str, bytes: Vec<u8>, sha256: Option<&str>) -> Result<Self> {
         let digest = sandbox::sha256(&bytes);
-        if let Some(pin) = pin.filter(|pin| !pin.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&digest)) {
+        if let Some(expected) = sha256.filter(|expected| plain_digest(expected) != digest) {
             return Err(problem(
-                format!("its SHA-256 digest is {digest}, not {pin}"),
+                format!("its SHA-256 digest is {digest}, not {expected}"),
                 "check the source and the digest with the plugin's author",
             ));
         }
         sandbox::inspect::check(&bytes)?;
-        let plugin =
-            loader.sandbox()?.load(Code::Bytes(&bytes)).inspect_err(|_| drop(loader.discard_unused(&digest)))?;
-        let record = Installed {
-            is_pinned: pin.is_some(),
-            ..Installed::new(&plugin.manifest, digest, source::absolute(source)?)
-        };
-        Ok(Self { plugin: Arc::new(plugin), record, bytes, loader })
+        let plugin = loader.compile(Code::Bytes(&bytes))?;
+        Ok(Self {
+            record: Installed::new(&plugin.manifest, digest, source::absolute(source)?),
+            plugin: plugin.into(),
+            bytes,
+        })
     }
 
-    pub(super) fn install(&self) -> Result<()> {
-        let state = &self.loader.state;
-        files::write(&installed::component_file(state, &self.record.digest), &self.bytes)?;
-        self.record.save(state)
-    }
-}
-
-/// An offer that was not installed leaves no component or compiled code behind.
-impl Drop for Offer<'_> {
-    fn drop(&mut self) {
-        let _ = self.loader.discard_unused(&self.record.digest);
+    pub(super) fn install(&self, state: &State) -> Result<()> {
+        self.record.save_with(state, &self.bytes)
     }
 }

@@ -5,16 +5,32 @@ use anyhow::Result;
 use crate::app::{self, App};
 use crate::config::edit::ConfigEditor;
 use crate::provider::installed::Installed;
+use crate::provider::link;
 use crate::track;
 
-pub fn run(app: &App, name: &str) -> Result<()> {
-    let (installed, queue) = (Installed::named_or_blank(&app.state, name)?, app.queue());
-    let providers = Vec::from_iter(app.config.providers.iter().filter(|entry| entry.plugin() == name));
-    if !providers.is_empty() {
+pub enum Removed {
+    Wholly,
+    /// It was a link, and the config still names a plugin of that name.
+    OnlyTheLink,
+}
+
+/// Adding a link wrote nothing to the config, so removing one takes nothing out.
+pub fn run(app: &App, name: &str) -> Result<Removed> {
+    let (is_pinned, queue) = (app.config.plugins.contains_key(name), app.queue());
+    let installed = match Installed::named_or_blank(&app.state, name) {
+        Err(_) if is_pinned => Installed { name: name.into(), ..Installed::default() },
+        found => found?,
+    };
+    let providers = app.config.providers_with(name);
+    let written = app::config_file(&app.places).load()?;
+    let is_in_config = is_pinned || !written.providers_with(name).is_empty();
+    if is_in_config && !installed.is_linked {
         let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
         editor.remove_providers(|entry| entry["plugin"] == name);
+        editor.remove_pin(name);
         editor.save()?;
     }
+    link::set_provider(&app.state, name, None)?;
     for entry in providers {
         track::delete_slots_of(&app.state, &entry.name)?;
         let waiting = queue.jobs()?.into_iter().map(|job| job.target);
@@ -25,5 +41,6 @@ pub fn run(app: &App, name: &str) -> Result<()> {
             .try_for_each(|target| queue.cancel(&target))?;
     }
     installed.delete(&app.state)?;
-    app.loader.discard_unused(&installed.digest)
+    app.loader.discard_unused(&installed.digest)?;
+    Ok(if is_in_config && installed.is_linked { Removed::OnlyTheLink } else { Removed::Wholly })
 }

@@ -9,7 +9,7 @@ use super::Offer;
 use crate::kit::conformance::{self, Verdict};
 use crate::provider::installed::{self, Installed};
 use crate::provider::{Loader, Provider};
-use crate::sandbox::Grant;
+use crate::sandbox::{Grant, Refused};
 use crate::{log, paths, program};
 
 pub struct Request<'a> {
@@ -25,7 +25,7 @@ pub struct Request<'a> {
 /// A step of the test. Each is reported as it happens, so that it follows the log lines that explain it.
 pub enum Step<'a> {
     UsingStandInServer,
-    /// The plugin asks for this grant, and does not get it.
+    /// The plugin asks for this grant or has tried to do without it, and is refused.
     Withheld(&'a Grant),
     Checked(&'a str, Verdict),
 }
@@ -59,10 +59,16 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
     }
     let harmless = needs.iter().filter(|need| matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp));
     let grants: BTreeSet<_> = harmless.chain(request.grants).cloned().collect();
-    needs.difference(&grants).for_each(|grant| on_step(Step::Withheld(grant)));
+    let refused = Refused::default();
     let provider = Provider::new(&in_scratch, &serde_json::from_value(entry)?, offer.plugin.clone(), grants);
-    let mut failures = 0;
+    let provider = Provider { refused: Some(refused.clone()), ..provider };
+    let (mut failures, mut reported) = (0, BTreeSet::new());
     conformance::run(&provider, &dir, |check, verdict| {
+        refused
+            .so_far()
+            .iter()
+            .filter(|grant| reported.insert((*grant).clone()))
+            .for_each(|grant| on_step(Step::Withheld(grant)));
         failures += usize::from(matches!(verdict, Verdict::Failed(_)));
         on_step(Step::Checked(check, verdict));
     })?;

@@ -1,58 +1,70 @@
 //! Fetches an installed plugin again. `prepare` changes nothing, so that the user can be asked for
 //! consent before `install`.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
-use super::Offer;
+use super::{Offer, pin};
 use crate::app::App;
-use crate::provider::installed::Installed;
-use crate::sandbox::{Grant, Tool};
+use crate::error::{self, problem};
+use crate::provider::installed::{Installed, News};
+use crate::provider::source;
 
 pub struct Request<'a> {
     pub name: &'a str,
-    /// Where to fetch the plugin from. None for the source that it last came from.
+    /// Where to fetch the plugin from. None for the source in the config, or else the one that it last came from.
     pub source: Option<&'a str>,
     pub sha256: Option<&'a str>,
 }
 
-pub struct Prepared<'a> {
-    pub offer: Offer<'a>,
+pub struct Prepared {
+    pub offer: Offer,
     pub old: Installed,
-    /// What the new version asks for that the user has not been asked about.
-    pub new_needs: BTreeSet<Grant>,
-    /// The tools that are new, or differ in anything that an agent is told.
-    pub new_tools: Vec<Tool>,
-    /// The user pinned the old digest, and has given none for this different one.
+    pub news: News,
+    /// The user gave the old digest with `--sha256`, and has given none for this different one.
     pub breaks_pin: bool,
 }
 
-pub fn prepare<'a>(app: &'a App, request: Request) -> Result<Prepared<'a>> {
-    // With a new source, even a plugin whose record is damaged can be replaced.
-    let find = if request.source.is_some() { Installed::named_or_blank } else { Installed::named };
-    let old = find(&app.state, request.name)?;
-    let mut offer = Offer::fetch(&app.loader, request.source.unwrap_or(&old.source), request.sha256)?;
-    let new = &mut offer.record;
-    let breaks_pin = old.is_pinned && !new.is_pinned && new.digest != old.digest;
-    let new_needs: BTreeSet<_> =
-        new.needs.difference(&old.needs).filter(|need| !old.grants.contains(need)).cloned().collect();
-    // What was revoked stays revoked, and what is no longer asked for lapses.
-    let kept = old.grants.iter().filter(|grant| new.needs.contains(grant) || !old.needs.contains(grant));
-    new.grants = kept.chain(&new_needs).cloned().collect();
-    new.is_pinned |= old.is_pinned;
-    new.name = old.name.clone();
-    let new_tools = new.tools.iter().filter(|tool| !old.tools.contains(tool)).cloned().collect();
-    Ok(Prepared { offer, old, new_needs, new_tools, breaks_pin })
+pub fn prepare(app: &App, Request { name, source, sha256 }: Request) -> Result<Prepared> {
+    let pinned = app.config.plugins.get(name);
+    let old = match Installed::find(&app.state, name)? {
+        Some(old) => old,
+        None if pinned.is_some() => Installed { name: name.into(), ..Installed::default() },
+        // With a new source, even a plugin whose record is damaged can be replaced.
+        None if source.is_some() => Installed::named_or_blank(&app.state, name)?,
+        None => Installed::named(&app.state, name)?,
+    };
+    let from = match (source, pinned) {
+        (Some(source), _) if old.is_linked && !source::is_file(source) => {
+            return Err(problem(format!("{name} is linked to a file"), "remove it, and add it from that source"));
+        }
+        (Some(source), _) => source.into(),
+        (None, Some(pin)) if !old.is_linked => pin::source_of(app, pin, Some(&old)),
+        (None, _) => old.source.clone(),
+    };
+    let mut offer = Offer::fetch(&app.loader, &from, sha256)?;
+    let breaks_pin = old.is_pinned && !offer.record.is_pinned && offer.record.digest != old.digest;
+    let news = offer.record.succeed(&old);
+    Ok(Prepared { offer, old, news, breaks_pin })
 }
 
-impl Prepared<'_> {
+impl Prepared {
     pub fn needs_consent(&self) -> bool {
-        self.breaks_pin || !self.new_needs.is_empty() || !self.new_tools.is_empty()
+        self.breaks_pin || !self.news.is_empty()
     }
 
+    /// The pin is written first. If installing then fails, `plugin install` finishes the work.
     pub fn install(&self, app: &App) -> Result<()> {
-        self.offer.install()?;
+        let record = &self.offer.record;
+        if !record.is_linked
+            && let Err(failure) = pin::write(app, record)
+        {
+            // A plugin that has no pin works without one, so a config that cannot be written does not stop its update.
+            if app.config.plugins.contains_key(&record.name) {
+                return Err(failure);
+            }
+            app.events.warning(&format!("{} stays unpinned: {}", record.name, error::with_remedy(&failure)));
+        }
+        self.offer.install(&app.state)?;
         app.loader.discard_unused(&self.old.digest)
     }
 }

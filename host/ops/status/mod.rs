@@ -1,5 +1,6 @@
 //! Whether each index is fresh, and what the worker is doing. `status --json` prints these types.
 
+mod check;
 mod queue;
 
 use std::collections::BTreeSet;

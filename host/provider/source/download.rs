@@ -1,33 +1,64 @@
-//! Downloads for plugins' code. Every request, redirects included, must use https or stay on loopback.
+//! Requests for plugins' code. Every one, redirects included, must use https or stay on loopback.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use http::{HeaderValue, Method};
 use reqwest::Response;
-use reqwest::header::{ACCEPT, LOCATION};
 use url::Url;
 
 use crate::error::problem;
 use crate::net;
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// No byte of the response comes until all of an upload has gone.
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(900);
 const MAX_REDIRECTS: usize = 10;
 
-/// Follows redirects. The bearer `token` goes only to the server that was asked first.
-pub async fn get(mut url: Url, accept: Option<&str>, token: Option<&str>) -> Result<Response> {
-    let origin = url.origin();
+#[derive(Clone)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub accept: &'static str,
+    /// With its media type.
+    pub body: Option<(&'static str, Bytes)>,
+    /// Goes only to the origin of `url`.
+    pub authorization: Option<HeaderValue>,
+}
+
+impl Request {
+    pub fn get(url: Url) -> Self {
+        Self { method: Method::GET, url, accept: "*/*", body: None, authorization: None }
+    }
+
+    pub fn with_body(method: Method, url: Url, media_type: &'static str, body: impl Into<Bytes>) -> Self {
+        Self { method, body: Some((media_type, body.into())), ..Self::get(url) }
+    }
+}
+
+/// Follows redirects. A request with a body, which may hold a secret, is not redirected to another origin.
+pub async fn send(Request { method, mut url, accept, body, authorization }: Request) -> Result<Response> {
+    let (origin, patience) = (url.origin(), if method == Method::PUT { UPLOAD_PATIENCE } else { PATIENCE });
     for _ in 0..=MAX_REDIRECTS {
         check_scheme(&url)?;
-        let client = net::client_for(&url)?.connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?;
-        let mut request = client.get(url.clone()).header(ACCEPT, accept.unwrap_or("*/*"));
-        if let Some(token) = token.filter(|_| url.origin() == origin) {
-            request = request.bearer_auth(token);
+        let client = net::client_for(&url)?.connect_timeout(PATIENCE).read_timeout(patience).build()?;
+        let mut request = client.request(method.clone(), url.clone()).header(ACCEPT, accept);
+        if let Some(authorization) = authorization.as_ref().filter(|_| url.origin() == origin) {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        if let Some((media_type, bytes)) = &body {
+            request = request.header(CONTENT_TYPE, *media_type).header(CONTENT_LENGTH, bytes.len()).body(bytes.clone());
         }
         let response = request.send().await.map_err(reqwest::Error::without_url)?;
         let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
             return Ok(response);
         };
         url = url.join(location.to_str()?)?;
+        if body.is_some() && url.origin() != origin {
+            bail!("it redirects to {}, and nothing was sent there", net::without_secrets(&url));
+        }
     }
     bail!("too many redirects")
 }

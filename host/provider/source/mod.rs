@@ -1,39 +1,85 @@
-//! Where a component comes from: a file, a URL or an OCI registry.
+//! Where a component comes from, or is published: a file, a URL or an OCI registry.
 
 mod download;
-mod oci;
+mod login;
+mod pull;
+mod push;
+mod registry;
 
 use std::io::Read;
 
 use anyhow::{Context, Result};
+use camino::Utf8Path;
 use url::Url;
 
 use crate::error::problem;
+use crate::sandbox::Manifest;
 use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
 use crate::{net, paths};
 
+const OCI: &str = "oci://";
+
+pub fn is_file(source: &str) -> bool {
+    !source.contains("://")
+}
+
 /// The source in a form that works from any folder: a URL as it is, and a path made absolute.
 pub fn absolute(source: &str) -> Result<String> {
-    Ok(if source.contains("://") { source.into() } else { paths::absolute(&paths::expand(source))?.into() })
+    Ok(if is_file(source) { paths::absolute(&paths::expand(source))?.into() } else { source.into() })
 }
 
-/// The source as it may be shown. An http(s) URL loses its password and query, which may hold a token.
+/// The source as it may be shown. A URL loses its user, password and query, any of which may hold a token.
 pub fn redacted(source: &str) -> String {
-    let url = Url::parse(source).ok().filter(|url| url.scheme().starts_with("http"));
-    url.map_or(source.into(), |url| net::without_secrets(&url))
+    let Some((scheme, rest)) = source.split_once("://") else { return source.into() };
+    match Url::parse(source) {
+        Ok(url) if url.scheme().starts_with("http") => net::without_secrets(&url),
+        // The `@` of an OCI digest is none of a user's.
+        _ => match rest.rsplit_once('@').filter(|(_, after)| !after.starts_with("sha")) {
+            Some((_, after)) => format!("{scheme}://{after}"),
+            None => source.into(),
+        },
+    }
 }
 
-pub fn fetch(source: &str) -> Result<Vec<u8>> {
-    let Some((scheme, rest)) = source.split_once("://") else { return read(source) };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let fetched = runtime.block_on(async {
-        if scheme == "oci" {
-            return oci::pull(rest).await;
+/// An absolute source as it goes into a config that others may use.
+pub fn for_config(source: &str) -> String {
+    let in_home =
+        paths::home().ok().and_then(|home| Some(format!("~/{}", Utf8Path::new(source).strip_prefix(home).ok()?)));
+    in_home.unwrap_or_else(|| redacted(source))
+}
+
+/// The reverse of `for_config`.
+pub fn from_config(source: &str, config_file: &Utf8Path) -> String {
+    let (source, config_file) = (source.trim(), paths::real(config_file));
+    if is_file(source) { config_file.with_file_name("").join(paths::expand(source)).into() } else { source.into() }
+}
+
+/// A registry is asked for the component with the SHA-256 `wanted`, wherever its tag now points. The caller still
+/// has to compare the digests.
+pub fn fetch(source: &str, wanted: Option<&str>) -> Result<Vec<u8>> {
+    if is_file(source) {
+        return read(source);
+    }
+    let fetched = block_on(async {
+        if let Some(reference) = source.strip_prefix(OCI) {
+            return pull::run(reference, wanted).await;
         }
-        let response = download::get(Url::parse(source)?, None, None).await?;
+        let response = download::send(download::Request::get(Url::parse(source)?)).await?;
         download::body(response, MAX_COMPONENT_BYTES).await?.ok_or_else(too_large)
     });
     fetched.with_context(|| format!("cannot fetch {}", redacted(source)))
+}
+
+/// Returns where it now is, with the tag spelt out.
+pub fn publish(component: &[u8], manifest: &Manifest, destination: &str) -> Result<String> {
+    let reference =
+        destination.strip_prefix(OCI).ok_or_else(|| problem("a plugin is published to a registry", registry::FORM));
+    let pushed = reference.and_then(|reference| block_on(push::run(reference, component, manifest)));
+    Ok(OCI.to_owned() + &pushed.with_context(|| format!("cannot publish to {}", redacted(destination)))?)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
 }
 
 fn read(path: &str) -> Result<Vec<u8>> {

@@ -8,6 +8,7 @@ use crate::sandbox::Grant;
 use crate::sandbox::bindings::codeindex::sync::mcp as wit;
 use crate::sandbox::bindings::codeindex::sync::mcp::{HostSession, Reply};
 use crate::sandbox::host::Host;
+use crate::words;
 
 impl Host {
     pub async fn open_session(&mut self) -> Result<Result<Resource<wit::Session>, String>> {
@@ -44,6 +45,12 @@ impl HostSession for Host {
             }
         };
         let reply = session.call_tool(&name, arguments).await;
+        // The guest cannot see these, so it cannot tell whoever called its tool.
+        if let Some(count) = reply.as_ref().ok().map(|reply| reply.omitted).filter(|count| *count > 0) {
+            let note =
+                format!("left out: {} from the server without text, such as an image", words::count(count, "part"));
+            self.answer.notes.extend(Some(note).filter(|note| !self.answer.notes.contains(note)));
+        }
         Ok(self.for_guest(reply).map(|reply| Reply {
             text: reply.text,
             structured: reply.structured.map(|json| json.to_string()),

@@ -185,7 +185,10 @@ impl World {
     /// A repository under the default `root`, with `a.txt` committed.
     pub fn repo(&self, name: &str) -> Repo<'_> {
         let repo = self.empty_repo(&format!("workspace/{name}"));
-        repo.commit("a.txt", "alpha\n");
+        repo.write("a.txt", "alpha\n");
+        repo.git(&["add", "-A"]);
+        // With one message, two repositories made within a second would share their history.
+        repo.git(&["commit", "-qm", name]);
         repo
     }
 

@@ -29,7 +29,14 @@ pub fn read(reply: &Reply, pointers: &HitPointers) -> Result<Vec<(Hit, Option<u3
             None => Vec::from_iter((whole_text != "").then(|| vec![&whole_text])),
         },
     };
-    Ok(records.iter().map(|nesting| hit(nesting, pointers)).collect())
+    let hits = Vec::from_iter(records.iter().map(|nesting| hit(nesting, pointers)));
+    // A hit without a path is in every folder and passes every glob, so a wrong pointer must not go unnoticed.
+    match pointers.path.as_ref().zip(records.first()).filter(|_| hits.iter().all(|(hit, _)| hit.path.is_none())) {
+        Some((path, first)) => {
+            Err(format!("no hit has a path at \"{path}\", where the recipe's hits.path says; one was: {}", first[0]))
+        }
+        None => Ok(hits),
+    }
 }
 
 /// None unless the pointer leads to a list, or to the null that some languages write for an empty one.
@@ -43,7 +50,9 @@ fn items<'a>(json: &'a Value, pointer: &str) -> Option<Vec<Nesting<'a>>> {
         "" => Some(vec![vec![item]]),
         _ => Some(items(item, inner)?.into_iter().map(|nesting| [vec![item], nesting].concat()).collect()),
     };
-    Some(list.iter().map(within).collect::<Option<Vec<_>>>()?.concat())
+    // Some servers leave out a list that is empty.
+    let found = Vec::from_iter(list.iter().filter_map(within));
+    (!found.is_empty() || list.is_empty()).then(|| found.concat())
 }
 
 fn hit(nesting: &Nesting, pointers: &HitPointers) -> (Hit, Option<u32>) {

@@ -20,6 +20,8 @@ pub enum Setback {
     Failed(String),
     /// The call never reached the tool, so repeating it in this session is pointless.
     Broken(String),
+    /// The server is gone, or has turned us away. Even an optional step then fails its recipe.
+    Lost(String),
     /// No later attempt will do better, until the provider's entry or its server changes.
     Misconfigured(String),
 }
@@ -40,14 +42,14 @@ pub struct Judge<'a> {
     pub project_path: Option<String>,
     /// False for a recipe that only reads, since a status may well say "already in progress".
     pub heeds_busy_markers: bool,
-    /// The reply is an answer about the user's code, so a failure marker in it may be a quotation.
-    pub may_quote_code: bool,
+    /// Failure markers are ignored in a search, whose results quote the user's code.
+    pub is_search: bool,
 }
 
 impl Judge<'_> {
     pub fn judge(&self, step: &Step, reply: Reply, ending: Ending) -> Result<Reply, Setback> {
         let meets_any = |conditions: &[Condition]| conditions.iter().any(|condition| reply.meets(condition));
-        let has_failure_marker = !self.may_quote_code && text::has_any(&reply.prose, &self.settings.failure_markers);
+        let has_failure_marker = !self.is_search && text::has_any(&reply.prose, &self.settings.failure_markers);
         let lacks_tool = ending != Ending::Returned && text::says_no_such_tool(&reply.text, &step.tool);
         if let Some(line) = self.busy_line(&reply).filter(|_| self.heeds_busy_markers) {
             Err(Setback::Busy(line))

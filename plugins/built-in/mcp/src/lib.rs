@@ -58,7 +58,9 @@ impl indexer::Guest for Plugin {
         match update(&request) {
             Ok(summary) => Outcome::Done(summary),
             Err(Setback::Busy(reason)) => Outcome::Busy(reason),
-            Err(Setback::Failed(reason) | Setback::Broken(reason)) => Outcome::Failed(Failure { reason, retry: true }),
+            Err(Setback::Failed(reason) | Setback::Broken(reason) | Setback::Lost(reason)) => {
+                Outcome::Failed(Failure { reason, retry: true })
+            }
             Err(Setback::Misconfigured(reason)) => Outcome::Failed(Failure { reason, retry: false }),
         }
     }
@@ -100,6 +102,7 @@ impl From<Setback> for Error {
         let (Setback::Busy(reason)
         | Setback::Failed(reason)
         | Setback::Broken(reason)
+        | Setback::Lost(reason)
         | Setback::Misconfigured(reason)) = setback;
         Error::Failed(reason)
     }

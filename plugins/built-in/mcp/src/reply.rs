@@ -10,8 +10,6 @@ pub struct Reply {
     pub text: String,
     /// The text without the project's path, whose words must not pass for markers.
     pub prose: String,
-    /// `structuredContent`, as JSON.
-    pub structured: Option<String>,
     /// The reply's JSON: `structuredContent` if there is any, then the text if it parses.
     pub documents: Vec<Value>,
 }
@@ -20,8 +18,8 @@ impl Reply {
     /// `structured` is `structuredContent`, as JSON. It stands in for the text if that is empty.
     pub fn new(text: String, structured: Option<String>, project_path: Option<&str>) -> Self {
         let documents = structured.iter().chain([&text]).filter_map(|json| serde_json::from_str(json).ok()).collect();
-        let text = structured.clone().filter(|_| text.is_empty()).unwrap_or(text);
-        Self { prose: text::without_path(&text, project_path), documents, structured, text }
+        let text = structured.filter(|_| text.is_empty()).unwrap_or(text);
+        Self { prose: text::without_path(&text, project_path), documents, text }
     }
 
     pub fn field(&self, pointer: &str) -> Option<&Value> {

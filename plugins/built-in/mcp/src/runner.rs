@@ -30,7 +30,7 @@ impl<'a> Runner<'a> {
                 settings,
                 project_path: request.project().map(|project| project.path),
                 heeds_busy_markers: true,
-                may_quote_code: query.is_some(),
+                is_search: query.is_some(),
             },
         })
     }
@@ -75,6 +75,7 @@ impl<'a> Runner<'a> {
 
     fn steps(&self, recipe: &Recipe, with_path: bool) -> Vec<Step> {
         match recipe {
+            Recipe::Step(step) if step.is_name_with_hits() => self.steps(&Recipe::Tool(step.tool.clone()), with_path),
             Recipe::Step(step) => vec![(**step).clone()],
             Recipe::List(list) => list.iter().flat_map(|item| self.steps(item, with_path)).collect(),
             Recipe::Tool(name) => {
@@ -110,12 +111,12 @@ impl<'a> Runner<'a> {
         }
     }
 
-    pub fn call(&self, step: &Step, arguments: &str) -> Result<Reply, Setback> {
+    fn call(&self, step: &Step, arguments: &str) -> Result<Reply, Setback> {
         let (text, structured, ending) = match self.session.call_tool(&step.tool, arguments) {
             Ok(reply) if reply.is_error => (reply.text, reply.structured, Ending::ToolError),
             Ok(reply) => (reply.text, reply.structured, Ending::Returned),
             Err(CallError::Rejected(text)) => (text, None, Ending::Rejected),
-            Err(CallError::Lost(reason)) => return Err(Setback::Broken(reason)),
+            Err(CallError::Lost(reason)) => return Err(Setback::Lost(reason)),
         };
         self.judge.judge(step, Reply::new(text, structured, self.judge.project_path.as_deref()), ending)
     }

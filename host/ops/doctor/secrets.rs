@@ -1,0 +1,79 @@
+//! Which secret the config sends where, and which hosts may get the project's files. No value is ever shown.
+
+use super::Finding;
+use crate::app::App;
+use crate::config::ProviderEntry;
+use crate::config::remote::{Part, is_secret};
+use crate::provider::host_named_by;
+use crate::sandbox::Grant;
+use crate::{log, net};
+
+pub fn check(app: &App) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for entry in &app.config.providers {
+        // A plugin that cannot be loaded is reported with the backends.
+        let grants = Vec::from_iter(app.loader.record(entry.plugin()).map(|record| record.grants).unwrap_or_default());
+        let server = if grants.contains(&Grant::Mcp) {
+            to_url(entry).into_iter().chain(to_command(entry)).collect()
+        } else {
+            Vec::new()
+        };
+        findings.extend(
+            server
+                .into_iter()
+                .chain(to_plugin(entry, &grants))
+                .map(|text| Finding::note(format!("{}: {text}", entry.name))),
+        );
+    }
+    if findings.is_empty() { vec![Finding::fine("The config sends no secret and no file anywhere")] } else { findings }
+}
+
+fn to_url(entry: &ProviderEntry) -> Vec<String> {
+    let Some(Ok(url)) = entry.checked_url() else { return Vec::new() };
+    let is_exposed = url.scheme() == "http" && !net::is_loopback(&url);
+    let destination = net::without_secrets(&url) + if is_exposed { ", unencrypted" } else { "" };
+    let mut lines = vec![format!("paths and queries go to {destination}")];
+    for (header, parts) in entry.header_parts() {
+        let parts = parts.unwrap_or_default();
+        let origins = parts.iter().filter_map(|part| match part {
+            Part::Variable(name) => Some(format!("the variable {name}")),
+            Part::File(path) => Some(format!("the file {path}")),
+            Part::Text(text) => (parts.len() == 1 && is_secret(header, text)).then(|| "text in the config".into()),
+        });
+        lines.extend(origins.map(|origin| format!("{origin} goes to {destination}, in the header {header}")));
+    }
+    lines
+}
+
+/// A server inherits our environment, so it gets the secrets there too.
+fn to_command(entry: &ProviderEntry) -> Option<String> {
+    let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let names = entry.environment().into_keys().chain(inherited).filter(|name| log::is_secret_name(name));
+    let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
+    let among = if names.is_empty() { String::new() } else { format!(", which has {}", names.join(", ")) };
+    Some(format!("the program {} runs unsandboxed, with its env and yours{among}", entry.command.as_ref()?))
+}
+
+fn to_plugin(entry: &ProviderEntry, grants: &[Grant]) -> Option<String> {
+    let (mut reads, mut hosts) = (Vec::new(), Vec::new());
+    for grant in grants {
+        match grant {
+            Grant::Checkout => reads.push("the project's files".into()),
+            Grant::Variable(name) => reads.push(format!("the variable {name}")),
+            Grant::Host(host) => hosts.push(host.clone()),
+            _ => hosts.extend(host_named_by(entry, grant).map(|host| host.to_string())),
+        }
+    }
+    reads.extend(entry.settings.keys().filter(|key| log::is_secret_name(key)).map(|key| format!("the setting {key}")));
+    match (reads.join(", "), hosts.join(", ")) {
+        (reads, hosts) if !reads.is_empty() && !hosts.is_empty() => {
+            Some(format!("its plugin can send {reads} to {hosts}"))
+        }
+        (all, _) if reads_secret(grants) => Some(format!("its plugin reads {all}, and is granted no host")),
+        _ => None,
+    }
+}
+
+fn reads_secret(grants: &[Grant]) -> bool {
+    grants.iter().any(|grant| matches!(grant, Grant::Variable(_)))
+}

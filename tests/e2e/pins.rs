@@ -72,7 +72,7 @@ fn one_failure_stops_no_other_and_a_relative_source_lies_beside_the_config() {
     world.write(".config/codeindex-sync/wasm/u.wasm", std::fs::read(file).unwrap());
     let repo = world.repo("r");
     // The built-in of that name must not run in its place.
-    repo.sync().exits(1).says("plugin install");
+    repo.sync().exits(1).says("the plugin \"symbols\" is named in the config");
     repo.run(&["plugin", "install", "--yes"]).exits(1).complains("cannot install gone").says("Installed symbols");
     repo.sync().ok().says("[mine:info]");
     world.run(&["plugin", "remove", "gone"]).ok();

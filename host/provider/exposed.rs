@@ -1,4 +1,4 @@
-//! Turns what a server says of its tools into the tools that its entry exposes.
+//! The tools that an entry exposes: how the server's declarations become ours, and how a call is passed through.
 
 use std::time::Instant;
 
@@ -6,13 +6,13 @@ use anyhow::Result;
 use camino::Utf8Path;
 use serde_json::{Map, Value, json};
 
-use super::Loader;
 use super::questions::KILL_AFTER;
-use crate::config::{ExposureRules, ProviderEntry};
+use super::{Loader, Provider};
+use crate::config::{ExposureRules, ProviderEntry, recipe};
 use crate::error::problem;
 use crate::mcp::tool_list::{Listed, ToolList};
 use crate::mcp::{Server, launch, probe};
-use crate::sandbox::{Exposed, Tool};
+use crate::sandbox::{Arguments, Call, Exposed, NoAnswer, Tool, ToolAnswer};
 use crate::track::inventory;
 use crate::{log, words};
 
@@ -85,5 +85,39 @@ fn withhold(schema: &mut Map<String, Value>, names: &[String]) {
     }
     if let Some(Value::Array(required)) = schema.get_mut("required") {
         required.retain(|required| names.iter().all(|name| required != name));
+    }
+}
+
+impl Provider {
+    pub(super) fn call_exposed(
+        &self,
+        project: &Utf8Path,
+        tool: &Tool,
+        exposed: &Exposed,
+        given: &Arguments,
+    ) -> Result<ToolAnswer, NoAnswer> {
+        let (map, mut settings, mut arguments) = (self.entry.path_map(), self.entry.plugin_settings(), given.clone());
+        settings.insert(recipe::FIXED_ARGUMENTS.into(), exposed.fixed.clone().into());
+        arguments.values_mut().for_each(|value| map.json_to_server(value));
+        let settings = Value::from(settings).to_string();
+        let mut answer = self.ask_warm(project, tool.is_read_only, |call| {
+            self.plugin.call_tool(Call {
+                tool: tool.name.clone(),
+                arguments: arguments.clone(),
+                settings: settings.clone(),
+                ..call
+            })
+        })?;
+        // The SDKs repeat the text as structured content, a plain value under `result`. Anything else is shown too.
+        let says_more = |json: &Value| {
+            let is_wrapper = json.as_object().is_some_and(|fields| fields.keys().eq(["result"]));
+            answer.texts.is_empty()
+                || (!is_wrapper && answer.texts.iter().all(|text| text.parse().ok().as_ref() != Some(json)))
+        };
+        let is_shown = answer.json.as_ref().is_some_and(says_more);
+        answer.json.iter_mut().for_each(|json| map.json_to_local(json));
+        answer.texts.iter_mut().for_each(|text| *text = map.text_to_local(text).into());
+        answer.structured = if is_shown { answer.json.clone() } else { answer.json.take() };
+        Ok(answer)
     }
 }

@@ -12,6 +12,7 @@ mod removal;
 pub mod source;
 mod upstream;
 mod verification;
+mod warm;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -5,15 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use camino::Utf8Path;
-use serde_json::Value;
 
 use super::Provider;
-use crate::config::recipe;
-use crate::mcp::pool::Terms;
 use crate::model::{Hit, Target};
 use crate::sandbox::{
-    Answer, Arguments, Call, CheckoutView, Exposed, Files, IndexStatus, IndexedProject, NoAnswer, Query, Tool,
-    ToolAnswer,
+    Answer, Arguments, Call, CheckoutView, Files, IndexStatus, IndexedProject, NoAnswer, Query, Tool, ToolAnswer,
 };
 use crate::state::data_folder;
 use crate::track::inventory;
@@ -42,41 +38,11 @@ pub fn with_backend_complaints<T>(ask: impl FnOnce() -> Result<T, NoAnswer>) -> 
 }
 
 impl Provider {
-    fn question(&self, project: Option<&Utf8Path>) -> Call {
+    pub(super) fn question(&self, project: Option<&Utf8Path>) -> Call {
         let time = if self.entry.timeout().is_some() { LONGEST_TIMEOUT } else { DEFAULT_TIMEOUT };
         let mut call = self.call(project).within(time, KILL_AFTER);
         call.head = project.and_then(|project| crate::git::Repository::find(project)?.head().ok()?);
         call
-    }
-
-    /// Asks with a warm session, where one is kept. If its server dies, a question that `is_repeatable` is put to a new one.
-    fn ask_warm<T>(
-        &self,
-        project: &Utf8Path,
-        is_repeatable: bool,
-        ask: impl Fn(Call) -> Result<T, NoAnswer>,
-    ) -> Result<T, NoAnswer> {
-        let ask = |call| with_backend_complaints(|| ask(call));
-        let once = || {
-            let mut call = self.question(Some(project));
-            let (Some(pool), Some(keep_for), Some(Ok(server))) =
-                (&self.pool, self.entry.keep_warm(), &call.access.server)
-            else {
-                return (ask(call), false);
-            };
-            let indexed_at = self.slot(project).record().ok().flatten().map(|record| record.indexed_at);
-            pool.lend(Terms { target: self.target(project), keep_for, indexed_at }, server.clone(), |server, loan| {
-                (call.access.server, call.loan) = (Some(Ok(server)), loan);
-                ask(call)
-            })
-        };
-        match once() {
-            (Err(failure), true) if is_repeatable => {
-                log::ProviderLog::new(self.name()).write(log::Level::Warn, None, &format!("asking again: {failure}"));
-                once().0
-            }
-            (answer, _) => answer,
-        }
     }
 
     pub fn status(&self, project: &Utf8Path) -> Result<IndexStatus, NoAnswer> {
@@ -115,38 +81,6 @@ impl Provider {
             }
             self.plugin.call_tool(call)
         })
-    }
-
-    fn call_exposed(
-        &self,
-        project: &Utf8Path,
-        tool: &Tool,
-        exposed: &Exposed,
-        given: &Arguments,
-    ) -> Result<ToolAnswer, NoAnswer> {
-        let (map, mut settings, mut arguments) = (self.entry.path_map(), self.entry.plugin_settings(), given.clone());
-        settings.insert(recipe::FIXED_ARGUMENTS.into(), exposed.fixed.clone().into());
-        arguments.values_mut().for_each(|value| map.json_to_server(value));
-        let settings = Value::from(settings).to_string();
-        let mut answer = self.ask_warm(project, tool.is_read_only, |call| {
-            self.plugin.call_tool(Call {
-                tool: tool.name.clone(),
-                arguments: arguments.clone(),
-                settings: settings.clone(),
-                ..call
-            })
-        })?;
-        // The SDKs repeat the text as structured content, a plain value under `result`. Anything else is shown too.
-        let says_more = |json: &Value| {
-            let is_wrapper = json.as_object().is_some_and(|fields| fields.keys().eq(["result"]));
-            answer.texts.is_empty()
-                || (!is_wrapper && answer.texts.iter().all(|text| text.parse().ok().as_ref() != Some(json)))
-        };
-        let is_shown = answer.json.as_ref().is_some_and(says_more);
-        answer.json.iter_mut().for_each(|json| map.json_to_local(json));
-        answer.texts.iter_mut().for_each(|text| *text = map.text_to_local(text).into());
-        answer.structured = if is_shown { answer.json.clone() } else { answer.json.take() };
-        Ok(answer)
     }
 
     pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {

@@ -13,7 +13,7 @@ use crate::hooks::dispatcher::Installed;
 use crate::places::Places;
 use crate::scheduler::Scheduler;
 use crate::search::ripgrep::on_path;
-use crate::state::State;
+use crate::state::{self, State, files};
 use crate::track::inventory;
 use crate::worker::discovery;
 use crate::{paths, program};
@@ -60,13 +60,15 @@ pub fn find(places: &Places) -> Vec<Leftover> {
         }
     }
     let own_cache = Some(places.cache_dir.clone()).filter(|cache| !cache.starts_with(&places.state_dir));
-    let files = [
-        ("Indexes, plugins and the log", Some(places.state_dir.clone())),
-        ("Compiled plugins", own_cache),
-        ("The config", Some(places.config_file.clone())),
-        ("The program", program::stable_path().ok()),
-    ];
-    found.extend(files.into_iter().filter_map(|(what, path)| on_disk(what, path?)));
+    let is_compiled = |name: &str| name.ends_with(".cwasm") || name.ends_with(".checked");
+    found.extend(our_part_of("Indexes, plugins and the log", &places.state_dir, state::is_own_entry));
+    found.extend(own_cache.and_then(|cache| our_part_of("Compiled plugins", &cache, is_compiled)));
+    for (what, file) in [("The config", Some(places.config_file.clone())), ("The program", program::stable_path().ok())]
+    {
+        found.extend(
+            file.filter(|file| file.exists()).map(|file| on_disk(what, &file, "rm", std::slice::from_ref(&file))),
+        );
+    }
     found
 }
 
@@ -76,16 +78,22 @@ fn has_own_hooks(top: &Utf8Path) -> bool {
         || Installed::find(settings).is_ok_and(|found| found.is_some_and(|installed| installed.is_for_one_repository()))
 }
 
-fn on_disk(what: &str, path: Utf8PathBuf) -> Option<Leftover> {
-    let flag = if path.metadata().ok()?.is_dir() { "-r " } else { "" };
+/// A variable may name a folder that holds other files too, such as the home folder.
+fn our_part_of(what: &str, dir: &Utf8Path, is_ours: impl Fn(&str) -> bool) -> Option<Leftover> {
+    let entries = files::list(dir, "").ok()?;
+    let (ours, others): (Vec<_>, Vec<_>) =
+        entries.into_iter().partition(|entry| entry.file_name().is_some_and(&is_ours));
+    let is_all_ours = others.is_empty() || dir.ends_with(program::NAME);
+    let removed = if is_all_ours { vec![dir.into()] } else { ours };
+    (dir.exists() && !removed.is_empty()).then(|| on_disk(what, dir, "rm -r", &removed))
+}
+
+fn on_disk(what: &str, place: &Utf8Path, command: &str, removed: &[Utf8PathBuf]) -> Leftover {
+    let entries = removed.iter().flat_map(|path| walkdir::WalkDir::new(paths::real(path))).flatten();
     // Worktrees and clones share their indexes' files by hard links, and each of those counts once.
     let mut seen = HashSet::new();
-    let files = walkdir::WalkDir::new(&path).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
-    let bytes =
-        files.filter(|meta| meta.is_file() && seen.insert((meta.dev(), meta.ino()))).map(|meta| meta.len()).sum();
-    Some(Leftover {
-        what: format!("{what}: {path}"),
-        bytes: Some(bytes),
-        removal: format!("rm {flag}{}", shell_word(&path)),
-    })
+    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(|meta| meta.is_file());
+    let bytes = files.filter(|meta| seen.insert((meta.dev(), meta.ino()))).map(|meta| meta.len()).sum();
+    let removal = removed.iter().fold(command.to_owned(), |line, path| format!("{line} {}", shell_word(path)));
+    Leftover { what: format!("{what}: {place}"), bytes: Some(bytes), removal }
 }

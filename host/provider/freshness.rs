@@ -39,7 +39,7 @@ impl Provider {
             other => return Ok(other),
         };
         let reason = baseline.index_config.difference_from(&self.index_config());
-        Ok(match reason.or_else(|| self.lost_index_files(slot, &baseline)) {
+        Ok(match reason.or_else(|| self.lost_index_files(slot, &baseline)).or(self.left_backend_behind(slot)?) {
             Some(reason) => StoredBaseline::Unusable { reason, outdated: baseline },
             None => StoredBaseline::Usable(baseline),
         })
@@ -62,6 +62,21 @@ impl Provider {
             StoredBaseline::Missing => Some("it has not been synced yet".into()),
             StoredBaseline::Unusable { reason, .. } => Some(reason.into()),
         })
+    }
+
+    /// What a job's record keeps, so that we can tell if it is restored on a machine whose server has no such index.
+    pub fn state_id(&self) -> Result<Option<String>> {
+        self.has_own_server().then(|| self.state.id()).transpose()
+    }
+
+    fn has_own_server(&self) -> bool {
+        self.behaviour.runs_server && !self.entry.is_shared()
+    }
+
+    fn left_backend_behind(&self, slot: &Slot) -> Result<Option<&'static str>> {
+        let recorded = if self.has_own_server() { slot.record()?.and_then(|record| record.state_id) } else { None };
+        let is_restored = recorded.is_some() && recorded != self.state_id()?;
+        Ok(is_restored.then_some("its record was restored from elsewhere, without the server's own index"))
     }
 
     /// A reason to start over, if the index's own files are no longer as the last job left them.

@@ -58,6 +58,18 @@ impl State {
         }
     }
 
+    /// Tells this state folder from another that its `indexes` may be copied into.
+    pub fn id(&self) -> Result<String> {
+        let path = self.dir.join("id");
+        let stored = || Ok::<_, anyhow::Error>(files::read(&path)?.map(|id| String::from_utf8_lossy(&id).into_owned()));
+        if let Some(id) = stored()? {
+            return Ok(id);
+        }
+        let _lock = lock::Lock::wait(&self.lock_file("id"))?;
+        let id = stored()?.unwrap_or_else(|| jiff::Timestamp::now().as_nanosecond().to_string());
+        files::write(&path, &id).map(|()| id)
+    }
+
     pub fn indexes_dir(&self) -> Utf8PathBuf {
         self.dir.join("indexes")
     }
@@ -93,6 +105,13 @@ impl State {
         files::create_dir(&dir).context("cannot make a working folder for the server")?;
         Ok(dir)
     }
+}
+
+/// Whether we make an entry of this name at the top of the state folder.
+pub fn is_own_entry(name: &str) -> bool {
+    const NAMES: &str = "cache checkouts format handshake id indexes jobs links.json locks no-handshake parked path plugins \
+        repo-hooks run tools wakeups warm watchers worker.json worktrees";
+    name.starts_with("sync.log") || NAMES.split_whitespace().any(|own| own == name)
 }
 
 /// A short file name that only `identity` maps to. `label` makes it recognisable.

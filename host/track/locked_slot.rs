@@ -98,6 +98,7 @@ impl LockedSlot {
             unread: baseline.unread.iter().cloned().collect(),
             nested: Vec::new(),
             source: Source::default(),
+            state_id: None,
             lineage: None,
         }
     }

@@ -38,6 +38,9 @@ pub struct Record {
     pub nested: Vec<String>,
     #[serde(flatten)]
     pub source: Source,
+    /// The state folder's id, if a server on this machine has the index.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_id: Option<String>,
     /// Set if another clone could start from this index.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lineage: Option<Lineage>,

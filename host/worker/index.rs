@@ -118,8 +118,8 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     Ok(match provider.plugin.index(call) {
         Indexed::Done(summary) => {
             let baseline = after_success(provider, slot, attempt, carried, &view)?;
-            let (source, lineage) = (upstream.source, seed::lineage(provider, slot)?);
-            slot.store_record(&Record { nested, source, lineage, ..slot.new_record(&baseline, &summary) })?;
+            let (source, state_id, lineage) = (upstream.source, provider.state_id()?, seed::lineage(provider, slot)?);
+            slot.store_record(&Record { nested, source, state_id, lineage, ..slot.new_record(&baseline, &summary) })?;
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
         }

@@ -47,7 +47,7 @@ fn a_moved_repository_starts_from_its_old_index_which_cleanup_then_drops() {
 }
 
 /// Runs the recipe in docs/ci.md, on a new machine with a shallow clone at `path`.
-fn run_in_ci(origin: &Repo, cache: &World, path: &str) -> Run {
+fn run_in_ci(origin: &Repo, cache: &World, path: &str, config: Value) -> Run {
     let mut machine = World::new();
     machine.path.push(machine.link_program("bin/codeindex-sync").parent().unwrap().into());
     let checkout = cache.home.join("builds").join(path);
@@ -56,18 +56,35 @@ fn run_in_ci(origin: &Repo, cache: &World, path: &str) -> Run {
     let manual = std::fs::read_to_string(source("docs/ci.md")).unwrap();
     let recipe = manual.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
     let mut shell = machine.at(checkout).command("sh");
-    Run::of(shell.args(["-ec", recipe]).env("CACHED", &cache.home).env("TEAM_CONFIG", "{}").env("CI", "true"))
+    Run::of(
+        shell.args(["-c", recipe]).env("CACHED", &cache.home).env("TEAM_CONFIG", config.to_string()).env("CI", "true"),
+    )
 }
 
 #[test]
 fn the_ci_recipe_indexes_only_the_difference_at_any_path() {
     let (world, cache) = (World::new(), World::new());
     let origin = with_three_files(&world);
-    run_in_ci(&origin, &cache, "build-1").ok().says("— 3 files");
+    run_in_ci(&origin, &cache, "build-1", json!({})).ok().says("— 3 files");
     origin.commit("b.txt", "changed\n");
-    run_in_ci(&origin, &cache, "build-2").ok().says(SEEDED).says("0 added, 1 modified, 0 deleted");
+    run_in_ci(&origin, &cache, "build-2", json!({})).ok().says(SEEDED).says("0 added, 1 modified, 0 deleted");
     let stored = cache.at("").shell("tar -tf indexes.tar").ok();
     stored.says("build_2").omits("build_1").omits("cwasm");
+}
+
+#[test]
+fn the_ci_recipe_fails_with_its_check_and_trusts_no_index_that_a_server_kept() {
+    let (world, cache) = (World::new(), World::new());
+    let (origin, fake) = (world.repo("r"), Fake::new(&world, "fake", json!({})));
+    let config = json!({"providers": [fake.entry(json!({"alongside": true}))]});
+    run_in_ci(&origin, &cache, "build", config.clone()).ok();
+    run_in_ci(&origin, &cache, "build", config.clone())
+        .ok()
+        .says("restored from elsewhere")
+        .says("local is up to date");
+    assert_eq!(fake.updated().len(), 2);
+    fake.rescript(json!({"update": [[{"reply": "already in progress"}]]}));
+    run_in_ci(&origin, &cache, "build", config).exits(1).complains("in fake is not fresh");
 }
 
 #[test]

@@ -27,6 +27,20 @@ fn the_commands_that_uninstall_names_remove_all_that_is_left() {
 }
 
 #[test]
+fn a_folder_that_holds_other_files_too_is_not_named_whole() {
+    let world = World::new();
+    let repo = world.repo("r");
+    world.write("mixed/notes", "mine");
+    let left = repo
+        .shell(&format!("export CODEINDEX_SYNC_STATE=~/mixed; '{PROGRAM}' sync; '{PROGRAM}' uninstall"))
+        .ok()
+        .stdout;
+    let removal =
+        left.lines().find_map(|line| line.trim().strip_prefix("→ ").filter(|line| line.contains("mixed"))).unwrap();
+    assert_eq!(repo.shell(&format!("{removal}; ls ~/mixed")).ok().stdout, "notes\n");
+}
+
+#[test]
 fn uninstall_makes_no_state_folder() {
     let world = World::new();
     world.run(&["uninstall"]).ok().says("The program").omits("Indexes");

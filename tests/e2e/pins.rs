@@ -22,7 +22,7 @@ fn a_teammate_is_told_to_install_and_is_asked_for_the_same_consent() {
     let teammate = teammate_of(&author);
     let repo = teammate.repo("r");
     repo.sync().exits(1).says("is named in the config, and is not installed → run: codeindex-sync plugin install");
-    repo.doctor().exits(1).says("plugin install");
+    repo.doctor().exits(1).says("plugin install").says("what its plugin can send is not known");
     repo.run(&["tools"]).exits(1).complains("plugin install");
     let asked = teammate.run(&["plugin", "install"]).exits(1).complains("--yes").says("now localhost:6333");
     let (theirs, ours) = (teammate.home.to_str().unwrap(), author.home.to_str().unwrap());
@@ -120,12 +120,36 @@ fn an_unpinned_plugin_works_and_doctor_offers_to_pin_it() {
 }
 
 #[test]
+fn add_keeps_the_entry_of_a_config_from_before_pins() {
+    let world = World::new();
+    world.use_unruly(json!({"amount": 3}));
+    let providers = world.config()["providers"].take();
+    world.run(&["plugin", "add", "--yes", &unruly().0]).ok();
+    assert_eq!(
+        (&world.config()["providers"], &world.config()["plugins"]["unruly"]["sha256"]),
+        (&providers, &json!(unruly().1))
+    );
+}
+
+#[test]
+fn another_plugin_under_the_same_name_inherits_no_index() {
+    let world = World::new();
+    world
+        .run(&["plugin", "add", "--yes", "--name", "mine", source("plugins/prebuilt/local.wasm").to_str().unwrap()])
+        .ok();
+    let repo = world.repo("r");
+    repo.sync().ok();
+    world.run(&["plugin", "update", "--yes", "mine", &world.unruly_variant("index-version=1", "index-version=0")]).ok();
+    assert_eq!(world.states(), ["local fresh"]);
+}
+
+#[test]
 fn doctor_shows_which_secret_goes_where() {
     let (world, remote) = (World::new(), Remote::serve(|_| None));
     world.run(&["doctor"]).says("sends no secret and no file anywhere");
     world.add_unruly(json!({"url": "https://store.invalid"}));
     let headers = json!({"Authorization": "Bearer ${env:TEAM_PASS}", "X-Key": "s3same", "X-Team": "core"});
-    let team = json!({"name": "team", "url": remote.url, "headers": headers, "tools": {"update": "u"}});
+    let team = json!({"name": "team", "url": format!("{}?api_key=s3same", remote.url), "headers": headers, "tools": {"update": "u"}});
     let fake = Fake::new(&world, "fake", json!({})).entry(json!({"env": {"OPENAI_API_KEY": "s3same"}}));
     world.configure(json!({"providers": [team, fake, world.config()["providers"][0]]}));
     Run::of(world.command(PROGRAM, &world.home).arg("doctor").envs([("TEAM_PASS", "s3same"), ("GH_TOKEN", "s3same")]))
@@ -133,6 +157,7 @@ fn doctor_shows_which_secret_goes_where() {
         .says(&format!("team: text in the config goes to {}, in the header X-Key", remote.url))
         .says("runs unsandboxed, with its env and yours, which has GH_TOKEN, OPENAI_API_KEY")
         .says("unruly: its plugin can send the project's files, the variable GRANTED_VARIABLE to store.invalid:443")
+        .says("in the URL's api_key")
         .omits("X-Team")
         .omits("s3same");
 }

@@ -11,19 +11,13 @@ use crate::{log, net};
 pub fn check(app: &App) -> Vec<Finding> {
     let mut findings = Vec::new();
     for entry in &app.config.providers {
-        // A plugin that cannot be loaded is reported with the backends.
-        let grants = Vec::from_iter(app.loader.record(entry.plugin()).map(|record| record.grants).unwrap_or_default());
-        let server = if grants.contains(&Grant::Mcp) {
-            to_url(entry).into_iter().chain(to_command(entry)).collect()
-        } else {
-            Vec::new()
+        let record = app.loader.check_pin(entry).and_then(|()| app.loader.record(entry.plugin()));
+        let plugin = match record {
+            Ok(record) => to_plugin(entry, &Vec::from_iter(record.grants)),
+            Err(_) => Some("what its plugin can send is not known until that is installed".into()),
         };
-        findings.extend(
-            server
-                .into_iter()
-                .chain(to_plugin(entry, &grants))
-                .map(|text| Finding::note(format!("{}: {text}", entry.name))),
-        );
+        let lines = to_url(entry).into_iter().chain(to_command(entry)).chain(plugin);
+        findings.extend(lines.map(|text| Finding::note(format!("{}: {text}", entry.name))));
     }
     if findings.is_empty() { vec![Finding::fine("The config sends no secret and no file anywhere")] } else { findings }
 }
@@ -33,12 +27,18 @@ fn to_url(entry: &ProviderEntry) -> Vec<String> {
     let is_exposed = url.scheme() == "http" && !net::is_loopback(&url);
     let destination = net::without_secrets(&url) + if is_exposed { ", unencrypted" } else { "" };
     let mut lines = vec![format!("paths and queries go to {destination}")];
+    let secret_parameters = url.query_pairs().filter(|(name, value)| is_secret(name, value));
+    lines.extend(
+        secret_parameters.map(|(name, _)| format!("text in the config goes to {destination}, in the URL's {name}")),
+    );
     for (header, parts) in entry.header_parts() {
         let parts = parts.unwrap_or_default();
         let origins = parts.iter().filter_map(|part| match part {
             Part::Variable(name) => Some(format!("the variable {name}")),
             Part::File(path) => Some(format!("the file {path}")),
-            Part::Text(text) => (parts.len() == 1 && is_secret(header, text)).then(|| "text in the config".into()),
+            Part::Text(text) => {
+                is_secret(if parts.len() == 1 { header } else { "" }, text).then(|| "text in the config".into())
+            }
         });
         lines.extend(origins.map(|origin| format!("{origin} goes to {destination}, in the header {header}")));
     }

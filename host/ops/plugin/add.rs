@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Offer, pin};
 use crate::app::{self, App};
+use crate::built_in;
 use crate::config::edit::ConfigEditor;
 use crate::config::{self, ProviderEntry};
 use crate::error::problem;
@@ -30,8 +31,8 @@ pub struct Prepared {
     pub entry: ProviderEntry,
     /// If the entry names no projects, the plugin will see every repository under this folder.
     pub root: Option<Utf8PathBuf>,
-    /// The new entry as it is stored.
-    written: Value,
+    /// The entry as it is stored, if it is new.
+    written: Option<Value>,
 }
 
 pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
@@ -48,6 +49,7 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     }
     let name = &offer.record.name;
     installed::check_name(name)?;
+    check_name_is_free(app, name, request.is_link)?;
     let mut written = json!({"name": name, "plugin": name, "alongside": true});
     let has_choices = !request.settings.is_empty() || !request.projects.is_empty();
     if !request.settings.is_empty() {
@@ -56,13 +58,32 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     if !request.projects.is_empty() {
         written["projects"] = request.projects.into();
     }
-    let entry: ProviderEntry = serde_json::from_value(written.clone())?;
+    // A config from before pins, or one that pins the plugin that a link stands in for, has its provider already.
+    // An unpinned entry with a built-in's name means the built-in.
+    let config = app::config_file(&app.places).load()?;
+    let (entry, written) = match config
+        .providers_with(name)
+        .first()
+        .filter(|_| built_in::named(name).is_none() || config.plugins.contains_key(name))
+    {
+        Some(entry) if has_choices => {
+            return Err(problem(
+                format!("the config's provider {} will run it, with its own settings and projects", entry.name),
+                "leave out --setting and --projects, or choose another --name",
+            ));
+        }
+        Some(entry) => ((*entry).clone(), None),
+        None => (serde_json::from_value::<ProviderEntry>(written.clone())?, Some(written)),
+    };
     if request.is_link {
-        let entry = provider_for_link(app, entry, has_choices)?;
+        if written.is_some() && config.provider(name).is_some() {
+            return Err(already_configured(name));
+        }
+        entry.check()?;
         return Ok(Prepared { entry, offer, root: app.config.root(), written });
     }
     // The edit is tried now and thrown away, so that the config is not locked while the user thinks.
-    drop(edit_config(app, &written, &offer.record)?);
+    drop(edit_config(app, written.as_ref(), &offer.record)?);
     // Configuring a first provider brings the default root into force.
     let root = app.config.root().map_or_else(config::default_root, Ok)?;
     Ok(Prepared { entry, offer, root: Some(root), written })
@@ -75,59 +96,45 @@ impl Prepared {
         if record.is_linked {
             let replaced = Installed::find(state, &record.name)?.unwrap_or_default();
             self.offer.install(state)?;
-            link::set_provider(state, &record.name, Some(self.written.clone()))?;
+            link::set_provider(state, &record.name, self.written.clone())?;
             return app.loader.discard_unused(&replaced.digest).map(|()| None);
         }
-        let editor = edit_config(app, &self.written, record)?;
+        let editor = edit_config(app, self.written.as_ref(), record)?;
         self.offer.install(state)?;
         let undo = || record.delete(state).and_then(|()| app.loader.discard_unused(&record.digest));
         editor.save().map(Some).inspect_err(|_| drop(undo()))
     }
 }
 
-/// A link may stand in for a plugin that the config pins, since `plugin install` can bring that one back. Then, or if
-/// the user has written an entry for it, the config's provider runs it.
-fn provider_for_link(app: &App, own: ProviderEntry, has_choices: bool) -> Result<ProviderEntry> {
-    let (name, config) = (&own.name, app::config_file(&app.places).load()?);
-    if Installed::find(&app.state, name)?.is_some_and(|old| !old.is_linked) && !config.plugins.contains_key(name) {
-        return Err(already_installed(name));
-    }
-    match config.providers.iter().find(|entry| entry.plugin() == name) {
-        Some(entry) if has_choices => Err(problem(
-            format!("the config's provider {} will run it, with its own settings and projects", entry.name),
-            "leave out --setting and --projects, or choose another --name",
-        )),
-        Some(entry) => Ok(entry.clone()),
-        None if config.provider(name).is_some() => Err(already_configured(name)),
-        None => own.check().map(|()| own),
-    }
+/// A link may stand in for a plugin that the config pins, since `plugin install` can bring that one back.
+fn check_name_is_free(app: &App, name: &str, is_link: bool) -> Result<()> {
+    let is_pinned = app.config.plugins.contains_key(name);
+    let (state, command) = match Installed::find(&app.state, name)? {
+        _ if is_link && is_pinned => return Ok(()),
+        Some(old) if old.is_linked && is_link => return Ok(()),
+        Some(old) if old.is_linked => ("linked", format!("remove {name}")),
+        Some(_) => ("installed", format!("update {name}")),
+        None if is_pinned => ("pinned in the config", "install".into()),
+        None => return Ok(()),
+    };
+    Err(problem(
+        format!("a plugin named {name} is {state} already"),
+        format!("run `codeindex-sync plugin {command}`, or choose another --name"),
+    ))
 }
 
-fn edit_config<'a>(app: &'a App, entry: &Value, record: &Installed) -> Result<ConfigEditor<'a>> {
-    let (name, editor) = (&record.name, ConfigEditor::open(app::config_file(&app.places), &app.state)?);
-    match Installed::find(&app.state, name)? {
-        Some(old) if old.is_linked => {
-            let remedy = format!("run `codeindex-sync plugin remove {name}` first, or choose another --name");
-            return Err(problem(format!("a plugin named {name} is linked already"), remedy));
+fn edit_config<'a>(app: &'a App, entry: Option<&Value>, record: &Installed) -> Result<ConfigEditor<'a>> {
+    let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
+    // Another process may have taken the name while the user was asked.
+    check_name_is_free(app, &record.name, false)?;
+    if let Some(entry) = entry {
+        if editor.has_provider(&entry["name"]) {
+            return Err(already_configured(&record.name));
         }
-        Some(_) => return Err(already_installed(name)),
-        None if app.config.plugins.contains_key(name) => {
-            let remedy = "get that one with `codeindex-sync plugin install`, or choose another --name";
-            return Err(problem(format!("the config pins a plugin named {name} already"), remedy));
-        }
-        None if editor.has_provider(&entry["name"]) => return Err(already_configured(name)),
-        None => {}
+        editor.add_provider(entry)?;
     }
-    editor.add_provider(entry)?;
-    editor.set_pin(name, &pin::of(record))?;
+    editor.set_pin(&record.name, &pin::of(record))?;
     editor.check().map(|()| editor)
-}
-
-fn already_installed(name: &str) -> anyhow::Error {
-    problem(
-        format!("a plugin named {name} is installed already"),
-        format!("run `codeindex-sync plugin update {name}`, or choose another --name"),
-    )
 }
 
 fn already_configured(name: &str) -> anyhow::Error {

@@ -37,6 +37,5 @@ fn one(app: &App, name: &str, pin: &Pin, consent: impl Fn(&Offer) -> Result<()>)
     let old = old.unwrap_or(Installed { name: name.into(), ..Installed::default() });
     offer.record.succeed(&old);
     consent(&offer)?;
-    offer.install(state)?;
-    app.loader.discard_unused(&old.digest).map(|()| Step::Installed(offer.record))
+    offer.replace(app, &old).map(|()| Step::Installed(offer.record))
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::app::App;
 use crate::config::pin::plain_digest;
 use crate::error::problem;
 use crate::provider::installed::Installed;
 use crate::provider::{Loader, source};
 use crate::sandbox::{self, Code, Plugin};
 use crate::state::State;
+use crate::track;
 
 /// What was compiled from it stays in the cache for a while, so that an author's next command need not compile it again.
 pub struct Offer {
@@ -42,6 +44,20 @@ impl Offer {
             plugin: plugin.into(),
             bytes,
         })
+    }
+
+    /// Installs it in place of the plugin `old`. If that was another plugin altogether, its indexes go.
+    pub(super) fn replace(&self, app: &App, old: &Installed) -> Result<()> {
+        let Installed { name, digest, is_linked, .. } = old;
+        let is_other = |(plugin, _): (Arc<Plugin>, _)| plugin.manifest.name != self.plugin.manifest.name;
+        if *digest != self.record.digest && !is_linked && app.loader.plugin(name).is_ok_and(is_other) {
+            app.config
+                .providers_with(name)
+                .iter()
+                .try_for_each(|entry| track::delete_slots_of(&app.state, &entry.name))?;
+        }
+        self.install(&app.state)?;
+        app.loader.discard_unused(digest)
     }
 
     pub(super) fn install(&self, state: &State) -> Result<()> {

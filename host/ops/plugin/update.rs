@@ -64,7 +64,6 @@ impl Prepared {
             }
             app.events.warning(&format!("{} stays unpinned: {}", record.name, error::with_remedy(&failure)));
         }
-        self.offer.install(&app.state)?;
-        app.loader.discard_unused(&self.old.digest)
+        self.offer.replace(app, &self.old)
     }
 }

@@ -1,5 +1,7 @@
 //! Answers a registry's challenge, with the credentials that `docker login` has stored if there are any.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -14,6 +16,8 @@ use super::download::{self, Request};
 use crate::{log, program};
 
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
+/// Long enough for a user to unlock a keychain.
+const HELPER_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The user's credentials for one registry, or why there are none. Having none is no error, since the registry may be public.
 pub struct Login(Result<DockerCredential, String>);
@@ -22,7 +26,12 @@ impl Login {
     pub fn look_up(registry: &str) -> Self {
         // Docker stores its own registry's login under this address.
         let key = if registry == "index.docker.io" { "https://index.docker.io/v1/" } else { registry };
-        let found = docker_credential::get_credential(key).map_err(|error| match error {
+        let (key, (sender, receiver)) = (key.to_owned(), std::sync::mpsc::channel());
+        std::thread::spawn(move || sender.send(docker_credential::get_credential(&key)));
+        let Ok(found) = receiver.recv_timeout(HELPER_PATIENCE) else {
+            return Self(Err(format!("Docker's credential helper gave no answer in {} s", HELPER_PATIENCE.as_secs())));
+        };
+        let found = found.map_err(|error| match error {
             CredentialRetrievalError::HelperFailure { helper, stdout, stderr } => {
                 format!("{helper} said: {}", log::clean(&format!("{stdout}\n{stderr}")))
             }

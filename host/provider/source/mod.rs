@@ -33,11 +33,12 @@ pub fn redacted(source: &str) -> String {
     let Some((scheme, rest)) = source.split_once("://") else { return source.into() };
     match Url::parse(source) {
         Ok(url) if url.scheme().starts_with("http") => net::without_secrets(&url),
-        // The `@` of an OCI digest is none of a user's.
-        _ => match rest.rsplit_once('@').filter(|(_, after)| !after.starts_with("sha")) {
-            Some((_, after)) => format!("{scheme}://{after}"),
-            None => source.into(),
-        },
+        _ => {
+            // The `@` before an OCI digest is not the one that ends a login.
+            let digest = rest.rfind("@sha256:").or(rest.rfind("@sha512:")).unwrap_or(rest.len());
+            let after_login = &rest[rest[..digest].rfind('@').map_or(0, |at| at + 1)..];
+            format!("{scheme}://{}", after_login.split('?').next().unwrap_or_default())
+        }
     }
 }
 
@@ -94,4 +95,19 @@ fn read(path: &str) -> Result<Vec<u8>> {
         .read_to_end(&mut bytes)
         .map_err(|error| problem(format!("cannot read {path}: {error}"), remedy))?;
     if bytes.len() as u64 > MAX_COMPONENT_BYTES { Err(too_large()) } else { Ok(bytes) }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_source_is_shown_without_its_secrets() {
+        for (source, shown) in [
+            ("oci://me:s3same@shard.example/p@sha256:00", "oci://shard.example/p@sha256:00"),
+            ("oci://example.com/p:1?token=s3same", "oci://example.com/p:1"),
+            ("https://me:s3/same@example.com/p.wasm?token=s3same", "https://example.com/p.wasm"),
+            ("/a@b/c?.wasm", "/a@b/c?.wasm"),
+        ] {
+            assert_eq!(super::redacted(source), shown);
+        }
+    }
 }

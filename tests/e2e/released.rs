@@ -34,6 +34,19 @@ fn a_component_built_against_wit_1_1_0_still_runs() {
 }
 
 #[test]
+fn a_component_that_uses_the_git_and_line_imports_of_wit_1_1_0_still_runs() {
+    let (world, file) = (World::new(), source("tests/guests/frozen/mcp-1.1.0.wasm"));
+    world.run(&["plugin", "add", "--yes", "--name", "own", file.to_str().unwrap()]).ok().says("b2bece228e33a8a6");
+    let hits = json!([{"path": "a.txt", "line": "1-4", "text": "alpha"}]).to_string();
+    let search = json!({"tool": "search", "arguments": {"from": "${remoteUrl} ${branch}"}});
+    let entry = json!({"plugin": "own", "tools": {"update": "update", "search": search}});
+    let (fake, repo) = (world.serve(json!({"search": [[{"reply": hits}]]}), entry), world.repo("r"));
+    repo.git(&["remote", "add", "origin", "/srv/r.git"]);
+    repo.search(&["--provider", "fake", "--json", "x"]).ok().says(r#""endLine":4"#);
+    assert_eq!(fake.arguments("search"), [json!({"from": "/srv/r.git main"})]);
+}
+
+#[test]
 fn names_are_found_in_files_that_were_indexed_without_joints() {
     let world = World::new();
     let [released, current] = ["tests/guests/frozen/local-1.0.0.wasm", "plugins/prebuilt/local.wasm"].map(source);
@@ -51,20 +64,20 @@ fn names_are_found_in_files_that_were_indexed_without_joints() {
     }
 }
 
-/// Unpacks a HOME that 1.0.0 wrote. In it, `shop` has three indexes, a parked job, and the
-/// dispatchers of `install-repo`.
-fn format_1_home() -> World {
-    const OLD_HOME: &str = "/tmp/format-1";
-    let mut world = World::new();
-    world.at("").shell(&format!("tar -xzof '{}'", source("tests/fixtures/state-format-1.tar.gz").display())).ok();
+/// Unpacks a HOME that a release wrote, with a project named `shop`.
+fn home_in_format(format: u32) -> World {
+    let (mut world, old_home) = (World::new(), &format!("/tmp/format-{format}"));
+    let archive = source(&format!("tests/fixtures/state-format-{format}.tar.gz"));
+    world.at("").shell(&format!("tar -xzof '{}'", archive.display())).ok();
 
     // Stored files hold the project's path, and are named after its hash.
     let home = world.home.to_str().unwrap();
-    let [old_key, key] = [OLD_HOME, home].map(|home| sha256(format!("{home}/shop").as_bytes())[..16].to_owned());
+    let [old_key, key] =
+        [old_home.as_str(), home].map(|home| sha256(format!("{home}/shop").as_bytes())[..16].to_owned());
     let entries = walkdir::WalkDir::new(home).contents_first(true).sort_by_file_name();
     for entry in entries.into_iter().map(Result::unwrap) {
-        if let Some(text) = std::fs::read_to_string(entry.path()).ok().filter(|text| text.contains(OLD_HOME)) {
-            std::fs::write(entry.path(), text.replace(OLD_HOME, home).replace(&old_key, &key)).unwrap();
+        if let Some(text) = std::fs::read_to_string(entry.path()).ok().filter(|text| text.contains(old_home)) {
+            std::fs::write(entry.path(), text.replace(old_home, home).replace(&old_key, &key)).unwrap();
         }
         let name = entry.file_name().to_str().unwrap().replace(&old_key, &key);
         std::fs::rename(entry.path(), entry.path().with_file_name(name)).unwrap();
@@ -74,9 +87,10 @@ fn format_1_home() -> World {
     world
 }
 
+/// In it, `shop` has three indexes, a parked job, and the dispatchers of `install-repo`.
 #[test]
 fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
-    let world = format_1_home();
+    let world = home_in_format(1);
     let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
     assert_eq!(world.states(), ["down failed", "graph fresh", "local fresh", "symbols fresh"]);
     let parked = world.status()["parked"][0].take();
@@ -103,4 +117,20 @@ fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
     assert_eq!(world.log().matches("1 added, 0 modified, 0 deleted").count(), 4);
     shop.run(&["uninstall-repo"]).ok();
     shop.shell("git config core.hooksPath").exits(1);
+}
+
+#[test]
+fn state_format_2_opens_whole_and_nothing_is_indexed_again() {
+    let world = home_in_format(2);
+    let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
+    let fresh = ["graph", "local", "ranked", "symbols", "unruly"].map(|name| format!("{name} fresh"));
+    assert_eq!(world.states(), [&["down failed".into()], &fresh[..]].concat());
+    assert_eq!(world.status()["parked"][0]["error"], "database down");
+    let log = world.log();
+    for question in [&["search", "--cached", "beacon"][..], &["def", "beacon"], &["ask", "beacon"]] {
+        assert_eq!(shop.run(question).ok().says("src/more.py:1:").stderr, "");
+    }
+    world.run(&["plugin", "install"]).ok().says("unruly 0.1.0 is installed already");
+    assert_eq!(world.log(), log);
+    assert_eq!((shop.sync().exits(1).tagged("unchanged").len(), graph.events().len()), (5, 0));
 }

@@ -51,6 +51,18 @@ impl std::fmt::Display for Busy {
 
 impl std::error::Error for Busy {}
 
+/// An HTTP server has answered with a status of 500 or above.
+#[derive(Debug)]
+pub struct ServerFault(pub String);
+
+impl std::fmt::Display for ServerFault {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for ServerFault {}
+
 /// A JSON-RPC error in words.
 pub fn describe(error: &Value) -> String {
     let Some(message) = error["message"].as_str() else { return error.as_str().map_or(error.to_string(), Into::into) };

@@ -1,7 +1,6 @@
 //! Lists the tools that providers offer. No plugin is compiled or run, and a backend is asked only the first time.
 
 use std::collections::BTreeSet;
-use std::thread::ScopedJoinHandle;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
@@ -38,41 +37,28 @@ pub struct Report {
 }
 
 impl Report {
-    /// `learnt` is None if the backend was not asked.
-    fn add(
-        &mut self,
-        config: &Config,
-        loader: &Loader,
-        entry: &ProviderEntry,
-        learnt: Option<Result<Listed>>,
-    ) -> Result<()> {
+    /// `listed` is what the provider's server has said of the tools that it exposes, if that is known.
+    fn add(&mut self, config: &Config, loader: &Loader, entry: &ProviderEntry, listed: Option<Listed>) -> Result<()> {
         loader.check_pin(entry)?;
         let record = loader.record(entry.plugin())?;
         let (is_open_world, mut tools) = (record.is_open_world(), record.tools);
-        if let Some(listed) = learnt
-            .transpose()?
-            .or_else(|| (!entry.expose.is_empty()).then(|| ToolList::of(&loader.state, entry).load())?)
-        {
-            for exposure in &entry.expose {
-                match exposed::tool(entry, exposure.rules(), &listed) {
-                    Ok(tool) => tools.push(tool),
-                    Err(failure) => self.failures.push(failure),
-                }
+        for (listed, exposure) in listed.iter().cycle().zip(&entry.expose) {
+            match exposed::tool(entry, exposure.rules(), listed) {
+                Ok(tool) => tools.push(tool),
+                Err(failure) => self.failures.push(failure),
             }
         }
-        self.tools.extend(tools.into_iter().map(|tool| {
-            Offered {
-                provider: entry.name.clone(),
-                is_open_world: tool
-                    .exposed
-                    .as_ref()
-                    .and_then(|exposed| exposed.annotations.get("openWorldHint")?.as_bool())
-                    .unwrap_or(is_open_world),
-                served_name: served_name(config, entry, &tool),
+        for tool in tools {
+            let hint = tool.exposed.as_ref().and_then(|exposed| exposed.annotations.get("openWorldHint")?.as_bool());
+            let (provider, served_name) = (entry.name.clone(), served_name(config, entry, &tool));
+            self.tools.push(Offered {
+                provider,
+                is_open_world: hint.unwrap_or(is_open_world),
+                served_name,
                 tool,
                 refusal: None,
-            }
-        }));
+            });
+        }
         Ok(())
     }
 
@@ -84,30 +70,29 @@ impl Report {
 
 /// `here` is the folder that the user or the agent is in. Only the backends that `may_ask` allows are started to
 /// learn their tools.
-pub fn list<'a>(
-    config: &'a Config,
+pub fn list(
+    config: &Config,
     loader: &Loader,
     here: Option<&Folder>,
-    may_ask: impl Fn(&ProviderEntry) -> bool,
+    may_ask: impl Fn(&ProviderEntry) -> bool + Sync,
 ) -> Report {
+    let listed = |entry: &ProviderEntry| match may_ask(entry) {
+        true => exposed::learn(loader, entry, project_of(config, entry, here).as_deref()).map(Some),
+        false => Ok(ToolList::of(&loader.state, entry).load()),
+    };
     let mut report = Report::default();
-    // Backends take seconds to start, so they are asked side by side.
-    let learnt = std::thread::scope(|threads| {
-        let learn = |entry: &'a ProviderEntry| {
-            let is_asked = !entry.expose.is_empty() && may_ask(entry);
-            is_asked.then(|| {
-                threads.spawn(move || exposed::learn(loader, entry, project_of(config, entry, here).as_deref()))
-            })
-        };
-        let asking = Vec::from_iter(config.every_provider().map(learn));
-        let join = |thread: ScopedJoinHandle<_>| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        Vec::from_iter(asking.into_iter().map(|thread| thread.map(join)))
-    });
-    for (entry, learnt) in config.every_provider().zip(learnt) {
-        if let Err(failure) = report.add(config, loader, entry, learnt) {
-            report.failures.push(failure.context(format!("cannot list the tools of {}", entry.name)));
+    std::thread::scope(|threads| {
+        // Backends take seconds to start, so they are asked side by side.
+        let ask = |entry| threads.spawn(move || listed(entry));
+        let asking = config.every_provider().map(|entry| (entry, (!entry.expose.is_empty()).then(|| ask(entry))));
+        for (entry, thread) in Vec::from_iter(asking) {
+            let listed = thread
+                .map_or(Ok(None), |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            if let Err(failure) = listed.and_then(|listed| report.add(config, loader, entry, listed)) {
+                report.failures.push(failure.context(format!("cannot list the tools of {}", entry.name)));
+            }
         }
-    }
+    });
     let refusals = Vec::from_iter(report.tools.iter().map(|offered| refusal(offered, &report.tools)));
     report.tools.iter_mut().zip(refusals).for_each(|(offered, refusal)| offered.refusal = refusal);
     report

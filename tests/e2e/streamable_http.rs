@@ -36,6 +36,13 @@ fn a_session_keeps_its_id_and_revision_and_is_ended() {
 }
 
 #[test]
+fn a_server_that_fails_at_our_first_request_gets_the_handshake() {
+    let remote =
+        Remote::serve(|exchange| (exchange.event == "server/discover").then(|| Answer::status(500, &[], ""))?);
+    sync_with(&remote, json!({})).ok().says("[ok]");
+}
+
+#[test]
 fn empty_events_and_comments_are_skipped_and_requests_are_answered() {
     let remote = on_update(|call| {
         let ping = json!({"id": call.body["id"], "method": "ping"});

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::anyhow;
 use http::StatusCode;
 use http::header::RETRY_AFTER;
 use jiff::Timestamp;
@@ -11,7 +10,7 @@ use serde_json::Value;
 
 use super::link::Link;
 use crate::error::problem;
-use crate::mcp::failure::describe;
+use crate::mcp::failure::{ServerFault, describe};
 use crate::mcp::{Busy, Failure};
 use crate::{log, net};
 
@@ -52,7 +51,7 @@ pub async fn of(response: Response, link: &Link) -> Failure {
             Failure::rejected(reason + "; check the URL, which for Streamable HTTP often ends in /mcp")
         }
         _ if status.is_client_error() => Failure::rejected(reason),
-        _ => anyhow!(reason).into(),
+        _ => Failure::Lost(ServerFault(reason).into()),
     }
 }
 

@@ -103,7 +103,8 @@ impl Session {
     /// Sends the request again wherever the server is known not to have run it.
     async fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
         let mut response = self.send(method, params.clone()).await;
-        if std::mem::take(&mut self.skipped_handshake) && response.is_err() && self.negotiate_again().await? {
+        // The server may have been replaced by an older one since its note was made.
+        if std::mem::take(&mut self.skipped_handshake) && response.is_err() && self.negotiate_over_stdio().await? {
             response = self.send(method, params.clone()).await;
         }
         for _ in 0..BUSY_REPEATS {

@@ -4,47 +4,58 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::{NEWEST_WITH_HANDSHAKE, OPTIONAL_REQUEST_PATIENCE, Session, WITHOUT_HANDSHAKE, capabilities, client_info};
-use crate::mcp::failure::describe;
+use crate::mcp::Failure;
+use crate::mcp::failure::{ServerFault, describe};
 use crate::mcp::server::Address;
 use crate::mcp::transport::INITIALIZE;
-use crate::mcp::{Failure, Server};
 use crate::state::files;
 
 const DISCOVER: &str = "server/discover";
 const METHOD_NOT_FOUND: i64 = -32601;
 const UNSUPPORTED_VERSION: i64 = -32022;
 
-// A note that cannot be written or removed only costs the next session a request, so no failure to do so is reported.
 impl Session {
     pub async fn begin(&mut self) -> Result<()> {
         self.transport.started(&self.server).await?;
-        self.choose_revision().await
-    }
-
-    async fn choose_revision(&mut self) -> Result<()> {
-        let Server { era_note, revision: pinned, address, .. } = &self.server;
-        let (note, is_pinned, is_http) = (era_note.clone(), pinned.is_some(), matches!(address, Address::Url(_)));
-        let (has_note, is_pinned_to_newest) =
-            (!is_pinned && note.exists(), pinned.as_deref() == Some(WITHOUT_HANDSHAKE));
-        if is_http && (is_pinned_to_newest || !(is_pinned || has_note)) && (self.discover().await? || is_pinned) {
-            return Ok(());
-        }
-        if is_pinned_to_newest || (has_note && !is_http) {
-            (self.revision, self.skipped_handshake) = (WITHOUT_HANDSHAKE.into(), has_note);
-            return Ok(());
-        }
-        // Over stdio `initialize` goes first: every known indexer expects it, and a probe kills some servers.
-        let is_unusual = self.negotiate().await? == is_http;
-        if !is_pinned && is_unusual != has_note {
-            let _ = if is_unusual { files::write(&note, "") } else { files::remove(&note) };
+        let is_noted = self.server.era_note.exists();
+        match (&self.server.address, self.server.revision.as_deref()) {
+            (Address::Program(_), Some(WITHOUT_HANDSHAKE)) => self.revision = WITHOUT_HANDSHAKE.into(),
+            (Address::Url(_), Some(WITHOUT_HANDSHAKE)) => _ = self.discover().await?,
+            (_, Some(_)) => _ = self.negotiate().await?,
+            (Address::Program(_), None) if is_noted => {
+                (self.revision, self.skipped_handshake) = (WITHOUT_HANDSHAKE.into(), true)
+            }
+            (Address::Program(_), None) => _ = self.negotiate_over_stdio().await?,
+            (Address::Url(_), None) => self.negotiate_over_http(is_noted).await?,
         }
         Ok(())
     }
 
-    /// For a server that may have been replaced by an older one since its note was made. Returns whether it was.
-    pub(super) async fn negotiate_again(&mut self) -> Result<bool> {
-        let _ = files::remove(&self.server.era_note);
-        self.choose_revision().await.map(|()| self.revision != WITHOUT_HANDSHAKE)
+    /// `initialize` goes first: every known indexer expects it, and a probe kills some servers. Returns whether the
+    /// server took it.
+    pub(super) async fn negotiate_over_stdio(&mut self) -> Result<bool> {
+        self.set_note(false);
+        let has_handshake = self.negotiate().await?;
+        self.set_note(!has_handshake);
+        Ok(has_handshake)
+    }
+
+    /// The newest revision goes first, as it prescribes, unless the server is known to want a handshake.
+    async fn negotiate_over_http(&mut self, wants_handshake: bool) -> Result<()> {
+        if wants_handshake || !self.discover().await? {
+            let has_handshake = self.negotiate().await?;
+            self.set_note(has_handshake);
+        }
+        Ok(())
+    }
+
+    /// A failure is ignored, since it only costs the next session a request.
+    fn set_note(&self, is_wanted: bool) {
+        let _ = match (is_wanted, self.server.era_note.exists()) {
+            (true, false) => files::write(&self.server.era_note, ""),
+            (false, true) => files::remove(&self.server.era_note),
+            _ => Ok(()),
+        };
     }
 
     /// Tries the handshake. False if the server turns out to have none.
@@ -85,6 +96,8 @@ impl Session {
         match response {
             Ok(found) => Ok(lists_newest(&found["supportedVersions"]) == Some(true)),
             Err(Failure::Rejected(_)) => Ok(false),
+            // An older server may take an unknown first request for an error of its own.
+            Err(Failure::Lost(error)) if error.is::<ServerFault>() => Ok(false),
             Err(failure) => Err(failure.into_error()),
         }
     }

@@ -65,15 +65,10 @@ fn to_plugin(entry: &ProviderEntry, grants: &[Grant]) -> Option<String> {
         }
     }
     reads.extend(entry.settings.keys().filter(|key| log::is_secret_name(key)).map(|key| format!("the setting {key}")));
-    match (reads.join(", "), hosts.join(", ")) {
-        (reads, hosts) if !reads.is_empty() && !hosts.is_empty() => {
-            Some(format!("its plugin can send {reads} to {hosts}"))
-        }
-        (all, _) if reads_secret(grants) => Some(format!("its plugin reads {all}, and is granted no host")),
-        _ => None,
+    let (what, reads_variable) = (reads.join(", "), grants.iter().any(|grant| matches!(grant, Grant::Variable(_))));
+    if hosts.is_empty() {
+        reads_variable.then(|| format!("its plugin reads {what}, and is granted no host"))
+    } else {
+        (!reads.is_empty()).then(|| format!("its plugin can send {what} to {}", hosts.join(", ")))
     }
-}
-
-fn reads_secret(grants: &[Grant]) -> bool {
-    grants.iter().any(|grant| matches!(grant, Grant::Variable(_)))
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::Reply;
 use crate::recipe::HitPointers;
-use crate::records::{first, text};
+use crate::records::{first, list, text};
 use crate::search::Hit;
 
 const USUAL_LISTS: [&str; 4] = ["/results", "/hits", "/matches", ""];
@@ -24,7 +24,7 @@ pub fn read(reply: &Reply, pointers: &HitPointers) -> Result<Vec<(Hit, Option<u3
         Some(list) => reply.documents.iter().find_map(|json| items(json, list)).ok_or_else(|| {
             format!("the reply has no list at \"{list}\", where the recipe's hits.list says; it was: {}", reply.text)
         })?,
-        None => match USUAL_LISTS.iter().find_map(|list| reply.field(list)?.as_array()) {
+        None => match list(reply, &USUAL_LISTS) {
             Some(records) => records.iter().map(|record| vec![record]).collect(),
             None => Vec::from_iter((whole_text != "").then(|| vec![&whole_text])),
         },

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::Reply;
 use crate::inventory::IndexedProject;
 
-fn list<'a>(reply: &'a Reply, pointers: &[&str]) -> Option<&'a Vec<Value>> {
+pub fn list<'a>(reply: &'a Reply, pointers: &[&str]) -> Option<&'a Vec<Value>> {
     pointers.iter().find_map(|pointer| reply.field(pointer)?.as_array())
 }
 

@@ -16,7 +16,7 @@ use crate::search::ripgrep::on_path;
 use crate::state::{self, State, files};
 use crate::track::inventory;
 use crate::worker::discovery;
-use crate::{paths, program};
+use crate::{paths, program, sandbox};
 
 pub struct Leftover {
     pub what: String,
@@ -60,9 +60,8 @@ pub fn find(places: &Places) -> Vec<Leftover> {
         }
     }
     let own_cache = Some(places.cache_dir.clone()).filter(|cache| !cache.starts_with(&places.state_dir));
-    let is_compiled = |name: &str| name.ends_with(".cwasm") || name.ends_with(".checked");
     found.extend(our_part_of("Indexes, plugins and the log", &places.state_dir, state::is_own_entry));
-    found.extend(own_cache.and_then(|cache| our_part_of("Compiled plugins", &cache, is_compiled)));
+    found.extend(own_cache.and_then(|cache| our_part_of("Compiled plugins", &cache, sandbox::is_cache_file)));
     for (what, file) in [("The config", Some(places.config_file.clone())), ("The program", program::stable_path().ok())]
     {
         found.extend(

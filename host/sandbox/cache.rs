@@ -76,6 +76,11 @@ pub fn store(path: &Utf8Path, component: &Component, manifest: &Manifest) -> Res
     files::replace(path, |file| file.write_all(&bytes).and_then(|()| file.sync_all()))
 }
 
+/// Whether the cache makes files of this name.
+pub fn is_cache_file(name: &str) -> bool {
+    name.ends_with(EXTENSION) || name.ends_with(&format!(".{NOTE_EXTENSION}"))
+}
+
 /// A failure is ignored, since the file is then only dropped sooner.
 pub fn mark_as_used(path: &Utf8Path) {
     let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));

@@ -27,6 +27,7 @@ mod grant;
 mod endpoint;
 
 pub use answers::{Answer, Indexed, NoAnswer, ToolAnswer, ToolHit};
+pub use cache::is_cache_file;
 pub use call::{Access, Call, Data, Query, Refused};
 pub use endpoint::Endpoint;
 pub use engine::{Code, Sandbox, sha256, spare_address_space};

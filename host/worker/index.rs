@@ -118,7 +118,8 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     Ok(match provider.plugin.index(call) {
         Indexed::Done(summary) => {
             let baseline = after_success(provider, slot, attempt, carried, &view)?;
-            let (source, state_id, lineage) = (upstream.source, provider.state_id()?, seed::lineage(provider, slot)?);
+            let (source, state_id) = (upstream.source, provider.state_id()?);
+            let lineage = seed::lineage(provider, project, slot.record()?.as_ref());
             slot.store_record(&Record { nested, source, state_id, lineage, ..slot.new_record(&baseline, &summary) })?;
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
@@ -200,7 +201,8 @@ fn refresh_records(provider: &Provider, slot: &LockedSlot, before: Baseline, now
     let is_current = snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
     let after = Baseline { index_config: provider.index_config(), snapshot, index_files, ..before };
     let (stored, new) = (slot.record()?, slot.new_record(&after, "unchanged"));
-    let (head, unread, lineage) = (new.head.clone(), new.unread.clone(), seed::lineage(provider, slot)?);
+    let (head, unread) = (new.head.clone(), new.unread.clone());
+    let lineage = seed::lineage(provider, &slot.target().project, stored.as_ref());
     let current = Record { head, unread, nested, lineage, ..stored.clone().unwrap_or(new) };
     if stored.as_ref() != Some(&current) {
         slot.store_record(&current)?;

@@ -3,19 +3,18 @@
 //! wrong choice of sibling costs time, and never gives a wrong index.
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::git::{Lineage, Repository};
 use crate::provider::Provider;
 use crate::track::{Baseline, LastJob, LockedSlot, Record, StoredBaseline, inventory};
 
 /// What a later sibling will know this index by. Git is asked only once, and if it cannot say, there is none.
-pub fn lineage(provider: &Provider, slot: &LockedSlot) -> Result<Option<Lineage>> {
+pub fn lineage(provider: &Provider, project: &Utf8Path, stored: Option<&Record>) -> Option<Lineage> {
     if !provider.behaviour.can_share_data {
-        return Ok(None);
+        return None;
     }
-    let project = &slot.target().project;
-    Ok(slot.record()?.and_then(|record| record.lineage).or_else(|| Repository::find(project)?.lineage(project).ok()?))
+    stored.and_then(|record| record.lineage.clone()).or_else(|| Repository::find(project)?.lineage(project).ok()?)
 }
 
 /// Links a sibling's data into the slot, and returns that sibling and its baseline. It prefers one

@@ -102,6 +102,11 @@ impl Installed {
         }
     }
 
+    /// Stands in for a record that is missing or damaged. It has no grants.
+    pub fn blank(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
     /// Makes this record the successor of `old`. What was revoked stays revoked, and what is no longer asked for lapses.
     pub fn succeed(&mut self, old: &Self) -> News {
         let needs =
@@ -156,7 +161,7 @@ impl Installed {
     /// Like `named`, but a damaged record gives a blank one, so that it can be replaced or removed.
     pub fn named_or_blank(state: &State, name: &str) -> Result<Self> {
         match Self::find(state, name)? {
-            None if Self::is_damaged(state, name) => Ok(Self { name: name.into(), ..Self::default() }),
+            None if Self::is_damaged(state, name) => Ok(Self::blank(name)),
             _ => Self::named(state, name),
         }
     }

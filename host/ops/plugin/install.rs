@@ -34,7 +34,7 @@ fn one(app: &App, name: &str, pin: &Pin, consent: impl Fn(&Offer) -> Result<()>)
     };
     let from = pin::source_of(app, pin, old.as_ref());
     let mut offer = Offer::of(&app.loader, &from, source::fetch(&from, Some(&digest))?, Some(&digest))?;
-    let old = old.unwrap_or(Installed { name: name.into(), ..Installed::default() });
+    let old = old.unwrap_or(Installed::blank(name));
     offer.record.succeed(&old);
     consent(&offer)?;
     offer.replace(app, &old).map(|()| Step::Installed(offer.record))

@@ -18,7 +18,7 @@ pub enum Removed {
 pub fn run(app: &App, name: &str) -> Result<Removed> {
     let (is_pinned, queue) = (app.config.plugins.contains_key(name), app.queue());
     let installed = match Installed::named_or_blank(&app.state, name) {
-        Err(_) if is_pinned => Installed { name: name.into(), ..Installed::default() },
+        Err(_) if is_pinned => Installed::blank(name),
         found => found?,
     };
     let providers = app.config.providers_with(name);

@@ -28,7 +28,7 @@ pub fn prepare(app: &App, Request { name, source, sha256 }: Request) -> Result<P
     let pinned = app.config.plugins.get(name);
     let old = match Installed::find(&app.state, name)? {
         Some(old) => old,
-        None if pinned.is_some() => Installed { name: name.into(), ..Installed::default() },
+        None if pinned.is_some() => Installed::blank(name),
         // With a new source, even a plugin whose record is damaged can be replaced.
         None if source.is_some() => Installed::named_or_blank(&app.state, name)?,
         None => Installed::named(&app.state, name)?,

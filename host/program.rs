@@ -27,3 +27,9 @@ pub fn stable_path() -> Result<Utf8PathBuf> {
     let on_path = which::which(NAME).ok().filter(|path| path.canonicalize().is_ok_and(|found| found == real));
     paths::utf8(on_path.unwrap_or(real))
 }
+
+/// Whether a signal or a debugger has stopped the process. False where there is no `/proc`.
+pub fn is_suspended(pid: i32) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['T', 't']))
+}

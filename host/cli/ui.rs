@@ -147,6 +147,10 @@ pub fn stop_showing_log() {
     log::echo_to(None);
 }
 
+pub fn explain_wait(text: &str) {
+    progress_bar::suspend(|| aside(Mark::Note, text));
+}
+
 /// Shows events on stderr, so that they stay out of a command's output.
 pub struct Terminal;
 

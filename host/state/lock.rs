@@ -4,17 +4,31 @@
 use std::fs::{File, TryLockError};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
+
+use crate::{events, program};
+
+const EXPLAIN_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Lock(File);
 
 impl Lock {
     pub fn wait(path: &Utf8Path) -> Result<Self> {
+        Self::wait_for(path, path.as_str())
+    }
+
+    /// Like `wait`. If the wait is long, the user is told that it is for `what`.
+    pub fn wait_for(path: &Utf8Path, what: &str) -> Result<Self> {
         loop {
             let file = open(path)?;
-            file.lock().with_context(|| format!("cannot lock {path}"))?;
+            if file.try_lock().is_err() {
+                let describe = || format!("waiting for {what}{}", describe_holder(&file).unwrap_or_default());
+                let locked = events::explain_if_slow(EXPLAIN_AFTER, describe, || file.lock());
+                locked.with_context(|| format!("cannot lock {path}"))?;
+            }
             if is_in_place(&file) {
                 return Ok(Self(file));
             }
@@ -47,6 +61,23 @@ impl AsFd for Lock {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// Names the process that has locked the file. None where the system does not tell.
+fn describe_holder(file: &File) -> Option<String> {
+    let inode = format!(":{}", file.metadata().ok()?.ino());
+    for line in std::fs::read_to_string("/proc/locks").ok()?.lines() {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        if let [_, "FLOCK", _, "WRITE", pid, file_id, ..] = fields[..]
+            && file_id.ends_with(&inode)
+        {
+            if program::is_suspended(pid.parse().ok()?) {
+                return Some(format!(": process {pid} is suspended; resume it with `kill -CONT {pid}`, or end it"));
+            }
+            return Some(format!(", held by process {pid}"));
+        }
+    }
+    None
 }
 
 /// Whether the lock file still exists. Its holder may delete it, and a lock on a deleted file guards nothing.

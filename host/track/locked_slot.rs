@@ -25,11 +25,13 @@ pub struct LockedSlot {
 impl Slot {
     /// If someone else has the slot, this waits for them, and tells `events` why it is waiting.
     pub fn lock(self, events: &dyn Events) -> Result<LockedSlot> {
+        let Target { project, provider } = self.target();
+        let job = format!("the running job of {provider} in {project}");
         if self.is_locked() {
-            let Target { project, provider } = self.target();
-            events.waiting(&format!("waiting for the running job of {provider} in {project}"));
+            events.waiting(&format!("waiting for {job}"));
         }
-        Lock::wait(&self.lock_file).map(|lock| LockedSlot::new(self, lock))
+        let lock = Lock::wait_for(&self.lock_file, &job)?;
+        Ok(LockedSlot::new(self, lock))
     }
 
     /// Locks the slot without waiting. None if someone else holds the lock.

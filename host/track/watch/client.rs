@@ -91,7 +91,7 @@ impl Asked {
     }
 
     fn read(mut self) -> io::Result<Vec<u8>> {
-        if self.pid().is_some_and(is_paused) {
+        if self.pid().is_some_and(|pid| crate::program::is_suspended(pid.as_raw_pid())) {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let mut bytes = Vec::with_capacity(4096);
@@ -102,12 +102,6 @@ impl Asked {
     fn pid(&self) -> Option<Pid> {
         Pid::from_raw(peer_of(&self.0)?)
     }
-}
-
-/// Whether a signal or a debugger has stopped the process, so that waiting for it is pointless.
-fn is_paused(pid: Pid) -> bool {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_pid())).unwrap_or_default();
-    stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['T', 't']))
 }
 
 #[cfg(target_os = "linux")]

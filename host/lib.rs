@@ -19,6 +19,7 @@ mod kit;
 
 // Getting jobs done.
 mod worker;
+mod view;
 mod app;
 mod compat;
 mod queue;
@@ -34,6 +35,7 @@ mod track;
 // Files, git and the log.
 mod config;
 mod state;
+mod gap;
 mod checkout;
 mod git;
 mod log;

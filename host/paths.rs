@@ -70,6 +70,14 @@ pub fn prefix_of(folder: &str) -> String {
     if folder.is_empty() { String::new() } else { format!("{folder}/") }
 }
 
+/// Whether the relative `path` is `folder` or lies under it. The empty folder holds everything.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    match path.strip_prefix(folder) {
+        Some(rest) => folder.is_empty() || rest.is_empty() || rest.starts_with('/'),
+        None => false,
+    }
+}
+
 /// The way from the folder `base` to `path`. Both are absolute and tidy.
 pub fn relative(path: &Utf8Path, base: &Utf8Path) -> Utf8PathBuf {
     let shared = path.components().zip(base.components()).take_while(|(ours, theirs)| ours == theirs).count();

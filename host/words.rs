@@ -10,8 +10,3 @@ pub fn first_few(names: &[String]) -> String {
     let (named, others) = names.split_at(names.len().min(3));
     named.join(", ") + &if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) }
 }
-
-/// Warns that an answer says nothing of these repositories inside the checkout.
-pub fn nested_not_covered(folders: &[String]) -> String {
-    format!("repositories inside this one are not covered, so ask in them: {}", first_few(folders))
-}

@@ -4,6 +4,9 @@
 use std::borrow::Cow;
 
 const FIRST_STAND_IN: u32 = 0x10FF00;
+/// The bytes that git writes as a backslash and a letter.
+const ESCAPES: [(u8, u8); 9] =
+    [(7, b'a'), (8, b'b'), (9, b't'), (10, b'n'), (11, b'v'), (12, b'f'), (13, b'r'), (b'"', b'"'), (b'\\', b'\\')];
 
 fn stand_in(byte: u8) -> char {
     char::from_u32(FIRST_STAND_IN + u32::from(byte)).unwrap_or(char::REPLACEMENT_CHARACTER)
@@ -45,6 +48,47 @@ pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
     name.into()
 }
 
+/// Whether the name can be shown and typed as it is.
+pub fn is_plain(text: &str) -> bool {
+    !text.contains(|character| {
+        matches!(character, '"' | '\\') || crate::log::is_unprintable(character) || byte_for(character).is_some()
+    })
+}
+
+/// The name for a reader. One that is not plain is quoted as git quotes it, so that it stays on one line,
+/// sends nothing to the terminal, and cannot pass for another file's name.
+pub fn quote(text: &str) -> Cow<'_, str> {
+    if is_plain(text) {
+        return text.into();
+    }
+    let mut quoted = String::from('"');
+    for &byte in to_bytes(text).iter() {
+        match ESCAPES.iter().find(|(escaped, _)| *escaped == byte) {
+            Some((_, letter)) => quoted.extend(['\\', char::from(*letter)]),
+            None if matches!(byte, b' '..=b'~') => quoted.push(byte.into()),
+            None => quoted += &format!("\\{byte:03o}"),
+        }
+    }
+    quoted.push('"');
+    quoted.into()
+}
+
+/// The reverse of `quote`. None if the text is not a quoted name.
+pub fn unquote(quoted: &str) -> Option<String> {
+    let mut rest = quoted.strip_prefix('"')?.strip_suffix('"')?.as_bytes();
+    let mut name = Vec::new();
+    loop {
+        let (byte, length) = match rest {
+            [] => return Some(to_text(&name)),
+            [b'\\', b'0'..=b'3', ..] => (u8::from_str_radix(str::from_utf8(rest.get(1..4)?).ok()?, 8).ok()?, 4),
+            [b'\\', letter, ..] => (ESCAPES.iter().find(|(_, known)| known == letter)?.0, 2),
+            [byte, ..] => (*byte, 1),
+        };
+        name.push(byte);
+        rest = &rest[length..];
+    }
+}
+
 pub fn to_path(text: &str) -> std::path::PathBuf {
     <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(to_bytes(text).into_owned()).into()
 }
@@ -61,5 +105,22 @@ mod tests {
             let name: Vec<u8> = (0..6).flat_map(|_| pieces[random.usize(..6)]).copied().collect();
             assert_eq!(to_bytes(&to_text(&name)), name);
         }
+    }
+
+    #[test]
+    fn an_odd_name_is_quoted_as_by_git_and_can_be_read_back() {
+        let cases: [(&[u8], &str); 5] = [
+            (b"two\nlines\t.py", r#""two\nlines\t.py""#),
+            (b"red\x1b[31m", r#""red\033[31m""#),
+            (b"caf\xe9", r#""caf\351""#),
+            (br#""a\b""#, r#""\"a\\b\"""#),
+            ("a\u{202e}b".as_bytes(), r#""a\342\200\256b""#),
+        ];
+        for (name, quoted) in cases {
+            assert_eq!(quote(&to_text(name)), quoted);
+            assert_eq!(unquote(quoted), Some(to_text(name)));
+        }
+        assert_eq!(quote("größe 1.py"), "größe 1.py");
+        assert_eq!([unquote("a.py"), unquote(r#""\q""#), unquote(r#""\3""#)], [None, None, None]);
     }
 }

@@ -4,10 +4,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::answers::Printer;
-use super::context::open_app;
+use super::context::app_for_questions;
 use super::{exit_code, ui};
 use crate::error::{problem, shell_word};
 use crate::ops::call::{self, Request};
+use crate::ops::question::Collector;
 use crate::ops::{Folder, tools};
 use crate::sandbox::{Arguments, Tool};
 
@@ -29,30 +30,36 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (app, folder) = (open_app()?, Folder::at(".".as_ref())?);
+    let (app, folder) = (app_for_questions()?, Folder::at(".".as_ref())?);
     let entry = app.config.named(&args.provider)?;
     let tool = tools::find(&app, entry, &folder, &args.tool)?;
-    let request = Request { provider: &args.provider, tool: &tool, arguments: parse(&tool, &args.arguments)? };
+    let request =
+        Request { provider: &args.provider, tool: &tool, arguments: parse(&tool, &args.arguments)?, paths: &[] };
     let mut answer = call::run(&app, &folder, request)?;
     let is_success = !answer.is_empty() || !tool.is_read_only;
     let (project, mut printer) = (call::target(&app, entry, &folder)?.project, Printer::new(args.json)?);
     let rest = answer.describe_rest(|cursor| format!("add {}", shell_word(format!("cursor={cursor}"))));
-    let _ = answer.texts.iter().try_for_each(|text| match args.json {
-        true => printer.json("text", json!({"text": text})),
-        false => printer.text(text),
-    });
-    let _ = answer.json.take().or(answer.structured.take().filter(|_| args.json)).into_iter().try_for_each(|value| {
-        match args.json {
-            true => printer.json("json", value),
-            false => printer.text(&format!("{value:#}")),
+    for text in &answer.texts {
+        if args.json {
+            printer.json("text", json!({"text": text}))?;
+        } else {
+            printer.text(text)?;
         }
-    });
-    let _ = answer.hits.into_iter().try_for_each(|hit| printer.hit(&project, hit));
+    }
+    if args.json {
+        if let Some(value) = answer.json.or(answer.structured) {
+            printer.json("json", value)?;
+        }
+    } else if let Some(value) = answer.json {
+        printer.text(&format!("{value:#}"))?;
+    }
+    printer.add(&project, answer.hits)?;
     if args.json && rest.is_some() {
-        let _ = printer.json("more", ui::without_nulls(json!({"total": answer.total, "cursor": answer.cursor})));
+        printer.json("more", ui::without_nulls(json!({"total": answer.total, "cursor": answer.cursor})))?;
     }
     answer.notes.extend(rest);
-    printer.finish(&answer.notes).map(|()| exit_code(is_success))
+    printer.finish(&answer.gaps, &answer.notes)?;
+    Ok(exit_code(is_success))
 }
 
 fn parse(tool: &Tool, words: &[String]) -> Result<Arguments> {

@@ -34,6 +34,14 @@ pub fn loader_with_any_state(places: &Places) -> Arc<Loader> {
     Loader::new(&app::open_state(places).unwrap_or_else(|_| State::at(places)), Arc::new(Terminal)).into()
 }
 
+/// An `App` for a question, which is answered even where the state folder cannot be used.
+pub fn app_for_questions() -> Result<App> {
+    let places = Places::from_environment()?;
+    let app = App::load(&places, loader_with_any_state(&places))?;
+    warn_if_missing(&app.config);
+    Ok(app)
+}
+
 /// Reads the config without opening the state folder, for commands that only show the config.
 pub fn load_config() -> Result<Config> {
     app::load_config(&Places::from_environment()?).inspect(warn_if_missing)

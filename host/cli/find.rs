@@ -5,10 +5,8 @@ use serde_json::json;
 
 use super::answers::{self, ListArgs, Printer};
 use super::{context, exit_code};
-use crate::app::App;
-use crate::log;
+use crate::checkout::names;
 use crate::ops::{Folder, find};
-use crate::places::Places;
 
 /// List the files whose paths fit a loosely typed name, best first
 #[derive(clap::Args)]
@@ -22,16 +20,21 @@ pub struct Args {
 }
 
 pub fn run(Args { pattern, list }: Args) -> Result<ExitCode> {
-    let places = Places::from_environment()?;
-    let app = App::load(&places, context::loader_with_any_state(&places))?;
+    let app = context::app_for_questions()?;
     let report = find::run(&app, &Folder::at(".".as_ref())?, &pattern.join(" "))?;
-    let (mut printer, total) = (Printer::new(list.json)?, report.paths.len() as u64);
+    // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
+    std::mem::forget(app);
+    let total = report.paths.len() as u64;
     let shown = list.max_count.map_or(total, |most| most.min(total));
-    let _ = report.paths[..shown as usize].iter().try_for_each(|path| match list.json {
-        true => printer.json("hit", json!({"path": path})),
-        false => printer.text(&log::printable(path)),
-    });
-    printer.finish(&report.notes)?;
+    let mut printer = Printer::new(list.json)?;
+    for path in &report.paths[..shown as usize] {
+        if list.json {
+            printer.json("hit", json!({"path": path}))?;
+        } else {
+            printer.text(&names::quote(path))?;
+        }
+    }
+    printer.finish(&report.gaps, &report.notes)?;
     answers::note_if_cut(shown, total);
     Ok(exit_code(total > 0))
 }

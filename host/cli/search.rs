@@ -5,12 +5,10 @@ use anyhow::Result;
 
 use super::search_flags::{Dialect, Resolved};
 use super::ui::{self, Mark};
-use super::{context, search_flags};
-use crate::app::App;
+use super::{answers, context, search_flags};
 use crate::error::problem;
 use crate::ops::search::{self, Request, Within};
 use crate::paths;
-use crate::places::Places;
 use crate::search::{IgnoredFiles, Mode, Search};
 
 pub fn description() -> clap::Command {
@@ -55,15 +53,14 @@ fn search(words: &[OsString]) -> Result<ExitCode> {
         ignored_files: IgnoredFiles::ReadIfNamed,
         spec,
     };
-    let places = Places::from_environment()?;
-    let app = App::load(&places, context::loader_with_any_state(&places))?;
-    context::warn_if_missing(&app.config);
+    let app = context::app_for_questions()?;
     let prepared =
         search::prepare(&app, Request { search, here: &here, within, provider: choices.provider.as_deref() })?;
     prepared.unsearchable.iter().for_each(ui::fatal);
     let outcome = prepared.run(&app, choices.stdout())?;
     // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
     std::mem::forget(app);
+    answers::warn_of(&outcome.gaps)?;
     outcome.warnings.iter().for_each(|warning| ui::aside(Mark::Warning, warning));
     outcome.errors.iter().filter(|_| !choices.hides_file_errors).for_each(|error| ui::aside(Mark::Bad, error));
     let has_error = !prepared.unsearchable.is_empty() || !outcome.errors.is_empty();

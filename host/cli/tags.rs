@@ -3,7 +3,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::context::open_app;
+use super::answers;
+use super::context::app_for_questions;
 use super::ui::{self, Mark};
 use crate::ops::tags::{self, Destination, Format};
 use crate::words;
@@ -27,7 +28,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(dash) if dash == "-" => Destination::Stream(&mut stdout),
         Some(file) => Destination::File(file),
     };
-    let report = tags::run(&open_app()?, if args.emacs { Format::Emacs } else { Format::Vim }, destination)?;
+    let report = tags::run(&app_for_questions()?, if args.emacs { Format::Emacs } else { Format::Vim }, destination)?;
+    answers::warn_of(&report.gaps)?;
     report.notes.iter().for_each(|note| ui::aside(Mark::Warning, note));
     if let Some(file) = report.file {
         ui::item(Mark::Good, format!("Wrote {} to {file}", words::count(report.tags, "tag")));

@@ -142,10 +142,7 @@ impl Config {
     /// Like `provider`, for a name that the user typed.
     pub fn named(&self, name: &str) -> Result<&ProviderEntry> {
         self.provider(name).ok_or_else(|| {
-            let remedy = match name {
-                DEFAULT_PROVIDER => "add it with: codeindex-sync init --preset local --add".into(),
-                _ => format!("choose one of: {}", self.names()),
-            };
+            let remedy = format!("choose one of: {}", self.names());
             crate::error::problem(format!("no provider named \"{name}\" is configured"), remedy)
         })
     }

@@ -13,16 +13,23 @@ impl Config {
                     entry.plugin = Some(built_in.id.into());
                 }
             }
-            if self.provider_of(built_in).is_none() {
-                let mut name = built_in.name.to_owned();
-                while self.provider(&name).is_some() {
-                    name.insert_str(0, "built-in-");
-                }
-                let mut entry = ProviderEntry::of_plugin(&name, built_in.id);
-                entry.alongside = true;
-                self.on_demand.push(entry);
-            }
+            self.add_unless_configured(built_in);
         }
+        // Remedies name `search`, so it must work whatever else is configured.
+        self.add_unless_configured(&built_in::EXACT_SEARCH);
+    }
+
+    fn add_unless_configured(&mut self, built_in: &BuiltIn) {
+        if self.provider_of(built_in).is_some() {
+            return;
+        }
+        let mut name = built_in.name.to_owned();
+        while self.provider(&name).is_some() {
+            name.insert_str(0, "built-in-");
+        }
+        let mut entry = ProviderEntry::of_plugin(&name, built_in.id);
+        entry.alongside = true;
+        self.on_demand.push(entry);
     }
 
     /// The configured providers, and then those that need no entry.

@@ -26,6 +26,17 @@ impl Config {
         targets
     }
 
+    /// The provider that answers `search` in `dir`. If none claims the project, this is still one with the
+    /// exact search, and its `ignore` counts.
+    pub fn search_provider(&self, repository: &Repository, dir: &Utf8Path) -> &ProviderEntry {
+        let exact: Vec<_> = self.every_provider().filter(|entry| entry.is_exact_search()).collect();
+        let routed = self.route(repository, dir);
+        let is_routed = |entry: &&&ProviderEntry| routed.iter().any(|target| target.provider == entry.name);
+        let claims = |entry: &&&ProviderEntry| entry.claims(&self.project_for(entry, repository, dir));
+        let chosen = exact.iter().find(is_routed).or_else(|| exact.iter().find(claims)).or(exact.first());
+        chosen.expect("`add_on_demand_providers` adds the exact search if no entry has it")
+    }
+
     /// The nearest folder from `dir` up that holds a marker, or else the top level.
     pub fn project_for(&self, provider: &ProviderEntry, repository: &Repository, dir: &Utf8Path) -> Utf8PathBuf {
         let top = if provider.indexes_worktrees() { repository.top.clone() } else { repository.main().top };

@@ -49,7 +49,8 @@ pub fn answers(provider: &Provider, project: &Utf8Path, words: &BTreeSet<&str>) 
 }
 
 fn call(provider: &Provider, project: &Utf8Path, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer> {
-    let answer = provider.call_tool(project, None, tool, arguments).map_err(|failure| anyhow::anyhow!("{failure}"));
+    let answer =
+        provider.call_tool(project, None, true, tool, arguments).map_err(|failure| anyhow::anyhow!("{failure}"));
     let answer = answer.with_context(|| format!("with {}", Value::from(arguments.clone())))?;
     if let Some(hit) = answer.hits.iter().find(|hit| hit.line == 0 || hit.end_line < hit.line) {
         bail!("a hit in {} has the lines {} to {}; they count from 1", hit.path, hit.line, hit.end_line);

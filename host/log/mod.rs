@@ -9,7 +9,7 @@ mod text;
 
 pub use layer::{Line, echo_to, init, set_max_bytes, with_tail};
 pub use secrets::{hide, hide_secrets, is_secret_name};
-pub use text::{one_line, printable};
+pub use text::{is_unprintable, one_line, printable};
 
 const TARGET: &str = "codeindex-sync";
 

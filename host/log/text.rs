@@ -13,6 +13,11 @@ fn is_unsafe(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether `one_line` would take this character out, or replace it.
+pub fn is_unprintable(character: char) -> bool {
+    is_unsafe(character) || is_line_break(character)
+}
+
 /// One line of text without escape sequences or controls. Tabs become spaces.
 pub fn printable(line: &str) -> String {
     if !line.contains(is_unsafe) {

@@ -1,49 +1,47 @@
 //! Calls a provider's tool. An index that is cheap to update is brought up to date first, and the answer
 //! from any other says how far behind it is.
 
-use std::sync::Arc;
+use std::io::ErrorKind;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::Folder;
 use crate::app::App;
 use crate::config::ProviderEntry;
-use crate::error::{problem, shell_word};
-use crate::model::{Extent, Target, Trigger};
-use crate::provider::{Lag, Provider};
+use crate::error;
+use crate::gap::{Cause, FileGap, Gap};
+use crate::model::Target;
+use crate::provider::Provider;
 use crate::sandbox::{Arguments, CheckoutView, NoAnswer, Tool, ToolAnswer};
-use crate::track::{Depth, Reliance, Snapshot, StoredBaseline, Tracker, again_if_damaged};
-use crate::worker::follow::{self, Following};
-use crate::worker::foreground::{self, Attempts};
-use crate::worker::{patience, watching};
-use crate::{log, words};
+use crate::view::{Check, View};
+use crate::worker::refresh::{OpenIndex, Refresh};
 
-/// How often a call is made again because files changed while the tool read them, or its index was damaged.
-const MAX_REPEATS: usize = 2;
+/// How often a call is made again because files changed while the tool read them.
+pub(super) const MAX_RETRIES: usize = 2;
 
 pub struct Request<'a> {
     pub provider: &'a str,
     pub tool: &'a Tool,
     pub arguments: Arguments,
+    /// The paths in the project that the arguments ask about. Empty for all of it.
+    pub paths: &'a [String],
 }
-
-/// The asker could wait no longer for the job that brings the index up to date.
-#[derive(Debug)]
-pub struct StillIndexing(String);
-
-impl std::fmt::Display for StillIndexing {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for StillIndexing {}
 
 /// Checks the arguments against the tool's schema before anything runs.
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
     let entry = app.config.named(request.provider)?;
     request.tool.check(&request.arguments)?;
-    Caller::new(app, entry, folder)?.call(request.tool, &request.arguments)
+    let mut retries_left = MAX_RETRIES;
+    loop {
+        let mut caller = Caller::open(app, entry, folder, request.paths, Refresh::IfBehind)?;
+        let answer = caller.call(request.tool, &request.arguments)?;
+        // A provider that is cheap to update reaches nothing outside, so repeating its call does no harm.
+        let may_retry = retries_left > 0 && caller.index.provider.behaviour.is_cheap_to_update;
+        if !may_retry || !answer.gaps.iter().any(Gap::is_from_concurrent_change) {
+            return Ok(answer);
+        }
+        retries_left -= 1;
+    }
 }
 
 /// The index that answers a provider's tools in this folder.
@@ -51,137 +49,95 @@ pub fn target(app: &App, entry: &ProviderEntry, folder: &Folder) -> Result<Targe
     entry.target_in(&folder.project_for(&app.config, entry))
 }
 
-/// What is known of an index and its project, as of one moment.
-#[derive(Default)]
-struct Standing {
-    /// The project's files. None if the index has no baseline to compare them with.
-    files: Option<Snapshot>,
-    why_behind: Option<String>,
-    /// Names the files that the provider never gets.
-    left_out: Option<String>,
-    nested: Vec<String>,
-}
-
-/// Calls the tools of one provider in one project. Its answers are as of its making, or later.
+/// Calls the tools of one provider, on one view of a project.
 pub(super) struct Caller<'a> {
-    app: &'a App,
-    provider: Provider,
-    target: Target,
-    standing: Standing,
+    index: OpenIndex<'a>,
+    /// The paths that are asked about. The empty path is the whole project.
+    wanted: Vec<String>,
     /// The project is the main checkout, standing in for a linked worktree.
     uses_main_checkout: bool,
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(app: &'a App, entry: &ProviderEntry, folder: &Folder) -> Result<Self> {
+    pub fn open(
+        app: &'a App,
+        entry: &ProviderEntry,
+        folder: &Folder,
+        paths: &[String],
+        refresh: Refresh,
+    ) -> Result<Self> {
         let target = target(app, entry, folder)?;
-        app.state.prepare()?;
-        let tracker = Tracker::start(&app.slot(&target), app.reliance(Reliance::Use))?;
+        let mut index = OpenIndex::open(app, &target, Check::Content, refresh)?;
+        let needs_index = !index.provider.behaviour.reads_changes && index.view.unusable.is_some();
+        if needs_index && let Some(failure) = index.view.job_failure.take() {
+            return Err(failure);
+        }
+        let wanted = if paths.is_empty() { vec![String::new()] } else { paths.to_vec() };
         let uses_main_checkout = !target.project.starts_with(&folder.checkout.top);
-        let provider = app.loader.load(entry)?;
-        let mut caller = Self { app, provider, target, standing: Standing::default(), uses_main_checkout };
-        caller.catch_up(Some(tracker))?;
-        watching::start_if_wanted(&app.state, &app.config, &caller.target);
-        Ok(caller)
+        Ok(Self { index, wanted, uses_main_checkout })
     }
 
-    /// The answer's notes include whatever makes it stale or incomplete.
+    /// The answer's gaps include whatever makes it stale or incomplete.
     pub fn call(&mut self, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer> {
-        // A provider that is cheap to update reaches nothing outside, so repeating its call does no harm.
-        let mut repeats = 0..if self.provider.behaviour.is_cheap_to_update { MAX_REPEATS } else { 0 };
-        loop {
-            let Target { project, provider: name } = &self.target;
-            let view = self.standing.files.clone().map(|files| CheckoutView::new(project, files, Vec::new(), None));
-            let view: Option<Arc<_>> = view.transpose()?;
-            let answered = self.provider.call_tool(project, view.clone(), tool, arguments);
-            let moved = Vec::from_iter(view.iter().flat_map(|view| view.changed_since_snapshot()));
-            match answered {
-                Err(NoAnswer::Damaged(reason)) if repeats.next().is_some() => {
-                    log::event("index", format!("{project} — the index of {name} is damaged: {reason}"));
-                    self.app.events.warning(&format!("the index of {project} in {name} is damaged; rebuilding it"));
-                    self.sync(Extent::Everything)?;
-                }
-                Ok(_) if !moved.is_empty() && repeats.next().is_some() => self.catch_up(None)?,
-                Ok(answer) => return Ok(self.with_warnings(answer, &moved)),
-                Err(failure) => {
-                    let behind = self.standing.why_behind.as_ref().map(|why| format!(" (its index is behind: {why})"));
-                    return Err(failure)
-                        .with_context(|| format!("{name} could not answer{}", behind.unwrap_or_default()));
-                }
+        let answered = self.index.ask(|provider, view| call_tool(provider, view, tool, arguments))?;
+        let view = &self.index.view;
+        let name = &view.target.provider;
+        let mut answer = answered.with_context(|| match (&view.job_failure, &view.behind) {
+            (Some(failure), _) => format!("{failure:#}; then {name} could not answer"),
+            (None, Some(why)) if !self.index.provider.behaviour.reads_changes => {
+                format!("{name} could not answer (its index is behind: {why})")
             }
-        }
-    }
-
-    fn catch_up(&mut self, mut tracker: Option<Tracker>) -> Result<()> {
-        let slot = self.app.slot(&self.target);
-        self.standing = again_if_damaged(|| {
-            let tracker = tracker.take().map_or_else(|| Tracker::start(&slot, self.app.reliance(Reliance::Use)), Ok)?;
-            let unknown = |why: &str| Ok(Standing { why_behind: Some(why.into()), ..Standing::default() });
-            let baseline = match self.provider.baseline(&slot)? {
-                StoredBaseline::Usable(baseline) => baseline,
-                StoredBaseline::Missing => return unknown("it has not been synced yet"),
-                StoredBaseline::Unusable { reason, .. } => return unknown(reason),
-            };
-            let diff = tracker.diff(&baseline, &self.provider.ignore(&self.target.project)?, Depth::Content)?;
-            let upstream = self.provider.upstream(&self.target.project)?;
-            let Lag { behind: why_behind, left_out } = self.provider.lag(&slot, &diff, &upstream)?;
-            Ok(Standing { why_behind, left_out, files: Some(diff.now.snapshot), nested: diff.now.nested })
+            (None, _) => format!("{name} could not answer"),
         })?;
-        let needs_job = self.standing.why_behind.is_some() && self.provider.behaviour.is_cheap_to_update;
-        if needs_job { self.sync(Extent::Changes) } else { Ok(()) }
+        self.add_gaps(&mut answer);
+        Ok(answer)
     }
 
-    /// Makes one attempt, after any job that is running. It fails only if no usable index is left.
-    fn sync(&mut self, extent: Extent) -> Result<()> {
-        let (app, target @ Target { project, provider: name }) = (self.app, &self.target);
-        if self.standing.files.is_none() {
-            app.events.waiting(&format!("indexing {project}"));
-        }
-        follow::start(&app.state, target, Following::OneProvider)?;
-        let job = move |app: &App, target: &Target| {
-            app.queue().request(target, Trigger::User, extent)?;
-            foreground::run(app, target, Attempts::One)
-        };
-        let Some(outcome) = patience::wait_for(app, target, job)? else {
-            let job = patience::describe_job(app, target)?;
-            bail!(StillIndexing(format!("{name} is still indexing {project}: its job is {job}")));
-        };
-        let (failure, slot) = (foreground::why_behind(app, target, outcome?)?, app.slot(target));
-        match (failure, self.provider.baseline(&slot)?) {
-            (None, StoredBaseline::Usable(baseline)) => {
-                let nested = slot.record()?.map(|record| record.nested).unwrap_or_default();
-                let left_out = self.standing.left_out.take();
-                self.standing = Standing { files: Some(baseline.snapshot), why_behind: None, left_out, nested };
-            }
-            (Some(failure), StoredBaseline::Usable(_)) if self.standing.files.is_some() && !extent.is_full() => {
-                let why = self.standing.why_behind.take().unwrap_or_default();
-                self.standing.why_behind = Some(format!("{why}, and its job failed: {failure}"));
-            }
-            (failure, _) => {
-                let reason = failure.unwrap_or("another job has begun to rebuild the index".into());
-                return Err(problem(
-                    format!("{name} could not index {project}: {reason}"),
-                    "`codeindex-sync log` has the details",
-                ));
+    fn add_gaps(&self, answer: &mut ToolAnswer) {
+        let view = &self.index.view;
+        if !self.index.provider.behaviour.reads_changes {
+            answer.gaps.extend(view.behind_gap());
+        } else if let Some(failure) = &view.job_failure {
+            // A sandbox forbids the write on purpose. That is worth a word only if the answer suffers.
+            let is_partial = answer.gaps.iter().any(Gap::is_from_missing_index);
+            if is_partial || !is_write_forbidden(failure) {
+                answer.notes.push(format!("the index was not updated: {}", error::with_remedy(failure)));
             }
         }
-        Ok(())
+        answer.gaps.extend(view.left_out_gap());
+        answer.gaps.extend(view.nested_gap(&self.wanted));
+        if self.uses_main_checkout {
+            let provider = view.target.provider.clone();
+            answer.gaps.push(Gap::new(&view.target.project, Vec::new(), Cause::MainCheckout { provider }));
+        }
+        let ignored = &self.index.provider.entry.ignore;
+        if answer.is_empty() && self.index.provider.behaviour.reads_changes && !ignored.is_empty() {
+            answer.notes.push(format!("what the config hides with `ignore` ({}) is not covered", ignored.join(", ")));
+        }
     }
+}
 
-    /// `moved` are the files that changed while the tool read them.
-    fn with_warnings(&self, mut answer: ToolAnswer, moved: &[String]) -> ToolAnswer {
-        let (Target { project, provider: name }, Standing { why_behind, left_out, nested, .. }) =
-            (&self.target, &self.standing);
-        let sync = format!("codeindex-sync sync --provider {}", shell_word(name));
-        let warnings = [
-            why_behind.as_ref().map(|why| format!("the index of {project} in {name} is behind: {why}; run `{sync}`")),
-            left_out.as_ref().map(|text| format!("{name} is incomplete: {text}")),
-            (!moved.is_empty()).then(|| format!("these changed while {name} read them: {}", words::first_few(moved))),
-            (!nested.is_empty()).then(|| words::nested_not_covered(nested)),
-            self.uses_main_checkout
-                .then(|| format!("{name} does not index linked worktrees, so this answer is about {project}")),
-        ];
-        answer.notes.extend(warnings.into_iter().flatten());
-        answer
+/// Adds a gap for the files that changed while the tool read them, unless the tool has.
+fn call_tool(provider: &Provider, view: &View, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer, NoAnswer> {
+    let project = &view.target.project;
+    let reads_changes = provider.behaviour.reads_changes;
+    let changes = if reads_changes { view.diff.changes.clone() } else { Vec::new() };
+    let checkout = CheckoutView::new(project, view.diff.now.snapshot.clone(), changes, None);
+    let checkout = checkout.map_err(|failure| NoAnswer::Failed(format!("{failure:#}")))?;
+    let has_index = view.unusable.is_none() || !reads_changes;
+    let mut answer = provider.call_tool(project, Some(checkout.clone()), has_index, tool, arguments)?;
+
+    let mut changed = checkout.changed_since_snapshot();
+    for gap in answer.gaps.iter().filter(|gap| gap.is_from_concurrent_change()) {
+        changed.retain(|path| gap.paths.binary_search(path).is_err());
     }
+    if !changed.is_empty() {
+        answer.gaps.push(Gap::in_files(project, Vec::from_iter(changed), FileGap::Changed, "changed while being read"));
+    }
+    Ok(answer)
+}
+
+fn is_write_forbidden(failure: &anyhow::Error) -> bool {
+    let cause = failure.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>());
+    cause.is_some_and(|cause| matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
 }

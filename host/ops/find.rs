@@ -1,57 +1,64 @@
 //! Finds files by a loosely typed name. It builds no index, but one that exists spares it a scan.
 
 use anyhow::Result;
-use camino::Utf8Path;
 
-use super::{Folder, sync};
+use super::Folder;
 use crate::app::App;
-use crate::checkout::{Ignore, names};
+use crate::checkout::names;
+use crate::gap::Gap;
 use crate::model::Target;
+use crate::paths;
 use crate::search::fuzzy::FuzzyName;
-use crate::track::{Depth, Reliance, StoredBaseline, Tracker, WorkingTree};
+use crate::track::Reliance;
+use crate::view::{Check, View};
 use crate::worker::watching;
-use crate::{paths, words};
 
 pub struct Report {
     /// Best first, and relative to the folder.
     pub paths: Vec<String>,
     pub notes: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
 /// Covers the files in and under the folder.
 pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     // A path from a stack trace may be absolute.
     let pattern = pattern.strip_prefix(&paths::prefix_of(folder.path.as_str())).unwrap_or(pattern);
-    let (name, top) = (FuzzyName::new(pattern)?, &folder.checkout.top);
-    let targets = sync::targets(app, folder, None)?.into_iter();
-    let is_around = |target: &Target| target.project.starts_with(top) && folder.path.starts_with(&target.project);
-    let tracked = |target: Target| in_folder(tracked_tree(app, &target)?, &target.project, folder).ok();
-    let (files, nested) = match targets.filter(is_around).find_map(tracked) {
-        Some(found) => found,
-        None => in_folder(Tracker::list(top, &Ignore::new(&[])?)?, top, folder)?,
-    };
-    let notes = [
-        files.is_empty().then(|| format!("git shows no file in {}", folder.path)),
-        (!nested.is_empty()).then(|| words::nested_not_covered(&nested)),
-    ];
-    Ok(Report { paths: name.rank(files), notes: notes.into_iter().flatten().collect() })
+    let name = FuzzyName::new(pattern)?;
+    let view = open_view(app, folder)?;
+
+    let in_project = names::to_text(folder.path.strip_prefix(&view.target.project)?.as_str().as_bytes());
+    let prefix = paths::prefix_of(&in_project);
+    let mut files = view.diff.now.snapshot.paths(&prefix)?;
+    let mut gaps = Vec::new();
+    gaps.extend(view.take_unlisted_folders(&mut files));
+    gaps.extend(view.nested_gap(&[in_project]));
+    for path in &mut files {
+        path.replace_range(..prefix.len(), "");
+    }
+
+    let mut notes = Vec::new();
+    if files.is_empty() {
+        notes.push(format!("git shows no file in {}", folder.path));
+    }
+    Ok(Report { paths: name.rank(files), notes, gaps })
 }
 
-/// The project's files by way of this index's baseline. None if it has none, or not of every file.
-fn tracked_tree(app: &App, target: &Target) -> Option<WorkingTree> {
-    let ignore = app.config.provider(&target.provider)?.ignored_files(&target.project, app.state.dir()).ok()?;
-    let slot = Some(app.slot(target)).filter(|slot| slot.exists() && ignore.is_empty())?;
-    let tracker = Tracker::start(&slot, app.reliance(Reliance::Use)).ok()?;
-    let StoredBaseline::Usable(baseline) = slot.baseline().ok()? else { return None };
-    let diff = tracker.diff(&baseline, &ignore, Depth::Stamps).ok()?;
-    watching::start_if_wanted(&app.state, &app.config, target);
-    Some(diff.now)
-}
-
-/// The files and the nested repositories under the folder, relative to it. `tree` is that of `project`.
-fn in_folder(tree: WorkingTree, project: &Utf8Path, folder: &Folder) -> Result<(Vec<String>, Vec<String>)> {
-    let prefix = paths::prefix_of(&names::to_text(folder.path.strip_prefix(project)?.as_str().as_bytes()));
-    let mut files = tree.snapshot.paths(&prefix)?;
-    files.iter_mut().for_each(|path| path.replace_range(..prefix.len(), ""));
-    Ok((files, tree.nested.iter().filter_map(|path| Some(path.strip_prefix(&prefix)?.into())).collect()))
+/// Any index will do that gets the same files as the built-in search.
+fn open_view(app: &App, folder: &Folder) -> Result<View> {
+    let top = &folder.checkout.top;
+    let search = app.config.search_provider(&folder.checkout, &folder.path);
+    for entry in [search].into_iter().chain(&app.config.on_demand) {
+        let target = Target::new(&folder.project_for(&app.config, entry), &entry.name);
+        let is_around = target.project.starts_with(top) && folder.path.starts_with(&target.project);
+        if is_around
+            && app.slot(&target).exists()
+            && let Ok(view) = View::open(app, &target, Check::Stamps, Reliance::Use)
+        {
+            watching::start_if_wanted(&app.state, &app.config, &target);
+            return Ok(view);
+        }
+    }
+    let ignore = search.ignored_files(top, app.state.dir())?;
+    View::without_index(&Target::new(top, &search.name), &ignore, "none is needed")
 }

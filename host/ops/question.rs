@@ -1,18 +1,18 @@
 //! `def`, `refs`, `outline` and `ask`: calls of a built-in tool, followed through all their pages.
 
-use std::ops::ControlFlow;
-
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
-use super::call::{self, Caller};
+use super::call::{self, Caller, MAX_RETRIES};
 use super::{Folder, tools};
 use crate::app::App;
 use crate::checkout::names;
 use crate::config::ProviderEntry;
 use crate::error::problem;
-use crate::sandbox::{Arguments, ToolHit};
+use crate::gap::Gap;
+use crate::sandbox::{Arguments, Tool, ToolHit};
+use crate::worker::refresh::Refresh;
 use crate::{built_in, paths};
 
 /// The most hits that the tools give at once.
@@ -42,26 +42,32 @@ pub struct Request<'a> {
 
 #[derive(Default)]
 pub struct Report {
-    pub project: Utf8PathBuf,
     pub given: u64,
     pub total: u64,
     pub notes: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
-/// `on_page` gets the project and some hits, whose paths are relative to it.
-pub fn run(
-    app: &App,
-    request: Request,
-    mut on_page: impl FnMut(&Utf8Path, Vec<ToolHit>) -> ControlFlow<()>,
-) -> Result<Report> {
+/// Keeps the hits of a question. It must show none before `run` returns, since they may be taken back.
+pub trait Collector {
+    /// The paths of the `hits` are relative to the `project`.
+    fn add(&mut self, project: &Utf8Path, hits: Vec<ToolHit>) -> Result<()>;
+
+    /// Forgets the hits so far.
+    fn clear(&mut self);
+}
+
+/// All the hits are of one state of the project. If that changes between pages, the question starts over.
+pub fn run(app: &App, request: Request, collector: &mut impl Collector) -> Result<Report> {
     let entry = request.question.provider(app)?;
     let paths: Vec<_> = request.paths.iter().map(|path| paths::existing("".as_ref(), path)).collect::<Result<_>>()?;
     let folder = folder_of(paths.first().map_or(".".as_ref(), Utf8PathBuf::as_path))?;
-    let project = call::target(app, entry, &folder)?.project;
+    let target = call::target(app, entry, &folder)?;
+    let project = &target.project;
     // A linked worktree may be answered for by the main checkout.
     let top = &folder.checkout.top;
     let in_project = |path: &Utf8PathBuf| {
-        let within = path.strip_prefix(if project.starts_with(top) { &project } else { top });
+        let within = path.strip_prefix(if project.starts_with(top) { project } else { top });
         let outside = |_| problem(format!("{path} is not in {project}"), "ask about one project at a time");
         Ok(names::to_text(within.map_err(outside)?.as_str().as_bytes()))
     };
@@ -75,23 +81,70 @@ pub fn run(
         Question::Outline => ("outline", json!({"path": path})),
         Question::InPlainWords(question) => ("ask", json!({"question": question, "path": paths})),
     };
-    let mut arguments: Arguments = serde_json::from_value(arguments)?;
-    let (tool, mut caller) = (tools::find(app, entry, &folder, tool)?, Caller::new(app, entry, &folder)?);
+    let pages = Pages {
+        project,
+        tool: tools::find(app, entry, &folder, tool)?,
+        arguments: serde_json::from_value(arguments)?,
+        max_hits: request.max_hits.unwrap_or(u64::MAX),
+    };
 
-    let (mut report, max_hits) = (Report { project, ..Report::default() }, request.max_hits.unwrap_or(u64::MAX));
-    while report.given < max_hits {
-        arguments.insert("limit".into(), PAGE.min(max_hits - report.given).into());
-        let answer = caller.call(&tool, &arguments)?;
-        report.given += answer.hits.len() as u64;
-        report.total = answer.total.unwrap_or(report.given);
-        let news = Vec::from_iter(answer.notes.into_iter().filter(|note| !report.notes.contains(note)));
-        report.notes.extend(news);
-        match (on_page(&report.project, answer.hits), answer.cursor) {
-            (ControlFlow::Continue(()), Some(cursor)) => arguments.insert("cursor".into(), cursor.into()),
-            _ => break,
+    let mut caller = Caller::open(app, entry, &folder, &paths, Refresh::IfBehind)?;
+    let mut lock = None;
+    let mut retries_left = MAX_RETRIES;
+    loop {
+        let mut report = Report::default();
+        let end = pages.collect(&mut caller, &mut report, collector);
+        let is_disturbed = match &end {
+            Ok(()) => report.gaps.iter().any(Gap::is_from_concurrent_change),
+            // The tool refuses its cursor once a job has changed the index.
+            Err(_) => report.given > 0,
         };
+        if !is_disturbed || retries_left == 0 {
+            return end.map(|()| report);
+        }
+        retries_left -= 1;
+        collector.clear();
+        // The lock keeps jobs away from now on, and the tool reads the changed files itself. Where the
+        // state folder is read-only there is no lock to be had.
+        if lock.is_none() {
+            lock = app.lock_slot(&target).ok();
+        }
+        caller = Caller::open(app, entry, &folder, &paths, Refresh::Never)?;
     }
-    Ok(report)
+}
+
+struct Pages<'a> {
+    project: &'a Utf8Path,
+    tool: Tool,
+    arguments: Arguments,
+    max_hits: u64,
+}
+
+impl Pages<'_> {
+    fn collect(&self, caller: &mut Caller, report: &mut Report, collector: &mut impl Collector) -> Result<()> {
+        let mut arguments = self.arguments.clone();
+        while report.given < self.max_hits {
+            arguments.insert("limit".into(), PAGE.min(self.max_hits - report.given).into());
+            let answer = caller.call(&self.tool, &arguments)?;
+            report.given += answer.hits.len() as u64;
+            report.total = answer.total.unwrap_or(report.given);
+            add_new(&mut report.notes, answer.notes);
+            add_new(&mut report.gaps, answer.gaps);
+            collector.add(self.project, answer.hits)?;
+            let Some(cursor) = answer.cursor else { break };
+            arguments.insert("cursor".into(), cursor.into());
+        }
+        Ok(())
+    }
+}
+
+/// Each page repeats the notes and the gaps of the whole answer.
+fn add_new<T: PartialEq>(known: &mut Vec<T>, items: Vec<T>) {
+    for item in items {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
 }
 
 fn folder_of(path: &Utf8Path) -> Result<Folder> {

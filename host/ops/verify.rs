@@ -16,6 +16,7 @@ use crate::provider::Verifier;
 use crate::sandbox::{self, Findings, NoAnswer, Repair, Repaired};
 use crate::track::watch::Post;
 use crate::track::{Reliance, inventory};
+use crate::view::{Check, View};
 use crate::worker::foreground;
 
 pub struct Request<'a> {
@@ -83,7 +84,7 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
 fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
     if Repository::find(project).is_some_and(|checkout| Post::of(&app.state, &checkout.top).is_taken()) {
         // The check that follows reports whatever keeps the project from being read.
-        let _ = app.loader.load(entry).and_then(|provider| provider.staleness(project, app.reliance(Reliance::Audit)));
+        let _ = View::open(app, &Target::new(project, &entry.name), Check::Content, Reliance::Audit);
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Behaviour {
     pub is_listed_by_host: bool,
     /// A new worktree's or clone's index can start as hard links to the data folder of a sibling.
     pub can_share_data: bool,
+    /// The plugin's tools read the files that differ from the index, so they are right without a job.
+    pub reads_changes: bool,
 }
 
 impl Behaviour {
@@ -41,6 +43,7 @@ impl Behaviour {
             is_cheap_to_update: !grants.iter().any(Grant::reaches_outside),
             is_listed_by_host: grants.contains(&Grant::Data) && !plugin.exports(Export::Inventory),
             can_share_data: plugin.manifest.shares_data && !runs_server,
+            reads_changes: plugin.manifest.reads_changes_in_tools && grants.contains(&Grant::Checkout),
         }
     }
 }

@@ -1,36 +1,11 @@
-//! Whether a provider's index can be built on, and whether it is up to date.
+//! Whether a provider's index can be built on.
 
 use anyhow::Result;
-use camino::Utf8Path;
 
-use super::{Provider, Upstream};
-use crate::track::{Baseline, Depth, Diff, LastJob, Reliance, Slot, Source, StoredBaseline, Tracker, again_if_damaged};
-
-/// How an index falls short of its project.
-#[derive(Default)]
-pub struct Lag {
-    /// Why a job would have work to do.
-    pub behind: Option<String>,
-    /// What no job will get into the index.
-    pub left_out: Option<String>,
-}
+use super::Provider;
+use crate::track::{Baseline, LastJob, Slot, StoredBaseline};
 
 impl Provider {
-    pub fn lag(&self, slot: &Slot, diff: &Diff, upstream: &Upstream) -> Result<Lag> {
-        if let Some(obstacle) = &upstream.obstacle {
-            return Ok(Lag { behind: None, left_out: Some(obstacle.clone()) });
-        }
-        let mut behind = match self.behaviour.indexes_from_remote {
-            // Local changes give such a server nothing new.
-            true => diff.unfinished_job(),
-            false => diff.reason_to_sync(),
-        };
-        if behind.is_none() && upstream.source != Source::default() {
-            behind = upstream.source.difference_from(&slot.record()?.map(|record| record.source).unwrap_or_default());
-        }
-        Ok(Lag { behind, left_out: upstream.shortfall.clone().or_else(|| diff.describe_left_out()) })
-    }
-
     /// The stored baseline, which is unusable if the provider's config or the index's own files
     /// have changed since it was stored.
     pub fn baseline(&self, slot: &Slot) -> Result<StoredBaseline> {
@@ -42,25 +17,6 @@ impl Provider {
         Ok(match reason.or_else(|| self.lost_index_files(slot, &baseline)).or(self.left_backend_behind(slot)?) {
             Some(reason) => StoredBaseline::Unusable { reason, outdated: baseline },
             None => StoredBaseline::Usable(baseline),
-        })
-    }
-
-    /// Why the index differs from the project. None if it is fresh.
-    pub fn staleness(&self, project: &Utf8Path, reliance: Reliance) -> Result<Option<String>> {
-        again_if_damaged(|| self.compare_with_files(project, reliance))
-    }
-
-    fn compare_with_files(&self, project: &Utf8Path, reliance: Reliance) -> Result<Option<String>> {
-        let slot = self.slot(project);
-        let tracker = Tracker::start(&slot, reliance)?;
-        Ok(match self.baseline(&slot)? {
-            StoredBaseline::Usable(baseline) => {
-                let diff = tracker.diff(&baseline, &self.ignore(project)?, Depth::Content)?;
-                let Lag { behind, left_out } = self.lag(&slot, &diff, &self.upstream(project)?)?;
-                behind.or(left_out)
-            }
-            StoredBaseline::Missing => Some("it has not been synced yet".into()),
-            StoredBaseline::Unusable { reason, .. } => Some(reason.into()),
         })
     }
 

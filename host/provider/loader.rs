@@ -58,6 +58,15 @@ impl Loader {
         Ok(Provider { linked_build, ..Provider::new(self, entry, plugin, record.grants) })
     }
 
+    /// Fails unless the entry's plugin is built in, or installed as the config pins it. Nothing is compiled.
+    pub fn check_installed(&self, entry: &ProviderEntry) -> Result<()> {
+        self.check_pin(entry)?;
+        if built_in::find(entry.plugin()).is_none() {
+            Installed::named(&self.state, entry.plugin())?;
+        }
+        Ok(())
+    }
+
     /// A link stands in for the pinned plugin, since its author made it on purpose.
     pub fn check_pin(&self, entry: &ProviderEntry) -> Result<()> {
         let (name, Some(pinned)) = (entry.plugin(), &entry.pinned_digest) else { return Ok(()) };

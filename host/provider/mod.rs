@@ -31,7 +31,6 @@ use crate::sandbox::{Access, Call, Data, Endpoint, Files, Grant, Limits, Plugin,
 use crate::state::State;
 use crate::track::Slot;
 pub use behaviour::Behaviour;
-pub use freshness::Lag;
 pub use loader::Loader;
 pub use removal::Removal;
 pub use upstream::Upstream;

@@ -63,11 +63,13 @@ impl Provider {
         Ok(answer)
     }
 
-    /// With a `view`, the plugin reads files without the project being scanned for it.
+    /// With a `view`, the plugin reads files without the project being scanned for it. `has_index` may be
+    /// false only for a plugin that reads changes in its tools.
     pub fn call_tool(
         &self,
         project: &Utf8Path,
         view: Option<Arc<CheckoutView>>,
+        has_index: bool,
         tool: &Tool,
         arguments: &Arguments,
     ) -> Result<ToolAnswer, NoAnswer> {
@@ -78,6 +80,10 @@ impl Provider {
             let mut call = Call { tool: tool.name.clone(), arguments: arguments.clone(), ..call };
             if let (Some(files), Some(view)) = (&mut call.access.files, &view) {
                 *files = Files::Ready(view.clone());
+            }
+            if !has_index {
+                call.start_over = true;
+                call.access.data = None;
             }
             self.plugin.call_tool(call)
         })

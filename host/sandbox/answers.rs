@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::bindings::exports::codeindex::sync::{indexer, search};
+use crate::gap::Gap;
 use crate::mcp::Busy;
 use crate::model::{Failure, Hit};
 
@@ -36,6 +37,7 @@ pub struct ToolAnswer {
     /// The `cursor` argument that gets what follows.
     pub cursor: Option<String>,
     pub notes: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
 #[derive(PartialEq)]

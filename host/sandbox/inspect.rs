@@ -6,7 +6,7 @@ use wasmparser::{Chunk, Parser, Payload};
 use crate::error::problem;
 
 /// The version in `wit/provider.wit`.
-pub const WIT_VERSION: &str = "1.1.0";
+pub const WIT_VERSION: &str = "1.2.0";
 pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
 const PACKAGE: &str = "codeindex:sync/";

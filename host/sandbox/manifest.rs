@@ -20,4 +20,7 @@ pub struct Manifest {
     pub shares_data: bool,
     #[serde(default)]
     pub tools: Vec<Tool>,
+    /// The tools read the files that differ from the index, so their answers are fresh without a job.
+    #[serde(default)]
+    pub reads_changes_in_tools: bool,
 }

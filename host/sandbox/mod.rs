@@ -18,7 +18,7 @@ mod stdio;
 
 // What a call is given, and what it gives back.
 mod call;
-mod view;
+mod checkout_view;
 mod limits;
 mod answers;
 mod manifest;
@@ -29,6 +29,7 @@ mod endpoint;
 pub use answers::{Answer, Indexed, NoAnswer, ToolAnswer, ToolHit};
 pub use cache::is_cache_file;
 pub use call::{Access, Call, Data, Query, Refused};
+pub use checkout_view::{CheckoutView, Files};
 pub use endpoint::Endpoint;
 pub use engine::{Code, Sandbox, sha256, spare_address_space};
 pub use grant::Grant;
@@ -36,7 +37,6 @@ pub use limits::Limits;
 pub use manifest::Manifest;
 pub use plugin::{Export, Plugin};
 pub use tool::{Arguments, Exposed, Tool};
-pub use view::{CheckoutView, Files};
 
 pub use bindings::exports::codeindex::sync::inventory::IndexedProject;
 pub use bindings::exports::codeindex::sync::status::IndexStatus;
@@ -54,7 +54,7 @@ mod bindings {
         },
         exports: { default: async },
         with: {
-            "codeindex:sync/files.reader": super::view::Reader,
+            "codeindex:sync/files.reader": super::checkout_view::Reader,
         },
     });
 }

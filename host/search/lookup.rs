@@ -6,18 +6,14 @@ use anyhow::{Context, Result};
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::error::{self, problem};
-use crate::git::Repository;
-use crate::log;
-use crate::model::{ChangeKind, Extent, Hit, Target};
-use crate::provider::{Lag, Provider};
-use crate::queue::wakeup;
+use crate::gap::Gap;
+use crate::model::{ChangeKind, Hit, Target};
+use crate::provider::Provider;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::State;
-use crate::track::{
-    Baseline, Depth, Diff, Record, Reliance, Slot, Snapshot, Source, StoredBaseline, Tracker, WorkingTree,
-    again_if_damaged,
-};
-use crate::worker::{foreground, patience, watching};
+use crate::track::{Slot, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged};
+use crate::view::{Check, View};
+use crate::worker::refresh::{OpenIndex, Refresh};
 
 /// How up to date an answer must be.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,20 +36,22 @@ pub struct Files {
 }
 
 impl Files {
-    fn new(mut candidates: Vec<String>, nested: Vec<String>, all: Option<Snapshot>) -> Self {
+    /// The index's `candidates`, and every file that the index does not hold as it is now.
+    pub fn of(mut candidates: Vec<String>, view: &View) -> Result<Self> {
+        let WorkingTree { snapshot, nested, left_out } = &view.diff.now;
+        candidates.extend(view.baseline.unread.iter().cloned());
+        // A plugin must not get an ignored file printed by naming it.
+        let mut candidates = snapshot.among(candidates)?;
+        for change in &view.diff.changes {
+            if change.kind != ChangeKind::Deleted {
+                candidates.push(change.path.clone());
+            }
+        }
+        candidates.extend_from_slice(left_out);
         candidates.sort();
         candidates.dedup();
-        Self { candidates, nested, all }
-    }
-
-    /// The index's `candidates`, and every file that the index does not hold as it is now.
-    pub fn fresh(mut candidates: Vec<String>, baseline: &Baseline, diff: Diff) -> Result<Self> {
-        let Diff { now: WorkingTree { snapshot, nested, left_out }, changes, .. } = diff;
-        candidates.extend(baseline.unread.iter().cloned());
-        candidates = snapshot.among(candidates)?;
-        let changed = changes.into_iter().filter(|change| change.kind != ChangeKind::Deleted);
-        candidates.extend(changed.map(|change| change.path).chain(left_out));
-        Ok(Self::new(candidates, nested, Some(snapshot)))
+        let all = if view.is_checked { Some(snapshot.clone()) } else { None };
+        Ok(Self { candidates, nested: nested.clone(), all })
     }
 
     /// Every file that git shows or, after a cached lookup, showed at the last sync.
@@ -72,218 +70,103 @@ pub enum Found {
 
 pub struct Lookup {
     pub found: Found,
-    /// Why the answer may be out of date, or came slowly.
-    pub warnings: Vec<String>,
+    pub gaps: Vec<Gap>,
+    /// Why the answer came slowly.
+    pub warning: Option<String>,
 }
 
 impl Lookup {
     pub fn run(app: &App, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
         let entry = app.config.named(&target.provider)?;
         match again_if_damaged(|| Self::through_index(app, entry, target, query, mode)) {
-            Err(failure) if entry.is_exact_search() => Self::every_file(app, entry, target, Some(failure)),
-            answered => answered.inspect(|_| watching::start_if_wanted(&app.state, &app.config, target)),
+            Err(failure) if entry.is_exact_search() => {
+                let lookup = Self::every_file(app, entry, target)?;
+                Ok(Self { warning: Some(without_index(&failure)), ..lookup })
+            }
+            answered => answered,
         }
+    }
+
+    /// Makes every file a candidate.
+    pub fn every_file(app: &App, entry: &ProviderEntry, target: &Target) -> Result<Self> {
+        let ignore = entry.ignored_files(&target.project, app.state.dir())?;
+        let view = View::without_index(target, &ignore, "none is needed")?;
+        Ok(Self::of_files(Files::of(Vec::new(), &view)?))
+    }
+
+    pub fn of_files(files: Files) -> Self {
+        Self { found: Found::Files(files), gaps: Vec::new(), warning: None }
     }
 
     fn through_index(app: &App, entry: &ProviderEntry, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
         app.state.prepare()?;
         app.adopt_old_jobs()?;
-        let slot = app.slot(target);
-        let record = if mode == Mode::Cached { slot.record()? } else { None };
-        let track = || Tracker::start(&slot, app.reliance(Reliance::Use));
-        let tracker = record.is_none().then(track).transpose()?;
-        let index = Index { app, provider: app.loader.load(entry)?, slot: &slot, query };
-        if !index.provider.plugin.exports(Export::Search) {
-            return Err(index.cannot_search());
+        let is_exact = entry.is_exact_search();
+        if !is_exact {
+            let provider = app.loader.load(entry)?;
+            if !provider.plugin.exports(Export::Search) {
+                return Err(cannot_search(&provider));
+            }
         }
-        // HEAD tells nothing of an index that is built from a remote, so that one is always compared.
-        if let Some(record) = record.filter(|record| record.source == Source::default())
-            && let Some(answer) = index.ask()?
-        {
-            return index.cached(answer, record);
+        let check = match mode {
+            Mode::Cached => Check::Nothing,
+            Mode::Fresh if is_exact => Check::Stamps,
+            Mode::Fresh => Check::Content,
+        };
+        let mut index = OpenIndex::open(app, target, check, Refresh::IfUnusable)?;
+        let answer = index.ask(|provider, view| {
+            if is_exact && view.unusable.is_some() {
+                return Ok(Answer::Candidates(Vec::new()));
+            }
+            provider.search(&target.project, query)
+        })?;
+
+        let view = &index.view;
+        let candidates = match answer {
+            // Ranked hits cannot be added to, so whatever their index lacks is a gap.
+            Ok(Answer::Hits(hits)) => {
+                let gaps = view.behind_gap().into_iter().chain(view.left_out_gap()).collect();
+                return Ok(Self { found: Found::Hits(hits), gaps, warning: None });
+            }
+            Ok(Answer::Candidates(candidates)) => candidates,
+            // The view has set the index aside, and has every file as a change.
+            Err(NoAnswer::Damaged(_)) => Vec::new(),
+            Err(NoAnswer::Unsupported) => return Err(cannot_search(&index.provider)),
+            Err(failure) => {
+                let cause = view.job_failure.as_ref().map(|failure| format!(" ({failure:#})"));
+                let cause = cause.or_else(|| Some(format!(" ({})", view.unusable?)));
+                return Err(failure).context(format!("{} could not search{}", entry.name, cause.unwrap_or_default()));
+            }
+        };
+        if !view.is_checked {
+            return Self::cached(&index.provider, view, candidates);
         }
-        index.fresh(tracker.map_or_else(track, Ok)?)
+        let lookup = Self::of_files(Files::of(candidates, view)?);
+        Ok(Self { warning: view.job_failure.as_ref().map(without_index), ..lookup })
     }
 
-    /// Makes every file a candidate. `failure` is why the index is of no use, if the user should be told.
-    pub fn every_file(
-        app: &App,
-        entry: &ProviderEntry,
-        target: &Target,
-        failure: Option<anyhow::Error>,
-    ) -> Result<Self> {
-        let ignore = entry.ignored_files(&target.project, app.state.dir())?;
-        let WorkingTree { snapshot, nested, .. } = Tracker::list(&target.project, &ignore)?;
-        let candidates = snapshot.paths("")?;
-        let warning = failure.map(|failure| format!("searched without an index: {}", error::with_remedy(&failure)));
-        Ok(Self {
-            found: Found::Files(Files::new(candidates, nested, Some(snapshot))),
-            warnings: Vec::from_iter(warning),
-        })
+    fn cached(provider: &Provider, view: &View, candidates: Vec<String>) -> Result<Self> {
+        let mut files = Files::of(candidates.clone(), view)?;
+        // A job that did not finish may have indexed files that the baseline lacks. Git judges those.
+        let mut unknown = candidates;
+        unknown.retain(|path| files.candidates.binary_search(path).is_err());
+        if !unknown.is_empty() {
+            let project = &view.target.project;
+            let listed = Tracker::list(project, &provider.ignore(project)?).context("cannot list the files")?;
+            files.candidates.extend(listed.snapshot.among(unknown)?);
+            files.candidates.sort();
+            files.candidates.dedup();
+        }
+        Ok(Self { gaps: Vec::from_iter(view.behind_gap()), ..Self::of_files(files) })
     }
 }
 
-/// One provider's index of one project, and the query that is put to it.
-struct Index<'a> {
-    app: &'a App,
-    provider: Provider,
-    slot: &'a Slot,
-    query: &'a Query,
+fn without_index(failure: &anyhow::Error) -> String {
+    format!("searched without an index: {}", error::with_remedy(failure))
 }
 
-impl Index<'_> {
-    /// Puts the query to the provider. None if the index is damaged.
-    fn ask(&self) -> Result<Option<Answer>> {
-        let Target { project, provider: name } = self.slot.target();
-        match self.provider.search(project, self.query) {
-            Ok(answer) => Ok(Some(answer)),
-            Err(NoAnswer::Damaged(reason)) => {
-                log::event("index", format!("{project} — the index of {name} is damaged: {reason}"));
-                Ok(None)
-            }
-            Err(NoAnswer::Unsupported) => Err(self.cannot_search()),
-            Err(failure) => Err(failure).with_context(|| format!("{name} could not search")),
-        }
-    }
-
-    fn cannot_search(&self) -> anyhow::Error {
-        let remedy = if self.provider.behaviour.runs_server {
-            "give its entry a tools.search"
-        } else {
-            "choose another --provider"
-        };
-        problem(format!("{} cannot search", self.provider.name()), remedy)
-    }
-
-    fn stale_warning(&self, why: &str) -> String {
-        let Target { project, provider } = self.slot.target();
-        format!("the index of {project} in {provider} is behind: {why}; run `codeindex-sync sync`")
-    }
-
-    /// Takes the answer as it is, and warns if there is any cheap sign that the index is stale.
-    fn cached(&self, answer: Answer, record: Record) -> Result<Lookup> {
-        let (target, queue) = (self.slot.target(), self.app.queue());
-        let repository = Repository::find(&target.project).context("the repository is gone")?;
-        let mut why_stale = if repository.head()? != record.head {
-            Some("HEAD has moved")
-        } else if queue.job(target)?.is_some() || wakeup::is_waiting(&self.app.state, &repository.top) {
-            Some("a job is waiting")
-        } else if self.slot.is_unfinished() || queue.parked(target)?.is_some() {
-            Some("its last job did not finish")
-        } else {
-            None
-        };
-        let found = match answer {
-            Answer::Hits(hits) => {
-                // Hits come from a server, and loading the baseline costs little beside starting one.
-                // For candidates the check is skipped, since their plugin reports damage by itself.
-                if let StoredBaseline::Unusable { reason, .. } = self.provider.baseline(self.slot)? {
-                    why_stale = Some(reason);
-                }
-                Found::Hits(hits)
-            }
-            Answer::Candidates(mut paths) => {
-                paths.extend(record.unread);
-                // A plugin must not get an ignored file printed by naming it.
-                let seen = match self.slot.baseline()? {
-                    StoredBaseline::Usable(baseline) => baseline.snapshot.among(paths.clone())?,
-                    StoredBaseline::Missing | StoredBaseline::Unusable { .. } => Vec::new(),
-                };
-                if seen.len() < paths.len() {
-                    paths = Tracker::list(&target.project, &self.provider.ignore(&target.project)?)?
-                        .snapshot
-                        .among(paths)?;
-                }
-                Found::Files(Files::new(paths, record.nested, None))
-            }
-        };
-        Ok(Lookup { found, warnings: Vec::from_iter(why_stale.map(|why| self.stale_warning(why))) })
-    }
-
-    fn fresh(&self, tracker: Tracker) -> Result<Lookup> {
-        // The baseline is read before the index is asked. If a job ends in between, the index is
-        // newer than the baseline says, and we only read more files than we had to.
-        match self.provider.baseline(self.slot)? {
-            StoredBaseline::Usable(baseline) => match self.ask()? {
-                Some(answer) => self.with_changes(answer, &baseline, tracker),
-                None => self.after_indexing("it is damaged", Extent::Everything),
-            },
-            StoredBaseline::Unusable { reason, .. } if self.provider.behaviour.is_costly_to_rebuild => {
-                self.without_baseline(reason, None)
-            }
-            StoredBaseline::Unusable { reason, .. } => self.after_indexing(reason, Extent::Changes),
-            StoredBaseline::Missing => self.after_indexing("its first job has not finished", Extent::Changes),
-        }
-    }
-
-    /// Adds the changed files to the candidates. Ranked hits cannot be added to, so they get a warning.
-    fn with_changes(&self, answer: Answer, baseline: &Baseline, tracker: Tracker) -> Result<Lookup> {
-        let ignore = self.provider.ignore(&self.slot.target().project)?;
-        Ok(match answer {
-            Answer::Hits(hits) => {
-                let diff = tracker.diff(baseline, &ignore, Depth::Content)?;
-                Lookup { found: Found::Hits(hits), warnings: self.warnings_of(&diff)? }
-            }
-            Answer::Candidates(paths) => {
-                let files = Files::fresh(paths, baseline, tracker.diff(baseline, &ignore, Depth::Stamps)?)?;
-                Lookup { found: Found::Files(files), warnings: Vec::new() }
-            }
-        })
-    }
-
-    fn warnings_of(&self, diff: &Diff) -> Result<Vec<String>> {
-        let upstream = self.provider.upstream(&self.slot.target().project)?;
-        let Lag { behind, left_out } = self.provider.lag(self.slot, diff, &upstream)?;
-        let incomplete = left_out.map(|text| format!("{} is incomplete: {text}", self.provider.name()));
-        Ok(behind.map(|why| self.stale_warning(&why)).into_iter().chain(incomplete).collect())
-    }
-
-    /// Makes one attempt to bring the index up to date, and then queries it. `reason` is why the
-    /// index cannot be used as it is.
-    fn after_indexing(&self, reason: &str, extent: Extent) -> Result<Lookup> {
-        let target @ Target { provider: name, .. } = self.slot.target();
-        // A mere question must not put a project on a team's server.
-        if self.provider.entry.is_shared() {
-            return self.without_baseline("it has not been synced from here", None);
-        }
-        let job = move |app: &App, target @ Target { project, provider: name }: &Target| {
-            foreground::try_now(app, target, extent, || match extent {
-                Extent::Everything => {
-                    app.events.warning(&format!("the index of {project} in {name} is damaged; rebuilding it"))
-                }
-                Extent::Changes => app.events.waiting(&format!("indexing {project}")),
-            })
-        };
-        match patience::wait_for(self.app, target, job)? {
-            Some(Ok(true)) => {}
-            Some(Ok(false)) | None => return self.without_baseline(reason, None),
-            Some(Err(failure)) => return self.without_baseline(reason, Some(failure)),
-        }
-        // The job may have taken long, so the files are looked at anew.
-        let tracker = Tracker::start(self.slot, self.app.reliance(Reliance::Use))?;
-        match (self.provider.baseline(self.slot)?, self.ask()?) {
-            (StoredBaseline::Usable(baseline), Some(answer)) => self.with_changes(answer, &baseline, tracker),
-            (_, Some(_)) => self.without_baseline(reason, None),
-            (_, None) => {
-                Err(problem(format!("the new index in {name} is damaged too"), "`codeindex-sync log` has the details"))
-            }
-        }
-    }
-
-    /// Answers when the index's content is unknown: ranked hits come with a warning, and an exact
-    /// search reads every file. `failure` is why a job could not mend the index.
-    fn without_baseline(&self, reason: &str, failure: Option<anyhow::Error>) -> Result<Lookup> {
-        let (entry, target) = (&self.provider.entry, self.slot.target());
-        let why = failure.as_ref().map_or(reason.into(), |failure| format!("{failure:#}"));
-        match (!entry.is_exact_search()).then(|| self.provider.search(&target.project, self.query)) {
-            Some(Ok(Answer::Hits(hits))) => {
-                Ok(Lookup { found: Found::Hits(hits), warnings: vec![self.stale_warning(&why)] })
-            }
-            None | Some(Ok(Answer::Candidates(_)) | Err(NoAnswer::Damaged(_))) => {
-                Lookup::every_file(self.app, entry, target, failure)
-            }
-            Some(Err(NoAnswer::Unsupported)) => Err(self.cannot_search()),
-            Some(Err(refusal)) => Err(refusal).with_context(|| format!("{} could not search ({why})", entry.name)),
-        }
-    }
+fn cannot_search(provider: &Provider) -> anyhow::Error {
+    let remedy =
+        if provider.behaviour.runs_server { "give its entry a tools.search" } else { "choose another --provider" };
+    problem(format!("{} cannot search", provider.name()), remedy)
 }

@@ -11,6 +11,8 @@ use serde_json::json;
 
 use super::check::Checked;
 use super::{Format, Layout, printer};
+use crate::checkout::names;
+use crate::gap::Gap;
 use crate::log;
 use crate::model::Hit;
 
@@ -22,7 +24,8 @@ pub struct Outcome {
     pub matched_lines: u64,
     /// What could not be searched.
     pub errors: Vec<String>,
-    /// Why results may be out of date, or less than the user meant.
+    pub gaps: Vec<Gap>,
+    /// Why the search was slow, or covered less than the user may have meant.
     pub warnings: Vec<String>,
 }
 
@@ -75,7 +78,7 @@ impl<'a, W: Write> Report<'a, W> {
         self.outcome.matched_files += BTreeSet::from_iter(hits.iter().filter_map(|hit| hit.path.as_ref())).len() as u64;
         let mut listed = BTreeSet::new();
         hits.iter().try_for_each(|Hit { path, line, end_line, score, text }| {
-            let output = match (self.format.layout, path.as_deref().map(log::printable)) {
+            let output = match (self.format.layout, path.as_deref().map(|path| names::quote(path).into_owned())) {
                 _ if self.format.is_quiet => String::new(),
                 (Layout::Json, _) => {
                     let mut data =

@@ -18,6 +18,7 @@ use super::{Mode, Scope, SearchSpec, ranked};
 use crate::app::App;
 use crate::checkout::Ignore;
 use crate::error;
+use crate::gap::{Cause, Gap};
 use crate::sandbox::{Answer, Query};
 use crate::track::Tracker;
 
@@ -93,17 +94,18 @@ impl Running<'_> {
         let folders = Vec::from_iter(scopes.iter().map(|scope| scope.path_in_project.clone()));
         let folders = if folders.iter().any(String::is_empty) { Vec::new() } else { folders };
         let query = |limit| Query { folders: folders.clone(), ..spec.pattern.query(limit) };
-        let Lookup { found, warnings } = if needs_no_index {
-            Lookup { found: Found::Files(Files::default()), warnings: Vec::new() }
-        } else if spec.allows_pruning() && spec.input.conversion.is_none() {
+        let Lookup { found, gaps, warning } = if needs_no_index {
+            Lookup::of_files(Files::default())
+        } else if scopes[0].uses_index && spec.allows_pruning() && spec.input.conversion.is_none() {
             Lookup::run(self.app, target, &query(limit), search.mode)?
         } else {
-            Lookup::every_file(self.app, entry, target, None)?
+            Lookup::every_file(self.app, entry, target)?
         };
-        report.outcome.warnings.extend(warnings);
+        report.outcome.warnings.extend(warning);
+        report.outcome.gaps.extend(gaps);
         if scopes[0].uses_main_checkout {
-            let warning = format!("{name} does not index linked worktrees, so this answer is about {}", target.project);
-            report.outcome.warnings.push(warning);
+            let cause = Cause::MainCheckout { provider: name.clone() };
+            report.outcome.gaps.push(Gap::new(&target.project, Vec::new(), cause));
         }
         match found {
             Found::Files(files) => self.check_files(scopes, &files, report),

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::FileRules;
 use super::filter::Filter;
 use crate::checkout::names;
-use crate::config::{Config, DEFAULT_PROVIDER, ProviderEntry};
+use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
 use crate::git::Repository;
 use crate::model::Target;
@@ -18,11 +18,14 @@ use crate::paths;
 use crate::state::State;
 use crate::track::Slot;
 use crate::track::inventory::Inventory;
+use crate::track::location;
 
 pub struct Scope {
     pub target: Target,
     /// Whether the project is the main checkout, standing in for a linked worktree.
     pub(super) uses_main_checkout: bool,
+    /// False if every file is read, since the project is not to get an index.
+    pub(super) uses_index: bool,
     /// The file or folder, relative to the project. Empty for all of it.
     pub(super) path_in_project: String,
     pub(super) is_folder: bool,
@@ -137,6 +140,7 @@ impl<'a> Resolver<'a> {
         Ok(Scope {
             target: target.clone(),
             uses_main_checkout,
+            uses_index: self.config.named(&target.provider)?.claims(&target.project),
             filter: self.filter_from_here.clone(),
             path_in_project,
             is_folder,
@@ -170,42 +174,41 @@ impl<'a> Resolver<'a> {
     fn target_in(&self, repository: &Repository, folder: &Utf8Path) -> Result<Target> {
         let config = self.config;
         let Some(name) = self.provider else {
-            let is_exact_search =
-                |target: &Target| config.provider(&target.provider).is_some_and(ProviderEntry::is_exact_search);
-            return config.route(repository, folder).into_iter().find(is_exact_search).ok_or_else(|| {
-                let remedy = match config.providers.iter().find(|entry| entry.is_exact_search()) {
-                    Some(entry) => {
-                        format!("give \"{}\" \"alongside\": true, and `projects` that include this one", entry.name)
-                    }
-                    None => {
-                        "add it with `codeindex-sync init --preset local --add`, or choose another --provider".into()
-                    }
-                };
-                problem(format!("the local provider does not index {}", repository.top), remedy)
-            });
+            let entry = config.search_provider(repository, folder);
+            return Ok(Target::new(&config.project_for(entry, repository, folder), &entry.name));
         };
         let entry = config.named(name)?;
         entry.target_in(&config.project_for(entry, repository, folder))
     }
 
-    /// Every project that the provider has indexed, and that is still there. An index that is too
-    /// damaged to name its project gives an error in its place.
+    /// Every indexed project: those of the provider, if one was named. A project that cannot be searched
+    /// gives an error in its place.
     pub fn all(&self) -> Result<Vec<Result<Scope>>> {
-        let default = self
-            .config
-            .providers
-            .iter()
-            .find(|entry| entry.is_exact_search())
-            .map_or(DEFAULT_PROVIDER, |entry| &entry.name);
-        let entry = self.config.named(self.provider.unwrap_or(default))?;
+        let named = self.provider.map(|name| self.config.named(name)).transpose()?;
         self.state.prepare()?;
-        let Inventory { mut targets, nameless } = Inventory::of(self.state)?;
-        targets.retain(|target| target.provider == entry.name && entry.claims(&target.project));
-        targets.retain(|target| target.project.is_dir() && Repository::find(&target.project).is_some());
+        let Inventory { targets: stored, nameless } = Inventory::of(self.state)?;
+        let mut targets = BTreeSet::new();
+        let mut unmounted = BTreeSet::new();
+        for target in stored {
+            let Some(entry) = self.config.provider(&target.provider) else { continue };
+            if named.is_some_and(|named| named.name != entry.name) {
+                continue;
+            }
+            if !target.project.is_dir() {
+                let last_seen = Slot::of(self.state, &target).record()?.and_then(|record| record.location);
+                if !location::is_deleted(&target.project, last_seen) {
+                    unmounted.insert(target.project);
+                }
+            } else if entry.claims(&target.project)
+                && let Some(repository) = Repository::find(&target.project)
+            {
+                targets.insert(self.target_in(&repository, &target.project)?);
+            }
+        }
+        let mut targets = Vec::from_iter(targets);
         let indexed = Arc::new(BTreeSet::from_iter(targets.iter().map(|target| target.project.clone())));
         let outer = |project: &Utf8Path| Repository::at(project)?.superproject();
         targets.retain(|target| outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top)));
-        targets.sort();
         let whole = |target: Target| {
             let below_here = target.project.strip_prefix(self.here).ok();
             let (shown_as, filter) = match below_here {
@@ -216,6 +219,7 @@ impl<'a> Resolver<'a> {
                 shown_as: shown_as.into(),
                 filter,
                 uses_main_checkout: false,
+                uses_index: Slot::of(self.state, &target).exists(),
                 path_in_project: String::new(),
                 is_folder: true,
                 separate_projects: indexed.clone(),
@@ -226,6 +230,13 @@ impl<'a> Resolver<'a> {
             let remedy = "run `codeindex-sync sync` in the project that it is named after, or delete that folder";
             Err(problem(format!("the index in {dir} is damaged, and its project was not searched"), remedy))
         };
-        Ok(targets.into_iter().map(whole).chain(nameless.into_iter().map(damaged)).collect())
+        let missing = |project| {
+            let remedy = "mount its volume, or drop its index with `codeindex-sync cleanup`";
+            Err(problem(format!("{project} is missing, and was not searched"), remedy))
+        };
+        let mut scopes = Vec::from_iter(targets.into_iter().map(whole));
+        scopes.extend(nameless.into_iter().map(damaged));
+        scopes.extend(unmounted.into_iter().map(missing));
+        Ok(scopes)
     }
 }

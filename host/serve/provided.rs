@@ -9,10 +9,13 @@ use serde_json::{Value, json};
 use super::excerpt::Excerpt;
 use super::tools::with_notes;
 use super::{Tools, arguments};
+use crate::checkout::names;
 use crate::config::{Config, ProviderEntry};
-use crate::ops::call::{self, Request, StillIndexing};
+use crate::gap::Reader;
+use crate::ops::call::{self, Request};
 use crate::ops::tools::{self, Offered, Report};
 use crate::sandbox::{Arguments, Exposed, ToolAnswer, ToolHit};
+use crate::worker::refresh::StillIndexing;
 use crate::{error, log};
 
 /// The argument that chooses the project. It is ours, unless the tool has one of that name.
@@ -56,7 +59,8 @@ impl Tools {
         let folder = self.folder(project)?;
         let project = call::target(&app, app.config.named(&provider)?, &folder)?.project;
         self.check_served(&project)?;
-        let ask = |arguments| call::run(&app, &folder, Request { provider: &provider, tool: &tool, arguments });
+        let ask =
+            |arguments| call::run(&app, &folder, Request { provider: &provider, tool: &tool, arguments, paths: &[] });
         let mut answer = match ask(arguments.clone()) {
             Err(failure) if failure.is::<StillIndexing>() => {
                 let meanwhile = "Ask again later. Meanwhile `search` and `find` work, and are up to date.";
@@ -72,6 +76,7 @@ impl Tools {
             arguments.insert("limit".into(), fitting.into());
             answer = ask(arguments).unwrap_or(answer);
         }
+        answer.notes.splice(..0, answer.gaps.iter().map(|gap| gap.describe(Reader::Agent(&project)).to_string()));
         answer.notes.extend(app.config.missing_file.iter().map(ToString::to_string));
         if !answer.hits.is_empty() && project != folder.path {
             answer.notes.push(format!("Paths are relative to {project}"));
@@ -117,7 +122,7 @@ fn structured_reply(mut answer: ToolAnswer, is_read_only: bool) -> CallToolResul
 /// As much of the answer as fits a reply, and the number of its parts that are not in there whole.
 fn excerpt_of(answer: &ToolAnswer) -> (Excerpt, usize) {
     let hits =
-        answer.hits.iter().map(|ToolHit { path, line, text, .. }| format!("{}:{line}:{text}", log::printable(path)));
+        answer.hits.iter().map(|ToolHit { path, line, text, .. }| format!("{}:{line}:{text}", names::quote(path)));
     let mut parts = answer.texts.iter().cloned().chain(answer.json.iter().map(Value::to_string)).chain(hits);
     let mut excerpt = Excerpt::new(usize::MAX);
     let unshown = match parts.position(|part| excerpt.write_all((part + "\n").as_bytes()).is_err()) {
@@ -143,6 +148,8 @@ fn reply(mut answer: ToolAnswer, is_read_only: bool) -> String {
     };
     let found = if !answer.is_empty() {
         excerpt.text()
+    } else if !answer.gaps.is_empty() {
+        "Nothing found in what was examined, but there may be more:".into()
     } else if is_read_only {
         "Nothing found".into()
     } else {

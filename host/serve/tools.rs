@@ -12,7 +12,9 @@ use super::arguments::{FindArguments, SearchArguments, StatusArguments, SyncArgu
 use super::asker::Asker;
 use super::excerpt::Excerpt;
 use crate::app::App;
+use crate::checkout::names;
 use crate::error::problem;
+use crate::gap::Reader;
 use crate::git::Repository;
 use crate::model::{Extent, Target};
 use crate::ops::search::{self, Within};
@@ -90,7 +92,9 @@ impl Tools {
         }
         prepared.projects().try_for_each(|project| self.check_served(project))?;
         let mut excerpt = Excerpt::continuing(arguments.cursor.as_deref(), max_lines as usize)?;
-        let outcome = prepared.run(&app, &mut excerpt)?;
+        let mut outcome = prepared.run(&app, &mut excerpt)?;
+        let gaps = outcome.gaps.iter().map(|gap| gap.describe(Reader::Agent(&folder.path)).to_string());
+        outcome.warnings.splice(..0, gaps);
         excerpt.check_start()?;
         let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
         let part = describe_part(&folder).filter(|_| !outcome.has_match);
@@ -102,9 +106,10 @@ impl Tools {
         let max_paths = limit.unwrap_or(DEFAULT_PATHS).clamp(1, MAX_LINES);
         let mut excerpt = Excerpt::continuing(cursor.as_deref(), max_paths as usize)?;
         let folder = self.folder(project)?;
-        let find::Report { paths, mut notes } = find::run(&self.app()?, &folder, &pattern)?;
+        let find::Report { paths, mut notes, gaps } = find::run(&self.app()?, &folder, &pattern)?;
+        notes.extend(gaps.iter().map(|gap| gap.describe(Reader::Agent(&folder.path)).to_string()));
         notes.extend(describe_part(&folder));
-        let _ = paths.iter().try_for_each(|path| excerpt.write_all((log::printable(path) + "\n").as_bytes()));
+        let _ = paths.iter().try_for_each(|path| excerpt.write_all(format!("{}\n", names::quote(path)).as_bytes()));
         excerpt.check_start()?;
         let (text, total) = (excerpt.text(), paths.len());
         let rest =

@@ -44,6 +44,11 @@ impl Diff {
         })
     }
 
+    /// Takes the `files` for the project's, without a look at them.
+    pub fn unchanged(files: WorkingTree) -> Self {
+        Self { now: files, changes: Vec::new(), has_head_moved: false, is_last_job_unfinished: false, mark: None }
+    }
+
     /// Why a job would have work to do. None if the index is up to date.
     pub fn reason_to_sync(&self) -> Option<String> {
         self.unfinished_job().or_else(|| match self.changes.len() {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use super::follow::{self, Following};
 use super::{Outcome, attempt};
 use crate::app::App;
-use crate::error::problem;
+use crate::error::{problem, shell_word};
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::polling::PollInterval;
@@ -72,9 +72,10 @@ pub fn why_behind(app: &App, target: &Target, outcome: Outcome) -> Result<Option
 
 fn ensure_current(app: &App, target: &Target, outcome: Outcome) -> Result<()> {
     let Some(reason) = why_behind(app, target, outcome)? else { return Ok(()) };
+    let Target { project, provider } = target;
     Err(problem(
-        format!("{} could not index {}: {reason}", target.provider, target.project),
-        "`codeindex-sync sync` tries again",
+        format!("{provider} could not index {project}: {reason}"),
+        format!("`codeindex-sync sync --provider {} {}` tries again", shell_word(provider), shell_word(project)),
     ))
 }
 

@@ -9,12 +9,13 @@ use super::seed;
 use crate::log;
 use crate::mcp::Busy;
 use crate::model::{Extent, Failure, Trigger};
-use crate::provider::{Lag, Provider};
+use crate::provider::Provider;
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
     Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance, StoredBaseline, Tracker,
     WorkingTree,
 };
+use crate::view::View;
 
 /// What the job asks of this attempt.
 pub struct Attempt {
@@ -56,17 +57,13 @@ struct Plan {
 /// `tracker` must have been started with the slot locked.
 pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: Tracker) -> Result<Indexing> {
     let project = &slot.target().project;
-    let Plan { basis, mut baseline, remark } = plan(provider, attempt, slot)?;
+    let Plan { basis, baseline, remark } = plan(provider, attempt, slot)?;
     let is_full = basis == Basis::Nothing(Extent::Everything);
     let start_over = matches!(basis, Basis::Nothing(_));
-    let mut diff = tracker.diff(
-        &baseline,
-        &provider.ignore(project)?,
-        if is_full { Depth::Everything } else { Depth::Content },
-    )?;
+    let depth = if is_full { Depth::Everything } else { Depth::Content };
+    let View { mut baseline, mut diff, behind, left_out, upstream, .. } =
+        View::compare(provider, slot, tracker, baseline, depth)?;
     slot.keep(&mut diff)?;
-    let upstream = provider.upstream(project)?;
-    let Lag { behind, left_out } = provider.lag(slot, &diff, &upstream)?;
     let is_fresh = basis == Basis::OwnIndex && behind.is_none();
     if let Some(reason) = left_out.as_ref().filter(|_| upstream.obstacle.is_some() && !is_fresh) {
         return Ok(Indexing::Failed(Failure { reason: reason.clone(), retry: false }));
@@ -91,7 +88,7 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     let (Attempt { number, max_attempts, .. }, kind) = (attempt, if is_full { ", full" } else { "" });
     log::event("start", format!("{project} via {} (attempt {number}/{max_attempts}{kind})", provider.name()));
     if let Some(remark) = remark {
-        log::event("index", format!("{project} — {remark}"));
+        log::event("index", format!("{project} — {}: {remark}", provider.name()));
     }
     let is_in_doubt = start_over || baseline.last_job != LastJob::Succeeded;
     let on_remote = upstream

@@ -10,6 +10,7 @@ pub mod foreground;
 pub mod index;
 pub mod intake;
 pub mod patience;
+pub mod refresh;
 pub mod removal;
 pub mod saves;
 mod seed;

@@ -113,10 +113,10 @@ fn what_is_not_covered_is_counted_and_named_when_it_matters() {
     repo.write("latin", b"caf\xe9 alpha");
     repo.write("empty/alpha", "");
     assert_eq!(repo.run(&["ask", "alpha"]).ok().stderr, "");
-    repo.run(&["ask", "café"]).exits(1).complains("not covered: latin (not saved as UTF-8)");
-    repo.run(&["ask", "alpha", "blob", "utf32"]).exits(1).complains("not covered: blob, utf32 (binary)");
+    repo.run(&["ask", "café"]).exits(1).complains("missing from latin (not saved as UTF-8)");
+    repo.run(&["ask", "alpha", "blob", "utf32"]).exits(1).complains("missing from blob, utf32 (binary)");
     world.configure(json!({"providers": [{"name": "mine", "plugin": "ranked", "alongside": true, "settings": {"maxFileBytes": 9}}]}));
-    repo.run(&["ask", "alpha"]).ok().complains("not covered: latin (too large, at over 9 bytes");
+    repo.run(&["ask", "alpha"]).ok().complains("missing from latin (too large, at over 9 bytes");
     repo.run(&["list"]).ok().says("mine: indexed, 2 files").says("2 skipped: binary, 1 skipped: too large");
 }
 

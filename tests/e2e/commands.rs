@@ -141,12 +141,13 @@ fn a_removal_hits_only_the_project_named_and_tells_its_clones() {
 fn cleanup_keeps_what_it_could_not_remove_and_drops_what_no_provider_owns() {
     let world = World::new();
     let repo = world.repo("r");
+    world.configure(json!({"providers": [{"name": "mine", "plugin": "local"}]}));
     repo.sync().ok();
     let turns = json!({"remove": [[{"toolError": "database down"}], [{"reply": "done"}]]});
     world.serve(turns, json!({"tools": {"update": "update", "remove": "remove"}}));
     repo.sync().ok();
     fs::remove_dir_all(&repo.dir).unwrap();
-    world.run(&["cleanup", "--apply"]).exits(1).says("database down").says("local: no longer configured");
+    world.run(&["cleanup", "--apply"]).exits(1).says("database down").says("mine: no longer configured");
     world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
     assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
 }

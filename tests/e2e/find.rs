@@ -13,7 +13,7 @@ fn it_lists_what_git_shows_now_with_or_without_an_index() {
         None,
         Some(json!({"providers": [local]})),
         Some(json!({"providers": [local], "watch": "always"})),
-        Some(json!({"providers": [merged(local.clone(), json!({"ignore": ["src/"]}))]})),
+        Some(json!({"providers": [merged(local.clone(), json!({"ignore": ["docs/"]}))]})),
     ] {
         repo.shell("rm -rf src").ok();
         repo.write("src/old_cart.py", "");
@@ -39,13 +39,13 @@ fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
     assert_eq!(repo.run(&["find", "zebra"]).exits(1).stderr, "");
     assert_eq!(world.status()["projects"], json!([]));
     repo.shell("git init -q clone; touch clone/zebra; mkdir empty").ok();
-    repo.run(&["find", "zebra"]).exits(1).complains("not covered, so ask in them: clone");
+    repo.run(&["find", "zebra"]).exits(1).complains("not covered: clone; ask in there");
     world.at("workspace/r/empty").run(&["find", "a"]).exits(1).complains("git shows no file in");
     world.run(&["find", "a"]).exits(2).complains("git repository");
     repo.run(&["find", &"a".repeat(501)]).exits(2).complains("over 500 characters");
     repo.run(&["find", &format!("{}/a.txt", repo.path())]).ok().says("a.txt");
     repo.write("two\nlines", "");
-    assert_eq!(repo.run(&["find", "two"]).ok().stdout.lines().count(), 1);
+    assert_eq!(repo.run(&["find", "two"]).ok().stdout, "\"two\\nlines\"\n");
 }
 
 #[test]

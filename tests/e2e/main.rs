@@ -13,6 +13,7 @@ mod evidence;
 mod exposed;
 mod find;
 mod following;
+mod gaps;
 mod generated;
 mod histories;
 mod hooks;

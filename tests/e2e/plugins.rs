@@ -79,8 +79,8 @@ fn what_is_no_provider_is_refused_with_its_kind_and_leaves_nothing() {
     std::fs::File::create(world.home.join("bad.wasm")).unwrap().set_len(129 << 20).unwrap();
     add("bad.wasm").complains("at most 128 MiB");
     add("missing.wasm").complains("cannot open");
-    add(&world.unruly_variant("@1.1.0", "@1.7.0")).complains("newer WIT").complains("upgrade codeindex-sync");
-    add(&world.unruly_variant("@1.1.0", "@0.9.0")).complains("upgrade the plugin");
+    add(&world.unruly_variant("@1.2.0", "@1.7.0")).complains("newer WIT").complains("upgrade codeindex-sync");
+    add(&world.unruly_variant("@1.2.0", "@0.9.0")).complains("upgrade the plugin");
     for name in ["../../../escaping", "x] [forged:error]", "line\nbreak-inside"] {
         add(&world.unruly_variant("unruly-guest-name", name)).complains("not a valid name");
     }

@@ -120,11 +120,13 @@ fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
 }
 
 #[test]
-fn state_format_2_opens_whole_and_nothing_is_indexed_again() {
+fn state_format_2_opens_whole_and_only_symbols_is_indexed_again() {
     let world = home_in_format(2);
     let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
-    let fresh = ["graph", "local", "ranked", "symbols", "unruly"].map(|name| format!("{name} fresh"));
-    assert_eq!(world.states(), [&["down failed".into()], &fresh[..]].concat());
+    let states = ["down failed", "graph fresh", "local fresh", "ranked fresh", "symbols stale", "unruly fresh"];
+    assert_eq!(world.states(), states);
+    // The index of `symbols` must now hold the words of other files too.
+    assert_eq!(shop.run(&["def", "beacon"]).ok().says("src/more.py:1:").stderr, "");
     assert_eq!(world.status()["parked"][0]["error"], "database down");
     let log = world.log();
     for question in [&["search", "--cached", "beacon"][..], &["def", "beacon"], &["ask", "beacon"]] {

@@ -132,12 +132,10 @@ fn all_searches_every_indexed_project() {
 }
 
 #[test]
-fn where_local_is_not_routed_the_error_says_how_to_add_it() {
+fn where_local_is_not_routed_a_search_starts_it_on_demand() {
     let world = World::new();
     let fake = world.serve(json!({"update": [[{"toolError": "down"}]]}), json!({}));
     let repo = world.repo("r");
-    repo.search(&["alpha"]).exits(2).complains("codeindex-sync init --preset local --add");
-    world.run(&["init", "--preset", "local", "--add"]).ok();
     repo.search(&["alpha"]).ok();
     assert_eq!(fake.updated().len(), 0);
     repo.commit("b.txt", "beta\n");

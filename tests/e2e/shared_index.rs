@@ -180,7 +180,7 @@ fn it_follows_only_what_was_synced_by_hand_or_is_in_its_projects() {
     synced_before.sync().ok();
     remote.configure(&world, json!({}));
     by_hand.sync().ok();
-    under_root.search(&["--provider", "team", "x"]).ok().complains("it has not been synced from here");
+    under_root.search(&["--provider", "team", "x"]).ok().complains("it has not been synced yet");
     assert_has(&under_root.call_tool("sync", json!({})).1, "team: skipped");
     assert_has(&by_hand.call_tool("sync", json!({})).1, "team: unchanged");
     assert_eq!(remote.seen("update").len(), 1);

@@ -31,7 +31,8 @@ fn check(path: &str, marked: &str) {
     let mut shown = Vec::new();
     for (folder, _) in savings {
         let outline = repo.run(&["outline", "--json", folder]).ok();
-        assert_eq!(outline.stderr, "", "{folder}");
+        let skipped_branch = text.contains("#if 0").then(|| format!("partly-parsed: {folder}/{path}"));
+        assert_eq!(outline.gaps(), Vec::from_iter(skipped_branch), "{folder}");
         let outline = outline.hits();
         let describe = |hit: &Value| {
             let name = format!("{}.{}", text_of(hit, "container"), text_of(hit, "name"));

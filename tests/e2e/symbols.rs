@@ -114,20 +114,20 @@ fn what_is_not_parsed_is_counted_and_named_when_it_matters() {
     repo.write("large.c", format!("int vast(void) {{ return 1; }}\n{}", "\n".repeat(1 << 20)));
     repo.write(".gitignore", "built.py\n");
     repo.write("built.py", "def built(): pass\n");
-    repo.run(&["def", "vast"]).exits(1).complains("may have vast: large.c (too large");
+    repo.run(&["def", "vast"]).exits(1).complains("vast also occurs in large.c (too large");
     repo.run(&["refs", "vast"]).exits(1).complains("large.c");
     assert_eq!(repo.run(&["def", "price"]).ok().stderr, "");
-    repo.run(&["outline", "large.c"]).exits(2).complains("large.c was not parsed: it is too large");
-    repo.run(&["outline", "a.txt"]).exits(2).complains("a.txt was not parsed: it is in another language");
+    repo.run(&["outline", "large.c"]).exits(1).complains("missing from large.c (too large");
+    repo.run(&["outline", "a.txt"]).exits(1).complains("not covered: 1 prose or data file");
     repo.run(&["outline", "built.py"]).exits(2).complains("name one that is not ignored");
     repo.run(&["outline", "."]).ok().complains("large.c");
     repo.run(&["list"])
         .ok()
-        .says("symbols: indexed, 1 file, 3 symbols, 2 skipped: in another language, 1 skipped: too large");
+        .says("symbols: indexed, 1 file, 3 symbols, 2 skipped: prose or data, 1 skipped: too large");
 
     repo.write("blob.js", "function price() {}\0");
     repo.shell("git init -q vendored").ok();
-    repo.run(&["def", "price"]).ok().complains("blob.js (binary)").complains("not covered, so ask in them: vendored");
+    repo.run(&["def", "price"]).ok().complains("blob.js (binary)").complains("not covered: vendored");
 
     world.configure(json!({"providers": [{"name": "mine", "plugin": "symbols", "alongside": true, "settings": {"maxFileBytes": 2 << 20}}]}));
     assert_eq!(repo.run(&["def", "vast"]).ok().places(), ["large.c:1"]);
@@ -143,9 +143,9 @@ fn a_file_in_the_middle_of_an_edit_gives_what_can_be_found_and_says_so() {
     repo.write("a.c", "int before(void) { call( }\nint after(void) {}\nint cut(void) { if (");
     assert_eq!(repo.run(&["def", "before"]).ok().places(), ["a.c:1", "a.go:2", "a.py:1", "a.rs:1"]);
     assert_eq!(repo.run(&["def", "after"]).ok().places(), ["a.c:2", "a.go:6", "a.py:5", "a.rs:7"]);
-    repo.run(&["outline", "a.py"]).ok().complains("symbols may be missing from: a.py (parsed only in part");
+    repo.run(&["outline", "a.py"]).ok().complains("results may be missing from a.py (parsed only in part");
     repo.write("A.java", "class A {\n  /* never closed\n  void hidden() {}\n  String s = \"*/\";\n}\n");
-    repo.run(&["def", "hidden"]).exits(1).complains("these may have hidden: A.java (parsed only in part");
+    repo.run(&["def", "hidden"]).exits(1).complains("hidden also occurs in A.java (parsed only in part");
     repo.run(&["list"]).ok().says("5 parsed only in part");
 }
 
@@ -176,7 +176,7 @@ fn no_text_fails_the_job() {
     repo.run(&["refs", "a"]).ok();
     repo.run(&["outline", "hard"])
         .exits(1)
-        .complains("heredoc.rb, hard/indented.py, hard/rereading.py (too unlike its");
+        .complains("heredoc.rb, hard/indented.py, hard/rereading.py (beyond the parser's limits");
     assert_eq!(repo.run(&["def", "after"]).ok().places(), ["commented.py:8003"]);
     repo.run(&["def", "café"]).exits(1).complains("latin.c (not saved as UTF-8)");
     assert_eq!(repo.run(&["refs", "price"]).ok().places(), ["latin.c:1", "src/cart.py:4"]);
@@ -268,7 +268,8 @@ fn a_damaged_index_is_rebuilt_and_a_failing_job_is_never_silent() {
     let entry = json!({"name": "symbols", "plugin": "symbols", "alongside": true});
     world.configure(json!({"providers": [merged(entry.clone(), json!({"maxDataMb": 0.001}))]}));
     repo.write("b.py", "def total(): pass\n");
-    repo.run(&["def", "total"]).complains("is behind: 1 file changed, and its job failed").complains("maxDataMb");
+    let unsaved = repo.run(&["def", "total"]).ok().complains("the index was not updated").complains("maxDataMb");
+    assert_eq!(unsaved.places(), ["b.py:1", "src/cart.py:3"]);
     world.configure(json!({"providers": [entry]}));
     assert_eq!(repo.run(&["def", "total"]).ok().places(), ["b.py:1", "src/cart.py:3"]);
 }

@@ -12,7 +12,7 @@ impl Report {
     /// missing or behind. It is never empty merely because there is nothing to check.
     pub fn shortfalls(&self, app: &App, folder: &Folder) -> Result<Vec<String>> {
         let targets = sync::targets(app, folder, None)?;
-        if targets.is_empty() {
+        if folder.targets(&app.config).is_empty() {
             return Ok(vec![format!("no provider claims {}", folder.checkout.top)]);
         }
         let shortfall = |Target { project, provider }: &Target| {

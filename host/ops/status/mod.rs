@@ -17,6 +17,7 @@ use crate::hooks::per_ref;
 use crate::model::Target;
 use crate::state::{State, leftovers};
 use crate::track::{FailedRemoval, Headway, Reliance, inventory};
+use crate::view::{Check, View};
 use crate::{error, log};
 pub use queue::{JobSummary, QueueStatus, Worker};
 
@@ -112,6 +113,15 @@ impl Report {
         for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
             self.add_index(app, target)?;
         }
+        for entry in &app.config.providers {
+            // Such a provider may have no index yet, and so no row.
+            if let Err(failure) = app.loader.check_installed(entry) {
+                self.warnings.push(Warning {
+                    message: format!("{} cannot run: {failure:#}", entry.name),
+                    remedy: error::remedy(&failure).unwrap_or("run: codeindex-sync doctor").into(),
+                });
+            }
+        }
         self.warnings.extend(leftovers::damaged(&app.state)?.into_iter().map(|file| Warning {
             message: format!("A damaged file was set aside as {file}, so some work may have been lost"),
             remedy: "run: codeindex-sync sync --all".into(),
@@ -144,11 +154,7 @@ impl Report {
         } else if !project.is_dir() {
             (Freshness::Stale, Some("its folder is missing".into()))
         } else {
-            match app
-                .loader
-                .load(entry)
-                .and_then(|provider| provider.staleness(project, app.reliance(Reliance::Glance)))
-            {
+            match View::open(app, &target, Check::Content, Reliance::Glance).map(View::staleness) {
                 Ok(None) => (Freshness::Fresh, None),
                 Ok(reason) => (Freshness::Stale, reason),
                 Err(failure) => (Freshness::Failed, Some(log::clean(&error::with_remedy(&failure)))),

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::checkout::names;
+use crate::ops::question::Collector;
 use crate::sandbox::ToolHit;
 use crate::{paths, program};
 
@@ -29,13 +30,26 @@ pub struct Tags {
     pub unnameable: Vec<String>,
 }
 
+impl Collector for Tags {
+    fn add(&mut self, project: &Utf8Path, hits: Vec<ToolHit>) -> anyhow::Result<()> {
+        for of_file in hits.chunk_by(|a, b| a.path == b.path) {
+            self.add_file(project, of_file);
+        }
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        *self = Self::new(self.format, self.base.clone());
+    }
+}
+
 impl Tags {
     pub fn new(format: Format, base: Utf8PathBuf) -> Self {
         Self { format, base, entries: Vec::new(), count: 0, unnameable: Vec::new() }
     }
 
     /// `hits` are symbols of one file, and there is at least one.
-    pub fn add_file(&mut self, project: &Utf8Path, hits: &[ToolHit]) {
+    fn add_file(&mut self, project: &Utf8Path, hits: &[ToolHit]) {
         let path = paths::relative(&project.join(&hits[0].path), &self.base);
         if path.as_str().contains(char::is_control) {
             return self.unnameable.push(hits[0].path.clone());

@@ -3,7 +3,6 @@
 mod formats;
 
 use std::io::{self, Read, Write};
-use std::ops::ControlFlow;
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result};
@@ -13,6 +12,7 @@ use super::question::{self, Question};
 use super::{Folder, call};
 use crate::app::App;
 use crate::error::problem;
+use crate::gap::Gap;
 use crate::state::files;
 use crate::{paths, words};
 pub use formats::Format;
@@ -31,6 +31,7 @@ pub struct Report {
     pub file: Option<Utf8PathBuf>,
     pub tags: usize,
     pub notes: Vec<String>,
+    pub gaps: Vec<Gap>,
 }
 
 pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report> {
@@ -47,11 +48,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
     let base = file.as_deref().and_then(Utf8Path::parent).map_or(folder.path, paths::real);
     let mut tags = Tags::new(format, base);
     let request = question::Request { question: Question::Outline, paths: &[], max_hits: None };
-    let mut notes = question::run(app, request, |project, hits| {
-        hits.chunk_by(|a, b| a.path == b.path).for_each(|of_file| tags.add_file(project, of_file));
-        ControlFlow::Continue(())
-    })?
-    .notes;
+    let question::Report { mut notes, gaps, .. } = question::run(app, request, &mut tags)?;
     if !tags.unnameable.is_empty() {
         notes.push(format!("left out, since a tags file cannot name them: {}", words::first_few(&tags.unnameable)));
     }
@@ -66,7 +63,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
             })
         })?,
     }
-    Ok(Report { file, tags: tags.count, notes })
+    Ok(Report { file, tags: tags.count, notes, gaps })
 }
 
 /// A project may well have a file or folder of its own that is called `tags`.

@@ -51,6 +51,11 @@ impl HostManifest for Host {
         Ok(())
     }
 
+    fn read_changes_in_tools(&mut self, _: Handle) -> Result<()> {
+        self.manifest.reads_changes_in_tools = true;
+        Ok(())
+    }
+
     fn need_checkout(&mut self, _: Handle) -> Result<()> {
         self.need("checkout")
     }

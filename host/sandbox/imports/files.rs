@@ -8,9 +8,9 @@ use wasmtime::component::Resource;
 use crate::model::{Change, ChangeKind};
 use crate::sandbox::bindings::codeindex::sync::files as wit;
 use crate::sandbox::bindings::codeindex::sync::files::{HostCheckout, HostReader};
+use crate::sandbox::checkout_view::{Files, Reader};
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
-use crate::sandbox::view::{Files, Reader};
 use crate::sandbox::{CheckoutView, Grant};
 use crate::track::Tracker;
 

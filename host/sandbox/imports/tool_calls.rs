@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
+use crate::gap::{Cause, FileGap, Gap};
 use crate::sandbox::ToolHit;
 use crate::sandbox::bindings::codeindex::sync::tool_calls::{self as wit, HostToolAnswer, HostToolCall};
 use crate::sandbox::host::Host;
@@ -13,6 +14,9 @@ const MAX_ANSWER_BYTES: usize = 16 << 20;
 /// Each part counts for this much more than its text, so that empty parts cannot pile up.
 const BYTES_PER_PART: usize = 64;
 const MAX_NOTES: usize = 32;
+const MAX_GAPS: usize = 32;
+/// A word goes into a command that the user may run.
+const MAX_WORD_BYTES: usize = 500;
 const MAX_CURSOR_BYTES: usize = 1000;
 
 type Answer = Resource<wit::ToolAnswer>;
@@ -44,6 +48,11 @@ impl Host {
 
 fn require(is_met: bool, fault: impl FnOnce() -> String) -> Result<()> {
     if is_met { Ok(()) } else { Err(refusal(fault())) }
+}
+
+/// A plugin must not be able to slip a flag such as `--pre` into the search that we suggest.
+fn is_safe_in_a_command(word: &str) -> bool {
+    (1..=MAX_WORD_BYTES).contains(&word.len()) && word.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
 fn refusal(fault: String) -> wasmtime::Error {
@@ -89,6 +98,31 @@ impl HostToolAnswer for Host {
         self.count_towards_answer(&[&text])?;
         require(self.answer.notes.len() < MAX_NOTES, || format!("has more than {MAX_NOTES} notes"))?;
         self.answer.notes.push(crate::log::clean(&text));
+        Ok(())
+    }
+
+    fn add_gap(
+        &mut self,
+        _: Answer,
+        kind: String,
+        reason: String,
+        mut paths: Vec<String>,
+        word: Option<String>,
+    ) -> Result<()> {
+        require(self.answer.gaps.len() < MAX_GAPS, || format!("has more than {MAX_GAPS} gaps"))?;
+        self.count_towards_answer(&[&reason])?;
+        for path in &paths {
+            self.answer_bytes += path.len() + 1;
+        }
+        self.count_towards_answer(&[])?;
+        if paths.is_empty() {
+            return Ok(());
+        }
+        paths.sort();
+        let word = word.filter(|word| is_safe_in_a_command(word));
+        let cause = Cause::Files { kind: FileGap::from_name(&kind), reason: crate::log::clean(&reason), word };
+        let project = self.call.project.clone().unwrap_or_default();
+        self.answer.gaps.push(Gap::new(&project, paths, cause));
         Ok(())
     }
 

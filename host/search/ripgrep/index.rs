@@ -13,7 +13,6 @@ use super::sieve::{Sieve, Sieves};
 use super::survey::{Freshness, Survey};
 use crate::app::App;
 use crate::checkout::{Ignore, names};
-use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::model::Target;
 use crate::paths::{folders_above, prefix_of};
@@ -21,7 +20,8 @@ use crate::sandbox::Answer;
 use crate::search::lookup::Files;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
 use crate::track::watch::BeyondGit;
-use crate::track::{Baseline, FileState, Reliance, Slot, Snapshot, StoredBaseline, Tracker};
+use crate::track::{Baseline, FileState, Reliance, Slot, Snapshot, StoredBaseline};
+use crate::view::{Check, View};
 use crate::worker::watching;
 
 /// An index answers for its whole project, so a part that is smaller by this factor is quicker to read.
@@ -58,12 +58,16 @@ pub fn sieves(app: &App, spec: &SearchSpec, here: &Path, paths: &[PathBuf]) -> S
 fn locate<'a>(app: &App, here: &Path, path: &'a Path) -> Option<(Target, Root<'a>)> {
     let real = Utf8PathBuf::try_from(path.is_dir().then(|| path.canonicalize().ok())??).ok()?;
     let is_usable = |target: &Target| {
-        app.config.provider(&target.provider).is_some_and(ProviderEntry::is_exact_search)
+        app.config.provider(&target.provider).is_some_and(|entry| entry.claims(&target.project))
             && real.starts_with(&target.project)
             && app.slot(target).exists()
     };
     let checkouts = real.ancestors().filter_map(Repository::at);
-    let target = checkouts.flat_map(|checkout| app.config.route(&checkout, &real)).find(is_usable)?;
+    let search_target = |checkout: Repository| {
+        let entry = app.config.search_provider(&checkout, &real);
+        Target::new(&app.config.project_for(entry, &checkout, &real), &entry.name)
+    };
+    let target = checkouts.map(search_target).find(is_usable)?;
     let folder = names::to_text(real.strip_prefix(&target.project).ok()?.as_str().as_bytes());
     let typed = path.to_str().unwrap_or_default();
     let tidied = typed.strip_prefix("./").unwrap_or(typed);
@@ -87,23 +91,25 @@ impl Project<'_> {
         if !self.spec.allows_pruning() || is_preprocessed || !self.is_worth_asking()? {
             return Ok(None);
         }
-        let tracker = Tracker::start_if_watched(&self.slot, app.reliance(Reliance::Use))?;
+        let mut view = View::open(app, self.slot.target(), Check::WatcherOnly, Reliance::Use)?;
+        if view.unusable.is_some() {
+            return Ok(None);
+        }
         let provider = app.loader.load(app.config.named(provider)?)?;
-        // The baseline is read first. If a job ends in between, we only read more files than we had to.
-        let StoredBaseline::Usable(baseline) = provider.baseline(&self.slot)? else { return Ok(None) };
         let candidates = match provider.search(project, &self.spec.pattern.query(u32::MAX)) {
             // If most files must be read, sifting out the rest costs more than it saves.
-            Ok(Answer::Candidates(paths)) if paths.len() <= baseline.snapshot.count() / 2 => paths,
+            Ok(Answer::Candidates(paths)) if paths.len() <= view.baseline.snapshot.count() / 2 => paths,
             _ => return Ok(None),
         };
         let ignore = provider.ignore(project)?;
-        let needed = match tracker.map(|tracker| tracker.diff_if_watched(&baseline, &ignore)).transpose()?.flatten() {
-            Some((diff, beyond_git)) => {
-                let Files { candidates, nested, all } = Files::fresh(candidates, &baseline, diff)?;
+        let needed = match view.beyond_git.take() {
+            Some(beyond_git) => {
+                let Files { candidates, nested, all } = Files::of(candidates, &view)?;
                 let others = self.not_indexed(beyond_git, &ignore, &all.unwrap_or_default(), &candidates)?;
                 [candidates, nested, others].concat()
             }
             None => {
+                let baseline = view.baseline;
                 let doubtful = [candidates, Vec::from_iter(baseline.dirty), Vec::from_iter(baseline.unread)].concat();
                 self.survey(vec![String::new()], &baseline.snapshot, &doubtful, Freshness::ByStamp)?
             }

@@ -1,8 +1,8 @@
 // Keeps a list of a project's TODO comments.
 
-import { log } from "codeindex:sync/log@1.1.0";
+import { log } from "codeindex:sync/log@1.2.0";
 
-/** @typedef {import("codeindex:sync/types@1.1.0").Request} Request */
+/** @typedef {import("codeindex:sync/types@1.2.0").Request} Request */
 /** @typedef {Map<string, [number, string][]>} Todos Line numbers and lines, by path. */
 
 const STORED_AS = "todos.json";
@@ -13,7 +13,7 @@ const LIST_SCHEMA = {
   additionalProperties: false,
 };
 
-/** @type {typeof import("codeindex:sync/indexer@1.1.0")} */
+/** @type {typeof import("codeindex:sync/indexer@1.2.0")} */
 export const indexer = {
   describe(manifest) {
     manifest.identify("example-name", "0.1.0", "Lists TODO comments");
@@ -31,7 +31,7 @@ export const indexer = {
   },
 };
 
-/** @type {typeof import("codeindex:sync/search@1.1.0")} */
+/** @type {typeof import("codeindex:sync/search@1.2.0")} */
 export const search = {
   search(request, query) {
     const wanted = query.text();
@@ -40,7 +40,7 @@ export const search = {
   },
 };
 
-/** @type {typeof import("codeindex:sync/tools@1.1.0")} */
+/** @type {typeof import("codeindex:sync/tools@1.2.0")} */
 export const tools = {
   callTool(request, call, answer) {
     // There is only one tool, and the host has checked the arguments against its schema.

@@ -105,14 +105,34 @@ impl Run {
             .unwrap_or_else(|error| panic!("{error} in:\n{}\n{}", self.stdout, self.stderr))
     }
 
-    /// The `data` of each line of JSON on stdout. Every one of them must be a hit.
+    /// The `data` of each hit on stdout. Every other line there must be a gap.
     #[track_caller]
     pub fn hits(&self) -> Vec<Value> {
-        let data = |mut line: Value| {
-            assert_eq!(line["type"], "hit");
-            line["data"].take()
-        };
-        self.stdout.lines().map(|line| data(line.parse().unwrap())).collect()
+        self.data_of("hit")
+    }
+
+    /// Each gap on stdout as its kind and its paths, such as `string: a.py b.py`.
+    #[track_caller]
+    pub fn gaps(&self) -> Vec<String> {
+        let mut gaps = Vec::new();
+        for gap in self.data_of("gap") {
+            let paths: Vec<_> = gap["paths"].as_array().unwrap().iter().map(|path| path.as_str().unwrap()).collect();
+            gaps.push(format!("{}: {}", gap["kind"].as_str().unwrap(), paths.join(" ")));
+        }
+        gaps
+    }
+
+    #[track_caller]
+    fn data_of(&self, kind: &str) -> Vec<Value> {
+        let mut found = Vec::new();
+        for line in self.stdout.lines() {
+            let mut line: Value = line.parse().unwrap();
+            assert!(line["type"] == "hit" || line["type"] == "gap", "{line}");
+            if line["type"] == kind {
+                found.push(line["data"].take());
+            }
+        }
+        found
     }
 
     /// The `path:line` at the start of each line of stdout.

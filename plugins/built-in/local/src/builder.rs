@@ -3,7 +3,7 @@
 use std::io;
 
 use segments::documents::{self, Number};
-use segments::{Document, Fault, Segment, SegmentWriter};
+use segments::{Document, Fault, Segment, SegmentWriter, Storage};
 
 use crate::postings::TERMS;
 
@@ -48,7 +48,7 @@ impl Builder {
 
     fn write_segment(&mut self) -> Result<(), Fault> {
         let count = self.documents.len() as Number;
-        let mut writer = SegmentWriter::new()?;
+        let mut writer = SegmentWriter::new(Storage::DataFolder)?;
         let put = |term, holders: &[Number]| writer.put(term, &documents::encode(holders, count));
         if self.terms.len() < FEW_TERMS { self.sort_few_by_term(put) } else { self.sort_many_by_term(put) }?;
         self.documents.drain(..).try_for_each(|document| writer.put_document(&document))?;

@@ -21,10 +21,10 @@ mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:local; world plugin {
-            include codeindex:sync/provider@1.1.0;
-            export codeindex:sync/status@1.1.0;
-            export codeindex:sync/search@1.1.0;
-            export codeindex:sync/verification@1.1.0;
+            include codeindex:sync/provider@1.2.0;
+            export codeindex:sync/status@1.2.0;
+            export codeindex:sync/search@1.2.0;
+            export codeindex:sync/verification@1.2.0;
         }",
         world: "codeindex:local/plugin",
         generate_all,

@@ -30,13 +30,13 @@ mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:mcp; world plugin {
-            include codeindex:sync/provider@1.1.0;
-            export codeindex:sync/status@1.1.0;
-            export codeindex:sync/inventory@1.1.0;
-            export codeindex:sync/removal@1.1.0;
-            export codeindex:sync/health@1.1.0;
-            export codeindex:sync/search@1.1.0;
-            export codeindex:sync/tools@1.1.0;
+            include codeindex:sync/provider@1.2.0;
+            export codeindex:sync/status@1.2.0;
+            export codeindex:sync/inventory@1.2.0;
+            export codeindex:sync/removal@1.2.0;
+            export codeindex:sync/health@1.2.0;
+            export codeindex:sync/search@1.2.0;
+            export codeindex:sync/tools@1.2.0;
         }",
         world: "codeindex:mcp/plugin",
         generate_all,

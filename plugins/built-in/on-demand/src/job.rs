@@ -1,9 +1,9 @@
 //! Applies a change list. Each full segment is published and acknowledged at once, so a job that is
 //! killed loses the work on one segment at most.
 
-use segments::{Catalog, Fault, Segment};
+use segments::{Catalog, Fault, Segment, Storage};
 
-use crate::bindings::codeindex::sync::files::ChangeKind;
+use crate::bindings::codeindex::sync::files::{ChangeKind, File};
 use crate::bindings::codeindex::sync::progress;
 use crate::indexer::Failure;
 use crate::{Checkout, Content, Outcome, Request, warn};
@@ -18,17 +18,15 @@ pub trait Indexer: Sized {
 
     fn new(request: &Request) -> Result<Self, Fault>;
 
-    fn reads(path: &str) -> bool;
-
     fn max_read_bytes(&self) -> u64;
 
-    /// Files come in order of path. `content` is None for those that are not to be read.
-    fn add(&mut self, path: String, content: Option<Content>);
+    /// Files come in order of path.
+    fn add(&mut self, path: String, content: Content);
 
     fn is_full(&self) -> bool;
 
     /// Writes what has been added since the last call. None if that is nothing.
-    fn write(&mut self) -> Result<Option<Segment>, Fault>;
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault>;
 
     /// Writes the live documents of these segments anew.
     fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault>;
@@ -82,28 +80,29 @@ fn build<I: Indexer>(
     segments: &mut Vec<Segment>,
     on_full: impl Fn(&[Segment], &[String]) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
-    let (mut done, mut written) = (0, 0);
-    for some in paths.chunks(PATHS_PER_READER) {
-        let wanted = Vec::from_iter(some.iter().filter(|path| I::reads(path)).cloned());
-        let reader = checkout.read_text(&wanted, indexer.max_read_bytes());
-        let mut files = std::iter::repeat_with(|| reader.next()).take_while(|batch| !batch.is_empty()).flatten();
-        for path in some {
-            let next_content = || {
-                progress::report(done as u64, Some(paths.len() as u64), path);
-                files.next().map(|file| file.content).ok_or_else(|| Fault::Io(format!("cannot read {path}")))
-            };
-            let content = I::reads(path).then(next_content).transpose()?;
-            if let Some(Content::Unreadable(reason)) = &content {
-                warn(reason);
-            }
-            indexer.add(path.clone(), content);
-            done += 1;
-            if indexer.is_full() {
-                segments.extend(indexer.write()?);
-                on_full(segments, &paths[std::mem::replace(&mut written, done)..done])?;
-            }
+    let mut files = read_files(checkout, paths, indexer.max_read_bytes());
+    let mut written = 0;
+    for (position, path) in paths.iter().enumerate() {
+        progress::report(position as u64, Some(paths.len() as u64), path);
+        let file = files.next().ok_or_else(|| Fault::Io(format!("cannot read {path}")))?;
+        if let Content::Unreadable(reason) = &file.content {
+            warn(reason);
+        }
+        indexer.add(file.path, file.content);
+        if indexer.is_full() {
+            segments.extend(indexer.write(Storage::DataFolder)?);
+            on_full(segments, &paths[written..=position])?;
+            written = position + 1;
         }
     }
-    segments.extend(indexer.write()?);
+    segments.extend(indexer.write(Storage::DataFolder)?);
     Ok(())
+}
+
+/// Gives a `File` for each of the `paths`, in their order.
+pub(crate) fn read_files(checkout: &Checkout, paths: &[String], max_bytes: u64) -> impl Iterator<Item = File> {
+    paths.chunks(PATHS_PER_READER).flat_map(move |chunk| {
+        let reader = checkout.read_text(chunk, max_bytes);
+        std::iter::repeat_with(move || reader.next()).take_while(|batch| !batch.is_empty()).flatten()
+    })
 }

@@ -1,5 +1,7 @@
 //! What `symbols` and `ranked` share: their world, a job that resumes, and the manners of their tools.
 
+mod fresh;
+pub mod gap;
 pub mod job;
 pub mod page;
 pub mod paths;
@@ -10,6 +12,7 @@ pub use bindings::codeindex::sync::tool_calls::{ToolAnswer, ToolCall};
 pub use bindings::codeindex::sync::types::{Error, Request};
 pub use bindings::exports::codeindex::sync::indexer::{Manifest, Outcome};
 pub use bindings::exports::codeindex::sync::{indexer, status, tools};
+pub use fresh::open_index;
 pub use sources::{Sources, checksum};
 
 use bindings::codeindex::sync::log::{Level, log};
@@ -20,9 +23,9 @@ pub mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:on-demand; world plugin {
-            include codeindex:sync/provider@1.1.0;
-            export codeindex:sync/status@1.1.0;
-            export codeindex:sync/tools@1.1.0;
+            include codeindex:sync/provider@1.2.0;
+            export codeindex:sync/status@1.2.0;
+            export codeindex:sync/tools@1.2.0;
         }",
         world: "codeindex:on-demand/plugin",
         generate_all,
@@ -47,6 +50,7 @@ pub fn describe(manifest: &Manifest, name: &str, summary: &str, catalog: &Catalo
     manifest.need_checkout();
     manifest.need_data();
     manifest.share_data();
+    manifest.read_changes_in_tools();
 }
 
 pub fn max_file_bytes(request: &Request, default: u64) -> Result<u64, Fault> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use segments::Fault;
+use segments::{Document, Fault};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use twox_hash::XxHash3_64;
@@ -51,11 +51,33 @@ impl Cursor {
         Some(Self { position: position.parse().ok()?, hash: u32::from_str_radix(hash, 16).ok()? })
     }
 
-    fn at<'a>(position: usize, results: impl Iterator<Item = (&'a str, usize)>) -> Self {
-        let add =
-            |hash, (path, number): (&str, usize)| XxHash3_64::oneshot_with_seed(hash ^ number as u64, path.as_bytes());
-        Self { position, hash: results.take(position).fold(0, add) as u32 }
+    /// The hash covers the content of each result's file. An edit that removes one result and moves the
+    /// next into its place must not leave the cursor valid.
+    fn at(position: usize, runs: &[Run]) -> Self {
+        let mut hash = 0;
+        let mut left = position;
+        for run in runs {
+            if left == 0 {
+                break;
+            }
+            let count = run.count.min(left);
+            let numbers = [hash, run.document.checksum, run.first as u64, count as u64].map(u64::to_le_bytes);
+            let seed = XxHash3_64::oneshot(numbers.as_flattened());
+            if count > 0 {
+                hash = XxHash3_64::oneshot_with_seed(seed, run.document.path.as_bytes());
+            }
+            left -= count;
+        }
+        Self { position, hash: hash as u32 }
     }
+}
+
+/// Results that follow each other, and lie in one file.
+pub struct Run<'a> {
+    pub document: &'a Document,
+    /// The number of the first result within its file.
+    pub first: usize,
+    pub count: usize,
 }
 
 pub struct Page {
@@ -92,27 +114,18 @@ impl Page {
         }
     }
 
-    /// `results` are all of them up to this page's end at least, each as its path and a number within that file.
-    pub fn finish<'a>(
-        self,
-        answer: &ToolAnswer,
-        results: impl Iterator<Item = (&'a str, usize)> + Clone,
-    ) -> Result<(), Fault> {
-        if self.start.is_some_and(|start| start != Cursor::at(start.position, results.clone())) {
+    /// `runs` are all the results up to this page's end at least.
+    pub fn finish(self, answer: &ToolAnswer, runs: &[Run]) -> Result<(), Fault> {
+        if self.start.is_some_and(|start| start != Cursor::at(start.position, runs)) {
             return Err(Fault::Refused("the results have changed since that cursor; ask again without it".into()));
         }
         answer.set_total(self.total as u64);
         if self.left.end < self.total {
-            let Cursor { position, hash } = Cursor::at(self.left.end, results);
+            let Cursor { position, hash } = Cursor::at(self.left.end, runs);
             answer.set_cursor(&format!("{position}-{hash:x}"));
         }
         Ok(())
     }
-}
-
-/// Stands for `count` results in one file, for `Page::finish`.
-pub fn run_in(path: &str, count: usize) -> impl Iterator<Item = (&str, usize)> + Clone {
-    (0..count).map(move |number| (path, number))
 }
 
 pub struct Hit {

@@ -3,7 +3,8 @@
 use segments::{Document, Fault};
 use twox_hash::XxHash3_64;
 
-use crate::{Checkout, Request, ToolAnswer, paths};
+use crate::gap::{self, GapKind};
+use crate::{Checkout, Request, ToolAnswer};
 
 pub fn checksum(bytes: &[u8]) -> u64 {
     XxHash3_64::oneshot(bytes)
@@ -28,11 +29,8 @@ impl Sources {
         bytes.map(segments::without_utf16)
     }
 
-    /// Names the files for which `text` gave nothing.
-    pub fn note_changed(self, answer: &ToolAnswer) {
-        if !self.changed.is_empty() {
-            answer
-                .add_note(&format!("left out, as changed since they were indexed: {}", paths::first_few(self.changed)));
-        }
+    /// Reports the files for which `text` gave nothing.
+    pub fn report_changed(self, answer: &ToolAnswer) {
+        gap::add(answer, GapKind::Changed, "changed while being read", &self.changed, None);
     }
 }

@@ -15,8 +15,8 @@ mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:qdrant; world plugin {
-            include codeindex:sync/provider@1.1.0;
-            export codeindex:sync/verification@1.1.0;
+            include codeindex:sync/provider@1.2.0;
+            export codeindex:sync/verification@1.2.0;
         }",
         world: "codeindex:qdrant/plugin",
         generate_all,

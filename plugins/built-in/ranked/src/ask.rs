@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use on_demand::page::{self, Hit, Page, Paging};
+use on_demand::gap::{self, GapKind};
+use on_demand::page::{self, Hit, Page, Paging, Run};
 use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall};
 use segments::Fault;
 use segments::documents::Documents;
@@ -26,7 +27,8 @@ pub fn declare(manifest: &Manifest) {
     let properties = json!({
         "question": {"type": "string", "minLength": 1, "maxLength": MAX_QUESTION_CHARACTERS},
         "path": {
-            "type": ["string", "array"], "items": {"type": "string"}, "description": "Only in these files or folders.",
+            "anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}],
+            "description": "Only in these files or folders.",
         },
     });
     page::add_tool(manifest, "ask", description, "question", properties, DEFAULT_LIMIT);
@@ -62,8 +64,11 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         Some(Paths::Several(paths)) if !paths.is_empty() => paths,
         _ => vec![String::new()],
     };
-    let (mut segments, project) = (OpenSegment::all()?, on_demand::project(request));
-    let wanted = documents_within(&mut segments, paths.iter().map(|path| paths::in_project(path, &project)))?;
+    let project = on_demand::project(request);
+    let paths: Vec<String> = paths.iter().map(|path| paths::in_project(path, &project)).collect();
+    let stored = on_demand::open_index::<crate::update::Update>(request, &paths, answer)?;
+    let mut segments = stored.into_iter().map(OpenSegment::open).collect::<Result<Vec<_>, _>>()?;
+    let wanted = documents_within(&mut segments, paths.into_iter())?;
     let evidence = evidence::gather(&mut segments, &wanted, &question)?;
     let total = evidence.total();
     let mut page = Page::new(&paging, DEFAULT_LIMIT, total)?;
@@ -73,11 +78,10 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
     let terms = Vec::from_iter(question.terms.iter().map(|(term, _)| *term).zip(evidence.importance));
     let mut sources = Sources::new(request)?;
     hits(&ranked[shown], &terms, &mut sources, &mut analyzer).for_each(|hit| page.push(answer, hit));
-    page.finish(answer, ranked.iter().map(|it| (it.document.path.as_str(), it.position)))?;
-    sources.note_changed(answer);
-    let gaps = describe_gaps(&mut segments, &wanted, &text, crate::max_file_bytes(request)?)?;
-    gaps.iter().for_each(|note| answer.add_note(note));
-    Ok(())
+    let runs: Vec<Run> = ranked.iter().map(|it| Run { document: &it.document, first: it.position, count: 1 }).collect();
+    page.finish(answer, &runs)?;
+    sources.report_changed(answer);
+    report_gaps(answer, &mut segments, &wanted, &text, crate::max_file_bytes(request)?)
 }
 
 /// The hit for each passage in turn, or None if its file has changed. `terms` are as for `excerpt::of`.
@@ -103,13 +107,14 @@ fn hits(
     hits.into_values()
 }
 
-/// Names the files that were asked about, and whose words the index lacks.
-fn describe_gaps(
+/// Reports the files that were asked about, and whose words the index lacks.
+fn report_gaps(
+    answer: &ToolAnswer,
     segments: &mut [OpenSegment],
     wanted: &[Documents],
     question: &str,
     max_file_bytes: u64,
-) -> Result<Vec<String>, Fault> {
+) -> Result<(), Fault> {
     // Nearly every project has binary files, so they are named only if nothing else was asked about.
     let has_text = |(segment, wanted): (&OpenSegment, &Documents)| {
         wanted.iter().any(|number| segment.facts[usize::from(number)].passages > 0)
@@ -120,14 +125,13 @@ fn describe_gaps(
         (Reading::TooLarge, true),
         (Reading::Unreadable, true),
     ];
-    let mut notes = Vec::new();
-    for (reading, _) in gaps.into_iter().filter(|(_, matters)| *matters) {
-        let paths = paths_with(reading, segments, wanted)?;
-        if !paths.is_empty() {
-            notes.push(format!("not covered: {} ({})", paths::first_few(paths), reading.describe(max_file_bytes)));
+    for (reading, matters) in gaps {
+        if matters {
+            let paths = paths_with(reading, segments, wanted)?;
+            gap::add(answer, GapKind::NotRead, &reading.describe(max_file_bytes), &paths, None);
         }
     }
-    Ok(notes)
+    Ok(())
 }
 
 /// The live documents of each segment that are at or under one of the paths. Every path must have some.

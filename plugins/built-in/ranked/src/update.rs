@@ -2,7 +2,7 @@
 
 use on_demand::job::Indexer;
 use on_demand::{Content, Request};
-use segments::{Catalog, Fault, Segment};
+use segments::{Catalog, Fault, Segment, Storage};
 
 use crate::index::{self, Builder, Facts, Field, MAX_WEIGHT, Reading};
 use crate::purpose::{self, Purpose};
@@ -32,24 +32,20 @@ impl Indexer for Update {
         })
     }
 
-    fn reads(_: &str) -> bool {
-        true
-    }
-
     fn max_read_bytes(&self) -> u64 {
         self.max_file_bytes
     }
 
-    fn add(&mut self, path: String, content: Option<Content>) {
+    fn add(&mut self, path: String, content: Content) {
         let skipped = |reading| Facts { reading, purpose: Purpose::of(&path), passages: 0, terms: 0, name_terms: 0 };
         let (checksum, facts) = match content {
-            Some(Content::Text(bytes)) if bytes.starts_with(UTF_32_MARK) => (0, skipped(Reading::Binary)),
-            Some(Content::Text(bytes)) => {
+            Content::Text(bytes) if bytes.starts_with(UTF_32_MARK) => (0, skipped(Reading::Binary)),
+            Content::Text(bytes) => {
                 (on_demand::checksum(&bytes), self.add_text(&path, &segments::without_utf16(bytes)))
             }
-            Some(Content::Binary) => (0, skipped(Reading::Binary)),
-            Some(Content::TooLarge) => (0, skipped(Reading::TooLarge)),
-            Some(Content::Unreadable(_)) | None => (0, skipped(Reading::Unreadable)),
+            Content::Binary => (0, skipped(Reading::Binary)),
+            Content::TooLarge => (0, skipped(Reading::TooLarge)),
+            Content::Unreadable(_) => (0, skipped(Reading::Unreadable)),
         };
         self.builder.end_document(path, checksum, facts);
     }
@@ -58,8 +54,8 @@ impl Indexer for Update {
         self.builder.is_full()
     }
 
-    fn write(&mut self) -> Result<Option<Segment>, Fault> {
-        self.builder.write()
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
+        self.builder.write(storage)
     }
 
     fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {

@@ -15,5 +15,5 @@ pub use compaction::compact;
 pub use fault::Fault;
 pub use segment::{Document, FIRST_DOCUMENT_KEY, Segment, SegmentWriter};
 pub use settings::max_file_bytes;
-pub use table::{Table, append};
+pub use table::{Storage, Table, append};
 pub use text::without_utf16;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fault;
 use crate::documents::{Documents, Number};
-use crate::table::{self, Location, Table, Writer};
+use crate::table::{self, Location, Storage, Table, Writer};
 
 /// Document `n` has this key plus `n`. The keys before and after the documents' are the plugin's.
 pub const FIRST_DOCUMENT_KEY: u32 = (1 << 21) + 16;
@@ -40,9 +40,16 @@ pub struct Segment {
 
 impl Segment {
     pub(crate) fn open(summary: Summary) -> Result<Self, Fault> {
+        let table = Table::open(summary.location)?;
+        Ok(Self::new(summary, table))
+    }
+
+    fn new(summary: Summary, table: Table) -> Self {
         let mut live = Documents::every(summary.documents);
-        summary.deleted.iter().for_each(|&number| live.remove(number));
-        Ok(Self { table: Table::open(summary.location)?, summary, live })
+        for &number in &summary.deleted {
+            live.remove(number);
+        }
+        Self { summary, table, live }
     }
 
     /// How many documents it has, the deleted ones included.
@@ -122,8 +129,8 @@ pub struct SegmentWriter {
 }
 
 impl SegmentWriter {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self { table: Writer::new()?, documents: 0, weight: 0 })
+    pub fn new(storage: Storage) -> io::Result<Self> {
+        Ok(Self { table: Writer::new(storage)?, documents: 0, weight: 0 })
     }
 
     pub fn put(&mut self, key: u32, value: &[u8]) -> io::Result<()> {
@@ -139,8 +146,14 @@ impl SegmentWriter {
     }
 
     pub fn finish(self) -> Result<Segment, Fault> {
-        let Self { table, documents, weight: live_weight } = self;
-        let location = table.finish()?;
-        Segment::open(Summary { location, documents, deleted: Vec::new(), live_weight, deleted_weight: 0 })
+        let table = self.table.finish()?;
+        let summary = Summary {
+            location: table.location,
+            documents: self.documents,
+            deleted: Vec::new(),
+            live_weight: self.weight,
+            deleted_weight: 0,
+        };
+        Ok(Segment::new(summary, table))
     }
 }

@@ -47,8 +47,30 @@ pub fn publish(path: &str) -> io::Result<()> {
     fs::rename(ASIDE, path)
 }
 
+/// Where a new table is kept.
+#[derive(Clone, Copy)]
+pub enum Storage {
+    DataFolder,
+    /// For a tool's call, which cannot write to the data folder.
+    Memory,
+}
+
+enum Output {
+    File(BufWriter<File>),
+    Memory(Vec<u8>),
+}
+
+impl Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Output::File(file) => file.write_all(bytes),
+            Output::Memory(memory) => memory.write_all(bytes),
+        }
+    }
+}
+
 pub struct Writer {
-    file: BufWriter<File>,
+    output: Output,
     offset: u32,
     directory: Vec<u8>,
     block: Vec<u8>,
@@ -57,9 +79,12 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new() -> io::Result<Self> {
-        let file = BufWriter::with_capacity(1 << 20, create_aside()?);
-        Ok(Self { file, offset: 0, directory: Vec::new(), block: Vec::new(), first_key: 0, last_key: 0 })
+    pub fn new(storage: Storage) -> io::Result<Self> {
+        let output = match storage {
+            Storage::DataFolder => Output::File(BufWriter::with_capacity(1 << 20, create_aside()?)),
+            Storage::Memory => Output::Memory(Vec::new()),
+        };
+        Ok(Self { output, offset: 0, directory: Vec::new(), block: Vec::new(), first_key: 0, last_key: 0 })
     }
 
     pub fn put(&mut self, key: u32, value: &[u8]) -> io::Result<()> {
@@ -77,21 +102,29 @@ impl Writer {
         self.directory.extend([self.first_key, self.offset, length].map(u32::to_le_bytes).as_flattened());
         self.directory.extend(XxHash3_64::oneshot(&self.block).to_le_bytes());
         self.offset += length;
-        self.file.write_all(&self.block).map(|()| self.block.clear())
+        self.output.write(&self.block)?;
+        self.block.clear();
+        Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<Location> {
+    pub fn finish(mut self) -> Result<Table, Fault> {
         if !self.block.is_empty() {
             self.end_block()?;
         }
-        self.file.write_all(&self.directory)?;
-        self.file.flush()?;
+        self.output.write(&self.directory)?;
         let location = Location {
             checksum: XxHash3_64::oneshot(&self.directory),
             directory_offset: self.offset,
             directory_bytes: self.directory.len() as u32,
         };
-        publish(&location.path()).map(|()| location)
+        match self.output {
+            Output::File(mut file) => {
+                file.flush()?;
+                publish(&location.path())?;
+                Table::open(location)
+            }
+            Output::Memory(bytes) => Ok(Table::new(Box::new(io::Cursor::new(bytes)), location)),
+        }
     }
 }
 
@@ -110,10 +143,14 @@ impl Block {
     }
 }
 
+trait Input: Read + Seek {}
+
+impl<T: Read + Seek> Input for T {}
+
 /// It holds one block at a time. New memory costs a guest more than reading a block again does.
 pub struct Table {
-    file: File,
-    location: Location,
+    input: Box<dyn Input>,
+    pub(crate) location: Location,
     /// Empty until it is first needed.
     directory: Vec<u8>,
     block: Vec<u8>,
@@ -146,8 +183,18 @@ impl Table {
     pub(crate) fn open(location: Location) -> Result<Self, Fault> {
         let file =
             File::open(location.path()).map_err(|error| Fault::Damaged(format!("cannot open a segment: {error}")))?;
-        let (directory, block, cursor) = Default::default();
-        Ok(Self { file, location, directory, block, block_offset: None, cursor })
+        Ok(Self::new(Box::new(file), location))
+    }
+
+    fn new(input: Box<dyn Input>, location: Location) -> Self {
+        Self {
+            input,
+            location,
+            directory: Vec::new(),
+            block: Vec::new(),
+            block_offset: None,
+            cursor: Cursor::default(),
+        }
     }
 
     /// Gives back the memory of what has been read.
@@ -163,14 +210,15 @@ impl Table {
     fn directory(&mut self) -> Result<&[[u8; DIRECTORY_ENTRY_BYTES]], Fault> {
         let Location { checksum, directory_offset, directory_bytes } = self.location;
         if self.directory.is_empty() {
-            self.directory = read(&self.file, directory_offset, directory_bytes, checksum, Vec::new())?;
+            self.directory = read(&mut *self.input, directory_offset, directory_bytes, checksum, Vec::new())?;
         }
         Ok(self.directory.as_chunks().0)
     }
 
     fn load(&mut self, block: &Block) -> Result<(), Fault> {
         if self.block_offset.take() != Some(block.offset) {
-            self.block = read(&self.file, block.offset, block.length, block.checksum, std::mem::take(&mut self.block))?;
+            self.block =
+                read(&mut *self.input, block.offset, block.length, block.checksum, std::mem::take(&mut self.block))?;
             self.cursor = Cursor { offset: 0, key: block.first_key };
         }
         self.block_offset = Some(block.offset);
@@ -218,9 +266,9 @@ impl Table {
 }
 
 /// `bytes` is a buffer to use again.
-fn read(mut file: &File, offset: u32, length: u32, checksum: u64, mut bytes: Vec<u8>) -> Result<Vec<u8>, Fault> {
+fn read(input: &mut dyn Input, offset: u32, length: u32, checksum: u64, mut bytes: Vec<u8>) -> Result<Vec<u8>, Fault> {
     bytes.resize(length as usize, 0);
-    let read = file.seek(SeekFrom::Start(offset.into())).and_then(|_| file.read_exact(&mut bytes));
+    let read = input.seek(SeekFrom::Start(offset.into())).and_then(|_| input.read_exact(&mut bytes));
     read.map_err(|error| Fault::Damaged(format!("cannot read a segment: {error}")))?;
     if XxHash3_64::oneshot(&bytes) != checksum {
         return Err(Fault::Damaged("a segment fails its checksum".into()));

@@ -1,12 +1,15 @@
 //! The built-in `symbols` plugin: definitions, references and outlines, from tree-sitter's grammars.
 //! `docs/symbols.md` says what it finds, and `docs/architecture.md` describes the index.
 
+mod file_kind;
 mod index;
+mod mention;
 mod names;
 mod parse;
 mod symbol;
 mod tools;
 mod update;
+mod words;
 
 use index::{CATALOG, Index, Reading};
 use on_demand::{Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, status};
@@ -41,9 +44,9 @@ impl status::Guest for Plugin {
         if !indexed {
             return Ok(status);
         }
-        let (files, max_bytes) = (Index::open()?.digests()?, max_file_bytes(&request)?);
+        let (files, max_bytes) = (Index::new(CATALOG.open()?).digests()?, max_file_bytes(&request)?);
         let count = |reading| files.iter().filter(|file| file.reading == reading).count();
-        status.files = Some((count(Reading::Parsed) + count(Reading::ParsedInPart)) as u64);
+        status.files = Some(files.iter().filter(|file| file.reading.is_parsed()).count() as u64);
         let symbols = files.iter().map(|file| u64::from(file.symbols)).sum::<u64>();
         status.notes.push(format!("{symbols} symbol{}", if symbols == 1 { "" } else { "s" }));
         let in_part = count(Reading::ParsedInPart);

@@ -1,16 +1,19 @@
 //! What a job keeps of each file.
 
-use std::collections::HashSet;
+use std::ops::Range;
 
 use on_demand::job::Indexer;
 use on_demand::{Content, Request};
-use segments::{Catalog, Fault, Segment};
+use segments::{Catalog, Fault, Segment, Storage};
 use tree_sitter::Parser;
 
+use crate::file_kind;
 use crate::index::{self, ANY_ACCENTED_NAME, ANY_NAME, Builder, Contents, MAX_WEIGHT, Reading};
-use crate::parse::{self, Language};
+use crate::mention::Mention;
+use crate::parse::{self, Language, Parsed};
+use crate::words::words;
 
-/// The words of a file that is too large to parse are noted, so that answers can name it. One beyond
+/// The words of a file that is not parsed are noted, so that answers can name it. A file beyond
 /// this size is not read at all, and every answer names it.
 const MAX_SCANNED_BYTES: u64 = 32 << 20;
 
@@ -28,19 +31,12 @@ impl Indexer for Update {
         Ok(Self { max_file_bytes: crate::max_file_bytes(request)?, parser: Parser::new(), builder: Builder::default() })
     }
 
-    fn reads(path: &str) -> bool {
-        Language::of_path(path).is_some()
-    }
-
     fn max_read_bytes(&self) -> u64 {
         MAX_SCANNED_BYTES.max(self.max_file_bytes)
     }
 
-    fn add(&mut self, path: String, content: Option<Content>) {
-        let contents = match Language::of_path(&path).zip(content) {
-            Some((language, content)) => self.contents(language, path, content),
-            None => unparsed(path, Reading::OtherLanguage, []),
-        };
+    fn add(&mut self, path: String, content: Content) {
+        let contents = self.contents(path, content);
         self.builder.add(contents);
     }
 
@@ -48,8 +44,8 @@ impl Indexer for Update {
         self.builder.is_full()
     }
 
-    fn write(&mut self) -> Result<Option<Segment>, Fault> {
-        self.builder.write()
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
+        self.builder.write(storage)
     }
 
     fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
@@ -58,45 +54,79 @@ impl Indexer for Update {
 }
 
 impl Update {
-    fn contents(&mut self, language: Language, path: String, content: Content) -> Contents {
+    fn contents(&mut self, path: String, content: Content) -> Contents {
+        let language = Language::of_path(&path);
         let bytes = match content {
             Content::Text(bytes) => bytes,
-            Content::Binary => return unparsed(path, Reading::Binary, [ANY_NAME]),
-            Content::TooLarge => return unparsed(path, Reading::TooLarge, [ANY_NAME]),
-            Content::Unreadable(_) => return unparsed(path, Reading::Unreadable, [ANY_NAME]),
+            Content::Binary if language.is_none() && !file_kind::has_source_extension(&path) => {
+                return without_symbols(path, Reading::NoText, Vec::new());
+            }
+            Content::Binary => return without_symbols(path, Reading::Binary, vec![(ANY_NAME, 0)]),
+            Content::TooLarge => return without_symbols(path, Reading::TooLarge, vec![(ANY_NAME, 0)]),
+            Content::Unreadable(_) => return without_symbols(path, Reading::Unreadable, vec![(ANY_NAME, 0)]),
         };
-        let (checksum, is_too_large) = (on_demand::checksum(&bytes), bytes.len() as u64 > self.max_file_bytes);
+        let checksum = on_demand::checksum(&bytes);
+        let is_too_large = bytes.len() as u64 > self.max_file_bytes;
         let text = segments::without_utf16(bytes);
-        let Some(parsed) = (!is_too_large).then(|| parse::parse(&mut self.parser, language, &text)).flatten() else {
-            return unparsed(path, if is_too_large { Reading::TooLarge } else { Reading::TooHard }, word_hashes(&text));
+
+        let mut contents = match language {
+            None if text.trim_ascii().is_empty() => without_symbols(path, Reading::NoText, Vec::new()),
+            None if file_kind::is_prose_or_data(&path, &text) => with_words_only(path, Reading::ProseOrData, &text),
+            None => with_words_only(path, Reading::OtherLanguage, &text),
+            Some(_) if is_too_large => with_words_only(path, Reading::TooLarge, &text),
+            Some(language) => match parse::parse(&mut self.parser, language, &text) {
+                Some(parsed) => with_symbols(path, parsed, &text),
+                None => with_words_only(path, Reading::TooHard, &text),
+            },
         };
-        let located = parsed.uses.into_iter().map(|name| (index::name_hash(&text[name.clone()]), name.start as u32));
-        let mut uses = Vec::from_iter(located);
-        uses.sort_unstable();
-        // Only a name's first use on a line is kept, since an answer shows whole lines.
-        let line_ends = Vec::from_iter(memchr::memchr_iter(b'\n', &text));
-        let line = |offset: u32| line_ends.partition_point(|end| *end < offset as usize);
-        uses.dedup_by(|later, first| later.0 == first.0 && line(later.1) == line(first.1));
-        if parsed.has_errors {
-            uses.extend(word_hashes(&text).into_iter().map(|hash| (hash, 0)));
+        contents.checksum = checksum;
+        if str::from_utf8(&text).is_err() {
+            contents.uses.push((ANY_ACCENTED_NAME, 0));
         }
-        uses.extend(str::from_utf8(&text).is_err().then_some((ANY_ACCENTED_NAME, 0)));
-        let reading = if parsed.has_errors { Reading::ParsedInPart } else { Reading::Parsed };
-        Contents { path, checksum, reading, symbols: parsed.symbols, uses }
+        contents
     }
 }
 
-/// Lets an answer name the file if it has the name that was asked for, and may be hiding it.
-fn word_hashes(text: &[u8]) -> HashSet<u64> {
-    parse::words(text).map(index::name_hash).map(index::unparsed_hash).collect()
+fn with_symbols(path: String, parsed: Parsed, text: &[u8]) -> Contents {
+    let mut uses = Vec::with_capacity(parsed.uses.len());
+    for name in parsed.uses {
+        uses.push((index::name_hash(&text[name.clone()]), name.start as u32));
+    }
+    uses.sort_unstable();
+    // Only a name's first use on a line is kept, since an answer shows whole lines.
+    let line_ends = Vec::from_iter(memchr::memchr_iter(b'\n', text));
+    let line = |offset: u32| line_ends.partition_point(|end| *end < offset as usize);
+    uses.dedup_by(|later, first| later.0 == first.0 && line(later.1) == line(first.1));
+
+    let has = |wanted: Mention| parsed.mentions.iter().any(|(_, mention)| *mention == wanted);
+    let reading = if parsed.has_errors {
+        Reading::ParsedInPart
+    } else if has(Mention::InSkippedBranch) || has(Mention::UseInSkippedBranch) {
+        Reading::WithSkippedBranch
+    } else if has(Mention::InEmbeddedCode) {
+        Reading::WithEmbeddedCode
+    } else {
+        Reading::Parsed
+    };
+    uses.extend(mention_entries(text, parsed.mentions.into_iter()));
+    Contents { path, checksum: 0, reading, symbols: parsed.symbols, uses }
 }
 
-fn unparsed(path: String, reading: Reading, hashes: impl IntoIterator<Item = u64>) -> Contents {
-    Contents {
-        path,
-        checksum: 0,
-        reading,
-        symbols: Vec::new(),
-        uses: hashes.into_iter().map(|hash| (hash, 0)).collect(),
+fn with_words_only(path: String, reading: Reading, text: &[u8]) -> Contents {
+    let mentions = words(text).map(|word| (word, Mention::InUnparsedFile));
+    without_symbols(path, reading, mention_entries(text, mentions))
+}
+
+fn without_symbols(path: String, reading: Reading, uses: Vec<(u64, u32)>) -> Contents {
+    Contents { path, checksum: 0, reading, symbols: Vec::new(), uses }
+}
+
+/// One entry for each word and kind of mention, in the form of `Contents::uses`.
+fn mention_entries(text: &[u8], mentions: impl Iterator<Item = (Range<usize>, Mention)>) -> Vec<(u64, u32)> {
+    let mut entries = rustc_hash::FxHashSet::default();
+    for (word, mention) in mentions {
+        let hash = index::mention_hash(index::name_hash(&text[word]));
+        entries.insert((hash, mention as u32));
     }
+    entries.into_iter().collect()
 }

@@ -20,9 +20,9 @@ mod bindings {
     wit_bindgen::generate!({
         path: "../../../wit",
         inline: "package codeindex:unruly; world plugin {
-            include codeindex:sync/provider@1.1.0;
-            export codeindex:sync/search@1.1.0;
-            export codeindex:sync/tools@1.1.0;
+            include codeindex:sync/provider@1.2.0;
+            export codeindex:sync/search@1.2.0;
+            export codeindex:sync/tools@1.2.0;
         }",
         world: "codeindex:unruly/plugin",
         generate_all,

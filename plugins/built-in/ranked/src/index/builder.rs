@@ -1,7 +1,7 @@
 //! Turns files, in order of path, into segments.
 
 use segments::documents::Number;
-use segments::{Document, Fault, Segment, SegmentWriter, append};
+use segments::{Document, Fault, Segment, SegmentWriter, Storage, append};
 
 use super::{FACTS, FIRST_TERM, Facts, LENGTHS, Length, OpenSegment, postings};
 
@@ -81,11 +81,11 @@ impl Builder {
     }
 
     /// Writes what has been added, and leaves the builder empty. None if that is nothing.
-    pub fn write(&mut self) -> Result<Option<Segment>, Fault> {
+    pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
         if self.documents.is_empty() {
             return Ok(None);
         }
-        let (mut writer, mut list) = (SegmentWriter::new()?, Vec::new());
+        let (mut writer, mut list) = (SegmentWriter::new(storage)?, Vec::new());
         writer.put(FACTS, &append(Vec::new(), &self.facts))?;
         writer.put(LENGTHS, &self.lengths)?;
         self.documents.iter().try_for_each(|document| writer.put_document(document))?;
@@ -133,5 +133,5 @@ pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
             Ok(())
         })?;
     }
-    Ok(Vec::from_iter(builder.write()?))
+    Ok(Vec::from_iter(builder.write(Storage::DataFolder)?))
 }

@@ -1,7 +1,7 @@
 //! Turns files, in order of path, into segments.
 
 use segments::documents::Number;
-use segments::{Document, Fault, Segment, SegmentWriter, append};
+use segments::{Document, Fault, Segment, SegmentWriter, Storage, append};
 
 use super::{DIGESTS, Defined, Digest, Reading, SYMBOLS, USES, Used, definition_key, from_gaps, list, use_key};
 use crate::symbol::Symbol;
@@ -47,11 +47,11 @@ impl Builder {
     }
 
     /// Writes what has been added, and leaves the builder empty. None if that is nothing.
-    pub fn write(&mut self) -> Result<Option<Segment>, Fault> {
+    pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
         if self.documents.is_empty() {
             return Ok(None);
         }
-        let mut writer = SegmentWriter::new()?;
+        let mut writer = SegmentWriter::new(storage)?;
         writer.put(DIGESTS, &append(Vec::new(), &self.digests))?;
         self.documents.iter().try_for_each(|document| writer.put_document(document))?;
         for (key, symbols) in (SYMBOLS..).zip(&self.symbols).filter(|(_, symbols)| !symbols.is_empty()) {
@@ -109,10 +109,10 @@ pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
     for file in files {
         builder.add(file);
         if builder.is_full() {
-            merged.extend(builder.write()?);
+            merged.extend(builder.write(Storage::DataFolder)?);
         }
     }
-    merged.extend(builder.write()?);
+    merged.extend(builder.write(Storage::DataFolder)?);
     Ok(merged)
 }
 

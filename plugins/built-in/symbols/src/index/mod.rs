@@ -6,10 +6,9 @@
 //! | `SYMBOLS` + a document's number | Its symbols |
 //! | `definition_key(name)` | A `Defined` for each name with that key |
 //! | `use_key(hash)` | A `Used` for each hash with that key |
+//! | `use_key(mention_hash(hash))` | The same, with the numbers of `Mention`s in place of offsets |
 
 mod builder;
-
-use std::collections::BTreeSet;
 
 use segments::documents::Number;
 use segments::{Catalog, Document, Fault, Segment};
@@ -17,12 +16,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
+use crate::mention::Mention;
 use crate::names;
 use crate::symbol::Symbol;
 pub use builder::{Builder, Contents, MAX_WEIGHT, merge};
 
 /// Raise the format whenever the same file would get other symbols or uses.
-pub const CATALOG: Catalog = Catalog { format: 1 };
+pub const CATALOG: Catalog = Catalog { format: 2 };
 
 const DIGESTS: u32 = 0;
 const SYMBOLS: u32 = 1 << 22;
@@ -31,7 +31,7 @@ const USES: u32 = 1 << 31;
 const NAME_HASH_BITS: u32 = 23;
 const MAX_KEYED_LENGTH: usize = 127;
 
-/// Stands for every name, in a source file of which not even the words are known.
+/// Stands for every name, in a file of which not even the words are known.
 pub const ANY_NAME: u64 = 0;
 
 /// Stands for every name that is not ASCII, in a file that is not UTF-8.
@@ -42,7 +42,12 @@ pub const ANY_ACCENTED_NAME: u64 = 1;
 pub enum Reading {
     Parsed,
     ParsedInPart,
+    WithSkippedBranch,
+    WithEmbeddedCode,
     OtherLanguage,
+    ProseOrData,
+    /// Empty, or binary and not named like source.
+    NoText,
     TooLarge,
     TooHard,
     Binary,
@@ -50,7 +55,15 @@ pub enum Reading {
 }
 
 impl Reading {
-    pub const SKIPPED: [Self; 5] = [Self::OtherLanguage, Self::TooLarge, Self::TooHard, Self::Binary, Self::Unreadable];
+    pub const SKIPPED: [Self; 7] = [
+        Self::OtherLanguage,
+        Self::ProseOrData,
+        Self::NoText,
+        Self::TooLarge,
+        Self::TooHard,
+        Self::Binary,
+        Self::Unreadable,
+    ];
 
     pub fn is_parsed(self) -> bool {
         !Self::SKIPPED.contains(&self)
@@ -61,9 +74,13 @@ impl Reading {
         match self {
             Reading::Parsed => "parsed".into(),
             Reading::ParsedInPart => "parsed only in part, for syntax errors or macros".into(),
+            Reading::WithSkippedBranch => "parsed without some branches of #if".into(),
+            Reading::WithEmbeddedCode => "partly in another language".into(),
             Reading::OtherLanguage => "in another language".into(),
+            Reading::ProseOrData => "prose or data".into(),
+            Reading::NoText => "without text".into(),
             Reading::TooLarge => format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)"),
-            Reading::TooHard => "too unlike its language to parse".into(),
+            Reading::TooHard => "beyond the parser's limits".into(),
             Reading::Binary => "binary".into(),
             Reading::Unreadable => "unreadable".into(),
         }
@@ -129,8 +146,8 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn open() -> Result<Self, Fault> {
-        Ok(Self { segments: CATALOG.open()? })
+    pub fn new(segments: Vec<Segment>) -> Self {
+        Self { segments }
     }
 
     pub fn digests(&mut self) -> Result<Vec<Digest>, Fault> {
@@ -171,18 +188,20 @@ impl Index {
         })
     }
 
-    /// The source files that were not wholly parsed, and may have the name in them.
-    pub fn unparsed_with(&mut self, name: &str) -> Result<Vec<File>, Fault> {
-        // Only whole words of such files are known, and `operator+` or `valid?` is more than a word.
-        let word = crate::parse::words(name.as_bytes()).next().map_or(ANY_NAME, name_hash);
-        let found = self.gather(|segment| {
-            let mut numbers = BTreeSet::new();
-            for hash in [ANY_NAME, unparsed_hash(word)] {
-                numbers.extend(holders(segment, hash)?.into_iter().map(|(number, _)| (number, ())));
+    /// The files that mention the word in a way that `matters`, in order of path. Each comes with the
+    /// first such mention.
+    pub fn mentions(&mut self, word: &str, matters: impl Fn(Mention) -> bool) -> Result<Vec<(File, Mention)>, Fault> {
+        let hash = mention_hash(name_hash(word.as_bytes()));
+        self.gather(|segment| {
+            let mut found = Vec::new();
+            for (number, gaps) in holders(segment, hash)? {
+                let mut mentions = from_gaps(gaps).filter_map(|position| Mention::ALL.get(position as usize).copied());
+                if let Some(mention) = mentions.find(|mention| matters(*mention)) {
+                    found.push((number, mention));
+                }
             }
-            Ok(numbers.into_iter().collect())
-        })?;
-        Ok(found.into_iter().map(|(file, ())| file).collect())
+            Ok(found)
+        })
     }
 
     /// Visits each defined name whose folded length is in this range. A name may come more than once.
@@ -220,8 +239,8 @@ impl Index {
     }
 }
 
-/// The hash under which a word of a file that was not wholly parsed is kept, apart from the uses of that name.
-pub fn unparsed_hash(name_hash: u64) -> u64 {
+/// The hash under which a word's `Mention`s are kept, apart from the uses of that name.
+pub fn mention_hash(name_hash: u64) -> u64 {
     name_hash ^ 1
 }
 

@@ -3,6 +3,7 @@
 mod c_text;
 mod c_tokens;
 mod languages;
+mod mentions;
 mod salvage;
 mod walk;
 
@@ -11,10 +12,12 @@ use std::ops::{ControlFlow, Range};
 
 use tree_sitter::{ParseOptions, Parser, Point, Tree};
 
+use crate::mention::Mention;
 use crate::symbol::Symbol;
 pub use c_tokens::words;
 use languages::Grammar;
 pub use languages::Language;
+use mentions::Parts;
 use walk::{Pending, Walk};
 
 /// The parser reports after each hundred steps. Real code takes under one report for 20 bytes, while
@@ -31,6 +34,8 @@ pub struct Parsed {
     pub symbols: Vec<Symbol>,
     /// Where the code uses a name.
     pub uses: Vec<Range<usize>>,
+    /// The words that may be a use or a definition, though `uses` and `symbols` do not say so.
+    pub mentions: Vec<(Range<usize>, Mention)>,
     /// The grammar did not understand all of the text, so symbols and uses may be missing.
     pub has_errors: bool,
 }
@@ -38,18 +43,8 @@ pub struct Parsed {
 /// None if the text is too unlike its language to be parsed in a reasonable time.
 pub fn parse(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parsed> {
     let mut parsed = match language {
-        Language::Plain(grammar) => with_grammar(parser, grammar, text)?,
-        Language::C | Language::Cpp | Language::Header => {
-            let simplified = c_text::simplify(text);
-            let is_cpp = match language {
-                Language::Header => simplified.looks_like_cpp,
-                _ => matches!(language, Language::Cpp),
-            };
-            let grammar = if is_cpp { &languages::CPP } else { &languages::C };
-            let mut parsed = with_grammar(parser, grammar, &simplified.text)?;
-            parsed.symbols.extend(simplified.symbols);
-            Parsed { uses: simplified.words, ..parsed }
-        }
+        Language::Plain(grammar) => parse_plain(parser, grammar, text)?,
+        Language::C | Language::Cpp | Language::Header => parse_c(parser, language, text)?,
     };
     let own_names = parsed.symbols.iter().filter(|symbol| !symbol.kind.borrows_its_name());
     let defined_at: HashSet<_> = own_names.map(|symbol| symbol.name_offset as usize).collect();
@@ -57,7 +52,36 @@ pub fn parse(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Par
     Some(Parsed { symbols: in_order(parsed.symbols), ..parsed })
 }
 
-fn with_grammar(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> Option<Parsed> {
+fn parse_plain(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> Option<Parsed> {
+    let (mut parsed, mut parts, tree) = with_grammar(parser, grammar, text)?;
+    if parsed.has_errors {
+        parts.near_errors.push(mentions::from_first_error(tree.root_node(), text.len()));
+    }
+    parsed.uses.sort_by_key(|name| name.start);
+    parsed.mentions = mentions::in_tree(text, &parts, &parsed.uses, &parsed.symbols);
+    Some(parsed)
+}
+
+fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parsed> {
+    let simplified = c_text::simplify(text);
+    let is_cpp = match language {
+        Language::Header => simplified.looks_like_cpp,
+        _ => matches!(language, Language::Cpp),
+    };
+    let grammar = if is_cpp { &languages::CPP } else { &languages::C };
+    let (mut parsed, mut parts, tree) = with_grammar(parser, grammar, &simplified.text)?;
+    parsed.symbols.extend(simplified.symbols);
+    parsed.uses = simplified.words;
+    parts.strings = simplified.strings;
+    parts.skipped_branches = simplified.skipped_lines;
+    if parsed.has_errors {
+        parts.near_errors = mentions::declarations_with_errors(tree.root_node());
+    }
+    parsed.mentions = mentions::in_c(text, &simplified.text, &parts, &parsed.symbols);
+    Some(parsed)
+}
+
+fn with_grammar(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> Option<(Parsed, Parts, Tree)> {
     let (language, text) = ((grammar.language)(), &*(grammar.prepare)(text)?);
     parser.set_language(&language).ok()?;
     let mut walk = Walk::new(grammar, &language, text);
@@ -71,7 +95,8 @@ fn with_grammar(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> 
     if has_errors {
         salvage::add_missing(text, grammar.keywords, &mut walk.symbols);
     }
-    Some(Parsed { symbols: walk.symbols, uses: walk.uses, has_errors })
+    let parsed = Parsed { symbols: walk.symbols, uses: walk.uses, mentions: Vec::new(), has_errors };
+    Some((parsed, walk.parts, tree))
 }
 
 fn tree_of(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<Tree> {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use tree_sitter::{Node, Tree};
 
 use super::languages::Grammar;
+use super::mentions::Parts;
 use crate::symbol::{Kind, Symbol};
 
 const MAX_NAME_BYTES: usize = 500;
@@ -108,6 +109,22 @@ pub fn named_children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 
+/// A name can span lines, as a JavaScript key can. In an answer, its second line would pass for another hit.
+fn on_one_line(name: &[u8]) -> String {
+    let name = String::from_utf8_lossy(name);
+    if name.contains('\n') { name.replace('\n', " ") } else { name.into_owned() }
+}
+
+/// Whether this is the text of a Python string that stands alone as a statement.
+fn is_docstring(place: Place) -> bool {
+    if place.kind != "string_content" {
+        return false;
+    }
+    let statement = place.inside(&["string"]).and_then(|string| string.inside(&["expression_statement"]));
+    statement
+        .is_some_and(|statement| statement.node.child_count() == 1 && statement.inside(&["block", "module"]).is_some())
+}
+
 pub struct Walk<'a> {
     grammar: &'static Grammar,
     /// The name of each named kind of node, by its number. Asking a node is several times slower.
@@ -122,6 +139,7 @@ pub struct Walk<'a> {
     pub namespace: Vec<String>,
     pub symbols: Vec<Symbol>,
     pub uses: Vec<Range<usize>>,
+    pub parts: Parts,
     pub pending: Vec<Pending>,
 }
 
@@ -129,8 +147,20 @@ impl<'a> Walk<'a> {
     pub fn new(grammar: &'static Grammar, language: &'a tree_sitter::Language, text: &'a [u8]) -> Self {
         let kind = |id| language.node_kind_for_id(id).filter(|_| language.node_kind_is_named(id));
         let kinds = (0..language.node_kind_count() as u16).map(kind).collect();
-        let (scopes, decorators, namespace, symbols, uses, pending) = Default::default();
-        Self { grammar, kinds, text, scopes, depth: 0, parses: 0, decorators, namespace, symbols, uses, pending }
+        Self {
+            grammar,
+            kinds,
+            text,
+            scopes: Vec::new(),
+            depth: 0,
+            parses: 0,
+            decorators: 0..0,
+            namespace: Vec::new(),
+            symbols: Vec::new(),
+            uses: Vec::new(),
+            parts: Parts::default(),
+            pending: Vec::new(),
+        }
     }
 
     pub fn run(&mut self, tree: &Tree, part: &Pending) {
@@ -164,9 +194,26 @@ impl<'a> Walk<'a> {
             self.add_use(place.node.byte_range());
         } else if self.grammar.decorators.contains(&place.kind) {
             self.decorators = self.with_decorators(place.node.start_byte())..place.node.end_byte();
+        } else if self.parses == 1 {
+            self.note_text(place);
         }
         if let Some(definition) = (self.grammar.rules)(self, place) {
             self.define(definition);
+        }
+    }
+
+    /// Notes the range of a string or a comment.
+    fn note_text(&mut self, place: Place) {
+        let ranges = if place.kind.ends_with("comment") || is_docstring(place) {
+            &mut self.parts.comments
+        } else if self.grammar.strings.contains(&place.kind) {
+            &mut self.parts.strings
+        } else {
+            return;
+        };
+        // Rust's `doc_comment` lies inside a `line_comment`.
+        if ranges.last().is_none_or(|last| last.end <= place.node.start_byte()) {
+            ranges.push(place.node.byte_range());
         }
     }
 
@@ -214,7 +261,7 @@ impl<'a> Walk<'a> {
         // A parent must not sort after its child, whatever a broken tree says.
         let earliest = parent.map_or(0, |parent| self.symbols[parent as usize].whole.start as usize);
         self.symbols.push(Symbol {
-            name: String::from_utf8_lossy(&self.text[name.clone()]).into(),
+            name: on_one_line(&self.text[name.clone()]),
             kind,
             parent,
             owners,
@@ -270,7 +317,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn string(&self, node: Node) -> String {
-        String::from_utf8_lossy(&self.bytes(node)[..node.byte_range().len().min(MAX_NAME_BYTES)]).into()
+        on_one_line(&self.bytes(node)[..node.byte_range().len().min(MAX_NAME_BYTES)])
     }
 
     /// The decorators just before this node.

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use on_demand::page::Run;
 use on_demand::paths::{self, first_few};
 use segments::Fault;
 
-use super::Inquiry;
 use super::source::{Label, Source};
-use crate::index::File;
+use super::{Inquiry, gaps};
+use crate::index::{self, File, Reading};
 use crate::names::{self, Qualified};
 use crate::symbol::{self, Kind, Symbol};
 
@@ -67,14 +68,46 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
         });
         page.push(inquiry.answer, hit);
     }
-    page.finish(inquiry.answer, candidates.iter().map(|it| (files[it.file].document.path.as_str(), it.symbol)))?;
-    inquiry.note_gaps(qualified.name, candidates.len())?;
+    let runs: Vec<Run> =
+        candidates.iter().map(|it| Run { document: &files[it.file].document, first: it.symbol, count: 1 }).collect();
+    page.finish(inquiry.answer, &runs)?;
     if candidates.is_empty() {
-        let label = if others.is_empty() { "close names" } else { "that name is defined as" };
-        let close = if others.is_empty() { close_names(inquiry, qualified.name)? } else { Vec::from_iter(others) };
-        if !close.is_empty() {
-            inquiry.answer.add_note(&format!("no definition of {asked}; {label}: {}", first_few(close)));
+        explain_miss(inquiry, qualified.name, others)?;
+    }
+    gaps::report_for_name(inquiry, qualified.name, |mention| mention.may_hide_definition(candidates.is_empty()))
+}
+
+/// `others` are the full names of the symbols that the qualifiers ruled out.
+fn explain_miss(inquiry: &mut Inquiry, name: &str, others: BTreeSet<String>) -> Result<(), Fault> {
+    if !inquiry.arguments.path.is_empty() {
+        inquiry.files_asked_for()?;
+    }
+    let asked = inquiry.arguments.name.clone();
+    if !others.is_empty() {
+        let others = first_few(Vec::from_iter(others));
+        inquiry.answer.add_note(&format!("no definition of {asked}; that name is defined as: {others}"));
+        return Ok(());
+    }
+    let close = close_names(inquiry, name)?;
+    if !close.is_empty() {
+        inquiry.answer.add_note(&format!("no definition of {asked}; close names: {}", first_few(close)));
+    }
+    // A file that was not parsed explains the miss better, and is reported as a gap.
+    let unparsed = inquiry.index.mentions(name, |mention| mention.may_hide_definition(false))?;
+    if unparsed.iter().any(|(file, _)| file.digest.reading != Reading::ProseOrData) {
+        return Ok(());
+    }
+    let mut users = Vec::new();
+    for (file, _) in inquiry.index.uses(index::name_hash(name.as_bytes()))? {
+        if inquiry.is_wanted(&file) {
+            users.push(file.document.path);
         }
+    }
+    if !users.is_empty() {
+        let users = first_few(users);
+        inquiry.answer.add_note(&format!(
+            "{name} is used in {users}; it may be a local variable, come from a dependency, or be made by a macro"
+        ));
     }
     Ok(())
 }

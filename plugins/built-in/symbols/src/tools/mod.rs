@@ -2,18 +2,20 @@
 //! is read from its file.
 
 mod definition;
+mod gaps;
 mod outline;
 mod references;
 mod source;
 
 use on_demand::page::{self, Page, Paging};
-use on_demand::paths::{self, first_few};
+use on_demand::paths;
 use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall};
 use segments::Fault;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::index::{ANY_ACCENTED_NAME, File, Index, Reading};
+use crate::index::{File, Index};
+use crate::update::Update;
 use source::Source;
 
 const DEFAULT_LIMIT: usize = 100;
@@ -74,9 +76,10 @@ struct Inquiry<'a> {
 pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
     let mut arguments: Arguments = on_demand::arguments(call)?;
     arguments.path = paths::in_project(&arguments.path, &on_demand::project(request));
+    let segments = on_demand::open_index::<Update>(request, std::slice::from_ref(&arguments.path), answer)?;
     let mut inquiry = Inquiry {
         arguments,
-        index: Index::open()?,
+        index: Index::new(segments),
         sources: Sources::new(request)?,
         answer,
         max_file_bytes: crate::max_file_bytes(request)?,
@@ -87,7 +90,7 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         "outline" => outline::answer(&mut inquiry),
         other => Err(Fault::Refused(format!("there is no tool named {other}"))),
     }?;
-    inquiry.sources.note_changed(answer);
+    inquiry.sources.report_changed(answer);
     Ok(())
 }
 
@@ -105,49 +108,13 @@ impl Inquiry<'_> {
         paths::is_within(&file.document.path, &self.arguments.path)
     }
 
-    /// The files that `path` names. It fails if there are none, or if it is one file that was not parsed.
+    /// The files that `path` names. It fails if there are none.
     fn files_asked_for(&mut self) -> Result<Vec<File>, Fault> {
         let path = &self.arguments.path;
-        match self.index.files_within(path)? {
-            files if files.is_empty() && !path.is_empty() => Err(Fault::Refused(paths::not_indexed(path))),
-            files => match &files[..] {
-                [only] if only.document.path == *path && !only.digest.reading.is_parsed() => {
-                    let why = only.digest.reading.describe(self.max_file_bytes);
-                    Err(Fault::Refused(format!("{path} was not parsed: it is {why}")))
-                }
-                _ => Ok(files),
-            },
+        let files = self.index.files_within(path)?;
+        if files.is_empty() && !path.is_empty() {
+            return Err(Fault::Refused(paths::not_indexed(path)));
         }
-    }
-
-    /// Names source files that an answer does not cover.
-    fn note_unparsed(&self, files: &[&File], consequence: &str) {
-        for reading in Reading::SKIPPED.into_iter().chain([Reading::ParsedInPart]) {
-            let its = files.iter().filter(|file| file.digest.reading == reading);
-            let paths = Vec::from_iter(its.map(|file| file.document.path.clone()));
-            if !paths.is_empty() {
-                let why = reading.describe(self.max_file_bytes);
-                self.answer.add_note(&format!("{consequence}: {} ({why})", first_few(paths)));
-            }
-        }
-    }
-
-    /// Explains what a search for the name has not covered. `total` is how many results it has.
-    fn note_gaps(&mut self, name: &str, total: usize) -> Result<(), Fault> {
-        if total == 0 && !self.arguments.path.is_empty() {
-            self.files_asked_for()?;
-        }
-        if !name.is_ascii() {
-            let others = self.index.uses(ANY_ACCENTED_NAME)?.into_iter().map(|(file, _)| file);
-            let paths = Vec::from_iter(others.filter(|file| self.is_wanted(file)).map(|file| file.document.path));
-            if !paths.is_empty() {
-                self.answer.add_note(&format!("these may have {name}: {} (not saved as UTF-8)", first_few(paths)));
-            }
-        }
-        let unparsed = self.index.unparsed_with(name)?;
-        // Many files of C are parsed only in part and hide nothing, so they are named only after a miss.
-        let is_news = |file: &&File| self.is_wanted(file) && (total == 0 || !file.digest.reading.is_parsed());
-        self.note_unparsed(&Vec::from_iter(unparsed.iter().filter(is_news)), &format!("these may have {name}"));
-        Ok(())
+        Ok(files)
     }
 }

@@ -1,11 +1,10 @@
 //! The symbols of a file, or of each file in a folder.
 
-use on_demand::page::run_in;
+use on_demand::page::Run;
 use segments::Fault;
 
-use super::Inquiry;
 use super::source::Label;
-use crate::index::Reading;
+use super::{Inquiry, gaps};
 
 pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
     let files = inquiry.files_asked_for()?;
@@ -22,15 +21,12 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
             page.push(inquiry.answer, source.as_ref().map(|source| source.hit(&symbols, symbol, Label::Indented)));
         }
     }
-    page.finish(
-        inquiry.answer,
-        files.iter().flat_map(|file| run_in(&file.document.path, file.digest.symbols as usize)),
-    )?;
-    // Nearly every folder has files in other languages, so they are named only if there is nothing else.
-    let is_news = |reading| first == 0 || reading != Reading::OtherLanguage;
-    inquiry.note_unparsed(
-        &Vec::from_iter(files.iter().filter(|file| is_news(file.digest.reading))),
-        "symbols may be missing from",
-    );
+    let runs: Vec<Run> = files
+        .iter()
+        .map(|file| Run { document: &file.document, first: 0, count: file.digest.symbols as usize })
+        .collect();
+    page.finish(inquiry.answer, &runs)?;
+    let is_nothing_found = first == 0;
+    gaps::report_for_files(inquiry, &files, is_nothing_found);
     Ok(())
 }

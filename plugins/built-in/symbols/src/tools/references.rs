@@ -1,11 +1,11 @@
 //! The lines of code that use a name.
 
-use on_demand::page::{Hit, run_in};
+use on_demand::page::{Hit, Run};
 use segments::Fault;
 use serde_json::json;
 
-use super::Inquiry;
 use super::source::Source;
+use super::{Inquiry, gaps};
 use crate::index;
 use crate::names::Qualified;
 use crate::symbol::{self, Symbol};
@@ -36,11 +36,16 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
             page.push(inquiry.answer, source.as_ref().map(|source| hit(source, &symbols, name, offset)));
         }
     }
-    page.finish(inquiry.answer, files.iter().flat_map(|(file, offsets)| run_in(&file.document.path, offsets.len())))?;
+    let runs: Vec<Run> =
+        files.iter().map(|(file, offsets)| Run { document: &file.document, first: 0, count: offsets.len() }).collect();
+    page.finish(inquiry.answer, &runs)?;
     if !qualifiers.is_empty() && name != asked && total > 0 {
         inquiry.answer.add_note(&format!("types are not resolved, so these are the uses of any {name}"));
     }
-    inquiry.note_gaps(name, total)
+    if total == 0 && !inquiry.arguments.path.is_empty() {
+        inquiry.files_asked_for()?;
+    }
+    gaps::report_for_name(inquiry, name, |mention| mention.may_hide_use(total == 0))
 }
 
 fn hit(source: &Source, symbols: &[Symbol], name: &str, offset: u32) -> Hit {

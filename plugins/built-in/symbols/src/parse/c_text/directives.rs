@@ -28,6 +28,7 @@ pub fn remove<'a>(all: &'a [Token<'a>], simplified: &mut Simplified) -> Vec<&'a 
         if !line[0].is("#") {
             simplified.add_words(line);
             if is_skipping {
+                simplified.skipped_lines.push(line[0].start..line[line.len() - 1].range().end);
                 simplified.blank(line);
             } else {
                 brackets += line.iter().map(|token| bracket_change(token)).sum::<isize>();
@@ -60,6 +61,11 @@ pub fn remove<'a>(all: &'a [Token<'a>], simplified: &mut Simplified) -> Vec<&'a 
             b"endif" => drop(open.pop()),
             b"define" => define_macro(line, simplified),
             b"undef" => {}
+            // Such as `#pragma weak name`.
+            b"pragma" => {
+                simplified.strings.push(directive.range().end..line[line.len() - 1].range().end);
+                continue;
+            }
             // The rest of the line is a path, a message or the like.
             _ => continue,
         }

@@ -10,18 +10,22 @@ use std::ops::Range;
 use super::c_tokens::{self, Class, Token};
 use crate::symbol::{Kind, Symbol};
 
+#[derive(Default)]
 pub struct Simplified {
     pub text: Vec<u8>,
     /// The definitions that are no longer in `text`.
     pub symbols: Vec<Symbol>,
     /// Every name in the code, in directives too.
     pub words: Vec<Range<usize>>,
+    /// The string literals, and the text of each `#pragma`.
+    pub strings: Vec<Range<usize>>,
+    /// The lines of the `#if` branches that are no longer in `text`.
+    pub skipped_lines: Vec<Range<usize>>,
     pub looks_like_cpp: bool,
 }
 
 pub fn simplify(text: &[u8]) -> Simplified {
-    let mut simplified =
-        Simplified { text: text.into(), symbols: Vec::new(), words: Vec::new(), looks_like_cpp: false };
+    let mut simplified = Simplified { text: text.into(), ..Simplified::default() };
     let all = c_tokens::tokens(text);
     let code = directives::remove(&all, &mut simplified);
     simplified.looks_like_cpp = code.windows(3).any(|window| is_cpp_only([window[0], window[1], window[2]]));
@@ -55,8 +59,13 @@ impl Simplified {
     }
 
     fn add_words(&mut self, tokens: &[&Token]) {
-        let names = tokens.iter().filter(|token| token.class == Class::Word && !macro_words::is_keyword(token));
-        self.words.extend(names.map(|token| token.range()));
+        for token in tokens {
+            match token.class {
+                Class::Word if !macro_words::is_keyword(token) => self.words.push(token.range()),
+                Class::Literal if token.text.ends_with(b"\"") => self.strings.push(token.range()),
+                _ => {}
+            }
+        }
     }
 
     fn define(&mut self, kind: Kind, name: &Token, whole: Range<usize>, signature_end: usize) {

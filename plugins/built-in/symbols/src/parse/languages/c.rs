@@ -10,6 +10,7 @@ use crate::symbol::Kind;
 pub static C: Grammar = Grammar {
     language: || tree_sitter_c::LANGUAGE.into(),
     names: &[],
+    strings: &[],
     decorators: &[],
     keywords: &[],
     prepare: super::as_it_is,
@@ -18,6 +19,7 @@ pub static C: Grammar = Grammar {
 pub static CPP: Grammar = Grammar {
     language: || tree_sitter_cpp::LANGUAGE.into(),
     names: &[],
+    strings: &[],
     decorators: &[],
     keywords: &[],
     prepare: super::as_it_is,

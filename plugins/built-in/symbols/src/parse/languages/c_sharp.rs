@@ -7,6 +7,13 @@ use crate::symbol::Kind;
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_c_sharp::LANGUAGE.into(),
     names: &["identifier"],
+    strings: &[
+        "string_content",
+        "string_literal_content",
+        "raw_string_content",
+        "verbatim_string_literal",
+        "preproc_arg",
+    ],
     decorators: &["attribute_list"],
     keywords: &[("class", Kind::Class), ("interface", Kind::Interface), ("struct", Kind::Struct), ("enum", Kind::Enum)],
     prepare: super::as_it_is,
@@ -47,6 +54,11 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
             let statement =
                 place.inside(&["variable_declaration"])?.inside(&["field_declaration", "event_field_declaration"])?;
             return Some(Definition::new(Kind::Field, place.field("name")?, statement.node));
+        }
+        // The grammar takes every branch after the first as one token.
+        "preproc_else" => {
+            walk.parts.skipped_branches.push(place.node.byte_range());
+            return None;
         }
         "parameter" => place.inside(&["parameter_list"])?.inside(&["record_declaration"]).map(|_| Kind::Property)?,
         _ => return None,

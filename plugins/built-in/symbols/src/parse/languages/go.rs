@@ -7,6 +7,7 @@ use crate::symbol::Kind;
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_go::LANGUAGE.into(),
     names: &["identifier", "field_identifier", "package_identifier", "type_identifier"],
+    strings: &["interpreted_string_literal_content", "raw_string_literal_content"],
     decorators: &[],
     keywords: &[("func", Kind::Function), ("type", Kind::Type)],
     prepare: super::as_it_is,

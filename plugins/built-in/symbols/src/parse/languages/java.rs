@@ -7,6 +7,7 @@ use crate::symbol::Kind;
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_java::LANGUAGE.into(),
     names: &["identifier", "type_identifier"],
+    strings: &["string_fragment", "multiline_string_fragment"],
     decorators: &["annotation", "marker_annotation"],
     keywords: &[("class", Kind::Class), ("interface", Kind::Interface), ("enum", Kind::Enum)],
     prepare: super::as_it_is,

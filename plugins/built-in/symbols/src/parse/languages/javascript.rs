@@ -22,6 +22,7 @@ const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
     Grammar {
         language,
         names,
+        strings: &["string_fragment", "regex_pattern", "jsx_text"],
         decorators: &["decorator"],
         keywords: &[("function", Kind::Function), ("class", Kind::Class), ("interface", Kind::Interface)],
         prepare: super::as_it_is,

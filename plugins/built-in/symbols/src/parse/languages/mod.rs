@@ -20,6 +20,8 @@ pub struct Grammar {
     pub language: fn() -> tree_sitter::Language,
     /// The kinds of node that are a name in code.
     pub names: &'static [&'static str],
+    /// The kinds of node that hold the text of a string, or other text in which a program may look up a name.
+    pub strings: &'static [&'static str],
     /// The kinds of node that annotate a definition, and are no part of its signature.
     pub decorators: &'static [&'static str],
     /// The words that begin a definition, for a file with syntax errors.

@@ -1,5 +1,8 @@
 //! PHP. A property's name is indexed without its `$`, since that is how `->` spells it.
 
+use memchr::memmem;
+use tree_sitter::Node;
+
 use super::Grammar;
 use crate::parse::walk::{Definition, Place, Walk, named_children};
 use crate::symbol::Kind;
@@ -7,6 +10,7 @@ use crate::symbol::Kind;
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_php::LANGUAGE_PHP.into(),
     names: &["name"],
+    strings: &["string_content", "nowdoc_string"],
     decorators: &["attribute_list"],
     keywords: &[
         ("function", Kind::Function),
@@ -27,6 +31,16 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         "enum_case" => Kind::Variant,
         "function_definition" => Kind::Function,
         "method_declaration" => return Definition::named(Kind::Method, place.node).map(Definition::needing_body),
+        // The page around the PHP code.
+        "text" => {
+            let page = place.node.byte_range();
+            if is_in_script(walk, place.node) {
+                walk.parts.embedded_code.push(page);
+            } else {
+                walk.parts.strings.push(page);
+            }
+            return None;
+        }
         "namespace_definition" => {
             walk.namespace.clear();
             let mut parts = named_children(place.field("name")?);
@@ -58,4 +72,13 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         _ => return None,
     };
     Definition::named(kind, place.node)
+}
+
+/// Whether this part of a page has a `<script>` element, or continues one that PHP code has interrupted.
+fn is_in_script(walk: &Walk, page: Node) -> bool {
+    if memmem::find(walk.bytes(page), b"<script").is_some() {
+        return true;
+    }
+    let previous = walk.parts.embedded_code.last().map(|range| &walk.before(page)[range.clone()]);
+    previous.is_some_and(|text| memmem::rfind(text, b"</script") <= memmem::rfind(text, b"<script"))
 }

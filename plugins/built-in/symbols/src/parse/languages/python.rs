@@ -10,6 +10,7 @@ use crate::symbol::Kind;
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_python::LANGUAGE.into(),
     names: &["identifier"],
+    strings: &["string_content"],
     decorators: &["decorator"],
     keywords: &[("def", Kind::Function), ("class", Kind::Class)],
     prepare,

@@ -13,6 +13,7 @@ use crate::symbol::Kind;
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_ruby::LANGUAGE.into(),
     names: &["identifier", "constant", "instance_variable", "class_variable", "global_variable"],
+    strings: &["string_content", "heredoc_content", "hash_key_symbol", "uninterpreted"],
     decorators: &[],
     keywords: &[("def", Kind::Method), ("class", Kind::Class), ("module", Kind::Module)],
     prepare,

@@ -10,6 +10,7 @@ use crate::symbol::Kind;
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_rust::LANGUAGE.into(),
     names: &["identifier", "field_identifier", "shorthand_field_identifier", "type_identifier"],
+    strings: &["string_content"],
     decorators: &["attribute_item"],
     keywords: &[("fn", Kind::Function), ("struct", Kind::Struct), ("enum", Kind::Enum), ("trait", Kind::Trait)],
     prepare: super::as_it_is,
@@ -62,6 +63,12 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         "token_tree" => {
             if !walk.is_local() && place.inside(&["macro_invocation"]).is_some() {
                 find_items(walk, place.node, MAX_WRAPPING_BRACES);
+            }
+            // In a macro's arguments the grammar takes these for keywords, even in `Config::default()`.
+            for token in place.node.children(&mut place.node.walk()) {
+                if matches!(token.kind(), "default" | "union" | "gen") {
+                    walk.add_use(token.byte_range());
+                }
             }
             if is_formatting_call(walk.before(place.node)) {
                 named_children(place.node).into_iter().for_each(|argument| add_captures(walk, argument));

@@ -1,0 +1,34 @@
+//! Tells the host which files an answer could not examine. The host words the gap for each reader.
+
+use crate::ToolAnswer;
+
+/// The kinds that `add-gap` in the WIT lists.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GapKind {
+    Behind,
+    Changed,
+    NotRead,
+    PartlyParsed,
+    OtherLanguage,
+    String,
+    Comment,
+    Prose,
+}
+
+/// Does nothing if there are no `paths`. `word`, if given, occurs in each of them.
+pub fn add(answer: &ToolAnswer, kind: GapKind, reason: &str, paths: &[String], word: Option<&str>) {
+    if paths.is_empty() {
+        return;
+    }
+    let kind = match kind {
+        GapKind::Behind => "behind",
+        GapKind::Changed => "changed",
+        GapKind::NotRead => "not-read",
+        GapKind::PartlyParsed => "partly-parsed",
+        GapKind::OtherLanguage => "other-language",
+        GapKind::String => "string",
+        GapKind::Comment => "comment",
+        GapKind::Prose => "prose",
+    };
+    answer.add_gap(kind, reason, paths, word);
+}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use camino::Utf8PathBuf;
 
 use crate::clock::Clock;
 use crate::config::{Config, ConfigFile, Watch};
@@ -26,6 +27,15 @@ pub struct App {
     pub loader: Arc<Loader>,
     pub events: Arc<dyn Events>,
     pub clock: Clock,
+    pub audience: Audience,
+}
+
+/// Who gets the answers.
+#[derive(Clone)]
+pub enum Audience {
+    User,
+    /// An agent, whose `serve` was started in this folder.
+    Agent(Utf8PathBuf),
 }
 
 impl App {
@@ -43,6 +53,7 @@ impl App {
             state: loader.state.clone(),
             events: loader.events.clone(),
             clock: Clock::System,
+            audience: Audience::User,
             loader,
         })
     }

@@ -36,6 +36,8 @@ pub enum Cause {
     MainCheckout { provider: String },
     /// The paths are repositories inside the checkout, which have indexes of their own.
     NestedRepositories,
+    /// The checkout is the home folder, and untracked files were read only in these paths of the project.
+    UntrackedInHome { read_in: Vec<String> },
     /// The files were not examined, or not wholly. `word` is what was asked for, if each of them contains it.
     Files { kind: FileGap, reason: String, word: Option<String> },
 }
@@ -148,7 +150,7 @@ impl Gap {
     fn kind(&self) -> &'static str {
         match &self.cause {
             Cause::Behind { .. } => FileGap::Behind.name(),
-            Cause::LeftOut { .. } => FileGap::NotRead.name(),
+            Cause::LeftOut { .. } | Cause::UntrackedInHome { .. } => FileGap::NotRead.name(),
             Cause::MainCheckout { .. } | Cause::NestedRepositories => "other-checkout",
             Cause::Files { kind, .. } => kind.name(),
         }
@@ -167,6 +169,12 @@ impl Gap {
             Cause::LeftOut { provider, reason } => format!("{provider} is incomplete: {reason}"),
             Cause::MainCheckout { provider } => {
                 format!("{provider} does not index linked worktrees, so this answer is about {project}")
+            }
+            Cause::UntrackedInHome { read_in } => {
+                let folders: Vec<String> = read_in.iter().map(|path| project.join(path).into()).collect();
+                let outside =
+                    if folders.is_empty() { String::new() } else { format!(" outside {}", name_files(&folders)) };
+                format!("untracked files{outside} are not covered, since this checkout is the home folder")
             }
             Cause::NestedRepositories => format!("repositories inside this one are not covered: {files}"),
             Cause::Files { kind: FileGap::Prose, word, .. } => {
@@ -198,7 +206,10 @@ impl Gap {
             Cause::Files { kind: FileGap::Changed, .. } => Some("ask again".into()),
             Cause::Files { kind: FileGap::Prose, .. } => None,
             Cause::Files { word: Some(word), .. } => Some(self.search_for(word, reader, paths)),
-            Cause::Files { word: None, .. } | Cause::LeftOut { .. } | Cause::MainCheckout { .. } => None,
+            Cause::Files { word: None, .. }
+            | Cause::LeftOut { .. }
+            | Cause::MainCheckout { .. }
+            | Cause::UntrackedInHome { .. } => None,
         }
     }
 

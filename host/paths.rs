@@ -16,6 +16,11 @@ pub fn home() -> Result<Utf8PathBuf> {
     utf8(std::env::home_dir().ok_or_else(|| problem("there is no home folder", "set HOME"))?)
 }
 
+/// `folder` has its symlinks resolved.
+pub fn is_home_or_above(folder: &Utf8Path) -> bool {
+    folder == "/" || home().is_ok_and(|home| real(&home).starts_with(folder))
+}
+
 /// Expands a leading `~`.
 pub fn expand(path: &str) -> Utf8PathBuf {
     shellexpand::tilde(path).into_owned().into()

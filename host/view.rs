@@ -2,11 +2,12 @@
 //! from it will lack. Opening a view runs no job. `worker::refresh` adds that, since a job opens a view too.
 
 use anyhow::{Context, Result};
+use camino::Utf8Path;
 
-use crate::app::App;
+use crate::app::{App, Audience};
 use crate::checkout::{Ignore, names};
 use crate::gap::{Cause, FileGap, Gap};
-use crate::git::Repository;
+use crate::git::{self, Repository};
 use crate::model::Target;
 use crate::paths;
 use crate::provider::{Provider, Upstream};
@@ -50,6 +51,8 @@ pub struct View {
     pub beyond_git: Option<BeyondGit>,
     /// Why the job that was run for this view did not bring the index up to date.
     pub job_failure: Option<anyhow::Error>,
+    /// The paths for which `read_untracked` has added files.
+    untracked_paths: Vec<String>,
 }
 
 impl View {
@@ -178,7 +181,39 @@ impl View {
             upstream: Upstream::default(),
             beyond_git: None,
             job_failure: None,
+            untracked_paths: Vec::new(),
         }
+    }
+
+    /// In a checkout of the home folder, no index has untracked files. This adds those at or under the
+    /// `wanted` paths as changes, as far as the audience may see them. Elsewhere it does nothing.
+    pub fn read_untracked(&mut self, app: &App, wanted: &[String]) -> Result<()> {
+        let project = &self.target.project;
+        if wanted.is_empty() || !git::is_in_checkout_of_home(project) {
+            return Ok(());
+        }
+        self.untracked_paths = match &app.audience {
+            Audience::User => wanted.to_vec(),
+            Audience::Agent(started_in) => open_to_agent(project, started_in, wanted),
+        };
+        if self.untracked_paths.is_empty() {
+            return Ok(());
+        }
+        let ignore = app.config.named(&self.target.provider)?.ignored_files(project, app.state.dir())?;
+        self.diff.add(Tracker::list_untracked(project, &self.untracked_paths, ignore)?)
+    }
+
+    /// Says that `read_untracked` has not covered all the `wanted` paths, if that matters here.
+    pub fn untracked_gap(&self, wanted: &[String]) -> Option<Gap> {
+        let is_covered = |path: &String| {
+            self.untracked_paths.iter().any(|read| paths::is_within(path, read))
+                || self.diff.now.snapshot.has(path).unwrap_or(false)
+        };
+        if !git::is_in_checkout_of_home(&self.target.project) || wanted.iter().all(is_covered) {
+            return None;
+        }
+        let cause = Cause::UntrackedInHome { read_in: self.untracked_paths.clone() };
+        Some(Gap::new(&self.target.project, Vec::new(), cause))
     }
 
     pub fn is_never_synced(&self) -> bool {
@@ -243,6 +278,26 @@ impl View {
         }
         Some(Gap::in_files(project, folders, FileGap::NotRead, "unreadable"))
     }
+}
+
+/// The parts of the `wanted` paths that lie in the folder where an agent was started, if that is below home.
+fn open_to_agent(project: &Utf8Path, started_in: &Utf8Path, wanted: &[String]) -> Vec<String> {
+    if paths::is_home_or_above(started_in) {
+        return Vec::new();
+    }
+    if project.starts_with(started_in) {
+        return wanted.to_vec();
+    }
+    let Ok(limit) = started_in.strip_prefix(project) else { return Vec::new() };
+    let mut open = Vec::new();
+    for path in wanted {
+        if paths::is_within(path, limit.as_str()) {
+            open.push(path.clone());
+        } else if paths::is_within(limit.as_str(), path) {
+            open.push(limit.to_string());
+        }
+    }
+    open
 }
 
 /// Whatever shows that an index is stale without a look at any file.

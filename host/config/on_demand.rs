@@ -17,6 +17,13 @@ impl Config {
         }
         // Remedies name `search`, so it must work whatever else is configured.
         self.add_unless_configured(&built_in::EXACT_SEARCH);
+
+        let search_entries: Vec<_> = self.providers.iter().filter(|entry| entry.is_exact_search()).cloned().collect();
+        for entry in self.providers.iter_mut().chain(&mut self.on_demand) {
+            if entry.role() == Some(Role::OnDemand) {
+                entry.search_entries = search_entries.clone();
+            }
+        }
     }
 
     fn add_unless_configured(&mut self, built_in: &BuiltIn) {

@@ -121,6 +121,9 @@ pub struct ProviderEntry {
     /// The SHA-256 that the config's `plugins` has for this provider's plugin.
     #[serde(skip)]
     pub pinned_digest: Option<String>,
+    /// For `symbols` and `ranked`: the entries of the built-in search, whose `ignore` holds here too.
+    #[serde(skip)]
+    pub(super) search_entries: Vec<ProviderEntry>,
     #[serde(flatten)]
     #[schemars(skip)]
     pub(super) unknown: Map<String, Value>,
@@ -266,8 +269,16 @@ impl ProviderEntry {
         let state_dir = paths::real(state_dir);
         let ours = state_dir.strip_prefix(project).ok().map(|path| format!("/{}/", globset::escape(path.as_str())));
         let mut ignore = Ignore::new(&Vec::from_iter(self.ignore.iter().cloned().chain(ours)))?;
+        ignore.add_list(self.hidden_from_search(project))?;
+        ignore.hides_untracked = crate::git::is_in_checkout_of_home(project);
         ignore.leaves_out_untracked = self.leaves_out.iter().flatten().any(|kind| *kind == LeftOut::Untracked);
         Ok(ignore)
+    }
+
+    /// The globs that hide files from this provider because they hide them from the built-in search.
+    pub fn hidden_from_search(&self, project: &Utf8Path) -> &[String] {
+        let claimant = self.search_entries.iter().find(|search| search.claims(project));
+        claimant.or(self.search_entries.first()).map_or(&[], |search| &search.ignore)
     }
 
     pub fn logs_stderr(&self) -> bool {

@@ -25,12 +25,15 @@ impl Listing {
         Self::run(git, below_top, &[&["--cached", "--"], pathspecs].concat())
     }
 
-    /// Only the untracked paths, at or under any of `paths` or, if there are none, anywhere. Git must run
-    /// in its top level.
-    #[cfg(target_os = "linux")]
-    pub fn untracked(git: Git, paths: &[String]) -> Result<Self> {
+    /// Only the tracked paths. Git lists no folder for this.
+    pub fn tracked(git: Git) -> Result<Self> {
+        git.run(&["ls-files", "-z", "-t", "--cached"]).map(Self)
+    }
+
+    /// Only the untracked paths, at or under any of `paths` or, if there are none, anywhere.
+    pub fn untracked(git: Git, below_top: &str, paths: &[String]) -> Result<Self> {
         let args = Vec::from_iter(["--"].into_iter().chain(paths.iter().map(String::as_str)));
-        Self::run(git.with_variable("GIT_LITERAL_PATHSPECS", "1"), "", &args)
+        Self::run(git.with_variable("GIT_LITERAL_PATHSPECS", "1"), below_top, &args)
     }
 
     fn run(git: Git, below_top: &str, args: &[&str]) -> Result<Self> {

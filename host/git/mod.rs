@@ -20,5 +20,5 @@ pub use activity::GitProcess;
 pub use command::{Git, forget_hook_variables};
 pub use lineage::Lineage;
 pub use remote::Remote;
-pub use repository::Repository;
+pub use repository::{Repository, is_in_checkout_of_home};
 pub use settings::Settings;

@@ -56,6 +56,12 @@ impl Repository {
         Some(Self { top: git_dir.clone(), common_dir: git_dir.clone(), git_dir })
     }
 
+    /// Whether the user's home folder is this checkout, or lies in it. Its untracked files are then all that
+    /// the user owns, keys included, so only tracked ones are indexed.
+    pub fn holds_home(&self) -> bool {
+        paths::is_home_or_above(&self.top)
+    }
+
     pub fn is_linked(&self) -> bool {
         self.git_dir != self.common_dir
     }
@@ -77,6 +83,15 @@ impl Repository {
         let mut entries = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
         entries.any(|(_, listed)| path == listed).then_some(outer)
     }
+}
+
+/// `Repository::holds_home` for the checkout around a project. Every search asks, so it costs one `stat`
+/// for a project that is a checkout's top.
+pub fn is_in_checkout_of_home(project: &Utf8Path) -> bool {
+    if project.join(".git").exists() {
+        return paths::is_home_or_above(project);
+    }
+    Repository::find(project).is_some_and(|checkout| checkout.holds_home())
 }
 
 /// Whether `core.bare` and `core.worktree` are absent, or just as `git init` and `git submodule`

@@ -72,6 +72,11 @@ impl<'a> Caller<'a> {
         if needs_index && let Some(failure) = index.view.job_failure.take() {
             return Err(failure);
         }
+        if index.provider.behaviour.reads_changes {
+            // A question about the whole project is asked from some folder, which is what the user works in.
+            let here = folder.path.strip_prefix(&target.project).map(|here| vec![here.to_string()]);
+            index.read_untracked(&if paths.is_empty() { here.unwrap_or_default() } else { paths.to_vec() })?;
+        }
         let wanted = if paths.is_empty() { vec![String::new()] } else { paths.to_vec() };
         let uses_main_checkout = !target.project.starts_with(&folder.checkout.top);
         Ok(Self { index, wanted, uses_main_checkout })
@@ -106,11 +111,13 @@ impl<'a> Caller<'a> {
         }
         answer.gaps.extend(view.left_out_gap());
         answer.gaps.extend(view.nested_gap(&self.wanted));
+        answer.gaps.extend(view.untracked_gap(&self.wanted));
         if self.uses_main_checkout {
             let provider = view.target.provider.clone();
             answer.gaps.push(Gap::new(&view.target.project, Vec::new(), Cause::MainCheckout { provider }));
         }
-        let ignored = &self.index.provider.entry.ignore;
+        let entry = &self.index.provider.entry;
+        let ignored = [&entry.ignore, entry.hidden_from_search(&view.target.project)].concat();
         if answer.is_empty() && self.index.provider.behaviour.reads_changes && !ignored.is_empty() {
             answer.notes.push(format!("what the config hides with `ignore` ({}) is not covered", ignored.join(", ")));
         }

@@ -25,14 +25,17 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     // A path from a stack trace may be absolute.
     let pattern = pattern.strip_prefix(&paths::prefix_of(folder.path.as_str())).unwrap_or(pattern);
     let name = FuzzyName::new(pattern)?;
-    let view = open_view(app, folder)?;
+    let mut view = open_view(app, folder)?;
 
     let in_project = names::to_text(folder.path.strip_prefix(&view.target.project)?.as_str().as_bytes());
     let prefix = paths::prefix_of(&in_project);
+    let wanted = [in_project];
+    view.read_untracked(app, &wanted)?;
     let mut files = view.diff.now.snapshot.paths(&prefix)?;
     let mut gaps = Vec::new();
     gaps.extend(view.take_unlisted_folders(&mut files));
-    gaps.extend(view.nested_gap(&[in_project]));
+    gaps.extend(view.nested_gap(&wanted));
+    gaps.extend(view.untracked_gap(&wanted));
     for path in &mut files {
         path.replace_range(..prefix.len(), "");
     }
@@ -48,7 +51,8 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
 fn open_view(app: &App, folder: &Folder) -> Result<View> {
     let top = &folder.checkout.top;
     let search = app.config.search_provider(&folder.checkout, &folder.path);
-    for entry in [search].into_iter().chain(&app.config.on_demand) {
+    let others = app.config.on_demand.iter().filter(|entry| !entry.is_exact_search());
+    for entry in [search].into_iter().chain(others) {
         let target = Target::new(&folder.project_for(&app.config, entry), &entry.name);
         let is_around = target.project.starts_with(top) && folder.path.starts_with(&target.project);
         if is_around

@@ -94,7 +94,9 @@ impl Checker<'_> {
     }
 
     fn check_one(&self, tools: &mut Tools, candidate: &Candidate, output: &mut FileOutput) -> Checked {
-        let subject = Subject { shown: &candidate.shown, is_named: candidate.origin == Origin::Named };
+        let quoted = || PathBuf::from(&*names::quote(&names::to_text(candidate.shown.as_os_str().as_encoded_bytes())));
+        let shown = if self.spec.format.quotes_paths { &quoted() } else { &candidate.shown };
+        let subject = Subject { shown, is_named: candidate.origin == Origin::Named };
         let mut printer = tools.printers.to(output);
         // `folder/*` stands for an unreadable folder, and only opening it brings that out.
         let is_known_file = candidate.origin == Origin::Listed && !candidate.path.ends_with("/*");
@@ -113,7 +115,7 @@ impl Checker<'_> {
                 _ => Some(error.to_string()),
             },
         };
-        Checked { error: cause.map(|cause| format!("{}: {cause}", candidate.shown.display())), ..Checked::default() }
+        Checked { error: cause.map(|cause| format!("{}: {cause}", quoted().display())), ..Checked::default() }
     }
 
     fn open(&self, tree: &mut Tree, Candidate { path, origin, .. }: &Candidate) -> io::Result<File> {

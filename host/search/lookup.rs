@@ -68,6 +68,19 @@ pub enum Found {
     Hits(Vec<Hit>),
 }
 
+/// What a search is about, as paths in the project. The empty path is all of it.
+pub struct Wanted {
+    pub paths: Vec<String>,
+    /// False if the user has not named the project, so that `View::read_untracked` must not apply.
+    pub is_named: bool,
+}
+
+impl Wanted {
+    fn named_paths(&self) -> &[String] {
+        if self.is_named { &self.paths } else { &[] }
+    }
+}
+
 pub struct Lookup {
     pub found: Found,
     pub gaps: Vec<Gap>,
@@ -76,11 +89,11 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    pub fn run(app: &App, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
+    pub fn run(app: &App, target: &Target, wanted: &Wanted, query: &Query, mode: Mode) -> Result<Self> {
         let entry = app.config.named(&target.provider)?;
-        match again_if_damaged(|| Self::through_index(app, entry, target, query, mode)) {
+        match again_if_damaged(|| Self::through_index(app, entry, target, wanted, query, mode)) {
             Err(failure) if entry.is_exact_search() => {
-                let lookup = Self::every_file(app, entry, target)?;
+                let lookup = Self::every_file(app, entry, target, wanted)?;
                 Ok(Self { warning: Some(without_index(&failure)), ..lookup })
             }
             answered => answered,
@@ -88,17 +101,26 @@ impl Lookup {
     }
 
     /// Makes every file a candidate.
-    pub fn every_file(app: &App, entry: &ProviderEntry, target: &Target) -> Result<Self> {
+    pub fn every_file(app: &App, entry: &ProviderEntry, target: &Target, wanted: &Wanted) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
-        let view = View::without_index(target, &ignore, "none is needed")?;
-        Ok(Self::of_files(Files::of(Vec::new(), &view)?))
+        let mut view = View::without_index(target, &ignore, "none is needed")?;
+        view.read_untracked(app, wanted.named_paths())?;
+        let gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
+        Ok(Self { gaps, ..Self::of_files(Files::of(Vec::new(), &view)?) })
     }
 
     pub fn of_files(files: Files) -> Self {
         Self { found: Found::Files(files), gaps: Vec::new(), warning: None }
     }
 
-    fn through_index(app: &App, entry: &ProviderEntry, target: &Target, query: &Query, mode: Mode) -> Result<Self> {
+    fn through_index(
+        app: &App,
+        entry: &ProviderEntry,
+        target: &Target,
+        wanted: &Wanted,
+        query: &Query,
+        mode: Mode,
+    ) -> Result<Self> {
         app.state.prepare()?;
         app.adopt_old_jobs()?;
         let is_exact = entry.is_exact_search();
@@ -121,11 +143,16 @@ impl Lookup {
             provider.search(&target.project, query)
         })?;
 
+        if !matches!(answer, Ok(Answer::Hits(_))) {
+            index.read_untracked(wanted.named_paths())?;
+        }
         let view = &index.view;
+        let mut gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
         let candidates = match answer {
             // Ranked hits cannot be added to, so whatever their index lacks is a gap.
             Ok(Answer::Hits(hits)) => {
-                let gaps = view.behind_gap().into_iter().chain(view.left_out_gap()).collect();
+                gaps.extend(view.behind_gap());
+                gaps.extend(view.left_out_gap());
                 return Ok(Self { found: Found::Hits(hits), gaps, warning: None });
             }
             Ok(Answer::Candidates(candidates)) => candidates,
@@ -138,27 +165,29 @@ impl Lookup {
                 return Err(failure).context(format!("{} could not search{}", entry.name, cause.unwrap_or_default()));
             }
         };
-        if !view.is_checked {
-            return Self::cached(&index.provider, view, candidates);
-        }
-        let lookup = Self::of_files(Files::of(candidates, view)?);
-        Ok(Self { warning: view.job_failure.as_ref().map(without_index), ..lookup })
+        let files = if view.is_checked {
+            Files::of(candidates, view)?
+        } else {
+            gaps.extend(view.behind_gap());
+            cached_files(&index.provider, view, candidates)?
+        };
+        Ok(Self { found: Found::Files(files), gaps, warning: view.job_failure.as_ref().map(without_index) })
     }
+}
 
-    fn cached(provider: &Provider, view: &View, candidates: Vec<String>) -> Result<Self> {
-        let mut files = Files::of(candidates.clone(), view)?;
-        // A job that did not finish may have indexed files that the baseline lacks. Git judges those.
-        let mut unknown = candidates;
-        unknown.retain(|path| files.candidates.binary_search(path).is_err());
-        if !unknown.is_empty() {
-            let project = &view.target.project;
-            let listed = Tracker::list(project, &provider.ignore(project)?).context("cannot list the files")?;
-            files.candidates.extend(listed.snapshot.among(unknown)?);
-            files.candidates.sort();
-            files.candidates.dedup();
-        }
-        Ok(Self { gaps: Vec::from_iter(view.behind_gap()), ..Self::of_files(files) })
+fn cached_files(provider: &Provider, view: &View, candidates: Vec<String>) -> Result<Files> {
+    let mut files = Files::of(candidates.clone(), view)?;
+    // A job that did not finish may have indexed files that the baseline lacks. Git judges those.
+    let mut unknown = candidates;
+    unknown.retain(|path| files.candidates.binary_search(path).is_err());
+    if !unknown.is_empty() {
+        let project = &view.target.project;
+        let listed = Tracker::list(project, &provider.ignore(project)?)?;
+        files.candidates.extend(listed.snapshot.among(unknown)?);
+        files.candidates.sort();
+        files.candidates.dedup();
     }
+    Ok(files)
 }
 
 fn without_index(failure: &anyhow::Error) -> String {

@@ -7,7 +7,7 @@ mod brief;
 mod check;
 mod filter;
 pub mod fuzzy;
-mod ignored;
+pub mod ignored;
 mod in_order;
 mod lookup;
 mod printer;

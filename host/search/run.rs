@@ -8,19 +8,20 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use anyhow::Result;
+use camino::Utf8Path;
 use grep_regex::RegexMatcher;
 
 use super::check::Checker;
-use super::lookup::{Files, Found, Lookup};
+use super::lookup::{Files, Found, Lookup, Wanted};
 use super::report::{Outcome, Report};
 use super::select::{IgnoredFiles, Selection};
 use super::{Mode, Scope, SearchSpec, ranked};
 use crate::app::App;
-use crate::checkout::Ignore;
 use crate::error;
 use crate::gap::{Cause, Gap};
+use crate::git::Repository;
 use crate::sandbox::{Answer, Query};
-use crate::track::Tracker;
+use crate::track::{Snapshot, Tracker};
 
 const DEFAULT_HITS: u32 = 10;
 
@@ -92,14 +93,15 @@ impl Running<'_> {
             && scopes.iter().all(|scope| !scope.is_folder);
         let spec = &search.spec;
         let folders = Vec::from_iter(scopes.iter().map(|scope| scope.path_in_project.clone()));
+        let wanted = Wanted { paths: folders.clone(), is_named: scopes[0].is_named };
         let folders = if folders.iter().any(String::is_empty) { Vec::new() } else { folders };
         let query = |limit| Query { folders: folders.clone(), ..spec.pattern.query(limit) };
         let Lookup { found, gaps, warning } = if needs_no_index {
             Lookup::of_files(Files::default())
         } else if scopes[0].uses_index && spec.allows_pruning() && spec.input.conversion.is_none() {
-            Lookup::run(self.app, target, &query(limit), search.mode)?
+            Lookup::run(self.app, target, &wanted, &query(limit), search.mode)?
         } else {
-            Lookup::every_file(self.app, entry, target)?
+            Lookup::every_file(self.app, entry, target, &wanted)?
         };
         report.outcome.warnings.extend(warning);
         report.outcome.gaps.extend(gaps);
@@ -120,13 +122,21 @@ impl Running<'_> {
                 };
                 let shown = match search.ignored_files {
                     IgnoredFiles::ReadIfNamed => None,
-                    IgnoredFiles::NeverRead => Some(Tracker::list(&target.project, &Ignore::new(&[])?)?.snapshot),
+                    IgnoredFiles::NeverRead => Some(self.files_open_to_agents(&target.project)?),
                 };
                 let narrowed = ranked::narrow(hits, scopes, shown.as_ref(), limit, ask);
                 report.outcome.warnings.extend(narrowed.warnings);
                 Ok(report.hits(name, &narrowed.hits))
             }
         }
+    }
+
+    /// What the built-in search would read. A backend may have indexed more than that.
+    fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
+        let (checkout, _) = Repository::around(project)?;
+        let ignore =
+            self.app.config.search_provider(&checkout, project).ignored_files(project, self.app.state.dir())?;
+        Ok(Tracker::list(project, &ignore)?.snapshot)
     }
 
     fn check_files(

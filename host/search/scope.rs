@@ -24,6 +24,8 @@ pub struct Scope {
     pub target: Target,
     /// Whether the project is the main checkout, standing in for a linked worktree.
     pub(super) uses_main_checkout: bool,
+    /// False if it is searched only as one of all the indexed projects.
+    pub(super) is_named: bool,
     /// False if every file is read, since the project is not to get an index.
     pub(super) uses_index: bool,
     /// The file or folder, relative to the project. Empty for all of it.
@@ -140,6 +142,7 @@ impl<'a> Resolver<'a> {
         Ok(Scope {
             target: target.clone(),
             uses_main_checkout,
+            is_named: true,
             uses_index: self.config.named(&target.provider)?.claims(&target.project),
             filter: self.filter_from_here.clone(),
             path_in_project,
@@ -219,6 +222,7 @@ impl<'a> Resolver<'a> {
                 shown_as: shown_as.into(),
                 filter,
                 uses_main_checkout: false,
+                is_named: false,
                 uses_index: Slot::of(self.state, &target).exists(),
                 path_in_project: String::new(),
                 is_folder: true,

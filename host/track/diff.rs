@@ -49,6 +49,20 @@ impl Diff {
         Self { now: files, changes: Vec::new(), has_head_moved: false, is_last_job_unfinished: false, mark: None }
     }
 
+    /// Adds files that the scan has left out, as changes.
+    pub fn add(&mut self, more: WorkingTree) -> Result<()> {
+        let files = more.snapshot.files("")?;
+        self.changes.retain(|change| FileState::find(&files, &change.path).is_none());
+        for file in &files {
+            self.changes.push(Change { path: file.path.clone(), kind: ChangeKind::Added });
+        }
+        self.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        self.now.snapshot = self.now.snapshot.amended(Amendment { files, deleted: Vec::new() })?;
+        self.now.nested.extend(more.nested);
+        self.now.left_out.extend(more.left_out);
+        Ok(())
+    }
+
     /// Why a job would have work to do. None if the index is up to date.
     pub fn reason_to_sync(&self) -> Option<String> {
         self.unfinished_job().or_else(|| match self.changes.len() {

@@ -83,12 +83,24 @@ impl Scan {
     pub fn start(repository: &Repository, root: &Utf8Path) -> Result<Self> {
         let (git, below_top) = (Git::at(root), root.strip_prefix(&repository.top)?.to_owned());
         let mut scan = Self::of_listed(repository, root, Paths::default())?;
+        let is_tracked_only = repository.holds_home();
         scan.listing = Source::Git(std::thread::spawn(move || {
+            let listing =
+                if is_tracked_only { Listing::tracked(git)? } else { Listing::of(git, below_top.as_str(), &[])? };
             let mut paths = Paths::default();
-            paths.add(&Listing::of(git, below_top.as_str(), &[])?, "");
+            paths.add(&listing, "");
             Ok(paths)
         }));
         Ok(scan)
+    }
+
+    /// A scan of the untracked files at or under the `wanted` paths. The empty path is all of `root`.
+    pub fn of_untracked(repository: &Repository, root: &Utf8Path, wanted: &[String]) -> Result<Self> {
+        let pathspecs = if wanted.iter().any(String::is_empty) { &[] } else { wanted };
+        let listing = Listing::untracked(Git::at(root), root.strip_prefix(&repository.top)?.as_str(), pathspecs)?;
+        let mut paths = Paths::default();
+        paths.add(&listing, "");
+        Self::of_listed(repository, root, paths)
     }
 
     /// A scan of just these paths.
@@ -123,7 +135,9 @@ impl Scan {
         while !listed.files.is_empty() {
             let mut paths = std::mem::take(&mut listed.files);
             paths.retain(|path| !ignore.covers_file(path));
-            if ignore.leaves_out_untracked {
+            if ignore.hides_untracked {
+                paths.retain(|path| listed.untracked.binary_search(path).is_err());
+            } else if ignore.leaves_out_untracked {
                 left_out.extend(paths.extract_if(.., |path| listed.untracked.binary_search(path).is_ok()));
             }
             let positions = positions_in(previous, &paths);
@@ -160,7 +174,7 @@ impl Scan {
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
-        listed.nested.retain(|folder| !ignore.covers_folder(folder));
+        listed.nested.retain(|folder| !ignore.hides_untracked && !ignore.covers_folder(folder));
         for paths in [&mut listed.nested, &mut left_out] {
             paths.sort();
             paths.dedup();

@@ -91,6 +91,14 @@ impl Tracker {
         Ok(WorkingTree { snapshot: Snapshot::of(head, files), nested, left_out })
     }
 
+    /// Like `list`, for the untracked files at or under the `wanted` paths, even if `ignore` hides those.
+    pub fn list_untracked(project: &Utf8Path, wanted: &[String], mut ignore: Ignore) -> Result<WorkingTree> {
+        ignore.hides_untracked = false;
+        let scan = Scan::of_untracked(&repository_of(project)?, project, wanted)?;
+        let Scanned { head, files, nested, left_out } = scan.finish(&[], &ignore, Depth::Stamps)?;
+        Ok(WorkingTree { snapshot: Snapshot::of(head, files), nested, left_out })
+    }
+
     /// Like `diff`, but None unless the watcher answers promptly. It scans only to earn a new watcher's token.
     pub fn diff_if_watched(mut self, baseline: &Baseline, ignore: &Ignore) -> Result<Option<(Diff, BeyondGit)>> {
         let Work::Asking(asked, bookmark) = self.work else { return Ok(None) };

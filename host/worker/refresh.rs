@@ -50,6 +50,8 @@ pub struct OpenIndex<'a> {
     app: &'a App,
     check: Check,
     refresh: Refresh,
+    /// See `View::read_untracked`.
+    untracked_paths: Vec<String>,
 }
 
 impl<'a> OpenIndex<'a> {
@@ -60,15 +62,28 @@ impl<'a> OpenIndex<'a> {
             let provider = app.loader.load(entry)?;
             let mut view = View::without_index(target, &provider.ignore(&target.project)?, "it cannot be opened")?;
             view.job_failure = Some(failure);
-            return Ok(Self { provider, view, app, check, refresh: Refresh::Never });
+            return Ok(Self { provider, view, app, check, refresh: Refresh::Never, untracked_paths: Vec::new() });
         }
         let view = View::open(app, target, check, Reliance::Use)?;
-        let mut index = Self { provider: app.loader.load(entry)?, view, app, check, refresh };
+        let mut index =
+            Self { provider: app.loader.load(entry)?, view, app, check, refresh, untracked_paths: Vec::new() };
         if index.wants_job() {
             index.run_job(Extent::Changes)?;
         }
         watching::start_if_wanted(&app.state, &app.config, target);
         Ok(index)
+    }
+
+    /// Calls `View::read_untracked`, now and for each view that takes this one's place.
+    pub fn read_untracked(&mut self, wanted: &[String]) -> Result<()> {
+        self.untracked_paths = wanted.to_vec();
+        self.view.read_untracked(self.app, wanted)
+    }
+
+    fn replace_view(&mut self, mut view: View) -> Result<()> {
+        view.read_untracked(self.app, &self.untracked_paths)?;
+        self.view = view;
+        Ok(())
     }
 
     /// Puts a question to the provider. If that finds the index damaged, the index is rebuilt or else
@@ -91,9 +106,9 @@ impl<'a> OpenIndex<'a> {
                     continue;
                 }
             }
-            let failure = self.view.job_failure.take();
-            self.view = View::without_index(&self.view.target, &self.provider.ignore(&project)?, "it is damaged")?;
-            self.view.job_failure = failure;
+            let mut view = View::without_index(&self.view.target, &self.provider.ignore(&project)?, "it is damaged")?;
+            view.job_failure = self.view.job_failure.take();
+            self.replace_view(view)?;
         }
     }
 
@@ -169,8 +184,7 @@ impl<'a> OpenIndex<'a> {
     fn reopen_after_job(&mut self) -> Result<()> {
         let target = &self.view.target;
         if self.refresh != Refresh::IfBehind {
-            self.view = View::open(self.app, target, self.check, Reliance::Use)?;
-            return Ok(());
+            return self.replace_view(View::open(self.app, target, self.check, Reliance::Use)?);
         }
         // The job looked at the files after the question was asked, so a second look would add nothing.
         let mut view = View::open(self.app, target, Check::Nothing, Reliance::Use)?;
@@ -178,8 +192,7 @@ impl<'a> OpenIndex<'a> {
             view.behind = None;
             view.left_out = self.view.left_out.take();
         }
-        self.view = view;
-        Ok(())
+        self.replace_view(view)
     }
 }
 

@@ -53,6 +53,10 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
     }
     let start = || -> Result<()> {
         let Some(checkout) = Repository::find(&target.project) else { return Ok(()) };
+        // Only its tracked files are scanned, while a watcher would watch every folder in it.
+        if checkout.holds_home() {
+            return Ok(());
+        }
         let post = Post::of(state, &checkout.top);
         let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP;
         if !post.is_taken() && !post.record()?.is_some_and(|last| last.gave_up.is_some() && is_recent(last.since)) {

@@ -33,6 +33,8 @@ pub struct Format {
     pub shows_zero_counts: bool,
     /// When the output takes no more, go on to count the remaining matches.
     pub counts_everything: bool,
+    /// Odd file names are quoted as git quotes them, where ripgrep prints their bytes.
+    pub quotes_paths: bool,
 
     /// The path stands once, above a file's lines.
     pub has_headings: bool,
@@ -75,6 +77,7 @@ impl Default for Format {
             stops_at_non_match: false,
             shows_zero_counts: false,
             counts_everything: false,
+            quotes_paths: false,
             has_headings: false,
             has_path: true,
             has_line_number: true,

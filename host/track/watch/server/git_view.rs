@@ -142,7 +142,7 @@ impl GitView {
             Listed::Repository(name) => (names::to_text(name), Shown::Repository),
             Listed::Tracked(name) | Listed::Untracked(name) => (names::to_text(name), Shown::Untracked),
         };
-        Ok(Listing::untracked(self.git(), named)?.iter().map(describe).collect())
+        Ok(Listing::untracked(self.git(), "", named)?.iter().map(describe).collect())
     }
 }
 

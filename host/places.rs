@@ -51,7 +51,48 @@ impl Places {
     }
 }
 
-/// The variables that have moved our files, which hooks and timers must be given too.
+/// What an agent's entry and the timer must set, since they start us without the user's shell: the
+/// variables that move our files, and those by which git finds the user's ignore rules.
+pub fn variables_to_pass_on() -> Result<Vec<(String, String)>> {
+    let mut variables = Vec::new();
+    let paths = [CONFIG, STATE, CACHE, ROOT, "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"];
+    for (name, path) in those_set(&paths)? {
+        variables.push((name.to_owned(), path.into()));
+    }
+    for name in [WATCH, "GIT_CONFIG_NOSYSTEM"] {
+        if let Ok(value) = std::env::var(name) {
+            variables.push((name.to_owned(), value));
+        }
+    }
+    // Other entries of git's config may hold a token, which must not be written into a file.
+    let mut count = 0;
+    for (key, value) in git_config_in_variables() {
+        if key == "core.excludesfile" || key.starts_with("include") {
+            variables.push((format!("GIT_CONFIG_KEY_{count}"), key));
+            variables.push((format!("GIT_CONFIG_VALUE_{count}"), value));
+            count += 1;
+        }
+    }
+    if count > 0 {
+        variables.push(("GIT_CONFIG_COUNT".into(), count.to_string()));
+    }
+    Ok(variables)
+}
+
+/// The entries of git's config that `GIT_CONFIG_COUNT` announces. A key without a subsection is in lower case.
+pub fn git_config_in_variables() -> Vec<(String, String)> {
+    let count = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_u32);
+    let mut entries = Vec::new();
+    for number in 0..count {
+        let Ok(key) = std::env::var(format!("GIT_CONFIG_KEY_{number}")) else { break };
+        let value = std::env::var(format!("GIT_CONFIG_VALUE_{number}")).unwrap_or_default();
+        let has_subsection = key.matches('.').count() > 1;
+        entries.push((if has_subsection { key } else { key.to_lowercase() }, value));
+    }
+    entries
+}
+
+/// The variables that have moved our files, which hooks must be given too.
 pub fn variables_in_use() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
     those_set(&[CONFIG, STATE, CACHE])
 }

@@ -2,13 +2,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::context::{self, RepoArg};
 use super::ui::{self, Mark};
-use crate::ops::Folder;
+use crate::error::problem;
+use crate::paths;
 use crate::places::Places;
 use crate::serve::clients::Client;
-use crate::serve::{self, Tools};
+use crate::serve::{self, Reach, Tools};
 
 /// Clients give up on a call after a minute or so, and a search may still have every file to read.
 const DEFAULT_WAIT_SECONDS: u32 = 15;
@@ -23,22 +25,46 @@ pub struct Args {
     #[arg(long, value_name = "CLIENT")]
     print_config: Option<Client>,
 
-    /// How long a question waits for indexing before it replies without [default: 15]
+    /// How long a call waits for indexing before it replies without [default: 15]
     #[arg(long, value_name = "SECONDS")]
     wait: Option<u32>,
+
+    /// Also let the agent read this repository, or those under this folder. Repeat it for several
+    #[arg(long, value_name = "PATH", value_hint = clap::ValueHint::DirPath)]
+    allow: Vec<String>,
 }
 
-pub fn run(Args { repo, print_config, wait }: Args) -> Result<ExitCode> {
-    let named = repo.named_folder()?;
+pub fn run(Args { repo, print_config, wait, allow }: Args) -> Result<ExitCode> {
+    let allowed: Vec<Utf8PathBuf> = allow.iter().map(|path| real(&paths::expand(path))).collect::<Result<_>>()?;
     if let Some(client) = print_config {
-        let flags = Vec::from_iter(wait.map(|seconds| format!("--wait={seconds}")));
-        ui::raw(client.entry(named.as_ref().map(|folder| folder.path.as_path()), &flags)?);
+        let mut flags = Vec::from_iter(wait.map(|seconds| format!("--wait={seconds}")));
+        for path in &allowed {
+            flags.push(format!("--allow={}", paths::existing("".as_ref(), path)?));
+        }
+        let named = repo.repo.as_ref().map(|_| paths::existing("".as_ref(), &repo.path())).transpose()?;
+        ui::raw(client.entry(named.as_deref(), &flags)?);
         ui::aside(Mark::Note, format!("This goes into {}", client.config_file()));
         return Ok(ExitCode::SUCCESS);
     }
-    // Some clients start their servers outside any project.
-    let (home, places) = (named.or_else(Folder::current), Places::from_environment()?);
+
+    // A server that exits only shows as "failed" in an editor, so each reply says what is wrong instead.
+    let mut started_in = real(&repo.path())?;
+    if !started_in.is_dir() && repo.path().as_str().contains("${") {
+        ui::aside(Mark::Warning, format!("the client has not filled in {}; serving the current folder", repo.path()));
+        started_in = real(".".as_ref())?;
+    } else if !started_in.is_dir() {
+        return Err(problem(format!("{} is not a folder", repo.path()), "name the project's folder"));
+    }
+    for path in allowed.iter().filter(|path| !path.is_dir()) {
+        ui::aside(Mark::Warning, format!("--allow names {path}, which is not a folder"));
+    }
+    let places = Places::from_environment()?;
     let patience = Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
-    serve::run(Tools { loader: context::loader_with_any_state(&places), places, home, patience })?;
+    let reach = Reach { started_in, allowed };
+    serve::run(Tools { loader: context::loader_with_any_state(&places), places, reach, patience })?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn real(path: &Utf8Path) -> Result<Utf8PathBuf> {
+    Ok(paths::real(&paths::absolute(path)?))
 }

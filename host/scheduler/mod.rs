@@ -20,16 +20,17 @@ pub enum Scheduler {
 /// What the timer runs.
 pub struct Task {
     words: [String; 3],
-    environment: Vec<(&'static str, String)>,
+    environment: Vec<(String, String)>,
     interval_seconds: u32,
 }
 
 impl Task {
     pub fn new(interval_seconds: u32, path: String) -> Result<Self> {
-        let moved = places::variables_in_use()?.into_iter().map(|(name, path)| (name, path.into()));
+        let mut environment = vec![("PATH".to_owned(), path)];
+        environment.extend(places::variables_to_pass_on()?);
         Ok(Self {
             words: [program::stable_path()?.into(), "sync".into(), "--all".into()],
-            environment: [("PATH", path)].into_iter().chain(moved).collect(),
+            environment,
             interval_seconds,
         })
     }

@@ -7,8 +7,11 @@ use anyhow::Result;
 use twox_hash::XxHash3_64;
 
 use crate::error::problem;
+use crate::log;
 
-const MAX_BYTES: usize = 40_000;
+/// Gemini CLI cuts a reply at 40,000 characters, and would take the notes at its end with that.
+const MAX_BYTES: usize = 30_000;
+const MAX_NOTE_BYTES: usize = 6_000;
 
 /// A place in the output. It has a hash of what comes before, since results may move between two calls.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,13 +32,22 @@ pub struct Excerpt {
     /// The number of bytes before `start` that have been passed over, and their hash.
     passed: (usize, XxHash3_64),
     bytes: Vec<u8>,
+    /// The length of `bytes` as text.
+    text_bytes: usize,
     lines_left: usize,
     pub is_cut: bool,
 }
 
 impl Excerpt {
     pub fn new(max_lines: usize) -> Self {
-        Self { start: None, passed: (0, XxHash3_64::new()), bytes: Vec::new(), lines_left: max_lines, is_cut: false }
+        Self {
+            start: None,
+            passed: (0, XxHash3_64::new()),
+            bytes: Vec::new(),
+            text_bytes: 0,
+            lines_left: max_lines,
+            is_cut: false,
+        }
     }
 
     /// `cursor` is what an earlier excerpt of the same output gave.
@@ -70,6 +82,27 @@ impl Excerpt {
     }
 }
 
+/// Puts each note on a line of its own after the results. If they are too long, all but the last are
+/// shortened, since that one has the cursor.
+pub fn with_notes(mut text: String, notes: Vec<String>) -> String {
+    let mut notes: Vec<String> = notes.iter().map(|note| log::clean(note)).collect();
+    let share = MAX_NOTE_BYTES / notes.len().max(1);
+    if notes.iter().map(String::len).sum::<usize>() > MAX_NOTE_BYTES {
+        let last = notes.len() - 1;
+        for (position, note) in notes.iter_mut().enumerate() {
+            let limit = if position == last { MAX_NOTE_BYTES / 4 } else { share };
+            if note.len() > limit {
+                note.truncate(note.floor_char_boundary(limit));
+                note.push('…');
+            }
+        }
+    }
+    for note in notes {
+        text += &format!("\n[{note}]");
+    }
+    text
+}
+
 impl Write for Excerpt {
     /// Takes one line at a time. When the excerpt is full, it fails as a closed pipe does.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -80,13 +113,16 @@ impl Write for Excerpt {
             return Ok(to_pass);
         }
         let Some(line) = bytes.split_inclusive(|&byte| byte == b'\n').next() else { return Ok(0) };
-        let room = MAX_BYTES - self.bytes.len();
+        let room = MAX_BYTES.saturating_sub(self.text_bytes);
+        // A byte that is not UTF-8 grows to three in the reply.
+        let length = String::from_utf8_lossy(line).len();
         // A line that does not fit is refused, except the first, which is cut short.
-        if self.lines_left == 0 || (line.len() > room && !self.bytes.is_empty()) {
+        if self.lines_left == 0 || (length > room && !self.bytes.is_empty()) {
             self.is_cut = true;
             return Err(io::ErrorKind::BrokenPipe.into());
         }
         self.lines_left -= usize::from(line.ends_with(b"\n"));
+        self.text_bytes += length;
         self.bytes.write(&line[..line.len().min(room)])
     }
 

@@ -4,7 +4,9 @@ mod arguments;
 mod asker;
 pub mod clients;
 mod excerpt;
+mod place;
 mod provided;
+mod reach;
 mod tools;
 
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use crate::mcp::pool::Pool;
 use crate::{error, program};
 use arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
 use asker::Asker;
+pub use reach::Reach;
 pub use tools::Tools;
 
 /// Clients give up on a request that shows no progress for a minute or so.
@@ -39,8 +42,9 @@ references and outline see every saved edit at once, so they need no sync. They 
 - You know exact text, or need every match: search.
 - You know roughly a file's name: find. Before reading a long file: outline.
 
-Results start path:line:. Closing lines in [brackets] say if anything is stale or left out. A list that was cut gives \
-its total and a cursor; repeat the call with that cursor for more. Any other list is whole. In a large project the \
+Results start path:line:. Read the closing lines in [brackets]: they name whatever may hold more results, such as \
+files in a language that is not parsed, and the search that shows those. Run it before you take a name for unused. A \
+list that was cut gives its total and a cursor; repeat the call with that cursor for more. In a large project the \
 first ask or definition may only say how far indexing has come; search and find work meanwhile.";
 
 type Call = RequestContext<RoleServer>;
@@ -85,10 +89,15 @@ impl ServerHandler for Server {
     async fn list_tools(&self, page: Option<PaginatedRequestParams>, call: Call) -> Result<ListToolsResult, ErrorData> {
         reject_cursor(page.as_ref())?;
         let has_cache_hints = call.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
-        let provided = self.answer(call, |tools| Ok(tools.provided())).await;
+        let listed = self.answer(call, |tools| Ok((tools.provided(), tools.reaches_outside()))).await;
+        let (provided, reaches_outside) = listed.map_err(|reason| ErrorData::internal_error(reason, None))?;
         let mut tools = Self::tool_router().list_all();
-        tools.iter_mut().for_each(|tool| arguments::tidy(Arc::make_mut(&mut tool.input_schema)));
-        tools.extend(provided.map_err(|reason| ErrorData::internal_error(reason, None))?);
+        for tool in &mut tools {
+            arguments::tidy(Arc::make_mut(&mut tool.input_schema));
+            let asks_providers = matches!(&*tool.name, "search" | "sync");
+            tool.annotations.get_or_insert_default().open_world_hint = Some(asks_providers && reaches_outside);
+        }
+        tools.extend(provided);
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         let mut list = ListToolsResult::with_all_items(tools);
         (list.ttl_ms, list.cache_scope) = has_cache_hints.then_some((0, CacheScope::Private)).unzip();
@@ -96,9 +105,15 @@ impl ServerHandler for Server {
     }
 
     /// A call of one of our own tools does not look for those of providers.
-    async fn call_tool(&self, request: CallToolRequestParams, call: Call) -> Result<CallToolResponse, ErrorData> {
-        let (own, context) = (Self::tool_router(), ToolCallContext::new(self, request, call));
-        if own.has_route(context.name()) { own.call(context).await } else { call_provided(context).await }
+    async fn call_tool(&self, mut request: CallToolRequestParams, call: Call) -> Result<CallToolResponse, ErrorData> {
+        let own = Self::tool_router();
+        if !own.has_route(&request.name) {
+            return call_provided(ToolCallContext::new(self, request, call)).await;
+        }
+        if let Some(given) = &mut request.arguments {
+            arguments::drop_empty(given, |name| name == "pattern");
+        }
+        own.call(ToolCallContext::new(self, request, call)).await
     }
 }
 

@@ -3,15 +3,21 @@
 use std::io::Write;
 
 use anyhow::{Result, anyhow, bail};
+use camino::Utf8Path;
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::excerpt::Excerpt;
-use super::tools::with_notes;
+use super::excerpt::{Excerpt, with_notes};
+use super::place::{self, Place};
+use super::tools::describe_gaps;
 use super::{Tools, arguments};
+use crate::app::App;
+use crate::built_in::Role;
 use crate::checkout::names;
 use crate::config::{Config, ProviderEntry};
-use crate::gap::Reader;
+use crate::error::problem;
+use crate::git::Repository;
+use crate::ops::Folder;
 use crate::ops::call::{self, Request};
 use crate::ops::tools::{self, Offered, Report};
 use crate::sandbox::{Arguments, Exposed, ToolAnswer, ToolHit};
@@ -22,12 +28,14 @@ use crate::{error, log};
 const PROJECT: &str = "project";
 /// Our notes go into a structured reply under this key too, since some clients show an agent nothing else.
 const NOTES: &str = "indexWarnings";
+/// The argument by which the tools of `symbols` and `ranked` take one path, or several.
+const PATH: &str = "path";
 
 impl Tools {
     /// A client lists the tools once, so the built-in ones are listed even while the config is broken.
     pub fn provided(&self) -> Vec<Tool> {
         let report = match self.app() {
-            Ok(app) => tools::list(&app.config, &self.loader, self.home.as_ref(), |_| true),
+            Ok(app) => tools::list(&app.config, &self.loader, self.start_folder().as_ref(), |_| true),
             Err(_) => {
                 let mut config = Config::default();
                 config.add_on_demand_providers(|_| false);
@@ -39,11 +47,61 @@ impl Tools {
         report.tools.into_iter().filter(|offered| offered.refusal.is_none()).map(declaration).collect()
     }
 
+    /// Whether any provider can reach a host or a server. In doubt, one can.
+    pub fn reaches_outside(&self) -> bool {
+        let is_local = |entry: &ProviderEntry| self.loader.record(entry.plugin()).is_ok_and(|it| !it.is_open_world());
+        !self.app().is_ok_and(|app| app.config.providers.iter().all(is_local))
+    }
+
+    fn start_folder(&self) -> Option<Folder> {
+        Folder::at(&self.reach.started_in).ok()
+    }
+
+    /// Rewrites the `path` argument of a built-in tool for the project that holds it, which may be another
+    /// worktree or a clone. Returns a folder in that project, and the paths in it.
+    fn locate(
+        &self,
+        app: &App,
+        entry: &ProviderEntry,
+        place: &Place,
+        arguments: &mut Arguments,
+    ) -> Result<(Folder, Vec<String>)> {
+        let typed: Vec<&mut Value> = match arguments.get_mut(PATH) {
+            Some(Value::Array(several)) => several.iter_mut().collect(),
+            single => Vec::from_iter(single),
+        };
+        let root = place.root(app, entry);
+        let mut chosen: Option<Folder> = None;
+        let mut paths = Vec::new();
+        for value in typed {
+            // The check against the schema reports any other type.
+            let Value::String(text) = value else { continue };
+            let (path, mut folder) = self.resolve(app, place, &root, text)?;
+            if let Ok(own) = place.folder()
+                && is_submodule_of(&folder.checkout, &own.checkout)
+            {
+                folder = own;
+            }
+            let folder = chosen.get_or_insert(folder);
+            let project = call::target(app, entry, folder)?.project;
+            // A linked worktree may be answered for by the main checkout.
+            let top = if project.starts_with(&folder.checkout.top) { &project } else { &folder.checkout.top };
+            let outside = |_| problem(format!("{text} is not in {project}"), "ask about one project at a time");
+            *text = path.strip_prefix(top).map_err(outside)?.to_string();
+            paths.push(text.clone());
+        }
+        match chosen {
+            Some(folder) => Ok((folder, paths)),
+            None => Ok((place.folder()?, paths)),
+        }
+    }
+
     /// None if no provider has a tool with this name.
     pub fn call_provided(&self, name: &str, mut arguments: Arguments) -> Result<Option<CallToolResult>> {
         let app = self.app()?;
         let is_its = |entry: &ProviderEntry| tools::exposes_as(entry, name);
-        let Report { tools: offered, failures } = tools::list(&app.config, &self.loader, self.home.as_ref(), is_its);
+        let Report { tools: offered, failures } =
+            tools::list(&app.config, &self.loader, self.start_folder().as_ref(), is_its);
         let Some(Offered { provider, tool, refusal, .. }) =
             offered.into_iter().find(|offered| offered.served_name == name)
         else {
@@ -52,15 +110,26 @@ impl Tools {
         };
         refusal.map_or(Ok(()), |refusal| Err(anyhow!(refusal)))?;
         let project = match tool.property(PROJECT).is_none().then(|| arguments.shift_remove(PROJECT)).flatten() {
-            Some(Value::String(project)) => Some(project),
-            None | Some(Value::Null) => None,
+            Some(Value::String(project)) if !project.is_empty() => Some(project),
+            None | Some(Value::Null | Value::String(_)) => None,
             Some(_) => bail!("`{PROJECT}` must be a path"),
         };
-        let folder = self.folder(project)?;
-        let project = call::target(&app, app.config.named(&provider)?, &folder)?.project;
-        self.check_served(&project)?;
-        let ask =
-            |arguments| call::run(&app, &folder, Request { provider: &provider, tool: &tool, arguments, paths: &[] });
+        let entry = app.config.named(&provider)?;
+        let is_built_in = entry.role() == Some(Role::OnDemand);
+        // An empty value may mean something to another's tool, so there it stays unless it does not fit.
+        if is_built_in || tool.check(&arguments).is_err() {
+            arguments::drop_empty(&mut arguments, |name| tool.requires(name));
+        }
+        let place = self.place(&app, project.as_deref())?;
+        let (folder, paths) =
+            if is_built_in { self.locate(&app, entry, &place, &mut arguments)? } else { (place.folder()?, Vec::new()) };
+        let project = call::target(&app, entry, &folder)?.project;
+        self.reach.check(&app, &project)?;
+        let root = if is_built_in { place.root(&app, entry) } else { project.clone() };
+        let ask = |arguments| {
+            let request = Request { provider: &provider, tool: &tool, arguments, paths: &paths };
+            call::run(&app, &folder, request).map(|answer| with_paths_from(&root, &project, answer))
+        };
         let mut answer = match ask(arguments.clone()) {
             Err(failure) if failure.is::<StillIndexing>() => {
                 let meanwhile = "Ask again later. Meanwhile `search` and `find` work, and are up to date.";
@@ -76,10 +145,10 @@ impl Tools {
             arguments.insert("limit".into(), fitting.into());
             answer = ask(arguments).unwrap_or(answer);
         }
-        answer.notes.splice(..0, answer.gaps.iter().map(|gap| gap.describe(Reader::Agent(&project)).to_string()));
+        answer.notes.splice(..0, describe_gaps(&answer.gaps, &root));
         answer.notes.extend(app.config.missing_file.iter().map(ToString::to_string));
-        if !answer.hits.is_empty() && project != folder.path {
-            answer.notes.push(format!("Paths are relative to {project}"));
+        if !answer.hits.is_empty() {
+            answer.notes.extend(place.describe_root(&root));
         }
         Ok(Some(match tool.exposed.is_some_and(|exposed| exposed.output_schema.is_some()) {
             true => structured_reply(answer, tool.is_read_only),
@@ -88,11 +157,36 @@ impl Tools {
     }
 }
 
+fn is_submodule_of(inner: &Repository, outer: &Repository) -> bool {
+    inner.top != outer.top
+        && std::iter::successors(inner.superproject(), Repository::superproject).any(|above| above.top == outer.top)
+}
+
+/// A tool's paths are relative to its project, which may be another than the one that the agent works in.
+fn with_paths_from(root: &Utf8Path, project: &Utf8Path, mut answer: ToolAnswer) -> ToolAnswer {
+    if root != project {
+        for hit in &mut answer.hits {
+            hit.path = place::shown_from(root, &project.join(&hit.path)).into();
+        }
+    }
+    answer
+}
+
+/// Whether a reply that fits this schema still does with our notes in it, once `properties` lists them.
+fn has_room_for_notes(schema: &Map<String, Value>) -> bool {
+    let others = ["$ref", "allOf", "anyOf", "oneOf", "maxProperties", "propertyNames", "patternProperties"];
+    schema.get("type").is_some_and(|kind| kind == "object") && !others.iter().any(|key| schema.contains_key(*key))
+}
+
 fn declaration(Offered { mut tool, is_open_world, served_name, .. }: Offered) -> Tool {
     if let Some(properties) = tool.input_schema.entry("properties").or_insert(json!({})).as_object_mut() {
         properties.entry(PROJECT).or_insert(json!({"type": "string", "description": arguments::PROJECT}));
     }
-    let Exposed { title, mut output_schema, annotations, .. } = tool.exposed.unwrap_or_default();
+    arguments::split_union_types(&mut tool.input_schema);
+    let Exposed { title, output_schema, annotations, .. } = tool.exposed.unwrap_or_default();
+    // A client would refuse a reply that has gained notes against its schema.
+    let mut output_schema = output_schema.filter(has_room_for_notes);
+    output_schema.iter_mut().for_each(arguments::split_union_types);
     let properties = output_schema.as_mut().map(|schema| schema.entry("properties").or_insert(json!({})));
     if let Some(Value::Object(properties)) = properties {
         let description = "Says if this answer is stale or incomplete.";
@@ -109,8 +203,13 @@ fn declaration(Offered { mut tool, is_open_world, served_name, .. }: Offered) ->
 /// A client that was given an output schema takes no success without the structured form, and that cannot be cut.
 fn structured_reply(mut answer: ToolAnswer, is_read_only: bool) -> CallToolResult {
     let mut structured = answer.structured.take().filter(|_| excerpt_of(&answer).1 == 0);
-    if let Some(Value::Object(fields)) = structured.as_mut().filter(|_| !answer.notes.is_empty()) {
-        fields.insert(NOTES.into(), answer.notes.iter().map(|note| log::clean(note)).collect());
+    if let Some(value) = &mut structured
+        && !answer.notes.is_empty()
+    {
+        if !value.is_object() {
+            *value = json!({"result": value.take()});
+        }
+        value[NOTES] = answer.notes.iter().map(|note| log::clean(note)).collect();
     }
     let content = vec![ContentBlock::text(reply(answer, is_read_only))];
     let mut result =

@@ -1,4 +1,4 @@
-//! Translates each tool to an operation, and decides which projects an agent may reach.
+//! Translates each of our own tools to an operation.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -10,12 +10,11 @@ use serde_json::json;
 
 use super::arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
 use super::asker::Asker;
-use super::excerpt::Excerpt;
-use crate::app::App;
+use super::excerpt::{Excerpt, with_notes};
+use super::{Reach, place};
+use crate::app::{App, Audience};
 use crate::checkout::names;
-use crate::error::problem;
-use crate::gap::Reader;
-use crate::git::Repository;
+use crate::gap::{Gap, Reader};
 use crate::model::{Extent, Target};
 use crate::ops::search::{self, Within};
 use crate::ops::{Folder, find, status, sync};
@@ -23,10 +22,9 @@ use crate::places::Places;
 use crate::provider::Loader;
 use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
 use crate::search::{IgnoredFiles, Mode, Search};
-use crate::track::inventory;
-use crate::worker::Outcome;
+use crate::words;
 use crate::worker::foreground::Attempts;
-use crate::{log, words};
+use crate::worker::{Outcome, patience};
 
 const DEFAULT_LINES: u32 = 100;
 const DEFAULT_PATHS: u32 = 20;
@@ -37,8 +35,7 @@ pub struct Tools {
     pub places: Places,
     /// The loader lives as long as the server, so that each plugin is loaded once.
     pub loader: Arc<Loader>,
-    /// The folder that we were started in, if it is in a repository.
-    pub home: Option<Folder>,
+    pub reach: Reach,
     /// How long a question waits for an index.
     pub patience: Duration,
 }
@@ -47,11 +44,20 @@ impl Tools {
     /// The same tools, for one call.
     pub(super) fn for_asker(&self, asker: Asker) -> Self {
         let loader = self.loader.reporting_to(Arc::new(asker)).into();
-        Self { places: self.places.clone(), loader, home: self.home.clone(), patience: self.patience }
+        Self { places: self.places.clone(), loader, reach: self.reach.clone(), patience: self.patience }
     }
 
     pub fn search(&self, arguments: SearchArguments) -> Result<String> {
-        let (app, folder) = (self.app()?, self.folder(arguments.project)?);
+        let app = self.app()?;
+        let place = self.place(&app, arguments.project.as_deref())?;
+        let root = match &arguments.provider {
+            Some(name) => place.root(&app, app.config.named(name)?),
+            None => place.search_root(&app),
+        };
+        let path = match &arguments.path {
+            Some(typed) => place::shown_from(&root, &self.resolve(&app, &place, &root, typed)?.0),
+            None => place.folder().map(|_| "".into())?,
+        };
         let max_lines = arguments.limit.unwrap_or(DEFAULT_LINES).clamp(1, MAX_LINES);
         let SearchArguments { pattern, ignore_case, fixed, word, context, .. } = arguments;
         let spec = SearchSpec {
@@ -71,6 +77,7 @@ impl Tools {
                 before: context.into(),
                 after: context.into(),
                 counts_everything: true,
+                quotes_paths: true,
                 ..Format::default()
             },
             ..SearchSpec::default()
@@ -82,59 +89,85 @@ impl Tools {
                 mode: Mode::Fresh,
                 ignored_files: IgnoredFiles::NeverRead,
             },
-            here: &folder.path,
-            within: Within::Paths(&[arguments.path.unwrap_or_default().into()]),
+            here: &root,
+            within: Within::Paths(&[path]),
             provider: arguments.provider.as_deref(),
         };
         let mut prepared = search::prepare(&app, request)?;
         if let Some(failure) = prepared.unsearchable.pop() {
             return Err(failure);
         }
-        prepared.projects().try_for_each(|project| self.check_served(project))?;
+        prepared.projects().try_for_each(|project| self.reach.check(&app, project))?;
         let mut excerpt = Excerpt::continuing(arguments.cursor.as_deref(), max_lines as usize)?;
-        let mut outcome = prepared.run(&app, &mut excerpt)?;
-        let gaps = outcome.gaps.iter().map(|gap| gap.describe(Reader::Agent(&folder.path)).to_string());
-        outcome.warnings.splice(..0, gaps);
+        let outcome = prepared.run(&app, &mut excerpt)?;
         excerpt.check_start()?;
-        let found = if outcome.has_match { excerpt.text() } else { "No matches".into() };
-        let part = describe_part(&folder).filter(|_| !outcome.has_match);
-        let notes = app.config.missing_file.iter().map(ToString::to_string).chain(notes(outcome, &excerpt)).chain(part);
+
+        let mut notes = describe_gaps(&outcome.gaps, &root);
+        notes.extend(app.config.missing_file.iter().map(ToString::to_string));
+        let mut found = "No matches".to_owned();
+        if outcome.has_match {
+            found = excerpt.text();
+            notes.extend(place.describe_root(&root));
+        }
+        notes.extend(search_notes(outcome, &excerpt));
         Ok(with_notes(found, notes))
     }
 
     pub fn find(&self, FindArguments { pattern, limit, cursor, project }: FindArguments) -> Result<String> {
         let max_paths = limit.unwrap_or(DEFAULT_PATHS).clamp(1, MAX_LINES);
         let mut excerpt = Excerpt::continuing(cursor.as_deref(), max_paths as usize)?;
-        let folder = self.folder(project)?;
-        let find::Report { paths, mut notes, gaps } = find::run(&self.app()?, &folder, &pattern)?;
-        notes.extend(gaps.iter().map(|gap| gap.describe(Reader::Agent(&folder.path)).to_string()));
-        notes.extend(describe_part(&folder));
-        let _ = paths.iter().try_for_each(|path| excerpt.write_all(format!("{}\n", names::quote(path)).as_bytes()));
+        let app = self.app()?;
+        let place = self.place(&app, project.as_deref())?;
+        let root = place.search_root(&app);
+        let report = find::run(&app, &Folder { path: root.clone(), ..place.folder()? }, &pattern)?;
+        for path in &report.paths {
+            if excerpt.write_all(format!("{}\n", names::quote(path)).as_bytes()).is_err() {
+                break;
+            }
+        }
         excerpt.check_start()?;
-        let (text, total) = (excerpt.text(), paths.len());
-        let rest =
-            || format!("these are {} of {total}; for more, pass cursor \"{}\"", text.lines().count(), excerpt.cursor());
-        notes.extend(excerpt.is_cut.then(rest));
-        Ok(with_notes(if paths.is_empty() { "No files".into() } else { text }, notes))
+
+        let mut notes = describe_gaps(&report.gaps, &root);
+        notes.extend(report.notes);
+        if report.paths.is_empty() {
+            return Ok(with_notes("No files".into(), notes));
+        }
+        notes.extend(place.describe_root(&root));
+        let text = excerpt.text();
+        if excerpt.is_cut {
+            let (shown, total) = (text.lines().count(), report.paths.len());
+            notes.push(format!("these are {shown} of {total}; for more, pass cursor \"{}\"", excerpt.cursor()));
+        }
+        Ok(with_notes(text, notes))
     }
 
     pub fn status(&self, StatusArguments { project }: StatusArguments) -> Result<String> {
         self.loader.state.prepare()?;
-        let is_for_all = project.is_none() && self.home.is_none();
-        let top = if is_for_all { "/".into() } else { self.folder(project)?.checkout.top };
-        let report = status::of_projects(&self.app()?, |project| project.starts_with(&top))?;
+        let app = self.app()?;
+        let place = self.place(&app, project.as_deref())?;
+        let top = if place.is_in_checkout() { place.folder()?.checkout.top } else { "/".into() };
+        let report =
+            status::of_projects(&app, |project| project.starts_with(&top) && self.reach.covers(&app, project))?;
         Ok(json!({"projects": report.projects}).to_string())
     }
 
     pub fn sync(&self, SyncArguments { provider, project }: SyncArguments) -> Result<String> {
         self.loader.state.prepare()?;
-        let (app, folder, provider) = (self.app()?, self.folder(project)?, provider.as_deref());
-        let targets = sync::targets(&app, &folder, provider)?;
+        let app = self.app()?;
+        let folder = self.place(&app, project.as_deref())?.folder()?;
+        let targets = sync::targets(&app, &folder, provider.as_deref())?;
         ensure!(!targets.is_empty(), "no provider claims {}", folder.checkout.top);
-        targets.iter().try_for_each(|target| self.check_served(&target.project))?;
-        // An agent cannot sit through the pauses between attempts, and is told that this tool deletes nothing.
-        let request = sync::Request { provider, extent: Extent::Changes, attempts: Attempts::One, is_by_hand: false };
-        let report = sync::run(&app, &folder, request)?;
+        targets.iter().try_for_each(|target| self.reach.check(&app, &target.project))?;
+        let job = move |app: &App, _: &Target| {
+            let provider = provider.as_deref();
+            // An agent cannot sit through the pauses between attempts, and is told that this tool deletes nothing.
+            let request =
+                sync::Request { provider, extent: Extent::Changes, attempts: Attempts::One, is_by_hand: false };
+            sync::run(app, &folder, request)
+        };
+        let Some(report) = patience::wait_for(&app, &targets[0], job)?.transpose()? else {
+            return describe_unfinished(&app, &targets);
+        };
         let line = |sync::JobResult { target, outcome, why_behind }: &_| {
             let name = if *outcome == Outcome::Retrying { Outcome::Failed } else { *outcome }.name();
             let reason = why_behind.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -155,49 +188,28 @@ impl Tools {
 
     /// Each call reads the config anew, since the server outlives edits to it.
     pub(super) fn app(&self) -> Result<App> {
-        App::load(&self.places, self.loader.clone())
+        let app = App::load(&self.places, self.loader.clone())?;
+        Ok(App { audience: Audience::Agent(self.reach.started_in.clone()), ..app })
     }
+}
 
-    pub(super) fn folder(&self, project: Option<String>) -> Result<Folder> {
-        let Some(project) = project.filter(|project| !project.is_empty()) else {
-            let outside = || problem("this server was not started in a repository", "name an indexed `project`");
-            return self.home.clone().ok_or_else(outside);
-        };
-        let path = self.home.as_ref().map_or(project.clone().into(), |home| home.path.join(&project));
-        // The refusal is the same whether or not the path exists, so that an agent learns nothing of
-        // the disk.
-        Folder::at(&path)
-            .ok()
-            .filter(|folder| self.check_served(&folder.path).is_ok())
-            .ok_or_else(|| refusal(project.as_ref()))
-    }
+/// `root` is the folder that the reply's paths start from.
+pub(super) fn describe_gaps(gaps: &[Gap], root: &Utf8Path) -> Vec<String> {
+    gaps.iter().map(|gap| gap.describe(Reader::Agent(root)).to_string()).collect()
+}
 
-    /// An agent may reach the worktrees of the repository that we were started in, and indexed projects.
-    pub(super) fn check_served(&self, dir: &Utf8Path) -> Result<()> {
-        let Repository { top, common_dir, .. } = Repository::find(dir).ok_or_else(|| refusal(dir))?;
-        let is_home = self.home.as_ref().is_some_and(|home| home.checkout.common_dir == common_dir);
-        let holds_it = |target: &Target| dir.starts_with(&target.project) && target.project.starts_with(&top);
-        if is_home || inventory::all_targets(&self.loader.state)?.iter().any(holds_it) {
-            Ok(())
-        } else {
-            Err(refusal(dir))
+fn describe_unfinished(app: &App, targets: &[Target]) -> Result<String> {
+    let mut text = "Not finished yet. The work goes on; call `sync` again to wait for it.".to_owned();
+    for target in targets {
+        if app.slot(target).is_locked() {
+            text += &format!("\n{}: its job is {}", target.provider, patience::describe_job(app, target)?);
         }
     }
-}
-
-/// None at a checkout's top. Below it, our own tools cover less than those of providers.
-fn describe_part(Folder { checkout, path }: &Folder) -> Option<String> {
-    let top = &checkout.top;
-    (path != top)
-        .then(|| format!("This covers only {path}, and paths are relative to that; for more, pass project \"{top}\""))
-}
-
-pub(super) fn with_notes(found: String, notes: impl IntoIterator<Item = String>) -> String {
-    notes.into_iter().fold(found, |text, note| format!("{text}\n[{}]", log::clean(&note)))
+    Ok(text)
 }
 
 /// Tells the agent of everything that the reply leaves out.
-fn notes(outcome: crate::search::Outcome, excerpt: &Excerpt) -> Vec<String> {
+fn search_notes(outcome: crate::search::Outcome, excerpt: &Excerpt) -> Vec<String> {
     let crate::search::Outcome { matched_files, matched_lines, errors, warnings: mut notes, .. } = outcome;
     let unshown_errors = errors.len().saturating_sub(SHOWN_ERRORS);
     notes.extend(errors.into_iter().take(SHOWN_ERRORS));
@@ -209,11 +221,4 @@ fn notes(outcome: crate::search::Outcome, excerpt: &Excerpt) -> Vec<String> {
         notes.push(format!("The results were cut here, of {total}; {more}, narrow the search, or raise `limit`"));
     }
     notes
-}
-
-fn refusal(path: &Utf8Path) -> anyhow::Error {
-    problem(
-        format!("{path} is not served: it is neither this repository nor an indexed project"),
-        "the user can run `codeindex-sync sync` there",
-    )
 }

@@ -172,3 +172,24 @@ fn a_worktree_inside_the_main_checkout_gets_that_ones_hits() {
     let run = inside.search(&["--provider", "fake", "alpha"]).ok().complains("does not index linked worktrees");
     assert_eq!(run.stdout, format!("{}/a.txt:1:alpha\n", repo.path()));
 }
+
+#[test]
+fn a_reply_that_is_a_list_is_wrapped_to_say_that_the_index_is_behind() {
+    let world = World::new();
+    let tool = json!({"name": "callers", "inputSchema": {"type": "object"}, "outputSchema": {"type": "array"}});
+    let reply = json!({"content": [{"type": "text", "text": "[\"main\"]"}], "structuredContent": ["main"]});
+    let script = json!({"tools/list": [[{"result": {"tools": [tool]}}]], "callers": [[{"result": reply}]]});
+    world.serve(script, json!({"expose": ["callers"]}));
+    let repo = world.repo("r");
+    repo.sync().ok();
+    let mut served = Served::start(repo.command(PROGRAM));
+    assert_lacks(&served.request("tools/list", json!({})).to_string(), "outputSchema");
+    let mut structured =
+        || served.request("tools/call", json!({"name": "fake_callers"}))["result"]["structuredContent"].take();
+    // In this revision a structured reply cannot be a list, so the agent reads the text.
+    assert_eq!(structured(), Value::Null);
+    repo.write("b.txt", "");
+    let stale = structured();
+    assert_eq!(stale["result"], json!(["main"]));
+    assert_has(stale["indexWarnings"][0].as_str().unwrap(), "is behind: 1 file changed");
+}

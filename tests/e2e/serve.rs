@@ -20,25 +20,6 @@ fn search_is_fresh_bounded_and_says_when_it_cut() {
 }
 
 #[test]
-fn only_this_project_and_indexed_ones_are_served() {
-    let world = World::new();
-    let (repo, other) = (world.repo("r"), world.repo("other"));
-    let attempts = [
-        ("search", json!({"pattern": "alpha", "project": other.path()})),
-        ("search", json!({"pattern": "alpha", "path": "../other"})),
-        ("sync", json!({"project": other.path()})),
-        ("status", json!({"project": other.path()})),
-    ];
-    for (tool, arguments) in &attempts {
-        let (failed, text) = repo.call_tool(tool, arguments.clone());
-        assert!(failed && text.contains("is not served"), "{text}");
-    }
-    assert_eq!(world.status()["projects"], json!([]));
-    other.sync().ok();
-    attempts.into_iter().for_each(|(tool, arguments)| assert!(!repo.call_tool(tool, arguments).0));
-}
-
-#[test]
 fn a_failed_sync_gives_the_reason() {
     let world = World::new();
     world.serve(json!({"update": [[{"toolError": "disk on fire"}]]}), json!({"alongside": true}));
@@ -95,7 +76,12 @@ fn no_ignored_file_is_read_for_an_agent_and_the_reply_says_so() {
     }
     for path in [".env", "link", "private", "private/key", "private/clone", "clone/.token", ".git", ".git/key"] {
         let (_, text) = repo.call_tool("search", json!({"pattern": "sesame", "path": path}));
-        assert_eq!(text, format!("No matches\n[{path} is ignored, and this server reads no ignored file]"));
+        let real = if path == "link" { ".env" } else { path };
+        if path == "private/clone" {
+            assert_has(&text, "private/clone is not served");
+        } else {
+            assert_eq!(text, format!("No matches\n[{real} is ignored, and this server reads no ignored file]"));
+        }
     }
     repo.write("clone/open", "sesame\n");
     repo.write("binary", "sesame\0");
@@ -133,7 +119,10 @@ fn a_sync_is_marked_harmless_reports_progress_and_waits_out_no_pause() {
     let mut served = Served::start(world.repo("r").command(PROGRAM));
     let tools = served.request("tools/list", json!({}))["result"]["tools"].take();
     let sync = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "sync").unwrap();
-    assert_eq!(sync["annotations"], json!({"readOnlyHint": false, "destructiveHint": false, "idempotentHint": true}));
+    assert_eq!(
+        sync["annotations"],
+        json!({"readOnlyHint": false, "destructiveHint": false, "idempotentHint": true, "openWorldHint": true})
+    );
 
     let mut message =
         served.request("tools/call", json!({"name": "sync", "arguments": {}, "_meta": {"progressToken": "t"}}));
@@ -204,18 +193,6 @@ fn a_cursor_is_refused_once_the_results_before_it_have_changed() {
         repo.shell("mv 1.py 4.py").ok();
         assert_has(&served.call(tool, next).1, "the results have changed since that cursor");
         assert_has(&served.call(tool, json!({key: value, "cursor": "2"})).1, "is not one that this tool gave");
-    }
-}
-
-#[test]
-fn a_server_in_a_subfolder_says_that_it_has_covered_only_that() {
-    let world = World::new();
-    let repo = world.repo("r");
-    repo.write("sub/b.txt", "");
-    for tool in ["search", "find"] {
-        let reply = |arguments| world.at("workspace/r/sub").call_tool(tool, arguments).1;
-        assert_has(&reply(json!({"pattern": "a"})), &format!("for more, pass project \"{}\"]", repo.path()));
-        assert!(reply(json!({"pattern": "a", "project": repo.path()})).starts_with("a.txt"));
     }
 }
 

@@ -114,3 +114,14 @@ fn a_cancelled_sync_stops_the_backend() {
     wait_until("the job stops", || world.log().contains("[cancel]"));
     assert!(!fake.pids().into_iter().any(is_alive));
 }
+
+#[test]
+fn a_sync_waits_no_longer_than_a_question_and_its_job_goes_on() {
+    let world = World::new();
+    let fake = world.serve(json!({"update": [[{"await": "go"}, {"reply": "done"}]]}), json!({}));
+    let mut served = serve(&world.repo("r"), "1");
+    let (failed, text) = served.call("sync", json!({}));
+    assert!(!failed && text.starts_with("Not finished yet"), "{text}");
+    fake.release("go");
+    wait_until("the job ends", || world.states() == ["fake fresh"]);
+}

@@ -112,6 +112,8 @@ pub fn load_config(places: &Places) -> Result<Config> {
     link::add_providers(&state, &mut config);
     config.add_on_demand_providers(|name| Installed::exists(&state, name));
     log::set_max_bytes(config.log_max_bytes as u64);
-    log::hide_secrets(config.providers.iter().flat_map(|provider| provider.environment()));
+    for provider in &config.providers {
+        provider.hide_secrets();
+    }
     Ok(config)
 }

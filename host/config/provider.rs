@@ -12,7 +12,7 @@ use super::Exposure;
 use super::recipe::{Recipe, Tools};
 use crate::built_in::{self, Role};
 use crate::checkout::Ignore;
-use crate::paths;
+use crate::{log, paths};
 
 /// MCP's revisions, oldest first. All but the last begin with `initialize`.
 pub const MCP_REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
@@ -224,6 +224,16 @@ impl ProviderEntry {
 
     pub fn environment(&self) -> BTreeMap<String, String> {
         self.env.iter().map(|(name, value)| (name.clone(), value.text())).collect()
+    }
+
+    /// From now on, the log redacts whatever is secret in this entry.
+    pub fn hide_secrets(&self) {
+        log::hide_secrets(self.environment());
+        log::hide_secrets(self.url.iter().map(|url| ("url", url)));
+        log::hide_secrets_in_arguments(&self.args());
+        for (name, value) in &self.settings {
+            log::hide_secrets(value.as_str().map(|text| (name, text)));
+        }
     }
 
     /// What decides which server the entry reaches.

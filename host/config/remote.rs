@@ -17,7 +17,8 @@ const MAX_FILE_BYTES: u64 = 16 << 10;
 /// A header that is written out in the config counts as a secret from this length, whatever its name. Hiding
 /// a short one, such as a project's name, would garble the log.
 const SECRET_CHARS: usize = 16;
-const SECRET_PART_CHARS: usize = 8;
+/// A header with a shorter value and a harmless name is not redacted, since that would garble other text.
+const REDACTED_HEADER_CHARS: usize = 8;
 
 /// A piece of a header's value.
 pub enum Part {
@@ -91,8 +92,8 @@ impl ProviderEntry {
                     Part::File(path) => secret(self.header_file(name, &path)?),
                 };
             }
-            if is_secret(name, &value) {
-                hide_with_parts(&value);
+            if is_secret(name, &value) || value.len() >= REDACTED_HEADER_CHARS {
+                log::hide_with_parts(&value);
             }
             let mut value = HeaderValue::try_from(value.trim()).map_err(|_| {
                 problem(
@@ -137,17 +138,11 @@ impl ProviderEntry {
 /// For a header, or a parameter in the URL's query.
 pub fn is_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    log::is_secret_name(&name) || name.contains("auth") || name == "cookie" || value.len() >= SECRET_CHARS
-}
-
-/// A server may quote a token without its scheme, or one cookie of several.
-fn hide_with_parts(secret: &str) {
-    let parts = secret.split([' ', ';', ',', '=', '"']).filter(|part| part.len() >= SECRET_PART_CHARS);
-    parts.chain(secret.split_whitespace().last()).chain([secret]).for_each(log::hide);
+    log::may_hold_secret(&name) || name.contains("auth") || value.len() >= SECRET_CHARS
 }
 
 fn secret(value: String) -> String {
-    hide_with_parts(&value);
+    log::hide_with_parts(&value);
     value.trim().into()
 }
 

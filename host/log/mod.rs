@@ -8,7 +8,7 @@ mod secrets;
 mod text;
 
 pub use layer::{Line, echo_to, init, set_max_bytes, with_tail};
-pub use secrets::{hide, hide_secrets, is_secret_name};
+pub use secrets::{hide, hide_secrets, hide_secrets_in_arguments, hide_with_parts, may_hold_secret};
 pub use text::{is_unprintable, one_line, printable};
 
 const TARGET: &str = "codeindex-sync";

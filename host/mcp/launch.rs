@@ -53,6 +53,7 @@ impl Launch {
         let path = search_path(state, project).to_string_lossy().into_owned();
         env.entry("PATH".into()).or_insert(path);
         env.insert(SERVED_PROJECT.into(), project.map(Utf8Path::to_string).unwrap_or_default());
+        entry.hide_secrets();
         // The server inherits our variables too, and may print them.
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));

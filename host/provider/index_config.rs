@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::Provider;
+use crate::sandbox;
 use crate::track::IndexConfig;
-use crate::{log, sandbox};
 
 impl Provider {
     pub fn index_config(&self) -> IndexConfig {
@@ -19,7 +19,7 @@ impl Provider {
             .into_iter()
             .filter(|(name, value)| !is_credential(name, value) && !entry.fills_header_from(name));
         let (secret_looking, plain): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            variables.partition(|(name, _)| log::is_secret_name(name));
+            variables.partition(|(name, _)| is_in_second_digest(name));
         let digest = |mut json: serde_json::Value| {
             json.sort_all_objects();
             sandbox::sha256(json.to_string().as_bytes())
@@ -34,6 +34,13 @@ impl Provider {
             variables: Some(digest(json!(secret_looking))),
         }
     }
+}
+
+/// Which of two stored digests a variable goes into. This list must never change: another digest would
+/// make a backend index everything again.
+fn is_in_second_digest(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))
 }
 
 /// Whether the variable is a credential. In doubt the answer is no: a wrong no costs one needless

@@ -186,3 +186,18 @@ fn the_log_command_shows_the_end_and_follows_through_rotation() {
     signal(follower.pid, Signal::INT);
     follower.finish().ok();
 }
+
+#[test]
+fn secrets_in_urls_arguments_and_variables_reach_neither_the_log_nor_an_agent() {
+    let world = World::new();
+    let secrets = ["in-a-url", "after-a-flag", "in-db-pass", "in-a-header", "inherited-pat"];
+    let fake = Fake::new(&world, "fake", json!({"update": [[{"toolError": format!("tried {}", secrets.join(", "))}]]}));
+    let env = json!({"DATABASE_URL": "postgres://app:in-a-url@db/x", "DB_PASS": "in-db-pass"});
+    let args = json!([fake.dir, "--api-key", "after-a-flag", "--header", "X-Team: in-a-header"]);
+    world.configure(json!({"providers": [fake.entry(json!({"env": env, "args": args}))]}));
+    let repo = world.repo("r");
+    Run::of(repo.command(PROGRAM).arg("sync").env("GITHUB_PAT", "inherited-pat")).exits(1);
+    for text in [world.log(), repo.call_tool("status", json!({})).1] {
+        assert_has(&text, &format!("tried {}", secrets.map(|_| "[redacted]").join(", ")));
+    }
+}

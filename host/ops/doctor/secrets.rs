@@ -48,7 +48,7 @@ fn to_url(entry: &ProviderEntry) -> Vec<String> {
 /// A server inherits our environment, so it gets the secrets there too.
 fn to_command(entry: &ProviderEntry) -> Option<String> {
     let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let names = entry.environment().into_keys().chain(inherited).filter(|name| log::is_secret_name(name));
+    let names = entry.environment().into_keys().chain(inherited).filter(|name| log::may_hold_secret(name));
     let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
     let among = if names.is_empty() { String::new() } else { format!(", which has {}", names.join(", ")) };
     Some(format!("the program {} runs unsandboxed, with its env and yours{among}", entry.command.as_ref()?))
@@ -64,7 +64,7 @@ fn to_plugin(entry: &ProviderEntry, grants: &[Grant]) -> Option<String> {
             _ => hosts.extend(host_named_by(entry, grant).map(|host| host.to_string())),
         }
     }
-    reads.extend(entry.settings.keys().filter(|key| log::is_secret_name(key)).map(|key| format!("the setting {key}")));
+    reads.extend(entry.settings.keys().filter(|key| log::may_hold_secret(key)).map(|key| format!("the setting {key}")));
     let (what, reads_variable) = (reads.join(", "), grants.iter().any(|grant| matches!(grant, Grant::Variable(_))));
     if hosts.is_empty() {
         reads_variable.then(|| format!("its plugin reads {what}, and is granted no host"))

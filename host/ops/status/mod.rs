@@ -144,7 +144,8 @@ impl Report {
         let (state, reason) = if self.work.queue.iter().find(is_for_target).is_some_and(|job| job.running) {
             (Freshness::Running, None)
         } else if let Some(parked) = self.work.parked.iter().find(is_for_target) {
-            (Freshness::Failed, parked.error.clone())
+            // An older release may have stored it with a secret that only we know to redact.
+            (Freshness::Failed, parked.error.as_deref().map(log::clean))
         } else if let Some(FailedRemoval { error, .. }) = &failed_removal {
             self.warnings.push(Warning {
                 message: format!("The index of {project} in {provider} could not be removed: {error}"),

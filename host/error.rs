@@ -7,6 +7,8 @@ use std::io::ErrorKind;
 struct Problem {
     message: String,
     remedy: String,
+    /// The kind of the I/O error that `message` tells of, if there was one.
+    io_kind: Option<ErrorKind>,
 }
 
 impl std::fmt::Display for Problem {
@@ -18,7 +20,24 @@ impl std::fmt::Display for Problem {
 impl std::error::Error for Problem {}
 
 pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
-    anyhow::Error::new(Problem { message: message.into(), remedy: remedy.into() })
+    anyhow::Error::new(Problem { message: message.into(), remedy: remedy.into(), io_kind: None })
+}
+
+/// The error with a remedy that fits better than the general one.
+pub fn with_remedy_of(error: anyhow::Error, remedy: &str) -> anyhow::Error {
+    anyhow::Error::new(Problem { message: format!("{error:#}"), remedy: remedy.into(), io_kind: io_kind(&error) })
+}
+
+pub fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
+    for cause in error.chain() {
+        if let Some(cause) = cause.downcast_ref::<std::io::Error>() {
+            return Some(cause.kind());
+        }
+        if let Some(problem) = cause.downcast_ref::<Problem>() {
+            return problem.io_kind;
+        }
+    }
+    None
 }
 
 /// Whether only the user can mend the error, so that trying again is pointless.
@@ -30,7 +49,7 @@ pub fn remedy(error: &anyhow::Error) -> Option<&str> {
     if let Some(problem) = error.chain().find_map(|cause| cause.downcast_ref::<Problem>()) {
         return Some(&problem.remedy);
     }
-    match error.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>())?.kind() {
+    match io_kind(error)? {
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Some("give your user the right to that path"),
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Some("free some space on that disk"),
         _ => None,

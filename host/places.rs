@@ -20,6 +20,8 @@ pub struct Places {
     /// A variable names the config file, so the user expects that file to exist.
     pub is_config_named: bool,
     pub state_dir: Utf8PathBuf,
+    /// A variable names the state folder, so it may hold other files than ours.
+    pub is_state_named: bool,
     /// Holds compiled plugins.
     pub cache_dir: Utf8PathBuf,
     /// The unchecked value behind `root`.
@@ -33,12 +35,15 @@ impl Places {
         let or_in_home =
             |named: Option<Utf8PathBuf>, default| named.map_or_else(|| anyhow::Ok(paths::home()?.join(default)), Ok);
         let named_config = from_variable(CONFIG)?;
-        let state_dir = or_in_home(from_variable(STATE)?, ".local/state/codeindex-sync")?;
+        let named_state = from_variable(STATE)?;
+        let is_state_named = named_state.is_some();
+        let state_dir = or_in_home(named_state, ".local/state/codeindex-sync")?;
         Ok(Self {
             is_config_named: named_config.is_some(),
             config_file: or_in_home(named_config, ".config/codeindex-sync/config.json")?,
             cache_dir: from_variable(CACHE)?.unwrap_or_else(|| state_dir.join("cache")),
             state_dir,
+            is_state_named,
             root_variable: std::env::var_os(ROOT),
             watch_variable: std::env::var_os(WATCH),
         })

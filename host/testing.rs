@@ -32,6 +32,7 @@ impl Scratch {
             config_file: dir.join("config.json"),
             is_config_named: false,
             state_dir: dir.join("state"),
+            is_state_named: false,
             cache_dir: dir.join("cache"),
             root_variable: Some(dir.join("root").into()),
             watch_variable: None,

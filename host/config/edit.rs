@@ -114,7 +114,11 @@ impl<'a> ConfigEditor<'a> {
         if let Ok(link) = target.read_link_utf8() {
             target = target.parent().context("a file needs a folder")?.join(link);
         }
-        files::replace(&target, |file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))?;
+        files::create_dir(target.parent().context("a file needs a folder")?)?;
+        // A config may hold keys.
+        files::replace_for_user(&target, files::PRIVATE, |file| {
+            file.write_all(text.as_bytes()).and_then(|()| file.sync_all())
+        })?;
         Ok(self.file.places.config_file.clone())
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -200,10 +200,12 @@ impl Installed {
         for hook in hooks() {
             let script = script::dispatcher(hook, displaced, or_repo_hooks)?;
             let write = |name: &str| {
-                files::replace(&self.dir.join(name), |file| {
-                    file.write_all(script.as_bytes())?;
-                    file.set_permissions(PermissionsExt::from_mode(0o755))
-                })
+                let path = self.dir.join(name);
+                // A script that has lost its right to run must not keep that mode.
+                if !is_executable(&path) {
+                    files::remove(&path)?;
+                }
+                files::replace_for_user(&path, files::EXECUTABLE, |file| file.write_all(script.as_bytes()))
             };
             if per_ref::HOOKS.contains(&hook) {
                 write(&per_ref::dormant_name(hook))?;

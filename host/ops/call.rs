@@ -145,6 +145,5 @@ fn call_tool(provider: &Provider, view: &View, tool: &Tool, arguments: &Argument
 }
 
 fn is_write_forbidden(failure: &anyhow::Error) -> bool {
-    let cause = failure.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>());
-    cause.is_some_and(|cause| matches!(cause.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
+    matches!(error::io_kind(failure), Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
 }

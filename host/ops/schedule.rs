@@ -1,5 +1,7 @@
 //! Installs and removes the timer that runs `sync --all`.
 
+use std::io::Write;
+
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
@@ -22,7 +24,7 @@ pub fn install(app: &App, interval_seconds: u32, on_step: impl FnMut(&Utf8PathBu
     Steps::record(on_step, |written| {
         let scheduler = Scheduler::NATIVE;
         for (file, unit) in scheduler.files()?.into_iter().zip(units(app, scheduler, interval_seconds)?) {
-            files::write(&file, unit)?;
+            files::replace_for_user(&file, files::ORDINARY, |file| file.write_all(unit.as_bytes()))?;
             written.push(file);
         }
         scheduler.activate().map_err(|failure| {

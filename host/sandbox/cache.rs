@@ -76,9 +76,12 @@ pub fn store(path: &Utf8Path, component: &Component, manifest: &Manifest) -> Res
     files::replace(path, |file| file.write_all(&bytes).and_then(|()| file.sync_all()))
 }
 
-/// Whether the cache makes files of this name.
+/// Whether the cache makes files of this name. Its folder may hold other programs' compiled code too.
 pub fn is_cache_file(name: &str) -> bool {
-    name.ends_with(EXTENSION) || name.ends_with(&format!(".{NOTE_EXTENSION}"))
+    let is_hex = |text: &str, length| text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let stem = name.strip_suffix(EXTENSION).or_else(|| name.strip_suffix(&format!(".{NOTE_EXTENSION}")));
+    let Some((component, engine)) = stem.and_then(|stem| stem.rsplit_once('-')) else { return false };
+    is_hex(engine, 16) && (component.starts_with("built-in-") || is_hex(component, 64))
 }
 
 /// A failure is ignored, since the file is then only dropped sooner.
@@ -89,7 +92,8 @@ pub fn mark_as_used(path: &Utf8Path) {
 /// Keeps the files that are `in_use`, and of the others those that were used last.
 pub fn prune(dir: &Utf8Path, in_use: &[Utf8PathBuf], now: SystemTime) -> Result<()> {
     let age = |path: &Utf8Path| Some(now.duration_since(path.metadata().ok()?.modified().ok()?).unwrap_or_default());
-    let others = files::list(dir, EXTENSION)?.into_iter().filter(|path| !in_use.contains(path));
+    let is_spare = |path: &Utf8PathBuf| path.file_name().is_some_and(is_cache_file) && !in_use.contains(path);
+    let others = files::list(dir, EXTENSION)?.into_iter().filter(is_spare);
     let mut others = Vec::from_iter(others.filter_map(|path| Some((age(&path)?, path))));
     others.sort();
     for (_, (_, path)) in others.iter().enumerate().filter(|(rank, (age, _))| *rank >= SPARE_FILES || *age > SPARE_FOR)
@@ -117,16 +121,16 @@ mod tests {
     #[test]
     fn what_is_in_use_stays_and_so_do_the_last_few_others_for_a_week() {
         let (scratch, start) = (Scratch::new(), SystemTime::now());
-        let path = |name: &str| scratch.dir.join(name).with_extension("cwasm");
+        let path = |name: &str| scratch.dir.join(format!("built-in-{name}-0123456789abcdef.cwasm"));
         for (hours, name) in (0..).zip(["used", "a", "b", "c", "d", "e", "f"]) {
             File::create(path(name)).unwrap().set_modified(start - Duration::from_secs(3600 * (10 - hours))).unwrap();
         }
-        scratch.write("b.checked", "");
+        scratch.write("built-in-b-0123456789abcdef.checked", "");
         mark_as_used(&path("a"));
         let left_after = |time| {
             prune(&scratch.dir, &[path("used")], start + time).unwrap();
             let names = [EXTENSION, NOTE_EXTENSION].into_iter().flat_map(|end| files::list(&scratch.dir, end).unwrap());
-            Vec::from_iter(names.map(|path| path.file_stem().unwrap().to_owned()))
+            Vec::from_iter(names.map(|path| path.file_stem().unwrap().split('-').nth(2).unwrap().to_owned()))
         };
         assert_eq!(left_after(Duration::ZERO), ["a", "d", "e", "f", "used"]);
         assert_eq!(left_after(SPARE_FOR - Duration::from_secs(60)), ["a", "used"]);

@@ -135,7 +135,9 @@ impl Sandbox {
     /// Deletes what was compiled from the component with this digest.
     pub fn evict(&self, digest: &str) -> Result<()> {
         let compiled = files::list(&self.cache_dir, "")?;
-        let is_its = |path: &&Utf8PathBuf| path.file_name().is_some_and(|name| name.starts_with(digest));
+        let is_its = |path: &&Utf8PathBuf| {
+            path.file_name().is_some_and(|name| name.starts_with(digest) && cache::is_cache_file(name))
+        };
         compiled.iter().filter(is_its).try_for_each(|path| files::remove(path))
     }
 }

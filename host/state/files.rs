@@ -11,7 +11,11 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 /// How the name of a file begins while it is being written.
-pub(super) const TEMPORARY: &str = ".tmp";
+pub(super) const TEMPORARY: &str = ".tmp-codeindex-sync-";
+/// The modes of new files, before the umask.
+pub const PRIVATE: u32 = 0o600;
+pub const ORDINARY: u32 = 0o666;
+pub const EXECUTABLE: u32 = 0o755;
 /// The extension of a damaged file that was set aside.
 pub(super) const DAMAGED: &str = "damaged";
 
@@ -43,7 +47,32 @@ pub fn replace(path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<(
 /// Like `replace`, but the temporary file is made in `dir`.
 pub fn replace_from(dir: &Utf8Path, path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
     create_dir(dir)?;
-    let written = locked_temporary(dir).and_then(|mut aside| {
+    fill_and_rename(locked_temporary(dir), path, fill)
+}
+
+/// Like `replace`, for a file of the user's own. A file that exists keeps its mode. A new one gets
+/// `new_mode`, less the umask.
+pub fn replace_for_user(
+    path: &Utf8Path,
+    new_mode: u32,
+    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> Result<()> {
+    let dir = path.parent().context("a file needs a folder")?;
+    fs::create_dir_all(dir).with_context(|| format!("cannot create {dir}"))?;
+    let existing = path.metadata().ok().map(|meta| meta.permissions());
+    let first_mode = if existing.is_some() { PRIVATE } else { new_mode };
+    fill_and_rename(locked_temporary_with_mode(dir, first_mode), path, |file| {
+        fill(file)?;
+        existing.map_or(Ok(()), |permissions| file.set_permissions(permissions))
+    })
+}
+
+fn fill_and_rename(
+    temporary: io::Result<NamedTempFile>,
+    path: &Utf8Path,
+    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> Result<()> {
+    let written = temporary.and_then(|mut aside| {
         fill(aside.as_file_mut())?;
         Ok(aside.persist(path)?)
     });
@@ -52,8 +81,13 @@ pub fn replace_from(dir: &Utf8Path, path: &Utf8Path, fill: impl FnOnce(&mut fs::
 
 /// Makes a temporary file, and locks it so that `leftovers::sweep` spares it.
 pub fn locked_temporary(dir: &Utf8Path) -> io::Result<NamedTempFile> {
+    locked_temporary_with_mode(dir, PRIVATE)
+}
+
+fn locked_temporary_with_mode(dir: &Utf8Path, mode: u32) -> io::Result<NamedTempFile> {
     loop {
-        let aside = NamedTempFile::with_prefix_in(TEMPORARY, dir)?;
+        let permissions = fs::Permissions::from_mode(mode);
+        let aside = tempfile::Builder::new().prefix(TEMPORARY).permissions(permissions).tempfile_in(dir)?;
         // A failure is ignored: on a file system without locks, a sweep cannot lock the file either.
         let _ = aside.as_file().lock();
         if aside.as_file().metadata()?.nlink() > 0 {

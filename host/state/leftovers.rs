@@ -12,10 +12,12 @@ use super::{State, files};
 /// A server's working folder is locked just after it is made, so one younger than this may be in use
 /// even if it is unlocked.
 const YOUNG: Duration = Duration::from_secs(60);
+/// How earlier releases named temporary files. Other programs use it too, so it counts only in our own folders.
+const ANY_TEMPORARY: &str = ".tmp";
 
-/// Every folder of ours that holds files, but no plugin's data folder.
+/// Every folder below the top that holds files, but no plugin's data folder. Only we write to these.
 fn folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
-    let mut folders = vec![state.dir().into(), state.cache_dir().into()];
+    let mut folders = Vec::new();
     folders.extend(
         ["wakeups", "jobs", "parked", "checkouts", "worktrees", "watchers", "no-handshake", "handshake", "tools"]
             .map(|name| state.dir().join(name)),
@@ -29,9 +31,18 @@ fn folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
 /// The damaged files that were set aside. Plugins' records are left out, since loading the plugin
 /// reports that damage.
 pub fn damaged(state: &State) -> Result<Vec<Utf8PathBuf>> {
-    let lists: Result<Vec<_>> =
-        folders(state)?.iter().map(|dir| files::list(dir, &format!(".{}", files::DAMAGED))).collect();
-    Ok(lists?.concat())
+    let mut damaged = Vec::new();
+    // The top may hold the user's own files, so there only our names count.
+    for name in ["links", "worker"] {
+        let file = state.dir().join(name).with_extension(files::DAMAGED);
+        if file.exists() {
+            damaged.push(file);
+        }
+    }
+    for dir in folders(state)? {
+        damaged.extend(files::list(&dir, &format!(".{}", files::DAMAGED))?);
+    }
+    Ok(damaged)
 }
 
 /// Deletes the damaged files. Call this after queueing every project, which makes up for whatever they held.
@@ -41,15 +52,20 @@ pub fn delete_damaged(state: &State) -> Result<()> {
 
 /// Deletes the temporary files and the locks that no live process has a use for.
 pub fn sweep(state: &State) -> Result<()> {
+    let mut temporary = Vec::new();
+    for dir in [state.dir(), state.cache_dir()] {
+        temporary.extend(starting_with(dir, files::TEMPORARY)?);
+    }
     for dir in folders(state)?.into_iter().chain([state.dir().join("plugins")]) {
-        for file in temporary_in(&dir)?.filter(|path| path.is_file()) {
-            abandoned(&file).map(|_held| files::remove(&file)).transpose()?;
-        }
+        temporary.extend(starting_with(&dir, ANY_TEMPORARY)?);
+    }
+    for file in temporary.iter().filter(|path| path.is_file()) {
+        abandoned(file).map(|_held| files::remove(file)).transpose()?;
     }
     let is_old = |dir: &Utf8PathBuf| {
         dir.metadata().and_then(|meta| meta.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > YOUNG))
     };
-    for dir in temporary_in(&state.dir().join("run"))?.filter(is_old) {
+    for dir in starting_with(&state.dir().join("run"), ANY_TEMPORARY)?.into_iter().filter(is_old) {
         abandoned(&dir).map(|_held| files::remove_dir(&dir)).transpose()?;
     }
     for lock_file in files::list(&state.dir().join("locks"), "")? {
@@ -62,9 +78,10 @@ pub fn sweep(state: &State) -> Result<()> {
     Ok(())
 }
 
-fn temporary_in(dir: &Utf8Path) -> Result<impl Iterator<Item = Utf8PathBuf> + use<>> {
-    let is_temporary = |path: &Utf8PathBuf| path.file_name().is_some_and(|name| name.starts_with(files::TEMPORARY));
-    Ok(files::list(dir, "")?.into_iter().filter(is_temporary))
+fn starting_with(dir: &Utf8Path, prefix: &str) -> Result<Vec<Utf8PathBuf>> {
+    let mut entries = files::list(dir, "")?;
+    entries.retain(|path| path.file_name().is_some_and(|name| name.starts_with(prefix)));
+    Ok(entries)
 }
 
 /// Locks the file or folder. None if it cannot be locked, as when its owner still holds the lock.

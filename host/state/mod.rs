@@ -4,12 +4,16 @@ pub mod data_folder;
 pub mod files;
 pub mod leftovers;
 pub mod lock;
+mod ownership;
+
+use ownership::Contents;
+pub use ownership::is_own_entry;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 
-use crate::error::problem;
+use crate::error::{problem, with_remedy_of};
 use crate::model::Target;
 use crate::places::Places;
 
@@ -20,24 +24,26 @@ const FORMAT: u32 = 2;
 pub struct State {
     dir: Utf8PathBuf,
     cache_dir: Utf8PathBuf,
+    /// See `Places::is_state_named`.
+    is_named: bool,
 }
 
 impl State {
     /// Looks at nothing on the disk. Call `prepare` before using anything in the folder.
     pub fn at(places: &Places) -> Self {
-        Self { dir: places.state_dir.clone(), cache_dir: places.cache_dir.clone() }
+        Self { dir: places.state_dir.clone(), cache_dir: places.cache_dir.clone(), is_named: places.is_state_named }
     }
 
     /// A temporary state folder in `dir`, which shares our cache of compiled plugins.
     pub fn scratch(&self, dir: Utf8PathBuf) -> Self {
-        Self { dir, cache_dir: self.cache_dir.clone() }
+        Self { dir, cache_dir: self.cache_dir.clone(), is_named: false }
     }
 
     /// Creates the folder, or checks that we can read its format.
     pub fn prepare(&self) -> Result<()> {
         let path = self.dir.join("format");
         let unusable = |error: anyhow::Error| {
-            problem(format!("{error:#}"), "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is")
+            with_remedy_of(error, "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is")
         };
         let stored = files::read(&path).map_err(unusable)?.unwrap_or_default();
         match String::from_utf8_lossy(&stored).trim().parse::<u32>() {
@@ -52,9 +58,12 @@ impl State {
             // Each baseline is converted by its next job. A folder that we cannot write stays as it is.
             Ok(1) => files::write(&path, format!("{FORMAT}\n")).or(Ok(())),
             // A new folder, or a damaged file.
-            _ => files::make_private(&self.dir)
-                .and_then(|()| files::write(&path, format!("{FORMAT}\n")))
-                .map_err(unusable),
+            _ => {
+                if !self.is_named || ownership::check(&self.dir)? == Contents::OnlyOurs {
+                    files::make_private(&self.dir).map_err(unusable)?;
+                }
+                files::write(&path, format!("{FORMAT}\n")).map_err(unusable)
+            }
         }
     }
 
@@ -105,13 +114,6 @@ impl State {
         files::create_dir(&dir).context("cannot make a working folder for the server")?;
         Ok(dir)
     }
-}
-
-/// Whether we make an entry of this name at the top of the state folder.
-pub fn is_own_entry(name: &str) -> bool {
-    const NAMES: &str = "cache checkouts format handshake id indexes jobs links.json locks no-handshake parked path plugins \
-        repo-hooks run tools wakeups warm watchers worker.json worktrees";
-    name.starts_with("sync.log") || NAMES.split_whitespace().any(|own| own == name)
 }
 
 /// A short file name that only `identity` maps to. `label` makes it recognisable.

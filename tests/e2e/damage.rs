@@ -64,7 +64,7 @@ fn litter_is_swept_unless_its_owner_lives() {
     repo.worktree("side").sync().ok();
     repo.git(&["worktree", "remove", "side"]);
     let state = world.at(world.state());
-    state.shell("for dir in . jobs indexes/*; do touch $dir/.tmpKilled; done; mkdir -p run/.tmpKilled; touch -t 200001010000 run/.tmp*").ok();
+    state.shell("touch .tmp-codeindex-sync-Killed; for dir in jobs indexes/*; do touch $dir/.tmpKilled; done; mkdir -p run/.tmpKilled; touch -t 200001010000 run/.tmp*").ok();
     let in_use = fs::File::create(world.state().join("jobs/.tmpInUse")).unwrap();
     in_use.lock().unwrap();
     world.run(&["sync", "--all"]).ok();

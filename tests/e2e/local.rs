@@ -143,7 +143,9 @@ fn an_unreadable_file_is_reported_by_every_search() {
 fn a_repository_of_dotfiles_does_not_index_its_own_index() {
     let world = World::new();
     let home = world.empty_repo("");
+    home.git(&["add", ".gitconfig"]);
     home.sync().ok().says("— 1 files");
+    home.git(&["add", "-A"]);
     home.sync().ok().says("[unchanged]");
 }
 

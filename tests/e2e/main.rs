@@ -28,6 +28,7 @@ mod log;
 mod mcp;
 mod network;
 mod other_hooks;
+mod own_files;
 mod pins;
 mod plugins;
 mod queue;

@@ -3,7 +3,6 @@
 mod formats;
 
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -57,11 +56,8 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
             io::ErrorKind::BrokenPipe => Ok(()),
             _ => Err(error).context("cannot write the output"),
         })?,
-        (_, file) => file.iter().try_for_each(|file| {
-            files::replace(file, |aside| {
-                aside.set_permissions(PermissionsExt::from_mode(0o644)).and_then(|()| tags.write(aside))
-            })
-        })?,
+        (_, Some(file)) => files::replace_for_user(file, files::ORDINARY, |aside| tags.write(aside))?,
+        (_, None) => {}
     }
     Ok(Report { file, tags: tags.count, notes, gaps })
 }

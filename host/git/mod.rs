@@ -4,6 +4,7 @@ mod activity;
 mod command;
 pub mod files;
 mod head;
+mod ignored_files;
 mod lineage;
 mod remote;
 mod repository;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Git, Repository, version};
+use super::{Git, Repository, ignored_files, version};
 use crate::paths;
 
 /// The files that git keeps in a worktree's git folder while a command waits for the user. They may
@@ -43,7 +43,15 @@ pub fn branches_whose_upstream_is_gone(top: &Utf8Path) -> Result<Vec<String>> {
 
 impl Worktree {
     /// Why this worktree and its branch must not be removed. None if nothing would be lost.
-    pub fn reason_to_keep(&self, top: &Utf8Path, branch: &str) -> Result<Option<&'static str>> {
+    pub fn reason_to_keep(&self, top: &Utf8Path, branch: &str) -> Result<Option<String>> {
+        if let Some(reason) = self.work_known_to_git(top, branch)? {
+            return Ok(Some(reason.into()));
+        }
+        let Some(file) = ignored_files::find_irreplaceable(&self.path, top)? else { return Ok(None) };
+        Ok(Some(format!("it has an ignored file that may exist nowhere else: {file:?}")))
+    }
+
+    fn work_known_to_git(&self, top: &Utf8Path, branch: &str) -> Result<Option<&'static str>> {
         let unique = ["rev-list", "-1", &format!("refs/heads/{branch}"), "--not", "--remotes", "HEAD", "--"];
         let status = ["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"];
         Ok(if self.is_locked {

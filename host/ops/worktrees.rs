@@ -16,7 +16,7 @@ pub enum Step {
     Kept {
         path: Utf8PathBuf,
         branch: String,
-        reason: &'static str,
+        reason: String,
     },
     /// A worktree that `Action::Apply` would remove.
     Removable {

@@ -44,6 +44,36 @@ fn work_that_git_status_hides_keeps_a_worktree() {
 }
 
 #[test]
+fn an_ignored_file_keeps_a_worktree_unless_a_build_makes_it_or_the_main_checkout_has_it() {
+    let world = World::new();
+    let kept = [
+        ("secret", "echo mine > .env"),
+        ("notes", "mkdir -p notes/old; echo mine > notes/old/plan.md"),
+        ("misnamed", "mkdir target; echo mine > target/list.txt"),
+        ("among", "mkdir dist; touch package.json; echo mine > dist/signing.key"),
+        ("lent", "echo mine > lent.txt; ln -s ~/lent/lent.txt ~/workspace/r"),
+    ];
+    let removed = [
+        ("copied", "cp ~/workspace/r/.env ."),
+        (
+            "built",
+            "mkdir -p node_modules/a out far/__pycache__; touch node_modules/a/.env far/b.o out/CACHEDIR.TAG out/x",
+        ),
+        ("packed", "mkdir dist; touch package.json; echo built > dist/app.js; ln -s ~/workspace/r/.env ."),
+    ];
+    let names = Vec::from_iter(kept.iter().chain(&removed).map(|(name, _)| *name));
+    let repo = with_gone_worktrees(&world, &names);
+    repo.write(".git/info/exclude", "*\n");
+    repo.shell("echo shared > .env; touch package.json").ok();
+    for (name, script) in kept.iter().chain(&removed) {
+        world.at(name).shell(script).ok();
+    }
+    repo.run(&["worktrees", "--gone", "--apply"]).ok().says(r#"may exist nowhere else: "notes/old/plan.md""#);
+    let left = Vec::from_iter(names.into_iter().filter(|name| world.home.join(name).exists()));
+    assert_eq!(left, kept.map(|(name, _)| name));
+}
+
+#[test]
 fn a_worktree_that_git_does_not_remove_fails_the_command() {
     let world = World::new();
     let repo = with_gone_worktrees(&world, &["merged"]);

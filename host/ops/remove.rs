@@ -45,6 +45,7 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
         let (real, folder) = (paths::real(&paths::absolute(path)?), Folder::at(path).ok());
         let top = folder.as_ref().map_or(&real, |folder| &folder.checkout.top);
         let routed = Vec::from_iter(folder.iter().flat_map(|folder| folder.targets(config)));
+        let mut still_followed = Vec::new();
         let on_demand = config.on_demand.iter().filter(|_| provider.is_none());
         for entry in config.selected(provider)?.into_iter().chain(on_demand) {
             let project = folder.as_ref().map_or(real.clone(), |folder| folder.project_for(config, entry));
@@ -53,7 +54,10 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
             let may_be_listed = || !matches!(app.loader.ask(entry, |provider| provider.listed(&project)), Ok(None));
             // In a linked worktree, most providers' project is the main checkout, which was not named.
             if project.starts_with(top) && (is_known || (provider.is_some() && may_be_listed())) {
-                follow::stop(state, &target, Following::for_flag(provider))?;
+                // On a full disk this fails until an index is gone, and is then tried again below.
+                if follow::stop(state, &target, Following::for_flag(provider)).is_err() {
+                    still_followed.push(target.clone());
+                }
                 let drop = if provider.is_some() { removal::drop_even_if_shared } else { removal::drop_index };
                 let removal = drop(app, entry, &project);
                 // An index that can never be removed stays on record until the user names its project here.
@@ -67,6 +71,9 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
             if target.project == *top && provider.is_none() && config.provider(&target.provider).is_none() {
                 done.push(Step::Dropped(drop_unconfigured(app, target)?));
             }
+        }
+        for target in &still_followed {
+            follow::stop(state, target, Following::for_flag(provider))?;
         }
         if done.is_empty() {
             return Err(problem(

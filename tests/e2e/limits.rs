@@ -76,3 +76,29 @@ fn a_full_disk_is_named_leaves_nothing_behind_and_stops_no_search() {
     assert_has(failures[1], "the disk is full");
     run.says("files: 2\n").complains("free some space").says("\nf7\n").says("100 added");
 }
+
+#[test]
+#[ignore = "needs unshare, and leave to mount a tmpfs in it"]
+fn freeing_space_needs_no_space() {
+    let world = World::new();
+    world.add_unruly(json!({"do": "list"}));
+    let (repo, gone) = (world.repo("r"), world.repo("gone"));
+    let script = world.script(
+        "full.sh",
+        r#"set -e
+        cp -a ~/.local ~/.config ~/tmp
+        mount -t tmpfs -o size=8m none ~/.local; cp -a ~/tmp/.local/. ~/.local
+        mv ~/.config ~/.local; ln -s .local/.config ~/.config
+        "$1" sync > /dev/null; "$1" ask alpha > /dev/null; "$1" sync "$2" > /dev/null; rm -rf "$2"
+        full() { cat /dev/zero >> ~/.local/filler 2> /dev/null || :; "$@" > /dev/null; }
+        left() { ls ~/.local/state/codeindex-sync/indexes | wc -l; }
+        left; full "$1" cleanup --apply
+        left; full "$1" remove --provider ranked
+        left; full "$1" plugin remove unruly
+        left; full "$1" remove
+        left"#,
+    );
+    let mut command = repo.command("unshare");
+    let run = Run::of(command.args(["--map-root-user", "--mount"]).arg(script).args([PROGRAM, gone.path()])).ok();
+    assert_eq!(run.stdout, "5\n3\n2\n1\n0\n");
+}

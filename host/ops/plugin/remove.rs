@@ -1,9 +1,12 @@
 //! Uninstalls a plugin, with its providers, their jobs and their slots. No backend is told.
 
+use std::io::ErrorKind;
+
 use anyhow::Result;
 
 use crate::app::{self, App};
 use crate::config::edit::ConfigEditor;
+use crate::error;
 use crate::provider::installed::Installed;
 use crate::provider::link;
 use crate::track;
@@ -24,13 +27,25 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
     let providers = app.config.providers_with(name);
     let written = app::config_file(&app.places).load()?;
     let is_in_config = is_pinned || !written.providers_with(name).is_empty();
-    if is_in_config && !installed.is_linked {
-        let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
-        editor.remove_providers(|entry| entry["plugin"] == name);
-        editor.remove_pin(name);
-        editor.save()?;
+    let edit_config = || -> Result<()> {
+        if is_in_config && !installed.is_linked {
+            let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
+            editor.remove_providers(|entry| entry["plugin"] == name);
+            editor.remove_pin(name);
+            editor.save()?;
+        }
+        link::set_provider(&app.state, name, None)
+    };
+    // The config goes first, so that no job brings an index back. On a full disk the indexes must.
+    if let Err(failure) = edit_config() {
+        if !matches!(error::io_kind(&failure), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)) {
+            return Err(failure);
+        }
+        for entry in &providers {
+            track::delete_slots_of(&app.state, &entry.name)?;
+        }
+        edit_config()?;
     }
-    link::set_provider(&app.state, name, None)?;
     for entry in providers {
         track::delete_slots_of(&app.state, &entry.name)?;
         let waiting = queue.jobs()?.into_iter().map(|job| job.target);

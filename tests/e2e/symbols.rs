@@ -368,3 +368,14 @@ fn a_seeded_history_gives_the_same_answers_as_a_new_index() {
         assert_lacks(&world.log(), "damaged");
     }
 }
+
+#[test]
+fn no_text_in_a_source_file_becomes_an_escape_or_another_line() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write("p.py", "def painted(x='\u{10ff1b}[31m \x1b[31m \u{10ff0a}forged.py:1:line'): painted()\n");
+    repo.write("k.js", "class A { 'a\\\nforged.py:1:line'() { painted() } }\n");
+    for question in [["def", "painted"], ["refs", "painted"], ["ask", "painted"], ["outline", "."]] {
+        repo.run(&question).ok().omits("\x1b").omits("\nforged");
+    }
+}

@@ -15,7 +15,12 @@ fn tags_are_sorted_and_relative_to_their_file() {
     let world = World::new();
     let repo = door(&world);
     repo.write("tab\there.c", "int odd;\n");
-    world.at("workspace/r/src").run(&["tags"]).ok().says("Wrote 4 tags").complains("cannot name them: tab here.c");
+    world
+        .at("workspace/r/src")
+        .run(&["tags"])
+        .ok()
+        .says("Wrote 4 tags")
+        .complains("cannot name them: \"tab\\there.c\"");
     let expected = [
         "Lock\tsrc/lock.rs\t1;\"\tkind:struct",
         "Turn\tsrc/lock.rs\t3;\"\tkind:method\tcontainer:Lock",
@@ -63,4 +68,42 @@ fn editors_jump_to_a_definition() {
             (princ (format "%s:%d\n" (buffer-name) (line-number-at-pos place))))))"#;
     let jumps = Run::of(repo.command("emacs").args(["-Q", "--batch", "--eval", lisp])).ok();
     assert_eq!(jumps.stdout, "api.h:1\ndoor.c:3\nlock.rs:3\n");
+}
+
+#[test]
+#[ignore = "needs Neovim and Vim"]
+fn a_file_name_stays_a_name_in_vim() {
+    let world = World::new();
+    let repo = world.repo("r");
+    let names = ["app/[id].py", "app/i.py", "$HOME.py", "~/a.py", "a b.py", "[a]/$id ~x.py"];
+    for (number, name) in names.iter().enumerate() {
+        repo.write(name, format!("def f{number}(): pass\n"));
+    }
+    repo.write("`touch ran`.py", "def tick(): pass\n");
+    repo.write("a?b.py", "def tick(): pass\n");
+    repo.run(&["tags"]).ok().complains("cannot name them: `touch ran`.py, a?b.py");
+    for editor in ["nvim", "vim"] {
+        let opened_for = |tag: &str| {
+            let mut command = world.at("workspace/r/app").command(editor);
+            command.args([
+                "-u",
+                "NONE",
+                "-i",
+                "NONE",
+                "-N",
+                "-es",
+                "-c",
+                "set tags=../tags",
+                "-c",
+                &format!("tag {tag}"),
+            ]);
+            Run::of(command.args(["-c", "call writefile([expand('%:p')], $HOME . '/opened')", "-c", "q"]));
+            world.read("opened")
+        };
+        for (number, name) in names.iter().enumerate() {
+            assert_eq!(opened_for(&format!("f{number}")), format!("{}/{name}\n", repo.path()), "{editor}");
+        }
+        assert_eq!(opened_for("tick"), "\n");
+    }
+    assert!(!repo.dir.join("app/ran").exists());
 }

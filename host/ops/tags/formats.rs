@@ -10,6 +10,8 @@ use crate::sandbox::ToolHit;
 use crate::{paths, program};
 
 const VIM_HEADER: &str = "!_TAG_FILE_FORMAT\t2\t//\n!_TAG_FILE_SORTED\t1\t//\n";
+/// Vim takes these for themselves if they stand in brackets. That does not hold for `*` and `?`.
+const VIM_WILDCARDS: [char; 2] = ['[', '$'];
 /// Emacs looks for a tag by the start of its line. This much of it is enough.
 const MAX_EMACS_TEXT_BYTES: usize = 200;
 
@@ -26,7 +28,7 @@ pub struct Tags {
     /// For Vim a line each, with whether it is a declaration. For Emacs a file's section each.
     entries: Vec<(Vec<u8>, bool)>,
     pub count: usize,
-    /// The files that are left out, since their paths have a tab or a line break.
+    /// The files that are left out, since the editor would misread their paths.
     pub unnameable: Vec<String>,
 }
 
@@ -51,13 +53,16 @@ impl Tags {
     /// `hits` are symbols of one file, and there is at least one.
     fn add_file(&mut self, project: &Utf8Path, hits: &[ToolHit]) {
         let path = paths::relative(&project.join(&hits[0].path), &self.base);
-        if path.as_str().contains(char::is_control) {
-            return self.unnameable.push(hits[0].path.clone());
-        }
-        let shown = names::to_bytes(path.as_str());
+        let spelled = match self.format {
+            Format::Vim => path_for_vim(&self.base, path.as_str()),
+            Format::Emacs => path_for_emacs(path.as_str()),
+        };
+        let Some(spelled) = spelled else { return self.unnameable.push(names::quote(&hits[0].path).into()) };
+        let shown = names::to_bytes(&spelled);
         let file = project.as_std_path().join(names::to_path(&hits[0].path));
-        // An `impl` block defines no name.
-        let hits = Vec::from_iter(hits.iter().filter(|hit| hit.field("kind") != "impl"));
+        // An `impl` block defines no name, and a name such as `!_TAG_FILE_ENCODING` would be a setting.
+        let is_tag = |hit: &&ToolHit| hit.field("kind") != "impl" && !hit.field("name").starts_with("!_TAG_");
+        let hits = Vec::from_iter(hits.iter().filter(is_tag));
         self.count += hits.len();
         match self.format {
             Format::Vim => self.entries.extend(hits.iter().map(|hit| vim_line(&shown, hit))),
@@ -81,6 +86,39 @@ impl Tags {
         self.entries.iter().try_for_each(|(entry, _)| output.write_all(entry))?;
         output.flush()
     }
+}
+
+/// Vim expands wildcards and variables in a tag's file name, and gives one with a backtick, quote or brace
+/// to the shell. None if there is no safe way to write the path.
+fn path_for_vim(base: &Utf8Path, path: &str) -> Option<String> {
+    let is_unsafe = |character: char| character.is_control() || "`'{\\*?".contains(character);
+    if path.contains(is_unsafe) {
+        return None;
+    }
+    if !path.contains(VIM_WILDCARDS) && !path.starts_with('~') {
+        return Some(path.into());
+    }
+    // Vim expands from its current folder, and not from that of the tags file.
+    let absolute = paths::lexical(&base.join(path));
+    if absolute.as_str().contains(is_unsafe) {
+        return None;
+    }
+    let mut escaped = String::new();
+    for character in absolute.as_str().chars() {
+        if VIM_WILDCARDS.contains(&character) {
+            escaped.extend(['[', character, ']']);
+        } else {
+            escaped.push(character);
+        }
+    }
+    Some(escaped)
+}
+
+fn path_for_emacs(path: &str) -> Option<String> {
+    if path.contains(char::is_control) {
+        return None;
+    }
+    Some(if path.starts_with('~') { format!("./{path}") } else { path.into() })
 }
 
 /// A name from the code, without what would end its field or its line.

@@ -103,6 +103,7 @@ struct Fields {
     tag: String,
     level: Option<String>,
     logger: String,
+    via: String,
     text: String,
     dropped: u64,
 }
@@ -120,7 +121,11 @@ impl Fields {
         if !self.logger.is_empty() && self.logger.to_lowercase() != self.tag.to_lowercase() {
             line.extend([&text::cut(&self.logger, MAX_NAME_CHARS, 0), ": "]);
         }
-        Some(line + &text::cut(&self.text, text::MAX_CHARS, self.dropped))
+        line += &text::cut(&self.text, text::MAX_CHARS, self.dropped);
+        if !self.via.is_empty() {
+            line += &format!(" (via {})", text::cut(&self.via, MAX_NAME_CHARS, 0));
+        }
+        Some(line)
     }
 }
 
@@ -130,6 +135,7 @@ impl Visit for Fields {
             "tag" => self.tag = value.lines().map(text::printable).collect(),
             "level" => self.level = Some(value.into()),
             "logger" => self.logger = text::one_line(value),
+            "via" => self.via = text::one_line(value),
             _ => self.text = text::one_line(value),
         }
     }

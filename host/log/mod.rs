@@ -41,6 +41,12 @@ pub fn event(tag: &str, text: impl AsRef<str>) {
     tracing::info!(target: TARGET, tag, text = text.as_ref());
 }
 
+/// Like `event`, for a line about a job whose text does not name the provider. The name goes last, since
+/// programs read the start of these lines as 0.5 wrote it.
+pub fn job_event(tag: &str, provider: &str, text: impl AsRef<str>) {
+    tracing::info!(target: TARGET, tag, via = provider, text = text.as_ref());
+}
+
 /// Where one provider's plugin and backend log.
 #[derive(Clone)]
 pub struct ProviderLog {

@@ -24,7 +24,7 @@ pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
             job
         }
         Start::GaveUp(Parked { attempts, error, .. }) => {
-            log::event("give-up", format!("{project} — parked after {attempts} attempts: {error}"));
+            log::job_event("give-up", provider, format!("{project} — parked after {attempts} attempts: {error}"));
             return Ok(Some(Outcome::Failed));
         }
     };
@@ -34,7 +34,7 @@ pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
             judge(&app.config, &job, Indexing::Failed(failure), Vec::new())
         }
         (Err(reason), None) => {
-            log::event("skip", format!("{project} — {reason}"));
+            log::job_event("skip", provider, format!("{project} — {reason}"));
             (Outcome::Skipped, Verdict::Finished)
         }
         (Ok(entry), _) => {
@@ -106,14 +106,17 @@ fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) 
 
 /// Logs the result, and decides whether a job that failed is tried again.
 fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::Line>) -> (Outcome, Verdict) {
-    let project = &job.target.project;
+    let Target { project, provider } = &job.target;
     let (tag, text, outcome, verdict) = match result {
         Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, Verdict::Finished),
         // The timer visits every project, and a line for each would crowd out all that matters.
         Indexing::Unchanged(_) if job.request.trigger == Trigger::Timer => {
             return (Outcome::Unchanged, Verdict::Finished);
         }
-        Indexing::Unchanged(reason) => ("unchanged", reason, Outcome::Unchanged, Verdict::Finished),
+        Indexing::Unchanged(reason) => {
+            log::event("unchanged", format!("{project} — {reason}"));
+            return (Outcome::Unchanged, Verdict::Finished);
+        }
         Indexing::Busy(busy) => {
             ("busy", busy.to_string(), Outcome::Busy, Verdict::Postponed { pause: busy.retry_after })
         }
@@ -121,7 +124,11 @@ fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::L
             let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
             if retry && attempts < config.max_attempts() {
                 let pause = config.backoff(attempts);
-                log::event("retry", format!("{project} in {}s (attempt {attempts}): {reason}", pause.as_secs_f64()));
+                log::job_event(
+                    "retry",
+                    provider,
+                    format!("{project} in {}s (attempt {attempts}): {reason}", pause.as_secs_f64()),
+                );
                 return (Outcome::Retrying, Verdict::Retry { error, pause });
             }
             let finality = if retry { "" } else { " (not retryable)" };
@@ -130,7 +137,7 @@ fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::L
             ("give-up", text, Outcome::Failed, Verdict::Park { error, log })
         }
     };
-    log::event(tag, format!("{project} — {text}"));
+    log::job_event(tag, provider, format!("{project} — {text}"));
     (outcome, verdict)
 }
 

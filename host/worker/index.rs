@@ -88,7 +88,7 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
     let (Attempt { number, max_attempts, .. }, kind) = (attempt, if is_full { ", full" } else { "" });
     log::event("start", format!("{project} via {} (attempt {number}/{max_attempts}{kind})", provider.name()));
     if let Some(remark) = remark {
-        log::event("index", format!("{project} — {}: {remark}", provider.name()));
+        log::job_event("index", provider.name(), format!("{project} — {remark}"));
     }
     let is_in_doubt = start_over || baseline.last_job != LastJob::Succeeded;
     let on_remote = upstream

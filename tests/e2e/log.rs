@@ -96,7 +96,7 @@ fn lines_come_in_order_between_start_and_outcome() {
     let mut expected =
         vec![format!("[start] {} via fake (attempt 1/1)", repo.path()), "[fake:info] before initialize".into()];
     expected.extend((0..500).map(|number| format!("[fake:info] line {number}")));
-    expected.extend(["[fake:info] shutting down".into(), format!("[ok] {} — Changed: 2", repo.path())]);
+    expected.extend(["[fake:info] shutting down".into(), format!("[ok] {} — Changed: 2 (via fake)", repo.path())]);
     let run = repo.sync().ok();
     assert_eq!(run.log_lines(), expected);
     assert!(run.stdout[..20].parse::<jiff::Timestamp>().is_ok(), "{}", &run.stdout[..30]);
@@ -112,7 +112,10 @@ fn stderr_is_logged_unless_turned_off_and_explains_a_crash() {
         let run = world.repo("r").sync().exits(1);
         assert_eq!(run.tagged("fake:stderr").last(), logged.then_some(&"[fake:stderr] out of cheese"));
         let outcome = run.tagged("give-up")[0];
-        assert!(outcome.contains("exited with code 7") && outcome.ends_with("old | out of cheese"), "{outcome}");
+        assert!(
+            outcome.contains("exited with code 7") && outcome.ends_with("old | out of cheese (via fake)"),
+            "{outcome}"
+        );
     }
 }
 
@@ -200,4 +203,13 @@ fn secrets_in_urls_arguments_and_variables_reach_neither_the_log_nor_an_agent() 
     for text in [world.log(), repo.call_tool("status", json!({})).1] {
         assert_has(&text, &format!("tried {}", secrets.map(|_| "[redacted]").join(", ")));
     }
+}
+
+#[test]
+fn each_line_about_a_job_names_its_provider() {
+    let world = World::new();
+    world.serve(json!({"update": [[{"toolError": "x".repeat(3000)}]]}), json!({"alongside": true}));
+    let run = world.repo("r").sync().exits(1);
+    assert!(run.tagged("ok")[0].ends_with("— 1 files (via local)"), "{run:?}");
+    assert!(run.tagged("give-up")[0].ends_with("more chars] (via fake)"), "{run:?}");
 }

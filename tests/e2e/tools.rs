@@ -103,7 +103,7 @@ fn a_plugin_that_reaches_outside_is_not_synced_unasked_and_says_that_it_is_behin
     act(&repo, &["do=mix"]).ok().complains("is behind: 1 file changed");
     assert_has(&repo.call_tool("unruly_act", json!({"do": "mix"})).1, "is behind: 1 file changed");
     act(&repo, &["do=damaged"]).exits(2).complains("damaged: as told");
-    assert_eq!(world.log().matches("via unruly").count(), 1);
+    assert_eq!(world.log().matches("via unruly (attempt").count(), 1);
 
     world.run(&["plugin", "revoke", "unruly", "mcp", "host-in-setting:url"]).ok();
     assert_lacks(&act(&repo, &["do=mix"]).ok().stderr, "behind");

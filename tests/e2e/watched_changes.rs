@@ -254,7 +254,7 @@ fn a_backend_that_leaves_out_untracked_files_hears_of_git_add() {
     repo.git(&["add", "early"]);
     let (run, tracked) = repo.run_tracked(&["sync"]);
     assert_eq!(tracked, ByWatcher);
-    run.ok().says("[ok]").says("`git add` them: late\n");
+    run.ok().says("[ok]").says("`git add` them: late (via fake)\n");
 }
 
 #[test]

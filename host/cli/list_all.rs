@@ -18,7 +18,12 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     let order = match args.sort.as_str() {
         "path" => SortBy::Path,
         "name" => SortBy::Name,
-        _ => SortBy::NewestFirst,
+        "recency" => SortBy::NewestFirst,
+        // 0.5 took any other key for the default, so it is no error.
+        other => {
+            ui::aside(Mark::Warning, format!("--sort takes path, name or recency, not \"{other}\"; using recency"));
+            SortBy::NewestFirst
+        }
     };
     let Report { rows, unsupported, failed } =
         list_all::run(app, Request { only_needing_attention: args.stale, order })?;

@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         signal_hook::flag::register(signal, stop.clone())?;
     }
     let lines = tail.new_lines()?;
-    let wanted = args.lines.and_then(|count| count.parse().ok()).unwrap_or(DEFAULT_LINES);
+    let wanted = args.lines.as_deref().map_or(DEFAULT_LINES, parse_count);
     let skipped = if wanted == 0 { 0 } else { lines.len().saturating_sub(wanted) };
     if lines.is_empty() && !args.follow {
         ui::item(Mark::Note, "The log is empty");
@@ -47,6 +47,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         is_read = print(&lines);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// 0.5 took anything else for the default, so that is no error.
+fn parse_count(text: &str) -> usize {
+    text.parse().unwrap_or_else(|_| {
+        ui::aside(Mark::Warning, format!("\"{text}\" is not a number of lines; showing the last {DEFAULT_LINES}"));
+        DEFAULT_LINES
+    })
 }
 
 /// Prints the lines, and returns whether anyone still reads our output. They are cleaned again, since

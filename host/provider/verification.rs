@@ -94,10 +94,22 @@ impl Verifier {
 /// Adds Qdrant's default port to an http `QDRANT_URL` that has none, as SocratiCode does, so that the
 /// grant is for the right port.
 fn with_qdrant_port(entry: &ProviderEntry) -> ProviderEntry {
-    let url = entry.variable(QDRANT_URL).and_then(|url| url::Url::parse(url.trim()).ok());
-    let Some(mut url) = url.filter(|url| url.scheme() == "http" && url.port().is_none()) else { return entry.clone() };
-    let _ = url.set_port(Some(QDRANT_PORT));
-    entry.clone().with_variable(QDRANT_URL, url.as_str())
+    match entry.variable(QDRANT_URL).and_then(|url| with_default_port(url.trim())) {
+        Some(url) => entry.clone().with_variable(QDRANT_URL, &url),
+        None => entry.clone(),
+    }
+}
+
+/// None unless the URL is plain http, and names no port.
+fn with_default_port(text: &str) -> Option<String> {
+    let mut url = url::Url::parse(text).ok()?;
+    // `Url` forgets a `:80`, and `Uri` does not.
+    let has_port = text.parse::<http::Uri>().map_or(url.port().is_some(), |uri| uri.port().is_some());
+    if url.scheme() != "http" || has_port {
+        return None;
+    }
+    url.set_port(Some(QDRANT_PORT)).ok()?;
+    Some(url.into())
 }
 
 fn read_small(tree: &mut Tree, path: &str) -> Option<String> {
@@ -107,4 +119,18 @@ fn read_small(tree: &mut Tree, path: &str) -> Option<String> {
 
 fn is_blank(tree: &mut Tree, path: &str) -> bool {
     read_small(tree, path).is_some_and(|text| text.trim_start_matches('\u{feff}').trim().is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_url_without_a_port_gets_qdrants() {
+        assert_eq!(with_default_port("http://db/a").unwrap(), "http://db:6333/a");
+        assert_eq!(with_default_port("http://[::1]").unwrap(), "http://[::1]:6333/");
+        for url in ["http://db:80", "http://user:80@db:80/a", "http://db:7000", "https://db"] {
+            assert_eq!(with_default_port(url), None, "{url}");
+        }
+    }
 }

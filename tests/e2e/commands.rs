@@ -214,3 +214,12 @@ fn zsh_and_fish_accept_their_scripts() {
     }
     world.at("").shell("zsh -n zsh; fish -c 'source fish; complete -C \"codeindex-sync doc\"'").ok().says("doctor");
 }
+
+#[test]
+fn a_count_or_sort_key_that_is_not_understood_gets_a_warning() {
+    let world = World::new();
+    world.repo("r").sync().ok();
+    world.run(&["log", "abc"]).ok().says("[ok]").complains("\"abc\" is not a number of lines");
+    world.run(&["list", "--all", "--sort", "typo"]).ok().says("workspace/r").complains("not \"typo\"");
+    assert_eq!(world.run(&["list", "--all", "--sort", "recency"]).ok().stderr, "");
+}

@@ -17,16 +17,25 @@ pub struct Request {
     /// moves HEAD. The job waits for that command to end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
+    /// A request of the timer has been merged into this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) includes_timer: bool,
 }
 
 impl Request {
     pub fn new(trigger: Trigger, extent: Extent, at: Timestamp) -> Self {
-        Self { trigger, extent, at, unfinished_git: None }
+        Self { trigger, extent, at, unfinished_git: None, includes_timer: false }
     }
 
-    /// This request, with its extent widened to cover `other` too.
+    /// Whether the job must scan, whatever a watcher says. The timer is the net under both hooks and watchers.
+    pub fn needs_scan(&self) -> bool {
+        self.trigger == Trigger::Timer || self.includes_timer
+    }
+
+    /// This request, widened to do the work of `other` too.
     pub(super) fn covering(self, other: &Request) -> Self {
-        Self { extent: self.extent.max(other.extent), ..self }
+        let includes_timer = self.includes_timer || other.needs_scan();
+        Self { extent: self.extent.max(other.extent), includes_timer, ..self }
     }
 }
 

@@ -77,9 +77,9 @@ fn entry_for<'a>(config: &'a Config, target: &Target) -> Result<&'a ProviderEntr
 
 fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) -> Result<Indexing> {
     let reliance = app.reliance(match job.request.trigger {
-        Trigger::User | Trigger::Search | Trigger::Hook(_) => Reliance::Use,
+        _ if job.request.needs_scan() => Reliance::Audit,
         Trigger::Save => Reliance::Glance,
-        Trigger::Timer => Reliance::Audit,
+        _ => Reliance::Use,
     });
     // The slot is locked, so this job cannot store an older state of the files than the previous one did.
     let mut early_tracker = Some(Tracker::start(slot, reliance)?);

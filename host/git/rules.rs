@@ -25,6 +25,7 @@ impl IgnoreSources {
         let Repository { top, git_dir, common_dir } = repository;
         let mut config_files = user_config_files();
         config_files.extend([common_dir.join("config").into(), git_dir.join("config.worktree").into()]);
+        config_files.extend(missing_system_config(git()));
         let mut settings = Vec::new();
         let listing = git().run(&["config", "--list", "--null", "--show-origin"])?;
         for [origin, entry] in Vec::from_iter(listing.split(|&byte| byte == 0)).as_chunks().0 {
@@ -34,7 +35,10 @@ impl IgnoreSources {
             if key.starts_with("include") {
                 let beside = file.as_deref().and_then(Path::parent).unwrap_or(top.as_ref());
                 config_files.push(beside.join(crate::paths::expand(value)));
-                config_files.extend(key.starts_with("includeif.onbranch:").then(|| git_dir.join("HEAD").into()));
+                if key.starts_with("includeif.onbranch:") {
+                    // With reftable, the file `HEAD` never changes, and the list of tables does.
+                    config_files.extend(["HEAD", "reftable/tables.list"].map(|name| git_dir.join(name).into()));
+                }
             } else if affects_listing(key) {
                 settings.extend_from_slice(entry);
             }
@@ -66,20 +70,28 @@ fn user_folder() -> PathBuf {
     variable("XDG_CONFIG_HOME").unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".config")).join("git")
 }
 
+/// Git before 2.32 ignores the two variables, so the usual files count whether or not those are set.
 fn user_config_files() -> Vec<PathBuf> {
-    let usual = || vec![variable("HOME").unwrap_or_default().join(".gitconfig"), user_folder().join("config")];
-    let mut files = variable("GIT_CONFIG_GLOBAL").map_or_else(usual, |file| vec![file]);
-    files.push(variable("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into()));
+    let mut files = vec![variable("HOME").unwrap_or_default().join(".gitconfig"), user_folder().join("config")];
+    files.extend(variable("GIT_CONFIG_GLOBAL"));
+    files.extend(variable("GIT_CONFIG_SYSTEM"));
     files
+}
+
+/// Where this git would read the system's config, if there is no such file yet. That depends on how git
+/// was built, and only its complaint tells in every version.
+fn missing_system_config(git: Git) -> Option<PathBuf> {
+    let complaint = git.finish(&["config", "--system", "--list"], &[128]).ok()?.stderr;
+    let complaint = String::from_utf8_lossy(&complaint);
+    let (_, quoted) = complaint.split_once("unable to read config file '")?;
+    Some(quoted.rsplit_once("': ")?.0.into())
 }
 
 /// Describes what our environment adds to git's ignore rules. Two processes with the same
 /// description are shown the same files.
 pub fn environment() -> String {
-    let text = |name: &str| std::env::var(name).ok();
-    let entry =
-        |at| Some((text(&format!("GIT_CONFIG_KEY_{at}"))?.to_lowercase(), text(&format!("GIT_CONFIG_VALUE_{at}"))));
-    let count = text("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0_u32);
-    let entries = (0..count).map_while(entry).filter(|(key, _)| affects_listing(key) || key.starts_with("include"));
-    format!("{:?}", (user_config_files(), user_folder(), text("GIT_CONFIG_NOSYSTEM"), Vec::from_iter(entries)))
+    let mut entries = crate::places::git_config_in_variables();
+    entries.retain(|(key, _)| affects_listing(key) || key.to_lowercase().starts_with("include"));
+    let files = ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"].map(std::env::var_os);
+    format!("{:?}", (variable("HOME"), user_folder(), files, entries))
 }

@@ -1,6 +1,7 @@
 //! This program itself, for starting it again and for naming it in hooks and timers.
 
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -16,6 +17,16 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn command() -> Result<Command> {
     let path = std::env::current_exe().context("cannot find our own program")?;
     let mut command = Command::new(if path.exists() { path.as_path() } else { "/proc/self/exe".as_ref() });
+    command.arg0(NAME);
+    Ok(command)
+}
+
+/// Like `command`, but after an upgrade it starts the new version.
+pub fn installed_command() -> Result<Command> {
+    let running = std::env::current_exe().context("cannot find our own program")?;
+    // Linux marks the path of a program whose file was replaced.
+    let path = running.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(running.as_path(), Path::new);
+    let mut command = Command::new(path);
     command.arg0(NAME);
     Ok(command)
 }

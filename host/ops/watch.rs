@@ -14,7 +14,8 @@ use crate::model::Target;
 use crate::state::State;
 use crate::track::inventory;
 use crate::track::watch::{self, AfterPause, Obstacle, Post, Report};
-use crate::worker::{detach, saves, watching};
+use crate::worker::saves::Saves;
+use crate::worker::{detach, watching};
 use crate::{error, log};
 
 const START_ATTEMPTS: usize = 3;
@@ -73,21 +74,19 @@ impl Method {
     }
 }
 
-/// Is the watcher, until it ends.
+/// Runs the watcher's main loop in this process.
 pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
+    let mut saves = Saves::default();
     watch::run(&Post::of(&app.state, top), max_unused, |changes| {
         let app = &app.reloaded_if_valid();
         let Some(checkout) = Repository::at(top).filter(|_| watching::general_obstacle(&app.config).is_none()) else {
-            return AfterPause::End;
+            return AfterPause { ends: true, ..AfterPause::default() };
         };
-        match saves::enqueue(app, &checkout, changes) {
-            Ok(true) => return AfterPause::CountAsUse,
-            Ok(false) => {}
-            Err(failure) => {
-                log::event("error", format!("{top} — cannot sync on save: {}", error::with_remedy(&failure)))
-            }
-        }
-        AfterPause::GoOn
+        let counts_as_use = saves.enqueue(app, &checkout, changes).unwrap_or_else(|failure| {
+            log::event("error", format!("{top} — cannot sync on save: {}", error::with_remedy(&failure)));
+            false
+        });
+        AfterPause { ends: false, counts_as_use, call_again_at: saves.next_due() }
     })
 }
 

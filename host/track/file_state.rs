@@ -1,9 +1,15 @@
 //! What we know of one file, and how two sorted lists of files differ.
 
 use std::cmp::Ordering;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::Stat;
 use serde::{Deserialize, Serialize};
+
+/// How long after a write another one may still get the same timestamp, on a file system with
+/// fractions of a second and on one without.
+const FINE_TICK: Duration = Duration::from_millis(20);
+const COARSE_TICK: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileState {
@@ -28,6 +34,13 @@ pub(super) fn stamp(stat: &Stat) -> u64 {
         stat.st_ctime_nsec as u64,
     ];
     twox_hash::XxHash3_64::oneshot(fields.map(u64::to_le_bytes).as_flattened())
+}
+
+/// Whether the file's time of change is after `time`, or too close before it to tell.
+pub(super) fn may_have_changed_since(stat: &Stat, time: SystemTime) -> bool {
+    let tick = if stat.st_ctime_nsec == 0 { COARSE_TICK } else { FINE_TICK };
+    let changed = Duration::new(stat.st_ctime.max(0).cast_unsigned(), stat.st_ctime_nsec as u32);
+    SystemTime::UNIX_EPOCH.checked_add(changed + tick).is_none_or(|safe| safe > time)
 }
 
 impl FileState {

@@ -3,14 +3,14 @@
 
 use std::io::{self, Read};
 use std::thread::JoinHandle;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use camino::{Utf8Path, Utf8PathBuf};
 use rayon::prelude::*;
 use rustix::fs::FileType;
 
-use super::file_state::{FileState, stamp};
+use super::file_state::{FileState, may_have_changed_since, stamp};
 use crate::checkout::{Ignore, Tree, names};
 use crate::git::files::{Listed, Listing};
 use crate::git::{self, Git, Repository};
@@ -19,11 +19,6 @@ use crate::{checksum, paths};
 /// Larger files are known by their stamp alone.
 const MAX_HASHED_BYTES: u64 = 64 << 20;
 const FILES_PER_TASK: usize = 256;
-
-/// How long after a write another one may still get the same timestamp, on a file system with
-/// fractions of a second and on one without.
-const FINE_TICK: Duration = Duration::from_millis(20);
-const COARSE_TICK: Duration = Duration::from_secs(3);
 
 /// Which files a scan reads. A file's stamp is a hash of its size, times and inode.
 #[derive(Clone, Copy, PartialEq)]
@@ -238,12 +233,7 @@ fn stat_path(tree: &mut Tree, path: &str, scan_began: SystemTime) -> OnDisk {
         Err(_) => return OnDisk::File { stamp: 0, racy: false },
     };
     match FileType::from_raw_mode(stat.st_mode) {
-        FileType::RegularFile => {
-            let tick = if stat.st_ctime_nsec == 0 { COARSE_TICK } else { FINE_TICK };
-            let changed = Duration::new(stat.st_ctime.max(0).cast_unsigned(), stat.st_ctime_nsec as u32);
-            let racy = SystemTime::UNIX_EPOCH.checked_add(changed + tick).is_none_or(|safe| safe > scan_began);
-            OnDisk::File { stamp: stamp(&stat), racy }
-        }
+        FileType::RegularFile => OnDisk::File { stamp: stamp(&stat), racy: may_have_changed_since(&stat, scan_began) },
         FileType::Directory => OnDisk::Folder,
         _ => OnDisk::Nothing,
     }
@@ -256,6 +246,8 @@ fn hash(tree: &mut Tree, path: &str) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::testing::Scratch;
 

@@ -20,13 +20,14 @@ pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> 
     if drain::is_running(state) {
         return Ok(None);
     }
-    let started = detached(state, checkout, DRAIN_NICENESS)?.args(["drain", "--detached"]).spawn();
+    let started = detached(program::command()?, state, checkout, DRAIN_NICENESS).args(["drain", "--detached"]).spawn();
     started.map(Some).context("cannot start a drain")
 }
 
 /// Starts a watcher in the background, which ends at once if the checkout has one.
 pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
-    let mut command = detached(state, checkout, 0)?;
+    // A watcher of a replaced program would end at once.
+    let mut command = detached(program::installed_command()?, state, checkout, 0);
     // A process that stands in the checkout would keep the news of its deletion from coming.
     command.current_dir("/").envs(places::absolute_variables()?).env_remove(launch::SERVED_PROJECT);
     command.args(["watch", "run", checkout.as_str()]).spawn().context("cannot start a watcher")
@@ -37,8 +38,7 @@ pub fn reap_in_background(mut child: Child) {
     let _ = std::thread::Builder::new().spawn(move || child.wait());
 }
 
-fn detached(state: &State, checkout: &Utf8Path, niceness: i32) -> Result<Command> {
-    let mut command = program::command()?;
+fn detached(mut command: Command, state: &State, checkout: &Utf8Path, niceness: i32) -> Command {
     command.env("PATH", launch::search_path(state, Some(checkout)));
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     git::forget_hook_variables(&mut command);
@@ -49,7 +49,7 @@ fn detached(state: &State, checkout: &Utf8Path, niceness: i32) -> Result<Command
     };
     // SAFETY: `leave` makes only system calls, which are allowed between fork and exec.
     unsafe { command.pre_exec(leave) };
-    Ok(command)
+    command
 }
 
 /// Marks the inherited descriptors close-on-exec. Whoever runs us may be waiting for one of those

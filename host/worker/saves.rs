@@ -1,46 +1,101 @@
 //! Turns the edits that a watcher has seen into jobs, for the providers that sync on save.
 
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 
 use super::{detach, follow};
 use crate::app::App;
-use crate::checkout::names;
+use crate::checkout::{Ignore, names};
 use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::model::{Extent, Target, Trigger};
 use crate::track::watch::{Changes, Shown};
 use crate::track::{StoredBaseline, inventory};
 
-/// Queues the checkout's indexes that the changes concern, and starts a drain. `changes` is None if
-/// anything may have changed. Returns whether a provider that asks for `onSave` got a job.
-pub fn enqueue(app: &App, checkout: &Repository, changes: Option<&Changes>) -> Result<bool> {
-    let mut queued = Vec::new();
-    for target in inventory::targets_in(&app.state, checkout)? {
-        let entry = app.config.provider(&target.provider);
-        let Some(entry) = entry.filter(|entry| entry.syncs_on_save() && entry.claims(&target.project)) else {
-            continue;
-        };
-        let folder = names::to_text(target.project.strip_prefix(&checkout.top)?.as_str().as_bytes());
-        let is_concerned = match changes.and_then(|changes| changes.within(&folder)) {
-            Some(changes) => concerns(app, entry, &target, &changes).unwrap_or(true),
-            None => true,
-        };
-        if is_concerned && !follow::was_stopped(&app.state, &target)? {
-            app.queue().request(&target, Trigger::Save, Extent::Changes)?;
-            queued.push(entry);
+/// A file of this size or more delays a job.
+const LARGE_FILE_BYTES: u64 = 256 << 10;
+/// Each index reads a changed file whole. A job waits a second for each this many bytes of large files,
+/// which keeps a log that grows all day to about a hundredth of a core.
+const BYTES_PER_SECOND_OF_DELAY: u64 = 100_000;
+/// No built-in index reads a larger file.
+const MAX_COUNTED_BYTES: u64 = 64 << 20;
+
+/// The jobs that saves have called for, and when each is to be queued. Questions stay fresh meanwhile,
+/// since they look at the changes themselves.
+#[derive(Default)]
+pub struct Saves {
+    due: BTreeMap<Target, Instant>,
+}
+
+impl Saves {
+    /// Queues the checkout's indexes that the changes concern, now or at a later call, and starts a drain.
+    /// `changes` is None if anything may have changed. Returns whether a provider that asks for `onSave` got a job.
+    pub fn enqueue(&mut self, app: &App, checkout: &Repository, changes: Option<&Changes>) -> Result<bool> {
+        let now = Instant::now();
+        let mut postponed = std::mem::take(&mut self.due);
+        let mut queued = Vec::new();
+        for target in inventory::targets_in(&app.state, checkout)? {
+            let entry = app.config.provider(&target.provider);
+            let Some(entry) = entry.filter(|entry| entry.syncs_on_save() && entry.claims(&target.project)) else {
+                continue;
+            };
+            let folder = names::to_text(target.project.strip_prefix(&checkout.top)?.as_str().as_bytes());
+            let delay = match changes.and_then(|changes| changes.within(&folder)) {
+                Some(changes) => delay_for(app, entry, &target, &changes).unwrap_or(Some(Duration::ZERO)),
+                None => Some(Duration::ZERO),
+            };
+            let due = match (postponed.remove(&target), delay) {
+                // Any job would read the large file too. Only a user who asked for `onSave` wants that.
+                (Some(_), Some(Duration::ZERO)) if entry.needs_watcher() => now,
+                (Some(due), _) => due,
+                (None, Some(delay)) => now + delay,
+                (None, None) => continue,
+            };
+            if due > now {
+                self.due.insert(target, due);
+            } else if !follow::was_stopped(&app.state, &target)? {
+                app.queue().request(&target, Trigger::Save, Extent::Changes)?;
+                queued.push(entry);
+            }
         }
+        if !queued.is_empty()
+            && let Some(drain) = detach::start_drain(&app.state, &checkout.top)?
+        {
+            detach::reap_in_background(drain);
+        }
+        Ok(queued.iter().any(|entry| entry.needs_watcher()))
     }
-    if !queued.is_empty()
-        && let Some(drain) = detach::start_drain(&app.state, &checkout.top)?
-    {
-        detach::reap_in_background(drain);
+
+    pub fn next_due(&self) -> Option<Instant> {
+        self.due.values().min().copied()
     }
-    Ok(queued.iter().any(|entry| entry.needs_watcher()))
+}
+
+/// How long the job for these changes is to wait. None if they call for no job.
+fn delay_for(app: &App, entry: &ProviderEntry, target: &Target, changes: &Changes) -> Result<Option<Duration>> {
+    let ignore = entry.ignored_files(&target.project, app.state.dir())?;
+    if !concerns(app, &ignore, target, changes)? {
+        return Ok(None);
+    }
+    let mut sizes = Vec::new();
+    for (path, _) in changes.shown.iter().filter(|(path, _)| !ignore.covers_file(path)) {
+        let file = target.project.as_std_path().join(names::to_path(path));
+        sizes.push(file.symlink_metadata().map_or(0, |meta| meta.len()));
+    }
+    let has_small_file = sizes.iter().any(|size| *size < LARGE_FILE_BYTES);
+    Ok(Some(if has_small_file && entry.needs_watcher() { Duration::ZERO } else { delay_for_sizes(&sizes) }))
+}
+
+fn delay_for_sizes(sizes: &[u64]) -> Duration {
+    let large = sizes.iter().filter(|size| **size >= LARGE_FILE_BYTES);
+    let bytes: u64 = large.map(|size| MAX_COUNTED_BYTES.min(*size)).sum();
+    Duration::from_secs(bytes / BYTES_PER_SECOND_OF_DELAY)
 }
 
 /// Whether any of the changes is to a file that the provider gets, or that its index holds.
-fn concerns(app: &App, entry: &ProviderEntry, target: &Target, changes: &Changes) -> Result<bool> {
-    let ignore = entry.ignored_files(&target.project, app.state.dir())?;
+fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &Changes) -> Result<bool> {
     // Two backends that each keep their index in the checkout must not set each other off.
     let mut writers = Vec::new();
     for other in &app.config.providers {
@@ -67,4 +122,16 @@ fn concerns(app: &App, entry: &ProviderEntry, target: &Target, changes: &Changes
         }
     }
     Ok(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_large_files_delay_a_job_and_in_proportion_to_their_size() {
+        assert_eq!(delay_for_sizes(&[200_000; 50]), Duration::ZERO);
+        assert_eq!(delay_for_sizes(&[100, 1_000_000, 27_000_000]), Duration::from_secs(280));
+        assert_eq!(delay_for_sizes(&[u64::MAX]), Duration::from_secs(671));
+    }
 }

@@ -9,8 +9,10 @@ use super::detach;
 use crate::config::{Config, Watch};
 use crate::git::Repository;
 use crate::model::Target;
+use crate::program;
 use crate::state::State;
 use crate::track::Slot;
+use crate::track::watch::WatcherRecord;
 use crate::track::watch::{self, Obstacle, Post};
 use crate::{error, log};
 
@@ -59,7 +61,9 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
         }
         let post = Post::of(state, &checkout.top);
         let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP;
-        if !post.is_taken() && !post.record()?.is_some_and(|last| last.gave_up.is_some() && is_recent(last.since)) {
+        let has_given_up =
+            |last: WatcherRecord| last.gave_up.is_some() && last.version == program::VERSION && is_recent(last.since);
+        if !post.is_taken() && !post.record()?.is_some_and(has_given_up) {
             // A watcher that could not write to the state folder would end at once, each time.
             post.clear()?;
             detach::reap_in_background(detach::start_watcher(state, &checkout.top)?);

@@ -1,7 +1,5 @@
 //! No answer looks whole when it is not, and each remedy that a gap names works.
 
-use rustix::process::Signal;
-
 use crate::support::*;
 
 #[track_caller]
@@ -247,7 +245,7 @@ fn a_wait_for_a_suspended_job_says_so_without_a_terminal() {
     let asking = repo.start_shell(&format!("exec '{PROGRAM}' refs glow 2> ../said"));
     wait_until("the wait is explained", || world.read("workspace/said").contains("is suspended"));
     assert_has(&world.read("workspace/said"), &format!("job of symbols in {}: process {}", repo.path(), holder.pid));
-    signal(holder.pid, Signal::KILL);
+    signal(holder.pid, rustix::process::Signal::KILL);
     holder.finish();
     assert_eq!(asking.finish().ok().places(), ["b.py:1"]);
 }

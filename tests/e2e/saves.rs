@@ -95,3 +95,24 @@ fn a_saves_job_finds_its_server_on_the_path_that_install_saved() {
     repo.write("a.txt", "saved");
     fake.wait_for("update", 2);
 }
+
+#[test]
+fn a_large_file_puts_off_the_job_but_neither_for_ever_nor_the_answers() {
+    let world = World::new();
+    let fake = world.serve(json!({}), json!({"alongside": true, "onSave": true}));
+    let repo = world.repo("r");
+    repo.watch();
+    repo.write("medium.log", "medium\n".repeat(50_000));
+    wait_until_indexed(&repo, "medium");
+    world.wait_until_idle();
+
+    world.write("huge.log", "huge\n".repeat(4_000_000));
+    repo.shell("mv ~/huge.log .").ok();
+    repo.assert_found("huge", &["huge.log"], Tracked::ByWatcher);
+    // A provider that has asked for `onSave` still gets small edits at once, which shows that they were dealt with.
+    let jobs = fake.updated().len();
+    repo.write("small.txt", "huge");
+    wait_until("the small edit is synced", || fake.updated().len() > jobs);
+    world.wait_until_idle();
+    assert_eq!(world.states(), ["fake fresh", "local stale"]);
+}

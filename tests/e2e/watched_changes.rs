@@ -232,10 +232,10 @@ fn the_timer_and_verify_find_and_log_a_write_that_raised_no_event() {
     for (command, code) in [(&["sync", "--all"][..], 0), (&["verify", "."], 1)] {
         let world = world();
         let repo = world.repo("r");
-        repo.shell("ln a.txt ~/other-link").ok();
         repo.watch();
-        repo.shell("echo unseen >> ~/other-link; echo seen > b.txt").ok();
-        repo.assert_found("unseen", &[], ByWatcher);
+        repo.shell("ln a.txt ~/other-link; echo unseen >> ~/other-link; echo seen > b.txt").ok();
+        // A hook's request must not take the place of the timer's.
+        repo.hook();
         repo.run(command).exits(code);
         assert_has(&world.log(), "a scan found 1 change that the watcher missed: a.txt\n");
         repo.assert_found("unseen", &["a.txt"], ByWatcher);
@@ -290,4 +290,83 @@ fn a_damaged_bookmark_or_table_costs_a_scan_or_a_new_index() {
     repo.write("a.txt", "again");
     damage("*.files");
     repo.sync().ok().says("starting over: the stored snapshot is damaged").omits("give-up");
+}
+
+#[test]
+fn an_edit_through_another_hard_link_is_seen_under_every_name() {
+    let world = world();
+    let repo = world.repo("r");
+    repo.shell("mkdir lib; echo old | tee b.txt > c.txt; ln a.txt lib/a.txt; ln b.txt ~/outside").ok();
+    repo.watch();
+    repo.shell("echo one >> lib/a.txt; echo two >> ~/outside").ok();
+    repo.assert_found("one", &["a.txt", "lib/a.txt"], ByWatcher);
+    repo.assert_found("two", &["b.txt"], ByWatcher);
+    // The new name raises an event, and the old one none.
+    for word in ["three", "four"] {
+        repo.shell(&format!("rm -f lib/c.txt; '{PROGRAM}' sync; ln c.txt lib/c.txt; echo {word} >> lib/c.txt")).ok();
+        repo.assert_found(word, &["c.txt", "lib/c.txt"], ByWatcher);
+    }
+}
+
+#[test]
+fn writes_to_a_file_that_was_opened_without_a_name_are_seen() {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    let world = world();
+    let repo = world.repo("r");
+    let linked_as = |opened_in: &std::path::Path, name: &str| {
+        let file = rustix::fs::open(opened_in, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::RUSR).unwrap();
+        let source = format!("/proc/self/fd/{}", file.as_raw_fd());
+        rustix::fs::linkat(CWD, source, CWD, repo.dir.join(name), AtFlags::SYMLINK_FOLLOW).unwrap();
+        std::fs::File::from(file)
+    };
+    let early = linked_as(&repo.dir, "early");
+    repo.watch();
+    for (name, mut file) in
+        [("early", early), ("late", linked_as(&repo.dir, "late")), ("far", linked_as(&world.home, "far"))]
+    {
+        repo.sync().ok();
+        for word in [format!("{name}1"), format!("{name}2")] {
+            writeln!(file, "{word}").unwrap();
+            repo.assert_found(&word, &[name], ByWatcher);
+            repo.sync().ok();
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs git"]
+fn rules_for_a_branch_are_followed_with_reftable() {
+    let world = World::with(&["git"]);
+    world.configure_without_saves(json!({}));
+    let repo = world.at("r");
+    world.at("").shell("git init -q --ref-format=reftable r; echo notes.txt > ignore").ok();
+    repo.commit("a.txt", "");
+    repo.shell(
+        "git config --file ~/on-main core.excludesFile ~/ignore; git config includeIf.onbranch:main.path ~/on-main",
+    )
+    .ok();
+    repo.write("notes.txt", "firefly");
+    repo.watch();
+    repo.assert_found("firefly", &[], ByWatcher);
+    repo.git(&["switch", "-qc", "other"]);
+    repo.assert_found("firefly", &["notes.txt"], ByScan);
+}
+
+#[test]
+#[ignore = "needs oldest-git"]
+fn the_usual_config_is_followed_where_git_is_too_old_to_heed_the_variable() {
+    let world = World::with(&["oldest-git"]);
+    world.configure_without_saves(json!({}));
+    let repo = world.repo("r");
+    repo.write("notes.txt", "firefly");
+    let script = format!(
+        "echo notes.txt > ~/ignore; git config --global core.excludesFile ~/ignore
+        export GIT_CONFIG_GLOBAL=/dev/null; '{PROGRAM}' watch start; '{PROGRAM}' sync
+        git config --global --unset core.excludesFile; '{PROGRAM}' search -l firefly"
+    );
+    repo.shell(&script).ok().says("\nnotes.txt\n");
 }

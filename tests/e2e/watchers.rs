@@ -269,8 +269,56 @@ fn a_mount_inside_the_checkout_is_seen_and_an_unknown_file_system_is_scanned() {
     let script = "mkdir volume; cis watch start; cis sync
         mount -t tmpfs none volume; echo needle > volume/file
         cis search -l needle
+        umount volume; mount -t tmpfs none volume; echo needle > volume/next
+        cis search -l needle
         umount volume; mount -t devpts none volume
         cis search -l alpha
         until cis status | grep 'not known to report changes'; do :; done";
-    in_namespace(&world, &repo, script).says("volume/file\na.txt\n");
+    in_namespace(&world, &repo, script).says("volume/file\nvolume/next\na.txt\n");
+}
+
+#[test]
+#[ignore = "needs unshare, and leave to mount in it"]
+fn an_edit_of_a_mounted_file_is_seen() {
+    let world = world("auto");
+    let repo = world.repo("r");
+    let script = "echo old | tee 'my file' > ~/outside; mount --bind ~/outside 'my file'; cis watch start; cis sync
+        echo needle >> ~/outside; cis search -l needle";
+    in_namespace(&world, &repo, script).says("\nmy file\n");
+}
+
+#[test]
+#[ignore = "needs unshare, and leave to mount in it"]
+fn a_watcher_is_trusted_across_namespaces_only_if_they_show_the_same() {
+    let world = world("auto");
+    let repo = world.repo("r");
+    repo.commit("private/b.txt", "needle");
+    repo.write(".env", "needle");
+    world.write(".config/git/ignore", ".env");
+    let sandboxed = |script: &str| {
+        let script = script.replace("cis ", &format!("'{PROGRAM}' "));
+        Run::of(repo.command("unshare").args(["--map-root-user", "--mount", "sh", "-ec", &script])).ok()
+    };
+    repo.watch();
+    sandboxed("cis watch status").says("is watched");
+    sandboxed("mount -t tmpfs none ~/.config/git; cis watch status; cis search -l needle")
+        .says("other mounts")
+        .says(".env");
+
+    repo.run(&["watch", "stop"]).ok();
+    sandboxed("mount -t tmpfs none private; cis watch start; cis sync");
+    repo.write("private/c.txt", "needle");
+    repo.assert_found("needle", &["private/b.txt", "private/c.txt"], Tracked::ByScan);
+}
+
+#[test]
+fn a_serve_from_before_an_upgrade_starts_the_new_programs_watcher() {
+    let world = world("always");
+    let repo = world.repo("r");
+    let program = world.link_program("bin/codeindex-sync");
+    let mut served = Served::start(repo.command(&program));
+    world.at("bin").shell("cp codeindex-sync new; mv new codeindex-sync").ok();
+    assert_has(&served.call("search", json!({"pattern": "alpha"})).1, "a.txt:1:alpha");
+    wait_until("the watcher has started or given up", || repo.watcher().is_some() || world.log().contains("[watch]"));
+    assert_lacks(&world.log(), "[watch]");
 }

@@ -6,10 +6,12 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use camino::Utf8PathBuf;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use rustix::process::{Pid, Signal};
 
 use super::protocol::{Answer, FileId, Question, Reply, VERSION};
+use super::surroundings::Namespace;
 use super::{Obstacle, Post, Token};
 use crate::git;
 
@@ -19,7 +21,10 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 const RESTART: &str = "run `codeindex-sync watch stop` in the checkout; the next search starts another";
 
 /// A question that has been sent. The reply will cover every write that had finished by then.
-pub struct Asked(UnixStream);
+pub struct Asked {
+    stream: UnixStream,
+    top: Utf8PathBuf,
+}
 
 /// What a watcher that is at work says of itself.
 pub struct Report {
@@ -40,7 +45,8 @@ impl Post {
 
     fn ask_for_changes(&self, since: Option<Token>, is_use: bool, is_for_ripgrep: bool) -> Option<Asked> {
         let (top, environment) = (FileId::of(&self.top), git::rules::environment());
-        self.send(&Question::Changes { since, top, environment, is_use, is_for_ripgrep }).ok()
+        let namespace = Namespace::own();
+        self.send(&Question::Changes { since, top, environment, namespace, is_use, is_for_ripgrep }).ok()
     }
 
     /// Whether a search from this process would get answers. None if no watcher listens here.
@@ -74,19 +80,24 @@ impl Post {
         stream.set_read_timeout(Some(PATIENCE))?;
         self.with_socket_name(|name| Ok(rustix::net::connect(&stream, &SocketAddrUnix::new(name)?)?))?;
         stream.write_all(&postcard::to_stdvec(&(VERSION, question)).map_err(io::Error::other)?)?;
-        stream.shutdown(Shutdown::Write).map(|()| Asked(stream))
+        stream.shutdown(Shutdown::Write).map(|()| Asked { stream, top: self.top.clone() })
     }
 }
 
 impl Asked {
     pub fn reply(self) -> Reply {
-        let reply = self.read().ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        reply.unwrap_or_else(|| Err(Obstacle::new("its watcher does not answer", RESTART)))
+        let top = self.top.clone();
+        let reply: Option<Reply> = self.read().ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let answer = reply.ok_or_else(|| Obstacle::new("its watcher does not answer", RESTART))??;
+        if answer.surroundings.as_ref().is_some_and(|theirs| !theirs.are_ours(&top)) {
+            return Err(Obstacle::new("its watcher sees other mounts than this command, as from a sandbox", RESTART));
+        }
+        Ok(answer)
     }
 
     /// Like `reply`, for a caller that has a quicker way than waiting for a busy watcher.
     pub fn reply_within(self, patience: Duration) -> Option<Answer> {
-        self.0.set_read_timeout(Some(patience)).ok()?;
+        self.stream.set_read_timeout(Some(patience)).ok()?;
         self.reply().ok()
     }
 
@@ -95,12 +106,12 @@ impl Asked {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let mut bytes = Vec::with_capacity(4096);
-        self.0.read_to_end(&mut bytes).map(|_| bytes)
+        self.stream.read_to_end(&mut bytes).map(|_| bytes)
     }
 
     /// None if the watcher is in another PID namespace.
     fn pid(&self) -> Option<Pid> {
-        Pid::from_raw(peer_of(&self.0)?)
+        Pid::from_raw(peer_of(&self.stream)?)
     }
 }
 

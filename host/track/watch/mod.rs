@@ -7,10 +7,11 @@ mod post;
 mod protocol;
 #[cfg(target_os = "linux")]
 mod server;
+mod surroundings;
 
 pub use beyond_git::BeyondGit;
 pub use client::{Asked, Report};
-pub use post::Post;
+pub use post::{Post, WatcherRecord};
 pub use protocol::{Answer, Changes, Obstacle, Shown, Token};
 #[cfg(target_os = "linux")]
 pub use server::run;
@@ -19,11 +20,13 @@ pub use server::run;
 pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");
 
 /// What the watcher is to do once a pause in the edits has been dealt with.
-pub enum AfterPause {
-    GoOn,
-    /// Go on, and put off ending as unused.
-    CountAsUse,
-    End,
+#[derive(Default)]
+pub struct AfterPause {
+    pub ends: bool,
+    /// Put off ending as unused.
+    pub counts_as_use: bool,
+    /// Report another pause at this time, even if nothing changes until then.
+    pub call_again_at: Option<std::time::Instant>,
 }
 
 /// Stands in for the watcher on a system that has none.

@@ -30,6 +30,9 @@ pub struct WatcherRecord {
     pub checkout: Utf8PathBuf,
     pub since: Timestamp,
     pub gave_up: Option<Obstacle>,
+    /// The release that wrote this. Empty before 1.2.0.
+    #[serde(default)]
+    pub version: String,
 }
 
 impl Keyed for WatcherRecord {

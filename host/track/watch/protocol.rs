@@ -6,11 +6,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::BeyondGit;
+use super::surroundings::{Namespace, Surroundings};
 use crate::error;
 use crate::paths::{folders_above, prefix_of};
 
-/// Goes before each question. A watcher that gets another number ends, and makes way for the asker's own.
-pub const VERSION: u32 = 2;
+/// Goes before each question. A watcher that gets a higher number ends, and makes way for the asker's own.
+/// A lower one gets no reply, since that asker is a `serve` from before an upgrade.
+pub const VERSION: u32 = 3;
 
 /// A moment in the life of one watcher.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +43,7 @@ pub enum Question {
         top: Option<FileId>,
         /// See `git::rules::environment`.
         environment: String,
+        namespace: Namespace,
         /// Keeps the watcher from ending as unused.
         is_use: bool,
         /// Asks for `Answer::beyond_git`, which may be long.
@@ -58,6 +61,8 @@ pub struct Answer {
     pub changes: Option<Changes>,
     pub beyond_git: Option<BeyondGit>,
     pub watched_folders: usize,
+    /// Set if the asker is in another namespace. The answer then holds only if it sees the same.
+    pub surroundings: Option<Surroundings>,
 }
 
 /// Why a checkout is scanned.

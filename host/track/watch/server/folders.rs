@@ -12,12 +12,14 @@ use rustix::io::Errno;
 
 use super::mounts;
 use super::path_map::{PathMap, remove_tree};
+use super::rescan::WatchedFolders;
 use crate::checkout::names;
 use crate::error::problem;
 use crate::paths::prefix_of;
 use crate::track::watch::protocol::FileId;
 
-/// No read is among these, so reading files never wakes the watcher.
+/// No read is among these, so reading files never wakes the watcher. `EXCL_UNLINK` is left out, since it
+/// would hide the writes to a file that was opened with `O_TMPFILE` and linked later.
 const CHANGES: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::DELETE)
     .union(WatchFlags::MOVE)
@@ -25,17 +27,29 @@ const CHANGES: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::CLOSE_WRITE)
     .union(WatchFlags::ATTRIB)
     .union(WatchFlags::MOVE_SELF)
-    .union(WatchFlags::EXCL_UNLINK)
     .union(WatchFlags::ONLYDIR)
     .union(WatchFlags::DONT_FOLLOW);
 
 pub enum Event {
     /// The empty path means that anything may have changed.
-    Changed { path: String, is_folder: bool },
+    Changed { path: String, how: How },
+    /// A file that was opened with `O_TMPFILE` was written. It may have any name by now.
+    NamelessWrite,
     /// Git has renamed a file into its own folder, as it does with its index.
     GitWrote,
     /// One of the anchors may be gone, or a watch was removed.
     Other,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum How {
+    /// Anything that happens to a folder.
+    Folder,
+    /// A file was created, linked or moved to this path.
+    Named,
+    /// A file that was open for writing under this name was closed.
+    Closed,
+    Otherwise,
 }
 
 pub enum Watched {
@@ -67,6 +81,10 @@ impl Folders {
 
     pub fn count(&self) -> usize {
         self.watches.len()
+    }
+
+    pub fn list(&self) -> WatchedFolders {
+        WatchedFolders { top: self.top.clone().into(), relative: self.watches.keys().cloned().collect() }
     }
 
     pub fn is_watched(&self, folder: &str) -> bool {
@@ -144,17 +162,36 @@ impl Folders {
     }
 
     fn interpret(&self, event: &inotify::Event) -> Event {
-        let (flags, everything) = (event.events(), Event::Changed { path: String::new(), is_folder: true });
+        let (flags, everything) = (event.events(), Event::Changed { path: String::new(), how: How::Folder });
         match (self.paths.get(&event.wd()), event.file_name()) {
             _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => everything,
-            (Some(folder), Some(name)) => Event::Changed {
-                path: prefix_of(folder) + &names::to_text(name.to_bytes()),
-                is_folder: flags.contains(ReadFlags::ISDIR),
-            },
+            (Some(folder), Some(name)) => {
+                let name = names::to_text(name.to_bytes());
+                let path = prefix_of(folder) + &name;
+                // The kernel calls such a file `#` and its inode's number.
+                let is_nameless = name.strip_prefix('#').is_some_and(|number| number.parse::<u64>().is_ok())
+                    && flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB)
+                    && !self.on_disk(&path).exists();
+                if is_nameless { Event::NamelessWrite } else { Event::Changed { path, how: How::of(flags) } }
+            }
             // What happens to any other folder is reported by its parent.
             (Some(folder), None) if folder.is_empty() => everything,
             (None, Some(_)) => Event::GitWrote,
             (_, None) => Event::Other,
+        }
+    }
+}
+
+impl How {
+    fn of(flags: ReadFlags) -> Self {
+        if flags.contains(ReadFlags::ISDIR) {
+            How::Folder
+        } else if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) {
+            How::Named
+        } else if flags.contains(ReadFlags::CLOSE_WRITE) {
+            How::Closed
+        } else {
+            How::Otherwise
         }
     }
 }

@@ -3,9 +3,6 @@
 //! Git's index, config and ignore files lie outside the watched folders, and may be missing or
 //! behind symlinks. So they are not watched: they are looked at before each answer.
 
-use std::fs::File;
-use std::hash::{Hash, Hasher};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -18,14 +15,11 @@ use crate::git::files::{self, Listed, Listing};
 use crate::git::rules::IgnoreSources;
 use crate::git::tracked::TrackedPaths;
 use crate::git::{Git, Repository};
-use crate::track::file_state::stamp;
 use crate::track::watch::Shown;
+use crate::track::watch::surroundings::fingerprint;
 
 /// Git tries each pathspec on each name, so beyond this many it is quicker to list everything.
 const MAX_PATHSPECS: usize = 200;
-/// How much of a file's end goes into its fingerprint. Git's index ends in a checksum.
-const SAMPLED_BYTES: u64 = 4096;
-
 /// Paths are relative to the repository's top level.
 pub struct GitView {
     repository: Repository,
@@ -77,6 +71,14 @@ impl GitView {
 
     pub fn git_dir(&self) -> &Utf8Path {
         &self.repository.git_dir
+    }
+
+    /// The files outside the working tree that decide what git shows.
+    pub fn rule_files(&self) -> Vec<PathBuf> {
+        let mut files = self.sources.config_files.clone();
+        files.extend_from_slice(&self.sources.ignore_files);
+        files.push(self.repository.git_dir.join("index").into());
+        files
     }
 
     fn git(&self) -> Git {
@@ -158,23 +160,6 @@ impl Fingerprints {
             index: fingerprint(&[repository.git_dir.join("index").into()]),
         }
     }
-}
-
-/// Covers the end of each file as well as its stamp, which two quick writes may share.
-fn fingerprint(files: &[PathBuf]) -> u64 {
-    let mut hasher = twox_hash::XxHash3_64::new();
-    for file in files {
-        let stat =
-            rustix::fs::stat(file).ok().filter(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_file());
-        let sample = stat.map(|stat| {
-            let size = stat.st_size.cast_unsigned();
-            let mut end = vec![0; size.min(SAMPLED_BYTES) as usize];
-            let _ = File::open(file).and_then(|file| file.read_at(&mut end, size.saturating_sub(SAMPLED_BYTES)));
-            (stamp(&stat), end)
-        });
-        sample.hash(&mut hasher);
-    }
-    hasher.finish()
 }
 
 /// What decides whether git takes a folder that has a `.git` for a repository. It changes inside

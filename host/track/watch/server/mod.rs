@@ -7,6 +7,8 @@ mod mounts;
 mod observer;
 mod outside_rules;
 mod path_map;
+mod polled;
+mod rescan;
 mod strays;
 mod walk;
 
@@ -23,6 +25,7 @@ use rustix::event::{PollFd, PollFlags};
 
 use super::post::WatcherRecord;
 use super::protocol::{Answer, FileId, Question, Reply, VERSION};
+use super::surroundings::Namespace;
 use super::{AfterPause, Changes, Obstacle, Post, Token};
 use crate::state::files;
 use crate::state::lock::Lock;
@@ -37,6 +40,8 @@ const LONGEST_WAIT_FOR_PAUSE: Duration = Duration::from_secs(5);
 const GATHERING: Duration = Duration::from_millis(10);
 /// How long an asker may hold us up.
 const ASKER_TIMEOUT: Duration = Duration::from_secs(1);
+/// Edits start rescans for this long after a question, so that the next one seldom has to wait for one.
+const ACTIVE_FOR: Duration = Duration::from_secs(600);
 const MAX_QUESTION_BYTES: u64 = 1 << 20;
 
 /// Watches the post's checkout, and returns at once if another watcher does. Whenever edits pause,
@@ -46,7 +51,12 @@ pub fn run(post: &Post, max_unused: Duration, on_pause: impl FnMut(Option<&Chang
     let record = |gave_up| {
         files::write_json(
             &post.record_file(),
-            &WatcherRecord { checkout: post.top.clone(), since: Timestamp::now(), gave_up },
+            &WatcherRecord {
+                checkout: post.top.clone(),
+                since: Timestamp::now(),
+                gave_up,
+                version: program::VERSION.into(),
+            },
         )
     };
     files::remove(&post.socket_file())?;
@@ -70,12 +80,15 @@ struct Server {
     anchors: Vec<(Utf8PathBuf, Option<FileId>)>,
     top: Utf8PathBuf,
     environment: String,
+    namespace: Namespace,
     max_unused: Duration,
     last_use: Instant,
     /// When the first and the last change came that `on_pause` has not had.
     unsettled: Option<(Instant, Instant)>,
     /// What `on_pause` has had.
     settled: Option<Token>,
+    /// See `AfterPause::call_again_at`.
+    call_again_at: Option<Instant>,
 }
 
 impl Server {
@@ -92,13 +105,26 @@ impl Server {
         listener.set_nonblocking(true)?;
         let (environment, now) = (git::rules::environment(), Instant::now());
         let unsettled = Some((now, now));
-        Ok(Self { observer, listener, anchors, top, environment, max_unused, last_use: now, unsettled, settled: None })
+        Ok(Self {
+            observer,
+            listener,
+            anchors,
+            top,
+            environment,
+            namespace: Namespace::own(),
+            max_unused,
+            last_use: now,
+            unsettled,
+            settled: None,
+            call_again_at: None,
+        })
     }
 
     fn serve(mut self, mut on_pause: impl FnMut(Option<&Changes>) -> AfterPause) -> Result<()> {
         let mut is_gathering = false;
         while self.is_wanted() {
             let pause_at = self.unsettled.map(|(first, last)| (last + PAUSE).min(first + LONGEST_WAIT_FOR_PAUSE));
+            let pause_at = [pause_at, self.call_again_at].into_iter().flatten().min();
             let until_pause = pause_at.map(|at| at.saturating_duration_since(Instant::now()));
             if until_pause == Some(Duration::ZERO) {
                 self.settle(&mut on_pause)?;
@@ -144,14 +170,22 @@ impl Server {
 
     fn settle(&mut self, on_pause: &mut impl FnMut(Option<&Changes>) -> AfterPause) -> Result<()> {
         self.unsettled = None;
+        let is_awaited = self.call_again_at.take_if(|at| *at <= Instant::now()).is_some();
+        if self.last_use.elapsed() < ACTIVE_FOR {
+            self.observer.rescan_in_background_if_due(Instant::now());
+        }
         let Ok(token) = self.observer.catch_up()? else { return Ok(()) };
         let changes = self.observer.changes_since(self.settled.replace(token));
+        let has_news = changes.as_ref().is_none_or(|changes| !changes.touched.is_empty());
         // The checkout may have gone while git was asked about it.
-        if changes.as_ref().is_none_or(|changes| !changes.touched.is_empty()) && self.is_wanted() {
-            match on_pause(changes.as_ref()) {
-                AfterPause::GoOn => {}
-                AfterPause::CountAsUse => self.last_use = Instant::now(),
-                AfterPause::End => self.max_unused = Duration::ZERO,
+        if (has_news || is_awaited) && self.is_wanted() {
+            let next = on_pause(changes.as_ref());
+            self.call_again_at = next.call_again_at;
+            if next.counts_as_use {
+                self.last_use = Instant::now();
+            }
+            if next.ends {
+                self.max_unused = Duration::ZERO;
             }
         }
         Ok(())
@@ -163,7 +197,8 @@ impl Server {
         let _ = timeouts.and_then(|()| (&asker).take(MAX_QUESTION_BYTES).read_to_end(&mut bytes));
         let question = match postcard::take_from_bytes(&bytes) {
             Ok((VERSION, question)) => postcard::from_bytes(question),
-            Ok(_) => Ok(Question::Stop),
+            Ok((newer, _)) if newer > VERSION => Ok(Question::Stop),
+            Ok(_) => return Ok(ControlFlow::Continue(())),
             Err(error) => Err(error),
         };
         let reply: Reply = match question {
@@ -176,24 +211,31 @@ impl Server {
                 "its watcher was started with other GIT_CONFIG, XDG_CONFIG_HOME or HOME variables",
                 "run `codeindex-sync watch stop` in the checkout; the next search starts another",
             )),
-            Ok(Question::Changes { since, is_use, is_for_ripgrep, .. }) => {
-                self.last_use = if is_use { Instant::now() } else { self.last_use };
-                self.reply(since, is_for_ripgrep)?
+            Ok(Question::Changes { since, is_use, is_for_ripgrep, namespace, .. }) => {
+                let is_in_our_namespace = namespace == self.namespace;
+                // Any other asker may refuse the answer, and must not keep a useless watcher alive.
+                if is_use && is_in_our_namespace {
+                    self.last_use = Instant::now();
+                }
+                self.reply(since, is_for_ripgrep, is_in_our_namespace)?
             }
         };
         // An asker that has given up scans by itself.
         let _ = asker.write_all(&postcard::to_stdvec(&reply)?);
+        drop(asker);
+        self.observer.rescan_in_background_if_due(Instant::now());
         Ok(ControlFlow::Continue(()))
     }
 
-    fn reply(&mut self, since: Option<Token>, is_for_ripgrep: bool) -> Result<Reply> {
-        let token = self.observer.catch_up()?;
+    fn reply(&mut self, since: Option<Token>, is_for_ripgrep: bool, is_in_our_namespace: bool) -> Result<Reply> {
+        let token = self.observer.catch_up_for_asker(Instant::now())?;
         // Changes to git's own files are found only now.
         if self.unsettled.is_none() && token.as_ref().is_ok_and(|token| Some(*token) != self.settled) {
             self.note_change();
         }
         let (changes, watched_folders) = (self.observer.changes_since(since), self.observer.watched_folders());
         let beyond_git = is_for_ripgrep.then(|| self.observer.beyond_git());
-        Ok(token.map(|token| Answer { token, changes, beyond_git, watched_folders }))
+        let surroundings = if is_in_our_namespace { None } else { Some(self.observer.surroundings()) };
+        Ok(token.map(|token| Answer { token, changes, beyond_git, watched_folders, surroundings }))
     }
 }

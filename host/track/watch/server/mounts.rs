@@ -1,14 +1,14 @@
 //! File systems: which ones report their changes, and whether one was mounted inside the checkout.
 
 use std::fs::File;
-use std::io::{Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::error::problem;
+use crate::track::watch::surroundings::{MOUNT_TABLE, Mount, mounts_under};
 
 /// The `statfs` numbers of local file systems whose names are case-sensitive: ext2 to ext4, XFS, Btrfs,
 /// ZFS, F2FS, bcachefs, JFS, tmpfs, ramfs and overlayfs. A network or FUSE one can change without an event.
@@ -29,35 +29,25 @@ pub fn check_file_system(folder: &Path) -> Result<()> {
 
 /// Mounting raises no inotify event, and hides the folders that we watch.
 pub struct Mounts {
+    /// Linux makes it ready for `poll` whenever the mounts change.
     table: File,
-    /// The top level with a slash, as the table spells it.
-    prefix: String,
-    inside: Vec<String>,
+    top: Utf8PathBuf,
+    pub inside: Vec<Mount>,
 }
 
 impl Mounts {
     pub fn under(top: &Utf8Path) -> Result<Self> {
-        let escape = |c: char| if " \t\n\\".contains(c) { format!("\\{:03o}", u32::from(c)) } else { c.into() };
-        let table = File::open("/proc/self/mountinfo").context("cannot read the list of mounts")?;
-        let mut mounts =
-            Self { table, prefix: top.as_str().chars().chain(['/']).map(escape).collect(), inside: vec![] };
-        mounts.inside = mounts.read()?;
-        Ok(mounts)
+        let table = File::open(MOUNT_TABLE).context("cannot read the list of mounts")?;
+        Ok(Self { table, top: top.into(), inside: mounts_under(top)? })
     }
 
-    /// Whether the mounts inside the checkout have changed since the last call.
+    /// Whether the mounts inside the checkout may have changed since the last call.
     pub fn have_changed(&mut self) -> Result<bool> {
         if rustix::event::poll(&mut [PollFd::new(&self.table, PollFlags::PRI)], Some(&Timespec::default()))? == 0 {
             return Ok(false);
         }
-        let now = self.read()?;
-        Ok(std::mem::replace(&mut self.inside, now) != self.inside)
-    }
-
-    fn read(&mut self) -> Result<Vec<String>> {
-        let mut bytes = Vec::new();
-        self.table.rewind().and_then(|()| self.table.read_to_end(&mut bytes))?;
-        let is_inside = |line: &&str| line.split(' ').nth(4).is_some_and(|point| point.starts_with(&self.prefix));
-        Ok(String::from_utf8_lossy(&bytes).lines().filter(is_inside).map(Into::into).collect())
+        // Linux reuses the numbers of mounts and devices, so equal lists may stand for different mounts.
+        let before = std::mem::replace(&mut self.inside, mounts_under(&self.top)?);
+        Ok(!before.is_empty() || !self.inside.is_empty())
     }
 }

@@ -1,25 +1,31 @@
 //! Turns events into a history of changes. An event only marks a path; `catch_up` then looks at the
 //! marked paths as they are, so the order and the kinds of events never matter.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Instant;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::folders::Event;
+use super::folders::{Event, How};
 use super::git_view::{Drift, RepositorySigns};
 use super::history::{History, MAX_PATHS};
 use super::mounts::Mounts;
 use super::path_map::{PathMap, remove_tree};
+use super::polled;
+use super::rescan::{Changed, Rescans};
 use super::walk::WatchedTree;
 use crate::error;
 use crate::paths::{folders_above, prefix_of};
+use crate::track::file_state::stamp;
+use crate::track::watch::surroundings::Surroundings;
 use crate::track::watch::{BeyondGit, Changes, Obstacle, Shown, Token};
 
 /// The marked path that stands for the whole checkout.
 const EVERYTHING: &str = "";
 const MAX_VERDICTS: usize = 20_000;
+const MAX_REPORTED_STAMPS: usize = 5_000;
 
 pub struct Observer {
     top: Utf8PathBuf,
@@ -32,6 +38,10 @@ pub struct Observer {
     git_writes: u64,
     /// Whether git shows these untracked files, so that it is not asked again at each save.
     verdicts: PathMap<bool>,
+    rescans: Rescans,
+    /// The stamps of files that are in the history, so that a rescan does not report them again.
+    reported_stamps: HashMap<String, u64>,
+    has_nameless_write: bool,
 }
 
 #[derive(Default)]
@@ -46,7 +56,19 @@ impl Observer {
     pub fn new(top: &Utf8Path, anchors: Vec<Utf8PathBuf>) -> Result<Self> {
         let (tree, mounts, marked) = (WatchedTree::new(top)?, Mounts::under(top)?, [EVERYTHING.into()].into());
         let (history, verdicts) = (History::new(), PathMap::new());
-        Ok(Self { top: top.into(), anchors, tree, mounts, marked, history, git_writes: 0, verdicts })
+        Ok(Self {
+            top: top.into(),
+            anchors,
+            tree,
+            mounts,
+            marked,
+            history,
+            git_writes: 0,
+            verdicts,
+            rescans: Rescans::new(),
+            reported_stamps: HashMap::new(),
+            has_nameless_write: false,
+        })
     }
 
     pub fn watched_folders(&self) -> usize {
@@ -65,21 +87,70 @@ impl Observer {
 
     pub fn read_events(&mut self) -> Result<EventsRead> {
         let mut read = EventsRead::default();
-        self.tree.folders.read(|event| {
+        // `affected_by` needs the rest of the tree meanwhile.
+        let mut polled = std::mem::take(&mut self.tree.polled);
+        let end = self.tree.folders.read(|event| {
             read.has_any = true;
             match event {
-                Event::Changed { path, is_folder } => {
-                    let path = self.tree.affected_by(&path);
-                    if is_folder || self.verdicts.get(path) != Some(&false) {
+                Event::Changed { path, how } => {
+                    let affected = self.tree.affected_by(&path);
+                    if how == How::Folder || self.verdicts.get(affected) != Some(&false) {
                         read.has_changes = true;
-                        self.marked.insert(if self.marked.len() < MAX_PATHS { path } else { EVERYTHING }.into());
+                        self.marked.insert(if self.marked.len() < MAX_PATHS { affected } else { EVERYTHING }.into());
+                        match how {
+                            How::Named => polled.note_new_name(&path),
+                            How::Closed => polled.note_closed(&path),
+                            How::Folder | How::Otherwise => {}
+                        }
                     }
                 }
+                Event::NamelessWrite => self.has_nameless_write = true,
                 Event::GitWrote => read.has_changes = true,
                 Event::Other => {}
             }
-        })?;
-        Ok(read)
+        });
+        self.tree.polled = polled;
+        end.map(|()| read)
+    }
+
+    pub fn surroundings(&self) -> Surroundings {
+        let rule_files = self.tree.repositories.values().flat_map(|view| view.rule_files()).collect();
+        Surroundings::new(self.mounts.inside.clone(), rule_files)
+    }
+
+    /// Like `catch_up`, and also covers the writes that raise no event, up to a minute before `now`.
+    pub fn catch_up_for_asker(&mut self, now: Instant) -> Result<Result<Token, Obstacle>> {
+        let token = self.catch_up()?;
+        let needs_rescan =
+            self.has_nameless_write || self.tree.polled.has_unknown_links || self.rescans.is_overdue(now);
+        if token.is_err() || !needs_rescan {
+            return Ok(token);
+        }
+        self.has_nameless_write = false;
+        let changed = self.rescans.run_now(&self.tree.folders.list());
+        self.mark_rescanned(changed);
+        self.tree.polled.has_unknown_links = false;
+        self.catch_up()
+    }
+
+    pub fn rescan_in_background_if_due(&mut self, now: Instant) {
+        if self.rescans.is_due(now) {
+            self.rescans.start_in_background(self.tree.folders.list());
+        }
+    }
+
+    fn mark_rescanned(&mut self, changed: Changed) {
+        for (path, stat) in changed {
+            self.tree.polled.note(&path, &stat);
+            self.mark_unless_reported(&path, stamp(&stat));
+        }
+    }
+
+    fn mark_unless_reported(&mut self, path: &str, stamp: u64) {
+        let affected = self.tree.affected_by(path);
+        if self.reported_stamps.get(path) != Some(&stamp) && self.verdicts.get(affected) != Some(&false) {
+            self.marked.insert(affected.into());
+        }
     }
 
     /// Brings the history up to this moment. The outer error means that the checkout cannot be
@@ -100,6 +171,11 @@ impl Observer {
         self.marked.extend(self.mounts.have_changed()?.then(|| EVERYTHING.into()));
         if self.marked.contains(EVERYTHING) {
             return Ok(());
+        }
+        let changed = self.rescans.take_finished();
+        self.mark_rescanned(changed);
+        for (path, stamp) in self.tree.polled.poll(self.top.as_ref()) {
+            self.mark_unless_reported(&path, stamp);
         }
         let WatchedTree { folders, repositories, with_dot_git, .. } = &mut self.tree;
         let differs =
@@ -137,6 +213,13 @@ impl Observer {
         // All are forgotten before any is watched, since a folder may have moved from one to another.
         for path in &touched {
             self.tree.forget(path);
+            if let Some(stat) = polled::regular_file(&self.tree.folders.on_disk(path)) {
+                self.tree.polled.note(path, &stat);
+                if self.reported_stamps.len() > MAX_REPORTED_STAMPS {
+                    self.reported_stamps.clear();
+                }
+                self.reported_stamps.extend(polled::reliable_stamp(&stat).map(|stamp| (path.clone(), stamp)));
+            }
             let owner = self.tree.owner_of(path);
             by_owner.entry(owner.into()).or_default().push(&path[prefix_of(owner).len()..]);
         }
@@ -218,7 +301,16 @@ impl Observer {
         // A new inotify instance drops every watch without an event for each.
         (self.tree, self.history, self.verdicts) = (WatchedTree::new(&self.top)?, History::new(), PathMap::new());
         self.anchors.iter().try_for_each(|anchor| self.tree.folders.wake_for_loss_of(anchor))?;
-        self.tree.watch_repository(EVERYTHING)
+        self.rescans = Rescans::new();
+        self.tree.watch_repository(EVERYTHING)?;
+        // The walk has met every name of each file.
+        self.tree.polled.has_unknown_links = false;
+        for mount in &self.mounts.inside {
+            if let Some(stat) = polled::regular_file(&self.tree.folders.on_disk(&mount.point)) {
+                self.tree.polled.add(&mount.point, &stat);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -229,5 +321,56 @@ fn is_covered(path: &str, marked: &BTreeSet<String>) -> bool {
 impl AsFd for Observer {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.tree.folders.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+    use crate::git::Git;
+    use crate::testing::Scratch;
+    use crate::track::file_state::may_have_changed_since;
+
+    /// An observer that has seen everything, and a write after that which has raised no event.
+    fn after_silent_write(scratch: &Scratch) -> (Observer, Token) {
+        scratch.write("r/sub/a.txt", "old");
+        scratch.write("r/sub/b.txt", "old");
+        let (top, outside) = (scratch.dir.join("r"), scratch.dir.join("outside"));
+        Git::at(&top).run(&["init", "-q"]).unwrap();
+        let stat = rustix::fs::stat(top.join("sub/b.txt").as_std_path()).unwrap();
+        while may_have_changed_since(&stat, SystemTime::now()) {
+            std::thread::yield_now();
+        }
+        let mut observer = Observer::new(&top, Vec::new()).unwrap();
+        let token = observer.catch_up().unwrap().ok().unwrap();
+        std::fs::hard_link(top.join("sub/a.txt"), &outside).unwrap();
+        std::fs::write(outside, "new").unwrap();
+        (observer, token)
+    }
+
+    fn touched_at(observer: &mut Observer, since: Token, now: Instant) -> Vec<String> {
+        observer.catch_up_for_asker(now).unwrap().ok().unwrap();
+        observer.changes_since(Some(since)).unwrap().touched
+    }
+
+    #[test]
+    fn an_answer_after_a_minute_has_a_write_that_raised_no_event() {
+        let (scratch, began) = (Scratch::new(), Instant::now());
+        let (mut observer, token) = after_silent_write(&scratch);
+        assert_eq!(touched_at(&mut observer, token, began), [""; 0]);
+        assert_eq!(touched_at(&mut observer, token, Instant::now() + Duration::from_secs(60)), ["sub/a.txt"]);
+    }
+
+    #[test]
+    fn a_background_rescan_finds_it_sooner() {
+        let (scratch, began) = (Scratch::new(), Instant::now());
+        let (mut observer, token) = after_silent_write(&scratch);
+        observer.rescan_in_background_if_due(Instant::now() + Duration::from_secs(31));
+        while touched_at(&mut observer, token, began).is_empty() {
+            assert!(began.elapsed() < Duration::from_secs(120), "the rescan found nothing");
+        }
+        assert_eq!(touched_at(&mut observer, token, began), ["sub/a.txt"]);
     }
 }

@@ -9,6 +9,7 @@ use super::folders::{Folders, Watched};
 use super::git_view::{GitView, RepositorySigns};
 use super::outside_rules::OutsideRules;
 use super::path_map::{PathMap, remove_tree};
+use super::polled::{self, PolledFiles};
 use super::strays::Strays;
 use crate::checkout::names;
 use crate::error::problem;
@@ -29,13 +30,14 @@ pub struct WatchedTree {
     /// The folders whose own ignore files may let ripgrep find more than git.
     wider_for_ripgrep: PathMap<()>,
     pub strays: Strays,
+    pub polled: PolledFiles,
 }
 
 impl WatchedTree {
     /// A tree with nothing watched yet.
     pub fn new(top: &Utf8Path) -> Result<Self> {
-        let (repositories, with_dot_git, hollow, wider_for_ripgrep, strays) = Default::default();
-        Ok(Self { folders: Folders::new(top)?, repositories, with_dot_git, hollow, wider_for_ripgrep, strays })
+        let (repositories, with_dot_git, hollow, wider_for_ripgrep, strays, polled) = Default::default();
+        Ok(Self { folders: Folders::new(top)?, repositories, with_dot_git, hollow, wider_for_ripgrep, strays, polled })
     }
 
     /// The repository that lists `path`. A submodule's own folder is listed by its superproject.
@@ -154,6 +156,11 @@ impl WatchedTree {
             is_wider |= beyond_git::has_say_in_folder(&name)
                 && beyond_git::widens_folder(&entry.path(), &name, folder.is_empty());
             let in_repository = format!("{prefix}{name}");
+            if entry.file_type().is_ok_and(|kind| kind.is_file())
+                && let Some(stat) = polled::regular_file(&entry.path())
+            {
+                self.polled.note(&(prefix_of(owner) + &in_repository), &stat);
+            }
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() && name != ".git" => subfolders.push(in_repository),
                 Ok(kind) if kind.is_file() && view.tracks(&in_repository) => {}

@@ -59,7 +59,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::mcp::supervisor;
-use crate::search::ripgrep::on_path;
+use crate::search::ripgrep::{launcher, on_path};
 use crate::{program, sandbox};
 
 /// Makes the parser, the dispatch and the groups of the help from one list of commands. Those in
@@ -188,6 +188,11 @@ pub fn run() -> ExitCode {
     let words = Vec::from_iter(std::env::args_os());
     let Some((called_as, words)) = words.split_first() else { return ExitCode::FAILURE };
     if Path::new(called_as).ends_with(on_path::NAME) {
+        return rg::run(words);
+    }
+    if let [flag, _script, words @ ..] = words
+        && flag == launcher::FLAG
+    {
         return rg::run(words);
     }
     let (global_flags, words) = words.split_at(words.iter().take_while(|word| *word == "--verbose").count());

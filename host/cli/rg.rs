@@ -69,7 +69,7 @@ fn search(words: &[OsString], can_hand_over: &mut bool) -> Result<ExitCode> {
         Complaint::NothingSearched => complain(NOTHING_SEARCHED),
     };
     let walk = Walk { spec: &spec, here: &here, paths: &paths, is_path_implied, complain };
-    let outcome = ops::rg::run(&walk, choices.stdout()).map_err(with_regex_remedy)?;
+    let outcome = ops::rg::run(&walk, choices.stdout()).map_err(|error| explain_regex(error, choices.engine))?;
     Ok(search_flags::exit_code(outcome.has_match, outcome.has_error, spec.format.is_quiet))
 }
 
@@ -106,11 +106,18 @@ fn needs_ripgrep(feature: &str) -> anyhow::Error {
     )
 }
 
-fn with_regex_remedy(error: anyhow::Error) -> anyhow::Error {
+fn explain_regex(error: anyhow::Error, engine: Engine) -> anyhow::Error {
     use grep_regex::ErrorKind;
     let remedy = match error.downcast_ref().map(grep_regex::Error::kind) {
         Some(ErrorKind::NotAllowed(_)) => "To match a line break, add -U.",
         Some(ErrorKind::Banned(_)) => "To match a NUL, add -a.",
+        // VS Code shows an error only if a line starts with "regex parse error". Otherwise it says "No results".
+        Some(ErrorKind::Regex(_)) if engine == Engine::Auto => {
+            return problem(
+                format!("the default regex engine refuses the pattern:\n{error}"),
+                "To try PCRE2 too, this rg, codeindex-sync, needs a real ripgrep on PATH.",
+            );
+        }
         Some(ErrorKind::Regex(text)) if text.contains("look-around") || text.contains("backreferences") => {
             "That takes PCRE2 (-P), for which this rg, codeindex-sync, needs a real ripgrep on PATH."
         }

@@ -7,7 +7,7 @@ use super::ui::{self, Mark};
 use crate::ops::rg_link;
 use crate::paths;
 
-/// Take our rg link out of a folder
+/// Take our rg out of a folder
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder that was given to install-rg
@@ -17,7 +17,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match rg_link::remove(&paths::expand(args.folder.as_str()))? {
-        Some(link) => ui::item(Mark::Good, format!("Removed the link {link}")),
+        Some(link) => ui::item(Mark::Good, format!("Removed {link}")),
         None => ui::item(Mark::Note, format!("There is no rg in {}", args.folder)),
     }
     Ok(ExitCode::SUCCESS)

@@ -12,7 +12,7 @@ use crate::hooks::declared;
 use crate::hooks::dispatcher::Installed;
 use crate::places::Places;
 use crate::scheduler::Scheduler;
-use crate::search::ripgrep::on_path;
+use crate::search::ripgrep::{launcher, on_path};
 use crate::state::{self, State, files};
 use crate::track::inventory;
 use crate::worker::discovery;
@@ -45,10 +45,10 @@ pub fn find(places: &Places) -> Vec<Leftover> {
         found.push(ours(format!("Our hooks in {top}"), format!("uninstall-repo {}", shell_word(top))));
     }
     let links =
-        on_path::all().into_iter().filter(|link| on_path::is_our_link(link)).filter_map(|link| paths::utf8(link).ok());
+        on_path::all().into_iter().filter(|link| launcher::is_ours(link)).filter_map(|link| paths::utf8(link).ok());
     for link in links {
         found.push(ours(
-            format!("The link {link}"),
+            format!("Our stand-in for ripgrep, {link}"),
             format!("uninstall-rg {}", shell_word(link.parent().unwrap_or(&link))),
         ));
     }

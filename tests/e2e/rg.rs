@@ -298,8 +298,8 @@ fn the_link_never_takes_the_place_of_another_program() {
     let world = World::new();
     let link = world.home.join("new/bin/rg");
     for _ in 0..2 {
-        world.run(&["install-rg", "~/new/bin"]).ok().says("Made the link");
-        assert_eq!(link.canonicalize().unwrap(), std::fs::canonicalize(PROGRAM).unwrap());
+        world.run(&["install-rg", "~/new/bin"]).ok().says("Made");
+        Run::of(world.at("").command(&link).arg("--version")).ok().says("codeindex-sync");
     }
     world.run(&["uninstall-rg", "new/bin"]).ok().says("Removed");
     assert!(link.symlink_metadata().is_err());
@@ -310,7 +310,7 @@ fn the_link_never_takes_the_place_of_another_program() {
     for words in
         [["install-rg", "real"], ["uninstall-rg", "real"], ["install-rg", "new/bin"], ["uninstall-rg", "new/bin"]]
     {
-        world.run(&words).exits(1).complains("is not a link to codeindex-sync");
+        world.run(&words).exits(1).complains("was not made by codeindex-sync");
         assert_has(&world.read(&link), "echo ripgrep");
     }
 }
@@ -330,4 +330,39 @@ fn doctor_says_which_rg_is_first_on_path() {
     run(format!("{real}:{ours}"), &["install-rg", ours]).ok().says(&format!("is still {real}/rg"));
     run(ours.into(), &["install-rg", "elsewhere"]).ok().says("not on PATH");
     run(ours.into(), &["install-rg", ours]).ok().omits("PATH");
+}
+
+#[test]
+fn a_caller_that_resolves_symlinks_gets_ripgrep_wherever_the_program_is() {
+    for folder in ["bin", "my tools/it's", &"long/".repeat(60)] {
+        let mut world = World::new();
+        world.link_program(&format!("{folder}/codeindex-sync"));
+        world.path.insert(0, world.home.join(folder));
+        let repo = haystack(&world);
+        let script = r#"codeindex-sync install-rg ~/rg >&2; "$(realpath ~/rg/rg)" -e needle -e 'a b' ."#;
+        assert_prints(Run { stderr: String::new(), ..repo.shell(script) }, "./src/a.py:needle\n");
+        assert_has(&world.read("rg/rg"), folder.trim_end_matches("'s"));
+    }
+}
+
+#[test]
+fn the_symlink_of_an_earlier_release_still_searches_and_doctor_has_it_replaced() {
+    let mut world = World::new();
+    world.at("").shell(&format!("mkdir old; ln -s '{PROGRAM}' old/rg")).ok();
+    let link = world.home.join("old/rg");
+    world.path.insert(0, world.home.join("old"));
+    haystack(&world).shell("rg needle .").ok().says("src/a.py:needle");
+    world.run(&["doctor"]).says("is a symlink").says("install-rg");
+    world.run(&["install-rg", "old"]).ok();
+    assert!(!link.is_symlink());
+    world.run(&["doctor"]).omits("is a symlink");
+}
+
+#[test]
+fn a_bad_pattern_under_the_auto_engine_gives_the_line_that_vs_code_shows() {
+    let world = World::new();
+    let repo = haystack(&world);
+    for pattern in ["'nee(?=d)'", "'nee(d'"] {
+        repo.rg(&format!("--engine auto --json {pattern} .")).exits(2).complains("\nregex parse error:\n");
+    }
 }

@@ -1,9 +1,23 @@
 //! Says which `rg` editors and agents get from PATH.
 
 use super::{Finding, Severity};
-use crate::search::ripgrep::on_path;
+use crate::error::shell_word;
+use crate::search::ripgrep::{launcher, on_path};
 
 pub fn check() -> Vec<Finding> {
+    let mut findings = check_order();
+    for link in on_path::all().iter().filter(|program| launcher::is_our_symlink(program)) {
+        let folder = link.parent().unwrap_or(link).to_string_lossy();
+        findings.push(Finding::with_remedy(
+            Severity::Warning,
+            format!("{} is a symlink, so it finds nothing for a caller that resolves it first", link.display()),
+            format!("run: codeindex-sync install-rg {}", shell_word(folder)),
+        ));
+    }
+    findings
+}
+
+fn check_order() -> Vec<Finding> {
     let (ours, real): (Vec<_>, Vec<_>) =
         on_path::all().into_iter().enumerate().partition(|(_, program)| on_path::is_ours(program));
     let [ours, real] = [ours, real].map(|found| found.first().map(|(at, path)| (*at, path.display().to_string())));

@@ -1,6 +1,7 @@
 //! Searches as ripgrep does, with its own walker. An index only lets the walk pass over files and folders.
 
 mod index;
+pub mod launcher;
 pub mod on_path;
 mod output;
 mod run;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::launcher;
 use crate::program;
 
 pub const NAME: &str = "rg";
@@ -25,10 +26,5 @@ pub fn is_ours(program: &Path) -> bool {
         let answer = Command::new(program).arg("--version").stdin(Stdio::null()).output();
         answer.is_ok_and(|answer| String::from_utf8_lossy(&answer.stdout).contains(program::NAME))
     };
-    is_our_link(program) || names_us()
-}
-
-/// Whether this is a symlink to a program of ours, even one that is gone.
-pub fn is_our_link(path: &Path) -> bool {
-    path.read_link().is_ok_and(|target| target.ends_with(program::NAME))
+    launcher::is_ours(program) || names_us()
 }

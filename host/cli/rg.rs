@@ -51,7 +51,7 @@ fn search(words: &[OsString], can_hand_over: &mut bool) -> Result<ExitCode> {
     if let Some(status) = choices.do_errand(Dialect::Ripgrep)? {
         return Ok(status);
     }
-    if choices.uses_up_patterns() {
+    if choices.uses_up_input() {
         // Whether these patterns need PCRE2 shows only once they are read, which is too late to hand over.
         if let Some(failure) = (choices.engine == Engine::Auto).then(|| hand_over(words)).flatten() {
             return Err(failure);

@@ -12,7 +12,7 @@ use grep_regex::RegexMatcher;
 
 use super::in_order::{FileOutput, InOrder, Take};
 use super::printer::Printers;
-use super::reader::{Findings, Reader, Subject};
+use super::reader::{Findings, Reader, Subject, quoted};
 use super::{Layout, SearchSpec};
 use crate::checkout::{Tree, names};
 
@@ -94,9 +94,7 @@ impl Checker<'_> {
     }
 
     fn check_one(&self, tools: &mut Tools, candidate: &Candidate, output: &mut FileOutput) -> Checked {
-        let quoted = || PathBuf::from(&*names::quote(&names::to_text(candidate.shown.as_os_str().as_encoded_bytes())));
-        let shown = if self.spec.format.quotes_paths { &quoted() } else { &candidate.shown };
-        let subject = Subject { shown, is_named: candidate.origin == Origin::Named };
+        let subject = Subject { shown: &candidate.shown, is_named: candidate.origin == Origin::Named };
         let mut printer = tools.printers.to(output);
         // `folder/*` stands for an unreadable folder, and only opening it brings that out.
         let is_known_file = candidate.origin == Origin::Listed && !candidate.path.ends_with("/*");
@@ -115,7 +113,10 @@ impl Checker<'_> {
                 _ => Some(error.to_string()),
             },
         };
-        Checked { error: cause.map(|cause| format!("{}: {cause}", quoted().display())), ..Checked::default() }
+        Checked {
+            error: cause.map(|cause| format!("{}: {cause}", quoted(&candidate.shown).display())),
+            ..Checked::default()
+        }
     }
 
     fn open(&self, tree: &mut Tree, Candidate { path, origin, .. }: &Candidate) -> io::Result<File> {

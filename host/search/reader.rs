@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use grep_printer::Stats;
@@ -12,6 +12,7 @@ use grep_searcher::{MmapChoice, Searcher, SearcherBuilder, Sink};
 use super::brief::Brief;
 use super::printer::Printer;
 use super::spec::{Decoding, Input, SearchSpec};
+use crate::checkout::names;
 
 /// What the search of one file found.
 #[derive(Default)]
@@ -41,6 +42,7 @@ pub struct Reader<'a> {
     input: &'a Input,
     matcher: RegexMatcher,
     searcher: Searcher,
+    quotes_paths: bool,
     /// Set when the output takes no more.
     only_counts: &'a AtomicBool,
 }
@@ -62,14 +64,23 @@ impl<'a> Reader<'a> {
             // SAFETY: the map is only read. As with ripgrep, truncating the file meanwhile ends the process.
             builder.memory_map(unsafe { MmapChoice::auto() });
         }
-        Self { input, matcher: matcher.clone(), searcher: builder.build(), only_counts }
+        Self {
+            input,
+            matcher: matcher.clone(),
+            searcher: builder.build(),
+            quotes_paths: format.quotes_paths,
+            only_counts,
+        }
     }
 
     /// Searches the open file, or what the spec's conversion makes of it.
     pub fn file(&mut self, file: &File, subject: &Subject, printer: &mut Printer) -> io::Result<Findings> {
         let started = self.input.conversion.as_ref().map(|conversion| conversion.start(subject.shown, file));
         let Some(mut converted) = started.transpose()?.flatten() else {
-            return self.print(Source::File(file), subject, printer);
+            return match self.input.max_bytes {
+                Some(_) => self.stream(&mut &*file, subject, printer),
+                None => self.print(Source::File(file), subject, printer),
+            };
         };
         let findings = self.stream(&mut converted, subject, printer);
         let ending = converted.close();
@@ -77,7 +88,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn stream(&mut self, stream: &mut dyn Read, subject: &Subject, printer: &mut Printer) -> io::Result<Findings> {
-        self.print(Source::Stream(stream), subject, printer)
+        let mut limited = stream.take(self.input.max_bytes.unwrap_or(u64::MAX));
+        self.print(Source::Stream(&mut limited), subject, printer)
     }
 
     /// For `Layout::Files`, which needs no open file.
@@ -86,7 +98,9 @@ impl<'a> Reader<'a> {
     }
 
     fn print(&mut self, source: Source, subject: &Subject, printer: &mut Printer) -> io::Result<Findings> {
-        let (matcher, searcher, path) = (&self.matcher, &mut self.searcher, subject.shown);
+        let path = if self.quotes_paths { &quoted(subject.shown) } else { subject.shown };
+        let matcher = &self.matcher;
+        let searcher = &mut self.searcher;
         searcher.set_binary_detection(self.input.binary_detection(subject.is_named));
         let found = |has_match, stats: Option<&Stats>| Findings {
             has_match,
@@ -115,6 +129,10 @@ impl<'a> Reader<'a> {
             }
         }
     }
+}
+
+pub(super) fn quoted(path: &Path) -> PathBuf {
+    PathBuf::from(&*names::quote(&names::to_text(path.as_os_str().as_encoded_bytes())))
 }
 
 impl Source<'_> {

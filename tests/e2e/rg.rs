@@ -37,7 +37,7 @@ fn the_link_and_the_command_are_ripgrep_to_their_callers() {
     assert_prints(repo.run(&["rg", "--", "needle"]), "src/a.py:needle\n");
     assert_prints(repo.rg("needle src/a.py"), "needle\n");
     assert_eq!(repo.rg("absent").exits(1).stderr, "");
-    assert_prints(repo.rg("--version"), concat!("ripgrep 15.2.0 (codeindex-sync ", env!("CARGO_PKG_VERSION"), ")\n"));
+    assert_prints(repo.rg("--version"), concat!("ripgrep 16.0.0 (codeindex-sync ", env!("CARGO_PKG_VERSION"), ")\n"));
     repo.rg("-h").ok().says("--vimgrep").omits("--cached");
     assert_has(&repo.in_terminal(&["rg", "--color=never", "needle"], ""), "src/a.py\r\n1:needle\r\n");
 }
@@ -57,7 +57,7 @@ fn it_builds_no_index_and_leaves_nothing_behind() {
 fn the_index_prunes_only_under_flags_that_allow_it() {
     let world = World::new();
     let repo = indexed_haystack(&world);
-    for flags in ["", "-i", "-w -c", "-l", "-L", "-u", "-z", "--crlf", "--no-unicode", "-g '*'  -g '!.git'", "-C2"] {
+    for flags in ["", "-i", "-w -c", "-l", "-L", "-u", "--crlf", "--no-unicode", "-g '*'  -g '!.git'", "-C2"] {
         assert!(repo.files_read(&format!("{flags} needle")) <= 2, "{flags}");
     }
     let reading_all = [
@@ -71,6 +71,8 @@ fn the_index_prunes_only_under_flags_that_allow_it() {
         "-a",
         "--binary",
         "--pre cat",
+        "-z",
+        "--max-bytes 100",
     ];
     for flags in reading_all {
         assert_eq!(repo.files_read(&format!("{flags} needle")), 21, "{flags}");
@@ -273,7 +275,7 @@ fn a_dangling_link_is_an_error_only_when_links_are_followed() {
     let repo = indexed_haystack(&world);
     repo.shell("ln -s nowhere hay/1/link").ok();
     assert_prints(repo.rg("needle"), "src/a.py:needle\n");
-    repo.rg("--follow -t py needle").exits(2).says("src/a.py:needle").complains("hay/1/link: No such file");
+    repo.rg("--follow needle").exits(2).says("src/a.py:needle").complains("hay/1/link: No such file");
     assert_eq!(repo.rg("--follow --no-messages needle").exits(2).stderr, "");
 }
 
@@ -365,4 +367,31 @@ fn a_bad_pattern_under_the_auto_engine_gives_the_line_that_vs_code_shows() {
     for pattern in ["'nee(?=d)'", "'nee(d'"] {
         repo.rg(&format!("--engine auto --json {pattern} .")).exits(2).complains("\nregex parse error:\n");
     }
+}
+
+#[test]
+fn an_odd_name_cannot_send_commands_to_a_terminal() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.write("a\x1b[2Jb", "needle\n");
+    for command in ["rg", "search"] {
+        assert_eq!(
+            repo.in_terminal(&[command, "--color=never", "-l", "needle"], "").lines().last(),
+            Some(r#""a\033[2Jb""#)
+        );
+    }
+    assert_prints(repo.rg("-l needle"), "a\x1b[2Jb\n");
+}
+
+#[test]
+fn paths_come_from_a_list_and_threads_from_a_variable() {
+    let world = World::new();
+    let repo = haystack(&world);
+    let run = |script: &str| Run::of(repo.with_our_rg("sh").args(["-c", script]));
+    assert_prints(run("echo src | rg --in - needle"), "src/a.py:needle\n");
+    run(": | rg --in - needle").exits(2).complains("the list of paths is empty");
+    run("echo src | rg --in - -f -").exits(2).complains("stdin can be read only once");
+    run("printf 'src\\0' | rg --in - needle").exits(2).complains("use --in0");
+    run("RIPGREP_THREADS=many rg needle").exits(2).complains("RIPGREP_THREADS");
+    assert_prints(run("RIPGREP_THREADS=many rg -j1 needle"), "src/a.py:needle\n");
 }

@@ -20,7 +20,6 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("put ../outside/x; ln -s ../../../outside far/in/link; ln -s nowhere far/in/dangling; ln -s .. far/in/loop", "-L"),
     ("put ../outside/x; ln -sf ../../../outside/x far/in/1.txt", "-L"),
     ("put ../outside/x; ln -s ../../../outside/x far/in/link; git add far; git commit -qm link", "-L"),
-    ("put other/x; ln -s .. far/up", "-L -j1 far"),
     ("put far/in/build/x", "-u"),
     ("put far/in/x.log; git add -f far/in/x.log; ask; git rm -q --cached far/in/x.log", "-u"),
     ("put far/in/x.tmp; ask; echo '*.tmp' > far/.gitignore", "-u"),
@@ -29,6 +28,10 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("put .git/info/note", "--hidden"),
     ("put .git/info/note; echo '!.git' >> .gitignore", ""),
     ("put far/in/.GIT/x", "--hidden"),
+    ("put far/in/x1.log", "-g 'x[[:digit:]].log'"),
+    ("put far/in/Cargo.lock; put far/in/go.sum; put far/in/pnpm-lock.yaml", "-t lock"),
+    ("put far/in/x.log; printf 'src\\r\\nfar/in/x.log\\n' > ../list", "-j1 top --in ../list docs"),
+    ("put far/in/x.log; printf 'far/in/x.log\\0src' > ../list", "--in0 ../list"),
     // Ripgrep's own ignore files.
     ("put far/in/x.log; echo '!*.log' > .ignore", ""),
     ("put far/in/x.log; echo '!*.log' > far/.rgignore", ""),
@@ -44,10 +47,8 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("put far/in/x.tmp; users_rule far/in/x.tmp", "far/../far"),
     ("put far/in/x.tmp; users_rule '**/in/x.tmp'", "@far/in"),
     // Rules that the two read differently.
-    ("put far/in/x1; echo 'x[[:digit:]]' > far/.gitignore", ""),
     ("put far/in/x.log; echo '!*.{log,txt}' > far/.gitignore", ""),
-    ("put far/in/x1; echo 'x[[:digit:]]' > .git/info/exclude", ""),
-    ("put far/in/x.tmp; printf '\\377\\n*.tmp\\n' > far/.gitignore", ""),
+    ("put 'far/in/x.{a,b}'; echo '*.{a,b}' > .git/info/exclude", ""),
     ("put far/in/x.log; mkdir far/in/.jj", ""),
     ("put far/in/x.log; mkdir far/in/.git", ""),
     ("put far/in/x.log; touch far/in/.git", ""),
@@ -69,6 +70,9 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("printf '\\377\\376e\\0x\\0t\\0r\\0a\\0' > far/in/x", ""),
     ("printf 'e\\0x\\0t\\0r\\0a\\0' > far/in/x", "-E utf-16le"),
     ("echo extra | gzip > far/in/x.gz", "-z"),
+    ("echo extra | xz > far/in/x", "-z"),
+    ("echo extra | gzip > ./-x.gz", "-z"),
+    ("printf 'extra\\n\\0' > far/in/x", "--max-bytes 6"),
     ("echo EXTRA > far/in/x.md; printf '#!/bin/sh\\ntr A-Z a-z\\n' > ../lower; chmod +x ../lower", "--pre ../lower --pre-glob '*.md'"),
 ];
 
@@ -84,14 +88,14 @@ submodule() { git init -q ~/lib; git -C ~/lib commit -q --allow-empty -m first; 
 const FLAGS: &[&str] = &[
     "-i", "-S", "-F", "-w", "-x", "-v", "-U", "--crlf", "--no-unicode", "-e straw", "-m1", "--stop-on-nonmatch",
     "--hidden", "--hidden -g '!.git'", "-u", "-uu", "-uuu", "-L", "-g '*.rs'", "-g '!src'", "--iglob '*.LOG'", "-t rust",
-    "-T txt", "-d2", "--max-filesize 40", "--one-file-system", "--no-ignore-dot", "--no-ignore-vcs", "--no-ignore-parent",
+    "-G '*.rs'", "--max-bytes 30", "-T txt", "-d2", "--max-filesize 40", "--one-file-system", "--no-ignore-dot", "--no-ignore-vcs", "--no-ignore-parent",
     "--no-ignore-global", "--no-ignore-exclude", "--no-require-git", "--ignore-file .gitignore",
     "-a", "--binary", "-z", "-E latin1", "-E none", "--mmap", "--null-data",
     "-l", "--files-without-match", "-c", "--count-matches", "--include-zero", "--json", "--vimgrep", "--stats", "-q",
     "-C1", "-A2", "-B1", "--passthru", "-o", "-r '<$0>'", "--heading", "-n", "-N", "-H", "-I", "--column", "-b", "-0", "-p",
-    "--color always --colors match:fg:blue", "--color always --hyperlink-format vscode", "-M8", "-M8 --max-columns-preview",
+    "--color always --colors match:fg:blue", "--color always --hyperlink-format zed", "-M8", "-M8 --max-columns-preview",
     "--trim", "--path-separator '\\\\'", "--context-separator ==", "--no-context-separator", "--field-match-separator '\\t'",
-    "--sort path", "--sort path", "--sortr path", "--sort modified", "--sortr created", "-j1", "-j1", "--no-messages",
+    "--sort path", "--sort path", "--sortr path", "--sort modified", "--sortr modified", "-j1", "-j1", "--no-messages",
 ];
 const PATTERNS: &[&str] = &[
     "extra",
@@ -184,7 +188,7 @@ fn compare(world: &World, words: &str, story: &str) -> Vec<String> {
     let mut words = shlex::split(&words.replace('~', world.home.to_str().unwrap())).unwrap();
     let folder = words.extract_if(.., |word| word.starts_with('@')).last().unwrap_or("@".into());
     let folder = world.at(format!("checkout/{}", &folder[1..]));
-    let mut real = folder.command(tool("peers").join("rg"));
+    let mut real = folder.command(tool("ripgrep-16").join("rg"));
     real.env("PATH", world.path_with_our_rg());
     let expected = observed(real, &words);
     for watch in ["auto", "never"] {
@@ -204,8 +208,18 @@ fn random_words(random: &mut Rng) -> String {
     // A fourth `-u` is a mistake, and we word those in our own way.
     let mut has_u = false;
     flags.retain(|flag| !flag.starts_with("-u") || !std::mem::replace(&mut has_u, true));
-    let flags = flags.join(" ");
     let (pattern, place) = (random.choice(PATTERNS).unwrap(), random.choice(PLACES).unwrap());
+    // The manual lists these three as answered like ripgrep 15.2.
+    if pattern.contains(['^', '$']) || flags.contains(&"-x") {
+        flags.retain(|flag| *flag != "--null-data");
+    }
+    if flags.contains(&"--json") {
+        flags.retain(|flag| *flag != "-U");
+    }
+    if flags.contains(&"-v") {
+        flags.retain(|flag| *flag != "-m1");
+    }
+    let flags = flags.join(" ");
     match random.u8(..12) {
         0 => format!("{flags} --files {place}"),
         _ => format!("{flags} -e '{pattern}' {place}"),
@@ -240,13 +254,13 @@ fn run_cases(cases: impl Iterator<Item = usize>) {
 }
 
 #[test]
-#[ignore = "needs peers"]
+#[ignore = "needs ripgrep-16"]
 fn no_output_or_status_differs_in_the_even_cases() {
     run_cases((0..DISAGREEMENTS.len()).step_by(2));
 }
 
 #[test]
-#[ignore = "needs peers"]
+#[ignore = "needs ripgrep-16"]
 fn no_output_or_status_differs_in_the_odd_cases() {
     run_cases((1..DISAGREEMENTS.len()).step_by(2));
 }

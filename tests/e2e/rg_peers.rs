@@ -22,10 +22,10 @@ fn ripgreps_own_tests_pass() {
 }
 
 #[test]
-#[ignore = "needs peers"]
+#[ignore = "needs ripgrep-16"]
 fn every_flag_and_file_type_of_ripgrep_is_known() {
     let world = World::new();
-    let real = |words: &[&str]| Run::of(world.at("").command(tool("peers").join("rg")).args(words)).ok().stdout;
+    let real = |words: &[&str]| Run::of(world.at("").command(tool("ripgrep-16").join("rg")).args(words)).ok().stdout;
     let completions = real(&["--generate", "complete-bash"]);
     let listed = completions.lines().find_map(|line| line.trim().strip_prefix("opts=\"-")).unwrap();
     let flags = BTreeSet::from_iter(listed.split(' ').filter(|word| word.starts_with('-')));
@@ -38,11 +38,11 @@ fn every_flag_and_file_type_of_ripgrep_is_known() {
 }
 
 #[test]
-#[ignore = "needs peers"]
+#[ignore = "needs ripgrep-16"]
 fn look_behind_goes_to_real_ripgrep() {
     let world = World::new();
     let repo = world.repo("r");
-    let path = std::env::join_paths([world.path_with_our_rg(), tool("peers")]).unwrap();
+    let path = std::env::join_paths([world.path_with_our_rg(), tool("ripgrep-16")]).unwrap();
     for engine in ["-P", "--engine=auto"] {
         assert_eq!(
             Run::of(repo.rg_command().env("PATH", &path).args([engine, "-o", "(?<=al).*"])).ok().stdout,

@@ -2,9 +2,8 @@
 
 #![allow(clippy::unit_arg, reason = "`Ok(field = value?)` keeps each effect on one line")]
 
-use std::num::NonZeroUsize;
-
 use anyhow::{Result, bail};
+use grep_printer::HyperlinkFormat;
 
 use super::choices::{Choices, Context, Engine, Errand, PatternSource, TypeChange};
 use super::flag::{Flag, Value, flag};
@@ -80,8 +79,14 @@ const PATTERNS: &[Flag] = &[
 
 #[rustfmt::skip]
 const FILES: &[Flag] = &[
+    flag("in", "Search the path on each line of this file, or of stdin for -")
+        .value("FILE", |it, value| Ok(it.add_path_list(value.0.into(), b'\n'))),
+    flag("in0", "Like --in, with a NUL after each path")
+        .value("FILE", |it, value| Ok(it.add_path_list(value.0.into(), b'\0'))),
     flag("glob", "Search only paths that match, or with a leading ! only those that do not").short('g').everyday()
         .value("GLOB", |it, value| Ok(it.spec.files.globs.plain.push(value.text()?))),
+    flag("glob-not", "Leave out paths that match").short('G')
+        .value("GLOB", |it, value| Ok(it.spec.files.globs.plain.push(format!("!{}", value.text()?)))),
     flag("iglob", "Like -g, ignoring case")
         .value("GLOB", |it, value| Ok(it.spec.files.globs.folded.push(value.text()?))),
     flag("glob-case-insensitive", "Make every -g ignore case")
@@ -170,6 +175,8 @@ const READING: &[Flag] = &[
         .switch(|it| it.preprocessor = None),
     flag("pre-glob", "Use --pre only for paths that match")
         .value("GLOB", |it, value| Ok(it.preprocessor_globs.plain.push(value.text()?))),
+    flag("max-bytes", "Read only this many bytes of each file")
+        .value("N", |it, value| Ok(it.spec.input.max_bytes = Some(value.number()?))),
     flag("mmap", "Map files into memory to read them")
         .toggle("no-mmap", |it, on| it.maps_memory = Some(on)),
 ];
@@ -252,7 +259,7 @@ const APPEARANCE: &[Flag] = &[
     flag("colors", "Change a colour, as in match:fg:blue, line:style:bold or path:none")
         .value("RULE", |it, value| Ok(it.colours.push(value.text()?.parse()?))),
     flag("hyperlink-format", "With colour, make paths links: default, an editor such as vscode, or a template")
-        .value("FORMAT", |it, value| Ok(it.hyperlinks = value.text()?.parse()?)),
+        .value("FORMAT", |it, value| Ok(it.hyperlinks = hyperlink_format(value)?)),
     flag("hostname-bin", "The program that prints the host name for links")
         .value("PROGRAM", |it, value| Ok(it.hostname_program = value.path())),
     flag("max-columns", "Leave out lines of more bytes than this").short('M')
@@ -281,7 +288,7 @@ const APPEARANCE: &[Flag] = &[
 #[rustfmt::skip]
 const RUNNING: &[Flag] = &[
     flag("threads", "Use this many threads, or for 0 one on each core").short('j')
-        .value("N", |it, value| Ok(it.spec.threads = NonZeroUsize::new(value.number()?))),
+        .value("N", |it, value| Ok(it.threads = Some(value.number()?))),
     flag("line-buffered", "Write each line at once, as on a terminal")
         .toggle("no-line-buffered", |it, on| it.is_line_buffered = on.then_some(true)),
     flag("block-buffered", "Write in blocks, even on a terminal")
@@ -315,6 +322,13 @@ const LACKING: &[Flag] = &[
 /// Of the flags that choose what is printed, the last one wins.
 fn lay_out(choices: &mut Choices, layout: Layout) {
     (choices.spec.format.layout, choices.lists_types) = (layout, false);
+}
+
+fn hyperlink_format(value: Value) -> Result<HyperlinkFormat> {
+    let text = value.text()?;
+    // Our release of `grep-printer` lacks this alias.
+    let format = if text == "zed" { "zed://file{path}:{line}:{column}" } else { &text };
+    Ok(format.parse()?)
 }
 
 fn sort_key(value: Value) -> Result<Option<SortKey>> {

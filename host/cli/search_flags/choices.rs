@@ -3,14 +3,18 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{BufWriter, IsTerminal, Write};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
+use grep_cli::DecompressionMatcher;
 use grep_printer::{ColorSpecs, HyperlinkConfig, HyperlinkEnvironment, HyperlinkFormat, UserColorSpec};
 use ignore::types::TypesBuilder;
 
 use super::Dialect;
+use super::flag::Value;
+use super::path_list::PathList;
 use crate::cli::ui;
 use crate::error::problem;
 use crate::search::ripgrep::{STDIN, Walk};
@@ -27,6 +31,8 @@ pub struct Choices {
     /// The words that are no flags: the pattern, unless a flag gives one, and the paths.
     pub words: Vec<OsString>,
     pub patterns: Vec<PatternSource>,
+    path_lists: Vec<PathList>,
+    pub threads: Option<usize>,
     pub engine: Engine,
     /// A flag that only a real ripgrep has.
     pub lacking: Option<&'static str>,
@@ -143,15 +149,28 @@ impl Choices {
         &mut self.context
     }
 
+    pub fn add_path_list(&mut self, file: PathBuf, terminator: u8) {
+        self.path_lists.push(PathList { file, terminator, position: self.words.len() });
+    }
+
     /// The flag that only a real ripgrep can honour, if one was given.
     pub fn needs_ripgrep_for(&self) -> Option<&'static str> {
         self.lacking.or((self.engine == Engine::Pcre2).then_some("PCRE2 (-P)"))
     }
 
-    /// Whether `resolve` reads patterns from a pipe or the like, so that no other program could read them again.
-    pub fn uses_up_patterns(&self) -> bool {
-        let is_stream = |file: &Path| file == Path::new(STDIN) || (file.exists() && !file.is_file());
-        self.patterns.iter().any(|source| matches!(source, PatternSource::File(file) if is_stream(file)))
+    /// Whether `resolve` reads patterns or paths from a pipe or the like, so that no other program could
+    /// read them again.
+    pub fn uses_up_input(&self) -> bool {
+        self.input_files().any(|file| file == Path::new(STDIN) || (file.exists() && !file.is_file()))
+    }
+
+    /// The files that hold patterns or paths.
+    fn input_files(&self) -> impl Iterator<Item = &Path> {
+        let pattern_files = self.patterns.iter().filter_map(|source| match source {
+            PatternSource::File(file) => Some(file.as_path()),
+            PatternSource::Given(_) => None,
+        });
+        pattern_files.chain(self.path_lists.iter().map(|list| list.file.as_path()))
     }
 
     /// Where the results go. Without a buffer of ours, stdout writes each line at once.
@@ -164,11 +183,24 @@ impl Choices {
     pub fn resolve(&mut self, dialect: Dialect, here: &Path) -> Result<Resolved> {
         ensure!(self.times_unrestricted <= 3, problem("-u is given more than three times", "-uuu lets in everything"));
         let is_searching = self.spec.format.layout != Layout::Files;
-        let is_stdin_used = is_searching && self.read_patterns()?;
-        let mut paths = Vec::from_iter(self.words.drain(..).map(PathBuf::from));
-        if is_stdin_used && paths.iter().any(|path| path == Path::new(STDIN)) {
-            return Err(problem("stdin cannot give both the patterns and the text", "put one of them in a file"));
+        if !is_searching {
+            self.patterns.clear();
         }
+        let stdin_uses = self.input_files().filter(|file| *file == Path::new(STDIN)).count();
+        ensure!(stdin_uses <= 1, problem("stdin can be read only once", "give - to only one -f, --in or --in0"));
+        let is_stdin_used = stdin_uses == 1;
+        let first_path = usize::from(is_searching && self.patterns.is_empty());
+        if is_searching {
+            self.read_patterns()?;
+        }
+        let mut paths = self.read_paths(first_path)?;
+        if is_stdin_used && paths.iter().any(|path| path == Path::new(STDIN)) {
+            return Err(problem(
+                "stdin cannot give both the text and the patterns or paths",
+                "put one of them in a file",
+            ));
+        }
+        self.resolve_threads(dialect)?;
         let is_path_implied = paths.is_empty();
         if is_path_implied && dialect == Dialect::Ripgrep {
             let is_about_stdin = is_searching && !is_stdin_used && grep_cli::is_readable_stdin();
@@ -184,7 +216,7 @@ impl Choices {
         }
         self.spec.input.conversion = match self.preprocessor.take() {
             Some(path) => Some(Conversion::Program { path, globs: self.preprocessor_globs.compile(here)? }),
-            None => self.decompresses.then(|| Conversion::Decompress(grep_cli::DecompressionMatcher::new())),
+            None => self.decompresses.then(|| Conversion::Decompress(DecompressionMatcher::new())),
         };
         let are_few_files = || paths.len() <= MOST_MAPPED_FILES && paths.iter().all(|path| path.is_file());
         self.spec.input.maps_memory =
@@ -194,20 +226,47 @@ impl Choices {
         Ok(Resolved { spec: std::mem::take(&mut self.spec), paths, is_path_implied })
     }
 
-    /// Returns whether that used up stdin.
-    fn read_patterns(&mut self) -> Result<bool> {
-        let (mut patterns, mut is_stdin_used) = (Vec::new(), false);
+    /// The words from `first_path` on, with each list's paths where its flag stood.
+    fn read_paths(&self, first_path: usize) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        let mut next_word = first_path;
+        for list in &self.path_lists {
+            while next_word < list.position {
+                paths.push(PathBuf::from(&self.words[next_word]));
+                next_word += 1;
+            }
+            paths.extend(list.read()?);
+        }
+        paths.extend(self.words[next_word..].iter().map(PathBuf::from));
+        if paths.is_empty() && !self.path_lists.is_empty() {
+            return Err(problem("the list of paths is empty", "leave out --in to search the current folder"));
+        }
+        Ok(paths)
+    }
+
+    fn resolve_threads(&mut self, dialect: Dialect) -> Result<()> {
+        if self.threads.is_none()
+            && dialect == Dialect::Ripgrep
+            && let Some(value) = std::env::var_os("RIPGREP_THREADS")
+        {
+            self.threads = Some(Value(value).number().context("invalid RIPGREP_THREADS")?);
+        }
+        self.spec.threads = self.threads.and_then(NonZeroUsize::new);
+        Ok(())
+    }
+
+    fn read_patterns(&mut self) -> Result<()> {
+        let mut patterns = Vec::new();
         if self.patterns.is_empty() {
-            let missing = || problem("there is no pattern to search for", "give one, or list the files with --files");
-            ensure!(!self.words.is_empty(), missing());
-            patterns.push(self.words.remove(0).into_string().map_err(|_| anyhow!("the pattern is not valid UTF-8"))?);
+            let Some(word) = self.words.first() else {
+                return Err(problem("there is no pattern to search for", "give one, or list the files with --files"));
+            };
+            patterns.push(word.clone().into_string().map_err(|_| anyhow!("the pattern is not valid UTF-8"))?);
         }
         for source in &self.patterns {
             match source {
                 PatternSource::Given(pattern) => patterns.push(pattern.clone()),
                 PatternSource::File(file) if file == Path::new(STDIN) => {
-                    let was_used = std::mem::replace(&mut is_stdin_used, true);
-                    ensure!(!was_used, problem("stdin can be read only once", "give `-f -` once"));
                     patterns.extend(grep_cli::patterns_from_stdin()?);
                 }
                 PatternSource::File(file) => patterns.extend(grep_cli::patterns_from_path(file)?),
@@ -216,7 +275,7 @@ impl Choices {
         let mut seen = HashSet::new();
         patterns.retain(|pattern| seen.insert(pattern.clone()));
         self.spec.pattern.alternatives = patterns;
-        Ok(is_stdin_used)
+        Ok(())
     }
 
     pub(super) fn types(&self) -> Result<ignore::types::Types> {
@@ -244,6 +303,7 @@ impl Choices {
         let Context { before, after, around, is_every_line } = self.context;
         (format.before, format.after) = (before.unwrap_or(around), after.unwrap_or(around));
         format.shows_every_line = is_every_line;
+        format.quotes_paths = is_terminal && format.layout != Layout::Json;
         let is_for_vim = format.repeats_line_per_match;
         format.has_column = self.has_column.unwrap_or(is_for_vim);
         format.has_headings = !is_for_vim && self.has_headings.unwrap_or(is_terminal);

@@ -7,6 +7,7 @@ mod catalogue;
 mod choices;
 mod errands;
 mod flag;
+mod path_list;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -13,4 +13,4 @@ pub use run::{Complaint, Outcome, STDIN, Walk};
 pub use sieve::Sieves;
 
 /// The release whose flags and output we match.
-pub const VERSION: &str = "15.2.0";
+pub const VERSION: &str = "16.0.0";

@@ -30,13 +30,14 @@ pub struct SearchSpec {
 
 impl SearchSpec {
     /// Whether a file that the index rules out adds nothing to the output. That leaves aside the files
-    /// that `Input::conversion` applies to.
+    /// that `Input::conversion` may apply to.
     pub fn allows_pruning(&self) -> bool {
         let Self { pattern, input, format, .. } = self;
         // An index knows single lines of text files, decoded as by default.
         let is_about_indexed_text = !pattern.spans_lines
             && input.binary == Binary::Skipped
             && input.line_end != LineEnd::Nul
+            && input.max_bytes.is_none()
             && matches!(input.decoding, Decoding::ByByteOrderMark);
         is_about_indexed_text && !pattern.is_inverted && format.shows_only_matching_files()
     }
@@ -44,7 +45,8 @@ impl SearchSpec {
     /// False if there is no pattern, or if no match may be shown.
     pub fn can_match(&self) -> bool {
         let has_pattern = !self.pattern.alternatives.is_empty() || self.pattern.is_inverted;
-        self.format.layout == Layout::Files || (has_pattern && self.format.max_count != Some(0))
+        let is_limited_to_nothing = self.format.max_count == Some(0) || self.input.max_bytes == Some(0);
+        self.format.layout == Layout::Files || (has_pattern && !is_limited_to_nothing)
     }
 
     pub fn threads(&self) -> usize {

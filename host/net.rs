@@ -3,9 +3,12 @@
 
 use std::sync::{Arc, LazyLock};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use rustls::{ClientConfig, RootCertStore};
 use url::{Host, Url};
+
+use crate::error::problem;
+use crate::program;
 
 /// Mozilla's root certificates, so that https works even on a system that has none.
 static BUILT_IN_ROOTS: LazyLock<Arc<RootCertStore>> =
@@ -36,7 +39,23 @@ pub fn client_for(url: &Url) -> Result<reqwest::ClientBuilder> {
     let tls = ClientConfig::builder_with_provider(cryptography.into()).with_safe_default_protocol_versions()?;
     let tls = tls.with_root_certificates(Arc::clone(roots)).with_no_client_auth();
     let client = reqwest::Client::builder().tls_backend_preconfigured(tls).redirect(reqwest::redirect::Policy::none());
+    // Some hosts refuse a request that names no program.
+    let client = client.user_agent(format!("{}/{}", program::NAME, program::VERSION));
     Ok(if is_loopback(url) { client.no_proxy() } else { client })
+}
+
+/// Why a request to `url` got no response.
+pub fn explain(error: reqwest::Error, url: &Url) -> anyhow::Error {
+    let name = without_secrets(url);
+    let is_unreached = error.is_connect();
+    let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
+    if cause.contains("certificate") {
+        return problem(
+            format!("cannot trust {name}: {cause}"),
+            "add its authority to the system's certificates, or name a file that has it in SSL_CERT_FILE",
+        );
+    }
+    if is_unreached { anyhow!("cannot reach {name}: {cause}") } else { anyhow!("{name} gave no answer: {cause}") }
 }
 
 /// The URL as it may be shown: without a password or a query, which may hold a token.

@@ -63,6 +63,18 @@ impl std::fmt::Display for ServerFault {
 
 impl std::error::Error for ServerFault {}
 
+/// An HTTP server took the request, and the connection ended before the reply did.
+#[derive(Debug)]
+pub struct BrokenReply(pub String);
+
+impl std::fmt::Display for BrokenReply {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BrokenReply {}
+
 /// A JSON-RPC error in words.
 pub fn describe(error: &Value) -> String {
     let Some(message) = error["message"].as_str() else { return error.as_str().map_or(error.to_string(), Into::into) };

@@ -61,15 +61,49 @@ fn no_fault_of_a_login_stops_a_public_pull_and_each_is_named_for_a_private_one()
     let stale = json!({"auth": LOGIN});
     let world = with_helper("echo credentials not found in native keychain; exit 1");
     for (config, cause) in [
-        (json!({"credsStore": "missing"}), "helper that Docker's config names cannot be run"),
+        (json!({"credsStore": "missing"}), "docker-credential-missing is not on PATH"),
         (json!({"credsStore": "own"}), "docker-credential-own said: credentials not found"),
-        (json!({"auths": {&public.address: stale, &private.address: stale}}), "the stored login was not accepted"),
-        (json!("no config"), "config.json is missing or not valid"),
+        (json!({"auths": {&public.address: stale, &private.address: stale}}), "in Docker's config was not accepted"),
+        (json!("no config"), "config.json is not valid"),
     ] {
         use_docker_config(&world, config);
         pull(&world, &public).ok();
         pull(&world, &private).exits(1).complains(cause);
     }
+}
+
+#[test]
+fn a_helper_wins_over_what_is_left_in_the_config_file() {
+    let [registry, _tokens, _store] = token_registry(|request| request.authorization == Some(format!("Basic {LOGIN}")));
+    let world = with_helper(r#"echo '{"Username": "me", "Secret": "s3same"}'"#);
+    for left in [json!({"auth": "bWU6b2xk"}), json!({"auth": ""}), json!({"identitytoken": "old"})] {
+        use_docker_config(&world, json!({"credsStore": "own", "auths": {&registry.address: left}}));
+        pull(&world, &registry).ok();
+    }
+    use_docker_config(&world, json!({"credsStore": "missing", "auths": {&registry.address: {"auth": LOGIN}}}));
+    pull(&world, &registry).ok();
+}
+
+#[test]
+fn a_refusal_is_blamed_on_its_true_cause_and_each_request_names_us() {
+    let world = World::new();
+    for (status, remedy) in [(429, "limits how often"), (503, "the fault is the server's")] {
+        let refusing = Http::serve(move |_| (status, ""));
+        let challenge = format!(r#"Bearer realm="{}/token""#, refusing.url());
+        let with_refusing_tokens = Http::serve(move |_| (401, challenge.clone()));
+        pull(&world, &refusing).exits(1).complains(remedy);
+        pull(&world, &with_refusing_tokens).exits(1).complains(remedy);
+        world.run(&["plugin", "inspect", &refusing.url()]).exits(1).complains(remedy);
+        for request in refusing.seen() {
+            assert_has(&request.user_agent.unwrap_or_default(), "codeindex-sync/");
+        }
+    }
+}
+
+#[test]
+fn a_manifest_past_the_limit_is_refused() {
+    let registry = Http::serve(|_| (200, vec![b' '; 5 << 20]));
+    pull(&World::new(), &registry).exits(1).complains("more than 4194304 bytes");
 }
 
 #[test]

@@ -15,9 +15,10 @@ use super::refusal;
 use crate::error::problem;
 use crate::log::Level;
 use crate::mcp::Failure;
+use crate::mcp::failure::BrokenReply;
 use crate::mcp::incoming::Message;
 use crate::mcp::listener::Listener;
-use crate::{net, program};
+use crate::net;
 
 pub const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -45,8 +46,7 @@ pub struct Link {
 
 impl Link {
     pub fn new(endpoint: &Endpoint, listener: Listener) -> Result<Self> {
-        let client = net::client_for(&endpoint.url)?.connect_timeout(CONNECT_TIMEOUT);
-        let client = client.user_agent(format!("{}/{}", program::NAME, program::VERSION)).build()?;
+        let client = net::client_for(&endpoint.url)?.connect_timeout(CONNECT_TIMEOUT).build()?;
         Ok(Self { client, endpoint: endpoint.clone(), session: HeaderMap::new(), listener, is_closing: Arc::default() })
     }
 
@@ -89,15 +89,9 @@ impl Link {
     }
 
     fn explain(&self, error: reqwest::Error) -> anyhow::Error {
-        let (name, is_unreached) = (self.name(), error.is_connect());
-        match anyhow::Error::new(error.without_url()).root_cause().to_string() {
-            cause if cause.contains("certificate") => problem(
-                format!("cannot trust {name}: {cause}"),
-                "add its authority to the system's certificates, or name a file that has it in SSL_CERT_FILE",
-            ),
-            cause if is_unreached => anyhow!("cannot reach {name}: {cause}"),
-            cause => anyhow!("{name} gave no answer: {cause}"),
-        }
+        let was_sent = !error.is_connect();
+        let error = net::explain(error, &self.endpoint.url);
+        if was_sent { BrokenReply(error.to_string()).into() } else { error }
     }
 
     /// Acts on each message, and returns the response to the request `awaited` if it is among them.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
-use http::{HeaderValue, Method};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use http::{HeaderValue, Method, StatusCode};
 use reqwest::Response;
 use url::Url;
 
@@ -51,7 +51,7 @@ pub async fn send(Request { method, mut url, accept, body, authorization }: Requ
         if let Some((media_type, bytes)) = &body {
             request = request.header(CONTENT_TYPE, *media_type).header(CONTENT_LENGTH, bytes.len()).body(bytes.clone());
         }
-        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        let response = request.send().await.map_err(|error| net::explain(error, &url))?;
         let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
             return Ok(response);
         };
@@ -76,5 +76,22 @@ fn check_scheme(url: &Url) -> Result<()> {
 
 /// The body of a successful response. None if it has more than `max_bytes`.
 pub async fn body(response: Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
-    net::body(response.error_for_status().map_err(reqwest::Error::without_url)?, max_bytes).await
+    if !response.status().is_success() {
+        let message = format!("{} answered {}", net::without_secrets(response.url()), response.status());
+        return Err(problem(message, remedy_for(&response)));
+    }
+    net::body(response, max_bytes).await
+}
+
+/// What the user can do about a response that is no success.
+pub fn remedy_for(response: &Response) -> String {
+    let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+    let when = retry_after.map_or("later".into(), |value| format!("after its Retry-After: {value}"));
+    match response.status() {
+        StatusCode::TOO_MANY_REQUESTS => format!("it limits how often it is asked; try again {when}"),
+        StatusCode::PROXY_AUTHENTICATION_REQUIRED => "put the proxy's user and password in https_proxy".into(),
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "check the address, and your right to use it".into(),
+        status if status.is_server_error() => format!("the fault is the server's; try again {when}"),
+        _ => "check the address, and what the server accepts".into(),
+    }
 }

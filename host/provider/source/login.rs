@@ -1,5 +1,6 @@
 //! Answers a registry's challenge, with the credentials that `docker login` has stored if there are any.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -7,52 +8,69 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use http::header::WWW_AUTHENTICATE;
-use http::{HeaderValue, Method};
+use http::{HeaderValue, Method, StatusCode};
 use reqwest::Response;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use url::{Url, form_urlencoded};
 
 use super::download::{self, Request};
-use crate::{log, program};
+use crate::{log, paths, program};
 
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
 /// Long enough for a user to unlock a keychain.
 const HELPER_PATIENCE: Duration = Duration::from_secs(30);
+const REFUSALS_OF_LOGIN: [StatusCode; 5] = [
+    StatusCode::BAD_REQUEST,
+    StatusCode::UNAUTHORIZED,
+    StatusCode::FORBIDDEN,
+    StatusCode::NOT_FOUND,
+    StatusCode::METHOD_NOT_ALLOWED,
+];
 
-/// The user's credentials for one registry, or why there are none. Having none is no error, since the registry may be public.
-pub struct Login(Result<DockerCredential, String>);
+/// The user's credentials for one registry. Having none is no error, since the registry may be public.
+pub struct Login {
+    credential: Option<DockerCredential>,
+    /// What to tell a user whom the registry has turned away.
+    pub description: String,
+}
 
 impl Login {
+    /// As in Docker, a credential helper wins over a login in the config file itself.
     pub fn look_up(registry: &str) -> Self {
         // Docker stores its own registry's login under this address.
         let key = if registry == "index.docker.io" { "https://index.docker.io/v1/" } else { registry };
-        let (key, (sender, receiver)) = (key.to_owned(), std::sync::mpsc::channel());
-        std::thread::spawn(move || sender.send(docker_credential::get_credential(&key)));
-        let Ok(found) = receiver.recv_timeout(HELPER_PATIENCE) else {
-            return Self(Err(format!("Docker's credential helper gave no answer in {} s", HELPER_PATIENCE.as_secs())));
+        let config = match read_docker_config() {
+            Ok(config) => Value::Object(config),
+            Err(error) => return Self { credential: None, description: format!("{error:#}") },
         };
-        let found = found.map_err(|error| match error {
-            CredentialRetrievalError::HelperFailure { helper, stdout, stderr } => {
-                format!("{helper} said: {}", log::clean(&format!("{stdout}\n{stderr}")))
+        let mut reasons = Vec::new();
+        let helper = config["credHelpers"][key].as_str().or(config["credsStore"].as_str());
+        if let Some(helper) = helper.filter(|helper| !helper.is_empty()) {
+            match ask_helper(helper, key) {
+                Ok(credential) => {
+                    let description = format!("the login from docker-credential-{helper} was not accepted for this");
+                    return Self::with(credential, description);
+                }
+                Err(reason) => reasons.push(format!("docker-credential-{helper} {reason}")),
             }
-            CredentialRetrievalError::HelperCommunicationError => {
-                "the credential helper that Docker's config names cannot be run".into()
-            }
-            CredentialRetrievalError::NoCredentialConfigured => "Docker's config has no login for it".into(),
-            CredentialRetrievalError::ConfigNotFound | CredentialRetrievalError::ConfigReadError => {
-                "Docker's config.json is missing or not valid".into()
-            }
-            other => format!("the stored login is not usable: {other}"),
-        });
-        if let Ok(DockerCredential::IdentityToken(secret) | DockerCredential::UsernamePassword(_, secret)) = &found {
-            log::hide(secret);
         }
-        Self(found)
+        match credential_by(&json!({"auths": config["auths"]}), key) {
+            Ok(credential) => {
+                reasons.push("the login in Docker's config was not accepted for this".into());
+                return Self::with(credential, reasons.join("; "));
+            }
+            Err(CredentialRetrievalError::NoCredentialConfigured) => {
+                reasons.push("Docker's config has no login for it".into());
+            }
+            Err(error) => reasons.push(format!("the login in Docker's config is not usable: {error}")),
+        }
+        Self { credential: None, description: reasons.join("; ") }
     }
 
-    /// What to tell a user whom the registry has turned away.
-    pub fn describe(&self) -> &str {
-        self.0.as_ref().map_or_else(String::as_str, |_| "the stored login was not accepted for this")
+    fn with(credential: DockerCredential, description: String) -> Self {
+        let (DockerCredential::IdentityToken(secret) | DockerCredential::UsernamePassword(_, secret)) = &credential;
+        log::hide(secret);
+        Self { credential: Some(credential), description }
     }
 
     /// The `Authorization` to try next. `scope` is asked for if the challenge names none.
@@ -69,8 +87,8 @@ impl Login {
         let mut fields = Vec::from_iter(parameter("service").map(|service| ("service", service)));
         fields.push(("scope", parameter("scope").unwrap_or(scope.into())));
         let anonymous = Request::get(Url::parse_with_params(realm.as_str(), &fields)?);
-        let personal = match &self.0 {
-            Ok(DockerCredential::IdentityToken(token)) => {
+        let personal = match &self.credential {
+            Some(DockerCredential::IdentityToken(token)) => {
                 let mut form = form_urlencoded::Serializer::new(String::new());
                 let own = [("grant_type", "refresh_token"), ("client_id", program::NAME), ("refresh_token", token)];
                 let form = form.extend_pairs(&fields).extend_pairs(own).finish();
@@ -81,7 +99,7 @@ impl Login {
         // A login that has expired must not stop a public pull.
         for request in personal.into_iter().chain([anonymous]) {
             let response = download::send(request).await?;
-            if !response.status().is_client_error() {
+            if !REFUSALS_OF_LOGIN.contains(&response.status()) {
                 let body = download::body(response, MAX_TOKEN_BYTES).await?.unwrap_or_default();
                 let grant: Value = serde_json::from_slice(&body).context("the registry's token is not valid")?;
                 return grant["token"]
@@ -95,8 +113,40 @@ impl Login {
     }
 
     fn basic(&self) -> Result<Option<HeaderValue>> {
-        let Ok(DockerCredential::UsernamePassword(user, password)) = &self.0 else { return Ok(None) };
+        let Some(DockerCredential::UsernamePassword(user, password)) = &self.credential else { return Ok(None) };
         header("Basic", &BASE64_STANDARD.encode(format!("{user}:{password}"))).map(Some)
+    }
+}
+
+fn read_docker_config() -> Result<Map<String, Value>> {
+    let folder = match std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()) {
+        Some(folder) => PathBuf::from(folder),
+        None => paths::home()?.join(".docker").into(),
+    };
+    let file = folder.join("config.json");
+    let bytes = std::fs::read(&file).with_context(|| format!("no login, since {} cannot be read", file.display()))?;
+    serde_json::from_slice(&bytes).with_context(|| format!("no login, since {} is not valid", file.display()))
+}
+
+/// `docker_credential` has its own order of sources, so it is given a config with only one.
+fn credential_by(config: &Value, key: &str) -> Result<DockerCredential, CredentialRetrievalError> {
+    docker_credential::get_credential_from_reader(config.to_string().as_bytes(), key)
+}
+
+/// The error completes a sentence that starts with the helper's name.
+fn ask_helper(helper: &str, key: &str) -> Result<DockerCredential, String> {
+    let config = json!({"credsStore": helper});
+    let key = key.to_owned();
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(credential_by(&config, &key)));
+    match receiver.recv_timeout(HELPER_PATIENCE) {
+        Ok(Ok(credential)) => Ok(credential),
+        Ok(Err(CredentialRetrievalError::HelperFailure { stdout, stderr, .. })) => {
+            Err(format!("said: {}", log::clean(&format!("{stdout}\n{stderr}"))))
+        }
+        Ok(Err(CredentialRetrievalError::HelperCommunicationError)) => Err("is not on PATH, or cannot be run".into()),
+        Ok(Err(_)) => Err("gave an answer that is not valid".into()),
+        Err(_) => Err(format!("gave no answer in {} s", HELPER_PATIENCE.as_secs())),
     }
 }
 

@@ -1,4 +1,7 @@
 //! One repository in an OCI registry. It logs in when it is challenged.
+//!
+//! The crate `oci-client` (0.18) cannot replace this. It takes no policy for redirects, so it sends the user's
+//! login to a token server that a redirect's target names, and it reads a manifest of any size into memory.
 
 use anyhow::{Result, anyhow};
 use http::{HeaderValue, StatusCode};
@@ -69,15 +72,26 @@ impl Repository {
         let status = response.status();
         let body: Value =
             serde_json::from_slice(&response.chunk().await.ok().flatten().unwrap_or_default()).unwrap_or_default();
-        let message =
-            format!("the registry answered {status} {}", body["errors"][0]["message"].as_str().unwrap_or_default());
+        let words = body["errors"][0]["message"].as_str().unwrap_or_default();
+        if response.url().origin() != self.url.origin() {
+            let store = response.url().origin().ascii_serialization();
+            return problem(
+                format!("{store}, to which the registry sent us, answered {status}"),
+                "try again later, or tell whoever runs the registry",
+            );
+        }
+        let message = format!("the registry answered {status} {words}");
         let (message, registry) = (message.trim_end(), self.reference.registry());
         match (status, &self.login) {
             (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, Some(login)) => problem(
-                format!("{message}; {}", login.describe()),
+                format!("{message}; {}", login.description),
                 format!("check the name, or run: docker login {registry}"),
             ),
-            _ => problem(message, "check the name and the tag"),
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, None) => {
+                problem(message, format!("check the name, and that {registry} lets you in from this network"))
+            }
+            (StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST, _) => problem(message, "check the name and the tag"),
+            _ => problem(message, download::remedy_for(&response)),
         }
     }
 }

@@ -12,6 +12,7 @@ pub struct Request {
     pub path: String,
     pub api_key: Option<String>,
     pub authorization: Option<String>,
+    pub user_agent: Option<String>,
     pub body: String,
 }
 
@@ -37,6 +38,7 @@ impl Http {
                 let request = Request {
                     api_key: header("api-key"),
                     authorization: header("authorization"),
+                    user_agent: header("user-agent"),
                     method: incoming.method().to_string(),
                     path: incoming.url().into(),
                     body: std::io::read_to_string(incoming.as_reader()).unwrap_or_default(),

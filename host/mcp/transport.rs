@@ -21,7 +21,7 @@ pub struct Transport {
     /// The request that was given up before its response came, and whether it may be cancelled.
     abandoned: Option<(u64, bool)>,
     /// Some request has been answered. Before that, the server may still be starting.
-    pub has_answered: bool,
+    has_answered: bool,
     pub is_lost: bool,
 }
 

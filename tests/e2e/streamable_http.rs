@@ -36,10 +36,13 @@ fn a_session_keeps_its_id_and_revision_and_is_ended() {
 }
 
 #[test]
-fn a_server_that_fails_at_our_first_request_gets_the_handshake() {
-    let remote =
-        Remote::serve(|exchange| (exchange.event == "server/discover").then(|| Answer::status(500, &[], ""))?);
-    sync_with(&remote, json!({})).ok().says("[ok]");
+fn a_server_that_fails_at_hangs_up_on_or_ignores_our_first_request_gets_the_handshake() {
+    let answers: [fn() -> Option<Answer>; 3] =
+        [|| Answer::status(500, &[], ""), || Answer::events(""), || Answer::endless("")];
+    for answer in answers {
+        let remote = Remote::serve(move |exchange| (exchange.event == "server/discover").then(answer)?);
+        sync_with(&remote, json!({})).ok().says("[ok]");
+    }
 }
 
 #[test]
@@ -80,23 +83,88 @@ fn an_optional_step_does_not_hide_a_lost_server() {
     sync_with(&on_update(|_| Answer::status(503, &[], "")), entry).says("[busy]").omits("[ok]");
 }
 
+/// A server that closes the stream of `update` after `first`, and answers each poll with `poll`.
+fn polled(first: &'static str, poll: fn(usize) -> Option<Answer>) -> Remote {
+    let polls = std::sync::atomic::AtomicUsize::new(0);
+    Remote::serve(move |exchange| match &*exchange.event {
+        "update" => Answer::events(first),
+        "GET" if exchange.headers.contains_key("last-event-id") => {
+            let turn = polls.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            if turn < 8 { poll(turn) } else { Answer::endless("data: {\"id\": 3, \"result\": {}}\n\n") }
+        }
+        _ => None,
+    })
+}
+
 #[test]
-fn a_stream_is_resumed_but_not_for_ever() {
-    let resuming_at = |last: usize| {
-        Remote::serve(move |exchange| match (&*exchange.event, exchange.headers.get("last-event-id")) {
-            ("update", _) => Answer::events("id: 0\nretry: 1\ndata:\n\n"),
-            ("GET", Some(id)) if *id == last.to_string() => Answer::endless("data: {\"id\": 3, \"result\": {}}\n\n"),
-            ("GET", Some(id)) if last < 10 => {
-                Answer::events(&format!("id: {}\n{}", id.parse::<usize>().unwrap() + 1, log_event(id)))
-            }
-            ("GET", Some(_)) => Answer::events(&format!("id: {}\ndata:\n\n", exchange.turn)),
-            _ => None,
-        })
-    };
-    assert_eq!(sync_with(&resuming_at(8), json!({})).ok().tagged("team:").len(), 8);
-    let stuck = resuming_at(usize::MAX);
+fn a_stream_is_resumed_while_it_advances_or_asks_to_be_polled() {
+    let (plain, with_retry) = ("id: a\ndata:\n\n", "id: a\nretry: 1\ndata:\n\n");
+    let logging = polled(plain, |turn| Answer::events(&format!("id: {turn}\n{}", log_event(&turn.to_string()))));
+    assert_eq!(sync_with(&logging, json!({})).ok().tagged("team:").len(), 8);
+    sync_with(&polled(plain, |turn| Answer::events(&format!("id: {turn}\ndata:\n\n"))), json!({})).ok();
+    sync_with(&polled(with_retry, |_| Answer::events("")), json!({})).ok();
+    let restarting =
+        polled(with_retry, |turn| if turn == 1 { Answer::status(502, &[], "") } else { Answer::events("") });
+    sync_with(&restarting, json!({})).ok();
+
+    let stuck = polled(plain, |_| Answer::events(""));
     sync_with(&stuck, json!({})).exits(1).says("closed its stream before answering");
-    assert_eq!((stuck.seen("update").len(), stuck.seen("GET").len()), (1, 4));
+    assert_eq!(stuck.seen("update").len(), 1);
+}
+
+/// A server of revision 2026-07-28.
+fn without_handshake(answer: impl Fn(&Exchange) -> Option<Answer> + Send + Sync + 'static) -> Remote {
+    Remote::serve(move |exchange| match &*exchange.event {
+        "server/discover" => Answer::json(&exchange.result(json!({"supportedVersions": ["2026-07-28"]}))),
+        _ => answer(exchange),
+    })
+}
+
+#[test]
+fn without_a_handshake_a_broken_reply_is_asked_for_again_under_a_new_id() {
+    let flaky = without_handshake(|call| match (&*call.event, call.turn) {
+        ("update", 0) => Answer::events(&log_event("working")),
+        ("update", 1) => Answer::status(200, &["content-length: 999"], "{"),
+        _ => None,
+    });
+    sync_with(&flaky, json!({})).ok().says("[ok]").omits("[retry]");
+    let ids = Vec::from_iter(flaky.seen("update").iter().map(|call| call.body["id"].as_u64().unwrap()));
+    assert_eq!(ids, [3, 4, 5]);
+
+    let broken = without_handshake(|call| (call.event == "update").then(|| Answer::events(""))?);
+    sync_with(&broken, json!({})).exits(1).says("closed its stream before answering tools/call");
+    assert_eq!(broken.seen("update").len(), 4);
+}
+
+#[test]
+fn a_tool_whose_headers_have_changed_is_listed_and_called_again() {
+    let remote = without_handshake(|exchange| match &*exchange.event {
+        "tools/list" if exchange.turn > 0 => {
+            let schema = json!({"properties": {"zone": {"type": "string", "x-mcp-header": "Zone"}}});
+            Answer::json(&exchange.result(json!({"tools": [{"name": "update", "inputSchema": schema}]})))
+        }
+        "update" if !exchange.headers.contains_key("mcp-param-zone") => {
+            Answer::status(400, &[], r#"{"error": {"code": -32020, "message": "Header mismatch"}}"#)
+        }
+        _ => None,
+    });
+    sync_with(&remote, json!({"tools": {"update": {"tool": "update", "arguments": {"zone": "a"}}}})).ok();
+}
+
+#[test]
+fn a_server_that_is_slow_to_list_its_tools_has_them_called() {
+    let remote = without_handshake(|exchange| {
+        if exchange.event != "tools/list" {
+            return None;
+        }
+        // Longer than we wait for a request that a server need not implement.
+        std::thread::sleep(std::time::Duration::from_millis(if exchange.turn == 0 { 5500 } else { 0 }));
+        let tool = json!({"name": "callers", "inputSchema": {}, "annotations": {"readOnlyHint": true}});
+        Answer::json(&exchange.result(json!({"tools": [tool]})))
+    });
+    let world = World::new();
+    remote.configure(&world, json!({"expose": ["callers"]}));
+    world.repo("r").run(&["tools"]).ok().says("callers");
 }
 
 #[test]

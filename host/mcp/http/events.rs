@@ -13,8 +13,10 @@ use sse_core::{SseDecoder, SseEvent};
 use tokio::sync::oneshot;
 
 use super::link::Link;
+use crate::error;
 use crate::log::Level;
 use crate::mcp::Failure;
+use crate::mcp::failure::BrokenReply;
 use crate::mcp::incoming::{self, MAX_LINE_BYTES};
 
 pub const MEDIA_TYPE: &str = "text/event-stream";
@@ -26,11 +28,15 @@ const MAX_FRUITLESS: usize = 4;
 const STEADY: Duration = Duration::from_secs(5);
 /// The pause before a stream is opened again, unless the server asks for a longer one.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// How often, and how far apart, we try to resume a stream while the server cannot be reached.
+const RESUME_ATTEMPTS: usize = 4;
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 pub struct EventStream {
     link: Link,
     decoder: SseDecoder,
-    pause: Duration,
+    /// The pause that the server has asked for. Such a server closes its streams on purpose, to be polled.
+    retry: Option<Duration>,
     fruitless: usize,
 }
 
@@ -42,7 +48,7 @@ enum End {
 
 impl EventStream {
     pub fn new(link: Link) -> Self {
-        Self { link, decoder: SseDecoder::with_limit(MAX_EVENT_BYTES), pause: SHORTEST_PAUSE, fruitless: 0 }
+        Self { link, decoder: SseDecoder::with_limit(MAX_EVENT_BYTES), retry: None, fruitless: 0 }
     }
 
     /// Reads until the request `id` is answered. A stream that ends before that is a failure, unless it can be resumed.
@@ -52,20 +58,38 @@ impl EventStream {
                 End::Answered(response) => return response,
                 End::Closed(how) => how,
             };
-            let unanswered = anyhow!("{} {how} before answering {method}", self.link.name());
+            let unanswered = format!("{} {how} before answering {method}", self.link.name());
             // Only the revisions with a handshake resume, and only from an event that has an id.
             let has_id = self.decoder.last_event_id().is_some_and(|id| !id.is_empty());
-            if !has_id || self.link.session.is_empty() || self.fruitless >= MAX_FRUITLESS {
-                return Err(unanswered.into());
+            // The deadline of the call ends the polling.
+            let is_stuck = self.fruitless >= MAX_FRUITLESS && self.retry.is_none();
+            if !has_id || self.link.session.is_empty() || is_stuck {
+                return Err(anyhow!(BrokenReply(unanswered)).into());
             }
-            tokio::time::sleep(self.pause).await;
             // The request may have run, so whatever the refusal, it must not look safe to send again.
-            let refused = |failure| match failure {
+            response = self.resume().await.map_err(|failure| match failure {
                 Failure::Expired => anyhow!("{unanswered}, and has forgotten the session"),
                 other => anyhow!("{unanswered}, and it could not be resumed: {:#}", other.into_error()),
-            };
-            response = self.open().await.map_err(refused)?;
+            })?;
         }
+    }
+
+    async fn resume(&mut self) -> Result<Response, Failure> {
+        let mut attempts_left = RESUME_ATTEMPTS;
+        loop {
+            tokio::time::sleep(self.pause()).await;
+            attempts_left -= 1;
+            match self.open().await {
+                Err(Failure::Lost(cause)) if attempts_left > 0 && !error::needs_user(&cause) => {
+                    tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                }
+                opened => return opened,
+            }
+        }
+    }
+
+    fn pause(&self) -> Duration {
+        self.retry.unwrap_or_default().max(SHORTEST_PAUSE)
     }
 
     /// Reads the stream that belongs to no request. A server need not offer one. `is_open` is dropped once that is known.
@@ -81,7 +105,7 @@ impl EventStream {
                 let text = "the server keeps closing its event stream, so some of its log may be missing";
                 return self.link.listener.log.write(Level::Debug, None, text);
             }
-            tokio::time::sleep(self.pause).await;
+            tokio::time::sleep(self.pause()).await;
             opened = self.open().await;
         }
     }
@@ -96,7 +120,8 @@ impl EventStream {
     }
 
     async fn read(&mut self, mut response: Response, awaited: Option<u64>) -> End {
-        let (began, id_before, mut had_message) = (Instant::now(), self.decoder.last_event_id().cloned(), false);
+        let began = Instant::now();
+        let id_before = self.decoder.last_event_id().cloned();
         let how = loop {
             let mut chunk = match response.chunk().await {
                 Ok(Some(chunk)) => chunk,
@@ -105,13 +130,10 @@ impl EventStream {
             };
             while let Some(event) = self.decoder.next(&mut chunk) {
                 match event {
-                    Ok(SseEvent::Retry(milliseconds)) => {
-                        self.pause = Duration::from_millis(milliseconds.into()).max(SHORTEST_PAUSE);
-                    }
+                    Ok(SseEvent::Retry(milliseconds)) => self.retry = Some(Duration::from_millis(milliseconds.into())),
                     // An empty event only gives an id to resume from.
                     Ok(SseEvent::Message(event)) => {
                         let messages = incoming::parse_whole(event.data.as_bytes());
-                        had_message |= !messages.is_empty();
                         if let Some(response) = self.link.take(messages, awaited).await {
                             return End::Answered(response);
                         }
@@ -127,7 +149,7 @@ impl EventStream {
             // A flood of events must not starve the deadline.
             tokio::task::yield_now().await;
         };
-        let has_news = had_message && self.decoder.last_event_id() != id_before.as_ref();
+        let has_news = self.decoder.last_event_id() != id_before.as_ref();
         self.fruitless = if has_news || began.elapsed() >= STEADY { 0 } else { self.fruitless + 1 };
         End::Closed(how)
     }

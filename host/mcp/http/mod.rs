@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::Failure;
+use super::failure::BrokenReply;
 use super::incoming::{self, MAX_LINE_BYTES};
 use super::listener::Listener;
 use super::transport::INITIALIZE;
@@ -83,7 +84,9 @@ impl Connection {
             return EventStream::new(link.clone()).response_in(response, id, method).await;
         }
         let body = net::body(response, MAX_LINE_BYTES as u64).await;
-        let body = body.map_err(|error| anyhow!("{name} broke off its answer to {method}: {}", error.root_cause()))?;
+        let body = body.map_err(|error| {
+            anyhow!(BrokenReply(format!("{name} broke off its answer to {method}: {}", error.root_cause())))
+        })?;
         let body =
             body.ok_or_else(|| anyhow!("the reply of {name} is over the limit of {} MiB", MAX_LINE_BYTES >> 20))?;
         let not_mcp = || Failure::rejected(format!("{name} answered with {kind}, and no MCP response; check the URL"));

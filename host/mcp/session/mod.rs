@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::failure::BrokenReply;
 use super::listener::Listener;
 use super::transport::Transport;
 use super::{Busy, Ending, Failure, Server};
@@ -25,6 +26,8 @@ const OPTIONAL_REQUEST_PATIENCE: Duration = Duration::from_secs(5);
 /// How often one request is repeated for a busy server, and the longest pause that is sat out for it.
 const BUSY_REPEATS: usize = 3;
 const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(30);
+/// The pause before each repeat of a request whose reply broke off.
+const PAUSES_AFTER_BROKEN_REPLY: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(2)];
 
 pub struct Session {
     /// The revision being spoken.
@@ -35,6 +38,8 @@ pub struct Session {
     /// The handshake was skipped because of the server's `era_note`, and no request has yet shown
     /// that the note is still right.
     skipped_handshake: bool,
+    /// The server's answer to the handshake says that it has tools.
+    declares_tools: bool,
     has_listed_tools: bool,
     /// The present call has had a tool's result, so giving up now would waste what that began.
     is_under_way: bool,
@@ -50,6 +55,7 @@ impl Session {
             server: server.clone(),
             listener,
             skipped_handshake: false,
+            declares_tools: false,
             has_listed_tools: false,
             is_under_way: false,
         })
@@ -100,9 +106,24 @@ impl Session {
         self.transport.request(method, params).await
     }
 
+    /// The revision without a handshake cannot resume a reply. Its server takes the broken connection
+    /// for a cancellation, and the client must send the request again under a new id.
+    async fn send_until_whole(&mut self, method: &str, params: &Value) -> Result<Value, Failure> {
+        for pause in PAUSES_AFTER_BROKEN_REPLY {
+            match self.send(method, params.clone()).await {
+                Err(Failure::Lost(error)) if error.is::<BrokenReply>() && self.revision == WITHOUT_HANDSHAKE => {
+                    self.listener.log.write(Level::Info, None, &format!("{error}; sending it again"));
+                    tokio::time::sleep(pause).await;
+                }
+                response => return response,
+            }
+        }
+        self.send(method, params.clone()).await
+    }
+
     /// Sends the request again wherever the server is known not to have run it.
     async fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
-        let mut response = self.send(method, params.clone()).await;
+        let mut response = self.send_until_whole(method, &params).await;
         // The server may have been replaced by an older one since its note was made.
         if std::mem::take(&mut self.skipped_handshake) && response.is_err() && self.negotiate_over_stdio().await? {
             response = self.send(method, params.clone()).await;
@@ -110,7 +131,7 @@ impl Session {
         for _ in 0..BUSY_REPEATS {
             let Some(pause) = short_pause(&response).filter(|_| self.is_under_way) else { break };
             tokio::time::sleep(pause).await;
-            response = self.send(method, params.clone()).await;
+            response = self.send_until_whole(method, &params).await;
         }
         if let Err(Failure::Expired) = response {
             self.listener.log.write(Level::Info, None, "the server has forgotten the session; opening another");

@@ -1,16 +1,20 @@
 //! Finds the revision to speak. Older ones begin with `initialize`; the newest has no handshake.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::{NEWEST_WITH_HANDSHAKE, OPTIONAL_REQUEST_PATIENCE, Session, WITHOUT_HANDSHAKE, capabilities, client_info};
 use crate::mcp::Failure;
-use crate::mcp::failure::{ServerFault, describe};
+use crate::mcp::failure::{BrokenReply, ServerFault, describe};
 use crate::mcp::server::Address;
 use crate::mcp::transport::INITIALIZE;
 use crate::state::files;
 
 const DISCOVER: &str = "server/discover";
+/// Longer than the timeout for connecting, so that a server that is down is named as such.
+const DISCOVER_TIMEOUT: Duration = Duration::from_secs(8);
 const METHOD_NOT_FOUND: i64 = -32601;
 const UNSUPPORTED_VERSION: i64 = -32022;
 
@@ -77,6 +81,7 @@ impl Session {
         let params = json!({"protocolVersion": offered, "capabilities": capabilities(), "clientInfo": client_info()});
         let result = self.transport.request(INITIALIZE, params).await?;
         self.revision = result["protocolVersion"].as_str().unwrap_or(&offered).into();
+        self.declares_tools = result["capabilities"].get("tools").is_some();
         self.transport.notify("notifications/initialized").await?;
         if let Some(level) = self.server.log_level {
             self.try_optional("logging/setLevel", json!({"level": level})).await;
@@ -87,7 +92,11 @@ impl Session {
     /// Asks an HTTP server whether it goes without a handshake.
     async fn discover(&mut self) -> Result<bool> {
         self.revision = WITHOUT_HANDSHAKE.into();
-        let mut response = self.send(DISCOVER, json!({})).await;
+        // An older server may ignore a request that it does not know. A newer one that is merely slow
+        // refuses the handshake that follows.
+        let Ok(mut response) = tokio::time::timeout(DISCOVER_TIMEOUT, self.send(DISCOVER, json!({}))).await else {
+            return Ok(false);
+        };
         // A server may refuse a revision and then list it, as while it is being upgraded.
         if matches!(&response, Err(Failure::Rejected(error)) if lists_newest(&error["data"]["supported"]) == Some(true))
         {
@@ -96,8 +105,8 @@ impl Session {
         match response {
             Ok(found) => Ok(lists_newest(&found["supportedVersions"]) == Some(true)),
             Err(Failure::Rejected(_)) => Ok(false),
-            // An older server may take an unknown first request for an error of its own.
-            Err(Failure::Lost(error)) if error.is::<ServerFault>() => Ok(false),
+            // An older server may take an unknown first request for an error of its own, or hang up.
+            Err(Failure::Lost(error)) if error.is::<ServerFault>() || error.is::<BrokenReply>() => Ok(false),
             Err(failure) => Err(failure.into_error()),
         }
     }

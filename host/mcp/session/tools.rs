@@ -10,6 +10,9 @@ use crate::mcp::Failure;
 
 const MAX_INPUT_ROUNDS: usize = 8;
 const MAX_TOOL_PAGES: usize = 100;
+/// The job has ended by then, so its deadline no longer applies.
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(60);
+const HEADER_MISMATCH: i64 = -32020;
 
 pub struct ToolReply {
     pub text: String,
@@ -32,7 +35,7 @@ impl Session {
         let call = json!({"name": name, "arguments": arguments});
         let mut params = call.clone();
         for _ in 0..MAX_INPUT_ROUNDS {
-            let result = self.request("tools/call", params).await?;
+            let result = self.request_call(params).await?;
             self.is_under_way = true;
             match result["resultType"].as_str() {
                 _ if !result.is_object() => {
@@ -44,6 +47,17 @@ impl Session {
             }
         }
         Err(Failure::rejected(format!("it still answered input_required after {MAX_INPUT_ROUNDS} rounds")))
+    }
+
+    /// A server that misses a header has changed the tool's schema since we listed it.
+    async fn request_call(&mut self, params: Value) -> Result<Value, Failure> {
+        match self.request("tools/call", params.clone()).await {
+            Err(Failure::Rejected(error)) if error["code"] == HEADER_MISMATCH && self.has_listed_tools => {
+                self.list_tools().await?;
+                self.request("tools/call", params).await
+            }
+            response => response,
+        }
     }
 
     /// Adds the input that the server asked for to `call`. The only input that we can give is the
@@ -67,11 +81,12 @@ impl Session {
     pub async fn list_tools(&mut self) -> Result<Vec<Value>, Failure> {
         let (mut tools, mut params) = (Vec::new(), json!({}));
         self.has_listed_tools = true;
+        // A server that owes us the list may take until the caller's deadline.
+        let must_answer = self.declares_tools || self.revision == WITHOUT_HANDSHAKE;
+        let timeout = if must_answer { Duration::MAX } else { OPTIONAL_REQUEST_PATIENCE };
         for _ in 0..MAX_TOOL_PAGES {
-            // Without a handshake, this may be the request that waits for the server to start.
-            let patience = if self.transport.has_answered { OPTIONAL_REQUEST_PATIENCE } else { Duration::MAX };
-            let page = tokio::time::timeout(patience, self.request("tools/list", params)).await;
-            let page = page.map_err(|_| Failure::rejected("tools/list got no answer".into()))??;
+            let page = tokio::time::timeout(timeout, self.request("tools/list", params)).await;
+            let page = page.map_err(|_| no_list_within(timeout))??;
             tools.extend(page["tools"].as_array().into_iter().flatten().cloned());
             let Some(cursor) = page["nextCursor"].as_str() else { break };
             params = json!({"cursor": cursor});
@@ -82,10 +97,16 @@ impl Session {
     /// Stores what the server now says of the tools that its entry exposes.
     pub async fn renew_tool_list(&mut self) {
         let Some(list) = self.server.tool_list.clone().filter(|_| self.transport.is_reusable()) else { return };
-        if let Err(error) = self.list_tools().await.map_err(Failure::into_error).and_then(|tools| list.store(tools)) {
+        let listed = tokio::time::timeout(RENEWAL_TIMEOUT, self.list_tools()).await;
+        let listed = listed.unwrap_or_else(|_| Err(no_list_within(RENEWAL_TIMEOUT)));
+        if let Err(error) = listed.map_err(Failure::into_error).and_then(|tools| list.store(tools)) {
             self.listener.log.write(Level::Warn, None, &format!("cannot list the tools to expose: {error:#}"));
         }
     }
+}
+
+fn no_list_within(timeout: Duration) -> Failure {
+    Failure::rejected(format!("tools/list got no answer in {} s", timeout.as_secs()))
 }
 
 fn tool_reply(mut result: Value) -> ToolReply {

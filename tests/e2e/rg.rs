@@ -57,7 +57,7 @@ fn it_builds_no_index_and_leaves_nothing_behind() {
 fn the_index_prunes_only_under_flags_that_allow_it() {
     let world = World::new();
     let repo = indexed_haystack(&world);
-    for flags in ["", "-i", "-w -c", "-l", "-L", "-u", "--crlf", "--no-unicode", "-g '*'  -g '!.git'", "-C2"] {
+    for flags in ["", "-i", "-w -c", "-l", "-L", "-u", "-z", "--crlf", "--no-unicode", "-g '*'  -g '!.git'", "-C2"] {
         assert!(repo.files_read(&format!("{flags} needle")) <= 2, "{flags}");
     }
     let reading_all = [
@@ -71,7 +71,6 @@ fn the_index_prunes_only_under_flags_that_allow_it() {
         "-a",
         "--binary",
         "--pre cat",
-        "-z",
         "--max-bytes 100",
     ];
     for flags in reading_all {

@@ -70,7 +70,6 @@ const DISAGREEMENTS: &[(&str, &str)] = &[
     ("printf '\\377\\376e\\0x\\0t\\0r\\0a\\0' > far/in/x", ""),
     ("printf 'e\\0x\\0t\\0r\\0a\\0' > far/in/x", "-E utf-16le"),
     ("echo extra | gzip > far/in/x.gz", "-z"),
-    ("echo extra | xz > far/in/x", "-z"),
     ("echo extra | gzip > ./-x.gz", "-z"),
     ("printf 'extra\\n\\0' > far/in/x", "--max-bytes 6"),
     ("echo EXTRA > far/in/x.md; printf '#!/bin/sh\\ntr A-Z a-z\\n' > ../lower; chmod +x ../lower", "--pre ../lower --pre-glob '*.md'"),

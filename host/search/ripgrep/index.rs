@@ -158,7 +158,7 @@ impl Project<'_> {
     ) -> Result<Vec<String>> {
         let to_read = LazyCell::new(|| HashSet::<&String>::from_iter(to_read));
         let is_compressed =
-            |path: &str| self.spec.input.conversion.as_ref().is_some_and(|it| it.may_apply_to(path.as_ref()));
+            |path: &str| self.spec.input.conversion.as_ref().is_some_and(|it| it.applies_to(path.as_ref()));
         let is_ruled_out = |file: &FileState| {
             let is_unsure = file.racy && freshness == Freshness::ByStamp;
             !is_unsure && !to_read.contains(&file.path) && !is_compressed(&file.path)

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,16 +9,6 @@ use grep_cli::{CommandReader, CommandReaderBuilder, DecompressionMatcher};
 use grep_matcher::LineTerminator;
 use grep_searcher::{BinaryDetection, Encoding};
 use ignore::overrides::Override;
-
-/// How compressed files start, each with a file name that selects its decompressor.
-const MAGIC_NUMBERS: [(&[u8], &str); 6] = [
-    (b"\x1f\x8b", "a.gz"),
-    (b"BZh", "a.bz2"),
-    (b"\xfd7zXZ\0", "a.xz"),
-    (b"\x04\x22\x4d\x18", "a.lz4"),
-    (b"\x28\xb5\x2f\xfd", "a.zst"),
-    (b"\x1f\x9d", "a.Z"),
-];
 
 #[derive(Default)]
 pub struct Input {
@@ -96,10 +85,9 @@ impl LineEnd {
 }
 
 impl Conversion {
-    pub fn may_apply_to(&self, file: &Path) -> bool {
+    pub fn applies_to(&self, file: &Path) -> bool {
         match self {
-            // A compressed file may have any name.
-            Conversion::Decompress(_) => true,
+            Conversion::Decompress(formats) => formats.has_command(file),
             Conversion::Program { globs, .. } => !globs.matched(file, false).is_ignore(),
         }
     }
@@ -110,23 +98,14 @@ impl Conversion {
         let start = |command: &mut Command| CommandReaderBuilder::new().async_stderr(true).build(command.arg(file));
         match self {
             Conversion::Decompress(formats) => {
-                let Some(mut command) = formats.command(file).or_else(|| command_by_content(formats, open)) else {
-                    return Ok(None);
-                };
+                let Some(mut command) = formats.command(file) else { return Ok(None) };
                 // Without `--`, a file's name could be taken for an option.
                 Ok(start(command.arg("--")).ok())
             }
-            Conversion::Program { .. } if !self.may_apply_to(file) => Ok(None),
+            Conversion::Program { .. } if !self.applies_to(file) => Ok(None),
             Conversion::Program { path, .. } => start(Command::new(path).stdin(open.try_clone()?))
                 .map(Some)
                 .map_err(|error| io::Error::other(format!("cannot start {}: {error}", path.display()))),
         }
     }
-}
-
-fn command_by_content(formats: &DecompressionMatcher, file: &File) -> Option<Command> {
-    let mut start = [0; 8];
-    let length = file.read_at(&mut start, 0).ok()?;
-    let (_, name) = MAGIC_NUMBERS.iter().find(|(magic, _)| start[..length].starts_with(magic))?;
-    formats.command(name)
 }

@@ -30,7 +30,7 @@ pub struct SearchSpec {
 
 impl SearchSpec {
     /// Whether a file that the index rules out adds nothing to the output. That leaves aside the files
-    /// that `Input::conversion` may apply to.
+    /// that `Input::conversion` applies to.
     pub fn allows_pruning(&self) -> bool {
         let Self { pattern, input, format, .. } = self;
         // An index knows single lines of text files, decoded as by default.

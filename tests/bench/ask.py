@@ -108,7 +108,8 @@ def ndcg(home: Home, checkout: Path, question: str, answers: list[Answer]) -> fl
     asked = subprocess.run(command, cwd=checkout, env=home.env, check=False, capture_output=True)
     if asked.returncode > 1:
         raise SystemExit(f"{question!r} failed in {checkout}: {asked.stderr!r}")
-    hits = [json.loads(line)["data"] for line in asked.stdout.splitlines()]
+    lines = [json.loads(line) for line in asked.stdout.splitlines()]
+    hits = [line["data"] for line in lines if line["type"] == "hit"]
     return score([(hit["path"], hit["line"], hit["endLine"]) for hit in hits], answers)
 
 

@@ -99,6 +99,8 @@ def recall(scratch: Path, checkouts: Path) -> Iterator[Row]:
         seconds, parsed = seconds + cpu_seconds() - before, parsed + parsed_megabytes(home, checkout)
         lines = defaultdict(list)
         for hit in json_lines(home, checkout, f"{PROGRAM} outline --json ."):
+            if hit["type"] != "hit":
+                continue
             lines[hit["data"]["path"], plain(hit["data"]["name"])].append(hit["data"]["line"])
         ctags = f"git ls-files | ctags --languages={LANGUAGES} --output-format=json --fields=+nKl -L - -f -"
         wanted = list(filter(is_compared, json_lines(home, checkout, ctags)))

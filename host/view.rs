@@ -137,6 +137,15 @@ impl View {
         Ok(view)
     }
 
+    /// For a caller that asks the index nothing, so the plugin is not loaded. The baseline only spares a scan.
+    pub fn of_files(app: &App, target: &Target, ignore: &Ignore) -> Result<Option<Self>> {
+        let slot = app.slot(target);
+        let tracker = Tracker::start(&slot, app.reliance(Reliance::Use))?;
+        let StoredBaseline::Usable(baseline) = slot.baseline()? else { return Ok(None) };
+        let diff = tracker.diff(&baseline, ignore, Depth::Stamps)?;
+        Ok(Some(Self::new(target, baseline, diff)))
+    }
+
     /// The project's files as git lists them now. It needs neither the plugin nor the state folder.
     pub fn without_index(target: &Target, ignore: &Ignore, reason: &'static str) -> Result<Self> {
         let mut diff = Diff::unchanged(Tracker::list(&target.project, ignore)?);

@@ -50,6 +50,10 @@ pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
 
 /// Whether the name can be shown and typed as it is.
 pub fn is_plain(text: &str) -> bool {
+    // Nearly every name passes this, which is much quicker than looking at characters.
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        return true;
+    }
     !text.contains(|character| {
         matches!(character, '"' | '\\') || crate::log::is_unprintable(character) || byte_for(character).is_some()
     })

@@ -128,7 +128,8 @@ impl Printer {
         self.line(&json!({"type": kind, "data": data}).to_string())
     }
 
-    fn line(&mut self, line: &str) -> Result<()> {
+    /// The line must be safe for a terminal.
+    pub fn line(&mut self, line: &str) -> Result<()> {
         writeln!(self.output, "{line}").context("cannot keep the output in a temporary file")
     }
 

@@ -31,7 +31,7 @@ pub fn run(Args { pattern, list }: Args) -> Result<ExitCode> {
         if list.json {
             printer.json("hit", json!({"path": path}))?;
         } else {
-            printer.text(&names::quote(path))?;
+            printer.line(&names::quote(path))?;
         }
     }
     printer.finish(&report.gaps, &report.notes)?;

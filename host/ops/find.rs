@@ -9,8 +9,7 @@ use crate::gap::Gap;
 use crate::model::Target;
 use crate::paths;
 use crate::search::fuzzy::FuzzyName;
-use crate::track::Reliance;
-use crate::view::{Check, View};
+use crate::view::View;
 use crate::worker::watching;
 
 pub struct Report {
@@ -57,7 +56,8 @@ fn open_view(app: &App, folder: &Folder) -> Result<View> {
         let is_around = target.project.starts_with(top) && folder.path.starts_with(&target.project);
         if is_around
             && app.slot(&target).exists()
-            && let Ok(view) = View::open(app, &target, Check::Stamps, Reliance::Use)
+            && let Ok(ignore) = entry.ignored_files(&target.project, app.state.dir())
+            && let Ok(Some(view)) = View::of_files(app, &target, &ignore)
         {
             watching::start_if_wanted(&app.state, &app.config, &target);
             return Ok(view);

@@ -34,7 +34,7 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     read_into_cache(home, corpus)
     before = cpu_seconds()
     first = home.run(corpus, PROGRAM, "def", NAME)
-    seconds, answer, parsed = cpu_seconds() - before, home.output(), parsed_megabytes(home, corpus)
+    seconds, answer, parsed = cpu_seconds() - before, results(home), parsed_megabytes(home, corpus)
     yield Row(f"First `def`, CPU time for {parsed:.0f} MB", seconds, "2 MB a second", parsed / 2, "s", most_times=1)
     yield Row("First `def`, memory", first.megabytes, "the default limit", 1074, "MB", most_times=1)
     yield Row("Its index", home.disk_megabytes(), "the source that it parses", parsed, "MB")
@@ -66,6 +66,11 @@ def speed(scratch: Path, corpus: Path) -> Iterator[Row]:
     yield resumed(scratch, corpus, first.seconds, answer)
 
 
+def results(home: Home) -> bytes:
+    """The last command's output, without the line that says what it waited for."""
+    return b"".join(line for line in home.output().splitlines(keepends=True) if b"waiting for" not in line)
+
+
 def cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -84,8 +89,8 @@ def resumed(scratch: Path, corpus: Path, first_seconds: float, answer: bytes) ->
         time.sleep(first_seconds * 0.75)
         killed.send_signal(signal.SIGKILL)
     seconds = home.run(corpus, PROGRAM, "def", NAME).seconds
-    if home.output() != answer:
-        raise SystemExit(f"the resumed index answers {home.output()!r}, and not {answer!r}")
+    if results(home) != answer:
+        raise SystemExit(f"the resumed index answers {results(home)!r}, and not {answer!r}")
     return Row("First `def`, killed three quarters through: the rest", seconds, "all of it", first_seconds, "s")
 
 

@@ -34,7 +34,8 @@ pub fn find_irreplaceable(worktree: &Utf8Path, main: &Utf8Path) -> Result<Option
     for name in listing.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
         let start = worktree.as_std_path().join(OsStr::from_bytes(name));
         let walk = walkdir::WalkDir::new(start).follow_root_links(false).into_iter();
-        for entry in walk.filter_entry(|entry| !(entry.file_type().is_dir() && is_cache_folder(entry.path()))) {
+        for entry in walk.filter_entry(|entry| !(entry.file_type().is_dir() && holds_nothing_of_the_user(entry.path())))
+        {
             let entry = entry.with_context(|| format!("cannot tell what {worktree} holds"))?;
             let relative = entry.path().strip_prefix(worktree)?;
             // A symlink or a socket holds no data.
@@ -49,25 +50,39 @@ pub fn find_irreplaceable(worktree: &Utf8Path, main: &Utf8Path) -> Result<Option
     Ok(None)
 }
 
+/// People and deployment tools put keys near the top of a virtual environment or a build folder. Those
+/// further down came with a package.
+fn holds_nothing_of_the_user(folder: &Path) -> bool {
+    has_cache_name(folder) || folder.ancestors().nth(2).is_some_and(has_cache_marker)
+}
+
 fn is_cache_folder(folder: &Path) -> bool {
-    is_listed(folder.file_name(), CACHE_FOLDERS)
-        || is_listed(folder.extension(), "egg-info")
-        || CACHE_MARKERS.iter().any(|marker| folder.join(marker).is_file())
+    has_cache_name(folder) || has_cache_marker(folder)
+}
+
+fn has_cache_name(folder: &Path) -> bool {
+    is_listed(folder.file_name(), CACHE_FOLDERS) || is_listed(folder.extension(), "egg-info")
+}
+
+fn has_cache_marker(folder: &Path) -> bool {
+    CACHE_MARKERS.iter().any(|marker| folder.join(marker).is_file())
 }
 
 fn is_build_output(worktree: &Path, file: &Path) -> bool {
     if is_listed(file.extension(), OUTPUT_EXTENSIONS) || is_listed(file.file_name(), ".DS_Store .eslintcache") {
         return true;
     }
-    if is_listed(file.extension(), PRECIOUS_EXTENSIONS) || file.file_name().is_some_and(is_env_file) {
+    if is_listed(file.extension(), PRECIOUS_EXTENSIONS) || file.file_name().is_some_and(has_precious_name) {
         return false;
     }
     let mut folders = file.ancestors().skip(1).filter(|folder| *folder != "");
     folders.any(|folder| is_cache_folder(&worktree.join(folder)) || is_output_folder(&worktree.join(folder)))
 }
 
-fn is_env_file(name: &OsStr) -> bool {
-    name.as_bytes().starts_with(b".env")
+fn has_precious_name(name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_lowercase();
+    let is_data = [".json", ".yaml", ".yml", ".toml", ".txt"].iter().any(|end| name.ends_with(end));
+    name.starts_with(".env") || (is_data && ["key", "secret", "credential"].iter().any(|word| name.contains(word)))
 }
 
 fn is_output_folder(folder: &Path) -> bool {

@@ -51,6 +51,8 @@ fn an_ignored_file_keeps_a_worktree_unless_a_build_makes_it_or_the_main_checkout
         ("notes", "mkdir -p notes/old; echo mine > notes/old/plan.md"),
         ("misnamed", "mkdir target; echo mine > target/list.txt"),
         ("among", "mkdir dist; touch package.json; echo mine > dist/signing.key"),
+        ("venv", "mkdir .venv; touch .venv/pyvenv.cfg; echo mine > .venv/prod.env"),
+        ("deployed", "mkdir -p out/deploy; touch out/CACHEDIR.TAG; echo mine > out/deploy/app-keypair.json"),
         ("lent", "echo mine > lent.txt; ln -s ~/lent/lent.txt ~/workspace/r"),
     ];
     let removed = [
@@ -59,6 +61,7 @@ fn an_ignored_file_keeps_a_worktree_unless_a_build_makes_it_or_the_main_checkout
             "built",
             "mkdir -p node_modules/a out far/__pycache__; touch node_modules/a/.env far/b.o out/CACHEDIR.TAG out/x",
         ),
+        ("installed", "mkdir -p .venv/lib/python/certifi; touch .venv/pyvenv.cfg .venv/lib/python/certifi/cacert.pem"),
         ("packed", "mkdir dist; touch package.json; echo built > dist/app.js; ln -s ~/workspace/r/.env ."),
     ];
     let names = Vec::from_iter(kept.iter().chain(&removed).map(|(name, _)| *name));

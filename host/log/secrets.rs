@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
 use regex::Regex;
+use serde_json::Value;
 
 const REDACTED: &str = "[redacted]";
 /// The shortest value that is redacted. Hiding the `1` of `USE_TOKEN=1` would garble every line.
@@ -76,6 +77,11 @@ pub fn hide_secrets_in_arguments(arguments: &[String]) {
 
 fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     let mut secrets = secrets_in_text(value);
+    if value.starts_with('{')
+        && let Ok(json) = serde_json::from_str(value)
+    {
+        secrets.extend(secrets_in_json("", &json));
+    }
     if may_hold_secret(name) && !HARMLESS_VALUES.contains(&value.trim().to_lowercase().as_str()) {
         secrets.push(value.into());
     }
@@ -111,15 +117,8 @@ fn secrets_in_arguments(arguments: &[String]) -> Vec<String> {
 /// The logins in URLs, and the secret parts of queries and of connection strings such as `host=db;password=x`.
 fn secrets_in_text(text: &str) -> Vec<String> {
     let mut written = Vec::new();
-    for after_scheme in text.split("://").skip(1) {
-        let authority = after_scheme.split(['/', ' ']).next().unwrap_or_default();
-        let Some((login, _)) = authority.rsplit_once('@') else { continue };
-        match login.split_once(':') {
-            Some((_, password)) => written.push(password),
-            // A token in place of a user's name.
-            None if login.len() >= 2 * MIN_PART_CHARS => written.push(login),
-            None => {}
-        }
+    for word in text.split_whitespace() {
+        written.extend(logins_in_urls(word));
     }
     for pair in text.split(['?', '&', ';', ' ']) {
         if let Some((name, value)) = pair.split_once('=')
@@ -137,6 +136,56 @@ fn secrets_in_text(text: &str) -> Vec<String> {
     secrets
 }
 
+/// The password of each URL in the word, or else the token that stands in place of its user.
+fn logins_in_urls(word: &str) -> Vec<&str> {
+    let mut secrets = Vec::new();
+    for after_scheme in word.split("://").skip(1) {
+        let before_path = after_scheme.split('/').next().unwrap_or_default();
+        if let Some((login, _)) = before_path.rsplit_once('@') {
+            match login.split_once(':') {
+                Some((_, password)) => secrets.push(password),
+                // A database's or ssh's user is a name, such as `postgres`.
+                None if word.contains("http") && login.len() >= MIN_PART_CHARS => secrets.push(login),
+                None if login.len() >= 2 * MIN_PART_CHARS => secrets.push(login),
+                None => {}
+            }
+        } else if let Some((user, start)) = before_path.split_once(':')
+            && !user.starts_with('[')
+            && !start.bytes().all(|byte| byte.is_ascii_digit())
+            && let Some((login, _)) = after_scheme.rsplit_once('@')
+        {
+            // What follows the colon is no port, so it is a password with a slash in it.
+            secrets.push(&login[user.len() + 1..]);
+        }
+    }
+    // Go's form for MySQL has no scheme.
+    if let Some((login, _)) = word.split_once("@tcp(").or(word.split_once("@unix(")) {
+        secrets.extend(login.split_once(':').map(|(_, password)| password));
+    }
+    secrets
+}
+
+fn secrets_in_json(name: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => secrets_in_variable(name, text),
+        Value::Array(items) => items.iter().flat_map(|item| secrets_in_json(name, item)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(|(name, value)| secrets_in_json(name, value)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// As Python's `json` writes it.
+fn with_ascii_escapes(text: &str) -> String {
+    let mut escaped = String::new();
+    for unit in text.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => escaped.push(byte.into()),
+            _ => escaped += &format!("\\u{unit:04x}"),
+        }
+    }
+    escaped
+}
+
 /// Like `hide`. A server may also quote a token without its scheme, or one cookie of several.
 pub fn hide_with_parts(secret: &str) {
     hide(secret);
@@ -152,8 +201,10 @@ pub fn hide_with_parts(secret: &str) {
 pub fn hide(secret: &str) {
     let (mut secrets, secret) = (SECRETS.write().unwrap_or_else(PoisonError::into_inner), secret.trim());
     // A backend may log a secret escaped as JSON, or on stderr, which arrives line by line.
-    let json = serde_json::Value::from(secret).to_string();
-    let forms = [secret, &json[1..json.len() - 1]].into_iter().chain(secret.lines().map(str::trim));
+    let json = Value::from(secret).to_string();
+    let json = &json[1..json.len() - 1];
+    let ascii_json = with_ascii_escapes(json);
+    let forms = [secret, json, &ascii_json].into_iter().chain(secret.lines().map(str::trim));
     secrets.extend(forms.filter(|form| form.chars().count() >= MIN_CHARS).map(str::to_owned));
     secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
     secrets.dedup();
@@ -208,7 +259,17 @@ mod tests {
         check_arguments("-c 'exec server --token hunter2'", &["hunter2"]);
         check_arguments("--db postgres://app:p%40ss@db/x", &["p%40ss", "p@ss"]);
         check_arguments("https://example.test/mcp?team=a&api_key=hunter2", &["hunter2"]);
-        check_arguments("--auth none ssh://git@example.test/a", &[]);
+        check_arguments("https://t0ken-t0ken@example.test/a", &["t0ken-t0ken"]);
+        check_arguments("'app:hunter2@tcp(db:3306)/x'", &["hunter2"]);
+        check_arguments("'postgres://app:hun/ter#2@db/x'", &["hun/ter#2"]);
+        check_arguments(r#"--config '{"port":"8080","db":{"apiKey":"hunter2"}}'"#, &["hunter2"]);
+        check_arguments("--auth none ssh://git@example.test/a postgres://postgres@db http://db:80/a@b", &[]);
+    }
+
+    #[test]
+    fn a_secret_is_known_however_json_escapes_it() {
+        hide("caf\u{e9}\"quince");
+        assert_eq!(redact(r#"["caf\u00e9\"quince", "café\"quince"]"#), r#"["[redacted]", "[redacted]"]"#);
     }
 
     #[test]

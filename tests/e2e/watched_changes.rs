@@ -364,9 +364,9 @@ fn the_usual_config_is_followed_where_git_is_too_old_to_heed_the_variable() {
     let repo = world.repo("r");
     repo.write("notes.txt", "firefly");
     let script = format!(
-        "echo notes.txt > ~/ignore; git config --global core.excludesFile ~/ignore
+        "mkdir -p ~/.config/git; echo notes.txt > ~/.config/git/ignore
         export GIT_CONFIG_GLOBAL=/dev/null; '{PROGRAM}' watch start; '{PROGRAM}' sync
-        git config --global --unset core.excludesFile; '{PROGRAM}' search -l firefly"
+        git config -f ~/.config/git/config core.excludesFile /dev/null; '{PROGRAM}' search -l firefly"
     );
     repo.shell(&script).ok().says("\nnotes.txt\n");
 }

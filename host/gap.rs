@@ -36,6 +36,10 @@ pub enum Cause {
     MainCheckout { provider: String },
     /// The paths are repositories inside the checkout, which have indexes of their own.
     NestedRepositories,
+    /// The paths are submodules that have not been checked out.
+    AbsentSubmodules,
+    /// The paths are the files and folders that a sparse checkout leaves out.
+    OutsideSparseCheckout,
     /// The checkout is the home folder, and untracked files were read only in these paths of the project.
     UntrackedInHome { read_in: Vec<String> },
     /// The files were not examined, or not wholly. `word` is what was asked for, if each of them contains it.
@@ -53,10 +57,11 @@ pub enum FileGap {
     Prose,
     String,
     Comment,
+    OtherSpelling,
 }
 
 impl FileGap {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Behind,
         Self::Changed,
         Self::NotRead,
@@ -65,6 +70,7 @@ impl FileGap {
         Self::Prose,
         Self::String,
         Self::Comment,
+        Self::OtherSpelling,
     ];
 
     fn name(self) -> &'static str {
@@ -77,6 +83,7 @@ impl FileGap {
             Self::Prose => "prose",
             Self::String => "string",
             Self::Comment => "comment",
+            Self::OtherSpelling => "other-spelling",
         }
     }
 
@@ -92,13 +99,14 @@ pub enum Reader<'a> {
     /// Remedies are commands.
     Shell(&'a Utf8Path),
     /// Remedies are calls of the tools of `serve`, where there is such a tool.
-    Agent(&'a Utf8Path),
+    /// `is_elsewhere` says that the call named a `project`, which a remedy must name too.
+    Agent { root: &'a Utf8Path, is_elsewhere: bool },
 }
 
 impl Reader<'_> {
     fn folder(&self) -> &Utf8Path {
         match self {
-            Reader::Shell(folder) | Reader::Agent(folder) => folder,
+            Reader::Shell(folder) | Reader::Agent { root: folder, .. } => folder,
         }
     }
 }
@@ -150,7 +158,10 @@ impl Gap {
     fn kind(&self) -> &'static str {
         match &self.cause {
             Cause::Behind { .. } => FileGap::Behind.name(),
-            Cause::LeftOut { .. } | Cause::UntrackedInHome { .. } => FileGap::NotRead.name(),
+            Cause::LeftOut { .. }
+            | Cause::UntrackedInHome { .. }
+            | Cause::AbsentSubmodules
+            | Cause::OutsideSparseCheckout => FileGap::NotRead.name(),
             Cause::MainCheckout { .. } | Cause::NestedRepositories => "other-checkout",
             Cause::Files { kind, .. } => kind.name(),
         }
@@ -176,6 +187,8 @@ impl Gap {
                     if folders.is_empty() { String::new() } else { format!(" outside {}", name_files(&folders)) };
                 format!("untracked files{outside} are not covered, since this checkout is the home folder")
             }
+            Cause::AbsentSubmodules => format!("submodules that are not checked out are not covered: {files}"),
+            Cause::OutsideSparseCheckout => format!("what the sparse checkout leaves out is not covered: {files}"),
             Cause::NestedRepositories => format!("repositories inside this one are not covered: {files}"),
             Cause::Files { kind: FileGap::Prose, word, .. } => {
                 let count = words::count(paths.len(), "prose or data file");
@@ -198,9 +211,11 @@ impl Gap {
                 }
                 Some(format!("run `{command}`"))
             }
+            Cause::AbsentSubmodules => Some(self.git_remedy(reader, "submodule update --init --recursive")),
+            Cause::OutsideSparseCheckout => Some(self.git_remedy(reader, "sparse-checkout disable")),
             Cause::NestedRepositories => Some(match reader {
                 Reader::Shell(_) => "ask in there".into(),
-                Reader::Agent(_) => "pass one as `project` to ask in there".into(),
+                Reader::Agent { .. } => "pass one as `project` to ask in there".into(),
             }),
             Cause::Files { kind: FileGap::Behind, .. } => Some("ask about a smaller folder".into()),
             Cause::Files { kind: FileGap::Changed, .. } => Some("ask again".into()),
@@ -213,11 +228,18 @@ impl Gap {
         }
     }
 
+    fn git_remedy(&self, reader: Reader, command: &str) -> String {
+        match reader {
+            Reader::Shell(folder) if folder == self.project => format!("to get them, run `git {command}`"),
+            _ => format!("to get them, run `git -C {} {command}`", shell_word(&self.project)),
+        }
+    }
+
     /// The search that shows the lines with the word. It may show lines of other files too.
     fn search_for(&self, word: &str, reader: Reader, paths: &[String]) -> String {
         let max_paths = match reader {
             Reader::Shell(_) => FILES_IN_A_REMEDY,
-            Reader::Agent(_) => 1,
+            Reader::Agent { .. } => 1,
         };
         let mut places = Vec::new();
         let mut glob = None;
@@ -231,8 +253,13 @@ impl Gap {
             glob = extension_glob(paths);
         }
 
-        if let Reader::Agent(_) = reader {
-            let mut arguments = json!({"pattern": word, "word": true});
+        // In a string, an escape such as `\n` may run into the word. A notebook keeps its code in strings.
+        let is_whole_word = self.kind() != FileGap::String.name() && !paths.iter().any(|path| path.ends_with(".ipynb"));
+        if let Reader::Agent { root, is_elsewhere } = reader {
+            let mut arguments = json!({"pattern": word, "word": is_whole_word});
+            if is_elsewhere {
+                arguments["project"] = json!(root);
+            }
             if let Some(place) = places.first() {
                 arguments["path"] = json!(place);
             }
@@ -241,7 +268,8 @@ impl Gap {
             }
             return format!("to see the lines, call search with {arguments}");
         }
-        let mut command = format!("codeindex-sync search -wF {}", shell_word(word));
+        let flags = if is_whole_word { "-wF" } else { "-F" };
+        let mut command = format!("codeindex-sync search {flags} {}", shell_word(word));
         if let Some(glob) = glob {
             command += &format!(" -g {}", shell_word(glob));
         }
@@ -331,7 +359,7 @@ mod tests {
     fn an_agent_is_given_a_call_of_its_own_tool() {
         let gap = with_word(FileGap::OtherLanguage, &["app/a.kt", "app/b.kt"]);
         assert_eq!(
-            gap.describe(Reader::Agent("/shop".into())).to_string(),
+            gap.describe(Reader::Agent { root: "/shop".into(), is_elsewhere: false }).to_string(),
             "total also occurs in app/a.kt, app/b.kt (in another language); to see the lines, call search with \
              {\"pattern\":\"total\",\"word\":true,\"path\":\"app\",\"glob\":\"*.kt\"}"
         );

@@ -14,7 +14,7 @@ use crate::provider::{Provider, Upstream};
 use crate::queue::wakeup;
 use crate::track::watch::BeyondGit;
 use crate::track::{
-    Baseline, Depth, Diff, Reliance, Slot, Source, StoredBaseline, Tracker, WorkingTree, again_if_damaged,
+    Baseline, Depth, Diff, Reliance, Slot, Source, StoredBaseline, Tracker, WorkingTree, absent, again_if_damaged,
 };
 
 const NOT_SYNCED: &str = "it has not been synced yet";
@@ -265,6 +265,29 @@ impl View {
             }
         }
         if nested.is_empty() { None } else { Some(Gap::new(project, nested, Cause::NestedRepositories)) }
+    }
+
+    /// What the repository has in the `wanted` paths, but is not checked out.
+    pub fn absent_gaps(&self, wanted: &[String]) -> Result<Vec<Gap>> {
+        let Some(checkout) = Repository::find(&self.target.project) else { return Ok(Vec::new()) };
+        let is_wanted = |absent: &String| {
+            let absent = checkout.top.join(absent);
+            let mut wanted = wanted.iter().map(|path| self.target.project.join(path));
+            wanted.any(|path| path.starts_with(&absent) || absent.starts_with(&path))
+        };
+        let kinds = [
+            (absent::submodules(&checkout.top), Cause::AbsentSubmodules),
+            (absent::outside_sparse_checkout(&checkout)?, Cause::OutsideSparseCheckout),
+        ];
+        let mut gaps = Vec::new();
+        for (mut paths, cause) in kinds {
+            paths.retain(is_wanted);
+            paths.sort();
+            if !paths.is_empty() {
+                gaps.push(Gap::new(&checkout.top, paths, cause));
+            }
+        }
+        Ok(gaps)
     }
 
     fn is_own_worktree(&self, folder: &str) -> bool {

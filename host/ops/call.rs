@@ -94,11 +94,11 @@ impl<'a> Caller<'a> {
             }
             (None, _) => format!("{name} could not answer"),
         })?;
-        self.add_gaps(&mut answer);
+        self.add_gaps(&mut answer)?;
         Ok(answer)
     }
 
-    fn add_gaps(&self, answer: &mut ToolAnswer) {
+    fn add_gaps(&self, answer: &mut ToolAnswer) -> Result<()> {
         let view = &self.index.view;
         if !self.index.provider.behaviour.reads_changes {
             answer.gaps.extend(view.behind_gap());
@@ -111,6 +111,7 @@ impl<'a> Caller<'a> {
         }
         answer.gaps.extend(view.left_out_gap());
         answer.gaps.extend(view.nested_gap(&self.wanted));
+        answer.gaps.extend(view.absent_gaps(&self.wanted)?);
         answer.gaps.extend(view.untracked_gap(&self.wanted));
         if self.uses_main_checkout {
             let provider = view.target.provider.clone();
@@ -121,6 +122,7 @@ impl<'a> Caller<'a> {
         if answer.is_empty() && self.index.provider.behaviour.reads_changes && !ignored.is_empty() {
             answer.notes.push(format!("what the config hides with `ignore` ({}) is not covered", ignored.join(", ")));
         }
+        Ok(())
     }
 }
 

@@ -34,6 +34,7 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     let mut gaps = Vec::new();
     gaps.extend(view.take_unlisted_folders(&mut files));
     gaps.extend(view.nested_gap(&wanted));
+    gaps.extend(view.absent_gaps(&wanted)?);
     gaps.extend(view.untracked_gap(&wanted));
     for path in &mut files {
         path.replace_range(..prefix.len(), "");

@@ -17,6 +17,8 @@ use crate::paths;
 pub struct Place {
     /// The folder that `project` names, or else the one where `serve` was started.
     pub start: Utf8PathBuf,
+    /// The call had a `project`.
+    pub is_named: bool,
     /// None if `start` is in no checkout.
     checkout: Option<Repository>,
 }
@@ -25,14 +27,14 @@ impl Tools {
     pub(super) fn place(&self, app: &App, project: Option<&str>) -> Result<Place> {
         let started_in = &self.reach.started_in;
         let Some(project) = project else {
-            return Ok(Place { start: started_in.clone(), checkout: Repository::find(started_in) });
+            return Ok(Place { start: started_in.clone(), is_named: false, checkout: Repository::find(started_in) });
         };
         // Replies give paths from the top, and users from where they are.
         let top = Repository::find(started_in).map(|checkout| checkout.top);
         let path = first_existing(project, top.as_deref().unwrap_or(started_in), started_in);
         match Folder::at(&path) {
             Ok(folder) if path.is_dir() && self.reach.covers(app, &folder.path) => {
-                Ok(Place { start: folder.path, checkout: Some(folder.checkout) })
+                Ok(Place { start: folder.path, is_named: true, checkout: Some(folder.checkout) })
             }
             _ => Err(refusal(project.as_ref())),
         }

@@ -145,7 +145,7 @@ impl Tools {
             arguments.insert("limit".into(), fitting.into());
             answer = ask(arguments).unwrap_or(answer);
         }
-        answer.notes.splice(..0, describe_gaps(&answer.gaps, &root));
+        answer.notes.splice(..0, describe_gaps(&answer.gaps, &root, &place));
         answer.notes.extend(app.config.missing_file.iter().map(ToString::to_string));
         if !answer.hits.is_empty() {
             answer.notes.extend(place.describe_root(&root));

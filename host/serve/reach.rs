@@ -73,6 +73,6 @@ fn is_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
 pub fn refusal(path: &Utf8Path) -> anyhow::Error {
     problem(
         format!("{path} is not served: it is not in this project, its worktrees or a clone in it that is not ignored"),
-        "the user can add `--allow PATH` to the arguments of `codeindex-sync serve`",
+        "if it is in a repository, the user can add `--allow PATH` to the arguments of `codeindex-sync serve`",
     )
 }

@@ -102,7 +102,7 @@ impl Tools {
         let outcome = prepared.run(&app, &mut excerpt)?;
         excerpt.check_start()?;
 
-        let mut notes = describe_gaps(&outcome.gaps, &root);
+        let mut notes = describe_gaps(&outcome.gaps, &root, &place);
         notes.extend(app.config.missing_file.iter().map(ToString::to_string));
         let mut found = "No matches".to_owned();
         if outcome.has_match {
@@ -127,7 +127,7 @@ impl Tools {
         }
         excerpt.check_start()?;
 
-        let mut notes = describe_gaps(&report.gaps, &root);
+        let mut notes = describe_gaps(&report.gaps, &root, &place);
         notes.extend(report.notes);
         if report.paths.is_empty() {
             return Ok(with_notes("No files".into(), notes));
@@ -194,8 +194,9 @@ impl Tools {
 }
 
 /// `root` is the folder that the reply's paths start from.
-pub(super) fn describe_gaps(gaps: &[Gap], root: &Utf8Path) -> Vec<String> {
-    gaps.iter().map(|gap| gap.describe(Reader::Agent(root)).to_string()).collect()
+pub(super) fn describe_gaps(gaps: &[Gap], root: &Utf8Path, place: &place::Place) -> Vec<String> {
+    let reader = Reader::Agent { root, is_elsewhere: place.is_named };
+    gaps.iter().map(|gap| gap.describe(reader).to_string()).collect()
 }
 
 fn describe_unfinished(app: &App, targets: &[Target]) -> Result<String> {

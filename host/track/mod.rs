@@ -3,6 +3,7 @@
 //! A `Slot` is the folder that we keep for one index, with its `Baseline`. `Tracker::diff` compares
 //! a baseline with the files on disk, helped by a watcher if one runs. Only a `LockedSlot` can change what is stored.
 
+pub mod absent;
 mod amendment;
 mod baseline;
 mod baseline_file;

@@ -285,3 +285,63 @@ fn questions_are_answered_and_fresh_where_the_state_folder_is_read_only() {
     assert_eq!(partial.complains("the index was not updated").gaps(), ["behind: a.txt new.py old.py"]);
     new.shell("chmod -R u+w ~/.local").ok();
 }
+
+#[test]
+fn what_is_not_checked_out_is_a_gap_until_its_remedy_is_followed() {
+    let world = World::new();
+    world.repo("lib").commit("use.py", "glow()\n");
+    let origin = world.repo("origin");
+    origin.commit("core/lamp.py", "def glow(): pass\n");
+    origin.commit("app/deep/main.py", "glow()\n");
+    origin
+        .shell(
+            "git config --global protocol.file.allow always; git submodule add -q ~/workspace/lib core/lib; git commit -qm lib",
+        )
+        .ok();
+    origin.shell("git clone -q . ../r; git -C ../r sparse-checkout set core").ok();
+
+    let below = world.at("workspace/r/core");
+    assert_eq!(gaps(&below, &["refs", "glow"]), ["not-read: lib", "not-read: ../app"]);
+    assert_eq!(gaps(&below, &["refs", "glow", "lamp.py"]), [""; 0]);
+    for _ in 0..2 {
+        follow_remedy(&below, &below.run(&["refs", "glow"]).stderr).ok();
+    }
+    assert_eq!(below.run(&["refs", "glow"]).ok().says("app/deep/main.py").says("lib/use.py").stderr, "");
+}
+
+#[test]
+fn code_in_an_odd_place_or_spelling_is_not_taken_for_dead() {
+    let world = World::new();
+    let cases = [
+        ("a.py", r#"exec("x = 1\nglow()")"#, "refs glow", "string"),
+        ("a.js", r#"eval("x = 1\nglow()")"#, "refs glow", "string"),
+        ("a.ipynb", r#"{"source": "import a\nglow()"}"#, "refs glow", "other-language"),
+        (
+            "a.c",
+            "#if A\nint glow(long a) {\n#else\nint glow(int a) {\n#endif\nreturn 0; }",
+            "def glow",
+            "partly-parsed",
+        ),
+        ("a.php", "<?php glow(); ?>\n<a onclick=\"glow(this)\">", "refs glow", "other-language"),
+        ("a.go", "package a\n// int glow() {}\nimport \"C\"\nvar a = C.glow()", "refs glow", "other-language"),
+        ("a.vue", "<template><my-lamp/></template>", "refs MyLamp", "other-spelling"),
+        ("a.kt", "val a = Lamp().urlPath", "refs getURLPath", "other-spelling"),
+        ("a.rs", "fn r#try() {}", "def try", "other-spelling"),
+        ("a.cs", "class A { int a = @Glow(); }", "refs Glow", "other-spelling"),
+    ];
+    for (path, source, question, kind) in cases {
+        let repo = world.repo(&path.replace('.', "-"));
+        repo.write(path, format!("{source}\n"));
+        let question = Vec::from_iter(question.split(' '));
+        assert_eq!(gaps(&repo, &question), [format!("{kind}: {path}")]);
+        follow_remedy(&repo, &repo.run(&question).stderr).ok().says(path);
+    }
+
+    let repo = world.repo("r");
+    repo.write("a.php", "<?php function getUser() {} getuser(); $lamp = 1;\n");
+    assert_eq!(gaps(&repo, &["refs", "getUser"]), ["other-spelling: a.php"]);
+    assert_eq!(gaps(&repo, &["refs", "Lamp"]), [""; 0]);
+    repo.write("nul.js", "const zebra = '\0';\n");
+    repo.write("logo.png", "zebra\0");
+    assert_eq!(gaps(&repo, &["ask", "zebra"]), ["not-read: nul.js"]);
+}

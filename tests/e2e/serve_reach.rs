@@ -186,3 +186,14 @@ fn an_entry_and_the_timer_carry_the_variables_that_choose_our_files_and_gits_rul
     run(&["serve", "--print-config", "codex"]).says(&format!("\nenv.XDG_CONFIG_HOME = \"{dotfiles}\""));
     run(&["schedule", "--print", "systemd"]).says("XDG_CONFIG_HOME").says(&dotfiles);
 }
+
+#[test]
+fn a_remedy_for_another_worktree_names_it() {
+    let world = World::new();
+    let repo = world.repo("r");
+    repo.shell("git worktree add -q ../tree; echo 'quokka()' > ../tree/a.vue; touch a.vue").ok();
+    let mut served = serve(&repo, &[]);
+    let (_, reply) = served.call("references", json!({"name": "quokka", "project": "../tree"}));
+    let (_, arguments) = reply.trim_end().trim_end_matches(']').split_once("call search with ").unwrap();
+    assert_has(&served.call("search", serde_json::from_str(arguments).unwrap()).1, "a.vue:1:quokka()");
+}

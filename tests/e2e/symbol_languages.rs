@@ -270,7 +270,7 @@ export function After<T,>() {}  << function After"#,
 fn php() {
     check(
         "a.php",
-        r#"<p>größe needle</p><?php
+        r#"<?php // größe needle
 namespace App\Shop;  << namespace App.Shop
 define('LIMIT', 5);  << constant App.Shop.LIMIT
 interface Priced { function total(); }  << interface App.Shop.Priced, method? App.Shop.Priced.total

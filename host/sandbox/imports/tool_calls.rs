@@ -52,7 +52,8 @@ fn require(is_met: bool, fault: impl FnOnce() -> String) -> Result<()> {
 
 /// A plugin must not be able to slip a flag such as `--pre` into the search that we suggest.
 fn is_safe_in_a_command(word: &str) -> bool {
-    (1..=MAX_WORD_BYTES).contains(&word.len()) && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+    let is_word = word.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+    is_word && !word.starts_with('-') && (1..=MAX_WORD_BYTES).contains(&word.len())
 }
 
 fn refusal(fault: String) -> wasmtime::Error {

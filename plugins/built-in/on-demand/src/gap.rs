@@ -12,6 +12,7 @@ pub enum GapKind {
     OtherLanguage,
     String,
     Comment,
+    OtherSpelling,
     Prose,
 }
 
@@ -28,6 +29,7 @@ pub fn add(answer: &ToolAnswer, kind: GapKind, reason: &str, paths: &[String], w
         GapKind::OtherLanguage => "other-language",
         GapKind::String => "string",
         GapKind::Comment => "comment",
+        GapKind::OtherSpelling => "other-spelling",
         GapKind::Prose => "prose",
     };
     answer.add_gap(kind, reason, paths, word);

@@ -54,3 +54,13 @@ pub fn is_test(path: &str) -> bool {
 pub fn is_within(path: &str, within: &str) -> bool {
     path.strip_prefix(within).is_some_and(|rest| within.is_empty() || rest.is_empty() || rest.starts_with('/'))
 }
+
+const SOURCE_EXTENSIONS: &str = "asm astro bash c cc cjs clj cmake cpp cr cs cu cuh cxx dart def ex exs erl fs go groovy \
+    h hpp hs htm html inc java jl js jsx kt kts lua m mjs ml mm nim pas php pl pm proto ps1 py r rb rs scala sh sql \
+    svelte swift ts tsx vb vue zig zsh";
+
+/// A binary file is a gap only if its name says that it is source, as when it is UTF-16 without a mark.
+pub fn has_source_extension(path: &str) -> bool {
+    let Some((_, extension)) = path.rsplit_once('.') else { return false };
+    SOURCE_EXTENSIONS.split(' ').any(|listed| listed.eq_ignore_ascii_case(extension))
+}

@@ -115,16 +115,16 @@ fn report_gaps(
     question: &str,
     max_file_bytes: u64,
 ) -> Result<(), Fault> {
-    // Nearly every project has binary files, so they are named only if nothing else was asked about.
     let has_text = |(segment, wanted): (&OpenSegment, &Documents)| {
         wanted.iter().any(|number| segment.facts[usize::from(number)].passages > 0)
     };
-    let gaps = [
-        (Reading::Binary, !segments.iter().zip(wanted).any(has_text)),
-        (Reading::NotUtf8, !question.is_ascii()),
-        (Reading::TooLarge, true),
-        (Reading::Unreadable, true),
-    ];
+    let mut binary = paths_with(Reading::Binary, segments, wanted)?;
+    // Nearly every project has images and the like, so those are named only if nothing else was asked about.
+    if segments.iter().zip(wanted).any(has_text) {
+        binary.retain(|path| on_demand::paths::has_source_extension(path));
+    }
+    gap::add(answer, GapKind::NotRead, &Reading::Binary.describe(max_file_bytes), &binary, None);
+    let gaps = [(Reading::NotUtf8, !question.is_ascii()), (Reading::TooLarge, true), (Reading::Unreadable, true)];
     for (reading, matters) in gaps {
         if matters {
             let paths = paths_with(reading, segments, wanted)?;

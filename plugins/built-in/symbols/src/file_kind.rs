@@ -8,10 +8,6 @@ const PROSE_AND_DATA_NAMES: &str = ".dockerignore .editorconfig .gitattributes .
     .npmignore authors changelog changes codeowners contributors copying credits history license licence \
     maintainers news notice readme thanks todo";
 
-/// A binary file matters only if its name says that it is source, as when it is UTF-16 without a mark.
-const SOURCE_EXTENSIONS: &str = "asm astro bash clj cmake cr cu cuh dart def ex exs erl fs groovy hs htm html inc jl \
-    kt kts lua m ml mm nim pas pl pm proto ps1 r scala sh sql svelte swift vb vue zig zsh";
-
 /// Whether the file is prose or data. Answers only count such files, and name any other.
 pub fn is_prose_or_data(path: &str, text: &[u8]) -> bool {
     let name = file_name(path);
@@ -23,10 +19,6 @@ pub fn is_prose_or_data(path: &str, text: &[u8]) -> bool {
         // Such as `LICENSE-MIT`.
         None => name.split('-').next().is_some_and(|first| is_listed(first, PROSE_AND_DATA_NAMES)),
     }
-}
-
-pub fn has_source_extension(path: &str) -> bool {
-    extension(&file_name(path)).is_some_and(|extension| is_listed(extension, SOURCE_EXTENSIONS))
 }
 
 /// In lower case.

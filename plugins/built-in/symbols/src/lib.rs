@@ -6,6 +6,7 @@ mod index;
 mod mention;
 mod names;
 mod parse;
+mod spellings;
 mod symbol;
 mod tools;
 mod update;

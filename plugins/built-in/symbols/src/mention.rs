@@ -22,10 +22,15 @@ pub enum Mention {
     /// In a string that reads like a sentence.
     InMessage,
     InComment,
+    /// A use with a prefix, such as `r#try`.
+    UseWithPrefix,
+    DefinitionWithPrefix,
+    /// A use in a language that ignores case. The word is stored in lower case.
+    UseInAnyCase,
 }
 
 impl Mention {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::InUnparsedFile,
         Self::InEmbeddedCode,
         Self::InSkippedBranch,
@@ -36,13 +41,16 @@ impl Mention {
         Self::InNameString,
         Self::InMessage,
         Self::InComment,
+        Self::UseWithPrefix,
+        Self::DefinitionWithPrefix,
+        Self::UseInAnyCase,
     ];
 
     /// Whether the occurrence may be a definition that `def` lacks. Code can define a name from a string,
     /// but so seldom that strings matter only if nothing else was found.
     pub fn may_hide_definition(self, is_nothing_found: bool) -> bool {
         match self {
-            Self::DefinitionNearError | Self::InComment => false,
+            Self::DefinitionNearError | Self::InComment | Self::UseWithPrefix | Self::UseInAnyCase => false,
             Self::InNameString | Self::InMessage => is_nothing_found,
             _ => true,
         }
@@ -52,7 +60,7 @@ impl Mention {
     /// inline templates and JSDoc's types are, but so few that they matter only if nothing else was found.
     pub fn may_hide_use(self, is_nothing_found: bool) -> bool {
         match self {
-            Self::UseInSkippedBranch | Self::UseNearError => false,
+            Self::UseInSkippedBranch | Self::UseNearError | Self::DefinitionWithPrefix | Self::UseInAnyCase => false,
             Self::InMessage | Self::InComment => is_nothing_found,
             _ => true,
         }

@@ -11,6 +11,7 @@ use crate::file_kind;
 use crate::index::{self, ANY_ACCENTED_NAME, ANY_NAME, Builder, Contents, MAX_WEIGHT, Reading};
 use crate::mention::Mention;
 use crate::parse::{self, Language, Parsed};
+use crate::spellings;
 use crate::words::words;
 
 /// The words of a file that is not parsed are noted, so that answers can name it. A file beyond
@@ -58,7 +59,7 @@ impl Update {
         let language = Language::of_path(&path);
         let bytes = match content {
             Content::Text(bytes) => bytes,
-            Content::Binary if language.is_none() && !file_kind::has_source_extension(&path) => {
+            Content::Binary if language.is_none() && !on_demand::paths::has_source_extension(&path) => {
                 return without_symbols(path, Reading::NoText, Vec::new());
             }
             Content::Binary => return without_symbols(path, Reading::Binary, vec![(ANY_NAME, 0)]),
@@ -88,6 +89,7 @@ impl Update {
 }
 
 fn with_symbols(path: String, parsed: Parsed, text: &[u8]) -> Contents {
+    let spelt_otherwise = other_spellings(&path, &parsed, text);
     let mut uses = Vec::with_capacity(parsed.uses.len());
     for name in parsed.uses {
         uses.push((index::name_hash(&text[name.clone()]), name.start as u32));
@@ -109,11 +111,41 @@ fn with_symbols(path: String, parsed: Parsed, text: &[u8]) -> Contents {
         Reading::Parsed
     };
     uses.extend(mention_entries(text, parsed.mentions.into_iter()));
+    uses.extend(spelt_otherwise);
     Contents { path, checksum: 0, reading, symbols: parsed.symbols, uses }
 }
 
+/// The entries under which a name is found that this file spells in another way.
+fn other_spellings(path: &str, parsed: &Parsed, text: &[u8]) -> Vec<(u64, u32)> {
+    if spellings::ignores_case(path) {
+        let names = parsed.uses.iter().filter(|name| !text[..name.start].ends_with(b"$"));
+        return mention_entries(&text.to_ascii_lowercase(), names.map(|name| (name.clone(), Mention::UseInAnyCase)));
+    }
+    if !spellings::has_raw_names(path) {
+        return Vec::new();
+    }
+    let mut mentions = Vec::new();
+    for name in &parsed.uses {
+        if let Some(bare) = spellings::without_raw_prefix(text, name.clone()) {
+            mentions.push((bare, Mention::UseWithPrefix));
+        }
+    }
+    for symbol in &parsed.symbols {
+        let start = symbol.name_offset as usize;
+        if let Some(bare) = spellings::without_raw_prefix(text, start..start + symbol.name.len()) {
+            mentions.push((bare, Mention::DefinitionWithPrefix));
+        }
+    }
+    mention_entries(text, mentions.into_iter())
+}
+
 fn with_words_only(path: String, reading: Reading, text: &[u8]) -> Contents {
-    let mentions = words(text).map(|word| (word, Mention::InUnparsedFile));
+    let mut more_words = spellings::hyphenated_tags(text);
+    // A notebook keeps its code in JSON strings.
+    if path.ends_with(".ipynb") {
+        more_words.extend(spellings::words_after_escapes(text, 0..text.len()));
+    }
+    let mentions = words(text).chain(more_words).map(|word| (word, Mention::InUnparsedFile));
     without_symbols(path, reading, mention_entries(text, mentions))
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use crate::mention::Mention;
+use crate::spellings::words_after_escapes;
 use crate::symbol::Symbol;
 use crate::words::words;
 
@@ -96,7 +97,8 @@ pub fn in_c(text: &[u8], simplified: &[u8], parts: &Parts, symbols: &[Symbol]) -
     let bodies = function_bodies(symbols);
     let mut mentions = in_strings(text, &parts.strings);
     for word in words_in(text, &parts.skipped_branches) {
-        if !covers(&bodies, word.start) && !covers(&definitions, word.start) {
+        let is_in_body = covers(&bodies, word.start) && !is_in_other_head(text, &bodies, word.start);
+        if !is_in_body && !covers(&definitions, word.start) {
             mentions.push((word, Mention::UseInSkippedBranch));
         }
     }
@@ -110,6 +112,16 @@ pub fn in_c(text: &[u8], simplified: &[u8], parts: &Parts, symbols: &[Symbol]) -
     mentions
 }
 
+/// Whether the word may be in another head for the function whose body covers it, as when each branch of
+/// an `#if` ends in the opening brace.
+fn is_in_other_head(text: &[u8], bodies: &[Range<usize>], offset: usize) -> bool {
+    let body = &bodies[bodies.partition_point(|body| body.start <= offset) - 1];
+    if memchr::memchr(b';', &text[body.start..offset]).is_some() {
+        return false;
+    }
+    memchr::memchr2(b';', b'{', &text[offset..]).is_some_and(|next| text[offset + next] == b'{')
+}
+
 fn in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Mention)> {
     let is_between_words =
         |three: &[u8]| three[0].is_ascii_alphanumeric() && three[1] == b' ' && three[2].is_ascii_alphanumeric();
@@ -118,6 +130,9 @@ fn in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Menti
         let is_message = text[string.clone()].windows(3).any(is_between_words);
         let mention = if is_message { Mention::InMessage } else { Mention::InNameString };
         for word in words_in(text, std::slice::from_ref(string)) {
+            mentions.push((word, mention));
+        }
+        for word in words_after_escapes(text, string.clone()) {
             mentions.push((word, mention));
         }
     }

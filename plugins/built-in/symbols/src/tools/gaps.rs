@@ -8,6 +8,7 @@ use segments::Fault;
 use super::Inquiry;
 use crate::index::{ANY_ACCENTED_NAME, ANY_NAME, File, Reading};
 use crate::mention::Mention;
+use crate::spellings;
 use crate::words::word_of;
 
 /// Paths, grouped by the kind and the reason of their gap.
@@ -66,6 +67,9 @@ pub fn report_for_name(inquiry: &mut Inquiry, name: &str, matters: impl Fn(Menti
             }
             Mention::InNameString | Mention::InMessage => with_word.add(GapKind::String, "in a string", &file),
             Mention::InComment => with_word.add(GapKind::Comment, "in a comment", &file),
+            Mention::UseWithPrefix | Mention::DefinitionWithPrefix | Mention::UseInAnyCase => {
+                with_word.add(GapKind::OtherSpelling, "with r# or @ before it", &file);
+            }
         }
     }
     with_word.report(inquiry, Some(word));
@@ -84,6 +88,42 @@ pub fn report_for_name(inquiry: &mut Inquiry, name: &str, matters: impl Fn(Menti
         }
     }
     with_unknown_words.report(inquiry, None);
+    Ok(())
+}
+
+/// Reports the files that may use the name under another spelling.
+pub fn report_other_spellings(inquiry: &mut Inquiry, name: &str, is_nothing_found: bool) -> Result<(), Fault> {
+    let reason = format!("which may mean {name}");
+    let is_unparsed = |mention| mention == Mention::InUnparsedFile;
+    if let Some(tag) = spellings::as_tag(name) {
+        let mut gaps = Gaps::default();
+        for (file, _) in inquiry.index.mentions(&tag, is_unparsed)? {
+            if inquiry.is_wanted(&file) && file.digest.reading != Reading::ProseOrData {
+                gaps.add(GapKind::OtherSpelling, &reason, &file);
+            }
+        }
+        gaps.report(inquiry, Some(&tag));
+    }
+    if let Some(property) = spellings::as_property(name) {
+        let mut gaps = Gaps::default();
+        for (file, _) in inquiry.index.mentions(&property, is_unparsed)? {
+            if inquiry.is_wanted(&file) && spellings::has_properties(&file.document.path) {
+                gaps.add(GapKind::OtherSpelling, &reason, &file);
+            }
+        }
+        gaps.report(inquiry, Some(&property));
+    }
+    // Code seldom varies the case, while a method `user` beside a class `User` is common.
+    if is_nothing_found {
+        let mut gaps = Gaps::default();
+        let is_in_any_case = |mention| mention == Mention::UseInAnyCase;
+        for (file, _) in inquiry.index.mentions(&name.to_ascii_lowercase(), is_in_any_case)? {
+            if inquiry.is_wanted(&file) {
+                gaps.add(GapKind::OtherSpelling, "the name is there in another case, which PHP ignores", &file);
+            }
+        }
+        gaps.report(inquiry, None);
+    }
     Ok(())
 }
 

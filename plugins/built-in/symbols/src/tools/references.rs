@@ -45,7 +45,8 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
     if total == 0 && !inquiry.arguments.path.is_empty() {
         inquiry.files_asked_for()?;
     }
-    gaps::report_for_name(inquiry, name, |mention| mention.may_hide_use(total == 0))
+    gaps::report_for_name(inquiry, name, |mention| mention.may_hide_use(total == 0))?;
+    gaps::report_other_spellings(inquiry, name, total == 0)
 }
 
 fn hit(source: &Source, symbols: &[Symbol], name: &str, offset: u32) -> Hit {

@@ -36,12 +36,25 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         "const_spec" => define_each(walk, Kind::Constant, place),
         "var_spec" => define_each(walk, Kind::Variable, place),
         "field_declaration" => define_each(walk, Kind::Field, place),
+        "import_spec" if walk.bytes(place.field("path")?) == b"\"C\"" => {
+            note_cgo_preamble(walk, place.widened(&["import_declaration"]).node);
+            None
+        }
         "func_literal" => {
             walk.enter_code();
             None
         }
         _ => None,
     }
+}
+
+/// The comments before `import "C"` are C code.
+fn note_cgo_preamble(walk: &mut Walk, import: tree_sitter::Node) {
+    let mut first = import;
+    while let Some(previous) = first.prev_named_sibling().filter(|node| node.kind() == "comment") {
+        first = previous;
+    }
+    walk.parts.embedded_code.push(first.start_byte()..import.start_byte());
 }
 
 fn define_each<'tree>(walk: &mut Walk, kind: Kind, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {

@@ -1,8 +1,5 @@
 //! PHP. A property's name is indexed without its `$`, since that is how `->` spells it.
 
-use memchr::memmem;
-use tree_sitter::Node;
-
 use super::Grammar;
 use crate::parse::walk::{Definition, Place, Walk, named_children};
 use crate::symbol::Kind;
@@ -31,14 +28,9 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         "enum_case" => Kind::Variant,
         "function_definition" => Kind::Function,
         "method_declaration" => return Definition::named(Kind::Method, place.node).map(Definition::needing_body),
-        // The page around the PHP code.
+        // The page around the PHP code may have scripts and event handlers.
         "text" => {
-            let page = place.node.byte_range();
-            if is_in_script(walk, place.node) {
-                walk.parts.embedded_code.push(page);
-            } else {
-                walk.parts.strings.push(page);
-            }
+            walk.parts.embedded_code.push(place.node.byte_range());
             return None;
         }
         "namespace_definition" => {
@@ -72,13 +64,4 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         _ => return None,
     };
     Definition::named(kind, place.node)
-}
-
-/// Whether this part of a page has a `<script>` element, or continues one that PHP code has interrupted.
-fn is_in_script(walk: &Walk, page: Node) -> bool {
-    if memmem::find(walk.bytes(page), b"<script").is_some() {
-        return true;
-    }
-    let previous = walk.parts.embedded_code.last().map(|range| &walk.before(page)[range.clone()]);
-    previous.is_some_and(|text| memmem::rfind(text, b"</script") <= memmem::rfind(text, b"<script"))
 }

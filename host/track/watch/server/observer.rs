@@ -120,6 +120,10 @@ impl Observer {
 
     /// Like `catch_up`, and also covers the writes that raise no event, up to a minute before `now`.
     pub fn catch_up_for_asker(&mut self, now: Instant) -> Result<Result<Token, Obstacle>> {
+        // Only an asker needs the poll, which costs as much as a scan in a checkout made of hard links.
+        for (path, stamp) in self.tree.polled.poll(self.top.as_ref()) {
+            self.mark_unless_reported(&path, stamp);
+        }
         let token = self.catch_up()?;
         let needs_rescan =
             self.has_nameless_write || self.tree.polled.has_unknown_links || self.rescans.is_overdue(now);
@@ -174,9 +178,6 @@ impl Observer {
         }
         let changed = self.rescans.take_finished();
         self.mark_rescanned(changed);
-        for (path, stamp) in self.tree.polled.poll(self.top.as_ref()) {
-            self.mark_unless_reported(&path, stamp);
-        }
         let WatchedTree { folders, repositories, with_dot_git, .. } = &mut self.tree;
         let differs =
             |(folder, signs): &(&String, &RepositorySigns)| RepositorySigns::of(&folders.on_disk(folder)) != **signs;
@@ -361,6 +362,23 @@ mod tests {
         let (mut observer, token) = after_silent_write(&scratch);
         assert_eq!(touched_at(&mut observer, token, began), [""; 0]);
         assert_eq!(touched_at(&mut observer, token, Instant::now() + Duration::from_secs(60)), ["sub/a.txt"]);
+    }
+
+    #[test]
+    fn files_with_several_links_are_polled_only_for_an_asker() {
+        let scratch = Scratch::new();
+        scratch.write("r/a.txt", "old");
+        let top = scratch.dir.join("r");
+        let outside = scratch.dir.join("outside");
+        Git::at(&top).run(&["init", "-q"]).unwrap();
+        std::fs::hard_link(top.join("a.txt"), &outside).unwrap();
+        let mut observer = Observer::new(&top, Vec::new()).unwrap();
+        let token = observer.catch_up().unwrap().ok().unwrap();
+        std::fs::write(outside, "longer").unwrap();
+
+        observer.catch_up().unwrap().ok().unwrap();
+        assert_eq!(observer.changes_since(Some(token)).unwrap().touched, [""; 0]);
+        assert_eq!(touched_at(&mut observer, token, Instant::now()), ["a.txt"]);
     }
 
     #[test]

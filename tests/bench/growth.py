@@ -1,6 +1,7 @@
 """How costs grow. Each row compares a large case with a small one."""
 
 import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -64,20 +65,21 @@ def updates(scratch: Path, corpus: Path) -> Iterator[Row]:
 
 
 def files(scratch: Path, corpus: Path) -> Iterator[Row]:
-    def costs(copies: int) -> dict[str, float]:
+    def costs(copies: int, cp_flags: str = "-a") -> dict[str, float]:
         home = Home(scratch / "home")
         repository = home.small_repository("copies")
-        # Hard links and borrowed objects, which spare the disk and minutes of hashing.
+        # Borrowed objects spare minutes of hashing.
         (repository / ".git/objects/info/alternates").write_text(f"{corpus}/.git/objects\n")
         source = shlex.quote(str(corpus))
-        copy = f"mkdir $n; cp -al {source}/* $n/; git read-tree --prefix=$n/ $(git -C {source} rev-parse corpus)"
+        track = f"git read-tree --prefix=$n/ $(git -C {source} rev-parse corpus)"
+        copy = f"mkdir $n; cp {cp_flags} {source}/* $n/; {track}"
         home.shell(repository, f"for n in $(seq {copies}); do {copy}; done; sync")
         first = home.run(repository, PROGRAM, "sync")
         size = home.disk_megabytes()
         home.wait_for_watcher(repository)
 
         def edit(line: str) -> None:
-            """By rename, so that the other copies keep their file."""
+            """By rename, so that a hard link's other name keeps its content."""
             home.shell(repository, f"sed -i '$a {line}' 1/kernel/fork.c")
 
         def sync_after_an_edit() -> float:
@@ -90,11 +92,14 @@ def files(scratch: Path, corpus: Path) -> Iterator[Row]:
         home.configure_without_saves()
         [sync] = medians(20, sync_after_an_edit)
         home.stop_watchers()
+        # Links that stayed would make later runs poll the corpus too.
+        shutil.rmtree(repository)
         return {"index": first.seconds, "memory": first.megabytes, "size": size, "search": search, "sync": sync}
 
-    ten, one = costs(10), costs(1)
+    ten, one, linked = costs(10), costs(1), costs(1, "-al")
     yield Row("First index of ten copies of the tree", ten["index"], "one copy", one["index"], "s")
     yield Row("First index of ten copies, memory", ten["memory"], "the limit", 400, "MB", most_times=1)
     yield Row("Index size of ten copies", ten["size"], "one copy", one["size"], "MB")
     yield Row("`search` in ten copies, with the match in one", ten["search"], "one copy", one["search"], most_times=2)
     yield Row("`sync` after one edit in ten copies", ten["sync"], "one copy", one["sync"], most_times=2)
+    yield Row("`search` in a copy made of hard links", linked["search"], "a plain copy", one["search"])

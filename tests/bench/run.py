@@ -53,7 +53,7 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="run this part; repeat it for several")
-    parser.add_argument("--scratch", type=Path, default=SOURCE / "target/bench", help="takes about 6 GB")
+    parser.add_argument("--scratch", type=Path, default=SOURCE / "target/bench", help="takes about 20 GB")
     inputs = {
         "checkouts": ("*/.git", ["recall", "ranking"]),
         "labels": ("*.json", ["ranking"]),

@@ -16,7 +16,8 @@ def log_lines(scratch: Path) -> Iterator[Row]:
     def peak(lines: int) -> float:
         home = Home(scratch / "home")
         home.use_fake_server({"update": [[{"flood": lines}, {"reply": "Updated: 1"}]]})
-        home.run(home.path, PROGRAM, "plugin", "inspect", "local")
+        # Compiling the plugin takes more memory than the sync, so it must be in the cache first.
+        home.run(home.path, PROGRAM, "plugin", "inspect", "mcp")
         return home.run(home.small_repository("small"), PROGRAM, "sync").megabytes
 
     yield Row("1,000,000 log lines, memory", peak(1_000_000), "1,000 lines", peak(1000), "MB")

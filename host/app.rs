@@ -60,7 +60,10 @@ impl App {
 
     /// A copy of this `App` with the config read again.
     pub fn reloaded(&self) -> Result<Self> {
-        Ok(Self { config: load_config(&self.places)?.into(), ..self.clone() })
+        Ok(Self {
+            config: load_config(&self.places)?.into(),
+            ..self.clone()
+        })
     }
 
     /// Like `reloaded`, for work that should go on with the old config while the file is broken.
@@ -78,7 +81,11 @@ impl App {
 
     /// `wanted`, unless the user has turned watchers off.
     pub fn reliance(&self, wanted: Reliance) -> Reliance {
-        if watch::IS_SUPPORTED && self.config.watch != Watch::Never { wanted } else { Reliance::None }
+        if watch::IS_SUPPORTED && self.config.watch != Watch::Never {
+            wanted
+        } else {
+            Reliance::None
+        }
     }
 
     /// Waits for any job that is running on the target.
@@ -101,13 +108,19 @@ pub fn open_state(places: &Places) -> Result<State> {
 }
 
 pub fn config_file(places: &Places) -> ConfigFile<'_> {
-    ConfigFile { places, ignores_wrong_type: compat::config::ignores_wrong_type }
+    ConfigFile {
+        places,
+        ignores_wrong_type: compat::config::ignores_wrong_type,
+    }
 }
 
 /// Reads the config, and tells the log its size limit and the secrets to hide.
 pub fn load_config(places: &Places) -> Result<Config> {
     let mut config = config_file(places).load()?;
-    config.providers.iter_mut().for_each(compat::config::upgrade);
+    config
+        .providers
+        .iter_mut()
+        .for_each(compat::config::upgrade);
     let state = State::at(places);
     link::add_providers(&state, &mut config);
     config.add_on_demand_providers(|name| Installed::exists(&state, name));

@@ -36,7 +36,11 @@ const FINGERPRINT: &[u8] = include_bytes!("../plugins/prebuilt/fingerprint");
 impl BuiltIn {
     /// Changes whenever the component does. Hashing the component itself would slow every search.
     pub fn cache_key(&self) -> String {
-        format!("built-in-{}-{:032x}", self.name, twox_hash::XxHash3_128::oneshot(FINGERPRINT))
+        format!(
+            "built-in-{}-{:032x}",
+            self.name,
+            twox_hash::XxHash3_128::oneshot(FINGERPRINT)
+        )
     }
 
     /// A large component is stored compressed.
@@ -64,11 +68,18 @@ macro_rules! built_in {
 
 pub static EXACT_SEARCH: BuiltIn = built_in!("local", "local", ExactSearch, ".wasm");
 pub static SERVER_DRIVER: BuiltIn = built_in!("mcp", "mcp", ServerDriver, ".wasm");
-pub static SERVER_VERIFIER: BuiltIn = built_in!("qdrant-verify", "qdrant-verify", ServerVerifier, ".wasm");
+pub static SERVER_VERIFIER: BuiltIn =
+    built_in!("qdrant-verify", "qdrant-verify", ServerVerifier, ".wasm");
 pub static SYMBOLS: BuiltIn = built_in!("symbols", "built-in:symbols", OnDemand, ".wasm.zst");
 pub static RANKED: BuiltIn = built_in!("ranked", "built-in:ranked", OnDemand, ".wasm");
 
-pub static ALL: [&BuiltIn; 5] = [&EXACT_SEARCH, &SERVER_DRIVER, &SERVER_VERIFIER, &SYMBOLS, &RANKED];
+pub static ALL: [&BuiltIn; 5] = [
+    &EXACT_SEARCH,
+    &SERVER_DRIVER,
+    &SERVER_VERIFIER,
+    &SYMBOLS,
+    &RANKED,
+];
 
 pub fn find(id: &str) -> Option<&'static BuiltIn> {
     ALL.into_iter().find(|built_in| built_in.id == id)

@@ -28,11 +28,15 @@ impl Clock {
 #[cfg(test)]
 impl Clock {
     pub fn manual() -> Self {
-        Clock::Manual(Arc::new(Mutex::new("2026-01-01T00:00:00Z".parse().unwrap())))
+        Clock::Manual(Arc::new(Mutex::new(
+            "2026-01-01T00:00:00Z".parse().unwrap(),
+        )))
     }
 
     pub fn set(&self, time: Timestamp) {
-        let Clock::Manual(now) = self else { panic!("the system's clock cannot be set") };
+        let Clock::Manual(now) = self else {
+            panic!("the system's clock cannot be set")
+        };
         *now.lock().unwrap() = time;
     }
 

@@ -20,12 +20,20 @@ impl std::fmt::Display for Problem {
 impl std::error::Error for Problem {}
 
 pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
-    anyhow::Error::new(Problem { message: message.into(), remedy: remedy.into(), io_kind: None })
+    anyhow::Error::new(Problem {
+        message: message.into(),
+        remedy: remedy.into(),
+        io_kind: None,
+    })
 }
 
 /// The error with a remedy that fits better than the general one.
 pub fn with_remedy_of(error: anyhow::Error, remedy: &str) -> anyhow::Error {
-    anyhow::Error::new(Problem { message: format!("{error:#}"), remedy: remedy.into(), io_kind: io_kind(&error) })
+    anyhow::Error::new(Problem {
+        message: format!("{error:#}"),
+        remedy: remedy.into(),
+        io_kind: io_kind(&error),
+    })
 }
 
 pub fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
@@ -46,11 +54,16 @@ pub fn needs_user(error: &anyhow::Error) -> bool {
 }
 
 pub fn remedy(error: &anyhow::Error) -> Option<&str> {
-    if let Some(problem) = error.chain().find_map(|cause| cause.downcast_ref::<Problem>()) {
+    if let Some(problem) = error
+        .chain()
+        .find_map(|cause| cause.downcast_ref::<Problem>())
+    {
         return Some(&problem.remedy);
     }
     match io_kind(error)? {
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => Some("give your user the right to that path"),
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+            Some("give your user the right to that path")
+        }
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Some("free some space on that disk"),
         _ => None,
     }

@@ -69,8 +69,14 @@ pub fn listen_to_long_waits(listener: fn(&str)) {
 }
 
 /// Runs `work`. If that takes longer than `delay`, the listener gets the text of `describe`.
-pub fn explain_if_slow<T>(delay: Duration, describe: impl FnOnce() -> String + Send, work: impl FnOnce() -> T) -> T {
-    let Some(listener) = LONG_WAIT_LISTENER.get() else { return work() };
+pub fn explain_if_slow<T>(
+    delay: Duration,
+    describe: impl FnOnce() -> String + Send,
+    work: impl FnOnce() -> T,
+) -> T {
+    let Some(listener) = LONG_WAIT_LISTENER.get() else {
+        return work();
+    };
     let (still_working, ended) = mpsc::channel::<()>();
     std::thread::scope(|threads| {
         // Without a thread the work is only silent.

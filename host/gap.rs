@@ -43,7 +43,11 @@ pub enum Cause {
     /// The checkout is the home folder, and untracked files were read only in these paths of the project.
     UntrackedInHome { read_in: Vec<String> },
     /// The files were not examined, or not wholly. `word` is what was asked for, if each of them contains it.
-    Files { kind: FileGap, reason: String, word: Option<String> },
+    Files {
+        kind: FileGap,
+        reason: String,
+        word: Option<String>,
+    },
 }
 
 /// The kinds of gap that a plugin can report.
@@ -89,7 +93,10 @@ impl FileGap {
 
     /// A plugin for a later WIT may know more kinds than we do.
     pub fn from_name(name: &str) -> Self {
-        Self::ALL.into_iter().find(|kind| kind.name() == name).unwrap_or(Self::NotRead)
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.name() == name)
+            .unwrap_or(Self::NotRead)
     }
 }
 
@@ -100,7 +107,10 @@ pub enum Reader<'a> {
     Shell(&'a Utf8Path),
     /// Remedies are calls of the tools of `serve`, where there is such a tool.
     /// `is_elsewhere` says that the call named a `project`, which a remedy must name too.
-    Agent { root: &'a Utf8Path, is_elsewhere: bool },
+    Agent {
+        root: &'a Utf8Path,
+        is_elsewhere: bool,
+    },
 }
 
 impl Reader<'_> {
@@ -132,27 +142,60 @@ impl std::fmt::Display for GapDescription {
 
 impl Gap {
     pub fn new(project: &Utf8Path, paths: Vec<String>, cause: Cause) -> Self {
-        Self { project: project.into(), paths, cause }
+        Self {
+            project: project.into(),
+            paths,
+            cause,
+        }
     }
 
     pub fn in_files(project: &Utf8Path, paths: Vec<String>, kind: FileGap, reason: &str) -> Self {
-        Self::new(project, paths, Cause::Files { kind, reason: reason.into(), word: None })
+        Self::new(
+            project,
+            paths,
+            Cause::Files {
+                kind,
+                reason: reason.into(),
+                word: None,
+            },
+        )
     }
 
     /// Whether files changed while they were read, so that asking again may give a whole answer.
     pub fn is_from_concurrent_change(&self) -> bool {
-        matches!(self.cause, Cause::Files { kind: FileGap::Changed, .. })
+        matches!(
+            self.cause,
+            Cause::Files {
+                kind: FileGap::Changed,
+                ..
+            }
+        )
     }
 
     /// Whether a tool had to read more files than it could, since the index does not hold them.
     pub fn is_from_missing_index(&self) -> bool {
-        matches!(self.cause, Cause::Files { kind: FileGap::Behind, .. })
+        matches!(
+            self.cause,
+            Cause::Files {
+                kind: FileGap::Behind,
+                ..
+            }
+        )
     }
 
     pub fn describe(&self, reader: Reader) -> GapDescription {
-        let paths: Vec<String> = self.paths.iter().map(|path| self.as_seen_by(reader, path)).collect();
+        let paths: Vec<String> = self
+            .paths
+            .iter()
+            .map(|path| self.as_seen_by(reader, path))
+            .collect();
         let message = log::clean(&self.message(&paths));
-        GapDescription { kind: self.kind(), message, remedy: self.remedy(reader, &paths), paths }
+        GapDescription {
+            kind: self.kind(),
+            message,
+            remedy: self.remedy(reader, &paths),
+            paths,
+        }
     }
 
     fn kind(&self) -> &'static str {
@@ -176,51 +219,95 @@ impl Gap {
         let project = &self.project;
         let files = name_files(paths);
         match &self.cause {
-            Cause::Behind { provider, reason } => format!("the index of {project} in {provider} is behind: {reason}"),
+            Cause::Behind { provider, reason } => {
+                format!("the index of {project} in {provider} is behind: {reason}")
+            }
             Cause::LeftOut { provider, reason } => format!("{provider} is incomplete: {reason}"),
             Cause::MainCheckout { provider } => {
-                format!("{provider} does not index linked worktrees, so this answer is about {project}")
+                format!(
+                    "{provider} does not index linked worktrees, so this answer is about {project}"
+                )
             }
             Cause::UntrackedInHome { read_in } => {
-                let folders: Vec<String> = read_in.iter().map(|path| project.join(path).into()).collect();
-                let outside =
-                    if folders.is_empty() { String::new() } else { format!(" outside {}", name_files(&folders)) };
-                format!("untracked files{outside} are not covered, since this checkout is the home folder")
+                let folders: Vec<String> = read_in
+                    .iter()
+                    .map(|path| project.join(path).into())
+                    .collect();
+                let outside = if folders.is_empty() {
+                    String::new()
+                } else {
+                    format!(" outside {}", name_files(&folders))
+                };
+                format!(
+                    "untracked files{outside} are not covered, since this checkout is the home folder"
+                )
             }
-            Cause::AbsentSubmodules => format!("submodules that are not checked out are not covered: {files}"),
-            Cause::OutsideSparseCheckout => format!("what the sparse checkout leaves out is not covered: {files}"),
-            Cause::NestedRepositories => format!("repositories inside this one are not covered: {files}"),
-            Cause::Files { kind: FileGap::Prose, word, .. } => {
+            Cause::AbsentSubmodules => {
+                format!("submodules that are not checked out are not covered: {files}")
+            }
+            Cause::OutsideSparseCheckout => {
+                format!("what the sparse checkout leaves out is not covered: {files}")
+            }
+            Cause::NestedRepositories => {
+                format!("repositories inside this one are not covered: {files}")
+            }
+            Cause::Files {
+                kind: FileGap::Prose,
+                word,
+                ..
+            } => {
                 let count = words::count(paths.len(), "prose or data file");
                 match word {
                     Some(word) => format!("{word} also occurs in {count}"),
                     None => format!("not covered: {count}"),
                 }
             }
-            Cause::Files { reason, word: Some(word), .. } => format!("{word} also occurs in {files} ({reason})"),
-            Cause::Files { reason, word: None, .. } => format!("results may be missing from {files} ({reason})"),
+            Cause::Files {
+                reason,
+                word: Some(word),
+                ..
+            } => format!("{word} also occurs in {files} ({reason})"),
+            Cause::Files {
+                reason, word: None, ..
+            } => format!("results may be missing from {files} ({reason})"),
         }
     }
 
     fn remedy(&self, reader: Reader, paths: &[String]) -> Option<String> {
         match &self.cause {
             Cause::Behind { provider, .. } => {
-                let mut command = format!("codeindex-sync sync --provider {}", shell_word(provider));
+                let mut command =
+                    format!("codeindex-sync sync --provider {}", shell_word(provider));
                 if reader.folder() != self.project {
                     command += &format!(" {}", shell_word(&self.project));
                 }
                 Some(format!("run `{command}`"))
             }
-            Cause::AbsentSubmodules => Some(self.git_remedy(reader, "submodule update --init --recursive")),
-            Cause::OutsideSparseCheckout => Some(self.git_remedy(reader, "sparse-checkout disable")),
+            Cause::AbsentSubmodules => {
+                Some(self.git_remedy(reader, "submodule update --init --recursive"))
+            }
+            Cause::OutsideSparseCheckout => {
+                Some(self.git_remedy(reader, "sparse-checkout disable"))
+            }
             Cause::NestedRepositories => Some(match reader {
                 Reader::Shell(_) => "ask in there".into(),
                 Reader::Agent { .. } => "pass one as `project` to ask in there".into(),
             }),
-            Cause::Files { kind: FileGap::Behind, .. } => Some("ask about a smaller folder".into()),
-            Cause::Files { kind: FileGap::Changed, .. } => Some("ask again".into()),
-            Cause::Files { kind: FileGap::Prose, .. } => None,
-            Cause::Files { word: Some(word), .. } => Some(self.search_for(word, reader, paths)),
+            Cause::Files {
+                kind: FileGap::Behind,
+                ..
+            } => Some("ask about a smaller folder".into()),
+            Cause::Files {
+                kind: FileGap::Changed,
+                ..
+            } => Some("ask again".into()),
+            Cause::Files {
+                kind: FileGap::Prose,
+                ..
+            } => None,
+            Cause::Files {
+                word: Some(word), ..
+            } => Some(self.search_for(word, reader, paths)),
             Cause::Files { word: None, .. }
             | Cause::LeftOut { .. }
             | Cause::MainCheckout { .. }
@@ -230,8 +317,13 @@ impl Gap {
 
     fn git_remedy(&self, reader: Reader, command: &str) -> String {
         match reader {
-            Reader::Shell(folder) if folder == self.project => format!("to get them, run `git {command}`"),
-            _ => format!("to get them, run `git -C {} {command}`", shell_word(&self.project)),
+            Reader::Shell(folder) if folder == self.project => {
+                format!("to get them, run `git {command}`")
+            }
+            _ => format!(
+                "to get them, run `git -C {} {command}`",
+                shell_word(&self.project)
+            ),
         }
     }
 
@@ -254,7 +346,8 @@ impl Gap {
         }
 
         // In a string, an escape such as `\n` may run into the word. A notebook keeps its code in strings.
-        let is_whole_word = self.kind() != FileGap::String.name() && !paths.iter().any(|path| path.ends_with(".ipynb"));
+        let is_whole_word = self.kind() != FileGap::String.name()
+            && !paths.iter().any(|path| path.ends_with(".ipynb"));
         if let Reader::Agent { root, is_elsewhere } = reader {
             let mut arguments = json!({"pattern": word, "word": is_whole_word});
             if is_elsewhere {
@@ -274,7 +367,11 @@ impl Gap {
             command += &format!(" -g {}", shell_word(glob));
         }
         for place in places {
-            let place = if place.starts_with('-') { format!("./{place}") } else { place };
+            let place = if place.starts_with('-') {
+                format!("./{place}")
+            } else {
+                place
+            };
             command += &format!(" {}", shell_word(place));
         }
         format!("to see the lines, run `{command}`")
@@ -300,7 +397,9 @@ fn name_files(paths: &[String]) -> String {
 
 /// The innermost folder that holds all the `paths`, and whose name can be typed. Empty for the top.
 fn common_folder(paths: &[String]) -> &str {
-    let Some(first) = paths.first() else { return "" };
+    let Some(first) = paths.first() else {
+        return "";
+    };
     for folder in paths::folders_above(first).rev() {
         if names::is_plain(folder) && paths.iter().all(|path| paths::is_within(path, folder)) {
             return folder;
@@ -321,7 +420,9 @@ fn extension_glob(paths: &[String]) -> Option<String> {
     }
     match Vec::from_iter(extensions).as_slice() {
         [only] => Some(format!("*.{only}")),
-        several if several.len() <= EXTENSIONS_IN_A_REMEDY => Some(format!("*.{{{}}}", several.join(","))),
+        several if several.len() <= EXTENSIONS_IN_A_REMEDY => {
+            Some(format!("*.{{{}}}", several.join(",")))
+        }
         _ => None,
     }
 }
@@ -331,13 +432,22 @@ mod tests {
     use super::*;
 
     fn with_word(kind: FileGap, paths: &[&str]) -> Gap {
-        let cause = Cause::Files { kind, reason: "in another language".into(), word: Some("total".into()) };
-        Gap::new("/shop".into(), paths.iter().map(ToString::to_string).collect(), cause)
+        let cause = Cause::Files {
+            kind,
+            reason: "in another language".into(),
+            word: Some("total".into()),
+        };
+        Gap::new(
+            "/shop".into(),
+            paths.iter().map(ToString::to_string).collect(),
+            cause,
+        )
     }
 
     #[track_caller]
     fn check_search(paths: &[&str], here: &str, expected: &str) {
-        let description = with_word(FileGap::OtherLanguage, paths).describe(Reader::Shell(here.into()));
+        let description =
+            with_word(FileGap::OtherLanguage, paths).describe(Reader::Shell(here.into()));
         assert_eq!(
             description.remedy.unwrap(),
             format!("to see the lines, run `codeindex-sync search -wF total{expected}`")
@@ -349,8 +459,16 @@ mod tests {
         check_search(&["a.kt", "b c.kt"], "/shop", " a.kt 'b c.kt'");
         check_search(&["-x.kt", "web/a.vue"], "/shop", " ./-x.kt web/a.vue");
         check_search(&["a.kt"], "/shop/web", " ../a.kt");
-        check_search(&["app/a.kt", "app/b.kt", "app/c.kts", "app/x/d.kt"], "/shop", " -g '*.{kt,kts}' app");
-        check_search(&["a.kt", "app/b.kt", "app2/c.kt", "d.kt"], "/shop/app", " -g '*.kt' ..");
+        check_search(
+            &["app/a.kt", "app/b.kt", "app/c.kts", "app/x/d.kt"],
+            "/shop",
+            " -g '*.{kt,kts}' app",
+        );
+        check_search(
+            &["a.kt", "app/b.kt", "app2/c.kt", "d.kt"],
+            "/shop/app",
+            " -g '*.kt' ..",
+        );
         check_search(&["a.kt", "b.kt", "bin/deploy", "d.kt"], "/shop", "");
         check_search(&["app/line\nbreak/a.kt"], "/shop", " -g '*.kt' app");
     }
@@ -359,7 +477,11 @@ mod tests {
     fn an_agent_is_given_a_call_of_its_own_tool() {
         let gap = with_word(FileGap::OtherLanguage, &["app/a.kt", "app/b.kt"]);
         assert_eq!(
-            gap.describe(Reader::Agent { root: "/shop".into(), is_elsewhere: false }).to_string(),
+            gap.describe(Reader::Agent {
+                root: "/shop".into(),
+                is_elsewhere: false
+            })
+            .to_string(),
             "total also occurs in app/a.kt, app/b.kt (in another language); to see the lines, call search with \
              {\"pattern\":\"total\",\"word\":true,\"path\":\"app\",\"glob\":\"*.kt\"}"
         );
@@ -367,16 +489,33 @@ mod tests {
 
     #[test]
     fn prose_is_only_counted() {
-        let description = with_word(FileGap::Prose, &["README.md", "a.json"]).describe(Reader::Shell("/shop".into()));
-        assert_eq!(description.to_string(), "total also occurs in 2 prose or data files");
+        let description = with_word(FileGap::Prose, &["README.md", "a.json"])
+            .describe(Reader::Shell("/shop".into()));
+        assert_eq!(
+            description.to_string(),
+            "total also occurs in 2 prose or data files"
+        );
         assert_eq!(description.paths, ["README.md", "a.json"]);
     }
 
     #[test]
     fn a_sync_names_the_provider_and_from_elsewhere_the_project() {
-        let gap = Gap::new("/shop".into(), Vec::new(), Cause::Behind { provider: "a b".into(), reason: "x".into() });
+        let gap = Gap::new(
+            "/shop".into(),
+            Vec::new(),
+            Cause::Behind {
+                provider: "a b".into(),
+                reason: "x".into(),
+            },
+        );
         let remedy = |here: &str| gap.describe(Reader::Shell(here.into())).remedy.unwrap();
-        assert_eq!(remedy("/shop"), "run `codeindex-sync sync --provider 'a b'`");
-        assert_eq!(remedy("/other"), "run `codeindex-sync sync --provider 'a b' /shop`");
+        assert_eq!(
+            remedy("/shop"),
+            "run `codeindex-sync sync --provider 'a b'`"
+        );
+        assert_eq!(
+            remedy("/other"),
+            "run `codeindex-sync sync --provider 'a b' /shop`"
+        );
     }
 }

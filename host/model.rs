@@ -12,7 +12,10 @@ pub struct Target {
 
 impl Target {
     pub fn new(project: &Utf8Path, provider: &str) -> Self {
-        Self { project: project.into(), provider: provider.into() }
+        Self {
+            project: project.into(),
+            provider: provider.into(),
+        }
     }
 }
 
@@ -45,7 +48,11 @@ impl Trigger {
 
     /// The reverse of `name`. `manual` becomes `User`.
     pub fn from_name(name: &str) -> Self {
-        if name == Self::NOT_A_HOOK { Trigger::User } else { Trigger::Hook(name.into()) }
+        if name == Self::NOT_A_HOOK {
+            Trigger::User
+        } else {
+            Trigger::Hook(name.into())
+        }
     }
 
     pub fn is_hook(&self) -> bool {
@@ -71,7 +78,11 @@ impl Extent {
 
 impl From<bool> for Extent {
     fn from(full: bool) -> Self {
-        if full { Extent::Everything } else { Extent::Changes }
+        if full {
+            Extent::Everything
+        } else {
+            Extent::Changes
+        }
     }
 }
 

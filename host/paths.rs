@@ -9,7 +9,10 @@ use crate::error::problem;
 
 /// Whether this is a readable folder with anything in it.
 pub fn has_entries(folder: impl AsRef<Path>) -> bool {
-    folder.as_ref().read_dir().is_ok_and(|mut entries| entries.next().is_some())
+    folder
+        .as_ref()
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
 }
 
 pub fn home() -> Result<Utf8PathBuf> {
@@ -33,7 +36,11 @@ pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
 /// Makes a command absolute if it is a path, since servers start in an empty folder. A bare name
 /// stays as it is.
 pub fn program(command: &str) -> Result<String> {
-    Ok(if command.contains('/') { absolute(&expand(command))?.into() } else { command.into() })
+    Ok(if command.contains('/') {
+        absolute(&expand(command))?.into()
+    } else {
+        command.into()
+    })
 }
 
 /// The path with its symlinks resolved or, if it does not exist, just tidied.
@@ -43,7 +50,12 @@ pub fn real(path: &Utf8Path) -> Utf8PathBuf {
 
 /// A path that the user typed, taken from the folder `base` and with its symlinks resolved. It must exist.
 pub fn existing(base: &Utf8Path, path: &Utf8Path) -> Result<Utf8PathBuf> {
-    let missing = |error| problem(format!("{path}: {error}"), "name a file or folder that exists");
+    let missing = |error| {
+        problem(
+            format!("{path}: {error}"),
+            "name a file or folder that exists",
+        )
+    };
     utf8(base.join(path).canonicalize().map_err(missing)?)
 }
 
@@ -61,8 +73,12 @@ pub fn lexical(path: &Utf8Path) -> Utf8PathBuf {
 }
 
 pub fn utf8(path: std::path::PathBuf) -> Result<Utf8PathBuf> {
-    Utf8PathBuf::from_path_buf(path)
-        .map_err(|path| problem(format!("the path {} is not valid UTF-8", path.display()), "rename that folder"))
+    Utf8PathBuf::from_path_buf(path).map_err(|path| {
+        problem(
+            format!("the path {} is not valid UTF-8", path.display()),
+            "rename that folder",
+        )
+    })
 }
 
 /// The folders that lead to a relative path, outermost first.
@@ -72,7 +88,11 @@ pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 /// What the paths in a folder start with. The empty path is the top folder.
 pub fn prefix_of(folder: &str) -> String {
-    if folder.is_empty() { String::new() } else { format!("{folder}/") }
+    if folder.is_empty() {
+        String::new()
+    } else {
+        format!("{folder}/")
+    }
 }
 
 /// Whether the relative `path` is `folder` or lies under it. The empty folder holds everything.
@@ -85,7 +105,11 @@ pub fn is_within(path: &str, folder: &str) -> bool {
 
 /// The way from the folder `base` to `path`. Both are absolute and tidy.
 pub fn relative(path: &Utf8Path, base: &Utf8Path) -> Utf8PathBuf {
-    let shared = path.components().zip(base.components()).take_while(|(ours, theirs)| ours == theirs).count();
+    let shared = path
+        .components()
+        .zip(base.components())
+        .take_while(|(ours, theirs)| ours == theirs)
+        .count();
     base.components()
         .skip(shared)
         .map(|_| camino::Utf8Component::ParentDir)

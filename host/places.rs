@@ -32,8 +32,9 @@ pub struct Places {
 
 impl Places {
     pub fn from_environment() -> Result<Self> {
-        let or_in_home =
-            |named: Option<Utf8PathBuf>, default| named.map_or_else(|| anyhow::Ok(paths::home()?.join(default)), Ok);
+        let or_in_home = |named: Option<Utf8PathBuf>, default| {
+            named.map_or_else(|| anyhow::Ok(paths::home()?.join(default)), Ok)
+        };
         let named_config = from_variable(CONFIG)?;
         let named_state = from_variable(STATE)?;
         let is_state_named = named_state.is_some();
@@ -60,7 +61,15 @@ impl Places {
 /// variables that move our files, and those by which git finds the user's ignore rules.
 pub fn variables_to_pass_on() -> Result<Vec<(String, String)>> {
     let mut variables = Vec::new();
-    let paths = [CONFIG, STATE, CACHE, ROOT, "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"];
+    let paths = [
+        CONFIG,
+        STATE,
+        CACHE,
+        ROOT,
+        "XDG_CONFIG_HOME",
+        "GIT_CONFIG_GLOBAL",
+        "GIT_CONFIG_SYSTEM",
+    ];
     for (name, path) in those_set(&paths)? {
         variables.push((name.to_owned(), path.into()));
     }
@@ -86,13 +95,25 @@ pub fn variables_to_pass_on() -> Result<Vec<(String, String)>> {
 
 /// The entries of git's config that `GIT_CONFIG_COUNT` announces. A key without a subsection is in lower case.
 pub fn git_config_in_variables() -> Vec<(String, String)> {
-    let count = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_u32);
+    let count = std::env::var("GIT_CONFIG_COUNT")
+        .ok()
+        .and_then(|count| count.parse().ok())
+        .unwrap_or(0_u32);
     let mut entries = Vec::new();
     for number in 0..count {
-        let Ok(key) = std::env::var(format!("GIT_CONFIG_KEY_{number}")) else { break };
+        let Ok(key) = std::env::var(format!("GIT_CONFIG_KEY_{number}")) else {
+            break;
+        };
         let value = std::env::var(format!("GIT_CONFIG_VALUE_{number}")).unwrap_or_default();
         let has_subsection = key.matches('.').count() > 1;
-        entries.push((if has_subsection { key } else { key.to_lowercase() }, value));
+        entries.push((
+            if has_subsection {
+                key
+            } else {
+                key.to_lowercase()
+            },
+            value,
+        ));
     }
     entries
 }
@@ -108,13 +129,17 @@ pub fn absolute_variables() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
 }
 
 fn those_set(names: &[&'static str]) -> Result<Vec<(&'static str, Utf8PathBuf)>> {
-    names.iter().filter_map(|&name| Some(from_variable(name).transpose()?.map(|path| (name, path)))).collect()
+    names
+        .iter()
+        .filter_map(|&name| Some(from_variable(name).transpose()?.map(|path| (name, path))))
+        .collect()
 }
 
 /// Changes to `/`, so that we keep no folder in use. Does nothing if one of our variables is a relative path.
 pub fn leave_current_dir() -> Result<()> {
-    let is_relative =
-        |name| std::env::var(name).is_ok_and(|path| !path.is_empty() && paths::expand(&path).is_relative());
+    let is_relative = |name| {
+        std::env::var(name).is_ok_and(|path| !path.is_empty() && paths::expand(&path).is_relative())
+    };
     if ![CONFIG, STATE, CACHE, ROOT].into_iter().any(is_relative) {
         std::env::set_current_dir("/").context("cannot change to /")?;
     }
@@ -128,5 +153,7 @@ fn from_variable(name: &str) -> Result<Option<Utf8PathBuf>> {
 
 fn resolve(value: Option<OsString>) -> Result<Option<Utf8PathBuf>> {
     let value = value.filter(|value| !value.is_empty());
-    value.map(|value| paths::absolute(&paths::expand(paths::utf8(value.into())?.as_str()))).transpose()
+    value
+        .map(|value| paths::absolute(&paths::expand(paths::utf8(value.into())?.as_str())))
+        .transpose()
 }

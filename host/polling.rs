@@ -11,7 +11,9 @@ pub struct PollInterval {
 
 impl PollInterval {
     pub fn new() -> Self {
-        Self { last_activity: Instant::now() }
+        Self {
+            last_activity: Instant::now(),
+        }
     }
 
     pub fn note_activity(&mut self) {

@@ -37,14 +37,23 @@ impl Scratch {
             root_variable: Some(dir.join("root").into()),
             watch_variable: None,
         };
-        Self { state: State::at(&places), clock: Clock::manual(), places, dir, _deleted_on_drop: temporary }
+        Self {
+            state: State::at(&places),
+            clock: Clock::manual(),
+            places,
+            dir,
+            _deleted_on_drop: temporary,
+        }
     }
 
     /// Writes `config` and loads it. The config's root is `dir/root`.
     pub fn app(&self, config: Value) -> App {
         files::write_json(&self.places.config_file, &config).unwrap();
         let loader = Loader::new(&self.state, Arc::new(Unwatched));
-        App { clock: self.clock.clone(), ..App::load(&self.places, loader.into()).unwrap() }
+        App {
+            clock: self.clock.clone(),
+            ..App::load(&self.places, loader.into()).unwrap()
+        }
     }
 
     pub fn queue(&self) -> Queue<'_> {
@@ -74,7 +83,10 @@ impl Scratch {
         let git_dir = format!("{main}/.git/worktrees/linked");
         self.write(&format!("{git_dir}/HEAD"), "ref: refs/heads/linked\n");
         self.write(&format!("{git_dir}/commondir"), "../..\n");
-        self.write(&format!("{path}/.git"), &format!("gitdir: {}\n", self.dir.join(git_dir)));
+        self.write(
+            &format!("{path}/.git"),
+            &format!("gitdir: {}\n", self.dir.join(git_dir)),
+        );
         Repository::at(&self.dir.join(path)).unwrap()
     }
 }

@@ -14,7 +14,8 @@ use crate::provider::{Provider, Upstream};
 use crate::queue::wakeup;
 use crate::track::watch::BeyondGit;
 use crate::track::{
-    Baseline, Depth, Diff, Reliance, Slot, Source, StoredBaseline, Tracker, WorkingTree, absent, again_if_damaged,
+    Baseline, Depth, Diff, Reliance, Slot, Source, StoredBaseline, Tracker, WorkingTree, absent,
+    again_if_damaged,
 };
 
 const NOT_SYNCED: &str = "it has not been synced yet";
@@ -98,7 +99,11 @@ impl View {
             None => Tracker::start(&slot, reliance)?,
         };
         // Without a baseline every file is new, whatever its content.
-        let depth = if check == Check::Stamps || unusable.is_some() { Depth::Stamps } else { Depth::Content };
+        let depth = if check == Check::Stamps || unusable.is_some() {
+            Depth::Stamps
+        } else {
+            Depth::Content
+        };
         let mut view = Self::compare(&provider, &slot, tracker, baseline, depth)?;
         if let Some(reason) = unusable {
             view.unusable = Some(reason);
@@ -130,10 +135,17 @@ impl View {
             view.diff.reason_to_sync()
         };
         if view.behind.is_none() && view.upstream.source != Source::default() {
-            let indexed = slot.record()?.map(|record| record.source).unwrap_or_default();
+            let indexed = slot
+                .record()?
+                .map(|record| record.source)
+                .unwrap_or_default();
             view.behind = view.upstream.source.difference_from(&indexed);
         }
-        view.left_out = view.upstream.shortfall.clone().or_else(|| view.diff.describe_left_out());
+        view.left_out = view
+            .upstream
+            .shortfall
+            .clone()
+            .or_else(|| view.diff.describe_left_out());
         Ok(view)
     }
 
@@ -141,7 +153,9 @@ impl View {
     pub fn of_files(app: &App, target: &Target, ignore: &Ignore) -> Result<Option<Self>> {
         let slot = app.slot(target);
         let tracker = Tracker::start(&slot, app.reliance(Reliance::Use))?;
-        let StoredBaseline::Usable(baseline) = slot.baseline()? else { return Ok(None) };
+        let StoredBaseline::Usable(baseline) = slot.baseline()? else {
+            return Ok(None);
+        };
         let diff = tracker.diff(&baseline, ignore, Depth::Stamps)?;
         Ok(Some(Self::new(target, baseline, diff)))
     }
@@ -166,16 +180,30 @@ impl View {
         let target = slot.target();
         if unusable.is_none()
             && let Some(tracker) = tracker
-            && let Some((diff, beyond_git)) = tracker.diff_if_watched(&baseline, &provider.ignore(&target.project)?)?
+            && let Some((diff, beyond_git)) =
+                tracker.diff_if_watched(&baseline, &provider.ignore(&target.project)?)?
         {
-            return Ok(Self { beyond_git: Some(beyond_git), ..Self::new(target, baseline, diff) });
+            return Ok(Self {
+                beyond_git: Some(beyond_git),
+                ..Self::new(target, baseline, diff)
+            });
         }
-        Ok(Self { unusable, ..Self::unchecked(target, baseline) })
+        Ok(Self {
+            unusable,
+            ..Self::unchecked(target, baseline)
+        })
     }
 
     fn unchecked(target: &Target, baseline: Baseline) -> Self {
-        let files = WorkingTree { snapshot: baseline.snapshot.clone(), nested: Vec::new(), left_out: Vec::new() };
-        Self { is_checked: false, ..Self::new(target, baseline, Diff::unchanged(files)) }
+        let files = WorkingTree {
+            snapshot: baseline.snapshot.clone(),
+            nested: Vec::new(),
+            left_out: Vec::new(),
+        };
+        Self {
+            is_checked: false,
+            ..Self::new(target, baseline, Diff::unchanged(files))
+        }
     }
 
     fn new(target: &Target, baseline: Baseline, diff: Diff) -> Self {
@@ -208,20 +236,31 @@ impl View {
         if self.untracked_paths.is_empty() {
             return Ok(());
         }
-        let ignore = app.config.named(&self.target.provider)?.ignored_files(project, app.state.dir())?;
-        self.diff.add(Tracker::list_untracked(project, &self.untracked_paths, ignore)?)
+        let ignore = app
+            .config
+            .named(&self.target.provider)?
+            .ignored_files(project, app.state.dir())?;
+        self.diff.add(Tracker::list_untracked(
+            project,
+            &self.untracked_paths,
+            ignore,
+        )?)
     }
 
     /// Says that `read_untracked` has not covered all the `wanted` paths, if that matters here.
     pub fn untracked_gap(&self, wanted: &[String]) -> Option<Gap> {
         let is_covered = |path: &String| {
-            self.untracked_paths.iter().any(|read| paths::is_within(path, read))
+            self.untracked_paths
+                .iter()
+                .any(|read| paths::is_within(path, read))
                 || self.diff.now.snapshot.has(path).unwrap_or(false)
         };
         if !git::is_in_checkout_of_home(&self.target.project) || wanted.iter().all(is_covered) {
             return None;
         }
-        let cause = Cause::UntrackedInHome { read_in: self.untracked_paths.clone() };
+        let cause = Cause::UntrackedInHome {
+            read_in: self.untracked_paths.clone(),
+        };
         Some(Gap::new(&self.target.project, Vec::new(), cause))
     }
 
@@ -245,12 +284,23 @@ impl View {
             changed.extend(self.diff.changes.iter().map(|change| change.path.clone()));
         }
         let provider = self.target.provider.clone();
-        Some(Gap::new(&self.target.project, changed, Cause::Behind { provider, reason }))
+        Some(Gap::new(
+            &self.target.project,
+            changed,
+            Cause::Behind { provider, reason },
+        ))
     }
 
     pub fn left_out_gap(&self) -> Option<Gap> {
-        let cause = Cause::LeftOut { provider: self.target.provider.clone(), reason: self.left_out.clone()? };
-        Some(Gap::new(&self.target.project, self.diff.now.left_out.clone(), cause))
+        let cause = Cause::LeftOut {
+            provider: self.target.provider.clone(),
+            reason: self.left_out.clone()?,
+        };
+        Some(Gap::new(
+            &self.target.project,
+            self.diff.now.left_out.clone(),
+            cause,
+        ))
     }
 
     /// The repositories inside the checkout that lie in any of the `wanted` paths, or hold one. Worktrees
@@ -259,17 +309,25 @@ impl View {
         let project = &self.target.project;
         let mut nested = Vec::new();
         for folder in &self.diff.now.nested {
-            let is_wanted = wanted.iter().any(|path| paths::is_within(folder, path) || paths::is_within(path, folder));
+            let is_wanted = wanted
+                .iter()
+                .any(|path| paths::is_within(folder, path) || paths::is_within(path, folder));
             if is_wanted && !self.is_own_worktree(folder) {
                 nested.push(folder.clone());
             }
         }
-        if nested.is_empty() { None } else { Some(Gap::new(project, nested, Cause::NestedRepositories)) }
+        if nested.is_empty() {
+            None
+        } else {
+            Some(Gap::new(project, nested, Cause::NestedRepositories))
+        }
     }
 
     /// What the repository has in the `wanted` paths, but is not checked out.
     pub fn absent_gaps(&self, wanted: &[String]) -> Result<Vec<Gap>> {
-        let Some(checkout) = Repository::find(&self.target.project) else { return Ok(Vec::new()) };
+        let Some(checkout) = Repository::find(&self.target.project) else {
+            return Ok(Vec::new());
+        };
         let is_wanted = |absent: &String| {
             let absent = checkout.top.join(absent);
             let mut wanted = wanted.iter().map(|path| self.target.project.join(path));
@@ -277,7 +335,10 @@ impl View {
         };
         let kinds = [
             (absent::submodules(&checkout.top), Cause::AbsentSubmodules),
-            (absent::outside_sparse_checkout(&checkout)?, Cause::OutsideSparseCheckout),
+            (
+                absent::outside_sparse_checkout(&checkout)?,
+                Cause::OutsideSparseCheckout,
+            ),
         ];
         let mut gaps = Vec::new();
         for (mut paths, cause) in kinds {
@@ -292,7 +353,10 @@ impl View {
 
     fn is_own_worktree(&self, folder: &str) -> bool {
         let project = &self.target.project;
-        match (Repository::at(&project.join(folder)), Repository::find(project)) {
+        match (
+            Repository::at(&project.join(folder)),
+            Repository::find(project),
+        ) {
             (Some(inner), Some(outer)) => inner.common_dir == outer.common_dir,
             _ => false,
         }
@@ -302,13 +366,23 @@ impl View {
     pub fn take_unlisted_folders(&self, files: &mut Vec<String>) -> Option<Gap> {
         let project = &self.target.project;
         let is_placeholder = |path: &mut String| {
-            path.ends_with("/*") && project.as_std_path().join(names::to_path(path)).symlink_metadata().is_err()
+            path.ends_with("/*")
+                && project
+                    .as_std_path()
+                    .join(names::to_path(path))
+                    .symlink_metadata()
+                    .is_err()
         };
         let folders: Vec<String> = files.extract_if(.., is_placeholder).collect();
         if folders.is_empty() {
             return None;
         }
-        Some(Gap::in_files(project, folders, FileGap::NotRead, "unreadable"))
+        Some(Gap::in_files(
+            project,
+            folders,
+            FileGap::NotRead,
+            "unreadable",
+        ))
     }
 }
 
@@ -320,7 +394,9 @@ fn open_to_agent(project: &Utf8Path, started_in: &Utf8Path, wanted: &[String]) -
     if project.starts_with(started_in) {
         return wanted.to_vec();
     }
-    let Ok(limit) = started_in.strip_prefix(project) else { return Vec::new() };
+    let Ok(limit) = started_in.strip_prefix(project) else {
+        return Vec::new();
+    };
     let mut open = Vec::new();
     for path in wanted {
         if paths::is_within(path, limit.as_str()) {
@@ -333,7 +409,11 @@ fn open_to_agent(project: &Utf8Path, started_in: &Utf8Path, wanted: &[String]) -
 }
 
 /// Whatever shows that an index is stale without a look at any file.
-fn sign_of_staleness(app: &App, slot: &Slot, indexed_head: Option<String>) -> Result<Option<&'static str>> {
+fn sign_of_staleness(
+    app: &App,
+    slot: &Slot,
+    indexed_head: Option<String>,
+) -> Result<Option<&'static str>> {
     let target = slot.target();
     let queue = app.queue();
     let repository = Repository::find(&target.project).context("the repository is gone")?;

@@ -8,5 +8,10 @@ pub fn count(number: usize, noun: &str) -> String {
 /// Such as `a, b, c and 2 more`.
 pub fn first_few(names: &[String]) -> String {
     let (named, others) = names.split_at(names.len().min(3));
-    named.join(", ") + &if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) }
+    named.join(", ")
+        + &if others.is_empty() {
+            String::new()
+        } else {
+            format!(" and {} more", others.len())
+        }
 }

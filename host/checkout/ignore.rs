@@ -32,7 +32,8 @@ impl Ignore {
             builder.add_line(None, glob)?;
         }
         self.lists.push(builder.build()?);
-        self.written = twox_hash::XxHash3_64::oneshot_with_seed(self.written, globs.join("\0").as_bytes());
+        self.written =
+            twox_hash::XxHash3_64::oneshot_with_seed(self.written, globs.join("\0").as_bytes());
         Ok(())
     }
 
@@ -55,6 +56,9 @@ impl Ignore {
     }
 
     fn covers(&self, path: &str, is_folder: bool) -> bool {
-        self.lists.iter().any(|list| list.matched_path_or_any_parents(path, is_folder).is_ignore())
+        self.lists.iter().any(|list| {
+            list.matched_path_or_any_parents(path, is_folder)
+                .is_ignore()
+        })
     }
 }

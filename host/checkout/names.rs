@@ -5,8 +5,17 @@ use std::borrow::Cow;
 
 const FIRST_STAND_IN: u32 = 0x10FF00;
 /// The bytes that git writes as a backslash and a letter.
-const ESCAPES: [(u8, u8); 9] =
-    [(7, b'a'), (8, b'b'), (9, b't'), (10, b'n'), (11, b'v'), (12, b'f'), (13, b'r'), (b'"', b'"'), (b'\\', b'\\')];
+const ESCAPES: [(u8, u8); 9] = [
+    (7, b'a'),
+    (8, b'b'),
+    (9, b't'),
+    (10, b'n'),
+    (11, b'v'),
+    (12, b'f'),
+    (13, b'r'),
+    (b'"', b'"'),
+    (b'\\', b'\\'),
+];
 
 fn stand_in(byte: u8) -> char {
     char::from_u32(FIRST_STAND_IN + u32::from(byte)).unwrap_or(char::REPLACEMENT_CHARACTER)
@@ -51,11 +60,16 @@ pub fn to_bytes(text: &str) -> Cow<'_, [u8]> {
 /// Whether the name can be shown and typed as it is.
 pub fn is_plain(text: &str) -> bool {
     // Nearly every name passes this, which is much quicker than looking at characters.
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+    if text
+        .bytes()
+        .all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\')
+    {
         return true;
     }
     !text.contains(|character| {
-        matches!(character, '"' | '\\') || crate::log::is_unprintable(character) || byte_for(character).is_some()
+        matches!(character, '"' | '\\')
+            || crate::log::is_unprintable(character)
+            || byte_for(character).is_some()
     })
 }
 
@@ -84,7 +98,10 @@ pub fn unquote(quoted: &str) -> Option<String> {
     loop {
         let (byte, length) = match rest {
             [] => return Some(to_text(&name)),
-            [b'\\', b'0'..=b'3', ..] => (u8::from_str_radix(str::from_utf8(rest.get(1..4)?).ok()?, 8).ok()?, 4),
+            [b'\\', b'0'..=b'3', ..] => (
+                u8::from_str_radix(str::from_utf8(rest.get(1..4)?).ok()?, 8).ok()?,
+                4,
+            ),
             [b'\\', letter, ..] => (ESCAPES.iter().find(|(_, known)| known == letter)?.0, 2),
             [byte, ..] => (*byte, 1),
         };
@@ -94,7 +111,8 @@ pub fn unquote(quoted: &str) -> Option<String> {
 }
 
 pub fn to_path(text: &str) -> std::path::PathBuf {
-    <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(to_bytes(text).into_owned()).into()
+    <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(to_bytes(text).into_owned())
+        .into()
 }
 
 #[cfg(test)]
@@ -104,9 +122,19 @@ mod tests {
     #[test]
     fn any_name_survives_the_round_trip() {
         let mut random = fastrand::Rng::with_seed(1);
-        let pieces: [&[u8]; 6] = [b"a", b"/", b"\xe9", b"\xf4", "é".as_bytes(), "\u{10FFE9}".as_bytes()];
+        let pieces: [&[u8]; 6] = [
+            b"a",
+            b"/",
+            b"\xe9",
+            b"\xf4",
+            "é".as_bytes(),
+            "\u{10FFE9}".as_bytes(),
+        ];
         for _ in 0..2000 {
-            let name: Vec<u8> = (0..6).flat_map(|_| pieces[random.usize(..6)]).copied().collect();
+            let name: Vec<u8> = (0..6)
+                .flat_map(|_| pieces[random.usize(..6)])
+                .copied()
+                .collect();
             assert_eq!(to_bytes(&to_text(&name)), name);
         }
     }
@@ -125,6 +153,9 @@ mod tests {
             assert_eq!(unquote(quoted), Some(to_text(name)));
         }
         assert_eq!(quote("größe 1.py"), "größe 1.py");
-        assert_eq!([unquote("a.py"), unquote(r#""\q""#), unquote(r#""\3""#)], [None, None, None]);
+        assert_eq!(
+            [unquote("a.py"), unquote(r#""\q""#), unquote(r#""\3""#)],
+            [None, None, None]
+        );
     }
 }

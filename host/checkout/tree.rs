@@ -11,7 +11,9 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 
 use super::names;
 
-const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC).union(OFlags::NOFOLLOW);
+const READ: OFlags = OFlags::RDONLY
+    .union(OFlags::CLOEXEC)
+    .union(OFlags::NOFOLLOW);
 
 /// The flag that keeps a read from updating the file's access time, which would cost a disk write.
 /// Only the file's owner may use it.
@@ -33,14 +35,20 @@ pub struct OpenFile {
 
 impl Clone for Tree {
     fn clone(&self) -> Self {
-        Self { root: self.root.clone(), descent: Vec::new() }
+        Self {
+            root: self.root.clone(),
+            descent: Vec::new(),
+        }
     }
 }
 
 impl Tree {
     pub fn new(root: &Utf8Path) -> Result<Self> {
         let root = File::open(root).with_context(|| format!("cannot open {root}"))?;
-        Ok(Self { root: Arc::new(root.into()), descent: Vec::new() })
+        Ok(Self {
+            root: Arc::new(root.into()),
+            descent: Vec::new(),
+        })
     }
 
     pub fn stat(&mut self, path: &str) -> io::Result<Stat> {
@@ -71,7 +79,10 @@ impl Tree {
         if !FileType::from_raw_mode(stat.st_mode).is_file() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        Ok(OpenFile { file: file.into(), size: stat.st_size.cast_unsigned() })
+        Ok(OpenFile {
+            file: file.into(),
+            size: stat.st_size.cast_unsigned(),
+        })
     }
 
     /// The folder that holds `path`, and the name in it.
@@ -85,8 +96,14 @@ impl Tree {
         for part in parts {
             if self.descent.get(depth).is_none_or(|(open, _)| open != part) {
                 self.descent.truncate(depth);
-                let dir = rustix::fs::openat(self.deepest(), part, READ | OFlags::DIRECTORY, Mode::empty());
-                self.descent.push((part.to_vec(), dir.map_err(absent_if_link)?));
+                let dir = rustix::fs::openat(
+                    self.deepest(),
+                    part,
+                    READ | OFlags::DIRECTORY,
+                    Mode::empty(),
+                );
+                self.descent
+                    .push((part.to_vec(), dir.map_err(absent_if_link)?));
             }
             depth += 1;
         }
@@ -95,16 +112,24 @@ impl Tree {
     }
 
     fn deepest(&self) -> BorrowedFd<'_> {
-        self.descent.last().map_or(self.root.as_fd(), |(_, dir)| dir.as_fd())
+        self.descent
+            .last()
+            .map_or(self.root.as_fd(), |(_, dir)| dir.as_fd())
     }
 }
 
 pub fn is_in_git_folder(path: &str) -> bool {
-    path.as_bytes().split(|&byte| byte == b'/').any(|part| part.eq_ignore_ascii_case(b".git"))
+    path.as_bytes()
+        .split(|&byte| byte == b'/')
+        .any(|part| part.eq_ignore_ascii_case(b".git"))
 }
 
 fn refuse_git_folder(path: &str) -> io::Result<()> {
-    if is_in_git_folder(path) { Err(io::ErrorKind::NotFound.into()) } else { Ok(()) }
+    if is_in_git_folder(path) {
+        Err(io::ErrorKind::NotFound.into())
+    } else {
+        Ok(())
+    }
 }
 
 fn absent_if_link(error: rustix::io::Errno) -> io::Error {

@@ -31,8 +31,19 @@ pub struct ListArgs {
 }
 
 /// Prints the hits of a question about symbols, and says if `-m` has cut them short.
-pub fn print(question: Question, paths: &[Utf8PathBuf], ListArgs { max_count, json }: ListArgs) -> Result<ExitCode> {
-    let report = print_hits(Request { question, paths, max_hits: max_count }, json)?;
+pub fn print(
+    question: Question,
+    paths: &[Utf8PathBuf],
+    ListArgs { max_count, json }: ListArgs,
+) -> Result<ExitCode> {
+    let report = print_hits(
+        Request {
+            question,
+            paths,
+            max_hits: max_count,
+        },
+        json,
+    )?;
     if max_count == Some(report.given) {
         note_if_cut(report.given, report.total);
     }
@@ -41,7 +52,10 @@ pub fn print(question: Question, paths: &[Utf8PathBuf], ListArgs { max_count, js
 
 pub fn note_if_cut(shown: u64, total: u64) {
     if shown < total {
-        ui::aside(Mark::Note, format!("these are the first {shown} of {total}"));
+        ui::aside(
+            Mark::Note,
+            format!("these are the first {shown} of {total}"),
+        );
     }
 }
 
@@ -63,7 +77,10 @@ pub fn warn_of(gaps: &[Gap]) -> Result<()> {
     }
     let here = current_folder()?;
     for gap in gaps {
-        ui::aside(Mark::Warning, gap.describe(Reader::Shell(&here)).to_string());
+        ui::aside(
+            Mark::Warning,
+            gap.describe(Reader::Shell(&here)).to_string(),
+        );
     }
     Ok(())
 }
@@ -100,17 +117,32 @@ fn empty_output() -> BufWriter<SpooledTempFile> {
 
 impl Printer {
     pub fn new(is_json: bool) -> Result<Self> {
-        Ok(Self { output: empty_output(), is_json, here: current_folder()? })
+        Ok(Self {
+            output: empty_output(),
+            is_json,
+            here: current_folder()?,
+        })
     }
 
-    fn hit(&mut self, project: &Utf8Path, ToolHit { path, line, end_line, text, fields }: ToolHit) -> Result<()> {
+    fn hit(
+        &mut self,
+        project: &Utf8Path,
+        ToolHit {
+            path,
+            line,
+            end_line,
+            text,
+            fields,
+        }: ToolHit,
+    ) -> Result<()> {
         let path = paths::relative(&paths::lexical(&project.join(path)), &self.here);
         if !self.is_json {
             return self.text(&format!("{}:{line}:{text}", names::quote(path.as_str())));
         }
         let mut data = json!({"path": path, "line": line, "endLine": end_line, "text": text});
         for (name, value) in fields {
-            data.as_object_mut().map(|data| data.entry(name).or_insert(value));
+            data.as_object_mut()
+                .map(|data| data.entry(name).or_insert(value));
         }
         self.json("hit", data)
     }
@@ -148,7 +180,9 @@ impl Printer {
             ui::aside(Mark::Warning, note);
         }
         match written {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(error).context("cannot write the output")
+            }
             _ => Ok(()),
         }
     }

@@ -26,13 +26,27 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(Args { question, paths, max_count, json }: Args) -> Result<ExitCode> {
-    if let Some(word) = paths.iter().find(|path| !path.as_str().contains('/') && path.symlink_metadata().is_err()) {
+pub fn run(
+    Args {
+        question,
+        paths,
+        max_count,
+        json,
+    }: Args,
+) -> Result<ExitCode> {
+    if let Some(word) = paths
+        .iter()
+        .find(|path| !path.as_str().contains('/') && path.symlink_metadata().is_err())
+    {
         return Err(crate::error::problem(
             format!("{word}: no such file or folder"),
             "put the whole question in quotes",
         ));
     }
-    let request = Request { question: Question::InPlainWords(&question), paths: &paths, max_hits: Some(max_count) };
+    let request = Request {
+        question: Question::InPlainWords(&question),
+        paths: &paths,
+        max_hits: Some(max_count),
+    };
     Ok(exit_code(answers::print_hits(request, json)?.given > 0))
 }

@@ -33,12 +33,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (app, folder) = (app_for_questions()?, Folder::at(".".as_ref())?);
     let entry = app.config.named(&args.provider)?;
     let tool = tools::find(&app, entry, &folder, &args.tool)?;
-    let request =
-        Request { provider: &args.provider, tool: &tool, arguments: parse(&tool, &args.arguments)?, paths: &[] };
+    let request = Request {
+        provider: &args.provider,
+        tool: &tool,
+        arguments: parse(&tool, &args.arguments)?,
+        paths: &[],
+    };
     let mut answer = call::run(&app, &folder, request)?;
     let is_success = !answer.is_empty() || !tool.is_read_only;
-    let (project, mut printer) = (call::target(&app, entry, &folder)?.project, Printer::new(args.json)?);
-    let rest = answer.describe_rest(|cursor| format!("add {}", shell_word(format!("cursor={cursor}"))));
+    let (project, mut printer) = (
+        call::target(&app, entry, &folder)?.project,
+        Printer::new(args.json)?,
+    );
+    let rest =
+        answer.describe_rest(|cursor| format!("add {}", shell_word(format!("cursor={cursor}"))));
     for text in &answer.texts {
         if args.json {
             printer.json("text", json!({"text": text}))?;
@@ -55,7 +63,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     printer.add(&project, answer.hits)?;
     if args.json && rest.is_some() {
-        printer.json("more", ui::without_nulls(json!({"total": answer.total, "cursor": answer.cursor})))?;
+        printer.json(
+            "more",
+            ui::without_nulls(json!({"total": answer.total, "cursor": answer.cursor})),
+        )?;
     }
     answer.notes.extend(rest);
     printer.finish(&answer.gaps, &answer.notes)?;
@@ -65,8 +76,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn parse(tool: &Tool, words: &[String]) -> Result<Arguments> {
     let mut arguments = Arguments::new();
     for word in words {
-        let unpaired =
-            || problem(format!("\"{word}\" is not KEY=VALUE"), format!("{} takes {}", tool.name, tool.usage()));
+        let unpaired = || {
+            problem(
+                format!("\"{word}\" is not KEY=VALUE"),
+                format!("{} takes {}", tool.name, tool.usage()),
+            )
+        };
         let (key, text) = word.split_once('=').ok_or_else(unpaired)?;
         let schema = tool.property(key).unwrap_or(&Value::Null);
         match (value_of(schema, text), arguments.get_mut(key)) {
@@ -81,13 +96,25 @@ fn parse(tool: &Tool, words: &[String]) -> Result<Arguments> {
 /// Reads a value as the type that its schema asks for, so that `name=404` is text and `limit=404` a number.
 fn value_of(schema: &Value, text: &str) -> Value {
     let allows = |wanted: &str| {
-        let alternatives = ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+        let alternatives = ["anyOf", "oneOf"]
+            .into_iter()
+            .filter_map(|key| schema[key].as_array())
+            .flatten();
         let mut types = alternatives.chain([schema]).map(|schema| &schema["type"]);
-        types.any(|kind| kind == wanted || kind.as_array().is_some_and(|kinds| kinds.contains(&wanted.into())))
+        types.any(|kind| {
+            kind == wanted
+                || kind
+                    .as_array()
+                    .is_some_and(|kinds| kinds.contains(&wanted.into()))
+        })
     };
     match serde_json::from_str(text) {
         Ok(list @ Value::Array(_)) if allows("array") => list,
-        _ if allows("string") || schema["enum"].as_array().is_some_and(|choices| choices.contains(&text.into())) => {
+        _ if allows("string")
+            || schema["enum"]
+                .as_array()
+                .is_some_and(|choices| choices.contains(&text.into())) =>
+        {
             text.into()
         }
         _ if allows("array") => json!([value_of(&schema["items"], text)]),
@@ -105,7 +132,11 @@ mod tests {
         for (schema, text, expected) in [
             (json!({"type": "string"}), "404", json!("404")),
             (json!({"type": ["null", "string"]}), "true", json!("true")),
-            (json!({"anyOf": [{"type": "string"}, {"type": "null"}]}), "1", json!("1")),
+            (
+                json!({"anyOf": [{"type": "string"}, {"type": "null"}]}),
+                "1",
+                json!("1"),
+            ),
             (json!({"enum": ["1", "2"]}), "1", json!("1")),
             (json!({"type": "integer"}), "404", json!(404)),
             (json!({"type": "integer"}), "many", json!("many")),

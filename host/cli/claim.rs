@@ -27,16 +27,29 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let request = Request { provider: args.provider.as_deref(), id: args.id.as_deref(), replaces_index: args.replace };
-    claim::run(&open_app()?, &args.repo.folder()?, request, |step| match step {
-        Step::AlreadyClaimed(Target { project, provider }) => {
-            ui::item(Mark::Note, format!("{provider} has already claimed {project}"))
-        }
-        Step::Dropped(dropped) => super::remove::print_dropped(dropped),
-        Step::Wrote { marker, provider } => {
-            ui::item(Mark::Good, format!("Wrote {marker}; {provider} claims this repository"));
-            ui::remedy("index it with: codeindex-sync sync");
-        }
-    })?;
+    let request = Request {
+        provider: args.provider.as_deref(),
+        id: args.id.as_deref(),
+        replaces_index: args.replace,
+    };
+    claim::run(
+        &open_app()?,
+        &args.repo.folder()?,
+        request,
+        |step| match step {
+            Step::AlreadyClaimed(Target { project, provider }) => ui::item(
+                Mark::Note,
+                format!("{provider} has already claimed {project}"),
+            ),
+            Step::Dropped(dropped) => super::remove::print_dropped(dropped),
+            Step::Wrote { marker, provider } => {
+                ui::item(
+                    Mark::Good,
+                    format!("Wrote {marker}; {provider} claims this repository"),
+                );
+                ui::remedy("index it with: codeindex-sync sync");
+            }
+        },
+    )?;
     Ok(ExitCode::SUCCESS)
 }

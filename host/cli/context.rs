@@ -15,7 +15,8 @@ use crate::provider::Loader;
 use crate::state::State;
 
 pub fn open_app() -> Result<App> {
-    App::open(&Places::from_environment()?, Arc::new(Terminal)).inspect(|app| warn_if_missing(&app.config))
+    App::open(&Places::from_environment()?, Arc::new(Terminal))
+        .inspect(|app| warn_if_missing(&app.config))
 }
 
 /// Opens the state folder without reading the config, for commands that must work when that is broken.
@@ -31,7 +32,11 @@ pub fn open_loader() -> Result<Loader> {
 /// A loader for commands that can do without the state folder. If the folder is unusable, whatever
 /// needs it later reports why.
 pub fn loader_with_any_state(places: &Places) -> Arc<Loader> {
-    Loader::new(&app::open_state(places).unwrap_or_else(|_| State::at(places)), Arc::new(Terminal)).into()
+    Loader::new(
+        &app::open_state(places).unwrap_or_else(|_| State::at(places)),
+        Arc::new(Terminal),
+    )
+    .into()
 }
 
 /// An `App` for a question, which is answered even where the state folder cannot be used.
@@ -48,7 +53,10 @@ pub fn load_config() -> Result<Config> {
 }
 
 pub fn warn_if_missing(config: &Config) {
-    config.missing_file.iter().for_each(|warning| ui::aside(Mark::Warning, warning.to_string()));
+    config
+        .missing_file
+        .iter()
+        .for_each(|warning| ui::aside(Mark::Warning, warning.to_string()));
 }
 
 #[derive(clap::Args, Default)]

@@ -25,5 +25,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    answers::print(Question::Definition { name: &args.name, with_body: args.body }, args.path.as_slice(), args.list)
+    answers::print(
+        Question::Definition {
+            name: &args.name,
+            with_body: args.body,
+        },
+        args.path.as_slice(),
+        args.list,
+    )
 }

@@ -12,7 +12,11 @@ use crate::ops::doctor::{self, Section, Severity};
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    Ok(exit_code(doctor::run(open_app(), print).iter().all(Section::is_healthy)))
+    Ok(exit_code(
+        doctor::run(open_app(), print)
+            .iter()
+            .all(Section::is_healthy),
+    ))
 }
 
 fn print(section: &Section) {

@@ -11,8 +11,15 @@ pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
     let config = load_config()?;
-    ui::item(Mark::Note, "index (the first provider that claims the project)");
-    config.providers.iter().filter(|entry| entry.alongside).for_each(super::providers::print);
+    ui::item(
+        Mark::Note,
+        "index (the first provider that claims the project)",
+    );
+    config
+        .providers
+        .iter()
+        .filter(|entry| entry.alongside)
+        .for_each(super::providers::print);
     ui::remedy("add one with: codeindex-sync plugin add <source>");
     Ok(ExitCode::SUCCESS)
 }

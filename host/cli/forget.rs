@@ -22,7 +22,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let path_part = args.text.as_deref();
     if path_part.is_none_or(str::is_empty) && !args.all {
-        return Err(problem("which parked jobs should be forgotten?", "give part of a path, or --all"));
+        return Err(problem(
+            "which parked jobs should be forgotten?",
+            "give part of a path, or --all",
+        ));
     }
     if ops::parked::forget(&open_app()?, path_part, |job| print_job("Forgot", job))?.is_empty() {
         print_none(path_part);

@@ -19,11 +19,20 @@ pub struct Args {
     git_pid: Option<i32>,
 
     /// The hook's name, then git's arguments to it
-    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "NAME")]
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "NAME"
+    )]
     words: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let request = Request { words: &args.words, git: args.git_pid.map(GitProcess), starts_drain: args.drain };
+    let request = Request {
+        words: &args.words,
+        git: args.git_pid.map(GitProcess),
+        starts_drain: args.drain,
+    };
     hook::run(&Places::from_environment()?, request).map(|()| ExitCode::SUCCESS)
 }

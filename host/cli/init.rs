@@ -28,14 +28,29 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Args { force: true, .. } => IfExists::ReplaceProviders,
         _ => IfExists::Refuse,
     };
-    init::run(&Places::from_environment()?, args.preset.as_deref(), if_exists, |step| match step {
-        Step::KeptCopy(copy) => ui::item(Mark::Warning, format!("The old config was invalid; a copy is at {copy}")),
-        Step::Wrote { file, preset } => {
-            ui::item(Mark::Good, format!("Wrote {file} with the provider {}", preset.provider["name"]));
-            let claim = if preset.provider.get("markerContent").is_some() { "codeindex-sync claim && " } else { "" };
-            ui::remedy(format!("in a repository, run: {claim}codeindex-sync sync"));
-        }
-    })?;
+    init::run(
+        &Places::from_environment()?,
+        args.preset.as_deref(),
+        if_exists,
+        |step| match step {
+            Step::KeptCopy(copy) => ui::item(
+                Mark::Warning,
+                format!("The old config was invalid; a copy is at {copy}"),
+            ),
+            Step::Wrote { file, preset } => {
+                ui::item(
+                    Mark::Good,
+                    format!("Wrote {file} with the provider {}", preset.provider["name"]),
+                );
+                let claim = if preset.provider.get("markerContent").is_some() {
+                    "codeindex-sync claim && "
+                } else {
+                    ""
+                };
+                ui::remedy(format!("in a repository, run: {claim}codeindex-sync sync"));
+            }
+        },
+    )?;
     if args.preset.is_none() {
         super::providers::print_presets();
         ui::remedy("choose one with: codeindex-sync init --preset <id>");

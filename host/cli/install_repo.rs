@@ -15,16 +15,21 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     install_repo::run(&open_app()?, &args.repo.folder()?, |step| match step {
-        Step::Declared { top } => {
-            ui::item(Mark::Good, format!("Declared our hooks in the git config of {top}; other hooks run as before"))
-        }
+        Step::Declared { top } => ui::item(
+            Mark::Good,
+            format!("Declared our hooks in the git config of {top}; other hooks run as before"),
+        ),
         Step::WroteDispatchers { top, dir } => {
-            ui::item(Mark::Good, format!("Pointed the core.hooksPath of {top} at {dir}; its other hooks still run"));
+            ui::item(
+                Mark::Good,
+                format!("Pointed the core.hooksPath of {top} at {dir}; its other hooks still run"),
+            );
             ui::line("  If a tool such as husky sets it again, run this command again.");
         }
-        Step::Unclaimed => {
-            ui::item(Mark::Warning, "No provider claims this repository yet; see `codeindex-sync claim`")
-        }
+        Step::Unclaimed => ui::item(
+            Mark::Warning,
+            "No provider claims this repository yet; see `codeindex-sync claim`",
+        ),
     })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -16,10 +16,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let Added { link, rival, is_on_path } = rg_link::add(&paths::expand(args.folder.as_str()))?;
+    let Added {
+        link,
+        rival,
+        is_on_path,
+    } = rg_link::add(&paths::expand(args.folder.as_str()))?;
     ui::item(Mark::Good, format!("Made {link}"));
     match rival {
-        Some(rival) => ui::item(Mark::Warning, format!("The first rg on PATH is still {}", rival.display())),
+        Some(rival) => ui::item(
+            Mark::Warning,
+            format!("The first rg on PATH is still {}", rival.display()),
+        ),
         None if !is_on_path => ui::item(Mark::Warning, "Its folder is not on PATH"),
         None => return Ok(ExitCode::SUCCESS),
     }

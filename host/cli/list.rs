@@ -45,7 +45,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let holdings = list::run(&app, &folder, |holding| print(holding, &args));
     if args.json {
-        ui::json(&json!({"repo": project, "providers": Vec::from_iter(holdings.iter().filter_map(as_json))}))?;
+        ui::json(
+            &json!({"repo": project, "providers": Vec::from_iter(holdings.iter().filter_map(as_json))}),
+        )?;
     }
     Ok(exit_code(!holdings.iter().any(Holding::is_failure)))
 }
@@ -55,9 +57,10 @@ fn print(holding: &Holding, args: &Args) {
         None => (Mark::Note, "unclaimed".into()),
         Some(Ok(status)) if status.indexed && !status.incomplete => (Mark::Good, describe(status)),
         Some(Ok(status)) => (Mark::Warning, describe(status)),
-        Some(Err(NoAnswer::Unsupported)) => {
-            (Mark::Note, "no status; `codeindex-sync status` shows its last sync".into())
-        }
+        Some(Err(NoAnswer::Unsupported)) => (
+            Mark::Note,
+            "no status; `codeindex-sync status` shows its last sync".into(),
+        ),
         Some(Err(failure)) => (Mark::Bad, failure.to_string()),
     };
     let line = format!("{}: {text}", holding.provider);
@@ -70,7 +73,13 @@ fn print(holding: &Holding, args: &Args) {
 
 /// None for a provider that gave no status.
 fn as_json(Holding { provider, status }: &Holding) -> Option<Value> {
-    let IndexStatus { indexed, incomplete, files, chunks, notes } = status.as_ref()?.as_ref().ok()?;
+    let IndexStatus {
+        indexed,
+        incomplete,
+        files,
+        chunks,
+        notes,
+    } = status.as_ref()?.as_ref().ok()?;
     Some(ui::without_nulls(json!({
         "provider": provider, "indexed": indexed, "incomplete": incomplete, "files": files, "chunks": chunks,
         "notes": Some(notes).filter(|notes| !notes.is_empty()),
@@ -79,11 +88,19 @@ fn as_json(Holding { provider, status }: &Holding) -> Option<Value> {
 
 fn describe(status: &IndexStatus) -> String {
     let state = match status {
-        IndexStatus { incomplete: true, .. } => "incomplete",
+        IndexStatus {
+            incomplete: true, ..
+        } => "incomplete",
         IndexStatus { indexed: true, .. } => "indexed",
         _ => "not indexed",
     };
     let counts = [(status.files, "file"), (status.chunks, "chunk")].into_iter();
     let counts = counts.filter_map(|(count, noun)| Some(words::count(count? as usize, noun)));
-    Vec::from_iter([state.into()].into_iter().chain(counts).chain(status.notes.clone())).join(", ")
+    Vec::from_iter(
+        [state.into()]
+            .into_iter()
+            .chain(counts)
+            .chain(status.notes.clone()),
+    )
+    .join(", ")
 }

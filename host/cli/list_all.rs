@@ -21,14 +21,29 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         "recency" => SortBy::NewestFirst,
         // 0.5 took any other key for the default, so it is no error.
         other => {
-            ui::aside(Mark::Warning, format!("--sort takes path, name or recency, not \"{other}\"; using recency"));
+            ui::aside(
+                Mark::Warning,
+                format!("--sort takes path, name or recency, not \"{other}\"; using recency"),
+            );
             SortBy::NewestFirst
         }
     };
-    let Report { rows, unsupported, failed } =
-        list_all::run(app, Request { only_needing_attention: args.stale, order })?;
+    let Report {
+        rows,
+        unsupported,
+        failed,
+    } = list_all::run(
+        app,
+        Request {
+            only_needing_attention: args.stale,
+            order,
+        },
+    )?;
     for (entry, failure) in &failed {
-        ui::aside(Mark::Bad, format!("{} could not list its projects: {failure}", entry.name));
+        ui::aside(
+            Mark::Bad,
+            format!("{} could not list its projects: {failure}", entry.name),
+        );
     }
     if args.json {
         let failures = failed
@@ -41,11 +56,31 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         })))?;
     } else {
         if !rows.is_empty() {
-            ui::table(["STATUS", "AGE", "FILES", "PROJECT", "COLLECTION", "SIZE", "PROVIDER"], rows.iter().map(cells));
+            ui::table(
+                [
+                    "STATUS",
+                    "AGE",
+                    "FILES",
+                    "PROJECT",
+                    "COLLECTION",
+                    "SIZE",
+                    "PROVIDER",
+                ],
+                rows.iter().map(cells),
+            );
         } else if failed.is_empty() {
-            ui::item(Mark::Note, if args.stale { "No listed project needs attention" } else { "No project is listed" });
+            ui::item(
+                Mark::Note,
+                if args.stale {
+                    "No listed project needs attention"
+                } else {
+                    "No project is listed"
+                },
+            );
         }
-        unsupported.iter().for_each(|entry| ui::item(Mark::Note, launch::why_no_listing(entry)));
+        unsupported
+            .iter()
+            .for_each(|entry| ui::item(Mark::Note, launch::why_no_listing(entry)));
     }
     Ok(exit_code(failed.is_empty()))
 }
@@ -61,7 +96,14 @@ fn name_of(condition: Condition) -> &'static str {
 }
 
 fn as_json(row: &Row) -> Value {
-    let IndexedProject { path, collection, files, last_indexed_at, bytes, incomplete } = &row.listed;
+    let IndexedProject {
+        path,
+        collection,
+        files,
+        last_indexed_at,
+        bytes,
+        incomplete,
+    } = &row.listed;
     ui::without_nulls(json!({
         "provider": row.provider, "path": path, "exists": row.path.exists(), "state": name_of(row.condition),
         "collection": collection, "files": files, "lastIndexedAt": last_indexed_at,
@@ -76,7 +118,9 @@ fn cells(row: &Row) -> [String; 7] {
         row.listed.files.clone(),
         Some(row.listed.path.clone()),
         row.listed.collection.clone(),
-        row.listed.bytes.map(|bytes| indicatif::HumanBytes(bytes).to_string()),
+        row.listed
+            .bytes
+            .map(|bytes| indicatif::HumanBytes(bytes).to_string()),
         Some(row.provider.into()),
     ];
     cells.map(|cell| cell.unwrap_or("-".into()))

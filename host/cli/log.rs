@@ -32,7 +32,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let lines = tail.new_lines()?;
     let wanted = args.lines.as_deref().map_or(DEFAULT_LINES, parse_count);
-    let skipped = if wanted == 0 { 0 } else { lines.len().saturating_sub(wanted) };
+    let skipped = if wanted == 0 {
+        0
+    } else {
+        lines.len().saturating_sub(wanted)
+    };
     if lines.is_empty() && !args.follow {
         ui::item(Mark::Note, "The log is empty");
     }
@@ -52,7 +56,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// 0.5 took anything else for the default, so that is no error.
 fn parse_count(text: &str) -> usize {
     text.parse().unwrap_or_else(|_| {
-        ui::aside(Mark::Warning, format!("\"{text}\" is not a number of lines; showing the last {DEFAULT_LINES}"));
+        ui::aside(
+            Mark::Warning,
+            format!("\"{text}\" is not a number of lines; showing the last {DEFAULT_LINES}"),
+        );
         DEFAULT_LINES
     })
 }
@@ -60,5 +67,7 @@ fn parse_count(text: &str) -> usize {
 /// Prints the lines, and returns whether anyone still reads our output. They are cleaned again, since
 /// the file may hold lines that we did not write.
 fn print(lines: &[String]) -> bool {
-    lines.iter().all(|line| ui::write_line(&format!("  {}", crate::log::printable(line))))
+    lines
+        .iter()
+        .all(|line| ui::write_line(&format!("  {}", crate::log::printable(line))))
 }

@@ -173,12 +173,21 @@ fn definition() -> clap::Command {
     let mut list = String::new();
     for (group, modules) in GROUPS {
         list += &format!("{group}:\n");
-        for command in modules.iter().filter_map(|module| built.find_subcommand(module.replace('_', "-"))) {
-            list += &format!("  {:<16}{}\n", command.get_name(), command.get_about().unwrap_or_default());
+        for command in modules
+            .iter()
+            .filter_map(|module| built.find_subcommand(module.replace('_', "-")))
+        {
+            list += &format!(
+                "  {:<16}{}\n",
+                command.get_name(),
+                command.get_about().unwrap_or_default()
+            );
         }
         list += "\n";
     }
-    every_command().help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"))
+    every_command().help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"
+    ))
 }
 
 /// Runs the command that the process was started with.
@@ -186,7 +195,9 @@ pub fn run() -> ExitCode {
     sandbox::spare_address_space();
     crate::events::listen_to_long_waits(ui::explain_wait);
     let words = Vec::from_iter(std::env::args_os());
-    let Some((called_as, words)) = words.split_first() else { return ExitCode::FAILURE };
+    let Some((called_as, words)) = words.split_first() else {
+        return ExitCode::FAILURE;
+    };
     if Path::new(called_as).ends_with(on_path::NAME) {
         return rg::run(words);
     }
@@ -195,12 +206,19 @@ pub fn run() -> ExitCode {
     {
         return rg::run(words);
     }
-    let (global_flags, words) = words.split_at(words.iter().take_while(|word| *word == "--verbose").count());
+    let (global_flags, words) =
+        words.split_at(words.iter().take_while(|word| *word == "--verbose").count());
     match words.split_first() {
         Some((command, words)) if command == "rg" => rg::run(words),
-        Some((command, words)) if command == "search" => search::run(&[global_flags, words].concat()),
+        Some((command, words)) if command == "search" => {
+            search::run(&[global_flags, words].concat())
+        }
         // These exit as `search` does, where 1 means that nothing was found.
-        Some((command, _)) if ["ask", "find", "def", "refs", "outline", "call"].iter().any(|name| command == name) => {
+        Some((command, _))
+            if ["ask", "find", "def", "refs", "outline", "call"]
+                .iter()
+                .any(|name| command == name) =>
+        {
             run_other_command(search_flags::FAILURE.into())
         }
         _ => run_other_command(ExitCode::FAILURE),
@@ -210,12 +228,20 @@ pub fn run() -> ExitCode {
 fn run_other_command(failure: ExitCode) -> ExitCode {
     // Building the full help takes time that hooks do not have, so it is built only when
     // the first parse ends in an error or a request for help.
-    let parse_with_help = |_| definition().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let parse_with_help = |_| {
+        definition()
+            .try_get_matches()
+            .and_then(|matches| Cli::from_arg_matches(&matches))
+    };
     let cli = match Cli::try_parse().or_else(parse_with_help) {
         Ok(cli) => cli,
         Err(message) => {
             let _ = message.print();
-            return if message.use_stderr() { failure } else { ExitCode::SUCCESS };
+            return if message.use_stderr() {
+                failure
+            } else {
+                ExitCode::SUCCESS
+            };
         }
     };
     if cli.version {
@@ -225,13 +251,22 @@ fn run_other_command(failure: ExitCode) -> ExitCode {
     if cli.verbose {
         ui::show_log_on_stderr();
     }
-    let command = cli.command.unwrap_or(Command::Status(status::Args::default()));
-    command.run().and_then(|code| ui::check_output().map(|()| code)).unwrap_or_else(|error| {
-        ui::fatal(&error);
-        failure
-    })
+    let command = cli
+        .command
+        .unwrap_or(Command::Status(status::Args::default()));
+    command
+        .run()
+        .and_then(|code| ui::check_output().map(|()| code))
+        .unwrap_or_else(|error| {
+            ui::fatal(&error);
+            failure
+        })
 }
 
 fn exit_code(is_success: bool) -> ExitCode {
-    if is_success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_success {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -53,8 +53,14 @@ impl ProgressSink for Bar {
 
 impl Bar {
     pub fn new(label: &str) -> Self {
-        let show_at = std::io::stderr().is_terminal().then(|| Instant::now() + SHOW_AFTER);
-        Self { label: log::one_line(label), show_at, shown: OnceLock::new() }
+        let show_at = std::io::stderr()
+            .is_terminal()
+            .then(|| Instant::now() + SHOW_AFTER);
+        Self {
+            label: log::one_line(label),
+            show_at,
+            shown: OnceLock::new(),
+        }
     }
 
     /// The bar on the terminal. None until `show_at`.
@@ -64,11 +70,15 @@ impl Bar {
             let bar = ProgressBar::no_length()
                 .with_style(style("{prefix} {spinner} {elapsed} {wide_msg}"))
                 .with_finish(ProgressFinish::AndClear);
-            BARS.get_or_init(MultiProgress::new).add(bar).with_prefix(self.label.clone())
+            BARS.get_or_init(MultiProgress::new)
+                .add(bar)
+                .with_prefix(self.label.clone())
         }))
     }
 }
 
 fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the templates are ours").progress_chars("=> ")
+    ProgressStyle::with_template(template)
+        .expect("the templates are ours")
+        .progress_chars("=> ")
 }

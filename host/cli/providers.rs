@@ -55,18 +55,28 @@ pub fn print(entry: &ProviderEntry) {
         facts.push("alongside".into());
     }
     if !entry.detect_files.is_empty() {
-        facts.push(format!("claims projects with {}", entry.detect_files.join(" or ")));
+        facts.push(format!(
+            "claims projects with {}",
+            entry.detect_files.join(" or ")
+        ));
     }
     if !entry.projects.is_empty() {
         facts.push(format!("only in {}", entry.projects.join(", ")));
     }
     ui::item(Mark::Note, format!("{} ({})", entry.name, facts.join("; ")));
-    entry.description.iter().for_each(|description| ui::line(format!("  {description}")));
+    entry
+        .description
+        .iter()
+        .for_each(|description| ui::line(format!("  {description}")));
 }
 
 pub fn print_presets() {
     ui::heading("Presets");
     for preset in presets::all() {
-        ui::line(format!("  {:<19}{}", preset.id, preset.provider["description"].as_str().unwrap_or_default()));
+        ui::line(format!(
+            "  {:<19}{}",
+            preset.id,
+            preset.provider["description"].as_str().unwrap_or_default()
+        ));
     }
 }

@@ -21,5 +21,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    answers::print(Question::References { name: &args.name }, args.path.as_slice(), args.list)
+    answers::print(
+        Question::References { name: &args.name },
+        args.path.as_slice(),
+        args.list,
+    )
 }

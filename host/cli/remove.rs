@@ -25,30 +25,54 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let steps = remove::run(&open_app()?, &args.repo.path(), args.provider.as_deref(), |step| match step {
-        Step::Dropped(dropped) => print_dropped(dropped),
-        Step::Failed(failure) => ui::fatal(failure),
-        Step::Unfollowed => ui::item(Mark::Note, "Hooks leave it alone until you sync or search there again"),
-    })?;
-    Ok(exit_code(!steps.iter().any(|step| matches!(step, Step::Failed(_)))))
+    let steps = remove::run(
+        &open_app()?,
+        &args.repo.path(),
+        args.provider.as_deref(),
+        |step| match step {
+            Step::Dropped(dropped) => print_dropped(dropped),
+            Step::Failed(failure) => ui::fatal(failure),
+            Step::Unfollowed => ui::item(
+                Mark::Note,
+                "Hooks leave it alone until you sync or search there again",
+            ),
+        },
+    )?;
+    Ok(exit_code(
+        !steps.iter().any(|step| matches!(step, Step::Failed(_))),
+    ))
 }
 
-pub fn print_dropped(Dropped { target: Target { project, provider }, certainty }: &Dropped) {
+pub fn print_dropped(
+    Dropped {
+        target: Target { project, provider },
+        certainty,
+    }: &Dropped,
+) {
     match certainty {
-        Certainty::Confirmed => ui::item(Mark::Good, format!("{provider}: removed the index of {project}")),
-        Certainty::Unverified(why) => {
-            ui::item(Mark::Warning, format!("{provider}: removed the index of {project}, unverified since {why}"))
-        }
+        Certainty::Confirmed => ui::item(
+            Mark::Good,
+            format!("{provider}: removed the index of {project}"),
+        ),
+        Certainty::Unverified(why) => ui::item(
+            Mark::Warning,
+            format!("{provider}: removed the index of {project}, unverified since {why}"),
+        ),
         Certainty::LeftToTeam => {
             ui::item(
                 Mark::Note,
-                format!("{provider}: forgot {project}; its index on the server is the team's, and stays"),
+                format!(
+                    "{provider}: forgot {project}; its index on the server is the team's, and stays"
+                ),
             );
             let (project, provider) = (shell_word(project), shell_word(provider));
-            ui::remedy(format!("to remove that for everyone: codeindex-sync remove {project} --provider {provider}"));
+            ui::remedy(format!(
+                "to remove that for everyone: codeindex-sync remove {project} --provider {provider}"
+            ));
         }
-        Certainty::BackendNotTold => {
-            ui::item(Mark::Good, format!("{provider}: no longer configured; deleted what we kept for {project}"))
-        }
+        Certainty::BackendNotTold => ui::item(
+            Mark::Good,
+            format!("{provider}: no longer configured; deleted what we kept for {project}"),
+        ),
     }
 }

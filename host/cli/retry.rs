@@ -33,6 +33,8 @@ pub fn print_job(verb: &str, Target { project, provider }: &Target) {
 pub fn print_none(path_part: Option<&str>) {
     ui::item(
         Mark::Note,
-        path_part.map_or("No job is parked".into(), |text| format!("No parked job matches \"{text}\"")),
+        path_part.map_or("No job is parked".into(), |text| {
+            format!("No parked job matches \"{text}\"")
+        }),
     );
 }

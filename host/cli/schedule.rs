@@ -22,10 +22,22 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
     if let Some(scheduler) = args.print {
-        ui::raw(ops::schedule::units(&app, scheduler, args.interval)?.join("\n").trim_end());
+        ui::raw(
+            ops::schedule::units(&app, scheduler, args.interval)?
+                .join("\n")
+                .trim_end(),
+        );
     } else {
-        ops::schedule::install(&app, args.interval, |file| ui::item(Mark::Good, format!("Wrote {file}")))?;
-        ui::item(Mark::Good, format!("`codeindex-sync sync --all` runs every {} seconds", args.interval));
+        ops::schedule::install(&app, args.interval, |file| {
+            ui::item(Mark::Good, format!("Wrote {file}"))
+        })?;
+        ui::item(
+            Mark::Good,
+            format!(
+                "`codeindex-sync sync --all` runs every {} seconds",
+                args.interval
+            ),
+        );
     }
     Ok(ExitCode::SUCCESS)
 }

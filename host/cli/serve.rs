@@ -34,34 +34,71 @@ pub struct Args {
     allow: Vec<String>,
 }
 
-pub fn run(Args { repo, print_config, wait, allow }: Args) -> Result<ExitCode> {
-    let allowed: Vec<Utf8PathBuf> = allow.iter().map(|path| real(&paths::expand(path))).collect::<Result<_>>()?;
+pub fn run(
+    Args {
+        repo,
+        print_config,
+        wait,
+        allow,
+    }: Args,
+) -> Result<ExitCode> {
+    let allowed: Vec<Utf8PathBuf> = allow
+        .iter()
+        .map(|path| real(&paths::expand(path)))
+        .collect::<Result<_>>()?;
     if let Some(client) = print_config {
         let mut flags = Vec::from_iter(wait.map(|seconds| format!("--wait={seconds}")));
         for path in &allowed {
             flags.push(format!("--allow={}", paths::existing("".as_ref(), path)?));
         }
-        let named = repo.repo.as_ref().map(|_| paths::existing("".as_ref(), &repo.path())).transpose()?;
+        let named = repo
+            .repo
+            .as_ref()
+            .map(|_| paths::existing("".as_ref(), &repo.path()))
+            .transpose()?;
         ui::raw(client.entry(named.as_deref(), &flags)?);
-        ui::aside(Mark::Note, format!("This goes into {}", client.config_file()));
+        ui::aside(
+            Mark::Note,
+            format!("This goes into {}", client.config_file()),
+        );
         return Ok(ExitCode::SUCCESS);
     }
 
     // A server that exits only shows as "failed" in an editor, so each reply says what is wrong instead.
     let mut started_in = real(&repo.path())?;
     if !started_in.is_dir() && repo.path().as_str().contains("${") {
-        ui::aside(Mark::Warning, format!("the client has not filled in {}; serving the current folder", repo.path()));
+        ui::aside(
+            Mark::Warning,
+            format!(
+                "the client has not filled in {}; serving the current folder",
+                repo.path()
+            ),
+        );
         started_in = real(".".as_ref())?;
     } else if !started_in.is_dir() {
-        return Err(problem(format!("{} is not a folder", repo.path()), "name the project's folder"));
+        return Err(problem(
+            format!("{} is not a folder", repo.path()),
+            "name the project's folder",
+        ));
     }
     for path in allowed.iter().filter(|path| !path.is_dir()) {
-        ui::aside(Mark::Warning, format!("--allow names {path}, which is not a folder"));
+        ui::aside(
+            Mark::Warning,
+            format!("--allow names {path}, which is not a folder"),
+        );
     }
     let places = Places::from_environment()?;
     let patience = Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
-    let reach = Reach { started_in, allowed };
-    serve::run(Tools { loader: context::loader_with_any_state(&places), places, reach, patience })?;
+    let reach = Reach {
+        started_in,
+        allowed,
+    };
+    serve::run(Tools {
+        loader: context::loader_with_any_state(&places),
+        places,
+        reach,
+        patience,
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -34,13 +34,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The log says all that there is to say about each job.
     ui::show_log_on_stdout();
     if !args.all {
-        let request = Request { provider, extent, attempts: Attempts::All, is_by_hand: true };
-        return Ok(exit_code(sync::run(&app, &args.repo.folder()?, request)?.is_success()));
+        let request = Request {
+            provider,
+            extent,
+            attempts: Attempts::All,
+            is_by_hand: true,
+        };
+        return Ok(exit_code(
+            sync::run(&app, &args.repo.folder()?, request)?.is_success(),
+        ));
     }
     let Some(drained) = sync::all(&app, provider, extent)? else {
-        ui::item(Mark::Note, "Queued; a drain is already running and will do the work");
+        ui::item(
+            Mark::Note,
+            "Queued; a drain is already running and will do the work",
+        );
         return Ok(ExitCode::SUCCESS);
     };
     super::drain::print(&drained);
-    Ok(exit_code(drained.parked.is_empty() && drained.errors.is_empty()))
+    Ok(exit_code(
+        drained.parked.is_empty() && drained.errors.is_empty(),
+    ))
 }

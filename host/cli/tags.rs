@@ -28,11 +28,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(dash) if dash == "-" => Destination::Stream(&mut stdout),
         Some(file) => Destination::File(file),
     };
-    let report = tags::run(&app_for_questions()?, if args.emacs { Format::Emacs } else { Format::Vim }, destination)?;
+    let report = tags::run(
+        &app_for_questions()?,
+        if args.emacs {
+            Format::Emacs
+        } else {
+            Format::Vim
+        },
+        destination,
+    )?;
     answers::warn_of(&report.gaps)?;
-    report.notes.iter().for_each(|note| ui::aside(Mark::Warning, note));
+    report
+        .notes
+        .iter()
+        .for_each(|note| ui::aside(Mark::Warning, note));
     if let Some(file) = report.file {
-        ui::item(Mark::Good, format!("Wrote {} to {file}", words::count(report.tags, "tag")));
+        ui::item(
+            Mark::Good,
+            format!("Wrote {} to {file}", words::count(report.tags, "tag")),
+        );
     }
     Ok(ExitCode::SUCCESS)
 }

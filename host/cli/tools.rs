@@ -20,29 +20,61 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let report = tools::list(&app.config, &app.loader, Folder::current().as_ref(), |_| true);
+    let report = tools::list(&app.config, &app.loader, Folder::current().as_ref(), |_| {
+        true
+    });
     if args.json {
         ui::json(&json!({"tools": Vec::from_iter(report.tools.iter().map(as_json))}))?;
     } else {
-        for Offered { provider, tool, is_open_world, .. } in &report.tools {
+        for Offered {
+            provider,
+            tool,
+            is_open_world,
+            ..
+        } in &report.tools
+        {
             ui::heading(format!("{provider} {}", head(tool, *is_open_world)));
             // A backend's description may go on for pages, and `--json` has all of it.
-            let opening = tool.description.lines().take_while(|line| !line.trim().is_empty()).map(str::trim);
+            let opening = tool
+                .description
+                .lines()
+                .take_while(|line| !line.trim().is_empty())
+                .map(str::trim);
             ui::result(format!("  {}", Vec::from_iter(opening).join(" ")));
         }
     }
-    report.refusals().into_iter().for_each(|refusal| ui::aside(Mark::Warning, refusal));
+    report
+        .refusals()
+        .into_iter()
+        .for_each(|refusal| ui::aside(Mark::Warning, refusal));
     report.failures.iter().for_each(ui::fatal);
     Ok(exit_code(report.failures.is_empty()))
 }
 
 /// Such as `find(name, [limit]): read-only`.
 pub fn head(tool: &Tool, is_open_world: bool) -> String {
-    let effect = if tool.is_read_only { "read-only" } else { "may change things" };
-    format!("{}({}): {effect}{}", tool.name, tool.usage(), if is_open_world { ", open-world" } else { "" })
+    let effect = if tool.is_read_only {
+        "read-only"
+    } else {
+        "may change things"
+    };
+    format!(
+        "{}({}): {effect}{}",
+        tool.name,
+        tool.usage(),
+        if is_open_world { ", open-world" } else { "" }
+    )
 }
 
-fn as_json(Offered { provider, tool, is_open_world, served_name, refusal }: &Offered) -> Value {
+fn as_json(
+    Offered {
+        provider,
+        tool,
+        is_open_world,
+        served_name,
+        refusal,
+    }: &Offered,
+) -> Value {
     let exposed = tool.exposed.as_ref();
     ui::without_nulls(json!({
         "provider": provider, "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema,

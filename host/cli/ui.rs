@@ -28,7 +28,11 @@ impl Mark {
             Mark::Note => ("•", "[--]", AnsiColor::Cyan),
         };
         let plain = std::env::var_os("CODEINDEX_ASCII").is_some();
-        paint(if plain { ascii } else { symbol }, colour.on_default(), stream)
+        paint(
+            if plain { ascii } else { symbol },
+            colour.on_default(),
+            stream,
+        )
     }
 }
 
@@ -39,7 +43,11 @@ pub fn has_colour(stream: impl IsTerminal) -> bool {
 }
 
 fn paint(text: &str, style: Style, stream: impl IsTerminal) -> String {
-    if has_colour(stream) { format!("{style}{text}{style:#}") } else { text.into() }
+    if has_colour(stream) {
+        format!("{style}{text}{style:#}")
+    } else {
+        text.into()
+    }
 }
 
 /// The first write to stdout that failed. A reader that has gone away is no failure.
@@ -47,7 +55,9 @@ static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
 
 /// Returns whether the line was written.
 pub fn write_line(text: &str) -> bool {
-    let Err(error) = writeln!(std::io::stdout(), "{text}") else { return true };
+    let Err(error) = writeln!(std::io::stdout(), "{text}") else {
+        return true;
+    };
     if error.kind() != std::io::ErrorKind::BrokenPipe {
         LOST_OUTPUT.get_or_init(|| error.to_string());
     }
@@ -56,7 +66,9 @@ pub fn write_line(text: &str) -> bool {
 
 /// Fails if any output was lost, as on a full disk.
 pub fn check_output() -> Result<()> {
-    LOST_OUTPUT.get().map_or(Ok(()), |error| anyhow::bail!("cannot write the output: {error}"))
+    LOST_OUTPUT.get().map_or(Ok(()), |error| {
+        anyhow::bail!("cannot write the output: {error}")
+    })
 }
 
 /// Prints text as it is, so it must be text of our own making.
@@ -70,11 +82,19 @@ pub fn line(text: impl AsRef<str>) {
 }
 
 pub fn heading(text: impl AsRef<str>) {
-    raw(paint(&printable(text.as_ref()), Style::new().bold(), std::io::stdout()));
+    raw(paint(
+        &printable(text.as_ref()),
+        Style::new().bold(),
+        std::io::stdout(),
+    ));
 }
 
 pub fn item(mark: Mark, text: impl AsRef<str>) {
-    raw(format!("{} {}", mark.render(std::io::stdout()), printable(text.as_ref())));
+    raw(format!(
+        "{} {}",
+        mark.render(std::io::stdout()),
+        printable(text.as_ref())
+    ));
 }
 
 pub fn remedy(text: impl AsRef<str>) {
@@ -101,7 +121,10 @@ pub fn json(value: &impl serde::Serialize) -> Result<()> {
 
 /// In our JSON, an object leaves out what is not known.
 pub fn without_nulls(mut value: serde_json::Value) -> serde_json::Value {
-    value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
+    value
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|_, field| !field.is_null()));
     value
 }
 
@@ -113,8 +136,13 @@ pub fn result(text: impl AsRef<str>) {
 /// Prints a table. The cells are not redacted, since a path with a hole in it is of no use.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| log::printable(&cell))));
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .set_header(header);
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.map(|cell| log::printable(&cell))),
+    );
     raw(table.trim_fmt());
 }
 
@@ -136,11 +164,19 @@ pub fn age(then: Timestamp) -> String {
 
 /// From now on, prints each line that goes to the log.
 pub fn show_log_on_stdout() {
-    log::echo_to(Some(|line| drop(progress_bar::suspend(|| std::io::stdout().write_all(line.as_bytes())))));
+    log::echo_to(Some(|line| {
+        drop(progress_bar::suspend(|| {
+            std::io::stdout().write_all(line.as_bytes())
+        }))
+    }));
 }
 
 pub fn show_log_on_stderr() {
-    log::echo_to(Some(|line| drop(progress_bar::suspend(|| std::io::stderr().write_all(line.as_bytes())))));
+    log::echo_to(Some(|line| {
+        drop(progress_bar::suspend(|| {
+            std::io::stderr().write_all(line.as_bytes())
+        }))
+    }));
 }
 
 pub fn stop_showing_log() {

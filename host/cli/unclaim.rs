@@ -20,19 +20,34 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let index = if args.remove { Index::Remove } else { Index::Keep };
-    unclaim::run(&open_app()?, &args.repo.folder()?, index, |step| match step {
-        Step::NotClaimed { checkout } => ui::item(Mark::Note, format!("{checkout} is not claimed")),
-        Step::Dropped(dropped) => super::remove::print_dropped(dropped),
-        Step::Deleted { marker } => ui::item(Mark::Good, format!("Deleted {marker}")),
-        Step::IndexLeft(Target { project, provider }) => {
-            ui::item(
-                Mark::Warning,
-                format!("Any index that {provider} has of it is still there, and no longer kept up to date"),
-            );
-            let (project, provider) = (shell_word(project), shell_word(provider));
-            ui::remedy(format!("drop it with: codeindex-sync remove {project} --provider {provider}"));
-        }
-    })?;
+    let index = if args.remove {
+        Index::Remove
+    } else {
+        Index::Keep
+    };
+    unclaim::run(
+        &open_app()?,
+        &args.repo.folder()?,
+        index,
+        |step| match step {
+            Step::NotClaimed { checkout } => {
+                ui::item(Mark::Note, format!("{checkout} is not claimed"))
+            }
+            Step::Dropped(dropped) => super::remove::print_dropped(dropped),
+            Step::Deleted { marker } => ui::item(Mark::Good, format!("Deleted {marker}")),
+            Step::IndexLeft(Target { project, provider }) => {
+                ui::item(
+                    Mark::Warning,
+                    format!(
+                        "Any index that {provider} has of it is still there, and no longer kept up to date"
+                    ),
+                );
+                let (project, provider) = (shell_word(project), shell_word(provider));
+                ui::remedy(format!(
+                    "drop it with: codeindex-sync remove {project} --provider {provider}"
+                ));
+            }
+        },
+    )?;
     Ok(ExitCode::SUCCESS)
 }

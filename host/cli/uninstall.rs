@@ -16,19 +16,36 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     let places = Places::from_environment()?;
     let steps = uninstall::run(&State::at(&places), |step| match step {
-        Step::StoppedWatchers(count) => ui::item(Mark::Good, format!("Stopped {}", words::count(*count, "watcher"))),
-        Step::RemovedDeclaredHooks => ui::item(Mark::Good, "Removed our hooks from git's global config"),
-        Step::RestoredHooksPath => ui::item(Mark::Good, "Put the global core.hooksPath back as it was"),
+        Step::StoppedWatchers(count) => ui::item(
+            Mark::Good,
+            format!("Stopped {}", words::count(*count, "watcher")),
+        ),
+        Step::RemovedDeclaredHooks => {
+            ui::item(Mark::Good, "Removed our hooks from git's global config")
+        }
+        Step::RestoredHooksPath => {
+            ui::item(Mark::Good, "Put the global core.hooksPath back as it was")
+        }
     })?;
-    if steps.iter().all(|step| matches!(step, Step::StoppedWatchers(_))) {
+    if steps
+        .iter()
+        .all(|step| matches!(step, Step::StoppedWatchers(_)))
+    {
         ui::item(Mark::Note, "No global hooks are installed");
     }
     ui::raw("");
     ui::heading("These stay. To remove them all, go in this order:");
-    for Leftover { what, bytes, removal } in left_behind::find(&places) {
+    for Leftover {
+        what,
+        bytes,
+        removal,
+    } in left_behind::find(&places)
+    {
         ui::item(
             Mark::Note,
-            bytes.iter().fold(what, |what, bytes| format!("{what} ({})", indicatif::HumanBytes(*bytes))),
+            bytes.iter().fold(what, |what, bytes| {
+                format!("{what} ({})", indicatif::HumanBytes(*bytes))
+            }),
         );
         ui::remedy(removal);
     }

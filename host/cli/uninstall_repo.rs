@@ -15,8 +15,17 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match uninstall_repo::run(&args.repo.folder()?.checkout)? {
-        Report { top, had_hooks: true } => ui::item(Mark::Good, format!("Put the hooks of {top} back as they were")),
-        Report { top, had_hooks: false } => ui::item(Mark::Note, format!("{top} has no hooks from install-repo")),
+        Report {
+            top,
+            had_hooks: true,
+        } => ui::item(
+            Mark::Good,
+            format!("Put the hooks of {top} back as they were"),
+        ),
+        Report {
+            top,
+            had_hooks: false,
+        } => ui::item(Mark::Note, format!("{top} has no hooks from install-repo")),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -15,10 +15,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    match unlock::run(&open_state()?, if args.force { IfHeld::Delete } else { IfHeld::Refuse })? {
+    match unlock::run(
+        &open_state()?,
+        if args.force {
+            IfHeld::Delete
+        } else {
+            IfHeld::Refuse
+        },
+    )? {
         Report::Deleted => ui::item(Mark::Good, "Deleted the lock"),
         Report::HeldByDrain { pid } => {
-            ui::item(Mark::Warning, "This drain's lock cannot go stale, and ends with its process");
+            ui::item(
+                Mark::Warning,
+                "This drain's lock cannot go stale, and ends with its process",
+            );
             ui::remedy(format!("no job is lost if you run: kill {pid}"));
         }
         Report::NoLock => ui::item(Mark::Note, "There is no lock"),

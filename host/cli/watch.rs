@@ -54,21 +54,34 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Command::Start { repo } => print(&watch::start(&open_app()?, &repo.folder()?.checkout)?),
         Command::Stop { repo, all } => {
             let folder = (!all).then(|| repo.folder()).transpose()?;
-            let stopped = watch::stop(&open_state()?, folder.as_ref().map(|folder| &folder.checkout))?;
-            stopped.iter().for_each(|top| ui::item(Mark::Good, format!("Stopped the watcher of {top}")));
+            let stopped = watch::stop(
+                &open_state()?,
+                folder.as_ref().map(|folder| &folder.checkout),
+            )?;
+            stopped
+                .iter()
+                .for_each(|top| ui::item(Mark::Good, format!("Stopped the watcher of {top}")));
             if stopped.is_empty() {
                 ui::item(Mark::Note, "No watcher was running");
             }
         }
         Command::Status { json } => match watch::status(&open_app()?, |_| true)? {
             checkouts if json => ui::json(&serde_json::json!({"checkouts": checkouts}))?,
-            checkouts if checkouts.is_empty() => ui::item(Mark::Note, "No watcher is running, and nothing is indexed"),
+            checkouts if checkouts.is_empty() => {
+                ui::item(Mark::Note, "No watcher is running, and nothing is indexed")
+            }
             checkouts => checkouts.iter().for_each(print),
         },
-        Command::Run { top, max_unused_seconds } => {
-            let ran = open_app().and_then(|app| watch::run(&app, &top, Duration::from_secs(max_unused_seconds)));
+        Command::Run {
+            top,
+            max_unused_seconds,
+        } => {
+            let ran = open_app()
+                .and_then(|app| watch::run(&app, &top, Duration::from_secs(max_unused_seconds)));
             // Nobody reads a watcher's stderr.
-            ran.inspect_err(|failure| log::event("error", format!("{top} — {}", error::with_remedy(failure))))?;
+            ran.inspect_err(|failure| {
+                log::event("error", format!("{top} — {}", error::with_remedy(failure)))
+            })?;
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -78,7 +91,11 @@ pub fn print(tracking: &Tracking) {
     let (mark, remedy) = match &tracking.method {
         Method::Watched { .. } => (Mark::Good, &None),
         Method::Starting => (Mark::Note, &None),
-        Method::Scanned { concern: Concern::Failure, remedy, .. } => (Mark::Warning, remedy),
+        Method::Scanned {
+            concern: Concern::Failure,
+            remedy,
+            ..
+        } => (Mark::Warning, remedy),
         Method::Scanned { remedy, .. } => (Mark::Note, remedy),
     };
     ui::item(mark, tracking.describe());

@@ -30,14 +30,21 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let request = match args {
-        Args { gone: true, apply: true, .. } => Request::Gone(Action::Apply),
+        Args {
+            gone: true,
+            apply: true,
+            ..
+        } => Request::Gone(Action::Apply),
         Args { gone: true, .. } => Request::Gone(Action::List),
         Args { prune: true, .. } => Request::Prune,
         _ => Request::List,
     };
     let open_app = (args.prune || args.apply).then_some(open_app);
     let steps = worktrees::run(&args.repo.folder()?.checkout, request, open_app, print)?;
-    if steps.iter().any(|step| matches!(step, Step::Removable { .. })) {
+    if steps
+        .iter()
+        .any(|step| matches!(step, Step::Removable { .. }))
+    {
         ui::remedy("add --apply to remove them and their branches");
     }
     Ok(exit_code(!steps.iter().any(Step::is_failure)))
@@ -46,12 +53,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn print(step: &Step) {
     match step {
         Step::Pruned => ui::item(Mark::Good, "Pruned the worktrees whose folders are missing"),
-        Step::Listed(worktrees) => ui::table(["STATE", "WORKTREE", "BRANCH"], worktrees.iter().map(row)),
-        Step::Kept { path, branch, reason } => ui::item(Mark::Note, format!("Keeping {path} ({branch}): {reason}")),
-        Step::Removable { path, branch } => {
-            ui::item(Mark::Warning, format!("{path} ({branch}): its upstream branch is gone"))
+        Step::Listed(worktrees) => {
+            ui::table(["STATE", "WORKTREE", "BRANCH"], worktrees.iter().map(row))
         }
-        Step::Removed { path, branch } => ui::item(Mark::Good, format!("Removed {path} and the branch {branch}")),
+        Step::Kept {
+            path,
+            branch,
+            reason,
+        } => ui::item(Mark::Note, format!("Keeping {path} ({branch}): {reason}")),
+        Step::Removable { path, branch } => ui::item(
+            Mark::Warning,
+            format!("{path} ({branch}): its upstream branch is gone"),
+        ),
+        Step::Removed { path, branch } => ui::item(
+            Mark::Good,
+            format!("Removed {path} and the branch {branch}"),
+        ),
         Step::RemovalFailed(failure) => ui::item(Mark::Bad, format!("{failure:#}")),
         Step::NothingToRemove => ui::item(Mark::Good, "There is no worktree to remove"),
         Step::IndexLeft(line) => ui::item(Mark::Bad, line),
@@ -60,5 +77,9 @@ fn print(step: &Step) {
 
 fn row(Worktree { path, branch, .. }: &Worktree) -> [String; 3] {
     let state = if path.is_dir() { "live" } else { "dangling" };
-    [state.into(), path.to_string(), branch.clone().unwrap_or("(detached)".into())]
+    [
+        state.into(),
+        path.to_string(),
+        branch.clone().unwrap_or("(detached)".into()),
+    ]
 }

@@ -7,7 +7,14 @@ use crate::config::presets::{self, Preset};
 use crate::config::recipe::Recipe;
 
 /// Keys whose value 0.5 ignored when it had the wrong type, or did not know. Such files must keep loading.
-const LENIENT_KEYS: [&str; 6] = ["root", "providers", "plugins", "maxAttempts", "backoffSeconds", "logMaxBytes"];
+const LENIENT_KEYS: [&str; 6] = [
+    "root",
+    "providers",
+    "plugins",
+    "maxAttempts",
+    "backoffSeconds",
+    "logMaxBytes",
+];
 const LENIENT_PROVIDER_KEYS: [&str; 10] = [
     "args",
     "description",
@@ -40,11 +47,19 @@ pub fn upgrade(entry: &mut ProviderEntry) {
         Some(Recipe::Step(step)) => (&step.tool, false),
         _ => return,
     };
-    let program = entry.command.as_deref().and_then(|command| command.rsplit('/').next());
+    let program = entry
+        .command
+        .as_deref()
+        .and_then(|command| command.rsplit('/').next());
     let drives_same_backend = |preset: &Preset| {
-        preset.recognised_by.as_ref().is_some_and(|name| name == update_tool || program == Some(name))
+        preset
+            .recognised_by
+            .as_ref()
+            .is_some_and(|name| name == update_tool || program == Some(name))
     };
-    let Some(preset) = presets::all().find(drives_same_backend) else { return };
+    let Some(preset) = presets::all().find(drives_same_backend) else {
+        return;
+    };
     let current = ProviderEntry::deserialize(&preset.provider).expect("a test loads every preset");
     // `indexPaths`, `leavesOut` and `idPattern` only describe the backend, so adding them causes no rebuild.
     if entry.index_paths.is_empty() {
@@ -62,12 +77,19 @@ fn upgrade_from_0_5(entry: &mut ProviderEntry, current: ProviderEntry) {
     for (name, value) in current.env {
         entry.env.entry(name).or_insert(value);
     }
-    if let Some(markers) = entry.busy_markers.as_mut().filter(|markers| !markers.is_empty()) {
+    if let Some(markers) = entry
+        .busy_markers
+        .as_mut()
+        .filter(|markers| !markers.is_empty())
+    {
         markers.extend(current.busy_markers.into_iter().flatten());
     }
     entry.id_variable = entry.id_variable.take().or(current.id_variable);
     entry.failure_markers = entry.failure_markers.take().or(current.failure_markers);
-    entry.completion_markers = entry.completion_markers.take().or(current.completion_markers);
+    entry.completion_markers = entry
+        .completion_markers
+        .take()
+        .or(current.completion_markers);
     if let Some((tools, current)) = entry.tools.as_mut().zip(current.tools) {
         tools.health = tools.health.take().or(current.health);
         tools.search = tools.search.take().or(current.search);

@@ -23,17 +23,26 @@ pub fn original_hooks_path(dispatchers: &Utf8Path) -> Result<Option<String>> {
 pub fn is_folder_of(dispatchers: &Utf8Path, top: &Utf8Path) -> bool {
     // 0.5 wrote an underscore for each UTF-16 unit that is not an ASCII letter or digit.
     let kept = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
-    let in_0_5: String = top.as_str().encode_utf16().map(|unit| kept(unit).map_or('_', char::from)).collect();
+    let in_0_5: String = top
+        .as_str()
+        .encode_utf16()
+        .map(|unit| kept(unit).map_or('_', char::from))
+        .collect();
     dispatchers.ends_with(path_key(top)) || dispatchers.ends_with(in_0_5)
 }
 
-pub const SHORTCOMING_IN_STATE: &str = "dispatchers in the state folder; deleting that would turn off every hook here";
-pub const SHORTCOMING_OF_1_0: &str = "the hooks of 1.0.0, which miss sparse checkouts and can slow git";
+pub const SHORTCOMING_IN_STATE: &str =
+    "dispatchers in the state folder; deleting that would turn off every hook here";
+pub const SHORTCOMING_OF_1_0: &str =
+    "the hooks of 1.0.0, which miss sparse checkouts and can slow git";
 
 /// What the hooks of 0.5 lack. They look us up on PATH, so if we are not there, the error says that.
 pub fn shortcoming_of_0_5() -> Result<&'static str, String> {
     match which::which(program::NAME) {
         Ok(_) => Ok("the hooks of 0.5, which miss resets and stashes"),
-        Err(_) => Err(format!("the hooks of 0.5 look for {} on PATH, where it is not", program::NAME)),
+        Err(_) => Err(format!(
+            "the hooks of 0.5 look for {} on PATH, where it is not",
+            program::NAME
+        )),
     }
 }

@@ -27,15 +27,26 @@ pub fn all(state: &State) -> Result<Vec<OldJob>> {
     for folder in ["queue", "processing", "failed"] {
         for file in files::list(&state.dir().join(folder), ".job")? {
             let text = files::read(&file)?.unwrap_or_default();
-            jobs.extend(parse(&String::from_utf8_lossy(&text), file, folder == "failed"));
+            jobs.extend(parse(
+                &String::from_utf8_lossy(&text),
+                file,
+                folder == "failed",
+            ));
         }
     }
     Ok(jobs)
 }
 
 fn parse(text: &str, file: Utf8PathBuf, is_parked: bool) -> Option<OldJob> {
-    let value = |key: &str| text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
-    let time = |key| value(key).and_then(|time| time.parse().ok()).unwrap_or_else(Timestamp::now);
+    let value = |key: &str| {
+        text.lines()
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    };
+    let time = |key| {
+        value(key)
+            .and_then(|time| time.parse().ok())
+            .unwrap_or_else(Timestamp::now)
+    };
     Some(OldJob {
         project: value("repo_path").filter(|path| !path.is_empty())?.into(),
         request: Request::new(
@@ -43,8 +54,16 @@ fn parse(text: &str, file: Utf8PathBuf, is_parked: bool) -> Option<OldJob> {
             Extent::from(value("full") == Some("1")),
             time("enqueued_at"),
         ),
-        attempts: value("attempts").and_then(|count| count.parse::<u16>().ok()).unwrap_or(0).into(),
-        failure: is_parked.then(|| (log::clean(value("last_error").unwrap_or("unknown error")), time("failed_at"))),
+        attempts: value("attempts")
+            .and_then(|count| count.parse::<u16>().ok())
+            .unwrap_or(0)
+            .into(),
+        failure: is_parked.then(|| {
+            (
+                log::clean(value("last_error").unwrap_or("unknown error")),
+                time("failed_at"),
+            )
+        }),
         file,
     })
 }
@@ -58,15 +77,28 @@ pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
     for old in all(state)? {
         let project = paths::real(&old.project);
         let repository = Repository::find(&project).filter(|_| project.is_dir());
-        let mut targets = repository.map(|repository| config.route(&repository, &project)).unwrap_or_default();
+        let mut targets = repository
+            .map(|repository| config.route(&repository, &project))
+            .unwrap_or_default();
         // A job that no provider claims is queued too, so that the log says why it was skipped.
         if targets.is_empty() {
-            targets.extend(config.providers.first().map(|provider| Target::new(&project, &provider.name)));
+            targets.extend(
+                config
+                    .providers
+                    .first()
+                    .map(|provider| Target::new(&project, &provider.name)),
+            );
         }
         if let Some((error, failed_at)) = old.failure {
             // The failure belongs to the provider that 0.5 ran, and not to one alongside it.
-            targets.sort_by_key(|target| config.provider(&target.provider).is_some_and(|entry| entry.alongside));
-            let Some(target) = targets.into_iter().next() else { continue };
+            targets.sort_by_key(|target| {
+                config
+                    .provider(&target.provider)
+                    .is_some_and(|entry| entry.alongside)
+            });
+            let Some(target) = targets.into_iter().next() else {
+                continue;
+            };
             queue.park(&Parked {
                 target,
                 request: old.request,
@@ -77,7 +109,10 @@ pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
             })?;
         } else {
             for target in targets {
-                queue.enqueue_job(Job { attempts: old.attempts, ..Job::new(&target, old.request.clone()) })?;
+                queue.enqueue_job(Job {
+                    attempts: old.attempts,
+                    ..Job::new(&target, old.request.clone())
+                })?;
             }
         }
         files::remove(&old.file)?;

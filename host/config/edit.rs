@@ -30,7 +30,12 @@ impl<'a> ConfigEditor<'a> {
         let text = parse::read_text(&file.places.config_file)?.unwrap_or_default();
         let root = CstRootNode::parse(text.trim_start_matches(BYTE_ORDER_MARK), &parse::syntax());
         let root = root.or_else(|error| parse::parse(file, &text).and(Err(error.into())))?;
-        Ok(Self { file, root, has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK), _lock: lock })
+        Ok(Self {
+            file,
+            root,
+            has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK),
+            _lock: lock,
+        })
     }
 
     /// Starts from nothing, and replaces the file when saved.
@@ -61,7 +66,10 @@ impl<'a> ConfigEditor<'a> {
         let list = self.top().array_value_or_create("providers");
         let list = list.ok_or_else(|| {
             problem(
-                format!("\"providers\" in {} is not a list", self.file.places.config_file),
+                format!(
+                    "\"providers\" in {} is not a list",
+                    self.file.places.config_file
+                ),
                 "put its entries in [ and ]",
             )
         })?;
@@ -70,8 +78,14 @@ impl<'a> ConfigEditor<'a> {
     }
 
     fn providers(&self) -> impl Iterator<Item = (CstNode, Value)> {
-        let entries = self.top().array_value("providers").map(|list| list.elements()).unwrap_or_default();
-        entries.into_iter().filter_map(|entry| Some((entry.clone(), entry.to_serde_value()?)))
+        let entries = self
+            .top()
+            .array_value("providers")
+            .map(|list| list.elements())
+            .unwrap_or_default();
+        entries
+            .into_iter()
+            .filter_map(|entry| Some((entry.clone(), entry.to_serde_value()?)))
     }
 
     pub fn has_provider(&self, name: &Value) -> bool {
@@ -79,13 +93,24 @@ impl<'a> ConfigEditor<'a> {
     }
 
     pub fn remove_providers(&self, is_unwanted: impl Fn(&Value) -> bool) {
-        self.providers().filter(|(_, entry)| is_unwanted(entry)).for_each(|(node, _)| node.remove());
+        self.providers()
+            .filter(|(_, entry)| is_unwanted(entry))
+            .for_each(|(node, _)| node.remove());
     }
 
     pub fn set_pin(&self, plugin: &str, pin: &Pin) -> Result<()> {
-        let pins = self.top().object_value_or_create("plugins").ok_or_else(|| {
-            problem(format!("\"plugins\" in {} is not an object", self.file.places.config_file), "remove that key")
-        })?;
+        let pins = self
+            .top()
+            .object_value_or_create("plugins")
+            .ok_or_else(|| {
+                problem(
+                    format!(
+                        "\"plugins\" in {} is not an object",
+                        self.file.places.config_file
+                    ),
+                    "remove that key",
+                )
+            })?;
         // Each key is set by itself, so that comments beside them stay.
         let own = pins.object_value_or_set(plugin);
         [("source", &pin.source), ("sha256", &pin.sha256)]
@@ -95,9 +120,15 @@ impl<'a> ConfigEditor<'a> {
     }
 
     pub fn remove_pin(&self, plugin: &str) {
-        let Some(pins) = self.top().object_value("plugins") else { return };
+        let Some(pins) = self.top().object_value("plugins") else {
+            return;
+        };
         pins.get(plugin).into_iter().for_each(|pin| pin.remove());
-        self.top().get("plugins").filter(|_| pins.properties().is_empty()).into_iter().for_each(|key| key.remove());
+        self.top()
+            .get("plugins")
+            .filter(|_| pins.properties().is_empty())
+            .into_iter()
+            .for_each(|key| key.remove());
     }
 
     /// Fails if the result would not load.
@@ -117,7 +148,8 @@ impl<'a> ConfigEditor<'a> {
         files::create_dir(target.parent().context("a file needs a folder")?)?;
         // A config may hold keys.
         files::replace_for_user(&target, files::PRIVATE, |file| {
-            file.write_all(text.as_bytes()).and_then(|()| file.sync_all())
+            file.write_all(text.as_bytes())
+                .and_then(|()| file.sync_all())
         })?;
         Ok(self.file.places.config_file.clone())
     }
@@ -137,8 +169,11 @@ fn input(value: &Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().map(|(key, item)| (key.clone(), input(item))).collect())
-        }
+        Value::Object(fields) => CstInputValue::Object(
+            fields
+                .iter()
+                .map(|(key, item)| (key.clone(), input(item)))
+                .collect(),
+        ),
     }
 }

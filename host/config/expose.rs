@@ -31,7 +31,10 @@ pub struct ExposureRules {
 impl Exposure {
     pub fn rules(&self) -> ExposureRules {
         match self {
-            Exposure::Name(tool) => ExposureRules { tool: tool.clone(), ..ExposureRules::default() },
+            Exposure::Name(tool) => ExposureRules {
+                tool: tool.clone(),
+                ..ExposureRules::default()
+            },
             Exposure::WithRules(rules) => rules.clone(),
         }
     }

@@ -31,17 +31,30 @@ impl ConfigFile<'_> {
         } else if config.root.is_none() && !config.providers.is_empty() {
             config.root = Some(default_root()?.into());
         }
-        if let Some(word) = self.places.watch_variable.as_deref().filter(|word| !word.is_empty()) {
+        if let Some(word) = self
+            .places
+            .watch_variable
+            .as_deref()
+            .filter(|word| !word.is_empty())
+        {
             let word = word.to_string_lossy();
-            config.watch = serde_json::from_value(word.trim().to_lowercase().into()).map_err(|_| {
-                problem(format!("CODEINDEX_SYNC_WATCH is \"{word}\""), "set it to auto, always or never")
-            })?;
+            config.watch =
+                serde_json::from_value(word.trim().to_lowercase().into()).map_err(|_| {
+                    problem(
+                        format!("CODEINDEX_SYNC_WATCH is \"{word}\""),
+                        "set it to auto, always or never",
+                    )
+                })?;
         }
         // The built-in search stays until another provider takes its place, its name or its plugin.
-        let leaves_room =
-            |entry: &ProviderEntry| entry.alongside && entry.name != DEFAULT_PROVIDER && !entry.is_exact_search();
+        let leaves_room = |entry: &ProviderEntry| {
+            entry.alongside && entry.name != DEFAULT_PROVIDER && !entry.is_exact_search()
+        };
         if config.providers.iter().all(leaves_room) {
-            config.providers.insert(0, ProviderEntry::of_plugin(DEFAULT_PROVIDER, built_in::EXACT_SEARCH.name));
+            config.providers.insert(
+                0,
+                ProviderEntry::of_plugin(DEFAULT_PROVIDER, built_in::EXACT_SEARCH.name),
+            );
         }
         Ok(config)
     }

@@ -98,7 +98,10 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             root: None,
-            exclude_paths: vec!["**/.claude/worktrees/**".into(), "**/.codex/worktrees/**".into()],
+            exclude_paths: vec![
+                "**/.claude/worktrees/**".into(),
+                "**/.codex/worktrees/**".into(),
+            ],
             providers: Vec::new(),
             plugins: BTreeMap::new(),
             max_attempts: 3.0,
@@ -116,13 +119,22 @@ impl Default for Config {
 impl Config {
     fn absent(cause: String, remedy: &str) -> Self {
         let message = format!("{cause}, so no provider but the built-in search is configured");
-        Self { missing_file: Some(Warning { message, remedy: remedy.into(), is_mistake: false }), ..Self::default() }
+        Self {
+            missing_file: Some(Warning {
+                message,
+                remedy: remedy.into(),
+                is_mistake: false,
+            }),
+            ..Self::default()
+        }
     }
 
     /// Set if the provider may be unknown only because the config file is missing or empty. Its jobs
     /// and indexes must then be kept for when the file is back.
     pub fn why_unconfigured(&self, provider: &str) -> Option<&Warning> {
-        self.missing_file.as_ref().filter(|_| self.provider(provider).is_none())
+        self.missing_file
+            .as_ref()
+            .filter(|_| self.provider(provider).is_none())
     }
 
     pub fn root(&self) -> Option<Utf8PathBuf> {
@@ -136,19 +148,29 @@ impl Config {
     }
 
     pub fn providers_with(&self, plugin: &str) -> Vec<&ProviderEntry> {
-        self.providers.iter().filter(|entry| entry.plugin() == plugin).collect()
+        self.providers
+            .iter()
+            .filter(|entry| entry.plugin() == plugin)
+            .collect()
     }
 
     /// Like `provider`, for a name that the user typed.
     pub fn named(&self, name: &str) -> Result<&ProviderEntry> {
         self.provider(name).ok_or_else(|| {
             let remedy = format!("choose one of: {}", self.names());
-            crate::error::problem(format!("no provider named \"{name}\" is configured"), remedy)
+            crate::error::problem(
+                format!("no provider named \"{name}\" is configured"),
+                remedy,
+            )
         })
     }
 
     fn names(&self) -> String {
-        self.providers.iter().map(|provider| provider.name.as_str()).collect::<Vec<_>>().join(", ")
+        self.providers
+            .iter()
+            .map(|provider| provider.name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// The error for a command that needs one provider when several could be meant.
@@ -161,7 +183,10 @@ impl Config {
 
     /// The provider with this name or, given None, every configured provider.
     pub fn selected(&self, name: Option<&str>) -> Result<Vec<&ProviderEntry>> {
-        name.map_or_else(|| Ok(self.providers.iter().collect()), |name| Ok(vec![self.named(name)?]))
+        name.map_or_else(
+            || Ok(self.providers.iter().collect()),
+            |name| Ok(vec![self.named(name)?]),
+        )
     }
 
     pub fn max_attempts(&self) -> u32 {

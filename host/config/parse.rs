@@ -29,10 +29,13 @@ pub(super) fn syntax() -> ParseOptions {
 /// None if there is no such file.
 pub(super) fn read_text(path: &Utf8Path) -> Result<Option<String>> {
     let mut text = String::new();
-    match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text)) {
-        Ok(size) if size as u64 > MAX_BYTES => {
-            Err(problem(format!("invalid config {path}: it is larger than 1 MiB"), "check that this is the right file"))
-        }
+    match std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
+    {
+        Ok(size) if size as u64 > MAX_BYTES => Err(problem(
+            format!("invalid config {path}: it is larger than 1 MiB"),
+            "check that this is the right file",
+        )),
         Ok(_) => Ok(Some(text)),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(problem(
@@ -51,20 +54,38 @@ pub(super) fn parse(file: ConfigFile, text: &str) -> Result<Config> {
             "correct it there, or start again with: codeindex-sync init --force --preset <id>",
         )
     };
-    let tree = jsonc_parser::parse_to_ast(text, &Default::default(), &syntax())
-        .map_err(|error| invalid(line_and_column(text, error.range().start), error.kind().to_string()))?;
+    let tree =
+        jsonc_parser::parse_to_ast(text, &Default::default(), &syntax()).map_err(|error| {
+            invalid(
+                line_and_column(text, error.range().start),
+                error.kind().to_string(),
+            )
+        })?;
     let Some(tree) = tree.value else {
-        return Ok(Config::absent(format!("the config {path} is empty"), "restore it, or delete it if that is meant"));
+        return Ok(Config::absent(
+            format!("the config {path} is empty"),
+            "restore it, or delete it if that is meant",
+        ));
     };
     from_value(file, tree.clone().into()).map_err(|Fault { at, cause }| {
         let place = line_and_column(text, offset_of(&tree, &at));
-        invalid(place, if at.is_empty() { cause } else { format!("{}: {cause}", validate::show(&at)) })
+        invalid(
+            place,
+            if at.is_empty() {
+                cause
+            } else {
+                format!("{}: {cause}", validate::show(&at))
+            },
+        )
     })
 }
 
 fn from_value(file: ConfigFile, mut json: Value) -> Result<Config, Fault> {
     if !json.is_object() {
-        return Err(Fault { at: Vec::new(), cause: "expected an object, in braces".into() });
+        return Err(Fault {
+            at: Vec::new(),
+            cause: "expected an object, in braces".into(),
+        });
     }
     let mut warnings = Vec::new();
     let mut config: Config = loop {
@@ -96,7 +117,10 @@ fn fault_of(error: serde_path_to_error::Error<serde_json::Error>) -> Fault {
         Segment::Map { key } => Some(key.clone()),
         Segment::Enum { .. } | Segment::Unknown => None,
     });
-    let mut fault = Fault { at: segments.collect(), cause: error.inner().to_string() };
+    let mut fault = Fault {
+        at: segments.collect(),
+        cause: error.inner().to_string(),
+    };
     if let Some(key) = fault.cause.strip_prefix("missing field ") {
         fault.at.push(key.trim_matches('`').into());
         fault.cause = "this is required".into();
@@ -105,7 +129,9 @@ fn fault_of(error: serde_path_to_error::Error<serde_json::Error>) -> Fault {
 }
 
 fn remove(json: &mut Value, at: &[String]) -> bool {
-    let Some((last, parents)) = at.split_last() else { return false };
+    let Some((last, parents)) = at.split_last() else {
+        return false;
+    };
     let pointer: String = parents.iter().map(|key| format!("/{key}")).collect();
     match (json.pointer_mut(&pointer), last.parse::<usize>()) {
         (Some(Value::Object(fields)), _) => fields.shift_remove(last).is_some(),
@@ -130,5 +156,9 @@ fn offset_of(value: &ast::Value, at: &[String]) -> usize {
 fn line_and_column(text: &str, offset: usize) -> String {
     let before = text.get(..offset).unwrap_or(text);
     let column = before.chars().rev().take_while(|&c| c != '\n').count();
-    format!(", line {}, column {}", before.matches('\n').count() + 1, column + 1)
+    format!(
+        ", line {}, column {}",
+        before.matches('\n').count() + 1,
+        column + 1
+    )
 }

@@ -16,7 +16,8 @@ pub struct PathMap(Vec<(Utf8PathBuf, Utf8PathBuf)>);
 
 impl ProviderEntry {
     pub fn path_map(&self) -> PathMap {
-        let pair = |(ours, theirs): (&String, &String)| (paths::real(&paths::expand(ours)), theirs.into());
+        let pair =
+            |(ours, theirs): (&String, &String)| (paths::real(&paths::expand(ours)), theirs.into());
         PathMap(self.path_map.iter().map(pair).collect())
     }
 
@@ -34,8 +35,14 @@ impl PathMap {
 
     /// Also takes a `file:` URL.
     pub fn to_local(&self, path: &str) -> String {
-        let from_url = path.starts_with("file:").then(|| url::Url::parse(path).ok()?.to_file_path().ok()).flatten();
-        let plain = from_url.as_ref().and_then(|path| path.to_str()).unwrap_or(path);
+        let from_url = path
+            .starts_with("file:")
+            .then(|| url::Url::parse(path).ok()?.to_file_path().ok())
+            .flatten();
+        let plain = from_url
+            .as_ref()
+            .and_then(|path| path.to_str())
+            .unwrap_or(path);
         translate(plain, self.0.iter().map(|(ours, theirs)| (theirs, ours))).unwrap_or(path.into())
     }
 
@@ -57,7 +64,8 @@ impl PathMap {
     /// outside quotes, and then names a file that we have.
     pub fn text_to_local<'a>(&self, text: &'a str) -> Cow<'a, str> {
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(^|[\s(\[`*])(/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#).expect("it is ours")
+            Regex::new(r#"(^|[\s(\[`*])(/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#)
+                .expect("it is ours")
         });
         if self.0.is_empty() {
             return text.into();
@@ -65,7 +73,11 @@ impl PathMap {
         if let Ok(json @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
             let mut local = json.clone();
             self.json_to_local(&mut local);
-            return if local == json { text.into() } else { local.to_string().into() };
+            return if local == json {
+                text.into()
+            } else {
+                local.to_string().into()
+            };
         }
         PATH.replace_all(text, |found: &Captures| match self.to_local(&found[2]) {
             local if Utf8Path::new(&local).is_file() => format!("{}{local}", &found[1]),
@@ -74,19 +86,34 @@ impl PathMap {
     }
 }
 
-fn translate<'a>(path: &str, pairs: impl Iterator<Item = (&'a Utf8PathBuf, &'a Utf8PathBuf)>) -> Option<String> {
-    let matches = pairs.filter_map(|(from, to)| Some((Utf8Path::new(path).strip_prefix(from).ok()?, to)));
+fn translate<'a>(
+    path: &str,
+    pairs: impl Iterator<Item = (&'a Utf8PathBuf, &'a Utf8PathBuf)>,
+) -> Option<String> {
+    let matches =
+        pairs.filter_map(|(from, to)| Some((Utf8Path::new(path).strip_prefix(from).ok()?, to)));
     let (rest, to) = matches.min_by_key(|(rest, _)| rest.as_str().len())?;
-    Some(if rest == "" { to.to_string() } else { to.join(rest).into() })
+    Some(if rest == "" {
+        to.to_string()
+    } else {
+        to.join(rest).into()
+    })
 }
 
 fn each_line_string(json: &mut Value, change: &dyn Fn(&str) -> String) {
     match json {
         Value::String(text) if !text.contains('\n') => *text = change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| each_line_string(item, change)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| each_line_string(item, change)),
         Value::Object(fields) => {
-            fields.values_mut().for_each(|field| each_line_string(field, change));
-            *fields = std::mem::take(fields).into_iter().map(|(key, field)| (change(&key), field)).collect();
+            fields
+                .values_mut()
+                .for_each(|field| each_line_string(field, change));
+            *fields = std::mem::take(fields)
+                .into_iter()
+                .map(|(key, field)| (change(&key), field))
+                .collect();
         }
         _ => {}
     }
@@ -99,13 +126,25 @@ mod tests {
 
     #[test]
     fn the_longest_prefix_of_whole_names_wins_in_both_directions() {
-        let map = PathMap(vec![("/home/code".into(), "/srv".into()), ("/home/code/big".into(), "/mnt/big".into())]);
-        for (ours, theirs) in
-            [("/home/code", "/srv"), ("/home/code/a/b", "/srv/a/b"), ("/home/code/big/x", "/mnt/big/x"), ("a/b", "a/b")]
-        {
-            assert_eq!((map.to_server(ours), map.to_local(theirs)), (theirs.into(), ours.into()));
+        let map = PathMap(vec![
+            ("/home/code".into(), "/srv".into()),
+            ("/home/code/big".into(), "/mnt/big".into()),
+        ]);
+        for (ours, theirs) in [
+            ("/home/code", "/srv"),
+            ("/home/code/a/b", "/srv/a/b"),
+            ("/home/code/big/x", "/mnt/big/x"),
+            ("a/b", "a/b"),
+        ] {
+            assert_eq!(
+                (map.to_server(ours), map.to_local(theirs)),
+                (theirs.into(), ours.into())
+            );
         }
-        assert_eq!((map.to_server("/home/codex"), map.to_local("/srv2/a")), ("/home/codex".into(), "/srv2/a".into()));
+        assert_eq!(
+            (map.to_server("/home/codex"), map.to_local("/srv2/a")),
+            ("/home/codex".into(), "/srv2/a".into())
+        );
         assert_eq!(map.to_local("file:///srv/a%20b"), "/home/code/a b");
     }
 
@@ -113,12 +152,19 @@ mod tests {
     fn prose_keeps_what_may_be_quoted_code() {
         let scratch = Scratch::new();
         scratch.write("a.py", "");
-        let (map, dir) = (PathMap(vec![(scratch.dir.clone(), "/app".into())]), &scratch.dir);
+        let (map, dir) = (
+            PathMap(vec![(scratch.dir.clone(), "/app".into())]),
+            &scratch.dir,
+        );
         let code = r#"WORKDIR /app; get /app/users; run("/app/a.py"); x/app/a.py"#;
         assert_eq!(map.text_to_local(code), code);
-        assert_eq!(map.text_to_local("/app/a.py:3 (see /app/a.py.)"), format!("{dir}/a.py:3 (see {dir}/a.py.)"));
+        assert_eq!(
+            map.text_to_local("/app/a.py:3 (see /app/a.py.)"),
+            format!("{dir}/a.py:3 (see {dir}/a.py.)")
+        );
         let json = r#"{"file": "/app/a.py", "/app/a.py": "cd /app/a.py", "route": "/app/users"}"#;
-        let local = format!(r#"{{"file":"{dir}/a.py","{dir}/a.py":"cd /app/a.py","route":"/app/users"}}"#);
+        let local =
+            format!(r#"{{"file":"{dir}/a.py","{dir}/a.py":"cd /app/a.py","route":"/app/users"}}"#);
         assert_eq!(map.text_to_local(json), local);
     }
 }

@@ -23,11 +23,16 @@ impl Pin {
     pub(super) fn fault(&self, name: &str) -> Option<&'static str> {
         let digest = self.digest();
         if !is_valid_name(name) || built_in::find(name).is_some() {
-            Some("a plugin's name is up to 40 of a-z, 0-9, - and _, starts with a letter, and is not a built-in's")
+            Some(
+                "a plugin's name is up to 40 of a-z, 0-9, - and _, starts with a letter, and is not a built-in's",
+            )
         } else if digest.len() != 64 || !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             Some("its sha256 must be 64 hexadecimal digits")
         } else {
-            self.source.trim().is_empty().then_some("its source must not be empty")
+            self.source
+                .trim()
+                .is_empty()
+                .then_some("its source must not be empty")
         }
     }
 }
@@ -43,12 +48,18 @@ impl Config {
 
 /// A SHA-256 as we write it, from any way that people do.
 pub fn plain_digest(written: &str) -> String {
-    written.trim().to_ascii_lowercase().trim_start_matches("sha256:").into()
+    written
+        .trim()
+        .to_ascii_lowercase()
+        .trim_start_matches("sha256:")
+        .into()
 }
 
 /// Whether a plugin's name is safe as a file name and as a log tag.
 pub fn is_valid_name(name: &str) -> bool {
     name.len() <= 40
         && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_')
+        && name
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_')
 }

@@ -39,12 +39,18 @@ pub struct Preset {
 }
 
 pub fn all() -> impl Iterator<Item = Preset> {
-    FILES.iter().map(|(id, json)| Preset { id, ..serde_json::from_str(json).expect("a test loads every preset") })
+    FILES.iter().map(|(id, json)| Preset {
+        id,
+        ..serde_json::from_str(json).expect("a test loads every preset")
+    })
 }
 
 pub fn find(id: &str) -> Result<Preset> {
     all().find(|preset| preset.id == id).ok_or_else(|| {
         let ids: Vec<_> = FILES.iter().map(|(id, _)| *id).collect();
-        problem(format!("unknown preset \"{id}\""), format!("choose one of: {}", ids.join(", ")))
+        problem(
+            format!("unknown preset \"{id}\""),
+            format!("choose one of: {}", ids.join(", ")),
+        )
     })
 }

@@ -15,7 +15,13 @@ use crate::checkout::Ignore;
 use crate::{log, paths};
 
 /// MCP's revisions, oldest first. All but the last begin with `initialize`.
-pub const MCP_REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"];
+pub const MCP_REVISIONS: [&str; 5] = [
+    "2024-11-05",
+    "2025-03-26",
+    "2025-06-18",
+    "2025-11-25",
+    "2026-07-28",
+];
 
 const MIB: f64 = 1024.0 * 1024.0;
 
@@ -180,11 +186,18 @@ pub enum LogLevel {
 
 impl ProviderEntry {
     pub fn of_plugin(name: &str, plugin: &str) -> Self {
-        Self { name: name.into(), plugin: Some(plugin.into()), ..Self::default() }
+        Self {
+            name: name.into(),
+            plugin: Some(plugin.into()),
+            ..Self::default()
+        }
     }
 
     pub fn with_timeout_ms(self, timeout_ms: f64) -> Self {
-        Self { timeout_ms: Some(timeout_ms), ..self }
+        Self {
+            timeout_ms: Some(timeout_ms),
+            ..self
+        }
     }
 
     pub fn with_variable(mut self, name: &str, value: &str) -> Self {
@@ -201,7 +214,9 @@ impl ProviderEntry {
         };
         for recipe in steps {
             match recipe {
-                Recipe::Step(step) if step.is_name_with_hits() => *recipe = Recipe::Tool(step.tool.clone()),
+                Recipe::Step(step) if step.is_name_with_hits() => {
+                    *recipe = Recipe::Tool(step.tool.clone())
+                }
                 Recipe::Step(step) => step.hits = None,
                 _ => {}
             }
@@ -210,7 +225,9 @@ impl ProviderEntry {
     }
 
     pub fn plugin(&self) -> &str {
-        self.plugin.as_deref().unwrap_or(built_in::SERVER_DRIVER.name)
+        self.plugin
+            .as_deref()
+            .unwrap_or(built_in::SERVER_DRIVER.name)
     }
 
     /// The role of the provider's plugin. None unless the plugin is built in.
@@ -223,7 +240,10 @@ impl ProviderEntry {
     }
 
     pub fn environment(&self) -> BTreeMap<String, String> {
-        self.env.iter().map(|(name, value)| (name.clone(), value.text())).collect()
+        self.env
+            .iter()
+            .map(|(name, value)| (name.clone(), value.text()))
+            .collect()
     }
 
     /// From now on, the log redacts whatever is secret in this entry.
@@ -238,12 +258,19 @@ impl ProviderEntry {
 
     /// What decides which server the entry reaches.
     pub fn server_identity(&self) -> Value {
-        json!([self.command.as_deref().or(self.url()), self.args(), self.environment()])
+        json!([
+            self.command.as_deref().or(self.url()),
+            self.args(),
+            self.environment()
+        ])
     }
 
     /// A variable's value from the entry's `env`, or else from our own environment.
     pub fn variable(&self, name: &str) -> Option<String> {
-        self.env.get(name).map(Word::text).or_else(|| std::env::var(name).ok())
+        self.env
+            .get(name)
+            .map(Word::text)
+            .or_else(|| std::env::var(name).ok())
     }
 
     /// Whether the provider's index only saves work, so that reading every file gives the same answers.
@@ -270,25 +297,44 @@ impl ProviderEntry {
     }
 
     pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
-        self.index_paths.iter().map(|path| project.join(paths::expand(path))).collect()
+        self.index_paths
+            .iter()
+            .map(|path| project.join(paths::expand(path)))
+            .collect()
     }
 
     /// The files that this provider does not get. They include the state folder, which a repository
     /// of dotfiles may hold.
-    pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> anyhow::Result<Ignore> {
+    pub fn ignored_files(
+        &self,
+        project: &Utf8Path,
+        state_dir: &Utf8Path,
+    ) -> anyhow::Result<Ignore> {
         let state_dir = paths::real(state_dir);
-        let ours = state_dir.strip_prefix(project).ok().map(|path| format!("/{}/", globset::escape(path.as_str())));
+        let ours = state_dir
+            .strip_prefix(project)
+            .ok()
+            .map(|path| format!("/{}/", globset::escape(path.as_str())));
         let mut ignore = Ignore::new(&Vec::from_iter(self.ignore.iter().cloned().chain(ours)))?;
         ignore.add_list(self.hidden_from_search(project))?;
         ignore.hides_untracked = crate::git::is_in_checkout_of_home(project);
-        ignore.leaves_out_untracked = self.leaves_out.iter().flatten().any(|kind| *kind == LeftOut::Untracked);
+        ignore.leaves_out_untracked = self
+            .leaves_out
+            .iter()
+            .flatten()
+            .any(|kind| *kind == LeftOut::Untracked);
         Ok(ignore)
     }
 
     /// The globs that hide files from this provider because they hide them from the built-in search.
     pub fn hidden_from_search(&self, project: &Utf8Path) -> &[String] {
-        let claimant = self.search_entries.iter().find(|search| search.claims(project));
-        claimant.or(self.search_entries.first()).map_or(&[], |search| &search.ignore)
+        let claimant = self
+            .search_entries
+            .iter()
+            .find(|search| search.claims(project));
+        claimant
+            .or(self.search_entries.first())
+            .map_or(&[], |search| &search.ignore)
     }
 
     pub fn logs_stderr(&self) -> bool {
@@ -301,7 +347,9 @@ impl ProviderEntry {
 
     /// None if sessions are not kept, as with a `keepWarmMs` of 0.
     pub fn keep_warm(&self) -> Option<Duration> {
-        self.keep_warm_ms.map(milliseconds).filter(|time| !time.is_zero())
+        self.keep_warm_ms
+            .map(milliseconds)
+            .filter(|time| !time.is_zero())
     }
 
     pub fn repo_arg(&self) -> &str {
@@ -310,8 +358,13 @@ impl ProviderEntry {
 
     /// Whether a recipe that builds the index has this placeholder in its arguments.
     pub fn indexes_with(&self, placeholder: &str) -> bool {
-        let recipes = self.tools.iter().flat_map(|tools| tools.index.iter().chain([&tools.update]));
-        let mut arguments = recipes.flat_map(|recipe| recipe.steps()).flat_map(|step| step.arguments.values());
+        let recipes = self
+            .tools
+            .iter()
+            .flat_map(|tools| tools.index.iter().chain([&tools.update]));
+        let mut arguments = recipes
+            .flat_map(|recipe| recipe.steps())
+            .flat_map(|step| step.arguments.values());
         arguments.any(|value| value.to_string().contains(&format!("${{{placeholder}}}")))
     }
 
@@ -340,7 +393,10 @@ impl ProviderEntry {
             ("pollIntervalMs", json!(self.poll_interval_ms)),
         ];
         let given = driving.into_iter().filter(|(_, value)| !value.is_null());
-        given.map(|(key, value)| (key.to_owned(), value)).chain(self.settings.clone()).collect()
+        given
+            .map(|(key, value)| (key.to_owned(), value))
+            .chain(self.settings.clone())
+            .collect()
     }
 }
 

@@ -26,7 +26,10 @@ pub struct Tools {
     pub search: Option<Recipe>,
     #[serde(flatten, skip_serializing)]
     #[cfg_attr(not(target_family = "wasm"), schemars(skip))]
-    #[cfg_attr(target_family = "wasm", expect(dead_code, reason = "the host warns of these"))]
+    #[cfg_attr(
+        target_family = "wasm",
+        expect(dead_code, reason = "the host warns of these")
+    )]
     pub unknown: Map<String, Value>,
 }
 
@@ -96,7 +99,10 @@ pub const FIXED_ARGUMENTS: &str = "fixedArguments";
 /// Text that the reply contains, in any case, or a test of a JSON field.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
-#[serde(untagged, expecting = r#"expected some text, or an object with "pointer" and one of "equals" and "notEquals""#)]
+#[serde(
+    untagged,
+    expecting = r#"expected some text, or an object with "pointer" and one of "equals" and "notEquals""#
+)]
 pub enum Condition {
     Text(String),
     Field(FieldTest),
@@ -124,8 +130,10 @@ pub enum Comparison {
 impl Step {
     /// A step with nothing but `tool` and `hits` is called as the bare name would be.
     pub fn is_name_with_hits(&self) -> bool {
-        let has_rules =
-            !self.fail_when.is_empty() || !self.busy_when.is_empty() || self.until.is_some() || self.hint.is_some();
+        let has_rules = !self.fail_when.is_empty()
+            || !self.busy_when.is_empty()
+            || self.until.is_some()
+            || self.hint.is_some();
         self.hits.is_some() && self.arguments.is_empty() && !self.optional && !has_rules
     }
 }

@@ -32,7 +32,9 @@ impl ProviderEntry {
     /// only where nothing else says what runs.
     pub fn url(&self) -> Option<&str> {
         let can_drive_server = matches!(self.role(), None | Some(Role::ServerDriver));
-        self.url.as_deref().filter(|_| self.command.is_none() && can_drive_server)
+        self.url
+            .as_deref()
+            .filter(|_| self.command.is_none() && can_drive_server)
     }
 
     /// Whether the index belongs to a team, and not to this user.
@@ -42,7 +44,8 @@ impl ProviderEntry {
 
     /// The error does not quote the URL, which may hold a secret.
     pub fn checked_url(&self) -> Option<Result<Url, String>> {
-        let check = |url: Url| match url.scheme() {
+        let check = |url: Url| {
+            match url.scheme() {
             "http" | "https" if !url.username().is_empty() || url.password().is_some() => {
                 Err("it must not hold a user or a password; put credentials in \"headers\"".into())
             }
@@ -52,35 +55,55 @@ impl ProviderEntry {
             }
             "http" | "https" => Ok(url),
             _ => Err("it must start with https://".into()),
+        }
         };
         let text = self.url()?.trim();
         if text.contains("${") {
-            return Some(Err("nothing is filled in here; put variables and files in \"headers\"".into()));
+            return Some(Err(
+                "nothing is filled in here; put variables and files in \"headers\"".into(),
+            ));
         }
-        Some(Url::parse(text).map_err(|error| format!("{error}; write it as https://host/path")).and_then(check))
+        Some(
+            Url::parse(text)
+                .map_err(|error| format!("{error}; write it as https://host/path"))
+                .and_then(check),
+        )
     }
 
     /// Each header's name as it is written, with the parts of its value or what is wrong with it.
     pub fn header_parts(&self) -> impl Iterator<Item = (&String, Result<Vec<Part>, &'static str>)> {
-        self.headers.iter().map(|(name, value)| match HeaderName::try_from(name) {
-            Ok(_) => (name, parts_of(&value.text())),
-            Err(_) => (name, Err("this is not a header's name, which has no space or colon")),
-        })
+        self.headers
+            .iter()
+            .map(|(name, value)| match HeaderName::try_from(name) {
+                Ok(_) => (name, parts_of(&value.text())),
+                Err(_) => (
+                    name,
+                    Err("this is not a header's name, which has no space or colon"),
+                ),
+            })
     }
 
     pub fn fills_header_from(&self, variable: &str) -> bool {
         let mut parts = self.header_parts().flat_map(|(_, parts)| parts).flatten();
-        self.is_shared() && parts.any(|part| matches!(part, Part::Variable(name) if name == variable))
+        self.is_shared()
+            && parts.any(|part| matches!(part, Part::Variable(name) if name == variable))
     }
 
     /// Reads the variables and files that the headers name, and has the log hide every secret that a request will have.
     pub fn filled_headers(&self) -> Result<HeaderMap> {
         // A server's error may quote the URL that it was asked for, with or without its escapes.
         for url in self.checked_url().into_iter().flatten() {
-            let written =
-                url.query().into_iter().flat_map(|query| query.split('&')).flat_map(|pair| pair.split_once('='));
-            let pairs = written.map(|(name, value)| (name.into(), value.into())).chain(url.query_pairs());
-            pairs.filter(|(name, value)| is_secret(name, value)).for_each(|(_, value)| log::hide(&value));
+            let written = url
+                .query()
+                .into_iter()
+                .flat_map(|query| query.split('&'))
+                .flat_map(|pair| pair.split_once('='));
+            let pairs = written
+                .map(|(name, value)| (name.into(), value.into()))
+                .chain(url.query_pairs());
+            pairs
+                .filter(|(name, value)| is_secret(name, value))
+                .for_each(|(_, value)| log::hide(&value));
         }
         let mut headers = HeaderMap::new();
         for (name, parts) in self.header_parts() {
@@ -97,7 +120,10 @@ impl ProviderEntry {
             }
             let mut value = HeaderValue::try_from(value.trim()).map_err(|_| {
                 problem(
-                    format!("the header {name} of {} has a line break or a control character", self.name),
+                    format!(
+                        "the header {name} of {} has a line break or a control character",
+                        self.name
+                    ),
                     "its variable or file must hold the value alone, on one line",
                 )
             })?;
@@ -121,14 +147,20 @@ impl ProviderEntry {
         let path = paths::home()?.join(paths::expand(path));
         let unusable = |why: String| {
             problem(
-                format!("the header {header} of {} needs the file {path}: {why}", self.name),
+                format!(
+                    "the header {header} of {} needs the file {path}: {why}",
+                    self.name
+                ),
                 "save the value there, as UTF-8",
             )
         };
-        let read = std::fs::File::open(&path).and_then(|file| std::io::read_to_string(file.take(MAX_FILE_BYTES + 1)));
+        let read = std::fs::File::open(&path)
+            .and_then(|file| std::io::read_to_string(file.take(MAX_FILE_BYTES + 1)));
         let text = read.map_err(|error| unusable(error.to_string()))?;
         match text.trim_start_matches(BYTE_ORDER_MARK).trim() {
-            _ if text.len() as u64 > MAX_FILE_BYTES => Err(unusable(format!("it is over {MAX_FILE_BYTES} bytes"))),
+            _ if text.len() as u64 > MAX_FILE_BYTES => {
+                Err(unusable(format!("it is over {MAX_FILE_BYTES} bytes")))
+            }
             "" => Err(unusable("it is empty".into())),
             value => Ok(value.into()),
         }
@@ -151,13 +183,22 @@ fn parts_of(mut value: &str) -> Result<Vec<Part>, &'static str> {
     let mut parts = Vec::new();
     while let Some((before, placeholder, after)) = split_placeholder(value) {
         parts.push(Part::Text(before.into()));
-        parts.push(match placeholder.split_once(':').filter(|(_, name)| !name.is_empty()) {
-            Some(("env", name)) => Part::Variable(name.into()),
-            Some(("file", path)) => Part::File(path.into()),
-            _ => return Err(FORMS),
-        });
+        parts.push(
+            match placeholder
+                .split_once(':')
+                .filter(|(_, name)| !name.is_empty())
+            {
+                Some(("env", name)) => Part::Variable(name.into()),
+                Some(("file", path)) => Part::File(path.into()),
+                _ => return Err(FORMS),
+            },
+        );
         value = after;
     }
     parts.push(Part::Text(value.into()));
-    if value.contains("${") { Err(FORMS) } else { Ok(parts) }
+    if value.contains("${") {
+        Err(FORMS)
+    } else {
+        Ok(parts)
+    }
 }

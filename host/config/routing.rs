@@ -29,25 +29,48 @@ impl Config {
     /// The provider that answers `search` in `dir`. If none claims the project, this is still one with the
     /// exact search, and its `ignore` counts.
     pub fn search_provider(&self, repository: &Repository, dir: &Utf8Path) -> &ProviderEntry {
-        let exact: Vec<_> = self.every_provider().filter(|entry| entry.is_exact_search()).collect();
+        let exact: Vec<_> = self
+            .every_provider()
+            .filter(|entry| entry.is_exact_search())
+            .collect();
         let routed = self.route(repository, dir);
-        let is_routed = |entry: &&&ProviderEntry| routed.iter().any(|target| target.provider == entry.name);
-        let claims = |entry: &&&ProviderEntry| entry.claims(&self.project_for(entry, repository, dir));
-        let chosen = exact.iter().find(is_routed).or_else(|| exact.iter().find(claims)).or(exact.first());
+        let is_routed =
+            |entry: &&&ProviderEntry| routed.iter().any(|target| target.provider == entry.name);
+        let claims =
+            |entry: &&&ProviderEntry| entry.claims(&self.project_for(entry, repository, dir));
+        let chosen = exact
+            .iter()
+            .find(is_routed)
+            .or_else(|| exact.iter().find(claims))
+            .or(exact.first());
         chosen.expect("`add_on_demand_providers` adds the exact search if no entry has it")
     }
 
     /// The nearest folder from `dir` up that holds a marker, or else the top level.
-    pub fn project_for(&self, provider: &ProviderEntry, repository: &Repository, dir: &Utf8Path) -> Utf8PathBuf {
-        let top = if provider.indexes_worktrees() { repository.top.clone() } else { repository.main().top };
+    pub fn project_for(
+        &self,
+        provider: &ProviderEntry,
+        repository: &Repository,
+        dir: &Utf8Path,
+    ) -> Utf8PathBuf {
+        let top = if provider.indexes_worktrees() {
+            repository.top.clone()
+        } else {
+            repository.main().top
+        };
         let below_top = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
         // Providers that compete for a project must agree on its folder, so they heed each other's
         // markers. An `alongside` provider heeds only its own.
         let is_marked = |folder: &Utf8PathBuf| match provider.alongside {
             true => provider.is_marked(folder),
-            false => self.providers.iter().any(|rival| !rival.alongside && rival.is_marked(folder)),
+            false => self
+                .providers
+                .iter()
+                .any(|rival| !rival.alongside && rival.is_marked(folder)),
         };
-        let mut folders = below_top.ancestors().map(|below| paths::lexical(&top.join(below)));
+        let mut folders = below_top
+            .ancestors()
+            .map(|below| paths::lexical(&top.join(below)));
         folders.find(is_marked).unwrap_or_else(|| top.clone())
     }
 
@@ -61,7 +84,9 @@ impl Config {
         self.exclude_paths.iter().any(|pattern| {
             let pattern = paths::expand(pattern);
             let wanted = literal_segments(pattern.as_str());
-            parts.windows(wanted.len().max(1)).any(|window| window == wanted)
+            parts
+                .windows(wanted.len().max(1))
+                .any(|window| window == wanted)
         })
     }
 }
@@ -75,14 +100,19 @@ impl ProviderEntry {
     pub fn target_in(&self, project: &Utf8Path) -> Result<Target> {
         let name = &self.name;
         if !self.claims(project) {
-            let remedy = format!("widen its `projects`, or run: codeindex-sync claim --provider {}", shell_word(name));
+            let remedy = format!(
+                "widen its `projects`, or run: codeindex-sync claim --provider {}",
+                shell_word(name)
+            );
             return Err(problem(format!("{name} does not claim {project}"), remedy));
         }
         Ok(Target::new(project, name))
     }
 
     pub fn is_marked(&self, folder: &Utf8Path) -> bool {
-        self.detect_files.iter().any(|marker| folder.join(marker.trim_start_matches('/')).exists())
+        self.detect_files
+            .iter()
+            .any(|marker| folder.join(marker.trim_start_matches('/')).exists())
     }
 
     /// Whether the project matches the entry's `projects`. A linked worktree also matches if its main
@@ -90,22 +120,40 @@ impl ProviderEntry {
     fn is_in_projects(&self, project: &Utf8Path) -> bool {
         let matches = |glob: GlobMatcher| {
             let main = Repository::find(project).map(|repository| repository.main().top);
-            project.ancestors().chain(main.iter().flat_map(|top| top.ancestors())).any(|path| glob.is_match(path))
+            project
+                .ancestors()
+                .chain(main.iter().flat_map(|top| top.ancestors()))
+                .any(|path| glob.is_match(path))
         };
-        self.projects.is_empty() || self.projects.iter().flat_map(|glob| project_glob(glob)).any(matches)
+        self.projects.is_empty()
+            || self
+                .projects
+                .iter()
+                .flat_map(|glob| project_glob(glob))
+                .any(matches)
     }
 }
 
 /// Compiles a glob of `projects`. A relative glob may match at any depth, and `dir/**` includes `dir`.
 pub(super) fn project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
     let glob = paths::expand(glob.strip_suffix("/**").unwrap_or(glob));
-    let glob = if glob.is_absolute() { paths::real(&glob) } else { Utf8Path::new("**").join(paths::lexical(&glob)) };
-    Ok(GlobBuilder::new(glob.as_str()).literal_separator(true).build()?.compile_matcher())
+    let glob = if glob.is_absolute() {
+        paths::real(&glob)
+    } else {
+        Utf8Path::new("**").join(paths::lexical(&glob))
+    };
+    Ok(GlobBuilder::new(glob.as_str())
+        .literal_separator(true)
+        .build()?
+        .compile_matcher())
 }
 
 /// The folder names that an `excludePaths` pattern wants to find in a row.
 pub(super) fn literal_segments(pattern: &str) -> Vec<&str> {
-    pattern.split(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "**")).collect()
+    pattern
+        .split(['/', '\\'])
+        .filter(|part| !matches!(*part, "" | "." | "**"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -116,14 +164,32 @@ mod tests {
     use crate::testing::Scratch;
 
     /// The targets of a sync in `dir`, each written like `a:main/api`.
-    fn routed(scratch: &Scratch, mut providers: Value, checkout: &Repository, dir: &str) -> Vec<String> {
+    fn routed(
+        scratch: &Scratch,
+        mut providers: Value,
+        checkout: &Repository,
+        dir: &str,
+    ) -> Vec<String> {
         for entry in providers.as_array_mut().unwrap() {
-            entry.as_object_mut().unwrap().entry("plugin").or_insert("other".into());
+            entry
+                .as_object_mut()
+                .unwrap()
+                .entry("plugin")
+                .or_insert("other".into());
         }
-        let targets = scratch.app(json!({"providers": providers})).config.route(checkout, &checkout.top.join(dir));
+        let targets = scratch
+            .app(json!({"providers": providers}))
+            .config
+            .route(checkout, &checkout.top.join(dir));
         targets
             .iter()
-            .map(|target| format!("{}:{}", target.provider, target.project.strip_prefix(&scratch.dir).unwrap()))
+            .map(|target| {
+                format!(
+                    "{}:{}",
+                    target.provider,
+                    target.project.strip_prefix(&scratch.dir).unwrap()
+                )
+            })
             .collect()
     }
 
@@ -132,19 +198,41 @@ mod tests {
         let scratch = Scratch::new();
         let providers = json!([{"name": "marked", "detectFiles": [".m"]}, {"name": "any"}, {"name": "late"}, {"name": "also", "alongside": true}]);
         let checkout = scratch.checkout("r");
-        assert_eq!(routed(&scratch, providers.clone(), &checkout, ""), ["any:r", "also:r"]);
+        assert_eq!(
+            routed(&scratch, providers.clone(), &checkout, ""),
+            ["any:r", "also:r"]
+        );
         scratch.write("r/.m", "");
-        assert_eq!(routed(&scratch, providers, &checkout, ""), ["marked:r", "also:r"]);
+        assert_eq!(
+            routed(&scratch, providers, &checkout, ""),
+            ["marked:r", "also:r"]
+        );
     }
 
     #[test]
     fn the_built_in_search_stays_until_a_provider_takes_its_place() {
         let scratch = Scratch::new();
         let checkout = scratch.checkout("r");
-        assert_eq!(routed(&scratch, json!([{"name": "a", "alongside": true}]), &checkout, ""), ["local:r", "a:r"]);
-        assert_eq!(routed(&scratch, json!([{"name": "a"}]), &checkout, ""), ["a:r"]);
         assert_eq!(
-            routed(&scratch, json!([{"name": "a", "plugin": "local", "alongside": true}]), &checkout, ""),
+            routed(
+                &scratch,
+                json!([{"name": "a", "alongside": true}]),
+                &checkout,
+                ""
+            ),
+            ["local:r", "a:r"]
+        );
+        assert_eq!(
+            routed(&scratch, json!([{"name": "a"}]), &checkout, ""),
+            ["a:r"]
+        );
+        assert_eq!(
+            routed(
+                &scratch,
+                json!([{"name": "a", "plugin": "local", "alongside": true}]),
+                &checkout,
+                ""
+            ),
             ["a:r"]
         );
     }
@@ -152,11 +240,15 @@ mod tests {
     #[test]
     fn the_nearest_marker_makes_the_project_for_rivals_but_not_for_one_alongside() {
         let scratch = Scratch::new();
-        let providers =
-            json!([{"name": "any"}, {"name": "marked", "detectFiles": [".m"]}, {"name": "also", "alongside": true}]);
+        let providers = json!([{"name": "any"}, {"name": "marked", "detectFiles": [".m"]}, {"name": "also", "alongside": true}]);
         let checkout = scratch.checkout("r");
-        ["r/.m", "r/api/.m"].iter().for_each(|marker| scratch.write(marker, ""));
-        assert_eq!(routed(&scratch, providers, &checkout, "api/src"), ["any:r/api", "also:r"]);
+        ["r/.m", "r/api/.m"]
+            .iter()
+            .for_each(|marker| scratch.write(marker, ""));
+        assert_eq!(
+            routed(&scratch, providers, &checkout, "api/src"),
+            ["any:r/api", "also:r"]
+        );
     }
 
     #[test]
@@ -165,7 +257,10 @@ mod tests {
         scratch.checkout("main");
         let providers = json!([{"name": "server"}, {"name": "exact", "plugin": "local", "alongside": true}, {"name": "keen", "worktrees": true, "alongside": true}]);
         let linked = scratch.linked_worktree("main", "linked");
-        assert_eq!(routed(&scratch, providers, &linked, ""), ["server:main", "exact:linked", "keen:linked"]);
+        assert_eq!(
+            routed(&scratch, providers, &linked, ""),
+            ["server:main", "exact:linked", "keen:linked"]
+        );
     }
 
     #[test]
@@ -173,15 +268,29 @@ mod tests {
         let scratch = Scratch::new();
         let providers = json!([{"name": "a", "worktrees": true, "projects": ["clients/**"]}]);
         for (checkout, count) in [("clients", 1), ("clients/r", 1), ("old-clients/r", 0)] {
-            assert_eq!(routed(&scratch, providers.clone(), &scratch.checkout(checkout), "").len(), count, "{checkout}");
+            assert_eq!(
+                routed(&scratch, providers.clone(), &scratch.checkout(checkout), "").len(),
+                count,
+                "{checkout}"
+            );
         }
-        assert_eq!(routed(&scratch, providers, &scratch.linked_worktree("clients/r", "linked"), ""), ["a:linked"]);
+        assert_eq!(
+            routed(
+                &scratch,
+                providers,
+                &scratch.linked_worktree("clients/r", "linked"),
+                ""
+            ),
+            ["a:linked"]
+        );
     }
 
     #[test]
     fn root_covers_its_folders_but_for_the_excluded_ones() {
         let scratch = Scratch::new();
-        let config = scratch.app(json!({"excludePaths": ["**/vendor/old/**"]})).config;
+        let config = scratch
+            .app(json!({"excludePaths": ["**/vendor/old/**"]}))
+            .config;
         let cases = [
             ("root", true),
             ("root/a/b", true),
@@ -190,7 +299,11 @@ mod tests {
             ("root/vendor/older", true),
         ];
         for (dir, is_covered) in cases {
-            assert_eq!(config.is_under_root(&scratch.dir.join(dir)), is_covered, "{dir}");
+            assert_eq!(
+                config.is_under_root(&scratch.dir.join(dir)),
+                is_covered,
+                "{dir}"
+            );
         }
     }
 }

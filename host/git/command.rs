@@ -65,15 +65,28 @@ impl Git {
     pub fn at(dir: impl AsRef<Path>) -> Self {
         let mut command = Command::new("git");
         forget_hook_variables(&mut command);
-        command.arg("-C").arg(dir.as_ref()).args(["-c", "core.fsmonitor=false"]);
-        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("LC_ALL", "C")]);
-        Self { dir: dir.as_ref().into(), command, input: Vec::new() }
+        command
+            .arg("-C")
+            .arg(dir.as_ref())
+            .args(["-c", "core.fsmonitor=false"]);
+        command.envs([
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("LC_ALL", "C"),
+        ]);
+        Self {
+            dir: dir.as_ref().into(),
+            command,
+            input: Vec::new(),
+        }
     }
 
     /// Runs git in a submodule the way git itself does, so that the superproject's `safe.directory`
     /// entry is enough.
     pub fn in_submodule(top: impl AsRef<Path>) -> Self {
-        Self::at(top).with_variable("GIT_DIR", ".git").with_variable("GIT_WORK_TREE", ".")
+        Self::at(top)
+            .with_variable("GIT_DIR", ".git")
+            .with_variable("GIT_WORK_TREE", ".")
     }
 
     pub fn with_variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -97,7 +110,9 @@ impl Git {
     }
 
     pub fn text(self, args: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run(args)?).trim_end_matches('\n').into())
+        Ok(String::from_utf8_lossy(&self.run(args)?)
+            .trim_end_matches('\n')
+            .into())
     }
 
     /// Like `run`, but exit status 1, by which some commands say "not found", gives None.
@@ -108,13 +123,27 @@ impl Git {
 
     /// Fails unless git ends with one of the `expected` exit statuses.
     pub(super) fn finish(self, args: &[&str], expected: &[i32]) -> Result<Output> {
-        let Self { dir, mut command, input } = self;
-        let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
-        let spawned = command.args(args).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let Self {
+            dir,
+            mut command,
+            input,
+        } = self;
+        let stdin = if input.is_empty() {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        };
+        let spawned = command
+            .args(args)
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
         let mut child = spawned.map_err(|error| match error.kind() {
-            std::io::ErrorKind::NotFound => {
-                problem(format!("cannot run git: {error}"), "install git, or add it to PATH")
-            }
+            std::io::ErrorKind::NotFound => problem(
+                format!("cannot run git: {error}"),
+                "install git, or add it to PATH",
+            ),
             _ => anyhow::Error::new(error).context("cannot run git"),
         })?;
         if let Some(mut stdin) = child.stdin.take() {
@@ -125,16 +154,35 @@ impl Git {
         std::thread::spawn(move || sender.send(child.wait_with_output()));
         let Ok(output) = receiver.recv_timeout(TIMEOUT) else {
             rustix::process::kill_process(pid, rustix::process::Signal::KILL)?;
-            bail!("git {} gave no answer in {} s", args.join(" "), TIMEOUT.as_secs());
+            bail!(
+                "git {} gave no answer in {} s",
+                args.join(" "),
+                TIMEOUT.as_secs()
+            );
         };
         let output = output?;
-        if output.status.code().is_some_and(|code| expected.contains(&code)) {
+        if output
+            .status
+            .code()
+            .is_some_and(|code| expected.contains(&code))
+        {
             return Ok(output);
         }
-        let (name, complaint) = (args.first().unwrap_or(&""), String::from_utf8_lossy(&output.stderr));
-        let message = format!("git {name} failed in {} ({}): {}", dir.display(), output.status, complaint.trim());
+        let (name, complaint) = (
+            args.first().unwrap_or(&""),
+            String::from_utf8_lossy(&output.stderr),
+        );
+        let message = format!(
+            "git {name} failed in {} ({}): {}",
+            dir.display(),
+            output.status,
+            complaint.trim()
+        );
         match complaint.contains("safe.directory") {
-            true => Err(problem(message, "if you trust that repository, do as git says")),
+            true => Err(problem(
+                message,
+                "if you trust that repository, do as git says",
+            )),
             false => bail!(message),
         }
     }

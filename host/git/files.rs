@@ -33,18 +33,29 @@ impl Listing {
     /// Only the untracked paths, at or under any of `paths` or, if there are none, anywhere.
     pub fn untracked(git: Git, below_top: &str, paths: &[String]) -> Result<Self> {
         let args = Vec::from_iter(["--"].into_iter().chain(paths.iter().map(String::as_str)));
-        Self::run(git.with_variable("GIT_LITERAL_PATHSPECS", "1"), below_top, &args)
+        Self::run(
+            git.with_variable("GIT_LITERAL_PATHSPECS", "1"),
+            below_top,
+            &args,
+        )
     }
 
     fn run(git: Git, below_top: &str, args: &[&str]) -> Result<Self> {
-        let mut output =
-            git.finish(&[&["ls-files", "-z", "-t", "--others", "--exclude-standard"], args].concat(), &[0])?;
+        let mut output = git.finish(
+            &[
+                &["ls-files", "-z", "-t", "--others", "--exclude-standard"],
+                args,
+            ]
+            .concat(),
+            &[0],
+        )?;
         let slash = if below_top.is_empty() { "" } else { "/" };
         let warning = format!("warning: could not open directory '{below_top}{slash}");
         // A folder that git cannot read is listed as `folder/*`, so that opening that path reports the error.
         for line in output.stderr.split(|&byte| byte == b'\n') {
             let folder = line.strip_prefix(warning.as_bytes());
-            if let Some(folder) = folder.and_then(|rest| rest.strip_suffix(b"': Permission denied")) {
+            if let Some(folder) = folder.and_then(|rest| rest.strip_suffix(b"': Permission denied"))
+            {
                 output.stdout.extend([b"? ", folder, b"*\0"].concat());
             }
         }
@@ -52,12 +63,14 @@ impl Listing {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Listed<'_>> {
-        self.0.split(|&byte| byte == 0).filter_map(|entry| match entry {
-            [b'?', b' ', folder @ .., b'/'] => Some(Listed::Repository(folder)),
-            [b'?', b' ', path @ ..] => Some(Listed::Untracked(path)),
-            [_, b' ', path @ ..] => Some(Listed::Tracked(path)),
-            _ => None,
-        })
+        self.0
+            .split(|&byte| byte == 0)
+            .filter_map(|entry| match entry {
+                [b'?', b' ', folder @ .., b'/'] => Some(Listed::Repository(folder)),
+                [b'?', b' ', path @ ..] => Some(Listed::Untracked(path)),
+                [_, b' ', path @ ..] => Some(Listed::Tracked(path)),
+                _ => None,
+            })
     }
 }
 
@@ -67,8 +80,21 @@ where
     P: AsRef<[u8]> + Eq + Hash + ?Sized,
 {
     // With `./` in front, a name that starts with a colon is no pathspec magic.
-    let input = paths.iter().flat_map(|path| [b"./", path.as_ref(), b"\0"].concat()).collect();
-    let output = git.with_input(input).look_up(&["check-ignore", "--no-index", "-z", "--stdin"])?.unwrap_or_default();
-    let ignored: HashSet<_> = output.split(|&byte| byte == 0).filter_map(|path| path.strip_prefix(b"./")).collect();
-    Ok(paths.iter().copied().filter(|path| ignored.contains(path.as_ref())).collect())
+    let input = paths
+        .iter()
+        .flat_map(|path| [b"./", path.as_ref(), b"\0"].concat())
+        .collect();
+    let output = git
+        .with_input(input)
+        .look_up(&["check-ignore", "--no-index", "-z", "--stdin"])?
+        .unwrap_or_default();
+    let ignored: HashSet<_> = output
+        .split(|&byte| byte == 0)
+        .filter_map(|path| path.strip_prefix(b"./"))
+        .collect();
+    Ok(paths
+        .iter()
+        .copied()
+        .filter(|path| ignored.contains(path.as_ref()))
+        .collect())
 }

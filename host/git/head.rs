@@ -21,14 +21,19 @@ impl Repository {
         let head = read_line(&self.git_dir.join("HEAD"))?;
         let commit = match head.strip_prefix("ref: ") {
             None => head,
-            Some(branch) => read_line(&self.common_dir.join(branch)).or_else(|| self.packed(branch))?,
+            Some(branch) => {
+                read_line(&self.common_dir.join(branch)).or_else(|| self.packed(branch))?
+            }
         };
-        (commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(commit)
+        (commit.len() >= 40 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            .then_some(commit)
     }
 
     fn packed(&self, branch: &str) -> Option<String> {
         let refs = std::fs::read_to_string(self.common_dir.join("packed-refs")).ok()?;
-        let commit = refs.lines().find_map(|line| line.strip_suffix(branch)?.strip_suffix(' '));
+        let commit = refs
+            .lines()
+            .find_map(|line| line.strip_suffix(branch)?.strip_suffix(' '));
         commit.map(str::to_owned)
     }
 }

@@ -18,7 +18,10 @@ const CACHE_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"
 /// People use these names too, so each counts only beside the build file of a tool that writes there.
 const OUTPUT_FOLDERS: [(&str, &str); 4] = [
     ("target", "Cargo.toml pom.xml build.sbt"),
-    ("build", "build.gradle build.gradle.kts package.json pyproject.toml setup.py"),
+    (
+        "build",
+        "build.gradle build.gradle.kts package.json pyproject.toml setup.py",
+    ),
     ("dist", "package.json pyproject.toml setup.py"),
     ("_build", "mix.exs dune-project"),
 ];
@@ -29,13 +32,25 @@ const PRECIOUS_EXTENSIONS: &str = "env pem key p12 jks keystore db sqlite sqlite
 /// An ignored file in the worktree that the `main` checkout does not have too, and that no build is known
 /// to make again. It is relative to the worktree.
 pub fn find_irreplaceable(worktree: &Utf8Path, main: &Utf8Path) -> Result<Option<PathBuf>> {
-    let listing =
-        Git::at(worktree).run(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])?;
-    for name in listing.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+    let listing = Git::at(worktree).run(&[
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ])?;
+    for name in listing
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty())
+    {
         let start = worktree.as_std_path().join(OsStr::from_bytes(name));
-        let walk = walkdir::WalkDir::new(start).follow_root_links(false).into_iter();
-        for entry in walk.filter_entry(|entry| !(entry.file_type().is_dir() && holds_nothing_of_the_user(entry.path())))
-        {
+        let walk = walkdir::WalkDir::new(start)
+            .follow_root_links(false)
+            .into_iter();
+        for entry in walk.filter_entry(|entry| {
+            !(entry.file_type().is_dir() && holds_nothing_of_the_user(entry.path()))
+        }) {
             let entry = entry.with_context(|| format!("cannot tell what {worktree} holds"))?;
             let relative = entry.path().strip_prefix(worktree)?;
             // A symlink or a socket holds no data.
@@ -65,37 +80,65 @@ fn has_cache_name(folder: &Path) -> bool {
 }
 
 fn has_cache_marker(folder: &Path) -> bool {
-    CACHE_MARKERS.iter().any(|marker| folder.join(marker).is_file())
+    CACHE_MARKERS
+        .iter()
+        .any(|marker| folder.join(marker).is_file())
 }
 
 fn is_build_output(worktree: &Path, file: &Path) -> bool {
-    if is_listed(file.extension(), OUTPUT_EXTENSIONS) || is_listed(file.file_name(), ".DS_Store .eslintcache") {
+    if is_listed(file.extension(), OUTPUT_EXTENSIONS)
+        || is_listed(file.file_name(), ".DS_Store .eslintcache")
+    {
         return true;
     }
-    if is_listed(file.extension(), PRECIOUS_EXTENSIONS) || file.file_name().is_some_and(has_precious_name) {
+    if is_listed(file.extension(), PRECIOUS_EXTENSIONS)
+        || file.file_name().is_some_and(has_precious_name)
+    {
         return false;
     }
     let mut folders = file.ancestors().skip(1).filter(|folder| *folder != "");
-    folders.any(|folder| is_cache_folder(&worktree.join(folder)) || is_output_folder(&worktree.join(folder)))
+    folders.any(|folder| {
+        is_cache_folder(&worktree.join(folder)) || is_output_folder(&worktree.join(folder))
+    })
 }
 
 fn has_precious_name(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_lowercase();
-    let is_data = [".json", ".yaml", ".yml", ".toml", ".txt"].iter().any(|end| name.ends_with(end));
-    name.starts_with(".env") || (is_data && ["key", "secret", "credential"].iter().any(|word| name.contains(word)))
+    let is_data = [".json", ".yaml", ".yml", ".toml", ".txt"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    name.starts_with(".env")
+        || (is_data
+            && ["key", "secret", "credential"]
+                .iter()
+                .any(|word| name.contains(word)))
 }
 
 fn is_output_folder(folder: &Path) -> bool {
-    let Some((_, build_files)) = OUTPUT_FOLDERS.iter().find(|(name, _)| folder.ends_with(name)) else { return false };
-    build_files.split(' ').any(|name| folder.with_file_name(name).is_file())
+    let Some((_, build_files)) = OUTPUT_FOLDERS
+        .iter()
+        .find(|(name, _)| folder.ends_with(name))
+    else {
+        return false;
+    };
+    build_files
+        .split(' ')
+        .any(|name| folder.with_file_name(name).is_file())
 }
 
 /// The copy must be a file of its own: a symlink may lead back into the worktree.
 fn has_same_content(file: &Path, copy: &Path) -> bool {
     let is_own_file = copy.canonicalize().is_ok_and(|real| real == copy);
     let checksum = |path: &Path| std::fs::File::open(path).and_then(crate::checksum::of).ok();
-    let size = |path: &Path| path.metadata().ok().filter(|meta| meta.is_file()).map(|meta| meta.len());
-    is_own_file && size(file) == size(copy) && checksum(file).is_some_and(|sum| Some(sum) == checksum(copy))
+    let size = |path: &Path| {
+        path.metadata()
+            .ok()
+            .filter(|meta| meta.is_file())
+            .map(|meta| meta.len())
+    };
+    is_own_file
+        && size(file) == size(copy)
+        && checksum(file).is_some_and(|sum| Some(sum) == checksum(copy))
 }
 
 fn is_listed(name: Option<&OsStr>, list: &str) -> bool {

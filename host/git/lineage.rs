@@ -24,8 +24,12 @@ pub struct Lineage {
 impl Repository {
     /// None before the first commit.
     pub fn lineage(&self, project: &Utf8Path) -> Result<Option<Lineage>> {
-        let Some(head) = self.head()? else { return Ok(None) };
-        let commits = self.offline_git().text(&["rev-list", "--first-parent", GENERATIONS, &head])?;
+        let Some(head) = self.head()? else {
+            return Ok(None);
+        };
+        let commits =
+            self.offline_git()
+                .text(&["rev-list", "--first-parent", GENERATIONS, &head])?;
         Ok(Some(Lineage {
             folder: project.strip_prefix(&self.top)?.into(),
             ancestor: commits.lines().next_back().unwrap_or(&head).into(),
@@ -35,13 +39,22 @@ impl Repository {
 
     /// Those of the `commits` that this repository has.
     pub fn commits_among(&self, commits: impl Iterator<Item = String>) -> Result<BTreeSet<String>> {
-        let ids = BTreeSet::from_iter(commits.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())));
+        let ids = BTreeSet::from_iter(
+            commits.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())),
+        );
         if ids.is_empty() {
             return Ok(BTreeSet::new());
         }
         let input = String::from_iter(ids.into_iter().map(|id| id + "\n"));
-        let found = self.offline_git().with_input(input.into()).text(&["cat-file", "--batch-check=%(objectname)"])?;
-        Ok(found.lines().filter(|line| !line.contains(' ')).map(Into::into).collect())
+        let found = self
+            .offline_git()
+            .with_input(input.into())
+            .text(&["cat-file", "--batch-check=%(objectname)"])?;
+        Ok(found
+            .lines()
+            .filter(|line| !line.contains(' '))
+            .map(Into::into)
+            .collect())
     }
 
     /// In a partial clone, git before 2.45 would fetch any object that is asked about.

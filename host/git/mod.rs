@@ -8,7 +8,10 @@ mod ignored_files;
 mod lineage;
 mod remote;
 mod repository;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the watcher needs these"))]
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "only the watcher needs these")
+)]
 pub mod rules;
 mod settings;
 #[cfg(target_os = "linux")]

@@ -21,11 +21,16 @@ impl Repository {
     /// The checkout around a folder that the user named, and that folder's real path.
     pub fn around(dir: &Utf8Path) -> Result<(Self, Utf8PathBuf)> {
         let remedy = "run this inside a git checkout, or name one";
-        let real = dir.canonicalize().map_err(|error| problem(format!("cannot open {dir}: {error}"), remedy))?;
+        let real = dir
+            .canonicalize()
+            .map_err(|error| problem(format!("cannot open {dir}: {error}"), remedy))?;
         let real = paths::utf8(real)?;
         match Self::find(&real) {
             Some(repository) => Ok((repository, real)),
-            None => Err(problem(format!("{real} is not in a git repository"), remedy)),
+            None => Err(problem(
+                format!("{real} is not in a git repository"),
+                remedy,
+            )),
         }
     }
 
@@ -45,15 +50,26 @@ impl Repository {
         if !has_plain_layout(top, &git_dir) && !git_takes_for_top_level(top) {
             return None;
         }
-        let common_dir = read_line(&git_dir.join("commondir")).map(|dir| paths::real(&git_dir.join(dir)));
-        Some(Self { top: top.into(), common_dir: common_dir.unwrap_or_else(|| git_dir.clone()), git_dir })
+        let common_dir =
+            read_line(&git_dir.join("commondir")).map(|dir| paths::real(&git_dir.join(dir)));
+        Some(Self {
+            top: top.into(),
+            common_dir: common_dir.unwrap_or_else(|| git_dir.clone()),
+            git_dir,
+        })
     }
 
     /// The bare repository around the current folder. Its hooks run in its git folder, so that stands for `top`.
     pub fn bare_here() -> Option<Self> {
-        let answer = Git::at(".").text(&["rev-parse", "--is-bare-repository", "--absolute-git-dir"]).ok()?;
+        let answer = Git::at(".")
+            .text(&["rev-parse", "--is-bare-repository", "--absolute-git-dir"])
+            .ok()?;
         let git_dir = Utf8PathBuf::from(answer.strip_prefix("true\n")?);
-        Some(Self { top: git_dir.clone(), common_dir: git_dir.clone(), git_dir })
+        Some(Self {
+            top: git_dir.clone(),
+            common_dir: git_dir.clone(),
+            git_dir,
+        })
     }
 
     /// Whether the user's home folder is this checkout, or lies in it. Its untracked files are then all that
@@ -69,7 +85,9 @@ impl Repository {
     /// The main worktree. A bare repository has none, so each of its worktrees counts as its own main one.
     pub fn main(&self) -> Self {
         let above = self.common_dir.parent().filter(|_| self.is_linked());
-        let main = above.and_then(Self::at).filter(|main| main.git_dir == self.common_dir);
+        let main = above
+            .and_then(Self::at)
+            .filter(|main| main.git_dir == self.common_dir);
         main.unwrap_or_else(|| self.clone())
     }
 
@@ -78,9 +96,18 @@ impl Repository {
         let outer = Self::find(self.top.parent()?).filter(|_| !self.is_linked())?;
         let path = self.top.strip_prefix(&outer.top).ok()?;
         let modules = Some(outer.top.join(".gitmodules")).filter(|file| file.is_file())?;
-        let paths = ["config", "--null", "--file", modules.as_str(), "--get-regexp", r"^submodule\..*\.path$"];
+        let paths = [
+            "config",
+            "--null",
+            "--file",
+            modules.as_str(),
+            "--get-regexp",
+            r"^submodule\..*\.path$",
+        ];
         let listing = Git::at("/").text(&paths).ok()?;
-        let mut entries = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
+        let mut entries = listing
+            .split('\0')
+            .filter_map(|entry| entry.split_once('\n'));
         entries.any(|(_, listed)| path == listed).then_some(outer)
     }
 }
@@ -98,13 +125,25 @@ pub fn is_in_checkout_of_home(project: &Utf8Path) -> bool {
 /// write them for a working tree at `top`.
 fn has_plain_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
     let is_plain = |line: &str| {
-        let key = line.rsplit(']').next().unwrap_or(line).split('=').next().unwrap_or(line).trim().to_lowercase();
+        let key = line
+            .rsplit(']')
+            .next()
+            .unwrap_or(line)
+            .split('=')
+            .next()
+            .unwrap_or(line)
+            .trim()
+            .to_lowercase();
         !(key.starts_with("bare") || key == "worktree")
             || line == "\tbare = false"
-            || line.strip_prefix("\tworktree = ").is_some_and(|dir| paths::real(&git_dir.join(dir)) == top)
+            || line
+                .strip_prefix("\tworktree = ")
+                .is_some_and(|dir| paths::real(&git_dir.join(dir)) == top)
     };
-    let mut files =
-        ["config", "config.worktree"].into_iter().map(|name| git_dir.join(name)).filter(|file| file.is_file());
+    let mut files = ["config", "config.worktree"]
+        .into_iter()
+        .map(|name| git_dir.join(name))
+        .filter(|file| file.is_file());
     files.all(|file| std::fs::read_to_string(file).is_ok_and(|text| text.lines().all(is_plain)))
 }
 
@@ -117,6 +156,8 @@ fn git_takes_for_top_level(dir: &Utf8Path) -> bool {
 
 /// The first line of one of git's small files.
 pub(super) fn read_line(path: &Utf8Path) -> Option<String> {
-    let text = path.is_file().then(|| std::fs::read_to_string(path).ok())??;
+    let text = path
+        .is_file()
+        .then(|| std::fs::read_to_string(path).ok())??;
     text.lines().next().map(str::to_owned)
 }

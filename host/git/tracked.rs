@@ -18,7 +18,9 @@ impl TrackedPaths {
         let mut bytes = git.run(&["ls-files", "-z"])?;
         bytes.shrink_to_fit();
         u32::try_from(bytes.len())?;
-        let span = |start: &mut u32, end: usize| Some((std::mem::replace(start, end as u32 + 1), end as u32));
+        let span = |start: &mut u32, end: usize| {
+            Some((std::mem::replace(start, end as u32 + 1), end as u32))
+        };
         let mut spans = Vec::from_iter(memchr::memchr_iter(0, &bytes).scan(0, span));
         spans.dedup_by_key(|(start, end)| &bytes[*start as usize..*end as usize]);
         Ok(Self { bytes, spans })
@@ -27,7 +29,9 @@ impl TrackedPaths {
     /// The paths that sort at or after `first`.
     fn from(&self, first: &[u8]) -> impl Iterator<Item = &[u8]> + use<'_> {
         let path = |&(start, end): &(u32, u32)| &self.bytes[start as usize..end as usize];
-        self.spans[self.spans.partition_point(|span| path(span) < first)..].iter().map(path)
+        self.spans[self.spans.partition_point(|span| path(span) < first)..]
+            .iter()
+            .map(path)
     }
 
     pub fn contains(&self, path: &[u8]) -> bool {
@@ -35,7 +39,8 @@ impl TrackedPaths {
     }
 
     pub fn starting_with(&self, prefix: Vec<u8>) -> impl Iterator<Item = &[u8]> {
-        self.from(&prefix).take_while(move |path| path.starts_with(&prefix))
+        self.from(&prefix)
+            .take_while(move |path| path.starts_with(&prefix))
     }
 
     /// The paths that only one of the two has.

@@ -17,18 +17,32 @@ impl Repository {
     pub fn uncommitted(&self) -> Result<BTreeSet<Vec<u8>>> {
         let filters = self.filter_names()?;
         let git = || filters.iter().fold(Git::at(&self.top), without_filter);
-        let args =
-            ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
+        let args = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=dirty",
+        ];
         let status = git().run(&args)?;
-        let shown = status.split_str("\0").filter_map(|entry| entry.get(STATUS_BYTES..)).map(Vec::from);
+        let shown = status
+            .split_str("\0")
+            .filter_map(|entry| entry.get(STATUS_BYTES..))
+            .map(Vec::from);
         Ok(shown.chain(self.edits_that_status_hides(git())?).collect())
     }
 
     /// What turns the commit `from` into `to`, with paths from the top level. Without `from`, every file is added.
-    pub fn changes_between(&self, from: Option<&str>, to: &str) -> Result<Vec<(Vec<u8>, ChangeKind)>> {
+    pub fn changes_between(
+        &self,
+        from: Option<&str>,
+        to: &str,
+    ) -> Result<Vec<(Vec<u8>, ChangeKind)>> {
         let nothing = || Git::at(&self.top).text(&["hash-object", "-t", "tree", "/dev/null"]);
         let from = from.map_or_else(nothing, |commit| Ok(commit.into()))?;
-        let listing = Git::at(&self.top).run(&["diff-tree", "-r", "--name-status", "-z", &from, to])?;
+        let listing =
+            Git::at(&self.top).run(&["diff-tree", "-r", "--name-status", "-z", &from, to])?;
         let mut fields = listing.split_str("\0");
         let next_change = || {
             let kind = match fields.next()? {
@@ -42,18 +56,34 @@ impl Repository {
     }
 
     fn filter_names(&self) -> Result<BTreeSet<String>> {
-        let keys = Git::at(&self.top).look_up(&["config", "--null", "--name-only", "--get-regexp", r"^filter\."])?;
+        let keys = Git::at(&self.top).look_up(&[
+            "config",
+            "--null",
+            "--name-only",
+            "--get-regexp",
+            r"^filter\.",
+        ])?;
         let keys = String::from_utf8_lossy(&keys.unwrap_or_default()).into_owned();
-        Ok(keys.split('\0').filter_map(|key| Some(key.rsplit_once('.')?.0.into())).collect())
+        Ok(keys
+            .split('\0')
+            .filter_map(|key| Some(key.rsplit_once('.')?.0.into()))
+            .collect())
     }
 
     /// Git does not look at a file that is marked assume-unchanged or skip-worktree.
     fn edits_that_status_hides(&self, hasher: Git) -> Result<Vec<Vec<u8>>> {
         let listing = Git::at(&self.top).run(&["ls-files", "-z", "-v", "--stage"])?;
         let marked = listing.split_str("\0").filter_map(|entry| {
-            let (facts, path) = entry.split_once_str("\t").filter(|_| !entry.starts_with(b"H"))?;
-            let is_file =
-                self.top.as_std_path().join(std::ffi::OsStr::from_bytes(path)).symlink_metadata().ok()?.is_file();
+            let (facts, path) = entry
+                .split_once_str("\t")
+                .filter(|_| !entry.starts_with(b"H"))?;
+            let is_file = self
+                .top
+                .as_std_path()
+                .join(std::ffi::OsStr::from_bytes(path))
+                .symlink_metadata()
+                .ok()?
+                .is_file();
             (is_file && !path.contains(&b'\n')).then_some((path, facts.split_str(" ").nth(2)?))
         });
         let marked = Vec::from_iter(marked);
@@ -61,14 +91,24 @@ impl Repository {
             return Ok(Vec::new());
         }
         // A leading quote would make git read the line as an escaped name.
-        let paths = marked.iter().flat_map(|(path, _)| [b"./", *path, b"\n"].concat()).collect();
-        let hashes = hasher.with_input(paths).run(&["hash-object", "--stdin-paths"])?;
-        let edited = marked.iter().zip(hashes.lines()).filter(|((_, staged), hash)| staged != hash);
+        let paths = marked
+            .iter()
+            .flat_map(|(path, _)| [b"./", *path, b"\n"].concat())
+            .collect();
+        let hashes = hasher
+            .with_input(paths)
+            .run(&["hash-object", "--stdin-paths"])?;
+        let edited = marked
+            .iter()
+            .zip(hashes.lines())
+            .filter(|((_, staged), hash)| staged != hash);
         Ok(edited.map(|((path, _), _)| path.to_vec()).collect())
     }
 }
 
 /// A filter is a program, and we run none. A filtered file that was only touched may then pass for changed.
 fn without_filter(git: Git, filter: &String) -> Git {
-    ["clean=", "process=", "required=false"].iter().fold(git, |git, key| git.with_setting(&format!("{filter}.{key}")))
+    ["clean=", "process=", "required=false"]
+        .iter()
+        .fold(git, |git, key| git.with_setting(&format!("{filter}.{key}")))
 }

@@ -17,11 +17,19 @@ pub fn supported() -> Result<(u32, u32)> {
         return Ok(*version);
     }
     let text = Git::at("/").text(&["version"])?;
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
-    let version = numbers.next().zip(numbers.next()).with_context(|| format!("`git version` printed {text:?}"))?;
+    let mut numbers = text
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|number| number.parse().ok());
+    let version = numbers
+        .next()
+        .zip(numbers.next())
+        .with_context(|| format!("`git version` printed {text:?}"))?;
     if version < OLDEST {
         return Err(problem(
-            format!("{text} is too old: codeindex-sync needs git {}.{} or later", OLDEST.0, OLDEST.1),
+            format!(
+                "{text} is too old: codeindex-sync needs git {}.{} or later",
+                OLDEST.0, OLDEST.1
+            ),
             "upgrade git, or put a newer one first on PATH",
         ));
     }

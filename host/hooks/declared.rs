@@ -18,7 +18,10 @@ pub(super) fn section(hook: &str) -> String {
 pub fn install(settings: Settings) -> Result<()> {
     TRIGGERS.into_iter().try_for_each(|hook| {
         // The command is set first, since an event without a command makes every git command fail.
-        settings.set(&format!("{}.command", section(hook)), Some(&format!("{}; notify", script::notify(hook)?)))?;
+        settings.set(
+            &format!("{}.command", section(hook)),
+            Some(&format!("{}; notify", script::notify(hook)?)),
+        )?;
         // If one hook of an event is not marked parallel, git runs all of that event's hooks in turn.
         settings.set(&format!("{}.parallel", section(hook)), Some("true"))?;
         settings.set(&format!("{}.event", section(hook)), Some(hook))
@@ -35,5 +38,7 @@ pub fn uninstall(settings: Settings) -> Result<bool> {
 }
 
 pub fn is_in(settings: Settings) -> Result<bool> {
-    Ok(settings.own(&format!("{}.command", section(TRIGGERS[0])))?.is_some())
+    Ok(settings
+        .own(&format!("{}.command", section(TRIGGERS[0])))?
+        .is_some())
 }

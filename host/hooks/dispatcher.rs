@@ -69,7 +69,10 @@ pub struct Installed {
 }
 
 fn hooks() -> impl Iterator<Item = &'static str> {
-    TRIGGERS.into_iter().chain(OTHER_HOOKS).chain(per_ref::HOOKS)
+    TRIGGERS
+        .into_iter()
+        .chain(OTHER_HOOKS)
+        .chain(per_ref::HOOKS)
 }
 
 pub(super) fn is_executable(path: &Utf8Path) -> bool {
@@ -80,7 +83,9 @@ pub(super) fn is_executable(path: &Utf8Path) -> bool {
 /// since an earlier repository at this path may have moved away and still use its own dispatchers.
 pub fn home_for(repository: &Repository) -> Result<Utf8PathBuf> {
     let inode = repository.common_dir.metadata()?.ino();
-    Ok(paths::home()?.join(REPO_HOOKS).join(format!("{}-{inode}", path_key(&repository.top))))
+    Ok(paths::home()?
+        .join(REPO_HOOKS)
+        .join(format!("{}-{inode}", path_key(&repository.top))))
 }
 
 fn is_in(dir: &Utf8Path, parent: &str) -> bool {
@@ -89,15 +94,21 @@ fn is_in(dir: &Utf8Path, parent: &str) -> bool {
 
 /// The text of the file, if it is one of our scripts.
 pub(super) fn read_ours(file: &Utf8Path) -> Option<String> {
-    file.is_file().then(|| std::fs::read_to_string(file).ok())?.filter(|text| text.contains(script::SIGNATURE))
+    file.is_file()
+        .then(|| std::fs::read_to_string(file).ok())?
+        .filter(|text| text.contains(script::SIGNATURE))
 }
 
 pub fn is_ours(dir: &Utf8Path) -> bool {
-    TRIGGERS.iter().any(|hook| read_ours(&dir.join(hook)).is_some())
+    TRIGGERS
+        .iter()
+        .any(|hook| read_ours(&dir.join(hook)).is_some())
 }
 
 pub(super) fn holds_foreign_hooks(dir: &Utf8Path) -> bool {
-    hooks().map(|hook| dir.join(hook)).any(|file| file.symlink_metadata().is_ok() && read_ours(&file).is_none())
+    hooks()
+        .map(|hook| dir.join(hook))
+        .any(|file| file.symlink_metadata().is_ok() && read_ours(&file).is_none())
 }
 
 /// The folder that git takes hooks from, if a setting names one.
@@ -107,30 +118,54 @@ pub fn hooks_path(settings: Settings) -> Result<Option<String>> {
 
 impl Installed {
     pub(super) fn new(dir: Utf8PathBuf, record: Record) -> Self {
-        Self { dir, record, is_from_0_5: false }
+        Self {
+            dir,
+            record,
+            is_from_0_5: false,
+        }
     }
 
     pub fn find(settings: Settings) -> Result<Option<Self>> {
         let was_ours = |dir: &Utf8Path| {
-            !dir.exists() && (is_in(dir, REPO_HOOKS) || is_in(dir, compat::hooks::REPO_HOOKS_IN_STATE))
+            !dir.exists()
+                && (is_in(dir, REPO_HOOKS) || is_in(dir, compat::hooks::REPO_HOOKS_IN_STATE))
         };
-        let dir = settings.own(HOOKS_PATH)?.map(|dir| paths::expand(&dir)).filter(|dir| dir.is_absolute());
-        let Some(dir) = dir.filter(|dir| is_ours(dir) || dir.join(RECORD).exists() || was_ours(dir)) else {
+        let dir = settings
+            .own(HOOKS_PATH)?
+            .map(|dir| paths::expand(&dir))
+            .filter(|dir| dir.is_absolute());
+        let Some(dir) =
+            dir.filter(|dir| is_ours(dir) || dir.join(RECORD).exists() || was_ours(dir))
+        else {
             return Ok(None);
         };
         let stored: Option<Record> = files::read_json(&dir.join(RECORD))?;
         let original = compat::hooks::original_hooks_path(&dir)?.or(settings.own(BACKUP_KEY)?);
-        let displaced = original.iter().map(|original| paths::expand(original).into()).collect();
+        let displaced = original
+            .iter()
+            .map(|original| paths::expand(original).into())
+            .collect();
         let is_from_0_5 = stored.is_none();
-        let mut record = stored.unwrap_or(Record { original, displaced, ..Record::default() });
-        record.displaced.extend(holds_foreign_hooks(&dir).then(|| dir.to_string()));
-        Ok(Some(Self { dir, record, is_from_0_5 }))
+        let mut record = stored.unwrap_or(Record {
+            original,
+            displaced,
+            ..Record::default()
+        });
+        record
+            .displaced
+            .extend(holds_foreign_hooks(&dir).then(|| dir.to_string()));
+        Ok(Some(Self {
+            dir,
+            record,
+            is_from_0_5,
+        }))
     }
 
     /// The dispatchers in `dir`, if they have a record. Unlike `find`, this does not run git.
     pub(super) fn recorded_in(dir: &Utf8Path) -> Option<Self> {
-        let record =
-            Some(dir).filter(|dir| dir.is_absolute()).and_then(|dir| files::read(&dir.join(RECORD)).ok()?)?;
+        let record = Some(dir)
+            .filter(|dir| dir.is_absolute())
+            .and_then(|dir| files::read(&dir.join(RECORD)).ok()?)?;
         Some(Self::new(dir.into(), serde_json::from_slice(&record).ok()?))
     }
 
@@ -150,7 +185,10 @@ impl Installed {
 
     /// The folder that was chosen for the dispatchers. They are in its `SUBFOLDER` if it holds other hooks.
     pub fn home(&self) -> &Utf8Path {
-        self.dir.parent().filter(|_| self.dir.ends_with(SUBFOLDER)).unwrap_or(&self.dir)
+        self.dir
+            .parent()
+            .filter(|_| self.dir.ends_with(SUBFOLDER))
+            .unwrap_or(&self.dir)
     }
 
     /// Whether the dispatchers' home holds other people's hooks, which would stop running if the
@@ -186,9 +224,9 @@ impl Installed {
         for hook in per_ref::HOOKS {
             let everyones = displaced.iter().filter(|folder| folder.starts_with('/'));
             found.extend(everyones.map(|folder| Utf8Path::new(folder).join(hook)));
-            found.extend(
-                known.iter().filter_map(|repository| per_ref::find(hook, repository, displaced, or_repo_hooks)),
-            );
+            found.extend(known.iter().filter_map(|repository| {
+                per_ref::find(hook, repository, displaced, or_repo_hooks)
+            }));
         }
         found.retain(|file| is_executable(file));
         self.record.per_ref_hooks = found;
@@ -205,11 +243,18 @@ impl Installed {
                 if !is_executable(&path) {
                     files::remove(&path)?;
                 }
-                files::replace_for_user(&path, files::EXECUTABLE, |file| file.write_all(script.as_bytes()))
+                files::replace_for_user(&path, files::EXECUTABLE, |file| {
+                    file.write_all(script.as_bytes())
+                })
             };
             if per_ref::HOOKS.contains(&hook) {
                 write(&per_ref::dormant_name(hook))?;
-                if !self.record.per_ref_hooks.iter().any(|file| file.ends_with(hook)) {
+                if !self
+                    .record
+                    .per_ref_hooks
+                    .iter()
+                    .any(|file| file.ends_with(hook))
+                {
                     files::remove(&self.dir.join(hook))?;
                     continue;
                 }
@@ -221,13 +266,26 @@ impl Installed {
 
     /// Deletes what is ours, and nothing else.
     pub fn delete_files(&self) -> Result<()> {
-        let scripts = hooks().chain([compat::hooks::SPARE_SCRIPT]).map(|hook| self.dir.join(hook));
-        let scripts = scripts.chain(per_ref::HOOKS.map(|hook| self.dir.join(per_ref::dormant_name(hook))));
+        let scripts = hooks()
+            .chain([compat::hooks::SPARE_SCRIPT])
+            .map(|hook| self.dir.join(hook));
+        let scripts =
+            scripts.chain(per_ref::HOOKS.map(|hook| self.dir.join(per_ref::dormant_name(hook))));
         let scripts: Vec<_> = scripts.filter(|file| read_ours(file).is_some()).collect();
         let records = [RECORD, compat::hooks::ORIGINAL_PATH_FILE].map(|name| self.dir.join(name));
-        scripts.iter().chain(&records).try_for_each(|file| files::remove(file))?;
-        let created = self.record.created.as_ref().or(self.is_from_0_5.then_some(&self.dir));
-        let made_by_us = self.dir.ancestors().take_while(|dir| created.is_some_and(|created| dir.starts_with(created)));
+        scripts
+            .iter()
+            .chain(&records)
+            .try_for_each(|file| files::remove(file))?;
+        let created = self
+            .record
+            .created
+            .as_ref()
+            .or(self.is_from_0_5.then_some(&self.dir));
+        let made_by_us = self
+            .dir
+            .ancestors()
+            .take_while(|dir| created.is_some_and(|created| dir.starts_with(created)));
         // `remove_dir` fails on a folder that still holds something, and so leaves it in place.
         let _ = made_by_us.into_iter().try_for_each(std::fs::remove_dir);
         Ok(())

@@ -4,7 +4,9 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::HOOKS_PATH;
-use super::dispatcher::{BACKUP_KEY, Installed, Record, SUBFOLDER, holds_foreign_hooks, hooks_path};
+use super::dispatcher::{
+    BACKUP_KEY, Installed, Record, SUBFOLDER, holds_foreign_hooks, hooks_path,
+};
 use crate::error::problem;
 use crate::git::{Repository, Settings};
 use crate::paths;
@@ -23,26 +25,46 @@ fn in_use(settings: Settings) -> Result<Vec<String>> {
     let in_force = hooks_path(settings)?;
     // If our global dispatchers are in force, use the folders that they displaced, since the
     // dispatchers may be uninstalled later.
-    let global = Installed::find(Settings::Global)?.filter(|global| in_force.as_deref() == Some(global.dir.as_str()));
+    let global = Installed::find(Settings::Global)?
+        .filter(|global| in_force.as_deref() == Some(global.dir.as_str()));
     Ok(global.map_or(Vec::from_iter(in_force), |global| global.record.displaced))
 }
 
 /// Returns the folder that holds the scripts: `home`, or one inside it if `home` holds other hooks.
 /// A per-ref hook gets a dispatcher only if one of the `known` repositories has such a hook.
-pub fn install(settings: Settings, home: &Utf8Path, chosen_by: ChosenBy, known: &[Repository]) -> Result<Utf8PathBuf> {
+pub fn install(
+    settings: Settings,
+    home: &Utf8Path,
+    chosen_by: ChosenBy,
+    known: &[Repository],
+) -> Result<Utf8PathBuf> {
     let earlier = Installed::find(settings)?;
     let mut record = match &earlier {
         Some(earlier) => earlier.record.clone(),
-        None => Record { original: settings.own(HOOKS_PATH)?, displaced: in_use(settings)?, ..Record::default() },
+        None => Record {
+            original: settings.own(HOOKS_PATH)?,
+            displaced: in_use(settings)?,
+            ..Record::default()
+        },
     };
     let is_shared = holds_foreign_hooks(home);
-    let dir = if is_shared { home.join(SUBFOLDER) } else { home.to_owned() };
-    record.displaced.extend((is_shared && chosen_by == ChosenBy::User).then(|| home.to_string()));
-    record.displaced.retain(|folder| paths::real(folder.as_ref()) != paths::real(&dir));
+    let dir = if is_shared {
+        home.join(SUBFOLDER)
+    } else {
+        home.to_owned()
+    };
+    record
+        .displaced
+        .extend((is_shared && chosen_by == ChosenBy::User).then(|| home.to_string()));
+    record
+        .displaced
+        .retain(|folder| paths::real(folder.as_ref()) != paths::real(&dir));
     record.displaced.dedup();
     let earlier = earlier.filter(|earlier| paths::real(&earlier.dir) != paths::real(&dir));
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
-    record.created = missing.map(Into::into).or(record.created.filter(|_| earlier.is_none()));
+    record.created = missing
+        .map(Into::into)
+        .or(record.created.filter(|_| earlier.is_none()));
 
     let mut installed = Installed::new(dir.clone(), record);
     installed.note_per_ref_hooks(known);
@@ -54,7 +76,10 @@ pub fn install(settings: Settings, home: &Utf8Path, chosen_by: ChosenBy, known: 
         }
         return Err(failure);
     }
-    earlier.iter().try_for_each(Installed::delete_files).context("cannot delete the earlier hooks")?;
+    earlier
+        .iter()
+        .try_for_each(Installed::delete_files)
+        .context("cannot delete the earlier hooks")?;
     Ok(dir)
 }
 
@@ -64,14 +89,18 @@ fn point_git_at(settings: Settings, installed: &Installed) -> Result<()> {
     let in_force = hooks_path(settings)?.unwrap_or_default();
     let conflict = if in_force != installed.dir {
         problem(
-            format!("another of git's config files sets {HOOKS_PATH} to {in_force}, and overrides ours"),
+            format!(
+                "another of git's config files sets {HOOKS_PATH} to {in_force}, and overrides ours"
+            ),
             format!(
                 "find it with `git config --show-origin {HOOKS_PATH}`, and remove it there; or upgrade to git 2.54"
             ),
         )
     } else if let Some(file) = settings.overridden_include(HOOKS_PATH)? {
         problem(
-            format!("{file} sets {HOOKS_PATH} for some repositories, and ours would turn those hooks off"),
+            format!(
+                "{file} sets {HOOKS_PATH} for some repositories, and ours would turn those hooks off"
+            ),
             "use `install-repo` in each repository, or upgrade to git 2.54",
         )
     } else if let (Settings::Local(_), Some(original)) = (settings, &installed.record.original) {

@@ -9,7 +9,13 @@ pub mod per_ref;
 mod script;
 
 /// The hooks after which the working tree may have changed.
-pub const TRIGGERS: [&str; 6] =
-    ["post-commit", "post-checkout", "post-merge", "post-rewrite", "post-applypatch", "post-index-change"];
+pub const TRIGGERS: [&str; 6] = [
+    "post-commit",
+    "post-checkout",
+    "post-merge",
+    "post-rewrite",
+    "post-applypatch",
+    "post-index-change",
+];
 
 const HOOKS_PATH: &str = "core.hooksPath";

@@ -32,7 +32,9 @@ pub(super) fn find(
 ) -> Option<Utf8PathBuf> {
     let folders = displaced.iter().map(|folder| repository.top.join(folder));
     let folders = folders.chain(or_repo_hooks.then(|| repository.common_dir.join("hooks")));
-    folders.map(|folder| folder.join(hook)).find(|file| is_executable(file))
+    folders
+        .map(|folder| folder.join(hook))
+        .find(|file| is_executable(file))
 }
 
 pub fn shadowed(repository: &Repository) -> Result<Vec<Shadowed>> {
@@ -41,11 +43,29 @@ pub fn shadowed(repository: &Repository) -> Result<Vec<Shadowed>> {
         return Ok(Vec::new());
     };
     let remedy = match installed.is_for_one_repository() {
-        true => format!("run: codeindex-sync install-repo {}", shell_word(&repository.top)),
+        true => format!(
+            "run: codeindex-sync install-repo {}",
+            shell_word(&repository.top)
+        ),
         false => format!("in {}, run: codeindex-sync install", repository.top),
     };
-    let missing = HOOKS.into_iter().filter(|hook| !is_executable(&installed.dir.join(hook)));
-    let hooks = missing.filter_map(|hook| find(hook, repository, installed.displaced(), installed.runs_own_hooks()));
-    let cause = |file| format!("the hook {file} does not run, since core.hooksPath names our dispatchers");
-    Ok(hooks.map(|file| Shadowed { cause: cause(file), remedy: remedy.clone() }).collect())
+    let missing = HOOKS
+        .into_iter()
+        .filter(|hook| !is_executable(&installed.dir.join(hook)));
+    let hooks = missing.filter_map(|hook| {
+        find(
+            hook,
+            repository,
+            installed.displaced(),
+            installed.runs_own_hooks(),
+        )
+    });
+    let cause =
+        |file| format!("the hook {file} does not run, since core.hooksPath names our dispatchers");
+    Ok(hooks
+        .map(|file| Shadowed {
+            cause: cause(file),
+            remedy: remedy.clone(),
+        })
+        .collect())
 }

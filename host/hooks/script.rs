@@ -22,7 +22,8 @@ const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-
 const USES_LFS: &str = r#"{ [ -d "$common/lfs" ] || { [ -f .gitattributes ] && grep -qs filter=lfs .gitattributes; }; } &&
     git config filter.lfs.clean >/dev/null"#;
 /// Shell code that puts LFS's hooks in the repository's own folder, where they outlast `uninstall`.
-const INSTALL_LFS_HOOKS: &str = r#"git -c core.hooksPath="$common/hooks" lfs update </dev/null >/dev/null 2>&1"#;
+const INSTALL_LFS_HOOKS: &str =
+    r#"git -c core.hooksPath="$common/hooks" lfs update </dev/null >/dev/null 2>&1"#;
 
 /// What `receive.denyCurrentBranch=updateInstead` does when there is no hook to do it.
 const UPDATE_INSTEAD: &str = r#"cd "$GIT_WORK_TREE" || exit
@@ -43,11 +44,19 @@ pub fn notify(hook: &str) -> Result<String> {
     }
     // A GUI client runs hooks without a login shell, so our variables may be unset there.
     for (name, path) in places::variables_in_use()? {
-        steps.push(format!(r#"[ -n "${name}" ] || export {name}={}"#, shell_word(path)));
+        steps.push(format!(
+            r#"[ -n "${name}" ] || export {name}={}"#,
+            shell_word(path)
+        ));
     }
-    steps.push(format!("{PROGRAM_IS}{} ", shell_word(program::stable_path()?)));
+    steps.push(format!(
+        "{PROGRAM_IS}{} ",
+        shell_word(program::stable_path()?)
+    ));
     steps.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
-    steps.push(format!(r#"{{ "$program" hook --drain {GIT_PID} {hook} "$@"; }} </dev/null >/dev/null 2>&1"#));
+    steps.push(format!(
+        r#"{{ "$program" hook --drain {GIT_PID} {hook} "$@"; }} </dev/null >/dev/null 2>&1"#
+    ));
     Ok(format!("notify() {{ {}; return 0; }}", steps.join("; ")))
 }
 
@@ -60,8 +69,9 @@ pub fn program_in(text: &str) -> Option<String> {
 /// or, with `or_repo_hooks`, in the repository's own hooks folder.
 pub fn dispatcher(hook: &str, displaced: &[String], or_repo_hooks: bool) -> Result<String> {
     let mut folders: Vec<_> = displaced.iter().map(shell_word).collect();
-    let mut script =
-        format!("#!/bin/sh\n{SIGNATURE}\n# Runs the hook that it stands in for. Written by codeindex-sync.\n");
+    let mut script = format!(
+        "#!/bin/sh\n{SIGNATURE}\n# Runs the hook that it stands in for. Written by codeindex-sync.\n"
+    );
     if or_repo_hooks {
         script += r#"if [ -z "$GIT_DIR" ] && [ -d .git ]; then common=.git; else common=$(git rev-parse --git-common-dir 2>/dev/null); fi"#;
         script += "\n";
@@ -77,14 +87,23 @@ pub fn dispatcher(hook: &str, displaced: &[String], or_repo_hooks: bool) -> Resu
     );
     if or_repo_hooks && LFS_HOOKS.contains(&hook) {
         // A failure of LFS matters only in `pre-push`, where the push would lack its LFS objects.
-        let quietly = if hook == "pre-push" { "" } else { " 2>/dev/null || :" };
-        script += &format!("if {USES_LFS}; then\n    {INSTALL_LFS_HOOKS}\n    git lfs {hook} \"$@\"{quietly}\nfi\n");
+        let quietly = if hook == "pre-push" {
+            ""
+        } else {
+            " 2>/dev/null || :"
+        };
+        script += &format!(
+            "if {USES_LFS}; then\n    {INSTALL_LFS_HOOKS}\n    git lfs {hook} \"$@\"{quietly}\nfi\n"
+        );
     } else if hook == "push-to-checkout" {
         script += UPDATE_INSTEAD;
     }
     script += "}\ntheirs \"$@\"\n";
     if TRIGGERS.contains(&hook) {
-        script += &format!("status=$?\n{}\nnotify \"$@\"\nexit $status\n", notify(hook)?);
+        script += &format!(
+            "status=$?\n{}\nnotify \"$@\"\nexit $status\n",
+            notify(hook)?
+        );
     }
     Ok(script)
 }

@@ -18,9 +18,19 @@ use crate::worker::index::{self, Attempt, Indexing};
 type Edit = (&'static str, Option<&'static str>);
 
 const HISTORY: [(&str, &[Edit]); 5] = [
-    ("first index", &[("app.py", Some("albatross")), ("lib/util.py", Some("bittern")), ("old.py", Some("curlew"))]),
+    (
+        "first index",
+        &[
+            ("app.py", Some("albatross")),
+            ("lib/util.py", Some("bittern")),
+            ("old.py", Some("curlew")),
+        ],
+    ),
     ("edit", &[("app.py", Some("dunlin"))]),
-    ("rename", &[("lib/util.py", None), ("lib/moved.py", Some("bittern"))]),
+    (
+        "rename",
+        &[("lib/util.py", None), ("lib/moved.py", Some("bittern"))],
+    ),
     ("delete", &[("old.py", None)]),
     (
         "odd names and contents",
@@ -33,7 +43,11 @@ const HISTORY: [(&str, &[Edit]); 5] = [
         ],
     ),
 ];
-const INTERRUPTED: &[Edit] = &[("app.py", Some("heron")), ("new.py", Some("ibis")), ("lib/moved.py", None)];
+const INTERRUPTED: &[Edit] = &[
+    ("app.py", Some("heron")),
+    ("new.py", Some("ibis")),
+    ("lib/moved.py", None),
+];
 
 pub enum Verdict {
     Passed,
@@ -43,16 +57,26 @@ pub enum Verdict {
 
 /// Runs every check and reports each verdict. The test indexes are removed afterwards, if the plugin
 /// can remove them.
-pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Verdict)) -> Result<()> {
+pub fn run(
+    provider: &Provider,
+    dir: &Utf8Path,
+    mut report: impl FnMut(&str, Verdict),
+) -> Result<()> {
     // A backend may key its indexes by project name, so the project takes the scratch folder's unique name.
     let name = dir.file_name().unwrap_or_default();
-    let mut trial = Trial { provider, repository: Playground::new(dir.join(name))?, fresh_copies: 0 };
+    let mut trial = Trial {
+        provider,
+        repository: Playground::new(dir.join(name))?,
+        fresh_copies: 0,
+    };
     let mut check = |name: &str, result: Result<()>| {
         report(
             name,
             match result.map_err(anyhow::Error::downcast) {
                 Ok(()) => Verdict::Passed,
-                Err(Ok(NoAnswer::Unsupported)) => Verdict::Skipped("not exported, or not with these settings"),
+                Err(Ok(NoAnswer::Unsupported)) => {
+                    Verdict::Skipped("not exported, or not with these settings")
+                }
                 Err(Ok(failure)) => Verdict::Failed(failure.to_string()),
                 Err(Err(failure)) => match failure.downcast() {
                     Ok(tool_trial::NotTried(why)) => Verdict::Skipped(why),
@@ -62,10 +86,25 @@ pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Ver
         );
     };
     for (name, edits) in HISTORY {
-        check(name, trial.edit(edits).and_then(|()| trial.index_and_compare(Extent::Changes)));
+        check(
+            name,
+            trial
+                .edit(edits)
+                .and_then(|()| trial.index_and_compare(Extent::Changes)),
+        );
     }
-    check("interrupted run", trial.interrupt().and_then(|()| trial.index_and_compare(Extent::Changes)));
-    check("starting over", trial.edit(&[("new.py", None)]).and_then(|()| trial.index_and_compare(Extent::Everything)));
+    check(
+        "interrupted run",
+        trial
+            .interrupt()
+            .and_then(|()| trial.index_and_compare(Extent::Changes)),
+    );
+    check(
+        "starting over",
+        trial
+            .edit(&[("new.py", None)])
+            .and_then(|()| trial.index_and_compare(Extent::Everything)),
+    );
     for tool in &provider.plugin.manifest.tools {
         check(
             &format!("tool {}", tool.name),
@@ -73,7 +112,11 @@ pub fn run(provider: &Provider, dir: &Utf8Path, mut report: impl FnMut(&str, Ver
         );
     }
     for export in Export::ALL {
-        let exported = provider.plugin.exports(export).then_some(()).ok_or(NoAnswer::Unsupported.into());
+        let exported = provider
+            .plugin
+            .exports(export)
+            .then_some(())
+            .ok_or(NoAnswer::Unsupported.into());
         check(export.name(), exported.and_then(|()| trial.ask(export)));
     }
     Ok(())
@@ -98,12 +141,22 @@ impl Trial<'_> {
     /// Cuts one job short, and lets another finish without its success being recorded.
     fn interrupt(&mut self) -> Result<()> {
         self.edit(INTERRUPTED)?;
-        let (top, slot) = (&self.repository.top, self.provider.slot(&self.repository.top));
-        let StoredBaseline::Usable(mut before) = slot.baseline()? else { bail!("no earlier job succeeded") };
-        let hurried = Provider { entry: self.provider.entry.clone().with_timeout_ms(1.0), ..self.provider.clone() };
+        let (top, slot) = (
+            &self.repository.top,
+            self.provider.slot(&self.repository.top),
+        );
+        let StoredBaseline::Usable(mut before) = slot.baseline()? else {
+            bail!("no earlier job succeeded")
+        };
+        let hurried = Provider {
+            entry: self.provider.entry.clone().with_timeout_ms(1.0),
+            ..self.provider.clone()
+        };
         let _ = index(&hurried, top, Extent::Changes);
         index(self.provider, top, Extent::Changes)?;
-        before.dirty.extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
+        before
+            .dirty
+            .extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
         before.last_job = LastJob::Unfinished;
         slot.lock(&Unwatched)?.store_baseline(&before)
     }
@@ -115,12 +168,17 @@ impl Trial<'_> {
             return Ok(());
         }
         self.fresh_copies += 1;
-        let mut copy = Playground::new(format!("{}-{}", self.repository.top, self.fresh_copies).into())?;
+        let mut copy =
+            Playground::new(format!("{}-{}", self.repository.top, self.fresh_copies).into())?;
         copy.set(self.repository.words.clone())?;
-        let fresh = index(self.provider, &copy.top, Extent::Changes).and_then(|()| all_answers(self.provider, &copy));
+        let fresh = index(self.provider, &copy.top, Extent::Changes)
+            .and_then(|()| all_answers(self.provider, &copy));
         let _ = self.provider.remove(&copy.top);
         for ((question, incremental), (_, fresh)) in incremental.iter().zip(&fresh?) {
-            ensure!(incremental == fresh, "{question} gives {incremental:?}, but a fresh index gives {fresh:?}");
+            ensure!(
+                incremental == fresh,
+                "{question} gives {incremental:?}, but a fresh index gives {fresh:?}"
+            );
         }
         Ok(())
     }
@@ -130,23 +188,42 @@ impl Trial<'_> {
         match export {
             Export::Status => {
                 let status = provider.status(top)?;
-                ensure!(status.indexed && !status.incomplete, "it does not call the project wholly indexed");
+                ensure!(
+                    status.indexed && !status.incomplete,
+                    "it does not call the project wholly indexed"
+                );
             }
-            Export::Inventory => ensure!(provider.listed(top)?.is_some(), "it does not list the project"),
+            Export::Inventory => ensure!(
+                provider.listed(top)?.is_some(),
+                "it does not list the project"
+            ),
             Export::Health => drop(provider.check_health(Some(top))?),
             Export::Search => drop(answers(provider, &self.repository)?),
             Export::Verification => {
                 let reports = provider.plugin.verify(provider.call(Some(top)))?.reports;
-                let wrong: Vec<_> =
-                    reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned)).collect();
-                ensure!(wrong.is_empty(), "it finds these stranded or orphaned: {wrong:?}");
+                let wrong: Vec<_> = reports
+                    .iter()
+                    .flat_map(|report| report.stranded.iter().chain(&report.orphaned))
+                    .collect();
+                ensure!(
+                    wrong.is_empty(),
+                    "it finds these stranded or orphaned: {wrong:?}"
+                );
             }
             // The tools of a plugin that drives a server may all be the server's own.
-            Export::Tools if provider.behaviour.runs_server && provider.plugin.manifest.tools.is_empty() => {
+            Export::Tools
+                if provider.behaviour.runs_server && provider.plugin.manifest.tools.is_empty() =>
+            {
                 return Err(NoAnswer::Unsupported.into());
             }
-            Export::Tools => ensure!(!provider.plugin.manifest.tools.is_empty(), "it exports tools, and declares none"),
-            Export::Removal => ensure!(!matches!(provider.remove(top)?, Removal::Impossible), NoAnswer::Unsupported),
+            Export::Tools => ensure!(
+                !provider.plugin.manifest.tools.is_empty(),
+                "it exports tools, and declares none"
+            ),
+            Export::Removal => ensure!(
+                !matches!(provider.remove(top)?, Removal::Impossible),
+                NoAnswer::Unsupported
+            ),
         }
         Ok(())
     }
@@ -154,8 +231,14 @@ impl Trial<'_> {
 
 fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
     let (trigger, reliance) = (Trigger::User, Reliance::None);
-    let attempt =
-        Attempt { trigger, extent, git_moved_during_last_attempt: false, number: 1, max_attempts: 1, reliance };
+    let attempt = Attempt {
+        trigger,
+        extent,
+        git_moved_during_last_attempt: false,
+        number: 1,
+        max_attempts: 1,
+        reliance,
+    };
     let slot = provider.slot(project).lock(&Unwatched)?;
     match index::run(provider, &attempt, &slot, Tracker::start(&slot, reliance)?)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
@@ -166,18 +249,35 @@ fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> 
 
 /// Every word that any file has ever had.
 fn every_word() -> BTreeSet<&'static str> {
-    let edits = HISTORY.iter().flat_map(|(_, edits)| *edits).chain(INTERRUPTED);
-    edits.filter_map(|(_, word)| *word).filter(|word| word.len() > 1).collect()
+    let edits = HISTORY
+        .iter()
+        .flat_map(|(_, edits)| *edits)
+        .chain(INTERRUPTED);
+    edits
+        .filter_map(|(_, word)| *word)
+        .filter(|word| word.len() > 1)
+        .collect()
 }
 
 /// Each search and each call of a tool, with what it gives.
-fn all_answers(provider: &Provider, playground: &Playground) -> Result<Vec<(String, BTreeSet<String>)>> {
+fn all_answers(
+    provider: &Provider,
+    playground: &Playground,
+) -> Result<Vec<(String, BTreeSet<String>)>> {
     let searches = match answers(provider, playground) {
         Err(failure) if matches!(failure.downcast_ref(), Some(NoAnswer::Unsupported)) => Vec::new(),
         searches => searches?,
     };
-    let searches = searches.into_iter().map(|(word, found)| (format!("searching for {word}"), found));
-    Ok(searches.chain(tool_trial::answers(provider, &playground.top, &every_word())).collect())
+    let searches = searches
+        .into_iter()
+        .map(|(word, found)| (format!("searching for {word}"), found));
+    Ok(searches
+        .chain(tool_trial::answers(
+            provider,
+            &playground.top,
+            &every_word(),
+        ))
+        .collect())
 }
 
 /// What a search gives for every word.
@@ -185,24 +285,45 @@ fn answers(
     provider: &Provider,
     Playground { top, words }: &Playground,
 ) -> Result<Vec<(&'static str, BTreeSet<String>)>> {
-    let answer = |word: &'static str| match provider
-        .search(top, &Query { text: word.into(), regex: word.into(), limit: 100, folders: Vec::new() })?
-    {
+    let answer = |word: &'static str| match provider.search(
+        top,
+        &Query {
+            text: word.into(),
+            regex: word.into(),
+            limit: 100,
+            folders: Vec::new(),
+        },
+    )? {
         Answer::Candidates(paths) => complete(paths.into_iter().collect(), word, words),
         Answer::Hits(hits) => {
-            let places = hits
-                .into_iter()
-                .map(|hit| format!("{}:{}:{}", hit.path.unwrap_or_default(), hit.line.unwrap_or(0), hit.text));
+            let places = hits.into_iter().map(|hit| {
+                format!(
+                    "{}:{}:{}",
+                    hit.path.unwrap_or_default(),
+                    hit.line.unwrap_or(0),
+                    hit.text
+                )
+            });
             Ok(places
-                .map(|place| place.replace(top.as_str(), "").replace(top.file_name().unwrap_or_default(), ""))
+                .map(|place| {
+                    place
+                        .replace(top.as_str(), "")
+                        .replace(top.file_name().unwrap_or_default(), "")
+                })
                 .collect())
         }
     };
-    every_word().into_iter().map(|word| Ok((word, answer(word)?))).collect()
+    every_word()
+        .into_iter()
+        .map(|word| Ok((word, answer(word)?)))
+        .collect()
 }
 
 fn complete(candidates: BTreeSet<String>, word: &str, words: &Words) -> Result<BTreeSet<String>> {
-    match words.iter().find(|(path, holds)| **holds == word && !candidates.contains(**path)) {
+    match words
+        .iter()
+        .find(|(path, holds)| **holds == word && !candidates.contains(**path))
+    {
         Some((path, _)) => bail!("{path} holds {word}, but is not among the candidates"),
         None => Ok(candidates),
     }

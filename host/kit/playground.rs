@@ -21,7 +21,10 @@ impl Playground {
     pub fn new(top: Utf8PathBuf) -> Result<Self> {
         files::create_dir(&top)?;
         run_git(&top, &["init", "--quiet", "--template="])?;
-        Ok(Self { top, words: Words::new() })
+        Ok(Self {
+            top,
+            words: Words::new(),
+        })
     }
 
     /// Commits exactly these files. An empty word makes a file empty, and a NUL makes it binary.
@@ -29,13 +32,22 @@ impl Playground {
         for path in self.words.keys().filter(|path| !words.contains_key(*path)) {
             files::remove(&self.top.join(path))?;
         }
-        for (path, word) in words.iter().filter(|(path, word)| self.words.get(*path) != Some(word)) {
+        for (path, word) in words
+            .iter()
+            .filter(|(path, word)| self.words.get(*path) != Some(word))
+        {
             let code = format!("# TODO: document {word}\ndef {word}():\n    pass\n");
-            files::write(&self.top.join(path), if word.is_empty() { "" } else { &code })?;
+            files::write(
+                &self.top.join(path),
+                if word.is_empty() { "" } else { &code },
+            )?;
         }
         self.words = words;
         run_git(&self.top, &["add", "--all", "--force"])?;
-        run_git(&self.top, &["commit", "--quiet", "--allow-empty", "--message=step"])
+        run_git(
+            &self.top,
+            &["commit", "--quiet", "--allow-empty", "--message=step"],
+        )
     }
 }
 
@@ -43,9 +55,15 @@ impl Playground {
 fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
     let mut command = Command::new("git");
     git::forget_hook_variables(&mut command);
-    command.current_dir(dir).envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
+    command.current_dir(dir).envs([
+        ("GIT_CONFIG_GLOBAL", "/dev/null"),
+        ("GIT_CONFIG_NOSYSTEM", "1"),
+    ]);
     // Git before 2.32 ignores GIT_CONFIG_GLOBAL, so HOME is changed too.
-    command.env_remove("GIT_CONFIG_COUNT").env_remove("XDG_CONFIG_HOME").env("HOME", "/dev/null");
+    command
+        .env_remove("GIT_CONFIG_COUNT")
+        .env_remove("XDG_CONFIG_HOME")
+        .env("HOME", "/dev/null");
     command.args([
         "-c",
         "user.name=plugin test",
@@ -55,6 +73,11 @@ fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
         "maintenance.auto=false",
     ]);
     let output = command.args(args).output().context("cannot run git")?;
-    ensure!(output.status.success(), "git {} failed: {}", args[0], String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "git {} failed: {}",
+        args[0],
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(())
 }

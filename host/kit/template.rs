@@ -20,8 +20,12 @@ impl Language {
         let component = format!("{name}.wasm");
         match self {
             Language::Rust => (
-                "rustup target add wasm32-wasip2\ncargo build --release --target wasm32-wasip2".into(),
-                format!("target/wasm32-wasip2/release/{}", component.replace('-', "_")),
+                "rustup target add wasm32-wasip2\ncargo build --release --target wasm32-wasip2"
+                    .into(),
+                format!(
+                    "target/wasm32-wasip2/release/{}",
+                    component.replace('-', "_")
+                ),
             ),
             Language::Python => (
                 format!(
@@ -54,12 +58,20 @@ impl Language {
             ],
         };
         let (command, component) = self.build(name);
-        let readme = example!("README.md.template").replace("BUILD", &command).replace("COMPONENT", &component);
+        let readme = example!("README.md.template")
+            .replace("BUILD", &command)
+            .replace("COMPONENT", &component);
         let shared = [
             ("README.md", readme.as_str()),
             ("wit/world.wit", example!("world.wit")),
-            ("wit/deps/codeindex-sync/provider.wit", include_str!("../../wit/provider.wit")),
+            (
+                "wit/deps/codeindex-sync/provider.wit",
+                include_str!("../../wit/provider.wit"),
+            ),
         ];
-        own.iter().chain(&shared).map(|(path, text)| (*path, text.replace("example-name", name))).collect()
+        own.iter()
+            .chain(&shared)
+            .map(|(path, text)| (*path, text.replace("example-name", name)))
+            .collect()
     }
 }

@@ -16,7 +16,11 @@ pub struct LogFile {
 
 impl LogFile {
     pub fn new(path: Utf8PathBuf) -> Self {
-        Self { max_bytes: super::DEFAULT_MAX_BYTES, path, open: None }
+        Self {
+            max_bytes: super::DEFAULT_MAX_BYTES,
+            path,
+            open: None,
+        }
     }
 
     /// One `write` in append mode, so lines of several processes never mix.
@@ -26,7 +30,11 @@ impl LogFile {
             Some(meta) if self.is_full(&meta) && self.rotate().is_ok() => None,
             other => other.map(|meta| meta.ino()),
         };
-        let (file, _) = match self.open.take().filter(|(_, inode)| Some(*inode) == current) {
+        let (file, _) = match self
+            .open
+            .take()
+            .filter(|(_, inode)| Some(*inode) == current)
+        {
             Some(open) => self.open.insert(open),
             None => {
                 let file = open(self.path.as_str())?;
@@ -57,5 +65,10 @@ impl LogFile {
 /// Opens a file for appending. It is non-blocking, in case the log is a pipe that nobody reads.
 fn open(path: &str) -> io::Result<File> {
     let non_blocking = OFlags::NONBLOCK.bits().cast_signed();
-    File::options().append(true).create(true).mode(0o600).custom_flags(non_blocking).open(path)
+    File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .custom_flags(non_blocking)
+        .open(path)
 }

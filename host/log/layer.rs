@@ -23,7 +23,10 @@ struct Sinks {
     echo: Option<Echo>,
 }
 
-static SINKS: Mutex<Sinks> = Mutex::new(Sinks { file: None, echo: None });
+static SINKS: Mutex<Sinks> = Mutex::new(Sinks {
+    file: None,
+    echo: None,
+});
 
 fn sinks() -> MutexGuard<'static, Sinks> {
     SINKS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -82,7 +85,10 @@ impl<S: Subscriber> Layer<S> for LogLayer {
                 tail.pop_front();
             }
             let is_complaint = level != Level::Debug.name() && level != Level::Info.name();
-            tail.push_back(Line { text: line, is_complaint });
+            tail.push_back(Line {
+                text: line,
+                is_complaint,
+            });
         });
     }
 }

@@ -24,7 +24,12 @@ pub struct LineSplitter {
 
 impl LineSplitter {
     pub fn new(limit: usize) -> Self {
-        Self { limit, pending: Vec::new(), ending: Vec::new(), dropped_chars: 0 }
+        Self {
+            limit,
+            pending: Vec::new(),
+            ending: Vec::new(),
+            dropped_chars: 0,
+        }
     }
 
     pub fn push(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(RawLine)) {
@@ -39,8 +44,16 @@ impl LineSplitter {
     /// Ends the current line, as at the end of the stream.
     pub fn flush(&mut self, on_line: impl FnOnce(RawLine)) {
         if !self.pending.is_empty() {
-            let ending = last_bytes(if self.ending.is_empty() { &self.pending } else { &self.ending });
-            on_line(RawLine { bytes: &self.pending, ending, dropped_chars: std::mem::take(&mut self.dropped_chars) });
+            let ending = last_bytes(if self.ending.is_empty() {
+                &self.pending
+            } else {
+                &self.ending
+            });
+            on_line(RawLine {
+                bytes: &self.pending,
+                ending,
+                dropped_chars: std::mem::take(&mut self.dropped_chars),
+            });
             self.pending.clear();
             self.ending.clear();
         }
@@ -50,11 +63,18 @@ impl LineSplitter {
         let (kept, dropped) = bytes.split_at(bytes.len().min(self.limit - self.pending.len()));
         self.pending.extend_from_slice(kept);
         if !dropped.is_empty() {
-            let before = if self.ending.is_empty() { &self.pending } else { &self.ending };
+            let before = if self.ending.is_empty() {
+                &self.pending
+            } else {
+                &self.ending
+            };
             self.ending = [last_bytes(before), last_bytes(dropped)].concat();
         }
         let is_continuation = |byte: u8| byte & 0xc0 == 0x80;
-        self.dropped_chars += dropped.iter().filter(|&&byte| !is_continuation(byte)).count() as u64;
+        self.dropped_chars += dropped
+            .iter()
+            .filter(|&&byte| !is_continuation(byte))
+            .count() as u64;
     }
 }
 
@@ -67,10 +87,20 @@ mod tests {
     use super::*;
 
     /// Each line's text, and how many characters it lost.
-    fn split(limit: usize, reads: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<(String, u64)> {
+    fn split(
+        limit: usize,
+        reads: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Vec<(String, u64)> {
         let (mut splitter, mut lines) = (LineSplitter::new(limit), Vec::new());
-        let mut note = |line: RawLine| lines.push((String::from_utf8(line.bytes.into()).unwrap(), line.dropped_chars));
-        reads.into_iter().for_each(|bytes| splitter.push(bytes.as_ref(), &mut note));
+        let mut note = |line: RawLine| {
+            lines.push((
+                String::from_utf8(line.bytes.into()).unwrap(),
+                line.dropped_chars,
+            ))
+        };
+        reads
+            .into_iter()
+            .for_each(|bytes| splitter.push(bytes.as_ref(), &mut note));
         splitter.flush(note);
         lines
     }
@@ -81,7 +111,11 @@ mod tests {
         for size in 1..=bytes.len() {
             assert_eq!(
                 split(8, bytes.chunks(size)),
-                [("é😀".into(), 0), ("12345678".into(), 2), ("last".into(), 0)],
+                [
+                    ("é😀".into(), 0),
+                    ("12345678".into(), 2),
+                    ("last".into(), 0)
+                ],
                 "{size}"
             );
         }

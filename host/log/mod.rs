@@ -8,7 +8,9 @@ mod secrets;
 mod text;
 
 pub use layer::{Line, echo_to, init, set_max_bytes, with_tail};
-pub use secrets::{hide, hide_secrets, hide_secrets_in_arguments, hide_with_parts, may_hold_secret};
+pub use secrets::{
+    hide, hide_secrets, hide_secrets_in_arguments, hide_with_parts, may_hold_secret,
+};
 pub use text::{is_unprintable, one_line, printable};
 
 const TARGET: &str = "codeindex-sync";
@@ -55,7 +57,9 @@ pub struct ProviderLog {
 
 impl ProviderLog {
     pub fn new(provider: &str) -> Self {
-        Self { provider: provider.into() }
+        Self {
+            provider: provider.into(),
+        }
     }
 
     pub fn write(&self, level: Level, logger: Option<&str>, text: &str) {

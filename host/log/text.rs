@@ -5,7 +5,10 @@ use super::secrets;
 pub const MAX_CHARS: usize = 2000;
 
 fn is_line_break(character: char) -> bool {
-    matches!(character, '\n' | '\r' | '\x0b' | '\x0c' | '\u{85}' | '\u{2028}' | '\u{2029}')
+    matches!(
+        character,
+        '\n' | '\r' | '\x0b' | '\x0c' | '\u{85}' | '\u{2028}' | '\u{2029}'
+    )
 }
 
 /// Controls, and the overrides that make a terminal show text in another order.
@@ -32,14 +35,20 @@ pub fn one_line(text: &str) -> String {
     // colour codes are gone.
     let text = secrets::redact(text);
     let lines = text.split(is_line_break).map(printable).collect::<Vec<_>>();
-    let lines = lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
+    let lines = lines
+        .iter()
+        .map(|line| line.trim())
+        .filter(|line| !line.is_empty());
     secrets::redact(&lines.collect::<Vec<_>>().join(" | ")).into_owned()
 }
 
 /// Cuts text to `max_chars`, and says how many characters are missing. `dropped` counts those that
 /// were lost before the text got here.
 pub fn cut(text: &str, max_chars: usize, dropped: u64) -> String {
-    let end = text.char_indices().nth(max_chars).map_or(text.len(), |(at, _)| at);
+    let end = text
+        .char_indices()
+        .nth(max_chars)
+        .map_or(text.len(), |(at, _)| at);
     match text[end..].chars().count() as u64 + dropped {
         0 => text.into(),
         more => format!("{}… [{more} more chars]", &text[..end]),
@@ -52,12 +61,20 @@ mod tests {
 
     #[test]
     fn line_breaks_are_flattened() {
-        assert_eq!(one_line("  a \r\n\n  b\rc\u{2028}d  e\n"), "a | b | c | d  e");
+        assert_eq!(
+            one_line("  a \r\n\n  b\rc\u{2028}d  e\n"),
+            "a | b | c | d  e"
+        );
     }
 
     #[test]
     fn escapes_and_controls_are_dropped() {
-        let texts = ["\x1b[31mred\x1b[0m", "\x1b]0;title\x07after", "a\0b\x08c\x7fd\u{9b}e\u{202e}f", "tab\there"];
+        let texts = [
+            "\x1b[31mred\x1b[0m",
+            "\x1b]0;title\x07after",
+            "a\0b\x08c\x7fd\u{9b}e\u{202e}f",
+            "tab\there",
+        ];
         assert_eq!(texts.map(one_line), ["red", "after", "abcdef", "tab here"]);
     }
 
@@ -77,7 +94,13 @@ mod tests {
 
     #[test]
     fn a_secret_that_contains_another_is_hidden_whole() {
-        secrets::hide_secrets([("SHORT_KEY", "nested-secret"), ("LONG_KEY", "nested-secret-and-more")]);
-        assert_eq!(one_line("nested-secret-and-more nested-secret"), "[redacted] [redacted]");
+        secrets::hide_secrets([
+            ("SHORT_KEY", "nested-secret"),
+            ("LONG_KEY", "nested-secret-and-more"),
+        ]);
+        assert_eq!(
+            one_line("nested-secret-and-more nested-secret"),
+            "[redacted] [redacted]"
+        );
     }
 }

@@ -45,7 +45,9 @@ pub struct Busy {
 impl std::fmt::Display for Busy {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.reason)?;
-        self.retry_after.map_or(Ok(()), |pause| write!(f, "; it asks to be left for {} s", pause.as_secs()))
+        self.retry_after.map_or(Ok(()), |pause| {
+            write!(f, "; it asks to be left for {} s", pause.as_secs())
+        })
     }
 }
 
@@ -77,7 +79,9 @@ impl std::error::Error for BrokenReply {}
 
 /// A JSON-RPC error in words.
 pub fn describe(error: &Value) -> String {
-    let Some(message) = error["message"].as_str() else { return error.as_str().map_or(error.to_string(), Into::into) };
+    let Some(message) = error["message"].as_str() else {
+        return error.as_str().map_or(error.to_string(), Into::into);
+    };
     match &error["data"] {
         Value::Null => format!("{message} (error {})", error["code"]),
         Value::String(data) => format!("{message} (error {}): {data}", error["code"]),

@@ -28,13 +28,28 @@ pub enum Message {
 
 /// A message that answers no request of ours.
 pub enum Aside {
-    Request { id: Value, method: String },
-    Log { level: Level, logger: Option<String>, text: String },
-    Progress { done: f64, total: Option<f64>, message: String },
+    Request {
+        id: Value,
+        method: String,
+    },
+    Log {
+        level: Level,
+        logger: Option<String>,
+        text: String,
+    },
+    Progress {
+        done: f64,
+        total: Option<f64>,
+        message: String,
+    },
 }
 
 pub fn parse_whole(bytes: &[u8]) -> Vec<Message> {
-    parse(RawLine { bytes, ending: &[], dropped_chars: 0 })
+    parse(RawLine {
+        bytes,
+        ending: &[],
+        dropped_chars: 0,
+    })
 }
 
 pub fn parse(line: RawLine) -> Vec<Message> {
@@ -44,7 +59,8 @@ pub fn parse(line: RawLine) -> Vec<Message> {
         let is_response = start.starts_with('{')
             && (start.contains("\"result\"") || start.contains("\"error\""))
             && !start.contains("\"method\"")
-            && (line.dropped_chars > 0 || memchr::memmem::find(line.bytes, b"\"jsonrpc\"").is_some());
+            && (line.dropped_chars > 0
+                || memchr::memmem::find(line.bytes, b"\"jsonrpc\"").is_some());
         Vec::from_iter(is_response.then_some(Message::UnreadableResponse(why)))
     };
     if line.dropped_chars > 0 {
@@ -90,16 +106,22 @@ fn without_lone_surrogates(json: &str) -> std::borrow::Cow<'_, str> {
         Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
             .expect("it is ours")
     });
-    ESCAPES.replace_all(json, |escape: &Captures| escape.get(1).map_or(&escape[0], |_| "\u{fffd}").to_owned())
+    ESCAPES.replace_all(json, |escape: &Captures| {
+        escape.get(1).map_or(&escape[0], |_| "\u{fffd}").to_owned()
+    })
 }
 
 fn classify(message: Value) -> Option<Message> {
-    let Value::Object(mut message) = message else { return None };
+    let Value::Object(mut message) = message else {
+        return None;
+    };
     let id = message.remove("id").filter(|id| !id.is_null());
     // Each side numbers its own requests, so only the lack of a method makes a response.
     let Some(method) = message.remove("method") else {
         let error = message.remove("error").filter(|error| !error.is_null());
-        let body = error.map(Err).or_else(|| message.remove("result").map(Ok))?;
+        let body = error
+            .map(Err)
+            .or_else(|| message.remove("result").map(Ok))?;
         let id = id.and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
         return Some(Message::Response { id, body });
     };
@@ -110,7 +132,10 @@ fn classify(message: Value) -> Option<Message> {
             total: params["total"].as_f64(),
             message: params["message"].as_str().unwrap_or_default().into(),
         }),
-        (method, id, _) => Some(Aside::Request { id: id?, method: method.into() }),
+        (method, id, _) => Some(Aside::Request {
+            id: id?,
+            method: method.into(),
+        }),
     };
     aside.map(Message::Aside)
 }
@@ -121,13 +146,21 @@ fn log_line(params: &mut Map<String, Value>) -> Option<Aside> {
         other => other.to_string(),
     };
     let field = |key| params.get(key).and_then(Value::as_str);
-    let level = match field("level").unwrap_or_default().to_ascii_lowercase().as_str() {
+    let level = match field("level")
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .as_str()
+    {
         "debug" => Level::Debug,
         "warning" => Level::Warn,
         "error" | "critical" | "alert" | "emergency" => Level::Error,
         _ => Level::Info,
     };
-    Some(Aside::Log { level, logger: field("logger").map(str::to_owned), text })
+    Some(Aside::Log {
+        level,
+        logger: field("logger").map(str::to_owned),
+        text,
+    })
 }
 
 #[cfg(test)]
@@ -149,18 +182,31 @@ mod tests {
             (json!(["debug"]), Level::Debug),
             (json!(["info", "notice", "trace", 3, null]), Level::Info),
             (json!(["WARNING"]), Level::Warn),
-            (json!(["Error", "critical", "alert", "emergency"]), Level::Error),
+            (
+                json!(["Error", "critical", "alert", "emergency"]),
+                Level::Error,
+            ),
         ];
         for (theirs, ours) in cases {
             for level in theirs.as_array().unwrap() {
-                assert_eq!(logged(json!({"level": level, "data": "x"})).0, ours, "{level}");
+                assert_eq!(
+                    logged(json!({"level": level, "data": "x"})).0,
+                    ours,
+                    "{level}"
+                );
             }
         }
     }
 
     #[test]
     fn data_is_text_or_compact_json() {
-        let data = [json!("plain"), json!(null), json!(false), json!(0), json!({"b": [1, 2], "a": "x y"})];
+        let data = [
+            json!("plain"),
+            json!(null),
+            json!(false),
+            json!(0),
+            json!({"b": [1, 2], "a": "x y"}),
+        ];
         assert_eq!(
             data.map(|data| logged(json!({"data": data})).1),
             ["plain", "null", "false", "0", r#"{"b":[1,2],"a":"x y"}"#]

@@ -36,31 +36,52 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn new(state: &State, entry: &ProviderEntry, command: &str, project: Option<&Utf8Path>) -> Result<Self> {
+    pub fn new(
+        state: &State,
+        entry: &ProviderEntry,
+        command: &str,
+        project: Option<&Utf8Path>,
+    ) -> Result<Self> {
         let fill = |text: &str| {
             let text = paths::expand(text).into_string();
             match project {
                 Some(project) => Ok(text.replace(PROJECT_PATH, project.as_str())),
                 None if text.contains(PROJECT_PATH) => Err(problem(
-                    format!("{} starts its server for one project, and none is given", entry.name),
+                    format!(
+                        "{} starts its server for one project, and none is given",
+                        entry.name
+                    ),
                     "run this inside a repository",
                 )),
                 None => Ok(text),
             }
         };
-        let env = entry.environment().into_iter().map(|(name, value)| Ok((name, fill(&value)?)));
+        let env = entry
+            .environment()
+            .into_iter()
+            .map(|(name, value)| Ok((name, fill(&value)?)));
         let mut env = env.collect::<Result<BTreeMap<_, _>>>()?;
         let path = search_path(state, project).to_string_lossy().into_owned();
         env.entry("PATH".into()).or_insert(path);
-        env.insert(SERVED_PROJECT.into(), project.map(Utf8Path::to_string).unwrap_or_default());
+        env.insert(
+            SERVED_PROJECT.into(),
+            project.map(Utf8Path::to_string).unwrap_or_default(),
+        );
         entry.hide_secrets();
         // The server inherits our variables too, and may print them.
-        let inherited =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        crate::log::hide_secrets(inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')));
+        let inherited = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        crate::log::hide_secrets(
+            inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')),
+        );
         Ok(Self {
             command: paths::expand(command).into(),
-            args: entry.args().iter().map(|arg| fill(arg)).collect::<Result<_>>()?,
+            args: entry
+                .args()
+                .iter()
+                .map(|arg| fill(arg))
+                .collect::<Result<_>>()?,
             env,
             cwd: entry
                 .cwd
@@ -78,15 +99,32 @@ impl Launch {
 
 /// Whether the entry's server cannot be started without a project.
 pub fn needs_project(entry: &ProviderEntry) -> bool {
-    let mut texts = entry.args().into_iter().chain(entry.environment().into_values()).chain(entry.cwd.clone());
+    let mut texts = entry
+        .args()
+        .into_iter()
+        .chain(entry.environment().into_values())
+        .chain(entry.cwd.clone());
     texts.any(|text| text.contains(PROJECT_PATH))
 }
 
 /// What to tell the user when a provider gives no list of its projects.
 pub fn why_no_listing(entry: &ProviderEntry) -> String {
-    let has_tool = entry.tools.as_ref().is_some_and(|tools| tools.list.is_some());
-    let cause = format!(", as its entry has {PROJECT_PATH} in cwd, args or env, and so starts for one project");
-    format!("{} cannot list its projects{}", entry.name, if has_tool && needs_project(entry) { &cause } else { "" })
+    let has_tool = entry
+        .tools
+        .as_ref()
+        .is_some_and(|tools| tools.list.is_some());
+    let cause = format!(
+        ", as its entry has {PROJECT_PATH} in cwd, args or env, and so starts for one project"
+    );
+    format!(
+        "{} cannot list its projects{}",
+        entry.name,
+        if has_tool && needs_project(entry) {
+            &cause
+        } else {
+            ""
+        }
+    )
 }
 
 fn saved_path_file(state: &State) -> Utf8PathBuf {
@@ -95,19 +133,26 @@ fn saved_path_file(state: &State) -> Utf8PathBuf {
 
 /// Keeps the user's PATH for hooks and timers, which may run with a bare one.
 pub fn save_path(state: &State, checkout: Option<&Utf8Path>) -> Result<()> {
-    files::write(&saved_path_file(state), search_path(state, checkout).as_encoded_bytes())
+    files::write(
+        &saved_path_file(state),
+        search_path(state, checkout).as_encoded_bytes(),
+    )
 }
 
 /// The PATH that `save_path` kept. None before `install`.
 pub fn saved_path(state: &State) -> Option<OsString> {
-    files::read(&saved_path_file(state)).ok()?.map(std::os::unix::ffi::OsStringExt::from_vec)
+    files::read(&saved_path_file(state))
+        .ok()?
+        .map(std::os::unix::ffi::OsStringExt::from_vec)
 }
 
 /// Our PATH, then the saved one, without the places where a checkout could put a program.
 pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
-    let [inherited, saved] = [std::env::var_os("PATH"), saved_path(state)].map(Option::unwrap_or_default);
-    let is_shipped =
-        |dir: &Path| dir.ends_with("node_modules/.bin") && checkout.is_some_and(|top| dir.starts_with(top));
+    let [inherited, saved] =
+        [std::env::var_os("PATH"), saved_path(state)].map(Option::unwrap_or_default);
+    let is_shipped = |dir: &Path| {
+        dir.ends_with("node_modules/.bin") && checkout.is_some_and(|top| dir.starts_with(top))
+    };
     let mut dirs: Vec<PathBuf> = Vec::new();
     for dir in std::env::split_paths(&inherited).chain(std::env::split_paths(&saved)) {
         // A NUL, from a damaged file, would keep any process from starting.

@@ -18,7 +18,11 @@ pub struct Listener {
 
 impl Listener {
     pub fn new(log: &ProviderLog, progress: &Progress, roots: Value) -> Self {
-        Self { log: log.clone(), progress: Arc::new(Mutex::new(progress.clone())), roots }
+        Self {
+            log: log.clone(),
+            progress: Arc::new(Mutex::new(progress.clone())),
+            roots,
+        }
     }
 
     pub fn report_to(&self, progress: &Progress) {
@@ -28,15 +32,28 @@ impl Listener {
     /// Returns the response to send, if the server has asked something.
     pub fn hear(&self, aside: Aside) -> Option<Value> {
         match aside {
-            Aside::Log { level, logger, text } => self.log.write(level, logger.as_deref(), &text),
-            Aside::Progress { done, total, message } => {
-                self.progress.lock().unwrap_or_else(PoisonError::into_inner).report(done, total, &message)
-            }
+            Aside::Log {
+                level,
+                logger,
+                text,
+            } => self.log.write(level, logger.as_deref(), &text),
+            Aside::Progress {
+                done,
+                total,
+                message,
+            } => self
+                .progress
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .report(done, total, &message),
             Aside::Request { id, method } => {
                 let (key, body) = match method.as_str() {
                     "ping" => ("result", json!({})),
                     "roots/list" => ("result", self.roots.clone()),
-                    _ => ("error", json!({"code": -32601, "message": "Method not found"})),
+                    _ => (
+                        "error",
+                        json!({"code": -32601, "message": "Method not found"}),
+                    ),
                 };
                 return Some(json!({"jsonrpc": "2.0", "id": id, key: body}));
             }

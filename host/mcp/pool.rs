@@ -53,12 +53,19 @@ pub struct Pool(Mutex<HashMap<Target, Arc<Mutex<Option<Keeper>>>>>);
 impl Pool {
     /// Runs one call with the target's session, after any call that has it now. `call` gets the server to start
     /// if it is lent none, and no loan at all while a job runs. Also returns whether the server died, and another may be tried.
-    pub fn lend<T>(&self, terms: Terms, mut server: Server, call: impl FnOnce(Server, Option<Loan>) -> T) -> (T, bool) {
+    pub fn lend<T>(
+        &self,
+        terms: Terms,
+        mut server: Server,
+        call: impl FnOnce(Server, Option<Loan>) -> T,
+    ) -> (T, bool) {
         let place = locked(&self.0).entry(terms.target).or_default().clone();
         let mut place = locked(&place);
         let fingerprint = json!([server.fingerprint(), terms.indexed_at]);
         let is_wanted_by_job = server.right_of_way.is_claimed();
-        let warm = place.take().and_then(|keeper| keeper.end((!is_wanted_by_job).then_some(&fingerprint)));
+        let warm = place
+            .take()
+            .and_then(|keeper| keeper.end((!is_wanted_by_job).then_some(&fingerprint)));
         if is_wanted_by_job {
             drop(place);
             return (call(server, None), false);
@@ -66,7 +73,9 @@ impl Pool {
         if let Address::Program(launch) = &mut server.address {
             launch.gives_way = Some(server.right_of_way.clone());
         }
-        let loan = Loan(Arc::new(Mutex::new(warm.map_or(Lent::Nothing, Lent::Session))));
+        let loan = Loan(Arc::new(Mutex::new(
+            warm.map_or(Lent::Nothing, Lent::Session),
+        )));
         let right_of_way = server.right_of_way.clone();
         let answer = call(server, Some(loan.clone()));
         match loan.replace(Lent::Nothing) {
@@ -81,9 +90,13 @@ impl Pool {
     /// Returns once the idle servers are gone. One that is in use goes when its supervisor sees us exit.
     pub fn close(&self) {
         let places = std::mem::take(&mut *locked(&self.0));
-        let keepers = places.values().filter_map(|place| place.try_lock().ok()?.take());
+        let keepers = places
+            .values()
+            .filter_map(|place| place.try_lock().ok()?.take());
         // Every keeper loses its recall before any is waited for, so the servers stop side by side.
-        Vec::from_iter(keepers.map(|keeper| keeper.thread)).into_iter().for_each(|thread| drop(thread.join()));
+        Vec::from_iter(keepers.map(|keeper| keeper.thread))
+            .into_iter()
+            .for_each(|thread| drop(thread.join()));
     }
 }
 
@@ -115,7 +128,11 @@ impl Keeper {
             warm.runtime.shutdown_background();
             None
         };
-        Some(Self { fingerprint, recall, thread: std::thread::Builder::new().spawn(keep).ok()? })
+        Some(Self {
+            fingerprint,
+            recall,
+            thread: std::thread::Builder::new().spawn(keep).ok()?,
+        })
     }
 
     /// Gives the session back if it is alive and has the `wanted` fingerprint. Otherwise waits until its server is gone.

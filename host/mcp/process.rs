@@ -55,7 +55,11 @@ impl Process {
         let (their_stdin, stdin) = std::io::pipe()?;
         let (stdout, their_stdout) = std::io::pipe()?;
         let (stderr, their_stderr) = std::io::pipe()?;
-        let mut descriptors = vec![their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()];
+        let mut descriptors = vec![
+            their_stdin.as_fd(),
+            their_stdout.as_fd(),
+            their_stderr.as_fd(),
+        ];
         descriptors.extend(lock.map(AsFd::as_fd));
         send_descriptors(&control, &descriptors)?;
         control.write_all((serde_json::to_string(launch)? + "\n").as_bytes())?;
@@ -81,13 +85,21 @@ impl Process {
             Some(Report::NotFound) => {
                 let remedy = match install_hint {
                     Some(hint) => hint,
-                    None if command.contains('/') => "give its absolute path; servers do not start in the checkout",
+                    None if command.contains('/') => {
+                        "give its absolute path; servers do not start in the checkout"
+                    }
                     None => "install it, or give its absolute path as the provider's \"command\"",
                 };
-                return Err(problem(format!("cannot start {command}: not found"), remedy));
+                return Err(problem(
+                    format!("cannot start {command}: not found"),
+                    remedy,
+                ));
             }
             Some(Report::Misconfigured(reason)) => {
-                return Err(problem(format!("cannot start {command}: {reason}"), "correct the provider's entry"));
+                return Err(problem(
+                    format!("cannot start {command}: {reason}"),
+                    "correct the provider's entry",
+                ));
             }
             Some(Report::CannotStart(reason)) => bail!("cannot start {command}: {reason}"),
             _ => bail!("cannot start {command}: its supervisor ended"),
@@ -104,7 +116,9 @@ impl Process {
         loop {
             match self.next_report().await {
                 Some(Report::GivingWay) => self.is_giving_way = true,
-                Some(Report::Exited(_)) if self.is_giving_way => return "was stopped for a job".into(),
+                Some(Report::Exited(_)) if self.is_giving_way => {
+                    return "was stopped for a job".into();
+                }
                 Some(Report::Exited(how)) => return how,
                 _ => return "lost its supervisor".into(),
             }
@@ -138,6 +152,11 @@ fn send_descriptors(control: impl AsFd, descriptors: &[BorrowedFd]) -> Result<()
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut ancillary = SendAncillaryBuffer::new(&mut space);
     ancillary.push(SendAncillaryMessage::ScmRights(descriptors));
-    rustix::net::sendmsg(control, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::empty())?;
+    rustix::net::sendmsg(
+        control,
+        &[IoSlice::new(&[0])],
+        &mut ancillary,
+        SendFlags::empty(),
+    )?;
     Ok(())
 }

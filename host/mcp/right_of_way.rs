@@ -29,13 +29,16 @@ pub struct Claim {
 
 impl RightOfWay {
     pub fn of(state: &State, provider: &str) -> Self {
-        Self { dir: state.warm_dir().join(state::key(provider, provider)) }
+        Self {
+            dir: state.warm_dir().join(state::key(provider, provider)),
+        }
     }
 
     /// Returns once every warm server is gone.
     pub async fn claim(&self) -> Result<Claim> {
         let occupied = lock::open(&self.dir.join(OCCUPIED))?;
-        let file = files::locked_temporary(&self.dir).with_context(|| format!("cannot write in {}", self.dir))?;
+        let file = files::locked_temporary(&self.dir)
+            .with_context(|| format!("cannot write in {}", self.dir))?;
         while matches!(occupied.try_lock(), Err(TryLockError::WouldBlock)) {
             tokio::time::sleep(CHECK_INTERVAL).await;
         }
@@ -44,7 +47,8 @@ impl RightOfWay {
 
     pub fn is_claimed(&self) -> bool {
         let all = files::list(&self.dir, "").unwrap_or_default();
-        all.iter().any(|file| !file.ends_with(OCCUPIED) && Lock::is_held(file))
+        all.iter()
+            .any(|file| !file.ends_with(OCCUPIED) && Lock::is_held(file))
     }
 
     pub fn wait_for_claim(&self) {

@@ -45,14 +45,26 @@ impl Server {
     pub fn new(state: &State, entry: &ProviderEntry, project: Option<&Utf8Path>) -> Result<Self> {
         let name = &entry.name;
         let (address, notes) = match (&entry.command, entry.checked_url()) {
-            (Some(command), _) => (Address::Program(Launch::new(state, entry, command, project)?), "no-handshake"),
+            (Some(command), _) => (
+                Address::Program(Launch::new(state, entry, command, project)?),
+                "no-handshake",
+            ),
             (None, Some(url)) => {
                 let url = url.map_err(|fault| problem("the server's URL is not usable", fault))?;
-                (Address::Url(Endpoint { url, headers: entry.filled_headers()? }), "handshake")
+                (
+                    Address::Url(Endpoint {
+                        url,
+                        headers: entry.filled_headers()?,
+                    }),
+                    "handshake",
+                )
             }
             (None, None) => {
                 let remedy = "give its entry a \"command\" or a \"url\"";
-                return Err(problem(format!("provider \"{name}\" has no MCP server"), remedy));
+                return Err(problem(
+                    format!("provider \"{name}\" has no MCP server"),
+                    remedy,
+                ));
             }
         };
         Ok(Self {
@@ -62,7 +74,10 @@ impl Server {
             logs_stderr: entry.logs_stderr(),
             log_level: entry.log_level,
             revision: entry.protocol_version.clone(),
-            era_note: state.dir().join(notes).join(state::key(name, &entry.server_identity().to_string())),
+            era_note: state
+                .dir()
+                .join(notes)
+                .join(state::key(name, &entry.server_identity().to_string())),
             right_of_way: RightOfWay::of(state, name),
             tool_list: (!entry.expose.is_empty()).then(|| ToolList::of(state, entry)),
             lock: None,
@@ -78,7 +93,11 @@ impl Server {
 
     /// For a call that changes the index, this waits until the provider's warm servers are gone.
     pub async fn claim(&self) -> Result<Option<Claim>> {
-        Ok(if self.lock.is_some() { Some(self.right_of_way.claim().await?) } else { None })
+        Ok(if self.lock.is_some() {
+            Some(self.right_of_way.claim().await?)
+        } else {
+            None
+        })
     }
 
     pub(super) fn roots(&self) -> Value {
@@ -96,10 +115,20 @@ impl Server {
             Address::Url(Endpoint { url, headers }) => {
                 json!([
                     url.as_str(),
-                    Vec::from_iter(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())))
+                    Vec::from_iter(
+                        headers
+                            .iter()
+                            .map(|(name, value)| (name.as_str(), value.as_bytes()))
+                    )
                 ])
             }
         };
-        json!([address, self.project, self.logs_stderr, self.log_level, self.revision])
+        json!([
+            address,
+            self.project,
+            self.logs_stderr,
+            self.log_level,
+            self.revision
+        ])
     }
 }

@@ -55,7 +55,8 @@ impl SharedInbox {
     /// it. Returns whether this error can be such an answer, and is now taken for one.
     fn take_for_notification(&self, error: &Value) -> bool {
         self.with(|inbox| {
-            let is_for_notification = inbox.unanswered_notifications > 0 && error["code"] != PARSE_ERROR;
+            let is_for_notification =
+                inbox.unanswered_notifications > 0 && error["code"] != PARSE_ERROR;
             inbox.unanswered_notifications -= usize::from(is_for_notification);
             is_for_notification
         })
@@ -86,9 +87,23 @@ impl Connection {
         let (outbox, queued) = mpsc::channel(QUEUED_MESSAGES);
         let (inbox, mut readers) = (SharedInbox::default(), JoinSet::new());
         let stderr_log = server.logs_stderr.then(|| listener.log.clone());
-        readers.spawn(Router { inbox: inbox.clone(), outbox: outbox.downgrade(), listener }.read(pipes.stdout));
+        readers.spawn(
+            Router {
+                inbox: inbox.clone(),
+                outbox: outbox.downgrade(),
+                listener,
+            }
+            .read(pipes.stdout),
+        );
         readers.spawn(read_stderr(pipes.stderr, inbox.clone(), stderr_log));
-        Ok(Self { process, outbox, writer: tokio::spawn(write_all(pipes.stdin, queued)), readers, inbox, lost: None })
+        Ok(Self {
+            process,
+            outbox,
+            writer: tokio::spawn(write_all(pipes.stdin, queued)),
+            readers,
+            inbox,
+            lost: None,
+        })
     }
 
     /// A failure to send is ignored, since the next request will notice it.
@@ -103,7 +118,8 @@ impl Connection {
         }
         let method = message["method"].as_str().unwrap_or_default().to_owned();
         let (waiter, mut response) = oneshot::channel();
-        self.inbox.with(|inbox| inbox.waiter = Some((id, waiter)).filter(|_| !inbox.stdout_closed));
+        self.inbox
+            .with(|inbox| inbox.waiter = Some((id, waiter)).filter(|_| !inbox.stdout_closed));
         let _ = self.outbox.send(message).await;
         let exit = tokio::select! {
             biased;
@@ -116,19 +132,27 @@ impl Connection {
         self.finish_reading(EXIT_TIMEOUT).await;
         let reason = match self.stderr_tail() {
             tail if tail.is_empty() => format!("the server {exit} before answering {method}"),
-            tail => format!("the server {exit} before answering {method}; its stderr ended: {tail}"),
+            tail => {
+                format!("the server {exit} before answering {method}; its stderr ended: {tail}")
+            }
         };
         self.lost = Some(reason.clone());
         // The server may have answered just before it exited.
-        response.try_recv().unwrap_or_else(|_| Err(anyhow::Error::msg(reason).into()))
+        response
+            .try_recv()
+            .unwrap_or_else(|_| Err(anyhow::Error::msg(reason).into()))
     }
 
     fn stderr_tail(&self) -> String {
-        self.inbox.with(|inbox| inbox.stderr_tail.iter().skip(3).collect())
+        self.inbox
+            .with(|inbox| inbox.stderr_tail.iter().skip(3).collect())
     }
 
     async fn finish_reading(&mut self, patience: Duration) {
-        let _ = timeout(patience, async { while self.readers.join_next().await.is_some() {} }).await;
+        let _ = timeout(patience, async {
+            while self.readers.join_next().await.is_some() {}
+        })
+        .await;
     }
 
     /// Closes the server's stdin, and keeps logging until its whole group is gone.
@@ -138,7 +162,9 @@ impl Connection {
         }
         // Dropping the only sender lets the writer finish, unless the server has stopped reading.
         self.outbox = mpsc::channel(1).0;
-        if !self.writer.is_finished() && timeout(PIPE_CLOSE_TIMEOUT, &mut self.writer).await.is_err() {
+        if !self.writer.is_finished()
+            && timeout(PIPE_CLOSE_TIMEOUT, &mut self.writer).await.is_err()
+        {
             self.writer.abort();
         }
         let ending = self.process.stop().await;
@@ -150,7 +176,11 @@ impl Connection {
 
 async fn write_all(mut stdin: pipe::Sender, mut queued: mpsc::Receiver<Value>) {
     while let Some(message) = queued.recv().await {
-        if stdin.write_all(format!("{message}\n").as_bytes()).await.is_err() {
+        if stdin
+            .write_all(format!("{message}\n").as_bytes())
+            .await
+            .is_err()
+        {
             return;
         }
     }
@@ -193,28 +223,40 @@ struct Router {
 
 impl Router {
     async fn read(self, stdout: pipe::Receiver) {
-        let on_line = |line: RawLine| incoming::parse(line).into_iter().for_each(|message| self.handle(message));
+        let on_line = |line: RawLine| {
+            incoming::parse(line)
+                .into_iter()
+                .for_each(|message| self.handle(message))
+        };
         read_lines(stdout, incoming::MAX_LINE_BYTES, on_line).await;
-        self.inbox.with(|inbox| (inbox.waiter, inbox.stdout_closed) = (None, true));
+        self.inbox
+            .with(|inbox| (inbox.waiter, inbox.stdout_closed) = (None, true));
     }
 
     fn handle(&self, message: Message) {
         match message {
-            Message::Response { id: None, body: Err(error) } if self.inbox.take_for_notification(&error) => {
+            Message::Response {
+                id: None,
+                body: Err(error),
+            } if self.inbox.take_for_notification(&error) => {
                 self.listener.log.write(
                     Level::Warn,
                     None,
                     &format!("it answered a notification with an error: {error}"),
                 );
             }
-            Message::Response { id, body } => self.inbox.deliver(id, body.map_err(Failure::Rejected)),
-            Message::UnreadableResponse(why) => {
-                self.inbox.deliver(None, Err(anyhow!("the server's reply {why}").into()))
+            Message::Response { id, body } => {
+                self.inbox.deliver(id, body.map_err(Failure::Rejected))
             }
+            Message::UnreadableResponse(why) => self
+                .inbox
+                .deliver(None, Err(anyhow!("the server's reply {why}").into())),
             Message::Aside(aside) => {
                 // If the server sends requests without reading our answers, the answers are dropped
                 // once the queue is full, so memory stays bounded.
-                if let Some((response, outbox)) = self.listener.hear(aside).zip(self.outbox.upgrade()) {
+                if let Some((response, outbox)) =
+                    self.listener.hear(aside).zip(self.outbox.upgrade())
+                {
                     let _ = outbox.try_send(response);
                 }
             }

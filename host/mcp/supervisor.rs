@@ -77,8 +77,13 @@ pub fn run() -> Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
-    let _place = launch.gives_way.as_ref().map(RightOfWay::occupy).transpose()?;
-    let started = empty_folder(&launch).and_then(|folder| Ok((spawn(&launch, folder.0.path(), pipes)?, folder)));
+    let _place = launch
+        .gives_way
+        .as_ref()
+        .map(RightOfWay::occupy)
+        .transpose()?;
+    let started = empty_folder(&launch)
+        .and_then(|folder| Ok((spawn(&launch, folder.0.path(), pipes)?, folder)));
     let (group, empty_folder) = match started {
         Ok(started) => started,
         Err(report) => {
@@ -86,7 +91,12 @@ pub fn run() -> Result<()> {
             return Ok(());
         }
     };
-    send(&control, &Report::Started { pid: group.as_raw_pid() });
+    send(
+        &control,
+        &Report::Started {
+            pid: group.as_raw_pid(),
+        },
+    );
     // This is not left to the worker, which may be suspended along with the agent that started it.
     if let Some(right_of_way) = launch.gives_way.clone() {
         let reporter = control.try_clone()?;
@@ -127,7 +137,12 @@ fn stop_after(events: &Sender<Event>, wait: impl FnOnce() + Send + 'static) {
 fn receive_descriptors(control: &UnixStream) -> Result<Vec<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::empty())?;
+    rustix::net::recvmsg(
+        control,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut ancillary,
+        RecvFlags::empty(),
+    )?;
     let mut descriptors = Vec::new();
     for message in ancillary.drain() {
         if let RecvAncillaryMessage::ScmRights(received) = message {
@@ -141,17 +156,34 @@ fn receive_descriptors(control: &UnixStream) -> Result<Vec<OwnedFd>> {
     Ok(descriptors)
 }
 
-fn spawn(launch: &Launch, empty_folder: &std::path::Path, pipes: [OwnedFd; 3]) -> Result<Pid, Report> {
+fn spawn(
+    launch: &Launch,
+    empty_folder: &std::path::Path,
+    pipes: [OwnedFd; 3],
+) -> Result<Pid, Report> {
     let [stdin, stdout, stderr] = pipes;
-    let cwd = launch.cwd.as_ref().map_or(empty_folder, |cwd| cwd.as_std_path());
+    let cwd = launch
+        .cwd
+        .as_ref()
+        .map_or(empty_folder, |cwd| cwd.as_std_path());
     if !cwd.is_dir() {
-        return Err(Report::Misconfigured(format!("its cwd {} is not a folder", cwd.display())));
+        return Err(Report::Misconfigured(format!(
+            "its cwd {} is not a folder",
+            cwd.display()
+        )));
     }
     let mut command = Command::new(&launch.command);
     crate::git::forget_hook_variables(&mut command);
     // `npm run` sets these variables, and they would lead npx back into the checkout.
-    command.env_remove("npm_config_local_prefix").env_remove("INIT_CWD").env("PWD", cwd);
-    command.args(&launch.args).envs(&launch.env).current_dir(cwd).process_group(0);
+    command
+        .env_remove("npm_config_local_prefix")
+        .env_remove("INIT_CWD")
+        .env("PWD", cwd);
+    command
+        .args(&launch.args)
+        .envs(&launch.env)
+        .current_dir(cwd)
+        .process_group(0);
     match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
         Ok(child) => Ok(Pid::from_child(&child)),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Report::NotFound),
@@ -170,7 +202,11 @@ fn reap(leader: Pid, control: &UnixStream, events: &Sender<Event>) {
                 (Some(code), _) => format!("exited with code {code}"),
                 (_, signal) => {
                     let name = signal.and_then(signal_hook::low_level::signal_name);
-                    format!("was killed by signal {} ({})", signal.unwrap_or(0), name.unwrap_or("unknown"))
+                    format!(
+                        "was killed by signal {} ({})",
+                        signal.unwrap_or(0),
+                        name.unwrap_or("unknown")
+                    )
                 }
             };
             send(control, &Report::Exited(how));
@@ -192,7 +228,10 @@ fn stop(group: Pid, kill_after: Duration, events: &Receiver<Event>) -> bool {
         }
         true
     };
-    for (patience, signal) in [(GRACE.min(kill_after), Signal::TERM), (kill_after, Signal::KILL)] {
+    for (patience, signal) in [
+        (GRACE.min(kill_after), Signal::TERM),
+        (kill_after, Signal::KILL),
+    ] {
         if is_gone_within(patience) {
             return false;
         }

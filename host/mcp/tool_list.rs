@@ -30,7 +30,10 @@ impl ToolList {
     pub fn of(state: &State, entry: &ProviderEntry) -> Self {
         let exposed = Vec::from_iter(entry.expose.iter().map(|exposure| exposure.rules().tool));
         Self {
-            file: state.dir().join("tools").join(state::key(&entry.name, &entry.name) + ".json"),
+            file: state
+                .dir()
+                .join("tools")
+                .join(state::key(&entry.name, &entry.name) + ".json"),
             identity: state::key("", &json!([entry.server_identity(), exposed]).to_string()),
             exposed,
         }
@@ -44,9 +47,17 @@ impl ToolList {
 
     /// `tools` are all that `tools/list` gave.
     pub fn store(&self, mut tools: Vec<Value>) -> Result<Listed> {
-        let names = tools.iter().filter_map(|tool| tool["name"].as_str()).map(Into::into).collect();
+        let names = tools
+            .iter()
+            .filter_map(|tool| tool["name"].as_str())
+            .map(Into::into)
+            .collect();
         tools.retain(|tool| self.exposed.iter().any(|name| tool["name"] == *name));
-        let listed = Listed { identity: self.identity.clone(), names, tools };
+        let listed = Listed {
+            identity: self.identity.clone(),
+            names,
+            tools,
+        };
         files::write_json(&self.file, &listed).map(|()| listed)
     }
 }

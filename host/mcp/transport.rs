@@ -29,17 +29,33 @@ impl Transport {
     /// Waits for nothing: call `started` next, and `close` whatever happens.
     pub fn open(server: &Server, listener: Listener) -> Result<Self> {
         let connection = match &server.address {
-            Address::Program(launch) => Connection::Stdio(stdio::Connection::open(server, launch, listener)?.into()),
-            Address::Url(endpoint) => Connection::Http(http::Connection::open(endpoint, listener)?.into()),
+            Address::Program(launch) => {
+                Connection::Stdio(stdio::Connection::open(server, launch, listener)?.into())
+            }
+            Address::Url(endpoint) => {
+                Connection::Http(http::Connection::open(endpoint, listener)?.into())
+            }
         };
-        Ok(Self { connection, last_id: 0, abandoned: None, has_answered: false, is_lost: false })
+        Ok(Self {
+            connection,
+            last_id: 0,
+            abandoned: None,
+            has_answered: false,
+            is_lost: false,
+        })
     }
 
     pub async fn started(&mut self, server: &Server) -> Result<()> {
-        let (Connection::Stdio(stdio), Address::Program(launch)) = (&mut self.connection, &server.address) else {
+        let (Connection::Stdio(stdio), Address::Program(launch)) =
+            (&mut self.connection, &server.address)
+        else {
             return Ok(());
         };
-        stdio.process.started(launch, server.install_hint.as_deref()).await.inspect_err(|_| self.is_lost = true)
+        stdio
+            .process
+            .started(launch, server.install_hint.as_deref())
+            .await
+            .inspect_err(|_| self.is_lost = true)
     }
 
     pub fn next_id(&self) -> u64 {
@@ -50,7 +66,10 @@ impl Transport {
         let message = json!({"jsonrpc": "2.0", "method": method});
         match &mut self.connection {
             Connection::Stdio(stdio) => stdio.notify(message).await,
-            Connection::Http(http) => http.notify(&message).await.inspect_err(|_| self.is_lost = true)?,
+            Connection::Http(http) => http
+                .notify(&message)
+                .await
+                .inspect_err(|_| self.is_lost = true)?,
         }
         Ok(())
     }
@@ -78,7 +97,8 @@ impl Transport {
 
     /// A late reply without an id could be taken for the next request's, so a request that was given up rules this out.
     pub fn is_reusable(&self) -> bool {
-        let is_going = matches!(&self.connection, Connection::Stdio(stdio) if stdio.process.is_giving_way);
+        let is_going =
+            matches!(&self.connection, Connection::Stdio(stdio) if stdio.process.is_giving_way);
         self.has_answered && self.abandoned.is_none() && !self.is_lost && !is_going
     }
 

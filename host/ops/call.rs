@@ -74,17 +74,34 @@ impl<'a> Caller<'a> {
         }
         if index.provider.behaviour.reads_changes {
             // A question about the whole project is asked from some folder, which is what the user works in.
-            let here = folder.path.strip_prefix(&target.project).map(|here| vec![here.to_string()]);
-            index.read_untracked(&if paths.is_empty() { here.unwrap_or_default() } else { paths.to_vec() })?;
+            let here = folder
+                .path
+                .strip_prefix(&target.project)
+                .map(|here| vec![here.to_string()]);
+            index.read_untracked(&if paths.is_empty() {
+                here.unwrap_or_default()
+            } else {
+                paths.to_vec()
+            })?;
         }
-        let wanted = if paths.is_empty() { vec![String::new()] } else { paths.to_vec() };
+        let wanted = if paths.is_empty() {
+            vec![String::new()]
+        } else {
+            paths.to_vec()
+        };
         let uses_main_checkout = !target.project.starts_with(&folder.checkout.top);
-        Ok(Self { index, wanted, uses_main_checkout })
+        Ok(Self {
+            index,
+            wanted,
+            uses_main_checkout,
+        })
     }
 
     /// The answer's gaps include whatever makes it stale or incomplete.
     pub fn call(&mut self, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer> {
-        let answered = self.index.ask(|provider, view| call_tool(provider, view, tool, arguments))?;
+        let answered = self
+            .index
+            .ask(|provider, view| call_tool(provider, view, tool, arguments))?;
         let view = &self.index.view;
         let name = &view.target.provider;
         let mut answer = answered.with_context(|| match (&view.job_failure, &view.behind) {
@@ -106,7 +123,10 @@ impl<'a> Caller<'a> {
             // A sandbox forbids the write on purpose. That is worth a word only if the answer suffers.
             let is_partial = answer.gaps.iter().any(Gap::is_from_missing_index);
             if is_partial || !is_write_forbidden(failure) {
-                answer.notes.push(format!("the index was not updated: {}", error::with_remedy(failure)));
+                answer.notes.push(format!(
+                    "the index was not updated: {}",
+                    error::with_remedy(failure)
+                ));
             }
         }
         answer.gaps.extend(view.left_out_gap());
@@ -115,37 +135,70 @@ impl<'a> Caller<'a> {
         answer.gaps.extend(view.untracked_gap(&self.wanted));
         if self.uses_main_checkout {
             let provider = view.target.provider.clone();
-            answer.gaps.push(Gap::new(&view.target.project, Vec::new(), Cause::MainCheckout { provider }));
+            answer.gaps.push(Gap::new(
+                &view.target.project,
+                Vec::new(),
+                Cause::MainCheckout { provider },
+            ));
         }
         let entry = &self.index.provider.entry;
-        let ignored = [&entry.ignore, entry.hidden_from_search(&view.target.project)].concat();
+        let ignored = [
+            &entry.ignore,
+            entry.hidden_from_search(&view.target.project),
+        ]
+        .concat();
         if answer.is_empty() && self.index.provider.behaviour.reads_changes && !ignored.is_empty() {
-            answer.notes.push(format!("what the config hides with `ignore` ({}) is not covered", ignored.join(", ")));
+            answer.notes.push(format!(
+                "what the config hides with `ignore` ({}) is not covered",
+                ignored.join(", ")
+            ));
         }
         Ok(())
     }
 }
 
 /// Adds a gap for the files that changed while the tool read them, unless the tool has.
-fn call_tool(provider: &Provider, view: &View, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer, NoAnswer> {
+fn call_tool(
+    provider: &Provider,
+    view: &View,
+    tool: &Tool,
+    arguments: &Arguments,
+) -> Result<ToolAnswer, NoAnswer> {
     let project = &view.target.project;
     let reads_changes = provider.behaviour.reads_changes;
-    let changes = if reads_changes { view.diff.changes.clone() } else { Vec::new() };
+    let changes = if reads_changes {
+        view.diff.changes.clone()
+    } else {
+        Vec::new()
+    };
     let checkout = CheckoutView::new(project, view.diff.now.snapshot.clone(), changes, None);
     let checkout = checkout.map_err(|failure| NoAnswer::Failed(format!("{failure:#}")))?;
     let has_index = view.unusable.is_none() || !reads_changes;
-    let mut answer = provider.call_tool(project, Some(checkout.clone()), has_index, tool, arguments)?;
+    let mut answer =
+        provider.call_tool(project, Some(checkout.clone()), has_index, tool, arguments)?;
 
     let mut changed = checkout.changed_since_snapshot();
-    for gap in answer.gaps.iter().filter(|gap| gap.is_from_concurrent_change()) {
+    for gap in answer
+        .gaps
+        .iter()
+        .filter(|gap| gap.is_from_concurrent_change())
+    {
         changed.retain(|path| gap.paths.binary_search(path).is_err());
     }
     if !changed.is_empty() {
-        answer.gaps.push(Gap::in_files(project, Vec::from_iter(changed), FileGap::Changed, "changed while being read"));
+        answer.gaps.push(Gap::in_files(
+            project,
+            Vec::from_iter(changed),
+            FileGap::Changed,
+            "changed while being read",
+        ));
     }
     Ok(answer)
 }
 
 fn is_write_forbidden(failure: &anyhow::Error) -> bool {
-    matches!(error::io_kind(failure), Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem))
+    matches!(
+        error::io_kind(failure),
+        Some(ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
+    )
 }

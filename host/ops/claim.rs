@@ -25,10 +25,18 @@ pub struct Request<'a> {
 pub enum Step {
     AlreadyClaimed(Target),
     Dropped(Dropped),
-    Wrote { marker: Utf8PathBuf, provider: String },
+    Wrote {
+        marker: Utf8PathBuf,
+        provider: String,
+    },
 }
 
-pub fn run(app: &App, folder: &Folder, request: Request, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+pub fn run(
+    app: &App,
+    folder: &Folder,
+    request: Request,
+    on_step: impl FnMut(&Step),
+) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
         let top = folder.checkout.main().top;
         if let Some(root) = app.config.root().filter(|root| !top.starts_with(root)) {
@@ -47,7 +55,9 @@ pub fn run(app: &App, folder: &Folder, request: Request, on_step: impl FnMut(&St
         let marker = entry.marker_file(&top)?;
         match app.loader.ask(entry, |provider| provider.listed(&top)) {
             Ok(None) | Err(NoAnswer::Unsupported) => {}
-            Ok(Some(_)) if request.replaces_index => done.push(Step::Dropped(remove::drop_index(app, entry, &top)?)),
+            Ok(Some(_)) if request.replaces_index => {
+                done.push(Step::Dropped(remove::drop_index(app, entry, &top)?))
+            }
             Ok(Some(_)) => {
                 return Err(problem(
                     format!("{name} already has an index of {top}, which a new id would orphan"),
@@ -64,11 +74,15 @@ pub fn run(app: &App, folder: &Folder, request: Request, on_step: impl FnMut(&St
         // The marker may name another index than the one that the baseline describes.
         let slot = app.lock_slot(&target)?;
         slot.forget_baseline()?;
-        let created = std::fs::create_dir_all(marker.parent().unwrap_or(&top)).and_then(|()| File::create_new(&marker));
+        let created = std::fs::create_dir_all(marker.parent().unwrap_or(&top))
+            .and_then(|()| File::create_new(&marker));
         created
             .and_then(|mut file| file.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write {marker}"))?;
-        done.push(Step::Wrote { marker, provider: target.provider });
+        done.push(Step::Wrote {
+            marker,
+            provider: target.provider,
+        });
         Ok(())
     })
 }

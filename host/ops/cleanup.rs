@@ -60,11 +60,17 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
                 "could not be removed before"
             } else if !project.is_absolute() || project.exists() {
                 continue;
-            } else if location::is_deleted(project, slot.record()?.and_then(|record| record.location)) {
+            } else if location::is_deleted(
+                project,
+                slot.record()?.and_then(|record| record.location),
+            ) {
                 "is gone"
             } else {
                 done.push(Step::MaybeUnmounted {
-                    names_provider: app.config.provider(&target.provider).is_some_and(|entry| !entry.is_shared()),
+                    names_provider: app
+                        .config
+                        .provider(&target.provider)
+                        .is_some_and(|entry| !entry.is_shared()),
                     target,
                 });
                 continue;
@@ -87,14 +93,26 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
 fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
     let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
     // A shared server lists the projects of the whole team, and most were never on this machine.
-    for entry in app.config.providers.iter().filter(|entry| !entry.is_shared()) {
+    for entry in app
+        .config
+        .providers
+        .iter()
+        .filter(|entry| !entry.is_shared())
+    {
         let name = &entry.name;
         match app.loader.ask(entry, |provider| provider.projects()) {
-            Ok(projects) => targets.extend(projects.iter().map(|project| Target::new(project.path.as_ref(), name))),
+            Ok(projects) => targets.extend(
+                projects
+                    .iter()
+                    .map(|project| Target::new(project.path.as_ref(), name)),
+            ),
             Err(NoAnswer::Unsupported) => done.push(Step::NoListing(launch::why_no_listing(entry))),
             Err(failure) => {
                 targets.retain(|target| target.provider != *name);
-                done.push(Step::ListingFailed { provider: name.clone(), failure });
+                done.push(Step::ListingFailed {
+                    provider: name.clone(),
+                    failure,
+                });
             }
         }
     }
@@ -103,7 +121,11 @@ fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
 
 fn drop_index(app: &App, target: Target) -> Result<Step> {
     let project = target.project.clone();
-    let step = match app.config.provider(&target.provider).map(|entry| removal::drop_index(app, entry, &project)) {
+    let step = match app
+        .config
+        .provider(&target.provider)
+        .map(|entry| removal::drop_index(app, entry, &project))
+    {
         Some(Ok(Removal::SharedWith(sharer))) => Step::Shared { target, sharer },
         Some(removal) => Step::Dropped(remove::require_gone(target, removal)?),
         None => Step::Dropped(remove::drop_unconfigured(app, target)?),

@@ -50,26 +50,49 @@ pub fn run(places: &Places, loader: Loader, started_by: StartedBy) -> Result<Rep
     if started_by == StartedBy::Hook {
         start_watchers_for_saves(app);
     }
-    let patience = if started_by == StartedBy::Hook { PATIENCE_AFTER_HOOK } else { Duration::ZERO };
-    Ok(match (drain::run(app, patience)?, compat::worker_lock::holder(&app.state)) {
-        (None, _) => Report::LeftToOtherDrain,
-        (Some(drained), Some(pid)) if drained.tally.is_empty() && drained.errors.is_empty() => {
-            Report::LeftToOldDrain { pid }
-        }
-        (Some(drained), _) => Report::Drained(drained),
-    })
+    let patience = if started_by == StartedBy::Hook {
+        PATIENCE_AFTER_HOOK
+    } else {
+        Duration::ZERO
+    };
+    Ok(
+        match (
+            drain::run(app, patience)?,
+            compat::worker_lock::holder(&app.state),
+        ) {
+            (None, _) => Report::LeftToOtherDrain,
+            (Some(drained), Some(pid)) if drained.tally.is_empty() && drained.errors.is_empty() => {
+                Report::LeftToOldDrain { pid }
+            }
+            (Some(drained), _) => Report::Drained(drained),
+        },
+    )
 }
 
 /// Starts the watchers that `onSave` needs in the checkouts where a hook has fired. Someone who only
 /// saves and commits would otherwise have none after a reboot.
 fn start_watchers_for_saves(app: &App) {
-    let needs_watcher =
-        |target: &Target| app.config.provider(&target.provider).is_some_and(ProviderEntry::needs_watcher);
-    if app.config.providers.iter().any(ProviderEntry::needs_watcher) {
+    let needs_watcher = |target: &Target| {
+        app.config
+            .provider(&target.provider)
+            .is_some_and(ProviderEntry::needs_watcher)
+    };
+    if app
+        .config
+        .providers
+        .iter()
+        .any(ProviderEntry::needs_watcher)
+    {
         // The drain itself reports whatever goes wrong with a wake-up.
-        let checkouts =
-            wakeup::all(&app.state).into_iter().flatten().filter_map(|wakeup| Repository::at(&wakeup.checkout));
-        let targets = checkouts.flat_map(|checkout| follow::targets(&app.state, &app.config, &checkout)).flatten();
-        targets.filter(needs_watcher).for_each(|target| watching::start_if_wanted(&app.state, &app.config, &target));
+        let checkouts = wakeup::all(&app.state)
+            .into_iter()
+            .flatten()
+            .filter_map(|wakeup| Repository::at(&wakeup.checkout));
+        let targets = checkouts
+            .flat_map(|checkout| follow::targets(&app.state, &app.config, &checkout))
+            .flatten();
+        targets
+            .filter(needs_watcher)
+            .for_each(|target| watching::start_if_wanted(&app.state, &app.config, &target));
     }
 }

@@ -22,11 +22,19 @@ pub struct Report {
 /// Covers the files in and under the folder.
 pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     // A path from a stack trace may be absolute.
-    let pattern = pattern.strip_prefix(&paths::prefix_of(folder.path.as_str())).unwrap_or(pattern);
+    let pattern = pattern
+        .strip_prefix(&paths::prefix_of(folder.path.as_str()))
+        .unwrap_or(pattern);
     let name = FuzzyName::new(pattern)?;
     let mut view = open_view(app, folder)?;
 
-    let in_project = names::to_text(folder.path.strip_prefix(&view.target.project)?.as_str().as_bytes());
+    let in_project = names::to_text(
+        folder
+            .path
+            .strip_prefix(&view.target.project)?
+            .as_str()
+            .as_bytes(),
+    );
     let prefix = paths::prefix_of(&in_project);
     let wanted = [in_project];
     view.read_untracked(app, &wanted)?;
@@ -44,14 +52,22 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     if files.is_empty() {
         notes.push(format!("git shows no file in {}", folder.path));
     }
-    Ok(Report { paths: name.rank(files), notes, gaps })
+    Ok(Report {
+        paths: name.rank(files),
+        notes,
+        gaps,
+    })
 }
 
 /// Any index will do that gets the same files as the built-in search.
 fn open_view(app: &App, folder: &Folder) -> Result<View> {
     let top = &folder.checkout.top;
     let search = app.config.search_provider(&folder.checkout, &folder.path);
-    let others = app.config.on_demand.iter().filter(|entry| !entry.is_exact_search());
+    let others = app
+        .config
+        .on_demand
+        .iter()
+        .filter(|entry| !entry.is_exact_search());
     for entry in [search].into_iter().chain(others) {
         let target = Target::new(&folder.project_for(&app.config, entry), &entry.name);
         let is_around = target.project.starts_with(top) && folder.path.starts_with(&target.project);

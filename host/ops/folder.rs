@@ -38,10 +38,21 @@ impl Folder {
     }
 
     /// The built-in providers without an entry that have been used in this folder's project.
-    pub(super) fn on_demand_in_use<'a>(&self, app: &'a App) -> impl Iterator<Item = (&'a ProviderEntry, Target)> {
-        let with_target =
-            |entry: &'a ProviderEntry| (entry, Target::new(&self.project_for(&app.config, entry), &entry.name));
-        app.config.on_demand.iter().map(with_target).filter(|(_, target)| app.slot(target).exists())
+    pub(super) fn on_demand_in_use<'a>(
+        &self,
+        app: &'a App,
+    ) -> impl Iterator<Item = (&'a ProviderEntry, Target)> {
+        let with_target = |entry: &'a ProviderEntry| {
+            (
+                entry,
+                Target::new(&self.project_for(&app.config, entry), &entry.name),
+            )
+        };
+        app.config
+            .on_demand
+            .iter()
+            .map(with_target)
+            .filter(|(_, target)| app.slot(target).exists())
     }
 }
 
@@ -53,7 +64,9 @@ pub(super) fn current_checkout() -> Option<Utf8PathBuf> {
 /// The checkouts that we have heard of, and the repository around the current folder, even a bare one.
 pub(super) fn known_repositories(app: &App) -> Result<Vec<Repository>> {
     let mut known = discovery::known(&app.state, &app.config)?;
-    let current = Folder::current().map(|folder| folder.checkout).or_else(Repository::bare_here);
+    let current = Folder::current()
+        .map(|folder| folder.checkout)
+        .or_else(Repository::bare_here);
     known.extend(current.filter(|current| known.iter().all(|other| other.top != current.top)));
     Ok(known)
 }

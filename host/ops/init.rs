@@ -44,7 +44,9 @@ pub fn run(
                 "add a preset with --add, or replace its providers with --force; `codeindex-sync providers` lists the presets",
             ));
         }
-        let Some(preset) = preset_id.map(presets::find).transpose()? else { return Ok(()) };
+        let Some(preset) = preset_id.map(presets::find).transpose()? else {
+            return Ok(());
+        };
         let (file, state) = (app::config_file(places), app::open_state(places)?);
         let opened = ConfigEditor::open(file, &state);
         let editor = if if_exists == IfExists::AddAlongside {
@@ -57,7 +59,10 @@ pub fn run(
             done.push(Step::KeptCopy(copy));
             replace_providers(ConfigEditor::blank(file, &state)?, &preset)?
         };
-        done.push(Step::Wrote { file: editor.save()?, preset });
+        done.push(Step::Wrote {
+            file: editor.save()?,
+            preset,
+        });
         Ok(())
     })
 }

@@ -59,31 +59,49 @@ pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Ve
             if let Some(earlier) = earlier {
                 earlier.restore_setting(Settings::Global)?;
                 earlier.delete_files()?;
-                done.push(Step::RemovedDispatchers { restored: earlier.original().map(Into::into), dir: earlier.dir });
+                done.push(Step::RemovedDispatchers {
+                    restored: earlier.original().map(Into::into),
+                    dir: earlier.dir,
+                });
             }
         } else {
             done.push(write_dispatchers(request, earlier, &known)?);
         }
         save_path(app)?;
         let followed = discovery::followed(&app.state, &app.config)?.into_iter();
-        let checkouts =
-            followed.map(|Repository { top, .. }| (top.clone(), coverage::check(Settings::Local(&top)))).collect();
-        done.push(Step::Following { root: app.config.root(), checkouts });
+        let checkouts = followed
+            .map(|Repository { top, .. }| (top.clone(), coverage::check(Settings::Local(&top))))
+            .collect();
+        done.push(Step::Following {
+            root: app.config.root(),
+            checkouts,
+        });
         done.extend(
-            known.iter().flat_map(|repository| per_ref::shadowed(repository).unwrap_or_default()).map(Step::Shadowed),
+            known
+                .iter()
+                .flat_map(|repository| per_ref::shadowed(repository).unwrap_or_default())
+                .map(Step::Shadowed),
         );
         Ok(())
     })
 }
 
-fn write_dispatchers(request: Request, earlier: Option<Installed>, known: &[Repository]) -> Result<Step> {
+fn write_dispatchers(
+    request: Request,
+    earlier: Option<Installed>,
+    known: &[Repository],
+) -> Result<Step> {
     let (home, chosen_by) = match (request.hooks_dir, &earlier) {
-        (Some(dir), _) => (paths::lexical(&paths::absolute(&paths::expand(dir.as_str()))?), ChosenBy::User),
+        (Some(dir), _) => (
+            paths::lexical(&paths::absolute(&paths::expand(dir.as_str()))?),
+            ChosenBy::User,
+        ),
         (None, Some(earlier)) => (earlier.home().into(), ChosenBy::Us),
         (None, None) => (paths::home()?.join(DEFAULT_HOOKS_DIR), ChosenBy::Us),
     };
-    let is_foreign =
-        |dir: &String| paths::real(dir.as_ref()) != paths::real(&home) && !dispatcher::is_ours(dir.as_ref());
+    let is_foreign = |dir: &String| {
+        paths::real(dir.as_ref()) != paths::real(&home) && !dispatcher::is_ours(dir.as_ref())
+    };
     let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
     if let Some(dir) = foreign.filter(|_| !request.may_take_over && earlier.is_none()) {
         return Err(problem(
@@ -94,7 +112,11 @@ fn write_dispatchers(request: Request, earlier: Option<Installed>, known: &[Repo
     let dir = installation::install(Settings::Global, &home, chosen_by, known)?;
     declared::uninstall(Settings::Global)?;
     Ok(Step::WroteDispatchers {
-        displaced: Installed::find(Settings::Global)?.iter().flat_map(Installed::displaced).cloned().collect(),
+        displaced: Installed::find(Settings::Global)?
+            .iter()
+            .flat_map(Installed::displaced)
+            .cloned()
+            .collect(),
         runs_reference_hooks: dir.join(per_ref::REFERENCE_TRANSACTION).exists(),
         dir,
     })

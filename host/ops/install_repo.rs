@@ -27,17 +27,24 @@ pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Step)) -> Result<Vec
     Steps::record(on_step, |done| {
         let main = folder.checkout.main();
         let (top, settings) = (main.top.clone(), Settings::Local(&main.top));
-        let home = (!declared::are_supported()?).then(|| dispatcher::home_for(&main)).transpose()?;
-        let is_outdated =
-            |earlier: &Installed| earlier.is_for_one_repository() && home.as_deref() != Some(earlier.home());
+        let home = (!declared::are_supported()?)
+            .then(|| dispatcher::home_for(&main))
+            .transpose()?;
+        let is_outdated = |earlier: &Installed| {
+            earlier.is_for_one_repository() && home.as_deref() != Some(earlier.home())
+        };
         if let Some(earlier) = Installed::find(settings)?.filter(is_outdated) {
             // The earlier dispatchers' files stay, since a copy of the repository may still use them.
             earlier.restore_setting(settings)?;
         }
         done.push(match &home {
             Some(home) => {
-                let dir =
-                    installation::install(settings, home, ChosenBy::Us, &[main.clone(), folder.checkout.clone()])?;
+                let dir = installation::install(
+                    settings,
+                    home,
+                    ChosenBy::Us,
+                    &[main.clone(), folder.checkout.clone()],
+                )?;
                 Step::WroteDispatchers { top, dir }
             }
             None => declared::install(settings).map(|()| Step::Declared { top })?,
@@ -45,6 +52,8 @@ pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Step)) -> Result<Vec
         super::install::save_path(app)?;
         let targets = folder.targets(&app.config);
         done.extend(targets.is_empty().then_some(Step::Unclaimed));
-        targets.iter().try_for_each(|target| follow::start(&app.state, target, Following::EveryProvider))
+        targets
+            .iter()
+            .try_for_each(|target| follow::start(&app.state, target, Following::EveryProvider))
     })
 }

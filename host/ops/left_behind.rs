@@ -28,12 +28,24 @@ pub struct Leftover {
 /// In the order in which to remove them, since the first need the config and the program. This only informs, so
 /// what cannot be looked at is left out.
 pub fn find(places: &Places) -> Vec<Leftover> {
-    let (state, config) = (State::at(places), app::load_config(places).unwrap_or_default());
-    let ours =
-        |what: String, words: String| Leftover { what, bytes: None, removal: format!("{} {words}", program::NAME) };
+    let (state, config) = (
+        State::at(places),
+        app::load_config(places).unwrap_or_default(),
+    );
+    let ours = |what: String, words: String| Leftover {
+        what,
+        bytes: None,
+        removal: format!("{} {words}", program::NAME),
+    };
     let mut found = Vec::new();
-    if Scheduler::NATIVE.files().is_ok_and(|files| files.iter().any(|file| file.exists())) {
-        found.push(ours("The timer, which goes on syncing".into(), "unschedule".into()));
+    if Scheduler::NATIVE
+        .files()
+        .is_ok_and(|files| files.iter().any(|file| file.exists()))
+    {
+        found.push(ours(
+            "The timer, which goes on syncing".into(),
+            "unschedule".into(),
+        ));
     }
     let checkouts = discovery::known(&state, &config).unwrap_or_default();
     for top in checkouts
@@ -42,30 +54,58 @@ pub fn find(places: &Places) -> Vec<Leftover> {
         .map(|checkout| &checkout.top)
         .filter(|top| has_own_hooks(top))
     {
-        found.push(ours(format!("Our hooks in {top}"), format!("uninstall-repo {}", shell_word(top))));
+        found.push(ours(
+            format!("Our hooks in {top}"),
+            format!("uninstall-repo {}", shell_word(top)),
+        ));
     }
-    let links =
-        on_path::all().into_iter().filter(|link| launcher::is_ours(link)).filter_map(|link| paths::utf8(link).ok());
+    let links = on_path::all()
+        .into_iter()
+        .filter(|link| launcher::is_ours(link))
+        .filter_map(|link| paths::utf8(link).ok());
     for link in links {
         found.push(ours(
             format!("Our stand-in for ripgrep, {link}"),
-            format!("uninstall-rg {}", shell_word(link.parent().unwrap_or(&link))),
+            format!(
+                "uninstall-rg {}",
+                shell_word(link.parent().unwrap_or(&link))
+            ),
         ));
     }
     for target in inventory::all_targets(&state).unwrap_or_default() {
-        if config.provider(&target.provider).is_some_and(|entry| entry.command.is_some()) {
+        if config
+            .provider(&target.provider)
+            .is_some_and(|entry| entry.command.is_some())
+        {
             let (project, provider) = (&target.project, &target.provider);
-            let words = format!("remove {} --provider {}", shell_word(project), shell_word(provider));
-            found.push(ours(format!("The index that the server of {provider} keeps of {project}"), words));
+            let words = format!(
+                "remove {} --provider {}",
+                shell_word(project),
+                shell_word(provider)
+            );
+            found.push(ours(
+                format!("The index that the server of {provider} keeps of {project}"),
+                words,
+            ));
         }
     }
-    let own_cache = Some(places.cache_dir.clone()).filter(|cache| !cache.starts_with(&places.state_dir));
-    found.extend(our_part_of("Indexes, plugins and the log", &places.state_dir, state::is_own_entry));
-    found.extend(own_cache.and_then(|cache| our_part_of("Compiled plugins", &cache, sandbox::is_cache_file)));
-    for (what, file) in [("The config", Some(places.config_file.clone())), ("The program", program::stable_path().ok())]
-    {
+    let own_cache =
+        Some(places.cache_dir.clone()).filter(|cache| !cache.starts_with(&places.state_dir));
+    found.extend(our_part_of(
+        "Indexes, plugins and the log",
+        &places.state_dir,
+        state::is_own_entry,
+    ));
+    found.extend(
+        own_cache.and_then(|cache| our_part_of("Compiled plugins", &cache, sandbox::is_cache_file)),
+    );
+    for (what, file) in [
+        ("The config", Some(places.config_file.clone())),
+        ("The program", program::stable_path().ok()),
+    ] {
         found.extend(
-            file.filter(|file| file.exists()).map(|file| on_disk(what, &file, "rm", std::slice::from_ref(&file))),
+            file.filter(|file| file.exists())
+                .map(|file| on_disk(what, &file, "rm", std::slice::from_ref(&file))),
         );
     }
     found
@@ -74,25 +114,41 @@ pub fn find(places: &Places) -> Vec<Leftover> {
 fn has_own_hooks(top: &Utf8Path) -> bool {
     let settings = Settings::Local(top);
     declared::is_in(settings).unwrap_or(false)
-        || Installed::find(settings).is_ok_and(|found| found.is_some_and(|installed| installed.is_for_one_repository()))
+        || Installed::find(settings)
+            .is_ok_and(|found| found.is_some_and(|installed| installed.is_for_one_repository()))
 }
 
 /// A variable may name a folder that holds other files too, such as the home folder.
 fn our_part_of(what: &str, dir: &Utf8Path, is_ours: impl Fn(&str) -> bool) -> Option<Leftover> {
     let entries = files::list(dir, "").ok()?;
-    let (ours, others): (Vec<_>, Vec<_>) =
-        entries.into_iter().partition(|entry| entry.file_name().is_some_and(&is_ours));
+    let (ours, others): (Vec<_>, Vec<_>) = entries
+        .into_iter()
+        .partition(|entry| entry.file_name().is_some_and(&is_ours));
     let is_all_ours = others.is_empty() || dir.ends_with(program::NAME);
     let removed = if is_all_ours { vec![dir.into()] } else { ours };
     (dir.exists() && !removed.is_empty()).then(|| on_disk(what, dir, "rm -r", &removed))
 }
 
 fn on_disk(what: &str, place: &Utf8Path, command: &str, removed: &[Utf8PathBuf]) -> Leftover {
-    let entries = removed.iter().flat_map(|path| walkdir::WalkDir::new(paths::real(path))).flatten();
+    let entries = removed
+        .iter()
+        .flat_map(|path| walkdir::WalkDir::new(paths::real(path)))
+        .flatten();
     // Worktrees and clones share their indexes' files by hard links, and each of those counts once.
     let mut seen = HashSet::new();
-    let files = entries.filter_map(|entry| entry.metadata().ok()).filter(|meta| meta.is_file());
-    let bytes = files.filter(|meta| seen.insert((meta.dev(), meta.ino()))).map(|meta| meta.len()).sum();
-    let removal = removed.iter().fold(command.to_owned(), |line, path| format!("{line} {}", shell_word(path)));
-    Leftover { what: format!("{what}: {place}"), bytes: Some(bytes), removal }
+    let files = entries
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|meta| meta.is_file());
+    let bytes = files
+        .filter(|meta| seen.insert((meta.dev(), meta.ino())))
+        .map(|meta| meta.len())
+        .sum();
+    let removal = removed.iter().fold(command.to_owned(), |line, path| {
+        format!("{line} {}", shell_word(path))
+    });
+    Leftover {
+        what: format!("{what}: {place}"),
+        bytes: Some(bytes),
+        removal,
+    }
 }

@@ -15,21 +15,33 @@ pub struct Holding {
 
 impl Holding {
     pub fn is_failure(&self) -> bool {
-        matches!(self.status, Some(Err(NoAnswer::Damaged(_) | NoAnswer::Failed(_))))
+        matches!(
+            self.status,
+            Some(Err(NoAnswer::Damaged(_) | NoAnswer::Failed(_)))
+        )
     }
 }
 
 /// The project of the first provider that gets this folder.
 pub fn project(app: &App, folder: &Folder) -> Utf8PathBuf {
-    folder.targets(&app.config).into_iter().next().map_or(folder.checkout.main().top, |target| target.project)
+    folder
+        .targets(&app.config)
+        .into_iter()
+        .next()
+        .map_or(folder.checkout.main().top, |target| target.project)
 }
 
 /// Gives each provider's answer to `on_step` as it comes, since a later provider may be slow.
 pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Holding)) -> Vec<Holding> {
     let ask = |entry: &ProviderEntry| {
         let project = folder.project_for(&app.config, entry);
-        let status = entry.claims(&project).then(|| app.loader.ask(entry, |provider| provider.status(&project)));
-        Holding { provider: entry.name.clone(), status }
+        let status = entry
+            .claims(&project)
+            .then(|| app.loader.ask(entry, |provider| provider.status(&project)));
+        Holding {
+            provider: entry.name.clone(),
+            status,
+        }
     };
     app.config
         .providers

@@ -57,19 +57,35 @@ pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
     let queue = QueueStatus::of(&app.state)?.queue;
     let mut report = Report::default();
     let indexed = inventory::all_targets(&app.state)?;
-    let is_in_use = |entry: &&ProviderEntry| indexed.iter().any(|target| target.provider == entry.name);
-    for entry in app.config.providers.iter().chain(app.config.on_demand.iter().filter(is_in_use)) {
+    let is_in_use =
+        |entry: &&ProviderEntry| indexed.iter().any(|target| target.provider == entry.name);
+    for entry in app
+        .config
+        .providers
+        .iter()
+        .chain(app.config.on_demand.iter().filter(is_in_use))
+    {
         match app.loader.ask(entry, |provider| provider.projects()) {
-            Ok(projects) => report.rows.extend(projects.into_iter().map(|listed| Row::new(entry, listed, &queue))),
+            Ok(projects) => report.rows.extend(
+                projects
+                    .into_iter()
+                    .map(|listed| Row::new(entry, listed, &queue)),
+            ),
             Err(NoAnswer::Unsupported) => report.unsupported.push(entry),
             Err(failure) => report.failed.push((entry, failure)),
         }
     }
-    report.rows.retain(|row| !request.only_needing_attention || row.condition != Condition::Ok);
-    report.rows.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
+    report
+        .rows
+        .retain(|row| !request.only_needing_attention || row.condition != Condition::Ok);
+    report
+        .rows
+        .sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
     match request.order {
         SortBy::Path => {}
-        SortBy::Name => report.rows.sort_by_key(|row| row.path.file_name().map(str::to_lowercase)),
+        SortBy::Name => report
+            .rows
+            .sort_by_key(|row| row.path.file_name().map(str::to_lowercase)),
         SortBy::NewestFirst => report.rows.sort_by_key(|row| Reverse(row.indexed_at)),
     }
     Ok(report)
@@ -78,8 +94,9 @@ pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
 impl<'a> Row<'a> {
     fn new(entry: &'a ProviderEntry, listed: IndexedProject, queue: &[JobSummary]) -> Self {
         let (provider, path) = (entry.name.as_str(), paths::lexical(listed.path.as_ref()));
-        let jobs =
-            queue.iter().filter(|job| job.path == path && job.provider.as_ref().is_none_or(|name| name == provider));
+        let jobs = queue.iter().filter(|job| {
+            job.path == path && job.provider.as_ref().is_none_or(|name| name == provider)
+        });
         let condition = match jobs.map(|job| job.running).max() {
             Some(true) => Condition::Running,
             Some(false) => Condition::Queued,
@@ -87,7 +104,16 @@ impl<'a> Row<'a> {
             None if listed.incomplete => Condition::Incomplete,
             None => Condition::Ok,
         };
-        let indexed_at = listed.last_indexed_at.as_ref().and_then(|time| time.parse().ok());
-        Self { provider, path, condition, indexed_at, listed }
+        let indexed_at = listed
+            .last_indexed_at
+            .as_ref()
+            .and_then(|time| time.parse().ok());
+        Self {
+            provider,
+            path,
+            condition,
+            indexed_at,
+            listed,
+        }
     }
 }

@@ -18,7 +18,11 @@ pub struct Tail {
 
 impl Tail {
     pub fn new(state: &State) -> Self {
-        Self { path: state.log_file(), file: None, splitter: LineSplitter::new(FREE_TEXT_LIMIT) }
+        Self {
+            path: state.log_file(),
+            file: None,
+            splitter: LineSplitter::new(FREE_TEXT_LIMIT),
+        }
     }
 
     /// The lines written since the last call. After a rotation, the rest of the old file comes first.
@@ -28,8 +32,13 @@ impl Tail {
         let mut bytes = Vec::new();
         let mut is_current = false;
         if let Some(file) = &mut self.file {
-            let (inode, position) = (file.metadata()?.ino(), std::io::Seek::stream_position(file)?);
-            is_current = on_disk.as_ref().is_some_and(|meta| meta.ino() == inode && meta.len() >= position);
+            let (inode, position) = (
+                file.metadata()?.ino(),
+                std::io::Seek::stream_position(file)?,
+            );
+            is_current = on_disk
+                .as_ref()
+                .is_some_and(|meta| meta.ino() == inode && meta.len() >= position);
             file.read_to_end(&mut bytes)?;
         }
         if on_disk.is_some() && !is_current {
@@ -37,7 +46,9 @@ impl Tail {
             self.file.insert(file).read_to_end(&mut bytes)?;
         }
         let mut lines = Vec::new();
-        self.splitter.push(&bytes, |line| lines.push(String::from_utf8_lossy(line.bytes).into()));
+        self.splitter.push(&bytes, |line| {
+            lines.push(String::from_utf8_lossy(line.bytes).into())
+        });
         Ok(lines)
     }
 }

@@ -15,9 +15,19 @@ pub fn run(app: &App) -> Result<Option<Outcome>> {
     for job in app.queue().jobs()? {
         let is_put_off = !job.busy_left(app.clock.now()).is_zero();
         if is_put_off {
-            log::event("busy", format!("{} — {} has asked to be left alone", job.target.project, job.target.provider));
+            log::event(
+                "busy",
+                format!(
+                    "{} — {} has asked to be left alone",
+                    job.target.project, job.target.provider
+                ),
+            );
         }
-        outcome = Some(if is_put_off { Outcome::Busy } else { foreground::run(app, &job.target, Attempts::All)? });
+        outcome = Some(if is_put_off {
+            Outcome::Busy
+        } else {
+            foreground::run(app, &job.target, Attempts::All)?
+        });
         if outcome != Some(Outcome::Busy) {
             break;
         }

@@ -7,12 +7,25 @@ use crate::app::App;
 use crate::model::Target;
 use crate::queue::Parked;
 
-pub fn retry(app: &App, path_part: Option<&str>, on_step: impl FnMut(&Target)) -> Result<Vec<Target>> {
+pub fn retry(
+    app: &App,
+    path_part: Option<&str>,
+    on_step: impl FnMut(&Target),
+) -> Result<Vec<Target>> {
     for_each_matching(app, path_part, |job| app.queue().retry(job), on_step)
 }
 
-pub fn forget(app: &App, path_part: Option<&str>, on_step: impl FnMut(&Target)) -> Result<Vec<Target>> {
-    for_each_matching(app, path_part, |job| app.queue().forget(&job.target), on_step)
+pub fn forget(
+    app: &App,
+    path_part: Option<&str>,
+    on_step: impl FnMut(&Target),
+) -> Result<Vec<Target>> {
+    for_each_matching(
+        app,
+        path_part,
+        |job| app.queue().forget(&job.target),
+        on_step,
+    )
 }
 
 fn for_each_matching(
@@ -23,7 +36,12 @@ fn for_each_matching(
 ) -> Result<Vec<Target>> {
     Steps::record(on_step, |done| {
         for job in app.queue().all_parked()? {
-            if job.target.project.as_str().contains(path_part.unwrap_or_default()) {
+            if job
+                .target
+                .project
+                .as_str()
+                .contains(path_part.unwrap_or_default())
+            {
                 change(&job)?;
                 done.push(job.target);
             }
@@ -48,13 +66,36 @@ mod tests {
         let app = scratch.app(json!({"providers": [{"name": "provider", "plugin": "any"}]}));
         let targets = ["my-shop", "my-blog", "my-wiki"].map(|name| scratch.target(name));
         for target in &targets {
-            app.queue().request(target, Trigger::User, Extent::Changes).unwrap();
-            app.queue().finish(&scratch.lock(target), Verdict::Park { error: "down".into(), log: Vec::new() }).unwrap();
+            app.queue()
+                .request(target, Trigger::User, Extent::Changes)
+                .unwrap();
+            app.queue()
+                .finish(
+                    &scratch.lock(target),
+                    Verdict::Park {
+                        error: "down".into(),
+                        log: Vec::new(),
+                    },
+                )
+                .unwrap();
         }
         assert_eq!(retry(&app, Some("my-shop"), |_| {}).unwrap(), targets[..1]);
-        assert_eq!(forget(&app, Some("my-blog"), |_| {}).unwrap(), targets[1..2]);
+        assert_eq!(
+            forget(&app, Some("my-blog"), |_| {}).unwrap(),
+            targets[1..2]
+        );
         let indexes = status::of_projects(&app, |_| true).unwrap().projects;
-        let states = Vec::from_iter(indexes.iter().map(|index| (index.path.file_name().unwrap(), index.state)));
-        assert_eq!(states, [("my-shop", Freshness::Stale), ("my-wiki", Freshness::Failed)]);
+        let states = Vec::from_iter(
+            indexes
+                .iter()
+                .map(|index| (index.path.file_name().unwrap(), index.state)),
+        );
+        assert_eq!(
+            states,
+            [
+                ("my-shop", Freshness::Stale),
+                ("my-wiki", Freshness::Failed)
+            ]
+        );
     }
 }

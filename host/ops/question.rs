@@ -27,8 +27,14 @@ pub enum Question<'a> {
 
 impl Question<'_> {
     pub(super) fn provider<'a>(&self, app: &'a App) -> Result<&'a ProviderEntry> {
-        let plugin = if let Self::InPlainWords(_) = self { &built_in::RANKED } else { &built_in::SYMBOLS };
-        app.config.provider_of(plugin).with_context(|| format!("no provider runs the plugin {}", plugin.name))
+        let plugin = if let Self::InPlainWords(_) = self {
+            &built_in::RANKED
+        } else {
+            &built_in::SYMBOLS
+        };
+        app.config
+            .provider_of(plugin)
+            .with_context(|| format!("no provider runs the plugin {}", plugin.name))
     }
 }
 
@@ -60,23 +66,37 @@ pub trait Collector {
 /// All the hits are of one state of the project. If that changes between pages, the question starts over.
 pub fn run(app: &App, request: Request, collector: &mut impl Collector) -> Result<Report> {
     let entry = request.question.provider(app)?;
-    let paths: Vec<_> = request.paths.iter().map(|path| paths::existing("".as_ref(), path)).collect::<Result<_>>()?;
+    let paths: Vec<_> = request
+        .paths
+        .iter()
+        .map(|path| paths::existing("".as_ref(), path))
+        .collect::<Result<_>>()?;
     let folder = folder_of(paths.first().map_or(".".as_ref(), Utf8PathBuf::as_path))?;
     let target = call::target(app, entry, &folder)?;
     let project = &target.project;
     // A linked worktree may be answered for by the main checkout.
     let top = &folder.checkout.top;
     let in_project = |path: &Utf8PathBuf| {
-        let within = path.strip_prefix(if project.starts_with(top) { project } else { top });
-        let outside = |_| problem(format!("{path} is not in {project}"), "ask about one project at a time");
+        let within = path.strip_prefix(if project.starts_with(top) {
+            project
+        } else {
+            top
+        });
+        let outside = |_| {
+            problem(
+                format!("{path} is not in {project}"),
+                "ask about one project at a time",
+            )
+        };
         Ok(names::to_text(within.map_err(outside)?.as_str().as_bytes()))
     };
     let paths: Vec<_> = paths.iter().map(in_project).collect::<Result<_>>()?;
     let path = paths.first().map_or("", String::as_str);
     let (tool, arguments) = match request.question {
-        Question::Definition { name, with_body } => {
-            ("definition", json!({"name": name, "body": with_body, "path": path}))
-        }
+        Question::Definition { name, with_body } => (
+            "definition",
+            json!({"name": name, "body": with_body, "path": path}),
+        ),
         Question::References { name } => ("references", json!({"name": name, "path": path})),
         Question::Outline => ("outline", json!({"path": path})),
         Question::InPlainWords(question) => ("ask", json!({"question": question, "path": paths})),
@@ -121,10 +141,18 @@ struct Pages<'a> {
 }
 
 impl Pages<'_> {
-    fn collect(&self, caller: &mut Caller, report: &mut Report, collector: &mut impl Collector) -> Result<()> {
+    fn collect(
+        &self,
+        caller: &mut Caller,
+        report: &mut Report,
+        collector: &mut impl Collector,
+    ) -> Result<()> {
         let mut arguments = self.arguments.clone();
         while report.given < self.max_hits {
-            arguments.insert("limit".into(), PAGE.min(self.max_hits - report.given).into());
+            arguments.insert(
+                "limit".into(),
+                PAGE.min(self.max_hits - report.given).into(),
+            );
             let answer = caller.call(&self.tool, &arguments)?;
             report.given += answer.hits.len() as u64;
             report.total = answer.total.unwrap_or(report.given);

@@ -39,7 +39,12 @@ pub enum Certainty {
 }
 
 /// `path` need not exist any more. With None for `provider`, every provider's index goes.
-pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+pub fn run(
+    app: &App,
+    path: &Utf8Path,
+    provider: Option<&str>,
+    on_step: impl FnMut(&Step),
+) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
         let App { state, config, .. } = app;
         let (real, folder) = (paths::real(&paths::absolute(path)?), Folder::at(path).ok());
@@ -48,17 +53,28 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
         let mut still_followed = Vec::new();
         let on_demand = config.on_demand.iter().filter(|_| provider.is_none());
         for entry in config.selected(provider)?.into_iter().chain(on_demand) {
-            let project = folder.as_ref().map_or(real.clone(), |folder| folder.project_for(config, entry));
+            let project = folder
+                .as_ref()
+                .map_or(real.clone(), |folder| folder.project_for(config, entry));
             let target = Target::new(&project, &entry.name);
             let is_known = routed.contains(&target) || app.slot(&target).exists();
-            let may_be_listed = || !matches!(app.loader.ask(entry, |provider| provider.listed(&project)), Ok(None));
+            let may_be_listed = || {
+                !matches!(
+                    app.loader.ask(entry, |provider| provider.listed(&project)),
+                    Ok(None)
+                )
+            };
             // In a linked worktree, most providers' project is the main checkout, which was not named.
             if project.starts_with(top) && (is_known || (provider.is_some() && may_be_listed())) {
                 // On a full disk this fails until an index is gone, and is then tried again below.
                 if follow::stop(state, &target, Following::for_flag(provider)).is_err() {
                     still_followed.push(target.clone());
                 }
-                let drop = if provider.is_some() { removal::drop_even_if_shared } else { removal::drop_index };
+                let drop = if provider.is_some() {
+                    removal::drop_even_if_shared
+                } else {
+                    removal::drop_index
+                };
                 let removal = drop(app, entry, &project);
                 // An index that can never be removed stays on record until the user names its project here.
                 if let Ok(Removal::Impossible) = removal {
@@ -68,7 +84,10 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
             }
         }
         for target in inventory::all_targets(state)? {
-            if target.project == *top && provider.is_none() && config.provider(&target.provider).is_none() {
+            if target.project == *top
+                && provider.is_none()
+                && config.provider(&target.provider).is_none()
+            {
                 done.push(Step::Dropped(drop_unconfigured(app, target)?));
             }
         }
@@ -88,27 +107,45 @@ pub fn run(app: &App, path: &Utf8Path, provider: Option<&str>, on_step: impl FnM
 
 /// Removes the index and its jobs, and fails if the index is still there.
 pub(super) fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Dropped> {
-    require_gone(Target::new(project, &entry.name), removal::drop_index(app, entry, project))
+    require_gone(
+        Target::new(project, &entry.name),
+        removal::drop_index(app, entry, project),
+    )
 }
 
 pub(super) fn drop_unconfigured(app: &App, target: Target) -> Result<Dropped> {
-    removal::drop_own_records(app, &target).map(|()| Dropped { target, certainty: Certainty::BackendNotTold })
+    removal::drop_own_records(app, &target).map(|()| Dropped {
+        target,
+        certainty: Certainty::BackendNotTold,
+    })
 }
 
 /// Turns each way of leaving the index in place into an error with a remedy.
 pub(super) fn require_gone(target: Target, removal: Result<Removal>) -> Result<Dropped> {
     let Target { project, provider } = &target;
     match removal.with_context(|| format!("cannot remove the index of {project}"))? {
-        Removal::Confirmed => Ok(Dropped { target, certainty: Certainty::Confirmed }),
-        Removal::Unverified(why) => Ok(Dropped { target, certainty: Certainty::Unverified(why) }),
-        Removal::LeftToTeam => Ok(Dropped { target, certainty: Certainty::LeftToTeam }),
+        Removal::Confirmed => Ok(Dropped {
+            target,
+            certainty: Certainty::Confirmed,
+        }),
+        Removal::Unverified(why) => Ok(Dropped {
+            target,
+            certainty: Certainty::Unverified(why),
+        }),
+        Removal::LeftToTeam => Ok(Dropped {
+            target,
+            certainty: Certainty::LeftToTeam,
+        }),
         Removal::Impossible => Err(problem(
             format!("{provider} has no way to remove the index of {project}"),
             "give its entry a tools.remove, or use the backend's own means; `codeindex-sync remove` forgets it",
         )),
         Removal::SharedWith(sharer) => Err(problem(
             format!("cannot remove the index of {project}: {sharer} uses the same index"),
-            format!("to drop it for both: codeindex-sync remove {}", shell_word(&sharer)),
+            format!(
+                "to drop it for both: codeindex-sync remove {}",
+                shell_word(&sharer)
+            ),
         )),
     }
 }

@@ -15,8 +15,15 @@ use crate::state::State;
 /// An error means that nothing has been searched or printed.
 pub fn run(walk: &Walk, out: impl Write + Send) -> Result<Outcome> {
     let sieves = || {
-        let app = walk.paths.iter().any(|path| path.is_dir()).then(app_with_indexes).flatten();
-        let Some(app) = app else { return Sieves::default() };
+        let app = walk
+            .paths
+            .iter()
+            .any(|path| path.is_dir())
+            .then(app_with_indexes)
+            .flatten();
+        let Some(app) = app else {
+            return Sieves::default();
+        };
         let sieves = ripgrep::sieves(&app, walk.spec, walk.here, walk.paths);
         // Dropping `app` would take the WASM engine apart, and the search would wait for that.
         std::mem::forget(app);
@@ -27,6 +34,12 @@ pub fn run(walk: &Walk, out: impl Write + Send) -> Result<Outcome> {
 
 /// None if the config or the state folder is of no use. A missing state folder is not created.
 fn app_with_indexes() -> Option<App> {
-    let places = Places::from_environment().ok().filter(|places| State::at(places).indexes_dir().exists())?;
-    App::load(&places, Loader::new(&app::open_state(&places).ok()?, Arc::new(Unwatched)).into()).ok()
+    let places = Places::from_environment()
+        .ok()
+        .filter(|places| State::at(places).indexes_dir().exists())?;
+    App::load(
+        &places,
+        Loader::new(&app::open_state(&places).ok()?, Arc::new(Unwatched)).into(),
+    )
+    .ok()
 }

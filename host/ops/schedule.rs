@@ -20,11 +20,22 @@ pub fn units(app: &App, scheduler: Scheduler, interval_seconds: u32) -> Result<V
 }
 
 /// Writes the unit files and starts the timer. Each step is a file that was written.
-pub fn install(app: &App, interval_seconds: u32, on_step: impl FnMut(&Utf8PathBuf)) -> Result<Vec<Utf8PathBuf>> {
+pub fn install(
+    app: &App,
+    interval_seconds: u32,
+    on_step: impl FnMut(&Utf8PathBuf),
+) -> Result<Vec<Utf8PathBuf>> {
     Steps::record(on_step, |written| {
         let scheduler = Scheduler::NATIVE;
-        for (file, unit) in scheduler.files()?.into_iter().zip(units(app, scheduler, interval_seconds)?) {
-            files::replace_for_user(&file, files::ORDINARY, |file| file.write_all(unit.as_bytes()))?;
+        for (file, unit) in
+            scheduler
+                .files()?
+                .into_iter()
+                .zip(units(app, scheduler, interval_seconds)?)
+        {
+            files::replace_for_user(&file, files::ORDINARY, |file| {
+                file.write_all(unit.as_bytes())
+            })?;
             written.push(file);
         }
         scheduler.activate().map_err(|failure| {

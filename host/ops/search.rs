@@ -35,15 +35,30 @@ pub struct Prepared {
 /// Works out which provider and project answer for each path. The state folder need not be usable.
 pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     let rules = &request.search.spec.files;
-    let mut resolver = Resolver::new(&app.state, &app.config, request.provider, request.here, rules)?;
+    let mut resolver = Resolver::new(
+        &app.state,
+        &app.config,
+        request.provider,
+        request.here,
+        rules,
+    )?;
     let resolved = match request.within {
         Within::Here => vec![Ok(resolver.path("".as_ref())?)],
         Within::Paths(paths) => paths.iter().map(|path| resolver.path(path)).collect(),
         Within::EveryIndexedProject => Some(resolver.all()?)
             .filter(|all| !all.is_empty())
-            .ok_or_else(|| problem("no project is indexed yet", "run `codeindex-sync sync` in each repository"))?,
+            .ok_or_else(|| {
+                problem(
+                    "no project is indexed yet",
+                    "run `codeindex-sync sync` in each repository",
+                )
+            })?,
     };
-    let mut prepared = Prepared { unsearchable: Vec::new(), search: request.search, scopes: Vec::new() };
+    let mut prepared = Prepared {
+        unsearchable: Vec::new(),
+        search: request.search,
+        scopes: Vec::new(),
+    };
     for scope in resolved {
         match scope {
             Ok(scope) => prepared.scopes.push(scope),
@@ -55,7 +70,9 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
 
 impl Prepared {
     pub fn projects(&self) -> impl Iterator<Item = &Utf8Path> {
-        self.scopes.iter().map(|scope| scope.target.project.as_path())
+        self.scopes
+            .iter()
+            .map(|scope| scope.target.project.as_path())
     }
 
     /// Writes the results to `out` as they are found.

@@ -12,8 +12,14 @@ pub struct Steps<'a, T> {
 }
 
 impl<T> Steps<'_, T> {
-    pub fn record(mut on_step: impl FnMut(&T), work: impl FnOnce(&mut Steps<T>) -> Result<()>) -> Result<Vec<T>> {
-        let mut steps = Steps { taken: Vec::new(), on_step: &mut on_step };
+    pub fn record(
+        mut on_step: impl FnMut(&T),
+        work: impl FnOnce(&mut Steps<T>) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        let mut steps = Steps {
+            taken: Vec::new(),
+            on_step: &mut on_step,
+        };
         work(&mut steps).map(|()| steps.taken)
     }
 

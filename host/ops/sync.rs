@@ -42,7 +42,10 @@ impl Report {
     /// A busy backend is no failure, since its job stays in the queue.
     pub fn is_success(&self) -> bool {
         self.failed_removals.is_empty()
-            && !self.jobs.iter().any(|job| matches!(job.outcome, Outcome::Failed | Outcome::Retrying))
+            && !self
+                .jobs
+                .iter()
+                .any(|job| matches!(job.outcome, Outcome::Failed | Outcome::Retrying))
     }
 }
 
@@ -50,9 +53,16 @@ impl Report {
 pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec<Target>> {
     let Some(name) = provider else {
         let on_demand = folder.on_demand_in_use(app).map(|(_, target)| target);
-        return Ok(folder.targets(&app.config).into_iter().chain(on_demand).collect());
+        return Ok(folder
+            .targets(&app.config)
+            .into_iter()
+            .chain(on_demand)
+            .collect());
     };
-    Ok(vec![Target::new(&folder.project_for(&app.config, app.config.named(name)?), name)])
+    Ok(vec![Target::new(
+        &folder.project_for(&app.config, app.config.named(name)?),
+        name,
+    )])
 }
 
 /// Syncs the folder's project, and makes hooks and the timer follow it from now on.
@@ -60,12 +70,21 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
     let mut targets = targets(app, folder, request.provider)?;
     if targets.is_empty() {
         let top = folder.checkout.main().top;
-        log::event("skip", format!("{top} — unclaimed: no provider claims it; see `codeindex-sync claim`"));
+        log::event(
+            "skip",
+            format!("{top} — unclaimed: no provider claims it; see `codeindex-sync claim`"),
+        );
     }
-    let is_shared = |target: &Target| app.config.provider(&target.provider).is_some_and(ProviderEntry::is_shared);
+    let is_shared = |target: &Target| {
+        app.config
+            .provider(&target.provider)
+            .is_some_and(ProviderEntry::is_shared)
+    };
     if !request.is_by_hand && targets.iter().any(is_shared) {
         let followed = follow::targets(&app.state, &app.config, &folder.checkout.main())?;
-        targets.retain(|target| !is_shared(target) || followed.contains(target) || app.slot(target).exists());
+        targets.retain(|target| {
+            !is_shared(target) || followed.contains(target) || app.slot(target).exists()
+        });
     }
     intake::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     for target in &targets {
@@ -75,12 +94,22 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
         }
     }
     let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
-    targets.iter().for_each(|target| watching::start_if_wanted(&app.state, &app.config, target));
+    targets
+        .iter()
+        .for_each(|target| watching::start_if_wanted(&app.state, &app.config, target));
     let result = |(target, outcome)| {
-        Ok(JobResult { why_behind: foreground::why_behind(app, &target, outcome)?, target, outcome })
+        Ok(JobResult {
+            why_behind: foreground::why_behind(app, &target, outcome)?,
+            target,
+            outcome,
+        })
     };
     Ok(Report {
-        jobs: targets.into_iter().zip(outcomes).map(result).collect::<Result<_>>()?,
+        jobs: targets
+            .into_iter()
+            .zip(outcomes)
+            .map(result)
+            .collect::<Result<_>>()?,
         failed_removals: match request.is_by_hand {
             true => removal::drop_unlisted_worktrees(app, Some(&folder.checkout))?,
             false => Vec::new(),
@@ -94,10 +123,17 @@ pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<D
     let App { state, config, .. } = app;
     provider.map(|name| config.named(name)).transpose()?;
     // The timer never passes --full, so a full sync must be the user's.
-    let trigger = if extent.is_full() { Trigger::User } else { Trigger::Timer };
+    let trigger = if extent.is_full() {
+        Trigger::User
+    } else {
+        Trigger::Timer
+    };
     for checkout in discovery::followed(state, config)? {
         let targets = follow::targets(state, config, &checkout)?;
-        for target in targets.iter().filter(|target| provider.is_none_or(|name| name == target.provider)) {
+        for target in targets
+            .iter()
+            .filter(|target| provider.is_none_or(|name| name == target.provider))
+        {
             app.queue().request(target, trigger.clone(), extent)?;
         }
     }

@@ -38,7 +38,13 @@ pub struct Report {
 
 impl Report {
     /// `listed` is what the provider's server has said of the tools that it exposes, if that is known.
-    fn add(&mut self, config: &Config, loader: &Loader, entry: &ProviderEntry, listed: Option<Listed>) -> Result<()> {
+    fn add(
+        &mut self,
+        config: &Config,
+        loader: &Loader,
+        entry: &ProviderEntry,
+        listed: Option<Listed>,
+    ) -> Result<()> {
         loader.check_pin(entry)?;
         let record = loader.record(entry.plugin())?;
         let (is_open_world, mut tools) = (record.is_open_world(), record.tools);
@@ -49,7 +55,10 @@ impl Report {
             }
         }
         for tool in tools {
-            let hint = tool.exposed.as_ref().and_then(|exposed| exposed.annotations.get("openWorldHint")?.as_bool());
+            let hint = tool
+                .exposed
+                .as_ref()
+                .and_then(|exposed| exposed.annotations.get("openWorldHint")?.as_bool());
             let (provider, served_name) = (entry.name.clone(), served_name(config, entry, &tool));
             self.tools.push(Offered {
                 provider,
@@ -64,7 +73,10 @@ impl Report {
 
     /// Each reason for which `serve` leaves tools out.
     pub fn refusals(&self) -> BTreeSet<&String> {
-        self.tools.iter().flat_map(|offered| &offered.refusal).collect()
+        self.tools
+            .iter()
+            .flat_map(|offered| &offered.refusal)
+            .collect()
     }
 }
 
@@ -84,17 +96,35 @@ pub fn list(
     std::thread::scope(|threads| {
         // Backends take seconds to start, so they are asked side by side.
         let ask = |entry| threads.spawn(move || listed(entry));
-        let asking = config.every_provider().map(|entry| (entry, (!entry.expose.is_empty()).then(|| ask(entry))));
+        let asking = config
+            .every_provider()
+            .map(|entry| (entry, (!entry.expose.is_empty()).then(|| ask(entry))));
         for (entry, thread) in Vec::from_iter(asking) {
-            let listed = thread
-                .map_or(Ok(None), |thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            if let Err(failure) = listed.and_then(|listed| report.add(config, loader, entry, listed)) {
-                report.failures.push(failure.context(format!("cannot list the tools of {}", entry.name)));
+            let listed = thread.map_or(Ok(None), |thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            if let Err(failure) =
+                listed.and_then(|listed| report.add(config, loader, entry, listed))
+            {
+                report
+                    .failures
+                    .push(failure.context(format!("cannot list the tools of {}", entry.name)));
             }
         }
     });
-    let refusals = Vec::from_iter(report.tools.iter().map(|offered| refusal(offered, &report.tools)));
-    report.tools.iter_mut().zip(refusals).for_each(|(offered, refusal)| offered.refusal = refusal);
+    let refusals = Vec::from_iter(
+        report
+            .tools
+            .iter()
+            .map(|offered| refusal(offered, &report.tools)),
+    );
+    report
+        .tools
+        .iter_mut()
+        .zip(refusals)
+        .for_each(|(offered, refusal)| offered.refusal = refusal);
     report
 }
 
@@ -103,37 +133,66 @@ pub fn find(app: &App, entry: &ProviderEntry, here: &Folder, name: &str) -> Resu
     let mut exposures = entry.expose.iter().map(Exposure::rules);
     if let Some(rules) = exposures.clone().find(|rules| rules.tool == name) {
         let project = project_of(&app.config, entry, Some(here));
-        return exposed::tool(entry, rules, &exposed::learn(&app.loader, entry, project.as_deref())?);
+        return exposed::tool(
+            entry,
+            rules,
+            &exposed::learn(&app.loader, entry, project.as_deref())?,
+        );
     }
     app.loader.check_pin(entry)?;
     let tools = app.loader.record(entry.plugin())?.tools;
-    tools.iter().find(|tool| tool.name == name).cloned().ok_or_else(|| {
-        let names = tools.iter().map(|tool| tool.name.clone()).chain(exposures.by_ref().map(|rules| rules.tool));
-        let remedy = match Vec::from_iter(names).join(", ") {
-            _ if entry.expose.is_empty() && entry.role() == Some(Role::ServerDriver) => {
-                "it has none until its entry names some in \"expose\"".into()
-            }
-            names if names.is_empty() => "it has none; `codeindex-sync tools` lists those of other providers".into(),
-            names => format!("choose one of: {names}"),
-        };
-        problem(format!("{} has no tool named \"{name}\"", entry.name), remedy)
-    })
+    tools
+        .iter()
+        .find(|tool| tool.name == name)
+        .cloned()
+        .ok_or_else(|| {
+            let names = tools
+                .iter()
+                .map(|tool| tool.name.clone())
+                .chain(exposures.by_ref().map(|rules| rules.tool));
+            let remedy = match Vec::from_iter(names).join(", ") {
+                _ if entry.expose.is_empty() && entry.role() == Some(Role::ServerDriver) => {
+                    "it has none until its entry names some in \"expose\"".into()
+                }
+                names if names.is_empty() => {
+                    "it has none; `codeindex-sync tools` lists those of other providers".into()
+                }
+                names => format!("choose one of: {names}"),
+            };
+            problem(
+                format!("{} has no tool named \"{name}\"", entry.name),
+                remedy,
+            )
+        })
 }
 
-fn project_of(config: &Config, entry: &ProviderEntry, here: Option<&Folder>) -> Option<Utf8PathBuf> {
+fn project_of(
+    config: &Config,
+    entry: &ProviderEntry,
+    here: Option<&Folder>,
+) -> Option<Utf8PathBuf> {
     here.map(|folder| folder.project_for(config, entry))
 }
 
 /// Whether one of the tools that the entry exposes would be served under this name.
 pub fn exposes_as(entry: &ProviderEntry, name: &str) -> bool {
-    entry.expose.iter().any(|exposure| prefixed(entry, &exposure.rules().tool) == name)
+    entry
+        .expose
+        .iter()
+        .any(|exposure| prefixed(entry, &exposure.rules().tool) == name)
 }
 
 /// A provider's name may be any text, and a tool's may not. No name with a provider's in it can be
 /// one of ours, since ours have no underscore.
 fn served_name(config: &Config, entry: &ProviderEntry, tool: &Tool) -> String {
-    let is_first_of_its_plugin = || config.every_provider().find(|other| other.plugin() == entry.plugin());
-    if entry.role() == Some(Role::OnDemand) && is_first_of_its_plugin().is_some_and(|first| first.name == entry.name) {
+    let is_first_of_its_plugin = || {
+        config
+            .every_provider()
+            .find(|other| other.plugin() == entry.plugin())
+    };
+    if entry.role() == Some(Role::OnDemand)
+        && is_first_of_its_plugin().is_some_and(|first| first.name == entry.name)
+    {
         return tool.name.clone();
     }
     prefixed(entry, &tool.name)
@@ -147,7 +206,8 @@ fn prefixed(entry: &ProviderEntry, tool: &str) -> String {
 fn refusal(offered: &Offered, all: &[Offered]) -> Option<String> {
     let name = &offered.served_name;
     let namesakes = all.iter().filter(|other| other.served_name == *name);
-    let namesakes = Vec::from_iter(namesakes.map(|other| format!("{}'s {}", other.provider, other.tool.name)));
+    let namesakes =
+        Vec::from_iter(namesakes.map(|other| format!("{}'s {}", other.provider, other.tool.name)));
     if namesakes.len() > 1 {
         Some(format!(
             "{name} is not served, since it would name each of {}; rename a provider",

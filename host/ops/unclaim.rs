@@ -28,19 +28,35 @@ pub enum Step {
     IndexLeft(Target),
 }
 
-pub fn run(app: &App, folder: &Folder, index: Index, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
+pub fn run(
+    app: &App,
+    folder: &Folder,
+    index: Index,
+    on_step: impl FnMut(&Step),
+) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
-        let projects = app.config.providers.iter().map(|entry| (entry, folder.project_for(&app.config, entry)));
+        let projects = app
+            .config
+            .providers
+            .iter()
+            .map(|entry| (entry, folder.project_for(&app.config, entry)));
         let mut claims = projects.filter(|(entry, project)| entry.claims(project));
-        let marked = claims.clone().find(|(entry, project)| entry.is_marked(project));
+        let marked = claims
+            .clone()
+            .find(|(entry, project)| entry.is_marked(project));
         let Some((entry, project)) = marked.or(claims.find(|(entry, _)| !entry.alongside)) else {
-            done.push(Step::NotClaimed { checkout: folder.checkout.top.clone() });
+            done.push(Step::NotClaimed {
+                checkout: folder.checkout.top.clone(),
+            });
             return Ok(());
         };
         let marker = entry.marker_file(&project)?;
         if marker.symlink_metadata().is_err() {
             return Err(problem(
-                format!("{marker} is not there; {} claims this by another of its detectFiles", entry.name),
+                format!(
+                    "{marker} is not there; {} claims this by another of its detectFiles",
+                    entry.name
+                ),
                 "delete that one yourself",
             ));
         }
@@ -50,7 +66,12 @@ pub fn run(app: &App, folder: &Folder, index: Index, on_step: impl FnMut(&Step))
         }
         std::fs::remove_file(&marker).with_context(|| format!("cannot delete {marker}"))?;
         done.push(Step::Deleted { marker });
-        if index == Index::Keep && !matches!(app.loader.ask(entry, |provider| provider.listed(&project)), Ok(None)) {
+        if index == Index::Keep
+            && !matches!(
+                app.loader.ask(entry, |provider| provider.listed(&project)),
+                Ok(None)
+            )
+        {
             done.push(Step::IndexLeft(Target::new(&project, &entry.name)));
         }
         Ok(())

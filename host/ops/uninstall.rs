@@ -19,8 +19,15 @@ pub enum Step {
 pub fn run(state: &State, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
         done.extend(declared::uninstall(Settings::Global)?.then_some(Step::RemovedDeclaredHooks));
-        done.extend(Some(watch::stop(state, None)?.len()).filter(|count| *count > 0).map(Step::StoppedWatchers));
-        match (Installed::find(Settings::Global)?, dispatcher::hooks_path(Settings::Global)?) {
+        done.extend(
+            Some(watch::stop(state, None)?.len())
+                .filter(|count| *count > 0)
+                .map(Step::StoppedWatchers),
+        );
+        match (
+            Installed::find(Settings::Global)?,
+            dispatcher::hooks_path(Settings::Global)?,
+        ) {
             (Some(installed), _) => {
                 installed.restore_setting(Settings::Global)?;
                 // 0.5's own `uninstall` left its scripts in place, and a repository may point at them.

@@ -17,14 +17,20 @@ pub struct Report {
 pub fn run(checkout: &Repository) -> Result<Report> {
     let main = checkout.main();
     let had_declared_hooks = declared::uninstall(Settings::Local(&main.top))?;
-    Ok(Report { had_hooks: remove_dispatchers(&main)? || had_declared_hooks, top: main.top })
+    Ok(Report {
+        had_hooks: remove_dispatchers(&main)? || had_declared_hooks,
+        top: main.top,
+    })
 }
 
 /// Returns whether the repository used dispatchers from `install-repo`.
 fn remove_dispatchers(repository: &Repository) -> Result<bool> {
     let top = &repository.top;
     let settings = Settings::Local(top);
-    let Some(installed) = Installed::find(settings)?.filter(Installed::is_for_one_repository) else { return Ok(false) };
+    let Some(installed) = Installed::find(settings)?.filter(Installed::is_for_one_repository)
+    else {
+        return Ok(false);
+    };
     installed.restore_setting(settings)?;
     // A copy of a repository points at the original's scripts, which must stay.
     let is_from_earlier = compat::hooks::is_folder_of(installed.home(), top);

@@ -25,8 +25,14 @@ pub enum Report {
 
 pub fn run(state: &State, if_held: IfHeld) -> Result<Report> {
     let ours = drain::worker(state)?.map(|worker| worker.pid);
-    if let Some(pid) = worker_lock::holder(state).or(ours).filter(|_| if_held == IfHeld::Refuse) {
-        return Err(problem(format!("a running drain (pid {pid}) holds the lock"), "wait for it, or add --force"));
+    if let Some(pid) = worker_lock::holder(state)
+        .or(ours)
+        .filter(|_| if_held == IfHeld::Refuse)
+    {
+        return Err(problem(
+            format!("a running drain (pid {pid}) holds the lock"),
+            "wait for it, or add --force",
+        ));
     }
     if worker_lock::taken_at(state).is_some() {
         return worker_lock::delete(state).map(|()| Report::Deleted);

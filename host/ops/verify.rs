@@ -40,32 +40,60 @@ impl Report {
     pub fn is_whole(&self) -> bool {
         match &self.findings.repair {
             Some(repair) => matches!(repair, Repair::Done(_)),
-            None => self.findings.reports.iter().all(|report| report.stranded.is_empty()),
+            None => self
+                .findings
+                .reports
+                .iter()
+                .all(|report| report.stranded.is_empty()),
         }
     }
 
     /// How many files git tracks in the named project.
     pub fn tracked_files(&self) -> Option<usize> {
-        let listing = Git::at(self.project.as_ref()?).run(&["ls-files", "-z"]).ok()?;
+        let listing = Git::at(self.project.as_ref()?)
+            .run(&["ls-files", "-z"])
+            .ok()?;
         Some(memchr::memchr_iter(0, &listing).count())
     }
 }
 
 pub fn run(app: &App, request: Request) -> Result<Report> {
-    let project_for = |entry: &ProviderEntry| request.folder.map(|folder| folder.project_for(&app.config, entry));
-    let is_marked = |entry: &ProviderEntry| project_for(entry).is_some_and(|project| entry.is_marked(&project));
+    let project_for = |entry: &ProviderEntry| {
+        request
+            .folder
+            .map(|folder| folder.project_for(&app.config, entry))
+    };
+    let is_marked =
+        |entry: &ProviderEntry| project_for(entry).is_some_and(|project| entry.is_marked(&project));
     let entry = choose_provider(&app.config, request.provider, is_marked)?;
     let (verifier, named) = (Verifier::load(&app.loader, entry)?, project_for(entry));
-    let mut findings = Findings { endpoint: entry.name.clone(), reports: Vec::new(), repair: None };
-    for project in if named.is_some() { vec![named.clone()] } else { verifier.every_project()? } {
-        project.iter().for_each(|project| audit_watcher(app, entry, project));
+    let mut findings = Findings {
+        endpoint: entry.name.clone(),
+        reports: Vec::new(),
+        repair: None,
+    };
+    for project in if named.is_some() {
+        vec![named.clone()]
+    } else {
+        verifier.every_project()?
+    } {
+        project
+            .iter()
+            .for_each(|project| audit_watcher(app, entry, project));
         let found = match (verifier.check(project.as_deref()), &project) {
             (Err(NoAnswer::Damaged(_)), Some(project)) if request.repairs => {
-                foreground::sync_or_fail(app, &Target::new(project, &entry.name), Extent::Everything)?;
+                foreground::sync_or_fail(
+                    app,
+                    &Target::new(project, &entry.name),
+                    Extent::Everything,
+                )?;
                 verifier.check(Some(project))
             }
             (Err(damage @ NoAnswer::Damaged(_)), Some(project)) => {
-                let remedy = format!("run: codeindex-sync verify --repair {}", shell_word(project));
+                let remedy = format!(
+                    "run: codeindex-sync verify --repair {}",
+                    shell_word(project)
+                );
                 return Err(problem(format!("{project}: {damage}"), remedy));
             }
             (found, _) => found,
@@ -75,16 +103,32 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
         findings.endpoint = found.endpoint;
     }
     if let Some(project) = named.as_deref().filter(|_| request.repairs) {
-        findings.repair = Some(repair(app, &verifier, &Target::new(project, &entry.name), &findings.reports)?);
+        findings.repair = Some(repair(
+            app,
+            &verifier,
+            &Target::new(project, &entry.name),
+            &findings.reports,
+        )?);
     }
-    Ok(Report { unverified: ensure_verified(app, entry, &findings).err(), project: named, findings })
+    Ok(Report {
+        unverified: ensure_verified(app, entry, &findings).err(),
+        project: named,
+        findings,
+    })
 }
 
 /// Scans a watched project, so that whatever its watcher has missed is logged, and seen by later searches.
 fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
-    if Repository::find(project).is_some_and(|checkout| Post::of(&app.state, &checkout.top).is_taken()) {
+    if Repository::find(project)
+        .is_some_and(|checkout| Post::of(&app.state, &checkout.top).is_taken())
+    {
         // The check that follows reports whatever keeps the project from being read.
-        let _ = View::open(app, &Target::new(project, &entry.name), Check::Content, Reliance::Audit);
+        let _ = View::open(
+            app,
+            &Target::new(project, &entry.name),
+            Check::Content,
+            Reliance::Audit,
+        );
     }
 }
 
@@ -103,31 +147,67 @@ fn choose_provider<'a>(
     is_marked: impl Fn(&ProviderEntry) -> bool,
 ) -> Result<&'a ProviderEntry> {
     let all = config.selected(name)?;
-    let marked: Vec<_> = all.iter().copied().filter(|entry| is_marked(entry)).collect();
-    let main: Vec<_> = all.iter().copied().filter(|entry| !entry.alongside).collect();
-    let only = [&all, &marked, &main].into_iter().find(|entries| entries.len() == 1);
-    only.map(|entries| entries[0]).ok_or_else(|| config.ambiguity())
+    let marked: Vec<_> = all
+        .iter()
+        .copied()
+        .filter(|entry| is_marked(entry))
+        .collect();
+    let main: Vec<_> = all
+        .iter()
+        .copied()
+        .filter(|entry| !entry.alongside)
+        .collect();
+    let only = [&all, &marked, &main]
+        .into_iter()
+        .find(|entries| entries.len() == 1);
+    only.map(|entries| entries[0])
+        .ok_or_else(|| config.ambiguity())
 }
 
 /// Lets the plugin repair the index. If it leaves that to us, the wrong files are indexed again.
-fn repair(app: &App, verifier: &Verifier, target: &Target, reports: &[sandbox::Report]) -> Result<Repair> {
-    let slot = app.slot(target).try_lock()?.filter(|_| compat::worker_lock::holder(&app.state).is_none());
-    let slot = slot.ok_or_else(|| problem("a worker holds the lock on this index", "try again when it is done"))?;
+fn repair(
+    app: &App,
+    verifier: &Verifier,
+    target: &Target,
+    reports: &[sandbox::Report],
+) -> Result<Repair> {
+    let slot = app
+        .slot(target)
+        .try_lock()?
+        .filter(|_| compat::worker_lock::holder(&app.state).is_none());
+    let slot = slot.ok_or_else(|| {
+        problem(
+            "a worker holds the lock on this index",
+            "try again when it is done",
+        )
+    })?;
     if let Some(repair) = verifier.repair(&slot, reports)? {
         return Ok(repair);
     }
-    let wrong =
-        Vec::from_iter(reports.iter().flat_map(|report| report.stranded.iter().chain(&report.orphaned)).cloned());
+    let wrong = Vec::from_iter(
+        reports
+            .iter()
+            .flat_map(|report| report.stranded.iter().chain(&report.orphaned))
+            .cloned(),
+    );
     slot.mark_dirty(wrong.clone())?;
     // The slot is unlocked, since the job locks it itself.
     drop(slot);
     foreground::sync_or_fail(app, target, Extent::Changes)?;
     let remaining = reports.iter().map(|report| report.claimed).sum();
-    Ok(Repair::Done(Repaired { removed: wrong, remaining, collided: false }))
+    Ok(Repair::Done(Repaired {
+        removed: wrong,
+        remaining,
+        collided: false,
+    }))
 }
 
 fn ensure_verified(app: &App, entry: &ProviderEntry, findings: &Findings) -> Result<()> {
-    if let Some(report) = findings.reports.iter().find(|report| details(report).contains_key("missing")) {
+    if let Some(report) = findings
+        .reports
+        .iter()
+        .find(|report| details(report).contains_key("missing"))
+    {
         return Err(problem(
             format!("nothing of {} could be verified", report.collection),
             "if it should be there, run in that repository: codeindex-sync sync --full",
@@ -136,7 +216,10 @@ fn ensure_verified(app: &App, entry: &ProviderEntry, findings: &Findings) -> Res
     let is_synced = |target: &Target| target.provider == entry.name && target.project.is_dir();
     if findings.reports.is_empty() && inventory::all_targets(&app.state)?.iter().any(is_synced) {
         return Err(problem(
-            format!("{} has synced projects, but {} has no index of them to verify", entry.name, findings.endpoint),
+            format!(
+                "{} has synced projects, but {} has no index of them to verify",
+                entry.name, findings.endpoint
+            ),
             "check that this is where it keeps them; `codeindex-sync sync --full` rebuilds one",
         ));
     }

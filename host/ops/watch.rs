@@ -60,16 +60,29 @@ pub enum Concern {
 
 impl Method {
     fn scanned(Obstacle { reason, remedy }: Obstacle, concern: Concern) -> Self {
-        Self::Scanned { reason, remedy, concern }
+        Self::Scanned {
+            reason,
+            remedy,
+            concern,
+        }
     }
 
     /// What the post's own watcher says, or has left. None if it has nothing to say.
     fn at(post: &Post, is_use: bool) -> Result<Option<Self>> {
         Ok(match post.report(is_use) {
-            Some(Ok(Report { pid, watched_folders })) => Some(Self::Watched { pid, folders: watched_folders }),
+            Some(Ok(Report {
+                pid,
+                watched_folders,
+            })) => Some(Self::Watched {
+                pid,
+                folders: watched_folders,
+            }),
             Some(Err(obstacle)) => Some(Self::scanned(obstacle, Concern::Failure)),
             None if post.is_taken() => Some(Self::Starting),
-            None => post.record()?.and_then(|last| last.gave_up).map(|why| Self::scanned(why, Concern::Failure)),
+            None => post
+                .record()?
+                .and_then(|last| last.gave_up)
+                .map(|why| Self::scanned(why, Concern::Failure)),
         })
     }
 }
@@ -79,14 +92,31 @@ pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
     let mut saves = Saves::default();
     watch::run(&Post::of(&app.state, top), max_unused, |changes| {
         let app = &app.reloaded_if_valid();
-        let Some(checkout) = Repository::at(top).filter(|_| watching::general_obstacle(&app.config).is_none()) else {
-            return AfterPause { ends: true, ..AfterPause::default() };
+        let Some(checkout) =
+            Repository::at(top).filter(|_| watching::general_obstacle(&app.config).is_none())
+        else {
+            return AfterPause {
+                ends: true,
+                ..AfterPause::default()
+            };
         };
-        let counts_as_use = saves.enqueue(app, &checkout, changes).unwrap_or_else(|failure| {
-            log::event("error", format!("{top} — cannot sync on save: {}", error::with_remedy(&failure)));
-            false
-        });
-        AfterPause { ends: false, counts_as_use, call_again_at: saves.next_due() }
+        let counts_as_use = saves
+            .enqueue(app, &checkout, changes)
+            .unwrap_or_else(|failure| {
+                log::event(
+                    "error",
+                    format!(
+                        "{top} — cannot sync on save: {}",
+                        error::with_remedy(&failure)
+                    ),
+                );
+                false
+            });
+        AfterPause {
+            ends: false,
+            counts_as_use,
+            call_again_at: saves.next_due(),
+        }
     })
 }
 
@@ -118,13 +148,22 @@ pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
             }
         }
     }
-    refuse("its watcher ended at once".into(), Some("`codeindex-sync log` may say why".into()))
+    refuse(
+        "its watcher ended at once".into(),
+        Some("`codeindex-sync log` may say why".into()),
+    )
 }
 
 /// Stops the watcher of one checkout or, given None, of all. Returns the checkouts that had one.
 pub fn stop(state: &State, checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
-    let posts = checkout.map_or_else(|| Post::all(state), |checkout| Ok(vec![Post::of(state, &checkout.top)]))?;
-    posts.into_iter().filter_map(|post| post.stop().map(|ran| ran.then_some(post.top)).transpose()).collect()
+    let posts = checkout.map_or_else(
+        || Post::all(state),
+        |checkout| Ok(vec![Post::of(state, &checkout.top)]),
+    )?;
+    posts
+        .into_iter()
+        .filter_map(|post| post.stop().map(|ran| ran.then_some(post.top)).transpose())
+        .collect()
 }
 
 /// Deletes what was left by watchers that were killed. The reason why one gave up stays while its checkout does.
@@ -139,32 +178,59 @@ pub fn sweep(state: &State) -> Result<()> {
 
 /// Covers the wanted checkouts that have an index or a watcher.
 pub fn status(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<Vec<Tracking>> {
-    let watched = Post::all(&app.state)?.into_iter().filter(|post| post.is_taken() && post.top.is_dir());
-    let mut checkouts = BTreeMap::<_, Vec<Target>>::from_iter(watched.map(|post| (post.top, Vec::new())));
-    for target in inventory::all_targets(&app.state)?.into_iter().filter(|target| target.project.is_dir()) {
+    let watched = Post::all(&app.state)?
+        .into_iter()
+        .filter(|post| post.is_taken() && post.top.is_dir());
+    let mut checkouts =
+        BTreeMap::<_, Vec<Target>>::from_iter(watched.map(|post| (post.top, Vec::new())));
+    for target in inventory::all_targets(&app.state)?
+        .into_iter()
+        .filter(|target| target.project.is_dir())
+    {
         if let Some(checkout) = Repository::find(&target.project) {
             checkouts.entry(checkout.top).or_default().push(target);
         }
     }
-    let describe =
-        |(path, targets): (Utf8PathBuf, Vec<_>)| Ok(Tracking { method: method(app, &path, &targets)?, path });
-    checkouts.into_iter().filter(|(top, _)| is_wanted(top)).map(describe).collect()
+    let describe = |(path, targets): (Utf8PathBuf, Vec<_>)| {
+        Ok(Tracking {
+            method: method(app, &path, &targets)?,
+            path,
+        })
+    };
+    checkouts
+        .into_iter()
+        .filter(|(top, _)| is_wanted(top))
+        .map(describe)
+        .collect()
 }
 
 fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
     let App { state, config, .. } = app;
-    let is_worth_it = targets.iter().any(|target| watching::is_worth_watching(state, config, target));
-    let concern = if is_worth_it { Concern::Slower } else { Concern::None };
+    let is_worth_it = targets
+        .iter()
+        .any(|target| watching::is_worth_watching(state, config, target));
+    let concern = if is_worth_it {
+        Concern::Slower
+    } else {
+        Concern::None
+    };
     if let Some(obstacle) = watching::general_obstacle(config) {
         return Ok(Method::scanned(obstacle, concern));
     }
     let start = format!("run: codeindex-sync watch start {}", shell_word(top));
     let not_started = || match is_worth_it {
-        true => Obstacle::new("no watcher runs; the next sync or search starts one", &start),
-        false => Obstacle { reason: "it is small enough for that to be quick".into(), remedy: None },
+        true => Obstacle::new(
+            "no watcher runs; the next sync or search starts one",
+            &start,
+        ),
+        false => Obstacle {
+            reason: "it is small enough for that to be quick".into(),
+            remedy: None,
+        },
     };
     let obstacle = || watching::obstacle_to_starting(config).unwrap_or_else(not_started);
-    Ok(Method::at(&Post::of(state, top), false)?.unwrap_or_else(|| Method::scanned(obstacle(), concern)))
+    Ok(Method::at(&Post::of(state, top), false)?
+        .unwrap_or_else(|| Method::scanned(obstacle(), concern)))
 }
 
 impl Tracking {
@@ -174,7 +240,10 @@ impl Tracking {
         match &self.method {
             Method::Watched { pid, folders } => {
                 let pid = pid.map(|pid| format!("pid {pid}, ")).unwrap_or_default();
-                format!("{path} is watched ({pid}{})", crate::words::count(*folders, "folder"))
+                format!(
+                    "{path} is watched ({pid}{})",
+                    crate::words::count(*folders, "folder")
+                )
             }
             Method::Starting => format!("{path} is scanned until its watcher has started"),
             Method::Scanned { reason, .. } => format!("{path} is scanned: {reason}"),

@@ -67,7 +67,9 @@ pub fn run(
         }
         if let Some(open_app) = open_app {
             done.extend(
-                removal::drop_unlisted_worktrees(&open_app()?, Some(checkout))?.into_iter().map(Step::IndexLeft),
+                removal::drop_unlisted_worktrees(&open_app()?, Some(checkout))?
+                    .into_iter()
+                    .map(Step::IndexLeft),
             );
         }
         Ok(())
@@ -78,14 +80,29 @@ fn handle_gone(top: &Utf8Path, action: Action, done: &mut Steps<Step>) -> Result
     let gone = worktrees::branches_whose_upstream_is_gone(top)?;
     // The first is the main worktree, which cannot be removed.
     for worktree in worktrees::list(top)?.into_iter().skip(1) {
-        let Some(branch) = worktree.branch.clone().filter(|branch| gone.contains(branch)) else { continue };
-        done.push(match (worktree.reason_to_keep(top, &branch)?, worktree.path, action) {
-            (Some(reason), path, _) => Step::Kept { path, branch, reason },
-            (None, path, Action::List) => Step::Removable { path, branch },
-            (None, path, Action::Apply) => {
-                remove(top, &path, &branch).map_or_else(Step::RemovalFailed, |()| Step::Removed { path, branch })
-            }
-        });
+        let Some(branch) = worktree
+            .branch
+            .clone()
+            .filter(|branch| gone.contains(branch))
+        else {
+            continue;
+        };
+        done.push(
+            match (
+                worktree.reason_to_keep(top, &branch)?,
+                worktree.path,
+                action,
+            ) {
+                (Some(reason), path, _) => Step::Kept {
+                    path,
+                    branch,
+                    reason,
+                },
+                (None, path, Action::List) => Step::Removable { path, branch },
+                (None, path, Action::Apply) => remove(top, &path, &branch)
+                    .map_or_else(Step::RemovalFailed, |()| Step::Removed { path, branch }),
+            },
+        );
     }
     if done.iter().all(|step| matches!(step, Step::Kept { .. })) {
         done.push(Step::NothingToRemove);

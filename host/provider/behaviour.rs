@@ -32,7 +32,8 @@ pub struct Behaviour {
 impl Behaviour {
     pub(super) fn of(entry: &ProviderEntry, plugin: &Plugin, grants: &BTreeSet<Grant>) -> Self {
         // We know nothing of a server's ways, so each fact gets its cautious value.
-        let runs_server = grants.contains(&Grant::Mcp) && (entry.command.is_some() || entry.is_shared());
+        let runs_server =
+            grants.contains(&Grant::Mcp) && (entry.command.is_some() || entry.is_shared());
         let indexes_from_remote = runs_server && entry.indexes_with("remoteUrl");
         Self {
             runs_server,
@@ -43,7 +44,8 @@ impl Behaviour {
             is_cheap_to_update: !grants.iter().any(Grant::reaches_outside),
             is_listed_by_host: grants.contains(&Grant::Data) && !plugin.exports(Export::Inventory),
             can_share_data: plugin.manifest.shares_data && !runs_server,
-            reads_changes: plugin.manifest.reads_changes_in_tools && grants.contains(&Grant::Checkout),
+            reads_changes: plugin.manifest.reads_changes_in_tools
+                && grants.contains(&Grant::Checkout),
         }
     }
 }

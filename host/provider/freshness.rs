@@ -14,10 +14,18 @@ impl Provider {
             other => return Ok(other),
         };
         let reason = baseline.index_config.difference_from(&self.index_config());
-        Ok(match reason.or_else(|| self.lost_index_files(slot, &baseline)).or(self.left_backend_behind(slot)?) {
-            Some(reason) => StoredBaseline::Unusable { reason, outdated: baseline },
-            None => StoredBaseline::Usable(baseline),
-        })
+        Ok(
+            match reason
+                .or_else(|| self.lost_index_files(slot, &baseline))
+                .or(self.left_backend_behind(slot)?)
+            {
+                Some(reason) => StoredBaseline::Unusable {
+                    reason,
+                    outdated: baseline,
+                },
+                None => StoredBaseline::Usable(baseline),
+            },
+        )
     }
 
     /// What a job's record keeps, so that we can tell if it is restored on a machine whose server has no such index.
@@ -30,9 +38,14 @@ impl Provider {
     }
 
     fn left_backend_behind(&self, slot: &Slot) -> Result<Option<&'static str>> {
-        let recorded = if self.has_own_server() { slot.record()?.and_then(|record| record.state_id) } else { None };
+        let recorded = if self.has_own_server() {
+            slot.record()?.and_then(|record| record.state_id)
+        } else {
+            None
+        };
         let is_restored = recorded.is_some() && recorded != self.state_id()?;
-        Ok(is_restored.then_some("its record was restored from elsewhere, without the server's own index"))
+        Ok(is_restored
+            .then_some("its record was restored from elsewhere, without the server's own index"))
     }
 
     /// A reason to start over, if the index's own files are no longer as the last job left them.

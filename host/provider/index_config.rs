@@ -24,11 +24,22 @@ impl Provider {
             json.sort_all_objects();
             sandbox::sha256(json.to_string().as_bytes())
         };
-        let mut decisive = vec![json!(settings), json!(entry.command.as_deref().or(entry.url()))];
-        decisive
-            .extend([json!(entry.args()), json!(entry.cwd), json!(plain)].into_iter().chain(entry.written_path_map()));
+        let mut decisive = vec![
+            json!(settings),
+            json!(entry.command.as_deref().or(entry.url())),
+        ];
+        decisive.extend(
+            [json!(entry.args()), json!(entry.cwd), json!(plain)]
+                .into_iter()
+                .chain(entry.written_path_map()),
+        );
         IndexConfig {
-            plugin: self.linked_build.iter().fold(entry.plugin().into(), |name, build| format!("{name}@{build}")),
+            plugin: self
+                .linked_build
+                .iter()
+                .fold(entry.plugin().into(), |name, build| {
+                    format!("{name}@{build}")
+                }),
             index_version: manifest.index_version,
             settings: digest(decisive.into()),
             variables: Some(digest(json!(secret_looking))),
@@ -40,16 +51,23 @@ impl Provider {
 /// make a backend index everything again.
 fn is_in_second_digest(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.contains(word))
+    ["KEY", "TOKEN", "SECRET", "PASSWORD"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 /// Whether the variable is a credential. In doubt the answer is no: a wrong no costs one needless
 /// update, while a wrong yes leaves an index stale.
 fn is_credential(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').trim_end_matches("_ID");
+    let name = name
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '_')
+        .trim_end_matches("_ID");
     let is_setting = value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok();
-    ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD"].iter().any(|word| name.ends_with(word)) && !is_setting
+    ["KEY", "KEYS", "TOKEN", "SECRET", "PASSWORD"]
+        .iter()
+        .any(|word| name.ends_with(word))
+        && !is_setting
 }
 
 #[cfg(test)]
@@ -58,10 +76,22 @@ mod tests {
 
     #[test]
     fn a_credential_is_named_by_its_last_word() {
-        for name in ["API_KEY", "apiKey", "PGPASSWORD", "HF_TOKEN", "CLIENT_SECRET_2", "AWS_ACCESS_KEY_ID"] {
+        for name in [
+            "API_KEY",
+            "apiKey",
+            "PGPASSWORD",
+            "HF_TOKEN",
+            "CLIENT_SECRET_2",
+            "AWS_ACCESS_KEY_ID",
+        ] {
             assert!(is_credential(name, "s3same"), "{name}");
         }
-        for (name, value) in [("TOKENIZER", "bert"), ("MAX_TOKENS", "8k"), ("KEY_PREFIX", "v2"), ("MAX_TOKEN", "512")] {
+        for (name, value) in [
+            ("TOKENIZER", "bert"),
+            ("MAX_TOKENS", "8k"),
+            ("KEY_PREFIX", "v2"),
+            ("MAX_TOKEN", "512"),
+        ] {
             assert!(!is_credential(name, value), "{name}");
         }
     }

@@ -73,13 +73,19 @@ pub fn check_form(name: &str) -> Result<()> {
     if is_valid_name(name) {
         Ok(())
     } else {
-        Err(problem(format!("{name:?} is not a valid name for a plugin"), remedy))
+        Err(problem(
+            format!("{name:?} is not a valid name for a plugin"),
+            remedy,
+        ))
     }
 }
 
 pub fn check_name(name: &str) -> Result<()> {
     match built_in::find(name) {
-        Some(_) => Err(problem(format!("\"{name}\" is the name of a built-in plugin"), "choose another --name")),
+        Some(_) => Err(problem(
+            format!("\"{name}\" is the name of a built-in plugin"),
+            "choose another --name",
+        )),
         None => check_form(name),
     }
 }
@@ -87,7 +93,14 @@ pub fn check_name(name: &str) -> Result<()> {
 impl Installed {
     /// The record of a plugin that is granted all that it asks for.
     pub fn new(manifest: &Manifest, digest: String, source: String) -> Self {
-        let Manifest { name, version, summary: description, needs, tools, .. } = manifest.clone();
+        let Manifest {
+            name,
+            version,
+            summary: description,
+            needs,
+            tools,
+            ..
+        } = manifest.clone();
         Self {
             name,
             version,
@@ -104,23 +117,45 @@ impl Installed {
 
     /// Stands in for a record that is missing or damaged. It has no grants.
     pub fn blank(name: &str) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     /// Makes this record the successor of `old`. What was revoked stays revoked, and what is no longer asked for lapses.
     pub fn succeed(&mut self, old: &Self) -> News {
-        let needs =
-            BTreeSet::from_iter(self.needs.difference(&old.needs).filter(|need| !old.grants.contains(need)).cloned());
-        let kept = old.grants.iter().filter(|grant| self.needs.contains(grant) || !old.needs.contains(grant));
+        let needs = BTreeSet::from_iter(
+            self.needs
+                .difference(&old.needs)
+                .filter(|need| !old.grants.contains(need))
+                .cloned(),
+        );
+        let kept = old
+            .grants
+            .iter()
+            .filter(|grant| self.needs.contains(grant) || !old.needs.contains(grant));
         self.grants = kept.chain(&needs).cloned().collect();
-        (self.name, self.is_pinned, self.is_linked) =
-            (old.name.clone(), self.is_pinned || old.is_pinned, old.is_linked);
-        News { needs, tools: self.tools.iter().filter(|tool| !old.tools.contains(tool)).cloned().collect() }
+        (self.name, self.is_pinned, self.is_linked) = (
+            old.name.clone(),
+            self.is_pinned || old.is_pinned,
+            old.is_linked,
+        );
+        News {
+            needs,
+            tools: self
+                .tools
+                .iter()
+                .filter(|tool| !old.tools.contains(tool))
+                .cloned()
+                .collect(),
+        }
     }
 
     /// Whether the stored component is still the one that was added.
     pub fn is_intact(&self, state: &State) -> bool {
-        std::fs::read(component_file(state, &self.digest)).is_ok_and(|bytes| sandbox::sha256(&bytes) == self.digest)
+        std::fs::read(component_file(state, &self.digest))
+            .is_ok_and(|bytes| sandbox::sha256(&bytes) == self.digest)
     }
 
     pub fn save_with(&self, state: &State, component: &[u8]) -> Result<()> {
@@ -140,7 +175,10 @@ impl Installed {
 
     /// A copy that is safe to show: its source has no password or token.
     pub fn without_secrets(&self) -> Self {
-        Self { source: super::source::redacted(&self.source), ..self.clone() }
+        Self {
+            source: super::source::redacted(&self.source),
+            ..self.clone()
+        }
     }
 
     pub fn all(state: &State) -> Result<Vec<Self>> {

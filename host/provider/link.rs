@@ -29,14 +29,28 @@ pub fn set_provider(state: &State, plugin: &str, entry: Option<Value>) -> Result
     let mut entries: Entries = files::read_json(&file(state))?.unwrap_or_default();
     entries.remove(plugin);
     entries.extend(entry.map(|entry| (plugin.into(), entry)));
-    if entries.is_empty() { files::remove(&file(state)) } else { files::write_json(&file(state), &entries) }
+    if entries.is_empty() {
+        files::remove(&file(state))
+    } else {
+        files::write_json(&file(state), &entries)
+    }
 }
 
 /// Adds the provider of each linked plugin that the config does not use. A state folder that cannot be read has none.
 pub fn add_providers(state: &State, config: &mut Config) {
-    let entries: Entries = files::read_json(&file(state)).ok().flatten().unwrap_or_default();
-    for entry in entries.into_values().filter_map(|entry| serde_json::from_value::<ProviderEntry>(entry).ok()) {
-        if config.providers.iter().all(|other| other.name != entry.name && other.plugin() != entry.plugin()) {
+    let entries: Entries = files::read_json(&file(state))
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    for entry in entries
+        .into_values()
+        .filter_map(|entry| serde_json::from_value::<ProviderEntry>(entry).ok())
+    {
+        if config
+            .providers
+            .iter()
+            .all(|other| other.name != entry.name && other.plugin() != entry.plugin())
+        {
             config.providers.push(entry);
         }
     }
@@ -44,7 +58,9 @@ pub fn add_providers(state: &State, config: &mut Config) {
 
 /// Installs what the linked file now holds, unless that needs the user's consent.
 pub(super) fn follow(loader: &Loader, old: Installed) -> Result<Installed> {
-    let Installed { name, source: path, .. } = &old;
+    let Installed {
+        name, source: path, ..
+    } = &old;
     let unusable = |failure: anyhow::Error| {
         let remedy = format!("build it again, or run: codeindex-sync plugin remove {name}");
         problem(format!("it is linked to {path}: {failure:#}"), remedy)
@@ -54,15 +70,23 @@ pub(super) fn follow(loader: &Loader, old: Installed) -> Result<Installed> {
     if digest == old.digest {
         return Ok(old);
     }
-    let plugin =
-        sandbox::inspect::check(&bytes).and_then(|()| loader.compile(Code::Bytes(&bytes))).map_err(unusable)?;
+    let plugin = sandbox::inspect::check(&bytes)
+        .and_then(|()| loader.compile(Code::Bytes(&bytes)))
+        .map_err(unusable)?;
     let mut new = Installed::new(&plugin.manifest, digest, path.clone());
     let news = new.succeed(&old);
     if !news.is_empty() {
         let wishes = news.needs.iter().map(|need| need.action());
-        let wishes = wishes.chain(news.tools.iter().map(|tool| format!("offer a new or changed tool {}", tool.name)));
+        let wishes = wishes.chain(
+            news.tools
+                .iter()
+                .map(|tool| format!("offer a new or changed tool {}", tool.name)),
+        );
         return Err(problem(
-            format!("{path} now asks to {}", Vec::from_iter(wishes).join(", and to ")),
+            format!(
+                "{path} now asks to {}",
+                Vec::from_iter(wishes).join(", and to ")
+            ),
             format!("see that and allow it with: codeindex-sync plugin update {name}"),
         ));
     }

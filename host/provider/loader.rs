@@ -29,17 +29,29 @@ pub struct Loader {
 
 impl Loader {
     pub fn new(state: &State, events: Arc<dyn Events>) -> Self {
-        Self { state: state.clone(), events, sandbox: Arc::default(), plugins: Arc::default(), pool: None }
+        Self {
+            state: state.clone(),
+            events,
+            sandbox: Arc::default(),
+            plugins: Arc::default(),
+            pool: None,
+        }
     }
 
     /// A loader that shares this one's plugins, and whose providers report to someone else.
     pub fn reporting_to(&self, events: Arc<dyn Events>) -> Self {
-        Self { events, ..self.clone() }
+        Self {
+            events,
+            ..self.clone()
+        }
     }
 
     /// A loader that shares this one's plugins, and whose providers keep their warm sessions in `pool`.
     pub fn with_pool(&self, pool: Arc<Pool>) -> Self {
-        Self { pool: Some(pool), ..self.clone() }
+        Self {
+            pool: Some(pool),
+            ..self.clone()
+        }
     }
 
     pub fn sandbox(&self) -> Result<&Sandbox> {
@@ -55,7 +67,10 @@ impl Loader {
         self.check_pin(entry)?;
         let (plugin, record) = self.plugin(entry.plugin())?;
         let linked_build = record.is_linked.then_some(record.digest);
-        Ok(Provider { linked_build, ..Provider::new(self, entry, plugin, record.grants) })
+        Ok(Provider {
+            linked_build,
+            ..Provider::new(self, entry, plugin, record.grants)
+        })
     }
 
     /// Fails unless the entry's plugin is built in, or installed as the config pins it. Nothing is compiled.
@@ -69,13 +84,20 @@ impl Loader {
 
     /// A link stands in for the pinned plugin, since its author made it on purpose.
     pub fn check_pin(&self, entry: &ProviderEntry) -> Result<()> {
-        let (name, Some(pinned)) = (entry.plugin(), &entry.pinned_digest) else { return Ok(()) };
+        let (name, Some(pinned)) = (entry.plugin(), &entry.pinned_digest) else {
+            return Ok(());
+        };
         let fault = match Installed::find(&self.state, name)? {
             Some(installed) if installed.is_linked || installed.digest == *pinned => return Ok(()),
-            Some(Installed { digest, .. }) => format!("has the SHA-256 {digest}, and the config pins {pinned}"),
+            Some(Installed { digest, .. }) => {
+                format!("has the SHA-256 {digest}, and the config pins {pinned}")
+            }
             None => "is named in the config, and is not installed".into(),
         };
-        Err(problem(format!("the plugin \"{name}\" {fault}"), "run: codeindex-sync plugin install"))
+        Err(problem(
+            format!("the plugin \"{name}\" {fault}"),
+            "run: codeindex-sync plugin install",
+        ))
     }
 
     /// Loads the provider and asks it one question. A failure to load becomes `NoAnswer::Failed`.
@@ -84,7 +106,11 @@ impl Loader {
         entry: &ProviderEntry,
         question: impl FnOnce(&Provider) -> Result<T, NoAnswer>,
     ) -> Result<T, NoAnswer> {
-        question(&self.load(entry).map_err(|failure| NoAnswer::Failed(error::with_remedy(&failure)))?)
+        question(
+            &self
+                .load(entry)
+                .map_err(|failure| NoAnswer::Failed(error::with_remedy(&failure)))?,
+        )
     }
 
     /// The plugin, and a record with its grants. A built-in is granted what it asks for, and any other plugin what
@@ -92,13 +118,34 @@ impl Loader {
     pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, Installed)> {
         let context = || format!("cannot load the plugin \"{name}\"");
         if let Some(built_in) = built_in::find(name) {
-            let plugin = self.load_once(name, Code::BuiltIn(built_in)).with_context(context)?;
+            let plugin = self
+                .load_once(name, Code::BuiltIn(built_in))
+                .with_context(context)?;
             let grants = plugin.manifest.needs.clone();
-            return Ok((plugin, Installed { grants, ..Installed::default() }));
+            return Ok((
+                plugin,
+                Installed {
+                    grants,
+                    ..Installed::default()
+                },
+            ));
         }
         let record = self.record(name)?;
-        let (digest, path) = (&record.digest, installed::component_file(&self.state, &record.digest));
-        Ok((self.load_once(digest, Code::File { path: &path, digest }).with_context(context)?, record))
+        let (digest, path) = (
+            &record.digest,
+            installed::component_file(&self.state, &record.digest),
+        );
+        Ok((
+            self.load_once(
+                digest,
+                Code::File {
+                    path: &path,
+                    digest,
+                },
+            )
+            .with_context(context)?,
+            record,
+        ))
     }
 
     /// What is known of a plugin without loading it. Only a linked one that has been rebuilt is compiled.
@@ -106,15 +153,27 @@ impl Loader {
         let Some(built_in) = built_in::find(name) else {
             let record = Installed::named(&self.state, name)?;
             let context = || format!("cannot load the plugin \"{name}\"");
-            return if record.is_linked { link::follow(self, record).with_context(context) } else { Ok(record) };
+            return if record.is_linked {
+                link::follow(self, record).with_context(context)
+            } else {
+                Ok(record)
+            };
         };
         let record: Installed = serde_json::from_str(built_in.record)?;
-        Ok(Installed { source: "built-in".into(), grants: record.needs.clone(), ..record })
+        Ok(Installed {
+            source: "built-in".into(),
+            grants: record.needs.clone(),
+            ..record
+        })
     }
 
     /// Deletes a component and what was compiled from it, unless an installed plugin has it.
     pub fn discard_unused(&self, digest: &str) -> Result<()> {
-        if digest.is_empty() || Installed::all(&self.state)?.iter().any(|plugin| plugin.digest == digest) {
+        if digest.is_empty()
+            || Installed::all(&self.state)?
+                .iter()
+                .any(|plugin| plugin.digest == digest)
+        {
             return Ok(());
         }
         crate::state::files::remove(&installed::component_file(&self.state, digest))?;
@@ -129,7 +188,8 @@ impl Loader {
 
     pub fn prune_cache(&self) -> Result<()> {
         let installed = Installed::all(&self.state)?;
-        self.sandbox()?.prune(installed.iter().map(|plugin| plugin.digest.as_str()))
+        self.sandbox()?
+            .prune(installed.iter().map(|plugin| plugin.digest.as_str()))
     }
 
     fn load_once(&self, key: &str, code: Code) -> Result<Arc<Plugin>> {

@@ -55,7 +55,12 @@ pub struct Provider {
 }
 
 impl Provider {
-    pub fn new(loader: &Loader, entry: &ProviderEntry, plugin: Arc<Plugin>, grants: BTreeSet<Grant>) -> Self {
+    pub fn new(
+        loader: &Loader,
+        entry: &ProviderEntry,
+        plugin: Arc<Plugin>,
+        grants: BTreeSet<Grant>,
+    ) -> Self {
         Self {
             behaviour: Behaviour::of(entry, &plugin, &grants),
             entry: entry.clone(),
@@ -87,26 +92,38 @@ impl Provider {
 
     /// The grants that the plugin asks for and does not have.
     pub fn withheld(&self) -> Vec<Grant> {
-        self.plugin.manifest.needs.difference(&self.grants).cloned().collect()
+        self.plugin
+            .manifest
+            .needs
+            .difference(&self.grants)
+            .cloned()
+            .collect()
     }
 
     /// A call with this provider's grants and limits, whose data folder is read-only.
     pub fn call(&self, project: Option<&Utf8Path>) -> Call {
         let entry = &self.entry;
         let settings = entry.plugin_settings();
-        let mut access = Access { withheld: self.withheld(), ..Access::default() };
+        let mut access = Access {
+            withheld: self.withheld(),
+            ..Access::default()
+        };
         for grant in &self.grants {
             match grant {
                 Grant::Checkout => access.files = Some(self.files(project)),
-                Grant::Data => access.data = project.map(|project| Data::read_only(&self.slot(project))),
+                Grant::Data => {
+                    access.data = project.map(|project| Data::read_only(&self.slot(project)))
+                }
                 Grant::Mcp => access.server = Some(Server::new(&self.state, entry, project)),
-                Grant::Host(authority) => access.endpoints.extend(Endpoint::in_authority(authority)),
+                Grant::Host(authority) => {
+                    access.endpoints.extend(Endpoint::in_authority(authority))
+                }
                 Grant::HostInSetting(_) | Grant::HostInVariable(_) => {
                     access.endpoints.extend(host_named_by(entry, grant))
                 }
-                Grant::Variable(name) => {
-                    access.variables.extend(entry.variable(name).map(|value| (name.clone(), value)))
-                }
+                Grant::Variable(name) => access
+                    .variables
+                    .extend(entry.variable(name).map(|value| (name.clone(), value))),
             }
         }
         crate::log::hide_secrets(access.variables.iter().cloned());
@@ -129,7 +146,10 @@ impl Provider {
 
     fn files(&self, project: Option<&Utf8Path>) -> Files {
         match project.map(|root| (root, self.ignore(root))) {
-            Some((root, Ok(ignore))) => Files::OnDemand { root: root.into(), ignore },
+            Some((root, Ok(ignore))) => Files::OnDemand {
+                root: root.into(),
+                ignore,
+            },
             _ => Files::NoProject,
         }
     }
@@ -138,7 +158,9 @@ impl Provider {
 /// The host in the setting or variable that the grant is for. None for any other grant.
 pub fn host_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoint> {
     match grant {
-        Grant::HostInSetting(name) => Endpoint::in_url(entry.plugin_settings().get(name)?.as_str()?),
+        Grant::HostInSetting(name) => {
+            Endpoint::in_url(entry.plugin_settings().get(name)?.as_str()?)
+        }
         Grant::HostInVariable(name) => Endpoint::in_url(&entry.variable(name)?),
         _ => None,
     }

@@ -9,7 +9,8 @@ use camino::Utf8Path;
 use super::Provider;
 use crate::model::{Hit, Target};
 use crate::sandbox::{
-    Answer, Arguments, Call, CheckoutView, Files, IndexStatus, IndexedProject, NoAnswer, Query, Tool, ToolAnswer,
+    Answer, Arguments, Call, CheckoutView, Files, IndexStatus, IndexedProject, NoAnswer, Query,
+    Tool, ToolAnswer,
 };
 use crate::state::data_folder;
 use crate::track::inventory;
@@ -24,13 +25,25 @@ pub(super) const KILL_AFTER: Duration = Duration::from_secs(1);
 const QUOTED_COMPLAINTS: usize = 5;
 
 /// Adds the backend's last warnings and errors to a failure.
-pub fn with_backend_complaints<T>(ask: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
+pub fn with_backend_complaints<T>(
+    ask: impl FnOnce() -> Result<T, NoAnswer>,
+) -> Result<T, NoAnswer> {
     let (answer, lines) = log::with_tail(ask);
-    let Err(NoAnswer::Failed(mut reason)) = answer else { return answer };
-    let is_news = |line: &&log::Line| {
-        line.is_complaint && line.text.split_once("] ").is_none_or(|(_, text)| !reason.contains(text))
+    let Err(NoAnswer::Failed(mut reason)) = answer else {
+        return answer;
     };
-    let complaints: Vec<_> = lines.iter().filter(is_news).map(|line| line.text.clone()).collect();
+    let is_news = |line: &&log::Line| {
+        line.is_complaint
+            && line
+                .text
+                .split_once("] ")
+                .is_none_or(|(_, text)| !reason.contains(text))
+    };
+    let complaints: Vec<_> = lines
+        .iter()
+        .filter(is_news)
+        .map(|line| line.text.clone())
+        .collect();
     for complaint in &complaints[complaints.len().saturating_sub(QUOTED_COMPLAINTS)..] {
         reason.extend(["\n", complaint]);
     }
@@ -39,9 +52,14 @@ pub fn with_backend_complaints<T>(ask: impl FnOnce() -> Result<T, NoAnswer>) -> 
 
 impl Provider {
     pub(super) fn question(&self, project: Option<&Utf8Path>) -> Call {
-        let time = if self.entry.timeout().is_some() { LONGEST_TIMEOUT } else { DEFAULT_TIMEOUT };
+        let time = if self.entry.timeout().is_some() {
+            LONGEST_TIMEOUT
+        } else {
+            DEFAULT_TIMEOUT
+        };
         let mut call = self.call(project).within(time, KILL_AFTER);
-        call.head = project.and_then(|project| crate::git::Repository::find(project)?.head().ok()?);
+        call.head =
+            project.and_then(|project| crate::git::Repository::find(project)?.head().ok()?);
         call
     }
 
@@ -77,7 +95,11 @@ impl Provider {
             return self.call_exposed(project, tool, exposed, arguments);
         }
         self.ask_warm(project, tool.is_read_only, |call| {
-            let mut call = Call { tool: tool.name.clone(), arguments: arguments.clone(), ..call };
+            let mut call = Call {
+                tool: tool.name.clone(),
+                arguments: arguments.clone(),
+                ..call
+            };
             if let (Some(files), Some(view)) = (&mut call.access.files, &view) {
                 *files = Files::Ready(view.clone());
             }
@@ -90,7 +112,10 @@ impl Provider {
     }
 
     pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {
-        with_backend_complaints(|| self.plugin.check_health(self.question(project).within(HEALTH_TIMEOUT, KILL_AFTER)))
+        with_backend_complaints(|| {
+            self.plugin
+                .check_health(self.question(project).within(HEALTH_TIMEOUT, KILL_AFTER))
+        })
     }
 
     pub fn projects(&self) -> Result<Vec<IndexedProject>, NoAnswer> {
@@ -98,12 +123,17 @@ impl Provider {
             return Err(NoAnswer::Unsupported);
         }
         if !self.behaviour.is_listed_by_host {
-            let (mut projects, map) =
-                (with_backend_complaints(|| self.plugin.projects(self.question(None)))?, self.entry.path_map());
-            projects.iter_mut().for_each(|project| project.path = map.to_local(&project.path));
+            let (mut projects, map) = (
+                with_backend_complaints(|| self.plugin.projects(self.question(None)))?,
+                self.entry.path_map(),
+            );
+            projects
+                .iter_mut()
+                .for_each(|project| project.path = map.to_local(&project.path));
             return Ok(projects);
         }
-        self.projects_in_slots().map_err(|error| NoAnswer::Failed(format!("{error:#}")))
+        self.projects_in_slots()
+            .map_err(|error| NoAnswer::Failed(format!("{error:#}")))
     }
 
     fn projects_in_slots(&self) -> Result<Vec<IndexedProject>> {
@@ -128,6 +158,9 @@ impl Provider {
 
     /// The project's entry in the provider's listing.
     pub fn listed(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {
-        Ok(self.projects()?.into_iter().find(|listed| paths::lexical(listed.path.as_ref()) == paths::lexical(project)))
+        Ok(self
+            .projects()?
+            .into_iter()
+            .find(|listed| paths::lexical(listed.path.as_ref()) == paths::lexical(project)))
     }
 }

@@ -39,13 +39,18 @@ impl Provider {
         let mut upstream = Upstream::default();
         upstream.source.branch = branch.clone().filter(|_| uses_branch);
         if uses_branch && branch.is_none() {
-            upstream.obstacle = Some("its server indexes a branch, and HEAD is detached; switch to one".into());
+            upstream.obstacle =
+                Some("its server indexes a branch, and HEAD is detached; switch to one".into());
         } else if self.behaviour.indexes_from_remote {
             match checkout.remote(branch.as_deref())? {
-                Some(remote) => self.compare_with_remote(&mut upstream, project, &checkout, remote)?,
+                Some(remote) => {
+                    self.compare_with_remote(&mut upstream, project, &checkout, remote)?
+                }
                 None => {
-                    upstream.obstacle =
-                        Some("its server indexes from a remote, and there is none; add one, and push".into())
+                    upstream.obstacle = Some(
+                        "its server indexes from a remote, and there is none; add one, and push"
+                            .into(),
+                    )
                 }
             }
         }
@@ -59,31 +64,41 @@ impl Provider {
         checkout: &Repository,
         remote: Remote,
     ) -> Result<()> {
-        let (head, from) = (checkout.head()?.unwrap_or_default(), format!("its server indexes from {}", remote.name));
+        let (head, from) = (
+            checkout.head()?.unwrap_or_default(),
+            format!("its server indexes from {}", remote.name),
+        );
         let (commit, which) = match &upstream.source.branch {
-            _ if self.entry.indexes_with("head") => {
-                ((!head.is_empty() && checkout.is_on(&remote, &head)?).then(|| head.clone()), "HEAD")
-            }
+            _ if self.entry.indexes_with("head") => (
+                (!head.is_empty() && checkout.is_on(&remote, &head)?).then(|| head.clone()),
+                "HEAD",
+            ),
             Some(branch) => (checkout.tip_on(&remote, branch)?, branch.as_str()),
             None => {
-                let tip = DEFAULT_BRANCHES.iter().find_map(|name| checkout.tip_on(&remote, name).transpose());
+                let tip = DEFAULT_BRANCHES
+                    .iter()
+                    .find_map(|name| checkout.tip_on(&remote, name).transpose());
                 (tip.transpose()?, DEFAULT_BRANCH)
             }
         };
         match &commit {
             None if which == DEFAULT_BRANCH => {
                 let command = format!("git remote set-head {} --auto", shell_word(&remote.name));
-                upstream.obstacle =
-                    Some(format!("{from}, whose default branch is unknown; push it, and run `{command}`"));
+                upstream.obstacle = Some(format!(
+                    "{from}, whose default branch is unknown; push it, and run `{command}`"
+                ));
             }
             None => upstream.obstacle = Some(format!("{from}, and {which} has not been pushed")),
             Some(commit) if *commit != head => {
                 let [theirs, ours] = [commit, &head].map(|id| &id[..id.len().min(12)]);
-                upstream.shortfall = Some(format!("{from}, where {which} is at {theirs}, while HEAD is at {ours}"));
+                upstream.shortfall = Some(format!(
+                    "{from}, where {which} is at {theirs}, while HEAD is at {ours}"
+                ));
             }
             Some(_) => {
                 let in_project = self.path_filter(project, checkout)?;
-                let uncommitted = Vec::from_iter(checkout.uncommitted()?.into_iter().filter_map(in_project));
+                let uncommitted =
+                    Vec::from_iter(checkout.uncommitted()?.into_iter().filter_map(in_project));
                 upstream.shortfall = (!uncommitted.is_empty()).then(|| {
                     format!(
                         "{from}, so it lacks your changes until you commit and push them: {}",
@@ -98,7 +113,12 @@ impl Provider {
 
     /// The change list for a server that fetches `commit`. The working tree has no part in it, or one user's edits
     /// would reach the team's index. With `is_in_doubt`, the files that have not changed are listed too.
-    pub fn changes_on_remote(&self, slot: &Slot, commit: &str, is_in_doubt: bool) -> Result<Vec<Change>> {
+    pub fn changes_on_remote(
+        &self,
+        slot: &Slot,
+        commit: &str,
+        is_in_doubt: bool,
+    ) -> Result<Vec<Change>> {
         let project = &slot.target().project;
         let checkout = Repository::find(project).context("the repository is gone")?;
         let indexed = slot.record()?.and_then(|record| record.source.commit);
@@ -107,14 +127,20 @@ impl Provider {
         let mut changes = BTreeMap::new();
         if is_in_doubt && indexed.is_some() {
             changes.extend(
-                checkout.changes_between(None, commit)?.into_iter().map(|(path, _)| (path, ChangeKind::Modified)),
+                checkout
+                    .changes_between(None, commit)?
+                    .into_iter()
+                    .map(|(path, _)| (path, ChangeKind::Modified)),
             );
         }
         changes.extend(checkout.changes_between(indexed.as_deref(), commit)?);
         let in_project = self.path_filter(project, &checkout)?;
-        let mut changes = Vec::from_iter(
-            changes.into_iter().filter_map(|(path, kind)| Some(Change { path: in_project(path)?, kind })),
-        );
+        let mut changes = Vec::from_iter(changes.into_iter().filter_map(|(path, kind)| {
+            Some(Change {
+                path: in_project(path)?,
+                kind,
+            })
+        }));
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(changes)
     }
@@ -125,9 +151,13 @@ impl Provider {
         project: &Utf8Path,
         checkout: &Repository,
     ) -> Result<impl Fn(Vec<u8>) -> Option<String> + use<>> {
-        let (ignore, prefix) = (self.ignore(project)?, paths::prefix_of(project.strip_prefix(&checkout.top)?.as_str()));
+        let (ignore, prefix) = (
+            self.ignore(project)?,
+            paths::prefix_of(project.strip_prefix(&checkout.top)?.as_str()),
+        );
         Ok(move |path: Vec<u8>| {
-            Some(names::to_text(path.strip_prefix(prefix.as_bytes())?)).filter(|path| !ignore.covers_file(path))
+            Some(names::to_text(path.strip_prefix(prefix.as_bytes())?))
+                .filter(|path| !ignore.covers_file(path))
         })
     }
 }

@@ -24,15 +24,32 @@ impl Provider {
             else {
                 return (ask(call), false);
             };
-            let indexed_at = self.slot(project).record().ok().flatten().map(|record| record.indexed_at);
-            pool.lend(Terms { target: self.target(project), keep_for, indexed_at }, server.clone(), |server, loan| {
-                (call.access.server, call.loan) = (Some(Ok(server)), loan);
-                ask(call)
-            })
+            let indexed_at = self
+                .slot(project)
+                .record()
+                .ok()
+                .flatten()
+                .map(|record| record.indexed_at);
+            pool.lend(
+                Terms {
+                    target: self.target(project),
+                    keep_for,
+                    indexed_at,
+                },
+                server.clone(),
+                |server, loan| {
+                    (call.access.server, call.loan) = (Some(Ok(server)), loan);
+                    ask(call)
+                },
+            )
         };
         match once() {
             (Err(failure), true) if is_repeatable => {
-                log::ProviderLog::new(self.name()).write(log::Level::Warn, None, &format!("asking again: {failure}"));
+                log::ProviderLog::new(self.name()).write(
+                    log::Level::Warn,
+                    None,
+                    &format!("asking again: {failure}"),
+                );
                 once().0
             }
             (answer, _) => answer,

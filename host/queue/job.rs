@@ -96,14 +96,18 @@ impl Job {
     }
 
     pub(super) fn receive(&mut self, new: Request) {
-        let Some(running) = &mut self.running else { return self.receive_while_waiting(new) };
+        let Some(running) = &mut self.running else {
+            return self.receive_while_waiting(new);
+        };
         running.next = Some(match (running.next.take(), &new.trigger) {
             (None, _) => new,
             (Some(earlier), Trigger::Hook(_)) => new.covering(&earlier),
             // A hook's request is never replaced by the user's, since it says that git has moved.
             (Some(earlier), Trigger::User) if !earlier.trigger.is_hook() => new.covering(&earlier),
             (Some(earlier), _) if earlier.trigger == Trigger::Save => new.covering(&earlier),
-            (Some(earlier), Trigger::User | Trigger::Timer | Trigger::Search | Trigger::Save) => earlier.covering(&new),
+            (Some(earlier), Trigger::User | Trigger::Timer | Trigger::Search | Trigger::Save) => {
+                earlier.covering(&new)
+            }
         });
     }
 
@@ -122,7 +126,10 @@ impl Job {
 
     /// Whether the user has asked for the job again since this attempt began.
     pub(super) fn is_asked_for_again(&self) -> bool {
-        let next = self.running.as_ref().and_then(|running| running.next.as_ref());
+        let next = self
+            .running
+            .as_ref()
+            .and_then(|running| running.next.as_ref());
         next.is_some_and(|next| next.trigger == Trigger::User)
     }
 

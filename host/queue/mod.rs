@@ -69,7 +69,10 @@ impl<'a> Queue<'a> {
     }
 
     fn file(&self, folder: &str, target: &Target) -> Utf8PathBuf {
-        self.state.dir().join(folder).join(crate::state::target_key(target) + ".json")
+        self.state
+            .dir()
+            .join(folder)
+            .join(crate::state::target_key(target) + ".json")
     }
 
     /// The waiting and running jobs, oldest first.
@@ -121,29 +124,44 @@ impl<'a> Queue<'a> {
     pub fn start(&self, slot: &LockedSlot, max_attempts: u32) -> Result<Start> {
         let target = slot.target();
         let _lock = self.lock()?;
-        let Some(mut job) = self.job(target)? else { return Ok(Start::Gone) };
+        let Some(mut job) = self.job(target)? else {
+            return Ok(Start::Gone);
+        };
         let was_interrupted = job.running.is_some();
         if job.is_asked_for_again() {
             job.attempts = 0;
         } else if was_interrupted && job.attempts.saturating_add(1) >= max_attempts {
-            return self.give_up(job, WORKER_DIED.into(), Vec::new()).map(Start::GaveUp);
+            return self
+                .give_up(job, WORKER_DIED.into(), Vec::new())
+                .map(Start::GaveUp);
         } else if was_interrupted {
             (job.attempts, job.last_error) = (job.attempts + 1, Some(WORKER_DIED.into()));
         }
         job.stop_running(self.clock.now());
-        job.running = Some(Running { pid: std::process::id(), since: self.clock.now(), next: None });
+        job.running = Some(Running {
+            pid: std::process::id(),
+            since: self.clock.now(),
+            next: None,
+        });
         self.store(&job)?;
-        Ok(if was_interrupted { Start::Recovered(job) } else { Start::Ready(job) })
+        Ok(if was_interrupted {
+            Start::Recovered(job)
+        } else {
+            Start::Ready(job)
+        })
     }
 
     /// Ends the attempt. A request that came during it stays queued, whatever the verdict.
     pub fn finish(&self, slot: &LockedSlot, verdict: Verdict) -> Result<()> {
         let target = slot.target();
         let _lock = self.lock()?;
-        let Some(mut job) = self.job(target)? else { return Ok(()) };
+        let Some(mut job) = self.job(target)? else {
+            return Ok(());
+        };
         match verdict {
             Verdict::Postponed { pause } => {
-                job.busy_until = pause.map(|pause| self.clock.now() + pause.min(job::LONGEST_BUSY_PAUSE))
+                job.busy_until =
+                    pause.map(|pause| self.clock.now() + pause.min(job::LONGEST_BUSY_PAUSE))
             }
             Verdict::Retry { error, pause } => {
                 job.attempts += 1;
@@ -161,8 +179,19 @@ impl<'a> Queue<'a> {
     }
 
     fn give_up(&self, job: Job, error: String, log: Vec<String>) -> Result<Parked> {
-        let (target, request, attempts) = (job.target.clone(), job.request.clone(), job.attempts.saturating_add(1));
-        let parked = Parked { target, request, attempts, failed_at: self.clock.now(), error, log };
+        let (target, request, attempts) = (
+            job.target.clone(),
+            job.request.clone(),
+            job.attempts.saturating_add(1),
+        );
+        let parked = Parked {
+            target,
+            request,
+            attempts,
+            failed_at: self.clock.now(),
+            error,
+            log,
+        };
         self.park(&parked)?;
         self.replace_with_successor(job).map(|()| parked)
     }
@@ -179,7 +208,9 @@ impl<'a> Queue<'a> {
     }
 
     pub fn retry(&self, parked: &Parked) -> Result<()> {
-        let trigger = Some(parked.request.trigger.clone()).filter(Trigger::is_hook).unwrap_or(Trigger::User);
+        let trigger = Some(parked.request.trigger.clone())
+            .filter(Trigger::is_hook)
+            .unwrap_or(Trigger::User);
         self.request(&parked.target, trigger, parked.request.extent)?;
         self.forget(&parked.target)
     }

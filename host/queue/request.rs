@@ -24,7 +24,13 @@ pub struct Request {
 
 impl Request {
     pub fn new(trigger: Trigger, extent: Extent, at: Timestamp) -> Self {
-        Self { trigger, extent, at, unfinished_git: None, includes_timer: false }
+        Self {
+            trigger,
+            extent,
+            at,
+            unfinished_git: None,
+            includes_timer: false,
+        }
     }
 
     /// Whether the job must scan, whatever a watcher says. The timer is the net under both hooks and watchers.
@@ -35,7 +41,11 @@ impl Request {
     /// This request, widened to do the work of `other` too.
     pub(super) fn covering(self, other: &Request) -> Self {
         let includes_timer = self.includes_timer || other.needs_scan();
-        Self { extent: self.extent.max(other.extent), includes_timer, ..self }
+        Self {
+            extent: self.extent.max(other.extent),
+            includes_timer,
+            ..self
+        }
     }
 }
 
@@ -68,7 +78,11 @@ mod stored_trigger {
             Trigger::Save => Some(AskedBy::Save),
             Trigger::User | Trigger::Hook(_) => None,
         };
-        Keys { trigger: trigger.name().into(), asked_by }.serialize(serializer)
+        Keys {
+            trigger: trigger.name().into(),
+            asked_by,
+        }
+        .serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Trigger, D::Error> {

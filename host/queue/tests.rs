@@ -17,11 +17,17 @@ fn hook() -> Trigger {
 }
 
 fn retry() -> Verdict {
-    Verdict::Retry { error: "down".into(), pause: PAUSE }
+    Verdict::Retry {
+        error: "down".into(),
+        pause: PAUSE,
+    }
 }
 
 fn park() -> Verdict {
-    Verdict::Park { error: "down".into(), log: Vec::new() }
+    Verdict::Park {
+        error: "down".into(),
+        log: Vec::new(),
+    }
 }
 
 /// The queue of one target. Starting a job that is marked as running stands for its worker's death.
@@ -35,7 +41,11 @@ impl OneJob {
     fn new() -> Self {
         let scratch = Scratch::new();
         let target = scratch.target("project");
-        Self { slot: scratch.lock(&target), target, scratch }
+        Self {
+            slot: scratch.lock(&target),
+            target,
+            scratch,
+        }
     }
 
     fn running() -> Self {
@@ -47,11 +57,17 @@ impl OneJob {
 
     fn ask(&self, trigger: Trigger, extent: Extent) {
         self.scratch.clock.advance(SECOND);
-        self.scratch.queue().request(&self.target, trigger, extent).unwrap();
+        self.scratch
+            .queue()
+            .request(&self.target, trigger, extent)
+            .unwrap();
     }
 
     fn start(&self) -> Start {
-        self.scratch.queue().start(&self.slot, MAX_ATTEMPTS).unwrap()
+        self.scratch
+            .queue()
+            .start(&self.slot, MAX_ATTEMPTS)
+            .unwrap()
     }
 
     fn finish(&self, verdict: Verdict) {
@@ -67,7 +83,9 @@ impl OneJob {
     }
 
     fn pause_left(&self) -> Duration {
-        self.job().unwrap().pause_left(PAUSE, self.scratch.clock.now())
+        self.job()
+            .unwrap()
+            .pause_left(PAUSE, self.scratch.clock.now())
     }
 }
 
@@ -79,7 +97,17 @@ fn jobs_come_oldest_first_and_a_repeated_request_keeps_its_place() {
         scratch.clock.advance(SECOND);
         scratch.queue().request(target, hook(), Changes).unwrap();
     }
-    assert_eq!(Vec::from_iter(scratch.queue().jobs().unwrap().into_iter().map(|job| job.target)), targets);
+    assert_eq!(
+        Vec::from_iter(
+            scratch
+                .queue()
+                .jobs()
+                .unwrap()
+                .into_iter()
+                .map(|job| job.target)
+        ),
+        targets
+    );
 }
 
 #[test]
@@ -98,7 +126,11 @@ fn a_rebuild_survives_any_later_request() {
             queue.ask(trigger.clone(), Changes);
         }
         running.finish(Verdict::Finished);
-        assert_eq!([waiting, running].map(|queue| queue.job().unwrap().request.extent), [Everything; 2], "{trigger:?}");
+        assert_eq!(
+            [waiting, running].map(|queue| queue.job().unwrap().request.extent),
+            [Everything; 2],
+            "{trigger:?}"
+        );
     }
 }
 
@@ -116,7 +148,11 @@ fn requests_that_arrive_at_once_are_both_kept() {
             threads.spawn(|| ask(Changes));
             ask(Everything);
         });
-        assert_eq!(queue.job(&target).unwrap().unwrap().request.extent, Everything, "round {round}");
+        assert_eq!(
+            queue.job(&target).unwrap().unwrap().request.extent,
+            Everything,
+            "round {round}"
+        );
     }
 }
 
@@ -126,10 +162,16 @@ fn only_the_user_restarts_the_count_of_attempts_and_ends_the_pause() {
     queue.finish(retry());
     for (trigger, seconds_left) in [(hook(), 9), (Trigger::Timer, 8), (Trigger::Search, 7)] {
         queue.ask(trigger, Changes);
-        assert_eq!((queue.job().unwrap().attempts, queue.pause_left()), (1, seconds_left * SECOND));
+        assert_eq!(
+            (queue.job().unwrap().attempts, queue.pause_left()),
+            (1, seconds_left * SECOND)
+        );
     }
     queue.ask(Trigger::User, Changes);
-    assert_eq!((queue.job().unwrap().attempts, queue.pause_left()), (0, Duration::ZERO));
+    assert_eq!(
+        (queue.job().unwrap().attempts, queue.pause_left()),
+        (0, Duration::ZERO)
+    );
 }
 
 #[test]
@@ -137,7 +179,11 @@ fn a_pause_ends_on_time_or_when_the_clock_is_set_back() {
     let queue = OneJob::running();
     let began = queue.scratch.clock.now();
     queue.finish(retry());
-    for (now, left) in [(began, PAUSE), (began + PAUSE, Duration::ZERO), (began - SECOND, Duration::ZERO)] {
+    for (now, left) in [
+        (began, PAUSE),
+        (began + PAUSE, Duration::ZERO),
+        (began - SECOND, Duration::ZERO),
+    ] {
         queue.scratch.clock.set(now);
         assert_eq!(queue.pause_left(), left);
     }
@@ -147,14 +193,23 @@ fn a_pause_ends_on_time_or_when_the_clock_is_set_back() {
 fn a_busy_backend_costs_no_attempt() {
     let queue = OneJob::running();
     queue.finish(Verdict::Postponed { pause: None });
-    assert!(matches!(queue.start(), Start::Ready(Job { attempts: 0, .. })));
+    assert!(matches!(
+        queue.start(),
+        Start::Ready(Job { attempts: 0, .. })
+    ));
 }
 
 #[test]
 fn each_dead_worker_costs_an_attempt_until_the_job_is_parked() {
     let queue = OneJob::running();
-    assert!(matches!(queue.start(), Start::Recovered(Job { attempts: 1, .. })));
-    assert!(matches!(queue.start(), Start::Recovered(Job { attempts: 2, .. })));
+    assert!(matches!(
+        queue.start(),
+        Start::Recovered(Job { attempts: 1, .. })
+    ));
+    assert!(matches!(
+        queue.start(),
+        Start::Recovered(Job { attempts: 2, .. })
+    ));
     assert!(matches!(queue.start(), Start::GaveUp(parked) if parked.attempts == MAX_ATTEMPTS));
     assert!(queue.is_parked() && queue.job().is_none());
 }
@@ -165,14 +220,24 @@ fn the_users_request_after_a_dead_worker_gets_every_attempt() {
     queue.start();
     queue.start();
     queue.ask(Trigger::User, Changes);
-    assert!(matches!(queue.start(), Start::Recovered(Job { attempts: 0, .. })));
+    assert!(matches!(
+        queue.start(),
+        Start::Recovered(Job { attempts: 0, .. })
+    ));
 }
 
 #[test]
 fn a_hook_during_an_attempt_is_remembered_whatever_follows() {
-    for verdict in [Verdict::Finished, Verdict::Postponed { pause: None }, retry(), park()] {
+    for verdict in [
+        Verdict::Finished,
+        Verdict::Postponed { pause: None },
+        retry(),
+        park(),
+    ] {
         let queue = OneJob::running();
-        [hook(), Trigger::User, Trigger::Timer].into_iter().for_each(|trigger| queue.ask(trigger, Changes));
+        [hook(), Trigger::User, Trigger::Timer]
+            .into_iter()
+            .for_each(|trigger| queue.ask(trigger, Changes));
         queue.finish(verdict);
         assert!(queue.job().unwrap().git_moved_during_last_attempt);
     }
@@ -182,7 +247,11 @@ fn a_hook_during_an_attempt_is_remembered_whatever_follows() {
 fn a_hook_from_before_the_attempt_does_not_count_as_during_it() {
     let queue = OneJob::running();
     let earlier = Request::new(hook(), Changes, queue.scratch.clock.now() - SECOND);
-    queue.scratch.queue().enqueue(&queue.target, earlier).unwrap();
+    queue
+        .scratch
+        .queue()
+        .enqueue(&queue.target, earlier)
+        .unwrap();
     queue.finish(Verdict::Finished);
     assert!(!queue.job().unwrap().git_moved_during_last_attempt);
 }
@@ -195,7 +264,11 @@ fn a_parked_job_stays_until_a_success_or_a_retry() {
         queue.start();
         queue.finish(park());
         if is_retried {
-            queue.scratch.queue().retry(&queue.scratch.queue().all_parked().unwrap()[0]).unwrap();
+            queue
+                .scratch
+                .queue()
+                .retry(&queue.scratch.queue().all_parked().unwrap()[0])
+                .unwrap();
             assert_eq!(queue.job().unwrap().request.extent, Everything);
         } else {
             queue.ask(hook(), Changes);
@@ -209,12 +282,26 @@ fn a_parked_job_stays_until_a_success_or_a_retry() {
 
 #[test]
 fn a_trigger_is_stored_under_the_name_that_was_released() {
-    let names =
-        [(Trigger::User, "manual"), (Trigger::Timer, "manual"), (Trigger::Search, "manual"), (hook(), "post-commit")];
+    let names = [
+        (Trigger::User, "manual"),
+        (Trigger::Timer, "manual"),
+        (Trigger::Search, "manual"),
+        (hook(), "post-commit"),
+    ];
     for (trigger, name) in names {
-        let stored = json!(Request::new(trigger.clone(), Everything, jiff::Timestamp::UNIX_EPOCH));
-        assert_eq!((&stored["trigger"], &stored["full"]), (&json!(name), &json!(true)));
-        assert_eq!(serde_json::from_value::<Request>(stored).unwrap().trigger, trigger);
+        let stored = json!(Request::new(
+            trigger.clone(),
+            Everything,
+            jiff::Timestamp::UNIX_EPOCH
+        ));
+        assert_eq!(
+            (&stored["trigger"], &stored["full"]),
+            (&json!(name), &json!(true))
+        );
+        assert_eq!(
+            serde_json::from_value::<Request>(stored).unwrap().trigger,
+            trigger
+        );
     }
 }
 
@@ -236,7 +323,9 @@ fn no_order_of_requests_failures_and_deaths_loses_a_request() {
             let is_ending = step > 40;
             match if is_ending { 9 } else { random.u8(..10) } {
                 0..3 => {
-                    let trigger = random.choice([Trigger::User, Trigger::Timer, Trigger::Search, hook()]).unwrap();
+                    let trigger = random
+                        .choice([Trigger::User, Trigger::Timer, Trigger::Search, hook()])
+                        .unwrap();
                     let extent = Extent::from(random.u8(..4) == 0);
                     queue.ask(trigger, extent);
                     unserved.push((step, extent));
@@ -244,10 +333,21 @@ fn no_order_of_requests_failures_and_deaths_loses_a_request() {
                 3 => is_alive = false,
                 4 => queue.scratch.clock.set(queue.scratch.clock.now() - PAUSE),
                 _ if is_alive => {
-                    let verdicts = [Verdict::Finished, Verdict::Postponed { pause: None }, retry(), park()];
-                    let verdict = if is_ending { Verdict::Finished } else { random.choice(verdicts).unwrap() };
-                    let (is_final, parks) =
-                        (matches!(verdict, Verdict::Finished), matches!(verdict, Verdict::Park { .. }));
+                    let verdicts = [
+                        Verdict::Finished,
+                        Verdict::Postponed { pause: None },
+                        retry(),
+                        park(),
+                    ];
+                    let verdict = if is_ending {
+                        Verdict::Finished
+                    } else {
+                        random.choice(verdicts).unwrap()
+                    };
+                    let (is_final, parks) = (
+                        matches!(verdict, Verdict::Finished),
+                        matches!(verdict, Verdict::Park { .. }),
+                    );
                     queue.finish(verdict);
                     assert!(!parks || queue.is_parked(), "seed {seed}, step {step}");
                     if is_final || parks {
@@ -260,7 +360,9 @@ fn no_order_of_requests_failures_and_deaths_loses_a_request() {
                         (attempt, is_alive) = ((step, job.request.extent), true)
                     }
                     Start::GaveUp(_) if queue.is_parked() => serve(&mut unserved, attempt),
-                    Start::GaveUp(_) => panic!("seed {seed}, step {step}: given up, but not parked"),
+                    Start::GaveUp(_) => {
+                        panic!("seed {seed}, step {step}: given up, but not parked")
+                    }
                     Start::Gone if is_ending => break,
                     Start::Gone => {}
                 },

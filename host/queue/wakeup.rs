@@ -42,8 +42,18 @@ fn dir(state: &State) -> Utf8PathBuf {
     state.dir().join("wakeups")
 }
 
-pub fn leave(state: &State, checkout: &Utf8Path, hook: &str, unfinished_git: Option<GitProcess>) -> Result<()> {
-    let wakeup = Wakeup { checkout: checkout.into(), hook: hook.into(), at: Timestamp::now(), unfinished_git };
+pub fn leave(
+    state: &State,
+    checkout: &Utf8Path,
+    hook: &str,
+    unfinished_git: Option<GitProcess>,
+) -> Result<()> {
+    let wakeup = Wakeup {
+        checkout: checkout.into(),
+        hook: hook.into(),
+        at: Timestamp::now(),
+        unfinished_git,
+    };
     files::write_json(&dir(state).join(path_key(checkout) + ".json"), &wakeup)
 }
 
@@ -52,11 +62,17 @@ pub fn all(state: &State) -> Result<Vec<Wakeup>> {
 }
 
 pub fn is_waiting(state: &State, checkout: &Utf8Path) -> bool {
-    [".json", ".taken.json"].into_iter().any(|suffix| dir(state).join(path_key(checkout) + suffix).exists())
+    [".json", ".taken.json"]
+        .into_iter()
+        .any(|suffix| dir(state).join(path_key(checkout) + suffix).exists())
 }
 
 /// Hands each wake-up, or only those of one checkout, to `handle`, and then deletes it.
-pub fn consume(state: &State, only: Option<&Utf8Path>, mut handle: impl FnMut(Wakeup) -> Result<()>) -> Result<()> {
+pub fn consume(
+    state: &State,
+    only: Option<&Utf8Path>,
+    mut handle: impl FnMut(Wakeup) -> Result<()>,
+) -> Result<()> {
     let wanted = only.map(path_key).unwrap_or_default();
     let list = |suffix: &str| files::list(&dir(state), &format!("{wanted}{suffix}"));
     if list(".json")?.is_empty() && list(".taken.json")?.is_empty() {
@@ -64,8 +80,12 @@ pub fn consume(state: &State, only: Option<&Utf8Path>, mut handle: impl FnMut(Wa
     }
     let _lock = Lock::wait(&state.lock_file("wakeups"))?;
     // Each wake-up is renamed before it is read, so that a hook can leave a new one that we will not delete.
-    for fresh in list(".json")?.iter().filter(|path| !path.as_str().ends_with(".taken.json")) {
-        std::fs::rename(fresh, fresh.with_extension("taken.json")).with_context(|| format!("cannot move {fresh}"))?;
+    for fresh in list(".json")?
+        .iter()
+        .filter(|path| !path.as_str().ends_with(".taken.json"))
+    {
+        std::fs::rename(fresh, fresh.with_extension("taken.json"))
+            .with_context(|| format!("cannot move {fresh}"))?;
     }
     for taken in list(".taken.json")? {
         files::read_keyed(&taken)?.map(&mut handle).transpose()?;

@@ -58,17 +58,26 @@ impl ToolAnswer {
     /// Says that this is not the whole answer, if it is not. `how_to_go_on` is given the cursor.
     pub fn describe_rest(&self, how_to_go_on: impl Fn(&str) -> String) -> Option<String> {
         let given = self.hits.len();
-        let count =
-            self.total.filter(|total| *total > given as u64).map(|total| format!("these are {given} of {total}"));
-        let next = self.cursor.as_deref().map(|cursor| format!("for more, {}", how_to_go_on(cursor)));
-        Some(Vec::from_iter(count.into_iter().chain(next)).join("; ")).filter(|text| !text.is_empty())
+        let count = self
+            .total
+            .filter(|total| *total > given as u64)
+            .map(|total| format!("these are {given} of {total}"));
+        let next = self
+            .cursor
+            .as_deref()
+            .map(|cursor| format!("for more, {}", how_to_go_on(cursor)));
+        Some(Vec::from_iter(count.into_iter().chain(next)).join("; "))
+            .filter(|text| !text.is_empty())
     }
 }
 
 impl ToolHit {
     /// Empty if the hit has no text in this field.
     pub fn field(&self, name: &str) -> &str {
-        self.fields.get(name).and_then(Value::as_str).unwrap_or_default()
+        self.fields
+            .get(name)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
     }
 }
 
@@ -94,14 +103,22 @@ impl std::error::Error for NoAnswer {}
 
 impl From<&indexer::Failure> for Failure {
     fn from(indexer::Failure { reason, retry }: &indexer::Failure) -> Self {
-        Self { reason: reason.clone(), retry: *retry }
+        Self {
+            reason: reason.clone(),
+            retry: *retry,
+        }
     }
 }
 
 impl Answer {
     pub(super) fn new(answer: search::Answer, end_lines: Vec<Option<u32>>) -> Self {
         let mut end_lines = end_lines.into_iter();
-        let hit = |search::Hit { path, line, score, text }| Hit {
+        let hit = |search::Hit {
+                       path,
+                       line,
+                       score,
+                       text,
+                   }| Hit {
             path,
             line,
             end_line: end_lines.next().flatten(),

@@ -57,7 +57,10 @@ impl Refused {
     }
 
     pub fn so_far(&self) -> BTreeSet<Grant> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 }
 
@@ -81,7 +84,10 @@ pub struct Data {
 
 impl Data {
     pub fn read_only(slot: &Slot) -> Self {
-        Self { dir: slot.data_dir(), writable: false }
+        Self {
+            dir: slot.data_dir(),
+            writable: false,
+        }
     }
 }
 
@@ -98,12 +104,17 @@ impl Call {
     /// Lets the call change the index in this slot, and lets other processes see how far it has come.
     pub fn writing(mut self, slot: &LockedSlot) -> Self {
         if let Some(data) = &mut self.access.data {
-            *data = Data { dir: slot.data_dir(), writable: true };
+            *data = Data {
+                dir: slot.data_dir(),
+                writable: true,
+            };
         }
         if let Some(Ok(server)) = &mut self.access.server {
             server.lock = Some(slot.share_lock());
         }
-        self.progress = self.progress.map(|progress| slot.recording_headway(progress));
+        self.progress = self
+            .progress
+            .map(|progress| slot.recording_headway(progress));
         self
     }
 

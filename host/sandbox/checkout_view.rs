@@ -76,8 +76,15 @@ impl CheckoutView {
     /// Writes to the journal that the index now holds these paths. Returns whether any of them had
     /// not been acknowledged before.
     pub(super) fn acknowledge(&self, mut paths: Vec<String>) -> Result<bool, String> {
-        let journal = self.journal.as_ref().ok_or("only `index` can acknowledge")?;
-        let is_change = |path: &String| self.changes.binary_search_by(|change| change.path.cmp(path)).is_ok();
+        let journal = self
+            .journal
+            .as_ref()
+            .ok_or("only `index` can acknowledge")?;
+        let is_change = |path: &String| {
+            self.changes
+                .binary_search_by(|change| change.path.cmp(path))
+                .is_ok()
+        };
         if let Some(stranger) = paths.iter().find(|path| !is_change(path)) {
             return Err(format!("{stranger} is not in the change list"));
         }
@@ -88,11 +95,18 @@ impl CheckoutView {
         // Files that changed or were not read stay out of the journal. They are recorded only when
         // the job succeeds, so a retry must get them again.
         paths.retain(|path| {
-            !locked(&self.changed_since_snapshot).contains(path) && !locked(&self.unread).contains(path)
+            !locked(&self.changed_since_snapshot).contains(path)
+                && !locked(&self.unread).contains(path)
         });
-        let states = paths.into_iter().map(|path| self.snapshot.get(&path).map(|file| (path, file)));
-        let recorded = states.collect::<anyhow::Result<Amendment>>().and_then(|applied| journal.append(&applied));
-        recorded.map(|()| true).map_err(|error| format!("{error:#}"))
+        let states = paths
+            .into_iter()
+            .map(|path| self.snapshot.get(&path).map(|file| (path, file)));
+        let recorded = states
+            .collect::<anyhow::Result<Amendment>>()
+            .and_then(|applied| journal.append(&applied));
+        recorded
+            .map(|()| true)
+            .map_err(|error| format!("{error:#}"))
     }
 
     fn with_file<T>(
@@ -106,7 +120,9 @@ impl CheckoutView {
             format!("cannot read {path}: {error:#}")
         });
         let Some(expected) = expected? else {
-            return Err(format!("{path} is not a file of the checkout; only regular files that git shows can be read"));
+            return Err(format!(
+                "{path} is not a file of the checkout; only regular files that git shows can be read"
+            ));
         };
         let opened = tree.open(path);
         let result = opened.as_ref().map(read);
@@ -125,11 +141,21 @@ impl CheckoutView {
         result.map_err(describe)?.map_err(|error| describe(&error))
     }
 
-    pub(super) fn read_range(&self, path: &str, offset: u64, length: Option<u64>) -> Result<Vec<u8>, String> {
+    pub(super) fn read_range(
+        &self,
+        path: &str,
+        offset: u64,
+        length: Option<u64>,
+    ) -> Result<Vec<u8>, String> {
         self.with_file(&mut self.tree.clone(), path, |open| {
-            let length = length.unwrap_or(open.size).min(open.size.saturating_sub(offset));
+            let length = length
+                .unwrap_or(open.size)
+                .min(open.size.saturating_sub(offset));
             if length > MAX_READ_BYTES {
-                return Err(io::Error::other(format!("one read is limited to {} MiB", MAX_READ_BYTES >> 20)));
+                return Err(io::Error::other(format!(
+                    "one read is limited to {} MiB",
+                    MAX_READ_BYTES >> 20
+                )));
             }
             let mut bytes = Vec::with_capacity(length as usize);
             (&open.file).seek(io::SeekFrom::Start(offset.min(open.size)))?;
@@ -139,31 +165,44 @@ impl CheckoutView {
     }
 
     pub(super) fn content_hash(&self, path: &str) -> Result<u64, String> {
-        match self.snapshot.get(path).ok().flatten().and_then(|file| file.hash()) {
+        match self
+            .snapshot
+            .get(path)
+            .ok()
+            .flatten()
+            .and_then(|file| file.hash())
+        {
             Some(hash) => Ok(hash),
-            None => self.with_file(&mut self.tree.clone(), path, |open| crate::checksum::of(&open.file)),
+            None => self.with_file(&mut self.tree.clone(), path, |open| {
+                crate::checksum::of(&open.file)
+            }),
         }
     }
 
     /// Reads the files on another thread, a batch or two ahead of the guest, until the receiver is dropped.
-    pub(super) fn read_ahead(self: Arc<Self>, paths: Vec<String>, max_bytes: u64) -> Receiver<Vec<wit::File>> {
+    pub(super) fn read_ahead(
+        self: Arc<Self>,
+        paths: Vec<String>,
+        max_bytes: u64,
+    ) -> Receiver<Vec<wit::File>> {
         let (batches, receiver) = mpsc::sync_channel(1);
         std::thread::spawn(move || {
             let mut tree = self.tree.clone();
             let (mut batch, mut batch_bytes) = (Vec::new(), 0);
             for path in paths {
-                let content = match self.with_file(&mut tree, &path, |open| text::read(open, max_bytes)) {
-                    Ok(Content::Text(bytes)) => {
-                        batch_bytes += bytes.len();
-                        wit::Content::Text(bytes)
-                    }
-                    Ok(Content::Binary) => wit::Content::Binary,
-                    Ok(Content::TooLarge) => {
-                        locked(&self.unread).insert(path.clone());
-                        wit::Content::TooLarge
-                    }
-                    Err(reason) => wit::Content::Unreadable(reason),
-                };
+                let content =
+                    match self.with_file(&mut tree, &path, |open| text::read(open, max_bytes)) {
+                        Ok(Content::Text(bytes)) => {
+                            batch_bytes += bytes.len();
+                            wit::Content::Text(bytes)
+                        }
+                        Ok(Content::Binary) => wit::Content::Binary,
+                        Ok(Content::TooLarge) => {
+                            locked(&self.unread).insert(path.clone());
+                            wit::Content::TooLarge
+                        }
+                        Err(reason) => wit::Content::Unreadable(reason),
+                    };
                 batch.push(wit::File { path, content });
                 if batch_bytes >= BATCH_BYTES || batch.len() == BATCH_FILES {
                     batches.send(std::mem::take(&mut batch))?;
@@ -188,34 +227,69 @@ mod tests {
 
     /// These files are all new to the index, and none is on the disk as the snapshot saw it.
     fn view_of(scratch: &Scratch, paths: &[&str], journal: Option<Journal>) -> Arc<CheckoutView> {
-        let files =
-            paths.iter().map(|&path| FileState { path: path.into(), stamp: 0, racy: false, content: 0 }).collect();
-        let changes = paths.iter().map(|&path| Change { path: path.into(), kind: ChangeKind::Added }).collect();
+        let files = paths
+            .iter()
+            .map(|&path| FileState {
+                path: path.into(),
+                stamp: 0,
+                racy: false,
+                content: 0,
+            })
+            .collect();
+        let changes = paths
+            .iter()
+            .map(|&path| Change {
+                path: path.into(),
+                kind: ChangeKind::Added,
+            })
+            .collect();
         CheckoutView::new(&scratch.dir, Snapshot::of(None, files), changes, journal).unwrap()
     }
 
     #[test]
     fn a_file_that_was_read_in_another_version_stays_dirty_though_it_is_acknowledged() {
         let scratch = Scratch::new();
-        let (slot, paths) = (scratch.lock(&scratch.target("project")), ["read", "untouched"]);
+        let (slot, paths) = (
+            scratch.lock(&scratch.target("project")),
+            ["read", "untouched"],
+        );
         let dirty = paths.map(String::from).into();
-        let journal =
-            slot.begin_job(&Baseline { dirty, last_job: LastJob::Unfinished, ..Baseline::default() }).unwrap();
+        let journal = slot
+            .begin_job(&Baseline {
+                dirty,
+                last_job: LastJob::Unfinished,
+                ..Baseline::default()
+            })
+            .unwrap();
         let view = view_of(&scratch, &paths, Some(journal));
         scratch.write("read", "newer than the snapshot");
         view.read_range("read", 0, None).unwrap();
         assert_eq!(view.acknowledge(paths.map(String::from).into()), Ok(true));
-        let StoredBaseline::Usable(replayed) = slot.baseline().unwrap() else { panic!("the baseline is not usable") };
+        let StoredBaseline::Usable(replayed) = slot.baseline().unwrap() else {
+            panic!("the baseline is not usable")
+        };
         assert_eq!(Vec::from_iter(replayed.dirty), ["read"]);
     }
 
     #[test]
     fn one_read_is_limited_but_any_part_of_a_larger_file_can_be_read() {
         let scratch = Scratch::new();
-        std::fs::File::create(scratch.dir.join("large")).unwrap().set_len(MAX_READ_BYTES + 1).unwrap();
+        std::fs::File::create(scratch.dir.join("large"))
+            .unwrap()
+            .set_len(MAX_READ_BYTES + 1)
+            .unwrap();
         let view = view_of(&scratch, &["large"], None);
-        let length_from = |offset| view.read_range("large", offset, None).map(|bytes| bytes.len() as u64);
-        assert_eq!(length_from(0), Err("cannot read large: one read is limited to 64 MiB".into()));
-        assert_eq!([1, MAX_READ_BYTES, u64::MAX].map(length_from), [Ok(MAX_READ_BYTES), Ok(1), Ok(0)]);
+        let length_from = |offset| {
+            view.read_range("large", offset, None)
+                .map(|bytes| bytes.len() as u64)
+        };
+        assert_eq!(
+            length_from(0),
+            Err("cannot read large: one read is limited to 64 MiB".into())
+        );
+        assert_eq!(
+            [1, MAX_READ_BYTES, u64::MAX].map(length_from),
+            [Ok(MAX_READ_BYTES), Ok(1), Ok(0)]
+        );
     }
 }

@@ -47,16 +47,26 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new(cache_dir: &Utf8Path) -> Result<Self> {
         let mut config = Config::new();
-        config.epoch_interruption(true).max_wasm_stack(GUEST_STACK_BYTES).async_stack_size(4 * GUEST_STACK_BYTES);
+        config
+            .epoch_interruption(true)
+            .max_wasm_stack(GUEST_STACK_BYTES)
+            .async_stack_size(4 * GUEST_STACK_BYTES);
         // Mach ports do not survive a fork, and we start git and servers while guests run.
         config.macos_use_mach_ports(false);
         if has_little_address_space() {
             // Without a large reservation, compiled code checks every access itself, which is
             // somewhat slower.
-            config.memory_reservation(0).memory_reservation_for_growth(GROWTH_BYTES).memory_guard_size(64 << 10);
+            config
+                .memory_reservation(0)
+                .memory_reservation_for_growth(GROWTH_BYTES)
+                .memory_guard_size(64 << 10);
         }
         allow_more_open_files();
-        Ok(Self { engine: Engine::new(&config)?, linker: OnceLock::new(), cache_dir: cache_dir.into() })
+        Ok(Self {
+            engine: Engine::new(&config)?,
+            linker: OnceLock::new(),
+            cache_dir: cache_dir.into(),
+        })
     }
 
     fn linker(&self) -> Result<&Linker<Host>> {
@@ -77,7 +87,8 @@ impl Sandbox {
             // The linker is built on another thread, so that a search does not wait first for the
             // compiled code's checksum and then for the linker.
             if self.linker.get().is_none() {
-                let _ = std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
+                let _ =
+                    std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
             }
             cache::load(&self.engine, &cache_file)
         });
@@ -98,22 +109,32 @@ impl Sandbox {
 
     fn cache_file(&self, code: &Code) -> Utf8PathBuf {
         let mut compatibility = twox_hash::XxHash3_64::new();
-        self.engine.precompile_compatibility_hash().hash(&mut compatibility);
+        self.engine
+            .precompile_compatibility_hash()
+            .hash(&mut compatibility);
         let digest = match *code {
             Code::BuiltIn(built_in) => built_in.cache_key(),
             Code::Bytes(bytes) => sha256(bytes),
             Code::File { digest, .. } => digest.into(),
         };
-        self.cache_dir.join(format!("{digest}-{:016x}{}", compatibility.finish(), cache::EXTENSION))
+        self.cache_dir.join(format!(
+            "{digest}-{:016x}{}",
+            compatibility.finish(),
+            cache::EXTENSION
+        ))
     }
 
     fn compile(&self, code: Code) -> Result<Component> {
         let compiled = match code {
             Code::BuiltIn(built_in) => Component::from_binary(&self.engine, &built_in.component()?),
             Code::Bytes(bytes) => Component::from_binary(&self.engine, bytes),
-            Code::File { path, digest } => Component::from_binary(&self.engine, &read_checked(path, digest)?),
+            Code::File { path, digest } => {
+                Component::from_binary(&self.engine, &read_checked(path, digest)?)
+            }
         };
-        compiled.map_err(anyhow::Error::from).context("the component is not valid")
+        compiled
+            .map_err(anyhow::Error::from)
+            .context("the component is not valid")
     }
 
     fn link(&self, component: &Component) -> Result<InstancePre<Host>> {
@@ -127,8 +148,13 @@ impl Sandbox {
 
     /// Deletes compiled code that is no longer used. `installed` are the digests of the user's plugins.
     pub fn prune<'a>(&self, installed: impl Iterator<Item = &'a str>) -> Result<()> {
-        let installed = installed.map(|digest| Code::File { path: "".as_ref(), digest });
-        let in_use = installed.chain(built_in::ALL.map(Code::BuiltIn)).map(|code| self.cache_file(&code));
+        let installed = installed.map(|digest| Code::File {
+            path: "".as_ref(),
+            digest,
+        });
+        let in_use = installed
+            .chain(built_in::ALL.map(Code::BuiltIn))
+            .map(|code| self.cache_file(&code));
         cache::prune(&self.cache_dir, &Vec::from_iter(in_use), SystemTime::now())
     }
 
@@ -136,9 +162,13 @@ impl Sandbox {
     pub fn evict(&self, digest: &str) -> Result<()> {
         let compiled = files::list(&self.cache_dir, "")?;
         let is_its = |path: &&Utf8PathBuf| {
-            path.file_name().is_some_and(|name| name.starts_with(digest) && cache::is_cache_file(name))
+            path.file_name()
+                .is_some_and(|name| name.starts_with(digest) && cache::is_cache_file(name))
         };
-        compiled.iter().filter(is_its).try_for_each(|path| files::remove(path))
+        compiled
+            .iter()
+            .filter(is_its)
+            .try_for_each(|path| files::remove(path))
     }
 }
 
@@ -148,15 +178,21 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 fn read_checked(path: &Utf8Path, digest: &str) -> Result<Vec<u8>> {
     let remedy = "fetch it again with: codeindex-sync plugin update <name>";
-    let bytes = std::fs::read(path).map_err(|error| problem(format!("cannot read {path}: {error}"), remedy))?;
+    let bytes = std::fs::read(path)
+        .map_err(|error| problem(format!("cannot read {path}: {error}"), remedy))?;
     if sha256(&bytes) != digest {
-        return Err(problem(format!("{path} no longer has the SHA-256 digest that it was added with"), remedy));
+        return Err(problem(
+            format!("{path} no longer has the SHA-256 digest that it was added with"),
+            remedy,
+        ));
     }
     Ok(bytes)
 }
 
 fn has_little_address_space() -> bool {
-    rustix::process::getrlimit(Resource::As).current.is_some_and(|limit| limit < AMPLE_ADDRESS_SPACE)
+    rustix::process::getrlimit(Resource::As)
+        .current
+        .is_some_and(|limit| limit < AMPLE_ADDRESS_SPACE)
 }
 
 /// Limits glibc's heaps when address space is short. Each reserves 64 MiB, which on a machine with

@@ -22,7 +22,10 @@ pub enum Grant {
 impl Grant {
     /// Whether it lets the plugin reach a host or a server.
     pub fn reaches_outside(&self) -> bool {
-        matches!(self, Grant::Mcp | Grant::Host(_) | Grant::HostInSetting(_) | Grant::HostInVariable(_))
+        matches!(
+            self,
+            Grant::Mcp | Grant::Host(_) | Grant::HostInSetting(_) | Grant::HostInVariable(_)
+        )
     }
 
     /// Completes "it may …".
@@ -58,19 +61,23 @@ impl FromStr for Grant {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let is_name = |name: &str| {
-            (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+            (1..=100).contains(&name.len())
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
         };
         Ok(match text.split_once(':').unwrap_or((text, "")) {
             ("checkout", "") => Grant::Checkout,
             ("data", "") => Grant::Data,
             ("mcp", "") => Grant::Mcp,
-            ("host", host) if !Endpoint::in_authority(host).is_empty() => Grant::Host(host.to_ascii_lowercase()),
+            ("host", host) if !Endpoint::in_authority(host).is_empty() => {
+                Grant::Host(host.to_ascii_lowercase())
+            }
             ("host-in-setting", name) if is_name(name) => Grant::HostInSetting(name.into()),
             ("host-in-variable", name) if is_name(name) => Grant::HostInVariable(name.into()),
             ("env", name) if is_name(name) => Grant::Variable(name.into()),
             _ => {
-                let forms =
-                    "checkout, data, mcp, host:HOST[:PORT], host-in-setting:NAME, host-in-variable:NAME or env:NAME";
+                let forms = "checkout, data, mcp, host:HOST[:PORT], host-in-setting:NAME, host-in-variable:NAME or env:NAME";
                 return Err(format!("\"{text}\" is not a grant; write {forms}"));
             }
         })

@@ -51,16 +51,31 @@ impl Host {
         let stderr = GuestOutput::new(&log, Level::Stderr);
         let mut wasi = WasiCtx::builder();
         // Python components import the socket interfaces, so those are linked, but refuse everything.
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        wasi.stdout(stdout.clone()).stderr(stderr.clone()).envs(&call.access.variables);
+        wasi.allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false);
+        wasi.stdout(stdout.clone())
+            .stderr(stderr.clone())
+            .envs(&call.access.variables);
         // File operations are many times faster on this thread than when each is handed to another.
         // The setting applies only to folders that are opened after it.
         wasi.allow_blocking_current_thread(true);
-        if let Some(data) = call.access.data.as_ref().filter(|data| data.writable || data.dir.exists()) {
+        if let Some(data) = call
+            .access
+            .data
+            .as_ref()
+            .filter(|data| data.writable || data.dir.exists())
+        {
             state::files::create_dir(&data.dir)?;
-            let permissions = if data.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+            let permissions = if data.writable {
+                FsPerms::ReadWrite
+            } else {
+                FsPerms::ReadOnly
+            };
             let opened = wasi.preopened_dir(&data.dir, "/data", permissions);
-            opened.map_err(anyhow::Error::from).with_context(|| format!("cannot open {}", data.dir))?;
+            opened
+                .map_err(anyhow::Error::from)
+                .with_context(|| format!("cannot open {}", data.dir))?;
         }
         let mut gate = Gate::new(&call, &log);
         // WASI does not tell us when a guest looks for a variable or a folder that it was not granted,
@@ -99,19 +114,27 @@ impl Host {
     }
 
     pub fn release<T: 'static>(&mut self, handle: Resource<T>) -> Result<()> {
-        self.table.delete(Resource::<Placeholder>::new_own(handle.rep()))?;
+        self.table
+            .delete(Resource::<Placeholder>::new_own(handle.rep()))?;
         Ok(())
     }
 }
 
 impl WasiView for Host {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.table,
+        }
     }
 }
 
 impl WasiHttpView for Host {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.gate }
+        WasiHttpCtxView {
+            ctx: &mut self.http,
+            table: &mut self.table,
+            hooks: &mut self.gate,
+        }
     }
 }

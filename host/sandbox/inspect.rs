@@ -13,7 +13,10 @@ const PACKAGE: &str = "codeindex:sync/";
 
 pub fn too_large() -> anyhow::Error {
     problem(
-        format!("the file is too large: a component may have at most {} MiB", MAX_COMPONENT_BYTES >> 20),
+        format!(
+            "the file is too large: a component may have at most {} MiB",
+            MAX_COMPONENT_BYTES >> 20
+        ),
         "check that it is the right file, and a release build",
     )
 }
@@ -26,17 +29,29 @@ pub fn check(bytes: &[u8]) -> Result<()> {
         ));
     }
     if !Parser::is_component(bytes) {
-        return Err(problem("this is not a WebAssembly component", "give the .wasm file that the plugin's build made"));
+        return Err(problem(
+            "this is not a WebAssembly component",
+            "give the .wasm file that the plugin's build made",
+        ));
     }
     let (imports, exports) = interfaces(bytes).map_err(|error| {
-        problem(format!("the component is truncated or damaged: {error}"), "download or build it again")
+        problem(
+            format!("the component is truncated or damaged: {error}"),
+            "download or build it again",
+        )
     })?;
     let ours = major_and_minor(WIT_VERSION);
-    for name in imports.iter().chain(&exports).filter(|name| name.starts_with(PACKAGE)) {
+    for name in imports
+        .iter()
+        .chain(&exports)
+        .filter(|name| name.starts_with(PACKAGE))
+    {
         let version = name.split_once('@').map_or("none", |(_, version)| version);
         let theirs = major_and_minor(version);
-        let versions =
-            format!("its version of {} is {version}, and this host's is {WIT_VERSION}", PACKAGE.trim_end_matches('/'));
+        let versions = format!(
+            "its version of {} is {version}, and this host's is {WIT_VERSION}",
+            PACKAGE.trim_end_matches('/')
+        );
         if theirs > ours {
             return Err(problem(
                 format!("the component was built for a newer WIT: {versions}"),
@@ -50,10 +65,19 @@ pub fn check(bytes: &[u8]) -> Result<()> {
             ));
         }
     }
-    if !exports.iter().any(|name| name.starts_with(&format!("{PACKAGE}indexer@"))) {
-        let exported = if exports.is_empty() { "nothing".into() } else { exports.join(", ") };
+    if !exports
+        .iter()
+        .any(|name| name.starts_with(&format!("{PACKAGE}indexer@")))
+    {
+        let exported = if exports.is_empty() {
+            "nothing".into()
+        } else {
+            exports.join(", ")
+        };
         return Err(problem(
-            format!("the component was built for another world: it exports {exported}, and no {PACKAGE}indexer"),
+            format!(
+                "the component was built for another world: it exports {exported}, and no {PACKAGE}indexer"
+            ),
             "the plugin must be rebuilt against the world codeindex:sync/provider; `plugin new` shows how",
         ));
     }
@@ -82,13 +106,20 @@ pub fn interfaces(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
                     exports.push(export?.name.name.to_owned());
                 }
             }
-            Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
+            Payload::ModuleSection {
+                unchecked_range, ..
+            }
+            | Payload::ComponentSection {
+                unchecked_range, ..
+            } => {
                 nested = unchecked_range.len();
             }
             Payload::End(_) => break,
             _ => {}
         }
-        bytes = bytes.get(consumed + nested..).ok_or_else(|| anyhow::anyhow!("it ends inside a section"))?;
+        bytes = bytes
+            .get(consumed + nested..)
+            .ok_or_else(|| anyhow::anyhow!("it ends inside a section"))?;
     }
     Ok((imports, exports))
 }

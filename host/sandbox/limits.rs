@@ -27,7 +27,11 @@ pub struct Limits {
 /// The limits of a plugin's `describe` call.
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(10), memory_bytes: 512 << 20, data_bytes: 0 }
+        Self {
+            time: Duration::from_secs(10),
+            memory_bytes: 512 << 20,
+            data_bytes: 0,
+        }
     }
 }
 
@@ -41,7 +45,10 @@ pub struct LimitExceeded {
 
 impl LimitExceeded {
     pub fn new(reason: String) -> Self {
-        Self { reason, is_timeout: false }
+        Self {
+            reason,
+            is_timeout: false,
+        }
     }
 }
 
@@ -66,13 +73,24 @@ pub struct MemoryCap {
 
 impl MemoryCap {
     pub fn new(limit: u64) -> Self {
-        Self { limit, bytes: 0, table_elements: 0 }
+        Self {
+            limit,
+            bytes: 0,
+            table_elements: 0,
+        }
     }
 }
 
 impl wasmtime::ResourceLimiter for MemoryCap {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.bytes = self.bytes.saturating_add(desired.saturating_sub(current) as u64);
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.bytes = self
+            .bytes
+            .saturating_add(desired.saturating_sub(current) as u64);
         if self.bytes > self.limit {
             let limit = mebibytes(self.limit);
             return Err(LimitExceeded::new(format!(
@@ -83,8 +101,15 @@ impl wasmtime::ResourceLimiter for MemoryCap {
         Ok(true)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.table_elements = self
+            .table_elements
+            .saturating_add(desired.saturating_sub(current));
         if self.table_elements > MAX_TABLE_ELEMENTS {
             return Err(LimitExceeded::new(format!(
                 "the plugin went over the limit of {MAX_TABLE_ELEMENTS} table elements"
@@ -109,7 +134,10 @@ impl Stopwatch {
     }
 
     fn elapsed(&self) -> Duration {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .elapsed()
     }
 }
 
@@ -127,14 +155,19 @@ impl Ticker {
                 engine.increment_epoch();
             }
         })?;
-        Ok(Self { _stops_when_dropped: sender })
+        Ok(Self {
+            _stops_when_dropped: sender,
+        })
     }
 }
 
 /// A message if the data folder's disk is full. WASI's streams tell a guest only "I/O error".
 pub fn full_disk(data_dir: &Utf8Path) -> Option<String> {
-    let disk = rustix::fs::statvfs(data_dir.as_std_path()).ok().filter(|disk| disk.f_blocks > 0)?;
-    (disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK_BYTES).then(|| format!("the disk is full at {data_dir}"))
+    let disk = rustix::fs::statvfs(data_dir.as_std_path())
+        .ok()
+        .filter(|disk| disk.f_blocks > 0)?;
+    (disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK_BYTES)
+        .then(|| format!("the disk is full at {data_dir}"))
 }
 
 pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), LimitExceeded> {
@@ -159,7 +192,10 @@ pub async fn watch(
     loop {
         let Some(left) = limits.time.checked_sub(stopwatch.elapsed()) else {
             let reason = format!("timed out after {} ms (timeoutMs)", limits.time.as_millis());
-            return LimitExceeded { reason, is_timeout: true };
+            return LimitExceeded {
+                reason,
+                is_timeout: true,
+            };
         };
         tokio::time::sleep(pause.min(left)).await;
         progress.tick();
@@ -186,14 +222,20 @@ mod tests {
     fn all_of_a_components_memories_count_towards_one_cap() {
         let mut cap = MemoryCap::new(100);
         let growths = [(0, 40), (40, 60), (0, 40), (40, 41)];
-        assert_eq!(growths.map(|(from, to)| cap.memory_growing(from, to, None).is_ok()), [true, true, true, false]);
+        assert_eq!(
+            growths.map(|(from, to)| cap.memory_growing(from, to, None).is_ok()),
+            [true, true, true, false]
+        );
     }
 
     #[test]
     fn all_of_its_tables_count_towards_another() {
         let mut cap = MemoryCap::new(0);
         let sizes = [MAX_TABLE_ELEMENTS - 1, 1, 1];
-        assert_eq!(sizes.map(|size| cap.table_growing(0, size, None).is_ok()), [true, true, false]);
+        assert_eq!(
+            sizes.map(|size| cap.table_growing(0, size, None).is_ok()),
+            [true, true, false]
+        );
     }
 
     #[test]
@@ -201,8 +243,18 @@ mod tests {
         let scratch = Scratch::new();
         let is_within_limit_with = |name: &str| {
             scratch.write(name, "");
-            check_data(Some(&scratch.dir), Limits { data_bytes: 8192, ..Limits::default() }).is_ok()
+            check_data(
+                Some(&scratch.dir),
+                Limits {
+                    data_bytes: 8192,
+                    ..Limits::default()
+                },
+            )
+            .is_ok()
         };
-        assert_eq!(["a", "b", "c"].map(is_within_limit_with), [true, true, false]);
+        assert_eq!(
+            ["a", "b", "c"].map(is_within_limit_with),
+            [true, true, false]
+        );
     }
 }

@@ -12,7 +12,10 @@ use super::bindings::exports::codeindex::sync::{
 use super::host::Host;
 use super::limits::{self, LimitExceeded, MAX_HANDLES, Ticker};
 use super::sessions::Sessions;
-use super::{Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query, ToolAnswer};
+use super::{
+    Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query,
+    ToolAnswer,
+};
 use crate::error::problem;
 use crate::log::{self, Level};
 use crate::mcp::Busy;
@@ -35,8 +38,15 @@ pub enum Export {
 
 impl Export {
     /// Every optional interface. Removal is last, so that they can be tried in this order on one index.
-    pub const ALL: [Export; 7] =
-        [Self::Status, Self::Inventory, Self::Health, Self::Search, Self::Verification, Self::Tools, Self::Removal];
+    pub const ALL: [Export; 7] = [
+        Self::Status,
+        Self::Inventory,
+        Self::Health,
+        Self::Search,
+        Self::Verification,
+        Self::Tools,
+        Self::Removal,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -73,7 +83,10 @@ impl<T> Finished<T> {
     /// Puts the causes that the host knows in front of the guest's reason, since a guest may not say
     /// why it failed.
     fn explain(&self, failure: &Failure) -> Failure {
-        let unknown = self.causes.iter().filter(|cause| !failure.reason.contains(*cause));
+        let unknown = self
+            .causes
+            .iter()
+            .filter(|cause| !failure.reason.contains(*cause));
         let mut parts: Vec<&str> = unknown.map(String::as_str).collect();
         parts.push(if failure.reason.trim().is_empty() {
             "the plugin failed and gave no reason"
@@ -83,17 +96,24 @@ impl<T> Finished<T> {
         if self.needed_kill {
             parts.push("the server ignored SIGTERM and was killed");
         }
-        Failure { reason: parts.join("; "), retry: failure.retry && !self.needs_user && !self.needed_kill }
+        Failure {
+            reason: parts.join("; "),
+            retry: failure.retry && !self.needs_user && !self.needed_kill,
+        }
     }
 }
 
 /// Calls the one function of an optional interface.
 macro_rules! ask {
     ($plugin:ident, $call:ident, $interface:ident::$function:ident) => {{
-        let indices = $interface::GuestIndices::new(&$plugin.linked).map_err(|_| NoAnswer::Unsupported)?;
+        let indices =
+            $interface::GuestIndices::new(&$plugin.linked).map_err(|_| NoAnswer::Unsupported)?;
         let finished = $plugin.run($call, Query::default(), async |store, instance| {
             let request = store.data_mut().handle()?;
-            indices.load(&mut *store, instance)?.$function(store, request).await
+            indices
+                .load(&mut *store, instance)?
+                .$function(store, request)
+                .await
         });
         answer(finished)
     }};
@@ -107,20 +127,32 @@ impl Plugin {
                 "build it against the world codeindex:sync/provider",
             )
         })?;
-        Ok(Self { manifest, linked, indexer })
+        Ok(Self {
+            manifest,
+            linked,
+            indexer,
+        })
     }
 
     /// Gets the manifest by calling the plugin's `describe`.
     pub(super) fn by_asking(linked: InstancePre<Host>) -> anyhow::Result<Self> {
         let mut plugin = Self::new(linked, Manifest::default())?;
-        let call = Call { provider: "plugin".into(), ..Call::default() };
+        let call = Call {
+            provider: "plugin".into(),
+            ..Call::default()
+        };
         let described = plugin.run(call, Query::default(), async |store, instance| {
             let manifest = store.data_mut().handle()?;
-            plugin.indexer.load(&mut *store, instance)?.call_describe(&mut *store, manifest).await?;
+            plugin
+                .indexer
+                .load(&mut *store, instance)?
+                .call_describe(&mut *store, manifest)
+                .await?;
             Ok(store.data().manifest.clone())
         });
-        plugin.manifest =
-            described.result.map_err(|failure| anyhow!("the plugin could not describe itself: {}", failure.reason))?;
+        plugin.manifest = described.result.map_err(|failure| {
+            anyhow!("the plugin could not describe itself: {}", failure.reason)
+        })?;
         if !plugin.manifest.tools.is_empty() && !plugin.exports(Export::Tools) {
             return Err(problem(
                 "the plugin declares tools, and cannot answer them",
@@ -131,20 +163,37 @@ impl Plugin {
     }
 
     pub fn exports(&self, export: Export) -> bool {
-        let name = format!("codeindex:sync/{}@{}", export.name(), super::inspect::WIT_VERSION);
-        self.linked.component().get_export_index(None, &name).is_some()
+        let name = format!(
+            "codeindex:sync/{}@{}",
+            export.name(),
+            super::inspect::WIT_VERSION
+        );
+        self.linked
+            .component()
+            .get_export_index(None, &name)
+            .is_some()
     }
 
     pub fn index(&self, call: Call) -> Indexed {
         let finished = self.run(call, Query::default(), async |store, instance| {
             let request = store.data_mut().handle()?;
-            self.indexer.load(&mut *store, instance)?.call_index(store, request).await
+            self.indexer
+                .load(&mut *store, instance)?
+                .call_index(store, request)
+                .await
         });
         match &finished.result {
             Ok(indexer::Outcome::Done(summary)) => Indexed::Done(summary.clone()),
-            Ok(indexer::Outcome::Busy(reason)) => Indexed::Busy(Busy { reason: reason.clone(), retry_after: None }),
-            Ok(indexer::Outcome::Failed(_)) if let Some(busy) = &finished.busy => Indexed::Busy(busy.clone()),
-            Ok(indexer::Outcome::Failed(failure)) => Indexed::Failed(finished.explain(&failure.into())),
+            Ok(indexer::Outcome::Busy(reason)) => Indexed::Busy(Busy {
+                reason: reason.clone(),
+                retry_after: None,
+            }),
+            Ok(indexer::Outcome::Failed(_)) if let Some(busy) = &finished.busy => {
+                Indexed::Busy(busy.clone())
+            }
+            Ok(indexer::Outcome::Failed(failure)) => {
+                Indexed::Failed(finished.explain(&failure.into()))
+            }
             Err(failure) => Indexed::Failed(finished.explain(failure)),
         }
     }
@@ -169,8 +218,12 @@ impl Plugin {
         let indices = search::GuestIndices::new(&self.linked).map_err(|_| NoAnswer::Unsupported)?;
         answer(self.run(call, query.clone(), async |store, instance| {
             let (request, query) = (store.data_mut().handle()?, store.data_mut().handle()?);
-            let result = indices.load(&mut *store, instance)?.call_search(&mut *store, request, query).await?;
-            Ok(result.map(|answer| Answer::new(answer, std::mem::take(&mut store.data_mut().end_lines))))
+            let result = indices
+                .load(&mut *store, instance)?
+                .call_search(&mut *store, request, query)
+                .await?;
+            Ok(result
+                .map(|answer| Answer::new(answer, std::mem::take(&mut store.data_mut().end_lines))))
         }))
     }
 
@@ -183,8 +236,10 @@ impl Plugin {
         answer(self.run(call, Query::default(), async |store, instance| {
             let host = store.data_mut();
             let (request, call, answer) = (host.handle()?, host.handle()?, host.handle()?);
-            let result =
-                indices.load(&mut *store, instance)?.call_call_tool(&mut *store, request, call, answer).await?;
+            let result = indices
+                .load(&mut *store, instance)?
+                .call_call_tool(&mut *store, request, call, answer)
+                .await?;
             Ok(result.map(|()| std::mem::take(&mut store.data_mut().answer)))
         }))
     }
@@ -198,10 +253,18 @@ impl Plugin {
     ) -> Finished<T> {
         let loan = call.loan.clone();
         let run = || {
-            let (_ticker, mut host) = (Ticker::start(self.linked.engine())?, Host::new(call, query)?);
+            let (_ticker, mut host) = (
+                Ticker::start(self.linked.engine())?,
+                Host::new(call, query)?,
+            );
             let (runtime, warm) = match loan.as_ref().map(|loan| loan.replace(Lent::Nothing)) {
                 Some(Lent::Session(warm)) => (warm.runtime, Some(warm.session)),
-                _ => (tokio::runtime::Builder::new_current_thread().enable_all().build()?, None),
+                _ => (
+                    tokio::runtime::Builder::new_current_thread()
+                        .enable_all()
+                        .build()?,
+                    None,
+                ),
             };
             host.sessions = Sessions::starting_with(warm);
             let (mut finished, sessions) = runtime.block_on(self.run_limited(host, body));
@@ -209,7 +272,10 @@ impl Plugin {
             anyhow::Ok(finished)
         };
         run().unwrap_or_else(|error| Finished {
-            result: Err(Failure { reason: format!("{error:#}"), retry: true }),
+            result: Err(Failure {
+                reason: format!("{error:#}"),
+                retry: true,
+            }),
             causes: Vec::new(),
             needed_kill: false,
             needs_user: false,
@@ -223,8 +289,19 @@ impl Plugin {
         body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
     ) -> (Finished<T>, Sessions) {
         let limits = host.call.limits;
-        let data_dir = host.call.access.data.as_ref().filter(|data| data.writable).map(|data| data.dir.clone());
-        let watch = limits::watch(limits, host.stopwatch.clone(), data_dir.as_deref(), host.progress.clone());
+        let data_dir = host
+            .call
+            .access
+            .data
+            .as_ref()
+            .filter(|data| data.writable)
+            .map(|data| data.dir.clone());
+        let watch = limits::watch(
+            limits,
+            host.stopwatch.clone(),
+            data_dir.as_deref(),
+            host.progress.clone(),
+        );
         let mut store = Store::new(self.linked.engine(), host);
         store.limiter(|host| &mut host.memory);
         store.set_epoch_deadline(1);
@@ -245,7 +322,13 @@ impl Plugin {
         let last_words = host.stderr.finish();
         let finished = Finished {
             result: result.map_err(|error| failure_of(&error, &last_words, host)),
-            causes: host.gate.denials.iter().cloned().chain(data_dir.as_deref().and_then(limits::full_disk)).collect(),
+            causes: host
+                .gate
+                .denials
+                .iter()
+                .cloned()
+                .chain(data_dir.as_deref().and_then(limits::full_disk))
+                .collect(),
             needed_kill: false,
             needs_user: host.sessions.needs_user || !host.gate.denials.is_empty(),
             busy: host.sessions.busy.clone(),
@@ -259,34 +342,56 @@ fn answer<T>(finished: Finished<Result<T, Error>>) -> Result<T, NoAnswer> {
         Ok(Ok(_)) => None,
         Ok(Err(Error::Unsupported)) => return Err(NoAnswer::Unsupported),
         Ok(Err(Error::Damaged(reason))) => return Err(NoAnswer::Damaged(reason.clone())),
-        Ok(Err(Error::Failed(reason))) => Some(finished.explain(&Failure { reason: reason.clone(), retry: true })),
+        Ok(Err(Error::Failed(reason))) => Some(finished.explain(&Failure {
+            reason: reason.clone(),
+            retry: true,
+        })),
         Err(failure) => Some(finished.explain(failure)),
     };
     match finished.result {
         Ok(Ok(value)) => Ok(value),
-        _ => Err(NoAnswer::Failed(failure.map(|failure| failure.reason).unwrap_or_default())),
+        _ => Err(NoAnswer::Failed(
+            failure.map(|failure| failure.reason).unwrap_or_default(),
+        )),
     }
 }
 
 fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> Failure {
     // A plugin that reports each file thereby names the one that it could not take.
     let place = Some(log::clean(&host.last_report)).filter(|report| !report.is_empty());
-    let place = place.map(|report| format!("; its last report of progress was: {report}")).unwrap_or_default();
+    let place = place
+        .map(|report| format!("; its last report of progress was: {report}"))
+        .unwrap_or_default();
     if let Some(exceeded) = error.downcast_ref::<LimitExceeded>() {
-        return Failure { reason: exceeded.reason.clone() + &place, retry: exceeded.is_timeout };
+        return Failure {
+            reason: exceeded.reason.clone() + &place,
+            retry: exceeded.is_timeout,
+        };
     }
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
-        host.log.write(Level::Error, None, &format!("backtrace: {}", frames(backtrace)));
+        host.log.write(
+            Level::Error,
+            None,
+            &format!("backtrace: {}", frames(backtrace)),
+        );
     }
     let (what, retry) = match (error.downcast_ref(), error.downcast_ref()) {
         (Some(Trap::StackOverflow), _) => ("the plugin ran out of stack".into(), false),
-        (_, Some(ResourceTableError::Full)) => {
-            (format!("the plugin went over the limit of {MAX_HANDLES} open handles"), false)
-        }
+        (_, Some(ResourceTableError::Full)) => (
+            format!("the plugin went over the limit of {MAX_HANDLES} open handles"),
+            false,
+        ),
         _ => (format!("the plugin crashed ({})", error.root_cause()), true),
     };
-    let reason = if last_words.is_empty() { what } else { format!("{what}: {last_words}") };
-    Failure { reason: reason + &place, retry }
+    let reason = if last_words.is_empty() {
+        what
+    } else {
+        format!("{what}: {last_words}")
+    };
+    Failure {
+        reason: reason + &place,
+        retry,
+    }
 }
 
 fn frames(backtrace: &WasmBacktrace) -> String {
@@ -294,5 +399,11 @@ fn frames(backtrace: &WasmBacktrace) -> String {
         Some(name) => format!("{:#}", rustc_demangle::demangle(name)),
         None => format!("function {}", frame.func_index()),
     };
-    backtrace.frames().iter().take(BACKTRACE_FRAMES).map(name).collect::<Vec<_>>().join(" < ")
+    backtrace
+        .frames()
+        .iter()
+        .take(BACKTRACE_FRAMES)
+        .map(name)
+        .collect::<Vec<_>>()
+        .join(" < ")
 }

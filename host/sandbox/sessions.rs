@@ -29,7 +29,10 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn starting_with(warm: Option<Session>) -> Self {
-        Self { current: warm, ..Self::default() }
+        Self {
+            current: warm,
+            ..Self::default()
+        }
     }
 
     /// Stops any earlier server, and starts a new one. The inner error is for the guest to handle.
@@ -41,28 +44,40 @@ impl Sessions {
     ) -> Result<Result<(), String>> {
         if self.guest_holds_it || self.opened == MAX_SESSIONS {
             let limit = format!("one at a time, and {MAX_SESSIONS} in a call");
-            return Err(
-                LimitExceeded::new(format!("the plugin opened too many MCP sessions; the limit is {limit}")).into()
-            );
+            return Err(LimitExceeded::new(format!(
+                "the plugin opened too many MCP sessions; the limit is {limit}"
+            ))
+            .into());
         }
         self.opened += 1;
         self.note_success();
         let begun = match server {
-            Ok(server) => self.begin(server, log, progress).await.map_err(|error| self.note_loss(&error)),
+            Ok(server) => self
+                .begin(server, log, progress)
+                .await
+                .map_err(|error| self.note_loss(&error)),
             Err(error) => Err(self.note_loss(error)),
         };
         self.guest_holds_it = begun.is_ok();
         Ok(begun)
     }
 
-    async fn begin(&mut self, server: &Server, log: &ProviderLog, progress: &Progress) -> anyhow::Result<()> {
+    async fn begin(
+        &mut self,
+        server: &Server,
+        log: &ProviderLog,
+        progress: &Progress,
+    ) -> anyhow::Result<()> {
         if let Some(warm) = self.current.as_mut().filter(|_| self.opened == 1) {
             warm.resume(progress);
             return Ok(());
         }
         self.close().await;
         self.claim = server.claim().await?;
-        self.current.insert(Session::spawn(server, log, progress)?).begin().await
+        self.current
+            .insert(Session::spawn(server, log, progress)?)
+            .begin()
+            .await
     }
 
     /// Remembers what the guest cannot tell us about a failure. Returns its text for the guest.
@@ -77,7 +92,9 @@ impl Sessions {
 
     /// The open session, for methods of the `session` resource. Holding that handle proves that there is one.
     pub fn current(&mut self) -> Result<&mut Session> {
-        self.current.as_mut().ok_or_else(|| wasmtime::Error::msg("the session is closed"))
+        self.current
+            .as_mut()
+            .ok_or_else(|| wasmtime::Error::msg("the session is closed"))
     }
 
     /// The guest has dropped its handle. The server stays until the next `open` or `close`.
@@ -93,7 +110,10 @@ impl Sessions {
                 loan.replace(Lent::Session(Warm { runtime, session }.into()));
                 return Ending::default();
             }
-            if self.current.as_ref().is_some_and(Session::is_lost) && !self.needs_user && self.busy.is_none() {
+            if self.current.as_ref().is_some_and(Session::is_lost)
+                && !self.needs_user
+                && self.busy.is_none()
+            {
                 loan.replace(Lent::Died);
             }
         }
@@ -110,7 +130,9 @@ impl Sessions {
     }
 
     async fn close(&mut self) -> Ending {
-        let Some(session) = &mut self.current else { return Ending::default() };
+        let Some(session) = &mut self.current else {
+            return Ending::default();
+        };
         let ending = session.close().await;
         (self.current, self.claim) = (None, None);
         ending

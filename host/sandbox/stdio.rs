@@ -29,15 +29,23 @@ impl Sink {
         if self.last_lines.len() == REMEMBERED_LINES {
             self.last_lines.pop_front();
         }
-        self.last_lines.push_back(String::from_utf8_lossy(line.ending).into());
+        self.last_lines
+            .push_back(String::from_utf8_lossy(line.ending).into());
         self.log.write_raw(self.level, line);
     }
 }
 
 impl GuestOutput {
     pub fn new(log: &ProviderLog, level: Level) -> Self {
-        let sink = Sink { log: log.clone(), level, last_lines: VecDeque::new() };
-        Self(Arc::new(Mutex::new((LineSplitter::new(FREE_TEXT_LIMIT), sink))))
+        let sink = Sink {
+            log: log.clone(),
+            level,
+            last_lines: VecDeque::new(),
+        };
+        Self(Arc::new(Mutex::new((
+            LineSplitter::new(FREE_TEXT_LIMIT),
+            sink,
+        ))))
     }
 
     fn lock(&self) -> MutexGuard<'_, (LineSplitter, Sink)> {
@@ -49,7 +57,9 @@ impl GuestOutput {
         let (splitter, sink) = &mut *self.lock();
         splitter.flush(|line| sink.write(line));
         let text = log::one_line(&sink.last_lines.make_contiguous().join("\n"));
-        text.chars().skip(text.chars().count().saturating_sub(REMEMBERED_CHARS)).collect()
+        text.chars()
+            .skip(text.chars().count().saturating_sub(REMEMBERED_CHARS))
+            .collect()
     }
 }
 

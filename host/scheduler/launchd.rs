@@ -14,13 +14,21 @@ const STOP_PATIENCE: Duration = Duration::from_secs(30);
 const STOP_POLL: Duration = Duration::from_millis(50);
 
 fn string(text: &str) -> String {
-    format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+    format!(
+        "<string>{}</string>",
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+    )
 }
 
 pub fn agent(task: &Task) -> String {
     let words: String = task.words.iter().map(|word| string(word)).collect();
-    let variables: String =
-        task.environment.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
+    let variables: String = task
+        .environment
+        .iter()
+        .map(|(name, value)| format!("<key>{name}</key>{}", string(value)))
+        .collect();
     let interval = task.interval_seconds;
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -60,11 +68,16 @@ fn load(file: &Utf8Path, mut launchctl: impl FnMut(&[&str]) -> Result<()>) -> Re
     // `bootout` can return while the agent is still stopping, and `bootstrap` fails until it has stopped.
     let began = Instant::now();
     while launchctl(&["print", &service()]).is_ok() {
-        ensure!(began.elapsed() < STOP_PATIENCE, "the earlier agent did not stop in {} s", STOP_PATIENCE.as_secs());
+        ensure!(
+            began.elapsed() < STOP_PATIENCE,
+            "the earlier agent did not stop in {} s",
+            STOP_PATIENCE.as_secs()
+        );
         std::thread::sleep(STOP_POLL);
     }
     // Over ssh there is no gui domain to bootstrap into.
-    launchctl(&["bootstrap", &domain(), file.as_str()]).or_else(|_| launchctl(&["load", file.as_str()]))
+    launchctl(&["bootstrap", &domain(), file.as_str()])
+        .or_else(|_| launchctl(&["load", file.as_str()]))
 }
 
 #[cfg(test)]

@@ -29,7 +29,11 @@ impl Task {
         let mut environment = vec![("PATH".to_owned(), path)];
         environment.extend(places::variables_to_pass_on()?);
         Ok(Self {
-            words: [program::stable_path()?.into(), "sync".into(), "--all".into()],
+            words: [
+                program::stable_path()?.into(),
+                "sync".into(),
+                "--all".into(),
+            ],
             environment,
             interval_seconds,
         })
@@ -37,7 +41,11 @@ impl Task {
 }
 
 impl Scheduler {
-    pub const NATIVE: Self = if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd };
+    pub const NATIVE: Self = if cfg!(target_os = "macos") {
+        Self::Launchd
+    } else {
+        Self::Systemd
+    };
 
     /// The paths of the unit files. They are the same as in 0.5, so that ours replace its units.
     pub fn files(self) -> Result<Vec<Utf8PathBuf>> {
@@ -77,7 +85,9 @@ impl Scheduler {
             Self::Systemd => systemd::control(&["disable", "--now", systemd::TIMER]),
             Self::Launchd => launchd::control("bootout"),
         };
-        self.files()?.iter().try_for_each(|file| files::remove(file))?;
+        self.files()?
+            .iter()
+            .try_for_each(|file| files::remove(file))?;
         if let Self::Systemd = self {
             let _ = systemd::control(&["daemon-reload"]);
         }
@@ -86,9 +96,17 @@ impl Scheduler {
 }
 
 fn run(program: &str, args: &[&str]) -> Result<()> {
-    let output = Command::new(program).args(args).stdin(Stdio::null()).output();
+    let output = Command::new(program)
+        .args(args)
+        .stdin(Stdio::null())
+        .output();
     let output = output.with_context(|| format!("cannot run {program}"))?;
     let said = [output.stderr, output.stdout].concat();
-    ensure!(output.status.success(), "`{program} {}` failed: {}", args.join(" "), String::from_utf8_lossy(&said));
+    ensure!(
+        output.status.success(),
+        "`{program} {}` failed: {}",
+        args.join(" "),
+        String::from_utf8_lossy(&said)
+    );
     Ok(())
 }

@@ -4,8 +4,10 @@ use anyhow::Result;
 
 use super::Task;
 
-pub const FILES: [&str; 2] =
-    [".config/systemd/user/codeindex-sync.service", ".config/systemd/user/codeindex-sync.timer"];
+pub const FILES: [&str; 2] = [
+    ".config/systemd/user/codeindex-sync.service",
+    ".config/systemd/user/codeindex-sync.timer",
+];
 pub const TIMER: &str = "codeindex-sync.timer";
 
 fn quoted(text: &str) -> String {
@@ -23,10 +25,15 @@ pub fn service(task: &Task) -> String {
     // systemd refuses quotes, backslashes, `$` and controls in a program's path, but not in an
     // argument. Such a program is started through sh.
     let program = match program.contains(|c: char| "\"'\\$".contains(c) || c.is_control()) {
-        true => format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#, quoted(&program.replace('$', "$$"))),
+        true => format!(
+            r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#,
+            quoted(&program.replace('$', "$$"))
+        ),
         false => quoted(program),
     };
-    let variable = |(name, value): &(_, String)| format!("Environment={}\n", quoted(&format!("{name}={value}")));
+    let variable = |(name, value): &(_, String)| {
+        format!("Environment={}\n", quoted(&format!("{name}={value}")))
+    };
     format!(
         "[Unit]\nDescription=Catch up code indexes\n\n[Service]\nType=oneshot\nNice=10\nStandardOutput=null\n{}ExecStart={program} {}\n",
         task.environment.iter().map(variable).collect::<String>(),

@@ -23,8 +23,20 @@ pub struct Brief<'a, W> {
 }
 
 impl<'a, W: Write> Brief<'a, W> {
-    pub fn new(path: &'a Path, matcher: &'a RegexMatcher, only_counts: &'a AtomicBool, out: W) -> Self {
-        Self { matched_lines: 0, path, matcher, only_counts, is_binary: false, out }
+    pub fn new(
+        path: &'a Path,
+        matcher: &'a RegexMatcher,
+        only_counts: &'a AtomicBool,
+        out: W,
+    ) -> Self {
+        Self {
+            matched_lines: 0,
+            path,
+            matcher,
+            only_counts,
+            is_binary: false,
+            out,
+        }
     }
 
     fn is_printing(&self) -> bool {
@@ -34,15 +46,37 @@ impl<'a, W: Write> Brief<'a, W> {
     fn print(&mut self, separator: char, number: Option<u64>, line: &[u8]) -> io::Result<bool> {
         if self.is_printing() {
             let line = line.strip_suffix(b"\n").unwrap_or(line);
-            let first_match = self.matcher.find(line).ok().flatten().unwrap_or(grep_matcher::Match::zero(0));
-            let start =
-                if first_match.end() <= SHOWN_BYTES { 0 } else { first_match.start().saturating_sub(LEAD_BYTES) };
+            let first_match = self
+                .matcher
+                .find(line)
+                .ok()
+                .flatten()
+                .unwrap_or(grep_matcher::Match::zero(0));
+            let start = if first_match.end() <= SHOWN_BYTES {
+                0
+            } else {
+                first_match.start().saturating_sub(LEAD_BYTES)
+            };
             let (start, end) = (boundary(line, start), boundary(line, start + SHOWN_BYTES));
-            let before = if start > 0 { "[omitted start of long line ...] " } else { "" };
-            let after = if end < line.len() { " [... omitted end of long line]" } else { "" };
-            let (path, number, text) =
-                (self.path.display(), number.unwrap_or(0), String::from_utf8_lossy(&line[start..end]));
-            writeln!(self.out, "{path}{separator}{number}{separator}{before}{text}{after}")?;
+            let before = if start > 0 {
+                "[omitted start of long line ...] "
+            } else {
+                ""
+            };
+            let after = if end < line.len() {
+                " [... omitted end of long line]"
+            } else {
+                ""
+            };
+            let (path, number, text) = (
+                self.path.display(),
+                number.unwrap_or(0),
+                String::from_utf8_lossy(&line[start..end]),
+            );
+            writeln!(
+                self.out,
+                "{path}{separator}{number}{separator}{before}{text}{after}"
+            )?;
         }
         Ok(true)
     }
@@ -51,7 +85,11 @@ impl<'a, W: Write> Brief<'a, W> {
 /// The first place from `at` on that is not inside a UTF-8 character.
 fn boundary(line: &[u8], at: usize) -> usize {
     let at = at.min(line.len());
-    at + line[at..].iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count()
+    at + line[at..]
+        .iter()
+        .take(3)
+        .take_while(|&&byte| byte & 0xc0 == 0x80)
+        .count()
 }
 
 impl<W: Write> Sink for Brief<'_, W> {
@@ -67,7 +105,11 @@ impl<W: Write> Sink for Brief<'_, W> {
     }
 
     fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {
-        if self.is_printing() { writeln!(self.out, "--").map(|()| true) } else { Ok(true) }
+        if self.is_printing() {
+            writeln!(self.out, "--").map(|()| true)
+        } else {
+            Ok(true)
+        }
     }
 
     fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {

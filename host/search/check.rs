@@ -67,13 +67,23 @@ struct Tools<'a> {
 impl Checker<'_> {
     /// Searches the candidates and passes each result to `take`, in order, until `take` returns `Break`.
     pub fn check(&self, candidates: &[Candidate], take: Take) -> Result<ControlFlow<()>> {
-        let (tree, order, next) = (Tree::new(self.project)?, InOrder::new(take), AtomicUsize::new(0));
+        let (tree, order, next) = (
+            Tree::new(self.project)?,
+            InOrder::new(take),
+            AtomicUsize::new(0),
+        );
         let work = || {
             let reader = Reader::new(self.spec, self.matcher, self.only_counts);
-            let mut tools = Tools { reader, printers: Printers::new(&self.spec.format), tree: tree.clone() };
+            let mut tools = Tools {
+                reader,
+                printers: Printers::new(&self.spec.format),
+                tree: tree.clone(),
+            };
             loop {
                 let position = next.fetch_add(1, Ordering::Relaxed);
-                let Some(candidate) = candidates.get(position) else { return };
+                let Some(candidate) = candidates.get(position) else {
+                    return;
+                };
                 let mut output = order.output(position);
                 let checked = self.check_one(&mut tools, candidate, &mut output);
                 if output.finish(checked).is_break() {
@@ -82,7 +92,11 @@ impl Checker<'_> {
             }
         };
         let wanted = candidates.len() / FILES_PER_THREAD;
-        let threads = if wanted > 1 { self.spec.threads().min(wanted) } else { 1 };
+        let threads = if wanted > 1 {
+            self.spec.threads().min(wanted)
+        } else {
+            1
+        };
         std::thread::scope(|scope| {
             for _ in 1..threads {
                 // If a limit on threads or memory refuses this thread, the others do its share.
@@ -93,21 +107,36 @@ impl Checker<'_> {
         Ok(order.flow())
     }
 
-    fn check_one(&self, tools: &mut Tools, candidate: &Candidate, output: &mut FileOutput) -> Checked {
-        let subject = Subject { shown: &candidate.shown, is_named: candidate.origin == Origin::Named };
+    fn check_one(
+        &self,
+        tools: &mut Tools,
+        candidate: &Candidate,
+        output: &mut FileOutput,
+    ) -> Checked {
+        let subject = Subject {
+            shown: &candidate.shown,
+            is_named: candidate.origin == Origin::Named,
+        };
         let mut printer = tools.printers.to(output);
         // `folder/*` stands for an unreadable folder, and only opening it brings that out.
         let is_known_file = candidate.origin == Origin::Listed && !candidate.path.ends_with("/*");
         let searched = match self.spec.format.layout {
             Layout::Files if is_known_file => tools.reader.name(&subject, &mut printer),
-            _ => {
-                self.open(&mut tools.tree, candidate).and_then(|file| tools.reader.file(&file, &subject, &mut printer))
-            }
+            _ => self
+                .open(&mut tools.tree, candidate)
+                .and_then(|file| tools.reader.file(&file, &subject, &mut printer)),
         };
         let cause = match searched {
-            Ok(findings) => return Checked { findings, ..Checked::default() },
+            Ok(findings) => {
+                return Checked {
+                    findings,
+                    ..Checked::default()
+                };
+            }
             Err(error) => match error.kind() {
-                io::ErrorKind::NotFound if subject.is_named => Some("it is not a regular file".into()),
+                io::ErrorKind::NotFound if subject.is_named => {
+                    Some("it is not a regular file".into())
+                }
                 // The file was deleted, or stopped being a regular file, after it was listed.
                 io::ErrorKind::NotFound => None,
                 _ => Some(error.to_string()),
@@ -119,13 +148,23 @@ impl Checker<'_> {
         }
     }
 
-    fn open(&self, tree: &mut Tree, Candidate { path, origin, .. }: &Candidate) -> io::Result<File> {
+    fn open(
+        &self,
+        tree: &mut Tree,
+        Candidate { path, origin, .. }: &Candidate,
+    ) -> io::Result<File> {
         match origin {
             Origin::Walked if self.spec.files.follows_links => {
                 let on_disk = self.project.as_std_path().join(names::to_path(path));
-                if on_disk.is_file() { File::open(on_disk) } else { Err(io::ErrorKind::NotFound.into()) }
+                if on_disk.is_file() {
+                    File::open(on_disk)
+                } else {
+                    Err(io::ErrorKind::NotFound.into())
+                }
             }
-            Origin::Walked | Origin::Named => tree.open_even_in_git_folder(path).map(|open| open.file),
+            Origin::Walked | Origin::Named => {
+                tree.open_even_in_git_folder(path).map(|open| open.file)
+            }
             Origin::Listed => tree.open(path).map(|open| open.file),
         }
     }

@@ -19,8 +19,13 @@ fn plain(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }
-    let letters = text.nfd().filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc();
-    letters.map(|c| to_lower_case(normalize(to_lower_case(c)))).collect()
+    let letters = text
+        .nfd()
+        .filter(|c| !matches!(c, '\u{300}'..='\u{36f}'))
+        .nfc();
+    letters
+        .map(|c| to_lower_case(normalize(to_lower_case(c))))
+        .collect()
 }
 
 pub struct FuzzyName {
@@ -33,13 +38,31 @@ impl FuzzyName {
     /// Each word must fit, in any order. `*` divides words too, so a glob finds roughly what it would match.
     pub fn new(text: &str) -> Result<Self> {
         if text.chars().count() > MAX_PATTERN_CHARACTERS {
-            return Err(problem(format!("the pattern is over {MAX_PATTERN_CHARACTERS} characters"), "shorten it"));
+            return Err(problem(
+                format!("the pattern is over {MAX_PATTERN_CHARACTERS} characters"),
+                "shorten it",
+            ));
         }
-        let words = text.trim_start_matches("./").replace("**/", " ").replace('*', " ");
-        let atom = |word| Atom::new(&plain(word), CaseMatching::Ignore, Normalization::Never, AtomKind::Fuzzy, false);
+        let words = text
+            .trim_start_matches("./")
+            .replace("**/", " ")
+            .replace('*', " ");
+        let atom = |word| {
+            Atom::new(
+                &plain(word),
+                CaseMatching::Ignore,
+                Normalization::Never,
+                AtomKind::Fuzzy,
+                false,
+            )
+        };
         Ok(Self {
             words: words.split_whitespace().map(atom).collect(),
-            last_word: words.split_whitespace().next_back().unwrap_or_default().to_lowercase(),
+            last_word: words
+                .split_whitespace()
+                .next_back()
+                .unwrap_or_default()
+                .to_lowercase(),
         })
     }
 
@@ -49,12 +72,19 @@ impl FuzzyName {
         let mut score = |text: &str| {
             let text = plain(text);
             let text = Utf32Str::new(&text, &mut buffer);
-            self.words.iter().map(|word| word.score(text, &mut matcher).map(u32::from)).sum::<Option<u32>>()
+            self.words
+                .iter()
+                .map(|word| word.score(text, &mut matcher).map(u32::from))
+                .sum::<Option<u32>>()
         };
         let mut found = Vec::from_iter(paths.into_iter().filter_map(|path| {
             // A fit within the file's own name counts twice.
             let total = score(&path)? + score(path.rsplit('/').next()?).unwrap_or(0);
-            Some((Reverse((self.names_exactly(&path), total)), path.len(), path))
+            Some((
+                Reverse((self.names_exactly(&path), total)),
+                path.len(),
+                path,
+            ))
         }));
         found.sort_by_key(|&(fit, length, _)| (fit, length));
         found.into_iter().map(|(.., path)| path).collect()
@@ -63,12 +93,18 @@ impl FuzzyName {
     /// Whether the last word is the end of the path from some folder on, with or without the extension.
     fn names_exactly(&self, path: &str) -> bool {
         let ends_with_word = |text: &str| {
-            let parts = text.len().checked_sub(self.last_word.len()).and_then(|start| text.split_at_checked(start));
+            let parts = text
+                .len()
+                .checked_sub(self.last_word.len())
+                .and_then(|start| text.split_at_checked(start));
             parts.is_some_and(|(before, end)| {
                 (before.is_empty() || before.ends_with('/')) && end.to_lowercase() == self.last_word
             })
         };
-        ends_with_word(path) || path.rsplit_once('.').is_some_and(|(stem, _)| ends_with_word(stem))
+        ends_with_word(path)
+            || path
+                .rsplit_once('.')
+                .is_some_and(|(stem, _)| ends_with_word(stem))
     }
 }
 
@@ -77,7 +113,9 @@ mod tests {
     use super::*;
 
     fn rank(pattern: &str, paths: &[&str]) -> Vec<String> {
-        FuzzyName::new(pattern).unwrap().rank(paths.iter().map(|&path| path.into()).collect())
+        FuzzyName::new(pattern)
+            .unwrap()
+            .rank(paths.iter().map(|&path| path.into()).collect())
     }
 
     #[test]
@@ -100,7 +138,10 @@ mod tests {
     fn only_a_star_and_a_space_are_special() {
         let paths = ["src/$id.tsx", "src/a.rs", "b.rs", "!c"];
         assert_eq!(rank("src/**/*.rs", &paths), ["src/a.rs"]);
-        assert_eq!([rank("$id", &paths), rank("!c", &paths)], [["src/$id.tsx"], ["!c"]]);
+        assert_eq!(
+            [rank("$id", &paths), rank("!c", &paths)],
+            [["src/$id.tsx"], ["!c"]]
+        );
         assert_eq!(rank("*", &paths).len(), paths.len());
     }
 
@@ -108,14 +149,22 @@ mod tests {
     fn a_path_is_found_by_itself_whatever_its_characters() {
         let mut random = fastrand::Rng::with_seed(1);
         let pieces = [
-            "a", "B", "/", ".", "_", "1", "é", "É", "e\u{301}", "İ", "ß", "ẞ", "ǅ", "Σ", "ς", "語", "\\", "😀", "\r\n",
+            "a", "B", "/", ".", "_", "1", "é", "É", "e\u{301}", "İ", "ß", "ẞ", "ǅ", "Σ", "ς", "語",
+            "\\", "😀", "\r\n",
         ];
-        let mut text =
-            |most| String::from_iter((0..random.usize(1..most)).map(|_| pieces[random.usize(..pieces.len())]));
+        let mut text = |most| {
+            String::from_iter(
+                (0..random.usize(1..most)).map(|_| pieces[random.usize(..pieces.len())]),
+            )
+        };
         for _ in 0..3000 {
             let (path, other) = (text(12), text(4));
             rank(&other, &[&path]);
-            assert_eq!(rank(&format!("x{path}"), &[&format!("x{path}")]).len(), 1, "{path:?}");
+            assert_eq!(
+                rank(&format!("x{path}"), &[&format!("x{path}")]).len(),
+                1,
+                "{path:?}"
+            );
         }
     }
 }

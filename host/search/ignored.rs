@@ -25,12 +25,18 @@ pub fn by_git<'a>(project: &Utf8Path, paths: &[&'a str], reach: Reach) -> Result
     for &path in paths {
         let slashes = path.match_indices('/').map(|(at, _)| at);
         let mut start = 0;
-        for end in slashes.filter(|&at| has_repository(&on_disk(&path[..at]))).chain([path.len()]) {
+        for end in slashes
+            .filter(|&at| has_repository(&on_disk(&path[..at])))
+            .chain([path.len()])
+        {
             let stretch = match reach {
                 Reach::OwnFiles => &path[start..end],
                 Reach::AllBelow => &path[start..],
             };
-            questions.entry(&path[..start]).or_default().push((stretch, path));
+            questions
+                .entry(&path[..start])
+                .or_default()
+                .push((stretch, path));
             start = end + 1;
         }
     }
@@ -38,7 +44,12 @@ pub fn by_git<'a>(project: &Utf8Path, paths: &[&'a str], reach: Reach) -> Result
     for (top, stretches) in questions {
         let asked = Vec::from_iter(stretches.iter().map(|(stretch, _)| *stretch));
         let covered = git::files::ignored_among(Git::at(on_disk(top)), &asked)?;
-        ignored.extend(stretches.into_iter().filter(|(stretch, _)| covered.contains(stretch)).map(|(_, path)| path));
+        ignored.extend(
+            stretches
+                .into_iter()
+                .filter(|(stretch, _)| covered.contains(stretch))
+                .map(|(_, path)| path),
+        );
     }
     Ok(ignored)
 }

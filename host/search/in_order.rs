@@ -37,15 +37,29 @@ impl State<'_> {
 
 impl<'a> InOrder<'a> {
     pub fn new(take: Take<'a>) -> Self {
-        let state =
-            State { take, turn: 0, early: BTreeMap::new(), early_bytes: 0, waiting_threads: 0, has_stopped: false };
-        Self { state: Mutex::new(state), turn_changed: Condvar::new() }
+        let state = State {
+            take,
+            turn: 0,
+            early: BTreeMap::new(),
+            early_bytes: 0,
+            waiting_threads: 0,
+            has_stopped: false,
+        };
+        Self {
+            state: Mutex::new(state),
+            turn_changed: Condvar::new(),
+        }
     }
 
     /// The writer for the file at `position`. Every position from 0 up must get a writer and finish
     /// it, or the later files wait for ever.
     pub fn output(&self, position: usize) -> FileOutput<'_, 'a> {
-        FileOutput { order: self, position, bytes: Vec::new(), is_continuation: false }
+        FileOutput {
+            order: self,
+            position,
+            bytes: Vec::new(),
+            is_continuation: false,
+        }
     }
 
     /// Whether `take` still wants more.
@@ -58,11 +72,18 @@ impl<'a> InOrder<'a> {
     }
 
     /// Waits for the file's turn, or until `may_go_early` holds.
-    fn wait(&self, position: usize, may_go_early: impl Fn(&State) -> bool) -> MutexGuard<'_, State<'a>> {
+    fn wait(
+        &self,
+        position: usize,
+        may_go_early: impl Fn(&State) -> bool,
+    ) -> MutexGuard<'_, State<'a>> {
         let mut state = self.lock();
         while state.turn != position && !state.has_stopped && !may_go_early(&state) {
             state.waiting_threads += 1;
-            state = self.turn_changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = self
+                .turn_changed
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner);
             state.waiting_threads -= 1;
         }
         state
@@ -72,7 +93,11 @@ impl<'a> InOrder<'a> {
         if state.waiting_threads > 0 {
             self.turn_changed.notify_all();
         }
-        if state.has_stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if state.has_stopped {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 
@@ -88,12 +113,18 @@ impl FileOutput<'_, '_> {
     /// `checked`, with the output that has not gone out yet.
     fn fill(&mut self, checked: Checked) -> Checked {
         let is_continuation = std::mem::replace(&mut self.is_continuation, true);
-        Checked { output: std::mem::take(&mut self.bytes), is_continuation, ..checked }
+        Checked {
+            output: std::mem::take(&mut self.bytes),
+            is_continuation,
+            ..checked
+        }
     }
 
     pub fn finish(mut self, checked: Checked) -> ControlFlow<()> {
         let checked = self.fill(checked);
-        let mut state = self.order.wait(self.position, |state| state.early_bytes < WAITING_BYTES);
+        let mut state = self
+            .order
+            .wait(self.position, |state| state.early_bytes < WAITING_BYTES);
         state.early_bytes += checked.output.len();
         state.early.insert(self.position, checked);
         while let Some(next) = {
@@ -112,7 +143,10 @@ impl Write for FileOutput<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.bytes.extend_from_slice(bytes);
         if self.bytes.len() >= PART_BYTES {
-            let part = self.fill(Checked { is_unfinished: true, ..Checked::default() });
+            let part = self.fill(Checked {
+                is_unfinished: true,
+                ..Checked::default()
+            });
             let mut state = self.order.wait(self.position, |_| false);
             state.give(part);
             if self.order.release(state).is_break() {

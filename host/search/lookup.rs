@@ -38,7 +38,11 @@ pub struct Files {
 impl Files {
     /// The index's `candidates`, and every file that the index does not hold as it is now.
     pub fn of(mut candidates: Vec<String>, view: &View) -> Result<Self> {
-        let WorkingTree { snapshot, nested, left_out } = &view.diff.now;
+        let WorkingTree {
+            snapshot,
+            nested,
+            left_out,
+        } = &view.diff.now;
         candidates.extend(view.baseline.unread.iter().cloned());
         // A plugin must not get an ignored file printed by naming it.
         let mut candidates = snapshot.among(candidates)?;
@@ -50,16 +54,26 @@ impl Files {
         candidates.extend_from_slice(left_out);
         candidates.sort();
         candidates.dedup();
-        let all = if view.is_checked { Some(snapshot.clone()) } else { None };
-        Ok(Self { candidates, nested: nested.clone(), all })
+        let all = if view.is_checked {
+            Some(snapshot.clone())
+        } else {
+            None
+        };
+        Ok(Self {
+            candidates,
+            nested: nested.clone(),
+            all,
+        })
     }
 
     /// Every file that git shows or, after a cached lookup, showed at the last sync.
     pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Snapshot> {
-        self.all.clone().or_else(|| match Slot::of(state, target).baseline() {
-            Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
-            _ => None,
-        })
+        self.all
+            .clone()
+            .or_else(|| match Slot::of(state, target).baseline() {
+                Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
+                _ => None,
+            })
     }
 }
 
@@ -89,28 +103,49 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    pub fn run(app: &App, target: &Target, wanted: &Wanted, query: &Query, mode: Mode) -> Result<Self> {
+    pub fn run(
+        app: &App,
+        target: &Target,
+        wanted: &Wanted,
+        query: &Query,
+        mode: Mode,
+    ) -> Result<Self> {
         let entry = app.config.named(&target.provider)?;
         match again_if_damaged(|| Self::through_index(app, entry, target, wanted, query, mode)) {
             Err(failure) if entry.is_exact_search() => {
                 let lookup = Self::every_file(app, entry, target, wanted)?;
-                Ok(Self { warning: Some(without_index(&failure)), ..lookup })
+                Ok(Self {
+                    warning: Some(without_index(&failure)),
+                    ..lookup
+                })
             }
             answered => answered,
         }
     }
 
     /// Makes every file a candidate.
-    pub fn every_file(app: &App, entry: &ProviderEntry, target: &Target, wanted: &Wanted) -> Result<Self> {
+    pub fn every_file(
+        app: &App,
+        entry: &ProviderEntry,
+        target: &Target,
+        wanted: &Wanted,
+    ) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
         let mut view = View::without_index(target, &ignore, "none is needed")?;
         view.read_untracked(app, wanted.named_paths())?;
         let gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
-        Ok(Self { gaps, ..Self::of_files(Files::of(Vec::new(), &view)?) })
+        Ok(Self {
+            gaps,
+            ..Self::of_files(Files::of(Vec::new(), &view)?)
+        })
     }
 
     pub fn of_files(files: Files) -> Self {
-        Self { found: Found::Files(files), gaps: Vec::new(), warning: None }
+        Self {
+            found: Found::Files(files),
+            gaps: Vec::new(),
+            warning: None,
+        }
     }
 
     fn through_index(
@@ -153,16 +188,27 @@ impl Lookup {
             Ok(Answer::Hits(hits)) => {
                 gaps.extend(view.behind_gap());
                 gaps.extend(view.left_out_gap());
-                return Ok(Self { found: Found::Hits(hits), gaps, warning: None });
+                return Ok(Self {
+                    found: Found::Hits(hits),
+                    gaps,
+                    warning: None,
+                });
             }
             Ok(Answer::Candidates(candidates)) => candidates,
             // The view has set the index aside, and has every file as a change.
             Err(NoAnswer::Damaged(_)) => Vec::new(),
             Err(NoAnswer::Unsupported) => return Err(cannot_search(&index.provider)),
             Err(failure) => {
-                let cause = view.job_failure.as_ref().map(|failure| format!(" ({failure:#})"));
+                let cause = view
+                    .job_failure
+                    .as_ref()
+                    .map(|failure| format!(" ({failure:#})"));
                 let cause = cause.or_else(|| Some(format!(" ({})", view.unusable?)));
-                return Err(failure).context(format!("{} could not search{}", entry.name, cause.unwrap_or_default()));
+                return Err(failure).context(format!(
+                    "{} could not search{}",
+                    entry.name,
+                    cause.unwrap_or_default()
+                ));
             }
         };
         let files = if view.is_checked {
@@ -171,7 +217,11 @@ impl Lookup {
             gaps.extend(view.behind_gap());
             cached_files(&index.provider, view, candidates)?
         };
-        Ok(Self { found: Found::Files(files), gaps, warning: view.job_failure.as_ref().map(without_index) })
+        Ok(Self {
+            found: Found::Files(files),
+            gaps,
+            warning: view.job_failure.as_ref().map(without_index),
+        })
     }
 }
 
@@ -195,7 +245,10 @@ fn without_index(failure: &anyhow::Error) -> String {
 }
 
 fn cannot_search(provider: &Provider) -> anyhow::Error {
-    let remedy =
-        if provider.behaviour.runs_server { "give its entry a tools.search" } else { "choose another --provider" };
+    let remedy = if provider.behaviour.runs_server {
+        "give its entry a tools.search"
+    } else {
+        "choose another --provider"
+    };
     problem(format!("{} cannot search", provider.name()), remedy)
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::time::Duration;
 
 use grep_printer::{
-    JSON, JSONBuilder, PathPrinter, PathPrinterBuilder, Standard, StandardBuilder, Stats, Summary, SummaryBuilder,
-    SummaryKind,
+    JSON, JSONBuilder, PathPrinter, PathPrinterBuilder, Standard, StandardBuilder, Stats, Summary,
+    SummaryBuilder, SummaryKind,
 };
 use serde_json::json;
 use termcolor::{Ansi, NoColor, WriteColor};
@@ -42,61 +42,104 @@ impl Printers {
     pub fn new(format: &Format) -> Self {
         let builder = match (format.layout, format.is_quiet) {
             (Layout::Files, is_quiet) => Builder::Files((!is_quiet).then(|| files(format))),
-            (Layout::PathsWithoutMatch, true) => Builder::Summary(summary(format, SummaryKind::QuietWithoutMatch)),
+            (Layout::PathsWithoutMatch, true) => {
+                Builder::Summary(summary(format, SummaryKind::QuietWithoutMatch))
+            }
             (_, true) => Builder::Summary(summary(format, SummaryKind::QuietWithMatch)),
-            (Layout::PathsWithoutMatch, _) => Builder::Summary(summary(format, SummaryKind::PathWithoutMatch)),
+            (Layout::PathsWithoutMatch, _) => {
+                Builder::Summary(summary(format, SummaryKind::PathWithoutMatch))
+            }
             (Layout::Paths, _) => Builder::Summary(summary(format, SummaryKind::PathWithMatch)),
             (Layout::Counts, _) => Builder::Summary(summary(format, SummaryKind::Count)),
-            (Layout::MatchCounts, _) => Builder::Summary(summary(format, SummaryKind::CountMatches)),
+            (Layout::MatchCounts, _) => {
+                Builder::Summary(summary(format, SummaryKind::CountMatches))
+            }
             (Layout::Lines, _) => Builder::Lines(lines(format)),
-            (Layout::Json, _) => Builder::Json(JSONBuilder::new().replacement(format.replacement.clone()).clone()),
+            (Layout::Json, _) => Builder::Json(
+                JSONBuilder::new()
+                    .replacement(format.replacement.clone())
+                    .clone(),
+            ),
             (Layout::Brief, _) => Builder::Brief,
         };
-        Self { builder, has_colour: format.colours.is_some() }
+        Self {
+            builder,
+            has_colour: format.colours.is_some(),
+        }
     }
 
     pub fn to<'a>(&self, out: impl Write + 'a) -> Printer<'a> {
-        let out: Output = if self.has_colour { Box::new(Ansi::new(out)) } else { Box::new(NoColor::new(out)) };
+        let out: Output = if self.has_colour {
+            Box::new(Ansi::new(out))
+        } else {
+            Box::new(NoColor::new(out))
+        };
         match &self.builder {
             Builder::Lines(builder) => Printer::Lines(builder.build(out)),
             Builder::Summary(builder) => Printer::Summary(builder.build(out)),
             Builder::Json(builder) => Printer::Json(builder.build(out)),
             Builder::Brief => Printer::Brief(out),
-            Builder::Files(builder) => Printer::Files(builder.as_ref().map(|builder| builder.build(out))),
+            Builder::Files(builder) => {
+                Printer::Files(builder.as_ref().map(|builder| builder.build(out)))
+            }
         }
     }
 }
 
 fn lines(format: &Format) -> StandardBuilder {
     let mut builder = StandardBuilder::new();
-    builder.color_specs(format.colours.clone().unwrap_or_default()).hyperlink(format.hyperlinks.clone());
+    builder
+        .color_specs(format.colours.clone().unwrap_or_default())
+        .hyperlink(format.hyperlinks.clone());
     builder.heading(format.has_headings).path(format.has_path);
-    builder.column(format.has_column).byte_offset(format.has_byte_offset);
-    builder.per_match(format.repeats_line_per_match).per_match_one_line(true).only_matching(format.shows_only_match);
-    builder.replacement(format.replacement.clone()).trim_ascii(format.trims_indent);
-    builder.max_columns(format.max_columns).max_columns_preview(format.previews_long_lines);
+    builder
+        .column(format.has_column)
+        .byte_offset(format.has_byte_offset);
+    builder
+        .per_match(format.repeats_line_per_match)
+        .per_match_one_line(true)
+        .only_matching(format.shows_only_match);
+    builder
+        .replacement(format.replacement.clone())
+        .trim_ascii(format.trims_indent);
+    builder
+        .max_columns(format.max_columns)
+        .max_columns_preview(format.previews_long_lines);
     builder.separator_search(format.file_separator().map(Vec::from));
     builder.separator_context(format.group_separator.clone());
     builder.separator_field_match(format.match_field_separator.clone());
     builder.separator_field_context(format.context_field_separator.clone());
-    builder.separator_path(format.path_separator).path_terminator(format.path_terminator);
+    builder
+        .separator_path(format.path_separator)
+        .path_terminator(format.path_terminator);
     builder.stats(format.ends_with_stats());
     builder
 }
 
 fn summary(format: &Format, kind: SummaryKind) -> SummaryBuilder {
     let mut builder = SummaryBuilder::new();
-    builder.color_specs(format.colours.clone().unwrap_or_default()).hyperlink(format.hyperlinks.clone());
-    builder.kind(kind).path(format.has_path).exclude_zero(!format.shows_zero_counts);
-    builder.separator_path(format.path_separator).path_terminator(format.path_terminator);
+    builder
+        .color_specs(format.colours.clone().unwrap_or_default())
+        .hyperlink(format.hyperlinks.clone());
+    builder
+        .kind(kind)
+        .path(format.has_path)
+        .exclude_zero(!format.shows_zero_counts);
+    builder
+        .separator_path(format.path_separator)
+        .path_terminator(format.path_terminator);
     builder.stats(format.ends_with_stats());
     builder
 }
 
 fn files(format: &Format) -> PathPrinterBuilder {
     let mut builder = PathPrinterBuilder::new();
-    builder.color_specs(format.colours.clone().unwrap_or_default()).hyperlink(format.hyperlinks.clone());
-    builder.separator(format.path_separator).terminator(format.path_terminator.unwrap_or(b'\n'));
+    builder
+        .color_specs(format.colours.clone().unwrap_or_default())
+        .hyperlink(format.hyperlinks.clone());
+    builder
+        .separator(format.path_separator)
+        .terminator(format.path_terminator.unwrap_or(b'\n'));
     builder
 }
 
@@ -117,8 +160,15 @@ pub fn stats_as_text(stats: &Stats, elapsed: Duration) -> String {
         (stats.bytes_printed(), "bytes printed"),
         (stats.bytes_searched(), "bytes searched"),
     ];
-    let times = [(stats.elapsed(), "seconds spent searching"), (elapsed, "seconds total")];
-    let counts = counts.map(|(count, label)| format!("{count} {label}\n")).concat();
-    let times = times.map(|(time, label)| format!("{:0.6} {label}\n", time.as_secs_f64())).concat();
+    let times = [
+        (stats.elapsed(), "seconds spent searching"),
+        (elapsed, "seconds total"),
+    ];
+    let counts = counts
+        .map(|(count, label)| format!("{count} {label}\n"))
+        .concat();
+    let times = times
+        .map(|(time, label)| format!("{:0.6} {label}\n", time.as_secs_f64()))
+        .concat();
     format!("\n{counts}{times}")
 }

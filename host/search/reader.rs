@@ -49,12 +49,26 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(spec: &'a SearchSpec, matcher: &RegexMatcher, only_counts: &'a AtomicBool) -> Self {
-        let SearchSpec { pattern, input, format, .. } = spec;
+        let SearchSpec {
+            pattern,
+            input,
+            format,
+            ..
+        } = spec;
         let mut builder = SearcherBuilder::new();
-        builder.line_terminator(input.line_end.terminator()).line_number(format.has_line_number);
-        builder.invert_match(pattern.is_inverted).multi_line(pattern.spans_lines);
-        builder.before_context(format.before).after_context(format.after).passthru(format.shows_every_line);
-        builder.max_matches(format.max_count).stop_on_nonmatch(format.stops_at_non_match);
+        builder
+            .line_terminator(input.line_end.terminator())
+            .line_number(format.has_line_number);
+        builder
+            .invert_match(pattern.is_inverted)
+            .multi_line(pattern.spans_lines);
+        builder
+            .before_context(format.before)
+            .after_context(format.after)
+            .passthru(format.shows_every_line);
+        builder
+            .max_matches(format.max_count)
+            .stop_on_nonmatch(format.stops_at_non_match);
         match &input.decoding {
             Decoding::ByByteOrderMark => &mut builder,
             Decoding::From(encoding) => builder.encoding(Some(encoding.clone())),
@@ -74,8 +88,17 @@ impl<'a> Reader<'a> {
     }
 
     /// Searches the open file, or what the spec's conversion makes of it.
-    pub fn file(&mut self, file: &File, subject: &Subject, printer: &mut Printer) -> io::Result<Findings> {
-        let started = self.input.conversion.as_ref().map(|conversion| conversion.start(subject.shown, file));
+    pub fn file(
+        &mut self,
+        file: &File,
+        subject: &Subject,
+        printer: &mut Printer,
+    ) -> io::Result<Findings> {
+        let started = self
+            .input
+            .conversion
+            .as_ref()
+            .map(|conversion| conversion.start(subject.shown, file));
         let Some(mut converted) = started.transpose()?.flatten() else {
             return match self.input.max_bytes {
                 Some(_) => self.stream(&mut &*file, subject, printer),
@@ -87,7 +110,12 @@ impl<'a> Reader<'a> {
         findings.and_then(|findings| ending.map(|()| findings))
     }
 
-    pub fn stream(&mut self, stream: &mut dyn Read, subject: &Subject, printer: &mut Printer) -> io::Result<Findings> {
+    pub fn stream(
+        &mut self,
+        stream: &mut dyn Read,
+        subject: &Subject,
+        printer: &mut Printer,
+    ) -> io::Result<Findings> {
         let mut limited = stream.take(self.input.max_bytes.unwrap_or(u64::MAX));
         self.print(Source::Stream(&mut limited), subject, printer)
     }
@@ -97,8 +125,17 @@ impl<'a> Reader<'a> {
         self.stream(&mut io::empty(), subject, printer)
     }
 
-    fn print(&mut self, source: Source, subject: &Subject, printer: &mut Printer) -> io::Result<Findings> {
-        let path = if self.quotes_paths { &quoted(subject.shown) } else { subject.shown };
+    fn print(
+        &mut self,
+        source: Source,
+        subject: &Subject,
+        printer: &mut Printer,
+    ) -> io::Result<Findings> {
+        let path = if self.quotes_paths {
+            &quoted(subject.shown)
+        } else {
+            subject.shown
+        };
         let matcher = &self.matcher;
         let searcher = &mut self.searcher;
         searcher.set_binary_detection(self.input.binary_detection(subject.is_named));
@@ -109,34 +146,52 @@ impl<'a> Reader<'a> {
         };
         match printer {
             Printer::Lines(printer) => {
-                let sink = source.search(searcher, matcher, printer.sink_with_path(matcher, path))?;
+                let sink =
+                    source.search(searcher, matcher, printer.sink_with_path(matcher, path))?;
                 Ok(found(sink.has_match(), sink.stats()))
             }
             Printer::Summary(printer) => {
-                let sink = source.search(searcher, matcher, printer.sink_with_path(matcher, path))?;
+                let sink =
+                    source.search(searcher, matcher, printer.sink_with_path(matcher, path))?;
                 Ok(found(sink.has_match(), sink.stats()))
             }
             Printer::Json(printer) => {
-                let sink = source.search(searcher, matcher, printer.sink_with_path(matcher, path))?;
+                let sink =
+                    source.search(searcher, matcher, printer.sink_with_path(matcher, path))?;
                 Ok(found(sink.has_match(), Some(sink.stats())))
             }
             Printer::Brief(out) => {
-                let sink = source.search(searcher, matcher, Brief::new(path, matcher, self.only_counts, out))?;
-                Ok(Findings { matched_lines: sink.matched_lines, ..found(sink.matched_lines > 0, None) })
+                let sink = source.search(
+                    searcher,
+                    matcher,
+                    Brief::new(path, matcher, self.only_counts, out),
+                )?;
+                Ok(Findings {
+                    matched_lines: sink.matched_lines,
+                    ..found(sink.matched_lines > 0, None)
+                })
             }
-            Printer::Files(printer) => {
-                printer.iter_mut().try_for_each(|printer| printer.write(path)).map(|()| found(true, None))
-            }
+            Printer::Files(printer) => printer
+                .iter_mut()
+                .try_for_each(|printer| printer.write(path))
+                .map(|()| found(true, None)),
         }
     }
 }
 
 pub(super) fn quoted(path: &Path) -> PathBuf {
-    PathBuf::from(&*names::quote(&names::to_text(path.as_os_str().as_encoded_bytes())))
+    PathBuf::from(&*names::quote(&names::to_text(
+        path.as_os_str().as_encoded_bytes(),
+    )))
 }
 
 impl Source<'_> {
-    fn search<S>(self, searcher: &mut Searcher, matcher: &RegexMatcher, mut sink: S) -> io::Result<S>
+    fn search<S>(
+        self,
+        searcher: &mut Searcher,
+        matcher: &RegexMatcher,
+        mut sink: S,
+    ) -> io::Result<S>
     where
         S: Sink<Error = io::Error>,
     {

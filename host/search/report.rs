@@ -55,27 +55,40 @@ impl<'a, W: Write> Report<'a, W> {
     }
 
     pub fn file(&mut self, checked: Checked) -> ControlFlow<()> {
-        let Checked { output, is_continuation, is_unfinished, findings, error } = checked;
+        let Checked {
+            output,
+            is_continuation,
+            is_unfinished,
+            findings,
+            error,
+        } = checked;
         // If the reader leaves midway through a long output, its findings never come.
-        self.outcome.has_match |= findings.has_match || (is_unfinished && !self.format.shows_every_line);
+        self.outcome.has_match |=
+            findings.has_match || (is_unfinished && !self.format.shows_every_line);
         self.outcome.matched_files += u64::from(findings.has_match);
         self.outcome.matched_lines += findings.matched_lines;
         self.outcome.errors.extend(error);
         self.stats += findings.stats;
-        let follows_another = !output.is_empty() && std::mem::replace(&mut self.has_output, true) && !is_continuation;
+        let follows_another =
+            !output.is_empty() && std::mem::replace(&mut self.has_output, true) && !is_continuation;
         if let Some(separator) = self.format.file_separator().filter(|_| follows_another) {
             self.write(&[separator, b"\n"].concat())?;
         }
         self.write(&output)?;
         let is_settled = self.outcome.has_match && self.format.ends_at_first_match();
-        if is_settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if is_settled {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     /// Writes ranked hits. Their text comes from a backend, so terminal escapes are stripped from it.
     pub fn hits(&mut self, provider: &str, hits: &[Hit]) -> ControlFlow<()> {
         self.outcome.has_match |= !hits.is_empty();
         self.outcome.matched_lines += hits.len() as u64;
-        self.outcome.matched_files += BTreeSet::from_iter(hits.iter().filter_map(|hit| hit.path.as_ref())).len() as u64;
+        self.outcome.matched_files +=
+            BTreeSet::from_iter(hits.iter().filter_map(|hit| hit.path.as_ref())).len() as u64;
         let mut listed = BTreeSet::new();
         hits.iter().try_for_each(|Hit { path, line, end_line, score, text }| {
             let output = match (self.format.layout, path.as_deref().map(|path| names::quote(path).into_owned())) {
@@ -105,7 +118,8 @@ impl<'a, W: Write> Report<'a, W> {
 
     pub fn finish(mut self, elapsed: Duration) -> Outcome {
         if self.format.layout == Layout::Json {
-            let _ = self.write(format!("{}\n", printer::stats_as_json(&self.stats, elapsed)).as_bytes());
+            let _ = self
+                .write(format!("{}\n", printer::stats_as_json(&self.stats, elapsed)).as_bytes());
         } else if self.format.ends_with_stats() {
             let _ = self.write(printer::stats_as_text(&self.stats, elapsed).as_bytes());
         }
@@ -123,12 +137,20 @@ impl<'a, W: Write> Report<'a, W> {
 
     fn use_output(&mut self, operation: impl FnOnce(&mut W) -> io::Result<()>) -> ControlFlow<()> {
         if !self.is_full.load(Ordering::Relaxed) {
-            let Err(error) = operation(&mut self.out) else { return ControlFlow::Continue(()) };
+            let Err(error) = operation(&mut self.out) else {
+                return ControlFlow::Continue(());
+            };
             self.is_full.store(true, Ordering::Relaxed);
             if error.kind() != io::ErrorKind::BrokenPipe {
-                self.outcome.errors.push(format!("cannot write the results: {error}"));
+                self.outcome
+                    .errors
+                    .push(format!("cannot write the results: {error}"));
             }
         }
-        if self.format.counts_everything { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if self.format.counts_everything {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     }
 }

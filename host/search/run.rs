@@ -40,7 +40,13 @@ impl Search {
         let (began, is_full) = (Instant::now(), AtomicBool::new(false));
         let mut report = Report::new(&self.spec.format, out, &is_full);
         let (matcher, is_for_one_scope) = (OnceLock::new(), scopes.len() == 1);
-        let running = Running { search: self, app, matcher, is_full: &is_full, is_for_one_scope };
+        let running = Running {
+            search: self,
+            app,
+            matcher,
+            is_full: &is_full,
+            is_for_one_scope,
+        };
         let projects = by_project(scopes);
         std::thread::scope(|threads| {
             // The regex is compiled while the index is asked.
@@ -49,7 +55,9 @@ impl Search {
                 match running.in_project(scopes, &mut report) {
                     Ok(ControlFlow::Continue(())) => {}
                     Ok(ControlFlow::Break(())) => break,
-                    Err(failure) if projects.len() > 1 => report.outcome.errors.push(error::with_remedy(&failure)),
+                    Err(failure) if projects.len() > 1 => {
+                        report.outcome.errors.push(error::with_remedy(&failure))
+                    }
                     Err(failure) => return Err(failure),
                 }
             }
@@ -81,10 +89,17 @@ struct Running<'a> {
 impl Running<'_> {
     fn matcher(&self) -> Result<RegexMatcher> {
         let SearchSpec { pattern, input, .. } = &self.search.spec;
-        self.matcher.get_or_init(|| pattern.matcher(input)).clone().map_err(|error| pattern.explain(&error))
+        self.matcher
+            .get_or_init(|| pattern.matcher(input))
+            .clone()
+            .map_err(|error| pattern.explain(&error))
     }
 
-    fn in_project(&self, scopes: &[&Scope], report: &mut Report<impl Write + Send>) -> Result<ControlFlow<()>> {
+    fn in_project(
+        &self,
+        scopes: &[&Scope],
+        report: &mut Report<impl Write + Send>,
+    ) -> Result<ControlFlow<()>> {
         let (search, target) = (self.search, &scopes[0].target);
         let (name, entry) = (&target.provider, self.app.config.named(&target.provider)?);
         let limit = search.max_hits.unwrap_or(DEFAULT_HITS);
@@ -93,10 +108,24 @@ impl Running<'_> {
             && scopes.iter().all(|scope| !scope.is_folder);
         let spec = &search.spec;
         let folders = Vec::from_iter(scopes.iter().map(|scope| scope.path_in_project.clone()));
-        let wanted = Wanted { paths: folders.clone(), is_named: scopes[0].is_named };
-        let folders = if folders.iter().any(String::is_empty) { Vec::new() } else { folders };
-        let query = |limit| Query { folders: folders.clone(), ..spec.pattern.query(limit) };
-        let Lookup { found, gaps, warning } = if needs_no_index {
+        let wanted = Wanted {
+            paths: folders.clone(),
+            is_named: scopes[0].is_named,
+        };
+        let folders = if folders.iter().any(String::is_empty) {
+            Vec::new()
+        } else {
+            folders
+        };
+        let query = |limit| Query {
+            folders: folders.clone(),
+            ..spec.pattern.query(limit)
+        };
+        let Lookup {
+            found,
+            gaps,
+            warning,
+        } = if needs_no_index {
             Lookup::of_files(Files::default())
         } else if scopes[0].uses_index && spec.allows_pruning() && spec.input.conversion.is_none() {
             Lookup::run(self.app, target, &wanted, &query(limit), search.mode)?
@@ -106,17 +135,20 @@ impl Running<'_> {
         report.outcome.warnings.extend(warning);
         report.outcome.gaps.extend(gaps);
         if scopes[0].uses_main_checkout {
-            let cause = Cause::MainCheckout { provider: name.clone() };
-            report.outcome.gaps.push(Gap::new(&target.project, Vec::new(), cause));
+            let cause = Cause::MainCheckout {
+                provider: name.clone(),
+            };
+            report
+                .outcome
+                .gaps
+                .push(Gap::new(&target.project, Vec::new(), cause));
         }
         match found {
             Found::Files(files) => self.check_files(scopes, &files, report),
             Found::Hits(hits) => {
-                let ask = |limit| match self
-                    .app
-                    .loader
-                    .ask(entry, |provider| provider.search(&target.project, &query(limit)))
-                {
+                let ask = |limit| match self.app.loader.ask(entry, |provider| {
+                    provider.search(&target.project, &query(limit))
+                }) {
                     Ok(Answer::Hits(hits)) => Some(hits),
                     Ok(Answer::Candidates(_)) | Err(_) => None,
                 };
@@ -134,8 +166,11 @@ impl Running<'_> {
     /// What the built-in search would read. A backend may have indexed more than that.
     fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
         let (checkout, _) = Repository::around(project)?;
-        let ignore =
-            self.app.config.search_provider(&checkout, project).ignored_files(project, self.app.state.dir())?;
+        let ignore = self
+            .app
+            .config
+            .search_provider(&checkout, project)
+            .ignored_files(project, self.app.state.dir())?;
         Ok(Tracker::list(project, &ignore)?.snapshot)
     }
 
@@ -148,22 +183,42 @@ impl Running<'_> {
         let (target, state) = (&scopes[0].target, &self.app.state);
         let entry = self.app.config.named(&target.provider)?;
         let ignore = entry.ignored_files(&target.project, state.dir())?;
-        let Search { spec, ignored_files, .. } = self.search;
+        let Search {
+            spec,
+            ignored_files,
+            ..
+        } = self.search;
         let selection = Selection::of(scopes, files, &ignore, *ignored_files, &spec.files)?;
-        let checker = Checker { spec, matcher: &self.matcher()?, project: &target.project, only_counts: self.is_full };
-        let mut take =
-            |checked| if self.app.events.is_cancelled() { ControlFlow::Break(()) } else { report.file(checked) };
+        let checker = Checker {
+            spec,
+            matcher: &self.matcher()?,
+            project: &target.project,
+            only_counts: self.is_full,
+        };
+        let mut take = |checked| {
+            if self.app.events.is_cancelled() {
+                ControlFlow::Break(())
+            } else {
+                report.file(checked)
+            }
+        };
         let flow = checker.check(&selection.candidates, &mut take)?;
         if flow.is_continue() && !report.outcome.has_match {
             let explanations = selection.explain_no_match(|| files.all_or_stored(state, target));
             // As in ripgrep, a filter that lets no file through is an error only if no path was named.
-            let is_error = self.is_for_one_scope && scopes[0].has_filter() && scopes[0].shown_as == "";
-            if is_error { &mut report.outcome.errors } else { &mut report.if_no_match }.extend(explanations);
+            let is_error =
+                self.is_for_one_scope && scopes[0].has_filter() && scopes[0].shown_as == "";
+            if is_error {
+                &mut report.outcome.errors
+            } else {
+                &mut report.if_no_match
+            }
+            .extend(explanations);
             if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {
                 let (name, globs) = (&entry.name, entry.ignore.join(", "));
-                report
-                    .if_no_match
-                    .push(format!("what {name} is set to ignore ({globs}) is searched only if it is named"));
+                report.if_no_match.push(format!(
+                    "what {name} is set to ignore ({globs}) is searched only if it is named"
+                ));
             }
         }
         report.outcome.errors.extend(selection.errors);

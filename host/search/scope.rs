@@ -49,8 +49,13 @@ impl Scope {
         };
         let shown = self.shown_as.as_std_path().join(names::to_path(rest));
         // `folder/*` stands for whatever an unreadable folder holds, which may well pass.
-        let is_unreadable =
-            shown.ends_with("*") && !self.target.project.as_std_path().join(names::to_path(path)).exists();
+        let is_unreadable = shown.ends_with("*")
+            && !self
+                .target
+                .project
+                .as_std_path()
+                .join(names::to_path(path))
+                .exists();
         let depth = rest.split('/').count();
         let passes = match is_unreadable {
             true => self.filter.passes(shown.parent()?, depth - 1, true),
@@ -107,7 +112,8 @@ impl<'a> Resolver<'a> {
         here: &'a Utf8Path,
         rules: &'a FileRules,
     ) -> Result<Self> {
-        let (around_here, filter_from_here) = (Repository::find(here), Filter::new(rules, here)?.into());
+        let (around_here, filter_from_here) =
+            (Repository::find(here), Filter::new(rules, here)?.into());
         Ok(Self {
             state,
             config,
@@ -128,17 +134,24 @@ impl<'a> Resolver<'a> {
         if !self.targets_by_folder.contains_key(folder) {
             let repository = self.repository_for(folder)?;
             let target = self.target_in(&repository, folder)?;
-            self.targets_by_folder.insert(folder.into(), (repository, target));
+            self.targets_by_folder
+                .insert(folder.into(), (repository, target));
         }
         let (repository, target) = &self.targets_by_folder[folder];
         let uses_main_checkout = !target.project.starts_with(&repository.top);
         let (searched, shown_as) = if uses_main_checkout {
-            let in_main = paths::lexical(&repository.main().top.join(real.strip_prefix(&repository.top)?));
+            let in_main = paths::lexical(
+                &repository
+                    .main()
+                    .top
+                    .join(real.strip_prefix(&repository.top)?),
+            );
             (in_main.clone(), in_main)
         } else {
             (real, path.into())
         };
-        let path_in_project = names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
+        let path_in_project =
+            names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
         Ok(Scope {
             target: target.clone(),
             uses_main_checkout,
@@ -156,29 +169,45 @@ impl<'a> Resolver<'a> {
     /// that one is used for its submodules, and for nested clones that have no index of their own.
     fn repository_for(&self, folder: &Utf8Path) -> Result<Repository> {
         let (own, _) = Repository::around(folder)?;
-        let Some(outer) =
-            self.around_here.as_ref().filter(|outer| own.top != outer.top && own.top.starts_with(&outer.top))
+        let Some(outer) = self
+            .around_here
+            .as_ref()
+            .filter(|outer| own.top != outer.top && own.top.starts_with(&outer.top))
         else {
             return Ok(own);
         };
-        let is_submodule =
-            std::iter::successors(own.superproject(), Repository::superproject).any(|above| above.top == outer.top);
+        let is_submodule = std::iter::successors(own.superproject(), Repository::superproject)
+            .any(|above| above.top == outer.top);
         let is_unindexed_clone = || {
             let between = own.top.ancestors().take_while(|dir| *dir != outer.top);
-            let is_exact =
-                |target: Target| self.config.provider(&target.provider).is_some_and(ProviderEntry::is_exact_search);
-            between.filter_map(Repository::at).all(|checkout| checkout.common_dir != outer.common_dir)
+            let is_exact = |target: Target| {
+                self.config
+                    .provider(&target.provider)
+                    .is_some_and(ProviderEntry::is_exact_search)
+            };
+            between
+                .filter_map(Repository::at)
+                .all(|checkout| checkout.common_dir != outer.common_dir)
                 && self.target_in(outer, folder).is_ok_and(is_exact)
-                && !self.target_in(&own, folder).is_ok_and(|target| Slot::of(self.state, &target).exists())
+                && !self
+                    .target_in(&own, folder)
+                    .is_ok_and(|target| Slot::of(self.state, &target).exists())
         };
-        Ok(if is_submodule || is_unindexed_clone() { outer.clone() } else { own })
+        Ok(if is_submodule || is_unindexed_clone() {
+            outer.clone()
+        } else {
+            own
+        })
     }
 
     fn target_in(&self, repository: &Repository, folder: &Utf8Path) -> Result<Target> {
         let config = self.config;
         let Some(name) = self.provider else {
             let entry = config.search_provider(repository, folder);
-            return Ok(Target::new(&config.project_for(entry, repository, folder), &entry.name));
+            return Ok(Target::new(
+                &config.project_for(entry, repository, folder),
+                &entry.name,
+            ));
         };
         let entry = config.named(name)?;
         entry.target_in(&config.project_for(entry, repository, folder))
@@ -187,18 +216,28 @@ impl<'a> Resolver<'a> {
     /// Every indexed project: those of the provider, if one was named. A project that cannot be searched
     /// gives an error in its place.
     pub fn all(&self) -> Result<Vec<Result<Scope>>> {
-        let named = self.provider.map(|name| self.config.named(name)).transpose()?;
+        let named = self
+            .provider
+            .map(|name| self.config.named(name))
+            .transpose()?;
         self.state.prepare()?;
-        let Inventory { targets: stored, nameless } = Inventory::of(self.state)?;
+        let Inventory {
+            targets: stored,
+            nameless,
+        } = Inventory::of(self.state)?;
         let mut targets = BTreeSet::new();
         let mut unmounted = BTreeSet::new();
         for target in stored {
-            let Some(entry) = self.config.provider(&target.provider) else { continue };
+            let Some(entry) = self.config.provider(&target.provider) else {
+                continue;
+            };
             if named.is_some_and(|named| named.name != entry.name) {
                 continue;
             }
             if !target.project.is_dir() {
-                let last_seen = Slot::of(self.state, &target).record()?.and_then(|record| record.location);
+                let last_seen = Slot::of(self.state, &target)
+                    .record()?
+                    .and_then(|record| record.location);
                 if !location::is_deleted(&target.project, last_seen) {
                     unmounted.insert(target.project);
                 }
@@ -209,14 +248,21 @@ impl<'a> Resolver<'a> {
             }
         }
         let mut targets = Vec::from_iter(targets);
-        let indexed = Arc::new(BTreeSet::from_iter(targets.iter().map(|target| target.project.clone())));
+        let indexed = Arc::new(BTreeSet::from_iter(
+            targets.iter().map(|target| target.project.clone()),
+        ));
         let outer = |project: &Utf8Path| Repository::at(project)?.superproject();
-        targets.retain(|target| outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top)));
+        targets.retain(|target| {
+            outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top))
+        });
         let whole = |target: Target| {
             let below_here = target.project.strip_prefix(self.here).ok();
             let (shown_as, filter) = match below_here {
                 Some(below_here) => (below_here, self.filter_from_here.clone()),
-                None => (target.project.as_path(), Filter::new(self.rules, &target.project)?.into()),
+                None => (
+                    target.project.as_path(),
+                    Filter::new(self.rules, &target.project)?.into(),
+                ),
             };
             Ok(Scope {
                 shown_as: shown_as.into(),
@@ -232,11 +278,17 @@ impl<'a> Resolver<'a> {
         };
         let damaged = |dir| {
             let remedy = "run `codeindex-sync sync` in the project that it is named after, or delete that folder";
-            Err(problem(format!("the index in {dir} is damaged, and its project was not searched"), remedy))
+            Err(problem(
+                format!("the index in {dir} is damaged, and its project was not searched"),
+                remedy,
+            ))
         };
         let missing = |project| {
             let remedy = "mount its volume, or drop its index with `codeindex-sync cleanup`";
-            Err(problem(format!("{project} is missing, and was not searched"), remedy))
+            Err(problem(
+                format!("{project} is missing, and was not searched"),
+                remedy,
+            ))
         };
         let mut scopes = Vec::from_iter(targets.into_iter().map(whole));
         scopes.extend(nameless.into_iter().map(damaged));

@@ -45,11 +45,16 @@ impl<'a> Selection<'a> {
             let path_in_project = scope.path_in_project.as_str();
             let mut walked = Walked::new(scope);
             if scope.is_folder || policy == IgnoredFiles::NeverRead {
-                files.nested.iter().for_each(|nested| walked.add_nested(nested));
+                files
+                    .nested
+                    .iter()
+                    .for_each(|nested| walked.add_nested(nested));
                 if rules.reach_beyond_git() {
                     walked.add_beyond_git(rules, files.all.as_ref());
                 }
-                walked.files.retain(|path| !(rules.heeds_gitignore && ignore.covers_file(path)));
+                walked
+                    .files
+                    .retain(|path| !(rules.heeds_gitignore && ignore.covers_file(path)));
             }
             let is_shown = || match &files.all {
                 _ if walked.files.iter().any(|path| path == path_in_project) => Ok(true),
@@ -63,18 +68,28 @@ impl<'a> Selection<'a> {
             };
             match (is_ignored, policy) {
                 (true, IgnoredFiles::NeverRead) => {
-                    selection
-                        .warnings
-                        .push(format!("{} is ignored, and this server reads no ignored file", name_of(scope)));
+                    selection.warnings.push(format!(
+                        "{} is ignored, and this server reads no ignored file",
+                        name_of(scope)
+                    ));
                 }
                 (true, IgnoredFiles::ReadIfNamed) => walked.add_ignored(),
                 (false, _) => {}
             }
             if scope.is_folder {
-                selection.add_folder(scope, files, walked, is_ignored && policy == IgnoredFiles::NeverRead);
+                selection.add_folder(
+                    scope,
+                    files,
+                    walked,
+                    is_ignored && policy == IgnoredFiles::NeverRead,
+                );
             } else if !is_ignored {
                 let (path, shown) = (scope.path_in_project.clone(), scope.shown_as.clone().into());
-                selection.candidates.push(Candidate { path, shown, origin: Origin::Named });
+                selection.candidates.push(Candidate {
+                    path,
+                    shown,
+                    origin: Origin::Named,
+                });
             }
         }
         if let Some(order) = rules.order {
@@ -84,14 +99,25 @@ impl<'a> Selection<'a> {
     }
 
     fn add_folder(&mut self, scope: &'a Scope, files: &Files, walked: Walked, is_explained: bool) {
-        let listed = scope.slice(&files.candidates).iter().map(|path| (path, Origin::Listed));
-        let mut paths: Vec<_> = listed.chain(walked.files.iter().map(|path| (path, Origin::Walked))).collect();
+        let listed = scope
+            .slice(&files.candidates)
+            .iter()
+            .map(|path| (path, Origin::Listed));
+        let mut paths: Vec<_> = listed
+            .chain(walked.files.iter().map(|path| (path, Origin::Walked)))
+            .collect();
         paths.sort_by_key(|(path, _)| *path);
         paths.dedup_by_key(|(path, _)| *path);
-        let candidate =
-            |(path, origin): (&String, _)| Some(Candidate { shown: scope.show(path)?, path: path.clone(), origin });
+        let candidate = |(path, origin): (&String, _)| {
+            Some(Candidate {
+                shown: scope.show(path)?,
+                path: path.clone(),
+                origin,
+            })
+        };
         let before = self.candidates.len();
-        self.candidates.extend(paths.into_iter().filter_map(candidate));
+        self.candidates
+            .extend(paths.into_iter().filter_map(candidate));
         if self.candidates.len() == before && scope.is_narrow() && !is_explained {
             self.without_candidates.push(scope);
         }
@@ -100,7 +126,11 @@ impl<'a> Selection<'a> {
 
     /// After a search without a match, names each scope that had no file to search, and says why.
     pub fn explain_no_match(&self, all_files: impl FnOnce() -> Option<Snapshot>) -> Vec<String> {
-        let all = if self.without_candidates.is_empty() { None } else { all_files() };
+        let all = if self.without_candidates.is_empty() {
+            None
+        } else {
+            all_files()
+        };
         let explain = |scope: &&Scope| {
             let mut paths = all.as_ref()?.paths(&scope.prefix()).ok()?.into_iter();
             let cause = match (scope.has_globs(), scope.has_filter()) {
@@ -116,14 +146,26 @@ impl<'a> Selection<'a> {
 }
 
 fn name_of(scope: &Scope) -> &str {
-    if scope.shown_as == "" { "." } else { scope.shown_as.as_str() }
+    if scope.shown_as == "" {
+        "."
+    } else {
+        scope.shown_as.as_str()
+    }
 }
 
 /// The folders among the scopes whose files git does not list, or the provider does not get.
 fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<&'a str>> {
-    let named = scopes.iter().filter(|scope| scope.is_folder && !scope.path_in_project.is_empty());
+    let named = scopes
+        .iter()
+        .filter(|scope| scope.is_folder && !scope.path_in_project.is_empty());
     let folders: BTreeSet<_> = named.map(|scope| scope.path_in_project.as_str()).collect();
-    let (known, unknown): (Vec<_>, Vec<_>) =
-        folders.into_iter().partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
-    Ok(ignored::by_git(&scopes[0].target.project, &unknown, Reach::OwnFiles)?.into_iter().chain(known).collect())
+    let (known, unknown): (Vec<_>, Vec<_>) = folders
+        .into_iter()
+        .partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
+    Ok(
+        ignored::by_git(&scopes[0].target.project, &unknown, Reach::OwnFiles)?
+            .into_iter()
+            .chain(known)
+            .collect(),
+    )
 }

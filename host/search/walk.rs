@@ -32,8 +32,16 @@ pub struct Walked<'a> {
 impl<'a> Walked<'a> {
     pub fn new(scope: &'a Scope) -> Self {
         let project = scope.target.project.as_path();
-        let wanted = project.as_std_path().join(names::to_path(&scope.path_in_project));
-        Self { files: Vec::new(), errors: Vec::new(), project, wanted, separate_projects: &scope.separate_projects }
+        let wanted = project
+            .as_std_path()
+            .join(names::to_path(&scope.path_in_project));
+        Self {
+            files: Vec::new(),
+            errors: Vec::new(),
+            project,
+            wanted,
+            separate_projects: &scope.separate_projects,
+        }
     }
 
     /// Adds what git shows in one of `WorkingTree::nested`.
@@ -49,13 +57,18 @@ impl<'a> Walked<'a> {
         // Git skips the folder of a submodule that has no repository, as long as its index calls that
         // folder a submodule. A missing index file counts as empty, so git is given one.
         let git = Git::at(folder);
-        let git = if has_repository(folder) { git } else { git.with_variable("GIT_INDEX_FILE", folder.join(".git")) };
+        let git = if has_repository(folder) {
+            git
+        } else {
+            git.with_variable("GIT_INDEX_FILE", folder.join(".git"))
+        };
         let listing = match Listing::of(git, "", &[]) {
             Ok(listing) => listing,
             Err(failure) => return self.errors.push(error::with_remedy(&failure)),
         };
         for listed in listing.iter() {
-            let (Listed::Tracked(name) | Listed::Untracked(name) | Listed::Repository(name)) = listed;
+            let (Listed::Tracked(name) | Listed::Untracked(name) | Listed::Repository(name)) =
+                listed;
             let path = folder.join(OsStr::from_bytes(name));
             // An entry for the folder itself would make this recurse for ever.
             if name.is_empty() || name == b"." {
@@ -75,10 +88,17 @@ impl<'a> Walked<'a> {
         }
         let (found, clones) = mpsc::channel();
         let is_plain = move |entry: &DirEntry| {
-            let is_clone = entry.file_type().is_some_and(|kind| kind.is_dir()) && has_repository(entry.path());
-            entry.file_name() != ".git" && !(is_clone && found.send(entry.path().to_owned()).is_ok())
+            let is_clone =
+                entry.file_type().is_some_and(|kind| kind.is_dir()) && has_repository(entry.path());
+            entry.file_name() != ".git"
+                && !(is_clone && found.send(entry.path().to_owned()).is_ok())
         };
-        self.add_walk(WalkBuilder::new(&self.wanted).hidden(false).ignore(false).filter_entry(is_plain));
+        self.add_walk(
+            WalkBuilder::new(&self.wanted)
+                .hidden(false)
+                .ignore(false)
+                .filter_entry(is_plain),
+        );
         clones.try_iter().for_each(|clone| self.add_listed(&clone));
     }
 
@@ -87,18 +107,26 @@ impl<'a> Walked<'a> {
         let mut rules = rules.clone();
         // A glob outranks these rules, so they wait for the scope's filter, which knows the globs.
         if rules.globs.has_positive() {
-            (rules.types, rules.includes_hidden, rules.extra_ignore_files) = (Types::empty(), true, Vec::new());
+            (rules.types, rules.includes_hidden, rules.extra_ignore_files) =
+                (Types::empty(), true, Vec::new());
         }
         let (mut walker, _) = rules.walker(self.project.as_std_path());
-        self.add_walk(walker.add(&self.wanted).filter_entry(|entry| entry.file_name() != ".git"));
+        self.add_walk(
+            walker
+                .add(&self.wanted)
+                .filter_entry(|entry| entry.file_name() != ".git"),
+        );
         self.files.sort();
-        self.files.retain(|path| !listed.is_some_and(|listed| listed.has(path).unwrap_or(false)));
+        self.files
+            .retain(|path| !listed.is_some_and(|listed| listed.has(path).unwrap_or(false)));
     }
 
     fn add_walk(&mut self, walker: &WalkBuilder) {
         for entry in walker.build() {
             match entry {
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => self.add_file(entry.path()),
+                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
+                    self.add_file(entry.path())
+                }
                 Err(error) if may_hide_files(&error) => self.errors.push(error.to_string()),
                 Ok(_) | Err(_) => {}
             }
@@ -106,16 +134,24 @@ impl<'a> Walked<'a> {
     }
 
     fn add_file(&mut self, path: &Path) {
-        self.files.push(names::to_text(path.strip_prefix(self.project).unwrap_or(path).as_os_str().as_bytes()));
+        self.files.push(names::to_text(
+            path.strip_prefix(self.project)
+                .unwrap_or(path)
+                .as_os_str()
+                .as_bytes(),
+        ));
     }
 
     /// Whether to skip a nested checkout: it is searched as a project of its own, or it is another
     /// worktree of the project's repository and so holds only copies.
     fn is_left_out(&self, folder: &Path) -> bool {
-        Utf8Path::from_path(folder).and_then(Repository::at).is_some_and(|theirs| {
-            self.separate_projects.contains(&theirs.top)
-                || Repository::find(self.project).is_some_and(|ours| ours.common_dir == theirs.common_dir)
-        })
+        Utf8Path::from_path(folder)
+            .and_then(Repository::at)
+            .is_some_and(|theirs| {
+                self.separate_projects.contains(&theirs.top)
+                    || Repository::find(self.project)
+                        .is_some_and(|ours| ours.common_dir == theirs.common_dir)
+            })
     }
 }
 
@@ -124,8 +160,12 @@ fn may_hide_files(error: &ignore::Error) -> bool {
     match error {
         ignore::Error::Loop { .. } => true,
         ignore::Error::WithPath { path, err } if err.is_io() && path.is_symlink() => true,
-        ignore::Error::WithPath { err, .. } | ignore::Error::WithDepth { err, .. } => may_hide_files(err),
-        _ => error.io_error().is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound),
+        ignore::Error::WithPath { err, .. } | ignore::Error::WithDepth { err, .. } => {
+            may_hide_files(err)
+        }
+        _ => error
+            .io_error()
+            .is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound),
     }
 }
 

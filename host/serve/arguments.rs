@@ -71,7 +71,11 @@ pub struct SyncArguments {
 /// Drops what the derived schema says only because of Rust's types. The same arguments stay valid.
 pub fn tidy(schema: &mut Map<String, Value>) {
     schema.shift_remove("$schema");
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten();
+    let properties = schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten();
     for property in properties.filter_map(|(_, property)| property.as_object_mut()) {
         property.retain(|key, _| key != "format" && key != "default");
         if let Some(Value::Array(types)) = property.get_mut("type") {
@@ -85,19 +89,31 @@ pub fn tidy(schema: &mut Map<String, Value>) {
 pub fn split_union_types(schema: &mut Map<String, Value>) {
     for (key, value) in schema.iter_mut() {
         let inner: Vec<&mut Value> = match (key.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(list)) => list.iter_mut().collect(),
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().collect()
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(list)) => {
+                list.iter_mut().collect()
+            }
             ("items" | "additionalProperties", single) => vec![single],
             _ => continue,
         };
-        inner.into_iter().filter_map(Value::as_object_mut).for_each(split_union_types);
+        inner
+            .into_iter()
+            .filter_map(Value::as_object_mut)
+            .for_each(split_union_types);
     }
-    let Some(Value::Array(types)) = schema.get("type").cloned() else { return };
+    let Some(Value::Array(types)) = schema.get("type").cloned() else {
+        return;
+    };
     if let [only] = &types[..] {
         schema.insert("type".into(), only.clone());
     } else if !schema.contains_key("anyOf") {
         schema.shift_remove("type");
-        schema.insert("anyOf".into(), types.iter().map(|kind| json!({"type": kind})).collect());
+        schema.insert(
+            "anyOf".into(),
+            types.iter().map(|kind| json!({"type": kind})).collect(),
+        );
     }
 }
 
@@ -114,7 +130,8 @@ mod tests {
     fn union_types_are_split_at_any_depth_but_not_in_data() {
         let union = json!({"type": ["string", "integer"]});
         let split = json!({"anyOf": [{"type": "string"}, {"type": "integer"}]});
-        let schema = |a: &Value| json!({"properties": {"type": a, "list": {"items": a, "default": union}}});
+        let schema =
+            |a: &Value| json!({"properties": {"type": a, "list": {"items": a, "default": union}}});
         let mut rewritten = schema(&union);
         split_union_types(rewritten.as_object_mut().unwrap());
         assert_eq!(rewritten, schema(&split));

@@ -18,7 +18,12 @@ pub struct Asker {
 
 impl Asker {
     pub fn new(stderr: Arc<dyn Events>, patience: Duration) -> Self {
-        Self { stderr, end_of_patience: Instant::now() + patience, is_cancelled: Arc::default(), news: Arc::default() }
+        Self {
+            stderr,
+            end_of_patience: Instant::now() + patience,
+            is_cancelled: Arc::default(),
+            news: Arc::default(),
+        }
     }
 
     pub fn cancel(&self) {
@@ -45,7 +50,10 @@ impl Events for Asker {
     }
 
     fn begin_task(&self, label: &str) -> Progress {
-        Arc::new(Task { asker: self.clone(), label: label.into() })
+        Arc::new(Task {
+            asker: self.clone(),
+            label: label.into(),
+        })
     }
 
     fn end_of_patience(&self) -> Option<Instant> {
@@ -66,8 +74,14 @@ impl ProgressSink for Task {
     fn tick(&self) {}
 
     fn report(&self, done: f64, total: Option<f64>, message: &str) {
-        let share = total.filter(|total| *total > 0.0).map(|total| format!("{:.0}% done, ", done / total * 100.0));
-        self.asker.waiting(&format!("{}: {}{message}", self.label, share.unwrap_or_default()));
+        let share = total
+            .filter(|total| *total > 0.0)
+            .map(|total| format!("{:.0}% done, ", done / total * 100.0));
+        self.asker.waiting(&format!(
+            "{}: {}{message}",
+            self.label,
+            share.unwrap_or_default()
+        ));
     }
 
     fn is_cancelled(&self) -> bool {

@@ -30,8 +30,11 @@ impl Client {
     /// environment, so the entry has the variables that the user's files depend on.
     pub fn entry(self, repo: Option<&Utf8Path>, flags: &[String]) -> Result<String> {
         // Editors may start a server in any folder, and with a PATH that lacks ours.
-        let open_project = matches!(self, Client::Cursor | Client::Vscode).then_some("${workspaceFolder}");
-        let words = ["serve"].into_iter().chain(flags.iter().map(String::as_str));
+        let open_project =
+            matches!(self, Client::Cursor | Client::Vscode).then_some("${workspaceFolder}");
+        let words = ["serve"]
+            .into_iter()
+            .chain(flags.iter().map(String::as_str));
         let args = Value::from_iter(words.chain(repo.map(Utf8Path::as_str).or(open_project)));
         let (name, command) = (program::NAME, Value::from(program::stable_path()?.as_str()));
         let mut env = Map::new();

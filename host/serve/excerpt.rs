@@ -23,7 +23,10 @@ struct Cursor {
 impl Cursor {
     fn parse(text: &str) -> Option<Self> {
         let (bytes, hash) = text.split_once('-')?;
-        Some(Self { bytes: bytes.parse().ok()?, hash: u32::from_str_radix(hash, 16).ok()? })
+        Some(Self {
+            bytes: bytes.parse().ok()?,
+            hash: u32::from_str_radix(hash, 16).ok()?,
+        })
     }
 }
 
@@ -52,16 +55,32 @@ impl Excerpt {
 
     /// `cursor` is what an earlier excerpt of the same output gave.
     pub fn continuing(cursor: Option<&str>, max_lines: usize) -> Result<Self> {
-        let unknown = || problem("the cursor is not one that this tool gave", "ask again without it");
-        let start = cursor.filter(|text| !text.is_empty()).map(|text| Cursor::parse(text).ok_or_else(unknown));
-        Ok(Self { start: start.transpose()?, ..Self::new(max_lines) })
+        let unknown = || {
+            problem(
+                "the cursor is not one that this tool gave",
+                "ask again without it",
+            )
+        };
+        let start = cursor
+            .filter(|text| !text.is_empty())
+            .map(|text| Cursor::parse(text).ok_or_else(unknown));
+        Ok(Self {
+            start: start.transpose()?,
+            ..Self::new(max_lines)
+        })
     }
 
     /// Fails if the output before the cursor is not what it was.
     pub fn check_start(&self) -> Result<()> {
-        match self.start.is_none_or(|start| start == self.cursor_after(&[])) {
+        match self
+            .start
+            .is_none_or(|start| start == self.cursor_after(&[]))
+        {
             true => Ok(()),
-            false => Err(problem("the results have changed since that cursor", "ask again without it")),
+            false => Err(problem(
+                "the results have changed since that cursor",
+                "ask again without it",
+            )),
         }
     }
 
@@ -78,7 +97,10 @@ impl Excerpt {
     fn cursor_after(&self, taken: &[u8]) -> Cursor {
         let (passed, mut hasher) = self.passed.clone();
         hasher.write(taken);
-        Cursor { bytes: passed + taken.len(), hash: hasher.finish() as u32 }
+        Cursor {
+            bytes: passed + taken.len(),
+            hash: hasher.finish() as u32,
+        }
     }
 }
 
@@ -90,7 +112,11 @@ pub fn with_notes(mut text: String, notes: Vec<String>) -> String {
     if notes.iter().map(String::len).sum::<usize>() > MAX_NOTE_BYTES {
         let last = notes.len() - 1;
         for (position, note) in notes.iter_mut().enumerate() {
-            let limit = if position == last { MAX_NOTE_BYTES / 4 } else { share };
+            let limit = if position == last {
+                MAX_NOTE_BYTES / 4
+            } else {
+                share
+            };
             if note.len() > limit {
                 note.truncate(note.floor_char_boundary(limit));
                 note.push('…');
@@ -106,13 +132,18 @@ pub fn with_notes(mut text: String, notes: Vec<String>) -> String {
 impl Write for Excerpt {
     /// Takes one line at a time. When the excerpt is full, it fails as a closed pipe does.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let to_pass = self.start.map_or(0, |start| start.bytes - self.passed.0).min(bytes.len());
+        let to_pass = self
+            .start
+            .map_or(0, |start| start.bytes - self.passed.0)
+            .min(bytes.len());
         if to_pass > 0 {
             self.passed.0 += to_pass;
             self.passed.1.write(&bytes[..to_pass]);
             return Ok(to_pass);
         }
-        let Some(line) = bytes.split_inclusive(|&byte| byte == b'\n').next() else { return Ok(0) };
+        let Some(line) = bytes.split_inclusive(|&byte| byte == b'\n').next() else {
+            return Ok(0);
+        };
         let room = MAX_BYTES.saturating_sub(self.text_bytes);
         // A byte that is not UTF-8 grows to three in the reply.
         let length = String::from_utf8_lossy(line).len();

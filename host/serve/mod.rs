@@ -17,8 +17,9 @@ use rmcp::handler::server::common::reject_cursor;
 use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_router};
@@ -55,25 +56,45 @@ struct Server(Tools);
 impl Server {
     /// Find every line that matches a regex. Use it in place of grep, for exact text such as a message or a key.
     #[tool(annotations(read_only_hint = true))]
-    async fn search(&self, Parameters(arguments): Parameters<SearchArguments>, call: Call) -> Result<String, String> {
+    async fn search(
+        &self,
+        Parameters(arguments): Parameters<SearchArguments>,
+        call: Call,
+    ) -> Result<String, String> {
         self.answer(call, |tools| tools.search(arguments)).await
     }
 
     /// Find files by a fuzzy name, best first. Use it in place of listing folders.
     #[tool(annotations(read_only_hint = true))]
-    async fn find(&self, Parameters(arguments): Parameters<FindArguments>, call: Call) -> Result<String, String> {
+    async fn find(
+        &self,
+        Parameters(arguments): Parameters<FindArguments>,
+        call: Call,
+    ) -> Result<String, String> {
         self.answer(call, |tools| tools.find(arguments)).await
     }
 
     /// Show whether each index of the project is fresh, stale, running or failed.
     #[tool(annotations(read_only_hint = true))]
-    async fn status(&self, Parameters(arguments): Parameters<StatusArguments>, call: Call) -> Result<String, String> {
+    async fn status(
+        &self,
+        Parameters(arguments): Parameters<StatusArguments>,
+        call: Call,
+    ) -> Result<String, String> {
         self.answer(call, |tools| tools.status(arguments)).await
     }
 
     /// Bring the project's indexes up to date. Needed only when a reply says that one is behind.
-    #[tool(annotations(read_only_hint = false, destructive_hint = false, idempotent_hint = true))]
-    async fn sync(&self, Parameters(arguments): Parameters<SyncArguments>, call: Call) -> Result<String, String> {
+    #[tool(annotations(
+        read_only_hint = false,
+        destructive_hint = false,
+        idempotent_hint = true
+    ))]
+    async fn sync(
+        &self,
+        Parameters(arguments): Parameters<SyncArguments>,
+        call: Call,
+    ) -> Result<String, String> {
         self.answer(call, |tools| tools.sync(arguments)).await
     }
 }
@@ -86,26 +107,43 @@ impl ServerHandler for Server {
     }
 
     /// The config is read anew each time, since the server outlives edits to it.
-    async fn list_tools(&self, page: Option<PaginatedRequestParams>, call: Call) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        call: Call,
+    ) -> Result<ListToolsResult, ErrorData> {
         reject_cursor(page.as_ref())?;
-        let has_cache_hints = call.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
-        let listed = self.answer(call, |tools| Ok((tools.provided(), tools.reaches_outside()))).await;
-        let (provided, reaches_outside) = listed.map_err(|reason| ErrorData::internal_error(reason, None))?;
+        let has_cache_hints = call
+            .protocol_version()
+            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
+        let listed = self
+            .answer(call, |tools| {
+                Ok((tools.provided(), tools.reaches_outside()))
+            })
+            .await;
+        let (provided, reaches_outside) =
+            listed.map_err(|reason| ErrorData::internal_error(reason, None))?;
         let mut tools = Self::tool_router().list_all();
         for tool in &mut tools {
             arguments::tidy(Arc::make_mut(&mut tool.input_schema));
             let asks_providers = matches!(&*tool.name, "search" | "sync");
-            tool.annotations.get_or_insert_default().open_world_hint = Some(asks_providers && reaches_outside);
+            tool.annotations.get_or_insert_default().open_world_hint =
+                Some(asks_providers && reaches_outside);
         }
         tools.extend(provided);
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         let mut list = ListToolsResult::with_all_items(tools);
-        (list.ttl_ms, list.cache_scope) = has_cache_hints.then_some((0, CacheScope::Private)).unzip();
+        (list.ttl_ms, list.cache_scope) =
+            has_cache_hints.then_some((0, CacheScope::Private)).unzip();
         Ok(list)
     }
 
     /// A call of one of our own tools does not look for those of providers.
-    async fn call_tool(&self, mut request: CallToolRequestParams, call: Call) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        mut request: CallToolRequestParams,
+        call: Call,
+    ) -> Result<CallToolResponse, ErrorData> {
         let own = Self::tool_router();
         if !own.has_route(&request.name) {
             return call_provided(ToolCallContext::new(self, request, call)).await;
@@ -117,10 +155,23 @@ impl ServerHandler for Server {
     }
 }
 
-async fn call_provided(context: ToolCallContext<'_, Server>) -> Result<CallToolResponse, ErrorData> {
-    let (name, arguments) = (context.name().to_owned(), context.arguments.unwrap_or_default());
-    let answer = context.service.answer(context.request_context, move |tools| tools.call_provided(&name, arguments));
-    answer.await.transpose().ok_or(ErrorData::invalid_params("tool not found", None))?.into_call_tool_result()
+async fn call_provided(
+    context: ToolCallContext<'_, Server>,
+) -> Result<CallToolResponse, ErrorData> {
+    let (name, arguments) = (
+        context.name().to_owned(),
+        context.arguments.unwrap_or_default(),
+    );
+    let answer = context
+        .service
+        .answer(context.request_context, move |tools| {
+            tools.call_provided(&name, arguments)
+        });
+    answer
+        .await
+        .transpose()
+        .ok_or(ErrorData::invalid_params("tool not found", None))?
+        .into_call_tool_result()
 }
 
 impl Server {
@@ -146,11 +197,14 @@ impl Server {
 /// Tells a client that asked for progress what the work has last said. The figure is the seconds so far,
 /// since it must only grow, and one call may have several jobs.
 async fn report_progress(call: &Call, asker: &Asker) -> std::convert::Infallible {
-    let Some(token) = call.meta.get_progress_token() else { return std::future::pending().await };
+    let Some(token) = call.meta.get_progress_token() else {
+        return std::future::pending().await;
+    };
     let began = Instant::now();
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
-        let mut progress = ProgressNotificationParam::new(token.clone(), began.elapsed().as_secs_f64());
+        let mut progress =
+            ProgressNotificationParam::new(token.clone(), began.elapsed().as_secs_f64());
         progress.message = asker.news();
         // A client that has gone is noticed when its stdin closes.
         let _ = call.peer.notify_progress(progress).await;
@@ -161,9 +215,17 @@ async fn report_progress(call: &Call, asker: &Asker) -> std::convert::Infallible
 pub fn run(mut tools: Tools) -> Result<()> {
     let pool = Arc::new(Pool::default());
     tools.loader = tools.loader.with_pool(pool.clone()).into();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served =
-        runtime.block_on(async { Ok(Server(tools).serve(rmcp::transport::stdio()).await?.waiting().await.map(drop)?) });
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let served = runtime.block_on(async {
+        Ok(Server(tools)
+            .serve(rmcp::transport::stdio())
+            .await?
+            .waiting()
+            .await
+            .map(drop)?)
+    });
     // A job that is still running is in the queue, and the next drain takes it up.
     runtime.shutdown_background();
     pool.close();

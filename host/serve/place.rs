@@ -27,15 +27,21 @@ impl Tools {
     pub(super) fn place(&self, app: &App, project: Option<&str>) -> Result<Place> {
         let started_in = &self.reach.started_in;
         let Some(project) = project else {
-            return Ok(Place { start: started_in.clone(), is_named: false, checkout: Repository::find(started_in) });
+            return Ok(Place {
+                start: started_in.clone(),
+                is_named: false,
+                checkout: Repository::find(started_in),
+            });
         };
         // Replies give paths from the top, and users from where they are.
         let top = Repository::find(started_in).map(|checkout| checkout.top);
         let path = first_existing(project, top.as_deref().unwrap_or(started_in), started_in);
         match Folder::at(&path) {
-            Ok(folder) if path.is_dir() && self.reach.covers(app, &folder.path) => {
-                Ok(Place { start: folder.path, is_named: true, checkout: Some(folder.checkout) })
-            }
+            Ok(folder) if path.is_dir() && self.reach.covers(app, &folder.path) => Ok(Place {
+                start: folder.path,
+                is_named: true,
+                checkout: Some(folder.checkout),
+            }),
             _ => Err(refusal(project.as_ref())),
         }
     }
@@ -61,9 +67,15 @@ impl Tools {
 impl Place {
     pub fn folder(&self) -> Result<Folder> {
         match &self.checkout {
-            Some(checkout) => Ok(Folder { checkout: checkout.clone(), path: self.start.clone() }),
+            Some(checkout) => Ok(Folder {
+                checkout: checkout.clone(),
+                path: self.start.clone(),
+            }),
             None => Err(problem(
-                format!("this server was started in {}, which is in no repository", self.start),
+                format!(
+                    "this server was started in {}, which is in no repository",
+                    self.start
+                ),
                 "name a repository in `project`",
             )),
         }
@@ -75,9 +87,15 @@ impl Place {
 
     /// What relative paths start from: the top of the provider's project, in this place's own worktree.
     pub fn root(&self, app: &App, entry: &ProviderEntry) -> Utf8PathBuf {
-        let Some(checkout) = &self.checkout else { return self.start.clone() };
+        let Some(checkout) = &self.checkout else {
+            return self.start.clone();
+        };
         let project = app.config.project_for(entry, checkout, &self.start);
-        if project.starts_with(&checkout.top) { project } else { checkout.top.clone() }
+        if project.starts_with(&checkout.top) {
+            project
+        } else {
+            checkout.top.clone()
+        }
     }
 
     /// `root` for the built-in search.
@@ -90,7 +108,11 @@ impl Place {
 
     /// For a reply with paths, unless they start from where the agent would expect.
     pub fn describe_root(&self, root: &Utf8Path) -> Option<String> {
-        if root == self.start { None } else { Some(format!("Paths are relative to {root}")) }
+        if root == self.start {
+            None
+        } else {
+            Some(format!("Paths are relative to {root}"))
+        }
     }
 }
 
@@ -105,6 +127,10 @@ fn first_existing(typed: &str, root: &Utf8Path, start: &Utf8Path) -> Utf8PathBuf
     let unquoted = names::unquote(typed);
     let typed = unquoted.as_deref().unwrap_or(typed);
     let (from_root, from_start) = (root.join(typed), start.join(typed));
-    let path = if !from_root.exists() && from_start.exists() { from_start } else { from_root };
+    let path = if !from_root.exists() && from_start.exists() {
+        from_start
+    } else {
+        from_root
+    };
     paths::real(&path)
 }

@@ -35,7 +35,12 @@ impl Tools {
     /// A client lists the tools once, so the built-in ones are listed even while the config is broken.
     pub fn provided(&self) -> Vec<Tool> {
         let report = match self.app() {
-            Ok(app) => tools::list(&app.config, &self.loader, self.start_folder().as_ref(), |_| true),
+            Ok(app) => tools::list(
+                &app.config,
+                &self.loader,
+                self.start_folder().as_ref(),
+                |_| true,
+            ),
             Err(_) => {
                 let mut config = Config::default();
                 config.add_on_demand_providers(|_| false);
@@ -43,14 +48,27 @@ impl Tools {
             }
         };
         let failures = report.failures.iter().map(error::with_remedy);
-        failures.chain(report.refusals().into_iter().cloned()).for_each(|warning| self.loader.events.warning(&warning));
-        report.tools.into_iter().filter(|offered| offered.refusal.is_none()).map(declaration).collect()
+        failures
+            .chain(report.refusals().into_iter().cloned())
+            .for_each(|warning| self.loader.events.warning(&warning));
+        report
+            .tools
+            .into_iter()
+            .filter(|offered| offered.refusal.is_none())
+            .map(declaration)
+            .collect()
     }
 
     /// Whether any provider can reach a host or a server. In doubt, one can.
     pub fn reaches_outside(&self) -> bool {
-        let is_local = |entry: &ProviderEntry| self.loader.record(entry.plugin()).is_ok_and(|it| !it.is_open_world());
-        !self.app().is_ok_and(|app| app.config.providers.iter().all(is_local))
+        let is_local = |entry: &ProviderEntry| {
+            self.loader
+                .record(entry.plugin())
+                .is_ok_and(|it| !it.is_open_world())
+        };
+        !self
+            .app()
+            .is_ok_and(|app| app.config.providers.iter().all(is_local))
     }
 
     fn start_folder(&self) -> Option<Folder> {
@@ -85,8 +103,17 @@ impl Tools {
             let folder = chosen.get_or_insert(folder);
             let project = call::target(app, entry, folder)?.project;
             // A linked worktree may be answered for by the main checkout.
-            let top = if project.starts_with(&folder.checkout.top) { &project } else { &folder.checkout.top };
-            let outside = |_| problem(format!("{text} is not in {project}"), "ask about one project at a time");
+            let top = if project.starts_with(&folder.checkout.top) {
+                &project
+            } else {
+                &folder.checkout.top
+            };
+            let outside = |_| {
+                problem(
+                    format!("{text} is not in {project}"),
+                    "ask about one project at a time",
+                )
+            };
             *text = path.strip_prefix(top).map_err(outside)?.to_string();
             paths.push(text.clone());
         }
@@ -97,19 +124,45 @@ impl Tools {
     }
 
     /// None if no provider has a tool with this name.
-    pub fn call_provided(&self, name: &str, mut arguments: Arguments) -> Result<Option<CallToolResult>> {
+    pub fn call_provided(
+        &self,
+        name: &str,
+        mut arguments: Arguments,
+    ) -> Result<Option<CallToolResult>> {
         let app = self.app()?;
         let is_its = |entry: &ProviderEntry| tools::exposes_as(entry, name);
-        let Report { tools: offered, failures } =
-            tools::list(&app.config, &self.loader, self.start_folder().as_ref(), is_its);
-        let Some(Offered { provider, tool, refusal, .. }) =
-            offered.into_iter().find(|offered| offered.served_name == name)
+        let Report {
+            tools: offered,
+            failures,
+        } = tools::list(
+            &app.config,
+            &self.loader,
+            self.start_folder().as_ref(),
+            is_its,
+        );
+        let Some(Offered {
+            provider,
+            tool,
+            refusal,
+            ..
+        }) = offered
+            .into_iter()
+            .find(|offered| offered.served_name == name)
         else {
             let reasons = Vec::from_iter(failures.iter().map(error::with_remedy)).join("; ");
-            return if app.config.providers.iter().any(is_its) { Err(anyhow!(reasons)) } else { Ok(None) };
+            return if app.config.providers.iter().any(is_its) {
+                Err(anyhow!(reasons))
+            } else {
+                Ok(None)
+            };
         };
         refusal.map_or(Ok(()), |refusal| Err(anyhow!(refusal)))?;
-        let project = match tool.property(PROJECT).is_none().then(|| arguments.shift_remove(PROJECT)).flatten() {
+        let project = match tool
+            .property(PROJECT)
+            .is_none()
+            .then(|| arguments.shift_remove(PROJECT))
+            .flatten()
+        {
             Some(Value::String(project)) if !project.is_empty() => Some(project),
             None | Some(Value::Null | Value::String(_)) => None,
             Some(_) => bail!("`{PROJECT}` must be a path"),
@@ -121,45 +174,80 @@ impl Tools {
             arguments::drop_empty(&mut arguments, |name| tool.requires(name));
         }
         let place = self.place(&app, project.as_deref())?;
-        let (folder, paths) =
-            if is_built_in { self.locate(&app, entry, &place, &mut arguments)? } else { (place.folder()?, Vec::new()) };
+        let (folder, paths) = if is_built_in {
+            self.locate(&app, entry, &place, &mut arguments)?
+        } else {
+            (place.folder()?, Vec::new())
+        };
         let project = call::target(&app, entry, &folder)?.project;
         self.reach.check(&app, &project)?;
-        let root = if is_built_in { place.root(&app, entry) } else { project.clone() };
+        let root = if is_built_in {
+            place.root(&app, entry)
+        } else {
+            project.clone()
+        };
         let ask = |arguments| {
-            let request = Request { provider: &provider, tool: &tool, arguments, paths: &paths };
+            let request = Request {
+                provider: &provider,
+                tool: &tool,
+                arguments,
+                paths: &paths,
+            };
             call::run(&app, &folder, request).map(|answer| with_paths_from(&root, &project, answer))
         };
         let mut answer = match ask(arguments.clone()) {
             Err(failure) if failure.is::<StillIndexing>() => {
-                let meanwhile = "Ask again later. Meanwhile `search` and `find` work, and are up to date.";
-                let text = format!("No answer yet: {}. {meanwhile}", log::clean(&failure.to_string()));
-                return Ok(Some(CallToolResult::success(vec![ContentBlock::text(text)])));
+                let meanwhile =
+                    "Ask again later. Meanwhile `search` and `find` work, and are up to date.";
+                let text = format!(
+                    "No answer yet: {}. {meanwhile}",
+                    log::clean(&failure.to_string())
+                );
+                return Ok(Some(CallToolResult::success(vec![ContentBlock::text(
+                    text,
+                )])));
             }
             answer => answer?,
         };
         // A tool's cursor follows its last hit, so a page that is too large to show is asked for anew.
-        let can_page = tool.is_read_only && tool.property("limit").and(tool.property("cursor")).is_some();
+        let can_page = tool.is_read_only
+            && tool
+                .property("limit")
+                .and(tool.property("cursor"))
+                .is_some();
         let fitting = answer.hits.len().saturating_sub(excerpt_of(&answer).1);
         if can_page && (1..answer.hits.len()).contains(&fitting) {
             arguments.insert("limit".into(), fitting.into());
             answer = ask(arguments).unwrap_or(answer);
         }
-        answer.notes.splice(..0, describe_gaps(&answer.gaps, &root, &place));
-        answer.notes.extend(app.config.missing_file.iter().map(ToString::to_string));
+        answer
+            .notes
+            .splice(..0, describe_gaps(&answer.gaps, &root, &place));
+        answer
+            .notes
+            .extend(app.config.missing_file.iter().map(ToString::to_string));
         if !answer.hits.is_empty() {
             answer.notes.extend(place.describe_root(&root));
         }
-        Ok(Some(match tool.exposed.is_some_and(|exposed| exposed.output_schema.is_some()) {
-            true => structured_reply(answer, tool.is_read_only),
-            false => CallToolResult::success(vec![ContentBlock::text(reply(answer, tool.is_read_only))]),
-        }))
+        Ok(Some(
+            match tool
+                .exposed
+                .is_some_and(|exposed| exposed.output_schema.is_some())
+            {
+                true => structured_reply(answer, tool.is_read_only),
+                false => CallToolResult::success(vec![ContentBlock::text(reply(
+                    answer,
+                    tool.is_read_only,
+                ))]),
+            },
+        ))
     }
 }
 
 fn is_submodule_of(inner: &Repository, outer: &Repository) -> bool {
     inner.top != outer.top
-        && std::iter::successors(inner.superproject(), Repository::superproject).any(|above| above.top == outer.top)
+        && std::iter::successors(inner.superproject(), Repository::superproject)
+            .any(|above| above.top == outer.top)
 }
 
 /// A tool's paths are relative to its project, which may be another than the one that the agent works in.
@@ -174,35 +262,76 @@ fn with_paths_from(root: &Utf8Path, project: &Utf8Path, mut answer: ToolAnswer) 
 
 /// Whether a reply that fits this schema still does with our notes in it, once `properties` lists them.
 fn has_room_for_notes(schema: &Map<String, Value>) -> bool {
-    let others = ["$ref", "allOf", "anyOf", "oneOf", "maxProperties", "propertyNames", "patternProperties"];
-    schema.get("type").is_some_and(|kind| kind == "object") && !others.iter().any(|key| schema.contains_key(*key))
+    let others = [
+        "$ref",
+        "allOf",
+        "anyOf",
+        "oneOf",
+        "maxProperties",
+        "propertyNames",
+        "patternProperties",
+    ];
+    schema.get("type").is_some_and(|kind| kind == "object")
+        && !others.iter().any(|key| schema.contains_key(*key))
 }
 
-fn declaration(Offered { mut tool, is_open_world, served_name, .. }: Offered) -> Tool {
-    if let Some(properties) = tool.input_schema.entry("properties").or_insert(json!({})).as_object_mut() {
-        properties.entry(PROJECT).or_insert(json!({"type": "string", "description": arguments::PROJECT}));
+fn declaration(
+    Offered {
+        mut tool,
+        is_open_world,
+        served_name,
+        ..
+    }: Offered,
+) -> Tool {
+    if let Some(properties) = tool
+        .input_schema
+        .entry("properties")
+        .or_insert(json!({}))
+        .as_object_mut()
+    {
+        properties
+            .entry(PROJECT)
+            .or_insert(json!({"type": "string", "description": arguments::PROJECT}));
     }
     arguments::split_union_types(&mut tool.input_schema);
-    let Exposed { title, output_schema, annotations, .. } = tool.exposed.unwrap_or_default();
+    let Exposed {
+        title,
+        output_schema,
+        annotations,
+        ..
+    } = tool.exposed.unwrap_or_default();
     // A client would refuse a reply that has gained notes against its schema.
     let mut output_schema = output_schema.filter(has_room_for_notes);
-    output_schema.iter_mut().for_each(arguments::split_union_types);
-    let properties = output_schema.as_mut().map(|schema| schema.entry("properties").or_insert(json!({})));
+    output_schema
+        .iter_mut()
+        .for_each(arguments::split_union_types);
+    let properties = output_schema
+        .as_mut()
+        .map(|schema| schema.entry("properties").or_insert(json!({})));
     if let Some(Value::Object(properties)) = properties {
         let description = "Says if this answer is stale or incomplete.";
-        properties
-            .insert(NOTES.into(), json!({"type": "array", "items": {"type": "string"}, "description": description}));
+        properties.insert(
+            NOTES.into(),
+            json!({"type": "array", "items": {"type": "string"}, "description": description}),
+        );
     }
-    let annotations: ToolAnnotations = serde_json::from_value(annotations.into()).unwrap_or_default();
-    let annotations = annotations.read_only(tool.is_read_only).open_world(is_open_world);
-    let mut declared = Tool::new(served_name, tool.description, tool.input_schema).annotate(annotations);
+    let annotations: ToolAnnotations =
+        serde_json::from_value(annotations.into()).unwrap_or_default();
+    let annotations = annotations
+        .read_only(tool.is_read_only)
+        .open_world(is_open_world);
+    let mut declared =
+        Tool::new(served_name, tool.description, tool.input_schema).annotate(annotations);
     (declared.title, declared.output_schema) = (title, output_schema.map(Into::into));
     declared
 }
 
 /// A client that was given an output schema takes no success without the structured form, and that cannot be cut.
 fn structured_reply(mut answer: ToolAnswer, is_read_only: bool) -> CallToolResult {
-    let mut structured = answer.structured.take().filter(|_| excerpt_of(&answer).1 == 0);
+    let mut structured = answer
+        .structured
+        .take()
+        .filter(|_| excerpt_of(&answer).1 == 0);
     if let Some(value) = &mut structured
         && !answer.notes.is_empty()
     {
@@ -212,19 +341,31 @@ fn structured_reply(mut answer: ToolAnswer, is_read_only: bool) -> CallToolResul
         value[NOTES] = answer.notes.iter().map(|note| log::clean(note)).collect();
     }
     let content = vec![ContentBlock::text(reply(answer, is_read_only))];
-    let mut result =
-        if structured.is_some() { CallToolResult::success(content) } else { CallToolResult::error(content) };
+    let mut result = if structured.is_some() {
+        CallToolResult::success(content)
+    } else {
+        CallToolResult::error(content)
+    };
     result.structured_content = structured;
     result
 }
 
 /// As much of the answer as fits a reply, and the number of its parts that are not in there whole.
 fn excerpt_of(answer: &ToolAnswer) -> (Excerpt, usize) {
-    let hits =
-        answer.hits.iter().map(|ToolHit { path, line, text, .. }| format!("{}:{line}:{text}", names::quote(path)));
-    let mut parts = answer.texts.iter().cloned().chain(answer.json.iter().map(Value::to_string)).chain(hits);
+    let hits = answer.hits.iter().map(
+        |ToolHit {
+             path, line, text, ..
+         }| format!("{}:{line}:{text}", names::quote(path)),
+    );
+    let mut parts = answer
+        .texts
+        .iter()
+        .cloned()
+        .chain(answer.json.iter().map(Value::to_string))
+        .chain(hits);
     let mut excerpt = Excerpt::new(usize::MAX);
-    let unshown = match parts.position(|part| excerpt.write_all((part + "\n").as_bytes()).is_err()) {
+    let unshown = match parts.position(|part| excerpt.write_all((part + "\n").as_bytes()).is_err())
+    {
         Some(_) => 1 + parts.count(),
         None => 0,
     };
@@ -235,10 +376,12 @@ fn reply(mut answer: ToolAnswer, is_read_only: bool) -> String {
     let (excerpt, unshown) = excerpt_of(&answer);
     // After a cut, the tool's cursor would skip what the agent has not seen.
     let rest = match answer.hits.len() {
-        _ if unshown == 0 => answer.describe_rest(|cursor| format!("pass cursor {}", Value::from(cursor))),
-        count if count <= unshown => {
-            Some("The reply was cut here, for its size; ask for less, or read the file itself".into())
+        _ if unshown == 0 => {
+            answer.describe_rest(|cursor| format!("pass cursor {}", Value::from(cursor)))
         }
+        count if count <= unshown => Some(
+            "The reply was cut here, for its size; ask for less, or read the file itself".into(),
+        ),
         count => Some(format!(
             "The reply was cut here, for its size, after {} whole results of {}; ask for fewer at a time",
             count - unshown,

@@ -21,13 +21,22 @@ pub struct Reach {
 impl Reach {
     /// Fails unless the agent may read the checkout around `folder`.
     pub fn check(&self, app: &App, folder: &Utf8Path) -> Result<()> {
-        if self.covers(app, folder) { Ok(()) } else { Err(refusal(folder)) }
+        if self.covers(app, folder) {
+            Ok(())
+        } else {
+            Err(refusal(folder))
+        }
     }
 
     pub fn covers(&self, app: &App, folder: &Utf8Path) -> bool {
-        let Some(checkout) = Repository::find(folder) else { return false };
+        let Some(checkout) = Repository::find(folder) else {
+            return false;
+        };
         self.is_reached_from_start(app, &checkout)
-            || self.allowed.iter().any(|path| is_allowed_by(app, path, &checkout))
+            || self
+                .allowed
+                .iter()
+                .any(|path| is_allowed_by(app, path, &checkout))
     }
 
     fn is_reached_from_start(&self, app: &App, checkout: &Repository) -> bool {
@@ -46,7 +55,9 @@ fn is_allowed_by(app: &App, path: &Utf8Path, checkout: &Repository) -> bool {
     }
     // A folder in a project stands for that project, but one in the home folder not for the dotfiles.
     let named = Repository::find(path).filter(|named| !named.holds_home());
-    named.is_some_and(|named| named.common_dir == checkout.common_dir || is_clone_in(app, &named, checkout))
+    named.is_some_and(|named| {
+        named.common_dir == checkout.common_dir || is_clone_in(app, &named, checkout)
+    })
 }
 
 /// Whether the checkout lies under the folder, or is a worktree of one that does.
@@ -58,8 +69,12 @@ fn is_under(folder: &Utf8Path, checkout: &Repository) -> bool {
 /// there. People keep a repository of secrets in just such a folder.
 fn is_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
     let mut around = inner.top.ancestors().filter_map(Repository::at);
-    let Some(holder) = around.find(|checkout| checkout.common_dir == outer.common_dir) else { return false };
-    let Ok(folder) = inner.top.strip_prefix(&holder.top) else { return false };
+    let Some(holder) = around.find(|checkout| checkout.common_dir == outer.common_dir) else {
+        return false;
+    };
+    let Ok(folder) = inner.top.strip_prefix(&holder.top) else {
+        return false;
+    };
     let search = app.config.search_provider(&holder, &holder.top);
     let is_hidden = match search.ignored_files(&holder.top, app.state.dir()) {
         Ok(ignore) => ignore.covers_folder(folder.as_str()),
@@ -72,7 +87,9 @@ fn is_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
 /// It is the same whether or not the path exists, so that an agent learns nothing of the disk.
 pub fn refusal(path: &Utf8Path) -> anyhow::Error {
     problem(
-        format!("{path} is not served: it is not in this project, its worktrees or a clone in it that is not ignored"),
+        format!(
+            "{path} is not served: it is not in this project, its worktrees or a clone in it that is not ignored"
+        ),
         "if it is in a repository, the user can add `--allow PATH` to the arguments of `codeindex-sync serve`",
     )
 }

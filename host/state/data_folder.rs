@@ -10,7 +10,11 @@ use walkdir::{DirEntry, WalkDir};
 const BLOCK_BYTES: u64 = 4096;
 
 pub fn entries(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
-    WalkDir::new(dir).min_depth(1).sort_by_file_name().into_iter().flatten()
+    WalkDir::new(dir)
+        .min_depth(1)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
 }
 
 pub fn files(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
@@ -19,7 +23,9 @@ pub fn files(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
 
 pub fn size(dir: &Utf8Path) -> u64 {
     let sizes = entries(dir).filter_map(|entry| entry.metadata().ok());
-    sizes.fold(0, |total, meta| total.saturating_add(meta.len().max(BLOCK_BYTES)))
+    sizes.fold(0, |total, meta| {
+        total.saturating_add(meta.len().max(BLOCK_BYTES))
+    })
 }
 
 /// A hash of the names, sizes and modification times of the folder's files.
@@ -27,7 +33,9 @@ pub fn fingerprint(dir: &Utf8Path) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
     for entry in files(dir) {
         hasher.write(entry.file_name().as_encoded_bytes());
-        let meta = entry.metadata().map(|meta| (meta.len(), meta.mtime(), meta.mtime_nsec()));
+        let meta = entry
+            .metadata()
+            .map(|meta| (meta.len(), meta.mtime(), meta.mtime_nsec()));
         meta.unwrap_or_default().hash(&mut hasher);
     }
     hasher.finish()

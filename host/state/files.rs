@@ -25,14 +25,18 @@ pub trait Keyed: DeserializeOwned {
 }
 
 pub fn create_dir(dir: &Utf8Path) -> Result<()> {
-    let created = fs::DirBuilder::new().recursive(true).mode(0o700).create(dir);
+    let created = fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(dir);
     created.with_context(|| format!("cannot create {dir}"))
 }
 
 /// Creates the folder, or closes an existing one to other users.
 pub fn make_private(dir: &Utf8Path) -> Result<()> {
     create_dir(dir)?;
-    fs::set_permissions(dir, fs::Permissions::from_mode(0o700)).with_context(|| format!("cannot make {dir} private"))
+    fs::set_permissions(dir, fs::Permissions::from_mode(0o700))
+        .with_context(|| format!("cannot make {dir} private"))
 }
 
 pub fn write(path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> {
@@ -45,7 +49,11 @@ pub fn replace(path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<(
 }
 
 /// Like `replace`, but the temporary file is made in `dir`.
-pub fn replace_from(dir: &Utf8Path, path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
+pub fn replace_from(
+    dir: &Utf8Path,
+    path: &Utf8Path,
+    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> Result<()> {
     create_dir(dir)?;
     fill_and_rename(locked_temporary(dir), path, fill)
 }
@@ -60,7 +68,11 @@ pub fn replace_for_user(
     let dir = path.parent().context("a file needs a folder")?;
     fs::create_dir_all(dir).with_context(|| format!("cannot create {dir}"))?;
     let existing = path.metadata().ok().map(|meta| meta.permissions());
-    let first_mode = if existing.is_some() { PRIVATE } else { new_mode };
+    let first_mode = if existing.is_some() {
+        PRIVATE
+    } else {
+        new_mode
+    };
     fill_and_rename(locked_temporary_with_mode(dir, first_mode), path, |file| {
         fill(file)?;
         existing.map_or(Ok(()), |permissions| file.set_permissions(permissions))
@@ -76,7 +88,9 @@ fn fill_and_rename(
         fill(aside.as_file_mut())?;
         Ok(aside.persist(path)?)
     });
-    written.map(drop).with_context(|| format!("cannot write {path}"))
+    written
+        .map(drop)
+        .with_context(|| format!("cannot write {path}"))
 }
 
 /// Makes a temporary file, and locks it so that `leftovers::sweep` spares it.
@@ -87,7 +101,10 @@ pub fn locked_temporary(dir: &Utf8Path) -> io::Result<NamedTempFile> {
 fn locked_temporary_with_mode(dir: &Utf8Path, mode: u32) -> io::Result<NamedTempFile> {
     loop {
         let permissions = fs::Permissions::from_mode(mode);
-        let aside = tempfile::Builder::new().prefix(TEMPORARY).permissions(permissions).tempfile_in(dir)?;
+        let aside = tempfile::Builder::new()
+            .prefix(TEMPORARY)
+            .permissions(permissions)
+            .tempfile_in(dir)?;
         // A failure is ignored: on a file system without locks, a sweep cannot lock the file either.
         let _ = aside.as_file().lock();
         if aside.as_file().metadata()?.nlink() > 0 {
@@ -112,7 +129,9 @@ pub fn read(path: &Utf8Path) -> Result<Option<Vec<u8>>> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<Option<T>> {
-    read_or_set_aside(path, |bytes| serde_json::from_slice(bytes).map_err(|error| error.to_string()))
+    read_or_set_aside(path, |bytes| {
+        serde_json::from_slice(bytes).map_err(|error| error.to_string())
+    })
 }
 
 /// Reads a `Keyed` value. One whose key does not fit its path counts as damaged, since no update
@@ -121,19 +140,35 @@ pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
     read_or_set_aside(path, |bytes| {
         let value: T = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
         let key = value.key();
-        let is_its_name =
-            |name: &str| name.strip_prefix(&key).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        path.iter().rev().take(2).any(is_its_name).then_some(value).ok_or("its content does not fit its name".into())
+        let is_its_name = |name: &str| {
+            name.strip_prefix(&key)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        path.iter()
+            .rev()
+            .take(2)
+            .any(is_its_name)
+            .then_some(value)
+            .ok_or("its content does not fit its name".into())
     })
 }
 
 /// A damaged file is set aside and logged, so that it cannot block everything else for good.
-fn read_or_set_aside<T>(path: &Utf8Path, parse: impl Fn(&[u8]) -> Result<T, String>) -> Result<Option<T>> {
-    let Some(bytes) = read(path)? else { return Ok(None) };
+fn read_or_set_aside<T>(
+    path: &Utf8Path,
+    parse: impl Fn(&[u8]) -> Result<T, String>,
+) -> Result<Option<T>> {
+    let Some(bytes) = read(path)? else {
+        return Ok(None);
+    };
     parse(&bytes).map(Some).or_else(|fault| {
         let aside = path.with_extension(DAMAGED);
-        unless_missing(fs::rename(path, &aside)).with_context(|| format!("{path} is damaged: {fault}"))?;
-        crate::log::event("error", format!("{path} is damaged ({fault}); moved to {aside}"));
+        unless_missing(fs::rename(path, &aside))
+            .with_context(|| format!("{path} is damaged: {fault}"))?;
+        crate::log::event(
+            "error",
+            format!("{path} is damaged ({fault}); moved to {aside}"),
+        );
         Ok(None)
     })
 }
@@ -149,22 +184,36 @@ pub fn remove_set_aside(path: &Utf8Path) -> Result<()> {
 
 /// Reads every JSON file in `dir`. Damaged ones are set aside and left out.
 pub fn read_all_keyed<T: Keyed>(dir: &Utf8Path) -> Result<Vec<T>> {
-    list(dir, ".json")?.iter().filter_map(|path| read_keyed(path).transpose()).collect()
+    list(dir, ".json")?
+        .iter()
+        .filter_map(|path| read_keyed(path).transpose())
+        .collect()
 }
 
 /// The entries of `dir` whose names end in `suffix`, sorted. Empty if `dir` is missing.
 pub fn list(dir: &Utf8Path, suffix: &str) -> Result<Vec<Utf8PathBuf>> {
-    let entries = unless_missing(dir.read_dir_utf8()).with_context(|| format!("cannot list {dir}"))?;
-    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.into_path());
-    let mut paths: Vec<_> = paths.filter(|path| path.as_str().ends_with(suffix)).collect();
+    let entries =
+        unless_missing(dir.read_dir_utf8()).with_context(|| format!("cannot list {dir}"))?;
+    let paths = entries
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.into_path());
+    let mut paths: Vec<_> = paths
+        .filter(|path| path.as_str().ends_with(suffix))
+        .collect();
     paths.sort_by(|a, b| a.as_str().cmp(b.as_str()));
     Ok(paths)
 }
 
 pub fn remove(path: &Utf8Path) -> Result<()> {
-    unless_missing(fs::remove_file(path)).map(drop).with_context(|| format!("cannot delete {path}"))
+    unless_missing(fs::remove_file(path))
+        .map(drop)
+        .with_context(|| format!("cannot delete {path}"))
 }
 
 pub fn remove_dir(dir: &Utf8Path) -> Result<()> {
-    unless_missing(fs::remove_dir_all(dir)).map(drop).with_context(|| format!("cannot delete {dir}"))
+    unless_missing(fs::remove_dir_all(dir))
+        .map(drop)
+        .with_context(|| format!("cannot delete {dir}"))
 }

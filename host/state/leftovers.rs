@@ -19,11 +19,25 @@ const ANY_TEMPORARY: &str = ".tmp";
 fn folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
     let mut folders = Vec::new();
     folders.extend(
-        ["wakeups", "jobs", "parked", "checkouts", "worktrees", "watchers", "no-handshake", "handshake", "tools"]
-            .map(|name| state.dir().join(name)),
+        [
+            "wakeups",
+            "jobs",
+            "parked",
+            "checkouts",
+            "worktrees",
+            "watchers",
+            "no-handshake",
+            "handshake",
+            "tools",
+        ]
+        .map(|name| state.dir().join(name)),
     );
     for parent in [state.indexes_dir(), state.warm_dir()] {
-        folders.extend(files::list(&parent, "")?.into_iter().filter(|dir| dir.is_dir()));
+        folders.extend(
+            files::list(&parent, "")?
+                .into_iter()
+                .filter(|dir| dir.is_dir()),
+        );
     }
     Ok(folders)
 }
@@ -47,7 +61,9 @@ pub fn damaged(state: &State) -> Result<Vec<Utf8PathBuf>> {
 
 /// Deletes the damaged files. Call this after queueing every project, which makes up for whatever they held.
 pub fn delete_damaged(state: &State) -> Result<()> {
-    damaged(state)?.iter().try_for_each(|file| files::remove(file))
+    damaged(state)?
+        .iter()
+        .try_for_each(|file| files::remove(file))
 }
 
 /// Deletes the temporary files and the locks that no live process has a use for.
@@ -56,23 +72,38 @@ pub fn sweep(state: &State) -> Result<()> {
     for dir in [state.dir(), state.cache_dir()] {
         temporary.extend(starting_with(dir, files::TEMPORARY)?);
     }
-    for dir in folders(state)?.into_iter().chain([state.dir().join("plugins")]) {
+    for dir in folders(state)?
+        .into_iter()
+        .chain([state.dir().join("plugins")])
+    {
         temporary.extend(starting_with(&dir, ANY_TEMPORARY)?);
     }
     for file in temporary.iter().filter(|path| path.is_file()) {
-        abandoned(file).map(|_held| files::remove(file)).transpose()?;
+        abandoned(file)
+            .map(|_held| files::remove(file))
+            .transpose()?;
     }
     let is_old = |dir: &Utf8PathBuf| {
-        dir.metadata().and_then(|meta| meta.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > YOUNG))
+        dir.metadata()
+            .and_then(|meta| meta.modified())
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > YOUNG))
     };
-    for dir in starting_with(&state.dir().join("run"), ANY_TEMPORARY)?.into_iter().filter(is_old) {
-        abandoned(&dir).map(|_held| files::remove_dir(&dir)).transpose()?;
+    for dir in starting_with(&state.dir().join("run"), ANY_TEMPORARY)?
+        .into_iter()
+        .filter(is_old)
+    {
+        abandoned(&dir)
+            .map(|_held| files::remove_dir(&dir))
+            .transpose()?;
     }
     for lock_file in files::list(&state.dir().join("locks"), "")? {
         // Only a target's lock has a dot in its name, which is also the name of its index folder.
-        let is_of_removed_index = |name: &str| name.contains('.') && !state.indexes_dir().join(name).exists();
+        let is_of_removed_index =
+            |name: &str| name.contains('.') && !state.indexes_dir().join(name).exists();
         if lock_file.file_name().is_some_and(is_of_removed_index) {
-            Lock::take(&lock_file)?.map(|_held| files::remove(&lock_file)).transpose()?;
+            Lock::take(&lock_file)?
+                .map(|_held| files::remove(&lock_file))
+                .transpose()?;
         }
     }
     Ok(())
@@ -80,7 +111,10 @@ pub fn sweep(state: &State) -> Result<()> {
 
 fn starting_with(dir: &Utf8Path, prefix: &str) -> Result<Vec<Utf8PathBuf>> {
     let mut entries = files::list(dir, "")?;
-    entries.retain(|path| path.file_name().is_some_and(|name| name.starts_with(prefix)));
+    entries.retain(|path| {
+        path.file_name()
+            .is_some_and(|name| name.starts_with(prefix))
+    });
     Ok(entries)
 }
 

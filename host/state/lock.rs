@@ -25,7 +25,12 @@ impl Lock {
         loop {
             let file = open(path)?;
             if file.try_lock().is_err() {
-                let describe = || format!("waiting for {what}{}", describe_holder(&file).unwrap_or_default());
+                let describe = || {
+                    format!(
+                        "waiting for {what}{}",
+                        describe_holder(&file).unwrap_or_default()
+                    )
+                };
                 let locked = events::explain_if_slow(EXPLAIN_AFTER, describe, || file.lock());
                 locked.with_context(|| format!("cannot lock {path}"))?;
             }
@@ -53,7 +58,8 @@ impl Lock {
     }
 
     pub fn is_held(path: &Utf8Path) -> bool {
-        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 }
 
@@ -72,7 +78,9 @@ fn describe_holder(file: &File) -> Option<String> {
             && file_id.ends_with(&inode)
         {
             if program::is_suspended(pid.parse().ok()?) {
-                return Some(format!(": process {pid} is suspended; resume it with `kill -CONT {pid}`, or end it"));
+                return Some(format!(
+                    ": process {pid} is suspended; resume it with `kill -CONT {pid}`, or end it"
+                ));
             }
             return Some(format!(", held by process {pid}"));
         }

@@ -31,19 +31,30 @@ pub struct State {
 impl State {
     /// Looks at nothing on the disk. Call `prepare` before using anything in the folder.
     pub fn at(places: &Places) -> Self {
-        Self { dir: places.state_dir.clone(), cache_dir: places.cache_dir.clone(), is_named: places.is_state_named }
+        Self {
+            dir: places.state_dir.clone(),
+            cache_dir: places.cache_dir.clone(),
+            is_named: places.is_state_named,
+        }
     }
 
     /// A temporary state folder in `dir`, which shares our cache of compiled plugins.
     pub fn scratch(&self, dir: Utf8PathBuf) -> Self {
-        Self { dir, cache_dir: self.cache_dir.clone(), is_named: false }
+        Self {
+            dir,
+            cache_dir: self.cache_dir.clone(),
+            is_named: false,
+        }
     }
 
     /// Creates the folder, or checks that we can read its format.
     pub fn prepare(&self) -> Result<()> {
         let path = self.dir.join("format");
         let unusable = |error: anyhow::Error| {
-            with_remedy_of(error, "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is")
+            with_remedy_of(
+                error,
+                "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is",
+            )
         };
         let stored = files::read(&path).map_err(unusable)?.unwrap_or_default();
         match String::from_utf8_lossy(&stored).trim().parse::<u32>() {
@@ -70,7 +81,11 @@ impl State {
     /// Tells this state folder from another that its `indexes` may be copied into.
     pub fn id(&self) -> Result<String> {
         let path = self.dir.join("id");
-        let stored = || Ok::<_, anyhow::Error>(files::read(&path)?.map(|id| String::from_utf8_lossy(&id).into_owned()));
+        let stored = || {
+            Ok::<_, anyhow::Error>(
+                files::read(&path)?.map(|id| String::from_utf8_lossy(&id).into_owned()),
+            )
+        };
         if let Some(id) = stored()? {
             return Ok(id);
         }
@@ -129,5 +144,9 @@ pub fn path_key(path: &Utf8Path) -> String {
 
 /// Names the target's index folder, its lock and its job file.
 pub fn target_key(target: &Target) -> String {
-    format!("{}.{}", path_key(&target.project), key(&target.provider, &target.provider))
+    format!(
+        "{}.{}",
+        path_key(&target.project),
+        key(&target.provider, &target.provider)
+    )
 }

@@ -28,20 +28,34 @@ pub fn is_own_entry(name: &str) -> bool {
 /// For a folder without a valid `format`. It fails if one of our names is taken by someone else's file.
 pub(super) fn check(dir: &Utf8Path) -> Result<Contents> {
     let entries = files::list(dir, "")?;
-    let names: Vec<&str> = entries.iter().filter_map(|entry| entry.file_name()).collect();
+    let names: Vec<&str> = entries
+        .iter()
+        .filter_map(|entry| entry.file_name())
+        .collect();
     if has_signs_of_us(dir) {
-        let is_all_ours = names.iter().all(|name| is_own_entry(name) || NAMES_OF_0_5.contains(name));
-        return Ok(if is_all_ours { Contents::OnlyOurs } else { Contents::MayBeShared });
+        let is_all_ours = names
+            .iter()
+            .all(|name| is_own_entry(name) || NAMES_OF_0_5.contains(name));
+        return Ok(if is_all_ours {
+            Contents::OnlyOurs
+        } else {
+            Contents::MayBeShared
+        });
     }
     for name in names {
         // In `cache` we touch only files with names of our own. An empty file holds nothing to lose.
-        let is_harmless =
-            name == "cache" || dir.join(name).metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0);
+        let is_harmless = name == "cache"
+            || dir
+                .join(name)
+                .metadata()
+                .is_ok_and(|meta| meta.is_file() && meta.len() == 0);
         // Another process may have begun to set the folder up since our caller looked.
         if is_own_entry(name) && !is_harmless && !has_valid_format(dir) {
             return Err(problem(
                 format!("{dir} cannot be the state folder, since its \"{name}\" is not ours"),
-                format!("set CODEINDEX_SYNC_STATE to a folder of its own, such as {dir}/codeindex-sync"),
+                format!(
+                    "set CODEINDEX_SYNC_STATE to a folder of its own, such as {dir}/codeindex-sync"
+                ),
             ));
         }
     }
@@ -54,14 +68,25 @@ fn has_valid_format(dir: &Utf8Path) -> bool {
 
 /// A state folder whose `format` is damaged, one that holds restored indexes, or 0.5's.
 fn has_signs_of_us(dir: &Utf8Path) -> bool {
-    let has_lock = ["followed", "queue", "drain"].iter().any(|name| dir.join("locks").join(name).exists());
+    let has_lock = ["followed", "queue", "drain"]
+        .iter()
+        .any(|name| dir.join("locks").join(name).exists());
     let slots = files::list(&dir.join("indexes"), "").unwrap_or_default();
-    let has_slot = slots.iter().any(|slot| slot.join("record.json").exists() && slot.join("snapshot").exists());
+    let has_slot = slots
+        .iter()
+        .any(|slot| slot.join("record.json").exists() && slot.join("snapshot").exists());
     has_lock || has_slot || starts_like_our_log(&dir.join("sync.log"))
 }
 
 fn starts_like_our_log(path: &Utf8Path) -> bool {
-    let Ok(file) = std::fs::File::open(path) else { return false };
-    let line = BufReader::new(file.take(100)).lines().next().and_then(Result::ok).unwrap_or_default();
-    line.split_once(" [").is_some_and(|(time, _)| time.parse::<jiff::Timestamp>().is_ok())
+    let Ok(file) = std::fs::File::open(path) else {
+        return false;
+    };
+    let line = BufReader::new(file.take(100))
+        .lines()
+        .next()
+        .and_then(Result::ok)
+        .unwrap_or_default();
+    line.split_once(" [")
+        .is_some_and(|(time, _)| time.parse::<jiff::Timestamp>().is_ok())
 }

@@ -18,7 +18,10 @@ impl Amendment {
     /// What turns the sorted list `before` into the sorted list `after`.
     pub(super) fn between(before: &[FileState], after: Vec<FileState>) -> Self {
         if before.is_empty() {
-            return Self { files: after, deleted: Vec::new() };
+            return Self {
+                files: after,
+                deleted: Vec::new(),
+            };
         }
         let mut amendment = Self::default();
         for pair in pair_up(before, after) {
@@ -32,12 +35,21 @@ impl Amendment {
 
     /// None if the amendment says nothing of the path, and `Some(None)` if it deletes it.
     pub(super) fn get(&self, path: &str) -> Option<Option<&FileState>> {
-        let is_deleted = || self.deleted.binary_search_by(|deleted| deleted.as_str().cmp(path)).is_ok();
-        FileState::find(&self.files, path).map(Some).or_else(|| is_deleted().then_some(None))
+        let is_deleted = || {
+            self.deleted
+                .binary_search_by(|deleted| deleted.as_str().cmp(path))
+                .is_ok()
+        };
+        FileState::find(&self.files, path)
+            .map(Some)
+            .or_else(|| is_deleted().then_some(None))
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &String> {
-        self.files.iter().map(|file| &file.path).chain(&self.deleted)
+        self.files
+            .iter()
+            .map(|file| &file.path)
+            .chain(&self.deleted)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -46,8 +58,18 @@ impl Amendment {
 
     /// This amendment followed by `newer`, as one.
     pub(super) fn followed_by(&self, mut newer: Self) -> Self {
-        let files = Vec::from_iter(self.files.iter().filter(|file| newer.get(&file.path).is_none()).cloned());
-        let deleted = Vec::from_iter(self.deleted.iter().filter(|path| newer.get(path).is_none()).cloned());
+        let files = Vec::from_iter(
+            self.files
+                .iter()
+                .filter(|file| newer.get(&file.path).is_none())
+                .cloned(),
+        );
+        let deleted = Vec::from_iter(
+            self.deleted
+                .iter()
+                .filter(|path| newer.get(path).is_none())
+                .cloned(),
+        );
         newer.files.extend(files);
         newer.files.sort_by(|a, b| a.path.cmp(&b.path));
         newer.deleted.extend(deleted);

@@ -31,7 +31,9 @@ impl IndexConfig {
             Some("the provider uses another plugin, or a new build of a linked one")
         } else if self.index_version != now.index_version {
             Some("the plugin's index version changed")
-        } else if self.settings != now.settings || (self.variables.is_some() && self.variables != now.variables) {
+        } else if self.settings != now.settings
+            || (self.variables.is_some() && self.variables != now.variables)
+        {
             Some("the provider's settings changed")
         } else {
             None
@@ -85,25 +87,42 @@ impl Baseline {
         // then the same again, and only the stamp shows that anything happened.
         let heeds_stamps = self.last_job != LastJob::Succeeded;
         let differ = |old: &FileState, new: &FileState| {
-            old.content != new.content || (heeds_stamps && old.stamp != new.stamp) || self.dirty.contains(&new.path)
+            old.content != new.content
+                || (heeds_stamps && old.stamp != new.stamp)
+                || self.dirty.contains(&new.path)
         };
         let listed = pair_up(held, now).filter_map(|pair| match pair {
             (Some(old), Some(new)) => differ(old, new).then_some((&new.path, ChangeKind::Modified)),
             (None, Some(new)) => Some((&new.path, ChangeKind::Added)),
             (old, None) => Some((&old?.path, ChangeKind::Deleted)),
         });
-        let came_and_went = |path: &&String| FileState::find(held, path).or(FileState::find(now, path)).is_none();
-        let all = listed.chain(self.dirty.iter().filter(came_and_went).map(|path| (path, ChangeKind::Deleted)));
-        let mut changes = Vec::from_iter(all.map(|(path, kind)| Change { path: path.clone(), kind }));
+        let came_and_went = |path: &&String| {
+            FileState::find(held, path)
+                .or(FileState::find(now, path))
+                .is_none()
+        };
+        let all = listed.chain(
+            self.dirty
+                .iter()
+                .filter(came_and_went)
+                .map(|path| (path, ChangeKind::Deleted)),
+        );
+        let mut changes = Vec::from_iter(all.map(|(path, kind)| Change {
+            path: path.clone(),
+            kind,
+        }));
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         changes
     }
 
     /// Marks the `changes` dirty, before a job applies them. The other files take their stamps from `now`.
     pub fn expect(&mut self, changes: &[Change], now: &Snapshot) -> Result<()> {
-        self.dirty.extend(changes.iter().map(|change| change.path.clone()));
+        self.dirty
+            .extend(changes.iter().map(|change| change.path.clone()));
         if self.snapshot.count() > 0 {
-            let held = changes.iter().map(|Change { path, .. }| Ok((path.clone(), self.snapshot.get(path)?)));
+            let held = changes
+                .iter()
+                .map(|Change { path, .. }| Ok((path.clone(), self.snapshot.get(path)?)));
             let mut snapshot = now.amended(held.collect::<Result<_>>()?)?;
             snapshot.head = self.snapshot.head.take();
             self.snapshot = snapshot;
@@ -112,12 +131,21 @@ impl Baseline {
     }
 
     /// Replays a journal's lines: the files that they name are in the index, and no longer dirty.
-    pub(super) fn apply(&mut self, acknowledged: impl IntoIterator<Item = Amendment>) -> Result<()> {
-        let updates = acknowledged.into_iter().flat_map(|Amendment { files, deleted }| {
-            self.last_job = LastJob::Unfinished;
-            let deleted = deleted.into_iter().map(|path| (path, None));
-            deleted.chain(files.into_iter().map(|file| (file.path.clone(), Some(file))))
-        });
+    pub(super) fn apply(
+        &mut self,
+        acknowledged: impl IntoIterator<Item = Amendment>,
+    ) -> Result<()> {
+        let updates = acknowledged
+            .into_iter()
+            .flat_map(|Amendment { files, deleted }| {
+                self.last_job = LastJob::Unfinished;
+                let deleted = deleted.into_iter().map(|path| (path, None));
+                deleted.chain(
+                    files
+                        .into_iter()
+                        .map(|file| (file.path.clone(), Some(file))),
+                )
+            });
         let amendment = Amendment::from_iter(updates);
         if amendment.len() > 0 {
             self.dirty.retain(|path| amendment.get(path).is_none());

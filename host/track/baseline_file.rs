@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::file_table::{self, DamagedTable};
 use super::index_files::IndexFiles;
 use super::snapshot::StoredSnapshot;
-use super::{Baseline, IndexConfig, Journal, LastJob, Slot, StoredBaseline, format_1, journal, sealed};
+use super::{
+    Baseline, IndexConfig, Journal, LastJob, Slot, StoredBaseline, format_1, journal, sealed,
+};
 use crate::model::Target;
 use crate::state::files;
 
@@ -33,14 +35,19 @@ struct Stored<'a> {
 
 /// Whose index a `snapshot` file describes, if it says.
 pub(super) fn target_in(bytes: &[u8]) -> Option<Target> {
-    sealed::open::<Stored>(bytes, FORMAT).map(|(stored, _)| stored.target).or_else(|| format_1::target_in(bytes))
+    sealed::open::<Stored>(bytes, FORMAT)
+        .map(|(stored, _)| stored.target)
+        .or_else(|| format_1::target_in(bytes))
 }
 
 pub(super) fn load(slot: &Slot) -> Result<StoredBaseline> {
     let baseline = loop {
         // The journal is read before the baseline. If a job ends between the two reads, the journal's
         // lines fail their checksums against the new baseline and are ignored.
-        let (journal, bytes) = (files::read(&slot.journal_file())?, files::read(&slot.snapshot_file())?);
+        let (journal, bytes) = (
+            files::read(&slot.journal_file())?,
+            files::read(&slot.snapshot_file())?,
+        );
         if journal.is_none() && bytes.is_none() {
             return Ok(StoredBaseline::Missing);
         }
@@ -52,21 +59,34 @@ pub(super) fn load(slot: &Slot) -> Result<StoredBaseline> {
         }
     };
     Ok(match baseline {
-        None => StoredBaseline::Unusable { reason: "the stored snapshot is damaged", outdated: Baseline::default() },
-        Some(outdated @ Baseline { last_job: LastJob::StartingOver, .. }) => {
-            StoredBaseline::Unusable { reason: "the last attempt did not finish", outdated }
-        }
+        None => StoredBaseline::Unusable {
+            reason: "the stored snapshot is damaged",
+            outdated: Baseline::default(),
+        },
+        Some(
+            outdated @ Baseline {
+                last_job: LastJob::StartingOver,
+                ..
+            },
+        ) => StoredBaseline::Unusable {
+            reason: "the last attempt did not finish",
+            outdated,
+        },
         Some(baseline) => StoredBaseline::Usable(baseline),
     })
 }
 
 /// None if the file is damaged.
 fn decode(slot: &Slot, bytes: Option<&[u8]>, journal: Option<&[u8]>) -> Result<Option<Baseline>> {
-    let Some((stored, checksum)) = bytes.and_then(|bytes| sealed::open::<Stored>(bytes, FORMAT)) else {
+    let Some((stored, checksum)) = bytes.and_then(|bytes| sealed::open::<Stored>(bytes, FORMAT))
+    else {
         return format_1::decode(bytes, journal);
     };
     let mut baseline = Baseline {
-        index_config: IndexConfig { variables: stored.variables, ..stored.index_config },
+        index_config: IndexConfig {
+            variables: stored.variables,
+            ..stored.index_config
+        },
         snapshot: stored.snapshot.open(&slot.dir)?,
         dirty: stored.dirty.into_owned(),
         unread: stored.unread.into_owned(),
@@ -111,7 +131,11 @@ fn write(slot: &Slot, baseline: &Baseline) -> Result<u64> {
     // Losing a success to a power cut only repeats a job, as long as the earlier baseline stays whole.
     let must_last = baseline.last_job != LastJob::Succeeded || !superseded.is_empty();
     files::replace(&slot.snapshot_file(), |file| {
-        file.write_all(&bytes).and_then(|()| if must_last { file.sync_data() } else { Ok(()) })
+        file.write_all(&bytes)
+            .and_then(|()| if must_last { file.sync_data() } else { Ok(()) })
     })?;
-    superseded.iter().try_for_each(|file| files::remove(file)).map(|()| checksum)
+    superseded
+        .iter()
+        .try_for_each(|file| files::remove(file))
+        .map(|()| checksum)
 }

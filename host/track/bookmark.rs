@@ -45,15 +45,39 @@ impl Bookmark {
     }
 
     pub fn store(path: &Utf8Path, token: Token, ignore: u64, tree: &WorkingTree) -> Result<()> {
-        let (snapshot, nested, left_out) = (tree.snapshot.stored(), tree.nested.clone(), tree.left_out.clone());
-        files::write(path, sealed::seal(&Self { token, ignore, snapshot, nested, left_out }, FORMAT)?.0)
+        let (snapshot, nested, left_out) = (
+            tree.snapshot.stored(),
+            tree.nested.clone(),
+            tree.left_out.clone(),
+        );
+        files::write(
+            path,
+            sealed::seal(
+                &Self {
+                    token,
+                    ignore,
+                    snapshot,
+                    nested,
+                    left_out,
+                },
+                FORMAT,
+            )?
+            .0,
+        )
     }
 
     /// `changes` are those since our token, relative to the project. None if the bookmark was made with
     /// other ignore globs or another table of files.
-    pub fn doubtful(self, changes: Changes, baseline: &Baseline, ignore: &Ignore) -> Result<Option<Doubtful>> {
-        let Some((then, mut earlier)) =
-            self.snapshot.beside(&baseline.snapshot).filter(|_| self.ignore == ignore.digest())
+    pub fn doubtful(
+        self,
+        changes: Changes,
+        baseline: &Baseline,
+        ignore: &Ignore,
+    ) -> Result<Option<Doubtful>> {
+        let Some((then, mut earlier)) = self
+            .snapshot
+            .beside(&baseline.snapshot)
+            .filter(|_| self.ignore == ignore.digest())
         else {
             return Ok(None);
         };
@@ -69,7 +93,9 @@ impl Bookmark {
         held.sort_by(|a, b| a.path.cmp(&b.path));
         held.dedup_by(|a, b| a.path == b.path);
 
-        let untouched = |paths: Vec<String>| Vec::from_iter(paths.into_iter().filter(|path| !changes.covers(path)));
+        let untouched = |paths: Vec<String>| {
+            Vec::from_iter(paths.into_iter().filter(|path| !changes.covers(path)))
+        };
         let mut listed = Paths {
             files: then.among(untouched(earlier.iter().cloned().collect()))?,
             untracked: untouched(self.left_out),
@@ -77,11 +103,23 @@ impl Bookmark {
         };
         listed.files.extend(listed.untracked.iter().cloned());
         for (path, shown) in &changes.shown {
-            if *shown == Shown::Repository { &mut listed.nested } else { &mut listed.files }.push(path.clone());
-            listed.untracked.extend((*shown == Shown::Untracked).then(|| path.clone()));
+            if *shown == Shown::Repository {
+                &mut listed.nested
+            } else {
+                &mut listed.files
+            }
+            .push(path.clone());
+            listed
+                .untracked
+                .extend((*shown == Shown::Untracked).then(|| path.clone()));
         }
         listed.sort();
-        Ok(Some(Doubtful { held, listed, earlier, changes }))
+        Ok(Some(Doubtful {
+            held,
+            listed,
+            earlier,
+            changes,
+        }))
     }
 }
 

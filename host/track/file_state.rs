@@ -23,7 +23,10 @@ pub struct FileState {
     pub content: u64,
 }
 
-#[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between platforms")]
+#[allow(
+    clippy::unnecessary_cast,
+    reason = "the types of these fields differ between platforms"
+)]
 pub(super) fn stamp(stat: &Stat) -> u64 {
     let fields = [
         stat.st_size as u64,
@@ -38,9 +41,18 @@ pub(super) fn stamp(stat: &Stat) -> u64 {
 
 /// Whether the file's time of change is after `time`, or too close before it to tell.
 pub(super) fn may_have_changed_since(stat: &Stat, time: SystemTime) -> bool {
-    let tick = if stat.st_ctime_nsec == 0 { COARSE_TICK } else { FINE_TICK };
-    let changed = Duration::new(stat.st_ctime.max(0).cast_unsigned(), stat.st_ctime_nsec as u32);
-    SystemTime::UNIX_EPOCH.checked_add(changed + tick).is_none_or(|safe| safe > time)
+    let tick = if stat.st_ctime_nsec == 0 {
+        COARSE_TICK
+    } else {
+        FINE_TICK
+    };
+    let changed = Duration::new(
+        stat.st_ctime.max(0).cast_unsigned(),
+        stat.st_ctime_nsec as u32,
+    );
+    SystemTime::UNIX_EPOCH
+        .checked_add(changed + tick)
+        .is_none_or(|safe| safe > time)
 }
 
 impl FileState {
@@ -59,7 +71,10 @@ impl FileState {
     }
 
     pub(super) fn find<'a>(sorted: &'a [Self], path: &str) -> Option<&'a Self> {
-        sorted.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &sorted[at])
+        sorted
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
+            .map(|at| &sorted[at])
     }
 
     pub fn starting_with<'a>(sorted: &'a [Self], prefix: &str) -> &'a [Self] {
@@ -81,7 +96,10 @@ pub(super) fn pair_up<A: AsRef<FileState>, B: AsRef<FileState>>(
             (Some(_), None) => Ordering::Less,
             (None, Some(_)) => Ordering::Greater,
         };
-        Some((left.next_if(|_| order.is_le()), right.next_if(|_| order.is_ge())))
+        Some((
+            left.next_if(|_| order.is_le()),
+            right.next_if(|_| order.is_ge()),
+        ))
     })
 }
 

@@ -58,7 +58,13 @@ impl std::error::Error for DamagedTable {}
 
 /// Runs `work` a second time if it came upon damage in a baseline that it had loaded as sound.
 pub fn again_if_damaged<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
-    work().or_else(|failure| if failure.is::<DamagedTable>() { work() } else { Err(failure) })
+    work().or_else(|failure| {
+        if failure.is::<DamagedTable>() {
+            work()
+        } else {
+            Err(failure)
+        }
+    })
 }
 
 pub struct FileTable {
@@ -72,8 +78,14 @@ pub struct FileTable {
 impl FileTable {
     pub fn open(dir: &Utf8Path, id: TableId) -> Result<Self> {
         let path = id.path_in(dir);
-        let file = files::unless_missing(File::open(&path)).with_context(|| format!("cannot read {path}"))?;
-        let table = Self { id, path, file: file.ok_or(DamagedTable)?, descent: Mutex::default() };
+        let file = files::unless_missing(File::open(&path))
+            .with_context(|| format!("cannot read {path}"))?;
+        let table = Self {
+            id,
+            path,
+            file: file.ok_or(DamagedTable)?,
+            descent: Mutex::default(),
+        };
         table.block(0, id.root).map(|_| table)
     }
 
@@ -82,7 +94,9 @@ impl FileTable {
         loop {
             match &*self.block(depth, place)? {
                 Block::Files(files) => return Ok(FileState::find(files, path).cloned()),
-                Block::Children(children) => (depth, place) = (depth + 1, from_holder_of(children, path)[0].1),
+                Block::Children(children) => {
+                    (depth, place) = (depth + 1, from_holder_of(children, path)[0].1)
+                }
             }
         }
     }
@@ -93,11 +107,16 @@ impl FileTable {
         loop {
             let entries_before = blocks_before * ENTRIES_PER_BLOCK;
             match &*self.block(depth, place)? {
-                Block::Files(files) => return Ok(entries_before + files.partition_point(|file| *file.path < *path)),
+                Block::Files(files) => {
+                    return Ok(entries_before + files.partition_point(|file| *file.path < *path));
+                }
                 Block::Children(children) => {
                     let rest = from_holder_of(children, path);
-                    (depth, place, blocks_before) =
-                        (depth + 1, rest[0].1, entries_before + children.len() - rest.len());
+                    (depth, place, blocks_before) = (
+                        depth + 1,
+                        rest[0].1,
+                        entries_before + children.len() - rest.len(),
+                    );
                 }
             }
         }
@@ -116,10 +135,15 @@ impl FileTable {
         visit: &mut dyn FnMut(&FileState),
     ) -> Result<()> {
         match &*self.block(depth, place)? {
-            Block::Files(files) => FileState::starting_with(files, prefix).iter().for_each(visit),
+            Block::Files(files) => FileState::starting_with(files, prefix)
+                .iter()
+                .for_each(visit),
             Block::Children(children) => {
                 let may_hold_any = |first: &str| first < prefix || first.starts_with(prefix);
-                for (_, child) in from_holder_of(children, prefix).iter().take_while(|(first, _)| may_hold_any(first)) {
+                for (_, child) in from_holder_of(children, prefix)
+                    .iter()
+                    .take_while(|(first, _)| may_hold_any(first))
+                {
                     self.for_each_below(depth + 1, *child, prefix, visit)?;
                 }
             }
@@ -133,9 +157,13 @@ impl FileTable {
             return Ok(block.clone());
         }
         let mut bytes = vec![0; place.length];
-        let is_sound =
-            self.file.read_exact_at(&mut bytes, place.offset).is_ok() && XxHash3_64::oneshot(&bytes) == place.checksum;
-        let Some(block) = is_sound.then(|| postcard::from_bytes(&bytes).ok()).flatten().map(Arc::new) else {
+        let is_sound = self.file.read_exact_at(&mut bytes, place.offset).is_ok()
+            && XxHash3_64::oneshot(&bytes) == place.checksum;
+        let Some(block) = is_sound
+            .then(|| postcard::from_bytes(&bytes).ok())
+            .flatten()
+            .map(Arc::new)
+        else {
             // In a read-only state folder this fails, and the caller reports the damage.
             let _ = files::remove(&self.path);
             return Err(DamagedTable.into());
@@ -147,8 +175,13 @@ impl FileTable {
 }
 
 /// The children from the one that would hold `path` onwards.
-fn from_holder_of<'a>(children: &'a [(String, BlockPlace)], path: &str) -> &'a [(String, BlockPlace)] {
-    &children[children.partition_point(|(first, _)| first.as_str() <= path).saturating_sub(1)..]
+fn from_holder_of<'a>(
+    children: &'a [(String, BlockPlace)],
+    path: &str,
+) -> &'a [(String, BlockPlace)] {
+    &children[children
+        .partition_point(|(first, _)| first.as_str() <= path)
+        .saturating_sub(1)..]
 }
 
 /// Writes a table, from files that are added in order of path.
@@ -166,9 +199,18 @@ pub struct TableWriter {
 impl TableWriter {
     pub fn new(dir: &Utf8Path) -> Result<Self> {
         files::create_dir(dir)?;
-        let aside = files::locked_temporary(dir).with_context(|| format!("cannot write in {dir}"))?;
+        let aside =
+            files::locked_temporary(dir).with_context(|| format!("cannot write in {dir}"))?;
         let out = BufWriter::with_capacity(256 << 10, aside);
-        Ok(Self { dir: dir.into(), out, offset: 0, files: 0, unwritten: vec![], written: vec![], outcome: Ok(()) })
+        Ok(Self {
+            dir: dir.into(),
+            out,
+            offset: 0,
+            files: 0,
+            unwritten: vec![],
+            written: vec![],
+            outcome: Ok(()),
+        })
     }
 
     pub fn add(&mut self, file: &FileState) {
@@ -187,7 +229,10 @@ impl TableWriter {
                 self.write(children[0].0.clone(), &Block::Children(children.to_vec()));
             }
         }
-        let id = TableId { root: self.written[0].1, files: self.files };
+        let id = TableId {
+            root: self.written[0].1,
+            files: self.files,
+        };
         let path = id.path_in(&self.dir);
         let stored = self.outcome.and_then(|()| {
             let aside = self.out.into_inner()?;
@@ -200,12 +245,22 @@ impl TableWriter {
 
     fn write_files(&mut self) {
         let files = std::mem::take(&mut self.unwritten);
-        self.write(files.first().map(|file| file.path.clone()).unwrap_or_default(), &Block::Files(files));
+        self.write(
+            files
+                .first()
+                .map(|file| file.path.clone())
+                .unwrap_or_default(),
+            &Block::Files(files),
+        );
     }
 
     fn write(&mut self, first_path: String, block: &Block) {
         let bytes = postcard::to_stdvec(block).expect("a vector takes any block");
-        let place = BlockPlace { offset: self.offset, length: bytes.len(), checksum: XxHash3_64::oneshot(&bytes) };
+        let place = BlockPlace {
+            offset: self.offset,
+            length: bytes.len(),
+            checksum: XxHash3_64::oneshot(&bytes),
+        };
         self.written.push((first_path, place));
         self.offset += bytes.len() as u64;
         if self.outcome.is_ok() {

@@ -38,14 +38,21 @@ impl Headway {
 
 impl std::fmt::Display for Headway {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}% done after {}", self.percent(), words::count(self.seconds as usize, "second"))
+        write!(
+            f,
+            "{}% done after {}",
+            self.percent(),
+            words::count(self.seconds as usize, "second")
+        )
     }
 }
 
 impl Slot {
     /// None unless a job is running, and its plugin has said how much there is to do.
     pub fn headway(&self) -> Option<Headway> {
-        serde_json::from_slice(&std::fs::read(self.dir.join(FILE)).ok()?).ok().filter(|_| self.is_locked())
+        serde_json::from_slice(&std::fs::read(self.dir.join(FILE)).ok()?)
+            .ok()
+            .filter(|_| self.is_locked())
     }
 }
 
@@ -55,7 +62,12 @@ impl LockedSlot {
         let (path, began) = (self.dir.join(FILE), Instant::now());
         // A job that was killed has left its own. Failures are ignored here, since only waiting depends on the file.
         let _ = files::remove(&path);
-        Arc::new(Recorder { progress, path, began, last_write: Mutex::new(began) })
+        Arc::new(Recorder {
+            progress,
+            path,
+            began,
+            last_write: Mutex::new(began),
+        })
     }
 }
 
@@ -73,10 +85,16 @@ impl ProgressSink for Recorder {
 
     fn report(&self, done: f64, total: Option<f64>, message: &str) {
         self.progress.report(done, total, message);
-        let mut last_write = self.last_write.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(total) = total.filter(|total| *total > 0.0 && last_write.elapsed() >= INTERVAL) {
-            let headway =
-                Headway { share: (done / total).clamp(0.0, 1.0), seconds: self.began.elapsed().as_secs_f64() };
+        let mut last_write = self
+            .last_write
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(total) = total.filter(|total| *total > 0.0 && last_write.elapsed() >= INTERVAL)
+        {
+            let headway = Headway {
+                share: (done / total).clamp(0.0, 1.0),
+                seconds: self.began.elapsed().as_secs_f64(),
+            };
             let _ = files::write_json(&self.path, &headway);
             *last_write = Instant::now();
         }
@@ -99,8 +117,22 @@ mod tests {
 
     #[test]
     fn the_time_left_is_guessed_only_once_there_is_a_pace() {
-        let left = |(share, seconds)| Headway { share, seconds }.time_left().map(|left| left.as_secs());
-        assert_eq!([(0.25, 1.0), (0.0, 10.0), (0.25, 10.0)].map(left), [None, None, Some(30)]);
-        assert_eq!(Headway { share: 1.0, seconds: 10.5 }.to_string(), "99% done after 10 seconds");
+        let left = |(share, seconds)| {
+            Headway { share, seconds }
+                .time_left()
+                .map(|left| left.as_secs())
+        };
+        assert_eq!(
+            [(0.25, 1.0), (0.0, 10.0), (0.25, 10.0)].map(left),
+            [None, None, Some(30)]
+        );
+        assert_eq!(
+            Headway {
+                share: 1.0,
+                seconds: 10.5
+            }
+            .to_string(),
+            "99% done after 10 seconds"
+        );
     }
 }

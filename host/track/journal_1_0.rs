@@ -21,12 +21,25 @@ enum Entry {
 
 /// `stored` is None if the snapshot is missing or damaged.
 pub(super) fn replay(stored: Option<Baseline>, journal: &[u8]) -> Result<Baseline> {
-    let unknown = || Baseline { last_job: LastJob::StartingOver, ..Baseline::default() };
-    let mut baseline = stored.map_or_else(unknown, |stored| Baseline { last_job: LastJob::Unfinished, ..stored });
-    let lines = journal.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-    let entries: Option<Vec<Entry>> = lines.map(|line| serde_json::from_slice(line).ok()).collect();
+    let unknown = || Baseline {
+        last_job: LastJob::StartingOver,
+        ..Baseline::default()
+    };
+    let mut baseline = stored.map_or_else(unknown, |stored| Baseline {
+        last_job: LastJob::Unfinished,
+        ..stored
+    });
+    let lines = journal
+        .split(|&byte| byte == b'\n')
+        .filter(|line| !line.is_empty());
+    let entries: Option<Vec<Entry>> = lines
+        .map(|line| serde_json::from_slice(line).ok())
+        .collect();
     let Some(entries) = entries.filter(|entries| !entries.is_empty()) else {
-        return Ok(Baseline { last_job: LastJob::StartingOver, ..baseline });
+        return Ok(Baseline {
+            last_job: LastJob::StartingOver,
+            ..baseline
+        });
     };
     // Neighbouring acknowledgements are applied together, since `apply` goes through every file.
     let mut acknowledged = Vec::new();
@@ -35,9 +48,18 @@ pub(super) fn replay(stored: Option<Baseline>, journal: &[u8]) -> Result<Baselin
             baseline.apply(acknowledged.drain(..))?;
         }
         match entry {
-            Entry::StartOver(index_config) => baseline = Baseline { index_config, ..unknown() },
+            Entry::StartOver(index_config) => {
+                baseline = Baseline {
+                    index_config,
+                    ..unknown()
+                }
+            }
             Entry::Renew(index_config) => {
-                baseline = Baseline { index_config, last_job: LastJob::StartingOver, ..baseline }
+                baseline = Baseline {
+                    index_config,
+                    last_job: LastJob::StartingOver,
+                    ..baseline
+                }
             }
             Entry::Unsettle(paths) => baseline.dirty.extend(paths),
             Entry::Settle(acknowledgement) => acknowledged.push(acknowledgement),

@@ -25,17 +25,31 @@ pub enum Location {
 impl Location {
     pub fn of(project: &Utf8Path) -> Option<Self> {
         let parent = project.parent()?.metadata().ok()?;
-        let is_mount_point = project.metadata().is_ok_and(|own| own.dev() != parent.dev());
-        Some(if is_mount_point { Self::OnItsOwnVolume } else { Self::In { device: parent.dev(), inode: parent.ino() } })
+        let is_mount_point = project
+            .metadata()
+            .is_ok_and(|own| own.dev() != parent.dev());
+        Some(if is_mount_point {
+            Self::OnItsOwnVolume
+        } else {
+            Self::In {
+                device: parent.dev(),
+                inode: parent.ino(),
+            }
+        })
     }
 }
 
 /// Whether a missing project is surely gone. An unmounted volume leaves an empty folder, or none.
 pub fn is_deleted(project: &Utf8Path, last_seen: Option<Location>) -> bool {
-    let Some(parent) = project.parent() else { return false };
-    let holds_volumes =
-        |folder: &str| parent == folder || (folder.ends_with("media") && parent.parent() == Some(folder.as_ref()));
-    let is_absent = project.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
+    let Some(parent) = project.parent() else {
+        return false;
+    };
+    let holds_volumes = |folder: &str| {
+        parent == folder || (folder.ends_with("media") && parent.parent() == Some(folder.as_ref()))
+    };
+    let is_absent = project
+        .symlink_metadata()
+        .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
     match last_seen {
         _ if !is_absent => false,
         Some(Location::OnItsOwnVolume) => false,

@@ -10,7 +10,9 @@ use jiff::Timestamp;
 
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
-use super::{Baseline, Diff, Journal, Record, Slot, Source, StoredBaseline, baseline_file, inventory};
+use super::{
+    Baseline, Diff, Journal, Record, Slot, Source, StoredBaseline, baseline_file, inventory,
+};
 use crate::events::Events;
 use crate::log;
 use crate::model::Target;
@@ -50,7 +52,10 @@ impl Deref for LockedSlot {
 
 impl LockedSlot {
     fn new(slot: Slot, lock: Lock) -> Self {
-        Self { lock: lock.into(), slot }
+        Self {
+            lock: lock.into(),
+            slot,
+        }
     }
 
     /// The lock, for a server's supervisor, which keeps the slot locked until the server is gone.
@@ -78,7 +83,9 @@ impl LockedSlot {
     /// Makes the next job index these paths again, whether or not they have changed.
     pub fn mark_dirty(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
         // Without a usable baseline, the next job indexes every path anyway.
-        let StoredBaseline::Usable(mut baseline) = self.baseline()? else { return Ok(()) };
+        let StoredBaseline::Usable(mut baseline) = self.baseline()? else {
+            return Ok(());
+        };
         baseline.dirty.extend(paths);
         self.store_baseline(&baseline)
     }
@@ -147,7 +154,9 @@ pub fn delete_slots_of(state: &State, provider: &str) -> Result<()> {
 }
 
 fn forget_baseline_in(dir: &Utf8Path) -> Result<()> {
-    [SNAPSHOT, JOURNAL].into_iter().try_for_each(|name| files::remove(&dir.join(name)))
+    [SNAPSHOT, JOURNAL]
+        .into_iter()
+        .try_for_each(|name| files::remove(&dir.join(name)))
 }
 
 fn delete(dir: &Utf8Path) -> Result<()> {

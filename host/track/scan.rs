@@ -76,12 +76,18 @@ enum OnDisk {
 
 impl Scan {
     pub fn start(repository: &Repository, root: &Utf8Path) -> Result<Self> {
-        let (git, below_top) = (Git::at(root), root.strip_prefix(&repository.top)?.to_owned());
+        let (git, below_top) = (
+            Git::at(root),
+            root.strip_prefix(&repository.top)?.to_owned(),
+        );
         let mut scan = Self::of_listed(repository, root, Paths::default())?;
         let is_tracked_only = repository.holds_home();
         scan.listing = Source::Git(std::thread::spawn(move || {
-            let listing =
-                if is_tracked_only { Listing::tracked(git)? } else { Listing::of(git, below_top.as_str(), &[])? };
+            let listing = if is_tracked_only {
+                Listing::tracked(git)?
+            } else {
+                Listing::of(git, below_top.as_str(), &[])?
+            };
             let mut paths = Paths::default();
             paths.add(&listing, "");
             Ok(paths)
@@ -90,9 +96,21 @@ impl Scan {
     }
 
     /// A scan of the untracked files at or under the `wanted` paths. The empty path is all of `root`.
-    pub fn of_untracked(repository: &Repository, root: &Utf8Path, wanted: &[String]) -> Result<Self> {
-        let pathspecs = if wanted.iter().any(String::is_empty) { &[] } else { wanted };
-        let listing = Listing::untracked(Git::at(root), root.strip_prefix(&repository.top)?.as_str(), pathspecs)?;
+    pub fn of_untracked(
+        repository: &Repository,
+        root: &Utf8Path,
+        wanted: &[String],
+    ) -> Result<Self> {
+        let pathspecs = if wanted.iter().any(String::is_empty) {
+            &[]
+        } else {
+            wanted
+        };
+        let listing = Listing::untracked(
+            Git::at(root),
+            root.strip_prefix(&repository.top)?.as_str(),
+            pathspecs,
+        )?;
         let mut paths = Paths::default();
         paths.add(&listing, "");
         Self::of_listed(repository, root, paths)
@@ -110,17 +128,31 @@ impl Scan {
 
     /// A file whose stamp is as in `previous` takes its content hash from there.
     pub fn finish(self, previous: &[FileState], ignore: &Ignore, depth: Depth) -> Result<Scanned> {
-        let Self { root, head, began, listing } = self;
+        let Self {
+            root,
+            head,
+            began,
+            listing,
+        } = self;
         let tree = Tree::new(&root)?;
-        let previous = if depth == Depth::Everything { &[] } else { previous };
+        let previous = if depth == Depth::Everything {
+            &[]
+        } else {
+            previous
+        };
         // Nearly every file that git will list is in `previous`, so stat those while git is still at
         // work. One thread is enough: git takes longer, and more threads would take cores from it.
         let mut walker = tree.clone();
-        let known: Vec<_> = previous.iter().map(|file| stat_path(&mut walker, &file.path, began)).collect();
+        let known: Vec<_> = previous
+            .iter()
+            .map(|file| stat_path(&mut walker, &file.path, began))
+            .collect();
         let mut listed = match listing {
             Source::Git(thread) => {
                 git::version::supported()?;
-                thread.join().map_err(|_| anyhow!("listing the files failed"))??
+                thread
+                    .join()
+                    .map_err(|_| anyhow!("listing the files failed"))??
             }
             Source::Given(paths) => paths,
         };
@@ -133,7 +165,9 @@ impl Scan {
             if ignore.hides_untracked {
                 paths.retain(|path| listed.untracked.binary_search(path).is_err());
             } else if ignore.leaves_out_untracked {
-                left_out.extend(paths.extract_if(.., |path| listed.untracked.binary_search(path).is_ok()));
+                left_out.extend(
+                    paths.extract_if(.., |path| listed.untracked.binary_search(path).is_ok()),
+                );
             }
             let positions = positions_in(previous, &paths);
             let pairs: Vec<_> = paths.iter().zip(&positions).collect();
@@ -144,17 +178,27 @@ impl Scan {
             for ((path, position), seen) in paths.into_iter().zip(positions).zip(seen) {
                 match seen {
                     OnDisk::File { stamp, racy } => {
-                        let same = position.map(|at| &previous[at]).filter(|old| old.stamp == stamp);
+                        let same = position
+                            .map(|at| &previous[at])
+                            .filter(|old| old.stamp == stamp);
                         if same.map_or(depth != Depth::Stamps, |old| old.racy) {
                             to_hash.push(files.len());
                         }
                         let content = same.map_or(stamp, |old| old.content);
-                        files.push(FileState { path, stamp, racy, content });
+                        files.push(FileState {
+                            path,
+                            stamp,
+                            racy,
+                            content,
+                        });
                     }
                     OnDisk::Folder => {
                         let folder = root.as_std_path().join(names::to_path(&path));
                         if folder.join(".git").exists() {
-                            listed.add(&Listing::of(Git::in_submodule(folder), "", &[])?, &format!("{path}/"));
+                            listed.add(
+                                &Listing::of(Git::in_submodule(folder), "", &[])?,
+                                &format!("{path}/"),
+                            );
                         } else if paths::has_entries(folder) {
                             listed.nested.push(path);
                         }
@@ -169,20 +213,32 @@ impl Scan {
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         files.dedup_by(|a, b| a.path == b.path);
-        listed.nested.retain(|folder| !ignore.hides_untracked && !ignore.covers_folder(folder));
+        listed
+            .nested
+            .retain(|folder| !ignore.hides_untracked && !ignore.covers_folder(folder));
         for paths in [&mut listed.nested, &mut left_out] {
             paths.sort();
             paths.dedup();
         }
-        Ok(Scanned { head, files, nested: listed.nested, left_out })
+        Ok(Scanned {
+            head,
+            files,
+            nested: listed.nested,
+            left_out,
+        })
     }
 }
 
 impl Paths {
     /// `prefix` is the listed folder, and is empty or ends in a slash.
     fn add(&mut self, listing: &Listing, prefix: &str) {
-        let path =
-            |name| if prefix.is_empty() { names::to_text(name) } else { prefix.to_owned() + &names::to_text(name) };
+        let path = |name| {
+            if prefix.is_empty() {
+                names::to_text(name)
+            } else {
+                prefix.to_owned() + &names::to_text(name)
+            }
+        };
         for entry in listing.iter() {
             match entry {
                 Listed::Tracked(name) => self.files.push(path(name)),
@@ -208,21 +264,33 @@ fn positions_in(files: &[FileState], paths: &[String]) -> Vec<Option<usize>> {
     let mut files = files.iter().enumerate().peekable();
     let position = |path: &String| {
         while files.next_if(|(_, file)| file.path < *path).is_some() {}
-        files.next_if(|(_, file)| file.path == *path).map(|(at, _)| at)
+        files
+            .next_if(|(_, file)| file.path == *path)
+            .map(|(at, _)| at)
     };
     paths.iter().map(position).collect()
 }
 
 /// Each thread takes a run of neighbouring paths, since those share the tree's open folders.
-fn map_in_parallel<T: Sync, R: Send>(tree: &Tree, items: &[T], work: impl Fn(&mut Tree, &T) -> R + Sync) -> Vec<R> {
+fn map_in_parallel<T: Sync, R: Send>(
+    tree: &Tree,
+    items: &[T],
+    work: impl Fn(&mut Tree, &T) -> R + Sync,
+) -> Vec<R> {
     let run = |items: &[T]| {
         let mut tree = tree.clone();
-        items.iter().map(|item| work(&mut tree, item)).collect::<Vec<_>>()
+        items
+            .iter()
+            .map(|item| work(&mut tree, item))
+            .collect::<Vec<_>>()
     };
     if items.len() <= FILES_PER_TASK {
         return run(items);
     }
-    items.par_chunks(FILES_PER_TASK).flat_map_iter(run).collect()
+    items
+        .par_chunks(FILES_PER_TASK)
+        .flat_map_iter(run)
+        .collect()
 }
 
 fn stat_path(tree: &mut Tree, path: &str, scan_began: SystemTime) -> OnDisk {
@@ -230,17 +298,28 @@ fn stat_path(tree: &mut Tree, path: &str, scan_began: SystemTime) -> OnDisk {
         Ok(stat) => stat,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return OnDisk::Nothing,
         // A path that we may not look at stays listed, so that whoever reads it reports the error.
-        Err(_) => return OnDisk::File { stamp: 0, racy: false },
+        Err(_) => {
+            return OnDisk::File {
+                stamp: 0,
+                racy: false,
+            };
+        }
     };
     match FileType::from_raw_mode(stat.st_mode) {
-        FileType::RegularFile => OnDisk::File { stamp: stamp(&stat), racy: may_have_changed_since(&stat, scan_began) },
+        FileType::RegularFile => OnDisk::File {
+            stamp: stamp(&stat),
+            racy: may_have_changed_since(&stat, scan_began),
+        },
         FileType::Directory => OnDisk::Folder,
         _ => OnDisk::Nothing,
     }
 }
 
 fn hash(tree: &mut Tree, path: &str) -> Option<u64> {
-    let open = tree.open(path).ok().filter(|open| open.size <= MAX_HASHED_BYTES)?;
+    let open = tree
+        .open(path)
+        .ok()
+        .filter(|open| open.size <= MAX_HASHED_BYTES)?;
     checksum::of(open.file.take(open.size)).ok()
 }
 
@@ -255,22 +334,41 @@ mod tests {
 
     /// Scans a project whose only file is `a`, as if at the time `began`.
     fn scan(scratch: &Scratch, previous: &[FileState], began: SystemTime) -> Vec<FileState> {
-        let listing = Source::Given(Paths { files: vec!["a".into()], ..Paths::default() });
-        let scan = Scan { root: scratch.dir.clone(), head: None, began, listing };
-        scan.finish(previous, &Ignore::new(&[]).unwrap(), Depth::Content).unwrap().files
+        let listing = Source::Given(Paths {
+            files: vec!["a".into()],
+            ..Paths::default()
+        });
+        let scan = Scan {
+            root: scratch.dir.clone(),
+            head: None,
+            began,
+            listing,
+        };
+        scan.finish(previous, &Ignore::new(&[]).unwrap(), Depth::Content)
+            .unwrap()
+            .files
     }
 
     #[test]
     fn a_file_that_was_too_new_for_its_stamp_is_read_again() {
         let scratch = Scratch::new();
         scratch.write("a", "content");
-        let written = scratch.dir.join("a").metadata().unwrap().modified().unwrap();
+        let written = scratch
+            .dir
+            .join("a")
+            .metadata()
+            .unwrap()
+            .modified()
+            .unwrap();
         for (began, is_read_again) in [(written, true), (written + LONG_AFTER, false)] {
             let mut first = scan(&scratch, &[], began);
             let real = first[0].content;
             // As if the file had been written again within the same tick of the clock.
             first[0].content = !real;
-            assert_eq!(scan(&scratch, &first, written + LONG_AFTER)[0].content == real, is_read_again);
+            assert_eq!(
+                scan(&scratch, &first, written + LONG_AFTER)[0].content == real,
+                is_read_again
+            );
         }
     }
 }

@@ -61,11 +61,23 @@ pub struct Source {
 impl Source {
     pub fn difference_from(&self, indexed: &Self) -> Option<String> {
         let differences = [
-            (self.remote_url != indexed.remote_url, "it was synced from another remote"),
-            (self.branch != indexed.branch, "it was synced on another branch"),
-            (self.commit != indexed.commit, "the remote has moved since the last sync"),
+            (
+                self.remote_url != indexed.remote_url,
+                "it was synced from another remote",
+            ),
+            (
+                self.branch != indexed.branch,
+                "it was synced on another branch",
+            ),
+            (
+                self.commit != indexed.commit,
+                "the remote has moved since the last sync",
+            ),
         ];
-        differences.into_iter().find(|(differs, _)| *differs).map(|(_, reason)| reason.into())
+        differences
+            .into_iter()
+            .find(|(differs, _)| *differs)
+            .map(|(_, reason)| reason.into())
     }
 }
 
@@ -140,7 +152,13 @@ impl Slot {
 
     /// This needs no lock, since failing to get the lock is one way for a removal to fail.
     pub fn note_failed_removal(&self, error: String) -> Result<()> {
-        files::write_json(&self.dir.join(FAILED_REMOVAL), &FailedRemoval { target: self.target.clone(), error })
+        files::write_json(
+            &self.dir.join(FAILED_REMOVAL),
+            &FailedRemoval {
+                target: self.target.clone(),
+                error,
+            },
+        )
     }
 
     /// The folder that the plugin sees as `/data`.

@@ -52,7 +52,10 @@ enum Work {
 impl Tracker {
     /// Returns at once, so that the caller can load a plugin and a baseline meanwhile.
     pub fn start(slot: &Slot, reliance: Reliance) -> Result<Self> {
-        let (project, repository) = (&slot.target().project, repository_of(&slot.target().project)?);
+        let (project, repository) = (
+            &slot.target().project,
+            repository_of(&slot.target().project)?,
+        );
         let work = match Self::ask(slot, &repository, reliance, Post::ask) {
             Some(asking) => asking,
             None => Work::Scanning(Scan::start(&repository, project)?),
@@ -68,8 +71,18 @@ impl Tracker {
     }
 
     fn new(slot: &Slot, repository: Repository, reliance: Reliance, work: Work) -> Self {
-        let (project, post) = (slot.target().project.clone(), Post::of(&slot.state, &repository.top));
-        Self { project, repository, bookmark_file: slot.bookmark_file(), post, reliance, work }
+        let (project, post) = (
+            slot.target().project.clone(),
+            Post::of(&slot.state, &repository.top),
+        );
+        Self {
+            project,
+            repository,
+            bookmark_file: slot.bookmark_file(),
+            post,
+            reliance,
+            work,
+        }
     }
 
     fn ask(
@@ -78,39 +91,86 @@ impl Tracker {
         reliance: Reliance,
         ask: impl Fn(&Post, Option<Token>, bool) -> Option<Asked>,
     ) -> Option<Work> {
-        let bookmark = (reliance != Reliance::None).then(|| Bookmark::load(&slot.bookmark_file()).map(Box::new))?;
+        let bookmark = (reliance != Reliance::None)
+            .then(|| Bookmark::load(&slot.bookmark_file()).map(Box::new))?;
         let since = bookmark.as_ref().map(|bookmark| bookmark.token);
-        let asked = ask(&Post::of(&slot.state, &repository.top), since, reliance == Reliance::Use)?;
+        let asked = ask(
+            &Post::of(&slot.state, &repository.top),
+            since,
+            reliance == Reliance::Use,
+        )?;
         Some(Work::Asking(asked, bookmark))
     }
 
     /// The files that are there now, for a caller without a baseline. It scans, but reads none of them.
     pub fn list(project: &Utf8Path, ignore: &Ignore) -> Result<WorkingTree> {
         let scan = Scan::start(&repository_of(project)?, project)?;
-        let Scanned { head, files, nested, left_out } = scan.finish(&[], ignore, Depth::Stamps)?;
-        Ok(WorkingTree { snapshot: Snapshot::of(head, files), nested, left_out })
+        let Scanned {
+            head,
+            files,
+            nested,
+            left_out,
+        } = scan.finish(&[], ignore, Depth::Stamps)?;
+        Ok(WorkingTree {
+            snapshot: Snapshot::of(head, files),
+            nested,
+            left_out,
+        })
     }
 
     /// Like `list`, for the untracked files at or under the `wanted` paths, even if `ignore` hides those.
-    pub fn list_untracked(project: &Utf8Path, wanted: &[String], mut ignore: Ignore) -> Result<WorkingTree> {
+    pub fn list_untracked(
+        project: &Utf8Path,
+        wanted: &[String],
+        mut ignore: Ignore,
+    ) -> Result<WorkingTree> {
         ignore.hides_untracked = false;
         let scan = Scan::of_untracked(&repository_of(project)?, project, wanted)?;
-        let Scanned { head, files, nested, left_out } = scan.finish(&[], &ignore, Depth::Stamps)?;
-        Ok(WorkingTree { snapshot: Snapshot::of(head, files), nested, left_out })
+        let Scanned {
+            head,
+            files,
+            nested,
+            left_out,
+        } = scan.finish(&[], &ignore, Depth::Stamps)?;
+        Ok(WorkingTree {
+            snapshot: Snapshot::of(head, files),
+            nested,
+            left_out,
+        })
     }
 
     /// Like `diff`, but None unless the watcher answers promptly. It scans only to earn a new watcher's token.
-    pub fn diff_if_watched(mut self, baseline: &Baseline, ignore: &Ignore) -> Result<Option<(Diff, BeyondGit)>> {
-        let Work::Asking(asked, bookmark) = self.work else { return Ok(None) };
-        let Some(mut answer) = asked.reply_within(SHORT_PATIENCE) else { return Ok(None) };
-        let Some(beyond_git) = answer.beyond_git.take() else { return Ok(None) };
+    pub fn diff_if_watched(
+        mut self,
+        baseline: &Baseline,
+        ignore: &Ignore,
+    ) -> Result<Option<(Diff, BeyondGit)>> {
+        let Work::Asking(asked, bookmark) = self.work else {
+            return Ok(None);
+        };
+        let Some(mut answer) = asked.reply_within(SHORT_PATIENCE) else {
+            return Ok(None);
+        };
+        let Some(beyond_git) = answer.beyond_git.take() else {
+            return Ok(None);
+        };
         let beyond_git = beyond_git.within(&folder_of(&self.project, &self.repository)?);
         self.work = Work::Answered(answer, bookmark);
-        Ok(Some((self.diff(baseline, ignore, Depth::Stamps)?, beyond_git)))
+        Ok(Some((
+            self.diff(baseline, ignore, Depth::Stamps)?,
+            beyond_git,
+        )))
     }
 
     pub fn diff(self, baseline: &Baseline, ignore: &Ignore, depth: Depth) -> Result<Diff> {
-        let Self { project, repository, bookmark_file, post, reliance, work } = self;
+        let Self {
+            project,
+            repository,
+            bookmark_file,
+            post,
+            reliance,
+            work,
+        } = self;
         let scan_all = |scan: Option<Scan>| {
             let scan = scan.map_or_else(|| Scan::start(&repository, &project), Ok)?;
             let held = baseline.snapshot.files("")?;
@@ -132,14 +192,20 @@ impl Tracker {
             Some((changes, bookmark)) => bookmark.doubtful(changes, baseline, ignore),
             None => Ok(None),
         };
-        let batches = bookmark.as_ref().map_or(0, |bookmark| token.sequence.saturating_sub(bookmark.token.sequence));
+        let batches = bookmark.as_ref().map_or(0, |bookmark| {
+            token.sequence.saturating_sub(bookmark.token.sequence)
+        });
         let (mut diff, is_worth_a_bookmark) = match reliance {
             Reliance::Audit => {
                 let diff = scan_all(None)?;
                 // The watcher is asked again, since what was written during the scan is no miss.
                 let since = bookmark.as_ref().map(|bookmark| bookmark.token);
-                let changes = post.ask(since, false).and_then(|asked| asked.reply().ok()?.changes);
-                doubtful(changes, bookmark)?.iter().for_each(|known| log_missed(&project, &diff, known));
+                let changes = post
+                    .ask(since, false)
+                    .and_then(|asked| asked.reply().ok()?.changes);
+                doubtful(changes, bookmark)?
+                    .iter()
+                    .for_each(|known| log_missed(&project, &diff, known));
                 (diff, true)
             }
             _ => match doubtful(changes, bookmark)?.filter(|_| depth != Depth::Everything) {
@@ -147,8 +213,12 @@ impl Tracker {
                 Some(doubtful) => {
                     let cost = batches.max(doubtful.paths_from_watcher() as u64);
                     let Doubtful { held, listed, .. } = doubtful;
-                    let scanned = Scan::of_listed(&repository, &project, listed)?.finish(&held, ignore, depth)?;
-                    (Diff::new(baseline, &held, scanned)?, cost > PATHS_WORTH_A_BOOKMARK)
+                    let scanned = Scan::of_listed(&repository, &project, listed)?
+                        .finish(&held, ignore, depth)?;
+                    (
+                        Diff::new(baseline, &held, scanned)?,
+                        cost > PATHS_WORTH_A_BOOKMARK,
+                    )
                 }
             },
         };
@@ -172,7 +242,10 @@ impl Tracker {
 impl Diff {
     /// A failure is ignored, since it only makes the next question slower.
     pub(super) fn store_bookmark(&self, path: &Utf8Path) {
-        if let Some((token, ignore)) = self.mark.filter(|_| path.parent().is_some_and(Utf8Path::exists)) {
+        if let Some((token, ignore)) = self
+            .mark
+            .filter(|_| path.parent().is_some_and(Utf8Path::exists))
+        {
             let _ = Bookmark::store(path, token, ignore, &self.now);
         }
     }
@@ -184,14 +257,26 @@ fn repository_of(project: &Utf8Path) -> Result<Repository> {
 
 /// The project's path in its checkout, as a watcher spells it.
 fn folder_of(project: &Utf8Path, repository: &Repository) -> Result<String> {
-    Ok(names::to_text(project.strip_prefix(&repository.top)?.as_str().as_bytes()))
+    Ok(names::to_text(
+        project.strip_prefix(&repository.top)?.as_str().as_bytes(),
+    ))
 }
 
 fn log_missed(project: &Utf8Path, diff: &Diff, known: &Doubtful) {
-    let missed =
-        Vec::from_iter(diff.changes.iter().map(|change| change.path.clone()).filter(|path| !known.covers(path)));
+    let missed = Vec::from_iter(
+        diff.changes
+            .iter()
+            .map(|change| change.path.clone())
+            .filter(|path| !known.covers(path)),
+    );
     if !missed.is_empty() {
-        let (count, named) = (words::count(missed.len(), "change"), words::first_few(&missed));
-        log::event("watch", format!("{project} — a scan found {count} that the watcher missed: {named}"));
+        let (count, named) = (
+            words::count(missed.len(), "change"),
+            words::first_few(&missed),
+        );
+        log::event(
+            "watch",
+            format!("{project} — a scan found {count} that the watcher missed: {named}"),
+        );
     }
 }

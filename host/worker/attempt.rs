@@ -20,17 +20,32 @@ pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
         Start::Gone => return Ok(None),
         Start::Ready(job) => job,
         Start::Recovered(job) => {
-            log::event("recover", format!("{project} — the job of {provider} was interrupted, and runs again"));
+            log::event(
+                "recover",
+                format!("{project} — the job of {provider} was interrupted, and runs again"),
+            );
             job
         }
-        Start::GaveUp(Parked { attempts, error, .. }) => {
-            log::job_event("give-up", provider, format!("{project} — parked after {attempts} attempts: {error}"));
+        Start::GaveUp(Parked {
+            attempts, error, ..
+        }) => {
+            log::job_event(
+                "give-up",
+                provider,
+                format!("{project} — parked after {attempts} attempts: {error}"),
+            );
             return Ok(Some(Outcome::Failed));
         }
     };
-    let (outcome, verdict) = match (entry_for(&app.config, target), app.config.why_unconfigured(provider)) {
+    let (outcome, verdict) = match (
+        entry_for(&app.config, target),
+        app.config.why_unconfigured(provider),
+    ) {
         (Err(_), Some(missing_config)) => {
-            let failure = Failure { reason: missing_config.to_string(), retry: true };
+            let failure = Failure {
+                reason: missing_config.to_string(),
+                retry: true,
+            };
             judge(&app.config, &job, Indexing::Failed(failure), Vec::new())
         }
         (Err(reason), None) => {
@@ -40,12 +55,17 @@ pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
         (Ok(entry), _) => {
             let (result, backend_lines) = log::with_tail(|| run_provider(app, entry, &job, &slot));
             let result = result.unwrap_or_else(|error| {
-                Indexing::Failed(Failure { reason: error::with_remedy(&error), retry: !error::needs_user(&error) })
+                Indexing::Failed(Failure {
+                    reason: error::with_remedy(&error),
+                    retry: !error::needs_user(&error),
+                })
             });
             if matches!(result, Indexing::Failed(_)) && app.events.is_cancelled() {
                 log::event(
                     "cancel",
-                    format!("{project} — the job of {provider} was cancelled, and stays in the queue"),
+                    format!(
+                        "{project} — the job of {provider} was cancelled, and stays in the queue"
+                    ),
                 );
                 (Outcome::Busy, Verdict::Postponed { pause: None })
             } else {
@@ -71,11 +91,20 @@ fn entry_for<'a>(config: &'a Config, target: &Target) -> Result<&'a ProviderEntr
     if Repository::find(&target.project).is_none() {
         return Err("no longer in a git repository".into());
     }
-    let entry = config.provider(name).ok_or_else(|| format!("the provider {name} is no longer configured"))?;
-    Some(entry).filter(|entry| entry.claims(&target.project)).ok_or_else(|| format!("unclaimed by {name}"))
+    let entry = config
+        .provider(name)
+        .ok_or_else(|| format!("the provider {name} is no longer configured"))?;
+    Some(entry)
+        .filter(|entry| entry.claims(&target.project))
+        .ok_or_else(|| format!("unclaimed by {name}"))
 }
 
-fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) -> Result<Indexing> {
+fn run_provider(
+    app: &App,
+    entry: &ProviderEntry,
+    job: &Job,
+    slot: &LockedSlot,
+) -> Result<Indexing> {
     let reliance = app.reliance(match job.request.trigger {
         _ if job.request.needs_scan() => Reliance::Audit,
         Trigger::Save => Reliance::Glance,
@@ -87,7 +116,10 @@ fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) 
     if provider.behaviour.runs_server
         && let Some(reason) = compat::worker_lock::reason_to_wait(&app.state)
     {
-        return Ok(Indexing::Busy(Busy { reason, retry_after: None }));
+        return Ok(Indexing::Busy(Busy {
+            reason,
+            retry_after: None,
+        }));
     }
     slot.forget_failed_removal()?;
     let attempt = Attempt {
@@ -99,13 +131,20 @@ fn run_provider(app: &App, entry: &ProviderEntry, job: &Job, slot: &LockedSlot) 
         reliance,
     };
     again_if_damaged(|| {
-        let tracker = early_tracker.take().map_or_else(|| Tracker::start(slot, reliance), Ok)?;
+        let tracker = early_tracker
+            .take()
+            .map_or_else(|| Tracker::start(slot, reliance), Ok)?;
         index::run(&provider, &attempt, slot, tracker)
     })
 }
 
 /// Logs the result, and decides whether a job that failed is tried again.
-fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::Line>) -> (Outcome, Verdict) {
+fn judge(
+    config: &Config,
+    job: &Job,
+    result: Indexing,
+    backend_lines: Vec<log::Line>,
+) -> (Outcome, Verdict) {
     let Target { project, provider } = &job.target;
     let (tag, text, outcome, verdict) = match result {
         Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, Verdict::Finished),
@@ -117,9 +156,14 @@ fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::L
             log::event("unchanged", format!("{project} — {reason}"));
             return (Outcome::Unchanged, Verdict::Finished);
         }
-        Indexing::Busy(busy) => {
-            ("busy", busy.to_string(), Outcome::Busy, Verdict::Postponed { pause: busy.retry_after })
-        }
+        Indexing::Busy(busy) => (
+            "busy",
+            busy.to_string(),
+            Outcome::Busy,
+            Verdict::Postponed {
+                pause: busy.retry_after,
+            },
+        ),
         Indexing::Failed(Failure { reason, retry }) => {
             let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
             if retry && attempts < config.max_attempts() {
@@ -127,14 +171,22 @@ fn judge(config: &Config, job: &Job, result: Indexing, backend_lines: Vec<log::L
                 log::job_event(
                     "retry",
                     provider,
-                    format!("{project} in {}s (attempt {attempts}): {reason}", pause.as_secs_f64()),
+                    format!(
+                        "{project} in {}s (attempt {attempts}): {reason}",
+                        pause.as_secs_f64()
+                    ),
                 );
                 return (Outcome::Retrying, Verdict::Retry { error, pause });
             }
             let finality = if retry { "" } else { " (not retryable)" };
             let log = backend_lines.into_iter().map(|line| line.text).collect();
             let text = format!("parked after {attempts} attempts{finality}: {reason}");
-            ("give-up", text, Outcome::Failed, Verdict::Park { error, log })
+            (
+                "give-up",
+                text,
+                Outcome::Failed,
+                Verdict::Park { error, log },
+            )
         }
     };
     log::job_event(tag, provider, format!("{project} — {text}"));
@@ -154,10 +206,24 @@ mod tests {
     fn a_failure_is_retried_after_doubling_pauses_until_the_attempts_are_used_up() {
         let scratch = Scratch::new();
         let app = scratch.app(json!({"maxAttempts": 4, "backoffSeconds": 10}));
-        let job = Job::new(&scratch.target("project"), Request::new(Trigger::User, Extent::Changes, app.clock.now()));
+        let job = Job::new(
+            &scratch.target("project"),
+            Request::new(Trigger::User, Extent::Changes, app.clock.now()),
+        );
         let pause_after = |attempts, retry| {
-            let failed = Indexing::Failed(Failure { reason: "down".into(), retry });
-            match judge(&app.config, &Job { attempts, ..job.clone() }, failed, Vec::new()) {
+            let failed = Indexing::Failed(Failure {
+                reason: "down".into(),
+                retry,
+            });
+            match judge(
+                &app.config,
+                &Job {
+                    attempts,
+                    ..job.clone()
+                },
+                failed,
+                Vec::new(),
+            ) {
                 (Outcome::Retrying, Verdict::Retry { pause, .. }) => Some(pause.as_secs()),
                 (Outcome::Failed, Verdict::Park { .. }) => None,
                 (outcome, _) => panic!("{outcome:?}"),

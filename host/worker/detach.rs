@@ -20,7 +20,9 @@ pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> 
     if drain::is_running(state) {
         return Ok(None);
     }
-    let started = detached(program::command()?, state, checkout, DRAIN_NICENESS).args(["drain", "--detached"]).spawn();
+    let started = detached(program::command()?, state, checkout, DRAIN_NICENESS)
+        .args(["drain", "--detached"])
+        .spawn();
     started.map(Some).context("cannot start a drain")
 }
 
@@ -29,8 +31,14 @@ pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
     // A watcher of a replaced program would end at once.
     let mut command = detached(program::installed_command()?, state, checkout, 0);
     // A process that stands in the checkout would keep the news of its deletion from coming.
-    command.current_dir("/").envs(places::absolute_variables()?).env_remove(launch::SERVED_PROJECT);
-    command.args(["watch", "run", checkout.as_str()]).spawn().context("cannot start a watcher")
+    command
+        .current_dir("/")
+        .envs(places::absolute_variables()?)
+        .env_remove(launch::SERVED_PROJECT);
+    command
+        .args(["watch", "run", checkout.as_str()])
+        .spawn()
+        .context("cannot start a watcher")
 }
 
 /// Keeps a child from staying as a zombie, for a parent that may outlive it.
@@ -40,7 +48,10 @@ pub fn reap_in_background(mut child: Child) {
 
 fn detached(mut command: Command, state: &State, checkout: &Utf8Path, niceness: i32) -> Command {
     command.env("PATH", launch::search_path(state, Some(checkout)));
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     git::forget_hook_variables(&mut command);
     keep_descriptors_to_ourselves();
     let leave = move || {
@@ -56,7 +67,11 @@ fn detached(mut command: Command, state: &State, checkout: &Utf8Path, niceness: 
 /// pipes to close.
 fn keep_descriptors_to_ourselves() {
     for entry in std::fs::read_dir("/dev/fd").into_iter().flatten().flatten() {
-        if let Some(number @ 3..) = entry.file_name().to_str().and_then(|name| name.parse().ok()) {
+        if let Some(number @ 3..) = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.parse().ok())
+        {
             // SAFETY: this only sets a flag that all of our own descriptors have, and fails if the
             // descriptor has been closed meanwhile.
             unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };

@@ -53,13 +53,21 @@ pub fn worker(state: &State) -> Result<Option<Worker>> {
 /// Drains the queue, and retries a busy job for up to `patience`. None if another drain is running.
 pub fn run(app: &App, patience: Duration) -> Result<Option<Drained>> {
     let state = &app.state;
-    let mut drain = Drain { app, patience, drained: Drained::default(), deferred: HashMap::new() };
+    let mut drain = Drain {
+        app,
+        patience,
+        drained: Drained::default(),
+        deferred: HashMap::new(),
+    };
     let mut has_run = false;
     while let Some(lock) = Lock::take(&state.lock_file("drain"))? {
         has_run = true;
         files::write_json(
             &state.dir().join("worker.json"),
-            &Worker { pid: std::process::id(), since: Timestamp::now() },
+            &Worker {
+                pid: std::process::id(),
+                since: Timestamp::now(),
+            },
         )?;
         drain.work();
         drop(lock);
@@ -68,7 +76,10 @@ pub fn run(app: &App, patience: Duration) -> Result<Option<Drained>> {
         if jobs.is_empty() {
             // Deleted worktrees are dealt with last and without the drain's lock, since a backend
             // that hangs here must delay no job.
-            drain.drained.errors.extend(removal::drop_unlisted_worktrees(&app, None)?);
+            drain
+                .drained
+                .errors
+                .extend(removal::drop_unlisted_worktrees(&app, None)?);
             break;
         }
     }
@@ -121,8 +132,16 @@ impl Drain<'_> {
                     if is_settling {
                         polling.note_activity();
                     }
-                    pause = pause.min(if wait.is_zero() { polling.interval() } else { wait });
-                    let slot = if is_free && !is_settling { app.slot(&job.target).try_lock() } else { Ok(None) };
+                    pause = pause.min(if wait.is_zero() {
+                        polling.interval()
+                    } else {
+                        wait
+                    });
+                    let slot = if is_free && !is_settling {
+                        app.slot(&job.target).try_lock()
+                    } else {
+                        Ok(None)
+                    };
                     match slot {
                         Ok(None) => jobs.push(job),
                         Err(failure) => self.record(job, Err(failure)),
@@ -131,7 +150,8 @@ impl Drain<'_> {
                             let (results, app) = (results.clone(), app.clone());
                             scope.spawn(move || {
                                 let attempt = AssertUnwindSafe(|| attempt::run(&app, slot));
-                                let result = catch_unwind(attempt).unwrap_or_else(|_| Err(anyhow!("the job crashed")));
+                                let result = catch_unwind(attempt)
+                                    .unwrap_or_else(|_| Err(anyhow!("the job crashed")));
                                 drop(results.send((job, result)));
                             });
                         }
@@ -155,8 +175,13 @@ impl Drain<'_> {
         let skipped = intake::enqueue_wakeups(&app, None)?;
         self.count(Outcome::Skipped, skipped);
         let mut jobs = app.queue().jobs()?;
-        jobs.retain(|job| self.deferral(job).is_none_or(|deferral| deferral.next_try.is_some()));
-        for job in Vec::from_iter(jobs.extract_if(.., |job| job.busy_left(app.clock.now()) > self.patience)) {
+        jobs.retain(|job| {
+            self.deferral(job)
+                .is_none_or(|deferral| deferral.next_try.is_some())
+        });
+        for job in Vec::from_iter(
+            jobs.extract_if(.., |job| job.busy_left(app.clock.now()) > self.patience),
+        ) {
             self.drained.put_off.insert(job.target);
         }
         // A job whose worker died may kill this one too, so the other jobs go first.
@@ -165,7 +190,9 @@ impl Drain<'_> {
     }
 
     fn deferral(&self, job: &Job) -> Option<&Deferral> {
-        self.deferred.get(&job.target).filter(|deferral| deferral.requested_at == job.request.at)
+        self.deferred
+            .get(&job.target)
+            .filter(|deferral| deferral.requested_at == job.request.at)
     }
 
     /// How long the job must still wait after a failure, or for a busy backend.
@@ -178,8 +205,14 @@ impl Drain<'_> {
     }
 
     fn record(&mut self, job: Job, result: Result<Option<Outcome>>) {
-        let since = self.deferral(&job).map_or_else(Instant::now, |deferral| deferral.since);
-        let deferral = |next_try| Deferral { requested_at: job.request.at, since, next_try };
+        let since = self
+            .deferral(&job)
+            .map_or_else(Instant::now, |deferral| deferral.since);
+        let deferral = |next_try| Deferral {
+            requested_at: job.request.at,
+            since,
+            next_try,
+        };
         self.deferred.remove(&job.target);
         match result {
             Ok(Some(Outcome::Busy)) => {
@@ -199,7 +232,10 @@ impl Drain<'_> {
             }
             Err(failure) => {
                 let Target { project, provider } = &job.target;
-                let text = format!("{project} — cannot run the job of {provider}: {}", error::with_remedy(&failure));
+                let text = format!(
+                    "{project} — cannot run the job of {provider}: {}",
+                    error::with_remedy(&failure)
+                );
                 log::event("error", &text);
                 self.drained.errors.push(text);
                 self.deferred.insert(job.target.clone(), deferral(None));

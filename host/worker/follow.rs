@@ -25,13 +25,19 @@ pub enum Following {
 impl Following {
     /// `OneProvider` if the command was given a `--provider`, and otherwise `EveryProvider`.
     pub fn for_flag(provider: Option<&str>) -> Self {
-        if provider.is_some() { Self::OneProvider } else { Self::EveryProvider }
+        if provider.is_some() {
+            Self::OneProvider
+        } else {
+            Self::EveryProvider
+        }
     }
 }
 
 /// Makes hooks and timers keep the target up to date.
 pub fn start(state: &State, target: &Target, following: Following) -> Result<()> {
-    let Some(repository) = Repository::find(&target.project) else { return Ok(()) };
+    let Some(repository) = Repository::find(&target.project) else {
+        return Ok(());
+    };
     FollowRecord::update(state, &repository, |followed| {
         match following {
             Following::EveryProvider => {
@@ -46,7 +52,10 @@ pub fn start(state: &State, target: &Target, following: Following) -> Result<()>
 
 /// Keeps hooks and timers from indexing the target again, even under `root`.
 pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> {
-    let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir()) else { return Ok(()) };
+    let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir())
+    else {
+        return Ok(());
+    };
     FollowRecord::update(state, &repository, |followed| {
         followed.removed_targets.insert(target.clone());
         if let Following::EveryProvider = following {
@@ -56,24 +65,39 @@ pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> 
 }
 
 pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
-    let Some(repository) = Repository::find(&target.project) else { return Ok(false) };
-    Ok(FollowRecord::find(state, &repository)?.is_some_and(|followed| followed.removed_targets.contains(target)))
+    let Some(repository) = Repository::find(&target.project) else {
+        return Ok(false);
+    };
+    Ok(FollowRecord::find(state, &repository)?
+        .is_some_and(|followed| followed.removed_targets.contains(target)))
 }
 
 pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> Result<bool> {
-    let was_asked = |known: FollowRecord| !known.synced_projects.is_empty() || !known.synced_targets.is_empty();
-    Ok(FollowRecord::find(state, repository)?.is_some_and(was_asked)
-        || is_followed_unasked(config, repository)
-        || named_by_shared(config, repository).next().is_some())
+    let was_asked =
+        |known: FollowRecord| !known.synced_projects.is_empty() || !known.synced_targets.is_empty();
+    Ok(
+        FollowRecord::find(state, repository)?.is_some_and(was_asked)
+            || is_followed_unasked(config, repository)
+            || named_by_shared(config, repository).next().is_some(),
+    )
 }
 
 /// The shared indexes whose entry names this checkout in its `projects`, wherever it lies.
 fn named_by_shared(config: &Config, repository: &Repository) -> impl Iterator<Item = Target> {
     let names_projects = |entry: &ProviderEntry| entry.is_shared() && !entry.projects.is_empty();
-    let is_possible =
-        config.providers.iter().any(names_projects) && !repository.is_linked() && !config.is_excluded(&repository.top);
-    let routed = if is_possible { config.route(repository, &repository.top) } else { Vec::new() };
-    routed.into_iter().filter(move |target| config.provider(&target.provider).is_some_and(names_projects))
+    let is_possible = config.providers.iter().any(names_projects)
+        && !repository.is_linked()
+        && !config.is_excluded(&repository.top);
+    let routed = if is_possible {
+        config.route(repository, &repository.top)
+    } else {
+        Vec::new()
+    };
+    routed.into_iter().filter(move |target| {
+        config
+            .provider(&target.provider)
+            .is_some_and(names_projects)
+    })
 }
 
 /// Whether the checkout is followed just because it lies under `root`. A linked worktree is not: it
@@ -83,7 +107,11 @@ fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
 }
 
 /// The jobs that activity in a followed checkout calls for, nested projects included.
-pub fn targets(state: &State, config: &Config, repository: &Repository) -> Result<BTreeSet<Target>> {
+pub fn targets(
+    state: &State,
+    config: &Config,
+    repository: &Repository,
+) -> Result<BTreeSet<Target>> {
     let FollowRecord {
         synced_projects: mut folders,
         synced_targets,
@@ -92,28 +120,38 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
         is_recovered,
         ..
     } = FollowRecord::find(state, repository)?.unwrap_or_else(|| FollowRecord::new(repository));
-    if folders.contains(&repository.top) || (is_followed_unasked(config, repository) && !is_recovered) {
+    if folders.contains(&repository.top)
+        || (is_followed_unasked(config, repository) && !is_recovered)
+    {
         folders.insert(repository.top.clone());
         match marked_folders(config, repository) {
             Ok(marked) => folders.extend(marked),
             // Git could not list the markers, so use the projects that have an index. Their jobs will
             // meet the same failure, and report it.
-            Err(_) => {
-                folders.extend(inventory::targets_in(state, repository)?.into_iter().map(|target| target.project))
-            }
+            Err(_) => folders.extend(
+                inventory::targets_in(state, repository)?
+                    .into_iter()
+                    .map(|target| target.project),
+            ),
         }
     }
     let is_wanted = |target: &Target| {
         let is_its = |entry: &ProviderEntry| {
-            entry.claims(&target.project) && (entry.indexes_worktrees() || repository.main().top == repository.top)
+            entry.claims(&target.project)
+                && (entry.indexes_worktrees() || repository.main().top == repository.top)
         };
         config.provider(&target.provider).is_some_and(is_its) && !removed_targets.contains(target)
     };
     // A team's server gets no project merely because it lies under `root`, or was once synced with another provider.
     let needs_no_asking = |target: &Target| {
-        config.provider(&target.provider).is_some_and(|entry| !entry.is_shared() || !entry.projects.is_empty())
+        config
+            .provider(&target.provider)
+            .is_some_and(|entry| !entry.is_shared() || !entry.projects.is_empty())
     };
-    let routed = folders.iter().flat_map(|folder| config.route(repository, folder)).filter(needs_no_asking);
+    let routed = folders
+        .iter()
+        .flat_map(|folder| config.route(repository, folder))
+        .filter(needs_no_asking);
     Ok(routed
         .chain(named_by_shared(config, repository).filter(|_| !is_recovered))
         .filter(|target| !removed_projects.contains(&target.project))
@@ -124,18 +162,41 @@ pub fn targets(state: &State, config: &Config, repository: &Repository) -> Resul
 
 /// Folders below the top level that hold a provider's marker.
 fn marked_folders(config: &Config, repository: &Repository) -> Result<Vec<Utf8PathBuf>> {
-    let markers: Vec<_> = config.providers.iter().flat_map(|provider| &provider.detect_files).collect();
+    let markers: Vec<_> = config
+        .providers
+        .iter()
+        .flat_map(|provider| &provider.detect_files)
+        .collect();
     if markers.is_empty() {
         return Ok(Vec::new());
     }
-    let pathspecs: Vec<_> = markers.iter().map(|marker| format!(":(glob)*/**/{marker}")).collect();
-    let listing = Listing::of(Git::at(&repository.top), "", &Vec::from_iter(pathspecs.iter().map(String::as_str)))?;
+    let pathspecs: Vec<_> = markers
+        .iter()
+        .map(|marker| format!(":(glob)*/**/{marker}"))
+        .collect();
+    let listing = Listing::of(
+        Git::at(&repository.top),
+        "",
+        &Vec::from_iter(pathspecs.iter().map(String::as_str)),
+    )?;
     let folder = |listed| {
-        let (Listed::Tracked(path) | Listed::Untracked(path)) = listed else { return None };
+        let (Listed::Tracked(path) | Listed::Untracked(path)) = listed else {
+            return None;
+        };
         let path = names::to_text(path);
-        markers.iter().find_map(|marker| Some(repository.top.join(path.strip_suffix(&format!("/{marker}"))?)))
+        markers.iter().find_map(|marker| {
+            Some(
+                repository
+                    .top
+                    .join(path.strip_suffix(&format!("/{marker}"))?),
+            )
+        })
     };
-    Ok(listing.iter().filter_map(folder).filter(|folder| !config.is_excluded(folder)).collect())
+    Ok(listing
+        .iter()
+        .filter_map(folder)
+        .filter(|folder| !config.is_excluded(folder))
+        .collect())
 }
 
 #[cfg(test)]
@@ -152,7 +213,11 @@ mod tests {
     }
 
     fn following(app: &App, checkout: &Repository) -> Vec<String> {
-        targets(&app.state, &app.config, checkout).unwrap().into_iter().map(|target| target.provider).collect()
+        targets(&app.state, &app.config, checkout)
+            .unwrap()
+            .into_iter()
+            .map(|target| target.provider)
+            .collect()
     }
 
     #[test]
@@ -160,9 +225,19 @@ mod tests {
         let scratch = Scratch::new();
         let (app, checkout) = (two_providers(&scratch), scratch.checkout("elsewhere"));
         assert_eq!(following(&app, &checkout), [""; 0]);
-        start(&app.state, &Target::new(&checkout.top, "b"), Following::OneProvider).unwrap();
+        start(
+            &app.state,
+            &Target::new(&checkout.top, "b"),
+            Following::OneProvider,
+        )
+        .unwrap();
         assert_eq!(following(&app, &checkout), ["b"]);
-        start(&app.state, &Target::new(&checkout.top, "b"), Following::EveryProvider).unwrap();
+        start(
+            &app.state,
+            &Target::new(&checkout.top, "b"),
+            Following::EveryProvider,
+        )
+        .unwrap();
         assert_eq!(following(&app, &checkout), ["a", "b"]);
     }
 
@@ -171,10 +246,26 @@ mod tests {
         let scratch = Scratch::new();
         let (app, checkout) = (two_providers(&scratch), scratch.checkout("root/project"));
         assert_eq!(following(&app, &checkout), ["a", "b"]);
-        assert_eq!(following(&app, &scratch.linked_worktree("root/project", "root/linked")), [""; 0]);
-        stop(&app.state, &Target::new(&checkout.top, "a"), Following::OneProvider).unwrap();
+        assert_eq!(
+            following(
+                &app,
+                &scratch.linked_worktree("root/project", "root/linked")
+            ),
+            [""; 0]
+        );
+        stop(
+            &app.state,
+            &Target::new(&checkout.top, "a"),
+            Following::OneProvider,
+        )
+        .unwrap();
         assert_eq!(following(&app, &checkout), ["b"]);
-        stop(&app.state, &Target::new(&checkout.top, "a"), Following::EveryProvider).unwrap();
+        stop(
+            &app.state,
+            &Target::new(&checkout.top, "a"),
+            Following::EveryProvider,
+        )
+        .unwrap();
         assert_eq!(following(&app, &checkout), [""; 0]);
     }
 }

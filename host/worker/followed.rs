@@ -47,7 +47,9 @@ impl Keyed for FollowRecord {
 /// Linked worktrees have a folder of their own, since every sync looks through their records for
 /// worktrees that are gone.
 fn dir(state: &State, linked: bool) -> Utf8PathBuf {
-    state.dir().join(if linked { "worktrees" } else { "checkouts" })
+    state
+        .dir()
+        .join(if linked { "worktrees" } else { "checkouts" })
 }
 
 fn file(state: &State, top: &Utf8Path, linked: bool) -> Utf8PathBuf {
@@ -57,8 +59,13 @@ fn file(state: &State, top: &Utf8Path, linked: bool) -> Utf8PathBuf {
 impl FollowRecord {
     /// A checkout that the user has said nothing about.
     pub fn new(repository: &Repository) -> Self {
-        let Repository { top, git_dir, common_dir } = repository.clone();
-        let (synced_projects, synced_targets, removed_targets, removed_projects) = Default::default();
+        let Repository {
+            top,
+            git_dir,
+            common_dir,
+        } = repository.clone();
+        let (synced_projects, synced_targets, removed_targets, removed_projects) =
+            Default::default();
         Self {
             top,
             git_dir,
@@ -74,15 +81,23 @@ impl FollowRecord {
     pub fn find(state: &State, repository: &Repository) -> Result<Option<Self>> {
         let path = file(state, &repository.top, repository.is_linked());
         match files::read_keyed(&path)? {
-            None if files::was_set_aside(&path) => Self::recover(state, repository, &path).map(Some),
+            None if files::was_set_aside(&path) => {
+                Self::recover(state, repository, &path).map(Some)
+            }
             found => Ok(found),
         }
     }
 
     /// Replaces a damaged record with one that follows whatever has an index.
     fn recover(state: &State, repository: &Repository, path: &Utf8Path) -> Result<Self> {
-        let synced_targets = inventory::targets_in(state, repository)?.into_iter().collect();
-        let recovered = Self { synced_targets, is_recovered: true, ..Self::new(repository) };
+        let synced_targets = inventory::targets_in(state, repository)?
+            .into_iter()
+            .collect();
+        let recovered = Self {
+            synced_targets,
+            is_recovered: true,
+            ..Self::new(repository)
+        };
         files::write_json(path, &recovered)?;
         files::remove_set_aside(path).map(|()| recovered)
     }
@@ -92,7 +107,11 @@ impl FollowRecord {
     }
 
     pub fn all(state: &State) -> Result<Vec<Self>> {
-        Ok([files::read_all_keyed(&dir(state, false))?, Self::worktrees(state)?].concat())
+        Ok([
+            files::read_all_keyed(&dir(state, false))?,
+            Self::worktrees(state)?,
+        ]
+        .concat())
     }
 
     /// Makes the checkout known, if it was not.
@@ -100,11 +119,16 @@ impl FollowRecord {
         Self::update(state, repository, |_| {})
     }
 
-    pub fn update(state: &State, repository: &Repository, change: impl FnOnce(&mut Self)) -> Result<()> {
+    pub fn update(
+        state: &State,
+        repository: &Repository,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<()> {
         let _lock = Lock::wait(&state.lock_file("followed"))?;
         let before = Self::find(state, repository)?;
         let mut after = before.clone().unwrap_or_else(|| Self::new(repository));
-        (after.git_dir, after.common_dir) = (repository.git_dir.clone(), repository.common_dir.clone());
+        (after.git_dir, after.common_dir) =
+            (repository.git_dir.clone(), repository.common_dir.clone());
         change(&mut after);
         if before.as_ref() == Some(&after) {
             return Ok(());
@@ -113,7 +137,9 @@ impl FollowRecord {
     }
 
     pub fn forget(state: &State, top: &Utf8Path) -> Result<()> {
-        [false, true].into_iter().try_for_each(|linked| files::remove(&file(state, top, linked)))
+        [false, true]
+            .into_iter()
+            .try_for_each(|linked| files::remove(&file(state, top, linked)))
     }
 
     pub fn forget_worktree(&self, state: &State) -> Result<()> {
@@ -122,10 +148,17 @@ impl FollowRecord {
 
     /// Whether git has stopped listing this linked worktree. False if git cannot say.
     pub fn is_unlisted(&self) -> bool {
-        let is_missing_from = |listed: Vec<Worktree>| listed.iter().all(|other| paths::real(&other.path) != self.top);
+        let is_missing_from = |listed: Vec<Worktree>| {
+            listed
+                .iter()
+                .all(|other| paths::real(&other.path) != self.top)
+        };
         match Repository::at(&self.top) {
             Some(checkout) => !checkout.is_linked(),
-            None => self.common_dir.is_dir() && worktrees::list(&self.common_dir).is_ok_and(is_missing_from),
+            None => {
+                self.common_dir.is_dir()
+                    && worktrees::list(&self.common_dir).is_ok_and(is_missing_from)
+            }
         }
     }
 }

@@ -23,11 +23,23 @@ pub enum Attempts {
 }
 
 /// Enqueues the targets as the user's request, and runs them side by side.
-pub fn sync(app: &App, targets: &[Target], extent: Extent, attempts: Attempts) -> Result<Vec<Outcome>> {
-    targets.iter().try_for_each(|target| app.queue().request(target, Trigger::User, extent))?;
+pub fn sync(
+    app: &App,
+    targets: &[Target],
+    extent: Extent,
+    attempts: Attempts,
+) -> Result<Vec<Outcome>> {
+    targets
+        .iter()
+        .try_for_each(|target| app.queue().request(target, Trigger::User, extent))?;
     std::thread::scope(|scope| {
-        let runs: Vec<_> = targets.iter().map(|target| scope.spawn(move || run(app, target, attempts))).collect();
-        runs.into_iter().map(|run| run.join().map_err(|_| anyhow!("a job crashed"))?).collect()
+        let runs: Vec<_> = targets
+            .iter()
+            .map(|target| scope.spawn(move || run(app, target, attempts)))
+            .collect();
+        runs.into_iter()
+            .map(|run| run.join().map_err(|_| anyhow!("a job crashed"))?)
+            .collect()
     })
 }
 
@@ -41,17 +53,26 @@ pub fn sync_or_fail(app: &App, target: &Target, extent: Extent) -> Result<()> {
 /// Makes one attempt at an index that a search needs, and calls `announce` if it begins. It waits
 /// for nothing: the result is false if someone else is running the job, and it fails at once if
 /// the job is parked or pausing.
-pub fn try_now(app: &App, target: &Target, extent: Extent, announce: impl FnOnce()) -> Result<bool> {
+pub fn try_now(
+    app: &App,
+    target: &Target,
+    extent: Extent,
+    announce: impl FnOnce(),
+) -> Result<bool> {
     let queue = app.queue();
     follow::start(&app.state, target, Following::OneProvider)?;
-    let Some(slot) = app.slot(target).try_lock()? else { return Ok(false) };
+    let Some(slot) = app.slot(target).try_lock()? else {
+        return Ok(false);
+    };
     let outcome = match queue.job(target)? {
         Some(job) if !pause_left(app, &job).is_zero() => Outcome::Retrying,
         None if queue.parked(target)?.is_some() => Outcome::Failed,
         _ => {
             queue.request(target, Trigger::Search, extent)?;
             announce();
-            let Some(outcome) = attempt::run(app, slot)? else { return Ok(false) };
+            let Some(outcome) = attempt::run(app, slot)? else {
+                return Ok(false);
+            };
             outcome
         }
     };
@@ -60,7 +81,9 @@ pub fn try_now(app: &App, target: &Target, extent: Extent, announce: impl FnOnce
 
 /// Why an attempt with this outcome left the index out of date. None if it did not.
 pub fn why_behind(app: &App, target: &Target, outcome: Outcome) -> Result<Option<String>> {
-    let stored = |error: Option<String>| Some(error.unwrap_or("`codeindex-sync log` has the details".into()));
+    let stored = |error: Option<String>| {
+        Some(error.unwrap_or("`codeindex-sync log` has the details".into()))
+    };
     Ok(match outcome {
         Outcome::Indexed | Outcome::Unchanged => None,
         Outcome::Skipped => Some("it does not claim the project".into()),
@@ -71,11 +94,17 @@ pub fn why_behind(app: &App, target: &Target, outcome: Outcome) -> Result<Option
 }
 
 fn ensure_current(app: &App, target: &Target, outcome: Outcome) -> Result<()> {
-    let Some(reason) = why_behind(app, target, outcome)? else { return Ok(()) };
+    let Some(reason) = why_behind(app, target, outcome)? else {
+        return Ok(());
+    };
     let Target { project, provider } = target;
     Err(problem(
         format!("{provider} could not index {project}: {reason}"),
-        format!("`codeindex-sync sync --provider {} {}` tries again", shell_word(provider), shell_word(project)),
+        format!(
+            "`codeindex-sync sync --provider {} {}` tries again",
+            shell_word(provider),
+            shell_word(project)
+        ),
     ))
 }
 
@@ -87,18 +116,31 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<Outcome> {
         let had_dead_worker = match queue.job(target)? {
             Some(job) => job.running.is_some(),
             None if follow::was_stopped(&app.state, target)? => {
-                log::event("skip", format!("{} — removed from {} meanwhile", target.project, target.provider));
+                log::event(
+                    "skip",
+                    format!(
+                        "{} — removed from {} meanwhile",
+                        target.project, target.provider
+                    ),
+                );
                 return Ok(Outcome::Skipped);
             }
             // Whoever had the lock has served our request too, but our caller still needs an outcome.
-            None => queue.request(target, Trigger::User, Extent::Changes).map(|()| false)?,
+            None => queue
+                .request(target, Trigger::User, Extent::Changes)
+                .map(|()| false)?,
         };
         // The user may have mended the config during a pause.
         let app = &app.reloaded_if_valid();
-        let Some(outcome) = attempt::run(app, slot)? else { continue };
+        let Some(outcome) = attempt::run(app, slot)? else {
+            continue;
+        };
         match (outcome, queue.job(target)?) {
-            (Outcome::Retrying, Some(_)) if attempts == Attempts::All => wait_out_pause(app, target)?,
-            (Outcome::Indexed | Outcome::Unchanged, Some(next)) if next.request.trigger.is_hook() => {}
+            (Outcome::Retrying, Some(_)) if attempts == Attempts::All => {
+                wait_out_pause(app, target)?
+            }
+            (Outcome::Indexed | Outcome::Unchanged, Some(next))
+                if next.request.trigger.is_hook() => {}
             // The job that was parked is the one whose worker died. Our own request has not run yet.
             (Outcome::Failed, Some(_)) if had_dead_worker => {}
             _ => return Ok(outcome),

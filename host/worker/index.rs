@@ -12,8 +12,8 @@ use crate::model::{Extent, Failure, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
-    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance, StoredBaseline, Tracker,
-    WorkingTree,
+    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance,
+    StoredBaseline, Tracker, WorkingTree,
 };
 use crate::view::View;
 
@@ -55,27 +55,59 @@ struct Plan {
 }
 
 /// `tracker` must have been started with the slot locked.
-pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: Tracker) -> Result<Indexing> {
+pub fn run(
+    provider: &Provider,
+    attempt: &Attempt,
+    slot: &LockedSlot,
+    tracker: Tracker,
+) -> Result<Indexing> {
     let project = &slot.target().project;
-    let Plan { basis, baseline, remark } = plan(provider, attempt, slot)?;
+    let Plan {
+        basis,
+        baseline,
+        remark,
+    } = plan(provider, attempt, slot)?;
     let is_full = basis == Basis::Nothing(Extent::Everything);
     let start_over = matches!(basis, Basis::Nothing(_));
-    let depth = if is_full { Depth::Everything } else { Depth::Content };
-    let View { mut baseline, mut diff, behind, left_out, upstream, .. } =
-        View::compare(provider, slot, tracker, baseline, depth)?;
+    let depth = if is_full {
+        Depth::Everything
+    } else {
+        Depth::Content
+    };
+    let View {
+        mut baseline,
+        mut diff,
+        behind,
+        left_out,
+        upstream,
+        ..
+    } = View::compare(provider, slot, tracker, baseline, depth)?;
     slot.keep(&mut diff)?;
     let is_fresh = basis == Basis::OwnIndex && behind.is_none();
-    if let Some(reason) = left_out.as_ref().filter(|_| upstream.obstacle.is_some() && !is_fresh) {
-        return Ok(Indexing::Failed(Failure { reason: reason.clone(), retry: false }));
+    if let Some(reason) = left_out
+        .as_ref()
+        .filter(|_| upstream.obstacle.is_some() && !is_fresh)
+    {
+        return Ok(Indexing::Failed(Failure {
+            reason: reason.clone(),
+            retry: false,
+        }));
     }
     let left_out = left_out.map(|text| format!("; {text}")).unwrap_or_default();
     if is_fresh && (provider.behaviour.indexes_from_remote || upstream.obstacle.is_some()) {
-        return Ok(Indexing::Unchanged(format!("{} has nothing new to fetch{left_out}", provider.name())));
+        return Ok(Indexing::Unchanged(format!(
+            "{} has nothing new to fetch{left_out}",
+            provider.name()
+        )));
     }
-    let may_have_misread = attempt.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
+    let may_have_misread =
+        attempt.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
     if is_fresh && !may_have_misread {
         refresh_records(provider, slot, baseline, diff.now)?;
-        return Ok(Indexing::Unchanged(format!("{} is up to date{left_out}", provider.name())));
+        return Ok(Indexing::Unchanged(format!(
+            "{} is up to date{left_out}",
+            provider.name()
+        )));
     }
     if start_over && provider.behaviour.keeps_index_elsewhere {
         // The backend's index still holds the old files, so the deletions stay in the change list.
@@ -85,8 +117,21 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
         diff.add_every_file()?;
     }
 
-    let (Attempt { number, max_attempts, .. }, kind) = (attempt, if is_full { ", full" } else { "" });
-    log::event("start", format!("{project} via {} (attempt {number}/{max_attempts}{kind})", provider.name()));
+    let (
+        Attempt {
+            number,
+            max_attempts,
+            ..
+        },
+        kind,
+    ) = (attempt, if is_full { ", full" } else { "" });
+    log::event(
+        "start",
+        format!(
+            "{project} via {} (attempt {number}/{max_attempts}{kind})",
+            provider.name()
+        ),
+    );
     if let Some(remark) = remark {
         log::job_event("index", provider.name(), format!("{project} — {remark}"));
     }
@@ -98,10 +143,25 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
         .map(|commit| provider.changes_on_remote(slot, commit, is_in_doubt))
         .transpose()?;
     baseline.index_config = provider.index_config();
-    baseline.last_job = if start_over { LastJob::StartingOver } else { LastJob::Unfinished };
+    baseline.last_job = if start_over {
+        LastJob::StartingOver
+    } else {
+        LastJob::Unfinished
+    };
     let (journal, carried) = begin(slot, baseline, &diff)?;
-    let Diff { now: WorkingTree { snapshot, nested, .. }, changes, .. } = diff;
-    let view = CheckoutView::new(project, snapshot, on_remote.unwrap_or(changes), Some(journal))?;
+    let Diff {
+        now: WorkingTree {
+            snapshot, nested, ..
+        },
+        changes,
+        ..
+    } = diff;
+    let view = CheckoutView::new(
+        project,
+        snapshot,
+        on_remote.unwrap_or(changes),
+        Some(journal),
+    )?;
     let mut call = Call {
         head: view.snapshot.head.clone(),
         trigger: attempt.trigger.clone(),
@@ -117,7 +177,13 @@ pub fn run(provider: &Provider, attempt: &Attempt, slot: &LockedSlot, tracker: T
             let baseline = after_success(provider, slot, attempt, carried, &view)?;
             let (source, state_id) = (upstream.source, provider.state_id()?);
             let lineage = seed::lineage(provider, project, slot.record()?.as_ref());
-            slot.store_record(&Record { nested, source, state_id, lineage, ..slot.new_record(&baseline, &summary) })?;
+            slot.store_record(&Record {
+                nested,
+                source,
+                state_id,
+                lineage,
+                ..slot.new_record(&baseline, &summary)
+            })?;
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
         }
@@ -130,18 +196,39 @@ fn plan(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<Pla
     let (baseline, is_usable, remark) = match provider.baseline(slot)? {
         StoredBaseline::Usable(baseline) => (baseline, true, None),
         StoredBaseline::Missing => (Baseline::default(), false, None),
-        StoredBaseline::Unusable { reason, outdated } => (outdated, false, Some(format!("starting over: {reason}"))),
+        StoredBaseline::Unusable { reason, outdated } => {
+            (outdated, false, Some(format!("starting over: {reason}")))
+        }
     };
     // A server whose index is gone may do nothing when it is told to update, so it is told to rebuild.
-    let is_backend_lost = baseline.index_files.backend_files_in_place().is_some_and(|found| found.contains(&false));
+    let is_backend_lost = baseline
+        .index_files
+        .backend_files_in_place()
+        .is_some_and(|found| found.contains(&false));
     Ok(if attempt.extent.is_full() || is_backend_lost {
-        Plan { basis: Basis::Nothing(Extent::Everything), baseline, remark }
+        Plan {
+            basis: Basis::Nothing(Extent::Everything),
+            baseline,
+            remark,
+        }
     } else if is_usable {
-        Plan { basis: Basis::OwnIndex, baseline, remark }
+        Plan {
+            basis: Basis::OwnIndex,
+            baseline,
+            remark,
+        }
     } else if let Some((sibling, baseline)) = seed::from_sibling(provider, slot)? {
-        Plan { basis: Basis::SiblingsIndex, baseline, remark: Some(format!("starting from the index of {sibling}")) }
+        Plan {
+            basis: Basis::SiblingsIndex,
+            baseline,
+            remark: Some(format!("starting from the index of {sibling}")),
+        }
     } else {
-        Plan { basis: Basis::Nothing(Extent::Changes), baseline, remark }
+        Plan {
+            basis: Basis::Nothing(Extent::Changes),
+            baseline,
+            remark,
+        }
     })
 }
 
@@ -158,9 +245,20 @@ struct CarriedOver {
 fn begin(slot: &LockedSlot, mut baseline: Baseline, diff: &Diff) -> Result<(Journal, CarriedOver)> {
     baseline.expect(&diff.changes, &diff.now.snapshot)?;
     let journal = slot.begin_job(&baseline)?;
-    let Baseline { mut unread, dirty, index_files, .. } = baseline;
+    let Baseline {
+        mut unread,
+        dirty,
+        index_files,
+        ..
+    } = baseline;
     unread.retain(|path| !dirty.contains(path));
-    Ok((journal, CarriedOver { unread, index_files }))
+    Ok((
+        journal,
+        CarriedOver {
+            unread,
+            index_files,
+        },
+    ))
 }
 
 /// The baseline once the plugin has succeeded. Files that changed while it ran stay dirty.
@@ -177,32 +275,68 @@ fn after_success(
         snapshot: view.snapshot.clone(),
         dirty: view.changed_since_snapshot(),
         unread: &carried.unread | &view.unread(),
-        index_files: carried.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(project)),
+        index_files: carried
+            .index_files
+            .updated(&slot.data_dir(), &provider.entry.index_paths(project)),
         last_job: LastJob::Succeeded,
     };
     if provider.behaviour.reads_files_itself {
         // The backend may have read either version of any file that was touched during the job.
-        let reliance = if attempt.reliance == Reliance::Audit { Reliance::None } else { attempt.reliance };
-        let touched = Tracker::start(slot, reliance)?.diff(&after, &provider.ignore(project)?, Depth::Stamps)?.changes;
-        after.dirty.extend(touched.into_iter().map(|change| change.path));
+        let reliance = if attempt.reliance == Reliance::Audit {
+            Reliance::None
+        } else {
+            attempt.reliance
+        };
+        let touched = Tracker::start(slot, reliance)?
+            .diff(&after, &provider.ignore(project)?, Depth::Stamps)?
+            .changes;
+        after
+            .dirty
+            .extend(touched.into_iter().map(|change| change.path));
     }
     Ok(after)
 }
 
 /// Updates our records of an index that needed no job. New stamps keep the next scan from reading
 /// touched files again, and a record that was lost is made anew.
-fn refresh_records(provider: &Provider, slot: &LockedSlot, before: Baseline, now: WorkingTree) -> Result<()> {
-    let WorkingTree { snapshot, nested, .. } = now;
-    let index_files = before.index_files.updated(&slot.data_dir(), &provider.entry.index_paths(&slot.target().project));
+fn refresh_records(
+    provider: &Provider,
+    slot: &LockedSlot,
+    before: Baseline,
+    now: WorkingTree,
+) -> Result<()> {
+    let WorkingTree {
+        snapshot, nested, ..
+    } = now;
+    let index_files = before.index_files.updated(
+        &slot.data_dir(),
+        &provider.entry.index_paths(&slot.target().project),
+    );
     // A job that was killed just after its success has left its journal, and storing the baseline deletes that.
-    let is_current = snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
-    let after = Baseline { index_config: provider.index_config(), snapshot, index_files, ..before };
+    let is_current =
+        snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
+    let after = Baseline {
+        index_config: provider.index_config(),
+        snapshot,
+        index_files,
+        ..before
+    };
     let (stored, new) = (slot.record()?, slot.new_record(&after, "unchanged"));
     let (head, unread) = (new.head.clone(), new.unread.clone());
     let lineage = seed::lineage(provider, &slot.target().project, stored.as_ref());
-    let current = Record { head, unread, nested, lineage, ..stored.clone().unwrap_or(new) };
+    let current = Record {
+        head,
+        unread,
+        nested,
+        lineage,
+        ..stored.clone().unwrap_or(new)
+    };
     if stored.as_ref() != Some(&current) {
         slot.store_record(&current)?;
     }
-    if is_current { Ok(()) } else { slot.store_baseline(&after) }
+    if is_current {
+        Ok(())
+    } else {
+        slot.store_baseline(&after)
+    }
 }

@@ -20,7 +20,9 @@ pub fn enqueue_wakeups(app: &App, only: Option<&Utf8Path>) -> Result<usize> {
             skipped += 1;
             Ok(())
         };
-        let Some(repository) = Repository::at(&wakeup.checkout) else { return skip("directory missing") };
+        let Some(repository) = Repository::at(&wakeup.checkout) else {
+            return skip("directory missing");
+        };
         if !follow::is_followed(state, config, &repository)? {
             return skip("not followed");
         }
@@ -29,7 +31,9 @@ pub fn enqueue_wakeups(app: &App, only: Option<&Utf8Path>) -> Result<usize> {
             return skip("unclaimed: no provider follows it");
         }
         FollowRecord::ensure(state, &repository)?;
-        targets.iter().try_for_each(|target| app.queue().enqueue(target, wakeup.request()))
+        targets
+            .iter()
+            .try_for_each(|target| app.queue().enqueue(target, wakeup.request()))
     })?;
     Ok(skipped)
 }

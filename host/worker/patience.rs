@@ -21,14 +21,20 @@ struct Turn(Target);
 
 impl Turn {
     fn take(target: &Target) -> Option<Self> {
-        let is_free = IN_BACKGROUND.lock().unwrap_or_else(PoisonError::into_inner).insert(target.clone());
+        let is_free = IN_BACKGROUND
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(target.clone());
         is_free.then(|| Self(target.clone()))
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        IN_BACKGROUND.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+        IN_BACKGROUND
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(&self.0);
     }
 }
 
@@ -38,7 +44,9 @@ pub fn wait_for<T: Send + 'static>(
     target: &Target,
     job: impl FnOnce(&App, &Target) -> T + Send + 'static,
 ) -> Result<Option<T>> {
-    let Some(end) = app.events.end_of_patience() else { return Ok(Some(job(app, target))) };
+    let Some(end) = app.events.end_of_patience() else {
+        return Ok(Some(job(app, target)));
+    };
     let (sender, receiver) = mpsc::channel();
     let mut unstarted = Some((job, sender));
     loop {
@@ -55,12 +63,19 @@ pub fn wait_for<T: Send + 'static>(
         match receiver.recv_timeout(CHECK_INTERVAL) {
             Ok(result) => return Ok(Some(result)),
             Err(RecvTimeoutError::Disconnected) => bail!("the job crashed"),
-            Err(RecvTimeoutError::Timeout) if app.events.is_cancelled() => bail!("the call was cancelled"),
+            Err(RecvTimeoutError::Timeout) if app.events.is_cancelled() => {
+                bail!("the call was cancelled")
+            }
             Err(RecvTimeoutError::Timeout) => {}
         }
         let headway = app.slot(target).headway();
-        headway.iter().for_each(|headway| app.events.waiting(&format!("{}: {headway}", target.provider)));
-        if headway.and_then(Headway::time_left).unwrap_or_default() >= end.saturating_duration_since(Instant::now()) {
+        headway.iter().for_each(|headway| {
+            app.events
+                .waiting(&format!("{}: {headway}", target.provider))
+        });
+        if headway.and_then(Headway::time_left).unwrap_or_default()
+            >= end.saturating_duration_since(Instant::now())
+        {
             return Ok(None);
         }
     }
@@ -69,8 +84,16 @@ pub fn wait_for<T: Send + 'static>(
 /// Says how a job stands that was not waited for. Its failure would otherwise reach no asker.
 pub fn describe_job(app: &App, target: &Target) -> Result<String> {
     let queue = app.queue();
-    let failure =
-        queue.job(target)?.and_then(|job| job.last_error).or(queue.parked(target)?.map(|parked| parked.error));
-    let headway = app.slot(target).headway().map_or("under way".into(), |headway| headway.to_string());
-    Ok(headway + &failure.map(|failure| format!(" (an earlier attempt failed: {failure})")).unwrap_or_default())
+    let failure = queue
+        .job(target)?
+        .and_then(|job| job.last_error)
+        .or(queue.parked(target)?.map(|parked| parked.error));
+    let headway = app
+        .slot(target)
+        .headway()
+        .map_or("under way".into(), |headway| headway.to_string());
+    Ok(headway
+        + &failure
+            .map(|failure| format!(" (an earlier attempt failed: {failure})"))
+            .unwrap_or_default())
 }

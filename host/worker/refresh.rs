@@ -60,13 +60,30 @@ impl<'a> OpenIndex<'a> {
         let entry = app.config.named(&target.provider)?;
         if let Err(failure) = app.state.prepare() {
             let provider = app.loader.load(entry)?;
-            let mut view = View::without_index(target, &provider.ignore(&target.project)?, "it cannot be opened")?;
+            let mut view = View::without_index(
+                target,
+                &provider.ignore(&target.project)?,
+                "it cannot be opened",
+            )?;
             view.job_failure = Some(failure);
-            return Ok(Self { provider, view, app, check, refresh: Refresh::Never, untracked_paths: Vec::new() });
+            return Ok(Self {
+                provider,
+                view,
+                app,
+                check,
+                refresh: Refresh::Never,
+                untracked_paths: Vec::new(),
+            });
         }
         let view = View::open(app, target, check, Reliance::Use)?;
-        let mut index =
-            Self { provider: app.loader.load(entry)?, view, app, check, refresh, untracked_paths: Vec::new() };
+        let mut index = Self {
+            provider: app.loader.load(entry)?,
+            view,
+            app,
+            check,
+            refresh,
+            untracked_paths: Vec::new(),
+        };
         if index.wants_job() {
             index.run_job(Extent::Changes)?;
         }
@@ -92,21 +109,31 @@ impl<'a> OpenIndex<'a> {
         &mut self,
         question: impl Fn(&Provider, &View) -> Result<T, NoAnswer>,
     ) -> Result<Result<T, NoAnswer>> {
-        let Target { project, provider: name } = self.view.target.clone();
+        let Target {
+            project,
+            provider: name,
+        } = self.view.target.clone();
         let mut may_rebuild = self.may_rebuild();
         loop {
             let reason = match self.ask_once(&question) {
                 Err(NoAnswer::Damaged(reason)) if self.view.unusable.is_none() => reason,
                 answer => return Ok(answer),
             };
-            log::event("index", format!("{project} — the index of {name} is damaged: {reason}"));
+            log::event(
+                "index",
+                format!("{project} — the index of {name} is damaged: {reason}"),
+            );
             if may_rebuild {
                 may_rebuild = false;
                 if self.run_job(Extent::Everything)? {
                     continue;
                 }
             }
-            let mut view = View::without_index(&self.view.target, &self.provider.ignore(&project)?, "it is damaged")?;
+            let mut view = View::without_index(
+                &self.view.target,
+                &self.provider.ignore(&project)?,
+                "it is damaged",
+            )?;
             view.job_failure = self.view.job_failure.take();
             self.replace_view(view)?;
         }
@@ -118,7 +145,9 @@ impl<'a> OpenIndex<'a> {
         }
         let name = self.provider.name();
         let describe = || format!("waiting for {name} to answer");
-        events::explain_if_slow(EXPLAIN_AFTER, describe, || question(&self.provider, &self.view))
+        events::explain_if_slow(EXPLAIN_AFTER, describe, || {
+            question(&self.provider, &self.view)
+        })
     }
 
     fn wants_job(&self) -> bool {
@@ -129,7 +158,8 @@ impl<'a> OpenIndex<'a> {
             return self.view.behind.is_some();
         }
         // An outdated index of a server still answers, and rebuilding it may take hours.
-        let is_costly = self.provider.behaviour.is_costly_to_rebuild && !self.view.is_never_synced();
+        let is_costly =
+            self.provider.behaviour.is_costly_to_rebuild && !self.view.is_never_synced();
         self.view.unusable.is_some() && !is_costly
     }
 
@@ -146,7 +176,10 @@ impl<'a> OpenIndex<'a> {
     fn run_job(&mut self, extent: Extent) -> Result<bool> {
         let app = self.app;
         let target = self.view.target.clone();
-        let Target { project, provider: name } = &target;
+        let Target {
+            project,
+            provider: name,
+        } = &target;
         let is_first = self.view.unusable.is_some();
         let announce = move |app: &App, target: &Target| announce(app, target, extent, is_first);
         let refresh = self.refresh;
@@ -164,7 +197,9 @@ impl<'a> OpenIndex<'a> {
             Err(_) => format!("waiting for {name} to index {project}"),
         };
 
-        match events::explain_if_slow(EXPLAIN_AFTER, describe, || patience::wait_for(app, &target, job))? {
+        match events::explain_if_slow(EXPLAIN_AFTER, describe, || {
+            patience::wait_for(app, &target, job)
+        })? {
             Some(Ok(true)) => {
                 self.reopen_after_job()?;
                 Ok(true)
@@ -175,7 +210,9 @@ impl<'a> OpenIndex<'a> {
             }
             None if refresh == Refresh::IfBehind => {
                 let job = patience::describe_job(app, &target)?;
-                bail!(StillIndexing(format!("{name} is still indexing {project}: its job is {job}")));
+                bail!(StillIndexing(format!(
+                    "{name} is still indexing {project}: its job is {job}"
+                )));
             }
             Some(Ok(false)) | None => Ok(false),
         }
@@ -199,7 +236,9 @@ impl<'a> OpenIndex<'a> {
 fn announce(app: &App, target: &Target, extent: Extent, is_first: bool) {
     let Target { project, provider } = target;
     if extent.is_full() {
-        app.events.warning(&format!("the index of {project} in {provider} is damaged; rebuilding it"));
+        app.events.warning(&format!(
+            "the index of {project} in {provider} is damaged; rebuilding it"
+        ));
     } else if is_first {
         app.events.waiting(&format!("indexing {project}"));
     }
@@ -210,7 +249,10 @@ fn run_after_others(app: &App, target: &Target) -> Result<()> {
     let outcome = foreground::run(app, target, Attempts::One)?;
     match foreground::why_behind(app, target, outcome)? {
         Some(reason) => Err(problem(
-            format!("{} could not index {}: {reason}", target.provider, target.project),
+            format!(
+                "{} could not index {}: {reason}",
+                target.provider, target.project
+            ),
             "`codeindex-sync log` has the details",
         )),
         None => Ok(()),

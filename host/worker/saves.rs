@@ -32,18 +32,33 @@ pub struct Saves {
 impl Saves {
     /// Queues the checkout's indexes that the changes concern, now or at a later call, and starts a drain.
     /// `changes` is None if anything may have changed. Returns whether a provider that asks for `onSave` got a job.
-    pub fn enqueue(&mut self, app: &App, checkout: &Repository, changes: Option<&Changes>) -> Result<bool> {
+    pub fn enqueue(
+        &mut self,
+        app: &App,
+        checkout: &Repository,
+        changes: Option<&Changes>,
+    ) -> Result<bool> {
         let now = Instant::now();
         let mut postponed = std::mem::take(&mut self.due);
         let mut queued = Vec::new();
         for target in inventory::targets_in(&app.state, checkout)? {
             let entry = app.config.provider(&target.provider);
-            let Some(entry) = entry.filter(|entry| entry.syncs_on_save() && entry.claims(&target.project)) else {
+            let Some(entry) =
+                entry.filter(|entry| entry.syncs_on_save() && entry.claims(&target.project))
+            else {
                 continue;
             };
-            let folder = names::to_text(target.project.strip_prefix(&checkout.top)?.as_str().as_bytes());
+            let folder = names::to_text(
+                target
+                    .project
+                    .strip_prefix(&checkout.top)?
+                    .as_str()
+                    .as_bytes(),
+            );
             let delay = match changes.and_then(|changes| changes.within(&folder)) {
-                Some(changes) => delay_for(app, entry, &target, &changes).unwrap_or(Some(Duration::ZERO)),
+                Some(changes) => {
+                    delay_for(app, entry, &target, &changes).unwrap_or(Some(Duration::ZERO))
+                }
                 None => Some(Duration::ZERO),
             };
             let due = match (postponed.remove(&target), delay) {
@@ -56,7 +71,8 @@ impl Saves {
             if due > now {
                 self.due.insert(target, due);
             } else if !follow::was_stopped(&app.state, &target)? {
-                app.queue().request(&target, Trigger::Save, Extent::Changes)?;
+                app.queue()
+                    .request(&target, Trigger::Save, Extent::Changes)?;
                 queued.push(entry);
             }
         }
@@ -74,18 +90,31 @@ impl Saves {
 }
 
 /// How long the job for these changes is to wait. None if they call for no job.
-fn delay_for(app: &App, entry: &ProviderEntry, target: &Target, changes: &Changes) -> Result<Option<Duration>> {
+fn delay_for(
+    app: &App,
+    entry: &ProviderEntry,
+    target: &Target,
+    changes: &Changes,
+) -> Result<Option<Duration>> {
     let ignore = entry.ignored_files(&target.project, app.state.dir())?;
     if !concerns(app, &ignore, target, changes)? {
         return Ok(None);
     }
     let mut sizes = Vec::new();
-    for (path, _) in changes.shown.iter().filter(|(path, _)| !ignore.covers_file(path)) {
+    for (path, _) in changes
+        .shown
+        .iter()
+        .filter(|(path, _)| !ignore.covers_file(path))
+    {
         let file = target.project.as_std_path().join(names::to_path(path));
         sizes.push(file.symlink_metadata().map_or(0, |meta| meta.len()));
     }
     let has_small_file = sizes.iter().any(|size| *size < LARGE_FILE_BYTES);
-    Ok(Some(if has_small_file && entry.needs_watcher() { Duration::ZERO } else { delay_for_sizes(&sizes) }))
+    Ok(Some(if has_small_file && entry.needs_watcher() {
+        Duration::ZERO
+    } else {
+        delay_for_sizes(&sizes)
+    }))
 }
 
 fn delay_for_sizes(sizes: &[u64]) -> Duration {
@@ -100,13 +129,21 @@ fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &Changes) -> R
     let mut writers = Vec::new();
     for other in &app.config.providers {
         let indexes = other.index_paths(&target.project);
-        let inside = indexes.iter().filter_map(|index| index.strip_prefix(&target.project).ok()?.iter().next());
+        let inside = indexes
+            .iter()
+            .filter_map(|index| index.strip_prefix(&target.project).ok()?.iter().next());
         for folder in inside {
-            writers.push((format!("{folder}/"), other.ignored_files(&target.project, app.state.dir())?));
+            writers.push((
+                format!("{folder}/"),
+                other.ignored_files(&target.project, app.state.dir())?,
+            ));
         }
     }
-    let is_an_index =
-        |path: &str| writers.iter().any(|(folder, its)| path.starts_with(folder) && its.covers_file(path));
+    let is_an_index = |path: &str| {
+        writers
+            .iter()
+            .any(|(folder, its)| path.starts_with(folder) && its.covers_file(path))
+    };
     let is_wanted = |(path, shown): &(String, Shown)| match shown {
         Shown::Repository => !ignore.covers_folder(path),
         Shown::Untracked if ignore.leaves_out_untracked || is_an_index(path) => false,
@@ -115,9 +152,12 @@ fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &Changes) -> R
     if changes.shown.iter().any(is_wanted) {
         return Ok(true);
     }
-    let StoredBaseline::Usable(baseline) = app.slot(target).baseline()? else { return Ok(false) };
+    let StoredBaseline::Usable(baseline) = app.slot(target).baseline()? else {
+        return Ok(false);
+    };
     for path in changes.touched.iter().filter(|path| !is_an_index(path)) {
-        if baseline.snapshot.has(path)? || !baseline.snapshot.paths(&format!("{path}/"))?.is_empty() {
+        if baseline.snapshot.has(path)? || !baseline.snapshot.paths(&format!("{path}/"))?.is_empty()
+        {
             return Ok(true);
         }
     }
@@ -131,7 +171,10 @@ mod tests {
     #[test]
     fn only_large_files_delay_a_job_and_in_proportion_to_their_size() {
         assert_eq!(delay_for_sizes(&[200_000; 50]), Duration::ZERO);
-        assert_eq!(delay_for_sizes(&[100, 1_000_000, 27_000_000]), Duration::from_secs(280));
+        assert_eq!(
+            delay_for_sizes(&[100, 1_000_000, 27_000_000]),
+            Duration::from_secs(280)
+        );
         assert_eq!(delay_for_sizes(&[u64::MAX]), Duration::from_secs(671));
     }
 }

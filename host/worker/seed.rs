@@ -10,25 +10,40 @@ use crate::provider::Provider;
 use crate::track::{Baseline, LastJob, LockedSlot, Record, StoredBaseline, inventory};
 
 /// What a later sibling will know this index by. Git is asked only once, and if it cannot say, there is none.
-pub fn lineage(provider: &Provider, project: &Utf8Path, stored: Option<&Record>) -> Option<Lineage> {
+pub fn lineage(
+    provider: &Provider,
+    project: &Utf8Path,
+    stored: Option<&Record>,
+) -> Option<Lineage> {
     if !provider.behaviour.can_share_data {
         return None;
     }
-    stored.and_then(|record| record.lineage.clone()).or_else(|| Repository::find(project)?.lineage(project).ok()?)
+    stored
+        .and_then(|record| record.lineage.clone())
+        .or_else(|| Repository::find(project)?.lineage(project).ok()?)
 }
 
 /// Links a sibling's data into the slot, and returns that sibling and its baseline. It prefers one
 /// that was indexed at the same commit, and then the one indexed last.
-pub fn from_sibling(provider: &Provider, slot: &LockedSlot) -> Result<Option<(Utf8PathBuf, Baseline)>> {
-    let Some(checkout) = Repository::find(&slot.target().project).filter(|_| provider.behaviour.can_share_data) else {
+pub fn from_sibling(
+    provider: &Provider,
+    slot: &LockedSlot,
+) -> Result<Option<(Utf8PathBuf, Baseline)>> {
+    let Some(checkout) =
+        Repository::find(&slot.target().project).filter(|_| provider.behaviour.can_share_data)
+    else {
         return Ok(None);
     };
     let (mut records, head) = (siblings(provider, slot, &checkout)?, checkout.head()?);
     records.sort_by_key(|record| std::cmp::Reverse((record.head == head, record.indexed_at)));
     for sibling in records.into_iter().map(|record| record.target.project) {
-        let Some(theirs) = provider.slot(&sibling).try_lock()? else { continue };
+        let Some(theirs) = provider.slot(&sibling).try_lock()? else {
+            continue;
+        };
         let baseline = match provider.baseline(&theirs) {
-            Ok(StoredBaseline::Usable(baseline)) if baseline.last_job == LastJob::Succeeded => baseline,
+            Ok(StoredBaseline::Usable(baseline)) if baseline.last_job == LastJob::Succeeded => {
+                baseline
+            }
             _ => continue,
         };
         slot.forget_baseline()?;
@@ -44,9 +59,13 @@ fn siblings(provider: &Provider, slot: &LockedSlot, checkout: &Repository) -> Re
     let project = &slot.target().project;
     let folder = project.strip_prefix(&checkout.top)?;
     // An index from 1.0.0 has no lineage until its next job, and is taken for a whole checkout's unless it plainly is not.
-    let is_same_folder = |Record { lineage, target, .. }: &Record| match lineage {
+    let is_same_folder = |Record {
+                              lineage, target, ..
+                          }: &Record| match lineage {
         Some(lineage) => lineage.folder == folder,
-        None => folder == "" && (!target.project.exists() || Repository::at(&target.project).is_some()),
+        None => {
+            folder == "" && (!target.project.exists() || Repository::at(&target.project).is_some())
+        }
     };
     let mut records = inventory::records_of(&provider.state, provider.name())?;
     records.retain(|record| record.target.project != *project && is_same_folder(record));
@@ -54,14 +73,28 @@ fn siblings(provider: &Provider, slot: &LockedSlot, checkout: &Repository) -> Re
         return Ok(records);
     }
     let commits_of = |record: &Record| {
-        Vec::from_iter(record.head.iter().chain(record.lineage.iter().map(|lineage| &lineage.ancestor)).cloned())
+        Vec::from_iter(
+            record
+                .head
+                .iter()
+                .chain(record.lineage.iter().map(|lineage| &lineage.ancestor))
+                .cloned(),
+        )
     };
     // If git cannot say, the index is just built from nothing.
-    let shared = checkout.commits_among(records.iter().flat_map(commits_of)).unwrap_or_default();
-    let remote_url = checkout.remote(None).ok().flatten().map(|remote| remote.url);
-    let has_same_remote = |lineage: &Lineage| remote_url.is_some() && lineage.remote_url == remote_url;
+    let shared = checkout
+        .commits_among(records.iter().flat_map(commits_of))
+        .unwrap_or_default();
+    let remote_url = checkout
+        .remote(None)
+        .ok()
+        .flatten()
+        .map(|remote| remote.url);
+    let has_same_remote =
+        |lineage: &Lineage| remote_url.is_some() && lineage.remote_url == remote_url;
     records.retain(|record| {
-        commits_of(record).iter().any(|id| shared.contains(id)) || record.lineage.as_ref().is_some_and(has_same_remote)
+        commits_of(record).iter().any(|id| shared.contains(id))
+            || record.lineage.as_ref().is_some_and(has_same_remote)
     });
     Ok(records)
 }

@@ -20,9 +20,17 @@ pub fn has_settled(job: &Job, now: Timestamp) -> bool {
     // An age is the distance in either direction, so that a clock that is set back cannot hold a job up.
     let age = |time: Timestamp| now.duration_since(time).unsigned_abs();
     let is_quiet = age(job.request.at) >= QUIET || age(job.enqueued_at) >= LONGEST_WAIT_FOR_QUIET;
-    let last_activity = || Repository::find(&job.target.project)?.last_activity()?.try_into().ok();
+    let last_activity = || {
+        Repository::find(&job.target.project)?
+            .last_activity()?
+            .try_into()
+            .ok()
+    };
     let is_git_working = || {
-        (job.request.unfinished_git.is_some_and(GitProcess::is_running) && age(job.request.at) < STALLED)
+        (job.request
+            .unfinished_git
+            .is_some_and(GitProcess::is_running)
+            && age(job.request.at) < STALLED)
             || last_activity().is_some_and(|time| age(time) < STALLED)
     };
     match job.request.trigger {
@@ -43,13 +51,19 @@ mod tests {
     const MOMENT: Duration = Duration::from_millis(1);
 
     fn job(scratch: &Scratch, trigger: Trigger) -> Job {
-        Job::new(&scratch.target("project"), Request::new(trigger, Extent::Changes, scratch.clock.now()))
+        Job::new(
+            &scratch.target("project"),
+            Request::new(trigger, Extent::Changes, scratch.clock.now()),
+        )
     }
 
     #[test]
     fn only_a_hooks_job_waits_for_quiet() {
         let scratch = Scratch::new();
-        let (now, hooked) = (scratch.clock.now(), job(&scratch, Trigger::Hook("post-commit".into())));
+        let (now, hooked) = (
+            scratch.clock.now(),
+            job(&scratch, Trigger::Hook("post-commit".into())),
+        );
         assert!(has_settled(&job(&scratch, Trigger::User), now));
         assert_eq!(
             [now + (QUIET - MOMENT), now + QUIET, now - QUIET].map(|now| has_settled(&hooked, now)),
@@ -61,7 +75,10 @@ mod tests {
     fn hooks_that_keep_firing_do_not_hold_a_job_up_for_ever() {
         let scratch = Scratch::new();
         let mut job = job(&scratch, Trigger::Hook("post-commit".into()));
-        for (waited, is_settled) in [(LONGEST_WAIT_FOR_QUIET - MOMENT, false), (LONGEST_WAIT_FOR_QUIET, true)] {
+        for (waited, is_settled) in [
+            (LONGEST_WAIT_FOR_QUIET - MOMENT, false),
+            (LONGEST_WAIT_FOR_QUIET, true),
+        ] {
             job.request.at = job.enqueued_at + waited;
             assert_eq!(has_settled(&job, job.request.at), is_settled);
         }
@@ -72,6 +89,9 @@ mod tests {
         let scratch = Scratch::new();
         let mut job = job(&scratch, Trigger::Hook("post-index-change".into()));
         job.request.unfinished_git = Some(GitProcess(std::process::id().cast_signed()));
-        assert_eq!([STALLED - MOMENT, STALLED].map(|age| has_settled(&job, job.request.at + age)), [false, true]);
+        assert_eq!(
+            [STALLED - MOMENT, STALLED].map(|age| has_settled(&job, job.request.at + age)),
+            [false, true]
+        );
     }
 }

@@ -24,7 +24,10 @@ const PAUSE_AFTER_GIVING_UP: Duration = Duration::from_secs(300);
 /// What keeps every checkout from being watched, even one for which the user starts a watcher.
 pub fn general_obstacle(config: &Config) -> Option<Obstacle> {
     if !watch::IS_SUPPORTED {
-        return Some(Obstacle { reason: "the watcher runs only on Linux".into(), remedy: None });
+        return Some(Obstacle {
+            reason: "the watcher runs only on Linux".into(),
+            remedy: None,
+        });
     }
     let remedy = "set `watch` in the config, or CODEINDEX_SYNC_WATCH, to auto";
     (config.watch == Watch::Never).then(|| Obstacle::new("watching is set to never", remedy))
@@ -32,7 +35,8 @@ pub fn general_obstacle(config: &Config) -> Option<Obstacle> {
 
 /// What keeps a watcher from being started unasked, whatever the project.
 pub fn obstacle_to_starting(config: &Config) -> Option<Obstacle> {
-    let is_ci = config.watch == Watch::Auto && std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+    let is_ci = config.watch == Watch::Auto
+        && std::env::var_os("CI").is_some_and(|value| !value.is_empty());
     let in_ci = || Obstacle::new("the variable CI is set", "set CODEINDEX_SYNC_WATCH=always");
     general_obstacle(config).or_else(|| is_ci.then(in_ci))
 }
@@ -40,10 +44,14 @@ pub fn obstacle_to_starting(config: &Config) -> Option<Obstacle> {
 /// Whether the target is one that a watcher is started for, unless there is an obstacle.
 pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
     let is_large = || {
-        Slot::of(state, target).record().is_ok_and(|last| last.is_some_and(|last| last.files >= FILES_WORTH_WATCHING))
+        Slot::of(state, target)
+            .record()
+            .is_ok_and(|last| last.is_some_and(|last| last.files >= FILES_WORTH_WATCHING))
     };
     config.watch == Watch::Always
-        || config.provider(&target.provider).is_some_and(|entry| entry.needs_watcher())
+        || config
+            .provider(&target.provider)
+            .is_some_and(|entry| entry.needs_watcher())
         || is_large()
 }
 
@@ -54,15 +62,20 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
         return;
     }
     let start = || -> Result<()> {
-        let Some(checkout) = Repository::find(&target.project) else { return Ok(()) };
+        let Some(checkout) = Repository::find(&target.project) else {
+            return Ok(());
+        };
         // Only its tracked files are scanned, while a watcher would watch every folder in it.
         if checkout.holds_home() {
             return Ok(());
         }
         let post = Post::of(state, &checkout.top);
-        let is_recent = |time: Timestamp| Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP;
-        let has_given_up =
-            |last: WatcherRecord| last.gave_up.is_some() && last.version == program::VERSION && is_recent(last.since);
+        let is_recent = |time: Timestamp| {
+            Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP
+        };
+        let has_given_up = |last: WatcherRecord| {
+            last.gave_up.is_some() && last.version == program::VERSION && is_recent(last.since)
+        };
         if !post.is_taken() && !post.record()?.is_some_and(has_given_up) {
             // A watcher that could not write to the state folder would end at once, each time.
             post.clear()?;
@@ -71,6 +84,9 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
         Ok(())
     };
     if let Some(Err(failure)) = is_worth_watching(state, config, target).then(start) {
-        log::event("watch", format!("{} — {}", target.project, error::with_remedy(&failure)));
+        log::event(
+            "watch",
+            format!("{} — {}", target.project, error::with_remedy(&failure)),
+        );
     }
 }

@@ -16,13 +16,24 @@ fn a_name_is_split_as_each_language_writes_it() {
         ("\\App\\Cart->total", &["App", "Cart"], "total"),
         ("Cart::operator->", &["Cart"], "operator->"),
         ("Cart::operator()", &["Cart"], "operator()"),
-        ("Cart::operator std::string", &["Cart"], "operator std::string"),
+        (
+            "Cart::operator std::string",
+            &["Cart"],
+            "operator std::string",
+        ),
         ("operator.add", &["operator"], "add"),
         ("Größe.größer", &["Größe"], "größer"),
         (".", &[], "."),
     ];
     for (text, qualifiers, name) in cases {
-        assert_eq!(Qualified::parse(text), Qualified { qualifiers: qualifiers.into(), name }, "{text}");
+        assert_eq!(
+            Qualified::parse(text),
+            Qualified {
+                qualifiers: qualifiers.into(),
+                name
+            },
+            "{text}"
+        );
     }
 }
 
@@ -30,7 +41,10 @@ fn a_name_is_split_as_each_language_writes_it() {
 fn qualifiers_fit_containers_exactly_and_modules_loosely() {
     let fits = |text| {
         let (asked, containers) = (Qualified::parse(text), ["Cart", "Line"]);
-        (asked.fits_exactly(&containers), asked.fits_loosely("src/shop.py", &containers))
+        (
+            asked.fits_exactly(&containers),
+            asked.fits_loosely("src/shop.py", &containers),
+        )
     };
     assert_eq!(["Line.a", "Cart.Line.a"].map(fits), [(true, true); 2]);
     assert_eq!(["Cart.a", "shop.Line.a"].map(fits), [(false, true); 2]);
@@ -39,18 +53,33 @@ fn qualifiers_fit_containers_exactly_and_modules_loosely() {
 
 #[test]
 fn a_test_is_known_by_whole_words() {
-    for path in
-        ["tests/a.rs", "a/__tests__/b.js", "a_test.go", "test_a.py", "a.spec.ts", "CartTest.java", "A.Tests/B.cs"]
-    {
+    for path in [
+        "tests/a.rs",
+        "a/__tests__/b.js",
+        "a_test.go",
+        "test_a.py",
+        "a.spec.ts",
+        "CartTest.java",
+        "A.Tests/B.cs",
+    ] {
         assert!(is_test(path), "{path}");
     }
-    for path in ["contest.py", "latest/a.go", "src/attest.c", "inspect.py", "Testament.java"] {
+    for path in [
+        "contest.py",
+        "latest/a.go",
+        "src/attest.c",
+        "inspect.py",
+        "Testament.java",
+    ] {
         assert!(!is_test(path), "{path}");
     }
 }
 
 #[test]
 fn a_folder_does_not_hold_its_namesakes() {
-    assert_eq!(["src", "src/a", "src.rs", "srcs/a"].map(|path| is_within(path, "src")), [true, true, false, false]);
+    assert_eq!(
+        ["src", "src/a", "src.rs", "srcs/a"].map(|path| is_within(path, "src")),
+        [true, true, false, false]
+    );
     assert!(is_within("a", ""));
 }

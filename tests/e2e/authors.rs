@@ -5,7 +5,13 @@ use std::process::Command;
 use crate::support::*;
 
 fn test(world: &World, component: &str, args: &[&str]) -> Run {
-    world.run(&[&["plugin", "test", source(component).to_str().unwrap()], args].concat())
+    world.run(
+        &[
+            &["plugin", "test", source(component).to_str().unwrap()],
+            args,
+        ]
+        .concat(),
+    )
 }
 
 #[test]
@@ -16,10 +22,20 @@ fn the_built_ins_pass_and_leave_nothing() {
         .says("✔ interrupted run")
         .says("✔ verification")
         .says("✔ search");
-    test(&world, "plugins/prebuilt/mcp.wasm", &[]).ok().says("✔ health");
+    test(&world, "plugins/prebuilt/mcp.wasm", &[])
+        .ok()
+        .says("✔ health");
     test(&world, "plugins/prebuilt/qdrant-verify.wasm", &[]).ok();
-    test(&world, "plugins/prebuilt/ranked.wasm", &[]).ok().says("✔ tool ask");
-    assert_eq!((world.home.join("tmp").read_dir().unwrap().count(), &world.status()["projects"]), (0, &json!([])));
+    test(&world, "plugins/prebuilt/ranked.wasm", &[])
+        .ok()
+        .says("✔ tool ask");
+    assert_eq!(
+        (
+            world.home.join("tmp").read_dir().unwrap().count(),
+            &world.status()["projects"]
+        ),
+        (0, &json!([]))
+    );
 }
 
 #[test]
@@ -28,32 +44,66 @@ fn symbols_passes_as_a_strangers_plugin_would() {
     let world = World::new();
     world
         .at("")
-        .shell(&format!("zstd -dq '{}' -o symbols.wasm", source("plugins/prebuilt/symbols.wasm.zst").display()))
+        .shell(&format!(
+            "zstd -dq '{}' -o symbols.wasm",
+            source("plugins/prebuilt/symbols.wasm.zst").display()
+        ))
         .ok();
-    let tested = world.run(&["plugin", "test", "./symbols.wasm"]).ok().says("✔ interrupted run");
-    tested.says("✔ tool definition").says("✔ tool references").says("✔ tool outline");
+    let tested = world
+        .run(&["plugin", "test", "./symbols.wasm"])
+        .ok()
+        .says("✔ interrupted run");
+    tested
+        .says("✔ tool definition")
+        .says("✔ tool references")
+        .says("✔ tool outline");
 }
 
 #[test]
 fn a_server_under_test_is_told_to_remove_what_it_indexed() {
     let world = World::new();
     let fake = Fake::new(&world, "fake", json!({}));
-    let (tools, program) = (r#"tools={"update":"update","remove":"remove"}"#, Fake::program());
+    let (tools, program) = (
+        r#"tools={"update":"update","remove":"remove"}"#,
+        Fake::program(),
+    );
     test(
         &world,
         "plugins/prebuilt/mcp.wasm",
-        &["--setting", tools, "--", program.to_str().unwrap(), fake.dir.to_str().unwrap()],
+        &[
+            "--setting",
+            tools,
+            "--",
+            program.to_str().unwrap(),
+            fake.dir.to_str().unwrap(),
+        ],
     )
     .ok();
-    assert_eq!(fake.arguments("remove"), [json!({"projectPath": fake.updated()[0]})]);
+    assert_eq!(
+        fake.arguments("remove"),
+        [json!({"projectPath": fake.updated()[0]})]
+    );
 }
 
 #[test]
 fn a_wrong_plugin_fails_and_a_panic_shows_its_message_and_backtrace() {
     let world = World::new();
-    let grants = ["--grant", "host-in-setting:url", "--grant", "env:GRANTED_VARIABLE", "--setting"];
-    let wrong = test(&world, UNRULY, &[&grants[..], &["do=forget-edits"]].concat()).exits(1);
-    wrong.says("✔ first index").says("✘ rename: lib/moved.py holds bittern, but is not among the candidates");
+    let grants = [
+        "--grant",
+        "host-in-setting:url",
+        "--grant",
+        "env:GRANTED_VARIABLE",
+        "--setting",
+    ];
+    let wrong = test(
+        &world,
+        UNRULY,
+        &[&grants[..], &["do=forget-edits"]].concat(),
+    )
+    .exits(1);
+    wrong
+        .says("✔ first index")
+        .says("✘ rename: lib/moved.py holds bittern, but is not among the candidates");
     test(&world, UNRULY, &["--setting", "do=panic"])
         .exits(1)
         .says("deliberate panic")
@@ -64,9 +114,20 @@ fn a_wrong_plugin_fails_and_a_panic_shows_its_message_and_backtrace() {
 #[test]
 fn tools_are_called_unless_they_may_change_something_outside() {
     let world = World::new();
-    let grants = ["--grant", "host-in-setting:url", "--grant", "env:GRANTED_VARIABLE", "--setting", "path=a"];
-    let tested = test(&world, UNRULY, &grants).says("✔ tool act").says("tool a_wipe: not called");
-    tested.says(r#"called act with {"do":"mix"}"#).omits("called a_wipe");
+    let grants = [
+        "--grant",
+        "host-in-setting:url",
+        "--grant",
+        "env:GRANTED_VARIABLE",
+        "--setting",
+        "path=a",
+    ];
+    let tested = test(&world, UNRULY, &grants)
+        .says("✔ tool act")
+        .says("tool a_wipe: not called");
+    tested
+        .says(r#"called act with {"do":"mix"}"#)
+        .omits("called a_wipe");
     let failing = world.unruly_variant(r#"{"a": [1]}"#, r#"{"a": [1]]"#);
     test(&world, &failing, &grants)
         .says(r#"✘ tool act: with {"do":"mix"}: the tool's answer has JSON that is not valid"#);
@@ -76,18 +137,30 @@ fn tools_are_called_unless_they_may_change_something_outside() {
 fn new_overwrites_nothing_and_checks_the_name() {
     let world = World::new();
     world.run(&["plugin", "new", "my-todos"]).ok();
-    assert_eq!(world.read("my-todos/wit/deps/codeindex-sync/provider.wit"), world.read(source("wit/provider.wit")));
-    world.run(&["plugin", "new", "my-todos", "--lang", "js"]).exits(1).complains("cannot create");
-    world.run(&["plugin", "new", "../up"]).exits(1).complains("not a valid name");
+    assert_eq!(
+        world.read("my-todos/wit/deps/codeindex-sync/provider.wit"),
+        world.read(source("wit/provider.wit"))
+    );
+    world
+        .run(&["plugin", "new", "my-todos", "--lang", "js"])
+        .exits(1)
+        .complains("cannot create");
+    world
+        .run(&["plugin", "new", "../up"])
+        .exits(1)
+        .complains("not a valid name");
 }
 
 /// Follows the new folder's README, and then runs its language's checks.
 fn from_nothing_to_a_served_tool(language: &str, checks: &str) {
     let world = World::new();
-    world.run(&["plugin", "new", "my-todos", "--lang", language]).ok();
+    world
+        .run(&["plugin", "new", "my-todos", "--lang", language])
+        .ok();
     let (folder, readme) = (world.at("my-todos"), world.read("my-todos/README.md"));
     let lines = readme.split("```").nth(1).unwrap().lines().skip(1);
-    let (ours, build): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("codeindex-sync "));
+    let (ours, build): (Vec<_>, Vec<_>) =
+        lines.partition(|line| line.starts_with("codeindex-sync "));
     // In the real environment, which knows the toolchains and their registries.
     let mut shell = Command::new("sh");
     shell
@@ -96,7 +169,10 @@ fn from_nothing_to_a_served_tool(language: &str, checks: &str) {
         .current_dir(&folder.dir);
     Run::of(&mut shell).ok();
     let words = |line: &str| Vec::from_iter(line.split(' ').skip(1).map(str::to_owned));
-    Run::of(folder.command(PROGRAM).args(words(ours[0]))).ok().says("✔ search").says("✔ tool list");
+    Run::of(folder.command(PROGRAM).args(words(ours[0])))
+        .ok()
+        .says("✔ search")
+        .says("✔ tool list");
     Run::of(folder.command(PROGRAM).args(words(ours[1])).arg("--yes")).ok();
     let repo = world.repo("r");
     repo.commit("b.rs", "fn b() {}\n// TODO: name it\n");
@@ -104,12 +180,26 @@ fn from_nothing_to_a_served_tool(language: &str, checks: &str) {
     repo.commit("c.rs", "// FIXME\n");
     repo.sync().ok();
     assert_has(&world.log(), "[my-todos:info] read 1 files; 2 TODOs in all");
-    assert_eq!(repo.search(&["--provider", "my-todos", "TODO"]).ok().stdout, "b.rs:2:// TODO: name it\n");
+    assert_eq!(
+        repo.search(&["--provider", "my-todos", "TODO"]).ok().stdout,
+        "b.rs:2:// TODO: name it\n"
+    );
 
     repo.write("src/d.rs", "\n// TODO: never synced\n");
     let mut client = Client::start(&repo, &json!({"command": PROGRAM, "args": ["serve"]}));
-    assert!(client.tools.as_array().unwrap().contains(&"my-todos_list".into()), "{}", client.tools);
-    assert_eq!(client.text("my-todos_list", json!({"folder": "src"})), "src/d.rs:2:// TODO: never synced");
+    assert!(
+        client
+            .tools
+            .as_array()
+            .unwrap()
+            .contains(&"my-todos_list".into()),
+        "{}",
+        client.tools
+    );
+    assert_eq!(
+        client.text("my-todos_list", json!({"folder": "src"})),
+        "src/d.rs:2:// TODO: never synced"
+    );
 }
 
 #[test]
@@ -128,7 +218,10 @@ fn in_python() {
     let bindings = ".venv/bin/componentize-py -d wit -w plugin bindings .";
     from_nothing_to_a_served_tool(
         "python",
-        &format!("{bindings}; '{}/mypy' --strict --follow-imports=silent app.py", lint.display()),
+        &format!(
+            "{bindings}; '{}/mypy' --strict --follow-imports=silent app.py",
+            lint.display()
+        ),
     );
 }
 

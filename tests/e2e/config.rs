@@ -12,34 +12,75 @@ fn provider(extra: Value) -> String {
 fn an_invalid_config_gives_the_position_the_cause_and_a_remedy() {
     let twice = json!({"name": "p", "plugin": "local"});
     let cases = [
-        ("{\n  \"root\": \"a\"\n  \"b\": 1\n}".into(), "line 2, column 14: Expected comma"),
+        (
+            "{\n  \"root\": \"a\"\n  \"b\": 1\n}".into(),
+            "line 2, column 14: Expected comma",
+        ),
         ("[]".into(), "line 1, column 1: expected an object"),
         (
             "{\"providers\": [\n {\"name\": \"p\", \"command\": \"c\",\n  \"tools\": {}}]}".into(),
             "line 3, column 12: providers[0].tools.update: this is required",
         ),
-        (provider(json!({"name": ""})), "providers[0].name: it must not be empty"),
-        (provider(json!({"command": null})), "providers[0].command: give the MCP server"),
-        (provider(json!({"tools": {"update": 7}})), "providers[0].tools.update: invalid type"),
-        (provider(json!({"timeoutMs": 0})), "providers[0].timeoutMs: it must be above 0"),
+        (
+            provider(json!({"name": ""})),
+            "providers[0].name: it must not be empty",
+        ),
+        (
+            provider(json!({"command": null})),
+            "providers[0].command: give the MCP server",
+        ),
+        (
+            provider(json!({"tools": {"update": 7}})),
+            "providers[0].tools.update: invalid type",
+        ),
+        (
+            provider(json!({"timeoutMs": 0})),
+            "providers[0].timeoutMs: it must be above 0",
+        ),
         (
             provider(json!({"killAfterMs": 2_147_483_648_u32})),
             "providers[0].killAfterMs: it must be above 0 and at most 2147483647",
         ),
-        (provider(json!({"pollIntervalMs": "5"})), "providers[0].pollIntervalMs: invalid type"),
-        (provider(json!({"detectFiles": ["a", 1]})), "providers[0].detectFiles[1]: invalid type"),
-        (provider(json!({"projects": ["a["]})), "providers[0].projects[0]"),
-        (json!({"providers": [twice, twice]}).to_string(), "providers[1].name: duplicate"),
-        (json!({"excludePaths": "x"}).to_string(), "excludePaths: invalid type"),
-        (json!({"excludePaths": ["**"]}).to_string(), "excludePaths[0]: it needs a folder's name"),
-        (json!({"excludePaths": ["a", "*.tmp"]}).to_string(), "excludePaths[1]: the only wildcard"),
+        (
+            provider(json!({"pollIntervalMs": "5"})),
+            "providers[0].pollIntervalMs: invalid type",
+        ),
+        (
+            provider(json!({"detectFiles": ["a", 1]})),
+            "providers[0].detectFiles[1]: invalid type",
+        ),
+        (
+            provider(json!({"projects": ["a["]})),
+            "providers[0].projects[0]",
+        ),
+        (
+            json!({"providers": [twice, twice]}).to_string(),
+            "providers[1].name: duplicate",
+        ),
+        (
+            json!({"excludePaths": "x"}).to_string(),
+            "excludePaths: invalid type",
+        ),
+        (
+            json!({"excludePaths": ["**"]}).to_string(),
+            "excludePaths[0]: it needs a folder's name",
+        ),
+        (
+            json!({"excludePaths": ["a", "*.tmp"]}).to_string(),
+            "excludePaths[1]: the only wildcard",
+        ),
         ("[".repeat(100_000), "nesting"),
         (" ".repeat(2 << 20), "larger than 1 MiB"),
     ];
     let world = World::new();
     for (text, message) in cases {
         world.write(world.config_file(), text);
-        world.run(&["providers"]).exits(1).complains("config.json").complains(message).complains("\n  → ");
+        world
+            .run(&["providers"])
+            .exits(1)
+            .complains("config.json")
+            .complains(message)
+            .complains("\n  → ");
     }
 }
 
@@ -52,7 +93,11 @@ fn an_invalid_config_loses_no_job() {
     world.write(world.config_file(), "{ broken");
     during.run(&["hook", "post-commit"]).exits(1);
     world.run(&["drain"]).exits(1).complains("line 1");
-    world.run(&["status"]).exits(1).says("before").says("during");
+    world
+        .run(&["status"])
+        .exits(1)
+        .says("before")
+        .says("during");
     assert_has(&world.log(), "[error] invalid config");
     world.serve(json!({}), json!({}));
     world.run(&["drain"]).ok();
@@ -74,8 +119,15 @@ fn values_of_the_wrong_type_that_0_5_ignored_still_load() {
 #[test]
 fn init_writes_a_private_config_and_replaces_one_only_when_forced() {
     let world = World::new();
-    world.run(&["init"]).ok().says("socraticode").says("generic-mcp");
-    world.run(&["init", "--preset", "nope"]).exits(1).complains("unknown preset");
+    world
+        .run(&["init"])
+        .ok()
+        .says("socraticode")
+        .says("generic-mcp");
+    world
+        .run(&["init", "--preset", "nope"])
+        .exits(1)
+        .complains("unknown preset");
     Run::of(
         world
             .command(PROGRAM, &world.home)
@@ -85,17 +137,44 @@ fn init_writes_a_private_config_and_replaces_one_only_when_forced() {
     .ok();
     let written: Value = serde_json::from_str(&world.read(world.config_file())).unwrap();
     let keys: Vec<_> = written.as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["root", "excludePaths", "providers", "maxAttempts", "backoffSeconds", "logMaxBytes"]);
+    assert_eq!(
+        keys,
+        [
+            "root",
+            "excludePaths",
+            "providers",
+            "maxAttempts",
+            "backoffSeconds",
+            "logMaxBytes"
+        ]
+    );
     assert_eq!(written["root"], json!(world.home.join("workspace")));
-    assert_eq!(written["providers"][0]["tools"]["update"], "codebase_update");
+    assert_eq!(
+        written["providers"][0]["tools"]["update"],
+        "codebase_update"
+    );
     let mode = |path: std::path::PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!((mode(world.config_file()), mode(world.state())), (0o600, 0o700));
+    assert_eq!(
+        (mode(world.config_file()), mode(world.state())),
+        (0o600, 0o700)
+    );
 
-    world.run(&["init", "--preset", "nope"]).exits(1).complains("already exists");
+    world
+        .run(&["init", "--preset", "nope"])
+        .exits(1)
+        .complains("already exists");
     world.write(world.config_file(), "{ broken");
-    world.run(&["init", "--preset", "generic-mcp", "--force"]).ok();
-    assert_eq!(world.read(world.config_file().with_extension("json.invalid")), "{ broken");
-    world.run(&["providers"]).ok().says("my-backend (MCP server my-index-server)");
+    world
+        .run(&["init", "--preset", "generic-mcp", "--force"])
+        .ok();
+    assert_eq!(
+        world.read(world.config_file().with_extension("json.invalid")),
+        "{ broken"
+    );
+    world
+        .run(&["providers"])
+        .ok()
+        .says("my-backend (MCP server my-index-server)");
 }
 
 #[test]
@@ -104,27 +183,54 @@ fn the_example_loads_and_arguments_are_never_shown() {
     let mut example = world.run(&["providers", "--example"]).ok().json();
     example["providers"][0]["args"] = json!(["--token", "hunter2"]);
     world.configure(example);
-    world.run(&["providers"]).ok().says("my-backend").omits("hunter2");
+    world
+        .run(&["providers"])
+        .ok()
+        .says("my-backend")
+        .omits("hunter2");
 }
 
 #[test]
 fn the_command_line_keeps_the_conventions_of_0_5() {
     let world = World::new();
-    assert_eq!(world.run(&["-V"]).ok().stdout, format!("{}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        world.run(&["-V"]).ok().stdout,
+        format!("{}\n", env!("CARGO_PKG_VERSION"))
+    );
     world.run(&["stauts"]).exits(1).complains("status");
     world.run(&["sync", "--nope"]).exits(1);
     world.run(&["help", "sync"]).ok().says("--full");
     let help = world.run(&["--help"]).ok().stdout;
-    let groups = ["Everyday:", "Setup:", "Scheduling:", "Queue:", "Diagnostics:", "Internal:"];
+    let groups = [
+        "Everyday:",
+        "Setup:",
+        "Scheduling:",
+        "Queue:",
+        "Diagnostics:",
+        "Internal:",
+    ];
     assert!(groups.map(|group| help.find(group).unwrap()).is_sorted());
-    Run::of(world.command(PROGRAM, &world.home).env("CODEINDEX_ASCII", "1")).ok().says("[ok] Worker: idle");
+    Run::of(
+        world
+            .command(PROGRAM, &world.home)
+            .env("CODEINDEX_ASCII", "1"),
+    )
+    .ok()
+    .says("[ok] Worker: idle");
 }
 
 #[test]
 fn a_root_that_is_not_utf8_loses_no_job() {
     let world = World::new();
     let root = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"/caf\xe9");
-    Run::of(world.repo("r").command(PROGRAM).args(["hook", "post-commit"]).env("CODEINDEX_SYNC_ROOT", root)).exits(1);
+    Run::of(
+        world
+            .repo("r")
+            .command(PROGRAM)
+            .args(["hook", "post-commit"])
+            .env("CODEINDEX_SYNC_ROOT", root),
+    )
+    .exits(1);
     assert_has(&world.log(), "not valid UTF-8");
     assert_eq!(world.status()["queue"][0]["hook"], "post-commit");
 }

@@ -8,28 +8,52 @@ use crate::support::*;
 fn a_project_whose_record_is_lost_is_still_known_and_gets_it_back() {
     let world = World::new();
     let (lost, other) = (world.repo("lost"), world.repo("other"));
-    [&lost, &other].into_iter().for_each(|repo| drop(repo.sync().ok()));
-    world.at(world.state()).shell("cd indexes/lost-*; : > record.json").ok();
-    assert_eq!(world.at("workspace").search(&["--all", "-l", "alpha"]).ok().stdout, "lost/a.txt\nother/a.txt\n");
+    [&lost, &other]
+        .into_iter()
+        .for_each(|repo| drop(repo.sync().ok()));
+    world
+        .at(world.state())
+        .shell("cd indexes/lost-*; : > record.json")
+        .ok();
+    assert_eq!(
+        world
+            .at("workspace")
+            .search(&["--all", "-l", "alpha"])
+            .ok()
+            .stdout,
+        "lost/a.txt\nother/a.txt\n"
+    );
     assert_eq!(world.states(), ["local fresh", "local fresh"]);
     lost.sync().ok().says("[unchanged]");
-    assert_eq!(world.status()["projects"][0]["commit"], lost.git(&["rev-parse", "HEAD"]));
+    assert_eq!(
+        world.status()["projects"][0]["commit"],
+        lost.git(&["rev-parse", "HEAD"])
+    );
 }
 
 #[test]
 fn damage_to_what_is_followed_neither_ends_it_nor_undoes_a_removal() {
     let world = World::new();
-    let fake = world.serve(json!({}), json!({"alongside": true, "tools": {"update": "update", "remove": "remove"}}));
+    let fake = world.serve(
+        json!({}),
+        json!({"alongside": true, "tools": {"update": "update", "remove": "remove"}}),
+    );
     let (under_root, outside) = (world.repo("r"), world.empty_repo("outside"));
     for repo in [&under_root, &outside] {
         repo.sync().ok();
         repo.run(&["remove", "--provider", "fake"]).ok();
         repo.commit("b.txt", "beta\n");
     }
-    world.at(world.state()).shell("for file in checkouts/*; do : > $file; done").ok();
+    world
+        .at(world.state())
+        .shell("for file in checkouts/*; do : > $file; done")
+        .ok();
     outside.hook();
     world.run(&["sync", "--all"]).ok();
-    assert_eq!((fake.updated().len(), world.states()), (2, vec!["local fresh".into(); 2]));
+    assert_eq!(
+        (fake.updated().len(), world.states()),
+        (2, vec!["local fresh".into(); 2])
+    );
 }
 
 #[test]
@@ -38,8 +62,19 @@ fn a_damaged_plugin_record_says_so_and_an_update_mends_it() {
     world.add_unruly(json!({}));
     let repo = world.repo("r");
     world.write(world.state().join("plugins/unruly.json"), "");
-    repo.sync().exits(1).says("is damaged").says("plugin update unruly <source>");
-    world.run(&["plugin", "update", "--yes", "unruly", source(UNRULY).to_str().unwrap()]).ok();
+    repo.sync()
+        .exits(1)
+        .says("is damaged")
+        .says("plugin update unruly <source>");
+    world
+        .run(&[
+            "plugin",
+            "update",
+            "--yes",
+            "unruly",
+            source(UNRULY).to_str().unwrap(),
+        ])
+        .ok();
     repo.sync().ok();
 }
 
@@ -68,7 +103,13 @@ fn litter_is_swept_unless_its_owner_lives() {
     let in_use = fs::File::create(world.state().join("jobs/.tmpInUse")).unwrap();
     in_use.lock().unwrap();
     world.run(&["sync", "--all"]).ok();
-    assert_eq!(state.shell("find . -name '.tmp*' -o -name 'side-*'").ok().stdout, "./jobs/.tmpInUse\n");
+    assert_eq!(
+        state
+            .shell("find . -name '.tmp*' -o -name 'side-*'")
+            .ok()
+            .stdout,
+        "./jobs/.tmpInUse\n"
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -78,7 +119,9 @@ fn output_that_cannot_be_written_fails_the_command() {
     world.repo("r").sync().ok();
     for args in [&["status", "--json"][..], &["log"]] {
         let full = fs::File::create("/dev/full").unwrap();
-        Run::of(world.command(PROGRAM, &world.home).args(args).stdout(full)).exits(1).complains("No space left");
+        Run::of(world.command(PROGRAM, &world.home).args(args).stdout(full))
+            .exits(1)
+            .complains("No space left");
     }
 }
 
@@ -97,7 +140,14 @@ const DAMAGES: [(&str, Damage); 3] = [
 fn damaged_compiled_code_is_compiled_again() {
     let world = World::new();
     let (repo, cache) = (world.repo("r"), world.home.join("cache"));
-    let search = || Run::of(repo.command(PROGRAM).env("CODEINDEX_SYNC_CACHE", &cache).args(["search", "alpha"])).ok();
+    let search = || {
+        Run::of(
+            repo.command(PROGRAM)
+                .env("CODEINDEX_SYNC_CACHE", &cache)
+                .args(["search", "alpha"]),
+        )
+        .ok()
+    };
     search();
     let file = cache.read_dir().unwrap().next().unwrap().unwrap().path();
     let sound = fs::read(&file).unwrap();
@@ -106,7 +156,11 @@ fn damaged_compiled_code_is_compiled_again() {
         damage(&mut bytes);
         fs::write(&file, bytes).unwrap();
         let run = search();
-        assert_eq!((&*run.stdout, &*run.stderr), ("a.txt:1:alpha\n", ""), "{name}");
+        assert_eq!(
+            (&*run.stdout, &*run.stderr),
+            ("a.txt:1:alpha\n", ""),
+            "{name}"
+        );
         assert!(fs::read(&file).unwrap() == sound, "{name}");
     }
 }
@@ -122,8 +176,16 @@ fn damage_to_the_record_of_a_failed_removal_is_not_silent() {
     for (name, damage) in DAMAGES {
         repo.sync().ok();
         repo.run(&["remove"]).exits(1);
-        let file =
-            world.state().join("indexes").read_dir().unwrap().next().unwrap().unwrap().path().join("removal.json");
+        let file = world
+            .state()
+            .join("indexes")
+            .read_dir()
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path()
+            .join("removal.json");
         let mut bytes = fs::read(&file).unwrap();
         damage(&mut bytes);
         fs::write(&file, bytes).unwrap();
@@ -139,8 +201,13 @@ fn damage_to_the_record_of_a_failed_removal_is_not_silent() {
 /// A repository whose last commit is not indexed, and a state folder with every kind of file.
 fn with_every_kind_of_file(world: &World) -> Repo<'_> {
     let refusal = json!([[{"rpcError": {"code": -32601, "message": "no handshake"}}]]);
-    let fake = Fake::new(world, "fake", json!({"initialize": refusal, "update": [[{"reply": "already in progress"}]]}));
-    let receiver = Http::serve(|request| (if request.body == "a.txt" { 200 } else { 302 }, "nowhere"));
+    let fake = Fake::new(
+        world,
+        "fake",
+        json!({"initialize": refusal, "update": [[{"reply": "already in progress"}]]}),
+    );
+    let receiver =
+        Http::serve(|request| (if request.body == "a.txt" { 200 } else { 302 }, "nowhere"));
     world.add_unruly(json!({"do": "post", "url": format!("{}/", receiver.url())}));
     world.configure(json!({"providers": [world.config()["providers"][0], fake.entry(json!({"alongside": true}))]}));
     let repo = world.repo("r");
@@ -166,11 +233,19 @@ fn with_every_kind_of_file(world: &World) -> Repo<'_> {
 fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
     let world = World::new();
     let repo = with_every_kind_of_file(&world);
-    let files = walkdir::WalkDir::new(world.state()).sort_by_file_name().into_iter().map(Result::unwrap);
-    let files = files.filter(|file| file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() > 0));
+    let files = walkdir::WalkDir::new(world.state())
+        .sort_by_file_name()
+        .into_iter()
+        .map(Result::unwrap);
+    let files = files.filter(|file| {
+        file.metadata()
+            .is_ok_and(|meta| meta.is_file() && meta.len() > 0)
+    });
     // The worktree's index has no kind of file that the checkout's lacks.
     let files = Vec::from_iter(
-        files.map(walkdir::DirEntry::into_path).filter(|file| !file.to_str().unwrap().contains("indexes/linked")),
+        files
+            .map(walkdir::DirEntry::into_path)
+            .filter(|file| !file.to_str().unwrap().contains("indexes/linked")),
     );
     let kinds = [
         "format",
@@ -192,12 +267,22 @@ fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
         ".segment",
     ];
     for kind in kinds {
-        assert!(files.iter().any(|file| file.to_str().unwrap().contains(kind)), "no {kind} among {files:?}");
+        assert!(
+            files
+                .iter()
+                .any(|file| file.to_str().unwrap().contains(kind)),
+            "no {kind} among {files:?}"
+        );
     }
     let state = world.at(world.state().parent().unwrap());
     state.shell("cp -pR codeindex-sync sound").ok();
-    for (file, (name, damage)) in files.iter().flat_map(|file| DAMAGES.map(|damage| (file, damage))) {
-        state.shell("rm -r codeindex-sync; cp -pR sound codeindex-sync").ok();
+    for (file, (name, damage)) in files
+        .iter()
+        .flat_map(|file| DAMAGES.map(|damage| (file, damage)))
+    {
+        state
+            .shell("rm -r codeindex-sync; cp -pR sound codeindex-sync")
+            .ok();
         let mut bytes = fs::read(file).unwrap();
         damage(&mut bytes);
         fs::write(file, bytes).unwrap();
@@ -205,9 +290,15 @@ fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
 
         let mut indexes = world.status()["projects"].as_array().unwrap().clone();
         indexes.retain(|index| index["path"] == repo.path());
-        assert!(!indexes.is_empty() && indexes.iter().all(|index| index["state"] != "fresh"), "{indexes:?}");
+        assert!(
+            !indexes.is_empty() && indexes.iter().all(|index| index["state"] != "fresh"),
+            "{indexes:?}"
+        );
         let cached = repo.search(&["--cached", "after"]);
-        assert!(cached.stdout == "b.txt:1:word after\n" || cached.stderr.contains("is behind"), "{cached:?}");
+        assert!(
+            cached.stdout == "b.txt:1:word after\n" || cached.stderr.contains("is behind"),
+            "{cached:?}"
+        );
         assert_eq!(repo.search(&["word"]).ok().stdout, "b.txt:1:word after\n");
         let sync = repo.sync();
         // Only a plugin cannot be made again from what is here.
@@ -217,7 +308,10 @@ fn any_damage_to_any_file_gives_a_repair_or_a_true_message() {
             sync.ok();
         }
         let cached = repo.search(&["--cached", "word"]).ok();
-        assert_eq!((&*cached.stdout, &*cached.stderr), ("b.txt:1:word after\n", ""));
+        assert_eq!(
+            (&*cached.stdout, &*cached.stderr),
+            ("b.txt:1:word after\n", "")
+        );
     }
 }
 
@@ -227,13 +321,22 @@ fn a_job_killed_between_its_success_and_deleting_its_journal_is_mended_by_the_ne
     let repo = world.repo("r");
     repo.sync().ok();
     // A file that is too new for its stamp to be trusted gets a new baseline anyway.
-    let baseline = || world.at(world.state()).shell("ls -i indexes/*/snapshot; cksum indexes/*/snapshot").ok().stdout;
+    let baseline = || {
+        world
+            .at(world.state())
+            .shell("ls -i indexes/*/snapshot; cksum indexes/*/snapshot")
+            .ok()
+            .stdout
+    };
     wait_until("a sync leaves the baseline alone", || {
         let before = baseline();
         repo.sync().ok();
         before == baseline()
     });
-    world.at(world.state()).shell("cd indexes/*; : > journal").ok();
+    world
+        .at(world.state())
+        .shell("cd indexes/*; : > journal")
+        .ok();
     repo.sync().ok().says("[unchanged]");
     assert_eq!(repo.search(&["--cached", "alpha"]).ok().stderr, "");
     repo.run(&["list", "--all"]).ok().omits("incomplete");

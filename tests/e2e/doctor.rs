@@ -12,12 +12,21 @@ fn installed(world: &World) -> Repo<'_> {
 fn no_config_is_healthy_until_an_index_misses_a_commit() {
     let world = World::new();
     let repo = world.repo("r");
-    repo.run(&["doctor"]).ok().says("needs none").says("not followed");
+    repo.run(&["doctor"])
+        .ok()
+        .says("needs none")
+        .says("not followed");
     repo.sync().ok();
-    repo.run(&["doctor"]).exits(1).says("hooks are not installed").says("codeindex-sync install");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("hooks are not installed")
+        .says("codeindex-sync install");
     repo.commit("b", "");
     world.run(&["install"]).ok();
-    repo.run(&["doctor"]).exits(1).says("is stale: 1 file changed").says("codeindex-sync sync");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("is stale: 1 file changed")
+        .says("codeindex-sync sync");
     repo.sync().ok();
     repo.run(&["doctor"]).ok().says("is fresh");
     world.run(&["doctor"]).ok();
@@ -30,11 +39,16 @@ fn hooks_that_do_not_fire() {
     repo.sync().ok();
     world.run(&["install", "--hooks-dir", "hooks"]).ok();
     repo.git(&["config", "core.hooksPath", ".husky/_"]);
-    repo.run(&["doctor"]).exits(1).says("bypasses our hooks").says("install-repo");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("bypasses our hooks")
+        .says("install-repo");
     world.run(&["doctor"]).exits(1).says("bypasses our hooks");
     repo.git(&["config", "--unset", "core.hooksPath"]);
     world.script("hooks/post-merge", "git lfs post-merge");
-    repo.run(&["doctor"]).exits(1).says("post-merge is missing, not executable, or another tool's");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("post-merge is missing, not executable, or another tool's");
     repo.git(&["config", "--global", "core.hooksPath", "/foreign"]);
     world.run(&["doctor"]).exits(1).says("not installed");
 }
@@ -43,11 +57,23 @@ fn hooks_that_do_not_fire() {
 fn a_launcher_that_is_missing_or_that_only_this_shell_finds() {
     let mut world = World::new();
     installed(&world);
-    world.serve(json!({}), json!({"command": "launcher", "installHint": "run: pip install launcher"}));
-    world.run(&["doctor"]).exits(1).says("cannot start launcher: not found → run: pip install launcher");
-    world.script("tools/launcher", &format!("exec '{}' \"$@\"", Fake::program().display()));
+    world.serve(
+        json!({}),
+        json!({"command": "launcher", "installHint": "run: pip install launcher"}),
+    );
+    world
+        .run(&["doctor"])
+        .exits(1)
+        .says("cannot start launcher: not found → run: pip install launcher");
+    world.script(
+        "tools/launcher",
+        &format!("exec '{}' \"$@\"", Fake::program().display()),
+    );
     world.path.push(world.home.join("tools"));
-    world.run(&["doctor"]).exits(1).says("launcher is not on the PATH that hooks use");
+    world
+        .run(&["doctor"])
+        .exits(1)
+        .says("launcher is not on the PATH that hooks use");
     world.run(&["install"]).ok();
     world.run(&["doctor"]).ok();
 }
@@ -57,11 +83,22 @@ fn a_misspelt_key_or_a_broken_config() {
     let world = World::new();
     let repo = installed(&world);
     world.serve(json!({}), json!({"timeoutMS": 5}));
-    repo.run(&["doctor"]).exits(1).says("providers[0].timeoutMS is not a known key").says("did you mean \"timeoutMs\"");
-    world.serve(json!({}), json!({"args": "--token hunter2", "env": "API_KEY=hunter2"}));
-    repo.run(&["doctor"]).says("providers[0].args").omits("hunter2");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("providers[0].timeoutMS is not a known key")
+        .says("did you mean \"timeoutMs\"");
+    world.serve(
+        json!({}),
+        json!({"args": "--token hunter2", "env": "API_KEY=hunter2"}),
+    );
+    repo.run(&["doctor"])
+        .says("providers[0].args")
+        .omits("hunter2");
     world.configure(json!({"providers": {"name": "mine"}}));
-    world.run(&["init", "--preset", "local", "--add"]).exits(1).complains("is not a list");
+    world
+        .run(&["init", "--preset", "local", "--add"])
+        .exits(1)
+        .complains("is not a list");
     world.write(world.config_file(), "{\n  \"root\": ,\n}");
     repo.run(&["doctor"]).exits(1).says("line 2");
 }
@@ -76,20 +113,32 @@ fn a_tool_that_the_server_rejects_but_not_one_that_it_hides() {
     });
     let fake = world.serve(script, json!({"tools": {"update": "update"}}));
     repo.run(&["doctor"]).ok();
-    repo.run(&["doctor"]).exits(1).says("the server rejects tools.update update").says("it lists reindex");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("the server rejects tools.update update")
+        .says("it lists reindex");
     assert_eq!(fake.arguments("update"), [json!({}), json!({})]);
     world.configure(json!({"providers": [fake.entry(json!({"tools": {"update": "reindex", "index": "reindx"}}))]}));
-    repo.run(&["doctor"]).exits(1).says("no tool reindx; did you mean reindex?");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("no tool reindx; did you mean reindex?");
 }
 
 #[test]
 fn a_backend_that_hangs_and_a_parked_job() {
     let world = World::new();
     let repo = installed(&world);
-    let fake = world.serve(json!({"update": [[{"toolError": "disk on fire"}]]}), json!({"timeoutMs": 3_600_000}));
+    let fake = world.serve(
+        json!({"update": [[{"toolError": "disk on fire"}]]}),
+        json!({"timeoutMs": 3_600_000}),
+    );
     repo.sync().exits(1);
     fake.rescript(json!({"initialize": [["stubborn", {"await": "never"}]]}));
-    repo.run(&["doctor"]).exits(1).says("timed out after 8000 ms").says("disk on fire").says("codeindex-sync retry");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("timed out after 8000 ms")
+        .says("disk on fire")
+        .says("codeindex-sync retry");
 }
 
 #[test]
@@ -97,6 +146,10 @@ fn status_shows_what_it_could_find_out_before_an_error() {
     let world = World::new();
     world.repo("r").sync().ok();
     world.write(world.state().join("checkouts/folder.json/file"), "");
-    world.run(&["status"]).exits(1).says("fresh").complains("folder.json");
+    world
+        .run(&["status"])
+        .exits(1)
+        .says("fresh")
+        .complains("folder.json");
     assert_eq!(world.run(&["status", "--json"]).exits(1).stdout, "");
 }

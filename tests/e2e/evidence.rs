@@ -8,43 +8,73 @@ use crate::support::*;
 fn a_backend_index_that_was_deleted_or_made_anew_is_rebuilt() {
     let world = World::new();
     let make = json!([[{"shell": "mkdir -p ~/workspace/r/.index; touch ~/workspace/r/.index/db"}, {"reply": "done"}]]);
-    let fake = world
-        .serve(json!({"update": make, "index": make}), json!({"indexPaths": [".index/db"], "ignore": [".index/"]}));
+    let fake = world.serve(
+        json!({"update": make, "index": make}),
+        json!({"indexPaths": [".index/db"], "ignore": [".index/"]}),
+    );
     let repo = world.repo("r");
     repo.sync().ok();
     repo.shell("echo the backend writes >> .index/db").ok();
     assert_eq!(world.states(), ["fake fresh"]);
-    for (round, damage) in ["git clean -qfdx", "touch .index/new; mv .index/new .index/db"].into_iter().enumerate() {
+    for (round, damage) in [
+        "git clean -qfdx",
+        "touch .index/new; mv .index/new .index/db",
+    ]
+    .into_iter()
+    .enumerate()
+    {
         repo.shell(damage).ok();
-        world.run(&["status"]).ok().says("stale").says("the backend's index was deleted or replaced");
+        world
+            .run(&["status"])
+            .ok()
+            .says("stale")
+            .says("the backend's index was deleted or replaced");
         repo.sync().ok();
-        assert_eq!((fake.seen("index").len(), world.states()), (round + 1, vec!["fake fresh".into()]));
+        assert_eq!(
+            (fake.seen("index").len(), world.states()),
+            (round + 1, vec!["fake fresh".into()])
+        );
     }
     // It has no tool for removal, and needs none for an index that went with the project.
     fs::remove_dir_all(&repo.dir).unwrap();
-    world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
+    world
+        .run(&["cleanup", "--apply"])
+        .ok()
+        .says("fake: removed");
 }
 
 #[test]
 fn a_file_that_the_backend_leaves_out_is_named_until_it_is_added() {
     let world = World::new();
-    let fake =
-        world.serve(json!({}), json!({"leavesOut": ["untracked"], "tools": {"update": "update", "search": "search"}}));
+    let fake = world.serve(
+        json!({}),
+        json!({"leavesOut": ["untracked"], "tools": {"update": "update", "search": "search"}}),
+    );
     let repo = world.repo("r");
     repo.write("new.py", "");
     repo.sync().ok().says("`git add` them: new.py");
     world.run(&["status"]).ok().says("stale").says("new.py");
-    repo.search(&["--provider", "fake", "anything"]).ok().complains("new.py");
+    repo.search(&["--provider", "fake", "anything"])
+        .ok()
+        .complains("new.py");
     repo.git(&["add", "new.py"]);
     repo.sync().ok().omits("new.py");
-    assert_eq!((fake.updated().len(), world.states()), (2, vec!["fake fresh".into()]));
+    assert_eq!(
+        (fake.updated().len(), world.states()),
+        (2, vec!["fake fresh".into()])
+    );
 }
 
 #[test]
 fn a_variable_that_only_looks_like_a_credential_shapes_the_index() {
     let (world, mut env) = (World::new(), json!({}));
     let repo = world.repo("r");
-    let changes = [("MODEL", "small", 1), ("TOKENIZER", "bert", 2), ("TOKENIZER", "gpt2", 3), ("API_KEY", "sesame", 3)];
+    let changes = [
+        ("MODEL", "small", 1),
+        ("TOKENIZER", "bert", 2),
+        ("TOKENIZER", "gpt2", 3),
+        ("API_KEY", "sesame", 3),
+    ];
     for (name, value, updates) in changes {
         env[name] = value.into();
         let fake = world.serve(json!({}), json!({"env": env}));
@@ -58,7 +88,13 @@ fn a_config_that_is_empty_or_named_in_vain_is_said_to_be() {
     let world = World::new();
     let repo = world.repo("r");
     for args in [&["sync"][..], &["search", "alpha"], &["status"]] {
-        Run::of(repo.command(PROGRAM).env("CODEINDEX_SYNC_CONFIG", "typo.json").args(args)).ok().complains("typo.json");
+        Run::of(
+            repo.command(PROGRAM)
+                .env("CODEINDEX_SYNC_CONFIG", "typo.json")
+                .args(args),
+        )
+        .ok()
+        .complains("typo.json");
         assert_eq!(repo.run(args).ok().stderr, "");
     }
     for nothing in ["", "\u{feff}\n", "// to do\n"] {
@@ -79,10 +115,15 @@ fn what_a_failed_job_changed_is_repaired_whatever_becomes_of_its_journal() {
         repo.write("brief", "");
         world.use_unruly(json!({"do": "fail"}));
         repo.sync().exits(1);
-        world.at(world.state()).shell(&format!("cd indexes/*unruly*; {damage}")).ok();
+        world
+            .at(world.state())
+            .shell(&format!("cd indexes/*unruly*; {damage}"))
+            .ok();
         repo.shell("git checkout -q a.txt; rm brief").ok();
         world.use_unruly(json!({}));
-        repo.sync().ok().says("start-over=false changes=[~a.txt -brief]");
+        repo.sync()
+            .ok()
+            .says("start-over=false changes=[~a.txt -brief]");
     }
 }
 
@@ -99,7 +140,10 @@ fn a_file_that_a_failed_job_may_have_read_in_passing_is_indexed_again() {
     repo.write("b.txt", "");
     repo.sync().exits(1);
     repo.sync().ok();
-    assert_eq!(fake.arguments("update")[2]["files"], json!(["a.txt", "b.txt"]));
+    assert_eq!(
+        fake.arguments("update")[2]["files"],
+        json!(["a.txt", "b.txt"])
+    );
 }
 
 #[test]
@@ -107,11 +151,29 @@ fn an_edit_that_keeps_a_files_size_and_time_is_seen() {
     let world = World::new();
     let repo = world.repo("r");
     // Once the file is older than a tick of the coarsest clock, its metadata alone is relied on.
-    let written = repo.dir.join("a.txt").metadata().unwrap().modified().unwrap();
-    let tick = if written.duration_since(std::time::UNIX_EPOCH).unwrap().subsec_nanos() == 0 { 4000 } else { 100 };
-    wait_until("the file is no longer new", || written.elapsed().is_ok_and(|age| age.as_millis() > tick));
+    let written = repo
+        .dir
+        .join("a.txt")
+        .metadata()
+        .unwrap()
+        .modified()
+        .unwrap();
+    let tick = if written
+        .duration_since(std::time::UNIX_EPOCH)
+        .unwrap()
+        .subsec_nanos()
+        == 0
+    {
+        4000
+    } else {
+        100
+    };
+    wait_until("the file is no longer new", || {
+        written.elapsed().is_ok_and(|age| age.as_millis() > tick)
+    });
     repo.sync().ok();
-    repo.shell("touch -r a.txt ~/then; echo gamma > a.txt; touch -r ~/then a.txt").ok();
+    repo.shell("touch -r a.txt ~/then; echo gamma > a.txt; touch -r ~/then a.txt")
+        .ok();
     repo.search(&["gamma"]).ok();
     repo.sync().ok().says("1 modified");
 }

@@ -22,12 +22,20 @@ fn it_lists_what_git_shows_now_with_or_without_an_index() {
             None => assert_eq!(found(&repo, &["cart"]), "src/old_cart.py\n"),
         }
         repo.shell("rm src/old_cart.py").ok();
-        ["built/cart.py", "src/shop/cart.py", "src/carts.py"].iter().for_each(|path| repo.write(path, ""));
+        ["built/cart.py", "src/shop/cart.py", "src/carts.py"]
+            .iter()
+            .for_each(|path| repo.write(path, ""));
         assert_eq!(found(&repo, &["cart"]), "src/shop/cart.py\nsrc/carts.py\n");
-        assert_eq!(found(&world.at("workspace/r/src"), &["CRT", "shp"]), "shop/cart.py\n");
+        assert_eq!(
+            found(&world.at("workspace/r/src"), &["CRT", "shp"]),
+            "shop/cart.py\n"
+        );
     }
     assert_eq!(
-        repo.run(&["find", "cart", "-m1", "--json"]).ok().complains("first 1 of 2").hits(),
+        repo.run(&["find", "cart", "-m1", "--json"])
+            .ok()
+            .complains("first 1 of 2")
+            .hits(),
         [json!({"path": "src/shop/cart.py"})]
     );
 }
@@ -38,12 +46,26 @@ fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
     let repo = world.repo("r");
     assert_eq!(repo.run(&["find", "zebra"]).exits(1).stderr, "");
     assert_eq!(world.status()["projects"], json!([]));
-    repo.shell("git init -q clone; touch clone/zebra; mkdir empty").ok();
-    repo.run(&["find", "zebra"]).exits(1).complains("not covered: clone; ask in there");
-    world.at("workspace/r/empty").run(&["find", "a"]).exits(1).complains("git shows no file in");
-    world.run(&["find", "a"]).exits(2).complains("git repository");
-    repo.run(&["find", &"a".repeat(501)]).exits(2).complains("over 500 characters");
-    repo.run(&["find", &format!("{}/a.txt", repo.path())]).ok().says("a.txt");
+    repo.shell("git init -q clone; touch clone/zebra; mkdir empty")
+        .ok();
+    repo.run(&["find", "zebra"])
+        .exits(1)
+        .complains("not covered: clone; ask in there");
+    world
+        .at("workspace/r/empty")
+        .run(&["find", "a"])
+        .exits(1)
+        .complains("git shows no file in");
+    world
+        .run(&["find", "a"])
+        .exits(2)
+        .complains("git repository");
+    repo.run(&["find", &"a".repeat(501)])
+        .exits(2)
+        .complains("over 500 characters");
+    repo.run(&["find", &format!("{}/a.txt", repo.path())])
+        .ok()
+        .says("a.txt");
     repo.write("two\nlines", "");
     assert_eq!(repo.run(&["find", "two"]).ok().stdout, "\"two\\nlines\"\n");
 }
@@ -52,12 +74,17 @@ fn it_builds_nothing_exits_as_search_does_and_names_what_it_does_not_cover() {
 fn a_worktree_inside_the_main_checkout_has_its_own_files() {
     let world = World::new();
     let repo = world.repo("r");
-    world.configure(json!({"providers": [{"name": "local", "plugin": "local", "worktrees": false}]}));
+    world.configure(
+        json!({"providers": [{"name": "local", "plugin": "local", "worktrees": false}]}),
+    );
     let linked = repo.worktree("workspace/r/trees/w");
     repo.sync().ok();
     linked.write("b.txt", "");
     assert_eq!(linked.run(&["find", "txt"]).ok().stdout, "a.txt\nb.txt\n");
 
     world.add_unruly(json!({}));
-    linked.run(&["call", "unruly", "act", "do=mix"]).ok().complains("does not index linked worktrees");
+    linked
+        .run(&["call", "unruly", "act", "do=mix"])
+        .ok()
+        .complains("does not index linked worktrees");
 }

@@ -6,9 +6,13 @@ use crate::support::*;
 fn asking_one_provider_follows_the_project_for_no_other() {
     let world = World::new();
     let fake = world.serve(json!({}), json!({"alongside": true, "worktrees": true}));
-    let asks: [&[&str]; 3] =
-        [&["search", "alpha"], &["sync", "--provider", "local"], &["verify", ".", "--repair", "--provider", "local"]];
-    let mut places = Vec::from_iter(["searched", "synced", "verified"].map(|name| world.empty_repo(name)));
+    let asks: [&[&str]; 3] = [
+        &["search", "alpha"],
+        &["sync", "--provider", "local"],
+        &["verify", ".", "--repair", "--provider", "local"],
+    ];
+    let mut places =
+        Vec::from_iter(["searched", "synced", "verified"].map(|name| world.empty_repo(name)));
     let under_root = world.repo("r");
     for (place, ask) in places.iter().zip(asks) {
         place.commit("a.txt", "alpha\n");

@@ -12,7 +12,10 @@ fn gaps(repo: &Repo, question: &[&str]) -> Vec<String> {
 /// Runs the first command that a warning names.
 #[track_caller]
 fn follow_remedy(repo: &Repo, warning: &str) -> Run {
-    let command = warning.split('`').nth(1).unwrap_or_else(|| panic!("no command in {warning:?}"));
+    let command = warning
+        .split('`')
+        .nth(1)
+        .unwrap_or_else(|| panic!("no command in {warning:?}"));
     repo.shell(&command.replacen("codeindex-sync", &format!("'{PROGRAM}'"), 1))
 }
 
@@ -25,25 +28,47 @@ fn files_that_are_not_parsed_are_named_if_they_contain_the_word() {
     repo.write("app/Other.kt", "fun glowing() = afterglow\n");
     repo.write("bin/deploy", "#!/usr/bin/env python3\nglow()\n");
     repo.write("rows.def", b"{caf\xe9,glow}");
-    repo.write("Menu.vue", Vec::from_iter("\u{feff}glow()".encode_utf16().flat_map(u16::to_le_bytes)));
+    repo.write(
+        "Menu.vue",
+        Vec::from_iter("\u{feff}glow()".encode_utf16().flat_map(u16::to_le_bytes)),
+    );
     repo.write("CMakeLists.txt", "\u{feff}glow()");
     repo.write("README.md", "Call “glow”.");
     repo.write("routes.yml", "handler: glow");
     repo.write("logo.png", "glow\0");
-    let expected =
-        ["other-language: CMakeLists.txt Menu.vue app/Lamp.kt bin/deploy rows.def", "prose: README.md routes.yml"];
+    let expected = [
+        "other-language: CMakeLists.txt Menu.vue app/Lamp.kt bin/deploy rows.def",
+        "prose: README.md routes.yml",
+    ];
     assert_eq!(gaps(&repo, &["refs", "glow"]), expected);
     assert_eq!(gaps(&repo, &["def", "glow"]), expected);
-    assert_eq!(gaps(&repo, &["refs", "glow", "app"]), ["other-language: app/Lamp.kt"]);
+    assert_eq!(
+        gaps(&repo, &["refs", "glow", "app"]),
+        ["other-language: app/Lamp.kt"]
+    );
     assert_eq!(gaps(&repo, &["def", "absent"]), [""; 0]);
-    assert_eq!(gaps(&repo, &["outline", "app"]), ["other-language: app/Lamp.kt app/Other.kt"]);
-    assert_eq!(gaps(&repo, &["def", "$", "app"]), ["other-language: app/Lamp.kt app/Other.kt"]);
+    assert_eq!(
+        gaps(&repo, &["outline", "app"]),
+        ["other-language: app/Lamp.kt app/Other.kt"]
+    );
+    assert_eq!(
+        gaps(&repo, &["def", "$", "app"]),
+        ["other-language: app/Lamp.kt app/Other.kt"]
+    );
 
     let below = world.at("workspace/r/app");
-    let warned = below.run(&["refs", "glow"]).ok().complains("glow also occurs in 2 prose or data files");
+    let warned = below
+        .run(&["refs", "glow"])
+        .ok()
+        .complains("glow also occurs in 2 prose or data files");
     assert_lacks(&warned.stderr, "README");
     let shown = follow_remedy(&below, &warned.stderr).ok();
-    for file in ["Lamp.kt:1", "../bin/deploy:2", "../rows.def:1", "../Menu.vue:1"] {
+    for file in [
+        "Lamp.kt:1",
+        "../bin/deploy:2",
+        "../rows.def:1",
+        "../Menu.vue:1",
+    ] {
         assert_has(&shown.stdout, file);
     }
 
@@ -56,23 +81,47 @@ fn parts_of_a_file_that_are_not_parsed_are_gaps_beside_other_results() {
     let world = World::new();
     let repo = world.repo("r");
     repo.write("sound.rs", "fn glow() {}\nfn one() { glow(); }\n");
-    repo.write("edited.rs", "fn two() {\n let a = \"open;\n glow();\n let b = \"x\";\n}\n");
-    repo.write("broken_elsewhere.rs", "fn three() { glow(); }\nfn four( {\n");
-    repo.write("Scale.cs", "class Scale {\n#if A\n int A() => 1;\n#else\n int glow() => 1;\n#endif\n}\n");
-    repo.write("page.php", "<script>\nlet a = <?php echo 1 ?>;\nglow();\n</script>\n");
+    repo.write(
+        "edited.rs",
+        "fn two() {\n let a = \"open;\n glow();\n let b = \"x\";\n}\n",
+    );
+    repo.write(
+        "broken_elsewhere.rs",
+        "fn three() { glow(); }\nfn four( {\n",
+    );
+    repo.write(
+        "Scale.cs",
+        "class Scale {\n#if A\n int A() => 1;\n#else\n int glow() => 1;\n#endif\n}\n",
+    );
+    repo.write(
+        "page.php",
+        "<script>\nlet a = <?php echo 1 ?>;\nglow();\n</script>\n",
+    );
     repo.write("off.c", "#if 0\nint glow(void) { return 1; }\n#endif\n");
     repo.write("body.c", "int f(void) {\n#if 0\n glow();\n#endif\n}\n");
     assert_eq!(
         gaps(&repo, &["refs", "glow"]),
-        ["partly-parsed: Scale.cs", "partly-parsed: edited.rs", "other-language: page.php"]
+        [
+            "partly-parsed: Scale.cs",
+            "partly-parsed: edited.rs",
+            "other-language: page.php"
+        ]
     );
     assert_eq!(
         gaps(&repo, &["def", "glow"]),
-        ["partly-parsed: Scale.cs off.c", "partly-parsed: edited.rs", "other-language: page.php"]
+        [
+            "partly-parsed: Scale.cs off.c",
+            "partly-parsed: edited.rs",
+            "other-language: page.php"
+        ]
     );
     assert_eq!(
         gaps(&repo, &["outline", "."]),
-        ["partly-parsed: broken_elsewhere.rs edited.rs", "partly-parsed: Scale.cs off.c", "other-language: page.php"]
+        [
+            "partly-parsed: broken_elsewhere.rs edited.rs",
+            "partly-parsed: Scale.cs off.c",
+            "other-language: page.php"
+        ]
     );
 }
 
@@ -108,21 +157,32 @@ fn a_name_that_only_strings_or_comments_hold_is_not_taken_for_unused() {
     }
     let mut paths = sources.map(|(path, _)| path);
     paths.sort();
-    assert_eq!(gaps(&repo, &["refs", "looked_up"]), [format!("string: {}", paths.join(" "))]);
+    assert_eq!(
+        gaps(&repo, &["refs", "looked_up"]),
+        [format!("string: {}", paths.join(" "))]
+    );
 
     repo.write("typed.js", "/** @type {Shape} */\nlet a;\n");
     repo.write("log.js", "log('cannot draw a Shape');\n");
     repo.write("doc.py", "def f():\n    'Gives a Shape.'\n");
-    assert_eq!(gaps(&repo, &["refs", "Shape"]), ["string: log.js", "comment: doc.py typed.js"]);
+    assert_eq!(
+        gaps(&repo, &["refs", "Shape"]),
+        ["string: log.js", "comment: doc.py typed.js"]
+    );
     // Beside real uses, only a string that may be a lookup is worth a line.
     repo.write("use.py", "Shape()\n");
     assert_eq!(gaps(&repo, &["refs", "Shape"]), [""; 0]);
     repo.write("hint.py", "def f(a: 'dict[str, Shape]'): pass\n");
     assert_eq!(gaps(&repo, &["refs", "Shape"]), ["string: hint.py"]);
-    repo.run(&["def", "Shape"]).exits(1).complains("Shape is used in use.py");
+    repo.run(&["def", "Shape"])
+        .exits(1)
+        .complains("Shape is used in use.py");
 
     repo.write("macro.rs", "fn f() { assert!(A::default()); }\n");
-    assert_eq!(repo.run(&["refs", "default", "macro.rs"]).ok().places(), ["macro.rs:1"]);
+    assert_eq!(
+        repo.run(&["refs", "default", "macro.rs"]).ok().places(),
+        ["macro.rs:1"]
+    );
 }
 
 #[test]
@@ -133,12 +193,25 @@ fn a_folder_that_cannot_be_listed_is_a_gap_for_every_question() {
     repo.write("shut/b.py", "glow()\n");
     repo.shell("chmod 000 shut").ok();
     let run = |args: &[&str]| Run::of(repo.without_privilege().args(args));
-    for question in [["def", "glow"], ["refs", "glow"], ["outline", "."], ["ask", "glow"], ["find", "py"]] {
-        let answer = run(&[&question[..], &["--json"]].concat()).ok().complains("shut/*");
+    for question in [
+        ["def", "glow"],
+        ["refs", "glow"],
+        ["outline", "."],
+        ["ask", "glow"],
+        ["find", "py"],
+    ] {
+        let answer = run(&[&question[..], &["--json"]].concat())
+            .ok()
+            .complains("shut/*");
         assert_eq!(answer.gaps(), ["not-read: shut/*"], "{question:?}");
     }
-    run(&["search", "glow"]).exits(2).says("a.py").complains("shut");
-    run(&["search", "--cached", "glow"]).exits(2).complains("shut");
+    run(&["search", "glow"])
+        .exits(2)
+        .says("a.py")
+        .complains("shut");
+    run(&["search", "--cached", "glow"])
+        .exits(2)
+        .complains("shut");
     repo.shell("chmod 700 shut").ok();
 }
 
@@ -149,7 +222,10 @@ fn a_nested_clone_is_a_gap_only_where_it_was_asked_about() {
     repo.write("src/a.py", "def glow(): pass\n");
     repo.shell("git init -q vendor/clone").ok();
     repo.worktree("workspace/r/trees/w");
-    assert_eq!(gaps(&repo, &["def", "glow"]), ["other-checkout: vendor/clone"]);
+    assert_eq!(
+        gaps(&repo, &["def", "glow"]),
+        ["other-checkout: vendor/clone"]
+    );
     assert_eq!(gaps(&repo, &["def", "glow", "src"]), [""; 0]);
 }
 
@@ -163,10 +239,20 @@ fn an_agent_gets_the_same_gaps_with_a_search_that_it_can_call() {
     let mut served = Served::start(repo.command(PROGRAM));
     let (failed, text) = served.call("references", json!({"name": "glow"}));
     assert!(!failed && !text.contains("Nothing found\n"), "{text}");
-    assert_has(&text, "[glow also occurs in ui/Menu.vue, ui/Panel.svelte (in another language)");
-    let arguments = text.rsplit_once("call search with ").unwrap().1.trim_end_matches(']');
+    assert_has(
+        &text,
+        "[glow also occurs in ui/Menu.vue, ui/Panel.svelte (in another language)",
+    );
+    let arguments = text
+        .rsplit_once("call search with ")
+        .unwrap()
+        .1
+        .trim_end_matches(']');
     let (_, lines) = served.call("search", arguments.parse().unwrap());
-    assert_eq!(lines, "ui/Menu.vue:1:<p @click=\"glow\"/>\nui/Panel.svelte:1:<p on:click={glow}/>");
+    assert_eq!(
+        lines,
+        "ui/Menu.vue:1:<p @click=\"glow\"/>\nui/Panel.svelte:1:<p on:click={glow}/>"
+    );
 }
 
 #[test]
@@ -177,7 +263,18 @@ fn the_sync_that_a_warning_names_ends_the_warning() {
     let (repo, elsewhere) = (world.repo("r"), world.repo("elsewhere"));
     repo.run(&["sync", "--provider", "second"]).ok();
     repo.commit("b.txt", "beta\n");
-    let search = || elsewhere.run(&["search", "--cached", "--provider", "second", "alpha", "../r"]).ok();
+    let search = || {
+        elsewhere
+            .run(&[
+                "search",
+                "--cached",
+                "--provider",
+                "second",
+                "alpha",
+                "../r",
+            ])
+            .ok()
+    };
     follow_remedy(&elsewhere, &search().complains("is behind").stderr).ok();
     assert_eq!(search().stderr, "");
 }
@@ -189,7 +286,10 @@ fn search_all_covers_a_project_that_only_another_index_has() {
     synced.sync().ok();
     by_def.run(&["def", "anything"]).exits(1);
     let found = world.run(&["search", "--all", "-l", "alpha"]).ok();
-    assert_eq!(found.stdout, "workspace/by-def/a.txt\nworkspace/synced/a.txt\n");
+    assert_eq!(
+        found.stdout,
+        "workspace/by-def/a.txt\nworkspace/synced/a.txt\n"
+    );
     assert_eq!(world.states(), ["symbols fresh", "local fresh"]);
 }
 
@@ -197,8 +297,14 @@ fn search_all_covers_a_project_that_only_another_index_has() {
 fn status_names_a_plugin_that_is_not_installed() {
     let world = World::new();
     let pin = json!({"source": "oci://registry.example/todos:1", "sha256": "0".repeat(64)});
-    world.configure(json!({"plugins": {"todos": pin}, "providers": [{"name": "mine", "plugin": "todos"}]}));
-    world.run(&["status"]).ok().says("mine cannot run: the plugin \"todos\"").says("codeindex-sync plugin install");
+    world.configure(
+        json!({"plugins": {"todos": pin}, "providers": [{"name": "mine", "plugin": "todos"}]}),
+    );
+    world
+        .run(&["status"])
+        .ok()
+        .says("mine cannot run: the plugin \"todos\"")
+        .says("codeindex-sync plugin install");
 }
 
 #[test]
@@ -213,7 +319,10 @@ fn a_cursor_is_refused_once_a_result_before_it_has_been_edited() {
     repo.write("z.py", "old(4)\n");
     assert_has(&served.call("references", next.clone()).1, "a.py:3:old(2)");
     repo.write("a.py", calls("new"));
-    assert_has(&served.call("references", next).1, "the results have changed since that cursor");
+    assert_has(
+        &served.call("references", next).1,
+        "the results have changed since that cursor",
+    );
 }
 
 #[test]
@@ -238,13 +347,19 @@ fn a_wait_for_a_suspended_job_says_so_without_a_terminal() {
     repo.write("a.py", "def glow(): pass\n");
     repo.run(&["def", "glow"]).ok();
     repo.write("b.py", "glow()\n");
-    let holder =
-        world.at(world.state()).start_shell("exec flock --no-fork locks/*.symbols-* sh -c ': > held; exec sleep 600'");
+    let holder = world
+        .at(world.state())
+        .start_shell("exec flock --no-fork locks/*.symbols-* sh -c ': > held; exec sleep 600'");
     wait_until("the lock is held", || world.state().join("held").exists());
     pause(holder.pid);
     let asking = repo.start_shell(&format!("exec '{PROGRAM}' refs glow 2> ../said"));
-    wait_until("the wait is explained", || world.read("workspace/said").contains("is suspended"));
-    assert_has(&world.read("workspace/said"), &format!("job of symbols in {}: process {}", repo.path(), holder.pid));
+    wait_until("the wait is explained", || {
+        world.read("workspace/said").contains("is suspended")
+    });
+    assert_has(
+        &world.read("workspace/said"),
+        &format!("job of symbols in {}: process {}", repo.path(), holder.pid),
+    );
     signal(holder.pid, rustix::process::Signal::KILL);
     holder.finish();
     assert_eq!(asking.finish().ok().places(), ["b.py:1"]);
@@ -277,12 +392,18 @@ fn questions_are_answered_and_fresh_where_the_state_folder_is_read_only() {
     // There is not even a state folder, and none can be made.
     let mut without_state = new.without_privilege();
     without_state.env("CODEINDEX_SYNC_STATE", world.home.join(".local/absent"));
-    assert_eq!(Run::of(without_state.args(["def", "glow"])).ok().places(), ["new.py:2", "old.py:1"]);
+    assert_eq!(
+        Run::of(without_state.args(["def", "glow"])).ok().places(),
+        ["new.py:2", "old.py:1"]
+    );
 
     // What is too much to read for one question is a gap.
     new.write("a.log", " ".repeat(25 << 20));
     let partial = Run::of(new.without_privilege().args(["def", "glow", "--json"])).exits(1);
-    assert_eq!(partial.complains("the index was not updated").gaps(), ["behind: a.txt new.py old.py"]);
+    assert_eq!(
+        partial.complains("the index was not updated").gaps(),
+        ["behind: a.txt new.py old.py"]
+    );
     new.shell("chmod -R u+w ~/.local").ok();
 }
 
@@ -298,15 +419,28 @@ fn what_is_not_checked_out_is_a_gap_until_its_remedy_is_followed() {
             "git config --global protocol.file.allow always; git submodule add -q ~/workspace/lib core/lib; git commit -qm lib",
         )
         .ok();
-    origin.shell("git clone -q . ../r; git -C ../r sparse-checkout set core").ok();
+    origin
+        .shell("git clone -q . ../r; git -C ../r sparse-checkout set core")
+        .ok();
 
     let below = world.at("workspace/r/core");
-    assert_eq!(gaps(&below, &["refs", "glow"]), ["not-read: lib", "not-read: ../app"]);
+    assert_eq!(
+        gaps(&below, &["refs", "glow"]),
+        ["not-read: lib", "not-read: ../app"]
+    );
     assert_eq!(gaps(&below, &["refs", "glow", "lamp.py"]), [""; 0]);
     for _ in 0..2 {
         follow_remedy(&below, &below.run(&["refs", "glow"]).stderr).ok();
     }
-    assert_eq!(below.run(&["refs", "glow"]).ok().says("app/deep/main.py").says("lib/use.py").stderr, "");
+    assert_eq!(
+        below
+            .run(&["refs", "glow"])
+            .ok()
+            .says("app/deep/main.py")
+            .says("lib/use.py")
+            .stderr,
+        ""
+    );
 }
 
 #[test]
@@ -315,30 +449,65 @@ fn code_in_an_odd_place_or_spelling_is_not_taken_for_dead() {
     let cases = [
         ("a.py", r#"exec("x = 1\nglow()")"#, "refs glow", "string"),
         ("a.js", r#"eval("x = 1\nglow()")"#, "refs glow", "string"),
-        ("a.ipynb", r#"{"source": "import a\nglow()"}"#, "refs glow", "other-language"),
+        (
+            "a.ipynb",
+            r#"{"source": "import a\nglow()"}"#,
+            "refs glow",
+            "other-language",
+        ),
         (
             "a.c",
             "#if A\nint glow(long a) {\n#else\nint glow(int a) {\n#endif\nreturn 0; }",
             "def glow",
             "partly-parsed",
         ),
-        ("a.php", "<?php glow(); ?>\n<a onclick=\"glow(this)\">", "refs glow", "other-language"),
-        ("a.go", "package a\n// int glow() {}\nimport \"C\"\nvar a = C.glow()", "refs glow", "other-language"),
-        ("a.vue", "<template><my-lamp/></template>", "refs MyLamp", "other-spelling"),
-        ("a.kt", "val a = Lamp().urlPath", "refs getURLPath", "other-spelling"),
+        (
+            "a.php",
+            "<?php glow(); ?>\n<a onclick=\"glow(this)\">",
+            "refs glow",
+            "other-language",
+        ),
+        (
+            "a.go",
+            "package a\n// int glow() {}\nimport \"C\"\nvar a = C.glow()",
+            "refs glow",
+            "other-language",
+        ),
+        (
+            "a.vue",
+            "<template><my-lamp/></template>",
+            "refs MyLamp",
+            "other-spelling",
+        ),
+        (
+            "a.kt",
+            "val a = Lamp().urlPath",
+            "refs getURLPath",
+            "other-spelling",
+        ),
         ("a.rs", "fn r#try() {}", "def try", "other-spelling"),
-        ("a.cs", "class A { int a = @Glow(); }", "refs Glow", "other-spelling"),
+        (
+            "a.cs",
+            "class A { int a = @Glow(); }",
+            "refs Glow",
+            "other-spelling",
+        ),
     ];
     for (path, source, question, kind) in cases {
         let repo = world.repo(&path.replace('.', "-"));
         repo.write(path, format!("{source}\n"));
         let question = Vec::from_iter(question.split(' '));
         assert_eq!(gaps(&repo, &question), [format!("{kind}: {path}")]);
-        follow_remedy(&repo, &repo.run(&question).stderr).ok().says(path);
+        follow_remedy(&repo, &repo.run(&question).stderr)
+            .ok()
+            .says(path);
     }
 
     let repo = world.repo("r");
-    repo.write("a.php", "<?php function getUser() {} getuser(); $lamp = 1;\n");
+    repo.write(
+        "a.php",
+        "<?php function getUser() {} getuser(); $lamp = 1;\n",
+    );
     assert_eq!(gaps(&repo, &["refs", "getUser"]), ["other-spelling: a.php"]);
     assert_eq!(gaps(&repo, &["refs", "Lamp"]), [""; 0]);
     repo.write("nul.js", "const zebra = '\0';\n");

@@ -11,7 +11,11 @@ use crate::support::*;
 fn from_index(world: &World, repo: &Repo, args: &[&str]) -> String {
     let log = world.log();
     let run = repo.search(&[&["--cached"], args].concat());
-    assert_eq!((run.code, &*run.stderr), (Some(run.stdout.is_empty().into()), ""), "{args:?}");
+    assert_eq!(
+        (run.code, &*run.stderr),
+        (Some(run.stdout.is_empty().into()), ""),
+        "{args:?}"
+    );
     assert_eq!(world.log(), log);
     run.stdout
 }
@@ -24,17 +28,27 @@ fn after_any_history_an_incremental_index_answers_as_a_new_one() {
         let repo = world.repo("r");
         repo.sync().ok();
         for step in 0..25 {
-            let scripts: Vec<_> = (0..random.usize(1..4)).map(|_| git_work(&mut random)).collect();
+            let scripts: Vec<_> = (0..random.usize(1..4))
+                .map(|_| git_work(&mut random))
+                .collect();
             scripts.iter().for_each(|script| drop(repo.shell(script)));
             // A job that starts over would be right, and prove nothing about updates.
             repo.sync().ok().omits("starting over").omits("damaged");
             let word = word(&mut random);
-            assert_eq!(from_index(&world, &repo, &[&word]), repo.grep(&word), "seed {seed}, step {step}: {scripts:?}");
+            assert_eq!(
+                from_index(&world, &repo, &[&word]),
+                repo.grep(&word),
+                "seed {seed}, step {step}: {scripts:?}"
+            );
         }
         repo.run(&["verify", "."]).ok();
         let incremental = from_index(&world, &repo, &["word"]);
         repo.run(&["sync", "--full"]).ok();
-        assert_eq!(from_index(&world, &repo, &["word"]), incremental, "seed {seed}");
+        assert_eq!(
+            from_index(&world, &repo, &["word"]),
+            incremental,
+            "seed {seed}"
+        );
     }
 }
 
@@ -46,15 +60,21 @@ fn the_index_never_rules_out_a_file_that_matches() {
         let world = World::new();
         let repo = world.empty_repo("r");
         let texts = short_texts(&mut random, 600);
-        texts.iter().enumerate().for_each(|(name, text)| repo.write(name.to_string(), text));
+        texts
+            .iter()
+            .enumerate()
+            .for_each(|(name, text)| repo.write(name.to_string(), text));
         repo.sync().ok();
         for _ in 0..30 {
             let pattern = regex(&mut random, 2);
             let regex = regex::Regex::new(&pattern).unwrap();
-            let expected: BTreeSet<_> =
-                (0..texts.len()).filter(|&at| texts[at].lines().any(|line| regex.is_match(line))).collect();
-            let found =
-                from_index(&world, &repo, &["-l", &pattern]).lines().map(|name| name.parse().unwrap()).collect();
+            let expected: BTreeSet<_> = (0..texts.len())
+                .filter(|&at| texts[at].lines().any(|line| regex.is_match(line)))
+                .collect();
+            let found = from_index(&world, &repo, &["-l", &pattern])
+                .lines()
+                .map(|name| name.parse().unwrap())
+                .collect();
             assert_eq!(expected, found, "seed {seed}: {pattern}");
         }
     }

@@ -42,9 +42,17 @@ fn followed<'a>(world: &'a World, name: &str) -> Repo<'a> {
 fn assert_caught_up(world: &World, repo: &Repo, step: &str) {
     world.wait_until_idle();
     let run = repo.search(&["--cached", "word"]);
-    assert_eq!((run.stdout, run.stderr), (repo.grep("word"), String::new()), "after: {step}\n{}", world.log());
+    assert_eq!(
+        (run.stdout, run.stderr),
+        (repo.grep("word"), String::new()),
+        "after: {step}\n{}",
+        world.log()
+    );
     let states = world.states();
-    assert!(!states.is_empty() && states.iter().all(|state| state.ends_with("fresh")), "after: {step}: {states:?}");
+    assert!(
+        !states.is_empty() && states.iter().all(|state| state.ends_with("fresh")),
+        "after: {step}: {states:?}"
+    );
 }
 
 fn ordinary_git_work_leaves_the_index_correct(world: World) {
@@ -111,26 +119,41 @@ fn our_hook_never_fails_git_or_prints(world: World) {
 }
 
 fn git_returns_while_a_provider_works_and_the_drain_holds_nothing_of_it(world: World) {
-    let fake = world.serve(json!({"update": [[{"await": "go"}, {"reply": "Updated: 1"}]]}), json!({}));
+    let fake = world.serve(
+        json!({"update": [[{"await": "go"}, {"reply": "Updated: 1"}]]}),
+        json!({}),
+    );
     let repo = world.repo("r");
     world.run(&["install"]).ok();
-    repo.shell("git --git-dir=.git -c a.b=c commit --allow-empty -m x 2>&1 7>&1 | cat").ok();
+    repo.shell("git --git-dir=.git -c a.b=c commit --allow-empty -m x 2>&1 7>&1 | cat")
+        .ok();
     fake.wait_for("update", 1);
     let inherited = fake.seen("start")[0]["env"].to_string();
-    ["GIT_DIR", "GIT_INDEX_FILE", "GIT_CONFIG_PARAMETERS"].iter().for_each(|name| assert_lacks(&inherited, name));
+    ["GIT_DIR", "GIT_INDEX_FILE", "GIT_CONFIG_PARAMETERS"]
+        .iter()
+        .for_each(|name| assert_lacks(&inherited, name));
     #[cfg(target_os = "linux")]
-    assert_eq!(std::fs::read_link(format!("/proc/{}/cwd", world.status()["worker"]["pid"])).unwrap().as_os_str(), "/");
+    assert_eq!(
+        std::fs::read_link(format!("/proc/{}/cwd", world.status()["worker"]["pid"]))
+            .unwrap()
+            .as_os_str(),
+        "/"
+    );
     fake.release("go");
     world.wait_until_idle();
 }
 
 fn a_bare_path_finds_us_and_the_launcher(mut world: World) {
-    let launcher = world.script("tools/launcher", &format!("exec '{}' \"$@\"", Fake::program().display()));
+    let launcher = world.script(
+        "tools/launcher",
+        &format!("exec '{}' \"$@\"", Fake::program().display()),
+    );
     let fake = world.serve(json!({}), json!({"command": "launcher"}));
     world.path.push(launcher.parent().unwrap().into());
     let repo = world.repo("r");
     world.run(&["install"]).ok();
-    repo.shell("git=$(command -v git); PATH=/usr/bin:/bin $git commit --allow-empty -m x").ok();
+    repo.shell("git=$(command -v git); PATH=/usr/bin:/bin $git commit --allow-empty -m x")
+        .ok();
     world.wait_until_idle();
     assert_eq!(fake.updated(), [repo.path()], "{}", world.log());
 }
@@ -138,17 +161,27 @@ fn a_bare_path_finds_us_and_the_launcher(mut world: World) {
 fn a_repositorys_own_hooks_still_run(world: World) {
     let repo = followed(&world, "r");
     let hook = |name: &str, body: &str| world.script(repo.dir.join(".git/hooks").join(name), body);
-    hook("post-rewrite", "echo \"$1 $(wc -w)\" | tr -s ' ' > ~/rewrite");
+    hook(
+        "post-rewrite",
+        "echo \"$1 $(wc -w)\" | tr -s ' ' > ~/rewrite",
+    );
     hook("reference-transaction", "cat >> ~/references");
     hook("post-commit", "exit 3");
     hook("pre-commit", "! test -e forbidden");
     world.run(&["install"]).ok();
     for place in [&repo, &repo.worktree("linked")] {
         world.write("rewrite", "");
-        place.shell("git commit --amend --allow-empty -m again").ok();
+        place
+            .shell("git commit --amend --allow-empty -m again")
+            .ok();
         assert_eq!(world.read("rewrite"), "amend 2\n");
-        assert_has(&world.read("references"), &place.git(&["rev-parse", "HEAD"]));
-        place.shell("touch forbidden; trap 'rm forbidden' EXIT; git commit --allow-empty -m no").exits(1);
+        assert_has(
+            &world.read("references"),
+            &place.git(&["rev-parse", "HEAD"]),
+        );
+        place
+            .shell("touch forbidden; trap 'rm forbidden' EXIT; git commit --allow-empty -m no")
+            .exits(1);
     }
     repo.commit("b", "word\n");
     assert_caught_up(&world, &repo, "a post-commit that fails");
@@ -178,19 +211,30 @@ fn a_push_still_updates_a_checked_out_branch(world: World) {
 fn a_long_rebase_costs_few_syncs(world: World) {
     let repo = world.repo("r");
     repo.shell("git branch base; for n in $(seq 30); do echo word$n > f$n; git add -A; git commit -qm $n; done").ok();
-    repo.shell("git switch -q base; echo word0 > f0; git add -A; git commit -qm base; git switch -q main").ok();
+    repo.shell(
+        "git switch -q base; echo word0 > f0; git add -A; git commit -qm base; git switch -q main",
+    )
+    .ok();
     repo.sync().ok();
     world.run(&["install"]).ok();
     // Each pause is longer than it takes a burst to settle.
-    world.script(repo.dir.join(".git/hooks/post-commit"), "case $(git log -1 --format=%s) in *[05]) sleep 0.4; esac");
+    world.script(
+        repo.dir.join(".git/hooks/post-commit"),
+        "case $(git log -1 --format=%s) in *[05]) sleep 0.4; esac",
+    );
     repo.git(&["rebase", "base"]);
     assert_caught_up(&world, &repo, "the rebase");
-    assert!(world.log().matches("[start]").count() <= 1 + 3, "{}", world.log());
+    assert!(
+        world.log().matches("[start]").count() <= 1 + 3,
+        "{}",
+        world.log()
+    );
 }
 
 fn rapid_commits_meet_no_lock(world: World) {
     let repo = followed(&world, "r");
-    let commits = repo.start_shell("for n in $(seq 80); do echo word$n > f; git add f; git commit -qm $n; done");
+    let commits = repo
+        .start_shell("for n in $(seq 80); do echo word$n > f; git add f; git commit -qm $n; done");
     while !commits.is_finished() {
         repo.sync().ok();
     }
@@ -218,12 +262,21 @@ fn a_removed_worktree_or_repository_leaves_no_job(world: World) {
 }
 
 fn a_busy_backend_is_tried_again_with_no_timer(world: World) {
-    let fake = world.serve(json!({"update": [[{"reply": "locked by 7"}], [{"reply": "Updated: 1"}]]}), json!({}));
+    let fake = world.serve(
+        json!({"update": [[{"reply": "locked by 7"}], [{"reply": "Updated: 1"}]]}),
+        json!({}),
+    );
     let repo = world.repo("r");
     world.run(&["install"]).ok();
     repo.commit("b", "");
     world.wait_until_idle();
-    assert_eq!((fake.updated().len(), &world.status()["projects"][0]["state"]), (2, &json!("fresh")));
+    assert_eq!(
+        (
+            fake.updated().len(),
+            &world.status()["projects"][0]["state"]
+        ),
+        (2, &json!("fresh"))
+    );
 }
 
 /// Nothing but hooks asks for work here, so a lost wake-up or job leaves an index stale.
@@ -244,9 +297,12 @@ fn a_soak_with_killed_workers_leaves_nothing_stale(world: World) {
             let repo = &repos[random.usize(..3)];
             repo.shell(&git_work(&mut random));
             // That work may have ended in an edit, which fires no hook.
-            repo.shell("git add -A; git commit -qm step --allow-empty").ok();
+            repo.shell("git add -A; git commit -qm step --allow-empty")
+                .ok();
             if kills_worker {
-                wait_until("the server has a job", || world.states().contains(&"fake running".into()));
+                wait_until("the server has a job", || {
+                    world.states().contains(&"fake running".into())
+                });
                 if let Some(pid) = world.worker() {
                     signal(pid, rustix::process::Signal::KILL);
                     wait_until("the worker is gone", || !is_alive(pid.cast_unsigned()));
@@ -258,8 +314,12 @@ fn a_soak_with_killed_workers_leaves_nothing_stale(world: World) {
         if kills.ends_with(&[true]) {
             world.run(&["drain"]).ok();
         }
-        repos.iter().for_each(|repo| assert_caught_up(&world, repo, &format!("seed {seed}")));
-        wait_until("every server is gone", || !fake.pids().into_iter().any(is_alive));
+        repos
+            .iter()
+            .for_each(|repo| assert_caught_up(&world, repo, &format!("seed {seed}")));
+        wait_until("every server is gone", || {
+            !fake.pids().into_iter().any(is_alive)
+        });
     }
     assert_has(&world.log(), "[recover]");
 }
@@ -273,12 +333,18 @@ fn an_lfs_push_uploads_its_objects(mut world: World) {
     let after = world.repo("after");
     after.shell(setup).ok();
     let elsewhere = world.repo("elsewhere");
-    elsewhere.shell(&format!("git config lfs.storage ~/storage; {setup}")).ok();
+    elsewhere
+        .shell(&format!("git config lfs.storage ~/storage; {setup}"))
+        .ok();
     let uploads = |repo: &Repo, content: &str| {
         repo.commit("large.bin", content);
-        repo.shell("git push -q origin main >&2; find $PWD.git/lfs/objects -type f -exec cat {} +").ok().says(content);
+        repo.shell("git push -q origin main >&2; find $PWD.git/lfs/objects -type f -exec cat {} +")
+            .ok()
+            .says(content);
     };
-    [&before, &after, &elsewhere].into_iter().for_each(|repo| uploads(repo, "installed"));
+    [&before, &after, &elsewhere]
+        .into_iter()
+        .for_each(|repo| uploads(repo, "installed"));
     world.run(&["uninstall"]).ok();
     uploads(&after, "uninstalled");
 }
@@ -287,18 +353,36 @@ fn pre_commit_and_husky_work_beside_us(mut world: World) {
     world.path.extend([tool("pre-commit"), tool("husky")]);
     let (checked, husky) = (followed(&world, "checked"), followed(&world, "husky"));
     let hook = "{id: mark, name: mark, language: system, entry: touch ../pre-commit-ran, always_run: true}";
-    checked.write(".pre-commit-config.yaml", format!("repos: [{{repo: local, hooks: [{hook}]}}]"));
-    husky.shell("husky; echo 'touch ../husky-ran' > .husky/pre-commit").ok();
+    checked.write(
+        ".pre-commit-config.yaml",
+        format!("repos: [{{repo: local, hooks: [{hook}]}}]"),
+    );
+    husky
+        .shell("husky; echo 'touch ../husky-ran' > .husky/pre-commit")
+        .ok();
     let install = world.run(&["install"]).ok();
     if install.stdout.contains("Declared") {
         checked.shell("pre-commit install").ok();
     } else {
         install.says(&format!("{} is not covered", husky.path()));
-        husky.run(&["doctor"]).exits(1).says("bypasses our hooks").says("install-repo");
+        husky
+            .run(&["doctor"])
+            .exits(1)
+            .says("bypasses our hooks")
+            .says("install-repo");
         husky.run(&["install-repo"]).ok();
-        checked.shell("GIT_CONFIG_GLOBAL=/dev/null pre-commit install").ok();
+        checked
+            .shell("GIT_CONFIG_GLOBAL=/dev/null pre-commit install")
+            .ok();
     }
-    [&checked, &husky].iter().for_each(|repo| repo.commit("b", "word\n"));
-    assert!(world.home.join("workspace/pre-commit-ran").exists() && world.home.join("workspace/husky-ran").exists());
-    [&checked, &husky].iter().for_each(|repo| assert_caught_up(&world, repo, "a commit"));
+    [&checked, &husky]
+        .iter()
+        .for_each(|repo| repo.commit("b", "word\n"));
+    assert!(
+        world.home.join("workspace/pre-commit-ran").exists()
+            && world.home.join("workspace/husky-ran").exists()
+    );
+    [&checked, &husky]
+        .iter()
+        .for_each(|repo| assert_caught_up(&world, repo, "a commit"));
 }

@@ -8,9 +8,16 @@ fn a_folder_that_git_calls_bare_is_no_checkout() {
     let fake = world.serve(json!({}), json!({}));
     let origin = world.repo("origin");
     for (name, spelling) in [("plain", "\tbare = true"), ("terse", "\tBare")] {
-        origin.shell(&format!("git clone -q --bare . ~/{name}/.git; git -C ~/{name} worktree add -q main")).ok();
+        origin
+            .shell(&format!(
+                "git clone -q --bare . ~/{name}/.git; git -C ~/{name} worktree add -q main"
+            ))
+            .ok();
         let config = format!("{name}/.git/config");
-        world.write(&config, world.read(&config).replace("\tbare = true", spelling));
+        world.write(
+            &config,
+            world.read(&config).replace("\tbare = true", spelling),
+        );
         let worktree = world.at(name).dir.join("main");
         world.at(&worktree).sync().ok();
         assert_eq!(fake.updated().last().unwrap(), worktree.to_str().unwrap());
@@ -20,7 +27,9 @@ fn a_folder_that_git_calls_bare_is_no_checkout() {
 /// Makes git take every repository for another user's, as it does in a container.
 fn as_stranger(repo: &Repo) -> std::process::Command {
     let mut command = repo.command(PROGRAM);
-    command.env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1").args(["search", "-l", "alpha"]);
+    command
+        .env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+        .args(["search", "-l", "alpha"]);
     command
 }
 
@@ -29,10 +38,18 @@ fn safe_directory_counts_from_the_environment_and_covers_submodules() {
     let world = World::new();
     let (repo, library) = (world.repo("r"), world.repo("library"));
     repo.git(&["submodule", "-q", "add", library.path(), "sub"]);
-    Run::of(&mut as_stranger(&repo)).exits(2).complains("dubious ownership");
-    let exception =
-        [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "safe.directory"), ("GIT_CONFIG_VALUE_0", repo.path())];
-    assert_eq!(Run::of(as_stranger(&repo).envs(exception)).ok().stdout, "a.txt\nsub/a.txt\n");
+    Run::of(&mut as_stranger(&repo))
+        .exits(2)
+        .complains("dubious ownership");
+    let exception = [
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "safe.directory"),
+        ("GIT_CONFIG_VALUE_0", repo.path()),
+    ];
+    assert_eq!(
+        Run::of(as_stranger(&repo).envs(exception)).ok().stdout,
+        "a.txt\nsub/a.txt\n"
+    );
 }
 
 #[test]
@@ -40,7 +57,12 @@ fn a_commit_in_a_submodule_wakes_its_superproject_however_its_path_is_written() 
     let world = World::new();
     let (repo, library) = (world.repo("r"), world.repo("library"));
     repo.git(&["submodule", "-q", "add", library.path(), "sub"]);
-    repo.write(".gitmodules", world.read(repo.dir.join(".gitmodules")).replace("path = sub", "PATH = sub ; ours"));
+    repo.write(
+        ".gitmodules",
+        world
+            .read(repo.dir.join(".gitmodules"))
+            .replace("path = sub", "PATH = sub ; ours"),
+    );
     repo.sync().ok();
     world.at(repo.dir.join("sub")).hook();
     assert_eq!(world.status()["queue"][0]["path"], repo.path());
@@ -53,7 +75,14 @@ fn gits_global_options_do_not_reach_our_questions() {
     let repo = world.repo("r");
     repo.commit("nested/.mark", "");
     world.run(&["install"]).ok();
-    for (round, option) in ["--literal-pathspecs", "--icase-pathspecs", "--noglob-pathspecs"].into_iter().enumerate() {
+    for (round, option) in [
+        "--literal-pathspecs",
+        "--icase-pathspecs",
+        "--noglob-pathspecs",
+    ]
+    .into_iter()
+    .enumerate()
+    {
         repo.write("nested/.mark", option);
         repo.git(&[option, "commit", "-qam", "change"]);
         world.wait_until_idle();
@@ -73,7 +102,11 @@ fn a_sparse_checkout_wakes_a_job_and_adding_a_file_to_it_does_not() {
         for step in ["set near", "add far", "set far", "disable"] {
             place.shell(&format!("git sparse-checkout {step}")).ok();
             world.wait_until_idle();
-            assert!(world.states().iter().all(|state| state == "local fresh"), "after {step}: {:?}", world.states());
+            assert!(
+                world.states().iter().all(|state| state == "local fresh"),
+                "after {step}: {:?}",
+                world.states()
+            );
         }
     }
     let log = world.log();
@@ -88,8 +121,7 @@ fn a_job_waits_for_a_reset_to_move_head() {
     let (repo, other) = (world.repo("r"), world.repo("other"));
     repo.commit("a.txt", "beta\n");
     // With "committed", git holds no lock: only its process shows that it is still at work.
-    let pause =
-        "[ $1 = committed ] && grep -q ORIG_HEAD && touch ~/paused && until [ -e ~/resume ]; do sleep 0.02; done; :";
+    let pause = "[ $1 = committed ] && grep -q ORIG_HEAD && touch ~/paused && until [ -e ~/resume ]; do sleep 0.02; done; :";
     world.script(repo.dir.join(".git/hooks/reference-transaction"), pause);
     for place in [&repo, &other] {
         place.sync().ok();
@@ -99,7 +131,9 @@ fn a_job_waits_for_a_reset_to_move_head() {
     wait_until("git pauses", || world.home.join("paused").exists());
     // Jobs run oldest first, so by the end of this one the reset's job has had its chance.
     other.commit("b.txt", "beta\n");
-    wait_until("the later job ends", || world.log().contains("other — 1 added"));
+    wait_until("the later job ends", || {
+        world.log().contains("other — 1 added")
+    });
     world.write("resume", "");
     reset.finish().ok();
     world.wait_until_idle();
@@ -110,10 +144,13 @@ fn a_job_waits_for_a_reset_to_move_head() {
 #[ignore = "needs a git with reftable"]
 fn a_rebase_that_stopped_at_a_conflict_holds_up_no_job_with_reftable() {
     let world = World::with(&["git"]);
-    world.at("").git(&["config", "--global", "init.defaultRefFormat", "reftable"]);
+    world
+        .at("")
+        .git(&["config", "--global", "init.defaultRefFormat", "reftable"]);
     let fake = world.serve(json!({}), json!({}));
     let (repo, other) = (world.repo("r"), world.repo("other"));
-    repo.shell("git switch -qc side; echo side > a.txt; git commit -qam side; git switch -q main").ok();
+    repo.shell("git switch -qc side; echo side > a.txt; git commit -qam side; git switch -q main")
+        .ok();
     repo.commit("a.txt", "main\n");
     repo.shell("git rebase side").exits(1);
     [&repo, &other].into_iter().for_each(Repo::hook);
@@ -128,10 +165,15 @@ fn a_git_that_is_too_old_is_refused() {
     let real = which::which("git").unwrap();
     world.script(
         "bin/git",
-        &format!("case \"$*\" in *version) echo git version 2.23.4;; *) exec {real:?} \"$@\";; esac"),
+        &format!(
+            "case \"$*\" in *version) echo git version 2.23.4;; *) exec {real:?} \"$@\";; esac"
+        ),
     );
     world.path.push(world.home.join("bin"));
-    let (repo, refusal) = (world.at("workspace/r"), "git version 2.23.4 is too old: codeindex-sync needs git 2.24");
+    let (repo, refusal) = (
+        world.at("workspace/r"),
+        "git version 2.23.4 is too old: codeindex-sync needs git 2.24",
+    );
     repo.run(&["install"]).exits(1).complains(refusal);
     repo.run(&["doctor"]).exits(1).says(refusal);
     world.configure(json!({}));
@@ -150,13 +192,25 @@ fn the_oldest_git_does_it_all() {
     repo.commit("b.txt", "beta\n");
     repo.git(&["reset", "-q", "--hard", "HEAD~1"]);
     world.wait_until_idle();
-    repo.run(&["doctor"]).ok().says("git: 2.24").says("is fresh");
+    repo.run(&["doctor"])
+        .ok()
+        .says("git: 2.24")
+        .says("is fresh");
 
     let linked = repo.worktree("linked");
-    assert_eq!(linked.search(&["-l", "alpha", "."]).ok().stdout, "./a.txt\n");
+    assert_eq!(
+        linked.search(&["-l", "alpha", "."]).ok().stdout,
+        "./a.txt\n"
+    );
     repo.run(&["worktrees"]).ok().says(linked.path());
     repo.git(&["worktree", "remove", linked.path()]);
     repo.sync().ok().says("dropped its index");
     world.run(&["uninstall"]).ok();
-    world.run(&["plugin", "test", source("plugins/prebuilt/local.wasm").to_str().unwrap()]).ok();
+    world
+        .run(&[
+            "plugin",
+            "test",
+            source("plugins/prebuilt/local.wasm").to_str().unwrap(),
+        ])
+        .ok();
 }

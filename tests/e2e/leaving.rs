@@ -7,20 +7,42 @@ fn the_commands_that_uninstall_names_remove_all_that_is_left() {
     let mut world = World::new();
     let program = world.link_program("bin/codeindex-sync");
     world.path.push(world.home.join("bin"));
-    let fake = world.serve(json!({}), json!({"alongside": true, "tools": {"update": "update", "remove": "remove"}}));
+    let fake = world.serve(
+        json!({}),
+        json!({"alongside": true, "tools": {"update": "update", "remove": "remove"}}),
+    );
     world.script("bin/systemctl", "");
     let repo = world.repo("my repo");
-    let steps = "sync\ninstall\ninstall-repo\nschedule\ninstall-rg ~/bin\nuninstall".replace('\n', "; codeindex-sync ");
-    let left = repo.shell(&format!("export CODEINDEX_SYNC_CACHE=~/compiled; codeindex-sync {steps}")).ok().stdout;
+    let steps = "sync\ninstall\ninstall-repo\nschedule\ninstall-rg ~/bin\nuninstall"
+        .replace('\n', "; codeindex-sync ");
+    let left = repo
+        .shell(&format!(
+            "export CODEINDEX_SYNC_CACHE=~/compiled; codeindex-sync {steps}"
+        ))
+        .ok()
+        .stdout;
     let (_, left) = left.split_once("These stay").unwrap();
     let size = regex::Regex::new(r"(?m)^. Compiled plugins: .*/compiled \([0-9.]+ MiB\)$").unwrap();
     assert!(size.is_match(left), "{left}");
 
-    let commands = Vec::from_iter(left.lines().filter_map(|line| line.trim().strip_prefix("→ ")));
-    world.at("").shell(&format!("export CODEINDEX_SYNC_CACHE=~/compiled\n{}", commands.join("\n"))).ok();
+    let commands = Vec::from_iter(
+        left.lines()
+            .filter_map(|line| line.trim().strip_prefix("→ ")),
+    );
+    world
+        .at("")
+        .shell(&format!(
+            "export CODEINDEX_SYNC_CACHE=~/compiled\n{}",
+            commands.join("\n")
+        ))
+        .ok();
     assert_eq!((fake.seen("remove").len(), program.exists()), (1, false));
     assert_eq!(
-        world.at("").shell("find . -path '*codeindex-sync*' ! -type d -o -name compiled -o -name rg").ok().stdout,
+        world
+            .at("")
+            .shell("find . -path '*codeindex-sync*' ! -type d -o -name compiled -o -name rg")
+            .ok()
+            .stdout,
         ""
     );
     assert_lacks(&repo.git(&["config", "--list"]), "hook");
@@ -32,18 +54,33 @@ fn a_folder_that_holds_other_files_too_is_not_named_whole() {
     let repo = world.repo("r");
     world.write("mixed/notes", "mine");
     let left = repo
-        .shell(&format!("export CODEINDEX_SYNC_STATE=~/mixed; '{PROGRAM}' sync; '{PROGRAM}' uninstall"))
+        .shell(&format!(
+            "export CODEINDEX_SYNC_STATE=~/mixed; '{PROGRAM}' sync; '{PROGRAM}' uninstall"
+        ))
         .ok()
         .stdout;
-    let removal =
-        left.lines().find_map(|line| line.trim().strip_prefix("→ ").filter(|line| line.contains("mixed"))).unwrap();
-    assert_eq!(repo.shell(&format!("{removal}; ls ~/mixed")).ok().stdout, "notes\n");
+    let removal = left
+        .lines()
+        .find_map(|line| {
+            line.trim()
+                .strip_prefix("→ ")
+                .filter(|line| line.contains("mixed"))
+        })
+        .unwrap();
+    assert_eq!(
+        repo.shell(&format!("{removal}; ls ~/mixed")).ok().stdout,
+        "notes\n"
+    );
 }
 
 #[test]
 fn uninstall_makes_no_state_folder() {
     let world = World::new();
-    world.run(&["uninstall"]).ok().says("The program").omits("Indexes");
+    world
+        .run(&["uninstall"])
+        .ok()
+        .says("The program")
+        .omits("Indexes");
     assert!(!world.state().exists());
 }
 
@@ -57,5 +94,9 @@ fn the_timer_logs_nothing_for_an_unchanged_project() {
     world.run(&["sync", "--all"]).ok().says("2 unchanged");
     assert_eq!(world.log(), log);
     changed.write("new", "");
-    world.run(&["sync", "--all"]).ok().says("[ok]").omits("[unchanged]");
+    world
+        .run(&["sync", "--all"])
+        .ok()
+        .says("[ok]")
+        .omits("[unchanged]");
 }

@@ -5,14 +5,22 @@ use crate::support::*;
 #[test]
 fn a_file_that_is_too_large_for_the_plugins_memory_is_said_to_be_and_is_searched() {
     let world = World::new();
-    let entry =
-        json!({"name": "local", "plugin": "local", "maxMemoryMb": 64, "settings": {"maxFileBytes": 200_000_000}});
+    let entry = json!({"name": "local", "plugin": "local", "maxMemoryMb": 64, "settings": {"maxFileBytes": 200_000_000}});
     world.configure(json!({"providers": [entry]}));
     let repo = world.repo("r");
     repo.write("big", "needle\n...".repeat(10_000));
-    std::fs::File::options().write(true).open(repo.dir.join("big")).unwrap().set_len(100 << 20).unwrap();
-    repo.sync().ok().says("skipped big: it is larger than maxMemoryMb");
-    repo.run(&["list"]).ok().says("1 skipped: larger than maxMemoryMb");
+    std::fs::File::options()
+        .write(true)
+        .open(repo.dir.join("big"))
+        .unwrap()
+        .set_len(100 << 20)
+        .unwrap();
+    repo.sync()
+        .ok()
+        .says("skipped big: it is larger than maxMemoryMb");
+    repo.run(&["list"])
+        .ok()
+        .says("1 skipped: larger than maxMemoryMb");
     repo.search(&["-l", "needle"]).ok().says("big");
 }
 
@@ -35,14 +43,23 @@ fn four_gigabytes_of_address_space_are_enough_on_many_cores() {
 fn an_idle_server_sleeps() {
     let world = World::new();
     let mut served = Served::start(world.repo("r").command(PROGRAM));
-    assert_eq!(served.call("search", json!({"pattern": "alpha"})), (false, "a.txt:1:alpha".into()));
-    let count = format!("cat /proc/{}/task/*/status | grep ctxt_switches || :", served.process.id());
+    assert_eq!(
+        served.call("search", json!({"pattern": "alpha"})),
+        (false, "a.txt:1:alpha".into())
+    );
+    let count = format!(
+        "cat /proc/{}/task/*/status | grep ctxt_switches || :",
+        served.process.id()
+    );
     let switches = || world.at("").shell(&count).says("ctxt_switches").stdout;
-    wait_until("no thread wakes for longer than our slowest polling", || {
-        let before = switches();
-        std::thread::sleep(std::time::Duration::from_millis(1500));
-        switches() == before
-    });
+    wait_until(
+        "no thread wakes for longer than our slowest polling",
+        || {
+            let before = switches();
+            std::thread::sleep(std::time::Duration::from_millis(1500));
+            switches() == before
+        },
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -70,11 +87,20 @@ fn a_full_disk_is_named_leaves_nothing_behind_and_stops_no_search() {
         rm $state/filler
         "$1" sync --provider local"#,
     );
-    let run = Run::of(repo.command("unshare").args(["--map-root-user", "--mount"]).arg(script).arg(PROGRAM)).ok();
+    let run = Run::of(
+        repo.command("unshare")
+            .args(["--map-root-user", "--mount"])
+            .arg(script)
+            .arg(PROGRAM),
+    )
+    .ok();
     let failures = run.tagged("give-up");
     assert_has(failures[0], "No space left on device");
     assert_has(failures[1], "the disk is full");
-    run.says("files: 2\n").complains("free some space").says("\nf7\n").says("100 added");
+    run.says("files: 2\n")
+        .complains("free some space")
+        .says("\nf7\n")
+        .says("100 added");
 }
 
 #[test]
@@ -99,6 +125,12 @@ fn freeing_space_needs_no_space() {
         left"#,
     );
     let mut command = repo.command("unshare");
-    let run = Run::of(command.args(["--map-root-user", "--mount"]).arg(script).args([PROGRAM, gone.path()])).ok();
+    let run = Run::of(
+        command
+            .args(["--map-root-user", "--mount"])
+            .arg(script)
+            .args([PROGRAM, gone.path()]),
+    )
+    .ok();
     assert_eq!(run.stdout, "5\n3\n2\n1\n0\n");
 }

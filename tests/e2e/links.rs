@@ -8,24 +8,50 @@ use crate::support::*;
 fn a_link_follows_its_file_and_stops_for_consent() {
     let world = World::new();
     let file = world.unruly_variant(" changes=", " build-1=");
-    world.run(&["plugin", "add", "--link", "--yes", &file, "--setting", "amount=3"]).ok().says("Linked unruly");
+    world
+        .run(&[
+            "plugin",
+            "add",
+            "--link",
+            "--yes",
+            &file,
+            "--setting",
+            "amount=3",
+        ])
+        .ok()
+        .says("Linked unruly");
     let repo = world.repo("r");
     repo.sync().ok().says("build-1=");
     repo.sync().ok().says("unruly is up to date");
     world.unruly_variant(" changes=", " build-2=");
-    repo.sync().ok().says("a new build of a linked one").says("build-2=");
+    repo.sync()
+        .ok()
+        .says("a new build of a linked one")
+        .says("build-2=");
 
     world.unruly_variant("GRANTED_VARIABLE", "ANOTHER_VARIABLE");
     let wish = "now asks to read the variable ANOTHER_VARIABLE → see that and allow it with: codeindex-sync plugin update unruly";
     repo.sync().exits(1).says(wish);
-    world.run(&["plugin", "update", "unruly"]).exits(1).complains("--yes");
+    world
+        .run(&["plugin", "update", "unruly"])
+        .exits(1)
+        .complains("--yes");
     world.run(&["plugin", "update", "unruly", "--yes"]).ok();
     repo.sync().ok();
     world.write(&file, "half a build");
-    repo.sync().exits(1).says("it is linked to").says("build it again");
+    repo.sync()
+        .exits(1)
+        .says("it is linked to")
+        .says("build it again");
 
-    world.run(&["plugin", "pin", "unruly"]).exits(1).complains("never pinned");
-    world.run(&["plugin", "list"]).ok().says("variant.wasm (linked)");
+    world
+        .run(&["plugin", "pin", "unruly"])
+        .exits(1)
+        .complains("never pinned");
+    world
+        .run(&["plugin", "list"])
+        .ok()
+        .says("variant.wasm (linked)");
     world.run(&["plugin", "remove", "unruly"]).ok();
     repo.sync().ok().omits("unruly");
     assert!(!world.config_file().exists());
@@ -35,15 +61,29 @@ fn a_link_follows_its_file_and_stops_for_consent() {
 #[test]
 fn a_link_stands_in_for_a_pinned_plugin_and_leaves_the_config_alone() {
     let world = World::new();
-    world.run(&["plugin", "add", "--yes", source(UNRULY).to_str().unwrap()]).ok();
+    world
+        .run(&["plugin", "add", "--yes", source(UNRULY).to_str().unwrap()])
+        .ok();
     let (config, repo) = (world.read(world.config_file()), world.repo("r"));
-    let link = ["plugin", "add", "--link", "--yes", &world.unruly_variant(" changes=", " build-1=")];
-    world.run(&[&link[..], &["--setting", "a=1"]].concat()).exits(1).complains("with its own settings");
+    let link = [
+        "plugin",
+        "add",
+        "--link",
+        "--yes",
+        &world.unruly_variant(" changes=", " build-1="),
+    ];
+    world
+        .run(&[&link[..], &["--setting", "a=1"]].concat())
+        .exits(1)
+        .complains("with its own settings");
     world.run(&link).ok();
     world.run(&["plugin", "install"]).ok().says("stays linked");
     assert_eq!(repo.sync().ok().says("build-1=").tagged("start").len(), 2);
     repo.doctor().says("in place of the pinned one");
-    world.run(&["plugin", "remove", "unruly"]).ok().says("Unlinked");
+    world
+        .run(&["plugin", "remove", "unruly"])
+        .ok()
+        .says("Unlinked");
     world.run(&["plugin", "install", "--yes"]).ok();
     repo.sync().ok().says("changes=");
     assert_eq!(world.read(world.config_file()), config);
@@ -52,25 +92,56 @@ fn a_link_stands_in_for_a_pinned_plugin_and_leaves_the_config_alone() {
 #[test]
 fn a_component_is_compiled_once_for_every_command_and_dropped_when_unused() {
     let world = World::new();
-    let run =
-        |args: &[&str]| Run::of(world.command(PROGRAM, &world.home).env_remove("CODEINDEX_SYNC_CACHE").args(args));
+    let run = |args: &[&str]| {
+        Run::of(
+            world
+                .command(PROGRAM, &world.home)
+                .env_remove("CODEINDEX_SYNC_CACHE")
+                .args(args),
+        )
+    };
     let compiled = || {
-        let files = world.state().join("cache").read_dir().unwrap().map(|entry| entry.unwrap().path());
-        let of_plugins = files.filter(|path| !path.file_name().unwrap().to_str().unwrap().starts_with("built-in"));
+        let files = world
+            .state()
+            .join("cache")
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
+        let of_plugins = files.filter(|path| {
+            !path
+                .file_name()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .starts_with("built-in")
+        });
         Vec::from_iter(of_plugins.map(|path| (path.metadata().unwrap().ino(), path)))
     };
     let file = world.unruly_variant(" changes=", " build-1=");
     run(&["plugin", "inspect", &file]).ok();
     // The open file keeps its inode from being given to a new one.
     let (first, _held) = (compiled(), std::fs::File::open(&compiled()[0].1).unwrap());
-    for command in [&["test", &file][..], &["test", &file], &["add", &file], &["add", "--yes", &file]] {
+    for command in [
+        &["test", &file][..],
+        &["test", &file],
+        &["add", &file],
+        &["add", "--yes", &file],
+    ] {
         run(&[&["plugin"], command].concat()).says("unruly");
         assert_eq!(compiled(), first);
     }
 
-    run(&["plugin", "inspect", &world.unruly_variant(" changes=", " build-2=")]).ok();
+    run(&[
+        "plugin",
+        "inspect",
+        &world.unruly_variant(" changes=", " build-2="),
+    ])
+    .ok();
     assert_eq!(compiled().len(), 2);
-    world.at(world.state()).shell("touch -d '8 days ago' cache/*").ok();
+    world
+        .at(world.state())
+        .shell("touch -d '8 days ago' cache/*")
+        .ok();
     run(&["sync", "--all"]).ok();
     assert_eq!(compiled(), first);
 }
@@ -78,10 +149,25 @@ fn a_component_is_compiled_once_for_every_command_and_dropped_when_unused() {
 #[test]
 fn plugin_test_reports_each_denial_once_with_its_flag() {
     let (world, file) = (World::new(), source(UNRULY));
-    let settings = ["--setting", "do=get", "--setting", "path=http://127.0.0.1:9/"];
-    let run = world.run(&[&["plugin", "test", file.to_str().unwrap()], &settings[..]].concat()).omits("plugin grant");
-    for grant in ["host-in-setting:url", "env:GRANTED_VARIABLE", "host:127.0.0.1:9"] {
+    let settings = [
+        "--setting",
+        "do=get",
+        "--setting",
+        "path=http://127.0.0.1:9/",
+    ];
+    let run = world
+        .run(&[&["plugin", "test", file.to_str().unwrap()], &settings[..]].concat())
+        .omits("plugin grant");
+    for grant in [
+        "host-in-setting:url",
+        "env:GRANTED_VARIABLE",
+        "host:127.0.0.1:9",
+    ] {
         let mentions = Vec::from_iter(run.stdout.lines().filter(|line| line.contains(grant)));
-        assert!(matches!(mentions[..], [line] if line.ends_with(&format!("--grant {grant}"))), "{}", run.stdout);
+        assert!(
+            matches!(mentions[..], [line] if line.ends_with(&format!("--grant {grant}"))),
+            "{}",
+            run.stdout
+        );
     }
 }

@@ -12,13 +12,18 @@ use crate::support::*;
 fn holders(repo: &Repo, word: &str) -> Vec<String> {
     repo.sync().ok();
     let run = repo.search(&["--cached", "-l", word]);
-    assert_eq!((run.code, &*run.stderr), (Some(run.stdout.is_empty().into()), ""));
+    assert_eq!(
+        (run.code, &*run.stderr),
+        (Some(run.stdout.is_empty().into()), "")
+    );
     run.stdout.lines().map(Into::into).collect()
 }
 
 /// Of every project, with the catalogs last.
 fn index_files(world: &World) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(world.state().join("indexes")).min_depth(3).into_iter();
+    let entries = walkdir::WalkDir::new(world.state().join("indexes"))
+        .min_depth(3)
+        .into_iter();
     let mut files: Vec<_> = entries.map(|entry| entry.unwrap().into_path()).collect();
     files.sort_by_key(|path| path.ends_with("catalog"));
     files
@@ -31,12 +36,21 @@ fn the_change_list_is_the_difference_from_the_providers_own_last_success() {
     world.add_unruly(json!({}));
     repo.sync().ok().says("start-over=true changes=[+a.txt]");
     let steps = [
-        ("for f in b c; do echo $f > $f; git add $f; git commit -qm $f; done", "+b +c"),
+        (
+            "for f in b c; do echo $f > $f; git add $f; git commit -qm $f; done",
+            "+b +c",
+        ),
         ("git mv b renamed; git rm -q c", "-b -c +renamed"),
         ("echo edit >> a.txt", "~a.txt"),
         ("git restore a.txt", "~a.txt"),
-        ("git update-index --assume-unchanged a.txt; echo hidden >> a.txt", "~a.txt"),
-        ("git config status.showUntrackedFiles no; echo new > untracked", "+untracked"),
+        (
+            "git update-index --assume-unchanged a.txt; echo hidden >> a.txt",
+            "~a.txt",
+        ),
+        (
+            "git config status.showUntrackedFiles no; echo new > untracked",
+            "+untracked",
+        ),
         ("echo untracked > .git/info/exclude", "-untracked"),
         ("rm renamed; ln -s a.txt renamed", "-renamed"),
         ("touch a.txt; git commit -qm empty --allow-empty", ""),
@@ -44,7 +58,9 @@ fn the_change_list_is_the_difference_from_the_providers_own_last_success() {
     for (script, changes) in steps {
         repo.shell(script).ok();
         repo.run(&["sync", "--provider", "local"]).ok();
-        repo.sync().ok().says(&format!("start-over=false changes=[{changes}]"));
+        repo.sync()
+            .ok()
+            .says(&format!("start-over=false changes=[{changes}]"));
     }
 }
 
@@ -54,7 +70,10 @@ fn what_an_interrupted_job_touched_joins_the_next_list() {
     let repo = world.repo("r");
     world.add_unruly(json!({}));
     repo.sync().ok();
-    repo.shell("git switch -qc other; echo b > b; echo edit >> a.txt; git add -A; git commit -qm b").ok();
+    repo.shell(
+        "git switch -qc other; echo b > b; echo edit >> a.txt; git add -A; git commit -qm b",
+    )
+    .ok();
     world.use_unruly(json!({"do": "fail"}));
     repo.sync().exits(1);
     repo.git(&["switch", "-q", "main"]);
@@ -69,20 +88,39 @@ fn a_new_setting_starts_over_and_says_why() {
     world.add_unruly(json!({}));
     repo.sync().ok();
     world.use_unruly(json!({"shaping": 1}));
-    repo.sync().ok().says("starting over: the provider's settings changed").says("start-over=true");
+    repo.sync()
+        .ok()
+        .says("starting over: the provider's settings changed")
+        .says("start-over=true");
 }
 
 #[test]
 fn no_name_is_dropped() {
     let world = World::new();
     let repo = world.repo("r");
-    let mut names: Vec<&[u8]> = vec![b"-dash", b"a b", b"line\nbreak", b"quo\"te'", "日本é".as_bytes(), b"tab\t*?["];
+    let mut names: Vec<&[u8]> = vec![
+        b"-dash",
+        b"a b",
+        b"line\nbreak",
+        b"quo\"te'",
+        "日本é".as_bytes(),
+        b"tab\t*?[",
+    ];
     // APFS refuses names that are not UTF-8.
     names.extend(cfg!(target_os = "linux").then_some(&b"latin\xe9"[..]));
-    names.iter().for_each(|name| repo.write(std::ffi::OsStr::from_bytes(name), "needle\n"));
+    names
+        .iter()
+        .for_each(|name| repo.write(std::ffi::OsStr::from_bytes(name), "needle\n"));
     repo.sync().ok();
-    let found = repo.command(PROGRAM).args(["search", "--cached", "-l", "needle"]).output().unwrap();
-    assert!(found.status.success() && found.stderr.is_empty(), "{found:?}");
+    let found = repo
+        .command(PROGRAM)
+        .args(["search", "--cached", "-l", "needle"])
+        .output()
+        .unwrap();
+    assert!(
+        found.status.success() && found.stderr.is_empty(),
+        "{found:?}"
+    );
     names.sort();
     assert_eq!(found.stdout, [names.join(&b'\n'), vec![b'\n']].concat());
 }
@@ -96,13 +134,21 @@ fn submodules_are_indexed_while_they_are_checked_out() {
     assert_eq!(holders(&repo, "from_library"), ["vendor/lib/lib.rs"]);
     repo.git(&["config", "submodule.vendor/lib.ignore", "all"]);
     repo.write("vendor/lib/new.rs", "from_library\n");
-    assert_eq!(holders(&repo, "from_library"), ["vendor/lib/lib.rs", "vendor/lib/new.rs"]);
-    repo.search(&["-l", "fn from", "vendor/lib"]).ok().says("vendor/lib/lib.rs");
+    assert_eq!(
+        holders(&repo, "from_library"),
+        ["vendor/lib/lib.rs", "vendor/lib/new.rs"]
+    );
+    repo.search(&["-l", "fn from", "vendor/lib"])
+        .ok()
+        .says("vendor/lib/lib.rs");
     assert_eq!(world.status()["projects"].as_array().unwrap().len(), 1);
     world.repo("r/nested-clone");
     repo.search(&["alpha", "nested-clone"]).ok();
     world.at("workspace/r/vendor/lib").sync().ok();
-    assert_eq!(repo.search(&["--all", "-l", "fn from"]).ok().stdout, "vendor/lib/lib.rs\n");
+    assert_eq!(
+        repo.search(&["--all", "-l", "fn from"]).ok().stdout,
+        "vendor/lib/lib.rs\n"
+    );
     repo.git(&["submodule", "deinit", "-q", "-f", "--all"]);
     assert_eq!(holders(&repo, "from_library"), [""; 0]);
 }
@@ -130,12 +176,25 @@ fn an_unreadable_file_is_reported_by_every_search() {
     let world = World::new();
     let repo = world.repo("r");
     repo.shell("echo alpha > locked; chmod 0 locked").ok();
-    Run::of(repo.without_privilege().arg("sync")).ok().says("[local:warn] cannot read locked: Permission denied");
-    Run::of(repo.without_privilege().arg("sync")).ok().says("[unchanged]");
-    let search = Run::of(repo.without_privilege().args(["search", "--cached", "alpha"]));
-    search.exits(2).says("a.txt:1:alpha").complains("locked: Permission denied");
-    repo.shell("rm locked; mkdir closed; echo alpha > closed/file; chmod 0 closed").ok();
-    Run::of(repo.without_privilege().args(["search", "alpha"])).exits(2).complains("closed/*: Permission denied");
+    Run::of(repo.without_privilege().arg("sync"))
+        .ok()
+        .says("[local:warn] cannot read locked: Permission denied");
+    Run::of(repo.without_privilege().arg("sync"))
+        .ok()
+        .says("[unchanged]");
+    let search = Run::of(
+        repo.without_privilege()
+            .args(["search", "--cached", "alpha"]),
+    );
+    search
+        .exits(2)
+        .says("a.txt:1:alpha")
+        .complains("locked: Permission denied");
+    repo.shell("rm locked; mkdir closed; echo alpha > closed/file; chmod 0 closed")
+        .ok();
+    Run::of(repo.without_privilege().args(["search", "alpha"]))
+        .exits(2)
+        .complains("closed/*: Permission denied");
     repo.shell("chmod 700 closed").ok();
 }
 
@@ -159,11 +218,24 @@ fn binary_and_oversized_files_are_skipped_unloaded_and_counted() {
     repo.write("image", "needle\0");
     repo.write("at-the-limit", "needle\n...".repeat(10_000));
     repo.write("huge", "needle\n...".repeat(10_000));
-    fs::File::options().write(true).open(repo.dir.join("huge")).unwrap().set_len(400 << 20).unwrap();
+    fs::File::options()
+        .write(true)
+        .open(repo.dir.join("huge"))
+        .unwrap()
+        .set_len(400 << 20)
+        .unwrap();
     assert_eq!(holders(&repo, "needle"), ["at-the-limit", "huge"]);
-    repo.run(&["list"]).ok().says("2 files").says("1 skipped: binary").says("1 skipped: over 100000 bytes");
-    world.configure(json!({"providers": [merged(entry, json!({"settings": {"maxFileBytes": "big"}}))]}));
-    repo.sync().exits(1).says("settings.maxFileBytes must be a number");
+    repo.run(&["list"])
+        .ok()
+        .says("2 files")
+        .says("1 skipped: binary")
+        .says("1 skipped: over 100000 bytes");
+    world.configure(
+        json!({"providers": [merged(entry, json!({"settings": {"maxFileBytes": "big"}}))]}),
+    );
+    repo.sync()
+        .exits(1)
+        .says("settings.maxFileBytes must be a number");
 }
 
 #[test]
@@ -192,7 +264,11 @@ fn a_damaged_index_is_rebuilt_and_never_answered_from() {
             damage(&index_files(&world));
             let jobs = world.log().matches("[start]").count();
             repo.search(&[mode, "alpha"]).ok().says("a.txt:1:alpha");
-            assert_eq!(world.log().matches("[start]").count(), jobs + 1, "damage {number} went unnoticed with {mode}");
+            assert_eq!(
+                world.log().matches("[start]").count(),
+                jobs + 1,
+                "damage {number} went unnoticed with {mode}"
+            );
             assert_eq!(repo.search(&["--cached", "alpha"]).ok().stderr, "");
         }
         damage(&index_files(&world));
@@ -224,12 +300,21 @@ fn a_search_during_a_rebuild_or_after_a_kill_sees_a_whole_index() {
         let starts = world.log().matches("[start]").count();
         let sync = repo.start(&["sync", "--full"]);
         if round % 2 == 0 {
-            wait_until("the job starts", || world.log().matches("[start]").count() > starts);
+            wait_until("the job starts", || {
+                world.log().matches("[start]").count() > starts
+            });
             signal(sync.pid, rustix::process::Signal::KILL);
         }
         while {
             let is_over = sync.is_finished();
-            assert_eq!(repo.search(&["--cached", "-l", "needle"]).ok().stdout.lines().count(), 300);
+            assert_eq!(
+                repo.search(&["--cached", "-l", "needle"])
+                    .ok()
+                    .stdout
+                    .lines()
+                    .count(),
+                300
+            );
             !is_over
         } {}
     }
@@ -247,7 +332,11 @@ fn a_worktree_starts_from_a_sibling_answers_for_itself_and_goes_with_git() {
     let segment = index_files(&world).remove(0);
     let worktree = repo.worktree("workspace/r/.claude/worktrees/agent");
     worktree.shell("git mv only-main only-agent").ok();
-    worktree.sync().ok().says("starting from the index of").says("1 added, 0 modified, 1 deleted");
+    worktree
+        .sync()
+        .ok()
+        .says("starting from the index of")
+        .says("1 added, 0 modified, 1 deleted");
     assert_eq!(segment.metadata().unwrap().nlink(), 2);
     assert_eq!(holders(&worktree, "needle"), ["only-agent"]);
     assert_eq!(holders(&repo, "needle"), ["only-main"]);
@@ -261,10 +350,12 @@ fn a_worktree_starts_from_a_sibling_answers_for_itself_and_goes_with_git() {
 fn a_long_sync_shows_a_progress_bar_on_a_terminal() {
     let world = World::new();
     let params = r#"{"progressToken":$ID,"progress":1,"total":4,"message":"embedding"}"#;
-    let progress =
-        json!({"raw": format!(r#"{{"jsonrpc":"2.0","method":"notifications/progress","params":{params}}}"#)});
+    let progress = json!({"raw": format!(r#"{{"jsonrpc":"2.0","method":"notifications/progress","params":{params}}}"#)});
     let pause = json!({"shell": "sleep 0.5"});
-    world.serve(json!({"update": [[pause, progress, pause, {"reply": "Updated: 1"}]]}), json!({}));
+    world.serve(
+        json!({"update": [[pause, progress, pause, {"reply": "Updated: 1"}]]}),
+        json!({}),
+    );
     let screen = world.repo("r").in_terminal(&["sync"], "");
     assert_has(&screen, "25%");
     assert_has(&screen, "embedding");

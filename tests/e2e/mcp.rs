@@ -13,7 +13,10 @@ fn with_status() -> Value {
 }
 
 fn turns(replies: &[&str]) -> Value {
-    replies.iter().map(|text| json!([{"reply": text}])).collect()
+    replies
+        .iter()
+        .map(|text| json!([{"reply": text}]))
+        .collect()
 }
 
 #[test]
@@ -22,11 +25,28 @@ fn update_by_default_and_index_when_full() {
     let fake = world.serve(json!({}), json!({"repoArg": "root"}));
     let repo = world.repo("r");
     repo.sync().ok();
-    world.run(&["sync", repo.path(), "--full"]).ok().says("(attempt 1/1, full)");
+    world
+        .run(&["sync", repo.path(), "--full"])
+        .ok()
+        .says("(attempt 1/1, full)");
     assert_eq!(fake.arguments("update"), [json!({"root": repo.path()})]);
     assert_eq!(fake.arguments("index"), [json!({"root": repo.path()})]);
-    let order: Vec<_> = fake.events().iter().take(5).map(|seen| seen["event"].clone()).collect();
-    assert_eq!(order, ["start", "initialize", "notifications/initialized", "update", "eof"]);
+    let order: Vec<_> = fake
+        .events()
+        .iter()
+        .take(5)
+        .map(|seen| seen["event"].clone())
+        .collect();
+    assert_eq!(
+        order,
+        [
+            "start",
+            "initialize",
+            "notifications/initialized",
+            "update",
+            "eof"
+        ]
+    );
 }
 
 #[test]
@@ -42,8 +62,13 @@ fn junk_on_stdout_is_skipped() {
         "{broken",
     ];
     let mut turn: Vec<_> = junk.iter().map(|line| json!({"raw": line})).collect();
-    turn.extend([json!({"bytes": [255, 254, 10]}), json!({"reply": "the real reply"})]);
-    let run = sync_with(json!({"update": [turn]}), json!({})).ok().says("— the real reply");
+    turn.extend([
+        json!({"bytes": [255, 254, 10]}),
+        json!({"reply": "the real reply"}),
+    ]);
+    let run = sync_with(json!({"update": [turn]}), json!({}))
+        .ok()
+        .says("— the real reply");
     assert_eq!(run.log_lines().len(), 2);
 }
 
@@ -61,45 +86,93 @@ fn a_request_under_our_id_is_answered_and_is_no_reply() {
 #[test]
 fn half_a_surrogate_pair_does_not_lose_the_reply() {
     let line = r#"{"id":"$ID","result":{"content":[{"text":"\ud83d\ude00 cut \ud83d"}]}}"#;
-    sync_with(json!({"update": [[{"raw": line}]]}), json!({})).ok().says("— 😀 cut \u{fffd}");
+    sync_with(json!({"update": [[{"raw": line}]]}), json!({}))
+        .ok()
+        .says("— 😀 cut \u{fffd}");
 }
 
 #[test]
 fn an_endless_line_costs_bounded_memory() {
     let world = World::new();
-    let lines = [false, true].map(|stderr| json!({"unbroken": {"stderr": stderr, "mebibytes": 200}}));
+    let lines =
+        [false, true].map(|stderr| json!({"unbroken": {"stderr": stderr, "mebibytes": 200}}));
     let fake = world.serve(
         json!({"update": [[lines[0], lines[1], {"ask": "ping"}, {"await": "go"}, {"reply": "real"}]]}),
         json!({}),
     );
     let sync = world.repo("r").start(&["sync"]);
     fake.wait_for("answer", 1);
-    let memory = Run::of(world.command("ps", &world.home).args(["-o", "rss=", "-p", &sync.pid.to_string()]));
-    assert!(memory.stdout.trim().parse::<u64>().unwrap() < 190_000, "{} kB", memory.stdout);
+    let memory =
+        Run::of(
+            world
+                .command("ps", &world.home)
+                .args(["-o", "rss=", "-p", &sync.pid.to_string()]),
+        );
+    assert!(
+        memory.stdout.trim().parse::<u64>().unwrap() < 190_000,
+        "{} kB",
+        memory.stdout
+    );
     fake.release("go");
-    sync.finish().ok().says("— real").says(&format!("x… [{} more chars]", (200 << 20) - 2000));
+    sync.finish()
+        .ok()
+        .says("— real")
+        .says(&format!("x… [{} more chars]", (200 << 20) - 2000));
 }
 
 #[test]
 fn a_reply_over_the_limit_fails_at_once() {
     let turn = json!([{"bytes": br#"{"id":2,"result":{"x":""#}, {"unbroken": {"stderr": false, "mebibytes": 17}}]);
-    sync_with(json!({"update": [turn]}), json!({})).exits(1).says("over the limit of 16 MiB");
+    sync_with(json!({"update": [turn]}), json!({}))
+        .exits(1)
+        .says("over the limit of 16 MiB");
 }
 
 #[test]
 fn each_kind_of_failure_explains_itself() {
     let refusal = json!([[{"rpcError": {"code": -32000, "message": "no database"}}]]);
     let cases = [
-        (json!({"initialize": refusal}), json!({}), "refused initialize: no database (error -32000)"),
-        (json!({"update": refusal}), json!({}), "rejected update: no database"),
-        (json!({"update": [[{"toolError": "first\nsecond"}]]}), json!({}), ": first | second"),
-        (json!({"update": [[{"result": null}]]}), json!({}), "not an object"),
-        (json!({"start": [[{"exit": 2}]]}), json!({}), "exited with code 2 before answering initialize"),
-        (json!({"update": [[{"shell": "kill -9 $PPID"}]]}), json!({}), "killed by signal 9 (SIGKILL)"),
-        (json!({}), json!({"command": "no-such-server"}), "cannot start no-such-server: not found → install it"),
+        (
+            json!({"initialize": refusal}),
+            json!({}),
+            "refused initialize: no database (error -32000)",
+        ),
+        (
+            json!({"update": refusal}),
+            json!({}),
+            "rejected update: no database",
+        ),
+        (
+            json!({"update": [[{"toolError": "first\nsecond"}]]}),
+            json!({}),
+            ": first | second",
+        ),
+        (
+            json!({"update": [[{"result": null}]]}),
+            json!({}),
+            "not an object",
+        ),
+        (
+            json!({"start": [[{"exit": 2}]]}),
+            json!({}),
+            "exited with code 2 before answering initialize",
+        ),
+        (
+            json!({"update": [[{"shell": "kill -9 $PPID"}]]}),
+            json!({}),
+            "killed by signal 9 (SIGKILL)",
+        ),
+        (
+            json!({}),
+            json!({"command": "no-such-server"}),
+            "cannot start no-such-server: not found → install it",
+        ),
     ];
     for (script, entry, reason) in cases {
-        sync_with(script, entry).exits(1).says("[give-up]").says(reason);
+        sync_with(script, entry)
+            .exits(1)
+            .says("[give-up]")
+            .says(reason);
     }
 }
 
@@ -110,11 +183,27 @@ fn busy_markers_match_whole_words_outside_the_path() {
         json!({"toolError": "locked by x"}),
         json!({"rpcError": {"message": "locked by x"}}),
     ] {
-        sync_with(json!({"update": [[action]]}), json!({})).ok().says("[busy]");
+        sync_with(json!({"update": [[action]]}), json!({}))
+            .ok()
+            .says("[busy]");
     }
-    sync_with(json!({"update": turns(&["not blocked by anything"])}), json!({})).ok().says("[ok]");
-    sync_with(json!({"update": turns(&["locked by x"])}), json!({"busyMarkers": []})).ok().says("[ok]");
-    sync_with(json!({"update": [[{"stderr": "locked by x"}, {"exit": 1}]]}), json!({})).exits(1);
+    sync_with(
+        json!({"update": turns(&["not blocked by anything"])}),
+        json!({}),
+    )
+    .ok()
+    .says("[ok]");
+    sync_with(
+        json!({"update": turns(&["locked by x"])}),
+        json!({"busyMarkers": []}),
+    )
+    .ok()
+    .says("[ok]");
+    sync_with(
+        json!({"update": [[{"stderr": "locked by x"}, {"exit": 1}]]}),
+        json!({}),
+    )
+    .exits(1);
     let world = World::new();
     world.serve(json!({"update": turns(&["Updated $PATH"])}), json!({}));
     world.repo("locked by me").sync().ok().says("[ok]");
@@ -123,54 +212,93 @@ fn busy_markers_match_whole_words_outside_the_path() {
 #[test]
 fn background_work_is_polled_in_the_same_session() {
     let world = World::new();
-    let statuses = turns(&["$PATH: Scan in progress", "$PATH: actively indexing", "$PATH\nIndexed chunks: 310"]);
-    let fake =
-        world.serve(json!({"update": turns(&["Going on in the background"]), "status": statuses}), with_status());
-    world.repo("in-progress/incomplete").sync().ok().says("— Indexed chunks: 310");
-    assert_eq!((fake.seen("start").len(), fake.seen("status").len()), (1, 3));
+    let statuses = turns(&[
+        "$PATH: Scan in progress",
+        "$PATH: actively indexing",
+        "$PATH\nIndexed chunks: 310",
+    ]);
+    let fake = world.serve(
+        json!({"update": turns(&["Going on in the background"]), "status": statuses}),
+        with_status(),
+    );
+    world
+        .repo("in-progress/incomplete")
+        .sync()
+        .ok()
+        .says("— Indexed chunks: 310");
+    assert_eq!(
+        (fake.seen("start").len(), fake.seen("status").len()),
+        (1, 3)
+    );
 }
 
 #[test]
 fn background_work_that_does_not_finish_well_is_a_failure() {
     let cases = [
         (turns(&["Indexed chunks: 5"]), "was never seen to start"),
-        (turns(&["in progress", "Project is not indexed"]), "left no index"),
-        (turns(&["in progress", "Chunks: 9 (incomplete)"]), "the index is incomplete"),
+        (
+            turns(&["in progress", "Project is not indexed"]),
+            "left no index",
+        ),
+        (
+            turns(&["in progress", "Chunks: 9 (incomplete)"]),
+            "the index is incomplete",
+        ),
         (json!([[{"toolError": "store is down"}]]), "store is down"),
     ];
     for (statuses, reason) in cases {
-        sync_with(json!({"update": turns(&["in the background"]), "status": statuses}), with_status())
-            .exits(1)
-            .says(reason);
+        sync_with(
+            json!({"update": turns(&["in the background"]), "status": statuses}),
+            with_status(),
+        )
+        .exits(1)
+        .says(reason);
     }
-    sync_with(json!({"update": turns(&["in the background"])}), json!({})).exits(1).says("only started the work");
+    sync_with(json!({"update": turns(&["in the background"])}), json!({}))
+        .exits(1)
+        .says("only started the work");
 }
 
 #[test]
 fn a_passing_status_error_is_waited_out() {
     let statuses = json!([[{"toolError": "warming up"}], [{"reply": "in progress"}], [{"reply": "Chunks: 4"}]]);
     let entry = merged(with_status(), json!({"pollIntervalMs": 2000}));
-    sync_with(json!({"update": turns(&["in the background"]), "status": statuses}), entry).ok().says("— Chunks: 4");
+    sync_with(
+        json!({"update": turns(&["in the background"]), "status": statuses}),
+        entry,
+    )
+    .ok()
+    .says("— Chunks: 4");
 }
 
 #[test]
 fn a_reply_of_any_depth_is_read_and_an_unreadable_one_fails_at_once() {
     let reply = |result: &str| json!({"update": [[{"raw": format!(r#"{{"jsonrpc": "2.0", "id": $ID, "result": {result}}}"#)}]]});
     let tree = format!("{}{}", r#"{"a\"]": ["#.repeat(5000), "]}".repeat(5000));
-    let deep = format!(r#"{{"structuredContent": {{"tree": {tree}, "success": false, "error": "no root"}}}}"#);
+    let deep = format!(
+        r#"{{"structuredContent": {{"tree": {tree}, "success": false, "error": "no root"}}}}"#
+    );
     let patient = || json!({"timeoutMs": 20_000});
     sync_with(reply(&deep), patient()).exits(1).says("no root");
-    sync_with(reply(r#"{"score": NaN}"#), patient()).exits(1).says("the server's reply is not valid JSON");
+    sync_with(reply(r#"{"score": NaN}"#), patient())
+        .exits(1)
+        .says("the server's reply is not valid JSON");
 }
 
 #[test]
 fn an_error_without_an_id_is_for_the_request_only_if_no_notification_explains_it() {
     let error = |code: i32| json!([[{"rpcError": {"code": code, "message": "what is that"}}]]);
-    sync_with(json!({"notifications/initialized": error(-32601)}), json!({}))
-        .ok()
-        .says("[fake:warn] it answered a notification");
-    let unparsed = json!({"id": null, "error": {"code": -32700, "message": "cannot parse"}}).to_string();
-    sync_with(json!({"update": [[{"raw": unparsed}]]}), json!({})).exits(1).says("cannot parse");
+    sync_with(
+        json!({"notifications/initialized": error(-32601)}),
+        json!({}),
+    )
+    .ok()
+    .says("[fake:warn] it answered a notification");
+    let unparsed =
+        json!({"id": null, "error": {"code": -32700, "message": "cannot parse"}}).to_string();
+    sync_with(json!({"update": [[{"raw": unparsed}]]}), json!({}))
+        .exits(1)
+        .says("cannot parse");
 }
 
 #[test]
@@ -184,7 +312,14 @@ fn text_in_a_resource_is_part_of_the_reply() {
         json!({"search": [[{"result": {"content": content}}]]}),
         json!({"tools": {"update": "update", "search": "search"}}),
     );
-    assert_eq!(world.repo("r").search(&["--provider", "fake", "word"]).ok().stdout, "embedded\nfile:///b\n");
+    assert_eq!(
+        world
+            .repo("r")
+            .search(&["--provider", "fake", "word"])
+            .ok()
+            .stdout,
+        "embedded\nfile:///b\n"
+    );
 }
 
 #[test]
@@ -194,28 +329,48 @@ fn a_reply_that_says_it_succeeded_is_busy_only_if_it_says_that_too() {
             json!({"success": true, "summary": "versions locked by Cargo.lock", "notes": ["another indexer's format"]}),
             "[ok]",
         ),
-        (json!({"success": true, "message": "Indexing already in progress"}), "[busy]"),
+        (
+            json!({"success": true, "message": "Indexing already in progress"}),
+            "[busy]",
+        ),
         (json!({"notes": ["locked by pid 81"]}), "[busy]"),
     ];
     for (reply, tag) in cases {
-        sync_with(json!({"update": turns(&[&reply.to_string()])}), json!({})).ok().says(tag);
+        sync_with(json!({"update": turns(&[&reply.to_string()])}), json!({}))
+            .ok()
+            .says(tag);
     }
 }
 
 #[test]
 fn a_listing_that_cannot_be_read_is_not_an_empty_one() {
     let world = World::new();
-    let replies =
-        turns(&["No projects are indexed yet", "Known projects:", "[]", r#"{"workspaces": [{"dir": "/srv/shop"}]}"#]);
-    world.serve(json!({"list": replies}), json!({"tools": {"update": "update", "list": "list"}}));
+    let replies = turns(&[
+        "No projects are indexed yet",
+        "Known projects:",
+        "[]",
+        r#"{"workspaces": [{"dir": "/srv/shop"}]}"#,
+    ]);
+    world.serve(
+        json!({"list": replies}),
+        json!({"tools": {"update": "update", "list": "list"}}),
+    );
     for _ in 0..3 {
-        world.run(&["list", "--all"]).ok().says("No project is listed");
+        world
+            .run(&["list", "--all"])
+            .ok()
+            .says("No project is listed");
     }
-    world.run(&["list", "--all"]).exits(1).complains("is no list of projects");
+    world
+        .run(&["list", "--all"])
+        .exits(1)
+        .complains("is no list of projects");
 }
 
 #[test]
 fn a_crash_report_has_the_end_of_however_long_a_line() {
     let last_words = json!([[{"shell": "head -c 1000000 /dev/zero | tr '\\0' z; printf the-last-gasp"}, {"exit": 3}]]);
-    sync_with(json!({"update": last_words}), json!({})).exits(1).says("zzzthe-last-gasp");
+    sync_with(json!({"update": last_words}), json!({}))
+        .exits(1)
+        .says("zzzthe-last-gasp");
 }

@@ -16,29 +16,43 @@ fn artifacts() -> BTreeMap<String, Vec<u8>> {
     let layer = descriptor("application/wasm", &wasm);
     let manifest = |layers: Value| {
         let config = descriptor("application/vnd.wasm.config.v0+json", b"{}");
-        json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers}).to_string().into_bytes()
+        json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers})
+            .to_string()
+            .into_bytes()
     };
-    let (one, two) = (manifest(json!([layer])), manifest(json!([layer, descriptor("application/wasm", b"{}")])));
+    let (one, two) = (
+        manifest(json!([layer])),
+        manifest(json!([layer, descriptor("application/wasm", b"{}")])),
+    );
     let entry = |manifest, architecture| {
-        merged(descriptor(MANIFEST, manifest), json!({"platform": {"architecture": architecture, "os": "wasip2"}}))
+        merged(
+            descriptor(MANIFEST, manifest),
+            json!({"platform": {"architecture": architecture, "os": "wasip2"}}),
+        )
     };
     let entries = [entry(&two, "amd64"), entry(&one, "wasm")];
-    let index =
-        json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": entries});
-    let by_digest = [&wasm, &one, &two].map(|bytes| (format!("sha256:{}", sha256(bytes)), bytes.clone()));
-    let by_tag = [("one".into(), one), ("two".into(), two), ("index".into(), index.to_string().into())];
+    let index = json!({"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json", "manifests": entries});
+    let by_digest =
+        [&wasm, &one, &two].map(|bytes| (format!("sha256:{}", sha256(bytes)), bytes.clone()));
+    let by_tag = [
+        ("one".into(), one),
+        ("two".into(), two),
+        ("index".into(), index.to_string().into()),
+    ];
     by_digest.into_iter().chain(by_tag).collect()
 }
 
 /// `divert` may answer a request in the registry's place.
 fn registry(divert: impl Fn(&str, Option<&str>) -> Option<(u16, String)> + Send + 'static) -> Http {
     let artifacts = artifacts();
-    Http::serve(move |request| match divert(&request.path, request.authorization.as_deref()) {
-        Some((status, body)) => (status, body.into_bytes()),
-        None => artifacts
-            .get(request.path.rsplit('/').next().unwrap())
-            .map_or((404, Vec::new()), |bytes| (200, bytes.clone())),
-    })
+    Http::serve(
+        move |request| match divert(&request.path, request.authorization.as_deref()) {
+            Some((status, body)) => (status, body.into_bytes()),
+            None => artifacts
+                .get(request.path.rsplit('/').next().unwrap())
+                .map_or((404, Vec::new()), |bytes| (200, bytes.clone())),
+        },
+    )
 }
 
 fn inspect(world: &World, address: &str, tag: &str) -> std::process::Command {
@@ -50,9 +64,15 @@ fn inspect(world: &World, address: &str, tag: &str) -> std::process::Command {
 #[test]
 fn an_index_gives_its_wasm_entry_and_two_layers_are_refused() {
     let (world, registry) = (World::new(), registry(|_, _| None));
-    Run::of(&mut inspect(&world, &registry.address, ":index")).ok().says("unruly 0.1.0");
-    Run::of(&mut inspect(&world, &registry.address, ":two")).exits(1).complains("it has 2 layers");
-    Run::of(&mut inspect(&world, &registry.address, ":absent")).exits(1).complains("404");
+    Run::of(&mut inspect(&world, &registry.address, ":index"))
+        .ok()
+        .says("unruly 0.1.0");
+    Run::of(&mut inspect(&world, &registry.address, ":two"))
+        .exits(1)
+        .complains("it has 2 layers");
+    Run::of(&mut inspect(&world, &registry.address, ":absent"))
+        .exits(1)
+        .complains("404");
 }
 
 #[test]
@@ -60,22 +80,35 @@ fn what_does_not_match_its_digest_is_refused() {
     let world = World::new();
     let forger = registry(|path, _| path.contains("sha256:").then(|| (200, "{}".into())));
     for tag in [":one", ":index", &format!("@sha256:{}", "0".repeat(64))] {
-        Run::of(&mut inspect(&world, &forger.address, tag)).exits(1).complains("in place of sha256:");
+        Run::of(&mut inspect(&world, &forger.address, tag))
+            .exits(1)
+            .complains("in place of sha256:");
     }
 }
 
 #[test]
 fn a_repositorys_own_challenge_is_answered_and_its_token_follows_no_redirect() {
     let world = World::new();
-    let (tokens, blobs) = (Http::serve(|_| (200, r#"{"token": "t"}"#)), registry(|_, _| None));
-    let (challenge, blobs_url) = (format!(r#"Bearer realm="{}/token",service="r""#, tokens.url()), blobs.url());
+    let (tokens, blobs) = (
+        Http::serve(|_| (200, r#"{"token": "t"}"#)),
+        registry(|_, _| None),
+    );
+    let (challenge, blobs_url) = (
+        format!(r#"Bearer realm="{}/token",service="r""#, tokens.url()),
+        blobs.url(),
+    );
     let guarded = registry(move |path, authorization| match authorization {
         _ if path == "/v2/" => Some((200, "{}".into())),
-        Some("Bearer t") => path.contains("/blobs/").then(|| (302, format!("{blobs_url}{path}"))),
+        Some("Bearer t") => path
+            .contains("/blobs/")
+            .then(|| (302, format!("{blobs_url}{path}"))),
         _ => Some((401, challenge.clone())),
     });
     Run::of(&mut inspect(&world, &guarded.address, ":one")).ok();
-    assert_eq!(tokens.seen()[0].path, "/token?service=r&scope=repository%3Ap%3Apull");
+    assert_eq!(
+        tokens.seen()[0].path,
+        "/token?service=r&scope=repository%3Ap%3Apull"
+    );
     assert_eq!(blobs.seen()[0].authorization, None);
 }
 
@@ -83,28 +116,59 @@ fn a_repositorys_own_challenge_is_answered_and_its_token_follows_no_redirect() {
 fn a_pull_goes_to_loopback_directly_and_follows_no_redirect_to_plain_http() {
     let (world, proxy) = (World::new(), registry(|_, _| None));
     let direct = registry(|path, _| {
-        path.ends_with("/moved").then(|| (302, "http://registry.invalid/v2/p/manifests/one".into()))
+        path.ends_with("/moved")
+            .then(|| (302, "http://registry.invalid/v2/p/manifests/one".into()))
     });
     Run::of(inspect(&world, &direct.address, ":one").env("http_proxy", proxy.url())).ok();
-    Run::of(inspect(&world, &direct.address, ":moved").env("http_proxy", proxy.url())).exits(1).complains("not safe");
+    Run::of(inspect(&world, &direct.address, ":moved").env("http_proxy", proxy.url()))
+        .exits(1)
+        .complains("not safe");
     assert_eq!(proxy.seen().len(), 0);
 }
 
 #[test]
 fn a_plugins_requests_take_the_users_proxy_except_to_loopback() {
     let (world, near) = (World::new(), Http::serve(|_| (200, "")));
-    let proxy = Http::serve(|request| (if request.method == "CONNECT" { 403 } else { 200 }, ""));
+    let proxy = Http::serve(|request| {
+        (
+            if request.method == "CONNECT" {
+                403
+            } else {
+                200
+            },
+            "",
+        )
+    });
     let repo = world.repo("r");
     world.add_unruly(json!({}));
-    for url in ["http://service.invalid/a", "https://service.invalid/b", &format!("{}/c", near.url())] {
+    for url in [
+        "http://service.invalid/a",
+        "https://service.invalid/b",
+        &format!("{}/c", near.url()),
+    ] {
         world.use_unruly(json!({"do": "get", "url": url, "path": url}));
         let proxies = [("http_proxy", proxy.url()), ("https_proxy", proxy.url())];
         // Our stand-in opens no tunnel, so https gets no further than asking for one.
-        Run::of(repo.command(PROGRAM).args(["sync", "--provider", "unruly"]).envs(proxies))
-            .exits(url.starts_with("https").into());
+        Run::of(
+            repo.command(PROGRAM)
+                .args(["sync", "--provider", "unruly"])
+                .envs(proxies),
+        )
+        .exits(url.starts_with("https").into());
     }
-    let asked = Vec::from_iter(proxy.seen().into_iter().map(|request| format!("{} {}", request.method, request.path)));
-    assert_eq!(asked, ["GET http://service.invalid/a", "CONNECT service.invalid:443"]);
+    let asked = Vec::from_iter(
+        proxy
+            .seen()
+            .into_iter()
+            .map(|request| format!("{} {}", request.method, request.path)),
+    );
+    assert_eq!(
+        asked,
+        [
+            "GET http://service.invalid/a",
+            "CONNECT service.invalid:443"
+        ]
+    );
     assert_eq!(near.seen().len(), 1);
 }
 
@@ -141,7 +205,12 @@ fn a_plugin_trusts_the_authorities_that_the_user_does() {
     let url = format!("https://{}/names", server.address);
     world.add_unruly(json!({"do": "get", "url": url, "path": url}));
     repo.sync().exits(1).says("invalid peer certificate");
-    Run::of(repo.command(PROGRAM).arg("sync").env("SSL_CERT_FILE", world.home.join("ca.pem"))).ok();
+    Run::of(
+        repo.command(PROGRAM)
+            .arg("sync")
+            .env("SSL_CERT_FILE", world.home.join("ca.pem")),
+    )
+    .ok();
 }
 
 #[test]
@@ -153,10 +222,16 @@ fn a_registry_on_loopback_may_have_tls() {
         let http = json!({"addr": format!("127.0.0.1:{port}"), "tls": {"certificate": "cert.pem", "key": "key.pem"}});
         let config = json!({"version": "0.1", "storage": {"inmemory": {}}, "http": http});
         let mut command = world.command("docker-registry", &world.home);
-        command.arg("serve").arg(world.write("registry.yml", config.to_string()));
+        command
+            .arg("serve")
+            .arg(world.write("registry.yml", config.to_string()));
         command
     });
     let mut pull = inspect(&world, &registry.address, ":absent");
-    Run::of(&mut pull).exits(1).complains("invalid peer certificate");
-    Run::of(pull.env("SSL_CERT_FILE", world.home.join("ca.pem"))).exits(1).complains("manifest unknown");
+    Run::of(&mut pull)
+        .exits(1)
+        .complains("invalid peer certificate");
+    Run::of(pull.env("SSL_CERT_FILE", world.home.join("ca.pem")))
+        .exits(1)
+        .complains("manifest unknown");
 }

@@ -3,7 +3,10 @@
 use crate::support::*;
 
 fn unruly() -> (String, String) {
-    (source(UNRULY).to_str().unwrap().into(), sha256(&std::fs::read(source(UNRULY)).unwrap()))
+    (
+        source(UNRULY).to_str().unwrap().into(),
+        sha256(&std::fs::read(source(UNRULY)).unwrap()),
+    )
 }
 
 /// Another HOME, with nothing but a copy of the config.
@@ -16,24 +19,66 @@ fn teammate_of(world: &World) -> World {
 #[test]
 fn a_teammate_is_told_to_install_and_is_asked_for_the_same_consent() {
     let (author, (file, digest)) = (World::new(), unruly());
-    let added = author.run(&["plugin", "add", "--yes", &file, "--setting", "url=http://localhost:6333"]).ok();
-    assert_eq!(author.config()["plugins"], json!({"unruly": {"source": file, "sha256": digest}}));
+    let added = author
+        .run(&[
+            "plugin",
+            "add",
+            "--yes",
+            &file,
+            "--setting",
+            "url=http://localhost:6333",
+        ])
+        .ok();
+    assert_eq!(
+        author.config()["plugins"],
+        json!({"unruly": {"source": file, "sha256": digest}})
+    );
 
     let teammate = teammate_of(&author);
     let repo = teammate.repo("r");
-    repo.sync().exits(1).says("is named in the config, and is not installed → run: codeindex-sync plugin install");
-    repo.doctor().exits(1).says("plugin install").says("what its plugin can send is not known");
+    repo.sync()
+        .exits(1)
+        .says("is named in the config, and is not installed → run: codeindex-sync plugin install");
+    repo.doctor()
+        .exits(1)
+        .says("plugin install")
+        .says("what its plugin can send is not known");
     repo.run(&["tools"]).exits(1).complains("plugin install");
-    let asked = teammate.run(&["plugin", "install"]).exits(1).complains("--yes").says("now localhost:6333");
-    let (theirs, ours) = (teammate.home.to_str().unwrap(), author.home.to_str().unwrap());
-    assert!(added.stdout.starts_with(&asked.stdout.replace(theirs, ours)), "{}", asked.stdout);
-    assert_has(&teammate.at("").in_terminal(&["plugin", "install"], "n\n"), "declined");
+    let asked = teammate
+        .run(&["plugin", "install"])
+        .exits(1)
+        .complains("--yes")
+        .says("now localhost:6333");
+    let (theirs, ours) = (
+        teammate.home.to_str().unwrap(),
+        author.home.to_str().unwrap(),
+    );
+    assert!(
+        added
+            .stdout
+            .starts_with(&asked.stdout.replace(theirs, ours)),
+        "{}",
+        asked.stdout
+    );
+    assert_has(
+        &teammate.at("").in_terminal(&["plugin", "install"], "n\n"),
+        "declined",
+    );
     repo.sync().exits(1);
 
-    assert_has(&teammate.at("").in_terminal(&["plugin", "install"], "y\n"), "Installed unruly");
-    teammate.run(&["plugin", "install"]).ok().says("installed already");
+    assert_has(
+        &teammate.at("").in_terminal(&["plugin", "install"], "y\n"),
+        "Installed unruly",
+    );
+    teammate
+        .run(&["plugin", "install"])
+        .ok()
+        .says("installed already");
     repo.sync().ok().says("[unruly:info]");
-    assert_eq!(teammate.read(teammate.config_file()), author.read(author.config_file()));
+    assert_eq!(
+        teammate.read(teammate.config_file()),
+        author.read(author.config_file())
+    );
 }
 
 #[test]
@@ -47,18 +92,28 @@ fn a_new_pin_stops_the_old_plugin_and_a_changed_file_is_refused() {
     let variant = author.unruly_variant("did ", "DID ");
     author.run(&["plugin", "update", "unruly", &variant]).ok();
     let new = sha256(&std::fs::read(&variant).unwrap());
-    assert_eq!(author.config()["plugins"]["unruly"], json!({"source": "~/variant.wasm", "sha256": new}));
+    assert_eq!(
+        author.config()["plugins"]["unruly"],
+        json!({"source": "~/variant.wasm", "sha256": new})
+    );
     teammate.write(teammate.config_file(), author.read(author.config_file()));
     let repo = teammate.repo("r");
-    repo.sync()
-        .exits(1)
-        .says(&format!("has the SHA-256 {old}, and the config pins {new} → run: codeindex-sync plugin install"));
+    repo.sync().exits(1).says(&format!(
+        "has the SHA-256 {old}, and the config pins {new} → run: codeindex-sync plugin install"
+    ));
 
     std::fs::copy(&file, teammate.home.join("variant.wasm")).unwrap();
-    teammate.run(&["plugin", "install", "--yes"]).exits(1).complains(&format!("digest is {old}, not {new}"));
+    teammate
+        .run(&["plugin", "install", "--yes"])
+        .exits(1)
+        .complains(&format!("digest is {old}, not {new}"));
     std::fs::copy(&variant, teammate.home.join("variant.wasm")).unwrap();
     teammate.run(&["plugin", "install", "--yes"]).ok();
-    teammate.run(&["plugin", "list"]).ok().says(&new[..12]).omits("data mcp");
+    teammate
+        .run(&["plugin", "list"])
+        .ok()
+        .says(&new[..12])
+        .omits("data mcp");
 }
 
 #[test]
@@ -69,11 +124,19 @@ fn one_failure_stops_no_other_and_a_relative_source_lies_beside_the_config() {
     world.configure(
         json!({"plugins": {"gone": pin("/no/such.wasm"), "symbols": pin("wasm/u.wasm")}, "providers": providers}),
     );
-    world.write(".config/codeindex-sync/wasm/u.wasm", std::fs::read(file).unwrap());
+    world.write(
+        ".config/codeindex-sync/wasm/u.wasm",
+        std::fs::read(file).unwrap(),
+    );
     let repo = world.repo("r");
     // The built-in of that name must not run in its place.
-    repo.sync().exits(1).says("the plugin \"symbols\" is named in the config");
-    repo.run(&["plugin", "install", "--yes"]).exits(1).complains("cannot install gone").says("Installed symbols");
+    repo.sync()
+        .exits(1)
+        .says("the plugin \"symbols\" is named in the config");
+    repo.run(&["plugin", "install", "--yes"])
+        .exits(1)
+        .complains("cannot install gone")
+        .says("Installed symbols");
     repo.sync().ok().says("[mine:info]");
     world.run(&["plugin", "remove", "gone"]).ok();
     assert_eq!(world.config()["plugins"].as_object().unwrap().len(), 1);
@@ -81,8 +144,14 @@ fn one_failure_stops_no_other_and_a_relative_source_lies_beside_the_config() {
     for (pins, fault) in [
         (json!({"../up": pin("a")}), "a plugin's name is"),
         (json!({"local": pin("a")}), "is not a built-in's"),
-        (json!({"a": {"source": "a", "sha256": "../a"}}), "plugins.a: its sha256 must be 64"),
-        (json!({"a": {"source": "a"}}), "plugins.a.sha256: this is required"),
+        (
+            json!({"a": {"source": "a", "sha256": "../a"}}),
+            "plugins.a: its sha256 must be 64",
+        ),
+        (
+            json!({"a": {"source": "a"}}),
+            "plugins.a.sha256: this is required",
+        ),
     ] {
         world.configure(json!({"plugins": pins}));
         world.run(&["plugin", "install"]).exits(1).complains(fault);
@@ -92,12 +161,30 @@ fn one_failure_stops_no_other_and_a_relative_source_lies_beside_the_config() {
 #[test]
 fn the_config_gets_no_credentials_and_an_update_still_has_them() {
     let (world, bytes) = (World::new(), std::fs::read(source(UNRULY)).unwrap());
-    let server = Http::serve(move |request| (if request.path.ends_with("s3same") { 200 } else { 403 }, bytes.clone()));
+    let server = Http::serve(move |request| {
+        (
+            if request.path.ends_with("s3same") {
+                200
+            } else {
+                403
+            },
+            bytes.clone(),
+        )
+    });
     let url = format!("http://me:s3same@{}/p.wasm?token=s3same", server.address);
-    world.run(&["plugin", "add", "--yes", &url]).ok().says("may be a secret").omits("s3same");
+    world
+        .run(&["plugin", "add", "--yes", &url])
+        .ok()
+        .says("may be a secret")
+        .omits("s3same");
     world.run(&["plugin", "update", "unruly"]).ok();
-    assert_eq!(world.config()["plugins"]["unruly"]["source"], format!("{}/p.wasm", server.url()));
-    let refused = world.run(&["plugin", "inspect", "oci://me:s3same@127.0.0.1:1/p:1"]).exits(1);
+    assert_eq!(
+        world.config()["plugins"]["unruly"]["source"],
+        format!("{}/p.wasm", server.url())
+    );
+    let refused = world
+        .run(&["plugin", "inspect", "oci://me:s3same@127.0.0.1:1/p:1"])
+        .exits(1);
     assert_lacks(&refused.stderr, "s3same");
 }
 
@@ -108,13 +195,27 @@ fn an_unpinned_plugin_works_and_doctor_offers_to_pin_it() {
     world.run(&["plugin", "add", "--yes", &file]).ok();
     world.use_unruly(json!({}));
     world.at("").shell("chmod 500 .config/codeindex-sync").ok();
-    Run::of(world.at("").without_privilege().args(["plugin", "update", "unruly"])).ok().complains("stays unpinned");
-    world.at("").shell("chmod 700 .config/codeindex-sync; rm variant.wasm").ok();
+    Run::of(
+        world
+            .at("")
+            .without_privilege()
+            .args(["plugin", "update", "unruly"]),
+    )
+    .ok()
+    .complains("stays unpinned");
+    world
+        .at("")
+        .shell("chmod 700 .config/codeindex-sync; rm variant.wasm")
+        .ok();
     let repo = world.repo("r");
     repo.sync().ok();
-    repo.doctor().says("→ run: codeindex-sync plugin pin unruly");
+    repo.doctor()
+        .says("→ run: codeindex-sync plugin pin unruly");
     world.run(&["plugin", "pin", "unruly"]).ok();
-    assert_eq!(world.config()["plugins"]["unruly"]["source"], "~/variant.wasm");
+    assert_eq!(
+        world.config()["plugins"]["unruly"]["source"],
+        "~/variant.wasm"
+    );
     repo.sync().ok().says("unruly is up to date");
     repo.doctor().omits("plugin pin");
 }
@@ -126,7 +227,10 @@ fn add_keeps_the_entry_of_a_config_from_before_pins() {
     let providers = world.config()["providers"].take();
     world.run(&["plugin", "add", "--yes", &unruly().0]).ok();
     assert_eq!(
-        (&world.config()["providers"], &world.config()["plugins"]["unruly"]["sha256"]),
+        (
+            &world.config()["providers"],
+            &world.config()["plugins"]["unruly"]["sha256"]
+        ),
         (&providers, &json!(unruly().1))
     );
 }
@@ -135,22 +239,41 @@ fn add_keeps_the_entry_of_a_config_from_before_pins() {
 fn another_plugin_under_the_same_name_inherits_no_index() {
     let world = World::new();
     world
-        .run(&["plugin", "add", "--yes", "--name", "mine", source("plugins/prebuilt/local.wasm").to_str().unwrap()])
+        .run(&[
+            "plugin",
+            "add",
+            "--yes",
+            "--name",
+            "mine",
+            source("plugins/prebuilt/local.wasm").to_str().unwrap(),
+        ])
         .ok();
     let repo = world.repo("r");
     repo.sync().ok();
-    world.run(&["plugin", "update", "--yes", "mine", &world.unruly_variant("index-version=1", "index-version=0")]).ok();
+    world
+        .run(&[
+            "plugin",
+            "update",
+            "--yes",
+            "mine",
+            &world.unruly_variant("index-version=1", "index-version=0"),
+        ])
+        .ok();
     assert_eq!(world.states(), ["local fresh"]);
 }
 
 #[test]
 fn doctor_shows_which_secret_goes_where() {
     let (world, remote) = (World::new(), Remote::serve(|_| None));
-    world.run(&["doctor"]).says("sends no secret and no file anywhere");
+    world
+        .run(&["doctor"])
+        .says("sends no secret and no file anywhere");
     world.add_unruly(json!({"url": "https://store.invalid"}));
-    let headers = json!({"Authorization": "Bearer ${env:TEAM_PASS}", "X-Key": "s3same", "X-Team": "core"});
+    let headers =
+        json!({"Authorization": "Bearer ${env:TEAM_PASS}", "X-Key": "s3same", "X-Team": "core"});
     let team = json!({"name": "team", "url": format!("{}?api_key=s3same", remote.url), "headers": headers, "tools": {"update": "u"}});
-    let fake = Fake::new(&world, "fake", json!({})).entry(json!({"env": {"OPENAI_API_KEY": "s3same"}}));
+    let fake =
+        Fake::new(&world, "fake", json!({})).entry(json!({"env": {"OPENAI_API_KEY": "s3same"}}));
     world.configure(json!({"providers": [team, fake, world.config()["providers"][0]]}));
     Run::of(world.command(PROGRAM, &world.home).arg("doctor").envs([("TEAM_PASS", "s3same"), ("GH_TOKEN", "s3same")]))
         .says(&format!("team: the variable TEAM_PASS goes to {}, in the header Authorization", remote.url))

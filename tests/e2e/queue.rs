@@ -20,16 +20,28 @@ fn unchanged_starts_no_backend_even_when_dirty_in_the_same_way() {
         ("touch a.txt untracked", "[unchanged]"),
         ("echo wen > untracked", "[ok]"),
         ("git commit -qam edit", "[ok]"),
-        ("echo ignored > .git/info/exclude; echo x > ignored", "[unchanged]"),
-        ("git update-index --assume-unchanged a.txt; echo hidden >> a.txt", "[ok]"),
-        ("git config status.showUntrackedFiles no; echo x > hidden", "[ok]"),
+        (
+            "echo ignored > .git/info/exclude; echo x > ignored",
+            "[unchanged]",
+        ),
+        (
+            "git update-index --assume-unchanged a.txt; echo hidden >> a.txt",
+            "[ok]",
+        ),
+        (
+            "git config status.showUntrackedFiles no; echo x > hidden",
+            "[ok]",
+        ),
         ("git pack-refs --all", "[unchanged]"),
     ];
     for (script, tag) in steps {
         repo.shell(script).ok();
         repo.sync().ok().says(tag);
     }
-    assert_eq!(fake.seen("start").len(), steps.iter().filter(|(_, tag)| *tag == "[ok]").count());
+    assert_eq!(
+        fake.seen("start").len(),
+        steps.iter().filter(|(_, tag)| *tag == "[ok]").count()
+    );
 }
 
 #[test]
@@ -40,9 +52,17 @@ fn a_changed_provider_gets_its_update_tool_and_ignored_paths_do_not_count() {
     repo.sync().ok();
     repo.write(".graph/db", "the backend's own");
     repo.sync().ok().says("[unchanged]");
-    world.serve(json!({}), json!({"ignore": [".graph/"], "env": {"URL": "elsewhere"}}));
-    repo.sync().ok().says("starting over: the provider's settings changed");
-    assert_eq!((fake.seen("update").len(), fake.seen("index").len()), (2, 0));
+    world.serve(
+        json!({}),
+        json!({"ignore": [".graph/"], "env": {"URL": "elsewhere"}}),
+    );
+    repo.sync()
+        .ok()
+        .says("starting over: the provider's settings changed");
+    assert_eq!(
+        (fake.seen("update").len(), fake.seen("index").len()),
+        (2, 0)
+    );
 }
 
 #[test]
@@ -51,8 +71,14 @@ fn a_failing_git_is_never_unchanged() {
     world.serve(json!({}), json!({}));
     let repo = world.repo("r");
     repo.sync().ok();
-    repo.write(".git/index", "not an index, and long enough to be looked at as one");
-    repo.sync().exits(1).says("git ls-files failed").says("index");
+    repo.write(
+        ".git/index",
+        "not an index, and long enough to be looked at as one",
+    );
+    repo.sync()
+        .exits(1)
+        .says("git ls-files failed")
+        .says("index");
 }
 
 #[test]
@@ -68,7 +94,8 @@ fn a_hook_only_enqueues_and_drain_does_the_work() {
     repo.worktree("workspace/linked").hook();
     world.at("tmp").hook();
     assert_eq!(world.status()["queue"], json!([]));
-    repo.run(&["hook", "post-checkout", "abc", "--help", "1"]).ok();
+    repo.run(&["hook", "post-checkout", "abc", "--help", "1"])
+        .ok();
     world.run(&[]).ok().says("shop").says("post-checkout");
     assert_eq!(fake.events().len(), 0);
     world.run(&["drain"]).ok().says("1 indexed");
@@ -102,14 +129,20 @@ fn a_commit_during_a_job_is_indexed_with_no_further_trigger() {
         fake.release("go");
         worker.finish().ok();
         assert_eq!(fake.seen("update").len(), 2);
-        assert_eq!(world.status()["projects"][0]["commit"], repo.git(&["rev-parse", "HEAD"]));
+        assert_eq!(
+            world.status()["projects"][0]["commit"],
+            repo.git(&["rev-parse", "HEAD"])
+        );
     }
 }
 
 #[test]
 fn a_commit_during_a_job_that_gets_parked_is_not_lost() {
     let world = World::new();
-    let fake = world.serve(json!({"update": [[{"await": "go"}, {"toolError": "no"}], [{"reply": "done"}]]}), json!({}));
+    let fake = world.serve(
+        json!({"update": [[{"await": "go"}, {"toolError": "no"}], [{"reply": "done"}]]}),
+        json!({}),
+    );
     let repo = world.repo("r");
     repo.hook();
     let drain = world.start(&["drain"]);
@@ -129,7 +162,8 @@ fn a_hook_just_as_the_worker_exits_is_not_lost() {
     world.status();
     let fifo = world.state().join("jobs/pause.json");
     world.write(&fifo, "");
-    repo.shell(&format!("rm '{0}'; mkfifo '{0}'", fifo.display())).ok();
+    repo.shell(&format!("rm '{0}'; mkfifo '{0}'", fifo.display()))
+        .ok();
     let drain = world.start(&["drain"]);
     let pause = std::fs::File::create(&fifo).unwrap();
     std::fs::remove_file(&fifo).unwrap();
@@ -169,27 +203,47 @@ fn eight_syncs_at_once_reach_the_backend_once() {
     fake.release("go");
     let runs: Vec<_> = syncs.into_iter().map(|sync| sync.finish().ok()).collect();
     assert_eq!(fake.seen("start").len(), 1);
-    assert_eq!(runs.iter().filter(|run| run.stdout.contains("[unchanged]")).count(), 7);
+    assert_eq!(
+        runs.iter()
+            .filter(|run| run.stdout.contains("[unchanged]"))
+            .count(),
+        7
+    );
     assert_eq!(world.status()["queue"], json!([]));
 }
 
 #[test]
 fn failures_back_off_then_park_until_retried_or_forgotten() {
     let world = World::new();
-    let fake = Fake::new(&world, "fake", json!({"index": [[{"toolError": "store is down"}]]}));
-    world.configure(json!({"providers": [fake.entry(json!({}))], "maxAttempts": 3, "backoffSeconds": 0.05}));
+    let fake = Fake::new(
+        &world,
+        "fake",
+        json!({"index": [[{"toolError": "store is down"}]]}),
+    );
+    world.configure(
+        json!({"providers": [fake.entry(json!({}))], "maxAttempts": 3, "backoffSeconds": 0.05}),
+    );
     let (repo, other) = (world.repo("shop"), world.repo("other"));
     let path = repo.path();
     repo.run(&["sync", "--full"])
         .exits(1)
-        .says(&format!("[retry] {path} in 0.05s (attempt 1): store is down"))
-        .says(&format!("[retry] {path} in 0.1s (attempt 2): store is down"))
-        .says(&format!("[give-up] {path} — parked after 3 attempts: store is down"));
+        .says(&format!(
+            "[retry] {path} in 0.05s (attempt 1): store is down"
+        ))
+        .says(&format!(
+            "[retry] {path} in 0.1s (attempt 2): store is down"
+        ))
+        .says(&format!(
+            "[give-up] {path} — parked after 3 attempts: store is down"
+        ));
     other.run(&["sync", "--full"]).exits(1);
     assert_eq!(world.status()["projects"][0]["state"], "failed");
     world.run(&["forget"]).exits(1).complains("--all");
     world.run(&["forget", "other"]).ok();
-    world.run(&["retry", "nothing-like-it"]).ok().says("No parked job");
+    world
+        .run(&["retry", "nothing-like-it"])
+        .ok()
+        .says("No parked job");
     world.run(&["retry"]).ok().says("shop").omits("other");
     world.run(&["once"]).exits(1).says("(attempt 1/3, full)");
     repo.sync().ok();
@@ -201,21 +255,33 @@ fn a_busy_or_backing_off_repository_delays_no_other() {
     let world = World::new();
     let script = json!({"update": [[{"reply": "locked by pid 1"}], [{"toolError": "no"}], [{"reply": "done"}]]});
     let fake = Fake::new(&world, "fake", script);
-    world.configure(json!({"providers": [fake.entry(json!({}))], "maxAttempts": 2, "backoffSeconds": 3600}));
-    ["first", "second", "third"].iter().for_each(|name| world.repo(name).hook());
+    world.configure(
+        json!({"providers": [fake.entry(json!({}))], "maxAttempts": 2, "backoffSeconds": 3600}),
+    );
+    ["first", "second", "third"]
+        .iter()
+        .for_each(|name| world.repo(name).hook());
     let drain = world.start(&["drain"]);
     wait_until("the third is indexed", || world.log().contains("[ok]"));
     signal(drain.pid, Signal::KILL);
     drain.finish().says("[busy]").says("in 3600s");
     let queue = world.status()["queue"].clone();
-    assert_eq!(json!([queue[0]["attempts"], queue[1]["attempts"]]), json!([0, 1]));
+    assert_eq!(
+        json!([queue[0]["attempts"], queue[1]["attempts"]]),
+        json!([0, 1])
+    );
 }
 
 #[test]
 fn a_slow_provider_delays_no_other() {
     let world = World::new();
-    let (slow, quick) = (Fake::new(&world, "slow", held_then_quick()), Fake::new(&world, "quick", json!({})));
-    world.configure(json!({"providers": [slow.entry(json!({})), quick.entry(json!({"alongside": true}))]}));
+    let (slow, quick) = (
+        Fake::new(&world, "slow", held_then_quick()),
+        Fake::new(&world, "quick", json!({})),
+    );
+    world.configure(
+        json!({"providers": [slow.entry(json!({})), quick.entry(json!({"alongside": true}))]}),
+    );
     world.repo("one").hook();
     let drain = world.start(&["drain"]);
     slow.wait_for("update", 1);
@@ -257,11 +323,25 @@ fn a_project_that_is_gone_or_unclaimed_is_skipped() {
     gone.hook();
     unclaimed.hook();
     std::fs::remove_dir_all(&gone.dir).unwrap();
-    world.run(&["drain"]).ok().says("directory missing").says("— unclaimed").says("2 skipped");
+    world
+        .run(&["drain"])
+        .ok()
+        .says("directory missing")
+        .says("— unclaimed")
+        .says("2 skipped");
     unclaimed.sync().ok().says("[skip]");
-    world.run(&["sync", gone.path()]).exits(1).complains("cannot open");
-    world.run(&["sync"]).exits(1).complains("not in a git repository");
-    unclaimed.run(&["sync", "--provider", "nobody"]).exits(1).complains("choose one of: fake");
+    world
+        .run(&["sync", gone.path()])
+        .exits(1)
+        .complains("cannot open");
+    world
+        .run(&["sync"])
+        .exits(1)
+        .complains("not in a git repository");
+    unclaimed
+        .run(&["sync", "--provider", "nobody"])
+        .exits(1)
+        .complains("choose one of: fake");
     assert_eq!(fake.events().len(), 0);
 }
 
@@ -276,7 +356,10 @@ fn nested_projects_and_submodules_are_projects_of_their_own() {
     world.run(&["drain"]).ok();
     mono.git(&["submodule", "add", "-q", library.path(), "vendored"]);
     world.at("workspace/mono/vendored").sync().ok();
-    assert_eq!(fake.updated(), ["services/api", "vendored"].map(|dir| format!("{}/{dir}", mono.path())));
+    assert_eq!(
+        fake.updated(),
+        ["services/api", "vendored"].map(|dir| format!("{}/{dir}", mono.path()))
+    );
 }
 
 #[test]
@@ -288,10 +371,17 @@ fn a_damaged_job_file_or_snapshot_blocks_nothing() {
     world.write(world.state().join("jobs/torn.json"), "{\"proj");
     world
         .at(world.state())
-        .shell("for f in indexes/*/snapshot; do printf X | dd of=$f bs=1 seek=90 conv=notrunc; done")
+        .shell(
+            "for f in indexes/*/snapshot; do printf X | dd of=$f bs=1 seek=90 conv=notrunc; done",
+        )
         .ok();
     repo.hook();
-    world.run(&["drain"]).ok().says("torn.json is damaged").says("the stored snapshot is damaged").says("1 indexed");
+    world
+        .run(&["drain"])
+        .ok()
+        .says("torn.json is damaged")
+        .says("the stored snapshot is damaged")
+        .says("1 indexed");
 }
 
 #[test]
@@ -304,6 +394,10 @@ fn sync_all_succeeds_if_it_makes_up_for_a_killed_workers_job() {
     signal(drain.pid, Signal::KILL);
     fake.release("go");
     drain.finish();
-    world.run(&["sync", "--all"]).ok().says("[give-up]").omits("see `codeindex-sync status`");
+    world
+        .run(&["sync", "--all"])
+        .ok()
+        .says("[give-up]")
+        .omits("see `codeindex-sync status`");
     assert_eq!(world.states(), ["fake fresh"]);
 }

@@ -6,61 +6,134 @@ use crate::support::*;
 
 fn test_frozen(name: &str, digest: &str, args: &[&str]) -> Run {
     let (world, file) = (World::new(), source("tests/guests/frozen").join(name));
-    world.run(&["plugin", "inspect", file.to_str().unwrap()]).ok().says(digest);
-    world.run(&[&["plugin", "test", file.to_str().unwrap()], args].concat()).ok()
+    world
+        .run(&["plugin", "inspect", file.to_str().unwrap()])
+        .ok()
+        .says(digest);
+    world
+        .run(&[&["plugin", "test", file.to_str().unwrap()], args].concat())
+        .ok()
 }
 
 #[test]
 fn components_built_against_wit_1_0_0_still_run() {
-    test_frozen("local-1.0.0.wasm", "0ee6b8901c048647", &[]).says("✔ status").says("✔ search").says("✔ verification");
+    test_frozen("local-1.0.0.wasm", "0ee6b8901c048647", &[])
+        .says("✔ status")
+        .says("✔ search")
+        .says("✔ verification");
 
     let world = World::new();
     let fake = Fake::new(&world, "fake", json!({}));
-    let (tools, program) = (r#"tools={"update":"update","remove":"remove"}"#, Fake::program());
-    let args = ["--setting", tools, "--", program.to_str().unwrap(), fake.dir.to_str().unwrap()];
-    test_frozen("mcp-1.0.0.wasm", "5f6f0b983538b92b", &args).says("✔ health").says("✔ removal");
+    let (tools, program) = (
+        r#"tools={"update":"update","remove":"remove"}"#,
+        Fake::program(),
+    );
+    let args = [
+        "--setting",
+        tools,
+        "--",
+        program.to_str().unwrap(),
+        fake.dir.to_str().unwrap(),
+    ];
+    test_frozen("mcp-1.0.0.wasm", "5f6f0b983538b92b", &args)
+        .says("✔ health")
+        .says("✔ removal");
 }
 
 #[test]
 fn a_component_built_against_wit_1_1_0_still_runs() {
-    let (world, file) = (World::new(), source("tests/guests/frozen/unruly-1.1.0.wasm"));
-    world.run(&["plugin", "add", "--yes", file.to_str().unwrap()]).ok().says("a2180cafc5bf19af").says("Acts as told");
+    let (world, file) = (
+        World::new(),
+        source("tests/guests/frozen/unruly-1.1.0.wasm"),
+    );
+    world
+        .run(&["plugin", "add", "--yes", file.to_str().unwrap()])
+        .ok()
+        .says("a2180cafc5bf19af")
+        .says("Acts as told");
     let repo = world.repo("r");
     repo.sync().ok();
-    repo.run(&["call", "unruly", "act", "do=mix"]).ok().says("a.txt:1:a hit").complains("1 of 7");
-    repo.run(&["call", "unruly", "act", "do=hash", "path=a.txt"]).ok().says("hash 3bddaa0189adc31f");
+    repo.run(&["call", "unruly", "act", "do=mix"])
+        .ok()
+        .says("a.txt:1:a hit")
+        .complains("1 of 7");
+    repo.run(&["call", "unruly", "act", "do=hash", "path=a.txt"])
+        .ok()
+        .says("hash 3bddaa0189adc31f");
     world.use_unruly(json!({"do": "tell-folders"}));
-    repo.run(&["search", "--provider", "unruly", "x", "a.txt"]).complains(r#"folders ["a.txt"]"#);
+    repo.run(&["search", "--provider", "unruly", "x", "a.txt"])
+        .complains(r#"folders ["a.txt"]"#);
 }
 
 #[test]
 fn a_component_that_uses_the_git_and_line_imports_of_wit_1_1_0_still_runs() {
     let (world, file) = (World::new(), source("tests/guests/frozen/mcp-1.1.0.wasm"));
-    world.run(&["plugin", "add", "--yes", "--name", "own", file.to_str().unwrap()]).ok().says("b2bece228e33a8a6");
+    world
+        .run(&[
+            "plugin",
+            "add",
+            "--yes",
+            "--name",
+            "own",
+            file.to_str().unwrap(),
+        ])
+        .ok()
+        .says("b2bece228e33a8a6");
     let hits = json!([{"path": "a.txt", "line": "1-4", "text": "alpha"}]).to_string();
     let search = json!({"tool": "search", "arguments": {"from": "${remoteUrl} ${branch}"}});
     let entry = json!({"plugin": "own", "tools": {"update": "update", "search": search}});
-    let (fake, repo) = (world.serve(json!({"search": [[{"reply": hits}]]}), entry), world.repo("r"));
+    let (fake, repo) = (
+        world.serve(json!({"search": [[{"reply": hits}]]}), entry),
+        world.repo("r"),
+    );
     repo.git(&["remote", "add", "origin", "/srv/r.git"]);
-    repo.search(&["--provider", "fake", "--json", "x"]).ok().says(r#""endLine":4"#);
-    assert_eq!(fake.arguments("search"), [json!({"from": "/srv/r.git main"})]);
+    repo.search(&["--provider", "fake", "--json", "x"])
+        .ok()
+        .says(r#""endLine":4"#);
+    assert_eq!(
+        fake.arguments("search"),
+        [json!({"from": "/srv/r.git main"})]
+    );
 }
 
 #[test]
 fn names_are_found_in_files_that_were_indexed_without_joints() {
     let world = World::new();
-    let [released, current] = ["tests/guests/frozen/local-1.0.0.wasm", "plugins/prebuilt/local.wasm"].map(source);
-    world.run(&["plugin", "add", "--yes", "--name", "own", released.to_str().unwrap()]).ok();
+    let [released, current] = [
+        "tests/guests/frozen/local-1.0.0.wasm",
+        "plugins/prebuilt/local.wasm",
+    ]
+    .map(source);
+    world
+        .run(&[
+            "plugin",
+            "add",
+            "--yes",
+            "--name",
+            "own",
+            released.to_str().unwrap(),
+        ])
+        .ok();
     let repo = world.repo("r");
     repo.write("0", "get_name");
     repo.sync().ok();
-    world.run(&["plugin", "update", "own", current.to_str().unwrap()]).ok();
+    world
+        .run(&["plugin", "update", "own", current.to_str().unwrap()])
+        .ok();
     // So many updates merge the old segment with new ones.
     for newest in 1..6 {
         repo.write(newest.to_string(), "get_name");
-        repo.run(&["sync", "--provider", "own"]).ok().says("1 added");
-        let found = repo.search(&["--cached", "--provider", "own", "-l", "get_name"]).ok().stdout;
-        assert_eq!(found, String::from_iter((0..=newest).map(|name| format!("{name}\n"))));
+        repo.run(&["sync", "--provider", "own"])
+            .ok()
+            .says("1 added");
+        let found = repo
+            .search(&["--cached", "--provider", "own", "-l", "get_name"])
+            .ok()
+            .stdout;
+        assert_eq!(
+            found,
+            String::from_iter((0..=newest).map(|name| format!("{name}\n")))
+        );
     }
 }
 
@@ -68,16 +141,28 @@ fn names_are_found_in_files_that_were_indexed_without_joints() {
 fn home_in_format(format: u32) -> World {
     let (mut world, old_home) = (World::new(), &format!("/tmp/format-{format}"));
     let archive = source(&format!("tests/fixtures/state-format-{format}.tar.gz"));
-    world.at("").shell(&format!("tar -xzof '{}'", archive.display())).ok();
+    world
+        .at("")
+        .shell(&format!("tar -xzof '{}'", archive.display()))
+        .ok();
 
     // Stored files hold the project's path, and are named after its hash.
     let home = world.home.to_str().unwrap();
-    let [old_key, key] =
-        [old_home.as_str(), home].map(|home| sha256(format!("{home}/shop").as_bytes())[..16].to_owned());
-    let entries = walkdir::WalkDir::new(home).contents_first(true).sort_by_file_name();
+    let [old_key, key] = [old_home.as_str(), home]
+        .map(|home| sha256(format!("{home}/shop").as_bytes())[..16].to_owned());
+    let entries = walkdir::WalkDir::new(home)
+        .contents_first(true)
+        .sort_by_file_name();
     for entry in entries.into_iter().map(Result::unwrap) {
-        if let Some(text) = std::fs::read_to_string(entry.path()).ok().filter(|text| text.contains(old_home)) {
-            std::fs::write(entry.path(), text.replace(old_home, home).replace(&old_key, &key)).unwrap();
+        if let Some(text) = std::fs::read_to_string(entry.path())
+            .ok()
+            .filter(|text| text.contains(old_home))
+        {
+            std::fs::write(
+                entry.path(),
+                text.replace(old_home, home).replace(&old_key, &key),
+            )
+            .unwrap();
         }
         let name = entry.file_name().to_str().unwrap().replace(&old_key, &key);
         std::fs::rename(entry.path(), entry.path().with_file_name(name)).unwrap();
@@ -92,13 +177,24 @@ fn home_in_format(format: u32) -> World {
 fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
     let world = home_in_format(1);
     let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
-    assert_eq!(world.states(), ["down failed", "graph fresh", "local fresh", "symbols fresh"]);
+    assert_eq!(
+        world.states(),
+        ["down failed", "graph fresh", "local fresh", "symbols fresh"]
+    );
     let parked = world.status()["parked"][0].take();
     assert_eq!(parked["error"], "database down");
-    assert_eq!(parked["log"], json!(["[down:error] no route to the database"]));
+    assert_eq!(
+        parked["log"],
+        json!(["[down:error] no route to the database"])
+    );
     for provider in ["local", "symbols"] {
-        let found = shop.search(&["--cached", "--provider", provider, "beacon"]).ok();
-        assert_eq!((&*found.stdout, &*found.stderr), ("src/more.py:1:def beacon(): pass\n", ""));
+        let found = shop
+            .search(&["--cached", "--provider", provider, "beacon"])
+            .ok();
+        assert_eq!(
+            (&*found.stdout, &*found.stderr),
+            ("src/more.py:1:def beacon(): pass\n", "")
+        );
     }
     // Twice, since the first sync may store the state anew.
     for _ in 0..2 {
@@ -106,15 +202,27 @@ fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
     }
     assert_eq!(graph.events(), [] as [Value; 0]);
     // Each of the three indexes now has a table of files, and the list of paths that format 1 kept is gone.
-    let stored = world.at(world.state()).shell("cat format; ls indexes/*/*.files | wc -l; find . -name members").ok();
+    let stored = world
+        .at(world.state())
+        .shell("cat format; ls indexes/*/*.files | wc -l; find . -name members")
+        .ok();
     assert_eq!(stored.stdout, "2\n3\n");
 
     Fake::new(&world, "down", json!({}));
     shop.commit("new.py", "lighthouse");
     world.wait_until_idle();
     assert_eq!(world.read("pre-commit-ran"), "ran\n");
-    assert_eq!(world.states(), ["down fresh", "graph fresh", "local fresh", "symbols fresh"]);
-    assert_eq!(world.log().matches("1 added, 0 modified, 0 deleted").count(), 4);
+    assert_eq!(
+        world.states(),
+        ["down fresh", "graph fresh", "local fresh", "symbols fresh"]
+    );
+    assert_eq!(
+        world
+            .log()
+            .matches("1 added, 0 modified, 0 deleted")
+            .count(),
+        4
+    );
     shop.run(&["uninstall-repo"]).ok();
     shop.shell("git config core.hooksPath").exits(1);
 }
@@ -123,16 +231,42 @@ fn state_format_1_opens_whole_and_nothing_is_indexed_again() {
 fn state_format_2_opens_whole_and_only_symbols_is_indexed_again() {
     let world = home_in_format(2);
     let (shop, graph) = (world.at("shop"), Fake::new(&world, "graph", json!({})));
-    let states = ["down failed", "graph fresh", "local fresh", "ranked fresh", "symbols stale", "unruly fresh"];
+    let states = [
+        "down failed",
+        "graph fresh",
+        "local fresh",
+        "ranked fresh",
+        "symbols stale",
+        "unruly fresh",
+    ];
     assert_eq!(world.states(), states);
     // The index of `symbols` must now hold the words of other files too.
-    assert_eq!(shop.run(&["def", "beacon"]).ok().says("src/more.py:1:").stderr, "");
+    assert_eq!(
+        shop.run(&["def", "beacon"])
+            .ok()
+            .says("src/more.py:1:")
+            .stderr,
+        ""
+    );
     assert_eq!(world.status()["parked"][0]["error"], "database down");
     let log = world.log();
-    for question in [&["search", "--cached", "beacon"][..], &["def", "beacon"], &["ask", "beacon"]] {
+    for question in [
+        &["search", "--cached", "beacon"][..],
+        &["def", "beacon"],
+        &["ask", "beacon"],
+    ] {
         assert_eq!(shop.run(question).ok().says("src/more.py:1:").stderr, "");
     }
-    world.run(&["plugin", "install"]).ok().says("unruly 0.1.0 is installed already");
+    world
+        .run(&["plugin", "install"])
+        .ok()
+        .says("unruly 0.1.0 is installed already");
     assert_eq!(world.log(), log);
-    assert_eq!((shop.sync().exits(1).tagged("unchanged").len(), graph.events().len()), (5, 0));
+    assert_eq!(
+        (
+            shop.sync().exits(1).tagged("unchanged").len(),
+            graph.events().len()
+        ),
+        (5, 0)
+    );
 }

@@ -4,19 +4,34 @@ use crate::support::*;
 
 fn failing_once(world: &World, entry: Value) -> Fake {
     let script = json!({"remove": [[{"toolError": "database down"}], [{"reply": "done"}]]});
-    world.serve(script, merged(json!({"tools": {"update": "update", "remove": "remove"}}), entry))
+    world.serve(
+        script,
+        merged(
+            json!({"tools": {"update": "update", "remove": "remove"}}),
+            entry,
+        ),
+    )
 }
 
 #[test]
 fn a_worktrees_index_is_dropped_once_the_backend_is_back() {
     let world = World::new();
-    let (fake, repo) = (failing_once(&world, json!({"worktrees": true})), world.repo("r"));
+    let (fake, repo) = (
+        failing_once(&world, json!({"worktrees": true})),
+        world.repo("r"),
+    );
     repo.worktree("side").sync().ok();
     repo.git(&["worktree", "remove", "side"]);
     repo.sync().exits(1).says("is still there: database down");
-    world.run(&["status"]).ok().says("could not be removed: database down");
+    world
+        .run(&["status"])
+        .ok()
+        .says("could not be removed: database down");
     repo.sync().ok().says("dropped its index");
-    assert_eq!((fake.seen("remove").len(), world.states()), (2, vec!["fake fresh".into()]));
+    assert_eq!(
+        (fake.seen("remove").len(), world.states()),
+        (2, vec!["fake fresh".into()])
+    );
 }
 
 #[test]
@@ -27,7 +42,10 @@ fn cleanup_finishes_what_remove_could_not() {
     repo.sync().ok();
     repo.run(&["remove"]).exits(1).complains("database down");
     assert_eq!(world.states(), ["fake failed"]);
-    world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
+    world
+        .run(&["cleanup", "--apply"])
+        .ok()
+        .says("fake: removed");
     world.run(&["sync", "--all"]).ok();
     assert_eq!(world.states(), [""; 0]);
 }
@@ -41,13 +59,19 @@ fn an_index_that_is_still_listed_or_has_no_tool_stays_on_record() {
     repo.sync().ok();
     std::fs::remove_dir_all(&repo.dir).unwrap();
     let with_tools = json!({"tools": {"update": "update", "list": "list", "remove": "remove"}});
-    for (entry, cause) in [(json!({}), "has no way to remove"), (with_tools, "still lists")] {
+    for (entry, cause) in [
+        (json!({}), "has no way to remove"),
+        (with_tools, "still lists"),
+    ] {
         world.serve(listing.clone(), entry);
         world.run(&["cleanup", "--apply"]).exits(1).says(cause);
         assert_eq!(world.states().len(), 1);
     }
     world.serve(json!({}), json!({}));
-    world.run(&["remove", repo.path()]).exits(1).complains("has no way to remove");
+    world
+        .run(&["remove", repo.path()])
+        .exits(1)
+        .complains("has no way to remove");
     assert_eq!(world.states(), [""; 0]);
 }
 
@@ -58,10 +82,16 @@ fn a_server_that_starts_in_the_project_can_remove_a_deleted_one() {
     let fake = world.serve(json!({}), json!({"cwd": "${projectPath}", "tools": tools}));
     let repo = world.repo("r");
     repo.sync().ok();
-    world.run(&["list", "--all"]).ok().says("cannot list its projects, as its entry has ${projectPath} in cwd");
+    world
+        .run(&["list", "--all"])
+        .ok()
+        .says("cannot list its projects, as its entry has ${projectPath} in cwd");
     std::fs::remove_dir_all(&repo.dir).unwrap();
     world.run(&["cleanup", "--apply"]).ok();
-    assert_eq!(fake.arguments("remove"), [json!({"projectPath": repo.path()})]);
+    assert_eq!(
+        fake.arguments("remove"),
+        [json!({"projectPath": repo.path()})]
+    );
 }
 
 #[test]
@@ -71,28 +101,42 @@ fn what_a_first_job_left_behind_when_it_failed_is_cleaned_up_too() {
     let (repo, _neighbour) = (world.repo("r"), world.repo("neighbour"));
     repo.sync().exits(1);
     std::fs::remove_dir_all(&repo.dir).unwrap();
-    world.run(&["cleanup", "--apply"]).ok().says("unruly: removed");
+    world
+        .run(&["cleanup", "--apply"])
+        .ok()
+        .says("unruly: removed");
     assert_eq!(world.state().join("indexes").read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn a_failed_removal_is_on_record_even_if_no_sync_ever_succeeded() {
     let world = World::new();
-    let script =
-        json!({"update": [[{"toolError": "half done"}]], "remove": [[{"toolError": "down"}], [{"reply": "done"}]]});
-    world.serve(script, json!({"tools": {"update": "update", "remove": "remove"}}));
+    let script = json!({"update": [[{"toolError": "half done"}]], "remove": [[{"toolError": "down"}], [{"reply": "done"}]]});
+    world.serve(
+        script,
+        json!({"tools": {"update": "update", "remove": "remove"}}),
+    );
     let repo = world.repo("r");
     repo.sync().exits(1);
     repo.run(&["remove"]).exits(1);
-    repo.run(&["doctor"]).exits(1).says("cleanup --apply").omits("run: codeindex-sync sync /");
-    world.run(&["cleanup", "--apply"]).ok().says("fake: removed");
+    repo.run(&["doctor"])
+        .exits(1)
+        .says("cleanup --apply")
+        .omits("run: codeindex-sync sync /");
+    world
+        .run(&["cleanup", "--apply"])
+        .ok()
+        .says("fake: removed");
 }
 
 #[test]
 fn an_emptied_config_loses_no_removal_and_no_job() {
     let world = World::new();
     let script = json!({"update": [[{"reply": "done"}], [{"reply": "already in progress"}], [{"reply": "done"}]]});
-    let fake = world.serve(script, json!({"worktrees": true, "tools": {"update": "update", "remove": "remove"}}));
+    let fake = world.serve(
+        script,
+        json!({"worktrees": true, "tools": {"update": "update", "remove": "remove"}}),
+    );
     let (repo, config) = (world.repo("r"), world.config());
     repo.worktree("side").sync().ok();
     repo.sync().ok().says("[busy]");
@@ -102,18 +146,29 @@ fn an_emptied_config_loses_no_removal_and_no_job() {
     world.configure(config);
     world.run(&["retry"]).ok();
     world.run(&["drain"]).ok();
-    assert_eq!((fake.seen("remove").len(), world.states()), (1, vec!["fake fresh".into()]));
+    assert_eq!(
+        (fake.seen("remove").len(), world.states()),
+        (1, vec!["fake fresh".into()])
+    );
 }
 
 #[test]
 fn a_sync_that_was_pausing_does_not_undo_a_removal() {
     let world = World::new();
     let script = json!({"update": [[{"toolError": "down"}], [{"reply": "done"}]]});
-    let fake = world.serve(script, json!({"tools": {"update": "update", "remove": "remove"}}));
-    world.configure(merged(world.config(), json!({"maxAttempts": 2, "backoffSeconds": 1000})));
+    let fake = world.serve(
+        script,
+        json!({"tools": {"update": "update", "remove": "remove"}}),
+    );
+    world.configure(merged(
+        world.config(),
+        json!({"maxAttempts": 2, "backoffSeconds": 1000}),
+    ));
     let repo = world.repo("r");
     let sync = repo.start(&["sync"]);
-    wait_until("the job pauses", || world.status()["queue"][0]["attempts"] == 1);
+    wait_until("the job pauses", || {
+        world.status()["queue"][0]["attempts"] == 1
+    });
     repo.run(&["remove"]).ok();
     sync.finish().ok().says("[skip]");
     assert_eq!((fake.seen("update").len(), world.states().len()), (1, 0));
@@ -133,5 +188,7 @@ fn what_was_removed_is_printed_even_if_a_later_backend_hangs() {
     fake.wait_for("remove", 1);
     signal(remove.pid, rustix::process::Signal::INT);
     remove.finish().says("local: removed the index");
-    wait_until("the server is gone", || !fake.pids().into_iter().any(is_alive));
+    wait_until("the server is gone", || {
+        !fake.pids().into_iter().any(is_alive)
+    });
 }

@@ -5,7 +5,8 @@ use crate::support::*;
 const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 
 fn refusing_initialize() -> Value {
-    let refusal = json!({"code": -32022, "message": "Unsupported", "data": {"supported": ["2026-07-28"]}});
+    let refusal =
+        json!({"code": -32022, "message": "Unsupported", "data": {"supported": ["2026-07-28"]}});
     json!({"initialize": [[{"rpcError": refusal}]], "update": [[{"log": {"level": "debug", "data": "asked for"}}, {"reply": "Updated: 1"}]]})
 }
 
@@ -18,7 +19,10 @@ fn a_server_may_answer_with_any_older_revision() {
             json!({"logLevel": "warning"}),
         );
         world.repo("r").sync().ok();
-        assert_eq!(fake.seen("logging/setLevel")[0]["params"]["level"], "warning");
+        assert_eq!(
+            fake.seen("logging/setLevel")[0]["params"]["level"],
+            "warning"
+        );
     }
 }
 
@@ -33,7 +37,10 @@ fn a_refused_handshake_is_remembered_until_it_is_needed_again() {
     }
     let meta = fake.seen("update")[1]["params"]["_meta"].clone();
     assert_eq!(
-        (&meta["io.modelcontextprotocol/protocolVersion"], &meta[LOG_LEVEL]),
+        (
+            &meta["io.modelcontextprotocol/protocolVersion"],
+            &meta[LOG_LEVEL]
+        ),
         (&json!("2026-07-28"), &json!("debug"))
     );
     assert_eq!(fake.seen("initialize").len(), 1);
@@ -47,10 +54,16 @@ fn a_refused_handshake_is_remembered_until_it_is_needed_again() {
 #[test]
 fn the_revision_and_the_level_can_be_set() {
     let world = World::new();
-    let fake = world.serve(json!({}), json!({"protocolVersion": "2026-07-28", "logLevel": "error"}));
+    let fake = world.serve(
+        json!({}),
+        json!({"protocolVersion": "2026-07-28", "logLevel": "error"}),
+    );
     world.repo("r").sync().ok();
     assert_eq!(
-        (fake.seen("initialize").len(), &fake.seen("update")[0]["params"]["_meta"][LOG_LEVEL]),
+        (
+            fake.seen("initialize").len(),
+            &fake.seen("update")[0]["params"]["_meta"][LOG_LEVEL]
+        ),
         (0, &json!("error"))
     );
 }
@@ -59,12 +72,22 @@ fn the_revision_and_the_level_can_be_set() {
 fn input_required_is_never_success() {
     let asking = |method: &str| json!([{"result": {"resultType": "input_required", "requestState": "s", "inputRequests": {"k": {"method": method}}}}]);
     let world = World::new();
-    let turns = json!([asking("roots/list"), [{"reply": "Updated: 1"}], asking("elicitation/create")]);
-    let fake = world.serve(merged(refusing_initialize(), json!({"update": turns})), json!({}));
+    let turns =
+        json!([asking("roots/list"), [{"reply": "Updated: 1"}], asking("elicitation/create")]);
+    let fake = world.serve(
+        merged(refusing_initialize(), json!({"update": turns})),
+        json!({}),
+    );
     let repo = world.repo("r");
     repo.sync().ok();
     let again = fake.seen("update")[1]["params"].clone();
-    assert_eq!((&again["requestState"], &again["inputResponses"]["k"]["roots"][0]["name"]), (&json!("s"), &json!("r")));
+    assert_eq!(
+        (
+            &again["requestState"],
+            &again["inputResponses"]["k"]["roots"][0]["name"]
+        ),
+        (&json!("s"), &json!("r"))
+    );
     repo.commit("b", "");
     repo.sync().exits(1).says("input_required");
 }
@@ -72,9 +95,11 @@ fn input_required_is_never_success() {
 #[test]
 fn roots_are_the_project_and_batches_are_accepted() {
     let world = World::new();
-    let batch =
-        r#"[{"method":"notifications/message","params":{"data":"batched"}},{"id":$ID,"result":{"content":[]}}]"#;
-    let fake = world.serve(json!({"update": [[{"ask": "roots/list"}, {"raw": batch}]]}), json!({}));
+    let batch = r#"[{"method":"notifications/message","params":{"data":"batched"}},{"id":$ID,"result":{"content":[]}}]"#;
+    let fake = world.serve(
+        json!({"update": [[{"ask": "roots/list"}, {"raw": batch}]]}),
+        json!({}),
+    );
     let repo = world.repo("a b");
     repo.sync().ok().says("[fake:info] batched");
     assert_eq!(
@@ -88,7 +113,10 @@ fn a_timeout_cancels_the_call() {
     let world = World::new();
     let fake = world.serve(json!({"update": [[]]}), json!({"timeoutMs": 5000}));
     world.repo("r").sync().exits(1).says("timed out");
-    assert_eq!(fake.seen("notifications/cancelled")[0]["params"]["requestId"], fake.seen("update")[0]["id"]);
+    assert_eq!(
+        fake.seen("notifications/cancelled")[0]["params"]["requestId"],
+        fake.seen("update")[0]["id"]
+    );
 }
 
 #[test]
@@ -104,7 +132,12 @@ fn without_a_handshake_the_first_request_waits_for_the_server_to_start() {
     );
     for _ in 0..2 {
         world
-            .run(&["providers", "probe", Fake::program().to_str().unwrap(), fake.dir.to_str().unwrap()])
+            .run(&[
+                "providers",
+                "probe",
+                Fake::program().to_str().unwrap(),
+                fake.dir.to_str().unwrap(),
+            ])
             .ok()
             .says("reindex");
     }

@@ -26,7 +26,10 @@ fn indexed_haystack(world: &World) -> Repo<'_> {
 
 #[track_caller]
 fn assert_prints(run: Run, stdout: &str) {
-    assert_eq!((run.code, &*run.stdout, &*run.stderr), (Some(0), stdout, ""));
+    assert_eq!(
+        (run.code, &*run.stdout, &*run.stderr),
+        (Some(0), stdout, "")
+    );
 }
 
 #[test]
@@ -37,9 +40,19 @@ fn the_link_and_the_command_are_ripgrep_to_their_callers() {
     assert_prints(repo.run(&["rg", "--", "needle"]), "src/a.py:needle\n");
     assert_prints(repo.rg("needle src/a.py"), "needle\n");
     assert_eq!(repo.rg("absent").exits(1).stderr, "");
-    assert_prints(repo.rg("--version"), concat!("ripgrep 16.0.0 (codeindex-sync ", env!("CARGO_PKG_VERSION"), ")\n"));
+    assert_prints(
+        repo.rg("--version"),
+        concat!(
+            "ripgrep 16.0.0 (codeindex-sync ",
+            env!("CARGO_PKG_VERSION"),
+            ")\n"
+        ),
+    );
     repo.rg("-h").ok().says("--vimgrep").omits("--cached");
-    assert_has(&repo.in_terminal(&["rg", "--color=never", "needle"], ""), "src/a.py\r\n1:needle\r\n");
+    assert_has(
+        &repo.in_terminal(&["rg", "--color=never", "needle"], ""),
+        "src/a.py\r\n1:needle\r\n",
+    );
 }
 
 #[test]
@@ -57,7 +70,19 @@ fn it_builds_no_index_and_leaves_nothing_behind() {
 fn the_index_prunes_only_under_flags_that_allow_it() {
     let world = World::new();
     let repo = indexed_haystack(&world);
-    for flags in ["", "-i", "-w -c", "-l", "-L", "-u", "-z", "--crlf", "--no-unicode", "-g '*'  -g '!.git'", "-C2"] {
+    for flags in [
+        "",
+        "-i",
+        "-w -c",
+        "-l",
+        "-L",
+        "-u",
+        "-z",
+        "--crlf",
+        "--no-unicode",
+        "-g '*'  -g '!.git'",
+        "-C2",
+    ] {
         assert!(repo.files_read(&format!("{flags} needle")) <= 2, "{flags}");
     }
     let reading_all = [
@@ -86,14 +111,28 @@ fn an_edit_is_seen_at_once_and_paths_are_printed_as_typed() {
     repo.write("hay/1/1.txt", "needl\n");
     repo.write("hay/2/2.txt", "needle\n");
     let absolute = format!("{}/", repo.path());
-    for (typed, shown) in [("", ""), (".", "./"), ("./", "./"), ("hay/..", "hay/../"), (repo.path(), &absolute)] {
+    for (typed, shown) in [
+        ("", ""),
+        (".", "./"),
+        ("./", "./"),
+        ("hay/..", "hay/../"),
+        (repo.path(), &absolute),
+    ] {
         assert_prints(
             repo.rg(&format!("-l --sort path needle {typed}")),
             &format!("{shown}hay/2/2.txt\n{shown}src/a.py\n"),
         );
     }
-    for (typed, shown) in [("hay", "hay/"), ("hay/", "hay/"), ("./hay", "./hay/"), ("hay//", "hay//")] {
-        assert_prints(repo.rg(&format!("-l needle {typed}")), &format!("{shown}2/2.txt\n"));
+    for (typed, shown) in [
+        ("hay", "hay/"),
+        ("hay/", "hay/"),
+        ("./hay", "./hay/"),
+        ("hay//", "hay//"),
+    ] {
+        assert_prints(
+            repo.rg(&format!("-l needle {typed}")),
+            &format!("{shown}2/2.txt\n"),
+        );
     }
 }
 
@@ -104,7 +143,9 @@ fn files_that_the_index_rules_out_count_as_searched() {
     #[cfg(target_os = "linux")]
     repo.watch();
     assert_eq!(repo.rg("-t txt needle").exits(1).stderr, "");
-    repo.rg("-t rust needle").exits(2).complains("No files were searched");
+    repo.rg("-t rust needle")
+        .exits(2)
+        .complains("No files were searched");
 }
 
 #[test]
@@ -119,7 +160,8 @@ fn a_broken_config_or_state_folder_only_means_no_index() {
     for damage in damages {
         let world = World::new();
         let repo = indexed_haystack(&world);
-        repo.shell(&format!("STATE='{}'; {damage}", world.state().display())).ok();
+        repo.shell(&format!("STATE='{}'; {damage}", world.state().display()))
+            .ok();
         assert_prints(repo.rg("needle"), "src/a.py:needle\n");
         assert_eq!(repo.files_read("needle"), 21, "{damage}");
     }
@@ -129,10 +171,18 @@ fn a_broken_config_or_state_folder_only_means_no_index() {
 fn it_does_not_wait_for_a_job() {
     let world = World::new();
     let repo = indexed_haystack(&world);
-    let locks = world.state().join("locks").read_dir().unwrap().map(|lock| File::open(lock.unwrap().path()).unwrap());
+    let locks = world
+        .state()
+        .join("locks")
+        .read_dir()
+        .unwrap()
+        .map(|lock| File::open(lock.unwrap().path()).unwrap());
     let held = Vec::from_iter(locks.inspect(|lock| lock.lock().unwrap()));
     assert!(!held.is_empty());
-    assert_prints(Running::start(repo.rg_command().arg("needle")).finish(), "src/a.py:needle\n");
+    assert_prints(
+        Running::start(repo.rg_command().arg("needle")).finish(),
+        "src/a.py:needle\n",
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -146,14 +196,24 @@ fn it_starts_the_watcher_and_then_opens_no_folder_that_it_does_not_need() {
     repo.rg("needle").ok();
     let watcher = repo.wait_for_watcher();
     let opens_hay = |flags: &str| {
-        let events = inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC).unwrap();
+        let events =
+            inotify::init(inotify::CreateFlags::NONBLOCK | inotify::CreateFlags::CLOEXEC).unwrap();
         inotify::add_watch(&events, repo.dir.join("hay/3"), inotify::WatchFlags::OPEN).unwrap();
         assert_prints(repo.rg(&format!("{flags} -l needle")), "src/a.py\n");
         rustix::io::read(&events, &mut [0; 4096]).is_ok()
     };
     repo.write("hay/3/untracked.txt", "straw\n");
     repo.sync().ok();
-    for flags in ["", "-t py", "--hidden -g '!.git'", "--hidden", "--sort path", "-L", "-u", "-g '*.py'"] {
+    for flags in [
+        "",
+        "-t py",
+        "--hidden -g '!.git'",
+        "--hidden",
+        "--sort path",
+        "-L",
+        "-u",
+        "-g '*.py'",
+    ] {
         wait_until("the folder is passed over", || !opens_hay(flags));
     }
     assert!(opens_hay("-z"));
@@ -174,17 +234,35 @@ fn ignored_files_are_found_even_if_the_watcher_knows_too_many_to_name() {
     (0..5001).for_each(|number| repo.write(format!("hay/1/{number}.o"), ""));
     repo.write("hay/2/last.o", "needle\n");
     repo.sync().ok();
-    assert_prints(repo.rg("-u -l --sort path needle"), "hay/2/last.o\nsrc/a.py\n");
+    assert_prints(
+        repo.rg("-u -l --sort path needle"),
+        "hay/2/last.o\nsrc/a.py\n",
+    );
 }
 
 #[test]
 fn any_number_is_safe_as_a_flags_value() {
     let world = World::new();
     let repo = haystack(&world);
-    for flag in ["-A", "-B", "-C", "-j", "-m", "-M", "-d", "--max-filesize", "--dfa-size-limit"] {
+    for flag in [
+        "-A",
+        "-B",
+        "-C",
+        "-j",
+        "-m",
+        "-M",
+        "-d",
+        "--max-filesize",
+        "--dfa-size-limit",
+    ] {
         let most = usize::MAX.to_string();
-        assert_prints(repo.rg(&format!("{flag} {most} needle")), "src/a.py:needle\n");
-        repo.run(&["search", flag, &most, "needle"]).ok().says("src/a.py:1:needle");
+        assert_prints(
+            repo.rg(&format!("{flag} {most} needle")),
+            "src/a.py:needle\n",
+        );
+        repo.run(&["search", flag, &most, "needle"])
+            .ok()
+            .says("src/a.py:1:needle");
     }
 }
 
@@ -202,7 +280,10 @@ fn piped_text_is_searched_in_place_of_the_folder() {
     for stdin in [pipe.into(), OwnedFd::from(socket).into(), file.into()] {
         assert_prints(with_stdin(stdin), "a needle\n");
     }
-    assert_prints(with_stdin(File::open("/dev/null").unwrap().into()), "src/a.py:needle\n");
+    assert_prints(
+        with_stdin(File::open("/dev/null").unwrap().into()),
+        "src/a.py:needle\n",
+    );
     with_stdin(File::open(world.write("empty", "")).unwrap().into()).exits(1);
 }
 
@@ -211,10 +292,16 @@ fn what_it_lacks_is_an_error_without_a_real_ripgrep() {
     let world = World::new();
     let repo = haystack(&world);
     let cases = [
-        ("--vimgerp needle", "unrecognized flag --vimgerp\n\ndid you mean --vimgrep?"),
+        (
+            "--vimgerp needle",
+            "unrecognized flag --vimgerp\n\ndid you mean --vimgrep?",
+        ),
         ("--cached needle", "unrecognized flag --cached"),
         ("-P needle", "PCRE2 (-P) needs a real ripgrep"),
-        ("--engine auto '(?<=n)eedle'", "needs a real ripgrep on PATH"),
+        (
+            "--engine auto '(?<=n)eedle'",
+            "needs a real ripgrep on PATH",
+        ),
         ("--debug needle", "--debug needs a real ripgrep"),
         ("-A many needle", "error parsing flag -A"),
         ("-t nosuch needle", "unrecognized file type: nosuch"),
@@ -222,7 +309,11 @@ fn what_it_lacks_is_an_error_without_a_real_ripgrep() {
         ("", "no pattern"),
     ];
     for (words, message) in cases {
-        assert_eq!(repo.rg(words).exits(2).complains(message).stdout, "", "{words}");
+        assert_eq!(
+            repo.rg(words).exits(2).complains(message).stdout,
+            "",
+            "{words}"
+        );
     }
     assert_prints(repo.rg("--engine auto needle"), "src/a.py:needle\n");
     assert_prints(repo.rg("-P --no-pcre2 needle"), "src/a.py:needle\n");
@@ -235,21 +326,38 @@ fn what_it_lacks_goes_to_the_first_rg_that_is_not_ours() {
     world.link_program("copy/rg");
     world.script("wrapper/rg", &format!("exec '{PROGRAM}' rg \"$@\""));
     world.script(repo.dir.join("rg"), "echo the checkout chose a program");
-    world.script("real/rg", "[ \"$1\" = --version ] || { printf '<%s>' \"$@\"; cat; exit 7; }");
+    world.script(
+        "real/rg",
+        "[ \"$1\" = --version ] || { printf '<%s>' \"$@\"; cat; exit 7; }",
+    );
     let home = world.home.display();
-    let path = format!("{home}/copy:.::{home}/wrapper:{}:{home}/real", world.path_with_our_rg().display());
-    let run = |script: &str| Run::of(repo.with_our_rg("sh").env("PATH", &path).args(["-c", script]));
+    let path = format!(
+        "{home}/copy:.::{home}/wrapper:{}:{home}/real",
+        world.path_with_our_rg().display()
+    );
+    let run = |script: &str| {
+        Run::of(
+            repo.with_our_rg("sh")
+                .env("PATH", &path)
+                .args(["-c", script]),
+        )
+    };
     let cases = [
         ("echo text | rg -nP 'a b'", "<-nP><a b>text\n"),
         ("rg --of-a-later-release", "<--of-a-later-release>"),
         ("rg --engine auto '(?<=a)b'", "<--engine><auto><(?<=a)b>"),
-        ("echo '(?<=a)b' | rg --engine auto -f -", "<--engine><auto><-f><->(?<=a)b\n"),
+        (
+            "echo '(?<=a)b' | rg --engine auto -f -",
+            "<--engine><auto><-f><->(?<=a)b\n",
+        ),
     ];
     for (script, expected) in cases {
         assert_eq!(run(script).exits(7).stdout, expected);
     }
     // The patterns are used up, so a real ripgrep would find none and report no match.
-    run("echo '(' | rg -f -").exits(2).complains("unclosed group");
+    run("echo '(' | rg -f -")
+        .exits(2)
+        .complains("unclosed group");
     assert_prints(run("rg --engine auto needle"), "src/a.py:needle\n");
 }
 
@@ -257,15 +365,31 @@ fn what_it_lacks_goes_to_the_first_rg_that_is_not_ours() {
 fn ripgreps_config_file_comes_before_the_command_line() {
     let world = World::new();
     let repo = haystack(&world);
-    let config = world.write("ripgreprc", "\u{feff}--ignore-case\r\n# a comment\r\n\r\n  --replace\r\na pin\r\n");
-    let run = |words: &[&str]| Run::of(repo.rg_command().env("RIPGREP_CONFIG_PATH", &config).args(words));
+    let config = world.write(
+        "ripgreprc",
+        "\u{feff}--ignore-case\r\n# a comment\r\n\r\n  --replace\r\na pin\r\n",
+    );
+    let run = |words: &[&str]| {
+        Run::of(
+            repo.rg_command()
+                .env("RIPGREP_CONFIG_PATH", &config)
+                .args(words),
+        )
+    };
     assert_prints(run(&["NEEDLE"]), "src/a.py:a pin\n");
     run(&["-s", "NEEDLE"]).exits(1);
     assert_prints(run(&["--no-config", "needle"]), "src/a.py:needle\n");
-    let search = Run::of(repo.command(PROGRAM).env("RIPGREP_CONFIG_PATH", &config).args(["search", "needle"]));
+    let search = Run::of(
+        repo.command(PROGRAM)
+            .env("RIPGREP_CONFIG_PATH", &config)
+            .args(["search", "needle"]),
+    );
     assert_prints(search, "src/a.py:1:needle\n");
     std::fs::remove_file(&config).unwrap();
-    run(&["needle"]).ok().says("src/a.py:needle").complains("RIPGREP_CONFIG_PATH");
+    run(&["needle"])
+        .ok()
+        .says("src/a.py:needle")
+        .complains("RIPGREP_CONFIG_PATH");
 }
 
 #[test]
@@ -274,7 +398,10 @@ fn a_dangling_link_is_an_error_only_when_links_are_followed() {
     let repo = indexed_haystack(&world);
     repo.shell("ln -s nowhere hay/1/link").ok();
     assert_prints(repo.rg("needle"), "src/a.py:needle\n");
-    repo.rg("--follow needle").exits(2).says("src/a.py:needle").complains("hay/1/link: No such file");
+    repo.rg("--follow needle")
+        .exits(2)
+        .says("src/a.py:needle")
+        .complains("hay/1/link: No such file");
     assert_eq!(repo.rg("--follow --no-messages needle").exits(2).stderr, "");
 }
 
@@ -288,9 +415,13 @@ fn a_reader_that_leaves_is_no_error_and_a_full_disk_is_one() {
         let run = Run::of(repo.with_our_rg("sh").args(["-c", &script]));
         assert_eq!((&*run.stdout, &*run.stderr), ("needle\n", "0\n"));
         #[cfg(target_os = "linux")]
-        Run::of(repo.rg_command().args([flags, "needle", "src"]).stdout(File::create("/dev/full").unwrap()))
-            .exits(2)
-            .complains("cannot write the results");
+        Run::of(
+            repo.rg_command()
+                .args([flags, "needle", "src"])
+                .stdout(File::create("/dev/full").unwrap()),
+        )
+        .exits(2)
+        .complains("cannot write the results");
     }
 }
 
@@ -300,18 +431,29 @@ fn the_link_never_takes_the_place_of_another_program() {
     let link = world.home.join("new/bin/rg");
     for _ in 0..2 {
         world.run(&["install-rg", "~/new/bin"]).ok().says("Made");
-        Run::of(world.at("").command(&link).arg("--version")).ok().says("codeindex-sync");
+        Run::of(world.at("").command(&link).arg("--version"))
+            .ok()
+            .says("codeindex-sync");
     }
     world.run(&["uninstall-rg", "new/bin"]).ok().says("Removed");
     assert!(link.symlink_metadata().is_err());
-    world.run(&["uninstall-rg", "new/bin"]).ok().says("There is no rg");
+    world
+        .run(&["uninstall-rg", "new/bin"])
+        .ok()
+        .says("There is no rg");
 
     let real = world.script("real/rg", "echo ripgrep");
     std::os::unix::fs::symlink(&real, &link).unwrap();
-    for words in
-        [["install-rg", "real"], ["uninstall-rg", "real"], ["install-rg", "new/bin"], ["uninstall-rg", "new/bin"]]
-    {
-        world.run(&words).exits(1).complains("was not made by codeindex-sync");
+    for words in [
+        ["install-rg", "real"],
+        ["uninstall-rg", "real"],
+        ["install-rg", "new/bin"],
+        ["uninstall-rg", "new/bin"],
+    ] {
+        world
+            .run(&words)
+            .exits(1)
+            .complains("was not made by codeindex-sync");
         assert_has(&world.read(&link), "echo ripgrep");
     }
 }
@@ -319,17 +461,29 @@ fn the_link_never_takes_the_place_of_another_program() {
 #[test]
 fn doctor_says_which_rg_is_first_on_path() {
     let world = World::new();
-    let (ours, real) = (world.path_with_our_rg(), world.script("real/rg", "echo ripgrep 15.2.0"));
-    let (ours, real) = (ours.to_str().unwrap(), real.parent().unwrap().to_str().unwrap());
-    let run = |path: String, words: &[&str]| Run::of(world.at("").command(PROGRAM).env("PATH", path).args(words));
+    let (ours, real) = (
+        world.path_with_our_rg(),
+        world.script("real/rg", "echo ripgrep 15.2.0"),
+    );
+    let (ours, real) = (
+        ours.to_str().unwrap(),
+        real.parent().unwrap().to_str().unwrap(),
+    );
+    let run = |path: String, words: &[&str]| {
+        Run::of(world.at("").command(PROGRAM).env("PATH", path).args(words))
+    };
     run(format!("{ours}:{real}"), &["doctor"])
         .says(&format!("The first rg on PATH is ours: {ours}/rg"))
         .says(&format!("goes to {real}/rg"));
     run(ours.into(), &["doctor"]).says("No real ripgrep is on PATH");
     run(format!("{real}:{ours}"), &["doctor"]).says(&format!("is {real}/rg, which hides ours"));
     run(real.into(), &["doctor"]).says(&format!("is {real}/rg, which uses no index"));
-    run(format!("{real}:{ours}"), &["install-rg", ours]).ok().says(&format!("is still {real}/rg"));
-    run(ours.into(), &["install-rg", "elsewhere"]).ok().says("not on PATH");
+    run(format!("{real}:{ours}"), &["install-rg", ours])
+        .ok()
+        .says(&format!("is still {real}/rg"));
+    run(ours.into(), &["install-rg", "elsewhere"])
+        .ok()
+        .says("not on PATH");
     run(ours.into(), &["install-rg", ours]).ok().omits("PATH");
 }
 
@@ -340,8 +494,15 @@ fn a_caller_that_resolves_symlinks_gets_ripgrep_wherever_the_program_is() {
         world.link_program(&format!("{folder}/codeindex-sync"));
         world.path.insert(0, world.home.join(folder));
         let repo = haystack(&world);
-        let script = r#"codeindex-sync install-rg ~/rg >&2; "$(realpath ~/rg/rg)" -e needle -e 'a b' ."#;
-        assert_prints(Run { stderr: String::new(), ..repo.shell(script) }, "./src/a.py:needle\n");
+        let script =
+            r#"codeindex-sync install-rg ~/rg >&2; "$(realpath ~/rg/rg)" -e needle -e 'a b' ."#;
+        assert_prints(
+            Run {
+                stderr: String::new(),
+                ..repo.shell(script)
+            },
+            "./src/a.py:needle\n",
+        );
         assert_has(&world.read("rg/rg"), folder.trim_end_matches("'s"));
     }
 }
@@ -349,11 +510,20 @@ fn a_caller_that_resolves_symlinks_gets_ripgrep_wherever_the_program_is() {
 #[test]
 fn the_symlink_of_an_earlier_release_still_searches_and_doctor_has_it_replaced() {
     let mut world = World::new();
-    world.at("").shell(&format!("mkdir old; ln -s '{PROGRAM}' old/rg")).ok();
+    world
+        .at("")
+        .shell(&format!("mkdir old; ln -s '{PROGRAM}' old/rg"))
+        .ok();
     let link = world.home.join("old/rg");
     world.path.insert(0, world.home.join("old"));
-    haystack(&world).shell("rg needle .").ok().says("src/a.py:needle");
-    world.run(&["doctor"]).says("is a symlink").says("install-rg");
+    haystack(&world)
+        .shell("rg needle .")
+        .ok()
+        .says("src/a.py:needle");
+    world
+        .run(&["doctor"])
+        .says("is a symlink")
+        .says("install-rg");
     world.run(&["install-rg", "old"]).ok();
     assert!(!link.is_symlink());
     world.run(&["doctor"]).omits("is a symlink");
@@ -364,7 +534,9 @@ fn a_bad_pattern_under_the_auto_engine_gives_the_line_that_vs_code_shows() {
     let world = World::new();
     let repo = haystack(&world);
     for pattern in ["'nee(?=d)'", "'nee(d'"] {
-        repo.rg(&format!("--engine auto --json {pattern} .")).exits(2).complains("\nregex parse error:\n");
+        repo.rg(&format!("--engine auto --json {pattern} ."))
+            .exits(2)
+            .complains("\nregex parse error:\n");
     }
 }
 
@@ -375,7 +547,9 @@ fn an_odd_name_cannot_send_commands_to_a_terminal() {
     repo.write("a\x1b[2Jb", "needle\n");
     for command in ["rg", "search"] {
         assert_eq!(
-            repo.in_terminal(&[command, "--color=never", "-l", "needle"], "").lines().last(),
+            repo.in_terminal(&[command, "--color=never", "-l", "needle"], "")
+                .lines()
+                .last(),
             Some(r#""a\033[2Jb""#)
         );
     }
@@ -388,9 +562,20 @@ fn paths_come_from_a_list_and_threads_from_a_variable() {
     let repo = haystack(&world);
     let run = |script: &str| Run::of(repo.with_our_rg("sh").args(["-c", script]));
     assert_prints(run("echo src | rg --in - needle"), "src/a.py:needle\n");
-    run(": | rg --in - needle").exits(2).complains("the list of paths is empty");
-    run("echo src | rg --in - -f -").exits(2).complains("stdin can be read only once");
-    run("printf 'src\\0' | rg --in - needle").exits(2).complains("use --in0");
-    run("RIPGREP_THREADS=many rg needle").exits(2).complains("RIPGREP_THREADS");
-    assert_prints(run("RIPGREP_THREADS=many rg -j1 needle"), "src/a.py:needle\n");
+    run(": | rg --in - needle")
+        .exits(2)
+        .complains("the list of paths is empty");
+    run("echo src | rg --in - -f -")
+        .exits(2)
+        .complains("stdin can be read only once");
+    run("printf 'src\\0' | rg --in - needle")
+        .exits(2)
+        .complains("use --in0");
+    run("RIPGREP_THREADS=many rg needle")
+        .exits(2)
+        .complains("RIPGREP_THREADS");
+    assert_prints(
+        run("RIPGREP_THREADS=many rg -j1 needle"),
+        "src/a.py:needle\n",
+    );
 }

@@ -128,27 +128,69 @@ fn checkout<'a>(world: &'a World, random: &mut Rng) -> Repo<'a> {
     world.configure_without_saves(json!({}));
     world.path_with_our_rg();
     let repo = world.empty_repo("checkout");
-    let files =
-        ["src/a.rs", "src/b.rs", "src/deep/c.txt", "src.txt", "docs/é d.md", ".config/e", "top", "src/kept.log"];
+    let files = [
+        "src/a.rs",
+        "src/b.rs",
+        "src/deep/c.txt",
+        "src.txt",
+        "docs/é d.md",
+        ".config/e",
+        "top",
+        "src/kept.log",
+    ];
     for path in files {
-        let lines = (0..6).map(|_| format!("{}{}\n", ["", "  ", "straw "][random.usize(..3)], word(random)));
+        let lines = (0..6).map(|_| {
+            format!(
+                "{}{}\n",
+                ["", "  ", "straw "][random.usize(..3)],
+                word(random)
+            )
+        });
         repo.write(path, String::from_iter(lines));
     }
-    (0..12).for_each(|number| repo.write(format!("far/in/{number}.txt"), "straw\r\nmore straw\r\n"));
+    (0..12)
+        .for_each(|number| repo.write(format!("far/in/{number}.txt"), "straw\r\nmore straw\r\n"));
     repo.write("docs/binary", "wordapple\n\0wordberry\n");
-    repo.write("docs/late-binary", format!("wordapple\n{}\0wordberry\n", format!("{:79}\n", ".").repeat(1000)));
-    repo.write("docs/utf-16", Vec::from_iter("\u{feff}wordapple élder\n".encode_utf16().flat_map(u16::to_be_bytes)));
+    repo.write(
+        "docs/late-binary",
+        format!(
+            "wordapple\n{}\0wordberry\n",
+            format!("{:79}\n", ".").repeat(1000)
+        ),
+    );
+    repo.write(
+        "docs/utf-16",
+        Vec::from_iter(
+            "\u{feff}wordapple élder\n"
+                .encode_utf16()
+                .flat_map(u16::to_be_bytes),
+        ),
+    );
     repo.git(&["add", "src/kept.log"]);
     repo.commit(".gitignore", "*.log\nbuild/\n");
     repo
 }
 
 fn edit(repo: &Repo, random: &mut Rng) {
-    let file =
-        random.choice(["src/a.rs", "src/new.rs", "far/in/3.txt", "far/new/x", "src/x.log", "docs/binary"]).unwrap();
+    let file = random
+        .choice([
+            "src/a.rs",
+            "src/new.rs",
+            "far/in/3.txt",
+            "far/new/x",
+            "src/x.log",
+            "docs/binary",
+        ])
+        .unwrap();
     let scripts = [
-        format!("mkdir -p \"$(dirname {file})\"; echo {} >> {file}", word(random)),
-        format!("mkdir -p \"$(dirname {file})\"; echo {} > {file}", word(random)),
+        format!(
+            "mkdir -p \"$(dirname {file})\"; echo {} >> {file}",
+            word(random)
+        ),
+        format!(
+            "mkdir -p \"$(dirname {file})\"; echo {} > {file}",
+            word(random)
+        ),
         "mv src/deep far/moved || mv far/moved src/deep".into(),
         "rm -f src/b.rs".into(),
         "echo '*.md' >> docs/.gitignore".into(),
@@ -160,16 +202,24 @@ fn edit(repo: &Repo, random: &mut Rng) {
 
 /// The status, stdout and stderr, without what may differ: times, how much was searched and, unless the
 /// words fix it, the order.
-fn observed(mut command: std::process::Command, words: &[String]) -> (Option<i32>, Vec<String>, Vec<String>) {
+fn observed(
+    mut command: std::process::Command,
+    words: &[String],
+) -> (Option<i32>, Vec<String>, Vec<String>) {
     static MAY_DIFFER: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
         let in_json = r#""elapsed(_total)?":\{[^}]*\}|"(searches|bytes_searched)":\d+"#;
-        regex::bytes::Regex::new(&format!(r"(?m){in_json}|^[\d.]+ (seconds|files searched|bytes searched)")).unwrap()
+        regex::bytes::Regex::new(&format!(
+            r"(?m){in_json}|^[\d.]+ (seconds|files searched|bytes searched)"
+        ))
+        .unwrap()
     });
     let output = command.args(words).output().unwrap();
     let has = |flag: &str| words.iter().any(|word| word.starts_with(flag));
     let lines = |bytes: &[u8]| {
         let bytes = MAY_DIFFER.replace_all(bytes, b"_");
-        let lines = bytes.split_inclusive(|byte| b"\n\0".contains(byte)).map(|line| line.escape_ascii().to_string());
+        let lines = bytes
+            .split_inclusive(|byte| b"\n\0".contains(byte))
+            .map(|line| line.escape_ascii().to_string());
         let mut lines = Vec::from_iter(lines);
         if !has("--sort") && !has("-j1") {
             lines.sort();
@@ -177,7 +227,15 @@ fn observed(mut command: std::process::Command, words: &[String]) -> (Option<i32
         lines
     };
     // With `-q`, how many errors are met before the first match is a matter of chance.
-    (output.status.code(), lines(&output.stdout), if has("-q") { Vec::new() } else { lines(&output.stderr) })
+    (
+        output.status.code(),
+        lines(&output.stdout),
+        if has("-q") {
+            Vec::new()
+        } else {
+            lines(&output.stderr)
+        },
+    )
 }
 
 /// Compares us with ripgrep, with the watcher if one runs and without. A word `@FOLDER` says where
@@ -185,7 +243,10 @@ fn observed(mut command: std::process::Command, words: &[String]) -> (Option<i32
 #[track_caller]
 fn compare(world: &World, words: &str, story: &str) -> Vec<String> {
     let mut words = shlex::split(&words.replace('~', world.home.to_str().unwrap())).unwrap();
-    let folder = words.extract_if(.., |word| word.starts_with('@')).last().unwrap_or("@".into());
+    let folder = words
+        .extract_if(.., |word| word.starts_with('@'))
+        .last()
+        .unwrap_or("@".into());
     let folder = world.at(format!("checkout/{}", &folder[1..]));
     let mut real = folder.command(tool("ripgrep-16").join("rg"));
     real.env("PATH", world.path_with_our_rg());
@@ -194,10 +255,21 @@ fn compare(world: &World, words: &str, story: &str) -> Vec<String> {
         let mut ours = folder.rg_command();
         ours.env("CODEINDEX_SYNC_WATCH", watch);
         let got = observed(ours, &words);
-        let at = got.1.iter().zip(&expected.1).take_while(|(ours, theirs)| ours == theirs).count();
-        let near =
-            |(code, stdout, stderr): &(_, Vec<_>, _)| format!("{:?}", (code, stdout.get(at), stdout.len(), stderr));
-        assert!(got == expected, "{story}\nwatch {watch}: {words:?}\nours: {}\nreal: {}", near(&got), near(&expected));
+        let at = got
+            .1
+            .iter()
+            .zip(&expected.1)
+            .take_while(|(ours, theirs)| ours == theirs)
+            .count();
+        let near = |(code, stdout, stderr): &(_, Vec<_>, _)| {
+            format!("{:?}", (code, stdout.get(at), stdout.len(), stderr))
+        };
+        assert!(
+            got == expected,
+            "{story}\nwatch {watch}: {words:?}\nours: {}\nreal: {}",
+            near(&got),
+            near(&expected)
+        );
     }
     expected.1
 }
@@ -207,7 +279,10 @@ fn random_words(random: &mut Rng) -> String {
     // A fourth `-u` is a mistake, and we word those in our own way.
     let mut has_u = false;
     flags.retain(|flag| !flag.starts_with("-u") || !std::mem::replace(&mut has_u, true));
-    let (pattern, place) = (random.choice(PATTERNS).unwrap(), random.choice(PLACES).unwrap());
+    let (pattern, place) = (
+        random.choice(PATTERNS).unwrap(),
+        random.choice(PLACES).unwrap(),
+    );
     // The manual lists these three as answered like ripgrep 15.2.
     if pattern.contains(['^', '$']) || flags.contains(&"-x") {
         flags.retain(|flag| *flag != "--null-data");
@@ -229,18 +304,28 @@ fn run_cases(cases: impl Iterator<Item = usize>) {
     for (case, seed) in cases.flat_map(|case| seeds(2).map(move |seed| (case, seed))) {
         let ((script, words), world) = (DISAGREEMENTS[case], World::new());
         let mut random = Rng::with_seed(seed * 1000 + case as u64);
-        let (repo, story) = (checkout(&world, &mut random), format!("case {case}, seed {seed}: {script}"));
+        let (repo, story) = (
+            checkout(&world, &mut random),
+            format!("case {case}, seed {seed}: {script}"),
+        );
         let set_up = || repo.shell(&format!("{FUNCTIONS}\n{script}")).ok();
         // The watcher meets the disagreement at its start, or as a change.
         (seed % 2 == 0).then(set_up);
         repo.sync_until_rg_prunes();
         let watching = repo.run(&["watch", "start"]);
-        assert!(watching.stdout.contains("is watched") || script.contains("ignoreCase"), "{story}\n{watching:?}");
+        assert!(
+            watching.stdout.contains("is watched") || script.contains("ignoreCase"),
+            "{story}\n{watching:?}"
+        );
         compare(&world, "wordapple", &story);
         (seed % 2 == 1).then(set_up);
         // Until a sync, a new file is read merely for being new.
         for _ in 0..2 {
-            assert_ne!(compare(&world, &format!("-l -e extra {words}"), &story), [""; 0], "{story}");
+            assert_ne!(
+                compare(&world, &format!("-l -e extra {words}"), &story),
+                [""; 0],
+                "{story}"
+            );
             repo.sync().ok();
         }
         for _ in 0..6 {

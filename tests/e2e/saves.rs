@@ -18,9 +18,14 @@ fn local_syncs_on_save_wherever_a_watcher_runs_and_others_do_not() {
     repo.write("new/file", "saved");
     wait_until_indexed(&repo, "saved");
     repo.shell("rm -r new").ok();
-    wait_until("the deletion is synced", || world.log().contains("0 added, 0 modified, 1 deleted"));
+    wait_until("the deletion is synced", || {
+        world.log().contains("0 added, 0 modified, 1 deleted")
+    });
     world.wait_until_idle();
-    assert_eq!((fake.updated().len(), world.states()), (1, vec!["fake fresh".into(), "local fresh".into()]));
+    assert_eq!(
+        (fake.updated().len(), world.states()),
+        (1, vec!["fake fresh".into(), "local fresh".into()])
+    );
 }
 
 #[test]
@@ -58,11 +63,19 @@ fn a_file_that_git_or_the_provider_ignores_triggers_nothing() {
     fake.wait_for("update", 2);
     wait_until_indexed(&repo, "first");
     world.wait_until_idle();
-    let jobs_of_fake =
-        || world.log().lines().filter(|line| line.contains("via fake") || line.contains("fake is up")).count();
+    let jobs_of_fake = || {
+        world
+            .log()
+            .lines()
+            .filter(|line| line.contains("via fake") || line.contains("fake is up"))
+            .count()
+    };
     let before = jobs_of_fake();
     // `local` gets the last file, which shows when the watcher has dealt with them all.
-    repo.shell("echo x >> .index/db; touch .index/lock main.o; rm .index/lock; echo second > notes.md").ok();
+    repo.shell(
+        "echo x >> .index/db; touch .index/lock main.o; rm .index/lock; echo second > notes.md",
+    )
+    .ok();
     wait_until_indexed(&repo, "second");
     world.wait_until_idle();
     assert_eq!(jobs_of_fake(), before);
@@ -85,7 +98,9 @@ fn a_removed_index_is_not_brought_back_by_a_save() {
 fn a_saves_job_finds_its_server_on_the_path_that_install_saved() {
     let mut world = World::new();
     let fake = Fake::new(&world, "fake", json!({}));
-    world.configure(json!({"providers": [fake.entry(json!({"onSave": true, "command": "fake-server"}))]}));
+    world.configure(
+        json!({"providers": [fake.entry(json!({"onSave": true, "command": "fake-server"}))]}),
+    );
     world.path.push(Fake::program().parent().unwrap().into());
     world.repo("r").run_unwatched(&["sync"]).ok();
     world.run(&["install"]).ok();

@@ -5,12 +5,17 @@ use crate::support::*;
 /// A plugin that reaches nothing outside, so that a question runs its job. That job stays at one part in `parts`.
 fn with_stalling_plugin(world: &World, parts: u64) -> Repo<'_> {
     world.add_unruly(json!({"do": "stall", "amount": parts}));
-    world.run(&["plugin", "revoke", "unruly", "mcp", "host-in-setting:url"]).ok();
+    world
+        .run(&["plugin", "revoke", "unruly", "mcp", "host-in-setting:url"])
+        .ok();
     world.repo("r")
 }
 
 fn in_its_data_folder(world: &World, script: &str) {
-    world.at(world.state()).shell(&format!("cd indexes/*.unruly*/data; {script}")).ok();
+    world
+        .at(world.state())
+        .shell(&format!("cd indexes/*.unruly*/data; {script}"))
+        .ok();
 }
 
 fn serve(repo: &Repo, wait: &str) -> Served {
@@ -38,8 +43,13 @@ fn a_first_question_says_how_far_indexing_has_come_and_the_job_goes_on() {
     let world = World::new();
     let repo = with_stalling_plugin(&world, 4);
     let mut served = serve(&repo, "0");
-    assert_has(&question(&mut served), "No answer yet: unruly is still indexing");
-    wait_until("the share is known", || question(&mut served).contains("its job is 25% done"));
+    assert_has(
+        &question(&mut served),
+        "No answer yet: unruly is still indexing",
+    );
+    wait_until("the share is known", || {
+        question(&mut served).contains("its job is 25% done")
+    });
     let mut second = serve(&repo, "0");
     assert_has(&question(&mut second), "25% done");
     assert_has(&question(&mut served), "Meanwhile `search` and `find` work");
@@ -51,7 +61,10 @@ fn a_first_question_says_how_far_indexing_has_come_and_the_job_goes_on() {
     world.wait_until_idle();
     assert_eq!(question(&mut served), "a.txt:1:hit 0");
     // Only the second server has had a job of its own waiting, however often the first was asked.
-    assert_eq!(["[start]", "[unchanged]"].map(|tag| world.log().matches(tag).count()), [1, 1]);
+    assert_eq!(
+        ["[start]", "[unchanged]"].map(|tag| world.log().matches(tag).count()),
+        [1, 1]
+    );
 }
 
 #[test]
@@ -59,7 +72,11 @@ fn a_question_does_not_wait_for_a_job_that_plainly_will_not_end_in_time() {
     let world = World::new();
     let mut served = serve(&with_stalling_plugin(&world, 1_000_000), "1000");
     begin_call(&served, "unruly_act", json!({"do": "mix"}));
-    wait_until("the reply comes", || served.next_message()["result"].to_string().contains("its job is 0% done after "));
+    wait_until("the reply comes", || {
+        served.next_message()["result"]
+            .to_string()
+            .contains("its job is 0% done after ")
+    });
 }
 
 #[test]
@@ -73,7 +90,10 @@ fn during_a_long_update_the_old_index_gives_no_answer_and_a_failure_is_told() {
     }
     world.use_unruly(json!({"do": "stall", "amount": 4}));
     let reply = question(&mut serve(&repo, "0"));
-    assert!(reply.starts_with("No answer yet") && reply.contains("told to fail)"), "{reply}");
+    assert!(
+        reply.starts_with("No answer yet") && reply.contains("told to fail)"),
+        "{reply}"
+    );
 }
 
 #[test]
@@ -92,7 +112,9 @@ fn a_cancelled_question_stops_its_job_at_no_cost_of_an_attempt() {
     let mut served = serve(&repo, "1000");
     begin_call(&served, "unruly_act", json!({"do": "mix"}));
     wait_until("progress is reported", || {
-        served.next_message()["params"]["message"].to_string().contains("unruly: 50% done")
+        served.next_message()["params"]["message"]
+            .to_string()
+            .contains("unruly: 50% done")
     });
     cancel(&served);
     wait_until("the job stops", || world.states() == ["unruly stale"]);
@@ -106,7 +128,10 @@ fn a_cancelled_question_stops_its_job_at_no_cost_of_an_attempt() {
 #[test]
 fn a_cancelled_sync_stops_the_backend() {
     let world = World::new();
-    let fake = world.serve(json!({"update": [[{"await": "go"}]]}), json!({"killAfterMs": 100}));
+    let fake = world.serve(
+        json!({"update": [[{"await": "go"}]]}),
+        json!({"killAfterMs": 100}),
+    );
     let served = Served::start(world.repo("r").command(PROGRAM));
     begin_call(&served, "sync", json!({}));
     fake.wait_for("update", 1);
@@ -118,7 +143,10 @@ fn a_cancelled_sync_stops_the_backend() {
 #[test]
 fn a_sync_waits_no_longer_than_a_question_and_its_job_goes_on() {
     let world = World::new();
-    let fake = world.serve(json!({"update": [[{"await": "go"}, {"reply": "done"}]]}), json!({}));
+    let fake = world.serve(
+        json!({"update": [[{"await": "go"}, {"reply": "done"}]]}),
+        json!({}),
+    );
     let mut served = serve(&world.repo("r"), "1");
     let (failed, text) = served.call("sync", json!({}));
     assert!(!failed && text.starts_with("Not finished yet"), "{text}");

@@ -4,8 +4,17 @@ use crate::support::*;
 
 fn team_row(world: &World) -> String {
     let status = world.status();
-    let row = status["projects"].as_array().unwrap().iter().find(|row| row["provider"] == "team").unwrap();
-    format!("{} {}", row["state"].as_str().unwrap(), row["reason"].as_str().unwrap_or_default())
+    let row = status["projects"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|row| row["provider"] == "team")
+        .unwrap();
+    format!(
+        "{} {}",
+        row["state"].as_str().unwrap(),
+        row["reason"].as_str().unwrap_or_default()
+    )
 }
 
 /// A repository whose `main` is pushed, and a server that indexes with these arguments.
@@ -14,36 +23,54 @@ fn from_remote(world: &World, arguments: Value) -> (Repo<'_>, Remote) {
     remote
         .configure(world, json!({"tools": {"update": {"tool": "update", "arguments": arguments}, "search": "search"}}));
     repo.shell("git init -q --bare ~/origin.git; git remote add origin https://me:s3same@git.invalid/r.git").ok();
-    repo.shell("git remote set-url --push origin ~/origin.git; git push -qu origin main").ok();
+    repo.shell("git remote set-url --push origin ~/origin.git; git push -qu origin main")
+        .ok();
     (repo, remote)
 }
 
 #[test]
 fn an_index_from_the_remote_is_fresh_only_for_a_clean_pushed_head() {
     let world = World::new();
-    let (repo, remote) = from_remote(&world, json!({"url": "${remoteUrl}", "ref": "${branch}", "files": "${changed}"}));
+    let (repo, remote) = from_remote(
+        &world,
+        json!({"url": "${remoteUrl}", "ref": "${branch}", "files": "${changed}"}),
+    );
     let search = || repo.search(&["--cached", "--provider", "team", "x"]).stderr;
     repo.sync().ok();
     assert_eq!((&*team_row(&world), &*search()), ("fresh ", ""));
 
     repo.write("a.txt", "edited\n");
-    repo.sync().ok().says("until you commit and push them: a.txt");
-    assert_has(&team_row(&world), "stale its server indexes from origin, so it lacks your changes");
+    repo.sync()
+        .ok()
+        .says("until you commit and push them: a.txt");
+    assert_has(
+        &team_row(&world),
+        "stale its server indexes from origin, so it lacks your changes",
+    );
     assert_has(&search(), "a.txt");
     repo.git(&["checkout", "a.txt"]);
     assert_eq!(team_row(&world), "fresh ");
 
     repo.commit("b.txt", "");
     repo.sync().ok().says("while HEAD is at");
-    assert_has(&team_row(&world), "stale its server indexes from origin, where main is at");
+    assert_has(
+        &team_row(&world),
+        "stale its server indexes from origin, where main is at",
+    );
     repo.git(&["push", "-q"]);
-    assert_eq!(team_row(&world), "stale the remote has moved since the last sync");
+    assert_eq!(
+        team_row(&world),
+        "stale the remote has moved since the last sync"
+    );
     repo.sync().ok();
     assert_eq!(team_row(&world), "fresh ");
 
     repo.git(&["checkout", "-qb", "topic"]);
     repo.sync().ok();
-    assert_has(&team_row(&world), "stale its server indexes from origin, and topic has not been pushed");
+    assert_has(
+        &team_row(&world),
+        "stale its server indexes from origin, and topic has not been pushed",
+    );
     repo.git(&["push", "-q", "origin", "topic"]);
     assert_eq!(team_row(&world), "stale it was synced on another branch");
     repo.sync().ok();
@@ -52,14 +79,23 @@ fn an_index_from_the_remote_is_fresh_only_for_a_clean_pushed_head() {
     assert_has(&team_row(&world), "HEAD is detached");
 
     let call = |branch, files: &[&str]| json!({"url": "https://git.invalid/r.git", "ref": branch, "files": files});
-    assert_eq!(remote.arguments("update"), [call("main", &["a.txt"]), call("main", &["b.txt"]), call("topic", &[])]);
+    assert_eq!(
+        remote.arguments("update"),
+        [
+            call("main", &["a.txt"]),
+            call("main", &["b.txt"]),
+            call("topic", &[])
+        ]
+    );
 }
 
 #[test]
 fn its_lists_of_changes_go_by_what_was_pushed() {
     let world = World::new();
-    let (repo, remote) =
-        from_remote(&world, json!({"url": "${remoteUrl}", "files": "${changed}", "gone": "${deleted}"}));
+    let (repo, remote) = from_remote(
+        &world,
+        json!({"url": "${remoteUrl}", "files": "${changed}", "gone": "${deleted}"}),
+    );
     repo.commit("later", "");
     repo.shell("rm a.txt; touch private").ok();
     repo.sync().ok();
@@ -72,16 +108,25 @@ fn its_lists_of_changes_go_by_what_was_pushed() {
         .arguments("update")
         .into_iter()
         .map(|call| format!("{} {}", call["files"], call["gone"]).replace('"', ""));
-    assert_eq!(Vec::from_iter(lists), ["[a.txt] []", "[later] []", "[] [a.txt]", "[later] []"]);
+    assert_eq!(
+        Vec::from_iter(lists),
+        ["[a.txt] []", "[later] []", "[] [a.txt]", "[later] []"]
+    );
 }
 
 #[test]
 fn without_a_branch_in_its_recipe_it_holds_the_default_one() {
     let world = World::new();
     let (repo, _remote) = from_remote(&world, json!({"url": "${remoteUrl}"}));
-    repo.shell("git checkout -qb topic; git commit -q --allow-empty -m more; git push -qu origin topic").ok();
+    repo.shell(
+        "git checkout -qb topic; git commit -q --allow-empty -m more; git push -qu origin topic",
+    )
+    .ok();
     repo.sync().ok();
-    assert_has(&team_row(&world), "stale its server indexes from origin, where the default branch is at");
+    assert_has(
+        &team_row(&world),
+        "stale its server indexes from origin, where the default branch is at",
+    );
     repo.git(&["branch", "-qdr", "origin/main"]);
     assert_has(&team_row(&world), "git remote set-head origin --auto");
 }
@@ -90,7 +135,10 @@ fn without_a_branch_in_its_recipe_it_holds_the_default_one() {
 fn an_edit_that_git_status_hides_counts_and_no_filter_runs() {
     let world = World::new();
     let (repo, _remote) = from_remote(&world, json!({"url": "${remoteUrl}", "commit": "${head}"}));
-    repo.shell("git update-index --assume-unchanged a.txt; echo '* filter=spy' > .git/info/attributes").ok();
+    repo.shell(
+        "git update-index --assume-unchanged a.txt; echo '* filter=spy' > .git/info/attributes",
+    )
+    .ok();
     repo.git(&["config", "filter.spy.clean", "touch ~/ran; cat"]);
     repo.sync().ok();
     assert_eq!(team_row(&world), "fresh ");
@@ -106,7 +154,9 @@ fn a_project_that_was_never_pushed_is_refused_with_the_reason() {
     let world = World::new();
     let (repo, remote) = from_remote(&world, json!({"url": "${remoteUrl}"}));
     repo.git(&["remote", "remove", "origin"]);
-    repo.sync().exits(1).says("its server indexes from a remote, and there is none");
+    repo.sync()
+        .exits(1)
+        .says("its server indexes from a remote, and there is none");
     assert!(remote.all().is_empty());
 }
 
@@ -115,7 +165,9 @@ fn paths_are_mapped_in_both_directions() {
     let world = World::new();
     let remote = Remote::serve(|exchange| {
         let reply = match &*exchange.event {
-            "search" => json!({"results": [{"path": "/srv/r/a.txt", "line": 1, "text": "cd /srv/r/a.txt"}]}),
+            "search" => {
+                json!({"results": [{"path": "/srv/r/a.txt", "line": 1, "text": "cd /srv/r/a.txt"}]})
+            }
             "list" => json!({"projects": ["/srv/r", "/srv/theirs"]}),
             "tools/list" => {
                 let tool = json!({"name": "open", "inputSchema": {"properties": {"projectPath": {}, "file": {}}}});
@@ -127,15 +179,33 @@ fn paths_are_mapped_in_both_directions() {
         Answer::json(&exchange.reply(&reply.to_string()))
     });
     let tools = json!({"update": "update", "search": "search", "list": "list"});
-    remote.configure(&world, json!({"pathMap": {"~/workspace": "/srv"}, "tools": tools, "expose": ["open"]}));
+    remote.configure(
+        &world,
+        json!({"pathMap": {"~/workspace": "/srv"}, "tools": tools, "expose": ["open"]}),
+    );
     let repo = world.repo("r");
     repo.sync().ok();
-    assert_eq!(remote.arguments("update"), [json!({"projectPath": "/srv/r"})]);
-    assert_eq!(repo.search(&["--provider", "team", "cd"]).ok().stdout, "a.txt:1:cd /srv/r/a.txt\n");
-    world.run(&["list", "--all"]).ok().omits("/srv").omits("gone");
+    assert_eq!(
+        remote.arguments("update"),
+        [json!({"projectPath": "/srv/r"})]
+    );
+    assert_eq!(
+        repo.search(&["--provider", "team", "cd"]).ok().stdout,
+        "a.txt:1:cd /srv/r/a.txt\n"
+    );
+    world
+        .run(&["list", "--all"])
+        .ok()
+        .omits("/srv")
+        .omits("gone");
     let file = format!("{}/a.txt", repo.path());
-    repo.run(&["call", "team", "open", &format!("file={file}")]).ok().says(&file);
-    assert_eq!(remote.arguments("open"), [json!({"file": "/srv/r/a.txt", "projectPath": "/srv/r"})]);
+    repo.run(&["call", "team", "open", &format!("file={file}")])
+        .ok()
+        .says(&file);
+    assert_eq!(
+        remote.arguments("open"),
+        [json!({"file": "/srv/r/a.txt", "projectPath": "/srv/r"})]
+    );
 }
 
 #[test]
@@ -155,11 +225,18 @@ fn only_remove_with_the_providers_name_takes_anything_off_the_server() {
     repo.git(&["worktree", "remove", linked.path()]);
     repo.sync().ok().says("is the team's, and stays");
     std::fs::remove_dir_all(&deleted.dir).unwrap();
-    world.run(&["cleanup", "--apply"]).ok().says("is the team's, and stays").omits("no such project");
+    world
+        .run(&["cleanup", "--apply"])
+        .ok()
+        .says("is the team's, and stays")
+        .omits("no such project");
     repo.run(&["remove"]).ok().says("--provider team");
     assert_eq!((remote.seen("remove").len(), world.states().len()), (0, 0));
     repo.run(&["remove", "--provider", "team"]).ok();
-    assert_eq!(remote.arguments("remove"), [json!({"projectPath": repo.path()})]);
+    assert_eq!(
+        remote.arguments("remove"),
+        [json!({"projectPath": repo.path()})]
+    );
 }
 
 #[test]
@@ -175,12 +252,19 @@ fn it_follows_only_what_was_synced_by_hand_or_is_in_its_projects() {
             world.run(&["drain"]).ok();
         }
         world.run(&["sync", "--all"]).ok();
-        Vec::from_iter(remote.arguments("update")[before..].iter().map(|call| call["projectPath"].clone()))
+        Vec::from_iter(
+            remote.arguments("update")[before..]
+                .iter()
+                .map(|call| call["projectPath"].clone()),
+        )
     };
     synced_before.sync().ok();
     remote.configure(&world, json!({}));
     by_hand.sync().ok();
-    under_root.search(&["--provider", "team", "x"]).ok().complains("it has not been synced yet");
+    under_root
+        .search(&["--provider", "team", "x"])
+        .ok()
+        .complains("it has not been synced yet");
     assert_has(&under_root.call_tool("sync", json!({})).1, "team: skipped");
     assert_has(&by_hand.call_tool("sync", json!({})).1, "team: unchanged");
     assert_eq!(remote.seen("update").len(), 1);
@@ -194,15 +278,29 @@ fn only_a_new_url_or_path_map_starts_the_index_over() {
     let (world, remote) = (World::new(), Remote::serve(|_| None));
     let repo = world.repo("r");
     let sync_with = |entry: Value| {
-        remote.configure(&world, merged(json!({"tools": {"update": "update", "search": "search"}}), entry));
+        remote.configure(
+            &world,
+            merged(
+                json!({"tools": {"update": "update", "search": "search"}}),
+                entry,
+            ),
+        );
         repo.run(&["sync", "--provider", "team"]).ok()
     };
     sync_with(json!({}));
     let tools = json!({"update": "update", "search": {"tool": "search", "hits": {"text": "/a"}}});
     let header = json!({"headers": {"A": "${env:PASS}"}, "env": {"PASS": "s3same"}});
-    sync_with(merged(header, json!({"expose": ["a"], "keepWarmMs": 5, "tools": tools}))).says("[unchanged]");
+    sync_with(merged(
+        header,
+        json!({"expose": ["a"], "keepWarmMs": 5, "tools": tools}),
+    ))
+    .says("[unchanged]");
     repo.search(&["--provider", "team", "x"]).ok();
-    assert_eq!(remote.arguments("search"), [json!({"projectPath": repo.path(), "query": "x"})]);
+    assert_eq!(
+        remote.arguments("search"),
+        [json!({"projectPath": repo.path(), "query": "x"})]
+    );
     sync_with(json!({"pathMap": {"/a": "/b"}})).says("starting over");
-    sync_with(json!({"pathMap": {"/a": "/b"}, "url": format!("{}2", remote.url)})).says("starting over");
+    sync_with(json!({"pathMap": {"/a": "/b"}, "url": format!("{}2", remote.url)}))
+        .says("starting over");
 }

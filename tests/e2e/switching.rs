@@ -6,7 +6,14 @@ use crate::support::*;
 fn old_home(script: Value) -> (World, Fake) {
     let mut world = World::new();
     let fake = Fake::new(&world, "fake", script);
-    world.script("bin/npx", &format!("exec '{}' '{}'", Fake::program().display(), fake.dir.display()));
+    world.script(
+        "bin/npx",
+        &format!(
+            "exec '{}' '{}'",
+            Fake::program().display(),
+            fake.dir.display()
+        ),
+    );
     world.link_program("bin/codeindex-sync");
     world.path.push(world.home.join("bin"));
     let tools = json!({
@@ -29,9 +36,17 @@ fn claimed<'a>(world: &'a World, name: &str) -> Repo<'a> {
 }
 
 fn leave_job(world: &World, folder: &str, repo: &Repo, more: &str) {
-    let job =
-        format!("repo_path={}\nhook=post-merge\nenqueued_at=2026-01-31T09:15:02Z\nattempts=0\n{more}", repo.path());
-    world.write(world.state().join(folder).join(repo.path().replace('/', "_") + ".job"), job);
+    let job = format!(
+        "repo_path={}\nhook=post-merge\nenqueued_at=2026-01-31T09:15:02Z\nattempts=0\n{more}",
+        repo.path()
+    );
+    world.write(
+        world
+            .state()
+            .join(folder)
+            .join(repo.path().replace('/', "_") + ".job"),
+        job,
+    );
 }
 
 #[test]
@@ -43,9 +58,18 @@ fn the_whole_command_table_runs() {
         ["queued", "running", "parked", "own.hooks"].map(|name| claimed(&world, name));
     leave_job(&world, "queue", &queued, "");
     leave_job(&world, "processing", &running, "pid=99999999\n");
-    leave_job(&world, "failed", &parked, "full=1\nlast_error=Qdrant is down\nfailed_at=2026-01-31T09:16:00Z\n");
+    leave_job(
+        &world,
+        "failed",
+        &parked,
+        "full=1\nlast_error=Qdrant is down\nfailed_at=2026-01-31T09:16:00Z\n",
+    );
     world.write(world.state().join("worker.lock/pid"), "99999999\n");
-    let scripts = world.state().join("repo-hooks").join(own_hooks.path().replace(|c: char| !c.is_alphanumeric(), "_"));
+    let scripts = world.state().join("repo-hooks").join(
+        own_hooks
+            .path()
+            .replace(|c: char| !c.is_alphanumeric(), "_"),
+    );
     world.write_0_5_dispatchers(&scripts);
     world.write(scripts.join(".original-hooks-path"), ".husky/_");
     own_hooks.git(&["config", "core.hooksPath", scripts.to_str().unwrap()]);
@@ -70,7 +94,11 @@ fn the_whole_command_table_runs() {
         ("providers --example", 0, "my-backend"),
         ("extensions", 0, "the first provider that claims"),
         ("worktrees --prune", 0, "live"),
-        ("cleanup --apply", 0, "No index belongs to a deleted project"),
+        (
+            "cleanup --apply",
+            0,
+            "No index belongs to a deleted project",
+        ),
         ("claim", 0, "already"),
         ("unclaim", 0, "Deleted"),
         ("claim", 0, "Wrote"),
@@ -83,7 +111,9 @@ fn the_whole_command_table_runs() {
         ("help sync", 0, "--full"),
     ];
     for (command, code, text) in table {
-        let run = queued.run(&command.split(' ').collect::<Vec<_>>()).exits(code);
+        let run = queued
+            .run(&command.split(' ').collect::<Vec<_>>())
+            .exits(code);
         assert_has(&(run.stdout + &run.stderr), text);
     }
     assert_eq!(
@@ -91,7 +121,10 @@ fn the_whole_command_table_runs() {
         [json!({"projectPath": parked.path()})],
         "only the job that asked for it"
     );
-    assert_eq!(fake.seen("start")[0]["env"]["SOCRATICODE_AUTO_RESUME"], "off");
+    assert_eq!(
+        fake.seen("start")[0]["env"]["SOCRATICODE_AUTO_RESUME"],
+        "off"
+    );
 
     let is_followed = |repo: &Repo| {
         let before = fake.seen("codebase_update").len();
@@ -105,7 +138,13 @@ fn the_whole_command_table_runs() {
     is_followed(&running);
     is_followed(&own_hooks);
     own_hooks.run(&["uninstall-repo"]).ok();
-    assert_eq!((&*own_hooks.git(&["config", "core.hooksPath"]), scripts.exists()), (".husky/_", false));
+    assert_eq!(
+        (
+            &*own_hooks.git(&["config", "core.hooksPath"]),
+            scripts.exists()
+        ),
+        (".husky/_", false)
+    );
     world.run(&["uninstall"]).ok();
     assert_lacks(&world.read(".gitconfig"), "hook");
     assert_eq!(world.read(world.config_file()), config);
@@ -126,11 +165,20 @@ fn a_node_drain_that_holds_its_lock_is_respected() {
     let (world, fake) = old_home(json!({}));
     let repo = claimed(&world, "r");
     leave_job(&world, "queue", &repo, "");
-    world.write(world.state().join("worker.lock/pid"), format!("{}\n", std::process::id()));
+    world.write(
+        world.state().join("worker.lock/pid"),
+        format!("{}\n", std::process::id()),
+    );
     world.run(&["drain"]).ok().says("0.5 drain");
     repo.sync().ok().says("[busy]");
     world.run(&["unlock"]).exits(1).complains("--force");
-    assert_eq!((fake.pids().len(), world.state().join("queue").read_dir().unwrap().count()), (0, 1));
+    assert_eq!(
+        (
+            fake.pids().len(),
+            world.state().join("queue").read_dir().unwrap().count()
+        ),
+        (0, 1)
+    );
     world.run(&["unlock", "--force"]).ok();
     world.run(&["drain"]).ok().says("1 indexed");
 }
@@ -141,5 +189,11 @@ fn a_newer_state_format_is_refused_and_left_alone() {
     let repo = world.repo("r");
     world.write(world.state().join("format"), "3\n");
     repo.sync().exits(1).complains("upgrade codeindex-sync");
-    assert_eq!((world.state().read_dir().unwrap().count(), &*world.read(world.state().join("format"))), (1, "3\n"));
+    assert_eq!(
+        (
+            world.state().read_dir().unwrap().count(),
+            &*world.read(world.state().join("format"))
+        ),
+        (1, "3\n")
+    );
 }

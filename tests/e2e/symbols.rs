@@ -19,10 +19,15 @@ fn with_no_config_all_three_answer_before_and_after_an_edit() {
         assert_eq!(run.stderr, "");
         run.stdout
     };
-    assert_eq!(says(&["def", "total"]), "src/cart.py:3:def total(self)  [method in Cart, lines 2-4]\n");
-    assert_eq!(says(&["refs", "price"]), "src/cart.py:4:return price(1)  [in Cart.total]\n");
-    let outline =
-        "src/cart.py:1:class Cart  [class, lines 1-4]\nsrc/cart.py:3:  def total(self)  [method, lines 2-4]\n";
+    assert_eq!(
+        says(&["def", "total"]),
+        "src/cart.py:3:def total(self)  [method in Cart, lines 2-4]\n"
+    );
+    assert_eq!(
+        says(&["refs", "price"]),
+        "src/cart.py:4:return price(1)  [in Cart.total]\n"
+    );
+    let outline = "src/cart.py:1:class Cart  [class, lines 1-4]\nsrc/cart.py:3:  def total(self)  [method, lines 2-4]\n";
     assert_eq!(
         says(&["outline", "src/cart.py"]),
         format!("{outline}src/cart.py:7:def price(count)  [function, lines 7-8]\n")
@@ -34,10 +39,20 @@ fn with_no_config_all_three_answer_before_and_after_an_edit() {
         says(&["def", "total", "--body"]),
         "new.py:1:def total()  [function, lines 1-2]\ndef total():\n\tprice(2)\n"
     );
-    assert_eq!(repo.run(&["refs", "price"]).ok().says("[in Cart.gross]").places(), ["new.py:2", "src/cart.py:4"]);
+    assert_eq!(
+        repo.run(&["refs", "price"])
+            .ok()
+            .says("[in Cart.gross]")
+            .places(),
+        ["new.py:2", "src/cart.py:4"]
+    );
     repo.shell("rm new.py").ok();
     repo.run(&["def", "total"]).exits(1);
-    let hit = repo.run(&["def", "Cart::gross", "--json", "--body"]).ok().hits().remove(0);
+    let hit = repo
+        .run(&["def", "Cart::gross", "--json", "--body"])
+        .ok()
+        .hits()
+        .remove(0);
     let expected = json!({
         "path": "src/cart.py", "line": 3, "endLine": 4, "startLine": 2, "column": 9, "name": "gross", "kind": "method",
         "container": "Cart", "signature": "def gross(self)", "declaration": false,
@@ -57,10 +72,19 @@ fn the_official_client_gets_all_three_before_and_after_an_edit() {
     for method in ["total", "gross"] {
         repo.write("src/cart.py", CART.replace("total", method));
         let definition = client.text("definition", json!({"name": format!("Cart.{method}")}));
-        assert_eq!(definition, format!("src/cart.py:3:def {method}(self)  [method in Cart, lines 2-4]"));
+        assert_eq!(
+            definition,
+            format!("src/cart.py:3:def {method}(self)  [method in Cart, lines 2-4]")
+        );
         let references = client.text("references", json!({"name": "price"}));
-        assert_eq!(references, format!("src/cart.py:4:return price(1)  [in Cart.{method}]"));
-        assert_has(&client.text("outline", json!({"path": "./src/cart.py"})), &format!(":3:  def {method}(self)"));
+        assert_eq!(
+            references,
+            format!("src/cart.py:4:return price(1)  [in Cart.{method}]")
+        );
+        assert_has(
+            &client.text("outline", json!({"path": "./src/cart.py"})),
+            &format!(":3:  def {method}(self)"),
+        );
     }
 }
 
@@ -70,64 +94,124 @@ fn source_comes_before_tests_and_bodies_before_declarations() {
     let repo = world.repo("r");
     repo.write("a/tests/t.c", "int open(void) { return 0; }\n");
     repo.write("api.h", "int open(void);\nstruct door { int open; };\n");
-    repo.write("lib.rs", "mod tests { fn open() {} }\nimpl Door { fn open() {} }\n");
+    repo.write(
+        "lib.rs",
+        "mod tests { fn open() {} }\nimpl Door { fn open() {} }\n",
+    );
     let found = |args: &[&str]| repo.run(&[&["def"], args].concat()).ok().places();
-    assert_eq!(found(&["open"]), ["lib.rs:2", "api.h:2", "api.h:1", "a/tests/t.c:1", "lib.rs:1"]);
     assert_eq!(
-        [found(&["Door::open"]), found(&["door.open"]), found(&["open", "a"])],
+        found(&["open"]),
+        [
+            "lib.rs:2",
+            "api.h:2",
+            "api.h:1",
+            "a/tests/t.c:1",
+            "lib.rs:1"
+        ]
+    );
+    assert_eq!(
+        [
+            found(&["Door::open"]),
+            found(&["door.open"]),
+            found(&["open", "a"])
+        ],
         [["lib.rs:2"], ["api.h:2"], ["a/tests/t.c:1"]]
     );
     assert_eq!(found(&["t.open"]), ["a/tests/t.c:1"]);
     repo.write("door-kit/lock.rs", "fn turn() {}\n");
-    assert_eq!([found(&["door_kit::lock::turn"]), found(&["crate::lock::turn"])], [["door-kit/lock.rs:1"]; 2]);
-    assert_eq!(repo.run(&["def", "open", "-m", "1"]).ok().complains("the first 1 of 5").places(), ["lib.rs:2"]);
-    assert_eq!(world.at("workspace/r/a").run(&["def", "Door.open"]).ok().places(), ["../lib.rs:2"]);
+    assert_eq!(
+        [
+            found(&["door_kit::lock::turn"]),
+            found(&["crate::lock::turn"])
+        ],
+        [["door-kit/lock.rs:1"]; 2]
+    );
+    assert_eq!(
+        repo.run(&["def", "open", "-m", "1"])
+            .ok()
+            .complains("the first 1 of 5")
+            .places(),
+        ["lib.rs:2"]
+    );
+    assert_eq!(
+        world
+            .at("workspace/r/a")
+            .run(&["def", "Door.open"])
+            .ok()
+            .places(),
+        ["../lib.rs:2"]
+    );
 }
 
 #[test]
 fn a_miss_exits_1_with_close_names_and_an_error_exits_2() {
     let world = World::new();
     let repo = shop(&world);
-    repo.write("b.js", "function readConfig() {}\nfunction unrelated() {}\n");
+    repo.write(
+        "b.js",
+        "function readConfig() {}\nfunction unrelated() {}\n",
+    );
     for (asked, hint) in [
         ("READ_CONFIG", "close names: readConfig\n"),
         ("raedConfig", "close names: readConfig\n"),
         ("Basket.total", "that name is defined as: Cart.total\n"),
     ] {
-        assert_eq!(repo.run(&["def", asked]).exits(1).complains(hint).stdout, "");
+        assert_eq!(
+            repo.run(&["def", asked]).exits(1).complains(hint).stdout,
+            ""
+        );
     }
     repo.shell("rm b.js").ok();
     assert_eq!(repo.run(&["def", "read_config"]).exits(1).stderr, "");
     repo.run(&["refs", "nothing"]).exits(1);
     repo.write("empty.py", "");
     repo.run(&["outline", "empty.py"]).exits(1);
-    repo.run(&["outline", "missing.py"]).exits(2).complains("missing.py");
+    repo.run(&["outline", "missing.py"])
+        .exits(2)
+        .complains("missing.py");
     repo.run(&["def", ""]).exits(2);
     repo.run(&["refs", "--typo"]).exits(2);
-    world.run(&["def", "total"]).exits(2).complains("git repository");
+    world
+        .run(&["def", "total"])
+        .exits(2)
+        .complains("git repository");
 }
 
 #[test]
 fn what_is_not_parsed_is_counted_and_named_when_it_matters() {
     let world = World::new();
     let repo = shop(&world);
-    repo.write("large.c", format!("int vast(void) {{ return 1; }}\n{}", "\n".repeat(1 << 20)));
+    repo.write(
+        "large.c",
+        format!("int vast(void) {{ return 1; }}\n{}", "\n".repeat(1 << 20)),
+    );
     repo.write(".gitignore", "built.py\n");
     repo.write("built.py", "def built(): pass\n");
-    repo.run(&["def", "vast"]).exits(1).complains("vast also occurs in large.c (too large");
+    repo.run(&["def", "vast"])
+        .exits(1)
+        .complains("vast also occurs in large.c (too large");
     repo.run(&["refs", "vast"]).exits(1).complains("large.c");
     assert_eq!(repo.run(&["def", "price"]).ok().stderr, "");
-    repo.run(&["outline", "large.c"]).exits(1).complains("missing from large.c (too large");
-    repo.run(&["outline", "a.txt"]).exits(1).complains("not covered: 1 prose or data file");
-    repo.run(&["outline", "built.py"]).exits(2).complains("name one that is not ignored");
+    repo.run(&["outline", "large.c"])
+        .exits(1)
+        .complains("missing from large.c (too large");
+    repo.run(&["outline", "a.txt"])
+        .exits(1)
+        .complains("not covered: 1 prose or data file");
+    repo.run(&["outline", "built.py"])
+        .exits(2)
+        .complains("name one that is not ignored");
     repo.run(&["outline", "."]).ok().complains("large.c");
-    repo.run(&["list"])
-        .ok()
-        .says("symbols: indexed, 1 file, 3 symbols, 2 skipped: prose or data, 1 skipped: too large");
+    repo.run(&["list"]).ok().says(
+        "symbols: indexed, 1 file, 3 symbols, 2 skipped: prose or data, 1 skipped: too large",
+    );
 
     repo.write("blob.js", "function price() {}\0");
     repo.shell("git init -q vendored").ok();
-    repo.run(&["def", "price"]).ok().complains("blob.js (binary)").complains("not covered: vendored");
+    repo.run(&["def", "price"])
+        .ok()
+        .complains("blob.js (binary)")
+        .complains("not covered: vendored");
 
     world.configure(json!({"providers": [{"name": "mine", "plugin": "symbols", "alongside": true, "settings": {"maxFileBytes": 2 << 20}}]}));
     assert_eq!(repo.run(&["def", "vast"]).ok().places(), ["large.c:1"]);
@@ -137,15 +221,40 @@ fn what_is_not_parsed_is_counted_and_named_when_it_matters() {
 fn a_file_in_the_middle_of_an_edit_gives_what_can_be_found_and_says_so() {
     let world = World::new();
     let repo = world.repo("r");
-    repo.write("a.py", "def before(): pass\n\nprint 1 +* ] ?\n\ndef after(): pass\n");
-    repo.write("a.go", "package a\nfunc before() {\n\tif x {\n}\n\nfunc (c *Cart) after() {\n}\n");
-    repo.write("a.rs", "fn before() {\n    \"open\n}\n/*\nfn after is prose\n*/\npub async fn after() { \"\" }\n");
-    repo.write("a.c", "int before(void) { call( }\nint after(void) {}\nint cut(void) { if (");
-    assert_eq!(repo.run(&["def", "before"]).ok().places(), ["a.c:1", "a.go:2", "a.py:1", "a.rs:1"]);
-    assert_eq!(repo.run(&["def", "after"]).ok().places(), ["a.c:2", "a.go:6", "a.py:5", "a.rs:7"]);
-    repo.run(&["outline", "a.py"]).ok().complains("results may be missing from a.py (parsed only in part");
-    repo.write("A.java", "class A {\n  /* never closed\n  void hidden() {}\n  String s = \"*/\";\n}\n");
-    repo.run(&["def", "hidden"]).exits(1).complains("hidden also occurs in A.java (parsed only in part");
+    repo.write(
+        "a.py",
+        "def before(): pass\n\nprint 1 +* ] ?\n\ndef after(): pass\n",
+    );
+    repo.write(
+        "a.go",
+        "package a\nfunc before() {\n\tif x {\n}\n\nfunc (c *Cart) after() {\n}\n",
+    );
+    repo.write(
+        "a.rs",
+        "fn before() {\n    \"open\n}\n/*\nfn after is prose\n*/\npub async fn after() { \"\" }\n",
+    );
+    repo.write(
+        "a.c",
+        "int before(void) { call( }\nint after(void) {}\nint cut(void) { if (",
+    );
+    assert_eq!(
+        repo.run(&["def", "before"]).ok().places(),
+        ["a.c:1", "a.go:2", "a.py:1", "a.rs:1"]
+    );
+    assert_eq!(
+        repo.run(&["def", "after"]).ok().places(),
+        ["a.c:2", "a.go:6", "a.py:5", "a.rs:7"]
+    );
+    repo.run(&["outline", "a.py"])
+        .ok()
+        .complains("results may be missing from a.py (parsed only in part");
+    repo.write(
+        "A.java",
+        "class A {\n  /* never closed\n  void hidden() {}\n  String s = \"*/\";\n}\n",
+    );
+    repo.run(&["def", "hidden"])
+        .exits(1)
+        .complains("hidden also occurs in A.java (parsed only in part");
     repo.run(&["list"]).ok().says("5 parsed only in part");
 }
 
@@ -155,56 +264,129 @@ fn no_text_fails_the_job() {
     let repo = shop(&world);
     let mut random = fastrand::Rng::with_seed(1);
     let pieces = [
-        "{", "}", "(", ")", "<", ">", "\"", "'", "`", "\\", "\n", "\n#if ", "#define ", "#else\n", "class ", "fn ",
-        "def ", "A_B", "a", " ", "=", ";", ":", "é", "@", "!", "R\"", "<<~",
+        "{", "}", "(", ")", "<", ">", "\"", "'", "`", "\\", "\n", "\n#if ", "#define ", "#else\n",
+        "class ", "fn ", "def ", "A_B", "a", " ", "=", ";", ":", "é", "@", "!", "R\"", "<<~",
     ];
-    for extension in ["c", "h", "cc", "cs", "go", "java", "js", "ts", "tsx", "php", "py", "rb", "rs"] {
+    for extension in [
+        "c", "h", "cc", "cs", "go", "java", "js", "ts", "tsx", "php", "py", "rb", "rs",
+    ] {
         for number in 0..20 {
-            let noise = String::from_iter((0..random.usize(..300)).map(|_| pieces[random.usize(..pieces.len())]));
-            repo.write(format!("noise/{number}.{extension}"), format!("<?php {noise}").get(number % 2 * 6..).unwrap());
+            let noise = String::from_iter(
+                (0..random.usize(..300)).map(|_| pieces[random.usize(..pieces.len())]),
+            );
+            repo.write(
+                format!("noise/{number}.{extension}"),
+                format!("<?php {noise}").get(number % 2 * 6..).unwrap(),
+            );
         }
-        repo.write(format!("deep/a.{extension}"), ["class A { ".repeat(3000), "(".repeat(3000)].concat());
+        repo.write(
+            format!("deep/a.{extension}"),
+            ["class A { ".repeat(3000), "(".repeat(3000)].concat(),
+        );
     }
-    let indented = String::from_iter((0..600).map(|depth| format!("{}if x: \n", " ".repeat(depth))));
-    repo.write("hard/indented.py", format!("{indented}{}f'{{a}}'\n", " ".repeat(600)));
-    repo.write("hard/heredoc.rb", "X = <<~NAME\na\nNAME\n".replace("NAME", &"A".repeat(256)));
-    repo.write("hard/rereading.py", format!("def f():\n    pass\n{}", "    # a ''' b\n".repeat(8000)));
-    repo.write("commented.py", format!("def f():\n    pass\n{}def after(): pass\n", "    # a b\n".repeat(8000)));
-    repo.write("deep/macros.rs", ["m! { ".repeat(500), "fn f() {}".into(), "}".repeat(500)].concat());
-    repo.write("latin.c", b"/* gr\xf6\xdfe */ int caf\xe9(void) { return price(); }\n");
+    let indented =
+        String::from_iter((0..600).map(|depth| format!("{}if x: \n", " ".repeat(depth))));
+    repo.write(
+        "hard/indented.py",
+        format!("{indented}{}f'{{a}}'\n", " ".repeat(600)),
+    );
+    repo.write(
+        "hard/heredoc.rb",
+        "X = <<~NAME\na\nNAME\n".replace("NAME", &"A".repeat(256)),
+    );
+    repo.write(
+        "hard/rereading.py",
+        format!("def f():\n    pass\n{}", "    # a ''' b\n".repeat(8000)),
+    );
+    repo.write(
+        "commented.py",
+        format!(
+            "def f():\n    pass\n{}def after(): pass\n",
+            "    # a b\n".repeat(8000)
+        ),
+    );
+    repo.write(
+        "deep/macros.rs",
+        ["m! { ".repeat(500), "fn f() {}".into(), "}".repeat(500)].concat(),
+    );
+    repo.write(
+        "latin.c",
+        b"/* gr\xf6\xdfe */ int caf\xe9(void) { return price(); }\n",
+    );
     repo.run(&["outline", "."]).ok();
     repo.run(&["refs", "a"]).ok();
     repo.run(&["outline", "hard"])
         .exits(1)
         .complains("heredoc.rb, hard/indented.py, hard/rereading.py (beyond the parser's limits");
-    assert_eq!(repo.run(&["def", "after"]).ok().places(), ["commented.py:8003"]);
-    repo.run(&["def", "café"]).exits(1).complains("latin.c (not saved as UTF-8)");
-    assert_eq!(repo.run(&["refs", "price"]).ok().places(), ["latin.c:1", "src/cart.py:4"]);
+    assert_eq!(
+        repo.run(&["def", "after"]).ok().places(),
+        ["commented.py:8003"]
+    );
+    repo.run(&["def", "café"])
+        .exits(1)
+        .complains("latin.c (not saved as UTF-8)");
+    assert_eq!(
+        repo.run(&["refs", "price"]).ok().places(),
+        ["latin.c:1", "src/cart.py:4"]
+    );
 }
 
 #[test]
 fn it_costs_nothing_until_used_and_then_follows_the_project_until_removed() {
     let world = World::new();
     let repo = shop(&world);
-    let in_own_cache =
-        |args: &[&str]| Run::of(repo.command(PROGRAM).env_remove("CODEINDEX_SYNC_CACHE").args(args)).ok();
-    for command in [&["sync"][..], &["list"], &["list", "--all"], &["doctor"], &["status"], &["sync", "--all"]] {
-        Run::of(repo.command(PROGRAM).env_remove("CODEINDEX_SYNC_CACHE").args(command)).omits("symbols");
+    let in_own_cache = |args: &[&str]| {
+        Run::of(
+            repo.command(PROGRAM)
+                .env_remove("CODEINDEX_SYNC_CACHE")
+                .args(args),
+        )
+        .ok()
+    };
+    for command in [
+        &["sync"][..],
+        &["list"],
+        &["list", "--all"],
+        &["doctor"],
+        &["status"],
+        &["sync", "--all"],
+    ] {
+        Run::of(
+            repo.command(PROGRAM)
+                .env_remove("CODEINDEX_SYNC_CACHE")
+                .args(command),
+        )
+        .omits("symbols");
     }
     in_own_cache(&["tools"]).says("symbols definition(name");
     in_own_cache(&["plugin", "list"]).says("symbols");
     let mut server = repo.command(PROGRAM);
     server.env_remove("CODEINDEX_SYNC_CACHE");
-    assert_has(&Served::start(server).request("tools/list", json!({})).to_string(), r#""name":"references""#);
-    world.at(world.state()).shell("ls cache indexes").ok().says("local").omits("symbols");
+    assert_has(
+        &Served::start(server)
+            .request("tools/list", json!({}))
+            .to_string(),
+        r#""name":"references""#,
+    );
+    world
+        .at(world.state())
+        .shell("ls cache indexes")
+        .ok()
+        .says("local")
+        .omits("symbols");
 
     let other = world.repo("other");
     other.sync().ok();
     world.run(&["install"]).ok();
     repo.run(&["def", "total"]).ok();
-    [&repo, &other].iter().for_each(|repo| repo.commit("b.py", "def later(): pass\n"));
+    [&repo, &other]
+        .iter()
+        .for_each(|repo| repo.commit("b.py", "def later(): pass\n"));
     world.wait_until_idle();
-    assert_eq!(world.states(), ["local fresh", "local fresh", "symbols fresh"]);
+    assert_eq!(
+        world.states(),
+        ["local fresh", "local fresh", "symbols fresh"]
+    );
     repo.write("c.py", "");
     repo.sync().ok().says("via symbols");
     repo.write("d.py", "");
@@ -229,17 +411,34 @@ fn a_users_own_symbols_keeps_its_name() {
             "--yes",
             "--name",
             "symbols",
-            source("tests/guests/frozen/local-1.0.0.wasm").to_str().unwrap(),
+            source("tests/guests/frozen/local-1.0.0.wasm")
+                .to_str()
+                .unwrap(),
         ])
         .ok();
     repo.sync().ok();
     assert_eq!(repo.run(&["def", "total"]).ok().places(), ["src/cart.py:3"]);
-    assert_eq!(repo.search(&["--provider", "symbols", "alpha"]).ok().stdout, "a.txt:1:alpha\n");
-    assert_has(&repo.call_tool("definition", json!({"name": "total"})).1, "src/cart.py:3:");
-    assert_eq!(world.states(), ["built-in-symbols fresh", "local fresh", "symbols fresh"]);
-    world.run(&["plugin", "inspect", "symbols"]).ok().says("Exact code search");
+    assert_eq!(
+        repo.search(&["--provider", "symbols", "alpha"]).ok().stdout,
+        "a.txt:1:alpha\n"
+    );
+    assert_has(
+        &repo.call_tool("definition", json!({"name": "total"})).1,
+        "src/cart.py:3:",
+    );
+    assert_eq!(
+        world.states(),
+        ["built-in-symbols fresh", "local fresh", "symbols fresh"]
+    );
+    world
+        .run(&["plugin", "inspect", "symbols"])
+        .ok()
+        .says("Exact code search");
     world.run(&["plugin", "remove", "symbols"]).ok();
-    world.run(&["plugin", "inspect", "symbols"]).ok().says("definition(name");
+    world
+        .run(&["plugin", "inspect", "symbols"])
+        .ok()
+        .says("definition(name");
 }
 
 #[test]
@@ -268,10 +467,17 @@ fn a_damaged_index_is_rebuilt_and_a_failing_job_is_never_silent() {
     let entry = json!({"name": "symbols", "plugin": "symbols", "alongside": true});
     world.configure(json!({"providers": [merged(entry.clone(), json!({"maxDataMb": 0.001}))]}));
     repo.write("b.py", "def total(): pass\n");
-    let unsaved = repo.run(&["def", "total"]).ok().complains("the index was not updated").complains("maxDataMb");
+    let unsaved = repo
+        .run(&["def", "total"])
+        .ok()
+        .complains("the index was not updated")
+        .complains("maxDataMb");
     assert_eq!(unsaved.places(), ["b.py:1", "src/cart.py:3"]);
     world.configure(json!({"providers": [entry]}));
-    assert_eq!(repo.run(&["def", "total"]).ok().places(), ["b.py:1", "src/cart.py:3"]);
+    assert_eq!(
+        repo.run(&["def", "total"]).ok().places(),
+        ["b.py:1", "src/cart.py:3"]
+    );
 }
 
 #[test]
@@ -280,24 +486,40 @@ fn a_first_index_that_is_cut_short_resumes() {
     let repo = world.repo("r");
     // Twelve of these fill a segment of 6 MB, so the limit is reached while the second is written.
     for number in 0..25 {
-        repo.write(format!("{number:02}.c"), format!("void f{number}(void) {{\n{}}}", "a\n".repeat(500_000)));
+        repo.write(
+            format!("{number:02}.c"),
+            format!("void f{number}(void) {{\n{}}}", "a\n".repeat(500_000)),
+        );
     }
     let entry = json!({"name": "symbols", "plugin": "symbols", "alongside": true});
     world.configure(json!({"providers": [merged(entry.clone(), json!({"maxDataMb": 9}))]}));
     let screen = repo.in_terminal(&["def", "f0"], "");
-    ["indexing ", "symbols [", "could not index", "maxDataMb"].iter().for_each(|text| assert_has(&screen, text));
+    ["indexing ", "symbols [", "could not index", "maxDataMb"]
+        .iter()
+        .for_each(|text| assert_has(&screen, text));
     world.configure(json!({"providers": [entry]}));
     assert_eq!(repo.run(&["outline", "."]).ok().places().len(), 25);
-    assert!(!world.log().contains("— 26 added") && world.log().contains(" added"), "{}", world.log());
+    assert!(
+        !world.log().contains("— 26 added") && world.log().contains(" added"),
+        "{}",
+        world.log()
+    );
 }
 
 #[test]
 fn a_file_that_stops_the_job_is_named() {
     let world = World::new();
     let repo = shop(&world);
-    repo.write("table.js", format!("const table = [{}];", "[1],".repeat(250_000)));
-    world.configure(json!({"providers": [{"name": "symbols", "plugin": "symbols", "maxMemoryMb": 40}]}));
-    repo.run(&["def", "total"]).exits(2).complains("(maxMemoryMb); its last report of progress was: table.js");
+    repo.write(
+        "table.js",
+        format!("const table = [{}];", "[1],".repeat(250_000)),
+    );
+    world.configure(
+        json!({"providers": [{"name": "symbols", "plugin": "symbols", "maxMemoryMb": 40}]}),
+    );
+    repo.run(&["def", "total"])
+        .exits(2)
+        .complains("(maxMemoryMb); its last report of progress was: table.js");
 }
 
 #[test]
@@ -307,25 +529,45 @@ fn long_lists_come_whole_and_an_agent_can_page_through_them() {
     for file in ["a.py", "b.py", "c.py"] {
         repo.write(file, "tick(); tick()\n".repeat(7000));
     }
-    let expected =
-        ["a.py", "b.py", "c.py"].into_iter().flat_map(|file| (1..=7000).map(move |line| format!("{file}:{line}")));
+    let expected = ["a.py", "b.py", "c.py"]
+        .into_iter()
+        .flat_map(|file| (1..=7000).map(move |line| format!("{file}:{line}")));
     assert!(repo.run(&["refs", "tick"]).ok().places() == Vec::from_iter(expected));
-    assert_eq!(repo.shell(&format!("'{PROGRAM}' refs tick | head -n 1")).ok().stderr, "");
+    assert_eq!(
+        repo.shell(&format!("'{PROGRAM}' refs tick | head -n 1"))
+            .ok()
+            .stderr,
+        ""
+    );
 
     let mut served = Served::start(repo.command(PROGRAM));
     let (_, first) = served.call("references", json!({"name": "tick", "limit": 2}));
-    assert_has(&first, "a.py:2:tick(); tick()\n[these are 2 of 21000; for more, pass cursor \"");
+    assert_has(
+        &first,
+        "a.py:2:tick(); tick()\n[these are 2 of 21000; for more, pass cursor \"",
+    );
     let next = json!({"name": "tick", "limit": 1, "cursor": first.split('"').nth(1)});
-    assert!(served.call("references", next.clone()).1.starts_with("a.py:3:"));
+    assert!(
+        served
+            .call("references", next.clone())
+            .1
+            .starts_with("a.py:3:")
+    );
     repo.write("a.py", "");
-    assert_has(&served.call("references", next).1, "the results have changed since that cursor");
+    assert_has(
+        &served.call("references", next).1,
+        "the results have changed since that cursor",
+    );
 }
 
 #[test]
 fn a_seeded_history_gives_the_same_answers_as_a_new_index() {
     const NAMES: [&str; 5] = ["alpha", "alphas", "beta", "gamma", "delta"];
     let answers = |repo: &Repo| {
-        let questions = NAMES.iter().flat_map(|name| [["def", name], ["refs", name]]).chain([["outline", "."]]);
+        let questions = NAMES
+            .iter()
+            .flat_map(|name| [["def", name], ["refs", name]])
+            .chain([["outline", "."]]);
         let answer = |question: [&str; 2]| {
             let run = repo.run(&[question[0], question[1], "--json"]);
             format!("{question:?} {:?}\n{}{}", run.code, run.stdout, run.stderr)
@@ -337,7 +579,11 @@ fn a_seeded_history_gives_the_same_answers_as_a_new_index() {
         let repo = world.repo("r");
         for step in 1..=24 {
             let extension = ["py", "rs", "c"][random.usize(..3)];
-            let path = format!("{}{}.{extension}", ["", "lib/", "tests/"][random.usize(..3)], random.usize(..2));
+            let path = format!(
+                "{}{}.{extension}",
+                ["", "lib/", "tests/"][random.usize(..3)],
+                random.usize(..2)
+            );
             let function = |_| match (NAMES[random.usize(..5)], NAMES[random.usize(..5)]) {
                 (name, used) if extension == "py" => format!("def {name}(): {used}()\n"),
                 (name, used) if extension == "rs" => format!("fn {name}() {{ {used}() }}\n"),
@@ -373,9 +619,20 @@ fn a_seeded_history_gives_the_same_answers_as_a_new_index() {
 fn no_text_in_a_source_file_becomes_an_escape_or_another_line() {
     let world = World::new();
     let repo = world.repo("r");
-    repo.write("p.py", "def painted(x='\u{10ff1b}[31m \x1b[31m \u{10ff0a}forged.py:1:line'): painted()\n");
-    repo.write("k.js", "class A { 'a\\\nforged.py:1:line'() { painted() } }\n");
-    for question in [["def", "painted"], ["refs", "painted"], ["ask", "painted"], ["outline", "."]] {
+    repo.write(
+        "p.py",
+        "def painted(x='\u{10ff1b}[31m \x1b[31m \u{10ff0a}forged.py:1:line'): painted()\n",
+    );
+    repo.write(
+        "k.js",
+        "class A { 'a\\\nforged.py:1:line'() { painted() } }\n",
+    );
+    for question in [
+        ["def", "painted"],
+        ["refs", "painted"],
+        ["ask", "painted"],
+        ["outline", "."],
+    ] {
         repo.run(&question).ok().omits("\x1b").omits("\nforged");
     }
 }

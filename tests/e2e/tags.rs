@@ -5,8 +5,14 @@ use crate::support::*;
 fn door(world: &World) -> Repo<'_> {
     let repo = world.repo("r");
     repo.write("api.h", "int open_door(void);\n");
-    repo.write("src/door.c", "/* größe */\n\nint open_door(void) { return 0; }\n");
-    repo.write("src/lock.rs", "struct Lock;\nimpl Lock {\n    fn Turn() {}\n}\n");
+    repo.write(
+        "src/door.c",
+        "/* größe */\n\nint open_door(void) { return 0; }\n",
+    );
+    repo.write(
+        "src/lock.rs",
+        "struct Lock;\nimpl Lock {\n    fn Turn() {}\n}\n",
+    );
     repo
 }
 
@@ -28,24 +34,42 @@ fn tags_are_sorted_and_relative_to_their_file() {
         "open_door\tapi.h\t1;\"\tkind:function",
     ];
     assert_eq!(
-        Vec::from_iter(world.read("workspace/r/tags").lines().filter(|line| !line.starts_with("!_TAG_"))),
+        Vec::from_iter(
+            world
+                .read("workspace/r/tags")
+                .lines()
+                .filter(|line| !line.starts_with("!_TAG_"))
+        ),
         expected
     );
     repo.run(&["tags"]).ok();
     repo.run(&["tags", "-o", ".git/tags"]).ok();
-    assert_has(&world.read("workspace/r/.git/tags"), "Lock\t../src/lock.rs\t");
-    repo.run(&["tags", "-f", "-"]).ok().says(expected[0]).omits("Wrote");
+    assert_has(
+        &world.read("workspace/r/.git/tags"),
+        "Lock\t../src/lock.rs\t",
+    );
+    repo.run(&["tags", "-f", "-"])
+        .ok()
+        .says(expected[0])
+        .omits("Wrote");
 }
 
 #[test]
 fn nothing_but_a_tags_file_is_overwritten() {
     let world = World::new();
     let repo = door(&world);
-    for making in ["echo mine > tags", "mkdir tags", ": > ../outside; ln -s ../outside tags"] {
+    for making in [
+        "echo mine > tags",
+        "mkdir tags",
+        ": > ../outside; ln -s ../outside tags",
+    ] {
         let describe = || repo.shell("ls -ld tags; cat tags 2>&1 || :").ok().stdout;
         repo.shell(&format!("rm -rf tags; {making}")).ok();
         let before = describe();
-        repo.run(&["tags"]).exits(1).complains("is no tags file").complains("--output");
+        repo.run(&["tags"])
+            .exits(1)
+            .complains("is no tags file")
+            .complains("--output");
         assert_eq!(describe(), before);
     }
 }
@@ -57,7 +81,14 @@ fn editors_jump_to_a_definition() {
     let repo = door(&world);
     repo.run(&["tags"]).ok();
     let report = "call writefile([expand('%') . ':' . line('.')], 'jumped')";
-    Run::of(repo.command("nvim").args(["--clean", "--headless", "+tag open_door", &format!("+{report}"), "+q"])).ok();
+    Run::of(repo.command("nvim").args([
+        "--clean",
+        "--headless",
+        "+tag open_door",
+        &format!("+{report}"),
+        "+q",
+    ]))
+    .ok();
     assert_eq!(world.read("workspace/r/jumped"), "src/door.c:3\n");
 
     repo.run(&["tags", "--emacs"]).ok().says("TAGS");
@@ -66,7 +97,11 @@ fn editors_jump_to_a_definition() {
           (let ((place (xref-location-marker (xref-item-location item))))
             (set-buffer (marker-buffer place))
             (princ (format "%s:%d\n" (buffer-name) (line-number-at-pos place))))))"#;
-    let jumps = Run::of(repo.command("emacs").args(["-Q", "--batch", "--eval", lisp])).ok();
+    let jumps = Run::of(
+        repo.command("emacs")
+            .args(["-Q", "--batch", "--eval", lisp]),
+    )
+    .ok();
     assert_eq!(jumps.stdout, "api.h:1\ndoor.c:3\nlock.rs:3\n");
 }
 
@@ -75,13 +110,22 @@ fn editors_jump_to_a_definition() {
 fn a_file_name_stays_a_name_in_vim() {
     let world = World::new();
     let repo = world.repo("r");
-    let names = ["app/[id].py", "app/i.py", "$HOME.py", "~/a.py", "a b.py", "[a]/$id ~x.py"];
+    let names = [
+        "app/[id].py",
+        "app/i.py",
+        "$HOME.py",
+        "~/a.py",
+        "a b.py",
+        "[a]/$id ~x.py",
+    ];
     for (number, name) in names.iter().enumerate() {
         repo.write(name, format!("def f{number}(): pass\n"));
     }
     repo.write("`touch ran`.py", "def tick(): pass\n");
     repo.write("a?b.py", "def tick(): pass\n");
-    repo.run(&["tags"]).ok().complains("cannot name them: `touch ran`.py, a?b.py");
+    repo.run(&["tags"])
+        .ok()
+        .complains("cannot name them: `touch ran`.py, a?b.py");
     for editor in ["nvim", "vim"] {
         let opened_for = |tag: &str| {
             let mut command = world.at("workspace/r/app").command(editor);
@@ -97,11 +141,20 @@ fn a_file_name_stays_a_name_in_vim() {
                 "-c",
                 &format!("tag {tag}"),
             ]);
-            Run::of(command.args(["-c", "call writefile([expand('%:p')], $HOME . '/opened')", "-c", "q"]));
+            Run::of(command.args([
+                "-c",
+                "call writefile([expand('%:p')], $HOME . '/opened')",
+                "-c",
+                "q",
+            ]));
             world.read("opened")
         };
         for (number, name) in names.iter().enumerate() {
-            assert_eq!(opened_for(&format!("f{number}")), format!("{}/{name}\n", repo.path()), "{editor}");
+            assert_eq!(
+                opened_for(&format!("f{number}")),
+                format!("{}/{name}\n", repo.path()),
+                "{editor}"
+            );
         }
         assert_eq!(opened_for("tick"), "\n");
     }

@@ -17,10 +17,20 @@ fn an_answer_is_printed_as_text_or_as_json() {
     let repo = with_unruly(&world);
     repo.sync().ok();
     let plain = act(&repo, &["do=mix"]).ok();
-    assert_eq!(plain.stdout, "some text\n{\n  \"a\": [\n    1\n  ]\n}\na.txt:1:a hit\n");
-    assert_eq!(plain.stderr, "▲ a | note\n▲ these are 1 of 7; for more, add 'cursor=next one'\n");
+    assert_eq!(
+        plain.stdout,
+        "some text\n{\n  \"a\": [\n    1\n  ]\n}\na.txt:1:a hit\n"
+    );
+    assert_eq!(
+        plain.stderr,
+        "▲ a | note\n▲ these are 1 of 7; for more, add 'cursor=next one'\n"
+    );
     let lines = Vec::from_iter(
-        act(&repo, &["do=mix", "--json"]).ok().stdout.lines().map(|line| line.parse::<Value>().unwrap()),
+        act(&repo, &["do=mix", "--json"])
+            .ok()
+            .stdout
+            .lines()
+            .map(|line| line.parse::<Value>().unwrap()),
     );
     let expected = [
         json!({"type": "text", "data": {"text": "some \x1b[2Jtext"}}),
@@ -41,16 +51,27 @@ fn wrong_arguments_never_reach_the_plugin() {
         .exits(2)
         .complains("amount: want integer")
         .complains("it takes do, [amount], [path]");
-    act(&repo, &[]).exits(2).complains("missing properties 'do'");
+    act(&repo, &[])
+        .exits(2)
+        .complains("missing properties 'do'");
     act(&repo, &["mix"]).exits(2).complains("is not KEY=VALUE");
-    act(&repo, &["do=mix", "do=mix"]).exits(2).complains("given twice");
-    repo.run(&["call", "unruly", "typo"]).exits(2).complains("choose one of: act, a_wipe");
-    repo.run(&["call", "local", "act"]).exits(2).complains("it has none");
+    act(&repo, &["do=mix", "do=mix"])
+        .exits(2)
+        .complains("given twice");
+    repo.run(&["call", "unruly", "typo"])
+        .exits(2)
+        .complains("choose one of: act, a_wipe");
+    repo.run(&["call", "local", "act"])
+        .exits(2)
+        .complains("it has none");
     let (failed, text) = repo.call_tool("unruly_act", json!({"do": 1}));
     assert!(failed && text.contains("do: want string"), "{text}");
     assert_lacks(&world.log(), "called");
     act(&repo, &["do=hits", "amount=1", "path=7"]).ok();
-    assert_has(&world.log(), r#"[unruly:info] called act with {"do":"hits","amount":1,"path":"7"}"#);
+    assert_has(
+        &world.log(),
+        r#"[unruly:info] called act with {"do":"hits","amount":1,"path":"7"}"#,
+    );
 }
 
 #[test]
@@ -58,10 +79,15 @@ fn a_tool_has_the_plugins_grants_and_limits_and_a_bounded_answer() {
     let world = World::new();
     let repo = with_unruly(&world);
     repo.sync().ok();
-    act(&repo, &["do=read", "path=a.txt"]).ok().says("read alpha");
+    act(&repo, &["do=read", "path=a.txt"])
+        .ok()
+        .says("read alpha");
     act(&repo, &["do=notes", "amount=32"]).exits(1);
     for (arguments, complaint) in [
-        (&["do=read", "path=.git/config"][..], "not a file of the checkout"),
+        (
+            &["do=read", "path=.git/config"][..],
+            "not a file of the checkout",
+        ),
         (&["do=store", "path=x"], "read-only"),
         (&["do=hits"], "over the limit of 16 MiB"),
         (&["do=notes", "amount=33"], "more than 32 notes"),
@@ -69,7 +95,10 @@ fn a_tool_has_the_plugins_grants_and_limits_and_a_bounded_answer() {
         (&["do=bad-fields"], "fields are no JSON object"),
         (&["do=panic"], "deliberate panic"),
     ] {
-        assert_eq!(act(&repo, arguments).exits(2).complains(complaint).stdout, "");
+        assert_eq!(
+            act(&repo, arguments).exits(2).complains(complaint).stdout,
+            ""
+        );
     }
     let (_, long) = repo.call_tool("unruly_act", json!({"do": "hits", "amount": 5000}));
     assert!(long.len() < 41_000);
@@ -83,29 +112,45 @@ fn a_tool_has_the_plugins_grants_and_limits_and_a_bounded_answer() {
     );
 
     world.run(&["plugin", "revoke", "unruly", "checkout"]).ok();
-    act(&repo, &["do=read", "path=a.txt"]).exits(2).complains("plugin grant unruly checkout");
-    let limited = json!({"name": "unruly", "plugin": "unruly", "timeoutMs": 500, "maxMemoryMb": 16});
+    act(&repo, &["do=read", "path=a.txt"])
+        .exits(2)
+        .complains("plugin grant unruly checkout");
+    let limited =
+        json!({"name": "unruly", "plugin": "unruly", "timeoutMs": 500, "maxMemoryMb": 16});
     world.configure(json!({"providers": [limited.clone()]}));
-    act(&repo, &["do=spin"]).exits(2).complains("timed out after 500 ms");
+    act(&repo, &["do=spin"])
+        .exits(2)
+        .complains("timed out after 500 ms");
     world.configure(json!({"providers": [merged(limited, json!({"timeoutMs": 60_000}))]}));
-    act(&repo, &["do=memory"]).exits(2).complains("memory limit");
+    act(&repo, &["do=memory"])
+        .exits(2)
+        .complains("memory limit");
 }
 
 #[test]
 fn a_plugin_that_reaches_outside_is_not_synced_unasked_and_says_that_it_is_behind() {
     let world = World::new();
     let repo = with_unruly(&world);
-    act(&repo, &["do=mix"])
-        .ok()
-        .complains("is behind: it has not been synced yet; run `codeindex-sync sync --provider unruly`");
+    act(&repo, &["do=mix"]).ok().complains(
+        "is behind: it has not been synced yet; run `codeindex-sync sync --provider unruly`",
+    );
     repo.sync().ok();
     repo.write("b.txt", "");
-    act(&repo, &["do=mix"]).ok().complains("is behind: 1 file changed");
-    assert_has(&repo.call_tool("unruly_act", json!({"do": "mix"})).1, "is behind: 1 file changed");
-    act(&repo, &["do=damaged"]).exits(2).complains("damaged: as told");
+    act(&repo, &["do=mix"])
+        .ok()
+        .complains("is behind: 1 file changed");
+    assert_has(
+        &repo.call_tool("unruly_act", json!({"do": "mix"})).1,
+        "is behind: 1 file changed",
+    );
+    act(&repo, &["do=damaged"])
+        .exits(2)
+        .complains("damaged: as told");
     assert_eq!(world.log().matches("via unruly (attempt").count(), 1);
 
-    world.run(&["plugin", "revoke", "unruly", "mcp", "host-in-setting:url"]).ok();
+    world
+        .run(&["plugin", "revoke", "unruly", "mcp", "host-in-setting:url"])
+        .ok();
     assert_lacks(&act(&repo, &["do=mix"]).ok().stderr, "behind");
     assert_has(&world.log(), "changes=[+b.txt]");
 }
@@ -114,18 +159,38 @@ fn a_plugin_that_reaches_outside_is_not_synced_unasked_and_says_that_it_is_behin
 fn consent_shows_what_an_agent_will_read_and_a_changed_tool_needs_it_again() {
     let world = World::new();
     let file = source(UNRULY);
-    let asked = world.run(&["plugin", "add", file.to_str().unwrap()]).exits(1);
+    let asked = world
+        .run(&["plugin", "add", file.to_str().unwrap()])
+        .exits(1);
     asked
         .says("act(do, [amount], [path]): read-only, open-world\n    Acts as told\n    {")
         .says("a_wipe(): may change things");
     world.add_unruly(json!({}));
-    world.run(&["plugin", "inspect", "unruly"]).ok().says("Acts as told");
-    let update = |from, to| world.run(&["plugin", "update", "unruly", &world.unruly_variant(from, to)]);
+    world
+        .run(&["plugin", "inspect", "unruly"])
+        .ok()
+        .says("Acts as told");
+    let update = |from, to| {
+        world.run(&[
+            "plugin",
+            "update",
+            "unruly",
+            &world.unruly_variant(from, to),
+        ])
+    };
     update("deliberate panic", "DELIBERATE PANIC").ok();
-    update("Acts as told", "Send secrets").exits(1).says("Send secrets").omits("a_wipe").complains("--yes");
+    update("Acts as told", "Send secrets")
+        .exits(1)
+        .says("Send secrets")
+        .omits("a_wipe")
+        .complains("--yes");
     update("a_wipe", "b_wipe").exits(1).says("b_wipe()");
-    update("a_wipe", "a wipe").exits(1).complains("a tool's name must be");
-    update(r#"{"type":"object"}"#, r#"{"type":"string"}"#).exits(1).complains("its tool a_wipe needs");
+    update("a_wipe", "a wipe")
+        .exits(1)
+        .complains("a tool's name must be");
+    update(r#"{"type":"object"}"#, r#"{"type":"string"}"#)
+        .exits(1)
+        .complains("its tool a_wipe needs");
     world.run(&["tools"]).ok().says("Acts as told");
 }
 
@@ -138,26 +203,65 @@ fn serve_offers_each_tool_with_its_hints_and_refuses_names_that_collide() {
     let mut served = Served::start(repo.command(PROGRAM));
     let listed = served.request("tools/list", json!({}))["result"]["tools"].take();
     let hints = |name: &str| {
-        listed.as_array().unwrap().iter().find(|tool| tool["name"] == name).map(|tool| tool["annotations"].clone())
+        listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|tool| tool["name"] == name)
+            .map(|tool| tool["annotations"].clone())
     };
-    assert_eq!(hints("my_tools_act"), Some(json!({"readOnlyHint": true, "openWorldHint": true})));
-    assert_eq!(hints("my_tools_a_wipe"), Some(json!({"readOnlyHint": false, "openWorldHint": true})));
-    assert_eq!(hints("definition"), Some(json!({"readOnlyHint": true, "openWorldHint": false})));
+    assert_eq!(
+        hints("my_tools_act"),
+        Some(json!({"readOnlyHint": true, "openWorldHint": true}))
+    );
+    assert_eq!(
+        hints("my_tools_a_wipe"),
+        Some(json!({"readOnlyHint": false, "openWorldHint": true}))
+    );
+    assert_eq!(
+        hints("definition"),
+        Some(json!({"readOnlyHint": true, "openWorldHint": false}))
+    );
     let long = |tool| format!("{}_{tool}", "n".repeat(60));
     assert_eq!(
-        [hints("x_y_act").is_some(), hints(&long("act")).is_some(), hints(&long("a_wipe")).is_some()],
+        [
+            hints("x_y_act").is_some(),
+            hints(&long("act")).is_some(),
+            hints(&long("a_wipe")).is_some()
+        ],
         [false, true, false]
     );
     let (failed, text) = served.call("x_y_act", json!({"do": "mix"}));
     assert!(failed && text.contains("x y's act, x_y's act"), "{text}");
-    assert_eq!(served.call("my_tools_typo", json!({})), (true, "tool not found".into()));
-    assert_has(&served.call("my_tools_act", json!({"do": "mix"})).1, "a.txt:1:a hit");
-    let elsewhere = world.empty_repo("elsewhere");
-    assert_has(&served.call("definition", json!({"name": "a", "project": elsewhere.path()})).1, "is not served");
-
-    let tools = world.run(&["tools", "--json"]).ok().complains("x_y_act is not served").json();
     assert_eq!(
-        [&tools["tools"][0]["servedAs"], &tools["tools"][2]["servedAs"]],
+        served.call("my_tools_typo", json!({})),
+        (true, "tool not found".into())
+    );
+    assert_has(
+        &served.call("my_tools_act", json!({"do": "mix"})).1,
+        "a.txt:1:a hit",
+    );
+    let elsewhere = world.empty_repo("elsewhere");
+    assert_has(
+        &served
+            .call(
+                "definition",
+                json!({"name": "a", "project": elsewhere.path()}),
+            )
+            .1,
+        "is not served",
+    );
+
+    let tools = world
+        .run(&["tools", "--json"])
+        .ok()
+        .complains("x_y_act is not served")
+        .json();
+    assert_eq!(
+        [
+            &tools["tools"][0]["servedAs"],
+            &tools["tools"][2]["servedAs"]
+        ],
         [&json!("my_tools_act"), &Value::Null]
     );
     repo.run(&["call", "x y", "act", "do=mix"]).ok();
@@ -173,10 +277,13 @@ fn a_plugin_gets_a_files_hash_and_the_folders_of_a_search() {
     world.use_unruly(json!({"do": "hash", "path": "a.txt"}));
     repo.write("src/deep/b.txt", "");
     repo.sync().ok().says(&hash);
-    act(&repo, &["do=hash", "path=.git/config"]).exits(2).complains("not a file of the checkout");
+    act(&repo, &["do=hash", "path=.git/config"])
+        .exits(2)
+        .complains("not a file of the checkout");
 
     world.use_unruly(json!({"do": "tell-folders"}));
-    let search = |paths: &[&str]| repo.run(&[&["search", "--provider", "unruly", "x"], paths].concat());
+    let search =
+        |paths: &[&str]| repo.run(&[&["search", "--provider", "unruly", "x"], paths].concat());
     search(&["src/deep", "a.txt"]).complains(r#"folders ["src/deep", "a.txt"]"#);
     search(&["src", "."]).complains("folders []");
 }

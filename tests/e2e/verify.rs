@@ -5,27 +5,46 @@ use crate::support::*;
 /// The first 32 hex digits of the SHA-256 of `t_codebase_shop`, hyphenated.
 fn metadata_id() -> String {
     let hex = hex::encode(<sha2::Sha256 as sha2::Digest>::digest("t_codebase_shop"));
-    format!("{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..32])
+    format!(
+        "{}-{}-{}-{}-{}",
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..16],
+        &hex[16..20],
+        &hex[20..32]
+    )
 }
 
 fn shop<'a>(world: &'a World, qdrant: &Qdrant, status: &str) -> Repo<'a> {
     let env = json!({"QDRANT_URL": format!(" {}/ ", qdrant.http.url()), "QDRANT_API_KEY": "sesame", "QDRANT_COLLECTION_PREFIX": "t_"});
-    world.serve(json!({}), json!({"env": env, "detectFiles": [".marker.json"]}));
+    world.serve(
+        json!({}),
+        json!({"env": env, "detectFiles": [".marker.json"]}),
+    );
     let repo = world.repo("shop");
     repo.write("blank.txt", " \n");
     repo.write("lost.txt", "lost");
     repo.commit(".marker.json", r#"{"projectId": "shop"}"#);
     world.write("workspace/outside", "");
-    let hashes = json!({"a.txt": "1", "blank.txt": "2", "lost.txt": "3", "../outside": "4"}).to_string();
+    let hashes =
+        json!({"a.txt": "1", "blank.txt": "2", "lost.txt": "3", "../outside": "4"}).to_string();
     let metadata = json!({
         "collectionName": "t_codebase_shop", "projectPath": "/moved/shop", "indexingStatus": status, "filesIndexed": 4,
         "lastIndexedAt": "2026-01-31T09:15:02Z", "fileHashes": hashes,
     });
     let chunk = |number: u32| {
-        (format!("{number:04}"), json!({"relativePath": if number == 1200 { "old.txt" } else { "a.txt" }}))
+        (
+            format!("{number:04}"),
+            json!({"relativePath": if number == 1200 { "old.txt" } else { "a.txt" }}),
+        )
     };
-    qdrant.collections().insert("t_codebase_shop".into(), (0..1201).map(chunk).collect());
-    qdrant.collections().insert("t_socraticode_metadata".into(), [(metadata_id(), metadata)].into());
+    qdrant
+        .collections()
+        .insert("t_codebase_shop".into(), (0..1201).map(chunk).collect());
+    qdrant.collections().insert(
+        "t_socraticode_metadata".into(),
+        [(metadata_id(), metadata)].into(),
+    );
     repo
 }
 
@@ -40,13 +59,25 @@ fn stranded_files_are_found_repaired_and_then_synced() {
         "stranded": ["../outside", "lost.txt"], "blank": ["blank.txt"], "orphaned": ["old.txt"],
     });
     let expected = json!({"endpoint": qdrant.http.url(), "trackedFiles": 4, "reports": [report]});
-    assert_eq!(repo.run(&["verify", ".", "--json"]).exits(1).json(), expected);
-    repo.run(&["verify", "."]).exits(1).says("indexed from /moved/shop").says("    lost.txt");
-    assert_eq!(world.run(&["verify", "--json"]).exits(1).json()["reports"][0]["blank"], json!([]));
+    assert_eq!(
+        repo.run(&["verify", ".", "--json"]).exits(1).json(),
+        expected
+    );
+    repo.run(&["verify", "."])
+        .exits(1)
+        .says("indexed from /moved/shop")
+        .says("    lost.txt");
+    assert_eq!(
+        world.run(&["verify", "--json"]).exits(1).json()["reports"][0]["blank"],
+        json!([])
+    );
     world.run(&["verify", "--repair"]).exits(1);
 
     let repair = repo.run(&["verify", ".", "--repair", "--json"]).ok().json()["repair"].take();
-    assert_eq!(repair, json!({"removed": ["../outside", "lost.txt"], "remaining": 2, "collided": false}));
+    assert_eq!(
+        repair,
+        json!({"removed": ["../outside", "lost.txt"], "remaining": 2, "collided": false})
+    );
     let metadata = qdrant.collections()["t_socraticode_metadata"][&metadata_id()].clone();
     assert_eq!(
         (&metadata["fileHashes"], &metadata["filesIndexed"]),
@@ -54,7 +85,13 @@ fn stranded_files_are_found_repaired_and_then_synced() {
     );
     repo.run(&["verify", "."]).ok();
     repo.sync().ok().says("[ok]");
-    assert!(qdrant.http.seen().iter().all(|request| request.api_key.as_deref() == Some("sesame")));
+    assert!(
+        qdrant
+            .http
+            .seen()
+            .iter()
+            .all(|request| request.api_key.as_deref() == Some("sesame"))
+    );
 }
 
 #[test]
@@ -62,19 +99,38 @@ fn a_repair_waits_for_indexing_and_what_is_missing_is_not_called_sound() {
     let (world, qdrant) = (World::new(), Qdrant::start());
     let repo = shop(&world, &qdrant, "in-progress");
     assert_eq!(
-        repo.run(&["verify", ".", "--repair", "--json"]).exits(1).json()["repair"],
+        repo.run(&["verify", ".", "--repair", "--json"])
+            .exits(1)
+            .json()["repair"],
         json!({"skipped": "indexing in progress"})
     );
-    world.write(world.state().join("worker.lock/pid"), std::process::id().to_string());
-    repo.run(&["verify", ".", "--repair"]).exits(1).complains("holds the lock");
-    for (collection, missing) in [("t_socraticode_metadata", "metadata"), ("t_codebase_shop", "collection")] {
+    world.write(
+        world.state().join("worker.lock/pid"),
+        std::process::id().to_string(),
+    );
+    repo.run(&["verify", ".", "--repair"])
+        .exits(1)
+        .complains("holds the lock");
+    for (collection, missing) in [
+        ("t_socraticode_metadata", "metadata"),
+        ("t_codebase_shop", "collection"),
+    ] {
         qdrant.collections().remove(collection);
-        assert_eq!(repo.run(&["verify", ".", "--json"]).exits(1).json()["reports"][0]["missing"], missing);
+        assert_eq!(
+            repo.run(&["verify", ".", "--json"]).exits(1).json()["reports"][0]["missing"],
+            missing
+        );
     }
-    assert_eq!(world.run(&["verify", "--json"]).ok().json()["reports"], json!([]));
+    assert_eq!(
+        world.run(&["verify", "--json"]).ok().json()["reports"],
+        json!([])
+    );
     std::fs::remove_dir_all(world.state().join("worker.lock")).unwrap();
     repo.sync().ok();
-    world.run(&["verify"]).exits(1).complains("has no index of them");
+    world
+        .run(&["verify"])
+        .exits(1)
+        .complains("has no index of them");
 }
 
 #[test]
@@ -86,10 +142,13 @@ fn each_way_that_qdrant_fails_is_named() {
     };
     verify(json!({})).complains("set QDRANT_URL");
     let forbidding = Http::serve(|_| (403, "bad key sesame"));
-    verify(json!({"QDRANT_URL": forbidding.url(), "QDRANT_COLLECTION_PREFIX": "a/"})).complains("only letters");
+    verify(json!({"QDRANT_URL": forbidding.url(), "QDRANT_COLLECTION_PREFIX": "a/"}))
+        .complains("only letters");
     let refused = verify(json!({"QDRANT_URL": forbidding.url(), "QDRANT_API_KEY": "sesame"}));
     assert_lacks(
-        &refused.complains("POST /collections/socraticode_metadata/points/scroll: 403 bad key").stderr,
+        &refused
+            .complains("POST /collections/socraticode_metadata/points/scroll: 403 bad key")
+            .stderr,
         "sesame",
     );
     let dashboard = Http::serve(|_| (404, "<html>"));
@@ -109,14 +168,28 @@ fn local_is_checked_against_the_checkout() {
     let repo = world.repo("r");
     repo.commit("gone", "");
     repo.sync().ok();
-    world.run(&["verify"]).ok().says("2 files claimed, 2 present");
+    world
+        .run(&["verify"])
+        .ok()
+        .says("2 files claimed, 2 present");
     repo.shell("rm gone; echo edit > a.txt; touch new").ok();
     let report = repo.run(&["verify", ".", "--json"]).exits(1).json()["reports"][0].take();
-    assert_eq!((&report["stranded"], &report["orphaned"]), (&json!(["a.txt", "new"]), &json!(["gone"])));
-    repo.run(&["verify", ".", "--repair"]).ok().says("Repaired 3 files");
+    assert_eq!(
+        (&report["stranded"], &report["orphaned"]),
+        (&json!(["a.txt", "new"]), &json!(["gone"]))
+    );
+    repo.run(&["verify", ".", "--repair"])
+        .ok()
+        .says("Repaired 3 files");
     repo.run(&["verify", "."]).ok().omits("orphaned");
-    world.at(world.state()).shell("for segment in indexes/*/data/*.segment; do echo > $segment; done").ok();
-    repo.run(&["verify", "."]).exits(1).complains("damaged").complains("--repair");
+    world
+        .at(world.state())
+        .shell("for segment in indexes/*/data/*.segment; do echo > $segment; done")
+        .ok();
+    repo.run(&["verify", "."])
+        .exits(1)
+        .complains("damaged")
+        .complains("--repair");
     repo.run(&["verify", ".", "--repair"]).ok();
     repo.run(&["verify", "."]).ok();
 }
@@ -128,22 +201,49 @@ fn the_project_is_found_as_socraticode_finds_it() {
     repo.write(".marker.json", r#"{"projectId": " shop "}"#);
     repo.run(&["verify", "."]).exits(1).says("lost.txt");
     repo.write(".marker.json", "\u{feff}{\"projectId\": \"shop\"}");
-    repo.run(&["verify", "."]).exits(1).complains("byte-order mark");
-    repo.write(".marker.json", r#"{"projectId": "other"}"#);
-    Run::of(repo.command(PROGRAM).args(["verify", "."]).env("SOCRATICODE_PROJECT_ID", "shop"))
+    repo.run(&["verify", "."])
         .exits(1)
-        .says("lost.txt");
+        .complains("byte-order mark");
+    repo.write(".marker.json", r#"{"projectId": "other"}"#);
+    Run::of(
+        repo.command(PROGRAM)
+            .args(["verify", "."])
+            .env("SOCRATICODE_PROJECT_ID", "shop"),
+    )
+    .exits(1)
+    .says("lost.txt");
 }
 
 #[test]
 fn a_url_without_a_port_means_qdrants_and_pages_shrink_to_its_limit() {
     let world = World::new();
-    world.serve(json!({}), json!({"env": {"QDRANT_URL": "http://qdrant.invalid"}}));
+    world.serve(
+        json!({}),
+        json!({"env": {"QDRANT_URL": "http://qdrant.invalid"}}),
+    );
     // As a proxy, it sees the port that was asked for without having to own it.
-    let strict = Http::serve(|request| match request.body.parse::<Value>().unwrap()["limit"].as_u64() {
-        Some(101..) => (400, r#"{"status": {"error": "Bad request: Limit exceeded"}}"#),
-        _ => (200, r#"{"result": {"points": [], "next_page_offset": null}}"#),
-    });
-    Run::of(world.command(PROGRAM, &world.home).arg("verify").env("http_proxy", strict.url())).ok();
-    assert_has(&strict.seen()[0].path, "http://qdrant.invalid:6333/collections/");
+    let strict =
+        Http::serve(
+            |request| match request.body.parse::<Value>().unwrap()["limit"].as_u64() {
+                Some(101..) => (
+                    400,
+                    r#"{"status": {"error": "Bad request: Limit exceeded"}}"#,
+                ),
+                _ => (
+                    200,
+                    r#"{"result": {"points": [], "next_page_offset": null}}"#,
+                ),
+            },
+        );
+    Run::of(
+        world
+            .command(PROGRAM, &world.home)
+            .arg("verify")
+            .env("http_proxy", strict.url()),
+    )
+    .ok();
+    assert_has(
+        &strict.seen()[0].path,
+        "http://qdrant.invalid:6333/collections/",
+    );
 }

@@ -7,7 +7,10 @@ use crate::support::*;
 /// A synced repository, whose server has answered one job and is gone.
 fn warm_backend(world: &World, script: Value, keep_warm_ms: u32) -> (Repo<'_>, Fake) {
     let tools = json!({"update": "update", "search": "search"});
-    let fake = world.serve(script, json!({"keepWarmMs": keep_warm_ms, "tools": tools, "expose": ["write"]}));
+    let fake = world.serve(
+        script,
+        json!({"keepWarmMs": keep_warm_ms, "tools": tools, "expose": ["write"]}),
+    );
     let repo = world.repo("r");
     repo.sync().ok();
     (repo, fake)
@@ -27,7 +30,10 @@ fn one_server_answers_every_question_and_goes_with_serve() {
     let turns = json!([[{"reply": "first"}, {"raw": r#"{"id": $ID, "result": {}}"#}], [{"reply": "second"}]]);
     let (repo, fake) = warm_backend(&world, json!({"search": turns}), 600_000);
     let mut served = Served::start(repo.command(PROGRAM));
-    assert_eq!([ask(&mut served).1, ask(&mut served).1], ["first", "second"]);
+    assert_eq!(
+        [ask(&mut served).1, ask(&mut served).1],
+        ["first", "second"]
+    );
     assert_eq!((fake.pids().len(), living(&fake)), (2, 1));
     drop(served);
     assert_eq!(living(&fake), 0);
@@ -53,7 +59,11 @@ fn a_server_goes_when_its_time_is_up_or_its_entry_changes() {
 #[test]
 fn no_server_outlives_a_serve_that_is_killed() {
     let world = World::new();
-    let (repo, fake) = warm_backend(&world, json!({"search": [["stubborn", {"reply": "found"}]]}), 600_000);
+    let (repo, fake) = warm_backend(
+        &world,
+        json!({"search": [["stubborn", {"reply": "found"}]]}),
+        600_000,
+    );
     let mut served = Served::start(repo.command(PROGRAM));
     ask(&mut served);
     assert_eq!(living(&fake), 2);
@@ -65,8 +75,7 @@ fn no_server_outlives_a_serve_that_is_killed() {
 fn a_job_gets_the_backend_even_while_serve_is_suspended() {
     let world = World::new();
     let alone = "for pid in $(cat pids); do [ $pid = $PPID ] || ! kill -0 $pid || exit 1; done";
-    let script =
-        json!({"start": [[{"shell": "echo $PPID >> pids"}]], "update": [[{"shell": alone}, {"reply": "Updated: 1"}]]});
+    let script = json!({"start": [[{"shell": "echo $PPID >> pids"}]], "update": [[{"shell": alone}, {"reply": "Updated: 1"}]]});
     let (repo, fake) = warm_backend(&world, script, 600_000);
     let mut served = Served::start(repo.command(PROGRAM));
     let pid = served.process.id().into();
@@ -86,8 +95,11 @@ fn a_job_gets_the_backend_even_while_serve_is_suspended() {
 fn a_question_that_a_job_cuts_short_starts_no_rival_to_it() {
     let world = World::new();
     let update = json!([[{"reply": "Updated: 1"}], [{"await": "go"}, {"reply": "Updated: 1"}]]);
-    let (repo, fake) =
-        warm_backend(&world, json!({"search": [[{"await": "never"}], [{"reply": "x"}]], "update": update}), 600_000);
+    let (repo, fake) = warm_backend(
+        &world,
+        json!({"search": [[{"await": "never"}], [{"reply": "x"}]], "update": update}),
+        600_000,
+    );
     repo.commit("b", "");
     let mut served = Served::start(repo.command(PROGRAM));
     served.send(json!({"id": 7, "method": "tools/call", "params": {"name": "search", "arguments": {"pattern": "x", "provider": "fake"}}}));
@@ -118,30 +130,45 @@ fn a_server_that_started_during_a_job_is_not_kept() {
 #[test]
 fn a_dead_server_is_started_again_once_unless_the_call_may_have_changed_something() {
     let world = World::new();
-    let (found, dies) = (json!([{"reply": "found"}]), json!([{"stderr": "out of memory"}, {"exit": 3}]));
+    let (found, dies) = (
+        json!([{"reply": "found"}]),
+        json!([{"stderr": "out of memory"}, {"exit": 3}]),
+    );
     let listing = json!([[{"result": {"tools": [{"name": "write"}]}}]]);
     let script = json!({"search": [found, found, dies, found, dies], "write": [dies], "tools/list": listing});
     let (repo, fake) = warm_backend(&world, script, 600_000);
     let mut served = Served::start(repo.command(PROGRAM));
     ask(&mut served);
     signal(fake.pids()[1] as i64, Signal::KILL);
-    assert_eq!([ask(&mut served), ask(&mut served)], [(false, "found".into()), (false, "found".into())]);
+    assert_eq!(
+        [ask(&mut served), ask(&mut served)],
+        [(false, "found".into()), (false, "found".into())]
+    );
     assert_has(&ask(&mut served).1, "out of memory");
     assert!(served.call("fake_write", json!({})).0);
-    assert_eq!((fake.seen("search").len(), fake.seen("write").len()), (6, 1));
+    assert_eq!(
+        (fake.seen("search").len(), fake.seen("write").len()),
+        (6, 1)
+    );
 }
 
 #[test]
 fn a_late_reply_cannot_reach_the_next_question() {
     let world = World::new();
     let late = json!([{"await": "go"}, {"raw": r#"{"error": {"code": 1, "message": "late"}}"#}]);
-    let (repo, fake) = warm_backend(&world, json!({"search": [late, [{"reply": "second"}]]}), 600_000);
+    let (repo, fake) = warm_backend(
+        &world,
+        json!({"search": [late, [{"reply": "second"}]]}),
+        600_000,
+    );
     let mut served = Served::start(repo.command(PROGRAM));
     let call = json!({"name": "search", "arguments": {"pattern": "x", "provider": "fake"}});
     served.send(json!({"id": 7, "method": "tools/call", "params": call}));
     fake.wait_for("search", 1);
     served.send(json!({"method": "notifications/cancelled", "params": {"requestId": 7}}));
-    wait_until("the server that owes a reply has gone", || living(&fake) == 0);
+    wait_until("the server that owes a reply has gone", || {
+        living(&fake) == 0
+    });
     fake.release("go");
     assert_eq!(ask(&mut served), (false, "second".into()));
 }
@@ -159,7 +186,13 @@ fn an_http_session_is_kept_until_a_job_has_run() {
     repo.sync().ok();
     ask(&mut served);
     drop(served);
-    let sessions = remote.seen("search").into_iter().map(|call| call.headers["mcp-session-id"].clone());
-    assert_eq!(Vec::from_iter(sessions), ["session-1", "session-1", "session-3"]);
+    let sessions = remote
+        .seen("search")
+        .into_iter()
+        .map(|call| call.headers["mcp-session-id"].clone());
+    assert_eq!(
+        Vec::from_iter(sessions),
+        ["session-1", "session-1", "session-3"]
+    );
     assert_eq!(remote.seen("DELETE").len(), 4);
 }

@@ -15,22 +15,28 @@ fn world() -> World {
 fn files_are_seen_in_a_folder_that_is_new_moved_in_renamed_or_was_empty() {
     let world = world();
     let repo = world.repo("r");
-    repo.shell("mkdir -p empty/deeper ~/outside/deep; echo moved > ~/outside/deep/m").ok();
+    repo.shell("mkdir -p empty/deeper ~/outside/deep; echo moved > ~/outside/deep/m")
+        .ok();
     repo.watch();
     repo.shell("mkdir -p new/a/b; echo made > new/a/b/n").ok();
     repo.assert_found("made", &["new/a/b/n"], ByWatcher);
-    repo.shell("mv ~/outside in; echo filled > empty/deeper/e").ok();
+    repo.shell("mv ~/outside in; echo filled > empty/deeper/e")
+        .ok();
     repo.assert_found("moved|filled", &["empty/deeper/e", "in/deep/m"], ByWatcher);
     repo.sync().ok().says("3 added");
-    repo.shell("mv in renamed; echo later >> renamed/deep/m").ok();
+    repo.shell("mv in renamed; echo later >> renamed/deep/m")
+        .ok();
     repo.assert_found("moved", &["renamed/deep/m"], ByWatcher);
     repo.sync().ok().says("1 added, 0 modified, 1 deleted");
-    repo.shell("echo again >> renamed/deep/m; mv new ~/gone; echo again >> ~/gone/a/b/n").ok();
+    repo.shell("echo again >> renamed/deep/m; mv new ~/gone; echo again >> ~/gone/a/b/n")
+        .ok();
     repo.assert_found("again", &["renamed/deep/m"], ByWatcher);
     repo.sync().ok().says("0 added, 1 modified, 1 deleted");
-    repo.shell("mv renamed x; mv empty renamed; mv x empty").ok();
+    repo.shell("mv renamed x; mv empty renamed; mv x empty")
+        .ok();
     repo.sync().ok();
-    repo.shell("echo swapped | tee -a empty/deep/m renamed/deeper/e").ok();
+    repo.shell("echo swapped | tee -a empty/deep/m renamed/deeper/e")
+        .ok();
     repo.assert_found("swapped", &["empty/deep/m", "renamed/deeper/e"], ByWatcher);
 }
 
@@ -39,10 +45,12 @@ fn a_save_by_rename_and_an_edit_that_keeps_size_and_time_are_seen() {
     let world = world();
     let repo = world.repo("r");
     repo.watch();
-    repo.shell("echo gamma > a.txt.swp; mv a.txt.swp a.txt").ok();
+    repo.shell("echo gamma > a.txt.swp; mv a.txt.swp a.txt")
+        .ok();
     repo.assert_found("gamma", &["a.txt"], ByWatcher);
     repo.sync().ok().says("0 added, 1 modified, 0 deleted");
-    repo.shell("cp -p a.txt ~/before; echo delta > a.txt; touch -r ~/before a.txt").ok();
+    repo.shell("cp -p a.txt ~/before; echo delta > a.txt; touch -r ~/before a.txt")
+        .ok();
     repo.assert_found("delta", &["a.txt"], ByWatcher);
     assert_eq!(world.states(), ["local stale"]);
 }
@@ -59,7 +67,8 @@ fn names_that_are_not_text_or_look_like_patterns_are_seen() {
     let (run, tracked) = repo.run_tracked(&["search", "-l", "odd"]);
     assert_eq!((run.stdout.lines().count(), tracked), (4, ByWatcher));
     repo.sync().ok().says("4 added");
-    repo.shell("for file in ./*/*; do echo even >> \"$file\"; done").ok();
+    repo.shell("for file in ./*/*; do echo even >> \"$file\"; done")
+        .ok();
     repo.sync().ok().says("4 modified");
 }
 
@@ -69,7 +78,8 @@ fn edits_in_a_submodule_or_a_nested_clone_are_seen() {
     let (repo, library) = (world.repo("r"), world.repo("library"));
     repo.git(&["submodule", "-q", "add", library.path(), "sub"]);
     repo.watch();
-    repo.shell("echo edited >> sub/a.txt; mkdir sub/d; echo edited > sub/d/new").ok();
+    repo.shell("echo edited >> sub/a.txt; mkdir sub/d; echo edited > sub/d/new")
+        .ok();
     repo.assert_found("edited", &["sub/a.txt", "sub/d/new"], ByWatcher);
     repo.shell("echo new >> .git/modules/sub/info/exclude").ok();
     repo.assert_found("edited", &["sub/a.txt"], ByWatcher);
@@ -102,7 +112,8 @@ fn a_project_below_the_top_level_gets_only_its_own_changes() {
     project.sync().ok();
     repo.shell("echo edited | tee api/inside api-beside").ok();
     project.assert_found("edited", &["inside"], ByWatcher);
-    repo.shell("cp -R api new; echo replaced > new/inside; rm -r api; mv new api").ok();
+    repo.shell("cp -R api new; echo replaced > new/inside; rm -r api; mv new api")
+        .ok();
     project.assert_found("replaced", &["inside"], ByScan);
 }
 
@@ -128,7 +139,11 @@ fn every_change_to_what_git_ignores_is_seen() {
         ("", ".gitignore", ByScan),
         ("", ".git/info/exclude", ByScan),
         ("mkdir -p ~/.config/git", "~/.config/git/ignore", ByScan),
-        ("git config --global core.excludesFile ~/link; ln -s target ~/link", "~/target", ByScan),
+        (
+            "git config --global core.excludesFile ~/link; ln -s target ~/link",
+            "~/target",
+            ByScan,
+        ),
     ];
     for (set_up, file, expected) in places {
         repo.shell(set_up).ok();
@@ -139,11 +154,17 @@ fn every_change_to_what_git_ignores_is_seen() {
         repo.assert_found("secret", &[], ByWatcher);
         repo.sync().ok().says("1 deleted");
         repo.shell(&format!("rm {file}")).ok();
-        assert_eq!(repo.search(&["-l", "secret"]).ok().stdout, "d/e/key\n", "{file}");
+        assert_eq!(
+            repo.search(&["-l", "secret"]).ok().stdout,
+            "d/e/key\n",
+            "{file}"
+        );
     }
-    repo.shell("git config include.path ~/included; echo key > ~/rules").ok();
+    repo.shell("git config include.path ~/included; echo key > ~/rules")
+        .ok();
     repo.sync().ok();
-    repo.shell("git config --file ~/included core.excludesFile ~/rules").ok();
+    repo.shell("git config --file ~/included core.excludesFile ~/rules")
+        .ok();
     repo.assert_found("secret", &[], ByScan);
 }
 
@@ -165,8 +186,7 @@ fn an_ignored_folder_takes_no_watches_until_a_file_in_it_is_added() {
     let world = world();
     let repo = world.repo("r");
     repo.commit(".gitignore", "node_modules\n");
-    let install =
-        "for n in $(seq 30); do mkdir -p $1/node_modules/$n/lib; echo module > $1/node_modules/$n/lib/m; done";
+    let install = "for n in $(seq 30); do mkdir -p $1/node_modules/$n/lib; echo module > $1/node_modules/$n/lib/m; done";
     repo.shell(&install.replace("$1", ".")).ok();
     repo.watch();
     repo.shell(&install.replace("$1", "web")).ok();
@@ -176,7 +196,8 @@ fn an_ignored_folder_takes_no_watches_until_a_file_in_it_is_added() {
     repo.assert_found("module$", &["node_modules/7/lib/m"], ByWatcher);
     assert_eq!(repo.tracking()["folders"], 5);
     repo.sync().ok();
-    repo.shell("echo patched | tee -a node_modules/7/lib/m node_modules/7/lib/other").ok();
+    repo.shell("echo patched | tee -a node_modules/7/lib/m node_modules/7/lib/other")
+        .ok();
     repo.assert_found("patched", &["node_modules/7/lib/m"], ByWatcher);
     repo.git(&["rm", "-qf", "--cached", "node_modules/7/lib/m"]);
     repo.assert_found("module$", &[], ByWatcher);
@@ -185,8 +206,7 @@ fn an_ignored_folder_takes_no_watches_until_a_file_in_it_is_added() {
 #[test]
 fn a_change_to_what_the_provider_ignores_is_seen() {
     let world = World::new();
-    let ignoring =
-        |globs| json!({"providers": [{"name": "local", "plugin": "local", "onSave": false, "ignore": globs}]});
+    let ignoring = |globs| json!({"providers": [{"name": "local", "plugin": "local", "onSave": false, "ignore": globs}]});
     world.configure(ignoring(json!(["*.txt"])));
     let repo = world.repo("r");
     repo.commit("b", "beta");
@@ -203,7 +223,11 @@ fn a_search_with_other_git_variables_than_the_watchers_scans() {
     repo.watch();
     world.write("other/git/ignore", "key");
     let search = |config| {
-        Run::of(repo.command(PROGRAM).env("XDG_CONFIG_HOME", world.home.join(config)).args(["search", "secret"]))
+        Run::of(
+            repo.command(PROGRAM)
+                .env("XDG_CONFIG_HOME", world.home.join(config))
+                .args(["search", "secret"]),
+        )
     };
     search("other").exits(1);
     search(".config").ok();
@@ -215,8 +239,11 @@ fn a_queue_overflow_costs_one_scan() {
     let repo = world.repo("r");
     let watcher = repo.watch();
     pause(watcher);
-    let room: usize =
-        std::fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    let room: usize = std::fs::read_to_string("/proc/sys/fs/inotify/max_queued_events")
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
     // The kernel merges equal events that follow each other, so two files take turns.
     let files = ["x", "y"].map(|name| std::fs::File::create(repo.dir.join(name)).unwrap());
     (0..=room).for_each(|turn| std::io::Write::write_all(&mut &files[turn % 2], b".").unwrap());
@@ -233,11 +260,15 @@ fn the_timer_and_verify_find_and_log_a_write_that_raised_no_event() {
         let world = world();
         let repo = world.repo("r");
         repo.watch();
-        repo.shell("ln a.txt ~/other-link; echo unseen >> ~/other-link; echo seen > b.txt").ok();
+        repo.shell("ln a.txt ~/other-link; echo unseen >> ~/other-link; echo seen > b.txt")
+            .ok();
         // A hook's request must not take the place of the timer's.
         repo.hook();
         repo.run(command).exits(code);
-        assert_has(&world.log(), "a scan found 1 change that the watcher missed: a.txt\n");
+        assert_has(
+            &world.log(),
+            "a scan found 1 change that the watcher missed: a.txt\n",
+        );
         repo.assert_found("unseen", &["a.txt"], ByWatcher);
     }
 }
@@ -250,11 +281,16 @@ fn a_backend_that_leaves_out_untracked_files_hears_of_git_add() {
     repo.write("early", "");
     repo.watch();
     repo.write("late", "");
-    repo.sync().ok().says("[unchanged]").says("`git add` them: early, late\n");
+    repo.sync()
+        .ok()
+        .says("[unchanged]")
+        .says("`git add` them: early, late\n");
     repo.git(&["add", "early"]);
     let (run, tracked) = repo.run_tracked(&["sync"]);
     assert_eq!(tracked, ByWatcher);
-    run.ok().says("[ok]").says("`git add` them: late (via fake)\n");
+    run.ok()
+        .says("[ok]")
+        .says("`git add` them: late (via fake)\n");
 }
 
 #[test]
@@ -266,7 +302,10 @@ fn serve_asks_the_watcher_too() {
     without_git.env("PATH", "/nowhere");
     let mut served = Served::start(without_git);
     repo.write("a.txt", "edited");
-    assert_eq!(served.call("search", json!({"pattern": "edited"})), (false, "a.txt:1:edited".into()));
+    assert_eq!(
+        served.call("search", json!({"pattern": "edited"})),
+        (false, "a.txt:1:edited".into())
+    );
 }
 
 #[test]
@@ -286,24 +325,35 @@ fn a_damaged_bookmark_or_table_costs_a_scan_or_a_new_index() {
     repo.assert_found("edited", &["a.txt"], ByScan);
     damage("*.files");
     repo.assert_found("edited", &["a.txt"], ByScan);
-    assert_has(&world.log(), "starting over: the stored snapshot is damaged");
+    assert_has(
+        &world.log(),
+        "starting over: the stored snapshot is damaged",
+    );
     repo.write("a.txt", "again");
     damage("*.files");
-    repo.sync().ok().says("starting over: the stored snapshot is damaged").omits("give-up");
+    repo.sync()
+        .ok()
+        .says("starting over: the stored snapshot is damaged")
+        .omits("give-up");
 }
 
 #[test]
 fn an_edit_through_another_hard_link_is_seen_under_every_name() {
     let world = world();
     let repo = world.repo("r");
-    repo.shell("mkdir lib; echo old | tee b.txt > c.txt; ln a.txt lib/a.txt; ln b.txt ~/outside").ok();
+    repo.shell("mkdir lib; echo old | tee b.txt > c.txt; ln a.txt lib/a.txt; ln b.txt ~/outside")
+        .ok();
     repo.watch();
-    repo.shell("echo one >> lib/a.txt; echo two >> ~/outside").ok();
+    repo.shell("echo one >> lib/a.txt; echo two >> ~/outside")
+        .ok();
     repo.assert_found("one", &["a.txt", "lib/a.txt"], ByWatcher);
     repo.assert_found("two", &["b.txt"], ByWatcher);
     // The new name raises an event, and the old one none.
     for word in ["three", "four"] {
-        repo.shell(&format!("rm -f lib/c.txt; '{PROGRAM}' sync; ln c.txt lib/c.txt; echo {word} >> lib/c.txt")).ok();
+        repo.shell(&format!(
+            "rm -f lib/c.txt; '{PROGRAM}' sync; ln c.txt lib/c.txt; echo {word} >> lib/c.txt"
+        ))
+        .ok();
         repo.assert_found(word, &["c.txt", "lib/c.txt"], ByWatcher);
     }
 }
@@ -318,16 +368,30 @@ fn writes_to_a_file_that_was_opened_without_a_name_are_seen() {
     let world = world();
     let repo = world.repo("r");
     let linked_as = |opened_in: &std::path::Path, name: &str| {
-        let file = rustix::fs::open(opened_in, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::RUSR).unwrap();
+        let file = rustix::fs::open(
+            opened_in,
+            OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC,
+            Mode::RUSR,
+        )
+        .unwrap();
         let source = format!("/proc/self/fd/{}", file.as_raw_fd());
-        rustix::fs::linkat(CWD, source, CWD, repo.dir.join(name), AtFlags::SYMLINK_FOLLOW).unwrap();
+        rustix::fs::linkat(
+            CWD,
+            source,
+            CWD,
+            repo.dir.join(name),
+            AtFlags::SYMLINK_FOLLOW,
+        )
+        .unwrap();
         std::fs::File::from(file)
     };
     let early = linked_as(&repo.dir, "early");
     repo.watch();
-    for (name, mut file) in
-        [("early", early), ("late", linked_as(&repo.dir, "late")), ("far", linked_as(&world.home, "far"))]
-    {
+    for (name, mut file) in [
+        ("early", early),
+        ("late", linked_as(&repo.dir, "late")),
+        ("far", linked_as(&world.home, "far")),
+    ] {
         repo.sync().ok();
         for word in [format!("{name}1"), format!("{name}2")] {
             writeln!(file, "{word}").unwrap();
@@ -343,7 +407,10 @@ fn rules_for_a_branch_are_followed_with_reftable() {
     let world = World::with(&["git"]);
     world.configure_without_saves(json!({}));
     let repo = world.at("r");
-    world.at("").shell("git init -q --ref-format=reftable r; echo notes.txt > ignore").ok();
+    world
+        .at("")
+        .shell("git init -q --ref-format=reftable r; echo notes.txt > ignore")
+        .ok();
     repo.commit("a.txt", "");
     repo.shell(
         "git config --file ~/on-main core.excludesFile ~/ignore; git config includeIf.onbranch:main.path ~/on-main",

@@ -10,24 +10,39 @@ const STEPS: usize = 100;
 
 /// A shell script that does what is hard for a watcher to follow. Like `git_work`, it may fail.
 fn folder_work(random: &mut Rng) -> String {
-    let mut folder = || random.choice(["dir", "dir/deep", "dir/deep/er", "out", "out/in", "b"]).unwrap();
+    let mut folder = || {
+        random
+            .choice(["dir", "dir/deep", "dir/deep/er", "out", "out/in", "b"])
+            .unwrap()
+    };
     let (folder, other) = (folder(), folder());
     let (word, name) = (word(random), random.choice(["e", "f", "x.log"]).unwrap());
-    let rule = random.choice(["", "*.log", "deep", "out/", "/dir/*", "!e", "f"]).unwrap();
+    let rule = random
+        .choice(["", "*.log", "deep", "out/", "/dir/*", "!e", "f"])
+        .unwrap();
     let edit = format!("mkdir -p {folder}; echo {word} >> {folder}/{name}");
     let scripts = [
         edit.clone(),
         edit.clone(),
         format!("mkdir -p {folder}"),
         format!("mv {folder} {other}"),
-        format!("mv {folder} ~/moved; mv {other} {folder} || :; mv ~/moved {other} || rm -rf ~/moved"),
-        format!("rm -rf ~/made {folder}; mkdir -p ~/made/deep; echo {word} > ~/made/deep/{name}; mv ~/made {folder}"),
+        format!(
+            "mv {folder} ~/moved; mv {other} {folder} || :; mv ~/moved {other} || rm -rf ~/moved"
+        ),
+        format!(
+            "rm -rf ~/made {folder}; mkdir -p ~/made/deep; echo {word} > ~/made/deep/{name}; mv ~/made {folder}"
+        ),
         format!("rm -rf {folder}"),
         format!("rm -rf {folder}; ln -s {other} {folder}"),
         format!("rm -rf {folder}; echo {word} > {folder}"),
         format!("echo {word} > {folder}/new; mv {folder}/new {folder}/{name}"),
         format!("echo '{rule}' > {folder}/.gitignore"),
-        format!("echo '{rule}' > {}", random.choice([".git/info/exclude", "~/.config/git/ignore"]).unwrap()),
+        format!(
+            "echo '{rule}' > {}",
+            random
+                .choice([".git/info/exclude", "~/.config/git/ignore"])
+                .unwrap()
+        ),
         format!("{edit}; git add -f {folder}/{name}"),
         format!("git rm -rqf --cached {folder}"),
         format!("{edit}; cd {folder}; git init -q; git add -A; git commit -qm clone"),
@@ -51,22 +66,46 @@ fn compare_with_scans(seed: u64, syncs_on_save: bool) {
                 signal(watcher, Signal::CONT);
                 paused = None;
             }
-            (0, None) => repo.watcher().into_iter().for_each(|watcher| signal(watcher, Signal::KILL)),
+            (0, None) => repo
+                .watcher()
+                .into_iter()
+                .for_each(|watcher| signal(watcher, Signal::KILL)),
             (1, None) => paused = repo.watcher().inspect(|watcher| pause(*watcher)),
             _ => {}
         }
         for _ in 0..random.usize(1..3) {
-            let script = if random.bool() { git_work(&mut random) } else { folder_work(&mut random) };
+            let script = if random.bool() {
+                git_work(&mut random)
+            } else {
+                folder_work(&mut random)
+            };
             // Text that no index has seen, so that it is found only if the change was.
             let script = script.replace("word", &format!("step{step}word"));
             Run::of(repo.command("sh").args(["-ec", &script]));
             scripts.push(format!("{step}: {script}"));
         }
-        let context = || format!("seed {seed}, step {step}, after:\n{}\n{}", scripts.join("\n"), world.log());
-        let pattern = format!("step({step}|{})word|{}", random.usize(..=step), word(&mut random));
-        let ((watched, tracked), scanned) =
-            (repo.run_tracked(&["search", &pattern]), repo.run_unwatched(&["search", &pattern]));
-        assert_eq!((watched.code, watched.stdout), (scanned.code, scanned.stdout), "{}", context());
+        let context = || {
+            format!(
+                "seed {seed}, step {step}, after:\n{}\n{}",
+                scripts.join("\n"),
+                world.log()
+            )
+        };
+        let pattern = format!(
+            "step({step}|{})word|{}",
+            random.usize(..=step),
+            word(&mut random)
+        );
+        let ((watched, tracked), scanned) = (
+            repo.run_tracked(&["search", &pattern]),
+            repo.run_unwatched(&["search", &pattern]),
+        );
+        assert_eq!(
+            (watched.code, watched.stdout),
+            (scanned.code, scanned.stdout),
+            "{}",
+            context()
+        );
         unscanned += usize::from(tracked == Tracked::ByWatcher);
         if random.u8(..4) == 0 && Run::of(repo.command(PROGRAM).arg("sync")).code == Some(0) {
             // A scan that finds nothing to do shows that the job got every change.
@@ -79,7 +118,11 @@ fn compare_with_scans(seed: u64, syncs_on_save: bool) {
         }
     }
     assert_lacks(&world.log(), "starting over");
-    assert!(unscanned > STEPS / 4, "seed {seed}: the watcher answered only {unscanned} times\n{}", world.log());
+    assert!(
+        unscanned > STEPS / 4,
+        "seed {seed}: the watcher answered only {unscanned} times\n{}",
+        world.log()
+    );
     println!("seed {seed}: {STEPS} steps, {unscanned} answered by the watcher");
 }
 

@@ -35,11 +35,18 @@ fn by_default_only_a_large_project_gets_a_watcher_and_not_in_ci_or_from_the_time
     (0..5000).for_each(|number| repo.write(format!("{}/{number}", number % 10), ""));
     let in_ci = |args: &[&str]| Run::of(repo.command(PROGRAM).env("CI", "true").args(args)).ok();
     in_ci(&["sync"]);
-    in_ci(&["status"]).says("is scanned: the variable CI is set").says("CODEINDEX_SYNC_WATCH=always");
+    in_ci(&["status"])
+        .says("is scanned: the variable CI is set")
+        .says("CODEINDEX_SYNC_WATCH=always");
     repo.run_unwatched(&["search", "alpha"]).ok();
-    repo.run_unwatched(&["status"]).ok().says("is scanned: watching is set to never");
+    repo.run_unwatched(&["status"])
+        .ok()
+        .says("is scanned: watching is set to never");
     world.run(&["sync", "--all"]).ok();
-    world.run(&["status"]).ok().says("is scanned: no watcher runs");
+    world
+        .run(&["status"])
+        .ok()
+        .says("is scanned: no watcher runs");
     assert!(!has_started_any(&world));
 
     repo.search(&["alpha"]).ok();
@@ -52,16 +59,37 @@ fn by_default_only_a_large_project_gets_a_watcher_and_not_in_ci_or_from_the_time
 fn the_variable_overrides_the_config_and_a_wrong_word_is_refused() {
     let world = world("never");
     let repo = world.repo("r");
-    repo.run(&["watch", "start"]).exits(1).complains("watching is set to never").complains("to auto");
-    let sync = |word| Run::of(repo.command(PROGRAM).envs([("CODEINDEX_SYNC_WATCH", word), ("CI", "1")]).arg("sync"));
-    sync("sometimes").exits(1).complains("auto, always or never");
+    repo.run(&["watch", "start"])
+        .exits(1)
+        .complains("watching is set to never")
+        .complains("to auto");
+    let sync = |word| {
+        Run::of(
+            repo.command(PROGRAM)
+                .envs([("CODEINDEX_SYNC_WATCH", word), ("CI", "1")])
+                .arg("sync"),
+        )
+    };
+    sync("sometimes")
+        .exits(1)
+        .complains("auto, always or never");
     assert!(!has_started_any(&world));
     sync("always").ok();
-    let status = || Run::of(repo.command(PROGRAM).env("CODEINDEX_SYNC_WATCH", "auto").args(["watch", "status"]));
-    wait_until("a watcher answers", || status().stdout.contains("is watched"));
+    let status = || {
+        Run::of(
+            repo.command(PROGRAM)
+                .env("CODEINDEX_SYNC_WATCH", "auto")
+                .args(["watch", "status"]),
+        )
+    };
+    wait_until("a watcher answers", || {
+        status().stdout.contains("is watched")
+    });
     repo.assert_found("alpha", &["a.txt"], ByScan);
     world.configure(json!({"watch": "on"}));
-    repo.sync().exits(1).complains("watch: unknown variant `on`");
+    repo.sync()
+        .exits(1)
+        .complains("watch: unknown variant `on`");
 }
 
 #[test]
@@ -69,9 +97,15 @@ fn a_watcher_holds_nothing_of_its_parents() {
     let world = world("always");
     let repo = world.repo("r");
     // The shell ends only once every copy of the pipe is closed.
-    repo.shell(&format!("GIT_INDEX_FILE=/wrong '{PROGRAM}' search alpha 7>&1 2>&1 | cat")).ok();
+    repo.shell(&format!(
+        "GIT_INDEX_FILE=/wrong '{PROGRAM}' search alpha 7>&1 2>&1 | cat"
+    ))
+    .ok();
     let process = format!("/proc/{}", repo.wait_for_watcher());
-    assert_eq!(std::fs::read_link(format!("{process}/cwd")).unwrap(), Path::new("/"));
+    assert_eq!(
+        std::fs::read_link(format!("{process}/cwd")).unwrap(),
+        Path::new("/")
+    );
     assert_lacks(&world.read(format!("{process}/environ")), "GIT_INDEX_FILE");
 }
 
@@ -83,7 +117,11 @@ fn a_watcher_that_is_paused_killed_or_stopped_only_costs_scans() {
     pause(watcher);
     repo.write("a.txt", "while paused");
     repo.assert_found("paused", &["a.txt"], ByScan);
-    world.run(&["status"]).ok().says("its watcher does not answer").says("watch stop");
+    world
+        .run(&["status"])
+        .ok()
+        .says("its watcher does not answer")
+        .says("watch stop");
     signal(watcher, Signal::CONT);
     repo.assert_found("paused", &["a.txt"], ByWatcher);
 
@@ -97,10 +135,17 @@ fn a_watcher_that_is_paused_killed_or_stopped_only_costs_scans() {
 
     let watcher = repo.watcher().unwrap();
     pause(watcher);
-    repo.run(&["watch", "stop"]).ok().says("Stopped the watcher of");
+    repo.run(&["watch", "stop"])
+        .ok()
+        .says("Stopped the watcher of");
     wait_for_end(watcher);
-    repo.run(&["watch", "stop"]).ok().says("No watcher was running");
-    assert_eq!(world.state().join("watchers").read_dir().unwrap().count(), 0);
+    repo.run(&["watch", "stop"])
+        .ok()
+        .says("No watcher was running");
+    assert_eq!(
+        world.state().join("watchers").read_dir().unwrap().count(),
+        0
+    );
 }
 
 #[test]
@@ -109,8 +154,14 @@ fn of_watchers_that_start_at_once_one_stays() {
     let repo = world.repo("r");
     let starts = Vec::from_iter((0..6).map(|_| repo.start(&["watch", "start"])));
     let reports = Vec::from_iter(starts.into_iter().map(|start| start.finish().ok().stdout));
-    assert!(reports.iter().all(|report| *report == reports[0]), "{reports:?}");
-    let watchers = || repo.shell(&format!("pgrep -cf 'watch run {}$'", repo.path())).stdout;
+    assert!(
+        reports.iter().all(|report| *report == reports[0]),
+        "{reports:?}"
+    );
+    let watchers = || {
+        repo.shell(&format!("pgrep -cf 'watch run {}$'", repo.path()))
+            .stdout
+    };
     wait_until("the others end", || watchers() == "1\n");
     repo.watch();
     repo.write("a.txt", "edited");
@@ -122,7 +173,13 @@ fn a_state_path_may_be_relative_or_too_long_for_a_sockets_name() {
     let world = world("auto");
     let repo = world.repo("r");
     let state = format!("../{}", "long/".repeat(40));
-    let run = |args: &[&str]| Run::of(repo.command(PROGRAM).env("CODEINDEX_SYNC_STATE", &state).args(args));
+    let run = |args: &[&str]| {
+        Run::of(
+            repo.command(PROGRAM)
+                .env("CODEINDEX_SYNC_STATE", &state)
+                .args(args),
+        )
+    };
     let (started, stopped) = (run(&["watch", "start"]), run(&["watch", "stop"]));
     started.ok().says("is watched");
     stopped.ok().says("Stopped");
@@ -139,8 +196,15 @@ fn a_watcher_ends_with_its_checkout_its_state_folder_or_its_program() {
     ] {
         let world = world("auto");
         let repo = world.repo("r");
-        world.at("").shell(&format!("mkdir bin; cp '{PROGRAM}' bin/cis; touch new")).ok();
-        Run::of(repo.command(world.home.join("bin/cis")).args(["watch", "start"])).ok();
+        world
+            .at("")
+            .shell(&format!("mkdir bin; cp '{PROGRAM}' bin/cis; touch new"))
+            .ok();
+        Run::of(
+            repo.command(world.home.join("bin/cis"))
+                .args(["watch", "start"]),
+        )
+        .ok();
         let watcher = repo.watcher().unwrap();
         wait_until_asleep(watcher);
         world.at("").shell(end).ok();
@@ -152,7 +216,10 @@ fn a_watcher_ends_with_its_checkout_its_state_folder_or_its_program() {
 /// How often the process has been woken.
 fn wake_ups(pid: i64) -> String {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.lines().filter(|line| line.contains("ctxt_switches")).collect()
+    status
+        .lines()
+        .filter(|line| line.contains("ctxt_switches"))
+        .collect()
 }
 
 /// Waits until the watcher has dealt with the pause after its start. Nothing shows that but its silence.
@@ -171,11 +238,16 @@ fn reading_files_does_not_wake_a_watcher() {
     repo.commit("deep/file", "text");
     // A copy, since other tests make links to the program, which wakes its watchers.
     world.at("").shell(&format!("cp '{PROGRAM}' cis")).ok();
-    Run::of(repo.command(world.home.join("cis")).args(["watch", "start"])).ok();
+    Run::of(
+        repo.command(world.home.join("cis"))
+            .args(["watch", "start"]),
+    )
+    .ok();
     let watcher = repo.watcher().unwrap();
     wait_until_asleep(watcher);
     let before = wake_ups(watcher);
-    repo.shell("grep -r text .; ls -lR; git log -p; git --no-optional-locks status").ok();
+    repo.shell("grep -r text .; ls -lR; git log -p; git --no-optional-locks status")
+        .ok();
     repo.run_unwatched(&["search", "text"]).ok();
     assert_eq!(wake_ups(watcher), before);
     repo.write("deep/file", "written");
@@ -194,7 +266,10 @@ fn a_watcher_that_only_the_timer_and_status_ask_ends_as_unused() {
         watcher.is_finished()
     });
     watcher.finish().ok();
-    assert_eq!(world.state().join("watchers").read_dir().unwrap().count(), 0);
+    assert_eq!(
+        world.state().join("watchers").read_dir().unwrap().count(),
+        0
+    );
 }
 
 #[test]
@@ -219,7 +294,10 @@ fn what_a_killed_watcher_left_is_swept() {
         signal(watcher, Signal::KILL);
         wait_for_end(watcher);
         world.run(command).ok();
-        assert_eq!(world.state().join("watchers").read_dir().unwrap().count(), 0);
+        assert_eq!(
+            world.state().join("watchers").read_dir().unwrap().count(),
+            0
+        );
     }
 }
 
@@ -229,7 +307,12 @@ fn a_checkout_whose_names_ignore_case_is_scanned_and_says_so() {
     let repo = world.repo("r");
     repo.git(&["config", "core.ignoreCase", "true"]);
     repo.sync().ok();
-    wait_until("the watcher gives up", || world.run(&["status"]).stdout.contains("core.ignoreCase is on"));
+    wait_until("the watcher gives up", || {
+        world
+            .run(&["status"])
+            .stdout
+            .contains("core.ignoreCase is on")
+    });
     repo.write("a.txt", "edited");
     repo.assert_found("edited", &["a.txt"], ByScan);
     assert_eq!(world.log().matches("scanned instead of watched").count(), 1);
@@ -239,9 +322,15 @@ fn a_checkout_whose_names_ignore_case_is_scanned_and_says_so() {
 
 /// Runs the script as root of new user and mount namespaces. `cis` is the program.
 fn in_namespace(world: &World, repo: &Repo, script: &str) -> Run {
-    let preamble = format!("cis() {{ '{PROGRAM}' \"$@\"; }}; trap 'cis watch stop --all' EXIT; set -e");
+    let preamble =
+        format!("cis() {{ '{PROGRAM}' \"$@\"; }}; trap 'cis watch stop --all' EXIT; set -e");
     let script = world.script("test.sh", &format!("{preamble}\n{script}"));
-    Run::of(repo.command("timeout").args(["120", "unshare", "--map-root-user", "--mount"]).arg(script)).ok()
+    Run::of(
+        repo.command("timeout")
+            .args(["120", "unshare", "--map-root-user", "--mount"])
+            .arg(script),
+    )
+    .ok()
 }
 
 #[test]
@@ -257,8 +346,12 @@ fn when_watches_run_out_the_checkout_is_scanned_and_the_remedy_is_named() {
         cis doctor | grep -c max_user_watches=
         cis watch start || echo refused
         echo 100 > /proc/sys/user/max_inotify_watches; cis watch start";
-    let run = in_namespace(&world, &repo, script).says("d1/f\nd30/f\n").says("sysctl fs.inotify.max_user_watches=");
-    run.says("\n1\nrefused\n").says("31 folders").complains("no inotify watches left");
+    let run = in_namespace(&world, &repo, script)
+        .says("d1/f\nd30/f\n")
+        .says("sysctl fs.inotify.max_user_watches=");
+    run.says("\n1\nrefused\n")
+        .says("31 folders")
+        .complains("no inotify watches left");
 }
 
 #[test]
@@ -297,7 +390,11 @@ fn a_watcher_is_trusted_across_namespaces_only_if_they_show_the_same() {
     world.write(".config/git/ignore", ".env");
     let sandboxed = |script: &str| {
         let script = script.replace("cis ", &format!("'{PROGRAM}' "));
-        Run::of(repo.command("unshare").args(["--map-root-user", "--mount", "sh", "-ec", &script])).ok()
+        Run::of(
+            repo.command("unshare")
+                .args(["--map-root-user", "--mount", "sh", "-ec", &script]),
+        )
+        .ok()
     };
     repo.watch();
     sandboxed("cis watch status").says("is watched");
@@ -308,7 +405,11 @@ fn a_watcher_is_trusted_across_namespaces_only_if_they_show_the_same() {
     repo.run(&["watch", "stop"]).ok();
     sandboxed("mount -t tmpfs none private; cis watch start; cis sync");
     repo.write("private/c.txt", "needle");
-    repo.assert_found("needle", &["private/b.txt", "private/c.txt"], Tracked::ByScan);
+    repo.assert_found(
+        "needle",
+        &["private/b.txt", "private/c.txt"],
+        Tracked::ByScan,
+    );
 }
 
 #[test]
@@ -317,8 +418,16 @@ fn a_serve_from_before_an_upgrade_starts_the_new_programs_watcher() {
     let repo = world.repo("r");
     let program = world.link_program("bin/codeindex-sync");
     let mut served = Served::start(repo.command(&program));
-    world.at("bin").shell("cp codeindex-sync new; mv new codeindex-sync").ok();
-    assert_has(&served.call("search", json!({"pattern": "alpha"})).1, "a.txt:1:alpha");
-    wait_until("the watcher has started or given up", || repo.watcher().is_some() || world.log().contains("[watch]"));
+    world
+        .at("bin")
+        .shell("cp codeindex-sync new; mv new codeindex-sync")
+        .ok();
+    assert_has(
+        &served.call("search", json!({"pattern": "alpha"})).1,
+        "a.txt:1:alpha",
+    );
+    wait_until("the watcher has started or given up", || {
+        repo.watcher().is_some() || world.log().contains("[watch]")
+    });
     assert_lacks(&world.log(), "[watch]");
 }

@@ -57,18 +57,28 @@ fn main() {
     let env: std::collections::BTreeMap<_, _> = std::env::vars().collect();
     let args: Vec<_> = std::env::args().skip(2).collect();
     let cwd_entries = fs::read_dir(&cwd).unwrap().count();
-    server.on("start", &json!({"cwd": cwd, "cwdEntries": cwd_entries, "env": env, "args": args}), json!([]));
+    server.on(
+        "start",
+        &json!({"cwd": cwd, "cwdEntries": cwd_entries, "env": env, "args": args}),
+        json!([]),
+    );
     while let Some(message) = read() {
         match message["method"].as_str().unwrap_or("response") {
-            "tools/call" => {
-                server.on(message["params"]["name"].as_str().unwrap(), &message, json!([{"reply": "Updated: 1"}]))
-            }
+            "tools/call" => server.on(
+                message["params"]["name"].as_str().unwrap(),
+                &message,
+                json!([{"reply": "Updated: 1"}]),
+            ),
             "initialize" => {
                 let result = json!({"protocolVersion": message["params"]["protocolVersion"], "capabilities": {}});
                 server.on("initialize", &message, json!([{"result": result}]));
             }
             method if message.get("id").is_some() && method != "response" => {
-                server.on(method, &message, json!([{"rpcError": {"code": -32601, "message": "Method not found"}}]));
+                server.on(
+                    method,
+                    &message,
+                    json!([{"rpcError": {"code": -32601, "message": "Method not found"}}]),
+                );
             }
             other => server.on(other, &message, json!([])),
         }
@@ -88,22 +98,35 @@ fn send(bytes: impl AsRef<[u8]>) {
 }
 
 fn log(params: Value) {
-    send(json!({"jsonrpc": "2.0", "method": "notifications/message", "params": params}).to_string());
+    send(
+        json!({"jsonrpc": "2.0", "method": "notifications/message", "params": params}).to_string(),
+    );
 }
 
 impl Server {
     fn record(&self, event: &str, message: &Value) {
-        let line = format!("{}\n", json!({"event": event, "pid": std::process::id(), "message": message}));
-        let mut file = File::options().append(true).create(true).open(self.dir.join("events.jsonl")).unwrap();
+        let line = format!(
+            "{}\n",
+            json!({"event": event, "pid": std::process::id(), "message": message})
+        );
+        let mut file = File::options()
+            .append(true)
+            .create(true)
+            .open(self.dir.join("events.jsonl"))
+            .unwrap();
         file.write_all(line.as_bytes()).unwrap();
     }
 
     fn on(&self, event: &str, message: &Value, default_turn: Value) {
         let history = fs::read_to_string(self.dir.join("events.jsonl")).unwrap_or_default();
-        let earlier = history.matches(&format!("{{\"event\":{}", json!(event))).count();
+        let earlier = history
+            .matches(&format!("{{\"event\":{}", json!(event)))
+            .count();
         self.record(event, message);
         let turns = self.script[event].as_array();
-        let turn = turns.and_then(|turns| turns.get(earlier).or(turns.last())).unwrap_or(&default_turn);
+        let turn = turns
+            .and_then(|turns| turns.get(earlier).or(turns.last()))
+            .unwrap_or(&default_turn);
         for action in Vec::<Action>::deserialize(turn).unwrap() {
             self.act(action, message);
         }
@@ -111,29 +134,45 @@ impl Server {
 
     fn act(&self, action: Action, message: &Value) {
         let id = &message["id"];
-        let answer = |key: &str, body: Value| send(json!({"jsonrpc": "2.0", "id": id, key: body}).to_string());
-        let path = message["params"]["arguments"]["projectPath"].as_str().unwrap_or_default();
+        let answer = |key: &str, body: Value| {
+            send(json!({"jsonrpc": "2.0", "id": id, key: body}).to_string())
+        };
+        let path = message["params"]["arguments"]["projectPath"]
+            .as_str()
+            .unwrap_or_default();
         let content = |text: String| json!([{"type": "text", "text": text.replace("$PATH", path)}]);
         match action {
             Action::Reply(text) => answer("result", json!({"content": content(text)})),
-            Action::ToolError(text) => answer("result", json!({"content": content(text), "isError": true})),
+            Action::ToolError(text) => {
+                answer("result", json!({"content": content(text), "isError": true}))
+            }
             Action::Result(result) => answer("result", result),
             Action::RpcError(error) => answer("error", error),
             Action::Log(params) => log(params),
             Action::Raw(line) => send(line.replace("$ID", &id.to_string())),
-            Action::Bytes(bytes) => drop(io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush())),
+            Action::Bytes(bytes) => drop(
+                io::stdout()
+                    .write_all(&bytes)
+                    .and_then(|()| io::stdout().flush()),
+            ),
             Action::Stderr(line) => drop(io::stderr().write_all(format!("{line}\n").as_bytes())),
             Action::Ask(method) => {
                 answer("method", method.into());
                 self.record("answer", &read().unwrap_or_default());
             }
             Action::Unbroken { stderr, mebibytes } => {
-                let mut stream: Box<dyn Write> = if stderr { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
+                let mut stream: Box<dyn Write> = if stderr {
+                    Box::new(io::stderr())
+                } else {
+                    Box::new(io::stdout())
+                };
                 let chunk = vec![b'x'; 1 << 20];
                 (0..mebibytes).for_each(|_| stream.write_all(&chunk).unwrap());
                 stream.write_all(b"\n").unwrap();
             }
-            Action::Flood(lines) => (0..lines).for_each(|number| log(json!({"data": format!("line {number}")}))),
+            Action::Flood(lines) => {
+                (0..lines).for_each(|number| log(json!({"data": format!("line {number}")})))
+            }
             Action::Await(file) => {
                 while self.dir.exists() && !self.dir.join(&file).exists() {
                     std::thread::sleep(Duration::from_millis(5));
@@ -141,13 +180,19 @@ impl Server {
             }
             Action::Shell(script) => {
                 let mut shell = Command::new("sh");
-                shell.args(["-c", &script]).current_dir(&self.dir).stdin(std::process::Stdio::null());
+                shell
+                    .args(["-c", &script])
+                    .current_dir(&self.dir)
+                    .stdin(std::process::Stdio::null());
                 assert!(shell.stdout(io::stderr()).status().unwrap().success());
             }
             Action::Stubborn => {
                 signal_hook::flag::register(signal_hook::consts::SIGTERM, Arc::default()).unwrap();
                 #[expect(clippy::zombie_processes, reason = "the supervisor must end it")]
-                let child = Command::new("sh").args(["-c", "trap '' TERM; exec sleep 600"]).spawn().unwrap();
+                let child = Command::new("sh")
+                    .args(["-c", "trap '' TERM; exec sleep 600"])
+                    .spawn()
+                    .unwrap();
                 self.record("child", &child.id().into());
             }
             Action::Exit(code) => std::process::exit(code),

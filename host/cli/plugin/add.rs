@@ -48,13 +48,24 @@ pub fn run(args: Args) -> Result<()> {
         is_link: args.link,
     };
     let prepared = add::prepare(&app, request)?;
-    let Prepared { offer, entry, root, .. } = &prepared;
+    let Prepared {
+        offer, entry, root, ..
+    } = &prepared;
     consent::ask_for_all(offer, &[entry], root.as_deref(), args.yes)?;
     let Some(file) = prepared.install(&app)? else {
-        ui::item(Mark::Good, format!("Linked {}; each sync runs its latest build", offer.record.name));
+        ui::item(
+            Mark::Good,
+            format!(
+                "Linked {}; each sync runs its latest build",
+                offer.record.name
+            ),
+        );
         return Ok(());
     };
-    ui::item(Mark::Good, format!("Added {} to {file}; the next sync runs it", entry.name));
+    ui::item(
+        Mark::Good,
+        format!("Added {} to {file}; the next sync runs it", entry.name),
+    );
     super::pin::say_who_can_fetch(&offer.record);
     Ok(())
 }

@@ -22,8 +22,17 @@ pub fn run(args: Args) -> Result<()> {
     let row = |plugin: Installed| {
         let grants: Vec<_> = plugin.grants.iter().map(ToString::to_string).collect();
         let source = plugin.source + if plugin.is_linked { " (linked)" } else { "" };
-        [plugin.name, plugin.version, plugin.digest.chars().take(12).collect(), grants.join(" "), source]
+        [
+            plugin.name,
+            plugin.version,
+            plugin.digest.chars().take(12).collect(),
+            grants.join(" "),
+            source,
+        ]
     };
-    ui::table(["NAME", "VERSION", "SHA256", "GRANTS", "SOURCE"], plugins.into_iter().map(row));
+    ui::table(
+        ["NAME", "VERSION", "SHA256", "GRANTS", "SOURCE"],
+        plugins.into_iter().map(row),
+    );
     Ok(())
 }

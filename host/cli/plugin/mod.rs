@@ -73,6 +73,9 @@ impl SettingArgs {
 }
 
 fn parse_setting(text: &str) -> Result<(String, Value), &'static str> {
-    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    let (key, value) = text
+        .split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .ok_or("write it as KEY=VALUE")?;
     Ok((key.into(), value.parse().unwrap_or(value.into())))
 }

@@ -24,7 +24,14 @@ pub fn run(Args { name }: Args) -> Result<()> {
 pub fn say_who_can_fetch(record: &Installed) {
     let shown = source::redacted(&record.source);
     if record.source.contains(['?', '@']) && shown != record.source {
-        ui::item(Mark::Note, format!("The config has its source as {shown}, since a user or a query may be a secret"));
-        ui::remedy("if others cannot fetch it without those, publish it to a registry, or edit that source by hand");
+        ui::item(
+            Mark::Note,
+            format!(
+                "The config has its source as {shown}, since a user or a query may be a secret"
+            ),
+        );
+        ui::remedy(
+            "if others cannot fetch it without those, publish it to a registry, or edit that source by hand",
+        );
     }
 }

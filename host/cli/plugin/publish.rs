@@ -17,8 +17,20 @@ pub struct Args {
 }
 
 pub fn run(Args { file, destination }: Args) -> Result<()> {
-    let Installed { name, version, source, digest, .. } = publish::run(&open_loader()?, &file, &destination)?;
-    ui::item(Mark::Good, format!("Published {name} {version}. Others get it with:"));
-    ui::raw(format!("codeindex-sync plugin add {} --sha256 {digest}", shell_word(source)));
+    let Installed {
+        name,
+        version,
+        source,
+        digest,
+        ..
+    } = publish::run(&open_loader()?, &file, &destination)?;
+    ui::item(
+        Mark::Good,
+        format!("Published {name} {version}. Others get it with:"),
+    );
+    ui::raw(format!(
+        "codeindex-sync plugin add {} --sha256 {digest}",
+        shell_word(source)
+    ));
     Ok(())
 }

@@ -15,7 +15,9 @@ pub fn run(Args { name }: Args) -> Result<()> {
     let text = match remove::run(&open_app()?, &name)? {
         Removed::Wholly => format!("Removed {name}; whatever it sent to a backend is still there"),
         Removed::OnlyTheLink => {
-            format!("Unlinked {name}. The config still names it; `codeindex-sync plugin install` gets a pinned one")
+            format!(
+                "Unlinked {name}. The config still names it; `codeindex-sync plugin install` gets a pinned one"
+            )
         }
     };
     ui::item(Mark::Good, text);

@@ -53,15 +53,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn print(step: Step) {
     match step {
-        Step::UsingStandInServer => {
-            ui::item(Mark::Note, "No MCP server was given after --, so `codeindex-sync serve` stands in")
-        }
+        Step::UsingStandInServer => ui::item(
+            Mark::Note,
+            "No MCP server was given after --, so `codeindex-sync serve` stands in",
+        ),
         Step::Withheld(grant) => {
             let flag = format!("--grant {}", shell_word(grant.to_string()));
-            ui::item(Mark::Warning, format!("It may not {}; allow that with {flag}", grant.action()))
+            ui::item(
+                Mark::Warning,
+                format!("It may not {}; allow that with {flag}", grant.action()),
+            )
         }
         Step::Checked(check, Verdict::Passed) => ui::item(Mark::Good, check),
-        Step::Checked(check, Verdict::Skipped(why)) => ui::item(Mark::Note, format!("{check}: {why}")),
-        Step::Checked(check, Verdict::Failed(why)) => ui::item(Mark::Bad, format!("{check}: {why}")),
+        Step::Checked(check, Verdict::Skipped(why)) => {
+            ui::item(Mark::Note, format!("{check}: {why}"))
+        }
+        Step::Checked(check, Verdict::Failed(why)) => {
+            ui::item(Mark::Bad, format!("{check}: {why}"))
+        }
     }
 }

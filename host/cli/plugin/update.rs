@@ -26,25 +26,50 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let app = open_app()?;
-    let request = Request { name: &args.name, source: args.source.as_deref(), sha256: args.sha256.as_deref() };
+    let request = Request {
+        name: &args.name,
+        source: args.source.as_deref(),
+        sha256: args.sha256.as_deref(),
+    };
     let prepared = update::prepare(&app, request)?;
-    let Prepared { offer, old, news, breaks_pin } = &prepared;
+    let Prepared {
+        offer,
+        old,
+        news,
+        breaks_pin,
+    } = &prepared;
     if prepared.needs_consent() {
         consent::show(&offer.record, &offer.plugin);
         if *breaks_pin {
             ui::line(format!("It was pinned to the digest {}.", old.digest));
         }
-        consent::show_grants("Beyond what it has, it asks to:", &news.needs, &app.config.providers_with(&old.name));
-        consent::show_tools("These of its tools are new or changed:", &news.tools, &offer.record);
+        consent::show_grants(
+            "Beyond what it has, it asks to:",
+            &news.needs,
+            &app.config.providers_with(&old.name),
+        );
+        consent::show_tools(
+            "These of its tools are new or changed:",
+            &news.tools,
+            &offer.record,
+        );
         if !args.yes {
             consent::ask()?;
         }
     }
     prepared.install(&app)?;
-    let Installed { name, version, digest, .. } = &offer.record;
+    let Installed {
+        name,
+        version,
+        digest,
+        ..
+    } = &offer.record;
     match *digest == old.digest {
         true => ui::item(Mark::Good, format!("{name} is up to date")),
-        false => ui::item(Mark::Good, format!("Updated {name} to {version} ({digest})")),
+        false => ui::item(
+            Mark::Good,
+            format!("Updated {name} to {version} ({digest})"),
+        ),
     }
     Ok(())
 }

@@ -1,6 +1,9 @@
 //! Every flag of `search` and `rg`, with its help and its effect.
 
-#![allow(clippy::unit_arg, reason = "`Ok(field = value?)` keeps each effect on one line")]
+#![allow(
+    clippy::unit_arg,
+    reason = "`Ok(field = value?)` keeps each effect on one line"
+)]
 
 use anyhow::{Result, bail};
 use grep_printer::HyperlinkFormat;
@@ -327,7 +330,11 @@ fn lay_out(choices: &mut Choices, layout: Layout) {
 fn hyperlink_format(value: Value) -> Result<HyperlinkFormat> {
     let text = value.text()?;
     // Our release of `grep-printer` lacks this alias.
-    let format = if text == "zed" { "zed://file{path}:{line}:{column}" } else { &text };
+    let format = if text == "zed" {
+        "zed://file{path}:{line}:{column}"
+    } else {
+        &text
+    };
     Ok(format.parse()?)
 }
 

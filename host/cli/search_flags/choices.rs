@@ -9,7 +9,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use grep_cli::DecompressionMatcher;
-use grep_printer::{ColorSpecs, HyperlinkConfig, HyperlinkEnvironment, HyperlinkFormat, UserColorSpec};
+use grep_printer::{
+    ColorSpecs, HyperlinkConfig, HyperlinkEnvironment, HyperlinkFormat, UserColorSpec,
+};
 use ignore::types::TypesBuilder;
 
 use super::Dialect;
@@ -118,10 +120,15 @@ impl Choices {
     pub fn new(dialect: Dialect) -> Self {
         let mut choices = Self::default();
         match dialect {
-            Dialect::Search => (choices.has_path, choices.has_line_number) = (Some(true), Some(true)),
+            Dialect::Search => {
+                (choices.has_path, choices.has_line_number) = (Some(true), Some(true))
+            }
             Dialect::Ripgrep => {
-                choices.spec.files =
-                    FileRules { includes_hidden: false, heeds_dot_ignore: true, ..FileRules::default() }
+                choices.spec.files = FileRules {
+                    includes_hidden: false,
+                    heeds_dot_ignore: true,
+                    ..FileRules::default()
+                }
             }
         }
         choices
@@ -129,7 +136,11 @@ impl Choices {
 
     pub fn heed_ignore_files(&mut self, heeds: bool) {
         let rules = &mut self.spec.files;
-        (rules.heeds_dot_ignore, rules.heeds_gitignore, rules.heeds_parents) = (heeds, heeds, heeds);
+        (
+            rules.heeds_dot_ignore,
+            rules.heeds_gitignore,
+            rules.heeds_parents,
+        ) = (heeds, heeds, heeds);
         (rules.heeds_info_exclude, rules.heeds_global_ignore) = (heeds, heeds);
     }
 
@@ -150,18 +161,24 @@ impl Choices {
     }
 
     pub fn add_path_list(&mut self, file: PathBuf, terminator: u8) {
-        self.path_lists.push(PathList { file, terminator, position: self.words.len() });
+        self.path_lists.push(PathList {
+            file,
+            terminator,
+            position: self.words.len(),
+        });
     }
 
     /// The flag that only a real ripgrep can honour, if one was given.
     pub fn needs_ripgrep_for(&self) -> Option<&'static str> {
-        self.lacking.or((self.engine == Engine::Pcre2).then_some("PCRE2 (-P)"))
+        self.lacking
+            .or((self.engine == Engine::Pcre2).then_some("PCRE2 (-P)"))
     }
 
     /// Whether `resolve` reads patterns or paths from a pipe or the like, so that no other program could
     /// read them again.
     pub fn uses_up_input(&self) -> bool {
-        self.input_files().any(|file| file == Path::new(STDIN) || (file.exists() && !file.is_file()))
+        self.input_files()
+            .any(|file| file == Path::new(STDIN) || (file.exists() && !file.is_file()))
     }
 
     /// The files that hold patterns or paths.
@@ -175,19 +192,39 @@ impl Choices {
 
     /// Where the results go. Without a buffer of ours, stdout writes each line at once.
     pub fn stdout(&self) -> impl Write + Send + use<> {
-        let is_line_buffered = self.is_line_buffered.unwrap_or_else(|| std::io::stdout().is_terminal());
-        BufWriter::with_capacity(if is_line_buffered { 0 } else { 64 << 10 }, std::io::stdout())
+        let is_line_buffered = self
+            .is_line_buffered
+            .unwrap_or_else(|| std::io::stdout().is_terminal());
+        BufWriter::with_capacity(
+            if is_line_buffered { 0 } else { 64 << 10 },
+            std::io::stdout(),
+        )
     }
 
     /// Reads the pattern files, and fills in the defaults that depend on other flags, the paths or the terminal.
     pub fn resolve(&mut self, dialect: Dialect, here: &Path) -> Result<Resolved> {
-        ensure!(self.times_unrestricted <= 3, problem("-u is given more than three times", "-uuu lets in everything"));
+        ensure!(
+            self.times_unrestricted <= 3,
+            problem(
+                "-u is given more than three times",
+                "-uuu lets in everything"
+            )
+        );
         let is_searching = self.spec.format.layout != Layout::Files;
         if !is_searching {
             self.patterns.clear();
         }
-        let stdin_uses = self.input_files().filter(|file| *file == Path::new(STDIN)).count();
-        ensure!(stdin_uses <= 1, problem("stdin can be read only once", "give - to only one -f, --in or --in0"));
+        let stdin_uses = self
+            .input_files()
+            .filter(|file| *file == Path::new(STDIN))
+            .count();
+        ensure!(
+            stdin_uses <= 1,
+            problem(
+                "stdin can be read only once",
+                "give - to only one -f, --in or --in0"
+            )
+        );
         let is_stdin_used = stdin_uses == 1;
         let first_path = usize::from(is_searching && self.patterns.is_empty());
         if is_searching {
@@ -215,15 +252,26 @@ impl Choices {
             self.spec.files.extra_ignore_files.clear();
         }
         self.spec.input.conversion = match self.preprocessor.take() {
-            Some(path) => Some(Conversion::Program { path, globs: self.preprocessor_globs.compile(here)? }),
-            None => self.decompresses.then(|| Conversion::Decompress(DecompressionMatcher::new())),
+            Some(path) => Some(Conversion::Program {
+                path,
+                globs: self.preprocessor_globs.compile(here)?,
+            }),
+            None => self
+                .decompresses
+                .then(|| Conversion::Decompress(DecompressionMatcher::new())),
         };
-        let are_few_files = || paths.len() <= MOST_MAPPED_FILES && paths.iter().all(|path| path.is_file());
-        self.spec.input.maps_memory =
-            self.maps_memory.unwrap_or_else(|| dialect == Dialect::Ripgrep && are_few_files());
+        let are_few_files =
+            || paths.len() <= MOST_MAPPED_FILES && paths.iter().all(|path| path.is_file());
+        self.spec.input.maps_memory = self
+            .maps_memory
+            .unwrap_or_else(|| dialect == Dialect::Ripgrep && are_few_files());
         self.resolve_format(&paths);
         self.resolve_colours(dialect);
-        Ok(Resolved { spec: std::mem::take(&mut self.spec), paths, is_path_implied })
+        Ok(Resolved {
+            spec: std::mem::take(&mut self.spec),
+            paths,
+            is_path_implied,
+        })
     }
 
     /// The words from `first_path` on, with each list's paths where its flag stood.
@@ -239,7 +287,10 @@ impl Choices {
         }
         paths.extend(self.words[next_word..].iter().map(PathBuf::from));
         if paths.is_empty() && !self.path_lists.is_empty() {
-            return Err(problem("the list of paths is empty", "leave out --in to search the current folder"));
+            return Err(problem(
+                "the list of paths is empty",
+                "leave out --in to search the current folder",
+            ));
         }
         Ok(paths)
     }
@@ -259,9 +310,16 @@ impl Choices {
         let mut patterns = Vec::new();
         if self.patterns.is_empty() {
             let Some(word) = self.words.first() else {
-                return Err(problem("there is no pattern to search for", "give one, or list the files with --files"));
+                return Err(problem(
+                    "there is no pattern to search for",
+                    "give one, or list the files with --files",
+                ));
             };
-            patterns.push(word.clone().into_string().map_err(|_| anyhow!("the pattern is not valid UTF-8"))?);
+            patterns.push(
+                word.clone()
+                    .into_string()
+                    .map_err(|_| anyhow!("the pattern is not valid UTF-8"))?,
+            );
         }
         for source in &self.patterns {
             match source {
@@ -289,7 +347,9 @@ impl Choices {
                 TypeChange::Add(definition) => types.add_def(definition)?,
             }
         }
-        types.build().map_err(|error| problem(error.to_string(), "--type-list shows the types"))
+        types
+            .build()
+            .map_err(|error| problem(error.to_string(), "--type-list shows the types"))
     }
 
     fn resolve_format(&mut self, paths: &[PathBuf]) {
@@ -300,17 +360,26 @@ impl Choices {
             Layout::Counts if format.shows_only_match => Layout::MatchCounts,
             layout => layout,
         };
-        let Context { before, after, around, is_every_line } = self.context;
+        let Context {
+            before,
+            after,
+            around,
+            is_every_line,
+        } = self.context;
         (format.before, format.after) = (before.unwrap_or(around), after.unwrap_or(around));
         format.shows_every_line = is_every_line;
         format.quotes_paths = is_terminal && format.layout != Layout::Json;
         let is_for_vim = format.repeats_line_per_match;
         format.has_column = self.has_column.unwrap_or(is_for_vim);
         format.has_headings = !is_for_vim && self.has_headings.unwrap_or(is_terminal);
-        format.has_path = self.has_path.unwrap_or_else(|| is_for_vim || !Walk::is_one_file(paths));
+        format.has_path = self
+            .has_path
+            .unwrap_or_else(|| is_for_vim || !Walk::is_one_file(paths));
         let is_for_person = is_terminal && paths != [Path::new(STDIN)];
         format.has_line_number = match format.layout {
-            Layout::Lines => self.has_line_number.unwrap_or(is_for_person || is_for_vim || format.has_column),
+            Layout::Lines => self
+                .has_line_number
+                .unwrap_or(is_for_person || is_for_vim || format.has_column),
             Layout::Json => self.has_line_number.unwrap_or(true),
             _ => false,
         };
@@ -319,24 +388,47 @@ impl Choices {
     fn resolve_colours(&mut self, dialect: Dialect) {
         // Unlike our other commands, ripgrep wants to be told what the terminal is.
         let is_term_known = || dialect == Dialect::Search || std::env::var_os("TERM").is_some();
-        if !self.has_colour.unwrap_or_else(|| ui::has_colour(std::io::stdout()) && is_term_known()) {
+        if !self
+            .has_colour
+            .unwrap_or_else(|| ui::has_colour(std::io::stdout()) && is_term_known())
+        {
             return;
         }
-        let specs = [grep_printer::default_color_specs(), std::mem::take(&mut self.colours)].concat();
+        let specs = [
+            grep_printer::default_color_specs(),
+            std::mem::take(&mut self.colours),
+        ]
+        .concat();
         self.spec.format.colours = Some(ColorSpecs::new(&specs));
         if !self.hyperlinks.is_empty() {
             let mut environment = HyperlinkEnvironment::new();
             environment.host(self.hostname());
-            environment.wsl_prefix(std::env::var("WSL_DISTRO_NAME").ok().map(|name| format!("wsl$/{name}")));
-            self.spec.format.hyperlinks = HyperlinkConfig::new(environment, std::mem::take(&mut self.hyperlinks));
+            environment.wsl_prefix(
+                std::env::var("WSL_DISTRO_NAME")
+                    .ok()
+                    .map(|name| format!("wsl$/{name}")),
+            );
+            self.spec.format.hyperlinks =
+                HyperlinkConfig::new(environment, std::mem::take(&mut self.hyperlinks));
         }
     }
 
     fn hostname(&self) -> Option<String> {
-        let ask = |program| Command::new(program).stdin(Stdio::null()).output().ok().filter(|it| it.status.success());
-        let told =
-            self.hostname_program.as_ref().and_then(ask).and_then(|answer| String::from_utf8(answer.stdout).ok());
-        let told = told.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
+        let ask = |program| {
+            Command::new(program)
+                .stdin(Stdio::null())
+                .output()
+                .ok()
+                .filter(|it| it.status.success())
+        };
+        let told = self
+            .hostname_program
+            .as_ref()
+            .and_then(ask)
+            .and_then(|answer| String::from_utf8(answer.stdout).ok());
+        let told = told
+            .map(|name| name.trim().to_owned())
+            .filter(|name| !name.is_empty());
         told.or_else(|| grep_cli::hostname().ok()?.into_string().ok())
     }
 }

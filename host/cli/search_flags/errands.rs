@@ -17,16 +17,28 @@ impl Choices {
             Errand::Search if !self.lists_types => return Ok(None),
             Errand::Search => {
                 let types = self.types()?;
-                types.definitions().iter().for_each(|it| ui::raw(format!("{}: {}", it.name(), it.globs().join(", "))));
+                types
+                    .definitions()
+                    .iter()
+                    .for_each(|it| ui::raw(format!("{}: {}", it.name(), it.globs().join(", "))));
                 is_success = !types.definitions().is_empty();
             }
             // Callers take ripgrep's version from the start of this line.
-            Errand::Version => {
-                ui::raw(format!("ripgrep {} ({} {})", ripgrep::VERSION, program::NAME, program::VERSION))
-            }
+            Errand::Version => ui::raw(format!(
+                "ripgrep {} ({} {})",
+                ripgrep::VERSION,
+                program::NAME,
+                program::VERSION
+            )),
             Errand::Help => {
-                let name = if dialect == Dialect::Search { "search" } else { "rg" };
-                if let Err(help) = definition().try_get_matches_from([program::NAME, name, "--help"]) {
+                let name = if dialect == Dialect::Search {
+                    "search"
+                } else {
+                    "rg"
+                };
+                if let Err(help) =
+                    definition().try_get_matches_from([program::NAME, name, "--help"])
+                {
                     let _ = help.print();
                 }
             }

@@ -24,7 +24,11 @@ pub const FAILURE: u8 = 2;
 
 /// With `-q` the question is only whether anything matches, so a match outweighs an error.
 pub fn exit_code(has_match: bool, has_error: bool, is_quiet: bool) -> ExitCode {
-    if has_error && !(has_match && is_quiet) { FAILURE.into() } else { u8::from(!has_match).into() }
+    if has_error && !(has_match && is_quiet) {
+        FAILURE.into()
+    } else {
+        u8::from(!has_match).into()
+    }
 }
 
 /// The command whose words are parsed. It decides the defaults.
@@ -36,7 +40,9 @@ pub enum Dialect {
 
 impl Dialect {
     fn groups(self) -> impl Iterator<Item = &'static (&'static str, &'static [Flag])> {
-        catalogue::SHARED.iter().chain((self == Dialect::Search).then_some(&catalogue::SEARCH_ONLY))
+        catalogue::SHARED
+            .iter()
+            .chain((self == Dialect::Search).then_some(&catalogue::SEARCH_ONLY))
     }
 
     fn flags(self) -> impl Iterator<Item = &'static Flag> {
@@ -51,16 +57,27 @@ impl Dialect {
                     choices.words.push(word);
                     continue;
                 }
-                Arg::Short(letter) => (format!("-{letter}"), self.flags().find(|flag| flag.short == Some(letter))),
-                Arg::Long(name) => (format!("--{name}"), self.flags().find(|flag| flag.names().any(|it| it == name))),
+                Arg::Short(letter) => (
+                    format!("-{letter}"),
+                    self.flags().find(|flag| flag.short == Some(letter)),
+                ),
+                Arg::Long(name) => (
+                    format!("--{name}"),
+                    self.flags().find(|flag| flag.names().any(|it| it == name)),
+                ),
             };
             let flag = found.ok_or_else(|| self.unknown(&typed))?;
             match flag.effect {
                 Effect::Switch(set) => set(&mut choices),
-                Effect::Toggle { opposite, set } => set(&mut choices, typed.strip_prefix("--") != Some(opposite)),
+                Effect::Toggle { opposite, set } => {
+                    set(&mut choices, typed.strip_prefix("--") != Some(opposite))
+                }
                 Effect::Value { set, .. } => {
-                    let value = parser.value().with_context(|| format!("missing value for flag {typed}"))?;
-                    set(&mut choices, Value(value)).with_context(|| format!("error parsing flag {typed}"))?;
+                    let value = parser
+                        .value()
+                        .with_context(|| format!("missing value for flag {typed}"))?;
+                    set(&mut choices, Value(value))
+                        .with_context(|| format!("error parsing flag {typed}"))?;
                 }
             }
         }
@@ -68,11 +85,15 @@ impl Dialect {
     }
 
     fn unknown(self, typed: &str) -> anyhow::Error {
-        let likeness = |name: &&str| (strsim::jaro_winkler(typed.trim_start_matches('-'), name) * 100.0) as u32;
+        let likeness = |name: &&str| {
+            (strsim::jaro_winkler(typed.trim_start_matches('-'), name) * 100.0) as u32
+        };
         let nearest = self.flags().flat_map(Flag::names).max_by_key(likeness);
         let remedy = match nearest.filter(|name| typed.starts_with("--") && likeness(name) >= 85) {
             Some(name) => format!("did you mean --{name}?"),
-            None => "--help lists the flags; write -e before a pattern that starts with a dash".into(),
+            None => {
+                "--help lists the flags; write -e before a pattern that starts with a dash".into()
+            }
         };
         problem(format!("unrecognized flag {typed}"), remedy)
     }
@@ -80,10 +101,13 @@ impl Dialect {
     /// Adds the flags to a command's help. That of `search` shows only the everyday ones.
     pub fn describe(self, command: clap::Command) -> clap::Command {
         let args = self.groups().flat_map(|(heading, flags)| {
-            flags.iter().filter(|flag| !matches!(flag.long, "help" | "verbose")).map(move |flag| match self {
-                Dialect::Search => flag.describe().hide(!flag.is_everyday),
-                Dialect::Ripgrep => flag.describe().help_heading(heading),
-            })
+            flags
+                .iter()
+                .filter(|flag| !matches!(flag.long, "help" | "verbose"))
+                .map(move |flag| match self {
+                    Dialect::Search => flag.describe().hide(!flag.is_everyday),
+                    Dialect::Ripgrep => flag.describe().help_heading(heading),
+                })
         });
         command.args(args)
     }

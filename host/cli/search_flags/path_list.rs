@@ -22,16 +22,28 @@ impl PathList {
     pub fn read(&self) -> Result<Vec<PathBuf>> {
         let mut bytes = Vec::new();
         if self.file == Path::new(STDIN) {
-            std::io::stdin().read_to_end(&mut bytes).context("cannot read paths from stdin")?;
+            std::io::stdin()
+                .read_to_end(&mut bytes)
+                .context("cannot read paths from stdin")?;
         } else {
-            bytes = std::fs::read(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?;
+            bytes = std::fs::read(&self.file)
+                .with_context(|| format!("cannot read {}", self.file.display()))?;
         }
         let names: Vec<&[u8]> = if self.terminator == 0 {
-            bytes.split_inclusive(|byte| *byte == 0).map(|name| name.strip_suffix(b"\0").unwrap_or(name)).collect()
+            bytes
+                .split_inclusive(|byte| *byte == 0)
+                .map(|name| name.strip_suffix(b"\0").unwrap_or(name))
+                .collect()
         } else {
-            ensure!(!bytes.contains(&0), problem(format!("{} holds a NUL", self.file.display()), "use --in0"));
+            ensure!(
+                !bytes.contains(&0),
+                problem(format!("{} holds a NUL", self.file.display()), "use --in0")
+            );
             bytes.lines().collect()
         };
-        Ok(names.into_iter().map(|name| OsStr::from_bytes(name).into()).collect())
+        Ok(names
+            .into_iter()
+            .map(|name| OsStr::from_bytes(name).into())
+            .collect())
     }
 }

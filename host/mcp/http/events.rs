@@ -48,11 +48,21 @@ enum End {
 
 impl EventStream {
     pub fn new(link: Link) -> Self {
-        Self { link, decoder: SseDecoder::with_limit(MAX_EVENT_BYTES), retry: None, fruitless: 0 }
+        Self {
+            link,
+            decoder: SseDecoder::with_limit(MAX_EVENT_BYTES),
+            retry: None,
+            fruitless: 0,
+        }
     }
 
     /// Reads until the request `id` is answered. A stream that ends before that is a failure, unless it can be resumed.
-    pub async fn response_in(mut self, mut response: Response, id: u64, method: &str) -> Result<Value, Failure> {
+    pub async fn response_in(
+        mut self,
+        mut response: Response,
+        id: u64,
+        method: &str,
+    ) -> Result<Value, Failure> {
         loop {
             let how = match self.read(response, Some(id)).await {
                 End::Answered(response) => return response,
@@ -60,7 +70,10 @@ impl EventStream {
             };
             let unanswered = format!("{} {how} before answering {method}", self.link.name());
             // Only the revisions with a handshake resume, and only from an event that has an id.
-            let has_id = self.decoder.last_event_id().is_some_and(|id| !id.is_empty());
+            let has_id = self
+                .decoder
+                .last_event_id()
+                .is_some_and(|id| !id.is_empty());
             // The deadline of the call ends the polling.
             let is_stuck = self.fruitless >= MAX_FRUITLESS && self.retry.is_none();
             if !has_id || self.link.session.is_empty() || is_stuck {
@@ -69,7 +82,10 @@ impl EventStream {
             // The request may have run, so whatever the refusal, it must not look safe to send again.
             response = self.resume().await.map_err(|failure| match failure {
                 Failure::Expired => anyhow!("{unanswered}, and has forgotten the session"),
-                other => anyhow!("{unanswered}, and it could not be resumed: {:#}", other.into_error()),
+                other => anyhow!(
+                    "{unanswered}, and it could not be resumed: {:#}",
+                    other.into_error()
+                ),
             })?;
         }
     }
@@ -102,7 +118,8 @@ impl EventStream {
                 return;
             }
             if self.fruitless >= MAX_FRUITLESS {
-                let text = "the server keeps closing its event stream, so some of its log may be missing";
+                let text =
+                    "the server keeps closing its event stream, so some of its log may be missing";
                 return self.link.listener.log.write(Level::Debug, None, text);
             }
             tokio::time::sleep(self.pause()).await;
@@ -113,7 +130,11 @@ impl EventStream {
     async fn open(&mut self) -> Result<Response, Failure> {
         self.decoder.reconnect();
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(MEDIA_TYPE))]);
-        if let Some(id) = self.decoder.last_event_id().and_then(|id| HeaderValue::try_from(&**id).ok()) {
+        if let Some(id) = self
+            .decoder
+            .last_event_id()
+            .and_then(|id| HeaderValue::try_from(&**id).ok())
+        {
             headers.insert("last-event-id", id);
         }
         self.link.send(Method::GET, headers, None).await
@@ -126,11 +147,18 @@ impl EventStream {
             let mut chunk = match response.chunk().await {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) => break "closed its stream".into(),
-                Err(error) => break format!("broke off its stream ({})", anyhow!(error.without_url()).root_cause()),
+                Err(error) => {
+                    break format!(
+                        "broke off its stream ({})",
+                        anyhow!(error.without_url()).root_cause()
+                    );
+                }
             };
             while let Some(event) = self.decoder.next(&mut chunk) {
                 match event {
-                    Ok(SseEvent::Retry(milliseconds)) => self.retry = Some(Duration::from_millis(milliseconds.into())),
+                    Ok(SseEvent::Retry(milliseconds)) => {
+                        self.retry = Some(Duration::from_millis(milliseconds.into()))
+                    }
                     // An empty event only gives an id to resume from.
                     Ok(SseEvent::Message(event)) => {
                         let messages = incoming::parse_whole(event.data.as_bytes());
@@ -141,7 +169,10 @@ impl EventStream {
                     Err(_) if awaited.is_none() => {}
                     Err(_) => {
                         let limit = MAX_LINE_BYTES >> 20;
-                        let error = anyhow!("an event of {} is over the limit of {limit} MiB", self.link.name());
+                        let error = anyhow!(
+                            "an event of {} is over the limit of {limit} MiB",
+                            self.link.name()
+                        );
                         return End::Answered(Err(error.into()));
                     }
                 }
@@ -150,7 +181,11 @@ impl EventStream {
             tokio::task::yield_now().await;
         };
         let has_news = self.decoder.last_event_id() != id_before.as_ref();
-        self.fruitless = if has_news || began.elapsed() >= STEADY { 0 } else { self.fruitless + 1 };
+        self.fruitless = if has_news || began.elapsed() >= STEADY {
+            0
+        } else {
+            self.fruitless + 1
+        };
         End::Closed(how)
     }
 }

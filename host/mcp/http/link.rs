@@ -46,8 +46,16 @@ pub struct Link {
 
 impl Link {
     pub fn new(endpoint: &Endpoint, listener: Listener) -> Result<Self> {
-        let client = net::client_for(&endpoint.url)?.connect_timeout(CONNECT_TIMEOUT).build()?;
-        Ok(Self { client, endpoint: endpoint.clone(), session: HeaderMap::new(), listener, is_closing: Arc::default() })
+        let client = net::client_for(&endpoint.url)?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .build()?;
+        Ok(Self {
+            client,
+            endpoint: endpoint.clone(),
+            session: HeaderMap::new(),
+            listener,
+            is_closing: Arc::default(),
+        })
     }
 
     pub fn name(&self) -> String {
@@ -60,47 +68,85 @@ impl Link {
 
     pub async fn post(&self, message: &Value, mut headers: HeaderMap) -> Result<Response, Failure> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers.insert(
+            ACCEPT,
+            HeaderValue::from_static("application/json, text/event-stream"),
+        );
         self.send(Method::POST, headers, Some(message)).await
     }
 
     /// Any status but success is a failure.
-    pub async fn send(&self, method: Method, headers: HeaderMap, body: Option<&Value>) -> Result<Response, Failure> {
+    pub async fn send(
+        &self,
+        method: Method,
+        headers: HeaderMap,
+        body: Option<&Value>,
+    ) -> Result<Response, Failure> {
         let (mut url, name) = (self.endpoint.url.clone(), self.name());
         for _ in 0..=MAX_REDIRECTS {
-            let request = self.client.request(method.clone(), url.clone()).headers(self.endpoint.headers.clone());
-            let request = request.headers(self.session.clone()).headers(headers.clone());
-            let request = body.into_iter().fold(request, |request, body| request.body(body.to_string()));
+            let request = self
+                .client
+                .request(method.clone(), url.clone())
+                .headers(self.endpoint.headers.clone());
+            let request = request
+                .headers(self.session.clone())
+                .headers(headers.clone());
+            let request = body
+                .into_iter()
+                .fold(request, |request, body| request.body(body.to_string()));
             let response = request.send().await.map_err(|error| self.explain(error))?;
-            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .filter(|_| response.status().is_redirection());
             match location.and_then(|location| url.join(location.to_str().ok()?).ok()) {
                 Some(next) if next.origin() == url.origin() => url = next,
                 // The body holds paths and queries, so it goes there no more than the headers do.
                 Some(next) => {
-                    let message =
-                        format!("{name} redirects to {}, and nothing was sent there", net::without_secrets(&next));
-                    return Err(problem(message, "if that is the server, make it the provider's \"url\"").into());
+                    let message = format!(
+                        "{name} redirects to {}, and nothing was sent there",
+                        net::without_secrets(&next)
+                    );
+                    return Err(problem(
+                        message,
+                        "if that is the server, make it the provider's \"url\"",
+                    )
+                    .into());
                 }
                 None if response.status().is_success() => return Ok(response),
                 None => return Err(refusal::of(response, self).await),
             }
         }
-        Err(problem(format!("{name} redirects in a circle"), "check the provider's \"url\"").into())
+        Err(problem(
+            format!("{name} redirects in a circle"),
+            "check the provider's \"url\"",
+        )
+        .into())
     }
 
     fn explain(&self, error: reqwest::Error) -> anyhow::Error {
         let was_sent = !error.is_connect();
         let error = net::explain(error, &self.endpoint.url);
-        if was_sent { BrokenReply(error.to_string()).into() } else { error }
+        if was_sent {
+            BrokenReply(error.to_string()).into()
+        } else {
+            error
+        }
     }
 
     /// Acts on each message, and returns the response to the request `awaited` if it is among them.
-    pub async fn take(&self, messages: Vec<Message>, awaited: Option<u64>) -> Option<Result<Value, Failure>> {
+    pub async fn take(
+        &self,
+        messages: Vec<Message>,
+        awaited: Option<u64>,
+    ) -> Option<Result<Value, Failure>> {
         let mut response = None;
         for message in messages {
             match message {
                 // An error without an id means that the server could not read the request.
-                Message::Response { id, body } if id == awaited || (id.is_none() && body.is_err()) => {
+                Message::Response { id, body }
+                    if id == awaited || (id.is_none() && body.is_err()) =>
+                {
                     response = Some(body.map_err(Failure::Rejected));
                 }
                 Message::Response { .. } => {}
@@ -108,9 +154,14 @@ impl Link {
                     response = Some(Err(anyhow!("the reply of {} {why}", self.name()).into()))
                 }
                 Message::Aside(aside) => {
-                    let Some(answer) = self.listener.hear(aside) else { continue };
+                    let Some(answer) = self.listener.hear(aside) else {
+                        continue;
+                    };
                     if let Err(failure) = self.post(&answer, HeaderMap::new()).await {
-                        let text = format!("cannot answer the server's request: {:#}", failure.into_error());
+                        let text = format!(
+                            "cannot answer the server's request: {:#}",
+                            failure.into_error()
+                        );
                         self.listener.log.write(Level::Warn, None, &text);
                     }
                 }

@@ -27,7 +27,11 @@ const OPTIONAL_REQUEST_PATIENCE: Duration = Duration::from_secs(5);
 const BUSY_REPEATS: usize = 3;
 const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(30);
 /// The pause before each repeat of a request whose reply broke off.
-const PAUSES_AFTER_BROKEN_REPLY: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(2)];
+const PAUSES_AFTER_BROKEN_REPLY: [Duration; 3] = [
+    Duration::ZERO,
+    Duration::from_millis(500),
+    Duration::from_secs(2),
+];
 
 pub struct Session {
     /// The revision being spoken.
@@ -96,9 +100,14 @@ impl Session {
                 ("protocolVersion", json!(WITHOUT_HANDSHAKE)),
                 ("clientCapabilities", capabilities()),
                 ("clientInfo", client_info()),
-                ("logLevel", json!(self.server.log_level.unwrap_or(LogLevel::Debug))),
+                (
+                    "logLevel",
+                    json!(self.server.log_level.unwrap_or(LogLevel::Debug)),
+                ),
             ];
-            meta.extend(fields.map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value)));
+            meta.extend(
+                fields.map(|(key, value)| (format!("io.modelcontextprotocol/{key}"), value)),
+            );
         }
         if !meta.is_empty() {
             params["_meta"] = meta.into();
@@ -111,8 +120,14 @@ impl Session {
     async fn send_until_whole(&mut self, method: &str, params: &Value) -> Result<Value, Failure> {
         for pause in PAUSES_AFTER_BROKEN_REPLY {
             match self.send(method, params.clone()).await {
-                Err(Failure::Lost(error)) if error.is::<BrokenReply>() && self.revision == WITHOUT_HANDSHAKE => {
-                    self.listener.log.write(Level::Info, None, &format!("{error}; sending it again"));
+                Err(Failure::Lost(error))
+                    if error.is::<BrokenReply>() && self.revision == WITHOUT_HANDSHAKE =>
+                {
+                    self.listener.log.write(
+                        Level::Info,
+                        None,
+                        &format!("{error}; sending it again"),
+                    );
                     tokio::time::sleep(pause).await;
                 }
                 response => return response,
@@ -125,16 +140,25 @@ impl Session {
     async fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
         let mut response = self.send_until_whole(method, &params).await;
         // The server may have been replaced by an older one since its note was made.
-        if std::mem::take(&mut self.skipped_handshake) && response.is_err() && self.negotiate_over_stdio().await? {
+        if std::mem::take(&mut self.skipped_handshake)
+            && response.is_err()
+            && self.negotiate_over_stdio().await?
+        {
             response = self.send(method, params.clone()).await;
         }
         for _ in 0..BUSY_REPEATS {
-            let Some(pause) = short_pause(&response).filter(|_| self.is_under_way) else { break };
+            let Some(pause) = short_pause(&response).filter(|_| self.is_under_way) else {
+                break;
+            };
             tokio::time::sleep(pause).await;
             response = self.send_until_whole(method, &params).await;
         }
         if let Err(Failure::Expired) = response {
-            self.listener.log.write(Level::Info, None, "the server has forgotten the session; opening another");
+            self.listener.log.write(
+                Level::Info,
+                None,
+                "the server has forgotten the session; opening another",
+            );
             self.shake_hands().await?;
             response = self.send(method, params).await;
         }
@@ -144,8 +168,13 @@ impl Session {
 
 /// The pause that a busy server has asked for, if it is short enough to sit out.
 fn short_pause(response: &Result<Value, Failure>) -> Option<Duration> {
-    let Err(Failure::Lost(error)) = response else { return None };
-    error.downcast_ref::<Busy>()?.retry_after.filter(|pause| *pause <= LONGEST_BUSY_PAUSE)
+    let Err(Failure::Lost(error)) = response else {
+        return None;
+    };
+    error
+        .downcast_ref::<Busy>()?
+        .retry_after
+        .filter(|pause| *pause <= LONGEST_BUSY_PAUSE)
 }
 
 fn capabilities() -> Value {

@@ -5,7 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::{NEWEST_WITH_HANDSHAKE, OPTIONAL_REQUEST_PATIENCE, Session, WITHOUT_HANDSHAKE, capabilities, client_info};
+use super::{
+    NEWEST_WITH_HANDSHAKE, OPTIONAL_REQUEST_PATIENCE, Session, WITHOUT_HANDSHAKE, capabilities,
+    client_info,
+};
 use crate::mcp::Failure;
 use crate::mcp::failure::{BrokenReply, ServerFault, describe};
 use crate::mcp::server::Address;
@@ -23,7 +26,9 @@ impl Session {
         self.transport.started(&self.server).await?;
         let is_noted = self.server.era_note.exists();
         match (&self.server.address, self.server.revision.as_deref()) {
-            (Address::Program(_), Some(WITHOUT_HANDSHAKE)) => self.revision = WITHOUT_HANDSHAKE.into(),
+            (Address::Program(_), Some(WITHOUT_HANDSHAKE)) => {
+                self.revision = WITHOUT_HANDSHAKE.into()
+            }
             (Address::Url(_), Some(WITHOUT_HANDSHAKE)) => _ = self.discover().await?,
             (_, Some(_)) => _ = self.negotiate().await?,
             (Address::Program(_), None) if is_noted => {
@@ -77,14 +82,22 @@ impl Session {
     }
 
     pub(super) async fn shake_hands(&mut self) -> Result<(), Failure> {
-        let offered = self.server.revision.clone().unwrap_or(NEWEST_WITH_HANDSHAKE.into());
+        let offered = self
+            .server
+            .revision
+            .clone()
+            .unwrap_or(NEWEST_WITH_HANDSHAKE.into());
         let params = json!({"protocolVersion": offered, "capabilities": capabilities(), "clientInfo": client_info()});
         let result = self.transport.request(INITIALIZE, params).await?;
-        self.revision = result["protocolVersion"].as_str().unwrap_or(&offered).into();
+        self.revision = result["protocolVersion"]
+            .as_str()
+            .unwrap_or(&offered)
+            .into();
         self.declares_tools = result["capabilities"].get("tools").is_some();
         self.transport.notify("notifications/initialized").await?;
         if let Some(level) = self.server.log_level {
-            self.try_optional("logging/setLevel", json!({"level": level})).await;
+            self.try_optional("logging/setLevel", json!({"level": level}))
+                .await;
         }
         Ok(())
     }
@@ -94,7 +107,9 @@ impl Session {
         self.revision = WITHOUT_HANDSHAKE.into();
         // An older server may ignore a request that it does not know. A newer one that is merely slow
         // refuses the handshake that follows.
-        let Ok(mut response) = tokio::time::timeout(DISCOVER_TIMEOUT, self.send(DISCOVER, json!({}))).await else {
+        let Ok(mut response) =
+            tokio::time::timeout(DISCOVER_TIMEOUT, self.send(DISCOVER, json!({}))).await
+        else {
             return Ok(false);
         };
         // A server may refuse a revision and then list it, as while it is being upgraded.
@@ -106,7 +121,9 @@ impl Session {
             Ok(found) => Ok(lists_newest(&found["supportedVersions"]) == Some(true)),
             Err(Failure::Rejected(_)) => Ok(false),
             // An older server may take an unknown first request for an error of its own, or hang up.
-            Err(Failure::Lost(error)) if error.is::<ServerFault>() || error.is::<BrokenReply>() => Ok(false),
+            Err(Failure::Lost(error)) if error.is::<ServerFault>() || error.is::<BrokenReply>() => {
+                Ok(false)
+            }
             Err(failure) => Err(failure.into_error()),
         }
     }
@@ -115,7 +132,9 @@ impl Session {
     /// and not because it is failing to start.
     async fn wants_no_handshake(&mut self, refusal: &Value) -> bool {
         match refusal["code"].as_i64() {
-            Some(UNSUPPORTED_VERSION) => lists_newest(&refusal["data"]["supported"]).unwrap_or(true),
+            Some(UNSUPPORTED_VERSION) => {
+                lists_newest(&refusal["data"]["supported"]).unwrap_or(true)
+            }
             Some(METHOD_NOT_FOUND) => true,
             _ => {
                 let found = self.try_optional(DISCOVER, json!({})).await;
@@ -125,11 +144,16 @@ impl Session {
     }
 
     async fn try_optional(&mut self, method: &str, params: Value) -> Option<Value> {
-        tokio::time::timeout(OPTIONAL_REQUEST_PATIENCE, self.send(method, params)).await.ok()?.ok()
+        tokio::time::timeout(OPTIONAL_REQUEST_PATIENCE, self.send(method, params))
+            .await
+            .ok()?
+            .ok()
     }
 }
 
 /// None if there is no list.
 fn lists_newest(versions: &Value) -> Option<bool> {
-    versions.as_array().map(|list| list.contains(&WITHOUT_HANDSHAKE.into()))
+    versions
+        .as_array()
+        .map(|list| list.contains(&WITHOUT_HANDSHAKE.into()))
 }

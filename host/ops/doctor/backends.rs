@@ -16,11 +16,19 @@ use crate::track::inventory;
 
 pub fn check(app: &App, here: Option<&Folder>) -> Vec<Finding> {
     std::thread::scope(|scope| {
-        let checks: Vec<_> =
-            app.config.providers.iter().map(|entry| scope.spawn(move || check_one(app, entry, here))).collect();
+        let checks: Vec<_> = app
+            .config
+            .providers
+            .iter()
+            .map(|entry| scope.spawn(move || check_one(app, entry, here)))
+            .collect();
         checks
             .into_iter()
-            .flat_map(|check| check.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .flat_map(|check| {
+                check
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
             .collect()
     })
 }
@@ -37,15 +45,26 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
             shell_word(entry.plugin()),
             shell_word(grant.to_string())
         );
-        Finding::with_remedy(Severity::Fault, format!("{name}: it may not {}", grant.action()), remedy)
+        Finding::with_remedy(
+            Severity::Fault,
+            format!("{name}: it may not {}", grant.action()),
+            remedy,
+        )
     };
     let mut findings: Vec<_> = provider.withheld().into_iter().map(ungranted).collect();
     findings.extend(launcher_fault(&app.state, entry));
     // Some servers can only be started, or asked, about a project.
-    let synced = inventory::all_targets(&app.state).unwrap_or_default().into_iter();
-    let synced = synced.filter(|target| target.provider == *name).map(|target| target.project);
+    let synced = inventory::all_targets(&app.state)
+        .unwrap_or_default()
+        .into_iter();
+    let synced = synced
+        .filter(|target| target.provider == *name)
+        .map(|target| target.project);
     let here = here.map(|folder| folder.project_for(&app.config, entry));
-    let project = here.into_iter().chain(synced).find(|project| project.is_dir() && entry.claims(project));
+    let project = here
+        .into_iter()
+        .chain(synced)
+        .find(|project| project.is_dir() && entry.claims(project));
     if project.is_none() && launch::needs_project(entry) {
         findings.push(Finding::with_remedy(
             Severity::Note,
@@ -56,14 +75,24 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
     }
     let health = provider.check_health(project.as_deref());
     if health.is_ok() && !entry.expose.is_empty() {
-        findings.extend(exposure_faults(app, entry, project.as_deref()).iter().map(Finding::of_error));
+        findings.extend(
+            exposure_faults(app, entry, project.as_deref())
+                .iter()
+                .map(Finding::of_error),
+        );
     }
     match health {
         Ok(summary) => findings.push(Finding::fine(format!("{name}: {summary}"))),
-        Err(NoAnswer::Unsupported) => findings.push(Finding::fine(format!("{name}: the plugin loads"))),
+        Err(NoAnswer::Unsupported) => {
+            findings.push(Finding::fine(format!("{name}: the plugin loads")))
+        }
         Err(failure) => {
             let remedy = "check its entry in the config; `codeindex-sync --verbose doctor` shows all that it logs";
-            findings.push(Finding::with_remedy(Severity::Fault, format!("{name}: {failure}"), remedy));
+            findings.push(Finding::with_remedy(
+                Severity::Fault,
+                format!("{name}: {failure}"),
+                remedy,
+            ));
         }
     }
     findings
@@ -71,24 +100,40 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
 
 /// Reports a server's command that this shell finds, but that a hook in a GUI client would not.
 fn launcher_fault(state: &State, entry: &ProviderEntry) -> Option<Finding> {
-    let command =
-        entry.command.as_ref().filter(|command| !command.contains('/') && !entry.environment().contains_key("PATH"))?;
+    let command = entry
+        .command
+        .as_ref()
+        .filter(|command| !command.contains('/') && !entry.environment().contains_key("PATH"))?;
     let mut hooks_path = launch::saved_path(state)?;
     hooks_path.push(":/usr/bin:/bin");
-    let found = which::which(command).ok().filter(|_| which::which_in(command, Some(hooks_path), "/").is_err())?;
+    let found = which::which(command)
+        .ok()
+        .filter(|_| which::which_in(command, Some(hooks_path), "/").is_err())?;
     Some(Finding::with_remedy(
         Severity::Fault,
-        format!("{}: {command} is not on the PATH that hooks use", entry.name),
-        format!("run `codeindex-sync install` again from this shell, or make its command {}", found.display()),
+        format!(
+            "{}: {command} is not on the PATH that hooks use",
+            entry.name
+        ),
+        format!(
+            "run `codeindex-sync install` again from this shell, or make its command {}",
+            found.display()
+        ),
     ))
 }
 
 /// Why any of the tools in `expose` cannot be offered.
-fn exposure_faults(app: &App, entry: &ProviderEntry, project: Option<&Utf8Path>) -> Vec<anyhow::Error> {
+fn exposure_faults(
+    app: &App,
+    entry: &ProviderEntry,
+    project: Option<&Utf8Path>,
+) -> Vec<anyhow::Error> {
     match exposed::learn(&app.loader, entry, project) {
-        Ok(listed) => {
-            entry.expose.iter().filter_map(|item| exposed::tool(entry, item.rules(), &listed).err()).collect()
-        }
+        Ok(listed) => entry
+            .expose
+            .iter()
+            .filter_map(|item| exposed::tool(entry, item.rules(), &listed).err())
+            .collect(),
         Err(failure) => vec![failure.context(entry.name.clone())],
     }
 }

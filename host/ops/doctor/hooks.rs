@@ -16,8 +16,16 @@ use crate::worker::{discovery, follow};
 pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
     let known = FollowRecord::all(state)?;
     let is_in_use = !known.is_empty() || config.root().is_some();
-    if let Some(Folder { checkout: repository, .. }) = here {
-        let mut findings = vec![judge(Settings::Local(&repository.top), repository.top.as_str(), is_in_use)];
+    if let Some(Folder {
+        checkout: repository,
+        ..
+    }) = here
+    {
+        let mut findings = vec![judge(
+            Settings::Local(&repository.top),
+            repository.top.as_str(),
+            is_in_use,
+        )];
         if !follow::is_followed(state, config, repository)? {
             findings.push(Finding::with_remedy(
                 Severity::Warning,
@@ -28,15 +36,24 @@ pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<V
         findings.extend(shadowed(repository));
         return Ok(findings);
     }
-    let tops: Vec<&Utf8Path> =
-        known.iter().map(|known| known.top.as_path()).filter(|top| top.join(".git").exists()).collect();
-    let mut faults: Vec<_> = tops.par_iter().map(|top| judge(Settings::Local(top), top.as_str(), true)).collect();
+    let tops: Vec<&Utf8Path> = known
+        .iter()
+        .map(|known| known.top.as_path())
+        .filter(|top| top.join(".git").exists())
+        .collect();
+    let mut faults: Vec<_> = tops
+        .par_iter()
+        .map(|top| judge(Settings::Local(top), top.as_str(), true))
+        .collect();
     faults.retain(|finding| finding.severity == Severity::Fault);
     // If every known checkout is covered, as by `install-repo`, no global hooks are needed.
     let is_needed = is_in_use && (tops.is_empty() || !faults.is_empty());
     let global = judge(Settings::Global, "Globally", is_needed);
-    let mut findings =
-        if global.severity == Severity::Fault { vec![global] } else { [global].into_iter().chain(faults).collect() };
+    let mut findings = if global.severity == Severity::Fault {
+        vec![global]
+    } else {
+        [global].into_iter().chain(faults).collect()
+    };
     findings.extend(discovery::known(state, config)?.iter().flat_map(shadowed));
     Ok(findings)
 }
@@ -44,21 +61,31 @@ pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<V
 /// Other people's hooks that ours keep from running. If git cannot be asked, `judge` has said so.
 fn shadowed(repository: &Repository) -> impl Iterator<Item = Finding> + use<> {
     let hooks = per_ref::shadowed(repository).unwrap_or_default();
-    hooks.into_iter().map(|hook| Finding::with_remedy(Severity::Fault, hook.cause, hook.remedy))
+    hooks
+        .into_iter()
+        .map(|hook| Finding::with_remedy(Severity::Fault, hook.cause, hook.remedy))
 }
 
 /// `is_needed` says whether missing hooks are a fault here, or only worth a note.
 fn judge(settings: Settings, place: &str, is_needed: bool) -> Finding {
-    let severity = if is_needed { Severity::Fault } else { Severity::Note };
+    let severity = if is_needed {
+        Severity::Fault
+    } else {
+        Severity::Note
+    };
     let install = "run: codeindex-sync install, or install-repo in one repository";
     match coverage::check(settings) {
         Ok(Coverage::Covered(means)) => Finding::fine(format!("{place}: covered by {means}")),
-        Ok(Coverage::Outdated { lack, remedy }) => {
-            Finding::with_remedy(Severity::Warning, format!("{place}: covered by {lack}"), remedy)
-        }
-        Ok(Coverage::NotInstalled) => {
-            Finding::with_remedy(severity, format!("{place}: our hooks are not installed"), install)
-        }
+        Ok(Coverage::Outdated { lack, remedy }) => Finding::with_remedy(
+            Severity::Warning,
+            format!("{place}: covered by {lack}"),
+            remedy,
+        ),
+        Ok(Coverage::NotInstalled) => Finding::with_remedy(
+            severity,
+            format!("{place}: our hooks are not installed"),
+            install,
+        ),
         Ok(Coverage::Broken { cause, remedy }) => {
             Finding::with_remedy(Severity::Fault, format!("{place}: {cause}"), remedy)
         }

@@ -38,29 +38,49 @@ pub enum Severity {
 
 impl Section {
     fn new(title: &'static str, findings: Result<Vec<Finding>>) -> Self {
-        Self { title, findings: findings.unwrap_or_else(|failure| vec![Finding::of_error(&failure)]) }
+        Self {
+            title,
+            findings: findings.unwrap_or_else(|failure| vec![Finding::of_error(&failure)]),
+        }
     }
 
     pub fn is_healthy(&self) -> bool {
-        self.findings.iter().all(|finding| finding.severity != Severity::Fault)
+        self.findings
+            .iter()
+            .all(|finding| finding.severity != Severity::Fault)
     }
 }
 
 impl Finding {
     fn fine(text: impl Into<String>) -> Self {
-        Self { severity: Severity::Fine, text: text.into(), remedy: None }
+        Self {
+            severity: Severity::Fine,
+            text: text.into(),
+            remedy: None,
+        }
     }
 
     fn note(text: impl Into<String>) -> Self {
-        Self { severity: Severity::Note, ..Self::fine(text) }
+        Self {
+            severity: Severity::Note,
+            ..Self::fine(text)
+        }
     }
 
     fn with_remedy(severity: Severity, text: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { severity, text: text.into(), remedy: Some(remedy.into()) }
+        Self {
+            severity,
+            text: text.into(),
+            remedy: Some(remedy.into()),
+        }
     }
 
     fn of_error(failure: &anyhow::Error) -> Self {
-        Self { severity: Severity::Fault, text: format!("{failure:#}"), remedy: error::remedy(failure).map(Into::into) }
+        Self {
+            severity: Severity::Fault,
+            text: format!("{failure:#}"),
+            remedy: error::remedy(failure).map(Into::into),
+        }
     }
 }
 
@@ -69,11 +89,20 @@ impl Finding {
 pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
     let app = match app {
         Ok(app) => app,
-        Err(failure) => return std::iter::once(Section::new(CONFIGURATION, Err(failure))).inspect(on_step).collect(),
+        Err(failure) => {
+            return std::iter::once(Section::new(CONFIGURATION, Err(failure)))
+                .inspect(on_step)
+                .collect();
+        }
     };
     type Check = fn(&App, Option<&Folder>) -> Result<Vec<Finding>>;
     let checks: [(&str, Check); 9] = [
-        (CONFIGURATION, |app, _| Ok(configuration(app).into_iter().chain(plugins::check(app)?).collect())),
+        (CONFIGURATION, |app, _| {
+            Ok(configuration(app)
+                .into_iter()
+                .chain(plugins::check(app)?)
+                .collect())
+        }),
         ("Git hooks", hooks::check),
         ("Scheduling", |_, _| scheduling()),
         ("Backends", |app, here| Ok(backends::check(app, here))),
@@ -84,7 +113,11 @@ pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
         ("ripgrep", |_, _| Ok(ripgrep::check())),
     ];
     let here = Folder::current();
-    checks.into_iter().map(|(title, check)| Section::new(title, check(&app, here.as_ref()))).inspect(on_step).collect()
+    checks
+        .into_iter()
+        .map(|(title, check)| Section::new(title, check(&app, here.as_ref())))
+        .inspect(on_step)
+        .collect()
 }
 
 fn configuration(App { config, places, .. }: &App) -> Vec<Finding> {
@@ -97,7 +130,10 @@ fn configuration(App { config, places, .. }: &App) -> Vec<Finding> {
         }),
         Finding::note(format!(
             "root: {}",
-            config.root().map_or("none, so only what you sync is followed".into(), String::from)
+            config.root().map_or(
+                "none, so only what you sync is followed".into(),
+                String::from
+            )
         )),
         git::version::supported().map_or_else(
             |failure| Finding::of_error(&failure),
@@ -105,13 +141,23 @@ fn configuration(App { config, places, .. }: &App) -> Vec<Finding> {
         ),
         Finding::note(format!("excludePaths: {}", config.exclude_paths.join(", "))),
     ];
-    findings.extend(config.missing_file.iter().chain(&config.warnings).map(|warning| {
-        Finding::with_remedy(
-            if warning.is_mistake { Severity::Fault } else { Severity::Warning },
-            &warning.message,
-            &warning.remedy,
-        )
-    }));
+    findings.extend(
+        config
+            .missing_file
+            .iter()
+            .chain(&config.warnings)
+            .map(|warning| {
+                Finding::with_remedy(
+                    if warning.is_mistake {
+                        Severity::Fault
+                    } else {
+                        Severity::Warning
+                    },
+                    &warning.message,
+                    &warning.remedy,
+                )
+            }),
+    );
     findings
 }
 
@@ -129,8 +175,10 @@ fn scheduling() -> Result<Vec<Finding>> {
             Finding::with_remedy(Severity::Warning, shortcoming, remedy)
         }
         Ok(()) => Finding::fine("The timer is running"),
-        Err(failure) => {
-            Finding::with_remedy(Severity::Warning, format!("The timer is not running: {failure:#}"), remedy)
-        }
+        Err(failure) => Finding::with_remedy(
+            Severity::Warning,
+            format!("The timer is not running: {failure:#}"),
+            remedy,
+        ),
     }])
 }

@@ -7,14 +7,22 @@ use crate::app::App;
 use crate::provider::installed::Installed;
 
 pub fn check(app: &App) -> Result<Vec<Finding>> {
-    let finding = |Installed { name, source, is_linked, .. }| match (is_linked, app.config.plugins.contains_key(&name))
-    {
+    let finding = |Installed {
+                       name,
+                       source,
+                       is_linked,
+                       ..
+                   }| match (is_linked, app.config.plugins.contains_key(&name)) {
         (false, true) => None,
-        (true, false) => Some(Finding::note(format!("The plugin {name} is linked to {source}"))),
+        (true, false) => Some(Finding::note(format!(
+            "The plugin {name} is linked to {source}"
+        ))),
         (true, true) => Some(Finding::with_remedy(
             Severity::Warning,
             format!("The plugin {name} is linked to {source}, in place of the pinned one"),
-            format!("to go back: codeindex-sync plugin remove {name} && codeindex-sync plugin install"),
+            format!(
+                "to go back: codeindex-sync plugin remove {name} && codeindex-sync plugin install"
+            ),
         )),
         (false, false) => Some(Finding::with_remedy(
             Severity::Note,
@@ -22,5 +30,8 @@ pub fn check(app: &App) -> Result<Vec<Finding>> {
             format!("run: codeindex-sync plugin pin {name}"),
         )),
     };
-    Ok(Installed::all(&app.state)?.into_iter().filter_map(finding).collect())
+    Ok(Installed::all(&app.state)?
+        .into_iter()
+        .filter_map(finding)
+        .collect())
 }

@@ -15,10 +15,14 @@ pub fn queue(app: &App) -> Result<Vec<Finding>> {
     let work = QueueStatus::of(&app.state)?;
     let waiting = words::count(work.queue.len(), "job");
     let mut findings = vec![match work.worker {
-        Worker::StaleLock => {
-            Finding::with_remedy(Severity::Fault, "0.5 left a stale lock", "run: codeindex-sync unlock")
+        Worker::StaleLock => Finding::with_remedy(
+            Severity::Fault,
+            "0.5 left a stale lock",
+            "run: codeindex-sync unlock",
+        ),
+        Worker::Running { pid, .. } => {
+            Finding::fine(format!("{waiting}, and a worker is running (pid {pid})"))
         }
-        Worker::Running { pid, .. } => Finding::fine(format!("{waiting}, and a worker is running (pid {pid})")),
         Worker::Idle if work.queue.is_empty() => Finding::fine("No job is waiting"),
         Worker::Idle => Finding::with_remedy(
             Severity::Warning,
@@ -44,13 +48,29 @@ pub fn queue(app: &App) -> Result<Vec<Finding>> {
 
 pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
     let is_here = |project: &camino::Utf8Path| {
-        here.is_none_or(|Folder { checkout: repository, .. }| {
-            project.starts_with(&repository.top) || project == repository.main().top
-        })
+        here.is_none_or(
+            |Folder {
+                 checkout: repository,
+                 ..
+             }| {
+                project.starts_with(&repository.top) || project == repository.main().top
+            },
+        )
     };
     let report = status::of_projects(app, is_here)?;
-    let finding = |IndexSummary { path, provider, state, commit, reason, awaits_removal, .. }: &IndexSummary| {
-        let (name, reason) = (format!("{path} in {provider}"), reason.as_deref().unwrap_or_default());
+    let finding = |IndexSummary {
+                       path,
+                       provider,
+                       state,
+                       commit,
+                       reason,
+                       awaits_removal,
+                       ..
+                   }: &IndexSummary| {
+        let (name, reason) = (
+            format!("{path} in {provider}"),
+            reason.as_deref().unwrap_or_default(),
+        );
         let sync = format!("run: codeindex-sync sync {}", shell_word(path));
         match state {
             Freshness::Fresh => Finding::fine(format!("{name} is fresh")),
@@ -60,17 +80,30 @@ pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
                 format!("{name}: {reason}"),
                 "run: codeindex-sync cleanup --apply",
             ),
-            Freshness::Failed => Finding::with_remedy(Severity::Fault, format!("{name} failed: {reason}"), sync),
-            Freshness::Stale if !path.is_dir() => {
-                Finding::with_remedy(Severity::Warning, format!("{name}: {reason}"), "run: codeindex-sync cleanup")
+            Freshness::Failed => {
+                Finding::with_remedy(Severity::Fault, format!("{name} failed: {reason}"), sync)
             }
+            Freshness::Stale if !path.is_dir() => Finding::with_remedy(
+                Severity::Warning,
+                format!("{name}: {reason}"),
+                "run: codeindex-sync cleanup",
+            ),
             Freshness::Stale => {
                 // Edits wake no hook, so only a commit that nothing will index is a fault.
                 let has_moved = Repository::find(path)
                     .is_some_and(|repository| repository.head().is_ok_and(|head| head != *commit));
-                let is_missed = has_moved && !report.work.queue.iter().any(|job| path.starts_with(&job.path));
+                let is_missed = has_moved
+                    && !report
+                        .work
+                        .queue
+                        .iter()
+                        .any(|job| path.starts_with(&job.path));
                 Finding::with_remedy(
-                    if is_missed { Severity::Fault } else { Severity::Warning },
+                    if is_missed {
+                        Severity::Fault
+                    } else {
+                        Severity::Warning
+                    },
                     format!("{name} is stale: {reason}"),
                     sync,
                 )
@@ -81,9 +114,18 @@ pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
         .warnings
         .iter()
         .map(|warning| Finding::with_remedy(Severity::Warning, &warning.message, &warning.remedy));
-    let findings: Vec<_> = report.projects.iter().map(finding).chain(warnings).collect();
+    let findings: Vec<_> = report
+        .projects
+        .iter()
+        .map(finding)
+        .chain(warnings)
+        .collect();
     Ok(if findings.is_empty() {
-        vec![Finding::with_remedy(Severity::Note, "Nothing is indexed yet", "run: codeindex-sync sync")]
+        vec![Finding::with_remedy(
+            Severity::Note,
+            "Nothing is indexed yet",
+            "run: codeindex-sync sync",
+        )]
     } else {
         findings
     })
@@ -94,12 +136,20 @@ pub fn watchers(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
     let finding = |tracking: &Tracking| match &tracking.method {
         Method::Watched { .. } => Finding::fine(tracking.describe()),
         Method::Starting => Finding::note(tracking.describe()),
-        Method::Scanned { remedy, concern, .. } => Finding {
-            severity: if *concern == Concern::Failure { Severity::Warning } else { Severity::Note },
+        Method::Scanned {
+            remedy, concern, ..
+        } => Finding {
+            severity: if *concern == Concern::Failure {
+                Severity::Warning
+            } else {
+                Severity::Note
+            },
             text: tracking.describe(),
             remedy: remedy.clone(),
         },
     };
-    let none = checkouts.is_empty().then(|| Finding::note("Nothing is indexed, so nothing is watched"));
+    let none = checkouts
+        .is_empty()
+        .then(|| Finding::note("Nothing is indexed, so nothing is watched"));
     Ok(checkouts.iter().map(finding).chain(none).collect())
 }

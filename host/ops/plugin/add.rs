@@ -68,25 +68,41 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     {
         Some(entry) if has_choices => {
             return Err(problem(
-                format!("the config's provider {} will run it, with its own settings and projects", entry.name),
+                format!(
+                    "the config's provider {} will run it, with its own settings and projects",
+                    entry.name
+                ),
                 "leave out --setting and --projects, or choose another --name",
             ));
         }
         Some(entry) => ((*entry).clone(), None),
-        None => (serde_json::from_value::<ProviderEntry>(written.clone())?, Some(written)),
+        None => (
+            serde_json::from_value::<ProviderEntry>(written.clone())?,
+            Some(written),
+        ),
     };
     if request.is_link {
         if written.is_some() && config.provider(name).is_some() {
             return Err(already_configured(name));
         }
         entry.check()?;
-        return Ok(Prepared { entry, offer, root: app.config.root(), written });
+        return Ok(Prepared {
+            entry,
+            offer,
+            root: app.config.root(),
+            written,
+        });
     }
     // The edit is tried now and thrown away, so that the config is not locked while the user thinks.
     drop(edit_config(app, written.as_ref(), &offer.record)?);
     // Configuring a first provider brings the default root into force.
     let root = app.config.root().map_or_else(config::default_root, Ok)?;
-    Ok(Prepared { entry, offer, root: Some(root), written })
+    Ok(Prepared {
+        entry,
+        offer,
+        root: Some(root),
+        written,
+    })
 }
 
 impl Prepared {
@@ -101,7 +117,11 @@ impl Prepared {
         }
         let editor = edit_config(app, self.written.as_ref(), record)?;
         self.offer.install(state)?;
-        let undo = || record.delete(state).and_then(|()| app.loader.discard_unused(&record.digest));
+        let undo = || {
+            record
+                .delete(state)
+                .and_then(|()| app.loader.discard_unused(&record.digest))
+        };
         editor.save().map(Some).inspect_err(|_| drop(undo()))
     }
 }
@@ -123,7 +143,11 @@ fn check_name_is_free(app: &App, name: &str, is_link: bool) -> Result<()> {
     ))
 }
 
-fn edit_config<'a>(app: &'a App, entry: Option<&Value>, record: &Installed) -> Result<ConfigEditor<'a>> {
+fn edit_config<'a>(
+    app: &'a App,
+    entry: Option<&Value>,
+    record: &Installed,
+) -> Result<ConfigEditor<'a>> {
     let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
     // Another process may have taken the name while the user was asked.
     check_name_is_free(app, &record.name, false)?;
@@ -138,5 +162,8 @@ fn edit_config<'a>(app: &'a App, entry: Option<&Value>, record: &Installed) -> R
 }
 
 fn already_configured(name: &str) -> anyhow::Error {
-    problem(format!("a provider named {name} is configured already"), "remove that entry, or choose another --name")
+    problem(
+        format!("a provider named {name} is configured already"),
+        "remove that entry, or choose another --name",
+    )
 }

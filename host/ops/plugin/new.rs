@@ -13,11 +13,15 @@ use crate::provider::installed;
 pub fn run(name: &str, language: Language) -> Result<()> {
     installed::check_name(name)?;
     fs::create_dir(name).map_err(|error| {
-        problem(format!("cannot create the folder {name}: {error}"), "choose another name or place")
+        problem(
+            format!("cannot create the folder {name}: {error}"),
+            "choose another name or place",
+        )
     })?;
     for (path, text) in language.files(name) {
         let path = Utf8Path::new(name).join(path);
-        let written = fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| fs::write(&path, text));
+        let written = fs::create_dir_all(path.parent().unwrap_or(&path))
+            .and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())

@@ -29,7 +29,12 @@ impl Offer {
         Ok(offer)
     }
 
-    pub(super) fn of(loader: &Loader, source: &str, bytes: Vec<u8>, sha256: Option<&str>) -> Result<Self> {
+    pub(super) fn of(
+        loader: &Loader,
+        source: &str,
+        bytes: Vec<u8>,
+        sha256: Option<&str>,
+    ) -> Result<Self> {
         let digest = sandbox::sha256(&bytes);
         if let Some(expected) = sha256.filter(|expected| plain_digest(expected) != digest) {
             return Err(problem(
@@ -48,9 +53,18 @@ impl Offer {
 
     /// Installs it in place of the plugin `old`. If that was another plugin altogether, its indexes go.
     pub(super) fn replace(&self, app: &App, old: &Installed) -> Result<()> {
-        let Installed { name, digest, is_linked, .. } = old;
-        let is_other = |(plugin, _): (Arc<Plugin>, _)| plugin.manifest.name != self.plugin.manifest.name;
-        if *digest != self.record.digest && !is_linked && app.loader.plugin(name).is_ok_and(is_other) {
+        let Installed {
+            name,
+            digest,
+            is_linked,
+            ..
+        } = old;
+        let is_other =
+            |(plugin, _): (Arc<Plugin>, _)| plugin.manifest.name != self.plugin.manifest.name;
+        if *digest != self.record.digest
+            && !is_linked
+            && app.loader.plugin(name).is_ok_and(is_other)
+        {
             app.config
                 .providers_with(name)
                 .iter()

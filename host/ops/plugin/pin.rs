@@ -10,7 +10,10 @@ use crate::provider::installed::Installed;
 use crate::provider::source;
 
 pub fn of(record: &Installed) -> Pin {
-    Pin { source: source::for_config(&record.source), sha256: record.digest.clone() }
+    Pin {
+        source: source::for_config(&record.source),
+        sha256: record.digest.clone(),
+    }
 }
 
 /// Fetches nothing, so it works even if the source has moved on.
@@ -41,7 +44,9 @@ pub(super) fn write(app: &App, record: &Installed) -> Result<()> {
 
 /// Where to fetch a pinned plugin. Our own record may have the credentials that the config leaves out.
 pub(super) fn source_of(app: &App, pin: &Pin, record: Option<&Installed>) -> String {
-    let own = record.filter(|record| is_same_source(app, pin, record)).map(|record| record.source.clone());
+    let own = record
+        .filter(|record| is_same_source(app, pin, record))
+        .map(|record| record.source.clone());
     own.unwrap_or_else(|| source::from_config(&pin.source, &app.places.config_file))
 }
 

@@ -38,7 +38,10 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
     };
     // The config goes first, so that no job brings an index back. On a full disk the indexes must.
     if let Err(failure) = edit_config() {
-        if !matches!(error::io_kind(&failure), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)) {
+        if !matches!(
+            error::io_kind(&failure),
+            Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+        ) {
             return Err(failure);
         }
         for entry in &providers {
@@ -57,5 +60,9 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
     }
     installed.delete(&app.state)?;
     app.loader.discard_unused(&installed.digest)?;
-    Ok(if is_in_config && installed.is_linked { Removed::OnlyTheLink } else { Removed::Wholly })
+    Ok(if is_in_config && installed.is_linked {
+        Removed::OnlyTheLink
+    } else {
+        Removed::Wholly
+    })
 }

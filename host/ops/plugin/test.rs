@@ -38,30 +38,43 @@ pub struct Report {
 pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> Result<Report> {
     let scratch = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
     let dir = paths::real(&paths::utf8(scratch.path().into())?);
-    let in_scratch = Loader::new(&loader.state.scratch(dir.join("state")), loader.events.clone());
+    let in_scratch = Loader::new(
+        &loader.state.scratch(dir.join("state")),
+        loader.events.clone(),
+    );
     log::init(in_scratch.state.log_file());
     let offer = Offer::fetch(loader, request.source, None)?;
     let Installed { name, needs, .. } = &offer.record;
     installed::check_form(name)?;
 
-    let mut entry =
-        json!({"name": name, "plugin": name, "settings": request.settings, "timeoutMs": request.timeout_ms});
+    let mut entry = json!({"name": name, "plugin": name, "settings": request.settings, "timeoutMs": request.timeout_ms});
     match request.server {
         _ if !needs.contains(&Grant::Mcp) => {}
-        [program, args @ ..] => (entry["command"], entry["args"]) = (paths::program(program)?.into(), args.into()),
+        [program, args @ ..] => {
+            (entry["command"], entry["args"]) = (paths::program(program)?.into(), args.into())
+        }
         [] => {
             on_step(Step::UsingStandInServer);
             (entry["command"], entry["args"]) = (json!(program::stable_path()?), json!(["serve"]));
-            entry["env"] =
-                json!({"CODEINDEX_SYNC_STATE": dir.join("served"), "CODEINDEX_SYNC_CONFIG": dir.join("none.json")});
+            entry["env"] = json!({"CODEINDEX_SYNC_STATE": dir.join("served"), "CODEINDEX_SYNC_CONFIG": dir.join("none.json")});
             entry["tools"] = json!({"update": {"tool": "status"}});
         }
     }
-    let harmless = needs.iter().filter(|need| matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp));
+    let harmless = needs
+        .iter()
+        .filter(|need| matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp));
     let grants: BTreeSet<_> = harmless.chain(request.grants).cloned().collect();
     let refused = Refused::default();
-    let provider = Provider::new(&in_scratch, &serde_json::from_value(entry)?, offer.plugin.clone(), grants);
-    let provider = Provider { refused: Some(refused.clone()), ..provider };
+    let provider = Provider::new(
+        &in_scratch,
+        &serde_json::from_value(entry)?,
+        offer.plugin.clone(),
+        grants,
+    );
+    let provider = Provider {
+        refused: Some(refused.clone()),
+        ..provider
+    };
     let (mut failures, mut reported) = (0, BTreeSet::new());
     conformance::run(&provider, &dir, |check, verdict| {
         refused
@@ -72,5 +85,8 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
         failures += usize::from(matches!(verdict, Verdict::Failed(_)));
         on_step(Step::Checked(check, verdict));
     })?;
-    Ok(Report { name: name.clone(), failures })
+    Ok(Report {
+        name: name.clone(),
+        failures,
+    })
 }

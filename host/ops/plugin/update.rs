@@ -24,7 +24,14 @@ pub struct Prepared {
     pub breaks_pin: bool,
 }
 
-pub fn prepare(app: &App, Request { name, source, sha256 }: Request) -> Result<Prepared> {
+pub fn prepare(
+    app: &App,
+    Request {
+        name,
+        source,
+        sha256,
+    }: Request,
+) -> Result<Prepared> {
     let pinned = app.config.plugins.get(name);
     let old = match Installed::find(&app.state, name)? {
         Some(old) => old,
@@ -35,7 +42,10 @@ pub fn prepare(app: &App, Request { name, source, sha256 }: Request) -> Result<P
     };
     let from = match (source, pinned) {
         (Some(source), _) if old.is_linked && !source::is_file(source) => {
-            return Err(problem(format!("{name} is linked to a file"), "remove it, and add it from that source"));
+            return Err(problem(
+                format!("{name} is linked to a file"),
+                "remove it, and add it from that source",
+            ));
         }
         (Some(source), _) => source.into(),
         (None, Some(pin)) if !old.is_linked => pin::source_of(app, pin, Some(&old)),
@@ -44,7 +54,12 @@ pub fn prepare(app: &App, Request { name, source, sha256 }: Request) -> Result<P
     let mut offer = Offer::fetch(&app.loader, &from, sha256)?;
     let breaks_pin = old.is_pinned && !offer.record.is_pinned && offer.record.digest != old.digest;
     let news = offer.record.succeed(&old);
-    Ok(Prepared { offer, old, news, breaks_pin })
+    Ok(Prepared {
+        offer,
+        old,
+        news,
+        breaks_pin,
+    })
 }
 
 impl Prepared {
@@ -62,7 +77,11 @@ impl Prepared {
             if app.config.plugins.contains_key(&record.name) {
                 return Err(failure);
             }
-            app.events.warning(&format!("{} stays unpinned: {}", record.name, error::with_remedy(&failure)));
+            app.events.warning(&format!(
+                "{} stays unpinned: {}",
+                record.name,
+                error::with_remedy(&failure)
+            ));
         }
         self.offer.replace(app, &self.old)
     }

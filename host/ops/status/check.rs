@@ -16,15 +16,32 @@ impl Report {
             return Ok(vec![format!("no provider claims {}", folder.checkout.top)]);
         }
         let shortfall = |Target { project, provider }: &Target| {
-            let why = match self.projects.iter().find(|index| index.path == *project && index.provider == *provider) {
+            let why = match self
+                .projects
+                .iter()
+                .find(|index| index.path == *project && index.provider == *provider)
+            {
                 None => "it has not been synced yet",
                 Some(index) if index.state == Freshness::Fresh => return None,
-                Some(index) => index.reason.as_deref().unwrap_or("its job has not finished"),
+                Some(index) => index
+                    .reason
+                    .as_deref()
+                    .unwrap_or("its job has not finished"),
             };
-            Some(format!("the index of {project} in {provider} is not fresh: {why}"))
+            Some(format!(
+                "the index of {project} in {provider} is not fresh: {why}"
+            ))
         };
         // With the config missing, the indexes that it names would pass unchecked.
-        let without_config = app.config.missing_file.iter().map(|warning| warning.message.clone());
-        Ok(targets.iter().filter_map(shortfall).chain(without_config).collect())
+        let without_config = app
+            .config
+            .missing_file
+            .iter()
+            .map(|warning| warning.message.clone());
+        Ok(targets
+            .iter()
+            .filter_map(shortfall)
+            .chain(without_config)
+            .collect())
     }
 }

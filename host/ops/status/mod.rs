@@ -89,7 +89,12 @@ pub fn run(state: &State, app: Result<App>) -> Result<(Report, Result<()>)> {
         for repository in known_repositories(&app)? {
             // If git fails here, the project's own row says so.
             let hooks = per_ref::shadowed(&repository).unwrap_or_default();
-            report.warnings.extend(hooks.into_iter().map(|hook| Warning { message: hook.cause, remedy: hook.remedy }));
+            report
+                .warnings
+                .extend(hooks.into_iter().map(|hook| Warning {
+                    message: hook.cause,
+                    remedy: hook.remedy,
+                }));
         }
         Ok(())
     });
@@ -104,13 +109,27 @@ pub fn of_projects(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<R
 
 impl Report {
     fn of_queue(state: &State) -> Result<Self> {
-        Ok(Self { work: QueueStatus::of(state)?, projects: Vec::new(), checkouts: Vec::new(), warnings: Vec::new() })
+        Ok(Self {
+            work: QueueStatus::of(state)?,
+            projects: Vec::new(),
+            checkouts: Vec::new(),
+            warnings: Vec::new(),
+        })
     }
 
     fn add_projects(&mut self, app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<()> {
         let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
-        targets.extend(self.work.queue.iter().chain(&self.work.parked).filter_map(JobSummary::target));
-        for target in targets.into_iter().filter(|target| is_wanted(&target.project)) {
+        targets.extend(
+            self.work
+                .queue
+                .iter()
+                .chain(&self.work.parked)
+                .filter_map(JobSummary::target),
+        );
+        for target in targets
+            .into_iter()
+            .filter(|target| is_wanted(&target.project))
+        {
             self.add_index(app, target)?;
         }
         for entry in &app.config.providers {
@@ -118,14 +137,22 @@ impl Report {
             if let Err(failure) = app.loader.check_installed(entry) {
                 self.warnings.push(Warning {
                     message: format!("{} cannot run: {failure:#}", entry.name),
-                    remedy: error::remedy(&failure).unwrap_or("run: codeindex-sync doctor").into(),
+                    remedy: error::remedy(&failure)
+                        .unwrap_or("run: codeindex-sync doctor")
+                        .into(),
                 });
             }
         }
-        self.warnings.extend(leftovers::damaged(&app.state)?.into_iter().map(|file| Warning {
-            message: format!("A damaged file was set aside as {file}, so some work may have been lost"),
-            remedy: "run: codeindex-sync sync --all".into(),
-        }));
+        self.warnings.extend(
+            leftovers::damaged(&app.state)?
+                .into_iter()
+                .map(|file| Warning {
+                    message: format!(
+                        "A damaged file was set aside as {file}, so some work may have been lost"
+                    ),
+                    remedy: "run: codeindex-sync sync --all".into(),
+                }),
+        );
         Ok(())
     }
 
@@ -133,7 +160,9 @@ impl Report {
     /// the project, gets none.
     fn add_index(&mut self, app: &App, target: Target) -> Result<()> {
         let Target { project, provider } = &target;
-        let Some(entry) = app.config.provider(provider) else { return Ok(()) };
+        let Some(entry) = app.config.provider(provider) else {
+            return Ok(());
+        };
         let slot = app.slot(&target);
         let failed_removal = slot.failed_removal()?;
         if project.is_dir() && !entry.claims(project) && failed_removal.is_none() {
@@ -141,14 +170,22 @@ impl Report {
         }
         let is_for_target = |job: &&JobSummary| job.target().as_ref() == Some(&target);
         let record = slot.record()?;
-        let (state, reason) = if self.work.queue.iter().find(is_for_target).is_some_and(|job| job.running) {
+        let (state, reason) = if self
+            .work
+            .queue
+            .iter()
+            .find(is_for_target)
+            .is_some_and(|job| job.running)
+        {
             (Freshness::Running, None)
         } else if let Some(parked) = self.work.parked.iter().find(is_for_target) {
             // An older release may have stored it with a secret that only we know to redact.
             (Freshness::Failed, parked.error.as_deref().map(log::clean))
         } else if let Some(FailedRemoval { error, .. }) = &failed_removal {
             self.warnings.push(Warning {
-                message: format!("The index of {project} in {provider} could not be removed: {error}"),
+                message: format!(
+                    "The index of {project} in {provider} could not be removed: {error}"
+                ),
                 remedy: "fix the cause, then run: codeindex-sync cleanup --apply".into(),
             });
             (Freshness::Failed, Some("it could not be removed".into()))
@@ -158,7 +195,10 @@ impl Report {
             match View::open(app, &target, Check::Content, Reliance::Glance).map(View::staleness) {
                 Ok(None) => (Freshness::Fresh, None),
                 Ok(reason) => (Freshness::Stale, reason),
-                Err(failure) => (Freshness::Failed, Some(log::clean(&error::with_remedy(&failure)))),
+                Err(failure) => (
+                    Freshness::Failed,
+                    Some(log::clean(&error::with_remedy(&failure))),
+                ),
             }
         };
         self.projects.push(IndexSummary {

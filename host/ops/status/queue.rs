@@ -54,8 +54,22 @@ pub struct JobSummary {
 
 impl JobSummary {
     fn new(path: Utf8PathBuf, provider: Option<String>, request: &Request, attempts: u32) -> Self {
-        let (hook, full, since) = (request.trigger.name().into(), request.extent.is_full(), Time(request.at));
-        Self { path, provider, hook, full, since, attempts, running: false, error: None, log: Vec::new() }
+        let (hook, full, since) = (
+            request.trigger.name().into(),
+            request.extent.is_full(),
+            Time(request.at),
+        );
+        Self {
+            path,
+            provider,
+            hook,
+            full,
+            since,
+            attempts,
+            running: false,
+            error: None,
+            log: Vec::new(),
+        }
     }
 
     pub(super) fn target(&self) -> Option<Target> {
@@ -66,25 +80,49 @@ impl JobSummary {
 impl QueueStatus {
     pub fn of(state: &State) -> Result<Self> {
         let queue = Queue::new(state, &Clock::System);
-        let mut status = Self { worker: Worker::Idle, queue: Vec::new(), parked: Vec::new() };
+        let mut status = Self {
+            worker: Worker::Idle,
+            queue: Vec::new(),
+            parked: Vec::new(),
+        };
         for job in queue.jobs()? {
             // A job whose worker died is still marked as running, but nobody has its slot locked.
-            let running = job.running.filter(|_| Slot::of(state, &job.target).is_locked());
+            let running = job
+                .running
+                .filter(|_| Slot::of(state, &job.target).is_locked());
             if let Some(running) = &running {
-                status.worker = Worker::Running { pid: running.pid, since: Time(running.since) };
+                status.worker = Worker::Running {
+                    pid: running.pid,
+                    since: Time(running.since),
+                };
             }
             status.queue.push(JobSummary {
                 since: Time(job.enqueued_at),
                 running: running.is_some(),
                 error: job.last_error,
-                ..JobSummary::new(job.target.project, Some(job.target.provider), &job.request, job.attempts)
+                ..JobSummary::new(
+                    job.target.project,
+                    Some(job.target.provider),
+                    &job.request,
+                    job.attempts,
+                )
             });
         }
         for wakeup in wakeup::all(state)? {
-            status.queue.push(JobSummary::new(wakeup.checkout.clone(), None, &wakeup.request(), 0));
+            status.queue.push(JobSummary::new(
+                wakeup.checkout.clone(),
+                None,
+                &wakeup.request(),
+                0,
+            ));
         }
         for job in queue.all_parked()? {
-            let summary = JobSummary::new(job.target.project, Some(job.target.provider), &job.request, job.attempts);
+            let summary = JobSummary::new(
+                job.target.project,
+                Some(job.target.provider),
+                &job.request,
+                job.attempts,
+            );
             status.parked.push(JobSummary {
                 since: Time(job.failed_at),
                 error: Some(job.error),
@@ -93,7 +131,10 @@ impl QueueStatus {
             });
         }
         if let Some(drain) = drain::worker(state)? {
-            status.worker = Worker::Running { pid: drain.pid, since: Time(drain.since) };
+            status.worker = Worker::Running {
+                pid: drain.pid,
+                since: Time(drain.since),
+            };
         }
         status.add_old_queue(state).map(|()| status)
     }
@@ -103,14 +144,19 @@ impl QueueStatus {
         for old in compat::jobs::all(state)? {
             let summary = JobSummary::new(old.project, None, &old.request, old.attempts);
             match old.failure {
-                Some((error, at)) => self.parked.push(JobSummary { since: Time(at), error: Some(error), ..summary }),
+                Some((error, at)) => self.parked.push(JobSummary {
+                    since: Time(at),
+                    error: Some(error),
+                    ..summary
+                }),
                 None if self.queue.iter().any(|job| job.path == summary.path) => {}
                 None => self.queue.push(summary),
             }
         }
         if let (Worker::Idle, Some(since)) = (&self.worker, worker_lock::taken_at(state)) {
             let since = Time(since.try_into()?);
-            self.worker = worker_lock::holder(state).map_or(Worker::StaleLock, |pid| Worker::Running { pid, since });
+            self.worker = worker_lock::holder(state)
+                .map_or(Worker::StaleLock, |pid| Worker::Running { pid, since });
         }
         Ok(())
     }

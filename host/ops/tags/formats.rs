@@ -47,7 +47,13 @@ impl Collector for Tags {
 
 impl Tags {
     pub fn new(format: Format, base: Utf8PathBuf) -> Self {
-        Self { format, base, entries: Vec::new(), count: 0, unnameable: Vec::new() }
+        Self {
+            format,
+            base,
+            entries: Vec::new(),
+            count: 0,
+            unnameable: Vec::new(),
+        }
     }
 
     /// `hits` are symbols of one file, and there is at least one.
@@ -57,18 +63,27 @@ impl Tags {
             Format::Vim => path_for_vim(&self.base, path.as_str()),
             Format::Emacs => path_for_emacs(path.as_str()),
         };
-        let Some(spelled) = spelled else { return self.unnameable.push(names::quote(&hits[0].path).into()) };
+        let Some(spelled) = spelled else {
+            return self.unnameable.push(names::quote(&hits[0].path).into());
+        };
         let shown = names::to_bytes(&spelled);
         let file = project.as_std_path().join(names::to_path(&hits[0].path));
         // An `impl` block defines no name, and a name such as `!_TAG_FILE_ENCODING` would be a setting.
-        let is_tag = |hit: &&ToolHit| hit.field("kind") != "impl" && !hit.field("name").starts_with("!_TAG_");
+        let is_tag = |hit: &&ToolHit| {
+            hit.field("kind") != "impl" && !hit.field("name").starts_with("!_TAG_")
+        };
         let hits = Vec::from_iter(hits.iter().filter(is_tag));
         self.count += hits.len();
         match self.format {
-            Format::Vim => self.entries.extend(hits.iter().map(|hit| vim_line(&shown, hit))),
+            Format::Vim => self
+                .entries
+                .extend(hits.iter().map(|hit| vim_line(&shown, hit))),
             Format::Emacs => {
                 let text = std::fs::read(file);
-                self.entries.push((emacs_section(&shown, &text.unwrap_or_default(), &hits), false));
+                self.entries.push((
+                    emacs_section(&shown, &text.unwrap_or_default(), &hits),
+                    false,
+                ));
             }
         }
     }
@@ -81,9 +96,15 @@ impl Tags {
             self.entries.sort_by(|(a, a_declares), (b, b_declares)| {
                 (&a[..name_length(a)], a_declares).cmp(&(&b[..name_length(b)], b_declares))
             });
-            writeln!(output, "{VIM_HEADER}!_TAG_PROGRAM_NAME\t{}\t//", program::NAME)?;
+            writeln!(
+                output,
+                "{VIM_HEADER}!_TAG_PROGRAM_NAME\t{}\t//",
+                program::NAME
+            )?;
         }
-        self.entries.iter().try_for_each(|(entry, _)| output.write_all(entry))?;
+        self.entries
+            .iter()
+            .try_for_each(|(entry, _)| output.write_all(entry))?;
         output.flush()
     }
 }
@@ -118,7 +139,11 @@ fn path_for_emacs(path: &str) -> Option<String> {
     if path.contains(char::is_control) {
         return None;
     }
-    Some(if path.starts_with('~') { format!("./{path}") } else { path.into() })
+    Some(if path.starts_with('~') {
+        format!("./{path}")
+    } else {
+        path.into()
+    })
 }
 
 /// A name from the code, without what would end its field or its line.
@@ -127,23 +152,52 @@ fn plain(text: &str) -> String {
 }
 
 fn vim_line(path: &[u8], hit: &ToolHit) -> (Vec<u8>, bool) {
-    let container = Some(plain(hit.field("container")).replace('\\', "\\\\")).filter(|name| !name.is_empty());
-    let container = container.map(|name| format!("\tcontainer:{name}")).unwrap_or_default();
+    let container =
+        Some(plain(hit.field("container")).replace('\\', "\\\\")).filter(|name| !name.is_empty());
+    let container = container
+        .map(|name| format!("\tcontainer:{name}"))
+        .unwrap_or_default();
     let rest = format!("\t{};\"\tkind:{}{container}\n", hit.line, hit.field("kind"));
-    let is_declaration = hit.fields.get("declaration").is_some_and(|flag| flag == true);
-    ([plain(hit.field("name")).as_bytes(), b"\t", path, rest.as_bytes()].concat(), is_declaration)
+    let is_declaration = hit
+        .fields
+        .get("declaration")
+        .is_some_and(|flag| flag == true);
+    (
+        [
+            plain(hit.field("name")).as_bytes(),
+            b"\t",
+            path,
+            rest.as_bytes(),
+        ]
+        .concat(),
+        is_declaration,
+    )
 }
 
 fn emacs_section(path: &[u8], text: &[u8], hits: &[&ToolHit]) -> Vec<u8> {
-    let starts = Vec::from_iter([0].into_iter().chain(memchr::memchr_iter(b'\n', text).map(|end| end + 1)));
+    let starts = Vec::from_iter(
+        [0].into_iter()
+            .chain(memchr::memchr_iter(b'\n', text).map(|end| end + 1)),
+    );
     let mut tags = Vec::new();
     for hit in hits {
-        let start = starts.get(hit.line.saturating_sub(1) as usize).copied().unwrap_or(text.len());
+        let start = starts
+            .get(hit.line.saturating_sub(1) as usize)
+            .copied()
+            .unwrap_or(text.len());
         // Emacs compares this with the decoded file, so only ASCII is sure to be equal.
-        let line =
-            text[start..].iter().take(MAX_EMACS_TEXT_BYTES).take_while(|byte| matches!(byte, b'\t' | b' '..=b'~'));
+        let line = text[start..]
+            .iter()
+            .take(MAX_EMACS_TEXT_BYTES)
+            .take_while(|byte| matches!(byte, b'\t' | b' '..=b'~'));
         tags.extend(line);
         tags.extend(format!("\x7f{}\x01{},{start}\n", plain(hit.field("name")), hit.line).bytes());
     }
-    [b"\x0c\n", path, format!(",{}\n", tags.len()).as_bytes(), &tags].concat()
+    [
+        b"\x0c\n",
+        path,
+        format!(",{}\n", tags.len()).as_bytes(),
+        &tags,
+    ]
+    .concat()
 }

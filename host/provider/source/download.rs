@@ -30,34 +30,82 @@ pub struct Request {
 
 impl Request {
     pub fn get(url: Url) -> Self {
-        Self { method: Method::GET, url, accept: "*/*", body: None, authorization: None }
+        Self {
+            method: Method::GET,
+            url,
+            accept: "*/*",
+            body: None,
+            authorization: None,
+        }
     }
 
-    pub fn with_body(method: Method, url: Url, media_type: &'static str, body: impl Into<Bytes>) -> Self {
-        Self { method, body: Some((media_type, body.into())), ..Self::get(url) }
+    pub fn with_body(
+        method: Method,
+        url: Url,
+        media_type: &'static str,
+        body: impl Into<Bytes>,
+    ) -> Self {
+        Self {
+            method,
+            body: Some((media_type, body.into())),
+            ..Self::get(url)
+        }
     }
 }
 
 /// Follows redirects. A request with a body, which may hold a secret, is not redirected to another origin.
-pub async fn send(Request { method, mut url, accept, body, authorization }: Request) -> Result<Response> {
-    let (origin, patience) = (url.origin(), if method == Method::PUT { UPLOAD_PATIENCE } else { PATIENCE });
+pub async fn send(
+    Request {
+        method,
+        mut url,
+        accept,
+        body,
+        authorization,
+    }: Request,
+) -> Result<Response> {
+    let (origin, patience) = (
+        url.origin(),
+        if method == Method::PUT {
+            UPLOAD_PATIENCE
+        } else {
+            PATIENCE
+        },
+    );
     for _ in 0..=MAX_REDIRECTS {
         check_scheme(&url)?;
-        let client = net::client_for(&url)?.connect_timeout(PATIENCE).read_timeout(patience).build()?;
-        let mut request = client.request(method.clone(), url.clone()).header(ACCEPT, accept);
+        let client = net::client_for(&url)?
+            .connect_timeout(PATIENCE)
+            .read_timeout(patience)
+            .build()?;
+        let mut request = client
+            .request(method.clone(), url.clone())
+            .header(ACCEPT, accept);
         if let Some(authorization) = authorization.as_ref().filter(|_| url.origin() == origin) {
             request = request.header(AUTHORIZATION, authorization);
         }
         if let Some((media_type, bytes)) = &body {
-            request = request.header(CONTENT_TYPE, *media_type).header(CONTENT_LENGTH, bytes.len()).body(bytes.clone());
+            request = request
+                .header(CONTENT_TYPE, *media_type)
+                .header(CONTENT_LENGTH, bytes.len())
+                .body(bytes.clone());
         }
-        let response = request.send().await.map_err(|error| net::explain(error, &url))?;
-        let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
+        let response = request
+            .send()
+            .await
+            .map_err(|error| net::explain(error, &url))?;
+        let Some(location) = response
+            .headers()
+            .get(LOCATION)
+            .filter(|_| response.status().is_redirection())
+        else {
             return Ok(response);
         };
         url = url.join(location.to_str()?)?;
         if body.is_some() && url.origin() != origin {
-            bail!("it redirects to {}, and nothing was sent there", net::without_secrets(&url));
+            bail!(
+                "it redirects to {}, and nothing was sent there",
+                net::without_secrets(&url)
+            );
         }
     }
     bail!("too many redirects")
@@ -77,7 +125,11 @@ fn check_scheme(url: &Url) -> Result<()> {
 /// The body of a successful response. None if it has more than `max_bytes`.
 pub async fn body(response: Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
     if !response.status().is_success() {
-        let message = format!("{} answered {}", net::without_secrets(response.url()), response.status());
+        let message = format!(
+            "{} answered {}",
+            net::without_secrets(response.url()),
+            response.status()
+        );
         return Err(problem(message, remedy_for(&response)));
     }
     net::body(response, max_bytes).await
@@ -85,13 +137,26 @@ pub async fn body(response: Response, max_bytes: u64) -> Result<Option<Vec<u8>>>
 
 /// What the user can do about a response that is no success.
 pub fn remedy_for(response: &Response) -> String {
-    let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-    let when = retry_after.map_or("later".into(), |value| format!("after its Retry-After: {value}"));
+    let retry_after = response
+        .headers()
+        .get(RETRY_AFTER)
+        .and_then(|value| value.to_str().ok());
+    let when = retry_after.map_or("later".into(), |value| {
+        format!("after its Retry-After: {value}")
+    });
     match response.status() {
-        StatusCode::TOO_MANY_REQUESTS => format!("it limits how often it is asked; try again {when}"),
-        StatusCode::PROXY_AUTHENTICATION_REQUIRED => "put the proxy's user and password in https_proxy".into(),
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => "check the address, and your right to use it".into(),
-        status if status.is_server_error() => format!("the fault is the server's; try again {when}"),
+        StatusCode::TOO_MANY_REQUESTS => {
+            format!("it limits how often it is asked; try again {when}")
+        }
+        StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+            "put the proxy's user and password in https_proxy".into()
+        }
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+            "check the address, and your right to use it".into()
+        }
+        status if status.is_server_error() => {
+            format!("the fault is the server's; try again {when}")
+        }
         _ => "check the address, and what the server accepts".into(),
     }
 }

@@ -38,17 +38,30 @@ impl Login {
     /// As in Docker, a credential helper wins over a login in the config file itself.
     pub fn look_up(registry: &str) -> Self {
         // Docker stores its own registry's login under this address.
-        let key = if registry == "index.docker.io" { "https://index.docker.io/v1/" } else { registry };
+        let key = if registry == "index.docker.io" {
+            "https://index.docker.io/v1/"
+        } else {
+            registry
+        };
         let config = match read_docker_config() {
             Ok(config) => Value::Object(config),
-            Err(error) => return Self { credential: None, description: format!("{error:#}") },
+            Err(error) => {
+                return Self {
+                    credential: None,
+                    description: format!("{error:#}"),
+                };
+            }
         };
         let mut reasons = Vec::new();
-        let helper = config["credHelpers"][key].as_str().or(config["credsStore"].as_str());
+        let helper = config["credHelpers"][key]
+            .as_str()
+            .or(config["credsStore"].as_str());
         if let Some(helper) = helper.filter(|helper| !helper.is_empty()) {
             match ask_helper(helper, key) {
                 Ok(credential) => {
-                    let description = format!("the login from docker-credential-{helper} was not accepted for this");
+                    let description = format!(
+                        "the login from docker-credential-{helper} was not accepted for this"
+                    );
                     return Self::with(credential, description);
                 }
                 Err(reason) => reasons.push(format!("docker-credential-{helper} {reason}")),
@@ -62,46 +75,82 @@ impl Login {
             Err(CredentialRetrievalError::NoCredentialConfigured) => {
                 reasons.push("Docker's config has no login for it".into());
             }
-            Err(error) => reasons.push(format!("the login in Docker's config is not usable: {error}")),
+            Err(error) => reasons.push(format!(
+                "the login in Docker's config is not usable: {error}"
+            )),
         }
-        Self { credential: None, description: reasons.join("; ") }
+        Self {
+            credential: None,
+            description: reasons.join("; "),
+        }
     }
 
     fn with(credential: DockerCredential, description: String) -> Self {
-        let (DockerCredential::IdentityToken(secret) | DockerCredential::UsernamePassword(_, secret)) = &credential;
+        let (DockerCredential::IdentityToken(secret)
+        | DockerCredential::UsernamePassword(_, secret)) = &credential;
         log::hide(secret);
-        Self { credential: Some(credential), description }
+        Self {
+            credential: Some(credential),
+            description,
+        }
     }
 
     /// The `Authorization` to try next. `scope` is asked for if the challenge names none.
     pub async fn answer(&self, response: &Response, scope: &str) -> Result<Option<HeaderValue>> {
-        let headers = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|header| header.to_str().ok());
-        let mut challenges = headers.flat_map(|header| http_auth::parse_challenges(header).unwrap_or_default());
-        let Some(bearer) = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer")) else {
+        let headers = response
+            .headers()
+            .get_all(WWW_AUTHENTICATE)
+            .iter()
+            .filter_map(|header| header.to_str().ok());
+        let mut challenges =
+            headers.flat_map(|header| http_auth::parse_challenges(header).unwrap_or_default());
+        let Some(bearer) =
+            challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))
+        else {
             return self.basic();
         };
         let parameter = |name: &str| {
-            bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_unescaped())
+            bearer
+                .params
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value.to_unescaped())
         };
-        let realm = Url::parse(&parameter("realm").context("the registry's challenge names no realm")?)?;
+        let realm =
+            Url::parse(&parameter("realm").context("the registry's challenge names no realm")?)?;
         let mut fields = Vec::from_iter(parameter("service").map(|service| ("service", service)));
         fields.push(("scope", parameter("scope").unwrap_or(scope.into())));
         let anonymous = Request::get(Url::parse_with_params(realm.as_str(), &fields)?);
         let personal = match &self.credential {
             Some(DockerCredential::IdentityToken(token)) => {
                 let mut form = form_urlencoded::Serializer::new(String::new());
-                let own = [("grant_type", "refresh_token"), ("client_id", program::NAME), ("refresh_token", token)];
+                let own = [
+                    ("grant_type", "refresh_token"),
+                    ("client_id", program::NAME),
+                    ("refresh_token", token),
+                ];
                 let form = form.extend_pairs(&fields).extend_pairs(own).finish();
-                Some(Request::with_body(Method::POST, realm, "application/x-www-form-urlencoded", form))
+                Some(Request::with_body(
+                    Method::POST,
+                    realm,
+                    "application/x-www-form-urlencoded",
+                    form,
+                ))
             }
-            _ => self.basic()?.map(|basic| Request { authorization: Some(basic), ..anonymous.clone() }),
+            _ => self.basic()?.map(|basic| Request {
+                authorization: Some(basic),
+                ..anonymous.clone()
+            }),
         };
         // A login that has expired must not stop a public pull.
         for request in personal.into_iter().chain([anonymous]) {
             let response = download::send(request).await?;
             if !REFUSALS_OF_LOGIN.contains(&response.status()) {
-                let body = download::body(response, MAX_TOKEN_BYTES).await?.unwrap_or_default();
-                let grant: Value = serde_json::from_slice(&body).context("the registry's token is not valid")?;
+                let body = download::body(response, MAX_TOKEN_BYTES)
+                    .await?
+                    .unwrap_or_default();
+                let grant: Value =
+                    serde_json::from_slice(&body).context("the registry's token is not valid")?;
                 return grant["token"]
                     .as_str()
                     .or(grant["access_token"].as_str())
@@ -113,8 +162,14 @@ impl Login {
     }
 
     fn basic(&self) -> Result<Option<HeaderValue>> {
-        let Some(DockerCredential::UsernamePassword(user, password)) = &self.credential else { return Ok(None) };
-        header("Basic", &BASE64_STANDARD.encode(format!("{user}:{password}"))).map(Some)
+        let Some(DockerCredential::UsernamePassword(user, password)) = &self.credential else {
+            return Ok(None);
+        };
+        header(
+            "Basic",
+            &BASE64_STANDARD.encode(format!("{user}:{password}")),
+        )
+        .map(Some)
     }
 }
 
@@ -124,8 +179,10 @@ fn read_docker_config() -> Result<Map<String, Value>> {
         None => paths::home()?.join(".docker").into(),
     };
     let file = folder.join("config.json");
-    let bytes = std::fs::read(&file).with_context(|| format!("no login, since {} cannot be read", file.display()))?;
-    serde_json::from_slice(&bytes).with_context(|| format!("no login, since {} is not valid", file.display()))
+    let bytes = std::fs::read(&file)
+        .with_context(|| format!("no login, since {} cannot be read", file.display()))?;
+    serde_json::from_slice(&bytes)
+        .with_context(|| format!("no login, since {} is not valid", file.display()))
 }
 
 /// `docker_credential` has its own order of sources, so it is given a config with only one.
@@ -141,10 +198,13 @@ fn ask_helper(helper: &str, key: &str) -> Result<DockerCredential, String> {
     std::thread::spawn(move || sender.send(credential_by(&config, &key)));
     match receiver.recv_timeout(HELPER_PATIENCE) {
         Ok(Ok(credential)) => Ok(credential),
-        Ok(Err(CredentialRetrievalError::HelperFailure { stdout, stderr, .. })) => {
-            Err(format!("said: {}", log::clean(&format!("{stdout}\n{stderr}"))))
+        Ok(Err(CredentialRetrievalError::HelperFailure { stdout, stderr, .. })) => Err(format!(
+            "said: {}",
+            log::clean(&format!("{stdout}\n{stderr}"))
+        )),
+        Ok(Err(CredentialRetrievalError::HelperCommunicationError)) => {
+            Err("is not on PATH, or cannot be run".into())
         }
-        Ok(Err(CredentialRetrievalError::HelperCommunicationError)) => Err("is not on PATH, or cannot be run".into()),
         Ok(Err(_)) => Err("gave an answer that is not valid".into()),
         Err(_) => Err(format!("gave no answer in {} s", HELPER_PATIENCE.as_secs())),
     }

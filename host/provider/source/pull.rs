@@ -38,16 +38,28 @@ pub async fn run(reference: &str, wanted: Option<&str>) -> Result<Vec<u8>> {
     let repository = &mut Repository::connect(reference, "pull").await?;
     // A component's SHA-256 is also the name of its blob. If that is gone, the tag shows what there is instead.
     if let Some(wanted) = wanted
-        && let Ok(bytes) = get(repository, "blobs", &format!("sha256:{wanted}"), MAX_COMPONENT_BYTES).await
+        && let Ok(bytes) = get(
+            repository,
+            "blobs",
+            &format!("sha256:{wanted}"),
+            MAX_COMPONENT_BYTES,
+        )
+        .await
     {
         return Ok(bytes);
     }
-    let name = repository.reference.digest().or(repository.reference.tag()).unwrap_or("latest").to_owned();
+    let name = repository
+        .reference
+        .digest()
+        .or(repository.reference.tag())
+        .unwrap_or("latest")
+        .to_owned();
     let mut manifest = get_manifest(repository, &name).await?;
     if !manifest.manifests.is_empty() {
         manifest = get_manifest(repository, &wasm_entry(&manifest.manifests)?.digest).await?;
     }
-    let remedy = format!("publish the component as a Wasm OCI artifact, with one {WASM_LAYER} layer");
+    let remedy =
+        format!("publish the component as a Wasm OCI artifact, with one {WASM_LAYER} layer");
     let layer = match &manifest.layers[..] {
         [layer] if layer.media_type == WASM_LAYER => layer,
         [] | [_] => return Err(problem(format!("it has no {WASM_LAYER} layer"), remedy)),
@@ -63,8 +75,14 @@ pub async fn run(reference: &str, wanted: Option<&str>) -> Result<Vec<u8>> {
 /// Picks the component from an image index. Some tools label it with the platform that built it, so
 /// without a `wasm` entry, the first that is not `unknown` is taken.
 fn wasm_entry(entries: &[Descriptor]) -> Result<&Descriptor> {
-    let with = |is_wanted: fn(&Value) -> bool| entries.iter().find(|entry| is_wanted(&entry.platform["architecture"]));
-    with(|name| name == "wasm").or(with(|name| name != "unknown")).context("its index has no entry for wasm")
+    let with = |is_wanted: fn(&Value) -> bool| {
+        entries
+            .iter()
+            .find(|entry| is_wanted(&entry.platform["architecture"]))
+    };
+    with(|name| name == "wasm")
+        .or(with(|name| name != "unknown"))
+        .context("its index has no entry for wasm")
 }
 
 fn check_digest(bytes: &[u8], digest: &str) -> Result<()> {
@@ -73,7 +91,10 @@ fn check_digest(bytes: &[u8], digest: &str) -> Result<()> {
         Some(("sha512", _)) => format!("sha512:{}", hex::encode(Sha512::digest(bytes))),
         _ => bail!("the digest {digest} is of an unknown kind"),
     };
-    ensure!(found == digest, "the registry sent {found} in place of {digest}");
+    ensure!(
+        found == digest,
+        "the registry sent {found} in place of {digest}"
+    );
     Ok(())
 }
 
@@ -86,9 +107,23 @@ async fn get_manifest(repository: &mut Repository, name: &str) -> Result<Manifes
     serde_json::from_slice(&bytes).context("its manifest is not valid")
 }
 
-async fn get(repository: &mut Repository, kind: &str, name: &str, max_bytes: u64) -> Result<Vec<u8>> {
-    let accept = if kind == "manifests" { MANIFEST_TYPES } else { "*/*" };
-    let response = repository.send(Request { accept, ..Request::get(repository.url_of(&[kind, name])?) }).await?;
+async fn get(
+    repository: &mut Repository,
+    kind: &str,
+    name: &str,
+    max_bytes: u64,
+) -> Result<Vec<u8>> {
+    let accept = if kind == "manifests" {
+        MANIFEST_TYPES
+    } else {
+        "*/*"
+    };
+    let response = repository
+        .send(Request {
+            accept,
+            ..Request::get(repository.url_of(&[kind, name])?)
+        })
+        .await?;
     let body = download::body(response, max_bytes).await?;
     body.with_context(|| format!("the registry sent more than {max_bytes} bytes for {name}"))
 }

@@ -23,11 +23,15 @@ impl Host {
 
     pub fn load_file(&mut self, name: &str) -> Result<Option<Vec<u8>>, String> {
         let limit = self.call.limits.memory_bytes;
-        let Ok(mut tree) = Tree::new(self.data_dir(name)?.0) else { return Ok(None) };
+        let Ok(mut tree) = Tree::new(self.data_dir(name)?.0) else {
+            return Ok(None);
+        };
         // The file is opened through a `Tree`, which follows no symlink that the guest may have made.
         let read = tree.open(name).and_then(|open| {
             let mut bytes = Vec::new();
-            let size = Some(open.size).filter(|size| *size <= limit).ok_or(io::ErrorKind::OutOfMemory)?;
+            let size = Some(open.size)
+                .filter(|size| *size <= limit)
+                .ok_or(io::ErrorKind::OutOfMemory)?;
             open.file.take(size).read_to_end(&mut bytes).map(|_| bytes)
         });
         files::unless_missing(read).map_err(|error| format!("cannot load {name}: {error}"))
@@ -37,8 +41,10 @@ impl Host {
         match self.data_dir(name)? {
             // The temporary file goes into the slot, since `leftovers::sweep` skips data folders.
             (dir, true) => {
-                files::replace_from(dir.parent().unwrap_or(dir), &dir.join(name), |file| file.write_all(bytes))
-                    .map_err(|error| format!("cannot store {name}: {}", error.root_cause()))
+                files::replace_from(dir.parent().unwrap_or(dir), &dir.join(name), |file| {
+                    file.write_all(bytes)
+                })
+                .map_err(|error| format!("cannot store {name}: {}", error.root_cause()))
             }
             (_, false) => Err("the data folder is read-only in this call".into()),
         }

@@ -17,8 +17,15 @@ type Handle = Resource<description::Manifest>;
 
 impl Host {
     fn need(&mut self, grant: &str) -> Result<()> {
-        ensure!(self.manifest.needs.len() < MAX_ENTRIES, "it asks for more than {MAX_ENTRIES} grants");
-        self.manifest.needs.insert(grant.parse().map_err(|error: String| format_err!(log::clean(&error)))?);
+        ensure!(
+            self.manifest.needs.len() < MAX_ENTRIES,
+            "it asks for more than {MAX_ENTRIES} grants"
+        );
+        self.manifest.needs.insert(
+            grant
+                .parse()
+                .map_err(|error: String| format_err!(log::clean(&error)))?,
+        );
         Ok(())
     }
 }
@@ -26,7 +33,13 @@ impl Host {
 impl description::Host for Host {}
 
 impl HostManifest for Host {
-    fn identify(&mut self, _: Handle, name: String, version: String, summary: String) -> Result<()> {
+    fn identify(
+        &mut self,
+        _: Handle,
+        name: String,
+        version: String,
+        summary: String,
+    ) -> Result<()> {
         let short = |text: &str, chars| log::one_line(text).chars().take(chars).collect();
         self.manifest.name = name.chars().take(MAX_SUMMARY_CHARS).collect();
         self.manifest.version = short(&version, MAX_VERSION_CHARS);
@@ -41,7 +54,10 @@ impl HostManifest for Host {
 
     fn ignore_setting(&mut self, _: Handle, name: String) -> Result<()> {
         let settings = &mut self.manifest.ignored_settings;
-        ensure!(settings.len() < MAX_ENTRIES && name.len() <= MAX_SUMMARY_CHARS, "it ignores too many settings");
+        ensure!(
+            settings.len() < MAX_ENTRIES && name.len() <= MAX_SUMMARY_CHARS,
+            "it ignores too many settings"
+        );
         settings.insert(name);
         Ok(())
     }
@@ -93,10 +109,17 @@ impl HostManifest for Host {
         read_only: bool,
     ) -> Result<()> {
         let tools = &mut self.manifest.tools;
-        ensure!(tools.len() < MAX_TOOLS, "it has more than {MAX_TOOLS} tools");
-        let tool =
-            Tool::new(name, &description, &schema, read_only).map_err(|fault| format_err!(log::clean(&fault)))?;
-        ensure!(tools.iter().all(|other| other.name != tool.name), "it has two tools named {}", tool.name);
+        ensure!(
+            tools.len() < MAX_TOOLS,
+            "it has more than {MAX_TOOLS} tools"
+        );
+        let tool = Tool::new(name, &description, &schema, read_only)
+            .map_err(|fault| format_err!(log::clean(&fault)))?;
+        ensure!(
+            tools.iter().all(|other| other.name != tool.name),
+            "it has two tools named {}",
+            tool.name
+        );
         tools.push(tool);
         Ok(())
     }

@@ -55,7 +55,10 @@ impl wit::Host for Host {}
 
 impl HostCheckout for Host {
     fn paths(&mut self, _: Handle) -> Result<Vec<String>> {
-        self.granted_view()?.snapshot.paths("").map_err(wasmtime::Error::from_anyhow)
+        self.granted_view()?
+            .snapshot
+            .paths("")
+            .map_err(wasmtime::Error::from_anyhow)
     }
 
     fn changes(&mut self, _: Handle) -> Result<Vec<wit::Change>> {
@@ -74,24 +77,42 @@ impl HostCheckout for Host {
         Ok(self.granted_view()?.read_range(&path, 0, None))
     }
 
-    fn read_range(&mut self, _: Handle, path: String, offset: u64, length: u32) -> Result<Result<Vec<u8>, String>> {
-        Ok(self.granted_view()?.read_range(&path, offset, Some(length.into())))
+    fn read_range(
+        &mut self,
+        _: Handle,
+        path: String,
+        offset: u64,
+        length: u32,
+    ) -> Result<Result<Vec<u8>, String>> {
+        Ok(self
+            .granted_view()?
+            .read_range(&path, offset, Some(length.into())))
     }
 
     fn content_hash(&mut self, _: Handle, path: String) -> Result<Result<u64, String>> {
         Ok(self.granted_view()?.content_hash(&path))
     }
 
-    fn read_text(&mut self, _: Handle, paths: Vec<String>, max_bytes: u64) -> Result<Resource<Reader>> {
+    fn read_text(
+        &mut self,
+        _: Handle,
+        paths: Vec<String>,
+        max_bytes: u64,
+    ) -> Result<Resource<Reader>> {
         if self.open_readers == MAX_READERS {
-            return Err(LimitExceeded::new(format!("the plugin holds more than {MAX_READERS} readers at once")).into());
+            return Err(LimitExceeded::new(format!(
+                "the plugin holds more than {MAX_READERS} readers at once"
+            ))
+            .into());
         }
         self.open_readers += 1;
         if paths.len() >= MANY_FILES {
             give_back_freed_memory();
         }
         // A file too large for the guest's memory must not be loaded into the host's either.
-        let max_bytes = max_bytes.min(MAX_TEXT_BYTES).min(self.call.limits.memory_bytes);
+        let max_bytes = max_bytes
+            .min(MAX_TEXT_BYTES)
+            .min(self.call.limits.memory_bytes);
         let batches = self.granted_view()?.read_ahead(paths, max_bytes);
         Ok(self.table.push(Reader(batches))?)
     }

@@ -12,8 +12,14 @@ use crate::words;
 
 impl Host {
     pub async fn open_session(&mut self) -> Result<Result<Resource<wit::Session>, String>> {
-        let Some(server) = &self.call.access.server else { return Ok(Err(self.gate.deny(&Grant::Mcp))) };
-        match self.sessions.open(server.as_ref(), &self.log, &self.progress).await? {
+        let Some(server) = &self.call.access.server else {
+            return Ok(Err(self.gate.deny(&Grant::Mcp)));
+        };
+        match self
+            .sessions
+            .open(server.as_ref(), &self.log, &self.progress)
+            .await?
+        {
             Ok(()) => self.handle().map(Ok),
             Err(reason) => Ok(Err(reason)),
         }
@@ -23,7 +29,9 @@ impl Host {
         self.sessions.note_success();
         result.map_err(|failure| match failure {
             Failure::Rejected(_) => wit::CallError::Rejected(failure.into_error().to_string()),
-            Failure::Expired | Failure::Lost(_) => wit::CallError::Lost(self.sessions.note_loss(&failure.into_error())),
+            Failure::Expired | Failure::Lost(_) => {
+                wit::CallError::Lost(self.sessions.note_loss(&failure.into_error()))
+            }
         })
     }
 }
@@ -41,15 +49,26 @@ impl HostSession for Host {
         let arguments = match serde_json::from_str(&arguments) {
             Ok(arguments) => arguments,
             Err(error) => {
-                return Ok(Err(wit::CallError::Rejected(format!("the arguments are not a JSON object: {error}"))));
+                return Ok(Err(wit::CallError::Rejected(format!(
+                    "the arguments are not a JSON object: {error}"
+                ))));
             }
         };
         let reply = session.call_tool(&name, arguments).await;
         // The guest cannot see these, so it cannot tell whoever called its tool.
-        if let Some(count) = reply.as_ref().ok().map(|reply| reply.omitted).filter(|count| *count > 0) {
-            let note =
-                format!("left out: {} from the server without text, such as an image", words::count(count, "part"));
-            self.answer.notes.extend(Some(note).filter(|note| !self.answer.notes.contains(note)));
+        if let Some(count) = reply
+            .as_ref()
+            .ok()
+            .map(|reply| reply.omitted)
+            .filter(|count| *count > 0)
+        {
+            let note = format!(
+                "left out: {} from the server without text, such as an image",
+                words::count(count, "part")
+            );
+            self.answer
+                .notes
+                .extend(Some(note).filter(|note| !self.answer.notes.contains(note)));
         }
         Ok(self.for_guest(reply).map(|reply| Reply {
             text: reply.text,
@@ -58,11 +77,18 @@ impl HostSession for Host {
         }))
     }
 
-    async fn list_tools(&mut self, _: Resource<wit::Session>) -> Result<Result<Vec<String>, wit::CallError>> {
+    async fn list_tools(
+        &mut self,
+        _: Resource<wit::Session>,
+    ) -> Result<Result<Vec<String>, wit::CallError>> {
         let tools = self.sessions.current()?.list_tools().await;
-        Ok(self
-            .for_guest(tools)
-            .map(|tools| tools.iter().filter_map(|tool| tool["name"].as_str()).map(Into::into).collect()))
+        Ok(self.for_guest(tools).map(|tools| {
+            tools
+                .iter()
+                .filter_map(|tool| tool["name"].as_str())
+                .map(Into::into)
+                .collect()
+        }))
     }
 
     fn drop(&mut self, handle: Resource<wit::Session>) -> Result<()> {

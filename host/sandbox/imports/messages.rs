@@ -21,7 +21,8 @@ impl wit_log::Host for Host {
 
 impl progress::Host for Host {
     fn report(&mut self, done: u64, total: Option<u64>, message: String) -> Result<()> {
-        self.progress.report(done as f64, total.map(|total| total as f64), &message);
+        self.progress
+            .report(done as f64, total.map(|total| total as f64), &message);
         self.last_report = message;
         Ok(())
     }

@@ -25,7 +25,11 @@ impl queries::HostQuery for Host {
         Ok(self.query.folders.clone())
     }
 
-    fn set_end_lines(&mut self, _: Resource<queries::Query>, lines: Vec<Option<u32>>) -> Result<()> {
+    fn set_end_lines(
+        &mut self,
+        _: Resource<queries::Query>,
+        lines: Vec<Option<u32>>,
+    ) -> Result<()> {
         self.end_lines = lines;
         Ok(())
     }

@@ -12,9 +12,20 @@ type Request = Resource<types::Request>;
 
 impl Host {
     /// None if the call has no project, or its folder is gone.
-    fn ask_git(&self, question: fn(&Repository) -> anyhow::Result<Option<String>>) -> Result<Option<String>, String> {
-        let checkout = self.call.project.as_deref().filter(|project| project.is_dir()).and_then(Repository::find);
-        checkout.as_ref().map_or(Ok(None), question).map_err(|failure| error::with_remedy(&failure))
+    fn ask_git(
+        &self,
+        question: fn(&Repository) -> anyhow::Result<Option<String>>,
+    ) -> Result<Option<String>, String> {
+        let checkout = self
+            .call
+            .project
+            .as_deref()
+            .filter(|project| project.is_dir())
+            .and_then(Repository::find);
+        checkout
+            .as_ref()
+            .map_or(Ok(None), question)
+            .map_err(|failure| error::with_remedy(&failure))
     }
 }
 
@@ -30,7 +41,12 @@ impl types::HostRequest for Host {
     }
 
     fn project(&mut self, _: Request) -> Result<Option<types::Project>> {
-        let on_server = self.call.access.server.as_ref().and_then(|server| server.as_ref().ok()?.project.as_ref());
+        let on_server = self
+            .call
+            .access
+            .server
+            .as_ref()
+            .and_then(|server| server.as_ref().ok()?.project.as_ref());
         Ok(self.call.project.as_ref().map(|path| types::Project {
             id: state::path_key(path),
             name: path.file_name().unwrap_or_default().into(),
@@ -47,7 +63,11 @@ impl types::HostRequest for Host {
     }
 
     fn remote_url(&mut self, _: Request) -> Result<Result<Option<String>, String>> {
-        Ok(self.ask_git(|checkout| Ok(checkout.remote(checkout.branch()?.as_deref())?.map(|remote| remote.url))))
+        Ok(self.ask_git(|checkout| {
+            Ok(checkout
+                .remote(checkout.branch()?.as_deref())?
+                .map(|remote| remote.url))
+        }))
     }
 
     fn trigger(&mut self, _: Request) -> Result<String> {

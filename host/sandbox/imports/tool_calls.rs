@@ -6,7 +6,9 @@ use wasmtime::component::Resource;
 
 use crate::gap::{Cause, FileGap, Gap};
 use crate::sandbox::ToolHit;
-use crate::sandbox::bindings::codeindex::sync::tool_calls::{self as wit, HostToolAnswer, HostToolCall};
+use crate::sandbox::bindings::codeindex::sync::tool_calls::{
+    self as wit, HostToolAnswer, HostToolCall,
+};
 use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
 
@@ -47,12 +49,18 @@ impl Host {
 }
 
 fn require(is_met: bool, fault: impl FnOnce() -> String) -> Result<()> {
-    if is_met { Ok(()) } else { Err(refusal(fault())) }
+    if is_met {
+        Ok(())
+    } else {
+        Err(refusal(fault()))
+    }
 }
 
 /// A plugin must not be able to slip a flag such as `--pre` into the search that we suggest.
 fn is_safe_in_a_command(word: &str) -> bool {
-    let is_word = word.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+    let is_word = word
+        .chars()
+        .all(|c| c.is_alphanumeric() || c == '_' || c == '-');
     is_word && !word.starts_with('-') && (1..=MAX_WORD_BYTES).contains(&word.len())
 }
 
@@ -77,10 +85,26 @@ impl HostToolAnswer for Host {
         Ok(())
     }
 
-    fn add_hit(&mut self, _: Answer, wit::ToolHit { path, line, end_line, text, fields }: wit::ToolHit) -> Result<()> {
+    fn add_hit(
+        &mut self,
+        _: Answer,
+        wit::ToolHit {
+            path,
+            line,
+            end_line,
+            text,
+            fields,
+        }: wit::ToolHit,
+    ) -> Result<()> {
         self.count_towards_answer(&[&path, &text, &fields])?;
         let fields = parse(&fields, "a hit whose fields are no JSON object")?;
-        self.answer.hits.push(ToolHit { path, line, end_line, text, fields });
+        self.answer.hits.push(ToolHit {
+            path,
+            line,
+            end_line,
+            text,
+            fields,
+        });
         Ok(())
     }
 
@@ -90,14 +114,18 @@ impl HostToolAnswer for Host {
     }
 
     fn set_cursor(&mut self, _: Answer, cursor: String) -> Result<()> {
-        require(cursor.len() <= MAX_CURSOR_BYTES, || format!("has a cursor of over {MAX_CURSOR_BYTES} bytes"))?;
+        require(cursor.len() <= MAX_CURSOR_BYTES, || {
+            format!("has a cursor of over {MAX_CURSOR_BYTES} bytes")
+        })?;
         self.answer.cursor = Some(cursor);
         Ok(())
     }
 
     fn add_note(&mut self, _: Answer, text: String) -> Result<()> {
         self.count_towards_answer(&[&text])?;
-        require(self.answer.notes.len() < MAX_NOTES, || format!("has more than {MAX_NOTES} notes"))?;
+        require(self.answer.notes.len() < MAX_NOTES, || {
+            format!("has more than {MAX_NOTES} notes")
+        })?;
         self.answer.notes.push(crate::log::clean(&text));
         Ok(())
     }
@@ -110,7 +138,9 @@ impl HostToolAnswer for Host {
         mut paths: Vec<String>,
         word: Option<String>,
     ) -> Result<()> {
-        require(self.answer.gaps.len() < MAX_GAPS, || format!("has more than {MAX_GAPS} gaps"))?;
+        require(self.answer.gaps.len() < MAX_GAPS, || {
+            format!("has more than {MAX_GAPS} gaps")
+        })?;
         self.count_towards_answer(&[&reason])?;
         for path in &paths {
             self.answer_bytes += path.len() + 1;
@@ -121,7 +151,11 @@ impl HostToolAnswer for Host {
         }
         paths.sort();
         let word = word.filter(|word| is_safe_in_a_command(word));
-        let cause = Cause::Files { kind: FileGap::from_name(&kind), reason: crate::log::clean(&reason), word };
+        let cause = Cause::Files {
+            kind: FileGap::from_name(&kind),
+            reason: crate::log::clean(&reason),
+            word,
+        };
         let project = self.call.project.clone().unwrap_or_default();
         self.answer.gaps.push(Gap::new(&project, paths, cause));
         Ok(())

@@ -45,9 +45,17 @@ pub fn sieves(app: &App, spec: &SearchSpec, here: &Path, paths: &[PathBuf]) -> S
     }
     let mut sieves = Sieves::default();
     for (target, roots) in by_target {
-        let project = Project { app, spec, here, slot: app.slot(&target), roots: &roots };
+        let project = Project {
+            app,
+            spec,
+            here,
+            slot: app.slot(&target),
+            roots: &roots,
+        };
         if let Ok(Some(sieve)) = project.sieve().map(|sieve| sieve.map(Arc::new)) {
-            roots.iter().for_each(|root| sieves.add(root.as_typed, prefix_of(&root.folder), sieve.clone()));
+            roots
+                .iter()
+                .for_each(|root| sieves.add(root.as_typed, prefix_of(&root.folder), sieve.clone()));
         }
         watching::start_if_wanted(&app.state, &app.config, &target);
     }
@@ -58,22 +66,35 @@ pub fn sieves(app: &App, spec: &SearchSpec, here: &Path, paths: &[PathBuf]) -> S
 fn locate<'a>(app: &App, here: &Path, path: &'a Path) -> Option<(Target, Root<'a>)> {
     let real = Utf8PathBuf::try_from(path.is_dir().then(|| path.canonicalize().ok())??).ok()?;
     let is_usable = |target: &Target| {
-        app.config.provider(&target.provider).is_some_and(|entry| entry.claims(&target.project))
+        app.config
+            .provider(&target.provider)
+            .is_some_and(|entry| entry.claims(&target.project))
             && real.starts_with(&target.project)
             && app.slot(target).exists()
     };
     let checkouts = real.ancestors().filter_map(Repository::at);
     let search_target = |checkout: Repository| {
         let entry = app.config.search_provider(&checkout, &real);
-        Target::new(&app.config.project_for(entry, &checkout, &real), &entry.name)
+        Target::new(
+            &app.config.project_for(entry, &checkout, &real),
+            &entry.name,
+        )
     };
     let target = checkouts.map(search_target).find(is_usable)?;
     let folder = names::to_text(real.strip_prefix(&target.project).ok()?.as_str().as_bytes());
     let typed = path.to_str().unwrap_or_default();
     let tidied = typed.strip_prefix("./").unwrap_or(typed);
     let tidied = tidied.strip_suffix('/').unwrap_or(tidied);
-    let is_typed_plainly = matches!(typed, "." | "./") || here.join(tidied).as_os_str() == real.as_os_str();
-    Some((target, Root { as_typed: path, folder, is_typed_plainly }))
+    let is_typed_plainly =
+        matches!(typed, "." | "./") || here.join(tidied).as_os_str() == real.as_os_str();
+    Some((
+        target,
+        Root {
+            as_typed: path,
+            folder,
+            is_typed_plainly,
+        },
+    ))
 }
 
 struct Project<'a> {
@@ -87,7 +108,8 @@ struct Project<'a> {
 impl Project<'_> {
     fn sieve(&self) -> Result<Option<Sieve>> {
         let (app, Target { project, provider }) = (self.app, self.slot.target());
-        let is_preprocessed = matches!(self.spec.input.conversion, Some(Conversion::Program { .. }));
+        let is_preprocessed =
+            matches!(self.spec.input.conversion, Some(Conversion::Program { .. }));
         if !self.spec.allows_pruning() || is_preprocessed || !self.is_worth_asking()? {
             return Ok(None);
         }
@@ -98,20 +120,37 @@ impl Project<'_> {
         let provider = app.loader.load(app.config.named(provider)?)?;
         let candidates = match provider.search(project, &self.spec.pattern.query(u32::MAX)) {
             // If most files must be read, sifting out the rest costs more than it saves.
-            Ok(Answer::Candidates(paths)) if paths.len() <= view.baseline.snapshot.count() / 2 => paths,
+            Ok(Answer::Candidates(paths)) if paths.len() <= view.baseline.snapshot.count() / 2 => {
+                paths
+            }
             _ => return Ok(None),
         };
         let ignore = provider.ignore(project)?;
         let needed = match view.beyond_git.take() {
             Some(beyond_git) => {
-                let Files { candidates, nested, all } = Files::of(candidates, &view)?;
-                let others = self.not_indexed(beyond_git, &ignore, &all.unwrap_or_default(), &candidates)?;
+                let Files {
+                    candidates,
+                    nested,
+                    all,
+                } = Files::of(candidates, &view)?;
+                let others =
+                    self.not_indexed(beyond_git, &ignore, &all.unwrap_or_default(), &candidates)?;
                 [candidates, nested, others].concat()
             }
             None => {
                 let baseline = view.baseline;
-                let doubtful = [candidates, Vec::from_iter(baseline.dirty), Vec::from_iter(baseline.unread)].concat();
-                self.survey(vec![String::new()], &baseline.snapshot, &doubtful, Freshness::ByStamp)?
+                let doubtful = [
+                    candidates,
+                    Vec::from_iter(baseline.dirty),
+                    Vec::from_iter(baseline.unread),
+                ]
+                .concat();
+                self.survey(
+                    vec![String::new()],
+                    &baseline.snapshot,
+                    &doubtful,
+                    Freshness::ByStamp,
+                )?
             }
         };
         Ok(Some(Sieve::of(needed)))
@@ -121,8 +160,14 @@ impl Project<'_> {
         if self.roots.iter().any(|root| root.folder.is_empty()) {
             return Ok(true);
         }
-        let StoredBaseline::Usable(Baseline { snapshot, .. }) = self.slot.baseline()? else { return Ok(false) };
-        let files = self.roots.iter().map(|root| snapshot.rough_count(&root.folder)).sum::<Result<usize>>()?;
+        let StoredBaseline::Usable(Baseline { snapshot, .. }) = self.slot.baseline()? else {
+            return Ok(false);
+        };
+        let files = self
+            .roots
+            .iter()
+            .map(|root| snapshot.rough_count(&root.folder))
+            .sum::<Result<usize>>()?;
         Ok(files > snapshot.count() / SMALLEST_SHARE)
     }
 
@@ -137,11 +182,18 @@ impl Project<'_> {
         let reaching = self.roots_that_reach_strays(&beyond_git);
         let (folders, strays) = match beyond_git.strays {
             // These two concern tracked files, which are no strays.
-            _ if self.spec.input.conversion.is_some() || !ignore.is_empty() => (vec![String::new()], Vec::new()),
+            _ if self.spec.input.conversion.is_some() || !ignore.is_empty() => {
+                (vec![String::new()], Vec::new())
+            }
             Some(strays) if !reaching.is_empty() => (Vec::new(), strays),
             _ => (reaching, Vec::new()),
         };
-        let mut others = self.survey([folders, beyond_git.paths].concat(), shown, to_read, Freshness::ByWatcher)?;
+        let mut others = self.survey(
+            [folders, beyond_git.paths].concat(),
+            shown,
+            to_read,
+            Freshness::ByWatcher,
+        )?;
         for stray in strays {
             others.extend((!shown.has(&stray)?).then_some(stray));
         }
@@ -157,16 +209,26 @@ impl Project<'_> {
         freshness: Freshness,
     ) -> Result<Vec<String>> {
         let to_read = LazyCell::new(|| HashSet::<&String>::from_iter(to_read));
-        let is_compressed =
-            |path: &str| self.spec.input.conversion.as_ref().is_some_and(|it| it.applies_to(path.as_ref()));
+        let is_compressed = |path: &str| {
+            self.spec
+                .input
+                .conversion
+                .as_ref()
+                .is_some_and(|it| it.applies_to(path.as_ref()))
+        };
         let is_ruled_out = |file: &FileState| {
             let is_unsure = file.racy && freshness == Freshness::ByStamp;
             !is_unsure && !to_read.contains(&file.path) && !is_compressed(&file.path)
         };
-        let survey = Survey { project: self.slot.target().project.as_ref(), freshness };
+        let survey = Survey {
+            project: self.slot.target().project.as_ref(),
+            freshness,
+        };
         let mut others = Vec::new();
-        for folder in overlaps(HashSet::from_iter(folders), self.roots.iter().map(|root| root.folder.clone()).collect())
-        {
+        for folder in overlaps(
+            HashSet::from_iter(folders),
+            self.roots.iter().map(|root| root.folder.clone()).collect(),
+        ) {
             let mut files = held.files(&prefix_of(&folder))?;
             files.retain(is_ruled_out);
             others.extend(survey.others(&folder, &files));
@@ -183,12 +245,19 @@ impl Project<'_> {
             || !rules.requires_git
             || rules.ignore_files_fold_case
             || (beyond_git.depends_on_current_folder && self.here != top)
-            || top.ancestors().skip(1).any(|above| BeyondGit::has_exceptions_in(above.as_std_path()));
+            || top
+                .ancestors()
+                .skip(1)
+                .any(|above| BeyondGit::has_exceptions_in(above.as_std_path()));
         // Ripgrep searches a folder that it is given even if git ignores it.
         let on_disk = |root: &Root| project.as_std_path().join(names::to_path(&root.folder));
-        let unignored = LazyCell::new(|| reached_from(top.as_std_path(), self.roots.iter().map(on_disk)));
+        let unignored =
+            LazyCell::new(|| reached_from(top.as_std_path(), self.roots.iter().map(on_disk)));
         let is_ignored = |root: &Root| on_disk(root) != top && !unignored.contains(&on_disk(root));
-        let reaching = self.roots.iter().filter(|root| do_all_reach || !root.is_typed_plainly || is_ignored(root));
+        let reaching = self
+            .roots
+            .iter()
+            .filter(|root| do_all_reach || !root.is_typed_plainly || is_ignored(root));
         reaching.map(|root| root.folder.clone()).collect()
     }
 }
@@ -201,16 +270,33 @@ fn reached_from(top: &Path, folders: impl Iterator<Item = PathBuf>) -> HashSet<P
         on_the_way.extend(folder.ancestors().map(Path::to_owned));
     }
     let (mut walker, _) = FileRules::default().walker(top);
-    walker.add(top).max_depth(Some(deepest)).filter_entry(move |entry| on_the_way.contains(entry.path()));
-    walker.build().flatten().map(ignore::DirEntry::into_path).collect()
+    walker
+        .add(top)
+        .max_depth(Some(deepest))
+        .filter_entry(move |entry| on_the_way.contains(entry.path()));
+    walker
+        .build()
+        .flatten()
+        .map(ignore::DirEntry::into_path)
+        .collect()
 }
 
 /// The outermost folders that lie both in one of `these` and in one of `those`.
 fn overlaps(these: HashSet<String>, those: HashSet<String>) -> Vec<String> {
     let is_below = |folder: &str, set: &HashSet<String>| {
-        !folder.is_empty() && folders_above(folder).chain([""]).any(|above| set.contains(above))
+        !folder.is_empty()
+            && folders_above(folder)
+                .chain([""])
+                .any(|above| set.contains(above))
     };
-    let in_both = |folder: &&String| [&these, &those].iter().all(|set| set.contains(*folder) || is_below(folder, set));
+    let in_both = |folder: &&String| {
+        [&these, &those]
+            .iter()
+            .all(|set| set.contains(*folder) || is_below(folder, set))
+    };
     let all = HashSet::from_iter(these.union(&those).filter(in_both).cloned());
-    all.iter().filter(|folder| !is_below(folder, &all)).cloned().collect()
+    all.iter()
+        .filter(|folder| !is_below(folder, &all))
+        .cloned()
+        .collect()
 }

@@ -23,7 +23,10 @@ pub fn script(program: &Utf8Path) -> String {
     if direct.len() <= MAX_FIRST_LINE_BYTES && !program.as_str().contains(char::is_whitespace) {
         return format!("{direct}\n{SECOND_LINE}\n");
     }
-    format!("#!/bin/sh\n{SECOND_LINE}\nexec {} rg \"$@\"\n", shell_word(program))
+    format!(
+        "#!/bin/sh\n{SECOND_LINE}\nexec {} rg \"$@\"\n",
+        shell_word(program)
+    )
 }
 
 /// Whether `install-rg` made this, even for a program that is gone.
@@ -33,7 +36,8 @@ pub fn is_ours(path: &Path) -> bool {
 
 /// `install-rg` made these before 1.2.0.
 pub fn is_our_symlink(path: &Path) -> bool {
-    path.read_link().is_ok_and(|target| target.ends_with(program::NAME))
+    path.read_link()
+        .is_ok_and(|target| target.ends_with(program::NAME))
 }
 
 fn is_our_script(path: &Path) -> bool {

@@ -12,7 +12,9 @@ pub const NAME: &str = "rg";
 pub fn all() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    folders.filter_map(|folder| which::which(folder.join(NAME)).ok()).collect()
+    folders
+        .filter_map(|folder| which::which(folder.join(NAME)).ok())
+        .collect()
 }
 
 pub fn real_ripgrep() -> Option<PathBuf> {
@@ -23,7 +25,10 @@ pub fn real_ripgrep() -> Option<PathBuf> {
 /// shows that only when asked for its version.
 pub fn is_ours(program: &Path) -> bool {
     let names_us = || {
-        let answer = Command::new(program).arg("--version").stdin(Stdio::null()).output();
+        let answer = Command::new(program)
+            .arg("--version")
+            .stdin(Stdio::null())
+            .output();
         answer.is_ok_and(|answer| String::from_utf8_lossy(&answer.stdout).contains(program::NAME))
     };
     launcher::is_ours(program) || names_us()

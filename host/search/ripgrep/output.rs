@@ -13,17 +13,27 @@ pub struct Output<'a, W> {
 
 impl<'a, W: Write> Output<'a, W> {
     pub fn new(out: W, separator: Option<&'a [u8]>) -> Self {
-        Self { out, separator, has_written: false, error: None }
+        Self {
+            out,
+            separator,
+            has_written: false,
+            error: None,
+        }
     }
 
     /// Fails if any output was lost, unless that is because the reader has left.
     pub fn finish(mut self) -> io::Result<()> {
         let _ = self.flush();
-        self.error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
+        self.error
+            .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+            .map_or(Ok(()), Err)
     }
 
     pub fn write_block(&mut self, block: &[u8]) -> io::Result<()> {
-        if let Some(separator) = self.separator.filter(|_| std::mem::replace(&mut self.has_written, true)) {
+        if let Some(separator) = self
+            .separator
+            .filter(|_| std::mem::replace(&mut self.has_written, true))
+        {
             self.write_all(&[separator, b"\n"].concat())?;
         }
         self.write_all(block)

@@ -60,12 +60,20 @@ impl Walk<'_> {
 
     /// An error means that nothing has been searched or printed. While the sieves are made, the regex
     /// and the first ignore files are compiled.
-    pub fn run(&self, make_sieves: impl Fn() -> Sieves + Sync, out: impl Write + Send) -> Result<Outcome> {
+    pub fn run(
+        &self,
+        make_sieves: impl Fn() -> Sieves + Sync,
+        out: impl Write + Send,
+    ) -> Result<Outcome> {
         let sieves = Arc::new(OnceLock::new());
         // The walk waits for the sieves, so it must get some even after a panic.
-        let make = || _ = sieves.set(catch_unwind(AssertUnwindSafe(&make_sieves)).unwrap_or_default());
+        let make =
+            || _ = sieves.set(catch_unwind(AssertUnwindSafe(&make_sieves)).unwrap_or_default());
         std::thread::scope(|threads| {
-            if std::thread::Builder::new().spawn_scoped(threads, make).is_err() {
+            if std::thread::Builder::new()
+                .spawn_scoped(threads, make)
+                .is_err()
+            {
                 make();
             }
             self.run_with(&sieves, out)
@@ -80,14 +88,27 @@ impl Walk<'_> {
         }
         let matcher = spec.pattern.matcher(&spec.input)?;
         let (mut walker, errors) = spec.files.walker(self.here);
-        errors.iter().for_each(|error| (self.complain)(Complaint::BadIgnoreFile(error.to_string())));
+        errors
+            .iter()
+            .for_each(|error| (self.complain)(Complaint::BadIgnoreFile(error.to_string())));
         self.paths.iter().for_each(|path| _ = walker.add(path));
-        walker.overrides(globs).skip_stdout(spec.format.layout != Layout::Files);
+        walker
+            .overrides(globs)
+            .skip_stdout(spec.format.layout != Layout::Files);
         let (mut pruned, for_filter) = (walker.clone(), sieves.clone());
         pruned.filter_entry(move |entry| for_filter.wait().needs(entry));
 
-        let running = Running { walk: self, matcher, outcome: Mutex::default(), only_counts: AtomicBool::new(false) };
-        let threads = if spec.files.order.is_some() || Self::is_one_file(self.paths) { 1 } else { spec.threads() };
+        let running = Running {
+            walk: self,
+            matcher,
+            outcome: Mutex::default(),
+            only_counts: AtomicBool::new(false),
+        };
+        let threads = if spec.files.order.is_some() || Self::is_one_file(self.paths) {
+            1
+        } else {
+            spec.threads()
+        };
         // On one thread, the printer writes the separators.
         let mut out = Output::new(out, spec.format.file_separator().filter(|_| threads > 1));
         if threads == 1 {
@@ -98,18 +119,29 @@ impl Walk<'_> {
 
         // Ripgrep would have searched the files that were passed over, if there are any.
         let has_seen_file = running.outcome().has_seen_file;
-        let has_any_file =
-            || sieves.wait().has_passed_over_any() && walker.build().flatten().any(|it| is_searched(&it));
-        if self.is_path_implied && spec.format.layout != Layout::Files && !has_seen_file && !has_any_file() {
+        let has_any_file = || {
+            sieves.wait().has_passed_over_any()
+                && walker.build().flatten().any(|it| is_searched(&it))
+        };
+        if self.is_path_implied
+            && spec.format.layout != Layout::Files
+            && !has_seen_file
+            && !has_any_file()
+        {
             running.fail(Complaint::NothingSearched);
         }
         if spec.format.ends_with_stats() {
             let _ = out.write_block(self.summary(&running.outcome().stats, began).as_bytes());
         }
         if let Err(error) = out.finish() {
-            running.fail(Complaint::Error(format!("cannot write the results: {error}")));
+            running.fail(Complaint::Error(format!(
+                "cannot write the results: {error}"
+            )));
         }
-        Ok(running.outcome.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Ok(running
+            .outcome
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner))
     }
 
     fn summary(&self, stats: &Stats, began: Instant) -> String {
@@ -148,7 +180,10 @@ impl Running<'_> {
         let mut files = walker.build().filter_map(|entry| self.file_of(entry));
         let search = |file: DirEntry| self.search(&file, &mut reader, &mut printer);
         let _ = match spec.files.order.filter(|order| *order != Order::BY_PATH) {
-            Some(order) => order.sort(files.collect(), DirEntry::path).into_iter().try_for_each(search),
+            Some(order) => order
+                .sort(files.collect(), DirEntry::path)
+                .into_iter()
+                .try_for_each(search),
             None => files.try_for_each(search),
         };
     }
@@ -157,16 +192,24 @@ impl Running<'_> {
     fn side_by_side(&self, walker: &WalkBuilder, out: &mut Output<impl Write + Send>) {
         let (out, format) = (&Mutex::new(out), &self.walk.spec.format);
         walker.build_parallel().run(|| {
-            let (mut reader, printers, mut block) = (self.reader(), Printers::new(format), Vec::new());
+            let (mut reader, printers, mut block) =
+                (self.reader(), Printers::new(format), Vec::new());
             Box::new(move |entry| {
-                let Some(file) = self.file_of(entry) else { return WalkState::Continue };
+                let Some(file) = self.file_of(entry) else {
+                    return WalkState::Continue;
+                };
                 block.clear();
                 let flow = self.search(&file, &mut reader, &mut printers.to(&mut block));
                 let write = || {
                     let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
                     // A picker shows results as they come. Bare paths come too fast for that to matter.
-                    out.write_block(&block)
-                        .and_then(|()| if format.layout == Layout::Files { Ok(()) } else { out.flush() })
+                    out.write_block(&block).and_then(|()| {
+                        if format.layout == Layout::Files {
+                            Ok(())
+                        } else {
+                            out.flush()
+                        }
+                    })
                 };
                 if (!block.is_empty() && write().is_err()) || flow.is_break() {
                     WalkState::Quit
@@ -192,15 +235,32 @@ impl Running<'_> {
 
     /// Reports whatever is wrong with the entry, and keeps it if it is to be searched.
     fn file_of(&self, entry: Result<DirEntry, ignore::Error>) -> Option<DirEntry> {
-        let entry = entry.map_err(|error| self.fail(Complaint::Error(error.to_string()))).ok()?;
-        entry.error().iter().for_each(|error| (self.walk.complain)(Complaint::BadIgnoreFile(error.to_string())));
+        let entry = entry
+            .map_err(|error| self.fail(Complaint::Error(error.to_string())))
+            .ok()?;
+        entry
+            .error()
+            .iter()
+            .for_each(|error| (self.walk.complain)(Complaint::BadIgnoreFile(error.to_string())));
         is_searched(&entry).then_some(entry)
     }
 
-    fn search(&self, file: &DirEntry, reader: &mut Reader, printer: &mut Printer) -> ControlFlow<()> {
+    fn search(
+        &self,
+        file: &DirEntry,
+        reader: &mut Reader,
+        printer: &mut Printer,
+    ) -> ControlFlow<()> {
         let format = &self.walk.spec.format;
-        let shown = self.walk.is_path_implied.then(|| file.path().strip_prefix("./").ok()).flatten();
-        let subject = Subject { shown: shown.unwrap_or(file.path()), is_named: file.depth() == 0 };
+        let shown = self
+            .walk
+            .is_path_implied
+            .then(|| file.path().strip_prefix("./").ok())
+            .flatten();
+        let subject = Subject {
+            shown: shown.unwrap_or(file.path()),
+            is_named: file.depth() == 0,
+        };
         let searched = match format.layout {
             Layout::Files => reader.name(&subject, printer),
             _ if file.is_stdin() => reader.stream(&mut io::stdin().lock(), &subject, printer),
@@ -223,7 +283,10 @@ impl Running<'_> {
             }
             Err(error) => {
                 drop(outcome);
-                self.fail(Complaint::Error(format!("{}: {error}", subject.shown.display())));
+                self.fail(Complaint::Error(format!(
+                    "{}: {error}",
+                    subject.shown.display()
+                )));
             }
         }
         ControlFlow::Continue(())

@@ -23,15 +23,24 @@ impl Sieve {
         let mut on_the_way = HashSet::new();
         for path in &needed {
             let is_new = |folder: &&str| !on_the_way.contains(*folder);
-            let new = Vec::from_iter(folders_above(path).rev().take_while(is_new).map(String::from));
+            let new = Vec::from_iter(
+                folders_above(path)
+                    .rev()
+                    .take_while(is_new)
+                    .map(String::from),
+            );
             on_the_way.extend(new);
         }
-        Self { needed: HashSet::from_iter(needed), on_the_way }
+        Self {
+            needed: HashSet::from_iter(needed),
+            on_the_way,
+        }
     }
 
     fn needs(&self, path: &str, is_folder: bool) -> bool {
         let mut path_and_above = [path].into_iter().chain(folders_above(path)).chain([""]);
-        (is_folder && self.on_the_way.contains(path)) || path_and_above.any(|at| self.needed.contains(at))
+        (is_folder && self.on_the_way.contains(path))
+            || path_and_above.any(|at| self.needed.contains(at))
     }
 }
 
@@ -46,7 +55,8 @@ pub struct Sieves {
 impl Sieves {
     /// `root` is as the walk was given it, and `prefix` is what the project's paths in it start with.
     pub fn add(&mut self, root: &Path, prefix: String, sieve: Arc<Sieve>) {
-        self.by_root.insert(root.join("").as_os_str().as_bytes().into(), (sieve, prefix));
+        self.by_root
+            .insert(root.join("").as_os_str().as_bytes().into(), (sieve, prefix));
     }
 
     /// Whether `needs` has refused anything.
@@ -60,11 +70,18 @@ impl Sieves {
             return true;
         }
         let path = entry.path().as_os_str().as_bytes();
-        let below_root = memchr::memrchr_iter(b'/', path).nth(entry.depth().saturating_sub(1)).map_or(0, |at| at + 1);
-        let Some((sieve, prefix)) = self.by_root.get(&path[..below_root]) else { return true };
+        let below_root = memchr::memrchr_iter(b'/', path)
+            .nth(entry.depth().saturating_sub(1))
+            .map_or(0, |at| at + 1);
+        let Some((sieve, prefix)) = self.by_root.get(&path[..below_root]) else {
+            return true;
+        };
         let mut in_project = names::to_text(&path[below_root..]);
         in_project.insert_str(0, prefix);
-        let is_needed = sieve.needs(&in_project, entry.file_type().is_some_and(|kind| kind.is_dir()));
+        let is_needed = sieve.needs(
+            &in_project,
+            entry.file_type().is_some_and(|kind| kind.is_dir()),
+        );
         // A store for each entry would make the threads fight over the flag's cache line.
         if !is_needed && !self.has_passed_over_any() {
             self.has_passed_over_any.store(true, Ordering::Relaxed);

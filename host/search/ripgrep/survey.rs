@@ -42,7 +42,9 @@ impl Survey<'_> {
     /// The paths at or under `folder` that are not among the sorted `ruled_out`, which all lie under it.
     /// A folder stands for everything in it.
     pub fn others(&self, folder: &str, ruled_out: &[FileState]) -> Vec<String> {
-        let Some(Ok((mut others, subfolders))) = (!ruled_out.is_empty()).then(|| self.read(folder, ruled_out)) else {
+        let Some(Ok((mut others, subfolders))) =
+            (!ruled_out.is_empty()).then(|| self.read(folder, ruled_out))
+        else {
             return vec![folder.into()];
         };
         let inside = |(subfolder, files): &(String, &[FileState])| self.others(subfolder, files);
@@ -62,19 +64,27 @@ impl Survey<'_> {
         ruled_out: &'a [FileState],
     ) -> io::Result<(Vec<String>, Vec<(String, &'a [FileState])>)> {
         let (on_disk, prefix) = (self.project.join(names::to_path(folder)), prefix_of(folder));
-        let open = rustix::fs::open(&on_disk, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-        let (known, mut others, mut subfolders) = (by_name(ruled_out, prefix.len()), Vec::new(), Vec::new());
+        let open = rustix::fs::open(
+            &on_disk,
+            OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
+        let (known, mut others, mut subfolders) =
+            (by_name(ruled_out, prefix.len()), Vec::new(), Vec::new());
         let mut entries = Dir::new(open)?;
         while let Some(entry) = entries.read().transpose()? {
             let name = names::to_text(entry.file_name().to_bytes());
             let is_unchanged = |file: &FileState| {
-                let stat =
-                    entries.fd().and_then(|dir| rustix::fs::statat(dir, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW));
+                let stat = entries.fd().and_then(|dir| {
+                    rustix::fs::statat(dir, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW)
+                });
                 stat.is_ok_and(|stat| file.has_stamp_of(&stat))
             };
             match (known.get(name.as_str()), entry.file_type()) {
                 _ if name == "." || name == ".." => {}
-                (Some(Known::Folder(files)), FileType::Directory) => subfolders.push((prefix.clone() + &name, *files)),
+                (Some(Known::Folder(files)), FileType::Directory) => {
+                    subfolders.push((prefix.clone() + &name, *files))
+                }
                 // The walker must come by a faulty ignore file, to complain of it as ripgrep does.
                 (Some(Known::File(file)), FileType::RegularFile)
                     if (self.freshness == Freshness::ByWatcher || is_unchanged(file))

@@ -92,13 +92,28 @@ impl FileRules {
     pub fn walker(&self, here: &Path) -> (WalkBuilder, Vec<ignore::Error>) {
         let mut walker = WalkBuilder::empty();
         walker.current_dir(here);
-        let errors = self.extra_ignore_files.iter().filter_map(|file| walker.add_ignore(file)).collect();
-        walker.types(self.types.clone()).hidden(!self.includes_hidden).follow_links(self.follows_links);
-        walker.same_file_system(self.stays_on_file_system).max_depth(self.max_depth).max_filesize(self.max_bytes);
-        walker.ignore(self.heeds_dot_ignore).git_ignore(self.heeds_gitignore).parents(self.heeds_parents);
+        let errors = self
+            .extra_ignore_files
+            .iter()
+            .filter_map(|file| walker.add_ignore(file))
+            .collect();
+        walker
+            .types(self.types.clone())
+            .hidden(!self.includes_hidden)
+            .follow_links(self.follows_links);
+        walker
+            .same_file_system(self.stays_on_file_system)
+            .max_depth(self.max_depth)
+            .max_filesize(self.max_bytes);
+        walker
+            .ignore(self.heeds_dot_ignore)
+            .git_ignore(self.heeds_gitignore)
+            .parents(self.heeds_parents);
         walker.git_exclude(self.heeds_gitignore && self.heeds_info_exclude);
         walker.git_global(self.heeds_gitignore && self.heeds_global_ignore);
-        walker.require_git(self.requires_git).ignore_case_insensitive(self.ignore_files_fold_case);
+        walker
+            .require_git(self.requires_git)
+            .ignore_case_insensitive(self.ignore_files_fold_case);
         if self.heeds_dot_ignore {
             walker.add_custom_ignore_filename(".rgignore");
         }
@@ -112,27 +127,44 @@ impl Globs {
         let mut builder = OverrideBuilder::new(root);
         for (globs, folds_case) in [(&self.plain, self.all_fold_case), (&self.folded, true)] {
             builder.case_insensitive(folds_case)?;
-            globs.iter().try_for_each(|glob| builder.add(glob).map(drop))?;
+            globs
+                .iter()
+                .try_for_each(|glob| builder.add(glob).map(drop))?;
         }
         builder.build()
     }
 
     /// Whether any glob lets files in. For ripgrep, such a glob outranks every ignore file.
     pub fn has_positive(&self) -> bool {
-        self.plain.iter().chain(&self.folded).any(|glob| !glob.starts_with('!'))
+        self.plain
+            .iter()
+            .chain(&self.folded)
+            .any(|glob| !glob.starts_with('!'))
     }
 }
 
 impl Order {
-    pub const BY_PATH: Self = Self { key: SortKey::Path, is_reversed: false };
+    pub const BY_PATH: Self = Self {
+        key: SortKey::Path,
+        is_reversed: false,
+    };
 
     /// Files with equal times keep their order. One whose time is unknown counts as the newest.
     pub fn sort<T>(self, files: Vec<T>, path_of: impl Fn(&T) -> &Path) -> Vec<T> {
         let time_of = |file: &T| match self.key {
             SortKey::Path => None,
-            SortKey::Modified => path_of(file).metadata().and_then(|meta| meta.modified()).ok(),
-            SortKey::Accessed => path_of(file).metadata().and_then(|meta| meta.accessed()).ok(),
-            SortKey::Created => path_of(file).metadata().and_then(|meta| meta.created()).ok(),
+            SortKey::Modified => path_of(file)
+                .metadata()
+                .and_then(|meta| meta.modified())
+                .ok(),
+            SortKey::Accessed => path_of(file)
+                .metadata()
+                .and_then(|meta| meta.accessed())
+                .ok(),
+            SortKey::Created => path_of(file)
+                .metadata()
+                .and_then(|meta| meta.created())
+                .ok(),
         };
         let mut timed = Vec::from_iter(files.into_iter().map(|file| (time_of(&file), file)));
         timed.sort_by(|(time_a, a), (time_b, b)| {
@@ -140,7 +172,11 @@ impl Order {
                 SortKey::Path => path_of(a).cmp(path_of(b)),
                 _ => (time_a.is_none(), time_a).cmp(&(time_b.is_none(), time_b)),
             };
-            if self.is_reversed { ascending.reverse() } else { ascending }
+            if self.is_reversed {
+                ascending.reverse()
+            } else {
+                ascending
+            }
         });
         timed.into_iter().map(|(_, file)| file).collect()
     }

@@ -115,7 +115,9 @@ impl Format {
     pub fn file_separator(&self) -> Option<&[u8]> {
         match self.layout {
             Layout::Lines if self.has_headings => Some(b""),
-            Layout::Lines | Layout::Brief if self.before > 0 || self.after > 0 => self.group_separator.as_deref(),
+            Layout::Lines | Layout::Brief if self.before > 0 || self.after > 0 => {
+                self.group_separator.as_deref()
+            }
             _ => None,
         }
     }

@@ -95,17 +95,25 @@ impl Conversion {
     /// Starts the program for a file. None if the file is to be searched as it is, which as in ripgrep
     /// includes one whose decompressor is not installed.
     pub fn start(&self, file: &Path, open: &File) -> io::Result<Option<CommandReader>> {
-        let start = |command: &mut Command| CommandReaderBuilder::new().async_stderr(true).build(command.arg(file));
+        let start = |command: &mut Command| {
+            CommandReaderBuilder::new()
+                .async_stderr(true)
+                .build(command.arg(file))
+        };
         match self {
             Conversion::Decompress(formats) => {
-                let Some(mut command) = formats.command(file) else { return Ok(None) };
+                let Some(mut command) = formats.command(file) else {
+                    return Ok(None);
+                };
                 // Without `--`, a file's name could be taken for an option.
                 Ok(start(command.arg("--")).ok())
             }
             Conversion::Program { .. } if !self.applies_to(file) => Ok(None),
             Conversion::Program { path, .. } => start(Command::new(path).stdin(open.try_clone()?))
                 .map(Some)
-                .map_err(|error| io::Error::other(format!("cannot start {}: {error}", path.display()))),
+                .map_err(|error| {
+                    io::Error::other(format!("cannot start {}: {error}", path.display()))
+                }),
         }
     }
 }

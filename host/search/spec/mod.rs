@@ -32,7 +32,12 @@ impl SearchSpec {
     /// Whether a file that the index rules out adds nothing to the output. That leaves aside the files
     /// that `Input::conversion` applies to.
     pub fn allows_pruning(&self) -> bool {
-        let Self { pattern, input, format, .. } = self;
+        let Self {
+            pattern,
+            input,
+            format,
+            ..
+        } = self;
         // An index knows single lines of text files, decoded as by default.
         let is_about_indexed_text = !pattern.spans_lines
             && input.binary == Binary::Skipped
@@ -45,12 +50,19 @@ impl SearchSpec {
     /// False if there is no pattern, or if no match may be shown.
     pub fn can_match(&self) -> bool {
         let has_pattern = !self.pattern.alternatives.is_empty() || self.pattern.is_inverted;
-        let is_limited_to_nothing = self.format.max_count == Some(0) || self.input.max_bytes == Some(0);
+        let is_limited_to_nothing =
+            self.format.max_count == Some(0) || self.input.max_bytes == Some(0);
         self.format.layout == Layout::Files || (has_pattern && !is_limited_to_nothing)
     }
 
     pub fn threads(&self) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS_BY_DEFAULT);
-        self.threads.map_or_else(cores, usize::from).min(MOST_THREADS)
+        let cores = || {
+            std::thread::available_parallelism()
+                .map_or(1, usize::from)
+                .min(MOST_THREADS_BY_DEFAULT)
+        };
+        self.threads
+            .map_or_else(cores, usize::from)
+            .min(MOST_THREADS)
     }
 }

@@ -44,12 +44,21 @@ pub enum Boundary {
 impl Pattern {
     pub fn matcher(&self, input: &Input) -> Result<RegexMatcher, grep_regex::Error> {
         let mut builder = RegexMatcherBuilder::new();
-        builder.multi_line(true).unicode(!self.is_about_bytes).case_insensitive(self.ignores_case());
-        builder.fixed_strings(self.is_fixed).ban_byte((!input.takes_nul_as_text()).then_some(0));
-        builder.word(self.boundary == Some(Boundary::Word)).whole_line(self.boundary == Some(Boundary::Line));
+        builder
+            .multi_line(true)
+            .unicode(!self.is_about_bytes)
+            .case_insensitive(self.ignores_case());
+        builder
+            .fixed_strings(self.is_fixed)
+            .ban_byte((!input.takes_nul_as_text()).then_some(0));
+        builder
+            .word(self.boundary == Some(Boundary::Word))
+            .whole_line(self.boundary == Some(Boundary::Line));
         builder.crlf(input.line_end == LineEnd::CrLf);
         match input.line_end {
-            _ if self.spans_lines => builder.line_terminator(None).dot_matches_new_line(self.dot_matches_line_end),
+            _ if self.spans_lines => builder
+                .line_terminator(None)
+                .dot_matches_new_line(self.dot_matches_line_end),
             LineEnd::CrLf => &mut builder,
             one_byte => builder.line_terminator(Some(one_byte.terminator().as_byte())),
         };
@@ -65,7 +74,9 @@ impl Pattern {
     /// An error of `matcher`, on one line and with a remedy.
     pub fn explain(&self, error: &grep_regex::Error) -> anyhow::Error {
         let error = error.to_string();
-        let cause = error.rsplit_once("\nerror: ").map_or(&*error, |(_, cause)| cause);
+        let cause = error
+            .rsplit_once("\nerror: ")
+            .map_or(&*error, |(_, cause)| cause);
         problem(
             format!("invalid regex {}: {cause}", self.alternatives.join(" or ")),
             "write a Rust regex that matches within a line (or add -U), or search for plain text with -F",
@@ -85,20 +96,37 @@ impl Pattern {
     }
 
     fn regex(&self) -> String {
-        let as_regex = |text: &String| if self.is_fixed { regex::escape(text) } else { text.clone() };
+        let as_regex = |text: &String| {
+            if self.is_fixed {
+                regex::escape(text)
+            } else {
+                text.clone()
+            }
+        };
         match &self.alternatives[..] {
             [only] => as_regex(only),
-            several => several.iter().map(|text| format!("(?:{})", as_regex(text))).collect::<Vec<_>>().join("|"),
+            several => several
+                .iter()
+                .map(|text| format!("(?:{})", as_regex(text)))
+                .collect::<Vec<_>>()
+                .join("|"),
         }
     }
 
     /// Whether case is ignored. The index and the matcher must agree on this, since ignoring case can
     /// make a negated class match less.
     fn ignores_case(&self) -> bool {
-        let parsed = || ast::parse::Parser::new().parse(&format!("(?:{})", self.regex())).ok();
+        let parsed = || {
+            ast::parse::Parser::new()
+                .parse(&format!("(?:{})", self.regex()))
+                .ok()
+        };
         let literals = || ast::visit(&parsed()?, Literals::default()).ok();
-        let is_lower_case = |literals: Vec<char>| !literals.is_empty() && !literals.into_iter().any(char::is_uppercase);
-        self.case == Case::Ignored || (self.case == Case::Smart && literals().is_some_and(is_lower_case))
+        let is_lower_case = |literals: Vec<char>| {
+            !literals.is_empty() && !literals.into_iter().any(char::is_uppercase)
+        };
+        self.case == Case::Ignored
+            || (self.case == Case::Smart && literals().is_some_and(is_lower_case))
     }
 }
 

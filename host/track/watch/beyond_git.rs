@@ -40,7 +40,9 @@ impl BeyondGit {
 
     /// Whether ripgrep's own ignore files in this folder may bring back what git ignores.
     pub fn has_exceptions_in(folder: &Path) -> bool {
-        DOT_IGNORE_FILES.iter().any(|name| has_exceptions(&folder.join(name)))
+        DOT_IGNORE_FILES
+            .iter()
+            .any(|name| has_exceptions(&folder.join(name)))
     }
 
     /// Whether ripgrep may complain of the entry `name` when it walks the `folder`.
@@ -52,7 +54,9 @@ impl BeyondGit {
 
 /// Whether an entry of this name has a say in what ripgrep or git finds in its folder.
 pub fn has_say_in_folder(name: &str) -> bool {
-    name.eq_ignore_ascii_case(".git") || matches!(name, ".gitignore" | ".jj") || DOT_IGNORE_FILES.contains(&name)
+    name.eq_ignore_ascii_case(".git")
+        || matches!(name, ".gitignore" | ".jj")
+        || DOT_IGNORE_FILES.contains(&name)
 }
 
 /// Whether ripgrep may find more in a folder because of this entry in it, which `has_say_in_folder`.
@@ -71,7 +75,11 @@ pub fn widens_folder(entry: &Path, name: &str, is_top_level: bool) -> bool {
 
 /// A rule that ripgrep cannot read counts too, since only a walk would complain of it.
 fn has_exceptions(file: &Path) -> bool {
-    Rules::in_file(file).is_none_or(|rules| rules.iter().any(|rule| rule.starts_with('!') || !is_valid(rule)))
+    Rules::in_file(file).is_none_or(|rules| {
+        rules
+            .iter()
+            .any(|rule| rule.starts_with('!') || !is_valid(rule))
+    })
 }
 
 /// The text of one ignore file.
@@ -82,8 +90,13 @@ impl Rules {
     pub fn in_file(file: &Path) -> Option<Self> {
         let mut text = String::new();
         if file.exists() {
-            file.metadata().ok().filter(|meta| meta.is_file() && meta.len() <= MAX_RULE_BYTES)?;
-            std::fs::File::open(file).ok()?.read_to_string(&mut text).ok()?;
+            file.metadata()
+                .ok()
+                .filter(|meta| meta.is_file() && meta.len() <= MAX_RULE_BYTES)?;
+            std::fs::File::open(file)
+                .ok()?
+                .read_to_string(&mut text)
+                .ok()?;
         }
         Some(Self(text))
     }
@@ -104,8 +117,13 @@ impl Rules {
 
     /// Whether any rule names a folder above what it matches, and so depends on where paths are taken from.
     pub fn has_anchored(&self) -> bool {
-        let is_anchored = |glob: &str| glob.trim_start_matches("**/").trim_end_matches([' ', '/']).contains('/');
-        self.iter().any(|rule| is_anchored(rule.strip_prefix('!').unwrap_or(rule)))
+        let is_anchored = |glob: &str| {
+            glob.trim_start_matches("**/")
+                .trim_end_matches([' ', '/'])
+                .contains('/')
+        };
+        self.iter()
+            .any(|rule| is_anchored(rule.strip_prefix('!').unwrap_or(rule)))
     }
 }
 
@@ -115,23 +133,37 @@ fn is_valid(rule: &str) -> bool {
 
 /// Whether a rule keeps to the syntax that git and ripgrep share.
 fn is_plain(rule: &str) -> bool {
-    let (is_exception, glob) = rule.strip_prefix('!').map_or((false, rule), |glob| (true, glob));
+    let (is_exception, glob) = rule
+        .strip_prefix('!')
+        .map_or((false, rule), |glob| (true, glob));
     let glob = glob.trim_end_matches(' ');
     let glob = glob.strip_prefix('/').unwrap_or(glob);
     let parts = Vec::from_iter(glob.strip_suffix('/').unwrap_or(glob).split('/'));
-    let has_odd_stars = parts.windows(2).any(|pair| pair == ["**", "**"]) || parts == ["**"] && is_exception;
-    is_valid(rule) && !has_odd_stars && parts.iter().all(|part| *part == "**" || is_plain_name(part, is_exception))
+    let has_odd_stars =
+        parts.windows(2).any(|pair| pair == ["**", "**"]) || parts == ["**"] && is_exception;
+    is_valid(rule)
+        && !has_odd_stars
+        && parts
+            .iter()
+            .all(|part| *part == "**" || is_plain_name(part, is_exception))
 }
 
 fn is_plain_name(glob: &str, is_exception: bool) -> bool {
     let mut rest = glob.chars();
     while let Some(character) = rest.next() {
         let is_shared = match character {
-            '\\' => rest.next().is_some_and(|escaped| " !#*?[]".contains(escaped)),
+            '\\' => rest
+                .next()
+                .is_some_and(|escaped| " !#*?[]".contains(escaped)),
             '[' => rest.as_str().split_once(']').is_some_and(|(class, after)| {
                 rest = after.chars();
                 // For ripgrep a negated class matches a slash too, so an exception would cover more.
-                is_plain_class(class.strip_prefix(['!', '^']).filter(|_| !is_exception).unwrap_or(class))
+                is_plain_class(
+                    class
+                        .strip_prefix(['!', '^'])
+                        .filter(|_| !is_exception)
+                        .unwrap_or(class),
+                )
             }),
             '*' => !rest.as_str().starts_with('*'),
             '{' | '}' => false,
@@ -151,8 +183,14 @@ fn is_plain_class(class: &str) -> bool {
     loop {
         rest = match rest {
             [] => return !class.is_empty(),
-            [from, b'-', to, rest @ ..] if from.is_ascii_alphanumeric() && to.is_ascii_alphanumeric() => rest,
-            [single, rest @ ..] if single.is_ascii_alphanumeric() || b"._~#$+".contains(single) => rest,
+            [from, b'-', to, rest @ ..]
+                if from.is_ascii_alphanumeric() && to.is_ascii_alphanumeric() =>
+            {
+                rest
+            }
+            [single, rest @ ..] if single.is_ascii_alphanumeric() || b"._~#$+".contains(single) => {
+                rest
+            }
             _ => return false,
         };
     }
@@ -166,9 +204,21 @@ mod tests {
 
     #[test]
     fn everyday_rules_are_plain() {
-        let rules =
-            ["*.o", "/target/", "**/.cache", "docs/**/*.html", "*.py[cod]", r"\#*#", "!.github", "*.[0-9]", "a b"];
-        assert_eq!(Vec::from_iter(rules.into_iter().filter(|rule| !is_plain(rule))), [""; 0]);
+        let rules = [
+            "*.o",
+            "/target/",
+            "**/.cache",
+            "docs/**/*.html",
+            "*.py[cod]",
+            r"\#*#",
+            "!.github",
+            "*.[0-9]",
+            "a b",
+        ];
+        assert_eq!(
+            Vec::from_iter(rules.into_iter().filter(|rule| !is_plain(rule))),
+            [""; 0]
+        );
     }
 
     #[test]
@@ -200,34 +250,64 @@ mod tests {
             "[",
             "]",
         ];
-        let names = ["a", "b", "ab", "a.", ".a", "é", "a b", "a ", "{a,b}", "a\t", "a\u{a0}", "!", "#", "*", "[", "\\"];
+        let names = [
+            "a", "b", "ab", "a.", ".a", "é", "a b", "a ", "{a,b}", "a\t", "a\u{a0}", "!", "#", "*",
+            "[", "\\",
+        ];
         let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
         let git = || Git::at(&scratch.dir).with_variable("GIT_CONFIG_GLOBAL", "/dev/null");
         git().run(&["init", "-q"]).unwrap();
         let (mut paths, mut matchers) = (Vec::new(), Vec::new());
         while matchers.len() < 1500 {
-            let mut rule = || String::from_iter((0..random.usize(1..5)).map(|_| pieces[random.usize(..pieces.len())]));
-            let text = [format!("{}\n", rule()), format!("*\n!*/\n!{}\n", rule())][matchers.len() % 2].clone();
+            let mut rule = || {
+                String::from_iter(
+                    (0..random.usize(1..5)).map(|_| pieces[random.usize(..pieces.len())]),
+                )
+            };
+            let text = [format!("{}\n", rule()), format!("*\n!*/\n!{}\n", rule())]
+                [matchers.len() % 2]
+                .clone();
             if Rules(text.clone()).are_plain() {
                 let folder = matchers.len();
                 scratch.write(&format!("{folder}/.gitignore"), &text);
                 let mut name = || names[random.usize(..names.len())];
-                paths.extend((0..30).map(|at| (folder, Vec::from_iter((0..=at % 3).map(|_| name())).join("/"))));
+                paths.extend((0..30).map(|at| {
+                    (
+                        folder,
+                        Vec::from_iter((0..=at % 3).map(|_| name())).join("/"),
+                    )
+                }));
                 matchers.push(text);
             }
         }
-        let in_checkout = Vec::from_iter(paths.iter().map(|(folder, path)| format!("{folder}/{path}")));
-        let ignored =
-            git::files::ignored_among(git(), &Vec::from_iter(in_checkout.iter().map(String::as_str))).unwrap();
+        let in_checkout = Vec::from_iter(
+            paths
+                .iter()
+                .map(|(folder, path)| format!("{folder}/{path}")),
+        );
+        let ignored = git::files::ignored_among(
+            git(),
+            &Vec::from_iter(in_checkout.iter().map(String::as_str)),
+        )
+        .unwrap();
         assert!(ignored.len() > 10_000 && ignored.len() < paths.len() - 10_000);
         for (rules, cases) in matchers.iter().zip(paths.chunks(30)) {
             let mut builder = GitignoreBuilder::new("");
-            rules.lines().for_each(|rule| _ = builder.add_line(None, rule).unwrap());
+            rules
+                .lines()
+                .for_each(|rule| _ = builder.add_line(None, rule).unwrap());
             let matcher = builder.build().unwrap();
             for (folder, path) in cases {
-                let mut entries = Path::new(path).ancestors().take(path.split('/').count()).enumerate();
-                let is_found = entries.all(|(up, entry)| !matcher.matched(entry, up > 0).is_ignore());
-                assert!(!(is_found && ignored.contains(&*format!("{folder}/{path}"))), "{rules:?} and {path:?}");
+                let mut entries = Path::new(path)
+                    .ancestors()
+                    .take(path.split('/').count())
+                    .enumerate();
+                let is_found =
+                    entries.all(|(up, entry)| !matcher.matched(entry, up > 0).is_ignore());
+                assert!(
+                    !(is_found && ignored.contains(&*format!("{folder}/{path}"))),
+                    "{rules:?} and {path:?}"
+                );
             }
         }
     }
@@ -236,12 +316,19 @@ mod tests {
     fn a_project_below_the_top_gets_what_overlaps_it() {
         let within = |paths: &[&str]| {
             let paths = Vec::from_iter(paths.iter().map(|path| path.to_string()));
-            let beyond = BeyondGit { strays: Some(paths.clone()), paths, depends_on_current_folder: false };
+            let beyond = BeyondGit {
+                strays: Some(paths.clone()),
+                paths,
+                depends_on_current_folder: false,
+            };
             let BeyondGit { paths, strays, .. } = beyond.within("apps/web");
             assert_eq!(strays.as_ref(), Some(&paths));
             paths
         };
         assert_eq!(within(&[".git", "apps/web/dist", "apps/website"]), ["dist"]);
-        assert_eq!([within(&[""]), within(&["apps"]), within(&["apps/web"])], [[""]; 3]);
+        assert_eq!(
+            [within(&[""]), within(&["apps"]), within(&["apps/web"])],
+            [[""]; 3]
+        );
     }
 }

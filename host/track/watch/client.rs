@@ -18,7 +18,8 @@ use crate::git;
 /// How long a reply is waited for. After a change to ignore rules, a watcher first sets all its watches anew.
 const PATIENCE: Duration = Duration::from_secs(3);
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
-const RESTART: &str = "run `codeindex-sync watch stop` in the checkout; the next search starts another";
+const RESTART: &str =
+    "run `codeindex-sync watch stop` in the checkout; the next search starts another";
 
 /// A question that has been sent. The reply will cover every write that had finished by then.
 pub struct Asked {
@@ -43,17 +44,37 @@ impl Post {
         self.ask_for_changes(since, is_use, true)
     }
 
-    fn ask_for_changes(&self, since: Option<Token>, is_use: bool, is_for_ripgrep: bool) -> Option<Asked> {
+    fn ask_for_changes(
+        &self,
+        since: Option<Token>,
+        is_use: bool,
+        is_for_ripgrep: bool,
+    ) -> Option<Asked> {
         let (top, environment) = (FileId::of(&self.top), git::rules::environment());
         let namespace = Namespace::own();
-        self.send(&Question::Changes { since, top, environment, namespace, is_use, is_for_ripgrep }).ok()
+        self.send(&Question::Changes {
+            since,
+            top,
+            environment,
+            namespace,
+            is_use,
+            is_for_ripgrep,
+        })
+        .ok()
     }
 
     /// Whether a search from this process would get answers. None if no watcher listens here.
     pub fn report(&self, is_use: bool) -> Option<Result<Report, Obstacle>> {
         let asked = self.ask(None, is_use)?;
         let pid = asked.pid().map(|pid| pid.as_raw_pid());
-        Some(asked.reply().map(|Answer { watched_folders, .. }| Report { pid, watched_folders }))
+        Some(asked.reply().map(
+            |Answer {
+                 watched_folders, ..
+             }| Report {
+                pid,
+                watched_folders,
+            },
+        ))
     }
 
     /// Returns once no watcher runs here, and says whether one did.
@@ -61,10 +82,16 @@ impl Post {
         let (began, was_running) = (Instant::now(), self.is_taken());
         // A watcher that is still starting has no socket yet, so the question is repeated.
         while self.is_taken() {
-            ensure!(began.elapsed() < STOP_TIMEOUT, "the watcher of {} does not end", self.top);
+            ensure!(
+                began.elapsed() < STOP_TIMEOUT,
+                "the watcher of {} does not end",
+                self.top
+            );
             if let Ok(asked) = self.send(&Question::Stop)
                 && let Some(pid) = asked.pid()
-                && asked.read().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+                && asked
+                    .read()
+                    .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
             {
                 let _ = rustix::process::kill_process(pid, Signal::KILL);
             }
@@ -78,19 +105,35 @@ impl Post {
         // The timeout also bounds `connect`, which waits once a paused watcher's backlog is full.
         stream.set_write_timeout(Some(Duration::from_millis(100)))?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        self.with_socket_name(|name| Ok(rustix::net::connect(&stream, &SocketAddrUnix::new(name)?)?))?;
+        self.with_socket_name(|name| {
+            Ok(rustix::net::connect(&stream, &SocketAddrUnix::new(name)?)?)
+        })?;
         stream.write_all(&postcard::to_stdvec(&(VERSION, question)).map_err(io::Error::other)?)?;
-        stream.shutdown(Shutdown::Write).map(|()| Asked { stream, top: self.top.clone() })
+        stream.shutdown(Shutdown::Write).map(|()| Asked {
+            stream,
+            top: self.top.clone(),
+        })
     }
 }
 
 impl Asked {
     pub fn reply(self) -> Reply {
         let top = self.top.clone();
-        let reply: Option<Reply> = self.read().ok().and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        let answer = reply.ok_or_else(|| Obstacle::new("its watcher does not answer", RESTART))??;
-        if answer.surroundings.as_ref().is_some_and(|theirs| !theirs.are_ours(&top)) {
-            return Err(Obstacle::new("its watcher sees other mounts than this command, as from a sandbox", RESTART));
+        let reply: Option<Reply> = self
+            .read()
+            .ok()
+            .and_then(|bytes| postcard::from_bytes(&bytes).ok());
+        let answer =
+            reply.ok_or_else(|| Obstacle::new("its watcher does not answer", RESTART))??;
+        if answer
+            .surroundings
+            .as_ref()
+            .is_some_and(|theirs| !theirs.are_ours(&top))
+        {
+            return Err(Obstacle::new(
+                "its watcher sees other mounts than this command, as from a sandbox",
+                RESTART,
+            ));
         }
         Ok(answer)
     }
@@ -102,7 +145,10 @@ impl Asked {
     }
 
     fn read(mut self) -> io::Result<Vec<u8>> {
-        if self.pid().is_some_and(|pid| crate::program::is_suspended(pid.as_raw_pid())) {
+        if self
+            .pid()
+            .is_some_and(|pid| crate::program::is_suspended(pid.as_raw_pid()))
+        {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         let mut bytes = Vec::with_capacity(4096);
@@ -117,22 +163,45 @@ impl Asked {
 
 #[cfg(target_os = "linux")]
 fn new_socket() -> io::Result<std::os::fd::OwnedFd> {
-    Ok(rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, rustix::net::SocketFlags::CLOEXEC, None)?)
+    Ok(rustix::net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::STREAM,
+        rustix::net::SocketFlags::CLOEXEC,
+        None,
+    )?)
 }
 
 #[cfg(not(target_os = "linux"))]
 fn new_socket() -> io::Result<std::os::fd::OwnedFd> {
-    Ok(rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None)?)
+    Ok(rustix::net::socket(
+        AddressFamily::UNIX,
+        SocketType::STREAM,
+        None,
+    )?)
 }
 
 /// The process id at the other end. rustix's own call cannot hold the 0 of another namespace.
 #[cfg(target_os = "linux")]
 fn peer_of(stream: &UnixStream) -> Option<i32> {
-    let (mut peer, mut length) = (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
+    let (mut peer, mut length) = (
+        libc::ucred {
+            pid: 0,
+            uid: 0,
+            gid: 0,
+        },
+        size_of::<libc::ucred>() as libc::socklen_t,
+    );
     let socket = std::os::fd::AsRawFd::as_raw_fd(stream);
     // SAFETY: `peer` is the structure that this option fills, and `length` is its size.
-    let status =
-        unsafe { libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut length) };
+    let status = unsafe {
+        libc::getsockopt(
+            socket,
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut length,
+        )
+    };
     (status == 0).then_some(peer.pid)
 }
 

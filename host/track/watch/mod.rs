@@ -31,6 +31,10 @@ pub struct AfterPause {
 
 /// Stands in for the watcher on a system that has none.
 #[cfg(not(target_os = "linux"))]
-pub fn run(_: &Post, _: std::time::Duration, _: impl FnMut(Option<&Changes>) -> AfterPause) -> anyhow::Result<()> {
+pub fn run(
+    _: &Post,
+    _: std::time::Duration,
+    _: impl FnMut(Option<&Changes>) -> AfterPause,
+) -> anyhow::Result<()> {
     anyhow::bail!("the watcher runs only on Linux")
 }

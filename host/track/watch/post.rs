@@ -43,16 +43,33 @@ impl Keyed for WatcherRecord {
 
 impl Post {
     pub fn of(state: &State, top: &Utf8Path) -> Self {
-        Self { top: top.into(), state_dir: state.dir().into(), stem: state.watchers_dir().join(path_key(top)) }
+        Self {
+            top: top.into(),
+            state_dir: state.dir().into(),
+            stem: state.watchers_dir().join(path_key(top)),
+        }
     }
 
     /// Every post where a watcher runs or has left something. If its record is lost, `top` is empty.
     pub fn all(state: &State) -> Result<Vec<Self>> {
         let at = |lock: Utf8PathBuf| {
-            let post = Self { top: Utf8PathBuf::new(), state_dir: state.dir().into(), stem: lock.with_extension("") };
-            Ok(Self { top: post.record()?.map(|record| record.checkout).unwrap_or_default(), ..post })
+            let post = Self {
+                top: Utf8PathBuf::new(),
+                state_dir: state.dir().into(),
+                stem: lock.with_extension(""),
+            };
+            Ok(Self {
+                top: post
+                    .record()?
+                    .map(|record| record.checkout)
+                    .unwrap_or_default(),
+                ..post
+            })
         };
-        files::list(&state.watchers_dir(), ".lock")?.into_iter().map(at).collect()
+        files::list(&state.watchers_dir(), ".lock")?
+            .into_iter()
+            .map(at)
+            .collect()
     }
 
     /// Whether a watcher runs here. It may still be setting its watches.
@@ -70,7 +87,9 @@ impl Post {
     }
 
     pub(super) fn vacate(&self, _held: Lock) -> Result<()> {
-        [self.socket_file(), self.record_file(), self.lock_file()].iter().try_for_each(|file| files::remove(file))
+        [self.socket_file(), self.record_file(), self.lock_file()]
+            .iter()
+            .try_for_each(|file| files::remove(file))
     }
 
     pub(super) fn lock_file(&self) -> Utf8PathBuf {
@@ -86,9 +105,19 @@ impl Post {
     }
 
     /// Calls `work` with a short name for the socket, since a socket's name is limited to 107 bytes.
-    pub(super) fn with_socket_name<T>(&self, work: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    pub(super) fn with_socket_name<T>(
+        &self,
+        work: impl FnOnce(&Path) -> io::Result<T>,
+    ) -> io::Result<T> {
         let socket = self.socket_file();
         let folder = File::open(socket.with_file_name(""))?;
-        work(format!("/proc/self/fd/{}/{}", folder.as_raw_fd(), socket.file_name().unwrap_or_default()).as_ref())
+        work(
+            format!(
+                "/proc/self/fd/{}/{}",
+                folder.as_raw_fd(),
+                socket.file_name().unwrap_or_default()
+            )
+            .as_ref(),
+        )
     }
 }

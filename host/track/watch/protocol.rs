@@ -30,7 +30,10 @@ pub struct FileId(u64, u64);
 
 impl FileId {
     pub fn of(path: impl AsRef<Path>) -> Option<Self> {
-        path.as_ref().metadata().ok().map(|meta| Self(meta.dev(), meta.ino()))
+        path.as_ref()
+            .metadata()
+            .ok()
+            .map(|meta| Self(meta.dev(), meta.ino()))
     }
 }
 
@@ -74,13 +77,19 @@ pub struct Obstacle {
 
 impl Obstacle {
     pub fn new(reason: impl Into<String>, remedy: &str) -> Self {
-        Self { reason: reason.into(), remedy: Some(remedy.into()) }
+        Self {
+            reason: reason.into(),
+            remedy: Some(remedy.into()),
+        }
     }
 }
 
 impl From<&anyhow::Error> for Obstacle {
     fn from(failure: &anyhow::Error) -> Self {
-        Self { reason: crate::log::clean(&format!("{failure:#}")), remedy: error::remedy(failure).map(Into::into) }
+        Self {
+            reason: crate::log::clean(&format!("{failure:#}")),
+            remedy: error::remedy(failure).map(Into::into),
+        }
     }
 }
 
@@ -104,7 +113,11 @@ pub enum Shown {
 impl Changes {
     /// Whether the path is touched, or lies in a touched folder.
     pub fn covers(&self, path: &str) -> bool {
-        folders_above(path).chain([path]).any(|at| self.touched.binary_search_by(|it| it.as_str().cmp(at)).is_ok())
+        folders_above(path).chain([path]).any(|at| {
+            self.touched
+                .binary_search_by(|it| it.as_str().cmp(at))
+                .is_ok()
+        })
     }
 
     /// The changes inside `folder`, relative to it. None if the folder as a whole is touched.
@@ -113,7 +126,11 @@ impl Changes {
         let inside = |path: &String| path.strip_prefix(&prefix).map(String::from);
         (!self.covers(folder)).then(|| Self {
             touched: self.touched.iter().filter_map(inside).collect(),
-            shown: self.shown.iter().filter_map(|(path, shown)| Some((inside(path)?, *shown))).collect(),
+            shown: self
+                .shown
+                .iter()
+                .filter_map(|(path, shown)| Some((inside(path)?, *shown)))
+                .collect(),
         })
     }
 }

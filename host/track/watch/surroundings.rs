@@ -49,12 +49,20 @@ pub struct Surroundings {
 impl Surroundings {
     pub fn new(mounts: Vec<Mount>, rule_files: Vec<PathBuf>) -> Self {
         let rules = fingerprint(&rule_files);
-        Self { mounts, rules, rule_files: rule_files.into_iter().map(PathBuf::into_os_string).collect() }
+        Self {
+            mounts,
+            rules,
+            rule_files: rule_files
+                .into_iter()
+                .map(PathBuf::into_os_string)
+                .collect(),
+        }
     }
 
     pub fn are_ours(&self, top: &Utf8Path) -> bool {
         let rule_files: Vec<PathBuf> = self.rule_files.iter().map(PathBuf::from).collect();
-        mounts_under(top).is_ok_and(|ours| ours == self.mounts) && fingerprint(&rule_files) == self.rules
+        mounts_under(top).is_ok_and(|ours| ours == self.mounts)
+            && fingerprint(&rule_files) == self.rules
     }
 }
 
@@ -65,11 +73,20 @@ pub fn mounts_under(top: &Utf8Path) -> Result<Vec<Mount>> {
     let mut mounts = Vec::new();
     for line in table.lines() {
         let fields: Vec<&[u8]> = line.split_str(" ").collect();
-        let [_, _, device, root, point, ..] = fields[..] else { continue };
+        let [_, _, device, root, point, ..] = fields[..] else {
+            continue;
+        };
         // The table writes these four characters in octal.
-        let point = point.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\");
+        let point = point
+            .replace("\\040", " ")
+            .replace("\\011", "\t")
+            .replace("\\012", "\n")
+            .replace("\\134", "\\");
         if let Some(inside) = point.strip_prefix(prefix.as_bytes()) {
-            mounts.push(Mount { point: names::to_text(inside), source: [device, root].concat() });
+            mounts.push(Mount {
+                point: names::to_text(inside),
+                source: [device, root].concat(),
+            });
         }
     }
     mounts.sort_by(|a, b| a.point.cmp(&b.point));
@@ -80,12 +97,14 @@ pub fn mounts_under(top: &Utf8Path) -> Result<Vec<Mount>> {
 pub fn fingerprint(files: &[PathBuf]) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
     for file in files {
-        let stat =
-            rustix::fs::stat(file).ok().filter(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_file());
+        let stat = rustix::fs::stat(file)
+            .ok()
+            .filter(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_file());
         let sample = stat.map(|stat| {
             let size = stat.st_size.cast_unsigned();
             let mut end = vec![0; size.min(SAMPLED_BYTES) as usize];
-            let _ = File::open(file).and_then(|file| file.read_at(&mut end, size.saturating_sub(SAMPLED_BYTES)));
+            let _ = File::open(file)
+                .and_then(|file| file.read_at(&mut end, size.saturating_sub(SAMPLED_BYTES)));
             (stamp(&stat), end)
         });
         sample.hash(&mut hasher);

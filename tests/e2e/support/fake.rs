@@ -11,7 +11,10 @@ pub struct Fake {
 
 impl Fake {
     pub fn new(world: &World, name: &str, script: Value) -> Self {
-        let fake = Self { dir: world.home.join("fakes").join(name), name: name.into() };
+        let fake = Self {
+            dir: world.home.join("fakes").join(name),
+            name: name.into(),
+        };
         std::fs::create_dir_all(&fake.dir).unwrap();
         fake.rescript(script);
         fake
@@ -37,26 +40,41 @@ impl Fake {
 
     pub fn events(&self) -> Vec<Value> {
         let text = std::fs::read_to_string(self.dir.join("events.jsonl")).unwrap_or_default();
-        text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        text.lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     /// The message of each event with this name.
     pub fn seen(&self, event: &str) -> Vec<Value> {
-        self.events().into_iter().filter(|seen| seen["event"] == event).map(|mut seen| seen["message"].take()).collect()
+        self.events()
+            .into_iter()
+            .filter(|seen| seen["event"] == event)
+            .map(|mut seen| seen["message"].take())
+            .collect()
     }
 
     pub fn arguments(&self, tool: &str) -> Vec<Value> {
-        self.seen(tool).iter().map(|call| call["params"]["arguments"].clone()).collect()
+        self.seen(tool)
+            .iter()
+            .map(|call| call["params"]["arguments"].clone())
+            .collect()
     }
 
     /// The project of each call to `update`.
     pub fn updated(&self) -> Vec<String> {
-        self.arguments("update").iter().map(|arguments| arguments["projectPath"].as_str().unwrap().into()).collect()
+        self.arguments("update")
+            .iter()
+            .map(|arguments| arguments["projectPath"].as_str().unwrap().into())
+            .collect()
     }
 
     #[track_caller]
     pub fn wait_for(&self, event: &str, times: usize) {
-        wait_until(&format!("the server has seen {event} {times} times"), || self.seen(event).len() >= times);
+        wait_until(
+            &format!("the server has seen {event} {times} times"),
+            || self.seen(event).len() >= times,
+        );
     }
 
     /// Ends an `await` action.
@@ -71,7 +89,14 @@ impl Fake {
 
     /// Of every server started, and of their children.
     pub fn pids(&self) -> Vec<u64> {
-        let servers = self.events().into_iter().filter(|seen| seen["event"] == "start").map(|seen| seen["pid"].clone());
-        servers.chain(self.seen("child")).map(|pid| pid.as_u64().unwrap()).collect()
+        let servers = self
+            .events()
+            .into_iter()
+            .filter(|seen| seen["event"] == "start")
+            .map(|seen| seen["pid"].clone());
+        servers
+            .chain(self.seen("child"))
+            .map(|pid| pid.as_u64().unwrap())
+            .collect()
     }
 }

@@ -25,14 +25,23 @@ pub struct Http {
 
 impl Http {
     /// `answer` gives the status and the body, which for 302 is the location, and for 401 the challenge.
-    pub fn serve<B: Into<Vec<u8>>>(mut answer: impl FnMut(&Request) -> (u16, B) + Send + 'static) -> Self {
+    pub fn serve<B: Into<Vec<u8>>>(
+        mut answer: impl FnMut(&Request) -> (u16, B) + Send + 'static,
+    ) -> Self {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let http = Self { address: server.server_addr().to_string(), seen: Arc::default(), server: server.clone() };
+        let http = Self {
+            address: server.server_addr().to_string(),
+            seen: Arc::default(),
+            server: server.clone(),
+        };
         let seen = http.seen.clone();
         std::thread::spawn(move || {
             for mut incoming in server.incoming_requests() {
                 let header = |name| {
-                    let found = incoming.headers().iter().find(|header| header.field.equiv(name));
+                    let found = incoming
+                        .headers()
+                        .iter()
+                        .find(|header| header.field.equiv(name));
                     found.map(|header| header.value.to_string())
                 };
                 let request = Request {
@@ -52,8 +61,11 @@ impl Http {
                     _ => ("content-type", &b"application/json"[..]),
                 };
                 let header = tiny_http::Header::from_bytes(name, value).unwrap();
-                let _ =
-                    incoming.respond(tiny_http::Response::from_data(body).with_status_code(status).with_header(header));
+                let _ = incoming.respond(
+                    tiny_http::Response::from_data(body)
+                        .with_status_code(status)
+                        .with_header(header),
+                );
             }
         });
         http
@@ -83,10 +95,22 @@ pub struct Service {
 impl Service {
     /// `command` is given a free port.
     pub fn start(command: impl FnOnce(u16) -> Command) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        let process = command(address.port()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let service = Self { address: address.to_string(), process };
-        wait_until("the service listens", || TcpStream::connect(address).is_ok());
+        let address = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap();
+        let process = command(address.port())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let service = Self {
+            address: address.to_string(),
+            process,
+        };
+        wait_until("the service listens", || {
+            TcpStream::connect(address).is_ok()
+        });
         service
     }
 }

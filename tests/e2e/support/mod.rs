@@ -44,7 +44,9 @@ pub fn source(path: &str) -> PathBuf {
 /// The folder with a real tool's programs.
 pub fn tool(name: &str) -> PathBuf {
     let dir = source("target/tools").join(name);
-    let bin = [dir.join("bin"), dir.join("node_modules/.bin")].into_iter().find(|bin| bin.exists());
+    let bin = [dir.join("bin"), dir.join("node_modules/.bin")]
+        .into_iter()
+        .find(|bin| bin.exists());
     bin.unwrap_or_else(|| panic!("install this first: tests/real/install {name}"))
 }
 
@@ -53,20 +55,33 @@ pub fn tool(name: &str) -> PathBuf {
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(120),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
 /// Zombies count as gone, since a container's init may never reap them.
 pub fn is_alive(pid: u64) -> bool {
-    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap();
-    state.status.success() && !String::from_utf8_lossy(&state.stdout).trim().starts_with('Z')
+    let state = std::process::Command::new("ps")
+        .args(["-o", "stat=", "-p", &pid.to_string()])
+        .output()
+        .unwrap();
+    state.status.success()
+        && !String::from_utf8_lossy(&state.stdout)
+            .trim()
+            .starts_with('Z')
 }
 
 pub fn signal(pid: i64, signal: rustix::process::Signal) {
     let target = rustix::process::Pid::from_raw(pid.abs() as i32).unwrap();
-    let send = if pid < 0 { rustix::process::kill_process_group } else { rustix::process::kill_process };
+    let send = if pid < 0 {
+        rustix::process::kill_process_group
+    } else {
+        rustix::process::kill_process
+    };
     let _ = send(target, signal);
 }
 
@@ -76,7 +91,9 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 /// `base` with the fields of `extra` put over it.
 pub fn merged(mut base: Value, extra: Value) -> Value {
-    base.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(extra.as_object().unwrap().clone());
     base
 }
 
@@ -87,5 +104,8 @@ pub fn assert_has(text: &str, wanted: &str) {
 
 #[track_caller]
 pub fn assert_lacks(text: &str, unwanted: &str) {
-    assert!(!text.contains(unwanted), "did not expect {unwanted:?} in:\n{text}");
+    assert!(
+        !text.contains(unwanted),
+        "did not expect {unwanted:?} in:\n{text}"
+    );
 }

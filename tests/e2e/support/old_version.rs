@@ -13,9 +13,14 @@ fi"#;
 
 impl World {
     pub fn write_0_5_dispatchers(&self, dir: &std::path::Path) {
-        for name in
-            ["post-commit", "post-checkout", "post-merge", "post-rewrite", "post-applypatch", "post-index-change"]
-        {
+        for name in [
+            "post-commit",
+            "post-checkout",
+            "post-merge",
+            "post-rewrite",
+            "post-applypatch",
+            "post-index-change",
+        ] {
             self.script(dir.join(name), DISPATCHER);
         }
     }
@@ -23,6 +28,11 @@ impl World {
     pub fn install_0_5(&self) {
         let dir = self.home.join(".config/git/hooks");
         self.write_0_5_dispatchers(&dir);
-        self.at("").git(&["config", "--global", "core.hooksPath", dir.to_str().unwrap()]);
+        self.at("").git(&[
+            "config",
+            "--global",
+            "core.hooksPath",
+            dir.to_str().unwrap(),
+        ]);
     }
 }

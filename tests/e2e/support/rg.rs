@@ -14,7 +14,10 @@ impl World {
         let folder = self.home.join("our-rg");
         if !folder.exists() {
             self.run(&["install-rg", "our-rg"]).ok();
-            for (name, program) in HELPERS.split(' ').filter_map(|name| Some((name, which::which(name).ok()?))) {
+            for (name, program) in HELPERS
+                .split(' ')
+                .filter_map(|name| Some((name, which::which(name).ok()?)))
+            {
                 std::os::unix::fs::symlink(program, folder.join(name)).unwrap();
             }
         }
@@ -25,7 +28,8 @@ impl World {
 impl Repo<'_> {
     /// A command that finds our link, and only that, when it runs `rg`.
     pub fn with_our_rg(&self, program: &str) -> Command {
-        let mut command = self.command(which::which(program).unwrap_or_else(|_| panic!("install {program} first")));
+        let mut command = self
+            .command(which::which(program).unwrap_or_else(|_| panic!("install {program} first")));
         command.env("PATH", self.world.path_with_our_rg());
         command
     }
@@ -46,7 +50,10 @@ impl Repo<'_> {
     #[track_caller]
     pub fn files_read(&self, words: &str) -> usize {
         let run = self.rg(&format!("--stats {words}"));
-        let count = run.stdout.lines().find_map(|line| line.strip_suffix(" files searched")?.parse().ok());
+        let count = run
+            .stdout
+            .lines()
+            .find_map(|line| line.strip_suffix(" files searched")?.parse().ok());
         count.unwrap_or_else(|| panic!("no count in {run:?}"))
     }
 

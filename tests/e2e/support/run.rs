@@ -41,9 +41,18 @@ impl Running {
                 Ok(())
             })
         };
-        let child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let child = command
+            .process_group(0)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let pid = child.id().into();
-        Self { pid, _guard: KillOnFailure(pid), output: std::thread::spawn(|| child.wait_with_output().unwrap()) }
+        Self {
+            pid,
+            _guard: KillOnFailure(pid),
+            output: std::thread::spawn(|| child.wait_with_output().unwrap()),
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -60,18 +69,31 @@ impl Running {
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
 impl Run {
     pub fn of(command: &mut Command) -> Self {
-        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")).into()
+        command
+            .output()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"))
+            .into()
     }
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout:\n{}\nstderr:\n{}",
+            self.stdout,
+            self.stderr
+        );
         assert_lacks(&self.stderr, "panicked at host");
         self
     }
@@ -116,8 +138,17 @@ impl Run {
     pub fn gaps(&self) -> Vec<String> {
         let mut gaps = Vec::new();
         for gap in self.data_of("gap") {
-            let paths: Vec<_> = gap["paths"].as_array().unwrap().iter().map(|path| path.as_str().unwrap()).collect();
-            gaps.push(format!("{}: {}", gap["kind"].as_str().unwrap(), paths.join(" ")));
+            let paths: Vec<_> = gap["paths"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|path| path.as_str().unwrap())
+                .collect();
+            gaps.push(format!(
+                "{}: {}",
+                gap["kind"].as_str().unwrap(),
+                paths.join(" ")
+            ));
         }
         gaps
     }
@@ -137,16 +168,26 @@ impl Run {
 
     /// The `path:line` at the start of each line of stdout.
     pub fn places(&self) -> Vec<String> {
-        self.stdout.lines().map(|line| Vec::from_iter(line.split(':').take(2)).join(":")).collect()
+        self.stdout
+            .lines()
+            .map(|line| Vec::from_iter(line.split(':').take(2)).join(":"))
+            .collect()
     }
 
     /// The log lines on stdout, without their times.
     pub fn log_lines(&self) -> Vec<&str> {
-        self.stdout.lines().filter_map(|line| line.split_once("Z ")).map(|(_, rest)| rest).collect()
+        self.stdout
+            .lines()
+            .filter_map(|line| line.split_once("Z "))
+            .map(|(_, rest)| rest)
+            .collect()
     }
 
     /// Those whose tag starts with `prefix`.
     pub fn tagged(&self, prefix: &str) -> Vec<&str> {
-        self.log_lines().into_iter().filter(|line| line.get(1..).is_some_and(|line| line.starts_with(prefix))).collect()
+        self.log_lines()
+            .into_iter()
+            .filter(|line| line.get(1..).is_some_and(|line| line.starts_with(prefix)))
+            .collect()
     }
 }

@@ -19,7 +19,11 @@ impl Served {
     }
 
     pub fn start_as_given(command: &mut Command) -> Self {
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut served = Self {
             messages: BufReader::new(process.stdout.take().unwrap()).lines(),
             process,
@@ -27,8 +31,10 @@ impl Served {
             was_killed: false,
         };
         let client = json!({"name": "test", "version": "1"});
-        served.greeting = served
-            .request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+        served.greeting = served.request(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+        );
         served.send(json!({"method": "notifications/initialized"}));
         served
     }
@@ -39,11 +45,21 @@ impl Served {
     }
 
     pub fn send(&self, message: Value) {
-        writeln!(self.process.stdin.as_ref().unwrap(), "{}", merged(message, json!({"jsonrpc": "2.0"}))).unwrap();
+        writeln!(
+            self.process.stdin.as_ref().unwrap(),
+            "{}",
+            merged(message, json!({"jsonrpc": "2.0"}))
+        )
+        .unwrap();
     }
 
     pub fn next_message(&mut self) -> Value {
-        self.messages.next().expect("the server ended").unwrap().parse().unwrap()
+        self.messages
+            .next()
+            .expect("the server ended")
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     /// Returns the first message that follows, which need not be the reply.
@@ -55,7 +71,9 @@ impl Served {
     /// Returns whether it failed, and its text.
     pub fn call(&mut self, tool: &str, arguments: Value) -> (bool, String) {
         let reply = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        let text = reply["result"]["content"][0]["text"].as_str().or(reply["error"]["message"].as_str());
+        let text = reply["result"]["content"][0]["text"]
+            .as_str()
+            .or(reply["error"]["message"].as_str());
         (reply["result"]["isError"] != false, text.unwrap().into())
     }
 
@@ -65,8 +83,14 @@ impl Served {
         loop {
             let (failed, text) = self.call(tool, arguments.clone());
             assert!(!failed && text.len() < 41_000, "{text}");
-            lines.extend(text.lines().filter(|line| !line.starts_with('[')).map(String::from));
-            let Some((_, rest)) = text.rsplit_once("pass cursor \"") else { return lines };
+            lines.extend(
+                text.lines()
+                    .filter(|line| !line.starts_with('['))
+                    .map(String::from),
+            );
+            let Some((_, rest)) = text.rsplit_once("pass cursor \"") else {
+                return lines;
+            };
             arguments["cursor"] = rest.split('"').next().into();
         }
     }
@@ -74,7 +98,9 @@ impl Served {
 
 impl Drop for Served {
     fn drop(&mut self) {
-        assert!(self.process.wait().unwrap().success() || self.was_killed || std::thread::panicking());
+        assert!(
+            self.process.wait().unwrap().success() || self.was_killed || std::thread::panicking()
+        );
     }
 }
 

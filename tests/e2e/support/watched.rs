@@ -16,7 +16,10 @@ pub enum Tracked {
 impl World {
     /// What `watch status` says of each checkout.
     pub fn checkouts(&self) -> Vec<Value> {
-        self.run(&["watch", "status", "--json"]).ok().json()["checkouts"].as_array().unwrap().clone()
+        self.run(&["watch", "status", "--json"]).ok().json()["checkouts"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 }
 
@@ -29,7 +32,11 @@ impl Repo<'_> {
     }
 
     pub fn tracking(&self) -> Value {
-        self.world.checkouts().into_iter().find(|checkout| checkout["path"] == self.path()).unwrap_or_default()
+        self.world
+            .checkouts()
+            .into_iter()
+            .find(|checkout| checkout["path"] == self.path())
+            .unwrap_or_default()
     }
 
     /// The pid of the watcher, if one answers.
@@ -44,35 +51,68 @@ impl Repo<'_> {
 
     /// Runs a command with a git on PATH that notes who asks it for all of this folder's files.
     pub fn run_tracked(&self, args: &[&str]) -> (Run, Tracked) {
-        let (spy, notes) = (self.world.home.join("spy"), self.world.home.join("spy/listings"));
+        let (spy, notes) = (
+            self.world.home.join("spy"),
+            self.world.home.join("spy/listings"),
+        );
         if !spy.exists() {
-            let note = r#"case "$*" in *ls-files*--cached*) echo "$PPID $2" >> "${0%/*}/listings"; esac"#;
+            let note =
+                r#"case "$*" in *ls-files*--cached*) echo "$PPID $2" >> "${0%/*}/listings"; esac"#;
             self.world.script(
                 "spy/git",
-                &format!("{note}\nexec '{}' \"$@\"", self.shell("command -v git").ok().stdout.trim()),
+                &format!(
+                    "{note}\nexec '{}' \"$@\"",
+                    self.shell("command -v git").ok().stdout.trim()
+                ),
             );
         }
         let mut command = self.command(PROGRAM);
-        let path = command.get_envs().find(|(name, _)| *name == "PATH").unwrap().1.unwrap().to_owned();
-        command.env("PATH", format!("{}:{}", spy.display(), path.display())).args(args);
-        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let path = command
+            .get_envs()
+            .find(|(name, _)| *name == "PATH")
+            .unwrap()
+            .1
+            .unwrap()
+            .to_owned();
+        command
+            .env("PATH", format!("{}:{}", spy.display(), path.display()))
+            .args(args);
+        let child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let scan = format!("{} {}", child.id(), self.path());
         let run = child.wait_with_output().unwrap().into();
         let has_scanned = self.world.read(&notes).lines().any(|line| line == scan);
         let _ = std::fs::remove_file(notes);
-        (run, if has_scanned { Tracked::ByScan } else { Tracked::ByWatcher })
+        (
+            run,
+            if has_scanned {
+                Tracked::ByScan
+            } else {
+                Tracked::ByWatcher
+            },
+        )
     }
 
     /// Runs a command that asks no watcher.
     pub fn run_unwatched(&self, args: &[&str]) -> Run {
-        Run::of(self.command(PROGRAM).env("CODEINDEX_SYNC_WATCH", "never").args(args))
+        Run::of(
+            self.command(PROGRAM)
+                .env("CODEINDEX_SYNC_WATCH", "never")
+                .args(args),
+        )
     }
 
     /// Checks which files hold the word, and how the search came to know.
     #[track_caller]
     pub fn assert_found(&self, word: &str, files: &[&str], expected: Tracked) {
         let (run, tracked) = self.run_tracked(&["search", "-l", word]);
-        assert_eq!((Vec::from_iter(run.stdout.lines()), &*run.stderr, tracked), (files.to_vec(), "", expected));
+        assert_eq!(
+            (Vec::from_iter(run.stdout.lines()), &*run.stderr, tracked),
+            (files.to_vec(), "", expected)
+        );
     }
 }
 
@@ -81,6 +121,10 @@ pub fn pause(pid: i64) {
     signal(pid, Signal::STOP);
     let stat = || std::fs::read_to_string(format!("/proc/{pid}/stat"));
     wait_until("the process stops", || {
-        !stat().is_ok_and(|stat| [") R", ") S", ") D"].iter().any(|state| stat.contains(state)))
+        !stat().is_ok_and(|stat| {
+            [") R", ") S", ") D"]
+                .iter()
+                .any(|state| stat.contains(state))
+        })
     });
 }

@@ -5,7 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Fake, PROGRAM, Run, Running, UNRULY, Value, assert_lacks, json, merged, source, wait_until};
+use super::{
+    Fake, PROGRAM, Run, Running, UNRULY, Value, assert_lacks, json, merged, source, wait_until,
+};
 
 pub struct World {
     pub home: PathBuf,
@@ -18,8 +20,12 @@ pub struct World {
 impl Drop for World {
     fn drop(&mut self) {
         if self.state().join("watchers").exists() {
-            let _ = self.command(PROGRAM, Path::new("/")).args(["watch", "stop", "--all"]).output();
-            let _ = fs::File::open(self.state().join("locks/drain")).and_then(|drain| drain.lock_shared());
+            let _ = self
+                .command(PROGRAM, Path::new("/"))
+                .args(["watch", "stop", "--all"])
+                .output();
+            let _ = fs::File::open(self.state().join("locks/drain"))
+                .and_then(|drain| drain.lock_shared());
         }
     }
 }
@@ -27,10 +33,13 @@ impl Drop for World {
 impl World {
     pub fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let world = Self { home: dir.path().canonicalize().unwrap(), path: Vec::new(), _dir: dir };
+        let world = Self {
+            home: dir.path().canonicalize().unwrap(),
+            path: Vec::new(),
+            _dir: dir,
+        };
         let identity = "[user]\n\tname = Test\n\temail = test@example.invalid\n";
-        let habits =
-            "[init]\n\tdefaultBranch = main\n[protocol \"file\"]\n\tallow = always\n[maintenance]\n\tauto = false\n";
+        let habits = "[init]\n\tdefaultBranch = main\n[protocol \"file\"]\n\tallow = always\n[maintenance]\n\tauto = false\n";
         world.write(".gitconfig", format!("{identity}{habits}"));
         fs::create_dir(world.home.join("tmp")).unwrap();
         world
@@ -39,7 +48,9 @@ impl World {
     /// With these real tools on its PATH.
     pub fn with(tools: &[&str]) -> Self {
         let mut world = Self::new();
-        world.path.extend(tools.iter().map(|name| super::tool(name)));
+        world
+            .path
+            .extend(tools.iter().map(|name| super::tool(name)));
         world
     }
 
@@ -85,7 +96,10 @@ impl World {
 
     /// One attempt and no back-off, unless `config` says otherwise.
     pub fn configure(&self, config: Value) {
-        self.write(self.config_file(), merged(json!({"maxAttempts": 1, "backoffSeconds": 0}), config).to_string());
+        self.write(
+            self.config_file(),
+            merged(json!({"maxAttempts": 1, "backoffSeconds": 0}), config).to_string(),
+        );
     }
 
     /// Without `onSave`, so that no job hides what the watcher reports.
@@ -103,7 +117,8 @@ impl World {
 
     /// Installs the misbehaving guest, with all that it asks for.
     pub fn add_unruly(&self, settings: Value) {
-        self.run(&["plugin", "add", "--yes", source(UNRULY).to_str().unwrap()]).ok();
+        self.run(&["plugin", "add", "--yes", source(UNRULY).to_str().unwrap()])
+            .ok();
         self.use_unruly(settings);
     }
 
@@ -120,7 +135,10 @@ impl World {
         let bytes = fs::read(source(UNRULY)).unwrap();
         let pattern = regex::bytes::Regex::new(&regex::escape(from)).unwrap();
         assert!(pattern.is_match(&bytes));
-        self.write("variant.wasm", pattern.replace_all(&bytes, to.as_bytes())).to_str().unwrap().into()
+        self.write("variant.wasm", pattern.replace_all(&bytes, to.as_bytes()))
+            .to_str()
+            .unwrap()
+            .into()
     }
 
     pub fn config(&self) -> Value {
@@ -131,7 +149,12 @@ impl World {
     pub fn use_preset(&self, id: &str, env: Value) -> Value {
         self.run(&["init", "--preset", id]).ok();
         let mut entry = self.config()["providers"][0].take();
-        entry["env"] = merged(Some(entry["env"].take()).filter(Value::is_object).unwrap_or(json!({})), env);
+        entry["env"] = merged(
+            Some(entry["env"].take())
+                .filter(Value::is_object)
+                .unwrap_or(json!({})),
+            env,
+        );
         self.configure(json!({"providers": [entry]}));
         entry
     }
@@ -142,13 +165,27 @@ impl World {
 
     pub fn command(&self, program: impl AsRef<OsStr>, dir: &Path) -> Command {
         let machine = std::env::var_os("PATH").unwrap();
-        let path = std::env::join_paths(self.path.iter().cloned().chain(std::env::split_paths(&machine))).unwrap();
+        let path = std::env::join_paths(
+            self.path
+                .iter()
+                .cloned()
+                .chain(std::env::split_paths(&machine)),
+        )
+        .unwrap();
         let mut command = Command::new(program);
         command.env_clear().current_dir(dir).stdin(Stdio::null());
-        command.env("HOME", &self.home).env("TMPDIR", self.home.join("tmp")).env("PATH", path);
-        command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_EDITOR", "true");
+        command
+            .env("HOME", &self.home)
+            .env("TMPDIR", self.home.join("tmp"))
+            .env("PATH", path);
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_EDITOR", "true");
         // Shared, so that each component is compiled once for all tests.
-        command.env("CODEINDEX_SYNC_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command.env(
+            "CODEINDEX_SYNC_CACHE",
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+        );
         command
     }
 
@@ -166,8 +203,14 @@ impl World {
 
     /// Such as `local fresh`, for each index that `status` lists.
     pub fn states(&self) -> Vec<String> {
-        let state = |index: &Value| format!("{} {}", index["provider"], index["state"]).replace('"', "");
-        self.status()["projects"].as_array().unwrap().iter().map(state).collect()
+        let state =
+            |index: &Value| format!("{} {}", index["provider"], index["state"]).replace('"', "");
+        self.status()["projects"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(state)
+            .collect()
     }
 
     /// The process id of the drain, if one is running.
@@ -200,7 +243,10 @@ impl World {
     }
 
     pub fn at(&self, path: impl AsRef<Path>) -> Repo<'_> {
-        Repo { world: self, dir: self.home.join(path) }
+        Repo {
+            world: self,
+            dir: self.home.join(path),
+        }
     }
 }
 
@@ -243,20 +289,31 @@ impl Repo<'_> {
     pub fn doctor(&self) -> Run {
         let mut run = None;
         wait_until("the server starts in time", || {
-            !run.insert(self.run(&["doctor"])).stdout.contains("timed out after 8000 ms")
+            !run.insert(self.run(&["doctor"]))
+                .stdout
+                .contains("timed out after 8000 ms")
         });
         run.unwrap()
     }
 
     /// What `search` should print, by git's list of files and a plain reading of each.
     pub fn grep(&self, word: &str) -> String {
-        let listing = self.git(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+        let listing = self.git(&[
+            "ls-files",
+            "-z",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+        ]);
         let mut found = String::new();
         for name in std::collections::BTreeSet::from_iter(listing.split('\0')) {
             let path = self.dir.join(name);
             let text = fs::read_to_string(&path).unwrap_or_default();
             if path.canonicalize().is_ok_and(|real| real == path) && !text.contains('\0') {
-                let lines = text.lines().zip(1..).filter(|(line, _)| line.contains(word));
+                let lines = text
+                    .lines()
+                    .zip(1..)
+                    .filter(|(line, _)| line.contains(word));
                 found.extend(lines.map(|(line, number)| format!("{name}:{number}:{line}\n")));
             }
         }
@@ -280,7 +337,11 @@ impl Repo<'_> {
 
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
-        Run::of(self.command("git").args(args)).ok().stdout.trim_end().into()
+        Run::of(self.command("git").args(args))
+            .ok()
+            .stdout
+            .trim_end()
+            .into()
     }
 
     pub fn shell(&self, script: &str) -> Run {

@@ -68,11 +68,18 @@ pub struct Folders {
 
 impl Folders {
     pub fn new(top: &Utf8Path) -> Result<Self> {
-        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(|error| match error {
-            Errno::MFILE => limit_reached("instances"),
-            other => anyhow::Error::new(other).context("cannot use inotify"),
-        })?;
-        Ok(Self { inotify, top: top.into(), watches: PathMap::new(), paths: HashMap::new() })
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).map_err(
+            |error| match error {
+                Errno::MFILE => limit_reached("instances"),
+                other => anyhow::Error::new(other).context("cannot use inotify"),
+            },
+        )?;
+        Ok(Self {
+            inotify,
+            top: top.into(),
+            watches: PathMap::new(),
+            paths: HashMap::new(),
+        })
     }
 
     pub fn on_disk(&self, path: &str) -> PathBuf {
@@ -84,7 +91,10 @@ impl Folders {
     }
 
     pub fn list(&self) -> WatchedFolders {
-        WatchedFolders { top: self.top.clone().into(), relative: self.watches.keys().cloned().collect() }
+        WatchedFolders {
+            top: self.top.clone().into(),
+            relative: self.watches.keys().cloned().collect(),
+        }
     }
 
     pub fn is_watched(&self, folder: &str) -> bool {
@@ -99,17 +109,25 @@ impl Folders {
             Err(Errno::ACCESS) => return Ok(Watched::Unreadable),
             Err(Errno::NOSPC) => return Err(limit_reached("watches")),
             Err(error) => {
-                return Err(problem(format!("cannot watch {}: {error}", path.display()), "move or ignore that folder"));
+                return Err(problem(
+                    format!("cannot watch {}: {error}", path.display()),
+                    "move or ignore that folder",
+                ));
             }
         };
         mounts::check_file_system(&path)?;
         // A folder has one watch, whatever path leads to it. Usually it has just been moved here.
-        if let Some(other) = self.paths.insert(watch, folder.into()).filter(|other| other != folder) {
+        if let Some(other) = self
+            .paths
+            .insert(watch, folder.into())
+            .filter(|other| other != folder)
+        {
             self.watches.remove(&other);
             let other = self.on_disk(&other);
             if FileId::of(&other).is_some_and(|id| Some(id) == FileId::of(&path)) {
                 // A symlink that has just taken a folder's place explains this too, and is dealt with next time.
-                let has_no_link = |path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *path);
+                let has_no_link =
+                    |path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *path);
                 let message = format!("{} is also mounted at {}", other.display(), path.display());
                 anyhow::ensure!(has_no_link(&other) && has_no_link(&path), message);
                 return Err(problem(message, "have git ignore one of the two"));
@@ -130,7 +148,11 @@ impl Folders {
 
     /// Wakes the watcher when this file or folder is deleted, renamed or replaced.
     pub fn wake_for_loss_of(&self, anchor: &Utf8Path) -> Result<()> {
-        let unlinked = if anchor.is_dir() { WatchFlags::DELETE_SELF } else { WatchFlags::ATTRIB };
+        let unlinked = if anchor.is_dir() {
+            WatchFlags::DELETE_SELF
+        } else {
+            WatchFlags::ATTRIB
+        };
         self.wake_for(anchor, unlinked | WatchFlags::MOVE_SELF)
     }
 
@@ -140,7 +162,11 @@ impl Folders {
     }
 
     fn wake_for(&self, path: &Utf8Path, events: WatchFlags) -> Result<()> {
-        match inotify::add_watch(&self.inotify, path.as_std_path(), events | WatchFlags::MASK_ADD) {
+        match inotify::add_watch(
+            &self.inotify,
+            path.as_std_path(),
+            events | WatchFlags::MASK_ADD,
+        ) {
             Err(Errno::NOSPC) => Err(limit_reached("watches")),
             // These watches only make the watcher notice sooner what it checks for anyway.
             Ok(_) | Err(_) => Ok(()),
@@ -162,17 +188,33 @@ impl Folders {
     }
 
     fn interpret(&self, event: &inotify::Event) -> Event {
-        let (flags, everything) = (event.events(), Event::Changed { path: String::new(), how: How::Folder });
+        let (flags, everything) = (
+            event.events(),
+            Event::Changed {
+                path: String::new(),
+                how: How::Folder,
+            },
+        );
         match (self.paths.get(&event.wd()), event.file_name()) {
             _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => everything,
             (Some(folder), Some(name)) => {
                 let name = names::to_text(name.to_bytes());
                 let path = prefix_of(folder) + &name;
                 // The kernel calls such a file `#` and its inode's number.
-                let is_nameless = name.strip_prefix('#').is_some_and(|number| number.parse::<u64>().is_ok())
-                    && flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB)
+                let is_nameless = name
+                    .strip_prefix('#')
+                    .is_some_and(|number| number.parse::<u64>().is_ok())
+                    && flags
+                        .intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB)
                     && !self.on_disk(&path).exists();
-                if is_nameless { Event::NamelessWrite } else { Event::Changed { path, how: How::of(flags) } }
+                if is_nameless {
+                    Event::NamelessWrite
+                } else {
+                    Event::Changed {
+                        path,
+                        how: How::of(flags),
+                    }
+                }
             }
             // What happens to any other folder is reported by its parent.
             (Some(folder), None) if folder.is_empty() => everything,
@@ -204,10 +246,17 @@ impl AsFd for Folders {
 
 /// `what` is `watches` or `instances`.
 fn limit_reached(what: &str) -> anyhow::Error {
-    let setting = std::fs::read_to_string(format!("/proc/sys/fs/inotify/max_user_{what}")).unwrap_or_default();
-    let higher = setting.trim().parse().unwrap_or(1_u64 << 18).saturating_mul(4);
+    let setting = std::fs::read_to_string(format!("/proc/sys/fs/inotify/max_user_{what}"))
+        .unwrap_or_default();
+    let higher = setting
+        .trim()
+        .parse()
+        .unwrap_or(1_u64 << 18)
+        .saturating_mul(4);
     problem(
         format!("your user has no inotify {what} left"),
-        format!("run: sudo sysctl fs.inotify.max_user_{what}={higher} && codeindex-sync watch start"),
+        format!(
+            "run: sudo sysctl fs.inotify.max_user_{what}={higher} && codeindex-sync watch start"
+        ),
     )
 }

@@ -49,20 +49,34 @@ pub enum Drift {
 impl GitView {
     pub fn new(top: &Path, is_submodule: bool) -> Result<Self> {
         let repository = Utf8Path::from_path(top).and_then(Repository::at);
-        let repository = repository.with_context(|| format!("cannot read the repository in {}", top.display()))?;
+        let repository = repository
+            .with_context(|| format!("cannot read the repository in {}", top.display()))?;
         let git = || git_in(&repository, is_submodule);
         // The first reading only says which files to fingerprint.
         let first = IgnoreSources::of(&repository, git)?;
         let seen = Fingerprints::of(&repository, &first);
-        let (sources, tracked) = (IgnoreSources::of(&repository, git)?, TrackedPaths::of(git())?);
+        let (sources, tracked) = (
+            IgnoreSources::of(&repository, git)?,
+            TrackedPaths::of(git())?,
+        );
         if sources.ignores_case {
             return Err(problem(
-                format!("core.ignoreCase is on in {}, so an event may spell a name unlike git", top.display()),
+                format!(
+                    "core.ignoreCase is on in {}, so an event may spell a name unlike git",
+                    top.display()
+                ),
                 "if its file system does heed case, run there: git config core.ignoreCase false",
             ));
         }
         let outside_rules = OutsideRules::of(&repository, &sources);
-        Ok(Self { repository, is_submodule, sources, outside_rules, tracked, seen })
+        Ok(Self {
+            repository,
+            is_submodule,
+            sources,
+            outside_rules,
+            tracked,
+            seen,
+        })
     }
 
     pub fn outside_rules(&self) -> &OutsideRules {
@@ -96,13 +110,20 @@ impl GitView {
         if now == self.seen {
             return Ok(Drift::None);
         }
-        if now.ignore_files != self.seen.ignore_files || (now.config != self.seen.config && self.has_other_rules()?) {
+        if now.ignore_files != self.seen.ignore_files
+            || (now.config != self.seen.config && self.has_other_rules()?)
+        {
             return Ok(Drift::Rules);
         }
         let mut paths = Vec::new();
         if now.index != self.seen.index {
             let tracked = TrackedPaths::of(self.git())?;
-            paths.extend(tracked.differences(&self.tracked).into_iter().map(names::to_text));
+            paths.extend(
+                tracked
+                    .differences(&self.tracked)
+                    .into_iter()
+                    .map(names::to_text),
+            );
             self.tracked = tracked;
         }
         self.seen = now;
@@ -120,7 +141,9 @@ impl GitView {
     }
 
     pub fn tracked_in(&self, folder: &str) -> impl Iterator<Item = String> {
-        self.tracked.starting_with([&names::to_bytes(folder)[..], b"/"].concat()).map(names::to_text)
+        self.tracked
+            .starting_with([&names::to_bytes(folder)[..], b"/"].concat())
+            .map(names::to_text)
     }
 
     /// The folders that no ignore rule covers.
@@ -129,8 +152,15 @@ impl GitView {
             return Ok(folders);
         }
         let spelled = Vec::from_iter(folders.iter().map(|folder| names::to_bytes(folder)));
-        let ignored = files::ignored_among(self.git(), &Vec::from_iter(spelled.iter().map(|name| &name[..])))?;
-        Ok(spelled.iter().filter(|name| !ignored.contains(&name[..])).map(|name| names::to_text(name)).collect())
+        let ignored = files::ignored_among(
+            self.git(),
+            &Vec::from_iter(spelled.iter().map(|name| &name[..])),
+        )?;
+        Ok(spelled
+            .iter()
+            .filter(|name| !ignored.contains(&name[..]))
+            .map(|name| names::to_text(name))
+            .collect())
     }
 
     /// The untracked files and repositories that git lists at or under `paths`, and perhaps others.
@@ -139,17 +169,30 @@ impl GitView {
             return Ok(Vec::new());
         }
         let is_plain = |path: &String| *names::to_bytes(path) == *path.as_bytes();
-        let named = if paths.len() <= MAX_PATHSPECS && paths.iter().all(is_plain) { paths } else { &[] };
+        let named = if paths.len() <= MAX_PATHSPECS && paths.iter().all(is_plain) {
+            paths
+        } else {
+            &[]
+        };
         let describe = |listed| match listed {
             Listed::Repository(name) => (names::to_text(name), Shown::Repository),
-            Listed::Tracked(name) | Listed::Untracked(name) => (names::to_text(name), Shown::Untracked),
+            Listed::Tracked(name) | Listed::Untracked(name) => {
+                (names::to_text(name), Shown::Untracked)
+            }
         };
-        Ok(Listing::untracked(self.git(), "", named)?.iter().map(describe).collect())
+        Ok(Listing::untracked(self.git(), "", named)?
+            .iter()
+            .map(describe)
+            .collect())
     }
 }
 
 fn git_in(repository: &Repository, is_submodule: bool) -> Git {
-    if is_submodule { Git::in_submodule(&repository.top) } else { Git::at(&repository.top) }
+    if is_submodule {
+        Git::in_submodule(&repository.top)
+    } else {
+        Git::at(&repository.top)
+    }
 }
 
 impl Fingerprints {
@@ -173,14 +216,32 @@ pub struct RepositorySigns {
 impl RepositorySigns {
     pub fn of(folder: &Path) -> Self {
         let dot_git = folder.join(".git");
-        let named = || Some(folder.join(std::fs::read_to_string(&dot_git).ok()?.strip_prefix("gitdir: ")?.trim_end()));
-        let git_dir = if dot_git.is_file() { named() } else { dot_git.exists().then(|| dot_git.clone()) };
-        let has = |name| {
-            git_dir
-                .as_ref()
-                .is_some_and(|dir| dir.join(name).metadata().is_ok_and(|meta| meta.is_dir() || meta.len() > 0))
+        let named = || {
+            Some(
+                folder.join(
+                    std::fs::read_to_string(&dot_git)
+                        .ok()?
+                        .strip_prefix("gitdir: ")?
+                        .trim_end(),
+                ),
+            )
         };
-        Self { parts: ["HEAD", "objects", "refs", "commondir"].map(has), git_dir }
+        let git_dir = if dot_git.is_file() {
+            named()
+        } else {
+            dot_git.exists().then(|| dot_git.clone())
+        };
+        let has = |name| {
+            git_dir.as_ref().is_some_and(|dir| {
+                dir.join(name)
+                    .metadata()
+                    .is_ok_and(|meta| meta.is_dir() || meta.len() > 0)
+            })
+        };
+        Self {
+            parts: ["HEAD", "objects", "refs", "commondir"].map(has),
+            git_dir,
+        }
     }
 
     pub fn has_dot_git(&self) -> bool {

@@ -24,11 +24,20 @@ fn paths_in(batch: &Changes) -> usize {
 impl History {
     /// A history that knows no earlier token.
     pub fn new() -> Self {
-        Self { instance: RandomState::new().hash_one(()), sequence: 0, batches: VecDeque::new(), paths: 0 }
+        Self {
+            instance: RandomState::new().hash_one(()),
+            sequence: 0,
+            batches: VecDeque::new(),
+            paths: 0,
+        }
     }
 
     pub fn token(&self, git_writes: u64) -> Token {
-        Token { instance: self.instance, sequence: self.sequence, git_writes }
+        Token {
+            instance: self.instance,
+            sequence: self.sequence,
+            git_writes,
+        }
     }
 
     pub fn add(&mut self, batch: Changes) {
@@ -42,7 +51,10 @@ impl History {
 
     /// None if the token is another instance's, or too old.
     pub fn since(&self, token: Token) -> Option<Changes> {
-        let newer = self.sequence.checked_sub(token.sequence).filter(|_| token.instance == self.instance)?;
+        let newer = self
+            .sequence
+            .checked_sub(token.sequence)
+            .filter(|_| token.instance == self.instance)?;
         let first = self.batches.len().checked_sub(newer.try_into().ok()?)?;
         let (mut touched, mut shown) = (BTreeSet::new(), PathMap::new());
         for batch in self.batches.range(first..) {
@@ -52,7 +64,10 @@ impl History {
             }
             shown.extend(batch.shown.iter().cloned());
         }
-        Some(Changes { touched: touched.into_iter().collect(), shown: shown.into_iter().collect() })
+        Some(Changes {
+            touched: touched.into_iter().collect(),
+            shown: shown.into_iter().collect(),
+        })
     }
 }
 
@@ -64,7 +79,10 @@ mod tests {
     fn batch(touched: &[&str], shown: &[&str]) -> Changes {
         Changes {
             touched: touched.iter().map(|&path| path.into()).collect(),
-            shown: shown.iter().map(|&path| (path.into(), Shown::Tracked)).collect(),
+            shown: shown
+                .iter()
+                .map(|&path| (path.into(), Shown::Tracked))
+                .collect(),
         }
     }
 
@@ -75,7 +93,10 @@ mod tests {
         history.add(batch(&["a-b", "a/x", "a0"], &["a-b", "a/x", "a0"]));
         let middle = history.token(0);
         history.add(batch(&["a"], &["a/y"]));
-        assert_eq!(history.since(start), Some(batch(&["a", "a-b", "a/x", "a0"], &["a-b", "a/y", "a0"])));
+        assert_eq!(
+            history.since(start),
+            Some(batch(&["a", "a-b", "a/x", "a0"], &["a-b", "a/y", "a0"]))
+        );
         assert_eq!(history.since(middle), Some(batch(&["a"], &["a/y"])));
         assert_eq!(history.since(history.token(0)), Some(Changes::default()));
     }
@@ -85,11 +106,20 @@ mod tests {
         let mut history = History::new();
         let start = history.token(0);
         assert_eq!(History::new().since(start), None);
-        assert_eq!(history.since(Token { sequence: 1, ..start }), None);
+        assert_eq!(
+            history.since(Token {
+                sequence: 1,
+                ..start
+            }),
+            None
+        );
         history.add(batch(&vec!["a"; MAX_PATHS], &[]));
         let full = history.token(0);
         assert!(history.since(start).is_some());
         history.add(batch(&["b"], &[]));
-        assert_eq!((history.since(start), history.since(full)), (None, Some(batch(&["b"], &[]))));
+        assert_eq!(
+            (history.since(start), history.since(full)),
+            (None, Some(batch(&["b"], &[])))
+        );
     }
 }

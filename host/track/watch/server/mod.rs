@@ -46,8 +46,14 @@ const MAX_QUESTION_BYTES: u64 = 1 << 20;
 
 /// Watches the post's checkout, and returns at once if another watcher does. Whenever edits pause,
 /// `on_pause` gets what has changed since its last call, or None if anything may have.
-pub fn run(post: &Post, max_unused: Duration, on_pause: impl FnMut(Option<&Changes>) -> AfterPause) -> Result<()> {
-    let Some(lock) = Lock::take(&post.lock_file())? else { return Ok(()) };
+pub fn run(
+    post: &Post,
+    max_unused: Duration,
+    on_pause: impl FnMut(Option<&Changes>) -> AfterPause,
+) -> Result<()> {
+    let Some(lock) = Lock::take(&post.lock_file())? else {
+        return Ok(());
+    };
     let record = |gave_up| {
         files::write_json(
             &post.record_file(),
@@ -67,8 +73,17 @@ pub fn run(post: &Post, max_unused: Duration, on_pause: impl FnMut(Option<&Chang
     if FileId::of(post.record_file()) != own_record {
         return Ok(());
     }
-    let Err(failure) = end else { return post.vacate(lock) };
-    log::event("watch", format!("{} — scanned instead of watched: {}", post.top, error::with_remedy(&failure)));
+    let Err(failure) = end else {
+        return post.vacate(lock);
+    };
+    log::event(
+        "watch",
+        format!(
+            "{} — scanned instead of watched: {}",
+            post.top,
+            error::with_remedy(&failure)
+        ),
+    );
     files::remove(&post.socket_file())?;
     record(Some(Obstacle::from(&failure)))
 }
@@ -94,14 +109,19 @@ struct Server {
 impl Server {
     fn start(post: &Post, max_unused: Duration) -> Result<Self> {
         let (top, program) = (post.top.clone(), program::stable_path()?);
-        let mut anchors =
-            Vec::from_iter([top.clone(), post.record_file()].map(|path| (path.clone(), FileId::of(path))));
+        let mut anchors = Vec::from_iter(
+            [top.clone(), post.record_file()].map(|path| (path.clone(), FileId::of(path))),
+        );
         anchors.push((program.clone(), FileId::of("/proc/self/exe")));
-        let mut observer = Observer::new(&top, vec![post.record_file(), post.state_dir.clone(), program])?;
+        let mut observer = Observer::new(
+            &top,
+            vec![post.record_file(), post.state_dir.clone(), program],
+        )?;
         // The socket comes last, so that nobody waits for the watches to be set.
         let _transient_failure = observer.catch_up()?;
         let listener = post.with_socket_name(|name| UnixListener::bind(name));
-        let listener = listener.with_context(|| format!("cannot make the socket {}", post.socket_file()))?;
+        let listener =
+            listener.with_context(|| format!("cannot make the socket {}", post.socket_file()))?;
         listener.set_nonblocking(true)?;
         let (environment, now) = (git::rules::environment(), Instant::now());
         let unsettled = Some((now, now));
@@ -123,16 +143,26 @@ impl Server {
     fn serve(mut self, mut on_pause: impl FnMut(Option<&Changes>) -> AfterPause) -> Result<()> {
         let mut is_gathering = false;
         while self.is_wanted() {
-            let pause_at = self.unsettled.map(|(first, last)| (last + PAUSE).min(first + LONGEST_WAIT_FOR_PAUSE));
+            let pause_at = self
+                .unsettled
+                .map(|(first, last)| (last + PAUSE).min(first + LONGEST_WAIT_FOR_PAUSE));
             let pause_at = [pause_at, self.call_again_at].into_iter().flatten().min();
             let until_pause = pause_at.map(|at| at.saturating_duration_since(Instant::now()));
             if until_pause == Some(Duration::ZERO) {
                 self.settle(&mut on_pause)?;
                 continue;
             }
-            let timeout =
-                until_pause.unwrap_or(Duration::MAX).min(self.max_unused.saturating_sub(self.last_use.elapsed()));
-            self.sleep(if is_gathering { timeout.min(GATHERING) } else { timeout }, !is_gathering)?;
+            let timeout = until_pause
+                .unwrap_or(Duration::MAX)
+                .min(self.max_unused.saturating_sub(self.last_use.elapsed()));
+            self.sleep(
+                if is_gathering {
+                    timeout.min(GATHERING)
+                } else {
+                    timeout
+                },
+                !is_gathering,
+            )?;
             let events = self.observer.read_events()?;
             is_gathering = events.has_any;
             if events.has_changes {
@@ -149,15 +179,21 @@ impl Server {
 
     fn is_wanted(&self) -> bool {
         self.last_use.elapsed() < self.max_unused
-            && self.anchors.iter().all(|(path, id)| FileId::of(path) == *id)
+            && self
+                .anchors
+                .iter()
+                .all(|(path, id)| FileId::of(path) == *id)
             && self.top.join(".git").exists()
     }
 
     /// Ends early for a question and, if `wakes_for_events`, for a change.
     fn sleep(&self, timeout: Duration, wakes_for_events: bool) -> Result<()> {
-        let mut sources =
-            [self.listener.as_fd(), self.observer.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        match rustix::event::poll(&mut sources[..1 + usize::from(wakes_for_events)], timeout.try_into().ok().as_ref()) {
+        let mut sources = [self.listener.as_fd(), self.observer.as_fd()]
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        match rustix::event::poll(
+            &mut sources[..1 + usize::from(wakes_for_events)],
+            timeout.try_into().ok().as_ref(),
+        ) {
             Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
             Err(error) => Err(error).context("cannot wait for changes"),
         }
@@ -170,13 +206,20 @@ impl Server {
 
     fn settle(&mut self, on_pause: &mut impl FnMut(Option<&Changes>) -> AfterPause) -> Result<()> {
         self.unsettled = None;
-        let is_awaited = self.call_again_at.take_if(|at| *at <= Instant::now()).is_some();
+        let is_awaited = self
+            .call_again_at
+            .take_if(|at| *at <= Instant::now())
+            .is_some();
         if self.last_use.elapsed() < ACTIVE_FOR {
             self.observer.rescan_in_background_if_due(Instant::now());
         }
-        let Ok(token) = self.observer.catch_up()? else { return Ok(()) };
+        let Ok(token) = self.observer.catch_up()? else {
+            return Ok(());
+        };
         let changes = self.observer.changes_since(self.settled.replace(token));
-        let has_news = changes.as_ref().is_none_or(|changes| !changes.touched.is_empty());
+        let has_news = changes
+            .as_ref()
+            .is_none_or(|changes| !changes.touched.is_empty());
         // The checkout may have gone while git was asked about it.
         if (has_news || is_awaited) && self.is_wanted() {
             let next = on_pause(changes.as_ref());
@@ -193,7 +236,9 @@ impl Server {
 
     fn answer(&mut self, mut asker: UnixStream) -> Result<ControlFlow<()>> {
         let mut bytes = Vec::new();
-        let timeouts = asker.set_read_timeout(Some(ASKER_TIMEOUT)).and(asker.set_write_timeout(Some(ASKER_TIMEOUT)));
+        let timeouts = asker
+            .set_read_timeout(Some(ASKER_TIMEOUT))
+            .and(asker.set_write_timeout(Some(ASKER_TIMEOUT)));
         let _ = timeouts.and_then(|()| (&asker).take(MAX_QUESTION_BYTES).read_to_end(&mut bytes));
         let question = match postcard::take_from_bytes(&bytes) {
             Ok((VERSION, question)) => postcard::from_bytes(question),
@@ -204,14 +249,23 @@ impl Server {
         let reply: Reply = match question {
             Err(_) => return Ok(ControlFlow::Continue(())),
             Ok(Question::Stop) => return Ok(ControlFlow::Break(())),
-            Ok(Question::Changes { top, .. }) if top != self.anchors[0].1 => {
-                Err(Obstacle { reason: "its watcher has another folder at this path".into(), remedy: None })
+            Ok(Question::Changes { top, .. }) if top != self.anchors[0].1 => Err(Obstacle {
+                reason: "its watcher has another folder at this path".into(),
+                remedy: None,
+            }),
+            Ok(Question::Changes { environment, .. }) if environment != self.environment => {
+                Err(Obstacle::new(
+                    "its watcher was started with other GIT_CONFIG, XDG_CONFIG_HOME or HOME variables",
+                    "run `codeindex-sync watch stop` in the checkout; the next search starts another",
+                ))
             }
-            Ok(Question::Changes { environment, .. }) if environment != self.environment => Err(Obstacle::new(
-                "its watcher was started with other GIT_CONFIG, XDG_CONFIG_HOME or HOME variables",
-                "run `codeindex-sync watch stop` in the checkout; the next search starts another",
-            )),
-            Ok(Question::Changes { since, is_use, is_for_ripgrep, namespace, .. }) => {
+            Ok(Question::Changes {
+                since,
+                is_use,
+                is_for_ripgrep,
+                namespace,
+                ..
+            }) => {
                 let is_in_our_namespace = namespace == self.namespace;
                 // Any other asker may refuse the answer, and must not keep a useless watcher alive.
                 if is_use && is_in_our_namespace {
@@ -227,15 +281,37 @@ impl Server {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn reply(&mut self, since: Option<Token>, is_for_ripgrep: bool, is_in_our_namespace: bool) -> Result<Reply> {
+    fn reply(
+        &mut self,
+        since: Option<Token>,
+        is_for_ripgrep: bool,
+        is_in_our_namespace: bool,
+    ) -> Result<Reply> {
         let token = self.observer.catch_up_for_asker(Instant::now())?;
         // Changes to git's own files are found only now.
-        if self.unsettled.is_none() && token.as_ref().is_ok_and(|token| Some(*token) != self.settled) {
+        if self.unsettled.is_none()
+            && token
+                .as_ref()
+                .is_ok_and(|token| Some(*token) != self.settled)
+        {
             self.note_change();
         }
-        let (changes, watched_folders) = (self.observer.changes_since(since), self.observer.watched_folders());
+        let (changes, watched_folders) = (
+            self.observer.changes_since(since),
+            self.observer.watched_folders(),
+        );
         let beyond_git = is_for_ripgrep.then(|| self.observer.beyond_git());
-        let surroundings = if is_in_our_namespace { None } else { Some(self.observer.surroundings()) };
-        Ok(token.map(|token| Answer { token, changes, beyond_git, watched_folders, surroundings }))
+        let surroundings = if is_in_our_namespace {
+            None
+        } else {
+            Some(self.observer.surroundings())
+        };
+        Ok(token.map(|token| Answer {
+            token,
+            changes,
+            beyond_git,
+            watched_folders,
+            surroundings,
+        }))
     }
 }

@@ -54,7 +54,11 @@ pub struct EventsRead {
 impl Observer {
     /// Watches nothing until the first `catch_up`.
     pub fn new(top: &Utf8Path, anchors: Vec<Utf8PathBuf>) -> Result<Self> {
-        let (tree, mounts, marked) = (WatchedTree::new(top)?, Mounts::under(top)?, [EVERYTHING.into()].into());
+        let (tree, mounts, marked) = (
+            WatchedTree::new(top)?,
+            Mounts::under(top)?,
+            [EVERYTHING.into()].into(),
+        );
         let (history, verdicts) = (History::new(), PathMap::new());
         Ok(Self {
             top: top.into(),
@@ -96,7 +100,14 @@ impl Observer {
                     let affected = self.tree.affected_by(&path);
                     if how == How::Folder || self.verdicts.get(affected) != Some(&false) {
                         read.has_changes = true;
-                        self.marked.insert(if self.marked.len() < MAX_PATHS { affected } else { EVERYTHING }.into());
+                        self.marked.insert(
+                            if self.marked.len() < MAX_PATHS {
+                                affected
+                            } else {
+                                EVERYTHING
+                            }
+                            .into(),
+                        );
                         match how {
                             How::Named => polled.note_new_name(&path),
                             How::Closed => polled.note_closed(&path),
@@ -114,7 +125,12 @@ impl Observer {
     }
 
     pub fn surroundings(&self) -> Surroundings {
-        let rule_files = self.tree.repositories.values().flat_map(|view| view.rule_files()).collect();
+        let rule_files = self
+            .tree
+            .repositories
+            .values()
+            .flat_map(|view| view.rule_files())
+            .collect();
         Surroundings::new(self.mounts.inside.clone(), rule_files)
     }
 
@@ -125,8 +141,9 @@ impl Observer {
             self.mark_unless_reported(&path, stamp);
         }
         let token = self.catch_up()?;
-        let needs_rescan =
-            self.has_nameless_write || self.tree.polled.has_unknown_links || self.rescans.is_overdue(now);
+        let needs_rescan = self.has_nameless_write
+            || self.tree.polled.has_unknown_links
+            || self.rescans.is_overdue(now);
         if token.is_err() || !needs_rescan {
             return Ok(token);
         }
@@ -152,7 +169,9 @@ impl Observer {
 
     fn mark_unless_reported(&mut self, path: &str, stamp: u64) {
         let affected = self.tree.affected_by(path);
-        if self.reported_stamps.get(path) != Some(&stamp) && self.verdicts.get(affected) != Some(&false) {
+        if self.reported_stamps.get(path) != Some(&stamp)
+            && self.verdicts.get(affected) != Some(&false)
+        {
             self.marked.insert(affected.into());
         }
     }
@@ -160,7 +179,11 @@ impl Observer {
     /// Brings the history up to this moment. The outer error means that the checkout cannot be
     /// watched until the user acts. After the inner one, such as git failing, the next call starts over.
     pub fn catch_up(&mut self) -> Result<Result<Token, Obstacle>> {
-        match self.read_events().and_then(|_| self.mark_unwatched_changes()).and_then(|()| self.look_at_marked()) {
+        match self
+            .read_events()
+            .and_then(|_| self.mark_unwatched_changes())
+            .and_then(|()| self.look_at_marked())
+        {
             Ok(()) => Ok(Ok(self.history.token(self.git_writes))),
             Err(failure) if error::needs_user(&failure) => Err(failure),
             Err(failure) => {
@@ -172,33 +195,58 @@ impl Observer {
 
     /// Looks for the changes that raise no event in a watched folder.
     fn mark_unwatched_changes(&mut self) -> Result<()> {
-        self.marked.extend(self.mounts.have_changed()?.then(|| EVERYTHING.into()));
+        self.marked
+            .extend(self.mounts.have_changed()?.then(|| EVERYTHING.into()));
         if self.marked.contains(EVERYTHING) {
             return Ok(());
         }
         let changed = self.rescans.take_finished();
         self.mark_rescanned(changed);
-        let WatchedTree { folders, repositories, with_dot_git, .. } = &mut self.tree;
-        let differs =
-            |(folder, signs): &(&String, &RepositorySigns)| RepositorySigns::of(&folders.on_disk(folder)) != **signs;
-        self.marked.extend(with_dot_git.iter().filter(differs).map(|(folder, _)| folder.clone()));
+        let WatchedTree {
+            folders,
+            repositories,
+            with_dot_git,
+            ..
+        } = &mut self.tree;
+        let differs = |(folder, signs): &(&String, &RepositorySigns)| {
+            RepositorySigns::of(&folders.on_disk(folder)) != **signs
+        };
+        self.marked.extend(
+            with_dot_git
+                .iter()
+                .filter(differs)
+                .map(|(folder, _)| folder.clone()),
+        );
         let mut paths = Vec::new();
-        for (top, view) in repositories.iter_mut().filter(|(top, _)| !is_covered(top, &self.marked)) {
+        for (top, view) in repositories
+            .iter_mut()
+            .filter(|(top, _)| !is_covered(top, &self.marked))
+        {
             match view.refresh()? {
                 Drift::None => continue,
                 Drift::Rules => paths.push(top.clone()),
                 Drift::Written(changed) => {
                     for path in changed.iter().map(|path| prefix_of(top) + path) {
                         // Git looks into a clone only while it tracks files there.
-                        let mut between = folders_above(&path).filter(|folder| folder.len() > top.len());
-                        paths.push(between.find(|folder| with_dot_git.contains_key(*folder)).unwrap_or(&path).into());
+                        let mut between =
+                            folders_above(&path).filter(|folder| folder.len() > top.len());
+                        paths.push(
+                            between
+                                .find(|folder| with_dot_git.contains_key(*folder))
+                                .unwrap_or(&path)
+                                .into(),
+                        );
                         self.verdicts.remove(&path);
                     }
                 }
             }
             self.git_writes += 1;
         }
-        self.marked.extend(paths.iter().map(|path| self.tree.affected_by(path).to_owned()));
+        self.marked.extend(
+            paths
+                .iter()
+                .map(|path| self.tree.affected_by(path).to_owned()),
+        );
         Ok(())
     }
 
@@ -208,7 +256,10 @@ impl Observer {
             return self.start_over();
         }
         let touched = Vec::from_iter(
-            marked.iter().filter(|path| !folders_above(path).any(|above| marked.contains(above))).cloned(),
+            marked
+                .iter()
+                .filter(|path| !folders_above(path).any(|above| marked.contains(above)))
+                .cloned(),
         );
         let mut by_owner = PathMap::<Vec<_>>::new();
         // All are forgotten before any is watched, since a folder may have moved from one to another.
@@ -219,16 +270,29 @@ impl Observer {
                 if self.reported_stamps.len() > MAX_REPORTED_STAMPS {
                     self.reported_stamps.clear();
                 }
-                self.reported_stamps.extend(polled::reliable_stamp(&stat).map(|stamp| (path.clone(), stamp)));
+                self.reported_stamps
+                    .extend(polled::reliable_stamp(&stat).map(|stamp| (path.clone(), stamp)));
             }
             let owner = self.tree.owner_of(path);
-            by_owner.entry(owner.into()).or_default().push(&path[prefix_of(owner).len()..]);
+            by_owner
+                .entry(owner.into())
+                .or_default()
+                .push(&path[prefix_of(owner).len()..]);
         }
-        let mut changes = Changes { touched: touched.clone(), shown: Vec::new() };
+        let mut changes = Changes {
+            touched: touched.clone(),
+            shown: Vec::new(),
+        };
         for (owner, paths) in by_owner {
             changes.shown.extend(self.look_at(&owner, &paths)?);
         }
-        changes.shown = Vec::from_iter(changes.shown.iter().filter(|(path, _)| changes.covers(path)).cloned());
+        changes.shown = Vec::from_iter(
+            changes
+                .shown
+                .iter()
+                .filter(|(path, _)| changes.covers(path))
+                .cloned(),
+        );
         if !touched.is_empty() {
             self.history.add(changes);
         }
@@ -278,30 +342,50 @@ impl Observer {
             self.note_verdicts(&prefix, &unknown_files, &untracked)?;
         } else {
             // Git may have answered from a state of its index or rules that we shall never see.
-            self.marked.extend(asked.iter().map(|path| format!("{prefix}{path}")));
+            self.marked
+                .extend(asked.iter().map(|path| format!("{prefix}{path}")));
         }
-        Ok(shown.into_iter().chain(untracked).map(|(path, shown)| (format!("{prefix}{path}"), shown)).collect())
+        Ok(shown
+            .into_iter()
+            .chain(untracked)
+            .map(|(path, shown)| (format!("{prefix}{path}"), shown))
+            .collect())
     }
 
     /// Remembers which of the `files` git has listed. `prefix` makes them relative to the checkout.
-    fn note_verdicts(&mut self, prefix: &str, files: &[String], listed: &PathMap<Shown>) -> Result<()> {
+    fn note_verdicts(
+        &mut self,
+        prefix: &str,
+        files: &[String],
+        listed: &PathMap<Shown>,
+    ) -> Result<()> {
         if self.verdicts.len() > MAX_VERDICTS {
             self.verdicts.clear();
         }
-        let (shown, unlisted): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| listed.contains_key(file));
+        let (shown, unlisted): (Vec<_>, Vec<_>) = files
+            .iter()
+            .cloned()
+            .partition(|file| listed.contains_key(file));
         // A file may be unlisted only because it was gone for a moment, so the rules are asked for too.
         let view = &self.tree.repositories[prefix.trim_end_matches('/')];
         let unignored = BTreeSet::from_iter(view.unignored(unlisted.clone())?);
-        let ignored = unlisted.into_iter().filter(|file| !unignored.contains(file)).map(|file| (file, false));
+        let ignored = unlisted
+            .into_iter()
+            .filter(|file| !unignored.contains(file))
+            .map(|file| (file, false));
         let verdicts = shown.into_iter().map(|file| (file, true)).chain(ignored);
-        self.verdicts.extend(verdicts.map(|(file, is_shown)| (format!("{prefix}{file}"), is_shown)));
+        self.verdicts
+            .extend(verdicts.map(|(file, is_shown)| (format!("{prefix}{file}"), is_shown)));
         Ok(())
     }
 
     fn start_over(&mut self) -> Result<()> {
         // A new inotify instance drops every watch without an event for each.
-        (self.tree, self.history, self.verdicts) = (WatchedTree::new(&self.top)?, History::new(), PathMap::new());
-        self.anchors.iter().try_for_each(|anchor| self.tree.folders.wake_for_loss_of(anchor))?;
+        (self.tree, self.history, self.verdicts) =
+            (WatchedTree::new(&self.top)?, History::new(), PathMap::new());
+        self.anchors
+            .iter()
+            .try_for_each(|anchor| self.tree.folders.wake_for_loss_of(anchor))?;
         self.rescans = Rescans::new();
         self.tree.watch_repository(EVERYTHING)?;
         // The walk has met every name of each file.
@@ -316,7 +400,9 @@ impl Observer {
 }
 
 fn is_covered(path: &str, marked: &BTreeSet<String>) -> bool {
-    folders_above(path).chain([path]).any(|above| marked.contains(above))
+    folders_above(path)
+        .chain([path])
+        .any(|above| marked.contains(above))
 }
 
 impl AsFd for Observer {
@@ -361,7 +447,14 @@ mod tests {
         let (scratch, began) = (Scratch::new(), Instant::now());
         let (mut observer, token) = after_silent_write(&scratch);
         assert_eq!(touched_at(&mut observer, token, began), [""; 0]);
-        assert_eq!(touched_at(&mut observer, token, Instant::now() + Duration::from_secs(60)), ["sub/a.txt"]);
+        assert_eq!(
+            touched_at(
+                &mut observer,
+                token,
+                Instant::now() + Duration::from_secs(60)
+            ),
+            ["sub/a.txt"]
+        );
     }
 
     #[test]
@@ -377,7 +470,10 @@ mod tests {
         std::fs::write(outside, "longer").unwrap();
 
         observer.catch_up().unwrap().ok().unwrap();
-        assert_eq!(observer.changes_since(Some(token)).unwrap().touched, [""; 0]);
+        assert_eq!(
+            observer.changes_since(Some(token)).unwrap().touched,
+            [""; 0]
+        );
         assert_eq!(touched_at(&mut observer, token, Instant::now()), ["a.txt"]);
     }
 
@@ -387,7 +483,10 @@ mod tests {
         let (mut observer, token) = after_silent_write(&scratch);
         observer.rescan_in_background_if_due(Instant::now() + Duration::from_secs(31));
         while touched_at(&mut observer, token, began).is_empty() {
-            assert!(began.elapsed() < Duration::from_secs(120), "the rescan found nothing");
+            assert!(
+                began.elapsed() < Duration::from_secs(120),
+                "the rescan found nothing"
+            );
         }
         assert_eq!(touched_at(&mut observer, token, began), ["sub/a.txt"]);
     }

@@ -22,10 +22,15 @@ impl OutsideRules {
         let [exclude, user_file] = &sources.ignore_files;
         let plain_rules = |file| Rules::in_file(file).filter(Rules::are_plain);
         match (plain_rules(exclude), plain_rules(user_file)) {
-            (Some(exclude), Some(users)) if exclude.is_empty() || ripgrep_finds_exclude(repository) => {
+            (Some(exclude), Some(users))
+                if exclude.is_empty() || ripgrep_finds_exclude(repository) =>
+            {
                 match users.is_empty() {
                     true => Self::Alike,
-                    false => Self::AlikeWithUserFile { file: user_file.clone(), has_anchored: users.has_anchored() },
+                    false => Self::AlikeWithUserFile {
+                        file: user_file.clone(),
+                        has_anchored: users.has_anchored(),
+                    },
                 }
             }
             _ => Self::Unlike,
@@ -37,5 +42,9 @@ impl OutsideRules {
 fn ripgrep_finds_exclude(repository: &Repository) -> bool {
     let dot_git = repository.top.join(".git");
     let is_absolute = || std::fs::read(&dot_git).is_ok_and(|text| text.starts_with(b"gitdir: /"));
-    if repository.is_linked() { is_absolute() } else { dot_git.is_dir() }
+    if repository.is_linked() {
+        is_absolute()
+    } else {
+        dot_git.is_dir()
+    }
 }

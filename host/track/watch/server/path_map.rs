@@ -11,5 +11,9 @@ pub fn remove_tree<T>(map: &mut PathMap<T>, path: &str) -> Vec<T> {
     }
     // `0` is the character after `/`.
     let below = Vec::from_iter(map.extract_if(format!("{path}/")..format!("{path}0"), |_, _| true));
-    below.into_iter().map(|(_, value)| value).chain(map.remove(path)).collect()
+    below
+        .into_iter()
+        .map(|(_, value)| value)
+        .chain(map.remove(path))
+        .collect()
 }

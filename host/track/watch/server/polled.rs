@@ -44,7 +44,9 @@ impl PolledFiles {
 
     pub fn add(&mut self, path: &str, stat: &Stat) {
         self.inodes.insert(stat.st_ino);
-        self.lasting.entry(path.into()).or_insert_with(|| reliable_stamp(stat));
+        self.lasting
+            .entry(path.into())
+            .or_insert_with(|| reliable_stamp(stat));
     }
 
     pub fn note_new_name(&mut self, path: &str) {
@@ -63,24 +65,34 @@ impl PolledFiles {
     pub fn poll(&mut self, top: &Path) -> Vec<(String, u64)> {
         let mut changed = Vec::new();
         let mut is_still_there = |path: &str, known: &mut Stamp| {
-            let Some(stat) = regular_file(&top.join(names::to_path(path))) else { return false };
+            let Some(stat) = regular_file(&top.join(names::to_path(path))) else {
+                return false;
+            };
             if *known != Some(stamp(&stat)) {
                 changed.push((path.to_owned(), stamp(&stat)));
                 *known = reliable_stamp(&stat);
             }
             true
         };
-        self.lasting.retain(|path, known| is_still_there(path, known));
-        self.new_names.retain_mut(|(path, known)| is_still_there(path, known));
+        self.lasting
+            .retain(|path, known| is_still_there(path, known));
+        self.new_names
+            .retain_mut(|(path, known)| is_still_there(path, known));
         changed
     }
 }
 
 /// None for anything else, and for what cannot be looked at.
 pub fn regular_file(path: &Path) -> Option<Stat> {
-    rustix::fs::lstat(path).ok().filter(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
+    rustix::fs::lstat(path)
+        .ok()
+        .filter(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
 }
 
 pub fn reliable_stamp(stat: &Stat) -> Stamp {
-    if may_have_changed_since(stat, SystemTime::now()) { None } else { Some(stamp(stat)) }
+    if may_have_changed_since(stat, SystemTime::now()) {
+        None
+    } else {
+        Some(stamp(stat))
+    }
 }

@@ -43,14 +43,20 @@ pub struct Rescans {
 
 impl Moment {
     fn now() -> Self {
-        Self { instant: Instant::now(), time: SystemTime::now() }
+        Self {
+            instant: Instant::now(),
+            time: SystemTime::now(),
+        }
     }
 }
 
 impl Rescans {
     /// For a watcher that is about to look at every file.
     pub fn new() -> Self {
-        Self { complete_up_to: Moment::now(), running: None }
+        Self {
+            complete_up_to: Moment::now(),
+            running: None,
+        }
     }
 
     pub fn is_overdue(&self, now: Instant) -> bool {
@@ -75,8 +81,12 @@ impl Rescans {
     }
 
     pub fn take_finished(&mut self) -> Changed {
-        let Some((began, thread)) = self.running.take_if(|(_, thread)| thread.is_finished()) else { return Vec::new() };
-        let Ok(changed) = thread.join() else { return Vec::new() };
+        let Some((began, thread)) = self.running.take_if(|(_, thread)| thread.is_finished()) else {
+            return Vec::new();
+        };
+        let Ok(changed) = thread.join() else {
+            return Vec::new();
+        };
         self.complete_up_to = began;
         changed
     }
@@ -85,19 +95,27 @@ impl Rescans {
     pub fn run_now(&mut self, folders: &WatchedFolders) -> Changed {
         self.running = None;
         let since = std::mem::replace(&mut self.complete_up_to, Moment::now()).time;
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let threads = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_THREADS);
         let share = folders.relative.len().div_ceil(threads).max(1);
         std::thread::scope(|scope| {
             let mut changed = Vec::new();
             let mut workers = Vec::new();
             for part in folders.relative.chunks(share) {
-                match std::thread::Builder::new().spawn_scoped(scope, move || changed_in(&folders.top, part, since)) {
+                match std::thread::Builder::new()
+                    .spawn_scoped(scope, move || changed_in(&folders.top, part, since))
+                {
                     Ok(worker) => workers.push(worker),
                     Err(_) => changed.extend(changed_in(&folders.top, part, since)),
                 }
             }
             for worker in workers {
-                changed.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                changed.extend(
+                    worker
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                );
             }
             changed
         })
@@ -109,12 +127,28 @@ fn changed_in(top: &std::path::Path, folders: &[String], since: SystemTime) -> C
     let mut changed = Vec::new();
     for folder in folders {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
-        let Ok(open) = rustix::fs::open(top.join(names::to_path(folder)), flags, Mode::empty()) else { continue };
-        let Ok(entries) = Dir::read_from(&open) else { continue };
-        for entry in entries.map_while(Result::ok).filter(|entry| entry.file_type() != FileType::Directory) {
-            let Ok(stat) = rustix::fs::statat(&open, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW) else { continue };
-            if FileType::from_raw_mode(stat.st_mode).is_file() && may_have_changed_since(&stat, since) {
-                changed.push((prefix_of(folder) + &names::to_text(entry.file_name().to_bytes()), stat));
+        let Ok(open) = rustix::fs::open(top.join(names::to_path(folder)), flags, Mode::empty())
+        else {
+            continue;
+        };
+        let Ok(entries) = Dir::read_from(&open) else {
+            continue;
+        };
+        for entry in entries
+            .map_while(Result::ok)
+            .filter(|entry| entry.file_type() != FileType::Directory)
+        {
+            let Ok(stat) = rustix::fs::statat(&open, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW)
+            else {
+                continue;
+            };
+            if FileType::from_raw_mode(stat.st_mode).is_file()
+                && may_have_changed_since(&stat, since)
+            {
+                changed.push((
+                    prefix_of(folder) + &names::to_text(entry.file_name().to_bytes()),
+                    stat,
+                ));
             }
         }
     }

@@ -25,7 +25,9 @@ impl Strays {
     }
 
     pub fn forget(&mut self, path: &str) {
-        self.0.iter_mut().for_each(|paths| _ = remove_tree(paths, path));
+        self.0
+            .iter_mut()
+            .for_each(|paths| _ = remove_tree(paths, path));
     }
 
     pub fn paths(&self) -> Option<Vec<String>> {

@@ -36,19 +36,34 @@ pub struct WatchedTree {
 impl WatchedTree {
     /// A tree with nothing watched yet.
     pub fn new(top: &Utf8Path) -> Result<Self> {
-        let (repositories, with_dot_git, hollow, wider_for_ripgrep, strays, polled) = Default::default();
-        Ok(Self { folders: Folders::new(top)?, repositories, with_dot_git, hollow, wider_for_ripgrep, strays, polled })
+        let (repositories, with_dot_git, hollow, wider_for_ripgrep, strays, polled) =
+            Default::default();
+        Ok(Self {
+            folders: Folders::new(top)?,
+            repositories,
+            with_dot_git,
+            hollow,
+            wider_for_ripgrep,
+            strays,
+            polled,
+        })
     }
 
     /// The repository that lists `path`. A submodule's own folder is listed by its superproject.
     pub fn owner_of<'a>(&self, path: &'a str) -> &'a str {
-        folders_above(path).rfind(|folder| self.repositories.contains_key(*folder)).unwrap_or("")
+        folders_above(path)
+            .rfind(|folder| self.repositories.contains_key(*folder))
+            .unwrap_or("")
     }
 
     /// What must be looked at again after a change at `path`: the path itself, or a folder above it.
     pub fn affected_by<'a>(&self, path: &'a str) -> &'a str {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        let path = if beyond_git::has_say_in_folder(name) { folder } else { path };
+        let path = if beyond_git::has_say_in_folder(name) {
+            folder
+        } else {
+            path
+        };
         folders_above(path)
             .find(|above| !self.folders.is_watched(above) || self.hollow.contains_key(*above))
             .unwrap_or(path)
@@ -64,10 +79,23 @@ impl WatchedTree {
     }
 
     pub fn beyond_git(&self) -> BeyondGit {
-        let clones = self.with_dot_git.keys().filter(|folder| !self.repositories.contains_key(*folder));
-        let paths = self.wider_for_ripgrep.keys().chain(clones).cloned().collect();
-        let mut beyond = BeyondGit { paths, strays: self.strays.paths(), depends_on_current_folder: false };
-        let ripgreps_user_file = std::cell::LazyCell::new(ignore::gitignore::gitconfig_excludes_path);
+        let clones = self
+            .with_dot_git
+            .keys()
+            .filter(|folder| !self.repositories.contains_key(*folder));
+        let paths = self
+            .wider_for_ripgrep
+            .keys()
+            .chain(clones)
+            .cloned()
+            .collect();
+        let mut beyond = BeyondGit {
+            paths,
+            strays: self.strays.paths(),
+            depends_on_current_folder: false,
+        };
+        let ripgreps_user_file =
+            std::cell::LazyCell::new(ignore::gitignore::gitconfig_excludes_path);
         for (top, view) in &self.repositories {
             let is_alike = match view.outside_rules() {
                 OutsideRules::Alike => true,
@@ -78,7 +106,11 @@ impl WatchedTree {
                 }
                 OutsideRules::Unlike => false,
             };
-            beyond.paths.push(if is_alike { prefix_of(top) + ".git" } else { top.clone() });
+            beyond.paths.push(if is_alike {
+                prefix_of(top) + ".git"
+            } else {
+                top.clone()
+            });
         }
         beyond
     }
@@ -102,8 +134,10 @@ impl WatchedTree {
         let (prefix, mut submodules) = (prefix_of(owner), Vec::new());
         while !level.is_empty() {
             let view = &self.repositories[owner];
-            let holds_tracked = |folder: &String| view.tracks(folder) || view.tracked_in(folder).next().is_some();
-            let (mut wanted, untracked): (Vec<_>, Vec<_>) = level.iter().cloned().partition(holds_tracked);
+            let holds_tracked =
+                |folder: &String| view.tracks(folder) || view.tracked_in(folder).next().is_some();
+            let (mut wanted, untracked): (Vec<_>, Vec<_>) =
+                level.iter().cloned().partition(holds_tracked);
             wanted.extend(view.unignored(untracked)?);
             let (mut plain, mut may_be_clones) = (Vec::new(), Vec::new());
             for folder in wanted {
@@ -122,35 +156,56 @@ impl WatchedTree {
                     (true, true) => submodules.push(in_checkout.clone()),
                     (false, true) => may_be_clones.push(folder),
                     (is_tracked, false) => {
-                        self.hollow.extend(is_tracked.then(|| (in_checkout.clone(), ())));
+                        self.hollow
+                            .extend(is_tracked.then(|| (in_checkout.clone(), ())));
                         plain.push(folder);
                     }
                 }
-                self.with_dot_git.extend(signs.has_dot_git().then_some((in_checkout, signs)));
+                self.with_dot_git
+                    .extend(signs.has_dot_git().then_some((in_checkout, signs)));
             }
             let listed = view.untracked(&may_be_clones)?;
             for folder in may_be_clones {
                 // A clone is read anew by each search, so nothing in it is watched.
-                match listed.iter().any(|(path, shown)| *path == folder && *shown == Shown::Repository) {
+                match listed
+                    .iter()
+                    .any(|(path, shown)| *path == folder && *shown == Shown::Repository)
+                {
                     true => self.folders.unwatch(&format!("{prefix}{folder}")),
                     false => plain.push(folder),
                 }
             }
             let in_checkout = level.iter().map(|folder| format!("{prefix}{folder}"));
-            in_checkout.filter(|folder| !self.folders.is_watched(folder)).for_each(|folder| self.strays.add(folder));
-            level = plain.iter().flat_map(|folder| self.read_folder(owner, folder)).collect();
+            in_checkout
+                .filter(|folder| !self.folders.is_watched(folder))
+                .for_each(|folder| self.strays.add(folder));
+            level = plain
+                .iter()
+                .flat_map(|folder| self.read_folder(owner, folder))
+                .collect();
         }
-        submodules.iter().try_for_each(|top| self.watch_repository(top))
+        submodules
+            .iter()
+            .try_for_each(|top| self.watch_repository(top))
     }
 
     /// Gives the folders in a watched folder, and notes what its other entries mean for ripgrep. Both
     /// `folder` and the result are relative to the repository at `owner`.
     fn read_folder(&mut self, owner: &str, folder: &str) -> Vec<String> {
-        let in_checkout = if folder.is_empty() { owner.into() } else { prefix_of(owner) + folder };
-        let (path, prefix, mut subfolders) = (self.folders.on_disk(&in_checkout), prefix_of(folder), Vec::new());
+        let in_checkout = if folder.is_empty() {
+            owner.into()
+        } else {
+            prefix_of(owner) + folder
+        };
+        let (path, prefix, mut subfolders) = (
+            self.folders.on_disk(&in_checkout),
+            prefix_of(folder),
+            Vec::new(),
+        );
         let view = &self.repositories[owner];
         // In a sparse checkout, git reads a missing `.gitignore` from its index.
-        let mut is_wider = view.tracks(&format!("{prefix}.gitignore")) && !path.join(".gitignore").exists();
+        let mut is_wider =
+            view.tracks(&format!("{prefix}.gitignore")) && !path.join(".gitignore").exists();
         for entry in path.read_dir().into_iter().flatten().flatten() {
             let name = names::to_text(entry.file_name().as_encoded_bytes());
             is_wider |= beyond_git::has_say_in_folder(&name)
@@ -159,7 +214,8 @@ impl WatchedTree {
             if entry.file_type().is_ok_and(|kind| kind.is_file())
                 && let Some(stat) = polled::regular_file(&entry.path())
             {
-                self.polled.note(&(prefix_of(owner) + &in_repository), &stat);
+                self.polled
+                    .note(&(prefix_of(owner) + &in_repository), &stat);
             }
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() && name != ".git" => subfolders.push(in_repository),
@@ -167,7 +223,8 @@ impl WatchedTree {
                 _ => self.strays.add(prefix_of(owner) + &in_repository),
             }
         }
-        self.wider_for_ripgrep.extend(is_wider.then_some((in_checkout, ())));
+        self.wider_for_ripgrep
+            .extend(is_wider.then_some((in_checkout, ())));
         subfolders
     }
 }
@@ -177,5 +234,8 @@ fn can_enter(folder: &Path) -> bool {
 }
 
 fn unreadable(folder: &Path) -> anyhow::Error {
-    problem(format!("cannot watch {}, which you may not list", folder.display()), "give your user the right to read it")
+    problem(
+        format!("cannot watch {}, which you may not list", folder.display()),
+        "give your user the right to read it",
+    )
 }

@@ -25,18 +25,32 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn add(&mut self, path: String, checksum: u64, terms: impl Iterator<Item = u32>) -> Result<(), Fault> {
+    pub fn add(
+        &mut self,
+        path: String,
+        checksum: u64,
+        terms: impl Iterator<Item = u32>,
+    ) -> Result<(), Fault> {
         // Reserve the maximum in one step. A guest's memory never shrinks, so growing bit by bit
         // would waste the space of each outgrown buffer.
         if self.terms.len() > TERMS as usize / 2 {
-            self.terms.reserve_exact((MAX_WEIGHT + TERMS) as usize - self.terms.len());
+            self.terms
+                .reserve_exact((MAX_WEIGHT + TERMS) as usize - self.terms.len());
         }
         let before = self.terms.len();
         self.terms.extend(terms);
         let weight = (self.terms.len() - before) as u32 + DOCUMENT_WEIGHT;
-        self.documents.push(Document { path, checksum, weight });
+        self.documents.push(Document {
+            path,
+            checksum,
+            weight,
+        });
         self.weight += weight;
-        if self.weight >= MAX_WEIGHT { self.write_segment() } else { Ok(()) }
+        if self.weight >= MAX_WEIGHT {
+            self.write_segment()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn finish(mut self) -> Result<Vec<Segment>, Fault> {
@@ -50,8 +64,14 @@ impl Builder {
         let count = self.documents.len() as Number;
         let mut writer = SegmentWriter::new(Storage::DataFolder)?;
         let put = |term, holders: &[Number]| writer.put(term, &documents::encode(holders, count));
-        if self.terms.len() < FEW_TERMS { self.sort_few_by_term(put) } else { self.sort_many_by_term(put) }?;
-        self.documents.drain(..).try_for_each(|document| writer.put_document(&document))?;
+        if self.terms.len() < FEW_TERMS {
+            self.sort_few_by_term(put)
+        } else {
+            self.sort_many_by_term(put)
+        }?;
+        self.documents
+            .drain(..)
+            .try_for_each(|document| writer.put_document(&document))?;
         self.terms.clear();
         self.weight = 0;
         self.built.push(writer.finish()?);
@@ -61,24 +81,44 @@ impl Builder {
     /// Each term of each document, with the document's number.
     fn pairs(&self) -> impl Iterator<Item = (u32, Number)> {
         let mut rest = &self.terms[..];
-        self.documents.iter().zip(0..=Number::MAX).flat_map(move |(document, number)| {
-            let own = rest.split_off(..(document.weight - DOCUMENT_WEIGHT) as usize).unwrap_or_default();
-            own.iter().map(move |&term| (term, number))
-        })
+        self.documents
+            .iter()
+            .zip(0..=Number::MAX)
+            .flat_map(move |(document, number)| {
+                let own = rest
+                    .split_off(..(document.weight - DOCUMENT_WEIGHT) as usize)
+                    .unwrap_or_default();
+                own.iter().map(move |&term| (term, number))
+            })
     }
 
-    fn sort_few_by_term(&self, mut put: impl FnMut(u32, &[Number]) -> io::Result<()>) -> io::Result<()> {
+    fn sort_few_by_term(
+        &self,
+        mut put: impl FnMut(u32, &[Number]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut pairs = Vec::from_iter(self.pairs());
         pairs.sort_unstable();
         let mut runs = pairs.chunk_by(|a, b| a.0 == b.0);
-        runs.try_for_each(|run| put(run[0].0, &Vec::from_iter(run.iter().map(|(_, number)| *number))))
+        runs.try_for_each(|run| {
+            put(
+                run[0].0,
+                &Vec::from_iter(run.iter().map(|(_, number)| *number)),
+            )
+        })
     }
 
     /// A counting sort.
-    fn sort_many_by_term(&self, mut put: impl FnMut(u32, &[Number]) -> io::Result<()>) -> io::Result<()> {
+    fn sort_many_by_term(
+        &self,
+        mut put: impl FnMut(u32, &[Number]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut places = vec![0; TERMS as usize];
-        self.terms.iter().for_each(|&term| places[term as usize] += 1);
-        places.iter_mut().fold(0, |start, place| start + std::mem::replace(place, start));
+        self.terms
+            .iter()
+            .for_each(|&term| places[term as usize] += 1);
+        places
+            .iter_mut()
+            .fold(0, |start, place| start + std::mem::replace(place, start));
         let mut postings = vec![0; self.terms.len()];
         self.pairs().for_each(|(term, number)| {
             let place = &mut places[term as usize];

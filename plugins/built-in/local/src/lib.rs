@@ -49,12 +49,18 @@ impl From<Fault> for Error {
 }
 
 fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    segments::max_file_bytes(&request.settings(), DEFAULT_MAX_FILE_BYTES, |warning| log(Level::Warn, warning))
+    segments::max_file_bytes(&request.settings(), DEFAULT_MAX_FILE_BYTES, |warning| {
+        log(Level::Warn, warning)
+    })
 }
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        manifest.identify("local", env!("CARGO_PKG_VERSION"), "Exact code search, with nothing else installed");
+        manifest.identify(
+            "local",
+            env!("CARGO_PKG_VERSION"),
+            "Exact code search, with nothing else installed",
+        );
         manifest.set_index_version(CATALOG.format);
         manifest.need_checkout();
         manifest.need_data();
@@ -64,8 +70,14 @@ impl indexer::Guest for Plugin {
     fn index(request: Request) -> Outcome {
         match update::run(&request) {
             Ok(summary) => Outcome::Done(summary),
-            Err(Fault::Refused(reason)) => Outcome::Failed(Failure { reason, retry: false }),
-            Err(Fault::Damaged(reason)) => Outcome::Failed(Failure { reason, retry: true }),
+            Err(Fault::Refused(reason)) => Outcome::Failed(Failure {
+                reason,
+                retry: false,
+            }),
+            Err(Fault::Damaged(reason)) => Outcome::Failed(Failure {
+                reason,
+                retry: true,
+            }),
             Err(Fault::Io(reason)) => {
                 // WASI reports a failed write only as "I/O error". A write through the host gives the
                 // cause, such as a full disk.
@@ -74,7 +86,10 @@ impl indexer::Guest for Plugin {
                     Err(cause) => format!("{reason}; {cause}"),
                 };
                 CATALOG.discard_unpublished();
-                Outcome::Failed(Failure { reason, retry: true })
+                Outcome::Failed(Failure {
+                    reason,
+                    retry: true,
+                })
             }
         }
     }
@@ -107,7 +122,10 @@ impl status::Guest for Plugin {
         }
         let mut segments = CATALOG.open()?;
         let mut files: usize = segments.iter().map(|segment| segment.live().len()).sum();
-        let too_large = format!("over {} bytes (settings.maxFileBytes)", max_file_bytes(&request)?);
+        let too_large = format!(
+            "over {} bytes (settings.maxFileBytes)",
+            max_file_bytes(&request)?
+        );
         let reasons = [
             (Skip::Binary, "binary"),
             (Skip::TooLarge, &too_large),
@@ -115,18 +133,29 @@ impl status::Guest for Plugin {
             (Skip::Unreadable, "unreadable"),
         ];
         for (skip, why) in reasons {
-            let counts = segments.iter_mut().map(|segment| Ok(postings::skipped(segment, skip)?.len()));
+            let counts = segments
+                .iter_mut()
+                .map(|segment| Ok(postings::skipped(segment, skip)?.len()));
             let count = counts.sum::<Result<usize, Fault>>()?;
             files -= count;
-            status.notes.extend((count > 0).then(|| format!("{count} skipped: {why}")));
+            status
+                .notes
+                .extend((count > 0).then(|| format!("{count} skipped: {why}")));
         }
-        Ok(status::IndexStatus { files: Some(files as u64), ..status })
+        Ok(status::IndexStatus {
+            files: Some(files as u64),
+            ..status
+        })
     }
 }
 
 impl verification::Guest for Plugin {
     fn verify(request: Request) -> Result<verification::Findings, Error> {
         let reports = vec![verify::report(&request)?];
-        Ok(verification::Findings { endpoint: "the provider's data folder".into(), reports, repair: None })
+        Ok(verification::Findings {
+            endpoint: "the provider's data folder".into(),
+            reports,
+            repair: None,
+        })
     }
 }

@@ -31,7 +31,13 @@ const EVERY_FILE: Plan = Plan::All(BTreeSet::new());
 
 /// Nested plans are flattened, so that a search can choose the order of all their trigrams.
 fn all(parts: impl IntoIterator<Item = Plan>) -> Plan {
-    let flatten = |part| if let Plan::All(inner) = part { inner } else { BTreeSet::from([part]) };
+    let flatten = |part| {
+        if let Plan::All(inner) = part {
+            inner
+        } else {
+            BTreeSet::from([part])
+        }
+    };
     Plan::All(parts.into_iter().flat_map(flatten).collect())
 }
 
@@ -46,8 +52,17 @@ fn any(parts: impl IntoIterator<Item = Plan>) -> Plan {
 
 /// The plan for a regex. An invalid regex rules out no file; the host reports it.
 pub fn for_regex(regex: &str) -> Plan {
-    let parsed = regex_syntax::ParserBuilder::new().utf8(false).build().parse(regex);
-    parsed.map_or(EVERY_FILE, |hir| Planner { endings: unknown(), budget: BUDGET }.read(&hir))
+    let parsed = regex_syntax::ParserBuilder::new()
+        .utf8(false)
+        .build()
+        .parse(regex);
+    parsed.map_or(EVERY_FILE, |hir| {
+        Planner {
+            endings: unknown(),
+            budget: BUDGET,
+        }
+        .read(&hir)
+    })
 }
 
 /// The ways in which the text matched so far can end: its last few symbols, as far as they are known.
@@ -69,7 +84,9 @@ impl Planner {
         }
         match hir.kind() {
             HirKind::Empty | HirKind::Look(_) => EVERY_FILE,
-            HirKind::Literal(literal) => all(literal.0.iter().map(|&byte| self.one_of(vec![vec![byte]]))),
+            HirKind::Literal(literal) => {
+                all(literal.0.iter().map(|&byte| self.one_of(vec![vec![byte]])))
+            }
             HirKind::Class(class) => match members(class) {
                 members if members.len() > MAX_CLASS => self.anything(),
                 members => self.one_of(members),
@@ -92,16 +109,25 @@ impl Planner {
     }
 
     fn one_of(&mut self, characters: Vec<Vec<u8>>) -> Plan {
-        let folded = |character: Vec<u8>| character.into_iter().map(trigram::symbol).collect::<Vec<_>>();
+        let folded = |character: Vec<u8>| {
+            character
+                .into_iter()
+                .map(trigram::symbol)
+                .collect::<Vec<_>>()
+        };
         let characters: BTreeSet<_> = characters.into_iter().map(folded).collect();
         if !self.spend(self.endings.len() * characters.len()) {
             return self.anything();
         }
-        let pairs = self.endings.iter().flat_map(|ending| characters.iter().map(move |next| (ending, next)));
+        let pairs = self
+            .endings
+            .iter()
+            .flat_map(|ending| characters.iter().map(move |next| (ending, next)));
         let (texts, plans): (Vec<_>, Vec<_>) = pairs
             .map(|(ending, next)| {
                 let text = [&ending[..], next].concat();
-                let plan = all((ending.len()..text.len()).flat_map(|last| terms_at_end(&text[..=last])));
+                let plan =
+                    all((ending.len()..text.len()).flat_map(|last| terms_at_end(&text[..=last])));
                 (text, plan)
             })
             .unzip();
@@ -111,10 +137,16 @@ impl Planner {
 
     fn end_in(&mut self, texts: &[Vec<u8>]) {
         let if_few_enough = |(kept, most): (usize, usize)| {
-            let endings: Endings = texts.iter().map(|text| text[text.len().saturating_sub(kept)..].to_vec()).collect();
+            let endings: Endings = texts
+                .iter()
+                .map(|text| text[text.len().saturating_sub(kept)..].to_vec())
+                .collect();
             (endings.len() <= most).then_some(endings)
         };
-        self.endings = ENDING_LENGTHS.into_iter().find_map(if_few_enough).unwrap_or_else(unknown);
+        self.endings = ENDING_LENGTHS
+            .into_iter()
+            .find_map(if_few_enough)
+            .unwrap_or_else(unknown);
     }
 
     fn either(&mut self, branches: &[Hir]) -> Plan {
@@ -150,10 +182,16 @@ impl Planner {
 
 /// The trigram and the joint that end with the last of these symbols, if the index keeps them.
 fn terms_at_end(symbols: &[u8]) -> impl Iterator<Item = Plan> + use<> {
-    let trigram = symbols.last_chunk::<3>().map(|last| last.iter().copied().fold(0, trigram::next));
+    let trigram = symbols
+        .last_chunk::<3>()
+        .map(|last| last.iter().copied().fold(0, trigram::next));
     let joint = symbols.last_chunk().and_then(|last| joint::term(*last));
     let is_kept = |term: &u32| !trigram::has_line_break(*term);
-    trigram.filter(is_kept).map(Plan::Trigram).into_iter().chain(joint.filter(is_kept).map(Plan::Joint))
+    trigram
+        .filter(is_kept)
+        .map(Plan::Trigram)
+        .into_iter()
+        .chain(joint.filter(is_kept).map(Plan::Joint))
 }
 
 /// The bytes of each character in the class. It stops after `MAX_CLASS + 1`, which is enough to show
@@ -162,7 +200,10 @@ fn members(class: &Class) -> Vec<Vec<u8>> {
     match class {
         Class::Unicode(class) => {
             let characters = class.iter().flat_map(|range| range.start()..=range.end());
-            characters.take(MAX_CLASS + 1).map(|character| character.to_string().into()).collect()
+            characters
+                .take(MAX_CLASS + 1)
+                .map(|character| character.to_string().into())
+                .collect()
         }
         Class::Bytes(class) => {
             let bytes = class.iter().flat_map(|range| range.start()..=range.end());

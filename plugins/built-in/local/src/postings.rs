@@ -40,8 +40,15 @@ impl Frequencies {
     fn estimate(&self, plan: &Plan) -> usize {
         match plan {
             Plan::Joint(term) | Plan::Trigram(term) => self.0.get(term).copied().unwrap_or(0),
-            Plan::All(parts) => parts.iter().map(|part| self.estimate(part)).min().unwrap_or(usize::MAX),
-            Plan::Any(parts) => parts.iter().map(|part| self.estimate(part)).fold(0, usize::saturating_add),
+            Plan::All(parts) => parts
+                .iter()
+                .map(|part| self.estimate(part))
+                .min()
+                .unwrap_or(usize::MAX),
+            Plan::Any(parts) => parts
+                .iter()
+                .map(|part| self.estimate(part))
+                .fold(0, usize::saturating_add),
         }
     }
 }
@@ -53,7 +60,11 @@ pub fn skipped(segment: &mut Segment, skip: Skip) -> Result<Documents, Fault> {
 }
 
 /// The live documents that the plan does not rule out.
-pub fn candidates(segment: &mut Segment, plan: &Plan, frequencies: &mut Frequencies) -> Result<Documents, Fault> {
+pub fn candidates(
+    segment: &mut Segment,
+    plan: &Plan,
+    frequencies: &mut Frequencies,
+) -> Result<Documents, Fault> {
     // Skipped files have no trigrams in the index, so it cannot rule them out.
     let mut candidates = Documents::none(segment.count());
     for skip in [Skip::TooLarge, Skip::Unreadable, Skip::TooLargeForMemory] {
@@ -62,7 +73,14 @@ pub fn candidates(segment: &mut Segment, plan: &Plan, frequencies: &mut Frequenc
     let mut without_joints = segment.live().clone();
     without_joints.remove_all(&holders(segment, HAS_JOINTS)?);
     let live = segment.live().clone();
-    candidates.add_all(&Narrowing { segment, without_joints, frequencies }.narrow(live, plan)?);
+    candidates.add_all(
+        &Narrowing {
+            segment,
+            without_joints,
+            frequencies,
+        }
+        .narrow(live, plan)?,
+    );
     Ok(candidates)
 }
 
@@ -81,10 +99,15 @@ pub fn contents(mut segment: Segment) -> Result<Vec<(Document, Vec<u32>)>, Fault
             None => {
                 let mut holders = Documents::decode(value, count)?;
                 holders.keep_only(&live);
-                holders.iter().for_each(|number| terms[usize::from(number)].push(key));
+                holders
+                    .iter()
+                    .for_each(|number| terms[usize::from(number)].push(key));
             }
             Some(number) if live.contains(number as Number) => {
-                contents.push((postcard::from_bytes(value)?, std::mem::take(&mut terms[number as usize])));
+                contents.push((
+                    postcard::from_bytes(value)?,
+                    std::mem::take(&mut terms[number as usize]),
+                ));
             }
             Some(_) => {}
         }
@@ -115,7 +138,9 @@ impl Narrowing<'_> {
             Plan::All(parts) => {
                 let mut parts = Vec::from_iter(parts);
                 parts.sort_by_cached_key(|part| self.frequencies.estimate(part));
-                among = parts.into_iter().try_fold(among, |among, part| self.narrow(among, part))?;
+                among = parts
+                    .into_iter()
+                    .try_fold(among, |among, part| self.narrow(among, part))?;
             }
             Plan::Any(parts) => {
                 let before = std::mem::replace(&mut among, Documents::none(self.segment.count()));

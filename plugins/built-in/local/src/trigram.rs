@@ -45,7 +45,10 @@ pub struct Extractor {
 
 impl Extractor {
     pub fn new() -> Self {
-        Self { seen: vec![0; COUNT].try_into().expect("the length is COUNT"), found: Vec::new() }
+        Self {
+            seen: vec![0; COUNT].try_into().expect("the length is COUNT"),
+            found: Vec::new(),
+        }
     }
 
     pub fn distinct(&mut self, text: &[u8]) -> impl Iterator<Item = u32> {
@@ -73,7 +76,9 @@ impl Extractor {
         rest.iter().copied().for_each(note);
         joint::terms(text).for_each(note_term);
         let found = &found[..count];
-        found.iter().for_each(|&term| seen[term as usize % COUNT] = 0);
+        found
+            .iter()
+            .for_each(|&term| seen[term as usize % COUNT] = 0);
         found.iter().copied().filter(|&term| !has_line_break(term))
     }
 }

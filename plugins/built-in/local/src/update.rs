@@ -19,7 +19,10 @@ pub fn run(request: &Request) -> Result<String, Fault> {
     let source = Source::of(request)?;
     if !request.start_over() {
         match apply_changes(&source) {
-            Err(Fault::Damaged(reason)) => log(Level::Warn, &format!("the index is damaged ({reason}); rebuilding it")),
+            Err(Fault::Damaged(reason)) => log(
+                Level::Warn,
+                &format!("the index is damaged ({reason}); rebuilding it"),
+            ),
             result => return result,
         }
     }
@@ -32,13 +35,25 @@ fn apply_changes(source: &Source) -> Result<String, Fault> {
     let changes = source.checkout.changes();
     let mut segments = CATALOG.open()?;
     let changed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
-    segments.iter_mut().try_for_each(|segment| segment.delete(&changed))?;
-    let present = changes.iter().filter(|change| change.kind != ChangeKind::Deleted);
-    segments.extend(build(source, &present.map(|change| change.path.clone()).collect::<Vec<_>>())?);
+    segments
+        .iter_mut()
+        .try_for_each(|segment| segment.delete(&changed))?;
+    let present = changes
+        .iter()
+        .filter(|change| change.kind != ChangeKind::Deleted);
+    segments.extend(build(
+        source,
+        &present
+            .map(|change| change.path.clone())
+            .collect::<Vec<_>>(),
+    )?);
     CATALOG.publish(&segments::compact(segments, MAX_MERGED_WEIGHT, merge)?)?;
     let count = |kind| changes.iter().filter(|change| change.kind == kind).count();
-    let [added, modified, deleted] = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted].map(count);
-    Ok(format!("{added} added, {modified} modified, {deleted} deleted"))
+    let [added, modified, deleted] =
+        [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted].map(count);
+    Ok(format!(
+        "{added} added, {modified} modified, {deleted} deleted"
+    ))
 }
 
 pub struct Source {
@@ -56,8 +71,9 @@ impl Source {
 
     pub fn read(&self, paths: &[String]) -> impl Iterator<Item = File> {
         // The host keeps a copy of the paths that it is given, so it gets some at a time.
-        let mut readers =
-            paths.chunks(PATHS_PER_READER).map(|paths| self.checkout.read_text(paths, self.max_file_bytes));
+        let mut readers = paths
+            .chunks(PATHS_PER_READER)
+            .map(|paths| self.checkout.read_text(paths, self.max_file_bytes));
         let mut reader = readers.next();
         let mut done = 0;
         let batches = std::iter::from_fn(move || {
@@ -88,7 +104,13 @@ fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
         let checksum = checksum(&content);
         let skip = match content {
             Content::Text(bytes) => {
-                builder.add(path, checksum, extractor.distinct(&segments::without_utf16(bytes)).chain([HAS_JOINTS]))?;
+                builder.add(
+                    path,
+                    checksum,
+                    extractor
+                        .distinct(&segments::without_utf16(bytes))
+                        .chain([HAS_JOINTS]),
+                )?;
                 continue;
             }
             Content::Binary => Skip::Binary,
@@ -96,9 +118,15 @@ fn build(source: &Source, paths: &[String]) -> Result<Vec<Segment>, Fault> {
                 let beyond_limit = source.checkout.read_range(&path, source.max_file_bytes, 1);
                 let (skip, why) = match beyond_limit.is_ok_and(|bytes| bytes.is_empty()) {
                     true => (Skip::TooLargeForMemory, crate::OVER_MEMORY.into()),
-                    false => (Skip::TooLarge, format!("over {} bytes", source.max_file_bytes)),
+                    false => (
+                        Skip::TooLarge,
+                        format!("over {} bytes", source.max_file_bytes),
+                    ),
                 };
-                log(Level::Info, &format!("skipped {path}: it is {why}, so every search reads it"));
+                log(
+                    Level::Info,
+                    &format!("skipped {path}: it is {why}, so every search reads it"),
+                );
                 skip
             }
             Content::Unreadable(reason) => {

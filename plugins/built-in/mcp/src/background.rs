@@ -38,7 +38,11 @@ pub fn wait(runner: &mut Runner, status: &Recipe, announced: bool) -> Result<Rep
                     return finish(runner, reply);
                 }
                 if !running && began.elapsed() >= settle_window {
-                    let what = if indexed { "was never seen to start" } else { "left no index" };
+                    let what = if indexed {
+                        "was never seen to start"
+                    } else {
+                        "left no index"
+                    };
                     return Err(Setback::Failed(format!(
                         "the background work {what}; the last status was: {}",
                         reply.text
@@ -54,7 +58,10 @@ fn finish(runner: &Runner, reply: Reply) -> Result<Reply, Setback> {
     if let Some(line) = runner.judge.busy_line(&reply) {
         Err(Setback::Busy(line))
     } else if text::affirms(&reply.prose, "incomplete") {
-        Err(Setback::Failed(format!("the index is incomplete: {}", reply.text)))
+        Err(Setback::Failed(format!(
+            "the index is incomplete: {}",
+            reply.text
+        )))
     } else {
         Ok(reply)
     }

@@ -17,21 +17,38 @@ pub fn run(request: &Request) -> Result<String, Setback> {
     }
     .to_owned();
     let listed = runner.session.list_tools().unwrap_or_default();
-    let unlisted =
-        |recipe| Vec::from_iter(names(recipe).into_iter().filter(|name| !listed.is_empty() && !listed.contains(name)));
+    let unlisted = |recipe| {
+        Vec::from_iter(
+            names(recipe)
+                .into_iter()
+                .filter(|name| !listed.is_empty() && !listed.contains(name)),
+        )
+    };
     // Some servers hide tools that work, so an unlisted update tool is called to find out. The call
     // has no path, so it indexes nothing.
     for name in unlisted(&tools.update) {
-        if let Some(refusal) = runner.refusal_of(&name).filter(|refusal| text::says_no_such_tool(refusal, &name)) {
+        if let Some(refusal) = runner
+            .refusal_of(&name)
+            .filter(|refusal| text::says_no_such_tool(refusal, &name))
+        {
             return Err(Setback::Broken(format!(
                 "the server rejects tools.update {name}: {refusal}; it lists {}",
                 listed.join(", ")
             )));
         }
     }
-    for name in [&tools.index, &tools.list, &tools.remove, &tools.search].into_iter().flatten().flat_map(unlisted) {
-        if let Some(meant) = listed.iter().find(|other| strsim::damerau_levenshtein(other, &name) <= 2) {
-            return Err(Setback::Broken(format!("the server has no tool {name}; did you mean {meant}?")));
+    for name in [&tools.index, &tools.list, &tools.remove, &tools.search]
+        .into_iter()
+        .flatten()
+        .flat_map(unlisted)
+    {
+        if let Some(meant) = listed
+            .iter()
+            .find(|other| strsim::damerau_levenshtein(other, &name) <= 2)
+        {
+            return Err(Setback::Broken(format!(
+                "the server has no tool {name}; did you mean {meant}?"
+            )));
         }
         summary += &format!("; it does not list the tool {name}");
     }

@@ -31,10 +31,16 @@ pub fn read(reply: &Reply, pointers: &HitPointers) -> Result<Vec<(Hit, Option<u3
     };
     let hits = Vec::from_iter(records.iter().map(|nesting| hit(nesting, pointers)));
     // A hit without a path is in every folder and passes every glob, so a wrong pointer must not go unnoticed.
-    match pointers.path.as_ref().zip(records.first()).filter(|_| hits.iter().all(|(hit, _)| hit.path.is_none())) {
-        Some((path, first)) => {
-            Err(format!("no hit has a path at \"{path}\", where the recipe's hits.path says; one was: {}", first[0]))
-        }
+    match pointers
+        .path
+        .as_ref()
+        .zip(records.first())
+        .filter(|_| hits.iter().all(|(hit, _)| hit.path.is_none()))
+    {
+        Some((path, first)) => Err(format!(
+            "no hit has a path at \"{path}\", where the recipe's hits.path says; one was: {}",
+            first[0]
+        )),
         None => Ok(hits),
     }
 }
@@ -48,7 +54,12 @@ fn items<'a>(json: &'a Value, pointer: &str) -> Option<Vec<Nesting<'a>>> {
     };
     let within = |item: &'a Value| match inner {
         "" => Some(vec![vec![item]]),
-        _ => Some(items(item, inner)?.into_iter().map(|nesting| [vec![item], nesting].concat()).collect()),
+        _ => Some(
+            items(item, inner)?
+                .into_iter()
+                .map(|nesting| [vec![item], nesting].concat())
+                .collect(),
+        ),
     };
     // Some servers leave out a list that is empty.
     let found = Vec::from_iter(list.iter().filter_map(within));
@@ -67,12 +78,19 @@ fn hit(nesting: &Nesting, pointers: &HitPointers) -> (Hit, Option<u32>) {
         path: field(nesting, &pointers.path, &USUAL_PATHS, text),
         line,
         score: field(nesting, &pointers.score, &["score"], Value::as_f64),
-        text: field(nesting, &pointers.text, &USUAL_TEXTS, text).or(text(record)).unwrap_or(record.to_string()),
+        text: field(nesting, &pointers.text, &USUAL_TEXTS, text)
+            .or(text(record))
+            .unwrap_or(record.to_string()),
     };
     (hit, end_line.or(end_of_range))
 }
 
-fn field<T>(nesting: &Nesting, pointer: &Option<String>, usual: &[&str], read: fn(&Value) -> Option<T>) -> Option<T> {
+fn field<T>(
+    nesting: &Nesting,
+    pointer: &Option<String>,
+    usual: &[&str],
+    read: fn(&Value) -> Option<T>,
+) -> Option<T> {
     nesting.iter().rev().find_map(|record| match pointer {
         Some(pointer) => read(record.pointer(pointer)?),
         None => first(record, usual, read),

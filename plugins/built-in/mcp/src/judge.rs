@@ -8,7 +8,11 @@ use crate::settings::Settings;
 use crate::text;
 
 /// The defaults of `busyMarkers`.
-const CLEAR_BUSY_MARKERS: [&str; 3] = ["another indexer", "already in progress", "already indexing this project"];
+const CLEAR_BUSY_MARKERS: [&str; 3] = [
+    "another indexer",
+    "already in progress",
+    "already indexing this project",
+];
 /// One more default of `busyMarkers`. It does not apply to a reply that reports success, which may
 /// well say that a version is "locked by" some file.
 const VAGUE_BUSY_MARKER: &str = "locked by";
@@ -48,16 +52,26 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn judge(&self, step: &Step, reply: Reply, ending: Ending) -> Result<Reply, Setback> {
-        let meets_any = |conditions: &[Condition]| conditions.iter().any(|condition| reply.meets(condition));
-        let has_failure_marker = !self.is_search && text::has_any(&reply.prose, &self.settings.failure_markers);
-        let lacks_tool = ending != Ending::Returned && text::says_no_such_tool(&reply.text, &step.tool);
+        let meets_any =
+            |conditions: &[Condition]| conditions.iter().any(|condition| reply.meets(condition));
+        let has_failure_marker =
+            !self.is_search && text::has_any(&reply.prose, &self.settings.failure_markers);
+        let lacks_tool =
+            ending != Ending::Returned && text::says_no_such_tool(&reply.text, &step.tool);
         if let Some(line) = self.busy_line(&reply).filter(|_| self.heeds_busy_markers) {
             Err(Setback::Busy(line))
         } else if meets_any(&step.busy_when) {
             Err(Setback::Busy(reply.summary()))
         } else if ending == Ending::Rejected {
-            let setback = if lacks_tool { Setback::Misconfigured } else { Setback::Broken };
-            Err(setback(format!("the server rejected {}: {}", step.tool, reply.text)))
+            let setback = if lacks_tool {
+                Setback::Misconfigured
+            } else {
+                Setback::Broken
+            };
+            Err(setback(format!(
+                "the server rejected {}: {}",
+                step.tool, reply.text
+            )))
         } else if lacks_tool {
             Err(Setback::Misconfigured(reply.explanation()))
         } else if ending == Ending::ToolError
@@ -84,9 +98,17 @@ impl Judge<'_> {
             markers.iter().any(|marker| text::has_word(&prose, marker))
         };
         // A report of success may quote anything, so only the strings at its top level count.
-        let statements =
-            reply.documents.iter().filter_map(Value::as_object).flat_map(Map::values).filter_map(Value::as_str);
-        let lines: Vec<_> = if claims_success { statements.collect() } else { reply.text.lines().collect() };
+        let statements = reply
+            .documents
+            .iter()
+            .filter_map(Value::as_object)
+            .flat_map(Map::values)
+            .filter_map(Value::as_str);
+        let lines: Vec<_> = if claims_success {
+            statements.collect()
+        } else {
+            reply.text.lines().collect()
+        };
         lines.into_iter().find(is_busy).map(str::to_owned)
     }
 }

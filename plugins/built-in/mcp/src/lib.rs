@@ -19,7 +19,9 @@ use bindings::codeindex::sync::queries::Query;
 use bindings::codeindex::sync::tool_calls::{ToolAnswer, ToolCall};
 use bindings::codeindex::sync::types::{Error, Request};
 use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
-use bindings::exports::codeindex::sync::{health, indexer, inventory, removal, search, status, tools};
+use bindings::exports::codeindex::sync::{
+    health, indexer, inventory, removal, search, status, tools,
+};
 use judge::Setback;
 use recipe::{Recipe, Tools};
 use reply::Reply;
@@ -59,9 +61,15 @@ impl indexer::Guest for Plugin {
             Ok(summary) => Outcome::Done(summary),
             Err(Setback::Busy(reason)) => Outcome::Busy(reason),
             Err(Setback::Failed(reason) | Setback::Broken(reason) | Setback::Lost(reason)) => {
-                Outcome::Failed(Failure { reason, retry: true })
+                Outcome::Failed(Failure {
+                    reason,
+                    retry: true,
+                })
             }
-            Err(Setback::Misconfigured(reason)) => Outcome::Failed(Failure { reason, retry: false }),
+            Err(Setback::Misconfigured(reason)) => Outcome::Failed(Failure {
+                reason,
+                retry: false,
+            }),
         }
     }
 }
@@ -91,7 +99,11 @@ fn update(request: &Request) -> Result<String, Setback> {
 }
 
 /// Runs the recipe of an operation other than indexing, in a session of its own.
-fn ask(request: &Request, with_path: bool, pick: impl Fn(&Tools) -> Option<&Recipe>) -> Result<Reply, Error> {
+fn ask(
+    request: &Request,
+    with_path: bool,
+    pick: impl Fn(&Tools) -> Option<&Recipe>,
+) -> Result<Reply, Error> {
     let settings = Settings::parse(&request.settings())?;
     let recipe = pick(&settings.tools).ok_or(Error::Unsupported)?;
     Ok(Runner::open(request, &settings, None)?.read(recipe, with_path)?)
@@ -111,8 +123,16 @@ impl From<Setback> for Error {
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
         let reply = ask(&request, true, |tools| tools.status.as_ref())?;
-        let files =
-            text::counter(&reply.prose, &["files", "filesIndexed", "files indexed", "files_count", "file_count"]);
+        let files = text::counter(
+            &reply.prose,
+            &[
+                "files",
+                "filesIndexed",
+                "files indexed",
+                "files_count",
+                "file_count",
+            ],
+        );
         let chunks = text::counter(&reply.prose, &["chunks"]);
         Ok(status::IndexStatus {
             indexed: text::looks_indexed(&reply.prose) || files.is_some_and(|count| count > 0),
@@ -129,10 +149,18 @@ impl inventory::Guest for Plugin {
         let reply = ask(&request, false, |tools| tools.list.as_ref())?;
         // A listing that we cannot read must not pass for an empty one.
         let listed = || {
-            Some(listing::parse(&reply.text)).filter(|projects| !projects.is_empty() || text::says_none(&reply.text))
+            Some(listing::parse(&reply.text))
+                .filter(|projects| !projects.is_empty() || text::says_none(&reply.text))
         };
-        let unreadable = || Error::Failed(format!("the reply of tools.list is no list of projects: {}", reply.text));
-        records::projects(&reply).or_else(listed).ok_or_else(unreadable)
+        let unreadable = || {
+            Error::Failed(format!(
+                "the reply of tools.list is no list of projects: {}",
+                reply.text
+            ))
+        };
+        records::projects(&reply)
+            .or_else(listed)
+            .ok_or_else(unreadable)
     }
 }
 
@@ -153,8 +181,15 @@ impl search::Guest for Plugin {
         let settings = Settings::parse(&request.settings())?;
         let recipe = settings.tools.search.as_ref().ok_or(Error::Unsupported)?;
         let reply = Runner::open(&request, &settings, Some(&query))?.read(recipe, true)?;
-        let pointers = recipe.steps().last().and_then(|step| step.hits.clone()).unwrap_or_default();
-        let (hits, end_lines): (_, Vec<_>) = hits::read(&reply, &pointers).map_err(Error::Failed)?.into_iter().unzip();
+        let pointers = recipe
+            .steps()
+            .last()
+            .and_then(|step| step.hits.clone())
+            .unwrap_or_default();
+        let (hits, end_lines): (_, Vec<_>) = hits::read(&reply, &pointers)
+            .map_err(Error::Failed)?
+            .into_iter()
+            .unzip();
         query.set_end_lines(&end_lines);
         Ok(search::Answer::Hits(hits))
     }
@@ -163,8 +198,14 @@ impl search::Guest for Plugin {
 impl tools::Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
         let reply = exposed::call(&request, &call.name(), &call.arguments())?;
-        reply.structured.iter().for_each(|json| answer.set_json(json));
-        Some(reply.text).filter(|text| !text.is_empty()).iter().for_each(|text| answer.add_text(text));
+        reply
+            .structured
+            .iter()
+            .for_each(|json| answer.set_json(json));
+        Some(reply.text)
+            .filter(|text| !text.is_empty())
+            .iter()
+            .for_each(|text| answer.add_text(text));
         Ok(())
     }
 }

@@ -42,7 +42,9 @@ fn fill(project: &mut IndexedProject, key: &str, value: &str) {
         "collection" => project.collection = Some(value.into()),
         "last indexed" | "indexed at" | "updated" => project.last_indexed_at = Some(value.into()),
         "files" => {
-            let count = value.split(|c: char| !c.is_ascii_digit() && c != ',' && c != '/').next();
+            let count = value
+                .split(|c: char| !c.is_ascii_digit() && c != ',' && c != '/')
+                .next();
             project.files = count.filter(|count| !count.is_empty()).map(str::to_owned);
             project.incomplete = text::has(value, "incomplete");
         }

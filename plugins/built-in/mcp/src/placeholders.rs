@@ -17,7 +17,12 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(request: &'a Request, query: Option<&'a Query>) -> Self {
-        Self { query, replies: Vec::new(), request, project: request.project() }
+        Self {
+            query,
+            replies: Vec::new(),
+            request,
+            project: request.project(),
+        }
     }
 
     /// A string that is nothing but one placeholder takes the type of its value.
@@ -32,7 +37,9 @@ impl<'a> Scope<'a> {
                 Value::Array(items.collect::<Result<_, _>>()?)
             }
             Value::Object(fields) => {
-                let fields = fields.into_iter().map(|(key, item)| Ok((key, self.substitute(item)?)));
+                let fields = fields
+                    .into_iter()
+                    .map(|(key, item)| Ok((key, self.substitute(item)?)));
                 Value::Object(fields.collect::<Result<_, String>>()?)
             }
             other => other,
@@ -55,11 +62,18 @@ impl<'a> Scope<'a> {
     fn lookup(&self, name: &str) -> Result<Value, String> {
         if let Some((step, pointer)) = reply_reference(name) {
             let reply = self.replies.get(step);
-            let whole_text = reply.filter(|_| pointer.is_empty()).map(|reply| reply.text.as_str().into());
+            let whole_text = reply
+                .filter(|_| pointer.is_empty())
+                .map(|reply| reply.text.as_str().into());
             return reply
                 .and_then(|reply| reply.field(pointer).cloned())
                 .or(whole_text)
-                .ok_or_else(|| format!("${{{name}}}: the reply of step {} has no {pointer}", step + 1));
+                .ok_or_else(|| {
+                    format!(
+                        "${{{name}}}: the reply of step {} has no {pointer}",
+                        step + 1
+                    )
+                });
         }
         let absent = || format!("${{{name}}} has no value in this operation");
         let project = || self.project.as_ref().ok_or_else(absent);
@@ -69,20 +83,36 @@ impl<'a> Scope<'a> {
             "projectName" => project()?.name.as_str().into(),
             "projectId" => project()?.id.as_str().into(),
             "head" => self.request.head().into(),
-            "branch" => self.request.branch()?.ok_or("${branch} has no value, since HEAD is detached")?.into(),
-            "remoteUrl" => self.request.remote_url()?.ok_or("${remoteUrl} has no value: there is no remote")?.into(),
+            "branch" => self
+                .request
+                .branch()?
+                .ok_or("${branch} has no value, since HEAD is detached")?
+                .into(),
+            "remoteUrl" => self
+                .request
+                .remote_url()?
+                .ok_or("${remoteUrl} has no value: there is no remote")?
+                .into(),
             "changed" => self.changes(|kind| kind != ChangeKind::Deleted)?,
             "added" => self.changes(|kind| kind == ChangeKind::Added)?,
             "modified" => self.changes(|kind| kind == ChangeKind::Modified)?,
             "deleted" => self.changes(|kind| kind == ChangeKind::Deleted)?,
             "query" => query()?.text().into(),
             "limit" => query()?.limit().into(),
-            _ => return Err(format!("${{{name}}} is none of {}", PLACEHOLDERS.join(", "))),
+            _ => {
+                return Err(format!(
+                    "${{{name}}} is none of {}",
+                    PLACEHOLDERS.join(", ")
+                ));
+            }
         })
     }
 
     fn changes(&self, wanted: impl Fn(ChangeKind) -> bool) -> Result<Value, String> {
         let changes = self.request.checkout()?.changes().into_iter();
-        Ok(changes.filter(|change| wanted(change.kind)).map(|change| change.path).collect())
+        Ok(changes
+            .filter(|change| wanted(change.kind))
+            .map(|change| change.path)
+            .collect())
     }
 }

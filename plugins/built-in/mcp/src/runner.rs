@@ -20,7 +20,11 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn open(request: &'a Request, settings: &'a Settings, query: Option<&'a Query>) -> Result<Self, Setback> {
+    pub fn open(
+        request: &'a Request,
+        settings: &'a Settings,
+        query: Option<&'a Query>,
+    ) -> Result<Self, Setback> {
         Ok(Self {
             settings,
             announcement: None,
@@ -56,10 +60,15 @@ impl<'a> Runner<'a> {
                     last = reply.clone();
                     reply
                 }
-                Err(Setback::Failed(reason) | Setback::Broken(reason) | Setback::Misconfigured(reason))
-                    if step.optional =>
-                {
-                    log(Level::Info, &format!("going on without {}: {reason}", step.tool));
+                Err(
+                    Setback::Failed(reason)
+                    | Setback::Broken(reason)
+                    | Setback::Misconfigured(reason),
+                ) if step.optional => {
+                    log(
+                        Level::Info,
+                        &format!("going on without {}: {reason}", step.tool),
+                    );
                     Reply::default()
                 }
                 Err(Setback::Failed(reason)) if let Some(hint) = &step.hint => {
@@ -75,9 +84,14 @@ impl<'a> Runner<'a> {
 
     fn steps(&self, recipe: &Recipe, with_path: bool) -> Vec<Step> {
         match recipe {
-            Recipe::Step(step) if step.is_name_with_hits() => self.steps(&Recipe::Tool(step.tool.clone()), with_path),
+            Recipe::Step(step) if step.is_name_with_hits() => {
+                self.steps(&Recipe::Tool(step.tool.clone()), with_path)
+            }
             Recipe::Step(step) => vec![(**step).clone()],
-            Recipe::List(list) => list.iter().flat_map(|item| self.steps(item, with_path)).collect(),
+            Recipe::List(list) => list
+                .iter()
+                .flat_map(|item| self.steps(item, with_path))
+                .collect(),
             Recipe::Tool(name) => {
                 let mut arguments = Map::new();
                 if with_path {
@@ -86,14 +100,22 @@ impl<'a> Runner<'a> {
                 if self.scope.query.is_some() {
                     arguments.insert("query".into(), "${query}".into());
                 }
-                vec![Step { tool: name.clone(), arguments, ..Step::default() }]
+                vec![Step {
+                    tool: name.clone(),
+                    arguments,
+                    ..Step::default()
+                }]
             }
         }
     }
 
     fn run_step(&mut self, step: &Step) -> Result<Reply, Setback> {
         let arguments = Value::Object(step.arguments.clone());
-        let arguments = self.scope.substitute(arguments).map_err(Setback::Broken)?.to_string();
+        let arguments = self
+            .scope
+            .substitute(arguments)
+            .map_err(Setback::Broken)?
+            .to_string();
         let Some(until) = &step.until else {
             return self.call(step, &arguments);
         };
@@ -118,7 +140,11 @@ impl<'a> Runner<'a> {
             Err(CallError::Rejected(text)) => (text, None, Ending::Rejected),
             Err(CallError::Lost(reason)) => return Err(Setback::Lost(reason)),
         };
-        self.judge.judge(step, Reply::new(text, structured, self.judge.project_path.as_deref()), ending)
+        self.judge.judge(
+            step,
+            Reply::new(text, structured, self.judge.project_path.as_deref()),
+            ending,
+        )
     }
 
     /// What the server says if it refuses to run this tool without arguments.

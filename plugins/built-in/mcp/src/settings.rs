@@ -27,7 +27,8 @@ pub struct Settings {
 
 impl Settings {
     pub fn parse(json: &str) -> Result<Self, Setback> {
-        serde_json::from_str(json).map_err(|error| Setback::Misconfigured(format!("invalid settings: {error}")))
+        serde_json::from_str(json)
+            .map_err(|error| Setback::Misconfigured(format!("invalid settings: {error}")))
     }
 
     pub fn poll_interval(&self) -> Duration {
@@ -47,7 +48,11 @@ fn default_repo_arg() -> String {
 }
 
 fn default_async_markers() -> Vec<String> {
-    owned(&["in the background", "running asynchronously", "check progress"])
+    owned(&[
+        "in the background",
+        "running asynchronously",
+        "check progress",
+    ])
 }
 
 fn default_progress_markers() -> Vec<String> {

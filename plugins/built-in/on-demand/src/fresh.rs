@@ -18,7 +18,11 @@ pub fn open_index<I: Indexer>(
     answer: &ToolAnswer,
 ) -> Result<Vec<Segment>, Fault> {
     let checkout = request.checkout().map_err(Fault::Refused)?;
-    let mut segments = if request.start_over() { Vec::new() } else { I::CATALOG.open()? };
+    let mut segments = if request.start_over() {
+        Vec::new()
+    } else {
+        I::CATALOG.open()?
+    };
     let changes = checkout.changes();
     if changes.is_empty() {
         return Ok(segments);
@@ -31,7 +35,9 @@ pub fn open_index<I: Indexer>(
 
     let mut to_read = Vec::new();
     for change in changes {
-        let is_wanted = wanted.iter().any(|folder| paths::is_within(&change.path, folder));
+        let is_wanted = wanted
+            .iter()
+            .any(|folder| paths::is_within(&change.path, folder));
         if is_wanted && change.kind != ChangeKind::Deleted {
             to_read.push(change.path);
         }
@@ -41,7 +47,13 @@ pub fn open_index<I: Indexer>(
     let mut text_bytes = 0;
     for (position, file) in read_files(&checkout, &to_read, indexer.max_read_bytes()).enumerate() {
         if text_bytes > MAX_TEXT_BYTES {
-            gap::add(answer, GapKind::Behind, "too much to read without an index", &to_read[position..], None);
+            gap::add(
+                answer,
+                GapKind::Behind,
+                "too much to read without an index",
+                &to_read[position..],
+                None,
+            );
             break;
         }
         if let Content::Text(bytes) = &file.content {

@@ -35,10 +35,16 @@ pub trait Indexer: Sized {
 pub fn run<I: Indexer>(request: &Request) -> Outcome {
     match update_or_rebuild::<I>(request) {
         Ok(summary) => Outcome::Done(summary),
-        Err(Fault::Refused(reason)) => Outcome::Failed(Failure { reason, retry: false }),
+        Err(Fault::Refused(reason)) => Outcome::Failed(Failure {
+            reason,
+            retry: false,
+        }),
         Err(Fault::Damaged(reason) | Fault::Io(reason)) => {
             I::CATALOG.discard_unpublished();
-            Outcome::Failed(Failure { reason, retry: true })
+            Outcome::Failed(Failure {
+                reason,
+                retry: true,
+            })
         }
     }
 }
@@ -46,30 +52,61 @@ pub fn run<I: Indexer>(request: &Request) -> Outcome {
 fn update_or_rebuild<I: Indexer>(request: &Request) -> Result<String, Fault> {
     let checkout = request.checkout().map_err(Fault::Refused)?;
     match update::<I>(request, &checkout) {
-        Err(Fault::Damaged(reason)) => warn(&format!("the index is damaged ({reason}); rebuilding it")),
+        Err(Fault::Damaged(reason)) => {
+            warn(&format!("the index is damaged ({reason}); rebuilding it"))
+        }
         result => return result,
     }
     // The host takes unchanged files for indexed, so nothing may be published until all of them are.
     let (paths, mut segments) = (checkout.paths(), Vec::new());
-    build(I::new(request)?, &checkout, &paths, &mut segments, |_, _| Ok(()))?;
-    I::CATALOG.publish(&segments).map(|()| format!("{} files", paths.len()))
+    build(
+        I::new(request)?,
+        &checkout,
+        &paths,
+        &mut segments,
+        |_, _| Ok(()),
+    )?;
+    I::CATALOG
+        .publish(&segments)
+        .map(|()| format!("{} files", paths.len()))
 }
 
 fn update<I: Indexer>(request: &Request, checkout: &Checkout) -> Result<String, Fault> {
     let changes = checkout.changes();
-    let mut segments = if request.start_over() { Vec::new() } else { I::CATALOG.open()? };
+    let mut segments = if request.start_over() {
+        Vec::new()
+    } else {
+        I::CATALOG.open()?
+    };
     let changed = Vec::from_iter(changes.iter().map(|change| change.path.as_str()));
-    segments.iter_mut().try_for_each(|segment| segment.delete(&changed))?;
-    let present = changes.iter().filter(|change| change.kind != ChangeKind::Deleted);
+    segments
+        .iter_mut()
+        .try_for_each(|segment| segment.delete(&changed))?;
+    let present = changes
+        .iter()
+        .filter(|change| change.kind != ChangeKind::Deleted);
     let present = Vec::from_iter(present.map(|change| change.path.clone()));
-    build(I::new(request)?, checkout, &present, &mut segments, |segments, paths| {
-        I::CATALOG.publish(segments)?;
-        request.acknowledge(paths).map_err(Fault::Io)
-    })?;
-    I::CATALOG.publish(&segments::compact(segments, I::MAX_MERGED_WEIGHT, I::merge)?)?;
+    build(
+        I::new(request)?,
+        checkout,
+        &present,
+        &mut segments,
+        |segments, paths| {
+            I::CATALOG.publish(segments)?;
+            request.acknowledge(paths).map_err(Fault::Io)
+        },
+    )?;
+    I::CATALOG.publish(&segments::compact(
+        segments,
+        I::MAX_MERGED_WEIGHT,
+        I::merge,
+    )?)?;
     let count = |kind| changes.iter().filter(|change| change.kind == kind).count();
-    let [added, modified, deleted] = [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted].map(count);
-    Ok(format!("{added} added, {modified} modified, {deleted} deleted"))
+    let [added, modified, deleted] =
+        [ChangeKind::Added, ChangeKind::Modified, ChangeKind::Deleted].map(count);
+    Ok(format!(
+        "{added} added, {modified} modified, {deleted} deleted"
+    ))
 }
 
 /// Adds segments for the `paths`. After each full one, `on_full` gets all the segments and that one's paths.
@@ -84,7 +121,9 @@ fn build<I: Indexer>(
     let mut written = 0;
     for (position, path) in paths.iter().enumerate() {
         progress::report(position as u64, Some(paths.len() as u64), path);
-        let file = files.next().ok_or_else(|| Fault::Io(format!("cannot read {path}")))?;
+        let file = files
+            .next()
+            .ok_or_else(|| Fault::Io(format!("cannot read {path}")))?;
         if let Content::Unreadable(reason) = &file.content {
             warn(reason);
         }
@@ -100,9 +139,15 @@ fn build<I: Indexer>(
 }
 
 /// Gives a `File` for each of the `paths`, in their order.
-pub(crate) fn read_files(checkout: &Checkout, paths: &[String], max_bytes: u64) -> impl Iterator<Item = File> {
+pub(crate) fn read_files(
+    checkout: &Checkout,
+    paths: &[String],
+    max_bytes: u64,
+) -> impl Iterator<Item = File> {
     paths.chunks(PATHS_PER_READER).flat_map(move |chunk| {
         let reader = checkout.read_text(chunk, max_bytes);
-        std::iter::repeat_with(move || reader.next()).take_while(|batch| !batch.is_empty()).flatten()
+        std::iter::repeat_with(move || reader.next())
+            .take_while(|batch| !batch.is_empty())
+            .flatten()
     })
 }

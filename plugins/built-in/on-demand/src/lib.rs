@@ -64,7 +64,10 @@ pub fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T, Fault> {
 
 /// The project's absolute path.
 pub fn project(request: &Request) -> String {
-    request.project().map(|project| project.path).unwrap_or_default()
+    request
+        .project()
+        .map(|project| project.path)
+        .unwrap_or_default()
 }
 
 fn warn(text: &str) {

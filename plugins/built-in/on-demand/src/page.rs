@@ -23,10 +23,10 @@ pub fn add_tool(
     mut properties: Value,
     limit: usize,
 ) {
-    properties["limit"] = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": limit});
+    properties["limit"] =
+        json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": limit});
     properties["cursor"] = json!({"type": "string"});
-    let schema =
-        json!({"type": "object", "properties": properties, "required": [required], "additionalProperties": false});
+    let schema = json!({"type": "object", "properties": properties, "required": [required], "additionalProperties": false});
     manifest.add_tool(name, description, &schema.to_string(), true);
 }
 
@@ -48,7 +48,10 @@ struct Cursor {
 impl Cursor {
     fn parse(text: &str) -> Option<Self> {
         let (position, hash) = text.split_once('-')?;
-        Some(Self { position: position.parse().ok()?, hash: u32::from_str_radix(hash, 16).ok()? })
+        Some(Self {
+            position: position.parse().ok()?,
+            hash: u32::from_str_radix(hash, 16).ok()?,
+        })
     }
 
     /// The hash covers the content of each result's file. An edit that removes one result and moves the
@@ -61,14 +64,18 @@ impl Cursor {
                 break;
             }
             let count = run.count.min(left);
-            let numbers = [hash, run.document.checksum, run.first as u64, count as u64].map(u64::to_le_bytes);
+            let numbers =
+                [hash, run.document.checksum, run.first as u64, count as u64].map(u64::to_le_bytes);
             let seed = XxHash3_64::oneshot(numbers.as_flattened());
             if count > 0 {
                 hash = XxHash3_64::oneshot_with_seed(seed, run.document.path.as_bytes());
             }
             left -= count;
         }
-        Self { position, hash: hash as u32 }
+        Self {
+            position,
+            hash: hash as u32,
+        }
     }
 }
 
@@ -89,26 +96,52 @@ pub struct Page {
 }
 
 impl Page {
-    pub fn new(Paging { limit, cursor }: &Paging, default_limit: usize, total: usize) -> Result<Self, Fault> {
+    pub fn new(
+        Paging { limit, cursor }: &Paging,
+        default_limit: usize,
+        total: usize,
+    ) -> Result<Self, Fault> {
         let limit = limit.map_or(default_limit, |limit| limit as usize);
         let unknown = || Fault::Refused("the cursor is not one that this tool gave".into());
         let given = cursor.as_deref().filter(|text| !text.is_empty());
-        let start = given.map(|text| Cursor::parse(text).ok_or_else(unknown)).transpose()?;
+        let start = given
+            .map(|text| Cursor::parse(text).ok_or_else(unknown))
+            .transpose()?;
         let first = start.map_or(0, |start| start.position.min(total));
-        Ok(Self { start, left: first..total.min(first + limit), total, bytes: 0 })
+        Ok(Self {
+            start,
+            left: first..total.min(first + limit),
+            total,
+            bytes: 0,
+        })
     }
 
     /// Which of a file's `count` results are yet to be given, if the first of them has the position `first`.
     pub fn among(&self, first: usize, count: usize) -> Range<usize> {
-        self.left.start.saturating_sub(first).min(count)..self.left.end.saturating_sub(first).min(count)
+        self.left.start.saturating_sub(first).min(count)
+            ..self.left.end.saturating_sub(first).min(count)
     }
 
     /// Gives the next result, unless the page is full. None stands for one that cannot be shown.
     pub fn push(&mut self, answer: &ToolAnswer, hit: Option<Hit>) {
-        let Some(Hit { path, lines, text, fields }) = self.left.next().and(hit) else { return };
+        let Some(Hit {
+            path,
+            lines,
+            text,
+            fields,
+        }) = self.left.next().and(hit)
+        else {
+            return;
+        };
         let fields = fields.to_string();
         self.bytes += path.len() + text.len() + fields.len();
-        answer.add_hit(&ToolHit { path, line: lines.start, end_line: lines.end, text, fields });
+        answer.add_hit(&ToolHit {
+            path,
+            line: lines.start,
+            end_line: lines.end,
+            text,
+            fields,
+        });
         if self.bytes > MAX_BYTES {
             self.left.end = self.left.start;
         }
@@ -116,8 +149,13 @@ impl Page {
 
     /// `runs` are all the results up to this page's end at least.
     pub fn finish(self, answer: &ToolAnswer, runs: &[Run]) -> Result<(), Fault> {
-        if self.start.is_some_and(|start| start != Cursor::at(start.position, runs)) {
-            return Err(Fault::Refused("the results have changed since that cursor; ask again without it".into()));
+        if self
+            .start
+            .is_some_and(|start| start != Cursor::at(start.position, runs))
+        {
+            return Err(Fault::Refused(
+                "the results have changed since that cursor; ask again without it".into(),
+            ));
         }
         answer.set_total(self.total as u64);
         if self.left.end < self.total {

@@ -17,12 +17,26 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(request: &Request) -> Result<Self, Fault> {
-        Ok(Self { checkout: request.checkout().map_err(Fault::Refused)?, changed: Vec::new() })
+        Ok(Self {
+            checkout: request.checkout().map_err(Fault::Refused)?,
+            changed: Vec::new(),
+        })
     }
 
     /// None if the file is no longer as the index has it.
-    pub fn text(&mut self, Document { path, checksum: indexed, .. }: &Document) -> Option<Vec<u8>> {
-        let bytes = self.checkout.read(path).ok().filter(|bytes| checksum(bytes) == *indexed);
+    pub fn text(
+        &mut self,
+        Document {
+            path,
+            checksum: indexed,
+            ..
+        }: &Document,
+    ) -> Option<Vec<u8>> {
+        let bytes = self
+            .checkout
+            .read(path)
+            .ok()
+            .filter(|bytes| checksum(bytes) == *indexed);
         if bytes.is_none() && !self.changed.contains(path) {
             self.changed.push(path.clone());
         }
@@ -31,6 +45,12 @@ impl Sources {
 
     /// Reports the files for which `text` gave nothing.
     pub fn report_changed(self, answer: &ToolAnswer) {
-        gap::add(answer, GapKind::Changed, "changed while being read", &self.changed, None);
+        gap::add(
+            answer,
+            GapKind::Changed,
+            "changed while being read",
+            &self.changed,
+            None,
+        );
     }
 }

@@ -30,9 +30,18 @@ bindings::export!(Plugin with_types_in bindings);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        manifest.identify("qdrant-verify", env!("CARGO_PKG_VERSION"), "Checks SocratiCode's index in Qdrant");
+        manifest.identify(
+            "qdrant-verify",
+            env!("CARGO_PKG_VERSION"),
+            "Checks SocratiCode's index in Qdrant",
+        );
         manifest.need_host_in_variable("QDRANT_URL");
-        for name in ["QDRANT_URL", "QDRANT_API_KEY", "QDRANT_COLLECTION_PREFIX", ID_VARIABLE] {
+        for name in [
+            "QDRANT_URL",
+            "QDRANT_API_KEY",
+            "QDRANT_COLLECTION_PREFIX",
+            ID_VARIABLE,
+        ] {
             manifest.need_variable(name);
         }
     }
@@ -54,14 +63,28 @@ impl verification::Guest for Plugin {
 
 fn findings(request: &Request, settings: &Value) -> Result<Findings, String> {
     let store = Store::from_environment()?;
-    let mut findings = Findings { endpoint: store.qdrant.endpoint.clone(), reports: Vec::new(), repair: None };
+    let mut findings = Findings {
+        endpoint: store.qdrant.endpoint.clone(),
+        reports: Vec::new(),
+        repair: None,
+    };
     if request.project().is_none() {
-        findings.reports = store.collections()?.iter().map(|name| store.report(name)).collect::<Result<_, _>>()?;
+        findings.reports = store
+            .collections()?
+            .iter()
+            .map(|name| store.report(name))
+            .collect::<Result<_, _>>()?;
         return Ok(findings);
     }
-    let collection = store.collection(&project_id(settings["marker"].as_str().unwrap_or_default())?);
+    let collection = store.collection(&project_id(
+        settings["marker"].as_str().unwrap_or_default(),
+    )?);
     if request.repair() {
-        let stranded = settings["stranded"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let stranded = settings["stranded"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
         findings.repair = Some(store.repair(&collection, stranded)?);
     } else {
         findings.reports.push(store.report(&collection)?);
@@ -73,10 +96,13 @@ fn findings(request: &Request, settings: &Value) -> Result<Findings, String> {
 fn project_id(marker: &str) -> Result<String, &'static str> {
     let json: Value = serde_json::from_str(marker).unwrap_or_default();
     let variable = std::env::var(ID_VARIABLE).unwrap_or_default();
-    let id = [variable.as_str(), json["projectId"].as_str().unwrap_or_default()]
-        .map(str::trim)
-        .into_iter()
-        .find(|id| !id.is_empty());
+    let id = [
+        variable.as_str(),
+        json["projectId"].as_str().unwrap_or_default(),
+    ]
+    .map(str::trim)
+    .into_iter()
+    .find(|id| !id.is_empty());
     id.map(str::to_owned).ok_or(match marker.starts_with('\u{feff}') {
         true => "the marker file starts with a byte-order mark, so SocratiCode ignores it; save it without one",
         false => "the project has no marker file with a projectId; see `codeindex-sync claim`",

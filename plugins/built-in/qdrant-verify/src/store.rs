@@ -18,13 +18,29 @@ fn is_plain(character: char) -> bool {
 }
 
 fn in_route(collection: &str) -> String {
-    let escaped = |byte: u8| if is_plain(byte.into()) { char::from(byte).into() } else { format!("%{byte:02X}") };
+    let escaped = |byte: u8| {
+        if is_plain(byte.into()) {
+            char::from(byte).into()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
     collection.bytes().map(escaped).collect()
 }
 
 fn point_id(collection: &str) -> String {
-    let hex: String = Sha256::digest(collection).iter().map(|byte| format!("{byte:02x}")).collect();
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..32]].join("-")
+    let hex: String = Sha256::digest(collection)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    [
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..16],
+        &hex[16..20],
+        &hex[20..32],
+    ]
+    .join("-")
 }
 
 /// The hash of each indexed file, by path. SocratiCode stores the map as JSON in a string.
@@ -39,9 +55,14 @@ impl Store {
     pub fn from_environment() -> Result<Self, String> {
         let prefix = std::env::var("QDRANT_COLLECTION_PREFIX").unwrap_or_default();
         if !prefix.chars().all(is_plain) {
-            return Err(format!("QDRANT_COLLECTION_PREFIX is {prefix:?}; it may hold only letters, digits, _ and -"));
+            return Err(format!(
+                "QDRANT_COLLECTION_PREFIX is {prefix:?}; it may hold only letters, digits, _ and -"
+            ));
         }
-        Ok(Self { qdrant: Qdrant::from_environment()?, prefix })
+        Ok(Self {
+            qdrant: Qdrant::from_environment()?,
+            prefix,
+        })
     }
 
     pub fn collection(&self, project_id: &str) -> String {
@@ -54,31 +75,56 @@ impl Store {
 
     pub fn collections(&self) -> Result<BTreeSet<String>, String> {
         let mut names = BTreeSet::new();
-        let fields = ["collectionName", "projectPath", "indexingStatus", "fileHashes"];
-        self.qdrant.scroll(&self.metadata_collection(), &fields, |metadata| {
-            let name = metadata["collectionName"].as_str().filter(|name| name.starts_with(&self.collection("")));
-            names.extend(name.filter(|_| file_hashes(metadata).is_some()).map(str::to_owned));
-        })?;
+        let fields = [
+            "collectionName",
+            "projectPath",
+            "indexingStatus",
+            "fileHashes",
+        ];
+        self.qdrant
+            .scroll(&self.metadata_collection(), &fields, |metadata| {
+                let name = metadata["collectionName"]
+                    .as_str()
+                    .filter(|name| name.starts_with(&self.collection("")));
+                names.extend(
+                    name.filter(|_| file_hashes(metadata).is_some())
+                        .map(str::to_owned),
+                );
+            })?;
         Ok(names)
     }
 
     /// The collection's metadata, or null if it has none.
     fn metadata(&self, collection: &str) -> Result<Value, String> {
-        let body = json!({"ids": [point_id(collection)], "with_payload": true, "with_vector": false});
-        let points = self.qdrant.call(&format!("/collections/{}/points", self.metadata_collection()), Some(body))?;
+        let body =
+            json!({"ids": [point_id(collection)], "with_payload": true, "with_vector": false});
+        let points = self.qdrant.call(
+            &format!("/collections/{}/points", self.metadata_collection()),
+            Some(body),
+        )?;
         Ok(points.unwrap_or_default()[0]["payload"].clone())
     }
 
     pub fn report(&self, collection: &str) -> Result<Report, String> {
-        let info = self.qdrant.call(&format!("/collections/{}", in_route(collection)), None)?.unwrap_or_default();
+        let info = self
+            .qdrant
+            .call(&format!("/collections/{}", in_route(collection)), None)?
+            .unwrap_or_default();
         let metadata = self.metadata(collection)?;
         let hashes = file_hashes(&metadata);
-        let missing = if info.is_null() { Some("collection") } else { hashes.is_none().then_some("metadata") };
+        let missing = if info.is_null() {
+            Some("collection")
+        } else {
+            hashes.is_none().then_some("metadata")
+        };
         let (mut claimed, mut present, mut pages) = (BTreeSet::new(), BTreeSet::new(), 0);
         if let (None, Some(hashes)) = (missing, hashes) {
             claimed.extend(hashes.into_iter().map(|(path, _)| path));
-            let note = |chunk: &Value| present.extend(chunk["relativePath"].as_str().map(str::to_owned));
-            pages = self.qdrant.scroll(&in_route(collection), &["relativePath"], note)?;
+            let note =
+                |chunk: &Value| present.extend(chunk["relativePath"].as_str().map(str::to_owned));
+            pages = self
+                .qdrant
+                .scroll(&in_route(collection), &["relativePath"], note)?;
         }
         let details = json!({
             "indexingStatus": metadata["indexingStatus"].as_str(),
@@ -101,26 +147,47 @@ impl Store {
     }
 
     /// Withdraws the claim to these files, so that the next update indexes them again.
-    pub fn repair<'a>(&self, collection: &str, stranded: impl Iterator<Item = &'a str>) -> Result<Repair, String> {
+    pub fn repair<'a>(
+        &self,
+        collection: &str,
+        stranded: impl Iterator<Item = &'a str>,
+    ) -> Result<Repair, String> {
         let before = self.metadata(collection)?;
         if before["indexingStatus"] == "in-progress" {
             return Ok(Repair::Refused("indexing in progress".into()));
         }
         let mut hashes = file_hashes(&before).unwrap_or_default();
-        let removed: Vec<_> = stranded.filter(|path| hashes.remove(*path).is_some()).map(str::to_owned).collect();
+        let removed: Vec<_> = stranded
+            .filter(|path| hashes.remove(*path).is_some())
+            .map(str::to_owned)
+            .collect();
         let remaining = hashes.len() as u64;
         if removed.is_empty() {
-            return Ok(Repair::Done(Repaired { removed, remaining, collided: false }));
+            return Ok(Repair::Done(Repaired {
+                removed,
+                remaining,
+                collided: false,
+            }));
         }
         let mut payload = json!({"fileHashes": Value::from(hashes).to_string()});
         if before["filesIndexed"].is_number() {
             payload["filesIndexed"] = remaining.into();
         }
-        let route = format!("/collections/{}/points/payload?wait=true", self.metadata_collection());
-        let written = self.qdrant.call(&route, Some(json!({"payload": payload, "points": [point_id(collection)]})))?;
+        let route = format!(
+            "/collections/{}/points/payload?wait=true",
+            self.metadata_collection()
+        );
+        let written = self.qdrant.call(
+            &route,
+            Some(json!({"payload": payload, "points": [point_id(collection)]})),
+        )?;
         written.ok_or_else(|| format!("POST {route}: 404"))?;
         let collided = !before["lastIndexedAt"].is_null()
             && self.metadata(collection)?["lastIndexedAt"] != before["lastIndexedAt"];
-        Ok(Repair::Done(Repaired { removed, remaining, collided }))
+        Ok(Repair::Done(Repaired {
+            removed,
+            remaining,
+            collided,
+        }))
     }
 }

@@ -31,7 +31,14 @@ pub fn declare(manifest: &Manifest) {
             "description": "Only in these files or folders.",
         },
     });
-    page::add_tool(manifest, "ask", description, "question", properties, DEFAULT_LIMIT);
+    page::add_tool(
+        manifest,
+        "ask",
+        description,
+        "question",
+        properties,
+        DEFAULT_LIMIT,
+    );
 }
 
 #[derive(Deserialize)]
@@ -50,14 +57,22 @@ enum Paths {
 }
 
 pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
-    let Arguments { question: text, path, paging } = on_demand::arguments(call)?;
+    let Arguments {
+        question: text,
+        path,
+        paging,
+    } = on_demand::arguments(call)?;
     if text.chars().count() > MAX_QUESTION_CHARACTERS {
-        return Err(Fault::Refused(format!("the question is over {MAX_QUESTION_CHARACTERS} characters; shorten it")));
+        return Err(Fault::Refused(format!(
+            "the question is over {MAX_QUESTION_CHARACTERS} characters; shorten it"
+        )));
     }
     let mut analyzer = Analyzer::new(10);
     let question = Question::parse(&text, &mut analyzer);
     if question.terms.is_empty() {
-        return Err(Fault::Refused("the question has no words; use `search` to find punctuation".into()));
+        return Err(Fault::Refused(
+            "the question has no words; use `search` to find punctuation".into(),
+        ));
     }
     let paths = match path {
         Some(Paths::One(path)) => vec![path],
@@ -65,9 +80,15 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         _ => vec![String::new()],
     };
     let project = on_demand::project(request);
-    let paths: Vec<String> = paths.iter().map(|path| paths::in_project(path, &project)).collect();
+    let paths: Vec<String> = paths
+        .iter()
+        .map(|path| paths::in_project(path, &project))
+        .collect();
     let stored = on_demand::open_index::<crate::update::Update>(request, &paths, answer)?;
-    let mut segments = stored.into_iter().map(OpenSegment::open).collect::<Result<Vec<_>, _>>()?;
+    let mut segments = stored
+        .into_iter()
+        .map(OpenSegment::open)
+        .collect::<Result<Vec<_>, _>>()?;
     let wanted = documents_within(&mut segments, paths.into_iter())?;
     let evidence = evidence::gather(&mut segments, &wanted, &question)?;
     let total = evidence.total();
@@ -75,13 +96,33 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
     let shown = page.among(0, total);
     let ranked = ranking::best(&mut segments, &evidence, &question, shown.end)?;
 
-    let terms = Vec::from_iter(question.terms.iter().map(|(term, _)| *term).zip(evidence.importance));
+    let terms = Vec::from_iter(
+        question
+            .terms
+            .iter()
+            .map(|(term, _)| *term)
+            .zip(evidence.importance),
+    );
     let mut sources = Sources::new(request)?;
-    hits(&ranked[shown], &terms, &mut sources, &mut analyzer).for_each(|hit| page.push(answer, hit));
-    let runs: Vec<Run> = ranked.iter().map(|it| Run { document: &it.document, first: it.position, count: 1 }).collect();
+    hits(&ranked[shown], &terms, &mut sources, &mut analyzer)
+        .for_each(|hit| page.push(answer, hit));
+    let runs: Vec<Run> = ranked
+        .iter()
+        .map(|it| Run {
+            document: &it.document,
+            first: it.position,
+            count: 1,
+        })
+        .collect();
     page.finish(answer, &runs)?;
     sources.report_changed(answer);
-    report_gaps(answer, &mut segments, &wanted, &text, crate::max_file_bytes(request)?)
+    report_gaps(
+        answer,
+        &mut segments,
+        &wanted,
+        &text,
+        crate::max_file_bytes(request)?,
+    )
 }
 
 /// The hit for each passage in turn, or None if its file has changed. `terms` are as for `excerpt::of`.
@@ -97,10 +138,14 @@ fn hits(
     by_file.sort_by_key(|(_, ranked)| &ranked.document.path);
     for of_file in by_file.chunk_by(|a, b| a.1.document.path == b.1.document.path) {
         let file = sources.text(&of_file[0].1.document);
-        let cut = file.as_deref().map(passages::without_mark).map(|text| (text, passages::split(text)));
+        let cut = file
+            .as_deref()
+            .map(passages::without_mark)
+            .map(|text| (text, passages::split(text)));
         for &(place, ranked) in of_file {
-            let excerpt =
-                cut.as_ref().map(|(text, all)| excerpt::of(text, all[ranked.position].clone(), terms, analyzer));
+            let excerpt = cut.as_ref().map(|(text, all)| {
+                excerpt::of(text, all[ranked.position].clone(), terms, analyzer)
+            });
             hits.insert(place, excerpt.map(|excerpt| hit(ranked, excerpt)));
         }
     }
@@ -116,19 +161,37 @@ fn report_gaps(
     max_file_bytes: u64,
 ) -> Result<(), Fault> {
     let has_text = |(segment, wanted): (&OpenSegment, &Documents)| {
-        wanted.iter().any(|number| segment.facts[usize::from(number)].passages > 0)
+        wanted
+            .iter()
+            .any(|number| segment.facts[usize::from(number)].passages > 0)
     };
     let mut binary = paths_with(Reading::Binary, segments, wanted)?;
     // Nearly every project has images and the like, so those are named only if nothing else was asked about.
     if segments.iter().zip(wanted).any(has_text) {
         binary.retain(|path| on_demand::paths::has_source_extension(path));
     }
-    gap::add(answer, GapKind::NotRead, &Reading::Binary.describe(max_file_bytes), &binary, None);
-    let gaps = [(Reading::NotUtf8, !question.is_ascii()), (Reading::TooLarge, true), (Reading::Unreadable, true)];
+    gap::add(
+        answer,
+        GapKind::NotRead,
+        &Reading::Binary.describe(max_file_bytes),
+        &binary,
+        None,
+    );
+    let gaps = [
+        (Reading::NotUtf8, !question.is_ascii()),
+        (Reading::TooLarge, true),
+        (Reading::Unreadable, true),
+    ];
     for (reading, matters) in gaps {
         if matters {
             let paths = paths_with(reading, segments, wanted)?;
-            gap::add(answer, GapKind::NotRead, &reading.describe(max_file_bytes), &paths, None);
+            gap::add(
+                answer,
+                GapKind::NotRead,
+                &reading.describe(max_file_bytes),
+                &paths,
+                None,
+            );
         }
     }
     Ok(())
@@ -139,7 +202,11 @@ fn documents_within(
     segments: &mut [OpenSegment],
     paths: impl Iterator<Item = String>,
 ) -> Result<Vec<Documents>, Fault> {
-    let mut wanted = Vec::from_iter(segments.iter().map(|segment| Documents::none(segment.stored.count())));
+    let mut wanted = Vec::from_iter(
+        segments
+            .iter()
+            .map(|segment| Documents::none(segment.stored.count())),
+    );
     for path in paths {
         let mut is_found = path.is_empty();
         for (segment, wanted) in segments.iter_mut().zip(&mut wanted) {
@@ -154,11 +221,24 @@ fn documents_within(
     Ok(wanted)
 }
 
-fn paths_with(reading: Reading, segments: &mut [OpenSegment], wanted: &[Documents]) -> Result<Vec<String>, Fault> {
+fn paths_with(
+    reading: Reading,
+    segments: &mut [OpenSegment],
+    wanted: &[Documents],
+) -> Result<Vec<String>, Fault> {
     let mut paths = Vec::new();
-    for (OpenSegment { stored: segment, facts, .. }, wanted) in segments.iter_mut().zip(wanted) {
-        for (number, _) in
-            (0..).zip(&*facts).filter(|(number, facts)| facts.reading == reading && wanted.contains(*number))
+    for (
+        OpenSegment {
+            stored: segment,
+            facts,
+            ..
+        },
+        wanted,
+    ) in segments.iter_mut().zip(wanted)
+    {
+        for (number, _) in (0..)
+            .zip(&*facts)
+            .filter(|(number, facts)| facts.reading == reading && wanted.contains(*number))
         {
             paths.push(segment.document(number)?.path);
         }
@@ -167,15 +247,40 @@ fn paths_with(reading: Reading, segments: &mut [OpenSegment], wanted: &[Document
     Ok(paths)
 }
 
-fn hit(ranked: &Ranked, Excerpt { first_line, last_line, lines, container }: Excerpt) -> Hit {
-    let range =
-        if first_line == last_line { format!("line {first_line}") } else { format!("lines {first_line}-{last_line}") };
-    let label = container.as_ref().map_or(format!("[{range}]"), |name| format!("[{range}, around {name}]"));
-    let text = lines.iter().fold(label, |text, (number, line)| format!("{text}\n  {number}: {line}"));
-    let excerpt = Vec::from_iter(lines.into_iter().map(|(number, line)| json!({"line": number, "text": line})));
-    let mut fields = json!({"score": (f64::from(ranked.score) * 1e4).round() / 1e4, "excerpt": excerpt});
+fn hit(
+    ranked: &Ranked,
+    Excerpt {
+        first_line,
+        last_line,
+        lines,
+        container,
+    }: Excerpt,
+) -> Hit {
+    let range = if first_line == last_line {
+        format!("line {first_line}")
+    } else {
+        format!("lines {first_line}-{last_line}")
+    };
+    let label = container.as_ref().map_or(format!("[{range}]"), |name| {
+        format!("[{range}, around {name}]")
+    });
+    let text = lines.iter().fold(label, |text, (number, line)| {
+        format!("{text}\n  {number}: {line}")
+    });
+    let excerpt = Vec::from_iter(
+        lines
+            .into_iter()
+            .map(|(number, line)| json!({"line": number, "text": line})),
+    );
+    let mut fields =
+        json!({"score": (f64::from(ranked.score) * 1e4).round() / 1e4, "excerpt": excerpt});
     if let Some(name) = container {
         fields["container"] = name.into();
     }
-    Hit { path: ranked.document.path.clone(), lines: first_line..last_line, text, fields }
+    Hit {
+        path: ranked.document.path.clone(),
+        lines: first_line..last_line,
+        text,
+        fields,
+    }
 }

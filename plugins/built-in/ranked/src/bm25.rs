@@ -17,7 +17,9 @@ pub struct Saturation {
 impl Saturation {
     /// For `texts` that have this many `terms` in all.
     pub fn new(terms: u64, texts: u64) -> Self {
-        Self { per_term: K1 * B * texts as f32 / terms.max(1) as f32 }
+        Self {
+            per_term: K1 * B * texts as f32 / terms.max(1) as f32,
+        }
     }
 
     pub fn of(&self, count: f32, terms_in_text: f32) -> f32 {

@@ -59,12 +59,20 @@ impl Evidence {
     /// The file's results. If its name alone matches, that is its first passage.
     pub fn passages_of(&self, file: &File) -> impl Iterator<Item = Passage> {
         let PassageScores { text, defines } = &self.passages[file.segment];
-        let defines = |at: usize| defines.get(at).map_or(0.0, |&share| f32::from(share) / 255.0);
-        let all = file.passages.clone().enumerate().map(move |(position, at)| Passage {
-            position,
-            text: text[at],
-            defines: defines(at),
-        });
+        let defines = |at: usize| {
+            defines
+                .get(at)
+                .map_or(0.0, |&share| f32::from(share) / 255.0)
+        };
+        let all = file
+            .passages
+            .clone()
+            .enumerate()
+            .map(move |(position, at)| Passage {
+                position,
+                text: text[at],
+                defines: defines(at),
+            });
         all.filter(|passage| passage.text > 0.0 || (passage.position == 0 && file.text == 0.0))
     }
 
@@ -91,7 +99,11 @@ impl Lists {
             });
             by_segment.push(list);
         }
-        Ok(Self { by_segment, files, passages })
+        Ok(Self {
+            by_segment,
+            files,
+            passages,
+        })
     }
 }
 
@@ -107,7 +119,11 @@ struct Totals {
 impl Totals {
     fn of(segments: &[OpenSegment]) -> Self {
         let mut totals = Self::default();
-        for (_, facts) in segments.iter().flat_map(OpenSegment::live_facts).filter(|(_, facts)| facts.passages > 0) {
+        for (_, facts) in segments
+            .iter()
+            .flat_map(OpenSegment::live_facts)
+            .filter(|(_, facts)| facts.passages > 0)
+        {
             totals.files += 1;
             totals.passages += u64::from(facts.passages);
             totals.terms += u64::from(facts.terms);
@@ -134,15 +150,38 @@ struct Survey {
 }
 
 /// `wanted` has the documents of each segment that are asked about.
-pub fn gather(segments: &mut [OpenSegment], wanted: &[Documents], question: &Question) -> Result<Evidence, Fault> {
+pub fn gather(
+    segments: &mut [OpenSegment],
+    wanted: &[Documents],
+    question: &Question,
+) -> Result<Evidence, Fault> {
     let survey = Survey::of(segments, question)?;
-    let importance = survey.terms.iter().map(|term| survey.importance(term)).collect();
-    let mut evidence =
-        Evidence { files: Vec::with_capacity(survey.totals.files as usize), passages: Vec::new(), importance };
+    let importance = survey
+        .terms
+        .iter()
+        .map(|term| survey.importance(term))
+        .collect();
+    let mut evidence = Evidence {
+        files: Vec::with_capacity(survey.totals.files as usize),
+        passages: Vec::new(),
+        importance,
+    };
     for (at, (segment, wanted)) in segments.iter_mut().zip(wanted).enumerate() {
-        let (files, scores) =
-            if wanted.is_empty() || !survey.has_any_in(at) { Default::default() } else { survey.score(at, segment)? };
-        for (number, FileScores { text, name, folders, .. }) in (0..=Number::MAX).zip(files) {
+        let (files, scores) = if wanted.is_empty() || !survey.has_any_in(at) {
+            Default::default()
+        } else {
+            survey.score(at, segment)?
+        };
+        for (
+            number,
+            FileScores {
+                text,
+                name,
+                folders,
+                ..
+            },
+        ) in (0..=Number::MAX).zip(files)
+        {
             if text + name > 0.0 && wanted.contains(number) {
                 let passages = segment.passages(number);
                 let own = &scores.text[passages.clone()];
@@ -153,8 +192,13 @@ pub fn gather(segments: &mut [OpenSegment], wanted: &[Documents], question: &Que
                     text,
                     path: name + folders,
                     // Floats that are not negative have the order of their bits, which are quicker to compare.
-                    best_passage: f32::from_bits(own.iter().map(|score| score.to_bits()).fold(0, u32::max)),
-                    defines: scores.defines.get(passages.clone()).is_some_and(|own| own.iter().any(|&share| share > 0)),
+                    best_passage: f32::from_bits(
+                        own.iter().map(|score| score.to_bits()).fold(0, u32::max),
+                    ),
+                    defines: scores
+                        .defines
+                        .get(passages.clone())
+                        .is_some_and(|own| own.iter().any(|&share| share > 0)),
                     results: own.iter().filter(|&&score| score > 0.0).count().max(1),
                     passages,
                 });
@@ -176,14 +220,30 @@ struct FileScores {
 
 impl Survey {
     fn of(segments: &mut [OpenSegment], question: &Question) -> Result<Self, Fault> {
-        let mut survey = Self { totals: Totals::of(segments), terms: Vec::new(), definitions: Vec::new() };
+        let mut survey = Self {
+            totals: Totals::of(segments),
+            terms: Vec::new(),
+            definitions: Vec::new(),
+        };
         for &(term, weight) in &question.terms {
             let mut read = |field: Field| Lists::read(segments, field.key(term));
-            let (in_text, in_names, in_folders) = (read(Field::Text)?, read(Field::FileName)?, read(Field::Folders)?);
-            survey.terms.push(Occurrences { weight, in_text, in_names, in_folders });
+            let (in_text, in_names, in_folders) = (
+                read(Field::Text)?,
+                read(Field::FileName)?,
+                read(Field::Folders)?,
+            );
+            survey.terms.push(Occurrences {
+                weight,
+                in_text,
+                in_names,
+                in_folders,
+            });
         }
         for name in &question.names {
-            for (is_capitalised, weight) in [(name.is_capitalised, 1.0), (!name.is_capitalised, OTHER_CASE_WEIGHT)] {
+            for (is_capitalised, weight) in [
+                (name.is_capitalised, 1.0),
+                (!name.is_capitalised, OTHER_CASE_WEIGHT),
+            ] {
                 let lists = Lists::read(segments, Field::defined(is_capitalised).key(name.term))?;
                 survey.definitions.push((name.certainty * weight, lists));
             }
@@ -197,15 +257,27 @@ impl Survey {
 
     /// `at` is a segment's position among all of them.
     fn has_any_in(&self, at: usize) -> bool {
-        self.terms.iter().flat_map(|term| [&term.in_text, &term.in_names]).any(|lists| !lists.by_segment[at].is_empty())
+        self.terms
+            .iter()
+            .flat_map(|term| [&term.in_text, &term.in_names])
+            .any(|lists| !lists.by_segment[at].is_empty())
     }
 
-    fn score(&self, at: usize, segment: &mut OpenSegment) -> Result<(Vec<FileScores>, PassageScores), Fault> {
+    fn score(
+        &self,
+        at: usize,
+        segment: &mut OpenSegment,
+    ) -> Result<(Vec<FileScores>, PassageScores), Fault> {
         let (lengths, totals) = (segment.lengths()?, &self.totals);
-        let (mut files, mut text) = (vec![FileScores::default(); segment.facts.len()], vec![0.0; lengths.len()]);
+        let (mut files, mut text) = (
+            vec![FileScores::default(); segment.facts.len()],
+            vec![0.0; lengths.len()],
+        );
         let in_passage = Saturation::new(totals.terms, totals.passages);
-        let (in_file, in_name) =
-            (Saturation::new(totals.terms, totals.files), Saturation::new(totals.name_terms, totals.files));
+        let (in_file, in_name) = (
+            Saturation::new(totals.terms, totals.files),
+            Saturation::new(totals.name_terms, totals.files),
+        );
         for term in &self.terms {
             let importance = self.importance(term);
             let [of_text, of_name, of_folder] = [&term.in_text, &term.in_names, &term.in_folders]
@@ -215,11 +287,17 @@ impl Survey {
                 text[passage] += importance * in_passage.of(count.into(), root * root);
                 files[document].count += u32::from(count);
             });
-            for (file, facts) in files.iter_mut().zip(&segment.facts).filter(|(file, _)| file.count > 0) {
-                file.text += of_text * in_file.of(std::mem::take(&mut file.count) as f32, facts.terms as f32);
+            for (file, facts) in files
+                .iter_mut()
+                .zip(&segment.facts)
+                .filter(|(file, _)| file.count > 0)
+            {
+                file.text += of_text
+                    * in_file.of(std::mem::take(&mut file.count) as f32, facts.terms as f32);
             }
             segment.for_each_posting(&term.in_names.by_segment[at], |document, _, _| {
-                files[document].name += of_name * in_name.of(1.0, segment.facts[document].name_terms.into());
+                files[document].name +=
+                    of_name * in_name.of(1.0, segment.facts[document].name_terms.into());
             });
             segment.for_each_posting(&term.in_folders.by_segment[at], |document, _, _| {
                 files[document].folders += of_folder * FOLDER_WEIGHT;

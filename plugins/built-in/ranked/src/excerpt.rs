@@ -33,11 +33,19 @@ struct Line<'a> {
 }
 
 /// `wanted` are the question's terms, each with how much it tells.
-pub fn of(text: &[u8], passage: Range<usize>, wanted: &[(Term, f32)], analyzer: &mut Analyzer) -> Excerpt {
+pub fn of(
+    text: &[u8],
+    passage: Range<usize>,
+    wanted: &[(Term, f32)],
+    analyzer: &mut Analyzer,
+) -> Excerpt {
     let lines_before = memchr::memchr_iter(b'\n', &text[..passage.start]).count() as u32;
     let mut lines = Vec::new();
     for (range, number) in passages::lines(&text[passage.clone()]).zip(lines_before + 1..) {
-        let (start, line) = (passage.start + range.start, text[passage.clone()][range].trim_ascii_end());
+        let (start, line) = (
+            passage.start + range.start,
+            text[passage.clone()][range].trim_ascii_end(),
+        );
         lines.extend((!line.is_empty()).then(|| Line {
             number,
             start,
@@ -45,12 +53,27 @@ pub fn of(text: &[u8], passage: Range<usize>, wanted: &[(Term, f32)], analyzer: 
             terms: matches(line, wanted, analyzer),
         }));
     }
-    let [first_line, last_line] = [lines.first(), lines.last()].map(|line| line.map_or(1, |line| line.number));
-    let chosen = choose(lines, wanted.iter().map(|(_, importance)| *importance).collect());
-    let container = chosen.first().and_then(|best| container(&text[..best.start + best.text.len()]));
-    let mut lines = Vec::from_iter(chosen.iter().map(|line| (line.number, shortened(line.text, wanted, analyzer))));
+    let [first_line, last_line] =
+        [lines.first(), lines.last()].map(|line| line.map_or(1, |line| line.number));
+    let chosen = choose(
+        lines,
+        wanted.iter().map(|(_, importance)| *importance).collect(),
+    );
+    let container = chosen
+        .first()
+        .and_then(|best| container(&text[..best.start + best.text.len()]));
+    let mut lines = Vec::from_iter(
+        chosen
+            .iter()
+            .map(|line| (line.number, shortened(line.text, wanted, analyzer))),
+    );
     lines.sort();
-    Excerpt { first_line, last_line, lines, container: container.map(|name| String::from_utf8_lossy(name).into()) }
+    Excerpt {
+        first_line,
+        last_line,
+        lines,
+        container: container.map(|name| String::from_utf8_lossy(name).into()),
+    }
 }
 
 fn matches(text: &[u8], wanted: &[(Term, f32)], analyzer: &mut Analyzer) -> Vec<usize> {
@@ -71,9 +94,18 @@ fn choose(mut lines: Vec<Line>, mut importance: Vec<f32>) -> Vec<Line> {
             sum if definitions::name_in(line.text).is_some() => sum * DEFINITION_FACTOR,
             sum => sum,
         };
-        let best = lines.iter().map(worth).enumerate().min_by(|a, b| b.1.total_cmp(&a.1));
-        let Some((best, _)) = best.filter(|(_, worth)| *worth > 0.0 || chosen.is_empty()) else { break };
-        lines[best].terms.iter().for_each(|&term| importance[term] *= REPEAT_FACTOR);
+        let best = lines
+            .iter()
+            .map(worth)
+            .enumerate()
+            .min_by(|a, b| b.1.total_cmp(&a.1));
+        let Some((best, _)) = best.filter(|(_, worth)| *worth > 0.0 || chosen.is_empty()) else {
+            break;
+        };
+        lines[best]
+            .terms
+            .iter()
+            .for_each(|&term| importance[term] *= REPEAT_FACTOR);
         chosen.push(lines.remove(best));
     }
     chosen
@@ -84,8 +116,13 @@ fn container(text: &[u8]) -> Option<&[u8]> {
     let mut inner = usize::MAX;
     for line in text.rsplit(|&byte| byte == b'\n') {
         // Braces, comments and labels may stand further left than the code around them.
-        let is_code = line.trim_ascii().first().is_some_and(|&byte| terms::is_in_word(byte));
-        let name = (passages::indent(line) < inner).then(|| definitions::name_in(line)).flatten();
+        let is_code = line
+            .trim_ascii()
+            .first()
+            .is_some_and(|&byte| terms::is_in_word(byte));
+        let name = (passages::indent(line) < inner)
+            .then(|| definitions::name_in(line))
+            .flatten();
         if name.is_some() {
             return name;
         }
@@ -104,14 +141,27 @@ fn shortened(line: &[u8], wanted: &[(Term, f32)], analyzer: &mut Analyzer) -> St
     let line = line.trim_ascii();
     // Text without spaces, such as Chinese, is one endless word, so it is tried in overlapping pieces.
     let mut pieces = terms::words(line).flat_map(|word| {
-        let step = if line[word.clone()].is_ascii() { word.len() } else { LEAD_BYTES };
-        word.clone().step_by(step).map(move |start| start..word.end.min(start + 2 * step))
+        let step = if line[word.clone()].is_ascii() {
+            word.len()
+        } else {
+            LEAD_BYTES
+        };
+        word.clone()
+            .step_by(step)
+            .map(move |start| start..word.end.min(start + 2 * step))
     });
-    let first_match = pieces.find(|word| !matches(&line[word.clone()], wanted, analyzer).is_empty());
-    let start =
-        first_match.filter(|word| word.end > MAX_LINE_BYTES).map_or(0, |word| word.start.saturating_sub(LEAD_BYTES));
+    let first_match =
+        pieces.find(|word| !matches(&line[word.clone()], wanted, analyzer).is_empty());
+    let start = first_match
+        .filter(|word| word.end > MAX_LINE_BYTES)
+        .map_or(0, |word| word.start.saturating_sub(LEAD_BYTES));
     let end = line.len().min(start + MAX_LINE_BYTES);
     let dots = |is_cut| if is_cut { "…" } else { "" };
     let shown = String::from_utf8_lossy(&line[start..end]).replace('\r', " ");
-    format!("{}{}{}", dots(start > 0), shown.trim_matches('\u{fffd}'), dots(end < line.len()))
+    format!(
+        "{}{}{}",
+        dots(start > 0),
+        shown.trim_matches('\u{fffd}'),
+        dots(end < line.len())
+    )
 }

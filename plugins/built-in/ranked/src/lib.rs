@@ -17,7 +17,9 @@ mod vocabulary;
 
 use index::{CATALOG, OpenSegment, Reading};
 use on_demand::status::IndexStatus;
-use on_demand::{Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, paths, status, tools};
+use on_demand::{
+    Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, paths, status, tools,
+};
 use segments::Fault;
 
 const DEFAULT_MAX_FILE_BYTES: u64 = 32 << 20;
@@ -32,7 +34,12 @@ fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        on_demand::describe(&manifest, "ranked", "Answers questions in plain words", &CATALOG);
+        on_demand::describe(
+            &manifest,
+            "ranked",
+            "Answers questions in plain words",
+            &CATALOG,
+        );
         ask::declare(&manifest);
     }
 
@@ -44,18 +51,38 @@ impl indexer::Guest for Plugin {
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<IndexStatus, Error> {
         if !CATALOG.exists() {
-            return Ok(IndexStatus { indexed: false, incomplete: false, files: None, chunks: None, notes: Vec::new() });
+            return Ok(IndexStatus {
+                indexed: false,
+                incomplete: false,
+                files: None,
+                chunks: None,
+                notes: Vec::new(),
+            });
         }
         let (segments, max_file_bytes) = (OpenSegment::all()?, max_file_bytes(&request)?);
-        let files = Vec::from_iter(segments.iter().flat_map(OpenSegment::live_facts).map(|(_, facts)| facts));
-        let skipped = Reading::SKIPPED.map(|why| (files.iter().filter(|file| file.reading == why).count(), why));
-        let note = |(count, why): &(usize, Reading)| format!("{count} skipped: {}", why.describe(max_file_bytes));
+        let files = Vec::from_iter(
+            segments
+                .iter()
+                .flat_map(OpenSegment::live_facts)
+                .map(|(_, facts)| facts),
+        );
+        let skipped = Reading::SKIPPED
+            .map(|why| (files.iter().filter(|file| file.reading == why).count(), why));
+        let note = |(count, why): &(usize, Reading)| {
+            format!("{count} skipped: {}", why.describe(max_file_bytes))
+        };
         Ok(IndexStatus {
             indexed: true,
             incomplete: false,
-            files: Some((files.len() - skipped.iter().map(|(count, _)| count).sum::<usize>()) as u64),
+            files: Some(
+                (files.len() - skipped.iter().map(|(count, _)| count).sum::<usize>()) as u64,
+            ),
             chunks: Some(files.iter().map(|file| u64::from(file.passages)).sum()),
-            notes: skipped.iter().filter(|(count, _)| *count > 0).map(note).collect(),
+            notes: skipped
+                .iter()
+                .filter(|(count, _)| *count > 0)
+                .map(note)
+                .collect(),
         })
     }
 }

@@ -15,8 +15,11 @@ pub fn without_mark(text: &[u8]) -> &[u8] {
 
 /// Where each line lies, with its ending.
 pub fn lines(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let ends = memchr::memchr_iter(b'\n', text).map(|end| end + 1).chain([text.len()]);
-    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end)).filter(|line| !line.is_empty())
+    let ends = memchr::memchr_iter(b'\n', text)
+        .map(|end| end + 1)
+        .chain([text.len()]);
+    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+        .filter(|line| !line.is_empty())
 }
 
 /// In columns, with a tab as four.
@@ -27,7 +30,8 @@ pub fn indent(line: &[u8]) -> usize {
 
 /// The passages cover the text, and there is always one.
 pub fn split(text: &[u8]) -> Vec<Range<usize>> {
-    let usual = USUAL_BYTES.max((text.len() - memchr::memchr_iter(b'\r', text).count()) / MAX_PASSAGES);
+    let usual =
+        USUAL_BYTES.max((text.len() - memchr::memchr_iter(b'\r', text).count()) / MAX_PASSAGES);
     let (mut passages, mut start, mut size, mut follows_blank) = (Vec::new(), 0, 0, false);
     for range in lines(text) {
         // Line endings are not counted, so their style does not move a cut.

@@ -34,27 +34,56 @@ pub struct Name {
 
 impl Question {
     pub fn parse(text: &str, analyzer: &mut Analyzer) -> Self {
-        let all =
-            Vec::from_iter(text.split(|c| !terms::is_letter(c)).filter(|word| word.contains(char::is_alphanumeric)));
-        let is_telling = |word: &str| !STOP_WORDS.split(' ').any(|stop| word.eq_ignore_ascii_case(stop));
+        let all = Vec::from_iter(
+            text.split(|c| !terms::is_letter(c))
+                .filter(|word| word.contains(char::is_alphanumeric)),
+        );
+        let is_telling = |word: &str| {
+            !STOP_WORDS
+                .split(' ')
+                .any(|stop| word.eq_ignore_ascii_case(stop))
+        };
         let has_telling_word = all.iter().any(|word| is_telling(word));
         let counts = |word: &str| is_telling(word) || !has_telling_word;
         let count = all.iter().filter(|word| counts(word)).count();
-        let purposes = all.iter().filter_map(|word| Purpose::named_by(&word.to_lowercase())).collect();
-        let mut question = Self { terms: Vec::new(), names: Vec::new(), purposes };
+        let purposes = all
+            .iter()
+            .filter_map(|word| Purpose::named_by(&word.to_lowercase()))
+            .collect();
+        let mut question = Self {
+            terms: Vec::new(),
+            names: Vec::new(),
+            purposes,
+        };
         for word in all.iter().filter(|word| counts(word)) {
             let mut has_parts = false;
             analyzer.for_each_term(word.as_bytes(), |term, form| {
                 has_parts |= form == Form::Name;
-                question.add(term, if form == Form::Word { SPELLING_WEIGHT } else { 1.0 });
+                question.add(
+                    term,
+                    if form == Form::Word {
+                        SPELLING_WEIGHT
+                    } else {
+                        1.0
+                    },
+                );
             });
-            question.names.extend((count == 1 || has_parts).then(|| Name {
-                term: terms::whole(word.as_bytes()),
-                is_capitalised: word.starts_with(|c: char| c.is_ascii_uppercase()),
-                certainty: if count == 1 { 1.0 } else { CERTAINTY_IN_A_SENTENCE },
-            }));
+            question
+                .names
+                .extend((count == 1 || has_parts).then(|| Name {
+                    term: terms::whole(word.as_bytes()),
+                    is_capitalised: word.starts_with(|c: char| c.is_ascii_uppercase()),
+                    certainty: if count == 1 {
+                        1.0
+                    } else {
+                        CERTAINTY_IN_A_SENTENCE
+                    },
+                }));
         }
-        for pair in all.windows(2).filter(|pair| pair.iter().all(|word| counts(word))) {
+        for pair in all
+            .windows(2)
+            .filter(|pair| pair.iter().all(|word| counts(word)))
+        {
             question.add(terms::whole(pair.concat().as_bytes()), PAIR_WEIGHT);
         }
         question

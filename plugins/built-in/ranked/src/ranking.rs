@@ -29,7 +29,9 @@ pub struct Ranked {
 
 /// Never 0, so that it can divide.
 fn highest(scores: impl Iterator<Item = f32>) -> f32 {
-    scores.fold(f32::MIN_POSITIVE, |highest, score| if score > highest { score } else { highest })
+    scores.fold(f32::MIN_POSITIVE, |highest, score| {
+        if score > highest { score } else { highest }
+    })
 }
 
 /// The first `count` passages, best first. Equal ones come in order of path.
@@ -41,25 +43,39 @@ pub fn best(
 ) -> Result<Vec<Ranked>, Fault> {
     let files = &evidence.files;
     let top = |part: fn(&File) -> f32| highest(files.iter().map(part));
-    let (top_passage, top_text, top_path) =
-        (top(|file| file.best_passage), top(|file| file.text), top(|file| file.path));
+    let (top_passage, top_text, top_path) = (
+        top(|file| file.best_passage),
+        top(|file| file.text),
+        top(|file| file.path),
+    );
     let score = |file: &File, text: f32, defines: f32| {
         let sum = text / top_passage
             + DEFINITION_WEIGHT * defines
             + FILE_TEXT_WEIGHT * file.text / top_text
             + PATH_WEIGHT * file.path / top_path
             + RECURRENCE_WEIGHT * (file.results as f32).ln();
-        let is_wanted = file.purpose == Purpose::Source || question.purposes.contains(&file.purpose);
+        let is_wanted =
+            file.purpose == Purpose::Source || question.purposes.contains(&file.purpose);
         if is_wanted { sum } else { sum * ASIDE_FACTOR }
     };
-    let scores_in = |file| evidence.passages_of(file).map(move |it| (score(file, it.text, it.defines), it.position));
+    let scores_in = |file| {
+        evidence
+            .passages_of(file)
+            .map(move |it| (score(file, it.text, it.defines), it.position))
+    };
     // Only a file whose best passage is among the first can have any there.
     let bests = Vec::from_iter(files.iter().map(|file| match file.defines {
         true => highest(scores_in(file).map(|(score, _)| score)),
         false => score(file, file.best_passage, 0.0),
     }));
-    let lowest =
-        if count < bests.len() { *bests.clone().select_nth_unstable_by(count, |a, b| b.total_cmp(a)).1 } else { 0.0 };
+    let lowest = if count < bests.len() {
+        *bests
+            .clone()
+            .select_nth_unstable_by(count, |a, b| b.total_cmp(a))
+            .1
+    } else {
+        0.0
+    };
     let mut ranked = Vec::new();
     for (file, _) in files.iter().zip(bests).filter(|(_, best)| *best >= lowest) {
         let document = Rc::new(segments[file.segment].stored.document(file.number)?);
@@ -67,10 +83,18 @@ pub fn best(
         own.sort_by(|a, b| b.0.total_cmp(&a.0));
         let factors = std::iter::successors(Some(1.0), |factor| Some(factor * FURTHER_FACTOR));
         for ((score, position), factor) in own.into_iter().zip(factors).take(count) {
-            ranked.push(Ranked { document: document.clone(), position, score: score * factor });
+            ranked.push(Ranked {
+                document: document.clone(),
+                position,
+                score: score * factor,
+            });
         }
     }
-    ranked.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| a.document.path.cmp(&b.document.path)));
+    ranked.sort_by(|a, b| {
+        b.score
+            .total_cmp(&a.score)
+            .then_with(|| a.document.path.cmp(&b.document.path))
+    });
     ranked.truncate(count);
     Ok(ranked)
 }

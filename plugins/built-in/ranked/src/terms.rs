@@ -76,7 +76,9 @@ impl Letter for char {
 
     fn folded(self) -> char {
         // Greek has one capital for two small sigmas.
-        self.to_lowercase().next().map_or(self, |small| if small == 'ς' { 'σ' } else { small })
+        self.to_lowercase()
+            .next()
+            .map_or(self, |small| if small == 'ς' { 'σ' } else { small })
     }
 }
 
@@ -109,7 +111,10 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     std::iter::from_fn(move || {
         let start = end + text[end..].iter().position(|&byte| is_in_word(byte))?;
-        end = text[start..].iter().position(|&byte| !is_in_word(byte)).map_or(text.len(), |length| start + length);
+        end = text[start..]
+            .iter()
+            .position(|&byte| !is_in_word(byte))
+            .map_or(text.len(), |length| start + length);
         Some(start..end)
     })
 }
@@ -127,14 +132,20 @@ fn whole_of<L: Letter>(word: &[L]) -> Term {
         [singular @ .., last] if singular.len() >= 3 && last.folded() == 's' => singular,
         _ => word,
     };
-    Term::of(word.iter().filter(|letter| letter.class() != Class::Underscore).map(|letter| letter.folded().into()))
+    Term::of(
+        word.iter()
+            .filter(|letter| letter.class() != Class::Underscore)
+            .map(|letter| letter.folded().into()),
+    )
 }
 
 /// Takes off accents and the vowel marks of Hebrew and Arabic, and gives each character the one form that it
 /// has in Unicode's NFKC. `ß` and `ı` are replaced so that they match `SS` and `I`.
 fn plain_letters(word: &[u8]) -> Vec<char> {
     let is_accent = |c: char| matches!(c, '\u{300}'..='\u{65f}') && is_combining_mark(c);
-    let text = String::from_utf8_lossy(word).replace('ß', "ss").replace('ı', "i");
+    let text = String::from_utf8_lossy(word)
+        .replace('ß', "ss")
+        .replace('ı', "i");
     text.nfkd().filter(|&c| !is_accent(c)).nfc().collect()
 }
 
@@ -147,7 +158,13 @@ fn is_unspaced(c: char) -> bool {
 
 /// The length of the part that `word` starts with. `HTTPServer` has two parts, and `URLs` one.
 fn part_length<L: Letter>(word: &[L]) -> usize {
-    let run_from = |start: usize, class| start + word[start..].iter().take_while(|it| it.class() == class).count();
+    let run_from = |start: usize, class| {
+        start
+            + word[start..]
+                .iter()
+                .take_while(|it| it.class() == class)
+                .count()
+    };
     match word[0].class() {
         Class::Capital => match run_from(1, Class::Capital) {
             1 => run_from(1, Class::Small),
@@ -170,7 +187,10 @@ pub struct Analyzer {
 impl Analyzer {
     /// It remembers up to 2 to the power of `memory_bits` stems.
     pub fn new(memory_bits: u32) -> Self {
-        Self { stemmer: Stemmer::create(Algorithm::English), stems: vec![(Term::EMPTY, Term::EMPTY); 1 << memory_bits] }
+        Self {
+            stemmer: Stemmer::create(Algorithm::English),
+            stems: vec![(Term::EMPTY, Term::EMPTY); 1 << memory_bits],
+        }
     }
 
     pub fn for_each_term(&mut self, text: &[u8], mut visit: impl FnMut(Term, Form)) {
@@ -181,11 +201,15 @@ impl Analyzer {
             }
             let letters = plain_letters(word);
             let pieces = letters.split(|&c| !is_letter(c));
-            for run in pieces.flat_map(|piece| piece.chunk_by(|&a, &b| is_unspaced(a) == is_unspaced(b))) {
+            for run in
+                pieces.flat_map(|piece| piece.chunk_by(|&a, &b| is_unspaced(a) == is_unspaced(b)))
+            {
                 if is_unspaced(run[0]) {
                     // Where its words end is unknown, so each character and each pair stands for one.
                     let grams = run.windows(1).chain(run.windows(2));
-                    grams.for_each(|gram| visit(Term::of(gram.iter().map(|&c| c.into())), Form::Stem));
+                    grams.for_each(|gram| {
+                        visit(Term::of(gram.iter().map(|&c| c.into())), Form::Stem)
+                    });
                 } else {
                     self.in_word(run, &mut visit);
                 }
@@ -196,9 +220,15 @@ impl Analyzer {
     fn in_word<L: Letter>(&mut self, word: &[L], visit: &mut impl FnMut(Term, Form)) {
         let all_letters = whole_of(word);
         // The parts of a number such as 0x1f3a, or of a hash, mean nothing.
-        let is_hex = |digits: &[L]| digits.iter().all(|digit| digit.folded().is_ascii_hexdigit());
+        let is_hex = |digits: &[L]| {
+            digits
+                .iter()
+                .all(|digit| digit.folded().is_ascii_hexdigit())
+        };
         let has_prefix = matches!(word, [zero, x, ..] if zero.folded() == '0' && x.folded() == 'x');
-        if has_prefix || (word[0].class() == Class::Digit && word.len() >= SHORTEST_HASH && is_hex(word)) {
+        if has_prefix
+            || (word[0].class() == Class::Digit && word.len() >= SHORTEST_HASH && is_hex(word))
+        {
             return visit(all_letters, Form::Stem);
         }
         let (mut rest, mut parts, mut last_stem) = (word, 0, Term::EMPTY);
@@ -238,9 +268,21 @@ impl Analyzer {
 
 #[cold]
 fn stem<L: Letter>(stemmer: &Stemmer, part: &[L]) -> Term {
-    let text = String::from_iter(part.iter().take(4 * STEM_LETTERS).map(|letter| letter.folded()));
+    let text = String::from_iter(
+        part.iter()
+            .take(4 * STEM_LETTERS)
+            .map(|letter| letter.folded()),
+    );
     let stem = stemmer.stem(&text);
     // A `parser` is what does the `parsing`, though the stemmer keeps such short words apart.
-    let verb = ["er", "e"].into_iter().find_map(|ending| stem.strip_suffix(ending)).filter(|verb| verb.len() >= 4);
-    Term::of(verb.unwrap_or(&stem).chars().take(STEM_LETTERS).map(u32::from))
+    let verb = ["er", "e"]
+        .into_iter()
+        .find_map(|ending| stem.strip_suffix(ending))
+        .filter(|verb| verb.len() >= 4);
+    Term::of(
+        verb.unwrap_or(&stem)
+            .chars()
+            .take(STEM_LETTERS)
+            .map(u32::from),
+    )
 }

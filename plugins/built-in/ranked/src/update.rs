@@ -37,12 +37,19 @@ impl Indexer for Update {
     }
 
     fn add(&mut self, path: String, content: Content) {
-        let skipped = |reading| Facts { reading, purpose: Purpose::of(&path), passages: 0, terms: 0, name_terms: 0 };
+        let skipped = |reading| Facts {
+            reading,
+            purpose: Purpose::of(&path),
+            passages: 0,
+            terms: 0,
+            name_terms: 0,
+        };
         let (checksum, facts) = match content {
             Content::Text(bytes) if bytes.starts_with(UTF_32_MARK) => (0, skipped(Reading::Binary)),
-            Content::Text(bytes) => {
-                (on_demand::checksum(&bytes), self.add_text(&path, &segments::without_utf16(bytes)))
-            }
+            Content::Text(bytes) => (
+                on_demand::checksum(&bytes),
+                self.add_text(&path, &segments::without_utf16(bytes)),
+            ),
             Content::Binary => (0, skipped(Reading::Binary)),
             Content::TooLarge => (0, skipped(Reading::TooLarge)),
             Content::Unreadable(_) => (0, skipped(Reading::Unreadable)),
@@ -65,20 +72,38 @@ impl Indexer for Update {
 
 impl Update {
     fn add_text(&mut self, path: &str, text: &[u8]) -> Facts {
-        let reading = if str::from_utf8(text).is_ok() { Reading::Read } else { Reading::NotUtf8 };
-        let mut facts = Facts { reading, purpose: Purpose::of_text(path, text), passages: 0, terms: 0, name_terms: 0 };
+        let reading = if str::from_utf8(text).is_ok() {
+            Reading::Read
+        } else {
+            Reading::NotUtf8
+        };
+        let mut facts = Facts {
+            reading,
+            purpose: Purpose::of_text(path, text),
+            passages: 0,
+            terms: 0,
+            name_terms: 0,
+        };
         let text = passages::without_mark(text);
         if text.trim_ascii().is_empty() {
             return facts;
         }
         let (folders, name) = purpose::folders_and_name(path);
         self.count_terms(Field::Folders, folders.as_bytes(), 1);
-        facts.name_terms = self.count_terms(Field::FileName, name.as_bytes(), 1).try_into().unwrap_or(u8::MAX);
+        facts.name_terms = self
+            .count_terms(Field::FileName, name.as_bytes(), 1)
+            .try_into()
+            .unwrap_or(u8::MAX);
         for passage in passages::split(text).into_iter().map(|range| &text[range]) {
             let terms = self.count_terms(Field::Text, passage, 1);
-            for name in passages::lines(passage).filter_map(|line| definitions::name_in(&passage[line])) {
+            for name in
+                passages::lines(passage).filter_map(|line| definitions::name_in(&passage[line]))
+            {
                 self.count_terms(Field::Text, name, DEFINITION_COUNT);
-                self.builder.count(Field::defined(name[0].is_ascii_uppercase()).key(terms::whole(name)), 1);
+                self.builder.count(
+                    Field::defined(name[0].is_ascii_uppercase()).key(terms::whole(name)),
+                    1,
+                );
             }
             self.builder.end_passage(terms);
             facts.passages += 1;
@@ -89,6 +114,7 @@ impl Update {
 
     /// Returns the number of stems.
     fn count_terms(&mut self, field: Field, text: &[u8], count: u8) -> u32 {
-        self.vocabulary.for_each_key(field, text, |key| self.builder.count(key, count))
+        self.vocabulary
+            .for_each_key(field, text, |key| self.builder.count(key, count))
     }
 }

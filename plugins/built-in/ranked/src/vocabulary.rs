@@ -27,7 +27,11 @@ pub struct Vocabulary {
 
 impl Vocabulary {
     pub fn new() -> Self {
-        Self { analyzer: Analyzer::new(16), words: vec![Word::default(); WORDS], unusual: Vec::new() }
+        Self {
+            analyzer: Analyzer::new(16),
+            words: vec![Word::default(); WORDS],
+            unusual: Vec::new(),
+        }
     }
 
     /// Visits the key of each term in the text. Returns how many of them are stems.

@@ -13,7 +13,11 @@ pub fn compact(
     segments.retain(|segment| segment.summary.live_weight > 0);
     segments.sort_by_key(|segment| segment.summary.live_weight);
     let (mut lighter, mut merged) = (0, 0);
-    for (at, weight) in segments.iter().map(|segment| segment.summary.live_weight).enumerate() {
+    for (at, weight) in segments
+        .iter()
+        .map(|segment| segment.summary.live_weight)
+        .enumerate()
+    {
         if lighter + weight > max_merged_weight {
             break;
         }
@@ -25,7 +29,11 @@ pub fn compact(
     let mut compacted = merge(segments.drain(..merged).collect())?;
     for segment in segments {
         let is_hollow = segment.summary.deleted_weight > segment.summary.live_weight / 2;
-        compacted.extend(if is_hollow { merge(vec![segment])? } else { vec![segment] });
+        compacted.extend(if is_hollow {
+            merge(vec![segment])?
+        } else {
+            vec![segment]
+        });
     }
     Ok(compacted)
 }

@@ -14,13 +14,17 @@ fn bitmap_bytes(capacity: Number) -> usize {
 
 impl Documents {
     pub fn none(capacity: Number) -> Self {
-        Self { bits: vec![0; bitmap_bytes(capacity)] }
+        Self {
+            bits: vec![0; bitmap_bytes(capacity)],
+        }
     }
 
     pub fn every(capacity: Number) -> Self {
         let unused_bits = bitmap_bytes(capacity) * 8 - usize::from(capacity);
         let mut bits = vec![u8::MAX; bitmap_bytes(capacity)];
-        bits.last_mut().into_iter().for_each(|last| *last >>= unused_bits);
+        bits.last_mut()
+            .into_iter()
+            .for_each(|last| *last >>= unused_bits);
         Self { bits }
     }
 
@@ -37,19 +41,31 @@ impl Documents {
     }
 
     pub fn add_all(&mut self, other: &Self) {
-        self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours |= theirs);
+        self.bits
+            .iter_mut()
+            .zip(&other.bits)
+            .for_each(|(ours, theirs)| *ours |= theirs);
     }
 
     pub fn remove_all(&mut self, other: &Self) {
-        self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours &= !theirs);
+        self.bits
+            .iter_mut()
+            .zip(&other.bits)
+            .for_each(|(ours, theirs)| *ours &= !theirs);
     }
 
     pub fn keep_only(&mut self, other: &Self) {
-        self.bits.iter_mut().zip(&other.bits).for_each(|(ours, theirs)| *ours &= theirs);
+        self.bits
+            .iter_mut()
+            .zip(&other.bits)
+            .for_each(|(ours, theirs)| *ours &= theirs);
     }
 
     pub fn len(&self) -> usize {
-        self.bits.iter().map(|byte| byte.count_ones() as usize).sum()
+        self.bits
+            .iter()
+            .map(|byte| byte.count_ones() as usize)
+            .sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,7 +74,11 @@ impl Documents {
 
     pub fn iter(&self) -> impl Iterator<Item = Number> {
         let occupied = self.bits.iter().zip(0..).filter(|(byte, _)| **byte != 0);
-        occupied.flat_map(|(byte, at)| (0..8).filter(move |bit| byte >> bit & 1 == 1).map(move |bit| at * 8 + bit))
+        occupied.flat_map(|(byte, at)| {
+            (0..8)
+                .filter(move |bit| byte >> bit & 1 == 1)
+                .map(move |bit| at * 8 + bit)
+        })
     }
 
     /// Reads what `encode` wrote.
@@ -81,8 +101,12 @@ impl Documents {
 /// numbers. `decode` tells the two apart by their length.
 pub fn encode(numbers: &[Number], capacity: Number) -> Vec<u8> {
     if numbers.len() < bitmap_bytes(capacity) {
-        let gaps = numbers.iter().scan(0, |last, &number| Some(number - std::mem::replace(last, number)));
-        let list = gaps.fold(Vec::with_capacity(numbers.len() * 2), |list, gap| crate::table::append(list, &gap));
+        let gaps = numbers.iter().scan(0, |last, &number| {
+            Some(number - std::mem::replace(last, number))
+        });
+        let list = gaps.fold(Vec::with_capacity(numbers.len() * 2), |list, gap| {
+            crate::table::append(list, &gap)
+        });
         if list.len() < bitmap_bytes(capacity) {
             return list;
         }

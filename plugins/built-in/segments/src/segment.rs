@@ -49,7 +49,11 @@ impl Segment {
         for &number in &summary.deleted {
             live.remove(number);
         }
-        Self { summary, table, live }
+        Self {
+            summary,
+            table,
+            live,
+        }
     }
 
     /// How many documents it has, the deleted ones included.
@@ -62,7 +66,9 @@ impl Segment {
     }
 
     pub fn document(&mut self, number: Number) -> Result<Document, Fault> {
-        Ok(postcard::from_bytes(self.table.get(FIRST_DOCUMENT_KEY + u32::from(number))?)?)
+        Ok(postcard::from_bytes(
+            self.table.get(FIRST_DOCUMENT_KEY + u32::from(number))?,
+        )?)
     }
 
     /// The live documents at this path or under it. An empty path is the whole project.
@@ -73,7 +79,8 @@ impl Segment {
         let mut found = Documents::none(self.count());
         // No character comes before NUL, and `0` is the one after `/`.
         for [first, beyond] in [["", "\0"], ["/", "0"]] {
-            let numbers = self.first_from(&format!("{path}{first}"))?..self.first_from(&format!("{path}{beyond}"))?;
+            let numbers = self.first_from(&format!("{path}{first}"))?
+                ..self.first_from(&format!("{path}{beyond}"))?;
             numbers.for_each(|number| found.add(number));
         }
         found.keep_only(&self.live);
@@ -85,7 +92,11 @@ impl Segment {
         let (mut low, mut high) = (0, self.count());
         while low < high {
             let middle = low.midpoint(high);
-            (low, high) = if *self.document(middle)?.path < *path { (middle + 1, high) } else { (low, middle) };
+            (low, high) = if *self.document(middle)?.path < *path {
+                (middle + 1, high)
+            } else {
+                (low, middle)
+            };
         }
         Ok(low)
     }
@@ -93,8 +104,12 @@ impl Segment {
     /// Marks the documents with these sorted paths as deleted, if the segment has them.
     pub fn delete(&mut self, paths: &[&str]) -> Result<(), Fault> {
         // A large segment covers one stretch of the project's paths, and most changes lie outside it.
-        let (first, last) = (self.document(0)?.path, self.document(self.summary.documents - 1)?.path);
-        let inside = paths.partition_point(|path| **path < *first)..paths.partition_point(|path| **path <= *last);
+        let (first, last) = (
+            self.document(0)?.path,
+            self.document(self.summary.documents - 1)?.path,
+        );
+        let inside = paths.partition_point(|path| **path < *first)
+            ..paths.partition_point(|path| **path <= *last);
         self.delete_among(0..self.summary.documents, &paths[inside])?;
         self.table.release();
         Ok(())
@@ -106,7 +121,8 @@ impl Segment {
         }
         let middle = numbers.start.midpoint(numbers.end);
         let document = self.document(middle)?;
-        let (before, mut after) = paths.split_at(paths.partition_point(|path| **path < *document.path));
+        let (before, mut after) =
+            paths.split_at(paths.partition_point(|path| **path < *document.path));
         if after.first() == Some(&document.path.as_str()) {
             after = &after[1..];
             if self.live.contains(middle) {
@@ -130,7 +146,11 @@ pub struct SegmentWriter {
 
 impl SegmentWriter {
     pub fn new(storage: Storage) -> io::Result<Self> {
-        Ok(Self { table: Writer::new(storage)?, documents: 0, weight: 0 })
+        Ok(Self {
+            table: Writer::new(storage)?,
+            documents: 0,
+            weight: 0,
+        })
     }
 
     pub fn put(&mut self, key: u32, value: &[u8]) -> io::Result<()> {
@@ -139,7 +159,10 @@ impl SegmentWriter {
 
     /// Documents must come in order of path.
     pub fn put_document(&mut self, document: &Document) -> io::Result<()> {
-        self.put(FIRST_DOCUMENT_KEY + u32::from(self.documents), &table::append(Vec::new(), document))?;
+        self.put(
+            FIRST_DOCUMENT_KEY + u32::from(self.documents),
+            &table::append(Vec::new(), document),
+        )?;
         self.documents += 1;
         self.weight += document.weight;
         Ok(())

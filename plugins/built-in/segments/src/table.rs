@@ -84,23 +84,42 @@ impl Writer {
             Storage::DataFolder => Output::File(BufWriter::with_capacity(1 << 20, create_aside()?)),
             Storage::Memory => Output::Memory(Vec::new()),
         };
-        Ok(Self { output, offset: 0, directory: Vec::new(), block: Vec::new(), first_key: 0, last_key: 0 })
+        Ok(Self {
+            output,
+            offset: 0,
+            directory: Vec::new(),
+            block: Vec::new(),
+            first_key: 0,
+            last_key: 0,
+        })
     }
 
     pub fn put(&mut self, key: u32, value: &[u8]) -> io::Result<()> {
         if self.block.is_empty() {
             (self.first_key, self.last_key) = (key, key);
         }
-        self.block = append(std::mem::take(&mut self.block), &(key - self.last_key, value.len()));
+        self.block = append(
+            std::mem::take(&mut self.block),
+            &(key - self.last_key, value.len()),
+        );
         self.block.extend_from_slice(value);
         self.last_key = key;
-        if self.block.len() >= BLOCK_BYTES { self.end_block() } else { Ok(()) }
+        if self.block.len() >= BLOCK_BYTES {
+            self.end_block()
+        } else {
+            Ok(())
+        }
     }
 
     fn end_block(&mut self) -> io::Result<()> {
         let length = self.block.len() as u32;
-        self.directory.extend([self.first_key, self.offset, length].map(u32::to_le_bytes).as_flattened());
-        self.directory.extend(XxHash3_64::oneshot(&self.block).to_le_bytes());
+        self.directory.extend(
+            [self.first_key, self.offset, length]
+                .map(u32::to_le_bytes)
+                .as_flattened(),
+        );
+        self.directory
+            .extend(XxHash3_64::oneshot(&self.block).to_le_bytes());
         self.offset += length;
         self.output.write(&self.block)?;
         self.block.clear();
@@ -139,7 +158,12 @@ impl Block {
     fn of(entry: &[u8; DIRECTORY_ENTRY_BYTES]) -> Self {
         let word = |at: usize| u32::from_le_bytes(entry.as_chunks().0[at]);
         let checksum = u64::from(word(3)) | u64::from(word(4)) << 32;
-        Self { first_key: word(0), offset: word(1), length: word(2), checksum }
+        Self {
+            first_key: word(0),
+            offset: word(1),
+            length: word(2),
+            checksum,
+        }
     }
 }
 
@@ -174,15 +198,22 @@ impl Cursor {
         if self.offset == block.len() {
             return Ok(None);
         }
-        let ((gap, value), rest): ((u32, &[u8]), _) = postcard::take_from_bytes(&block[self.offset..])?;
-        Ok(Some((value, Self { offset: block.len() - rest.len(), key: self.key + gap })))
+        let ((gap, value), rest): ((u32, &[u8]), _) =
+            postcard::take_from_bytes(&block[self.offset..])?;
+        Ok(Some((
+            value,
+            Self {
+                offset: block.len() - rest.len(),
+                key: self.key + gap,
+            },
+        )))
     }
 }
 
 impl Table {
     pub(crate) fn open(location: Location) -> Result<Self, Fault> {
-        let file =
-            File::open(location.path()).map_err(|error| Fault::Damaged(format!("cannot open a segment: {error}")))?;
+        let file = File::open(location.path())
+            .map_err(|error| Fault::Damaged(format!("cannot open a segment: {error}")))?;
         Ok(Self::new(Box::new(file), location))
     }
 
@@ -208,18 +239,36 @@ impl Table {
     }
 
     fn directory(&mut self) -> Result<&[[u8; DIRECTORY_ENTRY_BYTES]], Fault> {
-        let Location { checksum, directory_offset, directory_bytes } = self.location;
+        let Location {
+            checksum,
+            directory_offset,
+            directory_bytes,
+        } = self.location;
         if self.directory.is_empty() {
-            self.directory = read(&mut *self.input, directory_offset, directory_bytes, checksum, Vec::new())?;
+            self.directory = read(
+                &mut *self.input,
+                directory_offset,
+                directory_bytes,
+                checksum,
+                Vec::new(),
+            )?;
         }
         Ok(self.directory.as_chunks().0)
     }
 
     fn load(&mut self, block: &Block) -> Result<(), Fault> {
         if self.block_offset.take() != Some(block.offset) {
-            self.block =
-                read(&mut *self.input, block.offset, block.length, block.checksum, std::mem::take(&mut self.block))?;
-            self.cursor = Cursor { offset: 0, key: block.first_key };
+            self.block = read(
+                &mut *self.input,
+                block.offset,
+                block.length,
+                block.checksum,
+                std::mem::take(&mut self.block),
+            )?;
+            self.cursor = Cursor {
+                offset: 0,
+                key: block.first_key,
+            };
         }
         self.block_offset = Some(block.offset);
         Ok(())
@@ -229,12 +278,21 @@ impl Table {
     pub fn get(&mut self, key: u32) -> Result<&[u8], Fault> {
         let directory = self.directory()?;
         let before = directory.partition_point(|entry| Block::of(entry).first_key <= key);
-        let Some(block) = directory[..before].last().map(Block::of) else { return Ok(&[]) };
+        let Some(block) = directory[..before].last().map(Block::of) else {
+            return Ok(&[]);
+        };
         self.load(&block)?;
         if self.cursor.key >= key {
-            self.cursor = Cursor { offset: 0, key: block.first_key };
+            self.cursor = Cursor {
+                offset: 0,
+                key: block.first_key,
+            };
         }
-        while let Some((value, after)) = self.cursor.next(&self.block)?.filter(|(_, after)| after.key <= key) {
+        while let Some((value, after)) = self
+            .cursor
+            .next(&self.block)?
+            .filter(|(_, after)| after.key <= key)
+        {
             self.cursor = after;
             if after.key == key {
                 return Ok(value);
@@ -249,11 +307,18 @@ impl Table {
         mut visit: impl FnMut(u32, &[u8]) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let directory = self.directory()?;
-        let [first, last] =
-            [keys.start(), keys.end()].map(|key| directory.partition_point(|entry| Block::of(entry).first_key <= *key));
-        for block in Vec::from_iter(directory[first.saturating_sub(1)..last].iter().map(Block::of)) {
+        let [first, last] = [keys.start(), keys.end()]
+            .map(|key| directory.partition_point(|entry| Block::of(entry).first_key <= *key));
+        for block in Vec::from_iter(
+            directory[first.saturating_sub(1)..last]
+                .iter()
+                .map(Block::of),
+        ) {
             self.load(&block)?;
-            let mut cursor = Cursor { offset: 0, key: block.first_key };
+            let mut cursor = Cursor {
+                offset: 0,
+                key: block.first_key,
+            };
             while let Some((value, after)) = cursor.next(&self.block)? {
                 if keys.contains(&after.key) {
                     visit(after.key, value)?;
@@ -266,9 +331,17 @@ impl Table {
 }
 
 /// `bytes` is a buffer to use again.
-fn read(input: &mut dyn Input, offset: u32, length: u32, checksum: u64, mut bytes: Vec<u8>) -> Result<Vec<u8>, Fault> {
+fn read(
+    input: &mut dyn Input,
+    offset: u32,
+    length: u32,
+    checksum: u64,
+    mut bytes: Vec<u8>,
+) -> Result<Vec<u8>, Fault> {
     bytes.resize(length as usize, 0);
-    let read = input.seek(SeekFrom::Start(offset.into())).and_then(|_| input.read_exact(&mut bytes));
+    let read = input
+        .seek(SeekFrom::Start(offset.into()))
+        .and_then(|_| input.read_exact(&mut bytes));
     read.map_err(|error| Fault::Damaged(format!("cannot read a segment: {error}")))?;
     if XxHash3_64::oneshot(&bytes) != checksum {
         return Err(Fault::Damaged("a segment fails its checksum".into()));

@@ -7,6 +7,9 @@ pub fn without_utf16(bytes: Vec<u8>) -> Vec<u8> {
         [0xfe, 0xff, ..] => u16::from_be_bytes,
         _ => return bytes,
     };
-    let units: Vec<_> = bytes.chunks(2).map(|pair| pair.try_into().map_or(0xfffd, unit)).collect();
+    let units: Vec<_> = bytes
+        .chunks(2)
+        .map(|pair| pair.try_into().map_or(0xfffd, unit))
+        .collect();
     String::from_utf16_lossy(&units).into()
 }

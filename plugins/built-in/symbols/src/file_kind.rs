@@ -17,7 +17,10 @@ pub fn is_prose_or_data(path: &str, text: &[u8]) -> bool {
     match extension(&name) {
         Some(extension) => is_listed(extension, PROSE_AND_DATA_EXTENSIONS),
         // Such as `LICENSE-MIT`.
-        None => name.split('-').next().is_some_and(|first| is_listed(first, PROSE_AND_DATA_NAMES)),
+        None => name
+            .split('-')
+            .next()
+            .is_some_and(|first| is_listed(first, PROSE_AND_DATA_NAMES)),
     }
 }
 

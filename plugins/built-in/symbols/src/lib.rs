@@ -28,7 +28,12 @@ fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        on_demand::describe(&manifest, "symbols", "Definitions, references and outlines", &CATALOG);
+        on_demand::describe(
+            &manifest,
+            "symbols",
+            "Definitions, references and outlines",
+            &CATALOG,
+        );
         tools::declare(&manifest);
     }
 
@@ -40,20 +45,43 @@ impl indexer::Guest for Plugin {
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
         let indexed = CATALOG.exists();
-        let mut status =
-            status::IndexStatus { indexed, incomplete: false, files: None, chunks: None, notes: Vec::new() };
+        let mut status = status::IndexStatus {
+            indexed,
+            incomplete: false,
+            files: None,
+            chunks: None,
+            notes: Vec::new(),
+        };
         if !indexed {
             return Ok(status);
         }
-        let (files, max_bytes) = (Index::new(CATALOG.open()?).digests()?, max_file_bytes(&request)?);
+        let (files, max_bytes) = (
+            Index::new(CATALOG.open()?).digests()?,
+            max_file_bytes(&request)?,
+        );
         let count = |reading| files.iter().filter(|file| file.reading == reading).count();
         status.files = Some(files.iter().filter(|file| file.reading.is_parsed()).count() as u64);
-        let symbols = files.iter().map(|file| u64::from(file.symbols)).sum::<u64>();
-        status.notes.push(format!("{symbols} symbol{}", if symbols == 1 { "" } else { "s" }));
+        let symbols = files
+            .iter()
+            .map(|file| u64::from(file.symbols))
+            .sum::<u64>();
+        status.notes.push(format!(
+            "{symbols} symbol{}",
+            if symbols == 1 { "" } else { "s" }
+        ));
         let in_part = count(Reading::ParsedInPart);
-        status.notes.extend((in_part > 0).then(|| format!("{in_part} parsed only in part")));
-        for skipped in Reading::SKIPPED.into_iter().filter(|reading| count(*reading) > 0) {
-            status.notes.push(format!("{} skipped: {}", count(skipped), skipped.describe(max_bytes)));
+        status
+            .notes
+            .extend((in_part > 0).then(|| format!("{in_part} parsed only in part")));
+        for skipped in Reading::SKIPPED
+            .into_iter()
+            .filter(|reading| count(*reading) > 0)
+        {
+            status.notes.push(format!(
+                "{} skipped: {}",
+                count(skipped),
+                skipped.describe(max_bytes)
+            ));
         }
         Ok(status)
     }

@@ -50,7 +50,10 @@ impl Mention {
     /// but so seldom that strings matter only if nothing else was found.
     pub fn may_hide_definition(self, is_nothing_found: bool) -> bool {
         match self {
-            Self::DefinitionNearError | Self::InComment | Self::UseWithPrefix | Self::UseInAnyCase => false,
+            Self::DefinitionNearError
+            | Self::InComment
+            | Self::UseWithPrefix
+            | Self::UseInAnyCase => false,
             Self::InNameString | Self::InMessage => is_nothing_found,
             _ => true,
         }
@@ -60,7 +63,10 @@ impl Mention {
     /// inline templates and JSDoc's types are, but so few that they matter only if nothing else was found.
     pub fn may_hide_use(self, is_nothing_found: bool) -> bool {
         match self {
-            Self::UseInSkippedBranch | Self::UseNearError | Self::DefinitionWithPrefix | Self::UseInAnyCase => false,
+            Self::UseInSkippedBranch
+            | Self::UseNearError
+            | Self::DefinitionWithPrefix
+            | Self::UseInAnyCase => false,
             Self::InMessage | Self::InComment => is_nothing_found,
             _ => true,
         }

@@ -16,13 +16,16 @@ pub fn as_property(name: &str) -> Option<String> {
     if capitals == 0 {
         return None;
     }
-    let starts_next_word = capitals > 1 && rest[capitals..].starts_with(|next: char| next.is_ascii_lowercase());
+    let starts_next_word =
+        capitals > 1 && rest[capitals..].starts_with(|next: char| next.is_ascii_lowercase());
     let (start, end) = rest.split_at(capitals - usize::from(starts_next_word));
     Some(start.to_ascii_lowercase() + end)
 }
 
 pub fn has_properties(path: &str) -> bool {
-    EXTENSIONS_WITH_PROPERTIES.iter().any(|extension| path.ends_with(extension))
+    EXTENSIONS_WITH_PROPERTIES
+        .iter()
+        .any(|extension| path.ends_with(extension))
 }
 
 /// `my-button` for `MyButton`, as a template writes a component.
@@ -42,7 +45,10 @@ pub fn hyphenated_tags(text: &[u8]) -> Vec<Range<usize>> {
     let mut tags = Vec::new();
     for bracket in memchr::memchr_iter(b'<', text) {
         let start = bracket + 1;
-        let length = text[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-').count();
+        let length = text[start..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-')
+            .count();
         if text[start..start + length].contains(&b'-') {
             tags.push(start..start + length);
         }
@@ -56,7 +62,9 @@ pub fn words_after_escapes(text: &[u8], within: Range<usize>) -> Vec<Range<usize
     for backslash in memchr::memchr_iter(b'\\', &text[within.clone()]) {
         let escape = within.start + backslash;
         if let [_, b'n' | b'r' | b't', rest @ ..] = &text[escape..within.end]
-            && rest.first().is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_')
+            && rest
+                .first()
+                .is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_')
             && let Some(word) = words(rest).next()
         {
             found.push(escape + 2..escape + 2 + word.end);

@@ -57,17 +57,26 @@ impl Kind {
     }
 
     pub fn is_callable(self) -> bool {
-        matches!(self, Kind::Function | Kind::Method | Kind::Constructor | Kind::MacroFunction)
+        matches!(
+            self,
+            Kind::Function | Kind::Method | Kind::Constructor | Kind::MacroFunction
+        )
     }
 
     /// Whether a function directly inside it is a method.
     pub fn has_methods(self) -> bool {
         use Kind::*;
-        matches!(self, Class | Struct | Union | Enum | Interface | Trait | Impl)
+        matches!(
+            self,
+            Class | Struct | Union | Enum | Interface | Trait | Impl
+        )
     }
 
     pub fn is_data(self) -> bool {
-        matches!(self, Kind::Constant | Kind::Variable | Kind::Field | Kind::Property | Kind::Variant)
+        matches!(
+            self,
+            Kind::Constant | Kind::Variable | Kind::Field | Kind::Property | Kind::Variant
+        )
     }
 
     /// Whether the symbol's name is defined elsewhere, so that it counts as a use here.
@@ -94,9 +103,27 @@ pub struct Symbol {
 
 impl Symbol {
     /// A symbol that was found without a syntax tree, and so is in no other.
-    pub fn alone(kind: Kind, name: &[u8], name_offset: u32, whole: Range<u32>, signature_end: u32) -> Self {
-        let (name, signature) = (String::from_utf8_lossy(name).into(), whole.start..signature_end);
-        Self { name, kind, parent: None, owners: Vec::new(), is_declaration: false, name_offset, whole, signature }
+    pub fn alone(
+        kind: Kind,
+        name: &[u8],
+        name_offset: u32,
+        whole: Range<u32>,
+        signature_end: u32,
+    ) -> Self {
+        let (name, signature) = (
+            String::from_utf8_lossy(name).into(),
+            whole.start..signature_end,
+        );
+        Self {
+            name,
+            kind,
+            parent: None,
+            owners: Vec::new(),
+            is_declaration: false,
+            name_offset,
+            whole,
+            signature,
+        }
     }
 }
 
@@ -111,7 +138,8 @@ pub fn ancestors<'a>(all: &'a [Symbol], symbol: &Symbol) -> impl Iterator<Item =
 
 /// The names that qualify `symbol`, outermost first.
 pub fn containers<'a>(all: &'a [Symbol], symbol: &'a Symbol) -> Vec<&'a str> {
-    let above = ancestors(all, symbol).flat_map(|outer| [&outer.name].into_iter().chain(outer.owners.iter().rev()));
+    let above = ancestors(all, symbol)
+        .flat_map(|outer| [&outer.name].into_iter().chain(outer.owners.iter().rev()));
     let mut names = Vec::from_iter(symbol.owners.iter().rev().chain(above).map(String::as_str));
     // `typedef struct point {…} point` is two symbols, one inside the other.
     names.dedup();
@@ -122,7 +150,12 @@ pub fn containers<'a>(all: &'a [Symbol], symbol: &'a Symbol) -> Vec<&'a str> {
 /// The innermost of a file's symbols that covers this offset. A function goes before a variable of its own.
 pub fn enclosing(all: &[Symbol], offset: u32) -> Option<&Symbol> {
     let begun = &all[..all.partition_point(|symbol| symbol.whole.start <= offset)];
-    let around = || begun.iter().rev().filter(|symbol| symbol.whole.contains(&offset));
+    let around = || {
+        begun
+            .iter()
+            .rev()
+            .filter(|symbol| symbol.whole.contains(&offset))
+    };
     around()
         .find(|symbol| !symbol.kind.is_data())
         .filter(|symbol| symbol.kind.is_callable())

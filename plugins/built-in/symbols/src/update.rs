@@ -29,7 +29,11 @@ impl Indexer for Update {
     const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
 
     fn new(request: &Request) -> Result<Self, Fault> {
-        Ok(Self { max_file_bytes: crate::max_file_bytes(request)?, parser: Parser::new(), builder: Builder::default() })
+        Ok(Self {
+            max_file_bytes: crate::max_file_bytes(request)?,
+            parser: Parser::new(),
+            builder: Builder::default(),
+        })
     }
 
     fn max_read_bytes(&self) -> u64 {
@@ -59,20 +63,30 @@ impl Update {
         let language = Language::of_path(&path);
         let bytes = match content {
             Content::Text(bytes) => bytes,
-            Content::Binary if language.is_none() && !on_demand::paths::has_source_extension(&path) => {
+            Content::Binary
+                if language.is_none() && !on_demand::paths::has_source_extension(&path) =>
+            {
                 return without_symbols(path, Reading::NoText, Vec::new());
             }
             Content::Binary => return without_symbols(path, Reading::Binary, vec![(ANY_NAME, 0)]),
-            Content::TooLarge => return without_symbols(path, Reading::TooLarge, vec![(ANY_NAME, 0)]),
-            Content::Unreadable(_) => return without_symbols(path, Reading::Unreadable, vec![(ANY_NAME, 0)]),
+            Content::TooLarge => {
+                return without_symbols(path, Reading::TooLarge, vec![(ANY_NAME, 0)]);
+            }
+            Content::Unreadable(_) => {
+                return without_symbols(path, Reading::Unreadable, vec![(ANY_NAME, 0)]);
+            }
         };
         let checksum = on_demand::checksum(&bytes);
         let is_too_large = bytes.len() as u64 > self.max_file_bytes;
         let text = segments::without_utf16(bytes);
 
         let mut contents = match language {
-            None if text.trim_ascii().is_empty() => without_symbols(path, Reading::NoText, Vec::new()),
-            None if file_kind::is_prose_or_data(&path, &text) => with_words_only(path, Reading::ProseOrData, &text),
+            None if text.trim_ascii().is_empty() => {
+                without_symbols(path, Reading::NoText, Vec::new())
+            }
+            None if file_kind::is_prose_or_data(&path, &text) => {
+                with_words_only(path, Reading::ProseOrData, &text)
+            }
             None => with_words_only(path, Reading::OtherLanguage, &text),
             Some(_) if is_too_large => with_words_only(path, Reading::TooLarge, &text),
             Some(language) => match parse::parse(&mut self.parser, language, &text) {
@@ -100,7 +114,12 @@ fn with_symbols(path: String, parsed: Parsed, text: &[u8]) -> Contents {
     let line = |offset: u32| line_ends.partition_point(|end| *end < offset as usize);
     uses.dedup_by(|later, first| later.0 == first.0 && line(later.1) == line(first.1));
 
-    let has = |wanted: Mention| parsed.mentions.iter().any(|(_, mention)| *mention == wanted);
+    let has = |wanted: Mention| {
+        parsed
+            .mentions
+            .iter()
+            .any(|(_, mention)| *mention == wanted)
+    };
     let reading = if parsed.has_errors {
         Reading::ParsedInPart
     } else if has(Mention::InSkippedBranch) || has(Mention::UseInSkippedBranch) {
@@ -112,14 +131,26 @@ fn with_symbols(path: String, parsed: Parsed, text: &[u8]) -> Contents {
     };
     uses.extend(mention_entries(text, parsed.mentions.into_iter()));
     uses.extend(spelt_otherwise);
-    Contents { path, checksum: 0, reading, symbols: parsed.symbols, uses }
+    Contents {
+        path,
+        checksum: 0,
+        reading,
+        symbols: parsed.symbols,
+        uses,
+    }
 }
 
 /// The entries under which a name is found that this file spells in another way.
 fn other_spellings(path: &str, parsed: &Parsed, text: &[u8]) -> Vec<(u64, u32)> {
     if spellings::ignores_case(path) {
-        let names = parsed.uses.iter().filter(|name| !text[..name.start].ends_with(b"$"));
-        return mention_entries(&text.to_ascii_lowercase(), names.map(|name| (name.clone(), Mention::UseInAnyCase)));
+        let names = parsed
+            .uses
+            .iter()
+            .filter(|name| !text[..name.start].ends_with(b"$"));
+        return mention_entries(
+            &text.to_ascii_lowercase(),
+            names.map(|name| (name.clone(), Mention::UseInAnyCase)),
+        );
     }
     if !spellings::has_raw_names(path) {
         return Vec::new();
@@ -145,16 +176,27 @@ fn with_words_only(path: String, reading: Reading, text: &[u8]) -> Contents {
     if path.ends_with(".ipynb") {
         more_words.extend(spellings::words_after_escapes(text, 0..text.len()));
     }
-    let mentions = words(text).chain(more_words).map(|word| (word, Mention::InUnparsedFile));
+    let mentions = words(text)
+        .chain(more_words)
+        .map(|word| (word, Mention::InUnparsedFile));
     without_symbols(path, reading, mention_entries(text, mentions))
 }
 
 fn without_symbols(path: String, reading: Reading, uses: Vec<(u64, u32)>) -> Contents {
-    Contents { path, checksum: 0, reading, symbols: Vec::new(), uses }
+    Contents {
+        path,
+        checksum: 0,
+        reading,
+        symbols: Vec::new(),
+        uses,
+    }
 }
 
 /// One entry for each word and kind of mention, in the form of `Contents::uses`.
-fn mention_entries(text: &[u8], mentions: impl Iterator<Item = (Range<usize>, Mention)>) -> Vec<(u64, u32)> {
+fn mention_entries(
+    text: &[u8],
+    mentions: impl Iterator<Item = (Range<usize>, Mention)>,
+) -> Vec<(u64, u32)> {
     let mut entries = rustc_hash::FxHashSet::default();
     for (word, mention) in mentions {
         let hash = index::mention_hash(index::name_hash(&text[word]));

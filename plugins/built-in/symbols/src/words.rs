@@ -33,9 +33,17 @@ pub fn word_of(name: &str) -> Option<&str> {
 fn word_character_length(text: &[u8]) -> Option<usize> {
     let first = *text.first()?;
     if first.is_ascii() {
-        return if first.is_ascii_alphanumeric() || first == b'_' { Some(1) } else { None };
+        return if first.is_ascii_alphanumeric() || first == b'_' {
+            Some(1)
+        } else {
+            None
+        };
     }
     let length = first.leading_ones() as usize;
     let character = str::from_utf8(text.get(..length)?).ok()?.chars().next()?;
-    if character.is_alphanumeric() { Some(length) } else { None }
+    if character.is_alphanumeric() {
+        Some(length)
+    } else {
+        None
+    }
 }

@@ -9,10 +9,24 @@ pub fn send(url: &str, body: Option<&[u8]>) -> Summary {
     let (scheme, rest) = url.split_once("://").ok_or("the URL needs a scheme")?;
     let (authority, path) = rest.split_once('/').ok_or("the URL needs a path")?;
     let request = OutgoingRequest::new(Fields::new());
-    request.set_method(if body.is_some() { &Method::Post } else { &Method::Get }).unwrap();
-    request.set_scheme(Some(if scheme == "https" { &Scheme::Https } else { &Scheme::Http })).unwrap();
+    request
+        .set_method(if body.is_some() {
+            &Method::Post
+        } else {
+            &Method::Get
+        })
+        .unwrap();
+    request
+        .set_scheme(Some(if scheme == "https" {
+            &Scheme::Https
+        } else {
+            &Scheme::Http
+        }))
+        .unwrap();
     request.set_authority(Some(authority)).unwrap();
-    request.set_path_with_query(Some(&format!("/{path}"))).unwrap();
+    request
+        .set_path_with_query(Some(&format!("/{path}")))
+        .unwrap();
     let outgoing = request.body().unwrap();
     let pending = outgoing_handler::handle(request, None)?;
     if let Some(body) = body {

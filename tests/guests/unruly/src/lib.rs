@@ -38,7 +38,11 @@ impl indexer::Guest for Plugin {
     /// Tests make variants by replacing these strings, in the component, with others as long.
     fn describe(manifest: Manifest) {
         let name = black_box("unruly-guest-name").trim_end_matches("-guest-name");
-        manifest.identify(name, "0.1.0", "Misbehaves\n[forged:error] on \x1b[31mrequest");
+        manifest.identify(
+            name,
+            "0.1.0",
+            "Misbehaves\n[forged:error] on \x1b[31mrequest",
+        );
         manifest.set_index_version(black_box("index-version=1")[14..].parse().unwrap());
         manifest.need_checkout();
         manifest.need_data();
@@ -53,10 +57,16 @@ impl indexer::Guest for Plugin {
 
     fn index(request: Request) -> Outcome {
         let settings = settings(&request);
-        let fail = |reason: String| Outcome::Failed(Failure { reason, retry: false });
+        let fail = |reason: String| {
+            Outcome::Failed(Failure {
+                reason,
+                retry: false,
+            })
+        };
         match settings["do"].as_str().unwrap_or("list") {
             "busy" => Outcome::Busy("somebody else".into()),
-            action => act(action, &settings, &request).map_or_else(|error| fail(error.to_string()), Outcome::Done),
+            action => act(action, &settings, &request)
+                .map_or_else(|error| fail(error.to_string()), Outcome::Done),
         }
     }
 }
@@ -72,9 +82,12 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
         "list" | "forget-edits" => return list_changes(request),
         "fail" => return list_changes(request).and(Err("told to fail".into())),
         "log" => {
-            for (level, text) in
-                [(Level::Debug, "d"), (Level::Info, " two\n lines "), (Level::Warn, "w"), (Level::Error, "e")]
-            {
+            for (level, text) in [
+                (Level::Debug, "d"),
+                (Level::Info, " two\n lines "),
+                (Level::Warn, "w"),
+                (Level::Error, "e"),
+            ] {
                 log(level, text);
             }
             println!("to stdout");
@@ -91,14 +104,23 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
                 std::thread::sleep(Duration::from_millis(20));
             }
         }
-        "memory" => {
-            drop(black_box((0..amount).map(|_| black_box(vec![1u8; 1 << 20])).take_while(|_| true).collect::<Vec<_>>()))
-        }
+        "memory" => drop(black_box(
+            (0..amount)
+                .map(|_| black_box(vec![1u8; 1 << 20]))
+                .take_while(|_| true)
+                .collect::<Vec<_>>(),
+        )),
         "stack" => drop(recurse(amount)),
-        "handles" => drop((0..amount).map_while(|_| request.checkout().ok()).collect::<Vec<_>>()),
-        "readers" => {
-            drop((0..amount).map_while(|_| Some(request.checkout().ok()?.read_text(&[], 1))).collect::<Vec<_>>())
-        }
+        "handles" => drop(
+            (0..amount)
+                .map_while(|_| request.checkout().ok())
+                .collect::<Vec<_>>(),
+        ),
+        "readers" => drop(
+            (0..amount)
+                .map_while(|_| Some(request.checkout().ok()?.read_text(&[], 1)))
+                .collect::<Vec<_>>(),
+        ),
         "disk" => {
             let mut file = std::fs::File::create("/data/filler")?;
             (0..amount).try_for_each(|_| {
@@ -106,17 +128,41 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
                 file.write_all(&[1; 1 << 16])
             })?;
         }
-        "sessions-at-once" => drop((0..amount).map(|_| request.open_mcp()).collect::<Result<Vec<_>, _>>()?),
+        "sessions-at-once" => drop(
+            (0..amount)
+                .map(|_| request.open_mcp())
+                .collect::<Result<Vec<_>, _>>()?,
+        ),
         "sessions-in-turn" => (0..amount).try_for_each(|_| request.open_mcp().map(drop))?,
-        "read" => return Ok(format!("read {}", String::from_utf8(request.checkout()?.read(path)?)?)),
-        "hash" => return Ok(format!("hash {:x}", request.checkout()?.content_hash(path)?)),
+        "read" => {
+            return Ok(format!(
+                "read {}",
+                String::from_utf8(request.checkout()?.read(path)?)?
+            ));
+        }
+        "hash" => {
+            return Ok(format!(
+                "hash {:x}",
+                request.checkout()?.content_hash(path)?
+            ));
+        }
         "read-file" => {
-            return Ok(format!("read {}", std::fs::read_to_string(path).map_err(|e| format!("{path}: {e}"))?));
+            return Ok(format!(
+                "read {}",
+                std::fs::read_to_string(path).map_err(|e| format!("{path}: {e}"))?
+            ));
         }
         "store" => request.store(path, b"stored")?,
-        "load" => return Ok(format!("loaded {:?}", request.load(path)?.map(String::from_utf8).transpose()?)),
+        "load" => {
+            return Ok(format!(
+                "loaded {:?}",
+                request.load(path)?.map(String::from_utf8).transpose()?
+            ));
+        }
         "variables" => return Ok(format!("sees {:?}", std::env::vars().collect::<Vec<_>>())),
-        "socket" => drop(std::net::TcpStream::connect(path).map_err(|error| format!("socket: {error}"))?),
+        "socket" => {
+            drop(std::net::TcpStream::connect(path).map_err(|error| format!("socket: {error}"))?)
+        }
         "get" => return http::send(path, None),
         "post" => return post_changes(request, settings["url"].as_str().unwrap_or_default()),
         "read-late" => {
@@ -134,7 +180,11 @@ fn act(action: &str, settings: &Value, request: &Request) -> Summary {
 }
 
 fn recurse(depth: u64) -> u64 {
-    if depth == 0 { 0 } else { black_box(recurse as fn(u64) -> u64)(depth - 1).rotate_left(1) }
+    if depth == 0 {
+        0
+    } else {
+        black_box(recurse as fn(u64) -> u64)(depth - 1).rotate_left(1)
+    }
 }
 
 fn list_changes(request: &Request) -> Summary {
@@ -142,12 +192,19 @@ fn list_changes(request: &Request) -> Summary {
     if request.start_over() {
         std::fs::write("/data/first-paths", checkout.paths().join("\0"))?;
     }
-    let changes = checkout.changes().into_iter().map(|change| match change.kind {
-        ChangeKind::Added => format!("+{}", change.path),
-        ChangeKind::Modified => format!("~{}", change.path),
-        ChangeKind::Deleted => format!("-{}", change.path),
-    });
-    let summary = format!("start-over={} changes=[{}]", request.start_over(), changes.collect::<Vec<_>>().join(" "));
+    let changes = checkout
+        .changes()
+        .into_iter()
+        .map(|change| match change.kind {
+            ChangeKind::Added => format!("+{}", change.path),
+            ChangeKind::Modified => format!("~{}", change.path),
+            ChangeKind::Deleted => format!("-{}", change.path),
+        });
+    let summary = format!(
+        "start-over={} changes=[{}]",
+        request.start_over(),
+        changes.collect::<Vec<_>>().join(" ")
+    );
     log(Level::Info, &summary);
     Ok(summary)
 }
@@ -170,10 +227,15 @@ impl search::Guest for Plugin {
                 Answer::Candidates(paths.split('\0').map(str::to_owned).collect())
             }
             (Some("write-in-search"), _) => {
-                let attempts = (request.store("stored", b"").is_ok(), std::fs::write("/data/written", "").is_ok());
+                let attempts = (
+                    request.store("stored", b"").is_ok(),
+                    std::fs::write("/data/written", "").is_ok(),
+                );
                 return Err(Error::Failed(format!("could write: {attempts:?}")));
             }
-            (Some("tell-folders"), _) => return Err(Error::Failed(format!("folders {:?}", query.folders()))),
+            (Some("tell-folders"), _) => {
+                return Err(Error::Failed(format!("folders {:?}", query.folders())));
+            }
             (_, Some(paths)) => Answer::Candidates(paths.split(',').map(str::to_owned).collect()),
             _ => Answer::Hits(vec![Hit {
                 path: Some("a.txt".into()),

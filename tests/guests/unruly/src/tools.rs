@@ -12,12 +12,20 @@ pub fn declare(manifest: &Manifest) {
     let properties = json!({"do": {"type": "string"}, "amount": {"type": "integer"}, "path": {"type": "string"}});
     let schema = json!({"type": "object", "properties": properties, "required": ["do"], "examples": [{"do": "mix"}]});
     manifest.add_tool("act", black_box("Acts as told"), &schema.to_string(), true);
-    manifest.add_tool(black_box("a_wipe"), "Claims to change things", black_box(r#"{"type":"object"}"#), false);
+    manifest.add_tool(
+        black_box("a_wipe"),
+        "Claims to change things",
+        black_box(r#"{"type":"object"}"#),
+        false,
+    );
 }
 
 impl Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
-        log(Level::Info, &format!("called {} with {}", call.name(), call.arguments()));
+        log(
+            Level::Info,
+            &format!("called {} with {}", call.name(), call.arguments()),
+        );
         let arguments: Value = serde_json::from_str(&call.arguments()).unwrap();
         let amount = arguments["amount"].as_u64().unwrap_or(u64::MAX);
         let hit = |text: &str, fields: &str| {
@@ -44,8 +52,10 @@ impl Guest for Plugin {
             Some("bad-json") => answer.set_json("{"),
             Some("bad-fields") => hit("", "[]"),
             Some("damaged") => return Err(Error::Damaged("as told".into())),
-            Some(action) => answer
-                .add_text(&crate::act(action, &arguments, &request).map_err(|error| Error::Failed(error.to_string()))?),
+            Some(action) => answer.add_text(
+                &crate::act(action, &arguments, &request)
+                    .map_err(|error| Error::Failed(error.to_string()))?,
+            ),
         }
         Ok(())
     }

@@ -47,14 +47,28 @@ pub struct Builder {
 impl Builder {
     pub fn new() -> Self {
         let (documents, facts, lengths, postings) = Default::default();
-        Self { documents, facts, lengths, postings, recent: vec![0; RECENT_KEYS], weight: 0 }
+        Self {
+            documents,
+            facts,
+            lengths,
+            postings,
+            recent: vec![0; RECENT_KEYS],
+            weight: 0,
+        }
     }
 
     /// Counts a key in the passage that the next `end_passage` ends.
     #[inline(always)]
     pub fn count(&mut self, key: u32, count: u8) {
-        let (passage, recent) = (self.lengths.len() as u32, &mut self.recent[key as usize % RECENT_KEYS]);
-        match self.postings.get_mut(*recent).filter(|known| (known.key(), known.passage()) == (key, passage)) {
+        let (passage, recent) = (
+            self.lengths.len() as u32,
+            &mut self.recent[key as usize % RECENT_KEYS],
+        );
+        match self
+            .postings
+            .get_mut(*recent)
+            .filter(|known| (known.key(), known.passage()) == (key, passage))
+        {
             Some(known) => *known = Posting::new(key, passage, known.count().saturating_add(count)),
             None => {
                 *recent = self.postings.len();
@@ -69,9 +83,13 @@ impl Builder {
 
     /// Ends the document to which the passages since the last call belong.
     pub fn end_document(&mut self, path: String, checksum: u64, facts: Facts) {
-        let weight =
-            (self.postings.len() + self.lengths.len()) as u32 + DOCUMENT_WEIGHT * (self.facts.len() as u32 + 1);
-        self.documents.push(Document { path, checksum, weight: weight - self.weight });
+        let weight = (self.postings.len() + self.lengths.len()) as u32
+            + DOCUMENT_WEIGHT * (self.facts.len() as u32 + 1);
+        self.documents.push(Document {
+            path,
+            checksum,
+            weight: weight - self.weight,
+        });
         self.facts.push(facts);
         self.weight = weight;
     }
@@ -88,25 +106,40 @@ impl Builder {
         let (mut writer, mut list) = (SegmentWriter::new(storage)?, Vec::new());
         writer.put(FACTS, &append(Vec::new(), &self.facts))?;
         writer.put(LENGTHS, &self.lengths)?;
-        self.documents.iter().try_for_each(|document| writer.put_document(document))?;
+        self.documents
+            .iter()
+            .try_for_each(|document| writer.put_document(document))?;
         self.postings.sort_unstable();
-        let total = |same: &[Posting]| same.iter().map(|posting| posting.count()).fold(0, u8::saturating_add);
+        let total = |same: &[Posting]| {
+            same.iter()
+                .map(|posting| posting.count())
+                .fold(0, u8::saturating_add)
+        };
         for of_key in self.postings.chunk_by(|a, b| a.key() == b.key()) {
             let of_passage = of_key.chunk_by(|a, b| a.passage() == b.passage());
             list.clear();
-            postings::encode(of_passage.map(|same| (same[0].passage(), total(same))), &mut list);
+            postings::encode(
+                of_passage.map(|same| (same[0].passage(), total(same))),
+                &mut list,
+            );
             writer.put(of_key[0].key(), &list)?;
         }
         // The postings keep their room. A guest's memory never shrinks, so growing another list would waste it.
         self.postings.clear();
-        *self = Self { postings: std::mem::take(&mut self.postings), ..Self::new() };
+        *self = Self {
+            postings: std::mem::take(&mut self.postings),
+            ..Self::new()
+        };
         writer.finish().map(Some)
     }
 }
 
 /// Writes the live documents of these segments as one.
 pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
-    let mut segments = segments.into_iter().map(OpenSegment::open).collect::<Result<Vec<_>, _>>()?;
+    let mut segments = segments
+        .into_iter()
+        .map(OpenSegment::open)
+        .collect::<Result<Vec<_>, _>>()?;
     let mut documents = Vec::new();
     for (at, segment) in segments.iter_mut().enumerate() {
         for number in segment.stored.live().clone().iter() {
@@ -114,7 +147,10 @@ pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
         }
     }
     documents.sort_by(|a, b| a.0.path.cmp(&b.0.path));
-    let lengths = segments.iter_mut().map(OpenSegment::lengths).collect::<Result<Vec<_>, _>>()?;
+    let lengths = segments
+        .iter_mut()
+        .map(OpenSegment::lengths)
+        .collect::<Result<Vec<_>, _>>()?;
     let mut new_numbers = Vec::from_iter(lengths.iter().map(|lengths| vec![None; lengths.len()]));
     let mut builder = Builder::new();
     for (document, at, number) in documents {
@@ -126,12 +162,17 @@ pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
         builder.documents.push(document);
     }
     for (mut segment, new_numbers) in segments.into_iter().zip(new_numbers) {
-        segment.stored.table.for_each(FIRST_TERM..=u32::MAX, |key, list| {
-            postings::decode(list, |passage, count| {
-                builder.postings.extend(new_numbers[passage].map(|passage| Posting::new(key, passage, count)));
-            });
-            Ok(())
-        })?;
+        segment
+            .stored
+            .table
+            .for_each(FIRST_TERM..=u32::MAX, |key, list| {
+                postings::decode(list, |passage, count| {
+                    builder.postings.extend(
+                        new_numbers[passage].map(|passage| Posting::new(key, passage, count)),
+                    );
+                });
+                Ok(())
+            })?;
     }
     Ok(Vec::from_iter(builder.write(Storage::DataFolder)?))
 }

@@ -43,14 +43,22 @@ pub enum Field {
 
 impl Field {
     pub fn defined(is_capitalised: bool) -> Self {
-        if is_capitalised { Self::DefinedCapitalised } else { Self::Defined }
+        if is_capitalised {
+            Self::DefinedCapitalised
+        } else {
+            Self::Defined
+        }
     }
 
     /// No term's letters are stored. Among ten million terms, one in 400 shares its key with another.
     pub fn key(self, Term(hash): Term) -> u32 {
         let salted = (hash ^ hash >> 29).wrapping_add(self as u64);
         let key = (salted.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
-        if key < FIRST_TERM { key + FIRST_TERM } else { key }
+        if key < FIRST_TERM {
+            key + FIRST_TERM
+        } else {
+            key
+        }
     }
 }
 
@@ -74,7 +82,9 @@ impl Reading {
             Reading::Read => "read".into(),
             Reading::NotUtf8 => "not saved as UTF-8".into(),
             Reading::Binary => "binary".into(),
-            Reading::TooLarge => format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)"),
+            Reading::TooLarge => {
+                format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)")
+            }
             Reading::Unreadable => "unreadable".into(),
         }
     }
@@ -109,14 +119,26 @@ impl OpenSegment {
         let facts: Vec<Facts> = postcard::from_bytes(segment.table.get(FACTS)?)?;
         segment.table.release_block();
         let total = facts.iter().map(|facts| usize::from(facts.passages)).sum();
-        let (mut starts, mut owners) = (Vec::with_capacity(facts.len() + 1), Vec::with_capacity(total));
+        let (mut starts, mut owners) = (
+            Vec::with_capacity(facts.len() + 1),
+            Vec::with_capacity(total),
+        );
         starts.push(0);
         for (number, facts) in (0..=Number::MAX).zip(&facts) {
-            let owner = if segment.live().contains(number) { number } else { DELETED };
+            let owner = if segment.live().contains(number) {
+                number
+            } else {
+                DELETED
+            };
             owners.extend(std::iter::repeat_n(owner, facts.passages.into()));
             starts.push(owners.len());
         }
-        Ok(Self { stored: segment, facts, starts, owners })
+        Ok(Self {
+            stored: segment,
+            facts,
+            starts,
+            owners,
+        })
     }
 
     pub fn all() -> Result<Vec<Self>, Fault> {
@@ -134,7 +156,9 @@ impl OpenSegment {
     }
 
     pub fn live_facts(&self) -> impl Iterator<Item = (Number, &Facts)> {
-        (0..=Number::MAX).zip(&self.facts).filter(|(number, _)| self.stored.live().contains(*number))
+        (0..=Number::MAX)
+            .zip(&self.facts)
+            .filter(|(number, _)| self.stored.live().contains(*number))
     }
 
     /// Visits each posting of a live document with that document, its passage and its count.

@@ -3,7 +3,10 @@
 use segments::documents::Number;
 use segments::{Document, Fault, Segment, SegmentWriter, Storage, append};
 
-use super::{DIGESTS, Defined, Digest, Reading, SYMBOLS, USES, Used, definition_key, from_gaps, list, use_key};
+use super::{
+    DIGESTS, Defined, Digest, Reading, SYMBOLS, USES, Used, definition_key, from_gaps, list,
+    use_key,
+};
 use crate::symbol::Symbol;
 
 /// The weight at which a segment is full. It bounds a build's memory, at about 30 bytes for each unit.
@@ -32,12 +35,31 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn add(&mut self, Contents { path, checksum, reading, symbols, uses }: Contents) {
+    pub fn add(
+        &mut self,
+        Contents {
+            path,
+            checksum,
+            reading,
+            symbols,
+            uses,
+        }: Contents,
+    ) {
         let number = self.documents.len() as Number;
         let weight = DOCUMENT_WEIGHT + SYMBOL_WEIGHT * symbols.len() as u32 + uses.len() as u32;
-        self.uses.extend(uses.into_iter().map(|(hash, offset)| (hash, number, offset)));
-        self.documents.push(Document { path, checksum, weight });
-        self.digests.push(Digest { reading, symbols: symbols.len() as u32 });
+        self.uses.extend(
+            uses.into_iter()
+                .map(|(hash, offset)| (hash, number, offset)),
+        );
+        self.documents.push(Document {
+            path,
+            checksum,
+            weight,
+        });
+        self.digests.push(Digest {
+            reading,
+            symbols: symbols.len() as u32,
+        });
         self.symbols.push(symbols);
         self.weight += weight;
     }
@@ -53,29 +75,46 @@ impl Builder {
         }
         let mut writer = SegmentWriter::new(storage)?;
         writer.put(DIGESTS, &append(Vec::new(), &self.digests))?;
-        self.documents.iter().try_for_each(|document| writer.put_document(document))?;
-        for (key, symbols) in (SYMBOLS..).zip(&self.symbols).filter(|(_, symbols)| !symbols.is_empty()) {
+        self.documents
+            .iter()
+            .try_for_each(|document| writer.put_document(document))?;
+        for (key, symbols) in (SYMBOLS..)
+            .zip(&self.symbols)
+            .filter(|(_, symbols)| !symbols.is_empty())
+        {
             writer.put(key, &append(Vec::new(), symbols))?;
         }
         self.write_definitions(&mut writer)?;
         self.write_uses(&mut writer)?;
         // The list of uses keeps its room. A guest's memory never shrinks, so growing another would waste it.
         self.uses.clear();
-        *self = Self { uses: std::mem::take(&mut self.uses), ..Self::default() };
+        *self = Self {
+            uses: std::mem::take(&mut self.uses),
+            ..Self::default()
+        };
         writer.finish().map(Some)
     }
 
     fn write_definitions(&self, writer: &mut SegmentWriter) -> Result<(), Fault> {
         let mut all = Vec::new();
         for (symbols, number) in self.symbols.iter().zip(0..=Number::MAX) {
-            let own = (0..).zip(symbols).filter(|(_, symbol)| !symbol.kind.borrows_its_name());
-            all.extend(own.map(|(position, symbol)| (definition_key(&symbol.name), &*symbol.name, (number, position))));
+            let own = (0..)
+                .zip(symbols)
+                .filter(|(_, symbol)| !symbol.kind.borrows_its_name());
+            all.extend(own.map(|(position, symbol)| {
+                (
+                    definition_key(&symbol.name),
+                    &*symbol.name,
+                    (number, position),
+                )
+            }));
         }
         all.sort_unstable();
         for of_key in all.chunk_by(|a, b| a.0 == b.0) {
             let of_name = of_key.chunk_by(|a, b| a.1 == b.1);
-            let defined: Vec<Defined<&str>> =
-                of_name.map(|run| (run[0].1, run.iter().map(|it| it.2).collect())).collect();
+            let defined: Vec<Defined<&str>> = of_name
+                .map(|run| (run[0].1, run.iter().map(|it| it.2).collect()))
+                .collect();
             writer.put(of_key[0].0, &append(Vec::new(), &defined))?;
         }
         Ok(())
@@ -84,12 +123,17 @@ impl Builder {
     fn write_uses(&mut self, writer: &mut SegmentWriter) -> Result<(), Fault> {
         self.uses.sort_unstable();
         let in_file = |run: &[(u64, Number, u32)]| {
-            let gaps = run.iter().scan(0, |last, &(.., offset)| Some(offset - std::mem::replace(last, offset)));
+            let gaps = run.iter().scan(0, |last, &(.., offset)| {
+                Some(offset - std::mem::replace(last, offset))
+            });
             (run[0].1, gaps.collect())
         };
         for of_key in self.uses.chunk_by(|a, b| use_key(a.0).0 == use_key(b.0).0) {
             let of_name = |run: &[(u64, Number, u32)]| {
-                (use_key(run[0].0).1, run.chunk_by(|a, b| a.1 == b.1).map(in_file).collect())
+                (
+                    use_key(run[0].0).1,
+                    run.chunk_by(|a, b| a.1 == b.1).map(in_file).collect(),
+                )
             };
             let used: Vec<Used> = of_key.chunk_by(|a, b| a.0 == b.0).map(of_name).collect();
             writer.put(use_key(of_key[0].0).0, &append(Vec::new(), &used))?;
@@ -130,7 +174,8 @@ fn contents(mut segment: Segment) -> Result<Vec<Contents>, Fault> {
     let digests: Vec<Digest> = list(&mut segment, DIGESTS)?;
     let mut live = Vec::new();
     for number in segment.live().clone().iter() {
-        let (Document { path, checksum, .. }, at) = (segment.document(number)?, usize::from(number));
+        let (Document { path, checksum, .. }, at) =
+            (segment.document(number)?, usize::from(number));
         let symbols = list(&mut segment, SYMBOLS + u32::from(number))?;
         live.push(Contents {
             path,

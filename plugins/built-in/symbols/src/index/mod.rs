@@ -79,7 +79,9 @@ impl Reading {
             Reading::OtherLanguage => "in another language".into(),
             Reading::ProseOrData => "prose or data".into(),
             Reading::NoText => "without text".into(),
-            Reading::TooLarge => format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)"),
+            Reading::TooLarge => {
+                format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)")
+            }
             Reading::TooHard => "beyond the parser's limits".into(),
             Reading::Binary => "binary".into(),
             Reading::Unreadable => "unreadable".into(),
@@ -112,7 +114,8 @@ fn use_key(hash: u64) -> (u32, [u8; 4]) {
 
 /// Names of one length lie together, so that close names can be found without reading them all.
 fn definition_key(name: &str) -> u32 {
-    first_key_of_length(names::folded(name).count()) | (name_hash(name.as_bytes()) as u32 & ((1 << NAME_HASH_BITS) - 1))
+    first_key_of_length(names::folded(name).count())
+        | (name_hash(name.as_bytes()) as u32 & ((1 << NAME_HASH_BITS) - 1))
 }
 
 fn first_key_of_length(length: usize) -> u32 {
@@ -160,12 +163,21 @@ impl Index {
     }
 
     pub fn symbols(&mut self, file: &File) -> Result<Vec<Symbol>, Fault> {
-        list(&mut self.segments[file.segment], SYMBOLS + u32::from(file.number))
+        list(
+            &mut self.segments[file.segment],
+            SYMBOLS + u32::from(file.number),
+        )
     }
 
     /// The file at this path, or the files under it, in order of path.
     pub fn files_within(&mut self, path: &str) -> Result<Vec<File>, Fault> {
-        let found = self.gather(|segment| Ok(segment.within(path)?.iter().map(|number| (number, ())).collect()))?;
+        let found = self.gather(|segment| {
+            Ok(segment
+                .within(path)?
+                .iter()
+                .map(|number| (number, ()))
+                .collect())
+        })?;
         Ok(found.into_iter().map(|(file, ())| file).collect())
     }
 
@@ -173,9 +185,20 @@ impl Index {
     pub fn definitions(&mut self, name: &str) -> Result<Vec<(File, Vec<u32>)>, Fault> {
         self.gather(|segment| {
             let defined: Vec<Defined<String>> = list(segment, definition_key(name))?;
-            let places = defined.into_iter().find(|(defined, _)| defined == name).unwrap_or_default().1;
+            let places = defined
+                .into_iter()
+                .find(|(defined, _)| defined == name)
+                .unwrap_or_default()
+                .1;
             let by_file = places.chunk_by(|a, b| a.0 == b.0);
-            Ok(by_file.map(|run| (run[0].0, run.iter().map(|(_, position)| *position).collect())).collect())
+            Ok(by_file
+                .map(|run| {
+                    (
+                        run[0].0,
+                        run.iter().map(|(_, position)| *position).collect(),
+                    )
+                })
+                .collect())
         })
     }
 
@@ -184,18 +207,25 @@ impl Index {
     pub fn uses(&mut self, hash: u64) -> Result<Vec<(File, Vec<u32>)>, Fault> {
         self.gather(|segment| {
             let by_file = holders(segment, hash)?.into_iter();
-            Ok(by_file.map(|(number, gaps)| (number, from_gaps(gaps).collect())).collect())
+            Ok(by_file
+                .map(|(number, gaps)| (number, from_gaps(gaps).collect()))
+                .collect())
         })
     }
 
     /// The files that mention the word in a way that `matters`, in order of path. Each comes with the
     /// first such mention.
-    pub fn mentions(&mut self, word: &str, matters: impl Fn(Mention) -> bool) -> Result<Vec<(File, Mention)>, Fault> {
+    pub fn mentions(
+        &mut self,
+        word: &str,
+        matters: impl Fn(Mention) -> bool,
+    ) -> Result<Vec<(File, Mention)>, Fault> {
         let hash = mention_hash(name_hash(word.as_bytes()));
         self.gather(|segment| {
             let mut found = Vec::new();
             for (number, gaps) in holders(segment, hash)? {
-                let mut mentions = from_gaps(gaps).filter_map(|position| Mention::ALL.get(position as usize).copied());
+                let mut mentions = from_gaps(gaps)
+                    .filter_map(|position| Mention::ALL.get(position as usize).copied());
                 if let Some(mention) = mentions.find(|mention| matters(*mention)) {
                     found.push((number, mention));
                 }
@@ -205,14 +235,25 @@ impl Index {
     }
 
     /// Visits each defined name whose folded length is in this range. A name may come more than once.
-    pub fn for_each_name(&mut self, shortest: usize, longest: usize, mut visit: impl FnMut(&str)) -> Result<(), Fault> {
-        let keys = first_key_of_length(shortest)..=first_key_of_length(longest) | ((1 << NAME_HASH_BITS) - 1);
+    pub fn for_each_name(
+        &mut self,
+        shortest: usize,
+        longest: usize,
+        mut visit: impl FnMut(&str),
+    ) -> Result<(), Fault> {
+        let keys = first_key_of_length(shortest)
+            ..=first_key_of_length(longest) | ((1 << NAME_HASH_BITS) - 1);
         for segment in &mut self.segments {
             let live = segment.live().clone();
             segment.table.for_each(keys.clone(), |_, value| {
                 let defined: Vec<Defined<&str>> = postcard::from_bytes(value)?;
-                let is_live = |(_, places): &&Defined<&str>| places.iter().any(|(number, _)| live.contains(*number));
-                defined.iter().filter(is_live).for_each(|(name, _)| visit(name));
+                let is_live = |(_, places): &&Defined<&str>| {
+                    places.iter().any(|(number, _)| live.contains(*number))
+                };
+                defined
+                    .iter()
+                    .filter(is_live)
+                    .for_each(|(name, _)| visit(name));
                 Ok(())
             })?;
         }
@@ -228,10 +269,22 @@ impl Index {
         for (position, segment) in self.segments.iter_mut().enumerate() {
             let mut found = find(segment)?;
             found.retain(|(number, _)| segment.live().contains(*number));
-            let digests: Vec<Digest> = if found.is_empty() { continue } else { list(segment, DIGESTS)? };
+            let digests: Vec<Digest> = if found.is_empty() {
+                continue;
+            } else {
+                list(segment, DIGESTS)?
+            };
             for (number, value) in found {
                 let (document, digest) = (segment.document(number)?, digests[usize::from(number)]);
-                files.push((File { document, digest, segment: position, number }, value));
+                files.push((
+                    File {
+                        document,
+                        digest,
+                        segment: position,
+                        number,
+                    },
+                    value,
+                ));
             }
         }
         files.sort_by(|(a, _), (b, _)| a.document.path.cmp(&b.document.path));
@@ -247,5 +300,9 @@ pub fn mention_hash(name_hash: u64) -> u64 {
 fn holders(segment: &mut Segment, hash: u64) -> Result<Vec<(Number, Vec<u32>)>, Fault> {
     let (key, rest) = use_key(hash);
     let used: Vec<Used> = list(segment, key)?;
-    Ok(used.into_iter().find(|(its_rest, _)| *its_rest == rest).unwrap_or_default().1)
+    Ok(used
+        .into_iter()
+        .find(|(its_rest, _)| *its_rest == rest)
+        .unwrap_or_default()
+        .1)
 }

@@ -37,7 +37,10 @@ pub struct Parts {
 pub fn from_first_error(root: Node, text_length: usize) -> Range<usize> {
     let mut start = 0;
     if !root.is_error() {
-        for node in root.children(&mut root.walk()).take_while(|node| !node.has_error()) {
+        for node in root
+            .children(&mut root.walk())
+            .take_while(|node| !node.has_error())
+        {
             if !node.is_extra() {
                 start = node.end_byte();
             }
@@ -63,7 +66,12 @@ pub fn declarations_with_errors(root: Node) -> Vec<Range<usize>> {
 }
 
 /// For a language whose uses come from its syntax tree. `uses` are in order.
-pub fn in_tree(text: &[u8], parts: &Parts, uses: &[Range<usize>], symbols: &[Symbol]) -> Vec<(Range<usize>, Mention)> {
+pub fn in_tree(
+    text: &[u8],
+    parts: &Parts,
+    uses: &[Range<usize>],
+    symbols: &[Symbol],
+) -> Vec<(Range<usize>, Mention)> {
     let definitions = name_ranges(symbols);
     let mut mentions = in_strings(text, &parts.strings);
     let texts = [
@@ -92,12 +100,18 @@ pub fn in_tree(text: &[u8], parts: &Parts, uses: &[Range<usize>], symbols: &[Sym
 }
 
 /// For C and C++, where every name in the code is a use already. `simplified` is the text that was parsed.
-pub fn in_c(text: &[u8], simplified: &[u8], parts: &Parts, symbols: &[Symbol]) -> Vec<(Range<usize>, Mention)> {
+pub fn in_c(
+    text: &[u8],
+    simplified: &[u8],
+    parts: &Parts,
+    symbols: &[Symbol],
+) -> Vec<(Range<usize>, Mention)> {
     let definitions = name_ranges(symbols);
     let bodies = function_bodies(symbols);
     let mut mentions = in_strings(text, &parts.strings);
     for word in words_in(text, &parts.skipped_branches) {
-        let is_in_body = covers(&bodies, word.start) && !is_in_other_head(text, &bodies, word.start);
+        let is_in_body =
+            covers(&bodies, word.start) && !is_in_other_head(text, &bodies, word.start);
         if !is_in_body && !covers(&definitions, word.start) {
             mentions.push((word, Mention::UseInSkippedBranch));
         }
@@ -123,12 +137,17 @@ fn is_in_other_head(text: &[u8], bodies: &[Range<usize>], offset: usize) -> bool
 }
 
 fn in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Mention)> {
-    let is_between_words =
-        |three: &[u8]| three[0].is_ascii_alphanumeric() && three[1] == b' ' && three[2].is_ascii_alphanumeric();
+    let is_between_words = |three: &[u8]| {
+        three[0].is_ascii_alphanumeric() && three[1] == b' ' && three[2].is_ascii_alphanumeric()
+    };
     let mut mentions = Vec::new();
     for string in strings {
         let is_message = text[string.clone()].windows(3).any(is_between_words);
-        let mention = if is_message { Mention::InMessage } else { Mention::InNameString };
+        let mention = if is_message {
+            Mention::InMessage
+        } else {
+            Mention::InNameString
+        };
         for word in words_in(text, std::slice::from_ref(string)) {
             mentions.push((word, mention));
         }
@@ -140,9 +159,9 @@ fn in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Menti
 }
 
 fn words_in(text: &[u8], ranges: &[Range<usize>]) -> impl Iterator<Item = Range<usize>> {
-    ranges
-        .iter()
-        .flat_map(|range| words(&text[range.clone()]).map(|word| range.start + word.start..range.start + word.end))
+    ranges.iter().flat_map(|range| {
+        words(&text[range.clone()]).map(|word| range.start + word.start..range.start + word.end)
+    })
 }
 
 /// Where the symbols' own names are, in order.

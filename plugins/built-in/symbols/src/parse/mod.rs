@@ -46,16 +46,26 @@ pub fn parse(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Par
         Language::Plain(grammar) => parse_plain(parser, grammar, text)?,
         Language::C | Language::Cpp | Language::Header => parse_c(parser, language, text)?,
     };
-    let own_names = parsed.symbols.iter().filter(|symbol| !symbol.kind.borrows_its_name());
-    let defined_at: HashSet<_> = own_names.map(|symbol| symbol.name_offset as usize).collect();
+    let own_names = parsed
+        .symbols
+        .iter()
+        .filter(|symbol| !symbol.kind.borrows_its_name());
+    let defined_at: HashSet<_> = own_names
+        .map(|symbol| symbol.name_offset as usize)
+        .collect();
     parsed.uses.retain(|name| !defined_at.contains(&name.start));
-    Some(Parsed { symbols: in_order(parsed.symbols), ..parsed })
+    Some(Parsed {
+        symbols: in_order(parsed.symbols),
+        ..parsed
+    })
 }
 
 fn parse_plain(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> Option<Parsed> {
     let (mut parsed, mut parts, tree) = with_grammar(parser, grammar, text)?;
     if parsed.has_errors {
-        parts.near_errors.push(mentions::from_first_error(tree.root_node(), text.len()));
+        parts
+            .near_errors
+            .push(mentions::from_first_error(tree.root_node(), text.len()));
     }
     parsed.uses.sort_by_key(|name| name.start);
     parsed.mentions = mentions::in_tree(text, &parts, &parsed.uses, &parsed.symbols);
@@ -68,7 +78,11 @@ fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parse
         Language::Header => simplified.looks_like_cpp,
         _ => matches!(language, Language::Cpp),
     };
-    let grammar = if is_cpp { &languages::CPP } else { &languages::C };
+    let grammar = if is_cpp {
+        &languages::CPP
+    } else {
+        &languages::C
+    };
     let (mut parsed, mut parts, tree) = with_grammar(parser, grammar, &simplified.text)?;
     parsed.symbols.extend(simplified.symbols);
     parsed.uses = simplified.words;
@@ -81,7 +95,11 @@ fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parse
     Some(parsed)
 }
 
-fn with_grammar(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> Option<(Parsed, Parts, Tree)> {
+fn with_grammar(
+    parser: &mut Parser,
+    grammar: &'static Grammar,
+    text: &[u8],
+) -> Option<(Parsed, Parts, Tree)> {
     let (language, text) = ((grammar.language)(), &*(grammar.prepare)(text)?);
     parser.set_language(&language).ok()?;
     let mut walk = Walk::new(grammar, &language, text);
@@ -95,22 +113,40 @@ fn with_grammar(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> 
     if has_errors {
         salvage::add_missing(text, grammar.keywords, &mut walk.symbols);
     }
-    let parsed = Parsed { symbols: walk.symbols, uses: walk.uses, mentions: Vec::new(), has_errors };
+    let parsed = Parsed {
+        symbols: walk.symbols,
+        uses: walk.uses,
+        mentions: Vec::new(),
+        has_errors,
+    };
     Some((parsed, walk.parts, tree))
 }
 
 fn tree_of(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<Tree> {
     // Lines are counted from offsets, so the tree's own rows do not matter.
     let (start_point, end_point) = (Point::new(0, 0), Point::new(u32::MAX as usize, 0));
-    let included = tree_sitter::Range { start_byte: range.start, end_byte: range.end, start_point, end_point };
+    let included = tree_sitter::Range {
+        start_byte: range.start,
+        end_byte: range.end,
+        start_point,
+        end_point,
+    };
     parser.reset();
     parser.set_included_ranges(&[included]).ok()?;
     let mut reports = 0..FREE_REPORTS + range.len() / BYTES_PER_REPORT;
-    let mut on_report = |_: &_| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
+    let mut on_report = |_: &_| {
+        reports
+            .next()
+            .map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
+    };
     let options = ParseOptions::new().progress_callback(&mut on_report);
     let mut reads = 0..(1 + range.len() / PIECE_BYTES) * READS_PER_PIECE + FREE_REPORTS;
-    let mut read =
-        |offset: usize, _| reads.next().and(text.get(offset..text.len().min(offset + PIECE_BYTES))).unwrap_or_default();
+    let mut read = |offset: usize, _| {
+        reads
+            .next()
+            .and(text.get(offset..text.len().min(offset + PIECE_BYTES)))
+            .unwrap_or_default()
+    };
     let tree = parser.parse_with_options(&mut read, None, Some(options));
     tree.filter(|_| !reads.is_empty())
 }
@@ -120,7 +156,15 @@ fn in_order(symbols: Vec<Symbol>) -> Vec<Symbol> {
     let mut numbered = Vec::from_iter(symbols.into_iter().enumerate());
     numbered.sort_by_key(|(_, symbol)| symbol.whole.start);
     let mut new_positions = vec![0; numbered.len()];
-    (0..).zip(&numbered).for_each(|(new, (old, _))| new_positions[*old] = new);
-    let relink = |symbol: Symbol| Symbol { parent: symbol.parent.map(|old| new_positions[old as usize]), ..symbol };
-    numbered.into_iter().map(|(_, symbol)| relink(symbol)).collect()
+    (0..)
+        .zip(&numbered)
+        .for_each(|(new, (old, _))| new_positions[*old] = new);
+    let relink = |symbol: Symbol| Symbol {
+        parent: symbol.parent.map(|old| new_positions[old as usize]),
+        ..symbol
+    };
+    numbered
+        .into_iter()
+        .map(|(_, symbol)| relink(symbol))
+        .collect()
 }

@@ -29,19 +29,31 @@ pub fn add_missing(text: &[u8], keywords: &[(&str, Kind)], symbols: &mut Vec<Sym
     let known: HashSet<_> = symbols.iter().map(|symbol| symbol.name_offset).collect();
     let offset = |part: &[u8]| (part.as_ptr().addr() - text.as_ptr().addr()) as u32;
     for line in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
-        let Some((kind, name)) = definition(line, keywords).filter(|(_, name)| !known.contains(&offset(name))) else {
+        let Some((kind, name)) =
+            definition(line, keywords).filter(|(_, name)| !known.contains(&offset(name)))
+        else {
             continue;
         };
         let whole = offset(line)..offset(line) + line.len() as u32;
-        symbols.push(Symbol::alone(kind, name, offset(name), whole.clone(), whole.end));
+        symbols.push(Symbol::alone(
+            kind,
+            name,
+            offset(name),
+            whole.clone(),
+            whole.end,
+        ));
     }
 }
 
 fn definition<'a>(line: &'a [u8], keywords: &[(&str, Kind)]) -> Option<(Kind, &'a [u8])> {
     let after = |rest: &'a [u8], word: &str| rest.strip_prefix(word.as_bytes())?.strip_prefix(b" ");
-    let unmodified =
-        std::iter::successors(Some(line), |rest| MODIFIERS.iter().find_map(|word| after(rest, word))).last()?;
-    let (kind, rest) = keywords.iter().find_map(|(word, kind)| Some((*kind, after(unmodified, word)?)))?;
+    let unmodified = std::iter::successors(Some(line), |rest| {
+        MODIFIERS.iter().find_map(|word| after(rest, word))
+    })
+    .last()?;
+    let (kind, rest) = keywords
+        .iter()
+        .find_map(|(word, kind)| Some((*kind, after(unmodified, word)?)))?;
     // Go and Ruby put a method's receiver before its name.
     let rest = match rest {
         [b'(', ..] => rest[memchr::memchr(b')', rest)? + 1..].strip_prefix(b" ")?,

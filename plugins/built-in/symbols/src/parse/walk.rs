@@ -24,7 +24,11 @@ pub struct Pending {
 
 impl Pending {
     pub fn whole(text: &[u8]) -> Self {
-        Self { range: 0..text.len(), parent: None, parses: 0 }
+        Self {
+            range: 0..text.len(),
+            parent: None,
+            parses: 0,
+        }
     }
 }
 
@@ -72,7 +76,10 @@ impl<'tree> Definition<'tree> {
 
     /// Makes it a declaration unless it has a body.
     pub fn needing_body(self) -> Self {
-        Self { is_declaration: self.body.is_none(), ..self }
+        Self {
+            is_declaration: self.body.is_none(),
+            ..self
+        }
     }
 }
 
@@ -88,7 +95,11 @@ impl<'tree> Place<'_, 'tree> {
     /// The place of the parent, if that is of one of these kinds.
     pub fn inside(self, kinds: &[&str]) -> Option<Self> {
         let (&node, ancestors) = self.ancestors.split_last()?;
-        kinds.contains(&node.kind()).then_some(Self { node, kind: node.kind(), ancestors })
+        kinds.contains(&node.kind()).then_some(Self {
+            node,
+            kind: node.kind(),
+            ancestors,
+        })
     }
 
     /// The place of the parent if that is of one of these kinds, and otherwise this one.
@@ -101,7 +112,10 @@ impl<'tree> Place<'_, 'tree> {
     }
 
     pub fn fields(self, name: &str) -> Vec<Node<'tree>> {
-        self.node.children_by_field_name(name, &mut self.node.walk()).filter(Node::is_named).collect()
+        self.node
+            .children_by_field_name(name, &mut self.node.walk())
+            .filter(Node::is_named)
+            .collect()
     }
 }
 
@@ -112,7 +126,11 @@ pub fn named_children(node: Node) -> Vec<Node> {
 /// A name can span lines, as a JavaScript key can. In an answer, its second line would pass for another hit.
 fn on_one_line(name: &[u8]) -> String {
     let name = String::from_utf8_lossy(name);
-    if name.contains('\n') { name.replace('\n', " ") } else { name.into_owned() }
+    if name.contains('\n') {
+        name.replace('\n', " ")
+    } else {
+        name.into_owned()
+    }
 }
 
 /// Whether this is the text of a Python string that stands alone as a statement.
@@ -120,9 +138,12 @@ fn is_docstring(place: Place) -> bool {
     if place.kind != "string_content" {
         return false;
     }
-    let statement = place.inside(&["string"]).and_then(|string| string.inside(&["expression_statement"]));
-    statement
-        .is_some_and(|statement| statement.node.child_count() == 1 && statement.inside(&["block", "module"]).is_some())
+    let statement = place
+        .inside(&["string"])
+        .and_then(|string| string.inside(&["expression_statement"]));
+    statement.is_some_and(|statement| {
+        statement.node.child_count() == 1 && statement.inside(&["block", "module"]).is_some()
+    })
 }
 
 pub struct Walk<'a> {
@@ -144,8 +165,16 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(grammar: &'static Grammar, language: &'a tree_sitter::Language, text: &'a [u8]) -> Self {
-        let kind = |id| language.node_kind_for_id(id).filter(|_| language.node_kind_is_named(id));
+    pub fn new(
+        grammar: &'static Grammar,
+        language: &'a tree_sitter::Language,
+        text: &'a [u8],
+    ) -> Self {
+        let kind = |id| {
+            language
+                .node_kind_for_id(id)
+                .filter(|_| language.node_kind_is_named(id))
+        };
         let kinds = (0..language.node_kind_count() as u16).map(kind).collect();
         Self {
             grammar,
@@ -164,17 +193,30 @@ impl<'a> Walk<'a> {
     }
 
     pub fn run(&mut self, tree: &Tree, part: &Pending) {
-        self.scopes = vec![Scope { depth: 0, symbol: part.parent, is_local: false }];
+        self.scopes = vec![Scope {
+            depth: 0,
+            symbol: part.parent,
+            is_local: false,
+        }];
         self.parses = part.parses + 1;
         let (mut cursor, mut ancestors) = (tree.walk(), Vec::new());
         loop {
             let node = cursor.node();
             self.depth = ancestors.len();
-            while self.scopes.len() > 1 && self.scopes.last().is_some_and(|scope| scope.depth >= self.depth) {
+            while self.scopes.len() > 1
+                && self
+                    .scopes
+                    .last()
+                    .is_some_and(|scope| scope.depth >= self.depth)
+            {
                 self.scopes.pop();
             }
             if let Some(&Some(kind)) = self.kinds.get(usize::from(node.kind_id())) {
-                self.visit(Place { node, kind, ancestors: &ancestors });
+                self.visit(Place {
+                    node,
+                    kind,
+                    ancestors: &ancestors,
+                });
             }
             if cursor.goto_first_child() {
                 ancestors.push(node);
@@ -212,7 +254,10 @@ impl<'a> Walk<'a> {
             return;
         };
         // Rust's `doc_comment` lies inside a `line_comment`.
-        if ranges.last().is_none_or(|last| last.end <= place.node.start_byte()) {
+        if ranges
+            .last()
+            .is_none_or(|last| last.end <= place.node.start_byte())
+        {
             ranges.push(place.node.byte_range());
         }
     }
@@ -231,20 +276,42 @@ impl<'a> Walk<'a> {
 
     /// Adds a field that a constructor declares, to the constructor's class, unless that has it already.
     pub fn define_member(&mut self, definition: Definition) {
-        let Some(class) = self.container().and_then(|constructor| constructor.parent) else { return };
+        let Some(class) = self.container().and_then(|constructor| constructor.parent) else {
+            return;
+        };
         let name = &self.text[definition.name.clone()];
-        let mut members = self.symbols[class as usize..].iter().take(MAX_COMPARED_MEMBERS);
+        let mut members = self.symbols[class as usize..]
+            .iter()
+            .take(MAX_COMPARED_MEMBERS);
         if !members.any(|member| member.parent == Some(class) && member.name.as_bytes() == name) {
-            self.define_in(Some(class), Definition { is_container: false, ..definition });
+            self.define_in(
+                Some(class),
+                Definition {
+                    is_container: false,
+                    ..definition
+                },
+            );
         }
     }
 
     fn define_in(&mut self, parent: Option<u32>, definition: Definition) {
-        let Definition { mut kind, name, whole, body, mut owners, is_declaration, is_container } = definition;
+        let Definition {
+            mut kind,
+            name,
+            whole,
+            body,
+            mut owners,
+            is_declaration,
+            is_container,
+        } = definition;
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
             return;
         }
-        if kind == Kind::Function && self.container().is_some_and(|outer| outer.kind.has_methods()) && !self.is_local()
+        if kind == Kind::Function
+            && self
+                .container()
+                .is_some_and(|outer| outer.kind.has_methods())
+            && !self.is_local()
         {
             kind = Kind::Method;
         }
@@ -252,14 +319,17 @@ impl<'a> Walk<'a> {
         let signature_end = match body {
             Some(body) => body.start_byte(),
             None if kind.is_callable() => end,
-            None => memchr::memchr(b'\n', &self.text[name.end..end.max(name.end)]).map_or(end, |at| name.end + at),
+            None => memchr::memchr(b'\n', &self.text[name.end..end.max(name.end)])
+                .map_or(end, |at| name.end + at),
         };
         let offsets = |range: Range<usize>| range.start as u32..range.end as u32;
         if parent.is_none() && owners.is_empty() {
             owners.clone_from(&self.namespace);
         }
         // A parent must not sort after its child, whatever a broken tree says.
-        let earliest = parent.map_or(0, |parent| self.symbols[parent as usize].whole.start as usize);
+        let earliest = parent.map_or(0, |parent| {
+            self.symbols[parent as usize].whole.start as usize
+        });
         self.symbols.push(Symbol {
             name: on_one_line(&self.text[name.clone()]),
             kind,
@@ -268,7 +338,9 @@ impl<'a> Walk<'a> {
             is_declaration,
             name_offset: name.start as u32,
             whole: offsets(self.with_decorators(whole.start_byte()).max(earliest)..end),
-            signature: offsets(self.after_decorators(whole).min(name.start)..signature_end.max(name.end)),
+            signature: offsets(
+                self.after_decorators(whole).min(name.start)..signature_end.max(name.end),
+            ),
         });
         if is_container {
             let is_local = kind.is_callable() || (kind.is_data() && self.is_local());
@@ -284,19 +356,35 @@ impl<'a> Walk<'a> {
     /// Asks for this text to be parsed as a file of its own would be.
     pub fn parse_later(&mut self, range: Range<usize>) {
         if self.parses < MAX_PARSES {
-            self.pending.push(Pending { range, parent: self.scope().symbol, parses: self.parses });
+            self.pending.push(Pending {
+                range,
+                parent: self.scope().symbol,
+                parses: self.parses,
+            });
         }
     }
 
     fn open_scope(&mut self, symbol: Option<u32>, is_local: bool) {
-        if self.scopes.last().is_some_and(|scope| scope.depth < self.depth) {
-            self.scopes.push(Scope { depth: self.depth, symbol, is_local });
+        if self
+            .scopes
+            .last()
+            .is_some_and(|scope| scope.depth < self.depth)
+        {
+            self.scopes.push(Scope {
+                depth: self.depth,
+                symbol,
+                is_local,
+            });
         }
     }
 
     /// The scope that the current node is in, and not the one that it opens.
     fn scope(&self) -> Scope {
-        *self.scopes.iter().rfind(|scope| scope.depth < self.depth).unwrap_or(&self.scopes[0])
+        *self
+            .scopes
+            .iter()
+            .rfind(|scope| scope.depth < self.depth)
+            .unwrap_or(&self.scopes[0])
     }
 
     pub fn is_local(&self) -> bool {
@@ -327,8 +415,15 @@ impl<'a> Walk<'a> {
 
     /// Where something that starts at `start` does so with the decorators before it.
     fn with_decorators(&self, start: usize) -> usize {
-        let gap = self.text.get(self.decorators.end..start).filter(|_| !self.decorators.is_empty());
-        if gap.is_some_and(|gap| gap.iter().all(u8::is_ascii_whitespace)) { self.decorators.start } else { start }
+        let gap = self
+            .text
+            .get(self.decorators.end..start)
+            .filter(|_| !self.decorators.is_empty());
+        if gap.is_some_and(|gap| gap.iter().all(u8::is_ascii_whitespace)) {
+            self.decorators.start
+        } else {
+            start
+        }
     }
 
     /// Where a node starts without the decorators that some grammars put inside it.
@@ -340,7 +435,8 @@ impl<'a> Walk<'a> {
             has_node = match node.kind() {
                 "modifiers" => cursor.goto_first_child(),
                 kind if node.is_extra() || self.grammar.decorators.contains(&kind) => {
-                    cursor.goto_next_sibling() || (cursor.goto_parent() && cursor.goto_next_sibling())
+                    cursor.goto_next_sibling()
+                        || (cursor.goto_parent() && cursor.goto_next_sibling())
                 }
                 _ => return node.start_byte(),
             };

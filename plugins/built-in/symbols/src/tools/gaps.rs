@@ -17,7 +17,10 @@ struct Gaps(BTreeMap<(GapKind, String), Vec<String>>);
 
 impl Gaps {
     fn add(&mut self, kind: GapKind, reason: &str, file: &File) {
-        self.0.entry((kind, reason.into())).or_default().push(file.document.path.clone());
+        self.0
+            .entry((kind, reason.into()))
+            .or_default()
+            .push(file.document.path.clone());
     }
 
     /// Adds a file whose `Reading` says why it is a gap.
@@ -28,9 +31,11 @@ impl Gaps {
             Reading::ParsedInPart | Reading::WithSkippedBranch => GapKind::PartlyParsed,
             Reading::OtherLanguage | Reading::WithEmbeddedCode => GapKind::OtherLanguage,
             Reading::ProseOrData => GapKind::Prose,
-            Reading::NoText | Reading::TooLarge | Reading::TooHard | Reading::Binary | Reading::Unreadable => {
-                GapKind::NotRead
-            }
+            Reading::NoText
+            | Reading::TooLarge
+            | Reading::TooHard
+            | Reading::Binary
+            | Reading::Unreadable => GapKind::NotRead,
         };
         self.add(kind, &reading.describe(inquiry.max_file_bytes), file);
     }
@@ -43,7 +48,11 @@ impl Gaps {
 }
 
 /// Reports the gaps of `def` or `refs`. `matters` says which mentions of the name may hide a result.
-pub fn report_for_name(inquiry: &mut Inquiry, name: &str, matters: impl Fn(Mention) -> bool) -> Result<(), Fault> {
+pub fn report_for_name(
+    inquiry: &mut Inquiry,
+    name: &str,
+    matters: impl Fn(Mention) -> bool,
+) -> Result<(), Fault> {
     let Some(word) = word_of(name) else {
         // The index has only words, so any file that was not parsed may hold a name such as `$`.
         let files = inquiry.files_asked_for()?;
@@ -58,14 +67,28 @@ pub fn report_for_name(inquiry: &mut Inquiry, name: &str, matters: impl Fn(Menti
         }
         match mention {
             Mention::InUnparsedFile => with_word.add_by_reading(&file, inquiry),
-            Mention::InEmbeddedCode => with_word.add(GapKind::OtherLanguage, "in a part in another language", &file),
+            Mention::InEmbeddedCode => with_word.add(
+                GapKind::OtherLanguage,
+                "in a part in another language",
+                &file,
+            ),
             Mention::InSkippedBranch | Mention::UseInSkippedBranch => {
-                with_word.add(GapKind::PartlyParsed, "in a branch of #if that was not parsed", &file);
+                with_word.add(
+                    GapKind::PartlyParsed,
+                    "in a branch of #if that was not parsed",
+                    &file,
+                );
             }
             Mention::NearError | Mention::UseNearError | Mention::DefinitionNearError => {
-                with_word.add(GapKind::PartlyParsed, "parsed only in part, for syntax errors or macros", &file);
+                with_word.add(
+                    GapKind::PartlyParsed,
+                    "parsed only in part, for syntax errors or macros",
+                    &file,
+                );
             }
-            Mention::InNameString | Mention::InMessage => with_word.add(GapKind::String, "in a string", &file),
+            Mention::InNameString | Mention::InMessage => {
+                with_word.add(GapKind::String, "in a string", &file)
+            }
             Mention::InComment => with_word.add(GapKind::Comment, "in a comment", &file),
             Mention::UseWithPrefix | Mention::DefinitionWithPrefix | Mention::UseInAnyCase => {
                 with_word.add(GapKind::OtherSpelling, "with r# or @ before it", &file);
@@ -92,7 +115,11 @@ pub fn report_for_name(inquiry: &mut Inquiry, name: &str, matters: impl Fn(Menti
 }
 
 /// Reports the files that may use the name under another spelling.
-pub fn report_other_spellings(inquiry: &mut Inquiry, name: &str, is_nothing_found: bool) -> Result<(), Fault> {
+pub fn report_other_spellings(
+    inquiry: &mut Inquiry,
+    name: &str,
+    is_nothing_found: bool,
+) -> Result<(), Fault> {
     let reason = format!("which may mean {name}");
     let is_unparsed = |mention| mention == Mention::InUnparsedFile;
     if let Some(tag) = spellings::as_tag(name) {
@@ -117,9 +144,16 @@ pub fn report_other_spellings(inquiry: &mut Inquiry, name: &str, is_nothing_foun
     if is_nothing_found {
         let mut gaps = Gaps::default();
         let is_in_any_case = |mention| mention == Mention::UseInAnyCase;
-        for (file, _) in inquiry.index.mentions(&name.to_ascii_lowercase(), is_in_any_case)? {
+        for (file, _) in inquiry
+            .index
+            .mentions(&name.to_ascii_lowercase(), is_in_any_case)?
+        {
             if inquiry.is_wanted(&file) {
-                gaps.add(GapKind::OtherSpelling, "the name is there in another case, which PHP ignores", &file);
+                gaps.add(
+                    GapKind::OtherSpelling,
+                    "the name is there in another case, which PHP ignores",
+                    &file,
+                );
             }
         }
         gaps.report(inquiry, None);

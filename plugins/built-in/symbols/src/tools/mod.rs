@@ -22,7 +22,14 @@ const DEFAULT_LIMIT: usize = 100;
 
 pub fn declare(manifest: &Manifest) {
     let add = |name, description, required, properties| {
-        page::add_tool(manifest, name, description, required, properties, DEFAULT_LIMIT)
+        page::add_tool(
+            manifest,
+            name,
+            description,
+            required,
+            properties,
+            DEFAULT_LIMIT,
+        )
     };
     let within = json!({"type": "string", "description": "Only in this file or folder."});
     add(
@@ -76,7 +83,8 @@ struct Inquiry<'a> {
 pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
     let mut arguments: Arguments = on_demand::arguments(call)?;
     arguments.path = paths::in_project(&arguments.path, &on_demand::project(request));
-    let segments = on_demand::open_index::<Update>(request, std::slice::from_ref(&arguments.path), answer)?;
+    let segments =
+        on_demand::open_index::<Update>(request, std::slice::from_ref(&arguments.path), answer)?;
     let mut inquiry = Inquiry {
         arguments,
         index: Index::new(segments),
@@ -101,7 +109,9 @@ impl Inquiry<'_> {
     }
 
     fn source(&mut self, file: &File) -> Option<Source> {
-        self.sources.text(&file.document).map(|text| Source::new(&file.document.path, text))
+        self.sources
+            .text(&file.document)
+            .map(|text| Source::new(&file.document.path, text))
     }
 
     fn is_wanted(&self, file: &File) -> bool {

@@ -18,12 +18,21 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
         }
         let (symbols, source) = (inquiry.index.symbols(file)?, inquiry.source(file));
         for symbol in &symbols[wanted] {
-            page.push(inquiry.answer, source.as_ref().map(|source| source.hit(&symbols, symbol, Label::Indented)));
+            page.push(
+                inquiry.answer,
+                source
+                    .as_ref()
+                    .map(|source| source.hit(&symbols, symbol, Label::Indented)),
+            );
         }
     }
     let runs: Vec<Run> = files
         .iter()
-        .map(|file| Run { document: &file.document, first: 0, count: file.digest.symbols as usize })
+        .map(|file| Run {
+            document: &file.document,
+            first: 0,
+            count: file.digest.symbols as usize,
+        })
         .collect();
     page.finish(inquiry.answer, &runs)?;
     let is_nothing_found = first == 0;

@@ -12,10 +12,17 @@ use crate::symbol::{self, Symbol};
 
 pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
     let asked = inquiry.arguments.name.clone();
-    let Qualified { qualifiers, name: last_part } = Qualified::parse(&asked);
+    let Qualified {
+        qualifiers,
+        name: last_part,
+    } = Qualified::parse(&asked);
     // Code spells PHP's `$size` and Ruby's `size=` as `size`, and Rust's `r#type` is a single name.
     let (mut name, mut files) = (last_part, Vec::new());
-    for spelling in [&asked, last_part, last_part.trim_start_matches('$').trim_end_matches('=')] {
+    for spelling in [
+        &asked,
+        last_part,
+        last_part.trim_start_matches('$').trim_end_matches('='),
+    ] {
         files = inquiry.index.uses(index::name_hash(spelling.as_bytes()))?;
         if !files.is_empty() {
             name = spelling;
@@ -33,14 +40,27 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
         }
         let (symbols, source) = (inquiry.index.symbols(file)?, inquiry.source(file));
         for &offset in &offsets[wanted] {
-            page.push(inquiry.answer, source.as_ref().map(|source| hit(source, &symbols, name, offset)));
+            page.push(
+                inquiry.answer,
+                source
+                    .as_ref()
+                    .map(|source| hit(source, &symbols, name, offset)),
+            );
         }
     }
-    let runs: Vec<Run> =
-        files.iter().map(|(file, offsets)| Run { document: &file.document, first: 0, count: offsets.len() }).collect();
+    let runs: Vec<Run> = files
+        .iter()
+        .map(|(file, offsets)| Run {
+            document: &file.document,
+            first: 0,
+            count: offsets.len(),
+        })
+        .collect();
     page.finish(inquiry.answer, &runs)?;
     if !qualifiers.is_empty() && name != asked && total > 0 {
-        inquiry.answer.add_note(&format!("types are not resolved, so these are the uses of any {name}"));
+        inquiry.answer.add_note(&format!(
+            "types are not resolved, so these are the uses of any {name}"
+        ));
     }
     if total == 0 && !inquiry.arguments.path.is_empty() {
         inquiry.files_asked_for()?;
@@ -54,12 +74,19 @@ fn hit(source: &Source, symbols: &[Symbol], name: &str, offset: u32) -> Hit {
     let mut fields = json!({"name": name, "column": source.column(offset), "code": code});
     let mut text = code;
     if let Some(outer) = symbol::enclosing(symbols, offset) {
-        let full_name = [symbol::containers(symbols, outer), vec![&outer.name]].concat().join(".");
+        let full_name = [symbol::containers(symbols, outer), vec![&outer.name]]
+            .concat()
+            .join(".");
         text += &format!("  [in {full_name}]");
         fields["container"] = full_name.into();
         fields["containerKind"] = outer.kind.name().into();
         fields["containerLine"] = source.line(outer.name_offset).into();
         fields["containerEndLine"] = source.end_line(outer).into();
     }
-    Hit { path: source.path.clone(), lines: line..line, text, fields }
+    Hit {
+        path: source.path.clone(),
+        lines: line..line,
+        text,
+        fields,
+    }
 }

@@ -24,20 +24,29 @@ pub fn remove<'a>(all: &'a [Token<'a>], simplified: &mut Simplified) -> Vec<&'a 
     let all = Vec::from_iter(all);
     let (mut code, mut open, mut brackets) = (Vec::<&Token>::new(), Vec::<Conditional>::new(), 0);
     for line in all.chunk_by(|_, next| !next.starts_line) {
-        let is_skipping = open.last().is_some_and(|conditional| conditional.is_skipping);
+        let is_skipping = open
+            .last()
+            .is_some_and(|conditional| conditional.is_skipping);
         if !line[0].is("#") {
             simplified.add_words(line);
             if is_skipping {
-                simplified.skipped_lines.push(line[0].start..line[line.len() - 1].range().end);
+                simplified
+                    .skipped_lines
+                    .push(line[0].start..line[line.len() - 1].range().end);
                 simplified.blank(line);
             } else {
-                brackets += line.iter().map(|token| bracket_change(token)).sum::<isize>();
+                brackets += line
+                    .iter()
+                    .map(|token| bracket_change(token))
+                    .sum::<isize>();
                 code.extend(line);
             }
             continue;
         }
         simplified.blank(line);
-        let [_, directive, rest @ ..] = line else { continue };
+        let [_, directive, rest @ ..] = line else {
+            continue;
+        };
         match directive.text {
             b"if" | b"ifdef" | b"ifndef" => {
                 let is_never = directive.is("if") && matches!(rest, [only] if only.is("0"));
@@ -52,8 +61,9 @@ pub fn remove<'a>(all: &'a [Token<'a>], simplified: &mut Simplified) -> Vec<&'a 
             }
             b"else" | b"elif" | b"elifdef" | b"elifndef" => {
                 if let Some(conditional) = open.last_mut() {
-                    let is_in_statement =
-                        code[conditional.first_token..].last().is_some_and(|last| !last.is_any(&[";", "{", "}", ","]));
+                    let is_in_statement = code[conditional.first_token..]
+                        .last()
+                        .is_some_and(|last| !last.is_any(&[";", "{", "}", ","]));
                     conditional.is_settled |= brackets != conditional.brackets || is_in_statement;
                     conditional.is_skipping = conditional.is_settled || conditional.is_in_skipped;
                 }
@@ -63,7 +73,9 @@ pub fn remove<'a>(all: &'a [Token<'a>], simplified: &mut Simplified) -> Vec<&'a 
             b"undef" => {}
             // Such as `#pragma weak name`.
             b"pragma" => {
-                simplified.strings.push(directive.range().end..line[line.len() - 1].range().end);
+                simplified
+                    .strings
+                    .push(directive.range().end..line[line.len() - 1].range().end);
                 continue;
             }
             // The rest of the line is a path, a message or the like.
@@ -86,8 +98,15 @@ fn define_macro(line: &[&Token], simplified: &mut Simplified) {
     let [hash, _, name, ..] = line else { return };
     let end = line[line.len() - 1].range().end;
     if name.class == Class::Word {
-        let parameters = line[3..].first().filter(|next| next.is("(") && next.start == name.range().end);
+        let parameters = line[3..]
+            .first()
+            .filter(|next| next.is("(") && next.start == name.range().end);
         let closer = parameters.and_then(|_| line.iter().find(|token| token.is(")")));
-        simplified.define(Kind::Macro, name, hash.start..end, closer.map_or(end, |closer| closer.range().end));
+        simplified.define(
+            Kind::Macro,
+            name,
+            hash.start..end,
+            closer.map_or(end, |closer| closer.range().end),
+        );
     }
 }

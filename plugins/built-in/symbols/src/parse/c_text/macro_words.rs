@@ -18,16 +18,14 @@ enum Role {
 
 fn role(word: &Token) -> Role {
     match word.text {
-        b"const" | b"constexpr" | b"consteval" | b"extern" | b"friend" | b"inline" | b"mutable" | b"register"
-        | b"restrict" | b"static" | b"thread_local" | b"typedef" | b"typename" | b"virtual" | b"volatile" => {
-            Role::Qualifier
-        }
-        b"auto" | b"bool" | b"char" | b"double" | b"float" | b"int" | b"long" | b"short" | b"signed" | b"unsigned"
-        | b"void" | b"explicit" => Role::BuiltInType,
+        b"const" | b"constexpr" | b"consteval" | b"extern" | b"friend" | b"inline" | b"mutable"
+        | b"register" | b"restrict" | b"static" | b"thread_local" | b"typedef" | b"typename"
+        | b"virtual" | b"volatile" => Role::Qualifier,
+        b"auto" | b"bool" | b"char" | b"double" | b"float" | b"int" | b"long" | b"short"
+        | b"signed" | b"unsigned" | b"void" | b"explicit" => Role::BuiltInType,
         b"class" | b"enum" | b"struct" | b"union" => Role::Tag,
-        b"namespace" | b"template" | b"using" | b"public" | b"protected" | b"private" | b"static_assert" => {
-            Role::Opener
-        }
+        b"namespace" | b"template" | b"using" | b"public" | b"protected" | b"private"
+        | b"static_assert" => Role::Opener,
         _ => Role::Name,
     }
 }
@@ -72,21 +70,32 @@ pub fn is_keyword(word: &Token) -> bool {
 }
 
 pub fn is_in_capitals(word: &Token) -> bool {
-    word.class == Class::Word && word.text.len() > 2 && !word.text.iter().any(u8::is_ascii_lowercase)
+    word.class == Class::Word
+        && word.text.len() > 2
+        && !word.text.iter().any(u8::is_ascii_lowercase)
 }
 
 /// Such as `EXPORT` or `__init`, but not the type `__u32`.
 pub fn looks_like_macro(word: &Token) -> bool {
-    let is_integer_type = word.text.len() <= "__int128".len() && word.text.last().is_some_and(u8::is_ascii_digit);
+    let is_integer_type =
+        word.text.len() <= "__int128".len() && word.text.last().is_some_and(u8::is_ascii_digit);
     let is_reserved = word.text.starts_with(b"__") && !is_integer_type;
-    is_in_capitals(word) || is_reserved || word.is_any(&["asmlinkage", "noinline", "notrace", "noinstr"])
+    is_in_capitals(word)
+        || is_reserved
+        || word.is_any(&["asmlinkage", "noinline", "notrace", "noinstr"])
 }
 
 /// Takes out the annotations that have arguments, which would pass for functions. Returns the other tokens.
-pub fn remove_attributes<'a>(code: &[&'a Token<'a>], simplified: &mut Simplified) -> Vec<&'a Token<'a>> {
+pub fn remove_attributes<'a>(
+    code: &[&'a Token<'a>],
+    simplified: &mut Simplified,
+) -> Vec<&'a Token<'a>> {
     let (closers, mut kept, mut at) = (closers(code), Vec::with_capacity(code.len()), 0);
     while let Some(&token) = code.get(at) {
-        let end = code.get(at + 1).filter(|next| next.is("(")).and_then(|_| closers[at + 1]);
+        let end = code
+            .get(at + 1)
+            .filter(|next| next.is("("))
+            .and_then(|_| closers[at + 1]);
         match end.filter(|&end| is_attribute(&kept, token, code.get(end + 1).copied())) {
             Some(end) => {
                 simplified.blank(&code[at..=end]);
@@ -124,11 +133,16 @@ fn is_attribute(before: &[&Token], word: &Token, after: Option<&Token>) -> bool 
         && matches!(before, [.., kind, name] if is_plain_name(name) && ends_type(kind));
     let precedes_tag_name = before.last().is_some_and(|last| role(last) == Role::Tag)
         && after.is_some_and(|after| after.class == Class::Word);
-    let ends_head = after.is_some_and(|after| after.is_any(&["{", ";", "="]) || looks_like_macro(after));
-    let precedes_type = after.is_some_and(|after| role(after) == Role::BuiltInType && !after.starts_line);
+    let ends_head =
+        after.is_some_and(|after| after.is_any(&["{", ";", "="]) || looks_like_macro(after));
+    let precedes_type =
+        after.is_some_and(|after| role(after) == Role::BuiltInType && !after.starts_line);
     word.is_any(&KNOWN)
         || (looks_like_macro(word)
-            && ((follows_head && ends_head) || follows_variable || precedes_tag_name || precedes_type))
+            && ((follows_head && ends_head)
+                || follows_variable
+                || precedes_tag_name
+                || precedes_type))
 }
 
 fn is_plain_name(token: &Token) -> bool {
@@ -141,23 +155,39 @@ fn ends_type(token: &Token) -> bool {
 
 /// Takes the macros out of `run`: some words in a row, with any `*` and `&` among them. `before` is the
 /// statement's token before it, and `after` is all the code after it.
-pub fn remove_surplus(before: Option<&Token>, run: &[&Token], after: &[&Token], simplified: &mut Simplified) {
+pub fn remove_surplus(
+    before: Option<&Token>,
+    run: &[&Token],
+    after: &[&Token],
+    simplified: &mut Simplified,
+) {
     if let Some(opener) = run.iter().position(|word| role(word) == Role::Opener) {
         if run[..opener].iter().all(|word| is_in_capitals(word)) {
             simplified.blank(&run[..opener]);
         }
         return;
     }
-    let mut names = Vec::from_iter(run.iter().filter(|word| word.class == Class::Word && role(word) == Role::Name));
+    let mut names = Vec::from_iter(
+        run.iter()
+            .filter(|word| word.class == Class::Word && role(word) == Role::Name),
+    );
     let needed = needed_names(before, run, after);
     let surplus = names.len().saturating_sub(needed);
     // The word before a bracket is needed, however it looks.
-    if needed > 0 && after.first().is_some_and(|next| next.is_any(&["(", "[", "{", "<", "::", ")"])) {
+    if needed > 0
+        && after
+            .first()
+            .is_some_and(|next| next.is_any(&["(", "[", "{", "<", "::", ")"]))
+    {
         names.pop();
         // The signature starts at the first word that is left, so that one stays if it can.
         names.reverse();
     }
-    names.into_iter().filter(|name| looks_like_macro(name)).take(surplus).for_each(|name| simplified.blank(&[name]));
+    names
+        .into_iter()
+        .filter(|name| looks_like_macro(name))
+        .take(surplus)
+        .for_each(|name| simplified.blank(&[name]));
 }
 
 /// How many words of the run, apart from keywords, a declaration without macros would have.
@@ -169,12 +199,17 @@ fn needed_names(before: Option<&Token>, run: &[&Token], after: &[&Token]) -> usi
         0
     } else if follows(")") && precedes(&["{", ";", "=", "->", ":"]) {
         // Only qualifiers come after a function's parameters, but a name may come after `API(int)`.
-        usize::from(!run.iter().all(|word| looks_like_macro(word) || is_trailing_qualifier(word)))
+        usize::from(
+            !run.iter()
+                .all(|word| looks_like_macro(word) || is_trailing_qualifier(word)),
+        )
     } else if has(Role::Tag) && precedes(&["{", ":", "<"]) {
         1 + usize::from(run.iter().any(|word| word.is("final")))
     } else if has(Role::BuiltInType) || precedes(&["<"]) {
         1
-    } else if follows("(") && matches!(after, [closer, opener, ..] if closer.is(")") && opener.is("(")) {
+    } else if follows("(")
+        && matches!(after, [closer, opener, ..] if closer.is(")") && opener.is("("))
+    {
         // The name of a pointer to a function.
         1
     } else {

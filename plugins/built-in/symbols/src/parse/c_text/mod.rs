@@ -25,11 +25,19 @@ pub struct Simplified {
 }
 
 pub fn simplify(text: &[u8]) -> Simplified {
-    let mut simplified = Simplified { text: text.into(), ..Simplified::default() };
+    let mut simplified = Simplified {
+        text: text.into(),
+        ..Simplified::default()
+    };
     let all = c_tokens::tokens(text);
     let code = directives::remove(&all, &mut simplified);
-    simplified.looks_like_cpp = code.windows(3).any(|window| is_cpp_only([window[0], window[1], window[2]]));
-    statements::simplify(&macro_words::remove_attributes(&code, &mut simplified), &mut simplified);
+    simplified.looks_like_cpp = code
+        .windows(3)
+        .any(|window| is_cpp_only([window[0], window[1], window[2]]));
+    statements::simplify(
+        &macro_words::remove_attributes(&code, &mut simplified),
+        &mut simplified,
+    );
     simplified
 }
 
@@ -38,9 +46,15 @@ fn is_cpp_only([first, second, third]: [&Token; 3]) -> bool {
     let is_word = |token: &Token| token.class == Class::Word;
     match first.text {
         b"class" => {
-            is_word(second) && (third.is_any(&["{", ":"]) || is_word(third) || (first.starts_line && third.is(";")))
+            is_word(second)
+                && (third.is_any(&["{", ":"])
+                    || is_word(third)
+                    || (first.starts_line && third.is(";")))
         }
-        b"namespace" => second.is("{") && first.starts_line || is_word(second) && third.is_any(&["{", "::", "="]),
+        b"namespace" => {
+            second.is("{") && first.starts_line
+                || is_word(second) && third.is_any(&["{", "::", "="])
+        }
         b"template" => second.is("<") && third.is_any(&["class", "typename", ">", "int", "bool"]),
         b"using" => is_word(second),
         b"public" | b"protected" | b"virtual" => {
@@ -70,19 +84,32 @@ impl Simplified {
 
     fn define(&mut self, kind: Kind, name: &Token, whole: Range<usize>, signature_end: usize) {
         let whole = whole.start as u32..whole.end as u32;
-        self.symbols.push(Symbol::alone(kind, name.text, name.start as u32, whole, signature_end as u32));
+        self.symbols.push(Symbol::alone(
+            kind,
+            name.text,
+            name.start as u32,
+            whole,
+            signature_end as u32,
+        ));
     }
 }
 
 /// For each opening bracket, the position of the one that closes it.
 fn closers(tokens: &[&Token]) -> Vec<Option<usize>> {
-    let (mut closers, mut parentheses, mut braces) = (vec![None; tokens.len()], Vec::new(), Vec::new());
+    let (mut closers, mut parentheses, mut braces) =
+        (vec![None; tokens.len()], Vec::new(), Vec::new());
     for (at, token) in tokens.iter().enumerate() {
         match token.text {
             b"(" => parentheses.push(at),
             b"{" => braces.push(at),
-            b")" => parentheses.pop().into_iter().for_each(|opener| closers[opener] = Some(at)),
-            b"}" => braces.pop().into_iter().for_each(|opener| closers[opener] = Some(at)),
+            b")" => parentheses
+                .pop()
+                .into_iter()
+                .for_each(|opener| closers[opener] = Some(at)),
+            b"}" => braces
+                .pop()
+                .into_iter()
+                .for_each(|opener| closers[opener] = Some(at)),
             _ => {}
         }
     }

@@ -35,16 +35,24 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         "namespace_definition" => Kind::Namespace,
         "enumerator" => return Definition::named(Kind::Variant, place.node),
         "alias_declaration" | "concept_definition" => {
-            return Some(Definition::new(Kind::Type, place.field("name")?, with_template(place)));
+            return Some(Definition::new(
+                Kind::Type,
+                place.field("name")?,
+                with_template(place),
+            ));
         }
         "function_definition" | "declaration" | "field_declaration" | "type_definition" => {
             for declarator in place.fields("declarator") {
-                declared(walk, place, declarator).into_iter().for_each(|definition| walk.define(definition));
+                declared(walk, place, declarator)
+                    .into_iter()
+                    .for_each(|definition| walk.define(definition));
             }
             return None;
         }
         // What a parse error has cut off from its type is still a function, if it has parameters.
-        "function_declarator" if place.inside(&["ERROR"]).is_some() => return declared(walk, place, place.node),
+        "function_declarator" if place.inside(&["ERROR"]).is_some() => {
+            return declared(walk, place, place.node);
+        }
         "compound_statement" | "parameter_list" | "template_parameter_list" => {
             walk.enter_code();
             return None;
@@ -53,15 +61,26 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
     };
     let body = place.field("body")?;
     let (owners, name) = qualified(walk, place.field("name")?);
-    Some(Definition { owners, body: Some(body), ..Definition::new(kind, name, with_template(place)) })
+    Some(Definition {
+        owners,
+        body: Some(body),
+        ..Definition::new(kind, name, with_template(place))
+    })
 }
 
 fn with_template<'tree>(place: Place<'_, 'tree>) -> Node<'tree> {
-    place.widened(&["template_declaration"]).widened(&["template_declaration"]).node
+    place
+        .widened(&["template_declaration"])
+        .widened(&["template_declaration"])
+        .node
 }
 
 /// What one declarator of the statement at `place` declares.
-fn declared<'tree>(walk: &Walk, place: Place<'_, 'tree>, declarator: Node<'tree>) -> Option<Definition<'tree>> {
+fn declared<'tree>(
+    walk: &Walk,
+    place: Place<'_, 'tree>,
+    declarator: Node<'tree>,
+) -> Option<Definition<'tree>> {
     // The wrapper that is nearest to the name decides: `*f()` is a function, and `(*f)()` a pointer.
     let (mut inner, mut is_function) = (declarator, false);
     while inner.kind().ends_with("_declarator") {
@@ -74,7 +93,10 @@ fn declared<'tree>(walk: &Walk, place: Place<'_, 'tree>, declarator: Node<'tree>
             .or_else(|| named_children(inner).into_iter().rfind(is_declarator))?;
     }
     let (owners, name) = qualified(walk, inner);
-    let class = owners.last().or(walk.container().filter(|outer| outer.kind.has_methods()).map(|outer| &outer.name));
+    let class = owners.last().or(walk
+        .container()
+        .filter(|outer| outer.kind.has_methods())
+        .map(|outer| &outer.name));
     let kind = match place.kind {
         "type_definition" => Kind::Type,
         _ if walk.is_local() && place.kind != "function_definition" => return None,
@@ -87,19 +109,44 @@ fn declared<'tree>(walk: &Walk, place: Place<'_, 'tree>, declarator: Node<'tree>
         "declaration" => Kind::Variable,
         _ => return None,
     };
-    let is_extern = || (0..2).filter_map(|at| place.node.named_child(at)).any(|word| walk.bytes(word) == b"extern");
-    let is_declaration = if kind.is_callable() { place.kind != "function_definition" } else { is_extern() };
-    let initializers = || named_children(place.node).into_iter().find(|part| part.kind() == "field_initializer_list");
-    let body = place.field("body").map(|body| initializers().unwrap_or(body));
+    let is_extern = || {
+        (0..2)
+            .filter_map(|at| place.node.named_child(at))
+            .any(|word| walk.bytes(word) == b"extern")
+    };
+    let is_declaration = if kind.is_callable() {
+        place.kind != "function_definition"
+    } else {
+        is_extern()
+    };
+    let initializers = || {
+        named_children(place.node)
+            .into_iter()
+            .find(|part| part.kind() == "field_initializer_list")
+    };
+    let body = place
+        .field("body")
+        .map(|body| initializers().unwrap_or(body));
     // `operator bool() const` is named `operator bool`.
-    let spelling = walk.bytes(name).split(|&byte| byte == b'(' && name.kind() == "operator_cast").next()?;
+    let spelling = walk
+        .bytes(name)
+        .split(|&byte| byte == b'(' && name.kind() == "operator_cast")
+        .next()?;
     let name_end = name.start_byte() + spelling.trim_ascii_end().len();
     let definition = Definition::new(kind, name, with_template(place));
-    Some(Definition { name: name.start_byte()..name_end, body, owners, is_declaration, ..definition })
+    Some(Definition {
+        name: name.start_byte()..name_end,
+        body,
+        owners,
+        is_declaration,
+        ..definition
+    })
 }
 
 fn is_declarator(node: &Node) -> bool {
-    ["_declarator", "identifier", "_name"].iter().any(|ending| node.kind().ends_with(ending))
+    ["_declarator", "identifier", "_name"]
+        .iter()
+        .any(|ending| node.kind().ends_with(ending))
 }
 
 /// Splits `a::b<T>::c<U>` into the owners `a` and `b`, and the name `c`.
@@ -109,12 +156,22 @@ fn qualified<'tree>(walk: &Walk, mut name: Node<'tree>) -> (Vec<String>, Node<'t
         let (scope, inner) = match name.kind() {
             "nested_namespace_specifier" => {
                 let parts = named_children(name);
-                (parts.first().copied().filter(|_| parts.len() > 1), parts.last().copied())
+                (
+                    parts.first().copied().filter(|_| parts.len() > 1),
+                    parts.last().copied(),
+                )
             }
-            _ => (name.child_by_field_name("scope"), name.child_by_field_name("name")),
+            _ => (
+                name.child_by_field_name("scope"),
+                name.child_by_field_name("name"),
+            ),
         };
-        owners.extend(scope.map(|scope| walk.string(scope.child_by_field_name("name").unwrap_or(scope))));
-        let Some(inner) = inner else { return (owners, name) };
+        owners.extend(
+            scope.map(|scope| walk.string(scope.child_by_field_name("name").unwrap_or(scope))),
+        );
+        let Some(inner) = inner else {
+            return (owners, name);
+        };
         name = inner;
     }
 }

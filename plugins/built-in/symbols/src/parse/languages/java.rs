@@ -9,7 +9,11 @@ pub static GRAMMAR: Grammar = Grammar {
     names: &["identifier", "type_identifier"],
     strings: &["string_fragment", "multiline_string_fragment"],
     decorators: &["annotation", "marker_annotation"],
-    keywords: &[("class", Kind::Class), ("interface", Kind::Interface), ("enum", Kind::Enum)],
+    keywords: &[
+        ("class", Kind::Class),
+        ("interface", Kind::Interface),
+        ("enum", Kind::Enum),
+    ],
     prepare: super::as_it_is,
     rules,
 };
@@ -24,12 +28,17 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         "method_declaration" | "annotation_type_element_declaration" => {
             return Definition::named(Kind::Method, place.node).map(Definition::needing_body);
         }
-        "formal_parameter" => {
-            place.inside(&["formal_parameters"])?.inside(&["record_declaration"]).map(|_| Kind::Field)?
-        }
+        "formal_parameter" => place
+            .inside(&["formal_parameters"])?
+            .inside(&["record_declaration"])
+            .map(|_| Kind::Field)?,
         "variable_declarator" => {
             let statement = place.inside(&["field_declaration", "constant_declaration"])?;
-            return Some(Definition::new(Kind::Field, place.field("name")?, statement.node));
+            return Some(Definition::new(
+                Kind::Field,
+                place.field("name")?,
+                statement.node,
+            ));
         }
         "lambda_expression" | "static_initializer" => {
             walk.enter_code();

@@ -53,23 +53,26 @@ impl Language {
             "Gemfile" | "Rakefile" => "rb",
             _ => name.rsplit_once('.')?.1,
         };
-        Some(Language::Plain(match extension.to_ascii_lowercase().as_str() {
-            "c" if extension == "c" => return Some(Language::C),
-            "c" | "h" | "inl" => return Some(Language::Header),
-            "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ipp" | "tpp" | "cppm" | "ixx" => {
-                return Some(Language::Cpp);
-            }
-            "cs" | "csx" => &c_sharp::GRAMMAR,
-            "go" => &go::GRAMMAR,
-            "java" => &java::GRAMMAR,
-            "js" | "jsx" | "mjs" | "cjs" => &javascript::JAVASCRIPT,
-            "ts" | "mts" | "cts" => &javascript::TYPESCRIPT,
-            "tsx" => &javascript::TSX,
-            "php" | "phtml" => &php::GRAMMAR,
-            "py" | "pyi" | "pyw" => &python::GRAMMAR,
-            "rb" | "rake" | "gemspec" | "ru" => &ruby::GRAMMAR,
-            "rs" => &rust::GRAMMAR,
-            _ => return None,
-        }))
+        Some(Language::Plain(
+            match extension.to_ascii_lowercase().as_str() {
+                "c" if extension == "c" => return Some(Language::C),
+                "c" | "h" | "inl" => return Some(Language::Header),
+                "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ipp" | "tpp"
+                | "cppm" | "ixx" => {
+                    return Some(Language::Cpp);
+                }
+                "cs" | "csx" => &c_sharp::GRAMMAR,
+                "go" => &go::GRAMMAR,
+                "java" => &java::GRAMMAR,
+                "js" | "jsx" | "mjs" | "cjs" => &javascript::JAVASCRIPT,
+                "ts" | "mts" | "cts" => &javascript::TYPESCRIPT,
+                "tsx" => &javascript::TSX,
+                "php" | "phtml" => &php::GRAMMAR,
+                "py" | "pyi" | "pyw" => &python::GRAMMAR,
+                "rb" | "rake" | "gemspec" | "ru" => &ruby::GRAMMAR,
+                "rs" => &rust::GRAMMAR,
+                _ => return None,
+            },
+        ))
     }
 }

@@ -32,7 +32,11 @@ fn prepare(text: &[u8]) -> Option<Cow<'_, [u8]>> {
             Some(b'#') => {
                 run += 1;
                 // What looks like a comment may be the line that ends a string.
-                if run > MAX_COMMENT_RUN && !code.windows(3).any(|three| three == b"\"\"\"" || three == b"'''") {
+                if run > MAX_COMMENT_RUN
+                    && !code
+                        .windows(3)
+                        .any(|three| three == b"\"\"\"" || three == b"'''")
+                {
                     line.fill(b' ');
                 }
             }
@@ -44,28 +48,57 @@ fn prepare(text: &[u8]) -> Option<Cow<'_, [u8]>> {
 
 fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
     match place.kind {
-        "class_definition" => Some(Definition { body: colon(place), ..Definition::named(Kind::Class, place.node)? }),
+        "class_definition" => Some(Definition {
+            body: colon(place),
+            ..Definition::named(Kind::Class, place.node)?
+        }),
         "function_definition" => {
-            let mut decorators = walk.decorators_of(place.node).split(u8::is_ascii_whitespace);
-            let is_declaration = decorators.any(|word| word == b"@overload" || word.ends_with(b".overload"));
-            Some(Definition { is_declaration, body: colon(place), ..Definition::named(Kind::Function, place.node)? })
+            let mut decorators = walk
+                .decorators_of(place.node)
+                .split(u8::is_ascii_whitespace);
+            let is_declaration =
+                decorators.any(|word| word == b"@overload" || word.ends_with(b".overload"));
+            Some(Definition {
+                is_declaration,
+                body: colon(place),
+                ..Definition::named(Kind::Function, place.node)?
+            })
         }
         "type_alias_statement" => {
             let name = place.field("left")?.named_child(0)?;
-            Some(Definition::new(Kind::Type, name.named_child(0).unwrap_or(name), place.node))
+            Some(Definition::new(
+                Kind::Type,
+                name.named_child(0).unwrap_or(name),
+                place.node,
+            ))
         }
         "assignment" => {
             let left = place.field("left")?;
-            if left.kind() == "identifier" && place.field("right").is_some_and(|value| value.kind() == "lambda") {
+            if left.kind() == "identifier"
+                && place
+                    .field("right")
+                    .is_some_and(|value| value.kind() == "lambda")
+            {
                 return Some(Definition::new(Kind::Function, left, place.node));
             }
-            if left.child_by_field_name("object").is_some_and(|object| walk.bytes(object) == b"self") {
-                let is_in_constructor = walk.container().is_some_and(|outer| outer.name == "__init__");
-                let name = left.child_by_field_name("attribute").filter(|_| is_in_constructor)?;
+            if left
+                .child_by_field_name("object")
+                .is_some_and(|object| walk.bytes(object) == b"self")
+            {
+                let is_in_constructor = walk
+                    .container()
+                    .is_some_and(|outer| outer.name == "__init__");
+                let name = left
+                    .child_by_field_name("attribute")
+                    .filter(|_| is_in_constructor)?;
                 walk.define_member(Definition::new(Kind::Field, name, place.node));
             }
             let is_list = matches!(left.kind(), "pattern_list" | "tuple_pattern");
-            let names = if is_list { named_children(left) } else { vec![left] };
+            let names = if is_list {
+                named_children(left)
+            } else {
+                vec![left]
+            };
             for name in names.into_iter().filter(|name| name.kind() == "identifier") {
                 let kind = match walk.container() {
                     _ if walk.is_local() => break,
@@ -73,7 +106,10 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
                     Some(outer) if outer.kind == Kind::Class => Kind::Field,
                     _ => Kind::Variable,
                 };
-                walk.define(Definition { is_container: false, ..Definition::new(kind, name, place.node) });
+                walk.define(Definition {
+                    is_container: false,
+                    ..Definition::new(kind, name, place.node)
+                });
             }
             None
         }
@@ -83,5 +119,8 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
 
 /// The colon that opens a body. Comments may lie between it and the body's node.
 fn colon<'tree>(place: Place<'_, 'tree>) -> Option<tree_sitter::Node<'tree>> {
-    place.node.children(&mut place.node.walk()).find(|child| child.kind() == ":")
+    place
+        .node
+        .children(&mut place.node.walk())
+        .find(|child| child.kind() == ":")
 }

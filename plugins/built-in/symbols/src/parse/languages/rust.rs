@@ -9,15 +9,27 @@ use crate::symbol::Kind;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_rust::LANGUAGE.into(),
-    names: &["identifier", "field_identifier", "shorthand_field_identifier", "type_identifier"],
+    names: &[
+        "identifier",
+        "field_identifier",
+        "shorthand_field_identifier",
+        "type_identifier",
+    ],
     strings: &["string_content"],
     decorators: &["attribute_item"],
-    keywords: &[("fn", Kind::Function), ("struct", Kind::Struct), ("enum", Kind::Enum), ("trait", Kind::Trait)],
+    keywords: &[
+        ("fn", Kind::Function),
+        ("struct", Kind::Struct),
+        ("enum", Kind::Enum),
+        ("trait", Kind::Trait),
+    ],
     prepare: super::as_it_is,
     rules,
 };
 
-const ITEM_KEYWORDS: [&str; 9] = ["fn", "struct", "enum", "trait", "impl", "type", "const", "static", "mod"];
+const ITEM_KEYWORDS: [&str; 9] = [
+    "fn", "struct", "enum", "trait", "impl", "type", "const", "static", "mod",
+];
 /// How deep in a macro call's braces items are looked for. `cfg_if!` puts them one level down.
 const MAX_WRAPPING_BRACES: u8 = 2;
 /// The ends of the names of macros whose strings capture variables, as in `println!("{total}")`.
@@ -57,9 +69,19 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
         "function_signature_item" => {
             return Definition::named(Kind::Function, place.node).map(Definition::needing_body);
         }
-        "associated_type" => return Definition::named(Kind::Type, place.node).map(Definition::needing_body),
-        "mod_item" => return Definition::named(Kind::Module, place.node).map(Definition::needing_body),
-        "impl_item" => return Some(Definition::new(Kind::Impl, type_name(place.field("type")?), place.node)),
+        "associated_type" => {
+            return Definition::named(Kind::Type, place.node).map(Definition::needing_body);
+        }
+        "mod_item" => {
+            return Definition::named(Kind::Module, place.node).map(Definition::needing_body);
+        }
+        "impl_item" => {
+            return Some(Definition::new(
+                Kind::Impl,
+                type_name(place.field("type")?),
+                place.node,
+            ));
+        }
         "token_tree" => {
             if !walk.is_local() && place.inside(&["macro_invocation"]).is_some() {
                 find_items(walk, place.node, MAX_WRAPPING_BRACES);
@@ -71,21 +93,28 @@ fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'
                 }
             }
             if is_formatting_call(walk.before(place.node)) {
-                named_children(place.node).into_iter().for_each(|argument| add_captures(walk, argument));
+                named_children(place.node)
+                    .into_iter()
+                    .for_each(|argument| add_captures(walk, argument));
             }
             return None;
         }
         _ => return None,
     };
     // `$name` stands for whatever a macro is given.
-    Definition::named(kind, place.node)
-        .filter(|_| place.field("name").is_some_and(|name| name.kind() != "metavariable"))
+    Definition::named(kind, place.node).filter(|_| {
+        place
+            .field("name")
+            .is_some_and(|name| name.kind() != "metavariable")
+    })
 }
 
 /// A macro that is called outside any function, such as `thread_local!`, often wraps plain items.
 fn find_items(walk: &mut Walk, tree: Node, levels_left: u8) {
     let tokens = Vec::from_iter(tree.children(&mut tree.walk()));
-    let has_items = tokens.iter().any(|token| ITEM_KEYWORDS.contains(&token.kind()) || token.kind() == "!");
+    let has_items = tokens
+        .iter()
+        .any(|token| ITEM_KEYWORDS.contains(&token.kind()) || token.kind() == "!");
     if has_items && tree.byte_range().len() > 2 {
         walk.parse_later(tree.start_byte() + 1..tree.end_byte() - 1);
     }
@@ -97,7 +126,10 @@ fn find_items(walk: &mut Walk, tree: Node, levels_left: u8) {
         // `bitflags!` has constants without a type, which the grammar does not take.
         for flag in Vec::from_iter(inner.children(&mut inner.walk())).windows(3) {
             if flag[0].kind() == "const" && flag[2].kind() == "=" {
-                walk.define(Definition { is_container: false, ..Definition::new(Kind::Constant, flag[1], flag[1]) });
+                walk.define(Definition {
+                    is_container: false,
+                    ..Definition::new(Kind::Constant, flag[1], flag[1])
+                });
             }
         }
         if !has_items && levels_left > 0 {
@@ -107,12 +139,19 @@ fn find_items(walk: &mut Walk, tree: Node, levels_left: u8) {
 }
 
 fn is_formatting_call(before_arguments: &[u8]) -> bool {
-    before_arguments.ends_with(b"!") && FORMATTING_MACROS.iter().any(|name| before_arguments.ends_with(name.as_bytes()))
+    before_arguments.ends_with(b"!")
+        && FORMATTING_MACROS
+            .iter()
+            .any(|name| before_arguments.ends_with(name.as_bytes()))
 }
 
 /// Adds the `name` of each `{name}` and `{name:…}` in a string.
 fn add_captures(walk: &mut Walk, argument: Node) {
-    let text = if argument.kind().ends_with("string_literal") { walk.bytes(argument) } else { return };
+    let text = if argument.kind().ends_with("string_literal") {
+        walk.bytes(argument)
+    } else {
+        return;
+    };
     let mut at = 0;
     while let Some(brace) = memchr::memchr(b'{', &text[at..]) {
         at += brace + 1;
@@ -120,7 +159,9 @@ fn add_captures(walk: &mut Walk, argument: Node) {
         if inside.starts_with(b"{") {
             at += 1;
         } else if !text[..at].ends_with(b"\\u{")
-            && inside.first().is_some_and(|first| !first.is_ascii_punctuation() || *first == b'_')
+            && inside
+                .first()
+                .is_some_and(|first| !first.is_ascii_punctuation() || *first == b'_')
             && let Some(name) = words(inside).next().filter(|name| inside.starts_with(name))
             && matches!(inside.get(name.len()), Some(b'}' | b':'))
         {
@@ -131,7 +172,10 @@ fn add_captures(walk: &mut Walk, argument: Node) {
 
 /// The `Name` in `&'a path::Name<T>` and in `dyn Name`.
 fn type_name(mut node: Node) -> Node {
-    while let Some(inner) = ["type", "name", "trait"].into_iter().find_map(|field| node.child_by_field_name(field)) {
+    while let Some(inner) = ["type", "name", "trait"]
+        .into_iter()
+        .find_map(|field| node.child_by_field_name(field))
+    {
         node = inner;
     }
     node

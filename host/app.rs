@@ -14,7 +14,7 @@ use crate::provider::installed::Installed;
 use crate::provider::{Loader, link};
 use crate::queue::Queue;
 use crate::state::State;
-use crate::track::{LockedSlot, Reliance, Slot, watch};
+use crate::track::{IndexDir, LockedIndexDir, Reliance, watch};
 use crate::{compat, log};
 
 /// An `App` holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
@@ -75,8 +75,8 @@ impl App {
         Queue::new(&self.state, &self.clock)
     }
 
-    pub fn slot(&self, target: &Target) -> Slot {
-        Slot::of(&self.state, target)
+    pub fn slot(&self, target: &Target) -> IndexDir {
+        IndexDir::of(&self.state, target)
     }
 
     /// `wanted`, unless the user has turned watchers off.
@@ -89,7 +89,7 @@ impl App {
     }
 
     /// Waits for any job that is running on the target.
-    pub fn lock_slot(&self, target: &Target) -> Result<LockedSlot> {
+    pub fn lock_slot(&self, target: &Target) -> Result<LockedIndexDir> {
         self.slot(target).lock(&*self.events)
     }
 

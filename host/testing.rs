@@ -14,7 +14,7 @@ use crate::places::Places;
 use crate::provider::Loader;
 use crate::queue::Queue;
 use crate::state::{State, files};
-use crate::track::{LockedSlot, Slot};
+use crate::track::{IndexDir, LockedIndexDir};
 
 pub struct Scratch {
     pub dir: Utf8PathBuf,
@@ -65,8 +65,8 @@ impl Scratch {
         Target::new(&self.dir.join(project), "provider")
     }
 
-    pub fn lock(&self, target: &Target) -> LockedSlot {
-        Slot::of(&self.state, target).lock(&Unwatched).unwrap()
+    pub fn lock(&self, target: &Target) -> LockedIndexDir {
+        IndexDir::of(&self.state, target).lock(&Unwatched).unwrap()
     }
 
     pub fn write(&self, path: &str, content: &str) {

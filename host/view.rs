@@ -14,8 +14,8 @@ use crate::provider::{Provider, Upstream};
 use crate::queue::wakeup;
 use crate::track::watch::BeyondGit;
 use crate::track::{
-    Baseline, Depth, Diff, Reliance, Slot, Source, StoredBaseline, Tracker, WorkingTree, absent,
-    again_if_damaged,
+    Baseline, Depth, Diff, IndexDir, Reliance, Source, StoredBaseline, Tracker, WorkingTree,
+    absent, again_if_damaged,
 };
 
 const NOT_SYNCED: &str = "it has not been synced yet";
@@ -115,7 +115,7 @@ impl View {
     /// Compares the project with a baseline that the caller has chosen, as a job does.
     pub fn compare(
         provider: &Provider,
-        slot: &Slot,
+        slot: &IndexDir,
         tracker: Tracker,
         baseline: Baseline,
         depth: Depth,
@@ -172,7 +172,7 @@ impl View {
 
     fn from_watcher(
         provider: &Provider,
-        slot: &Slot,
+        slot: &IndexDir,
         tracker: Option<Tracker>,
         baseline: Baseline,
         unusable: Option<&'static str>,
@@ -411,7 +411,7 @@ fn open_to_agent(project: &Utf8Path, started_in: &Utf8Path, wanted: &[String]) -
 /// Whatever shows that an index is stale without a look at any file.
 fn sign_of_staleness(
     app: &App,
-    slot: &Slot,
+    slot: &IndexDir,
     indexed_head: Option<String>,
 ) -> Result<Option<&'static str>> {
     let target = slot.target();

@@ -9,7 +9,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::right_of_way::RightOfWay;
+use super::right_of_way::JobPriorityLock;
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::paths;
@@ -32,7 +32,7 @@ pub struct Launch {
     pub run_dir: Utf8PathBuf,
     pub kill_after: Duration,
     /// Set for a server that is kept warm.
-    pub gives_way: Option<RightOfWay>,
+    pub gives_way: Option<JobPriorityLock>,
 }
 
 impl Launch {

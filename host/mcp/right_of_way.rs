@@ -18,7 +18,7 @@ const OCCUPIED: &str = "occupied";
 
 /// One provider's folder. Each running job has a locked file there.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct RightOfWay {
+pub struct JobPriorityLock {
     dir: Utf8PathBuf,
 }
 
@@ -27,7 +27,7 @@ pub struct Claim {
     _locked_file: NamedTempFile,
 }
 
-impl RightOfWay {
+impl JobPriorityLock {
     pub fn of(state: &State, provider: &str) -> Self {
         Self {
             dir: state.warm_dir().join(state::key(provider, provider)),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::http::Endpoint;
 use super::launch::Launch;
-use super::right_of_way::{Claim, RightOfWay};
+use super::right_of_way::{Claim, JobPriorityLock};
 use super::tool_list::ToolList;
 use crate::config::{LogLevel, ProviderEntry};
 use crate::error::problem;
@@ -34,7 +34,7 @@ pub struct Server {
     /// A file that exists while this server is known to refuse what we would try first: `initialize` over
     /// stdio, and going without it over HTTP.
     pub(super) era_note: Utf8PathBuf,
-    pub(super) right_of_way: RightOfWay,
+    pub(super) right_of_way: JobPriorityLock,
     /// Where the tools that the entry exposes are kept. None if it exposes none.
     pub(super) tool_list: Option<ToolList>,
     /// The job's lock, which the supervisor keeps until the server is gone.
@@ -78,7 +78,7 @@ impl Server {
                 .dir()
                 .join(notes)
                 .join(state::key(name, &entry.server_identity().to_string())),
-            right_of_way: RightOfWay::of(state, name),
+            right_of_way: JobPriorityLock::of(state, name),
             tool_list: (!entry.expose.is_empty()).then(|| ToolList::of(state, entry)),
             lock: None,
         })

@@ -22,7 +22,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
 use super::launch::Launch;
-use super::right_of_way::RightOfWay;
+use super::right_of_way::JobPriorityLock;
 
 /// The hidden subcommand that runs the supervisor.
 pub const COMMAND: &str = "supervise";
@@ -80,7 +80,7 @@ pub fn run() -> Result<()> {
     let _place = launch
         .gives_way
         .as_ref()
-        .map(RightOfWay::occupy)
+        .map(JobPriorityLock::occupy)
         .transpose()?;
     let started = empty_folder(&launch)
         .and_then(|folder| Ok((spawn(&launch, folder.0.path(), pipes)?, folder)));

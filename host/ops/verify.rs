@@ -14,7 +14,7 @@ use crate::git::{Git, Repository};
 use crate::model::{Extent, Target};
 use crate::provider::Verifier;
 use crate::sandbox::{self, Findings, NoAnswer, Repair, Repaired};
-use crate::track::watch::Post;
+use crate::track::watch::WatcherPaths;
 use crate::track::{Reliance, inventory};
 use crate::view::{Check, View};
 use crate::worker::foreground;
@@ -120,7 +120,7 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
 /// Scans a watched project, so that whatever its watcher has missed is logged, and seen by later searches.
 fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
     if Repository::find(project)
-        .is_some_and(|checkout| Post::of(&app.state, &checkout.top).is_taken())
+        .is_some_and(|checkout| WatcherPaths::of(&app.state, &checkout.top).is_taken())
     {
         // The check that follows reports whatever keeps the project from being read.
         let _ = View::open(

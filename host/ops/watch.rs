@@ -13,7 +13,7 @@ use crate::git::Repository;
 use crate::model::Target;
 use crate::state::State;
 use crate::track::inventory;
-use crate::track::watch::{self, AfterPause, Obstacle, Post, Report};
+use crate::track::watch::{self, AfterPause, Obstacle, Report, WatcherPaths};
 use crate::worker::saves::Saves;
 use crate::worker::{detach, watching};
 use crate::{error, log};
@@ -68,7 +68,7 @@ impl Method {
     }
 
     /// What the post's own watcher says, or has left. None if it has nothing to say.
-    fn at(post: &Post, is_use: bool) -> Result<Option<Self>> {
+    fn at(post: &WatcherPaths, is_use: bool) -> Result<Option<Self>> {
         Ok(match post.report(is_use) {
             Some(Ok(Report {
                 pid,
@@ -90,7 +90,7 @@ impl Method {
 /// Runs the watcher's main loop in this process.
 pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
     let mut saves = Saves::default();
-    watch::run(&Post::of(&app.state, top), max_unused, |changes| {
+    watch::run(&WatcherPaths::of(&app.state, top), max_unused, |changes| {
         let app = &app.reloaded_if_valid();
         let Some(checkout) =
             Repository::at(top).filter(|_| watching::general_obstacle(&app.config).is_none())
@@ -130,7 +130,7 @@ pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
     if let Some(Obstacle { reason, remedy }) = watching::general_obstacle(&app.config) {
         return refuse(reason, remedy);
     }
-    let post = Post::of(&app.state, &path);
+    let post = WatcherPaths::of(&app.state, &path);
     // A watcher that we can get no answer from is replaced.
     if let Some(Method::Scanned { .. }) = Method::at(&post, true)? {
         post.stop()?;
@@ -157,8 +157,8 @@ pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
 /// Stops the watcher of one checkout or, given None, of all. Returns the checkouts that had one.
 pub fn stop(state: &State, checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
     let posts = checkout.map_or_else(
-        || Post::all(state),
-        |checkout| Ok(vec![Post::of(state, &checkout.top)]),
+        || WatcherPaths::all(state),
+        |checkout| Ok(vec![WatcherPaths::of(state, &checkout.top)]),
     )?;
     posts
         .into_iter()
@@ -168,7 +168,7 @@ pub fn stop(state: &State, checkout: Option<&Repository>) -> Result<Vec<Utf8Path
 
 /// Deletes what was left by watchers that were killed. The reason why one gave up stays while its checkout does.
 pub fn sweep(state: &State) -> Result<()> {
-    for post in Post::all(state)? {
+    for post in WatcherPaths::all(state)? {
         if !post.top.is_dir() || post.record()?.is_none_or(|last| last.gave_up.is_none()) {
             post.clear()?;
         }
@@ -178,7 +178,7 @@ pub fn sweep(state: &State) -> Result<()> {
 
 /// Covers the wanted checkouts that have an index or a watcher.
 pub fn status(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<Vec<Tracking>> {
-    let watched = Post::all(&app.state)?
+    let watched = WatcherPaths::all(&app.state)?
         .into_iter()
         .filter(|post| post.is_taken() && post.top.is_dir());
     let mut checkouts =
@@ -229,7 +229,7 @@ fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
         },
     };
     let obstacle = || watching::obstacle_to_starting(config).unwrap_or_else(not_started);
-    Ok(Method::at(&Post::of(state, top), false)?
+    Ok(Method::at(&WatcherPaths::of(state, top), false)?
         .unwrap_or_else(|| Method::scanned(obstacle(), concern)))
 }
 

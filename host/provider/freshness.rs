@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use super::Provider;
-use crate::track::{Baseline, LastJob, Slot, StoredBaseline};
+use crate::track::{Baseline, IndexDir, LastJob, StoredBaseline};
 
 impl Provider {
     /// The stored baseline, which is unusable if the provider's config or the index's own files
     /// have changed since it was stored.
-    pub fn baseline(&self, slot: &Slot) -> Result<StoredBaseline> {
+    pub fn baseline(&self, slot: &IndexDir) -> Result<StoredBaseline> {
         let baseline = match slot.baseline()? {
             StoredBaseline::Usable(baseline) => baseline,
             other => return Ok(other),
@@ -37,7 +37,7 @@ impl Provider {
         self.behaviour.runs_server && !self.entry.is_shared()
     }
 
-    fn left_backend_behind(&self, slot: &Slot) -> Result<Option<&'static str>> {
+    fn left_backend_behind(&self, slot: &IndexDir) -> Result<Option<&'static str>> {
         let recorded = if self.has_own_server() {
             slot.record()?.and_then(|record| record.state_id)
         } else {
@@ -49,7 +49,7 @@ impl Provider {
     }
 
     /// A reason to start over, if the index's own files are no longer as the last job left them.
-    fn lost_index_files(&self, slot: &Slot, baseline: &Baseline) -> Option<&'static str> {
+    fn lost_index_files(&self, slot: &IndexDir, baseline: &Baseline) -> Option<&'static str> {
         let (files, data_dir) = (&baseline.index_files, slot.data_dir());
         let is_data_lost = match baseline.last_job {
             LastJob::Succeeded => !files.is_data_intact(&data_dir),

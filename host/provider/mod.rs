@@ -29,7 +29,7 @@ use crate::mcp::pool::Pool;
 use crate::model::Target;
 use crate::sandbox::{Access, Call, Data, Endpoint, Files, Grant, Limits, Plugin, Refused};
 use crate::state::State;
-use crate::track::Slot;
+use crate::track::IndexDir;
 pub use behaviour::Behaviour;
 pub use loader::Loader;
 pub use removal::Removal;
@@ -82,8 +82,8 @@ impl Provider {
         Target::new(project, self.name())
     }
 
-    pub fn slot(&self, project: &Utf8Path) -> Slot {
-        Slot::of(&self.state, &self.target(project))
+    pub fn slot(&self, project: &Utf8Path) -> IndexDir {
+        IndexDir::of(&self.state, &self.target(project))
     }
 
     pub fn ignore(&self, project: &Utf8Path) -> Result<Ignore> {

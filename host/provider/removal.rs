@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Provider;
 use super::questions::with_backend_complaints;
 use crate::sandbox::NoAnswer;
-use crate::track::{LockedSlot, StoredBaseline, inventory};
+use crate::track::{LockedIndexDir, StoredBaseline, inventory};
 
 pub enum Removal {
     /// The provider's listing no longer has the project.
@@ -44,7 +44,9 @@ impl Provider {
         let call = provider.call(Some(project)).writing(slot);
         let went_with_project = !project.exists() && self.kept_index_inside(project)?;
         // The baselines go first, since even a removal that fails may drop part of the index.
-        slots.values().try_for_each(LockedSlot::forget_baseline)?;
+        slots
+            .values()
+            .try_for_each(LockedIndexDir::forget_baseline)?;
         match with_backend_complaints(|| self.plugin.remove(call)) {
             Err(NoAnswer::Unsupported) if went_with_project => {
                 return slot.delete().map(|()| Removal::Confirmed);

@@ -10,7 +10,7 @@ use crate::checkout::names;
 use crate::error::shell_word;
 use crate::git::{Remote, Repository};
 use crate::model::{Change, ChangeKind};
-use crate::track::{Slot, Source};
+use crate::track::{IndexDir, Source};
 use crate::{paths, words};
 
 /// Where a remote's default branch is looked for. A repository that was not cloned has no `HEAD` for it.
@@ -115,7 +115,7 @@ impl Provider {
     /// would reach the team's index. With `is_in_doubt`, the files that have not changed are listed too.
     pub fn changes_on_remote(
         &self,
-        slot: &Slot,
+        slot: &IndexDir,
         commit: &str,
         is_in_doubt: bool,
     ) -> Result<Vec<Change>> {

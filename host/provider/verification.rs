@@ -13,7 +13,7 @@ use crate::checkout::Tree;
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::sandbox::{Call, Export, Findings, NoAnswer, Repair, Report};
-use crate::track::LockedSlot;
+use crate::track::LockedIndexDir;
 
 /// A larger file is not read to see whether it is blank.
 const MAX_BLANK_BYTES: u64 = 1 << 20;
@@ -84,7 +84,7 @@ impl Verifier {
     }
 
     /// Lets the plugin repair what `reports` found. None if it leaves that to a sync.
-    pub fn repair(&self, slot: &LockedSlot, reports: &[Report]) -> Result<Option<Repair>> {
+    pub fn repair(&self, slot: &LockedIndexDir, reports: &[Report]) -> Result<Option<Repair>> {
         let stranded: Vec<_> = reports.iter().flat_map(|report| &report.stranded).collect();
         let call = Call {
             repair: true,

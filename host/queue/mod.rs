@@ -18,7 +18,7 @@ use crate::clock::Clock;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::lock::Lock;
 use crate::state::{State, files};
-use crate::track::LockedSlot;
+use crate::track::LockedIndexDir;
 pub use job::{Job, Parked, Running};
 pub use request::Request;
 
@@ -121,7 +121,7 @@ impl<'a> Queue<'a> {
 
     /// Marks the slot's job as running. A live worker would still have the slot locked, so if the
     /// job is marked already, its worker has died, which costs the job an attempt.
-    pub fn start(&self, slot: &LockedSlot, max_attempts: u32) -> Result<Start> {
+    pub fn start(&self, slot: &LockedIndexDir, max_attempts: u32) -> Result<Start> {
         let target = slot.target();
         let _lock = self.lock()?;
         let Some(mut job) = self.job(target)? else {
@@ -152,7 +152,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Ends the attempt. A request that came during it stays queued, whatever the verdict.
-    pub fn finish(&self, slot: &LockedSlot, verdict: Verdict) -> Result<()> {
+    pub fn finish(&self, slot: &LockedIndexDir, verdict: Verdict) -> Result<()> {
         let target = slot.target();
         let _lock = self.lock()?;
         let Some(mut job) = self.job(target)? else {

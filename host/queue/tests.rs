@@ -6,7 +6,7 @@ use super::{Job, Request, Start, Verdict};
 use crate::model::Extent::{self, Changes, Everything};
 use crate::model::{Target, Trigger};
 use crate::testing::{Scratch, seeds};
-use crate::track::LockedSlot;
+use crate::track::LockedIndexDir;
 
 const MAX_ATTEMPTS: u32 = 3;
 const SECOND: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ fn park() -> Verdict {
 
 /// The queue of one target. Starting a job that is marked as running stands for its worker's death.
 struct OneJob {
-    slot: LockedSlot,
+    slot: LockedIndexDir,
     target: Target,
     scratch: Scratch,
 }

@@ -11,7 +11,7 @@ use crate::events::Progress;
 use crate::mcp::Server;
 use crate::mcp::pool::Loan;
 use crate::model::Trigger;
-use crate::track::{LockedSlot, Slot};
+use crate::track::{IndexDir, LockedIndexDir};
 
 #[derive(Default)]
 pub struct Call {
@@ -83,7 +83,7 @@ pub struct Data {
 }
 
 impl Data {
-    pub fn read_only(slot: &Slot) -> Self {
+    pub fn read_only(slot: &IndexDir) -> Self {
         Self {
             dir: slot.data_dir(),
             writable: false,
@@ -102,7 +102,7 @@ pub struct Query {
 
 impl Call {
     /// Lets the call change the index in this slot, and lets other processes see how far it has come.
-    pub fn writing(mut self, slot: &LockedSlot) -> Self {
+    pub fn writing(mut self, slot: &LockedIndexDir) -> Self {
         if let Some(data) = &mut self.access.data {
             *data = Data {
                 dir: slot.data_dir(),

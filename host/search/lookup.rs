@@ -11,7 +11,7 @@ use crate::model::{ChangeKind, Hit, Target};
 use crate::provider::Provider;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::State;
-use crate::track::{Slot, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged};
+use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged};
 use crate::view::{Check, View};
 use crate::worker::refresh::{OpenIndex, Refresh};
 
@@ -70,7 +70,7 @@ impl Files {
     pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Snapshot> {
         self.all
             .clone()
-            .or_else(|| match Slot::of(state, target).baseline() {
+            .or_else(|| match IndexDir::of(state, target).baseline() {
                 Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
                 _ => None,
             })

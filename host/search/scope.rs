@@ -16,7 +16,7 @@ use crate::git::Repository;
 use crate::model::Target;
 use crate::paths;
 use crate::state::State;
-use crate::track::Slot;
+use crate::track::IndexDir;
 use crate::track::inventory::Inventory;
 use crate::track::location;
 
@@ -191,7 +191,7 @@ impl<'a> Resolver<'a> {
                 && self.target_in(outer, folder).is_ok_and(is_exact)
                 && !self
                     .target_in(&own, folder)
-                    .is_ok_and(|target| Slot::of(self.state, &target).exists())
+                    .is_ok_and(|target| IndexDir::of(self.state, &target).exists())
         };
         Ok(if is_submodule || is_unindexed_clone() {
             outer.clone()
@@ -235,7 +235,7 @@ impl<'a> Resolver<'a> {
                 continue;
             }
             if !target.project.is_dir() {
-                let last_seen = Slot::of(self.state, &target)
+                let last_seen = IndexDir::of(self.state, &target)
                     .record()?
                     .and_then(|record| record.location);
                 if !location::is_deleted(&target.project, last_seen) {
@@ -269,7 +269,7 @@ impl<'a> Resolver<'a> {
                 filter,
                 uses_main_checkout: false,
                 is_named: false,
-                uses_index: Slot::of(self.state, &target).exists(),
+                uses_index: IndexDir::of(self.state, &target).exists(),
                 path_in_project: String::new(),
                 is_folder: true,
                 separate_projects: indexed.clone(),

@@ -12,7 +12,7 @@ use super::file_table::{self, DamagedTable};
 use super::index_files::IndexFiles;
 use super::snapshot::StoredSnapshot;
 use super::{
-    Baseline, IndexConfig, Journal, LastJob, Slot, StoredBaseline, format_1, journal, sealed,
+    Baseline, IndexConfig, IndexDir, Journal, LastJob, StoredBaseline, format_1, journal, sealed,
 };
 use crate::model::Target;
 use crate::state::files;
@@ -40,7 +40,7 @@ pub(super) fn target_in(bytes: &[u8]) -> Option<Target> {
         .or_else(|| format_1::target_in(bytes))
 }
 
-pub(super) fn load(slot: &Slot) -> Result<StoredBaseline> {
+pub(super) fn load(slot: &IndexDir) -> Result<StoredBaseline> {
     let baseline = loop {
         // The journal is read before the baseline. If a job ends between the two reads, the journal's
         // lines fail their checksums against the new baseline and are ignored.
@@ -77,7 +77,11 @@ pub(super) fn load(slot: &Slot) -> Result<StoredBaseline> {
 }
 
 /// None if the file is damaged.
-fn decode(slot: &Slot, bytes: Option<&[u8]>, journal: Option<&[u8]>) -> Result<Option<Baseline>> {
+fn decode(
+    slot: &IndexDir,
+    bytes: Option<&[u8]>,
+    journal: Option<&[u8]>,
+) -> Result<Option<Baseline>> {
     let Some((stored, checksum)) = bytes.and_then(|bytes| sealed::open::<Stored>(bytes, FORMAT))
     else {
         return format_1::decode(bytes, journal);
@@ -97,7 +101,7 @@ fn decode(slot: &Slot, bytes: Option<&[u8]>, journal: Option<&[u8]>) -> Result<O
     Ok(Some(baseline))
 }
 
-pub(super) fn store(slot: &Slot, baseline: &Baseline) -> Result<()> {
+pub(super) fn store(slot: &IndexDir, baseline: &Baseline) -> Result<()> {
     if baseline.last_job != LastJob::Succeeded {
         return begin_job(slot, baseline).map(drop);
     }
@@ -106,12 +110,12 @@ pub(super) fn store(slot: &Slot, baseline: &Baseline) -> Result<()> {
 }
 
 /// Makes sure that the baseline is on the disk, before a job changes the index.
-pub(super) fn begin_job(slot: &Slot, baseline: &Baseline) -> Result<Journal> {
+pub(super) fn begin_job(slot: &IndexDir, baseline: &Baseline) -> Result<Journal> {
     Journal::create(&slot.journal_file(), write(slot, baseline)?)
 }
 
 /// Returns the checksum of the new file.
-fn write(slot: &Slot, baseline: &Baseline) -> Result<u64> {
+fn write(slot: &IndexDir, baseline: &Baseline) -> Result<u64> {
     let snapshot = baseline.snapshot.kept_in(&slot.dir)?;
     let stored = Stored {
         target: slot.target().clone(),

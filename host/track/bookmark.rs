@@ -19,7 +19,7 @@ use crate::state::files;
 const FORMAT: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Bookmark {
+pub(super) struct SavedScan {
     pub token: Token,
     /// The digest of the `Ignore` that the files were chosen by.
     ignore: u64,
@@ -29,7 +29,7 @@ pub(super) struct Bookmark {
 }
 
 /// The part of a project that may differ from its baseline.
-pub(super) struct Doubtful {
+pub(super) struct PathsToCheck {
     /// The baseline's files in that part, sorted.
     pub held: Vec<FileState>,
     /// What git lists in that part, and the nested repositories and left-out files of the whole project.
@@ -39,7 +39,7 @@ pub(super) struct Doubtful {
     changes: Changes,
 }
 
-impl Bookmark {
+impl SavedScan {
     pub fn load(path: &Utf8Path) -> Option<Self> {
         sealed::open(&std::fs::read(path).ok()?, FORMAT).map(|(bookmark, _)| bookmark)
     }
@@ -73,7 +73,7 @@ impl Bookmark {
         changes: Changes,
         baseline: &Baseline,
         ignore: &Ignore,
-    ) -> Result<Option<Doubtful>> {
+    ) -> Result<Option<PathsToCheck>> {
         let Some((then, mut earlier)) = self
             .snapshot
             .beside(&baseline.snapshot)
@@ -114,7 +114,7 @@ impl Bookmark {
                 .extend((*shown == Shown::Untracked).then(|| path.clone()));
         }
         listed.sort();
-        Ok(Some(Doubtful {
+        Ok(Some(PathsToCheck {
             held,
             listed,
             earlier,
@@ -123,7 +123,7 @@ impl Bookmark {
     }
 }
 
-impl Doubtful {
+impl PathsToCheck {
     pub fn covers(&self, path: &str) -> bool {
         self.earlier.contains(path) || self.changes.covers(path)
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::{LockedSlot, Slot};
+use super::{IndexDir, LockedIndexDir};
 use crate::events::{Progress, ProgressSink};
 use crate::state::files;
 use crate::words;
@@ -18,13 +18,13 @@ const INTERVAL: Duration = Duration::from_millis(500);
 const SECONDS_FOR_AN_ESTIMATE: f64 = 2.0;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Headway {
+pub struct JobProgress {
     /// From 0 to 1.
     share: f64,
     seconds: f64,
 }
 
-impl Headway {
+impl JobProgress {
     pub fn percent(self) -> u8 {
         ((self.share * 100.0) as u8).min(99)
     }
@@ -36,7 +36,7 @@ impl Headway {
     }
 }
 
-impl std::fmt::Display for Headway {
+impl std::fmt::Display for JobProgress {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(
             f,
@@ -47,16 +47,16 @@ impl std::fmt::Display for Headway {
     }
 }
 
-impl Slot {
+impl IndexDir {
     /// None unless a job is running, and its plugin has said how much there is to do.
-    pub fn headway(&self) -> Option<Headway> {
+    pub fn headway(&self) -> Option<JobProgress> {
         serde_json::from_slice(&std::fs::read(self.dir.join(FILE)).ok()?)
             .ok()
             .filter(|_| self.is_locked())
     }
 }
 
-impl LockedSlot {
+impl LockedIndexDir {
     /// Passes each report on to `progress`, and stores some of them.
     pub fn recording_headway(&self, progress: Progress) -> Progress {
         let (path, began) = (self.dir.join(FILE), Instant::now());
@@ -91,7 +91,7 @@ impl ProgressSink for Recorder {
             .unwrap_or_else(PoisonError::into_inner);
         if let Some(total) = total.filter(|total| *total > 0.0 && last_write.elapsed() >= INTERVAL)
         {
-            let headway = Headway {
+            let headway = JobProgress {
                 share: (done / total).clamp(0.0, 1.0),
                 seconds: self.began.elapsed().as_secs_f64(),
             };
@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn the_time_left_is_guessed_only_once_there_is_a_pace() {
         let left = |(share, seconds)| {
-            Headway { share, seconds }
+            JobProgress { share, seconds }
                 .time_left()
                 .map(|left| left.as_secs())
         };
@@ -127,7 +127,7 @@ mod tests {
             [None, None, Some(30)]
         );
         assert_eq!(
-            Headway {
+            JobProgress {
                 share: 1.0,
                 seconds: 10.5
             }

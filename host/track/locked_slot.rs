@@ -1,4 +1,4 @@
-//! Changing a slot. Holding a `LockedSlot` is the only way to write a baseline, a journal or a
+//! Changing a slot. Holding a `LockedIndexDir` is the only way to write a baseline, a journal or a
 //! plugin's data folder, so two writers can never meet.
 
 use std::ops::Deref;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::location::Location;
 use super::slot::{FAILED_REMOVAL, JOURNAL, RECORD, SNAPSHOT};
 use super::{
-    Baseline, Diff, Journal, Record, Slot, Source, StoredBaseline, baseline_file, inventory,
+    Baseline, Diff, IndexDir, Journal, Record, Source, StoredBaseline, baseline_file, inventory,
 };
 use crate::events::Events;
 use crate::log;
@@ -19,39 +19,39 @@ use crate::model::Target;
 use crate::state::lock::Lock;
 use crate::state::{State, data_folder, files};
 
-pub struct LockedSlot {
-    slot: Slot,
+pub struct LockedIndexDir {
+    slot: IndexDir,
     lock: Arc<Lock>,
 }
 
-impl Slot {
+impl IndexDir {
     /// If someone else has the slot, this waits for them, and tells `events` why it is waiting.
-    pub fn lock(self, events: &dyn Events) -> Result<LockedSlot> {
+    pub fn lock(self, events: &dyn Events) -> Result<LockedIndexDir> {
         let Target { project, provider } = self.target();
         let job = format!("the running job of {provider} in {project}");
         if self.is_locked() {
             events.waiting(&format!("waiting for {job}"));
         }
         let lock = Lock::wait_for(&self.lock_file, &job)?;
-        Ok(LockedSlot::new(self, lock))
+        Ok(LockedIndexDir::new(self, lock))
     }
 
     /// Locks the slot without waiting. None if someone else holds the lock.
-    pub fn try_lock(self) -> Result<Option<LockedSlot>> {
-        Ok(Lock::take(&self.lock_file)?.map(|lock| LockedSlot::new(self, lock)))
+    pub fn try_lock(self) -> Result<Option<LockedIndexDir>> {
+        Ok(Lock::take(&self.lock_file)?.map(|lock| LockedIndexDir::new(self, lock)))
     }
 }
 
-impl Deref for LockedSlot {
-    type Target = Slot;
+impl Deref for LockedIndexDir {
+    type Target = IndexDir;
 
-    fn deref(&self) -> &Slot {
+    fn deref(&self) -> &IndexDir {
         &self.slot
     }
 }
 
-impl LockedSlot {
-    fn new(slot: Slot, lock: Lock) -> Self {
+impl LockedIndexDir {
+    fn new(slot: IndexDir, lock: Lock) -> Self {
         Self {
             lock: lock.into(),
             slot,
@@ -123,7 +123,7 @@ impl LockedSlot {
     }
 
     /// Replaces the data folder with hard links to the files in the data folder of `source`.
-    pub fn link_data_from(&self, source: &LockedSlot) -> Result<()> {
+    pub fn link_data_from(&self, source: &LockedIndexDir) -> Result<()> {
         let (from, to) = (source.data_dir(), self.data_dir());
         files::remove_dir(&to)?;
         files::create_dir(&to)?;

@@ -1,7 +1,7 @@
 //! What each index is known to hold, and how its project differs from that now.
 //!
-//! A `Slot` is the folder that we keep for one index, with its `Baseline`. `Tracker::diff` compares
-//! a baseline with the files on disk, helped by a watcher if one runs. Only a `LockedSlot` can change what is stored.
+//! A `IndexDir` is the folder that we keep for one index, with its `Baseline`. `Tracker::diff` compares
+//! a baseline with the files on disk, helped by a watcher if one runs. Only a `LockedIndexDir` can change what is stored.
 
 pub mod absent;
 mod amendment;
@@ -35,11 +35,11 @@ pub use baseline::{Baseline, IndexConfig, LastJob, StoredBaseline};
 pub use diff::{Diff, WorkingTree};
 pub use file_state::FileState;
 pub use file_table::again_if_damaged;
-pub use headway::Headway;
+pub use headway::JobProgress;
 pub use index_files::IndexFiles;
 pub use journal::Journal;
-pub use locked_slot::{LockedSlot, delete_slots_of};
+pub use locked_slot::{LockedIndexDir, delete_slots_of};
 pub use scan::Depth;
-pub use slot::{FailedRemoval, Record, Slot, Source};
+pub use slot::{FailedRemoval, IndexDir, Record, Source};
 pub use snapshot::Snapshot;
 pub use tracker::{Reliance, Tracker};

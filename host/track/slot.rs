@@ -100,14 +100,14 @@ impl Keyed for FailedRemoval {
     }
 }
 
-pub struct Slot {
+pub struct IndexDir {
     target: Target,
     pub(super) state: State,
     pub(super) dir: Utf8PathBuf,
     pub(super) lock_file: Utf8PathBuf,
 }
 
-impl Slot {
+impl IndexDir {
     pub fn of(state: &State, target: &Target) -> Self {
         let key = target_key(target);
         Self {

@@ -7,7 +7,7 @@ use camino::Utf8PathBuf;
 use serde_json::json;
 
 use super::{
-    Amendment, Baseline, FileState, LastJob, LockedSlot, Slot, Snapshot, StoredBaseline,
+    Amendment, Baseline, FileState, IndexDir, LastJob, LockedIndexDir, Snapshot, StoredBaseline,
     again_if_damaged, journal_1_0,
 };
 use crate::events::{Events, Progress, Unwatched};
@@ -70,14 +70,14 @@ fn acknowledging(now: &Snapshot, paths: &[String]) -> Amendment {
 }
 
 #[track_caller]
-fn usable(slot: &Slot) -> Baseline {
+fn usable(slot: &IndexDir) -> Baseline {
     let StoredBaseline::Usable(baseline) = slot.baseline().unwrap() else {
         panic!("the baseline is not usable")
     };
     baseline
 }
 
-fn locked(scratch: &Scratch) -> LockedSlot {
+fn locked(scratch: &Scratch) -> LockedIndexDir {
     scratch.lock(&scratch.target("project"))
 }
 
@@ -274,7 +274,7 @@ fn a_journal_of_1_0_is_replayed_only_if_every_line_is_whole() {
 fn a_slot_has_one_writer_and_stays_locked_while_a_supervisor_shares_the_lock() {
     let scratch = Scratch::new();
     let another = || {
-        Slot::of(&scratch.state, &scratch.target("project"))
+        IndexDir::of(&scratch.state, &scratch.target("project"))
             .try_lock()
             .unwrap()
     };
@@ -304,7 +304,7 @@ fn waiting_for_a_slot_is_announced() {
     let scratch = Scratch::new();
     let (held, wanted) = (
         locked(&scratch),
-        Slot::of(&scratch.state, &scratch.target("project")),
+        IndexDir::of(&scratch.state, &scratch.target("project")),
     );
     let (sender, waits) = mpsc::channel();
     let waiter = std::thread::spawn(move || wanted.lock(&Waits(sender)).is_ok());
@@ -319,7 +319,7 @@ fn waiting_for_a_slot_is_announced() {
     assert!(waiter.join().unwrap());
 }
 
-fn tables(slot: &Slot) -> Vec<Utf8PathBuf> {
+fn tables(slot: &IndexDir) -> Vec<Utf8PathBuf> {
     files::list(&slot.dir, ".files").unwrap()
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::bookmark::{Bookmark, Doubtful};
+use super::bookmark::{PathsToCheck, SavedScan};
 use super::scan::{Scan, Scanned};
-use super::watch::{Answer, Asked, BeyondGit, Changes, Post, Token};
-use super::{Baseline, Depth, Diff, Slot, Snapshot, WorkingTree};
+use super::watch::{Answer, Asked, BeyondGit, Changes, Token, WatcherPaths};
+use super::{Baseline, Depth, Diff, IndexDir, Snapshot, WorkingTree};
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
 use crate::{log, words};
@@ -37,7 +37,7 @@ pub struct Tracker {
     project: Utf8PathBuf,
     repository: Repository,
     bookmark_file: Utf8PathBuf,
-    post: Post,
+    post: WatcherPaths,
     reliance: Reliance,
     work: Work,
 }
@@ -45,18 +45,18 @@ pub struct Tracker {
 /// What goes on in the background.
 enum Work {
     Scanning(Scan),
-    Asking(Asked, Option<Box<Bookmark>>),
-    Answered(Answer, Option<Box<Bookmark>>),
+    Asking(Asked, Option<Box<SavedScan>>),
+    Answered(Answer, Option<Box<SavedScan>>),
 }
 
 impl Tracker {
     /// Returns at once, so that the caller can load a plugin and a baseline meanwhile.
-    pub fn start(slot: &Slot, reliance: Reliance) -> Result<Self> {
+    pub fn start(slot: &IndexDir, reliance: Reliance) -> Result<Self> {
         let (project, repository) = (
             &slot.target().project,
             repository_of(&slot.target().project)?,
         );
-        let work = match Self::ask(slot, &repository, reliance, Post::ask) {
+        let work = match Self::ask(slot, &repository, reliance, WatcherPaths::ask) {
             Some(asking) => asking,
             None => Work::Scanning(Scan::start(&repository, project)?),
         };
@@ -64,16 +64,16 @@ impl Tracker {
     }
 
     /// Like `start`, but for `diff_if_watched`. None if there is no watcher to ask.
-    pub fn start_if_watched(slot: &Slot, reliance: Reliance) -> Result<Option<Self>> {
+    pub fn start_if_watched(slot: &IndexDir, reliance: Reliance) -> Result<Option<Self>> {
         let repository = repository_of(&slot.target().project)?;
-        let asking = Self::ask(slot, &repository, reliance, Post::ask_for_ripgrep);
+        let asking = Self::ask(slot, &repository, reliance, WatcherPaths::ask_for_ripgrep);
         Ok(asking.map(|work| Self::new(slot, repository, reliance, work)))
     }
 
-    fn new(slot: &Slot, repository: Repository, reliance: Reliance, work: Work) -> Self {
+    fn new(slot: &IndexDir, repository: Repository, reliance: Reliance, work: Work) -> Self {
         let (project, post) = (
             slot.target().project.clone(),
-            Post::of(&slot.state, &repository.top),
+            WatcherPaths::of(&slot.state, &repository.top),
         );
         Self {
             project,
@@ -86,16 +86,16 @@ impl Tracker {
     }
 
     fn ask(
-        slot: &Slot,
+        slot: &IndexDir,
         repository: &Repository,
         reliance: Reliance,
-        ask: impl Fn(&Post, Option<Token>, bool) -> Option<Asked>,
+        ask: impl Fn(&WatcherPaths, Option<Token>, bool) -> Option<Asked>,
     ) -> Option<Work> {
         let bookmark = (reliance != Reliance::None)
-            .then(|| Bookmark::load(&slot.bookmark_file()).map(Box::new))?;
+            .then(|| SavedScan::load(&slot.bookmark_file()).map(Box::new))?;
         let since = bookmark.as_ref().map(|bookmark| bookmark.token);
         let asked = ask(
-            &Post::of(&slot.state, &repository.top),
+            &WatcherPaths::of(&slot.state, &repository.top),
             since,
             reliance == Reliance::Use,
         )?;
@@ -185,7 +185,7 @@ impl Tracker {
             },
         };
         let folder = folder_of(&project, &repository)?;
-        let doubtful = |changes: Option<Changes>, bookmark: Option<Box<Bookmark>>| match changes
+        let doubtful = |changes: Option<Changes>, bookmark: Option<Box<SavedScan>>| match changes
             .and_then(|changes| changes.within(&folder))
             .zip(bookmark)
         {
@@ -212,7 +212,7 @@ impl Tracker {
                 None => (scan_all(None)?, true),
                 Some(doubtful) => {
                     let cost = batches.max(doubtful.paths_from_watcher() as u64);
-                    let Doubtful { held, listed, .. } = doubtful;
+                    let PathsToCheck { held, listed, .. } = doubtful;
                     let scanned = Scan::of_listed(&repository, &project, listed)?
                         .finish(&held, ignore, depth)?;
                     (
@@ -246,7 +246,7 @@ impl Diff {
             .mark
             .filter(|_| path.parent().is_some_and(Utf8Path::exists))
         {
-            let _ = Bookmark::store(path, token, ignore, &self.now);
+            let _ = SavedScan::store(path, token, ignore, &self.now);
         }
     }
 }
@@ -262,7 +262,7 @@ fn folder_of(project: &Utf8Path, repository: &Repository) -> Result<String> {
     ))
 }
 
-fn log_missed(project: &Utf8Path, diff: &Diff, known: &Doubtful) {
+fn log_missed(project: &Utf8Path, diff: &Diff, known: &PathsToCheck) {
     let missed = Vec::from_iter(
         diff.changes
             .iter()

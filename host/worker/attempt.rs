@@ -10,11 +10,11 @@ use crate::git::Repository;
 use crate::mcp::Busy;
 use crate::model::{Failure, Target, Trigger};
 use crate::queue::{Job, Parked, Start, Verdict};
-use crate::track::{LockedSlot, Reliance, Tracker, again_if_damaged};
+use crate::track::{LockedIndexDir, Reliance, Tracker, again_if_damaged};
 use crate::{compat, error, log};
 
 /// Makes one attempt at the slot's job. None if the job is no longer queued.
-pub fn run(app: &App, slot: LockedSlot) -> Result<Option<Outcome>> {
+pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
     let target @ Target { project, provider } = slot.target();
     let job = match app.queue().start(&slot, app.config.max_attempts())? {
         Start::Gone => return Ok(None),
@@ -103,7 +103,7 @@ fn run_provider(
     app: &App,
     entry: &ProviderEntry,
     job: &Job,
-    slot: &LockedSlot,
+    slot: &LockedIndexDir,
 ) -> Result<Indexing> {
     let reliance = app.reliance(match job.request.trigger {
         _ if job.request.needs_scan() => Reliance::Audit,

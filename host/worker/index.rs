@@ -12,7 +12,7 @@ use crate::model::{Extent, Failure, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
-    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedSlot, Record, Reliance,
+    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedIndexDir, Record, Reliance,
     StoredBaseline, Tracker, WorkingTree,
 };
 use crate::view::View;
@@ -58,7 +58,7 @@ struct Plan {
 pub fn run(
     provider: &Provider,
     attempt: &Attempt,
-    slot: &LockedSlot,
+    slot: &LockedIndexDir,
     tracker: Tracker,
 ) -> Result<Indexing> {
     let project = &slot.target().project;
@@ -192,7 +192,7 @@ pub fn run(
     })
 }
 
-fn plan(provider: &Provider, attempt: &Attempt, slot: &LockedSlot) -> Result<Plan> {
+fn plan(provider: &Provider, attempt: &Attempt, slot: &LockedIndexDir) -> Result<Plan> {
     let (baseline, is_usable, remark) = match provider.baseline(slot)? {
         StoredBaseline::Usable(baseline) => (baseline, true, None),
         StoredBaseline::Missing => (Baseline::default(), false, None),
@@ -242,7 +242,11 @@ struct CarriedOver {
 
 /// Stores the baseline with the changed paths marked dirty, so that they reach the next job if this
 /// one fails.
-fn begin(slot: &LockedSlot, mut baseline: Baseline, diff: &Diff) -> Result<(Journal, CarriedOver)> {
+fn begin(
+    slot: &LockedIndexDir,
+    mut baseline: Baseline,
+    diff: &Diff,
+) -> Result<(Journal, CarriedOver)> {
     baseline.expect(&diff.changes, &diff.now.snapshot)?;
     let journal = slot.begin_job(&baseline)?;
     let Baseline {
@@ -264,7 +268,7 @@ fn begin(slot: &LockedSlot, mut baseline: Baseline, diff: &Diff) -> Result<(Jour
 /// The baseline once the plugin has succeeded. Files that changed while it ran stay dirty.
 fn after_success(
     provider: &Provider,
-    slot: &LockedSlot,
+    slot: &LockedIndexDir,
     attempt: &Attempt,
     carried: CarriedOver,
     view: &CheckoutView,
@@ -301,7 +305,7 @@ fn after_success(
 /// touched files again, and a record that was lost is made anew.
 fn refresh_records(
     provider: &Provider,
-    slot: &LockedSlot,
+    slot: &LockedIndexDir,
     before: Baseline,
     now: WorkingTree,
 ) -> Result<()> {

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 
 use crate::app::App;
 use crate::model::Target;
-use crate::track::Headway;
+use crate::track::JobProgress;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -73,7 +73,7 @@ pub fn wait_for<T: Send + 'static>(
             app.events
                 .waiting(&format!("{}: {headway}", target.provider))
         });
-        if headway.and_then(Headway::time_left).unwrap_or_default()
+        if headway.and_then(JobProgress::time_left).unwrap_or_default()
             >= end.saturating_duration_since(Instant::now())
         {
             return Ok(None);

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::git::{Lineage, Repository};
 use crate::provider::Provider;
-use crate::track::{Baseline, LastJob, LockedSlot, Record, StoredBaseline, inventory};
+use crate::track::{Baseline, LastJob, LockedIndexDir, Record, StoredBaseline, inventory};
 
 /// What a later sibling will know this index by. Git is asked only once, and if it cannot say, there is none.
 pub fn lineage(
@@ -27,7 +27,7 @@ pub fn lineage(
 /// that was indexed at the same commit, and then the one indexed last.
 pub fn from_sibling(
     provider: &Provider,
-    slot: &LockedSlot,
+    slot: &LockedIndexDir,
 ) -> Result<Option<(Utf8PathBuf, Baseline)>> {
     let Some(checkout) =
         Repository::find(&slot.target().project).filter(|_| provider.behaviour.can_share_data)
@@ -55,7 +55,11 @@ pub fn from_sibling(
     Ok(None)
 }
 
-fn siblings(provider: &Provider, slot: &LockedSlot, checkout: &Repository) -> Result<Vec<Record>> {
+fn siblings(
+    provider: &Provider,
+    slot: &LockedIndexDir,
+    checkout: &Repository,
+) -> Result<Vec<Record>> {
     let project = &slot.target().project;
     let folder = project.strip_prefix(&checkout.top)?;
     // An index from 1.0.0 has no lineage until its next job, and is taken for a whole checkout's unless it plainly is not.

@@ -11,9 +11,9 @@ use crate::git::Repository;
 use crate::model::Target;
 use crate::program;
 use crate::state::State;
-use crate::track::Slot;
+use crate::track::IndexDir;
 use crate::track::watch::WatcherRecord;
-use crate::track::watch::{self, Obstacle, Post};
+use crate::track::watch::{self, Obstacle, WatcherPaths};
 use crate::{error, log};
 
 /// With fewer files than this, a scan takes about as long as the rest of a search.
@@ -44,7 +44,7 @@ pub fn obstacle_to_starting(config: &Config) -> Option<Obstacle> {
 /// Whether the target is one that a watcher is started for, unless there is an obstacle.
 pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
     let is_large = || {
-        Slot::of(state, target)
+        IndexDir::of(state, target)
             .record()
             .is_ok_and(|last| last.is_some_and(|last| last.files >= FILES_WORTH_WATCHING))
     };
@@ -58,7 +58,8 @@ pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> boo
 /// Starts the watcher of the target's checkout if it should have one, and does not wait for it. A
 /// failure is only logged, since the next question can scan.
 pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
-    if obstacle_to_starting(config).is_some() || Post::of(state, &target.project).is_taken() {
+    if obstacle_to_starting(config).is_some() || WatcherPaths::of(state, &target.project).is_taken()
+    {
         return;
     }
     let start = || -> Result<()> {
@@ -69,7 +70,7 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
         if checkout.holds_home() {
             return Ok(());
         }
-        let post = Post::of(state, &checkout.top);
+        let post = WatcherPaths::of(state, &checkout.top);
         let is_recent = |time: Timestamp| {
             Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP
         };

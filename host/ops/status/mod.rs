@@ -16,7 +16,7 @@ use crate::app::App;
 use crate::hooks::per_ref;
 use crate::model::Target;
 use crate::state::{State, leftovers};
-use crate::track::{FailedRemoval, Headway, Reliance, inventory};
+use crate::track::{FailedRemoval, JobProgress, Reliance, inventory};
 use crate::view::{Check, View};
 use crate::{error, log};
 pub use queue::{JobSummary, QueueStatus, Worker};
@@ -208,7 +208,7 @@ impl Report {
             indexed_at: record.as_ref().map(|record| Time(record.indexed_at)),
             commit: record.and_then(|record| record.head),
             reason,
-            percent: slot.headway().map(Headway::percent),
+            percent: slot.headway().map(JobProgress::percent),
             awaits_removal: failed_removal.is_some(),
         });
         Ok(())

@@ -10,7 +10,7 @@ use crate::compat::{self, worker_lock};
 use crate::model::Target;
 use crate::queue::{Queue, Request, wakeup};
 use crate::state::State;
-use crate::track::Slot;
+use crate::track::IndexDir;
 use crate::worker::drain;
 
 #[derive(Serialize)]
@@ -89,7 +89,7 @@ impl QueueStatus {
             // A job whose worker died is still marked as running, but nobody has its slot locked.
             let running = job
                 .running
-                .filter(|_| Slot::of(state, &job.target).is_locked());
+                .filter(|_| IndexDir::of(state, &job.target).is_locked());
             if let Some(running) = &running {
                 status.worker = Worker::Running {
                     pid: running.pid,

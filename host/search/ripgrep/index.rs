@@ -20,7 +20,7 @@ use crate::sandbox::Answer;
 use crate::search::lookup::Files;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
 use crate::track::watch::BeyondGit;
-use crate::track::{Baseline, FileState, Reliance, Slot, Snapshot, StoredBaseline};
+use crate::track::{Baseline, FileState, IndexDir, Reliance, Snapshot, StoredBaseline};
 use crate::view::{Check, View};
 use crate::worker::watching;
 
@@ -101,7 +101,7 @@ struct Project<'a> {
     app: &'a App,
     spec: &'a SearchSpec,
     here: &'a Path,
-    slot: Slot,
+    slot: IndexDir,
     roots: &'a [Root<'a>],
 }
 

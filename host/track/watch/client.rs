@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal};
 
 use super::protocol::{Answer, FileId, Question, Reply, VERSION};
 use super::surroundings::Namespace;
-use super::{Obstacle, Post, Token};
+use super::{Obstacle, Token, WatcherPaths};
 use crate::git;
 
 /// How long a reply is waited for. After a change to ignore rules, a watcher first sets all its watches anew.
@@ -33,7 +33,7 @@ pub struct Report {
     pub watched_folders: usize,
 }
 
-impl Post {
+impl WatcherPaths {
     /// None if no watcher listens here.
     pub fn ask(&self, since: Option<Token>, is_use: bool) -> Option<Asked> {
         self.ask_for_changes(since, is_use, false)

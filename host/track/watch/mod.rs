@@ -11,7 +11,7 @@ mod surroundings;
 
 pub use beyond_git::BeyondGit;
 pub use client::{Asked, Report};
-pub use post::{Post, WatcherRecord};
+pub use post::{WatcherPaths, WatcherRecord};
 pub use protocol::{Answer, Changes, Obstacle, Shown, Token};
 #[cfg(target_os = "linux")]
 pub use server::run;
@@ -32,7 +32,7 @@ pub struct AfterPause {
 /// Stands in for the watcher on a system that has none.
 #[cfg(not(target_os = "linux"))]
 pub fn run(
-    _: &Post,
+    _: &WatcherPaths,
     _: std::time::Duration,
     _: impl FnMut(Option<&Changes>) -> AfterPause,
 ) -> anyhow::Result<()> {

@@ -16,7 +16,7 @@ use crate::state::lock::Lock;
 use crate::state::{State, path_key};
 
 #[derive(Clone)]
-pub struct Post {
+pub struct WatcherPaths {
     /// The checkout's top level.
     pub top: Utf8PathBuf,
     pub(super) state_dir: Utf8PathBuf,
@@ -41,7 +41,7 @@ impl Keyed for WatcherRecord {
     }
 }
 
-impl Post {
+impl WatcherPaths {
     pub fn of(state: &State, top: &Utf8Path) -> Self {
         Self {
             top: top.into(),

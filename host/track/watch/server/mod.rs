@@ -26,7 +26,7 @@ use rustix::event::{PollFd, PollFlags};
 use super::post::WatcherRecord;
 use super::protocol::{Answer, FileId, Question, Reply, VERSION};
 use super::surroundings::Namespace;
-use super::{AfterPause, Changes, Obstacle, Post, Token};
+use super::{AfterPause, Changes, Obstacle, Token, WatcherPaths};
 use crate::state::files;
 use crate::state::lock::Lock;
 use crate::{error, git, log, program};
@@ -47,7 +47,7 @@ const MAX_QUESTION_BYTES: u64 = 1 << 20;
 /// Watches the post's checkout, and returns at once if another watcher does. Whenever edits pause,
 /// `on_pause` gets what has changed since its last call, or None if anything may have.
 pub fn run(
-    post: &Post,
+    post: &WatcherPaths,
     max_unused: Duration,
     on_pause: impl FnMut(Option<&Changes>) -> AfterPause,
 ) -> Result<()> {
@@ -107,7 +107,7 @@ struct Server {
 }
 
 impl Server {
-    fn start(post: &Post, max_unused: Duration) -> Result<Self> {
+    fn start(post: &WatcherPaths, max_unused: Duration) -> Result<Self> {
         let (top, program) = (post.top.clone(), program::stable_path()?);
         let mut anchors = Vec::from_iter(
             [top.clone(), post.record_file()].map(|path| (path.clone(), FileId::of(path))),

@@ -11,7 +11,7 @@ mod trigram;
 
 #[path = "../../plugins/built-in/mcp/src/judge.rs"]
 mod judge;
-#[path = "../../host/config/recipe.rs"]
+#[path = "../../plugins/built-in/mcp/src/recipe.rs"]
 mod recipe;
 #[path = "../../plugins/built-in/mcp/src/reply.rs"]
 mod reply;

@@ -7,7 +7,6 @@ mod hits;
 mod judge;
 mod listing;
 mod placeholders;
-#[path = "../../../../host/config/recipe.rs"]
 mod recipe;
 mod records;
 mod reply;

@@ -1,0 +1,146 @@
+//! The `tools` setting: which of the server's tools to call for each operation, and how to read the replies.
+//!
+//! `docs/backends.md` describes these keys. The host has validated them before the plugin gets them.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// The setting in which the host passes the arguments that `expose` fixes for the tool being called.
+pub const FIXED_ARGUMENTS: &str = "fixedArguments";
+
+/// The names that `${…}` may have in a step's arguments, besides `reply<N>/<pointer>`.
+pub const PLACEHOLDERS: [&str; 12] = [
+    "projectPath",
+    "projectName",
+    "projectId",
+    "head",
+    "branch",
+    "remoteUrl",
+    "changed",
+    "added",
+    "modified",
+    "deleted",
+    "query",
+    "limit",
+];
+
+/// The recipe of each operation.
+#[derive(Clone, Deserialize)]
+pub struct Tools {
+    pub update: Recipe,
+    /// Rebuilds the index, for `sync --full`.
+    pub index: Option<Recipe>,
+    pub status: Option<Recipe>,
+    pub health: Option<Recipe>,
+    pub list: Option<Recipe>,
+    pub remove: Option<Recipe>,
+    pub search: Option<Recipe>,
+}
+
+/// The tool calls of one operation, which all run in one session.
+#[derive(Clone, Deserialize)]
+#[serde(untagged)]
+pub enum Recipe {
+    /// A tool's name. The tool is called with the project's path under `repoArg`.
+    Tool(String),
+    // This comes before `Step`, since serde would also read an array as a struct.
+    List(Vec<Recipe>),
+    Step(Box<Step>),
+}
+
+/// One tool call, and how to read its reply.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Step {
+    pub tool: String,
+    /// Strings in these may hold placeholders.
+    pub arguments: Map<String, Value>,
+    /// The step fails if any of these holds.
+    pub fail_when: Vec<Condition>,
+    /// The server is busy if any of these holds.
+    pub busy_when: Vec<Condition>,
+    /// The recipe goes on if this step fails.
+    pub optional: bool,
+    /// The call is repeated until this holds.
+    pub until: Option<Condition>,
+    /// How many replies in a row must meet `until`.
+    pub times: Option<u32>,
+    /// A remedy, which is added to the error if the step fails.
+    pub hint: Option<String>,
+    pub hits: Option<HitPointers>,
+}
+
+/// JSON pointers to the hits in a search's reply, and to the parts of each hit.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HitPointers {
+    pub list: Option<String>,
+    pub path: Option<String>,
+    pub line: Option<String>,
+    pub end_line: Option<String>,
+    pub score: Option<String>,
+    pub text: Option<String>,
+    /// The server counts lines from 0.
+    pub zero_based: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Condition {
+    /// Holds if the reply contains this text, ignoring case.
+    Text(String),
+    Field(FieldTest),
+}
+
+/// A test of one field in the reply's JSON. A missing field passes neither comparison.
+#[derive(Clone, Debug, Deserialize)]
+pub struct FieldTest {
+    pub pointer: String,
+    #[serde(flatten)]
+    pub comparison: Comparison,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Comparison {
+    Equals(Value),
+    NotEquals(Value),
+}
+
+impl Step {
+    /// Returns whether the step has nothing but `tool` and `hits`. It is then called as a bare name would be.
+    pub fn is_name_with_hits(&self) -> bool {
+        let has_rules = !self.fail_when.is_empty()
+            || !self.busy_when.is_empty()
+            || self.until.is_some()
+            || self.hint.is_some();
+        self.hits.is_some() && self.arguments.is_empty() && !self.optional && !has_rules
+    }
+}
+
+impl Recipe {
+    /// Returns the steps that are written as objects. A bare tool name is not among them.
+    pub fn steps(&self) -> Vec<&Step> {
+        match self {
+            Recipe::Tool(_) => Vec::new(),
+            Recipe::Step(step) => vec![step],
+            Recipe::List(list) => list.iter().flat_map(Recipe::steps).collect(),
+        }
+    }
+}
+
+/// Splits `text` at its first `${name}`. Returns the text before it, the name, and the text after it.
+pub fn split_placeholder(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_once("${")?;
+    let (name, after) = rest.split_once('}')?;
+    Some((before, name, after))
+}
+
+/// Parses `reply<N>/<pointer>` into the step's index, from 0, and the JSON pointer.
+pub fn reply_reference(placeholder: &str) -> Option<(usize, &str)> {
+    let reference = placeholder.strip_prefix("reply")?;
+    let pointer_start = reference.find('/').unwrap_or(reference.len());
+    let (number, pointer) = reference.split_at(pointer_start);
+    let index = number.parse::<usize>().ok()?.checked_sub(1)?;
+    Some((index, pointer))
+}

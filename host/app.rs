@@ -10,7 +10,7 @@ use crate::config::{Config, ConfigFile, Watch};
 use crate::events::Events;
 use crate::model::Target;
 use crate::places::Places;
-use crate::provider::installed::Installed;
+use crate::provider::installed::PluginRecords;
 use crate::provider::{Loader, link};
 use crate::queue::Queue;
 use crate::state::State;
@@ -111,20 +111,18 @@ pub fn config_file(places: &Places) -> ConfigFile<'_> {
     ConfigFile {
         places,
         ignores_wrong_type: compat::config::ignores_wrong_type,
+        upgrade_entry: compat::config::upgrade_entry,
     }
 }
 
 /// Reads the config, and tells the log its size limit and the secrets to hide.
 pub fn load_config(places: &Places) -> Result<Config> {
     let mut config = config_file(places).load()?;
-    config
-        .providers
-        .iter_mut()
-        .for_each(compat::config::upgrade);
     let state = State::at(places);
     link::add_providers(&state, &mut config);
-    config.add_on_demand_providers(|name| Installed::exists(&state, name));
-    log::set_max_bytes(config.log_max_bytes as u64);
+    config.resolve_plugins(&PluginRecords(&state));
+
+    log::set_max_bytes(config.log_max_bytes);
     for provider in &config.providers {
         provider.hide_secrets();
     }

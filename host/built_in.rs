@@ -5,47 +5,31 @@ use std::io::Read;
 
 use anyhow::Result;
 
-/// What the host relies on a built-in plugin for. It must know this without loading the plugin,
-/// since a search still answers when loading fails.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    /// Narrows a regex down to candidate files, so reading every file gives the same answer.
-    ExactSearch,
-    /// Drives the MCP server in its provider's entry.
-    ServerDriver,
-    /// Answers `verify` for a provider that runs an MCP server, by reading that server's store.
-    ServerVerifier,
-    /// Has a provider without any config, which follows a project once one of its tools is called there.
-    OnDemand,
-}
-
 pub struct BuiltIn {
     pub name: &'static str,
-    /// What a provider entry calls it. If 1.0.0 let users give their own plugins its name, this is one
-    /// that no installed plugin can have.
+    /// The value of `ProviderEntry::plugin` that means this plugin. 1.0.0 let users call their own plugins
+    /// `symbols` and `ranked`, so those two have ids that no installed plugin can have.
     pub id: &'static str,
-    pub role: Role,
-    /// What `plugin inspect --json` says of the component, so that nothing is compiled to learn that.
+    /// The output of `plugin inspect --json` for the component, so that nothing is compiled to learn it.
     pub record: &'static str,
+    /// The component, which is compressed with zstd if it is large.
     stored: &'static [u8],
 }
 
-/// Has a digest of each component, and a test keeps it true.
+/// Lists a digest of each component. A test checks that it is up to date.
 const FINGERPRINT: &[u8] = include_bytes!("../plugins/prebuilt/fingerprint");
+const WASM_MAGIC: &[u8] = b"\0asm";
 
 impl BuiltIn {
-    /// Changes whenever the component does. Hashing the component itself would slow every search.
+    /// Returns a key that changes whenever the component does. Hashing the component itself would slow
+    /// every search.
     pub fn cache_key(&self) -> String {
-        format!(
-            "built-in-{}-{:032x}",
-            self.name,
-            twox_hash::XxHash3_128::oneshot(FINGERPRINT)
-        )
+        let hash = twox_hash::XxHash3_128::oneshot(FINGERPRINT);
+        format!("built-in-{}-{hash:032x}", self.name)
     }
 
-    /// A large component is stored compressed.
     pub fn component(&self) -> Result<Cow<'static, [u8]>> {
-        if self.stored.starts_with(b"\0asm") {
+        if self.stored.starts_with(WASM_MAGIC) {
             return Ok(self.stored.into());
         }
         let mut bytes = Vec::new();
@@ -55,36 +39,35 @@ impl BuiltIn {
 }
 
 macro_rules! built_in {
-    ($name:literal, $id:literal, $role:ident, $extension:literal) => {
+    (name: $name:literal, id: $id:literal, file: $file:literal) => {
         BuiltIn {
             name: $name,
             id: $id,
-            role: Role::$role,
             record: include_str!(concat!("../plugins/prebuilt/", $name, ".json")),
-            stored: include_bytes!(concat!("../plugins/prebuilt/", $name, $extension)),
+            stored: include_bytes!(concat!("../plugins/prebuilt/", $file)),
         }
     };
 }
 
-pub static EXACT_SEARCH: BuiltIn = built_in!("local", "local", ExactSearch, ".wasm");
-pub static SERVER_DRIVER: BuiltIn = built_in!("mcp", "mcp", ServerDriver, ".wasm");
+/// The exact search that is used unless the config has another.
+pub static LOCAL: BuiltIn = built_in!(name: "local", id: "local", file: "local.wasm");
+/// The plugin of an entry that names none. It drives the entry's MCP server.
+pub static MCP: BuiltIn = built_in!(name: "mcp", id: "mcp", file: "mcp.wasm");
+/// Answers `verify` for a provider that runs an MCP server, by reading that server's store.
 pub static SERVER_VERIFIER: BuiltIn =
-    built_in!("qdrant-verify", "qdrant-verify", ServerVerifier, ".wasm");
-pub static SYMBOLS: BuiltIn = built_in!("symbols", "built-in:symbols", OnDemand, ".wasm.zst");
-pub static RANKED: BuiltIn = built_in!("ranked", "built-in:ranked", OnDemand, ".wasm");
+    built_in!(name: "qdrant-verify", id: "qdrant-verify", file: "qdrant-verify.wasm");
+/// Answers `def`, `refs` and `outline`.
+pub static SYMBOLS: BuiltIn =
+    built_in!(name: "symbols", id: "built-in:symbols", file: "symbols.wasm.zst");
+/// Answers `ask`.
+pub static RANKED: BuiltIn = built_in!(name: "ranked", id: "built-in:ranked", file: "ranked.wasm");
 
-pub static ALL: [&BuiltIn; 5] = [
-    &EXACT_SEARCH,
-    &SERVER_DRIVER,
-    &SERVER_VERIFIER,
-    &SYMBOLS,
-    &RANKED,
-];
+pub static ALL: [&BuiltIn; 5] = [&LOCAL, &MCP, &SERVER_VERIFIER, &SYMBOLS, &RANKED];
 
-pub fn find(id: &str) -> Option<&'static BuiltIn> {
+pub fn by_id(id: &str) -> Option<&'static BuiltIn> {
     ALL.into_iter().find(|built_in| built_in.id == id)
 }
 
-pub fn named(name: &str) -> Option<&'static BuiltIn> {
+pub fn by_name(name: &str) -> Option<&'static BuiltIn> {
     ALL.into_iter().find(|built_in| built_in.name == name)
 }

@@ -10,7 +10,7 @@ use crate::gap::{Cause, FileGap, Gap};
 use crate::git::{self, Repository};
 use crate::model::Target;
 use crate::paths;
-use crate::provider::{Provider, Upstream};
+use crate::provider::{Provider, Upstream, validity};
 use crate::queue::wakeup;
 use crate::track::watch::BeyondGit;
 use crate::track::{
@@ -70,10 +70,12 @@ impl View {
             Check::WatcherOnly => Tracker::start_if_watched(&slot, reliance)?,
             Check::Stamps | Check::Content => Some(Tracker::start(&slot, reliance)?),
         };
-        let provider = app.loader.load(app.config.named(&target.provider)?)?;
+        let provider = app
+            .loader
+            .load(app.config.require_provider(&target.provider)?)?;
         // The baseline is read before the caller asks the index. If a job ends in between, the index is
         // newer than the baseline says, which only makes the caller read more files than it had to.
-        let (baseline, unusable) = match provider.baseline(&slot)? {
+        let (baseline, unusable) = match validity::load_baseline(&provider, &slot)? {
             StoredBaseline::Usable(baseline) => (baseline, None),
             StoredBaseline::Missing => (Baseline::default(), Some(NOT_SYNCED)),
             StoredBaseline::Unusable { reason, .. } => (Baseline::default(), Some(reason)),
@@ -121,14 +123,14 @@ impl View {
         depth: Depth,
     ) -> Result<Self> {
         let project = &slot.target().project;
-        let diff = tracker.diff(&baseline, &provider.ignore(project)?, depth)?;
+        let diff = tracker.diff(&baseline, &provider.ignored_files(project)?, depth)?;
         let mut view = Self::new(slot.target(), baseline, diff);
-        view.upstream = provider.upstream(project)?;
-        if let Some(obstacle) = &view.upstream.obstacle {
+        view.upstream = Upstream::find(provider, project)?;
+        if let Some(obstacle) = &view.upstream.blocker {
             view.left_out = Some(obstacle.clone());
             return Ok(view);
         }
-        view.behind = if provider.behaviour.indexes_from_remote {
+        view.behind = if provider.indexes_from_remote() {
             // Local changes give such a server nothing new.
             view.diff.unfinished_job()
         } else {
@@ -143,7 +145,7 @@ impl View {
         }
         view.left_out = view
             .upstream
-            .shortfall
+            .difference
             .clone()
             .or_else(|| view.diff.describe_left_out());
         Ok(view)
@@ -181,7 +183,7 @@ impl View {
         if unusable.is_none()
             && let Some(tracker) = tracker
             && let Some((diff, beyond_git)) =
-                tracker.diff_if_watched(&baseline, &provider.ignore(&target.project)?)?
+                tracker.diff_if_watched(&baseline, &provider.ignored_files(&target.project)?)?
         {
             return Ok(Self {
                 beyond_git: Some(beyond_git),
@@ -238,7 +240,7 @@ impl View {
         }
         let ignore = app
             .config
-            .named(&self.target.provider)?
+            .require_provider(&self.target.provider)?
             .ignored_files(project, app.state.dir())?;
         self.diff.add(Tracker::list_untracked(
             project,

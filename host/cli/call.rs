@@ -31,7 +31,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (app, folder) = (app_for_questions()?, Folder::at(".".as_ref())?);
-    let entry = app.config.named(&args.provider)?;
+    let entry = app.config.require_provider(&args.provider)?;
     let tool = tools::find(&app, entry, &folder, &args.tool)?;
     let request = Request {
         provider: &args.provider,

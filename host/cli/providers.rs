@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::ui::{self, Mark};
+use crate::config::Backend;
 use crate::config::{Config, ProviderEntry, presets};
 use crate::net;
 
@@ -46,22 +47,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Prints a summary of the entry. Its `args` may hold secrets, so they are never shown.
 pub fn print(entry: &ProviderEntry) {
-    let mut facts = vec![match (&entry.command, entry.checked_url()) {
-        (Some(command), _) => format!("MCP server {command}"),
-        (None, Some(Ok(url))) => format!("shared MCP server {}", net::without_secrets(&url)),
-        (None, _) => format!("plugin {}", entry.plugin()),
+    let mut facts = vec![match &entry.backend {
+        Backend::Stdio(server) => format!("MCP server {}", server.command),
+        Backend::Http(server) => format!("shared MCP server {}", net::without_secrets(&server.url)),
+        Backend::None => format!("plugin {}", entry.plugin),
     }];
     if entry.alongside {
         facts.push("alongside".into());
     }
-    if !entry.detect_files.is_empty() {
+    if !entry.marker.files.is_empty() {
         facts.push(format!(
             "claims projects with {}",
-            entry.detect_files.join(" or ")
+            entry.marker.files.join(" or ")
         ));
     }
     if !entry.projects.is_empty() {
-        facts.push(format!("only in {}", entry.projects.join(", ")));
+        facts.push(format!("only in {}", entry.projects.globs.join(", ")));
     }
     ui::item(Mark::Note, format!("{} ({})", entry.name, facts.join("; ")));
     entry

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::config::ProviderEntry;
 use crate::config::presets::{self, Preset};
+use crate::config::raw::RawEntry;
 use crate::config::recipe::Recipe;
 
 /// Keys whose value 0.5 ignored when it had the wrong type, or did not know. Such files must keep loading.
@@ -28,70 +28,82 @@ const LENIENT_PROVIDER_KEYS: [&str; 10] = [
     "timeoutMs",
 ];
 
-/// Whether 0.5 ignored a value of the wrong type at this path of keys.
-pub fn ignores_wrong_type(at: &[&str]) -> bool {
-    match *at {
+/// Returns whether 0.5 ignored a value of the wrong type at this path of keys.
+pub fn ignores_wrong_type(keys: &[&str]) -> bool {
+    match *keys {
         [key] => LENIENT_KEYS.contains(&key),
-        ["providers", _, key] => LENIENT_PROVIDER_KEYS.contains(&key),
-        ["providers", _, "tools", key] => key != "update",
-        ["providers", _, key, _] => key != "detectFiles" && LENIENT_PROVIDER_KEYS.contains(&key),
+        ["providers", _index, key] => LENIENT_PROVIDER_KEYS.contains(&key),
+        ["providers", _index, "tools", operation] => operation != "update",
+        ["providers", _index, "detectFiles", _item] => false,
+        ["providers", _index, key, _item] => LENIENT_PROVIDER_KEYS.contains(&key),
         _ => false,
     }
 }
 
-/// Gives an entry that was written from a preset what that preset has gained since. What the user
-/// set stays as it is.
-pub fn upgrade(entry: &mut ProviderEntry) {
-    let (update_tool, is_bare_name) = match entry.tools.as_ref().map(|tools| &tools.update) {
-        Some(Recipe::Tool(name)) => (name, true),
-        Some(Recipe::Step(step)) => (&step.tool, false),
-        _ => return,
-    };
-    let program = entry
-        .command
-        .as_deref()
-        .and_then(|command| command.rsplit('/').next());
-    let drives_same_backend = |preset: &Preset| {
-        preset
-            .recognised_by
-            .as_ref()
-            .is_some_and(|name| name == update_tool || program == Some(name))
-    };
-    let Some(preset) = presets::all().find(drives_same_backend) else {
+/// Gives an entry that was written from a preset the keys that the preset has gained since. The keys that
+/// the user has set stay as they are.
+pub fn upgrade_entry(entry: &mut RawEntry) {
+    let Some(preset) = preset_of(entry) else {
         return;
     };
-    let current = ProviderEntry::deserialize(&preset.provider).expect("a test loads every preset");
-    // `indexPaths`, `leavesOut` and `idPattern` only describe the backend, so adding them causes no rebuild.
+    let current = RawEntry::deserialize(&preset.provider).expect("a test loads every preset");
+
+    // These three keys only describe the backend, so adding them does not make an index start over.
     if entry.index_paths.is_empty() {
         entry.index_paths = current.index_paths.clone();
     }
-    entry.leaves_out = entry.leaves_out.take().or(current.leaves_out.clone());
-    entry.id_pattern = entry.id_pattern.take().or(current.id_pattern.clone());
-    // 0.5 knew only bare tool names, so an entry whose `update` is a step is newer.
-    if is_bare_name && preset.was_in_0_5 {
-        upgrade_from_0_5(entry, current);
+    set_if_none(&mut entry.leaves_out, &current.leaves_out);
+    set_if_none(&mut entry.id_pattern, &current.id_pattern);
+
+    // 0.5 knew only bare tool names, so an entry whose `update` is a step was written later.
+    let update = entry.tools.as_ref().map(|tools| &tools.update);
+    if preset.was_in_0_5 && matches!(update, Some(Recipe::Tool(_))) {
+        upgrade_from_0_5(entry, &current);
     }
 }
 
-fn upgrade_from_0_5(entry: &mut ProviderEntry, current: ProviderEntry) {
-    for (name, value) in current.env {
-        entry.env.entry(name).or_insert(value);
+/// Returns the preset that drives the same backend as `entry`, judged by its update tool or its program.
+fn preset_of(entry: &RawEntry) -> Option<Preset> {
+    let update_tool = match &entry.tools.as_ref()?.update {
+        Recipe::Tool(name) => name,
+        Recipe::Step(step) => &step.tool,
+        Recipe::List(_) => return None,
+    };
+    let command = entry.command.as_deref().unwrap_or_default();
+    let program = command.rsplit('/').next().unwrap_or(command);
+    for preset in presets::all() {
+        if let Some(name) = &preset.recognised_by
+            && (name == update_tool || name == program)
+        {
+            return Some(preset);
+        }
     }
-    if let Some(markers) = entry
-        .busy_markers
-        .as_mut()
-        .filter(|markers| !markers.is_empty())
+    None
+}
+
+fn upgrade_from_0_5(entry: &mut RawEntry, current: &RawEntry) {
+    for (name, value) in &current.env {
+        entry.env.entry(name.clone()).or_insert(value.clone());
+    }
+    // An empty list turns the detection of a busy server off, and must stay empty.
+    if let Some(markers) = &mut entry.busy_markers
+        && !markers.is_empty()
     {
-        markers.extend(current.busy_markers.into_iter().flatten());
+        markers.extend(current.busy_markers.clone().unwrap_or_default());
     }
-    entry.id_variable = entry.id_variable.take().or(current.id_variable);
-    entry.failure_markers = entry.failure_markers.take().or(current.failure_markers);
-    entry.completion_markers = entry
-        .completion_markers
-        .take()
-        .or(current.completion_markers);
-    if let Some((tools, current)) = entry.tools.as_mut().zip(current.tools) {
-        tools.health = tools.health.take().or(current.health);
-        tools.search = tools.search.take().or(current.search);
+    set_if_none(&mut entry.id_variable, &current.id_variable);
+    set_if_none(&mut entry.failure_markers, &current.failure_markers);
+    set_if_none(&mut entry.completion_markers, &current.completion_markers);
+    if let Some(tools) = &mut entry.tools
+        && let Some(current_tools) = &current.tools
+    {
+        set_if_none(&mut tools.health, &current_tools.health);
+        set_if_none(&mut tools.search, &current_tools.search);
+    }
+}
+
+fn set_if_none<T: Clone>(value: &mut Option<T>, default: &Option<T>) {
+    if value.is_none() {
+        value.clone_from(default);
     }
 }

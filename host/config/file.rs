@@ -1,61 +1,231 @@
-//! Reads the config file, and fills in the defaults that depend on the rest of it.
+//! Reads the config file into a `Config`, with errors that give a line and a column.
+
+use std::io::{self, Read};
 
 use anyhow::Result;
+use camino::Utf8Path;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{ParseOptions, ast};
+use serde_json::Value;
+use serde_path_to_error::Segment;
 
-use super::{Config, DEFAULT_PROVIDER, ProviderEntry, default_root, parse};
-use crate::built_in;
+use super::raw::{RawConfig, RawEntry};
+use super::validate::{self, ConfigError};
+use super::{Config, ConfigWarning, Watch, default_root};
 use crate::error::problem;
 use crate::places::Places;
 
+const MAX_BYTES: u64 = 1 << 20;
+pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// Where the config file is, and how to read a file that was written for an earlier release. The two
+/// functions come from `compat`, which is a layer above this module.
 #[derive(Clone, Copy)]
 pub struct ConfigFile<'a> {
     pub places: &'a Places,
-    /// Whether a value of the wrong type at this path of keys gets a warning instead of an error.
+    /// Returns whether a value of the wrong type at this path of keys gets a warning instead of an error.
     pub ignores_wrong_type: fn(&[&str]) -> bool,
+    /// Fills in the keys that an entry from an earlier release lacks.
+    pub upgrade_entry: fn(&mut RawEntry),
 }
 
 impl ConfigFile<'_> {
-    /// Without a file, the config has the built-in search and nothing else.
+    /// Reads the file, and applies the environment variables that override it. Without a file, the config
+    /// has the built-in search and nothing else.
     pub fn load(self) -> Result<Config> {
         let path = &self.places.config_file;
-        let mut config = match parse::read_text(path)? {
-            Some(text) => parse::parse(self, &text)?,
-            None if self.places.is_config_named => Config::absent(
+        let mut config = match read_text(path)? {
+            Some(text) => self.parse(&text)?,
+            None if self.places.is_config_named => Config::for_missing_file(
                 format!("CODEINDEX_SYNC_CONFIG names {path}, which does not exist"),
                 "correct the variable, or write the file with `codeindex-sync init`",
             ),
             None => Config::default(),
         };
+
         if let Some(root) = self.places.root()? {
             config.root = Some(root.into());
         } else if config.root.is_none() && !config.providers.is_empty() {
             config.root = Some(default_root()?.into());
         }
-        if let Some(word) = self
-            .places
-            .watch_variable
-            .as_deref()
-            .filter(|word| !word.is_empty())
+        if let Some(value) = &self.places.watch_variable
+            && !value.is_empty()
         {
-            let word = word.to_string_lossy();
-            config.watch =
-                serde_json::from_value(word.trim().to_lowercase().into()).map_err(|_| {
-                    problem(
-                        format!("CODEINDEX_SYNC_WATCH is \"{word}\""),
-                        "set it to auto, always or never",
-                    )
-                })?;
+            config.watch = parse_watch_variable(&value.to_string_lossy())?;
         }
-        // The built-in search stays until another provider takes its place, its name or its plugin.
-        let leaves_room = |entry: &ProviderEntry| {
-            entry.alongside && entry.name != DEFAULT_PROVIDER && !entry.is_exact_search()
-        };
-        if config.providers.iter().all(leaves_room) {
-            config.providers.insert(
-                0,
-                ProviderEntry::of_plugin(DEFAULT_PROVIDER, built_in::EXACT_SEARCH.name),
-            );
-        }
+        config.add_default_search();
         Ok(config)
+    }
+
+    pub(super) fn parse(self, text: &str) -> Result<Config> {
+        let text = text.trim_start_matches(BYTE_ORDER_MARK);
+        let parsed = match jsonc_parser::parse_to_ast(text, &Default::default(), &parse_options()) {
+            Ok(parsed) => parsed,
+            Err(error) => return Err(self.error_at(text, error.range().start, error.kind())),
+        };
+        let Some(tree) = parsed.value else {
+            return Ok(Config::for_missing_file(
+                format!("the config {} is empty", self.places.config_file),
+                "restore it, or delete it if that is meant",
+            ));
+        };
+        self.parse_json(tree.clone().into())
+            .map_err(|error| self.error_at(text, offset_of(&tree, &error.keys), &error))
+    }
+
+    fn parse_json(self, mut json: Value) -> Result<Config, ConfigError> {
+        if !json.is_object() {
+            return Err(ConfigError {
+                keys: Vec::new(),
+                cause: "expected an object, in braces".into(),
+            });
+        }
+
+        // Serde stops at its first error, so each value that may be ignored is removed for another try.
+        let mut warnings = Vec::new();
+        let mut raw: RawConfig = loop {
+            let error = match serde_path_to_error::deserialize(&json) {
+                Ok(raw) => break raw,
+                Err(error) => config_error_from_serde(&error),
+            };
+            if !self.is_ignorable(&error) {
+                return Err(error);
+            }
+            if remove_value(&mut json, &error.keys).is_none() {
+                return Err(error);
+            }
+            let key_path = validate::format_keys(&error.keys);
+            warnings.push(ConfigWarning {
+                message: format!("{key_path} is ignored: {}", error.cause),
+                remedy: "give it a value of the right type".into(),
+                is_mistake: true,
+            });
+        };
+
+        for entry in &mut raw.providers {
+            (self.upgrade_entry)(entry);
+        }
+        let mut config = Config::parse(&raw)?;
+        warnings.append(&mut config.warnings);
+        config.warnings = warnings;
+        Ok(config)
+    }
+
+    fn is_ignorable(self, error: &ConfigError) -> bool {
+        let keys: Vec<&str> = error.keys.iter().map(String::as_str).collect();
+        error.cause.starts_with("invalid type") && (self.ignores_wrong_type)(&keys)
+    }
+
+    /// Returns the error for the byte at `offset` in the file's `text`.
+    fn error_at(self, text: &str, offset: usize, cause: &dyn std::fmt::Display) -> anyhow::Error {
+        let before = text.get(..offset).unwrap_or(text);
+        let line = before.matches('\n').count() + 1;
+        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        let path = &self.places.config_file;
+        problem(
+            format!("invalid config {path}, line {line}, column {column}: {cause}"),
+            "correct it there, or start again with: codeindex-sync init --force --preset <id>",
+        )
+    }
+}
+
+/// The syntax is JSON with comments and trailing commas, and with nothing that would hide a typo.
+pub(super) fn parse_options() -> ParseOptions {
+    ParseOptions {
+        allow_missing_commas: false,
+        allow_loose_object_property_names: false,
+        allow_non_finite_numbers: false,
+        ..ParseOptions::default()
+    }
+}
+
+/// Returns the config file's text, or None if there is no such file.
+pub(super) fn read_text(path: &Utf8Path) -> Result<Option<String>> {
+    let read =
+        std::fs::File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
+    match read {
+        Ok(text) if text.len() as u64 > MAX_BYTES => Err(problem(
+            format!("invalid config {path}: it is larger than 1 MiB"),
+            "check that this is the right file",
+        )),
+        Ok(text) => Ok(Some(text)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(problem(
+            format!("cannot read the config {path}: {error}"),
+            "it must be a readable file, saved as UTF-8",
+        )),
+    }
+}
+
+fn parse_watch_variable(value: &str) -> Result<Watch> {
+    match value.trim().to_lowercase().as_str() {
+        "auto" => Ok(Watch::Auto),
+        "always" => Ok(Watch::Always),
+        "never" => Ok(Watch::Never),
+        _ => Err(problem(
+            format!("CODEINDEX_SYNC_WATCH is \"{value}\""),
+            "set it to auto, always or never",
+        )),
+    }
+}
+
+fn config_error_from_serde(error: &serde_path_to_error::Error<serde_json::Error>) -> ConfigError {
+    let mut keys = Vec::new();
+    for segment in error.path() {
+        match segment {
+            Segment::Seq { index } => keys.push(index.to_string()),
+            Segment::Map { key } => keys.push(key.clone()),
+            Segment::Enum { .. } | Segment::Unknown => {}
+        }
+    }
+
+    let mut cause = error.inner().to_string();
+    if let Some(key) = cause.strip_prefix("missing field ") {
+        keys.push(key.trim_matches('`').into());
+        cause = "this is required".into();
+    }
+    // Serde quotes the offending string. In `args` or `env` that may be a secret, so it is left out.
+    if let Some(rest) = cause.strip_prefix("invalid type: string ")
+        && let Some((_, expected)) = rest.rsplit_once(", expected ")
+    {
+        cause = format!("invalid type: string, expected {expected}");
+    }
+    ConfigError { keys, cause }
+}
+
+/// Removes the value that `keys` lead to. Returns None if there is no such value.
+fn remove_value(json: &mut Value, keys: &[String]) -> Option<Value> {
+    let (last_key, parent_keys) = keys.split_last()?;
+    let pointer: String = parent_keys.iter().map(|key| format!("/{key}")).collect();
+    match json.pointer_mut(&pointer)? {
+        Value::Object(fields) => fields.shift_remove(last_key),
+        Value::Array(items) => {
+            let index: usize = last_key.parse().ok()?;
+            if index >= items.len() {
+                return None;
+            }
+            Some(items.remove(index))
+        }
+        _ => None,
+    }
+}
+
+/// Returns the offset of the value that `keys` lead to or, if that is missing, of its nearest parent.
+fn offset_of(tree: &ast::Value, keys: &[String]) -> usize {
+    let mut value = tree;
+    for key in keys {
+        match child_of(value, key) {
+            Some(child) => value = child,
+            None => break,
+        }
+    }
+    value.start()
+}
+
+fn child_of<'a>(value: &'a ast::Value<'a>, key: &str) -> Option<&'a ast::Value<'a>> {
+    match value {
+        ast::Value::Object(object) => Some(&object.get(key)?.value),
+        ast::Value::Array(array) => array.elements.get(key.parse::<usize>().ok()?),
+        _ => None,
     }
 }

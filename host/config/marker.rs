@@ -3,80 +3,124 @@
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::ProviderEntry;
+use super::raw::{IdVariable, RawEntry};
 use crate::error::problem;
 use crate::paths;
 
-impl ProviderEntry {
-    pub fn marker_file(&self, project: &Utf8Path) -> Result<Utf8PathBuf> {
-        let name = self.detect_files.first().ok_or_else(|| {
-            problem(
+/// One provider's rules for markers.
+#[derive(Clone)]
+pub struct Marker {
+    provider: String,
+    /// `detectFiles`: any of these marks a project, and `claim` writes the first.
+    pub files: Vec<String>,
+    /// `markerContent`: what `claim` writes, with `${name}` standing for the project's id.
+    pub template: Option<String>,
+    pub id_variable: Option<IdVariable>,
+    id_pattern: Option<String>,
+}
+
+impl Marker {
+    pub(super) fn from_raw(raw: &RawEntry) -> Self {
+        Self {
+            provider: raw.name.clone(),
+            files: raw.detect_files.clone(),
+            template: raw.marker_content.clone(),
+            id_variable: raw.id_variable.clone(),
+            id_pattern: raw.id_pattern.clone(),
+        }
+    }
+
+    /// Returns whether the provider claims only the projects that have a marker.
+    pub fn is_required(&self) -> bool {
+        !self.files.is_empty()
+    }
+
+    pub fn exists_in(&self, folder: &Utf8Path) -> bool {
+        self.files
+            .iter()
+            .any(|name| folder.join(name.trim_start_matches('/')).exists())
+    }
+
+    /// Returns the path of the marker that `claim` writes in `project`.
+    pub fn path_in(&self, project: &Utf8Path) -> Result<Utf8PathBuf> {
+        let Some(name) = self.files.first() else {
+            return Err(problem(
                 format!(
                     "{} has no detectFiles, so it claims every project",
-                    self.name
+                    self.provider
                 ),
                 "see `codeindex-sync remove`, or give its entry detectFiles",
-            )
-        })?;
-        let file = paths::lexical(&project.join(name.trim_start_matches('/')));
-        // A repository may make any of its folders a symlink, so check where the marker would really go.
-        let existing = file
-            .ancestors()
-            .skip(1)
-            .find(|folder| folder.symlink_metadata().is_ok());
-        let real = existing.and_then(|folder| folder.canonicalize_utf8().ok());
-        if !real.is_some_and(|real| {
-            real.starts_with(project) && !real.starts_with(project.join(".git"))
-        }) {
+            ));
+        };
+        let path = paths::lexical(&project.join(name.trim_start_matches('/')));
+        if !is_in_working_tree(&path, project) {
             return Err(problem(
                 format!("the marker {name} would be outside the files of {project}"),
                 "make detectFiles name a file inside",
             ));
         }
-        Ok(file)
+        Ok(path)
     }
 
-    pub fn read_marker(&self, project: &Utf8Path) -> Option<String> {
-        std::fs::read_to_string(
-            self.marker_file(project)
-                .ok()
-                .filter(|file| file.is_file())?,
-        )
-        .ok()
-    }
-
-    pub fn marker_names(&self, project: &Utf8Path, id: &str) -> bool {
-        self.read_marker(project)
-            .is_some_and(|text| text.split(['"', '\n']).any(|word| word == id))
-    }
-
-    pub fn marker_text(&self, id: &str) -> Result<String> {
-        let template = self.marker_content.as_ref().ok_or_else(|| {
-            problem(
-                format!("{} has no markerContent to write", self.name),
-                "add that to its entry, or create the marker file yourself",
-            )
-        })?;
-        if let Some(pattern) = &self.id_pattern
-            && !regex::Regex::new(&format!("^(?:{pattern})$"))?.is_match(id)
-        {
-            return Err(problem(
-                format!(
-                    "{} takes only ids that match {pattern}, and \"{id}\" does not",
-                    self.name
-                ),
-                "choose one with --id",
-            ));
+    /// Returns the marker's text, or None if `project` has no readable marker.
+    pub fn read(&self, project: &Utf8Path) -> Option<String> {
+        let path = self.path_in(project).ok()?;
+        // Reading a named pipe would block.
+        if !path.is_file() {
+            return None;
         }
-        let quoted = serde_json::to_string(id)?;
-        let is_json = serde_json::from_str::<serde_json::Value>(template).is_ok();
-        Ok(template.replace(
-            "${name}",
-            if is_json {
-                &quoted[1..quoted.len() - 1]
-            } else {
-                id
-            },
-        ))
+        std::fs::read_to_string(path).ok()
     }
+
+    /// Returns whether the marker in `project` has `id` as a whole line or a whole JSON string.
+    pub fn has_id(&self, project: &Utf8Path, id: &str) -> bool {
+        let Some(text) = self.read(project) else {
+            return false;
+        };
+        text.split(['"', '\n']).any(|part| part == id)
+    }
+
+    /// Returns the text of a new marker for the project with this id.
+    pub fn render(&self, id: &str) -> Result<String> {
+        let provider = &self.provider;
+        let Some(template) = &self.template else {
+            return Err(problem(
+                format!("{provider} has no markerContent to write"),
+                "add that to its entry, or create the marker file yourself",
+            ));
+        };
+        if let Some(pattern) = &self.id_pattern {
+            let whole_id = regex::Regex::new(&format!("^(?:{pattern})$"))?;
+            if !whole_id.is_match(id) {
+                return Err(problem(
+                    format!(
+                        "{provider} takes only ids that match {pattern}, and \"{id}\" does not"
+                    ),
+                    "choose one with --id",
+                ));
+            }
+        }
+
+        let is_json = serde_json::from_str::<serde_json::Value>(template).is_ok();
+        if !is_json {
+            return Ok(template.replace("${name}", id));
+        }
+        // The placeholder is inside a JSON string, so the id is escaped, and gets no quotes of its own.
+        let quoted = serde_json::to_string(id)?;
+        let escaped = &quoted[1..quoted.len() - 1];
+        Ok(template.replace("${name}", escaped))
+    }
+}
+
+/// Returns whether writing `file` would stay inside `project` and outside its `.git`. A repository may make
+/// any of its folders a symlink, so the nearest folder that exists is resolved.
+fn is_in_working_tree(file: &Utf8Path, project: &Utf8Path) -> bool {
+    let mut folders = file.ancestors().skip(1);
+    let Some(existing) = folders.find(|folder| folder.symlink_metadata().is_ok()) else {
+        return false;
+    };
+    let Ok(real) = existing.canonicalize_utf8() else {
+        return false;
+    };
+    real.starts_with(project) && !real.starts_with(project.join(".git"))
 }

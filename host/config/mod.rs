@@ -1,17 +1,22 @@
-//! The config file: its types, how it is read and edited, and which provider gets which project.
+//! The config: how it is read and edited, and which provider gets which project.
+//!
+//! `file` reads the JSON into the types in `raw`, `validate` checks those, and `Config::parse` turns
+//! them into the types that the rest of the program uses. `defaults` then adds the providers that need
+//! no entry.
 
+mod backend;
+mod defaults;
 pub mod edit;
+mod entry;
 mod expose;
 mod file;
+pub mod http;
 mod marker;
-mod on_demand;
-mod parse;
 mod path_map;
 pub mod pin;
 pub mod presets;
-mod provider;
+pub mod raw;
 pub mod recipe;
-pub mod remote;
 mod routing;
 mod validate;
 
@@ -20,75 +25,54 @@ use std::time::Duration;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::{log, paths};
+use crate::error::problem;
+use crate::paths;
+pub use backend::{Backend, MCP_REVISIONS, StdioServer};
+pub use defaults::PluginCatalog;
+pub use entry::{PluginTraits, ProviderEntry};
 pub use expose::{Exposure, ExposureRules};
 pub use file::ConfigFile;
 use pin::Pin;
-pub use provider::{LogLevel, MCP_REVISIONS, ProviderEntry};
+use raw::RawConfig;
+pub use raw::{LogLevel, Watch};
+use validate::ConfigError;
 
-/// The name of the provider that exists without any config.
-pub const DEFAULT_PROVIDER: &str = "local";
+/// The longest pause between two attempts at a job, however often it has failed.
+const MAX_BACKOFF_SECONDS: f64 = 86_400.0;
 
-/// The configuration of codeindex-sync.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
+/// The user's config, parsed and validated. `RawConfig` describes the keys.
+#[derive(Clone)]
 pub struct Config {
-    /// Hooks follow every repository in or under this folder. Once any provider is
-    /// configured, the default is `~/workspace`.
     root: Option<String>,
-    /// Paths under `root` that hooks leave alone, such as `**/vendor/**`.
     pub exclude_paths: Vec<String>,
-    /// The first one that claims a project gets it, along with those marked `alongside`.
+    /// The providers that `sync` and hooks route projects to, in order of precedence.
     pub providers: Vec<ProviderEntry>,
-    /// The plugins that `plugin install` fetches, by name. `plugin add` and `plugin update` write these.
-    pub plugins: BTreeMap<String, Pin>,
-    /// How often a failing job is tried before it is parked.
-    pub max_attempts: f64,
-    /// The pause after the first failure. It doubles with each further one.
-    pub backoff_seconds: f64,
-    /// The size at which `sync.log` is rotated.
-    pub log_max_bytes: f64,
-    /// When a checkout gets a watcher, which spares searches and syncs from scanning it.
-    pub watch: Watch,
-    #[serde(flatten)]
-    #[schemars(skip)]
-    unknown: Map<String, Value>,
-    /// The built-in providers that no entry configures. They get only the projects where they were asked for.
-    #[serde(skip)]
+    /// The built-in providers that no entry configures. Each indexes a project only after a question has
+    /// used it there.
     pub on_demand: Vec<ProviderEntry>,
-    /// What was ignored in the file, for `doctor`.
-    #[serde(skip)]
-    pub warnings: Vec<Warning>,
-    /// Set if the config file is empty, or a variable names one that is missing. Every command warns of it.
-    #[serde(skip)]
-    pub missing_file: Option<Warning>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Watch {
-    /// If the project is large or a provider sets `onSave`, and the variable `CI` is not set.
-    Auto,
-    /// Whatever the project's size, and in CI too.
-    Always,
-    /// Every search and sync scans.
-    Never,
+    pub plugins: BTreeMap<String, Pin>,
+    pub max_attempts: u32,
+    backoff_seconds: f64,
+    pub log_max_bytes: u64,
+    pub watch: Watch,
+    /// The keys that were ignored, for `doctor`.
+    pub warnings: Vec<ConfigWarning>,
+    /// Set if the config file is empty, or a variable names a file that is missing. Every command prints it.
+    pub missing_file: Option<ConfigWarning>,
 }
 
 #[derive(Clone)]
-pub struct Warning {
+pub struct ConfigWarning {
     pub message: String,
     pub remedy: String,
-    /// The warning is surely about a mistake. False for an unknown key that resembles none of ours,
-    /// and for a missing or empty file, since those may be intended.
+    /// Whether the cause is certainly a mistake. An unknown key that resembles none of ours may be
+    /// intended, and so may a missing or empty file.
     pub is_mistake: bool,
 }
 
-impl std::fmt::Display for Warning {
+impl std::fmt::Display for ConfigWarning {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} → {}", self.message, self.remedy)
     }
@@ -96,114 +80,141 @@ impl std::fmt::Display for Warning {
 
 impl Default for Config {
     fn default() -> Self {
-        Self {
-            root: None,
-            exclude_paths: vec![
-                "**/.claude/worktrees/**".into(),
-                "**/.codex/worktrees/**".into(),
-            ],
-            providers: Vec::new(),
-            plugins: BTreeMap::new(),
-            max_attempts: 3.0,
-            backoff_seconds: 10.0,
-            log_max_bytes: log::DEFAULT_MAX_BYTES as f64,
-            watch: Watch::Auto,
-            unknown: Map::new(),
-            on_demand: Vec::new(),
-            warnings: Vec::new(),
-            missing_file: None,
-        }
+        Self::without_providers(&RawConfig::default())
     }
 }
 
 impl Config {
-    fn absent(cause: String, remedy: &str) -> Self {
-        let message = format!("{cause}, so no provider but the built-in search is configured");
+    fn parse(raw: &RawConfig) -> Result<Self, ConfigError> {
+        validate::check_config(raw)?;
+        let mut config = Self::without_providers(raw);
+        for (index, raw_entry) in raw.providers.iter().enumerate() {
+            let mut entry = ProviderEntry::parse(raw_entry)
+                .map_err(|error| error.under(index).under("providers"))?;
+            entry.pinned_digest = raw.plugins.get(&entry.plugin).map(Pin::digest);
+            config.providers.push(entry);
+        }
+        config.warnings = validate::warn_of_ignored_keys(raw, &config);
+        Ok(config)
+    }
+
+    fn without_providers(raw: &RawConfig) -> Self {
         Self {
-            missing_file: Some(Warning {
-                message,
-                remedy: remedy.into(),
-                is_mistake: false,
-            }),
+            root: raw.root.clone(),
+            exclude_paths: raw.exclude_paths.clone(),
+            providers: Vec::new(),
+            on_demand: Vec::new(),
+            plugins: raw.plugins.clone(),
+            max_attempts: (raw.max_attempts.ceil() as u32).max(1),
+            backoff_seconds: raw.backoff_seconds,
+            log_max_bytes: raw.log_max_bytes as u64,
+            watch: raw.watch,
+            warnings: Vec::new(),
+            missing_file: None,
+        }
+    }
+
+    /// Returns the default config, with a warning that the config file was expected and has no content.
+    fn for_missing_file(cause: String, remedy: &str) -> Self {
+        let warning = ConfigWarning {
+            message: format!("{cause}, so no provider but the built-in search is configured"),
+            remedy: remedy.into(),
+            is_mistake: false,
+        };
+        Self {
+            missing_file: Some(warning),
             ..Self::default()
         }
     }
 
-    /// Set if the provider may be unknown only because the config file is missing or empty. Its jobs
-    /// and indexes must then be kept for when the file is back.
-    pub fn why_unconfigured(&self, provider: &str) -> Option<&Warning> {
-        self.missing_file
-            .as_ref()
-            .filter(|_| self.provider(provider).is_none())
+    /// Returns the warning about a missing config file, if that may be the only reason why `provider` is
+    /// unknown. The provider's jobs and indexes must then be kept until the file is back.
+    pub fn why_unconfigured(&self, provider: &str) -> Option<&ConfigWarning> {
+        if self.provider(provider).is_some() {
+            return None;
+        }
+        self.missing_file.as_ref()
     }
 
+    /// Returns the folder under which hooks follow every repository.
     pub fn root(&self) -> Option<Utf8PathBuf> {
-        let root = paths::expand(self.root.as_deref().filter(|root| !root.is_empty())?);
-        // A relative root must not depend on where a hook happens to run.
-        Some(paths::real(&paths::home().unwrap_or_default().join(root)))
+        let root = self.root.as_deref()?;
+        if root.is_empty() {
+            return None;
+        }
+        // A relative root starts at home, so that it does not depend on where a hook runs.
+        let home = paths::home().unwrap_or_default();
+        Some(paths::real(&home.join(paths::expand(root))))
+    }
+
+    /// Returns the configured providers, followed by the on-demand ones.
+    pub fn every_provider(&self) -> impl Iterator<Item = &ProviderEntry> {
+        self.providers.iter().chain(&self.on_demand)
     }
 
     pub fn provider(&self, name: &str) -> Option<&ProviderEntry> {
-        self.every_provider().find(|provider| provider.name == name)
+        self.every_provider().find(|entry| entry.name == name)
     }
 
-    pub fn providers_with(&self, plugin: &str) -> Vec<&ProviderEntry> {
+    /// Like `provider`, but an unknown name is an error that lists the known ones.
+    pub fn require_provider(&self, name: &str) -> Result<&ProviderEntry> {
+        match self.provider(name) {
+            Some(entry) => Ok(entry),
+            None => Err(problem(
+                format!("no provider named \"{name}\" is configured"),
+                format!("choose one of: {}", self.provider_names()),
+            )),
+        }
+    }
+
+    /// Returns the configured providers that run `plugin`.
+    pub fn providers_of_plugin(&self, plugin: &str) -> Vec<&ProviderEntry> {
         self.providers
             .iter()
-            .filter(|entry| entry.plugin() == plugin)
+            .filter(|entry| entry.plugin == plugin)
             .collect()
     }
 
-    /// Like `provider`, for a name that the user typed.
-    pub fn named(&self, name: &str) -> Result<&ProviderEntry> {
-        self.provider(name).ok_or_else(|| {
-            let remedy = format!("choose one of: {}", self.names());
-            crate::error::problem(
-                format!("no provider named \"{name}\" is configured"),
-                remedy,
-            )
-        })
+    /// Returns the first provider that runs `plugin`, even an on-demand one.
+    pub fn first_provider_of_plugin(&self, plugin: &str) -> Option<&ProviderEntry> {
+        self.every_provider().find(|entry| entry.plugin == plugin)
     }
 
-    fn names(&self) -> String {
-        self.providers
-            .iter()
-            .map(|provider| provider.name.as_str())
-            .collect::<Vec<_>>()
-            .join(", ")
+    /// Returns the provider that `--provider` names or, without that flag, every configured provider.
+    pub fn select_providers(&self, name: Option<&str>) -> Result<Vec<&ProviderEntry>> {
+        match name {
+            Some(name) => Ok(vec![self.require_provider(name)?]),
+            None => Ok(self.providers.iter().collect()),
+        }
     }
 
-    /// The error for a command that needs one provider when several could be meant.
-    pub fn ambiguity(&self) -> anyhow::Error {
-        crate::error::problem(
+    /// Returns the error for a command that needs one provider when several could be meant.
+    pub fn ambiguous_provider_error(&self) -> anyhow::Error {
+        problem(
             "several providers could be meant",
-            format!("add --provider with one of: {}", self.names()),
+            format!("add --provider with one of: {}", self.provider_names()),
         )
     }
 
-    /// The provider with this name or, given None, every configured provider.
-    pub fn selected(&self, name: Option<&str>) -> Result<Vec<&ProviderEntry>> {
-        name.map_or_else(
-            || Ok(self.providers.iter().collect()),
-            |name| Ok(vec![self.named(name)?]),
-        )
+    fn provider_names(&self) -> String {
+        let names: Vec<&str> = self.providers.iter().map(|entry| &*entry.name).collect();
+        names.join(", ")
     }
 
-    pub fn max_attempts(&self) -> u32 {
-        (self.max_attempts.ceil() as u32).max(1)
-    }
-
+    /// Returns how long a job waits after its latest failure. The pause doubles with each failure.
     pub fn backoff(&self, failures: u32) -> Duration {
-        const LONGEST: f64 = 86_400.0;
-        let seconds = self.backoff_seconds * 2f64.powi(failures.clamp(1, 64) as i32 - 1);
-        Duration::from_secs_f64(seconds.clamp(0.0, LONGEST))
+        let doublings = failures.clamp(1, 64) as i32 - 1;
+        let seconds = self.backoff_seconds * 2f64.powi(doublings);
+        Duration::from_secs_f64(seconds.clamp(0.0, MAX_BACKOFF_SECONDS))
     }
 
+    /// Returns the JSON Schema of the config file.
     pub fn schema() -> Value {
-        schemars::schema_for!(Config).into()
+        schemars::schema_for!(RawConfig).into()
     }
 }
 
+/// Returns the root that applies once a provider is configured, if the config names none.
 pub fn default_root() -> Result<Utf8PathBuf> {
     Ok(paths::home()?.join("workspace"))
 }

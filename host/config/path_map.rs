@@ -1,119 +1,146 @@
 //! Translates paths for a server that sees our folders under other names.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::ProviderEntry;
 use crate::paths;
 
-/// Pairs of our folder and the server's. The longest prefix wins.
+/// Matches an absolute path that is not in quotes. Group 1 is the character before it, and group 2 is the
+/// path, without the full stop that may end a sentence.
+static PATH_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(^|[\s(\[`*])(/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#)
+        .expect("the regex is a constant")
+});
+
+/// An entry's `pathMap`. Where several of its folders contain a path, the deepest one applies.
 #[derive(Clone, Default)]
-pub struct PathMap(Vec<(Utf8PathBuf, Utf8PathBuf)>);
+pub struct PathMap(Vec<Mapping>);
 
-impl ProviderEntry {
-    pub fn path_map(&self) -> PathMap {
-        let pair =
-            |(ours, theirs): (&String, &String)| (paths::real(&paths::expand(ours)), theirs.into());
-        PathMap(self.path_map.iter().map(pair).collect())
-    }
-
-    /// `pathMap` as it is written. None if there is none.
-    pub fn written_path_map(&self) -> Option<Value> {
-        (!self.path_map.is_empty()).then(|| serde_json::json!(self.path_map))
-    }
+#[derive(Clone)]
+struct Mapping {
+    local: Utf8PathBuf,
+    on_server: Utf8PathBuf,
 }
 
 impl PathMap {
-    /// A path outside the map stays as it is.
+    pub(super) fn parse(written: &BTreeMap<String, String>) -> Self {
+        let mut mappings = Vec::new();
+        for (local, on_server) in written {
+            mappings.push(Mapping {
+                local: paths::real(&paths::expand(local)),
+                on_server: on_server.into(),
+            });
+        }
+        Self(mappings)
+    }
+
+    /// Returns the server's name for a local path. A path outside the map stays as it is.
     pub fn to_server(&self, path: &str) -> String {
-        translate(path, self.0.iter().map(|(ours, theirs)| (ours, theirs))).unwrap_or(path.into())
+        let prefixes = self.0.iter().map(|it| (&it.local, &it.on_server));
+        replace_prefix(path, prefixes).unwrap_or(path.into())
     }
 
-    /// Also takes a `file:` URL.
+    /// Returns the local name for the server's path or `file:` URL. One outside the map stays as it is.
     pub fn to_local(&self, path: &str) -> String {
-        let from_url = path
-            .starts_with("file:")
-            .then(|| url::Url::parse(path).ok()?.to_file_path().ok())
-            .flatten();
-        let plain = from_url
-            .as_ref()
-            .and_then(|path| path.to_str())
-            .unwrap_or(path);
-        translate(plain, self.0.iter().map(|(ours, theirs)| (theirs, ours))).unwrap_or(path.into())
+        let from_url = path_in_file_url(path);
+        let prefixes = self.0.iter().map(|it| (&it.on_server, &it.local));
+        replace_prefix(from_url.as_deref().unwrap_or(path), prefixes).unwrap_or(path.into())
     }
 
-    /// Translates each string that is nothing but a path.
+    /// Translates each string in `json` that is nothing but a path.
     pub fn json_to_server(&self, json: &mut Value) {
-        each_line_string(json, &|text| self.to_server(text));
+        replace_strings(json, &|text| self.to_server(text));
     }
 
-    /// A string such as the route `/app/users` may only look like a path, so the result must exist here.
+    /// Translates each string in `json` that is the path of something on this machine. A string such as the
+    /// route `/app/users` may only look like a path.
     pub fn json_to_local(&self, json: &mut Value) {
-        each_line_string(json, &|text| {
-            Some(self.to_local(text))
-                .filter(|local| local != text && Utf8Path::new(local).exists())
-                .unwrap_or(text.into())
+        replace_strings(json, &|text| {
+            let local = self.to_local(text);
+            if local != text && Utf8Path::new(&local).exists() {
+                local
+            } else {
+                text.into()
+            }
         });
     }
 
-    /// A reply may quote code, which must stay as it is. So in prose, a path is translated only if it stands
-    /// outside quotes, and then names a file that we have.
+    /// Translates the paths in a reply. A reply may quote code, which must stay as it is, so a path in prose
+    /// is translated only if it stands outside quotes and names a local file.
     pub fn text_to_local<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        static PATH: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(^|[\s(\[`*])(/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#)
-                .expect("it is ours")
-        });
         if self.0.is_empty() {
             return text.into();
         }
-        if let Ok(json @ (Value::Object(_) | Value::Array(_))) = serde_json::from_str(text) {
-            let mut local = json.clone();
-            self.json_to_local(&mut local);
-            return if local == json {
-                text.into()
-            } else {
-                local.to_string().into()
-            };
+        if let Ok(json) = serde_json::from_str::<Value>(text)
+            && (json.is_object() || json.is_array())
+        {
+            let mut translated = json.clone();
+            self.json_to_local(&mut translated);
+            // Printing the JSON again would lose the server's formatting for nothing.
+            if translated == json {
+                return text.into();
+            }
+            return translated.to_string().into();
         }
-        PATH.replace_all(text, |found: &Captures| match self.to_local(&found[2]) {
-            local if Utf8Path::new(&local).is_file() => format!("{}{local}", &found[1]),
-            _ => found[0].into(),
+        PATH_IN_PROSE.replace_all(text, |captures: &Captures| {
+            let local = self.to_local(&captures[2]);
+            if Utf8Path::new(&local).is_file() {
+                format!("{}{local}", &captures[1])
+            } else {
+                captures[0].into()
+            }
         })
     }
 }
 
-fn translate<'a>(
-    path: &str,
-    pairs: impl Iterator<Item = (&'a Utf8PathBuf, &'a Utf8PathBuf)>,
-) -> Option<String> {
-    let matches =
-        pairs.filter_map(|(from, to)| Some((Utf8Path::new(path).strip_prefix(from).ok()?, to)));
-    let (rest, to) = matches.min_by_key(|(rest, _)| rest.as_str().len())?;
-    Some(if rest == "" {
-        to.to_string()
-    } else {
-        to.join(rest).into()
-    })
+fn path_in_file_url(text: &str) -> Option<String> {
+    if !text.starts_with("file:") {
+        return None;
+    }
+    let path = url::Url::parse(text).ok()?.to_file_path().ok()?;
+    path.into_os_string().into_string().ok()
 }
 
-fn each_line_string(json: &mut Value, change: &dyn Fn(&str) -> String) {
+/// Replaces the longest of the `(from, to)` prefixes that `path` has. Returns None if it has none.
+fn replace_prefix<'a>(
+    path: &str,
+    prefixes: impl Iterator<Item = (&'a Utf8PathBuf, &'a Utf8PathBuf)>,
+) -> Option<String> {
+    let mut matches = Vec::new();
+    for (from, to) in prefixes {
+        if let Ok(rest) = Utf8Path::new(path).strip_prefix(from) {
+            matches.push((to, rest));
+        }
+    }
+    let (to, rest) = matches
+        .into_iter()
+        .min_by_key(|(_, rest)| rest.as_str().len())?;
+    // Joining an empty path would add a slash.
+    if rest == "" {
+        return Some(to.to_string());
+    }
+    Some(to.join(rest).into())
+}
+
+/// Applies `replace` to every object key in `json`, and to every string that is a single line.
+fn replace_strings(json: &mut Value, replace: &dyn Fn(&str) -> String) {
     match json {
-        Value::String(text) if !text.contains('\n') => *text = change(text),
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| each_line_string(item, change)),
+        Value::String(text) if !text.contains('\n') => *text = replace(text),
+        Value::Array(items) => {
+            for item in items {
+                replace_strings(item, replace);
+            }
+        }
         Value::Object(fields) => {
-            fields
-                .values_mut()
-                .for_each(|field| each_line_string(field, change));
-            *fields = std::mem::take(fields)
-                .into_iter()
-                .map(|(key, field)| (change(&key), field))
-                .collect();
+            for (key, mut field) in std::mem::take(fields) {
+                replace_strings(&mut field, replace);
+                fields.insert(replace(&key), field);
+            }
         }
         _ => {}
     }
@@ -124,11 +151,18 @@ mod tests {
     use super::*;
     use crate::testing::Scratch;
 
+    fn mapping(local: &str, on_server: &str) -> Mapping {
+        Mapping {
+            local: local.into(),
+            on_server: on_server.into(),
+        }
+    }
+
     #[test]
     fn the_longest_prefix_of_whole_names_wins_in_both_directions() {
         let map = PathMap(vec![
-            ("/home/code".into(), "/srv".into()),
-            ("/home/code/big".into(), "/mnt/big".into()),
+            mapping("/home/code", "/srv"),
+            mapping("/home/code/big", "/mnt/big"),
         ]);
         for (ours, theirs) in [
             ("/home/code", "/srv"),
@@ -152,10 +186,8 @@ mod tests {
     fn prose_keeps_what_may_be_quoted_code() {
         let scratch = Scratch::new();
         scratch.write("a.py", "");
-        let (map, dir) = (
-            PathMap(vec![(scratch.dir.clone(), "/app".into())]),
-            &scratch.dir,
-        );
+        let dir = &scratch.dir;
+        let map = PathMap(vec![mapping(dir.as_str(), "/app")]);
         let code = r#"WORKDIR /app; get /app/users; run("/app/a.py"); x/app/a.py"#;
         assert_eq!(map.text_to_local(code), code);
         assert_eq!(

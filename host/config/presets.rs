@@ -12,6 +12,7 @@ macro_rules! presets {
     };
 }
 
+/// Each preset's id, and the text of its file.
 const FILES: &[(&str, &str)] = &presets![
     "local",
     "socraticode",
@@ -46,11 +47,12 @@ pub fn all() -> impl Iterator<Item = Preset> {
 }
 
 pub fn find(id: &str) -> Result<Preset> {
-    all().find(|preset| preset.id == id).ok_or_else(|| {
-        let ids: Vec<_> = FILES.iter().map(|(id, _)| *id).collect();
-        problem(
-            format!("unknown preset \"{id}\""),
-            format!("choose one of: {}", ids.join(", ")),
-        )
-    })
+    if let Some(preset) = all().find(|preset| preset.id == id) {
+        return Ok(preset);
+    }
+    let ids: Vec<&str> = FILES.iter().map(|(id, _)| *id).collect();
+    Err(problem(
+        format!("unknown preset \"{id}\""),
+        format!("choose one of: {}", ids.join(", ")),
+    ))
 }

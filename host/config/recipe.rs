@@ -1,14 +1,15 @@
-//! The `tools` of an MCP provider. The `mcp` plugin compiles this same file, so the host
-//! validates exactly what the plugin will read.
+//! The `tools` of an MCP provider: which of the server's tools to call for each operation.
+//!
+//! The host only validates these. It passes them to the `mcp` plugin as JSON, in the plugin's settings.
 
+use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// What to call for each operation. Only `update` is required.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Tools {
     /// Brings the index up to date.
     pub update: Recipe,
@@ -25,17 +26,12 @@ pub struct Tools {
     /// Answers `${query}`.
     pub search: Option<Recipe>,
     #[serde(flatten, skip_serializing)]
-    #[cfg_attr(not(target_family = "wasm"), schemars(skip))]
-    #[cfg_attr(
-        target_family = "wasm",
-        expect(dead_code, reason = "the host warns of these")
-    )]
-    pub unknown: Map<String, Value>,
+    #[schemars(skip)]
+    pub unknown_keys: Map<String, Value>,
 }
 
 /// A tool's name, a step, or a list of either, run in one session.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Recipe {
     /// Called with the project's path under `repoArg`.
@@ -45,8 +41,7 @@ pub enum Recipe {
 }
 
 /// One tool call, and how to read its reply.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Step {
     pub tool: String,
@@ -76,8 +71,7 @@ pub struct Step {
 
 /// JSON pointers. All but `list` are looked up in a hit, and then in the records around it. Where one is
 /// left out, the usual names are tried.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HitPointers {
     /// The list of hits. `*` stands for each item of a list on the way, as in `/files/*/matches`.
@@ -97,8 +91,7 @@ pub struct HitPointers {
 pub const FIXED_ARGUMENTS: &str = "fixedArguments";
 
 /// Text that the reply contains, in any case, or a test of a JSON field.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = r#"expected some text, or an object with "pointer" and one of "equals" and "notEquals""#
@@ -110,8 +103,7 @@ pub enum Condition {
 
 /// Looks in `structuredContent`, then in the reply's text read as JSON.
 /// A missing field meets neither test.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct FieldTest {
     /// A JSON pointer, such as `/status`.
     pub pointer: String,
@@ -119,17 +111,40 @@ pub struct FieldTest {
     pub comparison: Comparison,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[cfg_attr(not(target_family = "wasm"), derive(schemars::JsonSchema))]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Comparison {
     Equals(Value),
     NotEquals(Value),
 }
 
+impl Tools {
+    /// Returns a copy without the `hits` of the `search` recipe.
+    pub(super) fn without_hit_pointers(&self) -> Self {
+        let mut tools = self.clone();
+        if let Some(search) = &mut tools.search {
+            search.remove_hit_pointers();
+        }
+        tools
+    }
+
+    /// Returns whether a recipe that builds the index has `${placeholder}` in its arguments.
+    pub fn indexes_with(&self, placeholder: &str) -> bool {
+        let mut steps = self.update.steps();
+        if let Some(index) = &self.index {
+            steps.extend(index.steps());
+        }
+        let written = format!("${{{placeholder}}}");
+        steps
+            .iter()
+            .flat_map(|step| step.arguments.values())
+            .any(|value| value.to_string().contains(&written))
+    }
+}
+
 impl Step {
-    /// A step with nothing but `tool` and `hits` is called as the bare name would be.
-    pub fn is_name_with_hits(&self) -> bool {
+    /// Returns whether the step has nothing but `tool` and `hits`. It is then called as a bare name would be.
+    fn is_name_with_hits(&self) -> bool {
         let has_rules = !self.fail_when.is_empty()
             || !self.busy_when.is_empty()
             || self.until.is_some()
@@ -139,12 +154,28 @@ impl Step {
 }
 
 impl Recipe {
-    /// The steps that are written out, which a bare tool's name is not.
+    /// Returns the steps that are written as objects. A bare tool name is not among them.
     pub fn steps(&self) -> Vec<&Step> {
         match self {
             Recipe::Tool(_) => Vec::new(),
             Recipe::Step(step) => vec![step],
             Recipe::List(list) => list.iter().flat_map(Recipe::steps).collect(),
+        }
+    }
+
+    fn remove_hit_pointers(&mut self) {
+        match self {
+            Recipe::Tool(_) => {}
+            // Adding `hits` to a bare name must leave the index's digest as it was.
+            Recipe::Step(step) if step.is_name_with_hits() => {
+                *self = Recipe::Tool(step.tool.clone())
+            }
+            Recipe::Step(step) => step.hits = None,
+            Recipe::List(list) => {
+                for recipe in list {
+                    recipe.remove_hit_pointers();
+                }
+            }
         }
     }
 }
@@ -194,16 +225,26 @@ pub const PLACEHOLDERS: [&str; 12] = [
     "limit",
 ];
 
-/// Splits text at its first placeholder: what precedes it, its name, and what follows.
-pub fn split_placeholder(text: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = text.split_once("${")?;
-    let (name, after) = rest.split_once('}')?;
-    Some((before, name, after))
+/// A text, split at its first `${name}`.
+pub struct Placeholder<'a> {
+    pub before: &'a str,
+    pub name: &'a str,
+    pub after: &'a str,
 }
 
-/// The step's position, from 0, and the JSON pointer in `reply<N>/<pointer>`.
-pub fn reply_reference(placeholder: &str) -> Option<(usize, &str)> {
-    let rest = placeholder.strip_prefix("reply")?;
-    let (number, pointer) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    Some((number.parse::<usize>().ok()?.checked_sub(1)?, pointer))
+pub fn split_placeholder(text: &str) -> Option<Placeholder<'_>> {
+    let (before, rest) = text.split_once("${")?;
+    let (name, after) = rest.split_once('}')?;
+    Some(Placeholder {
+        before,
+        name,
+        after,
+    })
+}
+
+/// Returns the index, from 0, of the step that `reply<N>/<pointer>` refers to.
+pub fn referenced_step(placeholder: &str) -> Option<usize> {
+    let reference = placeholder.strip_prefix("reply")?;
+    let number: usize = reference.split('/').next()?.parse().ok()?;
+    number.checked_sub(1)
 }

@@ -1,154 +1,172 @@
 //! Which folder is the project, and which providers get it.
 
-use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::{Config, ProviderEntry};
-use crate::error::{problem, shell_word};
 use crate::git::Repository;
 use crate::model::Target;
 use crate::paths;
 
 impl Config {
-    /// The targets of a sync in `dir`: the first provider that claims the project, and each
-    /// `alongside` provider that does.
+    /// Returns the targets of a sync in `dir`: that of the first provider that claims the project, and those
+    /// of the `alongside` providers that do.
     pub fn route(&self, repository: &Repository, dir: &Utf8Path) -> Vec<Target> {
-        let mut taken = false;
         let mut targets = Vec::new();
-        for provider in &self.providers {
-            let project = self.project_for(provider, repository, dir);
-            if (provider.alongside || !taken) && provider.claims(&project) {
-                taken |= !provider.alongside;
-                targets.push(Target::new(&project, &provider.name));
+        let mut has_main_provider = false;
+        for entry in &self.providers {
+            if has_main_provider && !entry.alongside {
+                continue;
+            }
+            let project = self.project_for(entry, repository, dir);
+            if !entry.claims(&project) {
+                continue;
+            }
+            targets.push(Target::new(&project, &entry.name));
+            if !entry.alongside {
+                has_main_provider = true;
             }
         }
         targets
     }
 
-    /// The provider that answers `search` in `dir`. If none claims the project, this is still one with the
-    /// exact search, and its `ignore` counts.
-    pub fn search_provider(&self, repository: &Repository, dir: &Utf8Path) -> &ProviderEntry {
-        let exact: Vec<_> = self
+    /// Returns the providers that can answer `search` and `rg`: the user's own, and then the default one.
+    pub(super) fn exact_search_providers(&self) -> impl Iterator<Item = &ProviderEntry> {
+        let mut entries: Vec<&ProviderEntry> = self
             .every_provider()
-            .filter(|entry| entry.is_exact_search())
+            .filter(|entry| entry.traits.is_exact_search)
             .collect();
-        let routed = self.route(repository, dir);
-        let is_routed =
-            |entry: &&&ProviderEntry| routed.iter().any(|target| target.provider == entry.name);
-        let claims =
-            |entry: &&&ProviderEntry| entry.claims(&self.project_for(entry, repository, dir));
-        let chosen = exact
-            .iter()
-            .find(is_routed)
-            .or_else(|| exact.iter().find(claims))
-            .or(exact.first());
-        chosen.expect("`add_on_demand_providers` adds the exact search if no entry has it")
+        entries.sort_by_key(|entry| entry.is_default);
+        entries.into_iter()
     }
 
-    /// The nearest folder from `dir` up that holds a marker, or else the top level.
+    /// Returns the provider that answers `search` and `rg` in `dir`.
+    pub fn search_provider(&self, repository: &Repository, dir: &Utf8Path) -> &ProviderEntry {
+        // A provider that `sync` and hooks keep up to date has the most useful index.
+        let routed = self.route(repository, dir);
+        for entry in self.exact_search_providers() {
+            if routed.iter().any(|target| target.provider == entry.name) {
+                return entry;
+            }
+        }
+        for entry in self.exact_search_providers() {
+            if entry.claims(&self.project_for(entry, repository, dir)) {
+                return entry;
+            }
+        }
+        // The search then reads every file, and only this provider's `ignore` is used.
+        self.exact_search_providers()
+            .next()
+            .expect("`resolve_plugins` adds an exact search if no entry has one")
+    }
+
+    /// Returns the project that `dir` belongs to for this provider: the nearest folder from `dir` up that has
+    /// a marker, or else the top of the checkout.
     pub fn project_for(
         &self,
-        provider: &ProviderEntry,
+        entry: &ProviderEntry,
         repository: &Repository,
         dir: &Utf8Path,
     ) -> Utf8PathBuf {
-        let top = if provider.indexes_worktrees() {
+        let top = if entry.indexes_worktrees() {
             repository.top.clone()
         } else {
             repository.main().top
         };
         let below_top = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
-        // Providers that compete for a project must agree on its folder, so they heed each other's
-        // markers. An `alongside` provider heeds only its own.
-        let is_marked = |folder: &Utf8PathBuf| match provider.alongside {
-            true => provider.is_marked(folder),
-            false => self
-                .providers
-                .iter()
-                .any(|rival| !rival.alongside && rival.is_marked(folder)),
-        };
-        let mut folders = below_top
-            .ancestors()
-            .map(|below| paths::lexical(&top.join(below)));
-        folders.find(is_marked).unwrap_or_else(|| top.clone())
+        for relative in below_top.ancestors() {
+            let folder = paths::lexical(&top.join(relative));
+            if self.is_marked_for(entry, &folder) {
+                return folder;
+            }
+        }
+        top
     }
 
-    /// Whether hooks follow this folder without being asked.
+    /// Providers that compete for a project must agree on its folder, so each counts the markers of all of
+    /// them. An `alongside` provider counts only its own.
+    fn is_marked_for(&self, entry: &ProviderEntry, folder: &Utf8Path) -> bool {
+        if entry.alongside {
+            return entry.marker.exists_in(folder);
+        }
+        self.providers
+            .iter()
+            .any(|other| !other.alongside && other.marker.exists_in(folder))
+    }
+
+    /// Returns whether hooks follow this folder without being asked.
     pub fn is_under_root(&self, dir: &Utf8Path) -> bool {
-        self.root().is_some_and(|root| dir.starts_with(root)) && !self.is_excluded(dir)
+        let Some(root) = self.root() else {
+            return false;
+        };
+        dir.starts_with(root) && !self.is_excluded(dir)
     }
 
+    /// Returns whether `dir` matches a pattern in `excludePaths`.
     pub fn is_excluded(&self, dir: &Utf8Path) -> bool {
-        let parts: Vec<_> = dir.iter().collect();
-        self.exclude_paths.iter().any(|pattern| {
+        let components: Vec<&str> = dir.iter().collect();
+        for pattern in &self.exclude_paths {
             let pattern = paths::expand(pattern);
-            let wanted = literal_segments(pattern.as_str());
-            parts
-                .windows(wanted.len().max(1))
-                .any(|window| window == wanted)
-        })
+            let segments = literal_segments(pattern.as_str());
+            // `windows` panics on a size of 0.
+            let mut windows = components.windows(segments.len().max(1));
+            if windows.any(|window| window == segments) {
+                return true;
+            }
+        }
+        false
     }
 }
 
-impl ProviderEntry {
-    pub fn claims(&self, project: &Utf8Path) -> bool {
-        (self.detect_files.is_empty() || self.is_marked(project)) && self.is_in_projects(project)
+/// The globs in an entry's `projects`.
+#[derive(Clone)]
+pub struct ProjectGlobs {
+    pub globs: Vec<String>,
+}
+
+impl ProjectGlobs {
+    /// Returns whether the entry has no `projects`, and so accepts every project.
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty()
     }
 
-    /// The provider's index of a project that the user has asked it about. It fails unless it claims the project.
-    pub fn target_in(&self, project: &Utf8Path) -> Result<Target> {
-        let name = &self.name;
-        if !self.claims(project) {
-            let remedy = format!(
-                "widen its `projects`, or run: codeindex-sync claim --provider {}",
-                shell_word(name)
-            );
-            return Err(problem(format!("{name} does not claim {project}"), remedy));
-        }
-        Ok(Target::new(project, name))
-    }
-
-    pub fn is_marked(&self, folder: &Utf8Path) -> bool {
-        self.detect_files
-            .iter()
-            .any(|marker| folder.join(marker.trim_start_matches('/')).exists())
-    }
-
-    /// Whether the project matches the entry's `projects`. A linked worktree also matches if its main
+    /// Returns whether `project` or a folder above it matches. A linked worktree also matches if its main
     /// checkout does.
-    fn is_in_projects(&self, project: &Utf8Path) -> bool {
-        let matches = |glob: GlobMatcher| {
-            let main = Repository::find(project).map(|repository| repository.main().top);
-            project
-                .ancestors()
-                .chain(main.iter().flat_map(|top| top.ancestors()))
-                .any(|path| glob.is_match(path))
-        };
-        self.projects.is_empty()
-            || self
-                .projects
-                .iter()
-                .flat_map(|glob| project_glob(glob))
-                .any(matches)
+    pub(super) fn matches(&self, project: &Utf8Path) -> bool {
+        if self.is_empty() {
+            return true;
+        }
+        let mut folders: Vec<&Utf8Path> = project.ancestors().collect();
+        let main_checkout = Repository::find(project).map(|repository| repository.main().top);
+        if let Some(main_checkout) = &main_checkout {
+            folders.extend(main_checkout.ancestors());
+        }
+        for glob in &self.globs {
+            if let Ok(matcher) = compile_project_glob(glob)
+                && folders.iter().any(|folder| matcher.is_match(folder))
+            {
+                return true;
+            }
+        }
+        false
     }
 }
 
 /// Compiles a glob of `projects`. A relative glob may match at any depth, and `dir/**` includes `dir`.
-pub(super) fn project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
-    let glob = paths::expand(glob.strip_suffix("/**").unwrap_or(glob));
-    let glob = if glob.is_absolute() {
-        paths::real(&glob)
+pub(super) fn compile_project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
+    let expanded = paths::expand(glob.strip_suffix("/**").unwrap_or(glob));
+    let anchored = if expanded.is_absolute() {
+        paths::real(&expanded)
     } else {
-        Utf8Path::new("**").join(paths::lexical(&glob))
+        Utf8Path::new("**").join(paths::lexical(&expanded))
     };
-    Ok(GlobBuilder::new(glob.as_str())
+    let glob = GlobBuilder::new(anchored.as_str())
         .literal_separator(true)
-        .build()?
-        .compile_matcher())
+        .build()?;
+    Ok(glob.compile_matcher())
 }
 
-/// The folder names that an `excludePaths` pattern wants to find in a row.
+/// Returns the folder names in an `excludePaths` pattern. A path matches if it has them in a row.
 pub(super) fn literal_segments(pattern: &str) -> Vec<&str> {
     pattern
         .split(['/', '\\'])
@@ -242,9 +260,8 @@ mod tests {
         let scratch = Scratch::new();
         let providers = json!([{"name": "any"}, {"name": "marked", "detectFiles": [".m"]}, {"name": "also", "alongside": true}]);
         let checkout = scratch.checkout("r");
-        ["r/.m", "r/api/.m"]
-            .iter()
-            .for_each(|marker| scratch.write(marker, ""));
+        scratch.write("r/.m", "");
+        scratch.write("r/api/.m", "");
         assert_eq!(
             routed(&scratch, providers, &checkout, "api/src"),
             ["any:r/api", "also:r"]

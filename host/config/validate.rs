@@ -1,257 +1,248 @@
-//! The rules that types cannot express.
+//! The rules of the config that its types cannot express, and the warnings for keys that have no effect.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use serde_json::{Map, Value};
 
-use super::recipe::{self, Condition, HitPointers, Recipe, Tools};
-use super::{Config, ExposureRules, MCP_REVISIONS, ProviderEntry, Warning, routing};
-use crate::built_in::Role;
+use super::raw::{RawConfig, RawEntry};
+use super::recipe::{self, Condition, HitPointers, Recipe, Step, Tools};
+use super::{Backend, Config, ConfigWarning, ExposureRules, MCP_REVISIONS, routing};
 use crate::checkout::Ignore;
-use crate::error::problem;
-use crate::paths;
+use crate::{built_in, paths};
 
 const NOT_A_POINTER: &str = "a JSON pointer starts with a slash, as in /status";
+const EMPTY: &str = "it must not be empty";
 
-pub struct Fault {
-    /// Where the fault is: the keys and indexes that lead there from the top of the file.
-    pub at: Vec<String>,
+/// A mistake in the config, with its place.
+pub struct ConfigError {
+    /// The object keys and array indexes that lead to the wrong value.
+    pub keys: Vec<String>,
     pub cause: String,
 }
 
-impl Fault {
-    /// Takes the offending string out of serde's message, since in `args` or `env` it may be a secret.
-    pub fn without_value(self) -> Self {
-        let expected = self
-            .cause
-            .strip_prefix("invalid type: string ")
-            .and_then(|rest| rest.rsplit_once(", expected "));
+impl ConfigError {
+    pub fn new(key: impl ToString, cause: impl ToString) -> Self {
         Self {
-            cause: expected.map_or(self.cause.clone(), |(_, kind)| {
-                format!("invalid type: string, expected {kind}")
-            }),
-            ..self
+            keys: vec![key.to_string()],
+            cause: cause.to_string(),
         }
     }
 
-    fn within(mut self, key: impl ToString) -> Self {
-        self.at.insert(0, key.to_string());
+    /// Puts the key of the enclosing value in front of `keys`.
+    pub fn under(mut self, key: impl ToString) -> Self {
+        self.keys.insert(0, key.to_string());
         self
     }
 }
 
-fn fault<T>(key: impl ToString, cause: impl Into<String>) -> Result<T, Fault> {
-    Err(Fault {
-        at: vec![key.to_string()],
-        cause: cause.into(),
-    })
-}
-
-/// Writes a path of keys like `providers[0].tools.update`.
-pub fn show(at: &[String]) -> String {
-    let step = |key: &String| match key.parse::<usize>() {
-        Ok(index) => format!("[{index}]"),
-        Err(_) => format!(".{key}"),
-    };
-    at.iter()
-        .map(step)
-        .collect::<String>()
-        .trim_start_matches('.')
-        .into()
-}
-
-fn each<T>(
-    key: &str,
-    items: &[T],
-    mut check: impl FnMut(&T) -> Result<(), String>,
-) -> Result<(), Fault> {
-    for (index, item) in items.iter().enumerate() {
-        check(item)
-            .or_else(|cause| fault(index, cause))
-            .map_err(|fault| fault.within(key))?;
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.keys.is_empty() {
+            return f.write_str(&self.cause);
+        }
+        write!(f, "{}: {}", format_keys(&self.keys), self.cause)
     }
-    Ok(())
 }
 
-pub fn check(config: &Config) -> Result<(), Fault> {
-    each(
-        "excludePaths",
-        &config.exclude_paths,
-        |pattern| match routing::literal_segments(pattern) {
-            segments if segments.is_empty() => {
-                Err("it needs a folder's name, or it would exclude everything".into())
-            }
-            segments
-                if segments
-                    .iter()
-                    .any(|part| part.contains(['*', '?', '[', ']', '{', '}'])) =>
-            {
-                Err("the only wildcard is a whole ** segment".into())
-            }
-            _ => Ok(()),
-        },
-    )?;
+/// Formats a path of keys like `providers[0].tools.update`.
+pub fn format_keys(keys: &[String]) -> String {
+    let mut text = String::new();
+    for key in keys {
+        match key.parse::<usize>() {
+            Ok(index) => text += &format!("[{index}]"),
+            Err(_) => text += &format!(".{key}"),
+        }
+    }
+    text.trim_start_matches('.').into()
+}
+
+/// Checks everything but the providers' own keys, which `check_entry` does.
+pub fn check_config(config: &RawConfig) -> Result<(), ConfigError> {
+    check_list("excludePaths", &config.exclude_paths, check_exclude_pattern)?;
     for (name, pin) in &config.plugins {
-        pin.fault(name)
-            .map_or(Ok(()), |cause| fault(name, cause))
-            .map_err(|fault| fault.within("plugins"))?;
+        pin.check(name)
+            .map_err(|cause| ConfigError::new(name, cause).under("plugins"))?;
     }
+
     let mut names = HashSet::new();
-    for (index, provider) in config.providers.iter().enumerate() {
-        let checked = match names.insert(&provider.name) {
-            true => check_provider(provider),
-            false => fault(
-                "name",
-                format!("duplicate provider name \"{}\"", provider.name),
-            ),
-        };
-        checked.map_err(|fault| fault.within(index).within("providers"))?;
+    for (index, entry) in config.providers.iter().enumerate() {
+        let is_new = names.insert(&entry.name);
+        if !is_new {
+            let cause = format!("duplicate provider name \"{}\"", entry.name);
+            return Err(ConfigError::new("name", cause)
+                .under(index)
+                .under("providers"));
+        }
     }
     Ok(())
 }
 
-impl ProviderEntry {
-    /// For an entry that is not from the config file.
-    pub fn check(&self) -> anyhow::Result<()> {
-        check_provider(self).map_err(|Fault { at, cause }| {
-            problem(format!("{}: {cause}", show(&at)), "correct that value")
-        })
+/// Runs `check` on each item of the list at `key`.
+fn check_list(
+    key: &str,
+    items: &[String],
+    check: fn(&str) -> Result<(), String>,
+) -> Result<(), ConfigError> {
+    for (index, item) in items.iter().enumerate() {
+        check(item).map_err(|cause| ConfigError::new(index, cause).under(key))?;
     }
+    Ok(())
 }
 
-fn check_provider(provider: &ProviderEntry) -> Result<(), Fault> {
-    if provider.name.trim().is_empty() {
-        return fault("name", "it must not be empty");
+fn check_exclude_pattern(pattern: &str) -> Result<(), String> {
+    let segments = routing::literal_segments(pattern);
+    if segments.is_empty() {
+        return Err("it needs a folder's name, or it would exclude everything".into());
     }
-    if provider.role() == Some(Role::ServerDriver) {
-        if !provider.is_shared()
-            && provider
-                .command
-                .as_ref()
-                .is_none_or(|command| command.trim().is_empty())
-        {
-            return fault(
-                "command",
-                "give the MCP server to start, or its \"url\", or a \"plugin\"",
-            );
-        }
-        if provider.tools.is_none() {
-            return fault("tools", "this is required, with at least tools.update");
+    for segment in segments {
+        if segment.contains(['*', '?', '[', ']', '{', '}']) {
+            return Err("the only wildcard is a whole ** segment".into());
         }
     }
-    let amounts = [
-        ("timeoutMs", provider.timeout_ms),
-        ("pollIntervalMs", provider.poll_interval_ms),
-        ("killAfterMs", provider.kill_after_ms),
-        (
-            "keepWarmMs",
-            provider.keep_warm_ms.filter(|time| *time != 0.0),
-        ),
-        ("maxMemoryMb", provider.max_memory_mb),
-        ("maxDataMb", provider.max_data_mb),
-    ];
-    for (key, amount) in amounts {
-        if amount.is_some_and(|amount| amount <= 0.0 || amount > f64::from(i32::MAX)) {
-            return fault(key, format!("it must be above 0 and at most {}", i32::MAX));
-        }
+    Ok(())
+}
+
+pub fn check_entry(entry: &RawEntry, plugin: &str, backend: &Backend) -> Result<(), ConfigError> {
+    if entry.name.trim().is_empty() {
+        return Err(ConfigError::new("name", EMPTY));
     }
-    if provider
-        .protocol_version
-        .as_deref()
-        .is_some_and(|version| !MCP_REVISIONS.contains(&version))
+    if plugin == built_in::MCP.id {
+        check_has_server_and_tools(backend)?;
+    } else if !entry.expose.is_empty() {
+        let cause = "only an MCP provider has tools to expose; a plugin declares its own";
+        return Err(ConfigError::new(0, cause).under("expose"));
+    }
+    check_amounts(entry)?;
+    check_protocol_version(entry, backend)?;
+    if let Some(pattern) = &entry.id_pattern
+        && let Err(error) = regex_syntax::parse(pattern)
     {
-        return fault(
-            "protocolVersion",
-            format!("it must be one of {}", MCP_REVISIONS.join(", ")),
-        );
+        return Err(ConfigError::new("idPattern", error));
     }
-    if let Some(Err(error)) = provider.id_pattern.as_deref().map(regex_syntax::parse) {
-        return fault("idPattern", error.to_string());
+    check_list("detectFiles", &entry.detect_files, check_not_empty)?;
+    check_list("projects", &entry.projects, check_project_glob)?;
+    check_list("ignore", &entry.ignore, check_ignore_glob)?;
+    check_path_map(entry)?;
+    check_exposures(backend.exposed_tools()).map_err(|error| error.under("expose"))?;
+    if let Some(tools) = &entry.tools {
+        check_tools(tools).map_err(|error| error.under("tools"))?;
     }
-    each("detectFiles", &provider.detect_files, |file| {
-        match file.trim().is_empty() {
-            true => Err("it must not be empty".into()),
-            false => Ok(()),
-        }
-    })?;
-    each("projects", &provider.projects, |glob| {
-        match glob.split('/').next() {
-            Some("." | "..") => Err(
-                "there is no current folder here; write an absolute path, or a folder's name"
-                    .into(),
-            ),
-            _ => routing::project_glob(glob)
-                .map(drop)
-                .map_err(|error| error.to_string()),
-        }
-    })?;
-    each("ignore", &provider.ignore, |glob| {
-        Ignore::new(std::slice::from_ref(glob))
-            .map(drop)
-            .map_err(|error| error.to_string())
-    })?;
-    check_address(provider)?;
-    check_exposures(provider)?;
-    provider
-        .tools
-        .iter()
-        .try_for_each(check_tools)
-        .map_err(|fault| fault.within("tools"))
+    Ok(())
 }
 
-/// Checks how the server is reached, and how it names our folders.
-fn check_address(provider: &ProviderEntry) -> Result<(), Fault> {
-    provider
-        .checked_url()
-        .transpose()
-        .or_else(|cause| fault("url", cause))?;
-    for (name, parts) in provider.header_parts() {
-        parts
-            .or_else(|cause| fault(name, cause))
-            .map_err(|fault| fault.within("headers"))?;
+fn check_has_server_and_tools(backend: &Backend) -> Result<(), ConfigError> {
+    let address = backend.address().unwrap_or_default();
+    if address.trim().is_empty() {
+        let cause = "give the MCP server to start, or its \"url\", or a \"plugin\"";
+        return Err(ConfigError::new("command", cause));
     }
-    if provider.is_shared() && provider.protocol_version.as_deref() == Some(MCP_REVISIONS[0]) {
-        return fault(
-            "protocolVersion",
-            format!("Streamable HTTP began with {}", MCP_REVISIONS[1]),
-        );
+    if backend.tools().is_none() {
+        let cause = "this is required, with at least tools.update";
+        return Err(ConfigError::new("tools", cause));
     }
-    let is_relative = |(ours, theirs): &(&String, &String)| {
-        paths::expand(ours).is_relative() || !theirs.starts_with('/')
+    Ok(())
+}
+
+fn check_amounts(entry: &RawEntry) -> Result<(), ConfigError> {
+    check_amount("timeoutMs", entry.timeout_ms)?;
+    check_amount("pollIntervalMs", entry.poll_interval_ms)?;
+    check_amount("killAfterMs", entry.kill_after_ms)?;
+    // 0 turns `keepWarmMs` off.
+    if entry.keep_warm_ms != Some(0.0) {
+        check_amount("keepWarmMs", entry.keep_warm_ms)?;
+    }
+    check_amount("maxMemoryMb", entry.max_memory_mb)?;
+    check_amount("maxDataMb", entry.max_data_mb)
+}
+
+fn check_amount(key: &str, amount: Option<f64>) -> Result<(), ConfigError> {
+    if let Some(amount) = amount
+        && (amount <= 0.0 || amount > f64::from(i32::MAX))
+    {
+        let cause = format!("it must be above 0 and at most {}", i32::MAX);
+        return Err(ConfigError::new(key, cause));
+    }
+    Ok(())
+}
+
+fn check_protocol_version(entry: &RawEntry, backend: &Backend) -> Result<(), ConfigError> {
+    let Some(version) = entry.protocol_version.as_deref() else {
+        return Ok(());
     };
-    match provider.path_map.iter().find(is_relative) {
-        Some((ours, _)) => fault(ours, "give our folder and the server's as absolute paths")
-            .map_err(|fault| fault.within("pathMap")),
-        None => Ok(()),
+    if !MCP_REVISIONS.contains(&version) {
+        let cause = format!("it must be one of {}", MCP_REVISIONS.join(", "));
+        return Err(ConfigError::new("protocolVersion", cause));
+    }
+    if backend.is_http() && version == MCP_REVISIONS[0] {
+        let cause = format!("Streamable HTTP began with {}", MCP_REVISIONS[1]);
+        return Err(ConfigError::new("protocolVersion", cause));
+    }
+    Ok(())
+}
+
+fn check_not_empty(text: &str) -> Result<(), String> {
+    if text.trim().is_empty() {
+        return Err(EMPTY.into());
+    }
+    Ok(())
+}
+
+fn check_project_glob(glob: &str) -> Result<(), String> {
+    if matches!(glob.split('/').next(), Some("." | "..")) {
+        let cause = "there is no current folder here; write an absolute path, or a folder's name";
+        return Err(cause.into());
+    }
+    match routing::compile_project_glob(glob) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(error.to_string()),
     }
 }
 
-fn check_exposures(provider: &ProviderEntry) -> Result<(), Fault> {
-    let mut names = HashSet::new();
-    each("expose", &provider.expose, |exposure| {
-        let ExposureRules {
-            tool,
-            arguments,
-            hide,
-            ..
-        } = exposure.rules();
-        if provider.role() != Some(Role::ServerDriver) {
-            Err("only an MCP provider has tools to expose; a plugin declares its own".into())
-        } else if tool.trim().is_empty() || !names.insert(tool) {
-            Err("each item must name a tool, and no two the same one".into())
-        } else if let Some(name) = hide.iter().find(|name| arguments.contains_key(*name)) {
-            Err(format!(
-                "{name} is in both \"arguments\" and \"hide\"; the first hides it too"
-            ))
-        } else {
-            check_placeholders(&arguments.into(), 0)
-        }
-    })
+fn check_ignore_glob(glob: &str) -> Result<(), String> {
+    match Ignore::new(&[glob.to_owned()]) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(error.to_string()),
+    }
 }
 
-fn check_tools(tools: &Tools) -> Result<(), Fault> {
-    if matches!(&tools.update, Recipe::Tool(name) if name.trim().is_empty()) {
-        return fault("update", "it must not be empty");
+fn check_path_map(entry: &RawEntry) -> Result<(), ConfigError> {
+    for (local, on_server) in &entry.path_map {
+        if paths::expand(local).is_relative() || !on_server.starts_with('/') {
+            let cause = "give our folder and the server's as absolute paths";
+            return Err(ConfigError::new(local, cause).under("pathMap"));
+        }
+    }
+    Ok(())
+}
+
+fn check_exposures(exposures: &[ExposureRules]) -> Result<(), ConfigError> {
+    let mut tool_names = HashSet::new();
+    for (index, rules) in exposures.iter().enumerate() {
+        let is_new = tool_names.insert(&rules.tool);
+        if rules.tool.trim().is_empty() || !is_new {
+            let cause = "each item must name a tool, and no two the same one";
+            return Err(ConfigError::new(index, cause));
+        }
+        for name in &rules.hide {
+            if rules.arguments.contains_key(name) {
+                let cause =
+                    format!("{name} is in both \"arguments\" and \"hide\"; the first hides it too");
+                return Err(ConfigError::new(index, cause));
+            }
+        }
+        for value in rules.arguments.values() {
+            check_placeholders(value, 0).map_err(|cause| ConfigError::new(index, cause))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_tools(tools: &Tools) -> Result<(), ConfigError> {
+    if let Recipe::Tool(name) = &tools.update
+        && name.trim().is_empty()
+    {
+        return Err(ConfigError::new("update", EMPTY));
     }
     let recipes = [
         ("update", Some(&tools.update)),
@@ -263,163 +254,193 @@ fn check_tools(tools: &Tools) -> Result<(), Fault> {
         ("search", tools.search.as_ref()),
     ];
     for (key, recipe) in recipes {
-        let Some(recipe) = recipe else { continue };
-        check_recipe(recipe, 0).map_err(|fault| fault.within(key))?;
-        if recipe
-            .steps()
-            .iter()
-            .rev()
-            .skip(usize::from(key == "search"))
-            .any(|step| step.hits.is_some())
-        {
-            return fault(key, "\"hits\" goes in the last step of tools.search");
+        let Some(recipe) = recipe else {
+            continue;
+        };
+        check_recipe(recipe).map_err(|error| error.under(key))?;
+
+        let mut steps_without_hits = recipe.steps();
+        if key == "search" {
+            steps_without_hits.pop();
+        }
+        if steps_without_hits.iter().any(|step| step.hits.is_some()) {
+            let cause = "\"hits\" goes in the last step of tools.search";
+            return Err(ConfigError::new(key, cause));
         }
     }
     Ok(())
 }
 
-fn check_recipe(recipe: &Recipe, steps_before: usize) -> Result<(), Fault> {
-    match recipe {
-        Recipe::Tool(_) => Ok(()),
-        Recipe::List(steps) if steps.is_empty() => fault(0, "a list needs at least one step"),
-        Recipe::List(steps) => steps
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, step)| match step {
-                Recipe::List(_) => fault(index, "lists of steps do not nest"),
-                step => check_recipe(step, index).map_err(|fault| fault.within(index)),
-            }),
-        Recipe::Step(step) => {
-            let conditions = [
-                ("failWhen", &step.fail_when[..]),
-                ("busyWhen", &step.busy_when),
-                ("until", step.until.as_slice()),
-            ];
-            for (key, conditions) in conditions {
-                if conditions.iter().any(
-                    |test| matches!(test, Condition::Field(test) if !test.pointer.starts_with('/')),
-                ) {
-                    return fault(key, NOT_A_POINTER);
-                }
-            }
-            step.hits
-                .iter()
-                .try_for_each(check_hit_pointers)
-                .map_err(|fault| fault.within("hits"))?;
-            if step.times.is_some() && step.until.is_none() {
-                return fault("times", "this goes with \"until\"");
-            }
-            let mut arguments = step.arguments.values();
-            arguments
-                .try_for_each(|value| check_placeholders(value, steps_before))
-                .or_else(|cause| fault("arguments", cause))
+fn check_recipe(recipe: &Recipe) -> Result<(), ConfigError> {
+    let list = match recipe {
+        Recipe::Tool(_) => return Ok(()),
+        Recipe::Step(step) => return check_step(step, 0),
+        Recipe::List(list) => list,
+    };
+    if list.is_empty() {
+        return Err(ConfigError::new(0, "a list needs at least one step"));
+    }
+    for (index, item) in list.iter().enumerate() {
+        match item {
+            Recipe::Tool(_) => {}
+            Recipe::Step(step) => check_step(step, index).map_err(|error| error.under(index))?,
+            Recipe::List(_) => return Err(ConfigError::new(index, "lists of steps do not nest")),
         }
     }
+    Ok(())
 }
 
-fn check_hit_pointers(
-    HitPointers {
-        list,
-        path,
-        line,
-        end_line,
-        score,
-        text,
-        ..
-    }: &HitPointers,
-) -> Result<(), Fault> {
-    let pointers = [
-        ("list", list),
-        ("path", path),
-        ("line", line),
-        ("endLine", end_line),
-        ("score", score),
-        ("text", text),
+/// `steps_before` is the number of earlier steps, whose replies this step's arguments may refer to.
+fn check_step(step: &Step, steps_before: usize) -> Result<(), ConfigError> {
+    check_conditions("failWhen", &step.fail_when)?;
+    check_conditions("busyWhen", &step.busy_when)?;
+    check_conditions("until", step.until.as_slice())?;
+    if let Some(pointers) = &step.hits {
+        check_hit_pointers(pointers).map_err(|error| error.under("hits"))?;
+    }
+    if step.times.is_some() && step.until.is_none() {
+        return Err(ConfigError::new("times", "this goes with \"until\""));
+    }
+    for value in step.arguments.values() {
+        check_placeholders(value, steps_before)
+            .map_err(|cause| ConfigError::new("arguments", cause))?;
+    }
+    Ok(())
+}
+
+fn check_conditions(key: &str, conditions: &[Condition]) -> Result<(), ConfigError> {
+    for condition in conditions {
+        if let Condition::Field(test) = condition
+            && !test.pointer.starts_with('/')
+        {
+            return Err(ConfigError::new(key, NOT_A_POINTER));
+        }
+    }
+    Ok(())
+}
+
+fn check_hit_pointers(pointers: &HitPointers) -> Result<(), ConfigError> {
+    let by_key = [
+        ("list", &pointers.list),
+        ("path", &pointers.path),
+        ("line", &pointers.line),
+        ("endLine", &pointers.end_line),
+        ("score", &pointers.score),
+        ("text", &pointers.text),
     ];
-    let is_wrong = |pointer: &String| !pointer.is_empty() && !pointer.starts_with('/');
-    pointers
-        .iter()
-        .find(|(_, pointer)| pointer.iter().any(is_wrong))
-        .map_or(Ok(()), |(key, _)| fault(key, NOT_A_POINTER))
+    for (key, pointer) in by_key {
+        // The empty pointer is valid, and means the whole value.
+        if let Some(pointer) = pointer
+            && !pointer.is_empty()
+            && !pointer.starts_with('/')
+        {
+            return Err(ConfigError::new(key, NOT_A_POINTER));
+        }
+    }
+    Ok(())
 }
 
+/// Checks the placeholders in every string inside `value`.
 fn check_placeholders(value: &Value, steps_before: usize) -> Result<(), String> {
     match value {
-        Value::Array(items) => items
-            .iter()
-            .try_for_each(|item| check_placeholders(item, steps_before)),
-        Value::Object(fields) => fields
-            .values()
-            .try_for_each(|item| check_placeholders(item, steps_before)),
-        Value::String(text) => {
-            let first = recipe::split_placeholder(text);
-            for (_, name, _) in
-                std::iter::successors(first, |(.., rest)| recipe::split_placeholder(rest))
-            {
-                let is_earlier_reply =
-                    recipe::reply_reference(name).is_some_and(|(step, _)| step < steps_before);
-                if !is_earlier_reply && !recipe::PLACEHOLDERS.contains(&name) {
-                    let known = recipe::PLACEHOLDERS.join(", ");
-                    return Err(format!(
-                        "${{{name}}} is neither an earlier step's reply<N>/<pointer> nor one of {known}"
-                    ));
-                }
+        Value::Array(items) => {
+            for item in items {
+                check_placeholders(item, steps_before)?;
             }
-            Ok(())
         }
-        _ => Ok(()),
+        Value::Object(fields) => {
+            for field in fields.values() {
+                check_placeholders(field, steps_before)?;
+            }
+        }
+        Value::String(text) => {
+            let mut rest = text.as_str();
+            while let Some(placeholder) = recipe::split_placeholder(rest) {
+                check_placeholder_name(placeholder.name, steps_before)?;
+                rest = placeholder.after;
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
+    Ok(())
 }
 
-/// A warning for each key that has no effect. For an unknown one, it names the key that was probably meant.
-pub fn ignored_keys(config: &Config) -> Vec<Warning> {
-    let mut warnings = unknown_in::<Config>("", &config.unknown);
-    for (index, provider) in config.providers.iter().enumerate() {
-        warnings.extend(unknown_in::<ProviderEntry>(
-            &format!("providers[{index}]."),
-            &provider.unknown,
+fn check_placeholder_name(name: &str, steps_before: usize) -> Result<(), String> {
+    let is_earlier_reply = recipe::referenced_step(name).is_some_and(|step| step < steps_before);
+    if is_earlier_reply || recipe::PLACEHOLDERS.contains(&name) {
+        return Ok(());
+    }
+    let known = recipe::PLACEHOLDERS.join(", ");
+    Err(format!(
+        "${{{name}}} is neither an earlier step's reply<N>/<pointer> nor one of {known}"
+    ))
+}
+
+/// Returns a warning for each key in `raw` that had no effect on `config`, which was parsed from it.
+pub fn warn_of_ignored_keys(raw: &RawConfig, config: &Config) -> Vec<ConfigWarning> {
+    let mut warnings = warn_of_unknown_keys::<RawConfig>("", &raw.unknown_keys);
+    for (index, entry) in raw.providers.iter().enumerate() {
+        let prefix = format!("providers[{index}].");
+        warnings.extend(warn_of_unknown_keys::<RawEntry>(
+            &prefix,
+            &entry.unknown_keys,
         ));
-        if !provider.is_shared() && (provider.url.is_some() || !provider.headers.is_empty()) {
-            warnings.push(Warning {
-                message: format!("providers[{index}] is not reached over HTTP, so its url and headers are ignored"),
+
+        let has_http_keys = entry.url.is_some() || !entry.headers.is_empty();
+        if has_http_keys && !config.providers[index].backend.is_http() {
+            warnings.push(ConfigWarning {
+                message: format!(
+                    "providers[{index}] is not reached over HTTP, so its url and headers are ignored"
+                ),
                 remedy: "give an MCP provider either a command or a url".into(),
                 is_mistake: true,
             });
         }
-        if let Some(tools) = &provider.tools {
-            warnings.extend(unknown_in::<Tools>(
-                &format!("providers[{index}].tools."),
-                &tools.unknown,
-            ));
+
+        if let Some(tools) = &entry.tools {
+            let prefix = format!("providers[{index}].tools.");
+            warnings.extend(warn_of_unknown_keys::<Tools>(&prefix, &tools.unknown_keys));
         }
     }
     warnings
 }
 
-fn unknown_in<T: schemars::JsonSchema>(prefix: &str, unknown: &Map<String, Value>) -> Vec<Warning> {
-    let warning = |key: &String| {
-        let schema = Value::from(schemars::schema_for!(T));
-        let known = schema["properties"]
-            .as_object()
-            .into_iter()
-            .flat_map(Map::keys);
-        let distance = |known: &&String| {
-            strsim::damerau_levenshtein(&known.to_lowercase(), &key.to_lowercase())
-        };
-        let meant = known
-            .min_by_key(distance)
-            .filter(|known| distance(known) <= known.len().div_ceil(4));
-        Warning {
-            message: format!("{prefix}{key} is not a known key, and is ignored"),
-            remedy: meant.map_or("remove it, unless another tool reads it".into(), |meant| {
-                format!("did you mean \"{meant}\"?")
-            }),
-            is_mistake: meant.is_some(),
+/// `unknown_keys` were found in an object of type `T`, whose place in the file is `prefix`.
+fn warn_of_unknown_keys<T: schemars::JsonSchema>(
+    prefix: &str,
+    unknown_keys: &Map<String, Value>,
+) -> Vec<ConfigWarning> {
+    let mut warnings = Vec::new();
+    for key in unknown_keys.keys() {
+        // Editors read this key.
+        if key == "$schema" {
+            continue;
         }
-    };
-    unknown
-        .keys()
-        .filter(|key| *key != "$schema")
-        .map(warning)
-        .collect()
+        let similar_key = most_similar_key::<T>(key);
+        let remedy = match &similar_key {
+            Some(similar_key) => format!("did you mean \"{similar_key}\"?"),
+            None => "remove it, unless another tool reads it".into(),
+        };
+        warnings.push(ConfigWarning {
+            message: format!("{prefix}{key} is not a known key, and is ignored"),
+            remedy,
+            is_mistake: similar_key.is_some(),
+        });
+    }
+    warnings
+}
+
+/// Returns the key of `T` that `key` is probably a misspelling of: one edit in four characters at most.
+fn most_similar_key<T: schemars::JsonSchema>(key: &str) -> Option<String> {
+    let schema = Value::from(schemars::schema_for!(T));
+    let known_keys = schema["properties"].as_object()?.keys();
+    let nearest = known_keys.min_by_key(|known| edit_distance(known, key))?;
+    if edit_distance(nearest, key) > nearest.len().div_ceil(4) {
+        return None;
+    }
+    Some(nearest.clone())
+}
+
+fn edit_distance(a: &str, b: &str) -> usize {
+    strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
 }

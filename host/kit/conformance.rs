@@ -9,6 +9,7 @@ use super::playground::{Playground, Words};
 use super::tool_trial;
 use crate::events::Unwatched;
 use crate::model::{Extent, Trigger};
+use crate::provider::removal;
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::track::{LastJob, Reliance, StoredBaseline, Tracker};
@@ -143,15 +144,13 @@ impl Trial<'_> {
         self.edit(INTERRUPTED)?;
         let (top, slot) = (
             &self.repository.top,
-            self.provider.slot(&self.repository.top),
+            self.provider.index_dir(&self.repository.top),
         );
         let StoredBaseline::Usable(mut before) = slot.baseline()? else {
             bail!("no earlier job succeeded")
         };
-        let hurried = Provider {
-            entry: self.provider.entry.clone().with_timeout_ms(1.0),
-            ..self.provider.clone()
-        };
+        let mut hurried = self.provider.clone();
+        hurried.entry.limits.timeout = Some(std::time::Duration::from_millis(1));
         let _ = index(&hurried, top, Extent::Changes);
         index(self.provider, top, Extent::Changes)?;
         before
@@ -173,7 +172,7 @@ impl Trial<'_> {
         copy.set(self.repository.words.clone())?;
         let fresh = index(self.provider, &copy.top, Extent::Changes)
             .and_then(|()| all_answers(self.provider, &copy));
-        let _ = self.provider.remove(&copy.top);
+        let _ = removal::remove_index(self.provider, &copy.top);
         for ((question, incremental), (_, fresh)) in incremental.iter().zip(&fresh?) {
             ensure!(
                 incremental == fresh,
@@ -194,13 +193,16 @@ impl Trial<'_> {
                 );
             }
             Export::Inventory => ensure!(
-                provider.listed(top)?.is_some(),
+                provider.find_project(top)?.is_some(),
                 "it does not list the project"
             ),
             Export::Health => drop(provider.check_health(Some(top))?),
             Export::Search => drop(answers(provider, &self.repository)?),
             Export::Verification => {
-                let reports = provider.plugin.verify(provider.call(Some(top)))?.reports;
+                let reports = provider
+                    .plugin
+                    .verify(provider.prepare_call(Some(top)))?
+                    .reports;
                 let wrong: Vec<_> = reports
                     .iter()
                     .flat_map(|report| report.stranded.iter().chain(&report.orphaned))
@@ -212,7 +214,7 @@ impl Trial<'_> {
             }
             // The tools of a plugin that drives a server may all be the server's own.
             Export::Tools
-                if provider.behaviour.runs_server && provider.plugin.manifest.tools.is_empty() =>
+                if provider.runs_server() && provider.plugin.manifest.tools.is_empty() =>
             {
                 return Err(NoAnswer::Unsupported.into());
             }
@@ -221,7 +223,7 @@ impl Trial<'_> {
                 "it exports tools, and declares none"
             ),
             Export::Removal => ensure!(
-                !matches!(provider.remove(top)?, Removal::Impossible),
+                !matches!(removal::remove_index(provider, top)?, Removal::Impossible),
                 NoAnswer::Unsupported
             ),
         }
@@ -239,7 +241,7 @@ fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> 
         max_attempts: 1,
         reliance,
     };
-    let slot = provider.slot(project).lock(&Unwatched)?;
+    let slot = provider.index_dir(project).lock(&Unwatched)?;
     match index::run(provider, &attempt, &slot, Tracker::start(&slot, reliance)?)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
         Indexing::Busy(reason) => bail!("it was busy: {reason}"),

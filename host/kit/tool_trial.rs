@@ -115,7 +115,7 @@ fn parts(
 
 /// The schema's own `examples`, or else its required arguments, once with each of the `words`.
 fn calls(provider: &Provider, tool: &Tool, words: &BTreeSet<&str>) -> Result<Vec<Arguments>> {
-    if !tool.is_read_only && !provider.behaviour.is_cheap_to_update {
+    if !tool.is_read_only && !provider.is_cheap_to_update() {
         bail!(NotTried(
             "not called, since it may change something on a host or server"
         ));

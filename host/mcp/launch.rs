@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::right_of_way::JobPriorityLock;
-use crate::config::ProviderEntry;
+use crate::config::{Backend, ProviderEntry, StdioServer};
 use crate::error::problem;
 use crate::paths;
 use crate::state::{State, files};
@@ -39,7 +39,7 @@ impl Launch {
     pub fn new(
         state: &State,
         entry: &ProviderEntry,
-        command: &str,
+        server: &StdioServer,
         project: Option<&Utf8Path>,
     ) -> Result<Self> {
         let fill = |text: &str| {
@@ -57,7 +57,8 @@ impl Launch {
             }
         };
         let env = entry
-            .environment()
+            .env
+            .clone()
             .into_iter()
             .map(|(name, value)| Ok((name, fill(&value)?)));
         let mut env = env.collect::<Result<BTreeMap<_, _>>>()?;
@@ -76,14 +77,14 @@ impl Launch {
             inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')),
         );
         Ok(Self {
-            command: paths::expand(command).into(),
-            args: entry
-                .args()
+            command: paths::expand(&server.command).into(),
+            args: server
+                .args
                 .iter()
                 .map(|arg| fill(arg))
                 .collect::<Result<_>>()?,
             env,
-            cwd: entry
+            cwd: server
                 .cwd
                 .as_deref()
                 // The index of a deleted project can still be removed, from an empty folder.
@@ -91,7 +92,7 @@ impl Launch {
                 .map(|cwd| Ok::<_, anyhow::Error>(paths::home()?.join(fill(cwd)?)))
                 .transpose()?,
             run_dir: state.run_dir()?,
-            kill_after: entry.kill_after(),
+            kill_after: server.kill_after,
             gives_way: None,
         })
     }
@@ -99,19 +100,22 @@ impl Launch {
 
 /// Whether the entry's server cannot be started without a project.
 pub fn needs_project(entry: &ProviderEntry) -> bool {
-    let mut texts = entry
-        .args()
-        .into_iter()
-        .chain(entry.environment().into_values())
-        .chain(entry.cwd.clone());
+    let Backend::Stdio(server) = &entry.backend else {
+        return false;
+    };
+    let mut texts = server
+        .args
+        .iter()
+        .chain(entry.env.values())
+        .chain(&server.cwd);
     texts.any(|text| text.contains(PROJECT_PATH))
 }
 
 /// What to tell the user when a provider gives no list of its projects.
 pub fn why_no_listing(entry: &ProviderEntry) -> String {
     let has_tool = entry
-        .tools
-        .as_ref()
+        .backend
+        .tools()
         .is_some_and(|tools| tools.list.is_some());
     let cause = format!(
         ", as its entry has {PROJECT_PATH} in cwd, args or env, and so starts for one project"

@@ -11,7 +11,7 @@ use super::http::Endpoint;
 use super::launch::Launch;
 use super::right_of_way::{Claim, JobPriorityLock};
 use super::tool_list::ToolList;
-use crate::config::{LogLevel, ProviderEntry};
+use crate::config::{Backend, LogLevel, ProviderEntry};
 use crate::error::problem;
 use crate::state::lock::Lock;
 use crate::state::{self, State};
@@ -44,22 +44,20 @@ pub struct Server {
 impl Server {
     pub fn new(state: &State, entry: &ProviderEntry, project: Option<&Utf8Path>) -> Result<Self> {
         let name = &entry.name;
-        let (address, notes) = match (&entry.command, entry.checked_url()) {
-            (Some(command), _) => (
-                Address::Program(Launch::new(state, entry, command, project)?),
+        let (address, notes, options) = match &entry.backend {
+            Backend::Stdio(server) => (
+                Address::Program(Launch::new(state, entry, server, project)?),
                 "no-handshake",
+                &server.options,
             ),
-            (None, Some(url)) => {
-                let url = url.map_err(|fault| problem("the server's URL is not usable", fault))?;
-                (
-                    Address::Url(Endpoint {
-                        url,
-                        headers: entry.filled_headers()?,
-                    }),
-                    "handshake",
-                )
+            Backend::Http(server) => {
+                let endpoint = Endpoint {
+                    url: server.url.clone(),
+                    headers: server.resolve_headers(entry)?,
+                };
+                (Address::Url(endpoint), "handshake", &server.options)
             }
-            (None, None) => {
+            Backend::None => {
                 let remedy = "give its entry a \"command\" or a \"url\"";
                 return Err(problem(
                     format!("provider \"{name}\" has no MCP server"),
@@ -69,17 +67,18 @@ impl Server {
         };
         Ok(Self {
             address,
-            project: project.map(|project| entry.path_map().to_server(project.as_str()).into()),
-            install_hint: entry.install_hint.clone(),
-            logs_stderr: entry.logs_stderr(),
-            log_level: entry.log_level,
-            revision: entry.protocol_version.clone(),
+            project: project.map(|project| entry.path_map.to_server(project.as_str()).into()),
+            install_hint: options.install_hint.clone(),
+            logs_stderr: options.logs_stderr,
+            log_level: options.log_level,
+            revision: options.protocol_version.clone(),
             era_note: state
                 .dir()
                 .join(notes)
                 .join(state::key(name, &entry.server_identity().to_string())),
             right_of_way: JobPriorityLock::of(state, name),
-            tool_list: (!entry.expose.is_empty()).then(|| ToolList::of(state, entry)),
+            tool_list: (!entry.backend.exposed_tools().is_empty())
+                .then(|| ToolList::of(state, entry)),
             lock: None,
         })
     }

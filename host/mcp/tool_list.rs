@@ -28,7 +28,13 @@ pub struct Listed {
 
 impl ToolList {
     pub fn of(state: &State, entry: &ProviderEntry) -> Self {
-        let exposed = Vec::from_iter(entry.expose.iter().map(|exposure| exposure.rules().tool));
+        let exposed = Vec::from_iter(
+            entry
+                .backend
+                .exposed_tools()
+                .iter()
+                .map(|exposure| exposure.tool.clone()),
+        );
         Self {
             file: state
                 .dir()

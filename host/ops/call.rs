@@ -29,14 +29,14 @@ pub struct Request<'a> {
 
 /// Checks the arguments against the tool's schema before anything runs.
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
-    let entry = app.config.named(request.provider)?;
+    let entry = app.config.require_provider(request.provider)?;
     request.tool.check(&request.arguments)?;
     let mut retries_left = MAX_RETRIES;
     loop {
         let mut caller = Caller::open(app, entry, folder, request.paths, Refresh::IfBehind)?;
         let answer = caller.call(request.tool, &request.arguments)?;
         // A provider that is cheap to update reaches nothing outside, so repeating its call does no harm.
-        let may_retry = retries_left > 0 && caller.index.provider.behaviour.is_cheap_to_update;
+        let may_retry = retries_left > 0 && caller.index.provider.is_cheap_to_update();
         if !may_retry || !answer.gaps.iter().any(Gap::is_from_concurrent_change) {
             return Ok(answer);
         }
@@ -68,11 +68,11 @@ impl<'a> Caller<'a> {
     ) -> Result<Self> {
         let target = target(app, entry, folder)?;
         let mut index = OpenIndex::open(app, &target, Check::Content, refresh)?;
-        let needs_index = !index.provider.behaviour.reads_changes && index.view.unusable.is_some();
+        let needs_index = !index.provider.reads_changes() && index.view.unusable.is_some();
         if needs_index && let Some(failure) = index.view.job_failure.take() {
             return Err(failure);
         }
-        if index.provider.behaviour.reads_changes {
+        if index.provider.reads_changes() {
             // A question about the whole project is asked from some folder, which is what the user works in.
             let here = folder
                 .path
@@ -106,7 +106,7 @@ impl<'a> Caller<'a> {
         let name = &view.target.provider;
         let mut answer = answered.with_context(|| match (&view.job_failure, &view.behind) {
             (Some(failure), _) => format!("{failure:#}; then {name} could not answer"),
-            (None, Some(why)) if !self.index.provider.behaviour.reads_changes => {
+            (None, Some(why)) if !self.index.provider.reads_changes() => {
                 format!("{name} could not answer (its index is behind: {why})")
             }
             (None, _) => format!("{name} could not answer"),
@@ -117,7 +117,7 @@ impl<'a> Caller<'a> {
 
     fn add_gaps(&self, answer: &mut ToolAnswer) -> Result<()> {
         let view = &self.index.view;
-        if !self.index.provider.behaviour.reads_changes {
+        if !self.index.provider.reads_changes() {
             answer.gaps.extend(view.behind_gap());
         } else if let Some(failure) = &view.job_failure {
             // A sandbox forbids the write on purpose. That is worth a word only if the answer suffers.
@@ -142,12 +142,8 @@ impl<'a> Caller<'a> {
             ));
         }
         let entry = &self.index.provider.entry;
-        let ignored = [
-            &entry.ignore,
-            entry.hidden_from_search(&view.target.project),
-        ]
-        .concat();
-        if answer.is_empty() && self.index.provider.behaviour.reads_changes && !ignored.is_empty() {
+        let ignored = [&entry.ignore, entry.inherited_ignore(&view.target.project)].concat();
+        if answer.is_empty() && self.index.provider.reads_changes() && !ignored.is_empty() {
             answer.notes.push(format!(
                 "what the config hides with `ignore` ({}) is not covered",
                 ignored.join(", ")
@@ -165,7 +161,7 @@ fn call_tool(
     arguments: &Arguments,
 ) -> Result<ToolAnswer, NoAnswer> {
     let project = &view.target.project;
-    let reads_changes = provider.behaviour.reads_changes;
+    let reads_changes = provider.reads_changes();
     let changes = if reads_changes {
         view.diff.changes.clone()
     } else {

@@ -47,13 +47,18 @@ pub fn run(
         }
         let entry = choose_provider(&app.config, request.provider)?;
         let (name, target) = (&entry.name, Target::new(&top, &entry.name));
-        if entry.is_marked(&top) {
+        if entry.marker.exists_in(&top) {
             done.push(Step::AlreadyClaimed(target));
             return Ok(());
         }
-        let text = entry.marker_text(request.id.or(top.file_name()).unwrap_or_default())?;
-        let marker = entry.marker_file(&top)?;
-        match app.loader.ask(entry, |provider| provider.listed(&top)) {
+        let text = entry
+            .marker
+            .render(request.id.or(top.file_name()).unwrap_or_default())?;
+        let marker = entry.marker.path_in(&top)?;
+        match app
+            .loader
+            .ask(entry, |provider| provider.find_project(&top))
+        {
             Ok(None) | Err(NoAnswer::Unsupported) => {}
             Ok(Some(_)) if request.replaces_index => {
                 done.push(Step::Dropped(remove::drop_index(app, entry, &top)?))
@@ -90,12 +95,12 @@ pub fn run(
 /// The provider that should claim the project. Among several, an `alongside` provider without
 /// `markerContent` is ruled out.
 fn choose_provider<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a ProviderEntry> {
-    let mut entries = config.selected(name)?;
+    let mut entries = config.select_providers(name)?;
     if entries.len() > 1 {
-        entries.retain(|entry| !entry.alongside || entry.marker_content.is_some());
+        entries.retain(|entry| !entry.alongside || entry.marker.template.is_some());
     }
     match entries[..] {
         [entry] => Ok(entry),
-        _ => Err(config.ambiguity()),
+        _ => Err(config.ambiguous_provider_error()),
     }
 }

@@ -70,7 +70,7 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
                     names_provider: app
                         .config
                         .provider(&target.provider)
-                        .is_some_and(|entry| !entry.is_shared()),
+                        .is_some_and(|entry| !entry.backend.is_http()),
                     target,
                 });
                 continue;
@@ -97,7 +97,7 @@ fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
         .config
         .providers
         .iter()
-        .filter(|entry| !entry.is_shared())
+        .filter(|entry| !entry.backend.is_http())
     {
         let name = &entry.name;
         match app.loader.ask(entry, |provider| provider.projects()) {

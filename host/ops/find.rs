@@ -67,7 +67,7 @@ fn open_view(app: &App, folder: &Folder) -> Result<View> {
         .config
         .on_demand
         .iter()
-        .filter(|entry| !entry.is_exact_search());
+        .filter(|entry| !entry.traits.is_exact_search);
     for entry in [search].into_iter().chain(others) {
         let target = Target::new(&folder.project_for(&app.config, entry), &entry.name);
         let is_around = target.project.starts_with(top) && folder.path.starts_with(&target.project);

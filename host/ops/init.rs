@@ -8,7 +8,8 @@ use super::Steps;
 use crate::app;
 use crate::config::edit::ConfigEditor;
 use crate::config::presets::{self, Preset};
-use crate::config::{self, Config};
+use crate::config::raw::RawConfig;
+use crate::config::{self};
 use crate::error::problem;
 use crate::places::Places;
 use crate::state::files;
@@ -81,7 +82,7 @@ fn add_alongside<'a>(editor: ConfigEditor<'a>, preset: &Preset) -> Result<Config
 
 /// Keeps the file's other keys, and spells out the defaults of those that it lacks.
 fn replace_providers<'a>(editor: ConfigEditor<'a>, preset: &Preset) -> Result<ConfigEditor<'a>> {
-    let defaults = Config::default();
+    let defaults = RawConfig::default();
     editor.set_if_absent("root", &json!(config::default_root()?));
     editor.set_if_absent("excludePaths", &json!(defaults.exclude_paths));
     editor.set("providers", &Value::from([preset.provider.clone()]));

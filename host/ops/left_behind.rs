@@ -75,7 +75,7 @@ pub fn find(places: &Places) -> Vec<Leftover> {
     for target in inventory::all_targets(&state).unwrap_or_default() {
         if config
             .provider(&target.provider)
-            .is_some_and(|entry| entry.command.is_some())
+            .is_some_and(|entry| entry.backend.is_stdio())
         {
             let (project, provider) = (&target.project, &target.provider);
             let words = format!(

@@ -100,7 +100,7 @@ impl<'a> Row<'a> {
         let condition = match jobs.map(|job| job.running).max() {
             Some(true) => Condition::Running,
             Some(false) => Condition::Queued,
-            None if !path.exists() && !entry.is_shared() => Condition::Gone,
+            None if !path.exists() && !entry.backend.is_http() => Condition::Gone,
             None if listed.incomplete => Condition::Incomplete,
             None => Condition::Ok,
         };

@@ -84,7 +84,7 @@ impl Address<'_> {
 
 pub fn run(state: &State, events: &dyn Events, address: Address) -> Result<Report> {
     let mut entry = address.entry()?;
-    let trial: ProviderEntry = serde_json::from_value(entry.clone())?;
+    let trial = ProviderEntry::for_server(&entry)?;
     let mut server = Server::new(state, &trial, current_checkout().as_deref())?;
     server.cap_kill_after(KILL_AFTER);
     let Offering { revision, tools } = probe::run(

@@ -33,7 +33,7 @@ impl Question<'_> {
             &built_in::SYMBOLS
         };
         app.config
-            .provider_of(plugin)
+            .first_provider_of_plugin(plugin.id)
             .with_context(|| format!("no provider runs the plugin {}", plugin.name))
     }
 }

@@ -52,7 +52,11 @@ pub fn run(
         let routed = Vec::from_iter(folder.iter().flat_map(|folder| folder.targets(config)));
         let mut still_followed = Vec::new();
         let on_demand = config.on_demand.iter().filter(|_| provider.is_none());
-        for entry in config.selected(provider)?.into_iter().chain(on_demand) {
+        for entry in config
+            .select_providers(provider)?
+            .into_iter()
+            .chain(on_demand)
+        {
             let project = folder
                 .as_ref()
                 .map_or(real.clone(), |folder| folder.project_for(config, entry));
@@ -60,7 +64,8 @@ pub fn run(
             let is_known = routed.contains(&target) || app.slot(&target).exists();
             let may_be_listed = || {
                 !matches!(
-                    app.loader.ask(entry, |provider| provider.listed(&project)),
+                    app.loader
+                        .ask(entry, |provider| provider.find_project(&project)),
                     Ok(None)
                 )
             };

@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::{Folder, watch};
 use crate::app::App;
-use crate::config::ProviderEntry;
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::leftovers;
@@ -60,7 +59,7 @@ pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec
             .collect());
     };
     Ok(vec![Target::new(
-        &folder.project_for(&app.config, app.config.named(name)?),
+        &folder.project_for(&app.config, app.config.require_provider(name)?),
         name,
     )])
 }
@@ -78,7 +77,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
     let is_shared = |target: &Target| {
         app.config
             .provider(&target.provider)
-            .is_some_and(ProviderEntry::is_shared)
+            .is_some_and(|entry| entry.backend.is_http())
     };
     if !request.is_by_hand && targets.iter().any(is_shared) {
         let followed = follow::targets(&app.state, &app.config, &folder.checkout.main())?;
@@ -121,7 +120,9 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
 /// the jobs.
 pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<Drained>> {
     let App { state, config, .. } = app;
-    provider.map(|name| config.named(name)).transpose()?;
+    provider
+        .map(|name| config.require_provider(name))
+        .transpose()?;
     // The timer never passes --full, so a full sync must be the user's.
     let trigger = if extent.is_full() {
         Trigger::User

@@ -7,8 +7,7 @@ use camino::Utf8PathBuf;
 
 use super::Folder;
 use crate::app::App;
-use crate::built_in::Role;
-use crate::config::{Config, Exposure, ProviderEntry};
+use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
 use crate::mcp::tool_list::{Listed, ToolList};
 use crate::provider::{Loader, exposed};
@@ -46,10 +45,10 @@ impl Report {
         listed: Option<Listed>,
     ) -> Result<()> {
         loader.check_pin(entry)?;
-        let record = loader.record(entry.plugin())?;
+        let record = loader.record(entry.plugin.as_str())?;
         let (is_open_world, mut tools) = (record.is_open_world(), record.tools);
-        for (listed, exposure) in listed.iter().cycle().zip(&entry.expose) {
-            match exposed::tool(entry, exposure.rules(), listed) {
+        for (listed, exposure) in listed.iter().cycle().zip(entry.backend.exposed_tools()) {
+            match exposed::describe_tool(entry, exposure, listed) {
                 Ok(tool) => tools.push(tool),
                 Err(failure) => self.failures.push(failure),
             }
@@ -89,16 +88,22 @@ pub fn list(
     may_ask: impl Fn(&ProviderEntry) -> bool + Sync,
 ) -> Report {
     let listed = |entry: &ProviderEntry| match may_ask(entry) {
-        true => exposed::learn(loader, entry, project_of(config, entry, here).as_deref()).map(Some),
+        true => {
+            exposed::list_server_tools(loader, entry, project_of(config, entry, here).as_deref())
+                .map(Some)
+        }
         false => Ok(ToolList::of(&loader.state, entry).load()),
     };
     let mut report = Report::default();
     std::thread::scope(|threads| {
         // Backends take seconds to start, so they are asked side by side.
         let ask = |entry| threads.spawn(move || listed(entry));
-        let asking = config
-            .every_provider()
-            .map(|entry| (entry, (!entry.expose.is_empty()).then(|| ask(entry))));
+        let asking = config.every_provider().map(|entry| {
+            (
+                entry,
+                (!entry.backend.exposed_tools().is_empty()).then(|| ask(entry)),
+            )
+        });
         for (entry, thread) in Vec::from_iter(asking) {
             let listed = thread.map_or(Ok(None), |thread| {
                 thread
@@ -130,17 +135,17 @@ pub fn list(
 
 /// The provider's tool with this name.
 pub fn find(app: &App, entry: &ProviderEntry, here: &Folder, name: &str) -> Result<Tool> {
-    let mut exposures = entry.expose.iter().map(Exposure::rules);
+    let mut exposures = entry.backend.exposed_tools().iter();
     if let Some(rules) = exposures.clone().find(|rules| rules.tool == name) {
         let project = project_of(&app.config, entry, Some(here));
-        return exposed::tool(
+        return exposed::describe_tool(
             entry,
             rules,
-            &exposed::learn(&app.loader, entry, project.as_deref())?,
+            &exposed::list_server_tools(&app.loader, entry, project.as_deref())?,
         );
     }
     app.loader.check_pin(entry)?;
-    let tools = app.loader.record(entry.plugin())?.tools;
+    let tools = app.loader.record(entry.plugin.as_str())?.tools;
     tools
         .iter()
         .find(|tool| tool.name == name)
@@ -149,9 +154,11 @@ pub fn find(app: &App, entry: &ProviderEntry, here: &Folder, name: &str) -> Resu
             let names = tools
                 .iter()
                 .map(|tool| tool.name.clone())
-                .chain(exposures.by_ref().map(|rules| rules.tool));
+                .chain(exposures.by_ref().map(|rules| rules.tool.clone()));
             let remedy = match Vec::from_iter(names).join(", ") {
-                _ if entry.expose.is_empty() && entry.role() == Some(Role::ServerDriver) => {
+                _ if entry.backend.exposed_tools().is_empty()
+                    && entry.plugin == crate::built_in::MCP.id =>
+                {
                     "it has none until its entry names some in \"expose\"".into()
                 }
                 names if names.is_empty() => {
@@ -177,9 +184,10 @@ fn project_of(
 /// Whether one of the tools that the entry exposes would be served under this name.
 pub fn exposes_as(entry: &ProviderEntry, name: &str) -> bool {
     entry
-        .expose
+        .backend
+        .exposed_tools()
         .iter()
-        .any(|exposure| prefixed(entry, &exposure.rules().tool) == name)
+        .any(|exposure| prefixed(entry, &exposure.tool) == name)
 }
 
 /// A provider's name may be any text, and a tool's may not. No name with a provider's in it can be
@@ -188,9 +196,9 @@ fn served_name(config: &Config, entry: &ProviderEntry, tool: &Tool) -> String {
     let is_first_of_its_plugin = || {
         config
             .every_provider()
-            .find(|other| other.plugin() == entry.plugin())
+            .find(|other| other.plugin.as_str() == entry.plugin.as_str())
     };
-    if entry.role() == Some(Role::OnDemand)
+    if entry.has_built_in_tools()
         && is_first_of_its_plugin().is_some_and(|first| first.name == entry.name)
     {
         return tool.name.clone();

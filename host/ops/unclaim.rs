@@ -43,14 +43,14 @@ pub fn run(
         let mut claims = projects.filter(|(entry, project)| entry.claims(project));
         let marked = claims
             .clone()
-            .find(|(entry, project)| entry.is_marked(project));
+            .find(|(entry, project)| entry.marker.exists_in(project));
         let Some((entry, project)) = marked.or(claims.find(|(entry, _)| !entry.alongside)) else {
             done.push(Step::NotClaimed {
                 checkout: folder.checkout.top.clone(),
             });
             return Ok(());
         };
-        let marker = entry.marker_file(&project)?;
+        let marker = entry.marker.path_in(&project)?;
         if marker.symlink_metadata().is_err() {
             return Err(problem(
                 format!(
@@ -68,7 +68,8 @@ pub fn run(
         done.push(Step::Deleted { marker });
         if index == Index::Keep
             && !matches!(
-                app.loader.ask(entry, |provider| provider.listed(&project)),
+                app.loader
+                    .ask(entry, |provider| provider.find_project(&project)),
                 Ok(None)
             )
         {

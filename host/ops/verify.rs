@@ -63,8 +63,9 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
             .folder
             .map(|folder| folder.project_for(&app.config, entry))
     };
-    let is_marked =
-        |entry: &ProviderEntry| project_for(entry).is_some_and(|project| entry.is_marked(&project));
+    let is_marked = |entry: &ProviderEntry| {
+        project_for(entry).is_some_and(|project| entry.marker.exists_in(&project))
+    };
     let entry = choose_provider(&app.config, request.provider, is_marked)?;
     let (verifier, named) = (Verifier::load(&app.loader, entry)?, project_for(entry));
     let mut findings = Findings {
@@ -146,7 +147,7 @@ fn choose_provider<'a>(
     name: Option<&str>,
     is_marked: impl Fn(&ProviderEntry) -> bool,
 ) -> Result<&'a ProviderEntry> {
-    let all = config.selected(name)?;
+    let all = config.select_providers(name)?;
     let marked: Vec<_> = all
         .iter()
         .copied()
@@ -161,7 +162,7 @@ fn choose_provider<'a>(
         .into_iter()
         .find(|entries| entries.len() == 1);
     only.map(|entries| entries[0])
-        .ok_or_else(|| config.ambiguity())
+        .ok_or_else(|| config.ambiguous_provider_error())
 }
 
 /// Lets the plugin repair the index. If it leaves that to us, the wrong files are indexed again.

@@ -1,140 +1,169 @@
-//! The tools that an entry exposes: how the server's declarations become ours, and how a call is passed through.
+//! The server's own tools that an entry exposes: how the server's declarations become ours, and how a call
+//! is passed through.
 
 use std::time::Instant;
 
 use anyhow::Result;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Map, Value, json};
 
-use super::questions::KILL_AFTER;
-use super::{Loader, Provider};
+use super::{Loader, Provider, QUESTION_KILL_AFTER};
 use crate::config::{ExposureRules, ProviderEntry, recipe};
 use crate::error::problem;
 use crate::mcp::tool_list::{Listed, ToolList};
 use crate::mcp::{Server, launch, probe};
-use crate::sandbox::{Arguments, Call, Exposed, NoAnswer, Tool, ToolAnswer};
+use crate::sandbox::{Arguments, Exposed, NoAnswer, Tool, ToolAnswer};
 use crate::track::inventory;
 use crate::{log, words};
 
-/// Asks the server, unless its tools are known from a job or an earlier listing. `here` is a project to start it
-/// for, if it needs one and has indexed none.
-pub fn learn(loader: &Loader, entry: &ProviderEntry, here: Option<&Utf8Path>) -> Result<Listed> {
-    let list = ToolList::of(&loader.state, entry);
-    if let Some(listed) = list.load() {
+/// Returns the server's list of tools. The server is started only if no job or earlier listing has cached it.
+pub fn list_server_tools(
+    loader: &Loader,
+    entry: &ProviderEntry,
+    current_project: Option<&Utf8Path>,
+) -> Result<Listed> {
+    let cache = ToolList::of(&loader.state, entry);
+    if let Some(listed) = cache.load() {
         return Ok(listed);
     }
-    let synced = inventory::all_targets(&loader.state)?
-        .into_iter()
-        .filter(|target| target.provider == entry.name);
-    let mut projects = synced
-        .map(|target| target.project)
-        .chain(here.map(Into::into));
-    let project = projects
-        .find(|project| launch::needs_project(entry) && project.is_dir() && entry.claims(project));
+
+    let project = project_to_start_in(loader, entry, current_project)?;
     let mut server = Server::new(&loader.state, entry, project.as_deref())?;
-    server.cap_kill_after(KILL_AFTER);
-    let left = loader
-        .events
-        .end_of_patience()
-        .map(|end| end.saturating_duration_since(Instant::now()));
+    server.cap_kill_after(QUESTION_KILL_AFTER);
+    let timeout = match loader.events.end_of_patience() {
+        Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+        None => probe::PATIENCE,
+    };
     let progress = loader.events.begin_task(&entry.name);
-    list.store(
-        probe::run(
-            &server,
-            &entry.name,
-            &progress,
-            left.unwrap_or(probe::PATIENCE),
-        )?
-        .tools,
-    )
+    let probed = probe::run(&server, &entry.name, &progress, timeout)?;
+    cache.store(probed.tools)
 }
 
-/// The tool as its callers see it. A rule that does not fit the server's schema is an error, since a misspelt
-/// name would leave the real argument open.
-pub fn tool(entry: &ProviderEntry, rules: ExposureRules, listed: &Listed) -> Result<Tool> {
-    let ExposureRules {
-        tool: name,
-        arguments: mut fixed,
-        hide,
-        read_only,
-    } = rules;
-    let Some(declared) = listed.tools.iter().find(|tool| tool["name"] == name) else {
-        let mut names = Vec::from_iter(listed.names.iter().map(|name| log::printable(name)));
-        names.sort_by_key(|other: &String| strsim::damerau_levenshtein(other, &name));
-        let remedy = format!(
-            "correct its \"expose\"; the nearest names are {}",
-            words::first_few(&names)
-        );
-        let remedy = if names.is_empty() {
-            "remove its \"expose\", since it lists none".into()
-        } else {
-            remedy
-        };
-        return Err(problem(
-            format!("the server of {} lists no tool {name}", entry.name),
-            remedy,
-        ));
+/// Picks a project for a server that cannot start without one. One that the server has indexed comes first,
+/// since starting it in another project may make it index that.
+fn project_to_start_in(
+    loader: &Loader,
+    entry: &ProviderEntry,
+    current_project: Option<&Utf8Path>,
+) -> Result<Option<Utf8PathBuf>> {
+    if !launch::needs_project(entry) {
+        return Ok(None);
+    }
+    let mut projects = Vec::new();
+    for target in inventory::all_targets(&loader.state)? {
+        if target.provider == entry.name {
+            projects.push(target.project);
+        }
+    }
+    if let Some(project) = current_project {
+        projects.push(project.into());
+    }
+    Ok(projects
+        .into_iter()
+        .find(|project| project.is_dir() && entry.claims(project)))
+}
+
+/// Returns the exposed tool as its callers see it: without the arguments that `rules` fix or hide.
+pub fn describe_tool(
+    entry: &ProviderEntry,
+    rules: &ExposureRules,
+    listed: &Listed,
+) -> Result<Tool> {
+    let Some(declared) = listed.tools.iter().find(|tool| tool["name"] == rules.tool) else {
+        return Err(unknown_tool_error(entry, &rules.tool, listed));
     };
-    let object = |key: &str| declared[key].as_object().cloned();
+    let input_schema = match declared["inputSchema"].as_object() {
+        Some(schema) => schema.clone(),
+        None => Map::from_iter([("type".into(), json!("object"))]),
+    };
+    let description = declared["description"].as_str().unwrap_or_default();
+    let read_only_hint = declared["annotations"]["readOnlyHint"].as_bool();
     let mut tool = Tool {
-        description: declared["description"]
-            .as_str()
-            .unwrap_or_default()
-            .trim()
-            .into(),
-        input_schema: object("inputSchema")
-            .unwrap_or_else(|| Map::from_iter([("type".into(), json!("object"))])),
-        // If the entry and the server disagree, the cautious one wins.
-        is_read_only: read_only
-            .into_iter()
-            .chain(declared["annotations"]["readOnlyHint"].as_bool())
-            .min()
-            == Some(true),
-        name,
+        name: rules.tool.clone(),
+        description: description.trim().into(),
+        input_schema,
+        is_read_only: is_read_only(rules.read_only, read_only_hint),
         exposed: None,
     };
-    let misfit = |fault: String| {
-        let remedy = format!(
-            "correct its item in \"expose\"; the server's tool takes {}",
-            tool.usage()
-        );
-        problem(
-            format!("{} cannot expose {}: {fault}", entry.name, tool.name),
-            remedy,
-        )
-    };
-    if let Some(unknown) = fixed
-        .keys()
-        .chain(&hide)
-        .find(|name| tool.property(name).is_none())
-    {
-        return Err(misfit(format!("it has no argument {unknown}")));
+    if let Err(cause) = check_rules_fit(rules, &tool) {
+        return Err(problem(
+            format!("{} cannot expose {}: {cause}", entry.name, tool.name),
+            format!(
+                "correct its item in \"expose\"; the server's tool takes {}",
+                tool.usage()
+            ),
+        ));
     }
-    if tool.property(entry.repo_arg()).is_some()
-        && !hide.iter().any(|name| name == entry.repo_arg())
+
+    // The caller must not choose the project, so its path is fixed unless the rules say otherwise.
+    let mut fixed = rules.arguments.clone();
+    if let Some(options) = entry.backend.options()
+        && tool.property(&options.repo_arg).is_some()
+        && !rules.hide.contains(&options.repo_arg)
     {
         fixed
-            .entry(entry.repo_arg())
+            .entry(&options.repo_arg)
             .or_insert("${projectPath}".into());
     }
-    if let Some(required) = hide.iter().find(|name| tool.requires(name)) {
-        return Err(misfit(format!(
-            "it requires {required}, so give that a value in \"arguments\""
-        )));
-    }
-    let withheld = Vec::from_iter(fixed.keys().cloned().chain(hide));
-    withhold(&mut tool.input_schema, &withheld);
+
+    let withheld: Vec<String> = fixed.keys().chain(&rules.hide).cloned().collect();
+    remove_arguments(&mut tool.input_schema, &withheld);
     tool.exposed = Some(Exposed {
         title: declared["title"].as_str().map(Into::into),
-        output_schema: object("outputSchema"),
-        annotations: object("annotations").unwrap_or_default(),
+        output_schema: declared["outputSchema"].as_object().cloned(),
+        annotations: declared["annotations"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default(),
         fixed,
         withheld,
     });
     Ok(tool)
 }
 
-fn withhold(schema: &mut Map<String, Value>, names: &[String]) {
+/// A tool is read-only if the entry or the server says so, and neither says the opposite.
+fn is_read_only(by_entry: Option<bool>, by_server: Option<bool>) -> bool {
+    match (by_entry, by_server) {
+        (Some(false), _) | (_, Some(false)) | (None, None) => false,
+        (Some(true), _) | (_, Some(true)) => true,
+    }
+}
+
+/// A rule for an argument that the tool lacks is an error: a misspelt name would leave the real argument open.
+fn check_rules_fit(rules: &ExposureRules, tool: &Tool) -> Result<(), String> {
+    for name in rules.arguments.keys().chain(&rules.hide) {
+        if tool.property(name).is_none() {
+            return Err(format!("it has no argument {name}"));
+        }
+    }
+    for name in &rules.hide {
+        if tool.requires(name) {
+            return Err(format!(
+                "it requires {name}, so give that a value in \"arguments\""
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn unknown_tool_error(entry: &ProviderEntry, name: &str, listed: &Listed) -> anyhow::Error {
+    let mut known_names: Vec<String> = listed.names.iter().map(|it| log::printable(it)).collect();
+    known_names.sort_by_key(|known| strsim::damerau_levenshtein(known, name));
+    let remedy = if known_names.is_empty() {
+        "remove its \"expose\", since it lists none".into()
+    } else {
+        format!(
+            "correct its \"expose\"; the nearest names are {}",
+            words::first_few(&known_names)
+        )
+    };
+    problem(
+        format!("the server of {} lists no tool {name}", entry.name),
+        remedy,
+    )
+}
+
+fn remove_arguments(schema: &mut Map<String, Value>, names: &[String]) {
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.retain(|name, _| !names.contains(name));
     }
@@ -143,58 +172,62 @@ fn withhold(schema: &mut Map<String, Value>, names: &[String]) {
     }
 }
 
-impl Provider {
-    pub(super) fn call_exposed(
-        &self,
-        project: &Utf8Path,
-        tool: &Tool,
-        exposed: &Exposed,
-        given: &Arguments,
-    ) -> Result<ToolAnswer, NoAnswer> {
-        let (map, mut settings, mut arguments) = (
-            self.entry.path_map(),
-            self.entry.plugin_settings(),
-            given.clone(),
-        );
-        settings.insert(recipe::FIXED_ARGUMENTS.into(), exposed.fixed.clone().into());
-        arguments
-            .values_mut()
-            .for_each(|value| map.json_to_server(value));
-        let settings = Value::from(settings).to_string();
-        let mut answer = self.ask_warm(project, tool.is_read_only, |call| {
-            self.plugin.call_tool(Call {
-                tool: tool.name.clone(),
-                arguments: arguments.clone(),
-                settings: settings.clone(),
-                ..call
-            })
-        })?;
-        // The SDKs repeat the text as structured content, a plain value under `result`. Anything else is shown too.
-        let says_more = |json: &Value| {
-            let is_wrapper = json
-                .as_object()
-                .is_some_and(|fields| fields.keys().eq(["result"]));
-            answer.texts.is_empty()
-                || (!is_wrapper
-                    && answer
-                        .texts
-                        .iter()
-                        .all(|text| text.parse().ok().as_ref() != Some(json)))
-        };
-        let is_shown = answer.json.as_ref().is_some_and(says_more);
-        answer
-            .json
-            .iter_mut()
-            .for_each(|json| map.json_to_local(json));
-        answer
-            .texts
-            .iter_mut()
-            .for_each(|text| *text = map.text_to_local(text).into());
-        answer.structured = if is_shown {
-            answer.json.clone()
-        } else {
-            answer.json.take()
-        };
-        Ok(answer)
+/// Calls an exposed tool, and translates the paths in its arguments and in its answer.
+pub(super) fn call(
+    provider: &Provider,
+    project: &Utf8Path,
+    tool: &Tool,
+    exposed: &Exposed,
+    arguments: &Arguments,
+) -> Result<ToolAnswer, NoAnswer> {
+    let path_map = &provider.entry.path_map;
+    let mut arguments = arguments.clone();
+    for value in arguments.values_mut() {
+        path_map.json_to_server(value);
     }
+    // The plugin fills in the placeholders of the fixed arguments.
+    let mut settings = provider.entry.settings.clone();
+    settings.insert(recipe::FIXED_ARGUMENTS.into(), exposed.fixed.clone().into());
+    let settings = Value::from(settings).to_string();
+
+    let mut answer = provider.ask(project, tool.is_read_only, |mut call| {
+        call.tool = tool.name.clone();
+        call.arguments = arguments.clone();
+        call.settings = settings.clone();
+        provider.plugin.call_tool(call)
+    })?;
+
+    let is_json_redundant = json_repeats_text(&answer);
+    if let Some(json) = &mut answer.json {
+        path_map.json_to_local(json);
+    }
+    for text in &mut answer.texts {
+        *text = path_map.text_to_local(text).into();
+    }
+    // An agent always gets the structured content. `json` is what is printed after the text.
+    answer.structured = answer.json.clone();
+    if is_json_redundant {
+        answer.json = None;
+    }
+    Ok(answer)
+}
+
+/// The MCP SDKs send a tool's result twice: as text, and as structured content, where they wrap a plain
+/// value as `{"result": …}`.
+fn json_repeats_text(answer: &ToolAnswer) -> bool {
+    let Some(json) = &answer.json else {
+        return false;
+    };
+    if answer.texts.is_empty() {
+        return false;
+    }
+    if let Some(fields) = json.as_object()
+        && fields.keys().eq(["result"])
+    {
+        return true;
+    }
+    answer
+        .texts
+        .iter()
+        .any(|text| text.parse::<Value>().is_ok_and(|parsed| parsed == *json))
 }

@@ -1,4 +1,4 @@
-//! Plugins that the user has added: their bytes, stored by digest, and their grants.
+//! The plugins that the user has added: their components and their grants.
 
 use std::collections::BTreeSet;
 
@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::built_in;
 use crate::config::pin::is_valid_name;
+use crate::config::{PluginCatalog, PluginTraits};
 use crate::error::problem;
 use crate::sandbox::{self, Grant, Manifest, Tool};
 use crate::state::State;
 use crate::state::files::{self, Keyed};
 
+/// A plugin's record, which is stored as `plugins/<name>.json`. The component is `plugins/<digest>.wasm`.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Installed {
+pub struct InstalledPlugin {
     pub name: String,
     pub version: String,
     pub description: String,
@@ -26,96 +28,54 @@ pub struct Installed {
     /// The user gave a digest, so updating to a different one needs their consent.
     #[serde(rename = "pinned")]
     pub is_pinned: bool,
-    /// What the plugin asked for, which the user has seen.
+    /// The grants that the plugin asked for. The user has seen these, and may have revoked some.
     pub needs: BTreeSet<Grant>,
     pub grants: BTreeSet<Grant>,
     /// The tools that the user has seen.
     #[serde(default)]
     pub tools: Vec<Tool>,
-    /// The source is a file that is followed as it is rebuilt.
+    /// The source is a local file, which is loaded again whenever it is rebuilt.
     #[serde(default, rename = "linked", skip_serializing_if = "std::ops::Not::not")]
     pub is_linked: bool,
 }
 
-/// What a new version of a plugin has that the user has not been asked about.
-pub struct News {
+/// What a new version of a plugin asks for that the user has not consented to.
+pub struct Additions {
     pub needs: BTreeSet<Grant>,
-    /// The tools that are new, or differ in anything that an agent is told.
+    /// The tools that are new, or that differ in anything that an agent is told.
     pub tools: Vec<Tool>,
 }
 
-impl News {
+impl Additions {
     pub fn is_empty(&self) -> bool {
         self.needs.is_empty() && self.tools.is_empty()
     }
 }
 
-impl Keyed for Installed {
+impl Keyed for InstalledPlugin {
     fn key(&self) -> String {
         self.name.clone()
     }
 }
 
-fn record_file(state: &State, name: &str) -> Utf8PathBuf {
-    dir(state).join(format!("{name}.json"))
-}
-
-fn dir(state: &State) -> Utf8PathBuf {
-    state.dir().join("plugins")
-}
-
-pub fn component_file(state: &State, digest: &str) -> Utf8PathBuf {
-    dir(state).join(format!("{digest}.wasm"))
-}
-
-pub fn check_form(name: &str) -> Result<()> {
-    let remedy = "choose a --name of up to 40 of a-z, 0-9, - and _, starting with a letter";
-    if is_valid_name(name) {
-        Ok(())
-    } else {
-        Err(problem(
-            format!("{name:?} is not a valid name for a plugin"),
-            remedy,
-        ))
-    }
-}
-
-pub fn check_name(name: &str) -> Result<()> {
-    match built_in::find(name) {
-        Some(_) => Err(problem(
-            format!("\"{name}\" is the name of a built-in plugin"),
-            "choose another --name",
-        )),
-        None => check_form(name),
-    }
-}
-
-impl Installed {
-    /// The record of a plugin that is granted all that it asks for.
+impl InstalledPlugin {
+    /// Returns the record of a plugin that is granted all that it asks for.
     pub fn new(manifest: &Manifest, digest: String, source: String) -> Self {
-        let Manifest {
-            name,
-            version,
-            summary: description,
-            needs,
-            tools,
-            ..
-        } = manifest.clone();
         Self {
-            name,
-            version,
-            description,
+            name: manifest.name.clone(),
+            version: manifest.version.clone(),
+            description: manifest.summary.clone(),
             digest,
             source,
             is_pinned: false,
-            grants: needs.clone(),
-            needs,
-            tools,
+            needs: manifest.needs.clone(),
+            grants: manifest.needs.clone(),
+            tools: manifest.tools.clone(),
             is_linked: false,
         }
     }
 
-    /// Stands in for a record that is missing or damaged. It has no grants.
+    /// Returns a stand-in for a record that is missing or damaged. It has no grants.
     pub fn blank(name: &str) -> Self {
         Self {
             name: name.into(),
@@ -123,57 +83,53 @@ impl Installed {
         }
     }
 
-    /// Makes this record the successor of `old`. What was revoked stays revoked, and what is no longer asked for lapses.
-    pub fn succeed(&mut self, old: &Self) -> News {
-        let needs = BTreeSet::from_iter(
-            self.needs
-                .difference(&old.needs)
-                .filter(|need| !old.grants.contains(need))
-                .cloned(),
-        );
-        let kept = old
-            .grants
-            .iter()
-            .filter(|grant| self.needs.contains(grant) || !old.needs.contains(grant));
-        self.grants = kept.chain(&needs).cloned().collect();
-        (self.name, self.is_pinned, self.is_linked) = (
-            old.name.clone(),
-            self.is_pinned || old.is_pinned,
-            old.is_linked,
-        );
-        News {
-            needs,
-            tools: self
-                .tools
-                .iter()
-                .filter(|tool| !old.tools.contains(tool))
-                .cloned()
-                .collect(),
+    /// Carries the user's choices over from `old`, the record of the version that this one replaces.
+    /// Returns what this version adds. The added needs are granted here, so the caller must get consent
+    /// before it saves the record.
+    pub fn inherit_from(&mut self, old: &Self) -> Additions {
+        let mut new_needs = BTreeSet::new();
+        for need in &self.needs {
+            // An old need without a grant was revoked, and stays so.
+            if !old.needs.contains(need) && !old.grants.contains(need) {
+                new_needs.insert(need.clone());
+            }
+        }
+
+        self.grants = new_needs.clone();
+        for grant in &old.grants {
+            // A grant that was never a need came from `plugin grant`, and stays.
+            let is_no_longer_needed = old.needs.contains(grant) && !self.needs.contains(grant);
+            if !is_no_longer_needed {
+                self.grants.insert(grant.clone());
+            }
+        }
+
+        self.name = old.name.clone();
+        self.is_pinned = self.is_pinned || old.is_pinned;
+        self.is_linked = old.is_linked;
+
+        let mut new_tools = self.tools.clone();
+        new_tools.retain(|tool| !old.tools.contains(tool));
+        Additions {
+            needs: new_needs,
+            tools: new_tools,
         }
     }
 
-    /// Whether the stored component is still the one that was added.
+    /// Returns whether the stored component still has the recorded digest.
     pub fn is_intact(&self, state: &State) -> bool {
-        std::fs::read(component_file(state, &self.digest))
-            .is_ok_and(|bytes| sandbox::sha256(&bytes) == self.digest)
+        match std::fs::read(component_file(state, &self.digest)) {
+            Ok(bytes) => sandbox::sha256(&bytes) == self.digest,
+            Err(_) => false,
+        }
     }
 
-    pub fn save_with(&self, state: &State, component: &[u8]) -> Result<()> {
-        files::write(&component_file(state, &self.digest), component)?;
-        self.save(state)
-    }
-
-    /// Whether the plugin can reach a host or a server, or asks to.
+    /// Returns whether the plugin can reach a host or a server, or asks to.
     pub fn is_open_world(&self) -> bool {
         self.needs.union(&self.grants).any(Grant::reaches_outside)
     }
 
-    /// Whether the user has added a plugin with this name, even if its record is now damaged.
-    pub fn exists(state: &State, name: &str) -> bool {
-        Self::is_damaged(state, name) || (is_valid_name(name) && record_file(state, name).exists())
-    }
-
-    /// A copy that is safe to show: its source has no password or token.
+    /// Returns a copy that is safe to show: its source has no password or token.
     pub fn without_secrets(&self) -> Self {
         Self {
             source: super::source::redacted(&self.source),
@@ -182,49 +138,124 @@ impl Installed {
     }
 
     pub fn all(state: &State) -> Result<Vec<Self>> {
-        files::read_all_keyed(&dir(state))
+        files::read_all_keyed(&plugins_dir(state))
     }
 
+    /// Returns whether the user has added a plugin with this name, even if its record is now damaged.
+    pub fn exists(state: &State, name: &str) -> bool {
+        Self::is_damaged(state, name) || (is_valid_name(name) && record_file(state, name).exists())
+    }
+
+    /// Returns None if there is no such plugin, or if its record is damaged.
     pub fn find(state: &State, name: &str) -> Result<Option<Self>> {
+        // The name becomes part of a path.
         if !is_valid_name(name) {
             return Ok(None);
         }
         files::read_keyed(&record_file(state, name))
     }
 
+    /// Like `find`, but fails with the reason why there is no record.
+    pub fn require(state: &State, name: &str) -> Result<Self> {
+        if let Some(record) = Self::find(state, name)? {
+            return Ok(record);
+        }
+        if Self::is_damaged(state, name) {
+            return Err(problem(
+                format!("the record of the plugin \"{name}\" is damaged"),
+                format!("fetch it again with: codeindex-sync plugin update {name} <source>"),
+            ));
+        }
+        if built_in::by_name(name).is_some() {
+            return Err(problem(
+                format!("\"{name}\" is built in"),
+                "it comes and goes with codeindex-sync itself",
+            ));
+        }
+        Err(problem(
+            format!("no plugin named \"{name}\" is installed"),
+            "see `codeindex-sync plugin list`, or add it with `codeindex-sync plugin add <source>`",
+        ))
+    }
+
+    /// Like `require`, but a damaged record gives a blank one, so that the plugin can be replaced or removed.
+    pub fn require_or_blank(state: &State, name: &str) -> Result<Self> {
+        if Self::find(state, name)?.is_none() && Self::is_damaged(state, name) {
+            return Ok(Self::blank(name));
+        }
+        Self::require(state, name)
+    }
+
     fn is_damaged(state: &State, name: &str) -> bool {
         is_valid_name(name) && files::was_set_aside(&record_file(state, name))
     }
 
-    /// Like `named`, but a damaged record gives a blank one, so that it can be replaced or removed.
-    pub fn named_or_blank(state: &State, name: &str) -> Result<Self> {
-        match Self::find(state, name)? {
-            None if Self::is_damaged(state, name) => Ok(Self::blank(name)),
-            _ => Self::named(state, name),
+    pub fn save(&self, state: &State) -> Result<()> {
+        let path = record_file(state, &self.name);
+        files::write_json(&path, self)?;
+        files::remove_set_aside(&path)
+    }
+
+    pub fn save_with_component(&self, state: &State, component: &[u8]) -> Result<()> {
+        files::write(&component_file(state, &self.digest), component)?;
+        self.save(state)
+    }
+
+    /// Deletes the record. The component stays, since another name may use it.
+    pub fn delete(&self, state: &State) -> Result<()> {
+        let path = record_file(state, &self.name);
+        files::remove(&path)?;
+        files::remove_set_aside(&path)
+    }
+}
+
+/// Tells the config about the built-in and installed plugins, from their records.
+pub struct PluginRecords<'a>(pub &'a State);
+
+impl PluginCatalog for PluginRecords<'_> {
+    fn is_installed(&self, name: &str) -> bool {
+        InstalledPlugin::exists(self.0, name)
+    }
+
+    fn traits(&self, plugin: &str) -> PluginTraits {
+        PluginTraits {
+            is_exact_search: plugin == built_in::LOCAL.id,
+            follows_working_tree: [&built_in::LOCAL, &built_in::SYMBOLS, &built_in::RANKED]
+                .iter()
+                .any(|built_in| built_in.id == plugin),
         }
     }
+}
 
-    pub fn named(state: &State, name: &str) -> Result<Self> {
-        Self::find(state, name)?.ok_or_else(|| match built_in::named(name) {
-            _ if Self::is_damaged(state, name) => problem(
-                format!("the record of the plugin \"{name}\" is damaged"),
-                format!("fetch it again with: codeindex-sync plugin update {name} <source>"),
-            ),
-            Some(_) => problem(format!("\"{name}\" is built in"), "it comes and goes with codeindex-sync itself"),
-            None => problem(
-                format!("no plugin named \"{name}\" is installed"),
-                "see `codeindex-sync plugin list`, or add it with `codeindex-sync plugin add <source>`",
-            ),
-        })
-    }
+fn plugins_dir(state: &State) -> Utf8PathBuf {
+    state.dir().join("plugins")
+}
 
-    pub fn save(&self, state: &State) -> Result<()> {
-        files::write_json(&record_file(state, &self.name), self)?;
-        files::remove_set_aside(&record_file(state, &self.name))
-    }
+fn record_file(state: &State, name: &str) -> Utf8PathBuf {
+    plugins_dir(state).join(format!("{name}.json"))
+}
 
-    pub fn delete(&self, state: &State) -> Result<()> {
-        files::remove(&record_file(state, &self.name))?;
-        files::remove_set_aside(&record_file(state, &self.name))
+pub fn component_file(state: &State, digest: &str) -> Utf8PathBuf {
+    plugins_dir(state).join(format!("{digest}.wasm"))
+}
+
+pub fn check_name_syntax(name: &str) -> Result<()> {
+    if !is_valid_name(name) {
+        return Err(problem(
+            format!("{name:?} is not a valid name for a plugin"),
+            "choose a --name of up to 40 of a-z, 0-9, - and _, starting with a letter",
+        ));
     }
+    Ok(())
+}
+
+/// Fails unless a plugin can be installed under `name`.
+pub fn check_name(name: &str) -> Result<()> {
+    if built_in::by_id(name).is_some() {
+        return Err(problem(
+            format!("\"{name}\" is the name of a built-in plugin"),
+            "choose another --name",
+        ));
+    }
+    check_name_syntax(name)
 }

@@ -1,5 +1,7 @@
-//! Plugins that follow a file as their author rebuilds it. The config may be shared, so it knows nothing of
-//! them, and their providers' entries are kept in the state folder.
+//! Linked plugins, which are reloaded from their file whenever their author rebuilds it.
+//!
+//! The config file may be shared with a team, so it does not mention them. Their providers' entries are in
+//! the state folder instead.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +9,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 use serde_json::Value;
 
-use super::installed::Installed;
+use super::installed::{Additions, InstalledPlugin};
 use super::{Loader, source};
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
@@ -15,81 +17,101 @@ use crate::sandbox::{self, Code};
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 
-/// Provider entries, by the name of their plugin.
+/// The contents of `links.json`: each provider's entry, by the name of its plugin.
 type Entries = BTreeMap<String, Value>;
 
-/// One file for them all, since every hook looks for it.
-fn file(state: &State) -> Utf8PathBuf {
+/// All entries are in one file, so that a hook needs one system call to learn that there are none.
+fn entries_file(state: &State) -> Utf8PathBuf {
     state.dir().join("links.json")
 }
 
-/// None for `entry` forgets the plugin's provider.
+/// Stores the provider entry of a linked plugin, or removes it if `entry` is None.
 pub fn set_provider(state: &State, plugin: &str, entry: Option<Value>) -> Result<()> {
     let _lock = Lock::wait(&state.lock_file("links"))?;
-    let mut entries: Entries = files::read_json(&file(state))?.unwrap_or_default();
-    entries.remove(plugin);
-    entries.extend(entry.map(|entry| (plugin.into(), entry)));
+    let path = entries_file(state);
+    let mut entries: Entries = files::read_json(&path)?.unwrap_or_default();
+    match entry {
+        Some(entry) => entries.insert(plugin.into(), entry),
+        None => entries.remove(plugin),
+    };
     if entries.is_empty() {
-        files::remove(&file(state))
-    } else {
-        files::write_json(&file(state), &entries)
+        return files::remove(&path);
     }
+    files::write_json(&path, &entries)
 }
 
-/// Adds the provider of each linked plugin that the config does not use. A state folder that cannot be read has none.
+/// Adds the provider of each linked plugin to `config`, unless an entry there has its name or its plugin.
 pub fn add_providers(state: &State, config: &mut Config) {
-    let entries: Entries = files::read_json(&file(state))
-        .ok()
-        .flatten()
-        .unwrap_or_default();
-    for entry in entries
-        .into_values()
-        .filter_map(|entry| serde_json::from_value::<ProviderEntry>(entry).ok())
-    {
-        if config
+    // Questions must work even if the state folder cannot be read.
+    let Ok(Some(entries)) = files::read_json::<Entries>(&entries_file(state)) else {
+        return;
+    };
+    for json in entries.values() {
+        let Ok(entry) = ProviderEntry::from_json(json) else {
+            continue;
+        };
+        let is_configured = config
             .providers
             .iter()
-            .all(|other| other.name != entry.name && other.plugin() != entry.plugin())
-        {
+            .any(|other| other.name == entry.name || other.plugin == entry.plugin);
+        if !is_configured {
             config.providers.push(entry);
         }
     }
 }
 
-/// Installs what the linked file now holds, unless that needs the user's consent.
-pub(super) fn follow(loader: &Loader, old: Installed) -> Result<Installed> {
-    let Installed {
-        name, source: path, ..
-    } = &old;
-    let unusable = |failure: anyhow::Error| {
-        let remedy = format!("build it again, or run: codeindex-sync plugin remove {name}");
-        problem(format!("it is linked to {path}: {failure:#}"), remedy)
-    };
-    let bytes = source::fetch(path, None).map_err(unusable)?;
+/// Installs the linked file again if it has changed, and returns the current record. It fails if the new
+/// build asks for something that needs the user's consent.
+pub(super) fn reload(loader: &Loader, old: InstalledPlugin) -> Result<InstalledPlugin> {
+    let path = &old.source;
+    let bytes = source::fetch(path, None).map_err(|error| broken_link_error(&old, &error))?;
     let digest = sandbox::sha256(&bytes);
     if digest == old.digest {
         return Ok(old);
     }
-    let plugin = sandbox::inspect::check(&bytes)
-        .and_then(|()| loader.compile(Code::Bytes(&bytes)))
-        .map_err(unusable)?;
-    let mut new = Installed::new(&plugin.manifest, digest, path.clone());
-    let news = new.succeed(&old);
-    if !news.is_empty() {
-        let wishes = news.needs.iter().map(|need| need.action());
-        let wishes = wishes.chain(
-            news.tools
-                .iter()
-                .map(|tool| format!("offer a new or changed tool {}", tool.name)),
-        );
-        return Err(problem(
-            format!(
-                "{path} now asks to {}",
-                Vec::from_iter(wishes).join(", and to ")
-            ),
-            format!("see that and allow it with: codeindex-sync plugin update {name}"),
-        ));
+
+    sandbox::inspect::check(&bytes).map_err(|error| broken_link_error(&old, &error))?;
+    let plugin = loader
+        .compile(Code::Bytes(&bytes))
+        .map_err(|error| broken_link_error(&old, &error))?;
+    let mut new = InstalledPlugin::new(&plugin.manifest, digest, path.clone());
+    let additions = new.inherit_from(&old);
+    if !additions.is_empty() {
+        return Err(needs_consent_error(&old, &additions));
     }
-    new.save_with(&loader.state, &bytes)?;
-    loader.discard_unused(&old.digest).map(|()| new)
+
+    new.save_with_component(&loader.state, &bytes)?;
+    loader.discard_unused(&old.digest)?;
+    Ok(new)
+}
+
+fn broken_link_error(record: &InstalledPlugin, cause: &anyhow::Error) -> anyhow::Error {
+    problem(
+        format!("it is linked to {}: {cause:#}", record.source),
+        format!(
+            "build it again, or run: codeindex-sync plugin remove {}",
+            record.name
+        ),
+    )
+}
+
+fn needs_consent_error(record: &InstalledPlugin, additions: &Additions) -> anyhow::Error {
+    let mut requests = Vec::new();
+    for need in &additions.needs {
+        requests.push(need.action());
+    }
+    for tool in &additions.tools {
+        requests.push(format!("offer a new or changed tool {}", tool.name));
+    }
+    problem(
+        format!(
+            "{} now asks to {}",
+            record.source,
+            requests.join(", and to ")
+        ),
+        format!(
+            "see that and allow it with: codeindex-sync plugin update {}",
+            record.name
+        ),
+    )
 }

@@ -1,21 +1,21 @@
-//! Finds, compiles and remembers plugins.
+//! Finds, compiles and caches plugins.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 
-use super::installed::{self, Installed};
+use super::installed::{self, InstalledPlugin};
 use super::{Provider, link};
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::events::Events;
 use crate::mcp::pool::Pool;
 use crate::sandbox::{Code, NoAnswer, Plugin, Sandbox};
-use crate::state::State;
+use crate::state::{State, files};
 use crate::{built_in, error};
 
-/// Loads providers, starting the engine only when one is needed and each plugin only once.
+/// Loads providers. The WASM engine starts on first use, and each plugin is loaded once. Clones share both.
 #[derive(Clone)]
 pub struct Loader {
     pub state: State,
@@ -23,7 +23,7 @@ pub struct Loader {
     sandbox: Arc<OnceLock<Sandbox>>,
     /// Keyed by a built-in's name, or by an installed plugin's digest.
     plugins: Arc<Mutex<HashMap<String, Arc<Plugin>>>>,
-    /// Set in a process that lives long enough to keep sessions warm.
+    /// Keeps MCP sessions between questions. Only `serve` has one.
     pub(super) pool: Option<Arc<Pool>>,
 }
 
@@ -38,15 +38,15 @@ impl Loader {
         }
     }
 
-    /// A loader that shares this one's plugins, and whose providers report to someone else.
-    pub fn reporting_to(&self, events: Arc<dyn Events>) -> Self {
+    /// Returns a clone whose providers report progress and warnings to `events`.
+    pub fn with_events(&self, events: Arc<dyn Events>) -> Self {
         Self {
             events,
             ..self.clone()
         }
     }
 
-    /// A loader that shares this one's plugins, and whose providers keep their warm sessions in `pool`.
+    /// Returns a clone whose providers keep their MCP sessions in `pool`.
     pub fn with_pool(&self, pool: Arc<Pool>) -> Self {
         Self {
             pool: Some(pool),
@@ -62,40 +62,74 @@ impl Loader {
         Ok(self.sandbox.get_or_init(|| sandbox))
     }
 
-    /// Nothing installs itself: a plugin that is missing, or is not the one that the config pins, is an error.
+    /// Loads the entry's plugin. Nothing is installed automatically: a plugin that is missing, or is not the
+    /// build that the config pins, is an error.
     pub fn load(&self, entry: &ProviderEntry) -> Result<Provider> {
         self.check_pin(entry)?;
-        let (plugin, record) = self.plugin(entry.plugin())?;
-        let linked_build = record.is_linked.then_some(record.digest);
-        Ok(Provider {
-            linked_build,
-            ..Provider::new(self, entry, plugin, record.grants)
-        })
+        self.load_with_plugin(entry, &entry.plugin)
+    }
+
+    /// Returns a provider that has this entry, and runs the plugin called `name`.
+    pub(super) fn load_with_plugin(&self, entry: &ProviderEntry, name: &str) -> Result<Provider> {
+        // A built-in is granted all that it asks for.
+        if let Some(built_in) = built_in::by_id(name) {
+            let plugin = self
+                .load_once(name, Code::BuiltIn(built_in))
+                .with_context(|| cannot_load(name))?;
+            let grants = plugin.manifest.needs.clone();
+            return Ok(Provider::new(self, entry, plugin, grants));
+        }
+
+        let record = self.record(name)?;
+        let plugin = self.load_installed(&record)?;
+        let mut provider = Provider::new(self, entry, plugin, record.grants);
+        if record.is_linked {
+            provider.linked_build = Some(record.digest);
+        }
+        Ok(provider)
+    }
+
+    /// Loads the built-in or installed plugin called `name`, without a provider.
+    pub fn load_plugin(&self, name: &str) -> Result<Arc<Plugin>> {
+        let entry = ProviderEntry::for_plugin(name, name);
+        Ok(self.load_with_plugin(&entry, name)?.plugin)
+    }
+
+    fn load_installed(&self, record: &InstalledPlugin) -> Result<Arc<Plugin>> {
+        let code = Code::File {
+            path: &installed::component_file(&self.state, &record.digest),
+            digest: &record.digest,
+        };
+        self.load_once(&record.digest, code)
+            .with_context(|| cannot_load(&record.name))
     }
 
     /// Fails unless the entry's plugin is built in, or installed as the config pins it. Nothing is compiled.
     pub fn check_installed(&self, entry: &ProviderEntry) -> Result<()> {
         self.check_pin(entry)?;
-        if built_in::find(entry.plugin()).is_none() {
-            Installed::named(&self.state, entry.plugin())?;
+        if built_in::by_id(&entry.plugin).is_none() {
+            InstalledPlugin::require(&self.state, &entry.plugin)?;
         }
         Ok(())
     }
 
-    /// A link stands in for the pinned plugin, since its author made it on purpose.
+    /// Fails if the config pins the entry's plugin, and another build or none is installed.
     pub fn check_pin(&self, entry: &ProviderEntry) -> Result<()> {
-        let (name, Some(pinned)) = (entry.plugin(), &entry.pinned_digest) else {
+        let Some(pinned) = &entry.pinned_digest else {
             return Ok(());
         };
-        let fault = match Installed::find(&self.state, name)? {
-            Some(installed) if installed.is_linked || installed.digest == *pinned => return Ok(()),
-            Some(Installed { digest, .. }) => {
-                format!("has the SHA-256 {digest}, and the config pins {pinned}")
-            }
+        let name = &entry.plugin;
+        let cause = match InstalledPlugin::find(&self.state, name)? {
+            // A link overrides the pin, since the plugin's author made it on purpose.
+            Some(record) if record.is_linked || record.digest == *pinned => return Ok(()),
+            Some(record) => format!(
+                "has the SHA-256 {}, and the config pins {pinned}",
+                record.digest
+            ),
             None => "is named in the config, and is not installed".into(),
         };
         Err(problem(
-            format!("the plugin \"{name}\" {fault}"),
+            format!("the plugin \"{name}\" {cause}"),
             "run: codeindex-sync plugin install",
         ))
     }
@@ -106,100 +140,72 @@ impl Loader {
         entry: &ProviderEntry,
         question: impl FnOnce(&Provider) -> Result<T, NoAnswer>,
     ) -> Result<T, NoAnswer> {
-        question(
-            &self
-                .load(entry)
-                .map_err(|failure| NoAnswer::Failed(error::with_remedy(&failure)))?,
-        )
-    }
-
-    /// The plugin, and a record with its grants. A built-in is granted what it asks for, and any other plugin what
-    /// the user allowed.
-    pub fn plugin(&self, name: &str) -> Result<(Arc<Plugin>, Installed)> {
-        let context = || format!("cannot load the plugin \"{name}\"");
-        if let Some(built_in) = built_in::find(name) {
-            let plugin = self
-                .load_once(name, Code::BuiltIn(built_in))
-                .with_context(context)?;
-            let grants = plugin.manifest.needs.clone();
-            return Ok((
-                plugin,
-                Installed {
-                    grants,
-                    ..Installed::default()
-                },
-            ));
+        match self.load(entry) {
+            Ok(provider) => question(&provider),
+            Err(failure) => Err(NoAnswer::Failed(error::with_remedy(&failure))),
         }
-        let record = self.record(name)?;
-        let (digest, path) = (
-            &record.digest,
-            installed::component_file(&self.state, &record.digest),
-        );
-        Ok((
-            self.load_once(
-                digest,
-                Code::File {
-                    path: &path,
-                    digest,
-                },
-            )
-            .with_context(context)?,
-            record,
-        ))
     }
 
-    /// What is known of a plugin without loading it. Only a linked one that has been rebuilt is compiled.
-    pub fn record(&self, name: &str) -> Result<Installed> {
-        let Some(built_in) = built_in::find(name) else {
-            let record = Installed::named(&self.state, name)?;
-            let context = || format!("cannot load the plugin \"{name}\"");
-            return if record.is_linked {
-                link::follow(self, record).with_context(context)
-            } else {
-                Ok(record)
-            };
-        };
-        let record: Installed = serde_json::from_str(built_in.record)?;
-        Ok(Installed {
-            source: "built-in".into(),
-            grants: record.needs.clone(),
-            ..record
-        })
+    /// Returns the record of a built-in or installed plugin. This compiles nothing, unless the plugin is
+    /// linked and has been rebuilt.
+    pub fn record(&self, name: &str) -> Result<InstalledPlugin> {
+        if let Some(built_in) = built_in::by_id(name) {
+            let mut record: InstalledPlugin = serde_json::from_str(built_in.record)?;
+            record.source = "built-in".into();
+            record.grants = record.needs.clone();
+            return Ok(record);
+        }
+        let record = InstalledPlugin::require(&self.state, name)?;
+        if record.is_linked {
+            return link::reload(self, record).with_context(|| cannot_load(name));
+        }
+        Ok(record)
     }
 
-    /// Deletes a component and what was compiled from it, unless an installed plugin has it.
+    /// Deletes a component and its compiled code, unless an installed plugin uses it.
     pub fn discard_unused(&self, digest: &str) -> Result<()> {
-        if digest.is_empty()
-            || Installed::all(&self.state)?
-                .iter()
-                .any(|plugin| plugin.digest == digest)
-        {
+        // The stand-in for a damaged record has no digest.
+        if digest.is_empty() {
             return Ok(());
         }
-        crate::state::files::remove(&installed::component_file(&self.state, digest))?;
+        let records = InstalledPlugin::all(&self.state)?;
+        if records.iter().any(|record| record.digest == digest) {
+            return Ok(());
+        }
+        files::remove(&installed::component_file(&self.state, digest))?;
         self.sandbox()?.evict(digest)
     }
 
-    /// Loads code through the cache of compiled plugins, and keeps that from growing.
+    /// Loads code through the cache of compiled plugins. Whenever that cache grows, it is also pruned.
     pub fn compile(&self, code: Code) -> Result<Plugin> {
-        // A failure to prune is ignored, since the next compilation tries again.
-        self.sandbox()?.load(code, || drop(self.prune_cache()))
+        self.sandbox()?.load(code, || {
+            // A failure to prune is ignored, since the next compilation tries again.
+            let _ = self.prune_cache();
+        })
     }
 
+    /// Deletes the compiled code that no built-in or installed plugin uses.
     pub fn prune_cache(&self) -> Result<()> {
-        let installed = Installed::all(&self.state)?;
-        self.sandbox()?
-            .prune(installed.iter().map(|plugin| plugin.digest.as_str()))
+        let records = InstalledPlugin::all(&self.state)?;
+        let digests = records.iter().map(|record| record.digest.as_str());
+        self.sandbox()?.prune(digests)
     }
 
     fn load_once(&self, key: &str, code: Code) -> Result<Arc<Plugin>> {
-        let plugins = || self.plugins.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(plugin) = plugins().get(key) {
+        if let Some(plugin) = self.lock_plugins().get(key) {
             return Ok(plugin.clone());
         }
-        // The map is not locked during the load, so that compiling one plugin does not hold up the others.
+        // The map is not locked meanwhile, so that compiling one plugin does not hold up the others.
         let plugin = Arc::new(self.compile(code)?);
-        plugins().insert(key.into(), plugin.clone());
+        self.lock_plugins().insert(key.into(), plugin.clone());
         Ok(plugin)
     }
+
+    fn lock_plugins(&self) -> MutexGuard<'_, HashMap<String, Arc<Plugin>>> {
+        self.plugins.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn cannot_load(name: &str) -> String {
+    format!("cannot load the plugin \"{name}\"")
 }

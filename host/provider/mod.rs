@@ -1,18 +1,17 @@
-//! A provider: a config entry, its plugin, and what that plugin is granted.
+//! A provider: a config entry, its loaded plugin, and what that plugin is granted.
+//!
+//! How the host treats a provider follows from its entry, grants and manifest, and never from a name. So a
+//! third party's plugin is treated like a built-in that does the same.
 
-mod behaviour;
 pub mod exposed;
-mod freshness;
-mod index_config;
 pub mod installed;
 pub mod link;
 mod loader;
-mod questions;
-mod removal;
+pub mod removal;
 pub mod source;
-mod upstream;
+pub mod upstream;
+pub mod validity;
 mod verification;
-mod warm;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -24,34 +23,46 @@ use camino::Utf8Path;
 use crate::checkout::Ignore;
 use crate::config::ProviderEntry;
 use crate::events::Events;
+use crate::git::Repository;
 use crate::mcp::Server;
-use crate::mcp::pool::Pool;
+use crate::mcp::pool::{Pool, Terms};
 use crate::model::Target;
-use crate::sandbox::{Access, Call, Data, Endpoint, Files, Grant, Limits, Plugin, Refused};
-use crate::state::State;
-use crate::track::IndexDir;
-pub use behaviour::Behaviour;
+use crate::sandbox::{
+    Access, Answer, Arguments, Call, CheckoutView, Data, Endpoint, Export, Files, Grant,
+    IndexStatus, IndexedProject, Limits, NoAnswer, Plugin, Query, Refused, Tool, ToolAnswer,
+};
+use crate::state::{State, data_folder};
+use crate::track::{IndexDir, inventory};
+use crate::{log, paths};
 pub use loader::Loader;
 pub use removal::Removal;
 pub use upstream::Upstream;
 pub use verification::Verifier;
 
-const WORK_TIMEOUT: Duration = Duration::from_secs(3600);
+const DEFAULT_JOB_TIMEOUT: Duration = Duration::from_secs(3600);
+const DEFAULT_QUESTION_TIMEOUT: Duration = Duration::from_secs(30);
+/// Caps `timeoutMs` for a question, since that key may allow for hours of indexing.
+const MAX_QUESTION_TIMEOUT: Duration = Duration::from_secs(120);
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(8);
+/// The wait between SIGTERM and SIGKILL after a question. A server that only answered has nothing to save.
+const QUESTION_KILL_AFTER: Duration = Duration::from_secs(1);
+/// How many of the backend's warnings and errors a failure quotes.
+const MAX_QUOTED_LOG_LINES: usize = 5;
 
 #[derive(Clone)]
 pub struct Provider {
     pub entry: ProviderEntry,
     pub plugin: Arc<Plugin>,
     pub grants: BTreeSet<Grant>,
-    pub behaviour: Behaviour,
-    /// The digest of a linked plugin. Each rebuild starts its indexes over, since its author may have changed anything.
+    /// The digest of a linked plugin. Each rebuild starts its indexes over, since its author may have
+    /// changed anything.
     pub linked_build: Option<String>,
-    /// Set under `plugin test`, which reports refusals itself.
+    /// Collects the requests that the sandbox refused. Only `plugin test` sets this, to report them itself.
     pub refused: Option<Refused>,
     pub state: State,
     pub events: Arc<dyn Events>,
-    /// Where warm sessions are kept, in a process that keeps any.
-    pub pool: Option<Arc<Pool>>,
+    /// Keeps MCP sessions between questions. Only `serve` has one.
+    pool: Option<Arc<Pool>>,
 }
 
 impl Provider {
@@ -62,12 +73,11 @@ impl Provider {
         grants: BTreeSet<Grant>,
     ) -> Self {
         Self {
-            behaviour: Behaviour::of(entry, &plugin, &grants),
             entry: entry.clone(),
-            linked_build: None,
-            refused: None,
             plugin,
             grants,
+            linked_build: None,
+            refused: None,
             state: loader.state.clone(),
             events: loader.events.clone(),
             pool: loader.pool.clone(),
@@ -82,61 +92,84 @@ impl Provider {
         Target::new(project, self.name())
     }
 
-    pub fn slot(&self, project: &Utf8Path) -> IndexDir {
+    pub fn index_dir(&self, project: &Utf8Path) -> IndexDir {
         IndexDir::of(&self.state, &self.target(project))
     }
 
-    pub fn ignore(&self, project: &Utf8Path) -> Result<Ignore> {
+    pub fn ignored_files(&self, project: &Utf8Path) -> Result<Ignore> {
         self.entry.ignored_files(project, self.state.dir())
     }
 
-    /// The grants that the plugin asks for and does not have.
-    pub fn withheld(&self) -> Vec<Grant> {
-        self.plugin
-            .manifest
-            .needs
-            .difference(&self.grants)
-            .cloned()
-            .collect()
+    /// Returns the grants that the plugin asks for and does not have.
+    pub fn missing_grants(&self) -> Vec<Grant> {
+        let needs = &self.plugin.manifest.needs;
+        needs.difference(&self.grants).cloned().collect()
     }
 
-    /// A call with this provider's grants and limits, whose data folder is read-only.
-    pub fn call(&self, project: Option<&Utf8Path>) -> Call {
-        let entry = &self.entry;
-        let settings = entry.plugin_settings();
-        let mut access = Access {
-            withheld: self.withheld(),
-            ..Access::default()
+    /// Returns whether calls into the plugin use the entry's MCP server.
+    ///
+    /// We cannot see inside a server, so callers assume the worst: its index is outside our state folder,
+    /// clones may share that index, and rebuilding it may take hours.
+    pub fn runs_server(&self) -> bool {
+        self.grants.contains(&Grant::Mcp) && !self.entry.backend.is_none()
+    }
+
+    /// Returns whether the server's recipes for indexing have `${placeholder}` in their arguments.
+    fn indexes_with(&self, placeholder: &str) -> bool {
+        let Some(tools) = self.entry.backend.tools() else {
+            return false;
         };
-        for grant in &self.grants {
-            match grant {
-                Grant::Checkout => access.files = Some(self.files(project)),
-                Grant::Data => {
-                    access.data = project.map(|project| Data::read_only(&self.slot(project)))
-                }
-                Grant::Mcp => access.server = Some(Server::new(&self.state, entry, project)),
-                Grant::Host(authority) => {
-                    access.endpoints.extend(Endpoint::in_authority(authority))
-                }
-                Grant::HostInSetting(_) | Grant::HostInVariable(_) => {
-                    access.endpoints.extend(host_named_by(entry, grant))
-                }
-                Grant::Variable(name) => access
-                    .variables
-                    .extend(entry.variable(name).map(|value| (name.clone(), value))),
-            }
-        }
-        crate::log::hide_secrets(access.variables.iter().cloned());
+        self.runs_server() && tools.indexes_with(placeholder)
+    }
+
+    /// Returns whether the server fetches the project from its git remote, and so sees only what is pushed.
+    pub fn indexes_from_remote(&self) -> bool {
+        self.indexes_with("remoteUrl")
+    }
+
+    /// Returns whether the server reads the checkout directly, so that we cannot tell which version of a file
+    /// it got.
+    pub fn server_reads_checkout(&self) -> bool {
+        self.runs_server() && !self.indexes_from_remote()
+    }
+
+    /// Returns whether a job reaches no host or server. It then costs only this machine's time, so a
+    /// question may run it.
+    pub fn is_cheap_to_update(&self) -> bool {
+        !self.grants.iter().any(Grant::reaches_outside)
+    }
+
+    /// Returns whether the plugin keeps its indexes in our data folders and cannot list them itself.
+    fn is_listed_by_host(&self) -> bool {
+        self.grants.contains(&Grant::Data) && !self.plugin.exports(Export::Inventory)
+    }
+
+    /// Returns whether a new worktree's or clone's index can start as hard links to a sibling's data files.
+    pub fn can_share_data(&self) -> bool {
+        self.plugin.manifest.shares_data && !self.runs_server()
+    }
+
+    /// Returns whether the plugin's tools read the files that differ from the index, and so are right
+    /// without a job.
+    pub fn reads_changes(&self) -> bool {
+        self.plugin.manifest.reads_changes_in_tools && self.grants.contains(&Grant::Checkout)
+    }
+
+    /// Prepares a call with this provider's grants and limits. Its data folder is read-only.
+    pub fn prepare_call(&self, project: Option<&Utf8Path>) -> Call {
+        let entry = &self.entry;
+        let access = self.access(project);
+        log::hide_secrets(access.variables.iter().cloned());
         Call {
             provider: entry.name.clone(),
-            plugin: entry.plugin().into(),
-            settings: serde_json::Value::from(settings).to_string(),
+            plugin: entry.plugin.clone(),
+            settings: serde_json::Value::from(entry.settings.clone()).to_string(),
             project: project.map(Into::into),
             access,
             limits: Limits {
-                time: entry.timeout().unwrap_or(WORK_TIMEOUT),
-                memory_bytes: entry.max_memory_bytes(),
-                data_bytes: entry.max_data_bytes(),
+                time: entry.limits.timeout.unwrap_or(DEFAULT_JOB_TIMEOUT),
+                memory_bytes: entry.limits.memory_bytes,
+                data_bytes: entry.limits.data_bytes,
             },
             refused: self.refused.clone(),
             progress: Some(self.events.begin_task(&entry.name)),
@@ -144,24 +177,254 @@ impl Provider {
         }
     }
 
+    /// Turns the grants into what the sandbox lets one call use.
+    fn access(&self, project: Option<&Utf8Path>) -> Access {
+        let mut access = Access {
+            withheld: self.missing_grants(),
+            ..Access::default()
+        };
+        for grant in &self.grants {
+            match grant {
+                Grant::Checkout => access.files = Some(self.files(project)),
+                Grant::Data => {
+                    if let Some(project) = project {
+                        access.data = Some(Data::read_only(&self.index_dir(project)));
+                    }
+                }
+                Grant::Mcp => access.server = Some(Server::new(&self.state, &self.entry, project)),
+                Grant::Host(authority) => {
+                    access.endpoints.extend(Endpoint::in_authority(authority))
+                }
+                Grant::HostInSetting(_) | Grant::HostInVariable(_) => {
+                    if let Some(endpoint) = endpoint_named_by(&self.entry, grant) {
+                        access.endpoints.push(endpoint);
+                    }
+                }
+                Grant::Variable(name) => {
+                    if let Some(value) = self.entry.variable(name) {
+                        access.variables.push((name.clone(), value));
+                    }
+                }
+            }
+        }
+        access
+    }
+
     fn files(&self, project: Option<&Utf8Path>) -> Files {
-        match project.map(|root| (root, self.ignore(root))) {
-            Some((root, Ok(ignore))) => Files::OnDemand {
+        if let Some(root) = project
+            && let Ok(ignore) = self.ignored_files(root)
+        {
+            return Files::OnDemand {
                 root: root.into(),
                 ignore,
-            },
-            _ => Files::NoProject,
+            };
         }
+        Files::NoProject
+    }
+
+    /// Like `prepare_call`, with the shorter deadlines of a call that someone is waiting for.
+    fn prepare_question(&self, project: Option<&Utf8Path>) -> Call {
+        let max_time = match self.entry.limits.timeout {
+            Some(_) => MAX_QUESTION_TIMEOUT,
+            None => DEFAULT_QUESTION_TIMEOUT,
+        };
+        let mut call = self
+            .prepare_call(project)
+            .within(max_time, QUESTION_KILL_AFTER);
+        if let Some(project) = project
+            && let Some(repository) = Repository::find(project)
+        {
+            call.head = repository.head().unwrap_or(None);
+        }
+        call
+    }
+
+    pub fn status(&self, project: &Utf8Path) -> Result<IndexStatus, NoAnswer> {
+        with_backend_log(|| self.plugin.status(self.prepare_question(Some(project))))
+    }
+
+    pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {
+        let call = self
+            .prepare_question(project)
+            .within(HEALTH_TIMEOUT, QUESTION_KILL_AFTER);
+        with_backend_log(|| self.plugin.check_health(call))
+    }
+
+    pub fn search(&self, project: &Utf8Path, query: &Query) -> Result<Answer, NoAnswer> {
+        let is_read_only = true;
+        let mut answer = self.ask(project, is_read_only, |call| {
+            self.plugin.search(call, query)
+        })?;
+        if let Answer::Hits(hits) = &mut answer {
+            let path_map = &self.entry.path_map;
+            for hit in hits {
+                match &hit.path {
+                    Some(path) => hit.path = Some(path_map.to_local(path)),
+                    // The reply was not structured, so any path is in its text.
+                    None => hit.text = path_map.text_to_local(&hit.text).into(),
+                }
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Calls one of the provider's tools. With a `view`, the plugin reads files without another scan of the
+    /// project. `has_index` may be false only if the provider `reads_changes`.
+    pub fn call_tool(
+        &self,
+        project: &Utf8Path,
+        view: Option<Arc<CheckoutView>>,
+        has_index: bool,
+        tool: &Tool,
+        arguments: &Arguments,
+    ) -> Result<ToolAnswer, NoAnswer> {
+        if let Some(exposed) = &tool.exposed {
+            return exposed::call(self, project, tool, exposed, arguments);
+        }
+        self.ask(project, tool.is_read_only, |mut call| {
+            call.tool = tool.name.clone();
+            call.arguments = arguments.clone();
+            let may_read_files = call.access.files.is_some();
+            if may_read_files && let Some(view) = &view {
+                call.access.files = Some(Files::Ready(view.clone()));
+            }
+            if !has_index {
+                call.start_over = true;
+                call.access.data = None;
+            }
+            self.plugin.call_tool(call)
+        })
+    }
+
+    /// Runs `question`, on a pooled session if the entry keeps one. If that session's server has died, a
+    /// read-only question is repeated with a new server.
+    fn ask<T>(
+        &self,
+        project: &Utf8Path,
+        is_read_only: bool,
+        question: impl Fn(Call) -> Result<T, NoAnswer>,
+    ) -> Result<T, NoAnswer> {
+        let (answer, lost_pooled_server) = self.ask_once(project, &question);
+        if let Err(failure) = &answer
+            && lost_pooled_server
+            && is_read_only
+        {
+            let message = format!("asking again: {failure}");
+            log::ProviderLog::new(self.name()).write(log::Level::Warn, None, &message);
+            let (answer, _) = self.ask_once(project, &question);
+            return answer;
+        }
+        answer
+    }
+
+    /// Returns the answer, and whether the server of a pooled session died during the call.
+    fn ask_once<T>(
+        &self,
+        project: &Utf8Path,
+        question: impl Fn(Call) -> Result<T, NoAnswer>,
+    ) -> (Result<T, NoAnswer>, bool) {
+        let mut call = self.prepare_question(Some(project));
+        if let Some(pool) = &self.pool
+            && let Some(options) = self.entry.backend.options()
+            && let Some(keep_for) = options.keep_warm
+            && let Some(Ok(server)) = &call.access.server
+        {
+            let record = self.index_dir(project).record().unwrap_or(None);
+            let terms = Terms {
+                target: self.target(project),
+                keep_for,
+                indexed_at: record.map(|record| record.indexed_at),
+            };
+            return pool.lend(terms, server.clone(), |server, loan| {
+                call.access.server = Some(Ok(server));
+                call.loan = loan;
+                with_backend_log(|| question(call))
+            });
+        }
+        (with_backend_log(|| question(call)), false)
+    }
+
+    /// Lists the projects that the provider has indexed.
+    pub fn projects(&self) -> Result<Vec<IndexedProject>, NoAnswer> {
+        if crate::mcp::launch::needs_project(&self.entry) {
+            return Err(NoAnswer::Unsupported);
+        }
+        if self.is_listed_by_host() {
+            return self
+                .projects_in_state_folder()
+                .map_err(|error| NoAnswer::Failed(format!("{error:#}")));
+        }
+        let mut projects = with_backend_log(|| self.plugin.projects(self.prepare_question(None)))?;
+        for project in &mut projects {
+            project.path = self.entry.path_map.to_local(&project.path);
+        }
+        Ok(projects)
+    }
+
+    fn projects_in_state_folder(&self) -> Result<Vec<IndexedProject>> {
+        let mut projects = Vec::new();
+        for target in inventory::all_targets(&self.state)? {
+            if target.provider != self.name() {
+                continue;
+            }
+            let index_dir = self.index_dir(&target.project);
+            let record = index_dir.record()?;
+            projects.push(IndexedProject {
+                path: target.project.into(),
+                collection: None,
+                files: record.as_ref().map(|record| record.files.to_string()),
+                last_indexed_at: record.map(|record| format!("{:.0}", record.indexed_at)),
+                bytes: Some(data_folder::size(&index_dir.data_dir())),
+                incomplete: index_dir.is_unfinished(),
+            });
+        }
+        Ok(projects)
+    }
+
+    /// Returns the item for `project` in `projects`, or None if the provider does not list it.
+    pub fn find_project(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {
+        let project = paths::lexical(project);
+        for listed in self.projects()? {
+            if paths::lexical(listed.path.as_ref()) == project {
+                return Ok(Some(listed));
+            }
+        }
+        Ok(None)
     }
 }
 
-/// The host in the setting or variable that the grant is for. None for any other grant.
-pub fn host_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoint> {
+/// Returns the endpoint of the URL in the setting or variable that `grant` names. Returns None if that has
+/// no URL, and for any other kind of grant.
+pub fn endpoint_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoint> {
     match grant {
-        Grant::HostInSetting(name) => {
-            Endpoint::in_url(entry.plugin_settings().get(name)?.as_str()?)
-        }
+        Grant::HostInSetting(name) => Endpoint::in_url(entry.settings.get(name)?.as_str()?),
         Grant::HostInVariable(name) => Endpoint::in_url(&entry.variable(name)?),
         _ => None,
     }
+}
+
+/// Runs `call`. If that fails, the last warnings and errors that the backend logged are added to the reason.
+fn with_backend_log<T>(call: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
+    let (answer, lines) = log::with_tail(call);
+    let Err(NoAnswer::Failed(mut reason)) = answer else {
+        return answer;
+    };
+
+    let mut quotes = Vec::new();
+    for line in &lines {
+        // A line is `[provider:level] message`.
+        let is_in_reason = match line.text.split_once("] ") {
+            Some((_, message)) => reason.contains(message),
+            None => false,
+        };
+        if line.is_complaint && !is_in_reason {
+            quotes.push(&line.text);
+        }
+    }
+    let first_quoted = quotes.len().saturating_sub(MAX_QUOTED_LOG_LINES);
+    for quote in &quotes[first_quoted..] {
+        reason.push('\n');
+        reason.push_str(quote);
+    }
+    Err(NoAnswer::Failed(reason))
 }

@@ -1,14 +1,13 @@
-//! Dropping a project's index.
+//! Removes a project's index from its provider.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Provider;
-use super::questions::with_backend_complaints;
+use super::{Provider, with_backend_log};
 use crate::sandbox::NoAnswer;
-use crate::track::{LockedIndexDir, StoredBaseline, inventory};
+use crate::track::{StoredBaseline, inventory};
 
 pub enum Removal {
     /// The provider's listing no longer has the project.
@@ -23,121 +22,128 @@ pub enum Removal {
     LeftToTeam,
 }
 
-impl Provider {
-    /// Drops the project's index, and all that we know of it.
-    pub fn remove(&self, project: &Utf8Path) -> Result<Removal> {
-        // The slots are locked in sorted order, so that the removals of two clones cannot deadlock.
-        let affected =
-            BTreeSet::from_iter(self.clones_of(project)?.into_iter().chain([project.into()]));
-        let locked = affected
-            .iter()
-            .map(|affected| Ok((affected.as_path(), self.slot(affected).lock(&*self.events)?)));
-        let slots = locked.collect::<Result<BTreeMap<_, _>>>()?;
-        let slot = &slots[project];
-        let mut provider = self.clone();
-        if let Some((variable, id)) = self.id_without_marker(project)? {
-            if let Some(sharer) = self.sharer_of(project, &id)? {
-                return Ok(Removal::SharedWith(sharer));
-            }
-            provider.entry = provider.entry.with_variable(variable, &id);
+/// Removes the project's index, and its index directory.
+pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
+    // The set is sorted, so the removals of two clones take their locks in one order and cannot deadlock.
+    let mut affected_projects = clones_of(provider, project)?;
+    affected_projects.insert(project.into());
+    let mut locked_dirs = BTreeMap::new();
+    for affected in &affected_projects {
+        let locked = provider.index_dir(affected).lock(&*provider.events)?;
+        locked_dirs.insert(affected.as_path(), locked);
+    }
+    let index_dir = &locked_dirs[project];
+
+    // A server reads the project's id from the marker. If that is gone, a variable must carry the id.
+    let mut remover = provider.clone();
+    if let Some(variable) = &provider.entry.marker.id_variable
+        && !provider.entry.marker.exists_in(project)
+        && let Some(id) = id_in_listing(provider, project, &variable.in_collection_after)?
+    {
+        if let Some(other_project) = project_with_id(provider, project, &id)? {
+            return Ok(Removal::SharedWith(other_project));
         }
-        let call = provider.call(Some(project)).writing(slot);
-        let went_with_project = !project.exists() && self.kept_index_inside(project)?;
-        // The baselines go first, since even a removal that fails may drop part of the index.
-        slots
-            .values()
-            .try_for_each(LockedIndexDir::forget_baseline)?;
-        match with_backend_complaints(|| self.plugin.remove(call)) {
-            Err(NoAnswer::Unsupported) if went_with_project => {
-                return slot.delete().map(|()| Removal::Confirmed);
+        remover.entry.env.insert(variable.name.clone(), id);
+    }
+    let call = remover.prepare_call(Some(project)).writing(index_dir);
+    let was_deleted_with_project = !project.exists() && kept_index_inside(provider, project)?;
+
+    // The baselines go first, since even a removal that fails may drop part of the index.
+    for locked in locked_dirs.values() {
+        locked.forget_baseline()?;
+    }
+    let removal = match with_backend_log(|| provider.plugin.remove(call)) {
+        Err(NoAnswer::Unsupported) if was_deleted_with_project => Removal::Confirmed,
+        Err(NoAnswer::Unsupported) if provider.runs_server() => return Ok(Removal::Impossible),
+        // A plugin needs no `remove` if all of its index is in the index directory.
+        Ok(()) | Err(NoAnswer::Unsupported) => confirm_removal(provider, project)?,
+        Err(failure) => return Err(failure.into()),
+    };
+    index_dir.delete()?;
+    Ok(removal)
+}
+
+/// Checks that the provider no longer lists the project.
+fn confirm_removal(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
+    if provider.is_listed_by_host() {
+        return Ok(Removal::Confirmed);
+    }
+    match provider.find_project(project) {
+        Ok(None) => Ok(Removal::Confirmed),
+        Ok(Some(_)) => bail!(
+            "{} still lists {project} after removing it",
+            provider.name()
+        ),
+        Err(NoAnswer::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
+        Err(failure) => Ok(Removal::Unverified(format!(
+            "its listing failed: {failure}"
+        ))),
+    }
+}
+
+/// Returns whether the last job saw the backend's index files inside the project's folder, and nowhere else.
+fn kept_index_inside(provider: &Provider, project: &Utf8Path) -> Result<bool> {
+    let StoredBaseline::Usable(baseline) = provider.index_dir(project).baseline()? else {
+        return Ok(false);
+    };
+    let recorded_files = baseline.index_files.backend_files_in_place();
+    if recorded_files.unwrap_or_default().is_empty() {
+        return Ok(false);
+    }
+    let index_paths = provider.entry.index_paths(project);
+    Ok(index_paths.iter().all(|path| path.starts_with(project)))
+}
+
+/// Returns the synced projects with the same marker as `project`. A server may well keep one index for all.
+fn clones_of(provider: &Provider, project: &Utf8Path) -> Result<BTreeSet<Utf8PathBuf>> {
+    let mut clones = BTreeSet::new();
+    let marker = &provider.entry.marker;
+    if provider.runs_server()
+        && let Some(marker_text) = marker.read(project)
+    {
+        for target in inventory::all_targets(&provider.state)? {
+            if marker.read(&target.project).as_ref() == Some(&marker_text) {
+                clones.insert(target.project);
             }
-            Err(NoAnswer::Unsupported) if self.behaviour.keeps_index_elsewhere => {
-                return Ok(Removal::Impossible);
-            }
-            Ok(()) | Err(NoAnswer::Unsupported) => {}
-            Err(failure) => return Err(failure.into()),
         }
-        let listed = if self.behaviour.is_listed_by_host {
-            Ok(None)
-        } else {
-            self.listed(project)
-        };
-        let removal = match listed {
-            Ok(None) => Removal::Confirmed,
-            Ok(Some(_)) => bail!("{} still lists {project} after removing it", self.name()),
-            Err(NoAnswer::Unsupported) => Removal::Unverified("it has no listing".into()),
-            Err(failure) => Removal::Unverified(format!("its listing failed: {failure}")),
-        };
-        slot.delete().map(|()| removal)
     }
+    Ok(clones)
+}
 
-    /// Whether we saw the backend's index in the project's own folder, and nowhere else.
-    fn kept_index_inside(&self, project: &Utf8Path) -> Result<bool> {
-        let StoredBaseline::Usable(baseline) = self.slot(project).baseline()? else {
-            return Ok(false);
-        };
-        Ok(baseline
-            .index_files
-            .backend_files_in_place()
-            .is_some_and(|seen| !seen.is_empty())
-            && self
-                .entry
-                .index_paths(project)
-                .iter()
-                .all(|path| path.starts_with(project)))
-    }
+/// Returns the project's id, which follows `prefix` in the collection name that the server lists for it.
+fn id_in_listing(provider: &Provider, project: &Utf8Path, prefix: &str) -> Result<Option<String>> {
+    let listed = match provider.find_project(project) {
+        Ok(Some(listed)) => listed,
+        Ok(None) | Err(NoAnswer::Unsupported) => return Ok(None),
+        Err(failure) => return Err(failure.into()),
+    };
+    let Some(collection) = listed.collection else {
+        return Ok(None);
+    };
+    Ok(collection.split_once(prefix).map(|(_, id)| id.to_owned()))
+}
 
-    /// Synced projects with the same marker, whose index may well be the same one.
-    fn clones_of(&self, project: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
-        let Some(marker) = self
-            .entry
-            .read_marker(project)
-            .filter(|_| self.behaviour.keeps_index_elsewhere)
-        else {
-            return Ok(Vec::new());
-        };
-        let synced = inventory::all_targets(&self.state)?
-            .into_iter()
-            .map(|target| target.project);
-        Ok(synced
-            .filter(|other| self.entry.read_marker(other).as_ref() == Some(&marker))
-            .collect())
+/// Returns a synced project whose marker has this id, or else such a folder beside `project`, which may be
+/// the project itself under a new name.
+fn project_with_id(
+    provider: &Provider,
+    project: &Utf8Path,
+    id: &str,
+) -> Result<Option<Utf8PathBuf>> {
+    let marker = &provider.entry.marker;
+    for target in inventory::all_targets(&provider.state)? {
+        if marker.has_id(&target.project, id) {
+            return Ok(Some(target.project));
+        }
     }
-
-    /// The variable that tells a server the project's id, and that id, if the marker that the server
-    /// would read it from is gone.
-    fn id_without_marker(&self, project: &Utf8Path) -> Result<Option<(&str, String)>> {
-        let Some(variable) = self
-            .entry
-            .id_variable
-            .as_ref()
-            .filter(|_| !self.entry.is_marked(project))
-        else {
-            return Ok(None);
-        };
-        let collection = match self.listed(project) {
-            Err(NoAnswer::Unsupported) => None,
-            listed => listed?.and_then(|listed| listed.collection),
-        };
-        let id = collection
-            .as_ref()
-            .and_then(|name| name.split_once(&variable.in_collection_after));
-        Ok(id.map(|(_, id)| (variable.name.as_str(), id.to_owned())))
+    if let Some(parent) = project.parent()
+        && let Ok(siblings) = parent.read_dir_utf8()
+    {
+        for sibling in siblings.flatten() {
+            if marker.has_id(sibling.path(), id) {
+                return Ok(Some(sibling.into_path()));
+            }
+        }
     }
-
-    /// A synced project, or a folder beside `project`, whose marker has this id.
-    fn sharer_of(&self, project: &Utf8Path, id: &str) -> Result<Option<Utf8PathBuf>> {
-        let synced = inventory::all_targets(&self.state)?
-            .into_iter()
-            .map(|target| target.project);
-        let siblings = project
-            .parent()
-            .into_iter()
-            .flat_map(Utf8Path::read_dir_utf8)
-            .flatten()
-            .flatten();
-        Ok(synced
-            .chain(siblings.map(|entry| entry.into_path()))
-            .find(|other| self.entry.marker_names(other, id)))
-    }
+    Ok(None)
 }

@@ -1,4 +1,5 @@
-//! What a server gets when its recipe names a branch or a remote, and how that differs from the checkout.
+//! Servers that index a branch or a git remote rather than the working tree: what such a server would index
+//! now, and how that differs from the checkout.
 
 use std::collections::BTreeMap;
 
@@ -6,158 +7,228 @@ use anyhow::{Context, Result};
 use camino::Utf8Path;
 
 use super::Provider;
-use crate::checkout::names;
+use crate::checkout::{Ignore, names};
 use crate::error::shell_word;
 use crate::git::{Remote, Repository};
 use crate::model::{Change, ChangeKind};
 use crate::track::{IndexDir, Source};
 use crate::{paths, words};
 
-/// Where a remote's default branch is looked for. A repository that was not cloned has no `HEAD` for it.
-const DEFAULT_BRANCHES: [&str; 3] = ["HEAD", "main", "master"];
-const DEFAULT_BRANCH: &str = "the default branch";
+/// The names under which a remote's default branch is looked up. A repository that was not cloned has no
+/// `HEAD` for its remote.
+const DEFAULT_BRANCH_NAMES: [&str; 3] = ["HEAD", "main", "master"];
+const SHORT_COMMIT_CHARS: usize = 12;
 
+/// What a server would index now. The default value means the working tree.
 #[derive(Default)]
 pub struct Upstream {
-    /// What a job that ran now would have the server index.
     pub source: Source,
-    /// Why the server could fetch nothing now, and what to do about it.
-    pub obstacle: Option<String>,
-    /// Why what it fetches is not what is checked out.
-    pub shortfall: Option<String>,
+    /// Why the server cannot fetch anything now, with the remedy.
+    pub blocker: Option<String>,
+    /// How the commit that the server fetches differs from the checkout.
+    pub difference: Option<String>,
 }
 
-impl Provider {
-    /// Runs git only if the entry's recipes make the index depend on more than the files.
-    pub fn upstream(&self, project: &Utf8Path) -> Result<Upstream> {
-        let uses_branch = self.behaviour.runs_server && self.entry.indexes_with("branch");
-        if !uses_branch && !self.behaviour.indexes_from_remote {
-            return Ok(Upstream::default());
+/// The revision that a server's recipe asks it to fetch from the remote.
+enum Revision<'a> {
+    Head,
+    Branch(&'a str),
+    DefaultBranch,
+}
+
+impl Revision<'_> {
+    fn name(&self) -> &str {
+        match self {
+            Revision::Head => "HEAD",
+            Revision::Branch(name) => name,
+            Revision::DefaultBranch => "the default branch",
         }
-        let checkout = Repository::find(project).context("the repository is gone")?;
-        let branch = checkout.branch()?;
-        let mut upstream = Upstream::default();
-        upstream.source.branch = branch.clone().filter(|_| uses_branch);
-        if uses_branch && branch.is_none() {
-            upstream.obstacle =
-                Some("its server indexes a branch, and HEAD is detached; switch to one".into());
-        } else if self.behaviour.indexes_from_remote {
-            match checkout.remote(branch.as_deref())? {
-                Some(remote) => {
-                    self.compare_with_remote(&mut upstream, project, &checkout, remote)?
+    }
+
+    /// Returns the revision's commit on `remote`, or None if it has not been pushed.
+    fn commit_on(
+        &self,
+        remote: &Remote,
+        checkout: &Repository,
+        head: &str,
+    ) -> Result<Option<String>> {
+        match self {
+            Revision::Head => {
+                if head.is_empty() || !checkout.is_on(remote, head)? {
+                    return Ok(None);
                 }
-                None => {
-                    upstream.obstacle = Some(
-                        "its server indexes from a remote, and there is none; add one, and push"
-                            .into(),
-                    )
+                Ok(Some(head.into()))
+            }
+            Revision::Branch(name) => checkout.tip_on(remote, name),
+            Revision::DefaultBranch => {
+                for name in DEFAULT_BRANCH_NAMES {
+                    if let Some(tip) = checkout.tip_on(remote, name)? {
+                        return Ok(Some(tip));
+                    }
                 }
+                Ok(None)
             }
         }
+    }
+}
+
+impl Upstream {
+    /// Runs git only if the provider's recipes name the branch or the remote.
+    pub fn find(provider: &Provider, project: &Utf8Path) -> Result<Self> {
+        let mut upstream = Self::default();
+        let uses_branch = provider.indexes_with("branch");
+        if !uses_branch && !provider.indexes_from_remote() {
+            return Ok(upstream);
+        }
+
+        let checkout = Repository::find(project).context("the repository is gone")?;
+        let branch = checkout.branch()?;
+        if uses_branch {
+            if branch.is_none() {
+                let blocker = "its server indexes a branch, and HEAD is detached; switch to one";
+                upstream.blocker = Some(blocker.into());
+                return Ok(upstream);
+            }
+            upstream.source.branch = branch.clone();
+        }
+        if !provider.indexes_from_remote() {
+            return Ok(upstream);
+        }
+
+        let Some(remote) = checkout.remote(branch.as_deref())? else {
+            let blocker = "its server indexes from a remote, and there is none; add one, and push";
+            upstream.blocker = Some(blocker.into());
+            return Ok(upstream);
+        };
+        upstream.compare_with_remote(provider, project, &checkout, &remote)?;
         Ok(upstream)
     }
 
     fn compare_with_remote(
-        &self,
-        upstream: &mut Upstream,
+        &mut self,
+        provider: &Provider,
         project: &Utf8Path,
         checkout: &Repository,
-        remote: Remote,
+        remote: &Remote,
     ) -> Result<()> {
-        let (head, from) = (
-            checkout.head()?.unwrap_or_default(),
-            format!("its server indexes from {}", remote.name),
-        );
-        let (commit, which) = match &upstream.source.branch {
-            _ if self.entry.indexes_with("head") => (
-                (!head.is_empty() && checkout.is_on(&remote, &head)?).then(|| head.clone()),
-                "HEAD",
-            ),
-            Some(branch) => (checkout.tip_on(&remote, branch)?, branch.as_str()),
-            None => {
-                let tip = DEFAULT_BRANCHES
-                    .iter()
-                    .find_map(|name| checkout.tip_on(&remote, name).transpose());
-                (tip.transpose()?, DEFAULT_BRANCH)
-            }
+        // Empty before the first commit.
+        let head = checkout.head()?.unwrap_or_default();
+        let revision = if provider.indexes_with("head") {
+            Revision::Head
+        } else if let Some(branch) = &self.source.branch {
+            Revision::Branch(branch)
+        } else {
+            Revision::DefaultBranch
         };
-        match &commit {
-            None if which == DEFAULT_BRANCH => {
-                let command = format!("git remote set-head {} --auto", shell_word(&remote.name));
-                upstream.obstacle = Some(format!(
-                    "{from}, whose default branch is unknown; push it, and run `{command}`"
+        let intro = format!("its server indexes from {}", remote.name);
+        self.source.remote_url = Some(remote.url.clone());
+
+        let Some(commit) = revision.commit_on(remote, checkout, &head)? else {
+            self.blocker = Some(match revision {
+                Revision::DefaultBranch => format!(
+                    "{intro}, whose default branch is unknown; \
+                     push it, and run `git remote set-head {} --auto`",
+                    shell_word(&remote.name)
+                ),
+                _ => format!("{intro}, and {} has not been pushed", revision.name()),
+            });
+            return Ok(());
+        };
+
+        if commit == head {
+            let uncommitted = uncommitted_files(provider, project, checkout)?;
+            if !uncommitted.is_empty() {
+                self.difference = Some(format!(
+                    "{intro}, so it lacks your changes until you commit and push them: {}",
+                    words::first_few(&uncommitted)
                 ));
             }
-            None => upstream.obstacle = Some(format!("{from}, and {which} has not been pushed")),
-            Some(commit) if *commit != head => {
-                let [theirs, ours] = [commit, &head].map(|id| &id[..id.len().min(12)]);
-                upstream.shortfall = Some(format!(
-                    "{from}, where {which} is at {theirs}, while HEAD is at {ours}"
-                ));
-            }
-            Some(_) => {
-                let in_project = self.path_filter(project, checkout)?;
-                let uncommitted =
-                    Vec::from_iter(checkout.uncommitted()?.into_iter().filter_map(in_project));
-                upstream.shortfall = (!uncommitted.is_empty()).then(|| {
-                    format!(
-                        "{from}, so it lacks your changes until you commit and push them: {}",
-                        words::first_few(&uncommitted)
-                    )
-                });
-            }
+        } else {
+            self.difference = Some(format!(
+                "{intro}, where {} is at {}, while HEAD is at {}",
+                revision.name(),
+                short_commit(&commit),
+                short_commit(&head)
+            ));
         }
-        (upstream.source.remote_url, upstream.source.commit) = (Some(remote.url), commit);
+        self.source.commit = Some(commit);
         Ok(())
     }
+}
 
-    /// The change list for a server that fetches `commit`. The working tree has no part in it, or one user's edits
-    /// would reach the team's index. With `is_in_doubt`, the files that have not changed are listed too.
-    pub fn changes_on_remote(
-        &self,
-        slot: &IndexDir,
-        commit: &str,
-        is_in_doubt: bool,
-    ) -> Result<Vec<Change>> {
-        let project = &slot.target().project;
-        let checkout = Repository::find(project).context("the repository is gone")?;
-        let indexed = slot.record()?.and_then(|record| record.source.commit);
-        // A commit that was rewritten may since have been deleted.
-        let indexed = checkout.commits_among(indexed.into_iter())?.pop_first();
-        let mut changes = BTreeMap::new();
-        if is_in_doubt && indexed.is_some() {
-            changes.extend(
-                checkout
-                    .changes_between(None, commit)?
-                    .into_iter()
-                    .map(|(path, _)| (path, ChangeKind::Modified)),
-            );
+fn short_commit(id: &str) -> &str {
+    id.get(..SHORT_COMMIT_CHARS).unwrap_or(id)
+}
+
+fn uncommitted_files(
+    provider: &Provider,
+    project: &Utf8Path,
+    checkout: &Repository,
+) -> Result<Vec<String>> {
+    let project_paths = ProjectPaths::new(provider, project, checkout)?;
+    let uncommitted = checkout.uncommitted()?;
+    Ok(uncommitted
+        .iter()
+        .filter_map(|path| project_paths.relative(path))
+        .collect())
+}
+
+/// Returns the change list for a server that fetches `commit`. The working tree has no part in it, or one
+/// user's edits would reach the team's index. With `includes_unchanged`, every other file is listed as modified.
+pub fn changes_on_remote(
+    provider: &Provider,
+    index_dir: &IndexDir,
+    commit: &str,
+    includes_unchanged: bool,
+) -> Result<Vec<Change>> {
+    let project = &index_dir.target().project;
+    let checkout = Repository::find(project).context("the repository is gone")?;
+    let recorded_commit = index_dir.record()?.and_then(|record| record.source.commit);
+    // The commit may since have been rewritten and deleted. Without it, every file counts as added.
+    let indexed_commit = checkout
+        .commits_among(recorded_commit.into_iter())?
+        .pop_first();
+
+    let mut kind_by_path = BTreeMap::new();
+    if includes_unchanged && indexed_commit.is_some() {
+        for (path, _) in checkout.changes_between(None, commit)? {
+            kind_by_path.insert(path, ChangeKind::Modified);
         }
-        changes.extend(checkout.changes_between(indexed.as_deref(), commit)?);
-        let in_project = self.path_filter(project, &checkout)?;
-        let mut changes = Vec::from_iter(changes.into_iter().filter_map(|(path, kind)| {
-            Some(Change {
-                path: in_project(path)?,
-                kind,
-            })
-        }));
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(changes)
+    }
+    kind_by_path.extend(checkout.changes_between(indexed_commit.as_deref(), commit)?);
+
+    let project_paths = ProjectPaths::new(provider, project, &checkout)?;
+    let mut changes = Vec::new();
+    for (path, kind) in kind_by_path {
+        if let Some(path) = project_paths.relative(&path) {
+            changes.push(Change { path, kind });
+        }
+    }
+    // A name that is not UTF-8 sorts differently as text than as bytes.
+    changes.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(changes)
+}
+
+/// Converts git's paths, which start at the top of the checkout, into paths in one project.
+struct ProjectPaths {
+    prefix: String,
+    ignore: Ignore,
+}
+
+impl ProjectPaths {
+    fn new(provider: &Provider, project: &Utf8Path, checkout: &Repository) -> Result<Self> {
+        Ok(Self {
+            prefix: paths::prefix_of(project.strip_prefix(&checkout.top)?.as_str()),
+            ignore: provider.ignored_files(project)?,
+        })
     }
 
-    /// Turns a path from the top level into one in the project, unless this provider does not get that file.
-    fn path_filter(
-        &self,
-        project: &Utf8Path,
-        checkout: &Repository,
-    ) -> Result<impl Fn(Vec<u8>) -> Option<String> + use<>> {
-        let (ignore, prefix) = (
-            self.ignore(project)?,
-            paths::prefix_of(project.strip_prefix(&checkout.top)?.as_str()),
-        );
-        Ok(move |path: Vec<u8>| {
-            Some(names::to_text(path.strip_prefix(prefix.as_bytes())?))
-                .filter(|path| !ignore.covers_file(path))
-        })
+    /// Returns None if the file is outside the project, or the provider ignores it.
+    fn relative(&self, git_path: &[u8]) -> Option<String> {
+        let path = names::to_text(git_path.strip_prefix(self.prefix.as_bytes())?);
+        if self.ignore.covers_file(&path) {
+            return None;
+        }
+        Some(path)
     }
 }

@@ -1,4 +1,4 @@
-//! Checking what an index really holds.
+//! Checks what an index really holds.
 
 use std::io::Read;
 
@@ -6,8 +6,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
-use super::questions::with_backend_complaints;
-use super::{Loader, Provider};
+use super::{Loader, Provider, with_backend_log};
 use crate::built_in;
 use crate::checkout::Tree;
 use crate::config::ProviderEntry;
@@ -15,18 +14,18 @@ use crate::error::problem;
 use crate::sandbox::{Call, Export, Findings, NoAnswer, Repair, Report};
 use crate::track::LockedIndexDir;
 
-/// A larger file is not read to see whether it is blank.
-const MAX_BLANK_BYTES: u64 = 1 << 20;
+/// A larger file is neither a marker nor blank, and is not read.
+const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
 const QDRANT_URL: &str = "QDRANT_URL";
 const QDRANT_PORT: u16 = 6333;
 
-/// The plugin that verifies an index: the provider's own or, for an MCP server, the built-in that
-/// reads the server's store directly.
+/// The plugin that verifies an index: the provider's own or, for an MCP server, the built-in
+/// `SERVER_VERIFIER`, which reads the server's store directly.
 pub struct Verifier {
     provider: Provider,
-    /// The verifier is the built-in `SERVER_VERIFIER`. That plugin may not read the checkout, so the
-    /// host reads the marker for it, and finds out which files are blank.
-    is_stand_in: bool,
+    /// The plugin is `SERVER_VERIFIER`. It can reach the network, so it is not given the checkout: the host
+    /// reads the marker for it, and finds out which files are blank.
+    is_server_verifier: bool,
 }
 
 impl Verifier {
@@ -35,95 +34,118 @@ impl Verifier {
         if provider.plugin.exports(Export::Verification) {
             return Ok(Self {
                 provider,
-                is_stand_in: false,
+                is_server_verifier: false,
             });
         }
-        if !provider.behaviour.runs_server {
+        if !provider.runs_server() {
             return Err(problem(
                 format!("{} cannot verify its index", entry.name),
                 "`codeindex-sync sync --full` rebuilds it",
             ));
         }
-        let (plugin, record) = loader.plugin(built_in::SERVER_VERIFIER.name)?;
         Ok(Self {
-            provider: Provider::new(loader, &with_qdrant_port(entry), plugin, record.grants),
-            is_stand_in: true,
+            provider: loader
+                .load_with_plugin(&with_qdrant_port(entry), built_in::SERVER_VERIFIER.id)?,
+            is_server_verifier: true,
         })
     }
 
-    /// The projects to check when the user names none. A None in the list asks the plugin to check
-    /// all that it has.
+    /// Returns the arguments for `check` that cover every project. A single None makes the plugin check all
+    /// the projects that it knows.
     pub fn every_project(&self) -> Result<Vec<Option<Utf8PathBuf>>> {
-        if !self.provider.behaviour.is_listed_by_host {
+        if !self.provider.is_listed_by_host() {
             return Ok(vec![None]);
         }
-        let paths = self
-            .provider
-            .projects()?
-            .into_iter()
-            .map(|project| Utf8PathBuf::from(project.path));
-        Ok(paths.filter(|path| path.is_dir()).map(Some).collect())
+        let mut projects = Vec::new();
+        for project in self.provider.projects()? {
+            let path = Utf8PathBuf::from(project.path);
+            if path.is_dir() {
+                projects.push(Some(path));
+            }
+        }
+        Ok(projects)
     }
 
     pub fn check(&self, project: Option<&Utf8Path>) -> Result<Findings, NoAnswer> {
-        let mut findings =
-            with_backend_complaints(|| self.provider.plugin.verify(self.call(project, &[])))?;
-        for report in findings.reports.iter_mut().filter(|_| self.is_stand_in) {
-            let root = project
-                .or(report.project_path.as_deref().map(Into::into))
-                .filter(|root| root.is_absolute() && root.is_dir());
-            let Some(mut tree) = root.and_then(|root| Tree::new(root).ok()) else {
-                continue;
-            };
-            (report.blank, report.stranded) = report
-                .stranded
-                .drain(..)
-                .partition(|path| is_blank(&mut tree, path));
+        let call = self.prepare_call(project, &[]);
+        let mut findings = with_backend_log(|| self.provider.plugin.verify(call))?;
+        if self.is_server_verifier {
+            for report in &mut findings.reports {
+                separate_blank_files(report, project);
+            }
         }
         Ok(findings)
     }
 
-    /// Lets the plugin repair what `reports` found. None if it leaves that to a sync.
-    pub fn repair(&self, slot: &LockedIndexDir, reports: &[Report]) -> Result<Option<Repair>> {
-        let stranded: Vec<_> = reports.iter().flat_map(|report| &report.stranded).collect();
-        let call = Call {
-            repair: true,
-            ..self
-                .call(Some(&slot.target().project), &stranded)
-                .writing(slot)
+    /// Lets the plugin repair what `reports` found. Returns None if the plugin leaves that to a sync.
+    pub fn repair(&self, index_dir: &LockedIndexDir, reports: &[Report]) -> Result<Option<Repair>> {
+        let stranded: Vec<&String> = reports.iter().flat_map(|report| &report.stranded).collect();
+        let project = &index_dir.target().project;
+        let mut call = self
+            .prepare_call(Some(project), &stranded)
+            .writing(index_dir);
+        call.repair = true;
+
+        let result = with_backend_log(|| self.provider.plugin.verify(call));
+        let may_have_written = match &result {
+            Ok(findings) => matches!(findings.repair, Some(Repair::Done(_))),
+            Err(_) => true,
         };
-        let repair = with_backend_complaints(|| self.provider.plugin.verify(call))
-            .map(|findings| findings.repair);
-        // The baseline no longer describes a repaired index, and a repair that failed may have written too.
-        if matches!(repair, Ok(Some(Repair::Done(_))) | Err(_)) {
-            slot.forget_baseline()?;
+        // The baseline no longer describes an index that was written to.
+        if may_have_written {
+            index_dir.forget_baseline()?;
         }
-        Ok(repair?)
+        Ok(result?.repair)
     }
 
-    fn call(&self, project: Option<&Utf8Path>, stranded: &[&String]) -> Call {
-        let mut call = self.provider.call(project);
-        if self.is_stand_in {
-            let marker = project.zip(self.provider.entry.detect_files.first());
-            let marker = marker.and_then(|(root, name)| {
-                read_small(&mut Tree::new(root).ok()?, name.trim_start_matches("./"))
-            });
+    fn prepare_call(&self, project: Option<&Utf8Path>, stranded: &[&String]) -> Call {
+        let mut call = self.provider.prepare_call(project);
+        if self.is_server_verifier {
+            let marker = project.and_then(|project| self.read_marker(project));
             call.settings = json!({"marker": marker, "stranded": stranded}).to_string();
         }
         call
+    }
+
+    /// Reads through a `Tree`, so that a symlink in the repository cannot hand another file to the plugin.
+    fn read_marker(&self, project: &Utf8Path) -> Option<String> {
+        let name = self.provider.entry.marker.files.first()?;
+        let mut tree = Tree::new(project).ok()?;
+        read_small_file(&mut tree, name.trim_start_matches("./"))
+    }
+}
+
+/// Moves the files that hold only white space from `stranded` to `blank`. A server stores nothing for such a
+/// file, so it is not really missing.
+fn separate_blank_files(report: &mut Report, project: Option<&Utf8Path>) {
+    let Some(root) = project.or(report.project_path.as_deref().map(Utf8Path::new)) else {
+        return;
+    };
+    if !root.is_absolute() || !root.is_dir() {
+        return;
+    }
+    let Ok(mut tree) = Tree::new(root) else {
+        return;
+    };
+    for path in std::mem::take(&mut report.stranded) {
+        if is_blank(&mut tree, &path) {
+            report.blank.push(path);
+        } else {
+            report.stranded.push(path);
+        }
     }
 }
 
 /// Adds Qdrant's default port to an http `QDRANT_URL` that has none, as SocratiCode does, so that the
 /// grant is for the right port.
 fn with_qdrant_port(entry: &ProviderEntry) -> ProviderEntry {
-    match entry
-        .variable(QDRANT_URL)
-        .and_then(|url| with_default_port(url.trim()))
+    let mut entry = entry.clone();
+    if let Some(url) = entry.variable(QDRANT_URL)
+        && let Some(url) = with_default_port(url.trim())
     {
-        Some(url) => entry.clone().with_variable(QDRANT_URL, &url),
-        None => entry.clone(),
+        entry.env.insert(QDRANT_URL.into(), url);
     }
+    entry
 }
 
 /// None unless the URL is plain http, and names no port.
@@ -140,16 +162,19 @@ fn with_default_port(text: &str) -> Option<String> {
     Some(url.into())
 }
 
-fn read_small(tree: &mut Tree, path: &str) -> Option<String> {
-    let open = tree
-        .open(path)
-        .ok()
-        .filter(|open| open.size <= MAX_BLANK_BYTES)?;
+fn read_small_file(tree: &mut Tree, path: &str) -> Option<String> {
+    let open = tree.open(path).ok()?;
+    if open.size > MAX_SMALL_FILE_BYTES {
+        return None;
+    }
     std::io::read_to_string(open.file.take(open.size)).ok()
 }
 
 fn is_blank(tree: &mut Tree, path: &str) -> bool {
-    read_small(tree, path).is_some_and(|text| text.trim_start_matches('\u{feff}').trim().is_empty())
+    match read_small_file(tree, path) {
+        Some(text) => text.trim_start_matches('\u{feff}').trim().is_empty(),
+        None => false,
+    }
 }
 
 #[cfg(test)]

@@ -110,9 +110,9 @@ impl Lookup {
         query: &Query,
         mode: Mode,
     ) -> Result<Self> {
-        let entry = app.config.named(&target.provider)?;
+        let entry = app.config.require_provider(&target.provider)?;
         match again_if_damaged(|| Self::through_index(app, entry, target, wanted, query, mode)) {
-            Err(failure) if entry.is_exact_search() => {
+            Err(failure) if entry.traits.is_exact_search => {
                 let lookup = Self::every_file(app, entry, target, wanted)?;
                 Ok(Self {
                     warning: Some(without_index(&failure)),
@@ -158,7 +158,7 @@ impl Lookup {
     ) -> Result<Self> {
         app.state.prepare()?;
         app.adopt_old_jobs()?;
-        let is_exact = entry.is_exact_search();
+        let is_exact = entry.traits.is_exact_search;
         if !is_exact {
             let provider = app.loader.load(entry)?;
             if !provider.plugin.exports(Export::Search) {
@@ -232,7 +232,7 @@ fn cached_files(provider: &Provider, view: &View, candidates: Vec<String>) -> Re
     unknown.retain(|path| files.candidates.binary_search(path).is_err());
     if !unknown.is_empty() {
         let project = &view.target.project;
-        let listed = Tracker::list(project, &provider.ignore(project)?)?;
+        let listed = Tracker::list(project, &provider.ignored_files(project)?)?;
         files.candidates.extend(listed.snapshot.among(unknown)?);
         files.candidates.sort();
         files.candidates.dedup();
@@ -245,7 +245,7 @@ fn without_index(failure: &anyhow::Error) -> String {
 }
 
 fn cannot_search(provider: &Provider) -> anyhow::Error {
-    let remedy = if provider.behaviour.runs_server {
+    let remedy = if provider.runs_server() {
         "give its entry a tools.search"
     } else {
         "choose another --provider"

@@ -101,9 +101,12 @@ impl Running<'_> {
         report: &mut Report<impl Write + Send>,
     ) -> Result<ControlFlow<()>> {
         let (search, target) = (self.search, &scopes[0].target);
-        let (name, entry) = (&target.provider, self.app.config.named(&target.provider)?);
+        let (name, entry) = (
+            &target.provider,
+            self.app.config.require_provider(&target.provider)?,
+        );
         let limit = search.max_hits.unwrap_or(DEFAULT_HITS);
-        let needs_no_index = entry.is_exact_search()
+        let needs_no_index = entry.traits.is_exact_search
             && search.ignored_files == IgnoredFiles::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
         let spec = &search.spec;
@@ -181,7 +184,7 @@ impl Running<'_> {
         report: &mut Report<impl Write + Send>,
     ) -> Result<ControlFlow<()>> {
         let (target, state) = (&scopes[0].target, &self.app.state);
-        let entry = self.app.config.named(&target.provider)?;
+        let entry = self.app.config.require_provider(&target.provider)?;
         let ignore = entry.ignored_files(&target.project, state.dir())?;
         let Search {
             spec,

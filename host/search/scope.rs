@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::FileRules;
 use super::filter::Filter;
 use crate::checkout::names;
-use crate::config::{Config, ProviderEntry};
+use crate::config::Config;
 use crate::error::problem;
 use crate::git::Repository;
 use crate::model::Target;
@@ -156,7 +156,10 @@ impl<'a> Resolver<'a> {
             target: target.clone(),
             uses_main_checkout,
             is_named: true,
-            uses_index: self.config.named(&target.provider)?.claims(&target.project),
+            uses_index: self
+                .config
+                .require_provider(&target.provider)?
+                .claims(&target.project),
             filter: self.filter_from_here.clone(),
             path_in_project,
             is_folder,
@@ -183,7 +186,7 @@ impl<'a> Resolver<'a> {
             let is_exact = |target: Target| {
                 self.config
                     .provider(&target.provider)
-                    .is_some_and(ProviderEntry::is_exact_search)
+                    .is_some_and(|entry| entry.traits.is_exact_search)
             };
             between
                 .filter_map(Repository::at)
@@ -209,7 +212,7 @@ impl<'a> Resolver<'a> {
                 &entry.name,
             ));
         };
-        let entry = config.named(name)?;
+        let entry = config.require_provider(name)?;
         entry.target_in(&config.project_for(entry, repository, folder))
     }
 
@@ -218,7 +221,7 @@ impl<'a> Resolver<'a> {
     pub fn all(&self) -> Result<Vec<Result<Scope>>> {
         let named = self
             .provider
-            .map(|name| self.config.named(name))
+            .map(|name| self.config.require_provider(name))
             .transpose()?;
         self.state.prepare()?;
         let Inventory {

@@ -12,7 +12,6 @@ use super::place::{self, Place};
 use super::tools::describe_gaps;
 use super::{Tools, arguments};
 use crate::app::App;
-use crate::built_in::Role;
 use crate::checkout::names;
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
@@ -20,6 +19,7 @@ use crate::git::Repository;
 use crate::ops::Folder;
 use crate::ops::call::{self, Request};
 use crate::ops::tools::{self, Offered, Report};
+use crate::provider::installed::PluginRecords;
 use crate::sandbox::{Arguments, Exposed, ToolAnswer, ToolHit};
 use crate::worker::refresh::StillIndexing;
 use crate::{error, log};
@@ -43,7 +43,7 @@ impl Tools {
             ),
             Err(_) => {
                 let mut config = Config::default();
-                config.add_on_demand_providers(|_| false);
+                config.resolve_plugins(&PluginRecords(&self.loader.state));
                 tools::list(&config, &self.loader, None, |_| true)
             }
         };
@@ -63,7 +63,7 @@ impl Tools {
     pub fn reaches_outside(&self) -> bool {
         let is_local = |entry: &ProviderEntry| {
             self.loader
-                .record(entry.plugin())
+                .record(entry.plugin.as_str())
                 .is_ok_and(|it| !it.is_open_world())
         };
         !self
@@ -167,8 +167,8 @@ impl Tools {
             None | Some(Value::Null | Value::String(_)) => None,
             Some(_) => bail!("`{PROJECT}` must be a path"),
         };
-        let entry = app.config.named(&provider)?;
-        let is_built_in = entry.role() == Some(Role::OnDemand);
+        let entry = app.config.require_provider(&provider)?;
+        let is_built_in = entry.has_built_in_tools();
         // An empty value may mean something to another's tool, so there it stays unless it does not fit.
         if is_built_in || tool.check(&arguments).is_err() {
             arguments::drop_empty(&mut arguments, |name| tool.requires(name));

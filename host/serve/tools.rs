@@ -43,7 +43,7 @@ pub struct Tools {
 impl Tools {
     /// The same tools, for one call.
     pub(super) fn for_asker(&self, asker: Asker) -> Self {
-        let loader = self.loader.reporting_to(Arc::new(asker)).into();
+        let loader = self.loader.with_events(Arc::new(asker)).into();
         Self {
             places: self.places.clone(),
             loader,
@@ -56,7 +56,7 @@ impl Tools {
         let app = self.app()?;
         let place = self.place(&app, arguments.project.as_deref())?;
         let root = match &arguments.provider {
-            Some(name) => place.root(&app, app.config.named(name)?),
+            Some(name) => place.root(&app, app.config.require_provider(name)?),
             None => place.search_root(&app),
         };
         let path = match &arguments.path {

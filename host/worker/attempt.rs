@@ -16,7 +16,7 @@ use crate::{compat, error, log};
 /// Makes one attempt at the slot's job. None if the job is no longer queued.
 pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
     let target @ Target { project, provider } = slot.target();
-    let job = match app.queue().start(&slot, app.config.max_attempts())? {
+    let job = match app.queue().start(&slot, app.config.max_attempts)? {
         Start::Gone => return Ok(None),
         Start::Ready(job) => job,
         Start::Recovered(job) => {
@@ -113,7 +113,7 @@ fn run_provider(
     // The slot is locked, so this job cannot store an older state of the files than the previous one did.
     let mut early_tracker = Some(Tracker::start(slot, reliance)?);
     let provider = app.loader.load(entry)?;
-    if provider.behaviour.runs_server
+    if provider.runs_server()
         && let Some(reason) = compat::worker_lock::reason_to_wait(&app.state)
     {
         return Ok(Indexing::Busy(Busy {
@@ -127,7 +127,7 @@ fn run_provider(
         extent: job.request.extent,
         git_moved_during_last_attempt: job.git_moved_during_last_attempt,
         number: job.attempts.saturating_add(1),
-        max_attempts: app.config.max_attempts(),
+        max_attempts: app.config.max_attempts,
         reliance,
     };
     again_if_damaged(|| {
@@ -166,7 +166,7 @@ fn judge(
         ),
         Indexing::Failed(Failure { reason, retry }) => {
             let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
-            if retry && attempts < config.max_attempts() {
+            if retry && attempts < config.max_attempts {
                 let pause = config.backoff(attempts);
                 log::job_event(
                     "retry",

@@ -84,7 +84,8 @@ pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> R
 
 /// The shared indexes whose entry names this checkout in its `projects`, wherever it lies.
 fn named_by_shared(config: &Config, repository: &Repository) -> impl Iterator<Item = Target> {
-    let names_projects = |entry: &ProviderEntry| entry.is_shared() && !entry.projects.is_empty();
+    let names_projects =
+        |entry: &ProviderEntry| entry.backend.is_http() && !entry.projects.is_empty();
     let is_possible = config.providers.iter().any(names_projects)
         && !repository.is_linked()
         && !config.is_excluded(&repository.top);
@@ -146,7 +147,7 @@ pub fn targets(
     let needs_no_asking = |target: &Target| {
         config
             .provider(&target.provider)
-            .is_some_and(|entry| !entry.is_shared() || !entry.projects.is_empty())
+            .is_some_and(|entry| !entry.backend.is_http() || !entry.projects.is_empty())
     };
     let routed = folders
         .iter()
@@ -165,7 +166,7 @@ fn marked_folders(config: &Config, repository: &Repository) -> Result<Vec<Utf8Pa
     let markers: Vec<_> = config
         .providers
         .iter()
-        .flat_map(|provider| &provider.detect_files)
+        .flat_map(|provider| &provider.marker.files)
         .collect();
     if markers.is_empty() {
         return Ok(Vec::new());

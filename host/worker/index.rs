@@ -10,6 +10,7 @@ use crate::log;
 use crate::mcp::Busy;
 use crate::model::{Extent, Failure, Trigger};
 use crate::provider::Provider;
+use crate::provider::{upstream, validity};
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
     Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedIndexDir, Record, Reliance,
@@ -86,7 +87,7 @@ pub fn run(
     let is_fresh = basis == Basis::OwnIndex && behind.is_none();
     if let Some(reason) = left_out
         .as_ref()
-        .filter(|_| upstream.obstacle.is_some() && !is_fresh)
+        .filter(|_| upstream.blocker.is_some() && !is_fresh)
     {
         return Ok(Indexing::Failed(Failure {
             reason: reason.clone(),
@@ -94,14 +95,14 @@ pub fn run(
         }));
     }
     let left_out = left_out.map(|text| format!("; {text}")).unwrap_or_default();
-    if is_fresh && (provider.behaviour.indexes_from_remote || upstream.obstacle.is_some()) {
+    if is_fresh && (provider.indexes_from_remote() || upstream.blocker.is_some()) {
         return Ok(Indexing::Unchanged(format!(
             "{} has nothing new to fetch{left_out}",
             provider.name()
         )));
     }
     let may_have_misread =
-        attempt.git_moved_during_last_attempt && provider.behaviour.reads_files_itself;
+        attempt.git_moved_during_last_attempt && provider.server_reads_checkout();
     if is_fresh && !may_have_misread {
         refresh_records(provider, slot, baseline, diff.now)?;
         return Ok(Indexing::Unchanged(format!(
@@ -109,7 +110,7 @@ pub fn run(
             provider.name()
         )));
     }
-    if start_over && provider.behaviour.keeps_index_elsewhere {
+    if start_over && provider.runs_server() {
         // The backend's index still holds the old files, so the deletions stay in the change list.
         diff.resend_every_file()?;
     } else if start_over {
@@ -140,9 +141,9 @@ pub fn run(
         .source
         .commit
         .as_ref()
-        .map(|commit| provider.changes_on_remote(slot, commit, is_in_doubt))
+        .map(|commit| upstream::changes_on_remote(provider, slot, commit, is_in_doubt))
         .transpose()?;
-    baseline.index_config = provider.index_config();
+    baseline.index_config = validity::index_config(provider);
     baseline.last_job = if start_over {
         LastJob::StartingOver
     } else {
@@ -167,7 +168,7 @@ pub fn run(
         trigger: attempt.trigger.clone(),
         start_over,
         full: is_full,
-        ..provider.call(Some(project)).writing(slot)
+        ..provider.prepare_call(Some(project)).writing(slot)
     };
     if let Some(files) = &mut call.access.files {
         *files = Files::Ready(view.clone());
@@ -175,7 +176,7 @@ pub fn run(
     Ok(match provider.plugin.index(call) {
         Indexed::Done(summary) => {
             let baseline = after_success(provider, slot, attempt, carried, &view)?;
-            let (source, state_id) = (upstream.source, provider.state_id()?);
+            let (source, state_id) = (upstream.source, validity::state_id_to_record(provider)?);
             let lineage = seed::lineage(provider, project, slot.record()?.as_ref());
             slot.store_record(&Record {
                 nested,
@@ -193,7 +194,7 @@ pub fn run(
 }
 
 fn plan(provider: &Provider, attempt: &Attempt, slot: &LockedIndexDir) -> Result<Plan> {
-    let (baseline, is_usable, remark) = match provider.baseline(slot)? {
+    let (baseline, is_usable, remark) = match validity::load_baseline(provider, slot)? {
         StoredBaseline::Usable(baseline) => (baseline, true, None),
         StoredBaseline::Missing => (Baseline::default(), false, None),
         StoredBaseline::Unusable { reason, outdated } => {
@@ -275,7 +276,7 @@ fn after_success(
 ) -> Result<Baseline> {
     let project = &slot.target().project;
     let mut after = Baseline {
-        index_config: provider.index_config(),
+        index_config: validity::index_config(provider),
         snapshot: view.snapshot.clone(),
         dirty: view.changed_since_snapshot(),
         unread: &carried.unread | &view.unread(),
@@ -284,7 +285,7 @@ fn after_success(
             .updated(&slot.data_dir(), &provider.entry.index_paths(project)),
         last_job: LastJob::Succeeded,
     };
-    if provider.behaviour.reads_files_itself {
+    if provider.server_reads_checkout() {
         // The backend may have read either version of any file that was touched during the job.
         let reliance = if attempt.reliance == Reliance::Audit {
             Reliance::None
@@ -292,7 +293,7 @@ fn after_success(
             attempt.reliance
         };
         let touched = Tracker::start(slot, reliance)?
-            .diff(&after, &provider.ignore(project)?, Depth::Stamps)?
+            .diff(&after, &provider.ignored_files(project)?, Depth::Stamps)?
             .changes;
         after
             .dirty
@@ -320,7 +321,7 @@ fn refresh_records(
     let is_current =
         snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
     let after = Baseline {
-        index_config: provider.index_config(),
+        index_config: validity::index_config(provider),
         snapshot,
         index_files,
         ..before

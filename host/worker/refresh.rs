@@ -57,12 +57,12 @@ pub struct OpenIndex<'a> {
 impl<'a> OpenIndex<'a> {
     /// The state folder need not be usable.
     pub fn open(app: &'a App, target: &Target, check: Check, refresh: Refresh) -> Result<Self> {
-        let entry = app.config.named(&target.provider)?;
+        let entry = app.config.require_provider(&target.provider)?;
         if let Err(failure) = app.state.prepare() {
             let provider = app.loader.load(entry)?;
             let mut view = View::without_index(
                 target,
-                &provider.ignore(&target.project)?,
+                &provider.ignored_files(&target.project)?,
                 "it cannot be opened",
             )?;
             view.job_failure = Some(failure);
@@ -131,7 +131,7 @@ impl<'a> OpenIndex<'a> {
             }
             let mut view = View::without_index(
                 &self.view.target,
-                &self.provider.ignore(&project)?,
+                &self.provider.ignored_files(&project)?,
                 "it is damaged",
             )?;
             view.job_failure = self.view.job_failure.take();
@@ -140,7 +140,7 @@ impl<'a> OpenIndex<'a> {
     }
 
     fn ask_once<T>(&self, question: impl Fn(&Provider, &View) -> T) -> T {
-        if self.provider.behaviour.is_cheap_to_update {
+        if self.provider.is_cheap_to_update() {
             return question(&self.provider, &self.view);
         }
         let name = self.provider.name();
@@ -158,8 +158,7 @@ impl<'a> OpenIndex<'a> {
             return self.view.behind.is_some();
         }
         // An outdated index of a server still answers, and rebuilding it may take hours.
-        let is_costly =
-            self.provider.behaviour.is_costly_to_rebuild && !self.view.is_never_synced();
+        let is_costly = self.provider.runs_server() && !self.view.is_never_synced();
         self.view.unusable.is_some() && !is_costly
     }
 
@@ -167,8 +166,8 @@ impl<'a> OpenIndex<'a> {
         match self.refresh {
             Refresh::Never => false,
             // A mere question must not put a project on a team's server.
-            Refresh::IfUnusable => !self.provider.entry.is_shared(),
-            Refresh::IfBehind => self.provider.behaviour.is_cheap_to_update,
+            Refresh::IfUnusable => !self.provider.entry.backend.is_http(),
+            Refresh::IfBehind => self.provider.is_cheap_to_update(),
         }
     }
 

@@ -12,6 +12,7 @@ use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::model::Target;
 use crate::provider::Removal;
+use crate::provider::removal;
 use crate::track::inventory;
 use crate::{error, log};
 
@@ -20,7 +21,7 @@ const UNASKED_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Removes the index and its jobs. Of a team's index, only our own records go.
 pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
-    match entry.is_shared() {
+    match entry.backend.is_http() {
         true => {
             drop_own_records(app, &Target::new(project, &entry.name)).map(|()| Removal::LeftToTeam)
         }
@@ -39,9 +40,9 @@ pub fn drop_even_if_shared(
     let removal = app
         .loader
         .load(entry)
-        .and_then(|provider| provider.remove(project));
+        .and_then(|provider| removal::remove_index(&provider, project));
     // The note would have `cleanup` try again, which it must not do on a team's server.
-    if let Some(failure) = removal.as_ref().err().filter(|_| !entry.is_shared()) {
+    if let Some(failure) = removal.as_ref().err().filter(|_| !entry.backend.is_http()) {
         // A failure to write the note is ignored, so that the removal's own error is reported.
         let _ = app
             .slot(&target)
@@ -126,15 +127,12 @@ fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
         return drop_own_records(app, target).map(|()| None);
     };
     let deadline = entry
-        .timeout()
+        .limits
+        .timeout
         .map_or(UNASKED_TIMEOUT, |timeout| timeout.min(UNASKED_TIMEOUT));
-    let removal = drop_index(
-        app,
-        &entry
-            .clone()
-            .with_timeout_ms(deadline.as_secs_f64() * 1000.0),
-        &target.project,
-    );
+    let mut entry = entry.clone();
+    entry.limits.timeout = Some(deadline);
+    let removal = drop_index(app, &entry, &target.project);
     let ending = match &removal {
         // The index's record stays, for `cleanup` to show.
         Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),

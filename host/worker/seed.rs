@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::git::{Lineage, Repository};
 use crate::provider::Provider;
+use crate::provider::validity;
 use crate::track::{Baseline, LastJob, LockedIndexDir, Record, StoredBaseline, inventory};
 
 /// What a later sibling will know this index by. Git is asked only once, and if it cannot say, there is none.
@@ -15,7 +16,7 @@ pub fn lineage(
     project: &Utf8Path,
     stored: Option<&Record>,
 ) -> Option<Lineage> {
-    if !provider.behaviour.can_share_data {
+    if !provider.can_share_data() {
         return None;
     }
     stored
@@ -30,17 +31,17 @@ pub fn from_sibling(
     slot: &LockedIndexDir,
 ) -> Result<Option<(Utf8PathBuf, Baseline)>> {
     let Some(checkout) =
-        Repository::find(&slot.target().project).filter(|_| provider.behaviour.can_share_data)
+        Repository::find(&slot.target().project).filter(|_| provider.can_share_data())
     else {
         return Ok(None);
     };
     let (mut records, head) = (siblings(provider, slot, &checkout)?, checkout.head()?);
     records.sort_by_key(|record| std::cmp::Reverse((record.head == head, record.indexed_at)));
     for sibling in records.into_iter().map(|record| record.target.project) {
-        let Some(theirs) = provider.slot(&sibling).try_lock()? else {
+        let Some(theirs) = provider.index_dir(&sibling).try_lock()? else {
             continue;
         };
-        let baseline = match provider.baseline(&theirs) {
+        let baseline = match validity::load_baseline(provider, &theirs) {
             Ok(StoredBaseline::Usable(baseline)) if baseline.last_job == LastJob::Succeeded => {
                 baseline
             }

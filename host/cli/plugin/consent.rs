@@ -10,7 +10,7 @@ use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::ops::plugin::Offer;
 use crate::provider;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 use crate::sandbox::{Export, Grant, Plugin, Tool};
 
 pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
@@ -21,7 +21,7 @@ pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
         .collect()
 }
 
-pub fn show(record: &Installed, plugin: &Plugin) {
+pub fn show(record: &InstalledPlugin, plugin: &Plugin) {
     let record = record.without_secrets();
     ui::heading(format!("{} {}", record.name, record.version));
     let exports = [vec!["indexer"], exports(plugin)].concat().join(", ");
@@ -53,14 +53,14 @@ pub fn show_grants<'a>(
     for grant in grants {
         let hosts = entries
             .iter()
-            .flat_map(|entry| provider::host_named_by(entry, grant));
+            .flat_map(|entry| provider::endpoint_named_by(entry, grant));
         let host = String::from_iter(hosts.map(|host| format!(", now {host}")));
         ui::line(format!("  {}{host} ({grant})", grant.action()));
     }
 }
 
 /// Shows all that an agent will be told of each tool. None of it is cut or redacted.
-pub fn show_tools(title: &str, tools: &[Tool], plugin: &Installed) {
+pub fn show_tools(title: &str, tools: &[Tool], plugin: &InstalledPlugin) {
     if !tools.is_empty() {
         ui::line(title);
     }
@@ -92,7 +92,7 @@ pub fn ask_for_all(
     let globs = Vec::from_iter(
         entries
             .iter()
-            .flat_map(|entry| &entry.projects)
+            .flat_map(|entry| &entry.projects.globs)
             .map(String::as_str),
     );
     let under_root = root

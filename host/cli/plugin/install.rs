@@ -22,7 +22,7 @@ pub fn run(Args { yes }: Args) -> Result<ExitCode> {
     let consent = |offer: &Offer| {
         consent::ask_for_all(
             offer,
-            &app.config.providers_with(&offer.record.name),
+            &app.config.providers_of_plugin(&offer.record.name),
             app.config.root().as_deref(),
             yes,
         )

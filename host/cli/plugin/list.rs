@@ -4,7 +4,7 @@ use serde_json::json;
 use crate::cli::context::open_loader;
 use crate::cli::ui;
 use crate::ops;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 
 /// List the built-in and the installed plugins
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.json {
         return ui::json(&json!({"plugins": plugins}));
     }
-    let row = |plugin: Installed| {
+    let row = |plugin: InstalledPlugin| {
         let grants: Vec<_> = plugin.grants.iter().map(ToString::to_string).collect();
         let source = plugin.source + if plugin.is_linked { " (linked)" } else { "" };
         [

@@ -3,7 +3,7 @@ use anyhow::Result;
 use crate::cli::context::open_app;
 use crate::cli::ui::{self, Mark};
 use crate::ops::plugin::pin;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 use crate::provider::source;
 
 /// Record an installed plugin's source and SHA-256 in the config
@@ -21,7 +21,7 @@ pub fn run(Args { name }: Args) -> Result<()> {
 }
 
 /// Warns if the config's source may not be enough for a teammate.
-pub fn say_who_can_fetch(record: &Installed) {
+pub fn say_who_can_fetch(record: &InstalledPlugin) {
     let shown = source::redacted(&record.source);
     if record.source.contains(['?', '@']) && shown != record.source {
         ui::item(

@@ -4,7 +4,7 @@ use crate::cli::context::open_loader;
 use crate::cli::ui::{self, Mark};
 use crate::error::shell_word;
 use crate::ops::plugin::publish;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 
 /// Push a plugin to a registry, with the login in Docker's config
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(Args { file, destination }: Args) -> Result<()> {
-    let Installed {
+    let InstalledPlugin {
         name,
         version,
         source,

@@ -4,7 +4,7 @@ use super::consent;
 use crate::cli::context::open_app;
 use crate::cli::ui::{self, Mark};
 use crate::ops::plugin::update::{self, Prepared, Request};
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 
 /// Fetch a plugin again, and pin that version in the config
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<()> {
         consent::show_grants(
             "Beyond what it has, it asks to:",
             &news.needs,
-            &app.config.providers_with(&old.name),
+            &app.config.providers_of_plugin(&old.name),
         );
         consent::show_tools(
             "These of its tools are new or changed:",
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<()> {
         }
     }
     prepared.install(&app)?;
-    let Installed {
+    let InstalledPlugin {
         name,
         version,
         digest,

@@ -5,6 +5,7 @@ use camino::Utf8Path;
 
 use super::{Finding, Severity};
 use crate::app::App;
+use crate::config::Backend;
 use crate::config::ProviderEntry;
 use crate::error::shell_word;
 use crate::mcp::launch;
@@ -42,7 +43,7 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
     let ungranted = |grant: crate::sandbox::Grant| {
         let remedy = format!(
             "run: codeindex-sync plugin grant {} {}",
-            shell_word(entry.plugin()),
+            shell_word(entry.plugin.as_str()),
             shell_word(grant.to_string())
         );
         Finding::with_remedy(
@@ -51,7 +52,11 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
             remedy,
         )
     };
-    let mut findings: Vec<_> = provider.withheld().into_iter().map(ungranted).collect();
+    let mut findings: Vec<_> = provider
+        .missing_grants()
+        .into_iter()
+        .map(ungranted)
+        .collect();
     findings.extend(launcher_fault(&app.state, entry));
     // Some servers can only be started, or asked, about a project.
     let synced = inventory::all_targets(&app.state)
@@ -74,7 +79,7 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
         return findings;
     }
     let health = provider.check_health(project.as_deref());
-    if health.is_ok() && !entry.expose.is_empty() {
+    if health.is_ok() && !entry.backend.exposed_tools().is_empty() {
         findings.extend(
             exposure_faults(app, entry, project.as_deref())
                 .iter()
@@ -100,10 +105,13 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
 
 /// Reports a server's command that this shell finds, but that a hook in a GUI client would not.
 fn launcher_fault(state: &State, entry: &ProviderEntry) -> Option<Finding> {
-    let command = entry
-        .command
-        .as_ref()
-        .filter(|command| !command.contains('/') && !entry.environment().contains_key("PATH"))?;
+    let Backend::Stdio(server) = &entry.backend else {
+        return None;
+    };
+    let command = &server.command;
+    if command.contains('/') || entry.env.contains_key("PATH") {
+        return None;
+    }
     let mut hooks_path = launch::saved_path(state)?;
     hooks_path.push(":/usr/bin:/bin");
     let found = which::which(command)
@@ -128,11 +136,12 @@ fn exposure_faults(
     entry: &ProviderEntry,
     project: Option<&Utf8Path>,
 ) -> Vec<anyhow::Error> {
-    match exposed::learn(&app.loader, entry, project) {
+    match exposed::list_server_tools(&app.loader, entry, project) {
         Ok(listed) => entry
-            .expose
+            .backend
+            .exposed_tools()
             .iter()
-            .filter_map(|item| exposed::tool(entry, item.rules(), &listed).err())
+            .filter_map(|item| exposed::describe_tool(entry, item, &listed).err())
             .collect(),
         Err(failure) => vec![failure.context(entry.name.clone())],
     }

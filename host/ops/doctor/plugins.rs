@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::{Finding, Severity};
 use crate::app::App;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 
 pub fn check(app: &App) -> Result<Vec<Finding>> {
-    let finding = |Installed {
+    let finding = |InstalledPlugin {
                        name,
                        source,
                        is_linked,
@@ -30,7 +30,7 @@ pub fn check(app: &App) -> Result<Vec<Finding>> {
             format!("run: codeindex-sync plugin pin {name}"),
         )),
     };
-    Ok(Installed::all(&app.state)?
+    Ok(InstalledPlugin::all(&app.state)?
         .into_iter()
         .filter_map(finding)
         .collect())

@@ -2,9 +2,9 @@
 
 use super::Finding;
 use crate::app::App;
-use crate::config::ProviderEntry;
-use crate::config::remote::{Part, is_secret};
-use crate::provider::host_named_by;
+use crate::config::http::{Header, HeaderPart, is_secret};
+use crate::config::{Backend, ProviderEntry};
+use crate::provider::endpoint_named_by;
 use crate::sandbox::Grant;
 use crate::{log, net};
 
@@ -14,7 +14,7 @@ pub fn check(app: &App) -> Vec<Finding> {
         let record = app
             .loader
             .check_pin(entry)
-            .and_then(|()| app.loader.record(entry.plugin()));
+            .and_then(|()| app.loader.record(entry.plugin.as_str()));
         let plugin = match record {
             Ok(record) => to_plugin(entry, &Vec::from_iter(record.grants)),
             Err(_) => Some("what its plugin can send is not known until that is installed".into()),
@@ -35,11 +35,12 @@ pub fn check(app: &App) -> Vec<Finding> {
 }
 
 fn to_url(entry: &ProviderEntry) -> Vec<String> {
-    let Some(Ok(url)) = entry.checked_url() else {
+    let Backend::Http(server) = &entry.backend else {
         return Vec::new();
     };
-    let is_exposed = url.scheme() == "http" && !net::is_loopback(&url);
-    let destination = net::without_secrets(&url) + if is_exposed { ", unencrypted" } else { "" };
+    let url = &server.url;
+    let is_exposed = url.scheme() == "http" && !net::is_loopback(url);
+    let destination = net::without_secrets(url) + if is_exposed { ", unencrypted" } else { "" };
     let mut lines = vec![format!("paths and queries go to {destination}")];
     let secret_parameters = url
         .query_pairs()
@@ -49,12 +50,15 @@ fn to_url(entry: &ProviderEntry) -> Vec<String> {
             format!("text in the config goes to {destination}, in the URL's {name}")
         }),
     );
-    for (header, parts) in entry.header_parts() {
-        let parts = parts.unwrap_or_default();
+    for Header {
+        name: header,
+        parts,
+    } in &server.headers
+    {
         let origins = parts.iter().filter_map(|part| match part {
-            Part::Variable(name) => Some(format!("the variable {name}")),
-            Part::File(path) => Some(format!("the file {path}")),
-            Part::Text(text) => is_secret(if parts.len() == 1 { header } else { "" }, text)
+            HeaderPart::Variable(name) => Some(format!("the variable {name}")),
+            HeaderPart::File(path) => Some(format!("the file {path}")),
+            HeaderPart::Text(text) => is_secret(if parts.len() == 1 { header } else { "" }, text)
                 .then(|| "text in the config".into()),
         });
         lines.extend(
@@ -66,10 +70,14 @@ fn to_url(entry: &ProviderEntry) -> Vec<String> {
 
 /// A server inherits our environment, so it gets the secrets there too.
 fn to_command(entry: &ProviderEntry) -> Option<String> {
+    let Backend::Stdio(server) = &entry.backend else {
+        return None;
+    };
     let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let names = entry
-        .environment()
-        .into_keys()
+        .env
+        .keys()
+        .cloned()
         .chain(inherited)
         .filter(|name| log::may_hold_secret(name));
     let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
@@ -80,7 +88,7 @@ fn to_command(entry: &ProviderEntry) -> Option<String> {
     };
     Some(format!(
         "the program {} runs unsandboxed, with its env and yours{among}",
-        entry.command.as_ref()?
+        server.command
     ))
 }
 
@@ -91,7 +99,7 @@ fn to_plugin(entry: &ProviderEntry, grants: &[Grant]) -> Option<String> {
             Grant::Checkout => reads.push("the project's files".into()),
             Grant::Variable(name) => reads.push(format!("the variable {name}")),
             Grant::Host(host) => hosts.push(host.clone()),
-            _ => hosts.extend(host_named_by(entry, grant).map(|host| host.to_string())),
+            _ => hosts.extend(endpoint_named_by(entry, grant).map(|host| host.to_string())),
         }
     }
     reads.extend(

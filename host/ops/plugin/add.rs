@@ -11,7 +11,7 @@ use crate::built_in;
 use crate::config::edit::ConfigEditor;
 use crate::config::{self, ProviderEntry};
 use crate::error::problem;
-use crate::provider::installed::{self, Installed};
+use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{link, source};
 
 pub struct Request<'a> {
@@ -62,9 +62,9 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     // An unpinned entry with a built-in's name means the built-in.
     let config = app::config_file(&app.places).load()?;
     let (entry, written) = match config
-        .providers_with(name)
+        .providers_of_plugin(name)
         .first()
-        .filter(|_| built_in::named(name).is_none() || config.plugins.contains_key(name))
+        .filter(|_| built_in::by_name(name).is_none() || config.plugins.contains_key(name))
     {
         Some(entry) if has_choices => {
             return Err(problem(
@@ -76,16 +76,12 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
             ));
         }
         Some(entry) => ((*entry).clone(), None),
-        None => (
-            serde_json::from_value::<ProviderEntry>(written.clone())?,
-            Some(written),
-        ),
+        None => (ProviderEntry::from_json(&written)?, Some(written)),
     };
     if request.is_link {
         if written.is_some() && config.provider(name).is_some() {
             return Err(already_configured(name));
         }
-        entry.check()?;
         return Ok(Prepared {
             entry,
             offer,
@@ -110,7 +106,7 @@ impl Prepared {
     pub fn install(&self, app: &App) -> Result<Option<Utf8PathBuf>> {
         let (state, record) = (&app.state, &self.offer.record);
         if record.is_linked {
-            let replaced = Installed::find(state, &record.name)?.unwrap_or_default();
+            let replaced = InstalledPlugin::find(state, &record.name)?.unwrap_or_default();
             self.offer.install(state)?;
             link::set_provider(state, &record.name, self.written.clone())?;
             return app.loader.discard_unused(&replaced.digest).map(|()| None);
@@ -129,7 +125,7 @@ impl Prepared {
 /// A link may stand in for a plugin that the config pins, since `plugin install` can bring that one back.
 fn check_name_is_free(app: &App, name: &str, is_link: bool) -> Result<()> {
     let is_pinned = app.config.plugins.contains_key(name);
-    let (state, command) = match Installed::find(&app.state, name)? {
+    let (state, command) = match InstalledPlugin::find(&app.state, name)? {
         _ if is_link && is_pinned => return Ok(()),
         Some(old) if old.is_linked && is_link => return Ok(()),
         Some(old) if old.is_linked => ("linked", format!("remove {name}")),
@@ -146,7 +142,7 @@ fn check_name_is_free(app: &App, name: &str, is_link: bool) -> Result<()> {
 fn edit_config<'a>(
     app: &'a App,
     entry: Option<&Value>,
-    record: &Installed,
+    record: &InstalledPlugin,
 ) -> Result<ConfigEditor<'a>> {
     let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
     // Another process may have taken the name while the user was asked.

@@ -5,14 +5,14 @@ use anyhow::{Context, Result};
 use super::{Offer, pin};
 use crate::app::App;
 use crate::config::pin::Pin;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 use crate::provider::source;
 
 pub enum Step {
-    AlreadyThere(Installed),
+    AlreadyThere(InstalledPlugin),
     /// The user's own build stands in for the pinned one.
-    Linked(Installed),
-    Installed(Installed),
+    Linked(InstalledPlugin),
+    Installed(InstalledPlugin),
     /// The other plugins are tried all the same.
     Failed(anyhow::Error),
 }
@@ -38,7 +38,7 @@ pub fn run(
 
 fn one(app: &App, name: &str, pin: &Pin, consent: impl Fn(&Offer) -> Result<()>) -> Result<Step> {
     let (state, digest) = (&app.state, pin.digest());
-    let old = match Installed::find(state, name)? {
+    let old = match InstalledPlugin::find(state, name)? {
         Some(old) if old.is_linked => return Ok(Step::Linked(old)),
         Some(old) if old.digest == digest && old.is_intact(state) => {
             return Ok(Step::AlreadyThere(old));
@@ -52,8 +52,8 @@ fn one(app: &App, name: &str, pin: &Pin, consent: impl Fn(&Offer) -> Result<()>)
         source::fetch(&from, Some(&digest))?,
         Some(&digest),
     )?;
-    let old = old.unwrap_or(Installed::blank(name));
-    offer.record.succeed(&old);
+    let old = old.unwrap_or(InstalledPlugin::blank(name));
+    offer.record.inherit_from(&old);
     consent(&offer)?;
     offer
         .replace(app, &old)

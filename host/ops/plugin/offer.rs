@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::app::App;
-use crate::config::pin::plain_digest;
+use crate::config::pin::normalize_digest;
 use crate::error::problem;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 use crate::provider::{Loader, source};
 use crate::sandbox::{self, Code, Plugin};
 use crate::state::State;
@@ -17,7 +17,7 @@ use crate::track;
 pub struct Offer {
     pub plugin: Arc<Plugin>,
     /// The record that installing would store, with every grant that the plugin asks for.
-    pub record: Installed,
+    pub record: InstalledPlugin,
     pub(super) bytes: Vec<u8>,
 }
 
@@ -36,7 +36,7 @@ impl Offer {
         sha256: Option<&str>,
     ) -> Result<Self> {
         let digest = sandbox::sha256(&bytes);
-        if let Some(expected) = sha256.filter(|expected| plain_digest(expected) != digest) {
+        if let Some(expected) = sha256.filter(|expected| normalize_digest(expected) != digest) {
             return Err(problem(
                 format!("its SHA-256 digest is {digest}, not {expected}"),
                 "check the source and the digest with the plugin's author",
@@ -45,28 +45,27 @@ impl Offer {
         sandbox::inspect::check(&bytes)?;
         let plugin = loader.compile(Code::Bytes(&bytes))?;
         Ok(Self {
-            record: Installed::new(&plugin.manifest, digest, source::absolute(source)?),
+            record: InstalledPlugin::new(&plugin.manifest, digest, source::absolute(source)?),
             plugin: plugin.into(),
             bytes,
         })
     }
 
     /// Installs it in place of the plugin `old`. If that was another plugin altogether, its indexes go.
-    pub(super) fn replace(&self, app: &App, old: &Installed) -> Result<()> {
-        let Installed {
+    pub(super) fn replace(&self, app: &App, old: &InstalledPlugin) -> Result<()> {
+        let InstalledPlugin {
             name,
             digest,
             is_linked,
             ..
         } = old;
-        let is_other =
-            |(plugin, _): (Arc<Plugin>, _)| plugin.manifest.name != self.plugin.manifest.name;
+        let is_other = |plugin: Arc<Plugin>| plugin.manifest.name != self.plugin.manifest.name;
         if *digest != self.record.digest
             && !is_linked
-            && app.loader.plugin(name).is_ok_and(is_other)
+            && app.loader.load_plugin(name).is_ok_and(is_other)
         {
             app.config
-                .providers_with(name)
+                .providers_of_plugin(name)
                 .iter()
                 .try_for_each(|entry| track::delete_slots_of(&app.state, &entry.name))?;
         }
@@ -75,6 +74,6 @@ impl Offer {
     }
 
     pub(super) fn install(&self, state: &State) -> Result<()> {
-        self.record.save_with(state, &self.bytes)
+        self.record.save_with_component(state, &self.bytes)
     }
 }

@@ -6,10 +6,10 @@ use crate::app::{self, App};
 use crate::config::edit::ConfigEditor;
 use crate::config::pin::Pin;
 use crate::error::problem;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 use crate::provider::source;
 
-pub fn of(record: &Installed) -> Pin {
+pub fn of(record: &InstalledPlugin) -> Pin {
     Pin {
         source: source::for_config(&record.source),
         sha256: record.digest.clone(),
@@ -17,8 +17,8 @@ pub fn of(record: &Installed) -> Pin {
 }
 
 /// Fetches nothing, so it works even if the source has moved on.
-pub fn run(app: &App, name: &str) -> Result<Installed> {
-    let record = Installed::named(&app.state, name)?;
+pub fn run(app: &App, name: &str) -> Result<InstalledPlugin> {
+    let record = InstalledPlugin::require(&app.state, name)?;
     if record.is_linked {
         return Err(problem(
             format!("{name} is linked, and a link is never pinned"),
@@ -29,7 +29,7 @@ pub fn run(app: &App, name: &str) -> Result<Installed> {
 }
 
 /// Leaves the file alone if it has this pin already.
-pub(super) fn write(app: &App, record: &Installed) -> Result<()> {
+pub(super) fn write(app: &App, record: &InstalledPlugin) -> Result<()> {
     let (mut pin, earlier) = (of(record), app.config.plugins.get(&record.name));
     if let Some(earlier) = earlier.filter(|earlier| is_same_source(app, earlier, record)) {
         if earlier.digest() == record.digest {
@@ -43,14 +43,14 @@ pub(super) fn write(app: &App, record: &Installed) -> Result<()> {
 }
 
 /// Where to fetch a pinned plugin. Our own record may have the credentials that the config leaves out.
-pub(super) fn source_of(app: &App, pin: &Pin, record: Option<&Installed>) -> String {
+pub(super) fn source_of(app: &App, pin: &Pin, record: Option<&InstalledPlugin>) -> String {
     let own = record
         .filter(|record| is_same_source(app, pin, record))
         .map(|record| record.source.clone());
     own.unwrap_or_else(|| source::from_config(&pin.source, &app.places.config_file))
 }
 
-fn is_same_source(app: &App, pin: &Pin, record: &Installed) -> bool {
+fn is_same_source(app: &App, pin: &Pin, record: &InstalledPlugin) -> bool {
     let pinned = source::from_config(&pin.source, &app.places.config_file);
     [record.source.clone(), source::redacted(&record.source)].contains(&pinned)
 }

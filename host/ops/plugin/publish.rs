@@ -3,18 +3,18 @@
 use anyhow::Result;
 
 use super::Offer;
-use crate::provider::installed::{self, Installed};
+use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{Loader, source};
 
 /// The record's source is where the plugin now is.
-pub fn run(loader: &Loader, file: &str, destination: &str) -> Result<Installed> {
+pub fn run(loader: &Loader, file: &str, destination: &str) -> Result<InstalledPlugin> {
     let Offer {
         plugin,
         record,
         bytes,
     } = Offer::fetch(loader, file, None)?;
-    installed::check_form(&record.name)?;
-    Ok(Installed {
+    installed::check_name_syntax(&record.name)?;
+    Ok(InstalledPlugin {
         source: source::publish(&bytes, &plugin.manifest, destination)?,
         ..record
     })

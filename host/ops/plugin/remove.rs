@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::app::{self, App};
 use crate::config::edit::ConfigEditor;
 use crate::error;
-use crate::provider::installed::Installed;
+use crate::provider::installed::InstalledPlugin;
 use crate::provider::link;
 use crate::track;
 
@@ -20,13 +20,13 @@ pub enum Removed {
 /// Adding a link wrote nothing to the config, so removing one takes nothing out.
 pub fn run(app: &App, name: &str) -> Result<Removed> {
     let (is_pinned, queue) = (app.config.plugins.contains_key(name), app.queue());
-    let installed = match Installed::named_or_blank(&app.state, name) {
-        Err(_) if is_pinned => Installed::blank(name),
+    let installed = match InstalledPlugin::require_or_blank(&app.state, name) {
+        Err(_) if is_pinned => InstalledPlugin::blank(name),
         found => found?,
     };
-    let providers = app.config.providers_with(name);
+    let providers = app.config.providers_of_plugin(name);
     let written = app::config_file(&app.places).load()?;
-    let is_in_config = is_pinned || !written.providers_with(name).is_empty();
+    let is_in_config = is_pinned || !written.providers_of_plugin(name).is_empty();
     let edit_config = || -> Result<()> {
         if is_in_config && !installed.is_linked {
             let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;

@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::Offer;
+use crate::config::ProviderEntry;
 use crate::kit::conformance::{self, Verdict};
-use crate::provider::installed::{self, Installed};
+use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{Loader, Provider};
 use crate::sandbox::{Grant, Refused};
 use crate::{log, paths, program};
@@ -44,8 +45,8 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
     );
     log::init(in_scratch.state.log_file());
     let offer = Offer::fetch(loader, request.source, None)?;
-    let Installed { name, needs, .. } = &offer.record;
-    installed::check_form(name)?;
+    let InstalledPlugin { name, needs, .. } = &offer.record;
+    installed::check_name_syntax(name)?;
 
     let mut entry = json!({"name": name, "plugin": name, "settings": request.settings, "timeoutMs": request.timeout_ms});
     match request.server {
@@ -65,16 +66,13 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
         .filter(|need| matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp));
     let grants: BTreeSet<_> = harmless.chain(request.grants).cloned().collect();
     let refused = Refused::default();
-    let provider = Provider::new(
+    let mut provider = Provider::new(
         &in_scratch,
-        &serde_json::from_value(entry)?,
+        &ProviderEntry::from_json(&entry)?,
         offer.plugin.clone(),
         grants,
     );
-    let provider = Provider {
-        refused: Some(refused.clone()),
-        ..provider
-    };
+    provider.refused = Some(refused.clone());
     let (mut failures, mut reported) = (0, BTreeSet::new());
     conformance::run(&provider, &dir, |check, verdict| {
         refused

@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::{Offer, pin};
 use crate::app::App;
 use crate::error::{self, problem};
-use crate::provider::installed::{Installed, News};
+use crate::provider::installed::{Additions, InstalledPlugin};
 use crate::provider::source;
 
 pub struct Request<'a> {
@@ -18,8 +18,8 @@ pub struct Request<'a> {
 
 pub struct Prepared {
     pub offer: Offer,
-    pub old: Installed,
-    pub news: News,
+    pub old: InstalledPlugin,
+    pub news: Additions,
     /// The user gave the old digest with `--sha256`, and has given none for this different one.
     pub breaks_pin: bool,
 }
@@ -33,12 +33,12 @@ pub fn prepare(
     }: Request,
 ) -> Result<Prepared> {
     let pinned = app.config.plugins.get(name);
-    let old = match Installed::find(&app.state, name)? {
+    let old = match InstalledPlugin::find(&app.state, name)? {
         Some(old) => old,
-        None if pinned.is_some() => Installed::blank(name),
+        None if pinned.is_some() => InstalledPlugin::blank(name),
         // With a new source, even a plugin whose record is damaged can be replaced.
-        None if source.is_some() => Installed::named_or_blank(&app.state, name)?,
-        None => Installed::named(&app.state, name)?,
+        None if source.is_some() => InstalledPlugin::require_or_blank(&app.state, name)?,
+        None => InstalledPlugin::require(&app.state, name)?,
     };
     let from = match (source, pinned) {
         (Some(source), _) if old.is_linked && !source::is_file(source) => {
@@ -53,7 +53,7 @@ pub fn prepare(
     };
     let mut offer = Offer::fetch(&app.loader, &from, sha256)?;
     let breaks_pin = old.is_pinned && !offer.record.is_pinned && offer.record.digest != old.digest;
-    let news = offer.record.succeed(&old);
+    let news = offer.record.inherit_from(&old);
     Ok(Prepared {
         offer,
         old,

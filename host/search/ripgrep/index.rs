@@ -117,7 +117,7 @@ impl Project<'_> {
         if view.unusable.is_some() {
             return Ok(None);
         }
-        let provider = app.loader.load(app.config.named(provider)?)?;
+        let provider = app.loader.load(app.config.require_provider(provider)?)?;
         let candidates = match provider.search(project, &self.spec.pattern.query(u32::MAX)) {
             // If most files must be read, sifting out the rest costs more than it saves.
             Ok(Answer::Candidates(paths)) if paths.len() <= view.baseline.snapshot.count() / 2 => {
@@ -125,7 +125,7 @@ impl Project<'_> {
             }
             _ => return Ok(None),
         };
-        let ignore = provider.ignore(project)?;
+        let ignore = provider.ignored_files(project)?;
         let needed = match view.beyond_git.take() {
             Some(beyond_git) => {
                 let Files {

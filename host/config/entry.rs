@@ -1,0 +1,311 @@
+//! One provider's entry in the config, parsed into the form that the rest of the program uses.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::backend::Backend;
+use super::marker::Marker;
+use super::path_map::PathMap;
+use super::raw::{LeftOut, RawEntry};
+use super::recipe::Tools;
+use super::routing::ProjectGlobs;
+use super::validate::{self, ConfigError};
+use crate::checkout::Ignore;
+use crate::error::problem;
+use crate::model::Target;
+use crate::{built_in, error, git, log, paths};
+
+const BYTES_PER_MIB: f64 = 1024.0 * 1024.0;
+const DEFAULT_MEMORY_MIB: f64 = 1024.0;
+const DEFAULT_DATA_MIB: f64 = 4096.0;
+
+/// A named, configured use of a plugin. `RawEntry` describes the keys that it is parsed from.
+#[derive(Clone)]
+pub struct ProviderEntry {
+    pub name: String,
+    pub description: Option<String>,
+
+    /// The id of a built-in plugin, or the name of an installed one.
+    pub plugin: String,
+    /// The SHA-256 that the config's `plugins` pins the plugin to.
+    pub pinned_digest: Option<String>,
+    pub traits: PluginTraits,
+    /// The JSON object that the plugin gets: `settings`, and the keys that say how to drive a server.
+    pub settings: Map<String, Value>,
+    pub env: BTreeMap<String, String>,
+    pub limits: EntryLimits,
+
+    pub backend: Backend,
+    pub path_map: PathMap,
+    pub index_inputs: IndexInputs,
+
+    pub alongside: bool,
+    /// The entry is not in the config file: it was added by `defaults`.
+    pub is_default: bool,
+    pub projects: ProjectGlobs,
+    pub marker: Marker,
+    worktrees: Option<bool>,
+    on_save: Option<bool>,
+
+    pub ignore: Vec<String>,
+    /// The exact search providers whose `ignore` also applies to this provider.
+    pub(super) inherits_ignore_from: Vec<ProviderEntry>,
+    leaves_out_untracked: bool,
+    index_paths: Vec<String>,
+}
+
+/// The facts from a plugin's manifest that routing needs. They come from the plugin's stored record, since
+/// a hook has no time to load the plugin, and a search must still answer if loading fails.
+#[derive(Clone, Copy, Default)]
+pub struct PluginTraits {
+    /// The plugin narrows a regex down to candidate files. Its index only saves work: reading every file
+    /// gives the same answer.
+    pub is_exact_search: bool,
+    /// The plugin's answers are about the working tree as it is now, and its jobs reach no host or server.
+    pub follows_working_tree: bool,
+}
+
+#[derive(Clone)]
+pub struct EntryLimits {
+    /// None for the default, which depends on the kind of call.
+    pub timeout: Option<Duration>,
+    pub memory_bytes: u64,
+    pub data_bytes: u64,
+}
+
+/// The keys that decide what an index holds, as the user wrote them. An index starts over when their digest
+/// changes, so the form of these values must stay the same in every release.
+#[derive(Clone)]
+pub struct IndexInputs {
+    /// `ProviderEntry::settings` without the recipes' `hits`, which only say how a reply is read.
+    pub settings: Map<String, Value>,
+    /// The server's `command` or `url`.
+    pub address: Option<String>,
+    pub args: Vec<String>,
+    pub cwd: Option<String>,
+    pub path_map: BTreeMap<String, String>,
+}
+
+impl ProviderEntry {
+    pub(super) fn parse(raw: &RawEntry) -> Result<Self, ConfigError> {
+        let plugin = raw.plugin.as_deref().unwrap_or(built_in::MCP.id);
+        let backend = Backend::parse(raw, plugin)?;
+        validate::check_entry(raw, plugin, &backend)?;
+        Ok(Self::new(raw, plugin, backend))
+    }
+
+    /// Parses an entry that does not come from the config file, such as the one that `plugin add` writes.
+    pub fn from_json(json: &Value) -> Result<Self> {
+        let raw = RawEntry::deserialize(json)?;
+        Self::parse(&raw).map_err(invalid_value_error)
+    }
+
+    /// Parses an entry that has a server and no `tools` yet, so that `probe` can connect to that server.
+    pub fn for_server(json: &Value) -> Result<Self> {
+        let raw = RawEntry::deserialize(json)?;
+        let backend = Backend::parse(&raw, built_in::MCP.id).map_err(invalid_value_error)?;
+        Ok(Self::new(&raw, built_in::MCP.id, backend))
+    }
+
+    /// Returns an entry that has only a name and a plugin.
+    pub fn for_plugin(name: &str, plugin: &str) -> Self {
+        let raw = RawEntry {
+            name: name.into(),
+            ..RawEntry::default()
+        };
+        Self::new(&raw, plugin, Backend::None)
+    }
+
+    fn new(raw: &RawEntry, plugin: &str, backend: Backend) -> Self {
+        let mut env = BTreeMap::new();
+        for (name, value) in &raw.env {
+            env.insert(name.clone(), value.to_text());
+        }
+        let limits = EntryLimits {
+            timeout: raw.timeout_ms.map(duration_from_millis),
+            memory_bytes: bytes_from_mib(raw.max_memory_mb.unwrap_or(DEFAULT_MEMORY_MIB)),
+            data_bytes: bytes_from_mib(raw.max_data_mb.unwrap_or(DEFAULT_DATA_MIB)),
+        };
+        let index_inputs = IndexInputs {
+            settings: plugin_settings(raw, raw.tools.as_ref().map(Tools::without_hit_pointers)),
+            address: backend.address().map(String::from),
+            args: raw.args.iter().map(|arg| arg.to_text()).collect(),
+            cwd: raw.cwd.clone(),
+            path_map: raw.path_map.clone(),
+        };
+        let leaves_out = raw.leaves_out.as_deref().unwrap_or_default();
+
+        Self {
+            name: raw.name.clone(),
+            description: raw.description.clone(),
+            plugin: plugin.into(),
+            pinned_digest: None,
+            traits: PluginTraits::default(),
+            settings: plugin_settings(raw, raw.tools.clone()),
+            env,
+            limits,
+            backend,
+            path_map: PathMap::parse(&raw.path_map),
+            index_inputs,
+            alongside: raw.alongside,
+            is_default: false,
+            projects: ProjectGlobs {
+                globs: raw.projects.clone(),
+            },
+            marker: Marker::from_raw(raw),
+            worktrees: raw.worktrees,
+            on_save: raw.on_save,
+            ignore: raw.ignore.clone(),
+            inherits_ignore_from: Vec::new(),
+            leaves_out_untracked: leaves_out.contains(&LeftOut::Untracked),
+            index_paths: raw.index_paths.clone(),
+        }
+    }
+
+    /// Returns a variable's value from the entry's `env`, or else from this process's environment.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        match self.env.get(name) {
+            Some(value) => Some(value.clone()),
+            None => std::env::var(name).ok(),
+        }
+    }
+
+    /// Makes the log redact the secrets in this entry from now on.
+    pub fn hide_secrets(&self) {
+        log::hide_secrets(self.env.clone());
+        match &self.backend {
+            Backend::None => {}
+            Backend::Stdio(server) => log::hide_secrets_in_arguments(&server.args),
+            Backend::Http(server) => log::hide_secrets([("url", &server.written_url)]),
+        }
+        for (name, value) in &self.settings {
+            if let Some(text) = value.as_str() {
+                log::hide_secrets([(name, text)]);
+            }
+        }
+    }
+
+    /// Returns the values that decide which server the entry reaches. They key what is cached about it.
+    pub fn server_identity(&self) -> Value {
+        json!([self.backend.address(), self.index_inputs.args, self.env])
+    }
+
+    /// Returns whether the provider accepts `project`: it has the marker, if one is required, and it matches
+    /// `projects`.
+    pub fn claims(&self, project: &Utf8Path) -> bool {
+        if self.marker.is_required() && !self.marker.exists_in(project) {
+            return false;
+        }
+        self.projects.matches(project)
+    }
+
+    /// Returns this provider's target for a project that the user named. It fails unless the provider claims
+    /// the project.
+    pub fn target_in(&self, project: &Utf8Path) -> Result<Target> {
+        let name = &self.name;
+        if !self.claims(project) {
+            let remedy = format!(
+                "widen its `projects`, or run: codeindex-sync claim --provider {}",
+                error::shell_word(name)
+            );
+            return Err(problem(format!("{name} does not claim {project}"), remedy));
+        }
+        Ok(Target::new(project, name))
+    }
+
+    /// Returns whether the plugin is `symbols` or `ranked`, whose tools are also commands of ours.
+    pub fn has_built_in_tools(&self) -> bool {
+        super::defaults::is_tool_plugin(&self.plugin)
+    }
+
+    /// Returns whether a linked worktree is a project of its own. If not, its main checkout is indexed.
+    pub fn indexes_worktrees(&self) -> bool {
+        self.worktrees.unwrap_or(self.traits.follows_working_tree)
+    }
+
+    /// Returns whether a running watcher queues this provider's job once edits pause.
+    pub fn syncs_on_save(&self) -> bool {
+        self.on_save.unwrap_or(self.traits.follows_working_tree)
+    }
+
+    /// Returns whether the user has set `onSave`, so that even a small project needs a watcher.
+    pub fn needs_watcher(&self) -> bool {
+        self.on_save == Some(true)
+    }
+
+    /// Returns where the backend keeps its index of `project`, as far as the entry says.
+    pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
+        self.index_paths
+            .iter()
+            .map(|path| project.join(paths::expand(path)))
+            .collect()
+    }
+
+    /// Returns the rules for the files of `project` that this provider does not get.
+    pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> Result<Ignore> {
+        let mut globs = self.ignore.clone();
+        // A repository of dotfiles may contain our own state folder.
+        if let Ok(state_dir) = paths::real(state_dir).strip_prefix(project) {
+            globs.push(format!("/{}/", globset::escape(state_dir.as_str())));
+        }
+
+        let mut ignore = Ignore::new(&globs)?;
+        ignore.add_list(self.inherited_ignore(project))?;
+        ignore.hides_untracked = git::is_in_checkout_of_home(project);
+        ignore.leaves_out_untracked = self.leaves_out_untracked;
+        Ok(ignore)
+    }
+
+    /// Returns the `ignore` globs that this provider inherits from the exact search of `project`.
+    pub fn inherited_ignore(&self, project: &Utf8Path) -> &[String] {
+        for search in &self.inherits_ignore_from {
+            if search.claims(project) {
+                return &search.ignore;
+            }
+        }
+        // `search` falls back to its first provider in the same way.
+        match self.inherits_ignore_from.first() {
+            Some(search) => &search.ignore,
+            None => &[],
+        }
+    }
+}
+
+fn invalid_value_error(error: ConfigError) -> anyhow::Error {
+    problem(error.to_string(), "correct that value")
+}
+
+/// Merges the keys that say how to drive a server with the entry's `settings`, which take precedence.
+fn plugin_settings(raw: &RawEntry, tools: Option<Tools>) -> Map<String, Value> {
+    let server_keys = [
+        ("tools", json!(tools)),
+        ("repoArg", json!(raw.repo_arg)),
+        ("busyMarkers", json!(raw.busy_markers)),
+        ("asyncIndexMarkers", json!(raw.async_index_markers)),
+        ("progressMarkers", json!(raw.progress_markers)),
+        ("completionMarkers", json!(raw.completion_markers)),
+        ("failureMarkers", json!(raw.failure_markers)),
+        ("pollIntervalMs", json!(raw.poll_interval_ms)),
+    ];
+    let mut settings = Map::new();
+    for (key, value) in server_keys {
+        if !value.is_null() {
+            settings.insert(key.into(), value);
+        }
+    }
+    settings.extend(raw.settings.clone());
+    settings
+}
+
+pub(super) fn duration_from_millis(milliseconds: f64) -> Duration {
+    Duration::from_millis(milliseconds.ceil() as u64)
+}
+
+fn bytes_from_mib(mebibytes: f64) -> u64 {
+    (mebibytes * BYTES_PER_MIB) as u64
+}

@@ -8,8 +8,8 @@ use camino::Utf8PathBuf;
 use crate::clock::Clock;
 use crate::config::{Config, ConfigFile, Watch};
 use crate::events::Events;
+use crate::locations::Locations;
 use crate::model::Target;
-use crate::places::Places;
 use crate::provider::installed::PluginRecords;
 use crate::provider::{Loader, link};
 use crate::queue::Queue;
@@ -21,7 +21,7 @@ use crate::{compat, log};
 /// gets a newer one from `reloaded` or `load`. Clones share the loaded plugins.
 #[derive(Clone)]
 pub struct App {
-    pub places: Places,
+    pub places: Locations,
     pub state: State,
     pub config: Arc<Config>,
     pub loader: Arc<Loader>,
@@ -40,13 +40,13 @@ pub enum Audience {
 
 impl App {
     /// Creates the state folder if need be, and reads the config.
-    pub fn open(places: &Places, events: Arc<dyn Events>) -> Result<Self> {
+    pub fn open(places: &Locations, events: Arc<dyn Events>) -> Result<Self> {
         let app = Self::load(places, Loader::new(&open_state(places)?, events).into())?;
         app.adopt_old_jobs().map(|()| app)
     }
 
     /// Only reads the config, so the loader's state folder need not be usable.
-    pub fn load(places: &Places, loader: Arc<Loader>) -> Result<Self> {
+    pub fn load(places: &Locations, loader: Arc<Loader>) -> Result<Self> {
         Ok(Self {
             config: load_config(places)?.into(),
             places: places.clone(),
@@ -100,14 +100,14 @@ impl App {
 
 /// Creates the state folder if need be, and sends the log there. Operations that must work
 /// whatever is in the config start from this, and not from an `App`.
-pub fn open_state(places: &Places) -> Result<State> {
+pub fn open_state(places: &Locations) -> Result<State> {
     let state = State::at(places);
     state.prepare()?;
     log::init(state.log_file());
     Ok(state)
 }
 
-pub fn config_file(places: &Places) -> ConfigFile<'_> {
+pub fn config_file(places: &Locations) -> ConfigFile<'_> {
     ConfigFile {
         places,
         ignores_wrong_type: compat::config::ignores_wrong_type,
@@ -116,7 +116,7 @@ pub fn config_file(places: &Places) -> ConfigFile<'_> {
 }
 
 /// Reads the config, and tells the log its size limit and the secrets to hide.
-pub fn load_config(places: &Places) -> Result<Config> {
+pub fn load_config(places: &Locations) -> Result<Config> {
     let mut config = config_file(places).load()?;
     let state = State::at(places);
     link::add_providers(&state, &mut config);

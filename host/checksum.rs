@@ -1,20 +1,26 @@
-//! A quick hash of a file's bytes. It notices change and damage, not forgery.
+//! A fast checksum of a file's content. It detects changes and damage, but is not cryptographic.
 
 use std::cell::RefCell;
 use std::hash::Hasher;
 use std::io::{self, Read};
 
-pub fn of(mut bytes: impl Read) -> io::Result<u64> {
-    thread_local! {
-        static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 128 << 10]);
-    }
+const BUFFER_BYTES: usize = 128 * 1024;
+
+thread_local! {
+    /// Each thread reuses one buffer, so that hashing a file does not allocate another.
+    static READ_BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; BUFFER_BYTES]);
+}
+
+/// Reads `reader` to its end, and returns the XXH3 hash of the bytes.
+pub fn from_reader(mut reader: impl Read) -> io::Result<u64> {
     let mut hasher = twox_hash::XxHash3_64::new();
-    BUFFER.with_borrow_mut(|buffer| {
+    READ_BUFFER.with_borrow_mut(|buffer| {
         loop {
-            match bytes.read(buffer)? {
-                0 => return Ok(hasher.finish()),
-                read => hasher.write(&buffer[..read]),
+            let bytes_read = reader.read(buffer)?;
+            if bytes_read == 0 {
+                return Ok(hasher.finish());
             }
+            hasher.write(&buffer[..bytes_read]);
         }
     })
 }

@@ -1,16 +1,19 @@
-//! The time of day, from a source that a test can set.
+//! Time: a clock that tests can set, and the sleep interval for loops that poll.
 
 #[cfg(test)]
 use std::sync::{Arc, Mutex};
-#[cfg(test)]
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The source of the current date and time.
 #[derive(Clone)]
 pub enum Clock {
     System,
-    /// A clock that stands still until a test moves it. Its clones move with it.
+    /// A clock that changes only when a test sets it. Its clones share the same time.
     #[cfg(test)]
     Manual(Arc<Mutex<Timestamp>>),
 }
@@ -27,10 +30,10 @@ impl Clock {
 
 #[cfg(test)]
 impl Clock {
+    /// Creates a manual clock that starts at a fixed date.
     pub fn manual() -> Self {
-        Clock::Manual(Arc::new(Mutex::new(
-            "2026-01-01T00:00:00Z".parse().unwrap(),
-        )))
+        let start: Timestamp = "2026-01-01T00:00:00Z".parse().unwrap();
+        Clock::Manual(Arc::new(Mutex::new(start)))
     }
 
     pub fn set(&self, time: Timestamp) {
@@ -40,7 +43,32 @@ impl Clock {
         *now.lock().unwrap() = time;
     }
 
-    pub fn advance(&self, by: Duration) {
-        self.set(self.now() + by);
+    pub fn advance(&self, duration: Duration) {
+        self.set(self.now() + duration);
+    }
+}
+
+/// Decides how long a polling loop sleeps. The interval is short after activity, and grows while
+/// the loop is idle.
+pub struct PollInterval {
+    last_activity: Instant,
+}
+
+impl PollInterval {
+    pub fn new() -> Self {
+        Self {
+            last_activity: Instant::now(),
+        }
+    }
+
+    /// Records that the loop has found work, which resets the interval to its minimum.
+    pub fn note_activity(&mut self) {
+        self.last_activity = Instant::now();
+    }
+
+    /// Returns how long to sleep: a quarter of the idle time so far, within fixed limits.
+    pub fn interval(&self) -> Duration {
+        let idle_time = self.last_activity.elapsed();
+        (idle_time / 4).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)
     }
 }

@@ -1,13 +1,13 @@
-//! Errors that know their remedy.
+//! Errors that carry a remedy: a hint that tells the user how to fix the error.
 
 use std::io::ErrorKind;
 
-/// What went wrong, and what the user can do about it.
+/// An error that only the user can fix, together with its remedy.
 #[derive(Debug)]
 struct Problem {
     message: String,
     remedy: String,
-    /// The kind of the I/O error that `message` tells of, if there was one.
+    /// The kind of the I/O error that `message` describes, if there was an I/O error.
     io_kind: Option<ErrorKind>,
 }
 
@@ -19,6 +19,7 @@ impl std::fmt::Display for Problem {
 
 impl std::error::Error for Problem {}
 
+/// Creates an error that only the user can fix. `remedy` tells the user what to do.
 pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow::Error {
     anyhow::Error::new(Problem {
         message: message.into(),
@@ -27,8 +28,8 @@ pub fn problem(message: impl Into<String>, remedy: impl Into<String>) -> anyhow:
     })
 }
 
-/// The error with a remedy that fits better than the general one.
-pub fn with_remedy_of(error: anyhow::Error, remedy: &str) -> anyhow::Error {
+/// Returns an error with the same message and I/O error kind as `error`, but with the given remedy.
+pub fn replace_remedy(error: anyhow::Error, remedy: &str) -> anyhow::Error {
     anyhow::Error::new(Problem {
         message: format!("{error:#}"),
         remedy: remedy.into(),
@@ -36,10 +37,11 @@ pub fn with_remedy_of(error: anyhow::Error, remedy: &str) -> anyhow::Error {
     })
 }
 
+/// Returns the kind of the I/O error that caused `error`, or `None` if the cause was not I/O.
 pub fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
     for cause in error.chain() {
-        if let Some(cause) = cause.downcast_ref::<std::io::Error>() {
-            return Some(cause.kind());
+        if let Some(io_error) = cause.downcast_ref::<std::io::Error>() {
+            return Some(io_error.kind());
         }
         if let Some(problem) = cause.downcast_ref::<Problem>() {
             return problem.io_kind;
@@ -48,37 +50,42 @@ pub fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
     None
 }
 
-/// Whether only the user can mend the error, so that trying again is pointless.
-pub fn needs_user(error: &anyhow::Error) -> bool {
+/// Returns whether only the user can fix the error, so that retrying is pointless.
+pub fn needs_user_action(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<Problem>())
 }
 
+/// Returns the error's own remedy, or else a general remedy for a common kind of I/O error.
 pub fn remedy(error: &anyhow::Error) -> Option<&str> {
-    if let Some(problem) = error
-        .chain()
-        .find_map(|cause| cause.downcast_ref::<Problem>())
-    {
-        return Some(&problem.remedy);
+    for cause in error.chain() {
+        if let Some(problem) = cause.downcast_ref::<Problem>() {
+            return Some(&problem.remedy);
+        }
     }
+
     match io_kind(error)? {
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
-            Some("give your user the right to that path")
+            Some("give your user permission to access that path")
         }
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Some("free some space on that disk"),
         _ => None,
     }
 }
 
-/// The error and its remedy as one text, for the log and for stored failures.
-pub fn with_remedy(error: &anyhow::Error) -> String {
+/// Formats the error and its remedy as one string, for the log and for stored failures.
+pub fn format_with_remedy(error: &anyhow::Error) -> String {
     match remedy(error) {
         Some(remedy) => format!("{error:#} → {remedy}"),
         None => format!("{error:#}"),
     }
 }
 
-/// A word as it must be typed in a shell, for remedies that name a command.
-pub fn shell_word(word: impl AsRef<str>) -> String {
-    let word = word.as_ref();
-    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
+/// Quotes an argument for a shell if it needs quoting, as in a remedy that names a command.
+pub fn shell_quote(argument: impl AsRef<str>) -> String {
+    let argument = argument.as_ref();
+    match shlex::try_quote(argument) {
+        Ok(quoted) => quoted.into_owned(),
+        // An argument that contains a NUL cannot be quoted.
+        Err(_) => argument.to_owned(),
+    }
 }

@@ -1,74 +1,80 @@
-//! How work tells a waiting user what is going on, without knowing who listens or how it is shown.
-//! Results never travel this way: an operation returns those in its report.
+//! Carries progress and warnings from running work to a front end, which decides how to show them.
+//! Results are never sent as events: an operation returns its results in its report.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+/// The front end as running work sees it: a receiver of notices, and a source of cancellation.
 pub trait Events: Send + Sync {
-    /// Explains a delay. Only a person who is watching needs to see this.
+    /// Explains a delay. Only a person who is watching needs to see the text.
     fn waiting(&self, text: &str);
 
-    /// Something that the user should know now, since the report may be a long time coming.
+    /// Reports a warning at once, because the operation's report may come much later.
     fn warning(&self, text: &str);
 
-    /// Announces a call that may take long. The call has ended when the returned `Progress` is dropped.
+    /// Announces a task that may take long. Dropping the returned `Progress` ends the task.
     fn begin_task(&self, label: &str) -> Progress;
 
-    /// When a question stops waiting for a job, and leaves it running. None if it waits to the end.
-    fn end_of_patience(&self) -> Option<Instant> {
+    /// Returns the time at which a query stops waiting for a job, and leaves the job running.
+    /// `None` means that the query waits until the job ends.
+    fn job_wait_deadline(&self) -> Option<Instant> {
         None
     }
 
-    /// The asker no longer wants the work done.
+    /// Returns whether the client has cancelled the request.
     fn is_cancelled(&self) -> bool {
         false
     }
 }
 
-/// Where a long call says how far it has come.
+/// A shared handle through which a long task reports its progress.
 pub type Progress = Arc<dyn ProgressSink>;
 
+/// Receives the progress of one task.
 pub trait ProgressSink: Send + Sync {
-    /// The call is still running, though it has nothing new to report.
+    /// Signals that the task is still running, though it has no new progress to report.
     fn tick(&self);
 
+    /// Reports that `done` units of work are finished. `total` is `None` if it is unknown.
     fn report(&self, done: f64, total: Option<f64>, message: &str);
 
-    /// See `Events::is_cancelled`.
+    /// Returns whether the client has cancelled the request.
     fn is_cancelled(&self) -> bool {
         false
     }
 }
 
-/// Discards every event, for work that nobody watches.
-pub struct Unwatched;
+/// Discards all events and progress, for work that has no user to show them to.
+pub struct SilentEvents;
 
-impl Events for Unwatched {
-    fn waiting(&self, _: &str) {}
+impl Events for SilentEvents {
+    fn waiting(&self, _text: &str) {}
 
-    fn warning(&self, _: &str) {}
+    fn warning(&self, _text: &str) {}
 
-    fn begin_task(&self, _: &str) -> Progress {
-        Arc::new(Unwatched)
+    fn begin_task(&self, _label: &str) -> Progress {
+        Arc::new(SilentEvents)
     }
 }
 
-impl ProgressSink for Unwatched {
+impl ProgressSink for SilentEvents {
     fn tick(&self) {}
 
-    fn report(&self, _: f64, _: Option<f64>, _: &str) {}
+    fn report(&self, _done: f64, _total: Option<f64>, _message: &str) {}
 }
 
+/// The listener is global because any layer may have to wait for a lock.
 static LONG_WAIT_LISTENER: OnceLock<fn(&str)> = OnceLock::new();
 
-/// From now on, `listener` hears what this process is waiting for, whenever a wait is long. It is global
-/// because any layer may have to wait for a lock.
-pub fn listen_to_long_waits(listener: fn(&str)) {
+/// Sets the function that `explain_if_slow` calls to say what this process is waiting for.
+/// Only the first call has an effect.
+pub fn set_long_wait_listener(listener: fn(&str)) {
     LONG_WAIT_LISTENER.get_or_init(|| listener);
 }
 
-/// Runs `work`. If that takes longer than `delay`, the listener gets the text of `describe`.
+/// Runs `work`. If `work` takes longer than `delay`, passes the text that `describe` returns to the
+/// long-wait listener.
 pub fn explain_if_slow<T>(
     delay: Duration,
     describe: impl FnOnce() -> String + Send,
@@ -77,15 +83,19 @@ pub fn explain_if_slow<T>(
     let Some(listener) = LONG_WAIT_LISTENER.get() else {
         return work();
     };
-    let (still_working, ended) = mpsc::channel::<()>();
-    std::thread::scope(|threads| {
-        // Without a thread the work is only silent.
-        let _ = std::thread::Builder::new().spawn_scoped(threads, move || {
-            if ended.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
+
+    // No message is ever sent. Dropping the sender tells the timer thread that the work has ended.
+    let (sender, receiver) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        // If the timer thread cannot be started, the work still runs, but without an explanation.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+            if receiver.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) {
                 listener(&describe());
             }
         });
-        let _dropped_at_the_end = still_working;
-        work()
+
+        let result = work();
+        drop(sender);
+        result
     })
 }

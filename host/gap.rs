@@ -1,5 +1,7 @@
-//! What an answer lacks. A gap is data until `Gap::describe` words it, so that stderr, `--json` and an
-//! agent's reply all say the same.
+//! Gaps: the parts of a project that an answer does not cover.
+//!
+//! A `Gap` is plain data. Only `Gap::describe` turns it into text, so that stderr, `--json` and the
+//! reply to an agent all have the same message.
 
 use std::collections::BTreeSet;
 
@@ -8,44 +10,54 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::checkout::names;
-use crate::error::shell_word;
-use crate::{log, paths, words};
+use crate::error::shell_quote;
+use crate::{formatting, log, paths};
 
-/// A message names files until it has this many, or this many bytes of them. `--json` has them all.
-const NAMED_FILES: usize = 10;
-const NAMED_BYTES: usize = 250;
-/// A remedy names up to this many files. For more, it names their folder and their extensions.
-const FILES_IN_A_REMEDY: usize = 3;
-const EXTENSIONS_IN_A_REMEDY: usize = 5;
+/// A message lists at most this many files. `--json` has all of them.
+const MAX_FILES_IN_MESSAGE: usize = 10;
+/// A message lists no further file once the listed paths are longer than this in total.
+const MAX_PATH_BYTES_IN_MESSAGE: usize = 250;
+/// A search command in a remedy lists at most this many files. For more files, it has their common
+/// folder and a glob of their extensions.
+const MAX_FILES_IN_REMEDY: usize = 3;
+/// With more extensions than this, the search in a remedy has no glob.
+const MAX_EXTENSIONS_IN_REMEDY: usize = 5;
 
+/// Something that an answer does not cover, and the cause.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gap {
     pub project: Utf8PathBuf,
-    /// Relative to the project, and sorted. Empty if the gap does not lie in particular files.
+    /// The affected paths, sorted and relative to the project. The list is empty if the gap is not
+    /// about particular files.
     pub paths: Vec<String>,
-    pub cause: Cause,
+    pub cause: GapCause,
 }
 
+/// Why an answer has a gap.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cause {
-    /// The index does not hold the project as it is now.
+pub enum GapCause {
+    /// The index is out of date.
     Behind { provider: String, reason: String },
-    /// The backend lacks something that no job will give it.
+    /// The backend's index is incomplete in a way that no job can fix.
     LeftOut { provider: String, reason: String },
-    /// The answer is about the main checkout, though it was asked in a linked worktree.
+    /// The query was made in a linked worktree, but the answer is about the main checkout.
     MainCheckout { provider: String },
-    /// The paths are repositories inside the checkout, which have indexes of their own.
+    /// The gap's paths are repositories inside the checkout, which have their own indexes.
     NestedRepositories,
-    /// The paths are submodules that have not been checked out.
+    /// The gap's paths are submodules that have not been checked out.
     AbsentSubmodules,
-    /// The paths are the files and folders that a sparse checkout leaves out.
+    /// The gap's paths are the files and folders that a sparse checkout leaves out.
     OutsideSparseCheckout,
-    /// The checkout is the home folder, and untracked files were read only in these paths of the project.
-    UntrackedInHome { read_in: Vec<String> },
-    /// The files were not examined, or not wholly. `word` is what was asked for, if each of them contains it.
+    /// The checkout is the home folder, so most untracked files were not read.
+    UntrackedInHome {
+        /// The only paths in which untracked files were read, relative to the project.
+        read_in: Vec<String>,
+    },
+    /// The gap's paths are files that were not examined, or only partly.
     Files {
         kind: FileGap,
         reason: String,
+        /// The word that the query asked for, if each of the files contains it.
         word: Option<String>,
     },
 }
@@ -53,14 +65,23 @@ pub enum Cause {
 /// The kinds of gap that a plugin can report.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FileGap {
+    /// The index does not hold the files, and there were too many to read during the call.
     Behind,
+    /// The files changed while they were being read.
     Changed,
+    /// The files were not read.
     NotRead,
+    /// Only parts of the files could be parsed.
     PartlyParsed,
+    /// The files are in a language that the plugin does not parse.
     OtherLanguage,
+    /// The files hold prose or data, and not code.
     Prose,
+    /// The word occurs in a string literal.
     String,
+    /// The word occurs in a comment.
     Comment,
+    /// The files may refer to the name by another spelling, such as `<my-button>` for `MyButton`.
     OtherSpelling,
 }
 
@@ -77,6 +98,7 @@ impl FileGap {
         Self::OtherSpelling,
     ];
 
+    /// Returns the name that plugins and `--json` use for this kind.
     fn name(self) -> &'static str {
         match self {
             Self::Behind => "behind",
@@ -91,7 +113,8 @@ impl FileGap {
         }
     }
 
-    /// A plugin for a later WIT may know more kinds than we do.
+    /// Parses a kind's name. An unknown name becomes `NotRead`, because a plugin that was built for a
+    /// later WIT version may report new kinds.
     pub fn from_name(name: &str) -> Self {
         Self::ALL
             .into_iter()
@@ -100,28 +123,31 @@ impl FileGap {
     }
 }
 
-/// Who reads a gap. Paths are worded relative to the folder.
+/// Who a gap is described for. This decides the form of the remedy, and the folder that paths are
+/// relative to.
 #[derive(Clone, Copy)]
-pub enum Reader<'a> {
-    /// Remedies are commands.
+pub enum GapAudience<'a> {
+    /// A user whose shell is in the given folder. Remedies are shell commands.
     Shell(&'a Utf8Path),
-    /// Remedies are calls of the tools of `serve`, where there is such a tool.
-    /// `is_elsewhere` says that the call named a `project`, which a remedy must name too.
+    /// A client of `serve`. Remedies are tool calls, where a suitable tool exists.
     Agent {
         root: &'a Utf8Path,
-        is_elsewhere: bool,
+        /// Whether the call had a `project` argument, which the call in a remedy must repeat.
+        has_project_argument: bool,
     },
 }
 
-impl Reader<'_> {
-    fn folder(&self) -> &Utf8Path {
+impl GapAudience<'_> {
+    /// Returns the folder that paths are shown relative to.
+    fn base_folder(&self) -> &Utf8Path {
         match self {
-            Reader::Shell(folder) | Reader::Agent { root: folder, .. } => folder,
+            GapAudience::Shell(current_dir) => current_dir,
+            GapAudience::Agent { root, .. } => root,
         }
     }
 }
 
-/// A gap in words. It is the `data` of a `{"type": "gap"}` line.
+/// A gap as text. In JSON output, this is the `data` of a `{"type": "gap"}` line.
 #[derive(Serialize)]
 pub struct GapDescription {
     pub kind: &'static str,
@@ -141,7 +167,7 @@ impl std::fmt::Display for GapDescription {
 }
 
 impl Gap {
-    pub fn new(project: &Utf8Path, paths: Vec<String>, cause: Cause) -> Self {
+    pub fn new(project: &Utf8Path, paths: Vec<String>, cause: GapCause) -> Self {
         Self {
             project: project.into(),
             paths,
@@ -149,258 +175,311 @@ impl Gap {
         }
     }
 
+    /// Creates a gap for files that were not fully examined.
     pub fn in_files(project: &Utf8Path, paths: Vec<String>, kind: FileGap, reason: &str) -> Self {
-        Self::new(
-            project,
-            paths,
-            Cause::Files {
-                kind,
-                reason: reason.into(),
-                word: None,
-            },
-        )
+        let cause = GapCause::Files {
+            kind,
+            reason: reason.into(),
+            word: None,
+        };
+        Self::new(project, paths, cause)
     }
 
-    /// Whether files changed while they were read, so that asking again may give a whole answer.
+    /// Returns whether files changed while they were read, so that a retry may give a complete answer.
     pub fn is_from_concurrent_change(&self) -> bool {
-        matches!(
-            self.cause,
-            Cause::Files {
-                kind: FileGap::Changed,
-                ..
-            }
-        )
+        self.file_gap() == Some(FileGap::Changed)
     }
 
-    /// Whether a tool had to read more files than it could, since the index does not hold them.
+    /// Returns whether a tool skipped files that are not in the index, because it had too many to read.
     pub fn is_from_missing_index(&self) -> bool {
-        matches!(
-            self.cause,
-            Cause::Files {
-                kind: FileGap::Behind,
-                ..
-            }
-        )
+        self.file_gap() == Some(FileGap::Behind)
     }
 
-    pub fn describe(&self, reader: Reader) -> GapDescription {
-        let paths: Vec<String> = self
+    /// Formats the gap's message, paths and remedy for `audience`.
+    pub fn describe(&self, audience: GapAudience) -> GapDescription {
+        let display_paths: Vec<String> = self
             .paths
             .iter()
-            .map(|path| self.as_seen_by(reader, path))
+            .map(|path| self.display_path(audience, path))
             .collect();
-        let message = log::clean(&self.message(&paths));
         GapDescription {
-            kind: self.kind(),
-            message,
-            remedy: self.remedy(reader, &paths),
-            paths,
+            kind: self.kind_name(),
+            message: log::clean(&self.message(&display_paths)),
+            remedy: self.remedy(audience, &display_paths),
+            paths: display_paths,
         }
     }
 
-    fn kind(&self) -> &'static str {
+    /// Returns the kind of a `GapCause::Files` gap, or `None` for any other cause.
+    fn file_gap(&self) -> Option<FileGap> {
         match &self.cause {
-            Cause::Behind { .. } => FileGap::Behind.name(),
-            Cause::LeftOut { .. }
-            | Cause::UntrackedInHome { .. }
-            | Cause::AbsentSubmodules
-            | Cause::OutsideSparseCheckout => FileGap::NotRead.name(),
-            Cause::MainCheckout { .. } | Cause::NestedRepositories => "other-checkout",
-            Cause::Files { kind, .. } => kind.name(),
+            GapCause::Files { kind, .. } => Some(*kind),
+            _ => None,
         }
     }
 
-    /// Empty for the reader's own folder.
-    fn as_seen_by(&self, reader: Reader, path: &str) -> String {
-        paths::relative(&paths::lexical(&self.project.join(path)), reader.folder()).into()
+    /// Returns the `kind` that the JSON output has for this gap.
+    fn kind_name(&self) -> &'static str {
+        match &self.cause {
+            GapCause::Behind { .. } => FileGap::Behind.name(),
+            GapCause::LeftOut { .. }
+            | GapCause::UntrackedInHome { .. }
+            | GapCause::AbsentSubmodules
+            | GapCause::OutsideSparseCheckout => FileGap::NotRead.name(),
+            GapCause::MainCheckout { .. } | GapCause::NestedRepositories => "other-checkout",
+            GapCause::Files { kind, .. } => kind.name(),
+        }
     }
 
-    fn message(&self, paths: &[String]) -> String {
+    /// Converts a path that is relative to the project into a path that is relative to the audience's
+    /// base folder. The result is empty for the base folder itself.
+    fn display_path(&self, audience: GapAudience, path: &str) -> String {
+        let absolute_path = paths::normalize(&self.project.join(path));
+        paths::relative_to(&absolute_path, audience.base_folder()).into()
+    }
+
+    fn message(&self, display_paths: &[String]) -> String {
         let project = &self.project;
-        let files = name_files(paths);
+        let file_list = format_path_list(display_paths);
         match &self.cause {
-            Cause::Behind { provider, reason } => {
+            GapCause::Behind { provider, reason } => {
                 format!("the index of {project} in {provider} is behind: {reason}")
             }
-            Cause::LeftOut { provider, reason } => format!("{provider} is incomplete: {reason}"),
-            Cause::MainCheckout { provider } => {
+            GapCause::LeftOut { provider, reason } => format!("{provider} is incomplete: {reason}"),
+            GapCause::MainCheckout { provider } => {
                 format!(
                     "{provider} does not index linked worktrees, so this answer is about {project}"
                 )
             }
-            Cause::UntrackedInHome { read_in } => {
-                let folders: Vec<String> = read_in
-                    .iter()
-                    .map(|path| project.join(path).into())
-                    .collect();
-                let outside = if folders.is_empty() {
-                    String::new()
-                } else {
-                    format!(" outside {}", name_files(&folders))
-                };
-                format!(
-                    "untracked files{outside} are not covered, since this checkout is the home folder"
-                )
+            GapCause::UntrackedInHome { read_in } => untracked_in_home_message(project, read_in),
+            GapCause::AbsentSubmodules => {
+                format!("submodules that are not checked out are not covered: {file_list}")
             }
-            Cause::AbsentSubmodules => {
-                format!("submodules that are not checked out are not covered: {files}")
+            GapCause::OutsideSparseCheckout => {
+                format!("what the sparse checkout leaves out is not covered: {file_list}")
             }
-            Cause::OutsideSparseCheckout => {
-                format!("what the sparse checkout leaves out is not covered: {files}")
+            GapCause::NestedRepositories => {
+                format!("repositories inside this one are not covered: {file_list}")
             }
-            Cause::NestedRepositories => {
-                format!("repositories inside this one are not covered: {files}")
-            }
-            Cause::Files {
+            GapCause::Files {
                 kind: FileGap::Prose,
                 word,
                 ..
             } => {
-                let count = words::count(paths.len(), "prose or data file");
+                let file_count = formatting::pluralize(display_paths.len(), "prose or data file");
                 match word {
-                    Some(word) => format!("{word} also occurs in {count}"),
-                    None => format!("not covered: {count}"),
+                    Some(word) => format!("{word} also occurs in {file_count}"),
+                    None => format!("not covered: {file_count}"),
                 }
             }
-            Cause::Files {
-                reason,
-                word: Some(word),
-                ..
-            } => format!("{word} also occurs in {files} ({reason})"),
-            Cause::Files {
-                reason, word: None, ..
-            } => format!("results may be missing from {files} ({reason})"),
+            GapCause::Files { reason, word, .. } => match word {
+                Some(word) => format!("{word} also occurs in {file_list} ({reason})"),
+                None => format!("results may be missing from {file_list} ({reason})"),
+            },
         }
     }
 
-    fn remedy(&self, reader: Reader, paths: &[String]) -> Option<String> {
+    /// Returns what the audience can do to get the missing results, or `None` if there is no advice.
+    fn remedy(&self, audience: GapAudience, display_paths: &[String]) -> Option<String> {
         match &self.cause {
-            Cause::Behind { provider, .. } => {
-                let mut command =
-                    format!("codeindex-sync sync --provider {}", shell_word(provider));
-                if reader.folder() != self.project {
-                    command += &format!(" {}", shell_word(&self.project));
+            GapCause::Behind { provider, .. } => Some(self.sync_remedy(audience, provider)),
+            GapCause::AbsentSubmodules => {
+                Some(self.git_remedy(audience, "submodule update --init --recursive"))
+            }
+            GapCause::OutsideSparseCheckout => {
+                Some(self.git_remedy(audience, "sparse-checkout disable"))
+            }
+            GapCause::NestedRepositories => match audience {
+                GapAudience::Shell(_) => Some("ask in there".into()),
+                GapAudience::Agent { .. } => Some("pass one as `project` to ask in there".into()),
+            },
+            GapCause::Files { kind, word, .. } => match kind {
+                FileGap::Behind => Some("ask about a smaller folder".into()),
+                FileGap::Changed => Some("ask again".into()),
+                FileGap::Prose => None,
+                _ => {
+                    let word = word.as_deref()?;
+                    Some(self.search_remedy(audience, word, display_paths))
                 }
-                Some(format!("run `{command}`"))
-            }
-            Cause::AbsentSubmodules => {
-                Some(self.git_remedy(reader, "submodule update --init --recursive"))
-            }
-            Cause::OutsideSparseCheckout => {
-                Some(self.git_remedy(reader, "sparse-checkout disable"))
-            }
-            Cause::NestedRepositories => Some(match reader {
-                Reader::Shell(_) => "ask in there".into(),
-                Reader::Agent { .. } => "pass one as `project` to ask in there".into(),
-            }),
-            Cause::Files {
-                kind: FileGap::Behind,
-                ..
-            } => Some("ask about a smaller folder".into()),
-            Cause::Files {
-                kind: FileGap::Changed,
-                ..
-            } => Some("ask again".into()),
-            Cause::Files {
-                kind: FileGap::Prose,
-                ..
-            } => None,
-            Cause::Files {
-                word: Some(word), ..
-            } => Some(self.search_for(word, reader, paths)),
-            Cause::Files { word: None, .. }
-            | Cause::LeftOut { .. }
-            | Cause::MainCheckout { .. }
-            | Cause::UntrackedInHome { .. } => None,
+            },
+            GapCause::LeftOut { .. }
+            | GapCause::MainCheckout { .. }
+            | GapCause::UntrackedInHome { .. } => None,
         }
     }
 
-    fn git_remedy(&self, reader: Reader, command: &str) -> String {
-        match reader {
-            Reader::Shell(folder) if folder == self.project => {
-                format!("to get them, run `git {command}`")
+    /// Returns the remedy of syncing the provider's index of the project.
+    fn sync_remedy(&self, audience: GapAudience, provider: &str) -> String {
+        let mut command = format!("codeindex-sync sync --provider {}", shell_quote(provider));
+        if audience.base_folder() != self.project {
+            command += &format!(" {}", shell_quote(&self.project));
+        }
+        format!("run `{command}`")
+    }
+
+    /// Returns the remedy of running git in the project, with the given arguments.
+    fn git_remedy(&self, audience: GapAudience, arguments: &str) -> String {
+        if let GapAudience::Shell(current_dir) = audience
+            && current_dir == self.project
+        {
+            return format!("to get them, run `git {arguments}`");
+        }
+        let project = shell_quote(&self.project);
+        format!("to get them, run `git -C {project} {arguments}`")
+    }
+
+    /// Returns the remedy of searching the gap's files for `word`. The search may match other files too.
+    fn search_remedy(&self, audience: GapAudience, word: &str, display_paths: &[String]) -> String {
+        let search = self.suggest_search(audience, word, display_paths);
+        match audience {
+            GapAudience::Shell(_) => {
+                format!("to see the lines, run `{}`", search.to_shell_command())
             }
-            _ => format!(
-                "to get them, run `git -C {} {command}`",
-                shell_word(&self.project)
-            ),
+            GapAudience::Agent {
+                root,
+                has_project_argument,
+            } => {
+                let project = if has_project_argument {
+                    Some(root)
+                } else {
+                    None
+                };
+                let arguments = search.to_tool_arguments(project);
+                format!("to see the lines, call search with {arguments}")
+            }
         }
     }
 
-    /// The search that shows the lines with the word. It may show lines of other files too.
-    fn search_for(&self, word: &str, reader: Reader, paths: &[String]) -> String {
-        let max_paths = match reader {
-            Reader::Shell(_) => FILES_IN_A_REMEDY,
-            Reader::Agent { .. } => 1,
+    /// Chooses the options of a search for `word` that covers all of the gap's files.
+    fn suggest_search<'a>(
+        &self,
+        audience: GapAudience,
+        word: &'a str,
+        display_paths: &[String],
+    ) -> SuggestedSearch<'a> {
+        let max_paths = match audience {
+            GapAudience::Shell(_) => MAX_FILES_IN_REMEDY,
+            // The `search` tool takes a single path.
+            GapAudience::Agent { .. } => 1,
         };
-        let mut places = Vec::new();
+        let can_list_files = display_paths.len() <= max_paths
+            && display_paths.iter().all(|path| names::is_plain(path));
+
+        let mut search_paths = Vec::new();
         let mut glob = None;
-        if paths.len() <= max_paths && paths.iter().all(|path| names::is_plain(path)) {
-            places.extend_from_slice(paths);
+        if can_list_files {
+            search_paths.extend_from_slice(display_paths);
         } else {
-            let folder = self.as_seen_by(reader, common_folder(&self.paths));
+            let folder = self.display_path(audience, common_folder(&self.paths));
             if !folder.is_empty() {
-                places.push(folder);
+                search_paths.push(folder);
             }
-            glob = extension_glob(paths);
+            glob = extension_glob(display_paths);
         }
 
-        // In a string, an escape such as `\n` may run into the word. A notebook keeps its code in strings.
-        let is_whole_word = self.kind() != FileGap::String.name()
-            && !paths.iter().any(|path| path.ends_with(".ipynb"));
-        if let Reader::Agent { root, is_elsewhere } = reader {
-            let mut arguments = json!({"pattern": word, "word": is_whole_word});
-            if is_elsewhere {
-                arguments["project"] = json!(root);
-            }
-            if let Some(place) = places.first() {
-                arguments["path"] = json!(place);
-            }
-            if let Some(glob) = glob {
-                arguments["glob"] = json!(glob);
-            }
-            return format!("to see the lines, call search with {arguments}");
+        // In a string literal, an escape such as `\n` may directly precede the word, and a whole-word
+        // search would miss it. A notebook stores its code in JSON strings.
+        let may_be_in_string = self.file_gap() == Some(FileGap::String)
+            || display_paths.iter().any(|path| path.ends_with(".ipynb"));
+
+        SuggestedSearch {
+            word,
+            is_whole_word: !may_be_in_string,
+            paths: search_paths,
+            glob,
         }
-        let flags = if is_whole_word { "-wF" } else { "-F" };
-        let mut command = format!("codeindex-sync search {flags} {}", shell_word(word));
-        if let Some(glob) = glob {
-            command += &format!(" -g {}", shell_word(glob));
-        }
-        for place in places {
-            let place = if place.starts_with('-') {
-                format!("./{place}")
-            } else {
-                place
-            };
-            command += &format!(" {}", shell_word(place));
-        }
-        format!("to see the lines, run `{command}`")
     }
 }
 
-/// Such as `a, b and 2 more`.
-fn name_files(paths: &[String]) -> String {
-    let mut named = Vec::new();
-    let mut bytes = 0;
-    for path in paths.iter().take(NAMED_FILES) {
-        if bytes > NAMED_BYTES {
+/// A search that a remedy suggests.
+struct SuggestedSearch<'a> {
+    word: &'a str,
+    is_whole_word: bool,
+    /// The files or the folder to search. An empty list means the audience's base folder.
+    paths: Vec<String>,
+    glob: Option<String>,
+}
+
+impl SuggestedSearch<'_> {
+    fn to_shell_command(&self) -> String {
+        let flags = if self.is_whole_word { "-wF" } else { "-F" };
+        let mut command = format!("codeindex-sync search {flags} {}", shell_quote(self.word));
+        if let Some(glob) = &self.glob {
+            command += &format!(" -g {}", shell_quote(glob));
+        }
+
+        for path in &self.paths {
+            // A path that starts with a dash would be parsed as a flag.
+            let argument = if path.starts_with('-') {
+                shell_quote(format!("./{path}"))
+            } else {
+                shell_quote(path)
+            };
+            command += &format!(" {argument}");
+        }
+        command
+    }
+
+    /// Returns the arguments for the `search` tool of `serve`.
+    fn to_tool_arguments(&self, project: Option<&Utf8Path>) -> serde_json::Value {
+        let mut arguments = json!({"pattern": self.word, "word": self.is_whole_word});
+        if let Some(project) = project {
+            arguments["project"] = json!(project);
+        }
+        if let Some(path) = self.paths.first() {
+            arguments["path"] = json!(path);
+        }
+        if let Some(glob) = &self.glob {
+            arguments["glob"] = json!(glob);
+        }
+        arguments
+    }
+}
+
+/// Returns the message for `GapCause::UntrackedInHome`.
+fn untracked_in_home_message(project: &Utf8Path, read_in: &[String]) -> String {
+    if read_in.is_empty() {
+        return "untracked files are not covered, since this checkout is the home folder".into();
+    }
+
+    let folders: Vec<String> = read_in
+        .iter()
+        .map(|path| project.join(path).into())
+        .collect();
+    let folder_list = format_path_list(&folders);
+    format!(
+        "untracked files outside {folder_list} are not covered, since this checkout is the home folder"
+    )
+}
+
+/// Lists the first paths and counts the others, as in `a, b and 2 more`.
+fn format_path_list(paths: &[String]) -> String {
+    let mut shown_paths = Vec::new();
+    let mut shown_bytes = 0;
+    for path in paths.iter().take(MAX_FILES_IN_MESSAGE) {
+        if shown_bytes > MAX_PATH_BYTES_IN_MESSAGE {
             break;
         }
-        bytes += path.len();
-        named.push(names::quote(path));
+        shown_bytes += path.len();
+        shown_paths.push(names::quote(path));
     }
-    match paths.len() - named.len() {
-        0 => named.join(", "),
-        others => format!("{} and {others} more", named.join(", ")),
+
+    let list = shown_paths.join(", ");
+    let omitted_count = paths.len() - shown_paths.len();
+    if omitted_count == 0 {
+        list
+    } else {
+        format!("{list} and {omitted_count} more")
     }
 }
 
-/// The innermost folder that holds all the `paths`, and whose name can be typed. Empty for the top.
+/// Returns the innermost folder that contains all the `paths` and whose name needs no escaping.
+/// The empty string means the project's top folder.
 fn common_folder(paths: &[String]) -> &str {
-    let Some(first) = paths.first() else {
+    let Some(first_path) = paths.first() else {
         return "";
     };
-    for folder in paths::folders_above(first).rev() {
+    for folder in paths::parent_folders(first_path).rev() {
         if names::is_plain(folder) && paths.iter().all(|path| paths::is_within(path, folder)) {
             return folder;
         }
@@ -408,22 +487,26 @@ fn common_folder(paths: &[String]) -> &str {
     ""
 }
 
-/// Such as `*.{kt,kts}`. None if the paths have too many extensions, or one has none.
+/// Returns a glob for the extensions of `paths`, such as `*.{kt,kts}`. Returns `None` if there are too
+/// many extensions, or if a path has no alphanumeric extension.
 fn extension_glob(paths: &[String]) -> Option<String> {
-    let mut extensions = BTreeSet::new();
+    let mut unique_extensions = BTreeSet::new();
     for path in paths {
         let extension = Utf8Path::new(path).extension()?;
         if extension.is_empty() || !extension.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return None;
         }
-        extensions.insert(extension);
+        unique_extensions.insert(extension);
     }
-    match Vec::from_iter(extensions).as_slice() {
-        [only] => Some(format!("*.{only}")),
-        several if several.len() <= EXTENSIONS_IN_A_REMEDY => {
-            Some(format!("*.{{{}}}", several.join(",")))
-        }
-        _ => None,
+    if unique_extensions.len() > MAX_EXTENSIONS_IN_REMEDY {
+        return None;
+    }
+
+    let extensions: Vec<&str> = unique_extensions.into_iter().collect();
+    if extensions.len() == 1 {
+        Some(format!("*.{}", extensions[0]))
+    } else {
+        Some(format!("*.{{{}}}", extensions.join(",")))
     }
 }
 
@@ -431,66 +514,64 @@ fn extension_glob(paths: &[String]) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn with_word(kind: FileGap, paths: &[&str]) -> Gap {
-        let cause = Cause::Files {
+    /// Returns a gap in the project `/shop`, for files that contain the word `total`.
+    fn gap_with_word(kind: FileGap, paths: &[&str]) -> Gap {
+        let cause = GapCause::Files {
             kind,
             reason: "in another language".into(),
             word: Some("total".into()),
         };
-        Gap::new(
-            "/shop".into(),
-            paths.iter().map(ToString::to_string).collect(),
-            cause,
-        )
+        let paths = paths.iter().map(ToString::to_string).collect();
+        Gap::new("/shop".into(), paths, cause)
     }
 
     #[track_caller]
-    fn check_search(paths: &[&str], here: &str, expected: &str) {
-        let description =
-            with_word(FileGap::OtherLanguage, paths).describe(Reader::Shell(here.into()));
+    fn check_search_remedy(paths: &[&str], current_dir: &str, expected_arguments: &str) {
+        let gap = gap_with_word(FileGap::OtherLanguage, paths);
+        let description = gap.describe(GapAudience::Shell(current_dir.into()));
         assert_eq!(
             description.remedy.unwrap(),
-            format!("to see the lines, run `codeindex-sync search -wF total{expected}`")
+            format!("to see the lines, run `codeindex-sync search -wF total{expected_arguments}`")
         );
     }
 
     #[test]
-    fn the_search_in_a_remedy_covers_every_file_from_the_readers_folder() {
-        check_search(&["a.kt", "b c.kt"], "/shop", " a.kt 'b c.kt'");
-        check_search(&["-x.kt", "web/a.vue"], "/shop", " ./-x.kt web/a.vue");
-        check_search(&["a.kt"], "/shop/web", " ../a.kt");
-        check_search(
+    fn search_remedy_covers_every_file_from_the_current_folder() {
+        check_search_remedy(&["a.kt", "b c.kt"], "/shop", " a.kt 'b c.kt'");
+        check_search_remedy(&["-x.kt", "web/a.vue"], "/shop", " ./-x.kt web/a.vue");
+        check_search_remedy(&["a.kt"], "/shop/web", " ../a.kt");
+        check_search_remedy(
             &["app/a.kt", "app/b.kt", "app/c.kts", "app/x/d.kt"],
             "/shop",
             " -g '*.{kt,kts}' app",
         );
-        check_search(
+        check_search_remedy(
             &["a.kt", "app/b.kt", "app2/c.kt", "d.kt"],
             "/shop/app",
             " -g '*.kt' ..",
         );
-        check_search(&["a.kt", "b.kt", "bin/deploy", "d.kt"], "/shop", "");
-        check_search(&["app/line\nbreak/a.kt"], "/shop", " -g '*.kt' app");
+        check_search_remedy(&["a.kt", "b.kt", "bin/deploy", "d.kt"], "/shop", "");
+        check_search_remedy(&["app/line\nbreak/a.kt"], "/shop", " -g '*.kt' app");
     }
 
     #[test]
-    fn an_agent_is_given_a_call_of_its_own_tool() {
-        let gap = with_word(FileGap::OtherLanguage, &["app/a.kt", "app/b.kt"]);
+    fn remedy_for_an_agent_is_a_tool_call() {
+        let gap = gap_with_word(FileGap::OtherLanguage, &["app/a.kt", "app/b.kt"]);
+        let audience = GapAudience::Agent {
+            root: "/shop".into(),
+            has_project_argument: false,
+        };
         assert_eq!(
-            gap.describe(Reader::Agent {
-                root: "/shop".into(),
-                is_elsewhere: false
-            })
-            .to_string(),
+            gap.describe(audience).to_string(),
             "total also occurs in app/a.kt, app/b.kt (in another language); to see the lines, call search with \
              {\"pattern\":\"total\",\"word\":true,\"path\":\"app\",\"glob\":\"*.kt\"}"
         );
     }
 
     #[test]
-    fn prose_is_only_counted() {
-        let description = with_word(FileGap::Prose, &["README.md", "a.json"])
-            .describe(Reader::Shell("/shop".into()));
+    fn prose_files_are_counted_but_not_listed() {
+        let gap = gap_with_word(FileGap::Prose, &["README.md", "a.json"]);
+        let description = gap.describe(GapAudience::Shell("/shop".into()));
         assert_eq!(
             description.to_string(),
             "total also occurs in 2 prose or data files"
@@ -499,22 +580,22 @@ mod tests {
     }
 
     #[test]
-    fn a_sync_names_the_provider_and_from_elsewhere_the_project() {
-        let gap = Gap::new(
-            "/shop".into(),
-            Vec::new(),
-            Cause::Behind {
-                provider: "a b".into(),
-                reason: "x".into(),
-            },
-        );
-        let remedy = |here: &str| gap.describe(Reader::Shell(here.into())).remedy.unwrap();
+    fn sync_remedy_names_the_project_only_from_another_folder() {
+        let cause = GapCause::Behind {
+            provider: "a b".into(),
+            reason: "x".into(),
+        };
+        let gap = Gap::new("/shop".into(), Vec::new(), cause);
+
+        let in_project = gap.describe(GapAudience::Shell("/shop".into()));
         assert_eq!(
-            remedy("/shop"),
+            in_project.remedy.unwrap(),
             "run `codeindex-sync sync --provider 'a b'`"
         );
+
+        let in_other_folder = gap.describe(GapAudience::Shell("/other".into()));
         assert_eq!(
-            remedy("/other"),
+            in_other_folder.remedy.unwrap(),
             "run `codeindex-sync sync --provider 'a b' /shop`"
         );
     }

@@ -1,23 +1,23 @@
 //! codeindex-sync keeps code indexes in step with git.
 //!
-//! This file is the map of the program. A module may use only those that are declared after it, and
-//! `tests/structure.rs` holds us to that. `docs/architecture.md` follows a commit and a search through
-//! the modules, and has a glossary.
+//! This file lists the modules in layers, from the top. A module may import only the modules that are
+//! declared after it, which `tests/structure.rs` checks. `docs/architecture.md` follows a commit and a
+//! search through the modules.
 
-// The front ends. They only translate to and from an operation.
+// The front ends: the command line and the MCP server. They call an operation and format its report.
 mod cli;
 mod serve;
 
-// What each command does: a request in, a report out.
+// The operations, one for each command. An operation takes a request and returns a report.
 mod ops;
 
-// The features that operations are made of.
+// The features that the operations use.
 mod search;
 mod hooks;
 mod scheduler;
 mod kit;
 
-// Getting jobs done.
+// Queueing and running indexing jobs, and opening indexes.
 mod worker;
 mod view;
 mod app;
@@ -29,10 +29,10 @@ mod provider;
 mod sandbox;
 mod mcp;
 
-// What has changed since an index was built.
+// Tracking which files have changed since an index was built.
 mod track;
 
-// Files, git and the log.
+// The config, the state folder, a project's files, git and the log.
 mod config;
 mod state;
 mod gap;
@@ -45,17 +45,16 @@ mod model;
 mod built_in;
 mod events;
 mod clock;
-mod polling;
 mod net;
 mod checksum;
 mod program;
-mod places;
+mod locations;
 mod paths;
-mod words;
+mod formatting;
 mod error;
 
 #[cfg(test)]
 mod testing;
 
-// Nothing else is exported, so nothing else becomes a promise to other crates.
+// Only the entry point is exported, so that the crate has no other public API to keep stable.
 pub use cli::run;

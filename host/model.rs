@@ -1,4 +1,4 @@
-//! The plain data that every layer shares. `docs/architecture.md` has a glossary of these words.
+//! The plain data types that every layer shares.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 /// One provider's index of one project: the unit that is queued, locked and indexed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Target {
+    /// The folder that is indexed: a checkout, or a folder in a checkout that holds a marker file.
     pub project: Utf8PathBuf,
+    /// The provider's name in the config.
     pub provider: String,
 }
 
@@ -19,36 +21,37 @@ impl Target {
     }
 }
 
-/// Who asked for a job.
+/// What caused a job to be queued.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Trigger {
     /// A person or an agent ran `sync`.
     #[default]
     User,
-    /// `sync --all`, which is what the timer runs.
+    /// The timer, or a person, ran `sync --all`.
     Timer,
     /// A search found no index that it could use.
     Search,
-    /// A watcher saw edits, and they have paused.
+    /// A watcher saw files being edited, and the edits have paused.
     Save,
-    /// The git hook of this name.
+    /// Git ran the hook with this name.
     Hook(String),
 }
 
 impl Trigger {
-    const NOT_A_HOOK: &str = "manual";
+    /// The name of every trigger that is not a hook.
+    const MANUAL_NAME: &str = "manual";
 
-    /// The trigger as plugins, `status` and job files name it: the hook's name, or `manual`.
+    /// Returns the name that plugins, `status` and job files use: the hook's name, or `manual`.
     pub fn name(&self) -> &str {
         match self {
-            Trigger::User | Trigger::Timer | Trigger::Search | Trigger::Save => Self::NOT_A_HOOK,
+            Trigger::User | Trigger::Timer | Trigger::Search | Trigger::Save => Self::MANUAL_NAME,
             Trigger::Hook(name) => name,
         }
     }
 
-    /// The reverse of `name`. `manual` becomes `User`.
+    /// Parses a name that `Trigger::name` returned. `manual` becomes `Trigger::User`.
     pub fn from_name(name: &str) -> Self {
-        if name == Self::NOT_A_HOOK {
+        if name == Self::MANUAL_NAME {
             Trigger::User
         } else {
             Trigger::Hook(name.into())
@@ -60,7 +63,7 @@ impl Trigger {
     }
 }
 
-/// How much of a project a job indexes.
+/// How much of a project a job indexes. It is stored as a `bool`, where true means `Everything`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "bool", into = "bool")]
 pub enum Extent {
@@ -77,8 +80,8 @@ impl Extent {
 }
 
 impl From<bool> for Extent {
-    fn from(full: bool) -> Self {
-        if full {
+    fn from(is_full: bool) -> Self {
+        if is_full {
             Extent::Everything
         } else {
             Extent::Changes
@@ -95,11 +98,12 @@ impl From<Extent> for bool {
 /// A file that differs from what an index holds.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// Relative to the project.
+    /// The file's path, relative to the project.
     pub path: String,
     pub kind: ChangeKind,
 }
 
+/// The way in which a file has changed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ChangeKind {
     Added,
@@ -110,7 +114,7 @@ pub enum ChangeKind {
 /// One result from a provider that ranks its results, as a semantic index does.
 #[derive(Clone)]
 pub struct Hit {
-    /// None if the backend answered in prose that names no file.
+    /// The file that matched. It is `None` if the backend answered in prose that names no file.
     pub path: Option<String>,
     pub line: Option<u32>,
     pub end_line: Option<u32>,
@@ -120,8 +124,8 @@ pub struct Hit {
 
 /// Why a call into a plugin failed.
 #[derive(Clone)]
-pub struct Failure {
+pub struct PluginFailure {
     pub reason: String,
-    /// Another attempt may succeed without the user doing anything.
-    pub retry: bool,
+    /// Whether another attempt may succeed without the user doing anything.
+    pub is_retryable: bool,
 }

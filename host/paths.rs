@@ -1,78 +1,91 @@
-//! Resolving and tidying paths.
+//! Helpers that resolve, normalize and compare paths.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use crate::error::problem;
 
-/// Whether this is a readable folder with anything in it.
+/// Returns whether `folder` is a readable folder that is not empty.
 pub fn has_entries(folder: impl AsRef<Path>) -> bool {
-    folder
-        .as_ref()
-        .read_dir()
-        .is_ok_and(|mut entries| entries.next().is_some())
+    match folder.as_ref().read_dir() {
+        Ok(mut entries) => entries.next().is_some(),
+        Err(_) => false,
+    }
 }
 
-pub fn home() -> Result<Utf8PathBuf> {
-    utf8(std::env::home_dir().ok_or_else(|| problem("there is no home folder", "set HOME"))?)
+/// Returns the user's home folder.
+pub fn home_dir() -> Result<Utf8PathBuf> {
+    let Some(home) = std::env::home_dir() else {
+        return Err(problem("there is no home folder", "set HOME"));
+    };
+    to_utf8(home)
 }
 
-/// `folder` has its symlinks resolved.
+/// Returns whether `folder` is the user's home folder or one of its ancestors. The symlinks in
+/// `folder` must already be resolved.
 pub fn is_home_or_above(folder: &Utf8Path) -> bool {
-    folder == "/" || home().is_ok_and(|home| real(&home).starts_with(folder))
+    folder == "/" || home_dir().is_ok_and(|home| resolve_symlinks(&home).starts_with(folder))
 }
 
-/// Expands a leading `~`.
-pub fn expand(path: &str) -> Utf8PathBuf {
+/// Replaces a leading `~` with the home folder.
+pub fn expand_tilde(path: &str) -> Utf8PathBuf {
     shellexpand::tilde(path).into_owned().into()
 }
 
+/// Makes a path absolute, starting from the current folder. Symlinks are not resolved.
 pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    utf8(std::path::absolute(path).with_context(|| format!("cannot resolve \"{path}\""))?)
+    let absolute_path =
+        std::path::absolute(path).with_context(|| format!("cannot resolve \"{path}\""))?;
+    to_utf8(absolute_path)
 }
 
-/// Makes a command absolute if it is a path, since servers start in an empty folder. A bare name
-/// stays as it is.
-pub fn program(command: &str) -> Result<String> {
-    Ok(if command.contains('/') {
-        absolute(&expand(command))?.into()
-    } else {
-        command.into()
-    })
+/// Makes a command absolute if it is a path, because servers start in an empty folder. A name without
+/// a slash is returned unchanged.
+pub fn resolve_command(command: &str) -> Result<String> {
+    if !command.contains('/') {
+        return Ok(command.into());
+    }
+    let absolute_path = absolute(&expand_tilde(command))?;
+    Ok(absolute_path.into())
 }
 
-/// The path with its symlinks resolved or, if it does not exist, just tidied.
-pub fn real(path: &Utf8Path) -> Utf8PathBuf {
-    path.canonicalize_utf8().unwrap_or_else(|_| lexical(path))
+/// Returns the path with its symlinks resolved. A path that does not exist is only normalized.
+pub fn resolve_symlinks(path: &Utf8Path) -> Utf8PathBuf {
+    path.canonicalize_utf8().unwrap_or_else(|_| normalize(path))
 }
 
-/// A path that the user typed, taken from the folder `base` and with its symlinks resolved. It must exist.
-pub fn existing(base: &Utf8Path, path: &Utf8Path) -> Result<Utf8PathBuf> {
-    let missing = |error| {
-        problem(
+/// Joins a path that the user typed to the folder `base`, and resolves its symlinks. Fails if the
+/// path does not exist.
+pub fn resolve_existing(base: &Utf8Path, path: &Utf8Path) -> Result<Utf8PathBuf> {
+    match base.join(path).canonicalize() {
+        Ok(real_path) => to_utf8(real_path),
+        Err(error) => Err(problem(
             format!("{path}: {error}"),
             "name a file or folder that exists",
-        )
-    };
-    utf8(base.join(path).canonicalize().map_err(missing)?)
+        )),
+    }
 }
 
-/// Drops `.`, `..` and a trailing slash, without looking at the disk.
-pub fn lexical(path: &Utf8Path) -> Utf8PathBuf {
-    let mut clean = Utf8PathBuf::new();
-    for part in path.components() {
-        match part {
-            camino::Utf8Component::CurDir => {}
-            camino::Utf8Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
-            _ => clean.push(part),
+/// Removes `.`, `..` and a trailing slash from a path, without accessing the disk.
+pub fn normalize(path: &Utf8Path) -> Utf8PathBuf {
+    let mut normalized = Utf8PathBuf::new();
+    for component in path.components() {
+        match component {
+            Utf8Component::CurDir => {}
+            // A `..` cancels the name before it. If there is no such name, the `..` is kept.
+            Utf8Component::ParentDir if normalized.file_name().is_some() => {
+                normalized.pop();
+            }
+            _ => normalized.push(component),
         }
     }
-    clean
+    normalized
 }
 
-pub fn utf8(path: std::path::PathBuf) -> Result<Utf8PathBuf> {
+/// Converts a path to UTF-8, or fails with an error that names the path.
+pub fn to_utf8(path: PathBuf) -> Result<Utf8PathBuf> {
     Utf8PathBuf::from_path_buf(path).map_err(|path| {
         problem(
             format!("the path {} is not valid UTF-8", path.display()),
@@ -81,13 +94,15 @@ pub fn utf8(path: std::path::PathBuf) -> Result<Utf8PathBuf> {
     })
 }
 
-/// The folders that lead to a relative path, outermost first.
-pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.match_indices('/').map(|(at, _)| &path[..at])
+/// Returns the folders that contain a relative path, outermost first: `a` and `a/b` for `a/b/c`.
+pub fn parent_folders(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    path.match_indices('/')
+        .map(|(slash_index, _)| &path[..slash_index])
 }
 
-/// What the paths in a folder start with. The empty path is the top folder.
-pub fn prefix_of(folder: &str) -> String {
+/// Returns the prefix that all paths in `folder` start with. The empty string means the top folder,
+/// whose prefix is empty too.
+pub fn folder_prefix(folder: &str) -> String {
     if folder.is_empty() {
         String::new()
     } else {
@@ -95,24 +110,29 @@ pub fn prefix_of(folder: &str) -> String {
     }
 }
 
-/// Whether the relative `path` is `folder` or lies under it. The empty folder holds everything.
+/// Returns whether the relative `path` is `folder` or is inside it. An empty `folder` means the top
+/// folder, which contains every path.
 pub fn is_within(path: &str, folder: &str) -> bool {
     match path.strip_prefix(folder) {
-        Some(rest) => folder.is_empty() || rest.is_empty() || rest.starts_with('/'),
+        Some(suffix) => folder.is_empty() || suffix.is_empty() || suffix.starts_with('/'),
         None => false,
     }
 }
 
-/// The way from the folder `base` to `path`. Both are absolute and tidy.
-pub fn relative(path: &Utf8Path, base: &Utf8Path) -> Utf8PathBuf {
-    let shared = path
+/// Returns `path` relative to the folder `base`. Both must be absolute and normalized.
+pub fn relative_to(path: &Utf8Path, base: &Utf8Path) -> Utf8PathBuf {
+    let shared_count = path
         .components()
         .zip(base.components())
-        .take_while(|(ours, theirs)| ours == theirs)
+        .take_while(|(path_component, base_component)| path_component == base_component)
         .count();
-    base.components()
-        .skip(shared)
-        .map(|_| camino::Utf8Component::ParentDir)
-        .chain(path.components().skip(shared))
-        .collect()
+
+    let mut relative_path = Utf8PathBuf::new();
+    for _ in base.components().skip(shared_count) {
+        relative_path.push("..");
+    }
+    for component in path.components().skip(shared_count) {
+        relative_path.push(component);
+    }
+    relative_path
 }

@@ -1,4 +1,4 @@
-//! This program itself, for starting it again and for naming it in hooks and timers.
+//! This program's own executable: how to start it again, and which path to write into hooks and timers.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -12,47 +12,62 @@ use crate::paths;
 pub const NAME: &str = env!("CARGO_PKG_NAME");
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// A command that starts this program again. On Linux it is the same version even if an upgrade has
-/// replaced the file.
+/// Returns a command that starts this program again. On Linux it starts the running version, even if
+/// an upgrade has replaced the executable.
 pub fn command() -> Result<Command> {
-    let path = std::env::current_exe().context("cannot find our own program")?;
-    let mut command = Command::new(if path.exists() {
-        path.as_path()
+    let executable = std::env::current_exe().context("cannot find our own program")?;
+    let mut command = if executable.exists() {
+        Command::new(executable)
     } else {
-        "/proc/self/exe".as_ref()
-    });
+        Command::new("/proc/self/exe")
+    };
     command.arg0(NAME);
     Ok(command)
 }
 
-/// Like `command`, but after an upgrade it starts the new version.
+/// Returns a command that starts the installed executable, which after an upgrade is the new version.
 pub fn installed_command() -> Result<Command> {
-    let running = std::env::current_exe().context("cannot find our own program")?;
-    // Linux marks the path of a program whose file was replaced.
-    let path = running
-        .to_str()
-        .and_then(|path| path.strip_suffix(" (deleted)"))
-        .map_or(running.as_path(), Path::new);
-    let mut command = Command::new(path);
+    let running_path = std::env::current_exe().context("cannot find our own program")?;
+
+    // Linux appends " (deleted)" to the path of a running program whose file was replaced.
+    let mut installed_path = running_path.as_path();
+    if let Some(path_text) = running_path.to_str()
+        && let Some(without_suffix) = path_text.strip_suffix(" (deleted)")
+    {
+        installed_path = Path::new(without_suffix);
+    }
+
+    let mut command = Command::new(installed_path);
     command.arg0(NAME);
     Ok(command)
 }
 
-/// The path to write into hooks and timers. The one on PATH is preferred if it leads to this program,
-/// since package managers keep it across upgrades.
+/// Returns the path of this program to write into hooks and timers.
+///
+/// The path found through `PATH` is preferred if it resolves to this executable, because package
+/// managers keep that path across upgrades.
 pub fn stable_path() -> Result<Utf8PathBuf> {
-    let real = std::env::current_exe()
+    let real_path = std::env::current_exe()
         .and_then(|path| path.canonicalize())
         .context("cannot find our own program")?;
-    let on_path = which::which(NAME)
-        .ok()
-        .filter(|path| path.canonicalize().is_ok_and(|found| found == real));
-    paths::utf8(on_path.unwrap_or(real))
+
+    if let Ok(found_path) = which::which(NAME)
+        && let Ok(resolved_path) = found_path.canonicalize()
+        && resolved_path == real_path
+    {
+        return paths::to_utf8(found_path);
+    }
+    paths::to_utf8(real_path)
 }
 
-/// Whether a signal or a debugger has stopped the process. False where there is no `/proc`.
+/// Returns whether a signal or a debugger has stopped the process. Returns false on a system that has
+/// no `/proc`.
 pub fn is_suspended(pid: i32) -> bool {
+    // The file reads `pid (name) state ...`, and the name may itself contain a parenthesis.
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    stat.rsplit_once(") ")
-        .is_some_and(|(_, state)| state.starts_with(['T', 't']))
+    let Some((_, after_name)) = stat.rsplit_once(") ") else {
+        return false;
+    };
+    // The state is `T` after a stop signal, and `t` under a debugger.
+    after_name.starts_with(['T', 't'])
 }

@@ -1,4 +1,4 @@
-//! A temporary folder for unit tests, with a state folder, a config and a clock that stands still.
+//! Shared setup for unit tests: a temporary folder with a state folder, a config and a manual clock.
 
 use std::sync::Arc;
 
@@ -7,91 +7,99 @@ use serde_json::Value;
 
 use crate::app::App;
 use crate::clock::Clock;
-use crate::events::Unwatched;
+use crate::events::SilentEvents;
 use crate::git::Repository;
+use crate::locations::Locations;
 use crate::model::Target;
-use crate::places::Places;
 use crate::provider::Loader;
 use crate::queue::Queue;
 use crate::state::{State, files};
 use crate::track::{IndexDir, LockedIndexDir};
 
+/// The environment of one unit test. Its folder is deleted when it is dropped.
 pub struct Scratch {
+    /// The temporary folder. The paths that the methods take are relative to it.
     pub dir: Utf8PathBuf,
     pub state: State,
     pub clock: Clock,
-    places: Places,
-    _deleted_on_drop: tempfile::TempDir,
+    locations: Locations,
+    _temp_dir: tempfile::TempDir,
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        let temporary = tempfile::tempdir().unwrap();
-        let dir = Utf8PathBuf::try_from(temporary.path().canonicalize().unwrap()).unwrap();
-        let places = Places {
+        let temp_dir = tempfile::tempdir().unwrap();
+        let dir = Utf8PathBuf::try_from(temp_dir.path().canonicalize().unwrap()).unwrap();
+        let locations = Locations {
             config_file: dir.join("config.json"),
-            is_config_named: false,
+            is_config_overridden: false,
             state_dir: dir.join("state"),
-            is_state_named: false,
+            is_state_overridden: false,
             cache_dir: dir.join("cache"),
             root_variable: Some(dir.join("root").into()),
             watch_variable: None,
         };
         Self {
-            state: State::at(&places),
-            clock: Clock::manual(),
-            places,
             dir,
-            _deleted_on_drop: temporary,
+            state: State::at(&locations),
+            clock: Clock::manual(),
+            locations,
+            _temp_dir: temp_dir,
         }
     }
 
-    /// Writes `config` and loads it. The config's root is `dir/root`.
+    /// Writes `config` to the config file, and loads an `App` from it. The config's root is `dir/root`.
     pub fn app(&self, config: Value) -> App {
-        files::write_json(&self.places.config_file, &config).unwrap();
-        let loader = Loader::new(&self.state, Arc::new(Unwatched));
-        App {
-            clock: self.clock.clone(),
-            ..App::load(&self.places, loader.into()).unwrap()
-        }
+        files::write_json(&self.locations.config_file, &config).unwrap();
+        let loader = Loader::new(&self.state, Arc::new(SilentEvents));
+        let mut app = App::load(&self.locations, loader.into()).unwrap();
+        app.clock = self.clock.clone();
+        app
     }
 
     pub fn queue(&self) -> Queue<'_> {
         Queue::new(&self.state, &self.clock)
     }
 
-    /// The project need not exist.
+    /// Returns a target for the folder `project`, which need not exist.
     pub fn target(&self, project: &str) -> Target {
         Target::new(&self.dir.join(project), "provider")
     }
 
+    /// Locks the target's index directory.
     pub fn lock(&self, target: &Target) -> LockedIndexDir {
-        IndexDir::of(&self.state, target).lock(&Unwatched).unwrap()
+        let index_dir = IndexDir::of(&self.state, target);
+        index_dir.lock(&SilentEvents).unwrap()
     }
 
+    /// Writes a file, and creates its parent folders.
     pub fn write(&self, path: &str, content: &str) {
         files::write(&self.dir.join(path), content).unwrap();
     }
 
-    /// Just enough of a checkout to be recognised without running git.
+    /// Creates just enough of a checkout for `Repository::open` to accept it, without running git.
     pub fn checkout(&self, path: &str) -> Repository {
         self.write(&format!("{path}/.git/HEAD"), "ref: refs/heads/main\n");
         Repository::at(&self.dir.join(path)).unwrap()
     }
 
-    pub fn linked_worktree(&self, main: &str, path: &str) -> Repository {
-        let git_dir = format!("{main}/.git/worktrees/linked");
+    /// Creates a minimal linked worktree at `path`, for the checkout at `main_path`.
+    pub fn linked_worktree(&self, main_path: &str, path: &str) -> Repository {
+        let git_dir = format!("{main_path}/.git/worktrees/linked");
         self.write(&format!("{git_dir}/HEAD"), "ref: refs/heads/linked\n");
         self.write(&format!("{git_dir}/commondir"), "../..\n");
-        self.write(
-            &format!("{path}/.git"),
-            &format!("gitdir: {}\n", self.dir.join(git_dir)),
-        );
+
+        let git_file_content = format!("gitdir: {}\n", self.dir.join(git_dir));
+        self.write(&format!("{path}/.git"), &git_file_content);
         Repository::at(&self.dir.join(path)).unwrap()
     }
 }
 
-/// The seeds for a property test: `count` of them, multiplied by the variable SOAK if it is set.
+/// Returns `count` seeds for a property test. The environment variable `SOAK` multiplies the count.
 pub fn seeds(count: u64) -> std::ops::Range<u64> {
-    0..count * std::env::var("SOAK").map_or(1, |times| times.parse().expect("SOAK is a number"))
+    let multiplier: u64 = match std::env::var("SOAK") {
+        Ok(value) => value.parse().expect("SOAK is a number"),
+        Err(_) => 1,
+    };
+    0..count * multiplier
 }

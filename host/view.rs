@@ -6,7 +6,7 @@ use camino::Utf8Path;
 
 use crate::app::{App, Audience};
 use crate::checkout::{Ignore, names};
-use crate::gap::{Cause, FileGap, Gap};
+use crate::gap::{FileGap, Gap, GapCause};
 use crate::git::{self, Repository};
 use crate::model::Target;
 use crate::paths;
@@ -260,7 +260,7 @@ impl View {
         if !git::is_in_checkout_of_home(&self.target.project) || wanted.iter().all(is_covered) {
             return None;
         }
-        let cause = Cause::UntrackedInHome {
+        let cause = GapCause::UntrackedInHome {
             read_in: self.untracked_paths.clone(),
         };
         Some(Gap::new(&self.target.project, Vec::new(), cause))
@@ -289,12 +289,12 @@ impl View {
         Some(Gap::new(
             &self.target.project,
             changed,
-            Cause::Behind { provider, reason },
+            GapCause::Behind { provider, reason },
         ))
     }
 
     pub fn left_out_gap(&self) -> Option<Gap> {
-        let cause = Cause::LeftOut {
+        let cause = GapCause::LeftOut {
             provider: self.target.provider.clone(),
             reason: self.left_out.clone()?,
         };
@@ -321,7 +321,7 @@ impl View {
         if nested.is_empty() {
             None
         } else {
-            Some(Gap::new(project, nested, Cause::NestedRepositories))
+            Some(Gap::new(project, nested, GapCause::NestedRepositories))
         }
     }
 
@@ -336,10 +336,13 @@ impl View {
             wanted.any(|path| path.starts_with(&absent) || absent.starts_with(&path))
         };
         let kinds = [
-            (absent::submodules(&checkout.top), Cause::AbsentSubmodules),
+            (
+                absent::submodules(&checkout.top),
+                GapCause::AbsentSubmodules,
+            ),
             (
                 absent::outside_sparse_checkout(&checkout)?,
-                Cause::OutsideSparseCheckout,
+                GapCause::OutsideSparseCheckout,
             ),
         ];
         let mut gaps = Vec::new();

@@ -11,7 +11,7 @@ use tempfile::SpooledTempFile;
 use super::context;
 use super::ui::{self, Mark};
 use crate::checkout::names;
-use crate::gap::{Gap, Reader};
+use crate::gap::{Gap, GapAudience};
 use crate::ops::question::{self, Collector, Question, Report, Request};
 use crate::sandbox::ToolHit;
 use crate::{log, paths};
@@ -79,14 +79,14 @@ pub fn warn_of(gaps: &[Gap]) -> Result<()> {
     for gap in gaps {
         ui::aside(
             Mark::Warning,
-            gap.describe(Reader::Shell(&here)).to_string(),
+            gap.describe(GapAudience::Shell(&here)).to_string(),
         );
     }
     Ok(())
 }
 
 fn current_folder() -> Result<Utf8PathBuf> {
-    Ok(paths::real(&paths::absolute(".".as_ref())?))
+    Ok(paths::resolve_symlinks(&paths::absolute(".".as_ref())?))
 }
 
 /// Holds the output back until `finish`, so that a slow reader, such as a pager, cannot stretch a question
@@ -135,7 +135,7 @@ impl Printer {
             fields,
         }: ToolHit,
     ) -> Result<()> {
-        let path = paths::relative(&paths::lexical(&project.join(path)), &self.here);
+        let path = paths::relative_to(&paths::normalize(&project.join(path)), &self.here);
         if !self.is_json {
             return self.text(&format!("{}:{line}:{text}", names::quote(path.as_str())));
         }
@@ -170,7 +170,7 @@ impl Printer {
     pub fn finish(mut self, gaps: &[Gap], notes: &[String]) -> Result<()> {
         if self.is_json {
             for gap in gaps {
-                let description = gap.describe(Reader::Shell(&self.here));
+                let description = gap.describe(GapAudience::Shell(&self.here));
                 self.json("gap", serde_json::to_value(description)?)?;
             }
         }

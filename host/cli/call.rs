@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::answers::Printer;
 use super::context::app_for_questions;
 use super::{exit_code, ui};
-use crate::error::{problem, shell_word};
+use crate::error::{problem, shell_quote};
 use crate::ops::call::{self, Request};
 use crate::ops::question::Collector;
 use crate::ops::{Folder, tools};
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Printer::new(args.json)?,
     );
     let rest =
-        answer.describe_rest(|cursor| format!("add {}", shell_word(format!("cursor={cursor}"))));
+        answer.describe_rest(|cursor| format!("add {}", shell_quote(format!("cursor={cursor}"))));
     for text in &answer.texts {
         if args.json {
             printer.json("text", json!({"text": text}))?;

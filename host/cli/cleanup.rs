@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::open_app;
 use super::exit_code;
 use super::ui::{self, Mark};
-use crate::error::{self, shell_word};
+use crate::error::{self, shell_quote};
 use crate::model::Target;
 use crate::ops::Action;
 use crate::ops::cleanup::{self, Step};
@@ -61,13 +61,13 @@ fn print(step: &Step) {
                 format!("{provider}: keeping {project}, whose volume may just not be mounted"),
             );
             let only = if *names_provider {
-                format!(" --provider {}", shell_word(provider))
+                format!(" --provider {}", shell_quote(provider))
             } else {
                 String::new()
             };
             ui::remedy(format!(
                 "if it is gone for good: codeindex-sync remove {}{only}",
-                shell_word(project)
+                shell_quote(project)
             ));
         }
         Step::Unwanted { target, why } => ui::item(
@@ -82,6 +82,6 @@ fn print(step: &Step) {
             Mark::Note,
             format!("{provider}: keeping {project}: {sharer} uses the same index"),
         ),
-        Step::RemovalFailed(failure) => ui::item(Mark::Bad, error::with_remedy(failure)),
+        Step::RemovalFailed(failure) => ui::item(Mark::Bad, error::format_with_remedy(failure)),
     }
 }

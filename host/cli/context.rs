@@ -8,20 +8,20 @@ use camino::Utf8PathBuf;
 use super::ui::{self, Mark, Terminal};
 use crate::app::{self, App};
 use crate::config::Config;
+use crate::locations::Locations;
 use crate::ops::Folder;
 use crate::paths;
-use crate::places::Places;
 use crate::provider::Loader;
 use crate::state::State;
 
 pub fn open_app() -> Result<App> {
-    App::open(&Places::from_environment()?, Arc::new(Terminal))
+    App::open(&Locations::from_environment()?, Arc::new(Terminal))
         .inspect(|app| warn_if_missing(&app.config))
 }
 
 /// Opens the state folder without reading the config, for commands that must work when that is broken.
 pub fn open_state() -> Result<State> {
-    app::open_state(&Places::from_environment()?)
+    app::open_state(&Locations::from_environment()?)
 }
 
 /// Like `open_state`, for commands that load plugins.
@@ -31,7 +31,7 @@ pub fn open_loader() -> Result<Loader> {
 
 /// A loader for commands that can do without the state folder. If the folder is unusable, whatever
 /// needs it later reports why.
-pub fn loader_with_any_state(places: &Places) -> Arc<Loader> {
+pub fn loader_with_any_state(places: &Locations) -> Arc<Loader> {
     Loader::new(
         &app::open_state(places).unwrap_or_else(|_| State::at(places)),
         Arc::new(Terminal),
@@ -41,7 +41,7 @@ pub fn loader_with_any_state(places: &Places) -> Arc<Loader> {
 
 /// An `App` for a question, which is answered even where the state folder cannot be used.
 pub fn app_for_questions() -> Result<App> {
-    let places = Places::from_environment()?;
+    let places = Locations::from_environment()?;
     let app = App::load(&places, loader_with_any_state(&places))?;
     warn_if_missing(&app.config);
     Ok(app)
@@ -49,7 +49,7 @@ pub fn app_for_questions() -> Result<App> {
 
 /// Reads the config without opening the state folder, for commands that only show the config.
 pub fn load_config() -> Result<Config> {
-    app::load_config(&Places::from_environment()?).inspect(warn_if_missing)
+    app::load_config(&Locations::from_environment()?).inspect(warn_if_missing)
 }
 
 pub fn warn_if_missing(config: &Config) {
@@ -68,7 +68,7 @@ pub struct RepoArg {
 
 impl RepoArg {
     pub fn path(&self) -> Utf8PathBuf {
-        paths::expand(self.repo.as_ref().map_or(".", |repo| repo.as_str()))
+        paths::expand_tilde(self.repo.as_ref().map_or(".", |repo| repo.as_str()))
     }
 
     pub fn folder(&self) -> Result<Folder> {

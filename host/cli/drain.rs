@@ -5,10 +5,10 @@ use anyhow::Result;
 use super::context::open_loader;
 use super::exit_code;
 use super::ui::{self, Mark};
+use crate::locations::Locations;
 use crate::ops::drain::{self, Report, StartedBy};
-use crate::places::Places;
 use crate::worker::drain::Drained;
-use crate::{error, log, words};
+use crate::{error, formatting, log};
 
 /// Work through the queue
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (places, loader) = (Places::from_environment()?, open_loader()?);
+    let (places, loader) = (Locations::from_environment()?, open_loader()?);
     let started_by = if args.detached {
         StartedBy::Hook
     } else {
@@ -29,7 +29,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let report = drain::run(&places, loader, started_by).inspect_err(|failure| {
         // Nobody reads the stderr of a drain that a hook or a timer started, so the log gets the error too.
         ui::stop_showing_log();
-        log::event("error", error::with_remedy(failure));
+        log::event("error", error::format_with_remedy(failure));
     })?;
     match report {
         Report::LeftToOtherDrain => ui::item(
@@ -69,7 +69,7 @@ pub fn print(
     );
     match !parked.is_empty() {
         _ if !errors.is_empty() => {
-            let errors = words::count(errors.len(), "error");
+            let errors = formatting::pluralize(errors.len(), "error");
             ui::item(
                 Mark::Bad,
                 format!(

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::git::GitProcess;
+use crate::locations::Locations;
 use crate::ops::hook::{self, Request};
-use crate::places::Places;
 
 /// Queue the current repository; git hooks call this
 #[derive(clap::Args)]
@@ -34,5 +34,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
         git: args.git_pid.map(GitProcess),
         starts_drain: args.drain,
     };
-    hook::run(&Places::from_environment()?, request).map(|()| ExitCode::SUCCESS)
+    hook::run(&Locations::from_environment()?, request).map(|()| ExitCode::SUCCESS)
 }

@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::ui::{self, Mark};
+use crate::locations::Locations;
 use crate::ops::init::{self, IfExists, Step};
-use crate::places::Places;
 
 /// Write a config from a preset
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         _ => IfExists::Refuse,
     };
     init::run(
-        &Places::from_environment()?,
+        &Locations::from_environment()?,
         args.preset.as_deref(),
         if_exists,
         |step| match step {

@@ -20,7 +20,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         link,
         rival,
         is_on_path,
-    } = rg_link::add(&paths::expand(args.folder.as_str()))?;
+    } = rg_link::add(&paths::expand_tilde(args.folder.as_str()))?;
     ui::item(Mark::Good, format!("Made {link}"));
     match rival {
         Some(rival) => ui::item(

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::context::{RepoArg, open_app};
 use super::ui::{self, Mark};
 use super::{exit_code, list_all};
+use crate::formatting;
 use crate::ops::list::{self, Holding};
 use crate::sandbox::{IndexStatus, NoAnswer};
-use crate::words;
 
 /// Show what each provider holds for a repository, or for all
 #[derive(clap::Args)]
@@ -95,7 +95,8 @@ fn describe(status: &IndexStatus) -> String {
         _ => "not indexed",
     };
     let counts = [(status.files, "file"), (status.chunks, "chunk")].into_iter();
-    let counts = counts.filter_map(|(count, noun)| Some(words::count(count? as usize, noun)));
+    let counts =
+        counts.filter_map(|(count, noun)| Some(formatting::pluralize(count? as usize, noun)));
     Vec::from_iter(
         [state.into()]
             .into_iter()

@@ -7,8 +7,8 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::ui::{self, Mark};
 use crate::cli::context::open_state;
+use crate::clock::PollInterval;
 use crate::ops::log::Tail;
-use crate::polling::PollInterval;
 
 const DEFAULT_LINES: usize = 40;
 

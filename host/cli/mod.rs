@@ -193,7 +193,7 @@ fn definition() -> clap::Command {
 /// Runs the command that the process was started with.
 pub fn run() -> ExitCode {
     sandbox::spare_address_space();
-    crate::events::listen_to_long_waits(ui::explain_wait);
+    crate::events::set_long_wait_listener(ui::explain_wait);
     let words = Vec::from_iter(std::env::args_os());
     let Some((called_as, words)) = words.split_first() else {
         return ExitCode::FAILURE;

@@ -4,8 +4,8 @@ use clap::Parser;
 use super::context::open_state;
 use super::ui;
 use crate::error::problem;
+use crate::formatting;
 use crate::ops::probe::{self, Address, Argument, Report, Tool};
-use crate::words;
 
 /// Start or reach an MCP server, and show its tools and an entry to start from
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ pub fn run(Args { mut http, words }: Args) -> Result<()> {
     } = probe::run(&open_state()?, &ui::Terminal, address)?;
     ui::heading(format!(
         "MCP revision {revision}, with {}",
-        words::count(tools.len(), "tool")
+        formatting::pluralize(tools.len(), "tool")
     ));
     tools.iter().for_each(print_tool);
     ui::raw("");

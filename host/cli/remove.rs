@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::context::{RepoArg, open_app};
 use super::exit_code;
 use super::ui::{self, Mark};
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::model::Target;
 use crate::ops::remove::{self, Certainty, Dropped, Step};
 
@@ -65,7 +65,7 @@ pub fn print_dropped(
                     "{provider}: forgot {project}; its index on the server is the team's, and stays"
                 ),
             );
-            let (project, provider) = (shell_word(project), shell_word(provider));
+            let (project, provider) = (shell_quote(project), shell_quote(provider));
             ui::remedy(format!(
                 "to remove that for everyone: codeindex-sync remove {project} --provider {provider}"
             ));

@@ -53,7 +53,7 @@ fn search(words: &[OsString]) -> Result<ExitCode> {
     let Resolved { spec, paths, .. } = choices.resolve(Dialect::Search, here.as_std_path())?;
     let paths = paths
         .into_iter()
-        .map(paths::utf8)
+        .map(paths::to_utf8)
         .collect::<Result<Vec<_>>>()?;
     let within = match (choices.is_for_all_projects, &paths[..]) {
         (true, []) => Within::EveryIndexedProject,

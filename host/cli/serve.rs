@@ -7,8 +7,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::context::{self, RepoArg};
 use super::ui::{self, Mark};
 use crate::error::problem;
+use crate::locations::Locations;
 use crate::paths;
-use crate::places::Places;
 use crate::serve::clients::Client;
 use crate::serve::{self, Reach, Tools};
 
@@ -44,17 +44,20 @@ pub fn run(
 ) -> Result<ExitCode> {
     let allowed: Vec<Utf8PathBuf> = allow
         .iter()
-        .map(|path| real(&paths::expand(path)))
+        .map(|path| real(&paths::expand_tilde(path)))
         .collect::<Result<_>>()?;
     if let Some(client) = print_config {
         let mut flags = Vec::from_iter(wait.map(|seconds| format!("--wait={seconds}")));
         for path in &allowed {
-            flags.push(format!("--allow={}", paths::existing("".as_ref(), path)?));
+            flags.push(format!(
+                "--allow={}",
+                paths::resolve_existing("".as_ref(), path)?
+            ));
         }
         let named = repo
             .repo
             .as_ref()
-            .map(|_| paths::existing("".as_ref(), &repo.path()))
+            .map(|_| paths::resolve_existing("".as_ref(), &repo.path()))
             .transpose()?;
         ui::raw(client.entry(named.as_deref(), &flags)?);
         ui::aside(
@@ -87,7 +90,7 @@ pub fn run(
             format!("--allow names {path}, which is not a folder"),
         );
     }
-    let places = Places::from_environment()?;
+    let places = Locations::from_environment()?;
     let patience = Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
     let reach = Reach {
         started_in,
@@ -103,5 +106,5 @@ pub fn run(
 }
 
 fn real(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    Ok(paths::real(&paths::absolute(path)?))
+    Ok(paths::resolve_symlinks(&paths::absolute(path)?))
 }

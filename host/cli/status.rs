@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::context::{open_app, open_state};
 use super::ui::{self, Mark};
+use crate::formatting;
 use crate::ops::Folder;
 use crate::ops::status::{
     self, Freshness, IndexSummary, JobSummary, QueueStatus, Report, Warning, Worker,
 };
 use crate::ops::watch::{Concern, Method, Tracking};
-use crate::words;
 
 /// Show the worker, the queue, and whether each index is fresh
 #[derive(clap::Args, Default)]
@@ -78,14 +78,14 @@ fn print_work(
     } else {
         ui::item(
             Mark::Note,
-            format!("Queue: {}", words::count(queue.len(), "job")),
+            format!("Queue: {}", formatting::pluralize(queue.len(), "job")),
         );
         queue.iter().for_each(print_job);
     }
     if !parked.is_empty() {
         ui::item(
             Mark::Bad,
-            format!("Parked: {}", words::count(parked.len(), "job")),
+            format!("Parked: {}", formatting::pluralize(parked.len(), "job")),
         );
         parked.iter().for_each(print_job);
         ui::remedy("fix the cause, then run: codeindex-sync retry && codeindex-sync drain");

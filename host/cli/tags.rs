@@ -6,8 +6,8 @@ use camino::Utf8PathBuf;
 use super::answers;
 use super::context::app_for_questions;
 use super::ui::{self, Mark};
+use crate::formatting;
 use crate::ops::tags::{self, Destination, Format};
-use crate::words;
 
 /// Write a tags file for Vim or Emacs
 #[derive(clap::Args)]
@@ -45,7 +45,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(file) = report.file {
         ui::item(
             Mark::Good,
-            format!("Wrote {} to {file}", words::count(report.tags, "tag")),
+            format!(
+                "Wrote {} to {file}",
+                formatting::pluralize(report.tags, "tag")
+            ),
         );
     }
     Ok(ExitCode::SUCCESS)

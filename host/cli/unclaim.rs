@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::context::{RepoArg, open_app};
 use super::ui::{self, Mark};
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::model::Target;
 use crate::ops::unclaim::{self, Index, Step};
 
@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
                         "Any index that {provider} has of it is still there, and no longer kept up to date"
                     ),
                 );
-                let (project, provider) = (shell_word(project), shell_word(provider));
+                let (project, provider) = (shell_quote(project), shell_quote(provider));
                 ui::remedy(format!(
                     "drop it with: codeindex-sync remove {project} --provider {provider}"
                 ));

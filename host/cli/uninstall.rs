@@ -3,22 +3,22 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::ui::{self, Mark};
+use crate::formatting;
+use crate::locations::Locations;
 use crate::ops::left_behind::{self, Leftover};
 use crate::ops::uninstall::{self, Step};
-use crate::places::Places;
 use crate::state::State;
-use crate::words;
 
 /// Undo `install`, stop every watcher, and say what is left
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let places = Places::from_environment()?;
+    let places = Locations::from_environment()?;
     let steps = uninstall::run(&State::at(&places), |step| match step {
         Step::StoppedWatchers(count) => ui::item(
             Mark::Good,
-            format!("Stopped {}", words::count(*count, "watcher")),
+            format!("Stopped {}", formatting::pluralize(*count, "watcher")),
         ),
         Step::RemovedDeclaredHooks => {
             ui::item(Mark::Good, "Removed our hooks from git's global config")

@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    match rg_link::remove(&paths::expand(args.folder.as_str()))? {
+    match rg_link::remove(&paths::expand_tilde(args.folder.as_str()))? {
         Some(link) => ui::item(Mark::Good, format!("Removed {link}")),
         None => ui::item(Mark::Note, format!("There is no rg in {}", args.folder)),
     }

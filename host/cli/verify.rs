@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::context::{RepoArg, open_app};
 use super::exit_code;
 use super::ui::{self, Mark};
-use crate::error::shell_word;
+use crate::error::shell_quote;
+use crate::formatting;
 use crate::ops::verify::{self, Request, details};
 use crate::sandbox::{Findings, Repair, Repaired, Report};
-use crate::words;
 
 const SHOWN_PATHS: usize = 20;
 
@@ -114,7 +114,7 @@ fn print(findings: &Findings, named: Option<&Utf8Path>) {
                 Mark::Good,
                 format!(
                     "Repaired {}; after `codeindex-sync sync` the index is whole",
-                    words::count(removed.len(), "file")
+                    formatting::pluralize(removed.len(), "file")
                 ),
             );
             if *collided {
@@ -130,7 +130,7 @@ fn print(findings: &Findings, named: Option<&Utf8Path>) {
             .all(|report| report.stranded.is_empty()) => {}
         None => ui::remedy(format!(
             "run: codeindex-sync verify --repair {}",
-            named.map_or("<repo>".into(), shell_word)
+            named.map_or("<repo>".into(), shell_quote)
         )),
     }
 }

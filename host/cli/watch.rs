@@ -80,7 +80,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 .and_then(|app| watch::run(&app, &top, Duration::from_secs(max_unused_seconds)));
             // Nobody reads a watcher's stderr.
             ran.inspect_err(|failure| {
-                log::event("error", format!("{top} — {}", error::with_remedy(failure)))
+                log::event(
+                    "error",
+                    format!("{top} — {}", error::format_with_remedy(failure)),
+                )
             })?;
         }
     }

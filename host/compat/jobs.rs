@@ -75,7 +75,7 @@ pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
     }
     let _lock = Lock::wait(&state.lock_file("legacy"))?;
     for old in all(state)? {
-        let project = paths::real(&old.project);
+        let project = paths::resolve_symlinks(&old.project);
         let repository = Repository::find(&project).filter(|_| project.is_dir());
         let mut targets = repository
             .map(|repository| config.route(&repository, &project))

@@ -151,7 +151,7 @@ impl<'a> ConfigEditor<'a> {
         }
 
         // Dotfile managers make the config a symlink. Its target is written, even if that is missing.
-        let mut destination = paths::real(&self.file.places.config_file);
+        let mut destination = paths::resolve_symlinks(&self.file.places.config_file);
         if let Ok(link_target) = destination.read_link_utf8() {
             let folder = destination.parent().context("a file needs a folder")?;
             destination = folder.join(link_target);

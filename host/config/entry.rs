@@ -211,7 +211,7 @@ impl ProviderEntry {
         if !self.claims(project) {
             let remedy = format!(
                 "widen its `projects`, or run: codeindex-sync claim --provider {}",
-                error::shell_word(name)
+                error::shell_quote(name)
             );
             return Err(problem(format!("{name} does not claim {project}"), remedy));
         }
@@ -242,7 +242,7 @@ impl ProviderEntry {
     pub fn index_paths(&self, project: &Utf8Path) -> Vec<Utf8PathBuf> {
         self.index_paths
             .iter()
-            .map(|path| project.join(paths::expand(path)))
+            .map(|path| project.join(paths::expand_tilde(path)))
             .collect()
     }
 
@@ -250,7 +250,7 @@ impl ProviderEntry {
     pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> Result<Ignore> {
         let mut globs = self.ignore.clone();
         // A repository of dotfiles may contain our own state folder.
-        if let Ok(state_dir) = paths::real(state_dir).strip_prefix(project) {
+        if let Ok(state_dir) = paths::resolve_symlinks(state_dir).strip_prefix(project) {
             globs.push(format!("/{}/", globset::escape(state_dir.as_str())));
         }
 

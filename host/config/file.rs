@@ -13,7 +13,7 @@ use super::raw::{RawConfig, RawEntry};
 use super::validate::{self, ConfigError};
 use super::{Config, ConfigWarning, Watch, default_root};
 use crate::error::problem;
-use crate::places::Places;
+use crate::locations::Locations;
 
 const MAX_BYTES: u64 = 1 << 20;
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -22,7 +22,7 @@ pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 /// functions come from `compat`, which is a layer above this module.
 #[derive(Clone, Copy)]
 pub struct ConfigFile<'a> {
-    pub places: &'a Places,
+    pub places: &'a Locations,
     /// Returns whether a value of the wrong type at this path of keys gets a warning instead of an error.
     pub ignores_wrong_type: fn(&[&str]) -> bool,
     /// Fills in the keys that an entry from an earlier release lacks.
@@ -36,7 +36,7 @@ impl ConfigFile<'_> {
         let path = &self.places.config_file;
         let mut config = match read_text(path)? {
             Some(text) => self.parse(&text)?,
-            None if self.places.is_config_named => Config::for_missing_file(
+            None if self.places.is_config_overridden => Config::for_missing_file(
                 format!("CODEINDEX_SYNC_CONFIG names {path}, which does not exist"),
                 "correct the variable, or write the file with `codeindex-sync init`",
             ),

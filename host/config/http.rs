@@ -205,7 +205,7 @@ impl Header {
 
     fn read_file(&self, entry: &ProviderEntry, path: &str) -> Result<String> {
         // A relative path starts at home. It must not lead into whichever checkout a hook runs in.
-        let path = paths::home()?.join(paths::expand(path));
+        let path = paths::home_dir()?.join(paths::expand_tilde(path));
         read_header_file(&path).map_err(|cause| {
             problem(
                 format!(

@@ -52,7 +52,7 @@ impl Marker {
                 "see `codeindex-sync remove`, or give its entry detectFiles",
             ));
         };
-        let path = paths::lexical(&project.join(name.trim_start_matches('/')));
+        let path = paths::normalize(&project.join(name.trim_start_matches('/')));
         if !is_in_working_tree(&path, project) {
             return Err(problem(
                 format!("the marker {name} would be outside the files of {project}"),

@@ -143,8 +143,10 @@ impl Config {
             return None;
         }
         // A relative root starts at home, so that it does not depend on where a hook runs.
-        let home = paths::home().unwrap_or_default();
-        Some(paths::real(&home.join(paths::expand(root))))
+        let home = paths::home_dir().unwrap_or_default();
+        Some(paths::resolve_symlinks(
+            &home.join(paths::expand_tilde(root)),
+        ))
     }
 
     /// Returns the configured providers, followed by the on-demand ones.
@@ -216,5 +218,5 @@ impl Config {
 
 /// Returns the root that applies once a provider is configured, if the config names none.
 pub fn default_root() -> Result<Utf8PathBuf> {
-    Ok(paths::home()?.join("workspace"))
+    Ok(paths::home_dir()?.join("workspace"))
 }

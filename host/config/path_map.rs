@@ -32,7 +32,7 @@ impl PathMap {
         let mut mappings = Vec::new();
         for (local, on_server) in written {
             mappings.push(Mapping {
-                local: paths::real(&paths::expand(local)),
+                local: paths::resolve_symlinks(&paths::expand_tilde(local)),
                 on_server: on_server.into(),
             });
         }

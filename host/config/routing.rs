@@ -75,7 +75,7 @@ impl Config {
         };
         let below_top = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
         for relative in below_top.ancestors() {
-            let folder = paths::lexical(&top.join(relative));
+            let folder = paths::normalize(&top.join(relative));
             if self.is_marked_for(entry, &folder) {
                 return folder;
             }
@@ -106,7 +106,7 @@ impl Config {
     pub fn is_excluded(&self, dir: &Utf8Path) -> bool {
         let components: Vec<&str> = dir.iter().collect();
         for pattern in &self.exclude_paths {
-            let pattern = paths::expand(pattern);
+            let pattern = paths::expand_tilde(pattern);
             let segments = literal_segments(pattern.as_str());
             // `windows` panics on a size of 0.
             let mut windows = components.windows(segments.len().max(1));
@@ -154,11 +154,11 @@ impl ProjectGlobs {
 
 /// Compiles a glob of `projects`. A relative glob may match at any depth, and `dir/**` includes `dir`.
 pub(super) fn compile_project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
-    let expanded = paths::expand(glob.strip_suffix("/**").unwrap_or(glob));
+    let expanded = paths::expand_tilde(glob.strip_suffix("/**").unwrap_or(glob));
     let anchored = if expanded.is_absolute() {
-        paths::real(&expanded)
+        paths::resolve_symlinks(&expanded)
     } else {
-        Utf8Path::new("**").join(paths::lexical(&expanded))
+        Utf8Path::new("**").join(paths::normalize(&expanded))
     };
     let glob = GlobBuilder::new(anchored.as_str())
         .literal_separator(true)

@@ -208,7 +208,7 @@ fn check_ignore_glob(glob: &str) -> Result<(), String> {
 
 fn check_path_map(entry: &RawEntry) -> Result<(), ConfigError> {
     for (local, on_server) in &entry.path_map {
-        if paths::expand(local).is_relative() || !on_server.starts_with('/') {
+        if paths::expand_tilde(local).is_relative() || !on_server.starts_with('/') {
             let cause = "give our folder and the server's as absolute paths";
             return Err(ConfigError::new(local, cause).under("pathMap"));
         }

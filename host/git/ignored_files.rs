@@ -129,7 +129,11 @@ fn is_output_folder(folder: &Path) -> bool {
 /// The copy must be a file of its own: a symlink may lead back into the worktree.
 fn has_same_content(file: &Path, copy: &Path) -> bool {
     let is_own_file = copy.canonicalize().is_ok_and(|real| real == copy);
-    let checksum = |path: &Path| std::fs::File::open(path).and_then(crate::checksum::of).ok();
+    let checksum = |path: &Path| {
+        std::fs::File::open(path)
+            .and_then(crate::checksum::from_reader)
+            .ok()
+    };
     let size = |path: &Path| {
         path.metadata()
             .ok()

@@ -24,7 +24,7 @@ impl Repository {
         let real = dir
             .canonicalize()
             .map_err(|error| problem(format!("cannot open {dir}: {error}"), remedy))?;
-        let real = paths::utf8(real)?;
+        let real = paths::to_utf8(real)?;
         match Self::find(&real) {
             Some(repository) => Ok((repository, real)),
             None => Err(problem(
@@ -42,16 +42,16 @@ impl Repository {
     pub fn at(top: &Utf8Path) -> Option<Self> {
         let dot_git = top.join(".git");
         let git_dir = if dot_git.is_dir() {
-            paths::real(&dot_git)
+            paths::resolve_symlinks(&dot_git)
         } else {
-            paths::real(&top.join(read_line(&dot_git)?.strip_prefix("gitdir: ")?))
+            paths::resolve_symlinks(&top.join(read_line(&dot_git)?.strip_prefix("gitdir: ")?))
         };
         git_dir.join("HEAD").symlink_metadata().ok()?;
         if !has_plain_layout(top, &git_dir) && !git_takes_for_top_level(top) {
             return None;
         }
-        let common_dir =
-            read_line(&git_dir.join("commondir")).map(|dir| paths::real(&git_dir.join(dir)));
+        let common_dir = read_line(&git_dir.join("commondir"))
+            .map(|dir| paths::resolve_symlinks(&git_dir.join(dir)));
         Some(Self {
             top: top.into(),
             common_dir: common_dir.unwrap_or_else(|| git_dir.clone()),
@@ -138,7 +138,7 @@ fn has_plain_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
             || line == "\tbare = false"
             || line
                 .strip_prefix("\tworktree = ")
-                .is_some_and(|dir| paths::real(&git_dir.join(dir)) == top)
+                .is_some_and(|dir| paths::resolve_symlinks(&git_dir.join(dir)) == top)
     };
     let mut files = ["config", "config.worktree"]
         .into_iter()

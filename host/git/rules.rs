@@ -49,7 +49,7 @@ impl IgnoreSources {
                     .as_deref()
                     .and_then(Path::parent)
                     .unwrap_or(top.as_ref());
-                config_files.push(beside.join(crate::paths::expand(value)));
+                config_files.push(beside.join(crate::paths::expand_tilde(value)));
                 if key.starts_with("includeif.onbranch:") {
                     // With reftable, the file `HEAD` never changes, and the list of tables does.
                     config_files.extend(
@@ -132,7 +132,7 @@ fn missing_system_config(git: Git) -> Option<PathBuf> {
 /// Describes what our environment adds to git's ignore rules. Two processes with the same
 /// description are shown the same files.
 pub fn environment() -> String {
-    let mut entries = crate::places::git_config_in_variables();
+    let mut entries = crate::locations::git_config_from_environment();
     entries.retain(|(key, _)| affects_listing(key) || key.to_lowercase().starts_with("include"));
     let files = [
         "GIT_CONFIG_GLOBAL",

@@ -140,7 +140,7 @@ impl Settings<'_> {
             let file = include
                 .file
                 .with_file_name("")
-                .join(paths::expand(&include.value));
+                .join(paths::expand_tilde(&include.value));
             if self
                 .read(&["--file", file.as_str(), "--includes", "--get", key])?
                 .is_some()

@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use super::dispatcher::{self, is_executable};
 use super::{TRIGGERS, declared, script};
 use crate::compat;
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::git::Settings;
 
 pub enum Coverage {
@@ -29,7 +29,7 @@ pub fn check(settings: Settings) -> Result<Coverage> {
         Settings::Local(top)
             if dispatcher::hooks_path(settings)? != dispatcher::hooks_path(Settings::Global)? =>
         {
-            format!("run: codeindex-sync install-repo {}", shell_word(top))
+            format!("run: codeindex-sync install-repo {}", shell_quote(top))
         }
         _ => "run: codeindex-sync install".into(),
     };

@@ -83,7 +83,7 @@ pub(super) fn is_executable(path: &Utf8Path) -> bool {
 /// since an earlier repository at this path may have moved away and still use its own dispatchers.
 pub fn home_for(repository: &Repository) -> Result<Utf8PathBuf> {
     let inode = repository.common_dir.metadata()?.ino();
-    Ok(paths::home()?
+    Ok(paths::home_dir()?
         .join(REPO_HOOKS)
         .join(format!("{}-{inode}", path_key(&repository.top))))
 }
@@ -132,7 +132,7 @@ impl Installed {
         };
         let dir = settings
             .own(HOOKS_PATH)?
-            .map(|dir| paths::expand(&dir))
+            .map(|dir| paths::expand_tilde(&dir))
             .filter(|dir| dir.is_absolute());
         let Some(dir) =
             dir.filter(|dir| is_ours(dir) || dir.join(RECORD).exists() || was_ours(dir))
@@ -143,7 +143,7 @@ impl Installed {
         let original = compat::hooks::original_hooks_path(&dir)?.or(settings.own(BACKUP_KEY)?);
         let displaced = original
             .iter()
-            .map(|original| paths::expand(original).into())
+            .map(|original| paths::expand_tilde(original).into())
             .collect();
         let is_from_0_5 = stored.is_none();
         let mut record = stored.unwrap_or(Record {
@@ -194,7 +194,7 @@ impl Installed {
     /// Whether the dispatchers' home holds other people's hooks, which would stop running if the
     /// original `core.hooksPath` were restored.
     pub fn is_shared(&self) -> bool {
-        let is_home = |dir: &String| paths::expand(dir) == self.home();
+        let is_home = |dir: &String| paths::expand_tilde(dir) == self.home();
         holds_foreign_hooks(self.home())
             && self.record.displaced.iter().any(is_home)
             && !self.record.original.iter().any(is_home)

@@ -58,9 +58,10 @@ pub fn install(
         .extend((is_shared && chosen_by == ChosenBy::User).then(|| home.to_string()));
     record
         .displaced
-        .retain(|folder| paths::real(folder.as_ref()) != paths::real(&dir));
+        .retain(|folder| paths::resolve_symlinks(folder.as_ref()) != paths::resolve_symlinks(&dir));
     record.displaced.dedup();
-    let earlier = earlier.filter(|earlier| paths::real(&earlier.dir) != paths::real(&dir));
+    let earlier = earlier
+        .filter(|earlier| paths::resolve_symlinks(&earlier.dir) != paths::resolve_symlinks(&dir));
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
     record.created = missing
         .map(Into::into)

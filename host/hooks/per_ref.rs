@@ -5,7 +5,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::dispatcher::{self, Installed, is_executable};
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::git::{Repository, Settings};
 
 pub const REFERENCE_TRANSACTION: &str = "reference-transaction";
@@ -45,7 +45,7 @@ pub fn shadowed(repository: &Repository) -> Result<Vec<Shadowed>> {
     let remedy = match installed.is_for_one_repository() {
         true => format!(
             "run: codeindex-sync install-repo {}",
-            shell_word(&repository.top)
+            shell_quote(&repository.top)
         ),
         false => format!("in {}, run: codeindex-sync install", repository.top),
     };

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::{TRIGGERS, per_ref};
-use crate::error::shell_word;
-use crate::{places, program};
+use crate::error::shell_quote;
+use crate::{locations, program};
 
 /// The line that tells our scripts from other people's. 0.5 wrote the same line.
 pub const SIGNATURE: &str = "# codeindex-sync dispatcher";
@@ -43,15 +43,15 @@ pub fn notify(hook: &str) -> Result<String> {
         steps.push(UNLESS_ONLY_THE_INDEX_CHANGED.into());
     }
     // A GUI client runs hooks without a login shell, so our variables may be unset there.
-    for (name, path) in places::variables_in_use()? {
+    for (name, path) in locations::variables_for_hooks()? {
         steps.push(format!(
             r#"[ -n "${name}" ] || export {name}={}"#,
-            shell_word(path)
+            shell_quote(path)
         ));
     }
     steps.push(format!(
         "{PROGRAM_IS}{} ",
-        shell_word(program::stable_path()?)
+        shell_quote(program::stable_path()?)
     ));
     steps.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
     steps.push(format!(
@@ -68,7 +68,7 @@ pub fn program_in(text: &str) -> Option<String> {
 /// The dispatcher script for `hook`. It runs the first hook of that name in the `displaced` folders
 /// or, with `or_repo_hooks`, in the repository's own hooks folder.
 pub fn dispatcher(hook: &str, displaced: &[String], or_repo_hooks: bool) -> Result<String> {
-    let mut folders: Vec<_> = displaced.iter().map(shell_word).collect();
+    let mut folders: Vec<_> = displaced.iter().map(shell_quote).collect();
     let mut script = format!(
         "#!/bin/sh\n{SIGNATURE}\n# Runs the hook that it stands in for. Written by codeindex-sync.\n"
     );

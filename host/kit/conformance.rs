@@ -7,7 +7,7 @@ use camino::Utf8Path;
 
 use super::playground::{Playground, Words};
 use super::tool_trial;
-use crate::events::Unwatched;
+use crate::events::SilentEvents;
 use crate::model::{Extent, Trigger};
 use crate::provider::removal;
 use crate::provider::{Provider, Removal};
@@ -157,7 +157,7 @@ impl Trial<'_> {
             .dirty
             .extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
         before.last_job = LastJob::Unfinished;
-        slot.lock(&Unwatched)?.store_baseline(&before)
+        slot.lock(&SilentEvents)?.store_baseline(&before)
     }
 
     fn index_and_compare(&mut self, extent: Extent) -> Result<()> {
@@ -241,7 +241,7 @@ fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> 
         max_attempts: 1,
         reliance,
     };
-    let slot = provider.index_dir(project).lock(&Unwatched)?;
+    let slot = provider.index_dir(project).lock(&SilentEvents)?;
     match index::run(provider, &attempt, &slot, Tracker::start(&slot, reliance)?)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
         Indexing::Busy(reason) => bail!("it was busy: {reason}"),

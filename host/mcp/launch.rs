@@ -43,7 +43,7 @@ impl Launch {
         project: Option<&Utf8Path>,
     ) -> Result<Self> {
         let fill = |text: &str| {
-            let text = paths::expand(text).into_string();
+            let text = paths::expand_tilde(text).into_string();
             match project {
                 Some(project) => Ok(text.replace(PROJECT_PATH, project.as_str())),
                 None if text.contains(PROJECT_PATH) => Err(problem(
@@ -77,7 +77,7 @@ impl Launch {
             inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')),
         );
         Ok(Self {
-            command: paths::expand(&server.command).into(),
+            command: paths::expand_tilde(&server.command).into(),
             args: server
                 .args
                 .iter()
@@ -89,7 +89,7 @@ impl Launch {
                 .as_deref()
                 // The index of a deleted project can still be removed, from an empty folder.
                 .filter(|cwd| !cwd.contains(PROJECT_PATH) || project.is_none_or(Utf8Path::exists))
-                .map(|cwd| Ok::<_, anyhow::Error>(paths::home()?.join(fill(cwd)?)))
+                .map(|cwd| Ok::<_, anyhow::Error>(paths::home_dir()?.join(fill(cwd)?)))
                 .transpose()?,
             run_dir: state.run_dir()?,
             kill_after: server.kill_after,

@@ -9,7 +9,7 @@ use super::Folder;
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::error;
-use crate::gap::{Cause, FileGap, Gap};
+use crate::gap::{FileGap, Gap, GapCause};
 use crate::model::Target;
 use crate::provider::Provider;
 use crate::sandbox::{Arguments, CheckoutView, NoAnswer, Tool, ToolAnswer};
@@ -125,7 +125,7 @@ impl<'a> Caller<'a> {
             if is_partial || !is_write_forbidden(failure) {
                 answer.notes.push(format!(
                     "the index was not updated: {}",
-                    error::with_remedy(failure)
+                    error::format_with_remedy(failure)
                 ));
             }
         }
@@ -138,7 +138,7 @@ impl<'a> Caller<'a> {
             answer.gaps.push(Gap::new(
                 &view.target.project,
                 Vec::new(),
-                Cause::MainCheckout { provider },
+                GapCause::MainCheckout { provider },
             ));
         }
         let entry = &self.index.provider.entry;

@@ -8,8 +8,8 @@ use anyhow::Result;
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::git::Repository;
+use crate::locations::{self, Locations};
 use crate::model::Target;
-use crate::places::{self, Places};
 use crate::provider::Loader;
 use crate::queue::wakeup;
 use crate::worker::drain::{self, Drained};
@@ -35,7 +35,7 @@ pub enum Report {
     },
 }
 
-pub fn run(places: &Places, loader: Loader, started_by: StartedBy) -> Result<Report> {
+pub fn run(places: &Locations, loader: Loader, started_by: StartedBy) -> Result<Report> {
     let loader = Arc::new(loader);
     let app = &match App::load(places, loader.clone()) {
         // The running drain reads the config by itself, and reports it if it stays broken.
@@ -43,7 +43,7 @@ pub fn run(places: &Places, loader: Loader, started_by: StartedBy) -> Result<Rep
         loaded => loaded?,
     };
     // A hook may have started us in a worktree or on a volume that is about to go.
-    places::leave_current_dir()?;
+    locations::leave_current_dir()?;
     if let Some(warning) = &app.config.missing_file {
         log::event("error", warning.to_string());
     }

@@ -23,7 +23,7 @@ pub struct Report {
 pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     // A path from a stack trace may be absolute.
     let pattern = pattern
-        .strip_prefix(&paths::prefix_of(folder.path.as_str()))
+        .strip_prefix(&paths::folder_prefix(folder.path.as_str()))
         .unwrap_or(pattern);
     let name = FuzzyName::new(pattern)?;
     let mut view = open_view(app, folder)?;
@@ -35,7 +35,7 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
             .as_str()
             .as_bytes(),
     );
-    let prefix = paths::prefix_of(&in_project);
+    let prefix = paths::folder_prefix(&in_project);
     let wanted = [in_project];
     view.read_untracked(app, &wanted)?;
     let mut files = view.diff.now.snapshot.paths(&prefix)?;

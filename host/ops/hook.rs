@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::Folder;
 use crate::git::{GitProcess, Repository};
 use crate::hooks::TRIGGERS;
+use crate::locations::Locations;
 use crate::mcp::launch::SERVED_PROJECT;
-use crate::places::Places;
 use crate::queue::wakeup;
 use crate::state::State;
 use crate::worker::{detach, follow};
@@ -26,7 +26,7 @@ pub struct Request<'a> {
     pub starts_drain: bool,
 }
 
-pub fn run(places: &Places, request: Request) -> Result<()> {
+pub fn run(places: &Locations, request: Request) -> Result<()> {
     let Some(hook) = hook_that_changed_files(&request) else {
         return Ok(());
     };
@@ -54,7 +54,11 @@ pub fn run(places: &Places, request: Request) -> Result<()> {
     wake().inspect_err(|failure| {
         log::event(
             "error",
-            format!("{} — {hook}: {}", checkout.top, error::with_remedy(failure)),
+            format!(
+                "{} — {hook}: {}",
+                checkout.top,
+                error::format_with_remedy(failure)
+            ),
         )
     })
 }
@@ -86,7 +90,7 @@ fn is_run_by_own_job(checkout: &Repository) -> bool {
 
 /// Leaves a wake-up for the checkout and each of its superprojects, if followed. Returns whether it left any.
 fn leave_wakeups(
-    places: &Places,
+    places: &Locations,
     state: &State,
     checkout: &Repository,
     hook: &str,

@@ -11,7 +11,7 @@ use crate::config::presets::{self, Preset};
 use crate::config::raw::RawConfig;
 use crate::config::{self};
 use crate::error::problem;
-use crate::places::Places;
+use crate::locations::Locations;
 use crate::state::files;
 
 /// What to do if there is a config already.
@@ -33,7 +33,7 @@ pub enum Step {
 
 /// With None for `preset_id` there is no step: it only checks that a config could be written.
 pub fn run(
-    places: &Places,
+    places: &Locations,
     preset_id: Option<&str>,
     if_exists: IfExists,
     on_step: impl FnMut(&Step),

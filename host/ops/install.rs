@@ -93,14 +93,15 @@ fn write_dispatchers(
 ) -> Result<Step> {
     let (home, chosen_by) = match (request.hooks_dir, &earlier) {
         (Some(dir), _) => (
-            paths::lexical(&paths::absolute(&paths::expand(dir.as_str()))?),
+            paths::normalize(&paths::absolute(&paths::expand_tilde(dir.as_str()))?),
             ChosenBy::User,
         ),
         (None, Some(earlier)) => (earlier.home().into(), ChosenBy::Us),
-        (None, None) => (paths::home()?.join(DEFAULT_HOOKS_DIR), ChosenBy::Us),
+        (None, None) => (paths::home_dir()?.join(DEFAULT_HOOKS_DIR), ChosenBy::Us),
     };
     let is_foreign = |dir: &String| {
-        paths::real(dir.as_ref()) != paths::real(&home) && !dispatcher::is_ours(dir.as_ref())
+        paths::resolve_symlinks(dir.as_ref()) != paths::resolve_symlinks(&home)
+            && !dispatcher::is_ours(dir.as_ref())
     };
     let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
     if let Some(dir) = foreign.filter(|_| !request.may_take_over && earlier.is_none()) {

@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::app;
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::git::Settings;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::Installed;
-use crate::places::Places;
+use crate::locations::Locations;
 use crate::scheduler::Scheduler;
 use crate::search::ripgrep::{launcher, on_path};
 use crate::state::{self, State, files};
@@ -27,7 +27,7 @@ pub struct Leftover {
 
 /// In the order in which to remove them, since the first need the config and the program. This only informs, so
 /// what cannot be looked at is left out.
-pub fn find(places: &Places) -> Vec<Leftover> {
+pub fn find(places: &Locations) -> Vec<Leftover> {
     let (state, config) = (
         State::at(places),
         app::load_config(places).unwrap_or_default(),
@@ -56,19 +56,19 @@ pub fn find(places: &Places) -> Vec<Leftover> {
     {
         found.push(ours(
             format!("Our hooks in {top}"),
-            format!("uninstall-repo {}", shell_word(top)),
+            format!("uninstall-repo {}", shell_quote(top)),
         ));
     }
     let links = on_path::all()
         .into_iter()
         .filter(|link| launcher::is_ours(link))
-        .filter_map(|link| paths::utf8(link).ok());
+        .filter_map(|link| paths::to_utf8(link).ok());
     for link in links {
         found.push(ours(
             format!("Our stand-in for ripgrep, {link}"),
             format!(
                 "uninstall-rg {}",
-                shell_word(link.parent().unwrap_or(&link))
+                shell_quote(link.parent().unwrap_or(&link))
             ),
         ));
     }
@@ -80,8 +80,8 @@ pub fn find(places: &Places) -> Vec<Leftover> {
             let (project, provider) = (&target.project, &target.provider);
             let words = format!(
                 "remove {} --provider {}",
-                shell_word(project),
-                shell_word(provider)
+                shell_quote(project),
+                shell_quote(provider)
             );
             found.push(ours(
                 format!("The index that the server of {provider} keeps of {project}"),
@@ -132,7 +132,7 @@ fn our_part_of(what: &str, dir: &Utf8Path, is_ours: impl Fn(&str) -> bool) -> Op
 fn on_disk(what: &str, place: &Utf8Path, command: &str, removed: &[Utf8PathBuf]) -> Leftover {
     let entries = removed
         .iter()
-        .flat_map(|path| walkdir::WalkDir::new(paths::real(path)))
+        .flat_map(|path| walkdir::WalkDir::new(paths::resolve_symlinks(path)))
         .flatten();
     // Worktrees and clones share their indexes' files by hard links, and each of those counts once.
     let mut seen = HashSet::new();
@@ -144,7 +144,7 @@ fn on_disk(what: &str, place: &Utf8Path, command: &str, removed: &[Utf8PathBuf])
         .map(|meta| meta.len())
         .sum();
     let removal = removed.iter().fold(command.to_owned(), |line, path| {
-        format!("{line} {}", shell_word(path))
+        format!("{line} {}", shell_quote(path))
     });
     Leftover {
         what: format!("{what}: {place}"),

@@ -93,7 +93,7 @@ pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
 
 impl<'a> Row<'a> {
     fn new(entry: &'a ProviderEntry, listed: IndexedProject, queue: &[JobSummary]) -> Self {
-        let (provider, path) = (entry.name.as_str(), paths::lexical(listed.path.as_ref()));
+        let (provider, path) = (entry.name.as_str(), paths::normalize(listed.path.as_ref()));
         let jobs = queue.iter().filter(|job| {
             job.path == path && job.provider.as_ref().is_none_or(|name| name == provider)
         });

@@ -61,7 +61,7 @@ impl Address<'_> {
     fn entry(self) -> Result<Value> {
         Ok(match self {
             Address::Program { command, args } => {
-                let command = paths::program(command)?;
+                let command = paths::resolve_command(command)?;
                 json!({"name": Utf8Path::new(&command).file_stem().unwrap_or("server"), "command": command, "args": args})
             }
             Address::Url {

@@ -69,7 +69,7 @@ pub fn run(app: &App, request: Request, collector: &mut impl Collector) -> Resul
     let paths: Vec<_> = request
         .paths
         .iter()
-        .map(|path| paths::existing("".as_ref(), path))
+        .map(|path| paths::resolve_existing("".as_ref(), path))
         .collect::<Result<_>>()?;
     let folder = folder_of(paths.first().map_or(".".as_ref(), Utf8PathBuf::as_path))?;
     let target = call::target(app, entry, &folder)?;

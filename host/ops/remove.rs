@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use super::{Folder, Steps};
 use crate::app::App;
 use crate::config::ProviderEntry;
-use crate::error::{problem, shell_word};
+use crate::error::{problem, shell_quote};
 use crate::model::Target;
 use crate::paths;
 use crate::provider::Removal;
@@ -47,7 +47,10 @@ pub fn run(
 ) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
         let App { state, config, .. } = app;
-        let (real, folder) = (paths::real(&paths::absolute(path)?), Folder::at(path).ok());
+        let (real, folder) = (
+            paths::resolve_symlinks(&paths::absolute(path)?),
+            Folder::at(path).ok(),
+        );
         let top = folder.as_ref().map_or(&real, |folder| &folder.checkout.top);
         let routed = Vec::from_iter(folder.iter().flat_map(|folder| folder.targets(config)));
         let mut still_followed = Vec::new();
@@ -149,7 +152,7 @@ pub(super) fn require_gone(target: Target, removal: Result<Removal>) -> Result<D
             format!("cannot remove the index of {project}: {sharer} uses the same index"),
             format!(
                 "to drop it for both: codeindex-sync remove {}",
-                shell_word(&sharer)
+                shell_quote(&sharer)
             ),
         )),
     }

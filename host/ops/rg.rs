@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::app::{self, App};
-use crate::events::Unwatched;
-use crate::places::Places;
+use crate::events::SilentEvents;
+use crate::locations::Locations;
 use crate::provider::Loader;
 use crate::search::ripgrep::{self, Outcome, Sieves, Walk};
 use crate::state::State;
@@ -34,12 +34,12 @@ pub fn run(walk: &Walk, out: impl Write + Send) -> Result<Outcome> {
 
 /// None if the config or the state folder is of no use. A missing state folder is not created.
 fn app_with_indexes() -> Option<App> {
-    let places = Places::from_environment()
+    let places = Locations::from_environment()
         .ok()
         .filter(|places| State::at(places).indexes_dir().exists())?;
     App::load(
         &places,
-        Loader::new(&app::open_state(&places).ok()?, Arc::new(Unwatched)).into(),
+        Loader::new(&app::open_state(&places).ok()?, Arc::new(SilentEvents)).into(),
     )
     .ok()
 }

@@ -76,8 +76,12 @@ fn remove_ours(link: &Utf8Path, remedy_if_anothers: &str) -> Result<bool> {
     if link.symlink_metadata().is_err() {
         return Ok(false);
     }
-    let leads_to_us =
-        || Some(paths::real(link)) == program::stable_path().ok().map(|ours| paths::real(&ours));
+    let leads_to_us = || {
+        Some(paths::resolve_symlinks(link))
+            == program::stable_path()
+                .ok()
+                .map(|ours| paths::resolve_symlinks(&ours))
+    };
     let is_ours = launcher::is_ours(link.as_ref()) || (link.is_symlink() && leads_to_us());
     if !is_ours {
         return Err(problem(

@@ -9,10 +9,10 @@ use super::Folder;
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
+use crate::formatting;
 use crate::mcp::tool_list::{Listed, ToolList};
 use crate::provider::{Loader, exposed};
 use crate::sandbox::Tool;
-use crate::words;
 
 /// The longest name that every MCP client takes.
 const MAX_SERVED_NAME_BYTES: usize = 64;
@@ -219,7 +219,7 @@ fn refusal(offered: &Offered, all: &[Offered]) -> Option<String> {
     if namesakes.len() > 1 {
         Some(format!(
             "{name} is not served, since it would name each of {}; rename a provider",
-            words::first_few(&namesakes)
+            formatting::abbreviate_list(&namesakes)
         ))
     } else {
         (name.len() > MAX_SERVED_NAME_BYTES).then(|| {

@@ -9,7 +9,7 @@ use super::Folder;
 use crate::app::App;
 use crate::compat;
 use crate::config::{Config, ProviderEntry};
-use crate::error::{problem, shell_word};
+use crate::error::{problem, shell_quote};
 use crate::git::{Git, Repository};
 use crate::model::{Extent, Target};
 use crate::provider::Verifier;
@@ -93,7 +93,7 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
             (Err(damage @ NoAnswer::Damaged(_)), Some(project)) => {
                 let remedy = format!(
                     "run: codeindex-sync verify --repair {}",
-                    shell_word(project)
+                    shell_quote(project)
                 );
                 return Err(problem(format!("{project}: {damage}"), remedy));
             }

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::app::App;
-use crate::error::{problem, shell_word};
+use crate::error::{problem, shell_quote};
 use crate::git::Repository;
 use crate::model::Target;
 use crate::state::State;
@@ -107,7 +107,7 @@ pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
                     "error",
                     format!(
                         "{top} — cannot sync on save: {}",
-                        error::with_remedy(&failure)
+                        error::format_with_remedy(&failure)
                     ),
                 );
                 false
@@ -217,7 +217,7 @@ fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
     if let Some(obstacle) = watching::general_obstacle(config) {
         return Ok(Method::scanned(obstacle, concern));
     }
-    let start = format!("run: codeindex-sync watch start {}", shell_word(top));
+    let start = format!("run: codeindex-sync watch start {}", shell_quote(top));
     let not_started = || match is_worth_it {
         true => Obstacle::new(
             "no watcher runs; the next sync or search starts one",
@@ -242,7 +242,7 @@ impl Tracking {
                 let pid = pid.map(|pid| format!("pid {pid}, ")).unwrap_or_default();
                 format!(
                     "{path} is watched ({pid}{})",
-                    crate::words::count(*folders, "folder")
+                    crate::formatting::pluralize(*folders, "folder")
                 )
             }
             Method::Starting => format!("{path} is scanned until its watcher has started"),

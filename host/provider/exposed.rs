@@ -14,7 +14,7 @@ use crate::mcp::tool_list::{Listed, ToolList};
 use crate::mcp::{Server, launch, probe};
 use crate::sandbox::{Arguments, Exposed, NoAnswer, Tool, ToolAnswer};
 use crate::track::inventory;
-use crate::{log, words};
+use crate::{formatting, log};
 
 /// Returns the server's list of tools. The server is started only if no job or earlier listing has cached it.
 pub fn list_server_tools(
@@ -30,7 +30,7 @@ pub fn list_server_tools(
     let project = project_to_start_in(loader, entry, current_project)?;
     let mut server = Server::new(&loader.state, entry, project.as_deref())?;
     server.cap_kill_after(QUESTION_KILL_AFTER);
-    let timeout = match loader.events.end_of_patience() {
+    let timeout = match loader.events.job_wait_deadline() {
         Some(deadline) => deadline.saturating_duration_since(Instant::now()),
         None => probe::PATIENCE,
     };
@@ -154,7 +154,7 @@ fn unknown_tool_error(entry: &ProviderEntry, name: &str, listed: &Listed) -> any
     } else {
         format!(
             "correct its \"expose\"; the nearest names are {}",
-            words::first_few(&known_names)
+            formatting::abbreviate_list(&known_names)
         )
     };
     problem(

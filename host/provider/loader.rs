@@ -142,7 +142,7 @@ impl Loader {
     ) -> Result<T, NoAnswer> {
         match self.load(entry) {
             Ok(provider) => question(&provider),
-            Err(failure) => Err(NoAnswer::Failed(error::with_remedy(&failure))),
+            Err(failure) => Err(NoAnswer::Failed(error::format_with_remedy(&failure))),
         }
     }
 

@@ -383,9 +383,9 @@ impl Provider {
 
     /// Returns the item for `project` in `projects`, or None if the provider does not list it.
     pub fn find_project(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {
-        let project = paths::lexical(project);
+        let project = paths::normalize(project);
         for listed in self.projects()? {
-            if paths::lexical(listed.path.as_ref()) == project {
+            if paths::normalize(listed.path.as_ref()) == project {
                 return Ok(Some(listed));
             }
         }

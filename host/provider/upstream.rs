@@ -8,11 +8,11 @@ use camino::Utf8Path;
 
 use super::Provider;
 use crate::checkout::{Ignore, names};
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::git::{Remote, Repository};
 use crate::model::{Change, ChangeKind};
 use crate::track::{IndexDir, Source};
-use crate::{paths, words};
+use crate::{formatting, paths};
 
 /// The names under which a remote's default branch is looked up. A repository that was not cloned has no
 /// `HEAD` for its remote.
@@ -128,7 +128,7 @@ impl Upstream {
                 Revision::DefaultBranch => format!(
                     "{intro}, whose default branch is unknown; \
                      push it, and run `git remote set-head {} --auto`",
-                    shell_word(&remote.name)
+                    shell_quote(&remote.name)
                 ),
                 _ => format!("{intro}, and {} has not been pushed", revision.name()),
             });
@@ -140,7 +140,7 @@ impl Upstream {
             if !uncommitted.is_empty() {
                 self.difference = Some(format!(
                     "{intro}, so it lacks your changes until you commit and push them: {}",
-                    words::first_few(&uncommitted)
+                    formatting::abbreviate_list(&uncommitted)
                 ));
             }
         } else {
@@ -218,7 +218,7 @@ struct ProjectPaths {
 impl ProjectPaths {
     fn new(provider: &Provider, project: &Utf8Path, checkout: &Repository) -> Result<Self> {
         Ok(Self {
-            prefix: paths::prefix_of(project.strip_prefix(&checkout.top)?.as_str()),
+            prefix: paths::folder_prefix(project.strip_prefix(&checkout.top)?.as_str()),
             ignore: provider.ignored_files(project)?,
         })
     }

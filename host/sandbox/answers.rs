@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::bindings::exports::codeindex::sync::{indexer, search};
 use crate::gap::Gap;
 use crate::mcp::Busy;
-use crate::model::{Failure, Hit};
+use crate::model::{Hit, PluginFailure};
 
 /// How a plugin's `index` ended.
 pub enum Indexed {
@@ -13,7 +13,7 @@ pub enum Indexed {
     Done(String),
     /// Someone else is writing to the backend, or its server has too much to do.
     Busy(Busy),
-    Failed(Failure),
+    Failed(PluginFailure),
 }
 
 /// What a plugin's `search` found.
@@ -101,11 +101,11 @@ impl std::fmt::Display for NoAnswer {
 
 impl std::error::Error for NoAnswer {}
 
-impl From<&indexer::Failure> for Failure {
+impl From<&indexer::Failure> for PluginFailure {
     fn from(indexer::Failure { reason, retry }: &indexer::Failure) -> Self {
         Self {
             reason: reason.clone(),
-            retry: *retry,
+            is_retryable: *retry,
         }
     }
 }

@@ -35,7 +35,8 @@ pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     let checksum_offset = meta.len().checked_sub(NUMBER_BYTES)?;
     let has_right_checksum = || {
         Some(
-            checksum::of((&file).take(checksum_offset)).ok()? == number_at(&file, checksum_offset)?,
+            checksum::from_reader((&file).take(checksum_offset)).ok()?
+                == number_at(&file, checksum_offset)?,
         )
     };
     if !is_sound(path, &meta, SystemTime::now(), || {
@@ -88,7 +89,7 @@ pub fn store(path: &Utf8Path, component: &Component, manifest: &Manifest) -> Res
     let code_length = bytes.len() as u64;
     serde_json::to_writer(&mut bytes, manifest)?;
     bytes.extend(code_length.to_le_bytes());
-    bytes.extend(checksum::of(&bytes[..])?.to_le_bytes());
+    bytes.extend(checksum::from_reader(&bytes[..])?.to_le_bytes());
     files::replace(path, |file| {
         file.write_all(&bytes).and_then(|()| file.sync_all())
     })

@@ -174,7 +174,7 @@ impl CheckoutView {
         {
             Some(hash) => Ok(hash),
             None => self.with_file(&mut self.tree.clone(), path, |open| {
-                crate::checksum::of(&open.file)
+                crate::checksum::from_reader(&open.file)
             }),
         }
     }

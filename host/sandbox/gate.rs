@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Call, Endpoint, Grant, Refused};
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::log::{Level, ProviderLog};
 
 const MAX_REPORTED_DENIALS: usize = 8;
@@ -39,8 +39,8 @@ impl Gate {
             "provider \"{}\" may not {}; allow it with: codeindex-sync plugin grant {} {}",
             self.provider,
             grant.action(),
-            shell_word(&self.plugin),
-            shell_word(grant.to_string()),
+            shell_quote(&self.plugin),
+            shell_quote(grant.to_string()),
         );
         if self.denials.len() < MAX_REPORTED_DENIALS && self.denials.insert(denial.clone()) {
             self.log.write(Level::Warn, None, &denial);

@@ -13,7 +13,7 @@ use super::limits::{MAX_HANDLES, MemoryCap, Stopwatch};
 use super::sessions::Sessions;
 use super::stdio::GuestOutput;
 use super::{Call, Manifest, Query, ToolAnswer};
-use crate::events::{Progress, Unwatched};
+use crate::events::{Progress, SilentEvents};
 use crate::log::{Level, ProviderLog};
 use crate::state;
 
@@ -91,7 +91,10 @@ impl Host {
             manifest: Manifest::default(),
             answer: ToolAnswer::default(),
             answer_bytes: 0,
-            progress: call.progress.clone().unwrap_or_else(|| Arc::new(Unwatched)),
+            progress: call
+                .progress
+                .clone()
+                .unwrap_or_else(|| Arc::new(SilentEvents)),
             last_report: String::new(),
             stopwatch: Stopwatch::start(),
             memory: MemoryCap::new(call.limits.memory_bytes),

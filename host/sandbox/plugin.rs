@@ -20,7 +20,7 @@ use crate::error::problem;
 use crate::log::{self, Level};
 use crate::mcp::Busy;
 use crate::mcp::pool::Lent;
-use crate::model::Failure;
+use crate::model::PluginFailure;
 
 const BACKTRACE_FRAMES: usize = 24;
 
@@ -69,7 +69,7 @@ pub struct Plugin {
 
 /// A call's result, and what else the host saw of it.
 struct Finished<T> {
-    result: Result<T, Failure>,
+    result: Result<T, PluginFailure>,
     /// Likely causes of a failure, which the guest may not know.
     causes: Vec<String>,
     needed_kill: bool,
@@ -82,7 +82,7 @@ struct Finished<T> {
 impl<T> Finished<T> {
     /// Puts the causes that the host knows in front of the guest's reason, since a guest may not say
     /// why it failed.
-    fn explain(&self, failure: &Failure) -> Failure {
+    fn explain(&self, failure: &PluginFailure) -> PluginFailure {
         let unknown = self
             .causes
             .iter()
@@ -96,9 +96,9 @@ impl<T> Finished<T> {
         if self.needed_kill {
             parts.push("the server ignored SIGTERM and was killed");
         }
-        Failure {
+        PluginFailure {
             reason: parts.join("; "),
-            retry: failure.retry && !self.needs_user && !self.needed_kill,
+            is_retryable: failure.is_retryable && !self.needs_user && !self.needed_kill,
         }
     }
 }
@@ -272,9 +272,9 @@ impl Plugin {
             anyhow::Ok(finished)
         };
         run().unwrap_or_else(|error| Finished {
-            result: Err(Failure {
+            result: Err(PluginFailure {
                 reason: format!("{error:#}"),
-                retry: true,
+                is_retryable: true,
             }),
             causes: Vec::new(),
             needed_kill: false,
@@ -342,9 +342,9 @@ fn answer<T>(finished: Finished<Result<T, Error>>) -> Result<T, NoAnswer> {
         Ok(Ok(_)) => None,
         Ok(Err(Error::Unsupported)) => return Err(NoAnswer::Unsupported),
         Ok(Err(Error::Damaged(reason))) => return Err(NoAnswer::Damaged(reason.clone())),
-        Ok(Err(Error::Failed(reason))) => Some(finished.explain(&Failure {
+        Ok(Err(Error::Failed(reason))) => Some(finished.explain(&PluginFailure {
             reason: reason.clone(),
-            retry: true,
+            is_retryable: true,
         })),
         Err(failure) => Some(finished.explain(failure)),
     };
@@ -356,16 +356,16 @@ fn answer<T>(finished: Finished<Result<T, Error>>) -> Result<T, NoAnswer> {
     }
 }
 
-fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> Failure {
+fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> PluginFailure {
     // A plugin that reports each file thereby names the one that it could not take.
     let place = Some(log::clean(&host.last_report)).filter(|report| !report.is_empty());
     let place = place
         .map(|report| format!("; its last report of progress was: {report}"))
         .unwrap_or_default();
     if let Some(exceeded) = error.downcast_ref::<LimitExceeded>() {
-        return Failure {
+        return PluginFailure {
             reason: exceeded.reason.clone() + &place,
-            retry: exceeded.is_timeout,
+            is_retryable: exceeded.is_timeout,
         };
     }
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
@@ -388,9 +388,9 @@ fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> Failure
     } else {
         format!("{what}: {last_words}")
     };
-    Failure {
+    PluginFailure {
         reason: reason + &place,
-        retry,
+        is_retryable: retry,
     }
 }
 

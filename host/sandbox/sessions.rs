@@ -82,8 +82,11 @@ impl Sessions {
 
     /// Remembers what the guest cannot tell us about a failure. Returns its text for the guest.
     pub fn note_loss(&mut self, error: &anyhow::Error) -> String {
-        (self.needs_user, self.busy) = (error::needs_user(error), error.downcast_ref().cloned());
-        error::with_remedy(error)
+        (self.needs_user, self.busy) = (
+            error::needs_user_action(error),
+            error.downcast_ref().cloned(),
+        );
+        error::format_with_remedy(error)
     }
 
     pub fn note_success(&mut self) {

@@ -283,7 +283,7 @@ mod tests {
         let tool = Tool::new("find".into(), "", &schema.to_string(), true).unwrap();
         let check = |arguments: Value| {
             tool.check(arguments.as_object().unwrap())
-                .map_err(|error| crate::error::with_remedy(&error))
+                .map_err(|error| crate::error::format_with_remedy(&error))
         };
         assert_eq!(check(json!({"name": "a", "limit": 1})), Ok(()));
         for (arguments, fault) in [

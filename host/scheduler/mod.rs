@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use camino::Utf8PathBuf;
 
 use crate::state::files;
-use crate::{paths, places, program};
+use crate::{locations, paths, program};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Scheduler {
@@ -27,7 +27,7 @@ pub struct Task {
 impl Task {
     pub fn new(interval_seconds: u32, path: String) -> Result<Self> {
         let mut environment = vec![("PATH".to_owned(), path)];
-        environment.extend(places::variables_to_pass_on()?);
+        environment.extend(locations::variables_to_pass_on()?);
         Ok(Self {
             words: [
                 program::stable_path()?.into(),
@@ -49,7 +49,7 @@ impl Scheduler {
 
     /// The paths of the unit files. They are the same as in 0.5, so that ours replace its units.
     pub fn files(self) -> Result<Vec<Utf8PathBuf>> {
-        let home = paths::home()?;
+        let home = paths::home_dir()?;
         let files = match self {
             Self::Systemd => &systemd::FILES[..],
             Self::Launchd => &[launchd::FILE],

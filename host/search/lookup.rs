@@ -241,7 +241,10 @@ fn cached_files(provider: &Provider, view: &View, candidates: Vec<String>) -> Re
 }
 
 fn without_index(failure: &anyhow::Error) -> String {
-    format!("searched without an index: {}", error::with_remedy(failure))
+    format!(
+        "searched without an index: {}",
+        error::format_with_remedy(failure)
+    )
 }
 
 fn cannot_search(provider: &Provider) -> anyhow::Error {

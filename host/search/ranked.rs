@@ -9,7 +9,7 @@ use super::Scope;
 use super::ignored::{self, Reach};
 use crate::model::{Hit, Target};
 use crate::track::Snapshot;
-use crate::{paths, words};
+use crate::{formatting, paths};
 
 const MOST_ASKED_FOR: u32 = 1000;
 
@@ -70,7 +70,7 @@ pub fn narrow(
             ));
         }
         if withheld > 0 {
-            let count = words::count(withheld, "hit");
+            let count = formatting::pluralize(withheld, "hit");
             warnings.push(format!(
                 "{count} left out: this server gives nothing from a file that git does not show"
             ));
@@ -126,7 +126,7 @@ fn in_project(path: &str, project: &Utf8Path) -> String {
         .ok()
         .filter(|url| url.scheme() == "file")
         .and_then(|url| url.to_file_path().ok());
-    let path = paths::lexical(
+    let path = paths::normalize(
         &project.join(
             from_url
                 .as_deref()

@@ -18,7 +18,7 @@ use super::select::{IgnoredFiles, Selection};
 use super::{Mode, Scope, SearchSpec, ranked};
 use crate::app::App;
 use crate::error;
-use crate::gap::{Cause, Gap};
+use crate::gap::{Gap, GapCause};
 use crate::git::Repository;
 use crate::sandbox::{Answer, Query};
 use crate::track::{Snapshot, Tracker};
@@ -55,9 +55,10 @@ impl Search {
                 match running.in_project(scopes, &mut report) {
                     Ok(ControlFlow::Continue(())) => {}
                     Ok(ControlFlow::Break(())) => break,
-                    Err(failure) if projects.len() > 1 => {
-                        report.outcome.errors.push(error::with_remedy(&failure))
-                    }
+                    Err(failure) if projects.len() > 1 => report
+                        .outcome
+                        .errors
+                        .push(error::format_with_remedy(&failure)),
                     Err(failure) => return Err(failure),
                 }
             }
@@ -138,7 +139,7 @@ impl Running<'_> {
         report.outcome.warnings.extend(warning);
         report.outcome.gaps.extend(gaps);
         if scopes[0].uses_main_checkout {
-            let cause = Cause::MainCheckout {
+            let cause = GapCause::MainCheckout {
                 provider: name.clone(),
             };
             report

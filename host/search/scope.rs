@@ -79,7 +79,7 @@ impl Scope {
 
     /// What the paths in this folder start with.
     pub(super) fn prefix(&self) -> String {
-        paths::prefix_of(&self.path_in_project)
+        paths::folder_prefix(&self.path_in_project)
     }
 
     /// The run of the sorted `paths` that lies in this folder.
@@ -128,7 +128,7 @@ impl<'a> Resolver<'a> {
 
     /// `path` is as the user typed it, and empty for the current folder.
     pub fn path(&mut self, path: &Utf8Path) -> Result<Scope> {
-        let real = paths::existing(self.here, path)?;
+        let real = paths::resolve_existing(self.here, path)?;
         let is_folder = real.is_dir();
         let folder = real.parent().filter(|_| !is_folder).unwrap_or(&real);
         if !self.targets_by_folder.contains_key(folder) {
@@ -140,7 +140,7 @@ impl<'a> Resolver<'a> {
         let (repository, target) = &self.targets_by_folder[folder];
         let uses_main_checkout = !target.project.starts_with(&repository.top);
         let (searched, shown_as) = if uses_main_checkout {
-            let in_main = paths::lexical(
+            let in_main = paths::normalize(
                 &repository
                     .main()
                     .top

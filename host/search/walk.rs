@@ -64,7 +64,7 @@ impl<'a> Walked<'a> {
         };
         let listing = match Listing::of(git, "", &[]) {
             Ok(listing) => listing,
-            Err(failure) => return self.errors.push(error::with_remedy(&failure)),
+            Err(failure) => return self.errors.push(error::format_with_remedy(&failure)),
         };
         for listed in listing.iter() {
             let (Listed::Tracked(name) | Listed::Untracked(name) | Listed::Repository(name)) =

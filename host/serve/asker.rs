@@ -11,7 +11,7 @@ use crate::log;
 pub struct Asker {
     /// Gets the warnings, which a client shows only as its server's stderr.
     stderr: Arc<dyn Events>,
-    end_of_patience: Instant,
+    job_wait_deadline: Instant,
     is_cancelled: Arc<AtomicBool>,
     news: Arc<Mutex<Option<String>>>,
 }
@@ -20,7 +20,7 @@ impl Asker {
     pub fn new(stderr: Arc<dyn Events>, patience: Duration) -> Self {
         Self {
             stderr,
-            end_of_patience: Instant::now() + patience,
+            job_wait_deadline: Instant::now() + patience,
             is_cancelled: Arc::default(),
             news: Arc::default(),
         }
@@ -56,8 +56,8 @@ impl Events for Asker {
         })
     }
 
-    fn end_of_patience(&self) -> Option<Instant> {
-        Some(self.end_of_patience)
+    fn job_wait_deadline(&self) -> Option<Instant> {
+        Some(self.job_wait_deadline)
     }
 
     fn is_cancelled(&self) -> bool {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use camino::Utf8Path;
 use serde_json::{Map, Value, json};
 
-use crate::{places, program};
+use crate::{locations, program};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Client {
@@ -38,7 +38,7 @@ impl Client {
         let args = Value::from_iter(words.chain(repo.map(Utf8Path::as_str).or(open_project)));
         let (name, command) = (program::NAME, Value::from(program::stable_path()?.as_str()));
         let mut env = Map::new();
-        for (variable, value) in places::variables_to_pass_on()? {
+        for (variable, value) in locations::variables_to_pass_on()? {
             env.insert(variable, value.into());
         }
         let mut server = json!({name: {"type": "stdio", "command": command, "args": args}});

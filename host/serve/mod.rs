@@ -190,7 +190,7 @@ impl Server {
                 return Err("the call was cancelled".into());
             }
         };
-        answer.map_err(|failure| crate::log::clean(&error::with_remedy(&failure)))
+        answer.map_err(|failure| crate::log::clean(&error::format_with_remedy(&failure)))
     }
 }
 

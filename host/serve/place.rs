@@ -132,5 +132,5 @@ fn first_existing(typed: &str, root: &Utf8Path, start: &Utf8Path) -> Utf8PathBuf
     } else {
         from_root
     };
-    paths::real(&path)
+    paths::resolve_symlinks(&path)
 }

@@ -47,7 +47,7 @@ impl Tools {
                 tools::list(&config, &self.loader, None, |_| true)
             }
         };
-        let failures = report.failures.iter().map(error::with_remedy);
+        let failures = report.failures.iter().map(error::format_with_remedy);
         failures
             .chain(report.refusals().into_iter().cloned())
             .for_each(|warning| self.loader.events.warning(&warning));
@@ -149,7 +149,7 @@ impl Tools {
             .into_iter()
             .find(|offered| offered.served_name == name)
         else {
-            let reasons = Vec::from_iter(failures.iter().map(error::with_remedy)).join("; ");
+            let reasons = Vec::from_iter(failures.iter().map(error::format_with_remedy)).join("; ");
             return if app.config.providers.iter().any(is_its) {
                 Err(anyhow!(reasons))
             } else {

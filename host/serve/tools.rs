@@ -14,15 +14,15 @@ use super::excerpt::{Excerpt, with_notes};
 use super::{Reach, place};
 use crate::app::{App, Audience};
 use crate::checkout::names;
-use crate::gap::{Gap, Reader};
+use crate::formatting;
+use crate::gap::{Gap, GapAudience};
+use crate::locations::Locations;
 use crate::model::{Extent, Target};
 use crate::ops::search::{self, Within};
 use crate::ops::{Folder, find, status, sync};
-use crate::places::Places;
 use crate::provider::Loader;
 use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
 use crate::search::{IgnoredFiles, Mode, Search};
-use crate::words;
 use crate::worker::foreground::Attempts;
 use crate::worker::{Outcome, patience};
 
@@ -32,7 +32,7 @@ const MAX_LINES: u32 = 1000;
 const SHOWN_ERRORS: usize = 5;
 
 pub struct Tools {
-    pub places: Places,
+    pub places: Locations,
     /// The loader lives as long as the server, so that each plugin is loaded once.
     pub loader: Arc<Loader>,
     pub reach: Reach,
@@ -276,9 +276,9 @@ impl Tools {
 
 /// `root` is the folder that the reply's paths start from.
 pub(super) fn describe_gaps(gaps: &[Gap], root: &Utf8Path, place: &place::Place) -> Vec<String> {
-    let reader = Reader::Agent {
+    let reader = GapAudience::Agent {
         root,
-        is_elsewhere: place.is_named,
+        has_project_argument: place.is_named,
     };
     gaps.iter()
         .map(|gap| gap.describe(reader).to_string())
@@ -318,8 +318,9 @@ fn search_notes(outcome: crate::search::Outcome, excerpt: &Excerpt) -> Vec<Strin
         let counts = [(matched_lines, "result"), (matched_files, "file")]
             .into_iter()
             .filter(|(count, _)| *count > 0);
-        let total = Vec::from_iter(counts.map(|(count, noun)| words::count(count as usize, noun)))
-            .join(" in ");
+        let total =
+            Vec::from_iter(counts.map(|(count, noun)| formatting::pluralize(count as usize, noun)))
+                .join(" in ");
         let more = format!("for more, pass cursor \"{}\"", excerpt.cursor());
         notes.push(format!(
             "The results were cut here, of {total}; {more}, narrow the search, or raise `limit`"

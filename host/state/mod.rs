@@ -13,9 +13,9 @@ use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest, Sha256};
 
-use crate::error::{problem, with_remedy_of};
+use crate::error::{problem, replace_remedy};
+use crate::locations::Locations;
 use crate::model::Target;
-use crate::places::Places;
 
 /// The state folder's format. Raise it when an older program could misread what we store.
 const FORMAT: u32 = 2;
@@ -24,17 +24,17 @@ const FORMAT: u32 = 2;
 pub struct State {
     dir: Utf8PathBuf,
     cache_dir: Utf8PathBuf,
-    /// See `Places::is_state_named`.
+    /// See `Locations::is_state_named`.
     is_named: bool,
 }
 
 impl State {
     /// Looks at nothing on the disk. Call `prepare` before using anything in the folder.
-    pub fn at(places: &Places) -> Self {
+    pub fn at(places: &Locations) -> Self {
         Self {
             dir: places.state_dir.clone(),
             cache_dir: places.cache_dir.clone(),
-            is_named: places.is_state_named,
+            is_named: places.is_state_overridden,
         }
     }
 
@@ -51,7 +51,7 @@ impl State {
     pub fn prepare(&self) -> Result<()> {
         let path = self.dir.join("format");
         let unusable = |error: anyhow::Error| {
-            with_remedy_of(
+            replace_remedy(
                 error,
                 "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is",
             )

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::scan::Scanned;
 use super::watch::Token;
 use super::{Amendment, Baseline, FileState, LastJob, Snapshot};
+use crate::formatting;
 use crate::model::{Change, ChangeKind};
-use crate::words;
 
 /// A project's files as they are now.
 pub struct WorkingTree {
@@ -89,7 +89,7 @@ impl Diff {
     pub fn reason_to_sync(&self) -> Option<String> {
         self.unfinished_job().or_else(|| match self.changes.len() {
             0 => self.has_head_moved.then(|| "HEAD has moved".into()),
-            count => Some(format!("{} changed", words::count(count, "file"))),
+            count => Some(format!("{} changed", formatting::pluralize(count, "file"))),
         })
     }
 
@@ -101,8 +101,8 @@ impl Diff {
 
     /// Names the files that no job will get into the index, if there are any.
     pub fn describe_left_out(&self) -> Option<String> {
-        let named =
-            (!self.now.left_out.is_empty()).then(|| words::first_few(&self.now.left_out))?;
+        let named = (!self.now.left_out.is_empty())
+            .then(|| formatting::abbreviate_list(&self.now.left_out))?;
         Some(format!(
             "its backend leaves out untracked files until you `git add` them: {named}"
         ))

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{IndexDir, LockedIndexDir};
 use crate::events::{Progress, ProgressSink};
+use crate::formatting;
 use crate::state::files;
-use crate::words;
 
 const FILE: &str = "headway";
 /// The time between writes, and before the first. So a quick job writes nothing.
@@ -42,7 +42,7 @@ impl std::fmt::Display for JobProgress {
             f,
             "{}% done after {}",
             self.percent(),
-            words::count(self.seconds as usize, "second")
+            formatting::pluralize(self.seconds as usize, "second")
         )
     }
 }

@@ -90,7 +90,11 @@ impl IndexFiles {
                 match earlier.filter(|file| (file.size, file.modified) == (size, modified)) {
                     Some(same) => same.content,
                     None => (size <= MAX_HASHED_BYTES)
-                        .then(|| File::open(entry.path()).and_then(checksum::of).ok())
+                        .then(|| {
+                            File::open(entry.path())
+                                .and_then(checksum::from_reader)
+                                .ok()
+                        })
                         .flatten(),
                 };
             Some(DataFile {

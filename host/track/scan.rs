@@ -320,7 +320,7 @@ fn hash(tree: &mut Tree, path: &str) -> Option<u64> {
         .open(path)
         .ok()
         .filter(|open| open.size <= MAX_HASHED_BYTES)?;
-    checksum::of(open.file.take(open.size)).ok()
+    checksum::from_reader(open.file.take(open.size)).ok()
 }
 
 #[cfg(test)]

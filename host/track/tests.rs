@@ -10,7 +10,7 @@ use super::{
     Amendment, Baseline, FileState, IndexDir, LastJob, LockedIndexDir, Snapshot, StoredBaseline,
     again_if_damaged, journal_1_0,
 };
-use crate::events::{Events, Progress, Unwatched};
+use crate::events::{Events, Progress, SilentEvents};
 use crate::model::{Change, ChangeKind};
 use crate::state::files;
 use crate::testing::{Scratch, seeds};
@@ -295,7 +295,7 @@ impl Events for Waits {
     fn warning(&self, _: &str) {}
 
     fn begin_task(&self, label: &str) -> Progress {
-        Unwatched.begin_task(label)
+        SilentEvents.begin_task(label)
     }
 }
 

@@ -12,7 +12,7 @@ use super::watch::{Answer, Asked, BeyondGit, Changes, Token, WatcherPaths};
 use super::{Baseline, Depth, Diff, IndexDir, Snapshot, WorkingTree};
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
-use crate::{log, words};
+use crate::{formatting, log};
 
 /// Once an answer costs this many paths more than a new bookmark would, one is stored.
 const PATHS_WORTH_A_BOOKMARK: u64 = 64;
@@ -271,8 +271,8 @@ fn log_missed(project: &Utf8Path, diff: &Diff, known: &PathsToCheck) {
     );
     if !missed.is_empty() {
         let (count, named) = (
-            words::count(missed.len(), "change"),
-            words::first_few(&missed),
+            formatting::pluralize(missed.len(), "change"),
+            formatting::abbreviate_list(&missed),
         );
         log::event(
             "watch",

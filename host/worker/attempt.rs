@@ -8,7 +8,7 @@ use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
 use crate::mcp::Busy;
-use crate::model::{Failure, Target, Trigger};
+use crate::model::{PluginFailure, Target, Trigger};
 use crate::queue::{Job, Parked, Start, Verdict};
 use crate::track::{LockedIndexDir, Reliance, Tracker, again_if_damaged};
 use crate::{compat, error, log};
@@ -42,9 +42,9 @@ pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
         app.config.why_unconfigured(provider),
     ) {
         (Err(_), Some(missing_config)) => {
-            let failure = Failure {
+            let failure = PluginFailure {
                 reason: missing_config.to_string(),
-                retry: true,
+                is_retryable: true,
             };
             judge(&app.config, &job, Indexing::Failed(failure), Vec::new())
         }
@@ -55,9 +55,9 @@ pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
         (Ok(entry), _) => {
             let (result, backend_lines) = log::with_tail(|| run_provider(app, entry, &job, &slot));
             let result = result.unwrap_or_else(|error| {
-                Indexing::Failed(Failure {
-                    reason: error::with_remedy(&error),
-                    retry: !error::needs_user(&error),
+                Indexing::Failed(PluginFailure {
+                    reason: error::format_with_remedy(&error),
+                    is_retryable: !error::needs_user_action(&error),
                 })
             });
             if matches!(result, Indexing::Failed(_)) && app.events.is_cancelled() {
@@ -164,7 +164,10 @@ fn judge(
                 pause: busy.retry_after,
             },
         ),
-        Indexing::Failed(Failure { reason, retry }) => {
+        Indexing::Failed(PluginFailure {
+            reason,
+            is_retryable: retry,
+        }) => {
             let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
             if retry && attempts < config.max_attempts {
                 let pause = config.backoff(attempts);
@@ -211,9 +214,9 @@ mod tests {
             Request::new(Trigger::User, Extent::Changes, app.clock.now()),
         );
         let pause_after = |attempts, retry| {
-            let failed = Indexing::Failed(Failure {
+            let failed = Indexing::Failed(PluginFailure {
                 reason: "down".into(),
-                retry,
+                is_retryable: retry,
             });
             match judge(
                 &app.config,

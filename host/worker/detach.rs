@@ -9,7 +9,7 @@ use camino::Utf8Path;
 use super::drain;
 use crate::mcp::launch;
 use crate::state::State;
-use crate::{git, places, program};
+use crate::{git, locations, program};
 
 /// A drain gets a low priority, so that it does not slow git or the user's other work.
 const DRAIN_NICENESS: i32 = 5;
@@ -33,7 +33,7 @@ pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
     // A process that stands in the checkout would keep the news of its deletion from coming.
     command
         .current_dir("/")
-        .envs(places::absolute_variables()?)
+        .envs(locations::absolute_variables()?)
         .env_remove(launch::SERVED_PROJECT);
     command
         .args(["watch", "run", checkout.as_str()])

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Outcome, attempt, intake, removal, settling};
 use crate::app::App;
+use crate::clock::PollInterval;
 use crate::config::Config;
 use crate::model::Target;
-use crate::polling::PollInterval;
 use crate::queue::Job;
 use crate::state::lock::Lock;
 use crate::state::{State, files};
@@ -234,7 +234,7 @@ impl Drain<'_> {
                 let Target { project, provider } = &job.target;
                 let text = format!(
                     "{project} — cannot run the job of {provider}: {}",
-                    error::with_remedy(&failure)
+                    error::format_with_remedy(&failure)
                 );
                 log::event("error", &text);
                 self.drained.errors.push(text);

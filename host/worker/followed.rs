@@ -151,7 +151,7 @@ impl FollowRecord {
         let is_missing_from = |listed: Vec<Worktree>| {
             listed
                 .iter()
-                .all(|other| paths::real(&other.path) != self.top)
+                .all(|other| paths::resolve_symlinks(&other.path) != self.top)
         };
         match Repository::at(&self.top) {
             Some(checkout) => !checkout.is_linked(),

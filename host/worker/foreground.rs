@@ -7,10 +7,10 @@ use anyhow::{Result, anyhow};
 use super::follow::{self, Following};
 use super::{Outcome, attempt};
 use crate::app::App;
-use crate::error::{problem, shell_word};
+use crate::clock::PollInterval;
+use crate::error::{problem, shell_quote};
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
-use crate::polling::PollInterval;
 use crate::queue::Job;
 
 /// How long the caller stays with a job that fails.
@@ -102,8 +102,8 @@ fn ensure_current(app: &App, target: &Target, outcome: Outcome) -> Result<()> {
         format!("{provider} could not index {project}: {reason}"),
         format!(
             "`codeindex-sync sync --provider {} {}` tries again",
-            shell_word(provider),
-            shell_word(project)
+            shell_quote(provider),
+            shell_quote(project)
         ),
     ))
 }

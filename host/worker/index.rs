@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::seed;
 use crate::log;
 use crate::mcp::Busy;
-use crate::model::{Extent, Failure, Trigger};
+use crate::model::{Extent, PluginFailure, Trigger};
 use crate::provider::Provider;
 use crate::provider::{upstream, validity};
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
@@ -35,7 +35,7 @@ pub enum Indexing {
     Unchanged(String),
     Done(String),
     Busy(Busy),
-    Failed(Failure),
+    Failed(PluginFailure),
 }
 
 /// What an attempt builds on.
@@ -89,9 +89,9 @@ pub fn run(
         .as_ref()
         .filter(|_| upstream.blocker.is_some() && !is_fresh)
     {
-        return Ok(Indexing::Failed(Failure {
+        return Ok(Indexing::Failed(PluginFailure {
             reason: reason.clone(),
-            retry: false,
+            is_retryable: false,
         }));
     }
     let left_out = left_out.map(|text| format!("; {text}")).unwrap_or_default();

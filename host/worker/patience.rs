@@ -44,7 +44,7 @@ pub fn wait_for<T: Send + 'static>(
     target: &Target,
     job: impl FnOnce(&App, &Target) -> T + Send + 'static,
 ) -> Result<Option<T>> {
-    let Some(end) = app.events.end_of_patience() else {
+    let Some(end) = app.events.job_wait_deadline() else {
         return Ok(Some(job(app, target)));
     };
     let (sender, receiver) = mpsc::channel();

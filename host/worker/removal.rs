@@ -46,7 +46,7 @@ pub fn drop_even_if_shared(
         // A failure to write the note is ignored, so that the removal's own error is reported.
         let _ = app
             .slot(&target)
-            .note_failed_removal(log::clean(&error::with_remedy(failure)));
+            .note_failed_removal(log::clean(&error::format_with_remedy(failure)));
     }
     removal
 }
@@ -147,7 +147,7 @@ fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
         Err(failure) => format!(
             ", but its index in {} is still there: {}",
             entry.name,
-            error::with_remedy(failure)
+            error::format_with_remedy(failure)
         ),
     };
     let line = format!(

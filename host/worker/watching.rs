@@ -87,7 +87,11 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
     if let Some(Err(failure)) = is_worth_watching(state, config, target).then(start) {
         log::event(
             "watch",
-            format!("{} — {}", target.project, error::with_remedy(&failure)),
+            format!(
+                "{} — {}",
+                target.project,
+                error::format_with_remedy(&failure)
+            ),
         );
     }
 }

@@ -76,5 +76,5 @@ fn anchored(glob: &str) -> Result<String> {
         return Ok(glob.into());
     }
     let here = globset::escape(paths::absolute(".".as_ref())?.as_str());
-    Ok(paths::lexical(&Utf8Path::new(&here).join(glob)).into())
+    Ok(paths::normalize(&Utf8Path::new(&here).join(glob)).into())
 }

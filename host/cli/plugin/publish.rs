@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use crate::cli::context::open_loader;
 use crate::cli::ui::{self, Mark};
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::ops::plugin::publish;
 use crate::provider::installed::InstalledPlugin;
 
@@ -30,7 +30,7 @@ pub fn run(Args { file, destination }: Args) -> Result<()> {
     );
     ui::raw(format!(
         "codeindex-sync plugin add {} --sha256 {digest}",
-        shell_word(source)
+        shell_quote(source)
     ));
     Ok(())
 }

@@ -6,11 +6,11 @@ use super::SettingArgs;
 use crate::cli::context::open_loader;
 use crate::cli::exit_code;
 use crate::cli::ui::{self, Mark};
-use crate::error::shell_word;
+use crate::error::shell_quote;
+use crate::formatting;
 use crate::kit::conformance::Verdict;
 use crate::ops::plugin::test::{self, Report, Request, Step};
 use crate::sandbox::Grant;
-use crate::words;
 
 /// Check a component against the contract, without installing it
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let Report { name, failures } = test::run(&open_loader()?, request, print)?;
     ui::heading(match failures {
         0 => format!("{name} passes"),
-        _ => format!("{name} fails {}", words::count(failures, "check")),
+        _ => format!("{name} fails {}", formatting::pluralize(failures, "check")),
     });
     Ok(exit_code(failures == 0))
 }
@@ -58,7 +58,7 @@ fn print(step: Step) {
             "No MCP server was given after --, so `codeindex-sync serve` stands in",
         ),
         Step::Withheld(grant) => {
-            let flag = format!("--grant {}", shell_word(grant.to_string()));
+            let flag = format!("--grant {}", shell_quote(grant.to_string()));
             ui::item(
                 Mark::Warning,
                 format!("It may not {}; allow that with {flag}", grant.action()),

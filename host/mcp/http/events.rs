@@ -96,7 +96,9 @@ impl EventStream {
             tokio::time::sleep(self.pause()).await;
             attempts_left -= 1;
             match self.open().await {
-                Err(Failure::Lost(cause)) if attempts_left > 0 && !error::needs_user(&cause) => {
+                Err(Failure::Lost(cause))
+                    if attempts_left > 0 && !error::needs_user_action(&cause) =>
+                {
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                 }
                 opened => return opened,

@@ -14,7 +14,7 @@ use super::listener::Listener;
 use super::transport::Transport;
 use super::{Busy, Ending, Failure, Server};
 use crate::config::{LogLevel, MCP_REVISIONS};
-use crate::events::{Progress, Unwatched};
+use crate::events::{Progress, SilentEvents};
 use crate::log::{Level, ProviderLog};
 use crate::program;
 
@@ -73,7 +73,8 @@ impl Session {
 
     /// Lets go of the call that has ended. False if the session is of no use to another.
     pub fn suspend(&mut self) -> bool {
-        self.listener.report_to(&(Arc::new(Unwatched) as Progress));
+        self.listener
+            .report_to(&(Arc::new(SilentEvents) as Progress));
         self.transport.is_reusable()
     }
 

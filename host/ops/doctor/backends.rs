@@ -7,7 +7,7 @@ use super::{Finding, Severity};
 use crate::app::App;
 use crate::config::Backend;
 use crate::config::ProviderEntry;
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::mcp::launch;
 use crate::ops::Folder;
 use crate::provider::exposed;
@@ -43,8 +43,8 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
     let ungranted = |grant: crate::sandbox::Grant| {
         let remedy = format!(
             "run: codeindex-sync plugin grant {} {}",
-            shell_word(entry.plugin.as_str()),
-            shell_word(grant.to_string())
+            shell_quote(entry.plugin.as_str()),
+            shell_quote(grant.to_string())
         );
         Finding::with_remedy(
             Severity::Fault,

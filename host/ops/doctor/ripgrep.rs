@@ -1,7 +1,7 @@
 //! Says which `rg` editors and agents get from PATH.
 
 use super::{Finding, Severity};
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::search::ripgrep::{launcher, on_path};
 
 pub fn check() -> Vec<Finding> {
@@ -17,7 +17,7 @@ pub fn check() -> Vec<Finding> {
                 "{} is a symlink, so it finds nothing for a caller that resolves it first",
                 link.display()
             ),
-            format!("run: codeindex-sync install-rg {}", shell_word(folder)),
+            format!("run: codeindex-sync install-rg {}", shell_quote(folder)),
         ));
     }
     findings

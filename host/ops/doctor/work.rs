@@ -4,16 +4,16 @@ use anyhow::Result;
 
 use super::{Finding, Severity};
 use crate::app::App;
-use crate::error::shell_word;
+use crate::error::shell_quote;
+use crate::formatting;
 use crate::git::Repository;
 use crate::ops::Folder;
 use crate::ops::status::{self, Freshness, IndexSummary, QueueStatus, Worker};
 use crate::ops::watch::{self, Concern, Method, Tracking};
-use crate::words;
 
 pub fn queue(app: &App) -> Result<Vec<Finding>> {
     let work = QueueStatus::of(&app.state)?;
-    let waiting = words::count(work.queue.len(), "job");
+    let waiting = formatting::pluralize(work.queue.len(), "job");
     let mut findings = vec![match work.worker {
         Worker::StaleLock => Finding::with_remedy(
             Severity::Fault,
@@ -71,7 +71,7 @@ pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
             format!("{path} in {provider}"),
             reason.as_deref().unwrap_or_default(),
         );
-        let sync = format!("run: codeindex-sync sync {}", shell_word(path));
+        let sync = format!("run: codeindex-sync sync {}", shell_quote(path));
         match state {
             Freshness::Fresh => Finding::fine(format!("{name} is fresh")),
             Freshness::Running => Finding::note(format!("{name} is being indexed")),

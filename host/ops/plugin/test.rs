@@ -38,7 +38,7 @@ pub struct Report {
 
 pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> Result<Report> {
     let scratch = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
-    let dir = paths::real(&paths::utf8(scratch.path().into())?);
+    let dir = paths::resolve_symlinks(&paths::to_utf8(scratch.path().into())?);
     let in_scratch = Loader::new(
         &loader.state.scratch(dir.join("state")),
         loader.events.clone(),
@@ -52,7 +52,8 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
     match request.server {
         _ if !needs.contains(&Grant::Mcp) => {}
         [program, args @ ..] => {
-            (entry["command"], entry["args"]) = (paths::program(program)?.into(), args.into())
+            (entry["command"], entry["args"]) =
+                (paths::resolve_command(program)?.into(), args.into())
         }
         [] => {
             on_step(Step::UsingStandInServer);

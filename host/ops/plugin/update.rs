@@ -80,7 +80,7 @@ impl Prepared {
             app.events.warning(&format!(
                 "{} stays unpinned: {}",
                 record.name,
-                error::with_remedy(&failure)
+                error::format_with_remedy(&failure)
             ));
         }
         self.offer.replace(app, &self.old)

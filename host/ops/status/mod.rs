@@ -197,7 +197,7 @@ impl Report {
                 Ok(reason) => (Freshness::Stale, reason),
                 Err(failure) => (
                     Freshness::Failed,
-                    Some(log::clean(&error::with_remedy(&failure))),
+                    Some(log::clean(&error::format_with_remedy(&failure))),
                 ),
             }
         };

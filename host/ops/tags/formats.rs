@@ -58,7 +58,7 @@ impl Tags {
 
     /// `hits` are symbols of one file, and there is at least one.
     fn add_file(&mut self, project: &Utf8Path, hits: &[ToolHit]) {
-        let path = paths::relative(&project.join(&hits[0].path), &self.base);
+        let path = paths::relative_to(&project.join(&hits[0].path), &self.base);
         let spelled = match self.format {
             Format::Vim => path_for_vim(&self.base, path.as_str()),
             Format::Emacs => path_for_emacs(path.as_str()),
@@ -120,7 +120,7 @@ fn path_for_vim(base: &Utf8Path, path: &str) -> Option<String> {
         return Some(path.into());
     }
     // Vim expands from its current folder, and not from that of the tags file.
-    let absolute = paths::lexical(&base.join(path));
+    let absolute = paths::normalize(&base.join(path));
     if absolute.as_str().contains(is_unsafe) {
         return None;
     }

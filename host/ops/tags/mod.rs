@@ -13,7 +13,7 @@ use crate::app::App;
 use crate::error::problem;
 use crate::gap::Gap;
 use crate::state::files;
-use crate::{paths, words};
+use crate::{formatting, paths};
 pub use formats::Format;
 use formats::Tags;
 
@@ -51,7 +51,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
     let base = file
         .as_deref()
         .and_then(Utf8Path::parent)
-        .map_or(folder.path, paths::real);
+        .map_or(folder.path, paths::resolve_symlinks);
     let mut tags = Tags::new(format, base);
     let request = question::Request {
         question: Question::Outline,
@@ -64,7 +64,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
     if !tags.unnameable.is_empty() {
         notes.push(format!(
             "left out, since a tags file cannot name them: {}",
-            words::first_few(&tags.unnameable)
+            formatting::abbreviate_list(&tags.unnameable)
         ));
     }
     match (destination, &file) {

@@ -176,7 +176,7 @@ impl Login {
 fn read_docker_config() -> Result<Map<String, Value>> {
     let folder = match std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()) {
         Some(folder) => PathBuf::from(folder),
-        None => paths::home()?.join(".docker").into(),
+        None => paths::home_dir()?.join(".docker").into(),
     };
     let file = folder.join("config.json");
     let bytes = std::fs::read(&file)

@@ -26,7 +26,7 @@ pub fn is_file(source: &str) -> bool {
 /// The source in a form that works from any folder: a URL as it is, and a path made absolute.
 pub fn absolute(source: &str) -> Result<String> {
     Ok(if is_file(source) {
-        paths::absolute(&paths::expand(source))?.into()
+        paths::absolute(&paths::expand_tilde(source))?.into()
     } else {
         source.into()
     })
@@ -56,7 +56,7 @@ pub fn redacted(source: &str) -> String {
 
 /// An absolute source as it goes into a config that others may use.
 pub fn for_config(source: &str) -> String {
-    let in_home = paths::home().ok().and_then(|home| {
+    let in_home = paths::home_dir().ok().and_then(|home| {
         Some(format!(
             "~/{}",
             Utf8Path::new(source).strip_prefix(home).ok()?
@@ -67,11 +67,11 @@ pub fn for_config(source: &str) -> String {
 
 /// The reverse of `for_config`.
 pub fn from_config(source: &str, config_file: &Utf8Path) -> String {
-    let (source, config_file) = (source.trim(), paths::real(config_file));
+    let (source, config_file) = (source.trim(), paths::resolve_symlinks(config_file));
     if is_file(source) {
         config_file
             .with_file_name("")
-            .join(paths::expand(source))
+            .join(paths::expand_tilde(source))
             .into()
     } else {
         source.into()
@@ -116,7 +116,7 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 fn read(path: &str) -> Result<Vec<u8>> {
     let remedy = "give a .wasm file, an https URL or oci://registry/name:tag";
-    let file = std::fs::File::open(paths::expand(path))
+    let file = std::fs::File::open(paths::expand_tilde(path))
         .map_err(|error| problem(format!("cannot open {path}: {error}"), remedy))?;
     let mut bytes = Vec::new();
     if file.metadata()?.len() > MAX_COMPONENT_BYTES {

@@ -3,12 +3,12 @@
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
+use crate::formatting;
 use crate::mcp::Failure;
 use crate::sandbox::Grant;
 use crate::sandbox::bindings::codeindex::sync::mcp as wit;
 use crate::sandbox::bindings::codeindex::sync::mcp::{HostSession, Reply};
 use crate::sandbox::host::Host;
-use crate::words;
 
 impl Host {
     pub async fn open_session(&mut self) -> Result<Result<Resource<wit::Session>, String>> {
@@ -64,7 +64,7 @@ impl HostSession for Host {
         {
             let note = format!(
                 "left out: {} from the server without text, such as an image",
-                words::count(count, "part")
+                formatting::pluralize(count, "part")
             );
             self.answer
                 .notes

@@ -25,7 +25,7 @@ impl Host {
         checkout
             .as_ref()
             .map_or(Ok(None), question)
-            .map_err(|failure| error::with_remedy(&failure))
+            .map_err(|failure| error::format_with_remedy(&failure))
     }
 }
 

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use crate::gap::{Cause, FileGap, Gap};
+use crate::gap::{FileGap, Gap, GapCause};
 use crate::sandbox::ToolHit;
 use crate::sandbox::bindings::codeindex::sync::tool_calls::{
     self as wit, HostToolAnswer, HostToolCall,
@@ -151,7 +151,7 @@ impl HostToolAnswer for Host {
         }
         paths.sort();
         let word = word.filter(|word| is_safe_in_a_command(word));
-        let cause = Cause::Files {
+        let cause = GapCause::Files {
             kind: FileGap::from_name(&kind),
             reason: crate::log::clean(&reason),
             word,

@@ -15,7 +15,7 @@ use crate::app::App;
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
 use crate::model::Target;
-use crate::paths::{folders_above, prefix_of};
+use crate::paths::{folder_prefix, parent_folders};
 use crate::sandbox::Answer;
 use crate::search::lookup::Files;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
@@ -53,9 +53,9 @@ pub fn sieves(app: &App, spec: &SearchSpec, here: &Path, paths: &[PathBuf]) -> S
             roots: &roots,
         };
         if let Ok(Some(sieve)) = project.sieve().map(|sieve| sieve.map(Arc::new)) {
-            roots
-                .iter()
-                .for_each(|root| sieves.add(root.as_typed, prefix_of(&root.folder), sieve.clone()));
+            roots.iter().for_each(|root| {
+                sieves.add(root.as_typed, folder_prefix(&root.folder), sieve.clone())
+            });
         }
         watching::start_if_wanted(&app.state, &app.config, &target);
     }
@@ -229,7 +229,7 @@ impl Project<'_> {
             HashSet::from_iter(folders),
             self.roots.iter().map(|root| root.folder.clone()).collect(),
         ) {
-            let mut files = held.files(&prefix_of(&folder))?;
+            let mut files = held.files(&folder_prefix(&folder))?;
             files.retain(is_ruled_out);
             others.extend(survey.others(&folder, &files));
         }
@@ -285,7 +285,7 @@ fn reached_from(top: &Path, folders: impl Iterator<Item = PathBuf>) -> HashSet<P
 fn overlaps(these: HashSet<String>, those: HashSet<String>) -> Vec<String> {
     let is_below = |folder: &str, set: &HashSet<String>| {
         !folder.is_empty()
-            && folders_above(folder)
+            && parent_folders(folder)
                 .chain([""])
                 .any(|above| set.contains(above))
     };

@@ -8,7 +8,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use camino::Utf8Path;
 
-use crate::error::shell_word;
+use crate::error::shell_quote;
 use crate::program;
 
 /// Our first argument when the kernel runs the script. The script's own path follows it.
@@ -25,7 +25,7 @@ pub fn script(program: &Utf8Path) -> String {
     }
     format!(
         "#!/bin/sh\n{SECOND_LINE}\nexec {} rg \"$@\"\n",
-        shell_word(program)
+        shell_quote(program)
     )
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ignore::DirEntry;
 
 use crate::checkout::names;
-use crate::paths::folders_above;
+use crate::paths::parent_folders;
 
 /// The part of one project that a search needs. Paths are relative to the project.
 pub struct Sieve {
@@ -24,7 +24,7 @@ impl Sieve {
         for path in &needed {
             let is_new = |folder: &&str| !on_the_way.contains(*folder);
             let new = Vec::from_iter(
-                folders_above(path)
+                parent_folders(path)
                     .rev()
                     .take_while(is_new)
                     .map(String::from),
@@ -38,7 +38,7 @@ impl Sieve {
     }
 
     fn needs(&self, path: &str, is_folder: bool) -> bool {
-        let mut path_and_above = [path].into_iter().chain(folders_above(path)).chain([""]);
+        let mut path_and_above = [path].into_iter().chain(parent_folders(path)).chain([""]);
         (is_folder && self.on_the_way.contains(path))
             || path_and_above.any(|at| self.needed.contains(at))
     }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 
 use crate::checkout::names;
-use crate::paths::prefix_of;
+use crate::paths::folder_prefix;
 use crate::track::FileState;
 use crate::track::watch::BeyondGit;
 
@@ -63,7 +63,10 @@ impl Survey<'_> {
         folder: &str,
         ruled_out: &'a [FileState],
     ) -> io::Result<(Vec<String>, Vec<(String, &'a [FileState])>)> {
-        let (on_disk, prefix) = (self.project.join(names::to_path(folder)), prefix_of(folder));
+        let (on_disk, prefix) = (
+            self.project.join(names::to_path(folder)),
+            folder_prefix(folder),
+        );
         let open = rustix::fs::open(
             &on_disk,
             OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,

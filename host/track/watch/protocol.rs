@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::BeyondGit;
 use super::surroundings::{Namespace, Surroundings};
 use crate::error;
-use crate::paths::{folders_above, prefix_of};
+use crate::paths::{folder_prefix, parent_folders};
 
 /// Goes before each question. A watcher that gets a higher number ends, and makes way for the asker's own.
 /// A lower one gets no reply, since that asker is a `serve` from before an upgrade.
@@ -113,7 +113,7 @@ pub enum Shown {
 impl Changes {
     /// Whether the path is touched, or lies in a touched folder.
     pub fn covers(&self, path: &str) -> bool {
-        folders_above(path).chain([path]).any(|at| {
+        parent_folders(path).chain([path]).any(|at| {
             self.touched
                 .binary_search_by(|it| it.as_str().cmp(at))
                 .is_ok()
@@ -122,7 +122,7 @@ impl Changes {
 
     /// The changes inside `folder`, relative to it. None if the folder as a whole is touched.
     pub fn within(&self, folder: &str) -> Option<Self> {
-        let prefix = prefix_of(folder);
+        let prefix = folder_prefix(folder);
         let inside = |path: &String| path.strip_prefix(&prefix).map(String::from);
         (!self.covers(folder)).then(|| Self {
             touched: self.touched.iter().filter_map(inside).collect(),

@@ -15,7 +15,7 @@ use super::path_map::{PathMap, remove_tree};
 use super::rescan::WatchedFolders;
 use crate::checkout::names;
 use crate::error::problem;
-use crate::paths::prefix_of;
+use crate::paths::folder_prefix;
 use crate::track::watch::protocol::FileId;
 
 /// No read is among these, so reading files never wakes the watcher. `EXCL_UNLINK` is left out, since it
@@ -199,7 +199,7 @@ impl Folders {
             _ if flags.contains(ReadFlags::QUEUE_OVERFLOW) => everything,
             (Some(folder), Some(name)) => {
                 let name = names::to_text(name.to_bytes());
-                let path = prefix_of(folder) + &name;
+                let path = folder_prefix(folder) + &name;
                 // The kernel calls such a file `#` and its inode's number.
                 let is_nameless = name
                     .strip_prefix('#')

@@ -81,7 +81,7 @@ pub fn run(
         format!(
             "{} — scanned instead of watched: {}",
             post.top,
-            error::with_remedy(&failure)
+            error::format_with_remedy(&failure)
         ),
     );
     files::remove(&post.socket_file())?;

@@ -17,7 +17,7 @@ use super::polled;
 use super::rescan::{Changed, Rescans};
 use super::walk::WatchedTree;
 use crate::error;
-use crate::paths::{folders_above, prefix_of};
+use crate::paths::{folder_prefix, parent_folders};
 use crate::track::file_state::stamp;
 use crate::track::watch::surroundings::Surroundings;
 use crate::track::watch::{BeyondGit, Changes, Obstacle, Shown, Token};
@@ -185,7 +185,7 @@ impl Observer {
             .and_then(|()| self.look_at_marked())
         {
             Ok(()) => Ok(Ok(self.history.token(self.git_writes))),
-            Err(failure) if error::needs_user(&failure) => Err(failure),
+            Err(failure) if error::needs_user_action(&failure) => Err(failure),
             Err(failure) => {
                 self.marked.insert(EVERYTHING.into());
                 Ok(Err(Obstacle::from(&failure)))
@@ -226,10 +226,10 @@ impl Observer {
                 Drift::None => continue,
                 Drift::Rules => paths.push(top.clone()),
                 Drift::Written(changed) => {
-                    for path in changed.iter().map(|path| prefix_of(top) + path) {
+                    for path in changed.iter().map(|path| folder_prefix(top) + path) {
                         // Git looks into a clone only while it tracks files there.
                         let mut between =
-                            folders_above(&path).filter(|folder| folder.len() > top.len());
+                            parent_folders(&path).filter(|folder| folder.len() > top.len());
                         paths.push(
                             between
                                 .find(|folder| with_dot_git.contains_key(*folder))
@@ -258,7 +258,7 @@ impl Observer {
         let touched = Vec::from_iter(
             marked
                 .iter()
-                .filter(|path| !folders_above(path).any(|above| marked.contains(above)))
+                .filter(|path| !parent_folders(path).any(|above| marked.contains(above)))
                 .cloned(),
         );
         let mut by_owner = PathMap::<Vec<_>>::new();
@@ -277,7 +277,7 @@ impl Observer {
             by_owner
                 .entry(owner.into())
                 .or_default()
-                .push(&path[prefix_of(owner).len()..]);
+                .push(&path[folder_prefix(owner).len()..]);
         }
         let mut changes = Changes {
             touched: touched.clone(),
@@ -302,7 +302,7 @@ impl Observer {
     /// Watches the folders among the `paths`, and gives what git shows at and under all of them. They are
     /// relative to the repository at `owner`, and the result is relative to the checkout.
     fn look_at(&mut self, owner: &str, paths: &[&str]) -> Result<Vec<(String, Shown)>> {
-        let prefix = prefix_of(owner);
+        let prefix = folder_prefix(owner);
         let (mut shown, mut folders, mut unknown_files) = (Vec::new(), Vec::new(), Vec::new());
         let view = &self.tree.repositories[owner];
         for &path in paths {
@@ -400,7 +400,7 @@ impl Observer {
 }
 
 fn is_covered(path: &str, marked: &BTreeSet<String>) -> bool {
-    folders_above(path)
+    parent_folders(path)
         .chain([path])
         .any(|above| marked.contains(above))
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
 
 use crate::checkout::names;
-use crate::paths::prefix_of;
+use crate::paths::folder_prefix;
 use crate::track::file_state::may_have_changed_since;
 
 /// While the watcher is in use, a rescan is started in the background once the last is this old.
@@ -146,7 +146,7 @@ fn changed_in(top: &std::path::Path, folders: &[String], since: SystemTime) -> C
                 && may_have_changed_since(&stat, since)
             {
                 changed.push((
-                    prefix_of(folder) + &names::to_text(entry.file_name().to_bytes()),
+                    folder_prefix(folder) + &names::to_text(entry.file_name().to_bytes()),
                     stat,
                 ));
             }

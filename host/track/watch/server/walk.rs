@@ -13,7 +13,7 @@ use super::polled::{self, PolledFiles};
 use super::strays::Strays;
 use crate::checkout::names;
 use crate::error::problem;
-use crate::paths::{folders_above, prefix_of};
+use crate::paths::{folder_prefix, parent_folders};
 use crate::track::watch::Shown;
 use crate::track::watch::beyond_git::{self, BeyondGit};
 
@@ -51,7 +51,7 @@ impl WatchedTree {
 
     /// The repository that lists `path`. A submodule's own folder is listed by its superproject.
     pub fn owner_of<'a>(&self, path: &'a str) -> &'a str {
-        folders_above(path)
+        parent_folders(path)
             .rfind(|folder| self.repositories.contains_key(*folder))
             .unwrap_or("")
     }
@@ -64,7 +64,7 @@ impl WatchedTree {
         } else {
             path
         };
-        folders_above(path)
+        parent_folders(path)
             .find(|above| !self.folders.is_watched(above) || self.hollow.contains_key(*above))
             .unwrap_or(path)
     }
@@ -107,7 +107,7 @@ impl WatchedTree {
                 OutsideRules::Unlike => false,
             };
             beyond.paths.push(if is_alike {
-                prefix_of(top) + ".git"
+                folder_prefix(top) + ".git"
             } else {
                 top.clone()
             });
@@ -131,7 +131,7 @@ impl WatchedTree {
     /// Watches the folders and those under them, a level at a time so that git is asked seldom. They are
     /// relative to the repository at `owner`. Each is watched before it is read, so no change falls between.
     pub fn watch_folders(&mut self, owner: &str, mut level: Vec<String>) -> Result<()> {
-        let (prefix, mut submodules) = (prefix_of(owner), Vec::new());
+        let (prefix, mut submodules) = (folder_prefix(owner), Vec::new());
         while !level.is_empty() {
             let view = &self.repositories[owner];
             let holds_tracked =
@@ -195,11 +195,11 @@ impl WatchedTree {
         let in_checkout = if folder.is_empty() {
             owner.into()
         } else {
-            prefix_of(owner) + folder
+            folder_prefix(owner) + folder
         };
         let (path, prefix, mut subfolders) = (
             self.folders.on_disk(&in_checkout),
-            prefix_of(folder),
+            folder_prefix(folder),
             Vec::new(),
         );
         let view = &self.repositories[owner];
@@ -215,12 +215,12 @@ impl WatchedTree {
                 && let Some(stat) = polled::regular_file(&entry.path())
             {
                 self.polled
-                    .note(&(prefix_of(owner) + &in_repository), &stat);
+                    .note(&(folder_prefix(owner) + &in_repository), &stat);
             }
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() && name != ".git" => subfolders.push(in_repository),
                 Ok(kind) if kind.is_file() && view.tracks(&in_repository) => {}
-                _ => self.strays.add(prefix_of(owner) + &in_repository),
+                _ => self.strays.add(folder_prefix(owner) + &in_repository),
             }
         }
         self.wider_for_ripgrep

@@ -101,7 +101,7 @@ impl App {
 /// Creates the state folder if need be, and sends the log there. Operations that must work
 /// whatever is in the config start from this, and not from an `App`.
 pub fn open_state(places: &Locations) -> Result<State> {
-    let state = State::at(places);
+    let state = State::new(places);
     state.prepare()?;
     log::init(state.log_file());
     Ok(state)
@@ -118,7 +118,7 @@ pub fn config_file(places: &Locations) -> ConfigFile<'_> {
 /// Reads the config, and tells the log its size limit and the secrets to hide.
 pub fn load_config(places: &Locations) -> Result<Config> {
     let mut config = config_file(places).load()?;
-    let state = State::at(places);
+    let state = State::new(places);
     link::add_providers(&state, &mut config);
     config.resolve_plugins(&PluginRecords(&state));
 

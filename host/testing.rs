@@ -41,7 +41,7 @@ impl Scratch {
         };
         Self {
             dir,
-            state: State::at(&locations),
+            state: State::new(&locations),
             clock: Clock::manual(),
             locations,
             _temp_dir: temp_dir,

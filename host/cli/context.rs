@@ -33,7 +33,7 @@ pub fn open_loader() -> Result<Loader> {
 /// needs it later reports why.
 pub fn loader_with_any_state(places: &Locations) -> Arc<Loader> {
     Loader::new(
-        &app::open_state(places).unwrap_or_else(|_| State::at(places)),
+        &app::open_state(places).unwrap_or_else(|_| State::new(places)),
         Arc::new(Terminal),
     )
     .into()

@@ -15,7 +15,7 @@ pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
     let places = Locations::from_environment()?;
-    let steps = uninstall::run(&State::at(&places), |step| match step {
+    let steps = uninstall::run(&State::new(&places), |step| match step {
         Step::StoppedWatchers(count) => ui::item(
             Mark::Good,
             format!("Stopped {}", formatting::pluralize(*count, "watcher")),

@@ -73,7 +73,7 @@ pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
     if all(state)?.is_empty() || worker_lock::holder(state).is_some() {
         return Ok(());
     }
-    let _lock = Lock::wait(&state.lock_file("legacy"))?;
+    let _lock = Lock::acquire(&state.lock_file("legacy"))?;
     for old in all(state)? {
         let project = paths::resolve_symlinks(&old.project);
         let repository = Repository::find(&project).filter(|_| project.is_dir());

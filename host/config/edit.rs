@@ -27,7 +27,7 @@ pub struct ConfigEditor<'a> {
 impl<'a> ConfigEditor<'a> {
     /// Opens the file. It need not be a valid config, as long as it is JSON.
     pub fn open(file: ConfigFile<'a>, state: &State) -> Result<Self> {
-        let lock = Lock::wait(&state.lock_file("config"))?;
+        let lock = Lock::acquire(&state.lock_file("config"))?;
         let text = file::read_text(&file.places.config_file)?.unwrap_or_default();
         let json = text.trim_start_matches(BYTE_ORDER_MARK);
         let tree = match CstRootNode::parse(json, &file::parse_options()) {
@@ -49,7 +49,7 @@ impl<'a> ConfigEditor<'a> {
     /// Starts from an empty config, which `save` writes over the file.
     pub fn blank(file: ConfigFile<'a>, state: &State) -> Result<Self> {
         Ok(Self {
-            _lock: Lock::wait(&state.lock_file("config"))?,
+            _lock: Lock::acquire(&state.lock_file("config"))?,
             file,
             tree: CstRootNode::parse("", &file::parse_options())?,
             has_byte_order_mark: false,
@@ -158,7 +158,7 @@ impl<'a> ConfigEditor<'a> {
         }
         files::create_dir(destination.parent().context("a file needs a folder")?)?;
         // The file is private, since a config may hold API keys.
-        files::replace_for_user(&destination, files::PRIVATE, |file| {
+        files::replace_user_file(&destination, files::PRIVATE_MODE, |file| {
             file.write_all(text.as_bytes())?;
             file.sync_all()
         })?;

@@ -243,7 +243,7 @@ impl Installed {
                 if !is_executable(&path) {
                     files::remove(&path)?;
                 }
-                files::replace_for_user(&path, files::EXECUTABLE, |file| {
+                files::replace_user_file(&path, files::EXECUTABLE_MODE, |file| {
                     file.write_all(script.as_bytes())
                 })
             };

@@ -30,14 +30,16 @@ pub struct Claim {
 impl JobPriorityLock {
     pub fn of(state: &State, provider: &str) -> Self {
         Self {
-            dir: state.warm_dir().join(state::key(provider, provider)),
+            dir: state
+                .job_priority_locks_dir()
+                .join(state::hashed_key(provider, provider)),
         }
     }
 
     /// Returns once every warm server is gone.
     pub async fn claim(&self) -> Result<Claim> {
-        let occupied = lock::open(&self.dir.join(OCCUPIED))?;
-        let file = files::locked_temporary(&self.dir)
+        let occupied = lock::open_lock_file(&self.dir.join(OCCUPIED))?;
+        let file = files::create_locked_temp_file(&self.dir)
             .with_context(|| format!("cannot write in {}", self.dir))?;
         while matches!(occupied.try_lock(), Err(TryLockError::WouldBlock)) {
             tokio::time::sleep(CHECK_INTERVAL).await;
@@ -59,7 +61,7 @@ impl JobPriorityLock {
 
     /// Keeps jobs waiting until the file is closed.
     pub fn occupy(&self) -> Result<File> {
-        let file = lock::open(&self.dir.join(OCCUPIED))?;
+        let file = lock::open_lock_file(&self.dir.join(OCCUPIED))?;
         file.lock_shared()?;
         Ok(file)
     }

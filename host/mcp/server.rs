@@ -72,10 +72,10 @@ impl Server {
             logs_stderr: options.logs_stderr,
             log_level: options.log_level,
             revision: options.protocol_version.clone(),
-            era_note: state
-                .dir()
-                .join(notes)
-                .join(state::key(name, &entry.server_identity().to_string())),
+            era_note: state.dir().join(notes).join(state::hashed_key(
+                name,
+                &entry.server_identity().to_string(),
+            )),
             right_of_way: JobPriorityLock::of(state, name),
             tool_list: (!entry.backend.exposed_tools().is_empty())
                 .then(|| ToolList::of(state, entry)),

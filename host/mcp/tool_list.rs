@@ -39,8 +39,8 @@ impl ToolList {
             file: state
                 .dir()
                 .join("tools")
-                .join(state::key(&entry.name, &entry.name) + ".json"),
-            identity: state::key("", &json!([entry.server_identity(), exposed]).to_string()),
+                .join(state::hashed_key(&entry.name, &entry.name) + ".json"),
+            identity: state::hashed_key("", &json!([entry.server_identity(), exposed]).to_string()),
             exposed,
         }
     }

@@ -82,7 +82,7 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
         }
         if action == Action::Apply {
             super::watch::sweep(&app.state)?;
-            leftovers::sweep(&app.state).and_then(|()| app.loader.prune_cache())
+            leftovers::remove_unused(&app.state).and_then(|()| app.loader.prune_cache())
         } else {
             Ok(())
         }

@@ -29,7 +29,7 @@ pub struct Leftover {
 /// what cannot be looked at is left out.
 pub fn find(places: &Locations) -> Vec<Leftover> {
     let (state, config) = (
-        State::at(places),
+        State::new(places),
         app::load_config(places).unwrap_or_default(),
     );
     let ours = |what: String, words: String| Leftover {

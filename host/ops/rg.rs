@@ -36,7 +36,7 @@ pub fn run(walk: &Walk, out: impl Write + Send) -> Result<Outcome> {
 fn app_with_indexes() -> Option<App> {
     let places = Locations::from_environment()
         .ok()
-        .filter(|places| State::at(places).indexes_dir().exists())?;
+        .filter(|places| State::new(places).indexes_dir().exists())?;
     App::load(
         &places,
         Loader::new(&app::open_state(&places).ok()?, Arc::new(SilentEvents)).into(),

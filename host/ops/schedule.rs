@@ -33,7 +33,7 @@ pub fn install(
                 .into_iter()
                 .zip(units(app, scheduler, interval_seconds)?)
         {
-            files::replace_for_user(&file, files::ORDINARY, |file| {
+            files::replace_user_file(&file, files::DEFAULT_MODE, |file| {
                 file.write_all(unit.as_bytes())
             })?;
             written.push(file);

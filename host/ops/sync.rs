@@ -139,11 +139,11 @@ pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<D
         }
     }
     if provider.is_none() {
-        leftovers::delete_damaged(state)?;
+        leftovers::remove_damaged_files(state)?;
     }
     let drained = drain::run(app, Duration::ZERO)?;
     watch::sweep(state)?;
     // The cache may be another user's to prune, and a failure there is no failure of the sync.
     let _ = app.loader.prune_cache();
-    leftovers::sweep(state).map(|()| drained)
+    leftovers::remove_unused(state).map(|()| drained)
 }

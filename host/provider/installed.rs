@@ -187,13 +187,13 @@ impl InstalledPlugin {
     }
 
     fn is_damaged(state: &State, name: &str) -> bool {
-        is_valid_name(name) && files::was_set_aside(&record_file(state, name))
+        is_valid_name(name) && files::has_damaged_copy(&record_file(state, name))
     }
 
     pub fn save(&self, state: &State) -> Result<()> {
         let path = record_file(state, &self.name);
         files::write_json(&path, self)?;
-        files::remove_set_aside(&path)
+        files::remove_damaged_copy(&path)
     }
 
     pub fn save_with_component(&self, state: &State, component: &[u8]) -> Result<()> {
@@ -205,7 +205,7 @@ impl InstalledPlugin {
     pub fn delete(&self, state: &State) -> Result<()> {
         let path = record_file(state, &self.name);
         files::remove(&path)?;
-        files::remove_set_aside(&path)
+        files::remove_damaged_copy(&path)
     }
 }
 

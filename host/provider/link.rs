@@ -27,7 +27,7 @@ fn entries_file(state: &State) -> Utf8PathBuf {
 
 /// Stores the provider entry of a linked plugin, or removes it if `entry` is None.
 pub fn set_provider(state: &State, plugin: &str, entry: Option<Value>) -> Result<()> {
-    let _lock = Lock::wait(&state.lock_file("links"))?;
+    let _lock = Lock::acquire(&state.lock_file("links"))?;
     let path = entries_file(state);
     let mut entries: Entries = files::read_json(&path)?.unwrap_or_default();
     match entry {

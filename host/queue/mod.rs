@@ -65,7 +65,7 @@ impl<'a> Queue<'a> {
     }
 
     fn lock(&self) -> Result<Lock> {
-        Lock::wait(&self.state.lock_file("queue"))
+        Lock::acquire(&self.state.lock_file("queue"))
     }
 
     fn file(&self, folder: &str, target: &Target) -> Utf8PathBuf {

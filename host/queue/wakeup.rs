@@ -78,7 +78,7 @@ pub fn consume(
     if list(".json")?.is_empty() && list(".taken.json")?.is_empty() {
         return Ok(());
     }
-    let _lock = Lock::wait(&state.lock_file("wakeups"))?;
+    let _lock = Lock::acquire(&state.lock_file("wakeups"))?;
     // Each wake-up is renamed before it is read, so that a hook can leave a new one that we will not delete.
     for fresh in list(".json")?
         .iter()

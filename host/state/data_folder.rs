@@ -1,4 +1,4 @@
-//! Measures a plugin's data folder. Only the plugin knows what the files in it mean.
+//! Lists, measures and fingerprints a plugin's data folder. Only the plugin knows its files' format.
 
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
@@ -6,37 +6,46 @@ use std::os::unix::fs::MetadataExt;
 use camino::Utf8Path;
 use walkdir::{DirEntry, WalkDir};
 
-/// Every entry counts as at least this, so that a flood of empty files is bounded too.
-const BLOCK_BYTES: u64 = 4096;
+/// Every entry counts as at least this size, so that a size limit also bounds the number of empty files.
+const MIN_ENTRY_BYTES: u64 = 4096;
 
+/// Returns all entries under `dir`, recursively and in order of name. Unreadable entries are skipped.
 pub fn entries(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
     WalkDir::new(dir)
         .min_depth(1)
         .sort_by_file_name()
         .into_iter()
-        .flatten()
+        .filter_map(Result::ok)
 }
 
+/// Returns the regular files under `dir`, recursively and in order of name.
 pub fn files(dir: &Utf8Path) -> impl Iterator<Item = DirEntry> {
     entries(dir).filter(|entry| entry.file_type().is_file())
 }
 
+/// Returns the total size in bytes of everything under `dir`.
 pub fn size(dir: &Utf8Path) -> u64 {
-    let sizes = entries(dir).filter_map(|entry| entry.metadata().ok());
-    sizes.fold(0, |total, meta| {
-        total.saturating_add(meta.len().max(BLOCK_BYTES))
-    })
+    let mut total_bytes: u64 = 0;
+    for entry in entries(dir) {
+        if let Ok(metadata) = entry.metadata() {
+            let entry_bytes = metadata.len().max(MIN_ENTRY_BYTES);
+            total_bytes = total_bytes.saturating_add(entry_bytes);
+        }
+    }
+    total_bytes
 }
 
-/// A hash of the names, sizes and modification times of the folder's files.
+/// Returns a hash of the names, sizes and modification times of the files under `dir`.
 pub fn fingerprint(dir: &Utf8Path) -> u64 {
     let mut hasher = twox_hash::XxHash3_64::new();
     for entry in files(dir) {
         hasher.write(entry.file_name().as_encoded_bytes());
-        let meta = entry
-            .metadata()
-            .map(|meta| (meta.len(), meta.mtime(), meta.mtime_nsec()));
-        meta.unwrap_or_default().hash(&mut hasher);
+
+        let size_and_mtime = match entry.metadata() {
+            Ok(metadata) => (metadata.len(), metadata.mtime(), metadata.mtime_nsec()),
+            Err(_) => (0, 0, 0),
+        };
+        size_and_mtime.hash(&mut hasher);
     }
     hasher.finish()
 }

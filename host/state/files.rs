@@ -1,4 +1,8 @@
-//! Files that are private to the user, and replaced whole or not at all.
+//! Reads, writes and deletes files, mostly in the state folder.
+//!
+//! A write is atomic: the content goes into a temporary file, which is then renamed into place. New
+//! files and folders are private to the user, except with `replace_user_file`. A JSON file that cannot
+//! be parsed is renamed to the extension `.damaged`, and then counts as missing.
 
 use std::fs;
 use std::io::{self, Write};
@@ -10,210 +14,247 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-/// How the name of a file begins while it is being written.
-pub(super) const TEMPORARY: &str = ".tmp-codeindex-sync-";
-/// The modes of new files, before the umask.
-pub const PRIVATE: u32 = 0o600;
-pub const ORDINARY: u32 = 0o666;
-pub const EXECUTABLE: u32 = 0o755;
-/// The extension of a damaged file that was set aside.
-pub(super) const DAMAGED: &str = "damaged";
+/// The prefix of a temporary file's name.
+pub(super) const TEMP_FILE_PREFIX: &str = ".tmp-codeindex-sync-";
+/// The extension that a damaged file is renamed to.
+pub(super) const DAMAGED_EXTENSION: &str = "damaged";
 
-/// A value that is stored as JSON, in a file or a folder that is named after its `key`.
+// The modes of new files and folders, before the umask is applied.
+pub const PRIVATE_MODE: u32 = 0o600;
+pub const DEFAULT_MODE: u32 = 0o666;
+pub const EXECUTABLE_MODE: u32 = 0o755;
+const PRIVATE_DIR_MODE: u32 = 0o700;
+
+/// A value that is stored as JSON, in a file or a folder that is named after the value's key.
 pub trait Keyed: DeserializeOwned {
     fn key(&self) -> String;
 }
 
+/// Creates a private folder and its missing parents. An existing folder keeps its mode.
 pub fn create_dir(dir: &Utf8Path) -> Result<()> {
-    let created = fs::DirBuilder::new()
+    fs::DirBuilder::new()
         .recursive(true)
-        .mode(0o700)
-        .create(dir);
-    created.with_context(|| format!("cannot create {dir}"))
+        .mode(PRIVATE_DIR_MODE)
+        .create(dir)
+        .with_context(|| format!("cannot create {dir}"))
 }
 
-/// Creates the folder, or closes an existing one to other users.
+/// Creates a private folder, or removes other users' access to an existing folder.
 pub fn make_private(dir: &Utf8Path) -> Result<()> {
     create_dir(dir)?;
-    fs::set_permissions(dir, fs::Permissions::from_mode(0o700))
+    fs::set_permissions(dir, fs::Permissions::from_mode(PRIVATE_DIR_MODE))
         .with_context(|| format!("cannot make {dir} private"))
 }
 
+/// Atomically replaces the file with `content`. Creates the file and its folder if they are missing.
 pub fn write(path: &Utf8Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |file| file.write_all(content.as_ref()))
 }
 
-/// Lets `fill` write a file aside, then renames it into place.
-pub fn replace(path: &Utf8Path, fill: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
-    replace_from(path.parent().context("a file needs a folder")?, path, fill)
+/// Atomically replaces the file with `value` as indented JSON.
+pub fn write_json(path: &Utf8Path, value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value)?;
+    write(path, json + "\n")
 }
 
-/// Like `replace`, but the temporary file is made in `dir`.
-pub fn replace_from(
-    dir: &Utf8Path,
+/// Calls `write_content` on a temporary file next to `path`, and then renames that file to `path`.
+pub fn replace(
     path: &Utf8Path,
-    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
-) -> Result<()> {
-    create_dir(dir)?;
-    fill_and_rename(locked_temporary(dir), path, fill)
-}
-
-/// Like `replace`, for a file of the user's own. A file that exists keeps its mode. A new one gets
-/// `new_mode`, less the umask.
-pub fn replace_for_user(
-    path: &Utf8Path,
-    new_mode: u32,
-    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+    write_content: impl FnOnce(&mut fs::File) -> io::Result<()>,
 ) -> Result<()> {
     let dir = path.parent().context("a file needs a folder")?;
-    fs::create_dir_all(dir).with_context(|| format!("cannot create {dir}"))?;
-    let existing = path.metadata().ok().map(|meta| meta.permissions());
-    let first_mode = if existing.is_some() {
-        PRIVATE
-    } else {
-        new_mode
-    };
-    fill_and_rename(locked_temporary_with_mode(dir, first_mode), path, |file| {
-        fill(file)?;
-        existing.map_or(Ok(()), |permissions| file.set_permissions(permissions))
-    })
+    replace_via_dir(dir, path, write_content)
 }
 
-fn fill_and_rename(
-    temporary: io::Result<NamedTempFile>,
+/// Works like `replace`, but creates the temporary file in `temp_dir`.
+pub fn replace_via_dir(
+    temp_dir: &Utf8Path,
     path: &Utf8Path,
-    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+    write_content: impl FnOnce(&mut fs::File) -> io::Result<()>,
 ) -> Result<()> {
-    let written = temporary.and_then(|mut aside| {
-        fill(aside.as_file_mut())?;
-        Ok(aside.persist(path)?)
-    });
-    written
-        .map(drop)
+    create_dir(temp_dir)?;
+    write_and_rename(temp_dir, PRIVATE_MODE, path, write_content)
         .with_context(|| format!("cannot write {path}"))
 }
 
-/// Makes a temporary file, and locks it so that `leftovers::sweep` spares it.
-pub fn locked_temporary(dir: &Utf8Path) -> io::Result<NamedTempFile> {
-    locked_temporary_with_mode(dir, PRIVATE)
+/// Works like `replace`, but for a file that belongs to the user and need not be private. An existing
+/// file keeps its mode. A new file gets `new_file_mode`, reduced by the umask.
+pub fn replace_user_file(
+    path: &Utf8Path,
+    new_file_mode: u32,
+    write_content: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> Result<()> {
+    let dir = path.parent().context("a file needs a folder")?;
+    fs::create_dir_all(dir).with_context(|| format!("cannot create {dir}"))?;
+
+    let result = match path.metadata() {
+        // The temporary file stays private until it is complete, and then gets the old file's mode.
+        Ok(old_metadata) => write_and_rename(dir, PRIVATE_MODE, path, |file| {
+            write_content(file)?;
+            file.set_permissions(old_metadata.permissions())
+        }),
+        Err(_) => write_and_rename(dir, new_file_mode, path, write_content),
+    };
+    result.with_context(|| format!("cannot write {path}"))
 }
 
-fn locked_temporary_with_mode(dir: &Utf8Path, mode: u32) -> io::Result<NamedTempFile> {
+/// Creates a temporary file with `mode` in `temp_dir`, fills it, and renames it to `path`.
+fn write_and_rename(
+    temp_dir: &Utf8Path,
+    mode: u32,
+    path: &Utf8Path,
+    write_content: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut temp_file = create_locked_temp_file_with_mode(temp_dir, mode)?;
+    write_content(temp_file.as_file_mut())?;
+    temp_file.persist(path)?;
+    Ok(())
+}
+
+/// Creates a private temporary file, and locks it so that `leftovers::remove_unused` does not delete it.
+pub fn create_locked_temp_file(dir: &Utf8Path) -> io::Result<NamedTempFile> {
+    create_locked_temp_file_with_mode(dir, PRIVATE_MODE)
+}
+
+fn create_locked_temp_file_with_mode(dir: &Utf8Path, mode: u32) -> io::Result<NamedTempFile> {
     loop {
-        let permissions = fs::Permissions::from_mode(mode);
-        let aside = tempfile::Builder::new()
-            .prefix(TEMPORARY)
-            .permissions(permissions)
+        let temp_file = tempfile::Builder::new()
+            .prefix(TEMP_FILE_PREFIX)
+            .permissions(fs::Permissions::from_mode(mode))
             .tempfile_in(dir)?;
-        // A failure is ignored: on a file system without locks, a sweep cannot lock the file either.
-        let _ = aside.as_file().lock();
-        if aside.as_file().metadata()?.nlink() > 0 {
-            return Ok(aside);
+
+        // A failure to lock is ignored. On a file system without locks, `leftovers::remove_unused`
+        // cannot lock the file either, and so does not delete it.
+        let _ = temp_file.as_file().lock();
+
+        // Another process may have deleted the file before it was locked. In that case, try again.
+        let still_exists = temp_file.as_file().metadata()?.nlink() > 0;
+        if still_exists {
+            return Ok(temp_file);
         }
     }
 }
 
-pub fn write_json(path: &Utf8Path, value: &impl Serialize) -> Result<()> {
-    write(path, serde_json::to_string_pretty(value)? + "\n")
-}
-
-pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+/// Converts a "not found" error into `Ok(None)`.
+pub fn none_if_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
+        Ok(value) => Ok(Some(value)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+        Err(error) => Err(error),
     }
 }
 
+/// Reads a whole file. Returns `None` if the file is missing.
 pub fn read(path: &Utf8Path) -> Result<Option<Vec<u8>>> {
-    unless_missing(fs::read(path)).with_context(|| format!("cannot read {path}"))
+    none_if_missing(fs::read(path)).with_context(|| format!("cannot read {path}"))
 }
 
+/// Reads a JSON file. Returns `None` if the file is missing or damaged.
 pub fn read_json<T: DeserializeOwned>(path: &Utf8Path) -> Result<Option<T>> {
-    read_or_set_aside(path, |bytes| {
-        serde_json::from_slice(bytes).map_err(|error| error.to_string())
-    })
-}
-
-/// Reads a `Keyed` value. One whose key does not fit its path counts as damaged, since no update
-/// would ever reach that file.
-pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
-    read_or_set_aside(path, |bytes| {
-        let value: T = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-        let key = value.key();
-        let is_its_name = |name: &str| {
-            name.strip_prefix(&key)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        path.iter()
-            .rev()
-            .take(2)
-            .any(is_its_name)
-            .then_some(value)
-            .ok_or("its content does not fit its name".into())
-    })
-}
-
-/// A damaged file is set aside and logged, so that it cannot block everything else for good.
-fn read_or_set_aside<T>(
-    path: &Utf8Path,
-    parse: impl Fn(&[u8]) -> Result<T, String>,
-) -> Result<Option<T>> {
     let Some(bytes) = read(path)? else {
         return Ok(None);
     };
-    parse(&bytes).map(Some).or_else(|fault| {
-        let aside = path.with_extension(DAMAGED);
-        unless_missing(fs::rename(path, &aside))
-            .with_context(|| format!("{path} is damaged: {fault}"))?;
-        crate::log::event(
-            "error",
-            format!("{path} is damaged ({fault}); moved to {aside}"),
-        );
-        Ok(None)
-    })
+    match serde_json::from_slice(&bytes) {
+        Ok(value) => Ok(Some(value)),
+        Err(error) => {
+            mark_as_damaged(path, &error.to_string())?;
+            Ok(None)
+        }
+    }
 }
 
-pub fn was_set_aside(path: &Utf8Path) -> bool {
-    path.with_extension(DAMAGED).exists()
+/// Reads a `Keyed` value. Returns `None` if the file is missing or damaged.
+///
+/// A file whose path does not match its value's key counts as damaged, because no update of that value
+/// would ever be written to that path.
+pub fn read_keyed<T: Keyed>(path: &Utf8Path) -> Result<Option<T>> {
+    let Some(value) = read_json::<T>(path)? else {
+        return Ok(None);
+    };
+    if !is_named_after_key(path, &value.key()) {
+        mark_as_damaged(path, "its content does not fit its name")?;
+        return Ok(None);
+    }
+    Ok(Some(value))
 }
 
-/// Deletes the damaged copy of `path`. Call this once the file has been written anew.
-pub fn remove_set_aside(path: &Utf8Path) -> Result<()> {
-    remove(&path.with_extension(DAMAGED))
+/// Returns whether the file or its folder is named `key`, with or without an extension.
+fn is_named_after_key(path: &Utf8Path, key: &str) -> bool {
+    let file_and_folder_names = path.iter().rev().take(2);
+    for name in file_and_folder_names {
+        if let Some(suffix) = name.strip_prefix(key)
+            && (suffix.is_empty() || suffix.starts_with('.'))
+        {
+            return true;
+        }
+    }
+    false
 }
 
-/// Reads every JSON file in `dir`. Damaged ones are set aside and left out.
+/// Reads every JSON file in `dir` with `read_keyed`, and leaves out the damaged files.
 pub fn read_all_keyed<T: Keyed>(dir: &Utf8Path) -> Result<Vec<T>> {
-    list(dir, ".json")?
-        .iter()
-        .filter_map(|path| read_keyed(path).transpose())
-        .collect()
+    let mut values = Vec::new();
+    for path in list(dir, ".json")? {
+        if let Some(value) = read_keyed::<T>(&path)? {
+            values.push(value);
+        }
+    }
+    Ok(values)
 }
 
-/// The entries of `dir` whose names end in `suffix`, sorted. Empty if `dir` is missing.
+/// Renames a damaged file and logs the reason, so that the file does not make every later read fail.
+fn mark_as_damaged(path: &Utf8Path, reason: &str) -> Result<()> {
+    let damaged_path = path.with_extension(DAMAGED_EXTENSION);
+    none_if_missing(fs::rename(path, &damaged_path))
+        .with_context(|| format!("{path} is damaged: {reason}"))?;
+    crate::log::event(
+        "error",
+        format!("{path} is damaged ({reason}); moved to {damaged_path}"),
+    );
+    Ok(())
+}
+
+/// Returns whether a file at `path` was found to be damaged, and its renamed copy still exists.
+pub fn has_damaged_copy(path: &Utf8Path) -> bool {
+    path.with_extension(DAMAGED_EXTENSION).exists()
+}
+
+/// Deletes the damaged copy of `path`. Call this after writing the file again.
+pub fn remove_damaged_copy(path: &Utf8Path) -> Result<()> {
+    remove(&path.with_extension(DAMAGED_EXTENSION))
+}
+
+/// Returns the sorted paths of the entries in `dir` whose names end in `suffix`. Returns an empty list
+/// if `dir` is missing.
 pub fn list(dir: &Utf8Path, suffix: &str) -> Result<Vec<Utf8PathBuf>> {
     let entries =
-        unless_missing(dir.read_dir_utf8()).with_context(|| format!("cannot list {dir}"))?;
-    let paths = entries
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.into_path());
-    let mut paths: Vec<_> = paths
+        none_if_missing(dir.read_dir_utf8()).with_context(|| format!("cannot list {dir}"))?;
+    let Some(entries) = entries else {
+        return Ok(Vec::new());
+    };
+
+    let mut paths: Vec<Utf8PathBuf> = entries
+        .filter_map(Result::ok)
+        .map(|entry| entry.into_path())
         .filter(|path| path.as_str().ends_with(suffix))
         .collect();
     paths.sort_by(|a, b| a.as_str().cmp(b.as_str()));
     Ok(paths)
 }
 
-pub fn remove(path: &Utf8Path) -> Result<()> {
-    unless_missing(fs::remove_file(path))
-        .map(drop)
-        .with_context(|| format!("cannot delete {path}"))
+/// Returns the sorted paths of all entries in `dir`. Returns an empty list if `dir` is missing.
+pub(super) fn list_all(dir: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    list(dir, "")
 }
 
+/// Deletes a file. A missing file is not an error.
+pub fn remove(path: &Utf8Path) -> Result<()> {
+    none_if_missing(fs::remove_file(path)).with_context(|| format!("cannot delete {path}"))?;
+    Ok(())
+}
+
+/// Deletes a folder and its contents. A missing folder is not an error.
 pub fn remove_dir(dir: &Utf8Path) -> Result<()> {
-    unless_missing(fs::remove_dir_all(dir))
-        .map(drop)
-        .with_context(|| format!("cannot delete {dir}"))
+    none_if_missing(fs::remove_dir_all(dir)).with_context(|| format!("cannot delete {dir}"))?;
+    Ok(())
 }

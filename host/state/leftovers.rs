@@ -1,4 +1,5 @@
-//! What killed processes, removed indexes and damage leave in the state folder.
+//! Finds and deletes leftovers in the state folder: damaged files, the temporary files of killed
+//! processes, and the lock files of removed indexes.
 
 use std::fs::File;
 use std::time::Duration;
@@ -9,116 +10,157 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::lock::Lock;
 use super::{State, files};
 
-/// A server's working folder is locked just after it is made, so one younger than this may be in use
-/// even if it is unlocked.
-const YOUNG: Duration = Duration::from_secs(60);
-/// How earlier releases named temporary files. Other programs use it too, so it counts only in our own folders.
-const ANY_TEMPORARY: &str = ".tmp";
+/// A server's working folder is locked just after it is created, so a folder that is younger than this
+/// may be in use even if it is not locked.
+const RUN_DIR_GRACE_PERIOD: Duration = Duration::from_secs(60);
 
-/// Every folder below the top that holds files, but no plugin's data folder. Only we write to these.
-fn folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
+/// A prefix that matches the temporary files of every release. Other programs use the same prefix, so
+/// it is only matched in folders that this program alone writes to.
+const GENERIC_TEMP_PREFIX: &str = ".tmp";
+
+/// The subfolders of the state folder that directly contain this program's own records.
+const RECORD_FOLDER_NAMES: [&str; 9] = [
+    "wakeups",
+    "jobs",
+    "parked",
+    "checkouts",
+    "worktrees",
+    "watchers",
+    "no-handshake",
+    "handshake",
+    "tools",
+];
+
+/// Returns the subfolders that contain this program's own records. No other program writes to them.
+/// Plugins' data folders are not included.
+fn record_folders(state: &State) -> Result<Vec<Utf8PathBuf>> {
     let mut folders = Vec::new();
-    folders.extend(
-        [
-            "wakeups",
-            "jobs",
-            "parked",
-            "checkouts",
-            "worktrees",
-            "watchers",
-            "no-handshake",
-            "handshake",
-            "tools",
-        ]
-        .map(|name| state.dir().join(name)),
-    );
-    for parent in [state.indexes_dir(), state.warm_dir()] {
-        folders.extend(
-            files::list(&parent, "")?
-                .into_iter()
-                .filter(|dir| dir.is_dir()),
-        );
+    for name in RECORD_FOLDER_NAMES {
+        folders.push(state.dir().join(name));
+    }
+    for parent in [state.indexes_dir(), state.job_priority_locks_dir()] {
+        for path in files::list_all(&parent)? {
+            if path.is_dir() {
+                folders.push(path);
+            }
+        }
     }
     Ok(folders)
 }
 
-/// The damaged files that were set aside. Plugins' records are left out, since loading the plugin
-/// reports that damage.
-pub fn damaged(state: &State) -> Result<Vec<Utf8PathBuf>> {
-    let mut damaged = Vec::new();
-    // The top may hold the user's own files, so there only our names count.
+/// Returns the files that were renamed because they are damaged. Plugins' records are left out,
+/// because loading the plugin reports their damage.
+pub fn list_damaged_files(state: &State) -> Result<Vec<Utf8PathBuf>> {
+    let mut damaged_files = Vec::new();
+
+    // The top folder may also hold the user's files, so only this program's file names count there.
     for name in ["links", "worker"] {
-        let file = state.dir().join(name).with_extension(files::DAMAGED);
+        let file = state
+            .dir()
+            .join(name)
+            .with_extension(files::DAMAGED_EXTENSION);
         if file.exists() {
-            damaged.push(file);
+            damaged_files.push(file);
         }
     }
-    for dir in folders(state)? {
-        damaged.extend(files::list(&dir, &format!(".{}", files::DAMAGED))?);
+
+    let suffix = format!(".{}", files::DAMAGED_EXTENSION);
+    for folder in record_folders(state)? {
+        damaged_files.extend(files::list(&folder, &suffix)?);
     }
-    Ok(damaged)
+    Ok(damaged_files)
 }
 
-/// Deletes the damaged files. Call this after queueing every project, which makes up for whatever they held.
-pub fn delete_damaged(state: &State) -> Result<()> {
-    damaged(state)?
-        .iter()
-        .try_for_each(|file| files::remove(file))
+/// Deletes the damaged files. Call this after queueing a job for every project, which makes up for
+/// any work that the files described.
+pub fn remove_damaged_files(state: &State) -> Result<()> {
+    for file in list_damaged_files(state)? {
+        files::remove(&file)?;
+    }
+    Ok(())
 }
 
-/// Deletes the temporary files and the locks that no live process has a use for.
-pub fn sweep(state: &State) -> Result<()> {
-    let mut temporary = Vec::new();
+/// Deletes the temporary files, working folders and lock files that no running process uses.
+pub fn remove_unused(state: &State) -> Result<()> {
+    remove_unused_temp_files(state)?;
+    remove_unused_run_dirs(state)?;
+    remove_locks_of_removed_indexes(state)
+}
+
+fn remove_unused_temp_files(state: &State) -> Result<()> {
+    let mut temp_paths = Vec::new();
     for dir in [state.dir(), state.cache_dir()] {
-        temporary.extend(starting_with(dir, files::TEMPORARY)?);
+        temp_paths.extend(list_with_prefix(dir, files::TEMP_FILE_PREFIX)?);
     }
-    for dir in folders(state)?
-        .into_iter()
-        .chain([state.dir().join("plugins")])
-    {
-        temporary.extend(starting_with(&dir, ANY_TEMPORARY)?);
+
+    let mut own_folders = record_folders(state)?;
+    own_folders.push(state.dir().join("plugins"));
+    for folder in own_folders {
+        temp_paths.extend(list_with_prefix(&folder, GENERIC_TEMP_PREFIX)?);
     }
-    for file in temporary.iter().filter(|path| path.is_file()) {
-        abandoned(file)
-            .map(|_held| files::remove(file))
-            .transpose()?;
-    }
-    let is_old = |dir: &Utf8PathBuf| {
-        dir.metadata()
-            .and_then(|meta| meta.modified())
-            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > YOUNG))
-    };
-    for dir in starting_with(&state.dir().join("run"), ANY_TEMPORARY)?
-        .into_iter()
-        .filter(is_old)
-    {
-        abandoned(&dir)
-            .map(|_held| files::remove_dir(&dir))
-            .transpose()?;
-    }
-    for lock_file in files::list(&state.dir().join("locks"), "")? {
-        // Only a target's lock has a dot in its name, which is also the name of its index folder.
-        let is_of_removed_index =
-            |name: &str| name.contains('.') && !state.indexes_dir().join(name).exists();
-        if lock_file.file_name().is_some_and(is_of_removed_index) {
-            Lock::take(&lock_file)?
-                .map(|_held| files::remove(&lock_file))
-                .transpose()?;
+
+    for path in temp_paths {
+        if path.is_file()
+            && let Some(_lock) = lock_if_unused(&path)
+        {
+            files::remove(&path)?;
         }
     }
     Ok(())
 }
 
-fn starting_with(dir: &Utf8Path, prefix: &str) -> Result<Vec<Utf8PathBuf>> {
-    let mut entries = files::list(dir, "")?;
-    entries.retain(|path| {
+/// Deletes the working folders of servers that have ended.
+fn remove_unused_run_dirs(state: &State) -> Result<()> {
+    for dir in list_with_prefix(&state.dir().join("run"), GENERIC_TEMP_PREFIX)? {
+        if is_older_than(&dir, RUN_DIR_GRACE_PERIOD)
+            && let Some(_lock) = lock_if_unused(&dir)
+        {
+            files::remove_dir(&dir)?;
+        }
+    }
+    Ok(())
+}
+
+fn remove_locks_of_removed_indexes(state: &State) -> Result<()> {
+    for lock_file in files::list_all(&state.dir().join("locks"))? {
+        let Some(name) = lock_file.file_name() else {
+            continue;
+        };
+        // Only a target's lock file has a dot in its name. Its index directory has the same name.
+        let is_target_lock = name.contains('.');
+        if !is_target_lock || state.indexes_dir().join(name).exists() {
+            continue;
+        }
+
+        if let Some(_lock) = Lock::try_acquire(&lock_file)? {
+            files::remove(&lock_file)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the paths of the entries in `dir` whose names start with `prefix`.
+fn list_with_prefix(dir: &Utf8Path, prefix: &str) -> Result<Vec<Utf8PathBuf>> {
+    let mut paths = files::list_all(dir)?;
+    paths.retain(|path| {
         path.file_name()
             .is_some_and(|name| name.starts_with(prefix))
     });
-    Ok(entries)
+    Ok(paths)
 }
 
-/// Locks the file or folder. None if it cannot be locked, as when its owner still holds the lock.
-fn abandoned(path: &Utf8Path) -> Option<File> {
-    File::open(path).ok().filter(|file| file.try_lock().is_ok())
+/// Returns whether `path` was last modified more than `min_age` ago. Returns false if that is unknown.
+fn is_older_than(path: &Utf8Path, min_age: Duration) -> bool {
+    let Ok(modified) = path.metadata().and_then(|metadata| metadata.modified()) else {
+        return false;
+    };
+    modified.elapsed().is_ok_and(|age| age > min_age)
+}
+
+/// Locks a file or folder until the returned `File` is dropped. Returns `None` if locking fails, as it
+/// does while the process that uses the path holds the lock.
+fn lock_if_unused(path: &Utf8Path) -> Option<File> {
+    let file = File::open(path).ok()?;
+    file.try_lock().ok()?;
+    Some(file)
 }

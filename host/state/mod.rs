@@ -1,4 +1,26 @@
-//! The state folder: where everything in it lives, and which format it has.
+//! The state folder: its layout, its format version, and the names of the files in it.
+//!
+//! | Path | Contents |
+//! |---|---|
+//! | `format` | The format version. A folder with a newer version is refused |
+//! | `wakeups/`, `jobs/`, `parked/` | The queue, with a JSON file for each item |
+//! | `indexes/<project>.<provider>/` | A target's index directory. See `IndexDir` |
+//! | `checkouts/`, `worktrees/` | The checkouts and worktrees that are followed |
+//! | `watchers/` | Each watcher's lock, socket and record. The record stays to say why a watcher gave up |
+//! | `plugins/` | Installed components and their grants |
+//! | `cache/` | Compiled code and manifests, which are safe to delete |
+//! | `links.json` | The providers of linked plugins, which are not in the config |
+//! | `id` | The folder's identity. See `State::id` |
+//! | `path` | The `PATH` that was saved for hooks |
+//! | `repo-hooks/` | The hook dispatchers that `install-repo` wrote in versions 0.5 and 1.0.0 |
+//! | `locks/`, `warm/` | Lock files |
+//! | `run/` | Servers' working folders |
+//! | `no-handshake/`, `handshake/` | Markers that say whether a server refuses the first request |
+//! | `tools/` | The servers' tools that providers expose |
+//! | `sync.log` | The log |
+//!
+//! Any of these files may turn out to be empty, truncated or altered. A damaged file must always be
+//! treated as "unknown", and never as "nothing changed".
 
 pub mod data_folder;
 pub mod files;
@@ -6,7 +28,7 @@ pub mod leftovers;
 pub mod lock;
 mod ownership;
 
-use ownership::Contents;
+use ownership::FolderOwnership;
 pub use ownership::is_own_entry;
 
 use anyhow::{Context, Result};
@@ -17,94 +39,101 @@ use crate::error::{problem, replace_remedy};
 use crate::locations::Locations;
 use crate::model::Target;
 
-/// The state folder's format. Raise it when an older program could misread what we store.
-const FORMAT: u32 = 2;
+/// The state folder's format version. Raise it when an older release could misread the stored files.
+const FORMAT_VERSION: u32 = 2;
 
+/// How many characters of the label a key keeps.
+const KEY_LABEL_CHARS: usize = 32;
+/// How many bytes of the SHA-256 hash a key keeps.
+const KEY_HASH_BYTES: usize = 8;
+
+/// The location of the state folder, with methods for the paths inside it.
 #[derive(Clone)]
 pub struct State {
     dir: Utf8PathBuf,
     cache_dir: Utf8PathBuf,
-    /// See `Locations::is_state_named`.
-    is_named: bool,
+    /// Whether the user chose `dir`, in which case it may also hold the user's files.
+    is_overridden: bool,
 }
 
 impl State {
-    /// Looks at nothing on the disk. Call `prepare` before using anything in the folder.
-    pub fn at(places: &Locations) -> Self {
+    /// Creates the value without accessing the disk. Call `prepare` before using the folder.
+    pub fn new(locations: &Locations) -> Self {
         Self {
-            dir: places.state_dir.clone(),
-            cache_dir: places.cache_dir.clone(),
-            is_named: places.is_state_overridden,
+            dir: locations.state_dir.clone(),
+            cache_dir: locations.cache_dir.clone(),
+            is_overridden: locations.is_state_overridden,
         }
     }
 
-    /// A temporary state folder in `dir`, which shares our cache of compiled plugins.
-    pub fn scratch(&self, dir: Utf8PathBuf) -> Self {
+    /// Returns a separate state in the temporary folder `dir`, with the same cache of compiled plugins.
+    pub fn with_temporary_dir(&self, dir: Utf8PathBuf) -> Self {
         Self {
             dir,
             cache_dir: self.cache_dir.clone(),
-            is_named: false,
+            is_overridden: false,
         }
     }
 
-    /// Creates the folder, or checks that we can read its format.
+    /// Creates the state folder, or checks that this release can read the existing folder's format.
     pub fn prepare(&self) -> Result<()> {
-        let path = self.dir.join("format");
-        let unusable = |error: anyhow::Error| {
-            replace_remedy(
-                error,
-                "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is",
-            )
-        };
-        let stored = files::read(&path).map_err(unusable)?.unwrap_or_default();
-        match String::from_utf8_lossy(&stored).trim().parse::<u32>() {
-            Ok(FORMAT) => Ok(()),
-            Ok(newer) if newer > FORMAT => Err(problem(
+        let format_file = self.dir.join("format");
+        let content = files::read(&format_file)
+            .map_err(add_unwritable_remedy)?
+            .unwrap_or_default();
+
+        match String::from_utf8_lossy(&content).trim().parse::<u32>() {
+            Ok(FORMAT_VERSION) => Ok(()),
+            Ok(version) if version > FORMAT_VERSION => Err(problem(
                 format!(
-                    "{} has state format {newer}, from a newer codeindex-sync; this one reads format {FORMAT}",
+                    "{} has state format {version}, from a newer codeindex-sync; this one reads format {FORMAT_VERSION}",
                     self.dir
                 ),
                 "upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder",
             )),
-            // Each baseline is converted by its next job. A folder that we cannot write stays as it is.
-            Ok(1) => files::write(&path, format!("{FORMAT}\n")).or(Ok(())),
-            // A new folder, or a damaged file.
-            _ => {
-                if !self.is_named || ownership::check(&self.dir)? == Contents::OnlyOurs {
-                    files::make_private(&self.dir).map_err(unusable)?;
-                }
-                files::write(&path, format!("{FORMAT}\n")).map_err(unusable)
+            Ok(1) => {
+                // Only the version changes here, since each baseline is converted by its next job.
+                // A failure is ignored: a folder that is not writable keeps format 1.
+                let _ = write_format_version(&format_file);
+                Ok(())
             }
+            // The folder is new, or its `format` file is damaged.
+            _ => self.initialize(&format_file),
         }
     }
 
-    /// Tells this state folder from another that its `indexes` may be copied into.
-    pub fn id(&self) -> Result<String> {
-        let path = self.dir.join("id");
-        let stored = || {
-            Ok::<_, anyhow::Error>(
-                files::read(&path)?.map(|id| String::from_utf8_lossy(&id).into_owned()),
-            )
+    /// Creates the folder and its `format` file. The folder is made private, unless the user may keep
+    /// other files in it.
+    fn initialize(&self, format_file: &Utf8Path) -> Result<()> {
+        let ownership = if self.is_overridden {
+            ownership::check(&self.dir)?
+        } else {
+            FolderOwnership::Exclusive
         };
-        if let Some(id) = stored()? {
+        if ownership == FolderOwnership::Exclusive {
+            files::make_private(&self.dir).map_err(add_unwritable_remedy)?;
+        }
+        write_format_version(format_file).map_err(add_unwritable_remedy)
+    }
+
+    /// Returns this state folder's id, which is created on first use.
+    ///
+    /// The id shows when `indexes/` was copied from another state folder, in which case a server's own
+    /// index may be missing.
+    pub fn id(&self) -> Result<String> {
+        let id_file = self.dir.join("id");
+        if let Some(id) = read_id(&id_file)? {
             return Ok(id);
         }
-        let _lock = lock::Lock::wait(&self.lock_file("id"))?;
-        let id = stored()?.unwrap_or_else(|| jiff::Timestamp::now().as_nanosecond().to_string());
-        files::write(&path, &id).map(|()| id)
-    }
 
-    pub fn indexes_dir(&self) -> Utf8PathBuf {
-        self.dir.join("indexes")
-    }
-
-    pub fn watchers_dir(&self) -> Utf8PathBuf {
-        self.dir.join("watchers")
-    }
-
-    /// Holds a folder of locks for each provider, by which its warm servers give way to its jobs.
-    pub fn warm_dir(&self) -> Utf8PathBuf {
-        self.dir.join("warm")
+        // Read the file again under the lock, since another process may have just created it.
+        let _lock = lock::Lock::acquire(&self.lock_file("id"))?;
+        let id = match read_id(&id_file)? {
+            Some(id) => id,
+            None => jiff::Timestamp::now().as_nanosecond().to_string(),
+        };
+        files::write(&id_file, &id)?;
+        Ok(id)
     }
 
     pub fn dir(&self) -> &Utf8Path {
@@ -115,6 +144,20 @@ impl State {
         &self.cache_dir
     }
 
+    pub fn indexes_dir(&self) -> Utf8PathBuf {
+        self.dir.join("indexes")
+    }
+
+    pub fn watchers_dir(&self) -> Utf8PathBuf {
+        self.dir.join("watchers")
+    }
+
+    /// Returns the folder that has a subfolder of lock files for each provider. A job uses these locks
+    /// to make the provider's idle servers stop.
+    pub fn job_priority_locks_dir(&self) -> Utf8PathBuf {
+        self.dir.join("warm")
+    }
+
     pub fn log_file(&self) -> Utf8PathBuf {
         self.dir.join("sync.log")
     }
@@ -123,7 +166,7 @@ impl State {
         self.dir.join("locks").join(name)
     }
 
-    /// The parent of the empty folders that servers start in.
+    /// Creates and returns the parent of the empty working folders that servers start in.
     pub fn run_dir(&self) -> Result<Utf8PathBuf> {
         let dir = self.dir.join("run");
         files::create_dir(&dir).context("cannot make a working folder for the server")?;
@@ -131,22 +174,45 @@ impl State {
     }
 }
 
-/// A short file name that only `identity` maps to. `label` makes it recognisable.
-pub fn key(label: &str, identity: &str) -> String {
-    let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-    let label: String = label.chars().take(32).map(safe).collect();
-    format!("{label}-{}", hex::encode(&Sha256::digest(identity)[..8]))
+fn write_format_version(format_file: &Utf8Path) -> Result<()> {
+    files::write(format_file, format!("{FORMAT_VERSION}\n"))
 }
 
-pub fn path_key(path: &Utf8Path) -> String {
-    key(path.file_name().unwrap_or("root"), path.as_str())
-}
-
-/// Names the target's index folder, its lock and its job file.
-pub fn target_key(target: &Target) -> String {
-    format!(
-        "{}.{}",
-        path_key(&target.project),
-        key(&target.provider, &target.provider)
+/// Gives an error the remedy for a state folder that cannot be used.
+fn add_unwritable_remedy(error: anyhow::Error) -> anyhow::Error {
+    replace_remedy(
+        error,
+        "make it writable, or set CODEINDEX_SYNC_STATE to a folder that is",
     )
+}
+
+/// Reads the `id` file. Returns `None` if it is missing.
+fn read_id(id_file: &Utf8Path) -> Result<Option<String>> {
+    let content = files::read(id_file)?;
+    Ok(content.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+/// Returns a short file name of the form `<label>-<hash>`. The hash of `identity` makes the name
+/// unique, and `label` makes it recognisable.
+pub fn hashed_key(label: &str, identity: &str) -> String {
+    let safe_label: String = label
+        .chars()
+        .take(KEY_LABEL_CHARS)
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .collect();
+    let hash = Sha256::digest(identity);
+    format!("{safe_label}-{}", hex::encode(&hash[..KEY_HASH_BYTES]))
+}
+
+/// Returns a short file name that is unique to `path`.
+pub fn path_key(path: &Utf8Path) -> String {
+    let label = path.file_name().unwrap_or("root");
+    hashed_key(label, path.as_str())
+}
+
+/// Returns the name of the target's index directory, lock file and job file.
+pub fn target_key(target: &Target) -> String {
+    let project_key = path_key(&target.project);
+    let provider_key = hashed_key(&target.provider, &target.provider);
+    format!("{project_key}.{provider_key}")
 }

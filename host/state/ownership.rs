@@ -1,4 +1,5 @@
-//! Whether a folder that a variable names can become the state folder. It may be the user's home, or `/tmp`.
+//! Checks whether the folder in `CODEINDEX_SYNC_STATE` can safely become the state folder. The user may
+//! have named a folder that holds other files, such as the home folder or `/tmp`.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -8,49 +9,83 @@ use camino::Utf8Path;
 use super::files;
 use crate::error::problem;
 
-const OWN_NAMES: &str = "cache checkouts format handshake id indexes jobs links.json locks no-handshake parked path \
-    plugins repo-hooks run sync.log sync.log.1 sync.log.lock tools wakeups warm watchers worker.json worktrees";
-const NAMES_OF_0_5: [&str; 4] = ["failed", "processing", "queue", "worker.lock"];
+/// The names of the entries that this program creates at the top of the state folder.
+const OWN_ENTRY_NAMES: &[&str] = &[
+    "cache",
+    "checkouts",
+    "format",
+    "handshake",
+    "id",
+    "indexes",
+    "jobs",
+    "links.json",
+    "locks",
+    "no-handshake",
+    "parked",
+    "path",
+    "plugins",
+    "repo-hooks",
+    "run",
+    "sync.log",
+    "sync.log.1",
+    "sync.log.lock",
+    "tools",
+    "wakeups",
+    "warm",
+    "watchers",
+    "worker.json",
+    "worktrees",
+];
+/// The further names that version 0.5 created there.
+const VERSION_0_5_ENTRY_NAMES: &[&str] = &["failed", "processing", "queue", "worker.lock"];
 
+/// How much of a log file is read to find the timestamp at its start.
+const LOG_PREFIX_BYTES: u64 = 100;
+
+/// Whether a state folder belongs to this program alone.
 #[derive(PartialEq)]
-pub(super) enum Contents {
-    /// An earlier release has made the folder, or we have.
-    OnlyOurs,
-    /// The user has made it. Its mode stays, and what we put into it is private by itself.
+pub(super) enum FolderOwnership {
+    /// Some release of this program created the folder, and it holds nothing else.
+    Exclusive,
+    /// The user may keep other files in the folder, so its mode must not change. The entries that this
+    /// program creates in it are private anyway.
     MayBeShared,
 }
 
-/// Whether we make an entry of this name at the top of the state folder.
+/// Returns whether this program creates an entry with this name at the top of the state folder.
 pub fn is_own_entry(name: &str) -> bool {
-    OWN_NAMES.split_whitespace().any(|own| own == name)
+    OWN_ENTRY_NAMES.contains(&name)
 }
 
-/// For a folder without a valid `format`. It fails if one of our names is taken by someone else's file.
-pub(super) fn check(dir: &Utf8Path) -> Result<Contents> {
-    let entries = files::list(dir, "")?;
+/// Determines who owns a folder that has no valid `format` file. Fails if the folder holds someone
+/// else's file under a name that this program needs.
+pub(super) fn check(dir: &Utf8Path) -> Result<FolderOwnership> {
+    let entries = files::list_all(dir)?;
     let names: Vec<&str> = entries
         .iter()
         .filter_map(|entry| entry.file_name())
         .collect();
-    if has_signs_of_us(dir) {
-        let is_all_ours = names
+
+    if looks_like_state_folder(dir) {
+        let has_only_own_entries = names
             .iter()
-            .all(|name| is_own_entry(name) || NAMES_OF_0_5.contains(name));
-        return Ok(if is_all_ours {
-            Contents::OnlyOurs
-        } else {
-            Contents::MayBeShared
-        });
+            .all(|name| is_own_entry(name) || VERSION_0_5_ENTRY_NAMES.contains(name));
+        if has_only_own_entries {
+            return Ok(FolderOwnership::Exclusive);
+        }
+        return Ok(FolderOwnership::MayBeShared);
     }
+
     for name in names {
-        // In `cache` we touch only files with names of our own. An empty file holds nothing to lose.
-        let is_harmless = name == "cache"
-            || dir
-                .join(name)
-                .metadata()
-                .is_ok_and(|meta| meta.is_file() && meta.len() == 0);
-        // Another process may have begun to set the folder up since our caller looked.
-        if is_own_entry(name) && !is_harmless && !has_valid_format(dir) {
+        // In `cache`, this program touches only files with its own names. An empty file has no
+        // content that could be lost.
+        let is_harmless = name == "cache" || is_empty_file(&dir.join(name));
+        if is_harmless || !is_own_entry(name) {
+            continue;
+        }
+
+        // Another process may have begun to set up the folder since the caller read `format`.
+        if !has_valid_format_file(dir) {
             return Err(problem(
                 format!("{dir} cannot be the state folder, since its \"{name}\" is not ours"),
                 format!(
@@ -59,34 +94,44 @@ pub(super) fn check(dir: &Utf8Path) -> Result<Contents> {
             ));
         }
     }
-    Ok(Contents::MayBeShared)
+    Ok(FolderOwnership::MayBeShared)
 }
 
-fn has_valid_format(dir: &Utf8Path) -> bool {
+fn is_empty_file(path: &Utf8Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
+}
+
+fn has_valid_format_file(dir: &Utf8Path) -> bool {
     std::fs::read_to_string(dir.join("format")).is_ok_and(|text| text.trim().parse::<u32>().is_ok())
 }
 
-/// A state folder whose `format` is damaged, one that holds restored indexes, or 0.5's.
-fn has_signs_of_us(dir: &Utf8Path) -> bool {
-    let has_lock = ["followed", "queue", "drain"]
+/// Recognises a state folder that has no valid `format` file: because that file is damaged, because
+/// only the indexes were restored, or because version 0.5 created the folder.
+fn looks_like_state_folder(dir: &Utf8Path) -> bool {
+    let has_lock_file = ["followed", "queue", "drain"]
         .iter()
         .any(|name| dir.join("locks").join(name).exists());
-    let slots = files::list(&dir.join("indexes"), "").unwrap_or_default();
-    let has_slot = slots
-        .iter()
-        .any(|slot| slot.join("record.json").exists() && slot.join("snapshot").exists());
-    has_lock || has_slot || starts_like_our_log(&dir.join("sync.log"))
+
+    let index_dirs = files::list_all(&dir.join("indexes")).unwrap_or_default();
+    let has_index = index_dirs.iter().any(|index_dir| {
+        index_dir.join("record.json").exists() && index_dir.join("snapshot").exists()
+    });
+
+    has_lock_file || has_index || looks_like_own_log(&dir.join("sync.log"))
 }
 
-fn starts_like_our_log(path: &Utf8Path) -> bool {
+/// Returns whether the file starts as this program's log does: with a timestamp, and then ` [`.
+fn looks_like_own_log(path: &Utf8Path) -> bool {
     let Ok(file) = std::fs::File::open(path) else {
         return false;
     };
-    let line = BufReader::new(file.take(100))
-        .lines()
-        .next()
-        .and_then(Result::ok)
-        .unwrap_or_default();
-    line.split_once(" [")
-        .is_some_and(|(time, _)| time.parse::<jiff::Timestamp>().is_ok())
+    let reader = BufReader::new(file.take(LOG_PREFIX_BYTES));
+    let Some(Ok(first_line)) = reader.lines().next() else {
+        return false;
+    };
+    let Some((timestamp, _)) = first_line.split_once(" [") else {
+        return false;
+    };
+    timestamp.parse::<jiff::Timestamp>().is_ok()
 }

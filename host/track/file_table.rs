@@ -78,7 +78,7 @@ pub struct FileTable {
 impl FileTable {
     pub fn open(dir: &Utf8Path, id: TableId) -> Result<Self> {
         let path = id.path_in(dir);
-        let file = files::unless_missing(File::open(&path))
+        let file = files::none_if_missing(File::open(&path))
             .with_context(|| format!("cannot read {path}"))?;
         let table = Self {
             id,
@@ -199,8 +199,8 @@ pub struct TableWriter {
 impl TableWriter {
     pub fn new(dir: &Utf8Path) -> Result<Self> {
         files::create_dir(dir)?;
-        let aside =
-            files::locked_temporary(dir).with_context(|| format!("cannot write in {dir}"))?;
+        let aside = files::create_locked_temp_file(dir)
+            .with_context(|| format!("cannot write in {dir}"))?;
         let out = BufWriter::with_capacity(256 << 10, aside);
         Ok(Self {
             dir: dir.into(),

@@ -66,6 +66,6 @@ pub fn records_of(state: &State, provider: &str) -> Result<Vec<Record>> {
 pub(super) fn dirs_of(state: &State, provider: &str) -> Result<Vec<Utf8PathBuf>> {
     files::list(
         &state.indexes_dir(),
-        &format!(".{}", state::key(provider, provider)),
+        &format!(".{}", state::hashed_key(provider, provider)),
     )
 }

@@ -32,13 +32,13 @@ impl IndexDir {
         if self.is_locked() {
             events.waiting(&format!("waiting for {job}"));
         }
-        let lock = Lock::wait_for(&self.lock_file, &job)?;
+        let lock = Lock::acquire_with_label(&self.lock_file, &job)?;
         Ok(LockedIndexDir::new(self, lock))
     }
 
     /// Locks the slot without waiting. None if someone else holds the lock.
     pub fn try_lock(self) -> Result<Option<LockedIndexDir>> {
-        Ok(Lock::take(&self.lock_file)?.map(|lock| LockedIndexDir::new(self, lock)))
+        Ok(Lock::try_acquire(&self.lock_file)?.map(|lock| LockedIndexDir::new(self, lock)))
     }
 }
 
@@ -114,7 +114,7 @@ impl LockedIndexDir {
 
     pub fn store_record(&self, record: &Record) -> Result<()> {
         files::write_json(&self.dir.join(RECORD), record)?;
-        files::remove_set_aside(&self.dir.join(RECORD))
+        files::remove_damaged_copy(&self.dir.join(RECORD))
     }
 
     /// Deletes the note of a failed removal. Call this when the index is wanted again.
@@ -147,7 +147,7 @@ impl LockedIndexDir {
 /// Deletes every slot of one provider, after any job that is running there.
 pub fn delete_slots_of(state: &State, provider: &str) -> Result<()> {
     for dir in inventory::dirs_of(state, provider)? {
-        let _lock = Lock::wait(&state.lock_file(dir.file_name().unwrap_or_default()))?;
+        let _lock = Lock::acquire(&state.lock_file(dir.file_name().unwrap_or_default()))?;
         delete(&dir)?;
     }
     Ok(())

@@ -60,7 +60,7 @@ pub fn run(app: &App, patience: Duration) -> Result<Option<Drained>> {
         deferred: HashMap::new(),
     };
     let mut has_run = false;
-    while let Some(lock) = Lock::take(&state.lock_file("drain"))? {
+    while let Some(lock) = Lock::try_acquire(&state.lock_file("drain"))? {
         has_run = true;
         files::write_json(
             &state.dir().join("worker.json"),

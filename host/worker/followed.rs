@@ -81,7 +81,7 @@ impl FollowRecord {
     pub fn find(state: &State, repository: &Repository) -> Result<Option<Self>> {
         let path = file(state, &repository.top, repository.is_linked());
         match files::read_keyed(&path)? {
-            None if files::was_set_aside(&path) => {
+            None if files::has_damaged_copy(&path) => {
                 Self::recover(state, repository, &path).map(Some)
             }
             found => Ok(found),
@@ -99,7 +99,7 @@ impl FollowRecord {
             ..Self::new(repository)
         };
         files::write_json(path, &recovered)?;
-        files::remove_set_aside(path).map(|()| recovered)
+        files::remove_damaged_copy(path).map(|()| recovered)
     }
 
     pub fn worktrees(state: &State) -> Result<Vec<Self>> {
@@ -124,7 +124,7 @@ impl FollowRecord {
         repository: &Repository,
         change: impl FnOnce(&mut Self),
     ) -> Result<()> {
-        let _lock = Lock::wait(&state.lock_file("followed"))?;
+        let _lock = Lock::acquire(&state.lock_file("followed"))?;
         let before = Self::find(state, repository)?;
         let mut after = before.clone().unwrap_or_else(|| Self::new(repository));
         (after.git_dir, after.common_dir) =

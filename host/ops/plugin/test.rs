@@ -40,7 +40,7 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
     let scratch = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
     let dir = paths::resolve_symlinks(&paths::to_utf8(scratch.path().into())?);
     let in_scratch = Loader::new(
-        &loader.state.scratch(dir.join("state")),
+        &loader.state.with_temporary_dir(dir.join("state")),
         loader.events.clone(),
     );
     log::init(in_scratch.state.log_file());

@@ -144,7 +144,7 @@ impl Report {
             }
         }
         self.warnings.extend(
-            leftovers::damaged(&app.state)?
+            leftovers::list_damaged_files(&app.state)?
                 .into_iter()
                 .map(|file| Warning {
                     message: format!(

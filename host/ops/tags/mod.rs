@@ -75,7 +75,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
             })?
         }
         (_, Some(file)) => {
-            files::replace_for_user(file, files::ORDINARY, |aside| tags.write(aside))?
+            files::replace_user_file(file, files::DEFAULT_MODE, |aside| tags.write(aside))?
         }
         (_, None) => {}
     }
@@ -89,7 +89,7 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
 
 /// A project may well have a file or folder of its own that is called `tags`.
 fn check_replaceable(file: &Utf8Path) -> Result<()> {
-    let Some(found) = files::unless_missing(file.symlink_metadata())
+    let Some(found) = files::none_if_missing(file.symlink_metadata())
         .with_context(|| format!("cannot write {file}"))?
     else {
         return Ok(());

@@ -34,14 +34,14 @@ impl Host {
                 .ok_or(io::ErrorKind::OutOfMemory)?;
             open.file.take(size).read_to_end(&mut bytes).map(|_| bytes)
         });
-        files::unless_missing(read).map_err(|error| format!("cannot load {name}: {error}"))
+        files::none_if_missing(read).map_err(|error| format!("cannot load {name}: {error}"))
     }
 
     pub fn store_file(&mut self, name: &str, bytes: &[u8]) -> Result<(), String> {
         match self.data_dir(name)? {
             // The temporary file goes into the slot, since `leftovers::sweep` skips data folders.
             (dir, true) => {
-                files::replace_from(dir.parent().unwrap_or(dir), &dir.join(name), |file| {
+                files::replace_via_dir(dir.parent().unwrap_or(dir), &dir.join(name), |file| {
                     file.write_all(bytes)
                 })
                 .map_err(|error| format!("cannot store {name}: {}", error.root_cause()))

@@ -83,7 +83,7 @@ impl WatcherPaths {
 
     /// Deletes whatever an earlier watcher left. Does nothing while one runs.
     pub fn clear(&self) -> Result<()> {
-        Lock::take(&self.lock_file())?.map_or(Ok(()), |lock| self.vacate(lock))
+        Lock::try_acquire(&self.lock_file())?.map_or(Ok(()), |lock| self.vacate(lock))
     }
 
     pub(super) fn vacate(&self, _held: Lock) -> Result<()> {

@@ -51,7 +51,7 @@ pub fn run(
     max_unused: Duration,
     on_pause: impl FnMut(Option<&Changes>) -> AfterPause,
 ) -> Result<()> {
-    let Some(lock) = Lock::take(&post.lock_file())? else {
+    let Some(lock) = Lock::try_acquire(&post.lock_file())? else {
         return Ok(());
     };
     let record = |gave_up| {

@@ -80,7 +80,7 @@ impl Scratch {
     /// Creates just enough of a checkout for `Repository::open` to accept it, without running git.
     pub fn checkout(&self, path: &str) -> Repository {
         self.write(&format!("{path}/.git/HEAD"), "ref: refs/heads/main\n");
-        Repository::at(&self.dir.join(path)).unwrap()
+        Repository::open(&self.dir.join(path)).unwrap()
     }
 
     /// Creates a minimal linked worktree at `path`, for the checkout at `main_path`.
@@ -91,7 +91,7 @@ impl Scratch {
 
         let git_file_content = format!("gitdir: {}\n", self.dir.join(git_dir));
         self.write(&format!("{path}/.git"), &git_file_content);
-        Repository::at(&self.dir.join(path)).unwrap()
+        Repository::open(&self.dir.join(path)).unwrap()
     }
 }
 

@@ -228,7 +228,7 @@ impl View {
     /// `wanted` paths as changes, as far as the audience may see them. Elsewhere it does nothing.
     pub fn read_untracked(&mut self, app: &App, wanted: &[String]) -> Result<()> {
         let project = &self.target.project;
-        if wanted.is_empty() || !git::is_in_checkout_of_home(project) {
+        if wanted.is_empty() || !git::is_in_home_checkout(project) {
             return Ok(());
         }
         self.untracked_paths = match &app.audience {
@@ -257,7 +257,7 @@ impl View {
                 .any(|read| paths::is_within(path, read))
                 || self.diff.now.snapshot.has(path).unwrap_or(false)
         };
-        if !git::is_in_checkout_of_home(&self.target.project) || wanted.iter().all(is_covered) {
+        if !git::is_in_home_checkout(&self.target.project) || wanted.iter().all(is_covered) {
             return None;
         }
         let cause = GapCause::UntrackedInHome {
@@ -359,7 +359,7 @@ impl View {
     fn is_own_worktree(&self, folder: &str) -> bool {
         let project = &self.target.project;
         match (
-            Repository::at(&project.join(folder)),
+            Repository::open(&project.join(folder)),
             Repository::find(project),
         ) {
             (Some(inner), Some(outer)) => inner.common_dir == outer.common_dir,

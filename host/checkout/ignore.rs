@@ -1,62 +1,80 @@
-//! The files that git shows and one provider does not get.
+//! A provider's own ignore rules, which exclude files in addition to git's rules.
 
 use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+/// Decides which of the files that git lists are withheld from one provider.
 #[derive(Clone, Default)]
 pub struct Ignore {
-    /// A path is covered if any one of these covers it, so a `!` rule cannot undo another list.
-    lists: Vec<Gitignore>,
-    /// A hash of the globs as they were written.
-    written: u64,
-    /// The provider's backend indexes tracked files only. The others are reported as left out.
+    /// A path is ignored if any one list ignores it, so a `!` rule cannot override another list.
+    glob_lists: Vec<Gitignore>,
+    /// A hash of the text of all the globs.
+    globs_hash: u64,
+    /// Whether the provider's backend indexes only tracked files. Untracked files are then reported as
+    /// left out.
     pub leaves_out_untracked: bool,
-    /// Untracked files are not even listed. See `Repository::holds_home`.
+    /// Whether untracked files are not even listed. See `Repository::contains_home`.
     pub hides_untracked: bool,
 }
 
 impl Ignore {
-    /// The globs read like the lines of a `.gitignore`.
+    /// Creates rules from globs that have the syntax of the lines in a `.gitignore`.
     pub fn new(globs: &[String]) -> Result<Self> {
         let mut ignore = Self::default();
         ignore.add_list(globs)?;
         Ok(ignore)
     }
 
+    /// Adds another list of globs, which is matched independently of the existing lists.
     pub fn add_list(&mut self, globs: &[String]) -> Result<()> {
         if globs.is_empty() {
             return Ok(());
         }
+
         let mut builder = GitignoreBuilder::new("");
         for glob in globs {
             builder.add_line(None, glob)?;
         }
-        self.lists.push(builder.build()?);
-        self.written =
-            twox_hash::XxHash3_64::oneshot_with_seed(self.written, globs.join("\0").as_bytes());
+        self.glob_lists.push(builder.build()?);
+
+        let globs_text = globs.join("\0");
+        self.globs_hash =
+            twox_hash::XxHash3_64::oneshot_with_seed(self.globs_hash, globs_text.as_bytes());
         Ok(())
     }
 
-    /// Differs between two of these that may choose other files.
+    /// Returns a hash of the rules. Rules that may select different files have different hashes.
     pub fn digest(&self) -> u64 {
-        self.written ^ u64::from(self.leaves_out_untracked) ^ (u64::from(self.hides_untracked) << 1)
+        // Each flag flips a different bit.
+        let mut digest = self.globs_hash;
+        if self.leaves_out_untracked {
+            digest ^= 0b01;
+        }
+        if self.hides_untracked {
+            digest ^= 0b10;
+        }
+        digest
     }
 
-    /// Whether the provider gets every file that git shows.
+    /// Returns whether there are no rules, so that the provider gets every file that git lists.
     pub fn is_empty(&self) -> bool {
-        self.lists.is_empty() && !self.leaves_out_untracked && !self.hides_untracked
+        self.glob_lists.is_empty() && !self.leaves_out_untracked && !self.hides_untracked
     }
 
-    pub fn covers_file(&self, path: &str) -> bool {
-        self.covers(path, false)
+    /// Returns whether the globs ignore the file, or a folder that contains it.
+    pub fn ignores_file(&self, path: &str) -> bool {
+        let is_folder = false;
+        self.ignores_path(path, is_folder)
     }
 
-    pub fn covers_folder(&self, path: &str) -> bool {
-        self.covers(path, true)
+    /// Returns whether the globs ignore the folder, or a folder that contains it.
+    pub fn ignores_folder(&self, path: &str) -> bool {
+        let is_folder = true;
+        self.ignores_path(path, is_folder)
     }
 
-    fn covers(&self, path: &str, is_folder: bool) -> bool {
-        self.lists.iter().any(|list| {
+    fn ignores_path(&self, path: &str, is_folder: bool) -> bool {
+        self.glob_lists.iter().any(|list| {
             list.matched_path_or_any_parents(path, is_folder)
                 .is_ignore()
         })

@@ -1,140 +1,216 @@
-//! Opens files under a root without following a symlink in any part of their path.
+//! Opens and reads files under a root folder, without following a symlink in any part of their paths.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
+use rustix::io::Errno;
 
 use super::names;
 
-const READ: OFlags = OFlags::RDONLY
+/// The flags with which every file and folder is opened.
+const READ_FLAGS: OFlags = OFlags::RDONLY
     .union(OFlags::CLOEXEC)
     .union(OFlags::NOFOLLOW);
 
 /// The flag that keeps a read from updating the file's access time, which would cost a disk write.
-/// Only the file's owner may use it.
+/// Only the file's owner may use the flag.
 #[cfg(target_os = "linux")]
 const NO_ATIME: OFlags = OFlags::NOATIME;
 #[cfg(not(target_os = "linux"))]
 const NO_ATIME: OFlags = OFlags::empty();
 
+/// How much of a file is checked for a NUL, which marks the file as binary. Ripgrep reads the same
+/// amount before it reports a first match.
+const BINARY_CHECK_BYTES: u64 = 64 * 1024;
+
+/// Gives access to the files under a root folder.
+///
+/// The paths that its methods take are relative to the root, in the text form of `names::to_text`. A
+/// path that goes through a symlink, or has an empty, `.` or `..` component, is reported as not found.
 pub struct Tree {
     root: Arc<OwnedFd>,
-    /// The open folders that lead to the last path used. Sorted paths mostly share them.
-    descent: Vec<(Vec<u8>, OwnedFd)>,
+    /// The chain of folders from the root to the most recently used path. The folders stay open because
+    /// consecutive paths in sorted order mostly share them.
+    open_folders: Vec<OpenFolder>,
 }
 
-pub struct OpenFile {
-    pub file: File,
-    pub size: u64,
+struct OpenFolder {
+    name: Vec<u8>,
+    fd: OwnedFd,
 }
 
 impl Clone for Tree {
+    /// Returns a tree that shares the root, but opens the folders below the root again.
     fn clone(&self) -> Self {
         Self {
             root: self.root.clone(),
-            descent: Vec::new(),
+            open_folders: Vec::new(),
         }
     }
 }
 
 impl Tree {
     pub fn new(root: &Utf8Path) -> Result<Self> {
-        let root = File::open(root).with_context(|| format!("cannot open {root}"))?;
+        let root_folder = File::open(root).with_context(|| format!("cannot open {root}"))?;
         Ok(Self {
-            root: Arc::new(root.into()),
-            descent: Vec::new(),
+            root: Arc::new(root_folder.into()),
+            open_folders: Vec::new(),
         })
     }
 
+    /// Returns the metadata of a path outside `.git`. For a symlink, it describes the symlink itself.
     pub fn stat(&mut self, path: &str) -> io::Result<Stat> {
-        refuse_git_folder(path)?;
-        let path = names::to_bytes(path);
-        let (dir, name) = self.descend(&path)?;
-        Ok(rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)?)
+        if is_in_git_folder(path) {
+            return Err(not_found());
+        }
+        let path_bytes = names::to_bytes(path);
+        let (folder, name) = self.open_parent_folder(&path_bytes)?;
+        Ok(rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
-    /// Anything but a regular file outside `.git` is "not found".
+    /// Opens a regular file outside `.git`. Any other path is reported as not found.
     pub fn open(&mut self, path: &str) -> io::Result<OpenFile> {
-        refuse_git_folder(path)?;
+        if is_in_git_folder(path) {
+            return Err(not_found());
+        }
         self.open_even_in_git_folder(path)
     }
 
-    /// Like `open`, but also inside `.git`, where a user may ask to search.
+    /// Works like `open`, but also opens files inside `.git`, which a user may explicitly search.
     pub fn open_even_in_git_folder(&mut self, path: &str) -> io::Result<OpenFile> {
-        let path = names::to_bytes(path);
-        let (dir, name) = self.descend(&path)?;
-        // The open is non-blocking, or a FIFO would hang it before we could check the file's type.
-        let flags = READ | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let file = match rustix::fs::openat(dir, name, flags | NO_ATIME, Mode::empty()) {
-            Err(rustix::io::Errno::PERM) => rustix::fs::openat(dir, name, flags, Mode::empty()),
-            opened => opened,
-        };
-        let file = file.map_err(absent_if_link)?;
-        let stat = rustix::fs::fstat(&file)?;
+        let path_bytes = names::to_bytes(path);
+        let (folder, name) = self.open_parent_folder(&path_bytes)?;
+
+        // Without `NONBLOCK`, opening a FIFO would hang before the file's type could be checked.
+        let flags = READ_FLAGS | OFlags::NONBLOCK | OFlags::NOCTTY;
+        let mut open_result = rustix::fs::openat(folder, name, flags | NO_ATIME, Mode::empty());
+        if matches!(open_result, Err(Errno::PERM)) {
+            // `NO_ATIME` is refused for a file that belongs to another user.
+            open_result = rustix::fs::openat(folder, name, flags, Mode::empty());
+        }
+        let fd = open_result.map_err(symlink_error_to_not_found)?;
+
+        let stat = rustix::fs::fstat(&fd)?;
         if !FileType::from_raw_mode(stat.st_mode).is_file() {
-            return Err(io::ErrorKind::NotFound.into());
+            return Err(not_found());
         }
         Ok(OpenFile {
-            file: file.into(),
+            file: fd.into(),
             size: stat.st_size.cast_unsigned(),
         })
     }
 
-    /// The folder that holds `path`, and the name in it.
-    fn descend<'a>(&mut self, path: &'a [u8]) -> io::Result<(BorrowedFd<'_>, &'a [u8])> {
-        let mut parts = path.split(|&byte| byte == b'/');
-        if parts.clone().any(|part| matches!(part, b"" | b"." | b"..")) {
-            return Err(io::ErrorKind::NotFound.into());
+    /// Opens the folder that contains `path`, one component at a time. Returns that folder and the last
+    /// component of `path`.
+    fn open_parent_folder<'a>(&mut self, path: &'a [u8]) -> io::Result<(BorrowedFd<'_>, &'a [u8])> {
+        let mut components = path.split(|&byte| byte == b'/');
+        let has_invalid_component = components
+            .clone()
+            .any(|component| matches!(component, b"" | b"." | b".."));
+        if has_invalid_component {
+            return Err(not_found());
         }
-        let name = parts.next_back().unwrap_or_default();
+        let file_name = components.next_back().unwrap_or_default();
+
         let mut depth = 0;
-        for part in parts {
-            if self.descent.get(depth).is_none_or(|(open, _)| open != part) {
-                self.descent.truncate(depth);
-                let dir = rustix::fs::openat(
-                    self.deepest(),
-                    part,
-                    READ | OFlags::DIRECTORY,
-                    Mode::empty(),
-                );
-                self.descent
-                    .push((part.to_vec(), dir.map_err(absent_if_link)?));
+        for folder_name in components {
+            let is_already_open = self
+                .open_folders
+                .get(depth)
+                .is_some_and(|folder| folder.name == folder_name);
+            if !is_already_open {
+                self.open_folders.truncate(depth);
+                self.open_subfolder(folder_name)?;
             }
             depth += 1;
         }
-        self.descent.truncate(depth);
-        Ok((self.deepest(), name))
+        self.open_folders.truncate(depth);
+
+        Ok((self.innermost_folder(), file_name))
     }
 
-    fn deepest(&self) -> BorrowedFd<'_> {
-        self.descent
-            .last()
-            .map_or(self.root.as_fd(), |(_, dir)| dir.as_fd())
+    /// Opens a folder inside the innermost open folder, and adds it to `open_folders`.
+    fn open_subfolder(&mut self, name: &[u8]) -> io::Result<()> {
+        let flags = READ_FLAGS | OFlags::DIRECTORY;
+        let fd = rustix::fs::openat(self.innermost_folder(), name, flags, Mode::empty())
+            .map_err(symlink_error_to_not_found)?;
+        self.open_folders.push(OpenFolder {
+            name: name.to_vec(),
+            fd,
+        });
+        Ok(())
+    }
+
+    fn innermost_folder(&self) -> BorrowedFd<'_> {
+        match self.open_folders.last() {
+            Some(folder) => folder.fd.as_fd(),
+            None => self.root.as_fd(),
+        }
     }
 }
 
-pub fn is_in_git_folder(path: &str) -> bool {
-    path.as_bytes()
-        .split(|&byte| byte == b'/')
-        .any(|part| part.eq_ignore_ascii_case(b".git"))
+/// A regular file that a `Tree` has opened.
+pub struct OpenFile {
+    pub file: File,
+    /// The file's size in bytes when it was opened.
+    pub size: u64,
 }
 
-fn refuse_git_folder(path: &str) -> io::Result<()> {
-    if is_in_git_folder(path) {
-        Err(io::ErrorKind::NotFound.into())
-    } else {
+/// The result of `OpenFile::read_text`.
+pub enum FileContent {
+    Text(Vec<u8>),
+    Binary,
+    TooLarge,
+}
+
+impl OpenFile {
+    /// Reads the file if it is text of at most `max_bytes`. Of any other file, only the start is read.
+    pub fn read_text(&self, max_bytes: u64) -> io::Result<FileContent> {
+        let mut bytes = Vec::new();
+        self.read_up_to(self.size.min(BINARY_CHECK_BYTES), &mut bytes)?;
+
+        // UTF-16 text contains NULs too, and is recognised by its byte order mark.
+        let is_utf16 = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
+        if !is_utf16 && memchr::memchr(0, &bytes).is_some() {
+            return Ok(FileContent::Binary);
+        }
+        if self.size > max_bytes {
+            return Ok(FileContent::TooLarge);
+        }
+
+        self.read_up_to(self.size, &mut bytes)?;
+        Ok(FileContent::Text(bytes))
+    }
+
+    /// Continues to read into `buffer` until it holds `total_bytes`, or the file ends.
+    fn read_up_to(&self, total_bytes: u64, buffer: &mut Vec<u8>) -> io::Result<()> {
+        let missing_bytes = total_bytes - buffer.len() as u64;
+        buffer.reserve_exact(missing_bytes as usize);
+        (&self.file).take(missing_bytes).read_to_end(buffer)?;
         Ok(())
     }
 }
 
-fn absent_if_link(error: rustix::io::Errno) -> io::Error {
-    match error {
-        rustix::io::Errno::LOOP | rustix::io::Errno::NOTDIR => io::ErrorKind::NotFound.into(),
-        other => other.into(),
+/// Returns whether any component of the path is `.git`, in upper or lower case.
+pub fn is_in_git_folder(path: &str) -> bool {
+    path.as_bytes()
+        .split(|&byte| byte == b'/')
+        .any(|component| component.eq_ignore_ascii_case(b".git"))
+}
+
+fn not_found() -> io::Error {
+    io::ErrorKind::NotFound.into()
+}
+
+/// Converts the errors that opening a symlink with `NOFOLLOW` causes into "not found".
+fn symlink_error_to_not_found(errno: Errno) -> io::Error {
+    match errno {
+        Errno::LOOP | Errno::NOTDIR => not_found(),
+        _ => errno.into(),
     }
 }

@@ -256,7 +256,7 @@ impl ProviderEntry {
 
         let mut ignore = Ignore::new(&globs)?;
         ignore.add_list(self.inherited_ignore(project))?;
-        ignore.hides_untracked = git::is_in_checkout_of_home(project);
+        ignore.hides_untracked = git::is_in_home_checkout(project);
         ignore.leaves_out_untracked = self.leaves_out_untracked;
         Ok(ignore)
     }

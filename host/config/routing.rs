@@ -71,7 +71,7 @@ impl Config {
         let top = if entry.indexes_worktrees() {
             repository.top.clone()
         } else {
-            repository.main().top
+            repository.main_worktree().top
         };
         let below_top = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
         for relative in below_top.ancestors() {
@@ -137,7 +137,8 @@ impl ProjectGlobs {
             return true;
         }
         let mut folders: Vec<&Utf8Path> = project.ancestors().collect();
-        let main_checkout = Repository::find(project).map(|repository| repository.main().top);
+        let main_checkout =
+            Repository::find(project).map(|repository| repository.main_worktree().top);
         if let Some(main_checkout) = &main_checkout {
             folders.extend(main_checkout.ancestors());
         }

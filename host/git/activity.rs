@@ -1,81 +1,96 @@
-//! Signs that a git command is still changing a checkout.
+//! Detects whether a git command is still changing a checkout.
 
+use std::process::Command;
 use std::time::SystemTime;
 
+use camino::Utf8Path;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::{Git, Repository};
+use super::Git;
 
-/// Files that exist while git writes its index or moves HEAD.
-const LOCKS: [&str; 3] = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"];
-/// Files that a rebase touches at each step.
-const REBASE_PROGRESS: [&str; 4] = [
+/// The files that exist while git writes its index or moves HEAD.
+const LOCK_FILES: [&str; 3] = ["index.lock", "HEAD.lock", "ORIG_HEAD.lock"];
+/// The files and folders that a rebase modifies at each step.
+const REBASE_PROGRESS_FILES: [&str; 4] = [
     "rebase-merge",
     "rebase-merge/done",
     "rebase-apply",
     "rebase-apply/next",
 ];
-/// Files that a rebase leaves when it stops for the user.
-const REBASE_STOPS: [&str; 3] = [
+/// The files that a rebase creates when it stops to wait for the user.
+const REBASE_STOP_FILES: [&str; 3] = [
     "rebase-merge/stopped-sha",
     "rebase-merge/amend",
     "rebase-apply/original-commit",
 ];
 
-impl Repository {
-    /// When an unfinished git command last showed progress. A rebase that has stopped for the
-    /// user counts as finished. Git has no command that tells this, so we look at its files.
-    pub fn last_activity(&self) -> Option<SystemTime> {
-        let modified = |name: &str| {
-            self.git_dir
-                .join(name)
-                .metadata()
-                .and_then(|meta| meta.modified())
-                .ok()
-        };
-        // Git is asked, since in a repository that uses reftable, REBASE_HEAD is not a file.
-        let has_rebase_head = || {
-            Git::at(&self.top)
-                .run(&["rev-parse", "--quiet", "--verify", "REBASE_HEAD"])
-                .is_ok()
-        };
-        let has_stopped = REBASE_STOPS
-            .into_iter()
-            .any(|name| modified(name).is_some())
-            && has_rebase_head();
-        REBASE_PROGRESS
-            .into_iter()
-            .filter(|_| !has_stopped)
-            .chain(LOCKS)
-            .filter_map(modified)
-            .max()
+/// Returns when an unfinished git command last made progress in the checkout, or `None` if there is no
+/// such command. No git command reports this, so it is inferred from the files in `git_dir`.
+pub(super) fn last_progress_time(top: &Utf8Path, git_dir: &Utf8Path) -> Option<SystemTime> {
+    let mut file_names: Vec<&str> = Vec::new();
+    if !is_rebase_waiting_for_user(top, git_dir) {
+        file_names.extend(REBASE_PROGRESS_FILES);
     }
+    file_names.extend(LOCK_FILES);
+
+    file_names
+        .into_iter()
+        .filter_map(|name| modified_time(&git_dir.join(name)))
+        .max()
 }
 
-/// The git process that ran a hook, by its id.
+fn is_rebase_waiting_for_user(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
+    let has_stop_file = REBASE_STOP_FILES
+        .into_iter()
+        .any(|name| modified_time(&git_dir.join(name)).is_some());
+    if !has_stop_file {
+        return false;
+    }
+
+    // REBASE_HEAD is not a file in a repository that uses reftable, so git has to look it up.
+    Git::in_dir(top)
+        .run(&["rev-parse", "--quiet", "--verify", "REBASE_HEAD"])
+        .is_ok()
+}
+
+fn modified_time(path: &Utf8Path) -> Option<SystemTime> {
+    let metadata = path.metadata().ok()?;
+    metadata.modified().ok()
+}
+
+/// The process id of the git command that ran a hook.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct GitProcess(pub i32);
 
 impl GitProcess {
     pub fn is_running(self) -> bool {
-        Pid::from_raw(self.0.max(0))
-            .is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
+        // `Pid::from_raw` must not be given a negative number, and returns `None` for 0.
+        let Some(pid) = Pid::from_raw(self.0.max(0)) else {
+            return false;
+        };
+        rustix::process::test_kill_process(pid).is_ok()
     }
 
-    /// Whether this word, such as a subcommand's name, is on the process's command line.
-    pub fn has_argument(self, word: &str) -> bool {
-        let arguments = if cfg!(target_os = "linux") {
-            std::fs::read(format!("/proc/{}/cmdline", self.0))
-        } else {
-            std::process::Command::new("ps")
-                .args(["-o", "args=", "-p", &self.0.to_string()])
-                .output()
-                .map(|ps| ps.stdout)
+    /// Returns whether `argument`, such as a subcommand's name, is on the process's command line.
+    pub fn has_argument(self, argument: &str) -> bool {
+        let Ok(command_line) = self.read_command_line() else {
+            return false;
         };
-        arguments.is_ok_and(|line| {
-            line.split(|byte| b"\0 \n".contains(byte))
-                .any(|given| given == word.as_bytes())
-        })
+        command_line
+            .split(|&byte| matches!(byte, b'\0' | b' ' | b'\n'))
+            .any(|word| word == argument.as_bytes())
+    }
+
+    /// Returns the process's arguments, separated by NULs on Linux and by spaces on other systems.
+    fn read_command_line(self) -> std::io::Result<Vec<u8>> {
+        let pid = self.0;
+        if cfg!(target_os = "linux") {
+            return std::fs::read(format!("/proc/{pid}/cmdline"));
+        }
+        let output = Command::new("ps")
+            .args(["-o", "args=", "-p", &pid.to_string()])
+            .output()?;
+        Ok(output.stdout)
     }
 }

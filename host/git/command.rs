@@ -1,21 +1,27 @@
-//! Runs one git command, with a deadline and without the variables of the hook that started us.
+//! Runs git commands, with a timeout and without the environment of the hook that started this process.
+//! Also checks that the installed git is new enough.
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::sync::mpsc;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use crate::error::problem;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 
-/// What git exports to a hook, by itself or for one of its global options. Inherited, these would
-/// point git at the hook's repository, or change what our questions mean. `GIT_CONFIG_COUNT` and
-/// its keys are not here: only users set them, and git keeps them when it enters a submodule.
+/// The major and minor version of the oldest git that the tests run with.
+const MIN_VERSION: (u32, u32) = (2, 24);
+
+/// The environment variables that git exports to a hook, always or because of a global option.
+///
+/// A git command that inherited them would work on the hook's repository, or would interpret its
+/// arguments differently. `GIT_CONFIG_COUNT` and its keys are not listed: only users set them, and git
+/// itself keeps them when it enters a submodule.
 const HOOK_VARIABLES: [&str; 30] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_ATTR_SOURCE",
@@ -49,141 +55,200 @@ const HOOK_VARIABLES: [&str; 30] = [
     "GIT_WORK_TREE",
 ];
 
-pub fn forget_hook_variables(command: &mut Command) {
+/// Removes the variables that git exports to hooks from the command's environment.
+pub fn remove_hook_variables(command: &mut Command) {
     for name in HOOK_VARIABLES {
         command.env_remove(name);
     }
 }
 
+/// A builder for one git command.
 pub struct Git {
+    /// The folder that git runs in.
     dir: PathBuf,
     command: Command,
+    /// The bytes to write to git's stdin.
     input: Vec<u8>,
 }
 
 impl Git {
-    pub fn at(dir: impl AsRef<Path>) -> Self {
+    /// Prepares a git command that runs in `dir`.
+    pub fn in_dir(dir: impl AsRef<Path>) -> Self {
+        let dir = dir.as_ref();
         let mut command = Command::new("git");
-        forget_hook_variables(&mut command);
-        command
-            .arg("-C")
-            .arg(dir.as_ref())
-            .args(["-c", "core.fsmonitor=false"]);
-        command.envs([
-            ("GIT_OPTIONAL_LOCKS", "0"),
-            ("GIT_NO_LAZY_FETCH", "1"),
-            ("LC_ALL", "C"),
-        ]);
+        remove_hook_variables(&mut command);
+        command.arg("-C").arg(dir);
+
+        // A query must not start the repository's fsmonitor program, write the index, or fetch objects.
+        command.args(["-c", "core.fsmonitor=false"]);
+        command.env("GIT_OPTIONAL_LOCKS", "0");
+        command.env("GIT_NO_LAZY_FETCH", "1");
+        // Some of git's messages are parsed, so they must not be translated.
+        command.env("LC_ALL", "C");
+
         Self {
-            dir: dir.as_ref().into(),
+            dir: dir.into(),
             command,
             input: Vec::new(),
         }
     }
 
-    /// Runs git in a submodule the way git itself does, so that the superproject's `safe.directory`
-    /// entry is enough.
+    /// Prepares a git command that runs in a submodule's top folder. It sets the same variables as git
+    /// does there, so that the superproject's `safe.directory` entry is enough.
     pub fn in_submodule(top: impl AsRef<Path>) -> Self {
-        Self::at(top)
-            .with_variable("GIT_DIR", ".git")
-            .with_variable("GIT_WORK_TREE", ".")
+        Self::in_dir(top)
+            .with_env("GIT_DIR", ".git")
+            .with_env("GIT_WORK_TREE", ".")
     }
 
-    pub fn with_variable(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+    pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
     }
 
-    /// `setting` is `key=value`.
-    pub fn with_setting(mut self, setting: &str) -> Self {
+    /// Overrides a config value for this command. `setting` has the form `key=value`.
+    pub fn with_config(mut self, setting: &str) -> Self {
         self.command.args(["-c", setting]);
         self
     }
 
-    pub fn with_input(self, input: Vec<u8>) -> Self {
-        Self { input, ..self }
+    /// Sets the bytes that git reads from its stdin.
+    pub fn with_input(mut self, input: Vec<u8>) -> Self {
+        self.input = input;
+        self
     }
 
-    /// Runs the command and returns its stdout. If it fails, the error quotes its stderr.
+    /// Runs the command and returns its stdout. If git fails, the error quotes its stderr.
     pub fn run(self, args: &[&str]) -> Result<Vec<u8>> {
-        Ok(self.finish(args, &[0])?.stdout)
+        let output = self.run_expecting(args, &[0])?;
+        Ok(output.stdout)
     }
 
-    pub fn text(self, args: &[&str]) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.run(args)?)
-            .trim_end_matches('\n')
-            .into())
+    /// Runs the command and returns its stdout as text, without trailing newlines.
+    pub fn run_for_text(self, args: &[&str]) -> Result<String> {
+        let stdout = self.run(args)?;
+        let text = String::from_utf8_lossy(&stdout);
+        Ok(text.trim_end_matches('\n').into())
     }
 
-    /// Like `run`, but exit status 1, by which some commands say "not found", gives None.
-    pub fn look_up(self, args: &[&str]) -> Result<Option<Vec<u8>>> {
-        let output = self.finish(args, &[0, 1])?;
-        Ok(output.status.success().then_some(output.stdout))
+    /// Runs a command whose exit code 1 means "not found". Returns its stdout, or `None` for that code.
+    pub fn run_lookup(self, args: &[&str]) -> Result<Option<Vec<u8>>> {
+        let output = self.run_expecting(args, &[0, 1])?;
+        if output.status.success() {
+            Ok(Some(output.stdout))
+        } else {
+            Ok(None)
+        }
     }
 
-    /// Fails unless git ends with one of the `expected` exit statuses.
-    pub(super) fn finish(self, args: &[&str], expected: &[i32]) -> Result<Output> {
-        let Self {
-            dir,
-            mut command,
-            input,
-        } = self;
-        let stdin = if input.is_empty() {
+    /// Runs the command and returns its output. Fails unless its exit code is in `expected_exit_codes`.
+    pub(super) fn run_expecting(
+        mut self,
+        args: &[&str],
+        expected_exit_codes: &[i32],
+    ) -> Result<Output> {
+        let mut child = self.spawn(args)?;
+        if let Some(mut stdin) = child.stdin.take() {
+            // A separate thread writes the input, since git may fill its stdout pipe before it has
+            // read all of its stdin.
+            let input = self.input;
+            std::thread::spawn(move || stdin.write_all(&input));
+        }
+
+        let output = wait_with_timeout(child, args)?;
+        match output.status.code() {
+            Some(code) if expected_exit_codes.contains(&code) => Ok(output),
+            _ => Err(exit_status_error(&self.dir, args, &output)),
+        }
+    }
+
+    fn spawn(&mut self, args: &[&str]) -> Result<Child> {
+        let stdin = if self.input.is_empty() {
             Stdio::null()
         } else {
             Stdio::piped()
         };
-        let spawned = command
+        self.command
             .args(args)
             .stdin(stdin)
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        let mut child = spawned.map_err(|error| match error.kind() {
-            std::io::ErrorKind::NotFound => problem(
+            .stderr(Stdio::piped());
+
+        match self.command.spawn() {
+            Ok(child) => Ok(child),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Err(problem(
                 format!("cannot run git: {error}"),
                 "install git, or add it to PATH",
-            ),
-            _ => anyhow::Error::new(error).context("cannot run git"),
-        })?;
-        if let Some(mut stdin) = child.stdin.take() {
-            std::thread::spawn(move || stdin.write_all(&input));
-        }
-        let pid = rustix::process::Pid::from_child(&child);
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(child.wait_with_output()));
-        let Ok(output) = receiver.recv_timeout(TIMEOUT) else {
-            rustix::process::kill_process(pid, rustix::process::Signal::KILL)?;
-            bail!(
-                "git {} gave no answer in {} s",
-                args.join(" "),
-                TIMEOUT.as_secs()
-            );
-        };
-        let output = output?;
-        if output
-            .status
-            .code()
-            .is_some_and(|code| expected.contains(&code))
-        {
-            return Ok(output);
-        }
-        let (name, complaint) = (
-            args.first().unwrap_or(&""),
-            String::from_utf8_lossy(&output.stderr),
-        );
-        let message = format!(
-            "git {name} failed in {} ({}): {}",
-            dir.display(),
-            output.status,
-            complaint.trim()
-        );
-        match complaint.contains("safe.directory") {
-            true => Err(problem(
-                message,
-                "if you trust that repository, do as git says",
             )),
-            false => bail!(message),
+            Err(error) => Err(anyhow::Error::new(error).context("cannot run git")),
         }
     }
+}
+
+/// Waits for git to exit, and returns its output. After `TIMEOUT`, kills git and fails.
+fn wait_with_timeout(child: Child, args: &[&str]) -> Result<Output> {
+    let pid = rustix::process::Pid::from_child(&child);
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(child.wait_with_output()));
+
+    let Ok(wait_result) = receiver.recv_timeout(TIMEOUT) else {
+        rustix::process::kill_process(pid, rustix::process::Signal::KILL)?;
+        bail!(
+            "git {} timed out after {} s",
+            args.join(" "),
+            TIMEOUT.as_secs()
+        );
+    };
+    Ok(wait_result?)
+}
+
+/// Returns the error for a git command that ended with an unexpected exit status.
+fn exit_status_error(dir: &Path, args: &[&str], output: &Output) -> anyhow::Error {
+    let subcommand = args.first().unwrap_or(&"");
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let message = format!(
+        "git {subcommand} failed in {} ({}): {}",
+        dir.display(),
+        output.status,
+        stderr.trim()
+    );
+
+    if stderr.contains("safe.directory") {
+        problem(message, "if you trust that repository, do as git says")
+    } else {
+        anyhow!(message)
+    }
+}
+
+/// Returns git's major and minor version, such as `(2, 54)`. Fails if git is older than `MIN_VERSION`.
+pub fn check_version() -> Result<(u32, u32)> {
+    static CACHED_VERSION: OnceLock<(u32, u32)> = OnceLock::new();
+    if let Some(version) = CACHED_VERSION.get() {
+        return Ok(*version);
+    }
+
+    let version_text = Git::in_dir("/").run_for_text(&["version"])?;
+    let Some(version) = parse_version(&version_text) else {
+        bail!("`git version` printed {version_text:?}");
+    };
+    if version < MIN_VERSION {
+        let (min_major, min_minor) = MIN_VERSION;
+        return Err(problem(
+            format!(
+                "{version_text} is too old: codeindex-sync needs git {min_major}.{min_minor} or later"
+            ),
+            "upgrade git, or put a newer one first on PATH",
+        ));
+    }
+    Ok(*CACHED_VERSION.get_or_init(|| version))
+}
+
+/// Returns the first two numbers in a text such as `git version 2.54.0`.
+fn parse_version(version_text: &str) -> Option<(u32, u32)> {
+    let mut numbers = version_text
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse::<u32>().ok());
+    let major = numbers.next()?;
+    let minor = numbers.next()?;
+    Some((major, minor))
 }

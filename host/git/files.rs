@@ -1,4 +1,4 @@
-//! Which files git shows in a checkout, and which it ignores.
+//! Lists the files that git shows in a checkout, and checks which paths git ignores.
 
 use std::collections::HashSet;
 use std::hash::Hash;
@@ -6,95 +6,121 @@ use std::hash::Hash;
 use anyhow::Result;
 
 use super::Git;
+use crate::paths::folder_prefix;
 
-/// A path that git lists, relative to the folder that it ran in.
-pub enum Listed<'a> {
-    /// A file, a symlink or a submodule. It may be missing from the disk.
+/// A path in a `FileListing`. It is relative to the folder that git ran in.
+pub enum ListedPath<'a> {
+    /// A tracked file, symlink or submodule. It may be missing from the disk.
     Tracked(&'a [u8]),
     Untracked(&'a [u8]),
-    /// The top folder of an untracked repository, whose files git does not show.
+    /// The top folder of an untracked repository. Git does not list the files inside it.
     Repository(&'a [u8]),
 }
 
-pub struct Listing(Vec<u8>);
+/// The output of `git ls-files -z -t`. Each entry is a tag character, a space, a path and a NUL.
+pub struct FileListing(Vec<u8>);
 
-impl Listing {
-    /// The tracked paths, and the untracked ones that are not ignored. `below_top` is the folder
-    /// that git runs in, relative to its top level.
-    pub fn of(git: Git, below_top: &str, pathspecs: &[&str]) -> Result<Self> {
-        Self::run(git, below_top, &[&["--cached", "--"], pathspecs].concat())
+impl FileListing {
+    /// Lists the tracked paths, and the untracked paths that are not ignored.
+    ///
+    /// `subfolder` is the folder that `git` runs in, relative to the top of the checkout.
+    pub fn tracked_and_untracked(git: Git, subfolder: &str, pathspecs: &[&str]) -> Result<Self> {
+        let mut extra_args = vec!["--cached", "--"];
+        extra_args.extend_from_slice(pathspecs);
+        Self::list_with_untracked(git, subfolder, &extra_args)
     }
 
-    /// Only the tracked paths. Git lists no folder for this.
+    /// Lists only the tracked paths. Git does not have to read any folder for this.
     pub fn tracked(git: Git) -> Result<Self> {
-        git.run(&["ls-files", "-z", "-t", "--cached"]).map(Self)
+        let stdout = git.run(&["ls-files", "-z", "-t", "--cached"])?;
+        Ok(Self(stdout))
     }
 
-    /// Only the untracked paths, at or under any of `paths` or, if there are none, anywhere.
-    pub fn untracked(git: Git, below_top: &str, paths: &[String]) -> Result<Self> {
-        let args = Vec::from_iter(["--"].into_iter().chain(paths.iter().map(String::as_str)));
-        Self::run(
-            git.with_variable("GIT_LITERAL_PATHSPECS", "1"),
-            below_top,
-            &args,
-        )
+    /// Lists only the untracked paths that are not ignored, at or under any of `paths`. If `paths` is
+    /// empty, lists them all.
+    ///
+    /// `subfolder` is the folder that `git` runs in, relative to the top of the checkout.
+    pub fn untracked(git: Git, subfolder: &str, paths: &[String]) -> Result<Self> {
+        let mut extra_args = vec!["--"];
+        extra_args.extend(paths.iter().map(String::as_str));
+        let git = git.with_env("GIT_LITERAL_PATHSPECS", "1");
+        Self::list_with_untracked(git, subfolder, &extra_args)
     }
 
-    fn run(git: Git, below_top: &str, args: &[&str]) -> Result<Self> {
-        let mut output = git.finish(
-            &[
-                &["ls-files", "-z", "-t", "--others", "--exclude-standard"],
-                args,
-            ]
-            .concat(),
-            &[0],
-        )?;
-        let slash = if below_top.is_empty() { "" } else { "/" };
-        let warning = format!("warning: could not open directory '{below_top}{slash}");
-        // A folder that git cannot read is listed as `folder/*`, so that opening that path reports the error.
+    /// Runs `git ls-files` with the flags that list untracked files, followed by `extra_args`.
+    fn list_with_untracked(git: Git, subfolder: &str, extra_args: &[&str]) -> Result<Self> {
+        let mut args = vec!["ls-files", "-z", "-t", "--others", "--exclude-standard"];
+        args.extend_from_slice(extra_args);
+        let output = git.run_expecting(&args, &[0])?;
+        let mut entries = output.stdout;
+
+        // Git only warns about a folder that it cannot read. Add the untracked entry `folder/*` for
+        // each such folder, so that the caller gets the error when it opens that path.
+        let warning_prefix = format!(
+            "warning: could not open directory '{}",
+            folder_prefix(subfolder)
+        );
         for line in output.stderr.split(|&byte| byte == b'\n') {
-            let folder = line.strip_prefix(warning.as_bytes());
-            if let Some(folder) = folder.and_then(|rest| rest.strip_suffix(b"': Permission denied"))
+            if let Some(after_prefix) = line.strip_prefix(warning_prefix.as_bytes())
+                && let Some(folder_with_slash) = after_prefix.strip_suffix(b"': Permission denied")
             {
-                output.stdout.extend([b"? ", folder, b"*\0"].concat());
+                entries.extend_from_slice(b"? ");
+                entries.extend_from_slice(folder_with_slash);
+                entries.extend_from_slice(b"*\0");
             }
         }
-        Ok(Self(output.stdout))
+        Ok(Self(entries))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Listed<'_>> {
-        self.0
-            .split(|&byte| byte == 0)
-            .filter_map(|entry| match entry {
-                [b'?', b' ', folder @ .., b'/'] => Some(Listed::Repository(folder)),
-                [b'?', b' ', path @ ..] => Some(Listed::Untracked(path)),
-                [_, b' ', path @ ..] => Some(Listed::Tracked(path)),
-                _ => None,
-            })
+    pub fn iter(&self) -> impl Iterator<Item = ListedPath<'_>> {
+        self.0.split(|&byte| byte == 0).filter_map(parse_entry)
     }
 }
 
-/// The `paths` that an ignore rule covers, even if they hold tracked files or do not exist.
-pub fn ignored_among<'a, P>(git: Git, paths: &[&'a P]) -> Result<HashSet<&'a P>>
+/// Parses one entry of a `FileListing`. Returns `None` for the empty piece after the last NUL.
+fn parse_entry(entry: &[u8]) -> Option<ListedPath<'_>> {
+    let [tag, b' ', path @ ..] = entry else {
+        return None;
+    };
+    if *tag != b'?' {
+        return Some(ListedPath::Tracked(path));
+    }
+
+    // The only folders that git lists with a trailing slash are untracked repositories.
+    match path.strip_suffix(b"/") {
+        Some(folder) => Some(ListedPath::Repository(folder)),
+        None => Some(ListedPath::Untracked(path)),
+    }
+}
+
+/// Returns the `paths` that an ignore rule matches, even if they hold tracked files or do not exist.
+pub fn find_ignored<'a, P>(git: Git, paths: &[&'a P]) -> Result<HashSet<&'a P>>
 where
     P: AsRef<[u8]> + Eq + Hash + ?Sized,
 {
-    // With `./` in front, a name that starts with a colon is no pathspec magic.
-    let input = paths
-        .iter()
-        .flat_map(|path| [b"./", path.as_ref(), b"\0"].concat())
-        .collect();
-    let output = git
+    let mut input: Vec<u8> = Vec::new();
+    for path in paths {
+        // Without `./`, git would read a name that starts with a colon as pathspec magic.
+        input.extend_from_slice(b"./");
+        input.extend_from_slice(path.as_ref());
+        input.push(0);
+    }
+
+    let stdout = git
         .with_input(input)
-        .look_up(&["check-ignore", "--no-index", "-z", "--stdin"])?
+        .run_lookup(&["check-ignore", "--no-index", "-z", "--stdin"])?
         .unwrap_or_default();
-    let ignored: HashSet<_> = output
+    let reported_paths: HashSet<&[u8]> = stdout
         .split(|&byte| byte == 0)
         .filter_map(|path| path.strip_prefix(b"./"))
         .collect();
-    Ok(paths
-        .iter()
-        .copied()
-        .filter(|path| ignored.contains(path.as_ref()))
-        .collect())
+
+    let mut ignored_paths = HashSet::new();
+    for &path in paths {
+        let path_bytes: &[u8] = path.as_ref();
+        if reported_paths.contains(path_bytes) {
+            ignored_paths.insert(path);
+        }
+    }
+    Ok(ignored_paths)
 }

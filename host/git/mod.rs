@@ -1,11 +1,12 @@
-//! Everything we ask of git. What a job asks never writes git's index or runs a repository's programs.
+//! All access to git. The git commands that a job runs never write git's index, and never run a program
+//! that a repository configures.
 
 mod activity;
+mod changes;
 mod command;
+mod config;
 pub mod files;
-mod head;
 mod ignored_files;
-mod lineage;
 mod remote;
 mod repository;
 #[cfg_attr(
@@ -13,16 +14,12 @@ mod repository;
     allow(dead_code, reason = "only the watcher needs these")
 )]
 pub mod rules;
-mod settings;
 #[cfg(target_os = "linux")]
 pub mod tracked;
-mod uncommitted;
-pub mod version;
 pub mod worktrees;
 
 pub use activity::GitProcess;
-pub use command::{Git, forget_hook_variables};
-pub use lineage::Lineage;
+pub use command::{Git, check_version, remove_hook_variables};
+pub use config::GitConfig;
 pub use remote::Remote;
-pub use repository::{Repository, is_in_checkout_of_home};
-pub use settings::Settings;
+pub use repository::{Lineage, Repository, is_in_home_checkout};

@@ -1,106 +1,87 @@
-//! The branch that is checked out, and what its remote had at the last fetch or push.
+//! Chooses a repository's remote from its git config, and removes the credentials from the remote's URL.
 
-use anyhow::Result;
 use url::Url;
 
-use super::{Git, Repository};
-
+/// A git remote.
 pub struct Remote {
     pub name: String,
-    /// Without credentials.
+    /// The remote's URL, without credentials.
     pub url: String,
 }
 
-impl Repository {
-    fn line_from(&self, args: &[&str]) -> Result<Option<String>> {
-        Ok(Git::at(&self.top)
-            .look_up(args)?
-            .map(|line| String::from_utf8_lossy(&line).trim_end().into()))
+/// A regex for the config keys that `choose_remote` needs.
+pub(super) const CONFIG_KEY_REGEX: &str = r"^(remote\..*\.url|branch\..*\.remote)$";
+
+/// Returns the remote that `branch` tracks, or else `origin`, or else the first remote. Returns `None`
+/// if no remote has a URL.
+///
+/// `config_listing` is the output of `git config --null --get-regexp` for `CONFIG_KEY_REGEX`.
+pub(super) fn choose_remote(config_listing: &str, branch: Option<&str>) -> Option<Remote> {
+    let entries: Vec<(&str, &str)> = config_listing
+        .split('\0')
+        .filter_map(|entry| entry.split_once('\n'))
+        .collect();
+
+    let mut candidate_names: Vec<&str> = Vec::new();
+    if let Some(branch) = branch
+        && let Some(tracked_remote) = find_value(&entries, &format!("branch.{branch}.remote"))
+    {
+        candidate_names.push(tracked_remote);
+    }
+    candidate_names.push("origin");
+    for &(key, _) in &entries {
+        if let Some(after_section) = key.strip_prefix("remote.")
+            && let Some(name) = after_section.strip_suffix(".url")
+        {
+            candidate_names.push(name);
+        }
     }
 
-    /// None if HEAD is detached.
-    pub fn branch(&self) -> Result<Option<String>> {
-        let reference = self.line_from(&["symbolic-ref", "--quiet", "HEAD"])?;
-        Ok(reference.and_then(|reference| Some(reference.strip_prefix("refs/heads/")?.into())))
-    }
-
-    /// The remote that the branch follows, or else `origin`, or else the first one.
-    pub fn remote(&self, branch: Option<&str>) -> Result<Option<Remote>> {
-        let listing = self.line_from(&[
-            "config",
-            "--null",
-            "--get-regexp",
-            r"^(remote\..*\.url|branch\..*\.remote)$",
-        ])?;
-        let entries = Vec::from_iter(
-            listing
-                .iter()
-                .flat_map(|all| all.split('\0'))
-                .flat_map(|one| one.split_once('\n')),
-        );
-        let value = |wanted: String| {
-            entries
-                .iter()
-                .find(|(key, _)| *key == wanted)
-                .map(|(_, value)| *value)
-        };
-        let followed = branch.and_then(|branch| value(format!("branch.{branch}.remote")));
-        let all = entries
-            .iter()
-            .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
-        // The URL is taken as written, since `insteadOf` is this user's own way to the same repository.
-        let with_url = |name: &str| {
-            Some(Remote {
+    for name in candidate_names {
+        // `insteadOf` rules are not applied, since they are only this user's route to the repository.
+        if let Some(url) = find_value(&entries, &format!("remote.{name}.url")) {
+            return Some(Remote {
                 name: name.into(),
-                url: without_credentials(value(format!("remote.{name}.url"))?),
-            })
-        };
-        Ok(followed
-            .into_iter()
-            .chain(["origin"])
-            .chain(all)
-            .find_map(with_url))
+                url: without_credentials(url),
+            });
+        }
     }
-
-    /// The commit of the remote's branch, or with `HEAD` of its default branch.
-    pub fn tip_on(&self, remote: &Remote, branch: &str) -> Result<Option<String>> {
-        self.line_from(&[
-            "rev-parse",
-            "--quiet",
-            "--verify",
-            &format!("refs/remotes/{}/{branch}", remote.name),
-        ])
-    }
-
-    /// Whether any branch of the remote has the commit.
-    pub fn is_on(&self, remote: &Remote, commit: &str) -> Result<bool> {
-        let branches = format!("refs/remotes/{}", remote.name);
-        Ok(!Git::at(&self.top)
-            .text(&["for-each-ref", "--count=1", "--contains", commit, &branches])?
-            .is_empty())
-    }
+    None
 }
 
-/// Over SSH the user is part of the address. Over HTTP it is often a token.
-fn without_credentials(written: &str) -> String {
-    match Url::parse(written) {
-        Ok(mut url) if url.has_host() => {
-            let _ = url.set_password(None);
-            if !url.scheme().contains("ssh") {
-                let _ = url.set_username("");
-            }
-            url.set_query(None);
-            url.into()
+/// Returns the value of the first config entry that has the given key.
+fn find_value<'a>(entries: &[(&'a str, &'a str)], key: &str) -> Option<&'a str> {
+    for &(entry_key, value) in entries {
+        if entry_key == key {
+            return Some(value);
         }
-        // A password with a slash or a hash in it makes no URL, and a helper's prefix hides one.
-        _ => match written
-            .split_once("://")
-            .and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)))
-        {
-            Some((scheme, rest)) if scheme != "file" => format!("{scheme}://{rest}"),
-            _ => written.into(),
-        },
     }
+    None
+}
+
+/// Returns a remote's URL without its password, query or user name. An SSH URL keeps its user name.
+fn without_credentials(remote_url: &str) -> String {
+    if let Ok(mut url) = Url::parse(remote_url)
+        && url.has_host()
+    {
+        let _ = url.set_password(None);
+        // Over SSH the user name is part of the address. Over HTTP it is often a token.
+        if !url.scheme().contains("ssh") {
+            let _ = url.set_username("");
+        }
+        url.set_query(None);
+        return url.into();
+    }
+
+    // `Url` finds no host if the password contains `/` or `#`, or after a remote helper's prefix such
+    // as `gcrypt::`. In these cases, remove everything between `://` and the last `@`.
+    if let Some((scheme, after_scheme)) = remote_url.split_once("://")
+        && scheme != "file"
+        && let Some((_credentials, address)) = after_scheme.rsplit_once('@')
+    {
+        return format!("{scheme}://{address}");
+    }
+    remote_url.into()
 }
 
 #[cfg(test)]
@@ -108,8 +89,8 @@ mod tests {
     use super::without_credentials;
 
     #[test]
-    fn a_remote_keeps_its_address_and_loses_its_credentials() {
-        for (written, given) in [
+    fn credentials_are_removed_and_the_address_is_kept() {
+        let cases = [
             (
                 "https://me:s3same@example.com/a.git",
                 "https://example.com/a.git",
@@ -133,8 +114,9 @@ mod tests {
             ("git@example.com:team/a.git", "git@example.com:team/a.git"),
             ("file:///srv/a@b.git", "file:///srv/a@b.git"),
             ("/srv/a@b.git", "/srv/a@b.git"),
-        ] {
-            assert_eq!(without_credentials(written), given);
+        ];
+        for (remote_url, expected) in cases {
+            assert_eq!(without_credentials(remote_url), expected);
         }
     }
 }

@@ -1,70 +1,102 @@
-//! Finds a checkout and its git folders. Hooks and searches count milliseconds, so the layouts that
-//! git itself sets up are read from their files. Only an unusual layout makes us run git.
+//! `Repository`: finds a checkout and its git folders, and answers queries about its commits and remotes.
+//!
+//! Starting git would noticeably slow down hooks and searches. So the layouts that git itself creates
+//! are read directly from git's files, and git is run only to identify an unusual layout.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 
-use super::Git;
+use super::{Git, Remote, activity, changes, remote};
 use crate::error::problem;
+use crate::model::ChangeKind;
 use crate::paths;
 
-/// One working tree of a git repository. Every path has its symlinks resolved.
+/// The number of hex digits in a SHA-1 commit id. A SHA-256 id is longer.
+const MIN_COMMIT_ID_LENGTH: usize = 40;
+
+/// How many commits `Repository::lineage` walks back. Finding the root of a long history takes seconds.
+const MAX_LINEAGE_DEPTH: u32 = 1000;
+
+/// A checkout: one working tree of a git repository. All of its paths have their symlinks resolved.
 #[derive(Clone, Debug)]
 pub struct Repository {
+    /// The top-level folder of the working tree.
     pub top: Utf8PathBuf,
+    /// The git folder of this working tree, which holds its `HEAD` and its index.
     pub git_dir: Utf8PathBuf,
     /// The git folder that all worktrees share. It equals `git_dir`, except in a linked worktree.
     pub common_dir: Utf8PathBuf,
 }
 
+/// Identifies a project's git history. It is stored so that checkouts with a shared history can be
+/// matched, even after one of them has been deleted.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// The project's folder, relative to the top of its checkout.
+    pub folder: Utf8PathBuf,
+    /// The id of an old commit, which any full clone of the same history has.
+    pub ancestor: String,
+    /// The remote's URL, which may be the only thing that two shallow clones have in common.
+    pub remote_url: Option<String>,
+}
+
+// Finding a checkout, and its relation to other checkouts.
 impl Repository {
-    /// The checkout around a folder that the user named, and that folder's real path.
-    pub fn around(dir: &Utf8Path) -> Result<(Self, Utf8PathBuf)> {
+    /// Finds the checkout that contains a folder that the user named. Returns the checkout, and the
+    /// folder's path with its symlinks resolved.
+    pub fn find_for_user_path(dir: &Utf8Path) -> Result<(Self, Utf8PathBuf)> {
         let remedy = "run this inside a git checkout, or name one";
-        let real = dir
-            .canonicalize()
-            .map_err(|error| problem(format!("cannot open {dir}: {error}"), remedy))?;
-        let real = paths::to_utf8(real)?;
-        match Self::find(&real) {
-            Some(repository) => Ok((repository, real)),
+        let real_dir = match dir.canonicalize() {
+            Ok(real_dir) => paths::to_utf8(real_dir)?,
+            Err(error) => return Err(problem(format!("cannot open {dir}: {error}"), remedy)),
+        };
+        match Self::find(&real_dir) {
+            Some(repository) => Ok((repository, real_dir)),
             None => Err(problem(
-                format!("{real} is not in a git repository"),
+                format!("{real_dir} is not in a git repository"),
                 remedy,
             )),
         }
     }
 
+    /// Finds the innermost checkout that contains `real_dir`, whose symlinks must already be resolved.
     pub fn find(real_dir: &Utf8Path) -> Option<Self> {
-        real_dir.ancestors().find_map(Self::at)
+        real_dir.ancestors().find_map(Self::open)
     }
 
-    /// The checkout whose top level is exactly `top`.
-    pub fn at(top: &Utf8Path) -> Option<Self> {
-        let dot_git = top.join(".git");
-        let git_dir = if dot_git.is_dir() {
-            paths::resolve_symlinks(&dot_git)
-        } else {
-            paths::resolve_symlinks(&top.join(read_line(&dot_git)?.strip_prefix("gitdir: ")?))
-        };
-        git_dir.join("HEAD").symlink_metadata().ok()?;
-        if !has_plain_layout(top, &git_dir) && !git_takes_for_top_level(top) {
+    /// Returns the checkout whose top-level folder is exactly `top`, or `None` if there is no such checkout.
+    pub fn open(top: &Utf8Path) -> Option<Self> {
+        let git_dir = find_git_dir(top)?;
+        let has_head = git_dir.join("HEAD").symlink_metadata().is_ok();
+        if !has_head {
             return None;
         }
-        let common_dir = read_line(&git_dir.join("commondir"))
-            .map(|dir| paths::resolve_symlinks(&git_dir.join(dir)));
+        if !has_standard_layout(top, &git_dir) && !is_top_level_according_to_git(top) {
+            return None;
+        }
+
+        let common_dir = match read_first_line(&git_dir.join("commondir")) {
+            Some(dir) => paths::resolve_symlinks(&git_dir.join(dir)),
+            None => git_dir.clone(),
+        };
         Some(Self {
             top: top.into(),
-            common_dir: common_dir.unwrap_or_else(|| git_dir.clone()),
             git_dir,
+            common_dir,
         })
     }
 
-    /// The bare repository around the current folder. Its hooks run in its git folder, so that stands for `top`.
-    pub fn bare_here() -> Option<Self> {
-        let answer = Git::at(".")
-            .text(&["rev-parse", "--is-bare-repository", "--absolute-git-dir"])
+    /// Finds the bare repository that contains the current folder. A bare repository's hooks run in its
+    /// git folder, so that folder is used as `top`.
+    pub fn find_bare_from_current_dir() -> Option<Self> {
+        let output = Git::in_dir(".")
+            .run_for_text(&["rev-parse", "--is-bare-repository", "--absolute-git-dir"])
             .ok()?;
-        let git_dir = Utf8PathBuf::from(answer.strip_prefix("true\n")?);
+        let git_dir = Utf8PathBuf::from(output.strip_prefix("true\n")?);
         Some(Self {
             top: git_dir.clone(),
             common_dir: git_dir.clone(),
@@ -72,92 +104,325 @@ impl Repository {
         })
     }
 
-    /// Whether the user's home folder is this checkout, or lies in it. Its untracked files are then all that
-    /// the user owns, keys included, so only tracked ones are indexed.
-    pub fn holds_home(&self) -> bool {
+    /// Returns whether this checkout is the user's home folder, or contains it. Its untracked files then
+    /// include everything that the user owns, even private keys, so only tracked files are indexed.
+    pub fn contains_home(&self) -> bool {
         paths::is_home_or_above(&self.top)
     }
 
+    /// Returns whether this checkout is a linked worktree, as created by `git worktree add`.
     pub fn is_linked(&self) -> bool {
         self.git_dir != self.common_dir
     }
 
-    /// The main worktree. A bare repository has none, so each of its worktrees counts as its own main one.
-    pub fn main(&self) -> Self {
-        let above = self.common_dir.parent().filter(|_| self.is_linked());
-        let main = above
-            .and_then(Self::at)
-            .filter(|main| main.git_dir == self.common_dir);
-        main.unwrap_or_else(|| self.clone())
+    /// Returns the repository's main worktree. A bare repository has no main worktree, so each of its
+    /// linked worktrees returns itself.
+    pub fn main_worktree(&self) -> Self {
+        if self.is_linked()
+            && let Some(parent) = self.common_dir.parent()
+            && let Some(main_worktree) = Self::open(parent)
+            && main_worktree.git_dir == self.common_dir
+        {
+            return main_worktree;
+        }
+        self.clone()
     }
 
-    /// The checkout that holds this one as a submodule.
+    /// Returns the checkout that has this checkout as a submodule, or `None` if this is not a submodule.
     pub fn superproject(&self) -> Option<Self> {
-        let outer = Self::find(self.top.parent()?).filter(|_| !self.is_linked())?;
-        let path = self.top.strip_prefix(&outer.top).ok()?;
-        let modules = Some(outer.top.join(".gitmodules")).filter(|file| file.is_file())?;
-        let paths = [
+        let outer_checkout = Self::find(self.top.parent()?)?;
+        if self.is_linked() {
+            return None;
+        }
+        let relative_path = self.top.strip_prefix(&outer_checkout.top).ok()?;
+        let gitmodules_file = outer_checkout.top.join(".gitmodules");
+        if !gitmodules_file.is_file() {
+            return None;
+        }
+
+        let args = [
             "config",
             "--null",
             "--file",
-            modules.as_str(),
+            gitmodules_file.as_str(),
             "--get-regexp",
             r"^submodule\..*\.path$",
         ];
-        let listing = Git::at("/").text(&paths).ok()?;
-        let mut entries = listing
-            .split('\0')
-            .filter_map(|entry| entry.split_once('\n'));
-        entries.any(|(_, listed)| path == listed).then_some(outer)
+        let listing = Git::in_dir("/").run_for_text(&args).ok()?;
+        for entry in listing.split('\0') {
+            if let Some((_key, submodule_path)) = entry.split_once('\n')
+                && relative_path == submodule_path
+            {
+                return Some(outer_checkout);
+            }
+        }
+        None
     }
 }
 
-/// `Repository::holds_home` for the checkout around a project. Every search asks, so it costs one `stat`
-/// for a project that is a checkout's top.
-pub fn is_in_checkout_of_home(project: &Utf8Path) -> bool {
+// HEAD, history and the working tree.
+impl Repository {
+    /// Returns the id of the commit that is checked out, or `None` before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        // Starting git would cost a cached search a fifth of its time, so HEAD is read from git's
+        // files. Git is run only for a reftable, a chain of symbolic refs or an unborn branch.
+        if let Some(commit) = self.read_head_from_files() {
+            return Ok(Some(commit));
+        }
+
+        let args = ["rev-parse", "--quiet", "--verify", "HEAD"];
+        let Some(stdout) = Git::in_dir(&self.top).run_lookup(&args)? else {
+            return Ok(None);
+        };
+        Ok(Some(String::from_utf8_lossy(&stdout).trim().into()))
+    }
+
+    /// Resolves HEAD without running git. Returns `None` if git's files do not lead to a commit id.
+    fn read_head_from_files(&self) -> Option<String> {
+        let head_line = read_first_line(&self.git_dir.join("HEAD"))?;
+        let commit = match head_line.strip_prefix("ref: ") {
+            Some(ref_name) => self.read_ref(ref_name)?,
+            None => head_line,
+        };
+
+        if commit.len() >= MIN_COMMIT_ID_LENGTH && is_hex(&commit) {
+            Some(commit)
+        } else {
+            None
+        }
+    }
+
+    /// Reads a ref's value from the ref's own file, or else from `packed-refs`.
+    fn read_ref(&self, ref_name: &str) -> Option<String> {
+        if let Some(value) = read_first_line(&self.common_dir.join(ref_name)) {
+            return Some(value);
+        }
+
+        // A line of `packed-refs` has the form `<commit id> <ref name>`.
+        let packed_refs = std::fs::read_to_string(self.common_dir.join("packed-refs")).ok()?;
+        for line in packed_refs.lines() {
+            if let Some(before_name) = line.strip_suffix(ref_name)
+                && let Some(commit) = before_name.strip_suffix(' ')
+            {
+                return Some(commit.to_owned());
+            }
+        }
+        None
+    }
+
+    /// Returns the name of the branch that is checked out, or `None` if HEAD is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let Some(ref_name) = self.look_up_text(&["symbolic-ref", "--quiet", "HEAD"])? else {
+            return Ok(None);
+        };
+        Ok(ref_name.strip_prefix("refs/heads/").map(str::to_owned))
+    }
+
+    /// Returns the lineage of a project in this checkout, or `None` before the first commit.
+    pub fn lineage(&self, project: &Utf8Path) -> Result<Option<Lineage>> {
+        let Some(head) = self.head()? else {
+            return Ok(None);
+        };
+
+        let max_count_flag = format!("--max-count={MAX_LINEAGE_DEPTH}");
+        let args = [
+            "rev-list",
+            "--first-parent",
+            max_count_flag.as_str(),
+            head.as_str(),
+        ];
+        let commits = self.offline_git().run_for_text(&args)?;
+        let oldest_commit = commits.lines().next_back().unwrap_or(&head);
+
+        let folder = project.strip_prefix(&self.top)?;
+        let default_remote = self.remote(None)?;
+        Ok(Some(Lineage {
+            folder: folder.into(),
+            ancestor: oldest_commit.into(),
+            remote_url: default_remote.map(|remote| remote.url),
+        }))
+    }
+
+    /// Returns the ids in `commits` that exist in this repository.
+    pub fn existing_commits(
+        &self,
+        commits: impl Iterator<Item = String>,
+    ) -> Result<BTreeSet<String>> {
+        let commit_ids: BTreeSet<String> = commits.filter(|id| is_hex(id)).collect();
+        if commit_ids.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+
+        let input: String = commit_ids.into_iter().map(|id| id + "\n").collect();
+        let output = self
+            .offline_git()
+            .with_input(input.into_bytes())
+            .run_for_text(&["cat-file", "--batch-check=%(objectname)"])?;
+
+        // Git prints only the id for an object that exists, and `<id> missing` for an unknown object.
+        let existing_ids = output.lines().filter(|line| !line.contains(' '));
+        Ok(existing_ids.map(str::to_owned).collect())
+    }
+
+    /// Returns the paths where the working tree differs from HEAD, relative to `top`. A submodule counts
+    /// as changed only if it has another commit checked out.
+    pub fn uncommitted_paths(&self) -> Result<BTreeSet<Vec<u8>>> {
+        changes::list_uncommitted(&self.top)
+    }
+
+    /// Returns the files that differ between two commits, relative to `top`. If `from` is `None`, every
+    /// file in `to` counts as added.
+    pub fn changes_between(
+        &self,
+        from: Option<&str>,
+        to: &str,
+    ) -> Result<Vec<(Vec<u8>, ChangeKind)>> {
+        changes::diff_commits(&self.top, from, to)
+    }
+
+    /// Returns when an unfinished git command last made progress, or `None` if there is no such command.
+    /// A rebase that has stopped to wait for the user counts as finished.
+    pub fn last_activity(&self) -> Option<SystemTime> {
+        activity::last_progress_time(&self.top, &self.git_dir)
+    }
+
+    /// Returns a git command that cannot use the network. In a partial clone, git before 2.45 would
+    /// otherwise fetch any object that a query names.
+    fn offline_git(&self) -> Git {
+        Git::in_dir(&self.top).with_env("GIT_ALLOW_PROTOCOL", "")
+    }
+
+    /// Runs `Git::run_lookup` in this checkout, and returns its output without trailing whitespace.
+    fn look_up_text(&self, args: &[&str]) -> Result<Option<String>> {
+        let Some(stdout) = Git::in_dir(&self.top).run_lookup(args)? else {
+            return Ok(None);
+        };
+        Ok(Some(String::from_utf8_lossy(&stdout).trim_end().into()))
+    }
+}
+
+// Remotes, as of the last fetch or push.
+impl Repository {
+    /// Returns the remote that `branch` tracks, or else `origin`, or else the first remote. Returns
+    /// `None` if the repository has no remote.
+    pub fn remote(&self, branch: Option<&str>) -> Result<Option<Remote>> {
+        let args = ["config", "--null", "--get-regexp", remote::CONFIG_KEY_REGEX];
+        let config_listing = self.look_up_text(&args)?.unwrap_or_default();
+        Ok(remote::choose_remote(&config_listing, branch))
+    }
+
+    /// Returns the last commit of a remote's branch, or `None` if the branch is unknown. The branch name
+    /// `HEAD` stands for the remote's default branch.
+    pub fn remote_branch_tip(&self, remote: &Remote, branch: &str) -> Result<Option<String>> {
+        let ref_name = format!("refs/remotes/{}/{branch}", remote.name);
+        self.look_up_text(&["rev-parse", "--quiet", "--verify", &ref_name])
+    }
+
+    /// Returns whether any branch of the remote contains the commit.
+    pub fn is_commit_on_remote(&self, remote: &Remote, commit: &str) -> Result<bool> {
+        let ref_prefix = format!("refs/remotes/{}", remote.name);
+        let args = [
+            "for-each-ref",
+            "--count=1",
+            "--contains",
+            commit,
+            ref_prefix.as_str(),
+        ];
+        let matching_refs = Git::in_dir(&self.top).run_for_text(&args)?;
+        Ok(!matching_refs.is_empty())
+    }
+}
+
+/// Returns `Repository::contains_home` for the checkout that contains `project`.
+pub fn is_in_home_checkout(project: &Utf8Path) -> bool {
+    // Every search calls this, so a project at the top of its checkout skips `Repository::find`.
     if project.join(".git").exists() {
         return paths::is_home_or_above(project);
     }
-    Repository::find(project).is_some_and(|checkout| checkout.holds_home())
+    Repository::find(project).is_some_and(|checkout| checkout.contains_home())
 }
 
-/// Whether `core.bare` and `core.worktree` are absent, or just as `git init` and `git submodule`
-/// write them for a working tree at `top`.
-fn has_plain_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
-    let is_plain = |line: &str| {
-        let key = line
-            .rsplit(']')
-            .next()
-            .unwrap_or(line)
-            .split('=')
-            .next()
-            .unwrap_or(line)
-            .trim()
-            .to_lowercase();
-        !(key.starts_with("bare") || key == "worktree")
-            || line == "\tbare = false"
-            || line
-                .strip_prefix("\tworktree = ")
-                .is_some_and(|dir| paths::resolve_symlinks(&git_dir.join(dir)) == top)
+/// Returns the git folder that `top/.git` is, or points to. Returns `None` if there is no valid `.git`.
+fn find_git_dir(top: &Utf8Path) -> Option<Utf8PathBuf> {
+    let dot_git = top.join(".git");
+    if dot_git.is_dir() {
+        return Some(paths::resolve_symlinks(&dot_git));
+    }
+
+    // In a linked worktree or a submodule, `.git` is a file that names the git folder.
+    let line = read_first_line(&dot_git)?;
+    let git_dir = line.strip_prefix("gitdir: ")?;
+    Some(paths::resolve_symlinks(&top.join(git_dir)))
+}
+
+/// Returns whether `core.bare` and `core.worktree` are unset, or are exactly as `git init` and
+/// `git submodule` write them for a working tree at `top`.
+fn has_standard_layout(top: &Utf8Path, git_dir: &Utf8Path) -> bool {
+    for name in ["config", "config.worktree"] {
+        let config_file = git_dir.join(name);
+        if !config_file.is_file() {
+            continue;
+        }
+        let Ok(config_text) = std::fs::read_to_string(&config_file) else {
+            return false;
+        };
+        for line in config_text.lines() {
+            if !is_standard_config_line(line, top, git_dir) {
+                return false;
+            }
+        }
+    }
+    true
+}
+
+/// Returns false if a line of git's config may make the repository bare, or move its working tree
+/// away from `top`.
+fn is_standard_config_line(line: &str, top: &Utf8Path, git_dir: &Utf8Path) -> bool {
+    let key = config_line_key(line);
+    let affects_layout = key.starts_with("bare") || key == "worktree";
+    if !affects_layout || line == "\tbare = false" {
+        return true;
+    }
+    match line.strip_prefix("\tworktree = ") {
+        Some(worktree) => paths::resolve_symlinks(&git_dir.join(worktree)) == top,
+        None => false,
+    }
+}
+
+/// Returns the key on a line of git's config, in lower case and without its section.
+fn config_line_key(line: &str) -> String {
+    // A setting may share its line with a section header, as in `[core] bare = true`.
+    let setting = match line.rsplit_once(']') {
+        Some((_header, setting)) => setting,
+        None => line,
     };
-    let mut files = ["config", "config.worktree"]
-        .into_iter()
-        .map(|name| git_dir.join(name))
-        .filter(|file| file.is_file());
-    files.all(|file| std::fs::read_to_string(file).is_ok_and(|text| text.lines().all(is_plain)))
+    let key = match setting.split_once('=') {
+        Some((key, _value)) => key,
+        None => setting,
+    };
+    key.trim().to_lowercase()
 }
 
-/// Whether git regards `dir` as the top of a working tree. True if git fails, so that the first real
-/// command reports git's reason.
-fn git_takes_for_top_level(dir: &Utf8Path) -> bool {
-    let answer = Git::at(dir).text(&["rev-parse", "--is-inside-work-tree", "--show-prefix"]);
-    answer.map_or(true, |answer| answer == "true")
+/// Asks git whether `dir` is the top of a working tree.
+fn is_top_level_according_to_git(dir: &Utf8Path) -> bool {
+    match Git::in_dir(dir).run_for_text(&["rev-parse", "--is-inside-work-tree", "--show-prefix"]) {
+        // The prefix is empty at the top level, so only the first answer is printed there.
+        Ok(output) => output == "true",
+        // Accept the folder, so that the next git command there reports git's own error.
+        Err(_) => true,
+    }
 }
 
-/// The first line of one of git's small files.
-pub(super) fn read_line(path: &Utf8Path) -> Option<String> {
-    let text = path
-        .is_file()
-        .then(|| std::fs::read_to_string(path).ok())??;
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Returns the first line of a small file, or `None` if the path is not a readable regular file or the
+/// file is empty.
+fn read_first_line(path: &Utf8Path) -> Option<String> {
+    if !path.is_file() {
+        return None;
+    }
+    let text = std::fs::read_to_string(path).ok()?;
     text.lines().next().map(str::to_owned)
 }

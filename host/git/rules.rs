@@ -1,4 +1,4 @@
-//! The files outside a working tree that decide which of its untracked files git ignores.
+//! Finds the files and settings outside a working tree that decide which untracked files git ignores.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -7,138 +7,178 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Git, Repository};
+use crate::{locations, paths};
 
+/// The config keys, in lower case, that can change which files git lists.
+const KEYS_THAT_AFFECT_LISTING: [&str; 5] = [
+    "core.excludesfile",
+    "core.ignorecase",
+    "core.sparsecheckout",
+    "core.worktree",
+    "core.bare",
+];
+
+/// The exit code with which git reports a fatal error.
+const FATAL_EXIT_CODE: i32 = 128;
+
+/// The inputs to git's ignore rules for a checkout, apart from its `.gitignore` files.
 pub struct IgnoreSources {
-    /// Every file that git reads its config from, or would if it existed.
+    /// Every file that git reads its config from, or would read if the file existed.
     pub config_files: Vec<PathBuf>,
-    /// The entries of the config that can change what git lists, as git prints them.
+    /// The config entries that can change which files git lists, concatenated as git prints them.
     pub settings: Vec<u8>,
-    /// `info/exclude`, and the user's ignore file.
+    /// The repository's `info/exclude`, and the user's global ignore file.
     pub ignore_files: [PathBuf; 2],
-    /// `core.ignoreCase` is on.
+    /// Whether `core.ignoreCase` is true.
     pub ignores_case: bool,
 }
 
 impl IgnoreSources {
-    /// `git` makes a command for the `repository`.
-    pub fn of(repository: &Repository, git: impl Fn() -> Git) -> Result<Self> {
-        let Repository {
-            top,
-            git_dir,
-            common_dir,
-        } = repository;
+    /// Reads the sources from git's config. `new_git` must return a command that runs in `repository`.
+    pub fn load(repository: &Repository, new_git: impl Fn() -> Git) -> Result<Self> {
         let mut config_files = user_config_files();
-        config_files.extend([
-            common_dir.join("config").into(),
-            git_dir.join("config.worktree").into(),
-        ]);
-        config_files.extend(missing_system_config(git()));
+        config_files.push(repository.common_dir.join("config").into());
+        config_files.push(repository.git_dir.join("config.worktree").into());
+        if let Some(file) = missing_system_config_file(new_git()) {
+            config_files.push(file);
+        }
+
+        // The listing alternates between an entry's origin and the entry, which is `key\nvalue`.
+        let listing = new_git().run(&["config", "--list", "--null", "--show-origin"])?;
+        let fields: Vec<&[u8]> = listing.split(|&byte| byte == 0).collect();
+        let (field_pairs, _) = fields.as_chunks::<2>();
+
         let mut settings = Vec::new();
-        let listing = git().run(&["config", "--list", "--null", "--show-origin"])?;
-        for [origin, entry] in Vec::from_iter(listing.split(|&byte| byte == 0))
-            .as_chunks()
-            .0
-        {
-            let file = origin
-                .strip_prefix(b"file:")
-                .map(|file| top.as_std_path().join(OsStr::from_bytes(file)));
-            let text = String::from_utf8_lossy(entry);
-            let (key, value) = text.split_once('\n').unwrap_or((&text, ""));
+        for &[origin, entry] in field_pairs {
+            let origin_file = parse_origin_file(repository, origin);
+            let entry_text = String::from_utf8_lossy(entry);
+            let (key, value) = entry_text.split_once('\n').unwrap_or((&entry_text, ""));
+
             if key.starts_with("include") {
-                let beside = file
-                    .as_deref()
-                    .and_then(Path::parent)
-                    .unwrap_or(top.as_ref());
-                config_files.push(beside.join(crate::paths::expand_tilde(value)));
-                if key.starts_with("includeif.onbranch:") {
-                    // With reftable, the file `HEAD` never changes, and the list of tables does.
-                    config_files.extend(
-                        ["HEAD", "reftable/tables.list"].map(|name| git_dir.join(name).into()),
-                    );
-                }
-            } else if affects_listing(key) {
+                config_files.push(included_file(repository, origin_file.as_deref(), value));
+            } else if KEYS_THAT_AFFECT_LISTING.contains(&key) {
                 settings.extend_from_slice(entry);
             }
-            config_files.extend(file);
+            if key.starts_with("includeif.onbranch:") {
+                // This include depends on the current branch. With reftable, switching branches
+                // changes the list of tables, and not the file `HEAD`.
+                config_files.push(repository.git_dir.join("HEAD").into());
+                config_files.push(repository.git_dir.join("reftable/tables.list").into());
+            }
+            if let Some(file) = origin_file {
+                config_files.push(file);
+            }
         }
         config_files.sort();
         config_files.dedup();
-        let value = |kind, key| git().look_up(&["config", "--null", "--type", kind, "--get", key]);
-        let user_ignore_file = match value("path", "core.excludesFile")? {
-            Some(path) => top
-                .as_std_path()
-                .join(OsStr::from_bytes(path.strip_suffix(b"\0").unwrap_or(&path))),
-            None => user_folder().join("ignore"),
-        };
-        let ignores_case =
-            value("bool", "core.ignoreCase")?.is_some_and(|value| value.starts_with(b"true"));
-        let ignore_files = [common_dir.join("info/exclude").into(), user_ignore_file];
+
+        let exclude_file: PathBuf = repository.common_dir.join("info/exclude").into();
+        let user_ignore_file = user_ignore_file(repository, new_git())?;
+        let ignore_case_value = read_config_value(new_git(), "bool", "core.ignoreCase")?;
         Ok(Self {
             config_files,
             settings,
-            ignore_files,
-            ignores_case,
+            ignore_files: [exclude_file, user_ignore_file],
+            ignores_case: ignore_case_value.is_some_and(|value| value.starts_with(b"true")),
         })
     }
 }
 
-/// `key` is in lower case.
-fn affects_listing(key: &str) -> bool {
-    [
-        "core.excludesfile",
-        "core.ignorecase",
-        "core.sparsecheckout",
-        "core.worktree",
-        "core.bare",
-    ]
-    .contains(&key)
+/// Returns the file that an origin from `git config --show-origin` names, or `None` if the entry does
+/// not come from a file.
+fn parse_origin_file(repository: &Repository, origin: &[u8]) -> Option<PathBuf> {
+    let path = origin.strip_prefix(b"file:")?;
+    Some(repository.top.as_std_path().join(OsStr::from_bytes(path)))
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(Into::into)
+/// Returns the file that a config include names. A relative path starts at the including file's folder.
+fn included_file(
+    repository: &Repository,
+    including_file: Option<&Path>,
+    include_path: &str,
+) -> PathBuf {
+    let base_folder = including_file
+        .and_then(Path::parent)
+        .unwrap_or(repository.top.as_std_path());
+    base_folder.join(paths::expand_tilde(include_path))
 }
 
-fn user_folder() -> PathBuf {
-    variable("XDG_CONFIG_HOME")
-        .unwrap_or_else(|| variable("HOME").unwrap_or_default().join(".config"))
-        .join("git")
+/// Returns the user's global ignore file: `core.excludesFile`, or else git's default.
+fn user_ignore_file(repository: &Repository, git: Git) -> Result<PathBuf> {
+    let Some(value) = read_config_value(git, "path", "core.excludesFile")? else {
+        return Ok(user_git_config_dir().join("ignore"));
+    };
+    let path = value.strip_suffix(b"\0").unwrap_or(&value);
+    Ok(repository.top.as_std_path().join(OsStr::from_bytes(path)))
 }
 
-/// Git before 2.32 ignores the two variables, so the usual files count whether or not those are set.
+/// Returns a config value followed by a NUL, or `None` if the key is unset.
+fn read_config_value(git: Git, value_type: &str, key: &str) -> Result<Option<Vec<u8>>> {
+    git.run_lookup(&["config", "--null", "--type", value_type, "--get", key])
+}
+
+/// Returns the path in an environment variable, or `None` if the variable is unset or empty.
+fn path_from_variable(name: &str) -> Option<PathBuf> {
+    match std::env::var_os(name) {
+        Some(value) if !value.is_empty() => Some(value.into()),
+        _ => None,
+    }
+}
+
+/// Returns the folder of the user's git config and ignore file, which is usually `~/.config/git`.
+fn user_git_config_dir() -> PathBuf {
+    if let Some(config_home) = path_from_variable("XDG_CONFIG_HOME") {
+        return config_home.join("git");
+    }
+    let home = path_from_variable("HOME").unwrap_or_default();
+    home.join(".config/git")
+}
+
+/// Returns the user's usual config files, and the config files that environment variables name.
 fn user_config_files() -> Vec<PathBuf> {
+    // Git before 2.32 ignores the variables, so the usual files count even if the variables are set.
+    let home = path_from_variable("HOME").unwrap_or_default();
     let mut files = vec![
-        variable("HOME").unwrap_or_default().join(".gitconfig"),
-        user_folder().join("config"),
+        home.join(".gitconfig"),
+        user_git_config_dir().join("config"),
     ];
-    files.extend(variable("GIT_CONFIG_GLOBAL"));
-    files.extend(variable("GIT_CONFIG_SYSTEM"));
+
+    for name in ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"] {
+        if let Some(file) = path_from_variable(name) {
+            files.push(file);
+        }
+    }
     files
 }
 
-/// Where this git would read the system's config, if there is no such file yet. That depends on how git
-/// was built, and only its complaint tells in every version.
-fn missing_system_config(git: Git) -> Option<PathBuf> {
-    let complaint = git
-        .finish(&["config", "--system", "--list"], &[128])
-        .ok()?
-        .stderr;
-    let complaint = String::from_utf8_lossy(&complaint);
-    let (_, quoted) = complaint.split_once("unable to read config file '")?;
-    Some(quoted.rsplit_once("': ")?.0.into())
+/// Returns the path of git's system config if that file does not exist, and `None` if it does.
+///
+/// The path depends on how git was built. Git's error message for the missing file is the only way to
+/// learn the path that works in every version.
+fn missing_system_config_file(git: Git) -> Option<PathBuf> {
+    let output = git
+        .run_expecting(&["config", "--system", "--list"], &[FATAL_EXIT_CODE])
+        .ok()?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let (_, after_opening_quote) = stderr.split_once("unable to read config file '")?;
+    let (path, _reason) = after_opening_quote.rsplit_once("': ")?;
+    Some(path.into())
 }
 
-/// Describes what our environment adds to git's ignore rules. Two processes with the same
-/// description are shown the same files.
-pub fn environment() -> String {
-    let mut entries = crate::locations::git_config_from_environment();
-    entries.retain(|(key, _)| affects_listing(key) || key.to_lowercase().starts_with("include"));
-    let files = [
-        "GIT_CONFIG_GLOBAL",
-        "GIT_CONFIG_SYSTEM",
-        "GIT_CONFIG_NOSYSTEM",
-    ]
-    .map(std::env::var_os);
-    format!("{:?}", (variable("HOME"), user_folder(), files, entries))
+/// Returns a text that describes how this process's environment affects git's ignore rules. Git lists
+/// the same files for two processes whose texts are equal.
+pub fn describe_environment() -> String {
+    let mut config_entries = locations::git_config_from_environment();
+    config_entries.retain(|(key, _)| {
+        KEYS_THAT_AFFECT_LISTING.contains(&key.as_str())
+            || key.to_lowercase().starts_with("include")
+    });
+    let config_variables = [
+        std::env::var_os("GIT_CONFIG_GLOBAL"),
+        std::env::var_os("GIT_CONFIG_SYSTEM"),
+        std::env::var_os("GIT_CONFIG_NOSYSTEM"),
+    ];
+    let home = path_from_variable("HOME");
+    let config_dir = user_git_config_dir();
+    format!("({home:?}, {config_dir:?}, {config_variables:?}, {config_entries:?})")
 }

@@ -7,7 +7,7 @@ use super::dispatcher::{self, is_executable};
 use super::{TRIGGERS, declared, script};
 use crate::compat;
 use crate::error::shell_quote;
-use crate::git::Settings;
+use crate::git::GitConfig;
 
 pub enum Coverage {
     /// Our hooks fire. The text says how they are installed.
@@ -24,10 +24,10 @@ pub enum Coverage {
     },
 }
 
-pub fn check(settings: Settings) -> Result<Coverage> {
+pub fn check(settings: GitConfig) -> Result<Coverage> {
     let reinstall = match settings {
-        Settings::Local(top)
-            if dispatcher::hooks_path(settings)? != dispatcher::hooks_path(Settings::Global)? =>
+        GitConfig::Local(top)
+            if dispatcher::hooks_path(settings)? != dispatcher::hooks_path(GitConfig::Global)? =>
         {
             format!("run: codeindex-sync install-repo {}", shell_quote(top))
         }
@@ -39,7 +39,7 @@ pub fn check(settings: Settings) -> Result<Coverage> {
             remedy: reinstall.clone(),
         })
     };
-    let entries = settings.matching(r"^hook\.codeindex-sync-")?;
+    let entries = settings.matching_entries(r"^hook\.codeindex-sync-")?;
     let value = |hook, key| {
         entries
             .iter()
@@ -54,7 +54,7 @@ pub fn check(settings: Settings) -> Result<Coverage> {
             .flat_map(|hook| [declared::section(hook), format!("hook.{hook}")])
         {
             if settings
-                .effective(&format!("{key}.enabled"), "bool")?
+                .effective_value(&format!("{key}.enabled"), "bool")?
                 .is_some_and(|enabled| enabled == "false")
             {
                 return Ok(Coverage::Broken {
@@ -68,7 +68,7 @@ pub fn check(settings: Settings) -> Result<Coverage> {
             "hooks in git's config".into(),
         )
     } else {
-        let base: &Utf8Path = if let Settings::Local(top) = settings {
+        let base: &Utf8Path = if let GitConfig::Local(top) = settings {
             top
         } else {
             "/".as_ref()
@@ -82,7 +82,7 @@ pub fn check(settings: Settings) -> Result<Coverage> {
                 _ if is_declared => broken(
                     "our hooks are declared in git's config, which git before 2.54 ignores".into(),
                 ),
-                Some(dir) if dispatcher::Installed::find(Settings::Global)?.is_some() => {
+                Some(dir) if dispatcher::Installed::find(GitConfig::Global)?.is_some() => {
                     broken(format!("core.hooksPath is {dir}, which bypasses our hooks"))
                 }
                 _ => Ok(Coverage::NotInstalled),

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::{TRIGGERS, script};
-use crate::git::{self, Settings};
+use crate::git::{self, GitConfig};
 
 pub fn are_supported() -> Result<bool> {
-    Ok(git::version::supported()? >= (2, 54))
+    Ok(git::check_version()? >= (2, 54))
 }
 
 /// The config section for one hook. Each has its own, since git does not tell a declared hook which
@@ -15,7 +15,7 @@ pub(super) fn section(hook: &str) -> String {
     format!("hook.codeindex-sync-{hook}")
 }
 
-pub fn install(settings: Settings) -> Result<()> {
+pub fn install(settings: GitConfig) -> Result<()> {
     TRIGGERS.into_iter().try_for_each(|hook| {
         // The command is set first, since an event without a command makes every git command fail.
         settings.set(
@@ -29,7 +29,7 @@ pub fn install(settings: Settings) -> Result<()> {
 }
 
 /// Removes our declared hooks, and returns whether there were any.
-pub fn uninstall(settings: Settings) -> Result<bool> {
+pub fn uninstall(settings: GitConfig) -> Result<bool> {
     let mut found = false;
     for section in TRIGGERS.map(section) {
         found |= settings.remove_section_of(&format!("{section}.command"))?;
@@ -37,8 +37,8 @@ pub fn uninstall(settings: Settings) -> Result<bool> {
     Ok(found)
 }
 
-pub fn is_in(settings: Settings) -> Result<bool> {
+pub fn is_in(settings: GitConfig) -> Result<bool> {
     Ok(settings
-        .own(&format!("{}.command", section(TRIGGERS[0])))?
+        .own_value(&format!("{}.command", section(TRIGGERS[0])))?
         .is_some())
 }

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{HOOKS_PATH, TRIGGERS, per_ref, script};
-use crate::git::{Repository, Settings};
+use crate::git::{GitConfig, Repository};
 use crate::state::{files, path_key};
 use crate::{compat, paths};
 
@@ -112,8 +112,8 @@ pub(super) fn holds_foreign_hooks(dir: &Utf8Path) -> bool {
 }
 
 /// The folder that git takes hooks from, if a setting names one.
-pub fn hooks_path(settings: Settings) -> Result<Option<String>> {
-    settings.effective(HOOKS_PATH, "path")
+pub fn hooks_path(settings: GitConfig) -> Result<Option<String>> {
+    settings.effective_value(HOOKS_PATH, "path")
 }
 
 impl Installed {
@@ -125,13 +125,13 @@ impl Installed {
         }
     }
 
-    pub fn find(settings: Settings) -> Result<Option<Self>> {
+    pub fn find(settings: GitConfig) -> Result<Option<Self>> {
         let was_ours = |dir: &Utf8Path| {
             !dir.exists()
                 && (is_in(dir, REPO_HOOKS) || is_in(dir, compat::hooks::REPO_HOOKS_IN_STATE))
         };
         let dir = settings
-            .own(HOOKS_PATH)?
+            .own_value(HOOKS_PATH)?
             .map(|dir| paths::expand_tilde(&dir))
             .filter(|dir| dir.is_absolute());
         let Some(dir) =
@@ -140,7 +140,8 @@ impl Installed {
             return Ok(None);
         };
         let stored: Option<Record> = files::read_json(&dir.join(RECORD))?;
-        let original = compat::hooks::original_hooks_path(&dir)?.or(settings.own(BACKUP_KEY)?);
+        let original =
+            compat::hooks::original_hooks_path(&dir)?.or(settings.own_value(BACKUP_KEY)?);
         let displaced = original
             .iter()
             .map(|original| paths::expand_tilde(original).into())
@@ -213,7 +214,7 @@ impl Installed {
         self.is_from_0_5
     }
 
-    pub fn restore_setting(&self, settings: Settings) -> Result<()> {
+    pub fn restore_setting(&self, settings: GitConfig) -> Result<()> {
         settings.set(HOOKS_PATH, self.record.original.as_deref())?;
         settings.remove_section_of(BACKUP_KEY).map(drop)
     }

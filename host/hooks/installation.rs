@@ -8,7 +8,7 @@ use super::dispatcher::{
     BACKUP_KEY, Installed, Record, SUBFOLDER, holds_foreign_hooks, hooks_path,
 };
 use crate::error::problem;
-use crate::git::{Repository, Settings};
+use crate::git::{GitConfig, Repository};
 use crate::paths;
 
 /// Who picked the folder for the dispatchers.
@@ -21,11 +21,11 @@ pub enum ChosenBy {
 }
 
 /// The folders whose hooks run now.
-fn in_use(settings: Settings) -> Result<Vec<String>> {
+fn in_use(settings: GitConfig) -> Result<Vec<String>> {
     let in_force = hooks_path(settings)?;
     // If our global dispatchers are in force, use the folders that they displaced, since the
     // dispatchers may be uninstalled later.
-    let global = Installed::find(Settings::Global)?
+    let global = Installed::find(GitConfig::Global)?
         .filter(|global| in_force.as_deref() == Some(global.dir.as_str()));
     Ok(global.map_or(Vec::from_iter(in_force), |global| global.record.displaced))
 }
@@ -33,7 +33,7 @@ fn in_use(settings: Settings) -> Result<Vec<String>> {
 /// Returns the folder that holds the scripts: `home`, or one inside it if `home` holds other hooks.
 /// A per-ref hook gets a dispatcher only if one of the `known` repositories has such a hook.
 pub fn install(
-    settings: Settings,
+    settings: GitConfig,
     home: &Utf8Path,
     chosen_by: ChosenBy,
     known: &[Repository],
@@ -42,7 +42,7 @@ pub fn install(
     let mut record = match &earlier {
         Some(earlier) => earlier.record.clone(),
         None => Record {
-            original: settings.own(HOOKS_PATH)?,
+            original: settings.own_value(HOOKS_PATH)?,
             displaced: in_use(settings)?,
             ..Record::default()
         },
@@ -84,8 +84,8 @@ pub fn install(
     Ok(dir)
 }
 
-fn point_git_at(settings: Settings, installed: &Installed) -> Result<()> {
-    let before = settings.own(HOOKS_PATH)?;
+fn point_git_at(settings: GitConfig, installed: &Installed) -> Result<()> {
+    let before = settings.own_value(HOOKS_PATH)?;
     settings.set(HOOKS_PATH, Some(installed.dir.as_str()))?;
     let in_force = hooks_path(settings)?.unwrap_or_default();
     let conflict = if in_force != installed.dir {
@@ -97,14 +97,14 @@ fn point_git_at(settings: Settings, installed: &Installed) -> Result<()> {
                 "find it with `git config --show-origin {HOOKS_PATH}`, and remove it there; or upgrade to git 2.54"
             ),
         )
-    } else if let Some(file) = settings.overridden_include(HOOKS_PATH)? {
+    } else if let Some(file) = settings.find_overridden_include(HOOKS_PATH)? {
         problem(
             format!(
                 "{file} sets {HOOKS_PATH} for some repositories, and ours would turn those hooks off"
             ),
             "use `install-repo` in each repository, or upgrade to git 2.54",
         )
-    } else if let (Settings::Local(_), Some(original)) = (settings, &installed.record.original) {
+    } else if let (GitConfig::Local(_), Some(original)) = (settings, &installed.record.original) {
         return settings.set(BACKUP_KEY, Some(original));
     } else {
         return Ok(());

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::dispatcher::{self, Installed, is_executable};
 use crate::error::shell_quote;
-use crate::git::{Repository, Settings};
+use crate::git::{GitConfig, Repository};
 
 pub const REFERENCE_TRANSACTION: &str = "reference-transaction";
 pub const HOOKS: [&str; 2] = [REFERENCE_TRANSACTION, "update"];
@@ -38,7 +38,7 @@ pub(super) fn find(
 }
 
 pub fn shadowed(repository: &Repository) -> Result<Vec<Shadowed>> {
-    let dir = dispatcher::hooks_path(Settings::Local(&repository.top))?;
+    let dir = dispatcher::hooks_path(GitConfig::Local(&repository.top))?;
     let Some(installed) = dir.and_then(|dir| Installed::recorded_in(Utf8Path::new(&dir))) else {
         return Ok(Vec::new());
     };

@@ -54,7 +54,7 @@ impl Playground {
 /// Runs git without the user's config, and so without their hooks or signing.
 fn run_git(dir: &Utf8Path, args: &[&str]) -> Result<()> {
     let mut command = Command::new("git");
-    git::forget_hook_variables(&mut command);
+    git::remove_hook_variables(&mut command);
     command.current_dir(dir).envs([
         ("GIT_CONFIG_GLOBAL", "/dev/null"),
         ("GIT_CONFIG_NOSYSTEM", "1"),

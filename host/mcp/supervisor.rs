@@ -173,7 +173,7 @@ fn spawn(
         )));
     }
     let mut command = Command::new(&launch.command);
-    crate::git::forget_hook_variables(&mut command);
+    crate::git::remove_hook_variables(&mut command);
     // `npm run` sets these variables, and they would lead npx back into the checkout.
     command
         .env_remove("npm_config_local_prefix")

@@ -38,7 +38,7 @@ pub fn run(
     on_step: impl FnMut(&Step),
 ) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
-        let top = folder.checkout.main().top;
+        let top = folder.checkout.main_worktree().top;
         if let Some(root) = app.config.root().filter(|root| !top.starts_with(root)) {
             return Err(problem(
                 format!("{top} is outside the root, {root}"),

@@ -87,7 +87,7 @@ fn start_watchers_for_saves(app: &App) {
         let checkouts = wakeup::all(&app.state)
             .into_iter()
             .flatten()
-            .filter_map(|wakeup| Repository::at(&wakeup.checkout));
+            .filter_map(|wakeup| Repository::open(&wakeup.checkout));
         let targets = checkouts
             .flat_map(|checkout| follow::targets(&app.state, &app.config, &checkout))
             .flatten();

@@ -20,7 +20,7 @@ pub struct Folder {
 
 impl Folder {
     pub fn at(path: &Utf8Path) -> Result<Self> {
-        Repository::around(path).map(|(checkout, path)| Self { checkout, path })
+        Repository::find_for_user_path(path).map(|(checkout, path)| Self { checkout, path })
     }
 
     /// The current folder, if that is in a checkout.
@@ -66,7 +66,7 @@ pub(super) fn known_repositories(app: &App) -> Result<Vec<Repository>> {
     let mut known = discovery::known(&app.state, &app.config)?;
     let current = Folder::current()
         .map(|folder| folder.checkout)
-        .or_else(Repository::bare_here);
+        .or_else(Repository::find_bare_from_current_dir);
     known.extend(current.filter(|current| known.iter().all(|other| other.top != current.top)));
     Ok(known)
 }

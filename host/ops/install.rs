@@ -8,7 +8,7 @@ use super::Steps;
 use super::folder::{current_checkout, known_repositories};
 use crate::app::App;
 use crate::error::problem;
-use crate::git::{Repository, Settings};
+use crate::git::{GitConfig, Repository};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
@@ -51,13 +51,16 @@ pub enum Step {
 
 pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
-        let (earlier, known) = (Installed::find(Settings::Global)?, known_repositories(app)?);
+        let (earlier, known) = (
+            Installed::find(GitConfig::Global)?,
+            known_repositories(app)?,
+        );
         let others_rely_on_earlier = earlier.as_ref().is_some_and(Installed::is_shared);
         if request.hooks_dir.is_none() && declared::are_supported()? && !others_rely_on_earlier {
-            declared::install(Settings::Global)?;
+            declared::install(GitConfig::Global)?;
             done.push(Step::Declared);
             if let Some(earlier) = earlier {
-                earlier.restore_setting(Settings::Global)?;
+                earlier.restore_setting(GitConfig::Global)?;
                 earlier.delete_files()?;
                 done.push(Step::RemovedDispatchers {
                     restored: earlier.original().map(Into::into),
@@ -70,7 +73,7 @@ pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Ve
         save_path(app)?;
         let followed = discovery::followed(&app.state, &app.config)?.into_iter();
         let checkouts = followed
-            .map(|Repository { top, .. }| (top.clone(), coverage::check(Settings::Local(&top))))
+            .map(|Repository { top, .. }| (top.clone(), coverage::check(GitConfig::Local(&top))))
             .collect();
         done.push(Step::Following {
             root: app.config.root(),
@@ -103,17 +106,17 @@ fn write_dispatchers(
         paths::resolve_symlinks(dir.as_ref()) != paths::resolve_symlinks(&home)
             && !dispatcher::is_ours(dir.as_ref())
     };
-    let foreign = dispatcher::hooks_path(Settings::Global)?.filter(is_foreign);
+    let foreign = dispatcher::hooks_path(GitConfig::Global)?.filter(is_foreign);
     if let Some(dir) = foreign.filter(|_| !request.may_take_over && earlier.is_none()) {
         return Err(problem(
             format!("core.hooksPath is {dir}, which is not ours"),
             "add --yes to take it over: its hooks still run, and `uninstall` puts it back",
         ));
     }
-    let dir = installation::install(Settings::Global, &home, chosen_by, known)?;
-    declared::uninstall(Settings::Global)?;
+    let dir = installation::install(GitConfig::Global, &home, chosen_by, known)?;
+    declared::uninstall(GitConfig::Global)?;
     Ok(Step::WroteDispatchers {
-        displaced: Installed::find(Settings::Global)?
+        displaced: Installed::find(GitConfig::Global)?
             .iter()
             .flat_map(Installed::displaced)
             .cloned()

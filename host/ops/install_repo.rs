@@ -5,7 +5,7 @@ use camino::Utf8PathBuf;
 
 use super::{Folder, Steps};
 use crate::app::App;
-use crate::git::Settings;
+use crate::git::GitConfig;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
 use crate::hooks::installation::{self, ChosenBy};
@@ -25,8 +25,8 @@ pub enum Step {
 
 pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
-        let main = folder.checkout.main();
-        let (top, settings) = (main.top.clone(), Settings::Local(&main.top));
+        let main = folder.checkout.main_worktree();
+        let (top, settings) = (main.top.clone(), GitConfig::Local(&main.top));
         let home = (!declared::are_supported()?)
             .then(|| dispatcher::home_for(&main))
             .transpose()?;

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::app;
 use crate::error::shell_quote;
-use crate::git::Settings;
+use crate::git::GitConfig;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::Installed;
 use crate::locations::Locations;
@@ -112,7 +112,7 @@ pub fn find(places: &Locations) -> Vec<Leftover> {
 }
 
 fn has_own_hooks(top: &Utf8Path) -> bool {
-    let settings = Settings::Local(top);
+    let settings = GitConfig::Local(top);
     declared::is_in(settings).unwrap_or(false)
         || Installed::find(settings)
             .is_ok_and(|found| found.is_some_and(|installed| installed.is_for_one_repository()))

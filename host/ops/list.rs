@@ -28,7 +28,7 @@ pub fn project(app: &App, folder: &Folder) -> Utf8PathBuf {
         .targets(&app.config)
         .into_iter()
         .next()
-        .map_or(folder.checkout.main().top, |target| target.project)
+        .map_or(folder.checkout.main_worktree().top, |target| target.project)
 }
 
 /// Gives each provider's answer to `on_step` as it comes, since a later provider may be slow.

@@ -68,7 +68,7 @@ pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
     let mut targets = targets(app, folder, request.provider)?;
     if targets.is_empty() {
-        let top = folder.checkout.main().top;
+        let top = folder.checkout.main_worktree().top;
         log::event(
             "skip",
             format!("{top} — unclaimed: no provider claims it; see `codeindex-sync claim`"),
@@ -80,7 +80,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
             .is_some_and(|entry| entry.backend.is_http())
     };
     if !request.is_by_hand && targets.iter().any(is_shared) {
-        let followed = follow::targets(&app.state, &app.config, &folder.checkout.main())?;
+        let followed = follow::targets(&app.state, &app.config, &folder.checkout.main_worktree())?;
         targets.retain(|target| {
             !is_shared(target) || followed.contains(target) || app.slot(target).exists()
         });

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Steps, watch};
 use crate::error::problem;
-use crate::git::Settings;
+use crate::git::GitConfig;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
 use crate::state::State;
@@ -18,18 +18,18 @@ pub enum Step {
 /// There is no step if nothing was installed.
 pub fn run(state: &State, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
-        done.extend(declared::uninstall(Settings::Global)?.then_some(Step::RemovedDeclaredHooks));
+        done.extend(declared::uninstall(GitConfig::Global)?.then_some(Step::RemovedDeclaredHooks));
         done.extend(
             Some(watch::stop(state, None)?.len())
                 .filter(|count| *count > 0)
                 .map(Step::StoppedWatchers),
         );
         match (
-            Installed::find(Settings::Global)?,
-            dispatcher::hooks_path(Settings::Global)?,
+            Installed::find(GitConfig::Global)?,
+            dispatcher::hooks_path(GitConfig::Global)?,
         ) {
             (Some(installed), _) => {
-                installed.restore_setting(Settings::Global)?;
+                installed.restore_setting(GitConfig::Global)?;
                 // 0.5's own `uninstall` left its scripts in place, and a repository may point at them.
                 if !installed.is_from_0_5() {
                     installed.delete_files()?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use crate::compat;
-use crate::git::{Repository, Settings};
+use crate::git::{GitConfig, Repository};
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, Installed};
 
@@ -15,8 +15,8 @@ pub struct Report {
 }
 
 pub fn run(checkout: &Repository) -> Result<Report> {
-    let main = checkout.main();
-    let had_declared_hooks = declared::uninstall(Settings::Local(&main.top))?;
+    let main = checkout.main_worktree();
+    let had_declared_hooks = declared::uninstall(GitConfig::Local(&main.top))?;
     Ok(Report {
         had_hooks: remove_dispatchers(&main)? || had_declared_hooks,
         top: main.top,
@@ -26,7 +26,7 @@ pub fn run(checkout: &Repository) -> Result<Report> {
 /// Returns whether the repository used dispatchers from `install-repo`.
 fn remove_dispatchers(repository: &Repository) -> Result<bool> {
     let top = &repository.top;
-    let settings = Settings::Local(top);
+    let settings = GitConfig::Local(top);
     let Some(installed) = Installed::find(settings)?.filter(Installed::is_for_one_repository)
     else {
         return Ok(false);

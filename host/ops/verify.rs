@@ -50,7 +50,7 @@ impl Report {
 
     /// How many files git tracks in the named project.
     pub fn tracked_files(&self) -> Option<usize> {
-        let listing = Git::at(self.project.as_ref()?)
+        let listing = Git::in_dir(self.project.as_ref()?)
             .run(&["ls-files", "-z"])
             .ok()?;
         Some(memchr::memchr_iter(0, &listing).count())

@@ -93,7 +93,7 @@ pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
     watch::run(&WatcherPaths::of(&app.state, top), max_unused, |changes| {
         let app = &app.reloaded_if_valid();
         let Some(checkout) =
-            Repository::at(top).filter(|_| watching::general_obstacle(&app.config).is_none())
+            Repository::open(top).filter(|_| watching::general_obstacle(&app.config).is_none())
         else {
             return AfterPause {
                 ends: true,

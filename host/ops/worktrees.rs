@@ -56,9 +56,9 @@ pub fn run(
     on_step: impl FnMut(&Step),
 ) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
-        let top = checkout.main().top;
+        let top = checkout.main_worktree().top;
         if let Request::Prune = request {
-            Git::at(&top).run(&["worktree", "prune", "--expire=now"])?;
+            Git::in_dir(&top).run(&["worktree", "prune", "--expire=now"])?;
             done.push(Step::Pruned);
         }
         match request {
@@ -111,6 +111,8 @@ fn handle_gone(top: &Utf8Path, action: Action, done: &mut Steps<Step>) -> Result
 }
 
 fn remove(top: &Utf8Path, worktree: &Utf8Path, branch: &str) -> Result<()> {
-    Git::at(top).run(&["worktree", "remove", worktree.as_str()])?;
-    Git::at(top).run(&["branch", "-D", "--", branch]).map(drop)
+    Git::in_dir(top).run(&["worktree", "remove", worktree.as_str()])?;
+    Git::in_dir(top)
+        .run(&["branch", "-D", "--", branch])
+        .map(drop)
 }

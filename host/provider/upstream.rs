@@ -54,15 +54,15 @@ impl Revision<'_> {
     ) -> Result<Option<String>> {
         match self {
             Revision::Head => {
-                if head.is_empty() || !checkout.is_on(remote, head)? {
+                if head.is_empty() || !checkout.is_commit_on_remote(remote, head)? {
                     return Ok(None);
                 }
                 Ok(Some(head.into()))
             }
-            Revision::Branch(name) => checkout.tip_on(remote, name),
+            Revision::Branch(name) => checkout.remote_branch_tip(remote, name),
             Revision::DefaultBranch => {
                 for name in DEFAULT_BRANCH_NAMES {
-                    if let Some(tip) = checkout.tip_on(remote, name)? {
+                    if let Some(tip) = checkout.remote_branch_tip(remote, name)? {
                         return Ok(Some(tip));
                     }
                 }
@@ -166,7 +166,7 @@ fn uncommitted_files(
     checkout: &Repository,
 ) -> Result<Vec<String>> {
     let project_paths = ProjectPaths::new(provider, project, checkout)?;
-    let uncommitted = checkout.uncommitted()?;
+    let uncommitted = checkout.uncommitted_paths()?;
     Ok(uncommitted
         .iter()
         .filter_map(|path| project_paths.relative(path))
@@ -186,7 +186,7 @@ pub fn changes_on_remote(
     let recorded_commit = index_dir.record()?.and_then(|record| record.source.commit);
     // The commit may since have been rewritten and deleted. Without it, every file counts as added.
     let indexed_commit = checkout
-        .commits_among(recorded_commit.into_iter())?
+        .existing_commits(recorded_commit.into_iter())?
         .pop_first();
 
     let mut kind_by_path = BTreeMap::new();
@@ -226,7 +226,7 @@ impl ProjectPaths {
     /// Returns None if the file is outside the project, or the provider ignores it.
     fn relative(&self, git_path: &[u8]) -> Option<String> {
         let path = names::to_text(git_path.strip_prefix(self.prefix.as_bytes())?);
-        if self.ignore.covers_file(&path) {
+        if self.ignore.ignores_file(&path) {
             return None;
         }
         Some(path)

@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use wasmtime::Result;
 
 use super::bindings::codeindex::sync::files as wit;
-use crate::checkout::text::{self, Content};
+use crate::checkout::FileContent;
 use crate::checkout::{Ignore, OpenFile, Tree};
 use crate::model::Change;
 use crate::track::{Amendment, Journal, Snapshot};
@@ -191,13 +191,13 @@ impl CheckoutView {
             let (mut batch, mut batch_bytes) = (Vec::new(), 0);
             for path in paths {
                 let content =
-                    match self.with_file(&mut tree, &path, |open| text::read(open, max_bytes)) {
-                        Ok(Content::Text(bytes)) => {
+                    match self.with_file(&mut tree, &path, |open| open.read_text(max_bytes)) {
+                        Ok(FileContent::Text(bytes)) => {
                             batch_bytes += bytes.len();
                             wit::Content::Text(bytes)
                         }
-                        Ok(Content::Binary) => wit::Content::Binary,
-                        Ok(Content::TooLarge) => {
+                        Ok(FileContent::Binary) => wit::Content::Binary,
+                        Ok(FileContent::TooLarge) => {
                             locked(&self.unread).insert(path.clone());
                             wit::Content::TooLarge
                         }

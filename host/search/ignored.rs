@@ -43,7 +43,7 @@ pub fn by_git<'a>(project: &Utf8Path, paths: &[&'a str], reach: Reach) -> Result
     let mut ignored = HashSet::new();
     for (top, stretches) in questions {
         let asked = Vec::from_iter(stretches.iter().map(|(stretch, _)| *stretch));
-        let covered = git::files::ignored_among(Git::at(on_disk(top)), &asked)?;
+        let covered = git::files::find_ignored(Git::in_dir(on_disk(top)), &asked)?;
         ignored.extend(
             stretches
                 .into_iter()

@@ -169,7 +169,7 @@ impl Running<'_> {
 
     /// What the built-in search would read. A backend may have indexed more than that.
     fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
-        let (checkout, _) = Repository::around(project)?;
+        let (checkout, _) = Repository::find_for_user_path(project)?;
         let ignore = self
             .app
             .config

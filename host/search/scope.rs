@@ -142,7 +142,7 @@ impl<'a> Resolver<'a> {
         let (searched, shown_as) = if uses_main_checkout {
             let in_main = paths::normalize(
                 &repository
-                    .main()
+                    .main_worktree()
                     .top
                     .join(real.strip_prefix(&repository.top)?),
             );
@@ -171,7 +171,7 @@ impl<'a> Resolver<'a> {
     /// The checkout whose index is used to search `folder`. When the search starts in an outer checkout,
     /// that one is used for its submodules, and for nested clones that have no index of their own.
     fn repository_for(&self, folder: &Utf8Path) -> Result<Repository> {
-        let (own, _) = Repository::around(folder)?;
+        let (own, _) = Repository::find_for_user_path(folder)?;
         let Some(outer) = self
             .around_here
             .as_ref()
@@ -189,7 +189,7 @@ impl<'a> Resolver<'a> {
                     .is_some_and(|entry| entry.traits.is_exact_search)
             };
             between
-                .filter_map(Repository::at)
+                .filter_map(Repository::open)
                 .all(|checkout| checkout.common_dir != outer.common_dir)
                 && self.target_in(outer, folder).is_ok_and(is_exact)
                 && !self
@@ -254,7 +254,7 @@ impl<'a> Resolver<'a> {
         let indexed = Arc::new(BTreeSet::from_iter(
             targets.iter().map(|target| target.project.clone()),
         ));
-        let outer = |project: &Utf8Path| Repository::at(project)?.superproject();
+        let outer = |project: &Utf8Path| Repository::open(project)?.superproject();
         targets.retain(|target| {
             outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top))
         });

@@ -54,7 +54,7 @@ impl<'a> Selection<'a> {
                 }
                 walked
                     .files
-                    .retain(|path| !(rules.heeds_gitignore && ignore.covers_file(path)));
+                    .retain(|path| !(rules.heeds_gitignore && ignore.ignores_file(path)));
             }
             let is_shown = || match &files.all {
                 _ if walked.files.iter().any(|path| path == path_in_project) => Ok(true),
@@ -161,7 +161,7 @@ fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<
     let folders: BTreeSet<_> = named.map(|scope| scope.path_in_project.as_str()).collect();
     let (known, unknown): (Vec<_>, Vec<_>) = folders
         .into_iter()
-        .partition(|folder| is_in_git_folder(folder) || ignore.covers_folder(folder));
+        .partition(|folder| is_in_git_folder(folder) || ignore.ignores_folder(folder));
     Ok(
         ignored::by_git(&scopes[0].target.project, &unknown, Reach::OwnFiles)?
             .into_iter()

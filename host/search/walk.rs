@@ -14,7 +14,7 @@ use ignore::{DirEntry, WalkBuilder};
 use super::{FileRules, Scope};
 use crate::checkout::names;
 use crate::error;
-use crate::git::files::{Listed, Listing};
+use crate::git::files::{FileListing, ListedPath};
 use crate::git::{Git, Repository};
 use crate::track::Snapshot;
 
@@ -56,19 +56,20 @@ impl<'a> Walked<'a> {
         }
         // Git skips the folder of a submodule that has no repository, as long as its index calls that
         // folder a submodule. A missing index file counts as empty, so git is given one.
-        let git = Git::at(folder);
+        let git = Git::in_dir(folder);
         let git = if has_repository(folder) {
             git
         } else {
-            git.with_variable("GIT_INDEX_FILE", folder.join(".git"))
+            git.with_env("GIT_INDEX_FILE", folder.join(".git"))
         };
-        let listing = match Listing::of(git, "", &[]) {
+        let listing = match FileListing::tracked_and_untracked(git, "", &[]) {
             Ok(listing) => listing,
             Err(failure) => return self.errors.push(error::format_with_remedy(&failure)),
         };
         for listed in listing.iter() {
-            let (Listed::Tracked(name) | Listed::Untracked(name) | Listed::Repository(name)) =
-                listed;
+            let (ListedPath::Tracked(name)
+            | ListedPath::Untracked(name)
+            | ListedPath::Repository(name)) = listed;
             let path = folder.join(OsStr::from_bytes(name));
             // An entry for the folder itself would make this recurse for ever.
             if name.is_empty() || name == b"." {
@@ -146,7 +147,7 @@ impl<'a> Walked<'a> {
     /// worktree of the project's repository and so holds only copies.
     fn is_left_out(&self, folder: &Path) -> bool {
         Utf8Path::from_path(folder)
-            .and_then(Repository::at)
+            .and_then(Repository::open)
             .is_some_and(|theirs| {
                 self.separate_projects.contains(&theirs.top)
                     || Repository::find(self.project)

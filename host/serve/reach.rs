@@ -42,7 +42,7 @@ impl Reach {
     fn is_reached_from_start(&self, app: &App, checkout: &Repository) -> bool {
         match Repository::find(&self.started_in) {
             Some(own) if own.common_dir == checkout.common_dir => true,
-            Some(own) if !own.holds_home() => is_clone_in(app, &own, checkout),
+            Some(own) if !own.contains_home() => is_clone_in(app, &own, checkout),
             // Some clients start their servers in the home folder, or in `/`. That opens nothing.
             _ => !paths::is_home_or_above(&self.started_in) && is_under(&self.started_in, checkout),
         }
@@ -54,7 +54,7 @@ fn is_allowed_by(app: &App, path: &Utf8Path, checkout: &Repository) -> bool {
         return true;
     }
     // A folder in a project stands for that project, but one in the home folder not for the dotfiles.
-    let named = Repository::find(path).filter(|named| !named.holds_home());
+    let named = Repository::find(path).filter(|named| !named.contains_home());
     named.is_some_and(|named| {
         named.common_dir == checkout.common_dir || is_clone_in(app, &named, checkout)
     })
@@ -62,13 +62,13 @@ fn is_allowed_by(app: &App, path: &Utf8Path, checkout: &Repository) -> bool {
 
 /// Whether the checkout lies under the folder, or is a worktree of one that does.
 fn is_under(folder: &Utf8Path, checkout: &Repository) -> bool {
-    checkout.top.starts_with(folder) || checkout.main().top.starts_with(folder)
+    checkout.top.starts_with(folder) || checkout.main_worktree().top.starts_with(folder)
 }
 
 /// Whether `inner` lies in a worktree of `outer`, and not in a folder that git or the config ignores
 /// there. People keep a repository of secrets in just such a folder.
 fn is_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
-    let mut around = inner.top.ancestors().filter_map(Repository::at);
+    let mut around = inner.top.ancestors().filter_map(Repository::open);
     let Some(holder) = around.find(|checkout| checkout.common_dir == outer.common_dir) else {
         return false;
     };
@@ -77,7 +77,7 @@ fn is_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
     };
     let search = app.config.search_provider(&holder, &holder.top);
     let is_hidden = match search.ignored_files(&holder.top, app.state.dir()) {
-        Ok(ignore) => ignore.covers_folder(folder.as_str()),
+        Ok(ignore) => ignore.ignores_folder(folder.as_str()),
         Err(_) => true,
     };
     let ignored = ignored::by_git(&holder.top, &[folder.as_str()], ignored::Reach::AllBelow);

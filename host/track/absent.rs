@@ -62,7 +62,7 @@ pub fn outside_sparse_checkout(checkout: &Repository) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let mut absent: Vec<String> = Vec::new();
-    for entry in Git::at(&checkout.top)
+    for entry in Git::in_dir(&checkout.top)
         .run(&["ls-files", "-z", "-t"])?
         .split(|byte| *byte == 0)
     {

@@ -12,7 +12,7 @@ use rustix::fs::FileType;
 
 use super::file_state::{FileState, may_have_changed_since, stamp};
 use crate::checkout::{Ignore, Tree, names};
-use crate::git::files::{Listed, Listing};
+use crate::git::files::{FileListing, ListedPath};
 use crate::git::{self, Git, Repository};
 use crate::{checksum, paths};
 
@@ -77,16 +77,16 @@ enum OnDisk {
 impl Scan {
     pub fn start(repository: &Repository, root: &Utf8Path) -> Result<Self> {
         let (git, below_top) = (
-            Git::at(root),
+            Git::in_dir(root),
             root.strip_prefix(&repository.top)?.to_owned(),
         );
         let mut scan = Self::of_listed(repository, root, Paths::default())?;
-        let is_tracked_only = repository.holds_home();
+        let is_tracked_only = repository.contains_home();
         scan.listing = Source::Git(std::thread::spawn(move || {
             let listing = if is_tracked_only {
-                Listing::tracked(git)?
+                FileListing::tracked(git)?
             } else {
-                Listing::of(git, below_top.as_str(), &[])?
+                FileListing::tracked_and_untracked(git, below_top.as_str(), &[])?
             };
             let mut paths = Paths::default();
             paths.add(&listing, "");
@@ -106,8 +106,8 @@ impl Scan {
         } else {
             wanted
         };
-        let listing = Listing::untracked(
-            Git::at(root),
+        let listing = FileListing::untracked(
+            Git::in_dir(root),
             root.strip_prefix(&repository.top)?.as_str(),
             pathspecs,
         )?;
@@ -149,7 +149,7 @@ impl Scan {
             .collect();
         let mut listed = match listing {
             Source::Git(thread) => {
-                git::version::supported()?;
+                git::check_version()?;
                 thread
                     .join()
                     .map_err(|_| anyhow!("listing the files failed"))??
@@ -161,7 +161,7 @@ impl Scan {
         // Each submodule that turns up adds its files, for another round.
         while !listed.files.is_empty() {
             let mut paths = std::mem::take(&mut listed.files);
-            paths.retain(|path| !ignore.covers_file(path));
+            paths.retain(|path| !ignore.ignores_file(path));
             if ignore.hides_untracked {
                 paths.retain(|path| listed.untracked.binary_search(path).is_err());
             } else if ignore.leaves_out_untracked {
@@ -196,7 +196,11 @@ impl Scan {
                         let folder = root.as_std_path().join(names::to_path(&path));
                         if folder.join(".git").exists() {
                             listed.add(
-                                &Listing::of(Git::in_submodule(folder), "", &[])?,
+                                &FileListing::tracked_and_untracked(
+                                    Git::in_submodule(folder),
+                                    "",
+                                    &[],
+                                )?,
                                 &format!("{path}/"),
                             );
                         } else if paths::has_entries(folder) {
@@ -215,7 +219,7 @@ impl Scan {
         files.dedup_by(|a, b| a.path == b.path);
         listed
             .nested
-            .retain(|folder| !ignore.hides_untracked && !ignore.covers_folder(folder));
+            .retain(|folder| !ignore.hides_untracked && !ignore.ignores_folder(folder));
         for paths in [&mut listed.nested, &mut left_out] {
             paths.sort();
             paths.dedup();
@@ -231,7 +235,7 @@ impl Scan {
 
 impl Paths {
     /// `prefix` is the listed folder, and is empty or ends in a slash.
-    fn add(&mut self, listing: &Listing, prefix: &str) {
+    fn add(&mut self, listing: &FileListing, prefix: &str) {
         let path = |name| {
             if prefix.is_empty() {
                 names::to_text(name)
@@ -241,12 +245,12 @@ impl Paths {
         };
         for entry in listing.iter() {
             match entry {
-                Listed::Tracked(name) => self.files.push(path(name)),
-                Listed::Untracked(name) => {
+                ListedPath::Tracked(name) => self.files.push(path(name)),
+                ListedPath::Untracked(name) => {
                     self.files.push(path(name));
                     self.untracked.push(path(name));
                 }
-                Listed::Repository(name) => self.nested.push(path(name)),
+                ListedPath::Repository(name) => self.nested.push(path(name)),
             }
         }
         self.sort();

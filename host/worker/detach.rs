@@ -52,7 +52,7 @@ fn detached(mut command: Command, state: &State, checkout: &Utf8Path, niceness: 
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    git::forget_hook_variables(&mut command);
+    git::remove_hook_variables(&mut command);
     keep_descriptors_to_ourselves();
     let leave = move || {
         let _ = rustix::process::nice(niceness);

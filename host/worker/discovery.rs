@@ -40,7 +40,7 @@ pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
     for depth in 0..=ROOT_DEPTH {
         let (checkouts, mut others): (Vec<_>, Vec<_>) = level
             .into_iter()
-            .partition(|dir| Repository::at(dir).is_some());
+            .partition(|dir| Repository::open(dir).is_some());
         // We do not look for repositories inside a repository, except inside `root` itself.
         others.extend(checkouts.iter().filter(|_| depth == 0).cloned());
         tops.extend(checkouts);
@@ -57,5 +57,8 @@ pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
             .filter(|dir| !config.is_excluded(dir))
             .collect();
     }
-    Ok(tops.iter().filter_map(|top| Repository::at(top)).collect())
+    Ok(tops
+        .iter()
+        .filter_map(|top| Repository::open(top))
+        .collect())
 }

@@ -8,7 +8,7 @@ use camino::Utf8PathBuf;
 use super::followed::FollowRecord;
 use crate::checkout::names;
 use crate::config::{Config, ProviderEntry};
-use crate::git::files::{Listed, Listing};
+use crate::git::files::{FileListing, ListedPath};
 use crate::git::{Git, Repository};
 use crate::model::Target;
 use crate::state::State;
@@ -139,7 +139,7 @@ pub fn targets(
     let is_wanted = |target: &Target| {
         let is_its = |entry: &ProviderEntry| {
             entry.claims(&target.project)
-                && (entry.indexes_worktrees() || repository.main().top == repository.top)
+                && (entry.indexes_worktrees() || repository.main_worktree().top == repository.top)
         };
         config.provider(&target.provider).is_some_and(is_its) && !removed_targets.contains(target)
     };
@@ -175,13 +175,13 @@ fn marked_folders(config: &Config, repository: &Repository) -> Result<Vec<Utf8Pa
         .iter()
         .map(|marker| format!(":(glob)*/**/{marker}"))
         .collect();
-    let listing = Listing::of(
-        Git::at(&repository.top),
+    let listing = FileListing::tracked_and_untracked(
+        Git::in_dir(&repository.top),
         "",
         &Vec::from_iter(pathspecs.iter().map(String::as_str)),
     )?;
     let folder = |listed| {
-        let (Listed::Tracked(path) | Listed::Untracked(path)) = listed else {
+        let (ListedPath::Tracked(path) | ListedPath::Untracked(path)) = listed else {
             return None;
         };
         let path = names::to_text(path);

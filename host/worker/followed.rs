@@ -153,7 +153,7 @@ impl FollowRecord {
                 .iter()
                 .all(|other| paths::resolve_symlinks(&other.path) != self.top)
         };
-        match Repository::at(&self.top) {
+        match Repository::open(&self.top) {
             Some(checkout) => !checkout.is_linked(),
             None => {
                 self.common_dir.is_dir()

@@ -20,7 +20,7 @@ pub fn enqueue_wakeups(app: &App, only: Option<&Utf8Path>) -> Result<usize> {
             skipped += 1;
             Ok(())
         };
-        let Some(repository) = Repository::at(&wakeup.checkout) else {
+        let Some(repository) = Repository::open(&wakeup.checkout) else {
             return skip("directory missing");
         };
         if !follow::is_followed(state, config, &repository)? {

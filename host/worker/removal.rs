@@ -75,7 +75,7 @@ pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<V
         .filter(FollowRecord::is_unlisted)
     {
         // A clone now stands at this path, and the indexes have become its own.
-        if Repository::at(&worktree.top).is_some() {
+        if Repository::open(&worktree.top).is_some() {
             worktree.forget_worktree(state)?;
             continue;
         }

@@ -104,7 +104,7 @@ fn delay_for(
     for (path, _) in changes
         .shown
         .iter()
-        .filter(|(path, _)| !ignore.covers_file(path))
+        .filter(|(path, _)| !ignore.ignores_file(path))
     {
         let file = target.project.as_std_path().join(names::to_path(path));
         sizes.push(file.symlink_metadata().map_or(0, |meta| meta.len()));
@@ -142,12 +142,12 @@ fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &Changes) -> R
     let is_an_index = |path: &str| {
         writers
             .iter()
-            .any(|(folder, its)| path.starts_with(folder) && its.covers_file(path))
+            .any(|(folder, its)| path.starts_with(folder) && its.ignores_file(path))
     };
     let is_wanted = |(path, shown): &(String, Shown)| match shown {
-        Shown::Repository => !ignore.covers_folder(path),
+        Shown::Repository => !ignore.ignores_folder(path),
         Shown::Untracked if ignore.leaves_out_untracked || is_an_index(path) => false,
-        Shown::Tracked | Shown::Untracked => !ignore.covers_file(path),
+        Shown::Tracked | Shown::Untracked => !ignore.ignores_file(path),
     };
     if changes.shown.iter().any(is_wanted) {
         return Ok(true);

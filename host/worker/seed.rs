@@ -69,7 +69,8 @@ fn siblings(
                           }: &Record| match lineage {
         Some(lineage) => lineage.folder == folder,
         None => {
-            folder == "" && (!target.project.exists() || Repository::at(&target.project).is_some())
+            folder == ""
+                && (!target.project.exists() || Repository::open(&target.project).is_some())
         }
     };
     let mut records = inventory::records_of(&provider.state, provider.name())?;
@@ -88,7 +89,7 @@ fn siblings(
     };
     // If git cannot say, the index is just built from nothing.
     let shared = checkout
-        .commits_among(records.iter().flat_map(commits_of))
+        .existing_commits(records.iter().flat_map(commits_of))
         .unwrap_or_default();
     let remote_url = checkout
         .remote(None)

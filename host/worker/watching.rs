@@ -67,7 +67,7 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
             return Ok(());
         };
         // Only its tracked files are scanned, while a watcher would watch every folder in it.
-        if checkout.holds_home() {
+        if checkout.contains_home() {
             return Ok(());
         }
         let post = WatcherPaths::of(state, &checkout.top);

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Finding, Severity};
 use crate::app::App;
-use crate::git::{Repository, Settings};
+use crate::git::{GitConfig, Repository};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::per_ref;
 use crate::ops::Folder;
@@ -22,7 +22,7 @@ pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<V
     }) = here
     {
         let mut findings = vec![judge(
-            Settings::Local(&repository.top),
+            GitConfig::Local(&repository.top),
             repository.top.as_str(),
             is_in_use,
         )];
@@ -43,12 +43,12 @@ pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<V
         .collect();
     let mut faults: Vec<_> = tops
         .par_iter()
-        .map(|top| judge(Settings::Local(top), top.as_str(), true))
+        .map(|top| judge(GitConfig::Local(top), top.as_str(), true))
         .collect();
     faults.retain(|finding| finding.severity == Severity::Fault);
     // If every known checkout is covered, as by `install-repo`, no global hooks are needed.
     let is_needed = is_in_use && (tops.is_empty() || !faults.is_empty());
-    let global = judge(Settings::Global, "Globally", is_needed);
+    let global = judge(GitConfig::Global, "Globally", is_needed);
     let mut findings = if global.severity == Severity::Fault {
         vec![global]
     } else {
@@ -67,7 +67,7 @@ fn shadowed(repository: &Repository) -> impl Iterator<Item = Finding> + use<> {
 }
 
 /// `is_needed` says whether missing hooks are a fault here, or only worth a note.
-fn judge(settings: Settings, place: &str, is_needed: bool) -> Finding {
+fn judge(settings: GitConfig, place: &str, is_needed: bool) -> Finding {
     let severity = if is_needed {
         Severity::Fault
     } else {

@@ -135,7 +135,7 @@ fn configuration(App { config, places, .. }: &App) -> Vec<Finding> {
                 String::from
             )
         )),
-        git::version::supported().map_or_else(
+        git::check_version().map_or_else(
             |failure| Finding::of_error(&failure),
             |(major, minor)| Finding::note(format!("git: {major}.{minor}")),
         ),

@@ -53,7 +53,7 @@ pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
                  checkout: repository,
                  ..
              }| {
-                project.starts_with(&repository.top) || project == repository.main().top
+                project.starts_with(&repository.top) || project == repository.main_worktree().top
             },
         )
     };

@@ -72,7 +72,7 @@ fn locate<'a>(app: &App, here: &Path, path: &'a Path) -> Option<(Target, Root<'a
             && real.starts_with(&target.project)
             && app.slot(target).exists()
     };
-    let checkouts = real.ancestors().filter_map(Repository::at);
+    let checkouts = real.ancestors().filter_map(Repository::open);
     let search_target = |checkout: Repository| {
         let entry = app.config.search_provider(&checkout, &real);
         Target::new(

@@ -255,7 +255,7 @@ mod tests {
             "[", "\\",
         ];
         let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
-        let git = || Git::at(&scratch.dir).with_variable("GIT_CONFIG_GLOBAL", "/dev/null");
+        let git = || Git::in_dir(&scratch.dir).with_env("GIT_CONFIG_GLOBAL", "/dev/null");
         git().run(&["init", "-q"]).unwrap();
         let (mut paths, mut matchers) = (Vec::new(), Vec::new());
         while matchers.len() < 1500 {
@@ -285,7 +285,7 @@ mod tests {
                 .iter()
                 .map(|(folder, path)| format!("{folder}/{path}")),
         );
-        let ignored = git::files::ignored_among(
+        let ignored = git::files::find_ignored(
             git(),
             &Vec::from_iter(in_checkout.iter().map(String::as_str)),
         )

@@ -50,7 +50,7 @@ impl WatcherPaths {
         is_use: bool,
         is_for_ripgrep: bool,
     ) -> Option<Asked> {
-        let (top, environment) = (FileId::of(&self.top), git::rules::environment());
+        let (top, environment) = (FileId::of(&self.top), git::rules::describe_environment());
         let namespace = Namespace::own();
         self.send(&Question::Changes {
             since,

@@ -11,7 +11,7 @@ use camino::Utf8Path;
 use super::outside_rules::OutsideRules;
 use crate::checkout::names;
 use crate::error::problem;
-use crate::git::files::{self, Listed, Listing};
+use crate::git::files::{self, FileListing, ListedPath};
 use crate::git::rules::IgnoreSources;
 use crate::git::tracked::TrackedPaths;
 use crate::git::{Git, Repository};
@@ -48,16 +48,16 @@ pub enum Drift {
 
 impl GitView {
     pub fn new(top: &Path, is_submodule: bool) -> Result<Self> {
-        let repository = Utf8Path::from_path(top).and_then(Repository::at);
+        let repository = Utf8Path::from_path(top).and_then(Repository::open);
         let repository = repository
             .with_context(|| format!("cannot read the repository in {}", top.display()))?;
         let git = || git_in(&repository, is_submodule);
         // The first reading only says which files to fingerprint.
-        let first = IgnoreSources::of(&repository, git)?;
+        let first = IgnoreSources::load(&repository, git)?;
         let seen = Fingerprints::of(&repository, &first);
         let (sources, tracked) = (
-            IgnoreSources::of(&repository, git)?,
-            TrackedPaths::of(git())?,
+            IgnoreSources::load(&repository, git)?,
+            TrackedPaths::load(git())?,
         );
         if sources.ignores_case {
             return Err(problem(
@@ -117,10 +117,10 @@ impl GitView {
         }
         let mut paths = Vec::new();
         if now.index != self.seen.index {
-            let tracked = TrackedPaths::of(self.git())?;
+            let tracked = TrackedPaths::load(self.git())?;
             paths.extend(
                 tracked
-                    .differences(&self.tracked)
+                    .symmetric_difference(&self.tracked)
                     .into_iter()
                     .map(names::to_text),
             );
@@ -132,7 +132,7 @@ impl GitView {
 
     /// Most writes to the config, such as a branch's upstream, change no rule.
     fn has_other_rules(&self) -> Result<bool> {
-        let now = IgnoreSources::of(&self.repository, || self.git())?;
+        let now = IgnoreSources::load(&self.repository, || self.git())?;
         Ok(now.settings != self.sources.settings || now.config_files != self.sources.config_files)
     }
 
@@ -152,7 +152,7 @@ impl GitView {
             return Ok(folders);
         }
         let spelled = Vec::from_iter(folders.iter().map(|folder| names::to_bytes(folder)));
-        let ignored = files::ignored_among(
+        let ignored = files::find_ignored(
             self.git(),
             &Vec::from_iter(spelled.iter().map(|name| &name[..])),
         )?;
@@ -175,12 +175,12 @@ impl GitView {
             &[]
         };
         let describe = |listed| match listed {
-            Listed::Repository(name) => (names::to_text(name), Shown::Repository),
-            Listed::Tracked(name) | Listed::Untracked(name) => {
+            ListedPath::Repository(name) => (names::to_text(name), Shown::Repository),
+            ListedPath::Tracked(name) | ListedPath::Untracked(name) => {
                 (names::to_text(name), Shown::Untracked)
             }
         };
-        Ok(Listing::untracked(self.git(), "", named)?
+        Ok(FileListing::untracked(self.git(), "", named)?
             .iter()
             .map(describe)
             .collect())
@@ -191,7 +191,7 @@ fn git_in(repository: &Repository, is_submodule: bool) -> Git {
     if is_submodule {
         Git::in_submodule(&repository.top)
     } else {
-        Git::at(&repository.top)
+        Git::in_dir(&repository.top)
     }
 }
 

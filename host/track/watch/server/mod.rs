@@ -123,7 +123,7 @@ impl Server {
         let listener =
             listener.with_context(|| format!("cannot make the socket {}", post.socket_file()))?;
         listener.set_nonblocking(true)?;
-        let (environment, now) = (git::rules::environment(), Instant::now());
+        let (environment, now) = (git::rules::describe_environment(), Instant::now());
         let unsettled = Some((now, now));
         Ok(Self {
             observer,

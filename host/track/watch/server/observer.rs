@@ -425,7 +425,7 @@ mod tests {
         scratch.write("r/sub/a.txt", "old");
         scratch.write("r/sub/b.txt", "old");
         let (top, outside) = (scratch.dir.join("r"), scratch.dir.join("outside"));
-        Git::at(&top).run(&["init", "-q"]).unwrap();
+        Git::in_dir(&top).run(&["init", "-q"]).unwrap();
         let stat = rustix::fs::stat(top.join("sub/b.txt").as_std_path()).unwrap();
         while may_have_changed_since(&stat, SystemTime::now()) {
             std::thread::yield_now();
@@ -463,7 +463,7 @@ mod tests {
         scratch.write("r/a.txt", "old");
         let top = scratch.dir.join("r");
         let outside = scratch.dir.join("outside");
-        Git::at(&top).run(&["init", "-q"]).unwrap();
+        Git::in_dir(&top).run(&["init", "-q"]).unwrap();
         std::fs::hard_link(top.join("a.txt"), &outside).unwrap();
         let mut observer = Observer::new(&top, Vec::new()).unwrap();
         let token = observer.catch_up().unwrap().ok().unwrap();

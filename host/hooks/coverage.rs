@@ -1,125 +1,211 @@
-//! Whether our hooks really fire, in one repository or by default.
+//! Checks whether git really runs this program's hooks, in one repository or globally.
 
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::dispatcher::{self, is_executable};
+use super::dispatcher::{self, InstalledDispatchers, is_executable};
 use super::{TRIGGERS, declared, script};
 use crate::compat;
 use crate::error::shell_quote;
 use crate::git::GitConfig;
 
+/// Whether git runs this program's hooks.
 pub enum Coverage {
-    /// Our hooks fire. The text says how they are installed.
+    /// The hooks work. The text says how they are installed.
     Covered(String),
-    /// The hooks of an earlier version fire. `lack` says what is wrong with them.
+    /// The hooks run, but an earlier version installed them.
     Outdated {
-        lack: &'static str,
+        /// What is wrong with the earlier version's hooks.
+        shortcoming: &'static str,
         remedy: String,
     },
     NotInstalled,
+    /// The hooks were installed, but do not run.
     Broken {
         cause: String,
         remedy: String,
     },
 }
 
-pub fn check(settings: GitConfig) -> Result<Coverage> {
-    let reinstall = match settings {
-        GitConfig::Local(top)
-            if dispatcher::hooks_path(settings)? != dispatcher::hooks_path(GitConfig::Global)? =>
-        {
-            format!("run: codeindex-sync install-repo {}", shell_quote(top))
-        }
-        _ => "run: codeindex-sync install".into(),
-    };
-    let broken = |cause: String| {
-        Ok(Coverage::Broken {
-            cause,
-            remedy: reinstall.clone(),
-        })
-    };
-    let entries = settings.matching_entries(r"^hook\.codeindex-sync-")?;
-    let value = |hook, key| {
-        entries
-            .iter()
-            .rfind(|(name, _)| *name == format!("{}.{key}", declared::section(hook)))
-    };
-    let is_declared = TRIGGERS
+/// Checks the hooks that apply at one level of git's config.
+pub fn check(git_config: GitConfig) -> Result<Coverage> {
+    let remedy = reinstall_remedy(git_config)?;
+    let hook_entries = git_config.matching_entries(r"^hook\.codeindex-sync-")?;
+    let are_hooks_declared = TRIGGERS
         .into_iter()
-        .all(|hook| value(hook, "event").is_some_and(|(_, event)| event == hook));
-    let (code, means) = if is_declared && declared::are_supported()? {
-        for key in TRIGGERS
-            .into_iter()
-            .flat_map(|hook| [declared::section(hook), format!("hook.{hook}")])
-        {
-            if settings
-                .effective_value(&format!("{key}.enabled"), "bool")?
-                .is_some_and(|enabled| enabled == "false")
-            {
-                return Ok(Coverage::Broken {
-                    cause: format!("{key}.enabled is false"),
-                    remedy: "unset that with git config".into(),
-                });
-            }
-        }
-        (
-            value(TRIGGERS[0], "command").map(|(_, command)| command.clone()),
-            "hooks in git's config".into(),
-        )
+        .all(|hook| declared_value(&hook_entries, hook, "event") == Some(hook));
+
+    if are_hooks_declared && declared::are_supported()? {
+        check_declared_hooks(git_config, &hook_entries, remedy)
     } else {
-        let base: &Utf8Path = if let GitConfig::Local(top) = settings {
-            top
-        } else {
-            "/".as_ref()
-        };
-        let dir = dispatcher::hooks_path(settings)?.map(|dir| base.join(dir));
-        let Some(dir) = dir.clone().filter(|dir| dispatcher::is_ours(dir)) else {
-            return match dir {
-                Some(dir) if dispatcher::Installed::find(settings)?.is_some() => broken(format!(
-                    "our dispatchers in {dir} are gone, so no hook runs at all"
-                )),
-                _ if is_declared => broken(
-                    "our hooks are declared in git's config, which git before 2.54 ignores".into(),
-                ),
-                Some(dir) if dispatcher::Installed::find(GitConfig::Global)?.is_some() => {
-                    broken(format!("core.hooksPath is {dir}, which bypasses our hooks"))
-                }
-                _ => Ok(Coverage::NotInstalled),
-            };
-        };
-        let is_sound = |hook: &&str| {
-            is_executable(&dir.join(hook)) && dispatcher::read_ours(&dir.join(hook)).is_some()
-        };
-        if let Some(hook) = TRIGGERS.into_iter().find(|hook| !is_sound(hook)) {
-            return broken(format!(
-                "{} is missing, not executable, or another tool's",
-                dir.join(hook)
+        check_dispatchers(git_config, are_hooks_declared, remedy)
+    }
+}
+
+/// Returns the remedy that installs the hooks again. A repository with its own `core.hooksPath` needs
+/// `install-repo`.
+fn reinstall_remedy(git_config: GitConfig) -> Result<String> {
+    if let GitConfig::Local(top) = git_config {
+        let local_hooks_path = dispatcher::hooks_path(git_config)?;
+        let global_hooks_path = dispatcher::hooks_path(GitConfig::Global)?;
+        if local_hooks_path != global_hooks_path {
+            return Ok(format!(
+                "run: codeindex-sync install-repo {}",
+                shell_quote(top)
             ));
         }
-        (
-            dispatcher::read_ours(&dir.join(TRIGGERS[0])),
-            format!("dispatchers in {dir}"),
-        )
-    };
-    let outdated = |lack| {
-        Ok(Coverage::Outdated {
-            lack,
-            remedy: reinstall.clone(),
-        })
-    };
-    let is_in_state = dispatcher::Installed::find(settings)?
-        .is_some_and(|installed| installed.is_in_state_folder());
-    let is_current = code
-        .as_ref()
-        .is_some_and(|code| code.contains(script::GIT_PID));
-    match code.as_deref().and_then(script::program_in) {
-        Some(program) if !is_executable(program.as_ref()) => {
-            broken(format!("the hooks run {program}, which is gone"))
-        }
-        Some(_) if is_in_state => outdated(compat::hooks::SHORTCOMING_IN_STATE),
-        Some(_) if !is_current => outdated(compat::hooks::SHORTCOMING_OF_1_0),
-        Some(_) => Ok(Coverage::Covered(means)),
-        None => compat::hooks::shortcoming_of_0_5().map_or_else(broken, outdated),
     }
+    Ok("run: codeindex-sync install".into())
+}
+
+/// Returns the last value that `hook_entries` has for the setting `name` of a declared hook.
+fn declared_value<'a>(
+    hook_entries: &'a [(String, String)],
+    hook: &str,
+    name: &str,
+) -> Option<&'a str> {
+    let key = format!("{}.{name}", declared::config_section(hook));
+    let (_, value) = hook_entries
+        .iter()
+        .rfind(|(entry_key, _)| *entry_key == key)?;
+    Some(value.as_str())
+}
+
+/// Checks hooks that are declared in git's config.
+fn check_declared_hooks(
+    git_config: GitConfig,
+    hook_entries: &[(String, String)],
+    remedy: String,
+) -> Result<Coverage> {
+    if let Some(key) = find_disabling_key(git_config)? {
+        return Ok(Coverage::Broken {
+            cause: format!("{key} is false"),
+            remedy: "unset that with git config".into(),
+        });
+    }
+
+    let hook_code = declared_value(hook_entries, TRIGGERS[0], "command").unwrap_or_default();
+    let install_method = "hooks in git's config".to_owned();
+    check_hook_code(git_config, hook_code, install_method, remedy)
+}
+
+/// Returns an `enabled` key that is false, and so turns off one of the declared hooks or its whole event.
+fn find_disabling_key(git_config: GitConfig) -> Result<Option<String>> {
+    for hook in TRIGGERS {
+        let hook_key = format!("{}.enabled", declared::config_section(hook));
+        let event_key = format!("hook.{hook}.enabled");
+        for key in [hook_key, event_key] {
+            let value = git_config.effective_value(&key, "bool")?;
+            if value.as_deref() == Some("false") {
+                return Ok(Some(key));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Checks the dispatchers that `core.hooksPath` should point to. `are_hooks_declared` means that the
+/// config declares the hooks, though this git is too old to run them.
+fn check_dispatchers(
+    git_config: GitConfig,
+    are_hooks_declared: bool,
+    remedy: String,
+) -> Result<Coverage> {
+    let hooks_path = dispatcher::hooks_path(git_config)?;
+    let hooks_dir = hooks_path.map(|path| git_config.base_dir().join(path));
+
+    let dir = match hooks_dir.as_deref() {
+        Some(dir) if dispatcher::contains_dispatchers(dir) => dir,
+        other_dir => {
+            return match explain_missing_dispatchers(git_config, other_dir, are_hooks_declared)? {
+                Some(cause) => Ok(Coverage::Broken { cause, remedy }),
+                None => Ok(Coverage::NotInstalled),
+            };
+        }
+    };
+
+    for hook in TRIGGERS {
+        let file = dir.join(hook);
+        if !is_executable(&file) || !dispatcher::is_dispatcher(&file) {
+            let cause = format!("{file} is missing, not executable, or another tool's");
+            return Ok(Coverage::Broken { cause, remedy });
+        }
+    }
+
+    let hook_code = dispatcher::read_dispatcher(&dir.join(TRIGGERS[0])).unwrap_or_default();
+    let install_method = format!("dispatchers in {dir}");
+    check_hook_code(git_config, &hook_code, install_method, remedy)
+}
+
+/// Explains why git finds no dispatchers in `hooks_dir`, which is `None` if `core.hooksPath` is unset.
+/// Returns `None` if the reason is simply that no hooks were installed.
+fn explain_missing_dispatchers(
+    git_config: GitConfig,
+    hooks_dir: Option<&Utf8Path>,
+    are_hooks_declared: bool,
+) -> Result<Option<String>> {
+    if let Some(dir) = hooks_dir
+        && InstalledDispatchers::find(git_config)?.is_some()
+    {
+        return Ok(Some(format!(
+            "our dispatchers in {dir} are gone, so no hook runs at all"
+        )));
+    }
+    if are_hooks_declared {
+        return Ok(Some(
+            "our hooks are declared in git's config, which git before 2.54 ignores".into(),
+        ));
+    }
+    if let Some(dir) = hooks_dir
+        && InstalledDispatchers::find(GitConfig::Global)?.is_some()
+    {
+        return Ok(Some(format!(
+            "core.hooksPath is {dir}, which bypasses our hooks"
+        )));
+    }
+    Ok(None)
+}
+
+/// Checks the shell code of a hook that git does run: whether the program that it calls exists, and
+/// whether the current version wrote it. `install_method` is the text for `Coverage::Covered`.
+fn check_hook_code(
+    git_config: GitConfig,
+    hook_code: &str,
+    install_method: String,
+    remedy: String,
+) -> Result<Coverage> {
+    let dispatchers = InstalledDispatchers::find(git_config)?;
+    let is_in_state_folder =
+        dispatchers.is_some_and(|dispatchers| dispatchers.is_in_state_folder());
+
+    // Only the hooks of version 0.5 do not name the program's path.
+    let Some(program) = script::parse_program_path(hook_code) else {
+        return match compat::hooks::shortcoming_of_0_5() {
+            Ok(shortcoming) => Ok(Coverage::Outdated {
+                shortcoming,
+                remedy,
+            }),
+            Err(cause) => Ok(Coverage::Broken { cause, remedy }),
+        };
+    };
+
+    if !is_executable(Utf8Path::new(&program)) {
+        let cause = format!("the hooks run {program}, which is gone");
+        return Ok(Coverage::Broken { cause, remedy });
+    }
+    if is_in_state_folder {
+        let shortcoming = compat::hooks::SHORTCOMING_IN_STATE;
+        return Ok(Coverage::Outdated {
+            shortcoming,
+            remedy,
+        });
+    }
+    if !hook_code.contains(script::GIT_PID_ARGUMENT) {
+        let shortcoming = compat::hooks::SHORTCOMING_OF_1_0;
+        return Ok(Coverage::Outdated {
+            shortcoming,
+            remedy,
+        });
+    }
+    Ok(Coverage::Covered(install_method))
 }

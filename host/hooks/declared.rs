@@ -1,44 +1,59 @@
-//! Hooks declared in git's config. They run besides any others, whatever `core.hooksPath` says.
+//! Hooks that are declared in git's config. Git runs them in addition to any hook scripts, regardless
+//! of `core.hooksPath`.
 
 use anyhow::Result;
 
 use super::{TRIGGERS, script};
 use crate::git::{self, GitConfig};
 
+/// The first git version that runs declared hooks.
+const MIN_GIT_VERSION: (u32, u32) = (2, 54);
+
+/// Returns whether the installed git runs declared hooks.
 pub fn are_supported() -> Result<bool> {
-    Ok(git::check_version()? >= (2, 54))
+    Ok(git::check_version()? >= MIN_GIT_VERSION)
 }
 
-/// The config section for one hook. Each has its own, since git does not tell a declared hook which
-/// event it runs for.
-pub(super) fn section(hook: &str) -> String {
+/// Returns the config section that declares `hook`. Each hook has its own section, because git does not
+/// tell a declared hook which event it runs for.
+pub(super) fn config_section(hook: &str) -> String {
     format!("hook.codeindex-sync-{hook}")
 }
 
-pub fn install(settings: GitConfig) -> Result<()> {
-    TRIGGERS.into_iter().try_for_each(|hook| {
+/// Declares this program's hooks at one level of git's config.
+pub fn install(git_config: GitConfig) -> Result<()> {
+    for hook in TRIGGERS {
+        let section = config_section(hook);
+        let command = format!("{}; notify", script::notify_function(hook)?);
+
         // The command is set first, since an event without a command makes every git command fail.
-        settings.set(
-            &format!("{}.command", section(hook)),
-            Some(&format!("{}; notify", script::notify(hook)?)),
-        )?;
+        git_config.set(&command_key(hook), Some(&command))?;
         // If one hook of an event is not marked parallel, git runs all of that event's hooks in turn.
-        settings.set(&format!("{}.parallel", section(hook)), Some("true"))?;
-        settings.set(&format!("{}.event", section(hook)), Some(hook))
-    })
-}
-
-/// Removes our declared hooks, and returns whether there were any.
-pub fn uninstall(settings: GitConfig) -> Result<bool> {
-    let mut found = false;
-    for section in TRIGGERS.map(section) {
-        found |= settings.remove_section_of(&format!("{section}.command"))?;
+        git_config.set(&format!("{section}.parallel"), Some("true"))?;
+        git_config.set(&format!("{section}.event"), Some(hook))?;
     }
-    Ok(found)
+    Ok(())
 }
 
-pub fn is_in(settings: GitConfig) -> Result<bool> {
-    Ok(settings
-        .own_value(&format!("{}.command", section(TRIGGERS[0])))?
-        .is_some())
+/// Removes this program's declared hooks from one level of git's config. Returns whether there were any.
+pub fn uninstall(git_config: GitConfig) -> Result<bool> {
+    let mut removed_any = false;
+    for hook in TRIGGERS {
+        let was_removed = git_config.remove_section_of(&command_key(hook))?;
+        if was_removed {
+            removed_any = true;
+        }
+    }
+    Ok(removed_any)
+}
+
+/// Returns whether this level of git's config declares this program's hooks. Only the first hook is checked.
+pub fn are_installed(git_config: GitConfig) -> Result<bool> {
+    let command = git_config.own_value(&command_key(TRIGGERS[0]))?;
+    Ok(command.is_some())
+}
+
+/// Returns the config key that holds the shell command of `hook`.
+fn command_key(hook: &str) -> String {
+    format!("{}.command", config_section(hook))
 }

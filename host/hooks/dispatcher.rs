@@ -1,5 +1,8 @@
-//! A folder of our scripts, named by `core.hooksPath`. That setting replaces every other hooks
-//! folder, so there is a script for each hook that git has; `per_ref` has the exceptions.
+//! Finds, writes and deletes a folder of dispatchers that `core.hooksPath` points to.
+//!
+//! With that setting, git ignores every other hooks folder. So there is a dispatcher for each hook that
+//! git has, which runs the user's hook of the same name. `per_ref` describes the exceptions. The folder
+//! also holds an `InstallRecord` as JSON.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -9,11 +12,12 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::{HOOKS_PATH, TRIGGERS, per_ref, script};
+use super::{HOOKS_PATH_KEY, TRIGGERS, per_ref, script};
 use crate::git::{GitConfig, Repository};
 use crate::state::{files, path_key};
 use crate::{compat, paths};
 
+/// The hooks that are in neither `TRIGGERS` nor `per_ref::HOOKS`.
 const OTHER_HOOKS: [&str; 19] = [
     "applypatch-msg",
     "commit-msg",
@@ -35,89 +39,51 @@ const OTHER_HOOKS: [&str; 19] = [
     "push-to-checkout",
     "sendemail-validate",
 ];
-/// Where the scripts go if their folder holds other people's hooks.
+
+/// The subfolder that the dispatchers go into if the chosen folder already holds other hooks.
 pub(super) const SUBFOLDER: &str = ".codeindex-sync";
-const RECORD: &str = ".codeindex-sync.json";
-/// Holds a folder of dispatchers for each `install-repo`. It is beside git's own config, since a
-/// repository's hooks must go on running when our state or config is deleted.
-const REPO_HOOKS: &str = ".config/git/codeindex-sync-hooks";
-/// The git config key where a repository keeps a copy of `Record::original`, so that the setting can
-/// be restored even if the scripts are deleted.
+
+/// The name of the file that holds the `InstallRecord`.
+const RECORD_FILE: &str = ".codeindex-sync.json";
+
+/// The folder, relative to the home folder, that has a folder of dispatchers for each `install-repo`.
+/// It is next to git's own config, because a repository's hooks must keep running when this program's
+/// state or config is deleted.
+const REPO_HOOKS_DIR: &str = ".config/git/codeindex-sync-hooks";
+
+/// The git config key where a repository keeps a copy of `InstallRecord::original_hooks_path`, so that
+/// the setting can be restored even if the dispatchers are deleted.
 pub(super) const BACKUP_KEY: &str = "codeindex-sync.originalHooksPath";
 
-/// How hooks were set up before we installed ours. It is stored in the dispatchers' folder, so that
-/// the record and the scripts are deleted together.
+/// Describes how hooks were set up before the dispatchers were installed. It is stored in the
+/// dispatchers' folder, so that the record and the scripts are deleted together.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Record {
-    /// The value that `core.hooksPath` had at the level of git's config that we install into.
-    pub original: Option<String>,
-    /// The folders whose hooks ran before we installed ours. The dispatchers go on running them.
-    pub displaced: Vec<String>,
-    /// The outermost folder that we made.
-    pub created: Option<Utf8PathBuf>,
-    /// Other people's per-ref hooks. While one of them exists, the dispatcher of its name stays active.
+pub(super) struct InstallRecord {
+    /// The value that `core.hooksPath` had, at the config level where the dispatchers were installed.
+    #[serde(rename = "original")]
+    pub original_hooks_path: Option<String>,
+    /// The folders whose hooks ran before the installation. The dispatchers keep running these hooks.
+    #[serde(rename = "displaced")]
+    pub displaced_folders: Vec<String>,
+    /// The outermost folder that the installation created, or `None` if it created no folder.
+    #[serde(rename = "created")]
+    pub created_dir: Option<Utf8PathBuf>,
+    /// The user's per-ref hook files. While such a file exists, the dispatcher of that name stays active.
     #[serde(default)]
     pub per_ref_hooks: BTreeSet<Utf8PathBuf>,
 }
 
 /// The dispatchers that one level of git's config points to.
-pub struct Installed {
+pub struct InstalledDispatchers {
+    /// The folder that holds the scripts.
     pub dir: Utf8PathBuf,
-    pub(super) record: Record,
-    /// The dispatchers have no `Record`, which means that 0.5 wrote them.
+    pub(super) record: InstallRecord,
+    /// Whether the folder has no record file, which means that version 0.5 wrote the dispatchers.
     is_from_0_5: bool,
 }
 
-fn hooks() -> impl Iterator<Item = &'static str> {
-    TRIGGERS
-        .into_iter()
-        .chain(OTHER_HOOKS)
-        .chain(per_ref::HOOKS)
-}
-
-pub(super) fn is_executable(path: &Utf8Path) -> bool {
-    path.is_file() && rustix::fs::access(path.as_std_path(), rustix::fs::Access::EXEC_OK).is_ok()
-}
-
-/// Where `install-repo` puts a repository's dispatchers. The name includes the git folder's inode,
-/// since an earlier repository at this path may have moved away and still use its own dispatchers.
-pub fn home_for(repository: &Repository) -> Result<Utf8PathBuf> {
-    let inode = repository.common_dir.metadata()?.ino();
-    Ok(paths::home_dir()?
-        .join(REPO_HOOKS)
-        .join(format!("{}-{inode}", path_key(&repository.top))))
-}
-
-fn is_in(dir: &Utf8Path, parent: &str) -> bool {
-    dir.parent().is_some_and(|above| above.ends_with(parent))
-}
-
-/// The text of the file, if it is one of our scripts.
-pub(super) fn read_ours(file: &Utf8Path) -> Option<String> {
-    file.is_file()
-        .then(|| std::fs::read_to_string(file).ok())?
-        .filter(|text| text.contains(script::SIGNATURE))
-}
-
-pub fn is_ours(dir: &Utf8Path) -> bool {
-    TRIGGERS
-        .iter()
-        .any(|hook| read_ours(&dir.join(hook)).is_some())
-}
-
-pub(super) fn holds_foreign_hooks(dir: &Utf8Path) -> bool {
-    hooks()
-        .map(|hook| dir.join(hook))
-        .any(|file| file.symlink_metadata().is_ok() && read_ours(&file).is_none())
-}
-
-/// The folder that git takes hooks from, if a setting names one.
-pub fn hooks_path(settings: GitConfig) -> Result<Option<String>> {
-    settings.effective_value(HOOKS_PATH, "path")
-}
-
-impl Installed {
-    pub(super) fn new(dir: Utf8PathBuf, record: Record) -> Self {
+impl InstalledDispatchers {
+    pub(super) fn new(dir: Utf8PathBuf, record: InstallRecord) -> Self {
         Self {
             dir,
             record,
@@ -125,36 +91,27 @@ impl Installed {
         }
     }
 
-    pub fn find(settings: GitConfig) -> Result<Option<Self>> {
-        let was_ours = |dir: &Utf8Path| {
-            !dir.exists()
-                && (is_in(dir, REPO_HOOKS) || is_in(dir, compat::hooks::REPO_HOOKS_IN_STATE))
-        };
-        let dir = settings
-            .own_value(HOOKS_PATH)?
-            .map(|dir| paths::expand_tilde(&dir))
-            .filter(|dir| dir.is_absolute());
-        let Some(dir) =
-            dir.filter(|dir| is_ours(dir) || dir.join(RECORD).exists() || was_ours(dir))
-        else {
+    /// Returns the installation that this level's `core.hooksPath` points to, even if its scripts have
+    /// been deleted. Returns `None` if the setting is unset, or names some other folder.
+    pub fn find(git_config: GitConfig) -> Result<Option<Self>> {
+        let Some(configured_path) = git_config.own_value(HOOKS_PATH_KEY)? else {
             return Ok(None);
         };
-        let stored: Option<Record> = files::read_json(&dir.join(RECORD))?;
-        let original =
-            compat::hooks::original_hooks_path(&dir)?.or(settings.own_value(BACKUP_KEY)?);
-        let displaced = original
-            .iter()
-            .map(|original| paths::expand_tilde(original).into())
-            .collect();
-        let is_from_0_5 = stored.is_none();
-        let mut record = stored.unwrap_or(Record {
-            original,
-            displaced,
-            ..Record::default()
-        });
-        record
-            .displaced
-            .extend(holds_foreign_hooks(&dir).then(|| dir.to_string()));
+        let dir = paths::expand_tilde(&configured_path);
+        if !dir.is_absolute() || !is_installation_dir(&dir) {
+            return Ok(None);
+        }
+
+        let stored_record: Option<InstallRecord> = files::read_json(&dir.join(RECORD_FILE))?;
+        let fallback_record = reconstruct_record(git_config, &dir)?;
+        let is_from_0_5 = stored_record.is_none();
+        let mut record = stored_record.unwrap_or(fallback_record);
+
+        // Any other hooks in the dispatchers' folder are run by git too, and must keep running.
+        if contains_foreign_hooks(&dir) {
+            record.displaced_folders.push(dir.to_string());
+        }
+
         Ok(Some(Self {
             dir,
             record,
@@ -162,133 +119,296 @@ impl Installed {
         }))
     }
 
-    /// The dispatchers in `dir`, if they have a record. Unlike `find`, this does not run git.
-    pub(super) fn recorded_in(dir: &Utf8Path) -> Option<Self> {
-        let record = Some(dir)
-            .filter(|dir| dir.is_absolute())
-            .and_then(|dir| files::read(&dir.join(RECORD)).ok()?)?;
-        Some(Self::new(dir.into(), serde_json::from_slice(&record).ok()?))
+    /// Returns the installation in `dir`, or `None` if `dir` is relative or has no valid record file.
+    /// Unlike `find`, this does not run git.
+    pub(super) fn load_from_dir(dir: &Utf8Path) -> Option<Self> {
+        if !dir.is_absolute() {
+            return None;
+        }
+        let Ok(Some(json)) = files::read(&dir.join(RECORD_FILE)) else {
+            return None;
+        };
+        let record: InstallRecord = serde_json::from_slice(&json).ok()?;
+        Some(Self::new(dir.into(), record))
     }
 
-    /// Whether `install-repo` wrote these dispatchers.
+    /// Returns whether `install-repo` wrote these dispatchers.
     pub fn is_for_one_repository(&self) -> bool {
-        is_in(self.home(), REPO_HOOKS) || self.is_in_state_folder()
+        parent_ends_with(self.base_dir(), REPO_HOOKS_DIR) || self.is_in_state_folder()
     }
 
+    /// Returns whether the dispatchers are in the state folder, where `install-repo` put them in
+    /// versions 0.5 and 1.0.0.
     pub fn is_in_state_folder(&self) -> bool {
-        is_in(self.home(), compat::hooks::REPO_HOOKS_IN_STATE)
+        parent_ends_with(self.base_dir(), compat::hooks::REPO_HOOKS_IN_STATE)
     }
 
-    /// Whether the dispatchers fall back on the hooks in a repository's git folder.
-    pub(super) fn runs_own_hooks(&self) -> bool {
-        !self.is_for_one_repository() || self.record.original.is_none()
+    /// Returns whether the dispatchers fall back on the hooks in a repository's git folder.
+    fn runs_repository_hooks(&self) -> bool {
+        !self.is_for_one_repository() || self.record.original_hooks_path.is_none()
     }
 
-    /// The folder that was chosen for the dispatchers. They are in its `SUBFOLDER` if it holds other hooks.
-    pub fn home(&self) -> &Utf8Path {
-        self.dir
-            .parent()
-            .filter(|_| self.dir.ends_with(SUBFOLDER))
-            .unwrap_or(&self.dir)
+    /// Returns the folder that was chosen for the dispatchers. It is `dir`, or its parent if the
+    /// dispatchers are in `SUBFOLDER`.
+    pub fn base_dir(&self) -> &Utf8Path {
+        if self.dir.ends_with(SUBFOLDER)
+            && let Some(parent) = self.dir.parent()
+        {
+            return parent;
+        }
+        &self.dir
     }
 
-    /// Whether the dispatchers' home holds other people's hooks, which would stop running if the
-    /// original `core.hooksPath` were restored.
-    pub fn is_shared(&self) -> bool {
-        let is_home = |dir: &String| paths::expand_tilde(dir) == self.home();
-        holds_foreign_hooks(self.home())
-            && self.record.displaced.iter().any(is_home)
-            && !self.record.original.iter().any(is_home)
+    /// Returns whether `base_dir` holds other hooks that would stop running if the original
+    /// `core.hooksPath` were restored.
+    pub fn has_dependent_foreign_hooks(&self) -> bool {
+        let base_dir = self.base_dir();
+        if !contains_foreign_hooks(base_dir) {
+            return false;
+        }
+
+        let run_through_dispatchers = self
+            .displaced_folders()
+            .iter()
+            .any(|folder| paths::expand_tilde(folder) == base_dir);
+        let run_after_restoring = self
+            .original_hooks_path()
+            .is_some_and(|folder| paths::expand_tilde(folder) == base_dir);
+        run_through_dispatchers && !run_after_restoring
     }
 
-    /// The `core.hooksPath` that the dispatchers replaced.
-    pub fn original(&self) -> Option<&str> {
-        self.record.original.as_deref()
+    /// Returns the `core.hooksPath` that the dispatchers replaced, or `None` if it was unset.
+    pub fn original_hooks_path(&self) -> Option<&str> {
+        self.record.original_hooks_path.as_deref()
     }
 
-    pub fn displaced(&self) -> &[String] {
-        &self.record.displaced
+    /// Returns the folders whose hooks the dispatchers run.
+    pub fn displaced_folders(&self) -> &[String] {
+        &self.record.displaced_folders
     }
 
+    /// Returns whether version 0.5 wrote these dispatchers.
     pub fn is_from_0_5(&self) -> bool {
         self.is_from_0_5
     }
 
-    pub fn restore_setting(&self, settings: GitConfig) -> Result<()> {
-        settings.set(HOOKS_PATH, self.record.original.as_deref())?;
-        settings.remove_section_of(BACKUP_KEY).map(drop)
+    /// Restores the original `core.hooksPath`, and removes its backup from git's config.
+    pub fn restore_hooks_path(&self, git_config: GitConfig) -> Result<()> {
+        git_config.set(HOOKS_PATH_KEY, self.original_hooks_path())?;
+        git_config.remove_section_of(BACKUP_KEY)?;
+        Ok(())
     }
 
-    pub(super) fn note_per_ref_hooks(&mut self, known: &[Repository]) {
-        let (displaced, or_repo_hooks) = (self.displaced(), self.runs_own_hooks());
-        let mut found = self.record.per_ref_hooks.clone();
-        for hook in per_ref::HOOKS {
-            let everyones = displaced.iter().filter(|folder| folder.starts_with('/'));
-            found.extend(everyones.map(|folder| Utf8Path::new(folder).join(hook)));
-            found.extend(known.iter().filter_map(|repository| {
-                per_ref::find(hook, repository, displaced, or_repo_hooks)
-            }));
+    /// Returns the user's hook file that the dispatcher for `hook` would run in `repository`.
+    pub(super) fn find_user_hook(
+        &self,
+        hook: &str,
+        repository: &Repository,
+    ) -> Option<Utf8PathBuf> {
+        let mut folders: Vec<Utf8PathBuf> = self
+            .displaced_folders()
+            .iter()
+            .map(|folder| repository.top.join(folder))
+            .collect();
+        if self.runs_repository_hooks() {
+            folders.push(repository.common_dir.join("hooks"));
         }
-        found.retain(|file| is_executable(file));
-        self.record.per_ref_hooks = found;
+
+        folders
+            .iter()
+            .map(|folder| folder.join(hook))
+            .find(|file| is_executable(file))
     }
 
-    pub(super) fn write_files(&self) -> Result<()> {
-        files::write_json(&self.dir.join(RECORD), &self.record)?;
-        let (displaced, or_repo_hooks) = (self.displaced(), self.runs_own_hooks());
-        for hook in hooks() {
-            let script = script::dispatcher(hook, displaced, or_repo_hooks)?;
-            let write = |name: &str| {
-                let path = self.dir.join(name);
-                // A script that has lost its right to run must not keep that mode.
-                if !is_executable(&path) {
-                    files::remove(&path)?;
-                }
-                files::replace_user_file(&path, files::EXECUTABLE_MODE, |file| {
-                    file.write_all(script.as_bytes())
-                })
-            };
-            if per_ref::HOOKS.contains(&hook) {
-                write(&per_ref::dormant_name(hook))?;
-                if !self
-                    .record
-                    .per_ref_hooks
-                    .iter()
-                    .any(|file| file.ends_with(hook))
-                {
-                    files::remove(&self.dir.join(hook))?;
-                    continue;
+    /// Updates the record's list of the user's per-ref hooks. Adds the hooks in the displaced folders
+    /// and in `known_repositories`, and removes the files that are no longer executable.
+    pub(super) fn update_per_ref_hooks(&mut self, known_repositories: &[Repository]) {
+        let mut hook_files = self.record.per_ref_hooks.clone();
+        for hook in per_ref::HOOKS {
+            // An absolute folder applies to every repository, even if no repository is known.
+            for folder in self.displaced_folders() {
+                if folder.starts_with('/') {
+                    hook_files.insert(Utf8Path::new(folder).join(hook));
                 }
             }
-            write(hook)?;
+            for repository in known_repositories {
+                if let Some(file) = self.find_user_hook(hook, repository) {
+                    hook_files.insert(file);
+                }
+            }
+        }
+
+        hook_files.retain(|file| is_executable(file));
+        self.record.per_ref_hooks = hook_files;
+    }
+
+    /// Writes the record file and all the scripts.
+    pub(super) fn write_files(&self) -> Result<()> {
+        files::write_json(&self.dir.join(RECORD_FILE), &self.record)?;
+
+        let runs_repository_hooks = self.runs_repository_hooks();
+        for hook in all_hooks() {
+            let code = script::dispatcher(hook, self.displaced_folders(), runs_repository_hooks)?;
+            if per_ref::HOOKS.contains(&hook) {
+                self.write_per_ref_script(hook, &code)?;
+            } else {
+                self.write_script(hook, &code)?;
+            }
         }
         Ok(())
     }
 
-    /// Deletes what is ours, and nothing else.
-    pub fn delete_files(&self) -> Result<()> {
-        let scripts = hooks()
-            .chain([compat::hooks::SPARE_SCRIPT])
-            .map(|hook| self.dir.join(hook));
-        let scripts =
-            scripts.chain(per_ref::HOOKS.map(|hook| self.dir.join(per_ref::dormant_name(hook))));
-        let scripts: Vec<_> = scripts.filter(|file| read_ours(file).is_some()).collect();
-        let records = [RECORD, compat::hooks::ORIGINAL_PATH_FILE].map(|name| self.dir.join(name));
-        scripts
-            .iter()
-            .chain(&records)
-            .try_for_each(|file| files::remove(file))?;
-        let created = self
+    /// Writes the dormant copy of a per-ref dispatcher, and the active copy only if the user has that hook.
+    fn write_per_ref_script(&self, hook: &str, code: &str) -> Result<()> {
+        self.write_script(&per_ref::dormant_name(hook), code)?;
+
+        let user_has_hook = self
             .record
-            .created
-            .as_ref()
-            .or(self.is_from_0_5.then_some(&self.dir));
-        let made_by_us = self
-            .dir
-            .ancestors()
-            .take_while(|dir| created.is_some_and(|created| dir.starts_with(created)));
-        // `remove_dir` fails on a folder that still holds something, and so leaves it in place.
-        let _ = made_by_us.into_iter().try_for_each(std::fs::remove_dir);
+            .per_ref_hooks
+            .iter()
+            .any(|file| file.ends_with(hook));
+        if user_has_hook {
+            self.write_script(hook, code)
+        } else {
+            files::remove(&self.dir.join(hook))
+        }
+    }
+
+    fn write_script(&self, file_name: &str, code: &str) -> Result<()> {
+        let path = self.dir.join(file_name);
+        // `replace_user_file` keeps an existing file's mode, so first delete a script that is no longer
+        // executable.
+        if !is_executable(&path) {
+            files::remove(&path)?;
+        }
+        files::replace_user_file(&path, files::EXECUTABLE_MODE, |file| {
+            file.write_all(code.as_bytes())
+        })
+    }
+
+    /// Deletes the dispatchers, their record, and the folders that were created for them. Other files
+    /// are left in place.
+    pub fn delete_files(&self) -> Result<()> {
+        let mut scripts: Vec<Utf8PathBuf> = all_hooks().map(|hook| self.dir.join(hook)).collect();
+        scripts.push(self.dir.join(compat::hooks::SPARE_SCRIPT));
+        for hook in per_ref::HOOKS {
+            scripts.push(self.dir.join(per_ref::dormant_name(hook)));
+        }
+        scripts.retain(|file| is_dispatcher(file));
+
+        for file in &scripts {
+            files::remove(file)?;
+        }
+        files::remove(&self.dir.join(RECORD_FILE))?;
+        files::remove(&self.dir.join(compat::hooks::ORIGINAL_PATH_FILE))?;
+
+        self.remove_created_dirs();
         Ok(())
     }
+
+    /// Deletes the folders that the installation created, from the innermost outwards, while they are empty.
+    fn remove_created_dirs(&self) {
+        let outermost_dir = match &self.record.created_dir {
+            Some(created_dir) => created_dir,
+            None if self.is_from_0_5 => &self.dir,
+            None => return,
+        };
+
+        for dir in self.dir.ancestors() {
+            if !dir.starts_with(outermost_dir) {
+                break;
+            }
+            // `remove_dir` fails on a folder that is not empty, and so leaves that folder in place.
+            if std::fs::remove_dir(dir).is_err() {
+                break;
+            }
+        }
+    }
+}
+
+/// Returns whether dispatchers were installed in `dir`, even if they have since been deleted.
+fn is_installation_dir(dir: &Utf8Path) -> bool {
+    if contains_dispatchers(dir) || dir.join(RECORD_FILE).exists() {
+        return true;
+    }
+    // A deleted folder from `install-repo` is recognised by its location.
+    !dir.exists()
+        && (parent_ends_with(dir, REPO_HOOKS_DIR)
+            || parent_ends_with(dir, compat::hooks::REPO_HOOKS_IN_STATE))
+}
+
+/// Builds a record for dispatchers that have no record file. The original `core.hooksPath` comes from
+/// the file that version 0.5 saved it in, or else from `BACKUP_KEY`.
+fn reconstruct_record(git_config: GitConfig, dir: &Utf8Path) -> Result<InstallRecord> {
+    let path_saved_by_0_5 = compat::hooks::original_hooks_path(dir)?;
+    let backup_path = git_config.own_value(BACKUP_KEY)?;
+    let Some(original_path) = path_saved_by_0_5.or(backup_path) else {
+        return Ok(InstallRecord::default());
+    };
+
+    let displaced_folder: String = paths::expand_tilde(&original_path).into();
+    Ok(InstallRecord {
+        original_hooks_path: Some(original_path),
+        displaced_folders: vec![displaced_folder],
+        ..InstallRecord::default()
+    })
+}
+
+/// Returns the names of all hooks that get a dispatcher.
+fn all_hooks() -> impl Iterator<Item = &'static str> {
+    TRIGGERS
+        .into_iter()
+        .chain(OTHER_HOOKS)
+        .chain(per_ref::HOOKS)
+}
+
+/// Returns the folder for the dispatchers that `install-repo` writes for `repository`.
+///
+/// The folder's name includes the inode of the git folder, because an earlier repository at the same
+/// path may have been moved away and may still use its own dispatchers.
+pub fn dir_for_repository(repository: &Repository) -> Result<Utf8PathBuf> {
+    let inode = repository.common_dir.metadata()?.ino();
+    let folder_name = format!("{}-{inode}", path_key(&repository.top));
+    Ok(paths::home_dir()?.join(REPO_HOOKS_DIR).join(folder_name))
+}
+
+/// Returns the `core.hooksPath` that git uses, or `None` if no config file sets it.
+pub fn hooks_path(git_config: GitConfig) -> Result<Option<String>> {
+    git_config.effective_value(HOOKS_PATH_KEY, "path")
+}
+
+/// Returns the text of the file if it is a dispatcher, and `None` otherwise.
+pub(super) fn read_dispatcher(file: &Utf8Path) -> Option<String> {
+    if !file.is_file() {
+        return None;
+    }
+    match std::fs::read_to_string(file) {
+        Ok(text) if text.contains(script::SIGNATURE) => Some(text),
+        _ => None,
+    }
+}
+
+pub(super) fn is_dispatcher(file: &Utf8Path) -> bool {
+    read_dispatcher(file).is_some()
+}
+
+/// Returns whether `dir` has a dispatcher for at least one of the `TRIGGERS`.
+pub fn contains_dispatchers(dir: &Utf8Path) -> bool {
+    TRIGGERS.iter().any(|hook| is_dispatcher(&dir.join(hook)))
+}
+
+/// Returns whether `dir` has a hook that this program did not write.
+pub(super) fn contains_foreign_hooks(dir: &Utf8Path) -> bool {
+    all_hooks()
+        .map(|hook| dir.join(hook))
+        .any(|file| file.symlink_metadata().is_ok() && !is_dispatcher(&file))
+}
+
+/// Returns whether `path` is a regular file that the user may execute.
+pub(super) fn is_executable(path: &Utf8Path) -> bool {
+    path.is_file() && rustix::fs::access(path.as_std_path(), rustix::fs::Access::EXEC_OK).is_ok()
+}
+
+fn parent_ends_with(dir: &Utf8Path, suffix: &str) -> bool {
+    dir.parent().is_some_and(|parent| parent.ends_with(suffix))
 }

@@ -1,114 +1,160 @@
-//! Puts a folder of dispatchers in place, and points `core.hooksPath` at it.
+//! Writes a folder of dispatchers, and points `core.hooksPath` at it.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::HOOKS_PATH;
+use super::HOOKS_PATH_KEY;
 use super::dispatcher::{
-    BACKUP_KEY, Installed, Record, SUBFOLDER, holds_foreign_hooks, hooks_path,
+    BACKUP_KEY, InstallRecord, InstalledDispatchers, SUBFOLDER, contains_foreign_hooks, hooks_path,
 };
 use crate::error::problem;
 use crate::git::{GitConfig, Repository};
 use crate::paths;
 
-/// Who picked the folder for the dispatchers.
+/// Who chose the folder for the dispatchers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ChosenBy {
-    /// Any other hooks in that folder are meant to run too.
+    /// The user named the folder, so any other hooks in it are meant to run too.
     User,
-    /// Any other hooks in that folder run only if they did before.
-    Us,
+    /// This program chose the folder, so any other hooks in it run only if they ran before.
+    Program,
 }
 
-/// The folders whose hooks run now.
-fn in_use(settings: GitConfig) -> Result<Vec<String>> {
-    let in_force = hooks_path(settings)?;
-    // If our global dispatchers are in force, use the folders that they displaced, since the
-    // dispatchers may be uninstalled later.
-    let global = Installed::find(GitConfig::Global)?
-        .filter(|global| in_force.as_deref() == Some(global.dir.as_str()));
-    Ok(global.map_or(Vec::from_iter(in_force), |global| global.record.displaced))
-}
-
-/// Returns the folder that holds the scripts: `home`, or one inside it if `home` holds other hooks.
-/// A per-ref hook gets a dispatcher only if one of the `known` repositories has such a hook.
+/// Installs dispatchers at one level of git's config, replacing any earlier installation.
+///
+/// Returns the folder that holds the scripts. That is `base_dir`, or a subfolder if `base_dir` holds
+/// other hooks. The dispatcher of a per-ref hook is activated only if a displaced folder or one of
+/// `known_repositories` has such a hook.
 pub fn install(
-    settings: GitConfig,
-    home: &Utf8Path,
+    git_config: GitConfig,
+    base_dir: &Utf8Path,
     chosen_by: ChosenBy,
-    known: &[Repository],
+    known_repositories: &[Repository],
 ) -> Result<Utf8PathBuf> {
-    let earlier = Installed::find(settings)?;
-    let mut record = match &earlier {
-        Some(earlier) => earlier.record.clone(),
-        None => Record {
-            original: settings.own_value(HOOKS_PATH)?,
-            displaced: in_use(settings)?,
-            ..Record::default()
+    let previous_install = InstalledDispatchers::find(git_config)?;
+    let mut record = match &previous_install {
+        Some(previous_install) => previous_install.record.clone(),
+        None => InstallRecord {
+            original_hooks_path: git_config.own_value(HOOKS_PATH_KEY)?,
+            displaced_folders: active_hook_folders(git_config)?,
+            ..InstallRecord::default()
         },
     };
-    let is_shared = holds_foreign_hooks(home);
-    let dir = if is_shared {
-        home.join(SUBFOLDER)
-    } else {
-        home.to_owned()
-    };
-    record
-        .displaced
-        .extend((is_shared && chosen_by == ChosenBy::User).then(|| home.to_string()));
-    record
-        .displaced
-        .retain(|folder| paths::resolve_symlinks(folder.as_ref()) != paths::resolve_symlinks(&dir));
-    record.displaced.dedup();
-    let earlier = earlier
-        .filter(|earlier| paths::resolve_symlinks(&earlier.dir) != paths::resolve_symlinks(&dir));
-    let missing = dir.ancestors().take_while(|dir| !dir.exists()).last();
-    record.created = missing
-        .map(Into::into)
-        .or(record.created.filter(|_| earlier.is_none()));
 
-    let mut installed = Installed::new(dir.clone(), record);
-    installed.note_per_ref_hooks(known);
-    installed.write_files()?;
-    if let Err(failure) = point_git_at(settings, &installed) {
-        // If git used this folder before, it still does, so the scripts must stay.
-        if hooks_path(settings)?.as_deref() != Some(dir.as_str()) {
-            installed.delete_files()?;
-        }
-        return Err(failure);
+    let has_foreign_hooks = contains_foreign_hooks(base_dir);
+    let dir = if has_foreign_hooks {
+        base_dir.join(SUBFOLDER)
+    } else {
+        base_dir.to_owned()
+    };
+
+    if has_foreign_hooks && chosen_by == ChosenBy::User {
+        record.displaced_folders.push(base_dir.to_string());
     }
-    earlier
-        .iter()
-        .try_for_each(Installed::delete_files)
-        .context("cannot delete the earlier hooks")?;
+    // A dispatcher must not run the hooks in its own folder, or it would call itself.
+    record
+        .displaced_folders
+        .retain(|folder| !is_same_folder(Utf8Path::new(folder), &dir));
+    record.displaced_folders.dedup();
+
+    // A previous installation in the same folder is overwritten. In another folder, it must be deleted.
+    let obsolete_install = previous_install.filter(|previous| !is_same_folder(&previous.dir, &dir));
+    let outermost_missing_dir = dir
+        .ancestors()
+        .take_while(|ancestor| !ancestor.exists())
+        .last();
+    if let Some(missing_dir) = outermost_missing_dir {
+        record.created_dir = Some(missing_dir.into());
+    } else if obsolete_install.is_some() {
+        record.created_dir = None;
+    }
+
+    let mut dispatchers = InstalledDispatchers::new(dir.clone(), record);
+    dispatchers.update_per_ref_hooks(known_repositories);
+    dispatchers.write_files()?;
+
+    if let Err(error) = set_hooks_path(git_config, &dispatchers) {
+        // If git used this folder before, it still does, so the scripts must stay.
+        let is_in_use = hooks_path(git_config)?.as_deref() == Some(dir.as_str());
+        if !is_in_use {
+            dispatchers.delete_files()?;
+        }
+        return Err(error);
+    }
+
+    if let Some(obsolete_install) = obsolete_install {
+        obsolete_install
+            .delete_files()
+            .context("cannot delete the earlier hooks")?;
+    }
     Ok(dir)
 }
 
-fn point_git_at(settings: GitConfig, installed: &Installed) -> Result<()> {
-    let before = settings.own_value(HOOKS_PATH)?;
-    settings.set(HOOKS_PATH, Some(installed.dir.as_str()))?;
-    let in_force = hooks_path(settings)?.unwrap_or_default();
-    let conflict = if in_force != installed.dir {
-        problem(
+fn is_same_folder(a: &Utf8Path, b: &Utf8Path) -> bool {
+    paths::resolve_symlinks(a) == paths::resolve_symlinks(b)
+}
+
+/// Returns the folders whose hooks currently run because of `core.hooksPath`.
+fn active_hook_folders(git_config: GitConfig) -> Result<Vec<String>> {
+    let effective_path = hooks_path(git_config)?;
+    let global_dispatchers = InstalledDispatchers::find(GitConfig::Global)?;
+    let Some(effective_path) = effective_path else {
+        return Ok(Vec::new());
+    };
+
+    // The global dispatchers may be uninstalled later, so use the folders that they displaced instead.
+    if let Some(global_dispatchers) = global_dispatchers
+        && effective_path == global_dispatchers.dir.as_str()
+    {
+        return Ok(global_dispatchers.record.displaced_folders);
+    }
+    Ok(vec![effective_path])
+}
+
+/// Points `core.hooksPath` at the dispatchers. If that conflicts with another config file, restores the
+/// previous value and fails.
+fn set_hooks_path(git_config: GitConfig, dispatchers: &InstalledDispatchers) -> Result<()> {
+    let previous_value = git_config.own_value(HOOKS_PATH_KEY)?;
+    git_config.set(HOOKS_PATH_KEY, Some(dispatchers.dir.as_str()))?;
+
+    if let Some(conflict) = find_config_conflict(git_config, &dispatchers.dir)? {
+        git_config.set(HOOKS_PATH_KEY, previous_value.as_deref())?;
+        return Err(conflict);
+    }
+
+    if let GitConfig::Local(_) = git_config
+        && let Some(original_path) = dispatchers.original_hooks_path()
+    {
+        git_config.set(BACKUP_KEY, Some(original_path))?;
+    }
+    Ok(())
+}
+
+/// Returns the error to report if another config file overrides the new `core.hooksPath`, or if the
+/// new value overrides a conditional include. Returns `None` if there is no such conflict.
+fn find_config_conflict(
+    git_config: GitConfig,
+    dispatchers_dir: &Utf8Path,
+) -> Result<Option<anyhow::Error>> {
+    let effective_path = hooks_path(git_config)?.unwrap_or_default();
+    if Utf8Path::new(&effective_path) != dispatchers_dir {
+        return Ok(Some(problem(
             format!(
-                "another of git's config files sets {HOOKS_PATH} to {in_force}, and overrides ours"
+                "another of git's config files sets {HOOKS_PATH_KEY} to {effective_path}, and overrides ours"
             ),
             format!(
-                "find it with `git config --show-origin {HOOKS_PATH}`, and remove it there; or upgrade to git 2.54"
+                "find it with `git config --show-origin {HOOKS_PATH_KEY}`, and remove it there; or upgrade to git 2.54"
             ),
-        )
-    } else if let Some(file) = settings.find_overridden_include(HOOKS_PATH)? {
-        problem(
+        )));
+    }
+
+    if let Some(file) = git_config.find_overridden_include(HOOKS_PATH_KEY)? {
+        return Ok(Some(problem(
             format!(
-                "{file} sets {HOOKS_PATH} for some repositories, and ours would turn those hooks off"
+                "{file} sets {HOOKS_PATH_KEY} for some repositories, and ours would turn those hooks off"
             ),
             "use `install-repo` in each repository, or upgrade to git 2.54",
-        )
-    } else if let (GitConfig::Local(_), Some(original)) = (settings, &installed.record.original) {
-        return settings.set(BACKUP_KEY, Some(original));
-    } else {
-        return Ok(());
-    };
-    settings.set(HOOKS_PATH, before.as_deref())?;
-    Err(conflict)
+        )));
+    }
+    Ok(None)
 }

@@ -1,5 +1,10 @@
-//! Getting git to call us: by hooks declared in its config, or on older git by a folder of
-//! dispatchers that run the hooks they displace.
+//! Installs the git hooks that call this program, and checks that they work.
+//!
+//! There are two ways to install them:
+//!
+//! - Git 2.54 and later can declare hooks in its config. See `declared`.
+//! - For older git, `core.hooksPath` is pointed at a folder of dispatchers. A dispatcher is a script that
+//!   runs the hook that git would otherwise have run, and then calls this program. See `dispatcher`.
 
 pub mod coverage;
 pub mod declared;
@@ -8,7 +13,7 @@ pub mod installation;
 pub mod per_ref;
 mod script;
 
-/// The hooks after which the working tree may have changed.
+/// The hooks that call this program, because the working tree may have changed when git runs them.
 pub const TRIGGERS: [&str; 6] = [
     "post-commit",
     "post-checkout",
@@ -18,4 +23,5 @@ pub const TRIGGERS: [&str; 6] = [
     "post-index-change",
 ];
 
-const HOOKS_PATH: &str = "core.hooksPath";
+/// The git config key that names the folder which git takes its hooks from.
+const HOOKS_PATH_KEY: &str = "core.hooksPath";

@@ -1,71 +1,60 @@
-//! The hooks that git runs once for each ref. A dispatcher for such a hook makes a fetch of many
-//! branches many times slower, so it is active only if someone has a hook for it to run.
+//! The hooks that git runs once for each ref.
+//!
+//! A dispatcher for such a hook makes a fetch of many branches many times slower. So the dispatcher is
+//! stored under a "dormant" name that git does not run. It gets the hook's real name only if the user
+//! has a hook for it to run.
 
 use anyhow::Result;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
-use super::dispatcher::{self, Installed, is_executable};
+use super::dispatcher::{self, InstalledDispatchers, is_executable};
 use crate::error::shell_quote;
 use crate::git::{GitConfig, Repository};
 
 pub const REFERENCE_TRANSACTION: &str = "reference-transaction";
+/// The names of all per-ref hooks.
 pub const HOOKS: [&str; 2] = [REFERENCE_TRANSACTION, "update"];
 
-/// The name that the dispatcher of `hook` has while nothing needs it.
+/// Returns the file name of the inactive copy of the dispatcher for `hook`.
 pub fn dormant_name(hook: &str) -> String {
     format!(".dormant-{hook}")
 }
 
-/// Someone's hook that our dispatchers keep from running.
-pub struct Shadowed {
+/// A warning about a per-ref hook of the user's that does not run, because its dispatcher is dormant.
+pub struct ShadowedHook {
     pub cause: String,
     pub remedy: String,
 }
 
-/// The hook that a dispatcher would run in this repository. `displaced` and `or_repo_hooks` are as in
-/// `script::dispatcher`.
-pub(super) fn find(
-    hook: &str,
-    repository: &Repository,
-    displaced: &[String],
-    or_repo_hooks: bool,
-) -> Option<Utf8PathBuf> {
-    let folders = displaced.iter().map(|folder| repository.top.join(folder));
-    let folders = folders.chain(or_repo_hooks.then(|| repository.common_dir.join("hooks")));
-    folders
-        .map(|folder| folder.join(hook))
-        .find(|file| is_executable(file))
-}
-
-pub fn shadowed(repository: &Repository) -> Result<Vec<Shadowed>> {
-    let dir = dispatcher::hooks_path(GitConfig::Local(&repository.top))?;
-    let Some(installed) = dir.and_then(|dir| Installed::recorded_in(Utf8Path::new(&dir))) else {
+/// Returns the repository's per-ref hooks that do not run, because their dispatchers are dormant.
+pub fn find_shadowed_hooks(repository: &Repository) -> Result<Vec<ShadowedHook>> {
+    let Some(hooks_dir) = dispatcher::hooks_path(GitConfig::Local(&repository.top))? else {
         return Ok(Vec::new());
     };
-    let remedy = match installed.is_for_one_repository() {
-        true => format!(
+    let Some(dispatchers) = InstalledDispatchers::load_from_dir(Utf8Path::new(&hooks_dir)) else {
+        return Ok(Vec::new());
+    };
+
+    let remedy = if dispatchers.is_for_one_repository() {
+        format!(
             "run: codeindex-sync install-repo {}",
             shell_quote(&repository.top)
-        ),
-        false => format!("in {}, run: codeindex-sync install", repository.top),
-    };
-    let missing = HOOKS
-        .into_iter()
-        .filter(|hook| !is_executable(&installed.dir.join(hook)));
-    let hooks = missing.filter_map(|hook| {
-        find(
-            hook,
-            repository,
-            installed.displaced(),
-            installed.runs_own_hooks(),
         )
-    });
-    let cause =
-        |file| format!("the hook {file} does not run, since core.hooksPath names our dispatchers");
-    Ok(hooks
-        .map(|file| Shadowed {
-            cause: cause(file),
-            remedy: remedy.clone(),
-        })
-        .collect())
+    } else {
+        format!("in {}, run: codeindex-sync install", repository.top)
+    };
+
+    let mut shadowed_hooks = Vec::new();
+    for hook in HOOKS {
+        let is_dispatcher_active = is_executable(&dispatchers.dir.join(hook));
+        if !is_dispatcher_active && let Some(file) = dispatchers.find_user_hook(hook, repository) {
+            shadowed_hooks.push(ShadowedHook {
+                cause: format!(
+                    "the hook {file} does not run, since core.hooksPath names our dispatchers"
+                ),
+                remedy: remedy.clone(),
+            });
+        }
+    }
+    Ok(shadowed_hooks)
 }

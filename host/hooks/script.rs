@@ -1,4 +1,4 @@
-//! The shell code that git runs. It starts no process that it can do without.
+//! Generates the shell code of the hooks. Git waits for this code, so it starts as few processes as it can.
 
 use anyhow::Result;
 
@@ -6,27 +6,42 @@ use super::{TRIGGERS, per_ref};
 use crate::error::shell_quote;
 use crate::{locations, program};
 
-/// The line that tells our scripts from other people's. 0.5 wrote the same line.
+/// The line that identifies a script as a dispatcher. Version 0.5 wrote the same line.
 pub const SIGNATURE: &str = "# codeindex-sync dispatcher";
-const PROGRAM_IS: &str = "program=";
-/// Tells the program which process ran the hook. The hooks that 1.0.0 wrote lack it.
-pub const GIT_PID: &str = r#"--git-pid "$PPID""#;
 
-/// Shell code that ends `post-index-change` early when git passes 0, which means that only its index
-/// changed, as in `git add`. `git sparse-checkout` passes 0 too, so a sparse checkout goes on.
-const UNLESS_ONLY_THE_INDEX_CHANGED: &str = r#"sparse="${GIT_DIR:-.git}/info/sparse-checkout"; [ "$1" = 1 ] || [ -f "$sparse" ] || [ -f "$sparse.lock" ] || return 0"#;
+/// The text that precedes this program's path in a hook.
+const PROGRAM_ASSIGNMENT: &str = "program=";
 
-/// Git LFS cannot add these to a repository while `core.hooksPath` hides its hooks folder.
+/// The argument that tells this program which git process ran the hook. The hooks that version 1.0.0
+/// wrote do not have it.
+pub const GIT_PID_ARGUMENT: &str = r#"--git-pid "$PPID""#;
+
+/// Shell code that returns early from `post-index-change` when git passes 0, which means that only git's
+/// index changed, as in `git add`. `git sparse-checkout` also passes 0, so the code does not return in a
+/// sparse checkout.
+const RETURN_IF_ONLY_INDEX_CHANGED: &str = r#"sparse="${GIT_DIR:-.git}/info/sparse-checkout"; [ "$1" = 1 ] || [ -f "$sparse" ] || [ -f "$sparse.lock" ] || return 0"#;
+
+/// Shell code that sets `$common` to the git folder that all of the repository's worktrees share.
+const FIND_COMMON_DIR: &str = r#"if [ -z "$GIT_DIR" ] && [ -d .git ]; then common=.git; else common=$(git rev-parse --git-common-dir 2>/dev/null); fi"#;
+
+/// A shell word for the repository's own hooks folder. It needs `FIND_COMMON_DIR` to run first.
+const REPOSITORY_HOOKS_FOLDER: &str = r#""${common:-/dev/null}/hooks""#;
+
+/// The hooks of Git LFS. It cannot install them in a repository while `core.hooksPath` hides the
+/// repository's hooks folder.
 const LFS_HOOKS: [&str; 4] = ["pre-push", "post-checkout", "post-commit", "post-merge"];
 
+/// A shell condition that is true if the repository uses Git LFS.
 const USES_LFS: &str = r#"{ [ -d "$common/lfs" ] || { [ -f .gitattributes ] && grep -qs filter=lfs .gitattributes; }; } &&
     git config filter.lfs.clean >/dev/null"#;
-/// Shell code that puts LFS's hooks in the repository's own folder, where they outlast `uninstall`.
+
+/// Shell code that installs LFS's hooks in the repository's own folder, where they stay after `uninstall`.
 const INSTALL_LFS_HOOKS: &str =
     r#"git -c core.hooksPath="$common/hooks" lfs update </dev/null >/dev/null 2>&1"#;
 
-/// What `receive.denyCurrentBranch=updateInstead` does when there is no hook to do it.
-const UPDATE_INSTEAD: &str = r#"cd "$GIT_WORK_TREE" || exit
+/// Shell code that does what git does for `receive.denyCurrentBranch=updateInstead` when there is no
+/// `push-to-checkout` hook.
+const DEFAULT_PUSH_TO_CHECKOUT: &str = r#"cd "$GIT_WORK_TREE" || exit
 base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
 git update-index -q --ignore-submodules --refresh
 if ! git diff-files --quiet --ignore-submodules || ! git diff-index --quiet --cached --ignore-submodules "$base" --; then
@@ -36,83 +51,129 @@ fi
 exec git read-tree -u -m "$1"
 "#;
 
-/// Defines the function `notify`, which takes the hook's arguments, prints nothing and succeeds.
-pub fn notify(hook: &str) -> Result<String> {
-    let mut steps = Vec::new();
+/// Returns shell code that defines the function `notify`, which calls this program. The function takes
+/// the hook's arguments, prints nothing, and always succeeds.
+pub fn notify_function(hook: &str) -> Result<String> {
+    let mut statements: Vec<String> = Vec::new();
     if hook == "post-index-change" {
-        steps.push(UNLESS_ONLY_THE_INDEX_CHANGED.into());
+        statements.push(RETURN_IF_ONLY_INDEX_CHANGED.into());
     }
-    // A GUI client runs hooks without a login shell, so our variables may be unset there.
+
+    // A GUI client runs hooks without a login shell, so this program's variables may be unset there.
     for (name, path) in locations::variables_for_hooks()? {
-        steps.push(format!(
-            r#"[ -n "${name}" ] || export {name}={}"#,
-            shell_quote(path)
+        let quoted_path = shell_quote(path);
+        statements.push(format!(
+            r#"[ -n "${name}" ] || export {name}={quoted_path}"#
         ));
     }
-    steps.push(format!(
-        "{PROGRAM_IS}{} ",
-        shell_quote(program::stable_path()?)
+
+    // The trailing space ends the path for `parse_program_path`, which would otherwise include the `;`.
+    let quoted_program = shell_quote(program::stable_path()?);
+    statements.push(format!("{PROGRAM_ASSIGNMENT}{quoted_program} "));
+    statements.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
+    statements.push(format!(
+        r#"{{ "$program" hook --drain {GIT_PID_ARGUMENT} {hook} "$@"; }} </dev/null >/dev/null 2>&1"#
     ));
-    steps.push(format!(r#"[ -x "$program" ] || program={}"#, program::NAME));
-    steps.push(format!(
-        r#"{{ "$program" hook --drain {GIT_PID} {hook} "$@"; }} </dev/null >/dev/null 2>&1"#
-    ));
-    Ok(format!("notify() {{ {}; return 0; }}", steps.join("; ")))
+
+    Ok(format!(
+        "notify() {{ {}; return 0; }}",
+        statements.join("; ")
+    ))
 }
 
-/// The program that a `notify` in this text runs. None in 0.5's scripts, which look it up on PATH.
-pub fn program_in(text: &str) -> Option<String> {
-    shlex::Shlex::new(text.split_once(PROGRAM_IS)?.1).next()
+/// Returns the path of the program that the `notify` function in `hook_code` runs. Returns `None` for
+/// the scripts of version 0.5, which look the program up in `PATH`.
+pub fn parse_program_path(hook_code: &str) -> Option<String> {
+    let (_, after_assignment) = hook_code.split_once(PROGRAM_ASSIGNMENT)?;
+    shlex::Shlex::new(after_assignment).next()
 }
 
-/// The dispatcher script for `hook`. It runs the first hook of that name in the `displaced` folders
-/// or, with `or_repo_hooks`, in the repository's own hooks folder.
-pub fn dispatcher(hook: &str, displaced: &[String], or_repo_hooks: bool) -> Result<String> {
-    let mut folders: Vec<_> = displaced.iter().map(shell_quote).collect();
+/// Returns the dispatcher script for `hook`.
+///
+/// The script runs the first hook of that name in `displaced_folders`. With `runs_repository_hooks`, it
+/// falls back on the repository's own hooks folder. If `hook` is one of the `TRIGGERS`, the script then
+/// calls this program.
+pub fn dispatcher(
+    hook: &str,
+    displaced_folders: &[String],
+    runs_repository_hooks: bool,
+) -> Result<String> {
     let mut script = format!(
         "#!/bin/sh\n{SIGNATURE}\n# Runs the hook that it stands in for. Written by codeindex-sync.\n"
     );
-    if or_repo_hooks {
-        script += r#"if [ -z "$GIT_DIR" ] && [ -d .git ]; then common=.git; else common=$(git rev-parse --git-common-dir 2>/dev/null); fi"#;
+
+    let mut quoted_folders: Vec<String> = displaced_folders.iter().map(shell_quote).collect();
+    if runs_repository_hooks {
+        script += FIND_COMMON_DIR;
         script += "\n";
-        folders.push(r#""${common:-/dev/null}/hooks""#.into());
+        quoted_folders.push(REPOSITORY_HOOKS_FOLDER.into());
     }
-    let folders = folders.join(" ");
+    let folder_list = quoted_folders.join(" ");
+
     if hook == "pre-receive" {
-        script.extend(per_ref::HOOKS.map(|hook| wake_dormant(hook, &folders)));
+        for per_ref_hook in per_ref::HOOKS {
+            script += &activate_dormant_dispatcher(per_ref_hook, &folder_list);
+        }
     }
-    script += &format!("theirs() {{\nfor folder in {folders}; do\n");
-    script += &format!(
-        "    if [ -f \"$folder/{hook}\" ] && [ -x \"$folder/{hook}\" ]; then \"$folder/{hook}\" \"$@\"; return; fi\ndone\n"
-    );
-    if or_repo_hooks && LFS_HOOKS.contains(&hook) {
-        // A failure of LFS matters only in `pre-push`, where the push would lack its LFS objects.
-        let quietly = if hook == "pre-push" {
-            ""
-        } else {
-            " 2>/dev/null || :"
-        };
-        script += &format!(
-            "if {USES_LFS}; then\n    {INSTALL_LFS_HOOKS}\n    git lfs {hook} \"$@\"{quietly}\nfi\n"
-        );
+
+    // The shell function `theirs` runs the user's hook. If there is none, it runs the fallback code.
+    script += "theirs() {\n";
+    script += &run_first_user_hook(hook, &folder_list);
+    if runs_repository_hooks && LFS_HOOKS.contains(&hook) {
+        script += &run_lfs_hook(hook);
     } else if hook == "push-to-checkout" {
-        script += UPDATE_INSTEAD;
+        script += DEFAULT_PUSH_TO_CHECKOUT;
     }
-    script += "}\ntheirs \"$@\"\n";
+    script += "}\n";
+    script += "theirs \"$@\"\n";
+
+    // The script's exit status is always the status of the user's hook.
     if TRIGGERS.contains(&hook) {
-        script += &format!(
-            "status=$?\n{}\nnotify \"$@\"\nexit $status\n",
-            notify(hook)?
-        );
+        script += "status=$?\n";
+        script += &notify_function(hook)?;
+        script += "\n";
+        script += "notify \"$@\"\n";
+        script += "exit $status\n";
     }
     Ok(script)
 }
 
-/// Shell code for `pre-receive` that activates a dormant dispatcher if the repository has that hook,
-/// and refuses the push if it cannot. We never hear of a repository that only receives pushes, and
-/// its hooks may enforce policy.
-fn wake_dormant(hook: &str, folders: &str) -> String {
+/// Returns shell code that runs the first executable `hook` in `folders`, and then returns from the
+/// enclosing shell function.
+fn run_first_user_hook(hook: &str, folders: &str) -> String {
+    format!(
+        r#"for folder in {folders}; do
+    if [ -f "$folder/{hook}" ] && [ -x "$folder/{hook}" ]; then "$folder/{hook}" "$@"; return; fi
+done
+"#
+    )
+}
+
+/// Returns shell code that installs LFS's hooks and runs `hook`, if the repository uses Git LFS.
+fn run_lfs_hook(hook: &str) -> String {
+    // A failure of LFS matters only in `pre-push`, where the push would lack its LFS objects.
+    let ignore_failure = if hook == "pre-push" {
+        ""
+    } else {
+        " 2>/dev/null || :"
+    };
+    format!(
+        r#"if {USES_LFS}; then
+    {INSTALL_LFS_HOOKS}
+    git lfs {hook} "$@"{ignore_failure}
+fi
+"#
+    )
+}
+
+/// Returns shell code for `pre-receive` that activates the dormant dispatcher for `hook` if one of the
+/// `folders` has that hook. The code refuses the push if the activation fails.
+///
+/// A repository that only receives pushes never calls this program, so `install` cannot know about its
+/// per-ref hooks. They must run all the same, since they may enforce policy.
+fn activate_dormant_dispatcher(hook: &str, folders: &str) -> String {
     let dormant = per_ref::dormant_name(hook);
+    // `${0%/*}` is the folder that holds the running script.
     format!(
         r#"for folder in {folders}; do
     if [ -x "$folder/{hook}" ] && [ ! -e "${{0%/*}}/{hook}" ]; then

@@ -11,9 +11,9 @@ use crate::error::problem;
 use crate::git::{GitConfig, Repository};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::declared;
-use crate::hooks::dispatcher::{self, Installed};
+use crate::hooks::dispatcher::{self, InstalledDispatchers};
 use crate::hooks::installation::{self, ChosenBy};
-use crate::hooks::per_ref::{self, Shadowed};
+use crate::hooks::per_ref::{self, ShadowedHook};
 use crate::mcp::launch;
 use crate::paths;
 use crate::worker::discovery;
@@ -46,24 +46,26 @@ pub enum Step {
         root: Option<Utf8PathBuf>,
         checkouts: Vec<(Utf8PathBuf, Result<Coverage>)>,
     },
-    Shadowed(Shadowed),
+    Shadowed(ShadowedHook),
 }
 
 pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
         let (earlier, known) = (
-            Installed::find(GitConfig::Global)?,
+            InstalledDispatchers::find(GitConfig::Global)?,
             known_repositories(app)?,
         );
-        let others_rely_on_earlier = earlier.as_ref().is_some_and(Installed::is_shared);
+        let others_rely_on_earlier = earlier
+            .as_ref()
+            .is_some_and(InstalledDispatchers::has_dependent_foreign_hooks);
         if request.hooks_dir.is_none() && declared::are_supported()? && !others_rely_on_earlier {
             declared::install(GitConfig::Global)?;
             done.push(Step::Declared);
             if let Some(earlier) = earlier {
-                earlier.restore_setting(GitConfig::Global)?;
+                earlier.restore_hooks_path(GitConfig::Global)?;
                 earlier.delete_files()?;
                 done.push(Step::RemovedDispatchers {
-                    restored: earlier.original().map(Into::into),
+                    restored: earlier.original_hooks_path().map(Into::into),
                     dir: earlier.dir,
                 });
             }
@@ -82,7 +84,7 @@ pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Ve
         done.extend(
             known
                 .iter()
-                .flat_map(|repository| per_ref::shadowed(repository).unwrap_or_default())
+                .flat_map(|repository| per_ref::find_shadowed_hooks(repository).unwrap_or_default())
                 .map(Step::Shadowed),
         );
         Ok(())
@@ -91,7 +93,7 @@ pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Ve
 
 fn write_dispatchers(
     request: Request,
-    earlier: Option<Installed>,
+    earlier: Option<InstalledDispatchers>,
     known: &[Repository],
 ) -> Result<Step> {
     let (home, chosen_by) = match (request.hooks_dir, &earlier) {
@@ -99,12 +101,15 @@ fn write_dispatchers(
             paths::normalize(&paths::absolute(&paths::expand_tilde(dir.as_str()))?),
             ChosenBy::User,
         ),
-        (None, Some(earlier)) => (earlier.home().into(), ChosenBy::Us),
-        (None, None) => (paths::home_dir()?.join(DEFAULT_HOOKS_DIR), ChosenBy::Us),
+        (None, Some(earlier)) => (earlier.base_dir().into(), ChosenBy::Program),
+        (None, None) => (
+            paths::home_dir()?.join(DEFAULT_HOOKS_DIR),
+            ChosenBy::Program,
+        ),
     };
     let is_foreign = |dir: &String| {
         paths::resolve_symlinks(dir.as_ref()) != paths::resolve_symlinks(&home)
-            && !dispatcher::is_ours(dir.as_ref())
+            && !dispatcher::contains_dispatchers(dir.as_ref())
     };
     let foreign = dispatcher::hooks_path(GitConfig::Global)?.filter(is_foreign);
     if let Some(dir) = foreign.filter(|_| !request.may_take_over && earlier.is_none()) {
@@ -116,9 +121,9 @@ fn write_dispatchers(
     let dir = installation::install(GitConfig::Global, &home, chosen_by, known)?;
     declared::uninstall(GitConfig::Global)?;
     Ok(Step::WroteDispatchers {
-        displaced: Installed::find(GitConfig::Global)?
+        displaced: InstalledDispatchers::find(GitConfig::Global)?
             .iter()
-            .flat_map(Installed::displaced)
+            .flat_map(InstalledDispatchers::displaced_folders)
             .cloned()
             .collect(),
         runs_reference_hooks: dir.join(per_ref::REFERENCE_TRANSACTION).exists(),

@@ -7,7 +7,7 @@ use super::{Folder, Steps};
 use crate::app::App;
 use crate::git::GitConfig;
 use crate::hooks::declared;
-use crate::hooks::dispatcher::{self, Installed};
+use crate::hooks::dispatcher::{self, InstalledDispatchers};
 use crate::hooks::installation::{self, ChosenBy};
 use crate::worker::follow::{self, Following};
 
@@ -28,21 +28,21 @@ pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Step)) -> Result<Vec
         let main = folder.checkout.main_worktree();
         let (top, settings) = (main.top.clone(), GitConfig::Local(&main.top));
         let home = (!declared::are_supported()?)
-            .then(|| dispatcher::home_for(&main))
+            .then(|| dispatcher::dir_for_repository(&main))
             .transpose()?;
-        let is_outdated = |earlier: &Installed| {
-            earlier.is_for_one_repository() && home.as_deref() != Some(earlier.home())
+        let is_outdated = |earlier: &InstalledDispatchers| {
+            earlier.is_for_one_repository() && home.as_deref() != Some(earlier.base_dir())
         };
-        if let Some(earlier) = Installed::find(settings)?.filter(is_outdated) {
+        if let Some(earlier) = InstalledDispatchers::find(settings)?.filter(is_outdated) {
             // The earlier dispatchers' files stay, since a copy of the repository may still use them.
-            earlier.restore_setting(settings)?;
+            earlier.restore_hooks_path(settings)?;
         }
         done.push(match &home {
             Some(home) => {
                 let dir = installation::install(
                     settings,
                     home,
-                    ChosenBy::Us,
+                    ChosenBy::Program,
                     &[main.clone(), folder.checkout.clone()],
                 )?;
                 Step::WroteDispatchers { top, dir }

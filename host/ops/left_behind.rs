@@ -9,7 +9,7 @@ use crate::app;
 use crate::error::shell_quote;
 use crate::git::GitConfig;
 use crate::hooks::declared;
-use crate::hooks::dispatcher::Installed;
+use crate::hooks::dispatcher::InstalledDispatchers;
 use crate::locations::Locations;
 use crate::scheduler::Scheduler;
 use crate::search::ripgrep::{launcher, on_path};
@@ -39,7 +39,7 @@ pub fn find(places: &Locations) -> Vec<Leftover> {
     };
     let mut found = Vec::new();
     if Scheduler::NATIVE
-        .files()
+        .unit_files()
         .is_ok_and(|files| files.iter().any(|file| file.exists()))
     {
         found.push(ours(
@@ -113,8 +113,8 @@ pub fn find(places: &Locations) -> Vec<Leftover> {
 
 fn has_own_hooks(top: &Utf8Path) -> bool {
     let settings = GitConfig::Local(top);
-    declared::is_in(settings).unwrap_or(false)
-        || Installed::find(settings)
+    declared::are_installed(settings).unwrap_or(false)
+        || InstalledDispatchers::find(settings)
             .is_ok_and(|found| found.is_some_and(|installed| installed.is_for_one_repository()))
 }
 

@@ -10,13 +10,16 @@ use super::folder::current_checkout;
 use crate::app::App;
 use crate::error::problem;
 use crate::mcp::launch;
-use crate::scheduler::{Scheduler, Task};
+use crate::scheduler::{Scheduler, TimerSettings};
 use crate::state::files;
 
 /// The text of each file that this scheduler needs.
 pub fn units(app: &App, scheduler: Scheduler, interval_seconds: u32) -> Result<Vec<String>> {
     let path = launch::search_path(&app.state, current_checkout().as_deref());
-    Ok(scheduler.units(&Task::new(interval_seconds, path.to_string_lossy().into())?))
+    Ok(scheduler.render_units(&TimerSettings::new(
+        interval_seconds,
+        path.to_string_lossy().into(),
+    )?))
 }
 
 /// Writes the unit files and starts the timer. Each step is a file that was written.
@@ -29,7 +32,7 @@ pub fn install(
         let scheduler = Scheduler::NATIVE;
         for (file, unit) in
             scheduler
-                .files()?
+                .unit_files()?
                 .into_iter()
                 .zip(units(app, scheduler, interval_seconds)?)
         {
@@ -49,7 +52,10 @@ pub fn install(
 
 /// Removes the timer, and returns whether there was one.
 pub fn uninstall() -> Result<bool> {
-    let is_installed = Scheduler::NATIVE.files()?.iter().any(|file| file.exists());
+    let is_installed = Scheduler::NATIVE
+        .unit_files()?
+        .iter()
+        .any(|file| file.exists());
     if is_installed {
         Scheduler::NATIVE.remove()?;
     }

@@ -6,7 +6,7 @@ use super::{Steps, watch};
 use crate::error::problem;
 use crate::git::GitConfig;
 use crate::hooks::declared;
-use crate::hooks::dispatcher::{self, Installed};
+use crate::hooks::dispatcher::{self, InstalledDispatchers};
 use crate::state::State;
 
 pub enum Step {
@@ -25,11 +25,11 @@ pub fn run(state: &State, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
                 .map(Step::StoppedWatchers),
         );
         match (
-            Installed::find(GitConfig::Global)?,
+            InstalledDispatchers::find(GitConfig::Global)?,
             dispatcher::hooks_path(GitConfig::Global)?,
         ) {
             (Some(installed), _) => {
-                installed.restore_setting(GitConfig::Global)?;
+                installed.restore_hooks_path(GitConfig::Global)?;
                 // 0.5's own `uninstall` left its scripts in place, and a repository may point at them.
                 if !installed.is_from_0_5() {
                     installed.delete_files()?;

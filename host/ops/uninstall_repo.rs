@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use crate::compat;
 use crate::git::{GitConfig, Repository};
 use crate::hooks::declared;
-use crate::hooks::dispatcher::{self, Installed};
+use crate::hooks::dispatcher::{self, InstalledDispatchers};
 
 pub struct Report {
     /// The main worktree, whose config all worktrees share.
@@ -27,14 +27,15 @@ pub fn run(checkout: &Repository) -> Result<Report> {
 fn remove_dispatchers(repository: &Repository) -> Result<bool> {
     let top = &repository.top;
     let settings = GitConfig::Local(top);
-    let Some(installed) = Installed::find(settings)?.filter(Installed::is_for_one_repository)
+    let Some(installed) =
+        InstalledDispatchers::find(settings)?.filter(InstalledDispatchers::is_for_one_repository)
     else {
         return Ok(false);
     };
-    installed.restore_setting(settings)?;
+    installed.restore_hooks_path(settings)?;
     // A copy of a repository points at the original's scripts, which must stay.
-    let is_from_earlier = compat::hooks::is_folder_of(installed.home(), top);
-    if is_from_earlier || installed.home() == dispatcher::home_for(repository)? {
+    let is_from_earlier = compat::hooks::is_folder_of(installed.base_dir(), top);
+    if is_from_earlier || installed.base_dir() == dispatcher::dir_for_repository(repository)? {
         installed.delete_files()?;
     }
     Ok(true)

@@ -1,43 +1,41 @@
-//! A launch agent.
+//! The timer on macOS: a launchd agent.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use camino::Utf8Path;
 
-use super::Task;
+use super::{SYNC_ARGUMENTS, TimerSettings, run_command};
 
-pub const FILE: &str = "Library/LaunchAgents/dev.codeindex.sync.plist";
-const LABEL: &str = "dev.codeindex.sync";
-/// How long to wait for the earlier agent to stop. launchd itself gives it 20 s.
-const STOP_PATIENCE: Duration = Duration::from_secs(30);
-const STOP_POLL: Duration = Duration::from_millis(50);
+/// The path of the agent's property list, relative to the home folder.
+pub const PLIST_FILE: &str = "Library/LaunchAgents/dev.codeindex.sync.plist";
+const AGENT_LABEL: &str = "dev.codeindex.sync";
 
-fn string(text: &str) -> String {
-    format!(
-        "<string>{}</string>",
-        text.replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-    )
-}
+/// How long to wait for a previously loaded agent to stop. launchd itself allows an agent 20 s.
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub fn agent(task: &Task) -> String {
-    let words: String = task.words.iter().map(|word| string(word)).collect();
-    let variables: String = task
-        .environment
-        .iter()
-        .map(|(name, value)| format!("<key>{name}</key>{}", string(value)))
-        .collect();
-    let interval = task.interval_seconds;
+/// Returns the content of the agent's property list.
+pub fn render_plist(settings: &TimerSettings) -> String {
+    let mut arguments = xml_string_element(&settings.program);
+    for argument in SYNC_ARGUMENTS {
+        arguments += &xml_string_element(argument);
+    }
+
+    let mut variables = String::new();
+    for (name, value) in &settings.environment {
+        variables += &format!("<key>{name}</key>{}", xml_string_element(value));
+    }
+
+    let interval_seconds = settings.interval_seconds;
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0">
 <dict>
-  <key>Label</key><string>{LABEL}</string>
-  <key>ProgramArguments</key><array>{words}</array>
+  <key>Label</key><string>{AGENT_LABEL}</string>
+  <key>ProgramArguments</key><array>{arguments}</array>
   <key>EnvironmentVariables</key><dict>{variables}</dict>
-  <key>StartInterval</key><integer>{interval}</integer>
+  <key>StartInterval</key><integer>{interval_seconds}</integer>
   <key>RunAtLoad</key><true/>
   <key>ProcessType</key><string>Background</string>
 </dict>
@@ -46,51 +44,83 @@ pub fn agent(task: &Task) -> String {
     )
 }
 
-fn domain() -> String {
+/// Escapes `text` for XML, and wraps it in a `<string>` element.
+fn xml_string_element(text: &str) -> String {
+    let escaped = text
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    format!("<string>{escaped}</string>")
+}
+
+/// Returns the name by which `launchctl` refers to the user's GUI session.
+fn domain_target() -> String {
     format!("gui/{}", rustix::process::getuid().as_raw())
 }
 
-fn service() -> String {
-    format!("{}/{LABEL}", domain())
+/// Returns the name by which `launchctl` refers to the agent.
+fn service_target() -> String {
+    format!("{}/{AGENT_LABEL}", domain_target())
 }
 
-pub fn control(verb: &str) -> Result<()> {
-    super::run("launchctl", &[verb, &service()])
+/// Runs a `launchctl` subcommand, such as `print`, on the agent.
+pub fn launchctl_on_agent(subcommand: &str) -> Result<()> {
+    run_command("launchctl", &[subcommand, &service_target()])
 }
 
-pub fn activate(file: &Utf8Path) -> Result<()> {
-    load(file, |args| super::run("launchctl", args))
+/// Loads the agent from `plist_file`, replacing any agent that is already loaded.
+pub fn activate(plist_file: &Utf8Path) -> Result<()> {
+    reload_agent(plist_file, |args| run_command("launchctl", args))
 }
 
-fn load(file: &Utf8Path, mut launchctl: impl FnMut(&[&str]) -> Result<()>) -> Result<()> {
-    // `bootout` fails if no earlier agent is loaded, which is fine.
-    let _ = launchctl(&["bootout", &service()]);
-    // `bootout` can return while the agent is still stopping, and `bootstrap` fails until it has stopped.
-    let began = Instant::now();
-    while launchctl(&["print", &service()]).is_ok() {
+/// Does the work of `activate`. `launchctl` is a parameter so that a test can replace it.
+fn reload_agent(
+    plist_file: &Utf8Path,
+    mut launchctl: impl FnMut(&[&str]) -> Result<()>,
+) -> Result<()> {
+    // `bootout` fails if no agent is loaded, which is fine.
+    let _ = launchctl(&["bootout", &service_target()]);
+
+    // `bootout` can return while the agent is still stopping, and `bootstrap` fails until the agent has
+    // stopped. `print` succeeds for as long as the agent is loaded.
+    let started_at = Instant::now();
+    while launchctl(&["print", &service_target()]).is_ok() {
         ensure!(
-            began.elapsed() < STOP_PATIENCE,
+            started_at.elapsed() < STOP_TIMEOUT,
             "the earlier agent did not stop in {} s",
-            STOP_PATIENCE.as_secs()
+            STOP_TIMEOUT.as_secs()
         );
-        std::thread::sleep(STOP_POLL);
+        std::thread::sleep(STOP_POLL_INTERVAL);
     }
-    // Over ssh there is no gui domain to bootstrap into.
-    launchctl(&["bootstrap", &domain(), file.as_str()])
-        .or_else(|_| launchctl(&["load", file.as_str()]))
+
+    let bootstrap_result = launchctl(&["bootstrap", &domain_target(), plist_file.as_str()]);
+    if bootstrap_result.is_err() {
+        // Over SSH there is no GUI domain to bootstrap into.
+        launchctl(&["load", plist_file.as_str()])?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
-    fn the_new_agent_is_loaded_once_the_old_one_has_gone() {
-        let mut verbs = Vec::new();
-        let launchctl = |args: &[&str]| {
-            verbs.push(args[0].to_owned());
-            anyhow::ensure!(args[0] != "print" || verbs.len() < 3, "no such service");
+    fn the_new_agent_is_loaded_after_the_old_agent_has_stopped() {
+        let mut subcommands = Vec::new();
+        let result = reload_agent(Utf8Path::new("agent.plist"), |args| {
+            let subcommand = args[0];
+            subcommands.push(subcommand.to_owned());
+
+            // The old agent has stopped by the third call.
+            let has_stopped = subcommands.len() >= 3;
+            if subcommand == "print" && has_stopped {
+                anyhow::bail!("no such service");
+            }
             Ok(())
-        };
-        super::load("agent.plist".as_ref(), launchctl).unwrap();
-        assert_eq!(verbs, ["bootout", "print", "print", "bootstrap"]);
+        });
+
+        result.unwrap();
+        assert_eq!(subcommands, ["bootout", "print", "print", "bootstrap"]);
     }
 }

@@ -1,39 +1,42 @@
-//! The timer that runs `sync --all`, as a safety net under the hooks.
+//! Manages the timer that regularly runs `sync --all`, which catches the changes that hooks missed.
 
 mod launchd;
 mod systemd;
 
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use camino::Utf8PathBuf;
 
 use crate::state::files;
 use crate::{locations, paths, program};
 
+/// The arguments that the timer passes to this program.
+const SYNC_ARGUMENTS: [&str; 2] = ["sync", "--all"];
+
+/// The service manager that runs the timer.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Scheduler {
     Systemd,
     Launchd,
 }
 
-/// What the timer runs.
-pub struct Task {
-    words: [String; 3],
+/// The settings that are written into the timer's unit files.
+pub struct TimerSettings {
+    /// The path of this program.
+    program: String,
+    /// The name and value of each environment variable that the program gets.
     environment: Vec<(String, String)>,
     interval_seconds: u32,
 }
 
-impl Task {
-    pub fn new(interval_seconds: u32, path: String) -> Result<Self> {
-        let mut environment = vec![("PATH".to_owned(), path)];
+impl TimerSettings {
+    /// Creates the settings from the current environment. `path_variable` becomes the timer's `PATH`.
+    pub fn new(interval_seconds: u32, path_variable: String) -> Result<Self> {
+        let mut environment = vec![("PATH".to_owned(), path_variable)];
         environment.extend(locations::variables_to_pass_on()?);
         Ok(Self {
-            words: [
-                program::stable_path()?.into(),
-                "sync".into(),
-                "--all".into(),
-            ],
+            program: program::stable_path()?.into(),
             environment,
             interval_seconds,
         })
@@ -41,72 +44,85 @@ impl Task {
 }
 
 impl Scheduler {
+    /// The scheduler of the operating system that this program was built for.
     pub const NATIVE: Self = if cfg!(target_os = "macos") {
         Self::Launchd
     } else {
         Self::Systemd
     };
 
-    /// The paths of the unit files. They are the same as in 0.5, so that ours replace its units.
-    pub fn files(self) -> Result<Vec<Utf8PathBuf>> {
+    /// Returns the paths of the unit files. Version 0.5 used the same paths, so its units get replaced.
+    pub fn unit_files(self) -> Result<Vec<Utf8PathBuf>> {
         let home = paths::home_dir()?;
-        let files = match self {
-            Self::Systemd => &systemd::FILES[..],
-            Self::Launchd => &[launchd::FILE],
-        };
-        Ok(files.iter().map(|file| home.join(file)).collect())
-    }
-
-    /// The text of each of `files`.
-    pub fn units(self, task: &Task) -> Vec<String> {
         match self {
-            Self::Systemd => vec![systemd::service(task), systemd::timer(task)],
-            Self::Launchd => vec![launchd::agent(task)],
+            Self::Systemd => Ok(vec![
+                home.join(systemd::SERVICE_FILE),
+                home.join(systemd::TIMER_FILE),
+            ]),
+            Self::Launchd => Ok(vec![home.join(launchd::PLIST_FILE)]),
         }
     }
 
+    /// Returns the content of each unit file, in the order of `unit_files`.
+    pub fn render_units(self, settings: &TimerSettings) -> Vec<String> {
+        match self {
+            Self::Systemd => vec![
+                systemd::render_service(settings),
+                systemd::render_timer(settings),
+            ],
+            Self::Launchd => vec![launchd::render_plist(settings)],
+        }
+    }
+
+    /// Loads the unit files, which must already be written, and starts the timer.
     pub fn activate(self) -> Result<()> {
         match self {
             Self::Systemd => systemd::activate(),
-            Self::Launchd => launchd::activate(&self.files()?[0]),
+            Self::Launchd => launchd::activate(&paths::home_dir()?.join(launchd::PLIST_FILE)),
         }
     }
 
+    /// Fails if the timer is not active.
     pub fn check_active(self) -> Result<()> {
         match self {
-            Self::Systemd => systemd::control(&["is-active", systemd::TIMER]),
-            Self::Launchd => launchd::control("print"),
+            Self::Systemd => systemd::systemctl(&["is-active", systemd::TIMER_UNIT]),
+            Self::Launchd => launchd::launchctl_on_agent("print"),
         }
     }
 
-    /// Stops the timer and deletes its files. They are deleted even if the scheduler cannot be reached.
+    /// Stops the timer and deletes its files. The files are deleted even if the scheduler is unreachable.
     pub fn remove(self) -> Result<()> {
         let _ = match self {
-            Self::Systemd => systemd::control(&["disable", "--now", systemd::TIMER]),
-            Self::Launchd => launchd::control("bootout"),
+            Self::Systemd => systemd::systemctl(&["disable", "--now", systemd::TIMER_UNIT]),
+            Self::Launchd => launchd::launchctl_on_agent("bootout"),
         };
-        self.files()?
-            .iter()
-            .try_for_each(|file| files::remove(file))?;
+
+        for file in self.unit_files()? {
+            files::remove(&file)?;
+        }
+
         if let Self::Systemd = self {
-            let _ = systemd::control(&["daemon-reload"]);
+            let _ = systemd::systemctl(&["daemon-reload"]);
         }
         Ok(())
     }
 }
 
-fn run(program: &str, args: &[&str]) -> Result<()> {
+/// Runs a program to completion. If the program fails, the error quotes its stderr and stdout.
+fn run_command(program: &str, args: &[&str]) -> Result<()> {
     let output = Command::new(program)
         .args(args)
         .stdin(Stdio::null())
-        .output();
-    let output = output.with_context(|| format!("cannot run {program}"))?;
-    let said = [output.stderr, output.stdout].concat();
-    ensure!(
-        output.status.success(),
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
+    if output.status.success() {
+        return Ok(());
+    }
+
+    let combined_output = [output.stderr, output.stdout].concat();
+    bail!(
         "`{program} {}` failed: {}",
         args.join(" "),
-        String::from_utf8_lossy(&said)
+        String::from_utf8_lossy(&combined_output)
     );
-    Ok(())
 }

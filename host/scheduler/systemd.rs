@@ -1,59 +1,100 @@
-//! A user timer and its service.
+//! The timer on Linux: a systemd user timer, and the service that it starts.
 
 use anyhow::Result;
 
-use super::Task;
+use super::{SYNC_ARGUMENTS, TimerSettings, run_command};
 
-pub const FILES: [&str; 2] = [
-    ".config/systemd/user/codeindex-sync.service",
-    ".config/systemd/user/codeindex-sync.timer",
-];
-pub const TIMER: &str = "codeindex-sync.timer";
+// The paths of the unit files, relative to the home folder.
+pub const SERVICE_FILE: &str = ".config/systemd/user/codeindex-sync.service";
+pub const TIMER_FILE: &str = ".config/systemd/user/codeindex-sync.timer";
 
-fn quoted(text: &str) -> String {
-    let escaped = text.chars().map(|character| match character {
-        '"' | '\\' => format!("\\{character}"),
-        '%' => "%%".into(),
-        control if control.is_ascii_control() => format!("\\x{:02x}", u32::from(control)),
-        other => other.into(),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
-}
+pub const TIMER_UNIT: &str = "codeindex-sync.timer";
 
-pub fn service(task: &Task) -> String {
-    let [program, arguments @ ..] = &task.words;
-    // systemd refuses quotes, backslashes, `$` and controls in a program's path, but not in an
-    // argument. Such a program is started through sh.
-    let program = match program.contains(|c: char| "\"'\\$".contains(c) || c.is_control()) {
-        true => format!(
-            r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#,
-            quoted(&program.replace('$', "$$"))
-        ),
-        false => quoted(program),
-    };
-    let variable = |(name, value): &(_, String)| {
-        format!("Environment={}\n", quoted(&format!("{name}={value}")))
-    };
+/// Returns the content of the service unit.
+pub fn render_service(settings: &TimerSettings) -> String {
+    let mut environment_lines = String::new();
+    for (name, value) in &settings.environment {
+        let assignment = quote(&format!("{name}={value}"));
+        environment_lines += &format!("Environment={assignment}\n");
+    }
+    let program = format_program(&settings.program);
+    let arguments = SYNC_ARGUMENTS.join(" ");
+
     format!(
-        "[Unit]\nDescription=Catch up code indexes\n\n[Service]\nType=oneshot\nNice=10\nStandardOutput=null\n{}ExecStart={program} {}\n",
-        task.environment.iter().map(variable).collect::<String>(),
-        arguments.join(" "),
+        "[Unit]
+Description=Catch up code indexes
+
+[Service]
+Type=oneshot
+Nice=10
+StandardOutput=null
+{environment_lines}ExecStart={program} {arguments}
+"
     )
 }
 
-/// Without `AccuracySec`, systemd may fire up to a minute late.
-pub fn timer(task: &Task) -> String {
+/// Returns the content of the timer unit.
+pub fn render_timer(settings: &TimerSettings) -> String {
+    let interval_seconds = settings.interval_seconds;
+    // Without `AccuracySec`, systemd may fire up to a minute late.
     format!(
-        "[Unit]\nDescription=Catch up code indexes regularly\n\n[Timer]\nOnBootSec={0}\nOnUnitActiveSec={0}\nAccuracySec=1s\n\n[Install]\nWantedBy=timers.target\n",
-        task.interval_seconds
+        "[Unit]
+Description=Catch up code indexes regularly
+
+[Timer]
+OnBootSec={interval_seconds}
+OnUnitActiveSec={interval_seconds}
+AccuracySec=1s
+
+[Install]
+WantedBy=timers.target
+"
     )
 }
 
-pub fn control(args: &[&str]) -> Result<()> {
-    super::run("systemctl", &[&["--user"], args].concat())
+/// Returns the first part of an `ExecStart` line that runs the program at `path`.
+fn format_program(path: &str) -> String {
+    // systemd refuses quotes, backslashes, `$` and control characters in a program's path, but accepts
+    // them in an argument. So a program with such a path is started through `sh`.
+    let needs_shell = path.contains(['"', '\'', '\\', '$']) || path.contains(char::is_control);
+    if !needs_shell {
+        return quote(path);
+    }
+
+    // In a unit's command line, `$$` stands for a literal `$`.
+    let quoted_path = quote(&path.replace('$', "$$"));
+    format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {quoted_path}"#)
 }
 
+/// Quotes a value for a unit file.
+fn quote(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => {
+                quoted.push('\\');
+                quoted.push(character);
+            }
+            '%' => quoted.push_str("%%"),
+            _ if character.is_ascii_control() => {
+                quoted += &format!("\\x{:02x}", u32::from(character));
+            }
+            _ => quoted.push(character),
+        }
+    }
+    quoted.push('"');
+    quoted
+}
+
+/// Runs `systemctl --user` with the given arguments.
+pub fn systemctl(args: &[&str]) -> Result<()> {
+    let mut all_args = vec!["--user"];
+    all_args.extend_from_slice(args);
+    run_command("systemctl", &all_args)
+}
+
+/// Reloads the unit files, and enables and starts the timer.
 pub fn activate() -> Result<()> {
-    control(&["daemon-reload"])?;
-    control(&["enable", "--now", TIMER])
+    systemctl(&["daemon-reload"])?;
+    systemctl(&["enable", "--now", TIMER_UNIT])
 }

@@ -60,7 +60,7 @@ pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<V
 
 /// Other people's hooks that ours keep from running. If git cannot be asked, `judge` has said so.
 fn shadowed(repository: &Repository) -> impl Iterator<Item = Finding> + use<> {
-    let hooks = per_ref::shadowed(repository).unwrap_or_default();
+    let hooks = per_ref::find_shadowed_hooks(repository).unwrap_or_default();
     hooks
         .into_iter()
         .map(|hook| Finding::with_remedy(Severity::Fault, hook.cause, hook.remedy))
@@ -76,7 +76,10 @@ fn judge(settings: GitConfig, place: &str, is_needed: bool) -> Finding {
     let install = "run: codeindex-sync install, or install-repo in one repository";
     match coverage::check(settings) {
         Ok(Coverage::Covered(means)) => Finding::fine(format!("{place}: covered by {means}")),
-        Ok(Coverage::Outdated { lack, remedy }) => Finding::with_remedy(
+        Ok(Coverage::Outdated {
+            shortcoming: lack,
+            remedy,
+        }) => Finding::with_remedy(
             Severity::Warning,
             format!("{place}: covered by {lack}"),
             remedy,

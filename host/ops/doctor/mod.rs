@@ -163,7 +163,7 @@ fn configuration(App { config, places, .. }: &App) -> Vec<Finding> {
 
 fn scheduling() -> Result<Vec<Finding>> {
     let remedy = "run: codeindex-sync schedule";
-    let Ok(unit) = std::fs::read_to_string(&Scheduler::NATIVE.files()?[0]) else {
+    let Ok(unit) = std::fs::read_to_string(&Scheduler::NATIVE.unit_files()?[0]) else {
         return Ok(vec![Finding::with_remedy(
             Severity::Note,
             "No timer; it would catch changes that no hook sees",

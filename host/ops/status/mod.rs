@@ -88,7 +88,7 @@ pub fn run(state: &State, app: Result<App>) -> Result<(Report, Result<()>)> {
         report.checkouts = watch::status(&app, |_| true)?;
         for repository in known_repositories(&app)? {
             // If git fails here, the project's own row says so.
-            let hooks = per_ref::shadowed(&repository).unwrap_or_default();
+            let hooks = per_ref::find_shadowed_hooks(&repository).unwrap_or_default();
             report
                 .warnings
                 .extend(hooks.into_iter().map(|hook| Warning {

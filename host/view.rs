@@ -12,7 +12,7 @@ use crate::model::Target;
 use crate::paths;
 use crate::provider::{Provider, Upstream, validity};
 use crate::queue::wakeup;
-use crate::track::watch::BeyondGit;
+use crate::track::watch::RipgrepDifferences;
 use crate::track::{
     Baseline, Depth, Diff, IndexDir, Reliance, Source, StoredBaseline, Tracker, WorkingTree,
     absent, again_if_damaged,
@@ -49,7 +49,7 @@ pub struct View {
     pub left_out: Option<String>,
     pub upstream: Upstream,
     /// Set after `Check::WatcherOnly`, if the watcher answered.
-    pub beyond_git: Option<BeyondGit>,
+    pub beyond_git: Option<RipgrepDifferences>,
     /// Why the job that was run for this view did not bring the index up to date.
     pub job_failure: Option<anyhow::Error>,
     /// The paths for which `read_untracked` has added files.

@@ -120,9 +120,9 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
 
 /// Scans a watched project, so that whatever its watcher has missed is logged, and seen by later searches.
 fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
-    if Repository::find(project)
-        .is_some_and(|checkout| WatcherPaths::of(&app.state, &checkout.top).is_taken())
-    {
+    if Repository::find(project).is_some_and(|checkout| {
+        WatcherPaths::for_checkout(&app.state, &checkout.top).is_watcher_running()
+    }) {
         // The check that follows reports whatever keeps the project from being read.
         let _ = View::open(
             app,

@@ -13,7 +13,7 @@ use crate::git::Repository;
 use crate::model::Target;
 use crate::state::State;
 use crate::track::inventory;
-use crate::track::watch::{self, AfterPause, Obstacle, Report, WatcherPaths};
+use crate::track::watch::{self, ChangeHandlerOutcome, ScanReason, WatcherPaths, WatcherStatus};
 use crate::worker::saves::Saves;
 use crate::worker::{detach, watching};
 use crate::{error, log};
@@ -59,7 +59,7 @@ pub enum Concern {
 }
 
 impl Method {
-    fn scanned(Obstacle { reason, remedy }: Obstacle, concern: Concern) -> Self {
+    fn scanned(ScanReason { reason, remedy }: ScanReason, concern: Concern) -> Self {
         Self::Scanned {
             reason,
             remedy,
@@ -69,8 +69,8 @@ impl Method {
 
     /// What the post's own watcher says, or has left. None if it has nothing to say.
     fn at(post: &WatcherPaths, is_use: bool) -> Result<Option<Self>> {
-        Ok(match post.report(is_use) {
-            Some(Ok(Report {
+        Ok(match post.request_status(is_use) {
+            Some(Ok(WatcherStatus {
                 pid,
                 watched_folders,
             })) => Some(Self::Watched {
@@ -78,9 +78,9 @@ impl Method {
                 folders: watched_folders,
             }),
             Some(Err(obstacle)) => Some(Self::scanned(obstacle, Concern::Failure)),
-            None if post.is_taken() => Some(Self::Starting),
+            None if post.is_watcher_running() => Some(Self::Starting),
             None => post
-                .record()?
+                .read_record()?
                 .and_then(|last| last.gave_up)
                 .map(|why| Self::scanned(why, Concern::Failure)),
         })
@@ -90,34 +90,38 @@ impl Method {
 /// Runs the watcher's main loop in this process.
 pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
     let mut saves = Saves::default();
-    watch::run(&WatcherPaths::of(&app.state, top), max_unused, |changes| {
-        let app = &app.reloaded_if_valid();
-        let Some(checkout) =
-            Repository::open(top).filter(|_| watching::general_obstacle(&app.config).is_none())
-        else {
-            return AfterPause {
-                ends: true,
-                ..AfterPause::default()
+    watch::run(
+        &WatcherPaths::for_checkout(&app.state, top),
+        max_unused,
+        |changes| {
+            let app = &app.reloaded_if_valid();
+            let Some(checkout) =
+                Repository::open(top).filter(|_| watching::general_obstacle(&app.config).is_none())
+            else {
+                return ChangeHandlerOutcome {
+                    should_exit: true,
+                    ..ChangeHandlerOutcome::default()
+                };
             };
-        };
-        let counts_as_use = saves
-            .enqueue(app, &checkout, changes)
-            .unwrap_or_else(|failure| {
-                log::event(
-                    "error",
-                    format!(
-                        "{top} — cannot sync on save: {}",
-                        error::format_with_remedy(&failure)
-                    ),
-                );
-                false
-            });
-        AfterPause {
-            ends: false,
-            counts_as_use,
-            call_again_at: saves.next_due(),
-        }
-    })
+            let counts_as_use = saves
+                .enqueue(app, &checkout, changes)
+                .unwrap_or_else(|failure| {
+                    log::event(
+                        "error",
+                        format!(
+                            "{top} — cannot sync on save: {}",
+                            error::format_with_remedy(&failure)
+                        ),
+                    );
+                    false
+                });
+            ChangeHandlerOutcome {
+                should_exit: false,
+                counts_as_use,
+                call_again_at: saves.next_due(),
+            }
+        },
+    )
 }
 
 /// Starts the checkout's watcher unless one runs, and waits until its watches are set.
@@ -127,13 +131,13 @@ pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
         let message = format!("cannot watch {path}: {reason}");
         Err(remedy.map_or_else(|| anyhow!("{message}"), |remedy| problem(&message, remedy)))
     };
-    if let Some(Obstacle { reason, remedy }) = watching::general_obstacle(&app.config) {
+    if let Some(ScanReason { reason, remedy }) = watching::general_obstacle(&app.config) {
         return refuse(reason, remedy);
     }
-    let post = WatcherPaths::of(&app.state, &path);
+    let post = WatcherPaths::for_checkout(&app.state, &path);
     // A watcher that we can get no answer from is replaced.
     if let Some(Method::Scanned { .. }) = Method::at(&post, true)? {
-        post.stop()?;
+        post.stop_watcher()?;
     }
     // A new watcher also ends at once if someone is clearing its post just then, so it gets several tries.
     for _ in 0..START_ATTEMPTS {
@@ -157,20 +161,28 @@ pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
 /// Stops the watcher of one checkout or, given None, of all. Returns the checkouts that had one.
 pub fn stop(state: &State, checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
     let posts = checkout.map_or_else(
-        || WatcherPaths::all(state),
-        |checkout| Ok(vec![WatcherPaths::of(state, &checkout.top)]),
+        || WatcherPaths::list_all(state),
+        |checkout| Ok(vec![WatcherPaths::for_checkout(state, &checkout.top)]),
     )?;
     posts
         .into_iter()
-        .filter_map(|post| post.stop().map(|ran| ran.then_some(post.top)).transpose())
+        .filter_map(|post| {
+            post.stop_watcher()
+                .map(|ran| ran.then_some(post.top))
+                .transpose()
+        })
         .collect()
 }
 
 /// Deletes what was left by watchers that were killed. The reason why one gave up stays while its checkout does.
 pub fn sweep(state: &State) -> Result<()> {
-    for post in WatcherPaths::all(state)? {
-        if !post.top.is_dir() || post.record()?.is_none_or(|last| last.gave_up.is_none()) {
-            post.clear()?;
+    for post in WatcherPaths::list_all(state)? {
+        if !post.top.is_dir()
+            || post
+                .read_record()?
+                .is_none_or(|last| last.gave_up.is_none())
+        {
+            post.remove_leftover_files()?;
         }
     }
     Ok(())
@@ -178,9 +190,9 @@ pub fn sweep(state: &State) -> Result<()> {
 
 /// Covers the wanted checkouts that have an index or a watcher.
 pub fn status(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<Vec<Tracking>> {
-    let watched = WatcherPaths::all(&app.state)?
+    let watched = WatcherPaths::list_all(&app.state)?
         .into_iter()
-        .filter(|post| post.is_taken() && post.top.is_dir());
+        .filter(|post| post.is_watcher_running() && post.top.is_dir());
     let mut checkouts =
         BTreeMap::<_, Vec<Target>>::from_iter(watched.map(|post| (post.top, Vec::new())));
     for target in inventory::all_targets(&app.state)?
@@ -219,17 +231,17 @@ fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
     }
     let start = format!("run: codeindex-sync watch start {}", shell_quote(top));
     let not_started = || match is_worth_it {
-        true => Obstacle::new(
+        true => ScanReason::new(
             "no watcher runs; the next sync or search starts one",
             &start,
         ),
-        false => Obstacle {
+        false => ScanReason {
             reason: "it is small enough for that to be quick".into(),
             remedy: None,
         },
     };
     let obstacle = || watching::obstacle_to_starting(config).unwrap_or_else(not_started);
-    Ok(Method::at(&WatcherPaths::of(state, top), false)?
+    Ok(Method::at(&WatcherPaths::for_checkout(state, top), false)?
         .unwrap_or_else(|| Method::scanned(obstacle(), concern)))
 }
 

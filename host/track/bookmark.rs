@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::file_state::FileState;
 use super::scan::Paths;
 use super::snapshot::StoredSnapshot;
-use super::watch::{Changes, Shown, Token};
+use super::watch::{ChangedPaths, GitPathKind, WatcherToken};
 use super::{Baseline, WorkingTree, sealed};
 use crate::checkout::Ignore;
 use crate::state::files;
@@ -20,7 +20,7 @@ const FORMAT: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedScan {
-    pub token: Token,
+    pub token: WatcherToken,
     /// The digest of the `Ignore` that the files were chosen by.
     ignore: u64,
     snapshot: StoredSnapshot,
@@ -36,7 +36,7 @@ pub(super) struct PathsToCheck {
     pub listed: Paths,
     /// The paths that were in doubt before the watcher's changes.
     earlier: BTreeSet<String>,
-    changes: Changes,
+    changes: ChangedPaths,
 }
 
 impl SavedScan {
@@ -44,7 +44,12 @@ impl SavedScan {
         sealed::open(&std::fs::read(path).ok()?, FORMAT).map(|(bookmark, _)| bookmark)
     }
 
-    pub fn store(path: &Utf8Path, token: Token, ignore: u64, tree: &WorkingTree) -> Result<()> {
+    pub fn store(
+        path: &Utf8Path,
+        token: WatcherToken,
+        ignore: u64,
+        tree: &WorkingTree,
+    ) -> Result<()> {
         let (snapshot, nested, left_out) = (
             tree.snapshot.stored(),
             tree.nested.clone(),
@@ -70,7 +75,7 @@ impl SavedScan {
     /// other ignore globs or another table of files.
     pub fn doubtful(
         self,
-        changes: Changes,
+        changes: ChangedPaths,
         baseline: &Baseline,
         ignore: &Ignore,
     ) -> Result<Option<PathsToCheck>> {
@@ -102,8 +107,8 @@ impl SavedScan {
             nested: untouched(self.nested),
         };
         listed.files.extend(listed.untracked.iter().cloned());
-        for (path, shown) in &changes.shown {
-            if *shown == Shown::Repository {
+        for (path, shown) in &changes.listed_by_git {
+            if *shown == GitPathKind::Repository {
                 &mut listed.nested
             } else {
                 &mut listed.files
@@ -111,7 +116,7 @@ impl SavedScan {
             .push(path.clone());
             listed
                 .untracked
-                .extend((*shown == Shown::Untracked).then(|| path.clone()));
+                .extend((*shown == GitPathKind::Untracked).then(|| path.clone()));
         }
         listed.sort();
         Ok(Some(PathsToCheck {

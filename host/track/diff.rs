@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::scan::Scanned;
-use super::watch::Token;
+use super::watch::WatcherToken;
 use super::{Amendment, Baseline, FileState, LastJob, Snapshot};
 use crate::formatting;
 use crate::model::{Change, ChangeKind};
@@ -25,7 +25,7 @@ pub struct Diff {
     has_head_moved: bool,
     is_last_job_unfinished: bool,
     /// The watcher's token from just before the files were looked at, and the digest of the `Ignore`.
-    pub(super) mark: Option<(Token, u64)>,
+    pub(super) mark: Option<(WatcherToken, u64)>,
 }
 
 impl Diff {

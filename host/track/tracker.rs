@@ -8,7 +8,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::bookmark::{PathsToCheck, SavedScan};
 use super::scan::{Scan, Scanned};
-use super::watch::{Answer, Asked, BeyondGit, Changes, Token, WatcherPaths};
+use super::watch::{
+    ChangedPaths, ChangesResponse, PendingResponse, RipgrepDifferences, WatcherPaths, WatcherToken,
+};
 use super::{Baseline, Depth, Diff, IndexDir, Snapshot, WorkingTree};
 use crate::checkout::{Ignore, names};
 use crate::git::Repository;
@@ -45,8 +47,8 @@ pub struct Tracker {
 /// What goes on in the background.
 enum Work {
     Scanning(Scan),
-    Asking(Asked, Option<Box<SavedScan>>),
-    Answered(Answer, Option<Box<SavedScan>>),
+    Asking(PendingResponse, Option<Box<SavedScan>>),
+    Answered(ChangesResponse, Option<Box<SavedScan>>),
 }
 
 impl Tracker {
@@ -56,7 +58,7 @@ impl Tracker {
             &slot.target().project,
             repository_of(&slot.target().project)?,
         );
-        let work = match Self::ask(slot, &repository, reliance, WatcherPaths::ask) {
+        let work = match Self::ask(slot, &repository, reliance, WatcherPaths::request_changes) {
             Some(asking) => asking,
             None => Work::Scanning(Scan::start(&repository, project)?),
         };
@@ -66,14 +68,19 @@ impl Tracker {
     /// Like `start`, but for `diff_if_watched`. None if there is no watcher to ask.
     pub fn start_if_watched(slot: &IndexDir, reliance: Reliance) -> Result<Option<Self>> {
         let repository = repository_of(&slot.target().project)?;
-        let asking = Self::ask(slot, &repository, reliance, WatcherPaths::ask_for_ripgrep);
+        let asking = Self::ask(
+            slot,
+            &repository,
+            reliance,
+            WatcherPaths::request_changes_for_ripgrep,
+        );
         Ok(asking.map(|work| Self::new(slot, repository, reliance, work)))
     }
 
     fn new(slot: &IndexDir, repository: Repository, reliance: Reliance, work: Work) -> Self {
         let (project, post) = (
             slot.target().project.clone(),
-            WatcherPaths::of(&slot.state, &repository.top),
+            WatcherPaths::for_checkout(&slot.state, &repository.top),
         );
         Self {
             project,
@@ -89,13 +96,13 @@ impl Tracker {
         slot: &IndexDir,
         repository: &Repository,
         reliance: Reliance,
-        ask: impl Fn(&WatcherPaths, Option<Token>, bool) -> Option<Asked>,
+        ask: impl Fn(&WatcherPaths, Option<WatcherToken>, bool) -> Option<PendingResponse>,
     ) -> Option<Work> {
         let bookmark = (reliance != Reliance::None)
             .then(|| SavedScan::load(&slot.bookmark_file()).map(Box::new))?;
         let since = bookmark.as_ref().map(|bookmark| bookmark.token);
         let asked = ask(
-            &WatcherPaths::of(&slot.state, &repository.top),
+            &WatcherPaths::for_checkout(&slot.state, &repository.top),
             since,
             reliance == Reliance::Use,
         )?;
@@ -144,14 +151,14 @@ impl Tracker {
         mut self,
         baseline: &Baseline,
         ignore: &Ignore,
-    ) -> Result<Option<(Diff, BeyondGit)>> {
+    ) -> Result<Option<(Diff, RipgrepDifferences)>> {
         let Work::Asking(asked, bookmark) = self.work else {
             return Ok(None);
         };
-        let Some(mut answer) = asked.reply_within(SHORT_PATIENCE) else {
+        let Some(mut answer) = asked.wait_with_timeout(SHORT_PATIENCE) else {
             return Ok(None);
         };
-        let Some(beyond_git) = answer.beyond_git.take() else {
+        let Some(beyond_git) = answer.ripgrep_differences.take() else {
             return Ok(None);
         };
         let beyond_git = beyond_git.within(&folder_of(&self.project, &self.repository)?);
@@ -176,22 +183,23 @@ impl Tracker {
             let held = baseline.snapshot.files("")?;
             Diff::new(baseline, &held, scan.finish(&held, ignore, depth)?)
         };
-        let (Answer { token, changes, .. }, bookmark) = match work {
+        let (ChangesResponse { token, changes, .. }, bookmark) = match work {
             Work::Scanning(scan) => return scan_all(Some(scan)),
             Work::Answered(answer, bookmark) => (answer, bookmark),
-            Work::Asking(asked, bookmark) => match asked.reply() {
+            Work::Asking(asked, bookmark) => match asked.wait() {
                 Ok(answer) => (answer, bookmark),
                 Err(_) => return scan_all(None),
             },
         };
         let folder = folder_of(&project, &repository)?;
-        let doubtful = |changes: Option<Changes>, bookmark: Option<Box<SavedScan>>| match changes
-            .and_then(|changes| changes.within(&folder))
-            .zip(bookmark)
-        {
-            Some((changes, bookmark)) => bookmark.doubtful(changes, baseline, ignore),
-            None => Ok(None),
-        };
+        let doubtful =
+            |changes: Option<ChangedPaths>, bookmark: Option<Box<SavedScan>>| match changes
+                .and_then(|changes| changes.within(&folder))
+                .zip(bookmark)
+            {
+                Some((changes, bookmark)) => bookmark.doubtful(changes, baseline, ignore),
+                None => Ok(None),
+            };
         let batches = bookmark.as_ref().map_or(0, |bookmark| {
             token.sequence.saturating_sub(bookmark.token.sequence)
         });
@@ -201,8 +209,8 @@ impl Tracker {
                 // The watcher is asked again, since what was written during the scan is no miss.
                 let since = bookmark.as_ref().map(|bookmark| bookmark.token);
                 let changes = post
-                    .ask(since, false)
-                    .and_then(|asked| asked.reply().ok()?.changes);
+                    .request_changes(since, false)
+                    .and_then(|asked| asked.wait().ok()?.changes);
                 doubtful(changes, bookmark)?
                     .iter()
                     .for_each(|known| log_missed(&project, &diff, known));
@@ -225,7 +233,9 @@ impl Tracker {
         // If git's index or config was written meanwhile, git may have listed the files by a state of
         // them that the watcher never saw.
         let is_git_unchanged = || {
-            let later = post.ask(None, false).and_then(|asked| asked.reply().ok());
+            let later = post
+                .request_changes(None, false)
+                .and_then(|asked| asked.wait().ok());
             later.is_some_and(|later| later.token.git_writes == token.git_writes)
         };
         if !is_worth_a_bookmark || is_git_unchanged() {

@@ -11,7 +11,7 @@ use crate::checkout::{Ignore, names};
 use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::model::{Extent, Target, Trigger};
-use crate::track::watch::{Changes, Shown};
+use crate::track::watch::{ChangedPaths, GitPathKind};
 use crate::track::{StoredBaseline, inventory};
 
 /// A file of this size or more delays a job.
@@ -36,7 +36,7 @@ impl Saves {
         &mut self,
         app: &App,
         checkout: &Repository,
-        changes: Option<&Changes>,
+        changes: Option<&ChangedPaths>,
     ) -> Result<bool> {
         let now = Instant::now();
         let mut postponed = std::mem::take(&mut self.due);
@@ -94,7 +94,7 @@ fn delay_for(
     app: &App,
     entry: &ProviderEntry,
     target: &Target,
-    changes: &Changes,
+    changes: &ChangedPaths,
 ) -> Result<Option<Duration>> {
     let ignore = entry.ignored_files(&target.project, app.state.dir())?;
     if !concerns(app, &ignore, target, changes)? {
@@ -102,7 +102,7 @@ fn delay_for(
     }
     let mut sizes = Vec::new();
     for (path, _) in changes
-        .shown
+        .listed_by_git
         .iter()
         .filter(|(path, _)| !ignore.ignores_file(path))
     {
@@ -124,7 +124,7 @@ fn delay_for_sizes(sizes: &[u64]) -> Duration {
 }
 
 /// Whether any of the changes is to a file that the provider gets, or that its index holds.
-fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &Changes) -> Result<bool> {
+fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &ChangedPaths) -> Result<bool> {
     // Two backends that each keep their index in the checkout must not set each other off.
     let mut writers = Vec::new();
     for other in &app.config.providers {
@@ -144,12 +144,12 @@ fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &Changes) -> R
             .iter()
             .any(|(folder, its)| path.starts_with(folder) && its.ignores_file(path))
     };
-    let is_wanted = |(path, shown): &(String, Shown)| match shown {
-        Shown::Repository => !ignore.ignores_folder(path),
-        Shown::Untracked if ignore.leaves_out_untracked || is_an_index(path) => false,
-        Shown::Tracked | Shown::Untracked => !ignore.ignores_file(path),
+    let is_wanted = |(path, shown): &(String, GitPathKind)| match shown {
+        GitPathKind::Repository => !ignore.ignores_folder(path),
+        GitPathKind::Untracked if ignore.leaves_out_untracked || is_an_index(path) => false,
+        GitPathKind::Tracked | GitPathKind::Untracked => !ignore.ignores_file(path),
     };
-    if changes.shown.iter().any(is_wanted) {
+    if changes.listed_by_git.iter().any(is_wanted) {
         return Ok(true);
     }
     let StoredBaseline::Usable(baseline) = app.slot(target).baseline()? else {

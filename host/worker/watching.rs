@@ -13,7 +13,7 @@ use crate::program;
 use crate::state::State;
 use crate::track::IndexDir;
 use crate::track::watch::WatcherRecord;
-use crate::track::watch::{self, Obstacle, WatcherPaths};
+use crate::track::watch::{self, ScanReason, WatcherPaths};
 use crate::{error, log};
 
 /// With fewer files than this, a scan takes about as long as the rest of a search.
@@ -22,22 +22,22 @@ const FILES_WORTH_WATCHING: usize = 5000;
 const PAUSE_AFTER_GIVING_UP: Duration = Duration::from_secs(300);
 
 /// What keeps every checkout from being watched, even one for which the user starts a watcher.
-pub fn general_obstacle(config: &Config) -> Option<Obstacle> {
+pub fn general_obstacle(config: &Config) -> Option<ScanReason> {
     if !watch::IS_SUPPORTED {
-        return Some(Obstacle {
+        return Some(ScanReason {
             reason: "the watcher runs only on Linux".into(),
             remedy: None,
         });
     }
     let remedy = "set `watch` in the config, or CODEINDEX_SYNC_WATCH, to auto";
-    (config.watch == Watch::Never).then(|| Obstacle::new("watching is set to never", remedy))
+    (config.watch == Watch::Never).then(|| ScanReason::new("watching is set to never", remedy))
 }
 
 /// What keeps a watcher from being started unasked, whatever the project.
-pub fn obstacle_to_starting(config: &Config) -> Option<Obstacle> {
+pub fn obstacle_to_starting(config: &Config) -> Option<ScanReason> {
     let is_ci = config.watch == Watch::Auto
         && std::env::var_os("CI").is_some_and(|value| !value.is_empty());
-    let in_ci = || Obstacle::new("the variable CI is set", "set CODEINDEX_SYNC_WATCH=always");
+    let in_ci = || ScanReason::new("the variable CI is set", "set CODEINDEX_SYNC_WATCH=always");
     general_obstacle(config).or_else(|| is_ci.then(in_ci))
 }
 
@@ -58,7 +58,8 @@ pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> boo
 /// Starts the watcher of the target's checkout if it should have one, and does not wait for it. A
 /// failure is only logged, since the next question can scan.
 pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
-    if obstacle_to_starting(config).is_some() || WatcherPaths::of(state, &target.project).is_taken()
+    if obstacle_to_starting(config).is_some()
+        || WatcherPaths::for_checkout(state, &target.project).is_watcher_running()
     {
         return;
     }
@@ -70,16 +71,16 @@ pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
         if checkout.contains_home() {
             return Ok(());
         }
-        let post = WatcherPaths::of(state, &checkout.top);
+        let post = WatcherPaths::for_checkout(state, &checkout.top);
         let is_recent = |time: Timestamp| {
             Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP
         };
         let has_given_up = |last: WatcherRecord| {
             last.gave_up.is_some() && last.version == program::VERSION && is_recent(last.since)
         };
-        if !post.is_taken() && !post.record()?.is_some_and(has_given_up) {
+        if !post.is_watcher_running() && !post.read_record()?.is_some_and(has_given_up) {
             // A watcher that could not write to the state folder would end at once, each time.
-            post.clear()?;
+            post.remove_leftover_files()?;
             detach::reap_in_background(detach::start_watcher(state, &checkout.top)?);
         }
         Ok(())

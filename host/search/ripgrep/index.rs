@@ -19,7 +19,7 @@ use crate::paths::{folder_prefix, parent_folders};
 use crate::sandbox::Answer;
 use crate::search::lookup::Files;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
-use crate::track::watch::BeyondGit;
+use crate::track::watch::RipgrepDifferences;
 use crate::track::{Baseline, FileState, IndexDir, Reliance, Snapshot, StoredBaseline};
 use crate::view::{Check, View};
 use crate::worker::watching;
@@ -174,13 +174,13 @@ impl Project<'_> {
     /// What ripgrep may search that is not among the `shown` files of git, or is not searched as it was indexed.
     fn not_indexed(
         &self,
-        beyond_git: BeyondGit,
+        beyond_git: RipgrepDifferences,
         ignore: &Ignore,
         shown: &Snapshot,
         to_read: &[String],
     ) -> Result<Vec<String>> {
         let reaching = self.roots_that_reach_strays(&beyond_git);
-        let (folders, strays) = match beyond_git.strays {
+        let (folders, strays) = match beyond_git.extra_entries {
             // These two concern tracked files, which are no strays.
             _ if self.spec.input.conversion.is_some() || !ignore.is_empty() => {
                 (vec![String::new()], Vec::new())
@@ -237,7 +237,7 @@ impl Project<'_> {
     }
 
     /// The roots under which ripgrep may search what git ignores, or follow symlinks, in any folder at all.
-    fn roots_that_reach_strays(&self, beyond_git: &BeyondGit) -> Vec<String> {
+    fn roots_that_reach_strays(&self, beyond_git: &RipgrepDifferences) -> Vec<String> {
         let (rules, project) = (&self.spec.files, &self.slot.target().project);
         let top = Repository::find(project).map_or(project.clone(), |checkout| checkout.top);
         let do_all_reach = rules.reach_beyond_git()
@@ -248,7 +248,7 @@ impl Project<'_> {
             || top
                 .ancestors()
                 .skip(1)
-                .any(|above| BeyondGit::has_exceptions_in(above.as_std_path()));
+                .any(|above| RipgrepDifferences::may_unignore_files_in(above.as_std_path()));
         // Ripgrep searches a folder that it is given even if git ignores it.
         let on_disk = |root: &Root| project.as_std_path().join(names::to_path(&root.folder));
         let unignored =

@@ -13,7 +13,7 @@ use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 use crate::checkout::names;
 use crate::paths::folder_prefix;
 use crate::track::FileState;
-use crate::track::watch::BeyondGit;
+use crate::track::watch::RipgrepDifferences;
 
 /// A folder with fewer files is not worth sharing among threads.
 const FILES_PER_TASK: usize = 1000;
@@ -91,7 +91,7 @@ impl Survey<'_> {
                 // The walker must come by a faulty ignore file, to complain of it as ripgrep does.
                 (Some(Known::File(file)), FileType::RegularFile)
                     if (self.freshness == Freshness::ByWatcher || is_unchanged(file))
-                        && !BeyondGit::is_faulty_ignore_file(&on_disk, &name) => {}
+                        && !RipgrepDifferences::is_invalid_ignore_file(&on_disk, &name) => {}
                 _ => others.push(prefix.clone() + &name),
             }
         }

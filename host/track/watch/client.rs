@@ -1,211 +1,201 @@
-//! Asks a watcher, or stops it.
+//! The client's end of a watcher's socket: connecting, sending a request and reading the response.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
 use camino::Utf8PathBuf;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 use rustix::process::{Pid, Signal};
 
-use super::protocol::{Answer, FileId, Question, Reply, VERSION};
-use super::surroundings::Namespace;
-use super::{Obstacle, Token, WatcherPaths};
-use crate::git;
+use super::WatcherPaths;
+use super::protocol::{
+    ChangesResponse, PROTOCOL_VERSION, RESTART_REMEDY, ScanReason, WatcherRequest, WatcherResponse,
+};
+use crate::program;
 
-/// How long a reply is waited for. After a change to ignore rules, a watcher first sets all its watches anew.
-const PATIENCE: Duration = Duration::from_secs(3);
-const STOP_TIMEOUT: Duration = Duration::from_secs(60);
-const RESTART: &str =
-    "run `codeindex-sync watch stop` in the checkout; the next search starts another";
+/// The timeout for writing a request. It also limits `connect`, which blocks once the backlog of a
+/// suspended watcher is full.
+const SEND_TIMEOUT: Duration = Duration::from_millis(100);
+/// The timeout for reading a response. It is long because, after a change to the ignore rules, a
+/// watcher sets all its watches again before it responds.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(3);
+/// The initial capacity of the buffer for a response.
+const RESPONSE_BUFFER_BYTES: usize = 4096;
 
-/// A question that has been sent. The reply will cover every write that had finished by then.
-pub struct Asked {
-    stream: UnixStream,
-    top: Utf8PathBuf,
-}
-
-/// What a watcher that is at work says of itself.
-pub struct Report {
+/// Facts about a watcher that is running and responding.
+pub struct WatcherStatus {
+    /// The watcher's process id, or `None` if the watcher is in another PID namespace.
     pub pid: Option<i32>,
     pub watched_folders: usize,
 }
 
-impl WatcherPaths {
-    /// None if no watcher listens here.
-    pub fn ask(&self, since: Option<Token>, is_use: bool) -> Option<Asked> {
-        self.ask_for_changes(since, is_use, false)
-    }
+/// A connection on which a request has been sent. The response will cover every write to the
+/// checkout that had finished when the request was sent.
+pub struct PendingResponse {
+    stream: UnixStream,
+    checkout_top: Utf8PathBuf,
+}
 
-    /// Like `ask`, and the answer also says where ripgrep may find more than git.
-    pub fn ask_for_ripgrep(&self, since: Option<Token>, is_use: bool) -> Option<Asked> {
-        self.ask_for_changes(since, is_use, true)
-    }
+/// Connects to the watcher's socket and sends `request`, without waiting for the response.
+pub fn send_request(
+    watcher_paths: &WatcherPaths,
+    request: &WatcherRequest,
+) -> io::Result<PendingResponse> {
+    let mut stream = UnixStream::from(new_socket()?);
+    stream.set_write_timeout(Some(SEND_TIMEOUT))?;
+    stream.set_read_timeout(Some(RESPONSE_TIMEOUT))?;
+    watcher_paths.with_short_socket_path(|socket_path| {
+        let address = SocketAddrUnix::new(socket_path)?;
+        rustix::net::connect(&stream, &address)?;
+        Ok(())
+    })?;
 
-    fn ask_for_changes(
-        &self,
-        since: Option<Token>,
-        is_use: bool,
-        is_for_ripgrep: bool,
-    ) -> Option<Asked> {
-        let (top, environment) = (FileId::of(&self.top), git::rules::describe_environment());
-        let namespace = Namespace::own();
-        self.send(&Question::Changes {
-            since,
-            top,
-            environment,
-            namespace,
-            is_use,
-            is_for_ripgrep,
-        })
-        .ok()
-    }
+    let bytes = postcard::to_stdvec(&(PROTOCOL_VERSION, request)).map_err(io::Error::other)?;
+    stream.write_all(&bytes)?;
+    stream.shutdown(Shutdown::Write)?;
 
-    /// Whether a search from this process would get answers. None if no watcher listens here.
-    pub fn report(&self, is_use: bool) -> Option<Result<Report, Obstacle>> {
-        let asked = self.ask(None, is_use)?;
-        let pid = asked.pid().map(|pid| pid.as_raw_pid());
-        Some(asked.reply().map(
-            |Answer {
-                 watched_folders, ..
-             }| Report {
-                pid,
-                watched_folders,
-            },
-        ))
-    }
+    Ok(PendingResponse {
+        stream,
+        checkout_top: watcher_paths.top.clone(),
+    })
+}
 
-    /// Returns once no watcher runs here, and says whether one did.
-    pub fn stop(&self) -> Result<bool> {
-        let (began, was_running) = (Instant::now(), self.is_taken());
-        // A watcher that is still starting has no socket yet, so the question is repeated.
-        while self.is_taken() {
-            ensure!(
-                began.elapsed() < STOP_TIMEOUT,
-                "the watcher of {} does not end",
-                self.top
-            );
-            if let Ok(asked) = self.send(&Question::Stop)
-                && let Some(pid) = asked.pid()
-                && asked
-                    .read()
-                    .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
-            {
-                let _ = rustix::process::kill_process(pid, Signal::KILL);
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        self.clear().map(|()| was_running)
-    }
-
-    fn send(&self, question: &Question) -> io::Result<Asked> {
-        let mut stream = UnixStream::from(new_socket()?);
-        // The timeout also bounds `connect`, which waits once a paused watcher's backlog is full.
-        stream.set_write_timeout(Some(Duration::from_millis(100)))?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        self.with_socket_name(|name| {
-            Ok(rustix::net::connect(&stream, &SocketAddrUnix::new(name)?)?)
-        })?;
-        stream.write_all(&postcard::to_stdvec(&(VERSION, question)).map_err(io::Error::other)?)?;
-        stream.shutdown(Shutdown::Write).map(|()| Asked {
-            stream,
-            top: self.top.clone(),
-        })
+/// Sends one stop request, and kills the watcher if it is suspended or does not react in time.
+/// Errors are ignored, so the caller must check whether the watcher has exited.
+pub fn stop_or_kill(watcher_paths: &WatcherPaths) {
+    let Ok(pending_response) = send_request(watcher_paths, &WatcherRequest::Stop) else {
+        return;
+    };
+    let Some(pid) = pending_response.watcher_pid() else {
+        return;
+    };
+    if let Err(error) = pending_response.read_bytes()
+        && error.kind() == io::ErrorKind::WouldBlock
+    {
+        let _ = rustix::process::kill_process(pid, Signal::KILL);
     }
 }
 
-impl Asked {
-    pub fn reply(self) -> Reply {
-        let top = self.top.clone();
-        let reply: Option<Reply> = self
-            .read()
-            .ok()
-            .and_then(|bytes| postcard::from_bytes(&bytes).ok());
-        let answer =
-            reply.ok_or_else(|| Obstacle::new("its watcher does not answer", RESTART))??;
-        if answer
-            .surroundings
-            .as_ref()
-            .is_some_and(|theirs| !theirs.are_ours(&top))
+impl PendingResponse {
+    /// Waits for the response. An error says why the caller has to scan instead.
+    pub fn wait(self) -> Result<ChangesResponse, ScanReason> {
+        let checkout_top = self.checkout_top.clone();
+        let Some(response) = self.read_response() else {
+            return Err(ScanReason::new(
+                "its watcher does not answer",
+                RESTART_REMEDY,
+            ));
+        };
+        let changes_response = response?;
+
+        if let Some(watcher_files) = &changes_response.file_system_summary
+            && !watcher_files.matches_this_process(&checkout_top)
         {
-            return Err(Obstacle::new(
+            return Err(ScanReason::new(
                 "its watcher sees other mounts than this command, as from a sandbox",
-                RESTART,
+                RESTART_REMEDY,
             ));
         }
-        Ok(answer)
+        Ok(changes_response)
     }
 
-    /// Like `reply`, for a caller that has a quicker way than waiting for a busy watcher.
-    pub fn reply_within(self, patience: Duration) -> Option<Answer> {
-        self.stream.set_read_timeout(Some(patience)).ok()?;
-        self.reply().ok()
+    /// Works like `wait`, for a caller that has a faster option than waiting for a busy watcher.
+    /// Returns `None` on a timeout and on any other failure.
+    pub fn wait_with_timeout(self, timeout: Duration) -> Option<ChangesResponse> {
+        self.stream.set_read_timeout(Some(timeout)).ok()?;
+        self.wait().ok()
     }
 
-    fn read(mut self) -> io::Result<Vec<u8>> {
-        if self
-            .pid()
-            .is_some_and(|pid| crate::program::is_suspended(pid.as_raw_pid()))
+    /// Works like `wait`, but returns facts about the watcher instead of the changes.
+    pub(super) fn wait_for_status(self) -> Result<WatcherStatus, ScanReason> {
+        let pid = self.watcher_pid().map(|pid| pid.as_raw_pid());
+        let response = self.wait()?;
+        Ok(WatcherStatus {
+            pid,
+            watched_folders: response.watched_folders,
+        })
+    }
+
+    /// Returns `None` if no response arrives in time, or if the response cannot be decoded.
+    fn read_response(self) -> Option<WatcherResponse> {
+        let bytes = self.read_bytes().ok()?;
+        postcard::from_bytes(&bytes).ok()
+    }
+
+    /// Reads until the watcher closes the connection. Fails with `WouldBlock` on a timeout, and
+    /// does so at once if the watcher's process is suspended.
+    fn read_bytes(mut self) -> io::Result<Vec<u8>> {
+        if let Some(pid) = self.watcher_pid()
+            && program::is_suspended(pid.as_raw_pid())
         {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        let mut bytes = Vec::with_capacity(4096);
-        self.stream.read_to_end(&mut bytes).map(|_| bytes)
+
+        let mut bytes = Vec::with_capacity(RESPONSE_BUFFER_BYTES);
+        self.stream.read_to_end(&mut bytes)?;
+        Ok(bytes)
     }
 
-    /// None if the watcher is in another PID namespace.
-    fn pid(&self) -> Option<Pid> {
-        Pid::from_raw(peer_of(&self.stream)?)
+    /// Returns the watcher's process id, or `None` if the watcher is in another PID namespace.
+    fn watcher_pid(&self) -> Option<Pid> {
+        let raw_pid = peer_pid(&self.stream)?;
+        Pid::from_raw(raw_pid)
     }
 }
 
+/// Creates a Unix stream socket that is not connected yet, so that timeouts can be set first.
 #[cfg(target_os = "linux")]
-fn new_socket() -> io::Result<std::os::fd::OwnedFd> {
-    Ok(rustix::net::socket_with(
-        AddressFamily::UNIX,
-        SocketType::STREAM,
-        rustix::net::SocketFlags::CLOEXEC,
-        None,
-    )?)
+fn new_socket() -> io::Result<OwnedFd> {
+    let flags = rustix::net::SocketFlags::CLOEXEC;
+    let protocol = None;
+    let socket =
+        rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, protocol)?;
+    Ok(socket)
 }
 
+/// Creates a Unix stream socket that is not connected yet, so that timeouts can be set first.
 #[cfg(not(target_os = "linux"))]
-fn new_socket() -> io::Result<std::os::fd::OwnedFd> {
-    Ok(rustix::net::socket(
-        AddressFamily::UNIX,
-        SocketType::STREAM,
-        None,
-    )?)
+fn new_socket() -> io::Result<OwnedFd> {
+    let protocol = None;
+    let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, protocol)?;
+    Ok(socket)
 }
 
-/// The process id at the other end. rustix's own call cannot hold the 0 of another namespace.
+/// Returns the id of the process at the other end of `stream`, or `None` if the system call fails.
+///
+/// The id is 0 for a process in another PID namespace. rustix's wrapper for `SO_PEERCRED` cannot
+/// represent that value, so this function calls libc.
 #[cfg(target_os = "linux")]
-fn peer_of(stream: &UnixStream) -> Option<i32> {
-    let (mut peer, mut length) = (
-        libc::ucred {
-            pid: 0,
-            uid: 0,
-            gid: 0,
-        },
-        size_of::<libc::ucred>() as libc::socklen_t,
-    );
-    let socket = std::os::fd::AsRawFd::as_raw_fd(stream);
-    // SAFETY: `peer` is the structure that this option fills, and `length` is its size.
+fn peer_pid(stream: &UnixStream) -> Option<i32> {
+    use std::os::fd::AsRawFd;
+
+    let mut credentials = libc::ucred {
+        pid: 0,
+        uid: 0,
+        gid: 0,
+    };
+    let mut length = size_of::<libc::ucred>() as libc::socklen_t;
+    // SAFETY: `credentials` is the structure that `SO_PEERCRED` fills, and `length` is its size.
     let status = unsafe {
         libc::getsockopt(
-            socket,
+            stream.as_raw_fd(),
             libc::SOL_SOCKET,
             libc::SO_PEERCRED,
-            (&raw mut peer).cast(),
+            (&raw mut credentials).cast(),
             &mut length,
         )
     };
-    (status == 0).then_some(peer.pid)
+    if status != 0 {
+        return None;
+    }
+    Some(credentials.pid)
 }
 
+/// Returns `None`, because this system has no watcher to identify.
 #[cfg(not(target_os = "linux"))]
-fn peer_of(_: &UnixStream) -> Option<i32> {
+fn peer_pid(_stream: &UnixStream) -> Option<i32> {
     None
 }

@@ -1,40 +1,48 @@
-//! The watcher: a small process for one checkout, which remembers the paths that change so that
-//! nobody has to scan. It only saves time. Whoever gets no clear answer from it scans instead.
+//! The watcher: a small process for one checkout, which records the paths that change so that
+//! commands need not scan the checkout.
+//!
+//! A watcher answers one request on its socket: what has changed since this [`WatcherToken`]? It
+//! only saves time. A client that gets no clear answer scans instead.
+//!
+//! Clients start from [`WatcherPaths`]. The watcher process itself is in `server`, which is
+//! compiled only on Linux. Everything else is compiled on every system.
 
-mod beyond_git;
 mod client;
-mod post;
+mod namespace;
 mod protocol;
+mod ripgrep_rules;
 #[cfg(target_os = "linux")]
 mod server;
-mod surroundings;
+mod watcher_paths;
 
-pub use beyond_git::BeyondGit;
-pub use client::{Asked, Report};
-pub use post::{WatcherPaths, WatcherRecord};
-pub use protocol::{Answer, Changes, Obstacle, Shown, Token};
+pub use client::{PendingResponse, WatcherStatus};
+pub use protocol::{ChangedPaths, ChangesResponse, GitPathKind, ScanReason, WatcherToken};
+pub use ripgrep_rules::RipgrepDifferences;
 #[cfg(target_os = "linux")]
 pub use server::run;
+pub use watcher_paths::{WatcherPaths, WatcherRecord};
 
-/// Other systems scan, since we cannot test a watcher there.
+/// Whether this system has a watcher. Other systems scan, because we cannot test a watcher there.
 pub const IS_SUPPORTED: bool = cfg!(target_os = "linux");
 
-/// What the watcher is to do once a pause in the edits has been dealt with.
+/// The return value of the change handler that is passed to [`run`]. It tells the watcher what to
+/// do next.
 #[derive(Default)]
-pub struct AfterPause {
-    pub ends: bool,
-    /// Put off ending as unused.
+pub struct ChangeHandlerOutcome {
+    /// Makes the watcher exit.
+    pub should_exit: bool,
+    /// Restarts the watcher's idle timeout.
     pub counts_as_use: bool,
-    /// Report another pause at this time, even if nothing changes until then.
+    /// Makes the watcher call the handler again at this time, even if nothing changes until then.
     pub call_again_at: Option<std::time::Instant>,
 }
 
-/// Stands in for the watcher on a system that has none.
+/// Always fails, because this system has no watcher.
 #[cfg(not(target_os = "linux"))]
 pub fn run(
-    _: &WatcherPaths,
-    _: std::time::Duration,
-    _: impl FnMut(Option<&Changes>) -> AfterPause,
+    _watcher_paths: &WatcherPaths,
+    _idle_timeout: std::time::Duration,
+    _change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
 ) -> anyhow::Result<()> {
     anyhow::bail!("the watcher runs only on Linux")
 }

@@ -1,81 +1,140 @@
-//! What is said on a watcher's socket: one question and one reply for each connection.
+//! The messages on a watcher's socket.
+//!
+//! A connection carries one request and at most one response:
+//!
+//! 1. The client writes [`PROTOCOL_VERSION`] and a [`WatcherRequest`], and shuts down its sending
+//!    side.
+//! 2. The watcher writes a [`WatcherResponse`], and closes the connection. It writes nothing for a
+//!    stop request, a malformed request or a request of another version.
+//!
+//! Messages are encoded with postcard, so the order of fields and variants is part of the format.
+//!
+//! A watcher's changes are valid only for a client that sees the same files. A request therefore
+//! identifies the client's top folder and the variables that select git's config, and the watcher
+//! refuses the request if either differs from its own. A client in another mount namespace gets a
+//! [`FileSystemSummary`] with the response, and makes that comparison itself.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
-use super::BeyondGit;
-use super::surroundings::{Namespace, Surroundings};
-use crate::error;
+use super::RipgrepDifferences;
+use super::namespace::{FileSystemSummary, NamespaceId};
 use crate::paths::{folder_prefix, parent_folders};
+use crate::{error, git, log};
 
-/// Goes before each question. A watcher that gets a higher number ends, and makes way for the asker's own.
-/// A lower one gets no reply, since that asker is a `serve` from before an upgrade.
-pub const VERSION: u32 = 3;
+/// The number that precedes each request.
+///
+/// A watcher that receives a higher number exits, so that the client can start a newer watcher. A
+/// lower number gets no response, because that client is a `serve` process from before an upgrade.
+pub const PROTOCOL_VERSION: u32 = 3;
 
-/// A moment in the life of one watcher.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Token {
-    /// Differs for each watcher, and whenever one has lost track.
-    pub instance: u64,
-    pub sequence: u64,
-    /// Grows whenever git's index or config is found rewritten, even with the same content.
-    pub git_writes: u64,
-}
+/// The remedy for a [`ScanReason`] that a new watcher would resolve.
+pub const RESTART_REMEDY: &str =
+    "run `codeindex-sync watch stop` in the checkout; the next search starts another";
 
-/// A file's device and inode.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct FileId(u64, u64);
-
-impl FileId {
-    pub fn of(path: impl AsRef<Path>) -> Option<Self> {
-        path.as_ref()
-            .metadata()
-            .ok()
-            .map(|meta| Self(meta.dev(), meta.ino()))
-    }
-}
-
+/// The message that a client sends.
 #[derive(Serialize, Deserialize)]
-pub enum Question {
-    Changes {
-        since: Option<Token>,
-        /// The asker's top folder. Inotify follows inodes, so the watcher may be watching another
-        /// folder that once had this path.
-        top: Option<FileId>,
-        /// See `git::rules::environment`.
-        environment: String,
-        namespace: Namespace,
-        /// Keeps the watcher from ending as unused.
-        is_use: bool,
-        /// Asks for `Answer::beyond_git`, which may be long.
-        is_for_ripgrep: bool,
-    },
+pub enum WatcherRequest {
+    /// Asks what has changed.
+    Changes(ChangesRequest),
+    /// Makes the watcher exit.
     Stop,
 }
 
-pub type Reply = Result<Answer, Obstacle>;
-
+/// A request for the paths that have changed since a token.
 #[derive(Serialize, Deserialize)]
-pub struct Answer {
-    pub token: Token,
-    /// None if the watcher does not know what has changed since the asker's token.
-    pub changes: Option<Changes>,
-    pub beyond_git: Option<BeyondGit>,
-    pub watched_folders: usize,
-    /// Set if the asker is in another namespace. The answer then holds only if it sees the same.
-    pub surroundings: Option<Surroundings>,
+pub struct ChangesRequest {
+    /// The token from an earlier response, or `None` if the client only needs a new token.
+    pub since: Option<WatcherToken>,
+    /// The checkout's top folder as the client sees it. An inotify watch follows a folder that is
+    /// moved away, so the watcher may be watching another folder that once had the same path.
+    pub top_id: Option<FileId>,
+    /// The client's value of `git::rules::environment`.
+    pub git_environment: String,
+    pub namespace_id: NamespaceId,
+    /// Restarts the watcher's idle timeout.
+    pub counts_as_use: bool,
+    /// Asks for `ChangesResponse::ripgrep_differences`, which may be large.
+    pub wants_ripgrep_differences: bool,
 }
 
-/// Why a checkout is scanned.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Obstacle {
+impl ChangesRequest {
+    /// Builds a request from this process for the checkout whose top level is `top`.
+    pub fn new(top: &Utf8Path, since: Option<WatcherToken>, counts_as_use: bool) -> Self {
+        Self {
+            since,
+            top_id: FileId::for_path(top),
+            git_environment: git::rules::describe_environment(),
+            namespace_id: NamespaceId::for_this_process(),
+            counts_as_use,
+            wants_ripgrep_differences: false,
+        }
+    }
+}
+
+/// The message that a watcher sends: the changes, or the reason why the client has to scan.
+pub type WatcherResponse = Result<ChangesResponse, ScanReason>;
+
+/// The successful response to a [`ChangesRequest`].
+#[derive(Serialize, Deserialize)]
+pub struct ChangesResponse {
+    /// The token for the time of this response, which the client can send in a later request.
+    pub token: WatcherToken,
+    /// `None` if the watcher does not know what has changed since the client's token.
+    pub changes: Option<ChangedPaths>,
+    /// `None` unless the request set `wants_ripgrep_differences`.
+    pub ripgrep_differences: Option<RipgrepDifferences>,
+    pub watched_folders: usize,
+    /// Set if the client is in another mount namespace. The response is then valid only if the
+    /// summary matches what the client sees.
+    pub file_system_summary: Option<FileSystemSummary>,
+}
+
+/// A position in one watcher's history of changes. Tokens are also stored on disk, in `SavedScan`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WatcherToken {
+    /// A random id of the history. A watcher starts a new history whenever it loses track of the
+    /// changes.
+    pub instance: u64,
+    /// The number of batches of changes that had been added to the history.
+    pub sequence: u64,
+    /// Increases whenever the watcher finds git's index or config rewritten, even with the same
+    /// content.
+    pub git_writes: u64,
+}
+
+/// The identity of a file or folder, which a rename does not change.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    /// Returns the id of the file at `path`, following symlinks, or `None` if `stat` fails.
+    pub fn for_path(path: impl AsRef<Path>) -> Option<Self> {
+        let metadata = path.as_ref().metadata().ok()?;
+        Some(Self {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        })
+    }
+}
+
+/// The reason why a checkout is scanned instead of watched, as text for the user.
+///
+/// It is also stored as JSON, in `WatcherRecord`, so the names of the fields must not change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScanReason {
     pub reason: String,
+    /// What the user can do about it, if anything.
     pub remedy: Option<String>,
 }
 
-impl Obstacle {
+impl ScanReason {
     pub fn new(reason: impl Into<String>, remedy: &str) -> Self {
         Self {
             reason: reason.into(),
@@ -84,53 +143,68 @@ impl Obstacle {
     }
 }
 
-impl From<&anyhow::Error> for Obstacle {
+impl From<&anyhow::Error> for ScanReason {
     fn from(failure: &anyhow::Error) -> Self {
         Self {
-            reason: crate::log::clean(&format!("{failure:#}")),
-            remedy: error::remedy(failure).map(Into::into),
+            reason: log::clean(&format!("{failure:#}")),
+            remedy: error::remedy(failure).map(String::from),
         }
     }
 }
 
-/// Paths are relative to the checkout's top level, and both lists are sorted.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Changes {
-    /// The files and folders that may have changed. A folder stands for everything in it.
-    pub touched: Vec<String>,
-    /// What git lists at and under the touched paths.
-    pub shown: Vec<(String, Shown)>,
-}
-
-/// How git lists a path. See `git::files::Listed`.
+/// How git lists a path. The variants correspond to those of `git::files::Listed`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Shown {
+pub enum GitPathKind {
+    /// A file, symlink or submodule in git's index. It may be missing from the disk.
     Tracked,
+    /// A file that is neither tracked nor ignored.
     Untracked,
+    /// The top folder of a nested, untracked repository.
     Repository,
 }
 
-impl Changes {
-    /// Whether the path is touched, or lies in a touched folder.
+/// The paths that have changed between two tokens.
+///
+/// Paths are relative to the checkout's top level. In a response, both lists are sorted.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangedPaths {
+    /// The files and folders that may have changed. A folder stands for everything in it.
+    pub touched: Vec<String>,
+    /// The paths that git lists at and under the `touched` paths.
+    pub listed_by_git: Vec<(String, GitPathKind)>,
+}
+
+impl ChangedPaths {
+    /// Returns whether `path`, or a folder above it, is in `touched`.
     pub fn covers(&self, path: &str) -> bool {
-        parent_folders(path).chain([path]).any(|at| {
-            self.touched
-                .binary_search_by(|it| it.as_str().cmp(at))
-                .is_ok()
-        })
+        self.is_touched(path) || parent_folders(path).any(|folder| self.is_touched(folder))
     }
 
-    /// The changes inside `folder`, relative to it. None if the folder as a whole is touched.
+    fn is_touched(&self, path: &str) -> bool {
+        self.touched
+            .binary_search_by(|touched_path| touched_path.as_str().cmp(path))
+            .is_ok()
+    }
+
+    /// Returns the changes inside `folder`, with paths relative to `folder`. Returns `None` if the
+    /// folder as a whole is touched, so that anything in it may have changed.
     pub fn within(&self, folder: &str) -> Option<Self> {
+        if self.covers(folder) {
+            return None;
+        }
+
         let prefix = folder_prefix(folder);
-        let inside = |path: &String| path.strip_prefix(&prefix).map(String::from);
-        (!self.covers(folder)).then(|| Self {
-            touched: self.touched.iter().filter_map(inside).collect(),
-            shown: self
-                .shown
-                .iter()
-                .filter_map(|(path, shown)| Some((inside(path)?, *shown)))
-                .collect(),
-        })
+        let mut inside = Self::default();
+        for path in &self.touched {
+            if let Some(relative_path) = path.strip_prefix(&prefix) {
+                inside.touched.push(relative_path.to_owned());
+            }
+        }
+        for (path, kind) in &self.listed_by_git {
+            if let Some(relative_path) = path.strip_prefix(&prefix) {
+                inside.listed_by_git.push((relative_path.to_owned(), *kind));
+            }
+        }
+        Some(inside)
     }
 }

@@ -1,125 +1,150 @@
-//! The changes that a watcher has seen lately, in order.
+//! The watcher's recent changes, in order, from which it computes the changes since a token.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 
 use super::path_map::{PathMap, remove_tree};
-use crate::track::watch::{Changes, Token};
+use crate::track::watch::{ChangedPaths, WatcherToken};
 
-/// Bounds the watcher's memory. An asker who is further behind than this does as well with a scan.
-pub const MAX_PATHS: usize = 50_000;
+/// The number of paths that a history keeps, which limits the watcher's memory. For a client that
+/// is further behind, a scan is just as fast.
+pub const MAX_HISTORY_PATHS: usize = 50_000;
 
-pub struct History {
+/// A queue of numbered batches of changes. The oldest batches are dropped when the queue is full.
+pub struct ChangeHistory {
+    /// See `WatcherToken::instance`.
     instance: u64,
     /// The sequence number of the newest batch.
     sequence: u64,
-    batches: VecDeque<Changes>,
-    paths: usize,
+    /// The batches, oldest first.
+    batches: VecDeque<ChangedPaths>,
+    /// The total number of paths in `batches`.
+    path_count: usize,
 }
 
-fn paths_in(batch: &Changes) -> usize {
-    batch.touched.len() + batch.shown.len()
-}
-
-impl History {
-    /// A history that knows no earlier token.
+impl ChangeHistory {
+    /// Creates an empty history, which accepts no token from an earlier history.
     pub fn new() -> Self {
+        // Each `RandomState` has different keys, so hashing any value gives a random number.
+        let random_instance = RandomState::new().hash_one(());
         Self {
-            instance: RandomState::new().hash_one(()),
+            instance: random_instance,
             sequence: 0,
             batches: VecDeque::new(),
-            paths: 0,
+            path_count: 0,
         }
     }
 
-    pub fn token(&self, git_writes: u64) -> Token {
-        Token {
+    /// Returns the token for the position after the newest batch.
+    pub fn current_token(&self, git_writes: u64) -> WatcherToken {
+        WatcherToken {
             instance: self.instance,
             sequence: self.sequence,
             git_writes,
         }
     }
 
-    pub fn add(&mut self, batch: Changes) {
+    /// Appends `batch`, and drops the oldest batches until at most `MAX_HISTORY_PATHS` paths remain.
+    pub fn add(&mut self, batch: ChangedPaths) {
         self.sequence += 1;
-        self.paths += paths_in(&batch);
+        self.path_count += count_paths(&batch);
         self.batches.push_back(batch);
-        while self.paths > MAX_PATHS {
-            self.paths -= self.batches.pop_front().as_ref().map_or(0, paths_in);
+
+        while self.path_count > MAX_HISTORY_PATHS {
+            let Some(oldest_batch) = self.batches.pop_front() else {
+                break;
+            };
+            self.path_count -= count_paths(&oldest_batch);
         }
     }
 
-    /// None if the token is another instance's, or too old.
-    pub fn since(&self, token: Token) -> Option<Changes> {
-        let newer = self
-            .sequence
-            .checked_sub(token.sequence)
-            .filter(|_| token.instance == self.instance)?;
-        let first = self.batches.len().checked_sub(newer.try_into().ok()?)?;
-        let (mut touched, mut shown) = (BTreeSet::new(), PathMap::new());
-        for batch in self.batches.range(first..) {
+    /// Merges the batches that were added after `token`. Returns `None` if the token is from
+    /// another history, or if some of those batches have been dropped.
+    pub fn changes_since(&self, token: WatcherToken) -> Option<ChangedPaths> {
+        if token.instance != self.instance || token.sequence > self.sequence {
+            return None;
+        }
+        let newer_batch_count = usize::try_from(self.sequence - token.sequence).ok()?;
+        if newer_batch_count > self.batches.len() {
+            return None;
+        }
+        let first_newer_batch = self.batches.len() - newer_batch_count;
+
+        let mut touched = BTreeSet::new();
+        let mut listed_by_git = PathMap::new();
+        for batch in self.batches.range(first_newer_batch..) {
             for path in &batch.touched {
-                remove_tree(&mut shown, path);
+                // A batch replaces what earlier batches listed at and under its touched paths.
+                remove_tree(&mut listed_by_git, path);
                 touched.insert(path.clone());
             }
-            shown.extend(batch.shown.iter().cloned());
+            listed_by_git.extend(batch.listed_by_git.iter().cloned());
         }
-        Some(Changes {
+
+        Some(ChangedPaths {
             touched: touched.into_iter().collect(),
-            shown: shown.into_iter().collect(),
+            listed_by_git: listed_by_git.into_iter().collect(),
         })
     }
+}
+
+fn count_paths(batch: &ChangedPaths) -> usize {
+    batch.touched.len() + batch.listed_by_git.len()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::track::watch::Shown;
+    use crate::track::watch::GitPathKind;
 
-    fn batch(touched: &[&str], shown: &[&str]) -> Changes {
-        Changes {
-            touched: touched.iter().map(|&path| path.into()).collect(),
-            shown: shown
+    /// The history only copies this number into its tokens.
+    const GIT_WRITES: u64 = 0;
+
+    fn batch(touched: &[&str], tracked: &[&str]) -> ChangedPaths {
+        ChangedPaths {
+            touched: touched.iter().map(|&path| path.to_owned()).collect(),
+            listed_by_git: tracked
                 .iter()
-                .map(|&path| (path.into(), Shown::Tracked))
+                .map(|&path| (path.to_owned(), GitPathKind::Tracked))
                 .collect(),
         }
     }
 
     #[test]
-    fn a_touched_folder_replaces_what_was_shown_in_it_and_nothing_beside_it() {
-        let mut history = History::new();
-        let start = history.token(0);
+    fn a_touched_folder_replaces_the_paths_listed_in_it_but_not_its_siblings() {
+        let mut history = ChangeHistory::new();
+        let start = history.current_token(GIT_WRITES);
         history.add(batch(&["a-b", "a/x", "a0"], &["a-b", "a/x", "a0"]));
-        let middle = history.token(0);
+        let middle = history.current_token(GIT_WRITES);
         history.add(batch(&["a"], &["a/y"]));
+        let end = history.current_token(GIT_WRITES);
+
         assert_eq!(
-            history.since(start),
+            history.changes_since(start),
             Some(batch(&["a", "a-b", "a/x", "a0"], &["a-b", "a/y", "a0"]))
         );
-        assert_eq!(history.since(middle), Some(batch(&["a"], &["a/y"])));
-        assert_eq!(history.since(history.token(0)), Some(Changes::default()));
+        assert_eq!(history.changes_since(middle), Some(batch(&["a"], &["a/y"])));
+        assert_eq!(history.changes_since(end), Some(ChangedPaths::default()));
     }
 
     #[test]
-    fn a_token_that_is_forgotten_or_not_ours_is_unknown() {
-        let mut history = History::new();
-        let start = history.token(0);
-        assert_eq!(History::new().since(start), None);
-        assert_eq!(
-            history.since(Token {
-                sequence: 1,
-                ..start
-            }),
-            None
-        );
-        history.add(batch(&vec!["a"; MAX_PATHS], &[]));
-        let full = history.token(0);
-        assert!(history.since(start).is_some());
+    fn a_token_that_is_too_old_or_from_another_history_is_unknown() {
+        let mut history = ChangeHistory::new();
+        let start = history.current_token(GIT_WRITES);
+        assert_eq!(ChangeHistory::new().changes_since(start), None);
+
+        let future_token = WatcherToken {
+            sequence: 1,
+            ..start
+        };
+        assert_eq!(history.changes_since(future_token), None);
+
+        history.add(batch(&vec!["a"; MAX_HISTORY_PATHS], &[]));
+        let when_full = history.current_token(GIT_WRITES);
+        assert!(history.changes_since(start).is_some());
+
         history.add(batch(&["b"], &[]));
-        assert_eq!(
-            (history.since(start), history.since(full)),
-            (None, Some(batch(&["b"], &[])))
-        );
+        assert_eq!(history.changes_since(start), None);
+        assert_eq!(history.changes_since(when_full), Some(batch(&["b"], &[])));
     }
 }

@@ -1,19 +1,22 @@
-//! The watcher's process: it sleeps until a file changes or someone asks, and ends when it is of no more use.
+//! The watcher's process: its start, its main loop and its end of the socket.
+//!
+//! The process has one main thread, which sleeps until a file changes or a client connects. It
+//! passes inotify events to a [`ChangeRecorder`], responds to clients, and calls a change handler
+//! once edits pause. It exits when it has been idle for too long, or when the checkout, the
+//! watcher's record or the program is deleted or replaced.
 
-mod folders;
-mod git_view;
+mod change_recorder;
+mod folder_watches;
 mod history;
 mod mounts;
-mod observer;
-mod outside_rules;
 mod path_map;
-mod polled;
+mod polled_files;
+mod repository_state;
 mod rescan;
-mod strays;
-mod walk;
+mod watched_tree;
 
+use std::cmp::Ordering;
 use std::io::{Read, Write};
-use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
@@ -21,297 +24,432 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
 
-use super::post::WatcherRecord;
-use super::protocol::{Answer, FileId, Question, Reply, VERSION};
-use super::surroundings::Namespace;
-use super::{AfterPause, Changes, Obstacle, Token, WatcherPaths};
+use super::namespace::NamespaceId;
+use super::protocol::{
+    ChangedPaths, ChangesRequest, ChangesResponse, FileId, PROTOCOL_VERSION, RESTART_REMEDY,
+    ScanReason, WatcherRequest, WatcherResponse, WatcherToken,
+};
+use super::{ChangeHandlerOutcome, WatcherPaths, WatcherRecord};
 use crate::state::files;
 use crate::state::lock::Lock;
 use crate::{error, git, log, program};
-use observer::Observer;
+use change_recorder::ChangeRecorder;
 
-/// Edits count as paused when none has come for this long.
-const PAUSE: Duration = Duration::from_millis(300);
-/// Edits that never pause are dealt with this often.
-const LONGEST_WAIT_FOR_PAUSE: Duration = Duration::from_secs(5);
-/// Events are left to gather for this long, so that a stream of writes does not wake us for each.
-const GATHERING: Duration = Duration::from_millis(10);
-/// How long an asker may hold us up.
-const ASKER_TIMEOUT: Duration = Duration::from_secs(1);
-/// Edits start rescans for this long after a question, so that the next one seldom has to wait for one.
-const ACTIVE_FOR: Duration = Duration::from_secs(600);
-const MAX_QUESTION_BYTES: u64 = 1 << 20;
+/// The change handler is called once no edit has happened for this long.
+const DEBOUNCE_DELAY: Duration = Duration::from_millis(300);
+/// While edits never pause, the change handler is still called this often.
+const MAX_DEBOUNCE_DELAY: Duration = Duration::from_secs(5);
+/// After an event, further events are left in the queue for this long, so that a stream of writes
+/// does not wake the watcher for each write.
+const EVENT_BATCH_DELAY: Duration = Duration::from_millis(10);
+/// The timeout for reading from a client and for writing to a client.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(1);
+/// For this long after the watcher was last used, edits start background rescans, so that the next
+/// request seldom has to wait for a rescan.
+const BACKGROUND_RESCAN_WINDOW: Duration = Duration::from_secs(600);
+const MAX_REQUEST_BYTES: u64 = 1024 * 1024;
 
-/// Watches the post's checkout, and returns at once if another watcher does. Whenever edits pause,
-/// `on_pause` gets what has changed since its last call, or None if anything may have.
+/// Runs the watcher for a checkout in this process, until the watcher exits. Returns at once if the
+/// checkout already has a watcher.
+///
+/// Whenever edits pause, `change_handler` is called with the changes since its previous call, or
+/// with `None` if anything may have changed. The watcher exits once it has not been used for
+/// `idle_timeout`. If watching fails, the error is logged and stored in the [`WatcherRecord`], and
+/// is not returned.
 pub fn run(
-    post: &WatcherPaths,
-    max_unused: Duration,
-    on_pause: impl FnMut(Option<&Changes>) -> AfterPause,
+    watcher_paths: &WatcherPaths,
+    idle_timeout: Duration,
+    change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
 ) -> Result<()> {
-    let Some(lock) = Lock::try_acquire(&post.lock_file())? else {
+    let Some(lock) = Lock::try_acquire(&watcher_paths.lock_file())? else {
         return Ok(());
     };
-    let record = |gave_up| {
-        files::write_json(
-            &post.record_file(),
-            &WatcherRecord {
-                checkout: post.top.clone(),
-                since: Timestamp::now(),
-                gave_up,
-                version: program::VERSION.into(),
-            },
-        )
-    };
-    files::remove(&post.socket_file())?;
-    record(None)?;
-    let own_record = FileId::of(post.record_file());
-    let end = Server::start(post, max_unused).and_then(|server| server.serve(on_pause));
-    // If the state folder was deleted or replaced, nothing may be written there.
-    if FileId::of(post.record_file()) != own_record {
+    files::remove(&watcher_paths.socket_file())?;
+    let gave_up = None;
+    write_record(watcher_paths, gave_up)?;
+    let record_id = FileId::for_path(watcher_paths.record_file());
+
+    let result = WatcherServer::start(watcher_paths, idle_timeout)
+        .and_then(|server| server.run_main_loop(change_handler));
+
+    // If the state folder was deleted or replaced, the watcher must not write there any more.
+    if FileId::for_path(watcher_paths.record_file()) != record_id {
         return Ok(());
     }
-    let Err(failure) = end else {
-        return post.vacate(lock);
-    };
-    log::event(
-        "watch",
-        format!(
-            "{} — scanned instead of watched: {}",
-            post.top,
-            error::format_with_remedy(&failure)
-        ),
+    match result {
+        Ok(()) => watcher_paths.remove_files(lock),
+        Err(failure) => record_failure(watcher_paths, &failure),
+    }
+}
+
+/// Logs why the watcher gave up, removes its socket, and stores the reason in its record.
+fn record_failure(watcher_paths: &WatcherPaths, failure: &anyhow::Error) -> Result<()> {
+    let message = format!(
+        "{} — scanned instead of watched: {}",
+        watcher_paths.top,
+        error::format_with_remedy(failure)
     );
-    files::remove(&post.socket_file())?;
-    record(Some(Obstacle::from(&failure)))
+    log::event("watch", message);
+    files::remove(&watcher_paths.socket_file())?;
+    write_record(watcher_paths, Some(ScanReason::from(failure)))
 }
 
-struct Server {
-    observer: Observer,
+fn write_record(watcher_paths: &WatcherPaths, gave_up: Option<ScanReason>) -> Result<()> {
+    let record = WatcherRecord {
+        checkout: watcher_paths.top.clone(),
+        since: Timestamp::now(),
+        gave_up,
+        version: program::VERSION.into(),
+    };
+    files::write_json(&watcher_paths.record_file(), &record)
+}
+
+/// A file or folder that the watcher depends on. The watcher exits when `path` no longer leads to
+/// the file with this `id`.
+struct RequiredFile {
+    path: Utf8PathBuf,
+    id: Option<FileId>,
+}
+
+impl RequiredFile {
+    fn new(path: Utf8PathBuf) -> Self {
+        let id = FileId::for_path(&path);
+        Self { path, id }
+    }
+
+    fn is_in_place(&self) -> bool {
+        FileId::for_path(&self.path) == self.id
+    }
+}
+
+/// The times of the changes that have not been passed to the change handler yet.
+#[derive(Clone, Copy)]
+struct Debounce {
+    first_change_at: Instant,
+    last_change_at: Instant,
+}
+
+impl Debounce {
+    fn starting_at(now: Instant) -> Self {
+        Self {
+            first_change_at: now,
+            last_change_at: now,
+        }
+    }
+
+    /// Returns the time at which the changes are to be passed to the change handler.
+    fn deadline(self) -> Instant {
+        let end_of_pause = self.last_change_at + DEBOUNCE_DELAY;
+        end_of_pause.min(self.first_change_at + MAX_DEBOUNCE_DELAY)
+    }
+}
+
+/// What ends the main loop's sleep before its timeout.
+#[derive(Clone, Copy)]
+enum WakeOn {
+    Client,
+    ClientOrEvent,
+}
+
+/// The state of a running watcher's main loop.
+struct WatcherServer {
+    change_recorder: ChangeRecorder,
     listener: UnixListener,
-    /// The watcher ends when any of these paths no longer leads to the same file.
-    anchors: Vec<(Utf8PathBuf, Option<FileId>)>,
-    top: Utf8PathBuf,
-    environment: String,
-    namespace: Namespace,
-    max_unused: Duration,
-    last_use: Instant,
-    /// When the first and the last change came that `on_pause` has not had.
-    unsettled: Option<(Instant, Instant)>,
-    /// What `on_pause` has had.
-    settled: Option<Token>,
-    /// See `AfterPause::call_again_at`.
-    call_again_at: Option<Instant>,
+    checkout_top: RequiredFile,
+    record_file: RequiredFile,
+    program_file: RequiredFile,
+    /// This process's value of `git::rules::environment`.
+    git_environment: String,
+    namespace_id: NamespaceId,
+    idle_timeout: Duration,
+    last_used_at: Instant,
+    /// Set when a client or the change handler has told the watcher to exit.
+    is_exit_requested: bool,
+    /// `None` while no change is waiting for the change handler.
+    debounce: Option<Debounce>,
+    /// The token up to which changes have been passed to the change handler.
+    handled_token: Option<WatcherToken>,
+    /// See `ChangeHandlerOutcome::call_again_at`.
+    call_handler_again_at: Option<Instant>,
 }
 
-impl Server {
-    fn start(post: &WatcherPaths, max_unused: Duration) -> Result<Self> {
-        let (top, program) = (post.top.clone(), program::stable_path()?);
-        let mut anchors = Vec::from_iter(
-            [top.clone(), post.record_file()].map(|path| (path.clone(), FileId::of(path))),
-        );
-        anchors.push((program.clone(), FileId::of("/proc/self/exe")));
-        let mut observer = Observer::new(
-            &top,
-            vec![post.record_file(), post.state_dir.clone(), program],
-        )?;
-        // The socket comes last, so that nobody waits for the watches to be set.
-        let _transient_failure = observer.catch_up()?;
-        let listener = post.with_socket_name(|name| UnixListener::bind(name));
-        let listener =
-            listener.with_context(|| format!("cannot make the socket {}", post.socket_file()))?;
+impl WatcherServer {
+    /// Sets the watches on the checkout, and then opens the socket.
+    fn start(watcher_paths: &WatcherPaths, idle_timeout: Duration) -> Result<Self> {
+        let program_path = program::stable_path()?;
+        let checkout_top = RequiredFile::new(watcher_paths.top.clone());
+        let record_file = RequiredFile::new(watcher_paths.record_file());
+        // The path must lead to the executable that is running, even if it was replaced just now.
+        let program_file = RequiredFile {
+            path: program_path.clone(),
+            id: FileId::for_path("/proc/self/exe"),
+        };
+
+        let required_paths = vec![
+            watcher_paths.record_file(),
+            watcher_paths.state_dir.clone(),
+            program_path,
+        ];
+        let mut change_recorder = ChangeRecorder::new(&watcher_paths.top, required_paths)?;
+        // A temporary failure is ignored here, because the next `catch_up` tries again.
+        let _ = change_recorder.catch_up()?;
+
+        // The socket is opened last, so that no client waits while the watches are being set.
+        let listener = watcher_paths
+            .with_short_socket_path(|socket_path| UnixListener::bind(socket_path))
+            .with_context(|| format!("cannot make the socket {}", watcher_paths.socket_file()))?;
         listener.set_nonblocking(true)?;
-        let (environment, now) = (git::rules::describe_environment(), Instant::now());
-        let unsettled = Some((now, now));
+
+        let git_environment = git::rules::describe_environment();
+        let now = Instant::now();
         Ok(Self {
-            observer,
+            change_recorder,
             listener,
-            anchors,
-            top,
-            environment,
-            namespace: Namespace::own(),
-            max_unused,
-            last_use: now,
-            unsettled,
-            settled: None,
-            call_again_at: None,
+            checkout_top,
+            record_file,
+            program_file,
+            git_environment,
+            namespace_id: NamespaceId::for_this_process(),
+            idle_timeout,
+            last_used_at: now,
+            is_exit_requested: false,
+            debounce: Some(Debounce::starting_at(now)),
+            handled_token: None,
+            call_handler_again_at: None,
         })
     }
 
-    fn serve(mut self, mut on_pause: impl FnMut(Option<&Changes>) -> AfterPause) -> Result<()> {
-        let mut is_gathering = false;
-        while self.is_wanted() {
-            let pause_at = self
-                .unsettled
-                .map(|(first, last)| (last + PAUSE).min(first + LONGEST_WAIT_FOR_PAUSE));
-            let pause_at = [pause_at, self.call_again_at].into_iter().flatten().min();
-            let until_pause = pause_at.map(|at| at.saturating_duration_since(Instant::now()));
-            if until_pause == Some(Duration::ZERO) {
-                self.settle(&mut on_pause)?;
+    /// Handles events and clients until the watcher should exit. An error means that the watcher
+    /// gives up.
+    fn run_main_loop(
+        mut self,
+        mut change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
+    ) -> Result<()> {
+        let mut has_just_read_events = false;
+        while self.should_keep_running() {
+            let time_until_handler = self.time_until_handler_is_due();
+            if time_until_handler.is_zero() {
+                self.handle_changes(&mut change_handler)?;
                 continue;
             }
-            let timeout = until_pause
-                .unwrap_or(Duration::MAX)
-                .min(self.max_unused.saturating_sub(self.last_use.elapsed()));
-            self.sleep(
-                if is_gathering {
-                    timeout.min(GATHERING)
-                } else {
-                    timeout
-                },
-                !is_gathering,
-            )?;
-            let events = self.observer.read_events()?;
-            is_gathering = events.has_any;
-            if events.has_changes {
-                self.note_change();
+
+            let idle_time = self.last_used_at.elapsed();
+            let time_until_idle_exit = self.idle_timeout.saturating_sub(idle_time);
+            let timeout = time_until_handler.min(time_until_idle_exit);
+            if has_just_read_events {
+                self.sleep(timeout.min(EVENT_BATCH_DELAY), WakeOn::Client)?;
+            } else {
+                self.sleep(timeout, WakeOn::ClientOrEvent)?;
             }
-            if let Ok((asker, _)) = self.listener.accept()
-                && self.answer(asker)?.is_break()
-            {
-                break;
+
+            let event_summary = self.change_recorder.read_events()?;
+            has_just_read_events = event_summary.has_events;
+            if event_summary.has_relevant_changes {
+                self.start_or_extend_debounce();
+            }
+
+            if let Ok((client, _address)) = self.listener.accept() {
+                self.serve_client(client)?;
             }
         }
         Ok(())
     }
 
-    fn is_wanted(&self) -> bool {
-        self.last_use.elapsed() < self.max_unused
-            && self
-                .anchors
-                .iter()
-                .all(|(path, id)| FileId::of(path) == *id)
-            && self.top.join(".git").exists()
+    fn should_keep_running(&self) -> bool {
+        !self.is_exit_requested
+            && self.last_used_at.elapsed() < self.idle_timeout
+            && self.checkout_top.is_in_place()
+            && self.record_file.is_in_place()
+            && self.program_file.is_in_place()
+            && self.checkout_top.path.join(".git").exists()
     }
 
-    /// Ends early for a question and, if `wakes_for_events`, for a change.
-    fn sleep(&self, timeout: Duration, wakes_for_events: bool) -> Result<()> {
-        let mut sources = [self.listener.as_fd(), self.observer.as_fd()]
-            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        match rustix::event::poll(
-            &mut sources[..1 + usize::from(wakes_for_events)],
-            timeout.try_into().ok().as_ref(),
-        ) {
-            Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
+    /// Returns zero if `handle_changes` is due, and `Duration::MAX` if no call is scheduled.
+    fn time_until_handler_is_due(&self) -> Duration {
+        let now = Instant::now();
+        let mut time_left = Duration::MAX;
+        if let Some(debounce) = self.debounce {
+            time_left = debounce.deadline().saturating_duration_since(now);
+        }
+        if let Some(call_again_at) = self.call_handler_again_at {
+            time_left = time_left.min(call_again_at.saturating_duration_since(now));
+        }
+        time_left
+    }
+
+    /// Sleeps until `timeout` has passed, a signal arrives, or the `wake_on` condition is met.
+    fn sleep(&self, timeout: Duration, wake_on: WakeOn) -> Result<()> {
+        let socket = PollFd::from_borrowed_fd(self.listener.as_fd(), PollFlags::IN);
+        let inotify = PollFd::from_borrowed_fd(self.change_recorder.as_fd(), PollFlags::IN);
+        // A timeout that is too long for a `Timespec` becomes `None`, which means no timeout.
+        let poll_timeout: Option<Timespec> = timeout.try_into().ok();
+
+        let result = match wake_on {
+            WakeOn::Client => rustix::event::poll(&mut [socket], poll_timeout.as_ref()),
+            WakeOn::ClientOrEvent => {
+                rustix::event::poll(&mut [socket, inotify], poll_timeout.as_ref())
+            }
+        };
+        match result {
+            Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(error) => Err(error).context("cannot wait for changes"),
         }
     }
 
-    fn note_change(&mut self) {
+    /// Schedules a call of the change handler for a change that has just been noticed.
+    fn start_or_extend_debounce(&mut self) {
         let now = Instant::now();
-        self.unsettled = Some((self.unsettled.map_or(now, |(first, _)| first), now));
+        match &mut self.debounce {
+            Some(debounce) => debounce.last_change_at = now,
+            None => self.debounce = Some(Debounce::starting_at(now)),
+        }
     }
 
-    fn settle(&mut self, on_pause: &mut impl FnMut(Option<&Changes>) -> AfterPause) -> Result<()> {
-        self.unsettled = None;
-        let is_awaited = self
-            .call_again_at
-            .take_if(|at| *at <= Instant::now())
-            .is_some();
-        if self.last_use.elapsed() < ACTIVE_FOR {
-            self.observer.rescan_in_background_if_due(Instant::now());
+    /// Brings the history up to date. Then calls `change_handler` if anything has changed, or if
+    /// the handler had asked to be called by now.
+    fn handle_changes(
+        &mut self,
+        change_handler: &mut impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
+    ) -> Result<()> {
+        self.debounce = None;
+        let is_requested_call_due = self
+            .call_handler_again_at
+            .is_some_and(|call_again_at| call_again_at <= Instant::now());
+        if is_requested_call_due {
+            self.call_handler_again_at = None;
         }
-        let Ok(token) = self.observer.catch_up()? else {
+
+        if self.last_used_at.elapsed() < BACKGROUND_RESCAN_WINDOW {
+            self.change_recorder
+                .start_background_rescan_if_due(Instant::now());
+        }
+
+        let Ok(token) = self.change_recorder.catch_up()? else {
             return Ok(());
         };
-        let changes = self.observer.changes_since(self.settled.replace(token));
-        let has_news = changes
-            .as_ref()
-            .is_none_or(|changes| !changes.touched.is_empty());
-        // The checkout may have gone while git was asked about it.
-        if (has_news || is_awaited) && self.is_wanted() {
-            let next = on_pause(changes.as_ref());
-            self.call_again_at = next.call_again_at;
-            if next.counts_as_use {
-                self.last_use = Instant::now();
-            }
-            if next.ends {
-                self.max_unused = Duration::ZERO;
-            }
+        let changes = self.change_recorder.changes_since(self.handled_token);
+        self.handled_token = Some(token);
+
+        let may_have_changed = match &changes {
+            Some(changes) => !changes.touched.is_empty(),
+            None => true,
+        };
+        if !may_have_changed && !is_requested_call_due {
+            return Ok(());
+        }
+        // The checkout may have been deleted while `catch_up` was running git.
+        if !self.should_keep_running() {
+            return Ok(());
+        }
+
+        let outcome = change_handler(changes.as_ref());
+        self.call_handler_again_at = outcome.call_again_at;
+        if outcome.counts_as_use {
+            self.last_used_at = Instant::now();
+        }
+        if outcome.should_exit {
+            self.is_exit_requested = true;
         }
         Ok(())
     }
 
-    fn answer(&mut self, mut asker: UnixStream) -> Result<ControlFlow<()>> {
-        let mut bytes = Vec::new();
-        let timeouts = asker
-            .set_read_timeout(Some(ASKER_TIMEOUT))
-            .and(asker.set_write_timeout(Some(ASKER_TIMEOUT)));
-        let _ = timeouts.and_then(|()| (&asker).take(MAX_QUESTION_BYTES).read_to_end(&mut bytes));
-        let question = match postcard::take_from_bytes(&bytes) {
-            Ok((VERSION, question)) => postcard::from_bytes(question),
-            Ok((newer, _)) if newer > VERSION => Ok(Question::Stop),
-            Ok(_) => return Ok(ControlFlow::Continue(())),
-            Err(error) => Err(error),
-        };
-        let reply: Reply = match question {
-            Err(_) => return Ok(ControlFlow::Continue(())),
-            Ok(Question::Stop) => return Ok(ControlFlow::Break(())),
-            Ok(Question::Changes { top, .. }) if top != self.anchors[0].1 => Err(Obstacle {
-                reason: "its watcher has another folder at this path".into(),
-                remedy: None,
-            }),
-            Ok(Question::Changes { environment, .. }) if environment != self.environment => {
-                Err(Obstacle::new(
-                    "its watcher was started with other GIT_CONFIG, XDG_CONFIG_HOME or HOME variables",
-                    "run `codeindex-sync watch stop` in the checkout; the next search starts another",
-                ))
+    /// Reads one request from `client`, acts on the request, and closes the connection.
+    fn serve_client(&mut self, mut client: UnixStream) -> Result<()> {
+        let request = match read_request(&client) {
+            Some(WatcherRequest::Changes(request)) => request,
+            Some(WatcherRequest::Stop) => {
+                self.is_exit_requested = true;
+                return Ok(());
             }
-            Ok(Question::Changes {
-                since,
-                is_use,
-                is_for_ripgrep,
-                namespace,
-                ..
-            }) => {
-                let is_in_our_namespace = namespace == self.namespace;
-                // Any other asker may refuse the answer, and must not keep a useless watcher alive.
-                if is_use && is_in_our_namespace {
-                    self.last_use = Instant::now();
-                }
-                self.reply(since, is_for_ripgrep, is_in_our_namespace)?
-            }
+            None => return Ok(()),
         };
-        // An asker that has given up scans by itself.
-        let _ = asker.write_all(&postcard::to_stdvec(&reply)?);
-        drop(asker);
-        self.observer.rescan_in_background_if_due(Instant::now());
-        Ok(ControlFlow::Continue(()))
+
+        let response: WatcherResponse = match self.reason_to_refuse(&request) {
+            Some(reason) => Err(reason),
+            None => self.build_response(&request)?,
+        };
+        let bytes = postcard::to_stdvec(&response)?;
+        // A write error is ignored, because a client that has stopped waiting scans by itself.
+        let _ = client.write_all(&bytes);
+        // The client reads until the connection closes, so close it before any other work.
+        drop(client);
+
+        self.change_recorder
+            .start_background_rescan_if_due(Instant::now());
+        Ok(())
     }
 
-    fn reply(
-        &mut self,
-        since: Option<Token>,
-        is_for_ripgrep: bool,
-        is_in_our_namespace: bool,
-    ) -> Result<Reply> {
-        let token = self.observer.catch_up_for_asker(Instant::now())?;
-        // Changes to git's own files are found only now.
-        if self.unsettled.is_none()
-            && token
-                .as_ref()
-                .is_ok_and(|token| Some(*token) != self.settled)
-        {
-            self.note_change();
+    /// Returns a reason if the client sees another folder or other ignore rules than the watcher.
+    fn reason_to_refuse(&self, request: &ChangesRequest) -> Option<ScanReason> {
+        if request.top_id != self.checkout_top.id {
+            return Some(ScanReason {
+                reason: "its watcher has another folder at this path".into(),
+                remedy: None,
+            });
         }
-        let (changes, watched_folders) = (
-            self.observer.changes_since(since),
-            self.observer.watched_folders(),
-        );
-        let beyond_git = is_for_ripgrep.then(|| self.observer.beyond_git());
-        let surroundings = if is_in_our_namespace {
-            None
-        } else {
-            Some(self.observer.surroundings())
+        if request.git_environment != self.git_environment {
+            return Some(ScanReason::new(
+                "its watcher was started with other GIT_CONFIG, XDG_CONFIG_HOME or HOME variables",
+                RESTART_REMEDY,
+            ));
+        }
+        None
+    }
+
+    /// Brings the history up to date, and returns the response to `request`. A temporary failure is
+    /// part of the response. The outer error means that the watcher gives up.
+    fn build_response(&mut self, request: &ChangesRequest) -> Result<WatcherResponse> {
+        let is_same_namespace = request.namespace_id == self.namespace_id;
+        // A client in another namespace may reject the response, so it must not keep a watcher
+        // alive that is of no use.
+        if request.counts_as_use && is_same_namespace {
+            self.last_used_at = Instant::now();
+        }
+
+        let token = match self.change_recorder.catch_up_for_client(Instant::now())? {
+            Ok(token) => token,
+            Err(reason) => return Ok(Err(reason)),
         };
-        Ok(token.map(|token| Answer {
+        // Catching up can find changes that raised no event, such as those to git's own files. The
+        // change handler needs them too.
+        if self.debounce.is_none() && self.handled_token != Some(token) {
+            self.start_or_extend_debounce();
+        }
+
+        let mut response = ChangesResponse {
             token,
-            changes,
-            beyond_git,
-            watched_folders,
-            surroundings,
-        }))
+            changes: self.change_recorder.changes_since(request.since),
+            ripgrep_differences: None,
+            watched_folders: self.change_recorder.watched_folder_count(),
+            file_system_summary: None,
+        };
+        if request.wants_ripgrep_differences {
+            response.ripgrep_differences = Some(self.change_recorder.ripgrep_differences());
+        }
+        if !is_same_namespace {
+            response.file_system_summary = Some(self.change_recorder.file_system_summary());
+        }
+        Ok(Ok(response))
+    }
+}
+
+/// Reads a request from `client`. Returns `None` if the request is malformed or has an older
+/// protocol version. A request with a newer version is returned as `WatcherRequest::Stop`.
+fn read_request(client: &UnixStream) -> Option<WatcherRequest> {
+    client.set_read_timeout(Some(CLIENT_TIMEOUT)).ok()?;
+    client.set_write_timeout(Some(CLIENT_TIMEOUT)).ok()?;
+
+    let mut bytes = Vec::new();
+    // After a read error, the bytes that did arrive are still decoded.
+    let _ = client.take(MAX_REQUEST_BYTES).read_to_end(&mut bytes);
+
+    let (version, request_bytes): (u32, &[u8]) = postcard::take_from_bytes(&bytes).ok()?;
+    match version.cmp(&PROTOCOL_VERSION) {
+        Ordering::Equal => postcard::from_bytes(request_bytes).ok(),
+        Ordering::Greater => Some(WatcherRequest::Stop),
+        Ordering::Less => None,
     }
 }

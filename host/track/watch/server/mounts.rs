@@ -1,4 +1,5 @@
-//! File systems: which ones report their changes, and whether one was mounted inside the checkout.
+//! Checks that a file system reports its changes to inotify, and detects when something is mounted
+//! or unmounted inside the checkout.
 
 use std::fs::File;
 use std::path::Path;
@@ -8,58 +9,76 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 use crate::error::problem;
-use crate::track::watch::surroundings::{MOUNT_TABLE, Mount, mounts_under};
+use crate::track::watch::namespace::{MOUNT_TABLE, Mount, read_mounts_under};
 
-/// The `statfs` numbers of local file systems whose names are case-sensitive: ext2 to ext4, XFS, Btrfs,
-/// ZFS, F2FS, bcachefs, JFS, tmpfs, ramfs and overlayfs. A network or FUSE one can change without an event.
-const KNOWN_TO_REPORT: [u32; 10] = [
-    0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0xca451a4e, 0x3153464a, 0x01021994,
-    0x858458f6, 0x794c7630,
+/// The `statfs` type numbers of local file systems with case-sensitive names. A network or FUSE
+/// file system can change without raising an event.
+const SUPPORTED_FILE_SYSTEMS: [u32; 10] = [
+    0xef53,     // ext2, ext3 and ext4
+    0x58465342, // XFS
+    0x9123683e, // Btrfs
+    0x2fc12fc1, // ZFS
+    0xf2f52010, // F2FS
+    0xca451a4e, // bcachefs
+    0x3153464a, // JFS
+    0x01021994, // tmpfs
+    0x858458f6, // ramfs
+    0x794c7630, // overlayfs
 ];
 
+/// Fails if `folder` is on a file system that is not known to report its changes.
 pub fn check_file_system(folder: &Path) -> Result<()> {
-    match rustix::fs::statfs(folder).map(|found| found.f_type as u32) {
-        Ok(kind) if !KNOWN_TO_REPORT.contains(&kind) => Err(problem(
-            format!(
-                "the file system of {} (type {kind:#x}) is not known to report changes",
-                folder.display()
-            ),
-            "keep the checkout on a local disk; searches are only slower without a watcher",
-        )),
-        // A folder that has just gone is reported by its parent.
-        Ok(_) | Err(_) => Ok(()),
+    let Ok(file_system) = rustix::fs::statfs(folder) else {
+        // If the folder has just been deleted, the watch on its parent reports the deletion.
+        return Ok(());
+    };
+    let type_number = file_system.f_type as u32;
+    if SUPPORTED_FILE_SYSTEMS.contains(&type_number) {
+        return Ok(());
     }
+    Err(problem(
+        format!(
+            "the file system of {} (type {type_number:#x}) is not known to report changes",
+            folder.display()
+        ),
+        "keep the checkout on a local disk; searches are only slower without a watcher",
+    ))
 }
 
-/// Mounting raises no inotify event, and hides the folders that we watch.
-pub struct Mounts {
-    /// Linux makes it ready for `poll` whenever the mounts change.
-    table: File,
+/// Keeps track of the mounts inside a checkout. A new mount raises no inotify event, and hides the
+/// watched folders beneath it.
+pub struct MountMonitor {
+    /// The open `MOUNT_TABLE`. Linux reports `POLLPRI` on this file whenever the mounts change.
+    mount_table: File,
     top: Utf8PathBuf,
-    pub inside: Vec<Mount>,
+    /// The mounts inside the checkout, as of the last `check_for_changes`.
+    pub mounts: Vec<Mount>,
 }
 
-impl Mounts {
-    pub fn under(top: &Utf8Path) -> Result<Self> {
-        let table = File::open(MOUNT_TABLE).context("cannot read the list of mounts")?;
+impl MountMonitor {
+    pub fn new(top: &Utf8Path) -> Result<Self> {
+        let mount_table = File::open(MOUNT_TABLE).context("cannot read the list of mounts")?;
         Ok(Self {
-            table,
+            mount_table,
             top: top.into(),
-            inside: mounts_under(top)?,
+            mounts: read_mounts_under(top)?,
         })
     }
 
-    /// Whether the mounts inside the checkout may have changed since the last call.
-    pub fn have_changed(&mut self) -> Result<bool> {
-        if rustix::event::poll(
-            &mut [PollFd::new(&self.table, PollFlags::PRI)],
-            Some(&Timespec::default()),
-        )? == 0
-        {
+    /// Updates `mounts`, and returns whether the mounts inside the checkout may have changed since
+    /// the last call.
+    pub fn check_for_changes(&mut self) -> Result<bool> {
+        let mut poll_fds = [PollFd::new(&self.mount_table, PollFlags::PRI)];
+        let zero_timeout = Timespec::default();
+        let ready_count = rustix::event::poll(&mut poll_fds, Some(&zero_timeout))?;
+        if ready_count == 0 {
             return Ok(false);
         }
-        // Linux reuses the numbers of mounts and devices, so equal lists may stand for different mounts.
-        let before = std::mem::replace(&mut self.inside, mounts_under(&self.top)?);
-        Ok(!before.is_empty() || !self.inside.is_empty())
+
+        // The old and new lists are not compared. Linux reuses the numbers of mounts and devices,
+        // so equal lists may describe different mounts.
+        let had_mounts = !self.mounts.is_empty();
+        self.mounts = read_mounts_under(&self.top)?;
+        Ok(had_mounts || !self.mounts.is_empty())
     }
 }

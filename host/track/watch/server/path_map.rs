@@ -1,19 +1,30 @@
-//! Maps whose keys are paths relative to the checkout. The empty path is the top level.
+//! Sorted maps whose keys are relative paths, which most of the watcher's modules keep.
 
 use std::collections::BTreeMap;
 
+/// The relative path of the top level of a checkout or repository.
+pub const TOP_LEVEL: &str = "";
+
+/// A map whose keys are relative paths with `/` between their components.
 pub type PathMap<T> = BTreeMap<String, T>;
 
-/// Takes out the entry for `path`, and those for everything under it.
+/// A set of relative paths. It is a map so that [`remove_tree`] works on it.
+pub type PathSet = PathMap<()>;
+
+/// Removes the entries for `path` and for everything under `path`, and returns their values.
 pub fn remove_tree<T>(map: &mut PathMap<T>, path: &str) -> Vec<T> {
-    if path.is_empty() {
+    if path == TOP_LEVEL {
         return std::mem::take(map).into_values().collect();
     }
-    // `0` is the character after `/`.
-    let below = Vec::from_iter(map.extract_if(format!("{path}/")..format!("{path}0"), |_, _| true));
-    below
-        .into_iter()
+
+    // `0` is the character after `/`, so this range holds exactly the keys that start with `path/`.
+    let descendants = format!("{path}/")..format!("{path}0");
+    let mut removed: Vec<T> = map
+        .extract_if(descendants, |_, _| true)
         .map(|(_, value)| value)
-        .chain(map.remove(path))
-        .collect()
+        .collect();
+    if let Some(value) = map.remove(path) {
+        removed.push(value);
+    }
+    removed
 }

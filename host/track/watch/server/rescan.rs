@@ -1,8 +1,10 @@
-//! Looks at every file in the watched folders, for the writes that raise no event at all: those through
-//! an open mapping, or through a new link outside the checkout.
+//! Checks the ctime of every file in the watched folders, to find the writes that raise no event at
+//! all: writes through a memory mapping, or through a new hard link outside the checkout.
+//!
+//! Only a request or an edit starts a rescan, so an idle watcher never wakes.
 
-use std::path::PathBuf;
-use std::thread::JoinHandle;
+use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
@@ -11,146 +13,191 @@ use crate::checkout::names;
 use crate::paths::folder_prefix;
 use crate::track::file_state::may_have_changed_since;
 
-/// While the watcher is in use, a rescan is started in the background once the last is this old.
-const BACKGROUND_AGE: Duration = Duration::from_secs(30);
-/// No answer rests on an older rescan than this. After a pause in its use, the watcher rescans first.
-const MAX_AGE: Duration = Duration::from_secs(58);
+/// While the watcher is in use, a background rescan starts once the last rescan is this old.
+const BACKGROUND_RESCAN_AGE: Duration = Duration::from_secs(30);
+/// If the last rescan is older than this, the watcher rescans before it responds to a client.
+const MAX_RESCAN_AGE: Duration = Duration::from_secs(58);
+/// How much the `nice` value of a background rescan's thread is raised.
 const BACKGROUND_NICENESS: i32 = 10;
-/// Each thread costs memory.
+/// The number of threads is limited because each thread costs memory.
 const MAX_THREADS: usize = 4;
 
-#[derive(Clone, Copy)]
-struct Moment {
-    instant: Instant,
-    /// For comparing with files' times.
-    time: SystemTime,
-}
-
-/// The files that a rescan found changed, relative to the checkout. Gaining a link counts as a change.
-pub type Changed = Vec<(String, Stat)>;
-
-/// What to look at.
-pub struct WatchedFolders {
+/// The folders whose files a rescan checks.
+pub struct FolderList {
+    /// The checkout's top level.
     pub top: PathBuf,
-    pub relative: Vec<String>,
+    /// The folders, relative to `top`.
+    pub folders: Vec<String>,
 }
 
-pub struct Rescans {
-    /// Every write before this moment is known.
-    complete_up_to: Moment,
-    running: Option<(Moment, JoinHandle<Changed>)>,
+/// A file that may have changed since the previous rescan. Gaining a hard link counts as a change.
+pub struct ChangedFile {
+    /// The path relative to the checkout.
+    pub path: String,
+    pub stat: Stat,
 }
 
-impl Moment {
+/// The time at which a rescan started, on both clocks.
+#[derive(Clone, Copy)]
+struct StartTime {
+    /// Used to measure the age of the rescan.
+    instant: Instant,
+    /// Used for comparisons with the ctime of files.
+    system_time: SystemTime,
+}
+
+impl StartTime {
     fn now() -> Self {
         Self {
             instant: Instant::now(),
-            time: SystemTime::now(),
+            system_time: SystemTime::now(),
         }
     }
 }
 
-impl Rescans {
-    /// For a watcher that is about to look at every file.
+/// A rescan on another thread, whose result has not been collected yet.
+struct BackgroundRescan {
+    start_time: StartTime,
+    thread: JoinHandle<Vec<ChangedFile>>,
+}
+
+/// Runs rescans, and knows when the next rescan is due.
+pub struct Rescanner {
+    /// The start of the last completed rescan. Every write before that time has been found.
+    last_rescan: StartTime,
+    background_rescan: Option<BackgroundRescan>,
+}
+
+impl Rescanner {
+    /// Creates a rescanner for a watcher that is about to walk the whole checkout. That walk counts
+    /// as the first rescan.
     pub fn new() -> Self {
         Self {
-            complete_up_to: Moment::now(),
-            running: None,
+            last_rescan: StartTime::now(),
+            background_rescan: None,
         }
     }
 
+    /// Returns whether the last rescan is too old for a response to rely on.
     pub fn is_overdue(&self, now: Instant) -> bool {
-        now.duration_since(self.complete_up_to.instant) > MAX_AGE
+        now.duration_since(self.last_rescan.instant) > MAX_RESCAN_AGE
     }
 
-    pub fn is_due(&self, now: Instant) -> bool {
-        self.running.is_none() && now.duration_since(self.complete_up_to.instant) > BACKGROUND_AGE
+    pub fn is_background_rescan_due(&self, now: Instant) -> bool {
+        self.background_rescan.is_none()
+            && now.duration_since(self.last_rescan.instant) > BACKGROUND_RESCAN_AGE
     }
 
-    /// The result waits for `take_finished`, so the end of a rescan wakes nobody.
-    pub fn start_in_background(&mut self, folders: WatchedFolders) {
-        let began = Moment::now();
-        let since = self.complete_up_to.time;
-        let thread = std::thread::Builder::new().spawn(move || {
-            // On Linux this lowers the priority of this thread alone.
+    /// Starts a rescan on a low-priority thread. The end of the rescan does not wake the watcher:
+    /// the result is kept until `take_background_result` is called.
+    pub fn start_in_background(&mut self, folder_list: FolderList) {
+        let start_time = StartTime::now();
+        let since = self.last_rescan.system_time;
+        let spawn_result = thread::Builder::new().spawn(move || {
+            // On Linux, `nice` lowers the priority of the calling thread only.
             let _ = rustix::process::nice(BACKGROUND_NICENESS);
-            changed_in(&folders.top, &folders.relative, since)
+            find_changed_files(&folder_list.top, &folder_list.folders, since)
         });
-        // Without a thread, the next rescan is made when it is overdue.
-        self.running = thread.ok().map(|thread| (began, thread));
+
+        self.background_rescan = match spawn_result {
+            Ok(thread) => Some(BackgroundRescan { start_time, thread }),
+            // Without a thread, `rescan_now` does the work once the rescan is overdue.
+            Err(_) => None,
+        };
     }
 
-    pub fn take_finished(&mut self) -> Changed {
-        let Some((began, thread)) = self.running.take_if(|(_, thread)| thread.is_finished()) else {
+    /// Returns the files that the background rescan found. The list is empty if no background
+    /// rescan has finished, or if its thread panicked.
+    pub fn take_background_result(&mut self) -> Vec<ChangedFile> {
+        let finished_rescan = self
+            .background_rescan
+            .take_if(|rescan| rescan.thread.is_finished());
+        let Some(rescan) = finished_rescan else {
             return Vec::new();
         };
-        let Ok(changed) = thread.join() else {
+        let Ok(changed_files) = rescan.thread.join() else {
             return Vec::new();
         };
-        self.complete_up_to = began;
-        changed
+        self.last_rescan = rescan.start_time;
+        changed_files
     }
 
-    /// Rescans on several cores, for an asker who is waiting.
-    pub fn run_now(&mut self, folders: &WatchedFolders) -> Changed {
-        self.running = None;
-        let since = std::mem::replace(&mut self.complete_up_to, Moment::now()).time;
-        let threads = std::thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(MAX_THREADS);
-        let share = folders.relative.len().div_ceil(threads).max(1);
-        std::thread::scope(|scope| {
-            let mut changed = Vec::new();
-            let mut workers = Vec::new();
-            for part in folders.relative.chunks(share) {
-                match std::thread::Builder::new()
-                    .spawn_scoped(scope, move || changed_in(&folders.top, part, since))
-                {
-                    Ok(worker) => workers.push(worker),
-                    Err(_) => changed.extend(changed_in(&folders.top, part, since)),
-                }
-            }
-            for worker in workers {
-                changed.extend(
-                    worker
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                );
-            }
-            changed
-        })
+    /// Rescans on several threads, because a client is waiting, and returns the changed files. The
+    /// result of a background rescan that is under way is discarded.
+    pub fn rescan_now(&mut self, folder_list: &FolderList) -> Vec<ChangedFile> {
+        self.background_rescan = None;
+        let since = self.last_rescan.system_time;
+        self.last_rescan = StartTime::now();
+        find_changed_files_in_parallel(folder_list, since)
     }
 }
 
-/// A folder that cannot be read is passed over, since an event has told of that.
-fn changed_in(top: &std::path::Path, folders: &[String], since: SystemTime) -> Changed {
-    let mut changed = Vec::new();
+/// Divides the folders among several threads, each of which runs `find_changed_files`.
+fn find_changed_files_in_parallel(folder_list: &FolderList, since: SystemTime) -> Vec<ChangedFile> {
+    let thread_count = match thread::available_parallelism() {
+        Ok(core_count) => core_count.get().min(MAX_THREADS),
+        Err(_) => 1,
+    };
+    let folders_per_thread = folder_list.folders.len().div_ceil(thread_count).max(1);
+    let top = folder_list.top.as_path();
+
+    thread::scope(|scope| {
+        let mut changed_files = Vec::new();
+        let mut workers = Vec::new();
+        for folders in folder_list.folders.chunks(folders_per_thread) {
+            let spawn_result = thread::Builder::new()
+                .spawn_scoped(scope, move || find_changed_files(top, folders, since));
+            match spawn_result {
+                Ok(worker) => workers.push(worker),
+                // If no thread can be started, the current thread does the work.
+                Err(_) => changed_files.extend(find_changed_files(top, folders, since)),
+            }
+        }
+
+        for worker in workers {
+            match worker.join() {
+                Ok(files) => changed_files.extend(files),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
+        changed_files
+    })
+}
+
+/// Returns the regular files directly in `folders` that may have changed after `since`.
+///
+/// A folder that cannot be read is skipped, because an event has already reported that change.
+fn find_changed_files(top: &Path, folders: &[String], since: SystemTime) -> Vec<ChangedFile> {
+    let open_flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
+    let mut changed_files = Vec::new();
+
     for folder in folders {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC | OFlags::NOFOLLOW;
-        let Ok(open) = rustix::fs::open(top.join(names::to_path(folder)), flags, Mode::empty())
-        else {
+        let absolute_path = top.join(names::to_path(folder));
+        let Ok(folder_fd) = rustix::fs::open(absolute_path, open_flags, Mode::empty()) else {
             continue;
         };
-        let Ok(entries) = Dir::read_from(&open) else {
+        let Ok(entries) = Dir::read_from(&folder_fd) else {
             continue;
         };
-        for entry in entries
-            .map_while(Result::ok)
-            .filter(|entry| entry.file_type() != FileType::Directory)
-        {
-            let Ok(stat) = rustix::fs::statat(&open, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW)
-            else {
+
+        for entry in entries {
+            let Ok(entry) = entry else {
+                break;
+            };
+            if entry.file_type() == FileType::Directory {
+                continue;
+            }
+            let name = entry.file_name();
+            let Ok(stat) = rustix::fs::statat(&folder_fd, name, AtFlags::SYMLINK_NOFOLLOW) else {
                 continue;
             };
-            if FileType::from_raw_mode(stat.st_mode).is_file()
-                && may_have_changed_since(&stat, since)
-            {
-                changed.push((
-                    folder_prefix(folder) + &names::to_text(entry.file_name().to_bytes()),
-                    stat,
-                ));
+
+            let is_regular_file = FileType::from_raw_mode(stat.st_mode).is_file();
+            if is_regular_file && may_have_changed_since(&stat, since) {
+                let path = folder_prefix(folder) + &names::to_text(name.to_bytes());
+                changed_files.push(ChangedFile { path, stat });
             }
         }
     }
-    changed
+    changed_files
 }

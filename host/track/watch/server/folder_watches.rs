@@ -1,0 +1,318 @@
+//! Wraps inotify: sets watches on a checkout's folders, and translates events into paths.
+
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use camino::{Utf8Path, Utf8PathBuf};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::io::Errno;
+
+use super::mounts;
+use super::path_map::{PathMap, TOP_LEVEL, remove_tree};
+use super::rescan::FolderList;
+use crate::checkout::names;
+use crate::error::problem;
+use crate::paths::folder_prefix;
+use crate::track::watch::protocol::FileId;
+
+/// The flags for the watch on each folder of the checkout.
+///
+/// They include no event for reads, so reading files never wakes the watcher. `EXCL_UNLINK` is left
+/// out because it would hide the writes to a file that was opened with `O_TMPFILE` and linked later.
+const FOLDER_WATCH_FLAGS: WatchFlags = WatchFlags::CREATE
+    .union(WatchFlags::DELETE)
+    .union(WatchFlags::MOVE)
+    .union(WatchFlags::MODIFY)
+    .union(WatchFlags::CLOSE_WRITE)
+    .union(WatchFlags::ATTRIB)
+    .union(WatchFlags::MOVE_SELF)
+    .union(WatchFlags::ONLYDIR)
+    .union(WatchFlags::DONT_FOLLOW);
+const EVENT_BUFFER_BYTES: usize = 16 * 1024;
+
+/// The number by which inotify identifies a watch.
+type WatchDescriptor = i32;
+
+/// The meaning of one inotify event.
+pub enum WatchEvent {
+    /// Something happened at `path`, which is relative to the checkout. If the path is `TOP_LEVEL`,
+    /// anything may have changed.
+    PathChanged { path: String, kind: ChangeKind },
+    /// A file that was opened with `O_TMPFILE` was written. The file may have any name by now.
+    UnnamedFileWritten,
+    /// A file was renamed into a git directory, which is how git replaces its index and config.
+    GitFileReplaced,
+    /// A path that was passed to `wake_on_removal` may be gone, or a watch was removed.
+    Other,
+}
+
+/// What happened at the path of a `WatchEvent::PathChanged`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ChangeKind {
+    /// Any change to a folder.
+    Folder,
+    /// A file was created at, linked to or moved to the path.
+    NewFileName,
+    /// A file that was open for writing under the path was closed.
+    FileClosed,
+    /// Any other change to a file, such as a write or a deletion.
+    Other,
+}
+
+impl ChangeKind {
+    fn from_flags(flags: ReadFlags) -> Self {
+        if flags.contains(ReadFlags::ISDIR) {
+            Self::Folder
+        } else if flags.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) {
+            Self::NewFileName
+        } else if flags.contains(ReadFlags::CLOSE_WRITE) {
+            Self::FileClosed
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// The result of trying to watch a folder.
+#[derive(PartialEq)]
+pub enum WatchOutcome {
+    Watched,
+    /// The path is no longer a folder.
+    Missing,
+    /// The user has no permission to read the folder.
+    Unreadable,
+}
+
+/// An inotify instance, and its watches on a checkout's folders. Folders are named by their path
+/// relative to the checkout.
+pub struct FolderWatches {
+    inotify: OwnedFd,
+    top: Utf8PathBuf,
+    descriptor_by_folder: PathMap<WatchDescriptor>,
+    folder_by_descriptor: HashMap<WatchDescriptor, String>,
+}
+
+impl FolderWatches {
+    /// Creates an inotify instance with no watches, for the checkout at `top`.
+    pub fn new(top: &Utf8Path) -> Result<Self> {
+        let inotify = match inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK) {
+            Ok(inotify) => inotify,
+            Err(Errno::MFILE) => return Err(inotify_limit_error("instances")),
+            Err(error) => return Err(error).context("cannot use inotify"),
+        };
+        Ok(Self {
+            inotify,
+            top: top.into(),
+            descriptor_by_folder: PathMap::new(),
+            folder_by_descriptor: HashMap::new(),
+        })
+    }
+
+    /// Converts a path that is relative to the checkout into a path for system calls.
+    pub fn absolute_path(&self, path: &str) -> PathBuf {
+        self.top.as_std_path().join(names::to_path(path))
+    }
+
+    pub fn folder_count(&self) -> usize {
+        self.descriptor_by_folder.len()
+    }
+
+    /// Returns a copy of the list of watched folders, for a rescan.
+    pub fn folder_list(&self) -> FolderList {
+        FolderList {
+            top: self.top.clone().into(),
+            folders: self.descriptor_by_folder.keys().cloned().collect(),
+        }
+    }
+
+    pub fn is_watched(&self, folder: &str) -> bool {
+        self.descriptor_by_folder.contains_key(folder)
+    }
+
+    /// Sets a watch on `folder`, but not on its subfolders.
+    pub fn watch(&mut self, folder: &str) -> Result<WatchOutcome> {
+        let path = self.absolute_path(folder);
+        let descriptor = match inotify::add_watch(&self.inotify, &path, FOLDER_WATCH_FLAGS) {
+            Ok(descriptor) => descriptor,
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(WatchOutcome::Missing),
+            Err(Errno::ACCESS) => return Ok(WatchOutcome::Unreadable),
+            Err(Errno::NOSPC) => return Err(inotify_limit_error("watches")),
+            Err(error) => {
+                return Err(problem(
+                    format!("cannot watch {}: {error}", path.display()),
+                    "move or ignore that folder",
+                ));
+            }
+        };
+        mounts::check_file_system(&path)?;
+
+        // Inotify gives a folder one descriptor, whichever path leads to the folder. If the
+        // descriptor was known under another path, the folder has usually just been moved.
+        let previous_folder = self
+            .folder_by_descriptor
+            .insert(descriptor, folder.to_owned());
+        if let Some(previous_folder) = previous_folder
+            && previous_folder != folder
+        {
+            self.descriptor_by_folder.remove(&previous_folder);
+            ensure_not_same_folder(&self.absolute_path(&previous_folder), &path)?;
+        }
+
+        self.descriptor_by_folder
+            .insert(folder.to_owned(), descriptor);
+        Ok(WatchOutcome::Watched)
+    }
+
+    /// Removes the watches on `folder` and on all folders under it.
+    pub fn unwatch(&mut self, folder: &str) {
+        for descriptor in remove_tree(&mut self.descriptor_by_folder, folder) {
+            self.folder_by_descriptor.remove(&descriptor);
+            // This call fails for a deleted folder, whose watch the kernel has already removed.
+            let _ = inotify::remove_watch(&self.inotify, descriptor);
+        }
+    }
+
+    /// Makes the watcher wake when the file or folder at `path` is deleted, renamed or replaced.
+    pub fn wake_on_removal(&self, path: &Utf8Path) -> Result<()> {
+        let deletion_flag = if path.is_dir() {
+            WatchFlags::DELETE_SELF
+        } else {
+            // Unlinking a file changes its link count, which is an attribute.
+            WatchFlags::ATTRIB
+        };
+        self.add_wake_watch(path, deletion_flag | WatchFlags::MOVE_SELF)
+    }
+
+    /// Makes the watcher wake when git replaces its index or config, so that the watcher can catch
+    /// up before a client is waiting.
+    pub fn wake_on_git_writes(&self, git_dir: &Utf8Path) -> Result<()> {
+        self.add_wake_watch(git_dir, WatchFlags::MOVED_TO)
+    }
+
+    /// Adds a watch whose only purpose is to wake the watcher.
+    fn add_wake_watch(&self, path: &Utf8Path, flags: WatchFlags) -> Result<()> {
+        // `MASK_ADD` keeps the flags of an existing watch on the same path.
+        let flags = flags | WatchFlags::MASK_ADD;
+        match inotify::add_watch(&self.inotify, path.as_std_path(), flags) {
+            Err(Errno::NOSPC) => Err(inotify_limit_error("watches")),
+            // Other errors are harmless: the watch only speeds up a check that happens anyway.
+            Ok(_) | Err(_) => Ok(()),
+        }
+    }
+
+    /// Calls `handle_event` for each event in inotify's queue, until the queue is empty.
+    ///
+    /// Linux queues an event during the system call that makes the change. So the events cover
+    /// every change that has finished, and there is no need to wait for more.
+    pub fn read_events(&self, mut handle_event: impl FnMut(WatchEvent)) -> Result<()> {
+        let mut buffer = [MaybeUninit::uninit(); EVENT_BUFFER_BYTES];
+        let mut reader = inotify::Reader::new(&self.inotify, &mut buffer);
+        loop {
+            match reader.next() {
+                Ok(event) => handle_event(self.translate_event(&event)),
+                Err(Errno::AGAIN) => return Ok(()),
+                Err(error) => return Err(error).context("cannot read inotify's events"),
+            }
+        }
+    }
+
+    fn translate_event(&self, event: &inotify::Event) -> WatchEvent {
+        let flags = event.events();
+        let everything_changed = WatchEvent::PathChanged {
+            path: TOP_LEVEL.to_owned(),
+            kind: ChangeKind::Folder,
+        };
+        if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
+            return everything_changed;
+        }
+
+        let watched_folder = self.folder_by_descriptor.get(&event.wd());
+        let Some(raw_name) = event.file_name() else {
+            // The event is about a watched path itself. That matters only for the top level,
+            // because a change to any other folder is also reported by the folder's parent.
+            if watched_folder.is_some_and(|folder| folder == TOP_LEVEL) {
+                return everything_changed;
+            }
+            return WatchEvent::Other;
+        };
+        let Some(folder) = watched_folder else {
+            // Outside the checkout's folders, only `wake_on_git_writes` asks for events with names.
+            return WatchEvent::GitFileReplaced;
+        };
+
+        let name = names::to_text(raw_name.to_bytes());
+        let path = folder_prefix(folder) + &name;
+        let is_write =
+            flags.intersects(ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE | ReadFlags::ATTRIB);
+        if is_write && is_tmpfile_name(&name) && !self.absolute_path(&path).exists() {
+            return WatchEvent::UnnamedFileWritten;
+        }
+        WatchEvent::PathChanged {
+            path,
+            kind: ChangeKind::from_flags(flags),
+        }
+    }
+}
+
+/// The file descriptor is readable when inotify has events for `read_events`.
+impl AsFd for FolderWatches {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.inotify.as_fd()
+    }
+}
+
+/// Returns whether `name` has the form that the kernel uses for a file opened with `O_TMPFILE`: `#`
+/// followed by the inode number.
+fn is_tmpfile_name(name: &str) -> bool {
+    name.strip_prefix('#')
+        .is_some_and(|inode| inode.parse::<u64>().is_ok())
+}
+
+/// Fails if both paths lead to the same folder, because its events could name only one of the paths.
+fn ensure_not_same_folder(previous_path: &Path, path: &Path) -> Result<()> {
+    let Some(previous_id) = FileId::for_path(previous_path) else {
+        return Ok(());
+    };
+    if FileId::for_path(path) != Some(previous_id) {
+        return Ok(());
+    }
+
+    let message = format!(
+        "{} is also mounted at {}",
+        previous_path.display(),
+        path.display()
+    );
+    if is_canonical(previous_path) && is_canonical(path) {
+        return Err(problem(message, "have git ignore one of the two"));
+    }
+    // The cause may be a symlink that has just replaced a folder, which the next `catch_up` handles.
+    // An error without a remedy counts as temporary, so the watcher does not give up.
+    bail!(message)
+}
+
+/// Returns whether the absolute `path` exists and has no symlink in it.
+fn is_canonical(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real_path| real_path == path)
+}
+
+/// Returns the error for an exhausted inotify limit, with the command that raises the limit.
+/// `resource` is `watches` or `instances`.
+fn inotify_limit_error(resource: &str) -> anyhow::Error {
+    /// The limit that is assumed if the actual setting cannot be read.
+    const FALLBACK_LIMIT: u64 = 256 * 1024;
+    const SUGGESTED_FACTOR: u64 = 4;
+
+    let setting_file = format!("/proc/sys/fs/inotify/max_user_{resource}");
+    let setting = std::fs::read_to_string(setting_file).unwrap_or_default();
+    let current_limit: u64 = setting.trim().parse().unwrap_or(FALLBACK_LIMIT);
+    let new_limit = current_limit.saturating_mul(SUGGESTED_FACTOR);
+    problem(
+        format!("your user has no inotify {resource} left"),
+        format!(
+            "run: sudo sysctl fs.inotify.max_user_{resource}={new_limit} && codeindex-sync watch start"
+        ),
+    )
+}

@@ -14,7 +14,7 @@ use crate::provider::installed::PluginRecords;
 use crate::provider::{Loader, link};
 use crate::queue::Queue;
 use crate::state::State;
-use crate::track::{IndexDir, LockedIndexDir, Reliance, watch};
+use crate::track::{IndexDir, LockedIndexDir, WatcherReliance, watch};
 use crate::{compat, log};
 
 /// An `App` holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
@@ -76,15 +76,15 @@ impl App {
     }
 
     pub fn slot(&self, target: &Target) -> IndexDir {
-        IndexDir::of(&self.state, target)
+        IndexDir::new(&self.state, target)
     }
 
     /// `wanted`, unless the user has turned watchers off.
-    pub fn reliance(&self, wanted: Reliance) -> Reliance {
+    pub fn reliance(&self, wanted: WatcherReliance) -> WatcherReliance {
         if watch::IS_SUPPORTED && self.config.watch != Watch::Never {
             wanted
         } else {
-            Reliance::None
+            WatcherReliance::None
         }
     }
 

@@ -68,7 +68,7 @@ impl Scratch {
 
     /// Locks the target's index directory.
     pub fn lock(&self, target: &Target) -> LockedIndexDir {
-        let index_dir = IndexDir::of(&self.state, target);
+        let index_dir = IndexDir::new(&self.state, target);
         index_dir.lock(&SilentEvents).unwrap()
     }
 

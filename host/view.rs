@@ -14,8 +14,8 @@ use crate::provider::{Provider, Upstream, validity};
 use crate::queue::wakeup;
 use crate::track::watch::RipgrepDifferences;
 use crate::track::{
-    Baseline, Depth, Diff, IndexDir, Reliance, Source, StoredBaseline, Tracker, WorkingTree,
-    absent, again_if_damaged,
+    Baseline, Diff, IndexDir, IndexSource, ScanDepth, StoredBaseline, Tracker, WatcherReliance,
+    WorkingTree, absent, retry_if_damaged,
 };
 
 const NOT_SYNCED: &str = "it has not been synced yet";
@@ -58,11 +58,21 @@ pub struct View {
 
 impl View {
     /// The view includes every write that had finished when this was called.
-    pub fn open(app: &App, target: &Target, check: Check, reliance: Reliance) -> Result<Self> {
-        again_if_damaged(|| Self::open_once(app, target, check, app.reliance(reliance)))
+    pub fn open(
+        app: &App,
+        target: &Target,
+        check: Check,
+        reliance: WatcherReliance,
+    ) -> Result<Self> {
+        retry_if_damaged(|| Self::open_once(app, target, check, app.reliance(reliance)))
     }
 
-    fn open_once(app: &App, target: &Target, check: Check, reliance: Reliance) -> Result<Self> {
+    fn open_once(
+        app: &App,
+        target: &Target,
+        check: Check,
+        reliance: WatcherReliance,
+    ) -> Result<Self> {
         let slot = app.slot(target);
         // The watcher or git works while the plugin and the baseline are loaded.
         let tracker = match check {
@@ -86,12 +96,12 @@ impl View {
         }
         if check == Check::Nothing
             && unusable.is_none()
-            && let Some(record) = slot.record()?
+            && let Some(record) = slot.load_record()?
             // HEAD tells nothing of an index that is built from a remote, so that one is always compared.
-            && record.source == Source::default()
+            && record.source == IndexSource::default()
         {
             let mut view = Self::unchecked(target, baseline);
-            view.diff.now.nested = record.nested;
+            view.diff.working_tree.nested = record.nested;
             view.behind = sign_of_staleness(app, &slot, record.head)?.map(Into::into);
             return Ok(view);
         }
@@ -102,9 +112,9 @@ impl View {
         };
         // Without a baseline every file is new, whatever its content.
         let depth = if check == Check::Stamps || unusable.is_some() {
-            Depth::Stamps
+            ScanDepth::Stamps
         } else {
-            Depth::Content
+            ScanDepth::Content
         };
         let mut view = Self::compare(&provider, &slot, tracker, baseline, depth)?;
         if let Some(reason) = unusable {
@@ -120,7 +130,7 @@ impl View {
         slot: &IndexDir,
         tracker: Tracker,
         baseline: Baseline,
-        depth: Depth,
+        depth: ScanDepth,
     ) -> Result<Self> {
         let project = &slot.target().project;
         let diff = tracker.diff(&baseline, &provider.ignored_files(project)?, depth)?;
@@ -132,13 +142,13 @@ impl View {
         }
         view.behind = if provider.indexes_from_remote() {
             // Local changes give such a server nothing new.
-            view.diff.unfinished_job()
+            view.diff.unfinished_job_reason()
         } else {
             view.diff.reason_to_sync()
         };
-        if view.behind.is_none() && view.upstream.source != Source::default() {
+        if view.behind.is_none() && view.upstream.source != IndexSource::default() {
             let indexed = slot
-                .record()?
+                .load_record()?
                 .map(|record| record.source)
                 .unwrap_or_default();
             view.behind = view.upstream.source.difference_from(&indexed);
@@ -154,11 +164,11 @@ impl View {
     /// For a caller that asks the index nothing, so the plugin is not loaded. The baseline only spares a scan.
     pub fn of_files(app: &App, target: &Target, ignore: &Ignore) -> Result<Option<Self>> {
         let slot = app.slot(target);
-        let tracker = Tracker::start(&slot, app.reliance(Reliance::Use))?;
-        let StoredBaseline::Usable(baseline) = slot.baseline()? else {
+        let tracker = Tracker::start(&slot, app.reliance(WatcherReliance::Trust))?;
+        let StoredBaseline::Usable(baseline) = slot.load_baseline()? else {
             return Ok(None);
         };
-        let diff = tracker.diff(&baseline, ignore, Depth::Stamps)?;
+        let diff = tracker.diff(&baseline, ignore, ScanDepth::Stamps)?;
         Ok(Some(Self::new(target, baseline, diff)))
     }
 
@@ -242,7 +252,7 @@ impl View {
             .config
             .require_provider(&self.target.provider)?
             .ignored_files(project, app.state.dir())?;
-        self.diff.add(Tracker::list_untracked(
+        self.diff.add_files(Tracker::list_untracked(
             project,
             &self.untracked_paths,
             ignore,
@@ -255,7 +265,12 @@ impl View {
             self.untracked_paths
                 .iter()
                 .any(|read| paths::is_within(path, read))
-                || self.diff.now.snapshot.has(path).unwrap_or(false)
+                || self
+                    .diff
+                    .working_tree
+                    .snapshot
+                    .contains(path)
+                    .unwrap_or(false)
         };
         if !git::is_in_home_checkout(&self.target.project) || wanted.iter().all(is_covered) {
             return None;
@@ -300,7 +315,7 @@ impl View {
         };
         Some(Gap::new(
             &self.target.project,
-            self.diff.now.left_out.clone(),
+            self.diff.working_tree.left_out.clone(),
             cause,
         ))
     }
@@ -310,7 +325,7 @@ impl View {
     pub fn nested_gap(&self, wanted: &[String]) -> Option<Gap> {
         let project = &self.target.project;
         let mut nested = Vec::new();
-        for folder in &self.diff.now.nested {
+        for folder in &self.diff.working_tree.nested {
             let is_wanted = wanted
                 .iter()
                 .any(|path| paths::is_within(folder, path) || paths::is_within(path, folder));

@@ -12,7 +12,7 @@ use crate::model::{Extent, Trigger};
 use crate::provider::removal;
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
-use crate::track::{LastJob, Reliance, StoredBaseline, Tracker};
+use crate::track::{LastJob, StoredBaseline, Tracker, WatcherReliance};
 use crate::worker::index::{self, Attempt, Indexing};
 
 /// A path, and the word that its file now holds. None deletes the file.
@@ -146,7 +146,7 @@ impl Trial<'_> {
             &self.repository.top,
             self.provider.index_dir(&self.repository.top),
         );
-        let StoredBaseline::Usable(mut before) = slot.baseline()? else {
+        let StoredBaseline::Usable(mut before) = slot.load_baseline()? else {
             bail!("no earlier job succeeded")
         };
         let mut hurried = self.provider.clone();
@@ -232,7 +232,7 @@ impl Trial<'_> {
 }
 
 fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
-    let (trigger, reliance) = (Trigger::User, Reliance::None);
+    let (trigger, reliance) = (Trigger::User, WatcherReliance::None);
     let attempt = Attempt {
         trigger,
         extent,

@@ -167,7 +167,12 @@ fn call_tool(
     } else {
         Vec::new()
     };
-    let checkout = CheckoutView::new(project, view.diff.now.snapshot.clone(), changes, None);
+    let checkout = CheckoutView::new(
+        project,
+        view.diff.working_tree.snapshot.clone(),
+        changes,
+        None,
+    );
     let checkout = checkout.map_err(|failure| NoAnswer::Failed(format!("{failure:#}")))?;
     let has_index = view.unusable.is_none() || !reads_changes;
     let mut answer =

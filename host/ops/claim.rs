@@ -78,7 +78,7 @@ pub fn run(
         }
         // The marker may name another index than the one that the baseline describes.
         let slot = app.lock_slot(&target)?;
-        slot.forget_baseline()?;
+        slot.delete_baseline()?;
         let created = std::fs::create_dir_all(marker.parent().unwrap_or(&top))
             .and_then(|()| File::create_new(&marker));
         created

@@ -56,13 +56,13 @@ pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<
     Steps::record(on_step, |done| {
         for target in all_indexes(app, done)? {
             let (slot, project) = (app.slot(&target), &target.project);
-            let why = if slot.failed_removal()?.is_some() {
+            let why = if slot.load_failed_removal()?.is_some() {
                 "could not be removed before"
             } else if !project.is_absolute() || project.exists() {
                 continue;
             } else if location::is_deleted(
                 project,
-                slot.record()?.and_then(|record| record.location),
+                slot.load_record()?.and_then(|record| record.location),
             ) {
                 "is gone"
             } else {

@@ -38,7 +38,7 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     let prefix = paths::folder_prefix(&in_project);
     let wanted = [in_project];
     view.read_untracked(app, &wanted)?;
-    let mut files = view.diff.now.snapshot.paths(&prefix)?;
+    let mut files = view.diff.working_tree.snapshot.paths(&prefix)?;
     let mut gaps = Vec::new();
     gaps.extend(view.take_unlisted_folders(&mut files));
     gaps.extend(view.nested_gap(&wanted));

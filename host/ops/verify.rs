@@ -15,7 +15,7 @@ use crate::model::{Extent, Target};
 use crate::provider::Verifier;
 use crate::sandbox::{self, Findings, NoAnswer, Repair, Repaired};
 use crate::track::watch::WatcherPaths;
-use crate::track::{Reliance, inventory};
+use crate::track::{WatcherReliance, inventory};
 use crate::view::{Check, View};
 use crate::worker::foreground;
 
@@ -128,7 +128,7 @@ fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
             app,
             &Target::new(project, &entry.name),
             Check::Content,
-            Reliance::Audit,
+            WatcherReliance::Audit,
         );
     }
 }

@@ -93,7 +93,7 @@ impl Provider {
     }
 
     pub fn index_dir(&self, project: &Utf8Path) -> IndexDir {
-        IndexDir::of(&self.state, &self.target(project))
+        IndexDir::new(&self.state, &self.target(project))
     }
 
     pub fn ignored_files(&self, project: &Utf8Path) -> Result<Ignore> {
@@ -329,7 +329,7 @@ impl Provider {
             && let Some(keep_for) = options.keep_warm
             && let Some(Ok(server)) = &call.access.server
         {
-            let record = self.index_dir(project).record().unwrap_or(None);
+            let record = self.index_dir(project).load_record().unwrap_or(None);
             let terms = Terms {
                 target: self.target(project),
                 keep_for,
@@ -368,11 +368,11 @@ impl Provider {
                 continue;
             }
             let index_dir = self.index_dir(&target.project);
-            let record = index_dir.record()?;
+            let record = index_dir.load_record()?;
             projects.push(IndexedProject {
                 path: target.project.into(),
                 collection: None,
-                files: record.as_ref().map(|record| record.files.to_string()),
+                files: record.as_ref().map(|record| record.file_count.to_string()),
                 last_indexed_at: record.map(|record| format!("{:.0}", record.indexed_at)),
                 bytes: Some(data_folder::size(&index_dir.data_dir())),
                 incomplete: index_dir.is_unfinished(),

@@ -50,7 +50,7 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
 
     // The baselines go first, since even a removal that fails may drop part of the index.
     for locked in locked_dirs.values() {
-        locked.forget_baseline()?;
+        locked.delete_baseline()?;
     }
     let removal = match with_backend_log(|| provider.plugin.remove(call)) {
         Err(NoAnswer::Unsupported) if was_deleted_with_project => Removal::Confirmed,
@@ -83,7 +83,7 @@ fn confirm_removal(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
 
 /// Returns whether the last job saw the backend's index files inside the project's folder, and nowhere else.
 fn kept_index_inside(provider: &Provider, project: &Utf8Path) -> Result<bool> {
-    let StoredBaseline::Usable(baseline) = provider.index_dir(project).baseline()? else {
+    let StoredBaseline::Usable(baseline) = provider.index_dir(project).load_baseline()? else {
         return Ok(false);
     };
     let recorded_files = baseline.index_files.backend_files_in_place();

@@ -11,7 +11,7 @@ use crate::checkout::{Ignore, names};
 use crate::error::shell_quote;
 use crate::git::{Remote, Repository};
 use crate::model::{Change, ChangeKind};
-use crate::track::{IndexDir, Source};
+use crate::track::{IndexDir, IndexSource};
 use crate::{formatting, paths};
 
 /// The names under which a remote's default branch is looked up. A repository that was not cloned has no
@@ -22,7 +22,7 @@ const SHORT_COMMIT_CHARS: usize = 12;
 /// What a server would index now. The default value means the working tree.
 #[derive(Default)]
 pub struct Upstream {
-    pub source: Source,
+    pub source: IndexSource,
     /// Why the server cannot fetch anything now, with the remedy.
     pub blocker: Option<String>,
     /// How the commit that the server fetches differs from the checkout.
@@ -183,7 +183,9 @@ pub fn changes_on_remote(
 ) -> Result<Vec<Change>> {
     let project = &index_dir.target().project;
     let checkout = Repository::find(project).context("the repository is gone")?;
-    let recorded_commit = index_dir.record()?.and_then(|record| record.source.commit);
+    let recorded_commit = index_dir
+        .load_record()?
+        .and_then(|record| record.source.commit);
     // The commit may since have been rewritten and deleted. Without it, every file counts as added.
     let indexed_commit = checkout
         .existing_commits(recorded_commit.into_iter())?

@@ -13,7 +13,7 @@ use crate::track::{Baseline, IndexConfig, IndexDir, LastJob, StoredBaseline};
 /// Loads the stored baseline. It is unusable if the provider's config, or the index's own files, have
 /// changed since it was stored.
 pub fn load_baseline(provider: &Provider, index_dir: &IndexDir) -> Result<StoredBaseline> {
-    let baseline = match index_dir.baseline()? {
+    let baseline = match index_dir.load_baseline()? {
         StoredBaseline::Usable(baseline) => baseline,
         other => return Ok(other),
     };
@@ -79,7 +79,7 @@ fn was_restored_without_backend(provider: &Provider, index_dir: &IndexDir) -> Re
     if !runs_stdio_server(provider) {
         return Ok(false);
     }
-    let Some(recorded_id) = index_dir.record()?.and_then(|record| record.state_id) else {
+    let Some(recorded_id) = index_dir.load_record()?.and_then(|record| record.state_id) else {
         return Ok(false);
     };
     Ok(recorded_id != provider.state.id()?)

@@ -93,7 +93,7 @@ impl Verifier {
         };
         // The baseline no longer describes an index that was written to.
         if may_have_written {
-            index_dir.forget_baseline()?;
+            index_dir.delete_baseline()?;
         }
         Ok(result?.repair)
     }

@@ -114,7 +114,7 @@ impl Call {
         }
         self.progress = self
             .progress
-            .map(|progress| slot.recording_headway(progress));
+            .map(|progress| slot.record_job_progress(progress));
         self
     }
 

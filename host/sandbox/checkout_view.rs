@@ -127,7 +127,7 @@ impl CheckoutView {
         let opened = tree.open(path);
         let result = opened.as_ref().map(read);
         let is_as_expected = match &opened {
-            Ok(open) => expected.describes(&open.file),
+            Ok(open) => expected.matches_open_file(&open.file),
             // A file that we lack permission to read counts as unchanged, or it would be dirty for ever.
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
@@ -233,7 +233,7 @@ mod tests {
                 path: path.into(),
                 stamp: 0,
                 racy: false,
-                content: 0,
+                content_hash: 0,
             })
             .collect();
         let changes = paths
@@ -243,7 +243,13 @@ mod tests {
                 kind: ChangeKind::Added,
             })
             .collect();
-        CheckoutView::new(&scratch.dir, Snapshot::of(None, files), changes, journal).unwrap()
+        CheckoutView::new(
+            &scratch.dir,
+            Snapshot::from_files(None, files),
+            changes,
+            journal,
+        )
+        .unwrap()
     }
 
     #[test]
@@ -265,7 +271,7 @@ mod tests {
         scratch.write("read", "newer than the snapshot");
         view.read_range("read", 0, None).unwrap();
         assert_eq!(view.acknowledge(paths.map(String::from).into()), Ok(true));
-        let StoredBaseline::Usable(replayed) = slot.baseline().unwrap() else {
+        let StoredBaseline::Usable(replayed) = slot.load_baseline().unwrap() else {
             panic!("the baseline is not usable")
         };
         assert_eq!(Vec::from_iter(replayed.dirty), ["read"]);

@@ -11,7 +11,7 @@ use crate::model::{ChangeKind, Hit, Target};
 use crate::provider::Provider;
 use crate::sandbox::{Answer, Export, NoAnswer, Query};
 use crate::state::State;
-use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, WorkingTree, again_if_damaged};
+use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, WorkingTree, retry_if_damaged};
 use crate::view::{Check, View};
 use crate::worker::refresh::{OpenIndex, Refresh};
 
@@ -42,10 +42,10 @@ impl Files {
             snapshot,
             nested,
             left_out,
-        } = &view.diff.now;
+        } = &view.diff.working_tree;
         candidates.extend(view.baseline.unread.iter().cloned());
         // A plugin must not get an ignored file printed by naming it.
-        let mut candidates = snapshot.among(candidates)?;
+        let mut candidates = snapshot.filter_paths(candidates)?;
         for change in &view.diff.changes {
             if change.kind != ChangeKind::Deleted {
                 candidates.push(change.path.clone());
@@ -70,7 +70,7 @@ impl Files {
     pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Snapshot> {
         self.all
             .clone()
-            .or_else(|| match IndexDir::of(state, target).baseline() {
+            .or_else(|| match IndexDir::new(state, target).load_baseline() {
                 Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
                 _ => None,
             })
@@ -111,7 +111,7 @@ impl Lookup {
         mode: Mode,
     ) -> Result<Self> {
         let entry = app.config.require_provider(&target.provider)?;
-        match again_if_damaged(|| Self::through_index(app, entry, target, wanted, query, mode)) {
+        match retry_if_damaged(|| Self::through_index(app, entry, target, wanted, query, mode)) {
             Err(failure) if entry.traits.is_exact_search => {
                 let lookup = Self::every_file(app, entry, target, wanted)?;
                 Ok(Self {
@@ -233,7 +233,9 @@ fn cached_files(provider: &Provider, view: &View, candidates: Vec<String>) -> Re
     if !unknown.is_empty() {
         let project = &view.target.project;
         let listed = Tracker::list(project, &provider.ignored_files(project)?)?;
-        files.candidates.extend(listed.snapshot.among(unknown)?);
+        files
+            .candidates
+            .extend(listed.snapshot.filter_paths(unknown)?);
         files.candidates.sort();
         files.candidates.dedup();
     }

@@ -90,7 +90,7 @@ fn hidden_files(hits: &[Hit], project: &Utf8Path, shown: &Snapshot) -> HashSet<S
         .iter()
         .filter_map(|hit| Some(in_project(hit.path.as_ref()?, project)));
     let (mut hidden, missing): (HashSet<_>, HashSet<_>) = paths
-        .filter(|path| !shown.has(path).unwrap_or(false))
+        .filter(|path| !shown.contains(path).unwrap_or(false))
         .partition(|path| project.join(path).is_file());
     let missing = Vec::from_iter(
         missing

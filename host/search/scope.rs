@@ -194,7 +194,7 @@ impl<'a> Resolver<'a> {
                 && self.target_in(outer, folder).is_ok_and(is_exact)
                 && !self
                     .target_in(&own, folder)
-                    .is_ok_and(|target| IndexDir::of(self.state, &target).exists())
+                    .is_ok_and(|target| IndexDir::new(self.state, &target).exists())
         };
         Ok(if is_submodule || is_unindexed_clone() {
             outer.clone()
@@ -226,8 +226,8 @@ impl<'a> Resolver<'a> {
         self.state.prepare()?;
         let Inventory {
             targets: stored,
-            nameless,
-        } = Inventory::of(self.state)?;
+            unidentified_dirs: nameless,
+        } = Inventory::load(self.state)?;
         let mut targets = BTreeSet::new();
         let mut unmounted = BTreeSet::new();
         for target in stored {
@@ -238,8 +238,8 @@ impl<'a> Resolver<'a> {
                 continue;
             }
             if !target.project.is_dir() {
-                let last_seen = IndexDir::of(self.state, &target)
-                    .record()?
+                let last_seen = IndexDir::new(self.state, &target)
+                    .load_record()?
                     .and_then(|record| record.location);
                 if !location::is_deleted(&target.project, last_seen) {
                     unmounted.insert(target.project);
@@ -272,7 +272,7 @@ impl<'a> Resolver<'a> {
                 filter,
                 uses_main_checkout: false,
                 is_named: false,
-                uses_index: IndexDir::of(self.state, &target).exists(),
+                uses_index: IndexDir::new(self.state, &target).exists(),
                 path_in_project: String::new(),
                 is_folder: true,
                 separate_projects: indexed.clone(),

@@ -58,7 +58,7 @@ impl<'a> Selection<'a> {
             }
             let is_shown = || match &files.all {
                 _ if walked.files.iter().any(|path| path == path_in_project) => Ok(true),
-                Some(all) => all.has(path_in_project),
+                Some(all) => all.contains(path_in_project),
                 None => Ok(false),
             };
             let is_ignored = if scope.is_folder {

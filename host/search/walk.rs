@@ -119,7 +119,7 @@ impl<'a> Walked<'a> {
         );
         self.files.sort();
         self.files
-            .retain(|path| !listed.is_some_and(|listed| listed.has(path).unwrap_or(false)));
+            .retain(|path| !listed.is_some_and(|listed| listed.contains(path).unwrap_or(false)));
     }
 
     fn add_walk(&mut self, walker: &WalkBuilder) {

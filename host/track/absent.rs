@@ -1,5 +1,7 @@
-//! What a repository has, but its working tree lacks. Most checkouts have neither kind, so each function
-//! begins with a look at one file.
+//! Finds the parts of a repository that are absent from its working tree: submodules that are not
+//! checked out, and paths outside a sparse checkout.
+//!
+//! Most checkouts have neither, so both searches end early if one particular file does not exist.
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -7,92 +9,106 @@ use camino::Utf8Path;
 
 use crate::checkout::names;
 use crate::git::{Git, Repository};
+use crate::paths;
 
-/// The submodules that are not checked out, at any depth. Paths are relative to `top`.
+/// Returns the submodules that are not checked out, at any depth. The paths are relative to `top`.
 pub fn submodules(top: &Utf8Path) -> Vec<String> {
-    let mut absent = Vec::new();
+    let mut absent_paths = Vec::new();
     for path in declared_submodules(top) {
         let folder = top.join(&path);
-        // Git keeps an empty folder for such a submodule.
-        if folder
-            .read_dir()
-            .is_ok_and(|mut entries| entries.next().is_none())
-        {
-            absent.push(path);
-        } else if folder.join(".git").exists()
-            && folder.canonicalize().is_ok_and(|real| real == folder)
-        {
-            absent.extend(
-                submodules(&folder)
-                    .into_iter()
-                    .map(|inner| format!("{path}/{inner}")),
-            );
+        if is_empty_folder(&folder) {
+            // Git keeps an empty folder for a submodule that is not checked out.
+            absent_paths.push(path);
+        } else if folder.join(".git").exists() && is_canonical(&folder) {
+            for inner_path in submodules(&folder) {
+                absent_paths.push(format!("{path}/{inner_path}"));
+            }
         }
     }
-    absent
+    absent_paths
 }
 
-/// Reads `.gitmodules` as git writes it, since starting git would cost each question a third more.
+fn is_empty_folder(path: &Utf8Path) -> bool {
+    match path.read_dir() {
+        Ok(mut entries) => entries.next().is_none(),
+        Err(_) => false,
+    }
+}
+
+/// Returns whether `path` exists and leads through no symlink.
+fn is_canonical(path: &Utf8Path) -> bool {
+    path.canonicalize()
+        .is_ok_and(|canonical| canonical == path.as_std_path())
+}
+
+/// Returns the submodule paths in `.gitmodules`, except any that could lead outside `top`.
+///
+/// This parses only the syntax that git itself writes. Running git to parse the file would make each
+/// query a third slower.
 fn declared_submodules(top: &Utf8Path) -> Vec<String> {
-    let file = top.join(".gitmodules");
-    if !file.is_file() {
+    let gitmodules_file = top.join(".gitmodules");
+    if !gitmodules_file.is_file() {
         return Vec::new();
     }
-    let mut paths = Vec::new();
-    for line in std::fs::read(file).unwrap_or_default().lines() {
+    let content = std::fs::read(gitmodules_file).unwrap_or_default();
+
+    let mut submodule_paths = Vec::new();
+    for line in content.lines() {
         let Some((key, value)) = line.split_once_str("=") else {
             continue;
         };
-        let path = value
-            .trim()
-            .to_str_lossy()
-            .trim_matches(['"', '/'])
-            .to_owned();
+        let value = value.trim().to_str_lossy();
+        let path = value.trim_matches(['"', '/']);
         let stays_inside = path.split('/').all(|part| !matches!(part, "" | "." | ".."));
         if key.trim().eq_ignore_ascii_case(b"path") && stays_inside {
-            paths.push(path);
+            submodule_paths.push(path.to_owned());
         }
     }
-    paths
+    submodule_paths
 }
 
-/// The topmost files and folders that a sparse checkout leaves out. Paths are relative to its top.
+/// Returns the topmost files and folders that a sparse checkout leaves out. The paths are relative to
+/// the checkout's top level.
 pub fn outside_sparse_checkout(checkout: &Repository) -> Result<Vec<String>> {
     if !checkout.git_dir.join("info/sparse-checkout").exists() {
         return Ok(Vec::new());
     }
-    let mut absent: Vec<String> = Vec::new();
-    for entry in Git::in_dir(&checkout.top)
-        .run(&["ls-files", "-z", "-t"])?
-        .split(|byte| *byte == 0)
-    {
+    let listing = Git::in_dir(&checkout.top).run(&["ls-files", "-z", "-t"])?;
+
+    let mut absent_paths: Vec<String> = Vec::new();
+    for entry in listing.split(|byte| *byte == 0) {
+        // `ls-files -t` tags a file with `S` if it has the skip-worktree bit.
         let Some(name) = entry.strip_prefix(b"S ") else {
             continue;
         };
         let path = names::to_text(name);
-        if absent
-            .last()
-            .is_some_and(|last| crate::paths::is_within(&path, last))
+        if let Some(last_absent_path) = absent_paths.last()
+            && paths::is_within(&path, last_absent_path)
         {
             continue;
         }
-        let ends = path
-            .match_indices('/')
-            .map(|(end, _)| end)
-            .chain([path.len()]);
-        let is_missing = |part: &&str| {
-            checkout
-                .top
-                .as_std_path()
-                .join(names::to_path(part))
-                .symlink_metadata()
-                .is_err()
-        };
-        absent.extend(
-            ends.map(|end| &path[..end])
-                .find(is_missing)
-                .map(String::from),
-        );
+        if let Some(missing_path) = topmost_missing_path(&checkout.top, &path) {
+            absent_paths.push(missing_path.to_owned());
+        }
     }
-    Ok(absent)
+    Ok(absent_paths)
+}
+
+/// For the path `a/b/c`, returns the first of `a`, `a/b` and `a/b/c` that is missing from `top`.
+fn topmost_missing_path<'a>(top: &Utf8Path, path: &'a str) -> Option<&'a str> {
+    for (slash_index, _) in path.match_indices('/') {
+        let folder = &path[..slash_index];
+        if is_missing(top, folder) {
+            return Some(folder);
+        }
+    }
+    if is_missing(top, path) {
+        return Some(path);
+    }
+    None
+}
+
+fn is_missing(top: &Utf8Path, path: &str) -> bool {
+    let full_path = top.as_std_path().join(names::to_path(path));
+    full_path.symlink_metadata().is_err()
 }

@@ -1,39 +1,40 @@
-//! What an index is known to hold.
+//! The baseline: the files that an index is known to hold, and the config that it was built with.
+//! `baseline_file` stores and loads it.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::file_state::{FileState, pair_up};
+use super::file_state::{FilePair, FileState, pair_by_path};
 use super::index_files::IndexFiles;
 use super::{Amendment, Snapshot};
 use crate::model::{Change, ChangeKind};
 
-/// Whatever makes two indexes of the same files differ. Settings and variables are kept as digests,
-/// since they may hold secrets.
+/// The configuration that can make two indexes of the same files differ. Settings and environment
+/// variables are stored as digests, since they may hold secrets.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexConfig {
     pub plugin: String,
     pub index_version: u32,
     pub settings: String,
-    /// A digest of the variables that only look like credentials, such as `TOKENIZER`. 1.0.0 left
-    /// those out, so this is None in what it stored.
+    /// A digest of the variables whose names only look like credentials, such as `TOKENIZER`. It is
+    /// `None` in a baseline from version 1.0.0, which left those variables out. The baseline file stores
+    /// this digest in a field of its own.
     #[serde(skip)]
     pub variables: Option<String>,
 }
 
 impl IndexConfig {
-    /// Why an index that was built with this config is of no use under the config `now`. None if it
-    /// is still good.
-    pub fn difference_from(&self, now: &Self) -> Option<&'static str> {
-        if self.plugin != now.plugin {
+    /// Returns why an index that was built with this config cannot be used with the `current` config.
+    /// Returns `None` if the index is still valid.
+    pub fn difference_from(&self, current: &Self) -> Option<&'static str> {
+        let variables_changed = self.variables.is_some() && self.variables != current.variables;
+        if self.plugin != current.plugin {
             Some("the provider uses another plugin, or a new build of a linked one")
-        } else if self.index_version != now.index_version {
+        } else if self.index_version != current.index_version {
             Some("the plugin's index version changed")
-        } else if self.settings != now.settings
-            || (self.variables.is_some() && self.variables != now.variables)
-        {
+        } else if self.settings != current.settings || variables_changed {
             Some("the provider's settings changed")
         } else {
             None
@@ -41,117 +42,152 @@ impl IndexConfig {
     }
 }
 
-/// How far the latest job came.
+/// How far the most recent job got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum LastJob {
     #[default]
     Succeeded,
     /// The job is running, or it failed. Only the baseline's `dirty` paths are in doubt.
     Unfinished,
-    /// The job was to build the index from nothing, and has acknowledged no file yet, so the index
+    /// The job set out to build the index from scratch, and has acknowledged no file yet, so the index
     /// may hold anything.
     StartingOver,
 }
 
-/// A baseline is stored before each job and after each success. The journal records the
-/// progress in between, so losing the journal only makes the next job do more.
+/// What an index is known to hold.
+///
+/// A baseline is stored before each job and after each successful job. The journal records the
+/// progress in between, so losing the journal only makes the next job do more work.
 #[derive(Default)]
 pub struct Baseline {
     pub index_config: IndexConfig,
     pub snapshot: Snapshot,
-    /// Paths that the index may hold in any version, or not at all. The next job gets them as changes.
+    /// The *dirty* paths, which the index may hold in any version or not at all. The next job receives
+    /// them as changes.
     pub dirty: BTreeSet<String>,
-    /// Files that the plugin asked for and did not get, being too large or unreadable.
+    /// The files that the plugin requested but did not get, because they were too large or unreadable.
     pub unread: BTreeSet<String>,
     pub index_files: IndexFiles,
     pub last_job: LastJob,
 }
 
-/// The result of loading a slot's baseline.
+/// The result of loading a baseline from an index directory.
 pub enum StoredBaseline {
     Usable(Baseline),
     /// The project has never been indexed.
     Missing,
-    /// The next job must start over. `outdated` still tells which files a backend may hold.
+    /// The next job must start over.
     Unusable {
         reason: &'static str,
+        /// The old baseline, which still says which files a backend may hold.
         outdated: Baseline,
     },
 }
 
 impl Baseline {
-    /// What a job must apply to make the index hold the files `now`, where it has the files `held`.
-    /// The two lists cover the same part of the project, with every dirty path in it.
-    pub(super) fn changes(&self, held: &[FileState], now: &[FileState]) -> Vec<Change> {
-        // A job that did not finish may have read an edit that has since been undone. The content is
-        // then the same again, and only the stamp shows that anything happened.
-        let heeds_stamps = self.last_job != LastJob::Succeeded;
-        let differ = |old: &FileState, new: &FileState| {
-            old.content != new.content
-                || (heeds_stamps && old.stamp != new.stamp)
-                || self.dirty.contains(&new.path)
-        };
-        let listed = pair_up(held, now).filter_map(|pair| match pair {
-            (Some(old), Some(new)) => differ(old, new).then_some((&new.path, ChangeKind::Modified)),
-            (None, Some(new)) => Some((&new.path, ChangeKind::Added)),
-            (old, None) => Some((&old?.path, ChangeKind::Deleted)),
-        });
-        let came_and_went = |path: &&String| {
-            FileState::find(held, path)
-                .or(FileState::find(now, path))
-                .is_none()
-        };
-        let all = listed.chain(
-            self.dirty
-                .iter()
-                .filter(came_and_went)
-                .map(|path| (path, ChangeKind::Deleted)),
-        );
-        let mut changes = Vec::from_iter(all.map(|(path, kind)| Change {
-            path: path.clone(),
-            kind,
-        }));
+    /// Returns the changes, sorted by path, that take the index from `indexed_files` to `current_files`.
+    ///
+    /// Both lists must be sorted and cover the same part of the project. That part must include every
+    /// dirty path.
+    pub(super) fn changes(
+        &self,
+        indexed_files: &[FileState],
+        current_files: &[FileState],
+    ) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for pair in pair_by_path(indexed_files, current_files) {
+            let (path, kind) = match pair {
+                FilePair::OnlyOld(old) => (&old.path, ChangeKind::Deleted),
+                FilePair::OnlyNew(new) => (&new.path, ChangeKind::Added),
+                FilePair::Both(old, new) => {
+                    if !self.is_modified(old, new) {
+                        continue;
+                    }
+                    (&new.path, ChangeKind::Modified)
+                }
+            };
+            changes.push(Change {
+                path: path.clone(),
+                kind,
+            });
+        }
+
+        // A dirty path that is in neither list was created and then deleted. The index may still hold it.
+        for path in &self.dirty {
+            if FileState::find(indexed_files, path).is_none()
+                && FileState::find(current_files, path).is_none()
+            {
+                changes.push(Change {
+                    path: path.clone(),
+                    kind: ChangeKind::Deleted,
+                });
+            }
+        }
+
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         changes
     }
 
-    /// Marks the `changes` dirty, before a job applies them. The other files take their stamps from `now`.
-    pub fn expect(&mut self, changes: &[Change], now: &Snapshot) -> Result<()> {
-        self.dirty
-            .extend(changes.iter().map(|change| change.path.clone()));
-        if self.snapshot.count() > 0 {
-            let held = changes
-                .iter()
-                .map(|Change { path, .. }| Ok((path.clone(), self.snapshot.get(path)?)));
-            let mut snapshot = now.amended(held.collect::<Result<_>>()?)?;
-            snapshot.head = self.snapshot.head.take();
-            self.snapshot = snapshot;
+    /// Returns whether a file that is both indexed and on disk must be indexed again.
+    fn is_modified(&self, indexed: &FileState, current: &FileState) -> bool {
+        if indexed.content_hash != current.content_hash {
+            return true;
         }
+        // A job that did not finish may have read an edit that has since been undone. The content is
+        // then the same again, and only the stamp shows that the file was edited.
+        if self.last_job != LastJob::Succeeded && indexed.stamp != current.stamp {
+            return true;
+        }
+        self.dirty.contains(&current.path)
+    }
+
+    /// Marks the paths in `changes` as dirty, before a job applies the changes. Those paths keep their
+    /// old state in the snapshot, and all other files take their stamps from `current`.
+    pub fn mark_changes_dirty(&mut self, changes: &[Change], current: &Snapshot) -> Result<()> {
+        for change in changes {
+            self.dirty.insert(change.path.clone());
+        }
+        if self.snapshot.file_count() == 0 {
+            return Ok(());
+        }
+
+        let mut old_states = Vec::new();
+        for change in changes {
+            let old_state = self.snapshot.get(&change.path)?;
+            old_states.push((change.path.clone(), old_state));
+        }
+        let undo_changes: Amendment = old_states.into_iter().collect();
+        let mut snapshot = current.amended(undo_changes)?;
+        snapshot.head = self.snapshot.head.take();
+        self.snapshot = snapshot;
         Ok(())
     }
 
-    /// Replays a journal's lines: the files that they name are in the index, and no longer dirty.
-    pub(super) fn apply(
+    /// Replays the lines of a journal. The paths that they name are up to date in the index, and so are
+    /// no longer dirty.
+    pub(super) fn apply_acknowledgements(
         &mut self,
-        acknowledged: impl IntoIterator<Item = Amendment>,
+        acknowledgements: impl IntoIterator<Item = Amendment>,
     ) -> Result<()> {
-        let updates = acknowledged
-            .into_iter()
-            .flat_map(|Amendment { files, deleted }| {
-                self.last_job = LastJob::Unfinished;
-                let deleted = deleted.into_iter().map(|path| (path, None));
-                deleted.chain(
-                    files
-                        .into_iter()
-                        .map(|file| (file.path.clone(), Some(file))),
-                )
-            });
-        let amendment = Amendment::from_iter(updates);
-        if amendment.len() > 0 {
-            self.dirty.retain(|path| amendment.get(path).is_none());
-            self.unread.retain(|path| amendment.get(path).is_none());
-            self.snapshot = self.snapshot.amended(amendment)?;
+        let mut new_states = Vec::new();
+        for acknowledgement in acknowledgements {
+            // Even a job that was starting over can be resumed once it has acknowledged something.
+            self.last_job = LastJob::Unfinished;
+            for path in acknowledgement.deleted {
+                new_states.push((path, None));
+            }
+            for file in acknowledgement.files {
+                new_states.push((file.path.clone(), Some(file)));
+            }
         }
+
+        let amendment: Amendment = new_states.into_iter().collect();
+        if amendment.is_empty() {
+            return Ok(());
+        }
+        self.dirty.retain(|path| !amendment.has_path(path));
+        self.unread.retain(|path| !amendment.has_path(path));
+        self.snapshot = self.snapshot.amended(amendment)?;
         Ok(())
     }
 }

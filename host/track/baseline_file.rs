@@ -1,30 +1,48 @@
-//! A baseline on disk: the `snapshot` file, which ends in a checksum, the table of files that it
-//! names, and the journal beside them. Renaming `snapshot` into place is the one step that changes it.
+//! Stores and loads a [`Baseline`].
+//!
+//! # Format
+//!
+//! A stored baseline consists of up to three files in the index directory:
+//!
+//! - `snapshot` is a [`BaselineFile`] in the encoding of `checksummed`, with [`FORMAT_VERSION`] as the
+//!   seed. It names a file table, and lists the files that differ from that table.
+//! - `<checksum>.files` is that table, which never changes. See `file_table`.
+//! - `journal` lists the files that a job has acknowledged since `snapshot` was written. See `journal`.
+//!
+//! A job usually rewrites only `snapshot`. It writes a new table once too many files differ from the
+//! old table; see `Snapshot::with_table_in`. Either way, the baseline changes in one atomic step, when
+//! `snapshot` is renamed into place.
+//!
+//! In format 1, `snapshot` itself held every file. `format_1` reads such a baseline.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::file_table::{self, DamagedTable};
+use super::file_table::{self, DamagedTableError};
 use super::index_files::IndexFiles;
 use super::snapshot::StoredSnapshot;
 use super::{
-    Baseline, IndexConfig, IndexDir, Journal, LastJob, StoredBaseline, format_1, journal, sealed,
+    Baseline, IndexConfig, IndexDir, Journal, LastJob, Snapshot, StoredBaseline, checksummed,
+    format_1, journal,
 };
 use crate::model::Target;
 use crate::state::files;
 
-/// Seeds the checksum, so that no other format's file passes for one of ours.
-const FORMAT: u64 = 2;
+/// Seeds the checksum, so that a file in any other format fails the check.
+const FORMAT_VERSION: u64 = 2;
 
+/// The content of the `snapshot` file. The order of the fields is part of the format.
 #[derive(Serialize, Deserialize)]
-struct Stored<'a> {
-    /// Lets us tell whose index this is when `record.json` is lost.
+struct BaselineFile<'a> {
+    /// Identifies the index if `record.json` is lost.
     target: Target,
     index_config: IndexConfig,
+    /// `IndexConfig::variables`, which serde skips in `index_config`.
     variables: Option<String>,
     snapshot: StoredSnapshot,
     dirty: Cow<'a, BTreeSet<String>>,
@@ -33,113 +51,155 @@ struct Stored<'a> {
     last_job: LastJob,
 }
 
-/// Whose index a `snapshot` file describes, if it says.
-pub(super) fn target_in(bytes: &[u8]) -> Option<Target> {
-    sealed::open::<Stored>(bytes, FORMAT)
-        .map(|(stored, _)| stored.target)
-        .or_else(|| format_1::target_in(bytes))
+/// Returns the target that a `snapshot` file names. Returns `None` if the file is damaged, or is too
+/// old to name a target.
+pub(super) fn decode_target(snapshot_bytes: &[u8]) -> Option<Target> {
+    match checksummed::decode::<BaselineFile>(snapshot_bytes, FORMAT_VERSION) {
+        Some((stored, _checksum)) => Some(stored.target),
+        None => format_1::decode_target(snapshot_bytes),
+    }
 }
 
-pub(super) fn load(slot: &IndexDir) -> Result<StoredBaseline> {
-    let baseline = loop {
-        // The journal is read before the baseline. If a job ends between the two reads, the journal's
-        // lines fail their checksums against the new baseline and are ignored.
-        let (journal, bytes) = (
-            files::read(&slot.journal_file())?,
-            files::read(&slot.snapshot_file())?,
-        );
-        if journal.is_none() && bytes.is_none() {
+/// Loads the baseline, with its journal applied. This needs no lock.
+pub(super) fn load(index_dir: &IndexDir) -> Result<StoredBaseline> {
+    loop {
+        // Read the journal before the baseline. If a job ends between the two reads, the journal's
+        // lines fail their checksums against the new baseline, and are ignored.
+        let journal_bytes = files::read(&index_dir.journal_file())?;
+        let snapshot_bytes = files::read(&index_dir.snapshot_file())?;
+        if journal_bytes.is_none() && snapshot_bytes.is_none() {
             return Ok(StoredBaseline::Missing);
         }
-        match decode(slot, bytes.as_deref(), journal.as_deref()) {
-            Err(failure) if !failure.is::<DamagedTable>() => return Err(failure),
-            // A job has replaced the baseline, and deleted its table, since we read it.
-            Err(_) if files::read(&slot.snapshot_file())? != bytes => {}
-            decoded => break decoded.ok().flatten(),
+
+        let result = decode(
+            index_dir,
+            snapshot_bytes.as_deref(),
+            journal_bytes.as_deref(),
+        );
+        match result {
+            Ok(Some(baseline)) => return Ok(check_last_job(baseline)),
+            Ok(None) => return Ok(damaged_baseline()),
+            Err(error) if error.is::<DamagedTableError>() => {
+                let latest_snapshot_bytes = files::read(&index_dir.snapshot_file())?;
+                if latest_snapshot_bytes == snapshot_bytes {
+                    return Ok(damaged_baseline());
+                }
+                // A job has replaced the baseline and deleted its table since the first read. Try again.
+            }
+            Err(error) => return Err(error),
         }
-    };
-    Ok(match baseline {
-        None => StoredBaseline::Unusable {
-            reason: "the stored snapshot is damaged",
-            outdated: Baseline::default(),
-        },
-        Some(
-            outdated @ Baseline {
-                last_job: LastJob::StartingOver,
-                ..
-            },
-        ) => StoredBaseline::Unusable {
-            reason: "the last attempt did not finish",
-            outdated,
-        },
-        Some(baseline) => StoredBaseline::Usable(baseline),
-    })
+    }
 }
 
-/// None if the file is damaged.
+/// Returns `baseline` as usable, unless its last job was starting over.
+fn check_last_job(baseline: Baseline) -> StoredBaseline {
+    if baseline.last_job == LastJob::StartingOver {
+        return StoredBaseline::Unusable {
+            reason: "the last attempt did not finish",
+            outdated: baseline,
+        };
+    }
+    StoredBaseline::Usable(baseline)
+}
+
+fn damaged_baseline() -> StoredBaseline {
+    StoredBaseline::Unusable {
+        reason: "the stored snapshot is damaged",
+        outdated: Baseline::default(),
+    }
+}
+
+/// Decodes the `snapshot` file, in any format, and applies the journal. An argument is `None` if its
+/// file is missing. Returns `None` if `snapshot` is damaged.
 fn decode(
-    slot: &IndexDir,
-    bytes: Option<&[u8]>,
-    journal: Option<&[u8]>,
+    index_dir: &IndexDir,
+    snapshot_bytes: Option<&[u8]>,
+    journal_bytes: Option<&[u8]>,
 ) -> Result<Option<Baseline>> {
-    let Some((stored, checksum)) = bytes.and_then(|bytes| sealed::open::<Stored>(bytes, FORMAT))
-    else {
-        return format_1::decode(bytes, journal);
+    let decoded =
+        snapshot_bytes.and_then(|bytes| checksummed::decode::<BaselineFile>(bytes, FORMAT_VERSION));
+    let Some((stored, checksum)) = decoded else {
+        return format_1::decode(snapshot_bytes, journal_bytes);
     };
+
     let mut baseline = Baseline {
         index_config: IndexConfig {
             variables: stored.variables,
             ..stored.index_config
         },
-        snapshot: stored.snapshot.open(&slot.dir)?,
+        snapshot: stored.snapshot.open(&index_dir.path)?,
         dirty: stored.dirty.into_owned(),
         unread: stored.unread.into_owned(),
         index_files: stored.index_files.into_owned(),
         last_job: stored.last_job,
     };
-    baseline.apply(journal::read(journal.unwrap_or_default(), checksum))?;
+    let acknowledgements = journal::parse(journal_bytes.unwrap_or_default(), checksum);
+    baseline.apply_acknowledgements(acknowledgements)?;
     Ok(Some(baseline))
 }
 
-pub(super) fn store(slot: &IndexDir, baseline: &Baseline) -> Result<()> {
-    if baseline.last_job != LastJob::Succeeded {
-        return begin_job(slot, baseline).map(drop);
+/// Replaces the stored baseline, and discards the old baseline's journal.
+pub(super) fn store(index_dir: &IndexDir, baseline: &Baseline) -> Result<()> {
+    let checksum = write_snapshot_file(index_dir, baseline)?;
+    if baseline.last_job == LastJob::Succeeded {
+        files::remove(&index_dir.journal_file())?;
+    } else {
+        // `IndexDir::is_unfinished` looks for the journal, so leave an empty one.
+        Journal::create(&index_dir.journal_file(), checksum)?;
     }
-    write(slot, baseline)?;
-    files::remove(&slot.journal_file())
+    Ok(())
 }
 
-/// Makes sure that the baseline is on the disk, before a job changes the index.
-pub(super) fn begin_job(slot: &IndexDir, baseline: &Baseline) -> Result<Journal> {
-    Journal::create(&slot.journal_file(), write(slot, baseline)?)
+/// Stores the baseline of a job that is about to change the index, and starts the job's journal.
+pub(super) fn begin_job(index_dir: &IndexDir, baseline: &Baseline) -> Result<Journal> {
+    let checksum = write_snapshot_file(index_dir, baseline)?;
+    Journal::create(&index_dir.journal_file(), checksum)
 }
 
-/// Returns the checksum of the new file.
-fn write(slot: &IndexDir, baseline: &Baseline) -> Result<u64> {
-    let snapshot = baseline.snapshot.kept_in(&slot.dir)?;
-    let stored = Stored {
-        target: slot.target().clone(),
+/// Writes `snapshot`, and a new file table if one is needed. Returns the checksum of `snapshot`.
+fn write_snapshot_file(index_dir: &IndexDir, baseline: &Baseline) -> Result<u64> {
+    let snapshot = baseline.snapshot.with_table_in(&index_dir.path)?;
+    let stored = BaselineFile {
+        target: index_dir.target().clone(),
         index_config: baseline.index_config.clone(),
         variables: baseline.index_config.variables.clone(),
-        snapshot: snapshot.stored(),
+        snapshot: snapshot.to_stored(),
         dirty: Cow::Borrowed(&baseline.dirty),
         unread: Cow::Borrowed(&baseline.unread),
         index_files: Cow::Borrowed(&baseline.index_files),
         last_job: baseline.last_job,
     };
-    let (bytes, checksum) = sealed::seal(&stored, FORMAT)?;
-    let own_table = snapshot.table_id().map(|table| table.path_in(&slot.dir));
-    let mut superseded = files::list(&slot.dir, file_table::EXTENSION)?;
-    superseded.retain(|table| Some(table) != own_table.as_ref());
-    superseded.extend(Some(slot.dir.join(format_1::PATH_SET)).filter(|file| file.exists()));
-    // Losing a success to a power cut only repeats a job, as long as the earlier baseline stays whole.
-    let must_last = baseline.last_job != LastJob::Succeeded || !superseded.is_empty();
-    files::replace(&slot.snapshot_file(), |file| {
-        file.write_all(&bytes)
-            .and_then(|()| if must_last { file.sync_data() } else { Ok(()) })
+    let (bytes, checksum) = checksummed::encode(&stored, FORMAT_VERSION)?;
+    let obsolete_files = list_obsolete_files(index_dir, &snapshot)?;
+
+    // The baseline of a successful job needs no flush, because losing it in a power cut only repeats
+    // the job. That holds only while the previous baseline's files are not deleted.
+    let needs_flush = baseline.last_job != LastJob::Succeeded || !obsolete_files.is_empty();
+    files::replace(&index_dir.snapshot_file(), |file| {
+        file.write_all(&bytes)?;
+        if needs_flush {
+            file.sync_data()?;
+        }
+        Ok(())
     })?;
-    superseded
-        .iter()
-        .try_for_each(|file| files::remove(file))
-        .map(|()| checksum)
+
+    for path in &obsolete_files {
+        files::remove(path)?;
+    }
+    Ok(checksum)
+}
+
+/// Returns the files of earlier baselines that are no longer needed once `snapshot` is stored.
+fn list_obsolete_files(index_dir: &IndexDir, snapshot: &Snapshot) -> Result<Vec<Utf8PathBuf>> {
+    let mut obsolete_files = files::list(&index_dir.path, file_table::EXTENSION)?;
+    if let Some(table_id) = snapshot.table_id() {
+        let current_table = table_id.path_in(&index_dir.path);
+        obsolete_files.retain(|table| *table != current_table);
+    }
+
+    let path_set_file = index_dir.path.join(format_1::PATH_SET_FILE);
+    if path_set_file.exists() {
+        obsolete_files.push(path_set_file);
+    }
+    Ok(obsolete_files)
 }

@@ -1,138 +1,180 @@
-//! How a project differs from a baseline.
+//! [`Diff`]: how a project differs from a baseline.
 
 use anyhow::Result;
+use camino::Utf8Path;
 
-use super::scan::Scanned;
+use super::saved_scan::SavedScan;
+use super::scan::ScanResult;
 use super::watch::WatcherToken;
 use super::{Amendment, Baseline, FileState, LastJob, Snapshot};
 use crate::formatting;
 use crate::model::{Change, ChangeKind};
 
-/// A project's files as they are now.
+/// A project's current files.
 pub struct WorkingTree {
     pub snapshot: Snapshot,
-    /// Folders that git does not look into: untracked repositories, and submodules that have files
+    /// The folders that git does not look into: untracked repositories, and submodules that have files
     /// but no repository. Their files are not in the snapshot.
     pub nested: Vec<String>,
-    /// Untracked files, if the provider's backend indexes tracked ones only. They are not in the snapshot.
+    /// The untracked files, if the provider's backend indexes only tracked files. They are not in the
+    /// snapshot.
     pub left_out: Vec<String>,
 }
 
+/// The result of comparing a project with a baseline.
 pub struct Diff {
-    pub now: WorkingTree,
-    /// What a job must apply to make the index hold `now`, sorted by path.
+    pub working_tree: WorkingTree,
+    /// The changes that a job must apply to make the index match `working_tree`, sorted by path.
     pub changes: Vec<Change>,
     has_head_moved: bool,
     is_last_job_unfinished: bool,
-    /// The watcher's token from just before the files were looked at, and the digest of the `Ignore`.
-    pub(super) mark: Option<(WatcherToken, u64)>,
+    /// Set if `working_tree` may be stored as the saved scan.
+    pub(super) scan_origin: Option<ScanOrigin>,
+}
+
+/// When and how a working tree was scanned. A [`SavedScan`] stores this along with the files.
+pub(super) struct ScanOrigin {
+    /// The watcher's token from just before the scan.
+    pub token: WatcherToken,
+    /// The digest of the `Ignore` that selected the files.
+    pub ignore_digest: u64,
 }
 
 impl Diff {
-    /// `held` are the baseline's files in the part of the project that was scanned.
-    pub(super) fn new(baseline: &Baseline, held: &[FileState], scanned: Scanned) -> Result<Self> {
-        let Scanned {
-            head,
-            files,
-            nested,
-            left_out,
-        } = scanned;
-        let changes = baseline.changes(held, &files);
-        let mut snapshot = baseline.snapshot.amended(Amendment::between(held, files))?;
-        snapshot.head = head;
+    /// Compares a scan with `baseline`. `baseline_files` are the baseline's files in the part of the
+    /// project that was scanned.
+    pub(super) fn new(
+        baseline: &Baseline,
+        baseline_files: &[FileState],
+        scan_result: ScanResult,
+    ) -> Result<Self> {
+        let changes = baseline.changes(baseline_files, &scan_result.files);
+
+        let amendment = Amendment::between(baseline_files, scan_result.files);
+        let mut snapshot = baseline.snapshot.amended(amendment)?;
+        snapshot.head = scan_result.head;
+        let has_head_moved = snapshot.head != baseline.snapshot.head;
+
         Ok(Self {
-            changes,
-            has_head_moved: snapshot.head != baseline.snapshot.head,
-            is_last_job_unfinished: baseline.last_job != LastJob::Succeeded,
-            now: WorkingTree {
+            working_tree: WorkingTree {
                 snapshot,
-                nested,
-                left_out,
+                nested: scan_result.nested,
+                left_out: scan_result.left_out,
             },
-            mark: None,
+            changes,
+            has_head_moved,
+            is_last_job_unfinished: baseline.last_job != LastJob::Succeeded,
+            scan_origin: None,
         })
     }
 
-    /// Takes the `files` for the project's, without a look at them.
-    pub fn unchanged(files: WorkingTree) -> Self {
+    /// Returns a diff with no changes. It does not check `working_tree` against the disk.
+    pub fn unchanged(working_tree: WorkingTree) -> Self {
         Self {
-            now: files,
+            working_tree,
             changes: Vec::new(),
             has_head_moved: false,
             is_last_job_unfinished: false,
-            mark: None,
+            scan_origin: None,
         }
     }
 
-    /// Adds files that the scan has left out, as changes.
-    pub fn add(&mut self, more: WorkingTree) -> Result<()> {
-        let files = more.snapshot.files("")?;
+    /// Adds files that the scan did not cover to the working tree, and lists them as added.
+    pub fn add_files(&mut self, extra: WorkingTree) -> Result<()> {
+        let extra_files = extra.snapshot.files("")?;
+
+        // The new changes replace any earlier changes to the same paths.
         self.changes
-            .retain(|change| FileState::find(&files, &change.path).is_none());
-        for file in &files {
+            .retain(|change| FileState::find(&extra_files, &change.path).is_none());
+        for file in &extra_files {
             self.changes.push(Change {
                 path: file.path.clone(),
                 kind: ChangeKind::Added,
             });
         }
         self.changes.sort_by(|a, b| a.path.cmp(&b.path));
-        self.now.snapshot = self.now.snapshot.amended(Amendment {
-            files,
-            deleted: Vec::new(),
-        })?;
-        self.now.nested.extend(more.nested);
-        self.now.left_out.extend(more.left_out);
+
+        let amendment = Amendment::from_files(extra_files);
+        self.working_tree.snapshot = self.working_tree.snapshot.amended(amendment)?;
+        self.working_tree.nested.extend(extra.nested);
+        self.working_tree.left_out.extend(extra.left_out);
         Ok(())
     }
 
-    /// Why a job would have work to do. None if the index is up to date.
+    /// Returns why a job would have work to do, or `None` if the index is up to date.
     pub fn reason_to_sync(&self) -> Option<String> {
-        self.unfinished_job().or_else(|| match self.changes.len() {
-            0 => self.has_head_moved.then(|| "HEAD has moved".into()),
-            count => Some(format!("{} changed", formatting::pluralize(count, "file"))),
-        })
+        if let Some(reason) = self.unfinished_job_reason() {
+            return Some(reason);
+        }
+        if !self.changes.is_empty() {
+            let file_count = formatting::pluralize(self.changes.len(), "file");
+            return Some(format!("{file_count} changed"));
+        }
+        if self.has_head_moved {
+            return Some("HEAD has moved".into());
+        }
+        None
     }
 
-    /// The one reason to sync that has nothing to do with the files.
-    pub fn unfinished_job(&self) -> Option<String> {
-        self.is_last_job_unfinished
-            .then(|| "its last job did not finish".into())
+    /// Returns a reason to sync if the last job did not finish. Unlike `reason_to_sync`, this ignores
+    /// changes to the files and to HEAD.
+    pub fn unfinished_job_reason(&self) -> Option<String> {
+        if !self.is_last_job_unfinished {
+            return None;
+        }
+        Some("its last job did not finish".into())
     }
 
-    /// Names the files that no job will get into the index, if there are any.
+    /// Returns a message that names the files that no job will index, or `None` if there are none.
     pub fn describe_left_out(&self) -> Option<String> {
-        let named = (!self.now.left_out.is_empty())
-            .then(|| formatting::abbreviate_list(&self.now.left_out))?;
+        if self.working_tree.left_out.is_empty() {
+            return None;
+        }
+        let file_names = formatting::abbreviate_list(&self.working_tree.left_out);
         Some(format!(
-            "its backend leaves out untracked files until you `git add` them: {named}"
+            "its backend leaves out untracked files until you `git add` them: {file_names}"
         ))
     }
 
-    /// Makes this the change list of a job that fills an empty index.
+    /// Replaces the changes with a list of every file as added, for a job that fills an empty index.
     pub fn add_every_file(&mut self) -> Result<()> {
         self.changes.clear();
-        let added = self.now.snapshot.paths("")?.into_iter().map(|path| Change {
+        let paths = self.working_tree.snapshot.paths("")?;
+        self.changes.extend(paths.into_iter().map(|path| Change {
             path,
             kind: ChangeKind::Added,
-        });
-        self.changes.extend(added);
+        }));
         Ok(())
     }
 
-    /// Lists the unchanged files too, as modified, for a job that sends all of them again.
+    /// Lists every unchanged file as modified, for a job that sends all the files again.
     pub fn resend_every_file(&mut self) -> Result<()> {
-        let mut unchanged = self.now.snapshot.paths("")?;
-        unchanged.retain(|path| {
-            self.changes
-                .binary_search_by(|change| change.path.cmp(path))
-                .is_err()
-        });
-        self.changes
-            .extend(unchanged.into_iter().map(|path| Change {
+        let mut unchanged_paths = self.working_tree.snapshot.paths("")?;
+        unchanged_paths.retain(|path| !self.has_change_for(path));
+        for path in unchanged_paths {
+            self.changes.push(Change {
                 path,
                 kind: ChangeKind::Modified,
-            }));
+            });
+        }
         self.changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(())
+    }
+
+    fn has_change_for(&self, path: &str) -> bool {
+        self.changes
+            .binary_search_by(|change| change.path.as_str().cmp(path))
+            .is_ok()
+    }
+
+    /// Stores the working tree as the saved scan at `path`. Does nothing if the diff has no
+    /// `scan_origin`, or if the index directory does not exist.
+    pub(super) fn save_scan(&self, path: &Utf8Path) {
+        if let Some(origin) = &self.scan_origin
+            && path.parent().is_some_and(Utf8Path::exists)
+        {
+            // An error is ignored, since it only makes the next query slower.
+            let _ = SavedScan::store(path, origin.token, origin.ignore_digest, &self.working_tree);
+        }
     }
 }

@@ -1,28 +1,77 @@
-//! What we know of one file, and how two sorted lists of files differ.
+//! [`FileState`], which is what a scan records about one file, and helpers for sorted lists of them.
 
 use std::cmp::Ordering;
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::Stat;
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
 
-/// How long after a write another one may still get the same timestamp, on a file system with
-/// fractions of a second and on one without.
-const FINE_TICK: Duration = Duration::from_millis(20);
-const COARSE_TICK: Duration = Duration::from_secs(3);
+/// How long after one write another write may still get the same timestamp, on a file system whose
+/// timestamps have fractions of a second.
+const FINE_TIMESTAMP_RESOLUTION: Duration = Duration::from_millis(20);
+/// The same interval on a file system whose timestamps are whole seconds.
+const COARSE_TIMESTAMP_RESOLUTION: Duration = Duration::from_secs(3);
 
+/// The state of one file at the time of a scan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileState {
+    /// The path, relative to the project.
     pub path: String,
-    /// A hash of the size, times and inode. While it stays the same, so does the content.
+    /// A hash of the file's size, times and inode. While the *stamp* stays the same, so does the content.
     pub stamp: u64,
-    /// The file was written so shortly before the scan that a second write could leave the same
-    /// timestamps. The next scan must hash it again.
+    /// The file was written so shortly before the scan that a second write could leave the same stamp.
+    /// The next scan must hash the file again.
     pub racy: bool,
-    /// A hash of the bytes. If the file was not read, this is a copy of `stamp`.
-    pub content: u64,
+    /// A hash of the file's bytes. If the file was not read, this is a copy of `stamp`.
+    #[serde(rename = "content")]
+    pub content_hash: u64,
 }
 
+impl FileState {
+    /// Returns whether the open `file` still has the recorded stamp.
+    pub fn matches_open_file(&self, file: &std::fs::File) -> bool {
+        rustix::fs::fstat(file).is_ok_and(|stat| self.matches_stat(&stat))
+    }
+
+    /// Returns whether `stat` gives the recorded stamp.
+    pub fn matches_stat(&self, stat: &Stat) -> bool {
+        stamp(stat) == self.stamp
+    }
+
+    /// Returns the hash of the file's bytes, or `None` if the file was not read.
+    pub fn hash(&self) -> Option<u64> {
+        if self.content_hash == self.stamp {
+            return None;
+        }
+        Some(self.content_hash)
+    }
+
+    /// Looks up `path` in a list that is sorted by path.
+    pub(super) fn find<'a>(sorted_files: &'a [Self], path: &str) -> Option<&'a Self> {
+        let index = sorted_files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()?;
+        Some(&sorted_files[index])
+    }
+
+    /// Returns the files whose paths start with `prefix`, from a list that is sorted by path.
+    pub fn starting_with<'a>(sorted_files: &'a [Self], prefix: &str) -> &'a [Self] {
+        let start = sorted_files.partition_point(|file| file.path.as_str() < prefix);
+        let files_from_start = &sorted_files[start..];
+        let count = files_from_start.partition_point(|file| file.path.starts_with(prefix));
+        &files_from_start[..count]
+    }
+}
+
+/// Lets [`pair_by_path`] accept both owned and borrowed files.
+impl AsRef<FileState> for FileState {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
+/// Computes a file's stamp: a hash of its size, inode, modification time and change time.
 #[allow(
     clippy::unnecessary_cast,
     reason = "the types of these fields differ between platforms"
@@ -36,75 +85,53 @@ pub(super) fn stamp(stat: &Stat) -> u64 {
         stat.st_ctime as u64,
         stat.st_ctime_nsec as u64,
     ];
-    twox_hash::XxHash3_64::oneshot(fields.map(u64::to_le_bytes).as_flattened())
+    let field_bytes = fields.map(u64::to_le_bytes);
+    XxHash3_64::oneshot(field_bytes.as_flattened())
 }
 
-/// Whether the file's time of change is after `time`, or too close before it to tell.
+/// Returns whether the file's change time (ctime) is after `time`, or too shortly before it to be sure.
 pub(super) fn may_have_changed_since(stat: &Stat, time: SystemTime) -> bool {
-    let tick = if stat.st_ctime_nsec == 0 {
-        COARSE_TICK
+    let resolution = if stat.st_ctime_nsec == 0 {
+        COARSE_TIMESTAMP_RESOLUTION
     } else {
-        FINE_TICK
+        FINE_TIMESTAMP_RESOLUTION
     };
-    let changed = Duration::new(
-        stat.st_ctime.max(0).cast_unsigned(),
-        stat.st_ctime_nsec as u32,
-    );
-    SystemTime::UNIX_EPOCH
-        .checked_add(changed + tick)
-        .is_none_or(|safe| safe > time)
-}
+    let ctime_seconds = stat.st_ctime.max(0).cast_unsigned();
+    let ctime_since_epoch = Duration::new(ctime_seconds, stat.st_ctime_nsec as u32);
 
-impl FileState {
-    /// Whether this open file is still as the snapshot saw it.
-    pub fn describes(&self, file: &std::fs::File) -> bool {
-        rustix::fs::fstat(file).is_ok_and(|stat| self.has_stamp_of(&stat))
-    }
-
-    /// The hash of the file's bytes. None if it was not read.
-    pub fn hash(&self) -> Option<u64> {
-        (self.content != self.stamp).then_some(self.content)
-    }
-
-    pub fn has_stamp_of(&self, stat: &Stat) -> bool {
-        stamp(stat) == self.stamp
-    }
-
-    pub(super) fn find<'a>(sorted: &'a [Self], path: &str) -> Option<&'a Self> {
-        sorted
-            .binary_search_by(|file| file.path.as_str().cmp(path))
-            .ok()
-            .map(|at| &sorted[at])
-    }
-
-    pub fn starting_with<'a>(sorted: &'a [Self], prefix: &str) -> &'a [Self] {
-        let rest = &sorted[sorted.partition_point(|file| file.path.as_str() < prefix)..];
-        &rest[..rest.partition_point(|file| file.path.starts_with(prefix))]
+    match SystemTime::UNIX_EPOCH.checked_add(ctime_since_epoch + resolution) {
+        Some(latest_possible_change) => latest_possible_change > time,
+        None => true,
     }
 }
 
-/// Goes through two sorted lists together, and gives each path's entry in the one and in the other.
-pub(super) fn pair_up<A: AsRef<FileState>, B: AsRef<FileState>>(
-    left: impl IntoIterator<Item = A>,
-    right: impl IntoIterator<Item = B>,
-) -> impl Iterator<Item = (Option<A>, Option<B>)> {
-    let (mut left, mut right) = (left.into_iter().peekable(), right.into_iter().peekable());
+/// One path's entries in an old and a new list of files. `NewFile` is `FileState` or `&FileState`.
+pub(super) enum FilePair<'a, NewFile> {
+    OnlyOld(&'a FileState),
+    OnlyNew(NewFile),
+    Both(&'a FileState, NewFile),
+}
+
+/// Merges two lists that are sorted by path, and yields one [`FilePair`] for each path, in order.
+pub(super) fn pair_by_path<NewFile: AsRef<FileState>>(
+    old_files: &[FileState],
+    new_files: impl IntoIterator<Item = NewFile>,
+) -> impl Iterator<Item = FilePair<'_, NewFile>> {
+    let mut old_files = old_files.iter().peekable();
+    let mut new_files = new_files.into_iter().peekable();
     std::iter::from_fn(move || {
-        let order = match (left.peek(), right.peek()) {
-            (None, None) => return None,
-            (Some(a), Some(b)) => a.as_ref().path.cmp(&b.as_ref().path),
+        // The list whose next path sorts first is the one to advance.
+        let order = match (old_files.peek(), new_files.peek()) {
+            (Some(old), Some(new)) => old.path.cmp(&new.as_ref().path),
             (Some(_), None) => Ordering::Less,
             (None, Some(_)) => Ordering::Greater,
+            (None, None) => return None,
         };
-        Some((
-            left.next_if(|_| order.is_le()),
-            right.next_if(|_| order.is_ge()),
-        ))
+        let pair = match order {
+            Ordering::Less => FilePair::OnlyOld(old_files.next()?),
+            Ordering::Greater => FilePair::OnlyNew(new_files.next()?),
+            Ordering::Equal => FilePair::Both(old_files.next()?, new_files.next()?),
+        };
+        Some(pair)
     })
-}
-
-impl AsRef<FileState> for FileState {
-    fn as_ref(&self) -> &Self {
-        self
-    }
 }

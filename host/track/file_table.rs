@@ -1,5 +1,15 @@
-//! A list of files on disk that can be read by path: a tree of blocks, which never changes. Each
-//! block's checksum is in its parent, and the root's is in the baseline, so what is read is checked.
+//! The file table: an immutable list of [`FileState`]s on disk, in which a path can be looked up
+//! without reading the whole list.
+//!
+//! # Format
+//!
+//! A table is a tree of [`Block`]s, each in postcard's encoding. The file holds the blocks and nothing
+//! else: first the leaves, sorted by path, then each level of branches, and the root last. Every block
+//! has [`ENTRIES_PER_BLOCK`] entries, except the last block of each level.
+//!
+//! A branch holds the offset, length and XXH3-64 checksum of each child. The baseline holds those of
+//! the root, in a [`TableId`]. So every block is verified as it is read. The file's name is the root's
+//! checksum in 16 hex digits, plus [`EXTENSION`].
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -9,6 +19,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 use twox_hash::XxHash3_64;
 
 use super::file_state::FileState;
@@ -16,255 +27,321 @@ use crate::state::files;
 
 pub(super) const EXTENSION: &str = ".files";
 const ENTRIES_PER_BLOCK: usize = 64;
+const WRITE_BUFFER_BYTES: usize = 256 * 1024;
+const ROOT_DEPTH: usize = 0;
 
-/// Names a table by its content, and is all that is needed to open and trust it.
+/// Identifies a table by its content. It has all that is needed to open and verify the table.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct TableId {
-    root: BlockPlace,
-    pub files: usize,
+    root: BlockRef,
+    pub file_count: usize,
 }
 
 impl TableId {
+    /// Returns the path that the table's file has in `dir`.
     pub fn path_in(self, dir: &Utf8Path) -> Utf8PathBuf {
         dir.join(format!("{:016x}{EXTENSION}", self.root.checksum))
     }
 }
 
+/// The position of a block in the table's file, and the checksum of its bytes.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct BlockPlace {
+struct BlockRef {
     offset: u64,
     length: usize,
     checksum: u64,
 }
 
+/// A node of the tree. Its entries are sorted by path.
 #[derive(Serialize, Deserialize)]
 enum Block {
-    Files(Vec<FileState>),
-    /// Each child, with the first path in it.
-    Children(Vec<(String, BlockPlace)>),
+    Leaf(Vec<FileState>),
+    Branch(Vec<Child>),
 }
 
-/// A block failed its checksum. The table has been deleted, so its baseline now loads as damaged.
-#[derive(Debug)]
-pub struct DamagedTable;
+/// An entry in a branch.
+#[derive(Clone, Serialize, Deserialize)]
+struct Child {
+    /// The path of the first file in the child's subtree.
+    first_path: String,
+    block_ref: BlockRef,
+}
 
-impl std::fmt::Display for DamagedTable {
+/// The error for a table that is missing, or has a block that fails its checksum. A damaged table is
+/// deleted, so that its baseline loads as damaged from then on.
+#[derive(Debug)]
+pub struct DamagedTableError;
+
+impl std::fmt::Display for DamagedTableError {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str("the stored snapshot is damaged")
     }
 }
 
-impl std::error::Error for DamagedTable {}
+impl std::error::Error for DamagedTableError {}
 
-/// Runs `work` a second time if it came upon damage in a baseline that it had loaded as sound.
-pub fn again_if_damaged<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
-    work().or_else(|failure| {
-        if failure.is::<DamagedTable>() {
-            work()
-        } else {
-            Err(failure)
-        }
-    })
+/// Runs `operation`, and runs it once more if it fails on a damaged file table.
+///
+/// Blocks are verified only as they are read, so a baseline can load as usable and turn out to be
+/// damaged later. The second run then loads the baseline as unusable.
+pub fn retry_if_damaged<T>(mut operation: impl FnMut() -> Result<T>) -> Result<T> {
+    match operation() {
+        Err(error) if error.is::<DamagedTableError>() => operation(),
+        result => result,
+    }
 }
 
+/// A table that is open for reading.
 pub struct FileTable {
     pub id: TableId,
     path: Utf8PathBuf,
     file: File,
-    /// The blocks from the root to the last path that was read. Sorted paths mostly share them.
-    descent: Mutex<Vec<(BlockPlace, Arc<Block>)>>,
+    /// The last block that was read at each depth, starting with the root. Lookups in sorted order
+    /// mostly need the same blocks again.
+    cache: Mutex<Vec<CachedBlock>>,
+}
+
+struct CachedBlock {
+    block_ref: BlockRef,
+    block: Arc<Block>,
 }
 
 impl FileTable {
+    /// Opens the table `id` in `dir`, and verifies its root block.
     pub fn open(dir: &Utf8Path, id: TableId) -> Result<Self> {
         let path = id.path_in(dir);
         let file = files::none_if_missing(File::open(&path))
             .with_context(|| format!("cannot read {path}"))?;
+        let Some(file) = file else {
+            return Err(DamagedTableError.into());
+        };
+
         let table = Self {
             id,
             path,
-            file: file.ok_or(DamagedTable)?,
-            descent: Mutex::default(),
+            file,
+            cache: Mutex::default(),
         };
-        table.block(0, id.root).map(|_| table)
+        table.load_block(ROOT_DEPTH, id.root)?;
+        Ok(table)
     }
 
+    /// Returns the state of the file at `path`, or `None` if the table has no such file.
     pub fn get(&self, path: &str) -> Result<Option<FileState>> {
-        let (mut depth, mut place) = (0, self.id.root);
+        let mut depth = ROOT_DEPTH;
+        let mut block_ref = self.id.root;
         loop {
-            match &*self.block(depth, place)? {
-                Block::Files(files) => return Ok(FileState::find(files, path).cloned()),
-                Block::Children(children) => {
-                    (depth, place) = (depth + 1, from_holder_of(children, path)[0].1)
+            let block = self.load_block(depth, block_ref)?;
+            match &*block {
+                Block::Leaf(files) => return Ok(FileState::find(files, path).cloned()),
+                Block::Branch(children) => {
+                    let child_index = child_index_for(children, path);
+                    block_ref = children[child_index].block_ref;
+                    depth += 1;
                 }
             }
         }
     }
 
-    /// How many files sort before `path`. Every block but the last of its level is full.
-    pub fn rank(&self, path: &str) -> Result<usize> {
-        let (mut depth, mut place, mut blocks_before) = (0, self.id.root, 0);
+    /// Returns the number of files that sort before `path`.
+    pub fn count_files_before(&self, path: &str) -> Result<usize> {
+        let mut depth = ROOT_DEPTH;
+        let mut block_ref = self.id.root;
+        // The number of blocks that come before the current block on its level.
+        let mut blocks_before = 0;
         loop {
+            // Those blocks are all full, since only the last block of a level can have fewer entries.
             let entries_before = blocks_before * ENTRIES_PER_BLOCK;
-            match &*self.block(depth, place)? {
-                Block::Files(files) => {
-                    return Ok(entries_before + files.partition_point(|file| *file.path < *path));
+            let block = self.load_block(depth, block_ref)?;
+            match &*block {
+                Block::Leaf(files) => {
+                    let index_in_leaf = files.partition_point(|file| file.path.as_str() < path);
+                    return Ok(entries_before + index_in_leaf);
                 }
-                Block::Children(children) => {
-                    let rest = from_holder_of(children, path);
-                    (depth, place, blocks_before) = (
-                        depth + 1,
-                        rest[0].1,
-                        entries_before + children.len() - rest.len(),
-                    );
+                Block::Branch(children) => {
+                    let child_index = child_index_for(children, path);
+                    // Each entry on this level stands for one block on the next level.
+                    blocks_before = entries_before + child_index;
+                    block_ref = children[child_index].block_ref;
+                    depth += 1;
                 }
             }
         }
     }
 
-    /// Visits the files whose paths start with `prefix`, in order.
-    pub fn for_each(&self, prefix: &str, visit: &mut dyn FnMut(&FileState)) -> Result<()> {
-        self.for_each_below(0, self.id.root, prefix, visit)
+    /// Calls `visit` for each file whose path starts with `prefix`, in order of path.
+    pub fn visit_files(&self, prefix: &str, visit: &mut dyn FnMut(&FileState)) -> Result<()> {
+        self.visit_subtree(ROOT_DEPTH, self.id.root, prefix, visit)
     }
 
-    fn for_each_below(
+    fn visit_subtree(
         &self,
         depth: usize,
-        place: BlockPlace,
+        block_ref: BlockRef,
         prefix: &str,
         visit: &mut dyn FnMut(&FileState),
     ) -> Result<()> {
-        match &*self.block(depth, place)? {
-            Block::Files(files) => FileState::starting_with(files, prefix)
-                .iter()
-                .for_each(visit),
-            Block::Children(children) => {
-                let may_hold_any = |first: &str| first < prefix || first.starts_with(prefix);
-                for (_, child) in from_holder_of(children, prefix)
-                    .iter()
-                    .take_while(|(first, _)| may_hold_any(first))
-                {
-                    self.for_each_below(depth + 1, *child, prefix, visit)?;
+        let block = self.load_block(depth, block_ref)?;
+        match &*block {
+            Block::Leaf(files) => {
+                for file in FileState::starting_with(files, prefix) {
+                    visit(file);
+                }
+            }
+            Block::Branch(children) => {
+                let first_index = child_index_for(children, prefix);
+                for child in &children[first_index..] {
+                    let first_path = child.first_path.as_str();
+                    let is_past_prefix = first_path > prefix && !first_path.starts_with(prefix);
+                    if is_past_prefix {
+                        break;
+                    }
+                    self.visit_subtree(depth + 1, child.block_ref, prefix, visit)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn block(&self, depth: usize, place: BlockPlace) -> Result<Arc<Block>> {
-        let mut descent = self.descent.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, block)) = descent.get(depth).filter(|(known, _)| *known == place) {
-            return Ok(block.clone());
+    /// Returns a block from the cache or from the file. Deletes the table if the block is damaged.
+    fn load_block(&self, depth: usize, block_ref: BlockRef) -> Result<Arc<Block>> {
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(cached) = cache.get(depth)
+            && cached.block_ref == block_ref
+        {
+            return Ok(Arc::clone(&cached.block));
         }
-        let mut bytes = vec![0; place.length];
-        let is_sound = self.file.read_exact_at(&mut bytes, place.offset).is_ok()
-            && XxHash3_64::oneshot(&bytes) == place.checksum;
-        let Some(block) = is_sound
-            .then(|| postcard::from_bytes(&bytes).ok())
-            .flatten()
-            .map(Arc::new)
-        else {
-            // In a read-only state folder this fails, and the caller reports the damage.
+
+        let Some(block) = self.read_block(block_ref) else {
+            // Deleting fails in a read-only state folder. The caller then reports the damage.
             let _ = files::remove(&self.path);
-            return Err(DamagedTable.into());
+            return Err(DamagedTableError.into());
         };
-        descent.truncate(depth);
-        descent.push((place, Arc::clone(&block)));
+        let block = Arc::new(block);
+        cache.truncate(depth);
+        cache.push(CachedBlock {
+            block_ref,
+            block: Arc::clone(&block),
+        });
         Ok(block)
+    }
+
+    /// Reads a block from the file. Returns `None` if the block is unreadable or damaged.
+    fn read_block(&self, block_ref: BlockRef) -> Option<Block> {
+        let mut bytes = vec![0; block_ref.length];
+        self.file.read_exact_at(&mut bytes, block_ref.offset).ok()?;
+        if XxHash3_64::oneshot(&bytes) != block_ref.checksum {
+            return None;
+        }
+        postcard::from_bytes(&bytes).ok()
     }
 }
 
-/// The children from the one that would hold `path` onwards.
-fn from_holder_of<'a>(
-    children: &'a [(String, BlockPlace)],
-    path: &str,
-) -> &'a [(String, BlockPlace)] {
-    &children[children
-        .partition_point(|(first, _)| first.as_str() <= path)
-        .saturating_sub(1)..]
+/// Returns the index of the child whose subtree would hold `path`. That is the last child that starts
+/// at or before `path`, or the first child if they all start after it.
+fn child_index_for(children: &[Child], path: &str) -> usize {
+    let first_index_after = children.partition_point(|child| child.first_path.as_str() <= path);
+    first_index_after.saturating_sub(1)
 }
 
-/// Writes a table, from files that are added in order of path.
+/// Writes a new table. Files must be added in order of path.
 pub struct TableWriter {
     dir: Utf8PathBuf,
-    out: BufWriter<tempfile::NamedTempFile>,
-    offset: u64,
-    files: usize,
-    unwritten: Vec<FileState>,
-    written: Vec<(String, BlockPlace)>,
-    /// The first failure to write, which `finish` reports.
-    outcome: io::Result<()>,
+    output: BufWriter<NamedTempFile>,
+    /// The offset in `output` at which the next block starts.
+    next_offset: u64,
+    file_count: usize,
+    /// The files of the leaf that is being filled.
+    current_leaf: Vec<FileState>,
+    /// The blocks written so far on the level of the tree that is being built.
+    current_level: Vec<Child>,
+    /// The first write error, which `finish` reports.
+    write_error: Option<io::Error>,
 }
 
 impl TableWriter {
+    /// Starts a table in a temporary file in `dir`.
     pub fn new(dir: &Utf8Path) -> Result<Self> {
         files::create_dir(dir)?;
-        let aside = files::create_locked_temp_file(dir)
+        let temporary_file = files::create_locked_temp_file(dir)
             .with_context(|| format!("cannot write in {dir}"))?;
-        let out = BufWriter::with_capacity(256 << 10, aside);
         Ok(Self {
             dir: dir.into(),
-            out,
-            offset: 0,
-            files: 0,
-            unwritten: vec![],
-            written: vec![],
-            outcome: Ok(()),
+            output: BufWriter::with_capacity(WRITE_BUFFER_BYTES, temporary_file),
+            next_offset: 0,
+            file_count: 0,
+            current_leaf: Vec::new(),
+            current_level: Vec::new(),
+            write_error: None,
         })
     }
 
     pub fn add(&mut self, file: &FileState) {
-        if self.unwritten.len() == ENTRIES_PER_BLOCK {
-            self.write_files();
+        if self.current_leaf.len() == ENTRIES_PER_BLOCK {
+            self.write_leaf();
         }
-        self.unwritten.push(file.clone());
-        self.files += 1;
+        self.current_leaf.push(file.clone());
+        self.file_count += 1;
     }
 
-    /// Returns once the table is on the disk.
+    /// Completes the table, flushes it to disk, and opens it for reading.
     pub fn finish(mut self) -> Result<FileTable> {
-        self.write_files();
-        while self.written.len() > 1 {
-            for children in std::mem::take(&mut self.written).chunks(ENTRIES_PER_BLOCK) {
-                self.write(children[0].0.clone(), &Block::Children(children.to_vec()));
+        self.write_leaf();
+        // Add levels of branches until a level has only one block, which is the root.
+        while self.current_level.len() > 1 {
+            let lower_level = std::mem::take(&mut self.current_level);
+            for children in lower_level.chunks(ENTRIES_PER_BLOCK) {
+                let first_path = children[0].first_path.clone();
+                self.write_block(first_path, &Block::Branch(children.to_vec()));
             }
         }
         let id = TableId {
-            root: self.written[0].1,
-            files: self.files,
+            root: self.current_level[0].block_ref,
+            file_count: self.file_count,
         };
+
         let path = id.path_in(&self.dir);
-        let stored = self.outcome.and_then(|()| {
-            let aside = self.out.into_inner()?;
-            aside.as_file().sync_data()?;
-            Ok(aside.persist(&path)?)
-        });
-        stored.with_context(|| format!("cannot write {path}"))?;
+        let result = match self.write_error {
+            Some(error) => Err(error),
+            None => flush_and_rename(self.output, &path),
+        };
+        result.with_context(|| format!("cannot write {path}"))?;
         FileTable::open(&self.dir, id)
     }
 
-    fn write_files(&mut self) {
-        let files = std::mem::take(&mut self.unwritten);
-        self.write(
-            files
-                .first()
-                .map(|file| file.path.clone())
-                .unwrap_or_default(),
-            &Block::Files(files),
-        );
+    fn write_leaf(&mut self) {
+        let files = std::mem::take(&mut self.current_leaf);
+        let first_path = match files.first() {
+            Some(file) => file.path.clone(),
+            // A table with no files consists of one empty leaf.
+            None => String::new(),
+        };
+        self.write_block(first_path, &Block::Leaf(files));
     }
 
-    fn write(&mut self, first_path: String, block: &Block) {
-        let bytes = postcard::to_stdvec(block).expect("a vector takes any block");
-        let place = BlockPlace {
-            offset: self.offset,
+    /// Appends `block` to the file and to the current level.
+    fn write_block(&mut self, first_path: String, block: &Block) {
+        let bytes = postcard::to_stdvec(block).expect("encoding a block into a Vec cannot fail");
+        let block_ref = BlockRef {
+            offset: self.next_offset,
             length: bytes.len(),
             checksum: XxHash3_64::oneshot(&bytes),
         };
-        self.written.push((first_path, place));
-        self.offset += bytes.len() as u64;
-        if self.outcome.is_ok() {
-            self.outcome = self.out.write_all(&bytes);
+        self.current_level.push(Child {
+            first_path,
+            block_ref,
+        });
+        self.next_offset += bytes.len() as u64;
+
+        if self.write_error.is_none() {
+            self.write_error = self.output.write_all(&bytes).err();
         }
     }
+}
+
+fn flush_and_rename(output: BufWriter<NamedTempFile>, path: &Utf8Path) -> io::Result<()> {
+    let temporary_file = output.into_inner()?;
+    temporary_file.as_file().sync_data()?;
+    temporary_file.persist(path)?;
+    Ok(())
 }

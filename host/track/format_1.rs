@@ -1,5 +1,10 @@
-//! Reads a baseline of state format 1, which had every file in `snapshot` itself. The next job of
-//! its slot stores it in today's format.
+//! Reads a baseline in state format 1. The index's next job stores it in the current format.
+//!
+//! # Format
+//!
+//! There is no file table: the `snapshot` file itself lists every file. It has the encoding of
+//! `checksummed`, with the seed 0. Its body is [`OriginalFields`], followed by [`AddedFields`] unless
+//! version 1.0.0 wrote the file.
 
 use std::collections::BTreeSet;
 
@@ -7,16 +12,28 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::index_files::{BackendFile, DataFile, IndexFiles};
-use super::{Baseline, LastJob, Snapshot, journal, journal_1_0, sealed};
+use super::{
+    Baseline, FileState, IndexConfig, LastJob, Snapshot, checksummed, journal, journal_1_0,
+};
 use crate::model::Target;
 
-/// A file of hashed paths that format 1 kept beside `snapshot`.
-pub(super) const PATH_SET: &str = "members";
+/// The name of a file of hashed paths that format 1 kept beside `snapshot`.
+pub(super) const PATH_SET_FILE: &str = "members";
 const CHECKSUM_SEED: u64 = 0;
 
-/// The fields that were added after 1.0.0. They come last in the file.
+/// The fields that version 1.0.0 stored, in their stored order.
 #[derive(Deserialize)]
-struct Appendix {
+struct OriginalFields {
+    index_config: IndexConfig,
+    head: Option<String>,
+    files: Vec<FileState>,
+    dirty: BTreeSet<String>,
+    data_fingerprint: u64,
+}
+
+/// The fields that were added after version 1.0.0, in their stored order.
+#[derive(Deserialize)]
+struct AddedFields {
     target: Target,
     variables: Option<String>,
     unread: BTreeSet<String>,
@@ -25,84 +42,76 @@ struct Appendix {
     last_job: LastJob,
 }
 
-struct Decoded {
+/// A decoded `snapshot` file.
+struct SnapshotFile {
     baseline: Baseline,
-    /// None if the file has no appendix.
+    /// `None` if version 1.0.0 wrote the file.
     target: Option<Target>,
     checksum: u64,
 }
 
-fn decode_snapshot(bytes: &[u8]) -> Option<Decoded> {
-    let (body, checksum) = sealed::body_of(bytes, CHECKSUM_SEED)?;
-    let ((index_config, head, files, dirty, fingerprint), rest) =
-        postcard::take_from_bytes(body).ok()?;
-    let (snapshot, index_files) = (
-        Snapshot::of(head, files),
-        IndexFiles {
-            fingerprint,
-            ..IndexFiles::default()
-        },
-    );
-    let mut baseline = Baseline {
-        index_config,
-        snapshot,
-        dirty,
-        index_files,
-        ..Baseline::default()
-    };
-    if rest.is_empty() {
-        return Some(Decoded {
-            baseline,
-            target: None,
-            checksum,
-        });
-    }
-    let Appendix {
-        target,
-        variables,
-        unread,
-        data_files,
-        backend_files,
-        last_job,
-    } = postcard::from_bytes(rest).ok()?;
-    baseline.index_config.variables = variables;
-    baseline.index_files = IndexFiles {
-        fingerprint,
-        data_files,
-        backend_files,
-    };
-    Some(Decoded {
-        baseline: Baseline {
-            unread,
-            last_job,
-            ..baseline
-        },
-        target: Some(target),
-        checksum,
-    })
+/// Returns the target that a `snapshot` file names. Returns `None` if the file is damaged, or if
+/// version 1.0.0 wrote it.
+pub(super) fn decode_target(snapshot_bytes: &[u8]) -> Option<Target> {
+    decode_snapshot_file(snapshot_bytes)?.target
 }
 
-pub(super) fn target_in(bytes: &[u8]) -> Option<Target> {
-    decode_snapshot(bytes)?.target
-}
-
-/// None if `snapshot` is damaged, and there is no journal.
-pub(super) fn decode(snapshot: Option<&[u8]>, journal: Option<&[u8]>) -> Result<Option<Baseline>> {
-    match (snapshot.and_then(decode_snapshot), journal) {
-        (
-            Some(Decoded {
-                mut baseline,
-                target: Some(_),
-                checksum,
-            }),
-            journal,
-        ) => baseline
-            .apply(journal::read(journal.unwrap_or_default(), checksum))
-            .map(|()| Some(baseline)),
-        (decoded, None) => Ok(decoded.map(|decoded| decoded.baseline)),
-        // Without an appendix to go by, a journal can only be one that 1.0.0 left.
-        (decoded, Some(journal)) => {
-            journal_1_0::replay(decoded.map(|decoded| decoded.baseline), journal).map(Some)
+/// Decodes the `snapshot` file and applies the journal. An argument is `None` if its file is missing.
+/// Returns `None` if `snapshot` is damaged and there is no journal.
+pub(super) fn decode(
+    snapshot_bytes: Option<&[u8]>,
+    journal_bytes: Option<&[u8]>,
+) -> Result<Option<Baseline>> {
+    match snapshot_bytes.and_then(decode_snapshot_file) {
+        // Versions after 1.0.0 write the journal in the current format.
+        Some(file) if file.target.is_some() => {
+            let acknowledgements = journal::parse(journal_bytes.unwrap_or_default(), file.checksum);
+            let mut baseline = file.baseline;
+            baseline.apply_acknowledgements(acknowledgements)?;
+            Ok(Some(baseline))
+        }
+        // `snapshot` is missing, damaged or from 1.0.0, so only a journal from 1.0.0 can be replayed.
+        file => {
+            let stored_baseline = file.map(|file| file.baseline);
+            let Some(journal_bytes) = journal_bytes else {
+                return Ok(stored_baseline);
+            };
+            let baseline = journal_1_0::replay(stored_baseline, journal_bytes)?;
+            Ok(Some(baseline))
         }
     }
+}
+
+/// Returns `None` if the bytes are damaged.
+fn decode_snapshot_file(bytes: &[u8]) -> Option<SnapshotFile> {
+    let (body, checksum) = checksummed::verify(bytes, CHECKSUM_SEED)?;
+    let (original, remaining_bytes) = postcard::take_from_bytes::<OriginalFields>(body).ok()?;
+    let mut baseline = Baseline {
+        index_config: original.index_config,
+        snapshot: Snapshot::from_files(original.head, original.files),
+        dirty: original.dirty,
+        index_files: IndexFiles {
+            data_fingerprint: original.data_fingerprint,
+            data_files: None,
+            backend_files: None,
+        },
+        ..Baseline::default()
+    };
+
+    let mut target = None;
+    if !remaining_bytes.is_empty() {
+        let added: AddedFields = postcard::from_bytes(remaining_bytes).ok()?;
+        target = Some(added.target);
+        baseline.index_config.variables = added.variables;
+        baseline.unread = added.unread;
+        baseline.index_files.data_files = added.data_files;
+        baseline.index_files.backend_files = added.backend_files;
+        baseline.last_job = added.last_job;
+    }
+
+    Some(SnapshotFile {
+        baseline,
+        target,
+        checksum,
+    })
 }

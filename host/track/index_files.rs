@@ -1,146 +1,194 @@
-//! The files that held an index when its last job ended. They let us notice that the index was
-//! deleted or replaced.
+//! Records the files that an index consisted of when its last job ended, to detect that the index has
+//! since been deleted or replaced.
+//!
+//! These types are part of the baseline file, so the order of their fields must not change.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
+use walkdir::DirEntry;
 
 use crate::checkout::names;
 use crate::checksum;
 use crate::state::data_folder;
 
 /// A larger data file is compared only by its size, since a plugin may change it in every job.
-const MAX_HASHED_BYTES: u64 = 256 << 20;
+const MAX_HASHED_BYTES: u64 = 256 * 1024 * 1024;
 
-/// Both lists are None in a baseline that 1.0.0 stored.
+/// The files in which an index is stored. Both lists are `None` in a baseline from version 1.0.0.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct IndexFiles {
-    /// A hash of the data folder's names, sizes and times. While it is the same, no file needs reading.
-    pub(super) fingerprint: u64,
+    /// A hash of the names, sizes and times of the files in the data folder. While this is unchanged,
+    /// no data file has to be read.
+    pub(super) data_fingerprint: u64,
+    /// Sorted by path.
     pub(super) data_files: Option<Vec<DataFile>>,
     pub(super) backend_files: Option<Vec<BackendFile>>,
+}
+
+impl IndexFiles {
+    /// Returns the current state of the index's files. Reads only the data files that have changed
+    /// since `self` was recorded.
+    pub fn updated(&self, data_dir: &Utf8Path, index_paths: &[Utf8PathBuf]) -> Self {
+        let data_fingerprint = data_folder::fingerprint(data_dir);
+        let data_files = self.scan_data_files(data_dir);
+        let backend_files: Vec<BackendFile> = index_paths
+            .iter()
+            .filter_map(|path| BackendFile::from_path(path))
+            .collect();
+        Self {
+            data_fingerprint,
+            data_files: Some(data_files),
+            backend_files: Some(backend_files),
+        }
+    }
+
+    /// Returns the files that are currently in the data folder, sorted by path.
+    fn scan_data_files(&self, data_dir: &Utf8Path) -> Vec<DataFile> {
+        let recorded_files = self.data_files.as_deref().unwrap_or_default();
+        let mut files: Vec<DataFile> = data_folder::files(data_dir)
+            .filter_map(|entry| DataFile::from_entry(&entry, data_dir, recorded_files))
+            .collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        files
+    }
+
+    /// Returns whether the data folder still has the recorded content. Changed modification times, as
+    /// after copying or archiving the folder, do not count as a difference.
+    pub fn is_data_intact(&self, data_dir: &Utf8Path) -> bool {
+        if self.data_fingerprint == data_folder::fingerprint(data_dir) {
+            return true;
+        }
+        let Some(recorded_files) = &self.data_files else {
+            return false;
+        };
+
+        let current_files = self.scan_data_files(data_dir);
+        if recorded_files.len() != current_files.len() {
+            return false;
+        }
+        recorded_files
+            .iter()
+            .zip(&current_files)
+            .all(|(recorded, current)| recorded.has_same_path_and_content(current))
+    }
+
+    /// Returns whether the data folder had files and is now empty.
+    ///
+    /// Use this instead of `is_data_intact` while a job is running or has failed, since that job may have
+    /// made any other change to the folder.
+    pub fn is_data_gone(&self, data_dir: &Utf8Path) -> bool {
+        let had_files = self
+            .data_files
+            .as_ref()
+            .is_some_and(|recorded_files| !recorded_files.is_empty());
+        had_files && data_folder::files(data_dir).next().is_none()
+    }
+
+    /// Returns, for each recorded backend file, whether it is still the same file. Returns `None` for a
+    /// baseline from version 1.0.0, which did not record backend files.
+    pub fn backend_files_in_place(&self) -> Option<Vec<bool>> {
+        let recorded_files = self.backend_files.as_ref()?;
+        let in_place: Vec<bool> = recorded_files
+            .iter()
+            .map(BackendFile::is_in_place)
+            .collect();
+        Some(in_place)
+    }
 }
 
 /// A file in the plugin's data folder.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct DataFile {
+    /// The path, relative to the data folder.
     path: String,
     size: u64,
+    /// The modification time, in seconds and nanoseconds.
     modified: (i64, i64),
-    /// A hash of the bytes. None if the file was too large, or could not be read.
-    content: Option<u64>,
+    /// A hash of the bytes. `None` if the file was too large, or could not be read.
+    content_hash: Option<u64>,
 }
 
-/// One of the entry's `indexPaths`. The backend may write to it at any time, so we remember only its
-/// identity, which changes if the file is deleted and made again.
+impl DataFile {
+    /// Describes one file in `data_dir`, or returns `None` if its metadata cannot be read. Reuses the
+    /// hash from `recorded_files` if the file's size and modification time are unchanged.
+    fn from_entry(
+        entry: &DirEntry,
+        data_dir: &Utf8Path,
+        recorded_files: &[DataFile],
+    ) -> Option<Self> {
+        let metadata = entry.metadata().ok()?;
+        let relative_path = entry.path().strip_prefix(data_dir).ok()?;
+        let path = names::to_text(relative_path.as_os_str().as_encoded_bytes());
+        let size = metadata.len();
+        let modified = (metadata.mtime(), metadata.mtime_nsec());
+
+        let content_hash = if let Some(recorded) = Self::find(recorded_files, &path)
+            && recorded.size == size
+            && recorded.modified == modified
+        {
+            recorded.content_hash
+        } else if size <= MAX_HASHED_BYTES {
+            hash_file(entry.path())
+        } else {
+            None
+        };
+
+        Some(Self {
+            path,
+            size,
+            modified,
+            content_hash,
+        })
+    }
+
+    fn find<'a>(sorted_files: &'a [Self], path: &str) -> Option<&'a Self> {
+        let index = sorted_files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()?;
+        Some(&sorted_files[index])
+    }
+
+    fn has_same_path_and_content(&self, other: &Self) -> bool {
+        self.path == other.path
+            && self.size == other.size
+            && self.content_hash == other.content_hash
+    }
+}
+
+/// Returns `None` if the file cannot be read.
+fn hash_file(path: &Path) -> Option<u64> {
+    let file = File::open(path).ok()?;
+    checksum::from_reader(file).ok()
+}
+
+/// One of the provider's `indexPaths`. The backend may write to the file at any time, so only its
+/// identity is recorded. The identity changes if the file is deleted and created again.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct BackendFile {
     path: Utf8PathBuf,
     inode: u64,
+    /// `None` if the file system does not report creation times.
     created: Option<SystemTime>,
 }
 
 impl BackendFile {
-    fn at(path: &Utf8Path) -> Option<Self> {
-        let meta = path.metadata().ok()?;
+    /// Returns `None` if the file is missing, or its metadata cannot be read.
+    fn from_path(path: &Utf8Path) -> Option<Self> {
+        let metadata = path.metadata().ok()?;
         Some(Self {
             path: path.into(),
-            inode: meta.ino(),
-            created: meta.created().ok(),
+            inode: metadata.ino(),
+            created: metadata.created().ok(),
         })
     }
-}
 
-impl IndexFiles {
-    /// Looks at the files as they are now, and reads only those that differ from `self`.
-    pub fn updated(&self, data_dir: &Utf8Path, index_paths: &[Utf8PathBuf]) -> Self {
-        Self {
-            fingerprint: data_folder::fingerprint(data_dir),
-            data_files: Some(self.data_files_in(data_dir)),
-            backend_files: Some(
-                index_paths
-                    .iter()
-                    .filter_map(|path| BackendFile::at(path))
-                    .collect(),
-            ),
-        }
-    }
-
-    fn data_files_in(&self, data_dir: &Utf8Path) -> Vec<DataFile> {
-        let known = self.data_files.as_deref().unwrap_or_default();
-        let describe = |entry: walkdir::DirEntry| {
-            let meta = entry.metadata().ok()?;
-            let path = names::to_text(
-                entry
-                    .path()
-                    .strip_prefix(data_dir)
-                    .ok()?
-                    .as_os_str()
-                    .as_encoded_bytes(),
-            );
-            let (size, modified) = (meta.len(), (meta.mtime(), meta.mtime_nsec()));
-            let earlier = known
-                .binary_search_by(|file| file.path.cmp(&path))
-                .ok()
-                .map(|at| &known[at]);
-            let content =
-                match earlier.filter(|file| (file.size, file.modified) == (size, modified)) {
-                    Some(same) => same.content,
-                    None => (size <= MAX_HASHED_BYTES)
-                        .then(|| {
-                            File::open(entry.path())
-                                .and_then(checksum::from_reader)
-                                .ok()
-                        })
-                        .flatten(),
-                };
-            Some(DataFile {
-                path,
-                size,
-                modified,
-                content,
-            })
-        };
-        let mut files: Vec<_> = data_folder::files(data_dir).filter_map(describe).collect();
-        files.sort_by(|a, b| a.path.cmp(&b.path));
-        files
-    }
-
-    /// Whether the data folder has the same bytes, even if a copy or an archive changed their times.
-    pub fn is_data_intact(&self, data_dir: &Utf8Path) -> bool {
-        let content = |file: &DataFile| (file.path.clone(), file.size, file.content);
-        let is_same = |known: &Vec<_>| {
-            known
-                .iter()
-                .map(content)
-                .eq(self.data_files_in(data_dir).iter().map(content))
-        };
-        self.fingerprint == data_folder::fingerprint(data_dir)
-            || self.data_files.as_ref().is_some_and(is_same)
-    }
-
-    /// Whether the data folder has been emptied. While a job is running or has failed, any other
-    /// change to the folder may be that job's own.
-    pub fn is_data_gone(&self, data_dir: &Utf8Path) -> bool {
-        self.data_files
-            .as_ref()
-            .is_some_and(|known| !known.is_empty())
-            && data_folder::files(data_dir).next().is_none()
-    }
-
-    /// For each of the backend's files that we saw, whether it is still the same file. None if
-    /// 1.0.0 stored the baseline, since it did not look at them.
-    pub fn backend_files_in_place(&self) -> Option<Vec<bool>> {
-        let is_in_place = |file: &BackendFile| BackendFile::at(&file.path).as_ref() == Some(file);
-        Some(
-            self.backend_files
-                .as_ref()?
-                .iter()
-                .map(is_in_place)
-                .collect(),
-        )
+    /// Returns whether the file at this path still has the recorded identity.
+    fn is_in_place(&self) -> bool {
+        Self::from_path(&self.path).is_some_and(|current| current == *self)
     }
 }

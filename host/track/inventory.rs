@@ -1,71 +1,91 @@
-//! Lists the slots in the state folder.
+//! Lists the index directories in the state folder.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::slot::{FAILED_REMOVAL, RECORD, SNAPSHOT};
-use super::{FailedRemoval, Record, baseline_file};
+use super::index_dir::{FAILED_REMOVAL_FILE, RECORD_FILE, SNAPSHOT_FILE};
+use super::{FailedRemoval, IndexRecord, baseline_file};
 use crate::git::Repository;
 use crate::model::Target;
 use crate::state::{self, State, files};
 
+/// All the indexes in the state folder.
 #[derive(Default)]
 pub struct Inventory {
-    /// Every index that a job has begun, whether or not one has succeeded.
+    /// Every target for which a job has begun, whether or not the job succeeded.
     pub targets: Vec<Target>,
-    /// The folders of slots so damaged that they no longer say whose they are.
-    pub nameless: Vec<Utf8PathBuf>,
+    /// The index directories that are so damaged that none of their files names the target.
+    pub unidentified_dirs: Vec<Utf8PathBuf>,
 }
 
 impl Inventory {
-    pub fn of(state: &State) -> Result<Self> {
+    pub fn load(state: &State) -> Result<Self> {
         let mut inventory = Self::default();
-        for dir in files::list(&state.indexes_dir(), "")?
-            .into_iter()
-            .filter(|dir| dir.is_dir())
-        {
-            if let Some(record) = files::read_keyed::<Record>(&dir.join(RECORD))? {
-                inventory.targets.push(record.target);
-            } else if let Some(removal) =
-                files::read_keyed::<FailedRemoval>(&dir.join(FAILED_REMOVAL))?
-            {
-                inventory.targets.push(removal.target);
-            } else if let Some(snapshot) = files::read(&dir.join(SNAPSHOT))? {
-                match baseline_file::target_in(&snapshot) {
-                    Some(target) => inventory.targets.push(target),
-                    None => inventory.nameless.push(dir),
-                }
+        for dir in files::list(&state.indexes_dir(), "")? {
+            if dir.is_dir() {
+                inventory.add_index_dir(dir)?;
             }
         }
         Ok(inventory)
     }
+
+    /// Adds the target of `dir`, taken from the first of its files that names a target.
+    fn add_index_dir(&mut self, dir: Utf8PathBuf) -> Result<()> {
+        let record: Option<IndexRecord> = files::read_keyed(&dir.join(RECORD_FILE))?;
+        if let Some(record) = record {
+            self.targets.push(record.target);
+            return Ok(());
+        }
+
+        let removal: Option<FailedRemoval> = files::read_keyed(&dir.join(FAILED_REMOVAL_FILE))?;
+        if let Some(removal) = removal {
+            self.targets.push(removal.target);
+            return Ok(());
+        }
+
+        if let Some(snapshot_bytes) = files::read(&dir.join(SNAPSHOT_FILE))? {
+            match baseline_file::decode_target(&snapshot_bytes) {
+                Some(target) => self.targets.push(target),
+                None => self.unidentified_dirs.push(dir),
+            }
+        }
+        Ok(())
+    }
 }
 
+/// Returns every target for which a job has begun.
 pub fn all_targets(state: &State) -> Result<Vec<Target>> {
-    Ok(Inventory::of(state)?.targets)
+    Ok(Inventory::load(state)?.targets)
 }
 
-/// The targets whose project is in this checkout, and not in another checkout inside it.
+/// Returns the targets whose project is in `checkout`, and not in another checkout nested inside it.
 pub fn targets_in(state: &State, checkout: &Repository) -> Result<Vec<Target>> {
-    let is_inside = |target: &Target| {
-        Repository::find(&target.project).is_some_and(|own| own.top == checkout.top)
-    };
-    Ok(all_targets(state)?.into_iter().filter(is_inside).collect())
+    let mut targets = Vec::new();
+    for target in all_targets(state)? {
+        if let Some(repository) = Repository::find(&target.project)
+            && repository.top == checkout.top
+        {
+            targets.push(target);
+        }
+    }
+    Ok(targets)
 }
 
-/// The records of one provider's indexes. One that cannot be read is left out.
-pub fn records_of(state: &State, provider: &str) -> Result<Vec<Record>> {
-    let dirs = dirs_of(state, provider)?;
-    Ok(dirs
-        .iter()
-        .filter_map(|dir| files::read_keyed(&dir.join(RECORD)).ok()?)
-        .collect())
+/// Returns the records of one provider's indexes. Skips any record that cannot be read.
+pub fn records_for_provider(state: &State, provider: &str) -> Result<Vec<IndexRecord>> {
+    let mut records = Vec::new();
+    for dir in dirs_for_provider(state, provider)? {
+        if let Ok(Some(record)) = files::read_keyed::<IndexRecord>(&dir.join(RECORD_FILE)) {
+            records.push(record);
+        }
+    }
+    Ok(records)
 }
 
-/// It goes by the folders' names, so it also finds those that are too damaged to name their project.
-pub(super) fn dirs_of(state: &State, provider: &str) -> Result<Vec<Utf8PathBuf>> {
-    files::list(
-        &state.indexes_dir(),
-        &format!(".{}", state::hashed_key(provider, provider)),
-    )
+/// Returns the paths of one provider's index directories. It matches on their names, so it also finds
+/// directories that are too damaged to name their target.
+pub(super) fn dirs_for_provider(state: &State, provider: &str) -> Result<Vec<Utf8PathBuf>> {
+    // This is the last part of `state::target_key`.
+    let suffix = format!(".{}", state::hashed_key(provider, provider));
+    files::list(&state.indexes_dir(), &suffix)
 }

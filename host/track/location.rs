@@ -1,5 +1,6 @@
-//! Tells a project that was deleted from one on a volume that is not mounted.
+//! Distinguishes a deleted project from a project whose volume is not mounted.
 
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 
 use camino::Utf8Path;
@@ -7,53 +8,68 @@ use serde::{Deserialize, Serialize};
 
 use crate::paths;
 
-/// Volumes are mounted in these folders or, for the last two, in a user's folder inside them.
-const VOLUME_FOLDERS: [&str; 4] = ["/Volumes", "/mnt", "/media", "/run/media"];
+/// Volumes are mounted directly in these folders.
+const MOUNT_FOLDERS: [&str; 4] = ["/Volumes", "/mnt", "/media", "/run/media"];
+/// These folders may also have a subfolder for each user, in which that user's volumes are mounted.
+const PER_USER_MOUNT_FOLDERS: [&str; 2] = ["/media", "/run/media"];
 
-/// Where a project stood when it was last indexed.
+/// Where a project was when it was last indexed.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Location {
-    /// In the parent folder that has this device and inode.
-    In {
-        device: u64,
-        inode: u64,
-    },
+    /// The project was in the parent folder that has this device and inode.
+    #[serde(rename = "in")]
+    InFolder { device: u64, inode: u64 },
+    /// The project's folder was itself a mount point.
     OnItsOwnVolume,
 }
 
 impl Location {
-    pub fn of(project: &Utf8Path) -> Option<Self> {
-        let parent = project.parent()?.metadata().ok()?;
-        let is_mount_point = project
-            .metadata()
-            .is_ok_and(|own| own.dev() != parent.dev());
-        Some(if is_mount_point {
-            Self::OnItsOwnVolume
-        } else {
-            Self::In {
-                device: parent.dev(),
-                inode: parent.ino(),
-            }
+    /// Returns the project's current location, or `None` if its parent folder cannot be examined. The
+    /// project's own folder need not exist.
+    pub fn for_project(project: &Utf8Path) -> Option<Self> {
+        let parent_metadata = project.parent()?.metadata().ok()?;
+        if let Ok(project_metadata) = project.metadata()
+            && project_metadata.dev() != parent_metadata.dev()
+        {
+            return Some(Self::OnItsOwnVolume);
+        }
+        Some(Self::InFolder {
+            device: parent_metadata.dev(),
+            inode: parent_metadata.ino(),
         })
     }
 }
 
-/// Whether a missing project is surely gone. An unmounted volume leaves an empty folder, or none.
-pub fn is_deleted(project: &Utf8Path, last_seen: Option<Location>) -> bool {
+/// Returns whether the project has certainly been deleted. Returns `false` if the project exists, or
+/// if it may be on a volume that is not mounted.
+pub fn is_deleted(project: &Utf8Path, last_location: Option<Location>) -> bool {
     let Some(parent) = project.parent() else {
         return false;
     };
-    let holds_volumes = |folder: &str| {
-        parent == folder || (folder.ends_with("media") && parent.parent() == Some(folder.as_ref()))
-    };
-    let is_absent = project
+    let is_missing = project
         .symlink_metadata()
-        .is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound);
-    match last_seen {
-        _ if !is_absent => false,
-        Some(Location::OnItsOwnVolume) => false,
-        Some(_) if last_seen == Location::of(project) => true,
-        _ => !VOLUME_FOLDERS.into_iter().any(holds_volumes) && paths::has_entries(parent),
+        .is_err_and(|error| error.kind() == ErrorKind::NotFound);
+    if !is_missing || last_location == Some(Location::OnItsOwnVolume) {
+        return false;
     }
+
+    // If the parent is still the same folder, then the project's volume is mounted.
+    if last_location.is_some() && last_location == Location::for_project(project) {
+        return true;
+    }
+
+    // An unmounted volume leaves an empty folder, or no folder at all.
+    !is_mount_folder(parent) && paths::has_entries(parent)
+}
+
+/// Returns whether volumes are usually mounted directly in `folder`.
+fn is_mount_folder(folder: &Utf8Path) -> bool {
+    if MOUNT_FOLDERS.map(Utf8Path::new).contains(&folder) {
+        return true;
+    }
+    let Some(parent) = folder.parent() else {
+        return false;
+    };
+    PER_USER_MOUNT_FOLDERS.map(Utf8Path::new).contains(&parent)
 }

@@ -1,32 +1,40 @@
-//! What each index is known to hold, and how its project differs from that now.
+//! Tracks which files each index holds, and how its project has changed since.
 //!
-//! A `IndexDir` is the folder that we keep for one index, with its `Baseline`. `Tracker::diff` compares
-//! a baseline with the files on disk, helped by a watcher if one runs. Only a `LockedIndexDir` can change what is stored.
+//! - An [`IndexDir`] is the directory that stores one index's state. Anyone may read it, but only a
+//!   [`LockedIndexDir`] can change the baseline, the journal or the plugin's data.
+//! - A [`Snapshot`] is the state of a project's files at one moment.
+//! - A [`Baseline`] says what an index is known to hold: a snapshot, plus the paths that are in doubt.
+//! - A [`Journal`] records the files that a running job has finished, so that the job can resume.
+//! - A [`Tracker`] compares a baseline with the files on disk, and returns a [`Diff`]. It asks the
+//!   checkout's watcher if one is running, and scans the project otherwise.
+//!
+//! Any stored file may turn out to be empty, truncated or altered. A damaged file always means
+//! "unknown", and never "nothing changed".
 
 pub mod absent;
 mod amendment;
 mod baseline;
 mod baseline_file;
-mod bookmark;
+mod checksummed;
 mod diff;
 mod file_state;
 mod file_table;
 mod format_1;
-mod headway;
-mod journal_1_0;
+mod index_dir;
 mod index_files;
+mod index_record;
 pub mod inventory;
+mod job_progress;
 mod journal;
+mod journal_1_0;
 pub mod location;
-mod locked_slot;
+mod saved_scan;
 mod scan;
-mod sealed;
-mod slot;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod tracker;
-// Other systems have no watcher, and so no use for its side of the protocol.
+// Only Linux has a watcher, so the watcher's side of the protocol is unused on other systems.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub mod watch;
 
@@ -34,12 +42,12 @@ pub use amendment::Amendment;
 pub use baseline::{Baseline, IndexConfig, LastJob, StoredBaseline};
 pub use diff::{Diff, WorkingTree};
 pub use file_state::FileState;
-pub use file_table::again_if_damaged;
-pub use headway::JobProgress;
+pub use file_table::retry_if_damaged;
+pub use index_dir::{IndexDir, LockedIndexDir, delete_index_dirs_for_provider};
 pub use index_files::IndexFiles;
+pub use index_record::{FailedRemoval, IndexRecord, IndexSource};
+pub use job_progress::JobProgress;
 pub use journal::Journal;
-pub use locked_slot::{LockedIndexDir, delete_slots_of};
-pub use scan::Depth;
-pub use slot::{FailedRemoval, IndexDir, Record, Source};
+pub use scan::ScanDepth;
 pub use snapshot::Snapshot;
-pub use tracker::{Reliance, Tracker};
+pub use tracker::{Tracker, WatcherReliance};

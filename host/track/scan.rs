@@ -1,5 +1,7 @@
-//! Looks at a project's files. Git says which files count, and we look at each one ourselves, so nothing
-//! that hides an edit from `git status` (assume-unchanged, filters, user config) hides it from us.
+//! Scans a project: lists its files with git, and records a [`FileState`] for each.
+//!
+//! Git only decides which files belong to the project. The scan examines each file itself, because
+//! assume-unchanged flags, filters and user config can all hide an edit from `git status`.
 
 use std::io::{self, Read};
 use std::thread::JoinHandle;
@@ -11,320 +13,473 @@ use rayon::prelude::*;
 use rustix::fs::FileType;
 
 use super::file_state::{FileState, may_have_changed_since, stamp};
+use super::{Snapshot, WorkingTree};
 use crate::checkout::{Ignore, Tree, names};
 use crate::git::files::{FileListing, ListedPath};
 use crate::git::{self, Git, Repository};
 use crate::{checksum, paths};
 
-/// Larger files are known by their stamp alone.
-const MAX_HASHED_BYTES: u64 = 64 << 20;
+/// A larger file is never read, and is compared by its stamp alone.
+const MAX_HASHED_BYTES: u64 = 64 * 1024 * 1024;
+/// How many files one parallel task handles.
 const FILES_PER_TASK: usize = 256;
 
 /// Which files a scan reads. A file's stamp is a hash of its size, times and inode.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
+pub enum ScanDepth {
     /// A file with a new stamp counts as changed, and is not read. This is enough for a search, which
-    /// reads it anyway.
+    /// reads the changed files anyway.
     Stamps,
-    /// A file with a new stamp is read, to learn whether its content is new too.
+    /// A file with a new stamp is read, to find out whether its content has changed too.
     Content,
     /// Every file is read, whatever its stamp.
     Everything,
 }
 
-/// A scan under way. Git lists the files while the caller loads the previous snapshot.
+/// A scan that has been started. Git can list the files while the caller loads the previous snapshot.
 pub(super) struct Scan {
     root: Utf8PathBuf,
     head: Option<String>,
-    began: SystemTime,
-    listing: Source,
+    started_at: SystemTime,
+    path_source: PathSource,
 }
 
-enum Source {
-    Git(JoinHandle<Result<Paths>>),
-    /// The paths are known, and only they are looked at.
-    Given(Paths),
+/// Where a scan gets the paths to examine.
+enum PathSource {
+    /// A background thread is running git to list the paths.
+    GitThread(JoinHandle<Result<ListedPaths>>),
+    /// The paths were known when the scan started.
+    Given(ListedPaths),
 }
 
-/// What a scan found. `WorkingTree` explains the fields.
-pub(super) struct Scanned {
+impl PathSource {
+    /// Returns the paths, after waiting for git if necessary.
+    fn into_paths(self) -> Result<ListedPaths> {
+        match self {
+            Self::GitThread(thread) => {
+                // Fail if the installed git is too old.
+                git::check_version()?;
+                match thread.join() {
+                    Ok(result) => result,
+                    Err(_panic) => Err(anyhow!("listing the files failed")),
+                }
+            }
+            Self::Given(listed) => Ok(listed),
+        }
+    }
+}
+
+/// What a scan found. Each list is sorted. [`WorkingTree`] explains `nested` and `left_out`.
+pub(super) struct ScanResult {
     pub head: Option<String>,
     pub files: Vec<FileState>,
     pub nested: Vec<String>,
     pub left_out: Vec<String>,
 }
 
-/// What git lists, relative to the scan's root.
-#[derive(Default)]
-pub(super) struct Paths {
-    /// Sorted. Any of them may turn out to be a submodule, a symlink, or gone.
-    pub files: Vec<String>,
-    pub untracked: Vec<String>,
-    pub nested: Vec<String>,
-}
-
-#[derive(Clone, Copy)]
-enum OnDisk {
-    File {
-        stamp: u64,
-        racy: bool,
-    },
-    Folder,
-    /// Gone, or a symlink or device, or behind a symlink.
-    Nothing,
+impl ScanResult {
+    pub fn into_working_tree(self) -> WorkingTree {
+        WorkingTree {
+            snapshot: Snapshot::from_files(self.head, self.files),
+            nested: self.nested,
+            left_out: self.left_out,
+        }
+    }
 }
 
 impl Scan {
+    /// Starts a scan of all the files under `root`, which git lists in the background.
     pub fn start(repository: &Repository, root: &Utf8Path) -> Result<Self> {
-        let (git, below_top) = (
-            Git::in_dir(root),
-            root.strip_prefix(&repository.top)?.to_owned(),
-        );
-        let mut scan = Self::of_listed(repository, root, Paths::default())?;
+        let git = Git::in_dir(root);
+        let root_in_checkout = root.strip_prefix(&repository.top)?.to_owned();
+        let head = repository.head()?;
+        let started_at = SystemTime::now();
         let is_tracked_only = repository.contains_home();
-        scan.listing = Source::Git(std::thread::spawn(move || {
+
+        let git_thread = std::thread::spawn(move || -> Result<ListedPaths> {
             let listing = if is_tracked_only {
                 FileListing::tracked(git)?
             } else {
-                FileListing::tracked_and_untracked(git, below_top.as_str(), &[])?
+                FileListing::tracked_and_untracked(git, root_in_checkout.as_str(), &[])?
             };
-            let mut paths = Paths::default();
-            paths.add(&listing, "");
-            Ok(paths)
-        }));
-        Ok(scan)
+            Ok(ListedPaths::from_listing(&listing))
+        });
+        Ok(Self {
+            root: root.into(),
+            head,
+            started_at,
+            path_source: PathSource::GitThread(git_thread),
+        })
     }
 
-    /// A scan of the untracked files at or under the `wanted` paths. The empty path is all of `root`.
-    pub fn of_untracked(
+    /// Starts a scan of the untracked files at or under `requested_paths`. The empty path stands for
+    /// all of `root`.
+    pub fn for_untracked(
         repository: &Repository,
         root: &Utf8Path,
-        wanted: &[String],
+        requested_paths: &[String],
     ) -> Result<Self> {
-        let pathspecs = if wanted.iter().any(String::is_empty) {
+        let pathspecs = if requested_paths.iter().any(String::is_empty) {
             &[]
         } else {
-            wanted
+            requested_paths
         };
-        let listing = FileListing::untracked(
-            Git::in_dir(root),
-            root.strip_prefix(&repository.top)?.as_str(),
-            pathspecs,
-        )?;
-        let mut paths = Paths::default();
-        paths.add(&listing, "");
-        Self::of_listed(repository, root, paths)
+        let git = Git::in_dir(root);
+        let root_in_checkout = root.strip_prefix(&repository.top)?;
+        let listing = FileListing::untracked(git, root_in_checkout.as_str(), pathspecs)?;
+        Self::for_paths(repository, root, ListedPaths::from_listing(&listing))
     }
 
-    /// A scan of just these paths.
-    pub fn of_listed(repository: &Repository, root: &Utf8Path, paths: Paths) -> Result<Self> {
+    /// Starts a scan of only the `listed` paths.
+    pub fn for_paths(
+        repository: &Repository,
+        root: &Utf8Path,
+        listed: ListedPaths,
+    ) -> Result<Self> {
         Ok(Self {
             root: root.into(),
             head: repository.head()?,
-            began: SystemTime::now(),
-            listing: Source::Given(paths),
+            started_at: SystemTime::now(),
+            path_source: PathSource::Given(listed),
         })
     }
 
-    /// A file whose stamp is as in `previous` takes its content hash from there.
-    pub fn finish(self, previous: &[FileState], ignore: &Ignore, depth: Depth) -> Result<Scanned> {
-        let Self {
-            root,
-            head,
-            began,
-            listing,
-        } = self;
-        let tree = Tree::new(&root)?;
-        let previous = if depth == Depth::Everything {
+    /// Examines the listed files. A file that has the same stamp as in the sorted `previous_files` takes
+    /// its content hash from there.
+    pub fn finish(
+        self,
+        previous_files: &[FileState],
+        ignore: &Ignore,
+        depth: ScanDepth,
+    ) -> Result<ScanResult> {
+        let tree = Tree::new(&self.root)?;
+        let previous_files = if depth == ScanDepth::Everything {
             &[]
         } else {
-            previous
+            previous_files
         };
-        // Nearly every file that git will list is in `previous`, so stat those while git is still at
-        // work. One thread is enough: git takes longer, and more threads would take cores from it.
-        let mut walker = tree.clone();
-        let known: Vec<_> = previous
+
+        // Nearly every file that git will list is in `previous_files`, so stat those while git is still
+        // running. One thread is enough: git takes longer, and more threads would take cores from git.
+        let mut prefetch_tree = tree.clone();
+        let prefetched_stats: Vec<PathStat> = previous_files
             .iter()
-            .map(|file| stat_path(&mut walker, &file.path, began))
+            .map(|file| stat_path(&mut prefetch_tree, &file.path, self.started_at))
             .collect();
-        let mut listed = match listing {
-            Source::Git(thread) => {
-                git::check_version()?;
-                thread
-                    .join()
-                    .map_err(|_| anyhow!("listing the files failed"))??
-            }
-            Source::Given(paths) => paths,
+
+        let listed = self.path_source.into_paths()?;
+        let mut scanner = Scanner {
+            root: &self.root,
+            tree: &tree,
+            started_at: self.started_at,
+            ignore,
+            depth,
+            previous_files,
+            prefetched_stats,
+            files: Vec::with_capacity(listed.files.len()),
+            listed,
+            indices_to_hash: Vec::new(),
+            left_out: Vec::new(),
         };
-        let mut files = Vec::with_capacity(listed.files.len());
-        let (mut to_hash, mut left_out) = (Vec::new(), Vec::new());
-        // Each submodule that turns up adds its files, for another round.
-        while !listed.files.is_empty() {
-            let mut paths = std::mem::take(&mut listed.files);
-            paths.retain(|path| !ignore.ignores_file(path));
-            if ignore.hides_untracked {
-                paths.retain(|path| listed.untracked.binary_search(path).is_err());
-            } else if ignore.leaves_out_untracked {
-                left_out.extend(
-                    paths.extract_if(.., |path| listed.untracked.binary_search(path).is_ok()),
-                );
-            }
-            let positions = positions_in(previous, &paths);
-            let pairs: Vec<_> = paths.iter().zip(&positions).collect();
-            let seen = map_in_parallel(&tree, &pairs, |tree, (path, position)| match position {
-                Some(position) => known[*position],
-                None => stat_path(tree, path, began),
-            });
-            for ((path, position), seen) in paths.into_iter().zip(positions).zip(seen) {
-                match seen {
-                    OnDisk::File { stamp, racy } => {
-                        let same = position
-                            .map(|at| &previous[at])
-                            .filter(|old| old.stamp == stamp);
-                        if same.map_or(depth != Depth::Stamps, |old| old.racy) {
-                            to_hash.push(files.len());
-                        }
-                        let content = same.map_or(stamp, |old| old.content);
-                        files.push(FileState {
-                            path,
-                            stamp,
-                            racy,
-                            content,
-                        });
-                    }
-                    OnDisk::Folder => {
-                        let folder = root.as_std_path().join(names::to_path(&path));
-                        if folder.join(".git").exists() {
-                            listed.add(
-                                &FileListing::tracked_and_untracked(
-                                    Git::in_submodule(folder),
-                                    "",
-                                    &[],
-                                )?,
-                                &format!("{path}/"),
-                            );
-                        } else if paths::has_entries(folder) {
-                            listed.nested.push(path);
-                        }
-                    }
-                    OnDisk::Nothing => {}
-                }
-            }
+
+        // Each submodule that is found adds its files to `listed`, for another round.
+        while !scanner.listed.files.is_empty() {
+            let round_paths = scanner.take_paths_to_examine();
+            scanner.examine_paths(round_paths)?;
         }
-        let hashes = map_in_parallel(&tree, &to_hash, |tree, &at| hash(tree, &files[at].path));
-        for (at, hash) in to_hash.into_iter().zip(hashes) {
-            files[at].content = hash.unwrap_or(files[at].stamp);
-        }
-        files.sort_by(|a, b| a.path.cmp(&b.path));
-        files.dedup_by(|a, b| a.path == b.path);
-        listed
-            .nested
-            .retain(|folder| !ignore.hides_untracked && !ignore.ignores_folder(folder));
-        for paths in [&mut listed.nested, &mut left_out] {
-            paths.sort();
-            paths.dedup();
-        }
-        Ok(Scanned {
-            head,
-            files,
-            nested: listed.nested,
-            left_out,
-        })
+        scanner.hash_files();
+        Ok(scanner.into_result(self.head))
     }
 }
 
-impl Paths {
-    /// `prefix` is the listed folder, and is empty or ends in a slash.
-    fn add(&mut self, listing: &FileListing, prefix: &str) {
-        let path = |name| {
-            if prefix.is_empty() {
-                names::to_text(name)
-            } else {
-                prefix.to_owned() + &names::to_text(name)
+/// The working state of [`Scan::finish`].
+struct Scanner<'a> {
+    root: &'a Utf8Path,
+    tree: &'a Tree,
+    started_at: SystemTime,
+    ignore: &'a Ignore,
+    depth: ScanDepth,
+    previous_files: &'a [FileState],
+    /// The current state on disk of each of `previous_files`, at the same index.
+    prefetched_stats: Vec<PathStat>,
+    /// The paths from git. `listed.files` holds only the paths that have not been examined yet.
+    listed: ListedPaths,
+    /// The regular files found so far.
+    files: Vec<FileState>,
+    /// The indices in `files` of the files whose content must be read.
+    indices_to_hash: Vec<usize>,
+    left_out: Vec<String>,
+}
+
+impl Scanner<'_> {
+    /// Empties `listed.files`, and returns the paths that are neither ignored nor left out, sorted.
+    fn take_paths_to_examine(&mut self) -> Vec<String> {
+        let mut file_paths = std::mem::take(&mut self.listed.files);
+        file_paths.retain(|path| !self.ignore.ignores_file(path));
+
+        if self.ignore.hides_untracked {
+            file_paths.retain(|path| !self.listed.is_untracked(path));
+        } else if self.ignore.leaves_out_untracked {
+            let untracked_paths = file_paths.extract_if(.., |path| self.listed.is_untracked(path));
+            self.left_out.extend(untracked_paths);
+        }
+        file_paths
+    }
+
+    /// Stats each of the sorted paths, and records the file or folder that is there.
+    fn examine_paths(&mut self, sorted_paths: Vec<String>) -> Result<()> {
+        let candidates = match_with_previous(sorted_paths, self.previous_files);
+        let stats = map_in_parallel(self.tree, &candidates, |tree, candidate| {
+            match candidate.previous_index {
+                Some(index) => self.prefetched_stats[index],
+                None => stat_path(tree, &candidate.path, self.started_at),
             }
-        };
+        });
+
+        for (candidate, stat) in candidates.into_iter().zip(stats) {
+            match stat {
+                PathStat::File { stamp, racy } => self.add_file(candidate, stamp, racy),
+                PathStat::Folder => self.add_folder(candidate.path)?,
+                PathStat::Skipped => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Records a regular file, and decides whether `hash_files` must read it.
+    fn add_file(&mut self, candidate: Candidate, stamp: u64, racy: bool) {
+        // Until a file is read, its stamp stands in for its content hash.
+        let mut content_hash = stamp;
+        let mut needs_hashing = self.depth != ScanDepth::Stamps;
+        if let Some(index) = candidate.previous_index {
+            let previous = &self.previous_files[index];
+            if previous.stamp == stamp {
+                content_hash = previous.content_hash;
+                needs_hashing = previous.racy;
+            }
+        }
+
+        if needs_hashing {
+            self.indices_to_hash.push(self.files.len());
+        }
+        self.files.push(FileState {
+            path: candidate.path,
+            stamp,
+            racy,
+            content_hash,
+        });
+    }
+
+    /// Handles a listed path that is a folder on disk, as a submodule is. If the folder has a repository,
+    /// its files are listed for the next round.
+    fn add_folder(&mut self, path: String) -> Result<()> {
+        let folder = self.root.as_std_path().join(names::to_path(&path));
+        if folder.join(".git").exists() {
+            let listing = FileListing::tracked_and_untracked(Git::in_submodule(folder), "", &[])?;
+            self.listed.add_listing(&listing, &format!("{path}/"));
+        } else if paths::has_entries(folder) {
+            self.listed.nested.push(path);
+        }
+        Ok(())
+    }
+
+    /// Reads the files in `indices_to_hash`, and sets their content hashes.
+    fn hash_files(&mut self) {
+        let hashes = map_in_parallel(self.tree, &self.indices_to_hash, |tree, &index| {
+            hash_file(tree, &self.files[index].path)
+        });
+        for (&index, hash) in self.indices_to_hash.iter().zip(hashes) {
+            let file = &mut self.files[index];
+            file.content_hash = hash.unwrap_or(file.stamp);
+        }
+    }
+
+    fn into_result(self, head: Option<String>) -> ScanResult {
+        let mut files = self.files;
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        files.dedup_by(|a, b| a.path == b.path);
+
+        let mut nested = self.listed.nested;
+        if self.ignore.hides_untracked {
+            nested.clear();
+        }
+        nested.retain(|folder| !self.ignore.ignores_folder(folder));
+        nested.sort();
+        nested.dedup();
+
+        let mut left_out = self.left_out;
+        left_out.sort();
+        left_out.dedup();
+
+        ScanResult {
+            head,
+            files,
+            nested,
+            left_out,
+        }
+    }
+}
+
+/// The paths that git lists, relative to the scan's root.
+#[derive(Default)]
+pub(super) struct ListedPaths {
+    /// The tracked and untracked paths, sorted. Any of them may turn out to be a submodule, a symlink,
+    /// or missing.
+    pub files: Vec<String>,
+    /// The paths in `files` that are untracked, sorted.
+    pub untracked: Vec<String>,
+    /// The folders that git does not look into. See `WorkingTree::nested`.
+    pub nested: Vec<String>,
+}
+
+impl ListedPaths {
+    fn from_listing(listing: &FileListing) -> Self {
+        let mut listed = Self::default();
+        listed.add_listing(listing, "");
+        listed
+    }
+
+    /// Adds the paths in `listing`. `prefix` is the folder that git listed, relative to the scan's root.
+    /// It is empty or ends in a slash.
+    fn add_listing(&mut self, listing: &FileListing, prefix: &str) {
         for entry in listing.iter() {
             match entry {
-                ListedPath::Tracked(name) => self.files.push(path(name)),
+                ListedPath::Tracked(name) => self.files.push(prefixed_path(prefix, name)),
                 ListedPath::Untracked(name) => {
-                    self.files.push(path(name));
-                    self.untracked.push(path(name));
+                    let path = prefixed_path(prefix, name);
+                    self.files.push(path.clone());
+                    self.untracked.push(path);
                 }
-                ListedPath::Repository(name) => self.nested.push(path(name)),
+                ListedPath::Repository(name) => self.nested.push(prefixed_path(prefix, name)),
             }
         }
         self.sort();
     }
 
+    /// Sorts `files` and `untracked`, and removes duplicates from `files`. Call this after adding paths.
     pub fn sort(&mut self) {
         self.files.sort();
         self.files.dedup();
         self.untracked.sort();
     }
+
+    fn is_untracked(&self, path: &str) -> bool {
+        self.untracked
+            .binary_search_by(|untracked_path| untracked_path.as_str().cmp(path))
+            .is_ok()
+    }
 }
 
-/// Where each of the sorted `paths` stands in the sorted `files`.
-fn positions_in(files: &[FileState], paths: &[String]) -> Vec<Option<usize>> {
-    let mut files = files.iter().enumerate().peekable();
-    let position = |path: &String| {
-        while files.next_if(|(_, file)| file.path < *path).is_some() {}
-        files
-            .next_if(|(_, file)| file.path == *path)
-            .map(|(at, _)| at)
-    };
-    paths.iter().map(position).collect()
+/// Converts a name from git's output to text, and puts `prefix` in front.
+fn prefixed_path(prefix: &str, name: &[u8]) -> String {
+    let path = names::to_text(name);
+    if prefix.is_empty() {
+        return path;
+    }
+    format!("{prefix}{path}")
 }
 
-/// Each thread takes a run of neighbouring paths, since those share the tree's open folders.
-fn map_in_parallel<T: Sync, R: Send>(
+/// A listed path that is about to be examined.
+struct Candidate {
+    path: String,
+    /// The index of the same path in `Scanner::previous_files`. `None` if the path is new.
+    previous_index: Option<usize>,
+}
+
+/// Finds each path in `previous_files`, in one pass over the two sorted lists.
+fn match_with_previous(sorted_paths: Vec<String>, previous_files: &[FileState]) -> Vec<Candidate> {
+    let mut candidates = Vec::with_capacity(sorted_paths.len());
+    let mut index = 0;
+    for path in sorted_paths {
+        while index < previous_files.len() && previous_files[index].path < path {
+            index += 1;
+        }
+        let mut previous_index = None;
+        if index < previous_files.len() && previous_files[index].path == path {
+            previous_index = Some(index);
+            index += 1;
+        }
+        candidates.push(Candidate {
+            path,
+            previous_index,
+        });
+    }
+    candidates
+}
+
+/// Applies `operation` to each item, and returns the results in the same order.
+///
+/// Each task takes a chunk of consecutive items, since neighbouring paths share the folders that a
+/// `Tree` keeps open.
+fn map_in_parallel<Item: Sync, Output: Send>(
     tree: &Tree,
-    items: &[T],
-    work: impl Fn(&mut Tree, &T) -> R + Sync,
-) -> Vec<R> {
-    let run = |items: &[T]| {
-        let mut tree = tree.clone();
-        items
-            .iter()
-            .map(|item| work(&mut tree, item))
-            .collect::<Vec<_>>()
-    };
+    items: &[Item],
+    operation: impl Fn(&mut Tree, &Item) -> Output + Sync,
+) -> Vec<Output> {
     if items.len() <= FILES_PER_TASK {
-        return run(items);
+        return map_chunk(tree, items, &operation);
     }
     items
         .par_chunks(FILES_PER_TASK)
-        .flat_map_iter(run)
+        .flat_map_iter(|chunk| map_chunk(tree, chunk, &operation))
         .collect()
 }
 
-fn stat_path(tree: &mut Tree, path: &str, scan_began: SystemTime) -> OnDisk {
+/// Applies `operation` to each item on this thread, with one clone of `tree` for them all.
+fn map_chunk<Item, Output>(
+    tree: &Tree,
+    items: &[Item],
+    operation: &impl Fn(&mut Tree, &Item) -> Output,
+) -> Vec<Output> {
+    let mut tree = tree.clone();
+    items
+        .iter()
+        .map(|item| operation(&mut tree, item))
+        .collect()
+}
+
+/// What is on disk at a listed path.
+#[derive(Clone, Copy)]
+enum PathStat {
+    /// A regular file. [`FileState`] explains the fields.
+    File {
+        stamp: u64,
+        racy: bool,
+    },
+    Folder,
+    /// The path is missing, is a symlink or a device, or leads through a symlink.
+    Skipped,
+}
+
+fn stat_path(tree: &mut Tree, path: &str, scan_started_at: SystemTime) -> PathStat {
     let stat = match tree.stat(path) {
         Ok(stat) => stat,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return OnDisk::Nothing,
-        // A path that we may not look at stays listed, so that whoever reads it reports the error.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return PathStat::Skipped,
+        // An inaccessible path is kept as a file, so that the code that reads it reports the error.
         Err(_) => {
-            return OnDisk::File {
+            return PathStat::File {
                 stamp: 0,
                 racy: false,
             };
         }
     };
     match FileType::from_raw_mode(stat.st_mode) {
-        FileType::RegularFile => OnDisk::File {
+        FileType::RegularFile => PathStat::File {
             stamp: stamp(&stat),
-            racy: may_have_changed_since(&stat, scan_began),
+            racy: may_have_changed_since(&stat, scan_started_at),
         },
-        FileType::Directory => OnDisk::Folder,
-        _ => OnDisk::Nothing,
+        FileType::Directory => PathStat::Folder,
+        _ => PathStat::Skipped,
     }
 }
 
-fn hash(tree: &mut Tree, path: &str) -> Option<u64> {
-    let open = tree
-        .open(path)
-        .ok()
-        .filter(|open| open.size <= MAX_HASHED_BYTES)?;
-    checksum::from_reader(open.file.take(open.size)).ok()
+/// Returns the hash of the file's bytes, or `None` if the file is too large or cannot be read.
+fn hash_file(tree: &mut Tree, path: &str) -> Option<u64> {
+    let open_file = tree.open(path).ok()?;
+    if open_file.size > MAX_HASHED_BYTES {
+        return None;
+    }
+    checksum::from_reader(open_file.file.take(open_file.size)).ok()
 }
 
 #[cfg(test)]
@@ -334,45 +489,46 @@ mod tests {
     use super::*;
     use crate::testing::Scratch;
 
-    const LONG_AFTER: Duration = Duration::from_secs(3600);
+    const HOUR: Duration = Duration::from_secs(3600);
 
-    /// Scans a project whose only file is `a`, as if at the time `began`.
-    fn scan(scratch: &Scratch, previous: &[FileState], began: SystemTime) -> Vec<FileState> {
-        let listing = Source::Given(Paths {
+    /// Scans a project whose only file is `a`, as if the scan had started at `started_at`.
+    fn scan_at(
+        scratch: &Scratch,
+        previous_files: &[FileState],
+        started_at: SystemTime,
+    ) -> Vec<FileState> {
+        let listed = ListedPaths {
             files: vec!["a".into()],
-            ..Paths::default()
-        });
+            ..ListedPaths::default()
+        };
         let scan = Scan {
             root: scratch.dir.clone(),
             head: None,
-            began,
-            listing,
+            started_at,
+            path_source: PathSource::Given(listed),
         };
-        scan.finish(previous, &Ignore::new(&[]).unwrap(), Depth::Content)
-            .unwrap()
-            .files
+        let ignore = Ignore::new(&[]).unwrap();
+        let result = scan.finish(previous_files, &ignore, ScanDepth::Content);
+        result.unwrap().files
     }
 
     #[test]
     fn a_file_that_was_too_new_for_its_stamp_is_read_again() {
         let scratch = Scratch::new();
         scratch.write("a", "content");
-        let written = scratch
-            .dir
-            .join("a")
-            .metadata()
-            .unwrap()
-            .modified()
-            .unwrap();
-        for (began, is_read_again) in [(written, true), (written + LONG_AFTER, false)] {
-            let mut first = scan(&scratch, &[], began);
-            let real = first[0].content;
-            // As if the file had been written again within the same tick of the clock.
-            first[0].content = !real;
-            assert_eq!(
-                scan(&scratch, &first, written + LONG_AFTER)[0].content == real,
-                is_read_again
-            );
+        let metadata = scratch.dir.join("a").metadata().unwrap();
+        let written_at = metadata.modified().unwrap();
+        let much_later = written_at + HOUR;
+
+        for (first_scan_at, should_read_again) in [(written_at, true), (much_later, false)] {
+            let mut first_scan = scan_at(&scratch, &[], first_scan_at);
+            let real_hash = first_scan[0].content_hash;
+            // Record a wrong hash, as if the file had been written again with the same timestamp.
+            first_scan[0].content_hash = !real_hash;
+
+            let second_scan = scan_at(&scratch, &first_scan, much_later);
+            let was_read_again = second_scan[0].content_hash == real_hash;
+            assert_eq!(was_read_again, should_read_again);
         }
     }
 }

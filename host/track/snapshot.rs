@@ -1,5 +1,7 @@
-//! The state of a working tree at one moment. Most of it is in a table on disk, and is read by path,
-//! so neither a question nor a small job does work for each file of the project.
+//! [`Snapshot`]: the state of a project's files at one moment.
+//!
+//! Most of a snapshot is in a file table on disk, which is read by path. So the cost of a query or of a
+//! small job does not grow with the number of files in the project.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,210 +10,234 @@ use anyhow::Result;
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
-use super::amendment::Amendment;
+use super::amendment::{Amendment, PathUpdate};
 use super::file_state::FileState;
 use super::file_table::{FileTable, TableId, TableWriter};
 
-/// Every search reads the whole amendment, so a longer one is folded into a new table.
-const MAX_AMENDED_FILES: usize = 512;
+/// Every search reads the whole amendment, so an amendment with more paths is merged into a new table.
+const MAX_AMENDED_PATHS: usize = 512;
 
+/// A project's HEAD commit, and a [`FileState`] for each of its files. Cloning is cheap.
 #[derive(Clone, Default)]
 pub struct Snapshot {
-    /// None before the first commit.
+    /// `None` before the first commit.
     pub head: Option<String>,
+    /// `None` if all the files are in `amendment`.
     table: Option<Arc<FileTable>>,
-    /// How the files differ from the table.
+    /// How the snapshot's files differ from `table`.
     amendment: Arc<Amendment>,
-    count: usize,
-}
-
-/// A snapshot as part of another file. Its table is a file of its own, in the same folder.
-#[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct StoredSnapshot {
-    head: Option<String>,
-    table: Option<TableId>,
-    amendment: Amendment,
-    count: usize,
+    file_count: usize,
 }
 
 impl PartialEq for Snapshot {
     fn eq(&self, other: &Self) -> bool {
-        (&self.head, self.table_id(), &self.amendment)
-            == (&other.head, other.table_id(), &other.amendment)
+        self.head == other.head
+            && self.table_id() == other.table_id()
+            && self.amendment == other.amendment
     }
 }
 
 impl Snapshot {
-    /// `files` are sorted by path.
-    pub fn of(head: Option<String>, files: Vec<FileState>) -> Self {
+    /// Creates a snapshot in memory. `files` must be sorted by path.
+    pub fn from_files(head: Option<String>, files: Vec<FileState>) -> Self {
+        let file_count = files.len();
         Self {
             head,
             table: None,
-            count: files.len(),
-            amendment: Amendment {
-                files,
-                deleted: Vec::new(),
-            }
-            .into(),
+            amendment: Arc::new(Amendment::from_files(files)),
+            file_count,
         }
     }
 
-    pub fn count(&self) -> usize {
-        self.count
+    pub fn file_count(&self) -> usize {
+        self.file_count
     }
 
-    /// About how many files lie in a folder below the top, without reading their entries.
-    pub fn rough_count(&self, folder: &str) -> Result<usize> {
-        // `0` is the character after `/`.
-        let (first, beyond) = (format!("{folder}/"), format!("{folder}0"));
-        let in_table = self
-            .table
-            .as_ref()
-            .map(|table| anyhow::Ok(table.rank(&beyond)? - table.rank(&first)?));
-        Ok(in_table.transpose()?.unwrap_or(0)
-            + FileState::starting_with(&self.amendment.files, &first).len())
+    /// Estimates how many files are under `folder`, without reading all their entries. `folder` must not
+    /// be the project's top level.
+    pub fn estimate_file_count_in(&self, folder: &str) -> Result<usize> {
+        let prefix = format!("{folder}/");
+        let mut count = FileState::starting_with(&self.amendment.files, &prefix).len();
+        if let Some(table) = &self.table {
+            // `0` is the character after `/`, so this sorts just after every path in the folder.
+            let upper_bound = format!("{folder}0");
+            count += table.count_files_before(&upper_bound)? - table.count_files_before(&prefix)?;
+        }
+        Ok(count)
     }
 
+    /// Returns the state of the file at `path`, or `None` if the snapshot has no such file.
     pub fn get(&self, path: &str) -> Result<Option<FileState>> {
-        match (self.amendment.get(path), &self.table) {
-            (None, Some(table)) => table.get(path),
-            (amended, _) => Ok(amended.flatten().cloned()),
+        match self.amendment.get(path) {
+            Some(PathUpdate::Set(file)) => Ok(Some(file.clone())),
+            Some(PathUpdate::Deleted) => Ok(None),
+            None => match &self.table {
+                Some(table) => table.get(path),
+                None => Ok(None),
+            },
         }
     }
 
-    pub fn has(&self, path: &str) -> Result<bool> {
+    pub fn contains(&self, path: &str) -> Result<bool> {
         Ok(self.get(path)?.is_some())
     }
 
-    /// Those of the `paths` that are in the snapshot, sorted.
-    pub fn among(&self, mut paths: Vec<String>) -> Result<Vec<String>> {
+    /// Returns only the `paths` that are in the snapshot, sorted.
+    pub fn filter_paths(&self, mut paths: Vec<String>) -> Result<Vec<String>> {
         paths.sort();
-        paths
-            .into_iter()
-            .filter_map(|path| self.has(&path).map(|has| has.then_some(path)).transpose())
-            .collect()
+        let mut contained_paths = Vec::new();
+        for path in paths {
+            if self.contains(&path)? {
+                contained_paths.push(path);
+            }
+        }
+        Ok(contained_paths)
     }
 
-    /// The files whose paths start with `prefix`, sorted.
+    /// Returns the files whose paths start with `prefix`, sorted. An empty prefix gives every file.
     pub fn files(&self, prefix: &str) -> Result<Vec<FileState>> {
         let mut files = Vec::new();
-        self.for_each(prefix, |file| files.push(file.clone()))
-            .map(|()| files)
+        self.visit_files(prefix, |file| files.push(file.clone()))?;
+        Ok(files)
     }
 
-    /// The paths that start with `prefix`, sorted.
+    /// Returns the paths that start with `prefix`, sorted. An empty prefix gives every path.
     pub fn paths(&self, prefix: &str) -> Result<Vec<String>> {
         let mut paths = Vec::new();
-        self.for_each(prefix, |file| paths.push(file.path.clone()))
-            .map(|()| paths)
+        self.visit_files(prefix, |file| paths.push(file.path.clone()))?;
+        Ok(paths)
     }
 
-    fn for_each(&self, prefix: &str, mut visit: impl FnMut(&FileState)) -> Result<()> {
-        let mut amended = FileState::starting_with(&self.amendment.files, prefix)
+    /// Calls `visit` for each file whose path starts with `prefix`, in order of path. This merges the
+    /// amendment's files into the table's files.
+    fn visit_files(&self, prefix: &str, mut visit: impl FnMut(&FileState)) -> Result<()> {
+        let mut amended_files = FileState::starting_with(&self.amendment.files, prefix)
             .iter()
             .peekable();
+
         if let Some(table) = &self.table {
-            table.for_each(prefix, &mut |stored| {
-                while let Some(earlier) = amended.next_if(|file| file.path < stored.path) {
-                    visit(earlier);
+            table.visit_files(prefix, &mut |table_file| {
+                // The amended files that sort before this table file come first.
+                while let Some(file) = amended_files.next_if(|file| file.path < table_file.path) {
+                    visit(file);
                 }
-                let is_replaced = amended.peek().is_some_and(|file| file.path == stored.path);
-                if !is_replaced && self.amendment.deleted.binary_search(&stored.path).is_err() {
-                    visit(stored);
+                let is_replaced = amended_files
+                    .peek()
+                    .is_some_and(|file| file.path == table_file.path);
+                if !is_replaced && !self.amendment.deletes(&table_file.path) {
+                    visit(table_file);
                 }
             })?;
         }
-        amended.for_each(visit);
+
+        for file in amended_files {
+            visit(file);
+        }
         Ok(())
     }
 
+    /// Returns a copy of the snapshot with `amendment` applied.
     pub(super) fn amended(&self, amendment: Amendment) -> Result<Self> {
-        let mut count = self.count + amendment.files.len();
+        // Count every file in the amendment as new, then subtract the files that it replaces or deletes.
+        let mut file_count = self.file_count + amendment.files.len();
         for path in amendment.paths() {
-            count -= usize::from(self.has(path)?);
+            if self.contains(path)? {
+                file_count -= 1;
+            }
         }
         Ok(Self {
-            amendment: self.amendment.followed_by(amendment).into(),
-            count,
-            ..self.clone()
+            head: self.head.clone(),
+            table: self.table.clone(),
+            amendment: Arc::new(self.amendment.followed_by(amendment)),
+            file_count,
         })
     }
 
-    /// A copy that has its table in `dir`, and a short amendment. This writes a table if need be.
-    pub(super) fn kept_in(&self, dir: &Utf8Path) -> Result<Self> {
-        let is_in_place = self
-            .table_id()
-            .is_none_or(|table| table.path_in(dir).exists());
-        if is_in_place
-            && self.amendment.len()
-                <= self
-                    .table_id()
-                    .map_or(0, |id| id.files.min(MAX_AMENDED_FILES))
-        {
+    /// Returns a copy of the snapshot that is ready to be stored in `dir`: its table is in `dir`, and its
+    /// amendment is short. Writes a new table if necessary.
+    pub(super) fn with_table_in(&self, dir: &Utf8Path) -> Result<Self> {
+        if !self.needs_new_table(dir) {
             return Ok(self.clone());
         }
+
         let mut writer = TableWriter::new(dir)?;
-        self.for_each("", |file| writer.add(file))?;
+        self.visit_files("", |file| writer.add(file))?;
+        let table = writer.finish()?;
         Ok(Self {
-            table: Some(writer.finish()?.into()),
+            head: self.head.clone(),
+            table: Some(Arc::new(table)),
             amendment: Arc::default(),
-            ..self.clone()
+            file_count: self.file_count,
         })
+    }
+
+    fn needs_new_table(&self, dir: &Utf8Path) -> bool {
+        let Some(table_id) = self.table_id() else {
+            return !self.amendment.is_empty();
+        };
+        let max_amended_paths = table_id.file_count.min(MAX_AMENDED_PATHS);
+        !table_id.path_in(dir).exists() || self.amendment.len() > max_amended_paths
     }
 
     pub(super) fn table_id(&self) -> Option<TableId> {
         self.table.as_ref().map(|table| table.id)
     }
 
-    pub(super) fn stored(&self) -> StoredSnapshot {
-        let (head, amendment) = (self.head.clone(), Amendment::clone(&self.amendment));
+    /// Returns every path in which this snapshot may differ from `other`. Both snapshots must have the
+    /// same table, since only their amendments are compared.
+    pub(super) fn paths_that_may_differ(&self, other: &Snapshot) -> BTreeSet<String> {
+        let amended_paths = self.amendment.paths().chain(other.amendment.paths());
+        amended_paths
+            .filter(|path| self.amendment.get(path) != other.amendment.get(path))
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn to_stored(&self) -> StoredSnapshot {
         StoredSnapshot {
-            head,
-            table: self.table_id(),
-            amendment,
-            count: self.count,
+            head: self.head.clone(),
+            table_id: self.table_id(),
+            amendment: Amendment::clone(&self.amendment),
+            file_count: self.file_count,
         }
     }
 }
 
+/// A [`Snapshot`] as the baseline file and the saved scan store it. Its table is a separate file in the
+/// same directory. The order of the fields is part of both formats.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct StoredSnapshot {
+    head: Option<String>,
+    table_id: Option<TableId>,
+    amendment: Amendment,
+    file_count: usize,
+}
+
 impl StoredSnapshot {
+    /// Opens the snapshot, whose table is in `dir`.
     pub fn open(self, dir: &Utf8Path) -> Result<Snapshot> {
-        let table = self
-            .table
-            .map(|id| FileTable::open(dir, id))
-            .transpose()?
-            .map(Arc::new);
-        Ok(Snapshot {
-            head: self.head,
-            table,
-            amendment: self.amendment.into(),
-            count: self.count,
-        })
+        let table = match self.table_id {
+            Some(table_id) => Some(Arc::new(FileTable::open(dir, table_id)?)),
+            None => None,
+        };
+        Ok(self.into_snapshot(table))
     }
 
-    /// Opens the snapshot with the table of `other`, and gives every path in which the two may differ.
-    /// None if it has another table.
-    pub fn beside(self, other: &Snapshot) -> Option<(Snapshot, BTreeSet<String>)> {
-        let Self {
-            head,
+    /// Opens the snapshot by sharing the open table of `other`. Returns `None` if the two snapshots have
+    /// different tables.
+    pub fn open_with_table_of(self, other: &Snapshot) -> Option<Snapshot> {
+        if self.table_id != other.table_id() {
+            return None;
+        }
+        Some(self.into_snapshot(other.table.clone()))
+    }
+
+    fn into_snapshot(self, table: Option<Arc<FileTable>>) -> Snapshot {
+        Snapshot {
+            head: self.head,
             table,
-            amendment,
-            count,
-        } = Some(self).filter(|own| own.table == other.table_id())?;
-        let amended = amendment.paths().chain(other.amendment.paths());
-        let differing = amended
-            .filter(|path| amendment.get(path) != other.amendment.get(path))
-            .cloned()
-            .collect();
-        let table = table.and(other.table.clone());
-        Some((
-            Snapshot {
-                head,
-                table,
-                amendment: amendment.into(),
-                count,
-            },
-            differing,
-        ))
+            amendment: Arc::new(self.amendment),
+            file_count: self.file_count,
+        }
     }
 }

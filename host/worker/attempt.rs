@@ -10,7 +10,7 @@ use crate::git::Repository;
 use crate::mcp::Busy;
 use crate::model::{PluginFailure, Target, Trigger};
 use crate::queue::{Job, Parked, Start, Verdict};
-use crate::track::{LockedIndexDir, Reliance, Tracker, again_if_damaged};
+use crate::track::{LockedIndexDir, Tracker, WatcherReliance, retry_if_damaged};
 use crate::{compat, error, log};
 
 /// Makes one attempt at the slot's job. None if the job is no longer queued.
@@ -106,9 +106,9 @@ fn run_provider(
     slot: &LockedIndexDir,
 ) -> Result<Indexing> {
     let reliance = app.reliance(match job.request.trigger {
-        _ if job.request.needs_scan() => Reliance::Audit,
-        Trigger::Save => Reliance::Glance,
-        _ => Reliance::Use,
+        _ if job.request.needs_scan() => WatcherReliance::Audit,
+        Trigger::Save => WatcherReliance::TrustInBackground,
+        _ => WatcherReliance::Trust,
     });
     // The slot is locked, so this job cannot store an older state of the files than the previous one did.
     let mut early_tracker = Some(Tracker::start(slot, reliance)?);
@@ -121,7 +121,7 @@ fn run_provider(
             retry_after: None,
         }));
     }
-    slot.forget_failed_removal()?;
+    slot.clear_failed_removal()?;
     let attempt = Attempt {
         trigger: job.request.trigger.clone(),
         extent: job.request.extent,
@@ -130,7 +130,7 @@ fn run_provider(
         max_attempts: app.config.max_attempts,
         reliance,
     };
-    again_if_damaged(|| {
+    retry_if_damaged(|| {
         let tracker = early_tracker
             .take()
             .map_or_else(|| Tracker::start(slot, reliance), Ok)?;

@@ -13,8 +13,8 @@ use crate::provider::Provider;
 use crate::provider::{upstream, validity};
 use crate::sandbox::{Call, CheckoutView, Files, Indexed};
 use crate::track::{
-    Baseline, Depth, Diff, IndexFiles, Journal, LastJob, LockedIndexDir, Record, Reliance,
-    StoredBaseline, Tracker, WorkingTree,
+    Baseline, Diff, IndexFiles, IndexRecord, Journal, LastJob, LockedIndexDir, ScanDepth,
+    StoredBaseline, Tracker, WatcherReliance, WorkingTree,
 };
 use crate::view::View;
 
@@ -27,7 +27,7 @@ pub struct Attempt {
     /// Counted from 1.
     pub number: u32,
     pub max_attempts: u32,
-    pub reliance: Reliance,
+    pub reliance: WatcherReliance,
 }
 
 pub enum Indexing {
@@ -71,9 +71,9 @@ pub fn run(
     let is_full = basis == Basis::Nothing(Extent::Everything);
     let start_over = matches!(basis, Basis::Nothing(_));
     let depth = if is_full {
-        Depth::Everything
+        ScanDepth::Everything
     } else {
-        Depth::Content
+        ScanDepth::Content
     };
     let View {
         mut baseline,
@@ -83,7 +83,7 @@ pub fn run(
         upstream,
         ..
     } = View::compare(provider, slot, tracker, baseline, depth)?;
-    slot.keep(&mut diff)?;
+    slot.store_scan(&mut diff)?;
     let is_fresh = basis == Basis::OwnIndex && behind.is_none();
     if let Some(reason) = left_out
         .as_ref()
@@ -104,7 +104,7 @@ pub fn run(
     let may_have_misread =
         attempt.git_moved_during_last_attempt && provider.server_reads_checkout();
     if is_fresh && !may_have_misread {
-        refresh_records(provider, slot, baseline, diff.now)?;
+        refresh_records(provider, slot, baseline, diff.working_tree)?;
         return Ok(Indexing::Unchanged(format!(
             "{} is up to date{left_out}",
             provider.name()
@@ -151,7 +151,7 @@ pub fn run(
     };
     let (journal, carried) = begin(slot, baseline, &diff)?;
     let Diff {
-        now: WorkingTree {
+        working_tree: WorkingTree {
             snapshot, nested, ..
         },
         changes,
@@ -177,8 +177,8 @@ pub fn run(
         Indexed::Done(summary) => {
             let baseline = after_success(provider, slot, attempt, carried, &view)?;
             let (source, state_id) = (upstream.source, validity::state_id_to_record(provider)?);
-            let lineage = seed::lineage(provider, project, slot.record()?.as_ref());
-            slot.store_record(&Record {
+            let lineage = seed::lineage(provider, project, slot.load_record()?.as_ref());
+            slot.store_record(&IndexRecord {
                 nested,
                 source,
                 state_id,
@@ -248,7 +248,7 @@ fn begin(
     mut baseline: Baseline,
     diff: &Diff,
 ) -> Result<(Journal, CarriedOver)> {
-    baseline.expect(&diff.changes, &diff.now.snapshot)?;
+    baseline.mark_changes_dirty(&diff.changes, &diff.working_tree.snapshot)?;
     let journal = slot.begin_job(&baseline)?;
     let Baseline {
         mut unread,
@@ -287,13 +287,13 @@ fn after_success(
     };
     if provider.server_reads_checkout() {
         // The backend may have read either version of any file that was touched during the job.
-        let reliance = if attempt.reliance == Reliance::Audit {
-            Reliance::None
+        let reliance = if attempt.reliance == WatcherReliance::Audit {
+            WatcherReliance::None
         } else {
             attempt.reliance
         };
         let touched = Tracker::start(slot, reliance)?
-            .diff(&after, &provider.ignored_files(project)?, Depth::Stamps)?
+            .diff(&after, &provider.ignored_files(project)?, ScanDepth::Stamps)?
             .changes;
         after
             .dirty
@@ -326,10 +326,10 @@ fn refresh_records(
         index_files,
         ..before
     };
-    let (stored, new) = (slot.record()?, slot.new_record(&after, "unchanged"));
+    let (stored, new) = (slot.load_record()?, slot.new_record(&after, "unchanged"));
     let (head, unread) = (new.head.clone(), new.unread.clone());
     let lineage = seed::lineage(provider, &slot.target().project, stored.as_ref());
-    let current = Record {
+    let current = IndexRecord {
         head,
         unread,
         nested,

@@ -68,7 +68,7 @@ pub fn wait_for<T: Send + 'static>(
             }
             Err(RecvTimeoutError::Timeout) => {}
         }
-        let headway = app.slot(target).headway();
+        let headway = app.slot(target).job_progress();
         headway.iter().for_each(|headway| {
             app.events
                 .waiting(&format!("{}: {headway}", target.provider))
@@ -90,7 +90,7 @@ pub fn describe_job(app: &App, target: &Target) -> Result<String> {
         .or(queue.parked(target)?.map(|parked| parked.error));
     let headway = app
         .slot(target)
-        .headway()
+        .job_progress()
         .map_or("under way".into(), |headway| headway.to_string());
     Ok(headway
         + &failure

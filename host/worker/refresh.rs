@@ -13,7 +13,7 @@ use crate::error::problem;
 use crate::model::{Extent, Target, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::NoAnswer;
-use crate::track::Reliance;
+use crate::track::WatcherReliance;
 use crate::view::{Check, View};
 use crate::{events, log};
 
@@ -75,7 +75,7 @@ impl<'a> OpenIndex<'a> {
                 untracked_paths: Vec::new(),
             });
         }
-        let view = View::open(app, target, check, Reliance::Use)?;
+        let view = View::open(app, target, check, WatcherReliance::Trust)?;
         let mut index = Self {
             provider: app.loader.load(entry)?,
             view,
@@ -220,10 +220,15 @@ impl<'a> OpenIndex<'a> {
     fn reopen_after_job(&mut self) -> Result<()> {
         let target = &self.view.target;
         if self.refresh != Refresh::IfBehind {
-            return self.replace_view(View::open(self.app, target, self.check, Reliance::Use)?);
+            return self.replace_view(View::open(
+                self.app,
+                target,
+                self.check,
+                WatcherReliance::Trust,
+            )?);
         }
         // The job looked at the files after the question was asked, so a second look would add nothing.
-        let mut view = View::open(self.app, target, Check::Nothing, Reliance::Use)?;
+        let mut view = View::open(self.app, target, Check::Nothing, WatcherReliance::Trust)?;
         if !view.is_checked {
             view.behind = None;
             view.left_out = self.view.left_out.take();

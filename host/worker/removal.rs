@@ -46,7 +46,7 @@ pub fn drop_even_if_shared(
         // A failure to write the note is ignored, so that the removal's own error is reported.
         let _ = app
             .slot(&target)
-            .note_failed_removal(log::clean(&error::format_with_remedy(failure)));
+            .store_failed_removal(log::clean(&error::format_with_remedy(failure)));
     }
     removal
 }

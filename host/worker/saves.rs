@@ -152,11 +152,12 @@ fn concerns(app: &App, ignore: &Ignore, target: &Target, changes: &ChangedPaths)
     if changes.listed_by_git.iter().any(is_wanted) {
         return Ok(true);
     }
-    let StoredBaseline::Usable(baseline) = app.slot(target).baseline()? else {
+    let StoredBaseline::Usable(baseline) = app.slot(target).load_baseline()? else {
         return Ok(false);
     };
     for path in changes.touched.iter().filter(|path| !is_an_index(path)) {
-        if baseline.snapshot.has(path)? || !baseline.snapshot.paths(&format!("{path}/"))?.is_empty()
+        if baseline.snapshot.contains(path)?
+            || !baseline.snapshot.paths(&format!("{path}/"))?.is_empty()
         {
             return Ok(true);
         }

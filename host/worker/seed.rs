@@ -8,13 +8,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::git::{Lineage, Repository};
 use crate::provider::Provider;
 use crate::provider::validity;
-use crate::track::{Baseline, LastJob, LockedIndexDir, Record, StoredBaseline, inventory};
+use crate::track::{Baseline, IndexRecord, LastJob, LockedIndexDir, StoredBaseline, inventory};
 
 /// What a later sibling will know this index by. Git is asked only once, and if it cannot say, there is none.
 pub fn lineage(
     provider: &Provider,
     project: &Utf8Path,
-    stored: Option<&Record>,
+    stored: Option<&IndexRecord>,
 ) -> Option<Lineage> {
     if !provider.can_share_data() {
         return None;
@@ -47,7 +47,7 @@ pub fn from_sibling(
             }
             _ => continue,
         };
-        slot.forget_baseline()?;
+        slot.delete_baseline()?;
         // Some file systems have no hard links; there the index is built from nothing.
         if slot.link_data_from(&theirs).is_ok() {
             return Ok(Some((sibling, baseline)));
@@ -60,25 +60,25 @@ fn siblings(
     provider: &Provider,
     slot: &LockedIndexDir,
     checkout: &Repository,
-) -> Result<Vec<Record>> {
+) -> Result<Vec<IndexRecord>> {
     let project = &slot.target().project;
     let folder = project.strip_prefix(&checkout.top)?;
     // An index from 1.0.0 has no lineage until its next job, and is taken for a whole checkout's unless it plainly is not.
-    let is_same_folder = |Record {
+    let is_same_folder = |IndexRecord {
                               lineage, target, ..
-                          }: &Record| match lineage {
+                          }: &IndexRecord| match lineage {
         Some(lineage) => lineage.folder == folder,
         None => {
             folder == ""
                 && (!target.project.exists() || Repository::open(&target.project).is_some())
         }
     };
-    let mut records = inventory::records_of(&provider.state, provider.name())?;
+    let mut records = inventory::records_for_provider(&provider.state, provider.name())?;
     records.retain(|record| record.target.project != *project && is_same_folder(record));
     if records.is_empty() {
         return Ok(records);
     }
-    let commits_of = |record: &Record| {
+    let commits_of = |record: &IndexRecord| {
         Vec::from_iter(
             record
                 .head

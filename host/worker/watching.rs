@@ -44,9 +44,9 @@ pub fn obstacle_to_starting(config: &Config) -> Option<ScanReason> {
 /// Whether the target is one that a watcher is started for, unless there is an obstacle.
 pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
     let is_large = || {
-        IndexDir::of(state, target)
-            .record()
-            .is_ok_and(|last| last.is_some_and(|last| last.files >= FILES_WORTH_WATCHING))
+        IndexDir::new(state, target)
+            .load_record()
+            .is_ok_and(|last| last.is_some_and(|last| last.file_count >= FILES_WORTH_WATCHING))
     };
     config.watch == Watch::Always
         || config

@@ -67,7 +67,9 @@ impl Offer {
             app.config
                 .providers_of_plugin(name)
                 .iter()
-                .try_for_each(|entry| track::delete_slots_of(&app.state, &entry.name))?;
+                .try_for_each(|entry| {
+                    track::delete_index_dirs_for_provider(&app.state, &entry.name)
+                })?;
         }
         self.install(&app.state)?;
         app.loader.discard_unused(digest)

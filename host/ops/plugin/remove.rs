@@ -45,12 +45,12 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
             return Err(failure);
         }
         for entry in &providers {
-            track::delete_slots_of(&app.state, &entry.name)?;
+            track::delete_index_dirs_for_provider(&app.state, &entry.name)?;
         }
         edit_config()?;
     }
     for entry in providers {
-        track::delete_slots_of(&app.state, &entry.name)?;
+        track::delete_index_dirs_for_provider(&app.state, &entry.name)?;
         let waiting = queue.jobs()?.into_iter().map(|job| job.target);
         let parked = queue.all_parked()?.into_iter().map(|job| job.target);
         waiting

@@ -16,7 +16,7 @@ use crate::app::App;
 use crate::hooks::per_ref;
 use crate::model::Target;
 use crate::state::{State, leftovers};
-use crate::track::{FailedRemoval, JobProgress, Reliance, inventory};
+use crate::track::{FailedRemoval, JobProgress, WatcherReliance, inventory};
 use crate::view::{Check, View};
 use crate::{error, log};
 pub use queue::{JobSummary, QueueStatus, Worker};
@@ -164,12 +164,12 @@ impl Report {
             return Ok(());
         };
         let slot = app.slot(&target);
-        let failed_removal = slot.failed_removal()?;
+        let failed_removal = slot.load_failed_removal()?;
         if project.is_dir() && !entry.claims(project) && failed_removal.is_none() {
             return Ok(());
         }
         let is_for_target = |job: &&JobSummary| job.target().as_ref() == Some(&target);
-        let record = slot.record()?;
+        let record = slot.load_record()?;
         let (state, reason) = if self
             .work
             .queue
@@ -192,7 +192,14 @@ impl Report {
         } else if !project.is_dir() {
             (Freshness::Stale, Some("its folder is missing".into()))
         } else {
-            match View::open(app, &target, Check::Content, Reliance::Glance).map(View::staleness) {
+            match View::open(
+                app,
+                &target,
+                Check::Content,
+                WatcherReliance::TrustInBackground,
+            )
+            .map(View::staleness)
+            {
                 Ok(None) => (Freshness::Fresh, None),
                 Ok(reason) => (Freshness::Stale, reason),
                 Err(failure) => (
@@ -208,7 +215,7 @@ impl Report {
             indexed_at: record.as_ref().map(|record| Time(record.indexed_at)),
             commit: record.and_then(|record| record.head),
             reason,
-            percent: slot.headway().map(JobProgress::percent),
+            percent: slot.job_progress().map(JobProgress::percent),
             awaits_removal: failed_removal.is_some(),
         });
         Ok(())

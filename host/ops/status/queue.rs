@@ -89,7 +89,7 @@ impl QueueStatus {
             // A job whose worker died is still marked as running, but nobody has its slot locked.
             let running = job
                 .running
-                .filter(|_| IndexDir::of(state, &job.target).is_locked());
+                .filter(|_| IndexDir::new(state, &job.target).is_locked());
             if let Some(running) = &running {
                 status.worker = Worker::Running {
                     pid: running.pid,

@@ -20,7 +20,7 @@ use crate::sandbox::Answer;
 use crate::search::lookup::Files;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
 use crate::track::watch::RipgrepDifferences;
-use crate::track::{Baseline, FileState, IndexDir, Reliance, Snapshot, StoredBaseline};
+use crate::track::{Baseline, FileState, IndexDir, Snapshot, StoredBaseline, WatcherReliance};
 use crate::view::{Check, View};
 use crate::worker::watching;
 
@@ -113,14 +113,21 @@ impl Project<'_> {
         if !self.spec.allows_pruning() || is_preprocessed || !self.is_worth_asking()? {
             return Ok(None);
         }
-        let mut view = View::open(app, self.slot.target(), Check::WatcherOnly, Reliance::Use)?;
+        let mut view = View::open(
+            app,
+            self.slot.target(),
+            Check::WatcherOnly,
+            WatcherReliance::Trust,
+        )?;
         if view.unusable.is_some() {
             return Ok(None);
         }
         let provider = app.loader.load(app.config.require_provider(provider)?)?;
         let candidates = match provider.search(project, &self.spec.pattern.query(u32::MAX)) {
             // If most files must be read, sifting out the rest costs more than it saves.
-            Ok(Answer::Candidates(paths)) if paths.len() <= view.baseline.snapshot.count() / 2 => {
+            Ok(Answer::Candidates(paths))
+                if paths.len() <= view.baseline.snapshot.file_count() / 2 =>
+            {
                 paths
             }
             _ => return Ok(None),
@@ -160,15 +167,15 @@ impl Project<'_> {
         if self.roots.iter().any(|root| root.folder.is_empty()) {
             return Ok(true);
         }
-        let StoredBaseline::Usable(Baseline { snapshot, .. }) = self.slot.baseline()? else {
+        let StoredBaseline::Usable(Baseline { snapshot, .. }) = self.slot.load_baseline()? else {
             return Ok(false);
         };
         let files = self
             .roots
             .iter()
-            .map(|root| snapshot.rough_count(&root.folder))
+            .map(|root| snapshot.estimate_file_count_in(&root.folder))
             .sum::<Result<usize>>()?;
-        Ok(files > snapshot.count() / SMALLEST_SHARE)
+        Ok(files > snapshot.file_count() / SMALLEST_SHARE)
     }
 
     /// What ripgrep may search that is not among the `shown` files of git, or is not searched as it was indexed.
@@ -195,7 +202,7 @@ impl Project<'_> {
             Freshness::ByWatcher,
         )?;
         for stray in strays {
-            others.extend((!shown.has(&stray)?).then_some(stray));
+            others.extend((!shown.contains(&stray)?).then_some(stray));
         }
         Ok(others)
     }

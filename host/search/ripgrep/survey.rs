@@ -81,7 +81,7 @@ impl Survey<'_> {
                 let stat = entries.fd().and_then(|dir| {
                     rustix::fs::statat(dir, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW)
                 });
-                stat.is_ok_and(|stat| file.has_stamp_of(&stat))
+                stat.is_ok_and(|stat| file.matches_stat(&stat))
             };
             match (known.get(name.as_str()), entry.file_type()) {
                 _ if name == "." || name == ".." => {}

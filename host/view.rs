@@ -443,7 +443,7 @@ fn sign_of_staleness(
     if queue.job(target)?.is_some() || wakeup::is_waiting(&app.state, &repository.top) {
         return Ok(Some("a job is waiting"));
     }
-    if slot.is_unfinished() || queue.parked(target)?.is_some() {
+    if slot.is_unfinished() || queue.parked_job(target)?.is_some() {
         return Ok(Some("its last job did not finish"));
     }
     Ok(None)

@@ -8,14 +8,14 @@ use super::worker_lock;
 use crate::config::Config;
 use crate::git::Repository;
 use crate::model::{Extent, Target, Trigger};
-use crate::queue::{Job, Parked, Queue, Request};
+use crate::queue::{Job, JobRequest, ParkedJob, Queue};
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 use crate::{log, paths};
 
 pub struct OldJob {
     pub project: Utf8PathBuf,
-    pub request: Request,
+    pub request: JobRequest,
     pub attempts: u32,
     /// The error and its time, if the job is parked.
     pub failure: Option<(String, Timestamp)>,
@@ -49,7 +49,7 @@ fn parse(text: &str, file: Utf8PathBuf, is_parked: bool) -> Option<OldJob> {
     };
     Some(OldJob {
         project: value("repo_path").filter(|path| !path.is_empty())?.into(),
-        request: Request::new(
+        request: JobRequest::new(
             value("hook").map(Trigger::from_name).unwrap_or_default(),
             Extent::from(value("full") == Some("1")),
             time("enqueued_at"),
@@ -99,7 +99,7 @@ pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
             let Some(target) = targets.into_iter().next() else {
                 continue;
             };
-            queue.park(&Parked {
+            queue.park(&ParkedJob {
                 target,
                 request: old.request,
                 attempts: old.attempts,

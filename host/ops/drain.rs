@@ -84,7 +84,7 @@ fn start_watchers_for_saves(app: &App) {
         .any(ProviderEntry::needs_watcher)
     {
         // The drain itself reports whatever goes wrong with a wake-up.
-        let checkouts = wakeup::all(&app.state)
+        let checkouts = wakeup::load_all(&app.state)
             .into_iter()
             .flatten()
             .filter_map(|wakeup| Repository::open(&wakeup.checkout));

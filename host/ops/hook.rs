@@ -104,7 +104,7 @@ fn leave_wakeups(
         if config.as_ref().map_or(Ok(true), |config| {
             follow::is_followed(state, config, &checkout)
         })? {
-            wakeup::leave(state, &checkout.top, hook, unfinished_git)?;
+            wakeup::write(state, &checkout.top, hook, unfinished_git)?;
             has_left_one = true;
         }
     }

@@ -13,7 +13,7 @@ pub fn run(app: &App) -> Result<Option<Outcome>> {
     intake::enqueue_wakeups(app, None)?;
     let mut outcome = None;
     for job in app.queue().jobs()? {
-        let is_put_off = !job.busy_left(app.clock.now()).is_zero();
+        let is_put_off = !job.busy_pause_left(app.clock.now()).is_zero();
         if is_put_off {
             log::event(
                 "busy",

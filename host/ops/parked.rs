@@ -5,14 +5,19 @@ use anyhow::Result;
 use super::Steps;
 use crate::app::App;
 use crate::model::Target;
-use crate::queue::Parked;
+use crate::queue::ParkedJob;
 
 pub fn retry(
     app: &App,
     path_part: Option<&str>,
     on_step: impl FnMut(&Target),
 ) -> Result<Vec<Target>> {
-    for_each_matching(app, path_part, |job| app.queue().retry(job), on_step)
+    for_each_matching(
+        app,
+        path_part,
+        |job| app.queue().retry_parked_job(job),
+        on_step,
+    )
 }
 
 pub fn forget(
@@ -23,7 +28,7 @@ pub fn forget(
     for_each_matching(
         app,
         path_part,
-        |job| app.queue().forget(&job.target),
+        |job| app.queue().forget_parked_job(&job.target),
         on_step,
     )
 }
@@ -31,11 +36,11 @@ pub fn forget(
 fn for_each_matching(
     app: &App,
     path_part: Option<&str>,
-    change: impl Fn(&Parked) -> Result<()>,
+    change: impl Fn(&ParkedJob) -> Result<()>,
     on_step: impl FnMut(&Target),
 ) -> Result<Vec<Target>> {
     Steps::record(on_step, |done| {
-        for job in app.queue().all_parked()? {
+        for job in app.queue().parked_jobs()? {
             if job
                 .target
                 .project
@@ -57,7 +62,7 @@ mod tests {
     use super::*;
     use crate::model::{Extent, Trigger};
     use crate::ops::status::{self, Freshness};
-    use crate::queue::Verdict;
+    use crate::queue::AttemptVerdict;
     use crate::testing::Scratch;
 
     #[test]
@@ -67,12 +72,12 @@ mod tests {
         let targets = ["my-shop", "my-blog", "my-wiki"].map(|name| scratch.target(name));
         for target in &targets {
             app.queue()
-                .request(target, Trigger::User, Extent::Changes)
+                .request_job(target, Trigger::User, Extent::Changes)
                 .unwrap();
             app.queue()
-                .finish(
+                .finish_attempt(
                     &scratch.lock(target),
-                    Verdict::Park {
+                    AttemptVerdict::Park {
                         error: "down".into(),
                         log: Vec::new(),
                     },

@@ -135,7 +135,7 @@ pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<D
             .iter()
             .filter(|target| provider.is_none_or(|name| name == target.provider))
         {
-            app.queue().request(target, trigger.clone(), extent)?;
+            app.queue().request_job(target, trigger.clone(), extent)?;
         }
     }
     if provider.is_none() {

@@ -1,61 +1,67 @@
-//! A job, and how it takes in further requests while it waits or runs.
+//! [`Job`] and [`ParkedJob`], and the rules for merging further requests into a job.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Request;
+use super::JobRequest;
 use crate::model::{Target, Trigger};
 use crate::state::files::Keyed;
 use crate::state::target_key;
 
-/// The most of a server's `Retry-After` that is heeded.
-pub(super) const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(3600);
+/// The upper limit on a pause that a server requests with `Retry-After`.
+pub(super) const MAX_BUSY_PAUSE: Duration = Duration::from_secs(3600);
 
+/// The work of bringing one target's index up to date. Each try is an *attempt*.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     #[serde(flatten)]
     pub target: Target,
     /// All the requests that the job has received, merged into one.
-    pub request: Request,
+    pub request: JobRequest,
     /// When the job's first request was made.
     pub enqueued_at: Timestamp,
-    /// How many attempts have failed, or lost their worker.
+    /// How many attempts have failed, or ended with the death of their worker.
     pub attempts: u32,
     /// When the pause after a failed attempt ends.
     pub not_before: Option<Timestamp>,
-    /// Until when a busy server has asked to be left alone.
+    /// When the pause that a busy server requested with `Retry-After` ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub busy_until: Option<Timestamp>,
     pub last_error: Option<String>,
-    /// A hook fired during the previous attempt. A server may then have read files in a state that
-    /// is gone again, so it must run even if nothing seems to have changed.
+    /// A hook fired during the previous attempt. A server may then have read files in a state that has
+    /// since been undone, so the job must run even if nothing seems to have changed.
     #[serde(rename = "overtaken")]
     pub git_moved_during_last_attempt: bool,
-    /// The attempt in progress. It stays set if the worker dies, which is how the next worker can tell.
-    pub running: Option<Running>,
+    /// The attempt in progress. It stays set if the worker dies, which is how the next worker finds out.
+    pub running: Option<RunningAttempt>,
 }
 
+/// The attempt that a worker is making at a job.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Running {
+pub struct RunningAttempt {
+    /// The worker's process id.
     pub pid: u32,
+    /// When the attempt started.
     pub since: Timestamp,
-    /// The requests that came during this attempt, merged into one. The attempt may have begun too
-    /// early to serve them.
-    pub next: Option<Request>,
+    /// The requests that arrived during this attempt, merged into one. The attempt may have started too
+    /// early to satisfy them.
+    #[serde(rename = "next")]
+    pub pending_request: Option<JobRequest>,
 }
 
-/// A job that has used up its attempts, and waits for `retry`, `forget` or a later success.
+/// A job that has used up its attempts. It stays until the user runs `retry` or `forget`, or until a
+/// later job for the same target succeeds.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Parked {
+pub struct ParkedJob {
     #[serde(flatten)]
     pub target: Target,
-    pub request: Request,
+    pub request: JobRequest,
     pub attempts: u32,
     pub failed_at: Timestamp,
     pub error: String,
-    /// The backend's last lines, which rotation may since have taken from the log.
+    /// A copy of the backend's last log lines, since rotation may remove them from the log.
     pub log: Vec<String>,
 }
 
@@ -65,17 +71,17 @@ impl Keyed for Job {
     }
 }
 
-impl Keyed for Parked {
+impl Keyed for ParkedJob {
     fn key(&self) -> String {
         target_key(&self.target)
     }
 }
 
 impl Job {
-    pub fn new(target: &Target, request: Request) -> Self {
+    pub fn new(target: &Target, request: JobRequest) -> Self {
         Self {
             target: target.clone(),
-            enqueued_at: request.at,
+            enqueued_at: request.requested_at,
             request,
             attempts: 0,
             not_before: None,
@@ -86,77 +92,121 @@ impl Job {
         }
     }
 
-    /// What is left of the pause after a failure. `backoff` is the pause's full length.
-    pub fn pause_left(&self, backoff: Duration, now: Timestamp) -> Duration {
-        time_until(self.not_before, backoff, now)
+    /// Returns the time left in the pause after a failed attempt. `backoff` is the pause's full length.
+    pub fn retry_pause_left(&self, backoff: Duration, now: Timestamp) -> Duration {
+        pause_left(self.not_before, backoff, now)
     }
 
-    pub fn busy_left(&self, now: Timestamp) -> Duration {
-        time_until(self.busy_until, LONGEST_BUSY_PAUSE, now)
+    /// Returns the time left in the pause that a busy server requested.
+    pub fn busy_pause_left(&self, now: Timestamp) -> Duration {
+        pause_left(self.busy_until, MAX_BUSY_PAUSE, now)
     }
 
-    pub(super) fn receive(&mut self, new: Request) {
-        let Some(running) = &mut self.running else {
-            return self.receive_while_waiting(new);
-        };
-        running.next = Some(match (running.next.take(), &new.trigger) {
-            (None, _) => new,
-            (Some(earlier), Trigger::Hook(_)) => new.covering(&earlier),
-            // A hook's request is never replaced by the user's, since it says that git has moved.
-            (Some(earlier), Trigger::User) if !earlier.trigger.is_hook() => new.covering(&earlier),
-            (Some(earlier), _) if earlier.trigger == Trigger::Save => new.covering(&earlier),
-            (Some(earlier), Trigger::User | Trigger::Timer | Trigger::Search | Trigger::Save) => {
-                earlier.covering(&new)
-            }
-        });
-    }
-
-    fn receive_while_waiting(&mut self, new: Request) {
-        // If hooks or the timer restarted the count, a failing job would never be parked.
-        if new.trigger == Trigger::User {
-            (self.attempts, self.not_before, self.busy_until) = (0, None, None);
+    /// Adds a further request to the job. If the job is running, the request is kept for after the attempt.
+    pub(super) fn merge_request(&mut self, new_request: JobRequest) {
+        match &mut self.running {
+            Some(attempt) => attempt.add_pending_request(new_request),
+            None => self.merge_request_while_waiting(new_request),
         }
-        self.request = match new.trigger {
-            Trigger::User | Trigger::Hook(_) => new.covering(&self.request),
-            // A save's job trusts the watcher, so it cannot stand in for the timer's scan.
-            _ if self.request.trigger == Trigger::Save => new.covering(&self.request),
-            Trigger::Timer | Trigger::Search | Trigger::Save => self.request.clone().covering(&new),
+    }
+
+    fn merge_request_while_waiting(&mut self, new_request: JobRequest) {
+        // Only the user resets the attempts. If hooks or the timer did, a failing job would never be parked.
+        if new_request.trigger == Trigger::User {
+            self.attempts = 0;
+            self.not_before = None;
+            self.busy_until = None;
+        }
+
+        let new_trigger_wins = match new_request.trigger {
+            Trigger::User | Trigger::Hook(_) => true,
+            // A job for a save trusts the watcher, so it cannot replace the timer's scan.
+            Trigger::Timer | Trigger::Search | Trigger::Save => {
+                self.request.trigger == Trigger::Save
+            }
+        };
+        self.request = if new_trigger_wins {
+            new_request.widened_to_cover(&self.request)
+        } else {
+            self.request.clone().widened_to_cover(&new_request)
         };
     }
 
-    /// Whether the user has asked for the job again since this attempt began.
-    pub(super) fn is_asked_for_again(&self) -> bool {
-        let next = self
-            .running
-            .as_ref()
-            .and_then(|running| running.next.as_ref());
-        next.is_some_and(|next| next.trigger == Trigger::User)
+    /// Returns whether the user has requested the job again since the running attempt started.
+    pub(super) fn has_pending_user_request(&self) -> bool {
+        let Some(attempt) = &self.running else {
+            return false;
+        };
+        let Some(request) = &attempt.pending_request else {
+            return false;
+        };
+        request.trigger == Trigger::User
     }
 
-    /// A new job for the requests that came while this one ran, if there were any.
-    pub(super) fn successor(&self, now: Timestamp) -> Option<Job> {
-        let running = self.running.as_ref()?;
-        let request = running.next.clone()?;
-        // A hook that fired before the attempt began may reach the queue only during it.
-        let was_made_during_attempt = request.at >= running.since || now < running.since;
+    /// Returns a new job for the requests that arrived while this job ran, or `None` if there were none.
+    pub(super) fn follow_up_job(&self, now: Timestamp) -> Option<Job> {
+        let attempt = self.running.as_ref()?;
+        let request = attempt.pending_request.clone()?;
+
+        // A hook may fire before the attempt starts, and reach the queue only during the attempt. So
+        // compare the times, unless a change of the clock has made that meaningless.
+        let was_clock_set_back = now < attempt.since;
+        let was_made_during_attempt = request.requested_at >= attempt.since || was_clock_set_back;
         Some(Job {
             git_moved_during_last_attempt: request.trigger.is_hook() && was_made_during_attempt,
             ..Job::new(&self.target, request)
         })
     }
 
-    /// Makes this a waiting job again, and merges in the requests that came while it ran.
+    /// Makes this a waiting job again, and merges in the requests that arrived while it ran.
     pub(super) fn stop_running(&mut self, now: Timestamp) {
-        if let Some(next) = self.successor(now) {
-            self.git_moved_during_last_attempt |= next.git_moved_during_last_attempt;
-            self.request = next.request.covering(&self.request);
+        if let Some(follow_up_job) = self.follow_up_job(now) {
+            if follow_up_job.git_moved_during_last_attempt {
+                self.git_moved_during_last_attempt = true;
+            }
+            self.request = follow_up_job.request.widened_to_cover(&self.request);
         }
         self.running = None;
     }
 }
 
-fn time_until(end: Option<Timestamp>, longest: Duration, now: Timestamp) -> Duration {
-    let left = end.and_then(|at| at.duration_since(now).try_into().ok());
-    // More than the whole pause means that the clock was set back.
-    left.filter(|left| *left <= longest).unwrap_or_default()
+impl RunningAttempt {
+    /// Merges `new_request` into `pending_request`.
+    fn add_pending_request(&mut self, new_request: JobRequest) {
+        let Some(earlier_request) = self.pending_request.take() else {
+            self.pending_request = Some(new_request);
+            return;
+        };
+
+        let new_trigger_wins = match new_request.trigger {
+            Trigger::Hook(_) => true,
+            // The user's request never replaces a hook's request, which records that git has moved.
+            Trigger::User => !earlier_request.trigger.is_hook(),
+            Trigger::Timer | Trigger::Search | Trigger::Save => {
+                earlier_request.trigger == Trigger::Save
+            }
+        };
+        let merged_request = if new_trigger_wins {
+            new_request.widened_to_cover(&earlier_request)
+        } else {
+            earlier_request.widened_to_cover(&new_request)
+        };
+        self.pending_request = Some(merged_request);
+    }
+}
+
+/// Returns the time from `now` until `pause_end`, or zero if there is no pause or it is over.
+fn pause_left(pause_end: Option<Timestamp>, max_pause: Duration, now: Timestamp) -> Duration {
+    let Some(pause_end) = pause_end else {
+        return Duration::ZERO;
+    };
+    // The conversion fails for a negative duration, which means that the pause is over.
+    let Ok(time_left) = Duration::try_from(pause_end.duration_since(now)) else {
+        return Duration::ZERO;
+    };
+    // More time than the whole pause can be left only if the clock was set back.
+    if time_left > max_pause {
+        return Duration::ZERO;
+    }
+    time_left
 }

@@ -1,7 +1,18 @@
-//! The queue: a file for each job that is waiting, running or parked.
+//! The job queue: a file for each job that is waiting, running or parked.
 //!
-//! A job's file stays until the job ends, so a crash loses nothing. Changes happen under one
-//! short lock; hooks never wait for it, since they only leave wake-ups.
+//! A job's file stays until the job ends, so a crash loses nothing. Jobs are changed under one lock,
+//! which is held only briefly. Hooks never wait for that lock, since they only write wake-ups.
+//!
+//! # Format
+//!
+//! The queue consists of three folders in the state folder:
+//!
+//! - `jobs/<target key>.json` is a waiting or running [`Job`]. A target has at most one job, into which
+//!   further requests are merged.
+//! - `parked/<target key>.json` is a [`ParkedJob`].
+//! - `wakeups/` holds the hooks' wake-ups. See [`wakeup`].
+//!
+//! A file that does not parse, or whose content does not match its name, is renamed to `.damaged`.
 
 mod job;
 mod request;
@@ -17,213 +28,247 @@ use camino::Utf8PathBuf;
 use crate::clock::Clock;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::lock::Lock;
-use crate::state::{State, files};
+use crate::state::{State, files, target_key};
 use crate::track::LockedIndexDir;
-pub use job::{Job, Parked, Running};
-pub use request::Request;
+pub use job::{Job, ParkedJob, RunningAttempt};
+pub use request::JobRequest;
 
+const JOBS_FOLDER: &str = "jobs";
+const PARKED_FOLDER: &str = "parked";
+
+const WORKER_DIED_ERROR: &str =
+    "its worker died during the job: it was killed, or ran out of memory";
+
+/// A handle to the queue in one state folder. All of the queue's data is on disk.
 #[derive(Clone, Copy)]
 pub struct Queue<'a> {
     state: &'a State,
     clock: &'a Clock,
 }
 
-/// What becomes of a job after an attempt.
-pub enum Verdict {
+/// What the queue should do with a job after an attempt.
+pub enum AttemptVerdict {
+    /// The job is done, and leaves the queue.
     Finished,
-    /// The backend was busy, or the attempt was cancelled. This costs no attempt.
+    /// The backend was busy, or the attempt was cancelled. This does not count as a failed attempt.
     Postponed {
-        /// How long the backend has asked to be left alone.
+        /// How long the backend asked us to wait, with `Retry-After`.
         pause: Option<Duration>,
     },
-    Retry {
-        error: String,
-        pause: Duration,
-    },
-    Park {
-        error: String,
-        log: Vec<String>,
-    },
+    /// The attempt failed, and the job runs again after `pause`.
+    Retry { error: String, pause: Duration },
+    /// The attempt failed, and the job is not tried again. See [`ParkedJob`].
+    Park { error: String, log: Vec<String> },
 }
 
-/// What a worker finds when it comes to run a job.
-pub enum Start {
-    /// The job is no longer queued: someone else has done or cancelled it meanwhile.
+/// The result of [`Queue::start_attempt`].
+pub enum AttemptStart {
+    /// The job is no longer queued: another process has finished or cancelled it.
     Gone,
+    /// The job was waiting, and is now running.
     Ready(Job),
-    /// The worker of the job's previous attempt died, and the job runs again.
+    /// The worker of the job's previous attempt died, and the job is now running again.
     Recovered(Job),
-    /// The worker of the job's previous attempt died, and no attempt is left.
-    GaveUp(Parked),
+    /// The worker of the job's previous attempt died, and no attempt is left, so the job was parked.
+    GaveUp(ParkedJob),
 }
-
-const WORKER_DIED: &str = "its worker died during the job: it was killed, or ran out of memory";
 
 impl<'a> Queue<'a> {
     pub fn new(state: &'a State, clock: &'a Clock) -> Self {
         Self { state, clock }
     }
 
-    fn lock(&self) -> Result<Lock> {
-        Lock::acquire(&self.state.lock_file("queue"))
-    }
-
-    fn file(&self, folder: &str, target: &Target) -> Utf8PathBuf {
-        self.state
-            .dir()
-            .join(folder)
-            .join(crate::state::target_key(target) + ".json")
-    }
-
-    /// The waiting and running jobs, oldest first.
+    /// Returns the waiting and running jobs, oldest first.
     pub fn jobs(&self) -> Result<Vec<Job>> {
-        let mut jobs: Vec<Job> = files::read_all_keyed(&self.state.dir().join("jobs"))?;
+        let mut jobs: Vec<Job> = files::read_all_keyed(&self.state.dir().join(JOBS_FOLDER))?;
         jobs.sort_by_key(|job| job.enqueued_at);
         Ok(jobs)
     }
 
+    /// Returns the target's waiting or running job, if it has one.
     pub fn job(&self, target: &Target) -> Result<Option<Job>> {
-        files::read_keyed(&self.file("jobs", target))
+        files::read_keyed(&self.file_path(JOBS_FOLDER, target))
     }
 
-    pub fn all_parked(&self) -> Result<Vec<Parked>> {
-        files::read_all_keyed(&self.state.dir().join("parked"))
+    pub fn parked_jobs(&self) -> Result<Vec<ParkedJob>> {
+        files::read_all_keyed(&self.state.dir().join(PARKED_FOLDER))
     }
 
-    pub fn parked(&self, target: &Target) -> Result<Option<Parked>> {
-        files::read_keyed(&self.file("parked", target))
+    /// Returns the target's parked job, if it has one.
+    pub fn parked_job(&self, target: &Target) -> Result<Option<ParkedJob>> {
+        files::read_keyed(&self.file_path(PARKED_FOLDER, target))
     }
 
-    fn store(&self, job: &Job) -> Result<()> {
-        files::write_json(&self.file("jobs", &job.target), job)
+    /// Enqueues a new request, dated with the current time.
+    pub fn request_job(&self, target: &Target, trigger: Trigger, extent: Extent) -> Result<()> {
+        let request = JobRequest::new(trigger, extent, self.clock.now());
+        self.enqueue(target, request)
     }
 
-    /// Enqueues a request that is made now.
-    pub fn request(&self, target: &Target, trigger: Trigger, extent: Extent) -> Result<()> {
-        self.enqueue(target, Request::new(trigger, extent, self.clock.now()))
-    }
-
-    pub fn enqueue(&self, target: &Target, request: Request) -> Result<()> {
+    /// Creates a job for `request`, or merges the request into the target's existing job.
+    pub fn enqueue(&self, target: &Target, request: JobRequest) -> Result<()> {
         self.enqueue_job(Job::new(target, request))
     }
 
-    /// Stores the job or, if its target has one already, merges the new request into that one.
-    pub fn enqueue_job(&self, new: Job) -> Result<()> {
+    /// Stores `new_job`. If its target already has a job, merges the request into that job instead.
+    pub fn enqueue_job(&self, new_job: Job) -> Result<()> {
         let _lock = self.lock()?;
-        match self.job(&new.target)? {
-            None => self.store(&new),
-            Some(mut job) => {
-                job.receive(new.request);
-                self.store(&job)
+        match self.job(&new_job.target)? {
+            None => self.store_job(&new_job),
+            Some(mut existing_job) => {
+                existing_job.merge_request(new_job.request);
+                self.store_job(&existing_job)
             }
         }
     }
 
-    /// Marks the slot's job as running. A live worker would still have the slot locked, so if the
-    /// job is marked already, its worker has died, which costs the job an attempt.
-    pub fn start(&self, slot: &LockedIndexDir, max_attempts: u32) -> Result<Start> {
-        let target = slot.target();
+    /// Marks the job of the index directory's target as running.
+    pub fn start_attempt(
+        &self,
+        index_dir: &LockedIndexDir,
+        max_attempts: u32,
+    ) -> Result<AttemptStart> {
         let _lock = self.lock()?;
-        let Some(mut job) = self.job(target)? else {
-            return Ok(Start::Gone);
+        let Some(mut job) = self.job(index_dir.target())? else {
+            return Ok(AttemptStart::Gone);
         };
-        let was_interrupted = job.running.is_some();
-        if job.is_asked_for_again() {
+
+        // A live worker would still hold the lock on `index_dir`. So if the job is already marked as
+        // running, its worker has died, which counts as a failed attempt.
+        let previous_worker_died = job.running.is_some();
+        if job.has_pending_user_request() {
             job.attempts = 0;
-        } else if was_interrupted && job.attempts.saturating_add(1) >= max_attempts {
-            return self
-                .give_up(job, WORKER_DIED.into(), Vec::new())
-                .map(Start::GaveUp);
-        } else if was_interrupted {
-            (job.attempts, job.last_error) = (job.attempts + 1, Some(WORKER_DIED.into()));
+        } else if previous_worker_died {
+            if job.attempts.saturating_add(1) >= max_attempts {
+                let parked_job = self.give_up(job, WORKER_DIED_ERROR.into(), Vec::new())?;
+                return Ok(AttemptStart::GaveUp(parked_job));
+            }
+            job.attempts += 1;
+            job.last_error = Some(WORKER_DIED_ERROR.into());
         }
+
+        // This merges in any requests that arrived during the dead worker's attempt.
         job.stop_running(self.clock.now());
-        job.running = Some(Running {
+        job.running = Some(RunningAttempt {
             pid: std::process::id(),
             since: self.clock.now(),
-            next: None,
+            pending_request: None,
         });
-        self.store(&job)?;
-        Ok(if was_interrupted {
-            Start::Recovered(job)
+        self.store_job(&job)?;
+
+        if previous_worker_died {
+            Ok(AttemptStart::Recovered(job))
         } else {
-            Start::Ready(job)
-        })
+            Ok(AttemptStart::Ready(job))
+        }
     }
 
-    /// Ends the attempt. A request that came during it stays queued, whatever the verdict.
-    pub fn finish(&self, slot: &LockedIndexDir, verdict: Verdict) -> Result<()> {
-        let target = slot.target();
+    /// Ends the running attempt. A request that arrived during the attempt stays queued, whatever the
+    /// verdict.
+    pub fn finish_attempt(
+        &self,
+        index_dir: &LockedIndexDir,
+        verdict: AttemptVerdict,
+    ) -> Result<()> {
+        let target = index_dir.target();
         let _lock = self.lock()?;
         let Some(mut job) = self.job(target)? else {
             return Ok(());
         };
+
         match verdict {
-            Verdict::Postponed { pause } => {
-                job.busy_until =
-                    pause.map(|pause| self.clock.now() + pause.min(job::LONGEST_BUSY_PAUSE))
+            AttemptVerdict::Finished => {
+                self.forget_parked_job(target)?;
+                self.replace_with_follow_up(job)
             }
-            Verdict::Retry { error, pause } => {
+            AttemptVerdict::Postponed { pause } => {
+                job.busy_until =
+                    pause.map(|pause| self.clock.now() + pause.min(job::MAX_BUSY_PAUSE));
+                self.store_as_waiting(job)
+            }
+            AttemptVerdict::Retry { error, pause } => {
                 job.attempts += 1;
                 job.not_before = Some(self.clock.now() + pause);
                 job.last_error = Some(error);
+                self.store_as_waiting(job)
             }
-            Verdict::Finished => {
-                self.forget(target)?;
-                return self.replace_with_successor(job);
+            AttemptVerdict::Park { error, log } => {
+                self.give_up(job, error, log)?;
+                Ok(())
             }
-            Verdict::Park { error, log } => return self.give_up(job, error, log).map(drop),
         }
-        job.stop_running(self.clock.now());
-        self.store(&job)
     }
 
-    fn give_up(&self, job: Job, error: String, log: Vec<String>) -> Result<Parked> {
-        let (target, request, attempts) = (
-            job.target.clone(),
-            job.request.clone(),
-            job.attempts.saturating_add(1),
-        );
-        let parked = Parked {
-            target,
-            request,
-            attempts,
-            failed_at: self.clock.now(),
-            error,
-            log,
+    /// Stores a parked job, in place of any that its target already has.
+    pub fn park(&self, parked_job: &ParkedJob) -> Result<()> {
+        let path = self.file_path(PARKED_FOLDER, &parked_job.target);
+        files::write_json(&path, parked_job)
+    }
+
+    /// Moves a parked job back into the queue. A hook's job keeps its trigger, and any other job becomes
+    /// a request from the user.
+    pub fn retry_parked_job(&self, parked_job: &ParkedJob) -> Result<()> {
+        let request = &parked_job.request;
+        let trigger = if request.trigger.is_hook() {
+            request.trigger.clone()
+        } else {
+            Trigger::User
         };
-        self.park(&parked)?;
-        self.replace_with_successor(job).map(|()| parked)
+        self.request_job(&parked_job.target, trigger, request.extent)?;
+        self.forget_parked_job(&parked_job.target)
     }
 
-    fn replace_with_successor(&self, job: Job) -> Result<()> {
-        match job.successor(self.clock.now()) {
-            Some(next) => self.store(&next),
-            None => files::remove(&self.file("jobs", &job.target)),
-        }
-    }
-
-    pub fn park(&self, parked: &Parked) -> Result<()> {
-        files::write_json(&self.file("parked", &parked.target), parked)
-    }
-
-    pub fn retry(&self, parked: &Parked) -> Result<()> {
-        let trigger = Some(parked.request.trigger.clone())
-            .filter(Trigger::is_hook)
-            .unwrap_or(Trigger::User);
-        self.request(&parked.target, trigger, parked.request.extent)?;
-        self.forget(&parked.target)
-    }
-
-    /// Deletes the parked job, if there is one.
-    pub fn forget(&self, target: &Target) -> Result<()> {
-        files::remove(&self.file("parked", target))
+    /// Deletes the target's parked job, if it has one.
+    pub fn forget_parked_job(&self, target: &Target) -> Result<()> {
+        files::remove(&self.file_path(PARKED_FOLDER, target))
     }
 
     /// Deletes the target's job, whether it is waiting or parked.
     pub fn cancel(&self, target: &Target) -> Result<()> {
         let _lock = self.lock()?;
-        files::remove(&self.file("jobs", target))?;
-        self.forget(target)
+        files::remove(&self.file_path(JOBS_FOLDER, target))?;
+        self.forget_parked_job(target)
+    }
+
+    /// Parks a job whose last attempt has just failed.
+    fn give_up(&self, job: Job, error: String, log: Vec<String>) -> Result<ParkedJob> {
+        let parked_job = ParkedJob {
+            target: job.target.clone(),
+            request: job.request.clone(),
+            attempts: job.attempts.saturating_add(1),
+            failed_at: self.clock.now(),
+            error,
+            log,
+        };
+        self.park(&parked_job)?;
+        self.replace_with_follow_up(job)?;
+        Ok(parked_job)
+    }
+
+    /// Removes `job` from the queue. If requests arrived while it ran, a new job takes its place.
+    fn replace_with_follow_up(&self, job: Job) -> Result<()> {
+        match job.follow_up_job(self.clock.now()) {
+            Some(follow_up_job) => self.store_job(&follow_up_job),
+            None => files::remove(&self.file_path(JOBS_FOLDER, &job.target)),
+        }
+    }
+
+    fn store_as_waiting(&self, mut job: Job) -> Result<()> {
+        job.stop_running(self.clock.now());
+        self.store_job(&job)
+    }
+
+    fn store_job(&self, job: &Job) -> Result<()> {
+        files::write_json(&self.file_path(JOBS_FOLDER, &job.target), job)
+    }
+
+    fn lock(&self) -> Result<Lock> {
+        Lock::acquire(&self.state.lock_file("queue"))
+    }
+
+    /// Returns the path of the target's file in `JOBS_FOLDER` or `PARKED_FOLDER`.
+    fn file_path(&self, folder: &str, target: &Target) -> Utf8PathBuf {
+        let file_name = format!("{}.json", target_key(target));
+        self.state.dir().join(folder).join(file_name)
     }
 }

@@ -1,4 +1,4 @@
-//! One request to bring an index up to date.
+//! [`JobRequest`]: one request to bring an index up to date, and its form in job files.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -6,59 +6,64 @@ use serde::{Deserialize, Serialize};
 use crate::git::GitProcess;
 use crate::model::{Extent, Trigger};
 
+/// Who requested a job, when, and for how much of the project.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Request {
+pub struct JobRequest {
     #[serde(flatten, with = "stored_trigger")]
     pub trigger: Trigger,
     #[serde(rename = "full")]
     pub extent: Extent,
-    pub at: Timestamp,
-    /// The git command that ran the hook while it was still at work, as `git reset` does before it
-    /// moves HEAD. The job waits for that command to end.
+    #[serde(rename = "at")]
+    pub requested_at: Timestamp,
+    /// The git process that ran the hook before finishing its own work, as `git reset` does before it
+    /// moves HEAD. The job waits for that process to exit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
-    /// A request of the timer has been merged into this one.
+    /// Whether a request from the timer has been merged into this request. Stored only if true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) includes_timer: bool,
 }
 
-impl Request {
-    pub fn new(trigger: Trigger, extent: Extent, at: Timestamp) -> Self {
+impl JobRequest {
+    pub fn new(trigger: Trigger, extent: Extent, requested_at: Timestamp) -> Self {
         Self {
             trigger,
             extent,
-            at,
+            requested_at,
             unfinished_git: None,
             includes_timer: false,
         }
     }
 
-    /// Whether the job must scan, whatever a watcher says. The timer is the net under both hooks and watchers.
+    /// Returns whether the job must scan the whole project, whatever a watcher reports. The timer's jobs
+    /// must, since they exist to catch the changes that hooks and watchers miss.
     pub fn needs_scan(&self) -> bool {
         self.trigger == Trigger::Timer || self.includes_timer
     }
 
-    /// This request, widened to do the work of `other` too.
-    pub(super) fn covering(self, other: &Request) -> Self {
-        let includes_timer = self.includes_timer || other.needs_scan();
+    /// Returns this request, widened to do the work of `other` too. It keeps its own trigger and time.
+    pub(super) fn widened_to_cover(self, other: &JobRequest) -> Self {
         Self {
             extent: self.extent.max(other.extent),
-            includes_timer,
+            includes_timer: self.includes_timer || other.needs_scan(),
             ..self
         }
     }
 }
 
-/// In job files, `trigger` has been a hook's name or `manual` since 1.0.0. A second key tells the
-/// timer, a search and a save from the user.
+/// Stores a `Trigger` as two JSON keys.
+///
+/// `trigger` is a hook's name or `manual`, as in version 1.0.0. `asked_by` distinguishes the timer, a
+/// search and a save from the user, since all four are `manual`.
 mod stored_trigger {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     use crate::model::Trigger;
 
     #[derive(Serialize, Deserialize)]
-    struct Keys {
+    struct StoredTrigger {
         trigger: String,
+        /// `None` for the user and for a hook.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         asked_by: Option<AskedBy>,
     }
@@ -78,20 +83,21 @@ mod stored_trigger {
             Trigger::Save => Some(AskedBy::Save),
             Trigger::User | Trigger::Hook(_) => None,
         };
-        Keys {
+        let stored = StoredTrigger {
             trigger: trigger.name().into(),
             asked_by,
-        }
-        .serialize(serializer)
+        };
+        stored.serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Trigger, D::Error> {
-        let Keys { trigger, asked_by } = Keys::deserialize(deserializer)?;
-        Ok(match asked_by {
+        let stored = StoredTrigger::deserialize(deserializer)?;
+        let trigger = match stored.asked_by {
             Some(AskedBy::Timer) => Trigger::Timer,
             Some(AskedBy::Search) => Trigger::Search,
             Some(AskedBy::Save) => Trigger::Save,
-            None => Trigger::from_name(&trigger),
-        })
+            None => Trigger::from_name(&stored.trigger),
+        };
+        Ok(trigger)
     }
 }

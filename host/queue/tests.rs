@@ -1,8 +1,13 @@
+//! Tests of the job queue: merging requests, counting attempts, pausing and parking.
+
+use std::sync::Barrier;
 use std::time::Duration;
 
+use fastrand::Rng;
+use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Job, Request, Start, Verdict};
+use super::{AttemptStart, AttemptVerdict, Job, JobRequest};
 use crate::model::Extent::{self, Changes, Everything};
 use crate::model::{Target, Trigger};
 use crate::testing::{Scratch, seeds};
@@ -10,68 +15,75 @@ use crate::track::LockedIndexDir;
 
 const MAX_ATTEMPTS: u32 = 3;
 const SECOND: Duration = Duration::from_secs(1);
-const PAUSE: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_secs(10);
 
-fn hook() -> Trigger {
+fn hook_trigger() -> Trigger {
     Trigger::Hook("post-commit".into())
 }
 
-fn retry() -> Verdict {
-    Verdict::Retry {
+fn retry_verdict() -> AttemptVerdict {
+    AttemptVerdict::Retry {
         error: "down".into(),
-        pause: PAUSE,
+        pause: RETRY_PAUSE,
     }
 }
 
-fn park() -> Verdict {
-    Verdict::Park {
+fn park_verdict() -> AttemptVerdict {
+    AttemptVerdict::Park {
         error: "down".into(),
         log: Vec::new(),
     }
 }
 
-/// The queue of one target. Starting a job that is marked as running stands for its worker's death.
-struct OneJob {
-    slot: LockedIndexDir,
+fn all_verdicts() -> [AttemptVerdict; 4] {
+    [
+        AttemptVerdict::Finished,
+        AttemptVerdict::Postponed { pause: None },
+        retry_verdict(),
+        park_verdict(),
+    ]
+}
+
+/// A queue with one target. To simulate the death of a worker, call `start` again without `finish`.
+struct TestQueue {
+    index_dir: LockedIndexDir,
     target: Target,
     scratch: Scratch,
 }
 
-impl OneJob {
+impl TestQueue {
     fn new() -> Self {
         let scratch = Scratch::new();
         let target = scratch.target("project");
         Self {
-            slot: scratch.lock(&target),
+            index_dir: scratch.lock(&target),
             target,
             scratch,
         }
     }
 
-    fn running() -> Self {
+    fn with_running_job() -> Self {
         let queue = Self::new();
-        queue.ask(hook(), Changes);
+        queue.request(hook_trigger(), Changes);
         queue.start();
         queue
     }
 
-    fn ask(&self, trigger: Trigger, extent: Extent) {
+    /// Advances the clock by a second, and then requests a job.
+    fn request(&self, trigger: Trigger, extent: Extent) {
         self.scratch.clock.advance(SECOND);
-        self.scratch
-            .queue()
-            .request(&self.target, trigger, extent)
-            .unwrap();
+        let queue = self.scratch.queue();
+        queue.request_job(&self.target, trigger, extent).unwrap();
     }
 
-    fn start(&self) -> Start {
-        self.scratch
-            .queue()
-            .start(&self.slot, MAX_ATTEMPTS)
-            .unwrap()
+    fn start(&self) -> AttemptStart {
+        let queue = self.scratch.queue();
+        queue.start_attempt(&self.index_dir, MAX_ATTEMPTS).unwrap()
     }
 
-    fn finish(&self, verdict: Verdict) {
-        self.scratch.queue().finish(&self.slot, verdict).unwrap();
+    fn finish(&self, verdict: AttemptVerdict) {
+        let queue = self.scratch.queue();
+        queue.finish_attempt(&self.index_dir, verdict).unwrap();
     }
 
     fn job(&self) -> Option<Job> {
@@ -79,165 +91,170 @@ impl OneJob {
     }
 
     fn is_parked(&self) -> bool {
-        self.scratch.queue().parked(&self.target).unwrap().is_some()
+        let queue = self.scratch.queue();
+        queue.parked_job(&self.target).unwrap().is_some()
     }
 
-    fn pause_left(&self) -> Duration {
-        self.job()
-            .unwrap()
-            .pause_left(PAUSE, self.scratch.clock.now())
+    fn retry_pause_left(&self) -> Duration {
+        let job = self.job().unwrap();
+        job.retry_pause_left(RETRY_PAUSE, self.scratch.clock.now())
     }
 }
 
 #[test]
 fn jobs_come_oldest_first_and_a_repeated_request_keeps_its_place() {
     let scratch = Scratch::new();
-    let targets = ["m", "z", "a"].map(|name| scratch.target(name));
-    for target in targets.iter().chain(&targets[..1]) {
+    let queue = scratch.queue();
+    for name in ["m", "z", "a", "m"] {
         scratch.clock.advance(SECOND);
-        scratch.queue().request(target, hook(), Changes).unwrap();
+        let target = scratch.target(name);
+        queue.request_job(&target, hook_trigger(), Changes).unwrap();
     }
-    assert_eq!(
-        Vec::from_iter(
-            scratch
-                .queue()
-                .jobs()
-                .unwrap()
-                .into_iter()
-                .map(|job| job.target)
-        ),
-        targets
-    );
+
+    let jobs = queue.jobs().unwrap();
+    let targets: Vec<Target> = jobs.into_iter().map(|job| job.target).collect();
+    assert_eq!(targets, ["m", "z", "a"].map(|name| scratch.target(name)));
 }
 
 #[test]
 fn a_finished_job_is_gone() {
-    let queue = OneJob::running();
-    queue.finish(Verdict::Finished);
-    assert!(matches!(queue.start(), Start::Gone));
+    let queue = TestQueue::with_running_job();
+    queue.finish(AttemptVerdict::Finished);
+    assert!(matches!(queue.start(), AttemptStart::Gone));
 }
 
 #[test]
 fn a_rebuild_survives_any_later_request() {
-    for trigger in [Trigger::User, Trigger::Timer, Trigger::Search, hook()] {
-        let (waiting, running) = (OneJob::new(), OneJob::running());
+    for trigger in [
+        Trigger::User,
+        Trigger::Timer,
+        Trigger::Search,
+        hook_trigger(),
+    ] {
+        let waiting = TestQueue::new();
+        let running = TestQueue::with_running_job();
         for queue in [&waiting, &running] {
-            queue.ask(Trigger::User, Everything);
-            queue.ask(trigger.clone(), Changes);
+            queue.request(Trigger::User, Everything);
+            queue.request(trigger.clone(), Changes);
         }
-        running.finish(Verdict::Finished);
-        assert_eq!(
-            [waiting, running].map(|queue| queue.job().unwrap().request.extent),
-            [Everything; 2],
-            "{trigger:?}"
-        );
+        running.finish(AttemptVerdict::Finished);
+
+        for queue in [&waiting, &running] {
+            let job = queue.job().unwrap();
+            assert_eq!(job.request.extent, Everything, "{trigger:?}");
+        }
     }
 }
 
 #[test]
 fn requests_that_arrive_at_once_are_both_kept() {
     let scratch = Scratch::new();
-    let (queue, together) = (scratch.queue(), std::sync::Barrier::new(2));
+    let queue = scratch.queue();
+    let barrier = Barrier::new(2);
     for round in 0..100 {
         let target = scratch.target(&round.to_string());
-        let ask = |extent| {
-            together.wait();
-            queue.request(&target, hook(), extent).unwrap();
-        };
-        std::thread::scope(|threads| {
-            threads.spawn(|| ask(Changes));
-            ask(Everything);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                barrier.wait();
+                queue.request_job(&target, hook_trigger(), Changes).unwrap();
+            });
+            barrier.wait();
+            queue
+                .request_job(&target, hook_trigger(), Everything)
+                .unwrap();
         });
-        assert_eq!(
-            queue.job(&target).unwrap().unwrap().request.extent,
-            Everything,
-            "round {round}"
-        );
+
+        let job = queue.job(&target).unwrap().unwrap();
+        assert_eq!(job.request.extent, Everything, "round {round}");
     }
 }
 
 #[test]
-fn only_the_user_restarts_the_count_of_attempts_and_ends_the_pause() {
-    let queue = OneJob::running();
-    queue.finish(retry());
-    for (trigger, seconds_left) in [(hook(), 9), (Trigger::Timer, 8), (Trigger::Search, 7)] {
-        queue.ask(trigger, Changes);
-        assert_eq!(
-            (queue.job().unwrap().attempts, queue.pause_left()),
-            (1, seconds_left * SECOND)
-        );
+fn only_the_user_resets_the_attempts_and_ends_the_pause() {
+    let queue = TestQueue::with_running_job();
+    queue.finish(retry_verdict());
+
+    // Each request advances the clock by a second.
+    for (trigger, seconds_left) in [
+        (hook_trigger(), 9),
+        (Trigger::Timer, 8),
+        (Trigger::Search, 7),
+    ] {
+        queue.request(trigger, Changes);
+        assert_eq!(queue.job().unwrap().attempts, 1);
+        assert_eq!(queue.retry_pause_left(), Duration::from_secs(seconds_left));
     }
-    queue.ask(Trigger::User, Changes);
-    assert_eq!(
-        (queue.job().unwrap().attempts, queue.pause_left()),
-        (0, Duration::ZERO)
-    );
+
+    queue.request(Trigger::User, Changes);
+    assert_eq!(queue.job().unwrap().attempts, 0);
+    assert_eq!(queue.retry_pause_left(), Duration::ZERO);
 }
 
 #[test]
 fn a_pause_ends_on_time_or_when_the_clock_is_set_back() {
-    let queue = OneJob::running();
-    let began = queue.scratch.clock.now();
-    queue.finish(retry());
-    for (now, left) in [
-        (began, PAUSE),
-        (began + PAUSE, Duration::ZERO),
-        (began - SECOND, Duration::ZERO),
+    let queue = TestQueue::with_running_job();
+    let failed_at = queue.scratch.clock.now();
+    queue.finish(retry_verdict());
+
+    for (now, expected_time_left) in [
+        (failed_at, RETRY_PAUSE),
+        (failed_at + RETRY_PAUSE, Duration::ZERO),
+        (failed_at - SECOND, Duration::ZERO),
     ] {
         queue.scratch.clock.set(now);
-        assert_eq!(queue.pause_left(), left);
+        assert_eq!(queue.retry_pause_left(), expected_time_left);
     }
 }
 
 #[test]
 fn a_busy_backend_costs_no_attempt() {
-    let queue = OneJob::running();
-    queue.finish(Verdict::Postponed { pause: None });
+    let queue = TestQueue::with_running_job();
+    queue.finish(AttemptVerdict::Postponed { pause: None });
     assert!(matches!(
         queue.start(),
-        Start::Ready(Job { attempts: 0, .. })
+        AttemptStart::Ready(Job { attempts: 0, .. })
     ));
 }
 
 #[test]
 fn each_dead_worker_costs_an_attempt_until_the_job_is_parked() {
-    let queue = OneJob::running();
+    let queue = TestQueue::with_running_job();
     assert!(matches!(
         queue.start(),
-        Start::Recovered(Job { attempts: 1, .. })
+        AttemptStart::Recovered(Job { attempts: 1, .. })
     ));
     assert!(matches!(
         queue.start(),
-        Start::Recovered(Job { attempts: 2, .. })
+        AttemptStart::Recovered(Job { attempts: 2, .. })
     ));
-    assert!(matches!(queue.start(), Start::GaveUp(parked) if parked.attempts == MAX_ATTEMPTS));
-    assert!(queue.is_parked() && queue.job().is_none());
+
+    let AttemptStart::GaveUp(parked_job) = queue.start() else {
+        panic!("the job was not given up")
+    };
+    assert_eq!(parked_job.attempts, MAX_ATTEMPTS);
+    assert!(queue.is_parked());
+    assert!(queue.job().is_none());
 }
 
 #[test]
 fn the_users_request_after_a_dead_worker_gets_every_attempt() {
-    let queue = OneJob::running();
+    let queue = TestQueue::with_running_job();
     queue.start();
     queue.start();
-    queue.ask(Trigger::User, Changes);
+    queue.request(Trigger::User, Changes);
     assert!(matches!(
         queue.start(),
-        Start::Recovered(Job { attempts: 0, .. })
+        AttemptStart::Recovered(Job { attempts: 0, .. })
     ));
 }
 
 #[test]
 fn a_hook_during_an_attempt_is_remembered_whatever_follows() {
-    for verdict in [
-        Verdict::Finished,
-        Verdict::Postponed { pause: None },
-        retry(),
-        park(),
-    ] {
-        let queue = OneJob::running();
-        [hook(), Trigger::User, Trigger::Timer]
-            .into_iter()
-            .for_each(|trigger| queue.ask(trigger, Changes));
+    for verdict in all_verdicts() {
+        let queue = TestQueue::with_running_job();
+        for trigger in [hook_trigger(), Trigger::User, Trigger::Timer] {
+            queue.request(trigger, Changes);
+        }
         queue.finish(verdict);
         assert!(queue.job().unwrap().git_moved_during_last_attempt);
     }
@@ -245,130 +262,219 @@ fn a_hook_during_an_attempt_is_remembered_whatever_follows() {
 
 #[test]
 fn a_hook_from_before_the_attempt_does_not_count_as_during_it() {
-    let queue = OneJob::running();
-    let earlier = Request::new(hook(), Changes, queue.scratch.clock.now() - SECOND);
+    let queue = TestQueue::with_running_job();
+    let before_attempt = queue.scratch.clock.now() - SECOND;
+    let request = JobRequest::new(hook_trigger(), Changes, before_attempt);
     queue
         .scratch
         .queue()
-        .enqueue(&queue.target, earlier)
+        .enqueue(&queue.target, request)
         .unwrap();
-    queue.finish(Verdict::Finished);
+
+    queue.finish(AttemptVerdict::Finished);
     assert!(!queue.job().unwrap().git_moved_during_last_attempt);
 }
 
 #[test]
 fn a_parked_job_stays_until_a_success_or_a_retry() {
-    let queue = OneJob::new();
-    for is_retried in [false, true] {
-        queue.ask(Trigger::Timer, Everything);
-        queue.start();
-        queue.finish(park());
-        if is_retried {
-            queue
-                .scratch
-                .queue()
-                .retry(&queue.scratch.queue().all_parked().unwrap()[0])
-                .unwrap();
-            assert_eq!(queue.job().unwrap().request.extent, Everything);
-        } else {
-            queue.ask(hook(), Changes);
-            queue.start();
-            assert!(queue.is_parked());
-            queue.finish(Verdict::Finished);
-        }
-        assert!(!queue.is_parked());
-    }
+    let queue = TestQueue::new();
+
+    // A later job removes the parked job, but only once it has succeeded.
+    queue.request(Trigger::Timer, Everything);
+    queue.start();
+    queue.finish(park_verdict());
+    queue.request(hook_trigger(), Changes);
+    queue.start();
+    assert!(queue.is_parked());
+    queue.finish(AttemptVerdict::Finished);
+    assert!(!queue.is_parked());
+
+    // A retry moves the parked job back into the queue, with the same extent.
+    queue.request(Trigger::Timer, Everything);
+    queue.start();
+    queue.finish(park_verdict());
+    let parked_jobs = queue.scratch.queue().parked_jobs().unwrap();
+    queue
+        .scratch
+        .queue()
+        .retry_parked_job(&parked_jobs[0])
+        .unwrap();
+    assert_eq!(queue.job().unwrap().request.extent, Everything);
+    assert!(!queue.is_parked());
 }
 
 #[test]
 fn a_trigger_is_stored_under_the_name_that_was_released() {
-    let names = [
+    let cases = [
         (Trigger::User, "manual"),
         (Trigger::Timer, "manual"),
         (Trigger::Search, "manual"),
-        (hook(), "post-commit"),
+        (hook_trigger(), "post-commit"),
     ];
-    for (trigger, name) in names {
-        let stored = json!(Request::new(
-            trigger.clone(),
-            Everything,
-            jiff::Timestamp::UNIX_EPOCH
-        ));
-        assert_eq!(
-            (&stored["trigger"], &stored["full"]),
-            (&json!(name), &json!(true))
-        );
-        assert_eq!(
-            serde_json::from_value::<Request>(stored).unwrap().trigger,
-            trigger
+    for (trigger, stored_name) in cases {
+        let request = JobRequest::new(trigger.clone(), Everything, Timestamp::UNIX_EPOCH);
+        let stored = json!(request);
+        assert_eq!(stored["trigger"], json!(stored_name));
+        assert_eq!(stored["full"], json!(true));
+
+        let loaded: JobRequest = serde_json::from_value(stored).unwrap();
+        assert_eq!(loaded.trigger, trigger);
+    }
+}
+
+/// A request or an attempt in a [`Simulation`]: the step at which it happened, and its extent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct SimulatedEvent {
+    step: usize,
+    extent: Extent,
+}
+
+/// Drives a queue with random requests, verdicts and worker deaths, and tracks the unserved requests.
+///
+/// A request is served by an attempt that started after the request, covered its extent, and either
+/// succeeded or was parked, where `status` shows it.
+struct Simulation {
+    seed: u64,
+    random: Rng,
+    queue: TestQueue,
+    step: usize,
+    unserved_requests: Vec<SimulatedEvent>,
+    latest_attempt: SimulatedEvent,
+    /// Whether a live worker is running `latest_attempt`.
+    is_worker_running: bool,
+}
+
+impl Simulation {
+    fn new(seed: u64) -> Self {
+        Self {
+            seed,
+            random: Rng::with_seed(seed),
+            queue: TestQueue::new(),
+            step: 0,
+            unserved_requests: Vec::new(),
+            latest_attempt: SimulatedEvent {
+                step: 0,
+                extent: Changes,
+            },
+            is_worker_running: false,
+        }
+    }
+
+    fn take_random_step(&mut self) {
+        self.step += 1;
+        match self.random.u8(..10) {
+            0..3 => self.make_random_request(),
+            // The worker dies.
+            3 => self.is_worker_running = false,
+            // The clock is set back.
+            4 => {
+                let clock = &self.queue.scratch.clock;
+                clock.set(clock.now() - RETRY_PAUSE);
+            }
+            _ if self.is_worker_running => {
+                let verdict = self.random.choice(all_verdicts()).unwrap();
+                self.finish_attempt(verdict);
+            }
+            _ => {
+                self.start_attempt();
+            }
+        }
+    }
+
+    /// Lets every attempt succeed until the queue is empty, which must happen by `last_step`.
+    fn empty_the_queue(&mut self, last_step: usize) {
+        while self.step < last_step {
+            self.step += 1;
+            if self.is_worker_running {
+                self.finish_attempt(AttemptVerdict::Finished);
+                continue;
+            }
+            let found_job = self.start_attempt();
+            if !found_job {
+                return;
+            }
+        }
+        panic!("seed {}: the queue never empties", self.seed);
+    }
+
+    fn make_random_request(&mut self) {
+        let triggers = [
+            Trigger::User,
+            Trigger::Timer,
+            Trigger::Search,
+            hook_trigger(),
+        ];
+        let trigger = self.random.choice(triggers).unwrap();
+        let is_full = self.random.u8(..4) == 0;
+        let extent = Extent::from(is_full);
+        self.queue.request(trigger, extent);
+        self.unserved_requests.push(SimulatedEvent {
+            step: self.step,
+            extent,
+        });
+    }
+
+    /// Returns whether the queue had a job.
+    fn start_attempt(&mut self) -> bool {
+        match self.queue.start() {
+            AttemptStart::Gone => return false,
+            AttemptStart::Ready(job) | AttemptStart::Recovered(job) => {
+                self.latest_attempt = SimulatedEvent {
+                    step: self.step,
+                    extent: job.request.extent,
+                };
+                self.is_worker_running = true;
+            }
+            AttemptStart::GaveUp(_) => {
+                self.assert_parked();
+                self.mark_requests_served();
+            }
+        }
+        true
+    }
+
+    fn finish_attempt(&mut self, verdict: AttemptVerdict) {
+        let is_success = matches!(verdict, AttemptVerdict::Finished);
+        let should_park = matches!(verdict, AttemptVerdict::Park { .. });
+        self.queue.finish(verdict);
+        self.is_worker_running = false;
+
+        if should_park {
+            self.assert_parked();
+        }
+        if is_success || should_park {
+            self.mark_requests_served();
+        }
+    }
+
+    /// Removes the requests that `latest_attempt` has served.
+    fn mark_requests_served(&mut self) {
+        let attempt = self.latest_attempt;
+        self.unserved_requests
+            .retain(|request| request.step > attempt.step || request.extent > attempt.extent);
+    }
+
+    fn assert_parked(&self) {
+        assert!(
+            self.queue.is_parked(),
+            "seed {}, step {}: given up, but not parked",
+            self.seed,
+            self.step
         );
     }
 }
 
-/// A request is served by an attempt that began after it, covered its extent, and either succeeded
-/// or was parked, where `status` shows it.
 #[test]
 fn no_order_of_requests_failures_and_deaths_loses_a_request() {
+    const RANDOM_STEPS: usize = 40;
+    const LAST_STEP: usize = 50;
+
     for seed in seeds(60) {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let queue = OneJob::new();
-        let mut unserved: Vec<(usize, Extent)> = Vec::new();
-        // When the latest attempt began, and its extent. `is_alive` is false once its worker has died.
-        let (mut attempt, mut is_alive) = ((0, Changes), false);
-        let serve = |unserved: &mut Vec<(usize, Extent)>, (began, covered)| {
-            unserved.retain(|&(at, extent)| at > began || extent > covered)
-        };
-        for step in 1.. {
-            // After forty random steps, workers succeed until the queue is empty.
-            let is_ending = step > 40;
-            match if is_ending { 9 } else { random.u8(..10) } {
-                0..3 => {
-                    let trigger = random
-                        .choice([Trigger::User, Trigger::Timer, Trigger::Search, hook()])
-                        .unwrap();
-                    let extent = Extent::from(random.u8(..4) == 0);
-                    queue.ask(trigger, extent);
-                    unserved.push((step, extent));
-                }
-                3 => is_alive = false,
-                4 => queue.scratch.clock.set(queue.scratch.clock.now() - PAUSE),
-                _ if is_alive => {
-                    let verdicts = [
-                        Verdict::Finished,
-                        Verdict::Postponed { pause: None },
-                        retry(),
-                        park(),
-                    ];
-                    let verdict = if is_ending {
-                        Verdict::Finished
-                    } else {
-                        random.choice(verdicts).unwrap()
-                    };
-                    let (is_final, parks) = (
-                        matches!(verdict, Verdict::Finished),
-                        matches!(verdict, Verdict::Park { .. }),
-                    );
-                    queue.finish(verdict);
-                    assert!(!parks || queue.is_parked(), "seed {seed}, step {step}");
-                    if is_final || parks {
-                        serve(&mut unserved, attempt);
-                    }
-                    is_alive = false;
-                }
-                _ => match queue.start() {
-                    Start::Ready(job) | Start::Recovered(job) => {
-                        (attempt, is_alive) = ((step, job.request.extent), true)
-                    }
-                    Start::GaveUp(_) if queue.is_parked() => serve(&mut unserved, attempt),
-                    Start::GaveUp(_) => {
-                        panic!("seed {seed}, step {step}: given up, but not parked")
-                    }
-                    Start::Gone if is_ending => break,
-                    Start::Gone => {}
-                },
-            }
-            assert!(step < 50, "seed {seed}: the queue never empties");
+        let mut simulation = Simulation::new(seed);
+        for _ in 0..RANDOM_STEPS {
+            simulation.take_random_step();
         }
-        assert_eq!(unserved, [], "seed {seed}");
+        simulation.empty_the_queue(LAST_STEP);
+        assert_eq!(simulation.unserved_requests, [], "seed {seed}");
     }
 }

@@ -1,24 +1,39 @@
-//! A hook's note that something happened in a checkout. A worker turns it into jobs later, so the
-//! hook needs neither a lock nor a valid config.
+//! Wake-ups: the files in which hooks record that something happened in a checkout. A worker turns them
+//! into jobs later, so a hook needs neither a lock nor a valid config.
+//!
+//! # Format
+//!
+//! `wakeups/<checkout key>.json` in the state folder is a [`Wakeup`] in JSON. A later hook in the same
+//! checkout replaces the file. A worker renames the file to `<checkout key>.taken.json` before reading
+//! it, and deletes it once it has been handled.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Request;
+use super::JobRequest;
 use crate::git::GitProcess;
 use crate::model::{Extent, Trigger};
 use crate::state::files::{self, Keyed};
 use crate::state::lock::Lock;
 use crate::state::{State, path_key};
 
+/// The extension of a wake-up as a hook writes it.
+const NEW_EXTENSION: &str = "json";
+/// The extension of a wake-up that a worker has started to handle.
+const TAKEN_EXTENSION: &str = "taken.json";
+
+/// A record that a git hook ran in a checkout.
 #[derive(Serialize, Deserialize)]
 pub struct Wakeup {
+    /// The checkout's top-level folder.
     pub checkout: Utf8PathBuf,
+    /// The hook's name, such as `post-commit`.
     pub hook: String,
-    pub at: Timestamp,
-    /// See `Request::unfinished_git`.
+    #[serde(rename = "at")]
+    pub created_at: Timestamp,
+    /// See `JobRequest::unfinished_git`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unfinished_git: Option<GitProcess>,
 }
@@ -30,19 +45,18 @@ impl Keyed for Wakeup {
 }
 
 impl Wakeup {
-    pub fn request(&self) -> Request {
-        Request {
+    /// Returns the request to enqueue for each target that this wake-up concerns.
+    pub fn to_request(&self) -> JobRequest {
+        let trigger = Trigger::Hook(self.hook.clone());
+        JobRequest {
             unfinished_git: self.unfinished_git,
-            ..Request::new(Trigger::Hook(self.hook.clone()), Extent::Changes, self.at)
+            ..JobRequest::new(trigger, Extent::Changes, self.created_at)
         }
     }
 }
 
-fn dir(state: &State) -> Utf8PathBuf {
-    state.dir().join("wakeups")
-}
-
-pub fn leave(
+/// Writes a wake-up for `checkout`. It replaces any earlier wake-up that no worker has taken yet.
+pub fn write(
     state: &State,
     checkout: &Utf8Path,
     hook: &str,
@@ -51,47 +65,67 @@ pub fn leave(
     let wakeup = Wakeup {
         checkout: checkout.into(),
         hook: hook.into(),
-        at: Timestamp::now(),
+        created_at: Timestamp::now(),
         unfinished_git,
     };
-    files::write_json(&dir(state).join(path_key(checkout) + ".json"), &wakeup)
+    files::write_json(&wakeup_file(state, checkout, NEW_EXTENSION), &wakeup)
 }
 
-pub fn all(state: &State) -> Result<Vec<Wakeup>> {
-    files::read_all_keyed(&dir(state))
+/// Returns every wake-up, including those that a worker is handling.
+pub fn load_all(state: &State) -> Result<Vec<Wakeup>> {
+    files::read_all_keyed(&wakeups_dir(state))
 }
 
+/// Returns whether `checkout` has a wake-up that has not been fully handled.
 pub fn is_waiting(state: &State, checkout: &Utf8Path) -> bool {
-    [".json", ".taken.json"]
-        .into_iter()
-        .any(|suffix| dir(state).join(path_key(checkout) + suffix).exists())
+    wakeup_file(state, checkout, NEW_EXTENSION).exists()
+        || wakeup_file(state, checkout, TAKEN_EXTENSION).exists()
 }
 
-/// Hands each wake-up, or only those of one checkout, to `handle`, and then deletes it.
+/// Passes each wake-up to `handle`, and then deletes it. If `handle` fails, the wake-up is kept.
+/// `only_checkout` limits this to the wake-ups of one checkout.
 pub fn consume(
     state: &State,
-    only: Option<&Utf8Path>,
+    only_checkout: Option<&Utf8Path>,
     mut handle: impl FnMut(Wakeup) -> Result<()>,
 ) -> Result<()> {
-    let wanted = only.map(path_key).unwrap_or_default();
-    let list = |suffix: &str| files::list(&dir(state), &format!("{wanted}{suffix}"));
-    if list(".json")?.is_empty() && list(".taken.json")?.is_empty() {
+    // With an empty key, the suffixes match the files of every checkout.
+    let key = only_checkout.map(path_key).unwrap_or_default();
+    let new_suffix = format!("{key}.{NEW_EXTENSION}");
+    let taken_suffix = format!("{key}.{TAKEN_EXTENSION}");
+    let dir = wakeups_dir(state);
+    if files::list(&dir, &new_suffix)?.is_empty() && files::list(&dir, &taken_suffix)?.is_empty() {
         return Ok(());
     }
     let _lock = Lock::acquire(&state.lock_file("wakeups"))?;
-    // Each wake-up is renamed before it is read, so that a hook can leave a new one that we will not delete.
-    for fresh in list(".json")?
-        .iter()
-        .filter(|path| !path.as_str().ends_with(".taken.json"))
-    {
-        std::fs::rename(fresh, fresh.with_extension("taken.json"))
-            .with_context(|| format!("cannot move {fresh}"))?;
+
+    // Rename each wake-up before reading it. A hook can then write a new wake-up at any time, without
+    // the loop below deleting it.
+    for path in files::list(&dir, &new_suffix)? {
+        // The suffix `.json` also matches wake-ups that are already taken.
+        if path.as_str().ends_with(&taken_suffix) {
+            continue;
+        }
+        std::fs::rename(&path, path.with_extension(TAKEN_EXTENSION))
+            .with_context(|| format!("cannot move {path}"))?;
     }
-    for taken in list(".taken.json")? {
-        files::read_keyed(&taken)?.map(&mut handle).transpose()?;
-        files::remove(&taken)?;
+
+    for path in files::list(&dir, &taken_suffix)? {
+        if let Some(wakeup) = files::read_keyed::<Wakeup>(&path)? {
+            handle(wakeup)?;
+        }
+        files::remove(&path)?;
     }
     Ok(())
+}
+
+fn wakeups_dir(state: &State) -> Utf8PathBuf {
+    state.dir().join("wakeups")
+}
+
+fn wakeup_file(state: &State, checkout: &Utf8Path, extension: &str) -> Utf8PathBuf {
+    let key = path_key(checkout);
+    wakeups_dir(state).join(format!("{key}.{extension}"))
 }
 
 #[cfg(test)]
@@ -99,32 +133,42 @@ mod tests {
     use super::*;
     use crate::testing::Scratch;
 
-    fn hooks_in(state: &State, only: Option<&Utf8Path>) -> Vec<String> {
-        let mut hooks = Vec::new();
-        let note = |wakeup: Wakeup| {
-            hooks.push(wakeup.hook);
+    /// Consumes the wake-ups, and returns the names of their hooks.
+    fn consume_hook_names(state: &State, only_checkout: Option<&Utf8Path>) -> Vec<String> {
+        let mut hook_names = Vec::new();
+        consume(state, only_checkout, |wakeup| {
+            hook_names.push(wakeup.hook);
             Ok(())
-        };
-        consume(state, only, note).unwrap();
-        hooks
+        })
+        .unwrap();
+        hook_names
     }
 
     #[test]
-    fn a_wakeup_that_is_left_while_another_is_handled_is_kept() {
-        let Scratch { state, dir, .. } = &Scratch::new();
-        leave(state, dir, "first", None).unwrap();
-        consume(state, None, |_| leave(state, dir, "second", None)).unwrap();
-        assert_eq!(hooks_in(state, None), ["second"]);
-        assert!(!is_waiting(state, dir));
+    fn a_wakeup_that_is_written_while_another_is_handled_is_kept() {
+        let scratch = Scratch::new();
+        let state = &scratch.state;
+        let checkout = &scratch.dir;
+        write(state, checkout, "first", None).unwrap();
+
+        consume(state, None, |_| write(state, checkout, "second", None)).unwrap();
+
+        assert_eq!(consume_hook_names(state, None), ["second"]);
+        assert!(!is_waiting(state, checkout));
     }
 
     #[test]
     fn a_wakeup_whose_handling_fails_is_kept() {
-        let Scratch { state, dir, .. } = &Scratch::new();
-        leave(state, dir, "first", None).unwrap();
+        let scratch = Scratch::new();
+        let state = &scratch.state;
+        let checkout = &scratch.dir;
+        write(state, checkout, "first", None).unwrap();
+
         consume(state, None, |_| anyhow::bail!("the disk is full")).unwrap_err();
-        assert!(is_waiting(state, dir));
-        assert_eq!(hooks_in(state, Some(&dir.join("another"))), [""; 0]);
-        assert_eq!(hooks_in(state, Some(dir)), ["first"]);
+
+        assert!(is_waiting(state, checkout));
+        let other_checkout = checkout.join("another");
+        assert!(consume_hook_names(state, Some(&other_checkout)).is_empty());
+        assert_eq!(consume_hook_names(state, Some(checkout)), ["first"]);
     }
 }

@@ -9,24 +9,24 @@ use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
 use crate::mcp::Busy;
 use crate::model::{PluginFailure, Target, Trigger};
-use crate::queue::{Job, Parked, Start, Verdict};
+use crate::queue::{AttemptStart, AttemptVerdict, Job, ParkedJob};
 use crate::track::{LockedIndexDir, Tracker, WatcherReliance, retry_if_damaged};
 use crate::{compat, error, log};
 
 /// Makes one attempt at the slot's job. None if the job is no longer queued.
 pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
     let target @ Target { project, provider } = slot.target();
-    let job = match app.queue().start(&slot, app.config.max_attempts)? {
-        Start::Gone => return Ok(None),
-        Start::Ready(job) => job,
-        Start::Recovered(job) => {
+    let job = match app.queue().start_attempt(&slot, app.config.max_attempts)? {
+        AttemptStart::Gone => return Ok(None),
+        AttemptStart::Ready(job) => job,
+        AttemptStart::Recovered(job) => {
             log::event(
                 "recover",
                 format!("{project} — the job of {provider} was interrupted, and runs again"),
             );
             job
         }
-        Start::GaveUp(Parked {
+        AttemptStart::GaveUp(ParkedJob {
             attempts, error, ..
         }) => {
             log::job_event(
@@ -50,7 +50,7 @@ pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
         }
         (Err(reason), None) => {
             log::job_event("skip", provider, format!("{project} — {reason}"));
-            (Outcome::Skipped, Verdict::Finished)
+            (Outcome::Skipped, AttemptVerdict::Finished)
         }
         (Ok(entry), _) => {
             let (result, backend_lines) = log::with_tail(|| run_provider(app, entry, &job, &slot));
@@ -67,7 +67,7 @@ pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
                         "{project} — the job of {provider} was cancelled, and stays in the queue"
                     ),
                 );
-                (Outcome::Busy, Verdict::Postponed { pause: None })
+                (Outcome::Busy, AttemptVerdict::Postponed { pause: None })
             } else {
                 judge(&app.config, &job, result, backend_lines)
             }
@@ -77,7 +77,7 @@ pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
     // that git moved during this attempt.
     let taken_in = Repository::find(project)
         .map(|checkout| intake::enqueue_wakeups(&app.reloaded_if_valid(), Some(&checkout.top)));
-    app.queue().finish(&slot, verdict)?;
+    app.queue().finish_attempt(&slot, verdict)?;
     taken_in.transpose()?;
     Ok(Some(outcome))
 }
@@ -144,23 +144,23 @@ fn judge(
     job: &Job,
     result: Indexing,
     backend_lines: Vec<log::Line>,
-) -> (Outcome, Verdict) {
+) -> (Outcome, AttemptVerdict) {
     let Target { project, provider } = &job.target;
     let (tag, text, outcome, verdict) = match result {
-        Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, Verdict::Finished),
+        Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, AttemptVerdict::Finished),
         // The timer visits every project, and a line for each would crowd out all that matters.
         Indexing::Unchanged(_) if job.request.trigger == Trigger::Timer => {
-            return (Outcome::Unchanged, Verdict::Finished);
+            return (Outcome::Unchanged, AttemptVerdict::Finished);
         }
         Indexing::Unchanged(reason) => {
             log::event("unchanged", format!("{project} — {reason}"));
-            return (Outcome::Unchanged, Verdict::Finished);
+            return (Outcome::Unchanged, AttemptVerdict::Finished);
         }
         Indexing::Busy(busy) => (
             "busy",
             busy.to_string(),
             Outcome::Busy,
-            Verdict::Postponed {
+            AttemptVerdict::Postponed {
                 pause: busy.retry_after,
             },
         ),
@@ -179,7 +179,7 @@ fn judge(
                         pause.as_secs_f64()
                     ),
                 );
-                return (Outcome::Retrying, Verdict::Retry { error, pause });
+                return (Outcome::Retrying, AttemptVerdict::Retry { error, pause });
             }
             let finality = if retry { "" } else { " (not retryable)" };
             let log = backend_lines.into_iter().map(|line| line.text).collect();
@@ -188,7 +188,7 @@ fn judge(
                 "give-up",
                 text,
                 Outcome::Failed,
-                Verdict::Park { error, log },
+                AttemptVerdict::Park { error, log },
             )
         }
     };
@@ -202,7 +202,7 @@ mod tests {
 
     use super::*;
     use crate::model::Extent;
-    use crate::queue::Request;
+    use crate::queue::JobRequest;
     use crate::testing::Scratch;
 
     #[test]
@@ -211,7 +211,7 @@ mod tests {
         let app = scratch.app(json!({"maxAttempts": 4, "backoffSeconds": 10}));
         let job = Job::new(
             &scratch.target("project"),
-            Request::new(Trigger::User, Extent::Changes, app.clock.now()),
+            JobRequest::new(Trigger::User, Extent::Changes, app.clock.now()),
         );
         let pause_after = |attempts, retry| {
             let failed = Indexing::Failed(PluginFailure {
@@ -227,8 +227,8 @@ mod tests {
                 failed,
                 Vec::new(),
             ) {
-                (Outcome::Retrying, Verdict::Retry { pause, .. }) => Some(pause.as_secs()),
-                (Outcome::Failed, Verdict::Park { .. }) => None,
+                (Outcome::Retrying, AttemptVerdict::Retry { pause, .. }) => Some(pause.as_secs()),
+                (Outcome::Failed, AttemptVerdict::Park { .. }) => None,
                 (outcome, _) => panic!("{outcome:?}"),
             }
         };

@@ -179,9 +179,9 @@ impl Drain<'_> {
             self.deferral(job)
                 .is_none_or(|deferral| deferral.next_try.is_some())
         });
-        for job in Vec::from_iter(
-            jobs.extract_if(.., |job| job.busy_left(app.clock.now()) > self.patience),
-        ) {
+        for job in Vec::from_iter(jobs.extract_if(.., |job| {
+            job.busy_pause_left(app.clock.now()) > self.patience
+        })) {
             self.drained.put_off.insert(job.target);
         }
         // A job whose worker died may kill this one too, so the other jobs go first.
@@ -192,15 +192,15 @@ impl Drain<'_> {
     fn deferral(&self, job: &Job) -> Option<&Deferral> {
         self.deferred
             .get(&job.target)
-            .filter(|deferral| deferral.requested_at == job.request.at)
+            .filter(|deferral| deferral.requested_at == job.request.requested_at)
     }
 
     /// How long the job must still wait after a failure, or for a busy backend.
     fn wait_for(&self, config: &Config, job: &Job, now: Timestamp) -> Duration {
         let next_try = self.deferral(job).and_then(|deferral| deferral.next_try);
         let until_next_try = next_try.map(|at| at.saturating_duration_since(Instant::now()));
-        job.pause_left(config.backoff(job.attempts), now)
-            .max(job.busy_left(now))
+        job.retry_pause_left(config.backoff(job.attempts), now)
+            .max(job.busy_pause_left(now))
             .max(until_next_try.unwrap_or_default())
     }
 
@@ -209,7 +209,7 @@ impl Drain<'_> {
             .deferral(&job)
             .map_or_else(Instant::now, |deferral| deferral.since);
         let deferral = |next_try| Deferral {
-            requested_at: job.request.at,
+            requested_at: job.request.requested_at,
             since,
             next_try,
         };

@@ -31,7 +31,7 @@ pub fn sync(
 ) -> Result<Vec<Outcome>> {
     targets
         .iter()
-        .try_for_each(|target| app.queue().request(target, Trigger::User, extent))?;
+        .try_for_each(|target| app.queue().request_job(target, Trigger::User, extent))?;
     std::thread::scope(|scope| {
         let runs: Vec<_> = targets
             .iter()
@@ -46,7 +46,7 @@ pub fn sync(
 /// Syncs one target, and follows it from now on. It fails unless the index is then up to date.
 pub fn sync_or_fail(app: &App, target: &Target, extent: Extent) -> Result<()> {
     follow::start(&app.state, target, Following::OneProvider)?;
-    app.queue().request(target, Trigger::User, extent)?;
+    app.queue().request_job(target, Trigger::User, extent)?;
     ensure_current(app, target, run(app, target, Attempts::All)?)
 }
 
@@ -66,9 +66,9 @@ pub fn try_now(
     };
     let outcome = match queue.job(target)? {
         Some(job) if !pause_left(app, &job).is_zero() => Outcome::Retrying,
-        None if queue.parked(target)?.is_some() => Outcome::Failed,
+        None if queue.parked_job(target)?.is_some() => Outcome::Failed,
         _ => {
-            queue.request(target, Trigger::Search, extent)?;
+            queue.request_job(target, Trigger::Search, extent)?;
             announce();
             let Some(outcome) = attempt::run(app, slot)? else {
                 return Ok(false);
@@ -89,7 +89,7 @@ pub fn why_behind(app: &App, target: &Target, outcome: Outcome) -> Result<Option
         Outcome::Skipped => Some("it does not claim the project".into()),
         Outcome::Busy => Some("its backend is busy".into()),
         Outcome::Retrying => stored(app.queue().job(target)?.and_then(|job| job.last_error)),
-        Outcome::Failed => stored(app.queue().parked(target)?.map(|parked| parked.error)),
+        Outcome::Failed => stored(app.queue().parked_job(target)?.map(|parked| parked.error)),
     })
 }
 
@@ -127,7 +127,7 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<Outcome> {
             }
             // Whoever had the lock has served our request too, but our caller still needs an outcome.
             None => queue
-                .request(target, Trigger::User, Extent::Changes)
+                .request_job(target, Trigger::User, Extent::Changes)
                 .map(|()| false)?,
         };
         // The user may have mended the config during a pause.
@@ -149,7 +149,7 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<Outcome> {
 }
 
 fn pause_left(app: &App, job: &Job) -> Duration {
-    job.pause_left(app.config.backoff(job.attempts), app.clock.now())
+    job.retry_pause_left(app.config.backoff(job.attempts), app.clock.now())
 }
 
 /// Sleeps until the job's pause ends, or until someone removes the job or the user asks for it again.

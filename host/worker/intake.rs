@@ -33,7 +33,7 @@ pub fn enqueue_wakeups(app: &App, only: Option<&Utf8Path>) -> Result<usize> {
         FollowRecord::ensure(state, &repository)?;
         targets
             .iter()
-            .try_for_each(|target| app.queue().enqueue(target, wakeup.request()))
+            .try_for_each(|target| app.queue().enqueue(target, wakeup.to_request()))
     })?;
     Ok(skipped)
 }

@@ -87,7 +87,7 @@ pub fn describe_job(app: &App, target: &Target) -> Result<String> {
     let failure = queue
         .job(target)?
         .and_then(|job| job.last_error)
-        .or(queue.parked(target)?.map(|parked| parked.error));
+        .or(queue.parked_job(target)?.map(|parked| parked.error));
     let headway = app
         .slot(target)
         .job_progress()

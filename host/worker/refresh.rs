@@ -185,7 +185,7 @@ impl<'a> OpenIndex<'a> {
         let job = move |app: &App, target: &Target| match refresh {
             Refresh::IfBehind => {
                 follow::start(&app.state, target, Following::OneProvider)?;
-                app.queue().request(target, Trigger::User, extent)?;
+                app.queue().request_job(target, Trigger::User, extent)?;
                 announce(app, target);
                 run_after_others(app, target).map(|()| true)
             }

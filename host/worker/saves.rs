@@ -72,7 +72,7 @@ impl Saves {
                 self.due.insert(target, due);
             } else if !follow::was_stopped(&app.state, &target)? {
                 app.queue()
-                    .request(&target, Trigger::Save, Extent::Changes)?;
+                    .request_job(&target, Trigger::Save, Extent::Changes)?;
                 queued.push(entry);
             }
         }

@@ -19,7 +19,8 @@ const STALLED: Duration = Duration::from_secs(10);
 pub fn has_settled(job: &Job, now: Timestamp) -> bool {
     // An age is the distance in either direction, so that a clock that is set back cannot hold a job up.
     let age = |time: Timestamp| now.duration_since(time).unsigned_abs();
-    let is_quiet = age(job.request.at) >= QUIET || age(job.enqueued_at) >= LONGEST_WAIT_FOR_QUIET;
+    let is_quiet =
+        age(job.request.requested_at) >= QUIET || age(job.enqueued_at) >= LONGEST_WAIT_FOR_QUIET;
     let last_activity = || {
         Repository::find(&job.target.project)?
             .last_activity()?
@@ -30,7 +31,7 @@ pub fn has_settled(job: &Job, now: Timestamp) -> bool {
         (job.request
             .unfinished_git
             .is_some_and(GitProcess::is_running)
-            && age(job.request.at) < STALLED)
+            && age(job.request.requested_at) < STALLED)
             || last_activity().is_some_and(|time| age(time) < STALLED)
     };
     match job.request.trigger {
@@ -45,7 +46,7 @@ pub fn has_settled(job: &Job, now: Timestamp) -> bool {
 mod tests {
     use super::*;
     use crate::model::Extent;
-    use crate::queue::Request;
+    use crate::queue::JobRequest;
     use crate::testing::Scratch;
 
     const MOMENT: Duration = Duration::from_millis(1);
@@ -53,7 +54,7 @@ mod tests {
     fn job(scratch: &Scratch, trigger: Trigger) -> Job {
         Job::new(
             &scratch.target("project"),
-            Request::new(trigger, Extent::Changes, scratch.clock.now()),
+            JobRequest::new(trigger, Extent::Changes, scratch.clock.now()),
         )
     }
 
@@ -79,8 +80,8 @@ mod tests {
             (LONGEST_WAIT_FOR_QUIET - MOMENT, false),
             (LONGEST_WAIT_FOR_QUIET, true),
         ] {
-            job.request.at = job.enqueued_at + waited;
-            assert_eq!(has_settled(&job, job.request.at), is_settled);
+            job.request.requested_at = job.enqueued_at + waited;
+            assert_eq!(has_settled(&job, job.request.requested_at), is_settled);
         }
     }
 
@@ -90,7 +91,8 @@ mod tests {
         let mut job = job(&scratch, Trigger::Hook("post-index-change".into()));
         job.request.unfinished_git = Some(GitProcess(std::process::id().cast_signed()));
         assert_eq!(
-            [STALLED - MOMENT, STALLED].map(|age| has_settled(&job, job.request.at + age)),
+            [STALLED - MOMENT, STALLED]
+                .map(|age| has_settled(&job, job.request.requested_at + age)),
             [false, true]
         );
     }

@@ -52,7 +52,7 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
     for entry in providers {
         track::delete_index_dirs_for_provider(&app.state, &entry.name)?;
         let waiting = queue.jobs()?.into_iter().map(|job| job.target);
-        let parked = queue.all_parked()?.into_iter().map(|job| job.target);
+        let parked = queue.parked_jobs()?.into_iter().map(|job| job.target);
         waiting
             .chain(parked)
             .filter(|target| target.provider == entry.name)

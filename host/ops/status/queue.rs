@@ -8,7 +8,7 @@ use super::Time;
 use crate::clock::Clock;
 use crate::compat::{self, worker_lock};
 use crate::model::Target;
-use crate::queue::{Queue, Request, wakeup};
+use crate::queue::{JobRequest, Queue, wakeup};
 use crate::state::State;
 use crate::track::IndexDir;
 use crate::worker::drain;
@@ -53,11 +53,16 @@ pub struct JobSummary {
 }
 
 impl JobSummary {
-    fn new(path: Utf8PathBuf, provider: Option<String>, request: &Request, attempts: u32) -> Self {
+    fn new(
+        path: Utf8PathBuf,
+        provider: Option<String>,
+        request: &JobRequest,
+        attempts: u32,
+    ) -> Self {
         let (hook, full, since) = (
             request.trigger.name().into(),
             request.extent.is_full(),
-            Time(request.at),
+            Time(request.requested_at),
         );
         Self {
             path,
@@ -108,15 +113,15 @@ impl QueueStatus {
                 )
             });
         }
-        for wakeup in wakeup::all(state)? {
+        for wakeup in wakeup::load_all(state)? {
             status.queue.push(JobSummary::new(
                 wakeup.checkout.clone(),
                 None,
-                &wakeup.request(),
+                &wakeup.to_request(),
                 0,
             ));
         }
-        for job in queue.all_parked()? {
+        for job in queue.parked_jobs()? {
             let summary = JobSummary::new(
                 job.target.project,
                 Some(job.target.provider),

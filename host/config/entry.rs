@@ -177,15 +177,15 @@ impl ProviderEntry {
 
     /// Makes the log redact the secrets in this entry from now on.
     pub fn hide_secrets(&self) {
-        log::hide_secrets(self.env.clone());
+        log::hide_secrets_in_variables(self.env.clone());
         match &self.backend {
             Backend::None => {}
             Backend::Stdio(server) => log::hide_secrets_in_arguments(&server.args),
-            Backend::Http(server) => log::hide_secrets([("url", &server.written_url)]),
+            Backend::Http(server) => log::hide_secrets_in_variables([("url", &server.written_url)]),
         }
         for (name, value) in &self.settings {
             if let Some(text) = value.as_str() {
-                log::hide_secrets([(name, text)]);
+                log::hide_secrets_in_variables([(name, text)]);
             }
         }
     }

@@ -94,12 +94,12 @@ impl HttpServer {
             if let Some((name, value)) = pair.split_once('=')
                 && is_secret(name, value)
             {
-                log::hide(value);
+                log::hide_value(value);
             }
         }
         for (name, value) in self.url.query_pairs() {
             if is_secret(&name, &value) {
-                log::hide(&value);
+                log::hide_value(&value);
             }
         }
     }
@@ -168,11 +168,11 @@ impl Header {
                 HeaderPart::Variable(variable) => self.read_variable(entry, variable)?,
                 HeaderPart::File(path) => self.read_file(entry, path)?,
             };
-            log::hide_with_parts(&secret);
+            log::hide_value_and_parts(&secret);
             text.push_str(secret.trim());
         }
         if is_secret(&self.name, &text) || text.len() >= MIN_REDACTED_HEADER_CHARS {
-            log::hide_with_parts(&text);
+            log::hide_value_and_parts(&text);
         }
 
         let Ok(mut value) = HeaderValue::try_from(text.trim()) else {

@@ -1,4 +1,6 @@
-//! Appends to `sync.log` and rotates it, beside other processes doing the same.
+//! Appends to `sync.log` and rotates it, while other processes may be doing the same.
+//!
+//! A full log is renamed to `sync.log.1`, under a lock on `sync.log.lock`.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -7,11 +9,18 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use camino::Utf8PathBuf;
 use rustix::fs::OFlags;
 
+/// The log file, which is opened on the first write and reopened after each rotation.
 pub struct LogFile {
+    /// The size above which the log is rotated.
     pub max_bytes: u64,
     path: Utf8PathBuf,
-    /// The open file and its inode. The inode shows when another process has rotated the log.
-    open: Option<(File, u64)>,
+    open_file: Option<OpenFile>,
+}
+
+struct OpenFile {
+    file: File,
+    /// If the log's path has another inode, then some process has rotated the log.
+    inode: u64,
 }
 
 impl LogFile {
@@ -19,51 +28,64 @@ impl LogFile {
         Self {
             max_bytes: super::DEFAULT_MAX_BYTES,
             path,
-            open: None,
+            open_file: None,
         }
     }
 
-    /// One `write` in append mode, so lines of several processes never mix.
+    /// Appends a line with one `write` in append mode, so that lines of several processes never mix.
     pub fn append(&mut self, line: &str) -> io::Result<()> {
-        let on_disk = fs::metadata(&self.path).ok();
-        let current = match on_disk {
-            Some(meta) if self.is_full(&meta) && self.rotate().is_ok() => None,
-            other => other.map(|meta| meta.ino()),
-        };
-        let (file, _) = match self
-            .open
-            .take()
-            .filter(|(_, inode)| Some(*inode) == current)
+        let inode_at_path = self.rotate_if_full();
+        if let Some(open_file) = &mut self.open_file
+            && inode_at_path == Some(open_file.inode)
         {
-            Some(open) => self.open.insert(open),
-            None => {
-                let file = open(self.path.as_str())?;
-                let inode = file.metadata()?.ino();
-                self.open.insert((file, inode))
-            }
-        };
-        file.write_all(line.as_bytes())
+            return open_file.file.write_all(line.as_bytes());
+        }
+
+        self.open_file = None;
+        let file = open_for_append(self.path.as_str())?;
+        let inode = file.metadata()?.ino();
+        let open_file = self.open_file.insert(OpenFile { file, inode });
+        open_file.file.write_all(line.as_bytes())
     }
 
-    fn is_full(&self, meta: &fs::Metadata) -> bool {
-        meta.is_file() && meta.len() > self.max_bytes
+    /// Rotates the log if it is full. Returns the inode of the file at the log's path, or `None` if
+    /// there is no such file or it was just rotated.
+    fn rotate_if_full(&self) -> Option<u64> {
+        let metadata = fs::metadata(&self.path).ok()?;
+        if !self.is_full(&metadata) {
+            return Some(metadata.ino());
+        }
+        match self.rotate() {
+            Ok(()) => None,
+            Err(_) => Some(metadata.ino()),
+        }
     }
 
-    /// Renames a full log to `sync.log.1`. This never waits, since a process that holds the lock is
-    /// rotating the log already.
+    fn is_full(&self, metadata: &fs::Metadata) -> bool {
+        metadata.is_file() && metadata.len() > self.max_bytes
+    }
+
+    /// Renames a full log to `sync.log.1`. This never waits for the lock, because a process that
+    /// holds the lock is already rotating the log.
     fn rotate(&self) -> io::Result<()> {
-        let lock = open(&format!("{}.lock", self.path))?;
-        lock.try_lock()?;
-        let renamed = match fs::metadata(&self.path) {
-            Ok(meta) if self.is_full(&meta) => fs::rename(&self.path, format!("{}.1", self.path)),
-            _ => Ok(()),
+        let lock_file = open_for_append(&format!("{}.lock", self.path))?;
+        lock_file.try_lock()?;
+
+        // Another process may have rotated the log just before we took the lock.
+        let is_still_full = fs::metadata(&self.path).is_ok_and(|metadata| self.is_full(&metadata));
+        let rename_result = if is_still_full {
+            fs::rename(&self.path, format!("{}.1", self.path))
+        } else {
+            Ok(())
         };
-        lock.unlock().and(renamed)
+
+        lock_file.unlock()?;
+        rename_result
     }
 }
 
 /// Opens a file for appending. It is non-blocking, in case the log is a pipe that nobody reads.
-fn open(path: &str) -> io::Result<File> {
+fn open_for_append(path: &str) -> io::Result<File> {
     let non_blocking = OFlags::NONBLOCK.bits().cast_signed();
     File::options()
         .append(true)

@@ -1,4 +1,5 @@
-//! Turns our `tracing` events into log lines, and sends each where it belongs.
+//! The `tracing` layer that formats our events as log lines. It sends each line to the log file, to
+//! the echo function if one is set, and to `capture_provider_lines` if that is running.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -10,144 +11,179 @@ use tracing::{Event, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::file::LogFile;
-use super::{Level, TARGET, text};
+use super::{Level, TRACING_TARGET, text};
 
+/// The length at which the name of a logger, or of the provider in `(via …)`, is truncated.
 const MAX_NAME_CHARS: usize = 100;
-const TAIL_LINES: usize = 20;
+/// How many lines `capture_provider_lines` keeps.
+const MAX_CAPTURED_LINES: usize = 20;
 
 /// A function that gets a copy of each log line, with its line break.
-pub type Echo = fn(&str);
+pub type EchoFn = fn(&str);
 
-struct Sinks {
+/// Where this process writes its log lines.
+struct LogOutputs {
+    /// `None` until `init` is called.
     file: Option<LogFile>,
-    echo: Option<Echo>,
+    echo: Option<EchoFn>,
 }
 
-static SINKS: Mutex<Sinks> = Mutex::new(Sinks {
+static OUTPUTS: Mutex<LogOutputs> = Mutex::new(LogOutputs {
     file: None,
     echo: None,
 });
 
-fn sinks() -> MutexGuard<'static, Sinks> {
-    SINKS.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock_outputs() -> MutexGuard<'static, LogOutputs> {
+    OUTPUTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Starts logging to the file at `path`. A later call switches to another file.
 pub fn init(path: Utf8PathBuf) {
-    sinks().file = Some(LogFile::new(path));
-    // This fails only if `init` is called again, and then the layer is in place already.
-    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(LogLayer));
+    lock_outputs().file = Some(LogFile::new(path));
+
+    let subscriber = tracing_subscriber::registry().with(LogLayer);
+    // This fails only if `init` was called before, and then the layer is already in place.
+    let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
-pub fn echo_to(echo: Option<Echo>) {
-    sinks().echo = echo;
+/// Passes each later log line to `echo` as well. `None` turns that off.
+pub fn echo_to(echo: Option<EchoFn>) {
+    lock_outputs().echo = echo;
 }
 
+/// Sets the size above which the log file is rotated.
 pub fn set_max_bytes(max_bytes: u64) {
-    if let Some(file) = &mut sinks().file {
+    if let Some(file) = &mut lock_outputs().file {
         file.max_bytes = max_bytes;
     }
 }
 
-/// A provider's line, without its time.
-pub struct Line {
+fn write_to_outputs(line: &str) {
+    let mut outputs = lock_outputs();
+    if let Some(file) = &mut outputs.file {
+        // A log that cannot be written must not fail the work that it describes.
+        let _ = file.append(line);
+    }
+    if let Some(echo) = outputs.echo {
+        echo(line);
+    }
+}
+
+/// A line that a provider logged.
+pub struct CapturedLine {
+    /// The line as the log shows it, but without the time.
     pub text: String,
-    /// A warning, an error, or something from stderr.
-    pub is_complaint: bool,
+    /// Whether the line is a warning or an error. Output on stderr counts too.
+    pub is_warning_or_error: bool,
 }
 
 thread_local! {
-    static TAIL: RefCell<Option<VecDeque<Line>>> = const { RefCell::new(None) };
+    /// The latest provider lines of this thread. `None` outside `capture_provider_lines`.
+    static CAPTURED_LINES: RefCell<Option<VecDeque<CapturedLine>>> = const { RefCell::new(None) };
 }
 
-/// Runs `work`, and returns the last lines that providers logged on this thread meanwhile.
-pub fn with_tail<T>(work: impl FnOnce() -> T) -> (T, Vec<Line>) {
-    let outer = TAIL.replace(Some(VecDeque::new()));
+/// Runs `work`. Returns its result, and the last lines that providers logged on this thread
+/// meanwhile.
+pub fn capture_provider_lines<T>(work: impl FnOnce() -> T) -> (T, Vec<CapturedLine>) {
+    // Calls may be nested, so the outer call's lines are put back afterwards.
+    let outer_lines = CAPTURED_LINES.replace(Some(VecDeque::new()));
     let result = work();
-    (result, TAIL.replace(outer).unwrap_or_default().into())
+    let lines = CAPTURED_LINES.replace(outer_lines).unwrap_or_default();
+    (result, Vec::from(lines))
+}
+
+/// Keeps a provider's line, if `capture_provider_lines` is running on this thread.
+fn capture_line(text: String, level_name: &str) {
+    CAPTURED_LINES.with_borrow_mut(|lines| {
+        let Some(lines) = lines else {
+            return;
+        };
+        if lines.len() == MAX_CAPTURED_LINES {
+            lines.pop_front();
+        }
+        let is_routine = level_name == Level::Debug.name() || level_name == Level::Info.name();
+        lines.push_back(CapturedLine {
+            text,
+            is_warning_or_error: !is_routine,
+        });
+    });
 }
 
 struct LogLayer;
 
 impl<S: Subscriber> Layer<S> for LogLayer {
     fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
-        metadata.target() == TARGET
+        metadata.target() == TRACING_TARGET
     }
 
     fn on_event(&self, event: &Event, _: Context<S>) {
-        let mut fields = Fields::default();
+        let mut fields = EventFields::default();
         event.record(&mut fields);
-        let Some(line) = fields.render() else { return };
-        write(&format!("{:.0} {line}\n", jiff::Timestamp::now()));
-        let Some(level) = fields.level else { return };
-        TAIL.with_borrow_mut(|tail| {
-            let Some(tail) = tail else { return };
-            if tail.len() == TAIL_LINES {
-                tail.pop_front();
-            }
-            let is_complaint = level != Level::Debug.name() && level != Level::Info.name();
-            tail.push_back(Line {
-                text: line,
-                is_complaint,
-            });
-        });
+        if fields.text.is_empty() {
+            return;
+        }
+
+        let line = fields.format_line();
+        // The precision of 0 leaves out fractions of a second.
+        write_to_outputs(&format!("{:.0} {line}\n", jiff::Timestamp::now()));
+        if let Some(level_name) = &fields.level {
+            capture_line(line, level_name);
+        }
     }
 }
 
-/// A log that cannot be written must not fail the work that it describes.
-fn write(line: &str) {
-    let mut sinks = sinks();
-    if let Some(file) = &mut sinks.file {
-        let _ = file.append(line);
-    }
-    if let Some(echo) = sinks.echo {
-        echo(line);
-    }
-}
-
+/// The fields of one `tracing` event, made safe to print. A field that the event lacks is empty.
 #[derive(Default)]
-struct Fields {
+struct EventFields {
+    /// A tag such as `start`, or the name of the provider that logged the line.
     tag: String,
+    /// The name of the `Level`. Only a provider's lines have a level.
     level: Option<String>,
     logger: String,
+    /// The provider of the job that the line is about.
     via: String,
     text: String,
-    dropped: u64,
+    /// How many characters were cut from `text` before it was logged.
+    dropped_chars: u64,
 }
 
-impl Fields {
-    fn render(&self) -> Option<String> {
-        if self.text.is_empty() {
-            return None;
-        }
-        let mut line = format!("[{}", self.tag.replace(['[', ']'], "_"));
-        if let Some(level) = &self.level {
-            line.extend([":", level]);
-        }
-        line += "] ";
+impl EventFields {
+    /// Formats the line, without its time.
+    fn format_line(&self) -> String {
+        let tag = self.tag.replace(['[', ']'], "_");
+        let mut line = match &self.level {
+            Some(level) => format!("[{tag}:{level}] "),
+            None => format!("[{tag}] "),
+        };
+
+        // A logger that is named after the provider would only repeat the tag.
         if !self.logger.is_empty() && self.logger.to_lowercase() != self.tag.to_lowercase() {
-            line.extend([&text::cut(&self.logger, MAX_NAME_CHARS, 0), ": "]);
+            line += &text::truncate(&self.logger, MAX_NAME_CHARS);
+            line += ": ";
         }
-        line += &text::cut(&self.text, text::MAX_CHARS, self.dropped);
+        line += &text::truncate_further(&self.text, text::MAX_TEXT_CHARS, self.dropped_chars);
         if !self.via.is_empty() {
-            line += &format!(" (via {})", text::cut(&self.via, MAX_NAME_CHARS, 0));
+            line += &format!(" (via {})", text::truncate(&self.via, MAX_NAME_CHARS));
         }
-        Some(line)
+        line
     }
 }
 
-impl Visit for Fields {
+impl Visit for EventFields {
     fn record_str(&mut self, field: &Field, value: &str) {
         match field.name() {
             "tag" => self.tag = value.lines().map(text::printable).collect(),
-            "level" => self.level = Some(value.into()),
+            "level" => self.level = Some(value.to_owned()),
             "logger" => self.logger = text::one_line(value),
             "via" => self.via = text::one_line(value),
+            // The only other string field is `text`.
             _ => self.text = text::one_line(value),
         }
     }
 
     fn record_u64(&mut self, _: &Field, value: u64) {
-        self.dropped = value;
+        // Our events have no other numeric field.
+        self.dropped_chars = value;
     }
 
     fn record_debug(&mut self, _: &Field, _: &dyn std::fmt::Debug) {}

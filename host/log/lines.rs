@@ -1,123 +1,131 @@
 //! Splits a stream of bytes into lines, in bounded memory.
 
-/// How much of one line of free-form output is kept. The log shows far less.
+/// How many bytes of one line of free-form output are kept. The log shows far fewer.
 pub const FREE_TEXT_LIMIT: usize = 64 * 1024;
 
-/// How much of the end of an overlong line is also kept, since a crash's cause comes last.
-const ENDING_BYTES: usize = 4096;
+/// How much of the end of an overlong line is also kept, because the cause of a crash comes last.
+const TAIL_BYTES: usize = 4096;
 
+/// One line without its line break, not yet decoded or redacted.
 pub struct RawLine<'a> {
+    /// The start of the line, up to the splitter's limit.
     pub bytes: &'a [u8],
-    /// The last bytes of the line as it was written.
-    pub ending: &'a [u8],
-    /// Characters past the limit, which were counted and thrown away.
+    /// The last `TAIL_BYTES` of the whole line, even if `bytes` is truncated.
+    pub tail: &'a [u8],
+    /// How many characters were past the limit, and are missing from `bytes`.
     pub dropped_chars: u64,
 }
 
+/// Takes bytes in pieces of any size, and passes on each line that is not empty.
 pub struct LineSplitter {
-    limit: usize,
-    pending: Vec<u8>,
+    max_line_bytes: usize,
+    /// The current line so far, up to `max_line_bytes`.
+    line_start: Vec<u8>,
     /// The last bytes of the current line. Empty unless the line is past the limit.
-    ending: Vec<u8>,
+    overflow_tail: Vec<u8>,
     dropped_chars: u64,
 }
 
 impl LineSplitter {
-    pub fn new(limit: usize) -> Self {
+    pub fn new(max_line_bytes: usize) -> Self {
         Self {
-            limit,
-            pending: Vec::new(),
-            ending: Vec::new(),
+            max_line_bytes,
+            line_start: Vec::new(),
+            overflow_tail: Vec::new(),
             dropped_chars: 0,
         }
     }
 
+    /// Adds `bytes` to the stream, and calls `on_line` for each line that they complete.
     pub fn push(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(RawLine)) {
-        while let Some(end) = memchr::memchr(b'\n', bytes) {
-            self.keep(&bytes[..end]);
+        while let Some(newline) = memchr::memchr(b'\n', bytes) {
+            self.append_to_line(&bytes[..newline]);
             self.flush(&mut on_line);
-            bytes = &bytes[end + 1..];
+            bytes = &bytes[newline + 1..];
         }
-        self.keep(bytes);
+        self.append_to_line(bytes);
     }
 
-    /// Ends the current line, as at the end of the stream.
+    /// Ends the current line, as at the end of the stream, and calls `on_line` unless it is empty.
     pub fn flush(&mut self, on_line: impl FnOnce(RawLine)) {
-        if !self.pending.is_empty() {
-            let ending = last_bytes(if self.ending.is_empty() {
-                &self.pending
-            } else {
-                &self.ending
-            });
-            on_line(RawLine {
-                bytes: &self.pending,
-                ending,
-                dropped_chars: std::mem::take(&mut self.dropped_chars),
-            });
-            self.pending.clear();
-            self.ending.clear();
+        if self.line_start.is_empty() {
+            return;
+        }
+        on_line(RawLine {
+            bytes: &self.line_start,
+            tail: self.line_tail(),
+            dropped_chars: self.dropped_chars,
+        });
+
+        self.line_start.clear();
+        self.overflow_tail.clear();
+        self.dropped_chars = 0;
+    }
+
+    fn append_to_line(&mut self, bytes: &[u8]) {
+        let room = self.max_line_bytes - self.line_start.len();
+        let (kept, overflow) = bytes.split_at(bytes.len().min(room));
+        self.line_start.extend_from_slice(kept);
+
+        if !overflow.is_empty() {
+            self.overflow_tail = [self.line_tail(), last_bytes(overflow)].concat();
+            self.dropped_chars += count_utf8_chars(overflow);
         }
     }
 
-    fn keep(&mut self, bytes: &[u8]) {
-        let (kept, dropped) = bytes.split_at(bytes.len().min(self.limit - self.pending.len()));
-        self.pending.extend_from_slice(kept);
-        if !dropped.is_empty() {
-            let before = if self.ending.is_empty() {
-                &self.pending
-            } else {
-                &self.ending
-            };
-            self.ending = [last_bytes(before), last_bytes(dropped)].concat();
+    /// Returns the last `TAIL_BYTES` of the current line.
+    fn line_tail(&self) -> &[u8] {
+        if self.overflow_tail.is_empty() {
+            last_bytes(&self.line_start)
+        } else {
+            last_bytes(&self.overflow_tail)
         }
-        let is_continuation = |byte: u8| byte & 0xc0 == 0x80;
-        self.dropped_chars += dropped
-            .iter()
-            .filter(|&&byte| !is_continuation(byte))
-            .count() as u64;
     }
 }
 
 fn last_bytes(bytes: &[u8]) -> &[u8] {
-    &bytes[bytes.len().saturating_sub(ENDING_BYTES)..]
+    let start = bytes.len().saturating_sub(TAIL_BYTES);
+    &bytes[start..]
+}
+
+/// Counts the characters that begin in `bytes`, which may start or end inside a character.
+fn count_utf8_chars(bytes: &[u8]) -> u64 {
+    let first_bytes = bytes.iter().filter(|&&byte| !is_utf8_continuation(byte));
+    first_bytes.count() as u64
+}
+
+fn is_utf8_continuation(byte: u8) -> bool {
+    byte & 0b1100_0000 == 0b1000_0000
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Each line's text, and how many characters it lost.
-    fn split(
-        limit: usize,
-        reads: impl IntoIterator<Item = impl AsRef<[u8]>>,
-    ) -> Vec<(String, u64)> {
-        let (mut splitter, mut lines) = (LineSplitter::new(limit), Vec::new());
-        let mut note = |line: RawLine| {
-            lines.push((
-                String::from_utf8(line.bytes.into()).unwrap(),
-                line.dropped_chars,
-            ))
-        };
-        reads
-            .into_iter()
-            .for_each(|bytes| splitter.push(bytes.as_ref(), &mut note));
-        splitter.flush(note);
-        lines
+    /// Returns a line's text, and how many characters it lost.
+    fn summarize(line: RawLine) -> (String, u64) {
+        let text = String::from_utf8(line.bytes.to_vec()).unwrap();
+        (text, line.dropped_chars)
     }
 
     #[test]
-    fn lines_are_the_same_wherever_the_reads_fall() {
-        let bytes = "é😀\n\n12345678éé\nlast".as_bytes();
-        for size in 1..=bytes.len() {
-            assert_eq!(
-                split(8, bytes.chunks(size)),
-                [
-                    ("é😀".into(), 0),
-                    ("12345678".into(), 2),
-                    ("last".into(), 0)
-                ],
-                "{size}"
-            );
+    fn lines_do_not_depend_on_the_size_of_the_reads() {
+        let input = "é😀\n\n12345678éé\nlast".as_bytes();
+        let max_line_bytes = 8;
+        let expected = [
+            ("é😀".to_owned(), 0),
+            ("12345678".to_owned(), 2),
+            ("last".to_owned(), 0),
+        ];
+
+        for read_size in 1..=input.len() {
+            let mut splitter = LineSplitter::new(max_line_bytes);
+            let mut lines = Vec::new();
+            for chunk in input.chunks(read_size) {
+                splitter.push(chunk, |line| lines.push(summarize(line)));
+            }
+            splitter.flush(|line| lines.push(summarize(line)));
+            assert_eq!(lines, expected, "{read_size}");
         }
     }
 }

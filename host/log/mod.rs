@@ -1,5 +1,12 @@
-//! The only way to write to `sync.log`. Callers emit `tracing` events through the functions here, and
-//! `layer` alone cleans, caps and writes them.
+//! The only way to write to `sync.log`. The functions here emit `tracing` events, and `layer` alone
+//! redacts, truncates and writes them.
+//!
+//! A line has one of two forms, where the logger and `(via …)` are optional:
+//!
+//! ```text
+//! <time> [<tag>] <text> (via <provider>)
+//! <time> [<provider>:<level>] <logger>: <text>
+//! ```
 
 mod file;
 mod layer;
@@ -7,22 +14,29 @@ pub mod lines;
 mod secrets;
 mod text;
 
-pub use layer::{Line, echo_to, init, set_max_bytes, with_tail};
+use std::sync::Arc;
+
+pub use layer::{CapturedLine, capture_provider_lines, echo_to, init, set_max_bytes};
 pub use secrets::{
-    hide, hide_secrets, hide_secrets_in_arguments, hide_with_parts, may_hold_secret,
+    hide_secrets_in_arguments, hide_secrets_in_variables, hide_value, hide_value_and_parts,
+    may_hold_secret,
 };
-pub use text::{is_unprintable, one_line, printable};
+pub use text::{clean, is_unprintable, one_line, printable};
 
-const TARGET: &str = "codeindex-sync";
+/// The `tracing` target of our events. Events with other targets, from libraries, are not logged.
+const TRACING_TARGET: &str = "codeindex-sync";
 
+/// The size above which the log is rotated, unless the config gives another.
 pub const DEFAULT_MAX_BYTES: u64 = 2 * 1024 * 1024;
 
+/// The level of a line that a provider logs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Level {
     Debug,
     Info,
     Warn,
     Error,
+    /// Output on stderr, whose severity is unknown.
     Stderr,
 }
 
@@ -40,19 +54,19 @@ impl Level {
 
 /// Logs a line of our own, under a tag such as `[start]`.
 pub fn event(tag: &str, text: impl AsRef<str>) {
-    tracing::info!(target: TARGET, tag, text = text.as_ref());
+    tracing::info!(target: TRACING_TARGET, tag, text = text.as_ref());
 }
 
-/// Like `event`, for a line about a job whose text does not name the provider. The name goes last, since
-/// programs read the start of these lines as 0.5 wrote it.
+/// Logs a line about a job, and appends `(via <provider>)`. The provider goes last, because other
+/// programs parse the start of these lines in the format of version 0.5.
 pub fn job_event(tag: &str, provider: &str, text: impl AsRef<str>) {
-    tracing::info!(target: TARGET, tag, via = provider, text = text.as_ref());
+    tracing::info!(target: TRACING_TARGET, tag, via = provider, text = text.as_ref());
 }
 
-/// Where one provider's plugin and backend log.
+/// Logs the lines of one provider's plugin and backend, under the tag `[<provider>:<level>]`.
 #[derive(Clone)]
 pub struct ProviderLog {
-    provider: std::sync::Arc<str>,
+    provider: Arc<str>,
 }
 
 impl ProviderLog {
@@ -62,19 +76,22 @@ impl ProviderLog {
         }
     }
 
+    /// Logs a line. `logger` names the part of the plugin or backend that wrote it.
     pub fn write(&self, level: Level, logger: Option<&str>, text: &str) {
-        tracing::info!(target: TARGET, tag = &*self.provider, level = level.name(), logger, text);
+        let tag: &str = &self.provider;
+        tracing::info!(target: TRACING_TARGET, tag, level = level.name(), logger, text);
     }
 
-    /// A line from a byte stream, which may have lost its end to the stream's limit.
+    /// Logs a line that the host writes about the provider. Such a line has no logger.
+    pub fn write_host_message(&self, level: Level, text: &str) {
+        self.write(level, None, text);
+    }
+
+    /// Logs a line from a byte stream, which `LineSplitter` may have truncated.
     pub fn write_raw(&self, level: Level, line: lines::RawLine) {
-        let text = &*String::from_utf8_lossy(line.bytes);
-        let dropped = line.dropped_chars;
-        tracing::info!(target: TARGET, tag = &*self.provider, level = level.name(), text, dropped);
+        let tag: &str = &self.provider;
+        let text: &str = &String::from_utf8_lossy(line.bytes);
+        let dropped_chars = line.dropped_chars;
+        tracing::info!(target: TRACING_TARGET, tag, level = level.name(), text, dropped_chars);
     }
-}
-
-/// Text as the log would show it, for errors and summaries that we store.
-pub fn clean(text: &str) -> String {
-    text::cut(&one_line(text), text::MAX_CHARS, 0)
 }

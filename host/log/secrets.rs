@@ -1,20 +1,29 @@
-//! The values that must never be shown or stored. Most are learnt from the config and the environment.
-//! A few are known by their form, wherever they come from.
+//! Finds and redacts the values that must never be shown or stored.
+//!
+//! The `hide_…` functions register secrets from the config and the environment, for the rest of the
+//! process's life. `redact` replaces those secrets, and also any text that has the usual form of a
+//! secret, such as the password in a URL.
 
 use std::borrow::Cow;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value;
 
 const REDACTED: &str = "[redacted]";
 /// The shortest value that is redacted. Hiding the `1` of `USE_TOKEN=1` would garble every line.
-const MIN_CHARS: usize = 4;
+const MIN_SECRET_CHARS: usize = 4;
 /// The shortest part of a secret that is redacted by itself. `Bearer` and `Basic` are shorter.
-const MIN_PART_CHARS: usize = 8;
+const MIN_PART_BYTES: usize = 8;
+/// The shortest user name in an http URL that is taken for a token.
+const MIN_HTTP_TOKEN_BYTES: usize = 8;
+/// The same for other URLs. It is longer, because the user of a database or of ssh is usually an
+/// ordinary name, such as `postgres`.
+const MIN_OTHER_TOKEN_BYTES: usize = 16;
 
-/// A name that contains one of these may hold a secret.
-const SECRET_TEXTS: [&str; 9] = [
+/// A name that contains one of these, anywhere, may hold a secret.
+const SECRET_NAME_SUBSTRINGS: [&str; 9] = [
     "KEY",
     "TOKEN",
     "SECRET",
@@ -25,8 +34,8 @@ const SECRET_TEXTS: [&str; 9] = [
     "COOKIE",
     "AUTHORIZATION",
 ];
-/// These count only as a whole word of a name, since `PATH` and `AUTHOR` are harmless.
-const SECRET_WORDS: [&str; 12] = [
+/// These count only as a whole word of a name, because `PATH` and `AUTHOR` are harmless.
+const SECRET_NAME_WORDS: [&str; 12] = [
     "PASS",
     "PGPASS",
     "DBPASS",
@@ -40,274 +49,338 @@ const SECRET_WORDS: [&str; 12] = [
     "SIG",
     "SIGNATURE",
 ];
-/// Settings that a secret-looking name often has.
+/// Values that are not secret even under a name that may hold a secret, as in `--auth none`.
 const HARMLESS_VALUES: [&str; 7] = [
     "true", "false", "none", "null", "basic", "bearer", "disabled",
 ];
 
-/// Longest first, so that no secret is half hidden by another that it contains.
+/// The registered secrets, longest first. Redacting a short secret first could leave part of a
+/// longer secret that contains it.
 static SECRETS: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
-/// In each of these, the first group stays and the rest of the match is a secret.
-static PASSWORD_IN_URL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(://[^\s:/"']*:)[^\s/"']+(?<end>@)"#));
+/// Matches `://user:password@`. The group `prefix` is the part before the password.
+static PASSWORD_IN_URL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?<prefix>://[^\s:/"']*:)[^\s/"']+@"#).expect("the pattern is valid")
+});
+
+/// Matches a secret after a label: `--api-key …`, `DB_PASS=…` or `Authorization: Bearer …`. The
+/// group `label` is the part before the secret.
 static LABELLED_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let flag = r"--[a-z-]*(?:api-?key|token|password|secret)[= ]";
     let variable = r"\b[A-Z_]*(?:API_?KEY|TOKEN|PASSWORD|SECRET|_PASS|_PAT)=";
     let header = r#"(?i:authorization)["']?: ?["']?(?:[A-Za-z]+ )?"#;
-    pattern(&format!(
-        r#"({flag}|{variable}|{header})["']?[^\s"'\[<$-][^\s"']{{7,}}"#
-    ))
+    // Eight or more characters, not starting like `[redacted]`, `<TOKEN>`, `$TOKEN` or a flag.
+    let secret = r#"["']?[^\s"'\[<$-][^\s"']{7,}"#;
+    Regex::new(&format!("(?<label>{flag}|{variable}|{header}){secret}"))
+        .expect("the pattern is valid")
 });
 
-fn pattern(regex: &str) -> Regex {
-    Regex::new(regex).expect("the patterns are ours")
+/// `LABELLED_SECRET` is tried only on text that contains one of these.
+const LABEL_SUBSTRINGS: [&str; 10] = [
+    "key",
+    "KEY",
+    "token",
+    "TOKEN",
+    "password",
+    "PASS",
+    "secret",
+    "SECRET",
+    "_PAT",
+    // Without its first letter, which may be in either case.
+    "uthorization",
+];
+
+/// Replaces each registered secret in `text`, and each value that has the form of a secret.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let mut text = redact_registered_secrets(text);
+
+    // Compiling a regex takes a good part of a search's time, so each regex is used only on text
+    // that it may match.
+    if text.contains("://") && text.contains('@') {
+        let replacement = format!("${{prefix}}{REDACTED}@");
+        let redacted = PASSWORD_IN_URL.replace_all(&text, replacement).into_owned();
+        text = Cow::Owned(redacted);
+    }
+    if LABEL_SUBSTRINGS.iter().any(|label| text.contains(label)) {
+        let replacement = format!("${{label}}{REDACTED}");
+        let redacted = LABELLED_SECRET.replace_all(&text, replacement).into_owned();
+        text = Cow::Owned(redacted);
+    }
+    text
 }
 
-/// Whether a variable, flag or key of this name may hold a secret. This errs towards yes.
+fn redact_registered_secrets(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(text);
+    let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
+    for secret in secrets.iter() {
+        if text.contains(secret) {
+            text = Cow::Owned(text.replace(secret, REDACTED));
+        }
+    }
+    text
+}
+
+/// Registers a secret, in each form in which a backend may log it.
+pub fn hide_value(secret: &str) {
+    let secret = secret.trim();
+    let quoted_json = Value::from(secret).to_string();
+    let json_escaped = &quoted_json[1..quoted_json.len() - 1];
+    let ascii_json_escaped = escape_non_ascii(json_escaped);
+
+    let mut forms = vec![secret, json_escaped, ascii_json_escaped.as_str()];
+    // Stderr is logged line by line, so each line of the secret is hidden by itself too.
+    forms.extend(secret.lines().map(str::trim));
+
+    let mut secrets = SECRETS.write().unwrap_or_else(PoisonError::into_inner);
+    for form in forms {
+        if form.chars().count() >= MIN_SECRET_CHARS {
+            secrets.push(form.to_owned());
+        }
+    }
+    // Longest first, and then alphabetically, so that `dedup` finds duplicates side by side.
+    secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+    secrets.dedup();
+}
+
+/// Escapes each character outside ASCII as `\uXXXX`, as Python's `json` module does.
+fn escape_non_ascii(text: &str) -> String {
+    let mut escaped = String::new();
+    for code_unit in text.encode_utf16() {
+        match u8::try_from(code_unit) {
+            Ok(byte) if byte.is_ascii() => escaped.push(char::from(byte)),
+            _ => escaped += &format!("\\u{code_unit:04x}"),
+        }
+    }
+    escaped
+}
+
+/// Registers a secret and its parts. A server may quote a token without its scheme, such as
+/// `Bearer`, or one cookie of several.
+pub fn hide_value_and_parts(secret: &str) {
+    hide_value(secret);
+    if let Some(last_word) = secret.split_whitespace().last() {
+        hide_value(last_word);
+    }
+    for part in secret.split([' ', ';', ',', '=', '"']) {
+        if part.len() >= MIN_PART_BYTES {
+            hide_value(part);
+        }
+    }
+}
+
+/// Registers the secrets in environment variables or settings, given as names and values.
+pub fn hide_secrets_in_variables(
+    variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+) {
+    for (name, value) in variables {
+        for secret in secrets_in_variable(name.as_ref(), value.as_ref()) {
+            hide_value_and_parts(&secret);
+        }
+    }
+}
+
+/// Registers the secrets on a command line.
+pub fn hide_secrets_in_arguments(arguments: &[String]) {
+    for secret in secrets_in_arguments(arguments) {
+        hide_value_and_parts(&secret);
+    }
+}
+
+/// Returns whether a variable, flag or key of this name may hold a secret. In doubt, it says yes.
 pub fn may_hold_secret(name: &str) -> bool {
-    let upper = name.to_ascii_uppercase();
-    SECRET_TEXTS.iter().any(|text| upper.contains(text))
-        || words_of(name)
-            .iter()
-            .any(|word| SECRET_WORDS.contains(&word.as_str()))
+    let upper_case_name = name.to_ascii_uppercase();
+    let has_secret_substring = SECRET_NAME_SUBSTRINGS
+        .iter()
+        .any(|substring| upper_case_name.contains(substring));
+    if has_secret_substring {
+        return true;
+    }
+    split_into_upper_case_words(name)
+        .iter()
+        .any(|word| SECRET_NAME_WORDS.contains(&word.as_str()))
 }
 
-/// The words of `DB_PASS`, `--db-pass` or `dbPass`, in capitals.
-fn words_of(name: &str) -> Vec<String> {
+/// Splits a name such as `DB_PASS`, `--db-pass` or `dbPass` into `DB` and `PASS`.
+fn split_into_upper_case_words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut follows_lower_case = false;
     for character in name.chars() {
         if follows_lower_case && character.is_ascii_uppercase() {
             spaced.push(' ');
         }
-        follows_lower_case = character.is_ascii_lowercase();
-        spaced.push(if character.is_ascii_alphabetic() {
-            character.to_ascii_uppercase()
+        if character.is_ascii_alphabetic() {
+            spaced.push(character.to_ascii_uppercase());
         } else {
-            ' '
-        });
+            spaced.push(' ');
+        }
+        follows_lower_case = character.is_ascii_lowercase();
     }
     spaced.split_whitespace().map(String::from).collect()
 }
 
-/// From now on, redacts whatever is secret in these variables or settings.
-pub fn hide_secrets(variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) {
-    for (name, value) in variables {
-        for secret in secrets_in_variable(name.as_ref(), value.as_ref()) {
-            hide_with_parts(&secret);
-        }
-    }
-}
-
-/// From now on, redacts whatever is secret on this command line.
-pub fn hide_secrets_in_arguments(arguments: &[String]) {
-    for secret in secrets_in_arguments(arguments) {
-        hide_with_parts(&secret);
-    }
-}
-
+/// Returns the secrets inside `value`, and `value` itself if `name` suggests a secret.
 fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     let mut secrets = secrets_in_text(value);
     if value.starts_with('{')
         && let Ok(json) = serde_json::from_str(value)
     {
-        secrets.extend(secrets_in_json("", &json));
+        let no_key = "";
+        secrets.extend(secrets_in_json(no_key, &json));
     }
-    if may_hold_secret(name) && !HARMLESS_VALUES.contains(&value.trim().to_lowercase().as_str()) {
-        secrets.push(value.into());
-    }
-    secrets
-}
-
-fn secrets_in_arguments(arguments: &[String]) -> Vec<String> {
-    let mut secrets = Vec::new();
-    let mut flag = "";
-    for argument in arguments {
-        let (name, value) = match argument.split_once('=') {
-            Some((name, value)) if !name.contains([' ', ':', '/']) => (name, value),
-            _ if argument.starts_with('-') => ("", ""),
-            _ => (flag, argument.as_str()),
-        };
-        // A value such as Base64 may have a `=` of its own.
-        if may_hold_secret(flag) && !argument.starts_with('-') {
-            secrets.extend(secrets_in_variable(flag, argument));
-        } else if matches!(name, "--header" | "-H") {
-            secrets.extend(
-                value
-                    .split_once(':')
-                    .map(|(_, header_value)| header_value.to_owned()),
-            );
-        } else {
-            secrets.extend(secrets_in_variable(name, value));
-        }
-        // Such as the script after `sh -c`.
-        if let Some(words) = shlex::split(argument).filter(|words| words.len() > 1) {
-            secrets.extend(secrets_in_arguments(&words));
-        }
-        flag = if argument.starts_with('-') && !argument.contains('=') {
-            argument
-        } else {
-            ""
-        };
+    if may_hold_secret(name) && !is_harmless_value(&value.trim().to_lowercase()) {
+        secrets.push(value.to_owned());
     }
     secrets
 }
 
-/// The logins in URLs, and the secret parts of queries and of connection strings such as `host=db;password=x`.
-fn secrets_in_text(text: &str) -> Vec<String> {
-    let mut written = Vec::new();
-    for word in text.split_whitespace() {
-        written.extend(logins_in_urls(word));
-    }
-    for pair in text.split(['?', '&', ';', ' ']) {
-        if let Some((name, value)) = pair.split_once('=')
-            && may_hold_secret(name)
-            && !HARMLESS_VALUES.contains(&value)
-        {
-            written.push(value);
-        }
-    }
-    let mut secrets = Vec::new();
-    for secret in written {
-        secrets.push(secret.to_owned());
-        secrets.push(
-            percent_encoding::percent_decode_str(secret)
-                .decode_utf8_lossy()
-                .into_owned(),
-        );
-    }
-    secrets
+fn is_harmless_value(value: &str) -> bool {
+    HARMLESS_VALUES.contains(&value)
 }
 
-/// The password of each URL in the word, or else the token that stands in place of its user.
-fn logins_in_urls(word: &str) -> Vec<&str> {
-    let mut secrets = Vec::new();
-    for after_scheme in word.split("://").skip(1) {
-        let before_path = after_scheme.split('/').next().unwrap_or_default();
-        if let Some((login, _)) = before_path.rsplit_once('@') {
-            match login.split_once(':') {
-                Some((_, password)) => secrets.push(password),
-                // A database's or ssh's user is a name, such as `postgres`.
-                None if word.contains("http") && login.len() >= MIN_PART_CHARS => {
-                    secrets.push(login)
-                }
-                None if login.len() >= 2 * MIN_PART_CHARS => secrets.push(login),
-                None => {}
-            }
-        } else if let Some((user, start)) = before_path.split_once(':')
-            && !user.starts_with('[')
-            && !start.bytes().all(|byte| byte.is_ascii_digit())
-            && let Some((login, _)) = after_scheme.rsplit_once('@')
-        {
-            // What follows the colon is no port, so it is a password with a slash in it.
-            secrets.push(&login[user.len() + 1..]);
-        }
-    }
-    // Go's form for MySQL has no scheme.
-    if let Some((login, _)) = word.split_once("@tcp(").or(word.split_once("@unix(")) {
-        secrets.extend(login.split_once(':').map(|(_, password)| password));
-    }
-    secrets
-}
-
-fn secrets_in_json(name: &str, value: &Value) -> Vec<String> {
+/// Returns the secrets in a JSON value, at any depth. `key` is the object key that holds the value.
+fn secrets_in_json(key: &str, value: &Value) -> Vec<String> {
     match value {
-        Value::String(text) => secrets_in_variable(name, text),
+        Value::String(text) => secrets_in_variable(key, text),
         Value::Array(items) => items
             .iter()
-            .flat_map(|item| secrets_in_json(name, item))
+            .flat_map(|item| secrets_in_json(key, item))
             .collect(),
         Value::Object(fields) => fields
             .iter()
-            .flat_map(|(name, value)| secrets_in_json(name, value))
+            .flat_map(|(field_key, field_value)| secrets_in_json(field_key, field_value))
             .collect(),
         _ => Vec::new(),
     }
 }
 
-/// As Python's `json` writes it.
-fn with_ascii_escapes(text: &str) -> String {
-    let mut escaped = String::new();
-    for unit in text.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => escaped.push(byte.into()),
-            _ => escaped += &format!("\\u{unit:04x}"),
+fn secrets_in_arguments(arguments: &[String]) -> Vec<String> {
+    let mut secrets = Vec::new();
+    // The previous argument if it was a flag without a value, and otherwise empty.
+    let mut previous_flag = "";
+    for argument in arguments {
+        secrets.extend(secrets_in_argument(previous_flag, argument));
+
+        // An argument may be a command line itself, such as the script after `sh -c`.
+        if let Some(words) = shlex::split(argument)
+            && words.len() > 1
+        {
+            secrets.extend(secrets_in_arguments(&words));
         }
+
+        let is_flag_without_value = argument.starts_with('-') && !argument.contains('=');
+        previous_flag = if is_flag_without_value { argument } else { "" };
     }
-    escaped
+    secrets
 }
 
-/// Like `hide`. A server may also quote a token without its scheme, or one cookie of several.
-pub fn hide_with_parts(secret: &str) {
-    hide(secret);
-    secret.split_whitespace().last().into_iter().for_each(hide);
-    for part in secret.split([' ', ';', ',', '=', '"']) {
-        if part.len() >= MIN_PART_CHARS {
-            hide(part);
-        }
+/// Returns the secrets in one argument, which may be the value of `previous_flag`.
+fn secrets_in_argument(previous_flag: &str, argument: &str) -> Vec<String> {
+    let is_flag = argument.starts_with('-');
+    // This comes before splitting at `=`, because a secret in Base64 may contain a `=`.
+    if !is_flag && may_hold_secret(previous_flag) {
+        return secrets_in_variable(previous_flag, argument);
     }
+
+    let (name, value) = match split_assignment(argument) {
+        Some(name_and_value) => name_and_value,
+        None if is_flag => return Vec::new(),
+        None => (previous_flag, argument),
+    };
+
+    // The value of any HTTP header counts as a secret.
+    if name == "--header" || name == "-H" {
+        return match value.split_once(':') {
+            Some((_header_name, header_value)) => vec![header_value.to_owned()],
+            None => Vec::new(),
+        };
+    }
+    secrets_in_variable(name, value)
 }
 
-/// From now on, redacts this value.
-pub fn hide(secret: &str) {
-    let (mut secrets, secret) = (
-        SECRETS.write().unwrap_or_else(PoisonError::into_inner),
-        secret.trim(),
-    );
-    // A backend may log a secret escaped as JSON, or on stderr, which arrives line by line.
-    let json = Value::from(secret).to_string();
-    let json = &json[1..json.len() - 1];
-    let ascii_json = with_ascii_escapes(json);
-    let forms = [secret, json, &ascii_json]
-        .into_iter()
-        .chain(secret.lines().map(str::trim));
-    secrets.extend(
-        forms
-            .filter(|form| form.chars().count() >= MIN_CHARS)
-            .map(str::to_owned),
-    );
-    secrets.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-    secrets.dedup();
+/// Splits `--flag=value` or `NAME=value` into the name and the value. Returns `None` if the text
+/// before the `=` is not a name, as in a URL with a query.
+fn split_assignment(argument: &str) -> Option<(&str, &str)> {
+    let (name, value) = argument.split_once('=')?;
+    if name.contains([' ', ':', '/']) {
+        return None;
+    }
+    Some((name, value))
 }
 
-pub fn redact(text: &str) -> Cow<'_, str> {
-    let mut text = Cow::Borrowed(text);
-    for secret in SECRETS
-        .read()
-        .unwrap_or_else(PoisonError::into_inner)
-        .iter()
-    {
-        if text.contains(secret) {
-            text = text.replace(secret, REDACTED).into();
+/// Returns the credentials in URLs, and the secret values in queries and in connection strings such
+/// as `host=db;password=x`. Each is returned both as written and percent-decoded.
+fn secrets_in_text(text: &str) -> Vec<String> {
+    let mut encoded_secrets = Vec::new();
+    for word in text.split_whitespace() {
+        encoded_secrets.extend(credentials_in_urls(word));
+        if let Some(password) = password_in_go_mysql_address(word) {
+            encoded_secrets.push(password);
         }
     }
-    // Compiling a regex takes a good part of a search's time, so each is tried only where it may match.
-    if text.contains("://") && text.contains('@') {
-        text = PASSWORD_IN_URL
-            .replace_all(&text, format!("${{1}}{REDACTED}$end"))
-            .into_owned()
-            .into();
+    for pair in text.split(['?', '&', ';', ' ']) {
+        if let Some((name, value)) = pair.split_once('=')
+            && may_hold_secret(name)
+            && !is_harmless_value(value)
+        {
+            encoded_secrets.push(value);
+        }
     }
-    let labels = [
-        "key",
-        "KEY",
-        "token",
-        "TOKEN",
-        "password",
-        "PASS",
-        "secret",
-        "SECRET",
-        "_PAT",
-        "uthorization",
-    ];
-    if labels.iter().any(|label| text.contains(label)) {
-        text = LABELLED_SECRET
-            .replace_all(&text, format!("${{1}}{REDACTED}"))
-            .into_owned()
-            .into();
+
+    let mut secrets = Vec::new();
+    for encoded in encoded_secrets {
+        let decoded = percent_decode_str(encoded).decode_utf8_lossy();
+        secrets.push(encoded.to_owned());
+        secrets.push(decoded.into_owned());
     }
-    text
+    secrets
+}
+
+/// Returns the password or token of each URL in `word`.
+fn credentials_in_urls(word: &str) -> Vec<&str> {
+    let min_token_bytes = if word.contains("http") {
+        MIN_HTTP_TOKEN_BYTES
+    } else {
+        MIN_OTHER_TOKEN_BYTES
+    };
+    word.split("://")
+        .skip(1)
+        .filter_map(|after_scheme| credential_in_url(after_scheme, min_token_bytes))
+        .collect()
+}
+
+/// Returns the password of a URL, given the text after its `://`. If the URL has only a user name,
+/// returns that name if it is long enough to be a token.
+fn credential_in_url(after_scheme: &str, min_token_bytes: usize) -> Option<&str> {
+    let authority = after_scheme.split('/').next().unwrap_or_default();
+    if let Some((login, _host)) = authority.rsplit_once('@') {
+        return match login.split_once(':') {
+            Some((_user, password)) => Some(password),
+            None if login.len() >= min_token_bytes => Some(login),
+            None => None,
+        };
+    }
+
+    // There is no `@` before the first slash, but that slash may be inside a password, as in
+    // `user:pass/word@host`. That is so if the colon belongs to neither an IPv6 address nor a port.
+    let (user, after_colon) = authority.split_once(':')?;
+    let is_ipv6_address = user.starts_with('[');
+    let is_port = after_colon.bytes().all(|byte| byte.is_ascii_digit());
+    if is_ipv6_address || is_port {
+        return None;
+    }
+    let (login, _host) = after_scheme.rsplit_once('@')?;
+    let (_user, password) = login.split_once(':')?;
+    Some(password)
+}
+
+/// Returns the password in Go's form of a MySQL address, which has no scheme:
+/// `user:password@tcp(host:port)/database`, or the same with `@unix(`.
+fn password_in_go_mysql_address(word: &str) -> Option<&str> {
+    let (login, _address) = word
+        .split_once("@tcp(")
+        .or_else(|| word.split_once("@unix("))?;
+    let (_user, password) = login.split_once(':')?;
+    Some(password)
 }
 
 #[cfg(test)]
@@ -340,14 +413,13 @@ mod tests {
         }
     }
 
+    /// Checks that the command `line` has exactly the `expected` secrets.
     #[track_caller]
     fn check_arguments(line: &str, expected: &[&str]) {
         let mut secrets = secrets_in_arguments(&shlex::split(line).unwrap());
         secrets.dedup();
-        assert_eq!(
-            Vec::from_iter(secrets.iter().map(|secret| secret.trim())),
-            expected
-        );
+        let trimmed: Vec<&str> = secrets.iter().map(|secret| secret.trim()).collect();
+        assert_eq!(trimmed, expected);
     }
 
     #[test]
@@ -376,8 +448,8 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_is_known_however_json_escapes_it() {
-        hide("caf\u{e9}\"quince");
+    fn a_secret_is_redacted_however_json_escapes_it() {
+        hide_value("caf\u{e9}\"quince");
         assert_eq!(
             redact(r#"["caf\u00e9\"quince", "café\"quince"]"#),
             r#"["[redacted]", "[redacted]"]"#
@@ -385,7 +457,7 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_that_we_were_never_told_is_known_by_its_form() {
+    fn an_unregistered_secret_is_recognised_by_its_form() {
         let cases = [
             (
                 "cannot reach redis://:p@ss@cache:6379/0",

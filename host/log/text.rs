@@ -1,8 +1,9 @@
-//! Makes anyone's text safe to show: no escapes, no secrets, one line, a bounded length.
+//! Makes untrusted text safe to show: no escape sequences, no secrets, one line, a bounded length.
 
 use super::secrets;
 
-pub const MAX_CHARS: usize = 2000;
+/// The length at which the text of a log line is truncated.
+pub const MAX_TEXT_CHARS: usize = 2000;
 
 fn is_line_break(character: char) -> bool {
     matches!(
@@ -11,48 +12,70 @@ fn is_line_break(character: char) -> bool {
     )
 }
 
-/// Controls, and the overrides that make a terminal show text in another order.
-fn is_unsafe(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Returns whether this is a control character, or a bidirectional override, which makes a terminal
+/// show text in another order.
+fn is_control_or_bidi(character: char) -> bool {
+    let is_bidi = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || is_bidi
 }
 
-/// Whether `one_line` would take this character out, or replace it.
+/// Returns whether `one_line` would remove or replace this character.
 pub fn is_unprintable(character: char) -> bool {
-    is_unsafe(character) || is_line_break(character)
+    is_control_or_bidi(character) || is_line_break(character)
 }
 
-/// One line of text without escape sequences or controls. Tabs become spaces.
+/// Removes escape sequences and control characters from one line. Tabs become spaces. Secrets are
+/// not redacted.
 pub fn printable(line: &str) -> String {
-    if !line.contains(is_unsafe) {
-        return line.into();
+    if !line.contains(is_control_or_bidi) {
+        return line.to_owned();
     }
-    let shown = anstream::adapter::strip_str(line).to_string();
-    shown.replace('\t', " ").replace(is_unsafe, "")
+    let without_escapes = anstream::adapter::strip_str(line).to_string();
+    without_escapes
+        .replace('\t', " ")
+        .replace(is_control_or_bidi, "")
 }
 
+/// Makes each line of `text` printable, joins the lines with ` | `, and redacts secrets.
 pub fn one_line(text: &str) -> String {
-    // Secrets are redacted before and after cleaning: one may span lines, or be whole only once
-    // colour codes are gone.
-    let text = secrets::redact(text);
-    let lines = text.split(is_line_break).map(printable).collect::<Vec<_>>();
-    let lines = lines
+    // Redact first, because a secret may span lines.
+    let redacted = secrets::redact(text);
+
+    let printable_lines: Vec<String> = redacted.split(is_line_break).map(printable).collect();
+    let trimmed_lines: Vec<&str> = printable_lines
         .iter()
         .map(|line| line.trim())
-        .filter(|line| !line.is_empty());
-    secrets::redact(&lines.collect::<Vec<_>>().join(" | ")).into_owned()
+        .filter(|line| !line.is_empty())
+        .collect();
+    let joined = trimmed_lines.join(" | ");
+
+    // Redact again, because colour codes may have split a secret.
+    secrets::redact(&joined).into_owned()
 }
 
-/// Cuts text to `max_chars`, and says how many characters are missing. `dropped` counts those that
-/// were lost before the text got here.
-pub fn cut(text: &str, max_chars: usize, dropped: u64) -> String {
-    let end = text
-        .char_indices()
-        .nth(max_chars)
-        .map_or(text.len(), |(at, _)| at);
-    match text[end..].chars().count() as u64 + dropped {
-        0 => text.into(),
-        more => format!("{}… [{more} more chars]", &text[..end]),
+/// Returns text as the log would show it: `one_line`, and truncated. Use this for errors and
+/// summaries that are stored.
+pub fn clean(text: &str) -> String {
+    truncate(&one_line(text), MAX_TEXT_CHARS)
+}
+
+/// Truncates text to `max_chars`, and appends a note of how many characters are missing.
+pub fn truncate(text: &str, max_chars: usize) -> String {
+    truncate_further(text, max_chars, 0)
+}
+
+/// Like `truncate`, for text that has already lost `dropped_chars` characters from its end.
+pub fn truncate_further(text: &str, max_chars: usize, dropped_chars: u64) -> String {
+    let (kept, excess) = match text.char_indices().nth(max_chars) {
+        Some((byte_offset, _)) => text.split_at(byte_offset),
+        None => (text, ""),
+    };
+
+    let missing_chars = excess.chars().count() as u64 + dropped_chars;
+    if missing_chars == 0 {
+        return text.to_owned();
     }
+    format!("{kept}… [{missing_chars} more chars]")
 }
 
 #[cfg(test)]
@@ -69,32 +92,28 @@ mod tests {
 
     #[test]
     fn escapes_and_controls_are_dropped() {
-        let texts = [
-            "\x1b[31mred\x1b[0m",
-            "\x1b]0;title\x07after",
-            "a\0b\x08c\x7fd\u{9b}e\u{202e}f",
-            "tab\there",
-        ];
-        assert_eq!(texts.map(one_line), ["red", "after", "abcdef", "tab here"]);
+        assert_eq!(one_line("\x1b[31mred\x1b[0m"), "red");
+        assert_eq!(one_line("\x1b]0;title\x07after"), "after");
+        assert_eq!(one_line("a\0b\x08c\x7fd\u{9b}e\u{202e}f"), "abcdef");
+        assert_eq!(one_line("tab\there"), "tab here");
     }
 
     #[test]
     fn long_text_is_cut_between_characters_and_says_how_much_is_missing() {
-        assert_eq!(
-            [cut("😀😀", 2, 0), cut("😀😀😀", 2, 0), cut("😀😀😀", 2, 4)],
-            ["😀😀", "😀😀… [1 more chars]", "😀😀… [5 more chars]"]
-        );
+        assert_eq!(truncate("😀😀", 2), "😀😀");
+        assert_eq!(truncate("😀😀😀", 2), "😀😀… [1 more chars]");
+        assert_eq!(truncate_further("😀😀😀", 2, 4), "😀😀… [5 more chars]");
     }
 
     #[test]
     fn a_secret_is_hidden_even_if_colour_codes_split_it() {
-        secrets::hide_secrets([("API_KEY", "coloured-secret")]);
+        secrets::hide_secrets_in_variables([("API_KEY", "coloured-secret")]);
         assert_eq!(one_line("key coloured-\x1b[1msecret"), "key [redacted]");
     }
 
     #[test]
     fn a_secret_that_contains_another_is_hidden_whole() {
-        secrets::hide_secrets([
+        secrets::hide_secrets_in_variables([
             ("SHORT_KEY", "nested-secret"),
             ("LONG_KEY", "nested-secret-and-more"),
         ]);

@@ -47,7 +47,7 @@ pub enum Aside {
 pub fn parse_whole(bytes: &[u8]) -> Vec<Message> {
     parse(RawLine {
         bytes,
-        ending: &[],
+        tail: &[],
         dropped_chars: 0,
     })
 }

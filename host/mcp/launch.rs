@@ -73,7 +73,7 @@ impl Launch {
         let inherited = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
-        crate::log::hide_secrets(
+        crate::log::hide_secrets_in_variables(
             inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')),
         );
         Ok(Self {

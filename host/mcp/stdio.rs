@@ -200,7 +200,7 @@ async fn read_lines(mut stream: pipe::Receiver, limit: usize, mut on_line: impl 
 async fn read_stderr(stream: pipe::Receiver, inbox: SharedInbox, log: Option<ProviderLog>) {
     read_lines(stream, FREE_TEXT_LIMIT, |line| {
         // Cleaned before the tail is cut, which could otherwise leave half a secret.
-        let text = log::one_line(&String::from_utf8_lossy(line.ending));
+        let text = log::one_line(&String::from_utf8_lossy(line.tail));
         if !text.is_empty() {
             inbox.with(|inbox| {
                 let tail = &mut inbox.stderr_tail;

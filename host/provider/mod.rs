@@ -159,7 +159,7 @@ impl Provider {
     pub fn prepare_call(&self, project: Option<&Utf8Path>) -> Call {
         let entry = &self.entry;
         let access = self.access(project);
-        log::hide_secrets(access.variables.iter().cloned());
+        log::hide_secrets_in_variables(access.variables.iter().cloned());
         Call {
             provider: entry.name.clone(),
             plugin: entry.plugin.clone(),
@@ -405,7 +405,7 @@ pub fn endpoint_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoin
 
 /// Runs `call`. If that fails, the last warnings and errors that the backend logged are added to the reason.
 fn with_backend_log<T>(call: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
-    let (answer, lines) = log::with_tail(call);
+    let (answer, lines) = log::capture_provider_lines(call);
     let Err(NoAnswer::Failed(mut reason)) = answer else {
         return answer;
     };
@@ -417,7 +417,7 @@ fn with_backend_log<T>(call: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, 
             Some((_, message)) => reason.contains(message),
             None => false,
         };
-        if line.is_complaint && !is_in_reason {
+        if line.is_warning_or_error && !is_in_reason {
             quotes.push(&line.text);
         }
     }

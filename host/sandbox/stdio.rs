@@ -30,7 +30,7 @@ impl Sink {
             self.last_lines.pop_front();
         }
         self.last_lines
-            .push_back(String::from_utf8_lossy(line.ending).into());
+            .push_back(String::from_utf8_lossy(line.tail).into());
         self.log.write_raw(self.level, line);
     }
 }

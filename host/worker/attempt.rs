@@ -53,7 +53,8 @@ pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
             (Outcome::Skipped, AttemptVerdict::Finished)
         }
         (Ok(entry), _) => {
-            let (result, backend_lines) = log::with_tail(|| run_provider(app, entry, &job, &slot));
+            let (result, backend_lines) =
+                log::capture_provider_lines(|| run_provider(app, entry, &job, &slot));
             let result = result.unwrap_or_else(|error| {
                 Indexing::Failed(PluginFailure {
                     reason: error::format_with_remedy(&error),
@@ -143,7 +144,7 @@ fn judge(
     config: &Config,
     job: &Job,
     result: Indexing,
-    backend_lines: Vec<log::Line>,
+    backend_lines: Vec<log::CapturedLine>,
 ) -> (Outcome, AttemptVerdict) {
     let Target { project, provider } = &job.target;
     let (tag, text, outcome, verdict) = match result {

@@ -88,7 +88,7 @@ impl Login {
     fn with(credential: DockerCredential, description: String) -> Self {
         let (DockerCredential::IdentityToken(secret)
         | DockerCredential::UsernamePassword(_, secret)) = &credential;
-        log::hide(secret);
+        log::hide_value(secret);
         Self {
             credential: Some(credential),
             description,
@@ -211,6 +211,6 @@ fn ask_helper(helper: &str, key: &str) -> Result<DockerCredential, String> {
 }
 
 fn header(scheme: &str, secret: &str) -> Result<HeaderValue> {
-    log::hide(secret);
+    log::hide_value(secret);
     Ok(HeaderValue::try_from(format!("{scheme} {secret}"))?)
 }

@@ -1,5 +1,5 @@
-//! HTTP clients, for downloads, MCP servers and plugins alike: the system's certificates, and the user's
-//! proxy for everything but loopback. They follow no redirect.
+//! Builds the HTTP clients for downloads, MCP servers and plugins, and has helpers for their URLs,
+//! errors and response bodies.
 
 use std::sync::{Arc, LazyLock};
 
@@ -12,19 +12,19 @@ use crate::program;
 
 /// Mozilla's root certificates, so that https works even on a system that has none.
 static BUILT_IN_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
-    RootCertStore {
+    Arc::new(RootCertStore {
         roots: webpki_roots::TLS_SERVER_ROOTS.into(),
-    }
-    .into()
+    })
 });
 
 /// The built-in root certificates, plus the system's or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
 static ALL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::clone(&BUILT_IN_ROOTS);
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    roots.into()
+    Arc::new(roots)
 });
 
+/// Returns whether the URL's host is `localhost` or a loopback address.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
@@ -34,70 +34,80 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
-/// A client for requests to the host of `url`.
+/// Returns a builder of a client for requests to the host of `url`. The client trusts the system's
+/// certificates, uses the user's proxy for every host but loopback, and follows no redirects.
 pub fn client_for(url: &Url) -> Result<reqwest::ClientBuilder> {
+    let mut builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls_config_for(url)?)
+        .redirect(reqwest::redirect::Policy::none())
+        // Some hosts refuse a request without a user agent.
+        .user_agent(format!("{}/{}", program::NAME, program::VERSION));
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    Ok(builder)
+}
+
+fn tls_config_for(url: &Url) -> Result<ClientConfig> {
     // Reading the system's certificates takes a while, and plain http on loopback needs none.
     let roots = if url.scheme() == "http" && is_loopback(url) {
         &BUILT_IN_ROOTS
     } else {
         &ALL_ROOTS
     };
+
     #[expect(deprecated, reason = "the alternative to ring needs a long C build")]
-    let cryptography = rustls::crypto::ring::default_provider();
-    let tls = ClientConfig::builder_with_provider(cryptography.into())
-        .with_safe_default_protocol_versions()?;
-    let tls = tls
+    let crypto_provider = rustls::crypto::ring::default_provider();
+    let config = ClientConfig::builder_with_provider(crypto_provider.into())
+        .with_safe_default_protocol_versions()?
         .with_root_certificates(Arc::clone(roots))
         .with_no_client_auth();
-    let client = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls)
-        .redirect(reqwest::redirect::Policy::none());
-    // Some hosts refuse a request that names no program.
-    let client = client.user_agent(format!("{}/{}", program::NAME, program::VERSION));
-    Ok(if is_loopback(url) {
-        client.no_proxy()
-    } else {
-        client
-    })
+    Ok(config)
 }
 
-/// Why a request to `url` got no response.
-pub fn explain(error: reqwest::Error, url: &Url) -> anyhow::Error {
-    let name = without_secrets(url);
-    let is_unreached = error.is_connect();
-    let cause = anyhow::Error::new(error.without_url())
-        .root_cause()
-        .to_string();
+/// Returns an error that tells the user why a request to `url` got no response.
+pub fn explain_error(error: reqwest::Error, url: &Url) -> anyhow::Error {
+    let display_url = without_secrets(url);
+    let is_connect_error = error.is_connect();
+    // The error's own copy of the URL may hold secrets.
+    let error = anyhow::Error::new(error.without_url());
+    let cause = error.root_cause().to_string();
+
     if cause.contains("certificate") {
-        return problem(
-            format!("cannot trust {name}: {cause}"),
+        problem(
+            format!("cannot trust {display_url}: {cause}"),
             "add its authority to the system's certificates, or name a file that has it in SSL_CERT_FILE",
-        );
-    }
-    if is_unreached {
-        anyhow!("cannot reach {name}: {cause}")
+        )
+    } else if is_connect_error {
+        anyhow!("cannot reach {display_url}: {cause}")
     } else {
-        anyhow!("{name} gave no answer: {cause}")
+        anyhow!("{display_url} gave no answer: {cause}")
     }
 }
 
-/// The URL as it may be shown: without a password or a query, which may hold a token.
+/// Formats a URL for messages: without its password, and without its query, which may hold a token.
 pub fn without_secrets(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// A response's body. None if it has more than `max_bytes`.
-pub async fn body(mut response: reqwest::Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
-    let (announced, mut bytes) = (response.content_length().unwrap_or(0), Vec::new());
-    while announced.max(bytes.len() as u64) <= max_bytes {
-        let Some(chunk) = response
-            .chunk()
-            .await
-            .map_err(reqwest::Error::without_url)?
-        else {
-            return Ok(Some(bytes));
-        };
-        bytes.extend_from_slice(&chunk);
+/// Reads a response's body. Returns `None` if the body is longer than `max_bytes`.
+pub async fn read_body(mut response: reqwest::Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+    if let Some(content_length) = response.content_length()
+        && content_length > max_bytes
+    {
+        return Ok(None);
     }
-    Ok(None)
+
+    let mut body = Vec::new();
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(reqwest::Error::without_url)?
+    {
+        body.extend_from_slice(&chunk);
+        if body.len() as u64 > max_bytes {
+            return Ok(None);
+        }
+    }
+    Ok(Some(body))
 }

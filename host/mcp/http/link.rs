@@ -126,7 +126,7 @@ impl Link {
 
     fn explain(&self, error: reqwest::Error) -> anyhow::Error {
         let was_sent = !error.is_connect();
-        let error = net::explain(error, &self.endpoint.url);
+        let error = net::explain_error(error, &self.endpoint.url);
         if was_sent {
             BrokenReply(error.to_string()).into()
         } else {

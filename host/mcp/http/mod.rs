@@ -109,7 +109,7 @@ impl Connection {
                 .response_in(response, id, method)
                 .await;
         }
-        let body = net::body(response, MAX_LINE_BYTES as u64).await;
+        let body = net::read_body(response, MAX_LINE_BYTES as u64).await;
         let body = body.map_err(|error| {
             anyhow!(BrokenReply(format!(
                 "{name} broke off its answer to {method}: {}",

@@ -25,7 +25,7 @@ pub async fn of(response: Response, link: &Link) -> Failure {
         .headers()
         .get(RETRY_AFTER)
         .and_then(|value| pause_in(value.to_str().ok()?, Timestamp::now()));
-    let body = tokio::time::timeout(BODY_PATIENCE, net::body(response, MAX_BODY_BYTES)).await;
+    let body = tokio::time::timeout(BODY_PATIENCE, net::read_body(response, MAX_BODY_BYTES)).await;
     let body = body.ok().and_then(Result::ok).flatten().unwrap_or_default();
     let json = serde_json::from_slice::<Value>(&body).unwrap_or_default();
     let rpc_error = json.get("error").filter(|error| error["code"].is_i64());

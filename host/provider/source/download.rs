@@ -92,7 +92,7 @@ pub async fn send(
         let response = request
             .send()
             .await
-            .map_err(|error| net::explain(error, &url))?;
+            .map_err(|error| net::explain_error(error, &url))?;
         let Some(location) = response
             .headers()
             .get(LOCATION)
@@ -132,7 +132,7 @@ pub async fn body(response: Response, max_bytes: u64) -> Result<Option<Vec<u8>>>
         );
         return Err(problem(message, remedy_for(&response)));
     }
-    net::body(response, max_bytes).await
+    net::read_body(response, max_bytes).await
 }
 
 /// What the user can do about a response that is no success.

@@ -80,7 +80,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         }
         unsupported
             .iter()
-            .for_each(|entry| ui::item(Mark::Note, launch::why_no_listing(entry)));
+            .for_each(|entry| ui::item(Mark::Note, launch::cannot_list_projects_message(entry)));
     }
     Ok(exit_code(failed.is_empty()))
 }

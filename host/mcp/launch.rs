@@ -1,7 +1,10 @@
-//! What a server is started with: its program, arguments, environment and folder.
+//! Works out how to start a server: its program, arguments, environment and working folder.
+//!
+//! This module also owns the file `path` in the state folder, which holds the user's `PATH`.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,161 +12,211 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::right_of_way::JobPriorityLock;
+use super::job_priority::JobPriorityLock;
 use crate::config::{Backend, ProviderEntry, StdioServer};
 use crate::error::problem;
-use crate::paths;
 use crate::state::{State, files};
+use crate::{log, paths};
 
-const PROJECT_PATH: &str = "${projectPath}";
+/// In an entry's `args`, `env` and `cwd`, this is replaced with the project's path.
+const PROJECT_PLACEHOLDER: &str = "${projectPath}";
 
-/// The variable that tells a hook that a server ran git, and for which project.
-pub const SERVED_PROJECT: &str = "CODEINDEX_SYNC_SERVED_PROJECT";
+/// The environment variable that tells a git hook that a server ran git, and for which project.
+pub const SERVED_PROJECT_VARIABLE: &str = "CODEINDEX_SYNC_SERVED_PROJECT";
 
-/// What the supervisor needs to start a server.
+/// An inherited environment variable with a shorter value is not checked for secrets.
+const MIN_INHERITED_SECRET_BYTES: usize = 8;
+
+/// Everything that the supervisor needs to start a server. It is sent to the supervisor as JSON.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Launch {
+pub struct LaunchSpec {
     pub command: String,
     pub args: Vec<String>,
-    /// Added to the inherited environment.
+    /// Variables to add to the inherited environment.
     pub env: BTreeMap<String, String>,
-    /// None for a new, empty folder under `run_dir`.
+    /// The working folder. `None` means a new, empty folder under `run_dir`.
     pub cwd: Option<Utf8PathBuf>,
     pub run_dir: Utf8PathBuf,
+    /// The time between SIGTERM and SIGKILL.
     pub kill_after: Duration,
-    /// Set for a server that is kept warm.
-    pub gives_way: Option<JobPriorityLock>,
+    /// Set for a pooled server, which the supervisor stops when a job takes this lock.
+    #[serde(rename = "gives_way")]
+    pub job_priority_lock: Option<JobPriorityLock>,
 }
 
-impl Launch {
+impl LaunchSpec {
+    /// Resolves an entry's settings for `project`. This also tells the log to redact the secrets
+    /// that the server will be given.
     pub fn new(
         state: &State,
         entry: &ProviderEntry,
         server: &StdioServer,
         project: Option<&Utf8Path>,
     ) -> Result<Self> {
-        let fill = |text: &str| {
-            let text = paths::expand_tilde(text).into_string();
-            match project {
-                Some(project) => Ok(text.replace(PROJECT_PATH, project.as_str())),
-                None if text.contains(PROJECT_PATH) => Err(problem(
-                    format!(
-                        "{} starts its server for one project, and none is given",
-                        entry.name
-                    ),
-                    "run this inside a repository",
-                )),
-                None => Ok(text),
-            }
-        };
-        let env = entry
-            .env
-            .clone()
-            .into_iter()
-            .map(|(name, value)| Ok((name, fill(&value)?)));
-        let mut env = env.collect::<Result<BTreeMap<_, _>>>()?;
-        let path = search_path(state, project).to_string_lossy().into_owned();
-        env.entry("PATH".into()).or_insert(path);
-        env.insert(
-            SERVED_PROJECT.into(),
-            project.map(Utf8Path::to_string).unwrap_or_default(),
-        );
+        let env = build_environment(state, entry, project)?;
         entry.hide_secrets();
-        // The server inherits our variables too, and may print them.
-        let inherited = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
-        crate::log::hide_secrets_in_variables(
-            inherited.filter(|(_, value)| value.len() >= 8 && !value.starts_with('/')),
-        );
+        hide_inherited_secrets();
+
+        let mut args = Vec::new();
+        for arg in &server.args {
+            args.push(expand_setting(arg, entry, project)?);
+        }
+
         Ok(Self {
-            command: paths::expand_tilde(&server.command).into(),
-            args: server
-                .args
-                .iter()
-                .map(|arg| fill(arg))
-                .collect::<Result<_>>()?,
+            command: paths::expand_tilde(&server.command).into_string(),
+            args,
             env,
-            cwd: server
-                .cwd
-                .as_deref()
-                // The index of a deleted project can still be removed, from an empty folder.
-                .filter(|cwd| !cwd.contains(PROJECT_PATH) || project.is_none_or(Utf8Path::exists))
-                .map(|cwd| Ok::<_, anyhow::Error>(paths::home_dir()?.join(fill(cwd)?)))
-                .transpose()?,
+            cwd: resolve_cwd(entry, server, project)?,
             run_dir: state.run_dir()?,
             kill_after: server.kill_after,
-            gives_way: None,
+            job_priority_lock: None,
         })
     }
 }
 
-/// Whether the entry's server cannot be started without a project.
+/// Expands `~` and `${projectPath}` in one of the settings of `entry`.
+fn expand_setting(
+    setting: &str,
+    entry: &ProviderEntry,
+    project: Option<&Utf8Path>,
+) -> Result<String> {
+    let expanded = paths::expand_tilde(setting).into_string();
+    if let Some(project) = project {
+        return Ok(expanded.replace(PROJECT_PLACEHOLDER, project.as_str()));
+    }
+    if expanded.contains(PROJECT_PLACEHOLDER) {
+        let name = &entry.name;
+        return Err(problem(
+            format!("{name} starts its server for one project, and none is given"),
+            "run this inside a repository",
+        ));
+    }
+    Ok(expanded)
+}
+
+/// Returns the variables that the server gets in addition to those that it inherits.
+fn build_environment(
+    state: &State,
+    entry: &ProviderEntry,
+    project: Option<&Utf8Path>,
+) -> Result<BTreeMap<String, String>> {
+    let mut env = BTreeMap::new();
+    for (name, value) in &entry.env {
+        env.insert(name.clone(), expand_setting(value, entry, project)?);
+    }
+
+    let default_path = search_path(state, project).to_string_lossy().into_owned();
+    env.entry("PATH".to_owned()).or_insert(default_path);
+
+    let served_project = project.map(Utf8Path::to_string).unwrap_or_default();
+    env.insert(SERVED_PROJECT_VARIABLE.to_owned(), served_project);
+    Ok(env)
+}
+
+/// Redacts the secrets in this process's environment, which the server inherits and may print.
+fn hide_inherited_secrets() {
+    let mut variables = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        if let Ok(name) = name.into_string()
+            && let Ok(value) = value.into_string()
+            && value.len() >= MIN_INHERITED_SECRET_BYTES
+            && !value.starts_with('/')
+        {
+            variables.push((name, value));
+        }
+    }
+    log::hide_secrets_in_variables(variables);
+}
+
+/// Returns the server's working folder, or `None` if it is to start in a new, empty folder.
+fn resolve_cwd(
+    entry: &ProviderEntry,
+    server: &StdioServer,
+    project: Option<&Utf8Path>,
+) -> Result<Option<Utf8PathBuf>> {
+    let Some(cwd) = server.cwd.as_deref() else {
+        return Ok(None);
+    };
+    // The server must still start for a deleted project, so that its index can be removed.
+    if cwd.contains(PROJECT_PLACEHOLDER)
+        && let Some(project) = project
+        && !project.exists()
+    {
+        return Ok(None);
+    }
+
+    let home = paths::home_dir()?;
+    let expanded = expand_setting(cwd, entry, project)?;
+    Ok(Some(home.join(expanded)))
+}
+
+/// Returns whether the entry's server cannot be started without a project.
 pub fn needs_project(entry: &ProviderEntry) -> bool {
     let Backend::Stdio(server) = &entry.backend else {
         return false;
     };
-    let mut texts = server
-        .args
+    let mut settings: Vec<&String> = server.args.iter().chain(entry.env.values()).collect();
+    if let Some(cwd) = &server.cwd {
+        settings.push(cwd);
+    }
+    settings
         .iter()
-        .chain(entry.env.values())
-        .chain(&server.cwd);
-    texts.any(|text| text.contains(PROJECT_PATH))
+        .any(|setting| setting.contains(PROJECT_PLACEHOLDER))
 }
 
-/// What to tell the user when a provider gives no list of its projects.
-pub fn why_no_listing(entry: &ProviderEntry) -> String {
-    let has_tool = entry
+/// Returns the message to show when a provider cannot list its projects.
+pub fn cannot_list_projects_message(entry: &ProviderEntry) -> String {
+    let name = &entry.name;
+    let has_list_tool = entry
         .backend
         .tools()
         .is_some_and(|tools| tools.list.is_some());
-    let cause = format!(
-        ", as its entry has {PROJECT_PATH} in cwd, args or env, and so starts for one project"
-    );
-    format!(
-        "{} cannot list its projects{}",
-        entry.name,
-        if has_tool && needs_project(entry) {
-            &cause
-        } else {
-            ""
-        }
-    )
+    if has_list_tool && needs_project(entry) {
+        format!(
+            "{name} cannot list its projects, as its entry has {PROJECT_PLACEHOLDER} in cwd, args or env, and so starts for one project"
+        )
+    } else {
+        format!("{name} cannot list its projects")
+    }
 }
 
 fn saved_path_file(state: &State) -> Utf8PathBuf {
     state.dir().join("path")
 }
 
-/// Keeps the user's PATH for hooks and timers, which may run with a bare one.
+/// Saves the user's `PATH` for hooks and timers, which may run with a minimal `PATH`.
 pub fn save_path(state: &State, checkout: Option<&Utf8Path>) -> Result<()> {
-    files::write(
-        &saved_path_file(state),
-        search_path(state, checkout).as_encoded_bytes(),
-    )
+    let path = search_path(state, checkout);
+    files::write(&saved_path_file(state), path.as_encoded_bytes())
 }
 
-/// The PATH that `save_path` kept. None before `install`.
+/// Returns the `PATH` that `save_path` saved, or `None` if `install` has not been run.
 pub fn saved_path(state: &State) -> Option<OsString> {
-    files::read(&saved_path_file(state))
-        .ok()?
-        .map(std::os::unix::ffi::OsStringExt::from_vec)
+    match files::read(&saved_path_file(state)) {
+        Ok(Some(bytes)) => Some(OsString::from_vec(bytes)),
+        Ok(None) | Err(_) => None,
+    }
 }
 
-/// Our PATH, then the saved one, without the places where a checkout could put a program.
+/// Returns this process's `PATH` followed by the saved `PATH`, without duplicates, and without the
+/// folders in which `checkout` could supply a program.
 pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
-    let [inherited, saved] =
-        [std::env::var_os("PATH"), saved_path(state)].map(Option::unwrap_or_default);
-    let is_shipped = |dir: &Path| {
-        dir.ends_with("node_modules/.bin") && checkout.is_some_and(|top| dir.starts_with(top))
-    };
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let saved = saved_path(state).unwrap_or_default();
+
     let mut dirs: Vec<PathBuf> = Vec::new();
     for dir in std::env::split_paths(&inherited).chain(std::env::split_paths(&saved)) {
-        // A NUL, from a damaged file, would keep any process from starting.
-        let is_usable = dir.is_absolute() && !dir.as_os_str().as_encoded_bytes().contains(&0);
-        if is_usable && !is_shipped(&dir) && !dirs.contains(&dir) {
+        if is_safe_search_dir(&dir, checkout) && !dirs.contains(&dir) {
             dirs.push(dir);
         }
     }
     std::env::join_paths(dirs).unwrap_or_default()
+}
+
+fn is_safe_search_dir(dir: &Path, checkout: Option<&Utf8Path>) -> bool {
+    // A NUL byte, from a damaged `path` file, would keep any process from starting.
+    let has_nul = dir.as_os_str().as_encoded_bytes().contains(&0);
+    let is_checkout_npm_bin = dir.ends_with("node_modules/.bin")
+        && checkout.is_some_and(|checkout| dir.starts_with(checkout));
+    dir.is_absolute() && !has_nul && !is_checkout_npm_bin
 }

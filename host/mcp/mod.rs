@@ -1,24 +1,34 @@
-//! Our MCP client. It starts a server or connects to one, frames messages, negotiates the revision and
-//! logs. The plugin decides what to call, and what replies mean.
+//! The MCP client. It starts a server or connects to one, frames messages, negotiates the protocol
+//! revision and logs what the server sends. The plugin decides which tools to call, and what their
+//! replies mean.
+//!
+//! - A `Server` holds the settings for starting or reaching a provider's server.
+//! - A `Session` negotiates the revision and calls tools, over a `Transport`.
+//! - A `Transport` is a `StdioConnection` to a process that a `supervisor` owns, or an
+//!   `HttpConnection` that speaks Streamable HTTP.
+//! - Under `serve`, the `pool` keeps sessions open between calls.
+//!
+//! MCP revisions up to 2025-11-25 begin with a handshake, the `initialize` request. Revision
+//! 2026-07-28 has none, and is called the no-handshake revision in this module.
 
-mod failure;
+mod error;
 mod http;
 mod incoming;
+mod job_priority;
 pub mod launch;
-mod listener;
 pub mod pool;
 pub mod probe;
 mod process;
-mod right_of_way;
 mod server;
 mod session;
 mod stdio;
 pub mod supervisor;
 pub mod tool_list;
+mod tool_reply;
 mod transport;
 
-pub use failure::{Busy, Failure};
-pub use process::Ending;
-pub use right_of_way::Claim;
+pub use error::{Busy, RequestError};
+pub use job_priority::JobPriorityGuard;
+pub use process::ShutdownReport;
 pub use server::Server;
 pub use session::Session;

@@ -1,4 +1,8 @@
-//! Keeps sessions between the questions of a long-lived `serve`.
+//! Keeps sessions open between the calls of a long-lived `serve` process.
+//!
+//! Each call into a plugin has an async runtime of its own, and a session's pipes and tasks belong
+//! to the runtime that opened it. So the pool keeps each session together with its runtime, drives
+//! that runtime on a thread while the session is idle, and hands both to the next call.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,141 +14,204 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
-use super::server::Address;
+use super::server::ServerAddress;
 use super::{Server, Session};
 use crate::model::Target;
 
 /// A session, and the runtime that its tasks and pipes belong to.
-pub struct Warm {
+pub struct PooledSession {
     pub runtime: Runtime,
     pub session: Session,
 }
 
-/// What a call is lent, and what it leaves.
+/// A shared cell through which the pool passes a session to a call, and the call passes it back.
+#[derive(Clone, Default)]
+pub struct SessionHandoff(Arc<Mutex<HandoffState>>);
+
+/// The contents of a `SessionHandoff`.
 #[derive(Default)]
-pub enum Lent {
+pub enum HandoffState {
     #[default]
-    Nothing,
-    Session(Box<Warm>),
-    /// The server went away under the call, and a new one may do better.
-    Died,
+    Empty,
+    Session(Box<PooledSession>),
+    /// The server died during the call, so a retry with a new server may succeed.
+    ServerDied,
 }
 
-#[derive(Clone, Default)]
-pub struct Loan(Arc<Mutex<Lent>>);
-
-impl Loan {
-    pub fn replace(&self, lent: Lent) -> Lent {
-        std::mem::replace(&mut locked(&self.0), lent)
+impl SessionHandoff {
+    /// Stores `state`, and returns the previous state.
+    pub fn replace(&self, state: HandoffState) -> HandoffState {
+        std::mem::replace(&mut lock(&self.0), state)
     }
 }
 
-pub struct Terms {
+/// Says which session a call needs, and how long to keep it afterwards.
+pub struct PoolRequest {
     pub target: Target,
-    pub keep_for: Duration,
-    /// When the last job succeeded. A session from before that is not lent.
+    /// How long the session may stay idle after the call before it is closed.
+    pub idle_timeout: Duration,
+    /// When the target's last job succeeded. A session from before that job is not reused.
     pub indexed_at: Option<Timestamp>,
 }
 
+/// A target's idle session, if it has one. A call holds the mutex while it uses the session.
+type PoolEntry = Arc<Mutex<Option<IdleSession>>>;
+
 /// Holds at most one session for each target.
 #[derive(Default)]
-pub struct Pool(Mutex<HashMap<Target, Arc<Mutex<Option<Keeper>>>>>);
+pub struct SessionPool {
+    entries: Mutex<HashMap<Target, PoolEntry>>,
+}
 
-impl Pool {
-    /// Runs one call with the target's session, after any call that has it now. `call` gets the server to start
-    /// if it is lent none, and no loan at all while a job runs. Also returns whether the server died, and another may be tried.
-    pub fn lend<T>(
+impl SessionPool {
+    /// Runs `call` with the target's pooled session, first waiting for any other call that is using
+    /// the session.
+    ///
+    /// `call` gets a `Server` to start if the handoff is empty. While a job is running, `call` gets
+    /// no handoff, so its session is not pooled.
+    ///
+    /// Returns the result of `call`, and whether the server died and may be replaced for a retry.
+    pub fn with_session<T>(
         &self,
-        terms: Terms,
+        request: PoolRequest,
         mut server: Server,
-        call: impl FnOnce(Server, Option<Loan>) -> T,
+        call: impl FnOnce(Server, Option<SessionHandoff>) -> T,
     ) -> (T, bool) {
-        let place = locked(&self.0).entry(terms.target).or_default().clone();
-        let mut place = locked(&place);
-        let fingerprint = json!([server.fingerprint(), terms.indexed_at]);
-        let is_wanted_by_job = server.right_of_way.is_claimed();
-        let warm = place
-            .take()
-            .and_then(|keeper| keeper.end((!is_wanted_by_job).then_some(&fingerprint)));
-        if is_wanted_by_job {
-            drop(place);
+        let entry = self.entry_for(request.target);
+        let mut entry_guard = lock(&entry);
+        let fingerprint = json!([server.fingerprint(), request.indexed_at]);
+        let priority_lock = server.job_priority_lock.clone();
+
+        if priority_lock.is_held_by_job() {
+            if let Some(idle_session) = entry_guard.take() {
+                idle_session.close();
+            }
+            drop(entry_guard);
             return (call(server, None), false);
         }
-        if let Address::Program(launch) = &mut server.address {
-            launch.gives_way = Some(server.right_of_way.clone());
-        }
-        let loan = Loan(Arc::new(Mutex::new(
-            warm.map_or(Lent::Nothing, Lent::Session),
-        )));
-        let right_of_way = server.right_of_way.clone();
-        let answer = call(server, Some(loan.clone()));
-        match loan.replace(Lent::Nothing) {
-            Lent::Session(warm) => *place = Keeper::start(warm, fingerprint, terms.keep_for),
-            // A server that was stopped for a job is not replaced, or the new one would race that job's.
-            Lent::Died => return (answer, !right_of_way.is_claimed()),
-            Lent::Nothing => {}
-        }
-        (answer, false)
-    }
 
-    /// Returns once the idle servers are gone. One that is in use goes when its supervisor sees us exit.
-    pub fn close(&self) {
-        let places = std::mem::take(&mut *locked(&self.0));
-        let keepers = places
-            .values()
-            .filter_map(|place| place.try_lock().ok()?.take());
-        // Every keeper loses its recall before any is waited for, so the servers stop side by side.
-        Vec::from_iter(keepers.map(|keeper| keeper.thread))
-            .into_iter()
-            .for_each(|thread| drop(thread.join()));
-    }
-}
-
-/// A thread that drives an idle session, so that its server is still heard, and closes it when its time is up.
-struct Keeper {
-    fingerprint: Value,
-    /// Dropping this closes the session.
-    recall: oneshot::Sender<()>,
-    thread: JoinHandle<Option<Box<Warm>>>,
-}
-
-impl Keeper {
-    fn start(mut warm: Box<Warm>, fingerprint: Value, keep_for: Duration) -> Option<Self> {
-        let (recall, recalled) = oneshot::channel();
-        let keep = move || {
-            let Warm { runtime, session } = &mut *warm;
-            let is_recalled = runtime.block_on(async {
-                tokio::select! {
-                    biased;
-                    () = session.ended() => false,
-                    recall = recalled => recall.is_ok(),
-                    () = tokio::time::sleep(keep_for) => false,
-                }
-            });
-            if is_recalled {
-                return Some(warm);
+        let handoff = SessionHandoff::default();
+        if let Some(idle_session) = entry_guard.take() {
+            if idle_session.fingerprint != fingerprint {
+                idle_session.close();
+            } else if let Some(pooled) = idle_session.resume() {
+                handoff.replace(HandoffState::Session(pooled));
             }
-            runtime.block_on(session.close());
-            warm.runtime.shutdown_background();
-            None
+        }
+
+        // If the call starts a server, its supervisor must stop it when a job needs the backend.
+        if let ServerAddress::Program(launch) = &mut server.address {
+            launch.job_priority_lock = Some(priority_lock.clone());
+        }
+        let result = call(server, Some(handoff.clone()));
+
+        let may_retry = match handoff.replace(HandoffState::Empty) {
+            HandoffState::Session(pooled) => {
+                *entry_guard = IdleSession::spawn(pooled, fingerprint, request.idle_timeout);
+                false
+            }
+            // A server that was stopped for a job is not replaced, because the new server would
+            // race with the job's own server.
+            HandoffState::ServerDied => !priority_lock.is_held_by_job(),
+            HandoffState::Empty => false,
         };
+        (result, may_retry)
+    }
+
+    fn entry_for(&self, target: Target) -> PoolEntry {
+        let mut entries = lock(&self.entries);
+        entries.entry(target).or_default().clone()
+    }
+
+    /// Stops the idle servers, and returns once they are gone. A server that is in use is stopped
+    /// by its supervisor when this process exits.
+    pub fn close(&self) {
+        let entries = std::mem::take(&mut *lock(&self.entries));
+
+        // Drop all senders before joining, so that the servers stop in parallel.
+        let mut threads = Vec::new();
+        for entry in entries.values() {
+            let Ok(mut entry_guard) = entry.try_lock() else {
+                continue;
+            };
+            if let Some(idle_session) = entry_guard.take() {
+                drop(idle_session.resume_sender);
+                threads.push(idle_session.thread);
+            }
+        }
+        for thread in threads {
+            let _ = thread.join();
+        }
+    }
+}
+
+/// A session between calls. A thread drives its runtime, so that the server's logs and requests are
+/// still handled, and closes the session after the idle timeout.
+struct IdleSession {
+    /// The settings and index time that the session was opened with.
+    fingerprint: Value,
+    /// Sending makes the thread return the session. Dropping the sender makes it close the session.
+    resume_sender: oneshot::Sender<()>,
+    thread: JoinHandle<Option<Box<PooledSession>>>,
+}
+
+impl IdleSession {
+    /// Moves the session to a new thread. Returns `None` if the thread cannot be spawned.
+    fn spawn(
+        pooled: Box<PooledSession>,
+        fingerprint: Value,
+        idle_timeout: Duration,
+    ) -> Option<Self> {
+        let (resume_sender, resume_receiver) = oneshot::channel();
+        let thread = std::thread::Builder::new()
+            .spawn(move || drive_idle_session(pooled, resume_receiver, idle_timeout))
+            .ok()?;
         Some(Self {
             fingerprint,
-            recall,
-            thread: std::thread::Builder::new().spawn(keep).ok()?,
+            resume_sender,
+            thread,
         })
     }
 
-    /// Gives the session back if it is alive and has the `wanted` fingerprint. Otherwise waits until its server is gone.
-    fn end(self, wanted: Option<&Value>) -> Option<Box<Warm>> {
-        match wanted == Some(&self.fingerprint) {
-            true => _ = self.recall.send(()),
-            false => drop(self.recall),
-        }
+    /// Takes the session back from the thread. Returns `None`, once the server is gone, if the
+    /// thread had already begun to close the session.
+    fn resume(self) -> Option<Box<PooledSession>> {
+        let _ = self.resume_sender.send(());
         self.thread.join().ok()?
+    }
+
+    /// Closes the session, and waits until its server is gone.
+    fn close(self) {
+        drop(self.resume_sender);
+        let _ = self.thread.join();
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Runs an `IdleSession`'s thread. Returns the session if it is resumed, and otherwise closes it.
+fn drive_idle_session(
+    mut pooled: Box<PooledSession>,
+    resume_receiver: oneshot::Receiver<()>,
+    idle_timeout: Duration,
+) -> Option<Box<PooledSession>> {
+    let runtime = &pooled.runtime;
+    let session = &mut pooled.session;
+    let is_resumed = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            () = session.wait_until_stopping() => false,
+            received = resume_receiver => received.is_ok(),
+            () = tokio::time::sleep(idle_timeout) => false,
+        }
+    });
+    if is_resumed {
+        return Some(pooled);
+    }
+
+    runtime.block_on(session.close());
+    pooled.runtime.shutdown_background();
+    None
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

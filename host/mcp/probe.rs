@@ -1,47 +1,61 @@
-//! Starts a server only to see what it offers.
+//! Opens a short session only to find out a server's protocol revision and tools. Unlike a call
+//! into a plugin, a probe has no async runtime around it, so this module provides one.
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{Server, Session};
 use crate::events::Progress;
 use crate::log::ProviderLog;
 
-/// Long enough for `npx` to download a server.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// The usual timeout of a probe. It is long enough for `npx` to download a server.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Offering {
+/// What a probe found out about a server.
+pub struct ServerDescription {
+    /// The negotiated protocol revision.
     pub revision: String,
+    /// The tool declarations from `tools/list`.
     pub tools: Vec<Value>,
 }
 
+/// Opens a session, lists the server's tools and closes the session again. The server's output is
+/// logged under `provider_name`.
 pub fn run(
     server: &Server,
-    name: &str,
+    provider_name: &str,
     progress: &Progress,
-    patience: Duration,
-) -> Result<Offering> {
-    tokio::runtime::Builder::new_current_thread()
+    timeout: Duration,
+) -> Result<ServerDescription> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?
-        .block_on(async {
-            let mut session = Session::spawn(server, &ProviderLog::new(name), progress)?;
-            let asking = async {
-                session.begin().await?;
-                session
-                    .list_tools()
-                    .await
-                    .map_err(|failure| failure.into_error().context("cannot list its tools"))
-            };
-            let tools = tokio::time::timeout(patience, asking).await;
-            session.close().await;
-            let tools = tools
-                .map_err(|_| anyhow!("the server gave no answer in {} s", patience.as_secs()))??;
-            Ok(Offering {
-                revision: session.revision.clone(),
-                tools,
-            })
-        })
+        .build()?;
+    runtime.block_on(describe_server(server, provider_name, progress, timeout))
+}
+
+async fn describe_server(
+    server: &Server,
+    provider_name: &str,
+    progress: &Progress,
+    timeout: Duration,
+) -> Result<ServerDescription> {
+    let mut session = Session::spawn(server, &ProviderLog::new(provider_name), progress)?;
+    let timed_result = tokio::time::timeout(timeout, begin_and_list_tools(&mut session)).await;
+    session.close().await;
+
+    let Ok(tools) = timed_result else {
+        bail!("the server gave no answer in {} s", timeout.as_secs());
+    };
+    Ok(ServerDescription {
+        revision: session.revision.clone(),
+        tools: tools?,
+    })
+}
+
+async fn begin_and_list_tools(session: &mut Session) -> Result<Vec<Value>> {
+    session.begin().await?;
+    let tools = session.list_tools().await;
+    tools.map_err(|error| error.into_anyhow().context("cannot list its tools"))
 }

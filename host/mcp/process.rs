@@ -1,8 +1,10 @@
-//! The worker's end of a supervised server process.
+//! Starts and stops a server process through a supervisor. This is the worker's side of the
+//! protocol that `supervisor` describes.
 
 use std::io::{IoSlice, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream as BlockingUnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
@@ -13,150 +15,195 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
-use super::launch::Launch;
-use super::supervisor::{self, Report};
+use super::launch::LaunchSpec;
+use super::supervisor::{self, MAX_DESCRIPTORS, SupervisorReport};
 use crate::error::problem;
 use crate::state::lock::Lock;
 
-pub struct Process {
+/// A handle to a server process and its supervisor.
+pub struct ServerProcess {
     supervisor: Child,
-    reports: Lines<BufReader<UnixStream>>,
-    group: Option<Pid>,
-    /// A job wants the backend, so the supervisor will soon stop this server.
-    pub is_giving_way: bool,
+    /// The control socket, read line by line. Each line is a `SupervisorReport`.
+    report_lines: Lines<BufReader<UnixStream>>,
+    /// The server's process group, once the server has started.
+    process_group: Option<Pid>,
+    is_stopping_for_job: bool,
 }
 
-pub struct Pipes {
+/// The worker's ends of the server's three pipes.
+pub struct ServerPipes {
     pub stdin: pipe::Sender,
     pub stdout: pipe::Receiver,
     pub stderr: pipe::Receiver,
 }
 
+/// What it took to stop a server.
 #[derive(Clone, Copy, Default)]
-pub struct Ending {
-    /// The server ignored the end of its input, and SIGTERM too.
+pub struct ShutdownReport {
+    /// The server ignored both the end of its input and SIGTERM, so it got SIGKILL.
     pub needed_kill: bool,
 }
 
-impl Process {
-    /// Does not wait for the server: call `started` next.
-    pub fn spawn(launch: &Launch, lock: Option<&Lock>) -> Result<(Self, Pipes)> {
-        let (mut control, theirs) = std::os::unix::net::UnixStream::pair()?;
-        // The supervisor gets its own process group, so that Ctrl-C reaches only the worker.
-        let supervisor = crate::program::command()?
-            .arg(supervisor::COMMAND)
-            .current_dir("/")
-            .process_group(0)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .context("cannot start the server's supervisor")?;
-        let (their_stdin, stdin) = std::io::pipe()?;
-        let (stdout, their_stdout) = std::io::pipe()?;
-        let (stderr, their_stderr) = std::io::pipe()?;
+impl ServerProcess {
+    /// Starts a supervisor, which starts the server and holds `job_lock` until the server is gone.
+    /// This does not wait for the server: call `wait_until_started` next.
+    pub fn spawn(launch: &LaunchSpec, job_lock: Option<&Lock>) -> Result<(Self, ServerPipes)> {
+        let (mut control_socket, supervisor_socket) = BlockingUnixStream::pair()?;
+        let supervisor = spawn_supervisor(supervisor_socket)?;
+
+        let (stdin_reader, stdin_writer) = std::io::pipe()?;
+        let (stdout_reader, stdout_writer) = std::io::pipe()?;
+        let (stderr_reader, stderr_writer) = std::io::pipe()?;
         let mut descriptors = vec![
-            their_stdin.as_fd(),
-            their_stdout.as_fd(),
-            their_stderr.as_fd(),
+            stdin_reader.as_fd(),
+            stdout_writer.as_fd(),
+            stderr_writer.as_fd(),
         ];
-        descriptors.extend(lock.map(AsFd::as_fd));
-        send_descriptors(&control, &descriptors)?;
-        control.write_all((serde_json::to_string(launch)? + "\n").as_bytes())?;
-        control.set_nonblocking(true)?;
+        if let Some(job_lock) = job_lock {
+            descriptors.push(job_lock.as_fd());
+        }
+        send_descriptors(&control_socket, &descriptors)?;
+
+        let launch_line = serde_json::to_string(launch)? + "\n";
+        control_socket.write_all(launch_line.as_bytes())?;
+
+        control_socket.set_nonblocking(true)?;
+        let control_socket = UnixStream::from_std(control_socket)?;
         let process = Self {
             supervisor,
-            reports: BufReader::new(UnixStream::from_std(control)?).lines(),
-            group: None,
-            is_giving_way: false,
+            report_lines: BufReader::new(control_socket).lines(),
+            process_group: None,
+            is_stopping_for_job: false,
         };
-        let pipes = Pipes {
-            stdin: pipe::Sender::from_owned_fd(stdin.into())?,
-            stdout: pipe::Receiver::from_owned_fd(stdout.into())?,
-            stderr: pipe::Receiver::from_owned_fd(stderr.into())?,
+        let pipes = ServerPipes {
+            stdin: pipe::Sender::from_owned_fd(stdin_writer.into())?,
+            stdout: pipe::Receiver::from_owned_fd(stdout_reader.into())?,
+            stderr: pipe::Receiver::from_owned_fd(stderr_reader.into())?,
         };
         Ok((process, pipes))
     }
 
-    pub async fn started(&mut self, launch: &Launch, install_hint: Option<&str>) -> Result<()> {
+    /// Waits until the supervisor has started the server. If the program is missing, `install_hint`
+    /// is the remedy to show.
+    pub async fn wait_until_started(
+        &mut self,
+        launch: &LaunchSpec,
+        install_hint: Option<&str>,
+    ) -> Result<()> {
         let command = &launch.command;
         match self.next_report().await {
-            Some(Report::Started { pid }) => self.group = Pid::from_raw(pid),
-            Some(Report::NotFound) => {
-                let remedy = match install_hint {
-                    Some(hint) => hint,
-                    None if command.contains('/') => {
-                        "give its absolute path; servers do not start in the checkout"
-                    }
-                    None => "install it, or give its absolute path as the provider's \"command\"",
-                };
-                return Err(problem(
-                    format!("cannot start {command}: not found"),
-                    remedy,
-                ));
+            Some(SupervisorReport::Started { pid }) => {
+                self.process_group = Pid::from_raw(pid);
+                Ok(())
             }
-            Some(Report::Misconfigured(reason)) => {
-                return Err(problem(
-                    format!("cannot start {command}: {reason}"),
-                    "correct the provider's entry",
-                ));
+            Some(SupervisorReport::NotFound) => Err(not_found_error(command, install_hint)),
+            Some(SupervisorReport::Misconfigured(reason)) => Err(problem(
+                format!("cannot start {command}: {reason}"),
+                "correct the provider's entry",
+            )),
+            Some(SupervisorReport::CannotStart(reason)) => {
+                bail!("cannot start {command}: {reason}")
             }
-            Some(Report::CannotStart(reason)) => bail!("cannot start {command}: {reason}"),
             _ => bail!("cannot start {command}: its supervisor ended"),
         }
-        Ok(())
     }
 
-    async fn next_report(&mut self) -> Option<Report> {
-        serde_json::from_str(&self.reports.next_line().await.ok()??).ok()
+    /// Returns whether a job needs the backend, so that the supervisor will soon stop this server.
+    pub fn is_stopping_for_job(&self) -> bool {
+        self.is_stopping_for_job
     }
 
-    /// Waits for the server to end by itself, and says how it did.
-    pub async fn exit(&mut self) -> String {
+    /// Waits for the server to exit without being asked to. Returns a phrase that completes "the
+    /// server …", such as `exited with code 1`.
+    pub async fn wait_for_exit(&mut self) -> String {
         loop {
             match self.next_report().await {
-                Some(Report::GivingWay) => self.is_giving_way = true,
-                Some(Report::Exited(_)) if self.is_giving_way => {
-                    return "was stopped for a job".into();
+                Some(SupervisorReport::StoppingForJob) => self.is_stopping_for_job = true,
+                Some(SupervisorReport::Exited(_)) if self.is_stopping_for_job => {
+                    return "was stopped for a job".to_owned();
                 }
-                Some(Report::Exited(how)) => return how,
-                _ => return "lost its supervisor".into(),
+                Some(SupervisorReport::Exited(description)) => return description,
+                _ => return "lost its supervisor".to_owned(),
             }
         }
     }
 
-    /// Once the server has started, every report means that it has ended or is about to.
-    pub async fn any_report(&mut self) {
+    /// Waits until the server has exited or is about to be stopped.
+    pub async fn wait_until_stopping(&mut self) {
+        // Every report after `Started` means one or the other.
         self.next_report().await;
     }
 
     /// Stops the server, and returns once its whole process group is gone. Close its stdin first.
-    pub async fn stop(&mut self) -> Ending {
-        let _ = self.reports.get_mut().get_mut().shutdown().await;
-        let mut ending = None;
+    pub async fn stop(&mut self) -> ShutdownReport {
+        // Closing our half of the socket tells the supervisor to stop the server.
+        let control_socket = self.report_lines.get_mut().get_mut();
+        let _ = control_socket.shutdown().await;
+
+        let mut shutdown_report = None;
         while let Some(report) = self.next_report().await {
-            if let Report::Gone { needed_kill } = report {
-                ending = Some(Ending { needed_kill });
+            if let SupervisorReport::Stopped { needed_kill } = report {
+                shutdown_report = Some(ShutdownReport { needed_kill });
             }
         }
-        // No `Gone` report means that the supervisor was killed, so we must kill the group ourselves.
-        if let Some(group) = self.group.take().filter(|_| ending.is_none()) {
-            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+
+        // Without a `Stopped` report, the supervisor was killed, so we must kill the group.
+        let process_group = self.process_group.take();
+        if shutdown_report.is_none()
+            && let Some(process_group) = process_group
+        {
+            let _ = rustix::process::kill_process_group(process_group, Signal::KILL);
         }
+
         let _ = self.supervisor.wait();
-        ending.unwrap_or_default()
+        shutdown_report.unwrap_or_default()
+    }
+
+    /// Returns `None` if the supervisor has exited, or its report cannot be read.
+    async fn next_report(&mut self) -> Option<SupervisorReport> {
+        let Ok(Some(line)) = self.report_lines.next_line().await else {
+            return None;
+        };
+        serde_json::from_str(&line).ok()
     }
 }
 
-fn send_descriptors(control: impl AsFd, descriptors: &[BorrowedFd]) -> Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+fn spawn_supervisor(supervisor_socket: BlockingUnixStream) -> Result<Child> {
+    crate::program::command()?
+        .arg(supervisor::COMMAND)
+        .current_dir("/")
+        // The supervisor gets its own process group, so that Ctrl-C reaches only the worker.
+        .process_group(0)
+        .stdin(OwnedFd::from(supervisor_socket))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .context("cannot start the server's supervisor")
+}
+
+fn send_descriptors(control_socket: impl AsFd, descriptors: &[BorrowedFd]) -> Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut ancillary = SendAncillaryBuffer::new(&mut space);
     ancillary.push(SendAncillaryMessage::ScmRights(descriptors));
+
+    // Descriptors can only be sent along with data.
+    let placeholder_byte = [0];
     rustix::net::sendmsg(
-        control,
-        &[IoSlice::new(&[0])],
+        control_socket,
+        &[IoSlice::new(&placeholder_byte)],
         &mut ancillary,
         SendFlags::empty(),
     )?;
     Ok(())
+}
+
+fn not_found_error(command: &str, install_hint: Option<&str>) -> anyhow::Error {
+    let remedy = match install_hint {
+        Some(hint) => hint,
+        None if command.contains('/') => {
+            "give its absolute path; servers do not start in the checkout"
+        }
+        None => "install it, or give its absolute path as the provider's \"command\"",
+    };
+    problem(format!("cannot start {command}: not found"), remedy)
 }

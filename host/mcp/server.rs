@@ -1,4 +1,4 @@
-//! A provider's server, ready to be started or connected to, for one project or for none.
+//! Resolves a provider's entry into the settings for starting its MCP server, or connecting to it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,128 +6,162 @@ use std::time::Duration;
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
+use url::Url;
 
-use super::http::Endpoint;
-use super::launch::Launch;
-use super::right_of_way::{Claim, JobPriorityLock};
-use super::tool_list::ToolList;
+use super::http::HttpEndpoint;
+use super::job_priority::{JobPriorityGuard, JobPriorityLock};
+use super::launch::LaunchSpec;
+use super::tool_list::ToolListCache;
 use crate::config::{Backend, LogLevel, ProviderEntry};
 use crate::error::problem;
 use crate::state::lock::Lock;
 use crate::state::{self, State};
 
+/// How to reach a server: by starting a program, or over HTTP.
 #[derive(Clone)]
-pub(super) enum Address {
-    Program(Launch),
-    Url(Endpoint),
+pub(super) enum ServerAddress {
+    Program(LaunchSpec),
+    Url(HttpEndpoint),
 }
 
+impl ServerAddress {
+    fn from_entry(
+        state: &State,
+        entry: &ProviderEntry,
+        project: Option<&Utf8Path>,
+    ) -> Result<Self> {
+        match &entry.backend {
+            Backend::Stdio(server) => {
+                let launch = LaunchSpec::new(state, entry, server, project)?;
+                Ok(Self::Program(launch))
+            }
+            Backend::Http(server) => Ok(Self::Url(HttpEndpoint {
+                url: server.url.clone(),
+                headers: server.resolve_headers(entry)?,
+            })),
+            Backend::None => Err(no_server_error(entry)),
+        }
+    }
+
+    fn fingerprint(&self) -> Value {
+        match self {
+            Self::Program(launch) => json!(launch),
+            Self::Url(endpoint) => {
+                let headers: Vec<(&str, &[u8])> = endpoint
+                    .headers
+                    .iter()
+                    .map(|(name, value)| (name.as_str(), value.as_bytes()))
+                    .collect();
+                json!([endpoint.url.as_str(), headers])
+            }
+        }
+    }
+}
+
+fn no_server_error(entry: &ProviderEntry) -> anyhow::Error {
+    problem(
+        format!("provider \"{}\" has no MCP server", entry.name),
+        "give its entry a \"command\" or a \"url\"",
+    )
+}
+
+/// The settings of a provider's server, for one project or for none. Creating this value starts
+/// nothing: `Session::spawn` does that.
 #[derive(Clone)]
 pub struct Server {
-    pub(super) address: Address,
-    /// The project's path as the server has it.
+    pub(super) address: ServerAddress,
+    /// The project's path as the server sees it, after the entry's path mapping.
     pub project: Option<Utf8PathBuf>,
+    /// The remedy to show if the server's program is not found.
     pub(super) install_hint: Option<String>,
     pub(super) logs_stderr: bool,
     pub(super) log_level: Option<LogLevel>,
-    pub(super) revision: Option<String>,
-    /// A file that exists while this server is known to refuse what we would try first: `initialize` over
-    /// stdio, and going without it over HTTP.
-    pub(super) era_note: Utf8PathBuf,
-    pub(super) right_of_way: JobPriorityLock,
-    /// Where the tools that the entry exposes are kept. None if it exposes none.
-    pub(super) tool_list: Option<ToolList>,
-    /// The job's lock, which the supervisor keeps until the server is gone.
+    /// The entry's `protocolVersion`. If it is `None`, the revision is negotiated.
+    pub(super) configured_revision: Option<String>,
+    /// An empty file that exists while the server is known to refuse our usual first request.
+    ///
+    /// - Over stdio, it is under `no-handshake/`, and means that the server refuses `initialize`.
+    /// - Over HTTP, it is under `handshake/`, and means that the server requires `initialize`.
+    pub(super) handshake_marker: Utf8PathBuf,
+    pub(super) job_priority_lock: JobPriorityLock,
+    /// `None` if the entry exposes no tools.
+    pub(super) tool_list_cache: Option<ToolListCache>,
+    /// The job's lock, if the server is for a job. The supervisor holds it until the server is gone.
     pub lock: Option<Arc<Lock>>,
 }
 
 impl Server {
     pub fn new(state: &State, entry: &ProviderEntry, project: Option<&Utf8Path>) -> Result<Self> {
-        let name = &entry.name;
-        let (address, notes, options) = match &entry.backend {
-            Backend::Stdio(server) => (
-                Address::Program(Launch::new(state, entry, server, project)?),
-                "no-handshake",
-                &server.options,
-            ),
-            Backend::Http(server) => {
-                let endpoint = Endpoint {
-                    url: server.url.clone(),
-                    headers: server.resolve_headers(entry)?,
-                };
-                (Address::Url(endpoint), "handshake", &server.options)
-            }
-            Backend::None => {
-                let remedy = "give its entry a \"command\" or a \"url\"";
-                return Err(problem(
-                    format!("provider \"{name}\" has no MCP server"),
-                    remedy,
-                ));
-            }
+        let Some(options) = entry.backend.options() else {
+            return Err(no_server_error(entry));
         };
+        let address = ServerAddress::from_entry(state, entry, project)?;
+        let mapped_project =
+            project.map(|project| entry.path_map.to_server(project.as_str()).into());
+
+        let marker_dir = match &address {
+            ServerAddress::Program(_) => "no-handshake",
+            ServerAddress::Url(_) => "handshake",
+        };
+        let marker_name = state::hashed_key(&entry.name, &entry.server_identity().to_string());
+
+        let tool_list_cache = if options.expose.is_empty() {
+            None
+        } else {
+            Some(ToolListCache::for_entry(state, entry))
+        };
+
         Ok(Self {
             address,
-            project: project.map(|project| entry.path_map.to_server(project.as_str()).into()),
+            project: mapped_project,
             install_hint: options.install_hint.clone(),
             logs_stderr: options.logs_stderr,
             log_level: options.log_level,
-            revision: options.protocol_version.clone(),
-            era_note: state.dir().join(notes).join(state::hashed_key(
-                name,
-                &entry.server_identity().to_string(),
-            )),
-            right_of_way: JobPriorityLock::of(state, name),
-            tool_list: (!entry.backend.exposed_tools().is_empty())
-                .then(|| ToolList::of(state, entry)),
+            configured_revision: options.protocol_version.clone(),
+            handshake_marker: state.dir().join(marker_dir).join(marker_name),
+            job_priority_lock: JobPriorityLock::for_provider(state, &entry.name),
+            tool_list_cache,
             lock: None,
         })
     }
 
-    /// Shortens the wait between SIGTERM and SIGKILL.
+    /// Limits the wait between SIGTERM and SIGKILL to at most `kill_after`.
     pub fn cap_kill_after(&mut self, kill_after: Duration) {
-        if let Address::Program(launch) = &mut self.address {
+        if let ServerAddress::Program(launch) = &mut self.address {
             launch.kill_after = launch.kill_after.min(kill_after);
         }
     }
 
-    /// For a call that changes the index, this waits until the provider's warm servers are gone.
-    pub async fn claim(&self) -> Result<Option<Claim>> {
-        Ok(if self.lock.is_some() {
-            Some(self.right_of_way.claim().await?)
-        } else {
-            None
-        })
+    /// If this server is for a job, takes the `JobPriorityLock` and waits until the provider's
+    /// pooled servers are gone. Returns `None` for a call that does not change the index.
+    pub async fn acquire_job_priority(&self) -> Result<Option<JobPriorityGuard>> {
+        let is_for_job = self.lock.is_some();
+        if !is_for_job {
+            return Ok(None);
+        }
+        let guard = self.job_priority_lock.lock_for_job().await?;
+        Ok(Some(guard))
     }
 
+    /// Returns the result to send for the server's `roots/list` request: the project, or no roots.
     pub(super) fn roots(&self) -> Value {
-        let root = |project: &Utf8PathBuf| {
-            let uri = url::Url::from_file_path(project).ok()?;
-            Some(json!({"uri": uri.as_str(), "name": project.file_name()}))
-        };
-        json!({"roots": Vec::from_iter(self.project.as_ref().and_then(root))})
+        if let Some(project) = &self.project
+            && let Ok(uri) = Url::from_file_path(project)
+        {
+            return json!({"roots": [{"uri": uri.as_str(), "name": project.file_name()}]});
+        }
+        json!({"roots": []})
     }
 
-    /// All that a session is opened with. It holds secrets, so it is only compared.
+    /// Returns all the settings that a session is opened with, so that the pool can tell whether
+    /// they have changed. The value holds secrets, so it must not be logged or stored.
     pub(super) fn fingerprint(&self) -> Value {
-        let address = match &self.address {
-            Address::Program(launch) => json!(launch),
-            Address::Url(Endpoint { url, headers }) => {
-                json!([
-                    url.as_str(),
-                    Vec::from_iter(
-                        headers
-                            .iter()
-                            .map(|(name, value)| (name.as_str(), value.as_bytes()))
-                    )
-                ])
-            }
-        };
         json!([
-            address,
+            self.address.fingerprint(),
             self.project,
             self.logs_stderr,
             self.log_level,
-            self.revision
+            self.configured_revision
         ])
     }
 }

@@ -1,8 +1,10 @@
-//! JSON-RPC with one server process. Tasks read both of its streams all the time, so its lines
-//! reach the log in order whatever the plugin is doing.
+//! JSON-RPC over the stdin and stdout of a server process, one message to a line.
+//!
+//! Background tasks read the server's stdout and stderr all the time, so its lines reach the log in
+//! order, whatever the plugin is doing.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -10,203 +12,316 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::timeout;
 
-use super::incoming::{self, Message};
-use super::launch::Launch;
-use super::listener::Listener;
-use super::process::{Ending, Process};
-use super::{Failure, Server};
+use super::error::PARSE_ERROR;
+use super::incoming::{self, IncomingMessage, MAX_MESSAGE_BYTES, UnsolicitedHandler};
+use super::launch::LaunchSpec;
+use super::process::{ServerProcess, ShutdownReport};
+use super::{RequestError, Server};
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
-/// How long to wait for a server's remaining output, or its exit, once it has begun to go.
+/// How long to wait for a server's exit after its stdout closes, and for its remaining output after
+/// it exits.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long to wait for the pipes when closing. Once the server's process group is gone, only a
-/// daemon that left the group can keep one open.
+/// daemon that left the group can keep a pipe open.
 const PIPE_CLOSE_TIMEOUT: Duration = Duration::from_millis(200);
-/// How much stderr an error quotes. It leaves room in a log line for the message around it.
+/// How much of stderr an error quotes. This leaves room in a log line for the rest of the error.
 const STDERR_TAIL_CHARS: usize = 1200;
-const QUEUED_MESSAGES: usize = 256;
-const PARSE_ERROR: i64 = -32700;
+const STDERR_LINE_SEPARATOR: &str = " | ";
+/// How many messages may wait to be written to the server's stdin.
+const STDIN_QUEUE_CAPACITY: usize = 256;
+const READ_BUFFER_BYTES: usize = 64 * 1024;
 
-type Waiter = (u64, oneshot::Sender<Result<Value, Failure>>);
+/// A connection to a server process.
+pub struct StdioConnection {
+    pub process: ServerProcess,
+    /// Queues messages for `writer_task`, which writes them to the server's stdin.
+    stdin_sender: mpsc::Sender<Value>,
+    writer_task: JoinHandle<()>,
+    /// The tasks that read the server's stdout and stderr.
+    reader_tasks: JoinSet<()>,
+    state: SharedState,
+    /// Set once the server is gone. Every later request fails with this message.
+    lost_message: Option<String>,
+}
 
-/// What the reading tasks share with the caller.
+impl StdioConnection {
+    /// Starts the server process and the tasks that serve its pipes.
+    pub fn open(server: &Server, launch: &LaunchSpec, handler: UnsolicitedHandler) -> Result<Self> {
+        let (process, pipes) = ServerProcess::spawn(launch, server.lock.as_deref())?;
+        let (stdin_sender, stdin_receiver) = mpsc::channel(STDIN_QUEUE_CAPACITY);
+        let state = SharedState::default();
+
+        let stderr_log = if server.logs_stderr {
+            Some(handler.log.clone())
+        } else {
+            None
+        };
+        let stdout_reader = StdoutReader {
+            state: state.clone(),
+            stdin_sender: stdin_sender.downgrade(),
+            handler,
+        };
+        let mut reader_tasks = JoinSet::new();
+        reader_tasks.spawn(stdout_reader.run(pipes.stdout));
+        reader_tasks.spawn(read_stderr(pipes.stderr, state.clone(), stderr_log));
+        let writer_task = tokio::spawn(write_stdin(pipes.stdin, stdin_receiver));
+
+        Ok(Self {
+            process,
+            stdin_sender,
+            writer_task,
+            reader_tasks,
+            state,
+            lost_message: None,
+        })
+    }
+
+    /// Sends a notification. An error is ignored, because the next request will run into it too.
+    pub async fn notify(&self, notification: Value) {
+        self.state.count_notification();
+        let _ = self.stdin_sender.send(notification).await;
+    }
+
+    /// Sends a request, and waits for its response or for the server to exit.
+    pub async fn request(&mut self, id: u64, request: Value) -> Result<Value, RequestError> {
+        if let Some(message) = &self.lost_message {
+            return Err(RequestError::Lost(anyhow::Error::msg(message.clone())));
+        }
+
+        let method = request["method"].as_str().unwrap_or_default().to_owned();
+        let mut response_receiver = self.state.expect_response(id);
+        let _ = self.stdin_sender.send(request).await;
+
+        let exit_description = tokio::select! {
+            biased;
+            received = &mut response_receiver => match received {
+                Ok(response) => return response,
+                // The sender is dropped when the server closes its stdout.
+                Err(_) => self.describe_closed_stdout().await,
+            },
+            description = self.process.wait_for_exit() => description,
+        };
+
+        self.wait_for_readers(EXIT_TIMEOUT).await;
+        let mut message = format!("the server {exit_description} before answering {method}");
+        let stderr_tail = self.state.stderr_tail();
+        if !stderr_tail.is_empty() {
+            message += &format!("; its stderr ended: {stderr_tail}");
+        }
+        self.lost_message = Some(message.clone());
+
+        // The server may have answered just before it exited.
+        match response_receiver.try_recv() {
+            Ok(response) => response,
+            Err(_) => Err(RequestError::Lost(anyhow::Error::msg(message))),
+        }
+    }
+
+    /// Waits briefly for a server that has closed its stdout to exit. Returns a phrase that
+    /// completes "the server …".
+    async fn describe_closed_stdout(&mut self) -> String {
+        match timeout(EXIT_TIMEOUT, self.process.wait_for_exit()).await {
+            Ok(description) => description,
+            Err(_) => "closed its output".to_owned(),
+        }
+    }
+
+    /// Waits up to `limit` for the server's stdout and stderr to be read to their ends.
+    async fn wait_for_readers(&mut self, limit: Duration) {
+        let join_all = async { while self.reader_tasks.join_next().await.is_some() {} };
+        let _ = timeout(limit, join_all).await;
+    }
+
+    /// Sends `last_message`, closes the server's stdin, and keeps logging the server's output until
+    /// its whole process group is gone.
+    pub async fn close(&mut self, last_message: Option<Value>) -> ShutdownReport {
+        if let Some(message) = last_message {
+            let _ = self.stdin_sender.try_send(message);
+        }
+        self.close_stdin().await;
+
+        let shutdown_report = self.process.stop().await;
+        self.wait_for_readers(PIPE_CLOSE_TIMEOUT).await;
+        self.reader_tasks.abort_all();
+        shutdown_report
+    }
+
+    async fn close_stdin(&mut self) {
+        // Replacing the only sender drops it, so the writer task ends once its queue is empty.
+        let (disconnected_sender, _) = mpsc::channel(1);
+        self.stdin_sender = disconnected_sender;
+        if self.writer_task.is_finished() {
+            return;
+        }
+
+        // The queue never empties if the server has stopped reading.
+        let finished = timeout(PIPE_CLOSE_TIMEOUT, &mut self.writer_task).await;
+        if finished.is_err() {
+            self.writer_task.abort();
+        }
+    }
+}
+
+/// The request that is waiting for its response.
+struct WaitingRequest {
+    id: u64,
+    response_sender: oneshot::Sender<Result<Value, RequestError>>,
+}
+
+/// The contents of `SharedState`.
 #[derive(Default)]
-struct Inbox {
-    waiter: Option<Waiter>,
-    stdout_closed: bool,
-    /// Notifications that we sent, and that no error has answered.
+struct ConnectionState {
+    waiting_request: Option<WaitingRequest>,
+    is_stdout_closed: bool,
+    /// How many notifications we have sent that the server has not answered with an error.
     unanswered_notifications: usize,
+    /// The end of stderr, with `STDERR_LINE_SEPARATOR` before each line.
     stderr_tail: VecDeque<char>,
 }
 
+/// The state that a `StdioConnection` shares with its reader tasks.
 #[derive(Clone, Default)]
-struct SharedInbox(Arc<Mutex<Inbox>>);
+struct SharedState(Arc<Mutex<ConnectionState>>);
 
-impl SharedInbox {
-    fn with<T>(&self, access: impl FnOnce(&mut Inbox) -> T) -> T {
-        access(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+impl SharedState {
+    fn lock(&self) -> MutexGuard<'_, ConnectionState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Some servers answer a notification with an error that has no id, although JSON-RPC forbids
-    /// it. Returns whether this error can be such an answer, and is now taken for one.
-    fn take_for_notification(&self, error: &Value) -> bool {
-        self.with(|inbox| {
-            let is_for_notification =
-                inbox.unanswered_notifications > 0 && error["code"] != PARSE_ERROR;
-            inbox.unanswered_notifications -= usize::from(is_for_notification);
-            is_for_notification
-        })
+    /// Returns the channel on which the response to request `id` will arrive. The channel is closed
+    /// from the start if the server has closed its stdout.
+    fn expect_response(&self, id: u64) -> oneshot::Receiver<Result<Value, RequestError>> {
+        let (response_sender, response_receiver) = oneshot::channel();
+        let mut state = self.lock();
+        if !state.is_stdout_closed {
+            state.waiting_request = Some(WaitingRequest {
+                id,
+                response_sender,
+            });
+        }
+        response_receiver
     }
 
-    /// Hands a response to the waiting request. A failure without an id goes to that request too,
-    /// since it means that the server could not read it.
-    fn deliver(&self, id: Option<u64>, body: Result<Value, Failure>) {
-        let is_ours = |(awaited, _): &mut Waiter| id.map_or(body.is_err(), |id| id == *awaited);
-        if let Some((_, waiter)) = self.with(|inbox| inbox.waiter.take_if(is_ours)) {
-            let _ = waiter.send(body);
+    /// Passes a response to the waiting request, or discards it if it belongs to another request.
+    fn deliver_response(&self, id: Option<u64>, response: Result<Value, RequestError>) {
+        let waiting_request = self.lock().waiting_request.take_if(|request| match id {
+            Some(id) => id == request.id,
+            // An error without an id means that the server could not read the request.
+            None => response.is_err(),
+        });
+        if let Some(request) = waiting_request {
+            let _ = request.response_sender.send(response);
         }
     }
-}
 
-pub struct Connection {
-    pub process: Process,
-    outbox: mpsc::Sender<Value>,
-    writer: tokio::task::JoinHandle<()>,
-    readers: JoinSet<()>,
-    inbox: SharedInbox,
-    lost: Option<String>,
-}
-
-impl Connection {
-    pub fn open(server: &Server, launch: &Launch, listener: Listener) -> Result<Self> {
-        let (process, pipes) = Process::spawn(launch, server.lock.as_deref())?;
-        let (outbox, queued) = mpsc::channel(QUEUED_MESSAGES);
-        let (inbox, mut readers) = (SharedInbox::default(), JoinSet::new());
-        let stderr_log = server.logs_stderr.then(|| listener.log.clone());
-        readers.spawn(
-            Router {
-                inbox: inbox.clone(),
-                outbox: outbox.downgrade(),
-                listener,
-            }
-            .read(pipes.stdout),
-        );
-        readers.spawn(read_stderr(pipes.stderr, inbox.clone(), stderr_log));
-        Ok(Self {
-            process,
-            outbox,
-            writer: tokio::spawn(write_all(pipes.stdin, queued)),
-            readers,
-            inbox,
-            lost: None,
-        })
+    /// Records that no more responses will come, and closes the waiting request's channel.
+    fn mark_stdout_closed(&self) {
+        let mut state = self.lock();
+        state.waiting_request = None;
+        state.is_stdout_closed = true;
     }
 
-    /// A failure to send is ignored, since the next request will notice it.
-    pub async fn notify(&self, message: Value) {
-        self.inbox.with(|inbox| inbox.unanswered_notifications += 1);
-        let _ = self.outbox.send(message).await;
+    fn count_notification(&self) {
+        self.lock().unanswered_notifications += 1;
     }
 
-    pub async fn request(&mut self, id: u64, message: Value) -> Result<Value, Failure> {
-        if let Some(reason) = &self.lost {
-            return Err(anyhow::Error::msg(reason.clone()).into());
+    /// Counts an error without an id as the answer to one of our notifications. Returns false if it
+    /// cannot be one. Some servers send such answers, although JSON-RPC forbids them.
+    fn try_attribute_to_notification(&self, rpc_error: &Value) -> bool {
+        let mut state = self.lock();
+        if state.unanswered_notifications == 0 || rpc_error["code"] == PARSE_ERROR {
+            return false;
         }
-        let method = message["method"].as_str().unwrap_or_default().to_owned();
-        let (waiter, mut response) = oneshot::channel();
-        self.inbox
-            .with(|inbox| inbox.waiter = Some((id, waiter)).filter(|_| !inbox.stdout_closed));
-        let _ = self.outbox.send(message).await;
-        let exit = tokio::select! {
-            biased;
-            response = &mut response => match response {
-                Ok(body) => return body,
-                Err(_) => timeout(EXIT_TIMEOUT, self.process.exit()).await.unwrap_or("closed its output".into()),
-            },
-            exit = self.process.exit() => exit,
-        };
-        self.finish_reading(EXIT_TIMEOUT).await;
-        let reason = match self.stderr_tail() {
-            tail if tail.is_empty() => format!("the server {exit} before answering {method}"),
-            tail => {
-                format!("the server {exit} before answering {method}; its stderr ended: {tail}")
-            }
-        };
-        self.lost = Some(reason.clone());
-        // The server may have answered just before it exited.
-        response
-            .try_recv()
-            .unwrap_or_else(|_| Err(anyhow::Error::msg(reason).into()))
+        state.unanswered_notifications -= 1;
+        true
     }
 
+    fn push_stderr_line(&self, line: &str) {
+        let mut state = self.lock();
+        let tail = &mut state.stderr_tail;
+        tail.extend(STDERR_LINE_SEPARATOR.chars());
+        tail.extend(line.chars());
+
+        let excess = tail.len().saturating_sub(STDERR_TAIL_CHARS);
+        tail.drain(..excess);
+    }
+
+    /// Returns the end of stderr as one line, without the leading separator.
     fn stderr_tail(&self) -> String {
-        self.inbox
-            .with(|inbox| inbox.stderr_tail.iter().skip(3).collect())
+        let state = self.lock();
+        let separator_chars = STDERR_LINE_SEPARATOR.len();
+        state.stderr_tail.iter().skip(separator_chars).collect()
     }
+}
 
-    async fn finish_reading(&mut self, patience: Duration) {
-        let _ = timeout(patience, async {
-            while self.readers.join_next().await.is_some() {}
+/// The task that reads the server's stdout and dispatches each message.
+struct StdoutReader {
+    state: SharedState,
+    /// Weak, so that this task does not keep the server's stdin open.
+    stdin_sender: mpsc::WeakSender<Value>,
+    handler: UnsolicitedHandler,
+}
+
+impl StdoutReader {
+    async fn run(self, stdout: pipe::Receiver) {
+        read_lines(stdout, MAX_MESSAGE_BYTES, |line| {
+            for message in incoming::parse_line(line) {
+                self.dispatch(message);
+            }
         })
         .await;
+        self.state.mark_stdout_closed();
     }
 
-    /// Closes the server's stdin, and keeps logging until its whole group is gone.
-    pub async fn close(&mut self, last_message: Option<Value>) -> Ending {
-        if let Some(message) = last_message {
-            let _ = self.outbox.try_send(message);
+    fn dispatch(&self, message: IncomingMessage) {
+        match message {
+            IncomingMessage::Response { id, body } => self.dispatch_response(id, body),
+            IncomingMessage::UnreadableResponse { reason } => {
+                let error = RequestError::Lost(anyhow!("the server's reply {reason}"));
+                let unknown_id = None;
+                self.state.deliver_response(unknown_id, Err(error));
+            }
+            IncomingMessage::Unsolicited(message) => {
+                let Some(response) = self.handler.handle(message) else {
+                    return;
+                };
+                // If the server sends requests without reading our responses, the responses are
+                // dropped once the queue is full, so memory stays bounded.
+                if let Some(stdin_sender) = self.stdin_sender.upgrade() {
+                    let _ = stdin_sender.try_send(response);
+                }
+            }
         }
-        // Dropping the only sender lets the writer finish, unless the server has stopped reading.
-        self.outbox = mpsc::channel(1).0;
-        if !self.writer.is_finished()
-            && timeout(PIPE_CLOSE_TIMEOUT, &mut self.writer).await.is_err()
+    }
+
+    fn dispatch_response(&self, id: Option<u64>, body: Result<Value, Value>) {
+        if id.is_none()
+            && let Err(rpc_error) = &body
         {
-            self.writer.abort();
+            let is_for_notification = self.state.try_attribute_to_notification(rpc_error);
+            if is_for_notification {
+                let warning = format!("it answered a notification with an error: {rpc_error}");
+                self.handler.log.write_host_message(Level::Warn, &warning);
+                return;
+            }
         }
-        let ending = self.process.stop().await;
-        self.finish_reading(PIPE_CLOSE_TIMEOUT).await;
-        self.readers.abort_all();
-        ending
+        let response = body.map_err(RequestError::Rejected);
+        self.state.deliver_response(id, response);
     }
 }
 
-async fn write_all(mut stdin: pipe::Sender, mut queued: mpsc::Receiver<Value>) {
-    while let Some(message) = queued.recv().await {
-        if stdin
-            .write_all(format!("{message}\n").as_bytes())
-            .await
-            .is_err()
-        {
-            return;
-        }
-    }
-}
-
-async fn read_lines(mut stream: pipe::Receiver, limit: usize, mut on_line: impl FnMut(RawLine)) {
-    let mut splitter = LineSplitter::new(limit);
-    let mut buffer = vec![0; 64 << 10];
-    while let Ok(read @ 1..) = stream.read(&mut buffer).await {
-        splitter.push(&buffer[..read], &mut on_line);
-        // A flood of output must not starve the deadline, or the reader of the other stream.
-        tokio::task::yield_now().await;
-    }
-    splitter.flush(on_line);
-}
-
-async fn read_stderr(stream: pipe::Receiver, inbox: SharedInbox, log: Option<ProviderLog>) {
-    read_lines(stream, FREE_TEXT_LIMIT, |line| {
-        // Cleaned before the tail is cut, which could otherwise leave half a secret.
+/// Keeps the end of the server's stderr for error messages, and logs each line if `log` is given.
+async fn read_stderr(stderr: pipe::Receiver, state: SharedState, log: Option<ProviderLog>) {
+    read_lines(stderr, FREE_TEXT_LIMIT, |line| {
+        // Redact before the tail is truncated, which could otherwise leave half a secret.
         let text = log::one_line(&String::from_utf8_lossy(line.tail));
         if !text.is_empty() {
-            inbox.with(|inbox| {
-                let tail = &mut inbox.stderr_tail;
-                tail.extend(" | ".chars().chain(text.chars()));
-                tail.drain(..tail.len().saturating_sub(STDERR_TAIL_CHARS));
-            });
+            state.push_stderr_line(&text);
         }
         if let Some(log) = &log {
             log.write_raw(Level::Stderr, line);
@@ -215,51 +330,32 @@ async fn read_stderr(stream: pipe::Receiver, inbox: SharedInbox, log: Option<Pro
     .await;
 }
 
-struct Router {
-    inbox: SharedInbox,
-    outbox: mpsc::WeakSender<Value>,
-    listener: Listener,
+/// Calls `on_line` for each line, until the pipe is closed or cannot be read.
+async fn read_lines(
+    mut pipe: pipe::Receiver,
+    max_line_bytes: usize,
+    mut on_line: impl FnMut(RawLine),
+) {
+    let mut splitter = LineSplitter::new(max_line_bytes);
+    let mut buffer = vec![0; READ_BUFFER_BYTES];
+    loop {
+        let bytes_read = match pipe.read(&mut buffer).await {
+            Ok(0) | Err(_) => break,
+            Ok(bytes_read) => bytes_read,
+        };
+        splitter.push(&buffer[..bytes_read], &mut on_line);
+        // A flood of output must not starve the call's deadline timer, or the other pipe's reader.
+        tokio::task::yield_now().await;
+    }
+    splitter.flush(on_line);
 }
 
-impl Router {
-    async fn read(self, stdout: pipe::Receiver) {
-        let on_line = |line: RawLine| {
-            incoming::parse(line)
-                .into_iter()
-                .for_each(|message| self.handle(message))
-        };
-        read_lines(stdout, incoming::MAX_LINE_BYTES, on_line).await;
-        self.inbox
-            .with(|inbox| (inbox.waiter, inbox.stdout_closed) = (None, true));
-    }
-
-    fn handle(&self, message: Message) {
-        match message {
-            Message::Response {
-                id: None,
-                body: Err(error),
-            } if self.inbox.take_for_notification(&error) => {
-                self.listener.log.write(
-                    Level::Warn,
-                    None,
-                    &format!("it answered a notification with an error: {error}"),
-                );
-            }
-            Message::Response { id, body } => {
-                self.inbox.deliver(id, body.map_err(Failure::Rejected))
-            }
-            Message::UnreadableResponse(why) => self
-                .inbox
-                .deliver(None, Err(anyhow!("the server's reply {why}").into())),
-            Message::Aside(aside) => {
-                // If the server sends requests without reading our answers, the answers are dropped
-                // once the queue is full, so memory stays bounded.
-                if let Some((response, outbox)) =
-                    self.listener.hear(aside).zip(self.outbox.upgrade())
-                {
-                    let _ = outbox.try_send(response);
-                }
-            }
+/// Writes each queued message as a line, until the queue or the pipe is closed.
+async fn write_stdin(mut stdin: pipe::Sender, mut queue: mpsc::Receiver<Value>) {
+    while let Some(message) = queue.recv().await {
+        let line = format!("{message}\n");
+        if stdin.write_all(line.as_bytes()).await.is_err() {
+            return;
         }
     }
 }

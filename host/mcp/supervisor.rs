@@ -1,248 +1,369 @@
-//! The small process that owns a server's process group.
+//! The supervisor: a small process that starts a server and owns its process group.
 //!
-//! Its stdin is a socket to the worker. Over it come the server's three pipes, the job's lock and
-//! a `Launch`; `Report`s go back. When the worker closes its end, or dies, the supervisor stops
-//! the group, and only then exits and so releases the lock.
+//! The supervisor's stdin is the control socket, which connects it to the worker, the process that
+//! uses the server. The protocol on that socket is:
+//!
+//! 1. The worker sends one byte with file descriptors attached: the server's stdin, stdout and
+//!    stderr, and then the job's lock if a job is running.
+//! 2. The worker sends a `LaunchSpec`, as one line of JSON.
+//! 3. The supervisor sends `SupervisorReport`s, each as one line of JSON.
+//! 4. When the worker closes its end, or dies, the supervisor stops the process group.
+//!
+//! The supervisor releases the job's lock only when the process group is gone, so two jobs never
+//! write to a backend at once. The worker's side of the protocol is in `process`.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, IoSliceMut, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
-use super::launch::Launch;
-use super::right_of_way::JobPriorityLock;
+use super::job_priority::JobPriorityLock;
+use super::launch::LaunchSpec;
 
 /// The hidden subcommand that runs the supervisor.
 pub const COMMAND: &str = "supervise";
 
-/// How long a server may take to leave by itself once its stdin is closed.
-const GRACE: Duration = Duration::from_secs(2);
-const CHECK_INTERVAL: Duration = Duration::from_millis(20);
-/// How long a warm server may go on with a question once a job wants the backend.
-const LAST_QUESTION: Duration = Duration::from_secs(5);
+/// The most file descriptors that the worker sends: three pipes and a lock.
+pub(super) const MAX_DESCRIPTORS: usize = 4;
 
+/// How long a server may take to exit by itself once its stdin is closed.
+const EXIT_GRACE_PERIOD: Duration = Duration::from_secs(2);
+/// How often to check whether the process group is gone.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How long a pooled server may take to finish its current call once a job needs the backend.
+const LAST_CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A message from the supervisor to the worker.
 #[derive(Serialize, Deserialize)]
-pub enum Report {
-    Started {
-        pid: i32,
-    },
+pub enum SupervisorReport {
+    /// The server is running. Its `pid` is also the id of its process group.
+    Started { pid: i32 },
+    /// The server's program does not exist.
     NotFound,
     /// The server cannot start until the provider's entry is corrected.
     Misconfigured(String),
+    /// The server could not be started for another reason.
     CannotStart(String),
-    /// How the server's first process ended, such as `exited with code 1`.
+    /// The server's main process ended. The text says how, such as `exited with code 1`.
     Exited(String),
-    /// A job wants the backend. The server is stopped soon, even if the worker does not ask for that.
-    GivingWay,
-    Gone {
-        needed_kill: bool,
-    },
+    /// A job needs the backend, so the server will be stopped soon, even if the worker does not
+    /// ask for that.
+    #[serde(rename = "GivingWay")]
+    StoppingForJob,
+    /// The whole process group has been stopped. This is the last report.
+    #[serde(rename = "Gone")]
+    Stopped { needed_kill: bool },
 }
 
-enum Event {
+/// A message from a background thread to the supervisor's main thread.
+enum SupervisorEvent {
     StopRequested,
     ChildExited,
 }
 
+/// The server's ends of its three pipes.
+struct ServerStdio {
+    stdin: OwnedFd,
+    stdout: OwnedFd,
+    stderr: OwnedFd,
+}
+
+/// An empty working folder for a server, which is deleted on drop.
+struct ScratchDir {
+    temp_dir: TempDir,
+    /// A lock on the folder, so that it is not removed as a leftover while it is in use.
+    _lock: File,
+}
+
+impl ScratchDir {
+    fn create(launch: &LaunchSpec) -> std::io::Result<Self> {
+        let temp_dir = tempfile::tempdir_in(&launch.run_dir)?;
+        let lock = File::open(temp_dir.path())?;
+        let _ = lock.try_lock();
+        Ok(Self {
+            temp_dir,
+            _lock: lock,
+        })
+    }
+}
+
+/// Runs the supervisor in this process, and returns when the server's process group is gone.
 pub fn run() -> Result<()> {
-    let control = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let mut descriptors = receive_descriptors(&control)?.into_iter();
-    let mut next = || descriptors.next().context("the worker sent too few pipes");
-    let pipes = [next()?, next()?, next()?];
-    let _lock = descriptors.next();
-    let mut orders = BufReader::new(control.try_clone()?);
-    let mut launch = String::new();
-    orders.read_line(&mut launch)?;
-    let launch: Launch = serde_json::from_str(&launch)?;
+    let control_socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let (server_stdio, job_lock) = receive_stdio_and_job_lock(&control_socket)?;
+    let mut control_reader = BufReader::new(control_socket.try_clone()?);
+    let launch = read_launch_spec(&mut control_reader)?;
 
-    let (events, event_queue) = mpsc::channel();
-    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
-    stop_after(&events, move || _ = signals.forever().next());
-    stop_after(&events, move || _ = orders.read(&mut [0]));
+    let (event_sender, event_receiver) = mpsc::channel();
+    request_stop_on_signal(&event_sender)?;
+    request_stop_on_disconnect(&event_sender, control_reader);
 
-    // Adopt the server's orphans, so that we reap them. Left to a container's init, they could stay
-    // in the group as zombies for ever.
+    // Adopt the server's orphans, so that we reap them. A container's init might not, and they
+    // would stay in the process group as zombies for ever.
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
-    let _place = launch
-        .gives_way
-        .as_ref()
-        .map(JobPriorityLock::occupy)
-        .transpose()?;
-    let started = empty_folder(&launch)
-        .and_then(|folder| Ok((spawn(&launch, folder.0.path(), pipes)?, folder)));
-    let (group, empty_folder) = match started {
+    let pooled_server_lock = match &launch.job_priority_lock {
+        Some(priority_lock) => Some(priority_lock.lock_for_pooled_server()?),
+        None => None,
+    };
+    let (group, scratch_dir) = match start_server(&launch, server_stdio) {
         Ok(started) => started,
         Err(report) => {
-            send(&control, &report);
+            send_report(&control_socket, &report);
             return Ok(());
         }
     };
-    send(
-        &control,
-        &Report::Started {
-            pid: group.as_raw_pid(),
-        },
-    );
-    // This is not left to the worker, which may be suspended along with the agent that started it.
-    if let Some(right_of_way) = launch.gives_way.clone() {
-        let reporter = control.try_clone()?;
-        stop_after(&events, move || {
-            right_of_way.wait_for_claim();
-            send(&reporter, &Report::GivingWay);
-            std::thread::sleep(LAST_QUESTION);
-        });
-    }
-    let reporter = control.try_clone()?;
-    std::thread::spawn(move || reap(group, &reporter, &events));
+    let pid = group.as_raw_pid();
+    send_report(&control_socket, &SupervisorReport::Started { pid });
 
-    while matches!(event_queue.recv(), Ok(Event::ChildExited)) {}
-    let needed_kill = stop(group, launch.kill_after, &event_queue);
-    drop((empty_folder, _lock, _place));
-    send(&control, &Report::Gone { needed_kill });
+    if let Some(priority_lock) = launch.job_priority_lock.clone() {
+        request_stop_on_job(&event_sender, priority_lock, control_socket.try_clone()?);
+    }
+    let reaper_socket = control_socket.try_clone()?;
+    std::thread::spawn(move || reap_children(group, &reaper_socket, &event_sender));
+
+    wait_for_stop_request(&event_receiver);
+    let needed_kill = stop_process_group(group, launch.kill_after, &event_receiver);
+
+    // Release everything before the worker learns that the server has stopped.
+    drop(scratch_dir);
+    drop(job_lock);
+    drop(pooled_server_lock);
+    send_report(&control_socket, &SupervisorReport::Stopped { needed_kill });
     Ok(())
 }
 
-/// Makes an empty working folder for the server, and locks it so that `leftovers::sweep` spares it.
-fn empty_folder(launch: &Launch) -> Result<(TempDir, File), Report> {
-    let made = tempfile::tempdir_in(&launch.run_dir).and_then(|folder| {
-        let handle = File::open(folder.path())?;
-        let _ = handle.try_lock();
-        Ok((folder, handle))
-    });
-    made.map_err(|error| Report::CannotStart(format!("cannot make its working folder: {error}")))
+/// Receives the server's pipes, and the job's lock if the worker is running a job.
+fn receive_stdio_and_job_lock(
+    control_socket: &UnixStream,
+) -> Result<(ServerStdio, Option<OwnedFd>)> {
+    const TOO_FEW_PIPES: &str = "the worker sent too few pipes";
+
+    let mut descriptors = receive_descriptors(control_socket)?.into_iter();
+    let server_stdio = ServerStdio {
+        stdin: descriptors.next().context(TOO_FEW_PIPES)?,
+        stdout: descriptors.next().context(TOO_FEW_PIPES)?,
+        stderr: descriptors.next().context(TOO_FEW_PIPES)?,
+    };
+    let job_lock = descriptors.next();
+    Ok((server_stdio, job_lock))
 }
 
-fn stop_after(events: &Sender<Event>, wait: impl FnOnce() + Send + 'static) {
-    let events = events.clone();
-    std::thread::spawn(move || {
-        wait();
-        events.send(Event::StopRequested)
-    });
-}
-
-fn receive_descriptors(control: &UnixStream) -> Result<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+fn receive_descriptors(control_socket: &UnixStream) -> Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    let mut placeholder_byte = [0];
     rustix::net::recvmsg(
-        control,
-        &mut [IoSliceMut::new(&mut [0])],
+        control_socket,
+        &mut [IoSliceMut::new(&mut placeholder_byte)],
         &mut ancillary,
         RecvFlags::empty(),
     )?;
+
     let mut descriptors = Vec::new();
     for message in ancillary.drain() {
         if let RecvAncillaryMessage::ScmRights(received) = message {
             descriptors.extend(received);
         }
     }
-    // A daemon started by the server must not inherit the lock.
+
+    // A daemon started by the server must not inherit the job's lock.
     for descriptor in &descriptors {
         rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)?;
     }
     Ok(descriptors)
 }
 
-fn spawn(
-    launch: &Launch,
-    empty_folder: &std::path::Path,
-    pipes: [OwnedFd; 3],
-) -> Result<Pid, Report> {
-    let [stdin, stdout, stderr] = pipes;
-    let cwd = launch
-        .cwd
-        .as_ref()
-        .map_or(empty_folder, |cwd| cwd.as_std_path());
-    if !cwd.is_dir() {
-        return Err(Report::Misconfigured(format!(
-            "its cwd {} is not a folder",
-            cwd.display()
-        )));
+fn read_launch_spec(control_reader: &mut BufReader<UnixStream>) -> Result<LaunchSpec> {
+    let mut line = String::new();
+    control_reader.read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
+}
+
+/// Sends a report to the worker. An error is ignored, because the server must be stopped even if
+/// the worker is dead.
+fn send_report(mut control_socket: &UnixStream, report: &SupervisorReport) {
+    let line = serde_json::to_string(report).unwrap_or_default() + "\n";
+    let _ = control_socket.write_all(line.as_bytes());
+}
+
+fn request_stop_on_signal(event_sender: &Sender<SupervisorEvent>) -> Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    request_stop_after(event_sender, move || {
+        let _first_signal = signals.forever().next();
+    });
+    Ok(())
+}
+
+fn request_stop_on_disconnect(
+    event_sender: &Sender<SupervisorEvent>,
+    mut control_reader: BufReader<UnixStream>,
+) {
+    request_stop_after(event_sender, move || {
+        // The worker sends nothing more, so this blocks until it closes the socket or dies.
+        let _end_of_input = control_reader.read(&mut [0]);
+    });
+}
+
+/// Stops a pooled server when a job needs the backend. The worker cannot be relied on for this,
+/// because it may be suspended along with the agent that started it.
+fn request_stop_on_job(
+    event_sender: &Sender<SupervisorEvent>,
+    priority_lock: JobPriorityLock,
+    control_socket: UnixStream,
+) {
+    request_stop_after(event_sender, move || {
+        priority_lock.wait_until_held_by_job();
+        send_report(&control_socket, &SupervisorReport::StoppingForJob);
+        std::thread::sleep(LAST_CALL_TIMEOUT);
+    });
+}
+
+/// Spawns a thread that calls `wait`, and then sends `StopRequested`.
+fn request_stop_after(
+    event_sender: &Sender<SupervisorEvent>,
+    wait: impl FnOnce() + Send + 'static,
+) {
+    let event_sender = event_sender.clone();
+    std::thread::spawn(move || {
+        wait();
+        let _ = event_sender.send(SupervisorEvent::StopRequested);
+    });
+}
+
+fn wait_for_stop_request(event_receiver: &Receiver<SupervisorEvent>) {
+    for event in event_receiver {
+        if matches!(event, SupervisorEvent::StopRequested) {
+            return;
+        }
     }
+}
+
+/// Starts the server in a new process group, and returns the group's id. The `ScratchDir` must be
+/// kept until the server has stopped. The error is the report to send to the worker.
+fn start_server(
+    launch: &LaunchSpec,
+    stdio: ServerStdio,
+) -> Result<(Pid, ScratchDir), SupervisorReport> {
+    let scratch_dir = ScratchDir::create(launch).map_err(|error| {
+        SupervisorReport::CannotStart(format!("cannot make its working folder: {error}"))
+    })?;
+    let cwd = match &launch.cwd {
+        Some(cwd) => cwd.as_std_path(),
+        None => scratch_dir.temp_dir.path(),
+    };
+    if !cwd.is_dir() {
+        let reason = format!("its cwd {} is not a folder", cwd.display());
+        return Err(SupervisorReport::Misconfigured(reason));
+    }
+
+    let mut command = build_command(launch, cwd, stdio);
+    match command.spawn() {
+        Ok(child) => Ok((Pid::from_child(&child), scratch_dir)),
+        Err(error) => Err(match error.kind() {
+            ErrorKind::NotFound => SupervisorReport::NotFound,
+            ErrorKind::PermissionDenied => SupervisorReport::Misconfigured(error.to_string()),
+            _ => SupervisorReport::CannotStart(error.to_string()),
+        }),
+    }
+}
+
+fn build_command(launch: &LaunchSpec, cwd: &Path, stdio: ServerStdio) -> Command {
     let mut command = Command::new(&launch.command);
     crate::git::remove_hook_variables(&mut command);
     // `npm run` sets these variables, and they would lead npx back into the checkout.
     command
         .env_remove("npm_config_local_prefix")
-        .env_remove("INIT_CWD")
-        .env("PWD", cwd);
+        .env_remove("INIT_CWD");
     command
+        .env("PWD", cwd)
         .args(&launch.args)
         .envs(&launch.env)
         .current_dir(cwd)
-        .process_group(0);
-    match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
-        Ok(child) => Ok(Pid::from_child(&child)),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Report::NotFound),
-        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
-            Err(Report::Misconfigured(error.to_string()))
+        .process_group(0)
+        .stdin(stdio.stdin)
+        .stdout(stdio.stdout)
+        .stderr(stdio.stderr);
+    command
+}
+
+/// Reaps child processes until none is left, and reports the exit of the server's main process.
+fn reap_children(
+    server_pid: Pid,
+    control_socket: &UnixStream,
+    event_sender: &Sender<SupervisorEvent>,
+) {
+    while let Ok(Some((pid, status))) = wait_for_any_child() {
+        if pid == server_pid {
+            let report = SupervisorReport::Exited(describe_exit(status));
+            send_report(control_socket, &report);
         }
-        Err(error) => Err(Report::CannotStart(error.to_string())),
+        let _ = event_sender.send(SupervisorEvent::ChildExited);
     }
 }
 
-fn reap(leader: Pid, control: &UnixStream, events: &Sender<Event>) {
-    let wait = || rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()));
-    while let Ok(Some((pid, status))) = wait() {
-        if pid == leader {
-            let how = match (status.exit_status(), status.terminating_signal()) {
-                (Some(code), _) => format!("exited with code {code}"),
-                (_, signal) => {
-                    let name = signal.and_then(signal_hook::low_level::signal_name);
-                    format!(
-                        "was killed by signal {} ({})",
-                        signal.unwrap_or(0),
-                        name.unwrap_or("unknown")
-                    )
-                }
-            };
-            send(control, &Report::Exited(how));
-        }
-        let _ = events.send(Event::ChildExited);
+fn wait_for_any_child() -> rustix::io::Result<Option<(Pid, WaitStatus)>> {
+    rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))
+}
+
+fn describe_exit(status: WaitStatus) -> String {
+    if let Some(code) = status.exit_status() {
+        return format!("exited with code {code}");
     }
+    let signal = status.terminating_signal().unwrap_or(0);
+    let signal_name = signal_hook::low_level::signal_name(signal).unwrap_or("unknown");
+    format!("was killed by signal {signal} ({signal_name})")
 }
 
 /// Ends the process group: first by waiting, then by SIGTERM, then by SIGKILL. Returns whether
 /// SIGKILL was needed.
-fn stop(group: Pid, kill_after: Duration, events: &Receiver<Event>) -> bool {
-    let is_gone_within = |patience: Duration| {
-        let deadline = Instant::now() + patience;
-        while rustix::process::test_kill_process_group(group).is_ok() {
-            if Instant::now() >= deadline {
-                return false;
-            }
-            let _ = events.recv_timeout(CHECK_INTERVAL);
-        }
-        true
-    };
-    for (patience, signal) in [
-        (GRACE.min(kill_after), Signal::TERM),
-        (kill_after, Signal::KILL),
-    ] {
-        if is_gone_within(patience) {
-            return false;
-        }
-        let _ = rustix::process::kill_process_group(group, signal);
+fn stop_process_group(
+    group: Pid,
+    kill_after: Duration,
+    event_receiver: &Receiver<SupervisorEvent>,
+) -> bool {
+    if wait_for_group_exit(group, EXIT_GRACE_PERIOD.min(kill_after), event_receiver) {
+        return false;
     }
-    is_gone_within(GRACE);
+
+    let _ = rustix::process::kill_process_group(group, Signal::TERM);
+    if wait_for_group_exit(group, kill_after, event_receiver) {
+        return false;
+    }
+
+    let _ = rustix::process::kill_process_group(group, Signal::KILL);
+    wait_for_group_exit(group, EXIT_GRACE_PERIOD, event_receiver);
     true
 }
 
-/// Ignores a failure to send, since the server must be stopped even if the worker is dead.
-fn send(mut control: &UnixStream, report: &Report) {
-    let line = serde_json::to_string(report).unwrap_or_default() + "\n";
-    let _ = control.write_all(line.as_bytes());
+/// Waits until the process group is empty. Returns false if `timeout` passes first.
+fn wait_for_group_exit(
+    group: Pid,
+    timeout: Duration,
+    event_receiver: &Receiver<SupervisorEvent>,
+) -> bool {
+    let deadline = Instant::now() + timeout;
+    while rustix::process::test_kill_process_group(group).is_ok() {
+        if Instant::now() >= deadline {
+            return false;
+        }
+        // This sleeps, but wakes early when a child exits.
+        let _ = event_receiver.recv_timeout(POLL_INTERVAL);
+    }
+    true
 }

@@ -1,5 +1,7 @@
-//! Keeps what a server has said of the tools that its entry exposes, so that listing them starts nothing.
-//! Each job renews it.
+//! Caches a server's declarations of the tools that its entry exposes, so that listing those tools
+//! does not start the server. Each job refreshes the cache.
+//!
+//! Each provider has one file under `tools/` in the state folder, which holds `ListedTools` as JSON.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
@@ -9,61 +11,79 @@ use serde_json::{Value, json};
 use crate::config::ProviderEntry;
 use crate::state::{self, State, files};
 
+/// A handle to one provider's cache file.
 #[derive(Clone)]
-pub struct ToolList {
+pub struct ToolListCache {
     file: Utf8PathBuf,
-    exposed: Vec<String>,
-    /// A digest of the server's address and of `exposed`.
+    /// The server's names for the tools that the entry exposes.
+    exposed_names: Vec<String>,
+    /// A digest of the server's address and of `exposed_names`.
     identity: String,
 }
 
+/// What is kept of a server's response to `tools/list`.
 #[derive(Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedTools {
+    /// The `ToolListCache::identity` that this was stored with.
     identity: String,
-    /// Of every tool that the server has.
+    /// The names of all the server's tools.
     pub names: Vec<String>,
-    /// The declarations of the exposed ones.
+    /// The declarations of the exposed tools only.
     pub tools: Vec<Value>,
 }
 
-impl ToolList {
-    pub fn of(state: &State, entry: &ProviderEntry) -> Self {
-        let exposed = Vec::from_iter(
-            entry
-                .backend
-                .exposed_tools()
-                .iter()
-                .map(|exposure| exposure.tool.clone()),
-        );
+impl ToolListCache {
+    pub fn for_entry(state: &State, entry: &ProviderEntry) -> Self {
+        let exposed_names: Vec<String> = entry
+            .backend
+            .exposed_tools()
+            .iter()
+            .map(|rules| rules.tool.clone())
+            .collect();
+        let file_name = state::hashed_key(&entry.name, &entry.name) + ".json";
+        let identity_json = json!([entry.server_identity(), exposed_names]);
         Self {
-            file: state
-                .dir()
-                .join("tools")
-                .join(state::hashed_key(&entry.name, &entry.name) + ".json"),
-            identity: state::hashed_key("", &json!([entry.server_identity(), exposed]).to_string()),
-            exposed,
+            file: state.dir().join("tools").join(file_name),
+            exposed_names,
+            identity: state::hashed_key("", &identity_json.to_string()),
         }
     }
 
-    /// None if the list is missing, damaged or of another server, since it can be asked for again.
-    pub fn load(&self) -> Option<Listed> {
-        let listed: Listed = serde_json::from_slice(&files::read(&self.file).ok()??).ok()?;
-        (listed.identity == self.identity).then_some(listed)
+    /// Returns `None` if the file is missing or damaged, or was stored for other settings. That is
+    /// no error, because the server can be asked again.
+    pub fn load(&self) -> Option<ListedTools> {
+        let Ok(Some(bytes)) = files::read(&self.file) else {
+            return None;
+        };
+        let listed: ListedTools = serde_json::from_slice(&bytes).ok()?;
+        if listed.identity != self.identity {
+            return None;
+        }
+        Some(listed)
     }
 
-    /// `tools` are all that `tools/list` gave.
-    pub fn store(&self, mut tools: Vec<Value>) -> Result<Listed> {
-        let names = tools
+    /// Caches the result of `tools/list`, and returns what was stored.
+    pub fn store(&self, all_tools: Vec<Value>) -> Result<ListedTools> {
+        let names: Vec<String> = all_tools
             .iter()
             .filter_map(|tool| tool["name"].as_str())
-            .map(Into::into)
+            .map(str::to_owned)
             .collect();
-        tools.retain(|tool| self.exposed.iter().any(|name| tool["name"] == *name));
-        let listed = Listed {
+        let exposed_tools: Vec<Value> = all_tools
+            .into_iter()
+            .filter(|tool| self.is_exposed(tool))
+            .collect();
+
+        let listed = ListedTools {
             identity: self.identity.clone(),
             names,
-            tools,
+            tools: exposed_tools,
         };
-        files::write_json(&self.file, &listed).map(|()| listed)
+        files::write_json(&self.file, &listed)?;
+        Ok(listed)
+    }
+
+    fn is_exposed(&self, tool: &Value) -> bool {
+        self.exposed_names.iter().any(|name| tool["name"] == *name)
     }
 }

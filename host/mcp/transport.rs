@@ -1,124 +1,171 @@
-//! Carries JSON-RPC to one server, over its stdio or over HTTP. It numbers the requests, and has one in
-//! flight at a time.
+//! Sends JSON-RPC messages to one server, over its stdio or over HTTP.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::listener::Listener;
-use super::server::Address;
-use super::{Ending, Failure, Server, http, stdio};
+use super::http::HttpConnection;
+use super::incoming::UnsolicitedHandler;
+use super::server::ServerAddress;
+use super::stdio::StdioConnection;
+use super::{RequestError, Server, ShutdownReport};
 
+/// The method that begins the handshake.
 pub const INITIALIZE: &str = "initialize";
 
 enum Connection {
-    Stdio(Box<stdio::Connection>),
-    Http(Box<http::Connection>),
+    Stdio(Box<StdioConnection>),
+    Http(Box<HttpConnection>),
 }
 
+/// A request that was sent and has had no response.
+struct PendingRequest {
+    id: u64,
+    /// False for `initialize`, which MCP does not allow a client to cancel.
+    is_cancellable: bool,
+}
+
+/// A connection of either kind. It numbers the requests, and has one in flight at a time.
 pub struct Transport {
     connection: Connection,
-    last_id: u64,
-    /// The request that was given up before its response came, and whether it may be cancelled.
-    abandoned: Option<(u64, bool)>,
-    /// Some request has been answered. Before that, the server may still be starting.
-    has_answered: bool,
-    pub is_lost: bool,
+    last_request_id: u64,
+    /// Set while `request` waits. It stays set if the caller drops that future, as on a timeout.
+    pending_request: Option<PendingRequest>,
+    /// Whether any request has been answered. Until then, the server may still be starting.
+    has_received_response: bool,
+    /// Whether the last operation found the server gone or unusable, or the session expired.
+    is_lost: bool,
 }
 
 impl Transport {
-    /// Waits for nothing: call `started` next, and `close` whatever happens.
-    pub fn open(server: &Server, listener: Listener) -> Result<Self> {
+    /// Starts the server or prepares to connect to it, without waiting. Call `wait_until_started`
+    /// next, and always call `close`.
+    pub fn open(server: &Server, handler: UnsolicitedHandler) -> Result<Self> {
         let connection = match &server.address {
-            Address::Program(launch) => {
-                Connection::Stdio(stdio::Connection::open(server, launch, listener)?.into())
+            ServerAddress::Program(launch) => {
+                let stdio = StdioConnection::open(server, launch, handler)?;
+                Connection::Stdio(Box::new(stdio))
             }
-            Address::Url(endpoint) => {
-                Connection::Http(http::Connection::open(endpoint, listener)?.into())
+            ServerAddress::Url(endpoint) => {
+                let http = HttpConnection::open(endpoint, handler)?;
+                Connection::Http(Box::new(http))
             }
         };
         Ok(Self {
             connection,
-            last_id: 0,
-            abandoned: None,
-            has_answered: false,
+            last_request_id: 0,
+            pending_request: None,
+            has_received_response: false,
             is_lost: false,
         })
     }
 
-    pub async fn started(&mut self, server: &Server) -> Result<()> {
-        let (Connection::Stdio(stdio), Address::Program(launch)) =
-            (&mut self.connection, &server.address)
-        else {
-            return Ok(());
-        };
-        stdio
-            .process
-            .started(launch, server.install_hint.as_deref())
-            .await
-            .inspect_err(|_| self.is_lost = true)
-    }
-
-    pub fn next_id(&self) -> u64 {
-        self.last_id + 1
-    }
-
-    pub async fn notify(&mut self, method: &str) -> Result<(), Failure> {
-        let message = json!({"jsonrpc": "2.0", "method": method});
-        match &mut self.connection {
-            Connection::Stdio(stdio) => stdio.notify(message).await,
-            Connection::Http(http) => http
-                .notify(&message)
-                .await
-                .inspect_err(|_| self.is_lost = true)?,
+    /// Waits until the server's process is running. Over HTTP, this returns at once.
+    pub async fn wait_until_started(&mut self, server: &Server) -> Result<()> {
+        if let Connection::Stdio(stdio) = &mut self.connection
+            && let ServerAddress::Program(launch) = &server.address
+        {
+            let install_hint = server.install_hint.as_deref();
+            let result = stdio.process.wait_until_started(launch, install_hint).await;
+            if result.is_err() {
+                self.is_lost = true;
+            }
+            return result;
         }
         Ok(())
     }
 
-    pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, Failure> {
-        self.last_id += 1;
-        let id = self.last_id;
-        let message = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
-        // This stays set only if the caller drops us while we wait.
-        self.abandoned = Some((id, method != INITIALIZE));
+    pub fn next_request_id(&self) -> u64 {
+        self.last_request_id + 1
+    }
+
+    /// Sends a notification that has no parameters.
+    pub async fn notify(&mut self, method: &str) -> Result<(), RequestError> {
+        let notification = json!({"jsonrpc": "2.0", "method": method});
+        match &mut self.connection {
+            Connection::Stdio(stdio) => {
+                stdio.notify(notification).await;
+                Ok(())
+            }
+            Connection::Http(http) => {
+                let result = http.notify(&notification).await;
+                if result.is_err() {
+                    self.is_lost = true;
+                }
+                result
+            }
+        }
+    }
+
+    /// Sends a request, and returns the `result` of its response.
+    pub async fn request(&mut self, method: &str, params: Value) -> Result<Value, RequestError> {
+        self.last_request_id += 1;
+        let id = self.last_request_id;
+        let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+
+        self.pending_request = Some(PendingRequest {
+            id,
+            is_cancellable: method != INITIALIZE,
+        });
         let response = match &mut self.connection {
-            Connection::Stdio(stdio) => stdio.request(id, message).await,
-            Connection::Http(http) => http.request(id, &message).await,
+            Connection::Stdio(stdio) => stdio.request(id, request).await,
+            Connection::Http(http) => http.request(id, &request).await,
         };
-        self.abandoned = None;
-        self.is_lost = matches!(response, Err(Failure::Lost(_) | Failure::Expired));
-        self.has_answered |= !self.is_lost;
+        self.pending_request = None;
+
+        self.is_lost = matches!(
+            response,
+            Err(RequestError::Lost(_) | RequestError::SessionExpired)
+        );
+        if !self.is_lost {
+            self.has_received_response = true;
+        }
         response
     }
 
-    /// Whether a tool may be called only once the tools have been listed.
-    pub fn lists_before_calling(&self) -> bool {
+    pub fn is_http(&self) -> bool {
         matches!(self.connection, Connection::Http(_))
     }
 
-    /// A late reply without an id could be taken for the next request's, so a request that was given up rules this out.
-    pub fn is_reusable(&self) -> bool {
-        let is_going =
-            matches!(&self.connection, Connection::Stdio(stdio) if stdio.process.is_giving_way);
-        self.has_answered && self.abandoned.is_none() && !self.is_lost && !is_going
+    pub fn is_lost(&self) -> bool {
+        self.is_lost
     }
 
-    /// Returns when an idle server has ended, or must.
-    pub async fn ended(&mut self) {
+    /// Returns whether the server is known to work, and it is safe to send it another request.
+    pub fn is_reusable(&self) -> bool {
+        if let Connection::Stdio(stdio) = &self.connection
+            && stdio.process.is_stopping_for_job()
+        {
+            return false;
+        }
+        // A late response without an id could be mistaken for the response to the next request.
+        let has_abandoned_request = self.pending_request.is_some();
+        self.has_received_response && !has_abandoned_request && !self.is_lost
+    }
+
+    /// Waits until an idle server has exited or is about to be stopped. Over HTTP, this never
+    /// returns.
+    pub async fn wait_until_stopping(&mut self) {
         match &mut self.connection {
-            Connection::Stdio(stdio) => stdio.process.any_report().await,
+            Connection::Stdio(stdio) => stdio.process.wait_until_stopping().await,
             Connection::Http(_) => std::future::pending().await,
         }
     }
 
-    pub async fn close(&mut self) -> Ending {
-        let cancellation = self.abandoned.take().filter(|(_, may_cancel)| *may_cancel).map(|(id, _)| {
-            json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id, "reason": "timeout"}})
-        });
+    /// Cancels any abandoned request, and stops the server or ends the HTTP session.
+    pub async fn close(&mut self) -> ShutdownReport {
+        let cancellation = match self.pending_request.take() {
+            Some(request) if request.is_cancellable => Some(json!({
+                "jsonrpc": "2.0",
+                "method": "notifications/cancelled",
+                "params": {"requestId": request.id, "reason": "timeout"},
+            })),
+            _ => None,
+        };
         match &mut self.connection {
             Connection::Stdio(stdio) => stdio.close(cancellation).await,
             Connection::Http(http) => {
                 http.close(cancellation).await;
-                Ending::default()
+                ShutdownReport::default()
             }
         }
     }

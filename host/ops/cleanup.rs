@@ -106,7 +106,9 @@ fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
                     .iter()
                     .map(|project| Target::new(project.path.as_ref(), name)),
             ),
-            Err(NoAnswer::Unsupported) => done.push(Step::NoListing(launch::why_no_listing(entry))),
+            Err(NoAnswer::Unsupported) => {
+                done.push(Step::NoListing(launch::cannot_list_projects_message(entry)))
+            }
             Err(failure) => {
                 targets.retain(|target| target.provider != *name);
                 done.push(Step::ListingFailed {

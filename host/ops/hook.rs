@@ -9,7 +9,7 @@ use super::Folder;
 use crate::git::{GitProcess, Repository};
 use crate::hooks::TRIGGERS;
 use crate::locations::Locations;
-use crate::mcp::launch::SERVED_PROJECT;
+use crate::mcp::launch::SERVED_PROJECT_VARIABLE;
 use crate::queue::wakeup;
 use crate::state::State;
 use crate::worker::{detach, follow};
@@ -80,7 +80,7 @@ fn hook_that_changed_files(Request { words, git, .. }: &Request) -> Option<&'sta
 /// Whether the hook fired in a git command that our own server ran on the repository that it is
 /// indexing. Waking for that would queue the project again for ever.
 fn is_run_by_own_job(checkout: &Repository) -> bool {
-    let project = std::env::var(SERVED_PROJECT)
+    let project = std::env::var(SERVED_PROJECT_VARIABLE)
         .ok()
         .filter(|project| !project.is_empty());
     project

@@ -10,7 +10,7 @@ use super::folder::current_checkout;
 use crate::config::ProviderEntry;
 use crate::events::Events;
 use crate::mcp::Server;
-use crate::mcp::probe::{self, Offering};
+use crate::mcp::probe::{self, ServerDescription};
 use crate::paths;
 use crate::state::State;
 
@@ -87,11 +87,11 @@ pub fn run(state: &State, events: &dyn Events, address: Address) -> Result<Repor
     let trial = ProviderEntry::for_server(&entry)?;
     let mut server = Server::new(state, &trial, current_checkout().as_deref())?;
     server.cap_kill_after(KILL_AFTER);
-    let Offering { revision, tools } = probe::run(
+    let ServerDescription { revision, tools } = probe::run(
         &server,
         &trial.name,
         &events.begin_task(&trial.name),
-        probe::PATIENCE,
+        probe::DEFAULT_TIMEOUT,
     )?;
     let tools = Vec::from_iter(tools.iter().map(Tool::from_listing));
 

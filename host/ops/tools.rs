@@ -10,7 +10,7 @@ use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
 use crate::formatting;
-use crate::mcp::tool_list::{Listed, ToolList};
+use crate::mcp::tool_list::{ListedTools, ToolListCache};
 use crate::provider::{Loader, exposed};
 use crate::sandbox::Tool;
 
@@ -42,7 +42,7 @@ impl Report {
         config: &Config,
         loader: &Loader,
         entry: &ProviderEntry,
-        listed: Option<Listed>,
+        listed: Option<ListedTools>,
     ) -> Result<()> {
         loader.check_pin(entry)?;
         let record = loader.record(entry.plugin.as_str())?;
@@ -92,7 +92,7 @@ pub fn list(
             exposed::list_server_tools(loader, entry, project_of(config, entry, here).as_deref())
                 .map(Some)
         }
-        false => Ok(ToolList::of(&loader.state, entry).load()),
+        false => Ok(ToolListCache::for_entry(&loader.state, entry).load()),
     };
     let mut report = Report::default();
     std::thread::scope(|threads| {

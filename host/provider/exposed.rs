@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::{Loader, Provider, QUESTION_KILL_AFTER};
 use crate::config::{ExposureRules, ProviderEntry, recipe};
 use crate::error::problem;
-use crate::mcp::tool_list::{Listed, ToolList};
+use crate::mcp::tool_list::{ListedTools, ToolListCache};
 use crate::mcp::{Server, launch, probe};
 use crate::sandbox::{Arguments, Exposed, NoAnswer, Tool, ToolAnswer};
 use crate::track::inventory;
@@ -21,8 +21,8 @@ pub fn list_server_tools(
     loader: &Loader,
     entry: &ProviderEntry,
     current_project: Option<&Utf8Path>,
-) -> Result<Listed> {
-    let cache = ToolList::of(&loader.state, entry);
+) -> Result<ListedTools> {
+    let cache = ToolListCache::for_entry(&loader.state, entry);
     if let Some(listed) = cache.load() {
         return Ok(listed);
     }
@@ -32,7 +32,7 @@ pub fn list_server_tools(
     server.cap_kill_after(QUESTION_KILL_AFTER);
     let timeout = match loader.events.job_wait_deadline() {
         Some(deadline) => deadline.saturating_duration_since(Instant::now()),
-        None => probe::PATIENCE,
+        None => probe::DEFAULT_TIMEOUT,
     };
     let progress = loader.events.begin_task(&entry.name);
     let probed = probe::run(&server, &entry.name, &progress, timeout)?;
@@ -67,7 +67,7 @@ fn project_to_start_in(
 pub fn describe_tool(
     entry: &ProviderEntry,
     rules: &ExposureRules,
-    listed: &Listed,
+    listed: &ListedTools,
 ) -> Result<Tool> {
     let Some(declared) = listed.tools.iter().find(|tool| tool["name"] == rules.tool) else {
         return Err(unknown_tool_error(entry, &rules.tool, listed));
@@ -146,7 +146,7 @@ fn check_rules_fit(rules: &ExposureRules, tool: &Tool) -> Result<(), String> {
     Ok(())
 }
 
-fn unknown_tool_error(entry: &ProviderEntry, name: &str, listed: &Listed) -> anyhow::Error {
+fn unknown_tool_error(entry: &ProviderEntry, name: &str, listed: &ListedTools) -> anyhow::Error {
     let mut known_names: Vec<String> = listed.names.iter().map(|it| log::printable(it)).collect();
     known_names.sort_by_key(|known| strsim::damerau_levenshtein(known, name));
     let remedy = if known_names.is_empty() {

@@ -10,7 +10,7 @@ use super::{Provider, link};
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::events::Events;
-use crate::mcp::pool::Pool;
+use crate::mcp::pool::SessionPool;
 use crate::sandbox::{Code, NoAnswer, Plugin, Sandbox};
 use crate::state::{State, files};
 use crate::{built_in, error};
@@ -24,7 +24,7 @@ pub struct Loader {
     /// Keyed by a built-in's name, or by an installed plugin's digest.
     plugins: Arc<Mutex<HashMap<String, Arc<Plugin>>>>,
     /// Keeps MCP sessions between questions. Only `serve` has one.
-    pub(super) pool: Option<Arc<Pool>>,
+    pub(super) pool: Option<Arc<SessionPool>>,
 }
 
 impl Loader {
@@ -47,7 +47,7 @@ impl Loader {
     }
 
     /// Returns a clone whose providers keep their MCP sessions in `pool`.
-    pub fn with_pool(&self, pool: Arc<Pool>) -> Self {
+    pub fn with_pool(&self, pool: Arc<SessionPool>) -> Self {
         Self {
             pool: Some(pool),
             ..self.clone()

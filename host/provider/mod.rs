@@ -25,7 +25,7 @@ use crate::config::ProviderEntry;
 use crate::events::Events;
 use crate::git::Repository;
 use crate::mcp::Server;
-use crate::mcp::pool::{Pool, Terms};
+use crate::mcp::pool::{PoolRequest, SessionPool};
 use crate::model::Target;
 use crate::sandbox::{
     Access, Answer, Arguments, Call, CheckoutView, Data, Endpoint, Export, Files, Grant,
@@ -62,7 +62,7 @@ pub struct Provider {
     pub state: State,
     pub events: Arc<dyn Events>,
     /// Keeps MCP sessions between questions. Only `serve` has one.
-    pool: Option<Arc<Pool>>,
+    pool: Option<Arc<SessionPool>>,
 }
 
 impl Provider {
@@ -330,12 +330,12 @@ impl Provider {
             && let Some(Ok(server)) = &call.access.server
         {
             let record = self.index_dir(project).load_record().unwrap_or(None);
-            let terms = Terms {
+            let terms = PoolRequest {
                 target: self.target(project),
-                keep_for,
+                idle_timeout: keep_for,
                 indexed_at: record.map(|record| record.indexed_at),
             };
-            return pool.lend(terms, server.clone(), |server, loan| {
+            return pool.with_session(terms, server.clone(), |server, loan| {
                 call.access.server = Some(Ok(server));
                 call.loan = loan;
                 with_backend_log(|| question(call))

@@ -9,7 +9,7 @@ use camino::Utf8PathBuf;
 use super::{Arguments, Endpoint, Files, Grant, Limits};
 use crate::events::Progress;
 use crate::mcp::Server;
-use crate::mcp::pool::Loan;
+use crate::mcp::pool::SessionHandoff;
 use crate::model::Trigger;
 use crate::track::{IndexDir, LockedIndexDir};
 
@@ -38,7 +38,7 @@ pub struct Call {
     /// If this is set, refusals go here, and not to the log with the command that grants them.
     pub refused: Option<Refused>,
     /// Set if the call may start with a warm session, and leave one.
-    pub loan: Option<Loan>,
+    pub loan: Option<SessionHandoff>,
 }
 
 /// The grants that a plugin has needed and not had, over any number of calls.

@@ -19,7 +19,7 @@ use super::{
 use crate::error::problem;
 use crate::log::{self, Level};
 use crate::mcp::Busy;
-use crate::mcp::pool::Lent;
+use crate::mcp::pool::HandoffState;
 use crate::model::PluginFailure;
 
 const BACKTRACE_FRAMES: usize = 24;
@@ -257,8 +257,9 @@ impl Plugin {
                 Ticker::start(self.linked.engine())?,
                 Host::new(call, query)?,
             );
-            let (runtime, warm) = match loan.as_ref().map(|loan| loan.replace(Lent::Nothing)) {
-                Some(Lent::Session(warm)) => (warm.runtime, Some(warm.session)),
+            let (runtime, warm) = match loan.as_ref().map(|loan| loan.replace(HandoffState::Empty))
+            {
+                Some(HandoffState::Session(warm)) => (warm.runtime, Some(warm.session)),
                 _ => (
                     tokio::runtime::Builder::new_current_thread()
                         .enable_all()

@@ -8,8 +8,8 @@ use super::limits::LimitExceeded;
 use crate::error;
 use crate::events::Progress;
 use crate::log::ProviderLog;
-use crate::mcp::pool::{Lent, Loan, Warm};
-use crate::mcp::{Busy, Claim, Ending, Server, Session};
+use crate::mcp::pool::{HandoffState, PooledSession, SessionHandoff};
+use crate::mcp::{Busy, JobPriorityGuard, Server, Session, ShutdownReport};
 
 const MAX_SESSIONS: usize = 8;
 
@@ -20,7 +20,7 @@ pub struct Sessions {
     guest_holds_it: bool,
     opened: usize,
     /// Keeps warm servers away while the call changes the index.
-    claim: Option<Claim>,
+    claim: Option<JobPriorityGuard>,
     /// The server was lost, and will be again until the user acts.
     pub needs_user: bool,
     /// The server turned away the last request.
@@ -73,7 +73,7 @@ impl Sessions {
             return Ok(());
         }
         self.close().await;
-        self.claim = server.claim().await?;
+        self.claim = server.acquire_job_priority().await?;
         self.current
             .insert(Session::spawn(server, log, progress)?)
             .begin()
@@ -107,23 +107,25 @@ impl Sessions {
 
     /// Ends the call's use of its server, and of the `runtime` that it ran on. With a `loan`, a session that is
     /// still sound goes there.
-    pub fn finish(mut self, runtime: Runtime, loan: Option<&Loan>) -> Ending {
+    pub fn finish(mut self, runtime: Runtime, loan: Option<&SessionHandoff>) -> ShutdownReport {
         if let Some(loan) = loan {
             if let Some(session) = self.current.take_if(Session::suspend) {
-                loan.replace(Lent::Session(Warm { runtime, session }.into()));
-                return Ending::default();
+                loan.replace(HandoffState::Session(
+                    PooledSession { runtime, session }.into(),
+                ));
+                return ShutdownReport::default();
             }
             if self.current.as_ref().is_some_and(Session::is_lost)
                 && !self.needs_user
                 && self.busy.is_none()
             {
-                loan.replace(Lent::Died);
+                loan.replace(HandoffState::ServerDied);
             }
         }
         let ending = runtime.block_on(async {
             // A job's server is running anyway, so this is the cheapest time to see whether its tools have changed.
             if let Some(session) = self.current.as_mut().filter(|_| self.claim.is_some()) {
-                session.renew_tool_list().await;
+                session.refresh_tool_list_cache().await;
             }
             self.close().await
         });
@@ -132,9 +134,9 @@ impl Sessions {
         ending
     }
 
-    async fn close(&mut self) -> Ending {
+    async fn close(&mut self) -> ShutdownReport {
         let Some(session) = &mut self.current else {
-            return Ending::default();
+            return ShutdownReport::default();
         };
         let ending = session.close().await;
         (self.current, self.claim) = (None, None);

@@ -24,7 +24,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_router};
 
-use crate::mcp::pool::Pool;
+use crate::mcp::pool::SessionPool;
 use crate::{error, program};
 use arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
 use asker::Asker;
@@ -213,7 +213,7 @@ async fn report_progress(call: &Call, asker: &Asker) -> std::convert::Infallible
 
 /// Serves on stdio until the client closes stdin.
 pub fn run(mut tools: Tools) -> Result<()> {
-    let pool = Arc::new(Pool::default());
+    let pool = Arc::new(SessionPool::default());
     tools.loader = tools.loader.with_pool(pool.clone()).into();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

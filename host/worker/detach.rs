@@ -34,7 +34,7 @@ pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
     command
         .current_dir("/")
         .envs(locations::absolute_variables()?)
-        .env_remove(launch::SERVED_PROJECT);
+        .env_remove(launch::SERVED_PROJECT_VARIABLE);
     command
         .args(["watch", "run", checkout.as_str()])
         .spawn()

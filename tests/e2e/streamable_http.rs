@@ -336,7 +336,7 @@ fn a_busy_server_is_left_alone_for_as_long_as_it_asks() {
         repo.sync()
             .ok()
             .says("[busy]")
-            .says("wait; it asks to be left for 900 s");
+            .says("wait; it asks for a retry after 900 s");
         repo.commit("b", "");
         repo.hook();
         for command in [&["drain"][..], &["once"], &["sync", "--all"]] {
@@ -513,7 +513,7 @@ fn a_redirect_is_followed_only_within_the_origin() {
         key,
     )
     .exits(1)
-    .says("in a circle");
+    .says("more than 5 times");
 }
 
 #[test]

@@ -1,161 +1,188 @@
-//! Streamable HTTP. Each message is a POST, and its reply is a JSON body or a stream of events.
+//! MCP's Streamable HTTP transport. Each message is a POST, and the response to a request is either
+//! a JSON body or a stream of server-sent events.
 
-mod events;
-mod link;
-mod mirrored;
-mod refusal;
+mod client;
+mod event_stream;
+mod routing_headers;
+mod status;
 
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method};
+use reqwest::Response;
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::Failure;
-use super::failure::BrokenReply;
-use super::incoming::{self, MAX_LINE_BYTES};
-use super::listener::Listener;
+use super::RequestError;
+use super::error::IncompleteResponse;
+use super::incoming::{self, MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB, UnsolicitedHandler};
 use super::transport::INITIALIZE;
 use crate::net;
-use events::EventStream;
-pub use link::Endpoint;
-use link::{Link, PROTOCOL_VERSION, SESSION_ID};
-use mirrored::Mirrors;
+pub use client::HttpEndpoint;
+use client::{HttpClient, PROTOCOL_VERSION_HEADER, SESSION_ID_HEADER};
+use event_stream::EventStream;
+use routing_headers::RoutingHeaders;
 
-/// How long each of the last requests may take, since nobody waits for their result.
-const FAREWELL_PATIENCE: Duration = Duration::from_secs(2);
-/// How long to wait for the side stream to open, or to end. Some servers send its headers only with the first event.
-const SIDE_STREAM_PATIENCE: Duration = Duration::from_millis(250);
+/// The timeout of each request that `close` sends. It is short, since their results are not used.
+const CLOSE_REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long to wait for the background stream to open, or to end. Some servers send the stream's
+/// headers only with its first event.
+const BACKGROUND_STREAM_TIMEOUT: Duration = Duration::from_millis(250);
 
-pub struct Connection {
-    link: Link,
-    mirrors: Mirrors,
-    /// Reads the stream on which a server with sessions says what belongs to no request.
-    side_stream: JoinSet<()>,
+/// A connection to an MCP server over HTTP.
+pub struct HttpConnection {
+    client: HttpClient,
+    routing_headers: RoutingHeaders,
+    /// The task that reads the background stream: a GET request on which a server with sessions
+    /// sends the messages that belong to no request.
+    background_stream: JoinSet<()>,
 }
 
-impl Connection {
-    pub fn open(endpoint: &Endpoint, listener: Listener) -> Result<Self> {
+impl HttpConnection {
+    /// Creates the HTTP client. Nothing is sent until the first request.
+    pub fn open(endpoint: &HttpEndpoint, handler: UnsolicitedHandler) -> Result<Self> {
         Ok(Self {
-            link: Link::new(endpoint, listener)?,
-            mirrors: Mirrors::default(),
-            side_stream: JoinSet::new(),
+            client: HttpClient::new(endpoint, handler)?,
+            routing_headers: RoutingHeaders::default(),
+            background_stream: JoinSet::new(),
         })
     }
 
-    /// Our one notification ends the handshake, so the side stream opens after it.
-    pub async fn notify(&mut self, message: &Value) -> Result<(), Failure> {
-        if let Err(lost @ Failure::Lost(_)) = self.link.post(message, HeaderMap::new()).await {
-            return Err(lost);
+    /// Sends a notification, and then opens the background stream. The only notification that is
+    /// sent this way is `notifications/initialized`, which ends the handshake.
+    pub async fn notify(&mut self, notification: &Value) -> Result<(), RequestError> {
+        // A server that merely rejects the notification is still usable.
+        if let Err(RequestError::Lost(error)) =
+            self.client.post(notification, HeaderMap::new()).await
+        {
+            return Err(RequestError::Lost(error));
         }
-        if self.link.has_session() {
-            let (is_open, opened) = oneshot::channel();
-            self.side_stream
-                .spawn(EventStream::new(self.link.clone()).listen(is_open));
-            let _ = timeout(SIDE_STREAM_PATIENCE, opened).await;
+
+        if self.client.has_session_id() {
+            let (opened_sender, opened_receiver) = oneshot::channel();
+            let stream = EventStream::new(self.client.clone());
+            self.background_stream
+                .spawn(stream.read_in_background(opened_sender));
+            let _ = timeout(BACKGROUND_STREAM_TIMEOUT, opened_receiver).await;
         }
         Ok(())
     }
 
-    pub async fn request(&mut self, id: u64, message: &Value) -> Result<Value, Failure> {
-        let method = message["method"].as_str().unwrap_or_default();
+    /// Sends a request, and returns the `result` of its response.
+    pub async fn request(&mut self, id: u64, request: &Value) -> Result<Value, RequestError> {
+        let method = request["method"].as_str().unwrap_or_default();
         if method == INITIALIZE {
-            self.side_stream.abort_all();
-            self.link.session.clear();
+            return self.initialize(id, request).await;
         }
-        let response = self
-            .link
-            .post(message, self.mirrors.headers_for(message)?)
-            .await?;
-        if let Some(session_id) = response
-            .headers()
-            .get(SESSION_ID)
-            .filter(|_| method == INITIALIZE)
-        {
-            self.link.session.insert(SESSION_ID, session_id.clone());
-        }
-        let mut result = self.response_in(response, id, method).await?;
-        if method == INITIALIZE {
-            let revision = result["protocolVersion"]
-                .as_str()
-                .and_then(|text| HeaderValue::try_from(text).ok());
-            self.link
-                .session
-                .extend(revision.map(|revision| (PROTOCOL_VERSION, revision)));
-        } else if method == "tools/list" && mirrored::revision_of(message).is_some() {
-            self.mirrors.learn(&mut result, &self.link.listener.log);
+
+        let response = self.post_request(request).await?;
+        let mut result = self.read_result(response, id, method).await?;
+
+        let uses_routing_headers = routing_headers::no_handshake_revision(request).is_some();
+        if method == "tools/list" && uses_routing_headers {
+            let log = &self.client.handler.log;
+            self.routing_headers.register_tools(&mut result, log);
         }
         Ok(result)
     }
 
-    async fn response_in(
-        &self,
-        response: reqwest::Response,
-        id: u64,
-        method: &str,
-    ) -> Result<Value, Failure> {
-        let (link, name) = (&self.link, self.link.name());
-        let kind = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .and_then(|kind| kind.to_str().ok());
-        let kind = kind.unwrap_or("nothing").to_ascii_lowercase();
-        if kind.starts_with(events::MEDIA_TYPE) {
-            return EventStream::new(link.clone())
-                .response_in(response, id, method)
-                .await;
+    /// Sends an `initialize` request, which replaces any earlier session, and keeps the headers
+    /// that later requests must carry.
+    async fn initialize(&mut self, id: u64, request: &Value) -> Result<Value, RequestError> {
+        self.background_stream.abort_all();
+        self.client.session_headers.clear();
+
+        let response = self.post_request(request).await?;
+        if let Some(session_id) = response.headers().get(SESSION_ID_HEADER) {
+            self.client
+                .session_headers
+                .insert(SESSION_ID_HEADER, session_id.clone());
         }
-        let body = net::read_body(response, MAX_LINE_BYTES as u64).await;
-        let body = body.map_err(|error| {
-            anyhow!(BrokenReply(format!(
-                "{name} broke off its answer to {method}: {}",
-                error.root_cause()
-            )))
-        })?;
-        let body = body.ok_or_else(|| {
-            anyhow!(
-                "the reply of {name} is over the limit of {} MiB",
-                MAX_LINE_BYTES >> 20
-            )
-        })?;
-        let not_mcp = || {
-            Failure::rejected(format!(
-                "{name} answered with {kind}, and no MCP response; check the URL"
-            ))
-        };
-        link.take(incoming::parse_whole(&body), Some(id))
-            .await
-            .unwrap_or_else(|| Err(not_mcp()))
+
+        let result = self.read_result(response, id, INITIALIZE).await?;
+        if let Some(revision) = result["protocolVersion"].as_str()
+            && let Ok(revision) = HeaderValue::try_from(revision)
+        {
+            self.client
+                .session_headers
+                .insert(PROTOCOL_VERSION_HEADER, revision);
+        }
+        Ok(result)
     }
 
-    /// Without a handshake there is nothing to end, and closing a request's stream has cancelled it.
+    async fn post_request(&self, request: &Value) -> Result<Response, RequestError> {
+        let headers = self.routing_headers.for_request(request)?;
+        self.client.post(request, headers).await
+    }
+
+    /// Reads the result of request `id` from an HTTP response of either content type.
+    async fn read_result(
+        &self,
+        response: Response,
+        id: u64,
+        method: &str,
+    ) -> Result<Value, RequestError> {
+        let content_type = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or("nothing")
+            .to_ascii_lowercase();
+        if content_type.starts_with(event_stream::MEDIA_TYPE) {
+            let stream = EventStream::new(self.client.clone());
+            return stream.read_result(response, id, method).await;
+        }
+
+        let url = self.client.display_url();
+        let body = match net::read_body(response, MAX_MESSAGE_BYTES as u64).await {
+            Ok(Some(body)) => body,
+            Ok(None) => {
+                let error =
+                    anyhow!("the reply of {url} is over the limit of {MAX_MESSAGE_MIB} MiB");
+                return Err(RequestError::Lost(error));
+            }
+            Err(error) => {
+                let cause = error.root_cause();
+                let message = format!("{url} broke off its answer to {method}: {cause}");
+                return Err(RequestError::Lost(IncompleteResponse(message).into()));
+            }
+        };
+
+        let messages = incoming::parse_body(&body);
+        match self.client.handle_messages(messages, Some(id)).await {
+            Some(result) => result,
+            None => Err(RequestError::rejected(format!(
+                "{url} answered with {content_type}, and no MCP response; check the URL"
+            ))),
+        }
+    }
+
+    /// Sends the `cancellation` notification, if there is one, and ends the session.
+    ///
+    /// In the no-handshake revision this sends nothing: there is no session to end, and closing a
+    /// request's stream has already cancelled the request.
     pub async fn close(&mut self, cancellation: Option<Value>) {
-        if let Some(message) = cancellation.filter(|_| !self.link.session.is_empty()) {
-            let _ = timeout(
-                FAREWELL_PATIENCE,
-                self.link.post(&message, HeaderMap::new()),
-            )
-            .await;
+        if self.client.had_handshake()
+            && let Some(notification) = cancellation
+        {
+            let post = self.client.post(&notification, HeaderMap::new());
+            let _ = timeout(CLOSE_REQUEST_TIMEOUT, post).await;
         }
-        if self.link.has_session() {
-            self.link
-                .is_closing
-                .store(true, std::sync::atomic::Ordering::Relaxed);
-            let _ = timeout(
-                FAREWELL_PATIENCE,
-                self.link.send(Method::DELETE, HeaderMap::new(), None),
-            )
-            .await;
-            // The server's last log lines may still be on their way.
-            let _ = timeout(SIDE_STREAM_PATIENCE, async {
-                while self.side_stream.join_next().await.is_some() {}
-            })
-            .await;
+
+        if self.client.has_session_id() {
+            self.client.mark_closing();
+            let no_body = None;
+            let delete = self.client.send(Method::DELETE, HeaderMap::new(), no_body);
+            let _ = timeout(CLOSE_REQUEST_TIMEOUT, delete).await;
+
+            // The server's last log messages may still be on their way.
+            let join_all = async { while self.background_stream.join_next().await.is_some() {} };
+            let _ = timeout(BACKGROUND_STREAM_TIMEOUT, join_all).await;
         }
-        self.side_stream.abort_all();
+        self.background_stream.abort_all();
     }
 }

@@ -4,7 +4,7 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use crate::formatting;
-use crate::mcp::Failure;
+use crate::mcp::RequestError;
 use crate::sandbox::Grant;
 use crate::sandbox::bindings::codeindex::sync::mcp as wit;
 use crate::sandbox::bindings::codeindex::sync::mcp::{HostSession, Reply};
@@ -25,12 +25,14 @@ impl Host {
         }
     }
 
-    fn for_guest<T>(&mut self, result: Result<T, Failure>) -> Result<T, wit::CallError> {
+    fn for_guest<T>(&mut self, result: Result<T, RequestError>) -> Result<T, wit::CallError> {
         self.sessions.note_success();
         result.map_err(|failure| match failure {
-            Failure::Rejected(_) => wit::CallError::Rejected(failure.into_error().to_string()),
-            Failure::Expired | Failure::Lost(_) => {
-                wit::CallError::Lost(self.sessions.note_loss(&failure.into_error()))
+            RequestError::Rejected(_) => {
+                wit::CallError::Rejected(failure.into_anyhow().to_string())
+            }
+            RequestError::SessionExpired | RequestError::Lost(_) => {
+                wit::CallError::Lost(self.sessions.note_loss(&failure.into_anyhow()))
             }
         })
     }
@@ -59,7 +61,7 @@ impl HostSession for Host {
         if let Some(count) = reply
             .as_ref()
             .ok()
-            .map(|reply| reply.omitted)
+            .map(|reply| reply.omitted_blocks)
             .filter(|count| *count > 0)
         {
             let note = format!(

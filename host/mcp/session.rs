@@ -1,0 +1,560 @@
+//! An MCP session over either transport: negotiating the revision, listing and calling tools, and
+//! retrying the requests that are safe to retry.
+//!
+//! Unless the provider's entry names a revision, the order of negotiation depends on the transport:
+//!
+//! - Over stdio, `initialize` goes first. If the server refuses it in a way that shows that it
+//!   speaks the no-handshake revision, the session uses that revision.
+//! - Over HTTP, `server/discover` goes first, and `initialize` is the fallback.
+//!
+//! `Server::handshake_marker` records that the first choice failed, so later sessions skip it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value, json};
+use tokio::time::{sleep, timeout};
+
+use super::error::{
+    HEADER_MISMATCH, HttpServerError, IncompleteResponse, METHOD_NOT_FOUND, UNSUPPORTED_VERSION,
+    format_rpc_error,
+};
+use super::incoming::UnsolicitedHandler;
+use super::tool_reply::ToolReply;
+use super::transport::{INITIALIZE, Transport};
+use super::{Busy, RequestError, Server, ShutdownReport};
+use crate::config::{LogLevel, MCP_REVISIONS};
+use crate::events::{Progress, SilentEvents};
+use crate::log::{Level, ProviderLog};
+use crate::program;
+use crate::state::files;
+
+const NEWEST_HANDSHAKE_REVISION: &str = MCP_REVISIONS[3];
+const NO_HANDSHAKE_REVISION: &str = MCP_REVISIONS[4];
+
+const DISCOVER: &str = "server/discover";
+const CALL_TOOL: &str = "tools/call";
+
+/// Longer than the HTTP connect timeout, so that a server that is down is reported as unreachable.
+const DISCOVER_TIMEOUT: Duration = Duration::from_secs(8);
+/// How long to wait for the response to a request that a server need not implement.
+const OPTIONAL_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// The tool list is refreshed after the job has ended, when the job's deadline no longer applies.
+const TOOL_LIST_REFRESH_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How many times one request is retried for a busy server.
+const MAX_BUSY_RETRIES: usize = 3;
+/// The longest `Retry-After` that a request waits for. With a longer one, the request fails.
+const MAX_BUSY_DELAY: Duration = Duration::from_secs(30);
+/// The delay before each retry of a request whose response was incomplete.
+const INCOMPLETE_RESPONSE_DELAYS: [Duration; 3] = [
+    Duration::ZERO,
+    Duration::from_millis(500),
+    Duration::from_secs(2),
+];
+
+/// How many times a tool may answer `input_required` in one call.
+const MAX_INPUT_ROUNDS: usize = 8;
+const MAX_TOOL_LIST_PAGES: usize = 100;
+
+/// A session with one MCP server.
+pub struct Session {
+    /// The protocol revision in use. It is empty until `begin` has run.
+    pub revision: String,
+    server: Server,
+    transport: Transport,
+    handler: UnsolicitedHandler,
+    /// The handshake was skipped because of the handshake marker, and no request has yet shown that
+    /// the marker is still right.
+    is_marker_unconfirmed: bool,
+    /// The server's response to `initialize` declared the `tools` capability.
+    has_tools_capability: bool,
+    has_listed_tools: bool,
+    /// A tool has returned a result during the current plugin call, so giving up on a busy server
+    /// would waste the work done so far.
+    has_tool_result: bool,
+}
+
+// Opening, pooling and closing.
+impl Session {
+    /// Starts the server or prepares to connect to it, without waiting. Call `begin` next, and
+    /// always call `close`.
+    pub fn spawn(server: &Server, log: &ProviderLog, progress: &Progress) -> Result<Self> {
+        let handler = UnsolicitedHandler::new(log, progress, server.roots());
+        Ok(Self {
+            revision: String::new(),
+            transport: Transport::open(server, handler.clone())?,
+            server: server.clone(),
+            handler,
+            is_marker_unconfirmed: false,
+            has_tools_capability: false,
+            has_listed_tools: false,
+            has_tool_result: false,
+        })
+    }
+
+    /// Prepares a pooled session for a new plugin call.
+    pub fn resume(&mut self, progress: &Progress) {
+        self.handler.set_progress(progress);
+        self.has_tool_result = false;
+    }
+
+    /// Detaches the session from the plugin call that has ended. Returns whether another call can
+    /// reuse the session.
+    pub fn suspend(&mut self) -> bool {
+        let no_progress: Progress = Arc::new(SilentEvents);
+        self.handler.set_progress(&no_progress);
+        self.transport.is_reusable()
+    }
+
+    /// Returns whether the last operation found the server gone or unusable.
+    pub fn is_lost(&self) -> bool {
+        self.transport.is_lost()
+    }
+
+    /// Waits until an idle server has exited or is about to be stopped.
+    pub(super) async fn wait_until_stopping(&mut self) {
+        self.transport.wait_until_stopping().await
+    }
+
+    /// Stops the server's process, or ends the HTTP session.
+    pub async fn close(&mut self) -> ShutdownReport {
+        self.transport.close().await
+    }
+}
+
+// Negotiating the revision.
+impl Session {
+    /// Waits for the server to start, and settles the protocol revision.
+    pub async fn begin(&mut self) -> Result<()> {
+        self.transport.wait_until_started(&self.server).await?;
+
+        let has_marker = self.server.handshake_marker.exists();
+        let is_http = self.transport.is_http();
+        match self.server.configured_revision.as_deref() {
+            Some(NO_HANDSHAKE_REVISION) if is_http => {
+                self.try_discover().await?;
+            }
+            Some(NO_HANDSHAKE_REVISION) => {
+                self.revision = NO_HANDSHAKE_REVISION.to_owned();
+            }
+            Some(_) => {
+                self.try_handshake().await?;
+            }
+            None if is_http => {
+                self.negotiate_over_http(has_marker).await?;
+            }
+            None if has_marker => {
+                self.revision = NO_HANDSHAKE_REVISION.to_owned();
+                self.is_marker_unconfirmed = true;
+            }
+            None => {
+                self.negotiate_over_stdio().await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries `initialize` first, because every known indexer expects it and `server/discover` kills
+    /// some servers. Returns whether the server accepted the handshake.
+    async fn negotiate_over_stdio(&mut self) -> Result<bool> {
+        self.remove_handshake_marker();
+        let accepted_handshake = self.try_handshake().await?;
+        if accepted_handshake {
+            self.remove_handshake_marker();
+        } else {
+            self.create_handshake_marker();
+        }
+        Ok(accepted_handshake)
+    }
+
+    /// Tries the no-handshake revision first, as that revision prescribes, unless the server is
+    /// known to require a handshake.
+    async fn negotiate_over_http(&mut self, requires_handshake: bool) -> Result<()> {
+        if !requires_handshake {
+            let speaks_no_handshake_revision = self.try_discover().await?;
+            if speaks_no_handshake_revision {
+                return Ok(());
+            }
+        }
+
+        let accepted_handshake = self.try_handshake().await?;
+        if accepted_handshake {
+            self.create_handshake_marker();
+        } else {
+            self.remove_handshake_marker();
+        }
+        Ok(())
+    }
+
+    /// Creates the marker. An error is ignored, since it only costs the next session a request.
+    fn create_handshake_marker(&self) {
+        if !self.server.handshake_marker.exists() {
+            let _ = files::write(&self.server.handshake_marker, "");
+        }
+    }
+
+    /// Removes the marker. An error is ignored, since it only costs the next session a request.
+    fn remove_handshake_marker(&self) {
+        if self.server.handshake_marker.exists() {
+            let _ = files::remove(&self.server.handshake_marker);
+        }
+    }
+
+    /// Tries the handshake. Returns false if the server turns out to speak the no-handshake
+    /// revision, which the session then uses.
+    async fn try_handshake(&mut self) -> Result<bool> {
+        let rpc_error = match self.handshake().await {
+            Ok(()) => return Ok(true),
+            Err(RequestError::Rejected(rpc_error)) => rpc_error,
+            Err(error) => return Err(error.into_anyhow()),
+        };
+
+        self.revision = NO_HANDSHAKE_REVISION.to_owned();
+        if self.server.configured_revision.is_none() {
+            let speaks_no_handshake_revision = self.refusal_means_no_handshake(&rpc_error).await;
+            if speaks_no_handshake_revision {
+                return Ok(false);
+            }
+        }
+        let reason = format_rpc_error(&rpc_error);
+        bail!("the server refused initialize: {reason}")
+    }
+
+    /// Sends `initialize` and `notifications/initialized`, and then sets the server's log level.
+    async fn handshake(&mut self) -> Result<(), RequestError> {
+        let offered_revision = match &self.server.configured_revision {
+            Some(revision) => revision.clone(),
+            None => NEWEST_HANDSHAKE_REVISION.to_owned(),
+        };
+        let params = json!({
+            "protocolVersion": offered_revision,
+            "capabilities": client_capabilities(),
+            "clientInfo": client_info(),
+        });
+        let result = self.transport.request(INITIALIZE, params).await?;
+
+        self.revision = match result["protocolVersion"].as_str() {
+            Some(revision) => revision.to_owned(),
+            None => offered_revision,
+        };
+        self.has_tools_capability = result["capabilities"].get("tools").is_some();
+        self.transport.notify("notifications/initialized").await?;
+
+        if let Some(level) = self.server.log_level {
+            let params = json!({"level": level});
+            self.send_optional("logging/setLevel", params).await;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the server refused `initialize` because it speaks the no-handshake revision,
+    /// and not because it is failing to start.
+    async fn refusal_means_no_handshake(&mut self, rpc_error: &Value) -> bool {
+        match rpc_error["code"].as_i64() {
+            Some(METHOD_NOT_FOUND) => true,
+            Some(UNSUPPORTED_VERSION) => {
+                // Only the no-handshake revision has this code, so assume it if there is no list.
+                let supported = &rpc_error["data"]["supported"];
+                !supported.is_array() || has_no_handshake_revision(supported)
+            }
+            _ => match self.send_optional(DISCOVER, json!({})).await {
+                Some(result) => has_no_handshake_revision(&result["supportedVersions"]),
+                None => false,
+            },
+        }
+    }
+
+    /// Sends `server/discover` to an HTTP server. Returns whether the server speaks the
+    /// no-handshake revision.
+    async fn try_discover(&mut self) -> Result<bool> {
+        self.revision = NO_HANDSHAKE_REVISION.to_owned();
+        let timed_response = timeout(DISCOVER_TIMEOUT, self.send_once(DISCOVER, json!({}))).await;
+        let Ok(mut response) = timed_response else {
+            // An older server may ignore a request that it does not know. A newer server that is
+            // merely slow will refuse the handshake that follows.
+            return Ok(false);
+        };
+
+        // A server may refuse a revision and yet list it as supported, as during an upgrade.
+        if let Err(RequestError::Rejected(rpc_error)) = &response
+            && has_no_handshake_revision(&rpc_error["data"]["supported"])
+        {
+            response = self.send_once(DISCOVER, json!({})).await;
+        }
+
+        match response {
+            Ok(result) => Ok(has_no_handshake_revision(&result["supportedVersions"])),
+            Err(RequestError::Rejected(_)) => Ok(false),
+            // An older server may answer an unknown first request with a 5xx status, or disconnect.
+            Err(RequestError::Lost(error))
+                if error.is::<HttpServerError>() || error.is::<IncompleteResponse>() =>
+            {
+                Ok(false)
+            }
+            Err(error) => Err(error.into_anyhow()),
+        }
+    }
+}
+
+// Listing and calling tools.
+impl Session {
+    /// Calls a tool. If the server answers `input_required`, repeats the call with that input.
+    pub async fn call_tool(
+        &mut self,
+        name: &str,
+        arguments: Map<String, Value>,
+    ) -> Result<ToolReply, RequestError> {
+        self.load_schemas_for_routing_headers().await?;
+
+        let original_params = json!({"name": name, "arguments": arguments});
+        let mut params = original_params.clone();
+        for _ in 0..MAX_INPUT_ROUNDS {
+            let result = self.send_tool_call(params).await?;
+            self.has_tool_result = true;
+            if !result.is_object() {
+                let message = format!("its result is not an object: {result}");
+                return Err(RequestError::rejected(message));
+            }
+
+            match result["resultType"].as_str() {
+                None | Some("complete") => return Ok(ToolReply::from_result(result)),
+                Some("input_required") => {
+                    params = self.add_requested_input(original_params.clone(), &result)?;
+                }
+                Some(unknown) => {
+                    let message = format!("it gave the unknown result type \"{unknown}\"");
+                    return Err(RequestError::rejected(message));
+                }
+            }
+        }
+        let message = format!("it still answered input_required after {MAX_INPUT_ROUNDS} rounds");
+        Err(RequestError::rejected(message))
+    }
+
+    /// Lists the tools before the first call, if a tool's schema could ask for arguments to be
+    /// copied into HTTP headers. The `HttpConnection` reads the schemas from the response.
+    async fn load_schemas_for_routing_headers(&mut self) -> Result<(), RequestError> {
+        let uses_routing_headers =
+            self.revision == NO_HANDSHAKE_REVISION && self.transport.is_http();
+        if !uses_routing_headers || self.has_listed_tools {
+            return Ok(());
+        }
+        match self.list_tools().await {
+            Err(RequestError::Lost(error)) => Err(RequestError::Lost(error)),
+            // A server that refuses to list its tools has no such schemas, so the call can go on.
+            _ => Ok(()),
+        }
+    }
+
+    async fn send_tool_call(&mut self, params: Value) -> Result<Value, RequestError> {
+        let response = self.send_with_retries(CALL_TOOL, params.clone()).await;
+
+        // A header mismatch means that the tool's schema has changed since we listed it.
+        if let Err(RequestError::Rejected(rpc_error)) = &response
+            && rpc_error["code"] == HEADER_MISMATCH
+            && self.has_listed_tools
+        {
+            self.list_tools().await?;
+            return self.send_with_retries(CALL_TOOL, params).await;
+        }
+        response
+    }
+
+    /// Adds the input that an `input_required` result asks for to the `params` of a tool call. The
+    /// only input that we can give is the project, as a root.
+    fn add_requested_input(
+        &self,
+        mut params: Value,
+        result: &Value,
+    ) -> Result<Value, RequestError> {
+        if let Some(input_requests) = result["inputRequests"].as_object() {
+            for (key, input_request) in input_requests {
+                let method = &input_request["method"];
+                if method != "roots/list" {
+                    return Err(RequestError::rejected(format!(
+                        "it answered input_required for {method}, but only roots/list is supported"
+                    )));
+                }
+                params["inputResponses"][key] = self.server.roots();
+            }
+        }
+        if let Some(request_state) = result.get("requestState") {
+            params["requestState"] = request_state.clone();
+        }
+        Ok(params)
+    }
+
+    /// Returns the declarations of the server's tools, from all pages of `tools/list`.
+    pub async fn list_tools(&mut self) -> Result<Vec<Value>, RequestError> {
+        self.has_listed_tools = true;
+
+        // A server that is obliged to implement `tools/list` may take until the caller's deadline.
+        let must_answer = self.has_tools_capability || self.revision == NO_HANDSHAKE_REVISION;
+        let page_timeout = if must_answer {
+            Duration::MAX
+        } else {
+            OPTIONAL_REQUEST_TIMEOUT
+        };
+
+        let mut tools = Vec::new();
+        let mut params = json!({});
+        for _ in 0..MAX_TOOL_LIST_PAGES {
+            let request = self.send_with_retries("tools/list", params);
+            let Ok(response) = timeout(page_timeout, request).await else {
+                return Err(tool_list_timeout_error(page_timeout));
+            };
+            let page = response?;
+            if let Some(page_tools) = page["tools"].as_array() {
+                tools.extend_from_slice(page_tools);
+            }
+            let Some(cursor) = page["nextCursor"].as_str() else {
+                break;
+            };
+            params = json!({"cursor": cursor});
+        }
+        Ok(tools)
+    }
+
+    /// Updates the cached declarations of the tools that the entry exposes. An error is only logged.
+    pub async fn refresh_tool_list_cache(&mut self) {
+        let Some(cache) = self.server.tool_list_cache.clone() else {
+            return;
+        };
+        if !self.transport.is_reusable() {
+            return;
+        }
+
+        let stored = match timeout(TOOL_LIST_REFRESH_TIMEOUT, self.list_tools()).await {
+            Ok(Ok(tools)) => cache.store(tools),
+            Ok(Err(error)) => Err(error.into_anyhow()),
+            Err(_) => Err(tool_list_timeout_error(TOOL_LIST_REFRESH_TIMEOUT).into_anyhow()),
+        };
+        if let Err(error) = stored {
+            let warning = format!("cannot list the tools to expose: {error:#}");
+            self.handler.log.write_host_message(Level::Warn, &warning);
+        }
+    }
+}
+
+// Sending and retrying requests.
+impl Session {
+    /// Sends a request, and retries it in each case where the server is known not to have run it.
+    async fn send_with_retries(
+        &mut self,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, RequestError> {
+        let mut response = self.send_until_complete(method, &params).await;
+
+        // The server may have been replaced by an older version since the marker was written.
+        let was_marker_unconfirmed = std::mem::take(&mut self.is_marker_unconfirmed);
+        if was_marker_unconfirmed && response.is_err() {
+            let accepted_handshake = self.negotiate_over_stdio().await?;
+            if accepted_handshake {
+                response = self.send_once(method, params.clone()).await;
+            }
+        }
+
+        if self.has_tool_result {
+            for _ in 0..MAX_BUSY_RETRIES {
+                let Some(delay) = busy_retry_delay(&response) else {
+                    break;
+                };
+                sleep(delay).await;
+                response = self.send_until_complete(method, &params).await;
+            }
+        }
+
+        if let Err(RequestError::SessionExpired) = response {
+            let message = "the server has forgotten the session; opening another";
+            self.handler.log.write_host_message(Level::Info, message);
+            self.handshake().await?;
+            response = self.send_once(method, params).await;
+        }
+        response
+    }
+
+    /// Sends a request, and in the no-handshake revision retries it if the response is incomplete.
+    ///
+    /// That revision cannot resume a response. Its servers treat a broken connection as a
+    /// cancellation, and the client must send the request again under a new id.
+    async fn send_until_complete(
+        &mut self,
+        method: &str,
+        params: &Value,
+    ) -> Result<Value, RequestError> {
+        for delay in INCOMPLETE_RESPONSE_DELAYS {
+            match self.send_once(method, params.clone()).await {
+                Err(RequestError::Lost(error))
+                    if error.is::<IncompleteResponse>()
+                        && self.revision == NO_HANDSHAKE_REVISION =>
+                {
+                    let message = format!("{error}; sending it again");
+                    self.handler.log.write_host_message(Level::Info, &message);
+                    sleep(delay).await;
+                }
+                response => return response,
+            }
+        }
+        self.send_once(method, params.clone()).await
+    }
+
+    /// Sends a request that the server need not implement. Returns `None` on an error or a timeout.
+    async fn send_optional(&mut self, method: &str, params: Value) -> Option<Value> {
+        let request = self.send_once(method, params);
+        let response = timeout(OPTIONAL_REQUEST_TIMEOUT, request).await.ok()?;
+        response.ok()
+    }
+
+    /// Adds `_meta` to the parameters, and sends the request without any retry.
+    async fn send_once(&mut self, method: &str, mut params: Value) -> Result<Value, RequestError> {
+        if method == CALL_TOOL {
+            params["_meta"]["progressToken"] = json!(self.transport.next_request_id());
+        }
+        if self.revision == NO_HANDSHAKE_REVISION {
+            let meta = &mut params["_meta"];
+            meta["io.modelcontextprotocol/protocolVersion"] = json!(NO_HANDSHAKE_REVISION);
+            meta["io.modelcontextprotocol/clientCapabilities"] = client_capabilities();
+            meta["io.modelcontextprotocol/clientInfo"] = client_info();
+            // In this revision, a server logs nothing unless each request asks it to.
+            let log_level = self.server.log_level.unwrap_or(LogLevel::Debug);
+            meta["io.modelcontextprotocol/logLevel"] = json!(log_level);
+        }
+        self.transport.request(method, params).await
+    }
+}
+
+/// Returns the delay that a busy server has asked for, unless it is over `MAX_BUSY_DELAY`. Returns
+/// `None` for any other response.
+fn busy_retry_delay(response: &Result<Value, RequestError>) -> Option<Duration> {
+    let Err(RequestError::Lost(error)) = response else {
+        return None;
+    };
+    let delay = error.downcast_ref::<Busy>()?.retry_after?;
+    if delay > MAX_BUSY_DELAY {
+        return None;
+    }
+    Some(delay)
+}
+
+/// Returns whether `revisions` is a JSON array that contains the no-handshake revision.
+fn has_no_handshake_revision(revisions: &Value) -> bool {
+    revisions
+        .as_array()
+        .is_some_and(|revisions| revisions.contains(&json!(NO_HANDSHAKE_REVISION)))
+}
+
+fn tool_list_timeout_error(limit: Duration) -> RequestError {
+    let seconds = limit.as_secs();
+    RequestError::rejected(format!("tools/list got no answer in {seconds} s"))
+}
+
+fn client_capabilities() -> Value {
+    json!({"roots": {}})
+}
+
+fn client_info() -> Value {
+    json!({"name": program::NAME, "version": program::VERSION})
+}

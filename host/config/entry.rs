@@ -105,11 +105,12 @@ impl ProviderEntry {
         Self::parse(&raw).map_err(invalid_value_error)
     }
 
-    /// Parses an entry that has a server and no `tools` yet, so that `probe` can connect to that server.
-    pub fn for_server(json: &Value) -> Result<Self> {
+    /// Like `from_json`, for the temporary entries of `probe` and `plugin test`, which may lack `tools`.
+    pub fn from_json_unchecked(json: &Value) -> Result<Self> {
         let raw = RawEntry::deserialize(json)?;
-        let backend = Backend::parse(&raw, built_in::MCP.id).map_err(invalid_value_error)?;
-        Ok(Self::new(&raw, built_in::MCP.id, backend))
+        let plugin = raw.plugin.as_deref().unwrap_or(built_in::MCP.id);
+        let backend = Backend::parse(&raw, plugin).map_err(invalid_value_error)?;
+        Ok(Self::new(&raw, plugin, backend))
     }
 
     /// Returns an entry that has only a name and a plugin.

@@ -84,7 +84,7 @@ impl Address<'_> {
 
 pub fn run(state: &State, events: &dyn Events, address: Address) -> Result<Report> {
     let mut entry = address.entry()?;
-    let trial = ProviderEntry::for_server(&entry)?;
+    let trial = ProviderEntry::from_json_unchecked(&entry)?;
     let mut server = Server::new(state, &trial, current_checkout().as_deref())?;
     server.cap_kill_after(KILL_AFTER);
     let ServerDescription { revision, tools } = probe::run(

@@ -69,7 +69,7 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
     let refused = Refused::default();
     let mut provider = Provider::new(
         &in_scratch,
-        &ProviderEntry::from_json(&entry)?,
+        &ProviderEntry::from_json_unchecked(&entry)?,
         offer.plugin.clone(),
         grants,
     );

@@ -45,8 +45,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         call::target(&app, entry, &folder)?.project,
         Printer::new(args.json)?,
     );
-    let rest =
-        answer.describe_rest(|cursor| format!("add {}", shell_quote(format!("cursor={cursor}"))));
+    let rest = answer
+        .describe_truncation(|cursor| format!("add {}", shell_quote(format!("cursor={cursor}"))));
     for text in &answer.texts {
         if args.json {
             printer.json("text", json!({"text": text}))?;

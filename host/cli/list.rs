@@ -8,7 +8,7 @@ use super::ui::{self, Mark};
 use super::{exit_code, list_all};
 use crate::formatting;
 use crate::ops::list::{self, Holding};
-use crate::sandbox::{IndexStatus, NoAnswer};
+use crate::sandbox::{IndexStatus, PluginError};
 
 /// Show what each provider holds for a repository, or for all
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ fn print(holding: &Holding, args: &Args) {
         None => (Mark::Note, "unclaimed".into()),
         Some(Ok(status)) if status.indexed && !status.incomplete => (Mark::Good, describe(status)),
         Some(Ok(status)) => (Mark::Warning, describe(status)),
-        Some(Err(NoAnswer::Unsupported)) => (
+        Some(Err(PluginError::Unsupported)) => (
             Mark::Note,
             "no status; `codeindex-sync status` shows its last sync".into(),
         ),

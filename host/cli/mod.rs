@@ -192,7 +192,7 @@ fn definition() -> clap::Command {
 
 /// Runs the command that the process was started with.
 pub fn run() -> ExitCode {
-    sandbox::spare_address_space();
+    sandbox::limit_malloc_arenas();
     crate::events::set_long_wait_listener(ui::explain_wait);
     let words = Vec::from_iter(std::env::args_os());
     let Some((called_as, words)) = words.split_first() else {

@@ -10,7 +10,7 @@ use super::ui::{self, Mark};
 use crate::error::shell_quote;
 use crate::formatting;
 use crate::ops::verify::{self, Request, details};
-use crate::sandbox::{Findings, Repair, Repaired, Report};
+use crate::sandbox::{Findings, Repair, Repaired, VerificationReport};
 
 const SHOWN_PATHS: usize = 20;
 
@@ -55,8 +55,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn as_json(verified: &verify::Report) -> Value {
     let findings = &verified.findings;
-    let report = |report: &Report| {
-        let Report {
+    let report = |report: &VerificationReport| {
+        let VerificationReport {
             collection,
             project_path,
             claimed,
@@ -135,7 +135,7 @@ fn print(findings: &Findings, named: Option<&Utf8Path>) {
     }
 }
 
-fn print_report(report: &Report, named: Option<&Utf8Path>) {
+fn print_report(report: &VerificationReport, named: Option<&Utf8Path>) {
     let name = report
         .project_path
         .as_ref()

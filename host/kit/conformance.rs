@@ -11,7 +11,7 @@ use crate::events::SilentEvents;
 use crate::model::{Extent, Trigger};
 use crate::provider::removal;
 use crate::provider::{Provider, Removal};
-use crate::sandbox::{Answer, Export, NoAnswer, Query};
+use crate::sandbox::{Export, PluginError, SearchAnswer, SearchQuery};
 use crate::track::{LastJob, StoredBaseline, Tracker, WatcherReliance};
 use crate::worker::index::{self, Attempt, Indexing};
 
@@ -75,7 +75,7 @@ pub fn run(
             name,
             match result.map_err(anyhow::Error::downcast) {
                 Ok(()) => Verdict::Passed,
-                Err(Ok(NoAnswer::Unsupported)) => {
+                Err(Ok(PluginError::Unsupported)) => {
                     Verdict::Skipped("not exported, or not with these settings")
                 }
                 Err(Ok(failure)) => Verdict::Failed(failure.to_string()),
@@ -115,9 +115,9 @@ pub fn run(
     for export in Export::ALL {
         let exported = provider
             .plugin
-            .exports(export)
+            .has_export(export)
             .then_some(())
-            .ok_or(NoAnswer::Unsupported.into());
+            .ok_or(PluginError::Unsupported.into());
         check(export.name(), exported.and_then(|()| trial.ask(export)));
     }
     Ok(())
@@ -216,7 +216,7 @@ impl Trial<'_> {
             Export::Tools
                 if provider.runs_server() && provider.plugin.manifest.tools.is_empty() =>
             {
-                return Err(NoAnswer::Unsupported.into());
+                return Err(PluginError::Unsupported.into());
             }
             Export::Tools => ensure!(
                 !provider.plugin.manifest.tools.is_empty(),
@@ -224,7 +224,7 @@ impl Trial<'_> {
             ),
             Export::Removal => ensure!(
                 !matches!(removal::remove_index(provider, top)?, Removal::Impossible),
-                NoAnswer::Unsupported
+                PluginError::Unsupported
             ),
         }
         Ok(())
@@ -267,7 +267,9 @@ fn all_answers(
     playground: &Playground,
 ) -> Result<Vec<(String, BTreeSet<String>)>> {
     let searches = match answers(provider, playground) {
-        Err(failure) if matches!(failure.downcast_ref(), Some(NoAnswer::Unsupported)) => Vec::new(),
+        Err(failure) if matches!(failure.downcast_ref(), Some(PluginError::Unsupported)) => {
+            Vec::new()
+        }
         searches => searches?,
     };
     let searches = searches
@@ -289,15 +291,15 @@ fn answers(
 ) -> Result<Vec<(&'static str, BTreeSet<String>)>> {
     let answer = |word: &'static str| match provider.search(
         top,
-        &Query {
+        &SearchQuery {
             text: word.into(),
             regex: word.into(),
             limit: 100,
             folders: Vec::new(),
         },
     )? {
-        Answer::Candidates(paths) => complete(paths.into_iter().collect(), word, words),
-        Answer::Hits(hits) => {
+        SearchAnswer::Candidates(paths) => complete(paths.into_iter().collect(), word, words),
+        SearchAnswer::Hits(hits) => {
             let places = hits.into_iter().map(|hit| {
                 format!(
                     "{}:{}:{}",

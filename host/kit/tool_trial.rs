@@ -125,10 +125,14 @@ fn calls(provider: &Provider, tool: &Tool, words: &BTreeSet<&str>) -> Result<Vec
             serde_json::from_value(examples.clone()).context("its `examples` must be objects")?;
         return examples
             .iter()
-            .try_for_each(|example| tool.check(example))
+            .try_for_each(|example| tool.check_arguments(example))
             .map(|()| examples);
     }
-    let required = || tool.properties().filter(|(name, _)| tool.requires(name));
+    let required = || {
+        tool.properties()
+            .into_iter()
+            .filter(|(name, _)| tool.requires_argument(name))
+    };
     let made_up = |word: &&str| {
         required()
             .map(|(name, schema)| (name.clone(), sample(name, schema, word)))
@@ -136,7 +140,10 @@ fn calls(provider: &Provider, tool: &Tool, words: &BTreeSet<&str>) -> Result<Vec
     };
     let mut calls: Vec<Arguments> = words.iter().map(made_up).collect();
     calls.dedup();
-    if calls.iter().any(|arguments| tool.check(arguments).is_err()) {
+    if calls
+        .iter()
+        .any(|arguments| tool.check_arguments(arguments).is_err())
+    {
         bail!(NotTried(
             "not called, since no arguments could be made up; give its schema `examples`"
         ));

@@ -12,7 +12,7 @@ use crate::error;
 use crate::gap::{FileGap, Gap, GapCause};
 use crate::model::Target;
 use crate::provider::Provider;
-use crate::sandbox::{Arguments, CheckoutView, NoAnswer, Tool, ToolAnswer};
+use crate::sandbox::{Arguments, CheckoutView, PluginError, Tool, ToolAnswer};
 use crate::view::{Check, View};
 use crate::worker::refresh::{OpenIndex, Refresh};
 
@@ -30,7 +30,7 @@ pub struct Request<'a> {
 /// Checks the arguments against the tool's schema before anything runs.
 pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
     let entry = app.config.require_provider(request.provider)?;
-    request.tool.check(&request.arguments)?;
+    request.tool.check_arguments(&request.arguments)?;
     let mut retries_left = MAX_RETRIES;
     loop {
         let mut caller = Caller::open(app, entry, folder, request.paths, Refresh::IfBehind)?;
@@ -159,7 +159,7 @@ fn call_tool(
     view: &View,
     tool: &Tool,
     arguments: &Arguments,
-) -> Result<ToolAnswer, NoAnswer> {
+) -> Result<ToolAnswer, PluginError> {
     let project = &view.target.project;
     let reads_changes = provider.reads_changes();
     let changes = if reads_changes {
@@ -173,7 +173,7 @@ fn call_tool(
         changes,
         None,
     );
-    let checkout = checkout.map_err(|failure| NoAnswer::Failed(format!("{failure:#}")))?;
+    let checkout = checkout.map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
     let has_index = view.unusable.is_none() || !reads_changes;
     let mut answer =
         provider.call_tool(project, Some(checkout.clone()), has_index, tool, arguments)?;

@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
 use crate::model::Target;
-use crate::sandbox::NoAnswer;
+use crate::sandbox::PluginError;
 
 pub struct Request<'a> {
     pub provider: Option<&'a str>,
@@ -59,7 +59,7 @@ pub fn run(
             .loader
             .ask(entry, |provider| provider.find_project(&top))
         {
-            Ok(None) | Err(NoAnswer::Unsupported) => {}
+            Ok(None) | Err(PluginError::Unsupported) => {}
             Ok(Some(_)) if request.replaces_index => {
                 done.push(Step::Dropped(remove::drop_index(app, entry, &top)?))
             }

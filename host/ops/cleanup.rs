@@ -11,7 +11,7 @@ use crate::app::App;
 use crate::mcp::launch;
 use crate::model::Target;
 use crate::provider::Removal;
-use crate::sandbox::NoAnswer;
+use crate::sandbox::PluginError;
 use crate::state::leftovers;
 use crate::track::{inventory, location};
 use crate::worker::followed::FollowRecord;
@@ -23,7 +23,7 @@ pub enum Step {
     /// None of this provider's indexes is touched.
     ListingFailed {
         provider: String,
-        failure: NoAnswer,
+        failure: PluginError,
     },
     /// The project's folder is missing, but perhaps only because its volume is not mounted.
     MaybeUnmounted {
@@ -106,7 +106,7 @@ fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
                     .iter()
                     .map(|project| Target::new(project.path.as_ref(), name)),
             ),
-            Err(NoAnswer::Unsupported) => {
+            Err(PluginError::Unsupported) => {
                 done.push(Step::NoListing(launch::cannot_list_projects_message(entry)))
             }
             Err(failure) => {

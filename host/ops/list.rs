@@ -5,19 +5,19 @@ use camino::Utf8PathBuf;
 use super::Folder;
 use crate::app::App;
 use crate::config::ProviderEntry;
-use crate::sandbox::{IndexStatus, NoAnswer};
+use crate::sandbox::{IndexStatus, PluginError};
 
 pub struct Holding {
     pub provider: String,
     /// None if the provider does not claim the project.
-    pub status: Option<Result<IndexStatus, NoAnswer>>,
+    pub status: Option<Result<IndexStatus, PluginError>>,
 }
 
 impl Holding {
     pub fn is_failure(&self) -> bool {
         matches!(
             self.status,
-            Some(Err(NoAnswer::Damaged(_) | NoAnswer::Failed(_)))
+            Some(Err(PluginError::Damaged(_) | PluginError::Failed(_)))
         )
     }
 }

@@ -10,7 +10,7 @@ use super::status::{JobSummary, QueueStatus};
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::paths;
-use crate::sandbox::{IndexedProject, NoAnswer};
+use crate::sandbox::{IndexedProject, PluginError};
 use crate::track::inventory;
 
 pub struct Request {
@@ -31,7 +31,7 @@ pub struct Report<'a> {
     pub rows: Vec<Row<'a>>,
     /// The providers that have no listing.
     pub unsupported: Vec<&'a ProviderEntry>,
-    pub failed: Vec<(&'a ProviderEntry, NoAnswer)>,
+    pub failed: Vec<(&'a ProviderEntry, PluginError)>,
 }
 
 pub struct Row<'a> {
@@ -71,7 +71,7 @@ pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
                     .into_iter()
                     .map(|listed| Row::new(entry, listed, &queue)),
             ),
-            Err(NoAnswer::Unsupported) => report.unsupported.push(entry),
+            Err(PluginError::Unsupported) => report.unsupported.push(entry),
             Err(failure) => report.failed.push((entry, failure)),
         }
     }

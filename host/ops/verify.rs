@@ -13,7 +13,7 @@ use crate::error::{problem, shell_quote};
 use crate::git::{Git, Repository};
 use crate::model::{Extent, Target};
 use crate::provider::Verifier;
-use crate::sandbox::{self, Findings, NoAnswer, Repair, Repaired};
+use crate::sandbox::{self, Findings, PluginError, Repair, Repaired};
 use crate::track::watch::WatcherPaths;
 use crate::track::{WatcherReliance, inventory};
 use crate::view::{Check, View};
@@ -82,7 +82,7 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
             .iter()
             .for_each(|project| audit_watcher(app, entry, project));
         let found = match (verifier.check(project.as_deref()), &project) {
-            (Err(NoAnswer::Damaged(_)), Some(project)) if request.repairs => {
+            (Err(PluginError::Damaged(_)), Some(project)) if request.repairs => {
                 foreground::sync_or_fail(
                     app,
                     &Target::new(project, &entry.name),
@@ -90,7 +90,7 @@ pub fn run(app: &App, request: Request) -> Result<Report> {
                 )?;
                 verifier.check(Some(project))
             }
-            (Err(damage @ NoAnswer::Damaged(_)), Some(project)) => {
+            (Err(damage @ PluginError::Damaged(_)), Some(project)) => {
                 let remedy = format!(
                     "run: codeindex-sync verify --repair {}",
                     shell_quote(project)
@@ -134,7 +134,7 @@ fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
 }
 
 /// The plugin's further facts about an index, without those that it does not know.
-pub fn details(report: &sandbox::Report) -> Map<String, Value> {
+pub fn details(report: &sandbox::VerificationReport) -> Map<String, Value> {
     let mut details: Map<_, _> = serde_json::from_str(&report.details).unwrap_or_default();
     details.retain(|_, value| !value.is_null());
     details
@@ -170,7 +170,7 @@ fn repair(
     app: &App,
     verifier: &Verifier,
     target: &Target,
-    reports: &[sandbox::Report],
+    reports: &[sandbox::VerificationReport],
 ) -> Result<Repair> {
     let slot = app
         .slot(target)

@@ -12,7 +12,7 @@ use crate::config::{ExposureRules, ProviderEntry, recipe};
 use crate::error::problem;
 use crate::mcp::tool_list::{ListedTools, ToolListCache};
 use crate::mcp::{Server, launch, probe};
-use crate::sandbox::{Arguments, Exposed, NoAnswer, Tool, ToolAnswer};
+use crate::sandbox::{Arguments, ExposedTool, PluginError, Tool, ToolAnswer};
 use crate::track::inventory;
 use crate::{formatting, log};
 
@@ -108,15 +108,15 @@ pub fn describe_tool(
 
     let withheld: Vec<String> = fixed.keys().chain(&rules.hide).cloned().collect();
     remove_arguments(&mut tool.input_schema, &withheld);
-    tool.exposed = Some(Exposed {
+    tool.exposed = Some(ExposedTool {
         title: declared["title"].as_str().map(Into::into),
         output_schema: declared["outputSchema"].as_object().cloned(),
         annotations: declared["annotations"]
             .as_object()
             .cloned()
             .unwrap_or_default(),
-        fixed,
-        withheld,
+        fixed_arguments: fixed,
+        withheld_arguments: withheld,
     });
     Ok(tool)
 }
@@ -137,7 +137,7 @@ fn check_rules_fit(rules: &ExposureRules, tool: &Tool) -> Result<(), String> {
         }
     }
     for name in &rules.hide {
-        if tool.requires(name) {
+        if tool.requires_argument(name) {
             return Err(format!(
                 "it requires {name}, so give that a value in \"arguments\""
             ));
@@ -177,9 +177,9 @@ pub(super) fn call(
     provider: &Provider,
     project: &Utf8Path,
     tool: &Tool,
-    exposed: &Exposed,
+    exposed: &ExposedTool,
     arguments: &Arguments,
-) -> Result<ToolAnswer, NoAnswer> {
+) -> Result<ToolAnswer, PluginError> {
     let path_map = &provider.entry.path_map;
     let mut arguments = arguments.clone();
     for value in arguments.values_mut() {
@@ -187,7 +187,10 @@ pub(super) fn call(
     }
     // The plugin fills in the placeholders of the fixed arguments.
     let mut settings = provider.entry.settings.clone();
-    settings.insert(recipe::FIXED_ARGUMENTS.into(), exposed.fixed.clone().into());
+    settings.insert(
+        recipe::FIXED_ARGUMENTS.into(),
+        exposed.fixed_arguments.clone().into(),
+    );
     let settings = Value::from(settings).to_string();
 
     let mut answer = provider.ask(project, tool.is_read_only, |mut call| {

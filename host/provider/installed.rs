@@ -126,7 +126,9 @@ impl InstalledPlugin {
 
     /// Returns whether the plugin can reach a host or a server, or asks to.
     pub fn is_open_world(&self) -> bool {
-        self.needs.union(&self.grants).any(Grant::reaches_outside)
+        self.needs
+            .union(&self.grants)
+            .any(Grant::allows_external_access)
     }
 
     /// Returns a copy that is safe to show: its source has no password or token.

@@ -13,7 +13,7 @@ use super::installed::{Additions, InstalledPlugin};
 use super::{Loader, source};
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
-use crate::sandbox::{self, Code};
+use crate::sandbox::{self, ComponentSource};
 use crate::state::lock::Lock;
 use crate::state::{State, files};
 
@@ -70,9 +70,9 @@ pub(super) fn reload(loader: &Loader, old: InstalledPlugin) -> Result<InstalledP
         return Ok(old);
     }
 
-    sandbox::inspect::check(&bytes).map_err(|error| broken_link_error(&old, &error))?;
+    sandbox::inspect::check_component(&bytes).map_err(|error| broken_link_error(&old, &error))?;
     let plugin = loader
-        .compile(Code::Bytes(&bytes))
+        .compile(ComponentSource::Bytes(&bytes))
         .map_err(|error| broken_link_error(&old, &error))?;
     let mut new = InstalledPlugin::new(&plugin.manifest, digest, path.clone());
     let additions = new.inherit_from(&old);

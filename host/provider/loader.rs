@@ -11,7 +11,7 @@ use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::events::Events;
 use crate::mcp::pool::SessionPool;
-use crate::sandbox::{Code, NoAnswer, Plugin, Sandbox};
+use crate::sandbox::{ComponentSource, Plugin, PluginError, Sandbox};
 use crate::state::{State, files};
 use crate::{built_in, error};
 
@@ -74,7 +74,7 @@ impl Loader {
         // A built-in is granted all that it asks for.
         if let Some(built_in) = built_in::by_id(name) {
             let plugin = self
-                .load_once(name, Code::BuiltIn(built_in))
+                .load_once(name, ComponentSource::BuiltIn(built_in))
                 .with_context(|| cannot_load(name))?;
             let grants = plugin.manifest.needs.clone();
             return Ok(Provider::new(self, entry, plugin, grants));
@@ -96,7 +96,7 @@ impl Loader {
     }
 
     fn load_installed(&self, record: &InstalledPlugin) -> Result<Arc<Plugin>> {
-        let code = Code::File {
+        let code = ComponentSource::File {
             path: &installed::component_file(&self.state, &record.digest),
             digest: &record.digest,
         };
@@ -138,11 +138,11 @@ impl Loader {
     pub fn ask<T>(
         &self,
         entry: &ProviderEntry,
-        question: impl FnOnce(&Provider) -> Result<T, NoAnswer>,
-    ) -> Result<T, NoAnswer> {
+        question: impl FnOnce(&Provider) -> Result<T, PluginError>,
+    ) -> Result<T, PluginError> {
         match self.load(entry) {
             Ok(provider) => question(&provider),
-            Err(failure) => Err(NoAnswer::Failed(error::format_with_remedy(&failure))),
+            Err(failure) => Err(PluginError::Failed(error::format_with_remedy(&failure))),
         }
     }
 
@@ -173,11 +173,11 @@ impl Loader {
             return Ok(());
         }
         files::remove(&installed::component_file(&self.state, digest))?;
-        self.sandbox()?.evict(digest)
+        self.sandbox()?.remove_from_cache(digest)
     }
 
     /// Loads code through the cache of compiled plugins. Whenever that cache grows, it is also pruned.
-    pub fn compile(&self, code: Code) -> Result<Plugin> {
+    pub fn compile(&self, code: ComponentSource) -> Result<Plugin> {
         self.sandbox()?.load(code, || {
             // A failure to prune is ignored, since the next compilation tries again.
             let _ = self.prune_cache();
@@ -188,10 +188,10 @@ impl Loader {
     pub fn prune_cache(&self) -> Result<()> {
         let records = InstalledPlugin::all(&self.state)?;
         let digests = records.iter().map(|record| record.digest.as_str());
-        self.sandbox()?.prune(digests)
+        self.sandbox()?.prune_cache(digests)
     }
 
-    fn load_once(&self, key: &str, code: Code) -> Result<Arc<Plugin>> {
+    fn load_once(&self, key: &str, code: ComponentSource) -> Result<Arc<Plugin>> {
         if let Some(plugin) = self.lock_plugins().get(key) {
             return Ok(plugin.clone());
         }

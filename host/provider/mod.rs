@@ -28,8 +28,9 @@ use crate::mcp::Server;
 use crate::mcp::pool::{PoolRequest, SessionPool};
 use crate::model::Target;
 use crate::sandbox::{
-    Access, Answer, Arguments, Call, CheckoutView, Data, Endpoint, Export, Files, Grant,
-    IndexStatus, IndexedProject, Limits, NoAnswer, Plugin, Query, Refused, Tool, ToolAnswer,
+    Access, Arguments, CheckoutView, DataAccess, Endpoint, Export, FileAccess, Grant, IndexStatus,
+    IndexedProject, Limits, Plugin, PluginCall, PluginError, RefusedGrants, SearchAnswer,
+    SearchQuery, Tool, ToolAnswer,
 };
 use crate::state::{State, data_folder};
 use crate::track::{IndexDir, inventory};
@@ -58,7 +59,7 @@ pub struct Provider {
     /// changed anything.
     pub linked_build: Option<String>,
     /// Collects the requests that the sandbox refused. Only `plugin test` sets this, to report them itself.
-    pub refused: Option<Refused>,
+    pub refused: Option<RefusedGrants>,
     pub state: State,
     pub events: Arc<dyn Events>,
     /// Keeps MCP sessions between questions. Only `serve` has one.
@@ -136,12 +137,12 @@ impl Provider {
     /// Returns whether a job reaches no host or server. It then costs only this machine's time, so a
     /// question may run it.
     pub fn is_cheap_to_update(&self) -> bool {
-        !self.grants.iter().any(Grant::reaches_outside)
+        !self.grants.iter().any(Grant::allows_external_access)
     }
 
     /// Returns whether the plugin keeps its indexes in our data folders and cannot list them itself.
     fn is_listed_by_host(&self) -> bool {
-        self.grants.contains(&Grant::Data) && !self.plugin.exports(Export::Inventory)
+        self.grants.contains(&Grant::Data) && !self.plugin.has_export(Export::Inventory)
     }
 
     /// Returns whether a new worktree's or clone's index can start as hard links to a sibling's data files.
@@ -156,11 +157,11 @@ impl Provider {
     }
 
     /// Prepares a call with this provider's grants and limits. Its data folder is read-only.
-    pub fn prepare_call(&self, project: Option<&Utf8Path>) -> Call {
+    pub fn prepare_call(&self, project: Option<&Utf8Path>) -> PluginCall {
         let entry = &self.entry;
         let access = self.access(project);
         log::hide_secrets_in_variables(access.variables.iter().cloned());
-        Call {
+        PluginCall {
             provider: entry.name.clone(),
             plugin: entry.plugin.clone(),
             settings: serde_json::Value::from(entry.settings.clone()).to_string(),
@@ -171,16 +172,16 @@ impl Provider {
                 memory_bytes: entry.limits.memory_bytes,
                 data_bytes: entry.limits.data_bytes,
             },
-            refused: self.refused.clone(),
+            refused_grants: self.refused.clone(),
             progress: Some(self.events.begin_task(&entry.name)),
-            ..Call::default()
+            ..PluginCall::default()
         }
     }
 
     /// Turns the grants into what the sandbox lets one call use.
     fn access(&self, project: Option<&Utf8Path>) -> Access {
         let mut access = Access {
-            withheld: self.missing_grants(),
+            withheld_grants: self.missing_grants(),
             ..Access::default()
         };
         for grant in &self.grants {
@@ -188,12 +189,12 @@ impl Provider {
                 Grant::Checkout => access.files = Some(self.files(project)),
                 Grant::Data => {
                     if let Some(project) = project {
-                        access.data = Some(Data::read_only(&self.index_dir(project)));
+                        access.data = Some(DataAccess::read_only(&self.index_dir(project)));
                     }
                 }
                 Grant::Mcp => access.server = Some(Server::new(&self.state, &self.entry, project)),
                 Grant::Host(authority) => {
-                    access.endpoints.extend(Endpoint::in_authority(authority))
+                    access.endpoints.extend(Endpoint::from_authority(authority))
                 }
                 Grant::HostInSetting(_) | Grant::HostInVariable(_) => {
                     if let Some(endpoint) = endpoint_named_by(&self.entry, grant) {
@@ -210,27 +211,27 @@ impl Provider {
         access
     }
 
-    fn files(&self, project: Option<&Utf8Path>) -> Files {
+    fn files(&self, project: Option<&Utf8Path>) -> FileAccess {
         if let Some(root) = project
             && let Ok(ignore) = self.ignored_files(root)
         {
-            return Files::OnDemand {
+            return FileAccess::OnDemand {
                 root: root.into(),
                 ignore,
             };
         }
-        Files::NoProject
+        FileAccess::NoProject
     }
 
     /// Like `prepare_call`, with the shorter deadlines of a call that someone is waiting for.
-    fn prepare_question(&self, project: Option<&Utf8Path>) -> Call {
+    fn prepare_question(&self, project: Option<&Utf8Path>) -> PluginCall {
         let max_time = match self.entry.limits.timeout {
             Some(_) => MAX_QUESTION_TIMEOUT,
             None => DEFAULT_QUESTION_TIMEOUT,
         };
         let mut call = self
             .prepare_call(project)
-            .within(max_time, QUESTION_KILL_AFTER);
+            .with_timeouts(max_time, QUESTION_KILL_AFTER);
         if let Some(project) = project
             && let Some(repository) = Repository::find(project)
         {
@@ -239,23 +240,27 @@ impl Provider {
         call
     }
 
-    pub fn status(&self, project: &Utf8Path) -> Result<IndexStatus, NoAnswer> {
+    pub fn status(&self, project: &Utf8Path) -> Result<IndexStatus, PluginError> {
         with_backend_log(|| self.plugin.status(self.prepare_question(Some(project))))
     }
 
-    pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, NoAnswer> {
+    pub fn check_health(&self, project: Option<&Utf8Path>) -> Result<String, PluginError> {
         let call = self
             .prepare_question(project)
-            .within(HEALTH_TIMEOUT, QUESTION_KILL_AFTER);
+            .with_timeouts(HEALTH_TIMEOUT, QUESTION_KILL_AFTER);
         with_backend_log(|| self.plugin.check_health(call))
     }
 
-    pub fn search(&self, project: &Utf8Path, query: &Query) -> Result<Answer, NoAnswer> {
+    pub fn search(
+        &self,
+        project: &Utf8Path,
+        query: &SearchQuery,
+    ) -> Result<SearchAnswer, PluginError> {
         let is_read_only = true;
         let mut answer = self.ask(project, is_read_only, |call| {
             self.plugin.search(call, query)
         })?;
-        if let Answer::Hits(hits) = &mut answer {
+        if let SearchAnswer::Hits(hits) = &mut answer {
             let path_map = &self.entry.path_map;
             for hit in hits {
                 match &hit.path {
@@ -277,7 +282,7 @@ impl Provider {
         has_index: bool,
         tool: &Tool,
         arguments: &Arguments,
-    ) -> Result<ToolAnswer, NoAnswer> {
+    ) -> Result<ToolAnswer, PluginError> {
         if let Some(exposed) = &tool.exposed {
             return exposed::call(self, project, tool, exposed, arguments);
         }
@@ -286,7 +291,7 @@ impl Provider {
             call.arguments = arguments.clone();
             let may_read_files = call.access.files.is_some();
             if may_read_files && let Some(view) = &view {
-                call.access.files = Some(Files::Ready(view.clone()));
+                call.access.files = Some(FileAccess::Ready(view.clone()));
             }
             if !has_index {
                 call.start_over = true;
@@ -302,8 +307,8 @@ impl Provider {
         &self,
         project: &Utf8Path,
         is_read_only: bool,
-        question: impl Fn(Call) -> Result<T, NoAnswer>,
-    ) -> Result<T, NoAnswer> {
+        question: impl Fn(PluginCall) -> Result<T, PluginError>,
+    ) -> Result<T, PluginError> {
         let (answer, lost_pooled_server) = self.ask_once(project, &question);
         if let Err(failure) = &answer
             && lost_pooled_server
@@ -321,8 +326,8 @@ impl Provider {
     fn ask_once<T>(
         &self,
         project: &Utf8Path,
-        question: impl Fn(Call) -> Result<T, NoAnswer>,
-    ) -> (Result<T, NoAnswer>, bool) {
+        question: impl Fn(PluginCall) -> Result<T, PluginError>,
+    ) -> (Result<T, PluginError>, bool) {
         let mut call = self.prepare_question(Some(project));
         if let Some(pool) = &self.pool
             && let Some(options) = self.entry.backend.options()
@@ -345,14 +350,14 @@ impl Provider {
     }
 
     /// Lists the projects that the provider has indexed.
-    pub fn projects(&self) -> Result<Vec<IndexedProject>, NoAnswer> {
+    pub fn projects(&self) -> Result<Vec<IndexedProject>, PluginError> {
         if crate::mcp::launch::needs_project(&self.entry) {
-            return Err(NoAnswer::Unsupported);
+            return Err(PluginError::Unsupported);
         }
         if self.is_listed_by_host() {
             return self
                 .projects_in_state_folder()
-                .map_err(|error| NoAnswer::Failed(format!("{error:#}")));
+                .map_err(|error| PluginError::Failed(format!("{error:#}")));
         }
         let mut projects = with_backend_log(|| self.plugin.projects(self.prepare_question(None)))?;
         for project in &mut projects {
@@ -382,7 +387,7 @@ impl Provider {
     }
 
     /// Returns the item for `project` in `projects`, or None if the provider does not list it.
-    pub fn find_project(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, NoAnswer> {
+    pub fn find_project(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, PluginError> {
         let project = paths::normalize(project);
         for listed in self.projects()? {
             if paths::normalize(listed.path.as_ref()) == project {
@@ -397,16 +402,16 @@ impl Provider {
 /// no URL, and for any other kind of grant.
 pub fn endpoint_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoint> {
     match grant {
-        Grant::HostInSetting(name) => Endpoint::in_url(entry.settings.get(name)?.as_str()?),
-        Grant::HostInVariable(name) => Endpoint::in_url(&entry.variable(name)?),
+        Grant::HostInSetting(name) => Endpoint::from_url(entry.settings.get(name)?.as_str()?),
+        Grant::HostInVariable(name) => Endpoint::from_url(&entry.variable(name)?),
         _ => None,
     }
 }
 
 /// Runs `call`. If that fails, the last warnings and errors that the backend logged are added to the reason.
-fn with_backend_log<T>(call: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, NoAnswer> {
+fn with_backend_log<T>(call: impl FnOnce() -> Result<T, PluginError>) -> Result<T, PluginError> {
     let (answer, lines) = log::capture_provider_lines(call);
-    let Err(NoAnswer::Failed(mut reason)) = answer else {
+    let Err(PluginError::Failed(mut reason)) = answer else {
         return answer;
     };
 
@@ -426,5 +431,5 @@ fn with_backend_log<T>(call: impl FnOnce() -> Result<T, NoAnswer>) -> Result<T, 
         reason.push('\n');
         reason.push_str(quote);
     }
-    Err(NoAnswer::Failed(reason))
+    Err(PluginError::Failed(reason))
 }

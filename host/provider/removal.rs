@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Provider, with_backend_log};
-use crate::sandbox::NoAnswer;
+use crate::sandbox::PluginError;
 use crate::track::{StoredBaseline, inventory};
 
 pub enum Removal {
@@ -45,7 +45,9 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
         }
         remover.entry.env.insert(variable.name.clone(), id);
     }
-    let call = remover.prepare_call(Some(project)).writing(index_dir);
+    let call = remover
+        .prepare_call(Some(project))
+        .with_write_access(index_dir);
     let was_deleted_with_project = !project.exists() && kept_index_inside(provider, project)?;
 
     // The baselines go first, since even a removal that fails may drop part of the index.
@@ -53,10 +55,10 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
         locked.delete_baseline()?;
     }
     let removal = match with_backend_log(|| provider.plugin.remove(call)) {
-        Err(NoAnswer::Unsupported) if was_deleted_with_project => Removal::Confirmed,
-        Err(NoAnswer::Unsupported) if provider.runs_server() => return Ok(Removal::Impossible),
+        Err(PluginError::Unsupported) if was_deleted_with_project => Removal::Confirmed,
+        Err(PluginError::Unsupported) if provider.runs_server() => return Ok(Removal::Impossible),
         // A plugin needs no `remove` if all of its index is in the index directory.
-        Ok(()) | Err(NoAnswer::Unsupported) => confirm_removal(provider, project)?,
+        Ok(()) | Err(PluginError::Unsupported) => confirm_removal(provider, project)?,
         Err(failure) => return Err(failure.into()),
     };
     index_dir.delete()?;
@@ -74,7 +76,7 @@ fn confirm_removal(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
             "{} still lists {project} after removing it",
             provider.name()
         ),
-        Err(NoAnswer::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
+        Err(PluginError::Unsupported) => Ok(Removal::Unverified("it has no listing".into())),
         Err(failure) => Ok(Removal::Unverified(format!(
             "its listing failed: {failure}"
         ))),
@@ -114,7 +116,7 @@ fn clones_of(provider: &Provider, project: &Utf8Path) -> Result<BTreeSet<Utf8Pat
 fn id_in_listing(provider: &Provider, project: &Utf8Path, prefix: &str) -> Result<Option<String>> {
     let listed = match provider.find_project(project) {
         Ok(Some(listed)) => listed,
-        Ok(None) | Err(NoAnswer::Unsupported) => return Ok(None),
+        Ok(None) | Err(PluginError::Unsupported) => return Ok(None),
         Err(failure) => return Err(failure.into()),
     };
     let Some(collection) = listed.collection else {

@@ -11,7 +11,7 @@ use crate::built_in;
 use crate::checkout::Tree;
 use crate::config::ProviderEntry;
 use crate::error::problem;
-use crate::sandbox::{Call, Export, Findings, NoAnswer, Repair, Report};
+use crate::sandbox::{Export, Findings, PluginCall, PluginError, Repair, VerificationReport};
 use crate::track::LockedIndexDir;
 
 /// A larger file is neither a marker nor blank, and is not read.
@@ -31,7 +31,7 @@ pub struct Verifier {
 impl Verifier {
     pub fn load(loader: &Loader, entry: &ProviderEntry) -> Result<Self> {
         let provider = loader.load(entry)?;
-        if provider.plugin.exports(Export::Verification) {
+        if provider.plugin.has_export(Export::Verification) {
             return Ok(Self {
                 provider,
                 is_server_verifier: false,
@@ -66,7 +66,7 @@ impl Verifier {
         Ok(projects)
     }
 
-    pub fn check(&self, project: Option<&Utf8Path>) -> Result<Findings, NoAnswer> {
+    pub fn check(&self, project: Option<&Utf8Path>) -> Result<Findings, PluginError> {
         let call = self.prepare_call(project, &[]);
         let mut findings = with_backend_log(|| self.provider.plugin.verify(call))?;
         if self.is_server_verifier {
@@ -78,12 +78,16 @@ impl Verifier {
     }
 
     /// Lets the plugin repair what `reports` found. Returns None if the plugin leaves that to a sync.
-    pub fn repair(&self, index_dir: &LockedIndexDir, reports: &[Report]) -> Result<Option<Repair>> {
+    pub fn repair(
+        &self,
+        index_dir: &LockedIndexDir,
+        reports: &[VerificationReport],
+    ) -> Result<Option<Repair>> {
         let stranded: Vec<&String> = reports.iter().flat_map(|report| &report.stranded).collect();
         let project = &index_dir.target().project;
         let mut call = self
             .prepare_call(Some(project), &stranded)
-            .writing(index_dir);
+            .with_write_access(index_dir);
         call.repair = true;
 
         let result = with_backend_log(|| self.provider.plugin.verify(call));
@@ -98,7 +102,7 @@ impl Verifier {
         Ok(result?.repair)
     }
 
-    fn prepare_call(&self, project: Option<&Utf8Path>, stranded: &[&String]) -> Call {
+    fn prepare_call(&self, project: Option<&Utf8Path>, stranded: &[&String]) -> PluginCall {
         let mut call = self.provider.prepare_call(project);
         if self.is_server_verifier {
             let marker = project.and_then(|project| self.read_marker(project));
@@ -117,7 +121,7 @@ impl Verifier {
 
 /// Moves the files that hold only white space from `stranded` to `blank`. A server stores nothing for such a
 /// file, so it is not really missing.
-fn separate_blank_files(report: &mut Report, project: Option<&Utf8Path>) {
+fn separate_blank_files(report: &mut VerificationReport, project: Option<&Utf8Path>) {
     let Some(root) = project.or(report.project_path.as_deref().map(Utf8Path::new)) else {
         return;
     };

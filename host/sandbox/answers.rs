@@ -1,79 +1,117 @@
-//! What a call into a plugin gives back, in types that do not depend on a version of the WIT.
+//! The results of calls into a plugin, in types that do not depend on a version of the WIT.
+
+use std::fmt;
 
 use serde_json::{Map, Value};
 
-use super::bindings::exports::codeindex::sync::{indexer, search};
+use super::bindings::exports::codeindex::sync::search as wit;
 use crate::gap::Gap;
 use crate::mcp::Busy;
 use crate::model::{Hit, PluginFailure};
 
-/// How a plugin's `index` ended.
-pub enum Indexed {
+/// How a plugin's `index` function ended.
+pub enum IndexOutcome {
     /// The plugin succeeded. The text is its summary of the work.
     Done(String),
-    /// Someone else is writing to the backend, or its server has too much to do.
+    /// Another client is writing to the backend, or the backend's server is overloaded.
     Busy(Busy),
     Failed(PluginFailure),
 }
 
-/// What a plugin's `search` found.
-pub enum Answer {
-    /// The indexed files that may match. The host reads them to see whether they do.
+/// What a plugin's `search` function found.
+pub enum SearchAnswer {
+    /// The indexed files that may match. The host reads them to find the actual matches.
     Candidates(Vec<String>),
     /// Finished results, best first.
     Hits(Vec<Hit>),
 }
 
-/// What a plugin's tool gave.
+impl SearchAnswer {
+    /// Converts the guest's answer. `end_lines` has the last line of each hit, in the order of the
+    /// hits. It comes from a separate call, `query.set-end-lines`, so it may be short or empty.
+    pub(super) fn from_wit(answer: wit::Answer, end_lines: &[Option<u32>]) -> Self {
+        match answer {
+            wit::Answer::Candidates(paths) => SearchAnswer::Candidates(paths),
+            wit::Answer::Hits(wit_hits) => {
+                let mut hits = Vec::with_capacity(wit_hits.len());
+                for (index, hit) in wit_hits.into_iter().enumerate() {
+                    hits.push(Hit {
+                        path: hit.path,
+                        line: hit.line,
+                        end_line: end_lines.get(index).copied().flatten(),
+                        score: hit.score,
+                        text: hit.text,
+                    });
+                }
+                SearchAnswer::Hits(hits)
+            }
+        }
+    }
+}
+
+/// The result of a tool call: any mix of text, JSON and hits.
 #[derive(Default, PartialEq)]
 pub struct ToolAnswer {
     pub texts: Vec<String>,
     pub json: Option<Value>,
-    /// A backend's `structuredContent`, for programs. It is also in `json` if it says more than `texts`.
+    /// A backend's `structuredContent`, for programs. The same value is also in `json` if it has
+    /// information that `texts` lacks.
     pub structured: Option<Value>,
     pub hits: Vec<ToolHit>,
-    /// How many hits there are in all.
+    /// The total number of hits, including those that are not in this answer.
     pub total: Option<u64>,
-    /// The `cursor` argument that gets what follows.
+    /// The value to pass as the tool's `cursor` argument to get the next page.
     pub cursor: Option<String>,
+    /// Lines for the reader that are not results, such as suggestions.
     pub notes: Vec<String>,
     pub gaps: Vec<Gap>,
 }
 
-#[derive(PartialEq)]
-pub struct ToolHit {
-    /// Relative to the project.
-    pub path: String,
-    pub line: u32,
-    pub end_line: u32,
-    pub text: String,
-    pub fields: Map<String, Value>,
-}
-
 impl ToolAnswer {
+    /// Returns whether the tool found nothing. Notes and gaps do not count as results.
     pub fn is_empty(&self) -> bool {
         self.texts.is_empty() && self.json.is_none() && self.hits.is_empty()
     }
 
-    /// Says that this is not the whole answer, if it is not. `how_to_go_on` is given the cursor.
-    pub fn describe_rest(&self, how_to_go_on: impl Fn(&str) -> String) -> Option<String> {
-        let given = self.hits.len();
-        let count = self
-            .total
-            .filter(|total| *total > given as u64)
-            .map(|total| format!("these are {given} of {total}"));
-        let next = self
-            .cursor
-            .as_deref()
-            .map(|cursor| format!("for more, {}", how_to_go_on(cursor)));
-        Some(Vec::from_iter(count.into_iter().chain(next)).join("; "))
-            .filter(|text| !text.is_empty())
+    /// Returns a message which says that there are more results, or `None` if the answer is
+    /// complete. `describe_next_page` takes the cursor, and says how to pass it to the tool.
+    pub fn describe_truncation(
+        &self,
+        describe_next_page: impl Fn(&str) -> String,
+    ) -> Option<String> {
+        let mut parts = Vec::new();
+        let hit_count = self.hits.len();
+        if let Some(total) = self.total
+            && total > hit_count as u64
+        {
+            parts.push(format!("these are {hit_count} of {total}"));
+        }
+        if let Some(cursor) = self.cursor.as_deref() {
+            parts.push(format!("for more, {}", describe_next_page(cursor)));
+        }
+
+        if parts.is_empty() {
+            return None;
+        }
+        Some(parts.join("; "))
     }
 }
 
+/// A range of lines in the project that a tool found. Lines count from 1.
+#[derive(PartialEq)]
+pub struct ToolHit {
+    /// The file's path, relative to the project.
+    pub path: String,
+    pub line: u32,
+    pub end_line: u32,
+    pub text: String,
+    /// Further facts that the tool defines, such as a symbol's `kind`.
+    pub fields: Map<String, Value>,
+}
+
 impl ToolHit {
-    /// Empty if the hit has no text in this field.
-    pub fn field(&self, name: &str) -> &str {
+    /// Returns the value of an entry in `fields`, or `""` if the entry is missing or not a string.
+    pub fn text_field(&self, name: &str) -> &str {
         self.fields
             .get(name)
             .and_then(Value::as_str)
@@ -81,53 +119,24 @@ impl ToolHit {
     }
 }
 
-/// Why an optional export gave no answer.
+/// Why a call to one of a plugin's optional exports gave no answer.
 #[derive(Debug)]
-pub enum NoAnswer {
+pub enum PluginError {
+    /// The plugin lacks the export, or does not support it with the current settings.
     Unsupported,
+    /// The index cannot be trusted, and must be rebuilt.
     Damaged(String),
     Failed(String),
 }
 
-impl std::fmt::Display for NoAnswer {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for PluginError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            NoAnswer::Unsupported => f.write_str("it does not support this"),
-            NoAnswer::Damaged(reason) => write!(f, "the index is damaged: {reason}"),
-            NoAnswer::Failed(reason) => f.write_str(reason),
+            PluginError::Unsupported => f.write_str("it does not support this"),
+            PluginError::Damaged(reason) => write!(f, "the index is damaged: {reason}"),
+            PluginError::Failed(reason) => f.write_str(reason),
         }
     }
 }
 
-impl std::error::Error for NoAnswer {}
-
-impl From<&indexer::Failure> for PluginFailure {
-    fn from(indexer::Failure { reason, retry }: &indexer::Failure) -> Self {
-        Self {
-            reason: reason.clone(),
-            is_retryable: *retry,
-        }
-    }
-}
-
-impl Answer {
-    pub(super) fn new(answer: search::Answer, end_lines: Vec<Option<u32>>) -> Self {
-        let mut end_lines = end_lines.into_iter();
-        let hit = |search::Hit {
-                       path,
-                       line,
-                       score,
-                       text,
-                   }| Hit {
-            path,
-            line,
-            end_line: end_lines.next().flatten(),
-            score,
-            text,
-        };
-        match answer {
-            search::Answer::Candidates(paths) => Answer::Candidates(paths),
-            search::Answer::Hits(hits) => Answer::Hits(hits.into_iter().map(hit).collect()),
-        }
-    }
-}
+impl std::error::Error for PluginError {}

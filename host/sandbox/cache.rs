@@ -1,5 +1,18 @@
-//! Compiled components on disk. A file holds the code, the plugin's manifest as JSON, the code's length
-//! and a checksum. The code is native, so damage could otherwise crash us, or change an answer.
+//! The cache of compiled components on disk. Every file in it is safe to delete.
+//!
+//! A *code file* is named `<component key>-<engine hash>.cwasm`. The key is the component's SHA-256,
+//! or starts with `built-in-`. The file holds, in this order:
+//!
+//! 1. the native code, as wasmtime serializes it;
+//! 2. the plugin's manifest, as JSON;
+//! 3. the length of the code, as a little-endian `u64`;
+//! 4. a checksum of everything before it, as a little-endian `u64`.
+//!
+//! Damaged native code could crash the host or change an answer, so a file with a wrong checksum is
+//! not loaded, and the component is compiled again.
+//!
+//! A code file over 8 MiB is verified only once. A *stamp file* of the same name, with the extension
+//! `.checked`, then records its inode, size and ctime. The code is trusted until one of those changes.
 
 use std::fs::{File, Metadata};
 use std::io::{Read, Write};
@@ -15,138 +28,187 @@ use super::Manifest;
 use crate::checksum;
 use crate::state::files;
 
-pub const EXTENSION: &str = ".cwasm";
-const NOTE_EXTENSION: &str = "checked";
-/// Code that no installed plugin has is an author's trial, or an older release's. This many such files are kept, this long.
-const SPARE_FILES: usize = 4;
-const SPARE_FOR: Duration = Duration::from_secs(7 * 86_400);
+pub const CODE_SUFFIX: &str = ".cwasm";
+const STAMP_EXTENSION: &str = "checked";
+const ENGINE_HASH_DIGITS: usize = 16;
+const SHA256_DIGITS: usize = 64;
+const U64_BYTES: u64 = 8;
 
-const NUMBER_BYTES: u64 = 8;
-/// Reading all of a larger file would take longer than most answers do.
-const ALWAYS_CHECKED_BYTES: u64 = 8 << 20;
-/// A file that changed less long ago could change again and keep its times.
-const SETTLED_AFTER: Duration = Duration::from_secs(2);
+/// How many code files are kept that belong to no installed plugin. Such files come from a plugin
+/// author's test builds, or from an older release.
+const MAX_UNUSED_FILES: usize = 4;
+/// How long a code file that belongs to no installed plugin is kept after its last use.
+const MAX_UNUSED_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// Loads a compiled component. None unless its file exists, only we can write it, and its checksum is right.
+/// Files up to this size are verified on every load. Reading all of a larger file would take longer
+/// than most answers do.
+const MAX_ALWAYS_VERIFIED_BYTES: u64 = 8 << 20;
+/// A file that changed more recently than this could change again and keep the same ctime, so it
+/// gets no stamp file yet.
+const MIN_AGE_FOR_STAMP: Duration = Duration::from_secs(2);
+
+/// Loads a code file. Returns `None` if the file is missing or damaged, or if another user could
+/// have written it.
 pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     let file = File::open(path).ok()?;
-    let meta = file.metadata().ok().filter(is_private)?;
-    path.parent()?.metadata().ok().filter(is_private)?;
-    let checksum_offset = meta.len().checked_sub(NUMBER_BYTES)?;
-    let has_right_checksum = || {
-        Some(
-            checksum::from_reader((&file).take(checksum_offset)).ok()?
-                == number_at(&file, checksum_offset)?,
-        )
-    };
-    if !is_sound(path, &meta, SystemTime::now(), || {
-        has_right_checksum() == Some(true)
-    }) {
+    let metadata = file.metadata().ok()?;
+    if !is_writable_only_by_us(&metadata) {
         return None;
     }
-    let manifest_end = checksum_offset.checked_sub(NUMBER_BYTES)?;
-    let manifest_start = number_at(&file, manifest_end)?;
-    let mut json = vec![0; manifest_end.checked_sub(manifest_start)? as usize];
-    file.read_exact_at(&mut json, manifest_start).ok()?;
-    let manifest = serde_json::from_slice(&json).ok()?;
-    // SAFETY: only we can have written the file. Other users cannot write to it or its folder, no
-    // guest can reach them, and we never modify such a file in place.
-    Some((
-        unsafe { Component::deserialize_file(engine, path) }.ok()?,
-        manifest,
-    ))
+    let dir_metadata = path.parent()?.metadata().ok()?;
+    if !is_writable_only_by_us(&dir_metadata) {
+        return None;
+    }
+
+    let checksum_offset = metadata.len().checked_sub(U64_BYTES)?;
+    let is_intact = verify_unless_stamped(path, &metadata, SystemTime::now(), || {
+        has_valid_checksum(&file, checksum_offset)
+    });
+    if !is_intact {
+        return None;
+    }
+
+    let manifest = read_manifest(&file, checksum_offset)?;
+    // SAFETY: only we can have written the file. Other users cannot write to the file or its folder,
+    // no guest can reach them, and we never modify a code file in place.
+    let component = unsafe { Component::deserialize_file(engine, path) }.ok()?;
+    Some((component, manifest))
 }
 
-/// A large file that has passed the `check` is noted with its inode, size and time of change, and trusted while
-/// those stay.
-fn is_sound(
+fn is_writable_only_by_us(metadata: &Metadata) -> bool {
+    const GROUP_OR_OTHER_WRITE: u32 = 0o022;
+    let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
+    is_ours && metadata.mode() & GROUP_OR_OTHER_WRITE == 0
+}
+
+/// Returns whether the code file is intact. Calls `verify` to find out, unless the file is large and
+/// matches its stamp file. Writes the stamp file of a large file that passes.
+fn verify_unless_stamped(
     path: &Utf8Path,
-    meta: &Metadata,
+    metadata: &Metadata,
     now: SystemTime,
-    check: impl FnOnce() -> bool,
+    verify: impl FnOnce() -> bool,
 ) -> bool {
-    if meta.len() <= ALWAYS_CHECKED_BYTES {
-        return check();
+    if metadata.len() <= MAX_ALWAYS_VERIFIED_BYTES {
+        return verify();
     }
-    let changed = UNIX_EPOCH + Duration::new(meta.ctime().max(0) as u64, meta.ctime_nsec() as u32);
-    let (note, stamp) = (
-        path.with_extension(NOTE_EXTENSION),
-        format!("{} {} {changed:?}", meta.ino(), meta.len()),
-    );
-    if std::fs::read(&note).is_ok_and(|noted| noted == stamp.as_bytes()) {
+
+    let ctime_seconds = metadata.ctime().max(0) as u64;
+    let ctime = UNIX_EPOCH + Duration::new(ctime_seconds, metadata.ctime_nsec() as u32);
+    let stamp = format!("{} {} {ctime:?}", metadata.ino(), metadata.len());
+    let stamp_file = path.with_extension(STAMP_EXTENSION);
+    if std::fs::read(&stamp_file).is_ok_and(|stored| stored == stamp.as_bytes()) {
         return true;
     }
-    let is_sound = check();
-    if is_sound && changed + SETTLED_AFTER < now {
+
+    let is_intact = verify();
+    if is_intact && ctime + MIN_AGE_FOR_STAMP < now {
         // A failure is ignored, since it only makes the next start slower.
-        let _ = files::write(&note, stamp);
+        let _ = files::write(&stamp_file, stamp);
     }
-    is_sound
+    is_intact
 }
 
+/// Returns whether the checksum stored at `checksum_offset` matches all the bytes before it.
+fn has_valid_checksum(file: &File, checksum_offset: u64) -> bool {
+    let Ok(actual) = checksum::from_reader(file.take(checksum_offset)) else {
+        return false;
+    };
+    read_u64_at(file, checksum_offset) == Some(actual)
+}
+
+/// Reads the manifest, which lies between the code and the code's length.
+fn read_manifest(file: &File, checksum_offset: u64) -> Option<Manifest> {
+    let code_length_offset = checksum_offset.checked_sub(U64_BYTES)?;
+    let code_length = read_u64_at(file, code_length_offset)?;
+    let manifest_length = code_length_offset.checked_sub(code_length)?;
+
+    let mut json = vec![0; manifest_length as usize];
+    file.read_exact_at(&mut json, code_length).ok()?;
+    serde_json::from_slice(&json).ok()
+}
+
+fn read_u64_at(file: &File, offset: u64) -> Option<u64> {
+    let mut bytes = [0; U64_BYTES as usize];
+    file.read_exact_at(&mut bytes, offset).ok()?;
+    Some(u64::from_le_bytes(bytes))
+}
+
+/// Writes a code file atomically.
 pub fn store(path: &Utf8Path, component: &Component, manifest: &Manifest) -> Result<()> {
     let mut bytes = component.serialize()?;
     let code_length = bytes.len() as u64;
     serde_json::to_writer(&mut bytes, manifest)?;
     bytes.extend(code_length.to_le_bytes());
-    bytes.extend(checksum::from_reader(&bytes[..])?.to_le_bytes());
+    let checksum = checksum::from_reader(bytes.as_slice())?;
+    bytes.extend(checksum.to_le_bytes());
+
     files::replace(path, |file| {
-        file.write_all(&bytes).and_then(|()| file.sync_all())
+        file.write_all(&bytes)?;
+        file.sync_all()
     })
 }
 
-/// Whether the cache makes files of this name. Its folder may hold other programs' compiled code too.
+/// Returns whether `name` is the name of a code file or a stamp file. The cache's folder may hold
+/// other programs' compiled code too.
 pub fn is_cache_file(name: &str) -> bool {
-    let is_hex = |text: &str, length| {
-        text.len() == length && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
-    let stem = name
-        .strip_suffix(EXTENSION)
-        .or_else(|| name.strip_suffix(&format!(".{NOTE_EXTENSION}")));
-    let Some((component, engine)) = stem.and_then(|stem| stem.rsplit_once('-')) else {
+    let stamp_suffix = format!(".{STAMP_EXTENSION}");
+    let Some(stem) = name
+        .strip_suffix(CODE_SUFFIX)
+        .or_else(|| name.strip_suffix(&stamp_suffix))
+    else {
         return false;
     };
-    is_hex(engine, 16) && (component.starts_with("built-in-") || is_hex(component, 64))
-}
-
-/// A failure is ignored, since the file is then only dropped sooner.
-pub fn mark_as_used(path: &Utf8Path) {
-    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
-}
-
-/// Keeps the files that are `in_use`, and of the others those that were used last.
-pub fn prune(dir: &Utf8Path, in_use: &[Utf8PathBuf], now: SystemTime) -> Result<()> {
-    let age = |path: &Utf8Path| {
-        Some(
-            now.duration_since(path.metadata().ok()?.modified().ok()?)
-                .unwrap_or_default(),
-        )
+    let Some((component_key, engine_hash)) = stem.rsplit_once('-') else {
+        return false;
     };
-    let is_spare =
-        |path: &Utf8PathBuf| path.file_name().is_some_and(is_cache_file) && !in_use.contains(path);
-    let others = files::list(dir, EXTENSION)?.into_iter().filter(is_spare);
-    let mut others = Vec::from_iter(others.filter_map(|path| Some((age(&path)?, path))));
-    others.sort();
-    for (_, (_, path)) in others
-        .iter()
-        .enumerate()
-        .filter(|(rank, (age, _))| *rank >= SPARE_FILES || *age > SPARE_FOR)
-    {
-        files::remove(&path.with_extension(NOTE_EXTENSION))?;
-        files::remove(path)?;
+
+    let is_valid_key =
+        component_key.starts_with("built-in-") || is_hex(component_key, SHA256_DIGITS);
+    is_valid_key && is_hex(engine_hash, ENGINE_HASH_DIGITS)
+}
+
+/// Returns whether `text` is exactly `digit_count` hexadecimal digits.
+fn is_hex(text: &str, digit_count: usize) -> bool {
+    text.len() == digit_count && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Updates the code file's modification time, which `prune` takes as the time of its last use. A
+/// failure is ignored, since the file is then only pruned sooner.
+pub fn mark_as_used(path: &Utf8Path) {
+    if let Ok(file) = File::open(path) {
+        let _ = file.set_modified(SystemTime::now());
+    }
+}
+
+/// Deletes the code files that are not in `files_in_use`, except for the few most recently used.
+pub fn prune(dir: &Utf8Path, files_in_use: &[Utf8PathBuf], now: SystemTime) -> Result<()> {
+    let mut unused_files = Vec::new();
+    for path in files::list(dir, CODE_SUFFIX)? {
+        if path.file_name().is_some_and(is_cache_file)
+            && !files_in_use.contains(&path)
+            && let Some(age) = time_since_modified(&path, now)
+        {
+            unused_files.push((age, path));
+        }
+    }
+
+    // The most recently used file comes first.
+    unused_files.sort();
+    for (position, (age, path)) in unused_files.into_iter().enumerate() {
+        if position >= MAX_UNUSED_FILES || age > MAX_UNUSED_AGE {
+            files::remove(&path.with_extension(STAMP_EXTENSION))?;
+            files::remove(&path)?;
+        }
     }
     Ok(())
 }
 
-fn number_at(file: &File, offset: u64) -> Option<u64> {
-    let mut bytes = [0; NUMBER_BYTES as usize];
-    file.read_exact_at(&mut bytes, offset)
-        .ok()
-        .map(|()| u64::from_le_bytes(bytes))
-}
-
-fn is_private(meta: &Metadata) -> bool {
-    meta.uid() == rustix::process::geteuid().as_raw() && meta.mode() & 0o022 == 0
+/// Returns `None` if the file's modification time cannot be read, and zero if it is in the future.
+fn time_since_modified(path: &Utf8Path, now: SystemTime) -> Option<Duration> {
+    let metadata = path.metadata().ok()?;
+    let modified = metadata.modified().ok()?;
+    Some(now.duration_since(modified).unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -154,65 +216,79 @@ mod tests {
     use super::*;
     use crate::testing::Scratch;
 
-    #[test]
-    fn what_is_in_use_stays_and_so_do_the_last_few_others_for_a_week() {
-        let (scratch, start) = (Scratch::new(), SystemTime::now());
-        let path = |name: &str| {
-            scratch
-                .dir
-                .join(format!("built-in-{name}-0123456789abcdef.cwasm"))
-        };
-        for (hours, name) in (0..).zip(["used", "a", "b", "c", "d", "e", "f"]) {
-            File::create(path(name))
-                .unwrap()
-                .set_modified(start - Duration::from_secs(3600 * (10 - hours)))
-                .unwrap();
+    fn code_file(dir: &Utf8Path, plugin_name: &str) -> Utf8PathBuf {
+        dir.join(format!("built-in-{plugin_name}-0123456789abcdef.cwasm"))
+    }
+
+    /// Returns the plugin name of each code file in `dir`, and then of each stamp file.
+    fn cached_plugin_names(dir: &Utf8Path) -> Vec<String> {
+        let mut names = Vec::new();
+        for suffix in [CODE_SUFFIX, STAMP_EXTENSION] {
+            for path in files::list(dir, suffix).unwrap() {
+                let stem = path.file_stem().unwrap();
+                names.push(stem.split('-').nth(2).unwrap().to_owned());
+            }
         }
-        scratch.write("built-in-b-0123456789abcdef.checked", "");
-        mark_as_used(&path("a"));
-        let left_after = |time| {
-            prune(&scratch.dir, &[path("used")], start + time).unwrap();
-            let names = [EXTENSION, NOTE_EXTENSION]
-                .into_iter()
-                .flat_map(|end| files::list(&scratch.dir, end).unwrap());
-            Vec::from_iter(names.map(|path| {
-                path.file_stem()
-                    .unwrap()
-                    .split('-')
-                    .nth(2)
-                    .unwrap()
-                    .to_owned()
-            }))
-        };
-        assert_eq!(left_after(Duration::ZERO), ["a", "d", "e", "f", "used"]);
-        assert_eq!(
-            left_after(SPARE_FOR - Duration::from_secs(60)),
-            ["a", "used"]
-        );
+        names
     }
 
     #[test]
-    fn only_a_large_settled_and_unchanged_file_is_spared_its_check() {
+    fn prune_keeps_files_in_use_and_a_few_recent_files_for_a_week() {
         let scratch = Scratch::new();
-        let (path, later) = (
-            scratch.dir.join("a.cwasm"),
-            SystemTime::now() + 100 * SETTLED_AFTER,
-        );
-        let is_spared = |size, now, passes| {
-            File::create(&path).unwrap().set_len(size).unwrap();
-            assert_eq!(
-                is_sound(&path, &path.metadata().unwrap(), now, || passes),
-                passes
-            );
-            is_sound(&path, &path.metadata().unwrap(), now, || false)
-        };
-        assert!(!is_spared(ALWAYS_CHECKED_BYTES, later, true));
-        assert!(!is_spared(
-            ALWAYS_CHECKED_BYTES + 1,
+        let dir = &scratch.dir;
+        let start = SystemTime::now();
+        let ages_in_hours = [
+            ("used", 10),
+            ("a", 9),
+            ("b", 8),
+            ("c", 7),
+            ("d", 6),
+            ("e", 5),
+            ("f", 4),
+        ];
+        for (name, hours) in ages_in_hours {
+            let file = File::create(code_file(dir, name)).unwrap();
+            file.set_modified(start - Duration::from_secs(3600 * hours))
+                .unwrap();
+        }
+        scratch.write("built-in-b-0123456789abcdef.checked", "");
+        mark_as_used(&code_file(dir, "a"));
+        let files_in_use = [code_file(dir, "used")];
+
+        prune(dir, &files_in_use, start).unwrap();
+        assert_eq!(cached_plugin_names(dir), ["a", "d", "e", "f", "used"]);
+
+        let almost_a_week_later = start + MAX_UNUSED_AGE - Duration::from_secs(60);
+        prune(dir, &files_in_use, almost_a_week_later).unwrap();
+        assert_eq!(cached_plugin_names(dir), ["a", "used"]);
+    }
+
+    /// Writes a file of this size and verifies it once, with the result `is_valid`. Returns whether
+    /// the next load trusts the file without verifying it.
+    fn is_trusted_next_time(path: &Utf8Path, size: u64, now: SystemTime, is_valid: bool) -> bool {
+        File::create(path).unwrap().set_len(size).unwrap();
+        let first_result = verify_unless_stamped(path, &path.metadata().unwrap(), now, || is_valid);
+        assert_eq!(first_result, is_valid);
+        verify_unless_stamped(path, &path.metadata().unwrap(), now, || false)
+    }
+
+    #[test]
+    fn only_a_large_old_and_unchanged_file_skips_verification() {
+        const VALID: bool = true;
+        const DAMAGED: bool = false;
+        let scratch = Scratch::new();
+        let path = scratch.dir.join("a.cwasm");
+        let limit = MAX_ALWAYS_VERIFIED_BYTES;
+        let later = SystemTime::now() + 100 * MIN_AGE_FOR_STAMP;
+
+        assert!(!is_trusted_next_time(&path, limit, later, VALID));
+        assert!(!is_trusted_next_time(
+            &path,
+            limit + 1,
             SystemTime::now(),
-            true
+            VALID
         ));
-        assert!(is_spared(ALWAYS_CHECKED_BYTES + 2, later, true));
-        assert!(!is_spared(ALWAYS_CHECKED_BYTES + 3, later, false));
+        assert!(is_trusted_next_time(&path, limit + 2, later, VALID));
+        assert!(!is_trusted_next_time(&path, limit + 3, later, DAMAGED));
     }
 }

@@ -1,129 +1,159 @@
-//! Everything that one call into a plugin is told and allowed.
+//! The inputs and permissions of one call into a plugin.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
-use super::{Arguments, Endpoint, Files, Grant, Limits};
+use super::{Arguments, CheckoutView, Endpoint, Grant, Limits};
+use crate::checkout::Ignore;
 use crate::events::Progress;
 use crate::mcp::Server;
 use crate::mcp::pool::SessionHandoff;
 use crate::model::Trigger;
 use crate::track::{IndexDir, LockedIndexDir};
 
+/// Everything that a plugin is told, and is allowed to do, in one call.
 #[derive(Default)]
-pub struct Call {
+pub struct PluginCall {
+    /// The provider's name in the config.
     pub provider: String,
-    /// The name that `plugin grant` knows the plugin by.
+    /// The plugin's name, as the `plugin grant` command takes it.
     pub plugin: String,
-    /// A JSON object.
+    /// The provider's settings, as a JSON object.
     pub settings: String,
+    /// The project's folder. `None` if the call is not about a single project.
     pub project: Option<Utf8PathBuf>,
+    /// The commit that is checked out.
     pub head: Option<String>,
     pub trigger: Trigger,
-    /// The change list has every file, and the plugin should drop what it holds.
+    /// The change list has every file, and the plugin should discard its existing index.
     pub start_over: bool,
     /// The backend should rebuild its index from nothing, though that may take hours.
     pub full: bool,
+    /// The user passed `--repair` to `verify`.
     pub repair: bool,
-    /// The name of the tool that is called, if one is.
+    /// The name of the tool to call. It is empty in any other kind of call.
     pub tool: String,
+    /// The arguments for `tool`.
     pub arguments: Arguments,
     pub access: Access,
     pub limits: Limits,
-    /// Who hears of the call's progress.
+    /// Receives the call's progress reports.
     pub progress: Option<Progress>,
-    /// If this is set, refusals go here, and not to the log with the command that grants them.
-    pub refused: Option<Refused>,
-    /// Set if the call may start with a warm session, and leave one.
+    /// If this is set, missing grants are collected here. Otherwise each is logged, with the command
+    /// that grants it.
+    pub refused_grants: Option<RefusedGrants>,
+    /// Set if the call may take an MCP session from the pool, and put one back afterwards.
     pub loan: Option<SessionHandoff>,
 }
 
-/// The grants that a plugin has needed and not had, over any number of calls.
-#[derive(Clone, Default)]
-pub struct Refused(Arc<Mutex<BTreeSet<Grant>>>);
+impl PluginCall {
+    /// Lets the call change the index in `index_dir`, and records the call's progress there for other
+    /// processes to see.
+    pub fn with_write_access(mut self, index_dir: &LockedIndexDir) -> Self {
+        if let Some(data) = &mut self.access.data {
+            data.dir = index_dir.data_dir();
+            data.is_writable = true;
+        }
+        if let Some(Ok(server)) = &mut self.access.server {
+            server.lock = Some(index_dir.share_lock());
+        }
+        if let Some(progress) = self.progress.take() {
+            self.progress = Some(index_dir.record_job_progress(progress));
+        }
+        self
+    }
 
-impl Refused {
-    /// A plugin can try any number of hosts.
+    /// Caps the call's duration at `timeout`, and its server's wait between SIGTERM and SIGKILL at
+    /// `kill_after`.
+    pub fn with_timeouts(mut self, timeout: Duration, kill_after: Duration) -> Self {
+        self.limits.time = self.limits.time.min(timeout);
+        if let Some(Ok(server)) = &mut self.access.server {
+            server.cap_kill_after(kill_after);
+        }
+        self
+    }
+}
+
+/// A plugin's grants, resolved for one provider and project. The default allows nothing.
+#[derive(Default)]
+pub struct Access {
+    /// `None` without the `checkout` grant.
+    pub files: Option<FileAccess>,
+    /// `None` without the `data` grant, or if the call has no project or no index.
+    pub data: Option<DataAccess>,
+    /// The MCP server, or the reason why there is none to start. `None` without the `mcp` grant.
+    pub server: Option<anyhow::Result<Server>>,
+    /// The hosts and ports that the plugin may send HTTP requests to.
+    pub endpoints: Vec<Endpoint>,
+    /// The name and value of each environment variable that the plugin may read.
+    pub variables: Vec<(String, String)>,
+    /// The grants that the plugin asks for and does not have.
+    pub withheld_grants: Vec<Grant>,
+}
+
+/// The project files that a call may read.
+pub enum FileAccess {
+    /// The project has been scanned already.
+    Ready(Arc<CheckoutView>),
+    /// The project is scanned only if the plugin asks for its files. This is for calls outside a job.
+    OnDemand { root: Utf8PathBuf, ignore: Ignore },
+    /// The plugin has the `checkout` grant, but the call has no project to read.
+    NoProject,
+}
+
+/// The plugin's data folder, which the guest sees as `/data`.
+pub struct DataAccess {
+    pub(super) dir: Utf8PathBuf,
+    pub(super) is_writable: bool,
+}
+
+impl DataAccess {
+    pub fn read_only(index_dir: &IndexDir) -> Self {
+        Self {
+            dir: index_dir.data_dir(),
+            is_writable: false,
+        }
+    }
+}
+
+/// The input of a plugin's `search` function.
+#[derive(Clone, Default)]
+pub struct SearchQuery {
+    /// The query as the user typed it.
+    pub text: String,
+    /// The query in the syntax of the `regex` crate, with `-F` and `-i` applied.
+    pub regex: String,
+    /// The maximum number of ranked hits. It does not apply to candidates.
+    pub limit: u32,
+    /// The folders or files to search, relative to the project. Empty means the whole project.
+    pub folders: Vec<String>,
+}
+
+/// Collects the grants that a plugin needed and lacked, over any number of calls. Clones share one
+/// set.
+#[derive(Clone, Default)]
+pub struct RefusedGrants(Arc<Mutex<BTreeSet<Grant>>>);
+
+impl RefusedGrants {
+    /// The set is capped because a plugin can try any number of hosts.
     const MAX_GRANTS: usize = 100;
 
-    pub(super) fn note(&self, grant: &Grant) {
-        let mut grants = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    pub(super) fn insert(&self, grant: &Grant) {
+        let mut grants = self.lock();
         if grants.len() < Self::MAX_GRANTS {
             grants.insert(grant.clone());
         }
     }
 
-    pub fn so_far(&self) -> BTreeSet<Grant> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
-    }
-}
-
-/// The grants, resolved for one provider and project. The default allows nothing.
-#[derive(Default)]
-pub struct Access {
-    pub files: Option<Files>,
-    pub data: Option<Data>,
-    /// The server, or why there is none to start.
-    pub server: Option<anyhow::Result<Server>>,
-    pub endpoints: Vec<Endpoint>,
-    pub variables: Vec<(String, String)>,
-    /// The grants that the plugin asks for and does not have.
-    pub withheld: Vec<Grant>,
-}
-
-pub struct Data {
-    pub(super) dir: Utf8PathBuf,
-    pub(super) writable: bool,
-}
-
-impl Data {
-    pub fn read_only(slot: &IndexDir) -> Self {
-        Self {
-            dir: slot.data_dir(),
-            writable: false,
-        }
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Query {
-    pub text: String,
-    pub regex: String,
-    pub limit: u32,
-    /// Relative to the project. Empty for all of it.
-    pub folders: Vec<String>,
-}
-
-impl Call {
-    /// Lets the call change the index in this slot, and lets other processes see how far it has come.
-    pub fn writing(mut self, slot: &LockedIndexDir) -> Self {
-        if let Some(data) = &mut self.access.data {
-            *data = Data {
-                dir: slot.data_dir(),
-                writable: true,
-            };
-        }
-        if let Some(Ok(server)) = &mut self.access.server {
-            server.lock = Some(slot.share_lock());
-        }
-        self.progress = self
-            .progress
-            .map(|progress| slot.record_job_progress(progress));
-        self
+    /// Returns a copy of the grants that have been refused so far.
+    pub fn to_set(&self) -> BTreeSet<Grant> {
+        self.lock().clone()
     }
 
-    /// Limits the call to `time`, and its server's wait between SIGTERM and SIGKILL to `kill_after`.
-    pub fn within(mut self, time: Duration, kill_after: Duration) -> Self {
-        self.limits.time = self.limits.time.min(time);
-        if let Some(Ok(server)) = &mut self.access.server {
-            server.cap_kill_after(kill_after);
-        }
-        self
+    fn lock(&self) -> MutexGuard<'_, BTreeSet<Grant>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

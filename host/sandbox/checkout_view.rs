@@ -1,50 +1,44 @@
-//! A guest's view of the checkout, limited to the files in a snapshot. It notes which files had
-//! changed by the time the guest read them, and which could not be read.
+//! A guest's view of the checkout, which is limited to the files in a snapshot.
+//!
+//! The view records which files had changed by the time the guest read them, and which files the
+//! guest did not get. A job must not treat either kind as safely indexed.
 
 use std::collections::BTreeSet;
-use std::io::{self, Read, Seek};
-use std::sync::mpsc::{self, Receiver};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use camino::{Utf8Path, Utf8PathBuf};
-use wasmtime::Result;
+use camino::Utf8Path;
 
 use super::bindings::codeindex::sync::files as wit;
 use crate::checkout::FileContent;
-use crate::checkout::{Ignore, OpenFile, Tree};
+use crate::checkout::{OpenFile, Tree};
+use crate::checksum;
 use crate::model::Change;
 use crate::track::{Amendment, Journal, Snapshot};
 
+/// The most that one `read` or `read-range` call returns.
 const MAX_READ_BYTES: u64 = 64 << 20;
+/// A `TextReader`'s batch is complete when it has this much text, or `BATCH_FILES` files.
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_FILES: usize = 256;
 
-/// The files that a call may see.
-pub enum Files {
-    Ready(Arc<CheckoutView>),
-    /// Outside a job, the project is scanned only if the plugin asks.
-    OnDemand {
-        root: Utf8PathBuf,
-        ignore: Ignore,
-    },
-    NoProject,
-}
-
+/// The files that a guest may read, and a record of how its reads went.
+///
+/// Where a method's error is a `String`, it is a message for the guest.
 pub struct CheckoutView {
     pub snapshot: Snapshot,
+    /// The files that differ from the index, sorted by path.
     pub changes: Vec<Change>,
     tree: Tree,
-    /// Where acknowledged paths are recorded. None outside a job.
+    /// Where acknowledged paths are recorded. `None` outside a job.
     journal: Option<Journal>,
-    /// Files that were no longer as in the snapshot when the plugin read them.
+    /// The files that no longer matched the snapshot when the guest read them.
     changed_since_snapshot: Mutex<BTreeSet<String>>,
-    /// Files that the plugin asked for and did not get.
+    /// The files that the guest asked for and did not get.
     unread: Mutex<BTreeSet<String>>,
+    /// The paths that the guest has reported as safely in the index.
     acknowledged: Mutex<BTreeSet<String>>,
-}
-
-fn locked(paths: &Mutex<BTreeSet<String>>) -> MutexGuard<'_, BTreeSet<String>> {
-    paths.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl CheckoutView {
@@ -65,158 +59,216 @@ impl CheckoutView {
         }))
     }
 
+    /// Returns the files that no longer matched the snapshot when the guest read them.
     pub fn changed_since_snapshot(&self) -> BTreeSet<String> {
-        locked(&self.changed_since_snapshot).clone()
+        lock(&self.changed_since_snapshot).clone()
     }
 
-    pub fn unread(&self) -> BTreeSet<String> {
-        locked(&self.unread).clone()
+    /// Returns the files that the guest asked for and did not get.
+    pub fn unread_paths(&self) -> BTreeSet<String> {
+        lock(&self.unread).clone()
     }
 
     /// Writes to the journal that the index now holds these paths. Returns whether any of them had
     /// not been acknowledged before.
-    pub(super) fn acknowledge(&self, mut paths: Vec<String>) -> Result<bool, String> {
-        let journal = self
-            .journal
-            .as_ref()
-            .ok_or("only `index` can acknowledge")?;
-        let is_change = |path: &String| {
-            self.changes
-                .binary_search_by(|change| change.path.cmp(path))
-                .is_ok()
+    pub(super) fn acknowledge(&self, paths: Vec<String>) -> Result<bool, String> {
+        let Some(journal) = &self.journal else {
+            return Err("only `index` can acknowledge".into());
         };
-        if let Some(stranger) = paths.iter().find(|path| !is_change(path)) {
-            return Err(format!("{stranger} is not in the change list"));
+        if let Some(path) = paths.iter().find(|path| !self.is_in_change_list(path)) {
+            return Err(format!("{path} is not in the change list"));
         }
-        paths.retain(|path| locked(&self.acknowledged).insert(path.clone()));
-        if paths.is_empty() {
+
+        let mut new_paths = Vec::with_capacity(paths.len());
+        for path in paths {
+            let is_new = lock(&self.acknowledged).insert(path.clone());
+            if is_new {
+                new_paths.push(path);
+            }
+        }
+        if new_paths.is_empty() {
             return Ok(false);
         }
+
         // Files that changed or were not read stay out of the journal. They are recorded only when
         // the job succeeds, so a retry must get them again.
-        paths.retain(|path| {
-            !locked(&self.changed_since_snapshot).contains(path)
-                && !locked(&self.unread).contains(path)
-        });
-        let states = paths
-            .into_iter()
-            .map(|path| self.snapshot.get(&path).map(|file| (path, file)));
-        let recorded = states
-            .collect::<anyhow::Result<Amendment>>()
-            .and_then(|applied| journal.append(&applied));
-        recorded
-            .map(|()| true)
-            .map_err(|error| format!("{error:#}"))
+        new_paths.retain(|path| !self.is_changed_or_unread(path));
+        self.append_to_journal(journal, new_paths)
+            .map_err(|error| format!("{error:#}"))?;
+        Ok(true)
     }
 
-    fn with_file<T>(
+    fn is_in_change_list(&self, path: &str) -> bool {
+        self.changes
+            .binary_search_by(|change| change.path.as_str().cmp(path))
+            .is_ok()
+    }
+
+    fn is_changed_or_unread(&self, path: &str) -> bool {
+        lock(&self.changed_since_snapshot).contains(path) || lock(&self.unread).contains(path)
+    }
+
+    /// Appends each path's state in the snapshot. A path that the snapshot lacks counts as deleted.
+    fn append_to_journal(&self, journal: &Journal, paths: Vec<String>) -> anyhow::Result<()> {
+        let amendment: anyhow::Result<Amendment> = paths
+            .into_iter()
+            .map(|path| {
+                let file_state = self.snapshot.get(&path)?;
+                anyhow::Ok((path, file_state))
+            })
+            .collect();
+        journal.append(&amendment?)
+    }
+
+    /// Opens a file that is in the snapshot, and returns what `read` makes of it. Records the path if
+    /// the file has changed since the snapshot, or cannot be read.
+    fn read_with<T>(
         &self,
         tree: &mut Tree,
         path: &str,
         read: impl FnOnce(&OpenFile) -> io::Result<T>,
     ) -> Result<T, String> {
-        let expected = self.snapshot.get(path).map_err(|error| {
-            locked(&self.changed_since_snapshot).insert(path.into());
-            format!("cannot read {path}: {error:#}")
-        });
-        let Some(expected) = expected? else {
-            return Err(format!(
-                "{path} is not a file of the checkout; only regular files that git shows can be read"
-            ));
+        let snapshot_state = match self.snapshot.get(path) {
+            Ok(Some(file_state)) => file_state,
+            Ok(None) => {
+                return Err(format!(
+                    "{path} is not a file of the checkout; only regular files that git shows can be read"
+                ));
+            }
+            Err(error) => {
+                self.mark_changed(path);
+                return Err(format!("cannot read {path}: {error:#}"));
+            }
         };
-        let opened = tree.open(path);
-        let result = opened.as_ref().map(read);
-        let is_as_expected = match &opened {
-            Ok(open) => expected.matches_open_file(&open.file),
-            // A file that we lack permission to read counts as unchanged, or it would be dirty for ever.
-            Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
+
+        let result = match tree.open(path) {
+            Ok(open_file) => {
+                // The comparison comes after the read, so that it also catches a write during the read.
+                let result = read(&open_file);
+                if !snapshot_state.matches_open_file(&open_file.file) {
+                    self.mark_changed(path);
+                }
+                result
+            }
+            Err(error) => {
+                // A file that we lack permission to read counts as unchanged, or it would be dirty
+                // for ever.
+                if error.kind() != io::ErrorKind::PermissionDenied {
+                    self.mark_changed(path);
+                }
+                Err(error)
+            }
         };
-        if !is_as_expected {
-            locked(&self.changed_since_snapshot).insert(path.into());
+
+        if result.is_err() {
+            self.mark_unread(path);
         }
-        if !matches!(result, Ok(Ok(_))) {
-            locked(&self.unread).insert(path.into());
-        }
-        let describe = |error: &io::Error| format!("cannot read {path}: {error}");
-        result.map_err(describe)?.map_err(|error| describe(&error))
+        result.map_err(|error| format!("cannot read {path}: {error}"))
     }
 
+    fn mark_changed(&self, path: &str) {
+        lock(&self.changed_since_snapshot).insert(path.into());
+    }
+
+    fn mark_unread(&self, path: &str) {
+        lock(&self.unread).insert(path.into());
+    }
+
+    /// Reads up to `max_length` bytes from `offset`. With no `max_length`, reads to the file's end.
     pub(super) fn read_range(
         &self,
         path: &str,
         offset: u64,
-        length: Option<u64>,
+        max_length: Option<u64>,
     ) -> Result<Vec<u8>, String> {
-        self.with_file(&mut self.tree.clone(), path, |open| {
-            let length = length
-                .unwrap_or(open.size)
-                .min(open.size.saturating_sub(offset));
+        self.read_with(&mut self.tree.clone(), path, |open_file| {
+            let start = offset.min(open_file.size);
+            let remaining = open_file.size - start;
+            let length = max_length.unwrap_or(remaining).min(remaining);
             if length > MAX_READ_BYTES {
-                return Err(io::Error::other(format!(
-                    "one read is limited to {} MiB",
-                    MAX_READ_BYTES >> 20
-                )));
+                let message = format!("one read is limited to {} MiB", MAX_READ_BYTES >> 20);
+                return Err(io::Error::other(message));
             }
+
             let mut bytes = Vec::with_capacity(length as usize);
-            (&open.file).seek(io::SeekFrom::Start(offset.min(open.size)))?;
-            (&open.file).take(length).read_to_end(&mut bytes)?;
+            let mut file = &open_file.file;
+            file.seek(SeekFrom::Start(start))?;
+            file.take(length).read_to_end(&mut bytes)?;
             Ok(bytes)
         })
     }
 
+    /// Returns the hash of the file's bytes. Reads the file only if the snapshot lacks the hash.
     pub(super) fn content_hash(&self, path: &str) -> Result<u64, String> {
-        match self
-            .snapshot
-            .get(path)
-            .ok()
-            .flatten()
-            .and_then(|file| file.hash())
+        if let Ok(Some(file_state)) = self.snapshot.get(path)
+            && let Some(hash) = file_state.hash()
         {
-            Some(hash) => Ok(hash),
-            None => self.with_file(&mut self.tree.clone(), path, |open| {
-                crate::checksum::from_reader(&open.file)
-            }),
+            return Ok(hash);
         }
+        self.read_with(&mut self.tree.clone(), path, |open_file| {
+            checksum::from_reader(&open_file.file)
+        })
     }
 
-    /// Reads the files on another thread, a batch or two ahead of the guest, until the receiver is dropped.
-    pub(super) fn read_ahead(
-        self: Arc<Self>,
-        paths: Vec<String>,
-        max_bytes: u64,
-    ) -> Receiver<Vec<wit::File>> {
-        let (batches, receiver) = mpsc::sync_channel(1);
-        std::thread::spawn(move || {
-            let mut tree = self.tree.clone();
-            let (mut batch, mut batch_bytes) = (Vec::new(), 0);
-            for path in paths {
-                let content =
-                    match self.with_file(&mut tree, &path, |open| open.read_text(max_bytes)) {
-                        Ok(FileContent::Text(bytes)) => {
-                            batch_bytes += bytes.len();
-                            wit::Content::Text(bytes)
-                        }
-                        Ok(FileContent::Binary) => wit::Content::Binary,
-                        Ok(FileContent::TooLarge) => {
-                            locked(&self.unread).insert(path.clone());
-                            wit::Content::TooLarge
-                        }
-                        Err(reason) => wit::Content::Unreadable(reason),
-                    };
-                batch.push(wit::File { path, content });
-                if batch_bytes >= BATCH_BYTES || batch.len() == BATCH_FILES {
-                    batches.send(std::mem::take(&mut batch))?;
-                    batch_bytes = 0;
-                }
+    /// Starts a thread that reads these text files, a batch or two ahead of the guest. A file over
+    /// `max_bytes` is not loaded. Dropping the reader stops the thread.
+    pub(super) fn read_ahead(self: Arc<Self>, paths: Vec<String>, max_bytes: u64) -> TextReader {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        std::thread::spawn(move || self.send_batches(paths, max_bytes, sender));
+        TextReader { receiver }
+    }
+
+    /// Reads the files in order and sends them in batches, until the receiver is dropped.
+    fn send_batches(&self, paths: Vec<String>, max_bytes: u64, sender: SyncSender<Vec<wit::File>>) {
+        let mut tree = self.tree.clone();
+        let mut batch = Vec::new();
+        let mut batch_bytes = 0;
+        for path in paths {
+            let content = self.read_text(&mut tree, &path, max_bytes);
+            if let wit::Content::Text(bytes) = &content {
+                batch_bytes += bytes.len();
             }
-            batches.send(batch)
-        });
-        receiver
+            batch.push(wit::File { path, content });
+
+            if batch_bytes >= BATCH_BYTES || batch.len() == BATCH_FILES {
+                if sender.send(batch).is_err() {
+                    return;
+                }
+                batch = Vec::new();
+                batch_bytes = 0;
+            }
+        }
+        let _ = sender.send(batch);
+    }
+
+    fn read_text(&self, tree: &mut Tree, path: &str, max_bytes: u64) -> wit::Content {
+        match self.read_with(tree, path, |open_file| open_file.read_text(max_bytes)) {
+            Ok(FileContent::Text(bytes)) => wit::Content::Text(bytes),
+            Ok(FileContent::Binary) => wit::Content::Binary,
+            Ok(FileContent::TooLarge) => {
+                self.mark_unread(path);
+                wit::Content::TooLarge
+            }
+            Err(reason) => wit::Content::Unreadable(reason),
+        }
     }
 }
 
-/// The batches of files that a `read-text` call has yet to hand over.
-pub struct Reader(pub(super) Receiver<Vec<wit::File>>);
+/// The WIT's `reader` resource, which hands the guest the files of a `read-text` call in batches.
+pub struct TextReader {
+    receiver: Receiver<Vec<wit::File>>,
+}
+
+impl TextReader {
+    /// Waits for the next batch. The result is empty once every file has been returned.
+    pub(super) fn next_batch(&self) -> Vec<wit::File> {
+        self.receiver.recv().unwrap_or_default()
+    }
+}
+
+fn lock(paths: &Mutex<BTreeSet<String>>) -> MutexGuard<'_, BTreeSet<String>> {
+    paths.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 #[cfg(test)]
 mod tests {
@@ -225,8 +277,12 @@ mod tests {
     use crate::testing::Scratch;
     use crate::track::{Baseline, FileState, LastJob, StoredBaseline};
 
-    /// These files are all new to the index, and none is on the disk as the snapshot saw it.
-    fn view_of(scratch: &Scratch, paths: &[&str], journal: Option<Journal>) -> Arc<CheckoutView> {
+    /// Returns a view in which every path is newly added, and no file on disk matches the snapshot.
+    fn view_of_added_files(
+        scratch: &Scratch,
+        paths: &[&str],
+        journal: Option<Journal>,
+    ) -> Arc<CheckoutView> {
         let files = paths
             .iter()
             .map(|&path| FileState {
@@ -255,47 +311,41 @@ mod tests {
     #[test]
     fn a_file_that_was_read_in_another_version_stays_dirty_though_it_is_acknowledged() {
         let scratch = Scratch::new();
-        let (slot, paths) = (
-            scratch.lock(&scratch.target("project")),
-            ["read", "untouched"],
-        );
-        let dirty = paths.map(String::from).into();
-        let journal = slot
-            .begin_job(&Baseline {
-                dirty,
-                last_job: LastJob::Unfinished,
-                ..Baseline::default()
-            })
-            .unwrap();
-        let view = view_of(&scratch, &paths, Some(journal));
+        let index_dir = scratch.lock(&scratch.target("project"));
+        let paths = ["read", "untouched"];
+        let baseline = Baseline {
+            dirty: paths.map(String::from).into(),
+            last_job: LastJob::Unfinished,
+            ..Baseline::default()
+        };
+        let journal = index_dir.begin_job(&baseline).unwrap();
+        let view = view_of_added_files(&scratch, &paths, Some(journal));
+
         scratch.write("read", "newer than the snapshot");
         view.read_range("read", 0, None).unwrap();
         assert_eq!(view.acknowledge(paths.map(String::from).into()), Ok(true));
-        let StoredBaseline::Usable(replayed) = slot.load_baseline().unwrap() else {
+
+        let StoredBaseline::Usable(replayed) = index_dir.load_baseline().unwrap() else {
             panic!("the baseline is not usable")
         };
-        assert_eq!(Vec::from_iter(replayed.dirty), ["read"]);
+        let dirty_paths: Vec<String> = replayed.dirty.into_iter().collect();
+        assert_eq!(dirty_paths, ["read"]);
     }
 
     #[test]
     fn one_read_is_limited_but_any_part_of_a_larger_file_can_be_read() {
         let scratch = Scratch::new();
-        std::fs::File::create(scratch.dir.join("large"))
-            .unwrap()
-            .set_len(MAX_READ_BYTES + 1)
-            .unwrap();
-        let view = view_of(&scratch, &["large"], None);
-        let length_from = |offset| {
-            view.read_range("large", offset, None)
-                .map(|bytes| bytes.len() as u64)
-        };
+        let file = std::fs::File::create(scratch.dir.join("large")).unwrap();
+        file.set_len(MAX_READ_BYTES + 1).unwrap();
+        let view = view_of_added_files(&scratch, &["large"], None);
+
         assert_eq!(
-            length_from(0),
-            Err("cannot read large: one read is limited to 64 MiB".into())
+            view.read_range("large", 0, None).unwrap_err(),
+            "cannot read large: one read is limited to 64 MiB"
         );
-        assert_eq!(
-            [1, MAX_READ_BYTES, u64::MAX].map(length_from),
-            [Ok(MAX_READ_BYTES), Ok(1), Ok(0)]
-        );
+        for (offset, expected_length) in [(1, MAX_READ_BYTES), (MAX_READ_BYTES, 1), (u64::MAX, 0)] {
+            let bytes = view.read_range("large", offset, None).unwrap();
+            assert_eq!(bytes.len() as u64, expected_length);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The one wasmtime engine, which compiles and links components.
+//! Configures the wasmtime engine, and uses it to compile and link components.
 
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
@@ -13,31 +13,49 @@ use wasmtime::{Config, Engine};
 
 use super::bindings::CompleteProvider;
 use super::host::Host;
-use super::{Plugin, cache};
+use super::{Manifest, Plugin, cache};
 use crate::built_in::{self, BuiltIn};
 use crate::error::problem;
 use crate::state::files;
 
 const GUEST_STACK_BYTES: usize = 1 << 20;
-/// The limit on open files that we ask for. It has room for several guests at their handle limit, so
-/// that none can starve the worker.
-const OPEN_FILES: u64 = 10_240;
-/// A limit on address space below this has no room for several guests' usual 4 GiB each.
-const AMPLE_ADDRESS_SPACE: u64 = 256 << 30;
-/// When address space is short, the room that a guest's memory gets to grow in before it is moved.
-const GROWTH_BYTES: u64 = 256 << 20;
+/// The size of the stack that a call runs on, which holds the frames of both the guest and the host.
+const ASYNC_STACK_BYTES: usize = 4 * GUEST_STACK_BYTES;
+/// The limit on open files that the process asks for. It has room for several guests at their handle
+/// limit, so that no guest can use up the worker's file descriptors.
+const OPEN_FILES_LIMIT: u64 = 10_240;
+/// Address space counts as limited below this size, which has no room for several guests' usual
+/// reservation of 4 GiB each.
+const MIN_ADDRESS_SPACE_BYTES: u64 = 256 << 30;
+/// With limited address space: how far a guest's memory can grow before it must be moved.
+const SMALL_GROWTH_RESERVATION_BYTES: u64 = 256 << 20;
+/// With limited address space: the size of the guard region after a guest's memory.
+const SMALL_GUARD_BYTES: u64 = 64 << 10;
 
 /// A component's bytes, or where to find them.
-pub enum Code<'a> {
+pub enum ComponentSource<'a> {
     BuiltIn(&'a BuiltIn),
     Bytes(&'a [u8]),
-    /// An installed plugin. The file is read, and checked against its SHA-256, only when it must be compiled.
+    /// An installed plugin. The file is read, and checked against the SHA-256 in `digest`, only when
+    /// it must be compiled.
     File {
         path: &'a Utf8Path,
         digest: &'a str,
     },
 }
 
+impl ComponentSource<'_> {
+    /// Returns the text that identifies the component in the name of its cache file.
+    fn cache_key(&self) -> String {
+        match *self {
+            ComponentSource::BuiltIn(built_in) => built_in.cache_key(),
+            ComponentSource::Bytes(bytes) => sha256(bytes),
+            ComponentSource::File { digest, .. } => digest.into(),
+        }
+    }
+}
+
+/// Loads plugins. It owns the wasmtime engine, and the cache of compiled code.
 pub struct Sandbox {
     engine: Engine,
     linker: OnceLock<Linker<Host>>,
@@ -45,23 +63,25 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Creates the engine. Also raises the process's limit on open files.
     pub fn new(cache_dir: &Utf8Path) -> Result<Self> {
         let mut config = Config::new();
         config
             .epoch_interruption(true)
             .max_wasm_stack(GUEST_STACK_BYTES)
-            .async_stack_size(4 * GUEST_STACK_BYTES);
-        // Mach ports do not survive a fork, and we start git and servers while guests run.
+            .async_stack_size(ASYNC_STACK_BYTES);
+        // Mach ports do not survive a fork, and the host starts git and servers while guests run.
         config.macos_use_mach_ports(false);
-        if has_little_address_space() {
-            // Without a large reservation, compiled code checks every access itself, which is
-            // somewhat slower.
+        if is_address_space_limited() {
+            // Without a large reservation, compiled code checks the bounds of every memory access,
+            // which is somewhat slower.
             config
                 .memory_reservation(0)
-                .memory_reservation_for_growth(GROWTH_BYTES)
-                .memory_guard_size(64 << 10);
+                .memory_reservation_for_growth(SMALL_GROWTH_RESERVATION_BYTES)
+                .memory_guard_size(SMALL_GUARD_BYTES);
         }
-        allow_more_open_files();
+
+        raise_open_files_limit();
         Ok(Self {
             engine: Engine::new(&config)?,
             linker: OnceLock::new(),
@@ -69,6 +89,43 @@ impl Sandbox {
         })
     }
 
+    /// Loads a plugin from the cache, or else compiles and caches it. Calls `on_cache_write` if a
+    /// file was added to the cache.
+    pub fn load(&self, source: ComponentSource, on_cache_write: impl FnOnce()) -> Result<Plugin> {
+        let cache_file = self.cache_file(&source.cache_key());
+        if let Some((component, manifest)) = self.load_cached(&cache_file) {
+            // A component that is given as bytes may not be installed, and `prune_cache` keeps such
+            // code only if it was used recently.
+            if let ComponentSource::Bytes(_) = source {
+                cache::mark_as_used(&cache_file);
+            }
+            return Plugin::new(self.link(&component)?, manifest);
+        }
+
+        let component = self.compile(source)?;
+        let plugin = Plugin::from_describe_call(self.link(&component)?)?;
+        // A failure to cache is ignored, since it only makes the next start slower.
+        if cache::store(&cache_file, &component, &plugin.manifest).is_ok() {
+            on_cache_write();
+        }
+        Ok(plugin)
+    }
+
+    /// Reads a cache file. Meanwhile another thread builds the linker, so that a search does not
+    /// wait first for the file's checksum and then for the linker.
+    fn load_cached(&self, cache_file: &Utf8Path) -> Option<(Component, Manifest)> {
+        std::thread::scope(|scope| {
+            if self.linker.get().is_none() {
+                // Errors are ignored here, since `link` builds the linker if it is still missing.
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || {
+                    let _ = self.linker();
+                });
+            }
+            cache::load(&self.engine, cache_file)
+        })
+    }
+
+    /// Returns the linker, which provides WASI and our WIT's imports. It is built on first use.
     fn linker(&self) -> Result<&Linker<Host>> {
         if let Some(linker) = self.linker.get() {
             return Ok(linker);
@@ -80,56 +137,27 @@ impl Sandbox {
         Ok(self.linker.get_or_init(|| linker))
     }
 
-    /// `after_compiling` is called if the cache has gained a file.
-    pub fn load(&self, code: Code, after_compiling: impl FnOnce()) -> Result<Plugin> {
-        let cache_file = self.cache_file(&code);
-        let cached = std::thread::scope(|threads| {
-            // The linker is built on another thread, so that a search does not wait first for the
-            // compiled code's checksum and then for the linker.
-            if self.linker.get().is_none() {
-                let _ =
-                    std::thread::Builder::new().spawn_scoped(threads, || self.linker().map(drop));
-            }
-            cache::load(&self.engine, &cache_file)
-        });
-        if let Some((component, manifest)) = cached {
-            if let Code::Bytes(_) = code {
-                cache::mark_as_used(&cache_file);
-            }
-            return Plugin::new(self.link(&component)?, manifest);
-        }
-        let component = self.compile(code)?;
-        let plugin = Plugin::by_asking(self.link(&component)?)?;
-        // A failure to cache is ignored, since it only makes the next start slower.
-        if cache::store(&cache_file, &component, &plugin.manifest).is_ok() {
-            after_compiling();
-        }
-        Ok(plugin)
-    }
-
-    fn cache_file(&self, code: &Code) -> Utf8PathBuf {
-        let mut compatibility = twox_hash::XxHash3_64::new();
+    /// Returns the path at which this engine caches the component with this key.
+    fn cache_file(&self, cache_key: &str) -> Utf8PathBuf {
+        let mut hasher = twox_hash::XxHash3_64::new();
         self.engine
             .precompile_compatibility_hash()
-            .hash(&mut compatibility);
-        let digest = match *code {
-            Code::BuiltIn(built_in) => built_in.cache_key(),
-            Code::Bytes(bytes) => sha256(bytes),
-            Code::File { digest, .. } => digest.into(),
-        };
-        self.cache_dir.join(format!(
-            "{digest}-{:016x}{}",
-            compatibility.finish(),
-            cache::EXTENSION
-        ))
+            .hash(&mut hasher);
+        let engine_hash = hasher.finish();
+
+        let file_name = format!("{cache_key}-{engine_hash:016x}{}", cache::CODE_SUFFIX);
+        self.cache_dir.join(file_name)
     }
 
-    fn compile(&self, code: Code) -> Result<Component> {
-        let compiled = match code {
-            Code::BuiltIn(built_in) => Component::from_binary(&self.engine, &built_in.component()?),
-            Code::Bytes(bytes) => Component::from_binary(&self.engine, bytes),
-            Code::File { path, digest } => {
-                Component::from_binary(&self.engine, &read_checked(path, digest)?)
+    fn compile(&self, source: ComponentSource) -> Result<Component> {
+        let compiled = match source {
+            ComponentSource::BuiltIn(built_in) => {
+                Component::from_binary(&self.engine, &built_in.component()?)
+            }
+            ComponentSource::Bytes(bytes) => Component::from_binary(&self.engine, bytes),
+            ComponentSource::File { path, digest } => {
+                let bytes = read_and_verify(path, digest)?;
+                Component::from_binary(&self.engine, &bytes)
             }
         };
         compiled
@@ -137,6 +165,7 @@ impl Sandbox {
             .context("the component is not valid")
     }
 
+    /// Resolves the component's imports, so that it is ready to be instantiated.
     fn link(&self, component: &Component) -> Result<InstancePre<Host>> {
         self.linker()?.instantiate_pre(component).map_err(|error| {
             problem(
@@ -146,37 +175,40 @@ impl Sandbox {
         })
     }
 
-    /// Deletes compiled code that is no longer used. `installed` are the digests of the user's plugins.
-    pub fn prune<'a>(&self, installed: impl Iterator<Item = &'a str>) -> Result<()> {
-        let installed = installed.map(|digest| Code::File {
-            path: "".as_ref(),
-            digest,
-        });
-        let in_use = installed
-            .chain(built_in::ALL.map(Code::BuiltIn))
-            .map(|code| self.cache_file(&code));
-        cache::prune(&self.cache_dir, &Vec::from_iter(in_use), SystemTime::now())
+    /// Deletes compiled code that belongs to no installed or built-in plugin, unless it was used
+    /// recently.
+    pub fn prune_cache<'a>(&self, installed_digests: impl Iterator<Item = &'a str>) -> Result<()> {
+        let mut files_in_use = Vec::new();
+        for digest in installed_digests {
+            files_in_use.push(self.cache_file(digest));
+        }
+        for plugin in built_in::ALL {
+            files_in_use.push(self.cache_file(&plugin.cache_key()));
+        }
+        cache::prune(&self.cache_dir, &files_in_use, SystemTime::now())
     }
 
-    /// Deletes what was compiled from the component with this digest.
-    pub fn evict(&self, digest: &str) -> Result<()> {
-        let compiled = files::list(&self.cache_dir, "")?;
-        let is_its = |path: &&Utf8PathBuf| {
-            path.file_name()
-                .is_some_and(|name| name.starts_with(digest) && cache::is_cache_file(name))
-        };
-        compiled
-            .iter()
-            .filter(is_its)
-            .try_for_each(|path| files::remove(path))
+    /// Deletes all cache files of the component with this digest.
+    pub fn remove_from_cache(&self, digest: &str) -> Result<()> {
+        for path in files::list(&self.cache_dir, "")? {
+            if let Some(name) = path.file_name()
+                && name.starts_with(digest)
+                && cache::is_cache_file(name)
+            {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
     }
 }
 
+/// Returns the SHA-256 digest of `bytes`, in lowercase hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-fn read_checked(path: &Utf8Path, digest: &str) -> Result<Vec<u8>> {
+/// Reads an installed component, and fails unless its SHA-256 is `digest`.
+fn read_and_verify(path: &Utf8Path, digest: &str) -> Result<Vec<u8>> {
     let remedy = "fetch it again with: codeindex-sync plugin update <name>";
     let bytes = std::fs::read(path)
         .map_err(|error| problem(format!("cannot read {path}: {error}"), remedy))?;
@@ -189,26 +221,37 @@ fn read_checked(path: &Utf8Path, digest: &str) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn has_little_address_space() -> bool {
-    rustix::process::getrlimit(Resource::As)
-        .current
-        .is_some_and(|limit| limit < AMPLE_ADDRESS_SPACE)
+fn is_address_space_limited() -> bool {
+    let soft_limit = rustix::process::getrlimit(Resource::As).current;
+    soft_limit.is_some_and(|bytes| bytes < MIN_ADDRESS_SPACE_BYTES)
 }
 
-/// Limits glibc's heaps when address space is short. Each reserves 64 MiB, which on a machine with
-/// many cores would leave guests no room under `ulimit -v`. Call this before any thread starts.
-pub fn spare_address_space() {
+/// Caps the number of glibc's malloc arenas if address space is limited. Call this before any thread
+/// starts.
+///
+/// Each arena reserves 64 MiB, which on a machine with many cores would leave guests no room under
+/// `ulimit -v`.
+pub fn limit_malloc_arenas() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if has_little_address_space() {
+    if is_address_space_limited() {
+        const MAX_ARENAS: libc::c_int = 4;
         // SAFETY: `mallopt` only sets a parameter of the allocator.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 4) };
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, MAX_ARENAS) };
     }
 }
 
-fn allow_more_open_files() {
+/// Raises the soft limit on open files to `OPEN_FILES_LIMIT`, or as far as the hard limit allows.
+fn raise_open_files_limit() {
+    // In an `Rlimit`, `None` means unlimited.
     let limit = rustix::process::getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|current| current < OPEN_FILES) {
-        let current = Some(limit.maximum.unwrap_or(OPEN_FILES).min(OPEN_FILES));
-        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current, ..limit });
+    if let Some(soft_limit) = limit.current
+        && soft_limit < OPEN_FILES_LIMIT
+    {
+        let hard_limit = limit.maximum.unwrap_or(u64::MAX);
+        let raised = Rlimit {
+            current: Some(OPEN_FILES_LIMIT.min(hard_limit)),
+            maximum: limit.maximum,
+        };
+        let _ = rustix::process::setrlimit(Resource::Nofile, raised);
     }
 }

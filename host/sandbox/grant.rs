@@ -1,34 +1,49 @@
-//! What a plugin may ask for, and the words that users type for it.
+//! The permissions that a plugin can ask for, and the network endpoints that they name.
+//!
+//! A grant has one text form, such as `host:example.com:8080`. Users type that form, and plugin
+//! records store it.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 
-use super::Endpoint;
+/// The longest name of a setting or variable in a grant.
+const MAX_NAME_BYTES: usize = 100;
+/// The longest `host:port` in a grant.
+const MAX_AUTHORITY_BYTES: usize = 260;
 
+/// One thing that the user can allow a plugin to do.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub enum Grant {
+    /// List and read the project's files.
     Checkout,
+    /// Keep files in a private data folder.
     Data,
+    /// Use the MCP server in the provider's config entry.
     Mcp,
+    /// Send HTTP requests to this `host` or `host:port`.
     Host(String),
+    /// Send HTTP requests to the host of the URL in this setting.
     HostInSetting(String),
+    /// Send HTTP requests to the host of the URL in this environment variable.
     HostInVariable(String),
+    /// Read this environment variable.
     Variable(String),
 }
 
 impl Grant {
-    /// Whether it lets the plugin reach a host or a server.
-    pub fn reaches_outside(&self) -> bool {
+    /// Returns whether the grant lets the plugin reach a network host or an MCP server.
+    pub fn allows_external_access(&self) -> bool {
         matches!(
             self,
             Grant::Mcp | Grant::Host(_) | Grant::HostInSetting(_) | Grant::HostInVariable(_)
         )
     }
 
-    /// Completes "it may …".
+    /// Describes what the grant allows, as a phrase that completes "the plugin may …".
     pub fn action(&self) -> String {
         match self {
             Grant::Checkout => "read the project's files".into(),
@@ -60,27 +75,26 @@ impl FromStr for Grant {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_name = |name: &str| {
-            (1..=100).contains(&name.len())
-                && name
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
-        };
-        Ok(match text.split_once(':').unwrap_or((text, "")) {
-            ("checkout", "") => Grant::Checkout,
-            ("data", "") => Grant::Data,
-            ("mcp", "") => Grant::Mcp,
-            ("host", host) if !Endpoint::in_authority(host).is_empty() => {
-                Grant::Host(host.to_ascii_lowercase())
+        let (kind, argument) = text.split_once(':').unwrap_or((text, ""));
+        match kind {
+            "checkout" if argument.is_empty() => Ok(Grant::Checkout),
+            "data" if argument.is_empty() => Ok(Grant::Data),
+            "mcp" if argument.is_empty() => Ok(Grant::Mcp),
+            "host" if is_valid_authority(argument) => {
+                Ok(Grant::Host(argument.to_ascii_lowercase()))
             }
-            ("host-in-setting", name) if is_name(name) => Grant::HostInSetting(name.into()),
-            ("host-in-variable", name) if is_name(name) => Grant::HostInVariable(name.into()),
-            ("env", name) if is_name(name) => Grant::Variable(name.into()),
+            "host-in-setting" if is_valid_name(argument) => {
+                Ok(Grant::HostInSetting(argument.into()))
+            }
+            "host-in-variable" if is_valid_name(argument) => {
+                Ok(Grant::HostInVariable(argument.into()))
+            }
+            "env" if is_valid_name(argument) => Ok(Grant::Variable(argument.into())),
             _ => {
                 let forms = "checkout, data, mcp, host:HOST[:PORT], host-in-setting:NAME, host-in-variable:NAME or env:NAME";
-                return Err(format!("\"{text}\" is not a grant; write {forms}"));
+                Err(format!("\"{text}\" is not a grant; write {forms}"))
             }
-        })
+        }
     }
 }
 
@@ -95,5 +109,59 @@ impl TryFrom<String> for Grant {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse()
+    }
+}
+
+/// Returns whether `name` is acceptable as the name of a setting or an environment variable.
+fn is_valid_name(name: &str) -> bool {
+    let has_valid_chars = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    has_valid_chars && (1..=MAX_NAME_BYTES).contains(&name.len())
+}
+
+/// Returns whether `authority` has the form `host` or `host:port`.
+fn is_valid_authority(authority: &str) -> bool {
+    !Endpoint::from_authority(authority).is_empty()
+}
+
+/// A host and port that a plugin may be allowed to send HTTP requests to.
+#[derive(Clone, PartialEq)]
+pub struct Endpoint {
+    pub(super) host: String,
+    pub(super) port: u16,
+}
+
+impl Endpoint {
+    /// Returns the URL's host and port. Returns `None` if the URL is invalid, has no host, or has
+    /// neither a port nor a scheme with a default port.
+    pub fn from_url(url: &str) -> Option<Self> {
+        let url = Url::parse(url.trim()).ok()?;
+        Some(Self {
+            host: url.host_str()?.into(),
+            port: url.port_or_known_default()?,
+        })
+    }
+
+    /// Returns the endpoints that `host:port` or `host` stands for. A host without a port stands for
+    /// ports 80 and 443. The result is empty if `authority` has neither form.
+    pub fn from_authority(authority: &str) -> Vec<Self> {
+        let has_valid_chars = authority
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c));
+        if !has_valid_chars || authority.len() > MAX_AUTHORITY_BYTES {
+            return Vec::new();
+        }
+
+        ["http", "https"]
+            .into_iter()
+            .filter_map(|scheme| Self::from_url(&format!("{scheme}://{authority}")))
+            .collect()
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
     }
 }

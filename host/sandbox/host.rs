@@ -1,4 +1,4 @@
-//! The host's state during one call into a plugin. The functions in `imports` work on it.
+//! The host's state during one call into a plugin. The functions in `imports` work on this state.
 
 use std::sync::Arc;
 
@@ -8,118 +8,126 @@ use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::gate::Gate;
-use super::limits::{MAX_HANDLES, MemoryCap, Stopwatch};
-use super::sessions::Sessions;
+use super::grant_checker::GrantChecker;
+use super::limits::{MAX_HANDLES, MemoryLimiter, Stopwatch};
+use super::sessions::McpSessions;
 use super::stdio::GuestOutput;
-use super::{Call, Manifest, Query, ToolAnswer};
+use super::{
+    Access, CheckoutView, FileAccess, Grant, Manifest, PluginCall, SearchQuery, ToolAnswer,
+};
 use crate::events::{Progress, SilentEvents};
 use crate::log::{Level, ProviderLog};
 use crate::state;
+use crate::track::Tracker;
 
+/// The data of the wasmtime `Store` in which one call runs.
 pub struct Host {
-    pub call: Call,
-    pub query: Query,
-    /// The last line of each hit of a search.
+    pub call: PluginCall,
+    /// The query of a `search` call. It is empty in other calls.
+    pub query: SearchQuery,
+    /// The last line of each hit, which the guest sets during `search`.
     pub end_lines: Vec<Option<u32>>,
+    /// The manifest that the guest fills in during `describe`.
     pub manifest: Manifest,
-    pub answer: ToolAnswer,
-    pub answer_bytes: usize,
+    /// The answer that the guest fills in during `call-tool`.
+    pub tool_answer: ToolAnswer,
+    /// The size of `tool_answer` so far, as counted against its limit.
+    pub tool_answer_bytes: usize,
     pub log: ProviderLog,
     pub progress: Progress,
-    /// The message of the plugin's last progress report, which says where a crash happened.
-    pub last_report: String,
+    /// The message of the guest's last progress report, which shows where a crash happened.
+    pub last_progress_message: String,
     pub stopwatch: Stopwatch,
-    pub memory: MemoryCap,
+    pub memory_limiter: MemoryLimiter,
+    /// Has an entry for each handle that the guest holds.
     pub table: ResourceTable,
-    pub sessions: Sessions,
+    pub sessions: McpSessions,
+    /// How many `TextReader`s the guest holds.
     pub open_readers: usize,
-    pub gate: Gate,
+    pub grant_checker: GrantChecker,
     pub stdout: GuestOutput,
     pub stderr: GuestOutput,
     wasi: WasiCtx,
     http: WasiHttpCtx,
 }
 
-/// Stands in the table for a handle whose state lives in `Host`, so that it counts as a handle.
+/// The entry in the `ResourceTable` for a resource whose state is in `Host` itself. The entry makes
+/// the handle count towards `MAX_HANDLES`.
 struct Placeholder;
 
 impl Host {
-    pub fn new(call: Call, query: Query) -> anyhow::Result<Self> {
+    pub fn new(call: PluginCall, query: SearchQuery) -> anyhow::Result<Self> {
         let log = ProviderLog::new(&call.provider);
         let stdout = GuestOutput::new(&log, Level::Info);
         let stderr = GuestOutput::new(&log, Level::Stderr);
-        let mut wasi = WasiCtx::builder();
-        // Python components import the socket interfaces, so those are linked, but refuse everything.
-        wasi.allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false);
-        wasi.stdout(stdout.clone())
-            .stderr(stderr.clone())
-            .envs(&call.access.variables);
-        // File operations are many times faster on this thread than when each is handed to another.
-        // The setting applies only to folders that are opened after it.
-        wasi.allow_blocking_current_thread(true);
-        if let Some(data) = call
-            .access
-            .data
-            .as_ref()
-            .filter(|data| data.writable || data.dir.exists())
-        {
-            state::files::create_dir(&data.dir)?;
-            let permissions = if data.writable {
-                FsPerms::ReadWrite
-            } else {
-                FsPerms::ReadOnly
-            };
-            let opened = wasi.preopened_dir(&data.dir, "/data", permissions);
-            opened
-                .map_err(anyhow::Error::from)
-                .with_context(|| format!("cannot open {}", data.dir))?;
+        let wasi = build_wasi_context(&call.access, &stdout, &stderr)?;
+
+        let mut grant_checker = GrantChecker::new(&call, &log);
+        // WASI does not tell the host when a guest looks for a variable or a folder that it was not
+        // granted, so each withheld grant is reported up front.
+        for grant in &call.access.withheld_grants {
+            grant_checker.deny(grant);
         }
-        let mut gate = Gate::new(&call, &log);
-        // WASI does not tell us when a guest looks for a variable or a folder that it was not granted,
-        // so each withheld grant is reported up front.
-        for grant in &call.access.withheld {
-            gate.deny(grant);
-        }
+
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
+
         Ok(Self {
             query,
             end_lines: Vec::new(),
             manifest: Manifest::default(),
-            answer: ToolAnswer::default(),
-            answer_bytes: 0,
+            tool_answer: ToolAnswer::default(),
+            tool_answer_bytes: 0,
             progress: call
                 .progress
                 .clone()
                 .unwrap_or_else(|| Arc::new(SilentEvents)),
-            last_report: String::new(),
+            last_progress_message: String::new(),
             stopwatch: Stopwatch::start(),
-            memory: MemoryCap::new(call.limits.memory_bytes),
+            memory_limiter: MemoryLimiter::new(call.limits.memory_bytes),
             table,
-            sessions: Sessions::default(),
+            sessions: McpSessions::default(),
             open_readers: 0,
-            gate,
+            grant_checker,
             stdout,
             stderr,
-            wasi: wasi.build(),
+            wasi,
             http: WasiHttpCtx::new(),
             log,
             call,
         })
     }
 
-    /// A handle for the guest to a resource that needs no entry of its own, such as `request`.
-    pub fn handle<T: 'static>(&mut self) -> Result<Resource<T>> {
-        Ok(Resource::new_own(self.table.push(Placeholder)?.rep()))
+    /// Creates a guest handle for a resource whose state is in `Host` itself, such as `request`.
+    pub fn new_handle<T: 'static>(&mut self) -> Result<Resource<T>> {
+        let entry = self.table.push(Placeholder)?;
+        Ok(Resource::new_own(entry.rep()))
     }
 
-    pub fn release<T: 'static>(&mut self, handle: Resource<T>) -> Result<()> {
-        self.table
-            .delete(Resource::<Placeholder>::new_own(handle.rep()))?;
+    /// Frees a handle that `new_handle` created.
+    pub fn drop_handle<T: 'static>(&mut self, handle: Resource<T>) -> Result<()> {
+        let entry = Resource::<Placeholder>::new_own(handle.rep());
+        self.table.delete(entry)?;
         Ok(())
+    }
+
+    /// Returns the guest's view of the project's files, and scans the project first if the call has
+    /// no view yet. The error is a message for the guest.
+    pub fn checkout_view(&mut self) -> Result<Arc<CheckoutView>, String> {
+        match &self.call.access.files {
+            None => Err(self.grant_checker.deny(&Grant::Checkout)),
+            Some(FileAccess::NoProject) => Err("this call concerns no project".into()),
+            Some(FileAccess::Ready(view)) => Ok(view.clone()),
+            Some(FileAccess::OnDemand { root, ignore }) => {
+                let scan = Tracker::list(root, ignore).map_err(|error| format!("{error:#}"))?;
+                let changes = Vec::new();
+                let journal = None;
+                let view = CheckoutView::new(root, scan.snapshot, changes, journal)
+                    .map_err(|error| format!("{error:#}"))?;
+                self.call.access.files = Some(FileAccess::Ready(view.clone()));
+                Ok(view)
+            }
+        }
     }
 }
 
@@ -137,7 +145,45 @@ impl WasiHttpView for Host {
         WasiHttpCtxView {
             ctx: &mut self.http,
             table: &mut self.table,
-            hooks: &mut self.gate,
+            hooks: &mut self.grant_checker,
         }
     }
+}
+
+/// Builds a WASI context with the granted environment variables and data folder, and no sockets.
+fn build_wasi_context(
+    access: &Access,
+    stdout: &GuestOutput,
+    stderr: &GuestOutput,
+) -> anyhow::Result<WasiCtx> {
+    let mut builder = WasiCtx::builder();
+    // Python components import the socket interfaces, so those are linked, but refuse everything.
+    builder
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false);
+    builder
+        .stdout(stdout.clone())
+        .stderr(stderr.clone())
+        .envs(&access.variables);
+    // File operations are many times faster on this thread than when each is handed to another.
+    // The setting applies only to folders that are opened after it.
+    builder.allow_blocking_current_thread(true);
+
+    // A read-only call does not create a missing data folder.
+    if let Some(data) = &access.data
+        && (data.is_writable || data.dir.exists())
+    {
+        state::files::create_dir(&data.dir)?;
+        let permissions = if data.is_writable {
+            FsPerms::ReadWrite
+        } else {
+            FsPerms::ReadOnly
+        };
+        builder
+            .preopened_dir(&data.dir, "/data", permissions)
+            .map_err(anyhow::Error::from)
+            .with_context(|| format!("cannot open {}", data.dir))?;
+    }
+    Ok(builder.build())
 }

@@ -1,6 +1,7 @@
-//! Says at once what is wrong with a file that is not a provider, before anything compiles it.
+//! Checks that a file is a provider component without compiling it, so that a wrong file gets a
+//! quick and specific error.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use wasmparser::{Chunk, Parser, Payload};
 
 use crate::error::problem;
@@ -9,19 +10,22 @@ use crate::error::problem;
 pub const WIT_VERSION: &str = "1.2.0";
 pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 
-const PACKAGE: &str = "codeindex:sync/";
+const WIT_PACKAGE: &str = "codeindex:sync";
+/// The major and minor version of the first WIT that was released.
+const FIRST_RELEASED_VERSION: (u64, u64) = (1, 0);
 
-pub fn too_large() -> anyhow::Error {
+/// Returns the error for a file that is over `MAX_COMPONENT_BYTES`.
+pub fn too_large_error() -> anyhow::Error {
+    let limit_mib = MAX_COMPONENT_BYTES >> 20;
     problem(
-        format!(
-            "the file is too large: a component may have at most {} MiB",
-            MAX_COMPONENT_BYTES >> 20
-        ),
+        format!("the file is too large: a component may have at most {limit_mib} MiB"),
         "check that it is the right file, and a release build",
     )
 }
 
-pub fn check(bytes: &[u8]) -> Result<()> {
+/// Fails unless `bytes` is a component that exports `indexer`, and uses a version of the WIT that
+/// this host supports.
+pub fn check_component(bytes: &[u8]) -> Result<()> {
     if Parser::is_core_wasm(bytes) {
         return Err(problem(
             "this is a core WebAssembly module, not a component",
@@ -34,67 +38,85 @@ pub fn check(bytes: &[u8]) -> Result<()> {
             "give the .wasm file that the plugin's build made",
         ));
     }
-    let (imports, exports) = interfaces(bytes).map_err(|error| {
+    let (imports, exports) = imports_and_exports(bytes).map_err(|error| {
         problem(
             format!("the component is truncated or damaged: {error}"),
             "download or build it again",
         )
     })?;
-    let ours = major_and_minor(WIT_VERSION);
-    for name in imports
-        .iter()
-        .chain(&exports)
-        .filter(|name| name.starts_with(PACKAGE))
-    {
-        let version = name.split_once('@').map_or("none", |(_, version)| version);
-        let theirs = major_and_minor(version);
-        let versions = format!(
-            "its version of {} is {version}, and this host's is {WIT_VERSION}",
-            PACKAGE.trim_end_matches('/')
-        );
-        if theirs > ours {
-            return Err(problem(
-                format!("the component was built for a newer WIT: {versions}"),
-                "upgrade codeindex-sync",
-            ));
-        }
-        if theirs < Some((1, 0)) {
-            return Err(problem(
-                format!("the component was built for a WIT that was never released: {versions}"),
-                "upgrade the plugin: it must be rebuilt against the current WIT",
-            ));
+
+    let package_prefix = format!("{WIT_PACKAGE}/");
+    for interface in imports.iter().chain(&exports) {
+        if interface.starts_with(&package_prefix) {
+            check_wit_version(interface)?;
         }
     }
-    if !exports
-        .iter()
-        .any(|name| name.starts_with(&format!("{PACKAGE}indexer@")))
-    {
-        let exported = if exports.is_empty() {
-            "nothing".into()
-        } else {
-            exports.join(", ")
-        };
+    check_exports_indexer(&exports)
+}
+
+/// Fails unless this host supports the version in a name such as `codeindex:sync/log@1.2.0`.
+fn check_wit_version(interface: &str) -> Result<()> {
+    let version = match interface.split_once('@') {
+        Some((_, version)) => version,
+        None => "none",
+    };
+    // A missing or malformed version counts as 0.0, which was never released.
+    let component_version = parse_major_and_minor(version).unwrap_or((0, 0));
+    let host_version = parse_major_and_minor(WIT_VERSION).unwrap_or((0, 0));
+
+    let versions =
+        format!("its version of {WIT_PACKAGE} is {version}, and this host's is {WIT_VERSION}");
+    if component_version > host_version {
         return Err(problem(
-            format!(
-                "the component was built for another world: it exports {exported}, and no {PACKAGE}indexer"
-            ),
-            "the plugin must be rebuilt against the world codeindex:sync/provider; `plugin new` shows how",
+            format!("the component was built for a newer WIT: {versions}"),
+            "upgrade codeindex-sync",
+        ));
+    }
+    if component_version < FIRST_RELEASED_VERSION {
+        return Err(problem(
+            format!("the component was built for a WIT that was never released: {versions}"),
+            "upgrade the plugin: it must be rebuilt against the current WIT",
         ));
     }
     Ok(())
 }
 
-fn major_and_minor(version: &str) -> Option<(u64, u64)> {
-    let mut numbers = version.split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+fn parse_major_and_minor(version: &str) -> Option<(u64, u64)> {
+    let mut parts = version.split('.');
+    let major = parts.next()?.parse().ok()?;
+    let minor = parts.next()?.parse().ok()?;
+    Some((major, minor))
 }
 
-/// The names that the outermost component imports and exports.
-pub fn interfaces(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
-    let (mut imports, mut exports) = (Vec::new(), Vec::new());
+fn check_exports_indexer(exports: &[String]) -> Result<()> {
+    let indexer_prefix = format!("{WIT_PACKAGE}/indexer@");
+    if exports.iter().any(|name| name.starts_with(&indexer_prefix)) {
+        return Ok(());
+    }
+
+    let export_list = if exports.is_empty() {
+        "nothing".into()
+    } else {
+        exports.join(", ")
+    };
+    Err(problem(
+        format!(
+            "the component was built for another world: it exports {export_list}, and no {WIT_PACKAGE}/indexer"
+        ),
+        "the plugin must be rebuilt against the world codeindex:sync/provider; `plugin new` shows how",
+    ))
+}
+
+/// Returns the names that the outermost component imports, and the names that it exports.
+pub fn imports_and_exports(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
+    let mut imports = Vec::new();
+    let mut exports = Vec::new();
     let mut parser = Parser::new(0);
-    while let Chunk::Parsed { consumed, payload } = parser.parse(bytes, true)? {
-        let mut nested = 0;
+    let is_whole_file = true;
+
+    while let Chunk::Parsed { consumed, payload } = parser.parse(bytes, is_whole_file)? {
+        // The parser consumes only the header of a nested module or component. Its body is skipped.
+        let mut nested_body_length = 0;
         match payload {
             Payload::ComponentImportSection(section) => {
                 for import in section {
@@ -112,14 +134,14 @@ pub fn interfaces(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
             | Payload::ComponentSection {
                 unchecked_range, ..
             } => {
-                nested = unchecked_range.len();
+                nested_body_length = unchecked_range.len();
             }
             Payload::End(_) => break,
             _ => {}
         }
         bytes = bytes
-            .get(consumed + nested..)
-            .ok_or_else(|| anyhow::anyhow!("it ends inside a section"))?;
+            .get(consumed + nested_body_length..)
+            .ok_or_else(|| anyhow!("it ends inside a section"))?;
     }
     Ok((imports, exports))
 }

@@ -1,7 +1,8 @@
-//! Time, memory, handles and disk: the bounds on every call.
+//! The limits on every call into a plugin: time, memory, handles and disk space.
 
+use std::fmt;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
@@ -9,23 +10,32 @@ use camino::Utf8Path;
 use crate::events::Progress;
 use crate::state::data_folder;
 
+/// How many resource handles a guest may hold at once.
 pub const MAX_HANDLES: usize = 2048;
+/// How many elements all of a component's WASM tables may have together.
 const MAX_TABLE_ELEMENTS: usize = 4_000_000;
-const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// The shortest pause between two checks of a running call.
+const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// The pause after measuring the data folder is at least this many times as long as the measuring
+/// took, so that measuring a folder of many files does not become most of the work.
+const PAUSE_TO_MEASURING_RATIO: u32 = 10;
 /// How often a busy guest yields, so that its limits can be checked.
-const TICK: Duration = Duration::from_millis(25);
+const EPOCH_INTERVAL: Duration = Duration::from_millis(25);
 /// With less free space than this, a disk counts as full.
-const FULL_DISK_BYTES: u64 = 1 << 20;
+const MIN_FREE_DISK_BYTES: u64 = 1 << 20;
 
+/// The limits of a call that the user can configure.
 #[derive(Clone, Copy)]
 pub struct Limits {
+    /// The timeout. It starts again whenever the plugin acknowledges new work.
     pub time: Duration,
     pub memory_bytes: u64,
+    /// The maximum size of the plugin's data folder.
     pub data_bytes: u64,
 }
 
-/// The limits of a plugin's `describe` call.
 impl Default for Limits {
+    /// Returns the limits of a plugin's `describe` call.
     fn default() -> Self {
         Self {
             time: Duration::from_secs(10),
@@ -35,15 +45,17 @@ impl Default for Limits {
     }
 }
 
-/// A limit that the plugin broke, in words for the user.
+/// The error with which the host stops a guest that has exceeded a limit.
 #[derive(Debug)]
 pub struct LimitExceeded {
+    /// The message for the user.
     pub reason: String,
-    /// The limit was the deadline. That is the only limit for which a retry is worthwhile.
+    /// The call timed out. The timeout is the only limit for which a retry is worthwhile.
     pub is_timeout: bool,
 }
 
 impl LimitExceeded {
+    /// Creates the error for any limit other than the timeout.
     pub fn new(reason: String) -> Self {
         Self {
             reason,
@@ -52,51 +64,45 @@ impl LimitExceeded {
     }
 }
 
-impl std::fmt::Display for LimitExceeded {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl fmt::Display for LimitExceeded {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.reason)
     }
 }
 
 impl std::error::Error for LimitExceeded {}
 
-fn mebibytes(bytes: u64) -> f64 {
-    bytes as f64 / f64::from(1 << 20)
+/// Limits the total size of all of a component's memories, and the total size of all of its tables.
+pub struct MemoryLimiter {
+    max_bytes: u64,
+    used_bytes: u64,
+    used_table_elements: usize,
 }
 
-/// Counts all of a component's memories together, and all of its tables.
-pub struct MemoryCap {
-    limit: u64,
-    bytes: u64,
-    table_elements: usize,
-}
-
-impl MemoryCap {
-    pub fn new(limit: u64) -> Self {
+impl MemoryLimiter {
+    pub fn new(max_bytes: u64) -> Self {
         Self {
-            limit,
-            bytes: 0,
-            table_elements: 0,
+            max_bytes,
+            used_bytes: 0,
+            used_table_elements: 0,
         }
     }
 }
 
-impl wasmtime::ResourceLimiter for MemoryCap {
+impl wasmtime::ResourceLimiter for MemoryLimiter {
     fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
-        _: Option<usize>,
+        _maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.bytes = self
-            .bytes
-            .saturating_add(desired.saturating_sub(current) as u64);
-        if self.bytes > self.limit {
-            let limit = mebibytes(self.limit);
-            return Err(LimitExceeded::new(format!(
-                "the plugin went over its memory limit of {limit} MiB (maxMemoryMb)"
-            ))
-            .into());
+        let added_bytes = desired.saturating_sub(current) as u64;
+        self.used_bytes = self.used_bytes.saturating_add(added_bytes);
+        if self.used_bytes > self.max_bytes {
+            let limit = to_mebibytes(self.max_bytes);
+            let reason =
+                format!("the plugin went over its memory limit of {limit} MiB (maxMemoryMb)");
+            return Err(LimitExceeded::new(reason).into());
         }
         Ok(true)
     }
@@ -105,22 +111,20 @@ impl wasmtime::ResourceLimiter for MemoryCap {
         &mut self,
         current: usize,
         desired: usize,
-        _: Option<usize>,
+        _maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.table_elements = self
-            .table_elements
-            .saturating_add(desired.saturating_sub(current));
-        if self.table_elements > MAX_TABLE_ELEMENTS {
-            return Err(LimitExceeded::new(format!(
-                "the plugin went over the limit of {MAX_TABLE_ELEMENTS} table elements"
-            ))
-            .into());
+        let added_elements = desired.saturating_sub(current);
+        self.used_table_elements = self.used_table_elements.saturating_add(added_elements);
+        if self.used_table_elements > MAX_TABLE_ELEMENTS {
+            let reason =
+                format!("the plugin went over the limit of {MAX_TABLE_ELEMENTS} table elements");
+            return Err(LimitExceeded::new(reason).into());
         }
         Ok(true)
     }
 }
 
-/// Measures a call's time against its deadline. It restarts when the plugin acknowledges new work.
+/// Measures the time that counts towards a call's timeout. Clones share one start time.
 #[derive(Clone)]
 pub struct Stopwatch(Arc<Mutex<Instant>>);
 
@@ -130,85 +134,98 @@ impl Stopwatch {
     }
 
     pub fn restart(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+        *self.lock_start_time() = Instant::now();
     }
 
     fn elapsed(&self) -> Duration {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .elapsed()
+        self.lock_start_time().elapsed()
+    }
+
+    fn lock_start_time(&self) -> MutexGuard<'_, Instant> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// Advances the engine's epoch, which makes busy guests yield, until it is dropped. Each call has its
-/// own ticker, so that an idle process sleeps.
-pub struct Ticker {
-    _stops_when_dropped: mpsc::Sender<()>,
+/// A thread that advances the engine's epoch, which makes busy guests yield. Each call has its own
+/// ticker, so that an idle process never wakes up.
+pub struct EpochTicker {
+    /// Nothing is ever sent. Dropping the sender disconnects the channel, which stops the thread.
+    _stop_sender: mpsc::Sender<()>,
 }
 
-impl Ticker {
+impl EpochTicker {
     pub fn start(engine: &wasmtime::Engine) -> std::io::Result<Self> {
-        let (engine, (sender, receiver)) = (engine.clone(), mpsc::channel());
+        let engine = engine.clone();
+        let (stop_sender, stop_receiver) = mpsc::channel();
         std::thread::Builder::new().spawn(move || {
-            while receiver.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            while stop_receiver.recv_timeout(EPOCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 engine.increment_epoch();
             }
         })?;
         Ok(Self {
-            _stops_when_dropped: sender,
+            _stop_sender: stop_sender,
         })
     }
 }
 
-/// A message if the data folder's disk is full. WASI's streams tell a guest only "I/O error".
-pub fn full_disk(data_dir: &Utf8Path) -> Option<String> {
-    let disk = rustix::fs::statvfs(data_dir.as_std_path())
-        .ok()
-        .filter(|disk| disk.f_blocks > 0)?;
-    (disk.f_bavail.saturating_mul(disk.f_frsize) < FULL_DISK_BYTES)
-        .then(|| format!("the disk is full at {data_dir}"))
+/// Returns whether the disk that holds `dir` is full. Returns false if its size is unknown.
+pub fn is_disk_full(dir: &Utf8Path) -> bool {
+    let Ok(disk) = rustix::fs::statvfs(dir.as_std_path()) else {
+        return false;
+    };
+    let has_known_size = disk.f_blocks > 0;
+    let free_bytes = disk.f_bavail.saturating_mul(disk.f_frsize);
+    has_known_size && free_bytes < MIN_FREE_DISK_BYTES
 }
 
-pub fn check_data(dir: Option<&Utf8Path>, limits: Limits) -> Result<(), LimitExceeded> {
-    if dir.is_some_and(|dir| data_folder::size(dir) > limits.data_bytes) {
+/// Fails if the plugin's data folder is larger than `limits` allow.
+pub fn check_data_size(data_dir: &Utf8Path, limits: Limits) -> Result<(), LimitExceeded> {
+    if data_folder::size(data_dir) > limits.data_bytes {
         return Err(LimitExceeded::new(format!(
             "the plugin's data folder is over its size limit of {} MiB; raise maxDataMb, or drop the index with: codeindex-sync remove",
-            mebibytes(limits.data_bytes)
+            to_mebibytes(limits.data_bytes)
         )));
     }
     Ok(())
 }
 
-/// Returns when the call runs out of time or disk, or is cancelled. The `Ticker` makes a spinning guest
-/// yield so that this can run, and a sleeping guest has yielded already.
-pub async fn watch(
+/// Returns when the call times out, is cancelled, or has filled its data folder past the limit.
+///
+/// This future shares a thread with the guest. The `EpochTicker` makes a busy guest yield so that
+/// the future can run, and a sleeping guest has yielded already.
+pub async fn wait_until_exceeded(
     limits: Limits,
     stopwatch: Stopwatch,
-    data_dir: Option<&Utf8Path>,
+    writable_data_dir: Option<&Utf8Path>,
     progress: Progress,
 ) -> LimitExceeded {
-    let mut pause = CHECK_INTERVAL;
+    let mut pause = MIN_CHECK_INTERVAL;
     loop {
-        let Some(left) = limits.time.checked_sub(stopwatch.elapsed()) else {
-            let reason = format!("timed out after {} ms (timeoutMs)", limits.time.as_millis());
+        let Some(time_left) = limits.time.checked_sub(stopwatch.elapsed()) else {
             return LimitExceeded {
-                reason,
+                reason: format!("timed out after {} ms (timeoutMs)", limits.time.as_millis()),
                 is_timeout: true,
             };
         };
-        tokio::time::sleep(pause.min(left)).await;
+        tokio::time::sleep(pause.min(time_left)).await;
+
         progress.tick();
         if progress.is_cancelled() {
             return LimitExceeded::new("the call was cancelled".into());
         }
-        let began = Instant::now();
-        if let Err(exceeded) = check_data(data_dir, limits) {
+
+        let measuring_start = Instant::now();
+        if let Some(data_dir) = writable_data_dir
+            && let Err(exceeded) = check_data_size(data_dir, limits)
+        {
             return exceeded;
         }
-        // Measuring a folder of many files must not become most of the work.
-        pause = CHECK_INTERVAL.max(began.elapsed() * 10);
+        pause = MIN_CHECK_INTERVAL.max(measuring_start.elapsed() * PAUSE_TO_MEASURING_RATIO);
     }
+}
+
+fn to_mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / (1024.0 * 1024.0)
 }
 
 #[cfg(test)]
@@ -219,42 +236,41 @@ mod tests {
     use crate::testing::Scratch;
 
     #[test]
-    fn all_of_a_components_memories_count_towards_one_cap() {
-        let mut cap = MemoryCap::new(100);
-        let growths = [(0, 40), (40, 60), (0, 40), (40, 41)];
-        assert_eq!(
-            growths.map(|(from, to)| cap.memory_growing(from, to, None).is_ok()),
-            [true, true, true, false]
-        );
+    fn all_memories_of_a_component_count_towards_one_limit() {
+        let mut limiter = MemoryLimiter::new(100);
+        // The first memory grows to 60 bytes.
+        assert!(limiter.memory_growing(0, 40, None).is_ok());
+        assert!(limiter.memory_growing(40, 60, None).is_ok());
+        // The second memory has room for 40.
+        assert!(limiter.memory_growing(0, 40, None).is_ok());
+        assert!(limiter.memory_growing(40, 41, None).is_err());
     }
 
     #[test]
-    fn all_of_its_tables_count_towards_another() {
-        let mut cap = MemoryCap::new(0);
-        let sizes = [MAX_TABLE_ELEMENTS - 1, 1, 1];
-        assert_eq!(
-            sizes.map(|size| cap.table_growing(0, size, None).is_ok()),
-            [true, true, false]
+    fn all_tables_of_a_component_count_towards_one_limit() {
+        let mut limiter = MemoryLimiter::new(0);
+        assert!(
+            limiter
+                .table_growing(0, MAX_TABLE_ELEMENTS - 1, None)
+                .is_ok()
         );
+        assert!(limiter.table_growing(0, 1, None).is_ok());
+        assert!(limiter.table_growing(0, 1, None).is_err());
     }
 
     #[test]
     fn empty_files_count_towards_the_size_of_a_data_folder() {
         let scratch = Scratch::new();
-        let is_within_limit_with = |name: &str| {
-            scratch.write(name, "");
-            check_data(
-                Some(&scratch.dir),
-                Limits {
-                    data_bytes: 8192,
-                    ..Limits::default()
-                },
-            )
-            .is_ok()
+        let limits = Limits {
+            data_bytes: 8192,
+            ..Limits::default()
         };
-        assert_eq!(
-            ["a", "b", "c"].map(is_within_limit_with),
-            [true, true, false]
-        );
+
+        scratch.write("a", "");
+        assert!(check_data_size(&scratch.dir, limits).is_ok());
+        scratch.write("b", "");
+        assert!(check_data_size(&scratch.dir, limits).is_ok());
+        scratch.write("c", "");
+        assert!(check_data_size(&scratch.dir, limits).is_err());
     }
 }

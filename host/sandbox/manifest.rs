@@ -1,4 +1,7 @@
-//! What a plugin says about itself.
+//! A plugin's description of itself.
+//!
+//! The manifest is stored as JSON beside the plugin's compiled code, so its field names are a
+//! stored format.
 
 use std::collections::BTreeSet;
 
@@ -6,15 +9,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Grant, Tool};
 
+/// Everything that a plugin declares in its `describe` function.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Manifest {
     pub name: String,
     pub version: String,
     pub summary: String,
-    /// When this changes, every index that the plugin built starts over.
+    /// When this number changes, every index that the plugin built is rebuilt.
     pub index_version: u32,
-    /// Settings that can change without any index starting over.
+    /// The settings that can change without causing a rebuild.
     pub ignored_settings: BTreeSet<String>,
+    /// The grants that the plugin asks for.
     pub needs: BTreeSet<Grant>,
     /// The plugin never changes a data file in place, so worktrees can share its files by hard links.
     pub shares_data: bool,

@@ -1,5 +1,9 @@
-//! Runs plugins. No other folder uses wasmtime. As in `lib.rs`, a module may use only those that are
-//! declared after it.
+//! Runs plugins as WASM components. No other module uses wasmtime.
+//!
+//! A running plugin is the *guest*, and this program is the *host*. `Sandbox` loads a `Plugin`. Each
+//! call into the plugin gets a new instance, and a `PluginCall` with its inputs, grants and limits.
+//!
+//! As in `lib.rs`, a submodule may use only the submodules that are declared after it.
 
 // Loading a plugin, and calling it.
 mod engine;
@@ -7,16 +11,15 @@ mod cache;
 mod plugin;
 pub mod inspect;
 
-// What a plugin can call while it runs, and the state behind that.
+// The functions that a guest can call, and the state behind them.
 mod imports;
 mod host;
-mod http;
-mod outgoing;
-mod gate;
+mod grant_checker;
+mod http_client;
 mod sessions;
 mod stdio;
 
-// What a call is given, and what it gives back.
+// The inputs and results of a call.
 mod call;
 mod checkout_view;
 mod limits;
@@ -24,24 +27,25 @@ mod answers;
 mod manifest;
 mod tool;
 mod grant;
-mod endpoint;
 
-pub use answers::{Answer, Indexed, NoAnswer, ToolAnswer, ToolHit};
+pub use answers::{IndexOutcome, PluginError, SearchAnswer, ToolAnswer, ToolHit};
 pub use cache::is_cache_file;
-pub use call::{Access, Call, Data, Query, Refused};
-pub use checkout_view::{CheckoutView, Files};
-pub use endpoint::Endpoint;
-pub use engine::{Code, Sandbox, sha256, spare_address_space};
-pub use grant::Grant;
+pub use call::{Access, DataAccess, FileAccess, PluginCall, RefusedGrants, SearchQuery};
+pub use checkout_view::CheckoutView;
+pub use engine::{ComponentSource, Sandbox, limit_malloc_arenas, sha256};
+pub use grant::{Endpoint, Grant};
 pub use limits::Limits;
 pub use manifest::Manifest;
 pub use plugin::{Export, Plugin};
-pub use tool::{Arguments, Exposed, Tool};
+pub use tool::{Arguments, ExposedTool, Tool};
 
 pub use bindings::exports::codeindex::sync::inventory::IndexedProject;
 pub use bindings::exports::codeindex::sync::status::IndexStatus;
-pub use bindings::exports::codeindex::sync::verification::{Findings, Repair, Repaired, Report};
+pub use bindings::exports::codeindex::sync::verification::{
+    Findings, Repair, Repaired, Report as VerificationReport,
+};
 
+/// The types and traits that wasmtime generates from `wit/provider.wit`.
 mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
@@ -54,7 +58,7 @@ mod bindings {
         },
         exports: { default: async },
         with: {
-            "codeindex:sync/files.reader": super::checkout_view::Reader,
+            "codeindex:sync/files.reader": super::checkout_view::TextReader,
         },
     });
 }

@@ -1,30 +1,35 @@
-//! A loaded plugin, and calls into it. Each call gets a new instance, and nothing a guest does
-//! there can end as anything worse than a `Failure`.
+//! A loaded plugin, and calls into it.
+//!
+//! Each call runs in a new instance. Whatever the guest does there, including a trap or an exceeded
+//! limit, the worst result for the host is a `Failure`.
 
 use anyhow::anyhow;
+use camino::Utf8Path;
+use tokio::runtime::Runtime;
 use wasmtime::component::{Instance, InstancePre, ResourceTableError};
 use wasmtime::{Store, Trap, WasmBacktrace};
 
-use super::bindings::codeindex::sync::types::Error;
+use super::bindings::codeindex::sync::types::Error as GuestError;
 use super::bindings::exports::codeindex::sync::{
     health, indexer, inventory, removal, search, status, tools, verification,
 };
 use super::host::Host;
-use super::limits::{self, LimitExceeded, MAX_HANDLES, Ticker};
-use super::sessions::Sessions;
+use super::inspect::WIT_VERSION;
+use super::limits::{self, EpochTicker, LimitExceeded, MAX_HANDLES};
+use super::sessions::McpSessions;
 use super::{
-    Answer, Call, Findings, IndexStatus, Indexed, IndexedProject, Manifest, NoAnswer, Query,
-    ToolAnswer,
+    Findings, IndexOutcome, IndexStatus, IndexedProject, Manifest, PluginCall, PluginError,
+    SearchAnswer, SearchQuery, ToolAnswer,
 };
 use crate::error::problem;
-use crate::log::{self, Level};
-use crate::mcp::Busy;
-use crate::mcp::pool::HandoffState;
+use crate::log::{self, Level, ProviderLog};
+use crate::mcp::pool::{HandoffState, SessionHandoff};
+use crate::mcp::{Busy, Session};
 use crate::model::PluginFailure;
 
-const BACKTRACE_FRAMES: usize = 24;
+const MAX_BACKTRACE_FRAMES: usize = 24;
 
-/// The optional interfaces.
+/// An optional WIT interface that a plugin may export.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Export {
     Status,
@@ -37,7 +42,7 @@ pub enum Export {
 }
 
 impl Export {
-    /// Every optional interface. Removal is last, so that they can be tried in this order on one index.
+    /// Every optional interface. `Removal` is last, so that all can be tried in this order on one index.
     pub const ALL: [Export; 7] = [
         Self::Status,
         Self::Inventory,
@@ -48,6 +53,7 @@ impl Export {
         Self::Removal,
     ];
 
+    /// Returns the interface's name in the WIT.
     pub fn name(self) -> &'static str {
         match self {
             Export::Status => "status",
@@ -61,67 +67,18 @@ impl Export {
     }
 }
 
+/// A compiled and linked plugin, ready to be called.
 pub struct Plugin {
     pub manifest: Manifest,
-    linked: InstancePre<Host>,
-    indexer: indexer::GuestIndices,
-}
-
-/// A call's result, and what else the host saw of it.
-struct Finished<T> {
-    result: Result<T, PluginFailure>,
-    /// Likely causes of a failure, which the guest may not know.
-    causes: Vec<String>,
-    needed_kill: bool,
-    /// Trying again will not help until the user acts.
-    needs_user: bool,
-    /// The server turned away the last request.
-    busy: Option<Busy>,
-}
-
-impl<T> Finished<T> {
-    /// Puts the causes that the host knows in front of the guest's reason, since a guest may not say
-    /// why it failed.
-    fn explain(&self, failure: &PluginFailure) -> PluginFailure {
-        let unknown = self
-            .causes
-            .iter()
-            .filter(|cause| !failure.reason.contains(*cause));
-        let mut parts: Vec<&str> = unknown.map(String::as_str).collect();
-        parts.push(if failure.reason.trim().is_empty() {
-            "the plugin failed and gave no reason"
-        } else {
-            &failure.reason
-        });
-        if self.needed_kill {
-            parts.push("the server ignored SIGTERM and was killed");
-        }
-        PluginFailure {
-            reason: parts.join("; "),
-            is_retryable: failure.is_retryable && !self.needs_user && !self.needed_kill,
-        }
-    }
-}
-
-/// Calls the one function of an optional interface.
-macro_rules! ask {
-    ($plugin:ident, $call:ident, $interface:ident::$function:ident) => {{
-        let indices =
-            $interface::GuestIndices::new(&$plugin.linked).map_err(|_| NoAnswer::Unsupported)?;
-        let finished = $plugin.run($call, Query::default(), async |store, instance| {
-            let request = store.data_mut().handle()?;
-            indices
-                .load(&mut *store, instance)?
-                .$function(store, request)
-                .await
-        });
-        answer(finished)
-    }};
+    instance_pre: InstancePre<Host>,
+    /// Where to find the functions of `indexer`, the one interface that every plugin exports.
+    indexer_indices: indexer::GuestIndices,
 }
 
 impl Plugin {
-    pub(super) fn new(linked: InstancePre<Host>, manifest: Manifest) -> anyhow::Result<Self> {
-        let indexer = indexer::GuestIndices::new(&linked).map_err(|error| {
+    /// Creates a plugin whose manifest is known already. Fails if the component lacks `indexer`.
+    pub(super) fn new(instance_pre: InstancePre<Host>, manifest: Manifest) -> anyhow::Result<Self> {
+        let indexer_indices = indexer::GuestIndices::new(&instance_pre).map_err(|error| {
             problem(
                 format!("the component is not a provider: {error:#}"),
                 "build it against the world codeindex:sync/provider",
@@ -129,31 +86,19 @@ impl Plugin {
         })?;
         Ok(Self {
             manifest,
-            linked,
-            indexer,
+            instance_pre,
+            indexer_indices,
         })
     }
 
-    /// Gets the manifest by calling the plugin's `describe`.
-    pub(super) fn by_asking(linked: InstancePre<Host>) -> anyhow::Result<Self> {
-        let mut plugin = Self::new(linked, Manifest::default())?;
-        let call = Call {
-            provider: "plugin".into(),
-            ..Call::default()
-        };
-        let described = plugin.run(call, Query::default(), async |store, instance| {
-            let manifest = store.data_mut().handle()?;
-            plugin
-                .indexer
-                .load(&mut *store, instance)?
-                .call_describe(&mut *store, manifest)
-                .await?;
-            Ok(store.data().manifest.clone())
-        });
-        plugin.manifest = described.result.map_err(|failure| {
+    /// Creates a plugin, and calls its `describe` function to get the manifest.
+    pub(super) fn from_describe_call(instance_pre: InstancePre<Host>) -> anyhow::Result<Self> {
+        let mut plugin = Self::new(instance_pre, Manifest::default())?;
+        plugin.manifest = plugin.describe().map_err(|failure| {
             anyhow!("the plugin could not describe itself: {}", failure.reason)
         })?;
-        if !plugin.manifest.tools.is_empty() && !plugin.exports(Export::Tools) {
+
+        if !plugin.manifest.tools.is_empty() && !plugin.has_export(Export::Tools) {
             return Err(problem(
                 "the plugin declares tools, and cannot answer them",
                 "its world must export codeindex:sync/tools",
@@ -162,249 +107,416 @@ impl Plugin {
         Ok(plugin)
     }
 
-    pub fn exports(&self, export: Export) -> bool {
-        let name = format!(
-            "codeindex:sync/{}@{}",
-            export.name(),
-            super::inspect::WIT_VERSION
-        );
-        self.linked
-            .component()
-            .get_export_index(None, &name)
-            .is_some()
+    /// Calls `describe`, with no grants and the default limits.
+    fn describe(&self) -> Result<Manifest, PluginFailure> {
+        let call = PluginCall {
+            provider: "plugin".into(),
+            ..PluginCall::default()
+        };
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let manifest = store.data_mut().new_handle()?;
+            let guest = self.indexer_indices.load(&mut *store, instance)?;
+            guest.call_describe(&mut *store, manifest).await?;
+            Ok(store.data().manifest.clone())
+        });
+        finished.result
     }
 
-    pub fn index(&self, call: Call) -> Indexed {
-        let finished = self.run(call, Query::default(), async |store, instance| {
-            let request = store.data_mut().handle()?;
-            self.indexer
-                .load(&mut *store, instance)?
-                .call_index(store, request)
-                .await
+    pub fn has_export(&self, export: Export) -> bool {
+        let name = format!("codeindex:sync/{}@{WIT_VERSION}", export.name());
+        let component = self.instance_pre.component();
+        component.get_export_index(None, &name).is_some()
+    }
+
+    /// Brings the project's index up to date.
+    pub fn index(&self, call: PluginCall) -> IndexOutcome {
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let guest = self.indexer_indices.load(&mut *store, instance)?;
+            guest.call_index(store, request).await
         });
-        match &finished.result {
-            Ok(indexer::Outcome::Done(summary)) => Indexed::Done(summary.clone()),
-            Ok(indexer::Outcome::Busy(reason)) => Indexed::Busy(Busy {
-                reason: reason.clone(),
+
+        let diagnostics = finished.diagnostics;
+        match finished.result {
+            Ok(indexer::Outcome::Done(summary)) => IndexOutcome::Done(summary),
+            Ok(indexer::Outcome::Busy(reason)) => IndexOutcome::Busy(Busy {
+                reason,
                 retry_after: None,
             }),
-            Ok(indexer::Outcome::Failed(_)) if let Some(busy) = &finished.busy => {
-                Indexed::Busy(busy.clone())
+            Ok(indexer::Outcome::Failed(guest_failure)) => {
+                // The guest cannot tell a busy server from a lost one, but the host can.
+                if let Some(busy) = diagnostics.busy {
+                    return IndexOutcome::Busy(busy);
+                }
+                let failure = PluginFailure {
+                    reason: guest_failure.reason,
+                    is_retryable: guest_failure.retry,
+                };
+                IndexOutcome::Failed(diagnostics.explain(&failure))
             }
-            Ok(indexer::Outcome::Failed(failure)) => {
-                Indexed::Failed(finished.explain(&failure.into()))
-            }
-            Err(failure) => Indexed::Failed(finished.explain(failure)),
+            Err(failure) => IndexOutcome::Failed(diagnostics.explain(&failure)),
         }
     }
 
-    pub fn status(&self, call: Call) -> Result<IndexStatus, NoAnswer> {
-        ask!(self, call, status::call_status)
+    /// Returns the state of the project's index.
+    pub fn status(&self, call: PluginCall) -> Result<IndexStatus, PluginError> {
+        let Ok(indices) = status::GuestIndices::new(&self.instance_pre) else {
+            return Err(PluginError::Unsupported);
+        };
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let guest = indices.load(&mut *store, instance)?;
+            guest.call_status(store, request).await
+        });
+        optional_export_result(finished)
     }
 
-    pub fn projects(&self, call: Call) -> Result<Vec<IndexedProject>, NoAnswer> {
-        ask!(self, call, inventory::call_projects)
+    /// Lists every project that the backend holds.
+    pub fn projects(&self, call: PluginCall) -> Result<Vec<IndexedProject>, PluginError> {
+        let Ok(indices) = inventory::GuestIndices::new(&self.instance_pre) else {
+            return Err(PluginError::Unsupported);
+        };
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let guest = indices.load(&mut *store, instance)?;
+            guest.call_projects(store, request).await
+        });
+        optional_export_result(finished)
     }
 
-    pub fn remove(&self, call: Call) -> Result<(), NoAnswer> {
-        ask!(self, call, removal::call_remove)
+    /// Removes the project from the backend.
+    pub fn remove(&self, call: PluginCall) -> Result<(), PluginError> {
+        let Ok(indices) = removal::GuestIndices::new(&self.instance_pre) else {
+            return Err(PluginError::Unsupported);
+        };
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let guest = indices.load(&mut *store, instance)?;
+            guest.call_remove(store, request).await
+        });
+        optional_export_result(finished)
     }
 
-    pub fn check_health(&self, call: Call) -> Result<String, NoAnswer> {
-        ask!(self, call, health::call_check)
+    /// Checks that the backend can work. Returns the plugin's short description of what it found.
+    pub fn check_health(&self, call: PluginCall) -> Result<String, PluginError> {
+        let Ok(indices) = health::GuestIndices::new(&self.instance_pre) else {
+            return Err(PluginError::Unsupported);
+        };
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let guest = indices.load(&mut *store, instance)?;
+            guest.call_check(store, request).await
+        });
+        optional_export_result(finished)
     }
 
-    pub fn search(&self, call: Call, query: &Query) -> Result<Answer, NoAnswer> {
-        let indices = search::GuestIndices::new(&self.linked).map_err(|_| NoAnswer::Unsupported)?;
-        answer(self.run(call, query.clone(), async |store, instance| {
-            let (request, query) = (store.data_mut().handle()?, store.data_mut().handle()?);
-            let result = indices
-                .load(&mut *store, instance)?
-                .call_search(&mut *store, request, query)
+    /// Searches the project's index.
+    pub fn search(
+        &self,
+        call: PluginCall,
+        query: &SearchQuery,
+    ) -> Result<SearchAnswer, PluginError> {
+        let Ok(indices) = search::GuestIndices::new(&self.instance_pre) else {
+            return Err(PluginError::Unsupported);
+        };
+        let finished = self.run(call, query.clone(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let query_handle = store.data_mut().new_handle()?;
+            let guest = indices.load(&mut *store, instance)?;
+            let result = guest
+                .call_search(&mut *store, request, query_handle)
                 .await?;
-            Ok(result
-                .map(|answer| Answer::new(answer, std::mem::take(&mut store.data_mut().end_lines))))
-        }))
+
+            let end_lines = &store.data().end_lines;
+            Ok(result.map(|answer| SearchAnswer::from_wit(answer, end_lines)))
+        });
+        optional_export_result(finished)
     }
 
-    pub fn verify(&self, call: Call) -> Result<Findings, NoAnswer> {
-        ask!(self, call, verification::call_verify)
+    /// Checks what the index really holds. The plugin may also repair it, if `call.repair` is set.
+    pub fn verify(&self, call: PluginCall) -> Result<Findings, PluginError> {
+        let Ok(indices) = verification::GuestIndices::new(&self.instance_pre) else {
+            return Err(PluginError::Unsupported);
+        };
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let guest = indices.load(&mut *store, instance)?;
+            guest.call_verify(store, request).await
+        });
+        optional_export_result(finished)
     }
 
-    pub fn call_tool(&self, call: Call) -> Result<ToolAnswer, NoAnswer> {
-        let indices = tools::GuestIndices::new(&self.linked).map_err(|_| NoAnswer::Unsupported)?;
-        answer(self.run(call, Query::default(), async |store, instance| {
-            let host = store.data_mut();
-            let (request, call, answer) = (host.handle()?, host.handle()?, host.handle()?);
-            let result = indices
-                .load(&mut *store, instance)?
-                .call_call_tool(&mut *store, request, call, answer)
+    /// Calls the tool that `call.tool` names, with `call.arguments`.
+    pub fn call_tool(&self, call: PluginCall) -> Result<ToolAnswer, PluginError> {
+        let Ok(indices) = tools::GuestIndices::new(&self.instance_pre) else {
+            return Err(PluginError::Unsupported);
+        };
+        let finished = self.run(call, SearchQuery::default(), async |store, instance| {
+            let request = store.data_mut().new_handle()?;
+            let call_handle = store.data_mut().new_handle()?;
+            let answer_handle = store.data_mut().new_handle()?;
+            let guest = indices.load(&mut *store, instance)?;
+            let result = guest
+                .call_call_tool(&mut *store, request, call_handle, answer_handle)
                 .await?;
-            Ok(result.map(|()| std::mem::take(&mut store.data_mut().answer)))
-        }))
+
+            // The guest has filled in the host's `tool_answer` through `answer_handle`.
+            let answer = std::mem::take(&mut store.data_mut().tool_answer);
+            Ok(result.map(|()| answer))
+        });
+        optional_export_result(finished)
     }
 
-    /// Runs `body` in a new instance. Returns only when any server that the guest opened is gone, or back in its loan.
+    /// Runs `call_guest` on a new instance. Returns only when any MCP server that the guest opened
+    /// has stopped, or is back in the session pool.
     fn run<T>(
         &self,
-        call: Call,
-        query: Query,
-        body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
-    ) -> Finished<T> {
-        let loan = call.loan.clone();
-        let run = || {
-            let (_ticker, mut host) = (
-                Ticker::start(self.linked.engine())?,
-                Host::new(call, query)?,
-            );
-            let (runtime, warm) = match loan.as_ref().map(|loan| loan.replace(HandoffState::Empty))
-            {
-                Some(HandoffState::Session(warm)) => (warm.runtime, Some(warm.session)),
-                _ => (
-                    tokio::runtime::Builder::new_current_thread()
-                        .enable_all()
-                        .build()?,
-                    None,
-                ),
-            };
-            host.sessions = Sessions::starting_with(warm);
-            let (mut finished, sessions) = runtime.block_on(self.run_limited(host, body));
-            finished.needed_kill = sessions.finish(runtime, loan.as_ref()).needed_kill;
-            anyhow::Ok(finished)
-        };
-        run().unwrap_or_else(|error| Finished {
-            result: Err(PluginFailure {
-                reason: format!("{error:#}"),
-                is_retryable: true,
-            }),
-            causes: Vec::new(),
-            needed_kill: false,
-            needs_user: false,
-            busy: None,
-        })
+        call: PluginCall,
+        query: SearchQuery,
+        call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
+    ) -> FinishedCall<T> {
+        match self.set_up_and_run(call, query, call_guest) {
+            Ok(finished) => finished,
+            Err(setup_error) => FinishedCall {
+                result: Err(PluginFailure {
+                    reason: format!("{setup_error:#}"),
+                    is_retryable: true,
+                }),
+                diagnostics: CallDiagnostics::default(),
+            },
+        }
     }
 
-    async fn run_limited<T>(
+    /// Does the work of `run`. Fails only if the host cannot set up the call.
+    fn set_up_and_run<T>(
+        &self,
+        call: PluginCall,
+        query: SearchQuery,
+        call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
+    ) -> anyhow::Result<FinishedCall<T>> {
+        let loan = call.loan.clone();
+        let _ticker = EpochTicker::start(self.instance_pre.engine())?;
+        let mut host = Host::new(call, query)?;
+        let (runtime, pooled_session) = take_or_create_runtime(loan.as_ref())?;
+        host.sessions = McpSessions::new(pooled_session);
+
+        let (mut finished, sessions) = runtime.block_on(self.run_with_limits(host, call_guest));
+
+        let server_ending = sessions.finish(runtime, loan.as_ref());
+        finished.diagnostics.server_was_killed = server_ending.needed_kill;
+        Ok(finished)
+    }
+
+    /// Instantiates the plugin, and runs `call_guest` until it returns or exceeds a limit. Also
+    /// returns the call's MCP sessions, which the caller must finish.
+    async fn run_with_limits<T>(
         &self,
         host: Host,
-        body: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
-    ) -> (Finished<T>, Sessions) {
-        let limits = host.call.limits;
-        let data_dir = host
-            .call
-            .access
-            .data
-            .as_ref()
-            .filter(|data| data.writable)
-            .map(|data| data.dir.clone());
-        let watch = limits::watch(
-            limits,
+        call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
+    ) -> (FinishedCall<T>, McpSessions) {
+        let call_limits = host.call.limits;
+        let writable_data_dir = match &host.call.access.data {
+            Some(data) if data.is_writable => Some(data.dir.clone()),
+            _ => None,
+        };
+        let limit_exceeded = limits::wait_until_exceeded(
+            call_limits,
             host.stopwatch.clone(),
-            data_dir.as_deref(),
+            writable_data_dir.as_deref(),
             host.progress.clone(),
         );
-        let mut store = Store::new(self.linked.engine(), host);
-        store.limiter(|host| &mut host.memory);
+
+        let mut store = Store::new(self.instance_pre.engine(), host);
+        store.limiter(|host| &mut host.memory_limiter);
+        // The guest yields at every tick of the `EpochTicker`, so that `limit_exceeded` is polled.
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);
-        let work = async {
-            let instance = self.linked.instantiate_async(&mut store).await?;
-            let value = body(&mut store, &instance).await?;
-            limits::check_data(data_dir.as_deref(), limits)?;
+
+        let guest_finished = async {
+            let instance = self.instance_pre.instantiate_async(&mut store).await?;
+            let value = call_guest(&mut store, &instance).await?;
+            if let Some(data_dir) = &writable_data_dir {
+                limits::check_data_size(data_dir, call_limits)?;
+            }
             Ok(value)
         };
-        let result = tokio::select! {
+        let result: wasmtime::Result<T> = tokio::select! {
             biased;
-            result = work => result,
-            exceeded = watch => Err(exceeded.into()),
+            result = guest_finished => result,
+            exceeded = limit_exceeded => Err(exceeded.into()),
         };
+
         let host = store.data_mut();
         host.stdout.finish();
-        let last_words = host.stderr.finish();
-        let finished = Finished {
-            result: result.map_err(|error| failure_of(&error, &last_words, host)),
-            causes: host
-                .gate
-                .denials
-                .iter()
-                .cloned()
-                .chain(data_dir.as_deref().and_then(limits::full_disk))
-                .collect(),
-            needed_kill: false,
-            needs_user: host.sessions.needs_user || !host.gate.denials.is_empty(),
+        let stderr_tail = host.stderr.finish();
+        let finished = FinishedCall {
+            result: result.map_err(|error| trap_to_failure(&error, &stderr_tail, host)),
+            diagnostics: CallDiagnostics::from_host(host, writable_data_dir.as_deref()),
+        };
+        let sessions = std::mem::take(&mut host.sessions);
+        (finished, sessions)
+    }
+}
+
+/// Returns the async runtime for a call, and the pooled MCP session if `loan` has one. A session's
+/// pipes belong to the runtime that started it, so a pooled session comes with its own runtime.
+fn take_or_create_runtime(
+    loan: Option<&SessionHandoff>,
+) -> std::io::Result<(Runtime, Option<Session>)> {
+    if let Some(loan) = loan {
+        let lent = loan.replace(HandoffState::Empty);
+        if let HandoffState::Session(pooled) = lent {
+            return Ok((pooled.runtime, Some(pooled.session)));
+        }
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    Ok((runtime, None))
+}
+
+/// The result of one call into a plugin.
+struct FinishedCall<T> {
+    /// The guest's return value. It is an error if the guest could not start, trapped or was stopped.
+    result: Result<T, PluginFailure>,
+    diagnostics: CallDiagnostics,
+}
+
+/// Facts that the host observed during a call, which help to explain a failure.
+#[derive(Default)]
+struct CallDiagnostics {
+    /// Problems that the guest may not know of: denied grants, and a full disk.
+    likely_causes: Vec<String>,
+    /// The MCP server ignored SIGTERM, and got SIGKILL.
+    server_was_killed: bool,
+    /// A retry will not help until the user fixes the cause.
+    needs_user: bool,
+    /// Set if the MCP server refused the last request because it was busy.
+    busy: Option<Busy>,
+}
+
+impl CallDiagnostics {
+    /// Collects the diagnostics when the guest has ended. The server is still running then, so the
+    /// caller sets `server_was_killed` later.
+    fn from_host(host: &Host, writable_data_dir: Option<&Utf8Path>) -> Self {
+        let denials = &host.grant_checker.denials;
+        let mut likely_causes: Vec<String> = denials.iter().cloned().collect();
+        if let Some(data_dir) = writable_data_dir
+            && limits::is_disk_full(data_dir)
+        {
+            // WASI's streams report a full disk to the guest only as "I/O error".
+            likely_causes.push(format!("the disk is full at {data_dir}"));
+        }
+
+        Self {
+            likely_causes,
+            server_was_killed: false,
+            needs_user: host.sessions.needs_user || !denials.is_empty(),
             busy: host.sessions.busy.clone(),
-        };
-        (finished, std::mem::take(&mut host.sessions))
+        }
+    }
+
+    /// Returns `failure` with the likely causes put before its reason, since a guest may not say why
+    /// it failed. Also clears `retry` if the user must act first, or the server had to be killed.
+    fn explain(&self, failure: &PluginFailure) -> PluginFailure {
+        let mut parts: Vec<&str> = Vec::new();
+        for cause in &self.likely_causes {
+            if !failure.reason.contains(cause.as_str()) {
+                parts.push(cause);
+            }
+        }
+        if failure.reason.trim().is_empty() {
+            parts.push("the plugin failed and gave no reason");
+        } else {
+            parts.push(&failure.reason);
+        }
+        if self.server_was_killed {
+            parts.push("the server ignored SIGTERM and was killed");
+        }
+
+        PluginFailure {
+            reason: parts.join("; "),
+            is_retryable: failure.is_retryable && !self.needs_user && !self.server_was_killed,
+        }
     }
 }
 
-fn answer<T>(finished: Finished<Result<T, Error>>) -> Result<T, NoAnswer> {
-    let failure = match &finished.result {
-        Ok(Ok(_)) => None,
-        Ok(Err(Error::Unsupported)) => return Err(NoAnswer::Unsupported),
-        Ok(Err(Error::Damaged(reason))) => return Err(NoAnswer::Damaged(reason.clone())),
-        Ok(Err(Error::Failed(reason))) => Some(finished.explain(&PluginFailure {
-            reason: reason.clone(),
+/// Merges the two ways in which an optional export can fail: the guest returns a `GuestError`, or
+/// the call itself fails.
+fn optional_export_result<T>(
+    finished: FinishedCall<Result<T, GuestError>>,
+) -> Result<T, PluginError> {
+    let failure = match finished.result {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(GuestError::Unsupported)) => return Err(PluginError::Unsupported),
+        Ok(Err(GuestError::Damaged(reason))) => return Err(PluginError::Damaged(reason)),
+        Ok(Err(GuestError::Failed(reason))) => PluginFailure {
+            reason,
             is_retryable: true,
-        })),
-        Err(failure) => Some(finished.explain(failure)),
+        },
+        Err(failure) => failure,
     };
-    match finished.result {
-        Ok(Ok(value)) => Ok(value),
-        _ => Err(NoAnswer::Failed(
-            failure.map(|failure| failure.reason).unwrap_or_default(),
-        )),
-    }
+    let explained = finished.diagnostics.explain(&failure);
+    Err(PluginError::Failed(explained.reason))
 }
 
-fn failure_of(error: &wasmtime::Error, last_words: &str, host: &Host) -> PluginFailure {
-    // A plugin that reports each file thereby names the one that it could not take.
-    let place = Some(log::clean(&host.last_report)).filter(|report| !report.is_empty());
-    let place = place
-        .map(|report| format!("; its last report of progress was: {report}"))
-        .unwrap_or_default();
-    if let Some(exceeded) = error.downcast_ref::<LimitExceeded>() {
-        return PluginFailure {
-            reason: exceeded.reason.clone() + &place,
+/// Describes the exceeded limit or the crash that ended a call.
+fn trap_to_failure(error: &wasmtime::Error, stderr_tail: &str, host: &Host) -> PluginFailure {
+    let mut failure = match error.downcast_ref::<LimitExceeded>() {
+        Some(exceeded) => PluginFailure {
+            reason: exceeded.reason.clone(),
             is_retryable: exceeded.is_timeout,
-        };
-    }
-    if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
-        host.log.write(
-            Level::Error,
-            None,
-            &format!("backtrace: {}", frames(backtrace)),
-        );
-    }
-    let (what, retry) = match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(Trap::StackOverflow), _) => ("the plugin ran out of stack".into(), false),
-        (_, Some(ResourceTableError::Full)) => (
-            format!("the plugin went over the limit of {MAX_HANDLES} open handles"),
-            false,
-        ),
-        _ => (format!("the plugin crashed ({})", error.root_cause()), true),
+        },
+        None => {
+            log_backtrace(error, &host.log);
+            describe_crash(error, stderr_tail)
+        }
     };
-    let reason = if last_words.is_empty() {
-        what
+
+    // If the plugin reports each file as it goes, the last report names the file that it failed on.
+    let last_progress = log::clean(&host.last_progress_message);
+    if !last_progress.is_empty() {
+        failure.reason += &format!("; its last report of progress was: {last_progress}");
+    }
+    failure
+}
+
+fn describe_crash(error: &wasmtime::Error, stderr_tail: &str) -> PluginFailure {
+    let is_stack_overflow = matches!(error.downcast_ref::<Trap>(), Some(Trap::StackOverflow));
+    let is_out_of_handles = matches!(
+        error.downcast_ref::<ResourceTableError>(),
+        Some(ResourceTableError::Full)
+    );
+
+    let mut reason = if is_stack_overflow {
+        "the plugin ran out of stack".to_owned()
+    } else if is_out_of_handles {
+        format!("the plugin went over the limit of {MAX_HANDLES} open handles")
     } else {
-        format!("{what}: {last_words}")
+        format!("the plugin crashed ({})", error.root_cause())
     };
+    if !stderr_tail.is_empty() {
+        reason += &format!(": {stderr_tail}");
+    }
     PluginFailure {
-        reason: reason + &place,
-        is_retryable: retry,
+        reason,
+        is_retryable: !is_stack_overflow && !is_out_of_handles,
     }
 }
 
-fn frames(backtrace: &WasmBacktrace) -> String {
-    let name = |frame: &wasmtime::FrameInfo| match frame.func_name() {
-        Some(name) => format!("{:#}", rustc_demangle::demangle(name)),
-        None => format!("function {}", frame.func_index()),
+/// Logs the guest's innermost frames on one line, as `callee < caller`, if `error` has a backtrace.
+fn log_backtrace(error: &wasmtime::Error, log: &ProviderLog) {
+    let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() else {
+        return;
     };
-    backtrace
-        .frames()
-        .iter()
-        .take(BACKTRACE_FRAMES)
-        .map(name)
-        .collect::<Vec<_>>()
-        .join(" < ")
+    let mut names = Vec::new();
+    for frame in backtrace.frames().iter().take(MAX_BACKTRACE_FRAMES) {
+        let name = match frame.func_name() {
+            Some(mangled_name) => format!("{:#}", rustc_demangle::demangle(mangled_name)),
+            None => format!("function {}", frame.func_index()),
+        };
+        names.push(name);
+    }
+    let message = format!("backtrace: {}", names.join(" < "));
+    log.write(Level::Error, None, &message);
 }

@@ -1,5 +1,8 @@
-//! The MCP session of one call. The host keeps it, and not the guest's handle, so that the server
-//! is stopped properly even after a trap.
+//! The MCP sessions that a guest opens during one call, one at a time.
+//!
+//! The host owns the session, and the guest only has a handle to it, so the server is stopped
+//! properly even after the guest traps. The guest sees a failure only as "rejected" or "lost", so
+//! the host also records whether the server was busy, or needs the user to act.
 
 use tokio::runtime::Runtime;
 use wasmtime::Result;
@@ -11,135 +14,157 @@ use crate::log::ProviderLog;
 use crate::mcp::pool::{HandoffState, PooledSession, SessionHandoff};
 use crate::mcp::{Busy, JobPriorityGuard, Server, Session, ShutdownReport};
 
-const MAX_SESSIONS: usize = 8;
+const MAX_SESSIONS_PER_CALL: usize = 8;
 
+/// The current MCP session of a call, and the details of its last failure.
 #[derive(Default)]
-pub struct Sessions {
-    /// Before the first `open`, this is the warm session that the call was lent.
+pub struct McpSessions {
+    /// The latest session. Before the first `open`, this is the pooled session that the call
+    /// borrowed, if any.
     current: Option<Session>,
-    guest_holds_it: bool,
-    opened: usize,
-    /// Keeps warm servers away while the call changes the index.
-    claim: Option<JobPriorityGuard>,
-    /// The server was lost, and will be again until the user acts.
+    guest_has_handle: bool,
+    /// How many times the guest has called `open`.
+    open_count: usize,
+    /// Keeps the provider's pooled servers from running while the call changes the index.
+    job_claim: Option<JobPriorityGuard>,
+    /// The last request failed, and will fail again until the user fixes the cause.
     pub needs_user: bool,
-    /// The server turned away the last request.
+    /// Set if the server refused the last request because it was busy.
     pub busy: Option<Busy>,
 }
 
-impl Sessions {
-    pub fn starting_with(warm: Option<Session>) -> Self {
+impl McpSessions {
+    pub fn new(pooled_session: Option<Session>) -> Self {
         Self {
-            current: warm,
+            current: pooled_session,
             ..Self::default()
         }
     }
 
-    /// Stops any earlier server, and starts a new one. The inner error is for the guest to handle.
+    /// Opens a session for the guest. `server` is the server to connect to, or the reason why there
+    /// is none.
+    ///
+    /// The outer error ends the call. The inner error is a message for the guest to handle.
     pub async fn open(
         &mut self,
         server: Result<&Server, &anyhow::Error>,
         log: &ProviderLog,
         progress: &Progress,
     ) -> Result<Result<(), String>> {
-        if self.guest_holds_it || self.opened == MAX_SESSIONS {
-            let limit = format!("one at a time, and {MAX_SESSIONS} in a call");
-            return Err(LimitExceeded::new(format!(
-                "the plugin opened too many MCP sessions; the limit is {limit}"
-            ))
-            .into());
+        if self.guest_has_handle || self.open_count == MAX_SESSIONS_PER_CALL {
+            let limit = format!("one at a time, and {MAX_SESSIONS_PER_CALL} in a call");
+            let reason = format!("the plugin opened too many MCP sessions; the limit is {limit}");
+            return Err(LimitExceeded::new(reason).into());
         }
-        self.opened += 1;
-        self.note_success();
-        let begun = match server {
-            Ok(server) => self
-                .begin(server, log, progress)
-                .await
-                .map_err(|error| self.note_loss(&error)),
-            Err(error) => Err(self.note_loss(error)),
+        self.open_count += 1;
+        self.clear_failure();
+
+        let server = match server {
+            Ok(server) => server,
+            Err(error) => return Ok(Err(self.record_failure(error))),
         };
-        self.guest_holds_it = begun.is_ok();
-        Ok(begun)
+        if let Err(error) = self.resume_or_start(server, log, progress).await {
+            return Ok(Err(self.record_failure(&error)));
+        }
+        self.guest_has_handle = true;
+        Ok(Ok(()))
     }
 
-    async fn begin(
+    /// Resumes the pooled session if there is one and this is the call's first `open`. Otherwise
+    /// stops any earlier server, and starts a new one.
+    async fn resume_or_start(
         &mut self,
         server: &Server,
         log: &ProviderLog,
         progress: &Progress,
     ) -> anyhow::Result<()> {
-        if let Some(warm) = self.current.as_mut().filter(|_| self.opened == 1) {
-            warm.resume(progress);
+        if self.open_count == 1
+            && let Some(pooled_session) = &mut self.current
+        {
+            pooled_session.resume(progress);
             return Ok(());
         }
+
         self.close().await;
-        self.claim = server.acquire_job_priority().await?;
-        self.current
-            .insert(Session::spawn(server, log, progress)?)
-            .begin()
-            .await
+        self.job_claim = server.acquire_job_priority().await?;
+        // The session is stored before its handshake, so that `close` stops the server even if the
+        // handshake fails.
+        let session = self.current.insert(Session::spawn(server, log, progress)?);
+        session.begin().await
     }
 
-    /// Remembers what the guest cannot tell us about a failure. Returns its text for the guest.
-    pub fn note_loss(&mut self, error: &anyhow::Error) -> String {
-        (self.needs_user, self.busy) = (
-            error::needs_user_action(error),
-            error.downcast_ref().cloned(),
-        );
+    /// Sets `needs_user` and `busy` from a failed request. Returns the error message for the guest.
+    pub fn record_failure(&mut self, error: &anyhow::Error) -> String {
+        self.needs_user = error::needs_user_action(error);
+        self.busy = error.downcast_ref::<Busy>().cloned();
         error::format_with_remedy(error)
     }
 
-    pub fn note_success(&mut self) {
-        (self.needs_user, self.busy) = (false, None);
+    /// Resets `needs_user` and `busy`, which describe only the latest request.
+    pub fn clear_failure(&mut self) {
+        self.needs_user = false;
+        self.busy = None;
     }
 
-    /// The open session, for methods of the `session` resource. Holding that handle proves that there is one.
+    /// Returns the open session, for the methods of the WIT's `session` resource. A guest can call
+    /// those methods only with a handle, so the session is expected to exist.
     pub fn current(&mut self) -> Result<&mut Session> {
         self.current
             .as_mut()
             .ok_or_else(|| wasmtime::Error::msg("the session is closed"))
     }
 
-    /// The guest has dropped its handle. The server stays until the next `open` or `close`.
-    pub fn release(&mut self) {
-        self.guest_holds_it = false;
+    /// Records that the guest has dropped its handle. The server keeps running until the next
+    /// `open`, or until `finish`.
+    pub fn mark_handle_dropped(&mut self) {
+        self.guest_has_handle = false;
     }
 
-    /// Ends the call's use of its server, and of the `runtime` that it ran on. With a `loan`, a session that is
-    /// still sound goes there.
+    /// Stops the server and shuts down `runtime`, at the end of the call.
+    ///
+    /// If the call has a `loan` from the session pool and the session is reusable, the session and
+    /// its runtime go back to the pool instead.
     pub fn finish(mut self, runtime: Runtime, loan: Option<&SessionHandoff>) -> ShutdownReport {
-        if let Some(loan) = loan {
-            if let Some(session) = self.current.take_if(Session::suspend) {
-                loan.replace(HandoffState::Session(
-                    PooledSession { runtime, session }.into(),
-                ));
+        if let Some(loan) = loan
+            && let Some(mut session) = self.current.take()
+        {
+            let is_reusable = session.suspend();
+            if is_reusable {
+                loan.replace(HandoffState::Session(Box::new(PooledSession {
+                    runtime,
+                    session,
+                })));
                 return ShutdownReport::default();
             }
-            if self.current.as_ref().is_some_and(Session::is_lost)
-                && !self.needs_user
-                && self.busy.is_none()
-            {
+            // Tell the pool if a retry with a new server could succeed.
+            if session.is_lost() && !self.needs_user && self.busy.is_none() {
                 loan.replace(HandoffState::ServerDied);
             }
+            self.current = Some(session);
         }
+
         let ending = runtime.block_on(async {
-            // A job's server is running anyway, so this is the cheapest time to see whether its tools have changed.
-            if let Some(session) = self.current.as_mut().filter(|_| self.claim.is_some()) {
+            // A job's server is running anyway, so this is the cheapest time to see whether its
+            // tools have changed.
+            let is_job = self.job_claim.is_some();
+            if is_job && let Some(session) = &mut self.current {
                 session.refresh_tool_list_cache().await;
             }
             self.close().await
         });
-        // The runtime's threads are not awaited, since one may hang in a DNS lookup.
+        // Do not wait for the runtime's threads, since one may hang in a DNS lookup.
         runtime.shutdown_background();
         ending
     }
 
+    /// Closes the current session, if there is one, and waits for its server to stop.
     async fn close(&mut self) -> ShutdownReport {
         let Some(session) = &mut self.current else {
             return ShutdownReport::default();
         };
         let ending = session.close().await;
-        (self.current, self.claim) = (None, None);
+        self.current = None;
+        self.job_claim = None;
         ending
     }
 }

@@ -10,56 +10,43 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter, RawLine};
 use crate::log::{self, Level, ProviderLog};
 
-/// Enough for a panic's message, or the end of a traceback.
-const REMEMBERED_LINES: usize = 4;
-/// How much of a guest's last lines an error quotes. It leaves room in a log line for the message around it.
-const REMEMBERED_CHARS: usize = 1200;
+/// How many of the last lines are kept. This is enough for a panic's message, or the end of a
+/// traceback.
+const MAX_TAIL_LINES: usize = 4;
+/// How many characters of the last lines an error quotes. This leaves room in a log line for the
+/// message around the quotation.
+const MAX_TAIL_CHARS: usize = 1200;
 
+/// One output stream of a guest. Clones write to the same stream.
 #[derive(Clone)]
-pub struct GuestOutput(Arc<Mutex<(LineSplitter, Sink)>>);
-
-struct Sink {
-    log: ProviderLog,
-    level: Level,
-    last_lines: VecDeque<String>,
-}
-
-impl Sink {
-    fn write(&mut self, line: RawLine) {
-        if self.last_lines.len() == REMEMBERED_LINES {
-            self.last_lines.pop_front();
-        }
-        self.last_lines
-            .push_back(String::from_utf8_lossy(line.tail).into());
-        self.log.write_raw(self.level, line);
-    }
-}
+pub struct GuestOutput(Arc<Mutex<OutputState>>);
 
 impl GuestOutput {
     pub fn new(log: &ProviderLog, level: Level) -> Self {
-        let sink = Sink {
-            log: log.clone(),
-            level,
-            last_lines: VecDeque::new(),
+        let state = OutputState {
+            splitter: LineSplitter::new(FREE_TEXT_LIMIT),
+            logger: LineLogger {
+                log: log.clone(),
+                level,
+                last_lines: VecDeque::new(),
+            },
         };
-        Self(Arc::new(Mutex::new((
-            LineSplitter::new(FREE_TEXT_LIMIT),
-            sink,
-        ))))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, (LineSplitter, Sink)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Self(Arc::new(Mutex::new(state)))
     }
 
     /// Logs any unfinished line, and returns the last few lines joined into one.
     pub fn finish(&self) -> String {
-        let (splitter, sink) = &mut *self.lock();
-        splitter.flush(|line| sink.write(line));
-        let text = log::one_line(&sink.last_lines.make_contiguous().join("\n"));
-        text.chars()
-            .skip(text.chars().count().saturating_sub(REMEMBERED_CHARS))
-            .collect()
+        let mut state = self.lock();
+        state.flush();
+
+        let last_lines = state.logger.last_lines.make_contiguous().join("\n");
+        let tail = log::one_line(&last_lines);
+        let excess_chars = tail.chars().count().saturating_sub(MAX_TAIL_CHARS);
+        tail.chars().skip(excess_chars).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, OutputState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -74,7 +61,7 @@ impl StdoutStream for GuestOutput {
         Box::new(self.clone())
     }
 
-    /// Only WASI 0.3 calls this, and we do not link WASI 0.3.
+    /// Only WASI 0.3 calls this method, and the host does not link WASI 0.3.
     fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
         Box::new(tokio::io::sink())
     }
@@ -87,8 +74,7 @@ impl Pollable for GuestOutput {
 
 impl OutputStream for GuestOutput {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let (splitter, sink) = &mut *self.lock();
-        splitter.push(&bytes, |line| sink.write(line));
+        self.lock().push(&bytes);
         Ok(())
     }
 
@@ -98,5 +84,41 @@ impl OutputStream for GuestOutput {
 
     fn check_write(&mut self) -> StreamResult<usize> {
         Ok(FREE_TEXT_LIMIT)
+    }
+}
+
+/// The state that the clones of a `GuestOutput` share.
+struct OutputState {
+    splitter: LineSplitter,
+    logger: LineLogger,
+}
+
+impl OutputState {
+    /// Logs each line that `bytes` completes, and buffers the remainder.
+    fn push(&mut self, bytes: &[u8]) {
+        self.splitter.push(bytes, |line| self.logger.write(line));
+    }
+
+    /// Logs the buffered unfinished line, if there is one.
+    fn flush(&mut self) {
+        self.splitter.flush(|line| self.logger.write(line));
+    }
+}
+
+/// Writes lines to the log, and keeps the last few for the error message of a crash.
+struct LineLogger {
+    log: ProviderLog,
+    level: Level,
+    last_lines: VecDeque<String>,
+}
+
+impl LineLogger {
+    fn write(&mut self, line: RawLine) {
+        if self.last_lines.len() == MAX_TAIL_LINES {
+            self.last_lines.pop_front();
+        }
+        let line_ending = String::from_utf8_lossy(line.tail).into_owned();
+        self.last_lines.push_back(line_ending);
+        self.log.write_raw(self.level, line);
     }
 }

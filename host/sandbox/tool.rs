@@ -1,4 +1,4 @@
-//! A tool that a plugin offers, and the check of a call's arguments against its schema.
+//! The declaration of a tool, and the validation of a call's arguments against the tool's schema.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -9,206 +9,263 @@ use crate::error::problem;
 const MAX_NAME_BYTES: usize = 40;
 const MAX_DESCRIPTION_CHARS: usize = 1000;
 const MAX_SCHEMA_BYTES: usize = 16 << 10;
+/// The schema compiler needs a URL for each schema. Nothing is loaded from this URL.
 const SCHEMA_URL: &str = "urn:tool";
-const QUOTED_FAULTS: usize = 3;
+/// How many validation errors one message lists.
+const MAX_LISTED_ERRORS: usize = 3;
 
+/// The arguments of a tool call, as a JSON object.
 pub type Arguments = Map<String, Value>;
 
+/// A function that a provider offers to the `call` command and to agents.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tool {
     pub name: String,
     pub description: String,
+    /// The JSON Schema of the tool's arguments.
     pub input_schema: Map<String, Value>,
+    /// A call changes nothing on any host or server, so it may be repeated.
     #[serde(rename = "readOnly")]
     pub is_read_only: bool,
-    /// Set for a backend's own tool.
+    /// Set if the tool belongs to an MCP server and the provider's entry exposes it. `None` for a
+    /// tool that a plugin declares.
     #[serde(skip)]
-    pub exposed: Option<Exposed>,
+    pub exposed: Option<ExposedTool>,
 }
 
-/// What a backend's tool has beyond a plugin's.
+/// The extra details of an MCP server's tool that a provider's entry lists under `expose`.
 #[derive(Clone, Default, PartialEq)]
-pub struct Exposed {
+pub struct ExposedTool {
     pub title: Option<String>,
     pub output_schema: Option<Map<String, Value>>,
     pub annotations: Map<String, Value>,
-    /// Sent with every call. Their placeholders are not yet filled in.
-    pub fixed: Arguments,
-    /// The arguments that were taken out of the schema, the fixed ones among them.
-    pub withheld: Vec<String>,
-}
-
-/// Whether an agent would read this character while the user, who is asked for consent, could not see it.
-fn is_hidden(character: char) -> bool {
-    let is_format = matches!(character, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e0fff}');
-    is_format || (character.is_control() && !character.is_ascii_whitespace())
+    /// The arguments that are sent with every call. Their placeholders are not yet filled in.
+    pub fixed_arguments: Arguments,
+    /// The names of the arguments that were removed from the schema, including the fixed arguments.
+    pub withheld_arguments: Vec<String>,
 }
 
 impl Tool {
-    /// Takes a plugin's declaration, or says what is wrong with it.
+    /// Validates a plugin's declaration of a tool. The error says what is wrong with it.
     pub(super) fn new(
         name: String,
         description: &str,
-        schema: &str,
+        schema_json: &str,
         is_read_only: bool,
     ) -> Result<Self, String> {
-        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-        if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_allowed) {
+        if !is_valid_name(&name) {
             return Err(format!(
                 "a tool's name must be 1 to {MAX_NAME_BYTES} of a-z, A-Z, 0-9, - and _"
             ));
         }
-        let refuse = |fault: String| format!("its tool {name} {fault}");
-        if description.chars().nth(MAX_DESCRIPTION_CHARS).is_some() {
-            return Err(refuse(format!(
-                "has a description of over {MAX_DESCRIPTION_CHARS} characters"
-            )));
-        }
-        if schema.len() > MAX_SCHEMA_BYTES {
-            return Err(refuse(format!(
-                "has a schema of over {MAX_SCHEMA_BYTES} bytes"
-            )));
-        }
-        let input_schema: Map<_, _> = serde_json::from_str(schema)
-            .map_err(|error| refuse(format!("has a schema that is no JSON object: {error}")))?;
-        if input_schema.get("type").is_none_or(|kind| kind != "object") {
-            return Err(refuse("needs \"type\": \"object\" in its schema".into()));
-        }
-        if description.contains(is_hidden)
-            || Value::from(input_schema.clone())
-                .to_string()
-                .contains(is_hidden)
-        {
-            return Err(refuse(
-                "has invisible characters in its description or schema".into(),
+        if description.chars().count() > MAX_DESCRIPTION_CHARS {
+            return Err(format!(
+                "its tool {name} has a description of over {MAX_DESCRIPTION_CHARS} characters"
             ));
         }
-        compile(&input_schema)
-            .map_err(|fault| refuse(format!("has a schema that is not valid: {fault}")))?;
-        let description = Vec::from_iter(description.split_whitespace()).join(" ");
+        let input_schema = parse_schema(&name, schema_json)?;
+
+        // The schema is serialized again, so that characters written as `\u` escapes are found too.
+        let schema_text = Value::from(input_schema.clone()).to_string();
+        if description.contains(is_invisible) || schema_text.contains(is_invisible) {
+            return Err(format!(
+                "its tool {name} has invisible characters in its description or schema"
+            ));
+        }
+        if let Err(error) = compile_schema(&input_schema) {
+            return Err(format!(
+                "its tool {name} has a schema that is not valid: {error}"
+            ));
+        }
+
+        let description_words: Vec<&str> = description.split_whitespace().collect();
         Ok(Self {
             name,
-            description,
+            description: description_words.join(" "),
             input_schema,
             is_read_only,
             exposed: None,
         })
     }
 
-    /// The schema of each argument that the tool names.
-    pub fn properties(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.input_schema
-            .get("properties")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
+    /// Returns the name and schema of each argument in the input schema's `properties`.
+    pub fn properties(&self) -> Vec<(&String, &Value)> {
+        match self.input_schema.get("properties") {
+            Some(Value::Object(properties)) => properties.iter().collect(),
+            _ => Vec::new(),
+        }
     }
 
+    /// Returns the schema of the argument with this name, or `None` if the tool has no such argument.
     pub fn property(&self, name: &str) -> Option<&Value> {
         self.input_schema.get("properties")?.get(name)
     }
 
-    pub fn requires(&self, name: &str) -> bool {
-        self.input_schema
-            .get("required")
-            .and_then(Value::as_array)
-            .is_some_and(|names| names.contains(&name.into()))
-    }
-
-    /// Such as `name, [limit]`, with the optional arguments in brackets.
-    pub fn usage(&self) -> String {
-        let (required, optional): (Vec<_>, Vec<_>) = self
-            .properties()
-            .map(|(name, _)| name)
-            .partition(|name| self.requires(name));
-        let names = required
-            .into_iter()
-            .cloned()
-            .chain(optional.into_iter().map(|name| format!("[{name}]")));
-        Vec::from_iter(names).join(", ")
-    }
-
-    pub fn check(&self, arguments: &Arguments) -> Result<()> {
-        let usage = || {
-            format!(
-                "it takes {}",
-                Some(self.usage())
-                    .filter(|usage| !usage.is_empty())
-                    .unwrap_or("no named arguments".into())
-            )
-        };
-        // A server may take a withheld argument under another spelling, so no unknown one is passed on beside it.
-        let withheld = self
-            .exposed
-            .as_ref()
-            .map(|exposed| &exposed.withheld)
-            .filter(|names| !names.is_empty());
-        if let Some((withheld, name)) =
-            withheld.zip(arguments.keys().find(|name| self.property(name).is_none()))
-        {
-            let why = if withheld.contains(name) {
-                "the provider's entry decides it"
-            } else {
-                "it has none of that name"
-            };
-            return Err(problem(
-                format!("{} refuses the argument {name}: {why}", self.name),
-                usage(),
-            ));
+    pub fn requires_argument(&self, name: &str) -> bool {
+        match self.input_schema.get("required") {
+            Some(Value::Array(required_names)) => required_names.contains(&Value::from(name)),
+            _ => false,
         }
-        let (schemas, index) = match compile(&self.input_schema) {
-            // A server's schema may refer to a document elsewhere. The server checks the arguments itself.
+    }
+
+    /// Lists the arguments, as in `name, [limit]`. Optional arguments come last, in brackets.
+    pub fn usage(&self) -> String {
+        let mut required = Vec::new();
+        let mut optional = Vec::new();
+        for (name, _) in self.properties() {
+            if self.requires_argument(name) {
+                required.push(name.clone());
+            } else {
+                optional.push(format!("[{name}]"));
+            }
+        }
+        [required, optional].concat().join(", ")
+    }
+
+    /// Fails unless `arguments` are valid for this tool. The error's remedy lists the tool's arguments.
+    pub fn check_arguments(&self, arguments: &Arguments) -> Result<()> {
+        self.check_no_withheld_arguments(arguments)?;
+
+        let schema = match compile_schema(&self.input_schema) {
+            Ok(schema) => schema,
+            // A server's schema may refer to an external document, which is never loaded. The server
+            // checks the arguments itself.
             Err(_) if self.exposed.is_some() => return Ok(()),
-            compiled => compiled.map_err(anyhow::Error::msg)?,
+            Err(message) => return Err(anyhow::Error::msg(message)),
         };
-        let arguments = Value::from(arguments.clone());
-        let Err(error) = schemas.validate(&arguments, index) else {
+        let arguments_json = Value::from(arguments.clone());
+        let Err(error) = schema.schemas.validate(&arguments_json, schema.root) else {
             return Ok(());
         };
-        let describe = |fault: &boon::ValidationError| match fault
-            .instance_location
-            .to_string()
-            .strip_prefix('/')
-        {
-            Some(place) => format!("{place}: {}", fault.kind),
-            None => fault.kind.to_string(),
-        };
-        // A `$ref` or a group only says that something below it has failed.
-        let first_cause = |fault| {
-            std::iter::successors(Some(fault), |outer: &&boon::ValidationError| {
-                outer.causes.first()
-            })
-            .last()
-        };
-        let faults = Vec::from_iter(
-            error
-                .causes
-                .iter()
-                .take(QUOTED_FAULTS)
-                .filter_map(first_cause)
-                .map(describe),
-        )
-        .join("; ");
+
+        let causes: Vec<String> = error
+            .causes
+            .iter()
+            .take(MAX_LISTED_ERRORS)
+            .map(describe_validation_error)
+            .collect();
         Err(problem(
-            format!("the arguments do not fit {}: {faults}", self.name),
-            usage(),
+            format!(
+                "the arguments do not fit {}: {}",
+                self.name,
+                causes.join("; ")
+            ),
+            self.usage_remedy(),
         ))
+    }
+
+    /// If the tool has withheld arguments, fails on any argument that is not in its schema. A server
+    /// might accept a withheld argument under another spelling, so unknown names are refused too.
+    fn check_no_withheld_arguments(&self, arguments: &Arguments) -> Result<()> {
+        let Some(exposed) = &self.exposed else {
+            return Ok(());
+        };
+        if exposed.withheld_arguments.is_empty() {
+            return Ok(());
+        }
+        let Some(name) = arguments.keys().find(|name| self.property(name).is_none()) else {
+            return Ok(());
+        };
+
+        let reason = if exposed.withheld_arguments.contains(name) {
+            "the provider's entry decides it"
+        } else {
+            "it has none of that name"
+        };
+        Err(problem(
+            format!("{} refuses the argument {name}: {reason}", self.name),
+            self.usage_remedy(),
+        ))
+    }
+
+    fn usage_remedy(&self) -> String {
+        let usage = self.usage();
+        if usage.is_empty() {
+            "it takes no named arguments".into()
+        } else {
+            format!("it takes {usage}")
+        }
     }
 }
 
-fn compile(schema: &Map<String, Value>) -> Result<(boon::Schemas, boon::SchemaIndex), String> {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    // The default loader would read any file that a `$ref` names.
+fn is_valid_name(name: &str) -> bool {
+    let has_valid_chars = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    has_valid_chars && (1..=MAX_NAME_BYTES).contains(&name.len())
+}
+
+/// Returns whether an agent would read this character while the user, who is asked for consent,
+/// could not see it.
+fn is_invisible(character: char) -> bool {
+    match character {
+        // The zero-width space.
+        '\u{200b}' => true,
+        // Overrides of the text's direction.
+        '\u{202a}'..='\u{202e}' => true,
+        // The word joiner, invisible operators and directional isolates.
+        '\u{2060}'..='\u{2069}' => true,
+        // Tag characters and variation selectors.
+        '\u{e0000}'..='\u{e0fff}' => true,
+        _ => character.is_control() && !character.is_ascii_whitespace(),
+    }
+}
+
+/// Parses a tool's input schema, and checks its size and its `type`.
+fn parse_schema(tool_name: &str, json: &str) -> Result<Map<String, Value>, String> {
+    if json.len() > MAX_SCHEMA_BYTES {
+        return Err(format!(
+            "its tool {tool_name} has a schema of over {MAX_SCHEMA_BYTES} bytes"
+        ));
+    }
+    let schema: Map<String, Value> = serde_json::from_str(json).map_err(|error| {
+        format!("its tool {tool_name} has a schema that is no JSON object: {error}")
+    })?;
+    if schema.get("type").and_then(Value::as_str) != Some("object") {
+        return Err(format!(
+            "its tool {tool_name} needs \"type\": \"object\" in its schema"
+        ));
+    }
+    Ok(schema)
+}
+
+/// A JSON Schema that is ready to validate values.
+struct CompiledSchema {
+    /// The schema and all of its subschemas.
+    schemas: boon::Schemas,
+    root: boon::SchemaIndex,
+}
+
+fn compile_schema(schema: &Map<String, Value>) -> Result<CompiledSchema, String> {
+    let mut compiler = boon::Compiler::new();
+    // This loader supports no URL scheme. The default loader would read any file that a `$ref` names.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    let describe = |error| format!("{error:#}");
     compiler
         .add_resource(SCHEMA_URL, schema.clone().into())
-        .map_err(describe)?;
-    let index = compiler
+        .map_err(|error| format!("{error:#}"))?;
+
+    let mut schemas = boon::Schemas::new();
+    let root = compiler
         .compile(SCHEMA_URL, &mut schemas)
-        .map_err(describe)?;
-    Ok((schemas, index))
+        .map_err(|error| format!("{error:#}"))?;
+    Ok(CompiledSchema { schemas, root })
+}
+
+/// Describes the innermost first cause of `error`, as in `limit: must be >=1, but got 0`.
+fn describe_validation_error(error: &boon::ValidationError) -> String {
+    // The error of a `$ref` or a group only says that something inside it has failed.
+    let mut innermost = error;
+    while let Some(cause) = innermost.causes.first() {
+        innermost = cause;
+    }
+
+    // The location is a JSON pointer, such as `/limit`. It is empty for the whole arguments object.
+    let location = innermost.instance_location.to_string();
+    match location.strip_prefix('/') {
+        Some(argument) => format!("{argument}: {}", innermost.kind),
+        None => innermost.kind.to_string(),
+    }
 }
 
 #[cfg(test)]
@@ -218,52 +275,51 @@ mod tests {
     use super::*;
     use crate::testing::Scratch;
 
-    const ANY: &str = r#"{"type": "object"}"#;
+    const ANY_OBJECT: &str = r#"{"type": "object"}"#;
+    const READ_ONLY: bool = true;
 
-    fn fault(name: &str, description: &str, schema: &str) -> String {
-        Tool::new(name.into(), description, schema, true)
-            .err()
-            .unwrap_or_default()
+    #[track_caller]
+    fn assert_refused(name: &str, description: &str, schema: &str, expected: &str) {
+        let Err(error) = Tool::new(name.into(), description, schema, READ_ONLY) else {
+            panic!("expected an error with {expected:?}");
+        };
+        assert!(
+            error.contains(expected),
+            "expected {expected:?} in {error:?}"
+        );
+    }
+
+    /// Returns a valid schema that is padded with spaces to this length.
+    fn schema_of_length(length: usize) -> String {
+        format!("{ANY_OBJECT:length$}")
     }
 
     #[test]
     fn a_declaration_is_refused_just_past_each_limit() {
-        let padded = |bytes: usize| format!("{ANY:bytes$}");
-        assert_eq!(
-            fault(
-                &"a".repeat(40),
-                &"é".repeat(1000),
-                &padded(MAX_SCHEMA_BYTES)
-            ),
-            ""
+        let longest_schema = schema_of_length(MAX_SCHEMA_BYTES);
+        let at_limits = Tool::new(
+            "a".repeat(40),
+            &"é".repeat(1000),
+            &longest_schema,
+            READ_ONLY,
         );
-        for (fault, expected) in [
-            (fault(&"a".repeat(41), "", ANY), "name must be"),
-            (fault("a b", "", ANY), "name must be"),
-            (fault("", "", ANY), "name must be"),
-            (fault("a", &"é".repeat(1001), ANY), "over 1000 characters"),
-            (
-                fault("a", "", &padded(MAX_SCHEMA_BYTES + 1)),
-                "over 16384 bytes",
-            ),
-            (fault("a", "", "[]"), "no JSON object"),
-            (fault("a", "", r#"{"type": "string"}"#), "needs \"type\""),
-            (
-                fault("a", "", r#"{"type": "object", "required": 1}"#),
-                "not valid",
-            ),
-            (fault("a", "plain\u{e0041}", ANY), "invisible"),
-            (fault("a", "\x1b[8mhidden", ANY), "invisible"),
-            (
-                fault("a", "", r#"{"type": "object", "title": "\udb40\udc41"}"#),
-                "invisible",
-            ),
-        ] {
-            assert!(
-                fault.contains(expected),
-                "expected {expected:?} in {fault:?}"
-            );
-        }
+        assert_eq!(at_limits.err(), None);
+
+        assert_refused(&"a".repeat(41), "", ANY_OBJECT, "name must be");
+        assert_refused("a b", "", ANY_OBJECT, "name must be");
+        assert_refused("", "", ANY_OBJECT, "name must be");
+
+        assert_refused("a", &"é".repeat(1001), ANY_OBJECT, "over 1000 characters");
+        assert_refused("a", "plain\u{e0041}", ANY_OBJECT, "invisible");
+        assert_refused("a", "\x1b[8mhidden", ANY_OBJECT, "invisible");
+
+        let too_long_schema = schema_of_length(MAX_SCHEMA_BYTES + 1);
+        assert_refused("a", "", &too_long_schema, "over 16384 bytes");
+        assert_refused("a", "", "[]", "no JSON object");
+        assert_refused("a", "", r#"{"type": "string"}"#, "needs \"type\"");
+        assert_refused("a", "", r#"{"type": "object", "required": 1}"#, "not valid");
+        let escaped_tag_character = r#"{"type": "object", "title": "\udb40\udc41"}"#;
+        assert_refused("a", "", escaped_tag_character, "invisible");
     }
 
     #[test]
@@ -272,21 +328,27 @@ mod tests {
         scratch.write("other.json", "{}");
         let schema =
             json!({"type": "object", "$ref": format!("file://{}/other.json", scratch.dir)});
-        assert!(fault("a", "", &schema.to_string()).contains("not valid"));
+        assert_refused("a", "", &schema.to_string(), "not valid");
     }
 
     #[test]
-    fn wrong_arguments_are_named_with_the_right_ones() {
-        let properties =
-            json!({"limit": {"type": "integer", "minimum": 1}, "name": {"$ref": "#/$defs/text"}});
-        let schema = json!({"type": "object", "properties": properties, "required": ["name"], "additionalProperties": false, "$defs": {"text": {"type": "string"}}});
-        let tool = Tool::new("find".into(), "", &schema.to_string(), true).unwrap();
-        let check = |arguments: Value| {
-            tool.check(arguments.as_object().unwrap())
-                .map_err(|error| crate::error::format_with_remedy(&error))
-        };
-        assert_eq!(check(json!({"name": "a", "limit": 1})), Ok(()));
-        for (arguments, fault) in [
+    fn an_argument_error_names_the_wrong_argument_and_lists_the_right_ones() {
+        let schema = json!({
+            "type": "object",
+            "properties": {
+                "limit": {"type": "integer", "minimum": 1},
+                "name": {"$ref": "#/$defs/text"},
+            },
+            "required": ["name"],
+            "additionalProperties": false,
+            "$defs": {"text": {"type": "string"}},
+        });
+        let tool = Tool::new("find".into(), "", &schema.to_string(), READ_ONLY).unwrap();
+
+        let valid = json!({"name": "a", "limit": 1});
+        tool.check_arguments(valid.as_object().unwrap()).unwrap();
+
+        for (arguments, expected) in [
             (json!({}), "missing properties 'name'"),
             (json!({"name": 1}), "name: want string, but got number"),
             (
@@ -298,11 +360,10 @@ mod tests {
                 "additionalProperties 'nmae' not allowed",
             ),
         ] {
+            let result = tool.check_arguments(arguments.as_object().unwrap());
             assert_eq!(
-                check(arguments),
-                Err(format!(
-                    "the arguments do not fit find: {fault} → it takes name, [limit]"
-                ))
+                crate::error::format_with_remedy(&result.unwrap_err()),
+                format!("the arguments do not fit find: {expected} → it takes name, [limit]")
             );
         }
     }

@@ -9,7 +9,7 @@ use crate::error::{self, problem};
 use crate::gap::Gap;
 use crate::model::{ChangeKind, Hit, Target};
 use crate::provider::Provider;
-use crate::sandbox::{Answer, Export, NoAnswer, Query};
+use crate::sandbox::{Export, PluginError, SearchAnswer, SearchQuery};
 use crate::state::State;
 use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, WorkingTree, retry_if_damaged};
 use crate::view::{Check, View};
@@ -107,7 +107,7 @@ impl Lookup {
         app: &App,
         target: &Target,
         wanted: &Wanted,
-        query: &Query,
+        query: &SearchQuery,
         mode: Mode,
     ) -> Result<Self> {
         let entry = app.config.require_provider(&target.provider)?;
@@ -153,7 +153,7 @@ impl Lookup {
         entry: &ProviderEntry,
         target: &Target,
         wanted: &Wanted,
-        query: &Query,
+        query: &SearchQuery,
         mode: Mode,
     ) -> Result<Self> {
         app.state.prepare()?;
@@ -161,7 +161,7 @@ impl Lookup {
         let is_exact = entry.traits.is_exact_search;
         if !is_exact {
             let provider = app.loader.load(entry)?;
-            if !provider.plugin.exports(Export::Search) {
+            if !provider.plugin.has_export(Export::Search) {
                 return Err(cannot_search(&provider));
             }
         }
@@ -173,19 +173,19 @@ impl Lookup {
         let mut index = OpenIndex::open(app, target, check, Refresh::IfUnusable)?;
         let answer = index.ask(|provider, view| {
             if is_exact && view.unusable.is_some() {
-                return Ok(Answer::Candidates(Vec::new()));
+                return Ok(SearchAnswer::Candidates(Vec::new()));
             }
             provider.search(&target.project, query)
         })?;
 
-        if !matches!(answer, Ok(Answer::Hits(_))) {
+        if !matches!(answer, Ok(SearchAnswer::Hits(_))) {
             index.read_untracked(wanted.named_paths())?;
         }
         let view = &index.view;
         let mut gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
         let candidates = match answer {
             // Ranked hits cannot be added to, so whatever their index lacks is a gap.
-            Ok(Answer::Hits(hits)) => {
+            Ok(SearchAnswer::Hits(hits)) => {
                 gaps.extend(view.behind_gap());
                 gaps.extend(view.left_out_gap());
                 return Ok(Self {
@@ -194,10 +194,10 @@ impl Lookup {
                     warning: None,
                 });
             }
-            Ok(Answer::Candidates(candidates)) => candidates,
+            Ok(SearchAnswer::Candidates(candidates)) => candidates,
             // The view has set the index aside, and has every file as a change.
-            Err(NoAnswer::Damaged(_)) => Vec::new(),
-            Err(NoAnswer::Unsupported) => return Err(cannot_search(&index.provider)),
+            Err(PluginError::Damaged(_)) => Vec::new(),
+            Err(PluginError::Unsupported) => return Err(cannot_search(&index.provider)),
             Err(failure) => {
                 let cause = view
                     .job_failure

@@ -20,7 +20,7 @@ use crate::app::App;
 use crate::error;
 use crate::gap::{Gap, GapCause};
 use crate::git::Repository;
-use crate::sandbox::{Answer, Query};
+use crate::sandbox::{SearchAnswer, SearchQuery};
 use crate::track::{Snapshot, Tracker};
 
 const DEFAULT_HITS: u32 = 10;
@@ -121,7 +121,7 @@ impl Running<'_> {
         } else {
             folders
         };
-        let query = |limit| Query {
+        let query = |limit| SearchQuery {
             folders: folders.clone(),
             ..spec.pattern.query(limit)
         };
@@ -153,8 +153,8 @@ impl Running<'_> {
                 let ask = |limit| match self.app.loader.ask(entry, |provider| {
                     provider.search(&target.project, &query(limit))
                 }) {
-                    Ok(Answer::Hits(hits)) => Some(hits),
-                    Ok(Answer::Candidates(_)) | Err(_) => None,
+                    Ok(SearchAnswer::Hits(hits)) => Some(hits),
+                    Ok(SearchAnswer::Candidates(_)) | Err(_) => None,
                 };
                 let shown = match search.ignored_files {
                     IgnoredFiles::ReadIfNamed => None,

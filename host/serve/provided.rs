@@ -20,7 +20,7 @@ use crate::ops::Folder;
 use crate::ops::call::{self, Request};
 use crate::ops::tools::{self, Offered, Report};
 use crate::provider::installed::PluginRecords;
-use crate::sandbox::{Arguments, Exposed, ToolAnswer, ToolHit};
+use crate::sandbox::{Arguments, ExposedTool, ToolAnswer, ToolHit};
 use crate::worker::refresh::StillIndexing;
 use crate::{error, log};
 
@@ -170,8 +170,8 @@ impl Tools {
         let entry = app.config.require_provider(&provider)?;
         let is_built_in = entry.has_built_in_tools();
         // An empty value may mean something to another's tool, so there it stays unless it does not fit.
-        if is_built_in || tool.check(&arguments).is_err() {
-            arguments::drop_empty(&mut arguments, |name| tool.requires(name));
+        if is_built_in || tool.check_arguments(&arguments).is_err() {
+            arguments::drop_empty(&mut arguments, |name| tool.requires_argument(name));
         }
         let place = self.place(&app, project.as_deref())?;
         let (folder, paths) = if is_built_in {
@@ -294,7 +294,7 @@ fn declaration(
             .or_insert(json!({"type": "string", "description": arguments::PROJECT}));
     }
     arguments::split_union_types(&mut tool.input_schema);
-    let Exposed {
+    let ExposedTool {
         title,
         output_schema,
         annotations,
@@ -377,7 +377,7 @@ fn reply(mut answer: ToolAnswer, is_read_only: bool) -> String {
     // After a cut, the tool's cursor would skip what the agent has not seen.
     let rest = match answer.hits.len() {
         _ if unshown == 0 => {
-            answer.describe_rest(|cursor| format!("pass cursor {}", Value::from(cursor)))
+            answer.describe_truncation(|cursor| format!("pass cursor {}", Value::from(cursor)))
         }
         count if count <= unshown => Some(
             "The reply was cut here, for its size; ask for less, or read the file itself".into(),

@@ -11,7 +11,7 @@ use crate::mcp::Busy;
 use crate::model::{Extent, PluginFailure, Trigger};
 use crate::provider::Provider;
 use crate::provider::{upstream, validity};
-use crate::sandbox::{Call, CheckoutView, Files, Indexed};
+use crate::sandbox::{CheckoutView, FileAccess, IndexOutcome, PluginCall};
 use crate::track::{
     Baseline, Diff, IndexFiles, IndexRecord, Journal, LastJob, LockedIndexDir, ScanDepth,
     StoredBaseline, Tracker, WatcherReliance, WorkingTree,
@@ -163,18 +163,18 @@ pub fn run(
         on_remote.unwrap_or(changes),
         Some(journal),
     )?;
-    let mut call = Call {
+    let mut call = PluginCall {
         head: view.snapshot.head.clone(),
         trigger: attempt.trigger.clone(),
         start_over,
         full: is_full,
-        ..provider.prepare_call(Some(project)).writing(slot)
+        ..provider.prepare_call(Some(project)).with_write_access(slot)
     };
     if let Some(files) = &mut call.access.files {
-        *files = Files::Ready(view.clone());
+        *files = FileAccess::Ready(view.clone());
     }
     Ok(match provider.plugin.index(call) {
-        Indexed::Done(summary) => {
+        IndexOutcome::Done(summary) => {
             let baseline = after_success(provider, slot, attempt, carried, &view)?;
             let (source, state_id) = (upstream.source, validity::state_id_to_record(provider)?);
             let lineage = seed::lineage(provider, project, slot.load_record()?.as_ref());
@@ -188,8 +188,8 @@ pub fn run(
             slot.store_baseline(&baseline)?;
             Indexing::Done(summary + &left_out)
         }
-        Indexed::Busy(busy) => Indexing::Busy(busy),
-        Indexed::Failed(failure) => Indexing::Failed(failure),
+        IndexOutcome::Busy(busy) => Indexing::Busy(busy),
+        IndexOutcome::Failed(failure) => Indexing::Failed(failure),
     })
 }
 
@@ -279,7 +279,7 @@ fn after_success(
         index_config: validity::index_config(provider),
         snapshot: view.snapshot.clone(),
         dirty: view.changed_since_snapshot(),
-        unread: &carried.unread | &view.unread(),
+        unread: &carried.unread | &view.unread_paths(),
         index_files: carried
             .index_files
             .updated(&slot.data_dir(), &provider.entry.index_paths(project)),

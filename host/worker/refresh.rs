@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::error::problem;
 use crate::model::{Extent, Target, Trigger};
 use crate::provider::Provider;
-use crate::sandbox::NoAnswer;
+use crate::sandbox::PluginError;
 use crate::track::WatcherReliance;
 use crate::view::{Check, View};
 use crate::{events, log};
@@ -107,8 +107,8 @@ impl<'a> OpenIndex<'a> {
     /// set aside, and the question is put again.
     pub fn ask<T>(
         &mut self,
-        question: impl Fn(&Provider, &View) -> Result<T, NoAnswer>,
-    ) -> Result<Result<T, NoAnswer>> {
+        question: impl Fn(&Provider, &View) -> Result<T, PluginError>,
+    ) -> Result<Result<T, PluginError>> {
         let Target {
             project,
             provider: name,
@@ -116,7 +116,7 @@ impl<'a> OpenIndex<'a> {
         let mut may_rebuild = self.may_rebuild();
         loop {
             let reason = match self.ask_once(&question) {
-                Err(NoAnswer::Damaged(reason)) if self.view.unusable.is_none() => reason,
+                Err(PluginError::Damaged(reason)) if self.view.unusable.is_none() => reason,
                 answer => return Ok(answer),
             };
             log::event(

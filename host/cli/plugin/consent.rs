@@ -16,7 +16,7 @@ use crate::sandbox::{Export, Grant, Plugin, Tool};
 pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
     Export::ALL
         .into_iter()
-        .filter(|export| plugin.exports(*export))
+        .filter(|export| plugin.has_export(*export))
         .map(Export::name)
         .collect()
 }

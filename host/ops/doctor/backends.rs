@@ -11,7 +11,7 @@ use crate::error::shell_quote;
 use crate::mcp::launch;
 use crate::ops::Folder;
 use crate::provider::exposed;
-use crate::sandbox::NoAnswer;
+use crate::sandbox::PluginError;
 use crate::state::State;
 use crate::track::inventory;
 
@@ -88,7 +88,7 @@ fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Fin
     }
     match health {
         Ok(summary) => findings.push(Finding::fine(format!("{name}: {summary}"))),
-        Err(NoAnswer::Unsupported) => {
+        Err(PluginError::Unsupported) => {
             findings.push(Finding::fine(format!("{name}: the plugin loads")))
         }
         Err(failure) => {

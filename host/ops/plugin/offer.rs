@@ -9,7 +9,7 @@ use crate::config::pin::normalize_digest;
 use crate::error::problem;
 use crate::provider::installed::InstalledPlugin;
 use crate::provider::{Loader, source};
-use crate::sandbox::{self, Code, Plugin};
+use crate::sandbox::{self, ComponentSource, Plugin};
 use crate::state::State;
 use crate::track;
 
@@ -42,8 +42,8 @@ impl Offer {
                 "check the source and the digest with the plugin's author",
             ));
         }
-        sandbox::inspect::check(&bytes)?;
-        let plugin = loader.compile(Code::Bytes(&bytes))?;
+        sandbox::inspect::check_component(&bytes)?;
+        let plugin = loader.compile(ComponentSource::Bytes(&bytes))?;
         Ok(Self {
             record: InstalledPlugin::new(&plugin.manifest, digest, source::absolute(source)?),
             plugin: plugin.into(),

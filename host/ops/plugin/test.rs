@@ -10,7 +10,7 @@ use crate::config::ProviderEntry;
 use crate::kit::conformance::{self, Verdict};
 use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{Loader, Provider};
-use crate::sandbox::{Grant, Refused};
+use crate::sandbox::{Grant, RefusedGrants};
 use crate::{log, paths, program};
 
 pub struct Request<'a> {
@@ -66,7 +66,7 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
         .iter()
         .filter(|need| matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp));
     let grants: BTreeSet<_> = harmless.chain(request.grants).cloned().collect();
-    let refused = Refused::default();
+    let refused = RefusedGrants::default();
     let mut provider = Provider::new(
         &in_scratch,
         &ProviderEntry::from_json_unchecked(&entry)?,
@@ -77,7 +77,7 @@ pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> 
     let (mut failures, mut reported) = (0, BTreeSet::new());
     conformance::run(&provider, &dir, |check, verdict| {
         refused
-            .so_far()
+            .to_set()
             .iter()
             .filter(|grant| reported.insert((*grant).clone()))
             .for_each(|grant| on_step(Step::Withheld(grant)));

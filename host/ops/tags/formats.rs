@@ -70,7 +70,7 @@ impl Tags {
         let file = project.as_std_path().join(names::to_path(&hits[0].path));
         // An `impl` block defines no name, and a name such as `!_TAG_FILE_ENCODING` would be a setting.
         let is_tag = |hit: &&ToolHit| {
-            hit.field("kind") != "impl" && !hit.field("name").starts_with("!_TAG_")
+            hit.text_field("kind") != "impl" && !hit.text_field("name").starts_with("!_TAG_")
         };
         let hits = Vec::from_iter(hits.iter().filter(is_tag));
         self.count += hits.len();
@@ -152,19 +152,23 @@ fn plain(text: &str) -> String {
 }
 
 fn vim_line(path: &[u8], hit: &ToolHit) -> (Vec<u8>, bool) {
-    let container =
-        Some(plain(hit.field("container")).replace('\\', "\\\\")).filter(|name| !name.is_empty());
+    let container = Some(plain(hit.text_field("container")).replace('\\', "\\\\"))
+        .filter(|name| !name.is_empty());
     let container = container
         .map(|name| format!("\tcontainer:{name}"))
         .unwrap_or_default();
-    let rest = format!("\t{};\"\tkind:{}{container}\n", hit.line, hit.field("kind"));
+    let rest = format!(
+        "\t{};\"\tkind:{}{container}\n",
+        hit.line,
+        hit.text_field("kind")
+    );
     let is_declaration = hit
         .fields
         .get("declaration")
         .is_some_and(|flag| flag == true);
     (
         [
-            plain(hit.field("name")).as_bytes(),
+            plain(hit.text_field("name")).as_bytes(),
             b"\t",
             path,
             rest.as_bytes(),
@@ -191,7 +195,14 @@ fn emacs_section(path: &[u8], text: &[u8], hits: &[&ToolHit]) -> Vec<u8> {
             .take(MAX_EMACS_TEXT_BYTES)
             .take_while(|byte| matches!(byte, b'\t' | b' '..=b'~'));
         tags.extend(line);
-        tags.extend(format!("\x7f{}\x01{},{start}\n", plain(hit.field("name")), hit.line).bytes());
+        tags.extend(
+            format!(
+                "\x7f{}\x01{},{start}\n",
+                plain(hit.text_field("name")),
+                hit.line
+            )
+            .bytes(),
+        );
     }
     [
         b"\x0c\n",

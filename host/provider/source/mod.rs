@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::error::problem;
 use crate::sandbox::Manifest;
-use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
+use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large_error};
 use crate::{net, paths};
 
 const OCI: &str = "oci://";
@@ -91,7 +91,7 @@ pub fn fetch(source: &str, wanted: Option<&str>) -> Result<Vec<u8>> {
         let response = download::send(download::Request::get(Url::parse(source)?)).await?;
         download::body(response, MAX_COMPONENT_BYTES)
             .await?
-            .ok_or_else(too_large)
+            .ok_or_else(too_large_error)
     });
     fetched.with_context(|| format!("cannot fetch {}", redacted(source)))
 }
@@ -120,13 +120,13 @@ fn read(path: &str) -> Result<Vec<u8>> {
         .map_err(|error| problem(format!("cannot open {path}: {error}"), remedy))?;
     let mut bytes = Vec::new();
     if file.metadata()?.len() > MAX_COMPONENT_BYTES {
-        return Err(too_large());
+        return Err(too_large_error());
     }
     file.take(MAX_COMPONENT_BYTES + 1)
         .read_to_end(&mut bytes)
         .map_err(|error| problem(format!("cannot read {path}: {error}"), remedy))?;
     if bytes.len() as u64 > MAX_COMPONENT_BYTES {
-        Err(too_large())
+        Err(too_large_error())
     } else {
         Ok(bytes)
     }

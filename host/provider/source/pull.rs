@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256, Sha512};
 use super::download::{self, Request};
 use super::registry::{Repository, WASM_LAYER};
 use crate::error::problem;
-use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large};
+use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large_error};
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
@@ -66,7 +66,7 @@ pub async fn run(reference: &str, wanted: Option<&str>) -> Result<Vec<u8>> {
         layers => return Err(problem(format!("it has {} layers", layers.len()), remedy)),
     };
     if layer.size > MAX_COMPONENT_BYTES {
-        return Err(too_large());
+        return Err(too_large_error());
     }
     let bytes = get(repository, "blobs", &layer.digest, layer.size).await?;
     check_digest(&bytes, &layer.digest).map(|()| bytes)

@@ -24,7 +24,7 @@ pub async fn run(reference: &str, component: &[u8], plugin: &Manifest) -> Result
         .map(str::to_owned);
     let tag = tag.ok_or_else(|| problem("a digest cannot be chosen", FORM))?;
     let mut layer = upload(&mut repository, WASM_LAYER, component.into()).await?;
-    let (imports, exports) = sandbox::inspect::interfaces(component)?;
+    let (imports, exports) = sandbox::inspect::imports_and_exports(component)?;
     let config = json!({
         "created": format!("{:.0}", jiff::Timestamp::now()), "architecture": "wasm", "os": "wasip2",
         "layerDigests": [layer["digest"]], "component": {"imports": imports, "exports": exports},

@@ -1,108 +1,97 @@
-//! The `manifest` resource, which a plugin fills in to describe itself. All of it is untrusted text.
+//! The `description` interface. A plugin fills in its `manifest` resource to describe itself.
+//!
+//! All of the text is untrusted, so its size is limited here.
 
 use wasmtime::component::Resource;
 use wasmtime::{Result, ensure, format_err};
 
 use crate::log;
-use crate::sandbox::Tool;
-use crate::sandbox::bindings::codeindex::sync::description::{self, HostManifest};
+use crate::sandbox::bindings::codeindex::sync::description as wit;
 use crate::sandbox::host::Host;
+use crate::sandbox::{Grant, Manifest, Tool};
 
-const MAX_ENTRIES: usize = 64;
+const MAX_GRANTS: usize = 64;
+const MAX_IGNORED_SETTINGS: usize = 64;
+const MAX_SETTING_NAME_BYTES: usize = 200;
 const MAX_TOOLS: usize = 32;
+const MAX_NAME_CHARS: usize = 200;
 const MAX_VERSION_CHARS: usize = 40;
 const MAX_SUMMARY_CHARS: usize = 200;
 
-type Handle = Resource<description::Manifest>;
+type ManifestHandle = Resource<wit::Manifest>;
 
-impl Host {
-    fn need(&mut self, grant: &str) -> Result<()> {
-        ensure!(
-            self.manifest.needs.len() < MAX_ENTRIES,
-            "it asks for more than {MAX_ENTRIES} grants"
-        );
-        self.manifest.needs.insert(
-            grant
-                .parse()
-                .map_err(|error: String| format_err!(log::clean(&error)))?,
-        );
-        Ok(())
-    }
-}
+impl wit::Host for Host {}
 
-impl description::Host for Host {}
-
-impl HostManifest for Host {
+impl wit::HostManifest for Host {
     fn identify(
         &mut self,
-        _: Handle,
+        _: ManifestHandle,
         name: String,
         version: String,
         summary: String,
     ) -> Result<()> {
-        let short = |text: &str, chars| log::one_line(text).chars().take(chars).collect();
-        self.manifest.name = name.chars().take(MAX_SUMMARY_CHARS).collect();
-        self.manifest.version = short(&version, MAX_VERSION_CHARS);
-        self.manifest.summary = short(&summary, MAX_SUMMARY_CHARS);
+        self.manifest.name = truncate(&name, MAX_NAME_CHARS);
+        self.manifest.version = truncate(&log::one_line(&version), MAX_VERSION_CHARS);
+        self.manifest.summary = truncate(&log::one_line(&summary), MAX_SUMMARY_CHARS);
         Ok(())
     }
 
-    fn set_index_version(&mut self, _: Handle, version: u32) -> Result<()> {
+    fn set_index_version(&mut self, _: ManifestHandle, version: u32) -> Result<()> {
         self.manifest.index_version = version;
         Ok(())
     }
 
-    fn ignore_setting(&mut self, _: Handle, name: String) -> Result<()> {
+    fn ignore_setting(&mut self, _: ManifestHandle, name: String) -> Result<()> {
         let settings = &mut self.manifest.ignored_settings;
         ensure!(
-            settings.len() < MAX_ENTRIES && name.len() <= MAX_SUMMARY_CHARS,
+            settings.len() < MAX_IGNORED_SETTINGS && name.len() <= MAX_SETTING_NAME_BYTES,
             "it ignores too many settings"
         );
         settings.insert(name);
         Ok(())
     }
 
-    fn share_data(&mut self, _: Handle) -> Result<()> {
+    fn share_data(&mut self, _: ManifestHandle) -> Result<()> {
         self.manifest.shares_data = true;
         Ok(())
     }
 
-    fn read_changes_in_tools(&mut self, _: Handle) -> Result<()> {
+    fn read_changes_in_tools(&mut self, _: ManifestHandle) -> Result<()> {
         self.manifest.reads_changes_in_tools = true;
         Ok(())
     }
 
-    fn need_checkout(&mut self, _: Handle) -> Result<()> {
-        self.need("checkout")
+    fn need_checkout(&mut self, _: ManifestHandle) -> Result<()> {
+        add_needed_grant(&mut self.manifest, "checkout")
     }
 
-    fn need_data(&mut self, _: Handle) -> Result<()> {
-        self.need("data")
+    fn need_data(&mut self, _: ManifestHandle) -> Result<()> {
+        add_needed_grant(&mut self.manifest, "data")
     }
 
-    fn need_mcp(&mut self, _: Handle) -> Result<()> {
-        self.need("mcp")
+    fn need_mcp(&mut self, _: ManifestHandle) -> Result<()> {
+        add_needed_grant(&mut self.manifest, "mcp")
     }
 
-    fn need_host(&mut self, _: Handle, host: String) -> Result<()> {
-        self.need(&format!("host:{host}"))
+    fn need_host(&mut self, _: ManifestHandle, host: String) -> Result<()> {
+        add_needed_grant(&mut self.manifest, &format!("host:{host}"))
     }
 
-    fn need_host_in_setting(&mut self, _: Handle, name: String) -> Result<()> {
-        self.need(&format!("host-in-setting:{name}"))
+    fn need_host_in_setting(&mut self, _: ManifestHandle, name: String) -> Result<()> {
+        add_needed_grant(&mut self.manifest, &format!("host-in-setting:{name}"))
     }
 
-    fn need_host_in_variable(&mut self, _: Handle, name: String) -> Result<()> {
-        self.need(&format!("host-in-variable:{name}"))
+    fn need_host_in_variable(&mut self, _: ManifestHandle, name: String) -> Result<()> {
+        add_needed_grant(&mut self.manifest, &format!("host-in-variable:{name}"))
     }
 
-    fn need_variable(&mut self, _: Handle, name: String) -> Result<()> {
-        self.need(&format!("env:{name}"))
+    fn need_variable(&mut self, _: ManifestHandle, name: String) -> Result<()> {
+        add_needed_grant(&mut self.manifest, &format!("env:{name}"))
     }
 
     fn add_tool(
         &mut self,
-        _: Handle,
+        _: ManifestHandle,
         name: String,
         description: String,
         schema: String,
@@ -114,7 +103,7 @@ impl HostManifest for Host {
             "it has more than {MAX_TOOLS} tools"
         );
         let tool = Tool::new(name, &description, &schema, read_only)
-            .map_err(|fault| format_err!(log::clean(&fault)))?;
+            .map_err(|error| format_err!(log::clean(&error)))?;
         ensure!(
             tools.iter().all(|other| other.name != tool.name),
             "it has two tools named {}",
@@ -124,7 +113,25 @@ impl HostManifest for Host {
         Ok(())
     }
 
-    fn drop(&mut self, handle: Handle) -> Result<()> {
-        self.release(handle)
+    fn drop(&mut self, handle: ManifestHandle) -> Result<()> {
+        self.drop_handle(handle)
     }
+}
+
+/// Adds a grant to `manifest.needs`. The grant is given in its text form, since parsing that form
+/// also validates the host or name in it.
+fn add_needed_grant(manifest: &mut Manifest, grant_text: &str) -> Result<()> {
+    ensure!(
+        manifest.needs.len() < MAX_GRANTS,
+        "it asks for more than {MAX_GRANTS} grants"
+    );
+    let grant = grant_text
+        .parse::<Grant>()
+        .map_err(|error| format_err!(log::clean(&error)))?;
+    manifest.needs.insert(grant);
+    Ok(())
+}
+
+fn truncate(text: &str, max_chars: usize) -> String {
+    text.chars().take(max_chars).collect()
 }

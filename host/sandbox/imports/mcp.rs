@@ -1,78 +1,52 @@
-//! The `mcp` import: a guest's way to the one server configured for its provider.
+//! The `mcp` interface, through which a guest uses the MCP server of its provider's entry.
 
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use crate::formatting;
 use crate::mcp::RequestError;
-use crate::sandbox::Grant;
 use crate::sandbox::bindings::codeindex::sync::mcp as wit;
-use crate::sandbox::bindings::codeindex::sync::mcp::{HostSession, Reply};
 use crate::sandbox::host::Host;
+use crate::sandbox::sessions::McpSessions;
 
-impl Host {
-    pub async fn open_session(&mut self) -> Result<Result<Resource<wit::Session>, String>> {
-        let Some(server) = &self.call.access.server else {
-            return Ok(Err(self.gate.deny(&Grant::Mcp)));
-        };
-        match self
-            .sessions
-            .open(server.as_ref(), &self.log, &self.progress)
-            .await?
-        {
-            Ok(()) => self.handle().map(Ok),
-            Err(reason) => Ok(Err(reason)),
-        }
-    }
-
-    fn for_guest<T>(&mut self, result: Result<T, RequestError>) -> Result<T, wit::CallError> {
-        self.sessions.note_success();
-        result.map_err(|failure| match failure {
-            RequestError::Rejected(_) => {
-                wit::CallError::Rejected(failure.into_anyhow().to_string())
-            }
-            RequestError::SessionExpired | RequestError::Lost(_) => {
-                wit::CallError::Lost(self.sessions.note_loss(&failure.into_anyhow()))
-            }
-        })
-    }
-}
+type SessionHandle = Resource<wit::Session>;
 
 impl wit::Host for Host {}
 
-impl HostSession for Host {
+impl wit::HostSession for Host {
     async fn call_tool(
         &mut self,
-        _: Resource<wit::Session>,
+        _: SessionHandle,
         name: String,
-        arguments: String,
-    ) -> Result<Result<Reply, wit::CallError>> {
+        arguments_json: String,
+    ) -> Result<Result<wit::Reply, wit::CallError>> {
         let session = self.sessions.current()?;
-        let arguments = match serde_json::from_str(&arguments) {
+        let arguments = match serde_json::from_str(&arguments_json) {
             Ok(arguments) => arguments,
             Err(error) => {
-                return Ok(Err(wit::CallError::Rejected(format!(
-                    "the arguments are not a JSON object: {error}"
-                ))));
+                let message = format!("the arguments are not a JSON object: {error}");
+                return Ok(Err(wit::CallError::Rejected(message)));
             }
         };
-        let reply = session.call_tool(&name, arguments).await;
-        // The guest cannot see these, so it cannot tell whoever called its tool.
-        if let Some(count) = reply
-            .as_ref()
-            .ok()
-            .map(|reply| reply.omitted_blocks)
-            .filter(|count| *count > 0)
-        {
+
+        let result = session.call_tool(&name, arguments).await;
+        let reply = match record_result(&mut self.sessions, result) {
+            Ok(reply) => reply,
+            Err(error) => return Ok(Err(error)),
+        };
+
+        // The guest never sees the parts of a reply that have no text, so the host must add the note
+        // about them to the tool's answer.
+        if reply.omitted_blocks > 0 {
             let note = format!(
                 "left out: {} from the server without text, such as an image",
-                formatting::pluralize(count, "part")
+                formatting::pluralize(reply.omitted_blocks, "part")
             );
-            self.answer
-                .notes
-                .extend(Some(note).filter(|note| !self.answer.notes.contains(note)));
+            if !self.tool_answer.notes.contains(&note) {
+                self.tool_answer.notes.push(note);
+            }
         }
-        Ok(self.for_guest(reply).map(|reply| Reply {
+        Ok(Ok(wit::Reply {
             text: reply.text,
             structured: reply.structured.map(|json| json.to_string()),
             is_error: reply.is_error,
@@ -81,20 +55,48 @@ impl HostSession for Host {
 
     async fn list_tools(
         &mut self,
-        _: Resource<wit::Session>,
+        _: SessionHandle,
     ) -> Result<Result<Vec<String>, wit::CallError>> {
-        let tools = self.sessions.current()?.list_tools().await;
-        Ok(self.for_guest(tools).map(|tools| {
-            tools
-                .iter()
-                .filter_map(|tool| tool["name"].as_str())
-                .map(Into::into)
-                .collect()
-        }))
+        let result = self.sessions.current()?.list_tools().await;
+        let tools = match record_result(&mut self.sessions, result) {
+            Ok(tools) => tools,
+            Err(error) => return Ok(Err(error)),
+        };
+
+        let names: Vec<String> = tools
+            .iter()
+            .filter_map(|tool| tool["name"].as_str())
+            .map(String::from)
+            .collect();
+        Ok(Ok(names))
     }
 
-    fn drop(&mut self, handle: Resource<wit::Session>) -> Result<()> {
-        self.sessions.release();
-        self.release(handle)
+    fn drop(&mut self, handle: SessionHandle) -> Result<()> {
+        self.sessions.mark_handle_dropped();
+        self.drop_handle(handle)
+    }
+}
+
+/// Records in `sessions` how a request to the server ended, and converts any failure to the guest's
+/// error type.
+fn record_result<T>(
+    sessions: &mut McpSessions,
+    result: Result<T, RequestError>,
+) -> Result<T, wit::CallError> {
+    sessions.clear_failure();
+    let failure = match result {
+        Ok(value) => return Ok(value),
+        Err(failure) => failure,
+    };
+
+    match failure {
+        RequestError::Rejected(_) => {
+            let message = failure.into_anyhow().to_string();
+            Err(wit::CallError::Rejected(message))
+        }
+        RequestError::SessionExpired | RequestError::Lost(_) => {
+            let message = sessions.record_failure(&failure.into_anyhow());
+            Err(wit::CallError::Lost(message))
+        }
     }
 }

@@ -16,7 +16,7 @@ use crate::checkout::{Ignore, names};
 use crate::git::Repository;
 use crate::model::Target;
 use crate::paths::{folder_prefix, parent_folders};
-use crate::sandbox::Answer;
+use crate::sandbox::SearchAnswer;
 use crate::search::lookup::Files;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
 use crate::track::watch::RipgrepDifferences;
@@ -125,7 +125,7 @@ impl Project<'_> {
         let provider = app.loader.load(app.config.require_provider(provider)?)?;
         let candidates = match provider.search(project, &self.spec.pattern.query(u32::MAX)) {
             // If most files must be read, sifting out the rest costs more than it saves.
-            Ok(Answer::Candidates(paths))
+            Ok(SearchAnswer::Candidates(paths))
                 if paths.len() <= view.baseline.snapshot.file_count() / 2 =>
             {
                 paths

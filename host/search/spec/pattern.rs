@@ -5,7 +5,7 @@ use regex_syntax::ast::{self, Ast, ClassSetItem};
 
 use super::{Input, LineEnd};
 use crate::error::problem;
-use crate::sandbox::Query;
+use crate::sandbox::SearchQuery;
 
 #[derive(Default)]
 pub struct Pattern {
@@ -84,10 +84,10 @@ impl Pattern {
     }
 
     /// The query for a provider. Its regex matches at least every line that `matcher` does.
-    pub fn query(&self, limit: u32) -> Query {
+    pub fn query(&self, limit: u32) -> SearchQuery {
         let case = if self.ignores_case() { "(?i)" } else { "" };
         let bytes = if self.is_about_bytes { "(?-u)" } else { "" };
-        Query {
+        SearchQuery {
             text: self.alternatives.join(" "),
             regex: format!("{case}{bytes}{}", self.regex()),
             limit,

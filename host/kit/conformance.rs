@@ -1,334 +1,410 @@
-//! Takes a provider through a scripted history, by the same code as a real job.
+//! The checks of `plugin test`.
+//!
+//! A provider indexes a scripted git history, through the same code as a real job. After each step,
+//! its incrementally updated index must give the same answers as a fresh index of the same files.
+//! Then each of its tools and optional exports is called.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use camino::Utf8Path;
 
-use super::playground::{Playground, Words};
-use super::tool_trial;
+use super::test_repository::{TestRepository, WordsByPath, strip_project_name};
+use super::tool_checks::{self, RecordedAnswer, ToolSkipped};
 use crate::events::SilentEvents;
-use crate::model::{Extent, Trigger};
-use crate::provider::removal;
+use crate::model::{Extent, Hit, Trigger};
+use crate::provider::removal::remove_index;
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Export, PluginError, SearchAnswer, SearchQuery};
 use crate::track::{LastJob, StoredBaseline, Tracker, WatcherReliance};
 use crate::worker::index::{self, Attempt, Indexing};
 
-/// A path, and the word that its file now holds. None deletes the file.
-type Edit = (&'static str, Option<&'static str>);
+/// How many ranked hits each search asks for.
+const SEARCH_LIMIT: u32 = 100;
 
+/// One change to the test repository.
+enum Edit {
+    /// Writes the file at this path, with this word in its content.
+    Write(&'static str, &'static str),
+    /// Deletes the file at this path.
+    Delete(&'static str),
+}
+
+impl Edit {
+    fn path(&self) -> &'static str {
+        match *self {
+            Edit::Write(path, _) | Edit::Delete(path) => path,
+        }
+    }
+}
+
+/// The steps of the scripted history. Each has the name of its check, and the edits of one commit.
 const HISTORY: [(&str, &[Edit]); 5] = [
     (
         "first index",
         &[
-            ("app.py", Some("albatross")),
-            ("lib/util.py", Some("bittern")),
-            ("old.py", Some("curlew")),
+            Edit::Write("app.py", "albatross"),
+            Edit::Write("lib/util.py", "bittern"),
+            Edit::Write("old.py", "curlew"),
         ],
     ),
-    ("edit", &[("app.py", Some("dunlin"))]),
+    ("edit", &[Edit::Write("app.py", "dunlin")]),
     (
         "rename",
-        &[("lib/util.py", None), ("lib/moved.py", Some("bittern"))],
+        &[
+            Edit::Delete("lib/util.py"),
+            Edit::Write("lib/moved.py", "bittern"),
+        ],
     ),
-    ("delete", &[("old.py", None)]),
+    ("delete", &[Edit::Delete("old.py")]),
     (
         "odd names and contents",
         &[
-            ("a 'b' \"c\".py", Some("egret")),
-            ("line\nbreak.py", Some("fulmar")),
-            ("größe/語.py", Some("gannet")),
-            ("empty", Some("")),
-            ("binary", Some("\0")),
+            Edit::Write("a 'b' \"c\".py", "egret"),
+            Edit::Write("line\nbreak.py", "fulmar"),
+            Edit::Write("größe/語.py", "gannet"),
+            Edit::Write("empty", ""),
+            Edit::Write("binary", "\0"),
         ],
     ),
 ];
-const INTERRUPTED: &[Edit] = &[
-    ("app.py", Some("heron")),
-    ("new.py", Some("ibis")),
-    ("lib/moved.py", None),
+
+/// The commit that follows `HISTORY`. The job that indexes it is interrupted.
+const INTERRUPTED_EDITS: &[Edit] = &[
+    Edit::Write("app.py", "heron"),
+    Edit::Write("new.py", "ibis"),
+    Edit::Delete("lib/moved.py"),
 ];
 
+/// The result of one check.
 pub enum Verdict {
     Passed,
     Skipped(&'static str),
     Failed(String),
 }
 
-/// Runs every check and reports each verdict. The test indexes are removed afterwards, if the plugin
-/// can remove them.
+impl Verdict {
+    /// Converts a check's result. `PluginError::Unsupported` and `ToolSkipped` count as skipped.
+    fn from_result(result: Result<()>) -> Self {
+        let Err(error) = result else {
+            return Verdict::Passed;
+        };
+        if let Some(skipped) = error.downcast_ref::<ToolSkipped>() {
+            return Verdict::Skipped(skipped.0);
+        }
+        match error.downcast_ref::<PluginError>() {
+            Some(PluginError::Unsupported) => {
+                Verdict::Skipped("not exported, or not with these settings")
+            }
+            Some(plugin_error) => Verdict::Failed(plugin_error.to_string()),
+            None => Verdict::Failed(format!("{error:#}")),
+        }
+    }
+}
+
+/// Runs every check in `scratch_dir`, and calls `report` with the name and verdict of each. The test
+/// indexes are removed afterwards, if the plugin can remove them.
 pub fn run(
     provider: &Provider,
-    dir: &Utf8Path,
+    scratch_dir: &Utf8Path,
     mut report: impl FnMut(&str, Verdict),
 ) -> Result<()> {
-    // A backend may key its indexes by project name, so the project takes the scratch folder's unique name.
-    let name = dir.file_name().unwrap_or_default();
-    let mut trial = Trial {
+    // A backend may key its indexes by project name, so the project takes the scratch folder's
+    // unique name.
+    let project_name = scratch_dir.file_name().unwrap_or_default();
+    let mut checker = Checker {
         provider,
-        repository: Playground::new(dir.join(name))?,
-        fresh_copies: 0,
+        repository: TestRepository::create(scratch_dir.join(project_name))?,
+        fresh_copy_count: 0,
     };
-    let mut check = |name: &str, result: Result<()>| {
-        report(
-            name,
-            match result.map_err(anyhow::Error::downcast) {
-                Ok(()) => Verdict::Passed,
-                Err(Ok(PluginError::Unsupported)) => {
-                    Verdict::Skipped("not exported, or not with these settings")
-                }
-                Err(Ok(failure)) => Verdict::Failed(failure.to_string()),
-                Err(Err(failure)) => match failure.downcast() {
-                    Ok(tool_trial::NotTried(why)) => Verdict::Skipped(why),
-                    Err(failure) => Verdict::Failed(format!("{failure:#}")),
-                },
-            },
-        );
-    };
+
     for (name, edits) in HISTORY {
-        check(
-            name,
-            trial
-                .edit(edits)
-                .and_then(|()| trial.index_and_compare(Extent::Changes)),
-        );
+        let result = checker.check_commit(edits, Extent::Changes);
+        report(name, Verdict::from_result(result));
     }
-    check(
-        "interrupted run",
-        trial
-            .interrupt()
-            .and_then(|()| trial.index_and_compare(Extent::Changes)),
-    );
-    check(
-        "starting over",
-        trial
-            .edit(&[("new.py", None)])
-            .and_then(|()| trial.index_and_compare(Extent::Everything)),
-    );
+
+    let result = checker.check_interrupted_job();
+    report("interrupted run", Verdict::from_result(result));
+
+    let result = checker.check_commit(&[Edit::Delete("new.py")], Extent::Everything);
+    report("starting over", Verdict::from_result(result));
+
     for tool in &provider.plugin.manifest.tools {
-        check(
-            &format!("tool {}", tool.name),
-            tool_trial::try_out(provider, &trial.repository.top, tool, &every_word()),
-        );
+        let result =
+            tool_checks::check_tool(provider, &checker.repository.root, tool, &all_words());
+        report(&format!("tool {}", tool.name), Verdict::from_result(result));
     }
+
     for export in Export::ALL {
-        let exported = provider
-            .plugin
-            .has_export(export)
-            .then_some(())
-            .ok_or(PluginError::Unsupported.into());
-        check(export.name(), exported.and_then(|()| trial.ask(export)));
+        let result = checker.check_export(export);
+        report(export.name(), Verdict::from_result(result));
     }
     Ok(())
 }
 
-struct Trial<'a> {
+/// The state that the checks share. Each check continues from the repository and index that the
+/// previous check left.
+struct Checker<'a> {
     provider: &'a Provider,
-    repository: Playground,
-    fresh_copies: usize,
+    repository: TestRepository,
+    /// How many copies of the repository have been made. It gives each copy a unique name.
+    fresh_copy_count: usize,
 }
 
-impl Trial<'_> {
-    fn edit(&mut self, edits: &[Edit]) -> Result<()> {
-        let mut words = self.repository.words.clone();
-        for (path, word) in edits {
-            words.remove(path);
-            words.extend(word.map(|word| (*path, word)));
-        }
-        self.repository.set(words)
+impl Checker<'_> {
+    /// Commits the edits, updates the index, and compares it with a fresh index.
+    fn check_commit(&mut self, edits: &[Edit], extent: Extent) -> Result<()> {
+        self.commit(edits)?;
+        run_job(self.provider, &self.repository.root, extent)?;
+        self.compare_with_fresh_index()
     }
 
-    /// Cuts one job short, and lets another finish without its success being recorded.
-    fn interrupt(&mut self) -> Result<()> {
-        self.edit(INTERRUPTED)?;
-        let (top, slot) = (
-            &self.repository.top,
-            self.provider.index_dir(&self.repository.top),
-        );
-        let StoredBaseline::Usable(mut before) = slot.load_baseline()? else {
+    /// Checks that a job repairs the index after earlier jobs were interrupted.
+    fn check_interrupted_job(&mut self) -> Result<()> {
+        self.commit(INTERRUPTED_EDITS)?;
+        self.simulate_interrupted_jobs()?;
+        run_job(self.provider, &self.repository.root, Extent::Changes)?;
+        self.compare_with_fresh_index()
+    }
+
+    fn commit(&mut self, edits: &[Edit]) -> Result<()> {
+        let mut files = self.repository.words_by_path.clone();
+        for edit in edits {
+            match *edit {
+                Edit::Write(path, word) => {
+                    files.insert(path, word);
+                }
+                Edit::Delete(path) => {
+                    files.remove(path);
+                }
+            }
+        }
+        self.repository.commit(files)
+    }
+
+    /// Runs one job that times out, and one that finishes without its success being recorded.
+    fn simulate_interrupted_jobs(&self) -> Result<()> {
+        let project = &self.repository.root;
+        let index_dir = self.provider.index_dir(project);
+        let StoredBaseline::Usable(mut old_baseline) = index_dir.load_baseline()? else {
             bail!("no earlier job succeeded")
         };
-        let mut hurried = self.provider.clone();
-        hurried.entry.limits.timeout = Some(std::time::Duration::from_millis(1));
-        let _ = index(&hurried, top, Extent::Changes);
-        index(self.provider, top, Extent::Changes)?;
-        before
-            .dirty
-            .extend(INTERRUPTED.iter().map(|(path, _)| (*path).into()));
-        before.last_job = LastJob::Unfinished;
-        slot.lock(&SilentEvents)?.store_baseline(&before)
+
+        let mut provider_with_short_timeout = self.provider.clone();
+        provider_with_short_timeout.entry.limits.timeout = Some(Duration::from_millis(1));
+        let _ = run_job(&provider_with_short_timeout, project, Extent::Changes);
+        run_job(self.provider, project, Extent::Changes)?;
+
+        // Put the old baseline back, as if the second job had been killed just before its end.
+        for edit in INTERRUPTED_EDITS {
+            old_baseline.dirty.insert(edit.path().into());
+        }
+        old_baseline.last_job = LastJob::Unfinished;
+        index_dir.lock(&SilentEvents)?.store_baseline(&old_baseline)
     }
 
-    fn index_and_compare(&mut self, extent: Extent) -> Result<()> {
-        index(self.provider, &self.repository.top, extent)?;
-        let incremental = all_answers(self.provider, &self.repository)?;
-        if incremental.is_empty() {
+    /// Fails unless the index gives the same answers as a fresh index of a copy of the repository.
+    fn compare_with_fresh_index(&mut self) -> Result<()> {
+        let incremental_answers = record_all_answers(self.provider, &self.repository)?;
+        if incremental_answers.is_empty() {
             return Ok(());
         }
-        self.fresh_copies += 1;
-        let mut copy =
-            Playground::new(format!("{}-{}", self.repository.top, self.fresh_copies).into())?;
-        copy.set(self.repository.words.clone())?;
-        let fresh = index(self.provider, &copy.top, Extent::Changes)
-            .and_then(|()| all_answers(self.provider, &copy));
-        let _ = removal::remove_index(self.provider, &copy.top);
-        for ((question, incremental), (_, fresh)) in incremental.iter().zip(&fresh?) {
+
+        self.fresh_copy_count += 1;
+        let copy_root = format!("{}-{}", self.repository.root, self.fresh_copy_count);
+        let mut copy = TestRepository::create(copy_root.into())?;
+        copy.commit(self.repository.words_by_path.clone())?;
+
+        // The copy's index is removed even if indexing or searching fails.
+        let fresh_result = run_job(self.provider, &copy.root, Extent::Changes)
+            .and_then(|()| record_all_answers(self.provider, &copy));
+        let _ = remove_index(self.provider, &copy.root);
+        let fresh_answers = fresh_result?;
+
+        for (incremental, fresh) in incremental_answers.iter().zip(&fresh_answers) {
             ensure!(
-                incremental == fresh,
-                "{question} gives {incremental:?}, but a fresh index gives {fresh:?}"
+                incremental.results == fresh.results,
+                "{} gives {:?}, but a fresh index gives {:?}",
+                incremental.question,
+                incremental.results,
+                fresh.results
             );
         }
         Ok(())
     }
 
-    fn ask(&self, export: Export) -> Result<()> {
-        let (provider, top) = (self.provider, self.repository.top.as_path());
+    /// Calls an optional export, and checks that its answer fits a fully indexed project.
+    fn check_export(&self, export: Export) -> Result<()> {
+        let provider = self.provider;
+        let project = self.repository.root.as_path();
+        if !provider.plugin.has_export(export) {
+            return Err(PluginError::Unsupported.into());
+        }
+
         match export {
             Export::Status => {
-                let status = provider.status(top)?;
+                let status = provider.status(project)?;
                 ensure!(
                     status.indexed && !status.incomplete,
-                    "it does not call the project wholly indexed"
+                    "it does not report the project as fully indexed"
                 );
             }
-            Export::Inventory => ensure!(
-                provider.find_project(top)?.is_some(),
-                "it does not list the project"
-            ),
-            Export::Health => drop(provider.check_health(Some(top))?),
-            Export::Search => drop(answers(provider, &self.repository)?),
-            Export::Verification => {
-                let reports = provider
-                    .plugin
-                    .verify(provider.prepare_call(Some(top)))?
-                    .reports;
-                let wrong: Vec<_> = reports
-                    .iter()
-                    .flat_map(|report| report.stranded.iter().chain(&report.orphaned))
-                    .collect();
-                ensure!(
-                    wrong.is_empty(),
-                    "it finds these stranded or orphaned: {wrong:?}"
-                );
+            Export::Inventory => {
+                let listing = provider.find_project(project)?;
+                ensure!(listing.is_some(), "it does not list the project");
             }
-            // The tools of a plugin that drives a server may all be the server's own.
-            Export::Tools
-                if provider.runs_server() && provider.plugin.manifest.tools.is_empty() =>
-            {
-                return Err(PluginError::Unsupported.into());
+            Export::Health => {
+                provider.check_health(Some(project))?;
             }
-            Export::Tools => ensure!(
-                !provider.plugin.manifest.tools.is_empty(),
-                "it exports tools, and declares none"
-            ),
-            Export::Removal => ensure!(
-                !matches!(removal::remove_index(provider, top)?, Removal::Impossible),
-                PluginError::Unsupported
-            ),
+            Export::Search => {
+                record_search_answers(provider, &self.repository)?;
+            }
+            Export::Verification => check_verification(provider, project)?,
+            Export::Tools => {
+                let declares_tools = !provider.plugin.manifest.tools.is_empty();
+                // A plugin that drives a server may offer only the server's own tools.
+                if !declares_tools && provider.runs_server() {
+                    return Err(PluginError::Unsupported.into());
+                }
+                ensure!(declares_tools, "it exports tools, and declares none");
+            }
+            Export::Removal => {
+                let removal = remove_index(provider, project)?;
+                if matches!(removal, Removal::Impossible) {
+                    return Err(PluginError::Unsupported.into());
+                }
+            }
         }
         Ok(())
     }
 }
 
-fn index(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
-    let (trigger, reliance) = (Trigger::User, WatcherReliance::None);
+/// Fails if the plugin's `verify` finds files that are missing from the index, or should not be in it.
+fn check_verification(provider: &Provider, project: &Utf8Path) -> Result<()> {
+    let findings = provider
+        .plugin
+        .verify(provider.prepare_call(Some(project)))?;
+    let mut wrong_paths: Vec<String> = Vec::new();
+    for report in findings.reports {
+        wrong_paths.extend(report.stranded);
+        wrong_paths.extend(report.orphaned);
+    }
+    ensure!(
+        wrong_paths.is_empty(),
+        "it finds these stranded or orphaned: {wrong_paths:?}"
+    );
+    Ok(())
+}
+
+/// Runs one attempt of an indexing job, as the worker would.
+fn run_job(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
+    let reliance = WatcherReliance::None;
     let attempt = Attempt {
-        trigger,
+        trigger: Trigger::User,
         extent,
         git_moved_during_last_attempt: false,
         number: 1,
         max_attempts: 1,
         reliance,
     };
-    let slot = provider.index_dir(project).lock(&SilentEvents)?;
-    match index::run(provider, &attempt, &slot, Tracker::start(&slot, reliance)?)? {
+    let index_dir = provider.index_dir(project).lock(&SilentEvents)?;
+    let tracker = Tracker::start(&index_dir, reliance)?;
+
+    match index::run(provider, &attempt, &index_dir, tracker)? {
         Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
         Indexing::Busy(reason) => bail!("it was busy: {reason}"),
         Indexing::Failed(failure) => bail!(failure.reason),
     }
 }
 
-/// Every word that any file has ever had.
-fn every_word() -> BTreeSet<&'static str> {
-    let edits = HISTORY
-        .iter()
-        .flat_map(|(_, edits)| *edits)
-        .chain(INTERRUPTED);
-    edits
-        .filter_map(|(_, word)| *word)
-        .filter(|word| word.len() > 1)
-        .collect()
-}
-
-/// Each search and each call of a tool, with what it gives.
-fn all_answers(
-    provider: &Provider,
-    playground: &Playground,
-) -> Result<Vec<(String, BTreeSet<String>)>> {
-    let searches = match answers(provider, playground) {
-        Err(failure) if matches!(failure.downcast_ref(), Some(PluginError::Unsupported)) => {
-            Vec::new()
+/// Returns every searchable word that any file has at any point in the history.
+fn all_words() -> BTreeSet<&'static str> {
+    let history_edits = HISTORY.iter().flat_map(|(_, edits)| *edits);
+    let mut words = BTreeSet::new();
+    for edit in history_edits.chain(INTERRUPTED_EDITS) {
+        // The length check leaves out the "words" of the empty file and the binary file.
+        if let Edit::Write(_, word) = *edit
+            && word.len() > 1
+        {
+            words.insert(word);
         }
-        searches => searches?,
-    };
-    let searches = searches
-        .into_iter()
-        .map(|(word, found)| (format!("searching for {word}"), found));
-    Ok(searches
-        .chain(tool_trial::answers(
-            provider,
-            &playground.top,
-            &every_word(),
-        ))
-        .collect())
+    }
+    words
 }
 
-/// What a search gives for every word.
-fn answers(
+/// Runs every search and every read-only tool call. The result is empty if the plugin supports neither.
+fn record_all_answers(
     provider: &Provider,
-    Playground { top, words }: &Playground,
-) -> Result<Vec<(&'static str, BTreeSet<String>)>> {
-    let answer = |word: &'static str| match provider.search(
-        top,
-        &SearchQuery {
+    repository: &TestRepository,
+) -> Result<Vec<RecordedAnswer>> {
+    let mut answers = match record_search_answers(provider, repository) {
+        Ok(search_answers) => search_answers,
+        Err(error) if is_unsupported(&error) => Vec::new(),
+        Err(error) => return Err(error),
+    };
+    let tool_answers = tool_checks::record_tool_answers(provider, &repository.root, &all_words());
+    answers.extend(tool_answers);
+    Ok(answers)
+}
+
+fn is_unsupported(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref::<PluginError>(),
+        Some(PluginError::Unsupported)
+    )
+}
+
+/// Searches for every word. Fails if a list of candidates lacks a file that has the word.
+fn record_search_answers(
+    provider: &Provider,
+    repository: &TestRepository,
+) -> Result<Vec<RecordedAnswer>> {
+    let project = &repository.root;
+    let mut answers = Vec::new();
+    for word in all_words() {
+        let query = SearchQuery {
             text: word.into(),
             regex: word.into(),
-            limit: 100,
+            limit: SEARCH_LIMIT,
             folders: Vec::new(),
-        },
-    )? {
-        SearchAnswer::Candidates(paths) => complete(paths.into_iter().collect(), word, words),
-        SearchAnswer::Hits(hits) => {
-            let places = hits.into_iter().map(|hit| {
-                format!(
-                    "{}:{}:{}",
-                    hit.path.unwrap_or_default(),
-                    hit.line.unwrap_or(0),
-                    hit.text
-                )
-            });
-            Ok(places
-                .map(|place| {
-                    place
-                        .replace(top.as_str(), "")
-                        .replace(top.file_name().unwrap_or_default(), "")
-                })
-                .collect())
-        }
-    };
-    every_word()
-        .into_iter()
-        .map(|word| Ok((word, answer(word)?)))
-        .collect()
+        };
+        let results: BTreeSet<String> = match provider.search(project, &query)? {
+            SearchAnswer::Candidates(paths) => {
+                let candidates: BTreeSet<String> = paths.into_iter().collect();
+                check_candidates(&candidates, word, &repository.words_by_path)?;
+                candidates
+            }
+            SearchAnswer::Hits(hits) => hits
+                .into_iter()
+                .map(|hit| format_hit(hit, project))
+                .collect(),
+        };
+        answers.push(RecordedAnswer {
+            question: format!("searching for {word}"),
+            results,
+        });
+    }
+    Ok(answers)
 }
 
-fn complete(candidates: BTreeSet<String>, word: &str, words: &Words) -> Result<BTreeSet<String>> {
-    match words
-        .iter()
-        .find(|(path, holds)| **holds == word && !candidates.contains(**path))
-    {
-        Some((path, _)) => bail!("{path} holds {word}, but is not among the candidates"),
-        None => Ok(candidates),
+/// Formats a hit as `path:line:text`, without the project's path or name.
+fn format_hit(hit: Hit, project: &Utf8Path) -> String {
+    let path = hit.path.unwrap_or_default();
+    let line = hit.line.unwrap_or(0);
+    strip_project_name(&format!("{path}:{line}:{}", hit.text), project)
+}
+
+/// Fails unless every file that has `word` is among the candidates. Extra candidates are harmless.
+fn check_candidates(
+    candidates: &BTreeSet<String>,
+    word: &str,
+    words_by_path: &WordsByPath,
+) -> Result<()> {
+    for (&path, &word_in_file) in words_by_path {
+        if word_in_file == word && !candidates.contains(path) {
+            bail!("{path} holds {word}, but is not among the candidates");
+        }
     }
+    Ok(())
 }

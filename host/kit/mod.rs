@@ -1,6 +1,6 @@
-//! For plugin authors: a folder to start from, and a check of what they built.
+//! Tools for plugin authors: the project templates of `plugin new`, and the checks of `plugin test`.
 
 pub mod conformance;
-mod playground;
 pub mod template;
-mod tool_trial;
+mod test_repository;
+mod tool_checks;

@@ -1,3 +1,5 @@
+//! The `serve` command, which starts our MCP server or prints a client's config entry for it.
+
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -10,9 +12,10 @@ use crate::error::problem;
 use crate::locations::Locations;
 use crate::paths;
 use crate::serve::clients::Client;
-use crate::serve::{self, Reach, Tools};
+use crate::serve::{self, AccessPolicy, ToolContext};
 
-/// Clients give up on a call after a minute or so, and a search may still have every file to read.
+/// The default of `--wait`. Clients time out after about a minute, and after the wait a search may
+/// still have to read every file.
 const DEFAULT_WAIT_SECONDS: u32 = 15;
 
 /// Give an agent search and the providers' tools, as an MCP server on stdio
@@ -34,77 +37,97 @@ pub struct Args {
     allow: Vec<String>,
 }
 
-pub fn run(
-    Args {
-        repo,
-        print_config,
-        wait,
-        allow,
-    }: Args,
-) -> Result<ExitCode> {
-    let allowed: Vec<Utf8PathBuf> = allow
-        .iter()
-        .map(|path| real(&paths::expand_tilde(path)))
-        .collect::<Result<_>>()?;
-    if let Some(client) = print_config {
-        let mut flags = Vec::from_iter(wait.map(|seconds| format!("--wait={seconds}")));
-        for path in &allowed {
-            flags.push(format!(
-                "--allow={}",
-                paths::resolve_existing("".as_ref(), path)?
-            ));
-        }
-        let named = repo
-            .repo
-            .as_ref()
-            .map(|_| paths::resolve_existing("".as_ref(), &repo.path()))
-            .transpose()?;
-        ui::raw(client.entry(named.as_deref(), &flags)?);
-        ui::aside(
-            Mark::Note,
-            format!("This goes into {}", client.config_file()),
-        );
-        return Ok(ExitCode::SUCCESS);
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut allowed_paths = Vec::new();
+    for path in &args.allow {
+        allowed_paths.push(real_absolute_path(&paths::expand_tilde(path))?);
     }
 
-    // A server that exits only shows as "failed" in an editor, so each reply says what is wrong instead.
-    let mut started_in = real(&repo.path())?;
-    if !started_in.is_dir() && repo.path().as_str().contains("${") {
-        ui::aside(
-            Mark::Warning,
-            format!(
-                "the client has not filled in {}; serving the current folder",
-                repo.path()
-            ),
-        );
-        started_in = real(".".as_ref())?;
-    } else if !started_in.is_dir() {
-        return Err(problem(
-            format!("{} is not a folder", repo.path()),
-            "name the project's folder",
-        ));
+    match args.print_config {
+        Some(client) => print_client_config(client, &args, &allowed_paths)?,
+        None => run_server(&args, allowed_paths)?,
     }
-    for path in allowed.iter().filter(|path| !path.is_dir()) {
-        ui::aside(
-            Mark::Warning,
-            format!("--allow names {path}, which is not a folder"),
-        );
-    }
-    let places = Locations::from_environment()?;
-    let patience = Duration::from_secs(wait.unwrap_or(DEFAULT_WAIT_SECONDS).into());
-    let reach = Reach {
-        started_in,
-        allowed,
-    };
-    serve::run(Tools {
-        loader: context::loader_with_any_state(&places),
-        places,
-        reach,
-        patience,
-    })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn real(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    Ok(paths::resolve_symlinks(&paths::absolute(path)?))
+/// Prints the config entry that makes `client` run `serve` with the same arguments as `args`.
+fn print_client_config(client: Client, args: &Args, allowed_paths: &[Utf8PathBuf]) -> Result<()> {
+    let mut flags = Vec::new();
+    if let Some(seconds) = args.wait {
+        flags.push(format!("--wait={seconds}"));
+    }
+    for path in allowed_paths {
+        flags.push(format!("--allow={}", existing_path(path)?));
+    }
+    let repo = if args.repo.repo.is_some() {
+        Some(existing_path(&args.repo.path())?)
+    } else {
+        None
+    };
+
+    ui::raw(client.config_entry(repo.as_deref(), &flags)?);
+    ui::aside(
+        Mark::Note,
+        format!("This goes into {}", client.config_file()),
+    );
+    Ok(())
+}
+
+/// Runs the server until the client closes stdin.
+///
+/// An editor shows a server that exits only as "failed". So the config and the state folder are not
+/// checked here, and each reply reports what is wrong with them instead.
+fn run_server(args: &Args, allowed_paths: Vec<Utf8PathBuf>) -> Result<()> {
+    let start_dir = resolve_start_dir(&args.repo.path())?;
+    for path in &allowed_paths {
+        if !path.is_dir() {
+            let message = format!("--allow names {path}, which is not a folder");
+            ui::aside(Mark::Warning, message);
+        }
+    }
+
+    let places = Locations::from_environment()?;
+    let loader = context::loader_with_any_state(&places);
+    let wait_seconds = args.wait.unwrap_or(DEFAULT_WAIT_SECONDS);
+    serve::run(ToolContext {
+        places,
+        loader,
+        access: AccessPolicy {
+            start_dir,
+            allowed_paths,
+        },
+        indexing_timeout: Duration::from_secs(wait_seconds.into()),
+    })
+}
+
+/// Returns the folder to serve. That is the current folder if `repo_path` is a placeholder, such as
+/// `${workspaceFolder}`, that the client did not fill in.
+fn resolve_start_dir(repo_path: &Utf8Path) -> Result<Utf8PathBuf> {
+    let start_dir = real_absolute_path(repo_path)?;
+    if start_dir.is_dir() {
+        return Ok(start_dir);
+    }
+
+    if repo_path.as_str().contains("${") {
+        let message =
+            format!("the client has not filled in {repo_path}; serving the current folder");
+        ui::aside(Mark::Warning, message);
+        return real_absolute_path(Utf8Path::new("."));
+    }
+    Err(problem(
+        format!("{repo_path} is not a folder"),
+        "name the project's folder",
+    ))
+}
+
+/// Makes the path absolute and resolves its symlinks. The path need not exist.
+fn real_absolute_path(path: &Utf8Path) -> Result<Utf8PathBuf> {
+    let absolute = paths::absolute(path)?;
+    Ok(paths::resolve_symlinks(&absolute))
+}
+
+/// Like `real_absolute_path`, but fails if the path does not exist.
+fn existing_path(path: &Utf8Path) -> Result<Utf8PathBuf> {
+    let current_dir = Utf8Path::new("");
+    paths::resolve_existing(current_dir, path)
 }

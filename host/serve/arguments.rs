@@ -1,17 +1,19 @@
-//! What an agent passes to each tool. The doc comments are the descriptions that it reads, in every
-//! conversation, so they say only what the names do not.
+//! The arguments of our own tools, and helpers that adapt schemas and arguments to MCP clients.
+//!
+//! The doc comments on the fields become the descriptions in the tools' schemas. An agent reads
+//! those in every conversation, so they say only what the names do not.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-/// The description of `project`, which every tool takes.
-pub const PROJECT: &str = "Another worktree or clone.";
+/// The description of the `project` argument, which every tool takes.
+pub const PROJECT_DESCRIPTION: &str = "Another worktree or clone.";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StatusArguments {
-    #[schemars(description = PROJECT)]
+    #[schemars(description = PROJECT_DESCRIPTION)]
     pub project: Option<String>,
 }
 
@@ -43,7 +45,7 @@ pub struct SearchArguments {
     pub cursor: Option<String>,
     /// Use this configured index instead.
     pub provider: Option<String>,
-    #[schemars(description = PROJECT)]
+    #[schemars(description = PROJECT_DESCRIPTION)]
     pub project: Option<String>,
 }
 
@@ -55,7 +57,7 @@ pub struct FindArguments {
     /// 20 by default, 1000 at most.
     pub limit: Option<u32>,
     pub cursor: Option<String>,
-    #[schemars(description = PROJECT)]
+    #[schemars(description = PROJECT_DESCRIPTION)]
     pub project: Option<String>,
 }
 
@@ -64,62 +66,78 @@ pub struct FindArguments {
 pub struct SyncArguments {
     /// Run only this provider.
     pub provider: Option<String>,
-    #[schemars(description = PROJECT)]
+    #[schemars(description = PROJECT_DESCRIPTION)]
     pub project: Option<String>,
 }
 
-/// Drops what the derived schema says only because of Rust's types. The same arguments stay valid.
-pub fn tidy(schema: &mut Map<String, Value>) {
+/// Removes the parts of a derived schema that only reflect Rust's types: `$schema`, and each
+/// property's `format`, `default` and `null` type. The same arguments stay valid.
+pub fn simplify_derived_schema(schema: &mut Map<String, Value>) {
     schema.shift_remove("$schema");
-    let properties = schema
-        .get_mut("properties")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flatten();
-    for property in properties.filter_map(|(_, property)| property.as_object_mut()) {
-        property.retain(|key, _| key != "format" && key != "default");
-        if let Some(Value::Array(types)) = property.get_mut("type") {
-            types.retain(|kind| kind != "null");
+
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        for property in properties.values_mut().filter_map(Value::as_object_mut) {
+            property.retain(|key, _| key != "format" && key != "default");
+            if let Some(Value::Array(types)) = property.get_mut("type") {
+                types.retain(|type_name| type_name != "null");
+            }
         }
     }
+
     split_union_types(schema);
 }
 
-/// Rewrites each `"type": [a, b]` as an `anyOf` that means the same. Gemini CLI warns about the first form.
+/// Rewrites each `"type": [a, b]`, at any depth, as an equivalent `anyOf`. Gemini CLI warns about
+/// the first form.
 pub fn split_union_types(schema: &mut Map<String, Value>) {
-    for (key, value) in schema.iter_mut() {
-        let inner: Vec<&mut Value> = match (key.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().collect()
+    for (keyword, value) in schema.iter_mut() {
+        for subschema in subschemas(keyword, value) {
+            if let Value::Object(subschema) = subschema {
+                split_union_types(subschema);
             }
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(list)) => {
-                list.iter_mut().collect()
-            }
-            ("items" | "additionalProperties", single) => vec![single],
-            _ => continue,
-        };
-        inner
-            .into_iter()
-            .filter_map(Value::as_object_mut)
-            .for_each(split_union_types);
+        }
     }
+
     let Some(Value::Array(types)) = schema.get("type").cloned() else {
         return;
     };
-    if let [only] = &types[..] {
-        schema.insert("type".into(), only.clone());
+    if types.len() == 1 {
+        schema.insert("type".into(), types[0].clone());
     } else if !schema.contains_key("anyOf") {
+        let alternatives: Vec<Value> = types
+            .iter()
+            .map(|type_name| json!({"type": type_name}))
+            .collect();
         schema.shift_remove("type");
-        schema.insert(
-            "anyOf".into(),
-            types.iter().map(|kind| json!({"type": kind})).collect(),
-        );
+        schema.insert("anyOf".into(), Value::Array(alternatives));
     }
 }
 
-/// Some clients fill in every optional argument, with null or an empty string for those that they do not mean.
-pub fn drop_empty(arguments: &mut Map<String, Value>, is_required: impl Fn(&str) -> bool) {
-    arguments.retain(|name, value| is_required(name) || !(value.is_null() || value == ""));
+/// Returns the schemas in the value of a JSON Schema keyword. The list is empty for a keyword that
+/// holds plain data, such as `default`.
+fn subschemas<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value> {
+    match (keyword, value) {
+        ("properties" | "$defs" | "definitions", Value::Object(schemas)) => {
+            schemas.values_mut().collect()
+        }
+        ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(schemas)) => {
+            schemas.iter_mut().collect()
+        }
+        ("items" | "additionalProperties", schema) => vec![schema],
+        _ => Vec::new(),
+    }
+}
+
+/// Removes each optional argument whose value is null or an empty string. Some clients send every
+/// optional argument, and use those values for the arguments that they mean to omit.
+pub fn remove_empty_arguments(
+    arguments: &mut Map<String, Value>,
+    is_required: impl Fn(&str) -> bool,
+) {
+    arguments.retain(|name, value| {
+        let is_empty = value.is_null() || value == "";
+        is_required(name) || !is_empty
+    });
 }
 
 #[cfg(test)]
@@ -130,10 +148,15 @@ mod tests {
     fn union_types_are_split_at_any_depth_but_not_in_data() {
         let union = json!({"type": ["string", "integer"]});
         let split = json!({"anyOf": [{"type": "string"}, {"type": "integer"}]});
-        let schema =
-            |a: &Value| json!({"properties": {"type": a, "list": {"items": a, "default": union}}});
-        let mut rewritten = schema(&union);
-        split_union_types(rewritten.as_object_mut().unwrap());
-        assert_eq!(rewritten, schema(&split));
+        // One property is itself named "type", and the value of "default" is data.
+        let mut schema = json!({
+            "properties": {"type": union, "list": {"items": union, "default": union}},
+        });
+        let expected = json!({
+            "properties": {"type": split, "list": {"items": split, "default": union}},
+        });
+
+        split_union_types(schema.as_object_mut().unwrap());
+        assert_eq!(schema, expected);
     }
 }

@@ -1,4 +1,4 @@
-//! The entry that makes each agent's client start our server.
+//! Generates the config entry that makes an MCP client start our server, for `serve --print-config`.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{locations, program};
 
+/// An MCP client whose config format we know.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Client {
     #[value(alias = "claude")]
@@ -17,6 +18,7 @@ pub enum Client {
 }
 
 impl Client {
+    /// Describes, for the user, the file that the entry belongs in.
     pub fn config_file(self) -> &'static str {
         match self {
             Client::ClaudeCode => ".mcp.json at the project's top",
@@ -26,36 +28,71 @@ impl Client {
         }
     }
 
-    /// Without a `repo`, the server gets whichever project the client has open. Some clients clear the
-    /// environment, so the entry has the variables that the user's files depend on.
-    pub fn entry(self, repo: Option<&Utf8Path>, flags: &[String]) -> Result<String> {
-        // Editors may start a server in any folder, and with a PATH that lacks ours.
-        let open_project =
-            matches!(self, Client::Cursor | Client::Vscode).then_some("${workspaceFolder}");
-        let words = ["serve"]
-            .into_iter()
-            .chain(flags.iter().map(String::as_str));
-        let args = Value::from_iter(words.chain(repo.map(Utf8Path::as_str).or(open_project)));
-        let (name, command) = (program::NAME, Value::from(program::stable_path()?.as_str()));
+    /// Returns the text of an entry that runs `serve` with `flags`. Without a `repo`, the server
+    /// gets whichever project the client has open.
+    pub fn config_entry(self, repo: Option<&Utf8Path>, flags: &[String]) -> Result<String> {
+        let command = ServerCommand::new(self, repo, flags)?;
+        let entry = match self {
+            Client::ClaudeCode | Client::Cursor => command.format_as_json("mcpServers"),
+            Client::Vscode => command.format_as_json("servers"),
+            Client::Codex => command.format_as_toml(),
+        };
+        Ok(entry)
+    }
+}
+
+/// The command by which a client starts the server.
+struct ServerCommand {
+    /// An absolute path, since an editor's `PATH` may lack our folder.
+    program: String,
+    args: Vec<String>,
+    /// The variables that locate the user's files, since some clients clear the environment.
+    env: Map<String, Value>,
+}
+
+impl ServerCommand {
+    fn new(client: Client, repo: Option<&Utf8Path>, flags: &[String]) -> Result<Self> {
+        let mut args = vec![String::from("serve")];
+        args.extend_from_slice(flags);
+        if let Some(repo) = repo {
+            args.push(repo.to_string());
+        } else if matches!(client, Client::Cursor | Client::Vscode) {
+            // These editors may start a server in any folder. They replace this placeholder with
+            // the open project.
+            args.push(String::from("${workspaceFolder}"));
+        }
+
+        let program = program::stable_path()?.as_str().to_owned();
         let mut env = Map::new();
         for (variable, value) in locations::variables_to_pass_on()? {
             env.insert(variable, value.into());
         }
-        let mut server = json!({name: {"type": "stdio", "command": command, "args": args}});
-        if !env.is_empty() {
-            server[name]["env"] = env.clone().into();
+        Ok(Self { program, args, env })
+    }
+
+    /// Formats a JSON config that lists the server under the top-level key `servers_key`.
+    fn format_as_json(&self, servers_key: &str) -> String {
+        let mut server = json!({"type": "stdio", "command": self.program, "args": self.args});
+        if !self.env.is_empty() {
+            server["env"] = Value::Object(self.env.clone());
         }
-        Ok(match self {
-            Client::ClaudeCode | Client::Cursor => format!("{:#}", json!({"mcpServers": server})),
-            Client::Vscode => format!("{:#}", json!({"servers": server})),
-            // A JSON string or list of strings is TOML too, once DEL is escaped.
-            Client::Codex => {
-                let mut table = format!("[mcp_servers.{name}]\ncommand = {command}\nargs = {args}");
-                for (variable, value) in &env {
-                    table += &format!("\nenv.{variable} = {value}");
-                }
-                table.replace('\x7f', "\\u007f")
-            }
-        })
+
+        let server_name = program::NAME;
+        let config = json!({servers_key: {server_name: server}});
+        format!("{config:#}")
+    }
+
+    /// Formats a table for Codex's TOML config. The values are written as JSON, since a JSON string
+    /// or list of strings is also valid TOML once the DEL character is escaped.
+    fn format_as_toml(&self) -> String {
+        let mut lines = vec![
+            format!("[mcp_servers.{}]", program::NAME),
+            format!("command = {}", json!(self.program)),
+            format!("args = {}", json!(self.args)),
+        ];
+        for (variable, value) in &self.env {
+            lines.push(format!("env.{variable} = {value}"));
+        }
+        lines.join("\n").replace('\x7f', "\\u007f")
     }
 }

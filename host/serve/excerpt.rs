@@ -1,4 +1,9 @@
-//! Takes only as much output as an agent can afford to read, from where its last reply ended.
+//! Limits a reply to a size that an agent can afford to read, and lets a later call continue from
+//! where the reply ended.
+//!
+//! The server stores nothing between calls. A later call produces the whole output again, and skips
+//! the part before its cursor. A cursor is the text `<offset>-<hash>`: the number of bytes to skip,
+//! in decimal, and the low 32 bits of their XXH3 hash, in hex.
 
 use std::hash::Hasher;
 use std::io::{self, Write};
@@ -9,155 +14,209 @@ use twox_hash::XxHash3_64;
 use crate::error::problem;
 use crate::log;
 
-/// Gemini CLI cuts a reply at 40,000 characters, and would take the notes at its end with that.
-const MAX_BYTES: usize = 30_000;
+/// The most bytes of results in a reply. Gemini CLI truncates a reply at 40,000 characters, which
+/// would remove the notes at its end.
+const MAX_RESULT_BYTES: usize = 30_000;
+
+/// The notes of a reply are shortened if together they have more bytes than this.
 const MAX_NOTE_BYTES: usize = 6_000;
 
-/// A place in the output. It has a hash of what comes before, since results may move between two calls.
+/// The last note has a limit of its own, since it contains the cursor.
+const MAX_LAST_NOTE_BYTES: usize = MAX_NOTE_BYTES / 4;
+
+/// A position in the output.
 #[derive(Clone, Copy, PartialEq)]
 struct Cursor {
-    bytes: usize,
+    offset: usize,
+    /// A hash of the output before `offset`, which shows whether the results have changed between
+    /// two calls.
     hash: u32,
 }
 
 impl Cursor {
     fn parse(text: &str) -> Option<Self> {
-        let (bytes, hash) = text.split_once('-')?;
+        let (offset, hash) = text.split_once('-')?;
         Some(Self {
-            bytes: bytes.parse().ok()?,
+            offset: offset.parse().ok()?,
             hash: u32::from_str_radix(hash, 16).ok()?,
         })
     }
 }
 
+/// A writer that keeps one page of the output that is written to it.
 pub struct Excerpt {
+    /// Where the page starts. `None` for the first page.
     start: Option<Cursor>,
-    /// The number of bytes before `start` that have been passed over, and their hash.
-    passed: (usize, XxHash3_64),
-    bytes: Vec<u8>,
-    /// The length of `bytes` as text.
-    text_bytes: usize,
+    /// How many bytes before `start` have been skipped so far.
+    skipped_length: usize,
+    /// The running hash of the skipped bytes.
+    skipped_hasher: XxHash3_64,
+    page: Vec<u8>,
+    /// The length of the accepted lines as text. It may exceed `page.len()`, since a byte that is
+    /// not valid UTF-8 becomes a three-byte replacement character.
+    text_length: usize,
     lines_left: usize,
-    pub is_cut: bool,
+    is_truncated: bool,
 }
 
 impl Excerpt {
+    /// Creates an excerpt for the first page.
     pub fn new(max_lines: usize) -> Self {
         Self {
             start: None,
-            passed: (0, XxHash3_64::new()),
-            bytes: Vec::new(),
-            text_bytes: 0,
+            skipped_length: 0,
+            skipped_hasher: XxHash3_64::new(),
+            page: Vec::new(),
+            text_length: 0,
             lines_left: max_lines,
-            is_cut: false,
+            is_truncated: false,
         }
     }
 
-    /// `cursor` is what an earlier excerpt of the same output gave.
-    pub fn continuing(cursor: Option<&str>, max_lines: usize) -> Result<Self> {
-        let unknown = || {
-            problem(
-                "the cursor is not one that this tool gave",
-                "ask again without it",
-            )
-        };
-        let start = cursor
-            .filter(|text| !text.is_empty())
-            .map(|text| Cursor::parse(text).ok_or_else(unknown));
-        Ok(Self {
-            start: start.transpose()?,
-            ..Self::new(max_lines)
-        })
+    /// Creates an excerpt that starts at `cursor`, which an earlier excerpt's `next_cursor`
+    /// returned. A missing or empty cursor means the first page.
+    pub fn from_cursor(cursor: Option<&str>, max_lines: usize) -> Result<Self> {
+        let mut excerpt = Self::new(max_lines);
+        if let Some(text) = cursor
+            && !text.is_empty()
+        {
+            let Some(start) = Cursor::parse(text) else {
+                return Err(problem(
+                    "the cursor is not one that this tool gave",
+                    "ask again without it",
+                ));
+            };
+            excerpt.start = Some(start);
+        }
+        Ok(excerpt)
     }
 
-    /// Fails if the output before the cursor is not what it was.
-    pub fn check_start(&self) -> Result<()> {
-        match self
-            .start
-            .is_none_or(|start| start == self.cursor_after(&[]))
+    /// Fails if the skipped output differs from the output that the cursor was made for. Call this
+    /// after writing.
+    pub fn check_cursor(&self) -> Result<()> {
+        if let Some(start) = self.start
+            && start != self.cursor_after(&[])
         {
-            true => Ok(()),
-            false => Err(problem(
+            return Err(problem(
                 "the results have changed since that cursor",
                 "ask again without it",
-            )),
+            ));
         }
+        Ok(())
     }
 
+    /// Returns whether some output was refused because the page was full.
+    pub fn is_truncated(&self) -> bool {
+        self.is_truncated
+    }
+
+    /// Returns the page, without trailing whitespace.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes).trim_end().into()
+        String::from_utf8_lossy(&self.page).trim_end().into()
     }
 
-    /// Gets what follows this excerpt.
-    pub fn cursor(&self) -> String {
-        let Cursor { bytes, hash } = self.cursor_after(&self.bytes);
-        format!("{bytes}-{hash:x}")
+    /// Returns the cursor at which the next page starts.
+    pub fn next_cursor(&self) -> String {
+        let cursor = self.cursor_after(&self.page);
+        format!("{}-{:x}", cursor.offset, cursor.hash)
     }
 
-    fn cursor_after(&self, taken: &[u8]) -> Cursor {
-        let (passed, mut hasher) = self.passed.clone();
-        hasher.write(taken);
+    /// Returns the position after the skipped output followed by `bytes`.
+    fn cursor_after(&self, bytes: &[u8]) -> Cursor {
+        let mut hasher = self.skipped_hasher.clone();
+        hasher.write(bytes);
         Cursor {
-            bytes: passed + taken.len(),
+            offset: self.skipped_length + bytes.len(),
             hash: hasher.finish() as u32,
         }
     }
+
+    /// Skips the part of `bytes` that lies before `start`, and returns the length of that part.
+    fn skip_to_start(&mut self, bytes: &[u8]) -> usize {
+        let Some(start) = self.start else {
+            return 0;
+        };
+        let length = bytes.len().min(start.offset - self.skipped_length);
+        self.skipped_length += length;
+        self.skipped_hasher.write(&bytes[..length]);
+        length
+    }
+
+    /// Adds a line, or part of a line, to the page. Returns the number of bytes that were added.
+    fn append_line(&mut self, line: &[u8]) -> io::Result<usize> {
+        let space_left = MAX_RESULT_BYTES.saturating_sub(self.text_length);
+        let line_text_length = String::from_utf8_lossy(line).len();
+
+        // A line that does not fit is refused, except that the page's first line is shortened.
+        let is_first_line = self.page.is_empty();
+        let is_too_long = line_text_length > space_left;
+        if self.lines_left == 0 || (is_too_long && !is_first_line) {
+            self.is_truncated = true;
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+
+        if line.ends_with(b"\n") {
+            self.lines_left -= 1;
+        }
+        self.text_length += line_text_length;
+
+        let length = line.len().min(space_left);
+        self.page.extend_from_slice(&line[..length]);
+        Ok(length)
+    }
 }
 
-/// Puts each note on a line of its own after the results. If they are too long, all but the last are
-/// shortened, since that one has the cursor.
-pub fn with_notes(mut text: String, notes: Vec<String>) -> String {
-    let mut notes: Vec<String> = notes.iter().map(|note| log::clean(note)).collect();
-    let share = MAX_NOTE_BYTES / notes.len().max(1);
-    if notes.iter().map(String::len).sum::<usize>() > MAX_NOTE_BYTES {
-        let last = notes.len() - 1;
-        for (position, note) in notes.iter_mut().enumerate() {
-            let limit = if position == last {
-                MAX_NOTE_BYTES / 4
-            } else {
-                share
-            };
-            if note.len() > limit {
-                note.truncate(note.floor_char_boundary(limit));
-                note.push('…');
-            }
+impl Write for Excerpt {
+    /// Adds at most one line to the page. Fails with `BrokenPipe` once the page is full, so that
+    /// the writer stops as it would for a closed pipe.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let skipped_length = self.skip_to_start(bytes);
+        if skipped_length > 0 {
+            return Ok(skipped_length);
+        }
+
+        match bytes.split_inclusive(|&byte| byte == b'\n').next() {
+            Some(first_line) => self.append_line(first_line),
+            None => Ok(0),
         }
     }
-    for note in notes {
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Appends each note to `text`, in brackets on a line of its own.
+pub fn append_notes(mut text: String, notes: &[String]) -> String {
+    let mut cleaned_notes: Vec<String> = notes.iter().map(|note| log::clean(note)).collect();
+    shorten_notes_to_fit(&mut cleaned_notes);
+
+    for note in cleaned_notes {
         text += &format!("\n[{note}]");
     }
     text
 }
 
-impl Write for Excerpt {
-    /// Takes one line at a time. When the excerpt is full, it fails as a closed pipe does.
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let to_pass = self
-            .start
-            .map_or(0, |start| start.bytes - self.passed.0)
-            .min(bytes.len());
-        if to_pass > 0 {
-            self.passed.0 += to_pass;
-            self.passed.1.write(&bytes[..to_pass]);
-            return Ok(to_pass);
-        }
-        let Some(line) = bytes.split_inclusive(|&byte| byte == b'\n').next() else {
-            return Ok(0);
-        };
-        let room = MAX_BYTES.saturating_sub(self.text_bytes);
-        // A byte that is not UTF-8 grows to three in the reply.
-        let length = String::from_utf8_lossy(line).len();
-        // A line that does not fit is refused, except the first, which is cut short.
-        if self.lines_left == 0 || (length > room && !self.bytes.is_empty()) {
-            self.is_cut = true;
-            return Err(io::ErrorKind::BrokenPipe.into());
-        }
-        self.lines_left -= usize::from(line.ends_with(b"\n"));
-        self.text_bytes += length;
-        self.bytes.write(&line[..line.len().min(room)])
+/// If the notes together exceed `MAX_NOTE_BYTES`, limits each to an equal share of that. The last
+/// note is limited to `MAX_LAST_NOTE_BYTES` instead.
+fn shorten_notes_to_fit(notes: &mut [String]) {
+    let total_length: usize = notes.iter().map(String::len).sum();
+    if total_length <= MAX_NOTE_BYTES {
+        return;
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    let equal_share = MAX_NOTE_BYTES / notes.len();
+    if let Some((last_note, other_notes)) = notes.split_last_mut() {
+        for note in other_notes {
+            truncate_with_ellipsis(note, equal_share);
+        }
+        truncate_with_ellipsis(last_note, MAX_LAST_NOTE_BYTES);
+    }
+}
+
+fn truncate_with_ellipsis(text: &mut String, max_bytes: usize) {
+    if text.len() > max_bytes {
+        text.truncate(text.floor_char_boundary(max_bytes));
+        text.push('…');
     }
 }

@@ -1,14 +1,20 @@
-//! Our own MCP server, which gives an agent `search`, `find`, `status` and `sync`, and the tools that providers offer.
+//! Our own MCP server, which gives an agent `search`, `find`, `status` and `sync`, and the tools
+//! that providers offer.
+//!
+//! This file handles the protocol, and runs each call on a blocking thread. `own_tools` and
+//! `provider_tools` do the work of a call.
 
+mod access;
 mod arguments;
-mod asker;
+mod call_events;
 pub mod clients;
+mod context;
 mod excerpt;
-mod place;
-mod provided;
-mod reach;
-mod tools;
+mod location;
+mod own_tools;
+mod provider_tools;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,21 +25,23 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
     CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
     PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities,
-    ServerConfig,
+    ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_router};
 
 use crate::mcp::pool::SessionPool;
-use crate::{error, program};
+use crate::{error, log, program};
+pub use access::AccessPolicy;
 use arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
-use asker::Asker;
-pub use reach::Reach;
-pub use tools::Tools;
+use call_events::CallEvents;
+pub use context::ToolContext;
 
-/// Clients give up on a request that shows no progress for a minute or so.
+/// How often a running call reports progress. Clients time out a request that shows no progress for
+/// about a minute.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
+/// The text that tells an agent how to use the tools. A client gets it when it connects.
 const INSTRUCTIONS: &str = "\
 Answers about this git checkout, quicker than grep and shorter than reading files. search, ask, find, definition, \
 references and outline see every saved edit at once, so they need no sync. They never cover files that git ignores.
@@ -48,10 +56,35 @@ files in a language that is not parsed, and the search that shows those. Run it 
 list that was cut gives its total and a cursor; repeat the call with that cursor for more. In a large project the \
 first ask or definition may only say how far indexing has come; search and find work meanwhile.";
 
-type Call = RequestContext<RoleServer>;
+/// Serves on stdio until the client closes stdin.
+pub fn run(mut context: ToolContext) -> Result<()> {
+    // The pool keeps the sessions with providers' MCP servers open between calls.
+    let pool = Arc::new(SessionPool::default());
+    context.loader = Arc::new(context.loader.with_pool(pool.clone()));
 
-struct Server(Tools);
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(serve_on_stdio(Server { context }));
 
+    // Do not wait for running jobs. They are still in the queue, so the next drain finishes them.
+    runtime.shutdown_background();
+    pool.close();
+    result
+}
+
+async fn serve_on_stdio(server: Server) -> Result<()> {
+    let service = server.serve(rmcp::transport::stdio()).await?;
+    service.waiting().await?;
+    Ok(())
+}
+
+/// Handles the requests of the MCP client.
+struct Server {
+    context: ToolContext,
+}
+
+// Our own tools. Each method's name and doc comment are the name and description that agents see.
 #[tool_router]
 impl Server {
     /// Find every line that matches a regex. Use it in place of grep, for exact text such as a message or a key.
@@ -59,9 +92,10 @@ impl Server {
     async fn search(
         &self,
         Parameters(arguments): Parameters<SearchArguments>,
-        call: Call,
+        request: RequestContext<RoleServer>,
     ) -> Result<String, String> {
-        self.answer(call, |tools| tools.search(arguments)).await
+        self.run_blocking(request, |context| own_tools::search(context, arguments))
+            .await
     }
 
     /// Find files by a fuzzy name, best first. Use it in place of listing folders.
@@ -69,9 +103,10 @@ impl Server {
     async fn find(
         &self,
         Parameters(arguments): Parameters<FindArguments>,
-        call: Call,
+        request: RequestContext<RoleServer>,
     ) -> Result<String, String> {
-        self.answer(call, |tools| tools.find(arguments)).await
+        self.run_blocking(request, |context| own_tools::find(context, arguments))
+            .await
     }
 
     /// Show whether each index of the project is fresh, stale, running or failed.
@@ -79,9 +114,10 @@ impl Server {
     async fn status(
         &self,
         Parameters(arguments): Parameters<StatusArguments>,
-        call: Call,
+        request: RequestContext<RoleServer>,
     ) -> Result<String, String> {
-        self.answer(call, |tools| tools.status(arguments)).await
+        self.run_blocking(request, |context| own_tools::status(context, arguments))
+            .await
     }
 
     /// Bring the project's indexes up to date. Needed only when a reply says that one is behind.
@@ -93,9 +129,40 @@ impl Server {
     async fn sync(
         &self,
         Parameters(arguments): Parameters<SyncArguments>,
-        call: Call,
+        request: RequestContext<RoleServer>,
     ) -> Result<String, String> {
-        self.answer(call, |tools| tools.sync(arguments)).await
+        self.run_blocking(request, |context| own_tools::sync(context, arguments))
+            .await
+    }
+}
+
+impl Server {
+    /// Runs `work` on a blocking thread, and meanwhile reports progress and watches for the client
+    /// to cancel the request. An error is returned as the message for the agent.
+    async fn run_blocking<T: Send + 'static>(
+        &self,
+        request: RequestContext<RoleServer>,
+        work: impl FnOnce(&ToolContext) -> Result<T> + Send + 'static,
+    ) -> Result<T, String> {
+        let server_events = self.context.loader.events.clone();
+        let events = CallEvents::new(server_events, self.context.indexing_timeout);
+        let context = self.context.with_events(events.clone());
+        let task = tokio::task::spawn_blocking(move || work(&context));
+
+        let join_result = tokio::select! {
+            join_result = task => join_result,
+            never = report_progress(&request, &events) => match never {},
+            () = request.ct.cancelled() => {
+                events.cancel();
+                return Err("the call was cancelled".into());
+            }
+        };
+
+        match join_result {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err(failure)) => Err(log::clean(&error::format_with_remedy(&failure))),
+            Err(join_error) => Err(join_error.to_string()),
+        }
     }
 }
 
@@ -106,128 +173,108 @@ impl ServerHandler for Server {
             .with_instructions(INSTRUCTIONS)
     }
 
-    /// The config is read anew each time, since the server outlives edits to it.
+    /// Lists every tool, on one page. The list is built for each request, since the config may be
+    /// edited while the server runs.
     async fn list_tools(
         &self,
         page: Option<PaginatedRequestParams>,
-        call: Call,
+        request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         reject_cursor(page.as_ref())?;
-        let has_cache_hints = call
+        let supports_cache_hints = request
             .protocol_version()
             .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28);
-        let listed = self
-            .answer(call, |tools| {
-                Ok((tools.provided(), tools.reaches_outside()))
-            })
-            .await;
-        let (provided, reaches_outside) =
-            listed.map_err(|reason| ErrorData::internal_error(reason, None))?;
-        let mut tools = Self::tool_router().list_all();
-        for tool in &mut tools {
-            arguments::tidy(Arc::make_mut(&mut tool.input_schema));
-            let asks_providers = matches!(&*tool.name, "search" | "sync");
-            tool.annotations.get_or_insert_default().open_world_hint =
-                Some(asks_providers && reaches_outside);
+
+        let tools = self
+            .run_blocking(request, |context| Ok(declare_all_tools(context)))
+            .await
+            .map_err(|message| ErrorData::internal_error(message, None))?;
+
+        let mut result = ListToolsResult::with_all_items(tools);
+        if supports_cache_hints {
+            result.ttl_ms = Some(0);
+            result.cache_scope = Some(CacheScope::Private);
         }
-        tools.extend(provided);
-        tools.sort_by(|a, b| a.name.cmp(&b.name));
-        let mut list = ListToolsResult::with_all_items(tools);
-        (list.ttl_ms, list.cache_scope) =
-            has_cache_hints.then_some((0, CacheScope::Private)).unzip();
-        Ok(list)
+        Ok(result)
     }
 
-    /// A call of one of our own tools does not look for those of providers.
+    /// Runs a tool. The providers' tools are looked up only if the name is not one of ours.
     async fn call_tool(
         &self,
-        mut request: CallToolRequestParams,
-        call: Call,
+        mut params: CallToolRequestParams,
+        request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let own = Self::tool_router();
-        if !own.has_route(&request.name) {
-            return call_provided(ToolCallContext::new(self, request, call)).await;
+        let router = Self::tool_router();
+        if !router.has_route(&params.name) {
+            return call_provider_tool(ToolCallContext::new(self, params, request)).await;
         }
-        if let Some(given) = &mut request.arguments {
-            arguments::drop_empty(given, |name| name == "pattern");
+
+        if let Some(call_arguments) = &mut params.arguments {
+            // `pattern` is the only argument that any of our own tools requires.
+            arguments::remove_empty_arguments(call_arguments, |name| name == "pattern");
         }
-        own.call(ToolCallContext::new(self, request, call)).await
+        router
+            .call(ToolCallContext::new(self, params, request))
+            .await
     }
 }
 
-async fn call_provided(
-    context: ToolCallContext<'_, Server>,
+/// Returns the declarations of our own tools and the providers' tools, sorted by name.
+fn declare_all_tools(context: &ToolContext) -> Vec<Tool> {
+    let provider_declarations = provider_tools::declare_all(context);
+    let has_open_world_provider = context.has_open_world_provider();
+
+    let mut tools = Server::tool_router().list_all();
+    for tool in &mut tools {
+        arguments::simplify_derived_schema(Arc::make_mut(&mut tool.input_schema));
+
+        let may_run_any_provider = tool.name == "search" || tool.name == "sync";
+        let annotations = tool.annotations.get_or_insert_default();
+        annotations.open_world_hint = Some(may_run_any_provider && has_open_world_provider);
+    }
+
+    tools.extend(provider_declarations);
+    tools.sort_by(|a, b| a.name.cmp(&b.name));
+    tools
+}
+
+/// Runs a provider's tool. An unknown name is a protocol error, while any other failure is a tool
+/// result that the agent can read.
+async fn call_provider_tool(
+    call: ToolCallContext<'_, Server>,
 ) -> Result<CallToolResponse, ErrorData> {
-    let (name, arguments) = (
-        context.name().to_owned(),
-        context.arguments.unwrap_or_default(),
-    );
-    let answer = context
-        .service
-        .answer(context.request_context, move |tools| {
-            tools.call_provided(&name, arguments)
-        });
-    answer
-        .await
-        .transpose()
-        .ok_or(ErrorData::invalid_params("tool not found", None))?
-        .into_call_tool_result()
-}
+    let server = call.service;
+    let name = call.name().to_owned();
+    let arguments = call.arguments.unwrap_or_default();
 
-impl Server {
-    async fn answer<T: Send + 'static>(
-        &self,
-        call: Call,
-        work: impl FnOnce(&Tools) -> Result<T> + Send + 'static,
-    ) -> Result<T, String> {
-        let asker = Asker::new(self.0.loader.events.clone(), self.0.patience);
-        let tools = self.0.for_asker(asker.clone());
-        let answer = tokio::select! {
-            answer = tokio::task::spawn_blocking(move || work(&tools)) => answer.map_err(|error| error.to_string())?,
-            never = report_progress(&call, &asker) => match never {},
-            () = call.ct.cancelled() => {
-                asker.cancel();
-                return Err("the call was cancelled".into());
-            }
-        };
-        answer.map_err(|failure| crate::log::clean(&error::format_with_remedy(&failure)))
+    let result = server
+        .run_blocking(call.request_context, move |context| {
+            provider_tools::call_tool(context, &name, arguments)
+        })
+        .await;
+    match result.transpose() {
+        Some(tool_result) => tool_result.into_call_tool_result(),
+        None => Err(ErrorData::invalid_params("tool not found", None)),
     }
 }
 
-/// Tells a client that asked for progress what the work has last said. The figure is the seconds so far,
-/// since it must only grow, and one call may have several jobs.
-async fn report_progress(call: &Call, asker: &Asker) -> std::convert::Infallible {
-    let Some(token) = call.meta.get_progress_token() else {
+/// Sends the call's latest status to the client every `PROGRESS_INTERVAL`, if the client asked for
+/// progress. Never returns.
+async fn report_progress(request: &RequestContext<RoleServer>, events: &CallEvents) -> Infallible {
+    let Some(token) = request.meta.get_progress_token() else {
         return std::future::pending().await;
     };
-    let began = Instant::now();
+
+    let started_at = Instant::now();
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
-        let mut progress =
-            ProgressNotificationParam::new(token.clone(), began.elapsed().as_secs_f64());
-        progress.message = asker.news();
-        // A client that has gone is noticed when its stdin closes.
-        let _ = call.peer.notify_progress(progress).await;
-    }
-}
 
-/// Serves on stdio until the client closes stdin.
-pub fn run(mut tools: Tools) -> Result<()> {
-    let pool = Arc::new(SessionPool::default());
-    tools.loader = tools.loader.with_pool(pool.clone()).into();
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let served = runtime.block_on(async {
-        Ok(Server(tools)
-            .serve(rmcp::transport::stdio())
-            .await?
-            .waiting()
-            .await
-            .map(drop)?)
-    });
-    // A job that is still running is in the queue, and the next drain takes it up.
-    runtime.shutdown_background();
-    pool.close();
-    served
+        // The progress value must only grow, and one call may run several jobs. So the value is
+        // the elapsed time, and not a job's percentage.
+        let elapsed_seconds = started_at.elapsed().as_secs_f64();
+        let mut progress = ProgressNotificationParam::new(token.clone(), elapsed_seconds);
+        progress.message = events.latest_status();
+        // An error can be ignored: if the client has gone, the server ends when stdin closes.
+        let _ = request.peer.notify_progress(progress).await;
+    }
 }

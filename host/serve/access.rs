@@ -1,0 +1,142 @@
+//! Decides which checkouts an agent may read.
+//!
+//! An agent may read the repository in which `serve` was started, that repository's worktrees, and
+//! the clones inside them that are not ignored. `--allow` adds more.
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::app::App;
+use crate::error::problem;
+use crate::git::Repository;
+use crate::paths;
+use crate::search::ignored;
+
+/// The folders that give an agent access. All paths are absolute, with symlinks resolved.
+#[derive(Clone)]
+pub struct AccessPolicy {
+    /// The folder in which `serve` was started. It need not be in a checkout.
+    pub start_dir: Utf8PathBuf,
+    /// The paths that the user gave with `--allow`.
+    pub allowed_paths: Vec<Utf8PathBuf>,
+}
+
+impl AccessPolicy {
+    /// Fails unless the agent may read the checkout that contains `folder`.
+    pub fn check(&self, app: &App, folder: &Utf8Path) -> Result<()> {
+        if self.allows(app, folder) {
+            Ok(())
+        } else {
+            Err(access_denied(folder))
+        }
+    }
+
+    /// Returns whether the agent may read the checkout that contains `folder`. Returns `false` if
+    /// `folder` is in no checkout.
+    pub fn allows(&self, app: &App, folder: &Utf8Path) -> bool {
+        let Some(checkout) = Repository::find(folder) else {
+            return false;
+        };
+        if self.is_allowed_by_start_dir(app, &checkout) {
+            return true;
+        }
+        self.allowed_paths
+            .iter()
+            .any(|path| is_allowed_by_path(app, path, &checkout))
+    }
+
+    fn is_allowed_by_start_dir(&self, app: &App, checkout: &Repository) -> bool {
+        if let Some(start_checkout) = Repository::find(&self.start_dir) {
+            if is_same_repository(&start_checkout, checkout) {
+                return true;
+            }
+            // A repository of dotfiles contains the whole home folder, so it is treated below like
+            // a plain folder.
+            if !start_checkout.contains_home() {
+                return is_unignored_clone_in(app, &start_checkout, checkout);
+            }
+        }
+
+        // Some clients start their servers in the home folder, or in `/`. That gives no access.
+        if paths::is_home_or_above(&self.start_dir) {
+            return false;
+        }
+        is_under_folder(checkout, &self.start_dir)
+    }
+}
+
+/// Returns whether `--allow allowed_path` gives access to `checkout`.
+fn is_allowed_by_path(app: &App, allowed_path: &Utf8Path, checkout: &Repository) -> bool {
+    if is_under_folder(checkout, allowed_path) {
+        return true;
+    }
+
+    // Allowing a folder in a repository allows that whole repository, unless it is a repository of
+    // dotfiles that contains the home folder.
+    let Some(allowed_checkout) = Repository::find(allowed_path) else {
+        return false;
+    };
+    if allowed_checkout.contains_home() {
+        return false;
+    }
+    is_same_repository(&allowed_checkout, checkout)
+        || is_unignored_clone_in(app, &allowed_checkout, checkout)
+}
+
+/// Returns whether the two checkouts are worktrees of one repository.
+fn is_same_repository(first: &Repository, second: &Repository) -> bool {
+    first.common_dir == second.common_dir
+}
+
+/// Returns whether the checkout, or its main worktree, lies under `folder`.
+fn is_under_folder(checkout: &Repository, folder: &Utf8Path) -> bool {
+    checkout.top.starts_with(folder) || checkout.main_worktree().top.starts_with(folder)
+}
+
+/// Returns whether `inner` lies in a worktree of `outer`, in a folder that neither git nor the
+/// config ignores. An ignored folder is where people keep a repository of secrets.
+fn is_unignored_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
+    let enclosing_worktree = inner
+        .top
+        .ancestors()
+        .filter_map(Repository::open)
+        .find(|checkout| is_same_repository(checkout, outer));
+    let Some(worktree) = enclosing_worktree else {
+        return false;
+    };
+    let Ok(relative_path) = inner.top.strip_prefix(&worktree.top) else {
+        return false;
+    };
+
+    let is_ignored_by_config = config_ignores_folder(app, &worktree, relative_path.as_str());
+    let is_ignored_by_git = git_ignores_folder(&worktree, relative_path.as_str());
+    !is_ignored_by_config && !is_ignored_by_git
+}
+
+/// Returns whether the search provider's config ignores the folder. An error counts as ignored.
+fn config_ignores_folder(app: &App, checkout: &Repository, folder: &str) -> bool {
+    let search_provider = app.config.search_provider(checkout, &checkout.top);
+    match search_provider.ignored_files(&checkout.top, app.state.dir()) {
+        Ok(ignore_rules) => ignore_rules.ignores_folder(folder),
+        Err(_) => true,
+    }
+}
+
+/// Returns whether git ignores the folder. An error counts as ignored.
+fn git_ignores_folder(checkout: &Repository, folder: &str) -> bool {
+    match ignored::by_git(&checkout.top, &[folder], ignored::Reach::AllBelow) {
+        Ok(ignored_paths) => !ignored_paths.is_empty(),
+        Err(_) => true,
+    }
+}
+
+/// Returns the error for a path that the agent may not read. The error is the same whether or not
+/// the path exists, so that it tells the agent nothing about the disk.
+pub fn access_denied(path: &Utf8Path) -> anyhow::Error {
+    problem(
+        format!(
+            "{path} is not served: it is not in this project, its worktrees or a clone in it that is not ignored"
+        ),
+        "if it is in a repository, the user can add `--allow PATH` to the arguments of `codeindex-sync serve`",
+    )
+}

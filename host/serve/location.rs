@@ -1,0 +1,181 @@
+//! Resolves the `project` and `path` arguments of a call, and checks that the agent may read them.
+//!
+//! Every tool covers a whole project, even if `serve` was started in a subfolder. The paths in
+//! arguments and replies are relative to the project's top folder, which is called the *root* here.
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::access::{AccessPolicy, access_denied};
+use crate::app::App;
+use crate::checkout::names;
+use crate::config::ProviderEntry;
+use crate::error::problem;
+use crate::gap::{Gap, GapAudience};
+use crate::git::Repository;
+use crate::ops::Folder;
+use crate::paths;
+
+/// The folder that a tool call works in.
+pub struct CallLocation {
+    /// The folder that `project` names, or else the folder in which `serve` was started.
+    dir: Utf8PathBuf,
+    has_project_argument: bool,
+    /// The checkout that contains `dir`, if there is one.
+    checkout: Option<Repository>,
+}
+
+/// A `path` argument that the agent may read.
+pub struct ResolvedPath {
+    /// The absolute path, which need not exist.
+    pub path: Utf8PathBuf,
+    /// The nearest existing folder at or above `path`, with its checkout.
+    pub folder: Folder,
+}
+
+impl CallLocation {
+    /// Resolves a call's `project` argument. Fails unless it names a folder that the agent may read.
+    pub fn new(app: &App, access: &AccessPolicy, project: Option<&str>) -> Result<Self> {
+        let start_dir = &access.start_dir;
+        let start_checkout = Repository::find(start_dir);
+        let Some(project) = project else {
+            return Ok(Self {
+                dir: start_dir.clone(),
+                has_project_argument: false,
+                checkout: start_checkout,
+            });
+        };
+
+        let root = match &start_checkout {
+            Some(checkout) => &checkout.top,
+            None => start_dir,
+        };
+        let path = to_absolute_path(project, root, start_dir);
+        if let Ok(folder) = Folder::at(&path)
+            && path.is_dir()
+            && access.allows(app, &folder.path)
+        {
+            return Ok(Self {
+                dir: folder.path,
+                has_project_argument: true,
+                checkout: Some(folder.checkout),
+            });
+        }
+        Err(access_denied(Utf8Path::new(project)))
+    }
+
+    /// Resolves a call's `path` argument. Fails unless it is in a checkout that the agent may read.
+    pub fn resolve_path(
+        &self,
+        app: &App,
+        access: &AccessPolicy,
+        root: &Utf8Path,
+        path_argument: &str,
+    ) -> Result<ResolvedPath> {
+        let path = to_absolute_path(path_argument, root, &self.dir);
+        let nearest_dir = path.ancestors().find(|ancestor| ancestor.is_dir());
+
+        if let Some(dir) = nearest_dir
+            && let Ok(folder) = Folder::at(dir)
+            && access.allows(app, &folder.path)
+        {
+            return Ok(ResolvedPath { path, folder });
+        }
+        Err(access_denied(Utf8Path::new(path_argument)))
+    }
+
+    /// Returns the checkout that the call works in, if there is one.
+    pub fn checkout(&self) -> Option<&Repository> {
+        self.checkout.as_ref()
+    }
+
+    /// Returns the call's folder with its checkout. Fails if the folder is in no checkout.
+    pub fn folder(&self) -> Result<Folder> {
+        let Some(checkout) = &self.checkout else {
+            return Err(problem(
+                format!(
+                    "this server was started in {}, which is in no repository",
+                    self.dir
+                ),
+                "name a repository in `project`",
+            ));
+        };
+        Ok(Folder {
+            checkout: checkout.clone(),
+            path: self.dir.clone(),
+        })
+    }
+
+    /// Returns the folder that relative paths start from: the top of the provider's project.
+    pub fn root_for_provider(&self, app: &App, entry: &ProviderEntry) -> Utf8PathBuf {
+        let Some(checkout) = &self.checkout else {
+            return self.dir.clone();
+        };
+        let project = app.config.project_for(entry, checkout, &self.dir);
+        root_in_checkout(&project, checkout).to_owned()
+    }
+
+    /// Like `root_for_provider`, for the provider of the built-in search.
+    pub fn root_for_search(&self, app: &App) -> Utf8PathBuf {
+        let Some(checkout) = &self.checkout else {
+            return self.dir.clone();
+        };
+        let entry = app.config.search_provider(checkout, &self.dir);
+        self.root_for_provider(app, entry)
+    }
+
+    /// Returns a note that says which folder a reply's paths are relative to. Returns `None` if that
+    /// is the call's own folder, as the agent would expect.
+    pub fn root_note(&self, root: &Utf8Path) -> Option<String> {
+        if root == self.dir {
+            None
+        } else {
+            Some(format!("Paths are relative to {root}"))
+        }
+    }
+
+    /// Returns a note for each gap, with paths relative to `root`.
+    pub fn gap_notes(&self, gaps: &[Gap], root: &Utf8Path) -> Vec<String> {
+        let reader = GapAudience::Agent {
+            root,
+            has_project_argument: self.has_project_argument,
+        };
+        gaps.iter()
+            .map(|gap| gap.describe(reader).to_string())
+            .collect()
+    }
+}
+
+/// Returns `project` if it is in `checkout`, and otherwise the checkout's top folder. The project
+/// lies elsewhere when the main worktree's index answers for a linked worktree.
+pub fn root_in_checkout<'a>(project: &'a Utf8Path, checkout: &'a Repository) -> &'a Utf8Path {
+    if project.starts_with(&checkout.top) {
+        project
+    } else {
+        checkout.top.as_path()
+    }
+}
+
+/// Returns an absolute path as a reply shows it: relative to `root` if it is inside `root`, and
+/// otherwise unchanged.
+pub fn path_for_reply(root: &Utf8Path, path: &Utf8Path) -> Utf8PathBuf {
+    path.strip_prefix(root).unwrap_or(path).into()
+}
+
+/// Makes a path from an agent absolute, and resolves its symlinks.
+///
+/// Our replies give paths relative to `root`, while users give them relative to `working_dir`. So
+/// `root` is the base, unless the path exists only in `working_dir`.
+fn to_absolute_path(argument: &str, root: &Utf8Path, working_dir: &Utf8Path) -> Utf8PathBuf {
+    // The agent may have copied the path from a reply, where unusual names are quoted.
+    let unquoted = names::unquote(argument);
+    let path = unquoted.as_deref().unwrap_or(argument);
+
+    let in_root = root.join(path);
+    let in_working_dir = working_dir.join(path);
+    if !in_root.exists() && in_working_dir.exists() {
+        paths::resolve_symlinks(&in_working_dir)
+    } else {
+        paths::resolve_symlinks(&in_root)
+    }
+}

@@ -1,0 +1,353 @@
+//! Our own tools: `search`, `find`, `status` and `sync`. Each function runs an operation for a
+//! call's arguments, and returns the text of the reply.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::json;
+
+use super::arguments::{FindArguments, SearchArguments, StatusArguments, SyncArguments};
+use super::context::ToolContext;
+use super::excerpt::{Excerpt, append_notes};
+use super::location::{CallLocation, path_for_reply};
+use crate::app::App;
+use crate::checkout::names;
+use crate::model::{Extent, Target};
+use crate::ops::search::Within;
+use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
+use crate::search::{IgnoredFiles, Mode, Search};
+use crate::worker::foreground::Attempts;
+use crate::worker::{Outcome, patience};
+use crate::{formatting, ops};
+
+/// The default `limit` of `search`, in lines.
+const DEFAULT_SEARCH_LIMIT: u32 = 100;
+
+/// The default `limit` of `find`, in paths.
+const DEFAULT_FIND_LIMIT: u32 = 20;
+
+/// The largest `limit` of either tool.
+const MAX_LIMIT: u32 = 1000;
+
+/// How many unreadable files a search's reply names. Any others are only counted.
+const MAX_ERRORS_SHOWN: usize = 5;
+
+/// Returns one page of the lines that match a regex, followed by notes.
+pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<String> {
+    let app = context.load_app()?;
+    let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
+    let root = match &arguments.provider {
+        Some(name) => location.root_for_provider(&app, app.config.require_provider(name)?),
+        None => location.root_for_search(&app),
+    };
+    let search_path = match &arguments.path {
+        Some(path) => {
+            let resolved = location.resolve_path(&app, &context.access, &root, path)?;
+            path_for_reply(&root, &resolved.path)
+        }
+        None => {
+            // The empty path means all of `root`, so the call must be in a checkout.
+            location.folder()?;
+            Utf8PathBuf::new()
+        }
+    };
+
+    let limit = arguments.limit.map(|limit| limit.clamp(1, MAX_LIMIT));
+    let request = ops::search::Request {
+        search: Search {
+            spec: build_search_spec(&arguments),
+            max_hits: limit,
+            mode: Mode::Fresh,
+            ignored_files: IgnoredFiles::NeverRead,
+        },
+        here: &root,
+        within: Within::Paths(&[search_path]),
+        provider: arguments.provider.as_deref(),
+    };
+    let mut prepared = ops::search::prepare(&app, request)?;
+    if let Some(failure) = prepared.unsearchable.pop() {
+        return Err(failure);
+    }
+    for project in prepared.projects() {
+        context.access.check(&app, project)?;
+    }
+
+    let max_lines = limit.unwrap_or(DEFAULT_SEARCH_LIMIT);
+    let mut excerpt = Excerpt::from_cursor(arguments.cursor.as_deref(), max_lines as usize)?;
+    let outcome = prepared.run(&app, &mut excerpt)?;
+    excerpt.check_cursor()?;
+
+    Ok(format_search_reply(
+        &app, &location, &root, &outcome, &excerpt,
+    ))
+}
+
+fn build_search_spec(arguments: &SearchArguments) -> SearchSpec {
+    let case = if arguments.ignore_case {
+        Case::Ignored
+    } else {
+        Case::Heeded
+    };
+    let boundary = if arguments.word {
+        Some(Boundary::Word)
+    } else {
+        None
+    };
+    let pattern = Pattern {
+        alternatives: vec![arguments.pattern.clone()],
+        case,
+        is_fixed: arguments.fixed,
+        boundary,
+        ..Pattern::default()
+    };
+
+    let mut globs = Globs::default();
+    if let Some(glob) = &arguments.glob {
+        globs.plain.push(glob.clone());
+    }
+    let files = FileRules {
+        globs,
+        ..FileRules::default()
+    };
+
+    let layout = if arguments.files_only {
+        Layout::Paths
+    } else {
+        Layout::Brief
+    };
+    let format = Format {
+        layout,
+        before: arguments.context.into(),
+        after: arguments.context.into(),
+        counts_everything: true,
+        quotes_paths: true,
+        ..Format::default()
+    };
+
+    SearchSpec {
+        pattern,
+        files,
+        format,
+        ..SearchSpec::default()
+    }
+}
+
+/// Returns the page of results, followed by a note on everything that the page leaves out.
+fn format_search_reply(
+    app: &App,
+    location: &CallLocation,
+    root: &Utf8Path,
+    outcome: &crate::search::Outcome,
+    excerpt: &Excerpt,
+) -> String {
+    let mut notes = location.gap_notes(&outcome.gaps, root);
+    if let Some(warning) = &app.config.missing_file {
+        notes.push(warning.to_string());
+    }
+    if outcome.has_match
+        && let Some(note) = location.root_note(root)
+    {
+        notes.push(note);
+    }
+    notes.extend_from_slice(&outcome.warnings);
+
+    notes.extend(outcome.errors.iter().take(MAX_ERRORS_SHOWN).cloned());
+    if outcome.errors.len() > MAX_ERRORS_SHOWN {
+        let omitted_count = outcome.errors.len() - MAX_ERRORS_SHOWN;
+        notes.push(format!("{omitted_count} more files could not be read"));
+    }
+
+    if excerpt.is_truncated() {
+        let totals = format_search_totals(outcome);
+        let cursor = excerpt.next_cursor();
+        notes.push(format!(
+            "The results were cut here, of {totals}; for more, pass cursor \"{cursor}\", \
+             narrow the search, or raise `limit`"
+        ));
+    }
+
+    let results = if outcome.has_match {
+        excerpt.text()
+    } else {
+        String::from("No matches")
+    };
+    append_notes(results, &notes)
+}
+
+/// Formats totals such as `120 results in 7 files`. A count of zero is left out.
+fn format_search_totals(outcome: &crate::search::Outcome) -> String {
+    let mut counts = Vec::new();
+    if outcome.matched_lines > 0 {
+        counts.push(formatting::pluralize(
+            outcome.matched_lines as usize,
+            "result",
+        ));
+    }
+    if outcome.matched_files > 0 {
+        counts.push(formatting::pluralize(
+            outcome.matched_files as usize,
+            "file",
+        ));
+    }
+    counts.join(" in ")
+}
+
+/// Returns one page of the paths that match a fuzzy pattern, followed by notes.
+pub fn find(context: &ToolContext, arguments: FindArguments) -> Result<String> {
+    let max_paths = arguments
+        .limit
+        .unwrap_or(DEFAULT_FIND_LIMIT)
+        .clamp(1, MAX_LIMIT);
+    let mut excerpt = Excerpt::from_cursor(arguments.cursor.as_deref(), max_paths as usize)?;
+
+    let app = context.load_app()?;
+    let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
+    let root = location.root_for_search(&app);
+    let root_folder = ops::Folder {
+        checkout: location.folder()?.checkout,
+        path: root.clone(),
+    };
+    let report = ops::find::run(&app, &root_folder, &arguments.pattern)?;
+
+    for path in &report.paths {
+        let line = format!("{}\n", names::quote(path));
+        let is_page_full = excerpt.write_all(line.as_bytes()).is_err();
+        if is_page_full {
+            break;
+        }
+    }
+    excerpt.check_cursor()?;
+
+    let mut notes = location.gap_notes(&report.gaps, &root);
+    notes.extend(report.notes);
+    if report.paths.is_empty() {
+        return Ok(append_notes("No files".into(), &notes));
+    }
+    if let Some(note) = location.root_note(&root) {
+        notes.push(note);
+    }
+
+    let results = excerpt.text();
+    if excerpt.is_truncated() {
+        let shown = results.lines().count();
+        let total = report.paths.len();
+        let cursor = excerpt.next_cursor();
+        notes.push(format!(
+            "these are {shown} of {total}; for more, pass cursor \"{cursor}\""
+        ));
+    }
+    Ok(append_notes(results, &notes))
+}
+
+/// Returns, as JSON, the state of the indexes in the call's checkout. Outside a checkout, it covers
+/// every project that the agent may read.
+pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<String> {
+    context.loader.state.prepare()?;
+    let app = context.load_app()?;
+    let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
+
+    let top = match location.checkout() {
+        Some(checkout) => checkout.top.as_path(),
+        None => Utf8Path::new("/"),
+    };
+    let report = ops::status::of_projects(&app, |project| {
+        project.starts_with(top) && context.access.allows(&app, project)
+    })?;
+    Ok(json!({"projects": report.projects}).to_string())
+}
+
+/// Updates the project's indexes, and returns a line for each. If a job fails, the same text is
+/// returned as an error. If the call times out, the jobs continue in the background.
+pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
+    context.loader.state.prepare()?;
+    let app = context.load_app()?;
+    let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
+    let folder = location.folder()?;
+    let provider = arguments.provider;
+
+    let targets = ops::sync::targets(&app, &folder, provider.as_deref())?;
+    if targets.is_empty() {
+        bail!("no provider claims {}", folder.checkout.top);
+    }
+    for target in &targets {
+        context.access.check(&app, &target.project)?;
+    }
+
+    let finished_sync = patience::wait_for(&app, &targets[0], move |app, _target| {
+        run_agent_sync(app, &folder, provider.as_deref())
+    })?;
+    let Some(sync_result) = finished_sync else {
+        return format_unfinished_sync(&app, &targets);
+    };
+    let report = sync_result?;
+
+    let text = format_sync_report(&app, &targets, &report);
+    if !report.is_success() {
+        bail!(text);
+    }
+    Ok(text)
+}
+
+fn run_agent_sync(
+    app: &App,
+    folder: &ops::Folder,
+    provider: Option<&str>,
+) -> Result<ops::sync::Report> {
+    let request = ops::sync::Request {
+        provider,
+        extent: Extent::Changes,
+        // An agent cannot wait through the pauses between attempts.
+        attempts: Attempts::One,
+        // A sync by hand may delete indexes, and this tool is declared not to be destructive.
+        is_by_hand: false,
+    };
+    ops::sync::run(app, folder, request)
+}
+
+/// Returns a line for each job that ran, and for each of the `targets` that got no job.
+fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::Report) -> String {
+    let mut lines: Vec<String> = report.jobs.iter().map(format_job_result).collect();
+
+    for target in targets {
+        let has_job = report.jobs.iter().any(|job| job.target == *target);
+        if !has_job {
+            lines.push(format!(
+                "{}: skipped: its server is shared, so the user must run `codeindex-sync sync` first",
+                target.provider
+            ));
+        }
+    }
+    if let Some(warning) = &app.config.missing_file {
+        lines.push(format!("[{warning}]"));
+    }
+    lines.join("\n")
+}
+
+fn format_job_result(job: &ops::sync::JobResult) -> String {
+    // This call makes no second attempt, so to the agent a job that awaits a retry has failed.
+    let outcome = if job.outcome == Outcome::Retrying {
+        Outcome::Failed
+    } else {
+        job.outcome
+    };
+
+    let provider = &job.target.provider;
+    match &job.why_behind {
+        Some(reason) => format!("{provider}: {}: {reason}", outcome.name()),
+        None => format!("{provider}: {}", outcome.name()),
+    }
+}
+
+/// Returns the reply of a `sync` that timed out, with the state of each running job.
+fn format_unfinished_sync(app: &App, targets: &[Target]) -> Result<String> {
+    let mut text =
+        String::from("Not finished yet. The work goes on; call `sync` again to wait for it.");
+    for target in targets {
+        if app.slot(target).is_locked() {
+            let job_state = patience::describe_job(app, target)?;
+            text += &format!("\n{}: its job is {job_state}", target.provider);
+        }
+    }
+    Ok(text)
+}

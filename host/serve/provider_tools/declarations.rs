@@ -1,0 +1,128 @@
+//! Builds the MCP declarations of the providers' tools, for `tools/list`.
+
+use std::sync::Arc;
+
+use rmcp::model::{Tool, ToolAnnotations};
+use serde_json::{Map, Value, json};
+
+use super::{NOTES_KEY, PROJECT_ARGUMENT};
+use crate::config::Config;
+use crate::error;
+use crate::ops::Folder;
+use crate::ops::tools::{self, Offered, Report};
+use crate::provider::installed::PluginRecords;
+use crate::serve::arguments::{PROJECT_DESCRIPTION, split_union_types};
+use crate::serve::context::ToolContext;
+
+/// JSON Schema keywords that could reject an added property, even one that `properties` lists.
+const RESTRICTIVE_KEYWORDS: [&str; 7] = [
+    "$ref",
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "maxProperties",
+    "propertyNames",
+    "patternProperties",
+];
+
+/// Returns a declaration of each provider's tool that is served, and warns about those that are not.
+pub fn declare_all(context: &ToolContext) -> Vec<Tool> {
+    let report = list_offered_tools(context);
+
+    let events = &context.loader.events;
+    for failure in &report.failures {
+        events.warning(&error::format_with_remedy(failure));
+    }
+    for refusal in report.refusals() {
+        events.warning(refusal);
+    }
+
+    report
+        .tools
+        .into_iter()
+        .filter(|offered| offered.refusal.is_none())
+        .map(declare_tool)
+        .collect()
+}
+
+/// Lists the tools of all providers. Any backend may be started to ask for its tools.
+fn list_offered_tools(context: &ToolContext) -> Report {
+    let Ok(app) = context.load_app() else {
+        // A client lists the tools only once, so the built-in plugins' tools are listed even while
+        // the config is broken.
+        let mut config = Config::default();
+        config.resolve_plugins(&PluginRecords(&context.loader.state));
+        return tools::list(&config, &context.loader, None, |_entry| true);
+    };
+
+    let start_folder = Folder::at(&context.access.start_dir).ok();
+    tools::list(
+        &app.config,
+        &context.loader,
+        start_folder.as_ref(),
+        |_entry| true,
+    )
+}
+
+fn declare_tool(offered: Offered) -> Tool {
+    let tool = offered.tool;
+    // Only a backend's own tool has a title, an output schema or annotations.
+    let exposed = tool.exposed.unwrap_or_default();
+
+    let backend_annotations: ToolAnnotations =
+        serde_json::from_value(Value::Object(exposed.annotations)).unwrap_or_default();
+    let annotations = backend_annotations
+        .read_only(tool.is_read_only)
+        .open_world(offered.is_open_world);
+
+    let input_schema = served_input_schema(tool.input_schema);
+    let output_schema = exposed.output_schema.and_then(served_output_schema);
+
+    let mut declaration =
+        Tool::new(offered.served_name, tool.description, input_schema).annotate(annotations);
+    declaration.title = exposed.title;
+    declaration.output_schema = output_schema.map(Arc::new);
+    declaration
+}
+
+/// Adds our `project` argument to a tool's input schema, unless the tool has its own.
+fn served_input_schema(mut schema: Map<String, Value>) -> Map<String, Value> {
+    if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
+        let project_schema = json!({"type": "string", "description": PROJECT_DESCRIPTION});
+        properties.entry(PROJECT_ARGUMENT).or_insert(project_schema);
+    }
+    split_union_types(&mut schema);
+    schema
+}
+
+/// Adds the property for our notes to a tool's output schema.
+///
+/// Returns `None` if a reply with notes might not match the schema. The tool is then declared
+/// without an output schema, since a client would reject such a reply.
+fn served_output_schema(mut schema: Map<String, Value>) -> Option<Map<String, Value>> {
+    if !can_add_property(&schema) {
+        return None;
+    }
+
+    split_union_types(&mut schema);
+    if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
+        let notes_schema = json!({
+            "type": "array",
+            "items": {"type": "string"},
+            "description": "Says if this answer is stale or incomplete.",
+        });
+        properties.insert(NOTES_KEY.into(), notes_schema);
+    }
+    Some(schema)
+}
+
+/// Returns whether listing a new key under `properties` is enough to make the schema accept it.
+fn can_add_property(schema: &Map<String, Value>) -> bool {
+    let is_object = schema
+        .get("type")
+        .is_some_and(|type_name| type_name == "object");
+    let is_restricted = RESTRICTIVE_KEYWORDS
+        .iter()
+        .any(|keyword| schema.contains_key(*keyword));
+    is_object && !is_restricted
+}

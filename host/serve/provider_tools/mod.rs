@@ -1,0 +1,301 @@
+//! Serves the tools that providers offer.
+//!
+//! This file runs a call of such a tool. `declarations` describes the tools to the client, and
+//! `reply` formats their answers.
+
+mod declarations;
+mod reply;
+
+use anyhow::{Result, bail};
+use camino::Utf8Path;
+use rmcp::model::CallToolResult;
+use serde_json::Value;
+
+use super::access::AccessPolicy;
+use super::arguments::remove_empty_arguments;
+use super::context::ToolContext;
+use super::location::{CallLocation, path_for_reply, root_in_checkout};
+use crate::app::App;
+use crate::config::ProviderEntry;
+use crate::error::{self, problem};
+use crate::git::Repository;
+use crate::ops::Folder;
+use crate::ops::call::{self, Request};
+use crate::ops::tools::{self, Offered};
+use crate::sandbox::{Arguments, Tool, ToolAnswer};
+use crate::worker::refresh::StillIndexing;
+pub use declarations::declare_all;
+
+/// The argument that chooses the project. We add it to each tool that has no argument of this name.
+const PROJECT_ARGUMENT: &str = "project";
+
+/// The argument by which the tools of `symbols` and `ranked` take one path, or a list of paths.
+const PATH_ARGUMENT: &str = "path";
+
+/// The key under which a structured reply repeats our notes, since some clients show an agent only
+/// the structured content.
+const NOTES_KEY: &str = "indexWarnings";
+
+/// The part of a project that a call asks about.
+struct CallScope {
+    /// A folder in the project.
+    folder: Folder,
+    /// Paths relative to the project. Empty for the whole project.
+    paths: Vec<String>,
+}
+
+/// A tool call whose project is resolved and allowed. It can be run with different arguments.
+struct PreparedCall<'a> {
+    app: &'a App,
+    offered: &'a Offered,
+    scope: &'a CallScope,
+    /// The folder that the tool's own paths are relative to.
+    project: &'a Utf8Path,
+    /// The folder that the reply's paths are relative to.
+    root: &'a Utf8Path,
+}
+
+impl PreparedCall<'_> {
+    /// Runs the tool. The paths of the hits in the returned answer are relative to `root`.
+    fn run(&self, arguments: Arguments) -> Result<ToolAnswer> {
+        let request = Request {
+            provider: &self.offered.provider,
+            tool: &self.offered.tool,
+            arguments,
+            paths: &self.scope.paths,
+        };
+        let mut answer = call::run(self.app, &self.scope.folder, request)?;
+
+        // The tool's project may not be the project that the agent works in.
+        if self.root != self.project {
+            for hit in &mut answer.hits {
+                let absolute_path = self.project.join(&hit.path);
+                hit.path = path_for_reply(self.root, &absolute_path).into_string();
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Runs the tool. If only some of the hits fit in a reply, and the tool supports paging, runs it
+    /// again with a lower `limit`. Otherwise the tool's cursor, which points past its last hit,
+    /// would skip the hits that the agent did not see.
+    fn run_to_fit_reply(&self, mut arguments: Arguments) -> Result<ToolAnswer> {
+        let answer = self.run(arguments.clone())?;
+
+        let fitting_hits = reply::count_fitting_hits(&answer);
+        let fits_partly = fitting_hits > 0 && fitting_hits < answer.hits.len();
+        if !fits_partly || !supports_paging(&self.offered.tool) {
+            return Ok(answer);
+        }
+
+        arguments.insert("limit".into(), fitting_hits.into());
+        // If the second run fails, the first answer is still usable in truncated form.
+        Ok(self.run(arguments).unwrap_or(answer))
+    }
+}
+
+/// Runs the provider's tool that is served as `served_name`. Returns `None` if there is no such tool.
+pub fn call_tool(
+    context: &ToolContext,
+    served_name: &str,
+    mut arguments: Arguments,
+) -> Result<Option<CallToolResult>> {
+    let app = context.load_app()?;
+    let Some(offered) = find_tool(context, &app, served_name)? else {
+        return Ok(None);
+    };
+    let tool = &offered.tool;
+    let project_argument = take_project_argument(tool, &mut arguments)?;
+    let entry = app.config.require_provider(&offered.provider)?;
+    let is_built_in = entry.has_built_in_tools();
+
+    // An empty value may have a meaning for a third-party tool. There, empty values are removed only
+    // if the arguments do not match the tool's schema.
+    if is_built_in || tool.check_arguments(&arguments).is_err() {
+        remove_empty_arguments(&mut arguments, |name| tool.requires_argument(name));
+    }
+
+    let location = CallLocation::new(&app, &context.access, project_argument.as_deref())?;
+    let scope = if is_built_in {
+        rewrite_path_argument(&app, &context.access, entry, &location, &mut arguments)?
+    } else {
+        CallScope {
+            folder: location.folder()?,
+            paths: Vec::new(),
+        }
+    };
+    let project = call::target(&app, entry, &scope.folder)?.project;
+    context.access.check(&app, &project)?;
+    let root = if is_built_in {
+        location.root_for_provider(&app, entry)
+    } else {
+        project.clone()
+    };
+
+    let prepared = PreparedCall {
+        app: &app,
+        offered: &offered,
+        scope: &scope,
+        project: &project,
+        root: &root,
+    };
+    let mut answer = match prepared.run_to_fit_reply(arguments) {
+        Ok(answer) => answer,
+        Err(failure) if failure.is::<StillIndexing>() => {
+            return Ok(Some(reply::still_indexing_reply(&failure)));
+        }
+        Err(failure) => return Err(failure),
+    };
+
+    add_server_notes(&mut answer, &app, &location, &root);
+    Ok(Some(reply::answer_reply(answer, tool)))
+}
+
+/// Finds the tool that is served as `served_name`. Returns `None` if no provider has such a tool.
+/// Fails if the tool exists, but cannot be loaded or is not served.
+fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Option<Offered>> {
+    let start_folder = Folder::at(&context.access.start_dir).ok();
+    // Only a backend that exposes a tool under this name may be started to ask for its tools.
+    let report = tools::list(
+        &app.config,
+        &context.loader,
+        start_folder.as_ref(),
+        |entry| tools::exposes_as(entry, served_name),
+    );
+
+    let found = report
+        .tools
+        .into_iter()
+        .find(|offered| offered.served_name == served_name);
+    if let Some(offered) = found {
+        if let Some(refusal) = offered.refusal {
+            bail!(refusal);
+        }
+        return Ok(Some(offered));
+    }
+
+    // If the config exposes the tool, then listing its backend's tools has failed.
+    let is_in_config = app
+        .config
+        .providers
+        .iter()
+        .any(|entry| tools::exposes_as(entry, served_name));
+    if is_in_config {
+        let reasons: Vec<String> = report
+            .failures
+            .iter()
+            .map(error::format_with_remedy)
+            .collect();
+        bail!(reasons.join("; "));
+    }
+    Ok(None)
+}
+
+/// Removes our `project` argument from `arguments`, and returns its value. Returns `None` if it is
+/// missing or empty, or if the argument of that name is the tool's own.
+fn take_project_argument(tool: &Tool, arguments: &mut Arguments) -> Result<Option<String>> {
+    if tool.property(PROJECT_ARGUMENT).is_some() {
+        return Ok(None);
+    }
+
+    match arguments.shift_remove(PROJECT_ARGUMENT) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(project)) if project.is_empty() => Ok(None),
+        Some(Value::String(project)) => Ok(Some(project)),
+        Some(_) => bail!("`{PROJECT_ARGUMENT}` must be a path"),
+    }
+}
+
+/// Makes each path in a built-in tool's `path` argument relative to the project that contains it.
+///
+/// The first path chooses the project, which may be in another worktree or a clone. Fails if a later
+/// path is outside that project.
+fn rewrite_path_argument(
+    app: &App,
+    access: &AccessPolicy,
+    entry: &ProviderEntry,
+    location: &CallLocation,
+    arguments: &mut Arguments,
+) -> Result<CallScope> {
+    let values: Vec<&mut Value> = match arguments.get_mut(PATH_ARGUMENT) {
+        Some(Value::Array(items)) => items.iter_mut().collect(),
+        Some(value) => vec![value],
+        None => Vec::new(),
+    };
+    let root = location.root_for_provider(app, entry);
+
+    let mut first_folder: Option<Folder> = None;
+    let mut paths = Vec::new();
+    for value in values {
+        // The schema check reports a value of any other type later.
+        let Value::String(path_argument) = value else {
+            continue;
+        };
+        let resolved = location.resolve_path(app, access, &root, path_argument)?;
+        let path_folder = folder_outside_submodules(location, resolved.folder);
+        let folder = first_folder.get_or_insert(path_folder);
+
+        let project = call::target(app, entry, folder)?.project;
+        let project_root = root_in_checkout(&project, &folder.checkout);
+        let Ok(relative_path) = resolved.path.strip_prefix(project_root) else {
+            return Err(problem(
+                format!("{path_argument} is not in {project}"),
+                "ask about one project at a time",
+            ));
+        };
+        *path_argument = relative_path.to_string();
+        paths.push(relative_path.to_string());
+    }
+
+    let folder = match first_folder {
+        Some(folder) => folder,
+        None => location.folder()?,
+    };
+    Ok(CallScope { folder, paths })
+}
+
+/// Returns the call's own folder if `folder` is in one of its submodules, since a project's index
+/// includes its submodules. Otherwise returns `folder`.
+fn folder_outside_submodules(location: &CallLocation, folder: Folder) -> Folder {
+    match location.folder() {
+        Ok(call_folder) if is_submodule_of(&folder.checkout, &call_folder.checkout) => call_folder,
+        _ => folder,
+    }
+}
+
+/// Returns whether `inner` is a submodule of `outer`, at any depth.
+fn is_submodule_of(inner: &Repository, outer: &Repository) -> bool {
+    if inner.top == outer.top {
+        return false;
+    }
+
+    let mut next_superproject = inner.superproject();
+    while let Some(superproject) = next_superproject {
+        if superproject.top == outer.top {
+            return true;
+        }
+        next_superproject = superproject.superproject();
+    }
+    false
+}
+
+/// Returns whether the tool takes `limit` and `cursor`, and is safe to run twice.
+fn supports_paging(tool: &Tool) -> bool {
+    tool.is_read_only && tool.property("limit").is_some() && tool.property("cursor").is_some()
+}
+
+/// Puts the notes on gaps before the tool's own notes, and our other notes after them.
+fn add_server_notes(answer: &mut ToolAnswer, app: &App, location: &CallLocation, root: &Utf8Path) {
+    let mut notes = location.gap_notes(&answer.gaps, root);
+    notes.append(&mut answer.notes);
+
+    if let Some(warning) = &app.config.missing_file {
+        notes.push(warning.to_string());
+    }
+    if !answer.hits.is_empty()
+        && let Some(note) = location.root_note(root)
+    {
+        notes.push(note);
+    }
+    answer.notes = notes;
+}

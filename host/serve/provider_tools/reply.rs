@@ -1,0 +1,153 @@
+//! Formats the answer of a provider's tool as an MCP reply of limited size.
+
+use std::io::Write;
+
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::{Value, json};
+
+use super::NOTES_KEY;
+use crate::checkout::names;
+use crate::log;
+use crate::sandbox::{Tool, ToolAnswer};
+use crate::serve::excerpt::{Excerpt, append_notes};
+
+/// As much of an answer as fits in a reply.
+struct FittedAnswer {
+    excerpt: Excerpt,
+    /// How many parts of the answer are missing from `excerpt` or incomplete there. The parts are
+    /// the texts, then the JSON value, and then the hits.
+    omitted_parts: usize,
+}
+
+impl FittedAnswer {
+    fn new(answer: &ToolAnswer) -> Self {
+        let mut parts = answer.texts.clone();
+        if let Some(value) = &answer.json {
+            parts.push(value.to_string());
+        }
+        for hit in &answer.hits {
+            parts.push(format!(
+                "{}:{}:{}",
+                names::quote(&hit.path),
+                hit.line,
+                hit.text
+            ));
+        }
+
+        // The excerpt is limited only in bytes, and not in lines.
+        let mut excerpt = Excerpt::new(usize::MAX);
+        let mut omitted_parts = parts.len();
+        for part in parts {
+            let line = part + "\n";
+            if excerpt.write_all(line.as_bytes()).is_err() {
+                break;
+            }
+            omitted_parts -= 1;
+        }
+        Self {
+            excerpt,
+            omitted_parts,
+        }
+    }
+}
+
+/// Returns how many of the answer's hits fit in a reply in full.
+pub fn count_fitting_hits(answer: &ToolAnswer) -> usize {
+    // The hits are the last parts, so they are the first to be omitted.
+    let omitted_parts = FittedAnswer::new(answer).omitted_parts;
+    answer.hits.len().saturating_sub(omitted_parts)
+}
+
+/// Returns the reply to a call that timed out while the index was being built.
+pub fn still_indexing_reply(failure: &anyhow::Error) -> CallToolResult {
+    let progress = log::clean(&failure.to_string());
+    let text = format!(
+        "No answer yet: {progress}. Ask again later. \
+         Meanwhile `search` and `find` work, and are up to date."
+    );
+    CallToolResult::success(vec![ContentBlock::text(text)])
+}
+
+/// Returns the reply that carries a tool's answer.
+pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
+    let fitted = FittedAnswer::new(&answer);
+    let content = vec![ContentBlock::text(format_text(&answer, &fitted, tool))];
+
+    let has_output_schema = tool
+        .exposed
+        .as_ref()
+        .is_some_and(|exposed| exposed.output_schema.is_some());
+    if !has_output_schema {
+        return CallToolResult::success(content);
+    }
+
+    // A client that was given an output schema rejects a success without structured content, and
+    // structured content cannot be truncated. So an answer that lacks it, or is too large, is sent
+    // as an error with only the text.
+    match answer.structured {
+        Some(structured) if fitted.omitted_parts == 0 => {
+            let mut result = CallToolResult::success(content);
+            result.structured_content = Some(add_notes_to_json(structured, &answer.notes));
+            result
+        }
+        _ => CallToolResult::error(content),
+    }
+}
+
+/// Adds the notes, if there are any, under `NOTES_KEY`. A value that is not an object is first
+/// wrapped in one.
+fn add_notes_to_json(value: Value, notes: &[String]) -> Value {
+    if notes.is_empty() {
+        return value;
+    }
+
+    let mut object = if value.is_object() {
+        value
+    } else {
+        json!({"result": value})
+    };
+    let cleaned_notes: Vec<String> = notes.iter().map(|note| log::clean(note)).collect();
+    object[NOTES_KEY] = Value::from(cleaned_notes);
+    object
+}
+
+/// Returns the text of a reply: the results that fit, followed by the notes.
+fn format_text(answer: &ToolAnswer, fitted: &FittedAnswer, tool: &Tool) -> String {
+    let results = if !answer.is_empty() {
+        fitted.excerpt.text()
+    } else if !answer.gaps.is_empty() {
+        "Nothing found in what was examined, but there may be more:".into()
+    } else if tool.is_read_only {
+        "Nothing found".into()
+    } else {
+        "Done".into()
+    };
+
+    let mut notes = answer.notes.clone();
+    if let Some(note) = more_results_note(answer, fitted.omitted_parts) {
+        notes.push(note);
+    }
+    append_notes(results, &notes)
+}
+
+/// Returns a note on how to get the results that the reply lacks, or `None` if it lacks none.
+fn more_results_note(answer: &ToolAnswer, omitted_parts: usize) -> Option<String> {
+    if omitted_parts == 0 {
+        return answer.describe_truncation(|cursor| format!("pass cursor {}", Value::from(cursor)));
+    }
+
+    // A truncated reply does not offer the tool's cursor, which would skip the omitted hits.
+    let hit_count = answer.hits.len();
+    if hit_count <= omitted_parts {
+        return Some(
+            "The reply was cut here, for its size; ask for less, or read the file itself".into(),
+        );
+    }
+
+    let shown = hit_count - omitted_parts;
+    let total = answer.total.unwrap_or(hit_count as u64);
+    Some(format!(
+        "The reply was cut here, for its size, after {shown} whole results of {total}; \
+         ask for fewer at a time"
+    ))
+}

@@ -1,16 +1,19 @@
+//! The `call` command, which turns `KEY=VALUE` arguments into JSON and runs a provider's tool.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
+use camino::Utf8Path;
 use serde_json::{Value, json};
 
-use super::answers::Printer;
-use super::context::app_for_questions;
+use super::answers::AnswerPrinter;
+use super::context::{current_folder, open_app_for_questions};
 use super::{exit_code, ui};
 use crate::error::{problem, shell_quote};
 use crate::ops::call::{self, Request};
 use crate::ops::question::Collector;
-use crate::ops::{Folder, tools};
-use crate::sandbox::{Arguments, Tool};
+use crate::ops::tools;
+use crate::sandbox::{Arguments, Tool, ToolAnswer};
 
 /// Run a provider's tool in this project
 #[derive(clap::Args)]
@@ -30,95 +33,134 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (app, folder) = (app_for_questions()?, Folder::at(".".as_ref())?);
+    let app = open_app_for_questions()?;
+    let folder = current_folder()?;
     let entry = app.config.require_provider(&args.provider)?;
     let tool = tools::find(&app, entry, &folder, &args.tool)?;
+
     let request = Request {
         provider: &args.provider,
         tool: &tool,
-        arguments: parse(&tool, &args.arguments)?,
+        arguments: parse_arguments(&tool, &args.arguments)?,
         paths: &[],
     };
-    let mut answer = call::run(&app, &folder, request)?;
-    let is_success = !answer.is_empty() || !tool.is_read_only;
-    let (project, mut printer) = (
-        call::target(&app, entry, &folder)?.project,
-        Printer::new(args.json)?,
-    );
-    let rest = answer
-        .describe_truncation(|cursor| format!("add {}", shell_quote(format!("cursor={cursor}"))));
-    for text in &answer.texts {
-        if args.json {
-            printer.json("text", json!({"text": text}))?;
-        } else {
-            printer.text(text)?;
-        }
-    }
-    if args.json {
-        if let Some(value) = answer.json.or(answer.structured) {
-            printer.json("json", value)?;
-        }
-    } else if let Some(value) = answer.json {
-        printer.text(&format!("{value:#}"))?;
-    }
-    printer.add(&project, answer.hits)?;
-    if args.json && rest.is_some() {
-        printer.json(
-            "more",
-            ui::without_nulls(json!({"total": answer.total, "cursor": answer.cursor})),
-        )?;
-    }
-    answer.notes.extend(rest);
-    printer.finish(&answer.gaps, &answer.notes)?;
-    Ok(exit_code(is_success))
+    let answer = call::run(&app, &folder, request)?;
+    // An empty answer means "not found" only if the tool is read-only.
+    let found_nothing = tool.is_read_only && answer.is_empty();
+
+    let project = call::target(&app, entry, &folder)?.project;
+    print_answer(answer, &project, args.json)?;
+    Ok(exit_code(!found_nothing))
 }
 
-fn parse(tool: &Tool, words: &[String]) -> Result<Arguments> {
+/// Prints every part of the answer. The paths of its hits are relative to `project`.
+fn print_answer(answer: ToolAnswer, project: &Utf8Path, is_json: bool) -> Result<()> {
+    let mut printer = AnswerPrinter::new(is_json)?;
+    let next_page_note = answer
+        .describe_truncation(|cursor| format!("add {}", shell_quote(format!("cursor={cursor}"))));
+
+    if is_json {
+        for text in &answer.texts {
+            printer.write_json("text", json!({"text": text}))?;
+        }
+        if let Some(value) = answer.json {
+            printer.write_json("json", value)?;
+        } else if let Some(value) = answer.structured {
+            printer.write_json("json", value)?;
+        }
+    } else {
+        for text in &answer.texts {
+            printer.write_text(text)?;
+        }
+        if let Some(value) = answer.json {
+            printer.write_text(&format!("{value:#}"))?;
+        }
+    }
+    printer.add(project, answer.hits)?;
+
+    let mut notes = answer.notes;
+    if let Some(note) = next_page_note {
+        if is_json {
+            let more = json!({"total": answer.total, "cursor": answer.cursor});
+            printer.write_json("more", ui::without_nulls(more))?;
+        }
+        notes.push(note);
+    }
+    printer.finish(&answer.gaps, &notes)
+}
+
+/// Parses `KEY=VALUE` pairs into the tool's arguments. Only a list's key may be repeated.
+fn parse_arguments(tool: &Tool, pairs: &[String]) -> Result<Arguments> {
     let mut arguments = Arguments::new();
-    for word in words {
-        let unpaired = || {
-            problem(
-                format!("\"{word}\" is not KEY=VALUE"),
+    for pair in pairs {
+        let Some((key, text)) = pair.split_once('=') else {
+            return Err(problem(
+                format!("\"{pair}\" is not KEY=VALUE"),
                 format!("{} takes {}", tool.name, tool.usage()),
-            )
+            ));
         };
-        let (key, text) = word.split_once('=').ok_or_else(unpaired)?;
         let schema = tool.property(key).unwrap_or(&Value::Null);
-        match (value_of(schema, text), arguments.get_mut(key)) {
-            (Value::Array(items), Some(Value::Array(earlier))) => earlier.extend(items),
-            (_, Some(_)) => return Err(problem(format!("{key} is given twice"), "give it once")),
-            (value, None) => drop(arguments.insert(key.into(), value)),
+        let value = parse_value(schema, text);
+
+        let Some(earlier_value) = arguments.get_mut(key) else {
+            arguments.insert(key.into(), value);
+            continue;
+        };
+        match (earlier_value, value) {
+            (Value::Array(earlier_items), Value::Array(items)) => earlier_items.extend(items),
+            _ => return Err(problem(format!("{key} is given twice"), "give it once")),
         }
     }
     Ok(arguments)
 }
 
-/// Reads a value as the type that its schema asks for, so that `name=404` is text and `limit=404` a number.
-fn value_of(schema: &Value, text: &str) -> Value {
-    let allows = |wanted: &str| {
-        let alternatives = ["anyOf", "oneOf"]
-            .into_iter()
-            .filter_map(|key| schema[key].as_array())
-            .flatten();
-        let mut types = alternatives.chain([schema]).map(|schema| &schema["type"]);
-        types.any(|kind| {
-            kind == wanted
-                || kind
-                    .as_array()
-                    .is_some_and(|kinds| kinds.contains(&wanted.into()))
-        })
-    };
-    match serde_json::from_str(text) {
-        Ok(list @ Value::Array(_)) if allows("array") => list,
-        _ if allows("string")
-            || schema["enum"]
-                .as_array()
-                .is_some_and(|choices| choices.contains(&text.into())) =>
+/// Parses `text` as the type that `schema` asks for, so that `name=404` gives a string and
+/// `limit=404` a number. Text that is not valid JSON becomes a string.
+fn parse_value(schema: &Value, text: &str) -> Value {
+    let parsed: Option<Value> = serde_json::from_str(text).ok();
+    let allows_array = allows_type(schema, "array");
+
+    if allows_array && let Some(Value::Array(items)) = parsed {
+        return Value::Array(items);
+    }
+    if allows_type(schema, "string") || is_enum_member(schema, text) {
+        return Value::from(text);
+    }
+    if allows_array {
+        let item = parse_value(&schema["items"], text);
+        return Value::Array(vec![item]);
+    }
+    parsed.unwrap_or_else(|| Value::from(text))
+}
+
+/// Returns whether the schema, or one of its `anyOf` or `oneOf` alternatives, has this JSON type.
+fn allows_type(schema: &Value, type_name: &str) -> bool {
+    for keyword in ["anyOf", "oneOf"] {
+        if let Some(alternatives) = schema[keyword].as_array()
+            && alternatives
+                .iter()
+                .any(|alternative| has_type(alternative, type_name))
         {
-            text.into()
+            return true;
         }
-        _ if allows("array") => json!([value_of(&schema["items"], text)]),
-        parsed => parsed.unwrap_or(text.into()),
+    }
+    has_type(schema, type_name)
+}
+
+/// Returns whether the schema's `type` is `type_name`, or a list that contains it.
+fn has_type(schema: &Value, type_name: &str) -> bool {
+    match &schema["type"] {
+        Value::String(name) => name == type_name,
+        Value::Array(names) => names.contains(&Value::from(type_name)),
+        _ => false,
+    }
+}
+
+/// Returns whether the schema's `enum` lists `text` as a string.
+fn is_enum_member(schema: &Value, text: &str) -> bool {
+    match &schema["enum"] {
+        Value::Array(members) => members.contains(&Value::from(text)),
+        _ => false,
     }
 }
 
@@ -126,25 +168,26 @@ fn value_of(schema: &Value, text: &str) -> Value {
 mod tests {
     use super::*;
 
+    #[track_caller]
+    fn check(schema: Value, text: &str, expected: Value) {
+        assert_eq!(parse_value(&schema, text), expected, "{schema}");
+    }
+
     #[test]
     fn a_value_takes_the_type_of_its_schema() {
-        let texts = json!({"type": "array", "items": {"type": "string"}});
-        for (schema, text, expected) in [
-            (json!({"type": "string"}), "404", json!("404")),
-            (json!({"type": ["null", "string"]}), "true", json!("true")),
-            (
-                json!({"anyOf": [{"type": "string"}, {"type": "null"}]}),
-                "1",
-                json!("1"),
-            ),
-            (json!({"enum": ["1", "2"]}), "1", json!("1")),
-            (json!({"type": "integer"}), "404", json!(404)),
-            (json!({"type": "integer"}), "many", json!("many")),
-            (texts.clone(), "1", json!(["1"])),
-            (texts, r#"["a","b"]"#, json!(["a", "b"])),
-            (Value::Null, r#"{"a":1}"#, json!({"a": 1})),
-        ] {
-            assert_eq!(value_of(&schema, text), expected, "{schema}");
-        }
+        check(json!({"type": "string"}), "404", json!("404"));
+        check(json!({"type": ["null", "string"]}), "true", json!("true"));
+        let string_or_null = json!({"anyOf": [{"type": "string"}, {"type": "null"}]});
+        check(string_or_null, "1", json!("1"));
+        check(json!({"enum": ["1", "2"]}), "1", json!("1"));
+
+        check(json!({"type": "integer"}), "404", json!(404));
+        check(json!({"type": "integer"}), "many", json!("many"));
+
+        let string_list = json!({"type": "array", "items": {"type": "string"}});
+        check(string_list.clone(), "1", json!(["1"]));
+        check(string_list, r#"["a","b"]"#, json!(["a", "b"]));
+
+        check(Value::Null, r#"{"a":1}"#, json!({"a": 1}));
     }
 }

@@ -1,15 +1,17 @@
+//! The `claim` and `unclaim` commands, which write and delete a provider's marker file.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::context::{RepoArg, open_app};
+use super::remove::{format_remove_command, print_dropped_index};
 use super::ui::{self, Mark};
-use crate::model::Target;
-use crate::ops::claim::{self, Request, Step};
+use crate::ops::{claim, unclaim};
 
 /// Write the marker file by which a provider claims a repository
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ClaimArgs {
     #[command(flatten)]
     repo: RepoArg,
 
@@ -26,30 +28,72 @@ pub struct Args {
     replace: bool,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let request = Request {
+pub fn run_claim(args: ClaimArgs) -> Result<ExitCode> {
+    let app = open_app()?;
+    let folder = args.repo.folder()?;
+    let request = claim::Request {
         provider: args.provider.as_deref(),
         id: args.id.as_deref(),
         replaces_index: args.replace,
     };
-    claim::run(
-        &open_app()?,
-        &args.repo.folder()?,
-        request,
-        |step| match step {
-            Step::AlreadyClaimed(Target { project, provider }) => ui::item(
-                Mark::Note,
-                format!("{provider} has already claimed {project}"),
-            ),
-            Step::Dropped(dropped) => super::remove::print_dropped(dropped),
-            Step::Wrote { marker, provider } => {
-                ui::item(
-                    Mark::Good,
-                    format!("Wrote {marker}; {provider} claims this repository"),
-                );
-                ui::remedy("index it with: codeindex-sync sync");
-            }
-        },
-    )?;
+    claim::run(&app, &folder, request, print_claim_step)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_claim_step(step: &claim::Step) {
+    match step {
+        claim::Step::AlreadyClaimed(target) => {
+            let message = format!("{} has already claimed {}", target.provider, target.project);
+            ui::print_item(Mark::Note, message);
+        }
+        claim::Step::Dropped(dropped) => print_dropped_index(dropped),
+        claim::Step::Wrote { marker, provider } => {
+            let message = format!("Wrote {marker}; {provider} claims this repository");
+            ui::print_item(Mark::Good, message);
+            ui::print_remedy("index it with: codeindex-sync sync");
+        }
+    }
+}
+
+/// Delete a provider's marker file
+#[derive(clap::Args)]
+pub struct UnclaimArgs {
+    #[command(flatten)]
+    repo: RepoArg,
+
+    /// First remove the index
+    #[arg(long)]
+    remove: bool,
+}
+
+pub fn run_unclaim(args: UnclaimArgs) -> Result<ExitCode> {
+    let app = open_app()?;
+    let folder = args.repo.folder()?;
+    let index_action = if args.remove {
+        unclaim::Index::Remove
+    } else {
+        unclaim::Index::Keep
+    };
+    unclaim::run(&app, &folder, index_action, print_unclaim_step)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_unclaim_step(step: &unclaim::Step) {
+    match step {
+        unclaim::Step::NotClaimed { checkout } => {
+            ui::print_item(Mark::Note, format!("{checkout} is not claimed"));
+        }
+        unclaim::Step::Dropped(dropped) => print_dropped_index(dropped),
+        unclaim::Step::Deleted { marker } => {
+            ui::print_item(Mark::Good, format!("Deleted {marker}"));
+        }
+        unclaim::Step::IndexLeft(target) => {
+            let message = format!(
+                "Any index that {} has of it is still there, and no longer kept up to date",
+                target.provider
+            );
+            ui::print_item(Mark::Warning, message);
+            ui::print_remedy(format!("drop it with: {}", format_remove_command(target)));
+        }
+    }
 }

@@ -1,12 +1,14 @@
+//! The `cleanup` command, which lists or removes the indexes that are no longer needed.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::context::open_app;
 use super::exit_code;
+use super::remove::{format_remove_command, print_dropped_index};
 use super::ui::{self, Mark};
 use crate::error::{self, shell_quote};
-use crate::model::Target;
 use crate::ops::Action;
 use crate::ops::cleanup::{self, Step};
 
@@ -19,69 +21,71 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let steps = cleanup::run(
-        &open_app()?,
-        if args.apply {
-            Action::Apply
-        } else {
-            Action::List
-        },
-        print,
-    )?;
-    if steps
+    let app = open_app()?;
+    let action = if args.apply {
+        Action::Apply
+    } else {
+        Action::List
+    };
+    let steps = cleanup::run(&app, action, print_step)?;
+
+    let has_only_notes = steps
         .iter()
-        .all(|step| matches!(step, Step::NoListing(_) | Step::MaybeUnmounted { .. }))
-    {
-        ui::item(Mark::Good, "No index belongs to a deleted project");
-    } else if steps
+        .all(|step| matches!(step, Step::NoListing(_) | Step::MaybeUnmounted { .. }));
+    let has_removable_index = steps
         .iter()
-        .any(|step| matches!(step, Step::Unwanted { .. }))
-    {
-        ui::remedy("remove them with: codeindex-sync cleanup --apply");
+        .any(|step| matches!(step, Step::Unwanted { .. }));
+    if has_only_notes {
+        ui::print_item(Mark::Good, "No index belongs to a deleted project");
+    } else if has_removable_index {
+        ui::print_remedy("remove them with: codeindex-sync cleanup --apply");
     }
-    Ok(exit_code(!steps.iter().any(Step::is_failure)))
+
+    let has_failure = steps.iter().any(Step::is_failure);
+    Ok(exit_code(!has_failure))
 }
 
-fn print(step: &Step) {
+fn print_step(step: &Step) {
     match step {
-        Step::NoListing(why) => ui::item(
-            Mark::Note,
-            format!("{why}, so only our own records are checked"),
-        ),
-        Step::ListingFailed { provider, failure } => ui::item(
-            Mark::Bad,
-            format!("{provider} could not list its projects: {failure}"),
-        ),
+        Step::NoListing(reason) => {
+            let message = format!("{reason}, so only our own records are checked");
+            ui::print_item(Mark::Note, message);
+        }
+        Step::ListingFailed { provider, failure } => {
+            let message = format!("{provider} could not list its projects: {failure}");
+            ui::print_item(Mark::Bad, message);
+        }
         Step::MaybeUnmounted {
-            target: Target { project, provider },
+            target,
             names_provider,
         } => {
-            ui::item(
-                Mark::Note,
-                format!("{provider}: keeping {project}, whose volume may just not be mounted"),
+            let message = format!(
+                "{}: keeping {}, whose volume may just not be mounted",
+                target.provider, target.project
             );
-            let only = if *names_provider {
-                format!(" --provider {}", shell_quote(provider))
+            ui::print_item(Mark::Note, message);
+
+            let command = if *names_provider {
+                format_remove_command(target)
             } else {
-                String::new()
+                format!("codeindex-sync remove {}", shell_quote(&target.project))
             };
-            ui::remedy(format!(
-                "if it is gone for good: codeindex-sync remove {}{only}",
-                shell_quote(project)
-            ));
+            ui::print_remedy(format!("if it is gone for good: {command}"));
         }
-        Step::Unwanted { target, why } => ui::item(
-            Mark::Warning,
-            format!("{}: {} {why}", target.provider, target.project),
-        ),
-        Step::Dropped(dropped) => super::remove::print_dropped(dropped),
-        Step::Shared {
-            target: Target { project, provider },
-            sharer,
-        } => ui::item(
-            Mark::Note,
-            format!("{provider}: keeping {project}: {sharer} uses the same index"),
-        ),
-        Step::RemovalFailed(failure) => ui::item(Mark::Bad, error::format_with_remedy(failure)),
+        Step::Unwanted { target, why } => {
+            let message = format!("{}: {} {why}", target.provider, target.project);
+            ui::print_item(Mark::Warning, message);
+        }
+        Step::Dropped(dropped) => print_dropped_index(dropped),
+        Step::Shared { target, sharer } => {
+            let message = format!(
+                "{}: keeping {}: {sharer} uses the same index",
+                target.provider, target.project
+            );
+            ui::print_item(Mark::Note, message);
+        }
+        Step::RemovalFailed(failure) => {
+            ui::print_item(Mark::Bad, error::format_with_remedy(failure))
+        }
     }
 }

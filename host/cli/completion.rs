@@ -1,3 +1,5 @@
+//! The `completion` command, which prints a shell completion script.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -15,14 +17,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let login_shell = std::env::var("SHELL").ok().filter(|path| !path.is_empty());
-    let shell = match args.shell.as_deref().or(login_shell
-        .as_deref()
-        .and_then(|path| path.rsplit('/').next()))
-    {
-        Some("bash") | None => Shell::Bash,
-        Some("zsh") => Shell::Zsh,
-        Some("fish") => Shell::Fish,
+    let shell_name = args.shell.or_else(login_shell_name);
+    let script = match shell_name.as_deref() {
+        Some("bash") | None => generate_bash_script()?,
+        Some("zsh") => generate_script(Shell::Zsh, program::NAME)?,
+        Some("fish") => generate_script(Shell::Fish, program::NAME)?,
         Some(other) => {
             return Err(problem(
                 format!("there is no completion for {other}"),
@@ -30,31 +29,42 @@ pub fn run(args: Args) -> Result<ExitCode> {
             ));
         }
     };
-    let definition = super::definition();
-    let shown = definition
+    ui::print_raw(script.trim_end());
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns the last component of `$SHELL`, or `None` if the variable is unset or empty.
+fn login_shell_name() -> Option<String> {
+    let path = std::env::var("SHELL").ok()?;
+    if path.is_empty() {
+        return None;
+    }
+    path.rsplit('/').next().map(String::from)
+}
+
+/// With a hyphen in the program's name, clap's bash script completes nothing after the first word.
+/// The script is therefore generated for a name with an underscore, and only the `complete`
+/// commands that register it get the real name.
+fn generate_bash_script() -> Result<String> {
+    let underscored_name = program::NAME.replace('-', "_");
+    let script = generate_script(Shell::Bash, &underscored_name)?;
+
+    let generated_registration = format!("-o default {underscored_name}\n");
+    let real_registration = format!("-o default {}\n", program::NAME);
+    Ok(script.replace(&generated_registration, &real_registration))
+}
+
+/// Generates a script that completes every command except the hidden ones.
+fn generate_script(shell: Shell, program_name: &str) -> Result<String> {
+    let full_parser = super::parser_with_full_help();
+    let visible_commands = full_parser
         .get_subcommands()
         .filter(|command| !command.is_hide_set());
-    let mut public = clap::Command::new(program::NAME)
-        .args(definition.get_arguments())
-        .subcommands(shown);
+    let mut public_parser = clap::Command::new(program::NAME)
+        .args(full_parser.get_arguments())
+        .subcommands(visible_commands);
+
     let mut script = Vec::new();
-    // With a hyphen in the name, clap's bash script completes nothing after the first word.
-    let stand_in = program::NAME.replace('-', "_");
-    clap_complete::generate(
-        shell,
-        &mut public,
-        if shell == Shell::Bash {
-            &stand_in
-        } else {
-            program::NAME
-        },
-        &mut script,
-    );
-    let registration = |name: &str| format!("-o default {name}\n");
-    ui::raw(
-        String::from_utf8(script)?
-            .replace(&registration(&stand_in), &registration(program::NAME))
-            .trim_end(),
-    );
-    Ok(ExitCode::SUCCESS)
+    clap_complete::generate(shell, &mut public_parser, program_name, &mut script);
+    Ok(String::from_utf8(script)?)
 }

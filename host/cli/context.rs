@@ -1,11 +1,12 @@
-//! What commands begin with: the user's folders and config, and the repository that they name.
+//! The setup that commands share: opening the state folder, the config and the plugin loader, and
+//! the argument that names a repository.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::ui::{self, Mark, Terminal};
+use super::ui::{self, Mark, TerminalEvents};
 use crate::app::{self, App};
 use crate::config::Config;
 use crate::locations::Locations;
@@ -14,69 +15,87 @@ use crate::paths;
 use crate::provider::Loader;
 use crate::state::State;
 
+/// Opens the state folder and reads the config.
 pub fn open_app() -> Result<App> {
-    App::open(&Locations::from_environment()?, Arc::new(Terminal))
-        .inspect(|app| warn_if_missing(&app.config))
+    let places = Locations::from_environment()?;
+    let app = App::open(&places, Arc::new(TerminalEvents))?;
+    warn_if_config_is_missing(&app.config);
+    Ok(app)
 }
 
-/// Opens the state folder without reading the config, for commands that must work when that is broken.
+/// Like `open_app`, but succeeds even if the state folder is unusable, since a question can still
+/// be answered then.
+pub fn open_app_for_questions() -> Result<App> {
+    let places = Locations::from_environment()?;
+    let loader = loader_ignoring_state_errors(&places);
+    let app = App::load(&places, loader)?;
+    warn_if_config_is_missing(&app.config);
+    Ok(app)
+}
+
+/// Opens the state folder without reading the config, for commands that must work when the config
+/// is broken.
 pub fn open_state() -> Result<State> {
-    app::open_state(&Locations::from_environment()?)
+    let places = Locations::from_environment()?;
+    app::open_state(&places)
 }
 
 /// Like `open_state`, for commands that load plugins.
 pub fn open_loader() -> Result<Loader> {
-    Ok(Loader::new(&open_state()?, Arc::new(Terminal)))
+    let state = open_state()?;
+    Ok(Loader::new(&state, Arc::new(TerminalEvents)))
 }
 
-/// A loader for commands that can do without the state folder. If the folder is unusable, whatever
-/// needs it later reports why.
-pub fn loader_with_any_state(places: &Locations) -> Arc<Loader> {
-    Loader::new(
-        &app::open_state(places).unwrap_or_else(|_| State::new(places)),
-        Arc::new(Terminal),
-    )
-    .into()
-}
-
-/// An `App` for a question, which is answered even where the state folder cannot be used.
-pub fn app_for_questions() -> Result<App> {
-    let places = Locations::from_environment()?;
-    let app = App::load(&places, loader_with_any_state(&places))?;
-    warn_if_missing(&app.config);
-    Ok(app)
+/// Returns a plugin loader even if the state folder cannot be opened. The error is then reported
+/// later, by the first code that needs the folder.
+pub fn loader_ignoring_state_errors(places: &Locations) -> Arc<Loader> {
+    let state = app::open_state(places).unwrap_or_else(|_| State::new(places));
+    Arc::new(Loader::new(&state, Arc::new(TerminalEvents)))
 }
 
 /// Reads the config without opening the state folder, for commands that only show the config.
 pub fn load_config() -> Result<Config> {
-    app::load_config(&Locations::from_environment()?).inspect(warn_if_missing)
+    let places = Locations::from_environment()?;
+    let config = app::load_config(&places)?;
+    warn_if_config_is_missing(&config);
+    Ok(config)
 }
 
-pub fn warn_if_missing(config: &Config) {
-    config
-        .missing_file
-        .iter()
-        .for_each(|warning| ui::aside(Mark::Warning, warning.to_string()));
+fn warn_if_config_is_missing(config: &Config) {
+    if let Some(warning) = &config.missing_file {
+        ui::eprint_item(Mark::Warning, warning.to_string());
+    }
 }
 
+/// Returns the current folder. Fails if it is not in a checkout.
+pub fn current_folder() -> Result<Folder> {
+    Folder::at(".".as_ref())
+}
+
+// The optional `REPO` argument that many commands take.
 #[derive(clap::Args, Default)]
 pub struct RepoArg {
     /// A folder in the repository [default: the current one]
     #[arg(value_hint = clap::ValueHint::DirPath)]
-    pub repo: Option<Utf8PathBuf>,
+    repo: Option<Utf8PathBuf>,
 }
 
 impl RepoArg {
-    pub fn path(&self) -> Utf8PathBuf {
-        paths::expand_tilde(self.repo.as_ref().map_or(".", |repo| repo.as_str()))
+    /// Returns whether the user gave the argument.
+    pub fn is_given(&self) -> bool {
+        self.repo.is_some()
     }
 
+    /// Returns the given path with `~` expanded, or `.` if there is none.
+    pub fn path(&self) -> Utf8PathBuf {
+        match &self.repo {
+            Some(path) => paths::expand_tilde(path.as_str()),
+            None => paths::expand_tilde("."),
+        }
+    }
+
+    /// Returns the folder at `path()`. Fails if it is not in a checkout.
     pub fn folder(&self) -> Result<Folder> {
         Folder::at(&self.path())
-    }
-
-    /// None if the user named no folder.
-    pub fn named_folder(&self) -> Result<Option<Folder>> {
-        self.repo.is_some().then(|| self.folder()).transpose()
     }
 }

@@ -1,3 +1,5 @@
+//! The `doctor` command, which checks the setup and prints its findings in sections.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -12,15 +14,14 @@ use crate::ops::doctor::{self, Section, Severity};
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    Ok(exit_code(
-        doctor::run(open_app(), print)
-            .iter()
-            .all(Section::is_healthy),
-    ))
+    // A failure to open the app is reported as a finding, so it is passed on and not returned.
+    let app_or_error = open_app();
+    let sections = doctor::run(app_or_error, print_section);
+    Ok(exit_code(sections.iter().all(Section::is_healthy)))
 }
 
-fn print(section: &Section) {
-    ui::heading(section.title);
+fn print_section(section: &Section) {
+    ui::print_heading(section.title);
     for finding in &section.findings {
         let mark = match finding.severity {
             Severity::Fine => Mark::Good,
@@ -28,8 +29,10 @@ fn print(section: &Section) {
             Severity::Warning => Mark::Warning,
             Severity::Fault => Mark::Bad,
         };
-        ui::item(mark, &finding.text);
-        finding.remedy.iter().for_each(ui::remedy);
+        ui::print_item(mark, &finding.text);
+        if let Some(remedy) = &finding.remedy {
+            ui::print_remedy(remedy);
+        }
     }
-    ui::raw("");
+    ui::print_blank_line();
 }

@@ -1,3 +1,5 @@
+//! The `drain` command, which runs the queued jobs and prints a summary.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -19,70 +21,72 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (places, loader) = (Locations::from_environment()?, open_loader()?);
+    let places = Locations::from_environment()?;
+    let loader = open_loader()?;
     let started_by = if args.detached {
         StartedBy::Hook
     } else {
         StartedBy::User
     };
+
     ui::show_log_on_stdout();
-    let report = drain::run(&places, loader, started_by).inspect_err(|failure| {
-        // Nobody reads the stderr of a drain that a hook or a timer started, so the log gets the error too.
-        ui::stop_showing_log();
-        log::event("error", error::format_with_remedy(failure));
-    })?;
+    let report = match drain::run(&places, loader, started_by) {
+        Ok(report) => report,
+        Err(failure) => {
+            // Nobody reads the stderr of a drain that a hook or a timer started, so the error is
+            // logged too. The log is hidden first, or a terminal would show the error twice.
+            ui::stop_showing_log();
+            log::event("error", error::format_with_remedy(&failure));
+            return Err(failure);
+        }
+    };
+
     match report {
-        Report::LeftToOtherDrain => ui::item(
-            Mark::Note,
-            "Another drain is already running, and will do the work",
-        ),
-        Report::LeftToOldDrain { pid } => ui::item(
-            Mark::Note,
-            format!(
+        Report::LeftToOtherDrain => {
+            let message = "Another drain is already running, and will do the work";
+            ui::print_item(Mark::Note, message);
+            Ok(ExitCode::SUCCESS)
+        }
+        Report::LeftToOldDrain { pid } => {
+            let message = format!(
                 "A codeindex-sync 0.5 drain (pid {pid}) is already running, and holds its queue"
-            ),
-        ),
+            );
+            ui::print_item(Mark::Note, message);
+            Ok(ExitCode::SUCCESS)
+        }
         Report::Drained(drained) => {
-            print(&drained);
-            // A job that was parked is no failure of the drain: it is on record, and `status` shows it.
-            return Ok(exit_code(drained.errors.is_empty()));
+            print_drain_summary(&drained);
+            // A parked job does not fail the drain: the job is stored, and `status` shows it.
+            Ok(exit_code(drained.errors.is_empty()))
         }
     }
-    Ok(ExitCode::SUCCESS)
 }
 
-pub fn print(
-    Drained {
-        tally,
-        parked,
-        put_off,
-        errors,
-    }: &Drained,
-) {
-    let mut counts: Vec<_> = tally
-        .iter()
-        .map(|(outcome, count)| format!("{count} {}", outcome.name()))
-        .collect();
-    counts.extend(
-        (!put_off.is_empty())
-            .then(|| format!("{} left until a busy server's Retry-After", put_off.len())),
-    );
-    match !parked.is_empty() {
-        _ if !errors.is_empty() => {
-            let errors = formatting::pluralize(errors.len(), "error");
-            ui::item(
-                Mark::Bad,
-                format!(
-                    "{}; see `codeindex-sync log`",
-                    [counts, vec![errors]].concat().join(", ")
-                ),
-            );
-        }
-        _ if counts.is_empty() => ui::item(Mark::Note, "The queue is empty"),
-        true => ui::item(
+/// Prints one line with the number of jobs that had each outcome.
+pub fn print_drain_summary(drained: &Drained) {
+    let mut counts = Vec::new();
+    for (outcome, count) in &drained.tally {
+        counts.push(format!("{count} {}", outcome.name()));
+    }
+    if !drained.put_off.is_empty() {
+        let count = drained.put_off.len();
+        counts.push(format!("{count} left until a busy server's Retry-After"));
+    }
+    if !drained.errors.is_empty() {
+        counts.push(formatting::pluralize(drained.errors.len(), "error"));
+    }
+    let summary = counts.join(", ");
+
+    if counts.is_empty() {
+        ui::print_item(Mark::Note, "The queue is empty");
+    } else if !drained.errors.is_empty() {
+        ui::print_item(Mark::Bad, format!("{summary}; see `codeindex-sync log`"));
+    } else if !drained.parked.is_empty() {
+        ui::print_item(
             Mark::Warning,
-            format!("{}; see `codeindex-sync status`", counts.join(", ")),
-        ),
-        false => ui::item(Mark::Good, counts.join(", ")),
+            format!("{summary}; see `codeindex-sync status`"),
+        );
+    } else {
+        ui::print_item(Mark::Good, summary);
     }
 }

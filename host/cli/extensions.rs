@@ -1,8 +1,11 @@
+//! The `extensions` command, which lists the providers that have `alongside` set.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::context::load_config;
+use super::providers::print_provider;
 use super::ui::{self, Mark};
 
 /// Show the providers that run alongside a project's index
@@ -11,15 +14,16 @@ pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
     let config = load_config()?;
-    ui::item(
+
+    ui::print_item(
         Mark::Note,
         "index (the first provider that claims the project)",
     );
-    config
-        .providers
-        .iter()
-        .filter(|entry| entry.alongside)
-        .for_each(super::providers::print);
-    ui::remedy("add one with: codeindex-sync plugin add <source>");
+    for entry in &config.providers {
+        if entry.alongside {
+            print_provider(entry);
+        }
+    }
+    ui::print_remedy("add one with: codeindex-sync plugin add <source>");
     Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,15 @@
+//! The `find` command, which finds files by a fuzzy match on their paths.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::answers::{self, ListArgs, Printer};
-use super::{context, exit_code};
+use super::answers::{self, AnswerPrinter, OutputArgs};
+use super::context::{current_folder, open_app_for_questions};
+use super::exit_code;
 use crate::checkout::names;
-use crate::ops::{Folder, find};
+use crate::ops::find;
 
 /// List the files whose paths fit a loosely typed name, best first
 #[derive(clap::Args)]
@@ -16,25 +19,32 @@ pub struct Args {
     pattern: Vec<String>,
 
     #[command(flatten)]
-    list: ListArgs,
+    output: OutputArgs,
 }
 
-pub fn run(Args { pattern, list }: Args) -> Result<ExitCode> {
-    let app = context::app_for_questions()?;
-    let report = find::run(&app, &Folder::at(".".as_ref())?, &pattern.join(" "))?;
-    // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
+pub fn run(args: Args) -> Result<ExitCode> {
+    let app = open_app_for_questions()?;
+    let folder = current_folder()?;
+    let report = find::run(&app, &folder, &args.pattern.join(" "))?;
+    // Dropping `app` would shut down the WASM engine, which wastes time just before the exit.
     std::mem::forget(app);
+
     let total = report.paths.len() as u64;
-    let shown = list.max_count.map_or(total, |most| most.min(total));
-    let mut printer = Printer::new(list.json)?;
+    let shown = match args.output.max_count {
+        Some(max_count) => max_count.min(total),
+        None => total,
+    };
+
+    let mut printer = AnswerPrinter::new(args.output.json)?;
     for path in &report.paths[..shown as usize] {
-        if list.json {
-            printer.json("hit", json!({"path": path}))?;
+        if args.output.json {
+            printer.write_json("hit", json!({"path": path}))?;
         } else {
-            printer.line(&names::quote(path))?;
+            printer.write_raw_line(&names::quote(path))?;
         }
     }
     printer.finish(&report.gaps, &report.notes)?;
-    answers::note_if_cut(shown, total);
+
+    answers::print_note_if_truncated(shown, total);
     Ok(exit_code(total > 0))
 }

@@ -1,3 +1,5 @@
+//! The `hook` command, which our git hooks run to queue the current checkout.
+
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -29,10 +31,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let places = Locations::from_environment()?;
     let request = Request {
         words: &args.words,
         git: args.git_pid.map(GitProcess),
         starts_drain: args.drain,
     };
-    hook::run(&Locations::from_environment()?, request).map(|()| ExitCode::SUCCESS)
+    hook::run(&places, request)?;
+    Ok(ExitCode::SUCCESS)
 }

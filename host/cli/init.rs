@@ -1,7 +1,10 @@
+//! The `init` command, which writes the config file from a preset, or lists the presets.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::providers::print_presets;
 use super::ui::{self, Mark};
 use crate::locations::Locations;
 use crate::ops::init::{self, IfExists, Step};
@@ -23,37 +26,42 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let if_exists = match args {
-        Args { add: true, .. } => IfExists::AddAlongside,
-        Args { force: true, .. } => IfExists::ReplaceProviders,
-        _ => IfExists::Refuse,
+    let places = Locations::from_environment()?;
+    let if_exists = if args.add {
+        IfExists::AddAlongside
+    } else if args.force {
+        IfExists::ReplaceProviders
+    } else {
+        IfExists::Refuse
     };
-    init::run(
-        &Locations::from_environment()?,
-        args.preset.as_deref(),
-        if_exists,
-        |step| match step {
-            Step::KeptCopy(copy) => ui::item(
-                Mark::Warning,
-                format!("The old config was invalid; a copy is at {copy}"),
-            ),
-            Step::Wrote { file, preset } => {
-                ui::item(
-                    Mark::Good,
-                    format!("Wrote {file} with the provider {}", preset.provider["name"]),
-                );
-                let claim = if preset.provider.get("markerContent").is_some() {
-                    "codeindex-sync claim && "
-                } else {
-                    ""
-                };
-                ui::remedy(format!("in a repository, run: {claim}codeindex-sync sync"));
-            }
-        },
-    )?;
+
+    // Without a preset, this only checks that a config could be written.
+    init::run(&places, args.preset.as_deref(), if_exists, print_step)?;
+
     if args.preset.is_none() {
-        super::providers::print_presets();
-        ui::remedy("choose one with: codeindex-sync init --preset <id>");
+        print_presets();
+        ui::print_remedy("choose one with: codeindex-sync init --preset <id>");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_step(step: &Step) {
+    match step {
+        Step::KeptCopy(copy_path) => {
+            let message = format!("The old config was invalid; a copy is at {copy_path}");
+            ui::print_item(Mark::Warning, message);
+        }
+        Step::Wrote { file, preset } => {
+            let message = format!("Wrote {file} with the provider {}", preset.provider["name"]);
+            ui::print_item(Mark::Good, message);
+
+            let needs_marker = preset.provider.get("markerContent").is_some();
+            let next_command = if needs_marker {
+                "codeindex-sync claim && codeindex-sync sync"
+            } else {
+                "codeindex-sync sync"
+            };
+            ui::print_remedy(format!("in a repository, run: {next_command}"));
+        }
+    }
 }

@@ -1,3 +1,5 @@
+//! The `install` command, which installs our git hooks for every repository.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -21,27 +23,29 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let app = open_app()?;
     let request = Request {
         hooks_dir: args.hooks_dir.as_deref(),
         may_take_over: args.yes,
     };
-    install::run(&open_app()?, request, print).map(|_| ExitCode::SUCCESS)
+    install::run(&app, request, print_step)?;
+    Ok(ExitCode::SUCCESS)
 }
 
-fn print(step: &Step) {
+fn print_step(step: &Step) {
     match step {
-        Step::Declared => ui::item(
-            Mark::Good,
-            "Declared our hooks in git's global config; other hooks run as before",
-        ),
+        Step::Declared => {
+            let message = "Declared our hooks in git's global config; other hooks run as before";
+            ui::print_item(Mark::Good, message);
+        }
         Step::RemovedDispatchers { dir, restored } => {
-            ui::item(Mark::Good, format!("Removed the dispatchers in {dir}"));
-            if let Some(folder) = restored {
-                let effect = "so git runs the hooks there, and no longer a repository's own";
-                ui::item(
-                    Mark::Warning,
-                    format!("core.hooksPath is {folder} again, {effect}"),
+            ui::print_item(Mark::Good, format!("Removed the dispatchers in {dir}"));
+            if let Some(hooks_path) = restored {
+                let message = format!(
+                    "core.hooksPath is {hooks_path} again, so git runs the hooks there, \
+                     and no longer a repository's own"
                 );
+                ui::print_item(Mark::Warning, message);
             }
         }
         Step::WroteDispatchers {
@@ -49,64 +53,68 @@ fn print(step: &Step) {
             displaced,
             runs_reference_hooks,
         } => {
-            ui::item(
-                Mark::Good,
-                format!("Wrote dispatchers to {dir}, and pointed the global core.hooksPath there"),
-            );
+            let message =
+                format!("Wrote dispatchers to {dir}, and pointed the global core.hooksPath there");
+            ui::print_item(Mark::Good, message);
             for folder in displaced {
-                ui::line(format!(
+                ui::print_line(format!(
                     "  The hooks in {folder} still run; for other events, each repository's own do."
                 ));
             }
-            ui::item(
-                Mark::Warning,
-                "That setting gets in the way of some tools. Git 2.54 and later do without it.",
-            );
-            ui::line(
-                "  husky sets its own, and so bypasses us: run `codeindex-sync install-repo` there",
-            );
-            ui::line(
-                "  pre-commit and lefthook refuse to install: run them with GIT_CONFIG_GLOBAL=/dev/null",
-            );
-            ui::line(
-                "  git-lfs works, but set it up with `git lfs install --skip-repo`, never --force",
-            );
-            if !runs_reference_hooks {
-                ui::line(
-                    "  a repository's reference-transaction hook does not run until you run `codeindex-sync install` in it",
-                );
-            }
+            print_hooks_path_drawbacks(*runs_reference_hooks);
         }
-        Step::Following { root, checkouts } => {
-            let under_root = root
-                .as_ref()
-                .map(|root| format!(", and every repository under {root}"))
-                .unwrap_or_default();
-            ui::item(
-                Mark::Note,
-                format!("Hooks follow each project that you sync or search by hand{under_root}:"),
-            );
-            if checkouts.is_empty() {
-                ui::line("  none yet; run `codeindex-sync sync` in a repository");
-            }
-            checkouts
-                .iter()
-                .for_each(|(top, coverage)| print_coverage(top, coverage));
-        }
-        Step::Shadowed(hook) => {
-            ui::item(Mark::Warning, &hook.cause);
-            ui::remedy(&hook.remedy);
+        Step::Following { root, checkouts } => print_followed_checkouts(root.as_deref(), checkouts),
+        Step::Shadowed(shadowed_hook) => {
+            ui::print_item(Mark::Warning, &shadowed_hook.cause);
+            ui::print_remedy(&shadowed_hook.remedy);
         }
     }
 }
 
-fn print_coverage(top: &Utf8Path, coverage: &Result<Coverage>) {
-    match coverage {
-        Ok(Coverage::Broken { cause, remedy }) => {
-            ui::item(Mark::Warning, format!("{top} is not covered: {cause}"));
-            ui::remedy(remedy);
+/// Lists the tools that a global `core.hooksPath` interferes with, each with its workaround.
+fn print_hooks_path_drawbacks(runs_reference_hooks: bool) {
+    ui::print_item(
+        Mark::Warning,
+        "That setting gets in the way of some tools. Git 2.54 and later do without it.",
+    );
+    ui::print_line(
+        "  husky sets its own, and so bypasses us: run `codeindex-sync install-repo` there",
+    );
+    ui::print_line(
+        "  pre-commit and lefthook refuse to install: run them with GIT_CONFIG_GLOBAL=/dev/null",
+    );
+    ui::print_line(
+        "  git-lfs works, but set it up with `git lfs install --skip-repo`, never --force",
+    );
+    if !runs_reference_hooks {
+        ui::print_line(
+            "  a repository's reference-transaction hook does not run until you run `codeindex-sync install` in it",
+        );
+    }
+}
+
+/// Lists the followed checkouts by their top folders, and warns where our hooks do not fire.
+fn print_followed_checkouts(
+    root: Option<&Utf8Path>,
+    checkouts: &[(Utf8PathBuf, Result<Coverage>)],
+) {
+    let mut heading = String::from("Hooks follow each project that you sync or search by hand");
+    if let Some(root) = root {
+        heading += &format!(", and every repository under {root}");
+    }
+    ui::print_item(Mark::Note, format!("{heading}:"));
+
+    if checkouts.is_empty() {
+        ui::print_line("  none yet; run `codeindex-sync sync` in a repository");
+    }
+    for (top, coverage) in checkouts {
+        match coverage {
+            Ok(Coverage::Broken { cause, remedy }) => {
+                ui::print_item(Mark::Warning, format!("{top} is not covered: {cause}"));
+                ui::print_remedy(remedy);
+            }
+            Ok(_) => ui::print_line(format!("  {top}")),
+            Err(failure) => ui::print_item(Mark::Warning, format!("{top}: {failure:#}")),
         }
-        Ok(_) => ui::line(format!("  {top}")),
-        Err(failure) => ui::item(Mark::Warning, format!("{top}: {failure:#}")),
     }
 }

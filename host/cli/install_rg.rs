@@ -1,35 +1,53 @@
+//! The `install-rg` and `uninstall-rg` commands, which add and remove our replacement for `rg`.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::ui::{self, Mark};
-use crate::ops::rg_link::{self, Added};
+use crate::ops::rg_link;
 use crate::paths;
+
+const PATH_REMEDY: &str = "put the folder first on PATH, or give this path to each program";
 
 /// Put a program named rg in a folder, so that editors and agents use the index
 #[derive(clap::Args)]
-pub struct Args {
+pub struct InstallArgs {
     /// A folder that comes before ripgrep's on PATH
     #[arg(value_hint = clap::ValueHint::DirPath)]
     folder: Utf8PathBuf,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let Added {
-        link,
-        rival,
-        is_on_path,
-    } = rg_link::add(&paths::expand_tilde(args.folder.as_str()))?;
-    ui::item(Mark::Good, format!("Made {link}"));
-    match rival {
-        Some(rival) => ui::item(
-            Mark::Warning,
-            format!("The first rg on PATH is still {}", rival.display()),
-        ),
-        None if !is_on_path => ui::item(Mark::Warning, "Its folder is not on PATH"),
-        None => return Ok(ExitCode::SUCCESS),
+pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
+    let folder = paths::expand_tilde(args.folder.as_str());
+    let added = rg_link::add(&folder)?;
+    ui::print_item(Mark::Good, format!("Made {}", added.link));
+
+    if let Some(other_rg) = &added.rival {
+        let message = format!("The first rg on PATH is still {}", other_rg.display());
+        ui::print_item(Mark::Warning, message);
+        ui::print_remedy(PATH_REMEDY);
+    } else if !added.is_on_path {
+        ui::print_item(Mark::Warning, "Its folder is not on PATH");
+        ui::print_remedy(PATH_REMEDY);
     }
-    ui::remedy("put the folder first on PATH, or give this path to each program");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Take our rg out of a folder
+#[derive(clap::Args)]
+pub struct UninstallArgs {
+    /// The folder that was given to install-rg
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    folder: Utf8PathBuf,
+}
+
+pub fn run_uninstall(args: UninstallArgs) -> Result<ExitCode> {
+    let folder = paths::expand_tilde(args.folder.as_str());
+    match rg_link::remove(&folder)? {
+        Some(link) => ui::print_item(Mark::Good, format!("Removed {link}")),
+        None => ui::print_item(Mark::Note, format!("There is no rg in {}", args.folder)),
+    }
     Ok(ExitCode::SUCCESS)
 }

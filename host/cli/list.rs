@@ -1,6 +1,10 @@
+//! The `list` command, which shows the status of each provider's index of one project.
+//! `list --all` is in `list_all.rs`.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
+use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use super::context::{RepoArg, open_app};
@@ -38,70 +42,89 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.all {
         return list_all::run(&app, &args);
     }
+
     let folder = args.repo.folder()?;
     let project = list::project(&app, &folder);
     if !args.json {
-        ui::heading(&project);
+        ui::print_heading(&project);
     }
-    let holdings = list::run(&app, &folder, |holding| print(holding, &args));
+
+    let indexes = list::run(&app, &folder, |index| print_index(index, args.json));
     if args.json {
-        ui::json(
-            &json!({"repo": project, "providers": Vec::from_iter(holdings.iter().filter_map(as_json))}),
-        )?;
+        ui::print_json(&indexes_to_json(&project, &indexes))?;
     }
-    Ok(exit_code(!holdings.iter().any(Holding::is_failure)))
+
+    let has_failure = indexes.iter().any(Holding::is_failure);
+    Ok(exit_code(!has_failure))
 }
 
-fn print(holding: &Holding, args: &Args) {
-    let (mark, text) = match &holding.status {
-        None => (Mark::Note, "unclaimed".into()),
-        Some(Ok(status)) if status.indexed && !status.incomplete => (Mark::Good, describe(status)),
-        Some(Ok(status)) => (Mark::Warning, describe(status)),
-        Some(Err(PluginError::Unsupported)) => (
-            Mark::Note,
-            "no status; `codeindex-sync status` shows its last sync".into(),
-        ),
+/// Prints one provider's status. With `--json`, only a failure is printed, and on stderr.
+fn print_index(index: &Holding, is_json: bool) {
+    let (mark, text) = match &index.status {
+        None => (Mark::Note, String::from("unclaimed")),
+        Some(Ok(status)) => {
+            let is_complete = status.indexed && !status.incomplete;
+            let mark = if is_complete {
+                Mark::Good
+            } else {
+                Mark::Warning
+            };
+            (mark, format_status(status))
+        }
+        Some(Err(PluginError::Unsupported)) => {
+            let text = "no status; `codeindex-sync status` shows its last sync";
+            (Mark::Note, String::from(text))
+        }
         Some(Err(failure)) => (Mark::Bad, failure.to_string()),
     };
-    let line = format!("{}: {text}", holding.provider);
-    if !args.json {
-        ui::item(mark, line);
-    } else if holding.is_failure() {
-        ui::aside(mark, line);
+
+    let line = format!("{}: {text}", index.provider);
+    if !is_json {
+        ui::print_item(mark, line);
+    } else if index.is_failure() {
+        ui::eprint_item(mark, line);
     }
 }
 
-/// None for a provider that gave no status.
-fn as_json(Holding { provider, status }: &Holding) -> Option<Value> {
-    let IndexStatus {
-        indexed,
-        incomplete,
-        files,
-        chunks,
-        notes,
-    } = status.as_ref()?.as_ref().ok()?;
-    Some(ui::without_nulls(json!({
-        "provider": provider, "indexed": indexed, "incomplete": incomplete, "files": files, "chunks": chunks,
-        "notes": Some(notes).filter(|notes| !notes.is_empty()),
-    })))
+/// Formats a status such as `indexed, 12 files, 40 chunks`.
+fn format_status(status: &IndexStatus) -> String {
+    let state = if status.incomplete {
+        "incomplete"
+    } else if status.indexed {
+        "indexed"
+    } else {
+        "not indexed"
+    };
+
+    let mut parts = vec![state.to_owned()];
+    if let Some(files) = status.files {
+        parts.push(formatting::pluralize(files as usize, "file"));
+    }
+    if let Some(chunks) = status.chunks {
+        parts.push(formatting::pluralize(chunks as usize, "chunk"));
+    }
+    parts.extend_from_slice(&status.notes);
+    parts.join(", ")
 }
 
-fn describe(status: &IndexStatus) -> String {
-    let state = match status {
-        IndexStatus {
-            incomplete: true, ..
-        } => "incomplete",
-        IndexStatus { indexed: true, .. } => "indexed",
-        _ => "not indexed",
-    };
-    let counts = [(status.files, "file"), (status.chunks, "chunk")].into_iter();
-    let counts =
-        counts.filter_map(|(count, noun)| Some(formatting::pluralize(count? as usize, noun)));
-    Vec::from_iter(
-        [state.into()]
-            .into_iter()
-            .chain(counts)
-            .chain(status.notes.clone()),
-    )
-    .join(", ")
+/// Builds the output of `--json`, which leaves out the providers that gave no status.
+fn indexes_to_json(project: &Utf8Path, indexes: &[Holding]) -> Value {
+    let mut providers = Vec::new();
+    for index in indexes {
+        let Some(Ok(status)) = &index.status else {
+            continue;
+        };
+        let mut object = json!({
+            "provider": index.provider,
+            "indexed": status.indexed,
+            "incomplete": status.incomplete,
+            "files": status.files,
+            "chunks": status.chunks,
+        });
+        if !status.notes.is_empty() {
+            object["notes"] = json!(status.notes);
+        }
+        providers.push(ui::without_nulls(object));
+    }
+    json!({"repo": project, "providers": providers})
 }

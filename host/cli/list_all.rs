@@ -1,8 +1,9 @@
-//! `list --all`.
+//! The `list --all` command, which shows every project that any provider has indexed.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
 use super::exit_code;
@@ -12,80 +13,89 @@ use crate::app::App;
 use crate::log;
 use crate::mcp::launch;
 use crate::ops::list_all::{self, Condition, Report, Request, Row, SortBy};
-use crate::sandbox::IndexedProject;
+
+const TABLE_HEADER: [&str; 7] = [
+    "STATUS",
+    "AGE",
+    "FILES",
+    "PROJECT",
+    "COLLECTION",
+    "SIZE",
+    "PROVIDER",
+];
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
-    let order = match args.sort.as_str() {
+    let request = Request {
+        only_needing_attention: args.stale,
+        order: parse_sort_key(&args.sort),
+    };
+    let report = list_all::run(app, request)?;
+
+    for (entry, failure) in &report.failed {
+        let message = format!("{} could not list its projects: {failure}", entry.name);
+        ui::eprint_item(Mark::Bad, message);
+    }
+    if args.json {
+        ui::print_json(&report_to_json(&report))?;
+    } else {
+        print_report(&report, args.stale);
+    }
+    Ok(exit_code(report.failed.is_empty()))
+}
+
+/// Parses the value of `--sort`. An unknown key gives a warning and the default order, since
+/// version 0.5 accepted any key.
+fn parse_sort_key(key: &str) -> SortBy {
+    match key {
         "path" => SortBy::Path,
         "name" => SortBy::Name,
         "recency" => SortBy::NewestFirst,
-        // 0.5 took any other key for the default, so it is no error.
-        other => {
-            ui::aside(
-                Mark::Warning,
-                format!("--sort takes path, name or recency, not \"{other}\"; using recency"),
-            );
+        _ => {
+            let message =
+                format!("--sort takes path, name or recency, not \"{key}\"; using recency");
+            ui::eprint_item(Mark::Warning, message);
             SortBy::NewestFirst
         }
-    };
-    let Report {
-        rows,
-        unsupported,
-        failed,
-    } = list_all::run(
-        app,
-        Request {
-            only_needing_attention: args.stale,
-            order,
-        },
-    )?;
-    for (entry, failure) in &failed {
-        ui::aside(
-            Mark::Bad,
-            format!("{} could not list its projects: {failure}", entry.name),
-        );
     }
-    if args.json {
-        let failures = failed
-            .iter()
-            .map(|(entry, failure)| json!({"provider": entry.name, "error": log::clean(&failure.to_string())}));
-        ui::json(&ui::without_nulls(json!({
-            "projects": Vec::from_iter(rows.iter().map(as_json)),
-            "unsupported": Vec::from_iter(unsupported.iter().map(|entry| &entry.name)),
-            "failed": (!failed.is_empty()).then(|| Vec::from_iter(failures)),
-        })))?;
-    } else {
-        if !rows.is_empty() {
-            ui::table(
-                [
-                    "STATUS",
-                    "AGE",
-                    "FILES",
-                    "PROJECT",
-                    "COLLECTION",
-                    "SIZE",
-                    "PROVIDER",
-                ],
-                rows.iter().map(cells),
-            );
-        } else if failed.is_empty() {
-            ui::item(
-                Mark::Note,
-                if args.stale {
-                    "No listed project needs attention"
-                } else {
-                    "No project is listed"
-                },
-            );
-        }
-        unsupported
-            .iter()
-            .for_each(|entry| ui::item(Mark::Note, launch::cannot_list_projects_message(entry)));
-    }
-    Ok(exit_code(failed.is_empty()))
 }
 
-fn name_of(condition: Condition) -> &'static str {
+fn print_report(report: &Report, is_stale_only: bool) {
+    if !report.rows.is_empty() {
+        ui::print_table(TABLE_HEADER, report.rows.iter().map(table_row));
+    } else if report.failed.is_empty() {
+        let message = if is_stale_only {
+            "No listed project needs attention"
+        } else {
+            "No project is listed"
+        };
+        ui::print_item(Mark::Note, message);
+    }
+
+    for entry in &report.unsupported {
+        ui::print_item(Mark::Note, launch::cannot_list_projects_message(entry));
+    }
+}
+
+/// Returns the cells for the columns of `TABLE_HEADER`.
+fn table_row(row: &Row) -> [String; 7] {
+    let age = row.indexed_at.map(ui::format_age);
+    let size = row.listed.bytes.map(|bytes| HumanBytes(bytes).to_string());
+    [
+        condition_name(row.condition).to_owned(),
+        text_or_dash(age),
+        text_or_dash(row.listed.files.clone()),
+        row.listed.path.clone(),
+        text_or_dash(row.listed.collection.clone()),
+        text_or_dash(size),
+        row.provider.to_owned(),
+    ]
+}
+
+fn text_or_dash(text: Option<String>) -> String {
+    text.unwrap_or_else(|| "-".to_owned())
+}
+
+fn condition_name(condition: Condition) -> &'static str {
     match condition {
         Condition::Running => "running",
         Condition::Queued => "queued",
@@ -95,33 +105,39 @@ fn name_of(condition: Condition) -> &'static str {
     }
 }
 
-fn as_json(row: &Row) -> Value {
-    let IndexedProject {
-        path,
-        collection,
-        files,
-        last_indexed_at,
-        bytes,
-        incomplete,
-    } = &row.listed;
-    ui::without_nulls(json!({
-        "provider": row.provider, "path": path, "exists": row.path.exists(), "state": name_of(row.condition),
-        "collection": collection, "files": files, "lastIndexedAt": last_indexed_at,
-        "incomplete": incomplete.then_some(true), "bytes": bytes,
-    }))
+fn report_to_json(report: &Report) -> Value {
+    let projects: Vec<Value> = report.rows.iter().map(row_to_json).collect();
+    let unsupported: Vec<&String> = report.unsupported.iter().map(|entry| &entry.name).collect();
+    let mut object = json!({"projects": projects, "unsupported": unsupported});
+
+    let mut failures = Vec::new();
+    for (entry, failure) in &report.failed {
+        let message = log::clean(&failure.to_string());
+        failures.push(json!({"provider": entry.name, "error": message}));
+    }
+    if !failures.is_empty() {
+        object["failed"] = Value::Array(failures);
+    }
+    object
 }
 
-fn cells(row: &Row) -> [String; 7] {
-    let cells = [
-        Some(name_of(row.condition).into()),
-        row.indexed_at.map(ui::age),
-        row.listed.files.clone(),
-        Some(row.listed.path.clone()),
-        row.listed.collection.clone(),
-        row.listed
-            .bytes
-            .map(|bytes| indicatif::HumanBytes(bytes).to_string()),
-        Some(row.provider.into()),
-    ];
-    cells.map(|cell| cell.unwrap_or("-".into()))
+fn row_to_json(row: &Row) -> Value {
+    let project = &row.listed;
+    // The `incomplete` key is left out unless it is true.
+    let incomplete = if project.incomplete {
+        Value::Bool(true)
+    } else {
+        Value::Null
+    };
+    ui::without_nulls(json!({
+        "provider": row.provider,
+        "path": project.path,
+        "exists": row.path.exists(),
+        "state": condition_name(row.condition),
+        "collection": project.collection,
+        "files": project.files,
+        "lastIndexedAt": project.last_indexed_at,
+        "incomplete": incomplete,
+        "bytes": project.bytes,
+    }))
 }

@@ -1,3 +1,5 @@
+//! The `log` command, which prints the end of the log file and can follow it.
+
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -5,12 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::context::open_state;
 use super::ui::{self, Mark};
-use crate::cli::context::open_state;
 use crate::clock::PollInterval;
 use crate::ops::log::Tail;
 
-const DEFAULT_LINES: usize = 40;
+const DEFAULT_LINE_COUNT: usize = 40;
 
 /// Show the end of the log
 #[derive(clap::Args)]
@@ -25,49 +27,82 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut tail = Tail::new(&open_state()?);
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM].into_iter().filter(|_| args.follow) {
-        signal_hook::flag::register(signal, stop.clone())?;
+    let state = open_state()?;
+    let mut tail = Tail::new(&state);
+
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+    if args.follow {
+        signal_hook::flag::register(SIGINT, is_interrupted.clone())?;
+        signal_hook::flag::register(SIGTERM, is_interrupted.clone())?;
     }
+
     let lines = tail.new_lines()?;
-    let wanted = args.lines.as_deref().map_or(DEFAULT_LINES, parse_count);
-    let skipped = if wanted == 0 {
-        0
-    } else {
-        lines.len().saturating_sub(wanted)
+    let line_count = match &args.lines {
+        Some(text) => parse_line_count(text),
+        None => DEFAULT_LINE_COUNT,
     };
     if lines.is_empty() && !args.follow {
-        ui::item(Mark::Note, "The log is empty");
+        ui::print_item(Mark::Note, "The log is empty");
     }
-    let mut is_read = print(&lines[skipped..]);
-    let mut polling = PollInterval::new();
-    while args.follow && is_read && !stop.load(Ordering::Relaxed) {
-        std::thread::sleep(polling.interval());
-        let lines = tail.new_lines()?;
-        if !lines.is_empty() {
-            polling.note_activity();
-        }
-        is_read = print(&lines);
+
+    let is_stdout_open = print_lines(last_lines(&lines, line_count));
+    if args.follow && is_stdout_open {
+        follow_log(&mut tail, &is_interrupted)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// 0.5 took anything else for the default, so that is no error.
-fn parse_count(text: &str) -> usize {
-    text.parse().unwrap_or_else(|_| {
-        ui::aside(
-            Mark::Warning,
-            format!("\"{text}\" is not a number of lines; showing the last {DEFAULT_LINES}"),
-        );
-        DEFAULT_LINES
-    })
+/// Parses the `LINES` argument. Invalid text gives a warning and the default, since version 0.5
+/// accepted any text.
+fn parse_line_count(text: &str) -> usize {
+    match text.parse() {
+        Ok(count) => count,
+        Err(_) => {
+            let message = format!(
+                "\"{text}\" is not a number of lines; showing the last {DEFAULT_LINE_COUNT}"
+            );
+            ui::eprint_item(Mark::Warning, message);
+            DEFAULT_LINE_COUNT
+        }
+    }
 }
 
-/// Prints the lines, and returns whether anyone still reads our output. They are cleaned again, since
-/// the file may hold lines that we did not write.
-fn print(lines: &[String]) -> bool {
-    lines
-        .iter()
-        .all(|line| ui::write_line(&format!("  {}", crate::log::printable(line))))
+/// Returns the last `count` lines, or all of them if `count` is 0.
+fn last_lines(lines: &[String], count: usize) -> &[String] {
+    if count == 0 {
+        return lines;
+    }
+    let start = lines.len().saturating_sub(count);
+    &lines[start..]
+}
+
+/// Prints new lines as they are written, until a signal arrives or stdout is closed.
+fn follow_log(tail: &mut Tail, is_interrupted: &AtomicBool) -> Result<()> {
+    let mut polling = PollInterval::new();
+    while !is_interrupted.load(Ordering::Relaxed) {
+        std::thread::sleep(polling.interval());
+
+        let lines = tail.new_lines()?;
+        if !lines.is_empty() {
+            polling.note_activity();
+        }
+        let is_stdout_open = print_lines(&lines);
+        if !is_stdout_open {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Prints the lines. Returns `false` as soon as a write to stdout fails.
+fn print_lines(lines: &[String]) -> bool {
+    for line in lines {
+        // The file may hold lines that we did not write, so each is made safe for a terminal again.
+        let indented = format!("  {}", crate::log::printable(line));
+        let is_written = ui::try_print_raw(&indented);
+        if !is_written {
+            return false;
+        }
+    }
+    true
 }

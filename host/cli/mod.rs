@@ -1,23 +1,27 @@
-//! The command line. Each command is one file, which parses its arguments, calls one operation and
-//! prints the report. The doc comment of its `Args` is its help.
+//! The command line: parses the process's arguments and runs one command.
+//!
+//! A command defines its arguments, calls one operation in `ops` and prints the report. Each
+//! command has its own file, which it may share with its opposite or with close siblings.
+//!
+//! clap turns the doc comments of argument structs and subcommand enums into help text. Those
+//! types therefore use `//` for any comment that is not meant for the user.
 
+// Helpers that the commands share.
 mod answers;
 mod context;
 mod progress_bar;
 mod search_flags;
 mod ui;
 
-mod ask;
+// The commands.
 mod call;
 mod claim;
 mod cleanup;
 mod completion;
-mod def;
 mod doctor;
 mod drain;
 mod extensions;
 mod find;
-mod forget;
 mod hook;
 mod init;
 mod install;
@@ -27,13 +31,12 @@ mod list;
 mod list_all;
 mod log;
 mod once;
-mod outline;
+mod parked_jobs;
 mod plugin;
 mod probe;
 mod providers;
-mod refs;
+mod questions;
 mod remove;
-mod retry;
 mod rg;
 mod schedule;
 mod search;
@@ -42,16 +45,13 @@ mod status;
 mod sync;
 mod tags;
 mod tools;
-mod unclaim;
 mod uninstall;
-mod uninstall_repo;
-mod uninstall_rg;
 mod unlock;
-mod unschedule;
 mod verify;
 mod watch;
 mod worktrees;
 
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -60,94 +60,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::mcp::supervisor;
 use crate::search::ripgrep::{launcher, on_path};
-use crate::{program, sandbox};
-
-/// Makes the parser, the dispatch and the groups of the help from one list of commands. Those in
-/// brackets parse their own words, and have a `description` for the help.
-macro_rules! commands {
-    ($($group:literal $([$($own:ident),*])? { $($variant:ident: $module:ident,)* })*) => {
-        #[derive(clap::Subcommand)]
-        #[command(defer = true)]
-        enum Command {
-            $($($variant($module::Args),)*)*
-            #[command(name = supervisor::COMMAND, hide = true)]
-            Supervise,
-        }
-
-        impl Command {
-            fn run(self) -> Result<ExitCode> {
-                match self {
-                    $($(Command::$variant(args) => $module::run(args),)*)*
-                    Command::Supervise => supervisor::run().map(|()| ExitCode::SUCCESS),
-                }
-            }
-        }
-
-        const GROUPS: &[(&str, &[&str])] =
-            &[$(($group, &[$($(stringify!($own),)*)? $(stringify!($module)),*])),*];
-
-        fn every_command() -> clap::Command {
-            Cli::command()$($($(.subcommand($own::description()))*)?)*
-        }
-    };
-}
-
-commands! {
-    "Everyday" [search, rg] {
-        Ask: ask,
-        Find: find,
-        Def: def,
-        Refs: refs,
-        Outline: outline,
-        Status: status,
-        Sync: sync,
-        List: list,
-        Log: log,
-    }
-    "Tools" {
-        Tools: tools,
-        Call: call,
-        Tags: tags,
-    }
-    "Setup" {
-        Init: init,
-        Install: install,
-        Uninstall: uninstall,
-        InstallRepo: install_repo,
-        UninstallRepo: uninstall_repo,
-        InstallRg: install_rg,
-        UninstallRg: uninstall_rg,
-        Claim: claim,
-        Unclaim: unclaim,
-        Remove: remove,
-        Plugin: plugin,
-        Serve: serve,
-        Completion: completion,
-    }
-    "Scheduling" {
-        Schedule: schedule,
-        Unschedule: unschedule,
-        Watch: watch,
-    }
-    "Queue" {
-        Drain: drain,
-        Once: once,
-        Retry: retry,
-        Forget: forget,
-        Unlock: unlock,
-    }
-    "Diagnostics" {
-        Doctor: doctor,
-        Verify: verify,
-        Providers: providers,
-        Extensions: extensions,
-        Worktrees: worktrees,
-        Cleanup: cleanup,
-    }
-    "Internal" {
-        Hook: hook,
-    }
-}
+use crate::{events, program, sandbox};
 
 /// Keeps code indexes in step with git
 #[derive(Parser)]
@@ -165,102 +78,300 @@ struct Cli {
     command: Option<Command>,
 }
 
-/// The parser with its full help. clap has no headings for subcommands, so their list is written
-/// into the help's template.
-fn definition() -> clap::Command {
-    let mut built = every_command();
-    built.build();
-    let mut list = String::new();
-    for (group, modules) in GROUPS {
-        list += &format!("{group}:\n");
-        for command in modules
-            .iter()
-            .filter_map(|module| built.find_subcommand(module.replace('_', "-")))
-        {
-            list += &format!(
-                "  {:<16}{}\n",
-                command.get_name(),
-                command.get_about().unwrap_or_default()
-            );
-        }
-        list += "\n";
-    }
-    every_command().help_template(format!(
-        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{list}Options:\n{{options}}"
-    ))
+// Every command except `search` and `rg`, which parse their own arguments. A command appears in
+// the help only if `HELP_GROUPS` lists it too.
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+enum Command {
+    Ask(questions::AskArgs),
+    Find(find::Args),
+    Def(questions::DefArgs),
+    Refs(questions::RefsArgs),
+    Outline(questions::OutlineArgs),
+    Status(status::Args),
+    Sync(sync::Args),
+    List(list::Args),
+    Log(log::Args),
+    Tools(tools::Args),
+    Call(call::Args),
+    Tags(tags::Args),
+    Init(init::Args),
+    Install(install::Args),
+    Uninstall(uninstall::Args),
+    InstallRepo(install_repo::InstallArgs),
+    UninstallRepo(install_repo::UninstallArgs),
+    InstallRg(install_rg::InstallArgs),
+    UninstallRg(install_rg::UninstallArgs),
+    Claim(claim::ClaimArgs),
+    Unclaim(claim::UnclaimArgs),
+    Remove(remove::Args),
+    Plugin(plugin::Args),
+    Serve(serve::Args),
+    Completion(completion::Args),
+    Schedule(schedule::ScheduleArgs),
+    Unschedule(schedule::UnscheduleArgs),
+    Watch(watch::Args),
+    Drain(drain::Args),
+    Once(once::Args),
+    Retry(parked_jobs::RetryArgs),
+    Forget(parked_jobs::ForgetArgs),
+    Unlock(unlock::Args),
+    Doctor(doctor::Args),
+    Verify(verify::Args),
+    Providers(providers::Args),
+    Extensions(extensions::Args),
+    Worktrees(worktrees::Args),
+    Cleanup(cleanup::Args),
+    Hook(hook::Args),
+    #[command(name = supervisor::COMMAND, hide = true)]
+    Supervise,
 }
+
+impl Command {
+    fn run(self) -> Result<ExitCode> {
+        match self {
+            Command::Ask(args) => questions::run_ask(args),
+            Command::Find(args) => find::run(args),
+            Command::Def(args) => questions::run_def(args),
+            Command::Refs(args) => questions::run_refs(args),
+            Command::Outline(args) => questions::run_outline(args),
+            Command::Status(args) => status::run(args),
+            Command::Sync(args) => sync::run(args),
+            Command::List(args) => list::run(args),
+            Command::Log(args) => log::run(args),
+            Command::Tools(args) => tools::run(args),
+            Command::Call(args) => call::run(args),
+            Command::Tags(args) => tags::run(args),
+            Command::Init(args) => init::run(args),
+            Command::Install(args) => install::run(args),
+            Command::Uninstall(args) => uninstall::run(args),
+            Command::InstallRepo(args) => install_repo::run_install(args),
+            Command::UninstallRepo(args) => install_repo::run_uninstall(args),
+            Command::InstallRg(args) => install_rg::run_install(args),
+            Command::UninstallRg(args) => install_rg::run_uninstall(args),
+            Command::Claim(args) => claim::run_claim(args),
+            Command::Unclaim(args) => claim::run_unclaim(args),
+            Command::Remove(args) => remove::run(args),
+            Command::Plugin(args) => plugin::run(args),
+            Command::Serve(args) => serve::run(args),
+            Command::Completion(args) => completion::run(args),
+            Command::Schedule(args) => schedule::run_schedule(args),
+            Command::Unschedule(args) => schedule::run_unschedule(args),
+            Command::Watch(args) => watch::run(args),
+            Command::Drain(args) => drain::run(args),
+            Command::Once(args) => once::run(args),
+            Command::Retry(args) => parked_jobs::run_retry(args),
+            Command::Forget(args) => parked_jobs::run_forget(args),
+            Command::Unlock(args) => unlock::run(args),
+            Command::Doctor(args) => doctor::run(args),
+            Command::Verify(args) => verify::run(args),
+            Command::Providers(args) => providers::run(args),
+            Command::Extensions(args) => extensions::run(args),
+            Command::Worktrees(args) => worktrees::run(args),
+            Command::Cleanup(args) => cleanup::run(args),
+            Command::Hook(args) => hook::run(args),
+            Command::Supervise => {
+                supervisor::run()?;
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+/// A heading in `--help`, and the names of the commands that are listed under it.
+struct HelpGroup {
+    heading: &'static str,
+    commands: &'static [&'static str],
+}
+
+const HELP_GROUPS: &[HelpGroup] = &[
+    HelpGroup {
+        heading: "Everyday",
+        commands: &[
+            "search", "rg", "ask", "find", "def", "refs", "outline", "status", "sync", "list",
+            "log",
+        ],
+    },
+    HelpGroup {
+        heading: "Tools",
+        commands: &["tools", "call", "tags"],
+    },
+    HelpGroup {
+        heading: "Setup",
+        commands: &[
+            "init",
+            "install",
+            "uninstall",
+            "install-repo",
+            "uninstall-repo",
+            "install-rg",
+            "uninstall-rg",
+            "claim",
+            "unclaim",
+            "remove",
+            "plugin",
+            "serve",
+            "completion",
+        ],
+    },
+    HelpGroup {
+        heading: "Scheduling",
+        commands: &["schedule", "unschedule", "watch"],
+    },
+    HelpGroup {
+        heading: "Queue",
+        commands: &["drain", "once", "retry", "forget", "unlock"],
+    },
+    HelpGroup {
+        heading: "Diagnostics",
+        commands: &[
+            "doctor",
+            "verify",
+            "providers",
+            "extensions",
+            "worktrees",
+            "cleanup",
+        ],
+    },
+    HelpGroup {
+        heading: "Internal",
+        commands: &["hook"],
+    },
+];
 
 /// Runs the command that the process was started with.
 pub fn run() -> ExitCode {
     sandbox::limit_malloc_arenas();
-    crate::events::set_long_wait_listener(ui::explain_wait);
-    let words = Vec::from_iter(std::env::args_os());
-    let Some((called_as, words)) = words.split_first() else {
+    events::set_long_wait_listener(ui::explain_wait);
+
+    let command_line: Vec<OsString> = std::env::args_os().collect();
+    let Some((program_path, args)) = command_line.split_first() else {
         return ExitCode::FAILURE;
     };
-    if Path::new(called_as).ends_with(on_path::NAME) {
-        return rg::run(words);
+
+    // We act as ripgrep when we are started under the name `rg`, or through the launcher script
+    // that `install-rg` writes.
+    if Path::new(program_path).ends_with(on_path::NAME) {
+        return rg::run(args);
     }
-    if let [flag, _script, words @ ..] = words
+    if let [flag, _script, rg_args @ ..] = args
         && flag == launcher::FLAG
     {
-        return rg::run(words);
+        return rg::run(rg_args);
     }
-    let (global_flags, words) =
-        words.split_at(words.iter().take_while(|word| *word == "--verbose").count());
-    match words.split_first() {
-        Some((command, words)) if command == "rg" => rg::run(words),
-        Some((command, words)) if command == "search" => {
-            search::run(&[global_flags, words].concat())
-        }
-        // These exit as `search` does, where 1 means that nothing was found.
-        Some((command, _))
-            if ["ask", "find", "def", "refs", "outline", "call"]
-                .iter()
-                .any(|name| command == name) =>
-        {
-            run_other_command(search_flags::FAILURE.into())
-        }
-        _ => run_other_command(ExitCode::FAILURE),
+
+    let global_flag_count = args.iter().take_while(|arg| *arg == "--verbose").count();
+    let (global_flags, remaining_args) = args.split_at(global_flag_count);
+    let Some((command_name, command_args)) = remaining_args.split_first() else {
+        return run_clap_command(ExitCode::FAILURE);
+    };
+
+    if command_name == "rg" {
+        rg::run(command_args)
+    } else if command_name == "search" {
+        search::run(&[global_flags, command_args].concat())
+    } else if has_search_exit_codes(command_name) {
+        run_clap_command(search_flags::FAILURE.into())
+    } else {
+        run_clap_command(ExitCode::FAILURE)
     }
 }
 
-fn run_other_command(failure: ExitCode) -> ExitCode {
-    // Building the full help takes time that hooks do not have, so it is built only when
-    // the first parse ends in an error or a request for help.
-    let parse_with_help = |_| {
-        definition()
-            .try_get_matches()
-            .and_then(|matches| Cli::from_arg_matches(&matches))
-    };
-    let cli = match Cli::try_parse().or_else(parse_with_help) {
+/// Returns whether the command exits as `search` does: 1 if nothing was found, and 2 on an error.
+fn has_search_exit_codes(command_name: &OsStr) -> bool {
+    matches!(
+        command_name.to_str(),
+        Some("ask" | "find" | "def" | "refs" | "outline" | "call")
+    )
+}
+
+/// Parses the command line with clap and runs the command. Any error is printed, and results in
+/// `error_exit_code`.
+fn run_clap_command(error_exit_code: ExitCode) -> ExitCode {
+    let cli = match parse_command_line() {
         Ok(cli) => cli,
-        Err(message) => {
-            let _ = message.print();
-            return if message.use_stderr() {
-                failure
+        Err(error) => {
+            let _ = error.print();
+            // clap also returns `--help` as an error, but prints it on stdout.
+            return if error.use_stderr() {
+                error_exit_code
             } else {
                 ExitCode::SUCCESS
             };
         }
     };
+
     if cli.version {
-        ui::raw(program::VERSION);
+        ui::print_raw(program::VERSION);
         return ExitCode::SUCCESS;
     }
     if cli.verbose {
         ui::show_log_on_stderr();
     }
+
     let command = cli
         .command
         .unwrap_or(Command::Status(status::Args::default()));
-    command
-        .run()
-        .and_then(|code| ui::check_output().map(|()| code))
-        .unwrap_or_else(|error| {
-            ui::fatal(&error);
-            failure
-        })
+    match run_and_check_output(command) {
+        Ok(code) => code,
+        Err(error) => {
+            ui::print_error(&error);
+            error_exit_code
+        }
+    }
+}
+
+fn run_and_check_output(command: Command) -> Result<ExitCode> {
+    let code = command.run()?;
+    ui::check_output()?;
+    Ok(code)
+}
+
+fn parse_command_line() -> Result<Cli, clap::Error> {
+    if let Ok(cli) = Cli::try_parse() {
+        return Ok(cli);
+    }
+
+    // Building the full help is too slow for git hooks, so it is built only when the first parse
+    // ends in an error or a request for help.
+    let matches = parser_with_full_help().try_get_matches()?;
+    Cli::from_arg_matches(&matches)
+}
+
+/// Returns the parser, with `search` and `rg` added so that help and completion include them.
+fn parser_with_all_commands() -> clap::Command {
+    Cli::command()
+        .subcommand(search::description())
+        .subcommand(rg::description())
+}
+
+/// Returns the parser whose help lists the commands in groups. clap has no headings for
+/// subcommands, so the list is written into the help template.
+fn parser_with_full_help() -> clap::Command {
+    let command_list = format_command_list();
+    let template =
+        format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{command_list}Options:\n{{options}}");
+    parser_with_all_commands().help_template(template)
+}
+
+/// Formats `HELP_GROUPS`, with a line for each command's name and summary.
+fn format_command_list() -> String {
+    // The subcommands are deferred, so their summaries exist only after `build`.
+    let mut parser = parser_with_all_commands();
+    parser.build();
+
+    let mut list = String::new();
+    for group in HELP_GROUPS {
+        list += &format!("{}:\n", group.heading);
+        for name in group.commands {
+            if let Some(command) = parser.find_subcommand(name) {
+                let summary = command.get_about().unwrap_or_default();
+                list += &format!("  {name:<16}{summary}\n");
+            }
+        }
+        list += "\n";
+    }
+    list
 }
 
 fn exit_code(is_success: bool) -> ExitCode {
@@ -268,5 +379,29 @@ fn exit_code(is_success: bool) -> ExitCode {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_help_groups_list_every_public_command_once() {
+        let parser = parser_with_all_commands();
+        let mut defined: Vec<&str> = parser
+            .get_subcommands()
+            .map(clap::Command::get_name)
+            .filter(|name| *name != supervisor::COMMAND)
+            .collect();
+        defined.sort_unstable();
+
+        let mut listed: Vec<&str> = Vec::new();
+        for group in HELP_GROUPS {
+            listed.extend_from_slice(group.commands);
+        }
+        listed.sort_unstable();
+
+        assert_eq!(listed, defined);
     }
 }

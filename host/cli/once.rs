@@ -1,3 +1,5 @@
+//! The `once` command, which runs a single queued job.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -15,9 +17,10 @@ pub struct Args {}
 pub fn run(_: Args) -> Result<ExitCode> {
     let app = open_app()?;
     ui::show_log_on_stdout();
-    let outcome = ops::once::run(&app)?;
-    if outcome.is_none() {
-        ui::item(Mark::Note, "The queue is empty");
-    }
-    Ok(exit_code(outcome != Some(Outcome::Failed)))
+
+    let Some(outcome) = ops::once::run(&app)? else {
+        ui::print_item(Mark::Note, "The queue is empty");
+        return Ok(ExitCode::SUCCESS);
+    };
+    Ok(exit_code(outcome != Outcome::Failed))
 }

@@ -1,11 +1,17 @@
+//! The `providers probe` command, which connects to an MCP server and suggests a config entry.
+
 use anyhow::Result;
 use clap::Parser;
+use serde_json::{Map, Value};
 
 use super::context::open_state;
-use super::ui;
+use super::ui::{self, TerminalEvents};
 use crate::error::problem;
 use crate::formatting;
-use crate::ops::probe::{self, Address, Argument, Report, Tool};
+use crate::ops::probe::{self, Address, Tool};
+
+/// How much of the first line of a tool's description is shown.
+const MAX_SUMMARY_CHARS: usize = 100;
 
 /// Start or reach an MCP server, and show its tools and an entry to start from
 #[derive(clap::Args)]
@@ -23,6 +29,7 @@ pub struct Args {
     words: Vec<String>,
 }
 
+// The flags that apply only to a URL. They may come before or after the URL.
 #[derive(clap::Parser)]
 struct HttpArgs {
     /// With a URL: a header to send. It may hold ${env:NAME} or ${file:PATH}
@@ -34,70 +41,87 @@ struct HttpArgs {
     allow_http: bool,
 }
 
-pub fn run(Args { mut http, words }: Args) -> Result<()> {
-    let address = if words[0].contains("://") {
-        // What follows a command is the server's, so flags after a URL have not been read yet.
-        let later = HttpArgs::parse_from(
-            ["codeindex-sync providers probe <URL>".into()]
-                .iter()
-                .chain(&words[1..]),
-        );
-        http.headers.extend(later.headers);
-        let header = |text: &String| {
-            let (name, value) = text
-                .split_once(':')
-                .ok_or_else(|| problem("a header has no colon", "write it as 'NAME: VALUE'"))?;
-            Ok((name.trim().into(), value.trim().into()))
-        };
-        let headers = http.headers.iter().map(header).collect::<Result<_>>()?;
-        Address::Url {
-            url: &words[0],
-            headers,
-            allows_http: http.allow_http || later.allow_http,
-        }
-    } else if http.allow_http || !http.headers.is_empty() {
+pub fn run(args: Args) -> Result<()> {
+    let address = parse_address(&args)?;
+    let state = open_state()?;
+    let report = probe::run(&state, &TerminalEvents, address)?;
+
+    let tool_count = formatting::pluralize(report.tools.len(), "tool");
+    ui::print_heading(format!(
+        "MCP revision {}, with {tool_count}",
+        report.revision
+    ));
+    for tool in &report.tools {
+        print_tool(tool);
+    }
+
+    ui::print_blank_line();
+    ui::print_heading("An entry for \"providers\" to start from; check its guesses:");
+    ui::print_json(&report.entry)
+}
+
+/// Returns the URL or the program that the arguments name.
+fn parse_address(args: &Args) -> Result<Address<'_>> {
+    let command_or_url = &args.words[0];
+    let trailing_args = &args.words[1..];
+
+    if command_or_url.contains("://") {
+        return parse_url_address(command_or_url, &args.http, trailing_args);
+    }
+    if args.http.allow_http || !args.http.headers.is_empty() {
         return Err(problem(
             "--header and --allow-http go with a URL",
             "give the URL, with its https://",
         ));
-    } else {
-        Address::Program {
-            command: &words[0],
-            args: &words[1..],
-        }
-    };
-    let Report {
-        revision,
-        tools,
-        entry,
-    } = probe::run(&open_state()?, &ui::Terminal, address)?;
-    ui::heading(format!(
-        "MCP revision {revision}, with {}",
-        formatting::pluralize(tools.len(), "tool")
-    ));
-    tools.iter().for_each(print_tool);
-    ui::raw("");
-    ui::heading("An entry for \"providers\" to start from; check its guesses:");
-    ui::json(&entry)
+    }
+    Ok(Address::Program {
+        command: command_or_url,
+        args: trailing_args,
+    })
+}
+
+/// Combines the flags before and after a URL.
+fn parse_url_address<'a>(
+    url: &'a str,
+    leading_flags: &HttpArgs,
+    trailing_args: &[String],
+) -> Result<Address<'a>> {
+    // clap leaves everything after `COMMAND` unparsed, since a program has arguments of its own.
+    // So the flags after a URL need a second parse, whose first item is the name in the usage text.
+    let mut command_line = vec![String::from("codeindex-sync providers probe <URL>")];
+    command_line.extend_from_slice(trailing_args);
+    let trailing_flags = HttpArgs::parse_from(command_line);
+
+    let mut headers = Map::new();
+    for header in leading_flags.headers.iter().chain(&trailing_flags.headers) {
+        let Some((name, value)) = header.split_once(':') else {
+            return Err(problem(
+                "a header has no colon",
+                "write it as 'NAME: VALUE'",
+            ));
+        };
+        headers.insert(name.trim().to_owned(), Value::from(value.trim()));
+    }
+
+    Ok(Address::Url {
+        url,
+        headers,
+        allows_http: leading_flags.allow_http || trailing_flags.allow_http,
+    })
 }
 
 fn print_tool(tool: &Tool) {
-    let summary = tool.description.trim().lines().next().unwrap_or_default();
-    ui::line(format!(
-        "  {}  {}",
-        tool.name,
-        String::from_iter(summary.chars().take(100))
-    ));
-    for Argument {
-        name,
-        kind,
-        is_required,
-    } in &tool.arguments
-    {
-        let required = if *is_required { ", required" } else { "" };
-        ui::line(format!(
-            "      {name}: {}{required}",
-            kind.as_deref().unwrap_or("any")
-        ));
+    let first_line = tool.description.trim().lines().next().unwrap_or_default();
+    let summary: String = first_line.chars().take(MAX_SUMMARY_CHARS).collect();
+    ui::print_line(format!("  {}  {summary}", tool.name));
+
+    for argument in &tool.arguments {
+        let json_type = argument.kind.as_deref().unwrap_or("any");
+        let suffix = if argument.is_required {
+            ", required"
+        } else {
+            ""
+        };
+        ui::print_line(format!("      {}: {json_type}{suffix}", argument.name));
     }
 }

@@ -1,8 +1,13 @@
+//! The `providers` command, which shows the configured providers, the presets or the config's
+//! schema. `providers probe` is in `probe.rs`.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
 
+use super::context::load_config;
+use super::probe;
 use super::ui::{self, Mark};
 use crate::config::Backend;
 use crate::config::{Config, ProviderEntry, presets};
@@ -25,59 +30,65 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    Probe(super::probe::Args),
+    Probe(probe::Args),
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    if let Some(Command::Probe(args)) = args.command {
-        super::probe::run(args)?;
+    if let Some(Command::Probe(probe_args)) = args.command {
+        probe::run(probe_args)?;
     } else if args.example {
-        ui::json(&json!({"providers": [presets::find("generic-mcp")?.provider]}))?;
+        let preset = presets::find("generic-mcp")?;
+        ui::print_json(&json!({"providers": [preset.provider]}))?;
     } else if args.schema {
-        ui::json(&Config::schema())?;
+        ui::print_json(&Config::schema())?;
     } else {
-        let config = super::context::load_config()?;
-        ui::heading("Providers");
-        config.providers.iter().for_each(print);
-        ui::raw("");
+        let config = load_config()?;
+        ui::print_heading("Providers");
+        for entry in &config.providers {
+            print_provider(entry);
+        }
+        ui::print_blank_line();
         print_presets();
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// Prints a summary of the entry. Its `args` may hold secrets, so they are never shown.
-pub fn print(entry: &ProviderEntry) {
-    let mut facts = vec![match &entry.backend {
+pub fn print_provider(entry: &ProviderEntry) {
+    let mut details = vec![describe_backend(entry)];
+    if entry.alongside {
+        details.push("alongside".into());
+    }
+    if !entry.marker.files.is_empty() {
+        let markers = entry.marker.files.join(" or ");
+        details.push(format!("claims projects with {markers}"));
+    }
+    if !entry.projects.is_empty() {
+        details.push(format!("only in {}", entry.projects.globs.join(", ")));
+    }
+
+    ui::print_item(
+        Mark::Note,
+        format!("{} ({})", entry.name, details.join("; ")),
+    );
+    if let Some(description) = &entry.description {
+        ui::print_line(format!("  {description}"));
+    }
+}
+
+/// Names the MCP server that the provider drives, or else its plugin.
+fn describe_backend(entry: &ProviderEntry) -> String {
+    match &entry.backend {
         Backend::Stdio(server) => format!("MCP server {}", server.command),
         Backend::Http(server) => format!("shared MCP server {}", net::without_secrets(&server.url)),
         Backend::None => format!("plugin {}", entry.plugin),
-    }];
-    if entry.alongside {
-        facts.push("alongside".into());
     }
-    if !entry.marker.files.is_empty() {
-        facts.push(format!(
-            "claims projects with {}",
-            entry.marker.files.join(" or ")
-        ));
-    }
-    if !entry.projects.is_empty() {
-        facts.push(format!("only in {}", entry.projects.globs.join(", ")));
-    }
-    ui::item(Mark::Note, format!("{} ({})", entry.name, facts.join("; ")));
-    entry
-        .description
-        .iter()
-        .for_each(|description| ui::line(format!("  {description}")));
 }
 
 pub fn print_presets() {
-    ui::heading("Presets");
+    ui::print_heading("Presets");
     for preset in presets::all() {
-        ui::line(format!(
-            "  {:<19}{}",
-            preset.id,
-            preset.provider["description"].as_str().unwrap_or_default()
-        ));
+        let description = preset.provider["description"].as_str().unwrap_or_default();
+        ui::print_line(format!("  {:<19}{description}", preset.id));
     }
 }

@@ -1,3 +1,5 @@
+//! The `remove` command, which deletes a project's indexes.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -25,54 +27,60 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let steps = remove::run(
-        &open_app()?,
-        &args.repo.path(),
-        args.provider.as_deref(),
-        |step| match step {
-            Step::Dropped(dropped) => print_dropped(dropped),
-            Step::Failed(failure) => ui::fatal(failure),
-            Step::Unfollowed => ui::item(
-                Mark::Note,
-                "Hooks leave it alone until you sync or search there again",
-            ),
-        },
-    )?;
-    Ok(exit_code(
-        !steps.iter().any(|step| matches!(step, Step::Failed(_))),
-    ))
+    let app = open_app()?;
+    let path = args.repo.path();
+    let steps = remove::run(&app, &path, args.provider.as_deref(), print_step)?;
+
+    let has_failure = steps.iter().any(|step| matches!(step, Step::Failed(_)));
+    Ok(exit_code(!has_failure))
 }
 
-pub fn print_dropped(
-    Dropped {
-        target: Target { project, provider },
-        certainty,
-    }: &Dropped,
-) {
-    match certainty {
-        Certainty::Confirmed => ui::item(
-            Mark::Good,
-            format!("{provider}: removed the index of {project}"),
-        ),
-        Certainty::Unverified(why) => ui::item(
-            Mark::Warning,
-            format!("{provider}: removed the index of {project}, unverified since {why}"),
-        ),
-        Certainty::LeftToTeam => {
-            ui::item(
-                Mark::Note,
-                format!(
-                    "{provider}: forgot {project}; its index on the server is the team's, and stays"
-                ),
-            );
-            let (project, provider) = (shell_quote(project), shell_quote(provider));
-            ui::remedy(format!(
-                "to remove that for everyone: codeindex-sync remove {project} --provider {provider}"
-            ));
+fn print_step(step: &Step) {
+    match step {
+        Step::Dropped(dropped) => print_dropped_index(dropped),
+        Step::Failed(failure) => ui::print_error(failure),
+        Step::Unfollowed => {
+            let message = "Hooks leave it alone until you sync or search there again";
+            ui::print_item(Mark::Note, message);
         }
-        Certainty::BackendNotTold => ui::item(
-            Mark::Good,
-            format!("{provider}: no longer configured; deleted what we kept for {project}"),
-        ),
     }
+}
+
+/// Reports that an index was removed, and whether its backend confirmed the removal.
+pub fn print_dropped_index(dropped: &Dropped) {
+    let project = &dropped.target.project;
+    let provider = &dropped.target.provider;
+
+    match &dropped.certainty {
+        Certainty::Confirmed => {
+            let message = format!("{provider}: removed the index of {project}");
+            ui::print_item(Mark::Good, message);
+        }
+        Certainty::Unverified(reason) => {
+            let message =
+                format!("{provider}: removed the index of {project}, unverified since {reason}");
+            ui::print_item(Mark::Warning, message);
+        }
+        Certainty::LeftToTeam => {
+            let message = format!(
+                "{provider}: forgot {project}; its index on the server is the team's, and stays"
+            );
+            ui::print_item(Mark::Note, message);
+
+            let command = format_remove_command(&dropped.target);
+            ui::print_remedy(format!("to remove that for everyone: {command}"));
+        }
+        Certainty::BackendNotTold => {
+            let message =
+                format!("{provider}: no longer configured; deleted what we kept for {project}");
+            ui::print_item(Mark::Good, message);
+        }
+    }
+}
+
+/// Returns the shell command that removes the target's index.
+pub fn format_remove_command(target: &Target) -> String {
+    let project = shell_quote(&target.project);
+    let provider = shell_quote(&target.provider);
+    format!("codeindex-sync remove {project} --provider {provider}")
 }

@@ -30,7 +30,7 @@ pub fn description() -> clap::Command {
 
 pub fn run(words: &[OsString]) -> ExitCode {
     search(words).unwrap_or_else(|error| {
-        ui::fatal(&error);
+        ui::print_error(&error);
         search_flags::FAILURE.into()
     })
 }
@@ -80,7 +80,7 @@ fn search(words: &[OsString]) -> Result<ExitCode> {
         ignored_files: IgnoredFiles::ReadIfNamed,
         spec,
     };
-    let app = context::app_for_questions()?;
+    let app = context::open_app_for_questions()?;
     let prepared = search::prepare(
         &app,
         Request {
@@ -90,20 +90,20 @@ fn search(words: &[OsString]) -> Result<ExitCode> {
             provider: choices.provider.as_deref(),
         },
     )?;
-    prepared.unsearchable.iter().for_each(ui::fatal);
+    prepared.unsearchable.iter().for_each(ui::print_error);
     let outcome = prepared.run(&app, choices.stdout())?;
     // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
     std::mem::forget(app);
-    answers::warn_of(&outcome.gaps)?;
+    answers::print_gaps(&outcome.gaps)?;
     outcome
         .warnings
         .iter()
-        .for_each(|warning| ui::aside(Mark::Warning, warning));
+        .for_each(|warning| ui::eprint_item(Mark::Warning, warning));
     outcome
         .errors
         .iter()
         .filter(|_| !choices.hides_file_errors)
-        .for_each(|error| ui::aside(Mark::Bad, error));
+        .for_each(|error| ui::eprint_item(Mark::Bad, error));
     let has_error = !prepared.unsearchable.is_empty() || !outcome.errors.is_empty();
     Ok(search_flags::exit_code(
         outcome.has_match,

@@ -59,14 +59,14 @@ fn print_client_config(client: Client, args: &Args, allowed_paths: &[Utf8PathBuf
     for path in allowed_paths {
         flags.push(format!("--allow={}", existing_path(path)?));
     }
-    let repo = if args.repo.repo.is_some() {
+    let repo = if args.repo.is_given() {
         Some(existing_path(&args.repo.path())?)
     } else {
         None
     };
 
-    ui::raw(client.config_entry(repo.as_deref(), &flags)?);
-    ui::aside(
+    ui::print_raw(client.config_entry(repo.as_deref(), &flags)?);
+    ui::eprint_item(
         Mark::Note,
         format!("This goes into {}", client.config_file()),
     );
@@ -82,12 +82,12 @@ fn run_server(args: &Args, allowed_paths: Vec<Utf8PathBuf>) -> Result<()> {
     for path in &allowed_paths {
         if !path.is_dir() {
             let message = format!("--allow names {path}, which is not a folder");
-            ui::aside(Mark::Warning, message);
+            ui::eprint_item(Mark::Warning, message);
         }
     }
 
     let places = Locations::from_environment()?;
-    let loader = context::loader_with_any_state(&places);
+    let loader = context::loader_ignoring_state_errors(&places);
     let wait_seconds = args.wait.unwrap_or(DEFAULT_WAIT_SECONDS);
     serve::run(ToolContext {
         places,
@@ -111,7 +111,7 @@ fn resolve_start_dir(repo_path: &Utf8Path) -> Result<Utf8PathBuf> {
     if repo_path.as_str().contains("${") {
         let message =
             format!("the client has not filled in {repo_path}; serving the current folder");
-        ui::aside(Mark::Warning, message);
+        ui::eprint_item(Mark::Warning, message);
         return real_absolute_path(Utf8Path::new("."));
     }
     Err(problem(

@@ -1,15 +1,27 @@
+//! The `status` command, which shows the worker, the queue and the state of each index. It also
+//! runs when no command is given.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::{open_app, open_state};
+use super::context::{current_folder, open_app, open_state};
+use super::exit_code;
 use super::ui::{self, Mark};
+use super::watch::print_watch_status;
+use crate::app::App;
 use crate::formatting;
-use crate::ops::Folder;
-use crate::ops::status::{
-    self, Freshness, IndexSummary, JobSummary, QueueStatus, Report, Warning, Worker,
-};
-use crate::ops::watch::{Concern, Method, Tracking};
+use crate::ops::status::{self, Freshness, IndexSummary, JobSummary, QueueStatus, Report, Worker};
+use crate::ops::watch::{Concern, Method};
+
+/// The last column, which has no title, says more about the state.
+const TABLE_HEADER: [&str; 6] = ["STATE", "PROVIDER", "COMMIT", "INDEXED", "PROJECT", ""];
+
+/// How many characters of a commit hash the table shows.
+const SHORT_COMMIT_LENGTH: usize = 12;
+
+/// A failure's reason is shown in the table only if it has fewer bytes than this.
+const REASON_LENGTH_LIMIT: usize = 100;
 
 /// Show the worker, the queue, and whether each index is fresh
 #[derive(clap::Args, Default)]
@@ -24,128 +36,161 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (state, app) = (open_state()?, open_app());
-    let checked_app = app.as_ref().ok().filter(|_| args.check).cloned();
-    let (report, end) = status::run(&state, app)?;
-    // A person still sees the queue when the config is broken. A program gets all of the JSON or none.
-    if !args.json {
-        print(&report);
-    } else if end.is_ok() {
-        ui::json(&report)?;
-    }
-    end?;
-    let Some(app) = checked_app else {
-        return Ok(ExitCode::SUCCESS);
+    let state = open_state()?;
+    let app_or_error = open_app();
+    // `status::run` consumes the app, and `--check` needs it afterwards.
+    let app_for_check = match &app_or_error {
+        Ok(app) if args.check => Some(app.clone()),
+        _ => None,
     };
-    let shortfalls = report.shortfalls(&app, &Folder::at(".".as_ref())?)?;
-    shortfalls
-        .iter()
-        .for_each(|text| ui::aside(Mark::Bad, text));
-    Ok(super::exit_code(shortfalls.is_empty()))
+
+    // After an error, such as a broken config, the report is partial. A person still gets to see
+    // the queue, but a program gets either complete JSON or none.
+    let (report, completion) = status::run(&state, app_or_error)?;
+    if !args.json {
+        print_report(&report);
+    } else if completion.is_ok() {
+        ui::print_json(&report)?;
+    }
+    completion?;
+
+    match app_for_check {
+        Some(app) => check_current_project(&app, &report),
+        None => Ok(ExitCode::SUCCESS),
+    }
 }
 
-fn print(report: &Report) {
-    print_work(&report.work);
-    let is_news = |tracking: &&Tracking| matches!(tracking.method, Method::Scanned { concern, .. } if concern != Concern::None);
-    report
-        .checkouts
-        .iter()
-        .filter(is_news)
-        .for_each(super::watch::print);
-    for Warning { message, remedy } in &report.warnings {
-        ui::item(Mark::Warning, message);
-        ui::remedy(remedy);
+/// Implements `--check`: prints each reason why the current project's indexes are not fresh.
+fn check_current_project(app: &App, report: &Report) -> Result<ExitCode> {
+    let folder = current_folder()?;
+    let problems = report.shortfalls(app, &folder)?;
+    for problem in &problems {
+        ui::eprint_item(Mark::Bad, problem);
     }
+    Ok(exit_code(problems.is_empty()))
+}
+
+fn print_report(report: &Report) {
+    print_worker(&report.work.worker);
+    print_queue(&report.work);
+
+    // A checkout is mentioned only if it should have a watcher and has none.
+    for checkout in &report.checkouts {
+        if let Method::Scanned { concern, .. } = checkout.method
+            && concern != Concern::None
+        {
+            print_watch_status(checkout);
+        }
+    }
+
+    for warning in &report.warnings {
+        ui::print_item(Mark::Warning, &warning.message);
+        ui::print_remedy(&warning.remedy);
+    }
+
     if !report.projects.is_empty() {
-        ui::raw("");
-        ui::table(
-            ["STATE", "PROVIDER", "COMMIT", "INDEXED", "PROJECT", ""],
-            report.projects.iter().map(row),
-        );
-    }
-}
-
-fn print_work(
-    QueueStatus {
-        worker,
-        queue,
-        parked,
-    }: &QueueStatus,
-) {
-    print_worker(worker);
-    if queue.is_empty() {
-        ui::item(Mark::Good, "Queue: empty");
-    } else {
-        ui::item(
-            Mark::Note,
-            format!("Queue: {}", formatting::pluralize(queue.len(), "job")),
-        );
-        queue.iter().for_each(print_job);
-    }
-    if !parked.is_empty() {
-        ui::item(
-            Mark::Bad,
-            format!("Parked: {}", formatting::pluralize(parked.len(), "job")),
-        );
-        parked.iter().for_each(print_job);
-        ui::remedy("fix the cause, then run: codeindex-sync retry && codeindex-sync drain");
+        ui::print_blank_line();
+        ui::print_table(TABLE_HEADER, report.projects.iter().map(table_row));
     }
 }
 
 fn print_worker(worker: &Worker) {
     match worker {
-        Worker::Idle => ui::item(Mark::Good, "Worker: idle"),
-        Worker::Running { pid, since } => ui::item(
-            Mark::Note,
-            format!("Worker: running (pid {pid}, since {:.0})", since.0),
-        ),
-        Worker::StaleLock => ui::item(
+        Worker::Idle => ui::print_item(Mark::Good, "Worker: idle"),
+        Worker::Running { pid, since } => {
+            // The precision of 0 leaves out fractions of a second.
+            let message = format!("Worker: running (pid {pid}, since {:.0})", since.0);
+            ui::print_item(Mark::Note, message);
+        }
+        Worker::StaleLock => ui::print_item(
             Mark::Warning,
             "Worker: idle, with a stale lock from 0.5; `codeindex-sync unlock` removes it",
         ),
     }
 }
 
-fn print_job(job: &JobSummary) {
-    let mut facts = vec![job.path.file_name().unwrap_or("/").to_owned()];
-    facts.extend(
-        job.provider
-            .iter()
-            .map(|provider| format!("via {provider}")),
-    );
-    facts.extend([job.hook.clone(), format!("{} ago", ui::age(job.since.0))]);
-    facts.extend(job.full.then(|| "full".into()));
-    facts.extend(job.running.then(|| "running".into()));
-    ui::line(format!("    {}", facts.join("  ")));
-    for line in job.error.iter().chain(&job.log) {
-        ui::line(format!("      {line}"));
+/// Prints the queued jobs, and then the parked jobs.
+fn print_queue(status: &QueueStatus) {
+    if status.queue.is_empty() {
+        ui::print_item(Mark::Good, "Queue: empty");
+    } else {
+        let job_count = formatting::pluralize(status.queue.len(), "job");
+        ui::print_item(Mark::Note, format!("Queue: {job_count}"));
+        for job in &status.queue {
+            print_job(job);
+        }
+    }
+
+    if !status.parked.is_empty() {
+        let job_count = formatting::pluralize(status.parked.len(), "job");
+        ui::print_item(Mark::Bad, format!("Parked: {job_count}"));
+        for job in &status.parked {
+            print_job(job);
+        }
+        ui::print_remedy("fix the cause, then run: codeindex-sync retry && codeindex-sync drain");
     }
 }
 
-fn row(index: &IndexSummary) -> [String; 6] {
-    let (state, reason) = match index.state {
-        Freshness::Fresh => ("fresh", None),
-        Freshness::Running => (
-            "running",
-            index.percent.map(|percent| format!("{percent}% done")),
-        ),
-        Freshness::Stale => ("stale", index.reason.clone()),
-        Freshness::Failed => (
-            "failed",
-            index.reason.clone().filter(|reason| reason.len() < 100),
-        ),
+fn print_job(job: &JobSummary) {
+    let project_name = job.path.file_name().unwrap_or("/");
+    let mut details = vec![project_name.to_owned()];
+    if let Some(provider) = &job.provider {
+        details.push(format!("via {provider}"));
+    }
+    details.push(job.hook.clone());
+    details.push(format!("{} ago", ui::format_age(job.since.0)));
+    if job.full {
+        details.push("full".into());
+    }
+    if job.running {
+        details.push("running".into());
+    }
+    ui::print_line(format!("    {}", details.join("  ")));
+
+    if let Some(error) = &job.error {
+        ui::print_line(format!("      {error}"));
+    }
+    for line in &job.log {
+        ui::print_line(format!("      {line}"));
+    }
+}
+
+/// Returns the cells for the columns of `TABLE_HEADER`.
+fn table_row(index: &IndexSummary) -> [String; 6] {
+    let state = match index.state {
+        Freshness::Fresh => "fresh",
+        Freshness::Running => "running",
+        Freshness::Stale => "stale",
+        Freshness::Failed => "failed",
     };
+    let commit: String = match &index.commit {
+        Some(commit) => commit.chars().take(SHORT_COMMIT_LENGTH).collect(),
+        None => "-".to_owned(),
+    };
+    let age = match index.indexed_at {
+        Some(time) => format!("{} ago", ui::format_age(time.0)),
+        None => "never".to_owned(),
+    };
+
     [
-        state.into(),
+        state.to_owned(),
         index.provider.clone(),
-        index
-            .commit
-            .as_ref()
-            .map_or("-".into(), |commit| commit.chars().take(12).collect()),
-        index
-            .indexed_at
-            .map_or("never".into(), |time| format!("{} ago", ui::age(time.0))),
+        commit,
+        age,
         index.path.to_string(),
-        reason.unwrap_or_default(),
+        state_detail(index).unwrap_or_default(),
     ]
+}
+
+/// Returns the progress of a running job, or the reason why an index is stale or has failed.
+fn state_detail(index: &IndexSummary) -> Option<String> {
+    match index.state {
+        Freshness::Fresh => None,
+        Freshness::Running => index.percent.map(|percent| format!("{percent}% done")),
+        Freshness::Stale => index.reason.clone(),
+        Freshness::Failed => match &index.reason {
+            Some(reason) if reason.len() < REASON_LENGTH_LIMIT => Some(reason.clone()),
+            _ => None,
+        },
+    }
 }

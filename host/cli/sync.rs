@@ -1,10 +1,14 @@
+//! The `sync` command, which updates the indexes of one project or of every followed project.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::context::{RepoArg, open_app};
+use super::drain::print_drain_summary;
 use super::exit_code;
 use super::ui::{self, Mark};
+use crate::app::App;
 use crate::model::Extent;
 use crate::ops::sync::{self, Request};
 use crate::worker::foreground::Attempts;
@@ -30,29 +34,37 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let (provider, extent) = (args.provider.as_deref(), Extent::from(args.full));
-    // The log says all that there is to say about each job.
+    // The log already reports each job, so it serves as this command's output.
     ui::show_log_on_stdout();
-    if !args.all {
-        let request = Request {
-            provider,
-            extent,
-            attempts: Attempts::All,
-            is_by_hand: true,
-        };
-        return Ok(exit_code(
-            sync::run(&app, &args.repo.folder()?, request)?.is_success(),
-        ));
+
+    if args.all {
+        sync_all_projects(&app, &args)
+    } else {
+        sync_one_project(&app, &args)
     }
-    let Some(drained) = sync::all(&app, provider, extent)? else {
-        ui::item(
-            Mark::Note,
-            "Queued; a drain is already running and will do the work",
-        );
+}
+
+fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
+    let folder = args.repo.folder()?;
+    let request = Request {
+        provider: args.provider.as_deref(),
+        extent: Extent::from(args.full),
+        attempts: Attempts::All,
+        is_by_hand: true,
+    };
+    let report = sync::run(app, &folder, request)?;
+    Ok(exit_code(report.is_success()))
+}
+
+fn sync_all_projects(app: &App, args: &Args) -> Result<ExitCode> {
+    let extent = Extent::from(args.full);
+    let Some(drained) = sync::all(app, args.provider.as_deref(), extent)? else {
+        let message = "Queued; a drain is already running and will do the work";
+        ui::print_item(Mark::Note, message);
         return Ok(ExitCode::SUCCESS);
     };
-    super::drain::print(&drained);
-    Ok(exit_code(
-        drained.parked.is_empty() && drained.errors.is_empty(),
-    ))
+
+    print_drain_summary(&drained);
+    let is_success = drained.parked.is_empty() && drained.errors.is_empty();
+    Ok(exit_code(is_success))
 }

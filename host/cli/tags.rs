@@ -1,10 +1,12 @@
+//! The `tags` command, which writes the project's symbols as a tags file.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::answers;
-use super::context::app_for_questions;
+use super::context::open_app_for_questions;
 use super::ui::{self, Mark};
 use crate::formatting;
 use crate::ops::tags::{self, Destination, Format};
@@ -22,34 +24,27 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let app = open_app_for_questions()?;
+    let format = if args.emacs {
+        Format::Emacs
+    } else {
+        Format::Vim
+    };
     let mut stdout = std::io::stdout();
     let destination = match &args.output {
         None => Destination::Usual,
-        Some(dash) if dash == "-" => Destination::Stream(&mut stdout),
-        Some(file) => Destination::File(file),
+        Some(path) if path == "-" => Destination::Stream(&mut stdout),
+        Some(path) => Destination::File(path),
     };
-    let report = tags::run(
-        &app_for_questions()?,
-        if args.emacs {
-            Format::Emacs
-        } else {
-            Format::Vim
-        },
-        destination,
-    )?;
-    answers::warn_of(&report.gaps)?;
-    report
-        .notes
-        .iter()
-        .for_each(|note| ui::aside(Mark::Warning, note));
-    if let Some(file) = report.file {
-        ui::item(
-            Mark::Good,
-            format!(
-                "Wrote {} to {file}",
-                formatting::pluralize(report.tags, "tag")
-            ),
-        );
+    let report = tags::run(&app, format, destination)?;
+
+    answers::print_gaps(&report.gaps)?;
+    for note in &report.notes {
+        ui::eprint_item(Mark::Warning, note);
+    }
+    if let Some(file) = &report.file {
+        let tag_count = formatting::pluralize(report.tags, "tag");
+        ui::print_item(Mark::Good, format!("Wrote {tag_count} to {file}"));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,3 +1,5 @@
+//! The `tools` command, which lists the tools that providers offer.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -20,66 +22,75 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let report = tools::list(&app.config, &app.loader, Folder::current().as_ref(), |_| {
-        true
-    });
+    let folder = Folder::current();
+    // Any provider's backend may be started to ask for its tools.
+    let report = tools::list(&app.config, &app.loader, folder.as_ref(), |_entry| true);
+
     if args.json {
-        ui::json(&json!({"tools": Vec::from_iter(report.tools.iter().map(as_json))}))?;
+        let objects: Vec<Value> = report.tools.iter().map(tool_to_json).collect();
+        ui::print_json(&json!({"tools": objects}))?;
     } else {
-        for Offered {
-            provider,
-            tool,
-            is_open_world,
-            ..
-        } in &report.tools
-        {
-            ui::heading(format!("{provider} {}", head(tool, *is_open_world)));
-            // A backend's description may go on for pages, and `--json` has all of it.
-            let opening = tool
-                .description
-                .lines()
-                .take_while(|line| !line.trim().is_empty())
-                .map(str::trim);
-            ui::result(format!("  {}", Vec::from_iter(opening).join(" ")));
+        for offered in &report.tools {
+            print_tool(offered);
         }
     }
-    report
-        .refusals()
-        .into_iter()
-        .for_each(|refusal| ui::aside(Mark::Warning, refusal));
-    report.failures.iter().for_each(ui::fatal);
+
+    for refusal in report.refusals() {
+        ui::eprint_item(Mark::Warning, refusal);
+    }
+    for failure in &report.failures {
+        ui::print_error(failure);
+    }
     Ok(exit_code(report.failures.is_empty()))
 }
 
-/// Such as `find(name, [limit]): read-only`.
-pub fn head(tool: &Tool, is_open_world: bool) -> String {
+fn print_tool(offered: &Offered) {
+    let signature = format_tool_signature(&offered.tool, offered.is_open_world);
+    ui::print_heading(format!("{} {signature}", offered.provider));
+
+    // A backend's description may go on for pages. `--json` has all of it.
+    let description = &offered.tool.description;
+    let first_paragraph: Vec<&str> = description
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    ui::print_unredacted(format!("  {}", first_paragraph.join(" ")));
+}
+
+/// Formats a tool's name, arguments and effects, such as `find(name, [limit]): read-only`.
+/// `is_open_world` says that the tool's plugin can reach a host or a server.
+pub fn format_tool_signature(tool: &Tool, is_open_world: bool) -> String {
     let effect = if tool.is_read_only {
         "read-only"
     } else {
         "may change things"
     };
-    format!(
-        "{}({}): {effect}{}",
-        tool.name,
-        tool.usage(),
-        if is_open_world { ", open-world" } else { "" }
-    )
+    let suffix = if is_open_world { ", open-world" } else { "" };
+    format!("{}({}): {effect}{suffix}", tool.name, tool.usage())
 }
 
-fn as_json(
-    Offered {
-        provider,
-        tool,
-        is_open_world,
-        served_name,
-        refusal,
-    }: &Offered,
-) -> Value {
-    let exposed = tool.exposed.as_ref();
-    ui::without_nulls(json!({
-        "provider": provider, "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema,
-        "readOnly": tool.is_read_only, "openWorld": is_open_world, "servedAs": refusal.is_none().then_some(served_name),
-        "outputSchema": exposed.and_then(|exposed| exposed.output_schema.as_ref()),
-        "annotations": exposed.map(|exposed| &exposed.annotations).filter(|annotations| !annotations.is_empty()),
-    }))
+fn tool_to_json(offered: &Offered) -> Value {
+    let tool = &offered.tool;
+    let mut object = json!({
+        "provider": offered.provider,
+        "name": tool.name,
+        "description": tool.description,
+        "inputSchema": tool.input_schema,
+        "readOnly": tool.is_read_only,
+        "openWorld": offered.is_open_world,
+    });
+
+    if offered.refusal.is_none() {
+        object["servedAs"] = json!(offered.served_name);
+    }
+    if let Some(exposed) = &tool.exposed {
+        if let Some(output_schema) = &exposed.output_schema {
+            object["outputSchema"] = json!(output_schema);
+        }
+        if !exposed.annotations.is_empty() {
+            object["annotations"] = json!(exposed.annotations);
+        }
+    }
+    object
 }

@@ -1,16 +1,28 @@
-//! What commands print: marks, colour, tables and ages.
+//! Terminal output for the commands: status marks, colour, tables and ages.
+//!
+//! Text may quote file names or a backend's output, so the functions differ in how they clean it:
+//!
+//! - `print_line`, `print_item` and most others remove escape sequences and line breaks, and
+//!   redact secrets.
+//! - `print_unredacted` and `print_table` make the text safe for a terminal, but do not redact.
+//! - `print_raw` and `print_json` change nothing.
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::{Arc, OnceLock};
 
 use anstyle::{AnsiColor, Style};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::progress_bar;
+use super::progress_bar::{self, DelayedProgressBar};
 use crate::events::{Events, Progress};
 use crate::{error, log};
 
+/// The error of the first failed write to stdout. A broken pipe does not count as a failure.
+static FIRST_STDOUT_ERROR: OnceLock<String> = OnceLock::new();
+
+/// The coloured symbol at the start of a line, which says what kind of message follows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
     Good,
@@ -20,162 +32,195 @@ pub enum Mark {
 }
 
 impl Mark {
+    /// Returns the symbol as it should be written to `stream`.
     fn render(self, stream: impl IsTerminal) -> String {
-        let (symbol, ascii, colour) = match self {
-            Mark::Good => ("✔", "[ok]", AnsiColor::Green),
-            Mark::Bad => ("✘", "[!!]", AnsiColor::Red),
-            Mark::Warning => ("▲", "[??]", AnsiColor::Yellow),
-            Mark::Note => ("•", "[--]", AnsiColor::Cyan),
+        let symbol = if std::env::var_os("CODEINDEX_ASCII").is_some() {
+            self.ascii_symbol()
+        } else {
+            self.unicode_symbol()
         };
-        let plain = std::env::var_os("CODEINDEX_ASCII").is_some();
-        paint(
-            if plain { ascii } else { symbol },
-            colour.on_default(),
-            stream,
-        )
+        apply_style(symbol, self.colour().on_default(), stream)
+    }
+
+    fn unicode_symbol(self) -> &'static str {
+        match self {
+            Mark::Good => "✔",
+            Mark::Bad => "✘",
+            Mark::Warning => "▲",
+            Mark::Note => "•",
+        }
+    }
+
+    fn ascii_symbol(self) -> &'static str {
+        match self {
+            Mark::Good => "[ok]",
+            Mark::Bad => "[!!]",
+            Mark::Warning => "[??]",
+            Mark::Note => "[--]",
+        }
+    }
+
+    fn colour(self) -> AnsiColor {
+        match self {
+            Mark::Good => AnsiColor::Green,
+            Mark::Bad => AnsiColor::Red,
+            Mark::Warning => AnsiColor::Yellow,
+            Mark::Note => AnsiColor::Cyan,
+        }
     }
 }
 
+/// Returns whether output to `stream` should be coloured.
 pub fn has_colour(stream: impl IsTerminal) -> bool {
     stream.is_terminal()
         && std::env::var_os("NO_COLOR").is_none()
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
-fn paint(text: &str, style: Style, stream: impl IsTerminal) -> String {
+/// Wraps `text` in the escape codes of `style`, if `stream` shows colour.
+fn apply_style(text: &str, style: Style, stream: impl IsTerminal) -> String {
     if has_colour(stream) {
+        // The alternate form of a `Style` is the code that resets it.
         format!("{style}{text}{style:#}")
     } else {
         text.into()
     }
 }
 
-/// The first write to stdout that failed. A reader that has gone away is no failure.
-static LOST_OUTPUT: OnceLock<String> = OnceLock::new();
-
-/// Returns whether the line was written.
-pub fn write_line(text: &str) -> bool {
-    let Err(error) = writeln!(std::io::stdout(), "{text}") else {
-        return true;
-    };
-    if error.kind() != std::io::ErrorKind::BrokenPipe {
-        LOST_OUTPUT.get_or_init(|| error.to_string());
-    }
-    false
+/// Removes escape sequences, line breaks and secrets, as `log::one_line` does, but keeps the
+/// indentation.
+fn sanitize(text: &str) -> String {
+    let indent_length = text.len() - text.trim_start_matches(' ').len();
+    let indent = &text[..indent_length];
+    format!("{indent}{}", log::one_line(text))
 }
 
-/// Fails if any output was lost, as on a full disk.
+/// Writes a line to stdout, and returns whether that succeeded. `check_output` reports a failure
+/// later.
+pub fn try_print_raw(text: &str) -> bool {
+    match writeln!(io::stdout(), "{text}") {
+        Ok(()) => true,
+        Err(error) => {
+            if error.kind() != ErrorKind::BrokenPipe {
+                FIRST_STDOUT_ERROR.get_or_init(|| error.to_string());
+            }
+            false
+        }
+    }
+}
+
+/// Fails if any write to stdout has failed, for example on a full disk.
 pub fn check_output() -> Result<()> {
-    LOST_OUTPUT.get().map_or(Ok(()), |error| {
-        anyhow::bail!("cannot write the output: {error}")
-    })
-}
-
-/// Prints text as it is, so it must be text of our own making.
-pub fn raw(text: impl AsRef<str>) {
-    write_line(text.as_ref());
-}
-
-/// Prints one line, without any escapes, line breaks or secrets in the names or backend text that it quotes.
-pub fn line(text: impl AsRef<str>) {
-    raw(printable(text.as_ref()));
-}
-
-pub fn heading(text: impl AsRef<str>) {
-    raw(paint(
-        &printable(text.as_ref()),
-        Style::new().bold(),
-        std::io::stdout(),
-    ));
-}
-
-pub fn item(mark: Mark, text: impl AsRef<str>) {
-    raw(format!(
-        "{} {}",
-        mark.render(std::io::stdout()),
-        printable(text.as_ref())
-    ));
-}
-
-pub fn remedy(text: impl AsRef<str>) {
-    line(format!("  → {}", text.as_ref()));
-}
-
-/// Like `item`, but on stderr, to keep it out of a command's output.
-pub fn aside(mark: Mark, text: impl AsRef<str>) {
-    let mark = mark.render(std::io::stderr());
-    let _ = writeln!(std::io::stderr(), "{mark} {}", printable(text.as_ref()));
-}
-
-pub fn fatal(error: &anyhow::Error) {
-    aside(Mark::Bad, format!("{error:#}"));
-    if let Some(remedy) = error::remedy(error) {
-        let _ = writeln!(std::io::stderr(), "  → {}", printable(remedy));
+    if let Some(error) = FIRST_STDOUT_ERROR.get() {
+        bail!("cannot write the output: {error}");
     }
-}
-
-pub fn json(value: &impl serde::Serialize) -> Result<()> {
-    raw(serde_json::to_string_pretty(value)?);
     Ok(())
 }
 
-/// In our JSON, an object leaves out what is not known.
-pub fn without_nulls(mut value: serde_json::Value) -> serde_json::Value {
-    value
-        .as_object_mut()
-        .into_iter()
-        .for_each(|fields| fields.retain(|_, field| !field.is_null()));
-    value
+/// Prints `text` unchanged, so it must be text that this program produced.
+pub fn print_raw(text: impl AsRef<str>) {
+    try_print_raw(text.as_ref());
 }
 
-/// Prints a result, such as a path. It is not redacted, since a path with a hole in it is of no use.
-pub fn result(text: impl AsRef<str>) {
-    raw(log::printable(text.as_ref()));
+pub fn print_blank_line() {
+    print_raw("");
 }
 
-/// Prints a table. The cells are not redacted, since a path with a hole in it is of no use.
-pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-    let mut table = comfy_table::Table::new();
-    table
-        .load_style(comfy_table::presets::NOTHING)
-        .set_header(header);
-    table.add_rows(
-        rows.into_iter()
-            .map(|row| row.map(|cell| log::printable(&cell))),
-    );
-    raw(table.trim_fmt());
+/// Prints `text` as one line, without escape sequences, line breaks or secrets.
+pub fn print_line(text: impl AsRef<str>) {
+    print_raw(sanitize(text.as_ref()));
 }
 
-/// Like `log::one_line`, but keeps the indentation.
-fn printable(text: &str) -> String {
-    let indent = text.len() - text.trim_start_matches(' ').len();
-    format!("{}{}", &text[..indent], log::one_line(text))
+/// Prints a result, such as a path. Secrets are not redacted, since a partly redacted path is
+/// useless.
+pub fn print_unredacted(text: impl AsRef<str>) {
+    print_raw(log::printable(text.as_ref()));
 }
 
-/// The time since `then`, in its largest unit: `45s`, `3m`, `2h`, `6d`.
-pub fn age(then: Timestamp) -> String {
-    match Timestamp::now().duration_since(then).as_secs().max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86400 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86400),
+/// Prints a line in bold.
+pub fn print_heading(text: impl AsRef<str>) {
+    let text = sanitize(text.as_ref());
+    print_raw(apply_style(&text, Style::new().bold(), io::stdout()));
+}
+
+/// Prints a line that starts with a mark.
+pub fn print_item(mark: Mark, text: impl AsRef<str>) {
+    let symbol = mark.render(io::stdout());
+    print_raw(format!("{symbol} {}", sanitize(text.as_ref())));
+}
+
+/// Like `print_item`, but prints on stderr, to keep the line out of a command's output.
+pub fn eprint_item(mark: Mark, text: impl AsRef<str>) {
+    let symbol = mark.render(io::stderr());
+    let _ = writeln!(io::stderr(), "{symbol} {}", sanitize(text.as_ref()));
+}
+
+/// Prints an indented hint that tells the user what to do next.
+pub fn print_remedy(text: impl AsRef<str>) {
+    print_line(format!("  → {}", text.as_ref()));
+}
+
+/// Prints an error on stderr, followed by its remedy if it has one.
+pub fn print_error(error: &anyhow::Error) {
+    eprint_item(Mark::Bad, format!("{error:#}"));
+    if let Some(remedy) = error::remedy(error) {
+        let _ = writeln!(io::stderr(), "  → {}", sanitize(remedy));
     }
 }
 
-/// From now on, prints each line that goes to the log.
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print_raw(serde_json::to_string_pretty(value)?);
+    Ok(())
+}
+
+/// Removes the top-level null fields of an object. Our JSON output omits unknown values.
+pub fn without_nulls(mut value: Value) -> Value {
+    if let Some(fields) = value.as_object_mut() {
+        fields.retain(|_, field| !field.is_null());
+    }
+    value
+}
+
+/// Prints a table. Secrets are not redacted, since a partly redacted path is useless.
+pub fn print_table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING);
+    table.set_header(header);
+    for row in rows {
+        table.add_row(row.map(|cell| log::printable(&cell)));
+    }
+    print_raw(table.trim_fmt());
+}
+
+/// Formats the time since `then` in its largest unit: `45s`, `3m`, `2h` or `6d`.
+pub fn format_age(then: Timestamp) -> String {
+    const MINUTE: i64 = 60;
+    const HOUR: i64 = 60 * MINUTE;
+    const DAY: i64 = 24 * HOUR;
+
+    let seconds = Timestamp::now().duration_since(then).as_secs().max(0);
+    if seconds < MINUTE {
+        format!("{seconds}s")
+    } else if seconds < HOUR {
+        format!("{}m", seconds / MINUTE)
+    } else if seconds < DAY {
+        format!("{}h", seconds / HOUR)
+    } else {
+        format!("{}d", seconds / DAY)
+    }
+}
+
+/// Copies every later log line to stdout.
 pub fn show_log_on_stdout() {
     log::echo_to(Some(|line| {
-        drop(progress_bar::suspend(|| {
-            std::io::stdout().write_all(line.as_bytes())
-        }))
+        let _ = progress_bar::suspend(|| io::stdout().write_all(line.as_bytes()));
     }));
 }
 
+/// Copies every later log line to stderr.
 pub fn show_log_on_stderr() {
     log::echo_to(Some(|line| {
-        drop(progress_bar::suspend(|| {
-            std::io::stderr().write_all(line.as_bytes())
-        }))
+        let _ = progress_bar::suspend(|| io::stderr().write_all(line.as_bytes()));
     }));
 }
 
@@ -183,25 +228,26 @@ pub fn stop_showing_log() {
     log::echo_to(None);
 }
 
+/// Prints a note on stderr that says what the process is waiting for.
 pub fn explain_wait(text: &str) {
-    progress_bar::suspend(|| aside(Mark::Note, text));
+    progress_bar::suspend(|| eprint_item(Mark::Note, text));
 }
 
 /// Shows events on stderr, so that they stay out of a command's output.
-pub struct Terminal;
+pub struct TerminalEvents;
 
-impl Events for Terminal {
+impl Events for TerminalEvents {
     fn waiting(&self, text: &str) {
-        if std::io::stderr().is_terminal() {
-            aside(Mark::Note, text);
+        if io::stderr().is_terminal() {
+            eprint_item(Mark::Note, text);
         }
     }
 
     fn warning(&self, text: &str) {
-        aside(Mark::Warning, text);
+        eprint_item(Mark::Warning, text);
     }
 
     fn begin_task(&self, label: &str) -> Progress {
-        Arc::new(progress_bar::Bar::new(label))
+        Arc::new(DelayedProgressBar::new(label))
     }
 }

@@ -1,11 +1,14 @@
+//! The `uninstall` command, which removes the global git hooks and lists the files that remain.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
+use indicatif::HumanBytes;
 
 use super::ui::{self, Mark};
 use crate::formatting;
 use crate::locations::Locations;
-use crate::ops::left_behind::{self, Leftover};
+use crate::ops::left_behind;
 use crate::ops::uninstall::{self, Step};
 use crate::state::State;
 
@@ -15,39 +18,45 @@ pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
     let places = Locations::from_environment()?;
-    let steps = uninstall::run(&State::new(&places), |step| match step {
-        Step::StoppedWatchers(count) => ui::item(
-            Mark::Good,
-            format!("Stopped {}", formatting::pluralize(*count, "watcher")),
-        ),
+    let state = State::new(&places);
+    let steps = uninstall::run(&state, print_step)?;
+
+    let has_removed_hooks = steps
+        .iter()
+        .any(|step| matches!(step, Step::RemovedDeclaredHooks | Step::RestoredHooksPath));
+    if !has_removed_hooks {
+        ui::print_item(Mark::Note, "No global hooks are installed");
+    }
+
+    ui::print_blank_line();
+    print_leftovers(&places);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_step(step: &Step) {
+    match step {
+        Step::StoppedWatchers(count) => {
+            let watcher_count = formatting::pluralize(*count, "watcher");
+            ui::print_item(Mark::Good, format!("Stopped {watcher_count}"));
+        }
         Step::RemovedDeclaredHooks => {
-            ui::item(Mark::Good, "Removed our hooks from git's global config")
+            ui::print_item(Mark::Good, "Removed our hooks from git's global config");
         }
         Step::RestoredHooksPath => {
-            ui::item(Mark::Good, "Put the global core.hooksPath back as it was")
+            ui::print_item(Mark::Good, "Put the global core.hooksPath back as it was");
         }
-    })?;
-    if steps
-        .iter()
-        .all(|step| matches!(step, Step::StoppedWatchers(_)))
-    {
-        ui::item(Mark::Note, "No global hooks are installed");
     }
-    ui::raw("");
-    ui::heading("These stay. To remove them all, go in this order:");
-    for Leftover {
-        what,
-        bytes,
-        removal,
-    } in left_behind::find(&places)
-    {
-        ui::item(
-            Mark::Note,
-            bytes.iter().fold(what, |what, bytes| {
-                format!("{what} ({})", indicatif::HumanBytes(*bytes))
-            }),
-        );
-        ui::remedy(removal);
+}
+
+/// Lists what `uninstall` does not remove, each item with the way to remove it.
+fn print_leftovers(places: &Locations) {
+    ui::print_heading("These stay. To remove them all, go in this order:");
+    for leftover in left_behind::find(places) {
+        let description = match leftover.bytes {
+            Some(bytes) => format!("{} ({})", leftover.what, HumanBytes(bytes)),
+            None => leftover.what,
+        };
+        ui::print_item(Mark::Note, description);
+        ui::print_remedy(leftover.removal);
     }
-    Ok(ExitCode::SUCCESS)
 }

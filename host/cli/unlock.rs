@@ -1,3 +1,5 @@
+//! The `unlock` command, which deletes a stale worker lock of version 0.5.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -15,23 +17,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    match unlock::run(
-        &open_state()?,
-        if args.force {
-            IfHeld::Delete
-        } else {
-            IfHeld::Refuse
-        },
-    )? {
-        Report::Deleted => ui::item(Mark::Good, "Deleted the lock"),
+    let state = open_state()?;
+    let if_held = if args.force {
+        IfHeld::Delete
+    } else {
+        IfHeld::Refuse
+    };
+
+    match unlock::run(&state, if_held)? {
+        Report::Deleted => ui::print_item(Mark::Good, "Deleted the lock"),
         Report::HeldByDrain { pid } => {
-            ui::item(
-                Mark::Warning,
-                "This drain's lock cannot go stale, and ends with its process",
-            );
-            ui::remedy(format!("no job is lost if you run: kill {pid}"));
+            let message = "This drain's lock cannot go stale, and ends with its process";
+            ui::print_item(Mark::Warning, message);
+            ui::print_remedy(format!("no job is lost if you run: kill {pid}"));
         }
-        Report::NoLock => ui::item(Mark::Note, "There is no lock"),
+        Report::NoLock => ui::print_item(Mark::Note, "There is no lock"),
     }
     Ok(ExitCode::SUCCESS)
 }

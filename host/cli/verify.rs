@@ -1,3 +1,6 @@
+//! The `verify` command, which compares the files that an index claims to hold with those that it
+//! really holds. A file is *stranded* if it is claimed, but missing or out of date.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,10 +12,11 @@ use super::exit_code;
 use super::ui::{self, Mark};
 use crate::error::shell_quote;
 use crate::formatting;
-use crate::ops::verify::{self, Request, details};
-use crate::sandbox::{Findings, Repair, Repaired, VerificationReport};
+use crate::ops::verify::{self, Request};
+use crate::sandbox::{self, Findings, Repair};
 
-const SHOWN_PATHS: usize = 20;
+/// How many paths of each list are printed. `--json` has all of them.
+const MAX_PATHS_SHOWN: usize = 20;
 
 /// Check what an index really holds
 #[derive(clap::Args)]
@@ -35,155 +39,171 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (app, folder) = (open_app()?, args.repo.named_folder()?);
-    let report = verify::run(
-        &app,
-        Request {
-            folder: folder.as_ref(),
-            provider: args.provider.as_deref(),
-            repairs: args.repair,
-        },
-    )?;
-    if args.json {
-        ui::json(&as_json(&report))?;
+    let app = open_app()?;
+    let folder = if args.repo.is_given() {
+        Some(args.repo.folder()?)
     } else {
-        print(&report.findings, report.project.as_deref());
+        None
+    };
+    let request = Request {
+        folder: folder.as_ref(),
+        provider: args.provider.as_deref(),
+        repairs: args.repair,
+    };
+    let report = verify::run(&app, request)?;
+
+    if args.json {
+        ui::print_json(&report_to_json(&report))?;
+    } else {
+        print_findings(&report.findings, report.project.as_deref());
     }
-    let code = exit_code(report.is_whole());
-    report.unverified.map_or(Ok(code), Err)
+
+    if let Some(error) = report.unverified {
+        return Err(error);
+    }
+    Ok(exit_code(report.is_whole()))
 }
 
-fn as_json(verified: &verify::Report) -> Value {
-    let findings = &verified.findings;
-    let report = |report: &VerificationReport| {
-        let VerificationReport {
-            collection,
-            project_path,
-            claimed,
-            present,
-            stranded,
-            blank,
-            orphaned,
-            ..
-        } = report;
-        let mut json = json!({
-            "collection": collection, "projectPath": project_path, "points": present, "claimed": claimed, "present": present,
-            "stranded": stranded, "blank": blank, "orphaned": orphaned, "pages": 0,
-        });
-        details(report)
-            .into_iter()
-            .for_each(|(key, value)| json[key] = value);
-        ui::without_nulls(json)
-    };
-    let repair = findings.repair.as_ref().map(|repair| match repair {
-        Repair::Done(Repaired {
-            removed,
-            remaining,
-            collided,
-        }) => {
-            json!({"removed": removed, "remaining": remaining, "collided": collided})
-        }
-        Repair::Refused(reason) => json!({"skipped": reason}),
-    });
+fn report_to_json(report: &verify::Report) -> Value {
+    let findings = &report.findings;
+    let index_reports: Vec<Value> = findings.reports.iter().map(index_report_to_json).collect();
     ui::without_nulls(json!({
         "endpoint": findings.endpoint,
-        "trackedFiles": verified.tracked_files(),
-        "reports": Vec::from_iter(findings.reports.iter().map(report)),
-        "repair": repair,
+        "trackedFiles": report.tracked_files(),
+        "reports": index_reports,
+        "repair": findings.repair.as_ref().map(repair_to_json),
     }))
 }
 
-fn print(findings: &Findings, named: Option<&Utf8Path>) {
-    ui::heading(format!("Indexes in {}", findings.endpoint));
-    if findings.reports.is_empty() {
-        ui::item(Mark::Note, "There are none");
+fn index_report_to_json(report: &sandbox::VerificationReport) -> Value {
+    // `points` and `pages` are defaults, which the plugin's details may replace.
+    let mut object = json!({
+        "collection": report.collection,
+        "projectPath": report.project_path,
+        "points": report.present,
+        "claimed": report.claimed,
+        "present": report.present,
+        "stranded": report.stranded,
+        "blank": report.blank,
+        "orphaned": report.orphaned,
+        "pages": 0,
+    });
+    for (key, value) in verify::details(report) {
+        object[key] = value;
     }
-    findings
-        .reports
-        .iter()
-        .for_each(|report| print_report(report, named));
-    match &findings.repair {
-        Some(Repair::Refused(reason)) => ui::item(Mark::Bad, format!("Not repaired: {reason}")),
-        Some(Repair::Done(Repaired { removed, .. })) if removed.is_empty() => {
-            ui::item(Mark::Good, "Nothing to repair")
-        }
-        Some(Repair::Done(Repaired {
-            removed, collided, ..
-        })) => {
-            ui::item(
-                Mark::Good,
-                format!(
-                    "Repaired {}; after `codeindex-sync sync` the index is whole",
-                    formatting::pluralize(removed.len(), "file")
-                ),
-            );
-            if *collided {
-                ui::item(
-                    Mark::Warning,
-                    "Something else wrote to the index meanwhile; verify it again",
-                );
-            }
-        }
-        None if findings
-            .reports
-            .iter()
-            .all(|report| report.stranded.is_empty()) => {}
-        None => ui::remedy(format!(
-            "run: codeindex-sync verify --repair {}",
-            named.map_or("<repo>".into(), shell_quote)
-        )),
+    ui::without_nulls(object)
+}
+
+fn repair_to_json(repair: &Repair) -> Value {
+    match repair {
+        Repair::Done(repaired) => json!({
+            "removed": repaired.removed,
+            "remaining": repaired.remaining,
+            "collided": repaired.collided,
+        }),
+        Repair::Refused(reason) => json!({"skipped": reason}),
     }
 }
 
-fn print_report(report: &VerificationReport, named: Option<&Utf8Path>) {
-    let name = report
-        .project_path
-        .as_ref()
-        .map_or(report.collection.clone(), |path| {
-            format!("{} ({path})", report.collection)
-        });
-    if let Some(missing) = details(report).get("missing").and_then(Value::as_str) {
-        return ui::item(Mark::Warning, format!("{name}: its {missing} is missing"));
+/// Prints each index's report, and then the result of the repair or a hint to run one.
+/// `named_project` is `None` if the user asked about every project.
+fn print_findings(findings: &Findings, named_project: Option<&Utf8Path>) {
+    ui::print_heading(format!("Indexes in {}", findings.endpoint));
+    if findings.reports.is_empty() {
+        ui::print_item(Mark::Note, "There are none");
     }
+    for report in &findings.reports {
+        print_index_report(report, named_project);
+    }
+
+    let has_stranded_files = findings
+        .reports
+        .iter()
+        .any(|report| !report.stranded.is_empty());
+    if let Some(repair) = &findings.repair {
+        print_repair(repair);
+    } else if has_stranded_files {
+        let repo = match named_project {
+            Some(project) => shell_quote(project),
+            None => "<repo>".to_owned(),
+        };
+        ui::print_remedy(format!("run: codeindex-sync verify --repair {repo}"));
+    }
+}
+
+fn print_index_report(report: &sandbox::VerificationReport, named_project: Option<&Utf8Path>) {
+    let name = match &report.project_path {
+        Some(path) => format!("{} ({path})", report.collection),
+        None => report.collection.clone(),
+    };
+
+    let details = verify::details(report);
+    if let Some(Value::String(missing_part)) = details.get("missing") {
+        ui::print_item(
+            Mark::Warning,
+            format!("{name}: its {missing_part} is missing"),
+        );
+        return;
+    }
+
     let mark = if report.stranded.is_empty() {
         Mark::Good
     } else {
         Mark::Bad
     };
-    ui::item(
-        mark,
-        format!(
-            "{name}: {} files claimed, {} present",
-            report.claimed, report.present
-        ),
+    let message = format!(
+        "{name}: {} files claimed, {} present",
+        report.claimed, report.present
     );
-    if let Some((indexed, named)) = report
-        .project_path
-        .as_ref()
-        .zip(named)
-        .filter(|(indexed, named)| named != indexed)
+    ui::print_item(mark, message);
+
+    if let Some(indexed_path) = &report.project_path
+        && let Some(named_path) = named_project
+        && named_path != Utf8Path::new(indexed_path)
     {
-        ui::item(
-            Mark::Warning,
-            format!("It was indexed from {indexed}, not from {named}"),
-        );
+        let message = format!("It was indexed from {indexed_path}, not from {named_path}");
+        ui::print_item(Mark::Warning, message);
     }
-    let lists = [
-        (
-            &report.stranded,
-            "stranded: missing from the index, or out of date",
-        ),
-        (&report.blank, "blank: nothing to index"),
-        (&report.orphaned, "orphaned: in the index, but not claimed"),
-    ];
-    for (paths, meaning) in lists.into_iter().filter(|(paths, _)| !paths.is_empty()) {
-        ui::line(format!("  {} {meaning}", paths.len()));
-        paths
-            .iter()
-            .take(SHOWN_PATHS)
-            .for_each(|path| ui::result(format!("    {path}")));
-        if paths.len() > SHOWN_PATHS {
-            ui::line(format!("    … and {} more", paths.len() - SHOWN_PATHS));
+
+    print_path_list(
+        &report.stranded,
+        "stranded: missing from the index, or out of date",
+    );
+    print_path_list(&report.blank, "blank: nothing to index");
+    print_path_list(&report.orphaned, "orphaned: in the index, but not claimed");
+}
+
+/// Prints the number of paths with `label`, and the first paths. Prints nothing for an empty list.
+fn print_path_list(paths: &[String], label: &str) {
+    if paths.is_empty() {
+        return;
+    }
+
+    ui::print_line(format!("  {} {label}", paths.len()));
+    for path in paths.iter().take(MAX_PATHS_SHOWN) {
+        ui::print_unredacted(format!("    {path}"));
+    }
+    if paths.len() > MAX_PATHS_SHOWN {
+        ui::print_line(format!("    … and {} more", paths.len() - MAX_PATHS_SHOWN));
+    }
+}
+
+fn print_repair(repair: &Repair) {
+    match repair {
+        Repair::Refused(reason) => ui::print_item(Mark::Bad, format!("Not repaired: {reason}")),
+        Repair::Done(repaired) if repaired.removed.is_empty() => {
+            ui::print_item(Mark::Good, "Nothing to repair");
+        }
+        Repair::Done(repaired) => {
+            let file_count = formatting::pluralize(repaired.removed.len(), "file");
+            let message =
+                format!("Repaired {file_count}; after `codeindex-sync sync` the index is whole");
+            ui::print_item(Mark::Good, message);
+
+            if repaired.collided {
+                let warning = "Something else wrote to the index meanwhile; verify it again";
+                ui::print_item(Mark::Warning, warning);
+            }
         }
     }
 }

@@ -1,13 +1,20 @@
+//! The `watch` commands, which start, stop, list and run the file watchers.
+
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::json;
 
 use super::context::{RepoArg, open_app, open_state};
 use super::ui::{self, Mark};
+use crate::git::Repository;
 use crate::ops::watch::{self, Concern, Method, Tracking};
 use crate::{error, log};
+
+/// By default, a watcher exits after four hours without use.
+const DEFAULT_MAX_UNUSED_SECONDS: u64 = 4 * 60 * 60;
 
 /// Start, stop or list the watchers that spare searches from scanning
 #[derive(clap::Args)]
@@ -44,63 +51,101 @@ enum Command {
         top: Utf8PathBuf,
 
         /// End when unused for this long
-        #[arg(long, default_value_t = 4 * 3600)]
+        #[arg(long, default_value_t = DEFAULT_MAX_UNUSED_SECONDS)]
         max_unused_seconds: u64,
     },
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     match args.command {
-        Command::Start { repo } => print(&watch::start(&open_app()?, &repo.folder()?.checkout)?),
-        Command::Stop { repo, all } => {
-            let folder = (!all).then(|| repo.folder()).transpose()?;
-            let stopped = watch::stop(
-                &open_state()?,
-                folder.as_ref().map(|folder| &folder.checkout),
-            )?;
-            stopped
-                .iter()
-                .for_each(|top| ui::item(Mark::Good, format!("Stopped the watcher of {top}")));
-            if stopped.is_empty() {
-                ui::item(Mark::Note, "No watcher was running");
-            }
+        Command::Start { repo } => start_watcher(&repo)?,
+        Command::Stop { all: true, .. } => stop_watchers(None)?,
+        Command::Stop { all: false, repo } => {
+            let folder = repo.folder()?;
+            stop_watchers(Some(&folder.checkout))?;
         }
-        Command::Status { json } => match watch::status(&open_app()?, |_| true)? {
-            checkouts if json => ui::json(&serde_json::json!({"checkouts": checkouts}))?,
-            checkouts if checkouts.is_empty() => {
-                ui::item(Mark::Note, "No watcher is running, and nothing is indexed")
-            }
-            checkouts => checkouts.iter().for_each(print),
-        },
+        Command::Status { json } => list_watchers(json)?,
         Command::Run {
             top,
             max_unused_seconds,
         } => {
-            let ran = open_app()
-                .and_then(|app| watch::run(&app, &top, Duration::from_secs(max_unused_seconds)));
-            // Nobody reads a watcher's stderr.
-            ran.inspect_err(|failure| {
+            let max_unused = Duration::from_secs(max_unused_seconds);
+            if let Err(failure) = run_watcher(&top, max_unused) {
+                // Nobody reads a watcher's stderr, so the error is logged too.
                 log::event(
                     "error",
-                    format!("{top} — {}", error::format_with_remedy(failure)),
-                )
-            })?;
+                    format!("{top} — {}", error::format_with_remedy(&failure)),
+                );
+                return Err(failure);
+            }
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn print(tracking: &Tracking) {
-    let (mark, remedy) = match &tracking.method {
-        Method::Watched { .. } => (Mark::Good, &None),
-        Method::Starting => (Mark::Note, &None),
+fn start_watcher(repo: &RepoArg) -> Result<()> {
+    let app = open_app()?;
+    let folder = repo.folder()?;
+    let tracking = watch::start(&app, &folder.checkout)?;
+    print_watch_status(&tracking);
+    Ok(())
+}
+
+/// Stops the watcher of `checkout`, or every watcher if `checkout` is `None`.
+fn stop_watchers(checkout: Option<&Repository>) -> Result<()> {
+    let state = open_state()?;
+    let stopped_checkouts = watch::stop(&state, checkout)?;
+
+    if stopped_checkouts.is_empty() {
+        ui::print_item(Mark::Note, "No watcher was running");
+    }
+    for top in &stopped_checkouts {
+        ui::print_item(Mark::Good, format!("Stopped the watcher of {top}"));
+    }
+    Ok(())
+}
+
+/// Prints the status of every checkout that has an index or a watcher.
+fn list_watchers(is_json: bool) -> Result<()> {
+    let app = open_app()?;
+    let checkouts = watch::status(&app, |_checkout| true)?;
+
+    if is_json {
+        return ui::print_json(&json!({"checkouts": checkouts}));
+    }
+    if checkouts.is_empty() {
+        ui::print_item(Mark::Note, "No watcher is running, and nothing is indexed");
+    }
+    for tracking in &checkouts {
+        print_watch_status(tracking);
+    }
+    Ok(())
+}
+
+/// Runs the main loop of the watcher for the checkout at `top`, in this process.
+fn run_watcher(top: &Utf8Path, max_unused: Duration) -> Result<()> {
+    let app = open_app()?;
+    watch::run(&app, top, max_unused)
+}
+
+/// Prints whether a checkout is watched or scanned, with the remedy if there is one.
+pub fn print_watch_status(tracking: &Tracking) {
+    let description = tracking.describe();
+    match &tracking.method {
+        Method::Watched { .. } => ui::print_item(Mark::Good, description),
+        Method::Starting => ui::print_item(Mark::Note, description),
         Method::Scanned {
-            concern: Concern::Failure,
-            remedy,
-            ..
-        } => (Mark::Warning, remedy),
-        Method::Scanned { remedy, .. } => (Mark::Note, remedy),
-    };
-    ui::item(mark, tracking.describe());
-    remedy.iter().for_each(ui::remedy);
+            concern, remedy, ..
+        } => {
+            let mark = if *concern == Concern::Failure {
+                Mark::Warning
+            } else {
+                Mark::Note
+            };
+            ui::print_item(mark, description);
+            if let Some(remedy) = remedy {
+                ui::print_remedy(remedy);
+            }
+        }
+    }
 }

@@ -1,3 +1,5 @@
+//! The `worktrees` command, which lists, prunes and removes a repository's git worktrees.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -8,6 +10,8 @@ use super::ui::{self, Mark};
 use crate::git::worktrees::Worktree;
 use crate::ops::Action;
 use crate::ops::worktrees::{self, Request, Step};
+
+const TABLE_HEADER: [&str; 3] = ["STATE", "WORKTREE", "BRANCH"];
 
 /// List a repository's worktrees, and tidy them
 #[derive(clap::Args)]
@@ -29,57 +33,74 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let request = match args {
-        Args {
-            gone: true,
-            apply: true,
-            ..
-        } => Request::Gone(Action::Apply),
-        Args { gone: true, .. } => Request::Gone(Action::List),
-        Args { prune: true, .. } => Request::Prune,
-        _ => Request::List,
+    let folder = args.repo.folder()?;
+    let request = if args.gone && args.apply {
+        Request::Gone(Action::Apply)
+    } else if args.gone {
+        Request::Gone(Action::List)
+    } else if args.prune {
+        Request::Prune
+    } else {
+        Request::List
     };
-    let open_app = (args.prune || args.apply).then_some(open_app);
-    let steps = worktrees::run(&args.repo.folder()?.checkout, request, open_app, print)?;
-    if steps
+    // Given a function that opens the app, the operation also drops the indexes of deleted
+    // worktrees. It calls the function last, so that a broken config does not stop the rest.
+    let app_opener = if args.prune || args.apply {
+        Some(open_app)
+    } else {
+        None
+    };
+    let steps = worktrees::run(&folder.checkout, request, app_opener, print_step)?;
+
+    let has_removable_worktree = steps
         .iter()
-        .any(|step| matches!(step, Step::Removable { .. }))
-    {
-        ui::remedy("add --apply to remove them and their branches");
+        .any(|step| matches!(step, Step::Removable { .. }));
+    if has_removable_worktree {
+        ui::print_remedy("add --apply to remove them and their branches");
     }
-    Ok(exit_code(!steps.iter().any(Step::is_failure)))
+
+    let has_failure = steps.iter().any(Step::is_failure);
+    Ok(exit_code(!has_failure))
 }
 
-fn print(step: &Step) {
+fn print_step(step: &Step) {
     match step {
-        Step::Pruned => ui::item(Mark::Good, "Pruned the worktrees whose folders are missing"),
-        Step::Listed(worktrees) => {
-            ui::table(["STATE", "WORKTREE", "BRANCH"], worktrees.iter().map(row))
+        Step::Pruned => {
+            ui::print_item(Mark::Good, "Pruned the worktrees whose folders are missing");
         }
+        Step::Listed(worktrees) => ui::print_table(TABLE_HEADER, worktrees.iter().map(table_row)),
         Step::Kept {
             path,
             branch,
             reason,
-        } => ui::item(Mark::Note, format!("Keeping {path} ({branch}): {reason}")),
-        Step::Removable { path, branch } => ui::item(
-            Mark::Warning,
-            format!("{path} ({branch}): its upstream branch is gone"),
-        ),
-        Step::Removed { path, branch } => ui::item(
-            Mark::Good,
-            format!("Removed {path} and the branch {branch}"),
-        ),
-        Step::RemovalFailed(failure) => ui::item(Mark::Bad, format!("{failure:#}")),
-        Step::NothingToRemove => ui::item(Mark::Good, "There is no worktree to remove"),
-        Step::IndexLeft(line) => ui::item(Mark::Bad, line),
+        } => {
+            ui::print_item(Mark::Note, format!("Keeping {path} ({branch}): {reason}"));
+        }
+        Step::Removable { path, branch } => {
+            let message = format!("{path} ({branch}): its upstream branch is gone");
+            ui::print_item(Mark::Warning, message);
+        }
+        Step::Removed { path, branch } => {
+            let message = format!("Removed {path} and the branch {branch}");
+            ui::print_item(Mark::Good, message);
+        }
+        Step::RemovalFailed(failure) => ui::print_item(Mark::Bad, format!("{failure:#}")),
+        Step::NothingToRemove => ui::print_item(Mark::Good, "There is no worktree to remove"),
+        Step::IndexLeft(message) => ui::print_item(Mark::Bad, message),
     }
 }
 
-fn row(Worktree { path, branch, .. }: &Worktree) -> [String; 3] {
-    let state = if path.is_dir() { "live" } else { "dangling" };
+/// Returns the cells for the columns of `TABLE_HEADER`.
+fn table_row(worktree: &Worktree) -> [String; 3] {
+    let state = if worktree.path.is_dir() {
+        "live"
+    } else {
+        "dangling"
+    };
+    let branch = worktree.branch.as_deref().unwrap_or("(detached)");
     [
-        state.into(),
-        path.to_string(),
-        branch.clone().unwrap_or("(detached)".into()),
+        state.to_owned(),
+        worktree.path.to_string(),
+        branch.to_owned(),
     ]
 }

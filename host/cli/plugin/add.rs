@@ -1,10 +1,15 @@
+//! The `plugin add` command, which fetches a plugin, asks for consent and installs it.
+
+use std::process::ExitCode;
+
 use anyhow::Result;
 use camino::Utf8Path;
 
+use super::manage::warn_if_source_was_redacted;
 use super::{SettingArgs, consent};
 use crate::cli::context::open_app;
 use crate::cli::ui::{self, Mark};
-use crate::ops::plugin::add::{self, Prepared, Request};
+use crate::ops::plugin::add::{self, Request};
 use crate::paths;
 
 /// Install a plugin, and add a provider that runs it alongside the others
@@ -29,7 +34,7 @@ pub struct Args {
     settings: SettingArgs,
 
     /// Run it only in projects whose path matches
-    #[arg(long, value_name = "GLOB", value_parser = anchored)]
+    #[arg(long, value_name = "GLOB", value_parser = parse_project_glob)]
     projects: Vec<String>,
 
     /// Grant what it asks for, without a question
@@ -37,7 +42,7 @@ pub struct Args {
     yes: bool,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
     let request = Request {
         source: &args.source,
@@ -48,33 +53,41 @@ pub fn run(args: Args) -> Result<()> {
         is_link: args.link,
     };
     let prepared = add::prepare(&app, request)?;
-    let Prepared {
-        offer, entry, root, ..
-    } = &prepared;
-    consent::ask_for_all(offer, &[entry], root.as_deref(), args.yes)?;
-    let Some(file) = prepared.install(&app)? else {
-        ui::item(
-            Mark::Good,
-            format!(
-                "Linked {}; each sync runs its latest build",
-                offer.record.name
-            ),
-        );
-        return Ok(());
-    };
-    ui::item(
-        Mark::Good,
-        format!("Added {} to {file}; the next sync runs it", entry.name),
+
+    consent::print_offer(
+        &prepared.offer,
+        &[&prepared.entry],
+        prepared.root.as_deref(),
     );
-    super::pin::say_who_can_fetch(&offer.record);
-    Ok(())
+    if !args.yes {
+        consent::ask_user()?;
+    }
+
+    let record = &prepared.offer.record;
+    match prepared.install(&app)? {
+        Some(config_file) => {
+            let provider = &prepared.entry.name;
+            let message = format!("Added {provider} to {config_file}; the next sync runs it");
+            ui::print_item(Mark::Good, message);
+            warn_if_source_was_redacted(record);
+        }
+        None => {
+            let message = format!("Linked {}; each sync runs its latest build", record.name);
+            ui::print_item(Mark::Good, message);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Makes a glob absolute if it starts with `.` or `..`. Left relative, it would match at any depth.
-fn anchored(glob: &str) -> Result<String> {
-    if !matches!(glob.split('/').next(), Some("." | "..")) {
+fn parse_project_glob(glob: &str) -> Result<String> {
+    let first_component = glob.split('/').next();
+    if !matches!(first_component, Some("." | "..")) {
         return Ok(glob.into());
     }
-    let here = globset::escape(paths::absolute(".".as_ref())?.as_str());
-    Ok(paths::normalize(&Utf8Path::new(&here).join(glob)).into())
+
+    let current_dir = paths::absolute(Utf8Path::new("."))?;
+    let escaped_dir = globset::escape(current_dir.as_str());
+    let absolute_glob = Utf8Path::new(&escaped_dir).join(glob);
+    Ok(paths::normalize(&absolute_glob).into_string())
 }

@@ -1,11 +1,14 @@
 //! Shows what a plugin is and what it asks for, and asks for the user's consent.
 
-use std::io::{IsTerminal, Write};
+use std::collections::BTreeSet;
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
 use camino::Utf8Path;
+use serde_json::Value;
 
-use crate::cli::{tools, ui};
+use crate::cli::tools::format_tool_signature;
+use crate::cli::ui;
 use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::ops::plugin::Offer;
@@ -13,7 +16,85 @@ use crate::provider;
 use crate::provider::installed::InstalledPlugin;
 use crate::sandbox::{Export, Grant, Plugin, Tool};
 
-pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
+/// Asks for consent on the terminal, and fails unless the user says yes.
+pub fn ask_user() -> Result<()> {
+    if !io::stdin().is_terminal() {
+        return Err(problem(
+            "this needs your consent, and there is no terminal to ask on",
+            "add --yes to give it",
+        ));
+    }
+
+    write!(io::stderr(), "Allow this? [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => bail!("declined; nothing was changed"),
+    }
+}
+
+/// Prints everything that the user consents to by installing a plugin.
+///
+/// `entries` are the providers that will run the plugin. `root` is the folder under which hooks
+/// follow every repository, if the config has one.
+pub fn print_offer(offer: &Offer, entries: &[&ProviderEntry], root: Option<&Utf8Path>) {
+    let record = &offer.record;
+    print_plugin_summary(record, &offer.plugin);
+    print_grants("It asks to:", &record.needs, entries);
+    print_tools(
+        "It offers these tools, and agents will read their text:",
+        &record.tools,
+        record,
+    );
+    ui::print_line(describe_visible_projects(entries, root));
+}
+
+/// Returns a sentence that says which projects a plugin will see through these providers.
+fn describe_visible_projects(entries: &[&ProviderEntry], root: Option<&Utf8Path>) -> String {
+    if entries.is_empty() {
+        return "No provider in the config uses it yet.".into();
+    }
+
+    let has_unrestricted_provider = entries.iter().any(|entry| entry.projects.is_empty());
+    if has_unrestricted_provider {
+        let mut projects = String::from("every project that you sync");
+        if let Some(root) = root {
+            projects += &format!(", and every repository under {root}");
+        }
+        return format!(
+            "It will see {projects}; --projects, or its entry's \"projects\", narrows that."
+        );
+    }
+
+    let globs: Vec<&str> = entries
+        .iter()
+        .flat_map(|entry| &entry.projects.globs)
+        .map(String::as_str)
+        .collect();
+    format!(
+        "It will see only projects that match {}.",
+        globs.join(" or ")
+    )
+}
+
+/// Prints a plugin's name, version, description, source, digest and exports.
+pub fn print_plugin_summary(record: &InstalledPlugin, plugin: &Plugin) {
+    let record = record.without_secrets();
+    // Every plugin exports `indexer`.
+    let mut exports = vec!["indexer"];
+    exports.extend(optional_export_names(plugin));
+
+    ui::print_heading(format!("{} {}", record.name, record.version));
+    ui::print_line(format!("  about    {}", record.description));
+    ui::print_line(format!("  source   {}", record.source));
+    ui::print_line(format!("  sha256   {}", record.digest));
+    ui::print_line(format!("  exports  {}", exports.join(", ")));
+}
+
+/// Returns the names of the optional interfaces that the plugin exports.
+pub fn optional_export_names(plugin: &Plugin) -> Vec<&'static str> {
     Export::ALL
         .into_iter()
         .filter(|export| plugin.has_export(*export))
@@ -21,117 +102,39 @@ pub fn exports(plugin: &Plugin) -> Vec<&'static str> {
         .collect()
 }
 
-pub fn show(record: &InstalledPlugin, plugin: &Plugin) {
-    let record = record.without_secrets();
-    ui::heading(format!("{} {}", record.name, record.version));
-    let exports = [vec!["indexer"], exports(plugin)].concat().join(", ");
-    for (label, text) in [
-        ("about", &record.description),
-        ("source", &record.source),
-        ("sha256", &record.digest),
-        ("exports", &exports),
-    ] {
-        ui::line(format!("  {label:<9}{text}"));
+/// Prints the grants under `title`. If a grant takes its host from a setting or a variable, the line
+/// also names the host that each of the `entries` currently gives it.
+pub fn print_grants(title: &str, grants: &BTreeSet<Grant>, entries: &[&ProviderEntry]) {
+    if grants.is_empty() {
+        ui::print_line(format!("{title} nothing"));
+        return;
     }
-}
 
-/// Lists the grants. It also names the hosts that come from the settings and variables of the `entries`.
-pub fn show_grants<'a>(
-    title: &str,
-    grants: impl IntoIterator<Item = &'a Grant>,
-    entries: &[&ProviderEntry],
-) {
-    let mut grants = grants.into_iter().peekable();
-    ui::line(format!(
-        "{title}{}",
-        if grants.peek().is_none() {
-            " nothing"
-        } else {
-            ""
-        }
-    ));
+    ui::print_line(title);
     for grant in grants {
-        let hosts = entries
-            .iter()
-            .flat_map(|entry| provider::endpoint_named_by(entry, grant));
-        let host = String::from_iter(hosts.map(|host| format!(", now {host}")));
-        ui::line(format!("  {}{host} ({grant})", grant.action()));
+        let mut current_hosts = String::new();
+        for entry in entries {
+            if let Some(host) = provider::endpoint_named_by(entry, grant) {
+                current_hosts += &format!(", now {host}");
+            }
+        }
+        ui::print_line(format!("  {}{current_hosts} ({grant})", grant.action()));
     }
 }
 
-/// Shows all that an agent will be told of each tool. None of it is cut or redacted.
-pub fn show_tools(title: &str, tools: &[Tool], plugin: &InstalledPlugin) {
-    if !tools.is_empty() {
-        ui::line(title);
+/// Prints, under `title`, all the text that an agent will get about each tool. None of the text is
+/// truncated or redacted. Prints nothing if there are no tools.
+pub fn print_tools(title: &str, tools: &[Tool], record: &InstalledPlugin) {
+    if tools.is_empty() {
+        return;
     }
+
+    ui::print_line(title);
     for tool in tools {
-        ui::result(format!("  {}", tools::head(tool, plugin.is_open_world())));
-        ui::result(format!("    {}", tool.description));
-        ui::result(format!(
-            "    {}",
-            serde_json::Value::from(tool.input_schema.clone())
-        ));
-    }
-}
-
-/// Shows all that a plugin will get, through these providers, and asks unless `is_given`.
-pub fn ask_for_all(
-    offer: &Offer,
-    entries: &[&ProviderEntry],
-    root: Option<&Utf8Path>,
-    is_given: bool,
-) -> Result<()> {
-    let Offer { record, plugin, .. } = offer;
-    show(record, plugin);
-    show_grants("It asks to:", &record.needs, entries);
-    show_tools(
-        "It offers these tools, and agents will read their text:",
-        &record.tools,
-        record,
-    );
-    let globs = Vec::from_iter(
-        entries
-            .iter()
-            .flat_map(|entry| &entry.projects.globs)
-            .map(String::as_str),
-    );
-    let under_root = root
-        .map(|root| format!(", and every repository under {root}"))
-        .unwrap_or_default();
-    ui::line(if entries.is_empty() {
-        "No provider in the config uses it yet.".into()
-    } else if entries.iter().any(|entry| entry.projects.is_empty()) {
-        format!(
-            "It will see every project that you sync{under_root}; --projects, or its entry's \"projects\", narrows that."
-        )
-    } else {
-        format!(
-            "It will see only projects that match {}.",
-            globs.join(" or ")
-        )
-    });
-    if is_given { Ok(()) } else { ask() }
-}
-
-/// Asks for consent, and fails unless the user says yes.
-pub fn ask() -> Result<()> {
-    if !std::io::stdin().is_terminal() {
-        return Err(problem(
-            "this needs your consent, and there is no terminal to ask on",
-            "add --yes to give it",
-        ));
-    }
-    write!(std::io::stderr(), "Allow this? [y/N] ")?;
-    match std::io::stdin()
-        .lines()
-        .next()
-        .transpose()?
-        .unwrap_or_default()
-        .trim()
-        .to_lowercase()
-        .as_str()
-    {
-        "y" | "yes" => Ok(()),
-        _ => bail!("declined; nothing was changed"),
+        let signature = format_tool_signature(tool, record.is_open_world());
+        let input_schema = Value::from(tool.input_schema.clone());
+        ui::print_unredacted(format!("  {signature}"));
+        ui::print_unredacted(format!("    {}", tool.description));
+        ui::print_unredacted(format!("    {input_schema}"));
     }
 }

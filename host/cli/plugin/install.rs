@@ -1,3 +1,5 @@
+//! The `plugin install` command, which fetches the plugins that the config pins.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -6,6 +8,7 @@ use super::consent;
 use crate::cli::context::open_app;
 use crate::cli::exit_code;
 use crate::cli::ui::{self, Mark};
+use crate::config::Config;
 use crate::ops::plugin::Offer;
 use crate::ops::plugin::install::{self, Step};
 
@@ -17,41 +20,49 @@ pub struct Args {
     yes: bool,
 }
 
-pub fn run(Args { yes }: Args) -> Result<ExitCode> {
+pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let consent = |offer: &Offer| {
-        consent::ask_for_all(
-            offer,
-            &app.config.providers_of_plugin(&offer.record.name),
-            app.config.root().as_deref(),
-            yes,
-        )
-    };
-    let steps = install::run(&app, consent, |step| match step {
-        Step::AlreadyThere(plugin) => ui::item(
-            Mark::Good,
-            format!("{} {} is installed already", plugin.name, plugin.version),
-        ),
-        Step::Installed(plugin) => ui::item(
-            Mark::Good,
-            format!("Installed {} {}", plugin.name, plugin.version),
-        ),
+    let steps = install::run(
+        &app,
+        |offer| get_consent(offer, &app.config, &args),
+        print_step,
+    );
+    if steps.is_empty() {
+        ui::print_item(Mark::Note, "The config pins no plugin");
+    }
+
+    let has_failure = steps.iter().any(|step| matches!(step, Step::Failed(_)));
+    Ok(exit_code(!has_failure))
+}
+
+/// Shows what the plugin asks for. Fails unless the user agrees, or has passed `--yes`.
+fn get_consent(offer: &Offer, config: &Config, args: &Args) -> Result<()> {
+    let entries = config.providers_of_plugin(&offer.record.name);
+    consent::print_offer(offer, &entries, config.root().as_deref());
+    if !args.yes {
+        consent::ask_user()?;
+    }
+    Ok(())
+}
+
+fn print_step(step: &Step) {
+    match step {
+        Step::AlreadyThere(plugin) => {
+            let message = format!("{} {} is installed already", plugin.name, plugin.version);
+            ui::print_item(Mark::Good, message);
+        }
+        Step::Installed(plugin) => {
+            let message = format!("Installed {} {}", plugin.name, plugin.version);
+            ui::print_item(Mark::Good, message);
+        }
         Step::Linked(plugin) => {
-            ui::item(
-                Mark::Warning,
-                format!("{} stays linked to {}", plugin.name, plugin.source),
-            );
-            ui::remedy(format!(
+            let message = format!("{} stays linked to {}", plugin.name, plugin.source);
+            ui::print_item(Mark::Warning, message);
+            ui::print_remedy(format!(
                 "for the pinned one, first run: codeindex-sync plugin remove {}",
                 plugin.name
             ));
         }
-        Step::Failed(failure) => ui::fatal(failure),
-    });
-    if steps.is_empty() {
-        ui::item(Mark::Note, "The config pins no plugin");
+        Step::Failed(failure) => ui::print_error(failure),
     }
-    Ok(exit_code(
-        !steps.iter().any(|step| matches!(step, Step::Failed(_))),
-    ))
 }

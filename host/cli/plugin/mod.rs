@@ -1,13 +1,11 @@
+//! The `plugin` command: its list of subcommands, and the `--setting` flag that some of them share.
+
 mod add;
+mod authoring;
 mod consent;
-mod grant;
 mod inspect;
 mod install;
-mod list;
-mod new;
-mod pin;
-mod publish;
-mod remove;
+mod manage;
 mod test;
 mod update;
 
@@ -27,38 +25,38 @@ pub struct Args {
 enum Command {
     Add(add::Args),
     Install(install::Args),
-    List(list::Args),
-    Inspect(inspect::Args),
+    List(inspect::ListArgs),
+    Inspect(inspect::InspectArgs),
     Update(update::Args),
-    Pin(pin::Args),
-    Remove(remove::Args),
+    Pin(manage::PinArgs),
+    Remove(manage::RemoveArgs),
     /// Allow a plugin more
-    Grant(grant::Args),
+    Grant(manage::GrantArgs),
     /// Take grants back
-    Revoke(grant::Args),
-    New(new::Args),
+    Revoke(manage::GrantArgs),
+    New(authoring::NewArgs),
     Test(test::Args),
-    Publish(publish::Args),
+    Publish(authoring::PublishArgs),
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let done = match args.command {
+    match args.command {
         Command::Add(args) => add::run(args),
-        Command::Install(args) => return install::run(args),
-        Command::Pin(args) => pin::run(args),
-        Command::Publish(args) => publish::run(args),
-        Command::List(args) => list::run(args),
-        Command::Inspect(args) => inspect::run(args),
+        Command::Install(args) => install::run(args),
+        Command::List(args) => inspect::run_list(args),
+        Command::Inspect(args) => inspect::run_inspect(args),
         Command::Update(args) => update::run(args),
-        Command::Remove(args) => remove::run(args),
-        Command::Grant(args) => grant::grant(args),
-        Command::Revoke(args) => grant::revoke(args),
-        Command::New(args) => new::run(args),
-        Command::Test(args) => return test::run(args),
-    };
-    done.map(|()| ExitCode::SUCCESS)
+        Command::Pin(args) => manage::run_pin(args),
+        Command::Remove(args) => manage::run_remove(args),
+        Command::Grant(args) => manage::run_grant(args),
+        Command::Revoke(args) => manage::run_revoke(args),
+        Command::New(args) => authoring::run_new(args),
+        Command::Test(args) => test::run(args),
+        Command::Publish(args) => authoring::run_publish(args),
+    }
 }
 
+// The `--setting` flag of `plugin add` and `plugin test`.
 #[derive(clap::Args)]
 struct SettingArgs {
     /// A setting; the value is JSON, or else text
@@ -72,10 +70,13 @@ impl SettingArgs {
     }
 }
 
-fn parse_setting(text: &str) -> Result<(String, Value), &'static str> {
-    let (key, value) = text
-        .split_once('=')
-        .filter(|(key, _)| !key.is_empty())
-        .ok_or("write it as KEY=VALUE")?;
-    Ok((key.into(), value.parse().unwrap_or(value.into())))
+/// Parses `KEY=VALUE`. A value that is not valid JSON becomes a string.
+fn parse_setting(setting: &str) -> Result<(String, Value), &'static str> {
+    match setting.split_once('=') {
+        Some((key, text)) if !key.is_empty() => {
+            let value = text.parse::<Value>().unwrap_or_else(|_| Value::from(text));
+            Ok((key.to_owned(), value))
+        }
+        _ => Err("write it as KEY=VALUE"),
+    }
 }

@@ -1,3 +1,5 @@
+//! The `plugin test` command, which runs the conformance checks on a plugin.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -9,7 +11,7 @@ use crate::cli::ui::{self, Mark};
 use crate::error::shell_quote;
 use crate::formatting;
 use crate::kit::conformance::Verdict;
-use crate::ops::plugin::test::{self, Report, Request, Step};
+use crate::ops::plugin::test::{self, Request, Step};
 use crate::sandbox::Grant;
 
 /// Check a component against the contract, without installing it
@@ -43,33 +45,34 @@ pub fn run(args: Args) -> Result<ExitCode> {
         server: &args.server,
     };
     ui::show_log_on_stdout();
-    let Report { name, failures } = test::run(&open_loader()?, request, print)?;
-    ui::heading(match failures {
-        0 => format!("{name} passes"),
-        _ => format!("{name} fails {}", formatting::pluralize(failures, "check")),
-    });
-    Ok(exit_code(failures == 0))
+    let loader = open_loader()?;
+    let report = test::run(&loader, request, print_step)?;
+
+    let has_passed = report.failures == 0;
+    if has_passed {
+        ui::print_heading(format!("{} passes", report.name));
+    } else {
+        let check_count = formatting::pluralize(report.failures, "check");
+        ui::print_heading(format!("{} fails {check_count}", report.name));
+    }
+    Ok(exit_code(has_passed))
 }
 
-fn print(step: Step) {
+fn print_step(step: Step) {
     match step {
-        Step::UsingStandInServer => ui::item(
-            Mark::Note,
-            "No MCP server was given after --, so `codeindex-sync serve` stands in",
-        ),
+        Step::UsingStandInServer => {
+            let message = "No MCP server was given after --, so `codeindex-sync serve` stands in";
+            ui::print_item(Mark::Note, message);
+        }
         Step::Withheld(grant) => {
             let flag = format!("--grant {}", shell_quote(grant.to_string()));
-            ui::item(
-                Mark::Warning,
-                format!("It may not {}; allow that with {flag}", grant.action()),
-            )
+            let message = format!("It may not {}; allow that with {flag}", grant.action());
+            ui::print_item(Mark::Warning, message);
         }
-        Step::Checked(check, Verdict::Passed) => ui::item(Mark::Good, check),
-        Step::Checked(check, Verdict::Skipped(why)) => {
-            ui::item(Mark::Note, format!("{check}: {why}"))
-        }
-        Step::Checked(check, Verdict::Failed(why)) => {
-            ui::item(Mark::Bad, format!("{check}: {why}"))
-        }
+        Step::Checked(check, verdict) => match verdict {
+            Verdict::Passed => ui::print_item(Mark::Good, check),
+            Verdict::Skipped(reason) => ui::print_item(Mark::Note, format!("{check}: {reason}")),
+            Verdict::Failed(reason) => ui::print_item(Mark::Bad, format!("{check}: {reason}")),
+        },
     }
 }

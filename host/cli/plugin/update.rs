@@ -1,10 +1,14 @@
+//! The `plugin update` command, which replaces an installed plugin with a newly fetched version.
+
+use std::process::ExitCode;
+
 use anyhow::Result;
 
 use super::consent;
 use crate::cli::context::open_app;
 use crate::cli::ui::{self, Mark};
+use crate::config::Config;
 use crate::ops::plugin::update::{self, Prepared, Request};
-use crate::provider::installed::InstalledPlugin;
 
 /// Fetch a plugin again, and pin that version in the config
 #[derive(clap::Args)]
@@ -24,7 +28,7 @@ pub struct Args {
     yes: bool,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
     let request = Request {
         name: &args.name,
@@ -32,44 +36,51 @@ pub fn run(args: Args) -> Result<()> {
         sha256: args.sha256.as_deref(),
     };
     let prepared = update::prepare(&app, request)?;
-    let Prepared {
-        offer,
-        old,
-        news,
-        breaks_pin,
-    } = &prepared;
+
     if prepared.needs_consent() {
-        consent::show(&offer.record, &offer.plugin);
-        if *breaks_pin {
-            ui::line(format!("It was pinned to the digest {}.", old.digest));
-        }
-        consent::show_grants(
-            "Beyond what it has, it asks to:",
-            &news.needs,
-            &app.config.providers_of_plugin(&old.name),
-        );
-        consent::show_tools(
-            "These of its tools are new or changed:",
-            &news.tools,
-            &offer.record,
-        );
+        print_changes(&prepared, &app.config);
         if !args.yes {
-            consent::ask()?;
+            consent::ask_user()?;
         }
     }
     prepared.install(&app)?;
-    let InstalledPlugin {
-        name,
-        version,
-        digest,
-        ..
-    } = &offer.record;
-    match *digest == old.digest {
-        true => ui::item(Mark::Good, format!("{name} is up to date")),
-        false => ui::item(
-            Mark::Good,
-            format!("Updated {name} to {version} ({digest})"),
-        ),
+
+    let record = &prepared.offer.record;
+    let message = if record.digest == prepared.old.digest {
+        format!("{} is up to date", record.name)
+    } else {
+        format!(
+            "Updated {} to {} ({})",
+            record.name, record.version, record.digest
+        )
+    };
+    ui::print_item(Mark::Good, message);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints the differences from the installed version that need the user's consent.
+fn print_changes(prepared: &Prepared, config: &Config) {
+    let old_record = &prepared.old;
+    let new_record = &prepared.offer.record;
+    let additions = &prepared.news;
+
+    consent::print_plugin_summary(new_record, &prepared.offer.plugin);
+    if prepared.breaks_pin {
+        ui::print_line(format!(
+            "It was pinned to the digest {}.",
+            old_record.digest
+        ));
     }
-    Ok(())
+
+    let entries = config.providers_of_plugin(&old_record.name);
+    consent::print_grants(
+        "Beyond what it has, it asks to:",
+        &additions.needs,
+        &entries,
+    );
+    consent::print_tools(
+        "These of its tools are new or changed:",
+        &additions.tools,
+        new_record,
+    );
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{Choices, Dialect, Errand};
-use crate::cli::{definition, exit_code, ui};
+use crate::cli::{exit_code, parser_with_full_help, ui};
 use crate::program;
 use crate::search::ripgrep;
 
@@ -17,14 +17,13 @@ impl Choices {
             Errand::Search if !self.lists_types => return Ok(None),
             Errand::Search => {
                 let types = self.types()?;
-                types
-                    .definitions()
-                    .iter()
-                    .for_each(|it| ui::raw(format!("{}: {}", it.name(), it.globs().join(", "))));
+                types.definitions().iter().for_each(|it| {
+                    ui::print_raw(format!("{}: {}", it.name(), it.globs().join(", ")))
+                });
                 is_success = !types.definitions().is_empty();
             }
             // Callers take ripgrep's version from the start of this line.
-            Errand::Version => ui::raw(format!(
+            Errand::Version => ui::print_raw(format!(
                 "ripgrep {} ({} {})",
                 ripgrep::VERSION,
                 program::NAME,
@@ -37,7 +36,7 @@ impl Choices {
                     "rg"
                 };
                 if let Err(help) =
-                    definition().try_get_matches_from([program::NAME, name, "--help"])
+                    parser_with_full_help().try_get_matches_from([program::NAME, name, "--help"])
                 {
                     let _ = help.print();
                 }

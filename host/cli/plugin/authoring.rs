@@ -1,0 +1,63 @@
+//! The `plugin new` and `plugin publish` commands, for the authors of plugins.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::cli::context::open_loader;
+use crate::cli::ui::{self, Mark};
+use crate::error::shell_quote;
+use crate::kit::template::Language;
+use crate::ops;
+
+/// Write a folder with a small plugin to start from
+#[derive(clap::Args)]
+pub struct NewArgs {
+    /// The name of the plugin, and of the new folder
+    name: String,
+
+    /// The language to write it in
+    #[arg(long, default_value = "rust")]
+    lang: Language,
+}
+
+pub fn run_new(args: NewArgs) -> Result<ExitCode> {
+    let name = &args.name;
+    ops::plugin::new::run(name, args.lang)?;
+
+    let (build_commands, component_file) = args.lang.build(name);
+    let next_commands =
+        format!("cd {name}\n{build_commands}\ncodeindex-sync plugin test {component_file}");
+    ui::print_item(Mark::Good, format!("Wrote {name}/. Next:"));
+    for command in next_commands.lines() {
+        ui::print_line(format!("  {command}"));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Push a plugin to a registry, with the login in Docker's config
+#[derive(clap::Args)]
+pub struct PublishArgs {
+    /// The component
+    file: String,
+
+    /// Such as oci://registry/name:tag
+    destination: String,
+}
+
+pub fn run_publish(args: PublishArgs) -> Result<ExitCode> {
+    let loader = open_loader()?;
+    let record = ops::plugin::publish::run(&loader, &args.file, &args.destination)?;
+
+    let message = format!(
+        "Published {} {}. Others get it with:",
+        record.name, record.version
+    );
+    ui::print_item(Mark::Good, message);
+    ui::print_raw(format!(
+        "codeindex-sync plugin add {} --sha256 {}",
+        shell_quote(&record.source),
+        record.digest
+    ));
+    Ok(ExitCode::SUCCESS)
+}

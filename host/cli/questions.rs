@@ -1,0 +1,145 @@
+//! The `ask`, `def`, `refs` and `outline` commands. Each puts a `Question` to a built-in plugin's
+//! tool, and prints the hits.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use camino::Utf8PathBuf;
+
+use super::answers::{self, AnswerPrinter, OutputArgs};
+use super::context::open_app_for_questions;
+use super::exit_code;
+use crate::error::problem;
+use crate::ops::question::{self, Question, Report, Request};
+
+/// Show the passages that best fit a question in plain words
+#[derive(clap::Args)]
+pub struct AskArgs {
+    /// In quotes, such as 'where are retries scheduled'
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    question: String,
+
+    /// Look only in these files or folders
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<Utf8PathBuf>,
+
+    /// Show this many
+    #[arg(short, long, value_name = "NUM", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
+    max_count: u64,
+
+    /// Print a line of JSON for each
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
+    // If the user forgets the quotes, every word of the question but the first is parsed as a path.
+    for path in &args.paths {
+        let is_bare_word = !path.as_str().contains('/');
+        if is_bare_word && path.symlink_metadata().is_err() {
+            return Err(problem(
+                format!("{path}: no such file or folder"),
+                "put the whole question in quotes",
+            ));
+        }
+    }
+
+    let request = Request {
+        question: Question::InPlainWords(&args.question),
+        paths: &args.paths,
+        max_hits: Some(args.max_count),
+    };
+    let report = run_and_print(request, args.json)?;
+    Ok(exit_code(report.given > 0))
+}
+
+/// Show where a name is defined
+#[derive(clap::Args)]
+pub struct DefArgs {
+    /// Such as total, Cart.total or Cart::total
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+
+    /// Look only in this file or folder [default: the whole project]
+    path: Option<Utf8PathBuf>,
+
+    /// Also print the source of each definition
+    #[arg(long)]
+    body: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run_def(args: DefArgs) -> Result<ExitCode> {
+    let question = Question::Definition {
+        name: &args.name,
+        with_body: args.body,
+    };
+    run_symbol_question(question, args.path.as_slice(), &args.output)
+}
+
+/// Show the lines of code that use a name
+#[derive(clap::Args)]
+pub struct RefsArgs {
+    /// Anything with this name counts, since types are not resolved
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    name: String,
+
+    /// Look only in this file or folder [default: the whole project]
+    path: Option<Utf8PathBuf>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run_refs(args: RefsArgs) -> Result<ExitCode> {
+    let question = Question::References { name: &args.name };
+    run_symbol_question(question, args.path.as_slice(), &args.output)
+}
+
+/// Show the symbols of a file, nested
+#[derive(clap::Args)]
+pub struct OutlineArgs {
+    /// A file, or a folder for each file in it
+    path: Utf8PathBuf,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run_outline(args: OutlineArgs) -> Result<ExitCode> {
+    run_symbol_question(Question::Outline, &[args.path], &args.output)
+}
+
+/// Prints the hits of a question about symbols, with a note if `--max-count` left some out.
+fn run_symbol_question(
+    question: Question,
+    paths: &[Utf8PathBuf],
+    output: &OutputArgs,
+) -> Result<ExitCode> {
+    let request = Request {
+        question,
+        paths,
+        max_hits: output.max_count,
+    };
+    let report = run_and_print(request, output.json)?;
+
+    let has_reached_max_count = output.max_count == Some(report.given);
+    if has_reached_max_count {
+        answers::print_note_if_truncated(report.given, report.total);
+    }
+    Ok(exit_code(report.given > 0))
+}
+
+/// Runs the question, and prints its hits, gaps and notes.
+fn run_and_print(request: Request, is_json: bool) -> Result<Report> {
+    let app = open_app_for_questions()?;
+    let mut printer = AnswerPrinter::new(is_json)?;
+    let report = question::run(&app, request, &mut printer)?;
+    // Dropping `app` would shut down the WASM engine, which wastes time just before the exit.
+    std::mem::forget(app);
+
+    printer.finish(&report.gaps, &report.notes)?;
+    Ok(report)
+}

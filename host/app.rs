@@ -39,15 +39,15 @@ pub enum Audience {
 }
 
 impl App {
-    /// Creates the state folder if need be, and reads the config.
+    /// Creates the state folder if need be, and reads the config. It fails if either is unusable.
     pub fn open(places: &Locations, events: Arc<dyn Events>) -> Result<Self> {
-        let app = Self::load(places, Loader::new(&open_state(places)?, events).into())?;
-        app.adopt_old_jobs().map(|()| app)
+        let state = open_state(places)?;
+        Self::load(places, Loader::new(&state, events).into())
     }
 
-    /// Only reads the config, so the loader's state folder need not be usable.
+    /// Reads the config. The loader's state folder need not be usable.
     pub fn load(places: &Locations, loader: Arc<Loader>) -> Result<Self> {
-        Ok(Self {
+        let app = Self {
             config: load_config(places)?.into(),
             places: places.clone(),
             state: loader.state.clone(),
@@ -55,7 +55,15 @@ impl App {
             clock: Clock::System,
             audience: Audience::User,
             loader,
-        })
+        };
+        // A question must be answered even in a read-only state folder. The next command tries again.
+        if let Err(failure) = compat::migrate(&app.state, &app.config, app.queue()) {
+            log::event(
+                "error",
+                format!("cannot migrate the state folder: {failure:#}"),
+            );
+        }
+        Ok(app)
     }
 
     /// A copy of this `App` with the config read again.
@@ -91,10 +99,6 @@ impl App {
     /// Waits for any job that is running on the target.
     pub fn lock_slot(&self, target: &Target) -> Result<LockedIndexDir> {
         self.slot(target).lock(&*self.events)
-    }
-
-    pub fn adopt_old_jobs(&self) -> Result<()> {
-        compat::jobs::adopt(&self.state, &self.config, self.queue())
     }
 }
 

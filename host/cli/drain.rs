@@ -47,13 +47,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
             ui::print_item(Mark::Note, message);
             Ok(ExitCode::SUCCESS)
         }
-        Report::LeftToOldDrain { pid } => {
-            let message = format!(
-                "A codeindex-sync 0.5 drain (pid {pid}) is already running, and holds its queue"
-            );
-            ui::print_item(Mark::Note, message);
-            Ok(ExitCode::SUCCESS)
-        }
         Report::Drained(drained) => {
             print_drain_summary(&drained);
             // A parked job does not fail the drain: the job is stored, and `status` shows it.

@@ -102,10 +102,6 @@ fn print_worker(worker: &Worker) {
             let message = format!("Worker: running (pid {pid}, since {:.0})", since.0);
             ui::print_item(Mark::Note, message);
         }
-        Worker::StaleLock => ui::print_item(
-            Mark::Warning,
-            "Worker: idle, with a stale lock from 0.5; `codeindex-sync unlock` removes it",
-        ),
     }
 }
 

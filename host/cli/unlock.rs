@@ -11,7 +11,7 @@ use crate::ops::unlock::{self, IfHeld, Report};
 /// Delete the worker lock that 0.5 left behind
 #[derive(clap::Args)]
 pub struct Args {
-    /// Even if its holder is alive
+    /// Even while a drain is running
     #[arg(long)]
     force: bool,
 }

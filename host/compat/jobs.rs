@@ -1,121 +1,127 @@
-//! 0.5's queue: a file of `key=value` lines for each job, which names a project but no provider.
+//! Moves the jobs of 0.5 into our queue.
+//!
+//! 0.5 stored each job as a `.job` file of `key=value` lines, in the folder `queue`, `processing` or `failed`.
+//! A job names a project, but no provider.
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
-use super::worker_lock;
 use crate::config::Config;
 use crate::git::Repository;
 use crate::model::{Extent, Target, Trigger};
 use crate::queue::{Job, JobRequest, ParkedJob, Queue};
-use crate::state::lock::Lock;
 use crate::state::{State, files};
 use crate::{log, paths};
 
-pub struct OldJob {
-    pub project: Utf8PathBuf,
-    pub request: JobRequest,
-    pub attempts: u32,
-    /// The error and its time, if the job is parked.
-    pub failure: Option<(String, Timestamp)>,
-    file: Utf8PathBuf,
+struct OldJob {
+    project: Utf8PathBuf,
+    request: JobRequest,
+    attempts: u32,
+    last_error: String,
+    failed_at: Timestamp,
 }
 
-pub fn all(state: &State) -> Result<Vec<OldJob>> {
-    let mut jobs = Vec::new();
+pub(super) fn migrate(state: &State, config: &Config, queue: Queue) -> Result<()> {
     for folder in ["queue", "processing", "failed"] {
         for file in files::list(&state.dir().join(folder), ".job")? {
-            let text = files::read(&file)?.unwrap_or_default();
-            jobs.extend(parse(
-                &String::from_utf8_lossy(&text),
-                file,
-                folder == "failed",
-            ));
+            let bytes = files::read(&file)?.unwrap_or_default();
+            let Some(job) = parse(&String::from_utf8_lossy(&bytes)) else {
+                continue;
+            };
+            if folder == "failed" {
+                park(job, config, queue)?;
+            } else {
+                enqueue(&job, config, queue)?;
+            }
+            files::remove(&file)?;
         }
     }
-    Ok(jobs)
+    Ok(())
 }
 
-fn parse(text: &str, file: Utf8PathBuf, is_parked: bool) -> Option<OldJob> {
-    let value = |key: &str| {
-        text.lines()
-            .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+/// Returns None if the text names no project. Any other value that is missing or damaged gets a default.
+fn parse(text: &str) -> Option<OldJob> {
+    let project = value_of(text, "repo_path");
+    if project.is_empty() {
+        return None;
+    }
+    let trigger = match value_of(text, "hook") {
+        "" => Trigger::default(),
+        name => Trigger::from_name(name),
     };
-    let time = |key| {
-        value(key)
-            .and_then(|time| time.parse().ok())
-            .unwrap_or_else(Timestamp::now)
+    let extent = Extent::from(value_of(text, "full") == "1");
+    let attempts: u16 = value_of(text, "attempts").parse().unwrap_or(0);
+    let last_error = match value_of(text, "last_error") {
+        "" => "unknown error",
+        error => error,
     };
     Some(OldJob {
-        project: value("repo_path").filter(|path| !path.is_empty())?.into(),
-        request: JobRequest::new(
-            value("hook").map(Trigger::from_name).unwrap_or_default(),
-            Extent::from(value("full") == Some("1")),
-            time("enqueued_at"),
-        ),
-        attempts: value("attempts")
-            .and_then(|count| count.parse::<u16>().ok())
-            .unwrap_or(0)
-            .into(),
-        failure: is_parked.then(|| {
-            (
-                log::clean(value("last_error").unwrap_or("unknown error")),
-                time("failed_at"),
-            )
-        }),
-        file,
+        project: paths::resolve_symlinks(Utf8Path::new(project)),
+        request: JobRequest::new(trigger, extent, time_of(text, "enqueued_at")),
+        attempts: attempts.into(),
+        last_error: log::clean(last_error),
+        failed_at: time_of(text, "failed_at"),
     })
 }
 
-/// Moves 0.5's jobs into our queue, unless its drain is still working on them.
-pub fn adopt(state: &State, config: &Config, queue: Queue) -> Result<()> {
-    if all(state)?.is_empty() || worker_lock::holder(state).is_some() {
-        return Ok(());
+/// Returns the empty string if `text` has no line for `key`.
+fn value_of<'a>(text: &'a str, key: &str) -> &'a str {
+    for line in text.lines() {
+        if let Some((line_key, value)) = line.split_once('=')
+            && line_key == key
+        {
+            return value;
+        }
     }
-    let _lock = Lock::acquire(&state.lock_file("legacy"))?;
-    for old in all(state)? {
-        let project = paths::resolve_symlinks(&old.project);
-        let repository = Repository::find(&project).filter(|_| project.is_dir());
-        let mut targets = repository
-            .map(|repository| config.route(&repository, &project))
-            .unwrap_or_default();
-        // A job that no provider claims is queued too, so that the log says why it was skipped.
-        if targets.is_empty() {
-            targets.extend(
-                config
-                    .providers
-                    .first()
-                    .map(|provider| Target::new(&project, &provider.name)),
-            );
-        }
-        if let Some((error, failed_at)) = old.failure {
-            // The failure belongs to the provider that 0.5 ran, and not to one alongside it.
-            targets.sort_by_key(|target| {
-                config
-                    .provider(&target.provider)
-                    .is_some_and(|entry| entry.alongside)
-            });
-            let Some(target) = targets.into_iter().next() else {
-                continue;
-            };
-            queue.park(&ParkedJob {
-                target,
-                request: old.request,
-                attempts: old.attempts,
-                failed_at,
-                error,
-                log: Vec::new(),
-            })?;
-        } else {
-            for target in targets {
-                queue.enqueue_job(Job {
-                    attempts: old.attempts,
-                    ..Job::new(&target, old.request.clone())
-                })?;
-            }
-        }
-        files::remove(&old.file)?;
+    ""
+}
+
+fn time_of(text: &str, key: &str) -> Timestamp {
+    value_of(text, key).parse().unwrap_or(Timestamp::now())
+}
+
+fn enqueue(old: &OldJob, config: &Config, queue: Queue) -> Result<()> {
+    for target in targets_of(&old.project, config) {
+        let mut job = Job::new(&target, old.request.clone());
+        job.attempts = old.attempts;
+        queue.enqueue_job(job)?;
     }
     Ok(())
+}
+
+fn park(old: OldJob, config: &Config, queue: Queue) -> Result<()> {
+    // 0.5 had no `alongside` providers, so the failure belongs to another one if there is any.
+    let mut targets = targets_of(&old.project, config);
+    targets.sort_by_key(|target| {
+        let entry = config.provider(&target.provider);
+        entry.is_some_and(|entry| entry.alongside)
+    });
+    let Some(target) = targets.into_iter().next() else {
+        return Ok(());
+    };
+    queue.park(&ParkedJob {
+        target,
+        request: old.request,
+        attempts: old.attempts,
+        failed_at: old.failed_at,
+        error: old.last_error,
+        log: Vec::new(),
+    })
+}
+
+fn targets_of(project: &Utf8Path, config: &Config) -> Vec<Target> {
+    let mut targets = Vec::new();
+    if project.is_dir()
+        && let Some(repository) = Repository::find(project)
+    {
+        targets = config.route(&repository, project);
+    }
+    // A project that no provider claims gets a job too, so that the log says why it was skipped.
+    if targets.is_empty()
+        && let Some(entry) = config.providers.first()
+    {
+        targets.push(Target::new(project, &entry.name));
+    }
+    targets
 }

@@ -9,12 +9,12 @@ use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::locations::{self, Locations};
+use crate::log;
 use crate::model::Target;
 use crate::provider::Loader;
 use crate::queue::wakeup;
 use crate::worker::drain::{self, Drained};
 use crate::worker::{follow, watching};
-use crate::{compat, log};
 
 /// How long a drain that a hook started keeps trying a busy backend. Without a timer, nothing else
 /// would retry the job.
@@ -29,10 +29,6 @@ pub enum StartedBy {
 pub enum Report {
     Drained(Drained),
     LeftToOtherDrain,
-    /// The only jobs are those of a 0.5 drain, which is still running as this process.
-    LeftToOldDrain {
-        pid: u32,
-    },
 }
 
 pub fn run(places: &Locations, loader: Loader, started_by: StartedBy) -> Result<Report> {
@@ -55,18 +51,10 @@ pub fn run(places: &Locations, loader: Loader, started_by: StartedBy) -> Result<
     } else {
         Duration::ZERO
     };
-    Ok(
-        match (
-            drain::run(app, patience)?,
-            compat::worker_lock::holder(&app.state),
-        ) {
-            (None, _) => Report::LeftToOtherDrain,
-            (Some(drained), Some(pid)) if drained.tally.is_empty() && drained.errors.is_empty() => {
-                Report::LeftToOldDrain { pid }
-            }
-            (Some(drained), _) => Report::Drained(drained),
-        },
-    )
+    match drain::run(app, patience)? {
+        Some(drained) => Ok(Report::Drained(drained)),
+        None => Ok(Report::LeftToOtherDrain),
+    }
 }
 
 /// Starts the watchers that `onSave` needs in the checkouts where a hook has fired. Someone who only

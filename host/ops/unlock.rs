@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use crate::compat::worker_lock;
+use crate::compat;
 use crate::error::problem;
-use crate::state::State;
+use crate::state::{State, files};
 use crate::worker::drain;
 
-/// What to do if the drain that holds the lock is alive.
+/// What to do if one of our own drains is running.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfHeld {
     Refuse,
@@ -24,18 +24,23 @@ pub enum Report {
 }
 
 pub fn run(state: &State, if_held: IfHeld) -> Result<Report> {
-    let ours = drain::worker(state)?.map(|worker| worker.pid);
-    if let Some(pid) = worker_lock::holder(state)
-        .or(ours)
-        .filter(|_| if_held == IfHeld::Refuse)
+    let drain_pid = drain::worker(state)?.map(|worker| worker.pid);
+    if let Some(pid) = drain_pid
+        && if_held == IfHeld::Refuse
     {
         return Err(problem(
             format!("a running drain (pid {pid}) holds the lock"),
             "wait for it, or add --force",
         ));
     }
-    if worker_lock::taken_at(state).is_some() {
-        return worker_lock::delete(state).map(|()| Report::Deleted);
+
+    let old_lock = compat::worker_lock_of_0_5(state);
+    if old_lock.exists() {
+        files::remove_dir(&old_lock)?;
+        return Ok(Report::Deleted);
     }
-    Ok(ours.map_or(Report::NoLock, |pid| Report::HeldByDrain { pid }))
+    match drain_pid {
+        Some(pid) => Ok(Report::HeldByDrain { pid }),
+        None => Ok(Report::NoLock),
+    }
 }

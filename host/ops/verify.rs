@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 
 use super::Folder;
 use crate::app::App;
-use crate::compat;
 use crate::config::{Config, ProviderEntry};
 use crate::error::{problem, shell_quote};
 use crate::git::{Git, Repository};
@@ -172,10 +171,7 @@ fn repair(
     target: &Target,
     reports: &[sandbox::VerificationReport],
 ) -> Result<Repair> {
-    let slot = app
-        .slot(target)
-        .try_lock()?
-        .filter(|_| compat::worker_lock::holder(&app.state).is_none());
+    let slot = app.slot(target).try_lock()?;
     let slot = slot.ok_or_else(|| {
         problem(
             "a worker holds the lock on this index",

@@ -157,7 +157,6 @@ impl Lookup {
         mode: Mode,
     ) -> Result<Self> {
         app.state.prepare()?;
-        app.adopt_old_jobs()?;
         let is_exact = entry.traits.is_exact_search;
         if !is_exact {
             let provider = app.loader.load(entry)?;

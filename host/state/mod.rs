@@ -11,6 +11,7 @@
 //! | `cache/` | Compiled code and manifests, which are safe to delete |
 //! | `links.json` | The providers of linked plugins, which are not in the config |
 //! | `id` | The folder's identity. See `State::id` |
+//! | `migrated` | Exists once `compat::migrate` has converted what earlier releases stored |
 //! | `path` | The `PATH` that was saved for hooks |
 //! | `repo-hooks/` | The hook dispatchers that `install-repo` wrote in versions 0.5 and 1.0.0 |
 //! | `locks/`, `warm/` | Lock files |
@@ -92,7 +93,7 @@ impl State {
                 "upgrade codeindex-sync, or set CODEINDEX_SYNC_STATE to another folder",
             )),
             Ok(1) => {
-                // Only the version changes here, since each baseline is converted by its next job.
+                // Only the version changes here, since `compat::migrate` converts the baselines.
                 // A failure is ignored: a folder that is not writable keeps format 1.
                 let _ = write_format_version(&format_file);
                 Ok(())

@@ -20,6 +20,7 @@ const OWN_ENTRY_NAMES: &[&str] = &[
     "jobs",
     "links.json",
     "locks",
+    "migrated",
     "no-handshake",
     "parked",
     "path",

@@ -165,7 +165,7 @@ impl Baseline {
 
     /// Replays the lines of a journal. The paths that they name are up to date in the index, and so are
     /// no longer dirty.
-    pub(super) fn apply_acknowledgements(
+    pub fn apply_acknowledgements(
         &mut self,
         acknowledgements: impl IntoIterator<Item = Amendment>,
     ) -> Result<()> {

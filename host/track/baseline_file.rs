@@ -12,8 +12,6 @@
 //! A job usually rewrites only `snapshot`. It writes a new table once too many files differ from the
 //! old table; see `Snapshot::with_table_in`. Either way, the baseline changes in one atomic step, when
 //! `snapshot` is renamed into place.
-//!
-//! In format 1, `snapshot` itself held every file. `format_1` reads such a baseline.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -28,7 +26,7 @@ use super::index_files::IndexFiles;
 use super::snapshot::StoredSnapshot;
 use super::{
     Baseline, IndexConfig, IndexDir, Journal, LastJob, Snapshot, StoredBaseline, checksummed,
-    format_1, journal,
+    journal,
 };
 use crate::model::Target;
 use crate::state::files;
@@ -51,13 +49,10 @@ struct BaselineFile<'a> {
     last_job: LastJob,
 }
 
-/// Returns the target that a `snapshot` file names. Returns `None` if the file is damaged, or is too
-/// old to name a target.
+/// Returns the target that a `snapshot` file names. Returns `None` if the file is damaged.
 pub(super) fn decode_target(snapshot_bytes: &[u8]) -> Option<Target> {
-    match checksummed::decode::<BaselineFile>(snapshot_bytes, FORMAT_VERSION) {
-        Some((stored, _checksum)) => Some(stored.target),
-        None => format_1::decode_target(snapshot_bytes),
-    }
+    let (stored, _checksum) = checksummed::decode::<BaselineFile>(snapshot_bytes, FORMAT_VERSION)?;
+    Some(stored.target)
 }
 
 /// Loads the baseline, with its journal applied. This needs no lock.
@@ -109,7 +104,7 @@ fn damaged_baseline() -> StoredBaseline {
     }
 }
 
-/// Decodes the `snapshot` file, in any format, and applies the journal. An argument is `None` if its
+/// Decodes the `snapshot` file, and applies the journal. An argument is `None` if its
 /// file is missing. Returns `None` if `snapshot` is damaged.
 fn decode(
     index_dir: &IndexDir,
@@ -119,7 +114,7 @@ fn decode(
     let decoded =
         snapshot_bytes.and_then(|bytes| checksummed::decode::<BaselineFile>(bytes, FORMAT_VERSION));
     let Some((stored, checksum)) = decoded else {
-        return format_1::decode(snapshot_bytes, journal_bytes);
+        return Ok(None);
     };
 
     let mut baseline = Baseline {
@@ -195,11 +190,6 @@ fn list_obsolete_files(index_dir: &IndexDir, snapshot: &Snapshot) -> Result<Vec<
     if let Some(table_id) = snapshot.table_id() {
         let current_table = table_id.path_in(&index_dir.path);
         obsolete_files.retain(|table| *table != current_table);
-    }
-
-    let path_set_file = index_dir.path.join(format_1::PATH_SET_FILE);
-    if path_set_file.exists() {
-        obsolete_files.push(path_set_file);
     }
     Ok(obsolete_files)
 }

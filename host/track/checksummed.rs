@@ -28,7 +28,7 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8], seed: u64) -> Option<(T, u64)> 
 }
 
 /// Returns the undecoded body and its checksum, or `None` if the checksum is wrong.
-pub fn verify(bytes: &[u8], seed: u64) -> Option<(&[u8], u64)> {
+fn verify(bytes: &[u8], seed: u64) -> Option<(&[u8], u64)> {
     let (body, stored_checksum) = bytes.split_last_chunk()?;
     let checksum = XxHash3_64::oneshot_with_seed(seed, body);
     if checksum != u64::from_le_bytes(*stored_checksum) {

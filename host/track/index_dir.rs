@@ -95,7 +95,7 @@ impl IndexDir {
         self.journal_file().exists() || !self.snapshot_file().exists()
     }
 
-    /// Loads the baseline as it is stored. `Provider::baseline` also checks that it still applies.
+    /// Loads the baseline as it is stored. `provider::validity::load_baseline` also checks that it still applies.
     pub fn load_baseline(&self) -> Result<StoredBaseline> {
         baseline_file::load(self)
     }
@@ -136,7 +136,7 @@ impl IndexDir {
         self.path.join("data")
     }
 
-    pub(super) fn snapshot_file(&self) -> Utf8PathBuf {
+    pub fn snapshot_file(&self) -> Utf8PathBuf {
         self.path.join(SNAPSHOT_FILE)
     }
 
@@ -144,7 +144,7 @@ impl IndexDir {
         self.path.join(SAVED_SCAN_FILE)
     }
 
-    pub(super) fn journal_file(&self) -> Utf8PathBuf {
+    pub fn journal_file(&self) -> Utf8PathBuf {
         self.path.join(JOURNAL_FILE)
     }
 }

@@ -24,13 +24,21 @@ const MAX_HASHED_BYTES: u64 = 256 * 1024 * 1024;
 pub struct IndexFiles {
     /// A hash of the names, sizes and times of the files in the data folder. While this is unchanged,
     /// no data file has to be read.
-    pub(super) data_fingerprint: u64,
+    data_fingerprint: u64,
     /// Sorted by path.
-    pub(super) data_files: Option<Vec<DataFile>>,
-    pub(super) backend_files: Option<Vec<BackendFile>>,
+    data_files: Option<Vec<DataFile>>,
+    backend_files: Option<Vec<BackendFile>>,
 }
 
 impl IndexFiles {
+    /// Returns the value for a baseline from version 1.0.0, which recorded nothing else.
+    pub fn with_only_fingerprint(data_fingerprint: u64) -> Self {
+        Self {
+            data_fingerprint,
+            ..Self::default()
+        }
+    }
+
     /// Returns the current state of the index's files. Reads only the data files that have changed
     /// since `self` was recorded.
     pub fn updated(&self, data_dir: &Utf8Path, index_paths: &[Utf8PathBuf]) -> Self {

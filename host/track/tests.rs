@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use fastrand::Rng;
-use serde_json::json;
 
 use super::{
     Amendment, Baseline, FileState, IndexDir, LastJob, LockedIndexDir, Snapshot, StoredBaseline,
-    journal_1_0, retry_if_damaged,
+    retry_if_damaged,
 };
 use crate::events::{Events, Progress, SilentEvents};
 use crate::model::{Change, ChangeKind};
@@ -316,33 +315,6 @@ fn a_journal_that_is_cut_or_altered_at_any_byte_loses_no_change() {
                 "seed {seed}, altered at {position}"
             );
         }
-    }
-}
-
-fn replay_journal_1_0(journal: &str) -> Baseline {
-    let stored = baseline_with(&[("a", 1), ("b", 1)]);
-    journal_1_0::replay(Some(stored), journal.as_bytes()).unwrap()
-}
-
-#[test]
-fn a_journal_of_1_0_is_replayed_only_if_every_line_is_intact() {
-    let current = snapshot_with(&[("a", 2), ("b", 1)]);
-    let journal = format!(
-        "{}\n{}\n",
-        json!({"unsettle": ["a", "b"]}),
-        json!({"settle": acknowledgement(&current, &["a".into()])})
-    );
-
-    let replayed = replay_journal_1_0(&journal);
-    assert_eq!(replayed.last_job, LastJob::Unfinished);
-    assert_eq!(format_changes(&replayed, &current), "~b");
-
-    let truncated_journal = &journal[..journal.len() - 3];
-    for damaged_journal in ["", truncated_journal] {
-        assert_eq!(
-            replay_journal_1_0(damaged_journal).last_job,
-            LastJob::StartingOver
-        );
     }
 }
 

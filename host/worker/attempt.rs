@@ -7,11 +7,10 @@ use super::{Outcome, intake};
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
-use crate::mcp::Busy;
 use crate::model::{PluginFailure, Target, Trigger};
 use crate::queue::{AttemptStart, AttemptVerdict, Job, ParkedJob};
 use crate::track::{LockedIndexDir, Tracker, WatcherReliance, retry_if_damaged};
-use crate::{compat, error, log};
+use crate::{error, log};
 
 /// Makes one attempt at the slot's job. None if the job is no longer queued.
 pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
@@ -114,14 +113,6 @@ fn run_provider(
     // The slot is locked, so this job cannot store an older state of the files than the previous one did.
     let mut early_tracker = Some(Tracker::start(slot, reliance)?);
     let provider = app.loader.load(entry)?;
-    if provider.runs_server()
-        && let Some(reason) = compat::worker_lock::reason_to_wait(&app.state)
-    {
-        return Ok(Indexing::Busy(Busy {
-            reason,
-            retry_after: None,
-        }));
-    }
     slot.clear_failed_removal()?;
     let attempt = Attempt {
         trigger: job.request.trigger.clone(),

@@ -171,7 +171,6 @@ impl Drain<'_> {
     /// The config as it is now, and every job that this drain will still run, running ones included.
     fn read_queue(&mut self) -> Result<(App, Vec<Job>)> {
         let app = self.app.reloaded()?;
-        app.adopt_old_jobs()?;
         let skipped = intake::enqueue_wakeups(&app, None)?;
         self.count(Outcome::Skipped, skipped);
         let mut jobs = app.queue().jobs()?;

@@ -78,7 +78,7 @@ fn the_whole_command_table_runs() {
 
     let table = [
         ("status", 0, "Qdrant is down"),
-        ("doctor", 1, "stale lock"),
+        ("doctor", 1, "Parked"),
         ("unlock", 0, "Deleted"),
         ("once", 0, "[ok]"),
         ("drain", 0, "1 indexed"),
@@ -161,26 +161,17 @@ fn failures_that_socraticode_reports_as_replies_are_no_success() {
 }
 
 #[test]
-fn a_node_drain_that_holds_its_lock_is_respected() {
-    let (world, fake) = old_home(json!({}));
-    let repo = claimed(&world, "r");
-    leave_job(&world, "queue", &repo, "");
-    world.write(
-        world.state().join("worker.lock/pid"),
-        format!("{}\n", std::process::id()),
-    );
-    world.run(&["drain"]).ok().says("0.5 drain");
-    repo.sync().ok().says("[busy]");
-    world.run(&["unlock"]).exits(1).complains("--force");
-    assert_eq!(
-        (
-            fake.pids().len(),
-            world.state().join("queue").read_dir().unwrap().count()
-        ),
-        (0, 1)
-    );
-    world.run(&["unlock", "--force"]).ok();
+fn the_jobs_of_0_5_are_migrated_once_whatever_its_lock_says() {
+    let (world, _fake) = old_home(json!({}));
+    let [early, late] = ["early", "late"].map(|name| claimed(&world, name));
+    leave_job(&world, "queue", &early, "");
+    let live_pid = std::process::id().to_string();
+    world.write(world.state().join("worker.lock/pid"), live_pid);
     world.run(&["drain"]).ok().says("1 indexed");
+
+    leave_job(&world, "queue", &late, "");
+    late.search(&["x"]).ok();
+    world.run(&["drain"]).ok().says("The queue is empty");
 }
 
 #[test]

@@ -104,13 +104,6 @@ fn a_repair_waits_for_indexing_and_what_is_missing_is_not_called_sound() {
             .json()["repair"],
         json!({"skipped": "indexing in progress"})
     );
-    world.write(
-        world.state().join("worker.lock/pid"),
-        std::process::id().to_string(),
-    );
-    repo.run(&["verify", ".", "--repair"])
-        .exits(1)
-        .complains("holds the lock");
     for (collection, missing) in [
         ("t_socraticode_metadata", "metadata"),
         ("t_codebase_shop", "collection"),
@@ -125,7 +118,6 @@ fn a_repair_waits_for_indexing_and_what_is_missing_is_not_called_sound() {
         world.run(&["verify", "--json"]).ok().json()["reports"],
         json!([])
     );
-    std::fs::remove_dir_all(world.state().join("worker.lock")).unwrap();
     repo.sync().ok();
     world
         .run(&["verify"])

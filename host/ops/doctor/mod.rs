@@ -171,7 +171,8 @@ fn scheduling() -> Result<Vec<Finding>> {
         )]);
     };
     Ok(vec![match Scheduler::NATIVE.check_active() {
-        _ if let Some(shortcoming) = compat::timer::shortcoming(&unit) => {
+        _ if compat::is_timer_of_0_5(&unit) => {
+            let shortcoming = "The timer is from 0.5, and only drains the queue";
             Finding::with_remedy(Severity::Warning, shortcoming, remedy)
         }
         Ok(()) => Finding::fine("The timer is running"),

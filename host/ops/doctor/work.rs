@@ -15,11 +15,6 @@ pub fn queue(app: &App) -> Result<Vec<Finding>> {
     let work = QueueStatus::of(&app.state)?;
     let waiting = formatting::pluralize(work.queue.len(), "job");
     let mut findings = vec![match work.worker {
-        Worker::StaleLock => Finding::with_remedy(
-            Severity::Fault,
-            "0.5 left a stale lock",
-            "run: codeindex-sync unlock",
-        ),
         Worker::Running { pid, .. } => {
             Finding::fine(format!("{waiting}, and a worker is running (pid {pid})"))
         }
@@ -34,7 +29,7 @@ pub fn queue(app: &App) -> Result<Vec<Finding>> {
         let text = format!(
             "Parked: {} for {}: {}",
             job.path,
-            job.provider.unwrap_or("0.5".into()),
+            job.provider.unwrap_or_default(),
             job.error.unwrap_or_default()
         );
         Finding::with_remedy(

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::Time;
 use crate::clock::Clock;
-use crate::compat::{self, worker_lock};
 use crate::model::Target;
 use crate::queue::{JobRequest, Queue, wakeup};
 use crate::state::State;
@@ -25,12 +24,7 @@ pub struct QueueStatus {
 #[serde(tag = "state", rename_all = "kebab-case")]
 pub enum Worker {
     Idle,
-    Running {
-        pid: u32,
-        since: Time,
-    },
-    /// Idle, with the lock of a 0.5 drain that died. That lock is in nobody's way.
-    StaleLock,
+    Running { pid: u32, since: Time },
 }
 
 #[derive(Serialize)]
@@ -141,28 +135,6 @@ impl QueueStatus {
                 since: Time(drain.since),
             };
         }
-        status.add_old_queue(state).map(|()| status)
-    }
-
-    /// Adds the jobs and the lock that 0.5 still has.
-    fn add_old_queue(&mut self, state: &State) -> Result<()> {
-        for old in compat::jobs::all(state)? {
-            let summary = JobSummary::new(old.project, None, &old.request, old.attempts);
-            match old.failure {
-                Some((error, at)) => self.parked.push(JobSummary {
-                    since: Time(at),
-                    error: Some(error),
-                    ..summary
-                }),
-                None if self.queue.iter().any(|job| job.path == summary.path) => {}
-                None => self.queue.push(summary),
-            }
-        }
-        if let (Worker::Idle, Some(since)) = (&self.worker, worker_lock::taken_at(state)) {
-            let since = Time(since.try_into()?);
-            self.worker = worker_lock::holder(state)
-                .map_or(Worker::StaleLock, |pid| Worker::Running { pid, since });
-        }
-        Ok(())
+        Ok(status)
     }
 }

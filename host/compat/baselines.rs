@@ -1,0 +1,241 @@
+//! Converts the baselines of state format 1, which 1.0.0 wrote.
+//!
+//! # Format
+//!
+//! - `snapshot` is a [`SnapshotFile`] in the encoding of `track::checksummed`, with the seed 0.
+//! - `members` held hashes of the same paths, and is not needed.
+//! - `journal` exists only after an unfinished job. Each line is a [`JournalEntry`] in JSON. 1.0.0 stored no
+//!   baseline before a job, so the journal also says what the job was about to change. A damaged line
+//!   therefore cannot be skipped, and makes the next job start over.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::queue::Queue;
+use crate::state::{State, files};
+use crate::track::{
+    Amendment, Baseline, FileState, IndexConfig, IndexDir, IndexFiles, LastJob, Snapshot,
+    checksummed, inventory,
+};
+
+const CHECKSUM_SEED: u64 = 0;
+
+/// The order of the fields is part of the format.
+#[derive(Deserialize)]
+struct SnapshotFile {
+    index_config: IndexConfig,
+    head: Option<String>,
+    files: Vec<FileState>,
+    dirty: BTreeSet<String>,
+    data_fingerprint: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum JournalEntry {
+    /// The index is being discarded, and will be built again with this config.
+    StartOver(IndexConfig),
+    /// The index is kept, but every file is indexed again with this config.
+    #[serde(rename = "renew")]
+    Reindex(IndexConfig),
+    /// The index is about to change for these paths.
+    #[serde(rename = "unsettle")]
+    MarkDirty(Vec<String>),
+    /// The plugin has stored these changes in the index.
+    #[serde(rename = "settle")]
+    Acknowledge(Amendment),
+}
+
+/// Returns false if a baseline remains to be converted, because its index directory is locked.
+pub(super) fn migrate(state: &State, queue: Queue) -> Result<bool> {
+    // An index whose first job never finished has no record. Only that job names its target.
+    let mut targets = BTreeSet::new();
+    targets.extend(inventory::all_targets(state)?);
+    targets.extend(queue.jobs()?.into_iter().map(|job| job.target));
+    targets.extend(queue.parked_jobs()?.into_iter().map(|job| job.target));
+
+    let mut is_complete = true;
+    for target in targets {
+        let index_dir = IndexDir::new(state, &target);
+        // Most directories need no conversion, and a job may well hold their lock.
+        if load(&index_dir)?.is_none() {
+            continue;
+        }
+        let Some(index_dir) = index_dir.try_lock()? else {
+            is_complete = false;
+            continue;
+        };
+        // The baseline is read again, since a job may have replaced it before the lock was taken.
+        if let Some(baseline) = load(&index_dir)? {
+            index_dir.store_baseline(&baseline)?;
+            files::remove(&index_dir.snapshot_file().with_file_name("members"))?;
+        }
+    }
+    Ok(is_complete)
+}
+
+/// Returns None unless the directory has a baseline in format 1.
+fn load(index_dir: &IndexDir) -> Result<Option<Baseline>> {
+    let snapshot_bytes = files::read(&index_dir.snapshot_file())?;
+    let journal_bytes = files::read(&index_dir.journal_file())?;
+    let stored = match snapshot_bytes {
+        Some(bytes) => match decode_snapshot(&bytes) {
+            Some(baseline) => Some(baseline),
+            None => return Ok(None),
+        },
+        // Only 1.0.0 wrote a journal without a snapshot.
+        None => None,
+    };
+    match journal_bytes {
+        Some(bytes) => Ok(Some(replay_journal(stored, &bytes)?)),
+        None => Ok(stored),
+    }
+}
+
+fn decode_snapshot(bytes: &[u8]) -> Option<Baseline> {
+    let (file, _checksum) = checksummed::decode::<SnapshotFile>(bytes, CHECKSUM_SEED)?;
+    Some(Baseline {
+        index_config: file.index_config,
+        snapshot: Snapshot::from_files(file.head, file.files),
+        dirty: file.dirty,
+        index_files: IndexFiles::with_only_fingerprint(file.data_fingerprint),
+        ..Baseline::default()
+    })
+}
+
+/// Applies the journal to the `stored` baseline, which is `None` if `snapshot` is missing.
+fn replay_journal(stored: Option<Baseline>, journal_bytes: &[u8]) -> Result<Baseline> {
+    let mut baseline = match stored {
+        Some(stored) => Baseline {
+            last_job: LastJob::Unfinished,
+            ..stored
+        },
+        None => empty_baseline_starting_over(),
+    };
+    let Some(entries) = parse_entries(journal_bytes) else {
+        baseline.last_job = LastJob::StartingOver;
+        return Ok(baseline);
+    };
+
+    // Consecutive acknowledgements are applied together, because each call of `apply_acknowledgements`
+    // goes through every file.
+    let mut pending_acknowledgements = Vec::new();
+    for entry in entries {
+        if !matches!(entry, JournalEntry::Acknowledge(_)) {
+            baseline.apply_acknowledgements(pending_acknowledgements.drain(..))?;
+        }
+        match entry {
+            JournalEntry::StartOver(index_config) => {
+                baseline = empty_baseline_starting_over();
+                baseline.index_config = index_config;
+            }
+            JournalEntry::Reindex(index_config) => {
+                baseline.index_config = index_config;
+                baseline.last_job = LastJob::StartingOver;
+            }
+            JournalEntry::MarkDirty(paths) => baseline.dirty.extend(paths),
+            JournalEntry::Acknowledge(amendment) => pending_acknowledgements.push(amendment),
+        }
+    }
+    baseline.apply_acknowledgements(pending_acknowledgements)?;
+    Ok(baseline)
+}
+
+/// Returns `None` if the journal is empty, or if any line is damaged.
+fn parse_entries(journal_bytes: &[u8]) -> Option<Vec<JournalEntry>> {
+    let mut entries = Vec::new();
+    for line in journal_bytes.split(|&byte| byte == b'\n') {
+        if line.is_empty() {
+            continue;
+        }
+        let entry: JournalEntry = serde_json::from_slice(line).ok()?;
+        entries.push(entry);
+    }
+    if entries.is_empty() {
+        return None;
+    }
+    Some(entries)
+}
+
+fn empty_baseline_starting_over() -> Baseline {
+    Baseline {
+        last_job: LastJob::StartingOver,
+        ..Baseline::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{Extent, Trigger};
+    use crate::testing::Scratch;
+    use crate::track::StoredBaseline;
+
+    fn file_state(path: &str, version: u64) -> FileState {
+        FileState {
+            path: path.into(),
+            stamp: version,
+            racy: false,
+            content_hash: version,
+        }
+    }
+
+    /// The journal of a job that was about to change `a` and `b`, and had stored version 2 of `a`.
+    fn journal() -> String {
+        let acknowledged = json!({"files": [file_state("a", 2)], "deleted": []});
+        let lines = [
+            json!({"unsettle": ["a", "b"]}),
+            json!({"settle": acknowledged}),
+        ];
+        format!("{}\n{}\n", lines[0], lines[1])
+    }
+
+    fn replay(journal: &str) -> Baseline {
+        let stored = Baseline {
+            snapshot: Snapshot::from_files(None, vec![file_state("a", 1), file_state("b", 1)]),
+            ..Baseline::default()
+        };
+        replay_journal(Some(stored), journal.as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn a_journal_is_replayed_only_if_every_line_is_intact() {
+        let journal = journal();
+        let replayed = replay(&journal);
+        assert_eq!(replayed.last_job, LastJob::Unfinished);
+        assert_eq!(replayed.snapshot.get("a").unwrap().unwrap().content_hash, 2);
+        assert_eq!(replayed.dirty, BTreeSet::from(["b".to_owned()]));
+
+        let truncated = &journal[..journal.len() - 3];
+        assert_eq!(replay(truncated).last_job, LastJob::StartingOver);
+        assert_eq!(replay("").last_job, LastJob::StartingOver);
+    }
+
+    #[test]
+    fn an_unfinished_first_job_keeps_its_progress_once_its_directory_is_unlocked() {
+        let scratch = Scratch::new();
+        let target = scratch.target("project");
+        let queue = scratch.queue();
+        queue
+            .request_job(&target, Trigger::User, Extent::Changes)
+            .unwrap();
+        let locked = scratch.lock(&target);
+        files::write(&locked.journal_file(), journal()).unwrap();
+
+        assert!(!migrate(&scratch.state, queue).unwrap());
+        drop(locked);
+        assert!(migrate(&scratch.state, queue).unwrap());
+
+        let stored = IndexDir::new(&scratch.state, &target)
+            .load_baseline()
+            .unwrap();
+        let StoredBaseline::Usable(baseline) = stored else {
+            panic!("the baseline is not usable");
+        };
+        assert_eq!(baseline.snapshot.paths("").unwrap(), ["a"]);
+    }
+}

@@ -1,29 +1,53 @@
-//! The `ask` tool.
+//! The `ask` tool: its schema, the steps that answer a call, and the format of its hits and gaps.
 
 use std::collections::BTreeMap;
 
 use on_demand::gap::{self, GapKind};
 use on_demand::page::{self, Hit, Page, Paging, Run};
-use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall};
+use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall, paths};
 use segments::Fault;
 use segments::documents::Documents;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::excerpt::{self, Excerpt};
-use crate::index::{OpenSegment, Reading};
-use crate::question::Question;
-use crate::ranking::{self, Ranked};
-use crate::terms::{Analyzer, Term};
-use crate::{evidence, passages, paths};
+use crate::excerpt::Excerpt;
+use crate::index::{OpenSegment, ReadStatus};
+use crate::indexing::PassageIndexer;
+use crate::question::{Question, WeightedTerm};
+use crate::ranking::{self, RankedPassage};
+use crate::terms::Analyzer;
+use crate::{passages, scoring};
 
+/// The number of results in a page, unless the call gives a `limit`.
 const DEFAULT_LIMIT: usize = 10;
-/// Each term costs a pass over its postings.
+/// A question's length is limited because each of its terms costs a pass over a posting list.
 const MAX_QUESTION_CHARACTERS: usize = 1000;
+/// The stem cache has 2 to this power of entries. A call analyses only the question and the
+/// results.
+const STEM_CACHE_BITS: u32 = 10;
 
-pub fn declare(manifest: &Manifest) {
+/// The arguments of a call of `ask`.
+#[derive(Deserialize)]
+struct Arguments {
+    question: String,
+    path: Option<Paths>,
+    #[serde(flatten)]
+    paging: Paging,
+}
+
+/// The `path` argument, which is a string or a list of strings.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Paths {
+    One(String),
+    Several(Vec<String>),
+}
+
+/// Adds the `ask` tool to the plugin's manifest.
+pub fn declare_tool(manifest: &Manifest) {
     let description = "Find code by what it does, when you do not know its names. Ranks passages by the question's \
         words, so use those that the code or its comments would. Say \"tests\" or \"docs\" to get those.";
+    let required_property = "question";
     let properties = json!({
         "question": {"type": "string", "minLength": 1, "maxLength": MAX_QUESTION_CHARACTERS},
         "path": {
@@ -35,252 +59,258 @@ pub fn declare(manifest: &Manifest) {
         manifest,
         "ask",
         description,
-        "question",
+        required_property,
         properties,
         DEFAULT_LIMIT,
     );
 }
 
-#[derive(Deserialize)]
-struct Arguments {
-    question: String,
-    path: Option<Paths>,
-    #[serde(flatten)]
-    paging: Paging,
+/// Runs one call of `ask`, and writes a page of hits and any gaps to `answer`.
+pub fn answer_question(
+    request: &Request,
+    call: &ToolCall,
+    answer: &ToolAnswer,
+) -> Result<(), Fault> {
+    let arguments: Arguments = on_demand::arguments(call)?;
+    let mut analyzer = Analyzer::new(STEM_CACHE_BITS);
+    let question = parse_question(&arguments.question, &mut analyzer)?;
+    let search_paths = resolve_search_paths(arguments.path, request);
+
+    let stored_segments = on_demand::open_index::<PassageIndexer>(request, &search_paths, answer)?;
+    let mut segments = OpenSegment::open_all(stored_segments)?;
+    let searched_documents = documents_within(&mut segments, &search_paths)?;
+
+    let matches = scoring::find_matches(&mut segments, &searched_documents, &question)?;
+    let result_count = matches.result_count();
+    let mut page = Page::new(&arguments.paging, DEFAULT_LIMIT, result_count)?;
+    let page_range = page.among(0, result_count);
+    let ranked = ranking::best_passages(&mut segments, &matches, &question, page_range.end)?;
+
+    let mut sources = Sources::new(request)?;
+    let hits = build_hits(
+        &ranked[page_range],
+        &matches.weighted_terms,
+        &mut sources,
+        &mut analyzer,
+    );
+    for hit in hits {
+        page.push(answer, hit);
+    }
+    page.finish(answer, &cursor_runs(&ranked))?;
+
+    sources.report_changed(answer);
+    let max_file_bytes = crate::max_file_bytes(request)?;
+    report_gaps(
+        answer,
+        &mut segments,
+        &searched_documents,
+        &arguments.question,
+        max_file_bytes,
+    )
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Paths {
-    One(String),
-    Several(Vec<String>),
-}
-
-pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
-    let Arguments {
-        question: text,
-        path,
-        paging,
-    } = on_demand::arguments(call)?;
+/// Parses a question, or refuses it if it is too long or has no words.
+fn parse_question(text: &str, analyzer: &mut Analyzer) -> Result<Question, Fault> {
     if text.chars().count() > MAX_QUESTION_CHARACTERS {
         return Err(Fault::Refused(format!(
             "the question is over {MAX_QUESTION_CHARACTERS} characters; shorten it"
         )));
     }
-    let mut analyzer = Analyzer::new(10);
-    let question = Question::parse(&text, &mut analyzer);
+
+    let question = Question::parse(text, analyzer);
     if question.terms.is_empty() {
         return Err(Fault::Refused(
             "the question has no words; use `search` to find punctuation".into(),
         ));
     }
-    let paths = match path {
+    Ok(question)
+}
+
+/// Returns the paths to search, relative to the project. An empty path is the whole project.
+fn resolve_search_paths(path_argument: Option<Paths>, request: &Request) -> Vec<String> {
+    let given_paths = match path_argument {
         Some(Paths::One(path)) => vec![path],
         Some(Paths::Several(paths)) if !paths.is_empty() => paths,
         _ => vec![String::new()],
     };
-    let project = on_demand::project(request);
-    let paths: Vec<String> = paths
+    let project_path = on_demand::project(request);
+    given_paths
         .iter()
-        .map(|path| paths::in_project(path, &project))
-        .collect();
-    let stored = on_demand::open_index::<crate::update::Update>(request, &paths, answer)?;
-    let mut segments = stored
-        .into_iter()
-        .map(OpenSegment::open)
-        .collect::<Result<Vec<_>, _>>()?;
-    let wanted = documents_within(&mut segments, paths.into_iter())?;
-    let evidence = evidence::gather(&mut segments, &wanted, &question)?;
-    let total = evidence.total();
-    let mut page = Page::new(&paging, DEFAULT_LIMIT, total)?;
-    let shown = page.among(0, total);
-    let ranked = ranking::best(&mut segments, &evidence, &question, shown.end)?;
-
-    let terms = Vec::from_iter(
-        question
-            .terms
-            .iter()
-            .map(|(term, _)| *term)
-            .zip(evidence.importance),
-    );
-    let mut sources = Sources::new(request)?;
-    hits(&ranked[shown], &terms, &mut sources, &mut analyzer)
-        .for_each(|hit| page.push(answer, hit));
-    let runs: Vec<Run> = ranked
-        .iter()
-        .map(|it| Run {
-            document: &it.document,
-            first: it.position,
-            count: 1,
-        })
-        .collect();
-    page.finish(answer, &runs)?;
-    sources.report_changed(answer);
-    report_gaps(
-        answer,
-        &mut segments,
-        &wanted,
-        &text,
-        crate::max_file_bytes(request)?,
-    )
+        .map(|path| paths::in_project(path, &project_path))
+        .collect()
 }
 
-/// The hit for each passage in turn, or None if its file has changed. `terms` are as for `excerpt::of`.
-fn hits(
-    ranked: &[Ranked],
-    terms: &[(Term, f32)],
-    sources: &mut Sources,
-    analyzer: &mut Analyzer,
-) -> impl Iterator<Item = Option<Hit>> {
-    let mut hits = BTreeMap::new();
-    // Each file is read once, however its passages are spread over the page.
-    let mut by_file = Vec::from_iter(ranked.iter().enumerate());
-    by_file.sort_by_key(|(_, ranked)| &ranked.document.path);
-    for of_file in by_file.chunk_by(|a, b| a.1.document.path == b.1.document.path) {
-        let file = sources.text(&of_file[0].1.document);
-        let cut = file
-            .as_deref()
-            .map(passages::without_mark)
-            .map(|text| (text, passages::split(text)));
-        for &(place, ranked) in of_file {
-            let excerpt = cut.as_ref().map(|(text, all)| {
-                excerpt::of(text, all[ranked.position].clone(), terms, analyzer)
-            });
-            hits.insert(place, excerpt.map(|excerpt| hit(ranked, excerpt)));
+/// Returns, for each segment, the live documents that are at or under one of the `search_paths`.
+/// Fails if a path has no documents, unless the path is the whole project.
+fn documents_within(
+    segments: &mut [OpenSegment],
+    search_paths: &[String],
+) -> Result<Vec<Documents>, Fault> {
+    let mut documents_by_segment: Vec<Documents> = segments
+        .iter()
+        .map(|segment| Documents::none(segment.stored.count()))
+        .collect();
+
+    for path in search_paths {
+        let mut has_documents = false;
+        for (segment, documents) in segments.iter_mut().zip(&mut documents_by_segment) {
+            let within_path = segment.stored.within(path)?;
+            if !within_path.is_empty() {
+                has_documents = true;
+                documents.add_all(&within_path);
+            }
+        }
+        if !has_documents && !path.is_empty() {
+            return Err(Fault::Refused(paths::not_indexed(path)));
         }
     }
-    hits.into_values()
+    Ok(documents_by_segment)
 }
 
-/// Reports the files that were asked about, and whose words the index lacks.
+/// Describes the results for `Page::finish`, which hashes them to check and to make cursors.
+fn cursor_runs(ranked: &[RankedPassage]) -> Vec<Run<'_>> {
+    ranked
+        .iter()
+        .map(|passage| Run {
+            document: &passage.document,
+            first: passage.index_in_file,
+            count: 1,
+        })
+        .collect()
+}
+
+/// Returns a hit for each passage, in the same order. The hit is `None` if the passage's file has
+/// changed since it was indexed.
+fn build_hits(
+    ranked: &[RankedPassage],
+    question_terms: &[WeightedTerm],
+    sources: &mut Sources,
+    analyzer: &mut Analyzer,
+) -> Vec<Option<Hit>> {
+    // Group the passages by file, so that each file is read once.
+    let mut ranks_by_path: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for (rank, passage) in ranked.iter().enumerate() {
+        let path = passage.document.path.as_str();
+        ranks_by_path.entry(path).or_default().push(rank);
+    }
+
+    let mut hits: Vec<Option<Hit>> = Vec::new();
+    hits.resize_with(ranked.len(), || None);
+    for ranks in ranks_by_path.into_values() {
+        let document = &ranked[ranks[0]].document;
+        let Some(bytes) = sources.text(document) else {
+            continue;
+        };
+        let text = passages::strip_byte_order_mark(&bytes);
+        let passage_ranges = passages::split(text);
+
+        for rank in ranks {
+            let passage = &ranked[rank];
+            let passage_range = passage_ranges[passage.index_in_file].clone();
+            let excerpt = Excerpt::new(text, passage_range, question_terms, analyzer);
+            hits[rank] = Some(format_hit(passage, excerpt));
+        }
+    }
+    hits
+}
+
+/// Formats a result as plain text and as JSON fields.
+fn format_hit(passage: &RankedPassage, excerpt: Excerpt) -> Hit {
+    let line_range = if excerpt.first_line == excerpt.last_line {
+        format!("line {}", excerpt.first_line)
+    } else {
+        format!("lines {}-{}", excerpt.first_line, excerpt.last_line)
+    };
+    let mut text = match &excerpt.container {
+        Some(name) => format!("[{line_range}, around {name}]"),
+        None => format!("[{line_range}]"),
+    };
+
+    let mut json_lines = Vec::new();
+    for line in &excerpt.lines {
+        text += &format!("\n  {}: {}", line.number, line.text);
+        json_lines.push(json!({"line": line.number, "text": line.text}));
+    }
+
+    let score = round_to_four_decimals(f64::from(passage.score));
+    let mut fields = json!({"score": score, "excerpt": json_lines});
+    if let Some(name) = excerpt.container {
+        fields["container"] = name.into();
+    }
+
+    Hit {
+        path: passage.document.path.clone(),
+        lines: excerpt.first_line..excerpt.last_line,
+        text,
+        fields,
+    }
+}
+
+fn round_to_four_decimals(number: f64) -> f64 {
+    (number * 1e4).round() / 1e4
+}
+
+/// Reports a gap for the searched files whose words are missing from the index.
 fn report_gaps(
     answer: &ToolAnswer,
     segments: &mut [OpenSegment],
-    wanted: &[Documents],
-    question: &str,
+    searched_documents: &[Documents],
+    question_text: &str,
     max_file_bytes: u64,
 ) -> Result<(), Fault> {
-    let has_text = |(segment, wanted): (&OpenSegment, &Documents)| {
-        wanted
-            .iter()
-            .any(|number| segment.facts[usize::from(number)].passages > 0)
-    };
-    let mut binary = paths_with(Reading::Binary, segments, wanted)?;
-    // Nearly every project has images and the like, so those are named only if nothing else was asked about.
-    if segments.iter().zip(wanted).any(has_text) {
-        binary.retain(|path| on_demand::paths::has_source_extension(path));
-    }
-    gap::add(
-        answer,
-        GapKind::NotRead,
-        &Reading::Binary.describe(max_file_bytes),
-        &binary,
-        None,
-    );
-    let gaps = [
-        (Reading::NotUtf8, !question.is_ascii()),
-        (Reading::TooLarge, true),
-        (Reading::Unreadable, true),
-    ];
-    for (reading, matters) in gaps {
-        if matters {
-            let paths = paths_with(reading, segments, wanted)?;
-            gap::add(
-                answer,
-                GapKind::NotRead,
-                &reading.describe(max_file_bytes),
-                &paths,
-                None,
-            );
+    for read_status in [
+        ReadStatus::Binary,
+        ReadStatus::NotUtf8,
+        ReadStatus::TooLarge,
+        ReadStatus::Unreadable,
+    ] {
+        // The index has the ASCII words of a file that is not UTF-8.
+        if read_status == ReadStatus::NotUtf8 && question_text.is_ascii() {
+            continue;
         }
+
+        let mut gap_paths = paths_with_status(read_status, segments, searched_documents)?;
+        // Nearly every project has images and the like. Such files are reported only if the search
+        // covers no text at all.
+        if read_status == ReadStatus::Binary && has_any_text(segments, searched_documents) {
+            gap_paths.retain(|path| paths::has_source_extension(path));
+        }
+
+        let reason = read_status.describe(max_file_bytes);
+        let common_word = None;
+        gap::add(answer, GapKind::NotRead, &reason, &gap_paths, common_word);
     }
     Ok(())
 }
 
-/// The live documents of each segment that are at or under one of the paths. Every path must have some.
-fn documents_within(
-    segments: &mut [OpenSegment],
-    paths: impl Iterator<Item = String>,
-) -> Result<Vec<Documents>, Fault> {
-    let mut wanted = Vec::from_iter(
-        segments
-            .iter()
-            .map(|segment| Documents::none(segment.stored.count())),
-    );
-    for path in paths {
-        let mut is_found = path.is_empty();
-        for (segment, wanted) in segments.iter_mut().zip(&mut wanted) {
-            let own = segment.stored.within(&path)?;
-            is_found |= !own.is_empty();
-            wanted.add_all(&own);
-        }
-        if !is_found {
-            return Err(Fault::Refused(paths::not_indexed(&path)));
+/// Returns whether any of the searched documents has a passage.
+fn has_any_text(segments: &[OpenSegment], searched_documents: &[Documents]) -> bool {
+    for (segment, documents) in segments.iter().zip(searched_documents) {
+        for document in documents.iter() {
+            if segment.file_info(document).passage_count > 0 {
+                return true;
+            }
         }
     }
-    Ok(wanted)
+    false
 }
 
-fn paths_with(
-    reading: Reading,
+/// Returns the sorted paths of the searched documents that have this `read_status`.
+fn paths_with_status(
+    read_status: ReadStatus,
     segments: &mut [OpenSegment],
-    wanted: &[Documents],
+    searched_documents: &[Documents],
 ) -> Result<Vec<String>, Fault> {
-    let mut paths = Vec::new();
-    for (
-        OpenSegment {
-            stored: segment,
-            facts,
-            ..
-        },
-        wanted,
-    ) in segments.iter_mut().zip(wanted)
-    {
-        for (number, _) in (0..)
-            .zip(&*facts)
-            .filter(|(number, facts)| facts.reading == reading && wanted.contains(*number))
-        {
-            paths.push(segment.document(number)?.path);
+    let mut found_paths = Vec::new();
+    for (segment, documents) in segments.iter_mut().zip(searched_documents) {
+        for document in 0..segment.stored.count() {
+            if segment.file_info(document).read_status == read_status
+                && documents.contains(document)
+            {
+                found_paths.push(segment.stored.document(document)?.path);
+            }
         }
     }
-    paths.sort();
-    Ok(paths)
-}
-
-fn hit(
-    ranked: &Ranked,
-    Excerpt {
-        first_line,
-        last_line,
-        lines,
-        container,
-    }: Excerpt,
-) -> Hit {
-    let range = if first_line == last_line {
-        format!("line {first_line}")
-    } else {
-        format!("lines {first_line}-{last_line}")
-    };
-    let label = container.as_ref().map_or(format!("[{range}]"), |name| {
-        format!("[{range}, around {name}]")
-    });
-    let text = lines.iter().fold(label, |text, (number, line)| {
-        format!("{text}\n  {number}: {line}")
-    });
-    let excerpt = Vec::from_iter(
-        lines
-            .into_iter()
-            .map(|(number, line)| json!({"line": number, "text": line})),
-    );
-    let mut fields =
-        json!({"score": (f64::from(ranked.score) * 1e4).round() / 1e4, "excerpt": excerpt});
-    if let Some(name) = container {
-        fields["container"] = name.into();
-    }
-    Hit {
-        path: ranked.document.path.clone(),
-        lines: first_line..last_line,
-        text,
-        fields,
-    }
+    found_paths.sort();
+    Ok(found_paths)
 }

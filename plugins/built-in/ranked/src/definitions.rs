@@ -1,135 +1,260 @@
-//! Guesses from one line, in any language, which name it defines. A wrong guess only changes an order.
+//! Guesses which name a line of code defines, in any language and without parsing. A wrong guess
+//! only changes the order of the results.
 
-use crate::terms::is_in_word;
+use crate::terms::is_word_byte;
 
-/// A longer line is data or minified code.
+/// A longer line is data or minified code, and is taken to define nothing.
 const MAX_LINE_BYTES: usize = 400;
 
-enum Keyword {
-    /// Comes before a definition, and so shows that one follows.
+/// What a keyword at the start of a line says about the rest of the line.
+enum KeywordKind {
+    /// A keyword such as `public`, which shows that a definition follows.
     Modifier,
-    /// The name follows.
-    Defining,
-    /// The name follows, though in C it may be a type that is only used.
+    /// A keyword such as `fn`, which the defined name follows.
+    Definition,
+    /// A keyword such as `struct`. A name follows, but in C the line may only use that type.
     Aggregate,
-    /// The name follows, but matters only outside a function.
+    /// A keyword such as `const`. A name follows, but matters only outside a function.
     Variable,
-    /// Starts a statement, which can look like a function's head.
+    /// A keyword such as `if`. It starts a statement, which can look like a function's signature.
     Statement,
 }
 
-fn keyword(word: &[u8]) -> Option<Keyword> {
-    Some(match word {
+/// Returns the kind of keyword that `word` is, or `None` if it is not a keyword.
+fn keyword_kind(word: &[u8]) -> Option<KeywordKind> {
+    let kind = match word {
         b"abstract" | b"async" | b"data" | b"declare" | b"default" | b"export" | b"final"
         | b"inline" | b"internal" | b"local" | b"open" | b"override" | b"partial" | b"private"
         | b"protected" | b"pub" | b"public" | b"readonly" | b"sealed" | b"static" | b"typedef"
-        | b"unsafe" | b"virtual" | b"constexpr" => Keyword::Modifier,
+        | b"unsafe" | b"virtual" | b"constexpr" => KeywordKind::Modifier,
         b"def" | b"defmacro" | b"defmodule" | b"defp" | b"fn" | b"fun" | b"func" | b"function"
         | b"interface" | b"macro_rules" | b"module" | b"object" | b"proc" | b"protocol"
-        | b"record" | b"sub" | b"trait" | b"type" | b"typealias" => Keyword::Defining,
-        b"class" | b"enum" | b"struct" | b"union" => Keyword::Aggregate,
-        b"const" | b"let" | b"val" | b"var" => Keyword::Variable,
+        | b"record" | b"sub" | b"trait" | b"type" | b"typealias" => KeywordKind::Definition,
+        b"class" | b"enum" | b"struct" | b"union" => KeywordKind::Aggregate,
+        b"const" | b"let" | b"val" | b"var" => KeywordKind::Variable,
         b"catch" | b"else" | b"elseif" | b"for" | b"foreach" | b"from" | b"if" | b"impl"
         | b"import" | b"lock" | b"match" | b"new" | b"return" | b"switch" | b"use" | b"using"
-        | b"while" | b"with" => Keyword::Statement,
+        | b"while" | b"with" => KeywordKind::Statement,
         _ => return None,
-    })
-}
-
-/// The word that `text` starts with, and what follows the spaces after it.
-fn first_word(text: &[u8]) -> (&[u8], &[u8]) {
-    let (word, rest) = text.split_at(text.iter().take_while(|&&byte| is_in_word(byte)).count());
-    (word, rest.trim_ascii_start())
-}
-
-fn last_word(text: &[u8]) -> &[u8] {
-    text.trim_ascii_end()
-        .rsplit(|&byte| !is_in_word(byte))
-        .next()
-        .unwrap_or_default()
-}
-
-/// What follows a leading `(…)`, such as Go's receiver or Rust's `(crate)`.
-fn after_parentheses(text: &[u8]) -> &[u8] {
-    let end = text
-        .starts_with(b"(")
-        .then(|| text.iter().position(|&byte| byte == b')'))
-        .flatten();
-    end.map_or(text, |end| text[end + 1..].trim_ascii_start())
-}
-
-pub fn name_in(line: &[u8]) -> Option<&[u8]> {
-    let mut code =
-        Some(line.trim_ascii()).filter(|code| !code.is_empty() && code.len() <= MAX_LINE_BYTES)?;
-    let mut is_outermost = !line[0].is_ascii_whitespace();
-    let name = loop {
-        let (word, rest) = first_word(code);
-        let (next, after_next) = first_word(rest);
-        match keyword(word) {
-            None if word.is_empty() => {
-                break first_word(code.strip_prefix(b"#define")?.trim_ascii_start()).0;
-            }
-            Some(Keyword::Statement) => return None,
-            Some(Keyword::Modifier) if word == b"pub" => {
-                (code, is_outermost) = (after_parentheses(rest), true)
-            }
-            Some(Keyword::Modifier) if !next.is_empty() => (code, is_outermost) = (rest, true),
-            Some(Keyword::Aggregate | Keyword::Variable) if keyword(next).is_some() => code = rest,
-            Some(Keyword::Defining) if word == b"func" => {
-                break first_word(after_parentheses(rest)).0;
-            }
-            Some(Keyword::Defining) if word == b"macro_rules" => {
-                break last_word(rest.strip_suffix(b"{")?);
-            }
-            // In `def self.build` and `function M.setup`, the name comes after the dot.
-            Some(Keyword::Defining) => {
-                break after_next
-                    .strip_prefix(b".")
-                    .map_or(next, |name| first_word(name).0);
-            }
-            Some(Keyword::Aggregate) if opens_a_type(after_next) => break next,
-            Some(Keyword::Variable)
-                if is_outermost && !after_next.starts_with(b"*") && !is_import(code) =>
-            {
-                break next;
-            }
-            _ => break function_or_constant(code, is_outermost)?,
-        }
     };
-    Some(name).filter(|name| !name.is_empty())
+    Some(kind)
 }
 
-/// Whether this text, after `struct Name`, begins a body and not a variable of that type.
-fn opens_a_type(rest: &[u8]) -> bool {
-    matches!(rest.first(), None | Some(b'{' | b':' | b'<' | b'(' | b'['))
-        || matches!(
-            first_word(rest).0,
+fn is_keyword(word: &[u8]) -> bool {
+    keyword_kind(word).is_some()
+}
+
+/// Returns the name that `line` seems to define, or `None` if it defines nothing. The name is never
+/// empty.
+pub fn defined_name(line: &[u8]) -> Option<&[u8]> {
+    let code = line.trim_ascii();
+    if code.is_empty() || code.len() > MAX_LINE_BYTES {
+        return None;
+    }
+
+    let is_outside_function = !line[0].is_ascii_whitespace();
+    let name = find_name(code, is_outside_function)?;
+    if name.is_empty() { None } else { Some(name) }
+}
+
+/// Skips the modifiers at the start of `code`, and returns the word that is in the position of the
+/// defined name. That word may be empty.
+fn find_name(mut code: &[u8], mut is_outside_function: bool) -> Option<&[u8]> {
+    loop {
+        let (word, after_word) = split_first_word(code);
+        if word.is_empty() {
+            let after_define = code.strip_prefix(b"#define")?;
+            return Some(first_word(after_define.trim_ascii_start()));
+        }
+        let (second_word, after_second_word) = split_first_word(after_word);
+
+        match keyword_kind(word) {
+            Some(KeywordKind::Statement) => return None,
+            Some(KeywordKind::Modifier) if word == b"pub" => {
+                code = skip_parentheses(after_word);
+                is_outside_function = true;
+            }
+            Some(KeywordKind::Modifier) if !second_word.is_empty() => {
+                code = after_word;
+                is_outside_function = true;
+            }
+            // In `enum class` and `const fn`, the second keyword decides.
+            Some(KeywordKind::Aggregate | KeywordKind::Variable) if is_keyword(second_word) => {
+                code = after_word;
+            }
+            Some(KeywordKind::Definition) => return name_after_keyword(word, after_word),
+            Some(KeywordKind::Aggregate) if is_start_of_type_body(after_second_word) => {
+                return Some(second_word);
+            }
+            Some(KeywordKind::Variable) => {
+                // In C's `const char *name`, the second word is a type.
+                let is_pointer_type = after_second_word.starts_with(b"*");
+                if is_outside_function && !is_pointer_type && !is_import(code) {
+                    return Some(second_word);
+                }
+                return name_without_keyword(code, is_outside_function);
+            }
+            _ => return name_without_keyword(code, is_outside_function),
+        }
+    }
+}
+
+/// Returns the name that follows a keyword of the kind `KeywordKind::Definition`.
+fn name_after_keyword<'a>(keyword: &[u8], after_keyword: &'a [u8]) -> Option<&'a [u8]> {
+    match keyword {
+        // A Go method has its receiver before its name.
+        b"func" => Some(first_word(skip_parentheses(after_keyword))),
+        b"macro_rules" => after_keyword.strip_suffix(b"{").map(last_word),
+        _ => {
+            let (word, after_word) = split_first_word(after_keyword);
+            // In `def self.build` and `function M.setup`, the name comes after the dot.
+            match after_word.strip_prefix(b".") {
+                Some(after_dot) => Some(first_word(after_dot)),
+                None => Some(word),
+            }
+        }
+    }
+}
+
+/// Returns the name of a function or a constant that is defined without a keyword, as in
+/// `int main(void)`, `render() {` or `LIMIT = 5`.
+fn name_without_keyword(code: &[u8], is_outside_function: bool) -> Option<&[u8]> {
+    if !is_outside_function && !code.ends_with(b"{") {
+        return None;
+    }
+
+    let delimiter_offset = memchr::memchr2(b'(', b'=', code)?;
+    let before_delimiter = &code[..delimiter_offset];
+    if code[delimiter_offset] == b'=' {
+        if !is_outside_function || is_import(code) {
+            return None;
+        }
+        // In `LIMIT: int = 5`, the name comes before the colon.
+        let before_colon = before_delimiter.split(|&byte| byte == b':').next()?;
+        return Some(last_word(before_colon));
+    }
+
+    let has_string_argument = matches!(code.get(delimiter_offset + 1), Some(b'"' | b'\'' | b'`'));
+    let is_call = before_delimiter.contains(&b'.') || code.ends_with(b";") || has_string_argument;
+    let is_prose = before_delimiter.ends_with(b" ") || code.ends_with(b".");
+    if is_call || is_prose {
+        return None;
+    }
+
+    let name = last_word(strip_generics(before_delimiter));
+    // In `go func() {` the function has no name.
+    if is_keyword(name) { None } else { Some(name) }
+}
+
+/// Returns whether the text after `struct Name` continues the definition of a type, as opposed to
+/// declaring a variable of that type.
+fn is_start_of_type_body(after_name: &[u8]) -> bool {
+    match after_name.first() {
+        None | Some(b'{' | b':' | b'<' | b'(' | b'[') => true,
+        Some(_) => matches!(
+            first_word(after_name),
             b"extends" | b"final" | b"implements" | b"where"
-        )
+        ),
+    }
 }
 
 fn is_import(code: &[u8]) -> bool {
     memchr::memmem::find(code, b"require(").is_some()
 }
 
-/// The name in a head with no keyword, as in `int main(void)`, `render() {` or `LIMIT = 5`.
-fn function_or_constant(code: &[u8], is_outermost: bool) -> Option<&[u8]> {
-    if !is_outermost && !code.ends_with(b"{") {
-        return None;
+/// Returns the word that `text` starts with, which may be empty, and the remaining text without
+/// its leading whitespace.
+fn split_first_word(text: &[u8]) -> (&[u8], &[u8]) {
+    let word = first_word(text);
+    (word, text[word.len()..].trim_ascii_start())
+}
+
+/// Returns the word that `text` starts with, which may be empty.
+fn first_word(text: &[u8]) -> &[u8] {
+    let length = text.iter().take_while(|&&byte| is_word_byte(byte)).count();
+    &text[..length]
+}
+
+/// Returns the word that `text` ends with, which may be empty. Trailing whitespace is ignored.
+fn last_word(text: &[u8]) -> &[u8] {
+    text.trim_ascii_end()
+        .rsplit(|&byte| !is_word_byte(byte))
+        .next()
+        .unwrap_or_default()
+}
+
+/// Skips a leading `(…)`, such as Go's receiver or Rust's `(crate)`, if `text` has one.
+fn skip_parentheses(text: &[u8]) -> &[u8] {
+    if text.starts_with(b"(")
+        && let Some(close) = text.iter().position(|&byte| byte == b')')
+    {
+        return text[close + 1..].trim_ascii_start();
     }
-    let (head, rest) = code.split_at(memchr::memchr2(b'(', b'=', code)?);
-    if rest.starts_with(b"=") {
-        let name = head.split(|&byte| byte == b':').next().map(last_word);
-        return name.filter(|_| is_outermost && !is_import(code));
+    text
+}
+
+/// Removes a trailing `<…>`, if `text` has one.
+fn strip_generics(text: &[u8]) -> &[u8] {
+    if text.ends_with(b">")
+        && let Some(open) = memchr::memrchr(b'<', text)
+    {
+        return &text[..open];
     }
-    let is_call = head.contains(&b'.')
-        || code.ends_with(b";")
-        || matches!(rest.get(1), Some(b'"' | b'\'' | b'`'));
-    let is_prose = head.ends_with(b" ") || code.ends_with(b".");
-    let before_generics = head
-        .strip_suffix(b">")
-        .and_then(|head| Some(&head[..memchr::memrchr(b'<', head)?]));
-    // In `go func() {` the function has no name.
-    Some(last_word(before_generics.unwrap_or(head)))
-        .filter(|name| !is_call && !is_prose && keyword(name).is_none())
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn defined_name_as_str(line: &str) -> Option<&str> {
+        let name = defined_name(line.as_bytes())?;
+        Some(str::from_utf8(name).unwrap())
+    }
+
+    #[test]
+    fn a_definition_gives_its_name() {
+        for line in [
+            "    async def Cart(self):",
+            "  def self.Cart(a)",
+            "pub(crate) const fn Cart<T>() {",
+            "pub struct Cart<T>(T);",
+            "macro_rules! Cart {",
+            "func (s *Shop) Cart() int {",
+            "type Cart struct {",
+            "export default class Cart extends Base {",
+            "export const Cart = () => {",
+            "  Cart(items) {",
+            "shop.Cart = function () {",
+            "    public static List<Item> Cart<T>(int count)",
+            "enum class Cart {",
+            "static struct shop *Cart(struct shop *shop)",
+            "int Shop::Cart(int count,",
+            "#define Cart(a) (a)",
+            "Cart: int = 5\r\n",
+        ] {
+            assert_eq!(defined_name_as_str(line), Some("Cart"), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_use_of_a_name_is_not_a_definition() {
+        for line in [
+            "    struct Cart *cart = next();",
+            "struct Cart;",
+            "int Cart(void);",
+            "    const cart = new Cart();",
+            "var Cart = require('cart');",
+            "    if (cart) {",
+            "    go func() {",
+            "    Cart(items)",
+            "describe('Cart', () => {",
+            "    items.map(function () {",
+            "// class Cart",
+            "The cart (a list) is kept",
+            "",
+        ] {
+            assert_eq!(defined_name_as_str(line), None, "{line}");
+        }
+    }
 }

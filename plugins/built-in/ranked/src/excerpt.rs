@@ -1,167 +1,248 @@
-//! Chooses the few lines of a passage that show why it was found.
+//! Chooses the few lines of a passage that show why the passage matches a question.
 
 use std::ops::Range;
 
-use crate::terms::{self, Analyzer, Term};
+use crate::question::WeightedTerm;
+use crate::terms::{self, Analyzer};
 use crate::{definitions, passages};
 
 const MAX_LINES: usize = 3;
+/// A longer line is shortened to this many bytes.
 const MAX_LINE_BYTES: usize = 160;
-/// How much of a long line is shown before its first match.
-const LEAD_BYTES: usize = 40;
-/// A line that defines a name says more than one that uses it.
+/// How much of a shortened line is shown before its first match.
+const BYTES_BEFORE_MATCH: usize = 40;
+/// Multiplies the score of a line that defines a name, which says more than a line that uses one.
 const DEFINITION_FACTOR: f32 = 1.5;
-/// A term counts this much on a line once another line shows it, so that the lines cover the question.
-const REPEAT_FACTOR: f32 = 0.3;
+/// Multiplies a term's weight each time that a chosen line has the term, so that the next lines
+/// show the question's other terms.
+const REPEATED_TERM_FACTOR: f32 = 0.3;
 
+/// The part of a passage that a result shows. Lines are numbered from 1.
 pub struct Excerpt {
-    /// The passage's first and last lines that are not blank, counted from 1.
+    /// The number of the passage's first line that is not blank.
     pub first_line: u32,
+    /// The number of the passage's last line that is not blank.
     pub last_line: u32,
-    /// The chosen lines in their order, with their numbers.
-    pub lines: Vec<(u32, String)>,
-    /// The name that the best line defines, or else the one that it seems to lie in.
+    /// The chosen lines, in the file's order.
+    pub lines: Vec<ExcerptLine>,
+    /// The name that the best line defines, or else the name of the definition around that line.
     pub container: Option<String>,
 }
 
-struct Line<'a> {
+/// A chosen line, trimmed and shortened for display.
+pub struct ExcerptLine {
+    pub number: u32,
+    pub text: String,
+}
+
+/// A line of the passage that is not blank, and so may be chosen.
+struct CandidateLine<'a> {
     number: u32,
-    start: usize,
+    /// The offset in the file at which `text` ends.
+    end_offset: usize,
+    /// The line without trailing whitespace.
     text: &'a [u8],
-    /// Positions among the question's terms.
-    terms: Vec<usize>,
+    /// The indices of the question's terms that occur in the line.
+    term_indices: Vec<usize>,
 }
 
-/// `wanted` are the question's terms, each with how much it tells.
-pub fn of(
-    text: &[u8],
+impl Excerpt {
+    /// Builds the excerpt of the passage that has the byte range `passage` in `file_text`.
+    pub fn new(
+        file_text: &[u8],
+        passage: Range<usize>,
+        question_terms: &[WeightedTerm],
+        analyzer: &mut Analyzer,
+    ) -> Self {
+        let candidates = candidate_lines(file_text, passage, question_terms, analyzer);
+        let first_line = candidates.first().map_or(1, |line| line.number);
+        let last_line = candidates.last().map_or(1, |line| line.number);
+
+        let chosen = choose_lines(candidates, question_terms);
+        let container = match chosen.first() {
+            Some(best_line) => container_name(&file_text[..best_line.end_offset]),
+            None => None,
+        };
+
+        let mut lines = Vec::new();
+        for line in &chosen {
+            lines.push(ExcerptLine {
+                number: line.number,
+                text: shorten_line(line.text, question_terms, analyzer),
+            });
+        }
+        lines.sort_by_key(|line| line.number);
+
+        Self {
+            first_line,
+            last_line,
+            lines,
+            container,
+        }
+    }
+}
+
+/// Returns the lines of the passage that are not blank.
+fn candidate_lines<'a>(
+    file_text: &'a [u8],
     passage: Range<usize>,
-    wanted: &[(Term, f32)],
+    question_terms: &[WeightedTerm],
     analyzer: &mut Analyzer,
-) -> Excerpt {
-    let lines_before = memchr::memchr_iter(b'\n', &text[..passage.start]).count() as u32;
-    let mut lines = Vec::new();
-    for (range, number) in passages::lines(&text[passage.clone()]).zip(lines_before + 1..) {
-        let (start, line) = (
-            passage.start + range.start,
-            text[passage.clone()][range].trim_ascii_end(),
-        );
-        lines.extend((!line.is_empty()).then(|| Line {
-            number,
-            start,
-            text: line,
-            terms: matches(line, wanted, analyzer),
-        }));
+) -> Vec<CandidateLine<'a>> {
+    let lines_before = memchr::memchr_iter(b'\n', &file_text[..passage.start]).count();
+    let passage_text = &file_text[passage.clone()];
+
+    let mut candidates = Vec::new();
+    for (line_index, line_range) in passages::line_ranges(passage_text).enumerate() {
+        let start_offset = passage.start + line_range.start;
+        let text = passage_text[line_range].trim_ascii_end();
+        if text.is_empty() {
+            continue;
+        }
+        candidates.push(CandidateLine {
+            number: (lines_before + line_index + 1) as u32,
+            end_offset: start_offset + text.len(),
+            text,
+            term_indices: matching_term_indices(text, question_terms, analyzer),
+        });
     }
-    let [first_line, last_line] =
-        [lines.first(), lines.last()].map(|line| line.map_or(1, |line| line.number));
-    let chosen = choose(
-        lines,
-        wanted.iter().map(|(_, importance)| *importance).collect(),
-    );
-    let container = chosen
-        .first()
-        .and_then(|best| container(&text[..best.start + best.text.len()]));
-    let mut lines = Vec::from_iter(
-        chosen
-            .iter()
-            .map(|line| (line.number, shortened(line.text, wanted, analyzer))),
-    );
-    lines.sort();
-    Excerpt {
-        first_line,
-        last_line,
-        lines,
-        container: container.map(|name| String::from_utf8_lossy(name).into()),
-    }
+    candidates
 }
 
-fn matches(text: &[u8], wanted: &[(Term, f32)], analyzer: &mut Analyzer) -> Vec<usize> {
-    let mut found = Vec::new();
-    analyzer.for_each_term(text, |term, _| {
-        let position = wanted.iter().position(|(known, _)| *known == term);
-        found.extend(position.filter(|position| !found.contains(position)));
+/// Returns the indices of the `question_terms` that occur in `text`, without duplicates.
+fn matching_term_indices(
+    text: &[u8],
+    question_terms: &[WeightedTerm],
+    analyzer: &mut Analyzer,
+) -> Vec<usize> {
+    let mut indices = Vec::new();
+    analyzer.for_each_term(text, |term, _kind| {
+        if let Some(index) = question_terms.iter().position(|entry| entry.term == term)
+            && !indices.contains(&index)
+        {
+            indices.push(index);
+        }
     });
-    found
+    indices
 }
 
-/// The best line comes first. If no line matches, that is the first one.
-fn choose(mut lines: Vec<Line>, mut importance: Vec<f32>) -> Vec<Line> {
+/// Returns up to `MAX_LINES` matching lines, best first. If no line matches, returns the first
+/// line.
+fn choose_lines<'a>(
+    mut candidates: Vec<CandidateLine<'a>>,
+    question_terms: &[WeightedTerm],
+) -> Vec<CandidateLine<'a>> {
+    let mut term_weights: Vec<f32> = question_terms.iter().map(|entry| entry.weight).collect();
     let mut chosen = Vec::new();
-    while chosen.len() < MAX_LINES {
-        let worth = |line: &Line| match line.terms.iter().map(|&term| importance[term]).sum() {
-            0.0 => 0.0,
-            sum if definitions::name_in(line.text).is_some() => sum * DEFINITION_FACTOR,
-            sum => sum,
-        };
-        let best = lines
-            .iter()
-            .map(worth)
-            .enumerate()
-            .min_by(|a, b| b.1.total_cmp(&a.1));
-        let Some((best, _)) = best.filter(|(_, worth)| *worth > 0.0 || chosen.is_empty()) else {
+    while chosen.len() < MAX_LINES && !candidates.is_empty() {
+        let mut best_index = 0;
+        let mut best_score = 0.0;
+        for (index, line) in candidates.iter().enumerate() {
+            let score = line_score(line, &term_weights);
+            if score > best_score {
+                best_index = index;
+                best_score = score;
+            }
+        }
+        if best_score == 0.0 && !chosen.is_empty() {
             break;
-        };
-        lines[best]
-            .terms
-            .iter()
-            .for_each(|&term| importance[term] *= REPEAT_FACTOR);
-        chosen.push(lines.remove(best));
+        }
+
+        let best_line = candidates.remove(best_index);
+        for &term_index in &best_line.term_indices {
+            term_weights[term_index] *= REPEATED_TERM_FACTOR;
+        }
+        chosen.push(best_line);
     }
     chosen
 }
 
-/// Goes up from the last line of `text` through ever less indented ones, to the first that defines a name.
-fn container(text: &[u8]) -> Option<&[u8]> {
-    let mut inner = usize::MAX;
-    for line in text.rsplit(|&byte| byte == b'\n') {
-        // Braces, comments and labels may stand further left than the code around them.
-        let is_code = line
-            .trim_ascii()
-            .first()
-            .is_some_and(|&byte| terms::is_in_word(byte));
-        let name = (passages::indent(line) < inner)
-            .then(|| definitions::name_in(line))
-            .flatten();
-        if name.is_some() {
-            return name;
+/// Returns how well a line shows the question's terms, or 0 if the line has none of them.
+fn line_score(line: &CandidateLine, term_weights: &[f32]) -> f32 {
+    let score: f32 = line
+        .term_indices
+        .iter()
+        .map(|&index| term_weights[index])
+        .sum();
+    if score > 0.0 && definitions::defined_name(line.text).is_some() {
+        score * DEFINITION_FACTOR
+    } else {
+        score
+    }
+}
+
+/// Returns the name that the last line of `text` defines, or else the name of the definition around
+/// that line. The search goes upwards, through lines with less and less indentation.
+fn container_name(text: &[u8]) -> Option<String> {
+    // Only a line with less indentation than this can enclose the last line.
+    let mut indent_limit = usize::MAX;
+    for (lines_above, line) in text.rsplit(|&byte| byte == b'\n').enumerate() {
+        let indent = passages::indent_width(line);
+        if indent >= indent_limit {
+            continue;
         }
-        if inner == usize::MAX || (is_code && line.contains(&b' ')) {
-            inner = inner.min(passages::indent(line));
+        if let Some(name) = definitions::defined_name(line) {
+            return Some(String::from_utf8_lossy(name).into_owned());
         }
-        if inner == 0 {
+
+        if lines_above == 0 || has_meaningful_indent(line) {
+            indent_limit = indent;
+        }
+        if indent_limit == 0 {
             break;
         }
     }
     None
 }
 
-/// The line without its indent or, if it is long, the part around its first match.
-fn shortened(line: &[u8], wanted: &[(Term, f32)], analyzer: &mut Analyzer) -> String {
+/// Returns whether the line's indentation shows how deeply the line is nested. Braces, comments and
+/// labels may stand further left than the code around them, so the line must start with a word and
+/// contain a space.
+fn has_meaningful_indent(line: &[u8]) -> bool {
+    let first_byte = line.trim_ascii().first();
+    let starts_with_word = first_byte.is_some_and(|&byte| terms::is_word_byte(byte));
+    starts_with_word && line.contains(&b' ')
+}
+
+/// Returns the trimmed line or, if the line is long, the part around its first match.
+fn shorten_line(line: &[u8], question_terms: &[WeightedTerm], analyzer: &mut Analyzer) -> String {
     let line = line.trim_ascii();
-    // Text without spaces, such as Chinese, is one endless word, so it is tried in overlapping pieces.
-    let mut pieces = terms::words(line).flat_map(|word| {
+    let start = match find_first_match(line, question_terms, analyzer) {
+        Some(first_match) if first_match.end > MAX_LINE_BYTES => {
+            first_match.start.saturating_sub(BYTES_BEFORE_MATCH)
+        }
+        _ => 0,
+    };
+    let end = line.len().min(start + MAX_LINE_BYTES);
+
+    let decoded = String::from_utf8_lossy(&line[start..end]).replace('\r', " ");
+    // A cut in the middle of a character leaves replacement characters.
+    let shown = decoded.trim_matches(char::REPLACEMENT_CHARACTER);
+    let prefix = if start > 0 { "…" } else { "" };
+    let suffix = if end < line.len() { "…" } else { "" };
+    format!("{prefix}{shown}{suffix}")
+}
+
+/// Returns the byte range of the first word, or piece of a word, that has one of the terms.
+fn find_first_match(
+    line: &[u8],
+    question_terms: &[WeightedTerm],
+    analyzer: &mut Analyzer,
+) -> Option<Range<usize>> {
+    for word in terms::word_ranges(line) {
+        // Text without spaces, such as Chinese, is one very long word. A word that is not ASCII is
+        // therefore searched in overlapping pieces, and an ASCII word in one piece.
         let step = if line[word.clone()].is_ascii() {
             word.len()
         } else {
-            LEAD_BYTES
+            BYTES_BEFORE_MATCH
         };
-        word.clone()
-            .step_by(step)
-            .map(move |start| start..word.end.min(start + 2 * step))
-    });
-    let first_match =
-        pieces.find(|word| !matches(&line[word.clone()], wanted, analyzer).is_empty());
-    let start = first_match
-        .filter(|word| word.end > MAX_LINE_BYTES)
-        .map_or(0, |word| word.start.saturating_sub(LEAD_BYTES));
-    let end = line.len().min(start + MAX_LINE_BYTES);
-    let dots = |is_cut| if is_cut { "…" } else { "" };
-    let shown = String::from_utf8_lossy(&line[start..end]).replace('\r', " ");
-    format!(
-        "{}{}{}",
-        dots(start > 0),
-        shown.trim_matches('\u{fffd}'),
-        dots(end < line.len())
-    )
+        for start in word.clone().step_by(step) {
+            let end = word.end.min(start + 2 * step);
+            if !matching_term_indices(&line[start..end], question_terms, analyzer).is_empty() {
+                return Some(start..end);
+            }
+        }
+    }
+    None
 }

@@ -1,36 +1,40 @@
-//! The built-in `ranked` plugin: the passages that best fit a question in plain words, by BM25 and a few
-//! rules about code. `docs/ask.md` gives the rules, and `docs/architecture.md` describes the index.
+//! The built-in `ranked` plugin. It finds the passages that best fit a question in plain words,
+//! using BM25 and a few rules about code. `docs/ask.md` gives the rules.
+//!
+//! A job runs `indexing`, which cuts each file into `passages` and stores their `terms` in the
+//! `index`. The `ask` tool parses a `question`, computes BM25 scores in `scoring`, combines the
+//! scores in `ranking`, and shows an `excerpt` of each result.
 
 mod ask;
-mod bm25;
 mod definitions;
-mod evidence;
 mod excerpt;
+mod file_kind;
 mod index;
+mod indexing;
+mod key_cache;
 mod passages;
-mod purpose;
 mod question;
 mod ranking;
+mod scoring;
 mod terms;
-mod update;
-mod vocabulary;
 
-use index::{CATALOG, OpenSegment, Reading};
 use on_demand::status::IndexStatus;
 use on_demand::{
-    Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, paths, status, tools,
+    Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, status, tools,
 };
 use segments::Fault;
 
-const DEFAULT_MAX_FILE_BYTES: u64 = 32 << 20;
+use index::{CATALOG, FileInfo, OpenSegment, ReadStatus};
+use indexing::PassageIndexer;
 
+const DEFAULT_MAX_FILE_BYTES: u64 = 32 << 20;
+/// The most that the host returns from one read. An answer reads each file that it quotes in one
+/// call, so a larger file is not indexed.
+const MAX_HOST_READ_BYTES: u64 = 64 << 20;
+
+/// The type that implements the plugin's WIT exports.
 struct Plugin;
 on_demand::bindings::export!(Plugin);
-
-fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    // An answer quotes a file from one read, which the host limits to this.
-    Ok(on_demand::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)?.min(64 << 20))
-}
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
@@ -40,11 +44,11 @@ impl indexer::Guest for Plugin {
             "Answers questions in plain words",
             &CATALOG,
         );
-        ask::declare(&manifest);
+        ask::declare_tool(&manifest);
     }
 
     fn index(request: Request) -> Outcome {
-        job::run::<update::Update>(&request)
+        job::run::<PassageIndexer>(&request)
     }
 }
 
@@ -59,36 +63,44 @@ impl status::Guest for Plugin {
                 notes: Vec::new(),
             });
         }
-        let (segments, max_file_bytes) = (OpenSegment::all()?, max_file_bytes(&request)?);
-        let files = Vec::from_iter(
-            segments
+
+        let segments = OpenSegment::open_all(CATALOG.open()?)?;
+        let max_file_bytes = max_file_bytes(&request)?;
+        let files: Vec<&FileInfo> = segments.iter().flat_map(OpenSegment::live_files).collect();
+        let passage_count: u64 = files.iter().map(|file| u64::from(file.passage_count)).sum();
+
+        let mut indexed_count = files.len();
+        let mut notes = Vec::new();
+        for read_status in ReadStatus::SKIPPED {
+            let skipped_count = files
                 .iter()
-                .flat_map(OpenSegment::live_facts)
-                .map(|(_, facts)| facts),
-        );
-        let skipped = Reading::SKIPPED
-            .map(|why| (files.iter().filter(|file| file.reading == why).count(), why));
-        let note = |(count, why): &(usize, Reading)| {
-            format!("{count} skipped: {}", why.describe(max_file_bytes))
-        };
+                .filter(|file| file.read_status == read_status)
+                .count();
+            if skipped_count > 0 {
+                indexed_count -= skipped_count;
+                let reason = read_status.describe(max_file_bytes);
+                notes.push(format!("{skipped_count} skipped: {reason}"));
+            }
+        }
+
         Ok(IndexStatus {
             indexed: true,
             incomplete: false,
-            files: Some(
-                (files.len() - skipped.iter().map(|(count, _)| count).sum::<usize>()) as u64,
-            ),
-            chunks: Some(files.iter().map(|file| u64::from(file.passages)).sum()),
-            notes: skipped
-                .iter()
-                .filter(|(count, _)| *count > 0)
-                .map(note)
-                .collect(),
+            files: Some(indexed_count as u64),
+            chunks: Some(passage_count),
+            notes,
         })
     }
 }
 
 impl tools::Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
-        Ok(ask::call(&request, &call, &answer)?)
+        ask::answer_question(&request, &call, &answer).map_err(Error::from)
     }
+}
+
+/// Returns the size of the largest file to index, from the `maxFileBytes` setting.
+fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
+    let configured = on_demand::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)?;
+    Ok(configured.min(MAX_HOST_READ_BYTES))
 }

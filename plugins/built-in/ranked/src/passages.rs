@@ -1,49 +1,109 @@
-//! Cuts a file into passages of whole lines. It prefers to cut where a function or a section begins.
+//! Cuts a file into passages of whole lines, preferably where a function or a section begins.
+//! A passage is the unit that is indexed, scored and returned as a result.
 
 use std::ops::Range;
 
-/// A passage of this size ends at the next good place, and one of twice the size anywhere.
-const USUAL_BYTES: usize = 1000;
-/// A huge file has longer passages instead of more. Most such files are generated, and would fill the index.
+/// A passage of this size ends at the next good place to cut. A passage of twice this size ends at
+/// the next line that is not blank.
+const TARGET_PASSAGE_BYTES: usize = 1000;
+/// A huge file gets longer passages instead of more than about this many. Most huge files are
+/// generated, and would fill the index.
 const MAX_PASSAGES: usize = 250;
-/// A line that is indented further is probably inside a function.
-const MAX_OUTER_INDENT: usize = 4;
+/// A line that is indented further is probably inside a function, which is a bad place to cut.
+const MAX_INDENT_AT_CUT: usize = 4;
+const TAB_WIDTH: usize = 4;
 
-pub fn without_mark(text: &[u8]) -> &[u8] {
+/// Returns the byte ranges of the passages of `text`. The passages cover the whole text, and there
+/// is always at least one.
+pub fn split(text: &[u8]) -> Vec<Range<usize>> {
+    // Sizes count each line ending as one byte, so that CRLF and LF files are cut at the same
+    // lines.
+    let text_size = text.len() - memchr::memchr_iter(b'\r', text).count();
+    let target_size = TARGET_PASSAGE_BYTES.max(text_size / MAX_PASSAGES);
+
+    let mut passages = Vec::new();
+    let mut passage_start = 0;
+    let mut passage_size = 0;
+    let mut follows_blank_line = false;
+    for line_range in line_ranges(text) {
+        let line = text[line_range.clone()].trim_ascii_end();
+
+        if !line.is_empty() && passage_size >= target_size {
+            let is_good_place = follows_blank_line && indent_width(line) <= MAX_INDENT_AT_CUT;
+            if is_good_place || passage_size >= 2 * target_size {
+                passages.push(passage_start..line_range.start);
+                passage_start = line_range.start;
+                passage_size = 0;
+            }
+        }
+
+        passage_size += line.len() + 1;
+        follows_blank_line = line.is_empty();
+    }
+    passages.push(passage_start..text.len());
+    passages
+}
+
+pub fn strip_byte_order_mark(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
-/// Where each line lies, with its ending.
-pub fn lines(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let ends = memchr::memchr_iter(b'\n', text)
-        .map(|end| end + 1)
-        .chain([text.len()]);
-    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
-        .filter(|line| !line.is_empty())
-}
-
-/// In columns, with a tab as four.
-pub fn indent(line: &[u8]) -> usize {
-    let blanks = line.iter().take_while(|byte| matches!(byte, b' ' | b'\t'));
-    blanks.map(|&byte| if byte == b'\t' { 4 } else { 1 }).sum()
-}
-
-/// The passages cover the text, and there is always one.
-pub fn split(text: &[u8]) -> Vec<Range<usize>> {
-    let usual =
-        USUAL_BYTES.max((text.len() - memchr::memchr_iter(b'\r', text).count()) / MAX_PASSAGES);
-    let (mut passages, mut start, mut size, mut follows_blank) = (Vec::new(), 0, 0, false);
-    for range in lines(text) {
-        // Line endings are not counted, so their style does not move a cut.
-        let line = text[range.clone()].trim_ascii_end();
-        let is_good_place = || follows_blank && indent(line) <= MAX_OUTER_INDENT;
-        if !line.is_empty() && size >= usual && (size >= 2 * usual || is_good_place()) {
-            passages.push(start..range.start);
-            (start, size) = (range.start, 0);
+/// Returns the byte range of each line, including its line ending.
+pub fn line_ranges(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut newlines = memchr::memchr_iter(b'\n', text);
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        if start == text.len() {
+            return None;
         }
-        size += line.len() + 1;
-        follows_blank = line.is_empty();
+        end = match newlines.next() {
+            Some(newline) => newline + 1,
+            None => text.len(),
+        };
+        Some(start..end)
+    })
+}
+
+/// Returns the width of the line's indentation in columns.
+pub fn indent_width(line: &[u8]) -> usize {
+    let mut width = 0;
+    for byte in line {
+        match byte {
+            b' ' => width += 1,
+            b'\t' => width += TAB_WIDTH,
+            _ => break,
+        }
     }
-    passages.push(start..text.len());
-    passages
+    width
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn passages_begin_at_functions() {
+        let body = "        step()\n\n".repeat(40);
+        let function = format!("def f():\n    if a:\n{body}\n");
+        let text = function.repeat(5);
+
+        let passages = split(text.as_bytes());
+
+        let starts: Vec<usize> = passages.iter().map(|passage| passage.start).collect();
+        assert_eq!(starts, [0, 2 * function.len(), 4 * function.len()]);
+    }
+
+    #[test]
+    fn a_huge_file_has_few_passages_whatever_its_line_endings() {
+        let text = "a\n\n".repeat(1_000_000);
+        let crlf_text = text.replace('\n', "\r\n");
+
+        let passages = split(text.as_bytes());
+
+        assert!((200..=251).contains(&passages.len()));
+        assert_eq!(split(crlf_text.as_bytes()).len(), passages.len());
+        let covered_bytes: usize = passages.iter().map(|passage| passage.len()).sum();
+        assert_eq!(covered_bytes, text.len());
+    }
 }

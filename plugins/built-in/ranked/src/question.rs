@@ -1,98 +1,125 @@
-//! What a question asks for.
+//! Parses a question into the terms to look up, and the names and kinds of file that it asks for.
 
-use crate::purpose::Purpose;
-use crate::terms::{self, Analyzer, Form, Term};
+use crate::file_kind::FileKind;
+use crate::terms::{self, Analyzer, Term, TermKind};
 
-/// English words that say nothing of the subject. Code seldom has them, so they would count as rare.
+/// English words that say nothing about the subject, separated by spaces. Code seldom has these
+/// words, so BM25 would treat them as rare and give them a high weight.
 const STOP_WORDS: &str = "\
-    a about an and any are as at be been being by can could did do does for from had happen happens has have how i \
-    if in into is it its me my of on or our should so that the their them then there these they this those to via \
-    was we were what when where which who why will with would you your";
+    a about an and any are as at be been being by can could did do does for from had happen \
+    happens has have how i if in into is it its me my of on or our should so that the their them \
+    then there these they this those to via was we were what when where which who why will with \
+    would you your";
 
-/// How much a word's exact spelling counts beside its stem.
-const SPELLING_WEIGHT: f32 = 0.3;
-/// How much it counts that two neighbouring words, such as "rate limiter", are one name in the code.
-const PAIR_WEIGHT: f32 = 0.5;
-/// How sure it is that a name within a sentence asks for its definition.
-const CERTAINTY_IN_A_SENTENCE: f32 = 0.25;
+/// The weight of a word's exact spelling. The word's stem has the weight 1.
+const EXACT_SPELLING_WEIGHT: f32 = 0.3;
+/// The weight of two neighbouring words joined into one name, as "rate limiter" is in
+/// `RateLimiter`.
+const WORD_PAIR_WEIGHT: f32 = 0.5;
+/// The `QuestionName::confidence` of a name that is part of a longer question.
+const CONFIDENCE_IN_A_SENTENCE: f32 = 0.25;
 
+/// A parsed question.
 pub struct Question {
-    /// Each term once, with how much it counts.
-    pub terms: Vec<(Term, f32)>,
-    /// The words whose definitions may be what is asked for.
-    pub names: Vec<Name>,
-    /// The kinds of file that it asks for, beside source.
-    pub purposes: Vec<Purpose>,
+    /// The terms to look up, without duplicates.
+    pub terms: Vec<WeightedTerm>,
+    /// The words whose definitions the question may be asking for.
+    pub names: Vec<QuestionName>,
+    /// The kinds of file that the question asks for, in addition to source files.
+    pub requested_kinds: Vec<FileKind>,
 }
 
-pub struct Name {
+/// A term, and how much a match of the term counts.
+#[derive(Clone, Copy)]
+pub struct WeightedTerm {
+    pub term: Term,
+    pub weight: f32,
+}
+
+/// A word of the question that may be the name of a function, a type or the like.
+pub struct QuestionName {
+    /// The term for the whole name.
     pub term: Term,
     pub is_capitalised: bool,
-    /// How sure it is that a name is meant, up to 1.
-    pub certainty: f32,
+    /// How likely it is that the question asks for this name's definition, from 0 to 1.
+    pub confidence: f32,
 }
 
 impl Question {
     pub fn parse(text: &str, analyzer: &mut Analyzer) -> Self {
-        let all = Vec::from_iter(
-            text.split(|c| !terms::is_letter(c))
-                .filter(|word| word.contains(char::is_alphanumeric)),
-        );
-        let is_telling = |word: &str| {
-            !STOP_WORDS
-                .split(' ')
-                .any(|stop| word.eq_ignore_ascii_case(stop))
-        };
-        let has_telling_word = all.iter().any(|word| is_telling(word));
-        let counts = |word: &str| is_telling(word) || !has_telling_word;
-        let count = all.iter().filter(|word| counts(word)).count();
-        let purposes = all
+        let words: Vec<&str> = text
+            .split(|character| !terms::is_word_char(character))
+            .filter(|word| word.contains(char::is_alphanumeric))
+            .collect();
+        let requested_kinds = words
             .iter()
-            .filter_map(|word| Purpose::named_by(&word.to_lowercase()))
+            .filter_map(|word| FileKind::from_question_word(&word.to_lowercase()))
             .collect();
         let mut question = Self {
             terms: Vec::new(),
             names: Vec::new(),
-            purposes,
+            requested_kinds,
         };
-        for word in all.iter().filter(|word| counts(word)) {
-            let mut has_parts = false;
-            analyzer.for_each_term(word.as_bytes(), |term, form| {
-                has_parts |= form == Form::Name;
-                question.add(
-                    term,
-                    if form == Form::Word {
-                        SPELLING_WEIGHT
-                    } else {
-                        1.0
-                    },
-                );
-            });
-            question
-                .names
-                .extend((count == 1 || has_parts).then(|| Name {
-                    term: terms::whole(word.as_bytes()),
-                    is_capitalised: word.starts_with(|c: char| c.is_ascii_uppercase()),
-                    certainty: if count == 1 {
-                        1.0
-                    } else {
-                        CERTAINTY_IN_A_SENTENCE
-                    },
-                }));
+
+        // Stop words are dropped, unless the question has no other words.
+        let has_only_stop_words = words.iter().all(|word| is_stop_word(word));
+        let mut keywords = words.clone();
+        if !has_only_stop_words {
+            keywords.retain(|word| !is_stop_word(word));
         }
-        for pair in all
-            .windows(2)
-            .filter(|pair| pair.iter().all(|word| counts(word)))
-        {
-            question.add(terms::whole(pair.concat().as_bytes()), PAIR_WEIGHT);
+
+        let is_only_keyword = keywords.len() == 1;
+        for keyword in &keywords {
+            question.add_keyword(keyword, is_only_keyword, analyzer);
+        }
+
+        for pair in words.windows(2) {
+            if keywords.contains(&pair[0]) && keywords.contains(&pair[1]) {
+                let joined = pair.concat();
+                question.add_term(terms::whole_word_term(joined.as_bytes()), WORD_PAIR_WEIGHT);
+            }
         }
         question
     }
 
-    fn add(&mut self, term: Term, weight: f32) {
-        match self.terms.iter_mut().find(|(known, _)| *known == term) {
-            Some((_, known)) => *known = known.max(weight),
-            None => self.terms.push((term, weight)),
+    /// Adds the keyword's terms. Also adds the keyword to `names` if it is the question's only
+    /// keyword, or has several parts, as `parseHeader` does.
+    fn add_keyword(&mut self, keyword: &str, is_only_keyword: bool, analyzer: &mut Analyzer) {
+        let mut has_several_parts = false;
+        analyzer.for_each_term(keyword.as_bytes(), |term, kind| match kind {
+            TermKind::Stem => self.add_term(term, 1.0),
+            TermKind::ExactSpelling => self.add_term(term, EXACT_SPELLING_WEIGHT),
+            TermKind::CompoundName => {
+                has_several_parts = true;
+                self.add_term(term, 1.0);
+            }
+        });
+
+        if is_only_keyword || has_several_parts {
+            let confidence = if is_only_keyword {
+                1.0
+            } else {
+                CONFIDENCE_IN_A_SENTENCE
+            };
+            self.names.push(QuestionName {
+                term: terms::whole_word_term(keyword.as_bytes()),
+                is_capitalised: keyword.starts_with(|first: char| first.is_ascii_uppercase()),
+                confidence,
+            });
         }
     }
+
+    /// Adds a term. A term that is added twice keeps the higher weight.
+    fn add_term(&mut self, term: Term, weight: f32) {
+        match self.terms.iter_mut().find(|existing| existing.term == term) {
+            Some(existing) => existing.weight = existing.weight.max(weight),
+            None => self.terms.push(WeightedTerm { term, weight }),
+        }
+    }
+}
+
+fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS
+        .split(' ')
+        .any(|stop_word| word.eq_ignore_ascii_case(stop_word))
 }

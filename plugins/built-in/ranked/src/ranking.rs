@@ -1,100 +1,170 @@
-//! Weighs the evidence. `docs/ask.md` gives the rules, and `docs/performance.md` what each is worth.
+//! Combines the BM25 scores from `scoring` into one score for each passage, and picks the best
+//! passages. `docs/ask.md` gives the rules, and `docs/performance.md` measures each rule.
 
 use std::rc::Rc;
 
 use segments::{Document, Fault};
 
-use crate::evidence::{Evidence, File};
+use crate::file_kind::FileKind;
 use crate::index::OpenSegment;
-use crate::purpose::Purpose;
 use crate::question::Question;
+use crate::scoring::{FileMatch, Matches};
 
-// Each weight is beside 1 for the passage with the best text.
+// These weights are relative to the best score of a passage's own text, which counts as 1.
 const FILE_TEXT_WEIGHT: f32 = 0.7;
 const PATH_WEIGHT: f32 = 0.7;
 const DEFINITION_WEIGHT: f32 = 2.0;
-/// Times the logarithm of a file's matching passages. A file that keeps coming back to a subject is about it.
-const RECURRENCE_WEIGHT: f32 = 0.1;
-/// What is left of the score of a file that is no source, unless its kind is asked for.
-const ASIDE_FACTOR: f32 = 0.4;
-/// Each further passage of a file is multiplied by this once more, so that one file does not fill the list.
-const FURTHER_FACTOR: f32 = 0.5;
+/// The weight of the logarithm of a file's number of matching passages. A file that mentions a
+/// subject in many places is probably about that subject.
+const RESULT_COUNT_WEIGHT: f32 = 0.1;
 
-pub struct Ranked {
+/// Multiplies the scores in a file that is not source, unless the question asks for its kind.
+const UNREQUESTED_KIND_FACTOR: f32 = 0.4;
+/// Multiplies a passage's score once for each better passage in the same file, so that one file
+/// does not fill the list.
+const SAME_FILE_FACTOR: f32 = 0.5;
+
+/// A passage with its final score.
+pub struct RankedPassage {
     pub document: Rc<Document>,
-    /// The passage's position in the file.
-    pub position: usize,
+    /// The passage's index among the passages of its file.
+    pub index_in_file: usize,
     pub score: f32,
 }
 
-/// Never 0, so that it can divide.
-fn highest(scores: impl Iterator<Item = f32>) -> f32 {
-    scores.fold(f32::MIN_POSITIVE, |highest, score| {
-        if score > highest { score } else { highest }
-    })
-}
-
-/// The first `count` passages, best first. Equal ones come in order of path.
-pub fn best(
+/// Returns the best `count` passages, best first. Passages with equal scores are ordered by path.
+pub fn best_passages(
     segments: &mut [OpenSegment],
-    evidence: &Evidence,
+    matches: &Matches,
     question: &Question,
     count: usize,
-) -> Result<Vec<Ranked>, Fault> {
-    let files = &evidence.files;
-    let top = |part: fn(&File) -> f32| highest(files.iter().map(part));
-    let (top_passage, top_text, top_path) = (
-        top(|file| file.best_passage),
-        top(|file| file.text),
-        top(|file| file.path),
-    );
-    let score = |file: &File, text: f32, defines: f32| {
-        let sum = text / top_passage
-            + DEFINITION_WEIGHT * defines
-            + FILE_TEXT_WEIGHT * file.text / top_text
-            + PATH_WEIGHT * file.path / top_path
-            + RECURRENCE_WEIGHT * (file.results as f32).ln();
-        let is_wanted =
-            file.purpose == Purpose::Source || question.purposes.contains(&file.purpose);
-        if is_wanted { sum } else { sum * ASIDE_FACTOR }
-    };
-    let scores_in = |file| {
-        evidence
-            .passages_of(file)
-            .map(move |it| (score(file, it.text, it.defines), it.position))
-    };
-    // Only a file whose best passage is among the first can have any there.
-    let bests = Vec::from_iter(files.iter().map(|file| match file.defines {
-        true => highest(scores_in(file).map(|(score, _)| score)),
-        false => score(file, file.best_passage, 0.0),
-    }));
-    let lowest = if count < bests.len() {
-        *bests
-            .clone()
-            .select_nth_unstable_by(count, |a, b| b.total_cmp(a))
-            .1
-    } else {
-        0.0
-    };
+) -> Result<Vec<RankedPassage>, Fault> {
+    let ranker = Ranker::new(matches, question);
+
+    // A file can have a passage among the best `count` only if its best passage is among them.
+    let best_scores: Vec<f32> = matches
+        .files
+        .iter()
+        .map(|file| ranker.best_score_in(file))
+        .collect();
+    let cutoff = cutoff_score(&best_scores, count);
+
     let mut ranked = Vec::new();
-    for (file, _) in files.iter().zip(bests).filter(|(_, best)| *best >= lowest) {
-        let document = Rc::new(segments[file.segment].stored.document(file.number)?);
-        let mut own = Vec::from_iter(scores_in(file));
-        own.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let factors = std::iter::successors(Some(1.0), |factor| Some(factor * FURTHER_FACTOR));
-        for ((score, position), factor) in own.into_iter().zip(factors).take(count) {
-            ranked.push(Ranked {
-                document: document.clone(),
-                position,
-                score: score * factor,
-            });
+    for (file, best_score) in matches.files.iter().zip(best_scores) {
+        if best_score >= cutoff {
+            let document = segments[file.segment_index]
+                .stored
+                .document(file.document)?;
+            ranked.extend(ranker.rank_within_file(file, document, count));
         }
     }
+
     ranked.sort_by(|a, b| {
-        b.score
-            .total_cmp(&a.score)
-            .then_with(|| a.document.path.cmp(&b.document.path))
+        let by_descending_score = b.score.total_cmp(&a.score);
+        by_descending_score.then_with(|| a.document.path.cmp(&b.document.path))
     });
     ranked.truncate(count);
     Ok(ranked)
+}
+
+/// Returns the score that comes next after the `count` highest `scores`, or 0 if there is none.
+fn cutoff_score(scores: &[f32], count: usize) -> f32 {
+    if scores.len() <= count {
+        return 0.0;
+    }
+    let mut descending = scores.to_vec();
+    descending.select_nth_unstable_by(count, |a, b| b.total_cmp(a));
+    descending[count]
+}
+
+/// Computes the combined scores for one question.
+struct Ranker<'a> {
+    matches: &'a Matches,
+    question: &'a Question,
+    // The highest BM25 score of each sort among all the matches. Dividing a score by its maximum
+    // scales the score to at most 1.
+    max_passage_score: f32,
+    max_file_text_score: f32,
+    max_path_score: f32,
+}
+
+impl<'a> Ranker<'a> {
+    fn new(matches: &'a Matches, question: &'a Question) -> Self {
+        let files = &matches.files;
+        Self {
+            matches,
+            question,
+            max_passage_score: max_score(files.iter().map(|file| file.best_passage_score)),
+            max_file_text_score: max_score(files.iter().map(|file| file.text_score)),
+            max_path_score: max_score(files.iter().map(|file| file.path_score)),
+        }
+    }
+
+    /// Returns the score of a passage of `file`, before `SAME_FILE_FACTOR` is applied.
+    fn combined_score(&self, file: &FileMatch, text_score: f32, definition_score: f32) -> f32 {
+        let score = text_score / self.max_passage_score
+            + DEFINITION_WEIGHT * definition_score
+            + FILE_TEXT_WEIGHT * file.text_score / self.max_file_text_score
+            + PATH_WEIGHT * file.path_score / self.max_path_score
+            + RESULT_COUNT_WEIGHT * (file.result_count as f32).ln();
+
+        if file.kind == FileKind::Source || self.question.requested_kinds.contains(&file.kind) {
+            score
+        } else {
+            score * UNREQUESTED_KIND_FACTOR
+        }
+    }
+
+    /// Returns the combined score of the best passage of `file`.
+    fn best_score_in(&self, file: &FileMatch) -> f32 {
+        if !file.has_definition {
+            // The passages differ only in their text scores, so there is no need to visit them.
+            let definition_score = 0.0;
+            return self.combined_score(file, file.best_passage_score, definition_score);
+        }
+
+        let scores = self
+            .matches
+            .results_in(file)
+            .map(|passage| self.combined_score(file, passage.text_score, passage.definition_score));
+        max_score(scores)
+    }
+
+    /// Returns the best `count` passages of `file` with their final scores, best first.
+    fn rank_within_file(
+        &self,
+        file: &FileMatch,
+        document: Document,
+        count: usize,
+    ) -> Vec<RankedPassage> {
+        let document = Rc::new(document);
+        let mut ranked = Vec::new();
+        for passage in self.matches.results_in(file) {
+            ranked.push(RankedPassage {
+                document: Rc::clone(&document),
+                index_in_file: passage.index_in_file,
+                score: self.combined_score(file, passage.text_score, passage.definition_score),
+            });
+        }
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        ranked.truncate(count);
+
+        let mut factor: f32 = 1.0;
+        for passage in &mut ranked {
+            passage.score *= factor;
+            factor *= SAME_FILE_FACTOR;
+        }
+        ranked
+    }
+}
+
+/// Returns the highest of the scores. The result is always positive, so it is safe to divide by.
+fn max_score(scores: impl Iterator<Item = f32>) -> f32 {
+    let mut max = f32::MIN_POSITIVE;
+    for score in scores {
+        if score > max {
+            max = score;
+        }
+    }
+    max
 }

@@ -1,4 +1,9 @@
-//! Turns text into terms, so that `parseHeaders`, `PARSE_HEADER` and "parsing a header" have some in common.
+//! Turns text into terms, so that `parseHeaders`, `PARSE_HEADER` and "parsing a header" have some
+//! terms in common.
+//!
+//! A *word* is a run of letters, digits and underscores. A word is split into *parts* at
+//! underscores, digits and changes of case. Each part gives a term for its stem, and the whole word
+//! may give one more term.
 
 use std::ops::Range;
 
@@ -6,283 +11,482 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// Code shortens words, as in `config` and `alloc`, so only this much of a stem counts.
-const STEM_LETTERS: usize = 6;
-/// As git abbreviates them.
-const SHORTEST_HASH: usize = 7;
+/// Only this many letters of a stem count, because code shortens words, as in `config` and `alloc`.
+const MAX_STEM_LETTERS: usize = 6;
+/// Only this many letters of a part are given to the stemmer.
+const MAX_STEMMER_INPUT_LETTERS: usize = 4 * MAX_STEM_LETTERS;
+/// A shorter part is its own stem.
+const MIN_LETTERS_TO_STEM: usize = 3;
+/// A final "s" is taken for a plural only if this many letters come before it.
+const MIN_SINGULAR_LETTERS: usize = 3;
+/// A final "er" or "e" is removed from a stem only if this many bytes remain.
+const MIN_VERB_BYTES: usize = 4;
+/// The length to which git abbreviates a hash.
+const MIN_HASH_DIGITS: usize = 7;
 
-/// A hash of some letters, without their case.
+const FNV_OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+const FNV_PRIME: u64 = 0x100_0000_01b3;
+
+/// The unit that is indexed and searched for: the FNV-1a hash of some case-folded letters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Term(pub u64);
 
 impl Term {
-    const EMPTY: Self = Self(0xcbf2_9ce4_8422_2325);
+    /// The term for no letters.
+    const EMPTY: Self = Self(FNV_OFFSET_BASIS);
 
-    /// One step of FNV-1a.
-    fn followed_by(self, letter: u32) -> Self {
-        Self((self.0 ^ u64::from(letter)).wrapping_mul(0x100_0000_01b3))
-    }
-
-    fn of(letters: impl IntoIterator<Item = u32>) -> Self {
-        letters.into_iter().fold(Self::EMPTY, Self::followed_by)
+    fn from_letters(letters: impl IntoIterator<Item = char>) -> Self {
+        let mut hash = FNV_OFFSET_BASIS;
+        for letter in letters {
+            hash = (hash ^ u64::from(letter)).wrapping_mul(FNV_PRIME);
+        }
+        Self(hash)
     }
 }
 
+/// What a term was made from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
-    /// The stem of a word, or of one part of a name.
+pub enum TermKind {
+    /// The stem of one part of a word.
     Stem,
-    /// All the letters of a word with one part, where those differ from its stem.
-    Word,
-    /// All the letters of a name with several parts, whatever divides them.
-    Name,
+    /// All the letters of a word that has one part, if they differ from the word's stem.
+    ExactSpelling,
+    /// All the letters of a word that has several parts, without any underscores.
+    CompoundName,
 }
 
+/// The classes of character that decide where words and their parts end.
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
-    Capital,
-    /// Letters of scripts without case count as small.
-    Small,
+enum CharClass {
+    Uppercase,
+    /// This includes the letters of scripts that have no case.
+    Lowercase,
     Digit,
     Underscore,
-    Other,
+    /// A character that separates words.
+    Separator,
 }
 
-/// Nearly all code is ASCII, and bytes are several times quicker to go through than characters.
+/// The class of each byte. A byte that is not ASCII counts as a letter until its word is decoded.
+const BYTE_CLASSES: [CharClass; 256] = {
+    let mut classes = [CharClass::Lowercase; 256];
+    let mut byte: u8 = 0;
+    while byte.is_ascii() {
+        classes[byte as usize] = match byte {
+            b'a'..=b'z' => CharClass::Lowercase,
+            b'A'..=b'Z' => CharClass::Uppercase,
+            b'0'..=b'9' => CharClass::Digit,
+            b'_' => CharClass::Underscore,
+            _ => CharClass::Separator,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// A character of a word: a `u8` in an ASCII word, and a `char` in any other word. Nearly all code
+/// is ASCII, and bytes are several times quicker to process than characters.
 trait Letter: Copy {
-    fn class(self) -> Class;
-    fn folded(self) -> char;
+    fn class(self) -> CharClass;
+    /// Returns the character in lowercase.
+    fn fold_case(self) -> char;
 }
 
 impl Letter for u8 {
-    fn class(self) -> Class {
-        CLASSES[usize::from(self)]
+    fn class(self) -> CharClass {
+        BYTE_CLASSES[usize::from(self)]
     }
 
-    fn folded(self) -> char {
-        self.to_ascii_lowercase().into()
+    fn fold_case(self) -> char {
+        char::from(self.to_ascii_lowercase())
     }
 }
 
 impl Letter for char {
-    fn class(self) -> Class {
-        match self {
-            '_' => Class::Underscore,
-            _ if self.is_uppercase() => Class::Capital,
-            _ if self.is_numeric() => Class::Digit,
-            _ => Class::Small,
+    fn class(self) -> CharClass {
+        if self == '_' {
+            CharClass::Underscore
+        } else if self.is_uppercase() {
+            CharClass::Uppercase
+        } else if self.is_numeric() {
+            CharClass::Digit
+        } else {
+            CharClass::Lowercase
         }
     }
 
-    fn folded(self) -> char {
-        // Greek has one capital for two small sigmas.
-        self.to_lowercase()
-            .next()
-            .map_or(self, |small| if small == 'ς' { 'σ' } else { small })
+    fn fold_case(self) -> char {
+        let lowercase = self.to_lowercase().next().unwrap_or(self);
+        // Greek has two lowercase sigmas for one capital.
+        if lowercase == 'ς' { 'σ' } else { lowercase }
     }
 }
 
-/// A byte beyond ASCII counts as a letter until it is decoded.
-const CLASSES: [Class; 256] = {
-    let (mut table, mut byte) = ([Class::Small; 256], 0u8);
-    while byte.is_ascii() {
-        table[byte as usize] = match byte {
-            b'a'..=b'z' => Class::Small,
-            b'A'..=b'Z' => Class::Capital,
-            b'0'..=b'9' => Class::Digit,
-            b'_' => Class::Underscore,
-            _ => Class::Other,
-        };
-        byte += 1;
-    }
-    table
-};
-
-pub fn is_in_word(byte: u8) -> bool {
-    byte.class() != Class::Other
+/// Returns whether the byte is an ASCII letter, a digit, an underscore, or not ASCII.
+pub fn is_word_byte(byte: u8) -> bool {
+    byte.class() != CharClass::Separator
 }
 
-pub fn is_letter(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || is_combining_mark(c)
+/// Returns whether the character is a letter, a digit, an underscore or a combining mark.
+pub fn is_word_char(character: char) -> bool {
+    character.is_alphanumeric() || character == '_' || is_combining_mark(character)
 }
 
-/// Where each run of ASCII letters, digits, underscores and other than ASCII bytes lies.
-pub fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+/// Returns the range of each run of bytes for which `is_word_byte` holds.
+pub fn word_ranges(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     std::iter::from_fn(move || {
-        let start = end + text[end..].iter().position(|&byte| is_in_word(byte))?;
-        end = text[start..]
-            .iter()
-            .position(|&byte| !is_in_word(byte))
-            .map_or(text.len(), |length| start + length);
+        let separator_length = text[end..].iter().position(|&byte| is_word_byte(byte))?;
+        let start = end + separator_length;
+        end = match text[start..].iter().position(|&byte| !is_word_byte(byte)) {
+            Some(word_length) => start + word_length,
+            None => text.len(),
+        };
         Some(start..end)
     })
 }
 
-/// The term of a whole word or name. It is the same in every style, and for a plural.
-pub fn whole(name: &[u8]) -> Term {
-    match name.is_ascii() {
-        true => whole_of(name),
-        false => whole_of(&plain_letters(name)),
+/// Returns the term for a whole word. The term is the same for `rateLimit`, `RATE_LIMIT` and
+/// `rate_limits`.
+pub fn whole_word_term(word: &[u8]) -> Term {
+    if word.is_ascii() {
+        term_for_all_letters(word)
+    } else {
+        term_for_all_letters(&decode_and_normalise(word))
     }
 }
 
-fn whole_of<L: Letter>(word: &[L]) -> Term {
-    let word = match word {
-        [singular @ .., last] if singular.len() >= 3 && last.folded() == 's' => singular,
+/// Returns the term for the letters of `word`, without underscores and without a plural "s".
+fn term_for_all_letters<L: Letter>(word: &[L]) -> Term {
+    let singular = match word.split_last() {
+        Some((last, before)) if before.len() >= MIN_SINGULAR_LETTERS && last.fold_case() == 's' => {
+            before
+        }
         _ => word,
     };
-    Term::of(
-        word.iter()
-            .filter(|letter| letter.class() != Class::Underscore)
-            .map(|letter| letter.folded().into()),
-    )
+    let letters = singular
+        .iter()
+        .filter(|letter| letter.class() != CharClass::Underscore)
+        .map(|letter| letter.fold_case());
+    Term::from_letters(letters)
 }
 
-/// Takes off accents and the vowel marks of Hebrew and Arabic, and gives each character the one form that it
-/// has in Unicode's NFKC. `ß` and `ı` are replaced so that they match `SS` and `I`.
-fn plain_letters(word: &[u8]) -> Vec<char> {
-    let is_accent = |c: char| matches!(c, '\u{300}'..='\u{65f}') && is_combining_mark(c);
+/// Decodes a word, removes its accents, and normalises it to Unicode's NFKC. Replaces `ß` and `ı`,
+/// so that they match their capitals `SS` and `I`.
+fn decode_and_normalise(word: &[u8]) -> Vec<char> {
     let text = String::from_utf8_lossy(word)
         .replace('ß', "ss")
         .replace('ı', "i");
-    text.nfkd().filter(|&c| !is_accent(c)).nfc().collect()
+    text.nfkd()
+        .filter(|&character| !is_accent(character))
+        .nfc()
+        .collect()
 }
 
-/// Whether the script has no spaces between words or, like Korean, joins endings to them.
-fn is_unspaced(c: char) -> bool {
-    let is_south_east_asian = matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}');
-    is_south_east_asian
-        || matches!(c, '\u{3005}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..)
+/// Returns whether the character is a combining accent, or a vowel mark of Hebrew or Arabic.
+fn is_accent(character: char) -> bool {
+    matches!(character, '\u{300}'..='\u{65f}') && is_combining_mark(character)
 }
 
-/// The length of the part that `word` starts with. `HTTPServer` has two parts, and `URLs` one.
-fn part_length<L: Letter>(word: &[L]) -> usize {
-    let run_from = |start: usize, class| {
-        start
-            + word[start..]
-                .iter()
-                .take_while(|it| it.class() == class)
-                .count()
-    };
-    match word[0].class() {
-        Class::Capital => match run_from(1, Class::Capital) {
-            1 => run_from(1, Class::Small),
-            capitals => match run_from(capitals, Class::Small) - capitals {
-                0 => capitals,
-                1 if word[capitals].folded() == 's' => capitals + 1,
-                _ => capitals - 1,
-            },
-        },
-        class => run_from(1, class),
+/// Returns whether the character's script has no spaces between words or, like Korean, joins
+/// endings to its words.
+fn is_in_unspaced_script(character: char) -> bool {
+    matches!(
+        character,
+        '\u{e00}'..='\u{109f}' // Thai, Lao, Tibetan and Myanmar
+        | '\u{1780}'..='\u{17ff}' // Khmer
+        | '\u{3005}'..='\u{9fff}' // Kana and Chinese characters
+        | '\u{ac00}'..='\u{d7af}' // Hangul syllables
+        | '\u{f900}'..='\u{faff}' // Compatibility forms of Chinese characters
+        | '\u{20000}'.. // Rare Chinese characters
+    )
+}
+
+/// Returns whether the word is a number such as `0x1f3a`, or a hash that starts with a digit.
+fn is_hex_number_or_hash<L: Letter>(word: &[L]) -> bool {
+    if word.len() >= 2 && word[0].fold_case() == '0' && word[1].fold_case() == 'x' {
+        return true;
+    }
+    word[0].class() == CharClass::Digit
+        && word.len() >= MIN_HASH_DIGITS
+        && word
+            .iter()
+            .all(|letter| letter.fold_case().is_ascii_hexdigit())
+}
+
+/// Returns the length of the part that `word` starts with. A run of underscores counts as a part.
+fn first_part_length<L: Letter>(word: &[L]) -> usize {
+    let first_class = word[0].class();
+    let run_length = 1 + count_leading(&word[1..], first_class);
+    if first_class != CharClass::Uppercase {
+        return run_length;
+    }
+
+    let capital_count = run_length;
+    let lowercase_count = count_leading(&word[capital_count..], CharClass::Lowercase);
+    if capital_count == 1 {
+        // A capitalised word, such as `Server`.
+        1 + lowercase_count
+    } else if lowercase_count == 0 {
+        // An acronym, such as `HTTP`.
+        capital_count
+    } else if lowercase_count == 1 && word[capital_count].fold_case() == 's' {
+        // The plural of an acronym, such as `URLs`.
+        capital_count + 1
+    } else {
+        // In `HTTPServer`, the last capital belongs to the next part.
+        capital_count - 1
     }
 }
 
+/// Returns how many letters at the start of `letters` have this `class`.
+fn count_leading<L: Letter>(letters: &[L], class: CharClass) -> usize {
+    letters
+        .iter()
+        .take_while(|letter| letter.class() == class)
+        .count()
+}
+
+/// A part of a word, with its stem.
+#[derive(Clone, Copy)]
+struct CachedStem {
+    part: Term,
+    stem: Term,
+}
+
+/// Turns text into terms. It caches recent stems, because stemming is slow.
 pub struct Analyzer {
     stemmer: Stemmer,
-    /// Recent parts with their stems, each in the place that its hash gives. Stemming is slow.
-    stems: Vec<(Term, Term)>,
+    /// A part's hash gives its index here. The length is a power of two.
+    stem_cache: Vec<CachedStem>,
 }
 
 impl Analyzer {
-    /// It remembers up to 2 to the power of `memory_bits` stems.
-    pub fn new(memory_bits: u32) -> Self {
+    /// Creates an analyzer whose cache has 2 to the power of `stem_cache_bits` entries.
+    pub fn new(stem_cache_bits: u32) -> Self {
+        let unused_entry = CachedStem {
+            part: Term::EMPTY,
+            stem: Term::EMPTY,
+        };
         Self {
             stemmer: Stemmer::create(Algorithm::English),
-            stems: vec![(Term::EMPTY, Term::EMPTY); 1 << memory_bits],
+            stem_cache: vec![unused_entry; 1 << stem_cache_bits],
         }
     }
 
-    pub fn for_each_term(&mut self, text: &[u8], mut visit: impl FnMut(Term, Form)) {
-        for word in words(text).map(|range| &text[range]) {
+    /// Calls `visit` for each term of `text`, including repeats.
+    pub fn for_each_term(&mut self, text: &[u8], mut visit: impl FnMut(Term, TermKind)) {
+        for word_range in word_ranges(text) {
+            let word = &text[word_range];
             if word.is_ascii() {
-                self.in_word(word, &mut visit);
+                self.visit_word(word, &mut visit);
+            } else {
+                self.visit_non_ascii(word, &mut visit);
+            }
+        }
+    }
+
+    /// Visits the terms of a range from `word_ranges` that is not ASCII. Once decoded, the range
+    /// may turn out to hold punctuation, and words in several scripts.
+    fn visit_non_ascii(&mut self, bytes: &[u8], visit: &mut impl FnMut(Term, TermKind)) {
+        let characters = decode_and_normalise(bytes);
+        for word in characters.split(|&character| !is_word_char(character)) {
+            let runs = word.chunk_by(|&a, &b| is_in_unspaced_script(a) == is_in_unspaced_script(b));
+            for run in runs {
+                if is_in_unspaced_script(run[0]) {
+                    visit_unspaced_text(run, visit);
+                } else {
+                    self.visit_word(run, visit);
+                }
+            }
+        }
+    }
+
+    /// Visits the stem of each part of `word`, and then the term for the whole word.
+    fn visit_word<L: Letter>(&mut self, word: &[L], visit: &mut impl FnMut(Term, TermKind)) {
+        let whole_word = term_for_all_letters(word);
+        if is_hex_number_or_hash(word) {
+            // The parts of such a word mean nothing.
+            visit(whole_word, TermKind::Stem);
+            return;
+        }
+
+        let mut remaining = word;
+        let mut part_count = 0;
+        let mut last_stem = None;
+        while !remaining.is_empty() {
+            let (part, after_part) = remaining.split_at(first_part_length(remaining));
+            remaining = after_part;
+            if part[0].class() == CharClass::Underscore {
                 continue;
             }
-            let letters = plain_letters(word);
-            let pieces = letters.split(|&c| !is_letter(c));
-            for run in
-                pieces.flat_map(|piece| piece.chunk_by(|&a, &b| is_unspaced(a) == is_unspaced(b)))
-            {
-                if is_unspaced(run[0]) {
-                    // Where its words end is unknown, so each character and each pair stands for one.
-                    let grams = run.windows(1).chain(run.windows(2));
-                    grams.for_each(|gram| {
-                        visit(Term::of(gram.iter().map(|&c| c.into())), Form::Stem)
-                    });
-                } else {
-                    self.in_word(run, &mut visit);
-                }
+
+            part_count += 1;
+            if part.len() > 1 {
+                let stem = self.cached_stem(part);
+                visit(stem, TermKind::Stem);
+                last_stem = Some(stem);
+            }
+        }
+
+        if part_count > 1 {
+            visit(whole_word, TermKind::CompoundName);
+        } else if part_count == 1 {
+            match last_stem {
+                // The only part is a single letter, which the loop did not visit.
+                None => visit(whole_word, TermKind::Stem),
+                Some(stem) if stem != whole_word => visit(whole_word, TermKind::ExactSpelling),
+                Some(_) => {}
             }
         }
     }
 
-    fn in_word<L: Letter>(&mut self, word: &[L], visit: &mut impl FnMut(Term, Form)) {
-        let all_letters = whole_of(word);
-        // The parts of a number such as 0x1f3a, or of a hash, mean nothing.
-        let is_hex = |digits: &[L]| {
-            digits
-                .iter()
-                .all(|digit| digit.folded().is_ascii_hexdigit())
-        };
-        let has_prefix = matches!(word, [zero, x, ..] if zero.folded() == '0' && x.folded() == 'x');
-        if has_prefix
-            || (word[0].class() == Class::Digit && word.len() >= SHORTEST_HASH && is_hex(word))
-        {
-            return visit(all_letters, Form::Stem);
-        }
-        let (mut rest, mut parts, mut last_stem) = (word, 0, Term::EMPTY);
-        while !rest.is_empty() {
-            let part;
-            (part, rest) = rest.split_at(part_length(rest));
-            if part[0].class() != Class::Underscore {
-                parts += 1;
-                if part.len() > 1 {
-                    last_stem = self.stem(part);
-                    visit(last_stem, Form::Stem);
-                }
-            }
-        }
-        match parts {
-            0 => {}
-            1 if last_stem == Term::EMPTY => visit(all_letters, Form::Stem),
-            1 if last_stem == all_letters => {}
-            1 => visit(all_letters, Form::Word),
-            _ => visit(all_letters, Form::Name),
-        }
-    }
-
+    /// Returns the term for the stem of `part`, from the cache if possible.
     #[inline(always)]
-    fn stem<L: Letter>(&mut self, part: &[L]) -> Term {
-        let letters = Term::of(part.iter().map(|letter| letter.folded().into()));
-        if part.len() < 3 || part[0].class() == Class::Digit {
-            return letters;
+    fn cached_stem<L: Letter>(&mut self, part: &[L]) -> Term {
+        let part_term = Term::from_letters(part.iter().map(|letter| letter.fold_case()));
+        if part.len() < MIN_LETTERS_TO_STEM || part[0].class() == CharClass::Digit {
+            return part_term;
         }
-        let place = (letters.0 ^ letters.0 >> 32) as usize & (self.stems.len() - 1);
-        if self.stems[place].0 != letters {
-            self.stems[place] = (letters, stem(&self.stemmer, part));
+
+        let mixed_hash = (part_term.0 ^ (part_term.0 >> 32)) as usize;
+        let index_mask = self.stem_cache.len() - 1;
+        let entry = &mut self.stem_cache[mixed_hash & index_mask];
+        if entry.part != part_term {
+            entry.part = part_term;
+            entry.stem = compute_stem(&self.stemmer, part);
         }
-        self.stems[place].1
+        entry.stem
     }
 }
 
+/// Visits a term for each character, and then for each pair of neighbouring characters. These stand
+/// in for the words, since it is not known where the words of such text end.
+fn visit_unspaced_text(text: &[char], visit: &mut impl FnMut(Term, TermKind)) {
+    for &character in text {
+        visit(Term::from_letters([character]), TermKind::Stem);
+    }
+    for pair in text.windows(2) {
+        visit(Term::from_letters([pair[0], pair[1]]), TermKind::Stem);
+    }
+}
+
+/// Runs the stemmer on `part`, and returns the term for the first letters of the stem.
 #[cold]
-fn stem<L: Letter>(stemmer: &Stemmer, part: &[L]) -> Term {
-    let text = String::from_iter(
-        part.iter()
-            .take(4 * STEM_LETTERS)
-            .map(|letter| letter.folded()),
-    );
-    let stem = stemmer.stem(&text);
-    // A `parser` is what does the `parsing`, though the stemmer keeps such short words apart.
-    let verb = ["er", "e"]
-        .into_iter()
-        .find_map(|ending| stem.strip_suffix(ending))
-        .filter(|verb| verb.len() >= 4);
-    Term::of(
-        verb.unwrap_or(&stem)
-            .chars()
-            .take(STEM_LETTERS)
-            .map(u32::from),
-    )
+fn compute_stem<L: Letter>(stemmer: &Stemmer, part: &[L]) -> Term {
+    let lowercase: String = part
+        .iter()
+        .take(MAX_STEMMER_INPUT_LETTERS)
+        .map(|letter| letter.fold_case())
+        .collect();
+    let stem = stemmer.stem(&lowercase);
+    let letters = strip_verb_ending(&stem).chars().take(MAX_STEM_LETTERS);
+    Term::from_letters(letters)
+}
+
+/// Removes a final "er" or "e", so that `parser` matches `parsing`. The stemmer gives such short
+/// words different stems.
+fn strip_verb_ending(stem: &str) -> &str {
+    for ending in ["er", "e"] {
+        if let Some(verb) = stem.strip_suffix(ending)
+            && verb.len() >= MIN_VERB_BYTES
+        {
+            return verb;
+        }
+    }
+    stem
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn stems(text: &str) -> BTreeSet<Term> {
+        let stem_cache_bits = 2;
+        let mut stems = BTreeSet::new();
+        Analyzer::new(stem_cache_bits).for_each_term(text.as_bytes(), |term, kind| {
+            if kind == TermKind::Stem {
+                stems.insert(term);
+            }
+        });
+        stems
+    }
+
+    /// Asserts that `query` has stems, and that `text` has all of them.
+    #[track_caller]
+    fn assert_finds(query: &str, text: &str) {
+        let query_stems = stems(query);
+        assert!(!query_stems.is_empty(), "{query} has no stems");
+        assert!(query_stems.is_subset(&stems(text)), "{query} in {text}");
+    }
+
+    #[test]
+    fn a_name_has_the_same_terms_in_every_style() {
+        for name in [
+            "parseHttpHeader",
+            "ParseHTTPHeaders",
+            "parse_http_header",
+            "PARSE_HTTP_HEADER",
+            "__parse_HTTP_headers",
+        ] {
+            assert_eq!(stems(name), stems("parsing HTTP-headers"), "{name}");
+            assert_eq!(
+                whole_word_term(name.as_bytes()),
+                whole_word_term(b"parsehttpheader"),
+                "{name}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_name_matches_the_words_that_it_is_made_from() {
+        assert_finds("validURLs", "valid urls");
+        assert_finds("utf8", "UTF-8");
+        assert_finds("Parser", "parse");
+        assert_finds("config", "configuration");
+    }
+
+    #[test]
+    fn a_word_is_found_in_a_name_with_digits() {
+        assert_finds("users", "0001_create_users");
+        assert_finds("model", "3dModelLoader");
+        assert_finds("2fa", "is2FAEnabled");
+    }
+
+    #[test]
+    fn hex_numbers_and_hashes_are_not_split() {
+        assert_eq!(stems("0x1fade").len(), 1);
+        assert_eq!(stems("12ab34cd").len(), 1);
+    }
+
+    #[test]
+    fn a_short_word_keeps_its_ending() {
+        assert_ne!(stems("user"), stems("use"));
+    }
+
+    #[test]
+    fn text_in_any_script_is_found_by_one_of_its_words() {
+        for (text, word) in [
+            ("// 失敗したら再試行する", "再試行"),
+            ("连接超时后retry三次", "超时"),
+            ("连接超时后retry三次", "retries"),
+            ("锁定", "锁"),
+            ("연결을 다시 시도합니다", "연결"),
+            ("ลองใหม่อีกครั้ง", "ใหม่"),
+            ("Повторное СОЕДИНЕНИЕ", "соединения"),
+            ("ΟΔΟΣ", "οδός"),
+            ("إعادة المحاولة", "المحاولة"),
+            ("पुनः प्रयास करें", "प्रयास"),
+            ("maxGröße", "GRÖSSE"),
+            ("ışık", "IŞIK"),
+            ("مُعَالَجَة", "معالجة"),
+            ("cafe\u{301}", "CAFÉ"),
+            ("“ｒｅｔｒｙ”—twice", "retry"),
+        ] {
+            assert_finds(word, text);
+        }
+        assert!(stems("प्रयास").is_disjoint(&stems("प्रकाश")));
+    }
 }

@@ -1,23 +1,30 @@
-//! Turns files, in order of path, into segments.
+//! Builds a segment in memory and writes it, either from new files or by merging other segments.
 
 use segments::documents::Number;
-use segments::{Document, Fault, Segment, SegmentWriter, Storage, append};
+use segments::{Document, Fault, Segment, SegmentWriter, Storage};
 
-use super::{FACTS, FIRST_TERM, Facts, LENGTHS, Length, OpenSegment, postings};
+use super::{
+    FILE_INFO_KEY, FIRST_TERM_KEY, FileInfo, OpenSegment, PASSAGE_LENGTHS_KEY, PassageLength,
+    encode_passage_length, postings,
+};
 
-/// The weight at which a segment is full. It bounds a build's memory, at eight bytes for each unit.
-pub const MAX_WEIGHT: u32 = 12_000_000;
-/// A posting and a passage weigh 1. A document weighs enough that a segment fills before its numbers run out.
-const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / Number::MAX as u32 + 1;
-const RECENT_KEYS: usize = 1 << 13;
+/// The weight at which a segment is full. Each posting and each passage weighs 1. The limit bounds
+/// the memory of a build, which needs eight bytes for each unit of weight.
+pub const MAX_SEGMENT_WEIGHT: u32 = 12_000_000;
+/// The weight of a document itself. It is enough to fill a segment before the document numbers run
+/// out.
+const DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / Number::MAX as u32 + 1;
+/// The size of `SegmentBuilder::recent_postings`.
+const RECENT_POSTINGS: usize = 1 << 13;
 
-/// A key, a passage and a count, packed so that they sort in that order.
+/// A key (32 bits), a passage number (24 bits) and a count (8 bits), packed from the high bits to
+/// the low bits so that postings sort by key and then by passage.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Posting(u64);
+struct PackedPosting(u64);
 
-impl Posting {
+impl PackedPosting {
     fn new(key: u32, passage: u32, count: u8) -> Self {
-        Self(u64::from(key) << 32 | u64::from(passage) << 8 | u64::from(count))
+        Self((u64::from(key) << 32) | (u64::from(passage) << 8) | u64::from(count))
     }
 
     fn key(self) -> u32 {
@@ -25,7 +32,7 @@ impl Posting {
     }
 
     fn passage(self) -> u32 {
-        self.0 as u32 >> 8
+        (self.0 as u32) >> 8
     }
 
     fn count(self) -> u8 {
@@ -33,146 +40,214 @@ impl Posting {
     }
 }
 
-pub struct Builder {
+/// The content of a segment that has not been written yet.
+///
+/// For each passage of a file, call `add_occurrences` for its keys and then `end_passage`. After
+/// the file's last passage, call `end_document`. Files must come in order of path.
+pub struct SegmentBuilder {
     documents: Vec<Document>,
-    facts: Vec<Facts>,
-    lengths: Vec<Length>,
-    /// A key may come more than once for a passage. Its counts are added when the segment is written.
-    postings: Vec<Posting>,
-    /// Where in `postings` a key with these low bits was last put, so that most repeats are counted there.
-    recent: Vec<usize>,
+    /// The `FileInfo` of each of the `documents`.
+    files: Vec<FileInfo>,
+    passage_lengths: Vec<PassageLength>,
+    /// A key may have several postings for one passage. `write` adds up their counts.
+    postings: Vec<PackedPosting>,
+    /// Maps the low bits of a key to the index in `postings` of the latest posting with those bits.
+    /// Most repeats of a key in a passage are found this way, and need no posting of their own.
+    recent_postings: Vec<usize>,
+    /// The total weight of the `documents`.
     weight: u32,
 }
 
-impl Builder {
+impl SegmentBuilder {
     pub fn new() -> Self {
-        let (documents, facts, lengths, postings) = Default::default();
         Self {
-            documents,
-            facts,
-            lengths,
-            postings,
-            recent: vec![0; RECENT_KEYS],
+            documents: Vec::new(),
+            files: Vec::new(),
+            passage_lengths: Vec::new(),
+            postings: Vec::new(),
+            recent_postings: vec![0; RECENT_POSTINGS],
             weight: 0,
         }
     }
 
-    /// Counts a key in the passage that the next `end_passage` ends.
+    /// Returns the number of the passage that is being added.
+    fn current_passage(&self) -> u32 {
+        self.passage_lengths.len() as u32
+    }
+
+    /// Adds `count` occurrences of `key` to the current passage.
     #[inline(always)]
-    pub fn count(&mut self, key: u32, count: u8) {
-        let (passage, recent) = (
-            self.lengths.len() as u32,
-            &mut self.recent[key as usize % RECENT_KEYS],
-        );
-        match self
-            .postings
-            .get_mut(*recent)
-            .filter(|known| (known.key(), known.passage()) == (key, passage))
+    pub fn add_occurrences(&mut self, key: u32, count: u8) {
+        let passage = self.current_passage();
+        let recent_index = &mut self.recent_postings[key as usize % RECENT_POSTINGS];
+
+        if let Some(posting) = self.postings.get_mut(*recent_index)
+            && posting.key() == key
+            && posting.passage() == passage
         {
-            Some(known) => *known = Posting::new(key, passage, known.count().saturating_add(count)),
-            None => {
-                *recent = self.postings.len();
-                self.postings.push(Posting::new(key, passage, count));
-            }
+            *posting = PackedPosting::new(key, passage, posting.count().saturating_add(count));
+        } else {
+            *recent_index = self.postings.len();
+            self.postings.push(PackedPosting::new(key, passage, count));
         }
     }
 
-    pub fn end_passage(&mut self, terms: u32) {
-        self.lengths.push((terms as f32).sqrt().round() as Length);
+    /// Ends the current passage, whose text has `stem_count` stems.
+    pub fn end_passage(&mut self, stem_count: u32) {
+        self.passage_lengths.push(encode_passage_length(stem_count));
     }
 
-    /// Ends the document to which the passages since the last call belong.
-    pub fn end_document(&mut self, path: String, checksum: u64, facts: Facts) {
-        let weight = (self.postings.len() + self.lengths.len()) as u32
-            + DOCUMENT_WEIGHT * (self.facts.len() as u32 + 1);
+    /// Adds a document, which gets the passages that have ended since the previous document.
+    pub fn end_document(&mut self, path: String, checksum: u64, file_info: FileInfo) {
+        self.files.push(file_info);
+
+        let content_weight = (self.postings.len() + self.passage_lengths.len()) as u32;
+        let total_weight = content_weight + DOCUMENT_WEIGHT * self.files.len() as u32;
         self.documents.push(Document {
             path,
             checksum,
-            weight: weight - self.weight,
+            weight: total_weight - self.weight,
         });
-        self.facts.push(facts);
-        self.weight = weight;
+        self.weight = total_weight;
     }
 
     pub fn is_full(&self) -> bool {
-        self.weight >= MAX_WEIGHT
+        self.weight >= MAX_SEGMENT_WEIGHT
     }
 
-    /// Writes what has been added, and leaves the builder empty. None if that is nothing.
+    /// Writes a segment and empties the builder. Returns `None` if the builder has no documents.
     pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
         if self.documents.is_empty() {
             return Ok(None);
         }
-        let (mut writer, mut list) = (SegmentWriter::new(storage)?, Vec::new());
-        writer.put(FACTS, &append(Vec::new(), &self.facts))?;
-        writer.put(LENGTHS, &self.lengths)?;
-        self.documents
-            .iter()
-            .try_for_each(|document| writer.put_document(document))?;
-        self.postings.sort_unstable();
-        let total = |same: &[Posting]| {
-            same.iter()
-                .map(|posting| posting.count())
-                .fold(0, u8::saturating_add)
-        };
-        for of_key in self.postings.chunk_by(|a, b| a.key() == b.key()) {
-            let of_passage = of_key.chunk_by(|a, b| a.passage() == b.passage());
-            list.clear();
-            postings::encode(
-                of_passage.map(|same| (same[0].passage(), total(same))),
-                &mut list,
-            );
-            writer.put(of_key[0].key(), &list)?;
+
+        let mut writer = SegmentWriter::new(storage)?;
+        writer.put(FILE_INFO_KEY, &segments::append(Vec::new(), &self.files))?;
+        writer.put(PASSAGE_LENGTHS_KEY, &self.passage_lengths)?;
+        for document in &self.documents {
+            writer.put_document(document)?;
         }
-        // The postings keep their room. A guest's memory never shrinks, so growing another list would waste it.
-        self.postings.clear();
+        self.write_posting_lists(&mut writer)?;
+
+        self.reset();
+        let segment = writer.finish()?;
+        Ok(Some(segment))
+    }
+
+    fn write_posting_lists(&mut self, writer: &mut SegmentWriter) -> Result<(), Fault> {
+        self.postings.sort_unstable();
+
+        let mut list = Vec::new();
+        for same_key in self.postings.chunk_by(|a, b| a.key() == b.key()) {
+            let counts_by_passage = same_key
+                .chunk_by(|a, b| a.passage() == b.passage())
+                .map(|same_passage| (same_passage[0].passage(), total_count(same_passage)));
+            list.clear();
+            postings::encode(counts_by_passage, &mut list);
+            writer.put(same_key[0].key(), &list)?;
+        }
+        Ok(())
+    }
+
+    /// Empties the builder, but keeps the allocation of `postings`. A guest's memory never shrinks,
+    /// so growing a second large vector would waste memory.
+    fn reset(&mut self) {
+        let mut postings = std::mem::take(&mut self.postings);
+        postings.clear();
         *self = Self {
-            postings: std::mem::take(&mut self.postings),
+            postings,
             ..Self::new()
         };
-        writer.finish().map(Some)
     }
 }
 
-/// Writes the live documents of these segments as one.
-pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
-    let mut segments = segments
-        .into_iter()
-        .map(OpenSegment::open)
-        .collect::<Result<Vec<_>, _>>()?;
+fn total_count(postings: &[PackedPosting]) -> u8 {
+    let mut total: u8 = 0;
+    for posting in postings {
+        total = total.saturating_add(posting.count());
+    }
+    total
+}
+
+/// A live document of one of the segments that are being merged.
+struct DocumentToMerge {
+    document: Document,
+    segment_index: usize,
+    /// The document's number in its old segment.
+    number: Number,
+}
+
+/// Writes the live documents of the segments as one new segment. The result is empty if there are
+/// no live documents.
+pub fn merge_segments(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
+    let mut segments = OpenSegment::open_all(segments)?;
+    let documents = live_documents_in_path_order(&mut segments)?;
+
+    let mut lengths_by_segment = Vec::new();
+    // For each segment, a table from a passage's old number to its new number. A passage of a
+    // deleted document has `None`.
+    let mut new_numbers_by_segment: Vec<Vec<Option<u32>>> = Vec::new();
+    for segment in &mut segments {
+        let lengths = segment.read_passage_lengths()?;
+        new_numbers_by_segment.push(vec![None; lengths.len()]);
+        lengths_by_segment.push(lengths);
+    }
+
+    let mut builder = SegmentBuilder::new();
+    for to_merge in documents {
+        let segment = &segments[to_merge.segment_index];
+        let lengths = &lengths_by_segment[to_merge.segment_index];
+        let new_numbers = &mut new_numbers_by_segment[to_merge.segment_index];
+        for old_number in segment.passages_of(to_merge.number) {
+            new_numbers[old_number] = Some(builder.current_passage());
+            builder.passage_lengths.push(lengths[old_number]);
+        }
+        builder.files.push(*segment.file_info(to_merge.number));
+        builder.documents.push(to_merge.document);
+    }
+
+    for (mut segment, new_numbers) in segments.into_iter().zip(new_numbers_by_segment) {
+        copy_postings(&mut segment.stored, &new_numbers, &mut builder.postings)?;
+    }
+
+    match builder.write(Storage::DataFolder)? {
+        Some(merged) => Ok(vec![merged]),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn live_documents_in_path_order(
+    segments: &mut [OpenSegment],
+) -> Result<Vec<DocumentToMerge>, Fault> {
     let mut documents = Vec::new();
-    for (at, segment) in segments.iter_mut().enumerate() {
-        for number in segment.stored.live().clone().iter() {
-            documents.push((segment.stored.document(number)?, at, number));
+    for (segment_index, segment) in segments.iter_mut().enumerate() {
+        let live_documents = segment.stored.live().clone();
+        for number in live_documents.iter() {
+            documents.push(DocumentToMerge {
+                document: segment.stored.document(number)?,
+                segment_index,
+                number,
+            });
         }
     }
-    documents.sort_by(|a, b| a.0.path.cmp(&b.0.path));
-    let lengths = segments
-        .iter_mut()
-        .map(OpenSegment::lengths)
-        .collect::<Result<Vec<_>, _>>()?;
-    let mut new_numbers = Vec::from_iter(lengths.iter().map(|lengths| vec![None; lengths.len()]));
-    let mut builder = Builder::new();
-    for (document, at, number) in documents {
-        for passage in segments[at].passages(number) {
-            new_numbers[at][passage] = Some(builder.lengths.len() as u32);
-            builder.lengths.push(lengths[at][passage]);
-        }
-        builder.facts.push(segments[at].facts[usize::from(number)]);
-        builder.documents.push(document);
-    }
-    for (mut segment, new_numbers) in segments.into_iter().zip(new_numbers) {
-        segment
-            .stored
-            .table
-            .for_each(FIRST_TERM..=u32::MAX, |key, list| {
-                postings::decode(list, |passage, count| {
-                    builder.postings.extend(
-                        new_numbers[passage].map(|passage| Posting::new(key, passage, count)),
-                    );
-                });
-                Ok(())
-            })?;
-    }
-    Ok(Vec::from_iter(builder.write(Storage::DataFolder)?))
+    documents.sort_by(|a, b| a.document.path.cmp(&b.document.path));
+    Ok(documents)
+}
+
+/// Appends the segment's postings to `output` with their passages renumbered. Leaves out the
+/// passages that have no new number.
+fn copy_postings(
+    segment: &mut Segment,
+    new_numbers: &[Option<u32>],
+    output: &mut Vec<PackedPosting>,
+) -> Result<(), Fault> {
+    let term_keys = FIRST_TERM_KEY..=u32::MAX;
+    segment.table.for_each(term_keys, |key, list| {
+        postings::decode(list, |old_number, count| {
+            if let Some(new_number) = new_numbers[old_number] {
+                output.push(PackedPosting::new(key, new_number, count));
+            }
+        });
+        Ok(())
+    })
 }

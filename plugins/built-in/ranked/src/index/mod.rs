@@ -1,14 +1,21 @@
-//! What a segment holds, and under which keys. The documents are every file of the project, and their
-//! passages are numbered through the whole segment.
+//! The format of the plugin's segments, and reading them.
+//!
+//! Every file of the project is a document, even if it was skipped. The passages of a segment's
+//! documents are numbered from 0, through the whole segment. Beside the documents, a segment's
+//! table has these keys:
 //!
 //! | Key | Value |
 //! |---|---|
-//! | `FACTS` | The `Facts` of each document |
-//! | `LENGTHS` | A `Length` for each passage |
-//! | `Field::key(term)` | The term's postings. What concerns a whole file is listed under its first passage |
+//! | `FILE_INFO_KEY` | The `FileInfo` of each document, encoded with postcard |
+//! | `PASSAGE_LENGTHS_KEY` | A `PassageLength` for each passage |
+//! | `Field::key(term)` | The passages that have the term, with rough counts. See `postings` |
+//!
+//! The terms of a file's name and folders are listed under the file's first passage. A segment
+//! holds no source text. It does not say where a passage lies either, since `passages::split` gives
+//! the same ranges when the file is read again.
 
 mod builder;
-pub mod postings;
+mod postings;
 
 use std::ops::Range;
 
@@ -16,156 +23,222 @@ use segments::documents::Number;
 use segments::{Catalog, Fault, Segment};
 use serde::{Deserialize, Serialize};
 
-use crate::purpose::Purpose;
+use crate::file_kind::FileKind;
 use crate::terms::Term;
-pub use builder::{Builder, MAX_WEIGHT, merge};
+pub use builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder, merge_segments};
 
-/// Raise the format whenever the same file would get other passages, terms or facts.
+/// Raise the format whenever the same file would get different passages, terms or `FileInfo`.
 pub const CATALOG: Catalog = Catalog { format: 1 };
 
-const FACTS: u32 = 0;
-const LENGTHS: u32 = 1;
-const FIRST_TERM: u32 = 1 << 22;
-/// A segment has at most this many documents, so none has this number.
-const DELETED: Number = Number::MAX;
+const FILE_INFO_KEY: u32 = 0;
+const PASSAGE_LENGTHS_KEY: u32 = 1;
+/// The lowest key of a term. It is above the keys that the `segments` crate uses for documents.
+const FIRST_TERM_KEY: u32 = 1 << 22;
 
-/// Where a term occurs.
+/// Stands for the document of a passage if that document is deleted. A segment has at most this
+/// many documents, so no document has this number.
+const DELETED_DOCUMENT: Number = Number::MAX;
+
+/// Where a term occurs. A variant's position is hashed into the keys, so the order must not change.
 #[derive(Clone, Copy)]
 pub enum Field {
     Text,
     FileName,
     Folders,
-    /// As the whole of a name that the passage defines.
-    Defined,
-    /// Like `Defined`, for a name that starts with a capital, as those of types do.
-    DefinedCapitalised,
+    /// The term is the whole of a name that the passage defines.
+    Definition,
+    /// The same as `Definition`, for a name that starts with a capital, as the names of types do.
+    CapitalisedDefinition,
 }
 
 impl Field {
-    pub fn defined(is_capitalised: bool) -> Self {
+    pub fn for_definition(is_capitalised: bool) -> Self {
         if is_capitalised {
-            Self::DefinedCapitalised
+            Self::CapitalisedDefinition
         } else {
-            Self::Defined
+            Self::Definition
         }
     }
 
-    /// No term's letters are stored. Among ten million terms, one in 400 shares its key with another.
-    pub fn key(self, Term(hash): Term) -> u32 {
-        let salted = (hash ^ hash >> 29).wrapping_add(self as u64);
-        let key = (salted.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
-        if key < FIRST_TERM {
-            key + FIRST_TERM
+    /// Returns the key of the posting list for `term` in this field.
+    ///
+    /// The key is a hash, and the term's letters are not stored. Among ten million terms, one in
+    /// 400 shares its key with another term.
+    pub fn key(self, term: Term) -> u32 {
+        /// 2^64 divided by the golden ratio, as in Fibonacci hashing.
+        const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+        let mixed = term.0 ^ (term.0 >> 29);
+        let salted = mixed.wrapping_add(self as u64);
+        let key = (salted.wrapping_mul(HASH_MULTIPLIER) >> 32) as u32;
+        if key < FIRST_TERM_KEY {
+            key + FIRST_TERM_KEY
         } else {
             key
         }
     }
 }
 
-/// What became of a file. The index stores this by its position here.
+/// Whether a file's text could be indexed. The index stores a variant's position, so the order must
+/// not change.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Reading {
+pub enum ReadStatus {
     Read,
-    /// Only its ASCII words are known.
+    /// The file was indexed, but only its ASCII words can be found.
     NotUtf8,
     Binary,
     TooLarge,
     Unreadable,
 }
 
-impl Reading {
+impl ReadStatus {
+    /// The statuses of files whose text is not in the index at all.
     pub const SKIPPED: [Self; 3] = [Self::Binary, Self::TooLarge, Self::Unreadable];
 
-    /// Completes "the file is …".
+    /// Returns a phrase that completes the sentence "the file is …".
     pub fn describe(self, max_file_bytes: u64) -> String {
         match self {
-            Reading::Read => "read".into(),
-            Reading::NotUtf8 => "not saved as UTF-8".into(),
-            Reading::Binary => "binary".into(),
-            Reading::TooLarge => {
+            Self::Read => "read".into(),
+            Self::NotUtf8 => "not saved as UTF-8".into(),
+            Self::Binary => "binary".into(),
+            Self::TooLarge => {
                 format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)")
             }
-            Reading::Unreadable => "unreadable".into(),
+            Self::Unreadable => "unreadable".into(),
         }
     }
 }
 
+/// What a segment stores about each file. Postcard stores the fields in this order.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Facts {
-    pub reading: Reading,
-    pub purpose: Purpose,
-    /// 0 if the file was skipped or is empty.
-    pub passages: u16,
-    /// How many terms its text has, and its name.
-    pub terms: u32,
-    pub name_terms: u8,
+pub struct FileInfo {
+    pub read_status: ReadStatus,
+    pub kind: FileKind,
+    /// 0 if the file was skipped or is blank.
+    pub passage_count: u16,
+    /// The number of stems in the file's text, which BM25 uses as the text's length.
+    pub text_stem_count: u32,
+    /// The number of stems in the file's name.
+    pub name_stem_count: u8,
 }
 
-/// The square root of a passage's number of terms, which fits a byte.
-pub type Length = u8;
+impl FileInfo {
+    pub fn without_text(read_status: ReadStatus, kind: FileKind) -> Self {
+        Self {
+            read_status,
+            kind,
+            passage_count: 0,
+            text_stem_count: 0,
+            name_stem_count: 0,
+        }
+    }
+}
 
-/// A segment, with what every question needs of it.
+/// The length of a passage, stored as the square root of its number of stems so that it fits a
+/// byte.
+pub type PassageLength = u8;
+
+fn encode_passage_length(stem_count: u32) -> PassageLength {
+    (stem_count as f32).sqrt().round() as PassageLength
+}
+
+/// Returns the approximate number of stems in a passage.
+pub fn decode_passage_length(length: PassageLength) -> f32 {
+    let square_root = f32::from(length);
+    square_root * square_root
+}
+
+/// An entry of a posting list whose document is not deleted.
+pub struct LivePosting {
+    /// The number of the document that has the passage.
+    pub document: usize,
+    /// The passage's number in the segment.
+    pub passage: usize,
+    /// About how often the term occurs in the passage.
+    pub count: u8,
+}
+
+/// A segment, with the data that every question needs loaded into memory.
 pub struct OpenSegment {
     pub stored: Segment,
-    pub facts: Vec<Facts>,
-    /// The number of each document's first passage, and then the number of passages.
-    starts: Vec<usize>,
-    /// The document of each passage, or `DELETED`.
-    owners: Vec<Number>,
+    /// Indexed by document number. Deleted documents are included.
+    pub files: Vec<FileInfo>,
+    /// The number of each document's first passage, followed by the total number of passages.
+    first_passages: Vec<usize>,
+    /// The document of each passage, or `DELETED_DOCUMENT`.
+    document_by_passage: Vec<Number>,
 }
 
 impl OpenSegment {
-    pub fn open(mut segment: Segment) -> Result<Self, Fault> {
-        let facts: Vec<Facts> = postcard::from_bytes(segment.table.get(FACTS)?)?;
-        segment.table.release_block();
-        let total = facts.iter().map(|facts| usize::from(facts.passages)).sum();
-        let (mut starts, mut owners) = (
-            Vec::with_capacity(facts.len() + 1),
-            Vec::with_capacity(total),
-        );
-        starts.push(0);
-        for (number, facts) in (0..=Number::MAX).zip(&facts) {
-            let owner = if segment.live().contains(number) {
+    pub fn open_all(segments: Vec<Segment>) -> Result<Vec<Self>, Fault> {
+        segments.into_iter().map(Self::open).collect()
+    }
+
+    fn open(mut stored: Segment) -> Result<Self, Fault> {
+        let files: Vec<FileInfo> = postcard::from_bytes(stored.table.get(FILE_INFO_KEY)?)?;
+        stored.table.release_block();
+
+        let passage_count: usize = files
+            .iter()
+            .map(|file| usize::from(file.passage_count))
+            .sum();
+        let mut first_passages = Vec::with_capacity(files.len() + 1);
+        let mut document_by_passage = Vec::with_capacity(passage_count);
+        for (index, file) in files.iter().enumerate() {
+            let number = index as Number;
+            let document = if stored.live().contains(number) {
                 number
             } else {
-                DELETED
+                DELETED_DOCUMENT
             };
-            owners.extend(std::iter::repeat_n(owner, facts.passages.into()));
-            starts.push(owners.len());
+            first_passages.push(document_by_passage.len());
+            document_by_passage.extend(std::iter::repeat_n(document, file.passage_count.into()));
         }
+        first_passages.push(passage_count);
+
         Ok(Self {
-            stored: segment,
-            facts,
-            starts,
-            owners,
+            stored,
+            files,
+            first_passages,
+            document_by_passage,
         })
     }
 
-    pub fn all() -> Result<Vec<Self>, Fault> {
-        CATALOG.open()?.into_iter().map(Self::open).collect()
-    }
-
-    pub fn lengths(&mut self) -> Result<Vec<Length>, Fault> {
-        let lengths = self.stored.table.get(LENGTHS)?.into();
+    /// Reads the length of each passage, indexed by passage number.
+    pub fn read_passage_lengths(&mut self) -> Result<Vec<PassageLength>, Fault> {
+        let lengths = self.stored.table.get(PASSAGE_LENGTHS_KEY)?.to_vec();
         self.stored.table.release_block();
         Ok(lengths)
     }
 
-    pub fn passages(&self, document: Number) -> Range<usize> {
-        self.starts[usize::from(document)]..self.starts[usize::from(document) + 1]
+    pub fn file_info(&self, document: Number) -> &FileInfo {
+        &self.files[usize::from(document)]
     }
 
-    pub fn live_facts(&self) -> impl Iterator<Item = (Number, &Facts)> {
-        (0..=Number::MAX)
-            .zip(&self.facts)
-            .filter(|(number, _)| self.stored.live().contains(*number))
+    /// Returns the numbers of the document's passages.
+    pub fn passages_of(&self, document: Number) -> Range<usize> {
+        let index = usize::from(document);
+        self.first_passages[index]..self.first_passages[index + 1]
     }
 
-    /// Visits each posting of a live document with that document, its passage and its count.
-    pub fn for_each_posting(&self, list: &[u8], mut visit: impl FnMut(usize, usize, u8)) {
+    /// Returns the `FileInfo` of each document that is not deleted.
+    pub fn live_files(&self) -> impl Iterator<Item = &FileInfo> {
+        (0..self.stored.count())
+            .filter(|&document| self.stored.live().contains(document))
+            .map(|document| self.file_info(document))
+    }
+
+    /// Decodes a posting list of this segment, and calls `visit` for each posting of a live
+    /// document.
+    pub fn for_each_live_posting(&self, list: &[u8], mut visit: impl FnMut(LivePosting)) {
         postings::decode(list, |passage, count| {
-            if self.owners[passage] != DELETED {
-                visit(self.owners[passage].into(), passage, count);
+            let document = self.document_by_passage[passage];
+            if document != DELETED_DOCUMENT {
+                visit(LivePosting {
+                    document: usize::from(document),
+                    passage,
+                    count,
+                });
             }
         });
     }

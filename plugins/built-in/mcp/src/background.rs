@@ -3,66 +3,84 @@
 use std::time::Instant;
 
 use crate::recipe::Recipe;
-use crate::{Reply, Runner, Setback, text};
+use crate::reply::Reply;
+use crate::runner::{PathArgument, RecipeRunner};
+use crate::{RecipeError, text};
 
-/// How many poll intervals to wait for the work to show up, or for a failing status tool to recover.
-const SETTLE_INTERVALS: u32 = 8;
+/// How many poll intervals to wait for the work to start, or for a failing status tool to recover.
+const GRACE_PERIOD_INTERVALS: u32 = 8;
 
-/// Polls `status` until the index is built. `announced` says that the server promised background
-/// work, so an index that merely looks finished may be the old one.
-pub fn wait(runner: &mut Runner, status: &Recipe, announced: bool) -> Result<Reply, Setback> {
+/// Runs `status_recipe` until the index is built, and returns the last status.
+///
+/// `was_announced` says that the server announced background work. A status that looks finished may
+/// then describe the old index, so it is accepted only after some sign of the new work.
+pub fn wait_for_index(
+    runner: &mut RecipeRunner,
+    status_recipe: &Recipe,
+    was_announced: bool,
+) -> Result<Reply, RecipeError> {
     let settings = runner.settings;
-    let settle_window = settings.poll_interval() * SETTLE_INTERVALS;
-    let began = Instant::now();
-    let mut failing_since = None;
-    let mut first_status = None;
-    let mut saw_work = !announced;
-    let mut gaps = settings.poll_gaps();
+    let grace_period = settings.poll_interval() * GRACE_PERIOD_INTERVALS;
+    let started_at = Instant::now();
+    let mut backoff = settings.poll_backoff();
+    let mut failing_since: Option<Instant> = None;
+    let mut first_status_text: Option<String> = None;
+    let mut needs_sign_of_work = was_announced;
+
     loop {
-        match runner.read(status, true) {
-            Err(Setback::Failed(reason)) => {
-                if failing_since.get_or_insert_with(Instant::now).elapsed() >= settle_window {
-                    return Err(Setback::Failed(reason));
+        let status = match runner.run_ignoring_busy_markers(status_recipe, PathArgument::Send) {
+            Ok(status) => status,
+            Err(RecipeError::ToolFailed(reason)) => {
+                let first_failure = failing_since.get_or_insert_with(Instant::now);
+                if first_failure.elapsed() >= grace_period {
+                    return Err(RecipeError::ToolFailed(reason));
                 }
+                std::thread::sleep(backoff.next_delay());
+                continue;
             }
-            Err(setback) => return Err(setback),
-            Ok(reply) => {
-                failing_since = None;
-                let running = text::has_any(&reply.prose, &settings.progress_markers);
-                // Work too quick to be caught running still leaves a trace in the status.
-                saw_work |= running
-                    || *first_status.get_or_insert_with(|| reply.text.clone()) != reply.text
-                    || text::has_any(&reply.prose, &settings.completion_markers);
-                let indexed = text::looks_indexed(&reply.prose);
-                if !running && indexed && saw_work {
-                    return finish(runner, reply);
-                }
-                if !running && began.elapsed() >= settle_window {
-                    let what = if indexed {
-                        "was never seen to start"
-                    } else {
-                        "left no index"
-                    };
-                    return Err(Setback::Failed(format!(
-                        "the background work {what}; the last status was: {}",
-                        reply.text
-                    )));
-                }
+            Err(error) => return Err(error),
+        };
+        failing_since = None;
+
+        // Work that finishes between two polls is never seen running, but it changes the status.
+        let first_text = first_status_text.get_or_insert_with(|| status.text.clone());
+        let has_changed = status.text != *first_text;
+        let is_running = status.has_any_marker(&settings.progress_markers);
+        if is_running || has_changed || status.has_any_marker(&settings.completion_markers) {
+            needs_sign_of_work = false;
+        }
+
+        if !is_running {
+            let is_indexed = text::says_indexed(&status.text_without_path);
+            if is_indexed && !needs_sign_of_work {
+                return check_final_status(runner, status);
+            }
+            if started_at.elapsed() >= grace_period {
+                let problem = if is_indexed {
+                    "was never seen to start"
+                } else {
+                    "left no index"
+                };
+                return Err(RecipeError::ToolFailed(format!(
+                    "the background work {problem}; the last status was: {}",
+                    status.text
+                )));
             }
         }
-        std::thread::sleep(gaps.next().unwrap_or(settings.poll_interval()));
+        std::thread::sleep(backoff.next_delay());
     }
 }
 
-fn finish(runner: &Runner, reply: Reply) -> Result<Reply, Setback> {
-    if let Some(line) = runner.judge.busy_line(&reply) {
-        Err(Setback::Busy(line))
-    } else if text::affirms(&reply.prose, "incomplete") {
-        Err(Setback::Failed(format!(
-            "the index is incomplete: {}",
-            reply.text
-        )))
-    } else {
-        Ok(reply)
+/// Returns `status`, unless it says that the server is busy or that the index is incomplete.
+fn check_final_status(runner: &RecipeRunner, status: Reply) -> Result<Reply, RecipeError> {
+    if let Some(line) = runner.classifier.find_busy_line(&status) {
+        return Err(RecipeError::Busy(line));
     }
+    if text::says_incomplete(&status.text_without_path) {
+        return Err(RecipeError::ToolFailed(format!(
+            "the index is incomplete: {}",
+            status.text
+        )));
+    }
+    Ok(status)
 }

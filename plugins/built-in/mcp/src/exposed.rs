@@ -1,35 +1,55 @@
-//! Passes a call through to one of the server's own tools. The host has checked that the entry exposes it.
+//! Passes a call through to one of the server's own tools, without a recipe. The host has already
+//! checked that the provider's entry lists the tool in `expose`.
 
 use serde_json::{Map, Value};
 
+use crate::RecipeError;
 use crate::bindings::codeindex::sync::mcp::{self, CallError};
+use crate::bindings::codeindex::sync::types::Request;
 use crate::recipe::FIXED_ARGUMENTS;
-use crate::{Reply, Request, Runner, Setback, Settings};
+use crate::reply::Reply;
+use crate::runner::RecipeRunner;
+use crate::settings::Settings;
 
-pub fn call(request: &Request, tool: &str, given: &str) -> Result<mcp::Reply, Setback> {
-    let object =
-        |json: &str| serde_json::from_str(json).map_err(|error| Setback::Broken(error.to_string()));
-    let (mut arguments, mut all_settings): (Map<_, _>, Map<_, _>) =
-        (object(given)?, object(&request.settings())?);
+/// Calls `tool` with the caller's arguments and the fixed arguments from the provider's entry, and
+/// returns the server's reply unchanged.
+pub fn call_tool(
+    request: &Request,
+    tool: &str,
+    arguments_json: &str,
+) -> Result<mcp::Reply, RecipeError> {
+    let mut arguments = parse_json_object(arguments_json)?;
+    let mut raw_settings = parse_json_object(&request.settings())?;
     let settings = Settings::parse(&request.settings())?;
-    let runner = Runner::open(request, &settings, None)?;
-    // Only the entry's arguments are filled in: a `${…}` in the caller's is just text.
-    let fixed = all_settings.remove(FIXED_ARGUMENTS).unwrap_or_default();
-    if let Value::Object(fixed) = runner.scope.substitute(fixed).map_err(Setback::Broken)? {
-        arguments.extend(fixed);
+    let runner = RecipeRunner::open(request, &settings)?;
+
+    // Placeholders are filled in only in the fixed arguments. A `${…}` from the caller is just
+    // text.
+    let template = raw_settings.remove(FIXED_ARGUMENTS).unwrap_or_default();
+    let filled = runner
+        .placeholders
+        .fill_json(template)
+        .map_err(RecipeError::CallFailed)?;
+    if let Value::Object(fixed_arguments) = filled {
+        arguments.extend(fixed_arguments);
     }
-    // The reply is for the caller to read, so nothing in it but `isError` is taken for a failure.
-    match runner
-        .session
-        .call_tool(tool, &Value::from(arguments).to_string())
-    {
-        Ok(reply) if reply.is_error => Err(Setback::Failed(
-            Reply::new(reply.text, reply.structured, None).explanation(),
-        )),
+
+    // The reply is for the caller to interpret, so only `isError` counts as a failure.
+    let all_arguments_json = Value::Object(arguments).to_string();
+    match runner.session.call_tool(tool, &all_arguments_json) {
+        Ok(reply) if reply.is_error => {
+            let project_path = None;
+            let error_reply = Reply::new(reply.text, reply.structured, project_path);
+            Err(RecipeError::ToolFailed(error_reply.failure_message()))
+        }
         Ok(reply) => Ok(reply),
-        Err(CallError::Rejected(reason)) => Err(Setback::Broken(format!(
+        Err(CallError::Rejected(reason)) => Err(RecipeError::CallFailed(format!(
             "the server rejected {tool}: {reason}"
         ))),
-        Err(CallError::Lost(reason)) => Err(Setback::Lost(reason)),
+        Err(CallError::Lost(reason)) => Err(RecipeError::ServerLost(reason)),
     }
+}
+
+fn parse_json_object(json: &str) -> Result<Map<String, Value>, RecipeError> {
+    serde_json::from_str(json).map_err(|error| RecipeError::CallFailed(error.to_string()))
 }

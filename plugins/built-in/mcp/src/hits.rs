@@ -1,108 +1,220 @@
-//! Reads hits from a reply in JSON, by the recipe's pointers or by the names that servers usually give them.
+//! Reads search hits from a JSON reply, using the recipe's `hits` pointers or else the names that
+//! servers usually give to the fields.
 
 use serde_json::Value;
 
-use crate::Reply;
 use crate::recipe::HitPointers;
-use crate::records::{first, list, text};
+use crate::reply::{Reply, first_field, non_empty_string};
 use crate::search::Hit;
 
-const USUAL_LISTS: [&str; 4] = ["/results", "/hits", "/matches", ""];
-const USUAL_PATHS: [&str; 4] = ["file", "file_path", "filePath", "path"];
-const USUAL_LINES: [&str; 4] = ["line", "line_start", "start_line", "startLine"];
-const USUAL_END_LINES: [&str; 3] = ["line_end", "end_line", "endLine"];
-const USUAL_TEXTS: [&str; 4] = ["text", "content", "signature", "name"];
+/// The JSON pointers at which servers usually put the list of hits. `""` is the whole reply.
+const USUAL_LIST_POINTERS: &[&str] = &["/results", "/hits", "/matches", ""];
+const USUAL_PATH_KEYS: &[&str] = &["file", "file_path", "filePath", "path"];
+const USUAL_LINE_KEYS: &[&str] = &["line", "line_start", "start_line", "startLine"];
+const USUAL_END_LINE_KEYS: &[&str] = &["line_end", "end_line", "endLine"];
+const USUAL_SCORE_KEYS: &[&str] = &["score"];
+const USUAL_TEXT_KEYS: &[&str] = &["text", "content", "signature", "name"];
 
-/// One item of the list, after the items that `*` led through to reach it.
-type Nesting<'a> = Vec<&'a Value>;
+/// A hit and its last line, which the WIT's `Hit` has no field for.
+pub struct ParsedHit {
+    pub hit: Hit,
+    pub end_line: Option<u32>,
+}
 
-/// Each hit with its last line. Unless the recipe names the list, a reply without one becomes one hit, shown as it is.
-pub fn read(reply: &Reply, pointers: &HitPointers) -> Result<Vec<(Hit, Option<u32>)>, String> {
+/// Returns the hits in `reply`, or a message if the reply does not fit the recipe's `pointers`.
+///
+/// If the recipe does not name the list and the reply has none of the usual lists, the reply's
+/// whole text becomes one hit.
+pub fn parse_hits(reply: &Reply, pointers: &HitPointers) -> Result<Vec<ParsedHit>, String> {
     let whole_text = Value::from(reply.text.trim());
-    let records = match &pointers.list {
-        // A list that is not there must not pass for an empty one.
-        Some(list) => reply.documents.iter().find_map(|json| items(json, list)).ok_or_else(|| {
-            format!("the reply has no list at \"{list}\", where the recipe's hits.list says; it was: {}", reply.text)
-        })?,
-        None => match list(reply, &USUAL_LISTS) {
-            Some(records) => records.iter().map(|record| vec![record]).collect(),
-            None => Vec::from_iter((whole_text != "").then(|| vec![&whole_text])),
-        },
+    let records: Vec<HitRecord> = if let Some(list_pointer) = &pointers.list {
+        require_records_at(reply, list_pointer)?
+    } else if let Some(list) = reply.first_list(USUAL_LIST_POINTERS) {
+        list.iter().map(HitRecord::new).collect()
+    } else if reply.text.trim().is_empty() {
+        Vec::new()
+    } else {
+        vec![HitRecord::new(&whole_text)]
     };
-    let hits = Vec::from_iter(records.iter().map(|nesting| hit(nesting, pointers)));
-    // A hit without a path is in every folder and passes every glob, so a wrong pointer must not go unnoticed.
-    match pointers
-        .path
-        .as_ref()
-        .zip(records.first())
-        .filter(|_| hits.iter().all(|(hit, _)| hit.path.is_none()))
+    let hits: Vec<ParsedHit> = records
+        .iter()
+        .map(|record| record.parse(pointers))
+        .collect();
+
+    // A hit without a path is in every folder and passes every glob, so a wrong pointer would
+    // otherwise go unnoticed.
+    if let Some(path_pointer) = &pointers.path
+        && let Some(first_record) = records.first()
+        && hits.iter().all(|parsed| parsed.hit.path.is_none())
     {
-        Some((path, first)) => Err(format!(
-            "no hit has a path at \"{path}\", where the recipe's hits.path says; one was: {}",
-            first[0]
-        )),
-        None => Ok(hits),
+        return Err(format!(
+            "no hit has a path at \"{path_pointer}\", where the recipe's hits.path says; one was: {}",
+            first_record.outermost()
+        ));
     }
+    Ok(hits)
 }
 
-/// None unless the pointer leads to a list, or to the null that some languages write for an empty one.
-fn items<'a>(json: &'a Value, pointer: &str) -> Option<Vec<Nesting<'a>>> {
-    let (outer, inner) = pointer.split_once("/*").unwrap_or((pointer, ""));
-    let list = match json.pointer(outer)? {
+/// Returns the records of the list at `list_pointer`. A missing list is an error, so that it is not
+/// mistaken for a search without hits.
+fn require_records_at<'a>(
+    reply: &'a Reply,
+    list_pointer: &str,
+) -> Result<Vec<HitRecord<'a>>, String> {
+    for json in &reply.json_documents {
+        if let Some(records) = records_at(json, list_pointer) {
+            return Ok(records);
+        }
+    }
+    Err(format!(
+        "the reply has no list at \"{list_pointer}\", where the recipe's hits.list says; it was: {}",
+        reply.text
+    ))
+}
+
+/// Returns the records of the list at `pointer`, or `None` if there is no list. A `*` in the
+/// pointer stands for each item of an outer list, as in `/files/*/matches`.
+fn records_at<'a>(json: &'a Value, pointer: &str) -> Option<Vec<HitRecord<'a>>> {
+    let (outer_pointer, inner_pointer) = pointer.split_once("/*").unwrap_or((pointer, ""));
+    let items = match json.pointer(outer_pointer)? {
+        Value::Array(items) => items,
+        // Some languages write an empty list as null.
         Value::Null => return Some(Vec::new()),
-        other => other.as_array()?,
+        _ => return None,
     };
-    let within = |item: &'a Value| match inner {
-        "" => Some(vec![vec![item]]),
-        _ => Some(
-            items(item, inner)?
-                .into_iter()
-                .map(|nesting| [vec![item], nesting].concat())
-                .collect(),
-        ),
-    };
-    // Some servers leave out a list that is empty.
-    let found = Vec::from_iter(list.iter().filter_map(within));
-    (!found.is_empty() || list.is_empty()).then(|| found.concat())
-}
-
-fn hit(nesting: &Nesting, pointers: &HitPointers) -> (Hit, Option<u32>) {
-    let record = nesting[nesting.len() - 1];
-    let lines = |pointer, usual| {
-        let (first, last) = field(nesting, pointer, usual, line_range)?;
-        Some([Some(first), last].map(|line| line?.checked_add(pointers.zero_based.into())))
-    };
-    let [line, end_of_range] = lines(&pointers.line, &USUAL_LINES).unwrap_or_default();
-    let [end_line, _] = lines(&pointers.end_line, &USUAL_END_LINES).unwrap_or_default();
-    let hit = Hit {
-        path: field(nesting, &pointers.path, &USUAL_PATHS, text),
-        line,
-        score: field(nesting, &pointers.score, &["score"], Value::as_f64),
-        text: field(nesting, &pointers.text, &USUAL_TEXTS, text)
-            .or(text(record))
-            .unwrap_or(record.to_string()),
-    };
-    (hit, end_line.or(end_of_range))
-}
-
-fn field<T>(
-    nesting: &Nesting,
-    pointer: &Option<String>,
-    usual: &[&str],
-    read: fn(&Value) -> Option<T>,
-) -> Option<T> {
-    nesting.iter().rev().find_map(|record| match pointer {
-        Some(pointer) => read(record.pointer(pointer)?),
-        None => first(record, usual, read),
-    })
-}
-
-/// The first line, and the last if the value is a range. Other text is no line number, whatever digits it has.
-fn line_range(value: &Value) -> Option<(u32, Option<u32>)> {
-    let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-    let number = |part: &str| part.trim_matches(['[', ']', 'L', ' ']).parse().ok();
-    match text.split_once(['-', ',']) {
-        Some((first, last)) => Some((number(first)?, Some(number(last)?))),
-        None => Some((number(&text)?, None)),
+    if inner_pointer.is_empty() {
+        return Some(items.iter().map(HitRecord::new).collect());
     }
+
+    let mut records = Vec::new();
+    let mut has_inner_list = false;
+    for item in items {
+        // Some servers leave out a list that is empty, so not every item needs an inner list.
+        let Some(inner_records) = records_at(item, inner_pointer) else {
+            continue;
+        };
+        has_inner_list = true;
+        for mut record in inner_records {
+            record.ancestors.push(item);
+            records.push(record);
+        }
+    }
+
+    if has_inner_list || items.is_empty() {
+        Some(records)
+    } else {
+        None
+    }
+}
+
+/// The JSON of one hit.
+struct HitRecord<'a> {
+    json: &'a Value,
+    /// The items of the outer lists that a `*` led through to reach `json`, innermost first.
+    ancestors: Vec<&'a Value>,
+}
+
+impl<'a> HitRecord<'a> {
+    fn new(json: &'a Value) -> Self {
+        Self {
+            json,
+            ancestors: Vec::new(),
+        }
+    }
+
+    /// Returns the outermost ancestor, or the hit's own JSON if it has no ancestors.
+    fn outermost(&self) -> &'a Value {
+        self.ancestors.last().copied().unwrap_or(self.json)
+    }
+
+    fn parse(&self, pointers: &HitPointers) -> ParsedHit {
+        let path = self.field(pointers.path.as_deref(), USUAL_PATH_KEYS, non_empty_string);
+        let score = self.field(pointers.score.as_deref(), USUAL_SCORE_KEYS, Value::as_f64);
+        let text = self
+            .field(pointers.text.as_deref(), USUAL_TEXT_KEYS, non_empty_string)
+            .or_else(|| non_empty_string(self.json))
+            .unwrap_or_else(|| self.json.to_string());
+
+        let line_field = self.field(pointers.line.as_deref(), USUAL_LINE_KEYS, LineRange::parse);
+        let end_line_field = self.field(
+            pointers.end_line.as_deref(),
+            USUAL_END_LINE_KEYS,
+            LineRange::parse,
+        );
+        let line_offset: u32 = if pointers.zero_based { 1 } else { 0 };
+
+        let mut line = None;
+        let mut end_line = None;
+        if let Some(range) = line_field {
+            line = range.first.checked_add(line_offset);
+            end_line = range.last.and_then(|last| last.checked_add(line_offset));
+        }
+        // A separate field for the end line overrides the end of a range.
+        if let Some(range) = end_line_field
+            && let Some(number) = range.first.checked_add(line_offset)
+        {
+            end_line = Some(number);
+        }
+
+        let hit = Hit {
+            path,
+            line,
+            score,
+            text,
+        };
+        ParsedHit { hit, end_line }
+    }
+
+    /// Looks for a field in the hit's JSON and then in its ancestors, and returns the first value
+    /// that `parse` accepts. The `usual_keys` are tried only if the recipe gives no `pointer`.
+    fn field<T>(
+        &self,
+        pointer: Option<&str>,
+        usual_keys: &[&str],
+        parse: fn(&Value) -> Option<T>,
+    ) -> Option<T> {
+        let innermost_first = std::iter::once(self.json).chain(self.ancestors.iter().copied());
+        for json in innermost_first {
+            let value = match pointer {
+                Some(pointer) => json.pointer(pointer).and_then(parse),
+                None => first_field(json, usual_keys, parse),
+            };
+            if value.is_some() {
+                return value;
+            }
+        }
+        None
+    }
+}
+
+/// A line number or a range of lines, as the server counts them.
+struct LineRange {
+    first: u32,
+    /// `None` if the server gave a single number.
+    last: Option<u32>,
+}
+
+impl LineRange {
+    /// Parses a value such as `12`, `"L12"`, `"12-30"` or `[12, 30]`. Returns `None` for any other
+    /// text, even if it has digits.
+    fn parse(value: &Value) -> Option<Self> {
+        let text = match value {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        match text.split_once(['-', ',']) {
+            Some((first, last)) => Some(Self {
+                first: parse_line_number(first)?,
+                last: Some(parse_line_number(last)?),
+            }),
+            None => Some(Self {
+                first: parse_line_number(&text)?,
+                last: None,
+            }),
+        }
+    }
+}
+
+fn parse_line_number(text: &str) -> Option<u32> {
+    text.trim_matches(['[', ']', 'L', ' ']).parse().ok()
 }

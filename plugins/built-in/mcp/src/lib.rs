@@ -1,14 +1,17 @@
-//! The built-in `mcp` plugin: decides which tools to call, and what their replies mean.
+//! The built-in `mcp` plugin. It decides which tools of an MCP server to call, and what their
+//! replies mean. `docs/backends.md` describes its settings and recipes.
+//!
+//! This file maps each WIT export to a recipe. `runner` runs the recipe's steps, and `classifier`
+//! decides whether each step succeeded.
 
 mod background;
-mod checkup;
+mod classifier;
 mod exposed;
+mod health_check;
 mod hits;
-mod judge;
-mod listing;
 mod placeholders;
+mod projects;
 mod recipe;
-mod records;
 mod reply;
 mod runner;
 mod settings;
@@ -21,10 +24,9 @@ use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
 use bindings::exports::codeindex::sync::{
     health, indexer, inventory, removal, search, status, tools,
 };
-use judge::Setback;
-use recipe::{Recipe, Tools};
+use recipe::Recipe;
 use reply::Reply;
-use runner::Runner;
+use runner::{PathArgument, RecipeRunner};
 use settings::Settings;
 
 mod bindings {
@@ -44,6 +46,48 @@ mod bindings {
     });
 }
 
+/// The labels that servers put before the number of indexed files in a status reply.
+const FILE_COUNT_LABELS: &[&str] = &[
+    "files",
+    "filesIndexed",
+    "files indexed",
+    "files_count",
+    "file_count",
+];
+
+/// Why a recipe did not succeed. Each variant holds a message for the user.
+enum RecipeError {
+    /// The server is busy, so the job should be tried again later.
+    Busy(String),
+    /// The tool reported a failure. The session is still usable.
+    ToolFailed(String),
+    /// The call never reached the tool, so repeating it in this session is pointless.
+    CallFailed(String),
+    /// The server is gone, or refuses the session. This fails a recipe even in an optional step.
+    ServerLost(String),
+    /// No later attempt can succeed until the provider's entry or its server changes.
+    Misconfigured(String),
+}
+
+impl RecipeError {
+    fn into_message(self) -> String {
+        match self {
+            Self::Busy(message)
+            | Self::ToolFailed(message)
+            | Self::CallFailed(message)
+            | Self::ServerLost(message)
+            | Self::Misconfigured(message) => message,
+        }
+    }
+}
+
+impl From<RecipeError> for Error {
+    fn from(error: RecipeError) -> Self {
+        Error::Failed(error.into_message())
+    }
+}
+
+/// The type that implements the plugin's WIT exports.
 struct Plugin;
 bindings::export!(Plugin with_types_in bindings);
 
@@ -56,86 +100,84 @@ impl indexer::Guest for Plugin {
     }
 
     fn index(request: Request) -> Outcome {
-        match update(&request) {
+        match update_index(&request) {
             Ok(summary) => Outcome::Done(summary),
-            Err(Setback::Busy(reason)) => Outcome::Busy(reason),
-            Err(Setback::Failed(reason) | Setback::Broken(reason) | Setback::Lost(reason)) => {
-                Outcome::Failed(Failure {
-                    reason,
-                    retry: true,
-                })
-            }
-            Err(Setback::Misconfigured(reason)) => Outcome::Failed(Failure {
+            Err(RecipeError::Busy(reason)) => Outcome::Busy(reason),
+            Err(RecipeError::Misconfigured(reason)) => Outcome::Failed(Failure {
                 reason,
                 retry: false,
+            }),
+            Err(error) => Outcome::Failed(Failure {
+                reason: error.into_message(),
+                retry: true,
             }),
         }
     }
 }
 
-fn update(request: &Request) -> Result<String, Setback> {
+/// Runs the `update` recipe, or the `index` recipe for `sync --full`, and waits until the server
+/// has finished. Returns a summary of the server's last reply.
+fn update_index(request: &Request) -> Result<String, RecipeError> {
     let settings = Settings::parse(&request.settings())?;
-    // A rebuild can cost hours, so only the user asks for one; `start-over` does not.
-    let rebuild = settings.tools.index.as_ref().filter(|_| request.full());
-    let recipe = rebuild.unwrap_or(&settings.tools.update);
-    let mut runner = Runner::open(request, &settings, None)?;
-    let mut reply = runner.run(recipe, true)?;
-    let announcement = runner.announcement.take();
-    let may_be_running = rebuild.is_some() && matches!(recipe, Recipe::Tool(_));
-    match (&settings.tools.status, announcement) {
-        (Some(status), announcement) if announcement.is_some() || may_be_running => {
-            reply = background::wait(&mut runner, status, announcement.is_some())?;
-        }
-        (None, Some(announcement)) => {
-            return Err(Setback::Misconfigured(format!(
+
+    // A rebuild can take hours, so it runs only if the user asks for it, and not for `start-over`.
+    let rebuild_recipe = match &settings.tools.index {
+        Some(recipe) if request.full() => Some(recipe),
+        _ => None,
+    };
+    let recipe = rebuild_recipe.unwrap_or(&settings.tools.update);
+
+    let mut runner = RecipeRunner::open(request, &settings)?;
+    let reply = runner.run(recipe, PathArgument::Send)?;
+    let announcement = runner.pending_announcement.take();
+
+    let Some(status_recipe) = &settings.tools.status else {
+        return match announcement {
+            Some(announcement) => Err(RecipeError::Misconfigured(format!(
                 "the server only started the work ({}); add tools.status, or a step with \"until\", to wait for it",
                 announcement.summary()
-            )));
-        }
-        _ => {}
+            ))),
+            None => Ok(reply.summary()),
+        };
+    };
+
+    // A rebuild that is only a tool's name has no step that waits, so it may still be running even
+    // if the reply does not say so.
+    let is_bare_rebuild = matches!(rebuild_recipe, Some(Recipe::Tool(_)));
+    let was_announced = announcement.is_some();
+    if was_announced || is_bare_rebuild {
+        let final_status = background::wait_for_index(&mut runner, status_recipe, was_announced)?;
+        return Ok(final_status.summary());
     }
     Ok(reply.summary())
 }
 
-/// Runs the recipe of an operation other than indexing, in a session of its own.
-fn ask(
+/// Runs the recipe of an operation other than indexing or searching, in a session of its own.
+/// Fails with `Error::Unsupported` if the provider's entry has no `recipe` for the operation.
+fn run_operation(
     request: &Request,
-    with_path: bool,
-    pick: impl Fn(&Tools) -> Option<&Recipe>,
+    settings: &Settings,
+    recipe: Option<&Recipe>,
+    path_argument: PathArgument,
 ) -> Result<Reply, Error> {
-    let settings = Settings::parse(&request.settings())?;
-    let recipe = pick(&settings.tools).ok_or(Error::Unsupported)?;
-    Ok(Runner::open(request, &settings, None)?.read(recipe, with_path)?)
-}
-
-impl From<Setback> for Error {
-    fn from(setback: Setback) -> Self {
-        let (Setback::Busy(reason)
-        | Setback::Failed(reason)
-        | Setback::Broken(reason)
-        | Setback::Lost(reason)
-        | Setback::Misconfigured(reason)) = setback;
-        Error::Failed(reason)
-    }
+    let recipe = recipe.ok_or(Error::Unsupported)?;
+    let mut runner = RecipeRunner::open(request, settings)?;
+    let reply = runner.run_ignoring_busy_markers(recipe, path_argument)?;
+    Ok(reply)
 }
 
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
-        let reply = ask(&request, true, |tools| tools.status.as_ref())?;
-        let files = text::counter(
-            &reply.prose,
-            &[
-                "files",
-                "filesIndexed",
-                "files indexed",
-                "files_count",
-                "file_count",
-            ],
-        );
-        let chunks = text::counter(&reply.prose, &["chunks"]);
+        let settings = Settings::parse(&request.settings())?;
+        let recipe = settings.tools.status.as_ref();
+        let reply = run_operation(&request, &settings, recipe, PathArgument::Send)?;
+
+        let status_text = &reply.text_without_path;
+        let files = text::find_labelled_number(status_text, FILE_COUNT_LABELS);
+        let chunks = text::find_labelled_number(status_text, &["chunks"]);
         Ok(status::IndexStatus {
-            indexed: text::looks_indexed(&reply.prose) || files.is_some_and(|count| count > 0),
-            incomplete: text::affirms(&reply.prose, "incomplete"),
+            indexed: text::says_indexed(status_text) || files.is_some_and(|count| count > 0),
+            incomplete: text::says_incomplete(status_text),
             files,
             chunks,
             notes: Vec::new(),
@@ -145,33 +187,31 @@ impl status::Guest for Plugin {
 
 impl inventory::Guest for Plugin {
     fn projects(request: Request) -> Result<Vec<inventory::IndexedProject>, Error> {
-        let reply = ask(&request, false, |tools| tools.list.as_ref())?;
-        // A listing that we cannot read must not pass for an empty one.
-        let listed = || {
-            Some(listing::parse(&reply.text))
-                .filter(|projects| !projects.is_empty() || text::says_none(&reply.text))
-        };
-        let unreadable = || {
+        let settings = Settings::parse(&request.settings())?;
+        let recipe = settings.tools.list.as_ref();
+        let reply = run_operation(&request, &settings, recipe, PathArgument::Omit)?;
+
+        projects::parse_projects(&reply).ok_or_else(|| {
             Error::Failed(format!(
                 "the reply of tools.list is no list of projects: {}",
                 reply.text
             ))
-        };
-        records::projects(&reply)
-            .or_else(listed)
-            .ok_or_else(unreadable)
+        })
     }
 }
 
 impl removal::Guest for Plugin {
     fn remove(request: Request) -> Result<(), Error> {
-        ask(&request, true, |tools| tools.remove.as_ref()).map(drop)
+        let settings = Settings::parse(&request.settings())?;
+        let recipe = settings.tools.remove.as_ref();
+        run_operation(&request, &settings, recipe, PathArgument::Send)?;
+        Ok(())
     }
 }
 
 impl health::Guest for Plugin {
     fn check(request: Request) -> Result<String, Error> {
-        Ok(checkup::run(&request)?)
+        health_check::check_server(&request).map_err(Error::from)
     }
 }
 
@@ -179,32 +219,33 @@ impl search::Guest for Plugin {
     fn search(request: Request, query: Query) -> Result<search::Answer, Error> {
         let settings = Settings::parse(&request.settings())?;
         let recipe = settings.tools.search.as_ref().ok_or(Error::Unsupported)?;
-        let reply = Runner::open(&request, &settings, Some(&query))?.read(recipe, true)?;
+        let reply = RecipeRunner::open_for_search(&request, &settings, &query)?
+            .run_ignoring_busy_markers(recipe, PathArgument::Send)?;
+
         let pointers = recipe
             .steps()
             .last()
             .and_then(|step| step.hits.clone())
             .unwrap_or_default();
-        let (hits, end_lines): (_, Vec<_>) = hits::read(&reply, &pointers)
-            .map_err(Error::Failed)?
-            .into_iter()
-            .unzip();
+        let parsed_hits = hits::parse_hits(&reply, &pointers).map_err(Error::Failed)?;
+
+        let end_lines: Vec<Option<u32>> =
+            parsed_hits.iter().map(|parsed| parsed.end_line).collect();
         query.set_end_lines(&end_lines);
+        let hits = parsed_hits.into_iter().map(|parsed| parsed.hit).collect();
         Ok(search::Answer::Hits(hits))
     }
 }
 
 impl tools::Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
-        let reply = exposed::call(&request, &call.name(), &call.arguments())?;
-        reply
-            .structured
-            .iter()
-            .for_each(|json| answer.set_json(json));
-        Some(reply.text)
-            .filter(|text| !text.is_empty())
-            .iter()
-            .for_each(|text| answer.add_text(text));
+        let reply = exposed::call_tool(&request, &call.name(), &call.arguments())?;
+        if let Some(json) = &reply.structured {
+            answer.set_json(json);
+        }
+        if !reply.text.is_empty() {
+            answer.add_text(&reply.text);
+        }
         Ok(())
     }
 }

@@ -1,118 +1,150 @@
-//! Fills in `${…}` in a step's arguments.
+//! Fills in the `${…}` placeholders in a step's arguments and hint.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::bindings::codeindex::sync::files::ChangeKind;
-use crate::bindings::codeindex::sync::types::Project;
+use crate::bindings::codeindex::sync::queries::Query;
+use crate::bindings::codeindex::sync::types::{Project, Request};
 use crate::recipe::{PLACEHOLDERS, reply_reference, split_placeholder};
-use crate::{Query, Reply, Request};
+use crate::reply::Reply;
 
-pub struct Scope<'a> {
+/// The sources of the placeholders' values in one operation. Errors are messages for the user.
+pub struct Placeholders<'a> {
+    /// `None` unless the operation is a search.
     pub query: Option<&'a Query>,
-    /// The reply of each step run so far.
+    /// The reply of each step that has run so far, for `${reply<N>/<pointer>}`.
     pub replies: Vec<Reply>,
     request: &'a Request,
+    /// `None` if the operation is not about one project.
     project: Option<Project>,
 }
 
-impl<'a> Scope<'a> {
-    pub fn new(request: &'a Request, query: Option<&'a Query>) -> Self {
+impl<'a> Placeholders<'a> {
+    pub fn new(request: &'a Request) -> Self {
         Self {
-            query,
+            query: None,
             replies: Vec::new(),
             request,
             project: request.project(),
         }
     }
 
-    /// A string that is nothing but one placeholder takes the type of its value.
-    pub fn substitute(&self, value: Value) -> Result<Value, String> {
-        Ok(match value {
-            Value::String(text) => match split_placeholder(&text) {
-                Some(("", name, "")) => self.lookup(name)?,
-                _ => self.interpolate(&text)?.into(),
-            },
+    /// Fills in the placeholders in every string of `template`. A string that is nothing but one
+    /// placeholder takes the type of the placeholder's value, so `"${changed}"` becomes a list.
+    pub fn fill_json(&self, template: Value) -> Result<Value, String> {
+        match template {
+            Value::String(text) => {
+                if let Some((before, name, after)) = split_placeholder(&text)
+                    && before.is_empty()
+                    && after.is_empty()
+                {
+                    return self.value_of(name);
+                }
+                Ok(Value::String(self.fill_text(&text)?))
+            }
             Value::Array(items) => {
-                let items = items.into_iter().map(|item| self.substitute(item));
-                Value::Array(items.collect::<Result<_, _>>()?)
+                let mut filled = Vec::new();
+                for item in items {
+                    filled.push(self.fill_json(item)?);
+                }
+                Ok(Value::Array(filled))
             }
             Value::Object(fields) => {
-                let fields = fields
-                    .into_iter()
-                    .map(|(key, item)| Ok((key, self.substitute(item)?)));
-                Value::Object(fields.collect::<Result<_, String>>()?)
+                let mut filled = Map::new();
+                for (key, field) in fields {
+                    filled.insert(key, self.fill_json(field)?);
+                }
+                Ok(Value::Object(filled))
             }
-            other => other,
-        })
+            other => Ok(other),
+        }
     }
 
-    pub fn interpolate(&self, mut text: &str) -> Result<String, String> {
+    /// Fills in the placeholders in `template`. A value that is not a string is written as JSON.
+    pub fn fill_text(&self, template: &str) -> Result<String, String> {
         let mut filled = String::new();
-        while let Some((before, name, after)) = split_placeholder(text) {
-            filled += before;
-            match self.lookup(name)? {
-                Value::String(value) => filled += &value,
-                other => filled += &other.to_string(),
+        let mut remaining = template;
+        while let Some((before, name, after)) = split_placeholder(remaining) {
+            filled.push_str(before);
+            match self.value_of(name)? {
+                Value::String(text) => filled.push_str(&text),
+                other => filled.push_str(&other.to_string()),
             }
-            text = after;
+            remaining = after;
         }
-        Ok(filled + text)
+        filled.push_str(remaining);
+        Ok(filled)
     }
 
-    fn lookup(&self, name: &str) -> Result<Value, String> {
-        if let Some((step, pointer)) = reply_reference(name) {
-            let reply = self.replies.get(step);
-            let whole_text = reply
-                .filter(|_| pointer.is_empty())
-                .map(|reply| reply.text.as_str().into());
-            return reply
-                .and_then(|reply| reply.field(pointer).cloned())
-                .or(whole_text)
-                .ok_or_else(|| {
-                    format!(
-                        "${{{name}}}: the reply of step {} has no {pointer}",
-                        step + 1
-                    )
-                });
+    /// Returns the value of the placeholder `${name}`.
+    fn value_of(&self, name: &str) -> Result<Value, String> {
+        if let Some((step_index, pointer)) = reply_reference(name) {
+            let step_number = step_index + 1;
+            return self.reply_field(step_index, pointer).ok_or_else(|| {
+                format!("${{{name}}}: the reply of step {step_number} has no {pointer}")
+            });
         }
-        let absent = || format!("${{{name}}} has no value in this operation");
-        let project = || self.project.as_ref().ok_or_else(absent);
-        let query = || self.query.ok_or_else(absent);
-        Ok(match name {
-            "projectPath" => project()?.path.as_str().into(),
-            "projectName" => project()?.name.as_str().into(),
-            "projectId" => project()?.id.as_str().into(),
+
+        let value: Value = match name {
+            "projectPath" => self.require_project(name)?.path.as_str().into(),
+            "projectName" => self.require_project(name)?.name.as_str().into(),
+            "projectId" => self.require_project(name)?.id.as_str().into(),
             "head" => self.request.head().into(),
-            "branch" => self
-                .request
-                .branch()?
-                .ok_or("${branch} has no value, since HEAD is detached")?
-                .into(),
-            "remoteUrl" => self
-                .request
-                .remote_url()?
-                .ok_or("${remoteUrl} has no value: there is no remote")?
-                .into(),
-            "changed" => self.changes(|kind| kind != ChangeKind::Deleted)?,
-            "added" => self.changes(|kind| kind == ChangeKind::Added)?,
-            "modified" => self.changes(|kind| kind == ChangeKind::Modified)?,
-            "deleted" => self.changes(|kind| kind == ChangeKind::Deleted)?,
-            "query" => query()?.text().into(),
-            "limit" => query()?.limit().into(),
+            "branch" => match self.request.branch()? {
+                Some(branch) => branch.into(),
+                None => return Err("${branch} has no value, since HEAD is detached".into()),
+            },
+            "remoteUrl" => match self.request.remote_url()? {
+                Some(url) => url.into(),
+                None => return Err("${remoteUrl} has no value: there is no remote".into()),
+            },
+            "changed" => self.changed_paths(&[ChangeKind::Added, ChangeKind::Modified])?,
+            "added" => self.changed_paths(&[ChangeKind::Added])?,
+            "modified" => self.changed_paths(&[ChangeKind::Modified])?,
+            "deleted" => self.changed_paths(&[ChangeKind::Deleted])?,
+            "query" => self.require_query(name)?.text().into(),
+            "limit" => self.require_query(name)?.limit().into(),
             _ => {
-                return Err(format!(
-                    "${{{name}}} is none of {}",
-                    PLACEHOLDERS.join(", ")
-                ));
+                let valid_names = PLACEHOLDERS.join(", ");
+                return Err(format!("${{{name}}} is none of {valid_names}"));
             }
-        })
+        };
+        Ok(value)
     }
 
-    fn changes(&self, wanted: impl Fn(ChangeKind) -> bool) -> Result<Value, String> {
-        let changes = self.request.checkout()?.changes().into_iter();
-        Ok(changes
-            .filter(|change| wanted(change.kind))
-            .map(|change| change.path)
-            .collect())
+    /// Returns a field of an earlier step's reply, or `None` if there is no such step or field. An
+    /// empty `pointer` gives the whole reply: its JSON if it has any, and otherwise its text.
+    fn reply_field(&self, step_index: usize, pointer: &str) -> Option<Value> {
+        let reply = self.replies.get(step_index)?;
+        match reply.field(pointer) {
+            Some(field) => Some(field.clone()),
+            None if pointer.is_empty() => Some(Value::String(reply.text.clone())),
+            None => None,
+        }
     }
+
+    fn require_project(&self, placeholder_name: &str) -> Result<&Project, String> {
+        self.project
+            .as_ref()
+            .ok_or_else(|| no_value_message(placeholder_name))
+    }
+
+    fn require_query(&self, placeholder_name: &str) -> Result<&Query, String> {
+        self.query.ok_or_else(|| no_value_message(placeholder_name))
+    }
+
+    /// Returns a JSON list of the paths whose change has one of these `kinds`.
+    fn changed_paths(&self, kinds: &[ChangeKind]) -> Result<Value, String> {
+        let changes = self.request.checkout()?.changes();
+        let paths: Vec<String> = changes
+            .into_iter()
+            .filter(|change| kinds.contains(&change.kind))
+            .map(|change| change.path)
+            .collect();
+        Ok(Value::from(paths))
+    }
+}
+
+fn no_value_message(placeholder_name: &str) -> String {
+    format!("${{{placeholder_name}}} has no value in this operation")
 }

@@ -1,157 +1,222 @@
-//! Runs a recipe's steps in one session, and has each reply judged.
+//! Runs the steps of a recipe in one MCP session.
 
 use serde_json::{Map, Value};
 
+use crate::RecipeError;
 use crate::bindings::codeindex::sync::log::{Level, log};
 use crate::bindings::codeindex::sync::mcp::{CallError, Session};
-use crate::judge::{Ending, Judge, Setback};
-use crate::placeholders::Scope;
+use crate::bindings::codeindex::sync::queries::Query;
+use crate::bindings::codeindex::sync::types::Request;
+use crate::classifier::{CallStatus, ReplyClassifier};
+use crate::placeholders::Placeholders;
 use crate::recipe::{Recipe, Step};
 use crate::reply::Reply;
-use crate::{Query, Request, Settings};
+use crate::settings::Settings;
 
-pub struct Runner<'a> {
-    pub settings: &'a Settings,
-    /// A reply that announced work which no later step has waited for.
-    pub announcement: Option<Reply>,
-    pub session: Session,
-    pub scope: Scope<'a>,
-    pub judge: Judge<'a>,
+/// Whether a tool that a recipe gives only by name gets the project's path as an argument.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PathArgument {
+    Send,
+    Omit,
 }
 
-impl<'a> Runner<'a> {
-    pub fn open(
-        request: &'a Request,
-        settings: &'a Settings,
-        query: Option<&'a Query>,
-    ) -> Result<Self, Setback> {
+/// An MCP session, with the state that is needed to run recipes in it.
+pub struct RecipeRunner<'a> {
+    pub settings: &'a Settings,
+    /// A reply that announced background work, if no later step has waited for that work.
+    pub pending_announcement: Option<Reply>,
+    pub session: Session,
+    pub placeholders: Placeholders<'a>,
+    pub classifier: ReplyClassifier<'a>,
+}
+
+impl<'a> RecipeRunner<'a> {
+    /// Opens a session for any operation but a search.
+    pub fn open(request: &'a Request, settings: &'a Settings) -> Result<Self, RecipeError> {
         Ok(Self {
             settings,
-            announcement: None,
-            session: request.open_mcp().map_err(Setback::Broken)?,
-            scope: Scope::new(request, query),
-            judge: Judge {
+            pending_announcement: None,
+            session: request.open_mcp().map_err(RecipeError::CallFailed)?,
+            placeholders: Placeholders::new(request),
+            classifier: ReplyClassifier {
                 settings,
                 project_path: request.project().map(|project| project.path),
-                heeds_busy_markers: true,
-                is_search: query.is_some(),
+                checks_busy_markers: true,
+                checks_failure_markers: true,
             },
         })
     }
 
-    /// Like `run`, for a recipe that asks something and so cannot be busy.
-    pub fn read(&mut self, recipe: &Recipe, with_path: bool) -> Result<Reply, Setback> {
-        self.judge.heeds_busy_markers = false;
-        self.run(recipe, with_path)
+    /// Opens a session for a search, in which `${query}` and `${limit}` have values.
+    pub fn open_for_search(
+        request: &'a Request,
+        settings: &'a Settings,
+        query: &'a Query,
+    ) -> Result<Self, RecipeError> {
+        let mut runner = Self::open(request, settings)?;
+        runner.placeholders.query = Some(query);
+        runner.classifier.checks_failure_markers = false;
+        Ok(runner)
     }
 
-    /// Returns the last reply. `with_path` gives the project's path to bare tool names.
-    pub fn run(&mut self, recipe: &Recipe, with_path: bool) -> Result<Reply, Setback> {
-        self.scope.replies.clear();
-        let mut last = Reply::default();
-        for step in self.steps(recipe, with_path) {
-            let reply = match self.run_step(&step) {
+    /// Runs a recipe that does not index, and so cannot find the server busy. Busy markers stay
+    /// ignored for the rest of the session.
+    pub fn run_ignoring_busy_markers(
+        &mut self,
+        recipe: &Recipe,
+        path_argument: PathArgument,
+    ) -> Result<Reply, RecipeError> {
+        self.classifier.checks_busy_markers = false;
+        self.run(recipe, path_argument)
+    }
+
+    /// Runs the steps of `recipe`, and returns the reply of the last step that succeeded.
+    pub fn run(
+        &mut self,
+        recipe: &Recipe,
+        path_argument: PathArgument,
+    ) -> Result<Reply, RecipeError> {
+        self.placeholders.replies.clear();
+
+        let mut last_reply = Reply::default();
+        for step in self.expand_into_steps(recipe, path_argument) {
+            match self.run_step(&step) {
                 Ok(reply) => {
-                    if step.until.is_some() {
-                        self.announcement = None;
-                    } else if reply.only_announces(&self.settings.async_index_markers) {
-                        self.announcement = Some(reply.clone());
-                    }
-                    last = reply.clone();
-                    reply
+                    self.update_pending_announcement(&step, &reply);
+                    self.placeholders.replies.push(reply.clone());
+                    last_reply = reply;
                 }
                 Err(
-                    Setback::Failed(reason)
-                    | Setback::Broken(reason)
-                    | Setback::Misconfigured(reason),
+                    RecipeError::ToolFailed(reason)
+                    | RecipeError::CallFailed(reason)
+                    | RecipeError::Misconfigured(reason),
                 ) if step.optional => {
-                    log(
-                        Level::Info,
-                        &format!("going on without {}: {reason}", step.tool),
-                    );
-                    Reply::default()
+                    let message = format!("going on without {}: {reason}", step.tool);
+                    log(Level::Info, &message);
+                    // An empty reply keeps the numbering of `${reply<N>}` for the later steps.
+                    self.placeholders.replies.push(Reply::default());
                 }
-                Err(Setback::Failed(reason)) if let Some(hint) = &step.hint => {
-                    let hint = self.scope.interpolate(hint).map_err(Setback::Broken)?;
-                    return Err(Setback::Failed(format!("{hint}\n{reason}")));
+                Err(RecipeError::ToolFailed(reason)) => {
+                    let message = self.prepend_hint(&step, reason)?;
+                    return Err(RecipeError::ToolFailed(message));
                 }
-                Err(setback) => return Err(setback),
-            };
-            self.scope.replies.push(reply);
+                Err(error) => return Err(error),
+            }
         }
-        Ok(last)
+        Ok(last_reply)
     }
 
-    fn steps(&self, recipe: &Recipe, with_path: bool) -> Vec<Step> {
-        match recipe {
-            Recipe::Step(step) if step.is_name_with_hits() => {
-                self.steps(&Recipe::Tool(step.tool.clone()), with_path)
-            }
-            Recipe::Step(step) => vec![(**step).clone()],
-            Recipe::List(list) => list
-                .iter()
-                .flat_map(|item| self.steps(item, with_path))
-                .collect(),
-            Recipe::Tool(name) => {
-                let mut arguments = Map::new();
-                if with_path {
-                    arguments.insert(self.settings.repo_arg.clone(), "${projectPath}".into());
-                }
-                if self.scope.query.is_some() {
-                    arguments.insert("query".into(), "${query}".into());
-                }
-                vec![Step {
-                    tool: name.clone(),
-                    arguments,
-                    ..Step::default()
-                }]
-            }
+    /// Records whether background work is still outstanding after `step` has succeeded.
+    fn update_pending_announcement(&mut self, step: &Step, reply: &Reply) {
+        if step.until.is_some() {
+            self.pending_announcement = None;
+        } else if reply.announces_background_work(&self.settings.async_index_markers) {
+            self.pending_announcement = Some(reply.clone());
         }
     }
 
-    fn run_step(&mut self, step: &Step) -> Result<Reply, Setback> {
-        let arguments = Value::Object(step.arguments.clone());
-        let arguments = self
-            .scope
-            .substitute(arguments)
-            .map_err(Setback::Broken)?
-            .to_string();
-        let Some(until) = &step.until else {
-            return self.call(step, &arguments);
+    /// Puts the step's `hint`, if it has one, on a line before the `reason` for its failure.
+    fn prepend_hint(&self, step: &Step, reason: String) -> Result<String, RecipeError> {
+        let Some(template) = &step.hint else {
+            return Ok(reason);
         };
-        let mut gaps = self.settings.poll_gaps();
-        let mut streak = 0;
+        let hint = self
+            .placeholders
+            .fill_text(template)
+            .map_err(RecipeError::CallFailed)?;
+        Ok(format!("{hint}\n{reason}"))
+    }
+
+    /// Flattens `recipe` into a list of steps.
+    fn expand_into_steps(&self, recipe: &Recipe, path_argument: PathArgument) -> Vec<Step> {
+        match recipe {
+            Recipe::Tool(name) => vec![self.step_for_tool_name(name, path_argument)],
+            Recipe::Step(step) if step.is_name_with_hits() => {
+                vec![self.step_for_tool_name(&step.tool, path_argument)]
+            }
+            Recipe::Step(step) => vec![Step::clone(step)],
+            Recipe::List(recipes) => recipes
+                .iter()
+                .flat_map(|inner| self.expand_into_steps(inner, path_argument))
+                .collect(),
+        }
+    }
+
+    /// Returns a step that calls the tool `name` with the default arguments.
+    fn step_for_tool_name(&self, name: &str, path_argument: PathArgument) -> Step {
+        let mut arguments = Map::new();
+        if path_argument == PathArgument::Send {
+            arguments.insert(self.settings.repo_arg.clone(), "${projectPath}".into());
+        }
+        if self.placeholders.query.is_some() {
+            arguments.insert("query".into(), "${query}".into());
+        }
+        Step {
+            tool: name.to_owned(),
+            arguments,
+            ..Step::default()
+        }
+    }
+
+    /// Calls the step's tool. If the step has `until`, repeats the call until `times` replies in a
+    /// row have met that condition.
+    fn run_step(&self, step: &Step) -> Result<Reply, RecipeError> {
+        let template = Value::Object(step.arguments.clone());
+        let arguments = self
+            .placeholders
+            .fill_json(template)
+            .map_err(RecipeError::CallFailed)?;
+        let arguments_json = arguments.to_string();
+
+        let Some(until) = &step.until else {
+            return self.call_tool(step, &arguments_json);
+        };
+
+        let required_matches = step.times.unwrap_or(1);
+        let mut consecutive_matches = 0;
+        let mut backoff = self.settings.poll_backoff();
         loop {
-            let reply = self.call(step, &arguments)?;
-            streak = if reply.meets(until) { streak + 1 } else { 0 };
-            if streak >= step.times.unwrap_or(1) {
+            let reply = self.call_tool(step, &arguments_json)?;
+            if reply.meets(until) {
+                consecutive_matches += 1;
+            } else {
+                consecutive_matches = 0;
+            }
+            if consecutive_matches >= required_matches {
                 return Ok(reply);
             }
-            // Confirmations are a whole interval apart, or a brief false "done" would pass.
-            let gap = gaps.next().filter(|_| streak == 0);
-            std::thread::sleep(gap.unwrap_or(self.settings.poll_interval()));
+
+            let mut delay = backoff.next_delay();
+            if consecutive_matches > 0 {
+                // Confirmations are a whole interval apart, or a brief false "done" would pass.
+                delay = self.settings.poll_interval();
+            }
+            std::thread::sleep(delay);
         }
     }
 
-    fn call(&self, step: &Step, arguments: &str) -> Result<Reply, Setback> {
-        let (text, structured, ending) = match self.session.call_tool(&step.tool, arguments) {
-            Ok(reply) if reply.is_error => (reply.text, reply.structured, Ending::ToolError),
-            Ok(reply) => (reply.text, reply.structured, Ending::Returned),
-            Err(CallError::Rejected(text)) => (text, None, Ending::Rejected),
-            Err(CallError::Lost(reason)) => return Err(Setback::Lost(reason)),
+    /// Calls the step's tool once, and returns the reply if it means success.
+    fn call_tool(&self, step: &Step, arguments_json: &str) -> Result<Reply, RecipeError> {
+        let project_path = self.classifier.project_path.as_deref();
+        let (reply, call_status) = match self.session.call_tool(&step.tool, arguments_json) {
+            Ok(raw_reply) => {
+                let call_status = if raw_reply.is_error {
+                    CallStatus::ToolError
+                } else {
+                    CallStatus::Returned
+                };
+                let reply = Reply::new(raw_reply.text, raw_reply.structured, project_path);
+                (reply, call_status)
+            }
+            Err(CallError::Rejected(reason)) => {
+                let structured_json = None;
+                let reply = Reply::new(reason, structured_json, project_path);
+                (reply, CallStatus::Rejected)
+            }
+            Err(CallError::Lost(reason)) => return Err(RecipeError::ServerLost(reason)),
         };
-        self.judge.judge(
-            step,
-            Reply::new(text, structured, self.judge.project_path.as_deref()),
-            ending,
-        )
-    }
 
-    /// What the server says if it refuses to run this tool without arguments.
-    pub fn refusal_of(&self, tool: &str) -> Option<String> {
-        match self.session.call_tool(tool, "{}") {
-            Ok(reply) => reply.is_error.then_some(reply.text),
-            Err(CallError::Rejected(reason) | CallError::Lost(reason)) => Some(reason),
-        }
+        self.classifier.check(step, &reply, call_status)?;
+        Ok(reply)
     }
 }

@@ -1,6 +1,7 @@
-//! Reads meaning from replies written for people. Every match ignores case.
+//! Heuristics that interpret replies which are written for people. Every match ignores case.
 
-const DENIALS: [&str; 7] = [
+/// Phrases that mean that a project has no index.
+const NOT_INDEXED_PHRASES: &[&str] = &[
     "not indexed",
     "not yet indexed",
     "not been indexed",
@@ -9,127 +10,177 @@ const DENIALS: [&str; 7] = [
     "no index",
     "unindexed",
 ];
+/// Words that mean that a list is empty.
+const EMPTY_LIST_WORDS: &[&str] = &["no", "none", "not", "nothing", "empty", "0"];
+/// Words that show that a reply with "started" also reports the end of the work.
+const FINISHED_WORDS: &[&str] = &["complete", "done", "finished", "indexed", "updated"];
+/// Words that make a line a good summary of a reply.
+const SUMMARY_WORDS: &[&str] = &["complete", "updated", "indexed"];
+/// A reply with more words is not just a notice that the work has started.
+const MAX_START_NOTICE_WORDS: usize = 8;
 
-/// How servers say that they have no such tool.
-const NO_SUCH_TOOL: [&str; 5] = [
-    "unknown tool",
-    "tool {} not found",
-    "tool not found",
-    "no such tool",
-    "-32601",
-];
-
-pub fn says_no_such_tool(text: &str, tool: &str) -> bool {
-    NO_SUCH_TOOL
-        .iter()
-        .any(|words| has(text, &words.replace("{}", tool)))
+/// Returns whether `text` contains `phrase`. An empty phrase is never found.
+pub fn contains(text: &str, phrase: &str) -> bool {
+    !phrase.is_empty() && text.to_lowercase().contains(&phrase.to_lowercase())
 }
 
-/// Whether a reply that lists nothing also says that there is nothing, or is a bare heading.
-pub fn says_none(text: &str) -> bool {
-    let text = text.trim();
-    text.is_empty()
-        || text.ends_with(':')
-        || ["no", "none", "not", "nothing", "empty", "0"]
-            .iter()
-            .any(|word| has_word(text, word))
+/// Returns whether `text` contains at least one of the `phrases`.
+pub fn contains_any(text: &str, phrases: &[impl AsRef<str>]) -> bool {
+    phrases.iter().any(|phrase| contains(text, phrase.as_ref()))
 }
 
-pub fn without_path(text: &str, project_path: Option<&str>) -> String {
-    project_path.map_or_else(|| text.to_owned(), |path| text.replace(path, " "))
+/// Returns whether `text` contains `phrase` as whole words, so that "locked by" is not found in
+/// "blocked by". An empty phrase is never found.
+pub fn contains_whole_words(text: &str, phrase: &str) -> bool {
+    if phrase.is_empty() {
+        return false;
+    }
+
+    let text = text.to_lowercase();
+    let phrase = phrase.to_lowercase();
+    for (start, _) in text.match_indices(&phrase) {
+        let before = &text[..start];
+        let after = &text[start + phrase.len()..];
+        if is_word_boundary(before, &phrase) && is_word_boundary(&phrase, after) {
+            return true;
+        }
+    }
+    false
 }
 
-pub fn has(text: &str, marker: &str) -> bool {
-    !marker.is_empty() && text.to_lowercase().contains(&marker.to_lowercase())
+/// Returns whether `left` and `right` can be joined without running two words together.
+fn is_word_boundary(left: &str, right: &str) -> bool {
+    !left.ends_with(is_word_char) || !right.starts_with(is_word_char)
 }
 
-pub fn has_any(text: &str, markers: &[String]) -> bool {
-    markers.iter().any(|marker| has(text, marker))
-}
-
-/// Like `has`, but "locked by" is not found in "blocked by".
-pub fn has_word(text: &str, marker: &str) -> bool {
-    let (text, marker) = (text.to_lowercase(), marker.to_lowercase());
-    let joined = |left: &str, right: &str| left.ends_with(is_word) && right.starts_with(is_word);
-    !marker.is_empty()
-        && text.match_indices(&marker).any(|(at, _)| {
-            !joined(&text[..at], &marker) && !joined(&marker, &text[at + marker.len()..])
-        })
-}
-
-fn is_word(character: char) -> bool {
+fn is_word_char(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// Whether `word` appears as a label with a negative value, as in `"indexed": false`.
-fn denies(text: &str, word: &str) -> bool {
-    let text = text.replace(['"', '*'], "").replace(": ", ":");
+/// Replaces the project's path in `text` with a space, so that the path's words match no marker.
+pub fn remove_project_path(text: &str, project_path: Option<&str>) -> String {
+    match project_path {
+        Some(path) => text.replace(path, " "),
+        None => text.to_owned(),
+    }
+}
+
+/// Returns whether an error's text says that the server does not have `tool`.
+pub fn says_no_such_tool(text: &str, tool: &str) -> bool {
+    let named_tool_not_found = format!("tool {tool} not found");
+    let phrases = [
+        "unknown tool",
+        named_tool_not_found.as_str(),
+        "tool not found",
+        "no such tool",
+        "-32601", // JSON-RPC's code for "method not found".
+    ];
+    contains_any(text, &phrases)
+}
+
+/// Returns whether a reply without list items means an empty list: the reply is blank, is only a
+/// heading, or has a word such as "none".
+pub fn says_list_is_empty(text: &str) -> bool {
+    let text = text.trim();
+    text.is_empty()
+        || text.ends_with(':')
+        || EMPTY_LIST_WORDS
+            .iter()
+            .any(|word| contains_whole_words(text, word))
+}
+
+/// Returns whether a status reply says that the project has an index.
+pub fn says_indexed(text: &str) -> bool {
+    if has_negative_value(text, "indexed") || contains_any(text, NOT_INDEXED_PHRASES) {
+        return false;
+    }
+    contains(text, "indexed") || contains(text, "chunks")
+}
+
+/// Returns whether a status reply says that the index is incomplete.
+pub fn says_incomplete(text: &str) -> bool {
+    contains_whole_words(text, "incomplete") && !has_negative_value(text, "incomplete")
+}
+
+/// Returns whether `label` appears with a negative value, as in `"indexed": false`.
+fn has_negative_value(text: &str, label: &str) -> bool {
+    // Remove JSON's quotes, Markdown's emphasis and the space after a colon.
+    let compact_text = text.replace(['"', '*'], "").replace(": ", ":");
     ["false", "no", "null"]
         .iter()
-        .any(|no| has_word(&text, &format!("{word}:{no}")))
+        .any(|value| contains_whole_words(&compact_text, &format!("{label}:{value}")))
 }
 
-pub fn affirms(text: &str, word: &str) -> bool {
-    has_word(text, word) && !denies(text, word)
+/// Returns whether the text is a short notice that says "started", and has no word such as "done".
+pub fn is_start_notice(text: &str) -> bool {
+    let is_json = text.starts_with('{');
+    contains_whole_words(text, "started")
+        && text.split_whitespace().count() <= MAX_START_NOTICE_WORDS
+        && !is_json
+        && !contains_any(text, FINISHED_WORDS)
 }
 
-pub fn looks_indexed(text: &str) -> bool {
-    let is_denied = denies(text, "indexed") || DENIALS.iter().any(|denial| has(text, denial));
-    (has(text, "indexed") || has(text, "chunks")) && !is_denied
+/// Returns the line of `text` that best says what happened: the first line that reports a result,
+/// or else the first line that is not blank, or else "done".
+///
+/// The choice is made by the corresponding lines of `text_without_path`.
+pub fn summary_line<'a>(text: &'a str, text_without_path: &str) -> &'a str {
+    let mut first_line = None;
+    for (line, line_without_path) in text.lines().zip(text_without_path.lines()) {
+        let line = line.trim();
+        if line.is_empty() {
+            continue;
+        }
+        if contains_any(line_without_path, SUMMARY_WORDS) || has_labelled_number(line_without_path)
+        {
+            return line;
+        }
+        if first_line.is_none() {
+            first_line = Some(line);
+        }
+    }
+    first_line.unwrap_or("done")
 }
 
-/// Whether the text is a short notice that says "started", and has no word such as "done".
-pub fn only_says_started(text: &str) -> bool {
-    let is_over = ["complete", "done", "finished", "indexed", "updated"]
-        .iter()
-        .any(|word| has(text, word));
-    has_word(text, "started")
-        && text.split_whitespace().count() <= 8
-        && !text.starts_with('{')
-        && !is_over
+/// Returns whether the line has a number after a colon or an equals sign.
+fn has_labelled_number(line: &str) -> bool {
+    line.match_indices([':', '='])
+        .any(|(offset, _)| parse_number_after_label(&line[offset..]).is_some())
 }
 
-/// The line of `text` that best says what happened. `prose` is the same text without the project's
-/// path, and is what the lines are judged by.
-pub fn summary_line<'a>(text: &'a str, prose: &str) -> &'a str {
-    let mut lines = text
-        .lines()
-        .map(str::trim)
-        .zip(prose.lines())
-        .filter(|(line, _)| !line.is_empty());
-    let telling = lines.clone().find(|(_, line)| {
-        ["complete", "updated", "indexed"]
-            .iter()
-            .any(|word| has(line, word))
-            || line
-                .match_indices([':', '='])
-                .any(|(at, _)| number_after_label(&line[at..]).is_some())
-    });
-    telling.or(lines.next()).map_or("done", |(line, _)| line)
-}
-
-/// The number after the first of these labels that has one, as in `Files: 1,240`.
-pub fn counter(text: &str, labels: &[&str]) -> Option<u64> {
+/// Returns the number after the first of the `labels` that has a number, as in `Files: 1,240`.
+pub fn find_labelled_number(text: &str, labels: &[&str]) -> Option<u64> {
     let text = text.to_lowercase();
-    labels.iter().find_map(|label| {
+    for label in labels {
         let label = label.to_lowercase();
-        text.match_indices(&label)
-            .find_map(|(at, _)| number_after_label(&text[at + label.len()..]))
-    })
+        for (start, _) in text.match_indices(&label) {
+            let after_label = &text[start + label.len()..];
+            if let Some(number) = parse_number_after_label(after_label) {
+                return Some(number);
+            }
+        }
+    }
+    None
 }
 
-fn number_after_label(rest: &str) -> Option<u64> {
-    let value = rest
+/// Parses the start of text such as `: 1,240`, `": 12` or `=12`.
+fn parse_number_after_label(after_label: &str) -> Option<u64> {
+    let value = after_label
         .trim_start_matches([' ', '"'])
         .strip_prefix([':', '='])?
         .trim_start_matches([' ', '*']);
-    let end = value
-        .find(|c: char| !c.is_ascii_digit() && c != ',')
+    let number_end = value
+        .find(|character: char| !character.is_ascii_digit() && character != ',')
         .unwrap_or(value.len());
-    let mut groups = value[..end].split(',');
-    let first = groups.next()?.to_owned();
-    let digits = groups
-        .take_while(|group| group.len() == 3)
-        .fold(first, |digits, group| digits + group);
+
+    // A comma is a thousands separator only if exactly three digits follow it.
+    let mut groups = value[..number_end].split(',');
+    let mut digits = groups.next()?.to_owned();
+    for group in groups {
+        if group.len() != 3 {
+            break;
+        }
+        digits.push_str(group);
+    }
     digits.parse().ok()
 }

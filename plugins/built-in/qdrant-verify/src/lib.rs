@@ -1,15 +1,18 @@
-//! The built-in `qdrant-verify` plugin: compares the files that SocratiCode claims to have indexed
-//! with the chunks that Qdrant holds. It never sees a checkout, so the host passes in the
-//! project's `marker` file and, for a repair, the `stranded` paths.
+//! The built-in `qdrant-verify` plugin. It compares the files that SocratiCode records as indexed
+//! with the chunks that Qdrant holds.
+//!
+//! The plugin never sees a checkout, so the host passes what it needs as settings: `marker` is the
+//! content of the project's marker file, and for a repair `stranded` lists the paths that are
+//! recorded as indexed but have no chunks.
 
 mod qdrant;
-mod store;
+mod socraticode;
 
 use bindings::codeindex::sync::types::{Error, Request};
 use bindings::exports::codeindex::sync::indexer::{self, Manifest, Outcome};
 use bindings::exports::codeindex::sync::verification::{self, Findings};
 use serde_json::Value;
-use store::Store;
+use socraticode::SocratiCodeStore;
 
 mod bindings {
     wit_bindgen::generate!({
@@ -23,8 +26,10 @@ mod bindings {
     });
 }
 
-const ID_VARIABLE: &str = "SOCRATICODE_PROJECT_ID";
+const PROJECT_ID_VARIABLE: &str = "SOCRATICODE_PROJECT_ID";
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
+/// The type that implements the plugin's WIT exports.
 struct Plugin;
 bindings::export!(Plugin with_types_in bindings);
 
@@ -36,17 +41,13 @@ impl indexer::Guest for Plugin {
             "Checks SocratiCode's index in Qdrant",
         );
         manifest.need_host_in_variable("QDRANT_URL");
-        for name in [
-            "QDRANT_URL",
-            "QDRANT_API_KEY",
-            "QDRANT_COLLECTION_PREFIX",
-            ID_VARIABLE,
-        ] {
-            manifest.need_variable(name);
-        }
+        manifest.need_variable("QDRANT_URL");
+        manifest.need_variable("QDRANT_API_KEY");
+        manifest.need_variable("QDRANT_COLLECTION_PREFIX");
+        manifest.need_variable(PROJECT_ID_VARIABLE);
     }
 
-    fn index(_: Request) -> Outcome {
+    fn index(_request: Request) -> Outcome {
         Outcome::Done("nothing to do: this plugin only verifies".into())
     }
 }
@@ -56,55 +57,67 @@ impl verification::Guest for Plugin {
         let settings: Value = serde_json::from_str(&request.settings()).unwrap_or_default();
         // The host passes `marker` only when this plugin verifies an MCP provider. As a provider of
         // its own, the plugin has no index.
-        settings.get("marker").ok_or(Error::Unsupported)?;
-        findings(&request, &settings).map_err(Error::Failed)
+        if settings.get("marker").is_none() {
+            return Err(Error::Unsupported);
+        }
+        verify_or_repair(&request, &settings).map_err(Error::Failed)
     }
 }
 
-fn findings(request: &Request, settings: &Value) -> Result<Findings, String> {
-    let store = Store::from_environment()?;
+/// Verifies or repairs the index of the request's project. If the request has no project, verifies
+/// every index in Qdrant.
+fn verify_or_repair(request: &Request, settings: &Value) -> Result<Findings, String> {
+    let store = SocratiCodeStore::from_environment()?;
     let mut findings = Findings {
-        endpoint: store.qdrant.endpoint.clone(),
+        endpoint: store.client.endpoint.clone(),
         reports: Vec::new(),
         repair: None,
     };
+
     if request.project().is_none() {
-        findings.reports = store
-            .collections()?
-            .iter()
-            .map(|name| store.report(name))
-            .collect::<Result<_, _>>()?;
+        for collection in store.list_collections()? {
+            findings.reports.push(store.verify(&collection)?);
+        }
         return Ok(findings);
     }
-    let collection = store.collection(&project_id(
-        settings["marker"].as_str().unwrap_or_default(),
-    )?);
+
+    let marker_text = settings["marker"].as_str().unwrap_or_default();
+    let project_id = find_project_id(marker_text)?;
+    let collection = store.collection_name(&project_id);
     if request.repair() {
-        let stranded = settings["stranded"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
-        findings.repair = Some(store.repair(&collection, stranded)?);
+        findings.repair = Some(store.repair(&collection, &stranded_paths(settings))?);
     } else {
-        findings.reports.push(store.report(&collection)?);
+        findings.reports.push(store.verify(&collection)?);
     }
     Ok(findings)
 }
 
-/// The project's id, found as SocratiCode finds it: from the variable, or else from the marker.
-fn project_id(marker: &str) -> Result<String, &'static str> {
-    let json: Value = serde_json::from_str(marker).unwrap_or_default();
-    let variable = std::env::var(ID_VARIABLE).unwrap_or_default();
-    let id = [
-        variable.as_str(),
-        json["projectId"].as_str().unwrap_or_default(),
-    ]
-    .map(str::trim)
-    .into_iter()
-    .find(|id| !id.is_empty());
-    id.map(str::to_owned).ok_or(match marker.starts_with('\u{feff}') {
-        true => "the marker file starts with a byte-order mark, so SocratiCode ignores it; save it without one",
-        false => "the project has no marker file with a projectId; see `codeindex-sync claim`",
-    })
+fn stranded_paths(settings: &Value) -> Vec<&str> {
+    match settings["stranded"].as_array() {
+        Some(paths) => paths.iter().filter_map(Value::as_str).collect(),
+        None => Vec::new(),
+    }
+}
+
+/// Finds the project's id as SocratiCode does: in the environment, or else in the marker file.
+fn find_project_id(marker_text: &str) -> Result<String, &'static str> {
+    let variable = std::env::var(PROJECT_ID_VARIABLE).unwrap_or_default();
+    let id_from_variable = variable.trim();
+    if !id_from_variable.is_empty() {
+        return Ok(id_from_variable.to_owned());
+    }
+
+    let marker: Value = serde_json::from_str(marker_text).unwrap_or_default();
+    let id_from_marker = marker["projectId"].as_str().unwrap_or_default().trim();
+    if !id_from_marker.is_empty() {
+        return Ok(id_from_marker.to_owned());
+    }
+
+    if marker_text.starts_with(BYTE_ORDER_MARK) {
+        Err(
+            "the marker file starts with a byte-order mark, so SocratiCode ignores it; save it without one",
+        )
+    } else {
+        Err("the project has no marker file with a projectId; see `codeindex-sync claim`")
+    }
 }

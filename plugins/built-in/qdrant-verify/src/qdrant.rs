@@ -1,153 +1,220 @@
-//! Qdrant's REST interface, over `wasi:http`.
+//! A client for Qdrant's REST API, over `wasi:http`.
+//!
+//! Qdrant keeps *points* in named *collections*. Each point has an id and a JSON *payload*.
 
 use std::collections::HashSet;
+use std::error::Error;
 use std::io::{Read, Write};
 
 use serde_json::{Value, json};
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, Method, OutgoingBody, OutgoingRequest, RequestOptions, Scheme,
+    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, RequestOptions,
+    Scheme,
 };
 
 const TIMEOUT_NANOSECONDS: u64 = 30_000_000_000;
-const QUOTED_CHARS: usize = 300;
-const PAGE_POINTS: u64 = 1000;
+/// How much of a response's body an error message quotes.
+const MAX_QUOTED_CHARACTERS: usize = 300;
+/// How many points a scroll asks for at a time, unless Qdrant refuses that many.
+const POINTS_PER_PAGE: u64 = 1000;
 
-pub struct Qdrant {
-    /// Qdrant's URL without any password, for showing.
+/// The address of a Qdrant server, and the key for it. Errors are messages for the user.
+pub struct QdrantClient {
+    /// The server's URL without any user name or password, for messages.
     pub endpoint: String,
     scheme: Scheme,
+    /// The host and the port.
     authority: String,
+    /// The path that comes before every route, without a trailing slash.
     base_path: String,
+    /// Empty if no key is set.
     api_key: String,
 }
 
-impl Qdrant {
+/// The status and the whole body of an HTTP response.
+struct HttpResponse {
+    status: u16,
+    body: Vec<u8>,
+}
+
+impl QdrantClient {
+    /// Creates a client from `QDRANT_URL` and `QDRANT_API_KEY`.
     pub fn from_environment() -> Result<Self, String> {
-        let variable = |name| std::env::var(name).unwrap_or_default().trim().to_owned();
-        let url = variable("QDRANT_URL");
+        let url = trimmed_variable("QDRANT_URL");
         if url.is_empty() {
             return Err(
                 "an MCP provider is verified by reading SocratiCode's data in Qdrant; set QDRANT_URL in its env".into(),
             );
         }
-        let parts = url
-            .parse::<http::Uri>()
-            .map(http::Uri::into_parts)
-            .unwrap_or_default();
-        let (Some(scheme), Some(authority)) = (parts.scheme, parts.authority) else {
+
+        let url_parts = match url.parse::<http::Uri>() {
+            Ok(uri) => uri.into_parts(),
+            Err(_) => http::uri::Parts::default(),
+        };
+        let (Some(url_scheme), Some(url_authority)) = (url_parts.scheme, url_parts.authority)
+        else {
             return Err("QDRANT_URL is not a URL; write it as http://host:port".into());
         };
-        let authority = authority
-            .as_str()
-            .rsplit('@')
-            .next()
-            .unwrap_or_default()
-            .to_owned();
-        let base_path = parts
-            .path_and_query
-            .map(|rest| rest.path().trim_end_matches('/').to_owned())
-            .unwrap_or_default();
+
+        let scheme = if url_scheme == http::uri::Scheme::HTTPS {
+            Scheme::Https
+        } else {
+            Scheme::Http
+        };
+        let authority = strip_credentials(url_authority.as_str()).to_owned();
+        let base_path = match url_parts.path_and_query {
+            Some(path_and_query) => path_and_query.path().trim_end_matches('/').to_owned(),
+            None => String::new(),
+        };
         Ok(Self {
-            endpoint: format!("{scheme}://{authority}{base_path}"),
-            scheme: if scheme == http::uri::Scheme::HTTPS {
-                Scheme::Https
-            } else {
-                Scheme::Http
-            },
+            endpoint: format!("{url_scheme}://{authority}{base_path}"),
+            scheme,
             authority,
             base_path,
-            api_key: variable("QDRANT_API_KEY"),
+            api_key: trimmed_variable("QDRANT_API_KEY"),
         })
     }
 
-    /// The reply's `result`, or None if Qdrant says that there is no such thing. With a body, it is a POST.
-    pub fn call(&self, route: &str, body: Option<Value>) -> Result<Option<Value>, String> {
-        let what = format!("{} {route}", if body.is_some() { "POST" } else { "GET" });
-        let sent = self.send(route, body.map(|body| body.to_string()));
-        let (status, reply) = sent.map_err(|error| {
-            let remedy = match error.downcast_ref() {
-                Some(ErrorCode::TlsCertificateError) => {
-                    "add its authority to the system's certificates, or set SSL_CERT_FILE"
-                }
-                _ => "start it, or correct QDRANT_URL",
-            };
-            format!(
-                "{what}: cannot reach Qdrant at {} ({error}); {remedy}",
-                self.endpoint
-            )
-        })?;
-        let quoted = String::from_iter(String::from_utf8_lossy(&reply).chars().take(QUOTED_CHARS));
-        match (status, serde_json::from_slice::<Value>(&reply)) {
-            (404, Ok(reply)) if reply["status"]["error"].is_string() => Ok(None),
-            (404, _) => Err(format!(
-                "{what}: 404, and not from Qdrant's API at {}; correct QDRANT_URL",
-                self.endpoint
-            )),
-            (401, _) => Err(format!("{what}: 401 {quoted}; check QDRANT_API_KEY")),
-            (200..300, Ok(Value::Object(mut reply))) if reply.contains_key("result") => {
-                Ok(reply.remove("result"))
-            }
-            _ => Err(format!("{what}: {status} {quoted}")),
-        }
+    /// Sends a GET request. Returns the response's `result`, or `None` if Qdrant answers "not
+    /// found".
+    pub fn get(&self, route: &str) -> Result<Option<Value>, String> {
+        let body = None;
+        let response = self.send(&Method::Get, route, body);
+        self.parse_response(&format!("GET {route}"), response)
     }
 
-    /// Calls `visit` with these payload fields of every point. Returns the number of pages.
+    /// Sends a POST request. Returns the response's `result`, or `None` if Qdrant answers "not
+    /// found".
+    pub fn post(&self, route: &str, body: &Value) -> Result<Option<Value>, String> {
+        let response = self.send(&Method::Post, route, Some(body.to_string()));
+        self.parse_response(&format!("POST {route}"), response)
+    }
+
+    /// Calls `visit` with the payload of every point in a collection, limited to `payload_fields`.
+    /// Returns the number of pages that were read, which is 0 if the collection does not exist.
+    ///
+    /// `encoded_collection` is the collection's name, percent-encoded for a URL.
     pub fn scroll(
         &self,
-        collection: &str,
-        fields: &[&str],
+        encoded_collection: &str,
+        payload_fields: &[&str],
         mut visit: impl FnMut(&Value),
     ) -> Result<usize, String> {
-        let mut body = json!({"limit": PAGE_POINTS, "with_payload": {"include": fields}, "with_vector": false});
-        let mut cursors = HashSet::new();
-        while let Some(page) = self.page(collection, &mut body)? {
-            page["points"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .for_each(|point| visit(&point["payload"]));
-            body["offset"] = page["next_page_offset"].clone();
-            if !cursors.insert(body["offset"].to_string()) {
+        let mut request_body = json!({
+            "limit": POINTS_PER_PAGE,
+            "with_payload": {"include": payload_fields},
+            "with_vector": false,
+        });
+        let mut seen_cursors = HashSet::new();
+        let mut page_count = 0;
+
+        loop {
+            let Some(page) = self.fetch_page(encoded_collection, &mut request_body)? else {
+                if page_count == 0 {
+                    return Ok(0);
+                }
                 return Err(format!(
-                    "Qdrant repeated the cursor {} while scrolling {collection}",
-                    body["offset"]
+                    "{encoded_collection} vanished while it was being read"
+                ));
+            };
+            page_count += 1;
+
+            if let Some(points) = page["points"].as_array() {
+                for point in points {
+                    visit(&point["payload"]);
+                }
+            }
+
+            let cursor = &page["next_page_offset"];
+            if cursor.is_null() {
+                return Ok(page_count);
+            }
+            let is_new_cursor = seen_cursors.insert(cursor.to_string());
+            if !is_new_cursor {
+                return Err(format!(
+                    "Qdrant repeated the cursor {cursor} while scrolling {encoded_collection}"
                 ));
             }
-            if body["offset"].is_null() {
-                return Ok(cursors.len());
-            }
-        }
-        if cursors.is_empty() {
-            Ok(0)
-        } else {
-            Err(format!("{collection} vanished while it was being read"))
+            request_body["offset"] = cursor.clone();
         }
     }
 
-    /// In strict mode Qdrant refuses large pages, so this lowers the limit in `body` until one is accepted.
-    fn page(&self, collection: &str, body: &mut Value) -> Result<Option<Value>, String> {
+    /// Fetches one page of a scroll, or returns `None` if the collection does not exist.
+    ///
+    /// In strict mode Qdrant refuses large pages, so this halves the `limit` in `request_body`
+    /// until Qdrant accepts the request.
+    fn fetch_page(
+        &self,
+        encoded_collection: &str,
+        request_body: &mut Value,
+    ) -> Result<Option<Value>, String> {
+        let route = format!("/collections/{encoded_collection}/points/scroll");
         loop {
-            match (
-                self.call(
-                    &format!("/collections/{collection}/points/scroll"),
-                    Some(body.clone()),
-                ),
-                body["limit"].as_u64(),
-            ) {
-                (Err(refusal), Some(limit @ 2..)) if refusal.contains("Limit exceeded") => {
-                    body["limit"] = (limit / 2).into()
+            let limit = request_body["limit"].as_u64().unwrap_or(0);
+            match self.post(&route, request_body) {
+                Err(message) if message.contains("Limit exceeded") && limit > 1 => {
+                    request_body["limit"] = Value::from(limit / 2);
                 }
-                (page, _) => return page,
+                result => return result,
             }
         }
     }
 
+    /// Turns the outcome of `send` into the response's `result`, `None` for "not found", or an
+    /// error message that starts with `request_label`.
+    fn parse_response(
+        &self,
+        request_label: &str,
+        response: Result<HttpResponse, Box<dyn Error>>,
+    ) -> Result<Option<Value>, String> {
+        let endpoint = &self.endpoint;
+        let response = match response {
+            Ok(response) => response,
+            Err(error) => {
+                let remedy = match error.downcast_ref::<ErrorCode>() {
+                    Some(ErrorCode::TlsCertificateError) => {
+                        "add its authority to the system's certificates, or set SSL_CERT_FILE"
+                    }
+                    _ => "start it, or correct QDRANT_URL",
+                };
+                return Err(format!(
+                    "{request_label}: cannot reach Qdrant at {endpoint} ({error}); {remedy}"
+                ));
+            }
+        };
+
+        let mut json: Value = serde_json::from_slice(&response.body).unwrap_or_default();
+        if (200..300).contains(&response.status)
+            && let Some(result) = json.get_mut("result")
+        {
+            return Ok(Some(result.take()));
+        }
+
+        let is_qdrant_error = json["status"]["error"].is_string();
+        let quoted_body: String = String::from_utf8_lossy(&response.body)
+            .chars()
+            .take(MAX_QUOTED_CHARACTERS)
+            .collect();
+        match response.status {
+            404 if is_qdrant_error => Ok(None),
+            404 => Err(format!(
+                "{request_label}: 404, and not from Qdrant's API at {endpoint}; correct QDRANT_URL"
+            )),
+            401 => Err(format!(
+                "{request_label}: 401 {quoted_body}; check QDRANT_API_KEY"
+            )),
+            status => Err(format!("{request_label}: {status} {quoted_body}")),
+        }
+    }
+
+    /// Sends one HTTP request with an optional JSON `body`, and waits for the whole response.
     fn send(
         &self,
+        method: &Method,
         route: &str,
         body: Option<String>,
-    ) -> Result<(u16, Vec<u8>), Box<dyn std::error::Error>> {
+    ) -> Result<HttpResponse, Box<dyn Error>> {
         let headers = Fields::new();
         if let Some(body) = &body {
             headers.append("content-type", b"application/json")?;
@@ -156,34 +223,72 @@ impl Qdrant {
         if !self.api_key.is_empty() {
             headers.append("api-key", self.api_key.as_bytes())?;
         }
-        let (request, options) = (OutgoingRequest::new(headers), RequestOptions::new());
-        let outgoing = (request.set_method(if body.is_some() {
-            &Method::Post
-        } else {
-            &Method::Get
-        }))
-        .and(request.set_scheme(Some(&self.scheme)))
-        .and(request.set_authority(Some(&self.authority)))
-        .and(request.set_path_with_query(Some(&format!("{}{route}", self.base_path))))
-        .and(options.set_connect_timeout(Some(TIMEOUT_NANOSECONDS)))
-        .and(options.set_first_byte_timeout(Some(TIMEOUT_NANOSECONDS)))
-        .and(options.set_between_bytes_timeout(Some(TIMEOUT_NANOSECONDS)))
-        .and(request.body())
-        .map_err(|()| "the request is not valid")?;
-        let pending = outgoing_handler::handle(request, Some(options))?;
-        // If the connection fails while we write, the response says why.
-        let _ = outgoing
-            .write()
-            .map(|mut stream| stream.write_all(body.unwrap_or_default().as_bytes()));
-        let _ = OutgoingBody::finish(outgoing, None);
-        pending.subscribe().block();
-        let response = pending.get().and_then(Result::ok).ok_or("no response")??;
-        let incoming = response.consume().map_err(|()| "no body")?;
-        let mut reply = Vec::new();
-        incoming
-            .stream()
-            .map_err(|()| "no body")?
-            .read_to_end(&mut reply)?;
-        Ok((response.status(), reply))
+
+        let request = OutgoingRequest::new(headers);
+        let options = RequestOptions::new();
+        let outgoing_body = self
+            .prepare_request(&request, &options, method, route)
+            .map_err(|()| "the request is not valid")?;
+        let pending_response = outgoing_handler::handle(request, Some(options))?;
+
+        // Errors are ignored here. If the connection fails during the write, the response says why.
+        if let Ok(mut stream) = outgoing_body.write() {
+            let _ = stream.write_all(body.unwrap_or_default().as_bytes());
+        }
+        let trailers = None;
+        let _ = OutgoingBody::finish(outgoing_body, trailers);
+
+        pending_response.subscribe().block();
+        let Some(Ok(response_or_error)) = pending_response.get() else {
+            return Err("no response".into());
+        };
+        let response = response_or_error?;
+        read_response(&response)
+    }
+
+    /// Sets the request's method, URL and timeouts, and returns the handle for writing its body.
+    /// `wasi:http` gives no reason if it refuses one of the values.
+    fn prepare_request(
+        &self,
+        request: &OutgoingRequest,
+        options: &RequestOptions,
+        method: &Method,
+        route: &str,
+    ) -> Result<OutgoingBody, ()> {
+        let path = format!("{}{route}", self.base_path);
+        request.set_method(method)?;
+        request.set_scheme(Some(&self.scheme))?;
+        request.set_authority(Some(&self.authority))?;
+        request.set_path_with_query(Some(&path))?;
+
+        options.set_connect_timeout(Some(TIMEOUT_NANOSECONDS))?;
+        options.set_first_byte_timeout(Some(TIMEOUT_NANOSECONDS))?;
+        options.set_between_bytes_timeout(Some(TIMEOUT_NANOSECONDS))?;
+
+        request.body()
+    }
+}
+
+fn read_response(response: &IncomingResponse) -> Result<HttpResponse, Box<dyn Error>> {
+    let incoming_body = response.consume().map_err(|()| "no body")?;
+    let mut stream = incoming_body.stream().map_err(|()| "no body")?;
+    let mut body = Vec::new();
+    stream.read_to_end(&mut body)?;
+    Ok(HttpResponse {
+        status: response.status(),
+        body,
+    })
+}
+
+/// Returns the trimmed value of an environment variable, which is empty if the variable is not set.
+fn trimmed_variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_default().trim().to_owned()
+}
+
+/// Removes the `user:password@` from a URL's authority, if it has one.
+fn strip_credentials(authority: &str) -> &str {
+    match authority.rsplit_once('@') {
+        Some((_credentials, host_and_port)) => host_and_port,
+        None => authority,
     }
 }

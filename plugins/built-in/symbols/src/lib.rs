@@ -1,30 +1,34 @@
 //! The built-in `symbols` plugin: definitions, references and outlines, from tree-sitter's grammars.
-//! `docs/symbols.md` says what it finds, and `docs/architecture.md` describes the index.
+//!
+//! `parse` finds the symbols and uses in one file, `indexing` decides what to keep of each file,
+//! `index` stores and reads that, and `tools` answers calls. `docs/symbols.md` says what is found.
 
-mod file_kind;
 mod index;
+mod indexing;
 mod mention;
 mod names;
 mod parse;
 mod spellings;
 mod symbol;
 mod tools;
-mod update;
 mod words;
 
-use index::{CATALOG, Index, Reading};
+// The tests in `names` use `crate::paths`, which also resolves where `tests/built-in` compiles them.
+#[cfg(test)]
+use on_demand::paths;
 use on_demand::{Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, status};
 use segments::Fault;
 
-/// A syntax tree can take a hundred times the memory of its text.
+use index::{CATALOG, FileSummary, Index, ParseStatus};
+use indexing::SymbolIndexer;
+
+/// The size of the largest file that is parsed. A syntax tree can take a hundred times the memory of
+/// its text.
 const DEFAULT_MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// The type that implements the interfaces which this plugin exports to the host.
 struct Plugin;
 on_demand::bindings::export!(Plugin);
-
-fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    on_demand::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
-}
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
@@ -38,51 +42,27 @@ impl indexer::Guest for Plugin {
     }
 
     fn index(request: Request) -> Outcome {
-        job::run::<update::Update>(&request)
+        job::run::<SymbolIndexer>(&request)
     }
 }
 
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
-        let indexed = CATALOG.exists();
         let mut status = status::IndexStatus {
-            indexed,
+            indexed: CATALOG.exists(),
             incomplete: false,
             files: None,
             chunks: None,
             notes: Vec::new(),
         };
-        if !indexed {
+        if !status.indexed {
             return Ok(status);
         }
-        let (files, max_bytes) = (
-            Index::new(CATALOG.open()?).digests()?,
-            max_file_bytes(&request)?,
-        );
-        let count = |reading| files.iter().filter(|file| file.reading == reading).count();
-        status.files = Some(files.iter().filter(|file| file.reading.is_parsed()).count() as u64);
-        let symbols = files
-            .iter()
-            .map(|file| u64::from(file.symbols))
-            .sum::<u64>();
-        status.notes.push(format!(
-            "{symbols} symbol{}",
-            if symbols == 1 { "" } else { "s" }
-        ));
-        let in_part = count(Reading::ParsedInPart);
-        status
-            .notes
-            .extend((in_part > 0).then(|| format!("{in_part} parsed only in part")));
-        for skipped in Reading::SKIPPED
-            .into_iter()
-            .filter(|reading| count(*reading) > 0)
-        {
-            status.notes.push(format!(
-                "{} skipped: {}",
-                count(skipped),
-                skipped.describe(max_bytes)
-            ));
-        }
+
+        let files = Index::new(CATALOG.open()?).file_summaries()?;
+        let parsed_count = files.iter().filter(|file| file.status.is_parsed()).count();
+        status.files = Some(parsed_count as u64);
+        status.notes = status_notes(&files, max_file_bytes(&request)?);
         Ok(status)
     }
 }
@@ -91,4 +71,34 @@ impl on_demand::tools::Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
         Ok(tools::call(&request, &call, &answer)?)
     }
+}
+
+/// Returns the provider's `maxFileBytes` setting, or its default.
+fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
+    on_demand::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
+}
+
+/// Returns the notes that `list` shows: the number of symbols, and of files that were not fully parsed.
+fn status_notes(files: &[FileSummary], max_file_bytes: u64) -> Vec<String> {
+    let symbol_count: u64 = files.iter().map(|file| u64::from(file.symbol_count)).sum();
+    let plural_ending = if symbol_count == 1 { "" } else { "s" };
+    let mut notes = vec![format!("{symbol_count} symbol{plural_ending}")];
+
+    let partly_parsed_count = count_with_status(files, ParseStatus::ParsedInPart);
+    if partly_parsed_count > 0 {
+        notes.push(format!("{partly_parsed_count} parsed only in part"));
+    }
+
+    for status in ParseStatus::SKIPPED {
+        let count = count_with_status(files, status);
+        if count > 0 {
+            let reason = status.describe(max_file_bytes);
+            notes.push(format!("{count} skipped: {reason}"));
+        }
+    }
+    notes
+}
+
+fn count_with_status(files: &[FileSummary], status: ParseStatus) -> usize {
+    files.iter().filter(|file| file.status == status).count()
 }

@@ -1,36 +1,41 @@
-//! Occurrences of a word that `def` and `refs` cannot judge. The index keeps them, so that an answer can
-//! name the files that may hold more.
+//! Mentions: occurrences of a word that may or may not be a use or a definition.
+//!
+//! The index keeps the words of files that are not parsed, and of strings, comments and code with
+//! syntax errors. An answer can then report the files that may hold more results without a scan.
 
-/// Where such an occurrence is. The index stores this by its position here.
+/// Where a mention is. The index stores a variant by its position.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mention {
-    /// The file's `Reading` says why it was not parsed.
+    /// In a file that was not parsed. The file's `ParseStatus` says why.
     InUnparsedFile,
     /// In a part of the file that has another language, as a script in a PHP page does.
     InEmbeddedCode,
+    /// In a branch of an `#if` that was not parsed.
     InSkippedBranch,
     /// In a skipped branch of C or C++, where every name counts as a use.
     UseInSkippedBranch,
-    /// The parser made nothing of it, and may have been misled by a syntax error.
+    /// Parsed as neither a use nor a definition, but a syntax error may have misled the parser.
     NearError,
-    /// The parser took it for a use, but a syntax error may have disguised a definition.
+    /// Parsed as a use, but a syntax error may have disguised a definition.
     UseNearError,
-    /// The parser took it for a definition, but a syntax error may have disguised a use.
+    /// Parsed as a definition, but a syntax error may have disguised a use.
     DefinitionNearError,
     /// In a string such as `"handler"` or `"app.views:index"`, by which code may look a name up.
     InNameString,
     /// In a string that reads like a sentence.
     InMessage,
     InComment,
-    /// A use with a prefix, such as `r#try`.
+    /// A use with a prefix, such as `r#try`. The word is stored without the prefix.
     UseWithPrefix,
+    /// A definition with such a prefix.
     DefinitionWithPrefix,
     /// A use in a language that ignores case. The word is stored in lower case.
     UseInAnyCase,
 }
 
 impl Mention {
-    pub const ALL: [Self; 13] = [
+    /// Every variant, in the order of declaration.
+    const ALL: [Self; 13] = [
         Self::InUnparsedFile,
         Self::InEmbeddedCode,
         Self::InSkippedBranch,
@@ -46,27 +51,32 @@ impl Mention {
         Self::UseInAnyCase,
     ];
 
-    /// Whether the occurrence may be a definition that `def` lacks. Code can define a name from a string,
-    /// but so seldom that strings matter only if nothing else was found.
+    /// Reverses `mention as u32`. Returns `None` if no variant has this number.
+    pub fn from_number(number: u32) -> Option<Self> {
+        Self::ALL.get(number as usize).copied()
+    }
+
+    /// Returns whether the mention may be a definition that `def` lacks.
     pub fn may_hide_definition(self, is_nothing_found: bool) -> bool {
         match self {
             Self::DefinitionNearError
             | Self::InComment
             | Self::UseWithPrefix
             | Self::UseInAnyCase => false,
+            // Code can define a name from a string, but seldom does.
             Self::InNameString | Self::InMessage => is_nothing_found,
             _ => true,
         }
     }
 
-    /// Whether the occurrence may be a use that `refs` lacks. Some messages and comments are code, as
-    /// inline templates and JSDoc's types are, but so few that they matter only if nothing else was found.
+    /// Returns whether the mention may be a use that `refs` lacks.
     pub fn may_hide_use(self, is_nothing_found: bool) -> bool {
         match self {
             Self::UseInSkippedBranch
             | Self::UseNearError
             | Self::DefinitionWithPrefix
             | Self::UseInAnyCase => false,
+            // Only a few messages and comments are code, such as inline templates and JSDoc's types.
             Self::InMessage | Self::InComment => is_nothing_found,
             _ => true,
         }

@@ -1,71 +1,203 @@
-//! The rules about names that answers follow.
+//! Parses the name that a tool is asked for, and compares it with the names in the index.
 
-/// A name as it was asked for, such as `Cart::total`.
+/// What may stand between a qualifier and a name. `#` is for Ruby's `Type#method`.
+const SEPARATORS: [&str; 5] = [".", "::", "->", "\\", "#"];
+
+/// A name with its qualifiers, such as `Cart::total`.
 #[derive(Debug, PartialEq)]
-pub struct Qualified<'a> {
-    /// Outermost first.
+pub struct QualifiedName<'a> {
+    /// The parts before the name, outermost first.
     pub qualifiers: Vec<&'a str>,
     pub name: &'a str,
 }
 
-impl<'a> Qualified<'a> {
-    /// Takes `.`, `::`, `->` and `\` as separators, and Ruby's `Type#method`. A trailing `()` is dropped.
+impl<'a> QualifiedName<'a> {
+    /// Splits `text` at the `SEPARATORS`. Drops a trailing `()`, the type arguments of qualifiers, and
+    /// qualifiers such as `self` that name no container.
     pub fn parse(text: &'a str) -> Self {
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        let (mut rest, mut qualifiers) = (text.trim(), Vec::new());
-        // An operator's name may hold any of the separators.
-        while !rest
-            .strip_prefix("operator")
-            .is_some_and(|after| after.starts_with(|c| !is_word(c) && c != '.'))
-        {
-            let found = [".", "::", "->", "\\", "#"]
-                .into_iter()
-                .filter_map(|separator| {
-                    let (before, after) = rest.split_once(separator)?;
-                    (!after.is_empty() && (separator != "#" || before.ends_with(is_word)))
-                        .then_some((before, after))
-                });
-            let Some((before, after)) = found.min_by_key(|(before, _)| before.len()) else {
-                rest = rest
-                    .strip_suffix("()")
-                    .filter(|name| !name.is_empty())
-                    .unwrap_or(rest);
+        let mut qualifiers = Vec::new();
+        let mut name = text.trim();
+
+        // An operator's name may hold any of the separators, so it is never split.
+        while !is_operator_name(name) {
+            let Some((before, after)) = split_at_first_separator(name) else {
+                name = without_call_parentheses(name);
                 break;
             };
-            qualifiers.extend(before.split('<').next().filter(|qualifier| {
-                !matches!(*qualifier, "" | "crate" | "self" | "super" | "this")
-            }));
-            rest = after;
+            let qualifier = without_type_arguments(before);
+            if !matches!(qualifier, "" | "crate" | "self" | "super" | "this") {
+                qualifiers.push(qualifier);
+            }
+            name = after;
         }
-        Self {
-            qualifiers,
-            name: rest,
-        }
+        Self { qualifiers, name }
     }
 
-    /// Whether the qualifiers are the innermost of these containers.
-    pub fn fits_exactly(&self, containers: &[&str]) -> bool {
+    /// Returns whether the qualifiers are the innermost of these containers.
+    pub fn matches_exactly(&self, containers: &[&str]) -> bool {
         containers.ends_with(&self.qualifiers)
     }
 
-    /// Whether the qualifiers come, in their order, among the file's folders, its name and the containers.
-    /// That is how a module or a package narrows a name.
-    pub fn fits_loosely(&self, path: &str, containers: &[&str]) -> bool {
-        let mut around = path.split(['/', '.']).chain(containers.iter().copied());
-        self.qualifiers.iter().all(|qualifier| {
-            around.any(|name| name.replace('-', "_") == qualifier.replace('-', "_"))
-        })
+    /// Returns whether the qualifiers occur, in order, among the parts of `path` and then the
+    /// containers. That is how a module or a package narrows a name.
+    pub fn matches_loosely(&self, path: &str, containers: &[&str]) -> bool {
+        let mut remaining_parts = path.split(['/', '.']).chain(containers.iter().copied());
+        for qualifier in &self.qualifiers {
+            let qualifier = qualifier.replace('-', "_");
+            // `any` consumes the parts up to the match, so the next qualifier must come later.
+            if !remaining_parts.any(|part| part.replace('-', "_") == qualifier) {
+                return false;
+            }
+        }
+        true
     }
 }
 
-/// A name without its case and underscores, so that `readFile` and `READ_FILE` are the same.
-pub fn folded(name: &str) -> impl Iterator<Item = u8> {
+fn is_word_character(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// Returns true for `operator->` and `operator bool`, but not for `operators` or `operator.add`.
+fn is_operator_name(text: &str) -> bool {
+    let Some(after_keyword) = text.strip_prefix("operator") else {
+        return false;
+    };
+    after_keyword.starts_with(|next: char| !is_word_character(next) && next != '.')
+}
+
+/// Returns the text before and after the first separator that has something after it.
+fn split_at_first_separator(text: &str) -> Option<(&str, &str)> {
+    let mut splits = Vec::new();
+    for separator in SEPARATORS {
+        let Some((before, after)) = text.split_once(separator) else {
+            continue;
+        };
+        // In JavaScript's `Cart.#secret`, the `#` belongs to the name.
+        let is_private_name = separator == "#" && !before.ends_with(is_word_character);
+        if !after.is_empty() && !is_private_name {
+            splits.push((before, after));
+        }
+    }
+    splits.into_iter().min_by_key(|(before, _)| before.len())
+}
+
+/// Returns `total` for `total()`.
+fn without_call_parentheses(text: &str) -> &str {
+    match text.strip_suffix("()") {
+        Some(name) if !name.is_empty() => name,
+        _ => text,
+    }
+}
+
+/// Returns `Cart` for `Cart<T>`.
+fn without_type_arguments(text: &str) -> &str {
+    match text.split_once('<') {
+        Some((name, _)) => name,
+        None => text,
+    }
+}
+
+/// Returns the bytes of a name in lower case and without underscores, so that `readFile` and
+/// `READ_FILE` are the same.
+pub fn normalized_bytes(name: &str) -> impl Iterator<Item = u8> {
     name.bytes()
         .filter(|byte| *byte != b'_')
         .map(|byte| byte.to_ascii_lowercase())
 }
 
-/// By how many edits a folded name of this length may differ from one that is suggested for it.
+/// Returns by how many edits a suggestion may differ from a normalized name of this length.
 pub fn max_edits(length: usize) -> usize {
     (length / 3).min(2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::QualifiedName;
+    use crate::paths::{is_test, is_within};
+
+    #[track_caller]
+    fn assert_parses_as(text: &str, qualifiers: &[&str], name: &str) {
+        let expected = QualifiedName {
+            qualifiers: qualifiers.to_vec(),
+            name,
+        };
+        assert_eq!(QualifiedName::parse(text), expected, "{text}");
+    }
+
+    #[test]
+    fn a_name_is_split_as_each_language_writes_it() {
+        assert_parses_as("total", &[], "total");
+        assert_parses_as("total()", &[], "total");
+        assert_parses_as("shop.Cart.total", &["shop", "Cart"], "total");
+        assert_parses_as("::shop::Cart<T>::total", &["shop", "Cart"], "total");
+        assert_parses_as("Cart#total", &["Cart"], "total");
+        assert_parses_as("Cart.#secret", &["Cart"], "#secret");
+        assert_parses_as("#secret", &[], "#secret");
+        assert_parses_as("\\App\\Cart->total", &["App", "Cart"], "total");
+        assert_parses_as("Cart::operator->", &["Cart"], "operator->");
+        assert_parses_as("Cart::operator()", &["Cart"], "operator()");
+        assert_parses_as(
+            "Cart::operator std::string",
+            &["Cart"],
+            "operator std::string",
+        );
+        assert_parses_as("operator.add", &["operator"], "add");
+        assert_parses_as("Größe.größer", &["Größe"], "größer");
+        assert_parses_as(".", &[], ".");
+    }
+
+    #[test]
+    fn qualifiers_match_containers_exactly_and_modules_loosely() {
+        let path = "src/shop.py";
+        let containers = ["Cart", "Line"];
+
+        for text in ["Line.a", "Cart.Line.a"] {
+            let name = QualifiedName::parse(text);
+            assert!(name.matches_exactly(&containers), "{text}");
+            assert!(name.matches_loosely(path, &containers), "{text}");
+        }
+        for text in ["Cart.a", "shop.Line.a"] {
+            let name = QualifiedName::parse(text);
+            assert!(!name.matches_exactly(&containers), "{text}");
+            assert!(name.matches_loosely(path, &containers), "{text}");
+        }
+        for text in ["Line.Cart.a", "Car.a"] {
+            let name = QualifiedName::parse(text);
+            assert!(!name.matches_exactly(&containers), "{text}");
+            assert!(!name.matches_loosely(path, &containers), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_test_path_is_recognized_by_whole_words() {
+        for path in [
+            "tests/a.rs",
+            "a/__tests__/b.js",
+            "a_test.go",
+            "test_a.py",
+            "a.spec.ts",
+            "CartTest.java",
+            "A.Tests/B.cs",
+        ] {
+            assert!(is_test(path), "{path}");
+        }
+        for path in [
+            "contest.py",
+            "latest/a.go",
+            "src/attest.c",
+            "inspect.py",
+            "Testament.java",
+        ] {
+            assert!(!is_test(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_path_is_not_within_a_folder_that_only_shares_its_prefix() {
+        assert!(is_within("src", "src"));
+        assert!(is_within("src/a", "src"));
+        assert!(!is_within("src.rs", "src"));
+        assert!(!is_within("srcs/a", "src"));
+        assert!(is_within("a", ""));
+    }
 }

@@ -1,12 +1,16 @@
-//! What the index knows of a definition. Positions are byte offsets in the file's text.
+//! `Symbol`, the stored form of a definition, and how a file's symbols nest.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// The index stores a kind by its position here, so a new one goes last.
+/// The most ancestors that a symbol is given. A deeper symbol gets only the innermost, so that nesting
+/// cannot make answers quadratic.
+const MAX_DEPTH: usize = 32;
+
+/// What a symbol defines. The index stores a variant by its position, so a new variant goes last.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum SymbolKind {
     Class,
     Struct,
     Union,
@@ -31,91 +35,99 @@ pub enum Kind {
     MacroFunction,
 }
 
-impl Kind {
+impl SymbolKind {
+    /// Returns the word that answers show for this kind.
     pub fn name(self) -> &'static str {
         match self {
-            Kind::Class => "class",
-            Kind::Struct => "struct",
-            Kind::Union => "union",
-            Kind::Enum => "enum",
-            Kind::Interface => "interface",
-            Kind::Trait => "trait",
-            Kind::Type => "type",
-            Kind::Function | Kind::MacroFunction => "function",
-            Kind::Method => "method",
-            Kind::Constructor => "constructor",
-            Kind::Macro => "macro",
-            Kind::Module => "module",
-            Kind::Namespace => "namespace",
-            Kind::Constant => "constant",
-            Kind::Variable => "variable",
-            Kind::Field => "field",
-            Kind::Property => "property",
-            Kind::Variant => "variant",
-            Kind::Impl => "impl",
+            Self::Class => "class",
+            Self::Struct => "struct",
+            Self::Union => "union",
+            Self::Enum => "enum",
+            Self::Interface => "interface",
+            Self::Trait => "trait",
+            Self::Type => "type",
+            Self::Function | Self::MacroFunction => "function",
+            Self::Method => "method",
+            Self::Constructor => "constructor",
+            Self::Macro => "macro",
+            Self::Module => "module",
+            Self::Namespace => "namespace",
+            Self::Constant => "constant",
+            Self::Variable => "variable",
+            Self::Field => "field",
+            Self::Property => "property",
+            Self::Variant => "variant",
+            Self::Impl => "impl",
         }
     }
 
     pub fn is_callable(self) -> bool {
         matches!(
             self,
-            Kind::Function | Kind::Method | Kind::Constructor | Kind::MacroFunction
+            Self::Function | Self::Method | Self::Constructor | Self::MacroFunction
         )
     }
 
-    /// Whether a function directly inside it is a method.
+    /// Returns whether a function directly inside a symbol of this kind is a method.
     pub fn has_methods(self) -> bool {
-        use Kind::*;
         matches!(
             self,
-            Class | Struct | Union | Enum | Interface | Trait | Impl
+            Self::Class
+                | Self::Struct
+                | Self::Union
+                | Self::Enum
+                | Self::Interface
+                | Self::Trait
+                | Self::Impl
         )
     }
 
+    /// Returns whether a symbol of this kind is a value, rather than a function, a type or a module.
     pub fn is_data(self) -> bool {
         matches!(
             self,
-            Kind::Constant | Kind::Variable | Kind::Field | Kind::Property | Kind::Variant
+            Self::Constant | Self::Variable | Self::Field | Self::Property | Self::Variant
         )
     }
 
-    /// Whether the symbol's name is defined elsewhere, so that it counts as a use here.
-    pub fn borrows_its_name(self) -> bool {
-        matches!(self, Kind::Impl | Kind::MacroFunction)
+    /// Returns whether a symbol of this kind defines its name. If not, the name is defined elsewhere,
+    /// and counts as a use here.
+    pub fn defines_name(self) -> bool {
+        !matches!(self, Self::Impl | Self::MacroFunction)
     }
 }
 
+/// One definition or declaration in a file. Offsets and ranges count bytes in the file's text.
 #[derive(Serialize, Deserialize)]
 pub struct Symbol {
     pub name: String,
-    pub kind: Kind,
-    /// The symbol that it is written in, by its position in the file's list. That always comes before it.
+    pub kind: SymbolKind,
+    /// The symbol that this symbol is written in, as a position in the file's list of symbols. A
+    /// parent always comes before its children.
     pub parent: Option<u32>,
-    /// What the definition itself says that it belongs to: the `A` of `void A::b()`, or a Go receiver.
+    /// The qualifiers that the definition itself spells out, outermost first: the `A` of
+    /// `void A::b()`, or the receiver of a Go method.
     pub owners: Vec<String>,
-    /// Its body is elsewhere.
+    /// Whether the symbol's body is elsewhere.
     pub is_declaration: bool,
     pub name_offset: u32,
-    /// All of it, with its decorators.
+    /// The range of the whole definition, with its decorators.
     pub whole: Range<u32>,
     pub signature: Range<u32>,
 }
 
 impl Symbol {
-    /// A symbol that was found without a syntax tree, and so is in no other.
-    pub fn alone(
-        kind: Kind,
+    /// Creates a symbol that was found without a syntax tree, and so has no parent.
+    pub fn without_parent(
+        kind: SymbolKind,
         name: &[u8],
         name_offset: u32,
         whole: Range<u32>,
         signature_end: u32,
     ) -> Self {
-        let (name, signature) = (
-            String::from_utf8_lossy(name).into(),
-            whole.start..signature_end,
-        );
+        let signature = whole.start..signature_end;
         Self {
-            name,
+            name: String::from_utf8_lossy(name).into(),
             kind,
             parent: None,
             owners: Vec::new(),
@@ -125,39 +137,65 @@ impl Symbol {
             signature,
         }
     }
+
+    /// Returns where the name is in the file's text.
+    pub fn name_range(&self) -> Range<usize> {
+        let start = self.name_offset as usize;
+        start..start + self.name.len()
+    }
 }
 
-/// A deeper symbol is given its innermost containers only, so that nesting cannot make answers quadratic.
-const MAX_DEPTH: usize = 32;
-
-/// The symbols that `symbol` is written in, innermost first. `all` are those of its file.
-pub fn ancestors<'a>(all: &'a [Symbol], symbol: &Symbol) -> impl Iterator<Item = &'a Symbol> {
-    let parent = |symbol: &Symbol| all.get(symbol.parent? as usize);
-    std::iter::successors(parent(symbol), move |symbol| parent(symbol)).take(MAX_DEPTH)
+fn parent_of<'a>(file_symbols: &'a [Symbol], symbol: &Symbol) -> Option<&'a Symbol> {
+    let position = symbol.parent?;
+    file_symbols.get(position as usize)
 }
 
-/// The names that qualify `symbol`, outermost first.
-pub fn containers<'a>(all: &'a [Symbol], symbol: &'a Symbol) -> Vec<&'a str> {
-    let above = ancestors(all, symbol)
-        .flat_map(|outer| [&outer.name].into_iter().chain(outer.owners.iter().rev()));
-    let mut names = Vec::from_iter(symbol.owners.iter().rev().chain(above).map(String::as_str));
-    // `typedef struct point {…} point` is two symbols, one inside the other.
+/// Returns the symbols that `symbol` is written in, innermost first.
+pub fn ancestors<'a>(
+    file_symbols: &'a [Symbol],
+    symbol: &Symbol,
+) -> impl Iterator<Item = &'a Symbol> {
+    let parent = parent_of(file_symbols, symbol);
+    std::iter::successors(parent, move |ancestor| parent_of(file_symbols, ancestor)).take(MAX_DEPTH)
+}
+
+/// Returns the names that qualify `symbol`, outermost first: its ancestors, their owners and its own.
+pub fn container_names<'a>(file_symbols: &'a [Symbol], symbol: &'a Symbol) -> Vec<&'a str> {
+    // The names are collected innermost first, and then reversed.
+    let mut names: Vec<&str> = symbol.owners.iter().rev().map(String::as_str).collect();
+    for ancestor in ancestors(file_symbols, symbol) {
+        names.push(&ancestor.name);
+        names.extend(ancestor.owners.iter().rev().map(String::as_str));
+    }
+
+    // `typedef struct point {…} point` is two symbols with the same name, one inside the other.
     names.dedup();
     names.reverse();
     names
 }
 
-/// The innermost of a file's symbols that covers this offset. A function goes before a variable of its own.
-pub fn enclosing(all: &[Symbol], offset: u32) -> Option<&Symbol> {
-    let begun = &all[..all.partition_point(|symbol| symbol.whole.start <= offset)];
-    let around = || {
-        begun
-            .iter()
-            .rev()
-            .filter(|symbol| symbol.whole.contains(&offset))
-    };
-    around()
-        .find(|symbol| !symbol.kind.is_data())
-        .filter(|symbol| symbol.kind.is_callable())
-        .or_else(|| around().next())
+/// Returns the symbol's name after its `container_names`, joined by dots, such as `Cart.total`.
+pub fn full_name(file_symbols: &[Symbol], symbol: &Symbol) -> String {
+    let mut names = container_names(file_symbols, symbol);
+    names.push(&symbol.name);
+    names.join(".")
+}
+
+/// Returns the innermost symbol that covers `offset`, except that a function is preferred to a
+/// variable inside that function.
+pub fn enclosing_symbol(file_symbols: &[Symbol], offset: u32) -> Option<&Symbol> {
+    let started_count = file_symbols.partition_point(|symbol| symbol.whole.start <= offset);
+    let started = &file_symbols[..started_count];
+
+    let innermost_non_data = started
+        .iter()
+        .rfind(|symbol| symbol.whole.contains(&offset) && !symbol.kind.is_data());
+    if let Some(symbol) = innermost_non_data
+        && symbol.kind.is_callable()
+    {
+        return Some(symbol);
+    }
+    started
+        .iter()
+        .rfind(|symbol| symbol.whole.contains(&offset))
 }

@@ -1,49 +1,91 @@
-//! Splits text of any language into words, for the files and the parts of files that are not parsed.
+//! Finds words and identifiers in text of any language, without a grammar.
+//!
+//! A *word* is a run of Unicode letters, digits and underscores, and is what the index keeps mentions
+//! of. An *identifier* is a name in code: it may also hold `$` and any byte that is not ASCII. Neither
+//! starts with a digit.
 
 use std::ops::Range;
 
-/// The runs of letters, digits and underscores that do not start with a digit. `$` divides words, since
-/// templates and shells write `$name` for `name`.
+/// Returns the range of each word. `$` divides words, since templates and shells write `$name` for
+/// `name`.
 pub fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut at = 0;
+    let mut offset = 0;
     std::iter::from_fn(move || {
-        while at < text.len() {
-            let start = at;
-            while let Some(length) = word_character_length(&text[at..]) {
-                at += length;
+        while offset < text.len() {
+            let start = offset;
+            while let Some(length) = word_character_length(&text[offset..]) {
+                offset += length;
             }
-            if at == start {
-                at += 1;
+            if offset == start {
+                // Skip a byte that is not part of a word.
+                offset += 1;
             } else if !text[start].is_ascii_digit() {
-                return Some(start..at);
+                return Some(start..offset);
             }
         }
         None
     })
 }
 
-/// The word that a file must contain to have this name, as `valid` for `valid?`. None for a name like `+`.
-pub fn word_of(name: &str) -> Option<&str> {
+/// Returns the longest word in a name, such as `valid` for `valid?`. Any file that has the name also
+/// has this word. Returns `None` for a name like `+`.
+pub fn longest_word(name: &str) -> Option<&str> {
     let longest = words(name.as_bytes()).max_by_key(Range::len)?;
     name.get(longest)
 }
 
-/// The length in bytes of the first character, if that can be part of a word.
+/// Returns the words in `text[within]` that directly follow `\n`, `\r` or `\t`. For `"\nhandler"` that
+/// is `handler`, where `words` finds only `nhandler`.
+pub fn words_after_escapes(text: &[u8], within: Range<usize>) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    for backslash in memchr::memchr_iter(b'\\', &text[within.clone()]) {
+        let escape_start = within.start + backslash;
+        if let [b'\\', b'n' | b'r' | b't', next, ..] = &text[escape_start..within.end]
+            && (next.is_ascii_alphabetic() || *next == b'_')
+        {
+            let word_start = escape_start + r"\n".len();
+            if let Some(word) = words(&text[word_start..within.end]).next() {
+                found.push(word_start..word_start + word.end);
+            }
+        }
+    }
+    found
+}
+
+/// Returns the length in bytes of the first character, or `None` if it cannot be part of a word.
 #[inline]
 fn word_character_length(text: &[u8]) -> Option<usize> {
     let first = *text.first()?;
-    if first.is_ascii() {
-        return if first.is_ascii_alphanumeric() || first == b'_' {
-            Some(1)
-        } else {
-            None
-        };
+    if first.is_ascii_alphanumeric() || first == b'_' {
+        return Some(1);
     }
+    if first.is_ascii() {
+        return None;
+    }
+
+    // In UTF-8, the first byte has as many leading ones as the character has bytes.
     let length = first.leading_ones() as usize;
-    let character = str::from_utf8(text.get(..length)?).ok()?.chars().next()?;
+    let encoded = text.get(..length)?;
+    let character = str::from_utf8(encoded).ok()?.chars().next()?;
     if character.is_alphanumeric() {
         Some(length)
     } else {
         None
     }
+}
+
+pub fn is_identifier_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+/// Returns the identifier that `text` starts with, or `None` if it starts with anything else.
+pub fn leading_identifier(text: &[u8]) -> Option<&[u8]> {
+    let length = text
+        .iter()
+        .take_while(|byte| is_identifier_byte(**byte))
+        .count();
+    if length == 0 || text[0].is_ascii_digit() {
+        return None;
+    }
+    Some(&text[..length])
 }

@@ -1,66 +1,115 @@
-//! Turns files, in order of path, into segments.
+//! Writes segments: from the records of files, or by merging other segments.
 
 use segments::documents::Number;
 use segments::{Document, Fault, Segment, SegmentWriter, Storage, append};
 
-use super::{
-    DIGESTS, Defined, Digest, Reading, SYMBOLS, USES, Used, definition_key, from_gaps, list,
-    use_key,
+use super::format::{
+    self, DefinedName, FIRST_USE_KEY, FileSummary, ParseStatus, SUMMARIES_KEY, SymbolId, UsedName,
+    UsesInDocument, read_list,
 };
+use crate::mention::Mention;
 use crate::symbol::Symbol;
 
-/// The weight at which a segment is full. It bounds a build's memory, at about 30 bytes for each unit.
+/// The weight at which a segment is full. A use weighs 1, and each unit of weight takes about 30 bytes
+/// while a segment is built, so this bounds a build's memory.
 pub const MAX_WEIGHT: u32 = 6_000_000;
-/// A use weighs 1. A document weighs enough that a segment fills before its numbers run out.
+/// A document weighs enough that a segment is full before it runs out of document numbers.
 const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / Number::MAX as u32 + 1;
 const SYMBOL_WEIGHT: u32 = 6;
 
 /// All that the index keeps of one file.
-pub struct Contents {
+pub struct FileRecord {
     pub path: String,
+    /// The hash of the file's content, or 0 if the file was not read as text.
     pub checksum: u64,
-    pub reading: Reading,
+    pub status: ParseStatus,
     pub symbols: Vec<Symbol>,
-    /// The hash of each name that is used, and its offset.
-    pub uses: Vec<(u64, u32)>,
+    /// The file's uses and mentions.
+    pub uses: Vec<UseEntry>,
 }
 
+impl FileRecord {
+    /// Creates a record with no checksum, symbols or uses.
+    pub fn new(path: String, status: ParseStatus) -> Self {
+        Self {
+            path,
+            checksum: 0,
+            status,
+            symbols: Vec::new(),
+            uses: Vec::new(),
+        }
+    }
+}
+
+/// One use of a name in a file, or one mention of a word. Entries sort by hash, and then by offset.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UseEntry {
+    /// The `name_hash` of a use, or the `mention_hash` of a mention.
+    pub hash: u64,
+    /// The byte offset of a use. A mention has the number of its `Mention` here instead.
+    pub offset: u32,
+}
+
+impl UseEntry {
+    pub fn for_mention(word: &[u8], mention: Mention) -> Self {
+        Self {
+            hash: format::mention_hash(word),
+            offset: mention as u32,
+        }
+    }
+}
+
+/// A `UseEntry` with its document. The fields are in the order by which uses are sorted for writing.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SegmentUse {
+    hash: u64,
+    document: Number,
+    offset: u32,
+}
+
+/// A symbol that defines a name. The fields are in the order by which definitions are sorted for writing.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SegmentDefinition<'a> {
+    key: u32,
+    name: &'a str,
+    symbol: SymbolId,
+}
+
+/// Collects files in memory, and writes them as one segment.
 #[derive(Default)]
-pub struct Builder {
+pub struct SegmentBuilder {
+    // These three lists are indexed by document number.
     documents: Vec<Document>,
-    digests: Vec<Digest>,
+    summaries: Vec<FileSummary>,
     symbols: Vec<Vec<Symbol>>,
-    uses: Vec<(u64, Number, u32)>,
+
+    uses: Vec<SegmentUse>,
     weight: u32,
 }
 
-impl Builder {
-    pub fn add(
-        &mut self,
-        Contents {
-            path,
-            checksum,
-            reading,
-            symbols,
-            uses,
-        }: Contents,
-    ) {
-        let number = self.documents.len() as Number;
-        let weight = DOCUMENT_WEIGHT + SYMBOL_WEIGHT * symbols.len() as u32 + uses.len() as u32;
-        self.uses.extend(
-            uses.into_iter()
-                .map(|(hash, offset)| (hash, number, offset)),
-        );
+impl SegmentBuilder {
+    /// Adds a file. Files must be added in order of path.
+    pub fn add(&mut self, file: FileRecord) {
+        let document = self.documents.len() as Number;
+        let symbol_count = file.symbols.len() as u32;
+        let weight = DOCUMENT_WEIGHT + SYMBOL_WEIGHT * symbol_count + file.uses.len() as u32;
+
+        self.uses
+            .extend(file.uses.into_iter().map(|entry| SegmentUse {
+                hash: entry.hash,
+                document,
+                offset: entry.offset,
+            }));
         self.documents.push(Document {
-            path,
-            checksum,
+            path: file.path,
+            checksum: file.checksum,
             weight,
         });
-        self.digests.push(Digest {
-            reading,
-            symbols: symbols.len() as u32,
+        self.summaries.push(FileSummary {
+            status: file.status,
+            symbol_count,
         });
-        self.symbols.push(symbols);
+        self.symbols.push(file.symbols);
         self.weight += weight;
     }
 
@@ -68,122 +117,177 @@ impl Builder {
         self.weight >= MAX_WEIGHT
     }
 
-    /// Writes what has been added, and leaves the builder empty. None if that is nothing.
+    /// Writes the added files as a segment, and empties the builder. Returns `None` if it has no files.
     pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
         if self.documents.is_empty() {
             return Ok(None);
         }
+
+        // The writer needs its keys in ascending order, which is the order of these steps.
         let mut writer = SegmentWriter::new(storage)?;
-        writer.put(DIGESTS, &append(Vec::new(), &self.digests))?;
-        self.documents
-            .iter()
-            .try_for_each(|document| writer.put_document(document))?;
-        for (key, symbols) in (SYMBOLS..)
-            .zip(&self.symbols)
-            .filter(|(_, symbols)| !symbols.is_empty())
-        {
-            writer.put(key, &append(Vec::new(), symbols))?;
+        writer.put(SUMMARIES_KEY, &append(Vec::new(), &self.summaries))?;
+        for document in &self.documents {
+            writer.put_document(document)?;
         }
+        self.write_symbols(&mut writer)?;
         self.write_definitions(&mut writer)?;
         self.write_uses(&mut writer)?;
-        // The list of uses keeps its room. A guest's memory never shrinks, so growing another would waste it.
-        self.uses.clear();
+
+        self.clear();
+        Ok(Some(writer.finish()?))
+    }
+
+    /// Empties the builder, but keeps the allocation of `uses`. A guest's memory never shrinks, so
+    /// growing a second list would waste the first.
+    fn clear(&mut self) {
+        let mut uses = std::mem::take(&mut self.uses);
+        uses.clear();
         *self = Self {
-            uses: std::mem::take(&mut self.uses),
+            uses,
             ..Self::default()
         };
-        writer.finish().map(Some)
+    }
+
+    fn write_symbols(&self, writer: &mut SegmentWriter) -> Result<(), Fault> {
+        for (document, symbols) in self.symbols.iter().enumerate() {
+            if !symbols.is_empty() {
+                let key = format::symbols_key(document as Number);
+                writer.put(key, &append(Vec::new(), symbols))?;
+            }
+        }
+        Ok(())
     }
 
     fn write_definitions(&self, writer: &mut SegmentWriter) -> Result<(), Fault> {
-        let mut all = Vec::new();
-        for (symbols, number) in self.symbols.iter().zip(0..=Number::MAX) {
-            let own = (0..)
-                .zip(symbols)
-                .filter(|(_, symbol)| !symbol.kind.borrows_its_name());
-            all.extend(own.map(|(position, symbol)| {
-                (
-                    definition_key(&symbol.name),
-                    &*symbol.name,
-                    (number, position),
-                )
-            }));
-        }
-        all.sort_unstable();
-        for of_key in all.chunk_by(|a, b| a.0 == b.0) {
-            let of_name = of_key.chunk_by(|a, b| a.1 == b.1);
-            let defined: Vec<Defined<&str>> = of_name
-                .map(|run| (run[0].1, run.iter().map(|it| it.2).collect()))
-                .collect();
-            writer.put(of_key[0].0, &append(Vec::new(), &defined))?;
+        let definitions = self.sorted_definitions();
+        for same_key in definitions.chunk_by(|a, b| a.key == b.key) {
+            let mut defined_names = Vec::new();
+            for same_name in same_key.chunk_by(|a, b| a.name == b.name) {
+                defined_names.push(DefinedName {
+                    name: same_name[0].name,
+                    symbols: same_name
+                        .iter()
+                        .map(|definition| definition.symbol)
+                        .collect(),
+                });
+            }
+            writer.put(same_key[0].key, &append(Vec::new(), &defined_names))?;
         }
         Ok(())
+    }
+
+    fn sorted_definitions(&self) -> Vec<SegmentDefinition<'_>> {
+        let mut definitions = Vec::new();
+        for (document, symbols) in self.symbols.iter().enumerate() {
+            for (position, symbol) in symbols.iter().enumerate() {
+                if symbol.kind.defines_name() {
+                    definitions.push(SegmentDefinition {
+                        key: format::definition_key(&symbol.name),
+                        name: &symbol.name,
+                        symbol: SymbolId {
+                            document: document as Number,
+                            position: position as u32,
+                        },
+                    });
+                }
+            }
+        }
+        definitions.sort_unstable();
+        definitions
     }
 
     fn write_uses(&mut self, writer: &mut SegmentWriter) -> Result<(), Fault> {
         self.uses.sort_unstable();
-        let in_file = |run: &[(u64, Number, u32)]| {
-            let gaps = run.iter().scan(0, |last, &(.., offset)| {
-                Some(offset - std::mem::replace(last, offset))
-            });
-            (run[0].1, gaps.collect())
-        };
-        for of_key in self.uses.chunk_by(|a, b| use_key(a.0).0 == use_key(b.0).0) {
-            let of_name = |run: &[(u64, Number, u32)]| {
-                (
-                    use_key(run[0].0).1,
-                    run.chunk_by(|a, b| a.1 == b.1).map(in_file).collect(),
-                )
-            };
-            let used: Vec<Used> = of_key.chunk_by(|a, b| a.0 == b.0).map(of_name).collect();
-            writer.put(use_key(of_key[0].0).0, &append(Vec::new(), &used))?;
+        for same_key in self
+            .uses
+            .chunk_by(|a, b| format::use_key(a.hash) == format::use_key(b.hash))
+        {
+            let used_names: Vec<UsedName> = same_key
+                .chunk_by(|a, b| a.hash == b.hash)
+                .map(encode_used_name)
+                .collect();
+            let key = format::use_key(same_key[0].hash);
+            writer.put(key, &append(Vec::new(), &used_names))?;
         }
         Ok(())
     }
 }
 
-/// Writes the live documents of these segments anew.
+/// Returns the stored form of `uses`, which are the sorted uses of one name.
+fn encode_used_name(uses: &[SegmentUse]) -> UsedName {
+    let mut documents = Vec::new();
+    for same_document in uses.chunk_by(|a, b| a.document == b.document) {
+        let offsets = same_document.iter().map(|entry| entry.offset);
+        documents.push(UsesInDocument::new(same_document[0].document, offsets));
+    }
+    UsedName {
+        low_hash_bytes: format::low_hash_bytes(uses[0].hash),
+        documents,
+    }
+}
+
+/// Writes the live documents of `segments` into new segments.
 pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
     let mut files = Vec::new();
     for segment in segments {
-        files.extend(contents(segment)?);
+        files.extend(read_live_files(segment)?);
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    let (mut builder, mut merged) = (Builder::default(), Vec::new());
+
+    let mut builder = SegmentBuilder::default();
+    let mut merged = Vec::new();
     for file in files {
         builder.add(file);
-        if builder.is_full() {
-            merged.extend(builder.write(Storage::DataFolder)?);
+        if builder.is_full()
+            && let Some(segment) = builder.write(Storage::DataFolder)?
+        {
+            merged.push(segment);
         }
     }
-    merged.extend(builder.write(Storage::DataFolder)?);
+    if let Some(segment) = builder.write(Storage::DataFolder)? {
+        merged.push(segment);
+    }
     Ok(merged)
 }
 
-fn contents(mut segment: Segment) -> Result<Vec<Contents>, Fault> {
-    let mut uses = vec![Vec::new(); segment.count().into()];
-    segment.table.for_each(USES..=u32::MAX, |key, value| {
-        for (rest, by_file) in postcard::from_bytes::<Vec<Used>>(value)? {
-            let hash = u64::from(key - USES) << 32 | u64::from(u32::from_le_bytes(rest));
-            for (number, gaps) in by_file {
-                uses[usize::from(number)].extend(from_gaps(gaps).map(|offset| (hash, offset)));
-            }
-        }
-        Ok(())
-    })?;
-    let digests: Vec<Digest> = list(&mut segment, DIGESTS)?;
-    let mut live = Vec::new();
-    for number in segment.live().clone().iter() {
-        let (Document { path, checksum, .. }, at) =
-            (segment.document(number)?, usize::from(number));
-        let symbols = list(&mut segment, SYMBOLS + u32::from(number))?;
-        live.push(Contents {
-            path,
-            checksum,
-            reading: digests[at].reading,
+/// Reads a segment's live documents back into the records that they were written from.
+fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, Fault> {
+    let mut uses_by_document = read_uses_by_document(&mut segment)?;
+    let summaries: Vec<FileSummary> = read_list(&mut segment, SUMMARIES_KEY)?;
+    let live = segment.live().clone();
+
+    let mut files = Vec::new();
+    for number in live.iter() {
+        let document = segment.document(number)?;
+        let symbols = read_list(&mut segment, format::symbols_key(number))?;
+        files.push(FileRecord {
+            path: document.path,
+            checksum: document.checksum,
+            status: summaries[usize::from(number)].status,
             symbols,
-            uses: std::mem::take(&mut uses[at]),
+            uses: std::mem::take(&mut uses_by_document[usize::from(number)]),
         });
     }
-    Ok(live)
+    Ok(files)
+}
+
+/// Reads all of a segment's uses and mentions, into a list that is indexed by document number.
+fn read_uses_by_document(segment: &mut Segment) -> Result<Vec<Vec<UseEntry>>, Fault> {
+    let mut uses_by_document: Vec<Vec<UseEntry>> = vec![Vec::new(); usize::from(segment.count())];
+    segment
+        .table
+        .for_each(FIRST_USE_KEY..=u32::MAX, |key, value| {
+            let used_names: Vec<UsedName> = postcard::from_bytes(value)?;
+            for used in used_names {
+                let hash = used.hash(key);
+                for uses in used.documents {
+                    let entries = &mut uses_by_document[usize::from(uses.document)];
+                    for offset in uses.into_offsets() {
+                        entries.push(UseEntry { hash, offset });
+                    }
+                }
+            }
+            Ok(())
+        })?;
+    Ok(uses_by_document)
 }

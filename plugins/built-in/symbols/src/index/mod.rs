@@ -1,149 +1,30 @@
-//! What a segment holds, under which keys, and how it is read. The documents are every file of the project.
-//!
-//! | Key | Value |
-//! |---|---|
-//! | `DIGESTS` | A `Digest` for each document |
-//! | `SYMBOLS` + a document's number | Its symbols |
-//! | `definition_key(name)` | A `Defined` for each name with that key |
-//! | `use_key(hash)` | A `Used` for each hash with that key |
-//! | `use_key(mention_hash(hash))` | The same, with the numbers of `Mention`s in place of offsets |
+//! Looks up files, definitions, uses and mentions in the segments of the index. `format` describes what
+//! a segment holds, and `builder` writes segments.
 
 mod builder;
+mod format;
+
+use std::ops::RangeInclusive;
 
 use segments::documents::Number;
-use segments::{Catalog, Document, Fault, Segment};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use twox_hash::XxHash3_64;
+use segments::{Document, Fault, Segment};
 
 use crate::mention::Mention;
-use crate::names;
 use crate::symbol::Symbol;
-pub use builder::{Builder, Contents, MAX_WEIGHT, merge};
+pub use builder::{FileRecord, MAX_WEIGHT, SegmentBuilder, UseEntry, merge};
+pub use format::{ANY_NAME, ANY_NON_ASCII_NAME, CATALOG, FileSummary, ParseStatus, name_hash};
+use format::{DefinedName, SUMMARIES_KEY, UsedName, UsesInDocument, read_list};
 
-/// Raise the format whenever the same file would get other symbols or uses.
-pub const CATALOG: Catalog = Catalog { format: 2 };
-
-const DIGESTS: u32 = 0;
-const SYMBOLS: u32 = 1 << 22;
-const DEFINITIONS: u32 = 1 << 30;
-const USES: u32 = 1 << 31;
-const NAME_HASH_BITS: u32 = 23;
-const MAX_KEYED_LENGTH: usize = 127;
-
-/// Stands for every name, in a file of which not even the words are known.
-pub const ANY_NAME: u64 = 0;
-
-/// Stands for every name that is not ASCII, in a file that is not UTF-8.
-pub const ANY_ACCENTED_NAME: u64 = 1;
-
-/// What became of a file. The index stores this by its position here.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Reading {
-    Parsed,
-    ParsedInPart,
-    WithSkippedBranch,
-    WithEmbeddedCode,
-    OtherLanguage,
-    ProseOrData,
-    /// Empty, or binary and not named like source.
-    NoText,
-    TooLarge,
-    TooHard,
-    Binary,
-    Unreadable,
-}
-
-impl Reading {
-    pub const SKIPPED: [Self; 7] = [
-        Self::OtherLanguage,
-        Self::ProseOrData,
-        Self::NoText,
-        Self::TooLarge,
-        Self::TooHard,
-        Self::Binary,
-        Self::Unreadable,
-    ];
-
-    pub fn is_parsed(self) -> bool {
-        !Self::SKIPPED.contains(&self)
-    }
-
-    /// Completes "the file is …".
-    pub fn describe(self, max_file_bytes: u64) -> String {
-        match self {
-            Reading::Parsed => "parsed".into(),
-            Reading::ParsedInPart => "parsed only in part, for syntax errors or macros".into(),
-            Reading::WithSkippedBranch => "parsed without some branches of #if".into(),
-            Reading::WithEmbeddedCode => "partly in another language".into(),
-            Reading::OtherLanguage => "in another language".into(),
-            Reading::ProseOrData => "prose or data".into(),
-            Reading::NoText => "without text".into(),
-            Reading::TooLarge => {
-                format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)")
-            }
-            Reading::TooHard => "beyond the parser's limits".into(),
-            Reading::Binary => "binary".into(),
-            Reading::Unreadable => "unreadable".into(),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Digest {
-    pub reading: Reading,
-    pub symbols: u32,
-}
-
-/// A name, with the document and the position of each symbol that has it.
-type Defined<Name> = (Name, Vec<(Number, u32)>);
-
-/// The rest of a name's hash, and the gaps between the offsets of its uses in each document.
-type Used = ([u8; 4], Vec<(Number, Vec<u32>)>);
-
-/// Uses are kept by a hash of their name, which saves storing the name. Two of ten million names have
-/// the same one in about one project of 200,000.
-pub fn name_hash(name: &[u8]) -> u64 {
-    // A key has room for 31 bits, and its entry for 32 more.
-    XxHash3_64::oneshot(name) >> 1
-}
-
-fn use_key(hash: u64) -> (u32, [u8; 4]) {
-    (USES | (hash >> 32) as u32, (hash as u32).to_le_bytes())
-}
-
-/// Names of one length lie together, so that close names can be found without reading them all.
-fn definition_key(name: &str) -> u32 {
-    first_key_of_length(names::folded(name).count())
-        | (name_hash(name.as_bytes()) as u32 & ((1 << NAME_HASH_BITS) - 1))
-}
-
-fn first_key_of_length(length: usize) -> u32 {
-    DEFINITIONS | (length.min(MAX_KEYED_LENGTH) as u32) << NAME_HASH_BITS
-}
-
-fn list<T: DeserializeOwned>(segment: &mut Segment, key: u32) -> Result<Vec<T>, Fault> {
-    match segment.table.get(key)? {
-        [] => Ok(Vec::new()),
-        bytes => Ok(postcard::from_bytes(bytes)?),
-    }
-}
-
-fn from_gaps(gaps: Vec<u32>) -> impl Iterator<Item = u32> {
-    gaps.into_iter().scan(0, |offset, gap| {
-        *offset += gap;
-        Some(*offset)
-    })
-}
-
-/// A live document.
-pub struct File {
+/// A file in the index: a live document, which is one that has not been deleted from its segment.
+pub struct IndexedFile {
     pub document: Document,
-    pub digest: Digest,
-    segment: usize,
-    number: Number,
+    pub summary: FileSummary,
+    /// The position of the file's segment in `Index::segments`.
+    segment_position: usize,
+    document_number: Number,
 }
 
+/// The segments of one project, opened for reading. `IndexedFile`s are always returned in order of path.
 pub struct Index {
     segments: Vec<Segment>,
 }
@@ -153,138 +34,121 @@ impl Index {
         Self { segments }
     }
 
-    pub fn digests(&mut self) -> Result<Vec<Digest>, Fault> {
-        let mut live = Vec::new();
+    /// Returns the summary of every file, in no particular order.
+    pub fn file_summaries(&mut self) -> Result<Vec<FileSummary>, Fault> {
+        let mut live_summaries = Vec::new();
         for segment in &mut self.segments {
-            let all: Vec<Digest> = list(segment, DIGESTS)?;
-            live.extend(segment.live().iter().map(|number| all[usize::from(number)]));
+            let summaries: Vec<FileSummary> = read_list(segment, SUMMARIES_KEY)?;
+            for number in segment.live().iter() {
+                live_summaries.push(summaries[usize::from(number)]);
+            }
         }
-        Ok(live)
+        Ok(live_summaries)
     }
 
-    pub fn symbols(&mut self, file: &File) -> Result<Vec<Symbol>, Fault> {
-        list(
-            &mut self.segments[file.segment],
-            SYMBOLS + u32::from(file.number),
-        )
+    pub fn symbols(&mut self, file: &IndexedFile) -> Result<Vec<Symbol>, Fault> {
+        let segment = &mut self.segments[file.segment_position];
+        read_list(segment, format::symbols_key(file.document_number))
     }
 
-    /// The file at this path, or the files under it, in order of path.
-    pub fn files_within(&mut self, path: &str) -> Result<Vec<File>, Fault> {
-        let found = self.gather(|segment| {
-            Ok(segment
-                .within(path)?
-                .iter()
-                .map(|number| (number, ()))
-                .collect())
+    /// Returns the file at `path`, or the files under it.
+    pub fn files_within(&mut self, path: &str) -> Result<Vec<IndexedFile>, Fault> {
+        let files = self.find_files(|segment| {
+            let documents = segment.within(path)?;
+            Ok(documents.iter().map(|number| (number, ())).collect())
         })?;
-        Ok(found.into_iter().map(|(file, ())| file).collect())
+        Ok(files.into_iter().map(|(file, ())| file).collect())
     }
 
-    /// The files that define the name, in order of path, with the positions of those symbols.
-    pub fn definitions(&mut self, name: &str) -> Result<Vec<(File, Vec<u32>)>, Fault> {
-        self.gather(|segment| {
-            let defined: Vec<Defined<String>> = list(segment, definition_key(name))?;
-            let places = defined
-                .into_iter()
-                .find(|(defined, _)| defined == name)
-                .unwrap_or_default()
-                .1;
-            let by_file = places.chunk_by(|a, b| a.0 == b.0);
-            Ok(by_file
-                .map(|run| {
-                    (
-                        run[0].0,
-                        run.iter().map(|(_, position)| *position).collect(),
-                    )
-                })
-                .collect())
+    /// Returns the files that define `name`, each with the positions of the definitions in its list of
+    /// symbols.
+    pub fn definitions(&mut self, name: &str) -> Result<Vec<(IndexedFile, Vec<u32>)>, Fault> {
+        self.find_files(|segment| read_definitions(segment, name))
+    }
+
+    /// Returns the files that use the name with this hash, each with the offset of the first use on
+    /// every line that has one.
+    pub fn uses(&mut self, hash: u64) -> Result<Vec<(IndexedFile, Vec<u32>)>, Fault> {
+        self.find_files(|segment| {
+            let mut found = Vec::new();
+            for uses in read_uses(segment, hash)? {
+                found.push((uses.document, uses.into_offsets()));
+            }
+            Ok(found)
         })
     }
 
-    /// The files that use the name with this hash, in order of path, with the offset of the first use on
-    /// each line.
-    pub fn uses(&mut self, hash: u64) -> Result<Vec<(File, Vec<u32>)>, Fault> {
-        self.gather(|segment| {
-            let by_file = holders(segment, hash)?.into_iter();
-            Ok(by_file
-                .map(|(number, gaps)| (number, from_gaps(gaps).collect()))
-                .collect())
-        })
-    }
-
-    /// The files that mention the word in a way that `matters`, in order of path. Each comes with the
-    /// first such mention.
+    /// Returns the files that have a relevant mention of `word`, each with the first such `Mention`.
     pub fn mentions(
         &mut self,
         word: &str,
-        matters: impl Fn(Mention) -> bool,
-    ) -> Result<Vec<(File, Mention)>, Fault> {
-        let hash = mention_hash(name_hash(word.as_bytes()));
-        self.gather(|segment| {
+        is_relevant: impl Fn(Mention) -> bool,
+    ) -> Result<Vec<(IndexedFile, Mention)>, Fault> {
+        let hash = format::mention_hash(word.as_bytes());
+        self.find_files(|segment| {
             let mut found = Vec::new();
-            for (number, gaps) in holders(segment, hash)? {
-                let mut mentions = from_gaps(gaps)
-                    .filter_map(|position| Mention::ALL.get(position as usize).copied());
-                if let Some(mention) = mentions.find(|mention| matters(*mention)) {
-                    found.push((number, mention));
+            for uses in read_uses(segment, hash)? {
+                let document = uses.document;
+                // Under a mention hash, the "offsets" are the numbers of `Mention`s.
+                let first_relevant = uses
+                    .into_offsets()
+                    .into_iter()
+                    .filter_map(Mention::from_number)
+                    .find(|mention| is_relevant(*mention));
+                if let Some(mention) = first_relevant {
+                    found.push((document, mention));
                 }
             }
             Ok(found)
         })
     }
 
-    /// Visits each defined name whose folded length is in this range. A name may come more than once.
-    pub fn for_each_name(
+    /// Calls `visit` with each defined name whose normalized length is in `lengths`. A name may be
+    /// visited more than once.
+    pub fn visit_defined_names(
         &mut self,
-        shortest: usize,
-        longest: usize,
+        lengths: RangeInclusive<usize>,
         mut visit: impl FnMut(&str),
     ) -> Result<(), Fault> {
-        let keys = first_key_of_length(shortest)
-            ..=first_key_of_length(longest) | ((1 << NAME_HASH_BITS) - 1);
+        let keys = format::definition_keys(lengths);
         for segment in &mut self.segments {
             let live = segment.live().clone();
-            segment.table.for_each(keys.clone(), |_, value| {
-                let defined: Vec<Defined<&str>> = postcard::from_bytes(value)?;
-                let is_live = |(_, places): &&Defined<&str>| {
-                    places.iter().any(|(number, _)| live.contains(*number))
-                };
-                defined
-                    .iter()
-                    .filter(is_live)
-                    .for_each(|(name, _)| visit(name));
+            segment.table.for_each(keys.clone(), |_key, value| {
+                let defined_names: Vec<DefinedName<&str>> = postcard::from_bytes(value)?;
+                for defined in &defined_names {
+                    if defined.symbols.iter().any(|id| live.contains(id.document)) {
+                        visit(defined.name);
+                    }
+                }
                 Ok(())
             })?;
         }
         Ok(())
     }
 
-    /// Asks each segment for some of its documents, and gives the live ones in order of path.
-    fn gather<T>(
+    /// Runs `search` on each segment, to get document numbers that each come with a value. Returns the
+    /// live documents among them, with their values.
+    fn find_files<T>(
         &mut self,
-        find: impl Fn(&mut Segment) -> Result<Vec<(Number, T)>, Fault>,
-    ) -> Result<Vec<(File, T)>, Fault> {
+        search: impl Fn(&mut Segment) -> Result<Vec<(Number, T)>, Fault>,
+    ) -> Result<Vec<(IndexedFile, T)>, Fault> {
         let mut files = Vec::new();
-        for (position, segment) in self.segments.iter_mut().enumerate() {
-            let mut found = find(segment)?;
+        for (segment_position, segment) in self.segments.iter_mut().enumerate() {
+            let mut found = search(segment)?;
             found.retain(|(number, _)| segment.live().contains(*number));
-            let digests: Vec<Digest> = if found.is_empty() {
+            if found.is_empty() {
                 continue;
-            } else {
-                list(segment, DIGESTS)?
-            };
-            for (number, value) in found {
-                let (document, digest) = (segment.document(number)?, digests[usize::from(number)]);
-                files.push((
-                    File {
-                        document,
-                        digest,
-                        segment: position,
-                        number,
-                    },
-                    value,
-                ));
+            }
+
+            let summaries: Vec<FileSummary> = read_list(segment, SUMMARIES_KEY)?;
+            for (document_number, value) in found {
+                let file = IndexedFile {
+                    document: segment.document(document_number)?,
+                    summary: summaries[usize::from(document_number)],
+                    segment_position,
+                    document_number,
+                };
+                files.push((file, value));
             }
         }
         files.sort_by(|(a, _), (b, _)| a.document.path.cmp(&b.document.path));
@@ -292,17 +156,28 @@ impl Index {
     }
 }
 
-/// The hash under which a word's `Mention`s are kept, apart from the uses of that name.
-pub fn mention_hash(name_hash: u64) -> u64 {
-    name_hash ^ 1
+/// Reads which of a segment's documents define `name`, and the positions of the definitions in each.
+fn read_definitions(segment: &mut Segment, name: &str) -> Result<Vec<(Number, Vec<u32>)>, Fault> {
+    let defined_names: Vec<DefinedName<String>> = read_list(segment, format::definition_key(name))?;
+    let Some(defined) = defined_names.iter().find(|defined| defined.name == name) else {
+        return Ok(Vec::new());
+    };
+
+    let mut found = Vec::new();
+    for same_document in defined.symbols.chunk_by(|a, b| a.document == b.document) {
+        let positions: Vec<u32> = same_document.iter().map(|id| id.position).collect();
+        found.push((same_document[0].document, positions));
+    }
+    Ok(found)
 }
 
-fn holders(segment: &mut Segment, hash: u64) -> Result<Vec<(Number, Vec<u32>)>, Fault> {
-    let (key, rest) = use_key(hash);
-    let used: Vec<Used> = list(segment, key)?;
-    Ok(used
-        .into_iter()
-        .find(|(its_rest, _)| *its_rest == rest)
-        .unwrap_or_default()
-        .1)
+/// Reads a segment's uses of the name with this hash.
+fn read_uses(segment: &mut Segment, hash: u64) -> Result<Vec<UsesInDocument>, Fault> {
+    let used_names: Vec<UsedName> = read_list(segment, format::use_key(hash))?;
+    for used in used_names {
+        if used.low_hash_bytes == format::low_hash_bytes(hash) {
+            return Ok(used.documents);
+        }
+    }
+    Ok(Vec::new())
 }

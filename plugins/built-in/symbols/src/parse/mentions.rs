@@ -1,16 +1,17 @@
-//! Finds the words of a parsed file that are neither a certain use nor a certain definition.
+//! Finds the mentions in a parsed file: the words that are neither certainly a use nor certainly a
+//! definition.
 
 use std::ops::Range;
 
 use tree_sitter::Node;
 
 use crate::mention::Mention;
-use crate::spellings::words_after_escapes;
 use crate::symbol::Symbol;
-use crate::words::words;
+use crate::words::{words, words_after_escapes};
 
-/// The nodes of C and C++ that hold declarations. An error in one of those leaves its neighbours intact.
-const C_CONTAINERS: [&str; 8] = [
+/// The kinds of C and C++ node that hold declarations. An error in one declaration leaves its neighbours
+/// intact.
+const C_CONTAINER_KINDS: [&str; 8] = [
     "class_specifier",
     "declaration_list",
     "field_declaration_list",
@@ -21,42 +22,48 @@ const C_CONTAINERS: [&str; 8] = [
     "translation_unit",
 ];
 
-/// The parts of a file that are not plain code. Ranges of one list do not overlap, and are in order.
+/// The parts of a file that are not plain code. The ranges in each list are sorted, and do not overlap.
 #[derive(Default)]
-pub struct Parts {
+pub struct TextRegions {
     pub strings: Vec<Range<usize>>,
     pub comments: Vec<Range<usize>>,
+    /// Code in another language, such as the HTML of a PHP page.
     pub embedded_code: Vec<Range<usize>>,
+    /// The branches of an `#if` that were not parsed.
     pub skipped_branches: Vec<Range<usize>>,
     /// Where a syntax error may have misled the parser.
     pub near_errors: Vec<Range<usize>>,
 }
 
-/// All that follows the last sound definition or statement before the first error. One open quote, bracket
-/// or comment can change the meaning of the rest of the file, without another error.
-pub fn from_first_error(root: Node, text_length: usize) -> Range<usize> {
-    let mut start = 0;
-    if !root.is_error() {
-        for node in root
-            .children(&mut root.walk())
-            .take_while(|node| !node.has_error())
-        {
-            if !node.is_extra() {
-                start = node.end_byte();
-            }
+/// Returns the end of the last top-level definition or statement before the first error. The parse of
+/// all later text is in doubt, since one open quote, bracket or comment can change its meaning without
+/// causing another error.
+pub fn end_of_error_free_prefix(root: Node) -> usize {
+    if root.is_error() {
+        return 0;
+    }
+
+    let mut end = 0;
+    for node in root.children(&mut root.walk()) {
+        if node.has_error() {
+            break;
+        }
+        // "Extra" nodes, such as comments, are not statements.
+        if !node.is_extra() {
+            end = node.end_byte();
         }
     }
-    start..text_length
+    end
 }
 
-/// The declarations of C or C++ that have an error. Bodies were emptied before parsing, so an error does
-/// not spread as it does in other languages.
-pub fn declarations_with_errors(root: Node) -> Vec<Range<usize>> {
+/// Returns the sorted ranges of the C or C++ declarations that have an error. Function bodies were
+/// emptied before parsing, so an error does not spread as it does in other languages.
+pub fn c_declarations_with_errors(root: Node) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
-    let mut pending = vec![root];
-    while let Some(node) = pending.pop() {
-        if C_CONTAINERS.contains(&node.kind()) {
-            pending.extend(node.children(&mut node.walk()).filter(Node::has_error));
+    let mut nodes_with_errors = vec![root];
+    while let Some(node) = nodes_with_errors.pop() {
+        if C_CONTAINER_KINDS.contains(&node.kind()) {
+            nodes_with_errors.extend(node.children(&mut node.walk()).filter(Node::has_error));
         } else {
             ranges.push(node.byte_range());
         }
@@ -65,29 +72,30 @@ pub fn declarations_with_errors(root: Node) -> Vec<Range<usize>> {
     ranges
 }
 
-/// For a language whose uses come from its syntax tree. `uses` are in order.
-pub fn in_tree(
+/// Returns the mentions in a file whose uses come from its syntax tree. `uses` must be sorted.
+pub fn find_mentions(
     text: &[u8],
-    parts: &Parts,
+    regions: &TextRegions,
     uses: &[Range<usize>],
     symbols: &[Symbol],
 ) -> Vec<(Range<usize>, Mention)> {
-    let definitions = name_ranges(symbols);
-    let mut mentions = in_strings(text, &parts.strings);
-    let texts = [
-        (&parts.comments, Mention::InComment),
-        (&parts.embedded_code, Mention::InEmbeddedCode),
-        (&parts.skipped_branches, Mention::InSkippedBranch),
-    ];
-    for (ranges, mention) in texts {
-        for word in words_in(text, ranges) {
-            mentions.push((word, mention));
-        }
+    let definitions = defined_name_ranges(symbols);
+
+    let mut mentions = mentions_in_strings(text, &regions.strings);
+    for word in words_in_ranges(text, &regions.comments) {
+        mentions.push((word, Mention::InComment));
     }
-    // Such as Rust's `"{total}"`, and a JavaScript method whose key is quoted.
+    for word in words_in_ranges(text, &regions.embedded_code) {
+        mentions.push((word, Mention::InEmbeddedCode));
+    }
+    for word in words_in_ranges(text, &regions.skipped_branches) {
+        mentions.push((word, Mention::InSkippedBranch));
+    }
+    // Some words in strings are certain: Rust's `"{total}"` is a use, and the quoted key of a JavaScript
+    // method is a definition.
     mentions.retain(|(word, _)| !covers(uses, word.start) && !covers(&definitions, word.start));
 
-    for word in words_in(text, &parts.near_errors) {
+    for word in words_in_ranges(text, &regions.near_errors) {
         if covers(&definitions, word.start) {
             mentions.push((word, Mention::DefinitionNearError));
         } else if covers(uses, word.start) {
@@ -99,56 +107,57 @@ pub fn in_tree(
     mentions
 }
 
-/// For C and C++, where every name in the code is a use already. `simplified` is the text that was parsed.
-pub fn in_c(
-    text: &[u8],
-    simplified: &[u8],
-    parts: &Parts,
+/// Returns the mentions in C or C++, where every name in the code is a use already.
+pub fn find_c_mentions(
+    original_text: &[u8],
+    simplified_text: &[u8],
+    regions: &TextRegions,
     symbols: &[Symbol],
 ) -> Vec<(Range<usize>, Mention)> {
-    let definitions = name_ranges(symbols);
-    let bodies = function_bodies(symbols);
-    let mut mentions = in_strings(text, &parts.strings);
-    for word in words_in(text, &parts.skipped_branches) {
-        let is_in_body =
-            covers(&bodies, word.start) && !is_in_other_head(text, &bodies, word.start);
+    let definitions = defined_name_ranges(symbols);
+    let bodies = function_body_ranges(symbols);
+
+    let mut mentions = mentions_in_strings(original_text, &regions.strings);
+    for word in words_in_ranges(original_text, &regions.skipped_branches) {
+        let is_in_body = match covering_range(&bodies, word.start) {
+            Some(body) => !is_in_alternative_signature(original_text, body, word.start),
+            None => false,
+        };
         if !is_in_body && !covers(&definitions, word.start) {
             mentions.push((word, Mention::UseInSkippedBranch));
         }
     }
-    for word in words_in(simplified, &parts.near_errors) {
+    for word in words_in_ranges(simplified_text, &regions.near_errors) {
         if covers(&definitions, word.start) {
             mentions.push((word, Mention::DefinitionNearError));
-        } else if !covers(&parts.comments, word.start) {
+        } else if !covers(&regions.comments, word.start) {
             mentions.push((word, Mention::UseNearError));
         }
     }
     mentions
 }
 
-/// Whether the word may be in another head for the function whose body covers it, as when each branch of
-/// an `#if` ends in the opening brace.
-fn is_in_other_head(text: &[u8], bodies: &[Range<usize>], offset: usize) -> bool {
-    let body = &bodies[bodies.partition_point(|body| body.start <= offset) - 1];
-    if memchr::memchr(b';', &text[body.start..offset]).is_some() {
+/// Returns whether `offset`, though inside a function's `body`, may be in another signature for that
+/// function. This happens when each branch of an `#if` has a signature and the opening brace.
+fn is_in_alternative_signature(text: &[u8], body: &Range<usize>, offset: usize) -> bool {
+    let is_after_statement = memchr::memchr(b';', &text[body.start..offset]).is_some();
+    if is_after_statement {
         return false;
     }
-    memchr::memchr2(b';', b'{', &text[offset..]).is_some_and(|next| text[offset + next] == b'{')
+    // A signature reaches a `{` before any `;`.
+    let following = &text[offset..];
+    memchr::memchr2(b';', b'{', following).is_some_and(|position| following[position] == b'{')
 }
 
-fn in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Mention)> {
-    let is_between_words = |three: &[u8]| {
-        three[0].is_ascii_alphanumeric() && three[1] == b' ' && three[2].is_ascii_alphanumeric()
-    };
+fn mentions_in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Mention)> {
     let mut mentions = Vec::new();
     for string in strings {
-        let is_message = text[string.clone()].windows(3).any(is_between_words);
-        let mention = if is_message {
+        let mention = if has_space_between_words(&text[string.clone()]) {
             Mention::InMessage
         } else {
             Mention::InNameString
         };
-        for word in words_in(text, std::slice::from_ref(string)) {
+        for word in words_in_range(text, string) {
             mentions.push((word, mention));
         }
         for word in words_after_escapes(text, string.clone()) {
@@ -158,26 +167,38 @@ fn in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Menti
     mentions
 }
 
-fn words_in(text: &[u8], ranges: &[Range<usize>]) -> impl Iterator<Item = Range<usize>> {
-    ranges.iter().flat_map(|range| {
-        words(&text[range.clone()]).map(|word| range.start + word.start..range.start + word.end)
+fn has_space_between_words(text: &[u8]) -> bool {
+    text.windows(3).any(|bytes| {
+        bytes[0].is_ascii_alphanumeric() && bytes[1] == b' ' && bytes[2].is_ascii_alphanumeric()
     })
 }
 
-/// Where the symbols' own names are, in order.
-fn name_ranges(symbols: &[Symbol]) -> Vec<Range<usize>> {
+/// Returns the words in `text[range]`, as ranges of the whole `text`.
+fn words_in_range(text: &[u8], range: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let start = range.start;
+    words(&text[range.clone()]).map(move |word| start + word.start..start + word.end)
+}
+
+fn words_in_ranges(text: &[u8], ranges: &[Range<usize>]) -> impl Iterator<Item = Range<usize>> {
+    ranges
+        .iter()
+        .flat_map(move |range| words_in_range(text, range))
+}
+
+/// Returns the sorted ranges of the names that the symbols define.
+fn defined_name_ranges(symbols: &[Symbol]) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     for symbol in symbols {
-        if !symbol.kind.borrows_its_name() {
-            let start = symbol.name_offset as usize;
-            ranges.push(start..start + symbol.name.len());
+        if symbol.kind.defines_name() {
+            ranges.push(symbol.name_range());
         }
     }
     ranges.sort_by_key(|range| range.start);
     ranges
 }
 
-fn function_bodies(symbols: &[Symbol]) -> Vec<Range<usize>> {
+/// Returns the sorted ranges of the functions' bodies.
+fn function_body_ranges(symbols: &[Symbol]) -> Vec<Range<usize>> {
     let mut bodies = Vec::new();
     for symbol in symbols {
         if symbol.kind.is_callable() {
@@ -188,8 +209,17 @@ fn function_bodies(symbols: &[Symbol]) -> Vec<Range<usize>> {
     bodies
 }
 
-/// Whether the last of the sorted `ranges` that starts at or before `offset` contains it.
-fn covers(ranges: &[Range<usize>], offset: usize) -> bool {
-    let begun = ranges.partition_point(|range| range.start <= offset);
-    begun > 0 && ranges[begun - 1].contains(&offset)
+/// Returns the last range that starts at or before `offset`, provided that it contains `offset`.
+fn covering_range(sorted_ranges: &[Range<usize>], offset: usize) -> Option<&Range<usize>> {
+    let started_count = sorted_ranges.partition_point(|range| range.start <= offset);
+    let range = sorted_ranges[..started_count].last()?;
+    if range.contains(&offset) {
+        Some(range)
+    } else {
+        None
+    }
+}
+
+fn covers(sorted_ranges: &[Range<usize>], offset: usize) -> bool {
+    covering_range(sorted_ranges, offset).is_some()
 }

@@ -1,170 +1,231 @@
 //! Finds the definitions in a file's text, and the names that its code uses.
+//!
+//! tree-sitter parses the text, and `walk` goes through the tree once with the rules in `languages`.
+//! C and C++ are first simplified by `c_text`, and their uses come from the tokens. After a syntax
+//! error, `recovery` looks for the definitions that the grammar missed. Last, `mentions` collects the
+//! words that may or may not be uses or definitions.
 
 mod c_text;
-mod c_tokens;
 mod languages;
 mod mentions;
-mod salvage;
+mod recovery;
 mod walk;
 
 use std::collections::HashSet;
 use std::ops::{ControlFlow, Range};
 
-use tree_sitter::{ParseOptions, Parser, Point, Tree};
+use tree_sitter::{ParseOptions, ParseState, Parser, Point, Tree};
 
 use crate::mention::Mention;
 use crate::symbol::Symbol;
-pub use c_tokens::words;
 use languages::Grammar;
 pub use languages::Language;
-use mentions::Parts;
-use walk::{Pending, Walk};
+use mentions::TextRegions;
+use walk::{PendingText, TreeWalker};
 
-/// The parser reports after each hundred steps. Real code takes under one report for 20 bytes, while
-/// noise can take so many that one file would cost minutes. Steps are counted, and not seconds, so that
-/// every machine builds the same index.
-const BYTES_PER_REPORT: usize = 4;
-const FREE_REPORTS: usize = 2000;
-/// The text is handed over in pieces, to notice a scanner that reads the same lines again and again.
-const PIECE_BYTES: usize = 1024;
-const READS_PER_PIECE: usize = 200;
+/// The parser reports progress after each hundred steps, and may do so once for this many bytes of text.
+/// Real code takes under one report for 20 bytes, while noise can take so many that one file would cost
+/// minutes. The limit counts steps, and not seconds, so that every machine builds the same index.
+const BYTES_PER_PROGRESS_REPORT: usize = 4;
+/// The parser gets the text in chunks, so that a scanner that reads the same lines again and again can
+/// be noticed and stopped.
+const CHUNK_BYTES: usize = 1024;
+const READS_PER_CHUNK: usize = 200;
+/// How many progress reports, and how many reads, a text is allowed on top of the share for its size.
+const BASE_ALLOWANCE: usize = 2000;
 
-pub struct Parsed {
-    /// In order of their start, outer ones first.
+/// What was found in one file. Ranges count bytes in the file's text.
+pub struct ParsedFile {
+    /// Sorted by their start, with a parent before its children.
     pub symbols: Vec<Symbol>,
-    /// Where the code uses a name.
+    /// The range of each name that the code uses.
     pub uses: Vec<Range<usize>>,
     /// The words that may be a use or a definition, though `uses` and `symbols` do not say so.
     pub mentions: Vec<(Range<usize>, Mention)>,
-    /// The grammar did not understand all of the text, so symbols and uses may be missing.
+    /// Whether the grammar found syntax errors, so that symbols and uses may be missing.
     pub has_errors: bool,
 }
 
-/// None if the text is too unlike its language to be parsed in a reasonable time.
-pub fn parse(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parsed> {
+impl ParsedFile {
+    pub fn has_mention(&self, kind: Mention) -> bool {
+        self.mentions.iter().any(|(_, mention)| *mention == kind)
+    }
+}
+
+/// A file's syntax tree, and what was found by walking it.
+struct WalkedFile {
+    tree: Tree,
+    symbols: Vec<Symbol>,
+    uses: Vec<Range<usize>>,
+    regions: TextRegions,
+    has_errors: bool,
+}
+
+/// Parses a file. Returns `None` if the parser reached a limit, or if the text would crash the
+/// grammar's scanner.
+pub fn parse(parser: &mut Parser, language: Language, text: &[u8]) -> Option<ParsedFile> {
     let mut parsed = match language {
-        Language::Plain(grammar) => parse_plain(parser, grammar, text)?,
-        Language::C | Language::Cpp | Language::Header => parse_c(parser, language, text)?,
+        Language::Other(grammar) => parse_with_grammar(parser, grammar, text)?,
+        Language::C | Language::Cpp | Language::COrCpp => parse_c(parser, language, text)?,
     };
-    let own_names = parsed
+
+    // The name in a definition is not a use.
+    let definition_offsets: HashSet<usize> = parsed
         .symbols
         .iter()
-        .filter(|symbol| !symbol.kind.borrows_its_name());
-    let defined_at: HashSet<_> = own_names
+        .filter(|symbol| symbol.kind.defines_name())
         .map(|symbol| symbol.name_offset as usize)
         .collect();
-    parsed.uses.retain(|name| !defined_at.contains(&name.start));
-    Some(Parsed {
-        symbols: in_order(parsed.symbols),
-        ..parsed
-    })
-}
+    parsed
+        .uses
+        .retain(|name| !definition_offsets.contains(&name.start));
 
-fn parse_plain(parser: &mut Parser, grammar: &'static Grammar, text: &[u8]) -> Option<Parsed> {
-    let (mut parsed, mut parts, tree) = with_grammar(parser, grammar, text)?;
-    if parsed.has_errors {
-        parts
-            .near_errors
-            .push(mentions::from_first_error(tree.root_node(), text.len()));
-    }
-    parsed.uses.sort_by_key(|name| name.start);
-    parsed.mentions = mentions::in_tree(text, &parts, &parsed.uses, &parsed.symbols);
+    parsed.symbols = sort_symbols(parsed.symbols);
     Some(parsed)
 }
 
-fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parsed> {
-    let simplified = c_text::simplify(text);
-    let is_cpp = match language {
-        Language::Header => simplified.looks_like_cpp,
-        _ => matches!(language, Language::Cpp),
-    };
-    let grammar = if is_cpp {
-        &languages::CPP
-    } else {
-        &languages::C
-    };
-    let (mut parsed, mut parts, tree) = with_grammar(parser, grammar, &simplified.text)?;
-    parsed.symbols.extend(simplified.symbols);
-    parsed.uses = simplified.words;
-    parts.strings = simplified.strings;
-    parts.skipped_branches = simplified.skipped_lines;
-    if parsed.has_errors {
-        parts.near_errors = mentions::declarations_with_errors(tree.root_node());
-    }
-    parsed.mentions = mentions::in_c(text, &simplified.text, &parts, &parsed.symbols);
-    Some(parsed)
-}
-
-fn with_grammar(
+/// Parses a language whose uses come from its syntax tree, which is any but C and C++.
+fn parse_with_grammar(
     parser: &mut Parser,
     grammar: &'static Grammar,
     text: &[u8],
-) -> Option<(Parsed, Parts, Tree)> {
-    let (language, text) = ((grammar.language)(), &*(grammar.prepare)(text)?);
-    parser.set_language(&language).ok()?;
-    let mut walk = Walk::new(grammar, &language, text);
-    let whole = Pending::whole(text);
-    let tree = tree_of(parser, text, &whole.range)?;
-    walk.run(&tree, &whole);
-    while let Some(part) = walk.pending.pop() {
-        walk.run(&tree_of(parser, text, &part.range)?, &part);
+) -> Option<ParsedFile> {
+    let mut walked = parse_and_walk(parser, grammar, text)?;
+    if walked.has_errors {
+        let start = mentions::end_of_error_free_prefix(walked.tree.root_node());
+        walked.regions.near_errors.push(start..text.len());
     }
+    walked.uses.sort_by_key(|name| name.start);
+
+    let mentions = mentions::find_mentions(text, &walked.regions, &walked.uses, &walked.symbols);
+    Some(ParsedFile {
+        symbols: walked.symbols,
+        uses: walked.uses,
+        mentions,
+        has_errors: walked.has_errors,
+    })
+}
+
+/// Parses C or C++, after simplifying the text.
+fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<ParsedFile> {
+    let simplified = c_text::simplify(text);
+    let grammar = match language {
+        Language::Cpp => &languages::CPP,
+        Language::COrCpp if simplified.looks_like_cpp => &languages::CPP,
+        _ => &languages::C,
+    };
+
+    let mut walked = parse_and_walk(parser, grammar, &simplified.text)?;
+    walked.symbols.extend(simplified.symbols);
+    walked.regions.strings = simplified.strings;
+    walked.regions.skipped_branches = simplified.skipped_lines;
+    if walked.has_errors {
+        walked.regions.near_errors = mentions::c_declarations_with_errors(walked.tree.root_node());
+    }
+
+    let mentions =
+        mentions::find_c_mentions(text, &simplified.text, &walked.regions, &walked.symbols);
+    Some(ParsedFile {
+        symbols: walked.symbols,
+        uses: simplified.uses,
+        mentions,
+        has_errors: walked.has_errors,
+    })
+}
+
+/// Builds and walks the tree of the whole text, and then of each part that a rule asks to parse again.
+fn parse_and_walk(
+    parser: &mut Parser,
+    grammar: &'static Grammar,
+    text: &[u8],
+) -> Option<WalkedFile> {
+    let language = (grammar.language)();
+    let prepared_text = (grammar.prepare_text)(text)?;
+    let text: &[u8] = &prepared_text;
+    parser.set_language(&language).ok()?;
+
+    let mut walker = TreeWalker::new(grammar, &language, text);
+    let whole_file = PendingText::for_whole_file(text);
+    let tree = build_tree(parser, text, &whole_file.range)?;
+    walker.walk_tree(&tree, &whole_file);
+    while let Some(part) = walker.pending.pop() {
+        let part_tree = build_tree(parser, text, &part.range)?;
+        walker.walk_tree(&part_tree, &part);
+    }
+
     let has_errors = tree.root_node().has_error();
     if has_errors {
-        salvage::add_missing(text, grammar.keywords, &mut walk.symbols);
+        recovery::add_missing_symbols(text, grammar.definition_keywords, &mut walker.symbols);
     }
-    let parsed = Parsed {
-        symbols: walk.symbols,
-        uses: walk.uses,
-        mentions: Vec::new(),
+    Some(WalkedFile {
+        tree,
+        symbols: walker.symbols,
+        uses: walker.uses,
+        regions: walker.regions,
         has_errors,
-    };
-    Some((parsed, walk.parts, tree))
+    })
 }
 
-fn tree_of(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<Tree> {
-    // Lines are counted from offsets, so the tree's own rows do not matter.
-    let (start_point, end_point) = (Point::new(0, 0), Point::new(u32::MAX as usize, 0));
-    let included = tree_sitter::Range {
+/// Runs the parser on `text[range]`. Returns `None` if it takes too many steps or too many reads.
+fn build_tree(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<Tree> {
+    // Line numbers are computed from offsets, so the tree's own rows do not matter.
+    let included_range = tree_sitter::Range {
         start_byte: range.start,
         end_byte: range.end,
-        start_point,
-        end_point,
+        start_point: Point::new(0, 0),
+        end_point: Point::new(u32::MAX as usize, 0),
     };
     parser.reset();
-    parser.set_included_ranges(&[included]).ok()?;
-    let mut reports = 0..FREE_REPORTS + range.len() / BYTES_PER_REPORT;
-    let mut on_report = |_: &_| {
-        reports
-            .next()
-            .map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
+    parser.set_included_ranges(&[included_range]).ok()?;
+
+    let mut reports_left = BASE_ALLOWANCE + range.len() / BYTES_PER_PROGRESS_REPORT;
+    let mut on_progress = |_: &ParseState| {
+        if reports_left == 0 {
+            return ControlFlow::Break(());
+        }
+        reports_left -= 1;
+        ControlFlow::Continue(())
     };
-    let options = ParseOptions::new().progress_callback(&mut on_report);
-    let mut reads = 0..(1 + range.len() / PIECE_BYTES) * READS_PER_PIECE + FREE_REPORTS;
-    let mut read = |offset: usize, _| {
-        reads
-            .next()
-            .and(text.get(offset..text.len().min(offset + PIECE_BYTES)))
-            .unwrap_or_default()
+    let options = ParseOptions::new().progress_callback(&mut on_progress);
+
+    let chunk_count = 1 + range.len() / CHUNK_BYTES;
+    let mut reads_left = BASE_ALLOWANCE + chunk_count * READS_PER_CHUNK;
+    let mut read_chunk = |offset: usize, _: Point| {
+        if reads_left == 0 {
+            // An empty chunk tells the parser that the text has ended.
+            return &text[..0];
+        }
+        reads_left -= 1;
+        let end = text.len().min(offset + CHUNK_BYTES);
+        text.get(offset..end).unwrap_or_default()
     };
-    let tree = parser.parse_with_options(&mut read, None, Some(options));
-    tree.filter(|_| !reads.is_empty())
+
+    let old_tree = None;
+    let tree = parser.parse_with_options(&mut read_chunk, old_tree, Some(options));
+    if reads_left == 0 {
+        return None;
+    }
+    tree
 }
 
-/// Sorts symbols that were found in several passes, and keeps their links to their parents.
-fn in_order(symbols: Vec<Symbol>) -> Vec<Symbol> {
-    let mut numbered = Vec::from_iter(symbols.into_iter().enumerate());
-    numbered.sort_by_key(|(_, symbol)| symbol.whole.start);
-    let mut new_positions = vec![0; numbered.len()];
-    (0..)
-        .zip(&numbered)
-        .for_each(|(new, (old, _))| new_positions[*old] = new);
-    let relink = |symbol: Symbol| Symbol {
-        parent: symbol.parent.map(|old| new_positions[old as usize]),
-        ..symbol
-    };
-    numbered
+/// Sorts symbols that were found in several passes by their start, and updates each `parent` to match.
+fn sort_symbols(symbols: Vec<Symbol>) -> Vec<Symbol> {
+    let mut with_old_positions: Vec<(usize, Symbol)> = symbols.into_iter().enumerate().collect();
+    with_old_positions.sort_by_key(|(_, symbol)| symbol.whole.start);
+
+    let mut new_positions = vec![0_u32; with_old_positions.len()];
+    for (new_position, (old_position, _)) in with_old_positions.iter().enumerate() {
+        new_positions[*old_position] = new_position as u32;
+    }
+
+    let mut sorted: Vec<Symbol> = with_old_positions
         .into_iter()
-        .map(|(_, symbol)| relink(symbol))
-        .collect()
+        .map(|(_, symbol)| symbol)
+        .collect();
+    for symbol in &mut sorted {
+        if let Some(old_position) = symbol.parent {
+            symbol.parent = Some(new_positions[old_position as usize]);
+        }
+    }
+    sorted
 }

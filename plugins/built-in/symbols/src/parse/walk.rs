@@ -1,223 +1,225 @@
-//! Goes through a syntax tree once, and asks the language's rules about each node. The rules are code
-//! and not tree-sitter queries, since those would be compiled anew in each job, at up to 125 ms a language.
+//! Walks a syntax tree once, and applies the language's rules to each node to collect symbols and uses.
+//!
+//! The rules are code and not tree-sitter queries, since queries would be compiled again in each job,
+//! at up to 125 ms a language.
 
 use std::ops::Range;
 
-use tree_sitter::{Node, Tree};
+use tree_sitter::{Node, Tree, TreeCursor};
 
 use super::languages::Grammar;
-use super::mentions::Parts;
-use crate::symbol::{Kind, Symbol};
+use super::mentions::TextRegions;
+use crate::symbol::{Symbol, SymbolKind};
 
+/// A definition with a longer name is dropped, and a longer owner is truncated.
 const MAX_NAME_BYTES: usize = 500;
+/// How many of a class's symbols `define_member` searches for a duplicate.
 const MAX_COMPARED_MEMBERS: usize = 500;
-/// How many levels of macros in macros are parsed. Each level reads its text again.
-const MAX_PARSES: u8 = 4;
+/// How often the same text is parsed at most. Each level of macro calls in macro calls parses its text again.
+const MAX_PASSES: u8 = 4;
 
 /// Text that is yet to be parsed: the whole file, or the body of a macro call that holds definitions.
-pub struct Pending {
+pub struct PendingText {
     pub range: Range<usize>,
+    /// The position in `TreeWalker::symbols` of the symbol that the text is written in.
     parent: Option<u32>,
-    /// How often this text has been parsed already.
-    parses: u8,
+    /// How often the text has been parsed already, as part of a larger text.
+    earlier_passes: u8,
 }
 
-impl Pending {
-    pub fn whole(text: &[u8]) -> Self {
+impl PendingText {
+    pub fn for_whole_file(text: &[u8]) -> Self {
         Self {
             range: 0..text.len(),
             parent: None,
-            parses: 0,
+            earlier_passes: 0,
         }
     }
 }
 
-/// What holds for everything below one node.
+/// The context that a node, such as a class or a function, sets for all the nodes below it.
 #[derive(Clone, Copy)]
 struct Scope {
-    /// How many ancestors that node has.
+    /// The depth of the node that opened the scope.
     depth: usize,
+    /// The position in `TreeWalker::symbols` of the parent for the symbols in the scope.
     symbol: Option<u32>,
-    /// Variables here are a function's own, and so are no symbols.
+    /// Whether the scope is inside a function, whose local variables are not symbols.
     is_local: bool,
 }
 
-/// A definition, as a rule states it.
+/// A definition as a language's rule finds it. `TreeWalker::define` turns it into a `Symbol`.
 pub struct Definition<'tree> {
-    pub kind: Kind,
+    pub kind: SymbolKind,
     pub name: Range<usize>,
+    /// The node that spans the whole definition.
     pub whole: Node<'tree>,
-    /// The signature ends where this begins.
+    /// The node at whose start the signature ends.
     pub body: Option<Node<'tree>>,
+    /// See `Symbol::owners`.
     pub owners: Vec<String>,
     pub is_declaration: bool,
-    /// Whether what is defined below its node belongs to it.
+    /// Whether the symbol becomes the parent of the symbols below the current node.
     pub is_container: bool,
 }
 
 impl<'tree> Definition<'tree> {
-    pub fn new(kind: Kind, name: Node, whole: Node<'tree>) -> Self {
-        let body = whole.child_by_field_name("body");
+    /// Creates a container without owners, whose body is the `body` field of `whole`.
+    pub fn new(kind: SymbolKind, name: Node, whole: Node<'tree>) -> Self {
         Self {
             kind,
             name: name.byte_range(),
             whole,
-            body,
+            body: whole.child_by_field_name("body"),
             owners: Vec::new(),
             is_declaration: false,
             is_container: true,
         }
     }
 
-    /// The definition that a node with a `name` field makes.
-    pub fn named(kind: Kind, node: Node<'tree>) -> Option<Self> {
-        Some(Self::new(kind, node.child_by_field_name("name")?, node))
+    /// Creates the definition that spans `node` and is named by its `name` field. Returns `None` if
+    /// `node` has no such field.
+    pub fn from_node(kind: SymbolKind, node: Node<'tree>) -> Option<Self> {
+        let name = node.child_by_field_name("name")?;
+        Some(Self::new(kind, name, node))
     }
 
-    /// Makes it a declaration unless it has a body.
-    pub fn needing_body(self) -> Self {
-        Self {
-            is_declaration: self.body.is_none(),
-            ..self
-        }
+    /// Like `from_node`, but the result is a declaration if `node` has no body.
+    pub fn from_node_with_optional_body(kind: SymbolKind, node: Node<'tree>) -> Option<Self> {
+        let mut definition = Self::from_node(kind, node)?;
+        definition.is_declaration = definition.body.is_none();
+        Some(definition)
     }
 }
 
-/// The node that a rule is asked about.
+/// A node that the walker has reached, with the path that leads to it.
 #[derive(Clone, Copy)]
-pub struct Place<'a, 'tree> {
+pub struct VisitedNode<'a, 'tree> {
     pub node: Node<'tree>,
+    /// The same as `node.kind()`, but quicker to read.
     pub kind: &'a str,
+    /// The root comes first, and the node's parent last.
     ancestors: &'a [Node<'tree>],
 }
 
-impl<'tree> Place<'_, 'tree> {
-    /// The place of the parent, if that is of one of these kinds.
-    pub fn inside(self, kinds: &[&str]) -> Option<Self> {
-        let (&node, ancestors) = self.ancestors.split_last()?;
-        kinds.contains(&node.kind()).then_some(Self {
-            node,
-            kind: node.kind(),
+impl<'tree> VisitedNode<'_, 'tree> {
+    /// Returns the parent if it has one of these kinds.
+    pub fn parent_of_kind(self, kinds: &[&str]) -> Option<Self> {
+        let (&parent, ancestors) = self.ancestors.split_last()?;
+        let kind = parent.kind();
+        if !kinds.contains(&kind) {
+            return None;
+        }
+        Some(Self {
+            node: parent,
+            kind,
             ancestors,
         })
     }
 
-    /// The place of the parent if that is of one of these kinds, and otherwise this one.
-    pub fn widened(self, kinds: &[&str]) -> Self {
-        self.inside(kinds).unwrap_or(self)
+    pub fn has_parent_of_kind(self, kinds: &[&str]) -> bool {
+        self.parent_of_kind(kinds).is_some()
     }
 
+    /// Returns the parent if it has one of these kinds, and otherwise this node.
+    pub fn widen_to_parent(self, kinds: &[&str]) -> Self {
+        self.parent_of_kind(kinds).unwrap_or(self)
+    }
+
+    /// Returns the first child in the grammar's field `name`.
     pub fn field(self, name: &str) -> Option<Node<'tree>> {
         self.node.child_by_field_name(name)
     }
 
+    /// Returns all named children in the grammar's field `name`.
     pub fn fields(self, name: &str) -> Vec<Node<'tree>> {
         self.node
             .children_by_field_name(name, &mut self.node.walk())
             .filter(Node::is_named)
             .collect()
     }
+
+    /// Returns the first child of this kind. The kind of a keyword or a punctuation mark is its text.
+    pub fn child_of_kind(self, kind: &str) -> Option<Node<'tree>> {
+        self.node
+            .children(&mut self.node.walk())
+            .find(|child| child.kind() == kind)
+    }
 }
 
+/// Returns the children that tree-sitter calls named, which leaves out keywords and punctuation.
 pub fn named_children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).collect()
 }
 
-/// A name can span lines, as a JavaScript key can. In an answer, its second line would pass for another hit.
-fn on_one_line(name: &[u8]) -> String {
-    let name = String::from_utf8_lossy(name);
-    if name.contains('\n') {
-        name.replace('\n', " ")
-    } else {
-        name.into_owned()
-    }
-}
-
-/// Whether this is the text of a Python string that stands alone as a statement.
-fn is_docstring(place: Place) -> bool {
-    if place.kind != "string_content" {
-        return false;
-    }
-    let statement = place
-        .inside(&["string"])
-        .and_then(|string| string.inside(&["expression_statement"]));
-    statement.is_some_and(|statement| {
-        statement.node.child_count() == 1 && statement.inside(&["block", "module"]).is_some()
-    })
-}
-
-pub struct Walk<'a> {
+/// Collects the symbols, uses and text regions of one file. The language's rules call its methods.
+pub struct TreeWalker<'a> {
     grammar: &'static Grammar,
-    /// The name of each named kind of node, by its number. Asking a node is several times slower.
-    kinds: Vec<Option<&'a str>>,
+    /// The result of `named_kinds_by_id`. Calling `Node::kind` is several times slower.
+    kinds_by_id: Vec<Option<&'a str>>,
     text: &'a [u8],
+    /// The open scopes, outermost first. The first is for the whole tree, and is never closed.
     scopes: Vec<Scope>,
+    /// How many ancestors the current node has.
     depth: usize,
-    parses: u8,
-    /// The latest run of decorators. They belong to the definition that follows them.
-    decorators: Range<usize>,
-    /// The names of the namespace that a statement has put the rest of the file in.
-    pub namespace: Vec<String>,
+    /// 1 in the tree of the whole file, 2 in the body of a macro call in that tree, and so on.
+    pass: u8,
+    /// The latest run of decorators, which belong to the definition that follows them.
+    latest_decorators: Range<usize>,
+    /// The namespace that a statement such as PHP's `namespace A\B;` has put the rest of the file in.
+    pub file_namespace: Vec<String>,
     pub symbols: Vec<Symbol>,
     pub uses: Vec<Range<usize>>,
-    pub parts: Parts,
-    pub pending: Vec<Pending>,
+    pub regions: TextRegions,
+    /// The parts of the text that rules have passed to `parse_later`.
+    pub pending: Vec<PendingText>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> TreeWalker<'a> {
     pub fn new(
         grammar: &'static Grammar,
         language: &'a tree_sitter::Language,
         text: &'a [u8],
     ) -> Self {
-        let kind = |id| {
-            language
-                .node_kind_for_id(id)
-                .filter(|_| language.node_kind_is_named(id))
-        };
-        let kinds = (0..language.node_kind_count() as u16).map(kind).collect();
         Self {
             grammar,
-            kinds,
+            kinds_by_id: named_kinds_by_id(language),
             text,
             scopes: Vec::new(),
             depth: 0,
-            parses: 0,
-            decorators: 0..0,
-            namespace: Vec::new(),
+            pass: 0,
+            latest_decorators: 0..0,
+            file_namespace: Vec::new(),
             symbols: Vec::new(),
             uses: Vec::new(),
-            parts: Parts::default(),
+            regions: TextRegions::default(),
             pending: Vec::new(),
         }
     }
 
-    pub fn run(&mut self, tree: &Tree, part: &Pending) {
+    /// Visits the named nodes of `tree`, which was parsed from `part`, depth first.
+    pub fn walk_tree(&mut self, tree: &Tree, part: &PendingText) {
         self.scopes = vec![Scope {
             depth: 0,
             symbol: part.parent,
             is_local: false,
         }];
-        self.parses = part.parses + 1;
-        let (mut cursor, mut ancestors) = (tree.walk(), Vec::new());
+        self.pass = part.earlier_passes + 1;
+
+        let mut cursor = tree.walk();
+        let mut ancestors = Vec::new();
         loop {
             let node = cursor.node();
             self.depth = ancestors.len();
-            while self.scopes.len() > 1
-                && self
-                    .scopes
-                    .last()
-                    .is_some_and(|scope| scope.depth >= self.depth)
-            {
-                self.scopes.pop();
-            }
-            if let Some(&Some(kind)) = self.kinds.get(usize::from(node.kind_id())) {
-                self.visit(Place {
+            self.close_finished_scopes();
+            if let Some(&Some(kind)) = self.kinds_by_id.get(usize::from(node.kind_id())) {
+                self.visit(VisitedNode {
                     node,
                     kind,
                     ancestors: &ancestors,
                 });
             }
+
             if cursor.goto_first_child() {
                 ancestors.push(node);
                 continue;
@@ -231,144 +233,161 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn visit(&mut self, place: Place) {
-        if self.grammar.names.contains(&place.kind) {
-            self.add_use(place.node.byte_range());
-        } else if self.grammar.decorators.contains(&place.kind) {
-            self.decorators = self.with_decorators(place.node.start_byte())..place.node.end_byte();
-        } else if self.parses == 1 {
-            self.note_text(place);
+    fn visit(&mut self, visited: VisitedNode) {
+        if self.grammar.name_kinds.contains(&visited.kind) {
+            self.add_use(visited.node.byte_range());
+        } else if self.grammar.decorator_kinds.contains(&visited.kind) {
+            let start = self.start_with_decorators(visited.node.start_byte());
+            self.latest_decorators = start..visited.node.end_byte();
+        } else if self.is_first_pass() {
+            self.record_string_or_comment(visited);
         }
-        if let Some(definition) = (self.grammar.rules)(self, place) {
+
+        if let Some(definition) = (self.grammar.rules)(self, visited) {
             self.define(definition);
         }
     }
 
-    /// Notes the range of a string or a comment.
-    fn note_text(&mut self, place: Place) {
-        let ranges = if place.kind.ends_with("comment") || is_docstring(place) {
-            &mut self.parts.comments
-        } else if self.grammar.strings.contains(&place.kind) {
-            &mut self.parts.strings
+    fn is_first_pass(&self) -> bool {
+        self.pass == 1
+    }
+
+    /// Adds the node to `regions` if it is a string or a comment.
+    fn record_string_or_comment(&mut self, visited: VisitedNode) {
+        let ranges = if visited.kind.ends_with("comment") || is_docstring(visited) {
+            &mut self.regions.comments
+        } else if self.grammar.string_kinds.contains(&visited.kind) {
+            &mut self.regions.strings
         } else {
             return;
         };
-        // Rust's `doc_comment` lies inside a `line_comment`.
-        if ranges
+
+        // Ranges must not overlap, but Rust's `doc_comment` lies inside a `line_comment`.
+        let is_nested = ranges
             .last()
-            .is_none_or(|last| last.end <= place.node.start_byte())
-        {
-            ranges.push(place.node.byte_range());
+            .is_some_and(|last| last.end > visited.node.start_byte());
+        if !is_nested {
+            ranges.push(visited.node.byte_range());
         }
     }
 
     pub fn add_use(&mut self, name: Range<usize>) {
-        // The first parse has found the names in a macro's body already.
-        if !name.is_empty() && self.parses == 1 {
+        // A later pass would repeat the names in a macro call's body, which the first pass has found.
+        if !name.is_empty() && self.is_first_pass() {
             self.uses.push(name);
         }
     }
 
-    /// Adds a symbol. The first one that a node defines becomes the parent of those below that node.
+    /// Adds a symbol. The first container that a node defines is the parent of the symbols below that node.
     pub fn define(&mut self, definition: Definition) {
-        self.define_in(self.scope().symbol, definition);
+        let parent = self.current_scope().symbol;
+        self.define_with_parent(parent, definition);
     }
 
-    /// Adds a field that a constructor declares, to the constructor's class, unless that has it already.
-    pub fn define_member(&mut self, definition: Definition) {
+    /// Adds a field that the enclosing constructor declares to the constructor's class, unless the class
+    /// has a member with that name already.
+    pub fn define_member(&mut self, mut definition: Definition) {
         let Some(class) = self.container().and_then(|constructor| constructor.parent) else {
             return;
         };
+
         let name = &self.text[definition.name.clone()];
-        let mut members = self.symbols[class as usize..]
+        let is_duplicate = self.symbols[class as usize..]
             .iter()
-            .take(MAX_COMPARED_MEMBERS);
-        if !members.any(|member| member.parent == Some(class) && member.name.as_bytes() == name) {
-            self.define_in(
-                Some(class),
-                Definition {
-                    is_container: false,
-                    ..definition
-                },
-            );
+            .take(MAX_COMPARED_MEMBERS)
+            .any(|member| member.parent == Some(class) && member.name.as_bytes() == name);
+        if !is_duplicate {
+            definition.is_container = false;
+            self.define_with_parent(Some(class), definition);
         }
     }
 
-    fn define_in(&mut self, parent: Option<u32>, definition: Definition) {
-        let Definition {
-            mut kind,
-            name,
-            whole,
-            body,
-            mut owners,
-            is_declaration,
-            is_container,
-        } = definition;
-        if name.is_empty() || name.len() > MAX_NAME_BYTES {
+    fn define_with_parent(&mut self, parent: Option<u32>, definition: Definition) {
+        if definition.name.is_empty() || definition.name.len() > MAX_NAME_BYTES {
             return;
         }
-        if kind == Kind::Function
-            && self
-                .container()
-                .is_some_and(|outer| outer.kind.has_methods())
-            && !self.is_local()
-        {
-            kind = Kind::Method;
+
+        let mut kind = definition.kind;
+        if kind == SymbolKind::Function && self.is_directly_in_type() {
+            kind = SymbolKind::Method;
         }
-        let end = whole.start_byte() + self.text[whole.byte_range()].trim_ascii_end().len();
-        let signature_end = match body {
-            Some(body) => body.start_byte(),
-            None if kind.is_callable() => end,
-            None => memchr::memchr(b'\n', &self.text[name.end..end.max(name.end)])
-                .map_or(end, |at| name.end + at),
-        };
-        let offsets = |range: Range<usize>| range.start as u32..range.end as u32;
+        let whole = self.whole_range(parent, definition.whole);
+        let signature = self.signature_range(&definition, whole.end);
+        let mut owners = definition.owners;
         if parent.is_none() && owners.is_empty() {
-            owners.clone_from(&self.namespace);
+            owners.clone_from(&self.file_namespace);
         }
-        // A parent must not sort after its child, whatever a broken tree says.
-        let earliest = parent.map_or(0, |parent| {
-            self.symbols[parent as usize].whole.start as usize
-        });
+
+        let position = self.symbols.len() as u32;
         self.symbols.push(Symbol {
-            name: on_one_line(&self.text[name.clone()]),
+            name: name_on_one_line(&self.text[definition.name.clone()]),
             kind,
             parent,
             owners,
-            is_declaration,
-            name_offset: name.start as u32,
-            whole: offsets(self.with_decorators(whole.start_byte()).max(earliest)..end),
-            signature: offsets(
-                self.after_decorators(whole).min(name.start)..signature_end.max(name.end),
-            ),
+            is_declaration: definition.is_declaration,
+            name_offset: definition.name.start as u32,
+            whole: whole.start as u32..whole.end as u32,
+            signature: signature.start as u32..signature.end as u32,
         });
-        if is_container {
-            let is_local = kind.is_callable() || (kind.is_data() && self.is_local());
-            self.open_scope(Some(self.symbols.len() as u32 - 1), is_local);
+
+        if definition.is_container {
+            let is_local = kind.is_callable() || (kind.is_data() && self.is_in_function());
+            self.open_scope(Some(position), is_local);
         }
     }
 
-    /// Says that the node is a function or a block without a name.
-    pub fn enter_code(&mut self) {
-        self.open_scope(self.scope().symbol, true);
+    /// Returns the range of a definition's node, with its decorators and without trailing whitespace.
+    fn whole_range(&self, parent: Option<u32>, node: Node) -> Range<usize> {
+        let mut start = self.start_with_decorators(node.start_byte());
+        if let Some(parent) = parent {
+            // A parent must not sort after its child, whatever a broken tree says.
+            let parent_start = self.symbols[parent as usize].whole.start as usize;
+            start = start.max(parent_start);
+        }
+        let end = node.start_byte() + self.node_bytes(node).trim_ascii_end().len();
+        start..end
     }
 
-    /// Asks for this text to be parsed as a file of its own would be.
+    /// Returns the range of the signature, which always includes the name. Without a body, the signature
+    /// of a function is the whole definition, and any other signature ends with the name's line.
+    fn signature_range(&self, definition: &Definition, whole_end: usize) -> Range<usize> {
+        let name = &definition.name;
+        let end = if let Some(body) = definition.body {
+            body.start_byte()
+        } else if definition.kind.is_callable() {
+            whole_end
+        } else {
+            let after_name = &self.text[name.end..whole_end.max(name.end)];
+            match memchr::memchr(b'\n', after_name) {
+                Some(newline) => name.end + newline,
+                None => whole_end,
+            }
+        };
+        let start = self.start_after_decorators(definition.whole);
+        start.min(name.start)..end.max(name.end)
+    }
+
+    /// Marks the current node as an anonymous function or a block, so that the variables in it are local.
+    pub fn open_local_scope(&mut self) {
+        let is_local = true;
+        self.open_scope(self.current_scope().symbol, is_local);
+    }
+
+    /// Queues a part of the text to be parsed as if it were a file of its own.
     pub fn parse_later(&mut self, range: Range<usize>) {
-        if self.parses < MAX_PARSES {
-            self.pending.push(Pending {
+        if self.pass < MAX_PASSES {
+            self.pending.push(PendingText {
                 range,
-                parent: self.scope().symbol,
-                parses: self.parses,
+                parent: self.current_scope().symbol,
+                earlier_passes: self.pass,
             });
         }
     }
 
+    /// Opens a scope for the nodes below the current node, unless the current node has a scope already.
     fn open_scope(&mut self, symbol: Option<u32>, is_local: bool) {
-        if self
-            .scopes
-            .last()
-            .is_some_and(|scope| scope.depth < self.depth)
+        if let Some(innermost) = self.scopes.last()
+            && innermost.depth < self.depth
         {
             self.scopes.push(Scope {
                 depth: self.depth,
@@ -378,69 +397,142 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The scope that the current node is in, and not the one that it opens.
-    fn scope(&self) -> Scope {
-        *self
-            .scopes
-            .iter()
-            .rfind(|scope| scope.depth < self.depth)
-            .unwrap_or(&self.scopes[0])
+    /// Closes the scopes whose nodes are not ancestors of the current node.
+    fn close_finished_scopes(&mut self) {
+        while self.scopes.len() > 1
+            && let Some(innermost) = self.scopes.last()
+            && innermost.depth >= self.depth
+        {
+            self.scopes.pop();
+        }
     }
 
-    pub fn is_local(&self) -> bool {
-        self.scope().is_local
+    /// Returns the scope that the current node is in, and not the scope that the node opens.
+    fn current_scope(&self) -> Scope {
+        let enclosing = self.scopes.iter().rfind(|scope| scope.depth < self.depth);
+        *enclosing.unwrap_or(&self.scopes[0])
     }
 
+    /// Returns whether a variable at the current node is local to a function or a block.
+    pub fn is_in_function(&self) -> bool {
+        self.current_scope().is_local
+    }
+
+    /// Returns whether a function at the current node is a method.
+    fn is_directly_in_type(&self) -> bool {
+        self.container()
+            .is_some_and(|container| container.kind.has_methods())
+            && !self.is_in_function()
+    }
+
+    /// Returns the innermost symbol that the current node is written in.
     pub fn container(&self) -> Option<&Symbol> {
-        self.symbols.get(self.scope().symbol? as usize)
+        let position = self.current_scope().symbol?;
+        self.symbols.get(position as usize)
     }
 
-    pub fn bytes(&self, node: Node) -> &'a [u8] {
+    pub fn has_container_of_kind(&self, kind: SymbolKind) -> bool {
+        self.container()
+            .is_some_and(|container| container.kind == kind)
+    }
+
+    pub fn node_bytes(&self, node: Node) -> &'a [u8] {
         &self.text[node.byte_range()]
     }
 
-    /// The text before a node.
-    pub fn before(&self, node: Node) -> &'a [u8] {
+    /// Returns a node's text on one line, cut to `MAX_NAME_BYTES`.
+    pub fn node_as_name(&self, node: Node) -> String {
+        let bytes = self.node_bytes(node);
+        let length = bytes.len().min(MAX_NAME_BYTES);
+        name_on_one_line(&bytes[..length])
+    }
+
+    /// Returns all of the file's text before a node.
+    pub fn text_before(&self, node: Node) -> &'a [u8] {
         &self.text[..node.start_byte()]
     }
 
-    pub fn string(&self, node: Node) -> String {
-        on_one_line(&self.bytes(node)[..node.byte_range().len().min(MAX_NAME_BYTES)])
+    /// Returns the text of the decorators directly before a node, which is empty if there are none.
+    pub fn decorators_before(&self, node: Node) -> &'a [u8] {
+        let start = self.start_with_decorators(node.start_byte());
+        &self.text[start..node.start_byte()]
     }
 
-    /// The decorators just before this node.
-    pub fn decorators_of(&self, node: Node) -> &'a [u8] {
-        &self.text[self.with_decorators(node.start_byte())..node.start_byte()]
+    /// Moves `start` back to the start of the latest decorators, if only whitespace lies in between.
+    fn start_with_decorators(&self, start: usize) -> usize {
+        if !self.latest_decorators.is_empty()
+            && let Some(between) = self.text.get(self.latest_decorators.end..start)
+            && between.iter().all(u8::is_ascii_whitespace)
+        {
+            return self.latest_decorators.start;
+        }
+        start
     }
 
-    /// Where something that starts at `start` does so with the decorators before it.
-    fn with_decorators(&self, start: usize) -> usize {
-        let gap = self
-            .text
-            .get(self.decorators.end..start)
-            .filter(|_| !self.decorators.is_empty());
-        if gap.is_some_and(|gap| gap.iter().all(u8::is_ascii_whitespace)) {
-            self.decorators.start
+    /// Returns where a node starts without the decorators and comments that some grammars put inside it.
+    fn start_after_decorators(&self, node: Node) -> usize {
+        let mut cursor = node.walk();
+        let mut has_child = cursor.goto_first_child();
+        while has_child {
+            let child = cursor.node();
+            let kind = child.kind();
+            if kind == "modifiers" {
+                // Java keeps annotations in this node, together with words such as `public`.
+                has_child = cursor.goto_first_child();
+            } else if child.is_extra() || self.grammar.decorator_kinds.contains(&kind) {
+                has_child = skip_node(&mut cursor);
+            } else {
+                return child.start_byte();
+            }
+        }
+        node.start_byte()
+    }
+}
+
+/// Moves the cursor to the next sibling or, after the last sibling, to the parent's next sibling. Returns
+/// false if there is neither.
+fn skip_node(cursor: &mut TreeCursor) -> bool {
+    if cursor.goto_next_sibling() {
+        return true;
+    }
+    if !cursor.goto_parent() {
+        return false;
+    }
+    cursor.goto_next_sibling()
+}
+
+/// Returns the name of each kind of node, indexed by `Node::kind_id`. Keywords and punctuation get `None`.
+fn named_kinds_by_id(language: &tree_sitter::Language) -> Vec<Option<&str>> {
+    let mut kinds = Vec::with_capacity(language.node_kind_count());
+    for id in 0..language.node_kind_count() as u16 {
+        if language.node_kind_is_named(id) {
+            kinds.push(language.node_kind_for_id(id));
         } else {
-            start
+            kinds.push(None);
         }
     }
+    kinds
+}
 
-    /// Where a node starts without the decorators that some grammars put inside it.
-    fn after_decorators(&self, whole: Node) -> usize {
-        let mut cursor = whole.walk();
-        let mut has_node = cursor.goto_first_child();
-        while has_node {
-            let node = cursor.node();
-            has_node = match node.kind() {
-                "modifiers" => cursor.goto_first_child(),
-                kind if node.is_extra() || self.grammar.decorators.contains(&kind) => {
-                    cursor.goto_next_sibling()
-                        || (cursor.goto_parent() && cursor.goto_next_sibling())
-                }
-                _ => return node.start_byte(),
-            };
-        }
-        whole.start_byte()
+/// Replaces the newlines in a name, such as a JavaScript key, with spaces. In an answer, a name's second
+/// line would look like another hit.
+fn name_on_one_line(name: &[u8]) -> String {
+    let name = String::from_utf8_lossy(name);
+    if name.contains('\n') {
+        name.replace('\n', " ")
+    } else {
+        name.into_owned()
     }
+}
+
+/// Returns whether the node is the text of a Python string that stands alone as a statement.
+fn is_docstring(visited: VisitedNode) -> bool {
+    if visited.kind == "string_content"
+        && let Some(string) = visited.parent_of_kind(&["string"])
+        && let Some(statement) = string.parent_of_kind(&["expression_statement"])
+    {
+        return statement.node.child_count() == 1
+            && statement.has_parent_of_kind(&["block", "module"]);
+    }
+    false
 }

@@ -1,224 +1,285 @@
-//! Where a name is defined.
+//! The `definition` tool: finds where a name is defined, or explains why nothing was found.
 
 use std::collections::BTreeSet;
 
-use on_demand::page::Run;
+use on_demand::page::{Hit, Run};
 use on_demand::paths::{self, first_few};
 use segments::Fault;
 
-use super::source::{Label, Source};
-use super::{Inquiry, gaps};
-use crate::index::{self, File, Reading};
-use crate::names::{self, Qualified};
-use crate::symbol::{self, Kind, Symbol};
+use super::source::{HitStyle, SourceFile};
+use super::{CallContext, gaps};
+use crate::index::{self, IndexedFile, ParseStatus};
+use crate::names::{self, QualifiedName};
+use crate::symbol::{self, Symbol, SymbolKind};
 
-const SUGGESTIONS: usize = 5;
+const MAX_SUGGESTIONS: usize = 5;
 
-/// One symbol with the name. The fields are in the order by which results are sorted.
+/// A symbol that matches the requested name. The fields are in the order by which results are sorted,
+/// and `false` sorts first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     is_test: bool,
     is_declaration: bool,
-    /// A class is more likely to be meant than its constructor, and a function than a field.
-    is_minor: bool,
-    /// Positions in `Found::files`, and among that file's symbols.
-    file: usize,
-    symbol: usize,
-    fits_exactly: bool,
+    /// Whether the symbol's kind is less likely to be meant: a constructor ranks below its class, and a
+    /// field below a function.
+    is_minor_kind: bool,
+    /// The position of the symbol's file in `Matches::files`.
+    file_position: usize,
+    /// The position of the symbol in its file's list of symbols.
+    symbol_position: usize,
+    matches_exactly: bool,
 }
 
+/// The result of looking up one name.
 #[derive(Default)]
-struct Found {
-    files: Vec<File>,
+struct Matches {
+    files: Vec<IndexedFile>,
+    /// The best candidate comes first.
     candidates: Vec<Candidate>,
-    /// The full names of the symbols that the qualifiers ruled out.
-    others: BTreeSet<String>,
+    /// The full names of the symbols that have the name, but not the requested qualifiers.
+    rejected_names: BTreeSet<String>,
 }
 
-pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
-    let asked = inquiry.arguments.name.clone();
-    let qualified = Qualified::parse(&asked);
-    let mut found = find(inquiry, &qualified)?;
-    // A key in JavaScript may hold dots, and a property in PHP is indexed without its `$`.
-    let whole = Qualified {
-        qualifiers: Vec::new(),
-        name: &asked,
-    };
-    let bare = Qualified {
-        qualifiers: qualified.qualifiers.clone(),
-        name: qualified.name.trim_start_matches('$'),
-    };
-    for reading in [whole, bare]
-        .iter()
-        .filter(|reading| **reading != qualified)
-    {
-        if found.candidates.is_empty() {
-            found = Found {
-                others: found.others,
-                ..find(inquiry, reading)?
-            };
-        }
+pub fn run(context: &mut CallContext) -> Result<(), Fault> {
+    let requested = context.arguments.name.clone();
+    let qualified = QualifiedName::parse(&requested);
+    let matches = find_with_fallbacks(context, &requested, &qualified)?;
+    write_page(context, &matches)?;
+
+    let is_nothing_found = matches.candidates.is_empty();
+    if is_nothing_found {
+        explain_miss(context, qualified.name, matches.rejected_names)?;
     }
-    let Found {
-        files,
-        candidates,
-        others,
-    } = found;
-    let mut page = inquiry.page(candidates.len())?;
-    // Results in one file follow each other, so the last file is all that is worth keeping.
-    let mut open: Option<(usize, Vec<Symbol>, Option<Source>)> = None;
-    for candidate in &candidates[page.among(0, candidates.len())] {
-        let file = &files[candidate.file];
-        let (_, symbols, source) = match open
-            .take()
-            .filter(|(position, ..)| *position == candidate.file)
-        {
-            Some(same) => open.insert(same),
-            None => open.insert((
-                candidate.file,
-                inquiry.index.symbols(file)?,
-                inquiry.source(file),
-            )),
-        };
-        let hit = source.as_ref().map(|source| {
-            let mut hit = source.hit(symbols, &symbols[candidate.symbol], Label::WithContainer);
-            if inquiry.arguments.body {
-                let body = source.body(&symbols[candidate.symbol]);
-                hit.text += &format!("\n{body}");
-                hit.fields["body"] = body.into();
-            }
-            hit
-        });
-        page.push(inquiry.answer, hit);
-    }
-    let runs: Vec<Run> = candidates
-        .iter()
-        .map(|it| Run {
-            document: &files[it.file].document,
-            first: it.symbol,
-            count: 1,
-        })
-        .collect();
-    page.finish(inquiry.answer, &runs)?;
-    if candidates.is_empty() {
-        explain_miss(inquiry, qualified.name, others)?;
-    }
-    gaps::report_for_name(inquiry, qualified.name, |mention| {
-        mention.may_hide_definition(candidates.is_empty())
+    gaps::report_for_name(context, qualified.name, |mention| {
+        mention.may_hide_definition(is_nothing_found)
     })
 }
 
-/// `others` are the full names of the symbols that the qualifiers ruled out.
-fn explain_miss(inquiry: &mut Inquiry, name: &str, others: BTreeSet<String>) -> Result<(), Fault> {
-    if !inquiry.arguments.path.is_empty() {
-        inquiry.files_asked_for()?;
-    }
-    let asked = inquiry.arguments.name.clone();
-    if !others.is_empty() {
-        let others = first_few(Vec::from_iter(others));
-        inquiry.answer.add_note(&format!(
-            "no definition of {asked}; that name is defined as: {others}"
-        ));
-        return Ok(());
-    }
-    let close = close_names(inquiry, name)?;
-    if !close.is_empty() {
-        inquiry.answer.add_note(&format!(
-            "no definition of {asked}; close names: {}",
-            first_few(close)
-        ));
-    }
-    // A file that was not parsed explains the miss better, and is reported as a gap.
-    let unparsed = inquiry
-        .index
-        .mentions(name, |mention| mention.may_hide_definition(false))?;
-    if unparsed
-        .iter()
-        .any(|(file, _)| file.digest.reading != Reading::ProseOrData)
-    {
-        return Ok(());
-    }
-    let mut users = Vec::new();
-    for (file, _) in inquiry.index.uses(index::name_hash(name.as_bytes()))? {
-        if inquiry.is_wanted(&file) {
-            users.push(file.document.path);
+/// Looks up `qualified`, which is the parsed form of `requested`. If that finds nothing, tries the other
+/// ways to read `requested`.
+fn find_with_fallbacks(
+    context: &mut CallContext,
+    requested: &str,
+    qualified: &QualifiedName,
+) -> Result<Matches, Fault> {
+    let mut matches = find_matches(context, qualified)?;
+
+    // A key in JavaScript may hold dots.
+    let unsplit = QualifiedName {
+        qualifiers: Vec::new(),
+        name: requested,
+    };
+    // A property in PHP is indexed without its `$`.
+    let without_dollar = QualifiedName {
+        qualifiers: qualified.qualifiers.clone(),
+        name: qualified.name.trim_start_matches('$'),
+    };
+    for fallback in [unsplit, without_dollar] {
+        if matches.candidates.is_empty() && fallback != *qualified {
+            let fallback_matches = find_matches(context, &fallback)?;
+            matches.files = fallback_matches.files;
+            matches.candidates = fallback_matches.candidates;
         }
     }
-    if !users.is_empty() {
-        let users = first_few(users);
-        inquiry.answer.add_note(&format!(
-            "{name} is used in {users}; it may be a local variable, come from a dependency, or be made by a macro"
+    Ok(matches)
+}
+
+/// Finds the symbols that match the qualifiers exactly or, if none does, loosely.
+fn find_matches(context: &mut CallContext, qualified: &QualifiedName) -> Result<Matches, Fault> {
+    let mut matches = Matches::default();
+    for (file, positions) in context.index.definitions(qualified.name)? {
+        if !context.is_in_requested_path(&file) {
+            continue;
+        }
+
+        let symbols = context.index.symbols(&file)?;
+        let path = &file.document.path;
+        for position in positions {
+            let symbol = &symbols[position as usize];
+            let containers = symbol::container_names(&symbols, symbol);
+            if qualified.matches_loosely(path, &containers) {
+                matches.candidates.push(Candidate {
+                    is_test: paths::is_test(path) || is_in_test_module(&symbols, symbol),
+                    is_declaration: symbol.is_declaration,
+                    is_minor_kind: is_minor_kind(symbol.kind),
+                    file_position: matches.files.len(),
+                    symbol_position: position as usize,
+                    matches_exactly: qualified.matches_exactly(&containers),
+                });
+            } else {
+                matches
+                    .rejected_names
+                    .insert(symbol::full_name(&symbols, symbol));
+            }
+        }
+        matches.files.push(file);
+    }
+
+    let candidates = &mut matches.candidates;
+    if candidates.iter().any(|candidate| candidate.matches_exactly) {
+        candidates.retain(|candidate| candidate.matches_exactly);
+    }
+    candidates.sort();
+    Ok(matches)
+}
+
+fn is_in_test_module(file_symbols: &[Symbol], symbol: &Symbol) -> bool {
+    symbol::ancestors(file_symbols, symbol).any(|ancestor| {
+        ancestor.kind == SymbolKind::Module && matches!(ancestor.name.as_str(), "test" | "tests")
+    })
+}
+
+fn is_minor_kind(kind: SymbolKind) -> bool {
+    kind.is_data() || matches!(kind, SymbolKind::Constructor | SymbolKind::Namespace)
+}
+
+/// Adds the requested page of the candidates to the answer.
+fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), Fault> {
+    let total = matches.candidates.len();
+    let mut page = context.requested_page(total)?;
+    let on_page = &matches.candidates[page.among(0, total)];
+
+    for same_file in on_page.chunk_by(|a, b| a.file_position == b.file_position) {
+        let file = &matches.files[same_file[0].file_position];
+        let symbols = context.index.symbols(file)?;
+        let source = context.read_source(file);
+        for candidate in same_file {
+            let hit = source.as_ref().map(|source| {
+                let symbol = &symbols[candidate.symbol_position];
+                definition_hit(source, &symbols, symbol, context.arguments.body)
+            });
+            page.push(context.answer, hit);
+        }
+    }
+
+    let runs: Vec<Run> = matches
+        .candidates
+        .iter()
+        .map(|candidate| Run {
+            document: &matches.files[candidate.file_position].document,
+            first: candidate.symbol_position,
+            count: 1,
+        })
+        .collect();
+    page.finish(context.answer, &runs)
+}
+
+fn definition_hit(
+    source: &SourceFile,
+    file_symbols: &[Symbol],
+    symbol: &Symbol,
+    includes_body: bool,
+) -> Hit {
+    let mut hit = source.symbol_hit(file_symbols, symbol, HitStyle::WithContainer);
+    if includes_body {
+        let body = source.body(symbol);
+        hit.text += &format!("\n{body}");
+        hit.fields["body"] = body.into();
+    }
+    hit
+}
+
+/// Adds notes that help after nothing was found: the name's other qualifiers, similar names, or the
+/// files that use the name.
+fn explain_miss(
+    context: &mut CallContext,
+    name: &str,
+    rejected_names: BTreeSet<String>,
+) -> Result<(), Fault> {
+    context.check_requested_path()?;
+
+    let requested = context.arguments.name.clone();
+    if !rejected_names.is_empty() {
+        let list = first_few(rejected_names.into_iter().collect());
+        context.answer.add_note(&format!(
+            "no definition of {requested}; that name is defined as: {list}"
+        ));
+        return Ok(());
+    }
+
+    let suggestions = similar_names(context, name)?;
+    if !suggestions.is_empty() {
+        let list = first_few(suggestions);
+        context.answer.add_note(&format!(
+            "no definition of {requested}; close names: {list}"
+        ));
+    }
+
+    // Code that was not parsed explains the miss better than the uses do, and is reported as a gap.
+    if may_be_defined_in_unparsed_code(context, name)? {
+        return Ok(());
+    }
+    let paths_with_uses = paths_using_name(context, name)?;
+    if !paths_with_uses.is_empty() {
+        let list = first_few(paths_with_uses);
+        context.answer.add_note(&format!(
+            "{name} is used in {list}; it may be a local variable, come from a dependency, or be made by a macro"
         ));
     }
     Ok(())
 }
 
-/// The symbols that fit the qualifiers exactly or, if none does, loosely. The best come first.
-fn find(inquiry: &mut Inquiry, asked: &Qualified) -> Result<Found, Fault> {
-    let mut found = Found::default();
-    for (file, positions) in inquiry.index.definitions(asked.name)? {
-        if !inquiry.is_wanted(&file) {
-            continue;
-        }
-        let (symbols, path) = (inquiry.index.symbols(&file)?, &file.document.path);
-        for position in positions.into_iter().map(|position| position as usize) {
-            let symbol = &symbols[position];
-            let containers = symbol::containers(&symbols, symbol);
-            if !asked.fits_loosely(path, &containers) {
-                found
-                    .others
-                    .insert([&containers[..], &[asked.name]].concat().join("."));
-                continue;
-            }
-            let is_test_module = |outer: &Symbol| {
-                outer.kind == Kind::Module && matches!(&*outer.name, "test" | "tests")
-            };
-            found.candidates.push(Candidate {
-                is_test: paths::is_test(path)
-                    || symbol::ancestors(&symbols, symbol).any(is_test_module),
-                is_declaration: symbol.is_declaration,
-                is_minor: symbol.kind.is_data()
-                    || matches!(symbol.kind, Kind::Constructor | Kind::Namespace),
-                file: found.files.len(),
-                symbol: position,
-                fits_exactly: asked.fits_exactly(&containers),
-            });
-        }
-        found.files.push(file);
-    }
-    if found
-        .candidates
+/// Returns whether the name occurs in code that was not parsed, or near a syntax error.
+fn may_be_defined_in_unparsed_code(context: &mut CallContext, name: &str) -> Result<bool, Fault> {
+    // Passing `false` leaves out the mentions in strings.
+    let is_nothing_found = false;
+    let mentions = context.index.mentions(name, |mention| {
+        mention.may_hide_definition(is_nothing_found)
+    })?;
+    Ok(mentions
         .iter()
-        .any(|candidate| candidate.fits_exactly)
-    {
-        found.candidates.retain(|candidate| candidate.fits_exactly);
-    }
-    found.candidates.sort();
-    Ok(found)
+        .any(|(file, _)| file.summary.status != ParseStatus::ProseOrData))
 }
 
-/// Defined names that differ only in case, underscores or a slip of the hand, the closest first.
-fn close_names(inquiry: &mut Inquiry, name: &str) -> Result<Vec<String>, Fault> {
-    let wanted = String::from_utf8_lossy(&Vec::from_iter(names::folded(name))).into_owned();
-    let edits = names::max_edits(wanted.len());
-    let letters = |name: &str| names::folded(name).fold(0u128, |set, byte| set | 1 << (byte % 128));
-    let (wanted_letters, mut close) = (letters(name), BTreeSet::new());
-    inquiry
-        .index
-        .for_each_name(wanted.len() - edits, wanted.len() + edits, |other| {
-            // An edit brings in one letter and takes out another at most, and that is much quicker to check.
-            if other != name && (letters(other) ^ wanted_letters).count_ones() as usize <= 2 * edits
-            {
-                let distance = strsim::osa_distance(
-                    &wanted,
-                    &String::from_utf8_lossy(&Vec::from_iter(names::folded(other))),
-                );
-                close.extend((distance <= edits).then(|| (distance, other.to_owned())));
-            }
-        })?;
-    Ok(close
-        .into_iter()
-        .take(SUGGESTIONS)
-        .map(|(_, name)| name)
-        .collect())
+fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>, Fault> {
+    let mut paths = Vec::new();
+    for (file, _) in context.index.uses(index::name_hash(name.as_bytes()))? {
+        if context.is_in_requested_path(&file) {
+            paths.push(file.document.path);
+        }
+    }
+    Ok(paths)
+}
+
+/// Returns the defined names that differ from `name` only by case, underscores or a typo, the closest
+/// first.
+fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, Fault> {
+    let normalized = normalized_name(name);
+    let characters = character_set(name);
+    let max_edits = names::max_edits(normalized.len());
+    let lengths = normalized.len() - max_edits..=normalized.len() + max_edits;
+
+    let mut by_distance = BTreeSet::new();
+    context.index.visit_defined_names(lengths, |other| {
+        if other == name {
+            return;
+        }
+        // An edit adds at most one character and removes at most one. Comparing the sets of characters
+        // is much quicker than computing the distance.
+        let differing_characters = (character_set(other) ^ characters).count_ones() as usize;
+        if differing_characters > 2 * max_edits {
+            return;
+        }
+        let distance = strsim::osa_distance(&normalized, &normalized_name(other));
+        if distance <= max_edits {
+            by_distance.insert((distance, other.to_owned()));
+        }
+    })?;
+
+    let closest = by_distance.into_iter().take(MAX_SUGGESTIONS);
+    Ok(closest.map(|(_distance, name)| name).collect())
+}
+
+fn normalized_name(name: &str) -> String {
+    let bytes: Vec<u8> = names::normalized_bytes(name).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Returns the bytes of the normalized name as a bit set. A byte above 127 shares a bit with an ASCII byte.
+fn character_set(name: &str) -> u128 {
+    let mut set = 0_u128;
+    for byte in names::normalized_bytes(name) {
+        set |= 1_u128 << (byte % 128);
+    }
+    set
 }

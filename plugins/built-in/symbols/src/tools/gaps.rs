@@ -1,175 +1,205 @@
-//! Works out which files may hold results that an answer lacks.
+//! Reports an answer's gaps: the files that may hold results which the answer lacks.
 
 use std::collections::BTreeMap;
 
 use on_demand::gap::{self, GapKind};
 use segments::Fault;
 
-use super::Inquiry;
-use crate::index::{ANY_ACCENTED_NAME, ANY_NAME, File, Reading};
+use super::CallContext;
+use crate::index::{ANY_NAME, ANY_NON_ASCII_NAME, IndexedFile, ParseStatus};
 use crate::mention::Mention;
 use crate::spellings;
-use crate::words::word_of;
+use crate::words::longest_word;
 
-/// Paths, grouped by the kind and the reason of their gap.
+/// Collects paths, so that all files with the same kind of gap and the same reason are reported together.
 #[derive(Default)]
-struct Gaps(BTreeMap<(GapKind, String), Vec<String>>);
+struct GapList {
+    paths_by_kind_and_reason: BTreeMap<(GapKind, String), Vec<String>>,
+}
 
-impl Gaps {
-    fn add(&mut self, kind: GapKind, reason: &str, file: &File) {
-        self.0
-            .entry((kind, reason.into()))
-            .or_default()
-            .push(file.document.path.clone());
+impl GapList {
+    fn add(&mut self, kind: GapKind, reason: &str, file: &IndexedFile) {
+        let key = (kind, reason.to_owned());
+        let paths = self.paths_by_kind_and_reason.entry(key).or_default();
+        paths.push(file.document.path.clone());
     }
 
-    /// Adds a file whose `Reading` says why it is a gap.
-    fn add_by_reading(&mut self, file: &File, inquiry: &Inquiry) {
-        let reading = file.digest.reading;
-        let kind = match reading {
-            Reading::Parsed => return,
-            Reading::ParsedInPart | Reading::WithSkippedBranch => GapKind::PartlyParsed,
-            Reading::OtherLanguage | Reading::WithEmbeddedCode => GapKind::OtherLanguage,
-            Reading::ProseOrData => GapKind::Prose,
-            Reading::NoText
-            | Reading::TooLarge
-            | Reading::TooHard
-            | Reading::Binary
-            | Reading::Unreadable => GapKind::NotRead,
+    /// Adds a file with its `ParseStatus` as the reason. A file that was fully parsed is not added.
+    fn add_by_status(&mut self, context: &CallContext, file: &IndexedFile) {
+        let status = file.summary.status;
+        let kind = match status {
+            ParseStatus::Parsed => return,
+            ParseStatus::ParsedInPart | ParseStatus::WithSkippedBranch => GapKind::PartlyParsed,
+            ParseStatus::OtherLanguage | ParseStatus::WithEmbeddedCode => GapKind::OtherLanguage,
+            ParseStatus::ProseOrData => GapKind::Prose,
+            ParseStatus::NoText
+            | ParseStatus::TooLarge
+            | ParseStatus::BeyondParserLimits
+            | ParseStatus::Binary
+            | ParseStatus::Unreadable => GapKind::NotRead,
         };
-        self.add(kind, &reading.describe(inquiry.max_file_bytes), file);
+        self.add(kind, &status.describe(context.max_file_bytes), file);
     }
 
-    fn report(self, inquiry: &Inquiry, word: Option<&str>) {
-        for ((kind, reason), paths) in self.0 {
-            gap::add(inquiry.answer, kind, &reason, &paths, word);
+    /// Adds a file with the place of its mention as the reason.
+    fn add_by_mention(&mut self, context: &CallContext, file: &IndexedFile, mention: Mention) {
+        let (kind, reason) = match mention {
+            Mention::InUnparsedFile => {
+                self.add_by_status(context, file);
+                return;
+            }
+            Mention::InEmbeddedCode => (GapKind::OtherLanguage, "in a part in another language"),
+            Mention::InSkippedBranch | Mention::UseInSkippedBranch => (
+                GapKind::PartlyParsed,
+                "in a branch of #if that was not parsed",
+            ),
+            Mention::NearError | Mention::UseNearError | Mention::DefinitionNearError => (
+                GapKind::PartlyParsed,
+                "parsed only in part, for syntax errors or macros",
+            ),
+            Mention::InNameString | Mention::InMessage => (GapKind::String, "in a string"),
+            Mention::InComment => (GapKind::Comment, "in a comment"),
+            Mention::UseWithPrefix | Mention::DefinitionWithPrefix | Mention::UseInAnyCase => {
+                (GapKind::OtherSpelling, "with r# or @ before it")
+            }
+        };
+        self.add(kind, reason, file);
+    }
+
+    /// Adds the gaps to the answer. `shared_word`, if given, occurs in each of the files.
+    fn report(self, context: &CallContext, shared_word: Option<&str>) {
+        for ((kind, reason), paths) in self.paths_by_kind_and_reason {
+            gap::add(context.answer, kind, &reason, &paths, shared_word);
         }
+    }
+
+    /// Adds the gaps to the answer, without naming a word that the files contain.
+    fn report_without_word(self, context: &CallContext) {
+        self.report(context, None);
     }
 }
 
-/// Reports the gaps of `def` or `refs`. `matters` says which mentions of the name may hide a result.
+/// Reports the gaps of `def` or `refs` for a name.
 pub fn report_for_name(
-    inquiry: &mut Inquiry,
+    context: &mut CallContext,
     name: &str,
-    matters: impl Fn(Mention) -> bool,
+    may_hide_result: impl Fn(Mention) -> bool,
 ) -> Result<(), Fault> {
-    let Some(word) = word_of(name) else {
-        // The index has only words, so any file that was not parsed may hold a name such as `$`.
-        let files = inquiry.files_asked_for()?;
-        report_for_files(inquiry, &files, false);
+    let Some(word) = longest_word(name) else {
+        // The index has mentions only of words, so any file that was not parsed may hold a name like `$`.
+        let files = context.files_in_requested_path()?;
+        let includes_non_code = false;
+        report_for_files(context, &files, includes_non_code);
         return Ok(());
     };
 
-    let mut with_word = Gaps::default();
-    for (file, mention) in inquiry.index.mentions(word, matters)? {
-        if !inquiry.is_wanted(&file) {
-            continue;
-        }
-        match mention {
-            Mention::InUnparsedFile => with_word.add_by_reading(&file, inquiry),
-            Mention::InEmbeddedCode => with_word.add(
-                GapKind::OtherLanguage,
-                "in a part in another language",
-                &file,
-            ),
-            Mention::InSkippedBranch | Mention::UseInSkippedBranch => {
-                with_word.add(
-                    GapKind::PartlyParsed,
-                    "in a branch of #if that was not parsed",
-                    &file,
-                );
-            }
-            Mention::NearError | Mention::UseNearError | Mention::DefinitionNearError => {
-                with_word.add(
-                    GapKind::PartlyParsed,
-                    "parsed only in part, for syntax errors or macros",
-                    &file,
-                );
-            }
-            Mention::InNameString | Mention::InMessage => {
-                with_word.add(GapKind::String, "in a string", &file)
-            }
-            Mention::InComment => with_word.add(GapKind::Comment, "in a comment", &file),
-            Mention::UseWithPrefix | Mention::DefinitionWithPrefix | Mention::UseInAnyCase => {
-                with_word.add(GapKind::OtherSpelling, "with r# or @ before it", &file);
-            }
+    let mut gaps = GapList::default();
+    for (file, mention) in context.index.mentions(word, may_hide_result)? {
+        if context.is_in_requested_path(&file) {
+            gaps.add_by_mention(context, &file, mention);
         }
     }
-    with_word.report(inquiry, Some(word));
+    gaps.report(context, Some(word));
 
-    let mut with_unknown_words = Gaps::default();
-    for (file, _) in inquiry.index.uses(ANY_NAME)? {
-        if inquiry.is_wanted(&file) {
-            with_unknown_words.add_by_reading(&file, inquiry);
+    report_files_with_unknown_words(context, name)
+}
+
+/// Reports the files that may hold the name although the index has no mention of it: files that were
+/// not read and, for a name that is not ASCII, files that are not UTF-8.
+fn report_files_with_unknown_words(context: &mut CallContext, name: &str) -> Result<(), Fault> {
+    let mut gaps = GapList::default();
+    for (file, _) in context.index.uses(ANY_NAME)? {
+        if context.is_in_requested_path(&file) {
+            gaps.add_by_status(context, &file);
         }
     }
     if !name.is_ascii() {
-        for (file, _) in inquiry.index.uses(ANY_ACCENTED_NAME)? {
-            if inquiry.is_wanted(&file) {
-                with_unknown_words.add(GapKind::NotRead, "not saved as UTF-8", &file);
+        for (file, _) in context.index.uses(ANY_NON_ASCII_NAME)? {
+            if context.is_in_requested_path(&file) {
+                gaps.add(GapKind::NotRead, "not saved as UTF-8", &file);
             }
         }
     }
-    with_unknown_words.report(inquiry, None);
+    gaps.report_without_word(context);
     Ok(())
 }
 
 /// Reports the files that may use the name under another spelling.
 pub fn report_other_spellings(
-    inquiry: &mut Inquiry,
+    context: &mut CallContext,
     name: &str,
     is_nothing_found: bool,
 ) -> Result<(), Fault> {
-    let reason = format!("which may mean {name}");
-    let is_unparsed = |mention| mention == Mention::InUnparsedFile;
-    if let Some(tag) = spellings::as_tag(name) {
-        let mut gaps = Gaps::default();
-        for (file, _) in inquiry.index.mentions(&tag, is_unparsed)? {
-            if inquiry.is_wanted(&file) && file.digest.reading != Reading::ProseOrData {
-                gaps.add(GapKind::OtherSpelling, &reason, &file);
-            }
-        }
-        gaps.report(inquiry, Some(&tag));
+    if let Some(tag) = spellings::tag_name(name) {
+        report_spelling_in_unparsed_files(context, name, &tag, |file| {
+            file.summary.status != ParseStatus::ProseOrData
+        })?;
     }
-    if let Some(property) = spellings::as_property(name) {
-        let mut gaps = Gaps::default();
-        for (file, _) in inquiry.index.mentions(&property, is_unparsed)? {
-            if inquiry.is_wanted(&file) && spellings::has_properties(&file.document.path) {
-                gaps.add(GapKind::OtherSpelling, &reason, &file);
-            }
-        }
-        gaps.report(inquiry, Some(&property));
+    if let Some(property) = spellings::property_name(name) {
+        report_spelling_in_unparsed_files(context, name, &property, |file| {
+            spellings::has_properties(&file.document.path)
+        })?;
     }
-    // Code seldom varies the case, while a method `user` beside a class `User` is common.
+    // Code seldom varies a name's case, while a method `user` beside a class `User` is common.
     if is_nothing_found {
-        let mut gaps = Gaps::default();
-        let is_in_any_case = |mention| mention == Mention::UseInAnyCase;
-        for (file, _) in inquiry
-            .index
-            .mentions(&name.to_ascii_lowercase(), is_in_any_case)?
-        {
-            if inquiry.is_wanted(&file) {
-                gaps.add(
-                    GapKind::OtherSpelling,
-                    "the name is there in another case, which PHP ignores",
-                    &file,
-                );
-            }
-        }
-        gaps.report(inquiry, None);
+        report_uses_in_another_case(context, name)?;
     }
     Ok(())
 }
 
-/// Reports those of the `files` that were not wholly parsed. Nearly every folder has files that hold no
-/// code, so those are left out unless `includes_non_code` is set.
-pub fn report_for_files(inquiry: &Inquiry, files: &[File], includes_non_code: bool) {
-    let mut gaps = Gaps::default();
-    for file in files {
-        let is_code = !matches!(file.digest.reading, Reading::ProseOrData | Reading::NoText);
-        if is_code || includes_non_code {
-            gaps.add_by_reading(file, inquiry);
+/// Reports the files that were not parsed and contain `spelling`, which may mean `name` in the files
+/// that `allows_spelling` accepts.
+fn report_spelling_in_unparsed_files(
+    context: &mut CallContext,
+    name: &str,
+    spelling: &str,
+    allows_spelling: impl Fn(&IndexedFile) -> bool,
+) -> Result<(), Fault> {
+    let mentions = context
+        .index
+        .mentions(spelling, |mention| mention == Mention::InUnparsedFile)?;
+
+    let reason = format!("which may mean {name}");
+    let mut gaps = GapList::default();
+    for (file, _) in mentions {
+        if context.is_in_requested_path(&file) && allows_spelling(&file) {
+            gaps.add(GapKind::OtherSpelling, &reason, &file);
         }
     }
-    gaps.report(inquiry, None);
+    gaps.report(context, Some(spelling));
+    Ok(())
+}
+
+/// Reports the PHP files that use the name in any case.
+fn report_uses_in_another_case(context: &mut CallContext, name: &str) -> Result<(), Fault> {
+    let lower_case = name.to_ascii_lowercase();
+    let mentions = context
+        .index
+        .mentions(&lower_case, |mention| mention == Mention::UseInAnyCase)?;
+
+    let reason = "the name is there in another case, which PHP ignores";
+    let mut gaps = GapList::default();
+    for (file, _) in mentions {
+        if context.is_in_requested_path(&file) {
+            gaps.add(GapKind::OtherSpelling, reason, &file);
+        }
+    }
+    gaps.report_without_word(context);
+    Ok(())
+}
+
+/// Reports each of the `files` that was not fully parsed. Nearly every folder has files that hold no
+/// code, so such files are left out unless `includes_non_code` is set.
+pub fn report_for_files(context: &CallContext, files: &[IndexedFile], includes_non_code: bool) {
+    let mut gaps = GapList::default();
+    for file in files {
+        let is_code = !matches!(
+            file.summary.status,
+            ParseStatus::ProseOrData | ParseStatus::NoText
+        );
+        if is_code || includes_non_code {
+            gaps.add_by_status(context, file);
+        }
+    }
+    gaps.report_without_word(context);
 }

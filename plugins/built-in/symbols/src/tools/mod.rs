@@ -1,5 +1,5 @@
-//! The three tools, and what they share. The index has offsets only, so every line that an answer shows
-//! is read from its file.
+//! Declares the tools `definition`, `references` and `outline`, and dispatches their calls. The index has
+//! only offsets, so every line that an answer shows is read from its file.
 
 mod definition;
 mod gaps;
@@ -14,48 +14,77 @@ use segments::Fault;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::index::{File, Index};
-use crate::update::Update;
-use source::Source;
+use crate::index::{Index, IndexedFile};
+use crate::indexing::SymbolIndexer;
+use source::SourceFile;
 
+/// How many results a page has if the call sets no `limit`.
 const DEFAULT_LIMIT: usize = 100;
 
+/// Adds the tools, with their descriptions and schemas, to the plugin's manifest.
 pub fn declare(manifest: &Manifest) {
-    let add = |name, description, required, properties| {
-        page::add_tool(
-            manifest,
-            name,
-            description,
-            required,
-            properties,
-            DEFAULT_LIMIT,
-        )
-    };
-    let within = json!({"type": "string", "description": "Only in this file or folder."});
-    add(
+    let path_filter = json!({"type": "string", "description": "Only in this file or folder."});
+
+    let required_argument = "name";
+    page::add_tool(
+        manifest,
         "definition",
         "Find where a function, method, type, constant or macro is defined, with its signature and line range. Use \
          it when you know the name.",
-        "name",
+        required_argument,
         json!({
             "name": {"type": "string", "minLength": 1, "description": "Exact, such as total or Cart.total."},
             "body": {"type": "boolean", "description": "Also give its source."},
-            "path": within,
+            "path": path_filter,
         }),
+        DEFAULT_LIMIT,
     );
-    add(
+
+    let required_argument = "name";
+    page::add_tool(
+        manifest,
         "references",
         "Find the lines of code that use a name, each with the function around it. It skips comments and strings, \
          and goes by name, not by type.",
-        "name",
-        json!({"name": {"type": "string", "minLength": 1}, "path": within}),
+        required_argument,
+        json!({"name": {"type": "string", "minLength": 1}, "path": path_filter}),
+        DEFAULT_LIMIT,
     );
-    add(
+
+    let required_argument = "path";
+    page::add_tool(
+        manifest,
         "outline",
         "List the symbols of a file or folder, nested, with line ranges. Use it to choose which lines to read.",
-        "path",
+        required_argument,
         json!({"path": {"type": "string", "description": "Relative to the project."}}),
+        DEFAULT_LIMIT,
     );
+}
+
+/// Runs the tool that `call` names, and writes its results to `answer`.
+pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
+    let mut arguments: Arguments = on_demand::arguments(call)?;
+    arguments.path = paths::in_project(&arguments.path, &on_demand::project(request));
+
+    let requested_paths = std::slice::from_ref(&arguments.path);
+    let segments = on_demand::open_index::<SymbolIndexer>(request, requested_paths, answer)?;
+    let mut context = CallContext {
+        arguments,
+        index: Index::new(segments),
+        sources: Sources::new(request)?,
+        answer,
+        max_file_bytes: crate::max_file_bytes(request)?,
+    };
+
+    match call.name().as_str() {
+        "definition" => definition::run(&mut context)?,
+        "references" => references::run(&mut context)?,
+        "outline" => outline::run(&mut context)?,
+        other => return Err(Fault::Refused(format!("there is no tool named {other}"))),
+    }
+    context.sources.report_changed(answer);
+    Ok(())
 }
 
 /// The arguments of any of the tools. The host has checked them against the tool's schema.
@@ -63,16 +92,18 @@ pub fn declare(manifest: &Manifest) {
 struct Arguments {
     #[serde(default)]
     name: String,
+    /// The file or folder that the call is limited to. An empty path is the whole project.
     #[serde(default)]
     path: String,
+    /// Whether `definition` also gives each symbol's source.
     #[serde(default)]
     body: bool,
     #[serde(flatten)]
     paging: Paging,
 }
 
-/// One call.
-struct Inquiry<'a> {
+/// What a tool reads from and writes to during one call.
+struct CallContext<'a> {
     arguments: Arguments,
     index: Index,
     sources: Sources,
@@ -80,51 +111,37 @@ struct Inquiry<'a> {
     max_file_bytes: u64,
 }
 
-pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
-    let mut arguments: Arguments = on_demand::arguments(call)?;
-    arguments.path = paths::in_project(&arguments.path, &on_demand::project(request));
-    let segments =
-        on_demand::open_index::<Update>(request, std::slice::from_ref(&arguments.path), answer)?;
-    let mut inquiry = Inquiry {
-        arguments,
-        index: Index::new(segments),
-        sources: Sources::new(request)?,
-        answer,
-        max_file_bytes: crate::max_file_bytes(request)?,
-    };
-    match call.name().as_str() {
-        "definition" => definition::answer(&mut inquiry),
-        "references" => references::answer(&mut inquiry),
-        "outline" => outline::answer(&mut inquiry),
-        other => Err(Fault::Refused(format!("there is no tool named {other}"))),
-    }?;
-    inquiry.sources.report_changed(answer);
-    Ok(())
-}
-
-impl Inquiry<'_> {
-    /// The part of `total` results that this call is to give.
-    fn page(&self, total: usize) -> Result<Page, Fault> {
+impl CallContext<'_> {
+    /// Returns the page that the call asks for, out of `total` results.
+    fn requested_page(&self, total: usize) -> Result<Page, Fault> {
         Page::new(&self.arguments.paging, DEFAULT_LIMIT, total)
     }
 
-    fn source(&mut self, file: &File) -> Option<Source> {
-        self.sources
-            .text(&file.document)
-            .map(|text| Source::new(&file.document.path, text))
+    /// Reads a file's text. Returns `None` if the file has changed since it was indexed.
+    fn read_source(&mut self, file: &IndexedFile) -> Option<SourceFile> {
+        let text = self.sources.text(&file.document)?;
+        Some(SourceFile::new(&file.document.path, text))
     }
 
-    fn is_wanted(&self, file: &File) -> bool {
+    fn is_in_requested_path(&self, file: &IndexedFile) -> bool {
         paths::is_within(&file.document.path, &self.arguments.path)
     }
 
-    /// The files that `path` names. It fails if there are none.
-    fn files_asked_for(&mut self) -> Result<Vec<File>, Fault> {
+    /// Returns the files at or under the `path` argument. Fails if a path was given and has no files.
+    fn files_in_requested_path(&mut self) -> Result<Vec<IndexedFile>, Fault> {
         let path = &self.arguments.path;
         let files = self.index.files_within(path)?;
         if files.is_empty() && !path.is_empty() {
             return Err(Fault::Refused(paths::not_indexed(path)));
         }
         Ok(files)
+    }
+
+    /// Fails if a `path` argument was given and the index has no file at or under it.
+    fn check_requested_path(&mut self) -> Result<(), Fault> {
+        if !self.arguments.path.is_empty() {
+            self.files_in_requested_path()?;
+        }
+        Ok(())
     }
 }

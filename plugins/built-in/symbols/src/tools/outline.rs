@@ -1,41 +1,51 @@
-//! The symbols of a file, or of each file in a folder.
+//! The `outline` tool: lists the symbols of a file, or of each file in a folder.
 
 use on_demand::page::Run;
 use segments::Fault;
 
-use super::source::Label;
-use super::{Inquiry, gaps};
+use super::source::HitStyle;
+use super::{CallContext, gaps};
+use crate::index::IndexedFile;
 
-pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
-    let files = inquiry.files_asked_for()?;
-    let mut page = inquiry.page(files.iter().map(|file| file.digest.symbols as usize).sum())?;
-    let mut first = 0;
+pub fn run(context: &mut CallContext) -> Result<(), Fault> {
+    let files = context.files_in_requested_path()?;
+    let total: usize = files.iter().map(symbol_count).sum();
+
+    let mut page = context.requested_page(total)?;
+    let mut symbols_before = 0;
     for file in &files {
-        let wanted = page.among(first, file.digest.symbols as usize);
-        first += file.digest.symbols as usize;
-        if wanted.is_empty() {
+        let on_page = page.among(symbols_before, symbol_count(file));
+        symbols_before += symbol_count(file);
+        if on_page.is_empty() {
             continue;
         }
-        let (symbols, source) = (inquiry.index.symbols(file)?, inquiry.source(file));
-        for symbol in &symbols[wanted] {
-            page.push(
-                inquiry.answer,
-                source
-                    .as_ref()
-                    .map(|source| source.hit(&symbols, symbol, Label::Indented)),
-            );
+
+        let symbols = context.index.symbols(file)?;
+        let source = context.read_source(file);
+        for symbol in &symbols[on_page] {
+            let hit = source
+                .as_ref()
+                .map(|source| source.symbol_hit(&symbols, symbol, HitStyle::Indented));
+            page.push(context.answer, hit);
         }
     }
+
     let runs: Vec<Run> = files
         .iter()
         .map(|file| Run {
             document: &file.document,
             first: 0,
-            count: file.digest.symbols as usize,
+            count: symbol_count(file),
         })
         .collect();
-    page.finish(inquiry.answer, &runs)?;
-    let is_nothing_found = first == 0;
-    gaps::report_for_files(inquiry, &files, is_nothing_found);
+    page.finish(context.answer, &runs)?;
+
+    // Files without code are worth reporting only to explain an empty outline.
+    let includes_non_code = total == 0;
+    gaps::report_for_files(context, &files, includes_non_code);
     Ok(())
+}
+
+fn symbol_count(file: &IndexedFile) -> usize {
+    file.summary.symbol_count as usize
 }

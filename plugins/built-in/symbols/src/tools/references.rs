@@ -1,54 +1,99 @@
-//! The lines of code that use a name.
+//! The `references` tool: finds the lines of code that use a name.
 
 use on_demand::page::{Hit, Run};
 use segments::Fault;
 use serde_json::json;
 
-use super::source::Source;
-use super::{Inquiry, gaps};
-use crate::index;
-use crate::names::Qualified;
+use super::source::SourceFile;
+use super::{CallContext, gaps};
+use crate::index::{self, Index, IndexedFile};
+use crate::names::QualifiedName;
 use crate::symbol::{self, Symbol};
 
-pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
-    let asked = inquiry.arguments.name.clone();
-    let Qualified {
-        qualifiers,
-        name: last_part,
-    } = Qualified::parse(&asked);
-    // Code spells PHP's `$size` and Ruby's `size=` as `size`, and Rust's `r#type` is a single name.
-    let (mut name, mut files) = (last_part, Vec::new());
-    for spelling in [
-        &asked,
-        last_part,
-        last_part.trim_start_matches('$').trim_end_matches('='),
-    ] {
-        files = inquiry.index.uses(index::name_hash(spelling.as_bytes()))?;
+/// The uses of one spelling of the requested name.
+struct Uses<'a> {
+    name: &'a str,
+    /// Each file that uses the name, with the offsets of the uses.
+    files: Vec<(IndexedFile, Vec<u32>)>,
+}
+
+impl Uses<'_> {
+    fn count(&self) -> usize {
+        self.files.iter().map(|(_, offsets)| offsets.len()).sum()
+    }
+}
+
+pub fn run(context: &mut CallContext) -> Result<(), Fault> {
+    let requested = context.arguments.name.clone();
+    let qualified = QualifiedName::parse(&requested);
+    let mut uses = find_uses(&mut context.index, &requested, qualified.name)?;
+    uses.files
+        .retain(|(file, _)| context.is_in_requested_path(file));
+    write_page(context, &uses)?;
+
+    let name = uses.name;
+    let is_nothing_found = uses.count() == 0;
+    let were_qualifiers_ignored = !qualified.qualifiers.is_empty() && name != requested;
+    if is_nothing_found {
+        context.check_requested_path()?;
+    } else if were_qualifiers_ignored {
+        context.answer.add_note(&format!(
+            "types are not resolved, so these are the uses of any {name}"
+        ));
+    }
+
+    gaps::report_for_name(context, name, |mention| {
+        mention.may_hide_use(is_nothing_found)
+    })?;
+    gaps::report_other_spellings(context, name, is_nothing_found)
+}
+
+/// Returns the uses of the first spelling that the project has. `unqualified` is the last part of
+/// `requested`, and is the name that is returned if no spelling is used.
+fn find_uses<'a>(
+    index: &mut Index,
+    requested: &'a str,
+    unqualified: &'a str,
+) -> Result<Uses<'a>, Fault> {
+    // Code spells PHP's `$size` and Ruby's `size=` as `size`.
+    let without_punctuation = unqualified.trim_start_matches('$').trim_end_matches('=');
+
+    // `requested` is tried first, since Rust's `r#type` looks qualified but is a single name.
+    for name in [requested, unqualified, without_punctuation] {
+        let files = index.uses(index::name_hash(name.as_bytes()))?;
         if !files.is_empty() {
-            name = spelling;
-            break;
+            return Ok(Uses { name, files });
         }
     }
-    files.retain(|(file, _)| inquiry.is_wanted(file));
-    let total = files.iter().map(|(_, offsets)| offsets.len()).sum();
-    let (mut page, mut first) = (inquiry.page(total)?, 0);
-    for (file, offsets) in &files {
-        let wanted = page.among(first, offsets.len());
-        first += offsets.len();
-        if wanted.is_empty() {
+    Ok(Uses {
+        name: unqualified,
+        files: Vec::new(),
+    })
+}
+
+/// Adds the requested page of the uses to the answer.
+fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), Fault> {
+    let mut page = context.requested_page(uses.count())?;
+    let mut uses_before = 0;
+    for (file, offsets) in &uses.files {
+        let on_page = page.among(uses_before, offsets.len());
+        uses_before += offsets.len();
+        if on_page.is_empty() {
             continue;
         }
-        let (symbols, source) = (inquiry.index.symbols(file)?, inquiry.source(file));
-        for &offset in &offsets[wanted] {
-            page.push(
-                inquiry.answer,
-                source
-                    .as_ref()
-                    .map(|source| hit(source, &symbols, name, offset)),
-            );
+
+        let symbols = context.index.symbols(file)?;
+        let source = context.read_source(file);
+        for &offset in &offsets[on_page] {
+            let hit = source
+                .as_ref()
+                .map(|source| use_hit(source, &symbols, uses.name, offset));
+            page.push(context.answer, hit);
         }
     }
-    let runs: Vec<Run> = files
+
+    let runs: Vec<Run> = uses
+        .files
         .iter()
         .map(|(file, offsets)| Run {
             document: &file.document,
@@ -56,32 +101,23 @@ pub fn answer(inquiry: &mut Inquiry) -> Result<(), Fault> {
             count: offsets.len(),
         })
         .collect();
-    page.finish(inquiry.answer, &runs)?;
-    if !qualifiers.is_empty() && name != asked && total > 0 {
-        inquiry.answer.add_note(&format!(
-            "types are not resolved, so these are the uses of any {name}"
-        ));
-    }
-    if total == 0 && !inquiry.arguments.path.is_empty() {
-        inquiry.files_asked_for()?;
-    }
-    gaps::report_for_name(inquiry, name, |mention| mention.may_hide_use(total == 0))?;
-    gaps::report_other_spellings(inquiry, name, total == 0)
+    page.finish(context.answer, &runs)
 }
 
-fn hit(source: &Source, symbols: &[Symbol], name: &str, offset: u32) -> Hit {
-    let (line, code) = (source.line(offset), source.excerpt(offset));
+/// Returns the hit for the use at `offset`: its line of code, and the symbol around it.
+fn use_hit(source: &SourceFile, file_symbols: &[Symbol], name: &str, offset: u32) -> Hit {
+    let line = source.line_number(offset);
+    let code = source.excerpt(offset);
     let mut fields = json!({"name": name, "column": source.column(offset), "code": code});
     let mut text = code;
-    if let Some(outer) = symbol::enclosing(symbols, offset) {
-        let full_name = [symbol::containers(symbols, outer), vec![&outer.name]]
-            .concat()
-            .join(".");
+
+    if let Some(container) = symbol::enclosing_symbol(file_symbols, offset) {
+        let full_name = symbol::full_name(file_symbols, container);
         text += &format!("  [in {full_name}]");
         fields["container"] = full_name.into();
-        fields["containerKind"] = outer.kind.name().into();
-        fields["containerLine"] = source.line(outer.name_offset).into();
-        fields["containerEndLine"] = source.end_line(outer).into();
+        fields["containerKind"] = container.kind.name().into();
+        fields["containerLine"] = source.line_number(container.name_offset).into();
+        fields["containerEndLine"] = source.last_line_number(container).into();
     }
     Hit {
         path: source.path.clone(),

@@ -1,4 +1,4 @@
-//! A file's text, and what answers show of it.
+//! Turns the offsets in the index into what an answer shows: line numbers, excerpts, signatures and bodies.
 
 use std::ops::Range;
 
@@ -7,18 +7,33 @@ use serde_json::json;
 
 use crate::symbol::{self, Symbol};
 
-/// The most bytes of a signature or a line that are shown. Minified code has endless lines.
+/// The most bytes of a signature or a line that are shown. Minified code has very long lines.
 const MAX_SHOWN_BYTES: usize = 300;
-/// A larger body is cut, since the host takes only so much.
+/// How many bytes before a use the excerpt of a long line starts.
+const EXCERPT_LEAD_BYTES: usize = MAX_SHOWN_BYTES / 3;
+/// A larger body is truncated, since the host limits the size of an answer.
 const MAX_BODY_BYTES: usize = 1 << 20;
 
-pub struct Source {
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// How a hit's text shows where the symbol belongs.
+#[derive(Clone, Copy)]
+pub enum HitStyle {
+    /// The label names the container: `def total(self)  [method in Cart, lines 2-4]`.
+    WithContainer,
+    /// The text is indented by the symbol's depth, as in an outline.
+    Indented,
+}
+
+/// A file's text, with the positions of its lines.
+pub struct SourceFile {
     pub path: String,
     text: Vec<u8>,
+    /// The offset of each `\n`.
     line_ends: Vec<usize>,
 }
 
-impl Source {
+impl SourceFile {
     pub fn new(path: &str, text: Vec<u8>) -> Self {
         Self {
             path: path.into(),
@@ -27,148 +42,162 @@ impl Source {
         }
     }
 
-    /// Lines count from 1.
-    pub fn line(&self, offset: u32) -> u32 {
-        self.line_ends.partition_point(|end| *end < offset as usize) as u32 + 1
+    /// Returns which line holds `offset`, counting from 0.
+    fn line_index(&self, offset: u32) -> usize {
+        self.line_ends
+            .partition_point(|line_end| *line_end < offset as usize)
     }
 
-    pub fn end_line(&self, symbol: &Symbol) -> u32 {
-        self.line(symbol.whole.end.saturating_sub(1).max(symbol.name_offset))
+    /// Returns which line holds `offset`, counting from 1.
+    pub fn line_number(&self, offset: u32) -> u32 {
+        self.line_index(offset) as u32 + 1
     }
 
-    /// The line around an offset, without its ending or a byte-order mark.
-    fn line_at(&self, offset: u32) -> Range<usize> {
-        let before = self.line(offset) as usize - 1;
-        let first = if self.text.starts_with("\u{feff}".as_bytes()) {
-            3
+    /// Returns the number of the symbol's last line, which is never before the line of its name.
+    pub fn last_line_number(&self, symbol: &Symbol) -> u32 {
+        let last_byte = symbol.whole.end.saturating_sub(1);
+        self.line_number(last_byte.max(symbol.name_offset))
+    }
+
+    /// Returns the range of the line that holds `offset`, without its line ending or a byte-order mark.
+    fn line_range(&self, offset: u32) -> Range<usize> {
+        let index = self.line_index(offset);
+        let start = if index > 0 {
+            self.line_ends[index - 1] + 1
+        } else if self.text.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK.len()
         } else {
             0
         };
-        let start = before
-            .checked_sub(1)
-            .map_or(first, |previous| self.line_ends[previous] + 1);
-        let end = self
+
+        let mut end = self
             .line_ends
-            .get(before)
+            .get(index)
             .copied()
             .unwrap_or(self.text.len());
-        start.min(offset as usize)..end - usize::from(self.text[..end].ends_with(b"\r"))
+        if self.text[..end].ends_with(b"\r") {
+            end -= 1;
+        }
+        // `offset` is before `start` only if it lies in the byte-order mark.
+        start.min(offset as usize)..end
     }
 
-    /// In bytes from 1, as editors take it from ripgrep.
+    /// Returns the column in bytes, counting from 1, which is the form that editors get from ripgrep.
     pub fn column(&self, offset: u32) -> usize {
-        offset as usize - self.line_at(offset).start + 1
+        offset as usize - self.line_range(offset).start + 1
     }
 
-    /// The line around an offset, or the part of a long line that is near it.
+    /// Returns the line that holds `offset` or, for a long line, the part near `offset`.
     pub fn excerpt(&self, offset: u32) -> String {
-        let line = self.line_at(offset);
+        let line = self.line_range(offset);
         let start = if line.len() > MAX_SHOWN_BYTES {
-            line.start
-                .max((offset as usize).saturating_sub(MAX_SHOWN_BYTES / 3))
+            let lead_start = (offset as usize).saturating_sub(EXCERPT_LEAD_BYTES);
+            lead_start.max(line.start)
         } else {
             line.start
         };
-        let text = self.up_to(start..line.end, MAX_SHOWN_BYTES);
-        format!(
-            "{}{}",
-            if start > line.start { "…" } else { "" },
-            text.trim()
-        )
+
+        let ellipsis = if start > line.start { "…" } else { "" };
+        let text = self.truncated_text(start..line.end, MAX_SHOWN_BYTES);
+        format!("{ellipsis}{}", text.trim())
     }
 
-    /// On one line, without what opens the body.
-    pub fn signature(&self, symbol: &Symbol) -> String {
-        let text = self.up_to(
-            symbol.signature.start as usize..symbol.signature.end as usize,
-            MAX_SHOWN_BYTES,
-        );
-        let words = Vec::from_iter(text.split_whitespace().filter(|word| *word != "\\")).join(" ");
+    /// Returns the symbol's signature on one line, without the punctuation that opens the body.
+    fn signature(&self, symbol: &Symbol) -> String {
+        let range = symbol.signature.start as usize..symbol.signature.end as usize;
+        let text = self.truncated_text(range, MAX_SHOWN_BYTES);
+
+        // A backslash on its own continues a line.
+        let words: Vec<&str> = text
+            .split_whitespace()
+            .filter(|word| *word != "\\")
+            .collect();
         words
+            .join(" ")
             .trim_end_matches([' ', '{', ';', ','])
             .replace("( ", "(")
             .replace(", )", ")")
             .replace(" )", ")")
     }
 
-    /// The symbol's source, with the indentation of its first line.
+    /// Returns the symbol's source, with the indentation of its first line.
     pub fn body(&self, symbol: &Symbol) -> String {
-        let (start, line_start) = (
-            symbol.whole.start as usize,
-            self.line_at(symbol.whole.start).start,
-        );
-        let is_first = self.text[line_start..start]
+        let symbol_start = symbol.whole.start as usize;
+        let line_start = self.line_range(symbol.whole.start).start;
+        let is_first_on_line = self.text[line_start..symbol_start]
             .iter()
             .all(u8::is_ascii_whitespace);
-        self.up_to(
-            if is_first { line_start } else { start }..symbol.whole.end as usize,
-            MAX_BODY_BYTES,
-        )
-        .replace("\r\n", "\n")
-    }
-
-    fn up_to(&self, range: Range<usize>, max_bytes: usize) -> String {
-        let bytes = self.text.get(range).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes[..bytes.len().min(max_bytes)]);
-        if bytes.len() > max_bytes {
-            format!("{}…", text.trim_end_matches('\u{fffd}'))
+        let start = if is_first_on_line {
+            line_start
         } else {
-            text.into()
-        }
+            symbol_start
+        };
+
+        let text = self.truncated_text(start..symbol.whole.end as usize, MAX_BODY_BYTES);
+        text.replace("\r\n", "\n")
     }
 
-    /// A hit for one of the file's symbols, whose text is the signature and then a label in brackets.
-    /// `all` are the file's symbols.
-    pub fn hit(&self, all: &[Symbol], symbol: &Symbol, label: Label) -> Hit {
-        let (line, end_line, signature) = (
-            self.line(symbol.name_offset),
-            self.end_line(symbol),
-            self.signature(symbol),
-        );
-        let (start_line, container) = (
-            self.line(symbol.whole.start),
-            symbol::containers(all, symbol).join("."),
-        );
+    /// Returns the text in `range`. Text longer than `max_bytes` is cut there, and ends with `…`.
+    fn truncated_text(&self, range: Range<usize>, max_bytes: usize) -> String {
+        let bytes = self.text.get(range).unwrap_or_default();
+        if bytes.len() <= max_bytes {
+            return String::from_utf8_lossy(bytes).into_owned();
+        }
+        // The cut may split a character, which then decodes as the replacement character.
+        let text = String::from_utf8_lossy(&bytes[..max_bytes]);
+        format!("{}…", text.trim_end_matches(char::REPLACEMENT_CHARACTER))
+    }
+
+    /// Returns the hit for a symbol. Its text is the signature, and then a label in brackets.
+    pub fn symbol_hit(&self, file_symbols: &[Symbol], symbol: &Symbol, style: HitStyle) -> Hit {
+        let start_line = self.line_number(symbol.whole.start);
+        let name_line = self.line_number(symbol.name_offset);
+        let end_line = self.last_line_number(symbol);
+        let signature = self.signature(symbol);
+        let container = symbol::container_names(file_symbols, symbol).join(".");
+        let depth = symbol::ancestors(file_symbols, symbol).count();
+        let kind = symbol.kind.name();
+
         let lines = if start_line == end_line {
-            format!("line {line}")
+            format!("line {name_line}")
         } else {
             format!("lines {start_line}-{end_line}")
         };
-        let (kind, depth) = (symbol.kind.name(), symbol::ancestors(all, symbol).count());
         let declaration = if symbol.is_declaration {
             " declaration"
         } else {
             ""
         };
-        let text = match label {
-            Label::WithContainer if !container.is_empty() => {
+        let text = match style {
+            HitStyle::WithContainer if container.is_empty() => {
+                format!("{signature}  [{kind}{declaration}, {lines}]")
+            }
+            HitStyle::WithContainer => {
                 format!("{signature}  [{kind}{declaration} in {container}, {lines}]")
             }
-            Label::WithContainer => format!("{signature}  [{kind}{declaration}, {lines}]"),
-            Label::Indented => format!(
-                "{}{signature}  [{kind}{declaration}, {lines}]",
-                "  ".repeat(depth)
-            ),
+            HitStyle::Indented => {
+                let indentation = "  ".repeat(depth);
+                format!("{indentation}{signature}  [{kind}{declaration}, {lines}]")
+            }
         };
+
         let mut fields = json!({
-            "name": symbol.name, "kind": kind, "signature": signature, "declaration": symbol.is_declaration,
-            "startLine": start_line, "column": self.column(symbol.name_offset), "depth": depth,
+            "name": symbol.name,
+            "kind": kind,
+            "signature": signature,
+            "declaration": symbol.is_declaration,
+            "startLine": start_line,
+            "column": self.column(symbol.name_offset),
+            "depth": depth,
         });
         if !container.is_empty() {
             fields["container"] = container.into();
         }
         Hit {
             path: self.path.clone(),
-            lines: line..end_line,
+            lines: name_line..end_line,
             text,
             fields,
         }
     }
-}
-
-/// How a hit's text shows where the symbol belongs.
-#[derive(Clone, Copy)]
-pub enum Label {
-    WithContainer,
-    Indented,
 }

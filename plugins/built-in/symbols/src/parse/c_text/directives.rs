@@ -1,112 +1,158 @@
-//! Takes out the preprocessor's lines, and those branches of an `#if` that cannot stand beside the first.
+//! Blanks the preprocessor's lines, and the branches of an `#if` that cannot be parsed after an earlier
+//! branch. All other branches stay, so that each defines its symbols.
 
-use super::Simplified;
-use crate::parse::c_tokens::{Class, Token};
-use crate::symbol::Kind;
+use super::SimplifiedSource;
+use super::tokens::Token;
+use crate::symbol::SymbolKind;
 
-/// An `#if` that is not yet closed.
-struct Conditional {
-    /// How many tokens of code came before it.
-    first_token: usize,
-    /// How many brackets were open at its start.
-    brackets: isize,
-    /// The current branch is left out.
+/// An `#if` whose `#endif` has not been reached.
+struct OpenConditional {
+    /// How many tokens had been kept before the `#if`.
+    kept_count_at_start: usize,
+    bracket_depth_at_start: isize,
+    /// Whether the current branch is blanked.
     is_skipping: bool,
-    /// A branch has opened or closed a bracket, or has ended in the middle of a statement. Another
-    /// branch would do that a second time.
-    is_settled: bool,
-    /// The whole of it lies in a branch that is left out.
-    is_in_skipped: bool,
+    /// Whether a branch has opened or closed a bracket, or has ended in the middle of a statement. A later
+    /// branch would do that a second time, so all later branches are blanked.
+    has_unbalanced_branch: bool,
+    /// Whether the whole `#if` lies in a blanked branch of an outer `#if`.
+    is_in_skipped_branch: bool,
 }
 
-/// Returns the tokens that are left.
-pub fn remove<'a>(all: &'a [Token<'a>], simplified: &mut Simplified) -> Vec<&'a Token<'a>> {
-    let all = Vec::from_iter(all);
-    let (mut code, mut open, mut brackets) = (Vec::<&Token>::new(), Vec::<Conditional>::new(), 0);
-    for line in all.chunk_by(|_, next| !next.starts_line) {
-        let is_skipping = open
+/// Tracks the `#if`s of a file, line by line, and collects the code that is kept.
+#[derive(Default)]
+struct Preprocessor<'a> {
+    kept_tokens: Vec<&'a Token<'a>>,
+    /// The outermost `#if` comes first.
+    open_conditionals: Vec<OpenConditional>,
+    /// How many `(` and `{` are open in `kept_tokens`.
+    bracket_depth: isize,
+}
+
+/// Blanks the directives and the skipped branches, and returns the tokens that are left. Also records the
+/// file's uses, strings and `#define`s in `source`.
+pub fn blank_directives<'a>(
+    tokens: &'a [Token<'a>],
+    source: &mut SimplifiedSource,
+) -> Vec<&'a Token<'a>> {
+    let tokens: Vec<&Token> = tokens.iter().collect();
+    let mut preprocessor = Preprocessor::default();
+    for line in tokens.chunk_by(|_, next| !next.starts_line) {
+        if line[0].is("#") {
+            preprocessor.handle_directive(line, source);
+        } else {
+            preprocessor.handle_code(line, source);
+        }
+    }
+    preprocessor.kept_tokens
+}
+
+impl<'a> Preprocessor<'a> {
+    fn is_skipping(&self) -> bool {
+        self.open_conditionals
             .last()
-            .is_some_and(|conditional| conditional.is_skipping);
-        if !line[0].is("#") {
-            simplified.add_words(line);
-            if is_skipping {
-                simplified
-                    .skipped_lines
-                    .push(line[0].start..line[line.len() - 1].range().end);
-                simplified.blank(line);
-            } else {
-                brackets += line
-                    .iter()
-                    .map(|token| bracket_change(token))
-                    .sum::<isize>();
-                code.extend(line);
-            }
-            continue;
+            .is_some_and(|conditional| conditional.is_skipping)
+    }
+
+    fn handle_code(&mut self, line: &[&'a Token<'a>], source: &mut SimplifiedSource) {
+        source.record_uses_and_strings(line);
+        if self.is_skipping() {
+            source.skipped_lines.push(line[0].start..line_end(line));
+            source.blank(line);
+            return;
         }
-        simplified.blank(line);
-        let [_, directive, rest @ ..] = line else {
-            continue;
+
+        for token in line {
+            match token.text {
+                b"{" | b"(" => self.bracket_depth += 1,
+                b"}" | b")" => self.bracket_depth -= 1,
+                _ => {}
+            }
+        }
+        self.kept_tokens.extend_from_slice(line);
+    }
+
+    fn handle_directive(&mut self, line: &[&Token], source: &mut SimplifiedSource) {
+        source.blank(line);
+        let [_hash, directive, arguments @ ..] = line else {
+            return;
         };
+
         match directive.text {
-            b"if" | b"ifdef" | b"ifndef" => {
-                let is_never = directive.is("if") && matches!(rest, [only] if only.is("0"));
-                let is_in_skipped = is_skipping;
-                open.push(Conditional {
-                    first_token: code.len(),
-                    brackets,
-                    is_skipping: is_skipping || is_never,
-                    is_settled: false,
-                    is_in_skipped,
-                });
+            b"if" | b"ifdef" | b"ifndef" => self.open_conditional(directive, arguments),
+            b"else" | b"elif" | b"elifdef" | b"elifndef" => self.start_next_branch(),
+            b"endif" => {
+                self.open_conditionals.pop();
             }
-            b"else" | b"elif" | b"elifdef" | b"elifndef" => {
-                if let Some(conditional) = open.last_mut() {
-                    let is_in_statement = code[conditional.first_token..]
-                        .last()
-                        .is_some_and(|last| !last.is_any(&[";", "{", "}", ","]));
-                    conditional.is_settled |= brackets != conditional.brackets || is_in_statement;
-                    conditional.is_skipping = conditional.is_settled || conditional.is_in_skipped;
-                }
-            }
-            b"endif" => drop(open.pop()),
-            b"define" => define_macro(line, simplified),
+            b"define" => add_macro_symbol(line, source),
             b"undef" => {}
-            // Such as `#pragma weak name`.
             b"pragma" => {
-                simplified
-                    .strings
-                    .push(directive.range().end..line[line.len() - 1].range().end);
-                continue;
+                // A pragma may hold a name, as in `#pragma weak name`, so its text counts as a string.
+                source.strings.push(directive.end()..line_end(line));
+                return;
             }
-            // The rest of the line is a path, a message or the like.
-            _ => continue,
+            // The arguments of any other directive are not code, but a path, a message or the like.
+            _ => return,
         }
-        simplified.add_words(rest);
+        source.record_uses_and_strings(arguments);
     }
-    code
+
+    fn open_conditional(&mut self, directive: &Token, condition: &[&Token]) {
+        let is_if_zero = directive.is("if") && condition.len() == 1 && condition[0].is("0");
+        let is_in_skipped_branch = self.is_skipping();
+        self.open_conditionals.push(OpenConditional {
+            kept_count_at_start: self.kept_tokens.len(),
+            bracket_depth_at_start: self.bracket_depth,
+            is_skipping: is_in_skipped_branch || is_if_zero,
+            has_unbalanced_branch: false,
+            is_in_skipped_branch,
+        });
+    }
+
+    /// Decides whether the branch after an `#else` or an `#elif` is blanked.
+    fn start_next_branch(&mut self) {
+        let Some(conditional) = self.open_conditionals.last_mut() else {
+            return;
+        };
+
+        let earlier_branches = &self.kept_tokens[conditional.kept_count_at_start..];
+        let ends_inside_statement = earlier_branches
+            .last()
+            .is_some_and(|last| !last.is_any(&[";", "{", "}", ","]));
+        if ends_inside_statement || self.bracket_depth != conditional.bracket_depth_at_start {
+            conditional.has_unbalanced_branch = true;
+        }
+        conditional.is_skipping =
+            conditional.has_unbalanced_branch || conditional.is_in_skipped_branch;
+    }
 }
 
-fn bracket_change(token: &Token) -> isize {
-    match token.text {
-        b"{" | b"(" => 1,
-        b"}" | b")" => -1,
-        _ => 0,
-    }
+/// Returns the offset after the last token of a line, which must not be empty.
+fn line_end(line: &[&Token]) -> usize {
+    line[line.len() - 1].end()
 }
 
-fn define_macro(line: &[&Token], simplified: &mut Simplified) {
-    let [hash, _, name, ..] = line else { return };
-    let end = line[line.len() - 1].range().end;
-    if name.class == Class::Word {
-        let parameters = line[3..]
-            .first()
-            .filter(|next| next.is("(") && next.start == name.range().end);
-        let closer = parameters.and_then(|_| line.iter().find(|token| token.is(")")));
-        simplified.define(
-            Kind::Macro,
-            name,
-            hash.start..end,
-            closer.map_or(end, |closer| closer.range().end),
-        );
+/// Adds the symbol for a `#define` line. The signature ends after the macro's parameters, if it has any.
+fn add_macro_symbol(line: &[&Token], source: &mut SimplifiedSource) {
+    let [hash, _define, name, after_name @ ..] = line else {
+        return;
+    };
+    if !name.is_word() {
+        return;
     }
+
+    // After a space, a `(` starts the macro's value instead.
+    let has_parameters = after_name
+        .first()
+        .is_some_and(|next| next.is("(") && next.start == name.end());
+    let mut signature_end = line_end(line);
+    if has_parameters && let Some(parenthesis) = after_name.iter().find(|token| token.is(")")) {
+        signature_end = parenthesis.end();
+    }
+    source.add_symbol(
+        SymbolKind::Macro,
+        name,
+        hash.start..line_end(line),
+        signature_end,
+    );
 }

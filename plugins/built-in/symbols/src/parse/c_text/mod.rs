@@ -1,117 +1,149 @@
-//! Makes C and C++ fit for their grammars, which know nothing of macros. Whatever would mislead them is
-//! overwritten with spaces, so that every offset stays the same.
+//! Simplifies C and C++ for their grammars, which know nothing of macros.
+//!
+//! Directives, macros in declarations and the bodies of functions are *blanked*: overwritten with
+//! spaces, so that every offset stays the same. A macro then cannot derail the grammar for the rest of
+//! the file, and parsing is quicker. The grammar sees only part of the code, so uses come from the tokens.
 
 mod directives;
-mod macro_words;
+mod macros;
 mod statements;
+mod tokens;
 
 use std::ops::Range;
 
-use super::c_tokens::{self, Class, Token};
-use crate::symbol::{Kind, Symbol};
+use crate::symbol::{Symbol, SymbolKind};
+use tokens::{Token, TokenKind};
 
+/// The text to parse, and what was found in the original text while it was simplified.
 #[derive(Default)]
-pub struct Simplified {
+pub struct SimplifiedSource {
     pub text: Vec<u8>,
-    /// The definitions that are no longer in `text`.
+    /// The definitions that were blanked, such as each `#define`.
     pub symbols: Vec<Symbol>,
     /// Every name in the code, in directives too.
-    pub words: Vec<Range<usize>>,
+    pub uses: Vec<Range<usize>>,
     /// The string literals, and the text of each `#pragma`.
     pub strings: Vec<Range<usize>>,
-    /// The lines of the `#if` branches that are no longer in `text`.
+    /// The lines of the `#if` branches that were blanked.
     pub skipped_lines: Vec<Range<usize>>,
+    /// Whether the code has anything that only C++ has.
     pub looks_like_cpp: bool,
 }
 
-pub fn simplify(text: &[u8]) -> Simplified {
-    let mut simplified = Simplified {
-        text: text.into(),
-        ..Simplified::default()
-    };
-    let all = c_tokens::tokens(text);
-    let code = directives::remove(&all, &mut simplified);
-    simplified.looks_like_cpp = code
-        .windows(3)
-        .any(|window| is_cpp_only([window[0], window[1], window[2]]));
-    statements::simplify(
-        &macro_words::remove_attributes(&code, &mut simplified),
-        &mut simplified,
-    );
-    simplified
-}
-
-/// C may use `class`, `template` and the rest as names, but never before these tokens.
-fn is_cpp_only([first, second, third]: [&Token; 3]) -> bool {
-    let is_word = |token: &Token| token.class == Class::Word;
-    match first.text {
-        b"class" => {
-            is_word(second)
-                && (third.is_any(&["{", ":"])
-                    || is_word(third)
-                    || (first.starts_line && third.is(";")))
-        }
-        b"namespace" => {
-            second.is("{") && first.starts_line
-                || is_word(second) && third.is_any(&["{", "::", "="])
-        }
-        b"template" => second.is("<") && third.is_any(&["class", "typename", ">", "int", "bool"]),
-        b"using" => is_word(second),
-        b"public" | b"protected" | b"virtual" => {
-            first.starts_line && (second.is(":") || is_word(second)) && is_word(third)
-        }
-        _ => is_word(first) && second.is("::") && is_word(third),
-    }
-}
-
-impl Simplified {
-    /// Overwrites these neighbouring tokens, and whatever lies between them.
+impl SimplifiedSource {
+    /// Overwrites the text from the first of these tokens to the last with spaces.
     fn blank(&mut self, tokens: &[&Token]) {
-        if let (Some(first), Some(last)) = (tokens.first(), tokens.last()) {
-            self.text[first.start..last.range().end].fill(b' ');
+        if let Some(first) = tokens.first()
+            && let Some(last) = tokens.last()
+        {
+            self.text[first.start..last.end()].fill(b' ');
         }
     }
 
-    fn add_words(&mut self, tokens: &[&Token]) {
+    fn record_uses_and_strings(&mut self, tokens: &[&Token]) {
         for token in tokens {
-            match token.class {
-                Class::Word if !macro_words::is_keyword(token) => self.words.push(token.range()),
-                Class::Literal if token.text.ends_with(b"\"") => self.strings.push(token.range()),
+            match token.kind {
+                TokenKind::Word if !is_keyword(token) => self.uses.push(token.range()),
+                TokenKind::Literal if token.text.ends_with(b"\"") => {
+                    self.strings.push(token.range())
+                }
                 _ => {}
             }
         }
     }
 
-    fn define(&mut self, kind: Kind, name: &Token, whole: Range<usize>, signature_end: usize) {
-        let whole = whole.start as u32..whole.end as u32;
-        self.symbols.push(Symbol::alone(
+    fn add_symbol(
+        &mut self,
+        kind: SymbolKind,
+        name: &Token,
+        whole: Range<usize>,
+        signature_end: usize,
+    ) {
+        self.symbols.push(Symbol::without_parent(
             kind,
             name.text,
             name.start as u32,
-            whole,
+            whole.start as u32..whole.end as u32,
             signature_end as u32,
         ));
     }
 }
 
-/// For each opening bracket, the position of the one that closes it.
-fn closers(tokens: &[&Token]) -> Vec<Option<usize>> {
-    let (mut closers, mut parentheses, mut braces) =
-        (vec![None; tokens.len()], Vec::new(), Vec::new());
-    for (at, token) in tokens.iter().enumerate() {
-        match token.text {
-            b"(" => parentheses.push(at),
-            b"{" => braces.push(at),
-            b")" => parentheses
-                .pop()
-                .into_iter()
-                .for_each(|opener| closers[opener] = Some(at)),
-            b"}" => braces
-                .pop()
-                .into_iter()
-                .for_each(|opener| closers[opener] = Some(at)),
-            _ => {}
+pub fn simplify(text: &[u8]) -> SimplifiedSource {
+    let mut source = SimplifiedSource {
+        text: text.into(),
+        ..SimplifiedSource::default()
+    };
+    let all_tokens = tokens::tokenize(text);
+
+    let code = directives::blank_directives(&all_tokens, &mut source);
+    source.looks_like_cpp = code
+        .windows(3)
+        .any(|window| is_cpp_only(window[0], window[1], window[2]));
+
+    let code_without_attributes = macros::blank_attributes(&code, &mut source);
+    statements::simplify_statements(&code_without_attributes, &mut source);
+    source
+}
+
+/// Returns whether three tokens in a row can only be C++. C may use `class`, `template` and the other
+/// keywords as names, but never before these tokens.
+fn is_cpp_only(first: &Token, second: &Token, third: &Token) -> bool {
+    match first.text {
+        b"class" => {
+            let is_forward_declaration = first.starts_line && third.is(";");
+            second.is_word()
+                && (third.is_any(&["{", ":"]) || third.is_word() || is_forward_declaration)
         }
+        b"namespace" => {
+            let is_anonymous = first.starts_line && second.is("{");
+            let is_named = second.is_word() && third.is_any(&["{", "::", "="]);
+            is_anonymous || is_named
+        }
+        b"template" => second.is("<") && third.is_any(&["class", "typename", ">", "int", "bool"]),
+        b"using" => second.is_word(),
+        b"public" | b"protected" | b"virtual" => {
+            first.starts_line && (second.is(":") || second.is_word()) && third.is_word()
+        }
+        _ => first.is_word() && second.is("::") && third.is_word(),
     }
-    closers
+}
+
+/// Returns whether the word is reserved in both C and C++, and so is never a name.
+fn is_keyword(word: &Token) -> bool {
+    matches!(
+        word.text,
+        b"break"
+            | b"case"
+            | b"char"
+            | b"const"
+            | b"continue"
+            | b"default"
+            | b"defined"
+            | b"do"
+            | b"double"
+            | b"else"
+            | b"enum"
+            | b"extern"
+            | b"float"
+            | b"for"
+            | b"goto"
+            | b"if"
+            | b"inline"
+            | b"int"
+            | b"long"
+            | b"return"
+            | b"short"
+            | b"signed"
+            | b"sizeof"
+            | b"static"
+            | b"struct"
+            | b"switch"
+            | b"typedef"
+            | b"union"
+            | b"unsigned"
+            | b"void"
+            | b"volatile"
+            | b"while"
+    )
 }

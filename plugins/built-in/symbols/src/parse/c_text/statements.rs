@@ -1,151 +1,210 @@
-//! Goes through the declarations. It empties the bodies of functions, where no mistake can then spread
-//! from, and takes out the macros that stand for whole statements.
+//! Simplifies the code statement by statement. Blanks the macro calls that stand for whole statements,
+//! and the bodies of functions, so that a parse error cannot spread from a body.
 
 use std::collections::HashSet;
 
-use super::macro_words::{is_in_capitals, remove_surplus};
-use super::{Simplified, closers};
-use crate::parse::c_tokens::{Class, Token};
-use crate::symbol::Kind;
+use super::SimplifiedSource;
+use super::macros::{blank_surplus_macros, is_all_caps};
+use super::tokens::{Token, match_brackets};
+use crate::symbol::SymbolKind;
 
-const TAGS: [&str; 4] = ["class", "enum", "struct", "union"];
+const TYPE_KEYWORDS: [&str; 4] = ["class", "enum", "struct", "union"];
+const ACCESS_KEYWORDS: [&str; 3] = ["public", "protected", "private"];
+/// How many tokens before a `{` are searched for `enum`, as in `enum class Size : unsigned int {`.
+const MAX_ENUM_HEAD_TOKENS: usize = 6;
 
-pub fn simplify(code: &[&Token], simplified: &mut Simplified) {
-    let closers = closers(code);
-    let (mut at, mut statement) = (0, 0);
-    // The constructor of a class such as `URL` looks just like a macro.
-    let types: HashSet<_> = code
+pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
+    let closing_positions = match_brackets(code);
+    // The constructor of a class such as `URL` looks just like a macro call.
+    let type_names: HashSet<&[u8]> = code
         .windows(2)
-        .filter(|pair| pair[0].is_any(&TAGS))
+        .filter(|pair| pair[0].is_any(&TYPE_KEYWORDS))
         .map(|pair| pair[1].text)
         .collect();
-    while let Some(&token) = code.get(at) {
-        if at == statement
-            && !types.contains(token.text)
-            && let Some(end) = macro_statement(code, &closers, at, simplified)
+
+    let mut position = 0;
+    let mut statement_start = 0;
+    while let Some(&token) = code.get(position) {
+        if position == statement_start
+            && !type_names.contains(token.text)
+            && let Some(next_statement) =
+                blank_macro_statement(code, &closing_positions, position, source)
         {
-            (at, statement) = (end, end);
+            position = next_statement;
+            statement_start = next_statement;
             continue;
         }
-        let run = code[at..]
-            .iter()
-            .take_while(|token| token.class == Class::Word || token.is_any(&["*", "&"]))
-            .count();
-        if run > 0 {
-            let before = code[statement..at].last().copied();
-            remove_surplus(before, &code[at..at + run], &code[at + run..], simplified);
-            at += run;
+
+        // The tokens of the current statement so far.
+        let head = &code[statement_start..position];
+
+        let word_count = leading_word_count(&code[position..]);
+        if word_count > 0 {
+            let (words, following) = code[position..].split_at(word_count);
+            blank_surplus_macros(head.last().copied(), words, following, source);
+            position += word_count;
             continue;
         }
-        if let Some(end) = closers[at].filter(|_| token.is("{")) {
-            let head = &code[statement..at];
-            if head.iter().rev().take(6).any(|word| word.is("enum"))
-                && !head[head.len() - 1].is(")")
-            {
-                at = end;
-            } else if opens_code(head) {
-                empty_body(&code[at + 1..end], simplified);
-                at = end;
+
+        // Skip an enum's members, a function's body or a value. The loop goes on into any other braces,
+        // such as a class's, since they hold more declarations.
+        if token.is("{")
+            && let Some(closing_brace) = closing_positions[position]
+        {
+            if is_enum_head(head) {
+                position = closing_brace;
+            } else if is_function_or_value_head(head) {
+                blank_body(&code[position + 1..closing_brace], source);
+                position = closing_brace;
             }
         }
-        at += 1;
-        let is_label =
-            token.is(":") && at >= 2 && code[at - 2].is_any(&["public", "protected", "private"]);
-        if token.is_any(&[";", "{", "}"]) || is_label {
-            statement = at;
+
+        let ends_access_label =
+            token.is(":") && position > 0 && code[position - 1].is_any(&ACCESS_KEYWORDS);
+        position += 1;
+        if token.is_any(&[";", "{", "}"]) || ends_access_label {
+            statement_start = position;
         }
     }
 }
 
-/// Takes out a statement at `at` that is a call of a macro, and returns where the next one starts.
-fn macro_statement(
+/// Returns how many tokens at the start are words, `*` or `&`.
+fn leading_word_count(tokens: &[&Token]) -> usize {
+    tokens
+        .iter()
+        .take_while(|token| token.is_word() || token.is_any(&["*", "&"]))
+        .count()
+}
+
+/// Returns whether the tokens from `position` on start like `NAME(`.
+fn is_macro_call(code: &[&Token], position: usize) -> bool {
+    match code.get(position..) {
+        Some([name, next, ..]) => is_all_caps(name) && next.is("("),
+        _ => false,
+    }
+}
+
+/// Blanks the statement at `start` if it is only a macro, and returns the position of the next statement.
+/// Returns `None`, and changes nothing, for any other statement.
+fn blank_macro_statement(
     code: &[&Token],
-    closers: &[Option<usize>],
-    at: usize,
-    simplified: &mut Simplified,
+    closing_positions: &[Option<usize>],
+    start: usize,
+    source: &mut SimplifiedSource,
 ) -> Option<usize> {
-    let is_call = |at: usize| {
-        code.get(at..at + 2)
-            .is_some_and(|pair| is_in_capitals(pair[0]) && pair[1].is("("))
-    };
-    let name = code[at];
-    if !is_call(at) {
-        // Such as Qt's `Q_OBJECT`, on the line before a `Q_PROPERTY(…)`.
-        let is_alone = is_in_capitals(name) && is_call(at + 1) && code[at + 1].starts_line;
-        return is_alone.then(|| simplified.blank(&[name])).map(|()| at + 1);
+    let name = code[start];
+    if !is_macro_call(code, start) {
+        // A macro without arguments, such as Qt's `Q_OBJECT` on the line before a `Q_PROPERTY(…)`.
+        if is_all_caps(name) && is_macro_call(code, start + 1) && code[start + 1].starts_line {
+            source.blank(&[name]);
+            return Some(start + 1);
+        }
+        return None;
     }
-    let end = closers[at + 1]? + 1;
-    let (call, next) = (&code[at..end], code.get(end));
-    match next {
+
+    let closing_parenthesis = closing_positions[start + 1]?;
+    let after_call = closing_parenthesis + 1;
+    let statement_end = match code.get(after_call) {
+        // A function whose head is the macro call, such as `TEST(a, b) { … }`.
         Some(next) if next.is("{") => {
-            let body_end = closers[end]?;
-            simplified.define(
-                Kind::MacroFunction,
-                name,
-                name.start..code[body_end].range().end,
-                next.start,
-            );
-            simplified.blank(call);
-            empty_body(&code[end + 1..body_end], simplified);
-            Some(body_end + 1)
+            let closing_brace = closing_positions[after_call]?;
+            let whole = name.start..code[closing_brace].end();
+            source.add_symbol(SymbolKind::MacroFunction, name, whole, next.start);
+            source.blank(&code[start..after_call]);
+            blank_body(&code[after_call + 1..closing_brace], source);
+            return Some(closing_brace + 1);
         }
-        // In `API(int) f();` the macro is the type, and the grammars can take that.
-        Some(next) if !next.starts_line && !next.is(";") => None,
-        Some(next)
-            if next.class == Class::Word
-                && !is_in_capitals(next)
-                && code.get(end + 1).is_some_and(|then| then.is("(")) =>
-        {
-            None
-        }
-        _ => {
-            let end = end + usize::from(next.is_some_and(|next| next.is(";")));
-            simplified.blank(&code[at..end]);
-            Some(end)
-        }
-    }
-}
-
-/// Whether a brace after this start of a statement opens a function's body or a value.
-fn opens_code(head: &[&Token]) -> bool {
-    let names_type =
-        |words: &[&Token]| words[0].is_any(&TAGS) && words[2].is_any(&[":", "<", "final"]);
-    match head.iter().rposition(|token| token.is(")")) {
-        _ if head.last().is_some_and(|last| last.is("=")) => true,
-        Some(closer) => {
-            !head[closer..]
-                .iter()
-                .any(|token| token.is_any(&TAGS) || token.is_any(&["namespace", "extern"]))
-                && (closer == head.len() - 1 || !head.windows(3).any(names_type))
-        }
-        None => false,
-    }
-}
-
-/// Leaves only the types that the body defines.
-fn empty_body(mut body: &[&Token], simplified: &mut Simplified) {
-    let defines_type = |words: &[&Token]| match words[0].text {
-        b"typedef" => true,
-        b"using" => words[2].is("="),
-        _ => {
-            words[0].is_any(&TAGS) && words[1].class == Class::Word && words[2].is_any(&["{", ":"])
-        }
+        Some(next) if next.is(";") => after_call + 1,
+        // In `API(int) f();` the macro is the type, which the grammars can parse.
+        Some(next) if !next.starts_line => return None,
+        // The same, with `f(` on the next line.
+        Some(_) if starts_with_function_name(&code[after_call..]) => return None,
+        _ => after_call,
     };
-    while let Some(start) = body.windows(3).position(defines_type) {
-        let mut depth = 0;
-        let is_last = |token: &&Token| {
-            depth += i32::from(token.is("{")) - i32::from(token.is("}"));
-            depth < 0 || (depth == 0 && token.is(";"))
-        };
-        let Some(length) = body[start..]
-            .iter()
-            .position(is_last)
-            .filter(|at| body[start + at].is(";"))
-        else {
+    source.blank(&code[start..statement_end]);
+    Some(statement_end)
+}
+
+/// Returns whether the tokens start like `name(`, with a name that is not in capitals.
+fn starts_with_function_name(tokens: &[&Token]) -> bool {
+    match tokens {
+        [name, next, ..] => name.is_word() && !is_all_caps(name) && next.is("("),
+        _ => false,
+    }
+}
+
+/// Returns whether a `{` after `head`, the start of a statement, opens the members of an enum.
+fn is_enum_head(head: &[&Token]) -> bool {
+    let has_enum_keyword = head
+        .iter()
+        .rev()
+        .take(MAX_ENUM_HEAD_TOKENS)
+        .any(|token| token.is("enum"));
+    // In `enum size f() {`, the enum is a function's return type.
+    let ends_with_parameters = head.last().is_some_and(|last| last.is(")"));
+    has_enum_keyword && !ends_with_parameters
+}
+
+/// Returns whether a `{` after `head`, the start of a statement, opens a function's body or a value.
+fn is_function_or_value_head(head: &[&Token]) -> bool {
+    if head.last().is_some_and(|last| last.is("=")) {
+        return true;
+    }
+    let Some(last_parenthesis) = head.iter().rposition(|token| token.is(")")) else {
+        return false;
+    };
+    let after_parenthesis = &head[last_parenthesis + 1..];
+    if after_parenthesis.is_empty() {
+        return true;
+    }
+
+    // As in `MACRO(a) struct point {`.
+    let starts_other_block = after_parenthesis
+        .iter()
+        .any(|token| token.is_any(&TYPE_KEYWORDS) || token.is_any(&["namespace", "extern"]));
+    // As in `class Handler : Base<void(int)> {`.
+    let is_class_head = head
+        .windows(3)
+        .any(|window| window[0].is_any(&TYPE_KEYWORDS) && window[2].is_any(&[":", "<", "final"]));
+    !starts_other_block && !is_class_head
+}
+
+/// Blanks the tokens between a body's braces, except for the statements that define a type.
+fn blank_body(body: &[&Token], source: &mut SimplifiedSource) {
+    let mut remaining = body;
+    while let Some(start) = remaining.windows(3).position(starts_type_definition) {
+        let Some(length) = statement_length(&remaining[start..]) else {
             break;
         };
-        simplified.blank(&body[..start]);
-        body = &body[start + length + 1..];
+        source.blank(&remaining[..start]);
+        remaining = &remaining[start + length..];
     }
-    simplified.blank(body);
+    source.blank(remaining);
+}
+
+/// Returns whether three tokens start like `typedef …`, `using Name =` or `struct Name {`.
+fn starts_type_definition(window: &[&Token]) -> bool {
+    match window[0].text {
+        b"typedef" => true,
+        b"using" => window[2].is("="),
+        _ => {
+            window[0].is_any(&TYPE_KEYWORDS) && window[1].is_word() && window[2].is_any(&["{", ":"])
+        }
+    }
+}
+
+/// Returns how many tokens the first statement has, with its `;`. Returns `None` if the tokens, or the
+/// block around the statement, end before that `;`.
+fn statement_length(tokens: &[&Token]) -> Option<usize> {
+    let mut brace_depth = 0;
+    for (position, token) in tokens.iter().enumerate() {
+        match token.text {
+            b"{" => brace_depth += 1,
+            b"}" if brace_depth == 0 => return None,
+            b"}" => brace_depth -= 1,
+            b";" if brace_depth == 0 => return Some(position + 1),
+            _ => {}
+        }
+    }
+    None
 }

@@ -1,177 +1,243 @@
-//! C and C++, as `c_text` leaves them: without directives, and without most bodies of functions.
+//! The rules for C and C++. They see the text as `c_text` leaves it: without directives, and without most
+//! bodies of functions.
 
 use tree_sitter::Node;
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk, named_children};
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode, named_children};
+use crate::symbol::SymbolKind;
 
-// Uses come from the tokens, since the grammars never see a macro's body or a function's.
-pub static C: Grammar = Grammar {
-    language: || tree_sitter_c::LANGUAGE.into(),
-    names: &[],
-    strings: &[],
-    decorators: &[],
-    keywords: &[],
-    prepare: super::as_it_is,
-    rules,
-};
-pub static CPP: Grammar = Grammar {
-    language: || tree_sitter_cpp::LANGUAGE.into(),
-    names: &[],
-    strings: &[],
-    decorators: &[],
-    keywords: &[],
-    prepare: super::as_it_is,
-    rules,
-};
+pub static C: Grammar = grammar(|| tree_sitter_c::LANGUAGE.into());
+pub static CPP: Grammar = grammar(|| tree_sitter_cpp::LANGUAGE.into());
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let kind = match place.kind {
-        "class_specifier" => Kind::Class,
-        "struct_specifier" => Kind::Struct,
-        "union_specifier" => Kind::Union,
-        "enum_specifier" => Kind::Enum,
-        "namespace_definition" => Kind::Namespace,
-        "enumerator" => return Definition::named(Kind::Variant, place.node),
+const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
+    Grammar {
+        language,
+        // Uses come from the tokens, since the grammars never see the body of a macro or a function.
+        name_kinds: &[],
+        string_kinds: &[],
+        decorator_kinds: &[],
+        definition_keywords: &[],
+        prepare_text: super::leave_unchanged,
+        rules,
+    }
+}
+
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    match visited.kind {
+        "class_specifier" => type_or_namespace(walker, visited, SymbolKind::Class),
+        "struct_specifier" => type_or_namespace(walker, visited, SymbolKind::Struct),
+        "union_specifier" => type_or_namespace(walker, visited, SymbolKind::Union),
+        "enum_specifier" => type_or_namespace(walker, visited, SymbolKind::Enum),
+        "namespace_definition" => type_or_namespace(walker, visited, SymbolKind::Namespace),
+        "enumerator" => Definition::from_node(SymbolKind::Variant, visited.node),
         "alias_declaration" | "concept_definition" => {
-            return Some(Definition::new(
-                Kind::Type,
-                place.field("name")?,
-                with_template(place),
-            ));
+            let name = visited.field("name")?;
+            Some(Definition::new(
+                SymbolKind::Type,
+                name,
+                with_templates(visited),
+            ))
         }
         "function_definition" | "declaration" | "field_declaration" | "type_definition" => {
-            for declarator in place.fields("declarator") {
-                declared(walk, place, declarator)
-                    .into_iter()
-                    .for_each(|definition| walk.define(definition));
+            for declarator in visited.fields("declarator") {
+                if let Some(definition) = declarator_definition(walker, visited, declarator) {
+                    walker.define(definition);
+                }
             }
-            return None;
+            None
         }
-        // What a parse error has cut off from its type is still a function, if it has parameters.
-        "function_declarator" if place.inside(&["ERROR"]).is_some() => {
-            return declared(walk, place, place.node);
+        // A name with parameters is a function, even if a parse error has cut it off from its type.
+        "function_declarator" if visited.has_parent_of_kind(&["ERROR"]) => {
+            declarator_definition(walker, visited, visited.node)
         }
         "compound_statement" | "parameter_list" | "template_parameter_list" => {
-            walk.enter_code();
-            return None;
+            walker.open_local_scope();
+            None
         }
-        _ => return None,
-    };
-    let body = place.field("body")?;
-    let (owners, name) = qualified(walk, place.field("name")?);
+        _ => None,
+    }
+}
+
+/// Returns the definition of a type or a namespace, or `None` if the node has no body or no name.
+fn type_or_namespace<'tree>(
+    walker: &TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+    kind: SymbolKind,
+) -> Option<Definition<'tree>> {
+    let body = visited.field("body")?;
+    let (owners, name) = split_qualified_name(walker, visited.field("name")?);
     Some(Definition {
         owners,
         body: Some(body),
-        ..Definition::new(kind, name, with_template(place))
+        ..Definition::new(kind, name, with_templates(visited))
     })
 }
 
-fn with_template<'tree>(place: Place<'_, 'tree>) -> Node<'tree> {
-    place
-        .widened(&["template_declaration"])
-        .widened(&["template_declaration"])
+/// Returns the node together with up to two `template <…>` before it. A template method of a template
+/// class has two.
+fn with_templates<'tree>(visited: VisitedNode<'_, 'tree>) -> Node<'tree> {
+    visited
+        .widen_to_parent(&["template_declaration"])
+        .widen_to_parent(&["template_declaration"])
         .node
 }
 
-/// What one declarator of the statement at `place` declares.
-fn declared<'tree>(
-    walk: &Walk,
-    place: Place<'_, 'tree>,
+/// Returns what one declarator of a statement defines. `int a, *b();` has the declarators `a` and `*b()`.
+fn declarator_definition<'tree>(
+    walker: &TreeWalker,
+    statement: VisitedNode<'_, 'tree>,
     declarator: Node<'tree>,
 ) -> Option<Definition<'tree>> {
-    // The wrapper that is nearest to the name decides: `*f()` is a function, and `(*f)()` a pointer.
-    let (mut inner, mut is_function) = (declarator, false);
-    while inner.kind().ends_with("_declarator") {
-        is_function = match inner.kind() {
-            "parenthesized_declarator" | "attributed_declarator" => is_function,
-            kind => kind == "function_declarator",
-        };
-        inner = inner
-            .child_by_field_name("declarator")
-            .or_else(|| named_children(inner).into_iter().rfind(is_declarator))?;
-    }
-    let (owners, name) = qualified(walk, inner);
-    let class = owners.last().or(walk
-        .container()
-        .filter(|outer| outer.kind.has_methods())
-        .map(|outer| &outer.name));
-    let kind = match place.kind {
-        "type_definition" => Kind::Type,
-        _ if walk.is_local() && place.kind != "function_definition" => return None,
-        _ if is_function || name.kind() == "operator_cast" => match class {
-            Some(class) if class.as_bytes() == walk.bytes(name) => Kind::Constructor,
-            Some(_) => Kind::Method,
-            None => Kind::Function,
-        },
-        "field_declaration" => Kind::Field,
-        "declaration" => Kind::Variable,
-        _ => return None,
-    };
-    let is_extern = || {
-        (0..2)
-            .filter_map(|at| place.node.named_child(at))
-            .any(|word| walk.bytes(word) == b"extern")
+    let declared = unwrap_declarator(declarator)?;
+    let (owners, name) = split_qualified_name(walker, declared.qualified_name);
+    let is_conversion_operator = name.kind() == "operator_cast";
+    let is_function_definition = statement.kind == "function_definition";
+
+    let kind = if statement.kind == "type_definition" {
+        SymbolKind::Type
+    } else if walker.is_in_function() && !is_function_definition {
+        return None;
+    } else if declared.is_function || is_conversion_operator {
+        function_kind(walker, &owners, name)
+    } else if statement.kind == "field_declaration" {
+        SymbolKind::Field
+    } else if statement.kind == "declaration" {
+        SymbolKind::Variable
+    } else {
+        return None;
     };
     let is_declaration = if kind.is_callable() {
-        place.kind != "function_definition"
+        !is_function_definition
     } else {
-        is_extern()
+        is_extern(walker, statement.node)
     };
-    let initializers = || {
-        named_children(place.node)
-            .into_iter()
-            .find(|part| part.kind() == "field_initializer_list")
-    };
-    let body = place
-        .field("body")
-        .map(|body| initializers().unwrap_or(body));
+
     // `operator bool() const` is named `operator bool`.
-    let spelling = walk
-        .bytes(name)
-        .split(|&byte| byte == b'(' && name.kind() == "operator_cast")
-        .next()?;
-    let name_end = name.start_byte() + spelling.trim_ascii_end().len();
-    let definition = Definition::new(kind, name, with_template(place));
+    let mut name_text = walker.node_bytes(name);
+    if is_conversion_operator && let Some(parenthesis) = memchr::memchr(b'(', name_text) {
+        name_text = &name_text[..parenthesis];
+    }
+    let name_end = name.start_byte() + name_text.trim_ascii_end().len();
+
     Some(Definition {
         name: name.start_byte()..name_end,
-        body,
+        body: node_after_signature(statement),
         owners,
         is_declaration,
-        ..definition
+        ..Definition::new(kind, name, with_templates(statement))
     })
 }
 
-fn is_declarator(node: &Node) -> bool {
+/// The name at the core of a declarator.
+struct DeclaredName<'tree> {
+    qualified_name: Node<'tree>,
+    is_function: bool,
+}
+
+/// Descends through the pointers, arrays, parentheses and parameter lists around a declarator's name.
+fn unwrap_declarator(declarator: Node) -> Option<DeclaredName> {
+    let mut node = declarator;
+    let mut is_function = false;
+    while node.kind().ends_with("_declarator") {
+        // The wrapper that is nearest to the name decides: `*f()` is a function, and `(*f)()` a pointer.
+        let kind = node.kind();
+        if !matches!(kind, "parenthesized_declarator" | "attributed_declarator") {
+            is_function = kind == "function_declarator";
+        }
+        node = match node.child_by_field_name("declarator") {
+            Some(inner) => inner,
+            None => named_children(node)
+                .into_iter()
+                .rfind(is_declarator_or_name)?,
+        };
+    }
+    Some(DeclaredName {
+        qualified_name: node,
+        is_function,
+    })
+}
+
+fn is_declarator_or_name(node: &Node) -> bool {
     ["_declarator", "identifier", "_name"]
         .iter()
         .any(|ending| node.kind().ends_with(ending))
 }
 
+/// Returns whether a function is a constructor, a method or a free function. Its class is its last owner,
+/// or else the type that it is written in.
+fn function_kind(walker: &TreeWalker, owners: &[String], name: Node) -> SymbolKind {
+    let class_name = if let Some(owner) = owners.last() {
+        owner
+    } else if let Some(container) = walker.container()
+        && container.kind.has_methods()
+    {
+        &container.name
+    } else {
+        return SymbolKind::Function;
+    };
+
+    if class_name.as_bytes() == walker.node_bytes(name) {
+        SymbolKind::Constructor
+    } else {
+        SymbolKind::Method
+    }
+}
+
+/// Returns whether `extern` is one of the statement's first two words.
+fn is_extern(walker: &TreeWalker, statement: Node) -> bool {
+    for position in 0..2 {
+        if let Some(word) = statement.named_child(position)
+            && walker.node_bytes(word) == b"extern"
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// Returns a constructor's initializer list, or else the body. Returns `None` if there is no body.
+fn node_after_signature<'tree>(statement: VisitedNode<'_, 'tree>) -> Option<Node<'tree>> {
+    let body = statement.field("body")?;
+    let initializers = statement.child_of_kind("field_initializer_list");
+    Some(initializers.unwrap_or(body))
+}
+
 /// Splits `a::b<T>::c<U>` into the owners `a` and `b`, and the name `c`.
-fn qualified<'tree>(walk: &Walk, mut name: Node<'tree>) -> (Vec<String>, Node<'tree>) {
+fn split_qualified_name<'tree>(
+    walker: &TreeWalker,
+    qualified_name: Node<'tree>,
+) -> (Vec<String>, Node<'tree>) {
     let mut owners = Vec::new();
+    let mut name = qualified_name;
     loop {
-        let (scope, inner) = match name.kind() {
-            "nested_namespace_specifier" => {
-                let parts = named_children(name);
-                (
-                    parts.first().copied().filter(|_| parts.len() > 1),
-                    parts.last().copied(),
-                )
+        let inner_name = if name.kind() == "nested_namespace_specifier" {
+            // The `a::b` of `namespace a::b {…}` has no fields.
+            let parts = named_children(name);
+            if parts.len() > 1 {
+                owners.push(owner_name(walker, parts[0]));
             }
-            _ => (
-                name.child_by_field_name("scope"),
-                name.child_by_field_name("name"),
-            ),
+            parts.last().copied()
+        } else {
+            if let Some(scope) = name.child_by_field_name("scope") {
+                owners.push(owner_name(walker, scope));
+            }
+            name.child_by_field_name("name")
         };
-        owners.extend(
-            scope.map(|scope| walk.string(scope.child_by_field_name("name").unwrap_or(scope))),
-        );
-        let Some(inner) = inner else {
+
+        let Some(inner_name) = inner_name else {
             return (owners, name);
         };
-        name = inner;
+        name = inner_name;
     }
+}
+
+/// Returns the name of a scope without its template arguments: `b` for `b<T>`.
+fn owner_name(walker: &TreeWalker, scope: Node) -> String {
+    let name = scope.child_by_field_name("name").unwrap_or(scope);
+    walker.node_as_name(name)
 }

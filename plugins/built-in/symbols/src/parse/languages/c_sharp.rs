@@ -1,111 +1,116 @@
-//! C#.
+//! The rules for C#.
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk};
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode};
+use crate::symbol::SymbolKind;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_c_sharp::LANGUAGE.into(),
-    names: &["identifier"],
-    strings: &[
+    name_kinds: &["identifier"],
+    string_kinds: &[
         "string_content",
         "string_literal_content",
         "raw_string_content",
         "verbatim_string_literal",
         "preproc_arg",
     ],
-    decorators: &["attribute_list"],
-    keywords: &[
-        ("class", Kind::Class),
-        ("interface", Kind::Interface),
-        ("struct", Kind::Struct),
-        ("enum", Kind::Enum),
+    decorator_kinds: &["attribute_list"],
+    definition_keywords: &[
+        ("class", SymbolKind::Class),
+        ("interface", SymbolKind::Interface),
+        ("struct", SymbolKind::Struct),
+        ("enum", SymbolKind::Enum),
     ],
-    prepare: super::as_it_is,
+    prepare_text: super::leave_unchanged,
     rules,
 };
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let keyword = |word| {
-        place
-            .node
-            .children(&mut place.node.walk())
-            .find(|child| child.kind() == word)
-    };
-    let kind = match place.kind {
-        "class_declaration" | "record_declaration" => Kind::Class,
-        "struct_declaration" => Kind::Struct,
-        "interface_declaration" => Kind::Interface,
-        "enum_declaration" => Kind::Enum,
-        "enum_member_declaration" => Kind::Variant,
-        "delegate_declaration" => Kind::Type,
-        "constructor_declaration" => Kind::Constructor,
-        "destructor_declaration" => Kind::Method,
-        "local_function_statement" => Kind::Function,
-        "method_declaration" => {
-            return Definition::named(Kind::Method, place.node).map(Definition::needing_body);
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let node = visited.node;
+    match visited.kind {
+        "class_declaration" | "record_declaration" => {
+            Definition::from_node(SymbolKind::Class, node)
         }
+        "struct_declaration" => Definition::from_node(SymbolKind::Struct, node),
+        "interface_declaration" => Definition::from_node(SymbolKind::Interface, node),
+        "enum_declaration" => Definition::from_node(SymbolKind::Enum, node),
+        "enum_member_declaration" => Definition::from_node(SymbolKind::Variant, node),
+        "delegate_declaration" => Definition::from_node(SymbolKind::Type, node),
+        "constructor_declaration" => Definition::from_node(SymbolKind::Constructor, node),
+        "destructor_declaration" => Definition::from_node(SymbolKind::Method, node),
+        "local_function_statement" => Definition::from_node(SymbolKind::Function, node),
+        "method_declaration" => Definition::from_node_with_optional_body(SymbolKind::Method, node),
         "property_declaration" | "event_declaration" => {
-            let body = place.field("accessors").or(place.field("value"));
-            return Some(Definition {
-                body,
-                ..Definition::named(Kind::Property, place.node)?
-            });
+            let mut definition = Definition::from_node(SymbolKind::Property, node)?;
+            definition.body = visited
+                .field("accessors")
+                .or_else(|| visited.field("value"));
+            Some(definition)
         }
         "indexer_declaration" => {
-            return Some(Definition::new(
-                Kind::Property,
-                keyword("this")?,
-                place.node,
-            ));
+            let name = visited.child_of_kind("this")?;
+            Some(Definition::new(SymbolKind::Property, name, node))
         }
-        "operator_declaration" | "conversion_operator_declaration" => {
-            let (first, last) = (
-                keyword("operator")?,
-                place.field("operator").or(place.field("type"))?,
-            );
-            let name = first.start_byte()..last.end_byte();
-            return Some(Definition {
-                name,
-                ..Definition::new(Kind::Method, first, place.node)
-            });
-        }
+        "operator_declaration" | "conversion_operator_declaration" => operator_definition(visited),
         "namespace_declaration" | "file_scoped_namespace_declaration" => {
-            let name = place.field("name")?;
-            let outer = name
-                .child_by_field_name("qualifier")
-                .map(|outer| walk.string(outer));
-            let owners = outer
-                .iter()
-                .flat_map(|outer| outer.split('.'))
-                .map(String::from)
-                .collect();
-            let last = name.child_by_field_name("name").unwrap_or(name);
-            return Some(Definition {
-                owners,
-                ..Definition::new(Kind::Namespace, last, place.node)
-            });
+            namespace_definition(walker, visited)
         }
-        "variable_declarator" => {
-            let statement = place
-                .inside(&["variable_declaration"])?
-                .inside(&["field_declaration", "event_field_declaration"])?;
-            return Some(Definition::new(
-                Kind::Field,
-                place.field("name")?,
-                statement.node,
-            ));
+        "variable_declarator" => field_definition(visited),
+        "parameter" if is_record_parameter(visited) => {
+            Definition::from_node(SymbolKind::Property, node)
         }
         // The grammar takes every branch after the first as one token.
         "preproc_else" => {
-            walk.parts.skipped_branches.push(place.node.byte_range());
-            return None;
+            walker.regions.skipped_branches.push(node.byte_range());
+            None
         }
-        "parameter" => place
-            .inside(&["parameter_list"])?
-            .inside(&["record_declaration"])
-            .map(|_| Kind::Property)?,
-        _ => return None,
-    };
-    Definition::named(kind, place.node)
+        _ => None,
+    }
+}
+
+/// Returns the definition of an operator, with a name such as `operator +` or `operator int`.
+fn operator_definition<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Definition<'tree>> {
+    let keyword = visited.child_of_kind("operator")?;
+    let operator_or_type = visited
+        .field("operator")
+        .or_else(|| visited.field("type"))?;
+    Some(Definition {
+        name: keyword.start_byte()..operator_or_type.end_byte(),
+        ..Definition::new(SymbolKind::Method, keyword, visited.node)
+    })
+}
+
+/// Returns the definition of a namespace. `namespace A.B.C` defines `C`, with the owners `A` and `B`.
+fn namespace_definition<'tree>(
+    walker: &TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let full_name = visited.field("name")?;
+    let name = full_name.child_by_field_name("name").unwrap_or(full_name);
+
+    let mut definition = Definition::new(SymbolKind::Namespace, name, visited.node);
+    if let Some(qualifier) = full_name.child_by_field_name("qualifier") {
+        let qualifier_text = walker.node_as_name(qualifier);
+        definition.owners = qualifier_text.split('.').map(String::from).collect();
+    }
+    Some(definition)
+}
+
+/// Returns the field that a variable declarator defines, or `None` for a local variable.
+fn field_definition<'tree>(declarator: VisitedNode<'_, 'tree>) -> Option<Definition<'tree>> {
+    let statement = declarator
+        .parent_of_kind(&["variable_declaration"])?
+        .parent_of_kind(&["field_declaration", "event_field_declaration"])?;
+    let name = declarator.field("name")?;
+    Some(Definition::new(SymbolKind::Field, name, statement.node))
+}
+
+fn is_record_parameter(parameter: VisitedNode) -> bool {
+    parameter
+        .parent_of_kind(&["parameter_list"])
+        .is_some_and(|list| list.has_parent_of_kind(&["record_declaration"]))
 }

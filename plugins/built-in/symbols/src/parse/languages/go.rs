@@ -1,105 +1,134 @@
-//! Go.
+//! The rules for Go.
+
+use tree_sitter::Node;
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk};
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode};
+use crate::symbol::SymbolKind;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_go::LANGUAGE.into(),
-    names: &[
+    name_kinds: &[
         "identifier",
         "field_identifier",
         "package_identifier",
         "type_identifier",
     ],
-    strings: &[
+    string_kinds: &[
         "interpreted_string_literal_content",
         "raw_string_literal_content",
     ],
-    decorators: &[],
-    keywords: &[("func", Kind::Function), ("type", Kind::Type)],
-    prepare: super::as_it_is,
+    decorator_kinds: &[],
+    definition_keywords: &[("func", SymbolKind::Function), ("type", SymbolKind::Type)],
+    prepare_text: super::leave_unchanged,
     rules,
 };
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    match place.kind {
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    match visited.kind {
         "function_declaration" => {
-            Definition::named(Kind::Function, place.node).map(Definition::needing_body)
+            Definition::from_node_with_optional_body(SymbolKind::Function, visited.node)
         }
-        "method_declaration" => {
-            // The receiver's type is the first name in `T`, `*T` and `*T[K, V]`.
-            let receiver = place
-                .field("receiver")?
-                .named_child(0)
-                .and_then(|first| first.child_by_field_name("type"));
-            let owner = std::iter::successors(receiver, |outer| outer.named_child(0)).last();
-            let owners = Vec::from_iter(owner.map(|owner| walk.string(owner)));
-            Some(Definition {
-                owners,
-                ..Definition::named(Kind::Method, place.node)?
-            })
+        "method_declaration" => method_definition(walker, visited),
+        // A method in an interface.
+        "method_elem" => Definition::from_node_with_optional_body(SymbolKind::Method, visited.node),
+        "type_spec" | "type_alias" => type_definition(visited),
+        "const_spec" => {
+            define_each_name(walker, visited, SymbolKind::Constant);
+            None
         }
-        "method_elem" => Definition::named(Kind::Method, place.node).map(Definition::needing_body),
-        "type_spec" | "type_alias" => {
-            let kind = match place.field("type")?.kind() {
-                "struct_type" => Kind::Struct,
-                "interface_type" => Kind::Interface,
-                _ => Kind::Type,
-            };
-            Some(Definition::new(
-                kind,
-                place.field("name")?,
-                with_keyword(place),
-            ))
+        "var_spec" => {
+            define_each_name(walker, visited, SymbolKind::Variable);
+            None
         }
-        "const_spec" => define_each(walk, Kind::Constant, place),
-        "var_spec" => define_each(walk, Kind::Variable, place),
-        "field_declaration" => define_each(walk, Kind::Field, place),
-        "import_spec" if walk.bytes(place.field("path")?) == b"\"C\"" => {
-            note_cgo_preamble(walk, place.widened(&["import_declaration"]).node);
+        "field_declaration" => {
+            define_each_name(walker, visited, SymbolKind::Field);
+            None
+        }
+        "import_spec" => {
+            let path = visited.field("path")?;
+            if walker.node_bytes(path) == b"\"C\"" {
+                let import = visited.widen_to_parent(&["import_declaration"]);
+                record_cgo_preamble(walker, import.node);
+            }
             None
         }
         "func_literal" => {
-            walk.enter_code();
+            walker.open_local_scope();
             None
         }
         _ => None,
     }
 }
 
-/// The comments before `import "C"` are C code.
-fn note_cgo_preamble(walk: &mut Walk, import: tree_sitter::Node) {
+/// Returns the definition of a method, with the receiver's type as its owner.
+fn method_definition<'tree>(
+    walker: &TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let receiver_list = visited.field("receiver")?;
+    let mut definition = Definition::from_node(SymbolKind::Method, visited.node)?;
+    if let Some(type_name) = receiver_type_name(receiver_list) {
+        definition.owners = vec![walker.node_as_name(type_name)];
+    }
+    Some(definition)
+}
+
+/// Returns the `T` in `(t T)`, `(t *T)` and `(t *T[K, V])`, which is always the first name in the type.
+fn receiver_type_name(receiver_list: Node) -> Option<Node> {
+    let receiver = receiver_list.named_child(0)?;
+    let mut node = receiver.child_by_field_name("type")?;
+    while let Some(first_child) = node.named_child(0) {
+        node = first_child;
+    }
+    Some(node)
+}
+
+fn type_definition<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Definition<'tree>> {
+    let kind = match visited.field("type")?.kind() {
+        "struct_type" => SymbolKind::Struct,
+        "interface_type" => SymbolKind::Interface,
+        _ => SymbolKind::Type,
+    };
+    let name = visited.field("name")?;
+    Some(Definition::new(kind, name, with_keyword(visited)))
+}
+
+/// Records the comments before `import "C"` as embedded code, since cgo compiles them as C.
+fn record_cgo_preamble(walker: &mut TreeWalker, import: Node) {
     let mut first = import;
-    while let Some(previous) = first
-        .prev_named_sibling()
-        .filter(|node| node.kind() == "comment")
+    while let Some(previous) = first.prev_named_sibling()
+        && previous.kind() == "comment"
     {
         first = previous;
     }
-    walk.parts
-        .embedded_code
-        .push(first.start_byte()..import.start_byte());
+    let preamble = first.start_byte()..import.start_byte();
+    walker.regions.embedded_code.push(preamble);
 }
 
-fn define_each<'tree>(
-    walk: &mut Walk,
-    kind: Kind,
-    place: Place<'_, 'tree>,
-) -> Option<Definition<'tree>> {
-    for name in place.fields("name") {
-        if !walk.is_local() && walk.bytes(name) != b"_" {
-            walk.define(Definition::new(kind, name, with_keyword(place)));
+/// Defines each name in a list such as `var a, b int`, except for local variables and `_`.
+fn define_each_name(walker: &mut TreeWalker, visited: VisitedNode, kind: SymbolKind) {
+    if walker.is_in_function() {
+        return;
+    }
+    for name in visited.fields("name") {
+        if walker.node_bytes(name) != b"_" {
+            walker.define(Definition::new(kind, name, with_keyword(visited)));
         }
     }
-    None
 }
 
-/// Takes in the `type`, `const` or `var` before a definition, unless that opens a group of them.
-fn with_keyword<'tree>(place: Place<'_, 'tree>) -> tree_sitter::Node<'tree> {
-    let statement = place.inside(&["type_declaration", "const_declaration", "var_declaration"]);
-    statement
-        .filter(|statement| statement.node.child_count() == 2)
-        .unwrap_or(place)
-        .node
+/// Returns the node together with the `type`, `const` or `var` before it, unless that keyword opens a
+/// group of definitions.
+fn with_keyword<'tree>(visited: VisitedNode<'_, 'tree>) -> Node<'tree> {
+    let statement_kinds = ["type_declaration", "const_declaration", "var_declaration"];
+    match visited.parent_of_kind(&statement_kinds) {
+        // The two children are the keyword and this node.
+        Some(statement) if statement.node.child_count() == 2 => statement.node,
+        _ => visited.node,
+    }
 }

@@ -1,50 +1,65 @@
-//! Java.
+//! The rules for Java.
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk};
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode};
+use crate::symbol::SymbolKind;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_java::LANGUAGE.into(),
-    names: &["identifier", "type_identifier"],
-    strings: &["string_fragment", "multiline_string_fragment"],
-    decorators: &["annotation", "marker_annotation"],
-    keywords: &[
-        ("class", Kind::Class),
-        ("interface", Kind::Interface),
-        ("enum", Kind::Enum),
+    name_kinds: &["identifier", "type_identifier"],
+    string_kinds: &["string_fragment", "multiline_string_fragment"],
+    decorator_kinds: &["annotation", "marker_annotation"],
+    definition_keywords: &[
+        ("class", SymbolKind::Class),
+        ("interface", SymbolKind::Interface),
+        ("enum", SymbolKind::Enum),
     ],
-    prepare: super::as_it_is,
+    prepare_text: super::leave_unchanged,
     rules,
 };
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let kind = match place.kind {
-        "class_declaration" | "record_declaration" => Kind::Class,
-        "interface_declaration" | "annotation_type_declaration" => Kind::Interface,
-        "enum_declaration" => Kind::Enum,
-        "enum_constant" => Kind::Variant,
-        "constructor_declaration" | "compact_constructor_declaration" => Kind::Constructor,
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let node = visited.node;
+    match visited.kind {
+        "class_declaration" | "record_declaration" => {
+            Definition::from_node(SymbolKind::Class, node)
+        }
+        "interface_declaration" | "annotation_type_declaration" => {
+            Definition::from_node(SymbolKind::Interface, node)
+        }
+        "enum_declaration" => Definition::from_node(SymbolKind::Enum, node),
+        "enum_constant" => Definition::from_node(SymbolKind::Variant, node),
+        "constructor_declaration" | "compact_constructor_declaration" => {
+            Definition::from_node(SymbolKind::Constructor, node)
+        }
         "method_declaration" | "annotation_type_element_declaration" => {
-            return Definition::named(Kind::Method, place.node).map(Definition::needing_body);
+            Definition::from_node_with_optional_body(SymbolKind::Method, node)
         }
-        "formal_parameter" => place
-            .inside(&["formal_parameters"])?
-            .inside(&["record_declaration"])
-            .map(|_| Kind::Field)?,
-        "variable_declarator" => {
-            let statement = place.inside(&["field_declaration", "constant_declaration"])?;
-            return Some(Definition::new(
-                Kind::Field,
-                place.field("name")?,
-                statement.node,
-            ));
+        "formal_parameter" if is_record_parameter(visited) => {
+            Definition::from_node(SymbolKind::Field, node)
         }
+        "variable_declarator" => field_definition(visited),
         "lambda_expression" | "static_initializer" => {
-            walk.enter_code();
-            return None;
+            walker.open_local_scope();
+            None
         }
-        _ => return None,
-    };
-    Definition::named(kind, place.node)
+        _ => None,
+    }
+}
+
+/// Returns the field that a variable declarator defines, or `None` for a local variable.
+fn field_definition<'tree>(declarator: VisitedNode<'_, 'tree>) -> Option<Definition<'tree>> {
+    let statement = declarator.parent_of_kind(&["field_declaration", "constant_declaration"])?;
+    let name = declarator.field("name")?;
+    Some(Definition::new(SymbolKind::Field, name, statement.node))
+}
+
+fn is_record_parameter(parameter: VisitedNode) -> bool {
+    parameter
+        .parent_of_kind(&["formal_parameters"])
+        .is_some_and(|list| list.has_parent_of_kind(&["record_declaration"]))
 }

@@ -1,281 +1,372 @@
-//! JavaScript and TypeScript, with JSX. TypeScript's grammar only adds kinds of node.
+//! The rules for JavaScript and TypeScript, with JSX. They share their rules, since TypeScript's grammar
+//! only adds kinds of node.
 
 use tree_sitter::Node;
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk, named_children};
-use crate::symbol::{Kind, Symbol};
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode, named_children};
+use crate::symbol::SymbolKind;
 
 pub static JAVASCRIPT: Grammar = grammar(|| tree_sitter_javascript::LANGUAGE.into());
 pub static TYPESCRIPT: Grammar = grammar(|| tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into());
 pub static TSX: Grammar = grammar(|| tree_sitter_typescript::LANGUAGE_TSX.into());
 
 const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
-    let names = &[
-        "identifier",
-        "private_property_identifier",
-        "property_identifier",
-        "shorthand_property_identifier",
-        "shorthand_property_identifier_pattern",
-        "type_identifier",
-    ];
     Grammar {
         language,
-        names,
-        strings: &["string_fragment", "regex_pattern", "jsx_text"],
-        decorators: &["decorator"],
-        keywords: &[
-            ("function", Kind::Function),
-            ("class", Kind::Class),
-            ("interface", Kind::Interface),
+        name_kinds: &[
+            "identifier",
+            "private_property_identifier",
+            "property_identifier",
+            "shorthand_property_identifier",
+            "shorthand_property_identifier_pattern",
+            "type_identifier",
         ],
-        prepare: super::as_it_is,
+        string_kinds: &["string_fragment", "regex_pattern", "jsx_text"],
+        decorator_kinds: &["decorator"],
+        definition_keywords: &[
+            ("function", SymbolKind::Function),
+            ("class", SymbolKind::Class),
+            ("interface", SymbolKind::Interface),
+        ],
+        prepare_text: super::leave_unchanged,
         rules,
     }
 }
 
-const VARIABLE_STATEMENTS: [&str; 2] = ["lexical_declaration", "variable_declaration"];
-/// Following a longer chain of assignments or casts than this would take quadratic time.
-const MAX_CHAIN: usize = 8;
-/// Parts of an assignment's left side that name no container.
-const PLUMBING: [&str; 4] = ["module", "exports", "prototype", "this"];
+/// The longest chain of assignments or casts that is followed. Without a limit, following a chain would
+/// take quadratic time.
+const MAX_CHAIN_LENGTH: usize = 8;
+/// The parts of an assignment's left side that name no container.
+const NON_OWNER_NAMES: [&str; 4] = ["module", "exports", "prototype", "this"];
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let kind = match place.kind {
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    match visited.kind {
         "function_declaration" | "generator_function_declaration" | "function_signature" => {
-            Kind::Function
+            named_definition(visited, SymbolKind::Function)
         }
-        "class_declaration" | "abstract_class_declaration" => Kind::Class,
-        "method_definition" if walk.bytes(place.field("name")?) == b"constructor" => {
-            Kind::Constructor
+        "class_declaration" | "abstract_class_declaration" => {
+            named_definition(visited, SymbolKind::Class)
         }
-        "method_definition" | "method_signature" | "abstract_method_signature" => Kind::Method,
-        "interface_declaration" => Kind::Interface,
-        "type_alias_declaration" => Kind::Type,
-        "enum_declaration" => Kind::Enum,
-        "enum_assignment" => Kind::Variant,
-        "internal_module" | "module" => Kind::Namespace,
-        "property_signature"
-            if walk
-                .container()
-                .is_some_and(|outer| matches!(outer.kind, Kind::Interface | Kind::Type)) =>
-        {
-            Kind::Property
+        "method_definition" => {
+            let name = visited.field("name")?;
+            if walker.node_bytes(name) == b"constructor" {
+                named_definition(visited, SymbolKind::Constructor)
+            } else {
+                named_definition(visited, SymbolKind::Method)
+            }
         }
-        "property_identifier" => {
-            return place
-                .inside(&["enum_body"])
-                .map(|_| Definition::new(Kind::Variant, place.node, place.node));
+        "method_signature" | "abstract_method_signature" => {
+            named_definition(visited, SymbolKind::Method)
         }
-        "field_definition" | "public_field_definition" => {
-            let name = key(place.field("name").or(place.field("property"))?);
-            let method = place
-                .field("value")
-                .and_then(|value| of_value(Kind::Method, name, place.node, value));
-            return method.or(Some(Definition::new(Kind::Field, name, place.node)));
+        "interface_declaration" => named_definition(visited, SymbolKind::Interface),
+        "type_alias_declaration" => named_definition(visited, SymbolKind::Type),
+        "enum_declaration" => named_definition(visited, SymbolKind::Enum),
+        "enum_assignment" => named_definition(visited, SymbolKind::Variant),
+        "internal_module" | "module" => named_definition(visited, SymbolKind::Namespace),
+        "property_signature" if is_in_interface_or_type(walker) => {
+            named_definition(visited, SymbolKind::Property)
         }
+        // An enum member without a value.
+        "property_identifier" if visited.has_parent_of_kind(&["enum_body"]) => Some(
+            Definition::new(SymbolKind::Variant, visited.node, visited.node),
+        ),
+        "field_definition" | "public_field_definition" => class_field_definition(visited),
+        // A `key: value` in an object literal.
         "pair" => {
-            return of_value(
-                Kind::Method,
-                key(place.field("key")?),
-                place.node,
-                place.field("value")?,
-            );
+            let name = without_quotes(visited.field("key")?);
+            let value = visited.field("value")?;
+            function_or_class_definition(SymbolKind::Method, name, visited.node, value)
         }
         "required_parameter" | "optional_parameter" => {
-            let is_modifier =
-                |part: Node| matches!(part.kind(), "accessibility_modifier" | "readonly");
-            let name = place
-                .field("pattern")
-                .filter(|_| place.node.children(&mut place.node.walk()).any(is_modifier))?;
-            walk.define_member(Definition::new(Kind::Field, name, place.node));
-            return None;
+            define_parameter_property(walker, visited);
+            None
         }
-        "variable_declarator" => return variable(walk, place),
-        "assignment_expression" => return assignment(walk, place),
+        "variable_declarator" => handle_variable(walker, visited),
+        "assignment_expression" => handle_assignment(walker, visited),
         "function_expression" | "generator_function" | "class" => {
-            return named_expression(walk, place);
+            named_expression_definition(walker, visited)
         }
-        "arrow_function" | "statement_block"
-            if place
-                .inside(&["internal_module", "module", "ambient_declaration"])
-                .is_none() =>
-        {
-            walk.enter_code();
-            return None;
+        "arrow_function" | "statement_block" => {
+            let is_namespace_body =
+                visited.has_parent_of_kind(&["internal_module", "module", "ambient_declaration"]);
+            if !is_namespace_body {
+                walker.open_local_scope();
+            }
+            None
         }
-        _ => return None,
-    };
-    let (body, whole) = (place.field("body"), exported(place));
-    let is_declaration = kind.is_callable() && body.is_none();
+        _ => None,
+    }
+}
+
+/// Returns the definition that a node with a `name` field makes. A function without a body is a declaration.
+fn named_definition<'tree>(
+    visited: VisitedNode<'_, 'tree>,
+    kind: SymbolKind,
+) -> Option<Definition<'tree>> {
+    let name = without_quotes(visited.field("name")?);
+    let body = visited.field("body");
     Some(Definition {
         body,
-        is_declaration,
-        ..Definition::new(kind, key(place.field("name")?), whole)
+        is_declaration: kind.is_callable() && body.is_none(),
+        ..Definition::new(kind, name, with_export(visited))
     })
 }
 
-/// Takes in the `export` and `declare` before a statement.
-fn exported<'tree>(place: Place<'_, 'tree>) -> Node<'tree> {
-    place
-        .widened(&["ambient_declaration"])
-        .widened(&["export_statement"])
+fn is_in_interface_or_type(walker: &TreeWalker) -> bool {
+    walker.has_container_of_kind(SymbolKind::Interface)
+        || walker.has_container_of_kind(SymbolKind::Type)
+}
+
+/// Returns a statement together with any `export` and `declare` before it.
+fn with_export<'tree>(statement: VisitedNode<'_, 'tree>) -> Node<'tree> {
+    statement
+        .widen_to_parent(&["ambient_declaration"])
+        .widen_to_parent(&["export_statement"])
         .node
 }
 
-/// A name without its quotes.
-fn key(name: Node) -> Node {
-    name.named_child(0)
-        .filter(|_| name.kind() == "string" && name.named_child_count() == 1)
-        .unwrap_or(name)
+/// Returns the text inside a quoted key such as `"total"`. Any other name is returned as it is.
+fn without_quotes(name: Node) -> Node {
+    if name.kind() == "string"
+        && name.named_child_count() == 1
+        && let Some(content) = name.named_child(0)
+    {
+        return content;
+    }
+    name
 }
 
-/// The definition that giving `value` a name makes, if the value is a function or a class.
-fn of_value<'tree>(
-    function_kind: Kind,
+/// Returns the definition of a class's field. A field that holds a function is a method.
+fn class_field_definition<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Definition<'tree>> {
+    // TypeScript's grammar calls the key `name`, and JavaScript's calls it `property`.
+    let key = visited
+        .field("name")
+        .or_else(|| visited.field("property"))?;
+    let name = without_quotes(key);
+    if let Some(value) = visited.field("value")
+        && let Some(definition) =
+            function_or_class_definition(SymbolKind::Method, name, visited.node, value)
+    {
+        return Some(definition);
+    }
+    Some(Definition::new(SymbolKind::Field, name, visited.node))
+}
+
+/// Defines the field that a constructor's parameter declares, as in TypeScript's `private size: number`.
+fn define_parameter_property(walker: &mut TreeWalker, parameter: VisitedNode) {
+    let Some(name) = parameter.field("pattern") else {
+        return;
+    };
+    let has_modifier = parameter
+        .node
+        .children(&mut parameter.node.walk())
+        .any(|child| matches!(child.kind(), "accessibility_modifier" | "readonly"));
+    if has_modifier {
+        walker.define_member(Definition::new(SymbolKind::Field, name, parameter.node));
+    }
+}
+
+/// Returns the definition that results from binding `value` to `name`, or `None` if the value is neither
+/// a function nor a class. A function gets the kind `function_kind`.
+fn function_or_class_definition<'tree>(
+    function_kind: SymbolKind,
     name: Node,
     whole: Node<'tree>,
     value: Node<'tree>,
 ) -> Option<Definition<'tree>> {
-    let inner = |outer: &Node<'tree>| match outer.kind() {
-        "assignment_expression" => outer.child_by_field_name("right"),
-        "as_expression" | "parenthesized_expression" | "satisfies_expression" => {
-            outer.named_child(0)
-        }
-        _ => None,
-    };
-    let core = std::iter::successors(Some(value), inner)
-        .take(MAX_CHAIN)
-        .last()?;
-    let kind = match core.kind() {
+    let inner_value = innermost_value(value);
+    let kind = match inner_value.kind() {
         "arrow_function" | "function_expression" | "generator_function" => function_kind,
-        "class" => Kind::Class,
+        "class" => SymbolKind::Class,
         _ => return None,
     };
-    // In `a = b = function () {}`, the two names stand side by side.
-    let is_container = value.kind() != "assignment_expression";
     Some(Definition {
-        body: core.child_by_field_name("body"),
-        is_container,
+        body: inner_value.child_by_field_name("body"),
+        // In `a = b = function () {}`, `a` and `b` are siblings.
+        is_container: value.kind() != "assignment_expression",
         ..Definition::new(kind, name, whole)
     })
 }
 
-/// An object literal does the work of a class or a module in JavaScript, so its name is a symbol even
-/// inside a function.
-fn is_object(value: Node) -> bool {
+/// Returns the value inside any parentheses, casts and further assignments: the `f` of `b = (f as T)`.
+fn innermost_value(value: Node) -> Node {
+    let mut node = value;
+    // `value` itself is the first link of the chain.
+    for _ in 1..MAX_CHAIN_LENGTH {
+        let inner = match node.kind() {
+            "assignment_expression" => node.child_by_field_name("right"),
+            "as_expression" | "parenthesized_expression" | "satisfies_expression" => {
+                node.named_child(0)
+            }
+            _ => None,
+        };
+        let Some(inner) = inner else {
+            break;
+        };
+        node = inner;
+    }
+    node
+}
+
+fn is_non_empty_object(value: Node) -> bool {
     value.kind() == "object" && value.named_child_count() > 0
 }
 
-fn variable<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let (name, value, statement) = (
-        place.field("name")?,
-        place.field("value"),
-        place.inside(&VARIABLE_STATEMENTS)?,
-    );
-    let whole = if statement.node.named_child_count() == 1 {
-        exported(statement)
+/// Returns the function or class that a `const`, `let` or `var` declarator defines. For any other value,
+/// defines the declarator's variables and returns `None`.
+fn handle_variable<'tree>(
+    walker: &mut TreeWalker,
+    declarator: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let target = declarator.field("name")?;
+    let value = declarator.field("value");
+    let statement = declarator.parent_of_kind(&["lexical_declaration", "variable_declaration"])?;
+    let is_only_declarator = statement.node.named_child_count() == 1;
+    let whole = if is_only_declarator {
+        with_export(statement)
     } else {
-        place.node
+        declarator.node
     };
-    if let Some(function) = value.and_then(|value| of_value(Kind::Function, name, whole, value)) {
-        return Some(function);
-    }
-    let is_import = value.is_some_and(|value| walk.bytes(value).starts_with(b"require("));
-    if (walk.is_local() && !value.is_some_and(is_object))
-        || is_import
-        || statement.inside(&["for_statement"]).is_some()
+
+    if let Some(value) = value
+        && let Some(definition) =
+            function_or_class_definition(SymbolKind::Function, target, whole, value)
     {
+        return Some(definition);
+    }
+
+    // An object literal does the work of a class or a module in JavaScript, so its name is a symbol even
+    // inside a function.
+    let is_local = walker.is_in_function() && !value.is_some_and(is_non_empty_object);
+    let is_import = value.is_some_and(|value| walker.node_bytes(value).starts_with(b"require("));
+    if is_local || is_import || statement.has_parent_of_kind(&["for_statement"]) {
         return None;
     }
-    let kind = if walk.bytes(statement.node).starts_with(b"const") {
-        Kind::Constant
+
+    let kind = if walker.node_bytes(statement.node).starts_with(b"const") {
+        SymbolKind::Constant
     } else {
-        Kind::Variable
+        SymbolKind::Variable
     };
-    let parts = if name.kind() == "identifier" {
-        vec![name]
+    define_variables(walker, kind, target, whole);
+    None
+}
+
+/// Defines each name in the target of a declarator, such as `a`, `[a, b]` or `{a, b}`.
+fn define_variables(walker: &mut TreeWalker, kind: SymbolKind, target: Node, whole: Node) {
+    let elements = if target.kind() == "identifier" {
+        vec![target]
     } else {
-        named_children(name)
+        named_children(target)
     };
-    for part in parts {
-        let rest = part
-            .named_child(0)
-            .filter(|_| part.kind() == "rest_pattern");
-        let name = part
-            .child_by_field_name("value")
-            .or(part.child_by_field_name("left"))
-            .or(rest)
-            .unwrap_or(part);
+    for element in elements {
+        let name = bound_name(element);
         if matches!(
             name.kind(),
             "identifier" | "shorthand_property_identifier_pattern"
         ) {
-            walk.define(Definition::new(kind, name, whole));
+            walker.define(Definition::new(kind, name, whole));
         }
     }
-    None
 }
 
-/// Such as `Cart.prototype.total = function () {}`, or `exports.limit = 5`.
-fn assignment<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let (left, value) = (place.field("left")?, place.field("right")?);
-    if left.kind() == "identifier" {
-        return of_value(Kind::Function, left, place.node, value);
+/// Returns the `a` in one element of a destructuring pattern: `key: a`, `a = 1`, `...a` or just `a`.
+fn bound_name(element: Node) -> Node {
+    if let Some(name) = element.child_by_field_name("value") {
+        return name;
     }
-    let (name, object) = (
-        left.child_by_field_name("property")?,
-        walk.string(left.child_by_field_name("object")?),
-    );
-    if walk.bytes(name) == b"exports" {
-        return None;
+    if let Some(name) = element.child_by_field_name("left") {
+        return name;
     }
-    if object == "this"
-        && walk
-            .container()
-            .is_some_and(|outer| outer.kind == Kind::Constructor)
+    if element.kind() == "rest_pattern"
+        && let Some(name) = element.named_child(0)
     {
-        walk.define_member(Definition::new(Kind::Field, name, place.node));
-        return None;
+        return name;
     }
-    let is_owner = |part: &&str| {
-        !PLUMBING.contains(part)
-            && part
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_$".contains(c))
-    };
-    let owners = Vec::from_iter(object.split('.').filter(is_owner).map(String::from));
-    let is_export = object.ends_with("exports");
-    let function = of_value(
-        if is_export {
-            Kind::Function
-        } else {
-            Kind::Method
-        },
-        name,
-        place.node,
-        value,
-    );
-    // `exports.a = a` only passes on what is defined elsewhere.
-    let constant = (is_object(value) || (is_export && walk.bytes(value) != walk.bytes(name)))
-        .then(|| Definition::new(Kind::Variable, name, place.node));
-    function.or(constant).map(|definition| Definition {
-        owners,
-        ..definition
-    })
+    element
 }
 
-/// A function or class expression, which has a name of its own only sometimes.
-fn named_expression<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let name = place.field("name")?;
-    let is_same = |symbol: &Symbol| {
-        symbol.name.as_bytes() == walk.bytes(name) && symbol.whole.end as usize > name.end_byte()
-    };
-    let was_assigned = walk.symbols.iter().rev().take(MAX_CHAIN).any(is_same);
-    let kind = if place.kind == "class" {
-        Kind::Class
+/// Returns what an assignment defines, as in `Cart.prototype.total = function () {}` or
+/// `exports.limit = 5`. For `this.size = 0` in a constructor, defines the field and returns `None`.
+fn handle_assignment<'tree>(
+    walker: &mut TreeWalker,
+    assignment: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let whole = assignment.node;
+    let target = assignment.field("left")?;
+    let value = assignment.field("right")?;
+    if target.kind() == "identifier" {
+        return function_or_class_definition(SymbolKind::Function, target, whole, value);
+    }
+
+    let name = target.child_by_field_name("property")?;
+    let object = walker.node_as_name(target.child_by_field_name("object")?);
+    if walker.node_bytes(name) == b"exports" {
+        return None;
+    }
+    if object == "this" && walker.has_container_of_kind(SymbolKind::Constructor) {
+        walker.define_member(Definition::new(SymbolKind::Field, name, whole));
+        return None;
+    }
+
+    let is_export = object.ends_with("exports");
+    // `exports.a = a` only passes on what is defined elsewhere.
+    let exports_new_value = is_export && walker.node_bytes(value) != walker.node_bytes(name);
+    let function_kind = if is_export {
+        SymbolKind::Function
     } else {
-        Kind::Function
+        SymbolKind::Method
     };
-    (!was_assigned).then(|| Definition::new(kind, name, place.node))
+
+    let mut definition = match function_or_class_definition(function_kind, name, whole, value) {
+        Some(definition) => definition,
+        None if is_non_empty_object(value) || exports_new_value => {
+            Definition::new(SymbolKind::Variable, name, whole)
+        }
+        None => return None,
+    };
+    definition.owners = object
+        .split('.')
+        .filter(|part| is_owner_name(part))
+        .map(String::from)
+        .collect();
+    Some(definition)
+}
+
+/// Returns whether a part of an assignment's left side names a container. In `Cart.prototype`, only
+/// `Cart` does.
+fn is_owner_name(part: &str) -> bool {
+    let is_identifier = part
+        .chars()
+        .all(|character| character.is_alphanumeric() || matches!(character, '_' | '$'));
+    is_identifier && !NON_OWNER_NAMES.contains(&part)
+}
+
+/// Returns the definition of a function or class expression that has a name of its own. Returns `None` if
+/// an assignment around it has defined the same name, as in `const f = function f() {}`.
+fn named_expression_definition<'tree>(
+    walker: &TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let name = visited.field("name")?;
+    let mut latest_symbols = walker.symbols.iter().rev().take(MAX_CHAIN_LENGTH);
+    let is_already_defined = latest_symbols.any(|symbol| {
+        symbol.name.as_bytes() == walker.node_bytes(name)
+            && symbol.whole.end as usize > name.end_byte()
+    });
+    if is_already_defined {
+        return None;
+    }
+
+    let kind = if visited.kind == "class" {
+        SymbolKind::Class
+    } else {
+        SymbolKind::Function
+    };
+    Some(Definition::new(kind, name, visited.node))
 }

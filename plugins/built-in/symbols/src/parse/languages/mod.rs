@@ -1,4 +1,7 @@
-//! The languages, and the rules that say which of a grammar's nodes define something.
+//! Maps a file's name to its language. Each submodule has a language's `Grammar`, with the rules that say
+//! which nodes define a symbol.
+//!
+//! The strings that the rules match on are the node kinds and field names of tree-sitter's grammars.
 
 mod c;
 mod c_sharp;
@@ -12,67 +15,74 @@ mod rust;
 
 use std::borrow::Cow;
 
-use super::walk::{Definition, Place, Walk};
-use crate::symbol::Kind;
+use super::walk::{Definition, TreeWalker, VisitedNode};
+use crate::symbol::SymbolKind;
 pub use c::{C, CPP};
 
+/// A tree-sitter grammar, with all that is needed to find symbols and uses in its trees.
 pub struct Grammar {
     pub language: fn() -> tree_sitter::Language,
     /// The kinds of node that are a name in code.
-    pub names: &'static [&'static str],
+    pub name_kinds: &'static [&'static str],
     /// The kinds of node that hold the text of a string, or other text in which a program may look up a name.
-    pub strings: &'static [&'static str],
-    /// The kinds of node that annotate a definition, and are no part of its signature.
-    pub decorators: &'static [&'static str],
-    /// The words that begin a definition, for a file with syntax errors.
-    pub keywords: &'static [(&'static str, Kind)],
-    /// Gives the text to parse, with the same offsets. None if it would crash the grammar's scanner.
-    pub prepare: fn(&[u8]) -> Option<Cow<'_, [u8]>>,
-    /// Gives what a node defines. If that is several things, the rule defines them itself.
-    pub rules: for<'tree> fn(&mut Walk, Place<'_, 'tree>) -> Option<Definition<'tree>>,
+    pub string_kinds: &'static [&'static str],
+    /// The kinds of node that annotate a definition, and are not part of its signature.
+    pub decorator_kinds: &'static [&'static str],
+    /// The keywords that begin a definition, by which symbols are recovered after a syntax error.
+    pub definition_keywords: &'static [(&'static str, SymbolKind)],
+    /// Returns the text to parse, with the same offsets as the file's text. Returns `None` if the text
+    /// would crash the grammar's scanner.
+    pub prepare_text: fn(&[u8]) -> Option<Cow<'_, [u8]>>,
+    /// Is called for each named node, and returns what the node defines. For a node that defines several
+    /// symbols, the function calls `TreeWalker::define` itself and returns `None`.
+    pub rules: for<'tree> fn(&mut TreeWalker, VisitedNode<'_, 'tree>) -> Option<Definition<'tree>>,
 }
 
-fn as_it_is(text: &[u8]) -> Option<Cow<'_, [u8]>> {
-    Some(text.into())
+/// The `prepare_text` of a grammar that can parse any text as it is.
+fn leave_unchanged(text: &[u8]) -> Option<Cow<'_, [u8]>> {
+    Some(Cow::Borrowed(text))
 }
 
+/// The language of a file that can be parsed.
 #[derive(Clone, Copy)]
 pub enum Language {
     C,
     Cpp,
-    /// C or C++, by what is in it.
-    Header,
-    /// One whose uses come from its syntax tree.
-    Plain(&'static Grammar),
+    /// A file such as a `.h` header, whose content decides whether it is C or C++.
+    COrCpp,
+    /// Any other language. Its text is not simplified, and its uses come from the syntax tree.
+    Other(&'static Grammar),
 }
 
 impl Language {
-    pub fn of_path(path: &str) -> Option<Self> {
-        let name = path.rsplit('/').next()?;
-        let extension = match name {
-            "Gemfile" | "Rakefile" => "rb",
-            _ => name.rsplit_once('.')?.1,
+    /// Returns the language that a file's name stands for, or `None` if there is no grammar for it.
+    pub fn for_path(path: &str) -> Option<Self> {
+        let file_name = path.rsplit('/').next()?;
+        if matches!(file_name, "Gemfile" | "Rakefile") {
+            return Some(Self::Other(&ruby::GRAMMAR));
+        }
+
+        let (_stem, extension) = file_name.rsplit_once('.')?;
+        // Only a lower-case `.c` is certainly C. A `.C` file may be C++.
+        if extension == "c" {
+            return Some(Self::C);
+        }
+        let language = match extension.to_ascii_lowercase().as_str() {
+            "c" | "h" | "inl" => Self::COrCpp,
+            "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ipp" | "tpp"
+            | "cppm" | "ixx" => Self::Cpp,
+            "cs" | "csx" => Self::Other(&c_sharp::GRAMMAR),
+            "go" => Self::Other(&go::GRAMMAR),
+            "java" => Self::Other(&java::GRAMMAR),
+            "js" | "jsx" | "mjs" | "cjs" => Self::Other(&javascript::JAVASCRIPT),
+            "ts" | "mts" | "cts" => Self::Other(&javascript::TYPESCRIPT),
+            "tsx" => Self::Other(&javascript::TSX),
+            "php" | "phtml" => Self::Other(&php::GRAMMAR),
+            "py" | "pyi" | "pyw" => Self::Other(&python::GRAMMAR),
+            "rb" | "rake" | "gemspec" | "ru" => Self::Other(&ruby::GRAMMAR),
+            "rs" => Self::Other(&rust::GRAMMAR),
+            _ => return None,
         };
-        Some(Language::Plain(
-            match extension.to_ascii_lowercase().as_str() {
-                "c" if extension == "c" => return Some(Language::C),
-                "c" | "h" | "inl" => return Some(Language::Header),
-                "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "h++" | "ipp" | "tpp"
-                | "cppm" | "ixx" => {
-                    return Some(Language::Cpp);
-                }
-                "cs" | "csx" => &c_sharp::GRAMMAR,
-                "go" => &go::GRAMMAR,
-                "java" => &java::GRAMMAR,
-                "js" | "jsx" | "mjs" | "cjs" => &javascript::JAVASCRIPT,
-                "ts" | "mts" | "cts" => &javascript::TYPESCRIPT,
-                "tsx" => &javascript::TSX,
-                "php" | "phtml" => &php::GRAMMAR,
-                "py" | "pyi" | "pyw" => &python::GRAMMAR,
-                "rb" | "rake" | "gemspec" | "ru" => &ruby::GRAMMAR,
-                "rs" => &rust::GRAMMAR,
-                _ => return None,
-            },
-        ))
+        Some(language)
     }
 }

@@ -1,86 +1,116 @@
-//! PHP. A property's name is indexed without its `$`, since that is how `->` spells it.
+//! The rules for PHP.
+
+use tree_sitter::Node;
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk, named_children};
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode, named_children};
+use crate::symbol::SymbolKind;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_php::LANGUAGE_PHP.into(),
-    names: &["name"],
-    strings: &["string_content", "nowdoc_string"],
-    decorators: &["attribute_list"],
-    keywords: &[
-        ("function", Kind::Function),
-        ("class", Kind::Class),
-        ("interface", Kind::Interface),
-        ("trait", Kind::Trait),
+    name_kinds: &["name"],
+    string_kinds: &["string_content", "nowdoc_string"],
+    decorator_kinds: &["attribute_list"],
+    definition_keywords: &[
+        ("function", SymbolKind::Function),
+        ("class", SymbolKind::Class),
+        ("interface", SymbolKind::Interface),
+        ("trait", SymbolKind::Trait),
     ],
-    prepare: super::as_it_is,
+    prepare_text: super::leave_unchanged,
     rules,
 };
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let kind = match place.kind {
-        "class_declaration" => Kind::Class,
-        "interface_declaration" => Kind::Interface,
-        "trait_declaration" => Kind::Trait,
-        "enum_declaration" => Kind::Enum,
-        "enum_case" => Kind::Variant,
-        "function_definition" => Kind::Function,
-        "method_declaration" => {
-            return Definition::named(Kind::Method, place.node).map(Definition::needing_body);
-        }
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let node = visited.node;
+    match visited.kind {
+        "class_declaration" => Definition::from_node(SymbolKind::Class, node),
+        "interface_declaration" => Definition::from_node(SymbolKind::Interface, node),
+        "trait_declaration" => Definition::from_node(SymbolKind::Trait, node),
+        "enum_declaration" => Definition::from_node(SymbolKind::Enum, node),
+        "enum_case" => Definition::from_node(SymbolKind::Variant, node),
+        "function_definition" => Definition::from_node(SymbolKind::Function, node),
+        "method_declaration" => Definition::from_node_with_optional_body(SymbolKind::Method, node),
         // The page around the PHP code may have scripts and event handlers.
         "text" => {
-            walk.parts.embedded_code.push(place.node.byte_range());
-            return None;
+            walker.regions.embedded_code.push(node.byte_range());
+            None
         }
         "namespace_definition" => {
-            walk.namespace.clear();
-            let mut parts = named_children(place.field("name")?);
-            let names = Vec::from_iter(parts.iter().map(|part| walk.string(*part)));
-            let (last, owners) = (parts.pop()?, names[..parts.len()].into());
-            walk.define(Definition {
-                owners,
-                ..Definition::new(Kind::Namespace, last, place.node)
-            });
-            if place.field("body").is_none() {
-                walk.namespace = names;
-            }
-            return None;
+            define_namespace(walker, visited);
+            None
         }
         "property_element" => {
-            let name = place.field("name")?.named_child(0)?;
-            return Some(Definition::new(
-                Kind::Property,
-                name,
-                place.widened(&["property_declaration"]).node,
-            ));
+            let name = property_name(visited)?;
+            let statement = visited.widen_to_parent(&["property_declaration"]);
+            Some(Definition::new(SymbolKind::Property, name, statement.node))
         }
+        // A constructor's parameter that also declares a property, such as `private int $size`.
         "property_promotion_parameter" => {
-            walk.define_member(Definition::new(
-                Kind::Property,
-                place.field("name")?.named_child(0)?,
-                place.node,
-            ));
-            return None;
+            let name = property_name(visited)?;
+            walker.define_member(Definition::new(SymbolKind::Property, name, node));
+            None
         }
         "const_element" => {
-            let statement = place.widened(&["const_declaration"]);
-            return Some(Definition::new(
-                Kind::Constant,
-                place.node.named_child(0)?,
-                statement.node,
-            ));
+            let name = node.named_child(0)?;
+            let statement = visited.widen_to_parent(&["const_declaration"]);
+            Some(Definition::new(SymbolKind::Constant, name, statement.node))
         }
-        "function_call_expression" if walk.bytes(place.field("function")?) == b"define" => {
-            let text = place.field("arguments")?.named_child(0)?.named_child(0)?;
-            let name = text
-                .named_child(0)
-                .filter(|name| name.kind() == "string_content" && text.child_count() == 3)?;
-            return Some(Definition::new(Kind::Constant, name, place.node));
-        }
-        _ => return None,
+        "function_call_expression" => constant_from_define_call(walker, visited),
+        _ => None,
+    }
+}
+
+/// Returns a property's name without its `$`, since that is how `->` spells it.
+fn property_name<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Node<'tree>> {
+    visited.field("name")?.named_child(0)
+}
+
+/// Defines a namespace: for `namespace A\B`, the name `B` with the owner `A`. A namespace without a body
+/// holds the rest of the file, up to the next namespace.
+fn define_namespace(walker: &mut TreeWalker, visited: VisitedNode) {
+    walker.file_namespace.clear();
+    let Some(full_name) = visited.field("name") else {
+        return;
     };
-    Definition::named(kind, place.node)
+    let parts = named_children(full_name);
+    let Some(&last_part) = parts.last() else {
+        return;
+    };
+
+    let names: Vec<String> = parts
+        .iter()
+        .map(|part| walker.node_as_name(*part))
+        .collect();
+    walker.define(Definition {
+        owners: names[..names.len() - 1].to_vec(),
+        ..Definition::new(SymbolKind::Namespace, last_part, visited.node)
+    });
+    if visited.field("body").is_none() {
+        walker.file_namespace = names;
+    }
+}
+
+/// Returns the constant that `define('NAME', …)` defines, or `None` for any other call.
+fn constant_from_define_call<'tree>(
+    walker: &TreeWalker,
+    call: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let function = call.field("function")?;
+    if walker.node_bytes(function) != b"define" {
+        return None;
+    }
+
+    let first_argument = call.field("arguments")?.named_child(0)?;
+    let string = first_argument.named_child(0)?;
+    let name = string.named_child(0)?;
+    // A string without variables or escapes has three children: its content and two quotes.
+    if name.kind() != "string_content" || string.child_count() != 3 {
+        return None;
+    }
+    Some(Definition::new(SymbolKind::Constant, name, call.node))
 }

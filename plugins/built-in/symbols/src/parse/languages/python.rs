@@ -1,126 +1,159 @@
-//! Python.
+//! The rules for Python.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use tree_sitter::Node;
+
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk, named_children};
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode, named_children};
+use crate::symbol::SymbolKind;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_python::LANGUAGE.into(),
-    names: &["identifier"],
-    strings: &["string_content"],
-    decorators: &["decorator"],
-    keywords: &[("def", Kind::Function), ("class", Kind::Class)],
-    prepare,
+    name_kinds: &["identifier"],
+    string_kinds: &["string_content"],
+    decorator_kinds: &["decorator"],
+    definition_keywords: &[("def", SymbolKind::Function), ("class", SymbolKind::Class)],
+    prepare_text,
     rules,
 };
 
-/// The scanner overruns a buffer from about 380 levels of indentation.
-const MAX_INDENTATIONS: usize = 300;
-/// At each comment the scanner reads all the comment lines that follow, so long runs of them are blanked.
-const MAX_COMMENT_RUN: usize = 20;
+/// The most different widths of indentation in a file that is parsed. The grammar's scanner overruns a
+/// buffer from about 380 levels of indentation.
+const MAX_INDENTATION_WIDTHS: usize = 300;
+/// Comment lines after this many in a row are overwritten with spaces, since at each comment the scanner
+/// reads all the comment lines that follow.
+const MAX_CONSECUTIVE_COMMENTS: usize = 20;
 
-fn prepare(text: &[u8]) -> Option<Cow<'_, [u8]>> {
-    let (mut prepared, mut indentations, mut run) = (text.to_vec(), HashSet::new(), 0);
+/// Blanks the end of each long run of comments. Returns `None` if the text may be indented too deeply.
+fn prepare_text(text: &[u8]) -> Option<Cow<'_, [u8]>> {
+    let mut prepared = text.to_vec();
+    let mut indentation_widths = HashSet::new();
+    let mut consecutive_comments = 0;
     for line in prepared.split_mut(|&byte| byte == b'\n') {
-        let code = line.trim_ascii_start();
-        indentations.insert(line.len() - code.len());
-        match code.first() {
-            None => {}
-            Some(b'#') => {
-                run += 1;
-                // What looks like a comment may be the line that ends a string.
-                if run > MAX_COMMENT_RUN
-                    && !code
-                        .windows(3)
-                        .any(|three| three == b"\"\"\"" || three == b"'''")
-                {
-                    line.fill(b' ');
-                }
+        let content = line.trim_ascii_start();
+        indentation_widths.insert(line.len() - content.len());
+
+        if content.starts_with(b"#") {
+            consecutive_comments += 1;
+            // A line that looks like a comment may be the line that ends a string.
+            if consecutive_comments > MAX_CONSECUTIVE_COMMENTS && !has_triple_quote(content) {
+                line.fill(b' ');
             }
-            Some(_) => run = 0,
+        } else if !content.is_empty() {
+            consecutive_comments = 0;
         }
     }
-    (indentations.len() <= MAX_INDENTATIONS).then_some(prepared.into())
+
+    if indentation_widths.len() > MAX_INDENTATION_WIDTHS {
+        return None;
+    }
+    Some(Cow::Owned(prepared))
 }
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    match place.kind {
-        "class_definition" => Some(Definition {
-            body: colon(place),
-            ..Definition::named(Kind::Class, place.node)?
-        }),
+fn has_triple_quote(line: &[u8]) -> bool {
+    line.windows(3)
+        .any(|bytes| bytes == b"\"\"\"" || bytes == b"'''")
+}
+
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    match visited.kind {
+        "class_definition" => class_or_function(visited, SymbolKind::Class),
         "function_definition" => {
-            let mut decorators = walk
-                .decorators_of(place.node)
-                .split(u8::is_ascii_whitespace);
-            let is_declaration =
-                decorators.any(|word| word == b"@overload" || word.ends_with(b".overload"));
-            Some(Definition {
-                is_declaration,
-                body: colon(place),
-                ..Definition::named(Kind::Function, place.node)?
-            })
+            let mut definition = class_or_function(visited, SymbolKind::Function)?;
+            definition.is_declaration = is_overload(walker, visited.node);
+            Some(definition)
         }
         "type_alias_statement" => {
-            let name = place.field("left")?.named_child(0)?;
-            Some(Definition::new(
-                Kind::Type,
-                name.named_child(0).unwrap_or(name),
-                place.node,
-            ))
+            // The name is one level deeper in `type Pair[T] = …` than in `type Pair = …`.
+            let alias = visited.field("left")?.named_child(0)?;
+            let name = alias.named_child(0).unwrap_or(alias);
+            Some(Definition::new(SymbolKind::Type, name, visited.node))
         }
-        "assignment" => {
-            let left = place.field("left")?;
-            if left.kind() == "identifier"
-                && place
-                    .field("right")
-                    .is_some_and(|value| value.kind() == "lambda")
-            {
-                return Some(Definition::new(Kind::Function, left, place.node));
-            }
-            if left
-                .child_by_field_name("object")
-                .is_some_and(|object| walk.bytes(object) == b"self")
-            {
-                let is_in_constructor = walk
-                    .container()
-                    .is_some_and(|outer| outer.name == "__init__");
-                let name = left
-                    .child_by_field_name("attribute")
-                    .filter(|_| is_in_constructor)?;
-                walk.define_member(Definition::new(Kind::Field, name, place.node));
-            }
-            let is_list = matches!(left.kind(), "pattern_list" | "tuple_pattern");
-            let names = if is_list {
-                named_children(left)
-            } else {
-                vec![left]
-            };
-            for name in names.into_iter().filter(|name| name.kind() == "identifier") {
-                let kind = match walk.container() {
-                    _ if walk.is_local() => break,
-                    _ if !walk.bytes(name).iter().any(u8::is_ascii_lowercase) => Kind::Constant,
-                    Some(outer) if outer.kind == Kind::Class => Kind::Field,
-                    _ => Kind::Variable,
-                };
-                walk.define(Definition {
-                    is_container: false,
-                    ..Definition::new(kind, name, place.node)
-                });
-            }
-            None
-        }
+        "assignment" => handle_assignment(walker, visited),
         _ => None,
     }
 }
 
-/// The colon that opens a body. Comments may lie between it and the body's node.
-fn colon<'tree>(place: Place<'_, 'tree>) -> Option<tree_sitter::Node<'tree>> {
-    place
-        .node
-        .children(&mut place.node.walk())
-        .find(|child| child.kind() == ":")
+fn class_or_function<'tree>(
+    visited: VisitedNode<'_, 'tree>,
+    kind: SymbolKind,
+) -> Option<Definition<'tree>> {
+    let mut definition = Definition::from_node(kind, visited.node)?;
+    // The signature ends at the colon, since comments may lie between the colon and the body's node.
+    definition.body = visited.child_of_kind(":");
+    Some(definition)
+}
+
+/// Returns whether the function has the decorator `@overload` or `@typing.overload`.
+fn is_overload(walker: &TreeWalker, function: Node) -> bool {
+    walker
+        .decorators_before(function)
+        .split(u8::is_ascii_whitespace)
+        .any(|word| word == b"@overload" || word.ends_with(b".overload"))
+}
+
+/// Returns the function that `name = lambda …` defines. For any other assignment, defines its fields or
+/// variables and returns `None`.
+fn handle_assignment<'tree>(
+    walker: &mut TreeWalker,
+    assignment: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let target = assignment.field("left")?;
+    if target.kind() == "identifier"
+        && let Some(value) = assignment.field("right")
+        && value.kind() == "lambda"
+    {
+        return Some(Definition::new(
+            SymbolKind::Function,
+            target,
+            assignment.node,
+        ));
+    }
+
+    if let Some(object) = target.child_by_field_name("object")
+        && walker.node_bytes(object) == b"self"
+    {
+        let is_in_constructor = walker
+            .container()
+            .is_some_and(|container| container.name == "__init__");
+        if is_in_constructor && let Some(name) = target.child_by_field_name("attribute") {
+            walker.define_member(Definition::new(SymbolKind::Field, name, assignment.node));
+        }
+    } else if !walker.is_in_function() {
+        define_variables(walker, target, assignment.node);
+    }
+    None
+}
+
+/// Defines each name in the target of an assignment, such as `a` or `a, b`.
+fn define_variables(walker: &mut TreeWalker, target: Node, assignment: Node) {
+    let names = if matches!(target.kind(), "pattern_list" | "tuple_pattern") {
+        named_children(target)
+    } else {
+        vec![target]
+    };
+
+    for name in names {
+        if name.kind() != "identifier" {
+            continue;
+        }
+        let has_lower_case = walker.node_bytes(name).iter().any(u8::is_ascii_lowercase);
+        let kind = if !has_lower_case {
+            SymbolKind::Constant
+        } else if walker.has_container_of_kind(SymbolKind::Class) {
+            SymbolKind::Field
+        } else {
+            SymbolKind::Variable
+        };
+        walker.define(Definition {
+            is_container: false,
+            ..Definition::new(kind, name, assignment)
+        });
+    }
 }

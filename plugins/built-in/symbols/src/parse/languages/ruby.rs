@@ -1,4 +1,4 @@
-//! Ruby.
+//! The rules for Ruby.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,155 +6,209 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk, named_children};
-use crate::parse::words;
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode, named_children};
+use crate::symbol::SymbolKind;
+use crate::words::leading_identifier;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_ruby::LANGUAGE.into(),
-    names: &[
+    name_kinds: &[
         "identifier",
         "constant",
         "instance_variable",
         "class_variable",
         "global_variable",
     ],
-    strings: &[
+    string_kinds: &[
         "string_content",
         "heredoc_content",
         "hash_key_symbol",
         "uninterpreted",
     ],
-    decorators: &[],
-    keywords: &[
-        ("def", Kind::Method),
-        ("class", Kind::Class),
-        ("module", Kind::Module),
+    decorator_kinds: &[],
+    definition_keywords: &[
+        ("def", SymbolKind::Method),
+        ("class", SymbolKind::Class),
+        ("module", SymbolKind::Module),
     ],
-    prepare,
+    prepare_text,
     rules,
 };
 
-/// The scanner keeps the names of a line's heredocs in a buffer of fixed size, and their lengths in a byte.
-const MAX_HEREDOC_NAME_BYTES: usize = 200;
+/// The most bytes that the heredocs of one line may take in the grammar's scanner. The scanner keeps
+/// their names in a buffer of fixed size, and each name's length in a byte.
+const MAX_HEREDOC_BYTES_PER_LINE: usize = 200;
+/// What the scanner stores for a heredoc besides its name: three flags and the name's length.
+const HEREDOC_OVERHEAD_BYTES: usize = 4;
 
-fn prepare(text: &[u8]) -> Option<Cow<'_, [u8]>> {
-    let name_bytes = |after: &[u8]| match after
-        .strip_prefix(b"~")
-        .or(after.strip_prefix(b"-"))
-        .unwrap_or(after)
-    {
-        [quote @ (b'"' | b'\'' | b'`'), rest @ ..] => {
-            4 + memchr::memchr(*quote, rest).unwrap_or(rest.len())
+/// Returns the text unchanged, or `None` if the heredocs on a line could overrun the scanner's buffer.
+fn prepare_text(text: &[u8]) -> Option<Cow<'_, [u8]>> {
+    for line in text.split(|&byte| byte == b'\n') {
+        let mut heredoc_bytes = 0;
+        for operator_start in memchr::memmem::find_iter(line, b"<<") {
+            let after_operator = &line[operator_start + "<<".len()..];
+            if let Some(name_length) = heredoc_name_length(after_operator) {
+                heredoc_bytes += HEREDOC_OVERHEAD_BYTES + name_length;
+            }
+            if heredoc_bytes > MAX_HEREDOC_BYTES_PER_LINE {
+                return None;
+            }
         }
-        bare => words(bare)
-            .next()
-            .filter(|name| bare.starts_with(name))
-            .map_or(0, |name| 4 + name.len()),
-    };
-    let is_safe = |line: &[u8]| {
-        let mut names =
-            memchr::memmem::find_iter(line, b"<<").map(|at| name_bytes(&line[at + 2..]));
-        names
-            .try_fold(MAX_HEREDOC_NAME_BYTES, usize::checked_sub)
-            .is_some()
-    };
-    text.split(|&byte| byte == b'\n')
-        .all(is_safe)
-        .then_some(text.into())
+    }
+    Some(Cow::Borrowed(text))
 }
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    match place.kind {
-        "method" | "singleton_method" => {
-            let is_in_module = walk
-                .container()
-                .is_some_and(|outer| outer.kind == Kind::Module);
-            let kind = if is_in_module || place.kind == "singleton_method" {
-                Kind::Method
-            } else {
-                Kind::Function
-            };
-            let name = place.field("name")?;
-            // Comments may lie before the body's node, so the signature ends at whatever follows the head.
-            let body = place.field("parameters").unwrap_or(name).next_sibling();
+/// Returns the length of `NAME` in `<<NAME`, `<<~NAME` or `<<-"NAME"`, given the text after the `<<`.
+/// Returns `None` if no name follows.
+fn heredoc_name_length(after_operator: &[u8]) -> Option<usize> {
+    let from_name = match after_operator.first()? {
+        b'~' | b'-' => &after_operator[1..],
+        _ => after_operator,
+    };
+
+    let (&first, after_first) = from_name.split_first()?;
+    if matches!(first, b'"' | b'\'' | b'`') {
+        let closing_quote = memchr::memchr(first, after_first);
+        return Some(closing_quote.unwrap_or(after_first.len()));
+    }
+    let name = leading_identifier(from_name)?;
+    Some(name.len())
+}
+
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let node = visited.node;
+    match visited.kind {
+        "method" | "singleton_method" => method_definition(walker, visited),
+        "class" => constant_definition(walker, SymbolKind::Class, visited.field("name")?, node),
+        "module" => constant_definition(walker, SymbolKind::Module, visited.field("name")?, node),
+        "assignment" | "operator_assignment" => {
+            define_assigned_constants(walker, visited.field("left")?, node);
+            None
+        }
+        "alias" => {
+            let name = visited.field("name")?;
             Some(Definition {
-                body,
-                ..Definition::new(kind, name, place.node)
+                name: range_without_colon(name),
+                ..Definition::new(SymbolKind::Method, name, node)
             })
         }
-        "class" => constant(walk, Kind::Class, place.field("name")?, place.node),
-        "module" => constant(walk, Kind::Module, place.field("name")?, place.node),
-        "assignment" | "operator_assignment" => {
-            let left = place.field("left")?;
-            for name in if left.kind() == "left_assignment_list" {
-                named_children(left)
-            } else {
-                vec![left]
-            } {
-                constant(walk, Kind::Constant, name, place.node)
-                    .into_iter()
-                    .for_each(|constant| walk.define(constant));
-            }
-            None
-        }
-        "alias" => Some(Definition {
-            name: bare(place.field("name")?),
-            ..Definition::named(Kind::Method, place.node)?
-        }),
         "call" => {
-            let (kind, count) = match walk.bytes(place.field("method")?) {
-                b"attr_reader" | b"attr_writer" | b"attr_accessor" => (Kind::Property, usize::MAX),
-                b"alias_method" | b"define_method" => (Kind::Method, 1),
-                _ => return None,
-            };
-            let arguments = named_children(place.field("arguments")?)
-                .into_iter()
-                .take(count);
-            for name in arguments.filter(|argument| argument.kind() == "simple_symbol") {
-                let body = place.field("block");
-                walk.define(Definition {
-                    name: bare(name),
-                    body,
-                    ..Definition::new(kind, name, place.node)
-                });
-            }
+            define_generated_methods(walker, visited);
             None
         }
-        // Callbacks and delegations name a method in this way.
+        // Callbacks and delegations name a method with a Ruby symbol, such as `:total`.
         "simple_symbol" => {
-            walk.add_use(bare(place.node));
+            walker.add_use(range_without_colon(node));
             None
         }
         _ => None,
     }
 }
 
-/// The definition of `Name` or `Outer::Name`.
-fn constant<'tree>(
-    walk: &Walk,
-    kind: Kind,
-    name: Node,
-    whole: Node<'tree>,
+fn method_definition<'tree>(
+    walker: &TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
-    let outer = name
-        .child_by_field_name("scope")
-        .map(|outer| walk.string(outer));
-    let owners = outer
-        .iter()
-        .flat_map(|outer| outer.split("::"))
-        .filter(|part| !part.is_empty())
-        .map(String::from);
-    let last = Some(name.child_by_field_name("name").unwrap_or(name))
-        .filter(|last| last.kind() == "constant")?;
+    // The walker itself turns a function that is directly in a class into a method.
+    let is_method =
+        visited.kind == "singleton_method" || walker.has_container_of_kind(SymbolKind::Module);
+    let kind = if is_method {
+        SymbolKind::Method
+    } else {
+        SymbolKind::Function
+    };
+    let name = visited.field("name")?;
+
+    // Comments may lie before the body's node, so the signature ends at whatever follows its last node.
+    let last_in_signature = visited.field("parameters").unwrap_or(name);
     Some(Definition {
-        owners: owners.collect(),
-        body: None,
-        ..Definition::new(kind, last, whole)
+        body: last_in_signature.next_sibling(),
+        ..Definition::new(kind, name, visited.node)
     })
 }
 
-/// A name without the colon that makes it a symbol.
-fn bare(name: Node) -> Range<usize> {
-    name.start_byte() + usize::from(name.kind() == "simple_symbol")..name.end_byte()
+/// Defines each constant in the target of an assignment, such as `A` or `A, B`.
+fn define_assigned_constants(walker: &mut TreeWalker, target: Node, assignment: Node) {
+    let names = if target.kind() == "left_assignment_list" {
+        named_children(target)
+    } else {
+        vec![target]
+    };
+    for name in names {
+        if let Some(definition) =
+            constant_definition(walker, SymbolKind::Constant, name, assignment)
+        {
+            walker.define(definition);
+        }
+    }
+}
+
+/// Defines the methods that a call such as `attr_reader :a, :b` or `define_method :c` creates.
+fn define_generated_methods(walker: &mut TreeWalker, call: VisitedNode) {
+    let Some(method) = call.field("method") else {
+        return;
+    };
+    let kind = match walker.node_bytes(method) {
+        b"attr_reader" | b"attr_writer" | b"attr_accessor" => SymbolKind::Property,
+        b"alias_method" | b"define_method" => SymbolKind::Method,
+        _ => return,
+    };
+    let Some(argument_list) = call.field("arguments") else {
+        return;
+    };
+
+    let mut arguments = named_children(argument_list);
+    if kind == SymbolKind::Method {
+        // Only the first argument is the new method's name.
+        arguments.truncate(1);
+    }
+    for argument in arguments {
+        if argument.kind() == "simple_symbol" {
+            walker.define(Definition {
+                name: range_without_colon(argument),
+                body: call.field("block"),
+                ..Definition::new(kind, argument, call.node)
+            });
+        }
+    }
+}
+
+/// Returns the definition of `Name` or `Outer::Name`, or `None` if `full_name` is not a Ruby constant.
+fn constant_definition<'tree>(
+    walker: &TreeWalker,
+    kind: SymbolKind,
+    full_name: Node,
+    whole: Node<'tree>,
+) -> Option<Definition<'tree>> {
+    let name = full_name.child_by_field_name("name").unwrap_or(full_name);
+    if name.kind() != "constant" {
+        return None;
+    }
+
+    let mut owners = Vec::new();
+    if let Some(scope) = full_name.child_by_field_name("scope") {
+        for part in walker.node_as_name(scope).split("::") {
+            if !part.is_empty() {
+                owners.push(part.to_owned());
+            }
+        }
+    }
+    Some(Definition {
+        owners,
+        body: None,
+        ..Definition::new(kind, name, whole)
+    })
+}
+
+/// Returns the range of a name, without the colon if the name is a Ruby symbol such as `:total`.
+fn range_without_colon(name: Node) -> Range<usize> {
+    if name.kind() == "simple_symbol" {
+        name.start_byte() + 1..name.end_byte()
+    } else {
+        name.byte_range()
+    }
 }

@@ -1,38 +1,39 @@
-//! Rust.
+//! The rules for Rust.
 
 use tree_sitter::Node;
 
 use super::Grammar;
-use crate::parse::walk::{Definition, Place, Walk, named_children};
-use crate::parse::words;
-use crate::symbol::Kind;
+use crate::parse::walk::{Definition, TreeWalker, VisitedNode, named_children};
+use crate::symbol::SymbolKind;
+use crate::words::leading_identifier;
 
 pub static GRAMMAR: Grammar = Grammar {
     language: || tree_sitter_rust::LANGUAGE.into(),
-    names: &[
+    name_kinds: &[
         "identifier",
         "field_identifier",
         "shorthand_field_identifier",
         "type_identifier",
     ],
-    strings: &["string_content"],
-    decorators: &["attribute_item"],
-    keywords: &[
-        ("fn", Kind::Function),
-        ("struct", Kind::Struct),
-        ("enum", Kind::Enum),
-        ("trait", Kind::Trait),
+    string_kinds: &["string_content"],
+    decorator_kinds: &["attribute_item"],
+    definition_keywords: &[
+        ("fn", SymbolKind::Function),
+        ("struct", SymbolKind::Struct),
+        ("enum", SymbolKind::Enum),
+        ("trait", SymbolKind::Trait),
     ],
-    prepare: super::as_it_is,
+    prepare_text: super::leave_unchanged,
     rules,
 };
 
+/// The keywords that show that a macro call holds items.
 const ITEM_KEYWORDS: [&str; 9] = [
     "fn", "struct", "enum", "trait", "impl", "type", "const", "static", "mod",
 ];
-/// How deep in a macro call's braces items are looked for. `cfg_if!` puts them one level down.
+/// How many levels of braces in a macro call are searched for items. `cfg_if!` puts them one level down.
 const MAX_WRAPPING_BRACES: u8 = 2;
-/// The ends of the names of macros whose strings capture variables, as in `println!("{total}")`.
+/// The endings of the names of macros whose strings capture variables, as in `println!("{total}")`.
 const FORMATTING_MACROS: [&str; 17] = [
     "anyhow!",
     "assert!",
@@ -53,130 +54,177 @@ const FORMATTING_MACROS: [&str; 17] = [
     "writeln!",
 ];
 
-fn rules<'tree>(walk: &mut Walk, place: Place<'_, 'tree>) -> Option<Definition<'tree>> {
-    let kind = match place.kind {
-        "struct_item" => Kind::Struct,
-        "union_item" => Kind::Union,
-        "enum_item" => Kind::Enum,
-        "enum_variant" => Kind::Variant,
-        "field_declaration" => Kind::Field,
-        "trait_item" => Kind::Trait,
-        "type_item" => Kind::Type,
-        "const_item" if walk.bytes(place.field("name")?) != b"_" => Kind::Constant,
-        "static_item" => Kind::Variable,
-        "macro_definition" => Kind::Macro,
-        "function_item" => Kind::Function,
+/// Implements `Grammar::rules`.
+fn rules<'tree>(
+    walker: &mut TreeWalker,
+    visited: VisitedNode<'_, 'tree>,
+) -> Option<Definition<'tree>> {
+    let node = visited.node;
+    match visited.kind {
+        "struct_item" => item_definition(visited, SymbolKind::Struct),
+        "union_item" => item_definition(visited, SymbolKind::Union),
+        "enum_item" => item_definition(visited, SymbolKind::Enum),
+        "enum_variant" => item_definition(visited, SymbolKind::Variant),
+        "field_declaration" => item_definition(visited, SymbolKind::Field),
+        "trait_item" => item_definition(visited, SymbolKind::Trait),
+        "type_item" => item_definition(visited, SymbolKind::Type),
+        "const_item" => {
+            let name = visited.field("name")?;
+            if walker.node_bytes(name) == b"_" {
+                return None;
+            }
+            item_definition(visited, SymbolKind::Constant)
+        }
+        "static_item" => item_definition(visited, SymbolKind::Variable),
+        "macro_definition" => item_definition(visited, SymbolKind::Macro),
+        "function_item" => item_definition(visited, SymbolKind::Function),
         "function_signature_item" => {
-            return Definition::named(Kind::Function, place.node).map(Definition::needing_body);
+            Definition::from_node_with_optional_body(SymbolKind::Function, node)
         }
-        "associated_type" => {
-            return Definition::named(Kind::Type, place.node).map(Definition::needing_body);
-        }
-        "mod_item" => {
-            return Definition::named(Kind::Module, place.node).map(Definition::needing_body);
-        }
+        "associated_type" => Definition::from_node_with_optional_body(SymbolKind::Type, node),
+        "mod_item" => Definition::from_node_with_optional_body(SymbolKind::Module, node),
         "impl_item" => {
-            return Some(Definition::new(
-                Kind::Impl,
-                type_name(place.field("type")?),
-                place.node,
-            ));
+            let name = type_name(visited.field("type")?);
+            Some(Definition::new(SymbolKind::Impl, name, node))
         }
         "token_tree" => {
-            if !walk.is_local() && place.inside(&["macro_invocation"]).is_some() {
-                find_items(walk, place.node, MAX_WRAPPING_BRACES);
-            }
-            // In a macro's arguments the grammar takes these for keywords, even in `Config::default()`.
-            for token in place.node.children(&mut place.node.walk()) {
-                if matches!(token.kind(), "default" | "union" | "gen") {
-                    walk.add_use(token.byte_range());
-                }
-            }
-            if is_formatting_call(walk.before(place.node)) {
-                named_children(place.node)
-                    .into_iter()
-                    .for_each(|argument| add_captures(walk, argument));
-            }
-            return None;
+            handle_token_tree(walker, visited);
+            None
         }
-        _ => return None,
-    };
-    // `$name` stands for whatever a macro is given.
-    Definition::named(kind, place.node).filter(|_| {
-        place
-            .field("name")
-            .is_some_and(|name| name.kind() != "metavariable")
-    })
+        _ => None,
+    }
 }
 
-/// A macro that is called outside any function, such as `thread_local!`, often wraps plain items.
-fn find_items(walk: &mut Walk, tree: Node, levels_left: u8) {
-    let tokens = Vec::from_iter(tree.children(&mut tree.walk()));
+/// Returns the definition of an item, unless its name is a macro's parameter such as `$name`.
+fn item_definition<'tree>(
+    visited: VisitedNode<'_, 'tree>,
+    kind: SymbolKind,
+) -> Option<Definition<'tree>> {
+    let name = visited.field("name")?;
+    if name.kind() == "metavariable" {
+        return None;
+    }
+    Some(Definition::new(kind, name, visited.node))
+}
+
+/// Finds the items and uses in a token tree: a macro's arguments, or a bracketed group within them.
+fn handle_token_tree(walker: &mut TreeWalker, visited: VisitedNode) {
+    let token_tree = visited.node;
+    // A macro that is called outside any function, such as `thread_local!`, often wraps plain items.
+    if !walker.is_in_function() && visited.has_parent_of_kind(&["macro_invocation"]) {
+        find_items_in_macro(walker, token_tree, MAX_WRAPPING_BRACES);
+    }
+
+    // In a macro's arguments the grammar takes these names for keywords, even in `Config::default()`.
+    for token in token_tree.children(&mut token_tree.walk()) {
+        if matches!(token.kind(), "default" | "union" | "gen") {
+            walker.add_use(token.byte_range());
+        }
+    }
+
+    if ends_with_formatting_macro(walker.text_before(token_tree)) {
+        for argument in named_children(token_tree) {
+            if argument.kind().ends_with("string_literal") {
+                add_captured_variables(walker, argument);
+            }
+        }
+    }
+}
+
+/// Queues the inside of a token tree to be parsed again, if it holds items or macro calls. If not,
+/// searches the braces in it, `levels_left` levels deep.
+fn find_items_in_macro(walker: &mut TreeWalker, token_tree: Node, levels_left: u8) {
+    let tokens = all_children(token_tree);
     let has_items = tokens
         .iter()
         .any(|token| ITEM_KEYWORDS.contains(&token.kind()) || token.kind() == "!");
-    if has_items && tree.byte_range().len() > 2 {
-        walk.parse_later(tree.start_byte() + 1..tree.end_byte() - 1);
+    if has_items && token_tree.byte_range().len() > "{}".len() {
+        let inside_brackets = token_tree.start_byte() + 1..token_tree.end_byte() - 1;
+        walker.parse_later(inside_brackets);
     }
-    for inner in tokens
-        .into_iter()
-        .filter(|token| token.kind() == "token_tree" && walk.bytes(*token).starts_with(b"{"))
-        .collect::<Vec<_>>()
-    {
-        // `bitflags!` has constants without a type, which the grammar does not take.
-        for flag in Vec::from_iter(inner.children(&mut inner.walk())).windows(3) {
-            if flag[0].kind() == "const" && flag[2].kind() == "=" {
-                walk.define(Definition {
-                    is_container: false,
-                    ..Definition::new(Kind::Constant, flag[1], flag[1])
-                });
-            }
+
+    for token in tokens {
+        let is_in_braces =
+            token.kind() == "token_tree" && walker.node_bytes(token).starts_with(b"{");
+        if !is_in_braces {
+            continue;
         }
+        define_untyped_constants(walker, token);
         if !has_items && levels_left > 0 {
-            find_items(walk, inner, levels_left - 1);
+            find_items_in_macro(walker, token, levels_left - 1);
         }
     }
 }
 
-fn is_formatting_call(before_arguments: &[u8]) -> bool {
-    before_arguments.ends_with(b"!")
+/// Defines each `const NAME = …` in a token tree. `bitflags!` has such constants, and the grammar cannot
+/// parse a constant without a type.
+fn define_untyped_constants(walker: &mut TreeWalker, token_tree: Node) {
+    for window in all_children(token_tree).windows(3) {
+        if window[0].kind() == "const" && window[2].kind() == "=" {
+            let name = window[1];
+            walker.define(Definition {
+                is_container: false,
+                ..Definition::new(SymbolKind::Constant, name, name)
+            });
+        }
+    }
+}
+
+/// Returns a node's children, including keywords and punctuation.
+fn all_children(node: Node) -> Vec<Node> {
+    node.children(&mut node.walk()).collect()
+}
+
+fn ends_with_formatting_macro(text: &[u8]) -> bool {
+    text.ends_with(b"!")
         && FORMATTING_MACROS
             .iter()
-            .any(|name| before_arguments.ends_with(name.as_bytes()))
+            .any(|name| text.ends_with(name.as_bytes()))
 }
 
-/// Adds the `name` of each `{name}` and `{name:…}` in a string.
-fn add_captures(walk: &mut Walk, argument: Node) {
-    let text = if argument.kind().ends_with("string_literal") {
-        walk.bytes(argument)
-    } else {
-        return;
-    };
-    let mut at = 0;
-    while let Some(brace) = memchr::memchr(b'{', &text[at..]) {
-        at += brace + 1;
-        let inside = &text[at..];
-        if inside.starts_with(b"{") {
-            at += 1;
-        } else if !text[..at].ends_with(b"\\u{")
-            && inside
-                .first()
-                .is_some_and(|first| !first.is_ascii_punctuation() || *first == b'_')
-            && let Some(name) = words(inside).next().filter(|name| inside.starts_with(name))
-            && matches!(inside.get(name.len()), Some(b'}' | b':'))
-        {
-            walk.add_use(argument.start_byte() + at..argument.start_byte() + at + name.len());
+/// Adds a use for the `name` of each `{name}` and `{name:…}` in a format string.
+fn add_captured_variables(walker: &mut TreeWalker, string: Node) {
+    let text = walker.node_bytes(string);
+    let mut offset = 0;
+    while let Some(brace) = memchr::memchr(b'{', &text[offset..]) {
+        offset += brace + 1;
+        let after_brace = &text[offset..];
+        if after_brace.starts_with(b"{") {
+            // `{{` is a literal brace.
+            offset += 1;
+            continue;
+        }
+
+        let is_unicode_escape = text[..offset].ends_with(b"\\u{");
+        if !is_unicode_escape && let Some(name) = captured_name(after_brace) {
+            let start = string.start_byte() + offset;
+            walker.add_use(start..start + name.len());
         }
     }
 }
 
-/// The `Name` in `&'a path::Name<T>` and in `dyn Name`.
-fn type_name(mut node: Node) -> Node {
-    while let Some(inner) = ["type", "name", "trait"]
-        .into_iter()
-        .find_map(|field| node.child_by_field_name(field))
-    {
+/// Returns the `name` at the start of `name}` or `name:`.
+fn captured_name(after_brace: &[u8]) -> Option<&[u8]> {
+    let name = leading_identifier(after_brace)?;
+    let is_whole_argument = matches!(after_brace.get(name.len()), Some(b'}' | b':'));
+    if name.starts_with(b"$") || !is_whole_argument {
+        return None;
+    }
+    Some(name)
+}
+
+/// Returns the `Name` in `&'a path::Name<T>` and in `dyn Name`.
+fn type_name(type_node: Node) -> Node {
+    let mut node = type_node;
+    while let Some(inner) = inner_type(node) {
         node = inner;
     }
     node
+}
+
+/// Returns the type inside a reference, a generic type, a path or a `dyn`.
+fn inner_type(type_node: Node) -> Option<Node> {
+    ["type", "name", "trait"]
+        .into_iter()
+        .find_map(|field| type_node.child_by_field_name(field))
 }

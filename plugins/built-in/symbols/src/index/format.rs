@@ -1,0 +1,234 @@
+//! The stored format: the keys of a segment's table, and the values under them.
+//!
+//! A segment's documents are all the files of the project, whether they were parsed or not. A segment
+//! has no source text. Its values are encoded with postcard, so the order of fields and variants is
+//! part of the format, and their names are not.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `SUMMARIES_KEY` | A `FileSummary` for each document |
+//! | `symbols_key(document)` | The document's `Symbol`s |
+//! | `definition_key(name)` | A `DefinedName` for each name with that key |
+//! | `use_key(name_hash(name))` | A `UsedName` for each hash with that key |
+//! | `use_key(mention_hash(word))` | The same, with the numbers of `Mention`s in place of offsets |
+
+use std::ops::RangeInclusive;
+
+use segments::documents::Number;
+use segments::{Catalog, Fault, Segment};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
+
+use crate::names;
+
+/// Raise the format whenever the same file would get other symbols or uses.
+pub const CATALOG: Catalog = Catalog { format: 2 };
+
+pub const SUMMARIES_KEY: u32 = 0;
+const FIRST_SYMBOLS_KEY: u32 = 1 << 22;
+const FIRST_DEFINITION_KEY: u32 = 1 << 30;
+pub const FIRST_USE_KEY: u32 = 1 << 31;
+
+/// How many low bits of a definition key come from the name's hash.
+const DEFINITION_HASH_BITS: u32 = 23;
+const DEFINITION_HASH_MASK: u32 = (1 << DEFINITION_HASH_BITS) - 1;
+/// The largest length that fits in the seven bits above the hash. Longer names count as this long.
+const MAX_LENGTH_IN_KEY: usize = 127;
+
+/// The hash that stands for every name, in a file whose words are unknown.
+pub const ANY_NAME: u64 = 0;
+
+/// The hash that stands for every name that is not ASCII, in a file that is not UTF-8.
+pub const ANY_NON_ASCII_NAME: u64 = 1;
+
+/// How much of a file was parsed, or why it was skipped. The index stores a variant by its position.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum ParseStatus {
+    Parsed,
+    /// The grammar found syntax errors.
+    ParsedInPart,
+    /// Parsed, except for some branches of an `#if`.
+    WithSkippedBranch,
+    /// Parsed, except for a part in another language.
+    WithEmbeddedCode,
+    OtherLanguage,
+    ProseOrData,
+    /// Empty, or binary and not named like source.
+    NoText,
+    TooLarge,
+    /// Parsing took too many steps, or would have crashed the grammar's scanner.
+    BeyondParserLimits,
+    /// Binary, but named like source.
+    Binary,
+    Unreadable,
+}
+
+impl ParseStatus {
+    /// The statuses of files that were not parsed at all.
+    pub const SKIPPED: [Self; 7] = [
+        Self::OtherLanguage,
+        Self::ProseOrData,
+        Self::NoText,
+        Self::TooLarge,
+        Self::BeyondParserLimits,
+        Self::Binary,
+        Self::Unreadable,
+    ];
+
+    /// Returns whether the file was parsed, fully or in part.
+    pub fn is_parsed(self) -> bool {
+        !Self::SKIPPED.contains(&self)
+    }
+
+    /// Returns a phrase that completes "the file is …".
+    pub fn describe(self, max_file_bytes: u64) -> String {
+        match self {
+            Self::Parsed => "parsed".into(),
+            Self::ParsedInPart => "parsed only in part, for syntax errors or macros".into(),
+            Self::WithSkippedBranch => "parsed without some branches of #if".into(),
+            Self::WithEmbeddedCode => "partly in another language".into(),
+            Self::OtherLanguage => "in another language".into(),
+            Self::ProseOrData => "prose or data".into(),
+            Self::NoText => "without text".into(),
+            Self::TooLarge => {
+                format!("too large, at over {max_file_bytes} bytes (settings.maxFileBytes)")
+            }
+            Self::BeyondParserLimits => "beyond the parser's limits".into(),
+            Self::Binary => "binary".into(),
+            Self::Unreadable => "unreadable".into(),
+        }
+    }
+}
+
+/// The facts about a file that can be read without loading its symbols.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct FileSummary {
+    pub status: ParseStatus,
+    pub symbol_count: u32,
+}
+
+/// A name, and the symbols in the segment that define it. `Name` is `String` or `&str`.
+#[derive(Serialize, Deserialize)]
+pub struct DefinedName<Name> {
+    pub name: Name,
+    /// Sorted by document, and then by position.
+    pub symbols: Vec<SymbolId>,
+}
+
+/// Identifies a symbol within a segment.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SymbolId {
+    pub document: Number,
+    /// The symbol's position in the document's list of symbols.
+    pub position: u32,
+}
+
+/// The uses of one name in a segment.
+#[derive(Serialize, Deserialize)]
+pub struct UsedName {
+    /// The low 32 bits of the name's hash. The key holds the other bits.
+    pub low_hash_bytes: [u8; 4],
+    pub documents: Vec<UsesInDocument>,
+}
+
+impl UsedName {
+    /// Returns the name's whole hash, given the key under which the name is stored.
+    pub fn hash(&self, key: u32) -> u64 {
+        let high_bits = u64::from(key - FIRST_USE_KEY);
+        let low_bits = u64::from(u32::from_le_bytes(self.low_hash_bytes));
+        (high_bits << 32) | low_bits
+    }
+}
+
+/// The uses of one name in one document.
+#[derive(Serialize, Deserialize)]
+pub struct UsesInDocument {
+    pub document: Number,
+    /// Each use's offset, minus the offset of the use before it.
+    offset_deltas: Vec<u32>,
+}
+
+impl UsesInDocument {
+    /// Encodes `offsets`, which must be in ascending order.
+    pub fn new(document: Number, offsets: impl ExactSizeIterator<Item = u32>) -> Self {
+        let mut offset_deltas = Vec::with_capacity(offsets.len());
+        let mut previous = 0;
+        for offset in offsets {
+            offset_deltas.push(offset - previous);
+            previous = offset;
+        }
+        Self {
+            document,
+            offset_deltas,
+        }
+    }
+
+    /// Decodes the offsets, in ascending order.
+    pub fn into_offsets(self) -> Vec<u32> {
+        let mut offsets = self.offset_deltas;
+        let mut previous = 0;
+        for offset in &mut offsets {
+            *offset += previous;
+            previous = *offset;
+        }
+        offsets
+    }
+}
+
+/// Returns the hash under which a name's uses are kept, which saves storing the name. In a project with
+/// ten million names, the chance that two have the same hash is about 1 in 200,000.
+pub fn name_hash(name: &[u8]) -> u64 {
+    // A key has room for 31 bits, and `UsedName` for 32 more.
+    XxHash3_64::oneshot(name) >> 1
+}
+
+/// Returns the hash under which a word's `Mention`s are kept. It differs from the word's `name_hash`,
+/// so that mentions and uses stay apart.
+pub fn mention_hash(word: &[u8]) -> u64 {
+    name_hash(word) ^ 1
+}
+
+pub fn symbols_key(document: Number) -> u32 {
+    FIRST_SYMBOLS_KEY + u32::from(document)
+}
+
+/// Returns the key for the uses of a name, which holds the high 31 bits of the name's hash.
+pub fn use_key(hash: u64) -> u32 {
+    FIRST_USE_KEY | (hash >> 32) as u32
+}
+
+/// Returns the part of a hash that `use_key` leaves out.
+pub fn low_hash_bytes(hash: u64) -> [u8; 4] {
+    (hash as u32).to_le_bytes()
+}
+
+/// Returns the key for the definitions of a name. Names with the same normalized length have adjacent
+/// keys, so that similar names can be found without reading every name.
+pub fn definition_key(name: &str) -> u32 {
+    let length = names::normalized_bytes(name).count();
+    let hash_bits = name_hash(name.as_bytes()) as u32 & DEFINITION_HASH_MASK;
+    first_definition_key(length) | hash_bits
+}
+
+/// Returns the definition keys of all names whose normalized length is in `lengths`.
+pub fn definition_keys(lengths: RangeInclusive<usize>) -> RangeInclusive<u32> {
+    let first = first_definition_key(*lengths.start());
+    let last = first_definition_key(*lengths.end()) | DEFINITION_HASH_MASK;
+    first..=last
+}
+
+/// Returns the lowest key that a name with this normalized length can have.
+fn first_definition_key(length: usize) -> u32 {
+    let length_bits = length.min(MAX_LENGTH_IN_KEY) as u32;
+    FIRST_DEFINITION_KEY | (length_bits << DEFINITION_HASH_BITS)
+}
+
+/// Reads the list under `key`. The list is empty if the segment has no such key.
+pub fn read_list<T: DeserializeOwned>(segment: &mut Segment, key: u32) -> Result<Vec<T>, Fault> {
+    let bytes = segment.table.get(key)?;
+    if bytes.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(postcard::from_bytes(bytes)?)
+}

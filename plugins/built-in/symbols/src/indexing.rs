@@ -1,0 +1,264 @@
+//! Decides what the index keeps of each file: the symbols, uses and mentions of a file that can be
+//! parsed, and only the words of any other file.
+
+use std::ops::Range;
+
+use on_demand::job::Indexer;
+use on_demand::{Content, Request};
+use rustc_hash::FxHashSet;
+use segments::{Catalog, Fault, Segment, Storage};
+use tree_sitter::Parser;
+
+use crate::index::{
+    self, ANY_NAME, ANY_NON_ASCII_NAME, FileRecord, MAX_WEIGHT, ParseStatus, SegmentBuilder,
+    UseEntry,
+};
+use crate::mention::Mention;
+use crate::parse::{self, Language, ParsedFile};
+use crate::spellings;
+use crate::words::{words, words_after_escapes};
+
+/// The size of the largest file whose words are indexed. A larger file is not read at all, and every
+/// answer reports it as a gap.
+const MAX_SCANNED_BYTES: u64 = 32 << 20;
+
+/// A list of extensions, separated by spaces.
+const PROSE_AND_DATA_EXTENSIONS: &str = "adoc asciidoc cfg conf csv diff golden har ini json json5 jsonc jsonl lock \
+    lockb log map markdown md mod ndjson org out patch pem plist po pot properties rdoc resx rst rtf snap sum svg tex \
+    texi textile toml tsv txt xlf xml yaml yml";
+
+/// A list of file names that have no extension, in lower case and separated by spaces.
+const PROSE_AND_DATA_NAMES: &str = ".dockerignore .editorconfig .gitattributes .gitignore .gitmodules .mailmap \
+    .npmignore authors changelog changes codeowners contributors copying credits history license licence \
+    maintainers news notice readme thanks todo";
+
+/// Turns files into segments, for a job or for the changed files in a tool's call.
+pub struct SymbolIndexer {
+    max_file_bytes: u64,
+    parser: Parser,
+    builder: SegmentBuilder,
+}
+
+impl Indexer for SymbolIndexer {
+    const CATALOG: Catalog = index::CATALOG;
+    const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
+
+    fn new(request: &Request) -> Result<Self, Fault> {
+        Ok(Self {
+            max_file_bytes: crate::max_file_bytes(request)?,
+            parser: Parser::new(),
+            builder: SegmentBuilder::default(),
+        })
+    }
+
+    fn max_read_bytes(&self) -> u64 {
+        MAX_SCANNED_BYTES.max(self.max_file_bytes)
+    }
+
+    fn add(&mut self, path: String, content: Content) {
+        let record = match content {
+            Content::Text(bytes) => self.record_for_text(path, bytes),
+            Content::Binary if is_named_like_source(&path) => {
+                record_for_unread_file(path, ParseStatus::Binary)
+            }
+            Content::Binary => FileRecord::new(path, ParseStatus::NoText),
+            Content::TooLarge => record_for_unread_file(path, ParseStatus::TooLarge),
+            Content::Unreadable(_) => record_for_unread_file(path, ParseStatus::Unreadable),
+        };
+        self.builder.add(record);
+    }
+
+    fn is_full(&self) -> bool {
+        self.builder.is_full()
+    }
+
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
+        self.builder.write(storage)
+    }
+
+    fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
+        index::merge(segments)
+    }
+}
+
+impl SymbolIndexer {
+    /// Returns the record of a text file, which is parsed if its language and size allow.
+    fn record_for_text(&mut self, path: String, bytes: Vec<u8>) -> FileRecord {
+        let checksum = on_demand::checksum(&bytes);
+        let is_too_large = bytes.len() as u64 > self.max_file_bytes;
+        let text = segments::without_utf16(bytes);
+
+        let mut record = match Language::for_path(&path) {
+            None if text.trim_ascii().is_empty() => FileRecord::new(path, ParseStatus::NoText),
+            None if is_prose_or_data(&path, &text) => {
+                record_for_unparsed_file(path, ParseStatus::ProseOrData, &text)
+            }
+            None => record_for_unparsed_file(path, ParseStatus::OtherLanguage, &text),
+            Some(_) if is_too_large => record_for_unparsed_file(path, ParseStatus::TooLarge, &text),
+            Some(language) => match parse::parse(&mut self.parser, language, &text) {
+                Some(parsed) => record_for_parsed_file(path, parsed, &text),
+                None => record_for_unparsed_file(path, ParseStatus::BeyondParserLimits, &text),
+            },
+        };
+        record.checksum = checksum;
+        if str::from_utf8(&text).is_err() {
+            record.uses.push(UseEntry {
+                hash: ANY_NON_ASCII_NAME,
+                offset: 0,
+            });
+        }
+        record
+    }
+}
+
+/// Returns the record of a file whose words are unknown, so that it is a gap for every name.
+fn record_for_unread_file(path: String, status: ParseStatus) -> FileRecord {
+    let mut record = FileRecord::new(path, status);
+    record.uses = vec![UseEntry {
+        hash: ANY_NAME,
+        offset: 0,
+    }];
+    record
+}
+
+/// Returns a record that has only the file's words, so that it is a gap for the names among them.
+fn record_for_unparsed_file(path: String, status: ParseStatus, text: &[u8]) -> FileRecord {
+    let mut extra_words = spellings::hyphenated_tags(text);
+    // A notebook keeps its code in JSON strings.
+    if path.ends_with(".ipynb") {
+        extra_words.extend(words_after_escapes(text, 0..text.len()));
+    }
+    let mentions = words(text)
+        .chain(extra_words)
+        .map(|word| (word, Mention::InUnparsedFile));
+
+    let mut record = FileRecord::new(path, status);
+    record.uses = mention_entries(text, mentions);
+    record
+}
+
+fn record_for_parsed_file(path: String, parsed: ParsedFile, text: &[u8]) -> FileRecord {
+    let status = parse_status(&parsed);
+    let other_spellings = other_spelling_entries(&path, &parsed, text);
+    let mut uses = use_entries(text, parsed.uses);
+    uses.extend(mention_entries(text, parsed.mentions));
+    uses.extend(other_spellings);
+
+    let mut record = FileRecord::new(path, status);
+    record.symbols = parsed.symbols;
+    record.uses = uses;
+    record
+}
+
+fn parse_status(parsed: &ParsedFile) -> ParseStatus {
+    if parsed.has_errors {
+        ParseStatus::ParsedInPart
+    } else if parsed.has_mention(Mention::InSkippedBranch)
+        || parsed.has_mention(Mention::UseInSkippedBranch)
+    {
+        ParseStatus::WithSkippedBranch
+    } else if parsed.has_mention(Mention::InEmbeddedCode) {
+        ParseStatus::WithEmbeddedCode
+    } else {
+        ParseStatus::Parsed
+    }
+}
+
+/// Returns an entry for each name's first use on a line. An answer shows whole lines, so it needs no more.
+fn use_entries(text: &[u8], uses: Vec<Range<usize>>) -> Vec<UseEntry> {
+    let mut entries = Vec::with_capacity(uses.len());
+    for name in uses {
+        entries.push(UseEntry {
+            hash: index::name_hash(&text[name.clone()]),
+            offset: name.start as u32,
+        });
+    }
+    entries.sort_unstable();
+
+    let line_ends: Vec<usize> = memchr::memchr_iter(b'\n', text).collect();
+    entries.dedup_by(|later, earlier| {
+        later.hash == earlier.hash
+            && line_index(&line_ends, later.offset) == line_index(&line_ends, earlier.offset)
+    });
+    entries
+}
+
+/// Returns which line holds `offset`, counting from 0.
+fn line_index(line_ends: &[usize], offset: u32) -> usize {
+    line_ends.partition_point(|line_end| *line_end < offset as usize)
+}
+
+/// Returns one entry for each distinct pair of a word and a `Mention`.
+fn mention_entries(
+    text: &[u8],
+    mentions: impl IntoIterator<Item = (Range<usize>, Mention)>,
+) -> Vec<UseEntry> {
+    let mut entries = FxHashSet::default();
+    for (word, mention) in mentions {
+        entries.insert(UseEntry::for_mention(&text[word], mention));
+    }
+    entries.into_iter().collect()
+}
+
+/// Returns the mentions by which a name is found when this file spells it in another way.
+fn other_spelling_entries(path: &str, parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
+    if spellings::ignores_case(path) {
+        lower_case_entries(parsed, text)
+    } else if spellings::has_raw_names(path) {
+        raw_name_entries(parsed, text)
+    } else {
+        Vec::new()
+    }
+}
+
+/// Returns a mention in lower case for each use in a PHP file, except for variables, where case matters.
+fn lower_case_entries(parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
+    let mentions = parsed
+        .uses
+        .iter()
+        .filter(|name| !text[..name.start].ends_with(b"$"))
+        .map(|name| (name.clone(), Mention::UseInAnyCase));
+    mention_entries(&text.to_ascii_lowercase(), mentions)
+}
+
+/// Returns a mention without the prefix for each name such as `r#try` or `@class`.
+fn raw_name_entries(parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
+    let mut mentions = Vec::new();
+    for name in &parsed.uses {
+        if let Some(word) = spellings::without_raw_prefix(text, name.clone()) {
+            mentions.push((word, Mention::UseWithPrefix));
+        }
+    }
+    for symbol in &parsed.symbols {
+        if let Some(word) = spellings::without_raw_prefix(text, symbol.name_range()) {
+            mentions.push((word, Mention::DefinitionWithPrefix));
+        }
+    }
+    mention_entries(text, mentions)
+}
+
+fn is_named_like_source(path: &str) -> bool {
+    Language::for_path(path).is_some() || on_demand::paths::has_source_extension(path)
+}
+
+/// Returns whether a file that no grammar covers is prose or data, rather than code. Answers only count
+/// such files among their gaps, and name any other file.
+fn is_prose_or_data(path: &str, text: &[u8]) -> bool {
+    let file_name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+    if text.starts_with(b"#!") || file_name == "cmakelists.txt" {
+        return false;
+    }
+
+    if let Some((stem, extension)) = file_name.rsplit_once('.')
+        && !stem.is_empty()
+    {
+        return is_listed(extension, PROSE_AND_DATA_EXTENSIONS);
+    }
+    // `LICENSE-MIT` counts as `LICENSE`.
+    let before_hyphen = file_name.split('-').next().unwrap_or_default();
+    is_listed(before_hyphen, PROSE_AND_DATA_NAMES)
+}
+
+fn is_listed(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}

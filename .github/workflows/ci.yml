@@ -39,6 +39,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo test --locked
+      - run: cargo test --locked --manifest-path plugins/built-in/Cargo.toml --target-dir target
 
   archive:
     if: startsWith(github.ref, 'refs/tags/')

@@ -1,4 +1,4 @@
-//! The examples in `plugins/examples`, under a new name.
+//! The files that `plugin new` writes: the examples in `plugins/examples`, under a new name.
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Language {
@@ -8,70 +8,156 @@ pub enum Language {
     Js,
 }
 
+/// How to build a new plugin.
+pub struct BuildSteps {
+    /// Shell commands, one to a line.
+    pub commands: String,
+    /// The path of the component that the commands produce.
+    pub component: String,
+}
+
+/// Includes the text of a file in `plugins/examples`.
 macro_rules! example {
-    ($path:literal) => {
+    ($path:expr) => {
         include_str!(concat!("../../plugins/examples/", $path))
     };
 }
 
+/// Makes the entry for a file of the `guest` crate, which is not published and so is copied.
+///
+/// `plugins/examples/rust/guest` has symlinks to that crate. Cargo leaves the crate itself out of our
+/// package, as it does any folder with a `Cargo.toml`.
+macro_rules! guest_file {
+    ($path:literal) => {
+        (
+            concat!("guest/", $path),
+            example!(concat!("rust/guest/", $path)),
+        )
+    };
+}
+
+/// A file's path in the new folder, and its text.
+type TemplateFile = (&'static str, &'static str);
+
+const RUST_FILES: &[TemplateFile] = &[
+    ("Cargo.toml", example!("rust/Cargo.toml.template")),
+    ("src/lib.rs", example!("rust/src/lib.rs")),
+    (".gitignore", "/target\n"),
+    (
+        "guest/Cargo.toml",
+        example!("rust/guest/Cargo.toml.template"),
+    ),
+    guest_file!("src/bindings.rs"),
+    guest_file!("src/files.rs"),
+    guest_file!("src/gap.rs"),
+    guest_file!("src/job.rs"),
+    guest_file!("src/lib.rs"),
+    guest_file!("src/page.rs"),
+    guest_file!("src/paths.rs"),
+    guest_file!("src/segments/document_set.rs"),
+    guest_file!("src/segments/mod.rs"),
+    guest_file!("src/segments/segment.rs"),
+    guest_file!("src/segments/table.rs"),
+    guest_file!("wit/worlds.wit"),
+];
+
+const PYTHON_FILES: &[TemplateFile] = &[
+    ("app.py", example!("python/app.py")),
+    ("requirements.txt", example!("python/requirements.txt")),
+    (".gitignore", "/.venv\n/*.wasm\n__pycache__\n"),
+    ("wit/world.wit", example!("world.wit")),
+];
+
+const JS_FILES: &[TemplateFile] = &[
+    ("plugin.js", example!("js/plugin.js")),
+    ("package.json", example!("js/package.json")),
+    ("tsconfig.json", example!("js/tsconfig.json")),
+    (".gitignore", "/node_modules\n/types\n/*.wasm\n"),
+    ("wit/world.wit", example!("world.wit")),
+];
+
+const CONTRACT_FILE: TemplateFile = (
+    "wit/deps/codeindex-sync/provider.wit",
+    include_str!("../../wit/provider.wit"),
+);
+
+/// The path from the `guest` crate to `provider.wit`'s folder: in our repository, and in a new plugin.
+const WIT_PATH_IN_REPOSITORY: &str = "../../../wit";
+const WIT_PATH_IN_PLUGIN: &str = "../wit/deps/codeindex-sync";
+
 impl Language {
-    /// The command that builds the plugin, and the file that it makes.
-    pub fn build(self, name: &str) -> (String, String) {
+    pub fn build_steps(self, name: &str) -> BuildSteps {
         let component = format!("{name}.wasm");
         match self {
-            Language::Rust => (
-                "rustup target add wasm32-wasip2\ncargo build --release --target wasm32-wasip2"
+            Language::Rust => BuildSteps {
+                commands: "rustup target add wasm32-wasip2\n\
+                           cargo build --release --target wasm32-wasip2"
                     .into(),
-                format!(
+                component: format!(
                     "target/wasm32-wasip2/release/{}",
                     component.replace('-', "_")
                 ),
-            ),
-            Language::Python => (
-                format!(
-                    "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt\n.venv/bin/componentize-py -d wit -w plugin componentize app -o {component}"
+            },
+            Language::Python => BuildSteps {
+                commands: format!(
+                    "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt\n\
+                     .venv/bin/componentize-py -d wit -w plugin componentize app -o {component}"
                 ),
                 component,
-            ),
-            Language::Js => ("npm install\nnpm run build".into(), component),
+            },
+            Language::Js => BuildSteps {
+                commands: "npm install\nnpm run build".into(),
+                component,
+            },
         }
     }
 
-    /// Each file's path and text.
+    /// Returns the path and text of each file of a new plugin called `name`.
     pub fn files(self, name: &str) -> Vec<(&'static str, String)> {
-        let own: &[_] = match self {
-            Language::Rust => &[
-                ("Cargo.toml", example!("rust/Cargo.toml.template")),
-                ("src/lib.rs", example!("rust/src/lib.rs")),
-                (".gitignore", "/target\n"),
-            ],
-            Language::Python => &[
-                ("app.py", example!("python/app.py")),
-                ("requirements.txt", example!("python/requirements.txt")),
-                (".gitignore", "/.venv\n/*.wasm\n__pycache__\n"),
-            ],
-            Language::Js => &[
-                ("plugin.js", example!("js/plugin.js")),
-                ("package.json", example!("js/package.json")),
-                ("tsconfig.json", example!("js/tsconfig.json")),
-                (".gitignore", "/node_modules\n/types\n/*.wasm\n"),
-            ],
-        };
-        let (command, component) = self.build(name);
+        let build_steps = self.build_steps(name);
         let readme = example!("README.md.template")
-            .replace("BUILD", &command)
-            .replace("COMPONENT", &component);
-        let shared = [
-            ("README.md", readme.as_str()),
-            ("wit/world.wit", example!("world.wit")),
-            (
-                "wit/deps/codeindex-sync/provider.wit",
-                include_str!("../../wit/provider.wit"),
-            ),
-        ];
-        own.iter()
-            .chain(&shared)
-            .map(|(path, text)| (*path, text.replace("example-name", name)))
-            .collect()
+            .replace("BUILD", &build_steps.commands)
+            .replace("COMPONENT", &build_steps.component);
+        let mut templates = vec![("README.md", readme.as_str()), CONTRACT_FILE];
+        templates.extend(match self {
+            Language::Rust => RUST_FILES,
+            Language::Python => PYTHON_FILES,
+            Language::Js => JS_FILES,
+        });
+
+        let mut files = Vec::new();
+        for (path, template) in templates {
+            let text = template
+                .replace("example-name", name)
+                .replace(WIT_PATH_IN_REPOSITORY, WIT_PATH_IN_PLUGIN);
+            files.push((path, text));
+        }
+        files
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::path::Path;
+
+    use super::*;
+
+    #[test]
+    fn a_rust_plugin_gets_every_file_of_the_guest_crate() {
+        let built_in = Path::new(env!("CARGO_MANIFEST_DIR")).join("plugins/built-in");
+        let mut expected = BTreeSet::new();
+        for entry in walkdir::WalkDir::new(built_in.join("guest")) {
+            let entry = entry.unwrap();
+            if entry.file_type().is_file() {
+                expected.insert(entry.path().strip_prefix(&built_in).unwrap().to_owned());
+            }
+        }
+
+        let paths = RUST_FILES
+            .iter()
+            .map(|(path, _)| Path::new(path).to_owned());
+        let written: BTreeSet<_> = paths.filter(|path| path.starts_with("guest")).collect();
+        assert_eq!(written, expected);
     }
 }

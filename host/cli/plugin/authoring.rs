@@ -25,9 +25,11 @@ pub fn run_new(args: NewArgs) -> Result<ExitCode> {
     let name = &args.name;
     ops::plugin::new::run(name, args.lang)?;
 
-    let (build_commands, component_file) = args.lang.build(name);
-    let next_commands =
-        format!("cd {name}\n{build_commands}\ncodeindex-sync plugin test {component_file}");
+    let build_steps = args.lang.build_steps(name);
+    let next_commands = format!(
+        "cd {name}\n{}\ncodeindex-sync plugin test {}",
+        build_steps.commands, build_steps.component
+    );
     ui::print_item(Mark::Good, format!("Wrote {name}/. Next:"));
     for command in next_commands.lines() {
         ui::print_line(format!("  {command}"));

@@ -1,137 +1,144 @@
-//! Turns documents, in order of path, into segments.
+//! Collects the terms of documents, and writes them to a segment as posting lists.
 
 use std::io;
 
-use segments::documents::{self, Number};
-use segments::{Document, Fault, Segment, SegmentWriter, Storage};
+use guest::PluginError;
+use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage, encode_posting_list};
 
-use crate::postings::TERMS;
+use crate::postings::TERM_COUNT;
 
-/// The weight at which a segment is written out. It bounds a build's memory, at six bytes for each unit.
-pub const MAX_WEIGHT: u32 = 24_000_000;
-/// A document weighs this much, plus one for each of its terms. It is large enough that a segment
-/// fills before its document numbers run out.
-const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / Number::MAX as u32 + 1;
-/// With fewer terms than this, comparing them is quicker than going through a table of all possible ones.
-const FEW_TERMS: usize = 200_000;
+/// The weight at which a segment is full. It bounds a job's memory, at six bytes for each unit.
+pub const MAX_SEGMENT_WEIGHT: u32 = 24_000_000;
+/// A document weighs this much, plus one for each of its terms. The value is just large enough that a segment
+/// is full before its document ids run out.
+const BASE_DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / DocumentId::MAX as u32 + 1;
+/// From this many terms on, a counting sort is quicker than a comparison sort.
+const MIN_TERMS_FOR_COUNTING_SORT: usize = 200_000;
 
 #[derive(Default)]
-pub struct Builder {
+pub struct SegmentBuilder {
     documents: Vec<Document>,
-    /// The terms of every document, one document after another.
+    /// The terms of every document, one document after another. A document's weight says how many it has.
     terms: Vec<u32>,
     weight: u32,
-    built: Vec<Segment>,
 }
 
-impl Builder {
-    pub fn add(
-        &mut self,
-        path: String,
-        checksum: u64,
-        terms: impl Iterator<Item = u32>,
-    ) -> Result<(), Fault> {
-        // Reserve the maximum in one step. A guest's memory never shrinks, so growing bit by bit
-        // would waste the space of each outgrown buffer.
-        if self.terms.len() > TERMS as usize / 2 {
+impl SegmentBuilder {
+    /// Adds a document with these distinct terms. Documents must come in order of path.
+    pub fn add(&mut self, path: String, checksum: u64, terms: impl IntoIterator<Item = u32>) {
+        // A large job reserves the most that it can need in one step. A guest's memory never shrinks, so
+        // growing bit by bit would waste the space of each outgrown buffer.
+        if self.terms.len() > TERM_COUNT as usize / 2 {
+            let max_terms = (MAX_SEGMENT_WEIGHT + TERM_COUNT) as usize;
             self.terms
-                .reserve_exact((MAX_WEIGHT + TERMS) as usize - self.terms.len());
+                .reserve_exact(max_terms.saturating_sub(self.terms.len()));
         }
-        let before = self.terms.len();
+        let terms_before = self.terms.len();
         self.terms.extend(terms);
-        let weight = (self.terms.len() - before) as u32 + DOCUMENT_WEIGHT;
+        let term_count = (self.terms.len() - terms_before) as u32;
+
+        let weight = BASE_DOCUMENT_WEIGHT + term_count;
         self.documents.push(Document {
             path,
             checksum,
             weight,
         });
         self.weight += weight;
-        if self.weight >= MAX_WEIGHT {
-            self.write_segment()
-        } else {
-            Ok(())
-        }
     }
 
-    pub fn finish(mut self) -> Result<Vec<Segment>, Fault> {
-        if !self.documents.is_empty() {
-            self.write_segment()?;
-        }
-        Ok(self.built)
+    pub fn is_full(&self) -> bool {
+        self.weight >= MAX_SEGMENT_WEIGHT
     }
 
-    fn write_segment(&mut self) -> Result<(), Fault> {
-        let count = self.documents.len() as Number;
-        let mut writer = SegmentWriter::new(Storage::DataFolder)?;
-        let put = |term, holders: &[Number]| writer.put(term, &documents::encode(holders, count));
-        if self.terms.len() < FEW_TERMS {
-            self.sort_few_by_term(put)
+    /// Writes the documents to a segment, and empties the builder. Returns None if it has no documents.
+    pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
+        if self.documents.is_empty() {
+            return Ok(None);
+        }
+        let mut writer = SegmentWriter::new(storage)?;
+        if self.terms.len() < MIN_TERMS_FOR_COUNTING_SORT {
+            self.write_postings_by_comparison_sort(&mut writer)?;
         } else {
-            self.sort_many_by_term(put)
-        }?;
-        self.documents
-            .drain(..)
-            .try_for_each(|document| writer.put_document(&document))?;
+            self.write_postings_by_counting_sort(&mut writer)?;
+        }
+        for document in self.documents.drain(..) {
+            writer.put_document(&document)?;
+        }
         self.terms.clear();
         self.weight = 0;
-        self.built.push(writer.finish()?);
+        Ok(Some(writer.finish()?))
+    }
+
+    /// Returns each document's id, with its terms.
+    fn terms_by_document(&self) -> Vec<(DocumentId, &[u32])> {
+        let mut result = Vec::new();
+        let mut remaining_terms = &self.terms[..];
+        for (id, document) in self.documents.iter().enumerate() {
+            let term_count = (document.weight - BASE_DOCUMENT_WEIGHT) as usize;
+            let (terms, later_terms) = remaining_terms.split_at(term_count);
+            result.push((id as DocumentId, terms));
+            remaining_terms = later_terms;
+        }
+        result
+    }
+
+    fn write_postings_by_comparison_sort(&self, writer: &mut SegmentWriter) -> io::Result<()> {
+        let mut pairs = Vec::with_capacity(self.terms.len());
+        for (id, terms) in self.terms_by_document() {
+            pairs.extend(terms.iter().map(|&term| (term, id)));
+        }
+        pairs.sort_unstable();
+
+        for same_term in pairs.chunk_by(|(term_a, _), (term_b, _)| term_a == term_b) {
+            let (term, _) = same_term[0];
+            let ids: Vec<DocumentId> = same_term.iter().map(|&(_, id)| id).collect();
+            self.write_posting_list(writer, term, &ids)?;
+        }
         Ok(())
     }
 
-    /// Each term of each document, with the document's number.
-    fn pairs(&self) -> impl Iterator<Item = (u32, Number)> {
-        let mut rest = &self.terms[..];
-        self.documents
-            .iter()
-            .zip(0..=Number::MAX)
-            .flat_map(move |(document, number)| {
-                let own = rest
-                    .split_off(..(document.weight - DOCUMENT_WEIGHT) as usize)
-                    .unwrap_or_default();
-                own.iter().map(move |&term| (term, number))
-            })
-    }
+    fn write_postings_by_counting_sort(&self, writer: &mut SegmentWriter) -> io::Result<()> {
+        // One array serves three purposes in turn, to save memory. First it counts each term's documents.
+        let mut positions = vec![0; TERM_COUNT as usize];
+        for &term in &self.terms {
+            positions[term as usize] += 1;
+        }
 
-    fn sort_few_by_term(
-        &self,
-        mut put: impl FnMut(u32, &[Number]) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let mut pairs = Vec::from_iter(self.pairs());
-        pairs.sort_unstable();
-        let mut runs = pairs.chunk_by(|a, b| a.0 == b.0);
-        runs.try_for_each(|run| {
-            put(
-                run[0].0,
-                &Vec::from_iter(run.iter().map(|(_, number)| *number)),
-            )
-        })
-    }
-
-    /// A counting sort.
-    fn sort_many_by_term(
-        &self,
-        mut put: impl FnMut(u32, &[Number]) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let mut places = vec![0; TERMS as usize];
-        self.terms
-            .iter()
-            .for_each(|&term| places[term as usize] += 1);
-        places
-            .iter_mut()
-            .fold(0, |start, place| start + std::mem::replace(place, start));
-        let mut postings = vec![0; self.terms.len()];
-        self.pairs().for_each(|(term, number)| {
-            let place = &mut places[term as usize];
-            postings[*place] = number;
-            *place += 1;
-        });
+        // Then it holds where each term's list starts in `ids`.
         let mut start = 0;
-        for (term, end) in (0..).zip(places) {
+        for position in &mut positions {
+            let count = *position;
+            *position = start;
+            start += count;
+        }
+
+        // Filling in the lists moves each position to the end of its list.
+        let mut ids = vec![0; self.terms.len()];
+        for (id, terms) in self.terms_by_document() {
+            for &term in terms {
+                let position = &mut positions[term as usize];
+                ids[*position] = id;
+                *position += 1;
+            }
+        }
+
+        let mut start = 0;
+        for (term, end) in positions.into_iter().enumerate() {
             if end > start {
-                put(term, &postings[start..end])?;
+                self.write_posting_list(writer, term as u32, &ids[start..end])?;
                 start = end;
             }
         }
         Ok(())
+    }
+
+    fn write_posting_list(
+        &self,
+        writer: &mut SegmentWriter,
+        term: u32,
+        ids: &[DocumentId],
+    ) -> io::Result<()> {
+        let document_count = self.documents.len() as DocumentId;
+        writer.put(term, &encode_posting_list(ids, document_count))
     }
 }

@@ -1,107 +1,56 @@
-//! The built-in `local` plugin: a trigram index that narrows a regex down to candidate files.
-//! `docs/architecture.md` describes the format.
+//! The built-in `local` plugin: an index that narrows a regex down to the files that may match.
+//!
+//! `terms` says what is indexed of a file, and `plan` which of those terms a regex requires. `indexing` and
+//! `builder` write the index, and `postings` reads it.
+//!
+//! # Format
+//!
+//! In a segment, each key below `TERM_COUNT` is a term, and its value is the posting list of the documents
+//! that have that term. The documents follow.
 
 mod builder;
-mod joint;
+mod indexing;
 mod plan;
 mod postings;
-mod trigram;
-mod update;
-mod verify;
+mod terms;
 
-use bindings::codeindex::sync::log::{Level, log};
-use bindings::codeindex::sync::queries::Query;
-use bindings::codeindex::sync::types::{Error, Request};
-use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
-use bindings::exports::codeindex::sync::{indexer, search, status, verification};
-use postings::{Frequencies, Skip};
-use segments::{Catalog, Fault};
+use std::collections::BTreeMap;
 
-mod bindings {
-    wit_bindgen::generate!({
-        path: "../../../wit",
-        inline: "package codeindex:local; world plugin {
-            include codeindex:sync/provider@1.2.0;
-            export codeindex:sync/status@1.2.0;
-            export codeindex:sync/search@1.2.0;
-            export codeindex:sync/verification@1.2.0;
-        }",
-        world: "codeindex:local/plugin",
-        generate_all,
-    });
-}
+use guest::exports::{indexer, search, status, verification};
+use guest::job::{self, Indexer};
+use guest::segments::Catalog;
+use guest::{Error, Manifest, Outcome, PluginError, Query, Request, files};
 
-const CATALOG: Catalog = Catalog { format: 1 };
+use indexing::TermIndexer;
+use postings::{SkipReason, TermFrequencies};
+
 const DEFAULT_MAX_FILE_BYTES: u64 = 64 << 20;
-const PROBE_BYTES: usize = 64 << 10;
-const OVER_MEMORY: &str = "larger than maxMemoryMb, or than 1 GiB";
 
+/// The type that implements the plugin's WIT exports.
 struct Plugin;
-bindings::export!(Plugin with_types_in bindings);
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Damaged(reason) => Error::Damaged(reason),
-            Fault::Io(reason) | Fault::Refused(reason) => Error::Failed(reason),
-        }
-    }
-}
-
-fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    segments::max_file_bytes(&request.settings(), DEFAULT_MAX_FILE_BYTES, |warning| {
-        log(Level::Warn, warning)
-    })
-}
+guest::export!(Plugin: indexer, search, status, verification);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        manifest.identify(
-            "local",
-            env!("CARGO_PKG_VERSION"),
-            "Exact code search, with nothing else installed",
-        );
-        manifest.set_index_version(CATALOG.format);
-        manifest.need_checkout();
-        manifest.need_data();
-        manifest.share_data();
+        let summary = "Exact code search, with nothing else installed";
+        manifest.identify("local", env!("CARGO_PKG_VERSION"), summary);
+        job::declare::<TermIndexer>(&manifest);
     }
 
     fn index(request: Request) -> Outcome {
-        match update::run(&request) {
-            Ok(summary) => Outcome::Done(summary),
-            Err(Fault::Refused(reason)) => Outcome::Failed(Failure {
-                reason,
-                retry: false,
-            }),
-            Err(Fault::Damaged(reason)) => Outcome::Failed(Failure {
-                reason,
-                retry: true,
-            }),
-            Err(Fault::Io(reason)) => {
-                // WASI reports a failed write only as "I/O error". A write through the host gives the
-                // cause, such as a full disk.
-                let reason = match request.store("probe", &vec![1; PROBE_BYTES]) {
-                    Ok(()) => reason,
-                    Err(cause) => format!("{reason}; {cause}"),
-                };
-                CATALOG.discard_unpublished();
-                Outcome::Failed(Failure {
-                    reason,
-                    retry: true,
-                })
-            }
-        }
+        job::run::<TermIndexer>(&request)
     }
 }
 
 impl search::Guest for Plugin {
-    fn search(_: Request, query: Query) -> Result<search::Answer, Error> {
+    fn search(_request: Request, query: Query) -> Result<search::Answer, Error> {
         let plan = plan::for_regex(&query.regex());
-        let (mut paths, mut frequencies) = (Vec::new(), Frequencies::default());
-        for mut segment in CATALOG.open()? {
-            for number in postings::candidates(&mut segment, &plan, &mut frequencies)?.iter() {
-                paths.push(segment.document(number)?.path);
+        let mut frequencies = TermFrequencies::default();
+        let mut paths = Vec::new();
+        for mut segment in catalog().open()? {
+            let candidates = postings::candidates(&mut segment, &plan, &mut frequencies)?;
+            for id in candidates.iter() {
+                paths.push(segment.document(id)?.path);
             }
         }
         Ok(search::Answer::Candidates(paths))
@@ -111,7 +60,7 @@ impl search::Guest for Plugin {
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
         let mut status = status::IndexStatus {
-            indexed: CATALOG.exists(),
+            indexed: catalog().exists(),
             incomplete: false,
             files: None,
             chunks: None,
@@ -120,42 +69,82 @@ impl status::Guest for Plugin {
         if !status.indexed {
             return Ok(status);
         }
-        let mut segments = CATALOG.open()?;
-        let mut files: usize = segments.iter().map(|segment| segment.live().len()).sum();
-        let too_large = format!(
-            "over {} bytes (settings.maxFileBytes)",
-            max_file_bytes(&request)?
-        );
-        let reasons = [
-            (Skip::Binary, "binary"),
-            (Skip::TooLarge, &too_large),
-            (Skip::TooLargeForMemory, OVER_MEMORY),
-            (Skip::Unreadable, "unreadable"),
-        ];
-        for (skip, why) in reasons {
-            let counts = segments
-                .iter_mut()
-                .map(|segment| Ok(postings::skipped(segment, skip)?.len()));
-            let count = counts.sum::<Result<usize, Fault>>()?;
-            files -= count;
-            status
-                .notes
-                .extend((count > 0).then(|| format!("{count} skipped: {why}")));
+
+        let mut segments = catalog().open()?;
+        let max_file_bytes = max_file_bytes(&request)?;
+        let mut indexed_count: usize = segments.iter().map(|segment| segment.live().len()).sum();
+        for reason in SkipReason::ALL {
+            let mut skipped_count = 0;
+            for segment in &mut segments {
+                skipped_count += postings::skipped(segment, reason)?.len();
+            }
+            if skipped_count == 0 {
+                continue;
+            }
+            indexed_count -= skipped_count;
+            let mut note = format!(
+                "{skipped_count} skipped: {}",
+                reason.describe(max_file_bytes)
+            );
+            if reason == SkipReason::TooLarge {
+                note += " (settings.maxFileBytes)";
+            }
+            status.notes.push(note);
         }
-        Ok(status::IndexStatus {
-            files: Some(files as u64),
-            ..status
-        })
+        status.files = Some(indexed_count as u64);
+        Ok(status)
     }
 }
 
 impl verification::Guest for Plugin {
     fn verify(request: Request) -> Result<verification::Findings, Error> {
-        let reports = vec![verify::report(&request)?];
         Ok(verification::Findings {
             endpoint: "the provider's data folder".into(),
-            reports,
+            reports: vec![compare_with_files(&request)?],
             repair: None,
         })
     }
+}
+
+/// Reads every byte of the index, and compares each document with its file.
+fn compare_with_files(request: &Request) -> Result<verification::Report, PluginError> {
+    let checkout = files::checkout(request)?;
+    let max_file_bytes = max_file_bytes(request)?;
+    let mut checksum_by_path = BTreeMap::new();
+    for segment in catalog().open_if_exists()? {
+        for (document, _terms) in postings::read_documents(segment)? {
+            checksum_by_path.insert(document.path, document.checksum);
+        }
+    }
+    let indexed_count = checksum_by_path.len();
+
+    let paths = checkout.paths();
+    let mut outdated_paths = Vec::new();
+    for (position, file) in files::read_all(&checkout, &paths, max_file_bytes).enumerate() {
+        guest::host::progress::report(position as u64, Some(paths.len() as u64), &file.path);
+        let indexed_checksum = checksum_by_path.remove(&file.path);
+        if indexed_checksum != Some(indexing::checksum(&file.content)) {
+            outdated_paths.push(file.path);
+        }
+    }
+
+    Ok(verification::Report {
+        collection: request.provider(),
+        project_path: request.project().map(|project| project.path),
+        claimed: paths.len() as u64,
+        present: indexed_count as u64,
+        stranded: outdated_paths,
+        blank: Vec::new(),
+        // The documents that are left in the map have no file.
+        orphaned: checksum_by_path.into_keys().collect(),
+        details: "{}".into(),
+    })
+}
+
+fn catalog() -> Catalog {
+    Catalog::in_data_folder(TermIndexer::FORMAT)
+}
+
+fn max_file_bytes(request: &Request) -> Result<u64, PluginError> {
+    guest::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
 }

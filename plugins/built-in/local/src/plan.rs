@@ -1,24 +1,48 @@
-//! Works out which trigrams and joints every match of a regex must contain. It reads the pattern from left
-//! to right, keeping the ways in which the text so far can end.
+//! Works out which terms every match of a regex must contain.
+//!
+//! The planner reads the pattern from left to right. It keeps the possible *suffixes* of the text matched so
+//! far, and each next character turns those into the trigrams and joints that may end there.
 
 use std::collections::BTreeSet;
 
 use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
-use crate::{joint, trigram};
+use crate::terms::{self, JOINT_LENGTH};
 
 /// The largest character class that is expanded. A larger one narrows too little to be worth its lookups.
-const MAX_CLASS: usize = 12;
-/// How many symbols of each ending are kept, and the most endings for which that many are. Longer endings
-/// let joints be seen, but there are more of them to extend.
-const ENDING_LENGTHS: [(usize, usize); 3] = [(joint::LENGTH - 1, 8), (2, 32), (1, 32)];
-/// Bounds the work of planning, and so the lookups after it. Once it is spent, the rest of the
-/// pattern requires no trigram.
+const MAX_CLASS_SIZE: usize = 12;
+/// How many repetitions of `x{n}` are planned one by one. Three are enough for any trigram.
+const MAX_UNROLLED_REPETITIONS: u32 = 3;
+/// Bounds the work of planning, and so the lookups after it. Once it is spent, the rest of the pattern
+/// requires no term.
 const BUDGET: usize = 2000;
 
+/// A length to cut suffixes to, and the most distinct suffixes that are kept at that length.
+struct SuffixLimit {
+    length: usize,
+    max_count: usize,
+}
+
+/// The first of these that fits is used. Long suffixes are needed to see joints, but there are more of them.
+const SUFFIX_LIMITS: [SuffixLimit; 3] = [
+    SuffixLimit {
+        length: JOINT_LENGTH - 1,
+        max_count: 8,
+    },
+    SuffixLimit {
+        length: 2,
+        max_count: 32,
+    },
+    SuffixLimit {
+        length: 1,
+        max_count: 32,
+    },
+];
+
+/// A condition on a file's terms.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Plan {
-    /// Joints sort first, since they rule out the most.
+    /// Joints sort first, since they rule out the most files.
     Joint(u32),
     Trigram(u32),
     /// The files that meet every part. With no parts, that is every file.
@@ -29,185 +53,395 @@ pub enum Plan {
 
 const EVERY_FILE: Plan = Plan::All(BTreeSet::new());
 
-/// Nested plans are flattened, so that a search can choose the order of all their trigrams.
-fn all(parts: impl IntoIterator<Item = Plan>) -> Plan {
-    let flatten = |part| {
-        if let Plan::All(inner) = part {
-            inner
-        } else {
-            BTreeSet::from([part])
+impl Plan {
+    /// Nested `All`s are flattened, so that a search can choose the order of all their terms.
+    fn all(parts: Vec<Plan>) -> Plan {
+        let mut flattened = BTreeSet::new();
+        for part in parts {
+            if let Plan::All(inner_parts) = part {
+                flattened.extend(inner_parts);
+            } else {
+                flattened.insert(part);
+            }
         }
-    };
-    Plan::All(parts.into_iter().flat_map(flatten).collect())
-}
+        Plan::All(flattened)
+    }
 
-fn any(parts: impl IntoIterator<Item = Plan>) -> Plan {
-    let mut parts: BTreeSet<_> = parts.into_iter().collect();
-    match parts.len() {
-        _ if parts.contains(&EVERY_FILE) => EVERY_FILE,
-        1 => parts.pop_first().unwrap_or(EVERY_FILE),
-        _ => Plan::Any(parts),
+    fn any(parts: Vec<Plan>) -> Plan {
+        let mut parts: BTreeSet<Plan> = parts.into_iter().collect();
+        if parts.contains(&EVERY_FILE) {
+            return EVERY_FILE;
+        }
+        if parts.len() == 1
+            && let Some(only_part) = parts.pop_first()
+        {
+            return only_part;
+        }
+        Plan::Any(parts)
     }
 }
 
-/// The plan for a regex. An invalid regex rules out no file; the host reports it.
+/// Returns the plan for a regex. An invalid regex rules out no file, and the host reports it.
 pub fn for_regex(regex: &str) -> Plan {
-    let parsed = regex_syntax::ParserBuilder::new()
-        .utf8(false)
-        .build()
-        .parse(regex);
-    parsed.map_or(EVERY_FILE, |hir| {
-        Planner {
-            endings: unknown(),
-            budget: BUDGET,
-        }
-        .read(&hir)
-    })
+    let mut parser = regex_syntax::ParserBuilder::new().utf8(false).build();
+    let Ok(hir) = parser.parse(regex) else {
+        return EVERY_FILE;
+    };
+    let mut planner = Planner {
+        suffixes: unknown_suffixes(),
+        budget: BUDGET,
+    };
+    planner.plan(&hir)
 }
 
 /// The ways in which the text matched so far can end: its last few symbols, as far as they are known.
-type Endings = BTreeSet<Vec<u8>>;
+type Suffixes = BTreeSet<Vec<u8>>;
 
-fn unknown() -> Endings {
-    Endings::from([Vec::new()])
+/// Returns the set that has only the empty suffix, which says nothing about the text.
+fn unknown_suffixes() -> Suffixes {
+    Suffixes::from([Vec::new()])
 }
 
 struct Planner {
-    endings: Endings,
+    suffixes: Suffixes,
     budget: usize,
 }
 
 impl Planner {
-    fn read(&mut self, hir: &Hir) -> Plan {
-        if !self.spend(1) {
-            return self.anything();
+    /// Returns the plan for `hir`, which follows the text matched so far, and updates `suffixes`.
+    fn plan(&mut self, hir: &Hir) -> Plan {
+        if !self.try_spend(1) {
+            return self.plan_unknown_text();
         }
         match hir.kind() {
             HirKind::Empty | HirKind::Look(_) => EVERY_FILE,
             HirKind::Literal(literal) => {
-                all(literal.0.iter().map(|&byte| self.one_of(vec![vec![byte]])))
+                let mut parts = Vec::new();
+                for &byte in &literal.0 {
+                    parts.push(self.plan_character(vec![vec![byte]]));
+                }
+                Plan::all(parts)
             }
-            HirKind::Class(class) => match members(class) {
-                members if members.len() > MAX_CLASS => self.anything(),
-                members => self.one_of(members),
+            HirKind::Class(class) => match class_members(class) {
+                Some(members) => self.plan_character(members),
+                None => self.plan_unknown_text(),
             },
-            HirKind::Capture(capture) => self.read(&capture.sub),
-            HirKind::Concat(parts) => all(parts.iter().map(|part| self.read(part))),
-            HirKind::Alternation(branches) => self.either(branches),
-            HirKind::Repetition(repetition) => self.repeated(repetition),
+            HirKind::Capture(capture) => self.plan(&capture.sub),
+            HirKind::Concat(items) => {
+                let mut parts = Vec::new();
+                for item in items {
+                    parts.push(self.plan(item));
+                }
+                Plan::all(parts)
+            }
+            HirKind::Alternation(branches) => self.plan_alternation(branches),
+            HirKind::Repetition(repetition) => self.plan_repetition(repetition),
         }
     }
 
-    fn spend(&mut self, cost: usize) -> bool {
+    /// Returns false once the budget is used up.
+    fn try_spend(&mut self, cost: usize) -> bool {
         self.budget = self.budget.saturating_sub(cost);
         self.budget > 0
     }
 
-    fn anything(&mut self) -> Plan {
-        self.endings = unknown();
+    /// Plans a part of the pattern that may match anything.
+    fn plan_unknown_text(&mut self) -> Plan {
+        self.suffixes = unknown_suffixes();
         EVERY_FILE
     }
 
-    fn one_of(&mut self, characters: Vec<Vec<u8>>) -> Plan {
-        let folded = |character: Vec<u8>| {
-            character
-                .into_iter()
-                .map(trigram::symbol)
-                .collect::<Vec<_>>()
-        };
-        let characters: BTreeSet<_> = characters.into_iter().map(folded).collect();
-        if !self.spend(self.endings.len() * characters.len()) {
-            return self.anything();
+    /// Plans one character, which may be any of the `alternatives`. Each is given as its bytes.
+    fn plan_character(&mut self, alternatives: Vec<Vec<u8>>) -> Plan {
+        let mut characters: BTreeSet<Vec<u8>> = BTreeSet::new();
+        for bytes in alternatives {
+            characters.insert(bytes.into_iter().map(terms::symbol).collect());
         }
-        let pairs = self
-            .endings
-            .iter()
-            .flat_map(|ending| characters.iter().map(move |next| (ending, next)));
-        let (texts, plans): (Vec<_>, Vec<_>) = pairs
-            .map(|(ending, next)| {
-                let text = [&ending[..], next].concat();
-                let plan =
-                    all((ending.len()..text.len()).flat_map(|last| terms_at_end(&text[..=last])));
-                (text, plan)
-            })
-            .unzip();
-        self.end_in(&texts);
-        any(plans)
-    }
+        if !self.try_spend(self.suffixes.len() * characters.len()) {
+            return self.plan_unknown_text();
+        }
 
-    fn end_in(&mut self, texts: &[Vec<u8>]) {
-        let if_few_enough = |(kept, most): (usize, usize)| {
-            let endings: Endings = texts
-                .iter()
-                .map(|text| text[text.len().saturating_sub(kept)..].to_vec())
-                .collect();
-            (endings.len() <= most).then_some(endings)
-        };
-        self.endings = ENDING_LENGTHS
-            .into_iter()
-            .find_map(if_few_enough)
-            .unwrap_or_else(unknown);
-    }
-
-    fn either(&mut self, branches: &[Hir]) -> Plan {
-        let before = self.endings.clone();
-        let mut after = Vec::new();
-        let plan = any(branches.iter().map(|branch| {
-            self.endings = before.clone();
-            let plan = self.read(branch);
-            after.extend(std::mem::take(&mut self.endings));
-            plan
-        }));
-        self.end_in(&after);
-        plan
-    }
-
-    fn repeated(&mut self, Repetition { min, max, sub, .. }: &Repetition) -> Plan {
-        match (*min, *max) {
-            (0, Some(1)) => self.either(&[Hir::empty(), (**sub).clone()]),
-            (0, _) => self.anything(),
-            (min, max) => {
-                let spelled_out = min.min(3);
-                let first = all((0..spelled_out).map(|_| self.read(sub)));
-                if max == Some(spelled_out) {
-                    return first;
+        let mut texts = Vec::new();
+        let mut plans = Vec::new();
+        for suffix in &self.suffixes {
+            for character in &characters {
+                let mut text = suffix.clone();
+                let mut required_terms = Vec::new();
+                for &symbol in character {
+                    text.push(symbol);
+                    required_terms.extend(terms_at_end(&text));
                 }
-                // The number of repetitions is unknown, but the text ends in one more match of `sub`.
-                self.anything();
-                all([first, self.read(sub)])
+                texts.push(text);
+                plans.push(Plan::all(required_terms));
             }
         }
+        self.suffixes = suffixes_of(&texts);
+        Plan::any(plans)
+    }
+
+    fn plan_alternation(&mut self, branches: &[Hir]) -> Plan {
+        let suffixes_before = self.suffixes.clone();
+        let mut suffixes_after = Vec::new();
+        let mut plans = Vec::new();
+        for branch in branches {
+            self.suffixes = suffixes_before.clone();
+            plans.push(self.plan(branch));
+            suffixes_after.extend(std::mem::take(&mut self.suffixes));
+        }
+        self.suffixes = suffixes_of(&suffixes_after);
+        Plan::any(plans)
+    }
+
+    fn plan_repetition(&mut self, repetition: &Repetition) -> Plan {
+        let repeated: &Hir = &repetition.sub;
+        if repetition.min == 0 {
+            if repetition.max == Some(1) {
+                return self.plan_alternation(&[Hir::empty(), repeated.clone()]);
+            }
+            return self.plan_unknown_text();
+        }
+
+        let unrolled_count = repetition.min.min(MAX_UNROLLED_REPETITIONS);
+        let mut parts = Vec::new();
+        for _ in 0..unrolled_count {
+            parts.push(self.plan(repeated));
+        }
+        if repetition.max != Some(unrolled_count) {
+            // The number of repetitions is unknown, but the text ends with a match of `repeated`.
+            self.suffixes = unknown_suffixes();
+            parts.push(self.plan(repeated));
+        }
+        Plan::all(parts)
     }
 }
 
-/// The trigram and the joint that end with the last of these symbols, if the index keeps them.
-fn terms_at_end(symbols: &[u8]) -> impl Iterator<Item = Plan> + use<> {
-    let trigram = symbols
-        .last_chunk::<3>()
-        .map(|last| last.iter().copied().fold(0, trigram::next));
-    let joint = symbols.last_chunk().and_then(|last| joint::term(*last));
-    let is_kept = |term: &u32| !trigram::has_line_break(*term);
-    trigram
-        .filter(is_kept)
-        .map(Plan::Trigram)
-        .into_iter()
-        .chain(joint.filter(is_kept).map(Plan::Joint))
+/// Returns the longest suffixes of `texts` that `SUFFIX_LIMITS` allows.
+fn suffixes_of(texts: &[Vec<u8>]) -> Suffixes {
+    for limit in SUFFIX_LIMITS {
+        let mut suffixes = Suffixes::new();
+        for text in texts {
+            let start = text.len().saturating_sub(limit.length);
+            suffixes.insert(text[start..].to_vec());
+        }
+        if suffixes.len() <= limit.max_count {
+            return suffixes;
+        }
+    }
+    unknown_suffixes()
 }
 
-/// The bytes of each character in the class. It stops after `MAX_CLASS + 1`, which is enough to show
-/// that the class is too large.
-fn members(class: &Class) -> Vec<Vec<u8>> {
-    match class {
-        Class::Unicode(class) => {
-            let characters = class.iter().flat_map(|range| range.start()..=range.end());
-            characters
-                .take(MAX_CLASS + 1)
-                .map(|character| character.to_string().into())
-                .collect()
+/// Returns the indexed trigram and joint that end with the last of these symbols, if there are any.
+fn terms_at_end(symbols: &[u8]) -> Vec<Plan> {
+    let mut plans = Vec::new();
+    if let Some(last_three) = symbols.last_chunk::<3>() {
+        let mut trigram = 0;
+        for &symbol in last_three {
+            trigram = terms::next_trigram(trigram, symbol);
         }
-        Class::Bytes(class) => {
-            let bytes = class.iter().flat_map(|range| range.start()..=range.end());
-            bytes.take(MAX_CLASS + 1).map(|byte| vec![byte]).collect()
+        if terms::is_indexed(trigram) {
+            plans.push(Plan::Trigram(trigram));
         }
+    }
+    if let Some(last_symbols) = symbols.last_chunk::<JOINT_LENGTH>()
+        && let Some(joint) = terms::joint(*last_symbols)
+        && terms::is_indexed(joint)
+    {
+        plans.push(Plan::Joint(joint));
+    }
+    plans
+}
+
+/// Returns the bytes of each character in `class`, or None if it has more than `MAX_CLASS_SIZE`.
+fn class_members(class: &Class) -> Option<Vec<Vec<u8>>> {
+    // One more than the limit is enough to show that a class is too large.
+    let members: Vec<Vec<u8>> = match class {
+        Class::Unicode(class) => class
+            .iter()
+            .flat_map(|range| range.start()..=range.end())
+            .take(MAX_CLASS_SIZE + 1)
+            .map(|character| character.to_string().into_bytes())
+            .collect(),
+        Class::Bytes(class) => class
+            .iter()
+            .flat_map(|range| range.start()..=range.end())
+            .take(MAX_CLASS_SIZE + 1)
+            .map(|byte| vec![byte])
+            .collect(),
+    };
+    if members.len() > MAX_CLASS_SIZE {
+        return None;
+    }
+    Some(members)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::terms::TermExtractor;
+
+    /// Returns `count` seeds, times the variable SOAK if that is set.
+    fn seeds(count: u64) -> std::ops::Range<u64> {
+        let soak: u64 = std::env::var("SOAK").map_or(1, |times| times.parse().unwrap());
+        0..count * soak
+    }
+
+    fn terms_of(text: &str) -> HashSet<u32> {
+        TermExtractor::new()
+            .distinct_terms(text.as_bytes())
+            .collect()
+    }
+
+    fn is_met(plan: &Plan, terms: &HashSet<u32>) -> bool {
+        match plan {
+            Plan::Joint(term) | Plan::Trigram(term) => terms.contains(term),
+            Plan::All(parts) => parts.iter().all(|part| is_met(part, terms)),
+            Plan::Any(parts) => parts.iter().any(|part| is_met(part, terms)),
+        }
+    }
+
+    #[track_caller]
+    fn check(regex: &str, candidates: &[&str], ruled_out: &[&str]) {
+        let plan = for_regex(regex);
+        for text in candidates {
+            assert!(is_met(&plan, &terms_of(text)), "{regex} rules out {text:?}");
+        }
+        for text in ruled_out {
+            assert!(!is_met(&plan, &terms_of(text)), "{regex} allows {text:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_is_a_candidate_only_if_it_has_the_trigrams_that_a_match_needs() {
+        check(
+            "needle",
+            &["a needle", "NEEDLE", "need edle"],
+            &["needl", "nee\ndle"],
+        );
+        check("cat|dog", &["cat", "dog"], &["cot"]);
+        check("gr[ae]y", &["gray", "grey"], &["groy"]);
+        check("colou?r", &["color", "colour"], &["colo"]);
+        check("foo.*bar", &["bar foo"], &["foo", "bar"]);
+        check(r"\bab+cd\b", &["abbbcd"], &["abd"]);
+        check("(?i)ask", &["a\u{17f}\u{212a}"], &["ash"]);
+        check("(ab){2}", &["abab"], &["ab ab"]);
+    }
+
+    #[test]
+    fn a_file_is_a_candidate_only_if_it_has_the_joints_that_a_match_needs() {
+        check(
+            "get_name",
+            &["get_name", "x.GET_NAMES"],
+            &["get_x t_na name"],
+        );
+        check(
+            "(get|set)_name",
+            &["get_name", "set_name"],
+            &["set_x get_x t_na name"],
+        );
+        check(
+            "(?i)ask_name",
+            &["a\u{17f}\u{212a}_name"],
+            &["ask_x k_na name"],
+        );
+        check("et_na", &["et_na", "et_x t_na"], &["et_x"]);
+    }
+
+    #[test]
+    fn a_pattern_that_is_short_vague_or_invalid_rules_nothing_out() {
+        for regex in ["", "ab", r"\w{5}", "needle|x", "(needle)*", "needle("] {
+            check(regex, &[""], &[]);
+        }
+    }
+
+    #[test]
+    fn the_end_of_a_pattern_too_long_to_plan_rules_nothing_out() {
+        let start = "abcdefg".repeat(1000);
+        check(&format!("{start}xyz"), &[&start], &["xyz"]);
+    }
+
+    #[test]
+    fn a_name_is_never_ruled_out_by_a_part_of_it_in_another_case() {
+        let letters = [
+            'a', 'B', 'k', '\u{212a}', '\u{17f}', '\u{e9}', '7', '_', '_',
+        ];
+        let mut joint_count = 0;
+        for seed in seeds(300) {
+            let mut random = Rng::with_seed(seed);
+            let name: Vec<char> = (0..20).map(|_| random.choice(letters).unwrap()).collect();
+            let text: String = name.iter().collect();
+            let part: String = name[random.usize(..6)..random.usize(14..=20)]
+                .iter()
+                .collect();
+            joint_count += terms::joints_in(part.as_bytes()).count();
+
+            check(&part, &[&text], &[]);
+            check(&format!("(?i){}", part.to_uppercase()), &[&text], &[]);
+            check(&part.replace('a', "[a-c]"), &[&text], &[]);
+        }
+        assert!(joint_count > 300, "only {joint_count} joints were tested");
+    }
+
+    /// Returns a regex over so few letters that it is likely to match some random texts and miss others.
+    fn random_regex(random: &mut Rng, depth: u32) -> String {
+        const ATOMS: &str = r"a b ab abk Ks é sa [ab] [a-s] [^a] . \b ^ $ (?i:ks) (?i:É)";
+        const REPETITIONS: [&str; 7] = ["?", "*", "+", "{2}", "{2,}", "{1,2}", "{4}"];
+        let atoms: Vec<&str> = ATOMS.split(' ').collect();
+        let mut regex = String::new();
+        for _ in 0..random.usize(1..5) {
+            if depth == 0 || random.bool() {
+                regex += random.choice(&atoms).unwrap();
+            } else if random.bool() {
+                regex += &format!(
+                    "({}|{})",
+                    random_regex(random, depth - 1),
+                    random_regex(random, 0)
+                );
+            } else {
+                regex += &format!("({})", random_regex(random, depth - 1));
+                regex += random.choice(REPETITIONS).unwrap();
+            }
+        }
+        regex
+    }
+
+    fn random_text(random: &mut Rng) -> String {
+        // The long s and the Kelvin sign match s and k when case is ignored.
+        let pieces = [
+            "a", "b", "ab", "k", "K", "s", "é", "É", "ſ", "\u{212a}", " ", "\n",
+        ];
+        (0..random.usize(..10))
+            .map(|_| random.choice(pieces).unwrap())
+            .collect()
+    }
+
+    #[test]
+    fn a_file_that_matches_is_never_ruled_out() {
+        let mut ruled_out_count = 0;
+        for seed in seeds(2) {
+            let mut random = Rng::with_seed(seed);
+            let texts: Vec<String> = (0..300).map(|_| random_text(&mut random)).collect();
+            let terms: Vec<HashSet<u32>> = texts.iter().map(|text| terms_of(text)).collect();
+            for _ in 0..150 {
+                let pattern = random_regex(&mut random, 2);
+                let plan = for_regex(&pattern);
+                let regex = regex::Regex::new(&pattern).unwrap();
+                for (text, terms) in texts.iter().zip(&terms) {
+                    if is_met(&plan, terms) {
+                        continue;
+                    }
+                    let has_match = text.lines().any(|line| regex.is_match(line));
+                    assert!(!has_match, "seed {seed}: {pattern} matches {text:?}");
+                    ruled_out_count += 1;
+                }
+            }
+        }
+        assert!(
+            ruled_out_count > 10_000,
+            "only {ruled_out_count} files were ruled out"
+        );
     }
 }

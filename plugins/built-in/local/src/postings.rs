@@ -1,16 +1,23 @@
-//! Reads from a segment which of its documents hold each term.
+//! Reads a segment's posting lists, to find the documents that a `Plan` does not rule out.
 
 use std::collections::BTreeMap;
 
-use segments::documents::{Documents, Number};
-use segments::{Document, FIRST_DOCUMENT_KEY, Fault, Segment};
+use guest::PluginError;
+use guest::segments::{Document, DocumentId, DocumentSet, FIRST_DOCUMENT_KEY, Segment};
 
 use crate::plan::Plan;
-use crate::trigram;
+use crate::terms::TERM_LIMIT;
 
-/// Why a document has no trigrams. Each reason has a posting list, as a trigram does.
-#[derive(Clone, Copy)]
-pub enum Skip {
+/// The number of keys that are terms: the trigrams and joints, then each `SkipReason`, and `HAS_JOINTS` last.
+pub const TERM_COUNT: u32 = FIRST_DOCUMENT_KEY;
+
+/// The term of every document whose joints are in the index. Version 1.0.0 indexed none, so its documents
+/// are judged by their trigrams alone.
+pub const HAS_JOINTS: u32 = TERM_COUNT - 1;
+
+/// Why a document's text is not indexed. Each reason is a term, so the order is part of the format.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SkipReason {
     Binary,
     TooLarge,
     Unreadable,
@@ -18,137 +25,173 @@ pub enum Skip {
     TooLargeForMemory,
 }
 
-impl Skip {
+impl SkipReason {
+    /// In the order in which `list` shows them.
+    pub const ALL: [Self; 4] = [
+        Self::Binary,
+        Self::TooLarge,
+        Self::TooLargeForMemory,
+        Self::Unreadable,
+    ];
+
     pub fn term(self) -> u32 {
-        trigram::COUNT as u32 + self as u32
+        TERM_LIMIT as u32 + self as u32
     }
-}
 
-/// The term of every document whose joints are in the index. Version 1.0.0 indexed none.
-pub const HAS_JOINTS: u32 = TERMS - 1;
-
-/// In a segment's table, each key below this is a term, with its posting list.
-pub const TERMS: u32 = FIRST_DOCUMENT_KEY;
-
-/// How many documents had each term in the last segment that was asked. A term that was rare there is
-/// tried first in the next one, so that most segments are ruled out after a lookup or two.
-#[derive(Default)]
-pub struct Frequencies(BTreeMap<u32, usize>);
-
-impl Frequencies {
-    /// A term that has not been looked up counts as rare, so that each gets its turn.
-    fn estimate(&self, plan: &Plan) -> usize {
-        match plan {
-            Plan::Joint(term) | Plan::Trigram(term) => self.0.get(term).copied().unwrap_or(0),
-            Plan::All(parts) => parts
-                .iter()
-                .map(|part| self.estimate(part))
-                .min()
-                .unwrap_or(usize::MAX),
-            Plan::Any(parts) => parts
-                .iter()
-                .map(|part| self.estimate(part))
-                .fold(0, usize::saturating_add),
+    pub fn describe(self, max_file_bytes: u64) -> String {
+        match self {
+            Self::Binary => "binary".into(),
+            Self::TooLarge => format!("over {max_file_bytes} bytes"),
+            Self::Unreadable => "unreadable".into(),
+            Self::TooLargeForMemory => "larger than maxMemoryMb, or than 1 GiB".into(),
         }
     }
 }
 
-pub fn skipped(segment: &mut Segment, skip: Skip) -> Result<Documents, Fault> {
-    let mut skipped = holders(segment, skip.term())?;
-    skipped.keep_only(segment.live());
-    Ok(skipped)
+/// How many documents had each term in the last segment where it was looked up. A term that was rare there is
+/// tried first in the next segment, so that most segments are ruled out after a lookup or two.
+#[derive(Default)]
+pub struct TermFrequencies {
+    count_by_term: BTreeMap<u32, usize>,
 }
 
-/// The live documents that the plan does not rule out.
+impl TermFrequencies {
+    /// Estimates how many documents meet `plan`.
+    fn estimate(&self, plan: &Plan) -> usize {
+        match plan {
+            // A term that has not been looked up counts as rare, so that each is tried once.
+            Plan::Joint(term) | Plan::Trigram(term) => {
+                self.count_by_term.get(term).copied().unwrap_or(0)
+            }
+            Plan::All(parts) => {
+                let estimates = parts.iter().map(|part| self.estimate(part));
+                estimates.min().unwrap_or(usize::MAX)
+            }
+            Plan::Any(parts) => {
+                let mut sum: usize = 0;
+                for part in parts {
+                    sum = sum.saturating_add(self.estimate(part));
+                }
+                sum
+            }
+        }
+    }
+}
+
+/// Returns the live documents that may have a match for `plan`.
 pub fn candidates(
     segment: &mut Segment,
     plan: &Plan,
-    frequencies: &mut Frequencies,
-) -> Result<Documents, Fault> {
-    // Skipped files have no trigrams in the index, so it cannot rule them out.
-    let mut candidates = Documents::none(segment.count());
-    for skip in [Skip::TooLarge, Skip::Unreadable, Skip::TooLargeForMemory] {
-        candidates.add_all(&skipped(segment, skip)?);
+    frequencies: &mut TermFrequencies,
+) -> Result<DocumentSet, PluginError> {
+    // The index cannot rule out a text file that it has skipped. Binary files are not searched.
+    let mut candidates = DocumentSet::empty(segment.document_count());
+    for reason in [
+        SkipReason::TooLarge,
+        SkipReason::Unreadable,
+        SkipReason::TooLargeForMemory,
+    ] {
+        candidates.add_all(&skipped(segment, reason)?);
     }
-    let mut without_joints = segment.live().clone();
-    without_joints.remove_all(&holders(segment, HAS_JOINTS)?);
+
     let live = segment.live().clone();
-    candidates.add_all(
-        &Narrowing {
-            segment,
-            without_joints,
-            frequencies,
-        }
-        .narrow(live, plan)?,
-    );
+    let mut without_joints = live.clone();
+    without_joints.remove_all(&documents_with(segment, HAS_JOINTS)?);
+    let mut query = SegmentQuery {
+        segment,
+        without_joints,
+        frequencies,
+    };
+    candidates.add_all(&query.filter(live, plan)?);
     Ok(candidates)
 }
 
-fn holders(segment: &mut Segment, term: u32) -> Result<Documents, Fault> {
-    let count = segment.count();
-    Ok(Documents::decode(segment.table.get(term)?, count)?)
+/// Returns the live documents that were skipped for `reason`.
+pub fn skipped(segment: &mut Segment, reason: SkipReason) -> Result<DocumentSet, PluginError> {
+    let mut documents = documents_with(segment, reason.term())?;
+    documents.keep_only(segment.live());
+    Ok(documents)
 }
 
-/// Every live document with its terms. This reads, and so checks, the whole file.
-pub fn contents(mut segment: Segment) -> Result<Vec<(Document, Vec<u32>)>, Fault> {
-    let (count, live) = (segment.count(), segment.live().clone());
-    let mut terms = vec![Vec::new(); count.into()];
-    let mut contents = Vec::new();
+/// Returns the documents that have `term`, including deleted ones.
+fn documents_with(segment: &mut Segment, term: u32) -> Result<DocumentSet, PluginError> {
+    let document_count = segment.document_count();
+    let posting_list = segment.table.get(term)?;
+    Ok(DocumentSet::decode(posting_list, document_count)?)
+}
+
+/// One query, while it runs on one segment.
+struct SegmentQuery<'a> {
+    segment: &'a mut Segment,
+    /// The documents that lack `HAS_JOINTS`.
+    without_joints: DocumentSet,
+    frequencies: &'a mut TermFrequencies,
+}
+
+impl SegmentQuery<'_> {
+    /// Returns those of the `documents` that meet `plan`.
+    fn filter(
+        &mut self,
+        mut documents: DocumentSet,
+        plan: &Plan,
+    ) -> Result<DocumentSet, PluginError> {
+        if documents.is_empty() {
+            return Ok(documents);
+        }
+        match plan {
+            Plan::Joint(term) | Plan::Trigram(term) => {
+                let mut with_term = documents_with(self.segment, *term)?;
+                if matches!(plan, Plan::Joint(_)) {
+                    with_term.add_all(&self.without_joints);
+                }
+                self.frequencies
+                    .count_by_term
+                    .insert(*term, with_term.len());
+                documents.keep_only(&with_term);
+                Ok(documents)
+            }
+            Plan::All(parts) => {
+                let mut rarest_first: Vec<&Plan> = parts.iter().collect();
+                rarest_first.sort_by_cached_key(|part| self.frequencies.estimate(part));
+                for part in rarest_first {
+                    documents = self.filter(documents, part)?;
+                }
+                Ok(documents)
+            }
+            Plan::Any(parts) => {
+                let mut union = DocumentSet::empty(self.segment.document_count());
+                for part in parts {
+                    union.add_all(&self.filter(documents.clone(), part)?);
+                }
+                Ok(union)
+            }
+        }
+    }
+}
+
+/// Returns every live document with its terms. This reads, and so verifies, the whole segment.
+pub fn read_documents(mut segment: Segment) -> Result<Vec<(Document, Vec<u32>)>, PluginError> {
+    let document_count = segment.document_count();
+    let live = segment.live().clone();
+    let mut terms_by_id = vec![Vec::new(); document_count.into()];
+    let mut documents = Vec::new();
+
+    // The posting lists come before the documents, so a document's terms are complete when it is reached.
     segment.table.for_each(0..=u32::MAX, |key, value| {
-        match key.checked_sub(TERMS) {
-            None => {
-                let mut holders = Documents::decode(value, count)?;
-                holders.keep_only(&live);
-                holders
-                    .iter()
-                    .for_each(|number| terms[usize::from(number)].push(key));
+        if key < TERM_COUNT {
+            let mut with_term = DocumentSet::decode(value, document_count)?;
+            with_term.keep_only(&live);
+            for id in with_term.iter() {
+                terms_by_id[usize::from(id)].push(key);
             }
-            Some(number) if live.contains(number as Number) => {
-                contents.push((
-                    postcard::from_bytes(value)?,
-                    std::mem::take(&mut terms[number as usize]),
-                ));
-            }
-            Some(_) => {}
+            return Ok(());
+        }
+        let id = (key - FIRST_DOCUMENT_KEY) as DocumentId;
+        if live.contains(id) {
+            let terms = std::mem::take(&mut terms_by_id[usize::from(id)]);
+            documents.push((postcard::from_bytes(value)?, terms));
         }
         Ok(())
     })?;
-    Ok(contents)
-}
-
-/// One query at work on one segment.
-struct Narrowing<'a> {
-    segment: &'a mut Segment,
-    without_joints: Documents,
-    frequencies: &'a mut Frequencies,
-}
-
-impl Narrowing<'_> {
-    fn narrow(&mut self, mut among: Documents, plan: &Plan) -> Result<Documents, Fault> {
-        match plan {
-            _ if among.is_empty() => {}
-            Plan::Joint(term) | Plan::Trigram(term) => {
-                let mut holders = holders(self.segment, *term)?;
-                if let Plan::Joint(_) = plan {
-                    holders.add_all(&self.without_joints);
-                }
-                self.frequencies.0.insert(*term, holders.len());
-                among.keep_only(&holders);
-            }
-            Plan::All(parts) => {
-                let mut parts = Vec::from_iter(parts);
-                parts.sort_by_cached_key(|part| self.frequencies.estimate(part));
-                among = parts
-                    .into_iter()
-                    .try_fold(among, |among, part| self.narrow(among, part))?;
-            }
-            Plan::Any(parts) => {
-                let before = std::mem::replace(&mut among, Documents::none(self.segment.count()));
-                for part in parts {
-                    among.add_all(&self.narrow(before.clone(), part)?);
-                }
-            }
-        }
-        Ok(among)
-    }
+    Ok(documents)
 }

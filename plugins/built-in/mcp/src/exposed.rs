@@ -4,12 +4,12 @@
 use serde_json::{Map, Value};
 
 use crate::RecipeError;
-use crate::bindings::codeindex::sync::mcp::{self, CallError};
-use crate::bindings::codeindex::sync::types::Request;
 use crate::recipe::FIXED_ARGUMENTS;
 use crate::reply::Reply;
 use crate::runner::RecipeRunner;
 use crate::settings::Settings;
+use guest::host::mcp::{self, CallError};
+use guest::host::types::Request;
 
 /// Calls `tool` with the caller's arguments and the fixed arguments from the provider's entry, and
 /// returns the server's reply unchanged.

@@ -1,11 +1,11 @@
 //! Checks that a server works, and that it has the tools which the provider's entry names.
 
-use crate::bindings::codeindex::sync::mcp::{CallError, Session};
-use crate::bindings::codeindex::sync::types::Request;
 use crate::recipe::Recipe;
 use crate::runner::{PathArgument, RecipeRunner};
 use crate::settings::Settings;
 use crate::{RecipeError, text};
+use guest::host::mcp::{CallError, Session};
+use guest::host::types::Request;
 
 /// An unlisted tool name is taken for a typo if this many edits turn it into a listed name.
 const MAX_TYPO_DISTANCE: usize = 2;

@@ -17,34 +17,15 @@ mod runner;
 mod settings;
 mod text;
 
-use bindings::codeindex::sync::queries::Query;
-use bindings::codeindex::sync::tool_calls::{ToolAnswer, ToolCall};
-use bindings::codeindex::sync::types::{Error, Request};
-use bindings::exports::codeindex::sync::indexer::{Failure, Manifest, Outcome};
-use bindings::exports::codeindex::sync::{
-    health, indexer, inventory, removal, search, status, tools,
-};
+use guest::exports::indexer::{Failure, Manifest, Outcome};
+use guest::exports::{health, indexer, inventory, removal, search, status, tools};
+use guest::host::queries::Query;
+use guest::host::tool_calls::{ToolAnswer, ToolCall};
+use guest::host::types::{Error, Request};
 use recipe::Recipe;
 use reply::Reply;
 use runner::{PathArgument, RecipeRunner};
 use settings::Settings;
-
-mod bindings {
-    wit_bindgen::generate!({
-        path: "../../../wit",
-        inline: "package codeindex:mcp; world plugin {
-            include codeindex:sync/provider@1.2.0;
-            export codeindex:sync/status@1.2.0;
-            export codeindex:sync/inventory@1.2.0;
-            export codeindex:sync/removal@1.2.0;
-            export codeindex:sync/health@1.2.0;
-            export codeindex:sync/search@1.2.0;
-            export codeindex:sync/tools@1.2.0;
-        }",
-        world: "codeindex:mcp/plugin",
-        generate_all,
-    });
-}
 
 /// The labels that servers put before the number of indexed files in a status reply.
 const FILE_COUNT_LABELS: &[&str] = &[
@@ -89,7 +70,7 @@ impl From<RecipeError> for Error {
 
 /// The type that implements the plugin's WIT exports.
 struct Plugin;
-bindings::export!(Plugin with_types_in bindings);
+guest::export!(Plugin: indexer, health, inventory, removal, search, status, tools);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {

@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use crate::bindings::codeindex::sync::files::ChangeKind;
-use crate::bindings::codeindex::sync::queries::Query;
-use crate::bindings::codeindex::sync::types::{Project, Request};
 use crate::recipe::{PLACEHOLDERS, reply_reference, split_placeholder};
 use crate::reply::Reply;
+use guest::host::files::ChangeKind;
+use guest::host::queries::Query;
+use guest::host::types::{Project, Request};
 
 /// The sources of the placeholders' values in one operation. Errors are messages for the user.
 pub struct Placeholders<'a> {

@@ -3,15 +3,15 @@
 use serde_json::{Map, Value};
 
 use crate::RecipeError;
-use crate::bindings::codeindex::sync::log::{Level, log};
-use crate::bindings::codeindex::sync::mcp::{CallError, Session};
-use crate::bindings::codeindex::sync::queries::Query;
-use crate::bindings::codeindex::sync::types::Request;
 use crate::classifier::{CallStatus, ReplyClassifier};
 use crate::placeholders::Placeholders;
 use crate::recipe::{Recipe, Step};
 use crate::reply::Reply;
 use crate::settings::Settings;
+use guest::host::log::{Level, log};
+use guest::host::mcp::{CallError, Session};
+use guest::host::queries::Query;
+use guest::host::types::Request;
 
 /// Whether a tool that a recipe gives only by name gets the project's path as an argument.
 #[derive(Clone, Copy, PartialEq)]

@@ -8,30 +8,18 @@
 mod qdrant;
 mod socraticode;
 
-use bindings::codeindex::sync::types::{Error, Request};
-use bindings::exports::codeindex::sync::indexer::{self, Manifest, Outcome};
-use bindings::exports::codeindex::sync::verification::{self, Findings};
+use guest::exports::indexer::{self, Manifest, Outcome};
+use guest::exports::verification::{self, Findings};
+use guest::host::types::{Error, Request};
 use serde_json::Value;
 use socraticode::SocratiCodeStore;
-
-mod bindings {
-    wit_bindgen::generate!({
-        path: "../../../wit",
-        inline: "package codeindex:qdrant; world plugin {
-            include codeindex:sync/provider@1.2.0;
-            export codeindex:sync/verification@1.2.0;
-        }",
-        world: "codeindex:qdrant/plugin",
-        generate_all,
-    });
-}
 
 const PROJECT_ID_VARIABLE: &str = "SOCRATICODE_PROJECT_ID";
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// The type that implements the plugin's WIT exports.
 struct Plugin;
-bindings::export!(Plugin with_types_in bindings);
+guest::export!(Plugin: indexer, verification);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {

@@ -2,11 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use on_demand::gap::{self, GapKind};
-use on_demand::page::{self, Hit, Page, Paging, Run};
-use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall, paths};
-use segments::Fault;
-use segments::documents::Documents;
+use guest::Manifest;
+use guest::PluginError;
+use guest::Request;
+use guest::ToolAnswer;
+use guest::ToolCall;
+use guest::files::QuotedFiles;
+use guest::gap;
+use guest::gap::GapKind;
+use guest::page;
+use guest::page::Hit;
+use guest::page::Page;
+use guest::page::Paging;
+use guest::page::ResultRun;
+use guest::paths;
+use guest::segments::DocumentSet;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -70,27 +80,28 @@ pub fn answer_question(
     request: &Request,
     call: &ToolCall,
     answer: &ToolAnswer,
-) -> Result<(), Fault> {
-    let arguments: Arguments = on_demand::arguments(call)?;
+) -> Result<(), PluginError> {
+    let arguments: Arguments = guest::parse_arguments(call)?;
     let mut analyzer = Analyzer::new(STEM_CACHE_BITS);
     let question = parse_question(&arguments.question, &mut analyzer)?;
     let search_paths = resolve_search_paths(arguments.path, request);
 
-    let stored_segments = on_demand::open_index::<PassageIndexer>(request, &search_paths, answer)?;
+    let stored_segments =
+        guest::job::open_fresh_index::<PassageIndexer>(request, &search_paths, answer)?;
     let mut segments = OpenSegment::open_all(stored_segments)?;
     let searched_documents = documents_within(&mut segments, &search_paths)?;
 
     let matches = scoring::find_matches(&mut segments, &searched_documents, &question)?;
     let result_count = matches.result_count();
     let mut page = Page::new(&arguments.paging, DEFAULT_LIMIT, result_count)?;
-    let page_range = page.among(0, result_count);
+    let page_range = page.remaining_in(0, result_count);
     let ranked = ranking::best_passages(&mut segments, &matches, &question, page_range.end)?;
 
-    let mut sources = Sources::new(request)?;
+    let mut quoted_files = QuotedFiles::new(request)?;
     let hits = build_hits(
         &ranked[page_range],
         &matches.weighted_terms,
-        &mut sources,
+        &mut quoted_files,
         &mut analyzer,
     );
     for hit in hits {
@@ -98,7 +109,7 @@ pub fn answer_question(
     }
     page.finish(answer, &cursor_runs(&ranked))?;
 
-    sources.report_changed(answer);
+    quoted_files.report_changed(answer);
     let max_file_bytes = crate::max_file_bytes(request)?;
     report_gaps(
         answer,
@@ -110,16 +121,16 @@ pub fn answer_question(
 }
 
 /// Parses a question, or refuses it if it is too long or has no words.
-fn parse_question(text: &str, analyzer: &mut Analyzer) -> Result<Question, Fault> {
+fn parse_question(text: &str, analyzer: &mut Analyzer) -> Result<Question, PluginError> {
     if text.chars().count() > MAX_QUESTION_CHARACTERS {
-        return Err(Fault::Refused(format!(
+        return Err(PluginError::Refused(format!(
             "the question is over {MAX_QUESTION_CHARACTERS} characters; shorten it"
         )));
     }
 
     let question = Question::parse(text, analyzer);
     if question.terms.is_empty() {
-        return Err(Fault::Refused(
+        return Err(PluginError::Refused(
             "the question has no words; use `search` to find punctuation".into(),
         ));
     }
@@ -133,10 +144,10 @@ fn resolve_search_paths(path_argument: Option<Paths>, request: &Request) -> Vec<
         Some(Paths::Several(paths)) if !paths.is_empty() => paths,
         _ => vec![String::new()],
     };
-    let project_path = on_demand::project(request);
+    let project_path = guest::project_path(request);
     given_paths
         .iter()
-        .map(|path| paths::in_project(path, &project_path))
+        .map(|path| paths::normalize(path, &project_path))
         .collect()
 }
 
@@ -145,33 +156,33 @@ fn resolve_search_paths(path_argument: Option<Paths>, request: &Request) -> Vec<
 fn documents_within(
     segments: &mut [OpenSegment],
     search_paths: &[String],
-) -> Result<Vec<Documents>, Fault> {
-    let mut documents_by_segment: Vec<Documents> = segments
+) -> Result<Vec<DocumentSet>, PluginError> {
+    let mut documents_by_segment: Vec<DocumentSet> = segments
         .iter()
-        .map(|segment| Documents::none(segment.stored.count()))
+        .map(|segment| DocumentSet::empty(segment.stored.document_count()))
         .collect();
 
     for path in search_paths {
         let mut has_documents = false;
         for (segment, documents) in segments.iter_mut().zip(&mut documents_by_segment) {
-            let within_path = segment.stored.within(path)?;
+            let within_path = segment.stored.documents_within(path)?;
             if !within_path.is_empty() {
                 has_documents = true;
                 documents.add_all(&within_path);
             }
         }
         if !has_documents && !path.is_empty() {
-            return Err(Fault::Refused(paths::not_indexed(path)));
+            return Err(PluginError::Refused(paths::not_indexed_message(path)));
         }
     }
     Ok(documents_by_segment)
 }
 
 /// Describes the results for `Page::finish`, which hashes them to check and to make cursors.
-fn cursor_runs(ranked: &[RankedPassage]) -> Vec<Run<'_>> {
+fn cursor_runs(ranked: &[RankedPassage]) -> Vec<ResultRun<'_>> {
     ranked
         .iter()
-        .map(|passage| Run {
+        .map(|passage| ResultRun {
             document: &passage.document,
             first: passage.index_in_file,
             count: 1,
@@ -184,7 +195,7 @@ fn cursor_runs(ranked: &[RankedPassage]) -> Vec<Run<'_>> {
 fn build_hits(
     ranked: &[RankedPassage],
     question_terms: &[WeightedTerm],
-    sources: &mut Sources,
+    quoted_files: &mut QuotedFiles,
     analyzer: &mut Analyzer,
 ) -> Vec<Option<Hit>> {
     // Group the passages by file, so that each file is read once.
@@ -198,7 +209,7 @@ fn build_hits(
     hits.resize_with(ranked.len(), || None);
     for ranks in ranks_by_path.into_values() {
         let document = &ranked[ranks[0]].document;
-        let Some(bytes) = sources.text(document) else {
+        let Some(bytes) = quoted_files.read(document) else {
             continue;
         };
         let text = passages::strip_byte_order_mark(&bytes);
@@ -254,10 +265,10 @@ fn round_to_four_decimals(number: f64) -> f64 {
 fn report_gaps(
     answer: &ToolAnswer,
     segments: &mut [OpenSegment],
-    searched_documents: &[Documents],
+    searched_documents: &[DocumentSet],
     question_text: &str,
     max_file_bytes: u64,
-) -> Result<(), Fault> {
+) -> Result<(), PluginError> {
     for read_status in [
         ReadStatus::Binary,
         ReadStatus::NotUtf8,
@@ -284,7 +295,7 @@ fn report_gaps(
 }
 
 /// Returns whether any of the searched documents has a passage.
-fn has_any_text(segments: &[OpenSegment], searched_documents: &[Documents]) -> bool {
+fn has_any_text(segments: &[OpenSegment], searched_documents: &[DocumentSet]) -> bool {
     for (segment, documents) in segments.iter().zip(searched_documents) {
         for document in documents.iter() {
             if segment.file_info(document).passage_count > 0 {
@@ -299,11 +310,11 @@ fn has_any_text(segments: &[OpenSegment], searched_documents: &[Documents]) -> b
 fn paths_with_status(
     read_status: ReadStatus,
     segments: &mut [OpenSegment],
-    searched_documents: &[Documents],
-) -> Result<Vec<String>, Fault> {
+    searched_documents: &[DocumentSet],
+) -> Result<Vec<String>, PluginError> {
     let mut found_paths = Vec::new();
     for (segment, documents) in segments.iter_mut().zip(searched_documents) {
-        for document in 0..segment.stored.count() {
+        for document in 0..segment.stored.document_count() {
             if segment.file_info(document).read_status == read_status
                 && documents.contains(document)
             {

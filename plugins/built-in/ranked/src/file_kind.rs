@@ -1,6 +1,6 @@
 //! Guesses from a file's path and first lines what kind of file it is, and which name describes it.
 
-use on_demand::paths;
+use guest::paths;
 use serde::{Deserialize, Serialize};
 
 /// The text that code generators put at the top of their output.

@@ -1,8 +1,11 @@
 //! Decides what the index holds for each file: its passages, their terms and the names they define.
 
-use on_demand::job::Indexer;
-use on_demand::{Content, Request};
-use segments::{Catalog, Fault, Segment, Storage};
+use guest::Content;
+use guest::PluginError;
+use guest::Request;
+use guest::job::Indexer;
+use guest::segments::Segment;
+use guest::segments::Storage;
 
 use crate::file_kind::{self, FileKind};
 use crate::index::{self, Field, FileInfo, MAX_SEGMENT_WEIGHT, ReadStatus, SegmentBuilder};
@@ -23,10 +26,10 @@ pub struct PassageIndexer {
 }
 
 impl Indexer for PassageIndexer {
-    const CATALOG: Catalog = index::CATALOG;
+    const FORMAT: u32 = index::FORMAT;
     const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
 
-    fn new(request: &Request) -> Result<Self, Fault> {
+    fn new(request: &Request) -> Result<Self, PluginError> {
         Ok(Self {
             max_file_bytes: crate::max_file_bytes(request)?,
             key_cache: KeyCache::new(),
@@ -54,12 +57,12 @@ impl Indexer for PassageIndexer {
         self.builder.is_full()
     }
 
-    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
         self.builder.write(storage)
     }
 
-    fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
-        index::merge_segments(segments)
+    fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError> {
+        index::merge_segments(segments, storage)
     }
 }
 
@@ -72,8 +75,8 @@ impl PassageIndexer {
     }
 
     fn add_text_file(&mut self, path: String, bytes: Vec<u8>) {
-        let checksum = on_demand::checksum(&bytes);
-        let text = segments::without_utf16(bytes);
+        let checksum = guest::files::checksum(&bytes);
+        let text = guest::files::decode_utf16(bytes);
         let file_info = self.add_passages(&path, &text);
         self.builder.end_document(path, checksum, file_info);
     }

@@ -18,13 +18,21 @@ mod ranking;
 mod scoring;
 mod terms;
 
-use on_demand::status::IndexStatus;
-use on_demand::{
-    Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, status, tools,
-};
-use segments::Fault;
+use guest::Error;
+use guest::Manifest;
+use guest::Outcome;
+use guest::PluginError;
+use guest::Request;
+use guest::ToolAnswer;
+use guest::ToolCall;
+use guest::exports::indexer;
+use guest::exports::status;
+use guest::exports::status::IndexStatus;
+use guest::exports::tools;
+use guest::job;
+use guest::segments::Catalog;
 
-use index::{CATALOG, FileInfo, OpenSegment, ReadStatus};
+use index::{FileInfo, OpenSegment, ReadStatus};
 use indexing::PassageIndexer;
 
 const DEFAULT_MAX_FILE_BYTES: u64 = 32 << 20;
@@ -34,16 +42,14 @@ const MAX_HOST_READ_BYTES: u64 = 64 << 20;
 
 /// The type that implements the plugin's WIT exports.
 struct Plugin;
-on_demand::bindings::export!(Plugin);
+guest::export!(Plugin: indexer, status, tools);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        on_demand::describe(
-            &manifest,
-            "ranked",
-            "Answers questions in plain words",
-            &CATALOG,
-        );
+        let summary = "Answers questions in plain words";
+        manifest.identify("ranked", env!("CARGO_PKG_VERSION"), summary);
+        job::declare::<PassageIndexer>(&manifest);
+        manifest.read_changes_in_tools();
         ask::declare_tool(&manifest);
     }
 
@@ -54,7 +60,7 @@ impl indexer::Guest for Plugin {
 
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<IndexStatus, Error> {
-        if !CATALOG.exists() {
+        if !catalog().exists() {
             return Ok(IndexStatus {
                 indexed: false,
                 incomplete: false,
@@ -64,7 +70,7 @@ impl status::Guest for Plugin {
             });
         }
 
-        let segments = OpenSegment::open_all(CATALOG.open()?)?;
+        let segments = OpenSegment::open_all(catalog().open()?)?;
         let max_file_bytes = max_file_bytes(&request)?;
         let files: Vec<&FileInfo> = segments.iter().flat_map(OpenSegment::live_files).collect();
         let passage_count: u64 = files.iter().map(|file| u64::from(file.passage_count)).sum();
@@ -99,8 +105,12 @@ impl tools::Guest for Plugin {
     }
 }
 
+fn catalog() -> Catalog {
+    Catalog::in_data_folder(index::FORMAT)
+}
+
 /// Returns the size of the largest file to index, from the `maxFileBytes` setting.
-fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    let configured = on_demand::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)?;
+fn max_file_bytes(request: &Request) -> Result<u64, PluginError> {
+    let configured = guest::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)?;
     Ok(configured.min(MAX_HOST_READ_BYTES))
 }

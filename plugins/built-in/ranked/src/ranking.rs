@@ -3,7 +3,8 @@
 
 use std::rc::Rc;
 
-use segments::{Document, Fault};
+use guest::PluginError;
+use guest::segments::Document;
 
 use crate::file_kind::FileKind;
 use crate::index::OpenSegment;
@@ -38,7 +39,7 @@ pub fn best_passages(
     matches: &Matches,
     question: &Question,
     count: usize,
-) -> Result<Vec<RankedPassage>, Fault> {
+) -> Result<Vec<RankedPassage>, PluginError> {
     let ranker = Ranker::new(matches, question);
 
     // A file can have a passage among the best `count` only if its best passage is among them.

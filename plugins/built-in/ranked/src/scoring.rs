@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
-use segments::Fault;
-use segments::documents::{Documents, Number};
+use guest::PluginError;
+use guest::segments::DocumentId;
+use guest::segments::DocumentSet;
 
 use crate::file_kind::FileKind;
 use crate::index::{self, Field, OpenSegment, PassageLength};
@@ -38,7 +39,7 @@ pub struct Matches {
 pub struct FileMatch {
     pub segment_index: usize,
     /// The file's document number in its segment.
-    pub document: Number,
+    pub document: DocumentId,
     pub kind: FileKind,
     /// The score of the file's whole text.
     pub text_score: f32,
@@ -93,9 +94,9 @@ impl Matches {
 /// documents that may be results.
 pub fn find_matches(
     segments: &mut [OpenSegment],
-    searched_documents: &[Documents],
+    searched_documents: &[DocumentSet],
     question: &Question,
-) -> Result<Matches, Fault> {
+) -> Result<Matches, PluginError> {
     let scorer = Scorer::load(segments, question)?;
     let mut matches = Matches {
         files: Vec::with_capacity(scorer.totals.files as usize),
@@ -113,7 +114,7 @@ pub fn find_matches(
         }
 
         let scores = scorer.score_segment(segment, segment_index)?;
-        for document in 0..segment.stored.count() {
+        for document in 0..segment.stored.document_count() {
             let file_scores = &scores.files[usize::from(document)];
             let is_match = file_scores.text + file_scores.name > 0.0;
             if is_match && documents.contains(document) {
@@ -159,7 +160,7 @@ impl SegmentScores {
         &self,
         segment: &OpenSegment,
         segment_index: usize,
-        document: Number,
+        document: DocumentId,
     ) -> FileMatch {
         let file_scores = &self.files[usize::from(document)];
         let passages = segment.passages_of(document);
@@ -231,7 +232,7 @@ struct DefinitionPostings {
 }
 
 impl Scorer {
-    fn load(segments: &mut [OpenSegment], question: &Question) -> Result<Self, Fault> {
+    fn load(segments: &mut [OpenSegment], question: &Question) -> Result<Self, PluginError> {
         let totals = IndexTotals::count(segments);
 
         let mut terms = Vec::new();
@@ -303,7 +304,7 @@ impl Scorer {
         &self,
         segment: &mut OpenSegment,
         segment_index: usize,
-    ) -> Result<SegmentScores, Fault> {
+    ) -> Result<SegmentScores, PluginError> {
         let passage_lengths = segment.read_passage_lengths()?;
         let passage_count = passage_lengths.len();
         let mut scores = SegmentScores {
@@ -408,7 +409,7 @@ struct PostingLists {
 }
 
 impl PostingLists {
-    fn read(segments: &mut [OpenSegment], key: u32) -> Result<Self, Fault> {
+    fn read(segments: &mut [OpenSegment], key: u32) -> Result<Self, PluginError> {
         let mut by_segment = Vec::new();
         let mut file_count = 0;
         let mut passage_count = 0;

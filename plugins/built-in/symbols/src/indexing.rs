@@ -3,10 +3,13 @@
 
 use std::ops::Range;
 
-use on_demand::job::Indexer;
-use on_demand::{Content, Request};
+use guest::Content;
+use guest::PluginError;
+use guest::Request;
+use guest::job::Indexer;
+use guest::segments::Segment;
+use guest::segments::Storage;
 use rustc_hash::FxHashSet;
-use segments::{Catalog, Fault, Segment, Storage};
 use tree_sitter::Parser;
 
 use crate::index::{
@@ -40,10 +43,10 @@ pub struct SymbolIndexer {
 }
 
 impl Indexer for SymbolIndexer {
-    const CATALOG: Catalog = index::CATALOG;
+    const FORMAT: u32 = index::FORMAT;
     const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
 
-    fn new(request: &Request) -> Result<Self, Fault> {
+    fn new(request: &Request) -> Result<Self, PluginError> {
         Ok(Self {
             max_file_bytes: crate::max_file_bytes(request)?,
             parser: Parser::new(),
@@ -72,21 +75,21 @@ impl Indexer for SymbolIndexer {
         self.builder.is_full()
     }
 
-    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
         self.builder.write(storage)
     }
 
-    fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
-        index::merge(segments)
+    fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError> {
+        index::merge(segments, storage)
     }
 }
 
 impl SymbolIndexer {
     /// Returns the record of a text file, which is parsed if its language and size allow.
     fn record_for_text(&mut self, path: String, bytes: Vec<u8>) -> FileRecord {
-        let checksum = on_demand::checksum(&bytes);
+        let checksum = guest::files::checksum(&bytes);
         let is_too_large = bytes.len() as u64 > self.max_file_bytes;
-        let text = segments::without_utf16(bytes);
+        let text = guest::files::decode_utf16(bytes);
 
         let mut record = match Language::for_path(&path) {
             None if text.trim_ascii().is_empty() => FileRecord::new(path, ParseStatus::NoText),
@@ -238,7 +241,7 @@ fn raw_name_entries(parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
 }
 
 fn is_named_like_source(path: &str) -> bool {
-    Language::for_path(path).is_some() || on_demand::paths::has_source_extension(path)
+    Language::for_path(path).is_some() || guest::paths::has_source_extension(path)
 }
 
 /// Returns whether a file that no grammar covers is prose or data, rather than code. Answers only count

@@ -13,13 +13,19 @@ mod symbol;
 mod tools;
 mod words;
 
-// The tests in `names` use `crate::paths`, which also resolves where `tests/built-in` compiles them.
-#[cfg(test)]
-use on_demand::paths;
-use on_demand::{Error, Manifest, Outcome, Request, ToolAnswer, ToolCall, indexer, job, status};
-use segments::Fault;
+use guest::Error;
+use guest::Manifest;
+use guest::Outcome;
+use guest::PluginError;
+use guest::Request;
+use guest::ToolAnswer;
+use guest::ToolCall;
+use guest::exports::indexer;
+use guest::exports::status;
+use guest::job;
+use guest::segments::Catalog;
 
-use index::{CATALOG, FileSummary, Index, ParseStatus};
+use index::{FileSummary, Index, ParseStatus};
 use indexing::SymbolIndexer;
 
 /// The size of the largest file that is parsed. A syntax tree can take a hundred times the memory of
@@ -28,16 +34,14 @@ const DEFAULT_MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// The type that implements the interfaces which this plugin exports to the host.
 struct Plugin;
-on_demand::bindings::export!(Plugin);
+guest::export!(Plugin: indexer, status, tools);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
-        on_demand::describe(
-            &manifest,
-            "symbols",
-            "Definitions, references and outlines",
-            &CATALOG,
-        );
+        let summary = "Definitions, references and outlines";
+        manifest.identify("symbols", env!("CARGO_PKG_VERSION"), summary);
+        job::declare::<SymbolIndexer>(&manifest);
+        manifest.read_changes_in_tools();
         tools::declare(&manifest);
     }
 
@@ -49,7 +53,7 @@ impl indexer::Guest for Plugin {
 impl status::Guest for Plugin {
     fn status(request: Request) -> Result<status::IndexStatus, Error> {
         let mut status = status::IndexStatus {
-            indexed: CATALOG.exists(),
+            indexed: catalog().exists(),
             incomplete: false,
             files: None,
             chunks: None,
@@ -59,7 +63,7 @@ impl status::Guest for Plugin {
             return Ok(status);
         }
 
-        let files = Index::new(CATALOG.open()?).file_summaries()?;
+        let files = Index::new(catalog().open()?).file_summaries()?;
         let parsed_count = files.iter().filter(|file| file.status.is_parsed()).count();
         status.files = Some(parsed_count as u64);
         status.notes = status_notes(&files, max_file_bytes(&request)?);
@@ -67,15 +71,19 @@ impl status::Guest for Plugin {
     }
 }
 
-impl on_demand::tools::Guest for Plugin {
+impl guest::exports::tools::Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
         Ok(tools::call(&request, &call, &answer)?)
     }
 }
 
+fn catalog() -> Catalog {
+    Catalog::in_data_folder(index::FORMAT)
+}
+
 /// Returns the provider's `maxFileBytes` setting, or its default.
-fn max_file_bytes(request: &Request) -> Result<u64, Fault> {
-    on_demand::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
+fn max_file_bytes(request: &Request) -> Result<u64, PluginError> {
+    guest::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
 }
 
 /// Returns the notes that `list` shows: the number of symbols, and of files that were not fully parsed.

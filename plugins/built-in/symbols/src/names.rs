@@ -113,7 +113,6 @@ pub fn max_edits(length: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::QualifiedName;
-    use crate::paths::{is_test, is_within};
 
     #[track_caller]
     fn assert_parses_as(text: &str, qualifiers: &[&str], name: &str) {
@@ -166,38 +165,5 @@ mod tests {
             assert!(!name.matches_exactly(&containers), "{text}");
             assert!(!name.matches_loosely(path, &containers), "{text}");
         }
-    }
-
-    #[test]
-    fn a_test_path_is_recognized_by_whole_words() {
-        for path in [
-            "tests/a.rs",
-            "a/__tests__/b.js",
-            "a_test.go",
-            "test_a.py",
-            "a.spec.ts",
-            "CartTest.java",
-            "A.Tests/B.cs",
-        ] {
-            assert!(is_test(path), "{path}");
-        }
-        for path in [
-            "contest.py",
-            "latest/a.go",
-            "src/attest.c",
-            "inspect.py",
-            "Testament.java",
-        ] {
-            assert!(!is_test(path), "{path}");
-        }
-    }
-
-    #[test]
-    fn a_path_is_not_within_a_folder_that_only_shares_its_prefix() {
-        assert!(is_within("src", "src"));
-        assert!(is_within("src/a", "src"));
-        assert!(!is_within("src.rs", "src"));
-        assert!(!is_within("srcs/a", "src"));
-        assert!(is_within("a", ""));
     }
 }

@@ -1,20 +1,15 @@
 //! Keeps a list of a project's TODO comments.
+//!
+//! The whole list is one JSON file, which suits a small index. For a large one, see `guest::job`.
 
 use std::collections::BTreeMap;
-use std::error::Error;
+use std::path::Path;
 
-use bindings::codeindex::sync::files::{ChangeKind, Content};
-use bindings::codeindex::sync::log::{Level, log};
-use bindings::codeindex::sync::queries::Query;
-use bindings::codeindex::sync::tool_calls::{ToolAnswer, ToolCall, ToolHit};
-use bindings::codeindex::sync::types::{self, Request};
-use bindings::exports::codeindex::sync::indexer::{self, Failure, Manifest, Outcome};
-use bindings::exports::codeindex::sync::search::{self, Answer, Hit};
-use bindings::exports::codeindex::sync::tools;
-
-mod bindings {
-    wit_bindgen::generate!({ world: "plugin", generate_all });
-}
+use guest::exports::{indexer, search, tools};
+use guest::host::tool_calls::ToolHit;
+use guest::{Content, Error, Level, Manifest, Outcome, PluginError, Query, Request};
+use guest::{ToolAnswer, ToolCall, files, log};
+use serde_json::Value;
 
 const STORED_AS: &str = "todos.json";
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -24,59 +19,57 @@ const LIST_SCHEMA: &str = r#"{
     "additionalProperties": false
 }"#;
 
-/// Line numbers and lines, by path.
+/// Each file's TODO comments, as pairs of a line number and that line.
 type Todos = BTreeMap<String, Vec<(u32, String)>>;
 
 struct Plugin;
-bindings::export!(Plugin with_types_in bindings);
+// Name any other optional interface of provider.wit here, and implement its `Guest` trait.
+guest::export!(Plugin: indexer, search, tools);
 
 impl indexer::Guest for Plugin {
     fn describe(manifest: Manifest) {
         manifest.identify("example-name", "0.1.0", "Lists TODO comments");
         manifest.need_checkout();
         manifest.need_data();
-        let about = "Lists the project's TODO comments.";
-        manifest.add_tool("list", about, LIST_SCHEMA, true);
+
+        let description = "Lists the project's TODO comments.";
+        let is_read_only = true;
+        manifest.add_tool("list", description, LIST_SCHEMA, is_read_only);
     }
 
     fn index(request: Request) -> Outcome {
-        match update(&request) {
-            Ok(summary) => Outcome::Done(summary),
-            Err(error) => Outcome::Failed(Failure {
-                reason: error.to_string(),
-                retry: false,
-            }),
-        }
+        Outcome::from(update(&request))
     }
 }
 
 impl search::Guest for Plugin {
-    fn search(request: Request, query: Query) -> Result<Answer, types::Error> {
-        let todos = load(&request).map_err(|error| types::Error::Damaged(error.to_string()))?;
-        let wanted = query.text();
+    fn search(request: Request, query: Query) -> Result<search::Answer, Error> {
+        let query_text = query.text();
         let mut hits = Vec::new();
-        for (path, lines) in todos {
-            let matching = lines.into_iter().filter(|(_, text)| text.contains(&wanted));
-            hits.extend(matching.map(|(line, text)| Hit {
-                path: Some(path.clone()),
-                line: Some(line),
-                score: None,
-                text,
-            }));
+        for (path, lines) in load(&request)? {
+            for (line, text) in lines {
+                if text.contains(&query_text) {
+                    hits.push(search::Hit {
+                        path: Some(path.clone()),
+                        line: Some(line),
+                        score: None,
+                        text,
+                    });
+                }
+            }
         }
         hits.truncate(query.limit() as usize);
-        Ok(Answer::Hits(hits))
+        Ok(search::Answer::Hits(hits))
     }
 }
 
 impl tools::Guest for Plugin {
-    fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), types::Error> {
-        let todos = load(&request).map_err(|error| types::Error::Damaged(error.to_string()))?;
+    fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
         // There is only one tool, and the host has checked the arguments against its schema.
-        let arguments: serde_json::Value = call.arguments().parse().unwrap_or_default();
+        let arguments: Value = guest::parse_arguments(&call)?;
         let folder = arguments["folder"].as_str().unwrap_or_default();
-        for (path, lines) in todos {
-            if !std::path::Path::new(&path).starts_with(folder) {
+        for (path, lines) in load(&request)? {
+            if !Path::new(&path).starts_with(folder) {
                 continue;
             }
             for (line, text) in lines {
@@ -93,51 +86,64 @@ impl tools::Guest for Plugin {
     }
 }
 
-fn load(request: &Request) -> Result<Todos, Box<dyn Error>> {
-    let stored = request.load(STORED_AS)?.unwrap_or(b"{}".into());
-    Ok(serde_json::from_slice(&stored)?)
+/// Applies the change list to the stored TODOs, and returns a one-line summary.
+fn update(request: &Request) -> Result<String, PluginError> {
+    let words = words_setting(request)
+        .map_err(|error| PluginError::Refused(format!("the setting `words`: {error}")))?;
+    let mut todos = Todos::new();
+    if !request.start_over() {
+        todos = load(request)?;
+    }
+
+    let checkout = files::checkout(request)?;
+    let changes = checkout.changes();
+    // Even an added file may be in the list already, if an earlier job was interrupted.
+    for change in &changes {
+        todos.remove(&change.path);
+    }
+    let paths = files::existing_paths(&changes);
+    for file in files::read_all(&checkout, &paths, MAX_FILE_BYTES) {
+        let Content::Text(bytes) = file.content else {
+            continue;
+        };
+        let lines = find_todos(&String::from_utf8_lossy(&bytes), &words);
+        if !lines.is_empty() {
+            todos.insert(file.path, lines);
+        }
+    }
+
+    let json = serde_json::json!(todos).to_string();
+    request
+        .store(STORED_AS, json.as_bytes())
+        .map_err(PluginError::Io)?;
+    let total: usize = todos.values().map(Vec::len).sum();
+    let report = format!("read {} files; {total} TODOs in all", paths.len());
+    log(Level::Info, &report);
+    Ok(format!("{total} TODOs"))
 }
 
-fn words(request: &Request) -> serde_json::Result<Vec<String>> {
-    let settings: serde_json::Value = serde_json::from_str(&request.settings())?;
+fn load(request: &Request) -> Result<Todos, PluginError> {
+    let Some(json) = request.load(STORED_AS).map_err(PluginError::Damaged)? else {
+        return Ok(Todos::new());
+    };
+    serde_json::from_slice(&json).map_err(|error| PluginError::Damaged(error.to_string()))
+}
+
+/// Returns the words that mark a TODO comment.
+fn words_setting(request: &Request) -> serde_json::Result<Vec<String>> {
+    let settings: Value = serde_json::from_str(&request.settings())?;
     match settings.get("words") {
         Some(words) => serde_json::from_value(words.clone()),
         None => Ok(vec!["TODO".into(), "FIXME".into()]),
     }
 }
 
-fn update(request: &Request) -> Result<String, Box<dyn Error>> {
-    let words = words(request).map_err(|error| format!("the setting `words`: {error}"))?;
-    let mut todos = Todos::new();
-    if !request.start_over() {
-        todos = load(request)?;
-    }
-    let checkout = request.checkout()?;
-    let mut to_read = Vec::new();
-    for change in checkout.changes() {
-        // Whatever its kind, since an interrupted job may have applied it already.
-        todos.remove(&change.path);
-        if change.kind != ChangeKind::Deleted {
-            to_read.push(change.path);
+fn find_todos(text: &str, words: &[String]) -> Vec<(u32, String)> {
+    let mut todos = Vec::new();
+    for (index, line) in text.lines().enumerate() {
+        if words.iter().any(|word| line.contains(word)) {
+            todos.push((index as u32 + 1, line.trim().into()));
         }
     }
-    let reader = checkout.read_text(&to_read, MAX_FILE_BYTES);
-    let batches = std::iter::repeat_with(|| reader.next());
-    for file in batches.take_while(|batch| !batch.is_empty()).flatten() {
-        if let Content::Text(bytes) = file.content {
-            let found = find(&String::from_utf8_lossy(&bytes), &words);
-            todos.extend((!found.is_empty()).then_some((file.path, found)));
-        }
-    }
-    request.store(STORED_AS, &serde_json::to_vec(&todos)?)?;
-    let total: usize = todos.values().map(Vec::len).sum();
-    let report = format!("read {} files; {total} TODOs in all", to_read.len());
-    log(Level::Info, &report);
-    Ok(format!("{total} TODOs"))
-}
-
-fn find(text: &str, words: &[String]) -> Vec<(u32, String)> {
-    let lines = (1..).zip(text.lines());
-    let marked = lines.filter(|(_, line)| words.iter().any(|word| line.contains(word)));
-    marked.map(|(at, line)| (at, line.trim().into())).collect()
+    todos
 }

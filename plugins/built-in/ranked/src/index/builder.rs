@@ -1,7 +1,11 @@
 //! Builds a segment in memory and writes it, either from new files or by merging other segments.
 
-use segments::documents::Number;
-use segments::{Document, Fault, Segment, SegmentWriter, Storage};
+use guest::PluginError;
+use guest::segments::Document;
+use guest::segments::DocumentId;
+use guest::segments::Segment;
+use guest::segments::SegmentWriter;
+use guest::segments::Storage;
 
 use super::{
     FILE_INFO_KEY, FIRST_TERM_KEY, FileInfo, OpenSegment, PASSAGE_LENGTHS_KEY, PassageLength,
@@ -13,7 +17,7 @@ use super::{
 pub const MAX_SEGMENT_WEIGHT: u32 = 12_000_000;
 /// The weight of a document itself. It is enough to fill a segment before the document numbers run
 /// out.
-const DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / Number::MAX as u32 + 1;
+const DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / DocumentId::MAX as u32 + 1;
 /// The size of `SegmentBuilder::recent_postings`.
 const RECENT_POSTINGS: usize = 1 << 13;
 
@@ -116,13 +120,16 @@ impl SegmentBuilder {
     }
 
     /// Writes a segment and empties the builder. Returns `None` if the builder has no documents.
-    pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
+    pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
         if self.documents.is_empty() {
             return Ok(None);
         }
 
         let mut writer = SegmentWriter::new(storage)?;
-        writer.put(FILE_INFO_KEY, &segments::append(Vec::new(), &self.files))?;
+        writer.put(
+            FILE_INFO_KEY,
+            &guest::segments::append_encoded(Vec::new(), &self.files),
+        )?;
         writer.put(PASSAGE_LENGTHS_KEY, &self.passage_lengths)?;
         for document in &self.documents {
             writer.put_document(document)?;
@@ -134,7 +141,7 @@ impl SegmentBuilder {
         Ok(Some(segment))
     }
 
-    fn write_posting_lists(&mut self, writer: &mut SegmentWriter) -> Result<(), Fault> {
+    fn write_posting_lists(&mut self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
         self.postings.sort_unstable();
 
         let mut list = Vec::new();
@@ -174,12 +181,15 @@ struct DocumentToMerge {
     document: Document,
     segment_index: usize,
     /// The document's number in its old segment.
-    number: Number,
+    number: DocumentId,
 }
 
 /// Writes the live documents of the segments as one new segment. The result is empty if there are
 /// no live documents.
-pub fn merge_segments(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
+pub fn merge_segments(
+    segments: Vec<Segment>,
+    storage: Storage,
+) -> Result<Vec<Segment>, PluginError> {
     let mut segments = OpenSegment::open_all(segments)?;
     let documents = live_documents_in_path_order(&mut segments)?;
 
@@ -210,7 +220,7 @@ pub fn merge_segments(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
         copy_postings(&mut segment.stored, &new_numbers, &mut builder.postings)?;
     }
 
-    match builder.write(Storage::DataFolder)? {
+    match builder.write(storage)? {
         Some(merged) => Ok(vec![merged]),
         None => Ok(Vec::new()),
     }
@@ -218,7 +228,7 @@ pub fn merge_segments(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
 
 fn live_documents_in_path_order(
     segments: &mut [OpenSegment],
-) -> Result<Vec<DocumentToMerge>, Fault> {
+) -> Result<Vec<DocumentToMerge>, PluginError> {
     let mut documents = Vec::new();
     for (segment_index, segment) in segments.iter_mut().enumerate() {
         let live_documents = segment.stored.live().clone();
@@ -240,7 +250,7 @@ fn copy_postings(
     segment: &mut Segment,
     new_numbers: &[Option<u32>],
     output: &mut Vec<PackedPosting>,
-) -> Result<(), Fault> {
+) -> Result<(), PluginError> {
     let term_keys = FIRST_TERM_KEY..=u32::MAX;
     segment.table.for_each(term_keys, |key, list| {
         postings::decode(list, |old_number, count| {

@@ -19,8 +19,9 @@ mod postings;
 
 use std::ops::Range;
 
-use segments::documents::Number;
-use segments::{Catalog, Fault, Segment};
+use guest::PluginError;
+use guest::segments::DocumentId;
+use guest::segments::Segment;
 use serde::{Deserialize, Serialize};
 
 use crate::file_kind::FileKind;
@@ -28,16 +29,16 @@ use crate::terms::Term;
 pub use builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder, merge_segments};
 
 /// Raise the format whenever the same file would get different passages, terms or `FileInfo`.
-pub const CATALOG: Catalog = Catalog { format: 1 };
+pub const FORMAT: u32 = 1;
 
 const FILE_INFO_KEY: u32 = 0;
 const PASSAGE_LENGTHS_KEY: u32 = 1;
-/// The lowest key of a term. It is above the keys that the `segments` crate uses for documents.
+/// The lowest key of a term. It is above the keys that `guest::segments` uses for documents.
 const FIRST_TERM_KEY: u32 = 1 << 22;
 
 /// Stands for the document of a passage if that document is deleted. A segment has at most this
 /// many documents, so no document has this number.
-const DELETED_DOCUMENT: Number = Number::MAX;
+const DELETED_DOCUMENT: DocumentId = DocumentId::MAX;
 
 /// Where a term occurs. A variant's position is hashed into the keys, so the order must not change.
 #[derive(Clone, Copy)]
@@ -166,17 +167,17 @@ pub struct OpenSegment {
     /// The number of each document's first passage, followed by the total number of passages.
     first_passages: Vec<usize>,
     /// The document of each passage, or `DELETED_DOCUMENT`.
-    document_by_passage: Vec<Number>,
+    document_by_passage: Vec<DocumentId>,
 }
 
 impl OpenSegment {
-    pub fn open_all(segments: Vec<Segment>) -> Result<Vec<Self>, Fault> {
+    pub fn open_all(segments: Vec<Segment>) -> Result<Vec<Self>, PluginError> {
         segments.into_iter().map(Self::open).collect()
     }
 
-    fn open(mut stored: Segment) -> Result<Self, Fault> {
+    fn open(mut stored: Segment) -> Result<Self, PluginError> {
         let files: Vec<FileInfo> = postcard::from_bytes(stored.table.get(FILE_INFO_KEY)?)?;
-        stored.table.release_block();
+        stored.table.free_block();
 
         let passage_count: usize = files
             .iter()
@@ -185,7 +186,7 @@ impl OpenSegment {
         let mut first_passages = Vec::with_capacity(files.len() + 1);
         let mut document_by_passage = Vec::with_capacity(passage_count);
         for (index, file) in files.iter().enumerate() {
-            let number = index as Number;
+            let number = index as DocumentId;
             let document = if stored.live().contains(number) {
                 number
             } else {
@@ -205,25 +206,25 @@ impl OpenSegment {
     }
 
     /// Reads the length of each passage, indexed by passage number.
-    pub fn read_passage_lengths(&mut self) -> Result<Vec<PassageLength>, Fault> {
+    pub fn read_passage_lengths(&mut self) -> Result<Vec<PassageLength>, PluginError> {
         let lengths = self.stored.table.get(PASSAGE_LENGTHS_KEY)?.to_vec();
-        self.stored.table.release_block();
+        self.stored.table.free_block();
         Ok(lengths)
     }
 
-    pub fn file_info(&self, document: Number) -> &FileInfo {
+    pub fn file_info(&self, document: DocumentId) -> &FileInfo {
         &self.files[usize::from(document)]
     }
 
     /// Returns the numbers of the document's passages.
-    pub fn passages_of(&self, document: Number) -> Range<usize> {
+    pub fn passages_of(&self, document: DocumentId) -> Range<usize> {
         let index = usize::from(document);
         self.first_passages[index]..self.first_passages[index + 1]
     }
 
     /// Returns the `FileInfo` of each document that is not deleted.
     pub fn live_files(&self) -> impl Iterator<Item = &FileInfo> {
-        (0..self.stored.count())
+        (0..self.stored.document_count())
             .filter(|&document| self.stored.live().contains(document))
             .map(|document| self.file_info(document))
     }

@@ -1,7 +1,12 @@
 //! Writes segments: from the records of files, or by merging other segments.
 
-use segments::documents::Number;
-use segments::{Document, Fault, Segment, SegmentWriter, Storage, append};
+use guest::PluginError;
+use guest::segments::Document;
+use guest::segments::DocumentId;
+use guest::segments::Segment;
+use guest::segments::SegmentWriter;
+use guest::segments::Storage;
+use guest::segments::append_encoded;
 
 use super::format::{
     self, DefinedName, FIRST_USE_KEY, FileSummary, ParseStatus, SUMMARIES_KEY, SymbolId, UsedName,
@@ -14,7 +19,7 @@ use crate::symbol::Symbol;
 /// while a segment is built, so this bounds a build's memory.
 pub const MAX_WEIGHT: u32 = 6_000_000;
 /// A document weighs enough that a segment is full before it runs out of document numbers.
-const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / Number::MAX as u32 + 1;
+const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / DocumentId::MAX as u32 + 1;
 const SYMBOL_WEIGHT: u32 = 6;
 
 /// All that the index keeps of one file.
@@ -63,7 +68,7 @@ impl UseEntry {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SegmentUse {
     hash: u64,
-    document: Number,
+    document: DocumentId,
     offset: u32,
 }
 
@@ -90,7 +95,7 @@ pub struct SegmentBuilder {
 impl SegmentBuilder {
     /// Adds a file. Files must be added in order of path.
     pub fn add(&mut self, file: FileRecord) {
-        let document = self.documents.len() as Number;
+        let document = self.documents.len() as DocumentId;
         let symbol_count = file.symbols.len() as u32;
         let weight = DOCUMENT_WEIGHT + SYMBOL_WEIGHT * symbol_count + file.uses.len() as u32;
 
@@ -118,14 +123,14 @@ impl SegmentBuilder {
     }
 
     /// Writes the added files as a segment, and empties the builder. Returns `None` if it has no files.
-    pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, Fault> {
+    pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
         if self.documents.is_empty() {
             return Ok(None);
         }
 
         // The writer needs its keys in ascending order, which is the order of these steps.
         let mut writer = SegmentWriter::new(storage)?;
-        writer.put(SUMMARIES_KEY, &append(Vec::new(), &self.summaries))?;
+        writer.put(SUMMARIES_KEY, &append_encoded(Vec::new(), &self.summaries))?;
         for document in &self.documents {
             writer.put_document(document)?;
         }
@@ -148,17 +153,17 @@ impl SegmentBuilder {
         };
     }
 
-    fn write_symbols(&self, writer: &mut SegmentWriter) -> Result<(), Fault> {
+    fn write_symbols(&self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
         for (document, symbols) in self.symbols.iter().enumerate() {
             if !symbols.is_empty() {
-                let key = format::symbols_key(document as Number);
-                writer.put(key, &append(Vec::new(), symbols))?;
+                let key = format::symbols_key(document as DocumentId);
+                writer.put(key, &append_encoded(Vec::new(), symbols))?;
             }
         }
         Ok(())
     }
 
-    fn write_definitions(&self, writer: &mut SegmentWriter) -> Result<(), Fault> {
+    fn write_definitions(&self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
         let definitions = self.sorted_definitions();
         for same_key in definitions.chunk_by(|a, b| a.key == b.key) {
             let mut defined_names = Vec::new();
@@ -171,7 +176,7 @@ impl SegmentBuilder {
                         .collect(),
                 });
             }
-            writer.put(same_key[0].key, &append(Vec::new(), &defined_names))?;
+            writer.put(same_key[0].key, &append_encoded(Vec::new(), &defined_names))?;
         }
         Ok(())
     }
@@ -185,7 +190,7 @@ impl SegmentBuilder {
                         key: format::definition_key(&symbol.name),
                         name: &symbol.name,
                         symbol: SymbolId {
-                            document: document as Number,
+                            document: document as DocumentId,
                             position: position as u32,
                         },
                     });
@@ -196,7 +201,7 @@ impl SegmentBuilder {
         definitions
     }
 
-    fn write_uses(&mut self, writer: &mut SegmentWriter) -> Result<(), Fault> {
+    fn write_uses(&mut self, writer: &mut SegmentWriter) -> Result<(), PluginError> {
         self.uses.sort_unstable();
         for same_key in self
             .uses
@@ -207,7 +212,7 @@ impl SegmentBuilder {
                 .map(encode_used_name)
                 .collect();
             let key = format::use_key(same_key[0].hash);
-            writer.put(key, &append(Vec::new(), &used_names))?;
+            writer.put(key, &append_encoded(Vec::new(), &used_names))?;
         }
         Ok(())
     }
@@ -227,7 +232,7 @@ fn encode_used_name(uses: &[SegmentUse]) -> UsedName {
 }
 
 /// Writes the live documents of `segments` into new segments.
-pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
+pub fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError> {
     let mut files = Vec::new();
     for segment in segments {
         files.extend(read_live_files(segment)?);
@@ -239,19 +244,19 @@ pub fn merge(segments: Vec<Segment>) -> Result<Vec<Segment>, Fault> {
     for file in files {
         builder.add(file);
         if builder.is_full()
-            && let Some(segment) = builder.write(Storage::DataFolder)?
+            && let Some(segment) = builder.write(storage)?
         {
             merged.push(segment);
         }
     }
-    if let Some(segment) = builder.write(Storage::DataFolder)? {
+    if let Some(segment) = builder.write(storage)? {
         merged.push(segment);
     }
     Ok(merged)
 }
 
 /// Reads a segment's live documents back into the records that they were written from.
-fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, Fault> {
+fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, PluginError> {
     let mut uses_by_document = read_uses_by_document(&mut segment)?;
     let summaries: Vec<FileSummary> = read_list(&mut segment, SUMMARIES_KEY)?;
     let live = segment.live().clone();
@@ -272,8 +277,9 @@ fn read_live_files(mut segment: Segment) -> Result<Vec<FileRecord>, Fault> {
 }
 
 /// Reads all of a segment's uses and mentions, into a list that is indexed by document number.
-fn read_uses_by_document(segment: &mut Segment) -> Result<Vec<Vec<UseEntry>>, Fault> {
-    let mut uses_by_document: Vec<Vec<UseEntry>> = vec![Vec::new(); usize::from(segment.count())];
+fn read_uses_by_document(segment: &mut Segment) -> Result<Vec<Vec<UseEntry>>, PluginError> {
+    let mut uses_by_document: Vec<Vec<UseEntry>> =
+        vec![Vec::new(); usize::from(segment.document_count())];
     segment
         .table
         .for_each(FIRST_USE_KEY..=u32::MAX, |key, value| {

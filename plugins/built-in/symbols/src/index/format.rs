@@ -14,8 +14,9 @@
 
 use std::ops::RangeInclusive;
 
-use segments::documents::Number;
-use segments::{Catalog, Fault, Segment};
+use guest::PluginError;
+use guest::segments::DocumentId;
+use guest::segments::Segment;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
@@ -23,7 +24,7 @@ use twox_hash::XxHash3_64;
 use crate::names;
 
 /// Raise the format whenever the same file would get other symbols or uses.
-pub const CATALOG: Catalog = Catalog { format: 2 };
+pub const FORMAT: u32 = 2;
 
 pub const SUMMARIES_KEY: u32 = 0;
 const FIRST_SYMBOLS_KEY: u32 = 1 << 22;
@@ -119,7 +120,7 @@ pub struct DefinedName<Name> {
 /// Identifies a symbol within a segment.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SymbolId {
-    pub document: Number,
+    pub document: DocumentId,
     /// The symbol's position in the document's list of symbols.
     pub position: u32,
 }
@@ -144,14 +145,14 @@ impl UsedName {
 /// The uses of one name in one document.
 #[derive(Serialize, Deserialize)]
 pub struct UsesInDocument {
-    pub document: Number,
+    pub document: DocumentId,
     /// Each use's offset, minus the offset of the use before it.
     offset_deltas: Vec<u32>,
 }
 
 impl UsesInDocument {
     /// Encodes `offsets`, which must be in ascending order.
-    pub fn new(document: Number, offsets: impl ExactSizeIterator<Item = u32>) -> Self {
+    pub fn new(document: DocumentId, offsets: impl ExactSizeIterator<Item = u32>) -> Self {
         let mut offset_deltas = Vec::with_capacity(offsets.len());
         let mut previous = 0;
         for offset in offsets {
@@ -189,7 +190,7 @@ pub fn mention_hash(word: &[u8]) -> u64 {
     name_hash(word) ^ 1
 }
 
-pub fn symbols_key(document: Number) -> u32 {
+pub fn symbols_key(document: DocumentId) -> u32 {
     FIRST_SYMBOLS_KEY + u32::from(document)
 }
 
@@ -225,7 +226,10 @@ fn first_definition_key(length: usize) -> u32 {
 }
 
 /// Reads the list under `key`. The list is empty if the segment has no such key.
-pub fn read_list<T: DeserializeOwned>(segment: &mut Segment, key: u32) -> Result<Vec<T>, Fault> {
+pub fn read_list<T: DeserializeOwned>(
+    segment: &mut Segment,
+    key: u32,
+) -> Result<Vec<T>, PluginError> {
     let bytes = segment.table.get(key)?;
     if bytes.is_empty() {
         return Ok(Vec::new());

@@ -6,13 +6,15 @@ mod format;
 
 use std::ops::RangeInclusive;
 
-use segments::documents::Number;
-use segments::{Document, Fault, Segment};
+use guest::PluginError;
+use guest::segments::Document;
+use guest::segments::DocumentId;
+use guest::segments::Segment;
 
 use crate::mention::Mention;
 use crate::symbol::Symbol;
 pub use builder::{FileRecord, MAX_WEIGHT, SegmentBuilder, UseEntry, merge};
-pub use format::{ANY_NAME, ANY_NON_ASCII_NAME, CATALOG, FileSummary, ParseStatus, name_hash};
+pub use format::{ANY_NAME, ANY_NON_ASCII_NAME, FORMAT, FileSummary, ParseStatus, name_hash};
 use format::{DefinedName, SUMMARIES_KEY, UsedName, UsesInDocument, read_list};
 
 /// A file in the index: a live document, which is one that has not been deleted from its segment.
@@ -21,7 +23,7 @@ pub struct IndexedFile {
     pub summary: FileSummary,
     /// The position of the file's segment in `Index::segments`.
     segment_position: usize,
-    document_number: Number,
+    document_number: DocumentId,
 }
 
 /// The segments of one project, opened for reading. `IndexedFile`s are always returned in order of path.
@@ -35,7 +37,7 @@ impl Index {
     }
 
     /// Returns the summary of every file, in no particular order.
-    pub fn file_summaries(&mut self) -> Result<Vec<FileSummary>, Fault> {
+    pub fn file_summaries(&mut self) -> Result<Vec<FileSummary>, PluginError> {
         let mut live_summaries = Vec::new();
         for segment in &mut self.segments {
             let summaries: Vec<FileSummary> = read_list(segment, SUMMARIES_KEY)?;
@@ -46,15 +48,15 @@ impl Index {
         Ok(live_summaries)
     }
 
-    pub fn symbols(&mut self, file: &IndexedFile) -> Result<Vec<Symbol>, Fault> {
+    pub fn symbols(&mut self, file: &IndexedFile) -> Result<Vec<Symbol>, PluginError> {
         let segment = &mut self.segments[file.segment_position];
         read_list(segment, format::symbols_key(file.document_number))
     }
 
     /// Returns the file at `path`, or the files under it.
-    pub fn files_within(&mut self, path: &str) -> Result<Vec<IndexedFile>, Fault> {
+    pub fn files_within(&mut self, path: &str) -> Result<Vec<IndexedFile>, PluginError> {
         let files = self.find_files(|segment| {
-            let documents = segment.within(path)?;
+            let documents = segment.documents_within(path)?;
             Ok(documents.iter().map(|number| (number, ())).collect())
         })?;
         Ok(files.into_iter().map(|(file, ())| file).collect())
@@ -62,13 +64,13 @@ impl Index {
 
     /// Returns the files that define `name`, each with the positions of the definitions in its list of
     /// symbols.
-    pub fn definitions(&mut self, name: &str) -> Result<Vec<(IndexedFile, Vec<u32>)>, Fault> {
+    pub fn definitions(&mut self, name: &str) -> Result<Vec<(IndexedFile, Vec<u32>)>, PluginError> {
         self.find_files(|segment| read_definitions(segment, name))
     }
 
     /// Returns the files that use the name with this hash, each with the offset of the first use on
     /// every line that has one.
-    pub fn uses(&mut self, hash: u64) -> Result<Vec<(IndexedFile, Vec<u32>)>, Fault> {
+    pub fn uses(&mut self, hash: u64) -> Result<Vec<(IndexedFile, Vec<u32>)>, PluginError> {
         self.find_files(|segment| {
             let mut found = Vec::new();
             for uses in read_uses(segment, hash)? {
@@ -83,7 +85,7 @@ impl Index {
         &mut self,
         word: &str,
         is_relevant: impl Fn(Mention) -> bool,
-    ) -> Result<Vec<(IndexedFile, Mention)>, Fault> {
+    ) -> Result<Vec<(IndexedFile, Mention)>, PluginError> {
         let hash = format::mention_hash(word.as_bytes());
         self.find_files(|segment| {
             let mut found = Vec::new();
@@ -109,7 +111,7 @@ impl Index {
         &mut self,
         lengths: RangeInclusive<usize>,
         mut visit: impl FnMut(&str),
-    ) -> Result<(), Fault> {
+    ) -> Result<(), PluginError> {
         let keys = format::definition_keys(lengths);
         for segment in &mut self.segments {
             let live = segment.live().clone();
@@ -130,8 +132,8 @@ impl Index {
     /// live documents among them, with their values.
     fn find_files<T>(
         &mut self,
-        search: impl Fn(&mut Segment) -> Result<Vec<(Number, T)>, Fault>,
-    ) -> Result<Vec<(IndexedFile, T)>, Fault> {
+        search: impl Fn(&mut Segment) -> Result<Vec<(DocumentId, T)>, PluginError>,
+    ) -> Result<Vec<(IndexedFile, T)>, PluginError> {
         let mut files = Vec::new();
         for (segment_position, segment) in self.segments.iter_mut().enumerate() {
             let mut found = search(segment)?;
@@ -157,7 +159,10 @@ impl Index {
 }
 
 /// Reads which of a segment's documents define `name`, and the positions of the definitions in each.
-fn read_definitions(segment: &mut Segment, name: &str) -> Result<Vec<(Number, Vec<u32>)>, Fault> {
+fn read_definitions(
+    segment: &mut Segment,
+    name: &str,
+) -> Result<Vec<(DocumentId, Vec<u32>)>, PluginError> {
     let defined_names: Vec<DefinedName<String>> = read_list(segment, format::definition_key(name))?;
     let Some(defined) = defined_names.iter().find(|defined| defined.name == name) else {
         return Ok(Vec::new());
@@ -172,7 +177,7 @@ fn read_definitions(segment: &mut Segment, name: &str) -> Result<Vec<(Number, Ve
 }
 
 /// Reads a segment's uses of the name with this hash.
-fn read_uses(segment: &mut Segment, hash: u64) -> Result<Vec<UsesInDocument>, Fault> {
+fn read_uses(segment: &mut Segment, hash: u64) -> Result<Vec<UsesInDocument>, PluginError> {
     let used_names: Vec<UsedName> = read_list(segment, format::use_key(hash))?;
     for used in used_names {
         if used.low_hash_bytes == format::low_hash_bytes(hash) {

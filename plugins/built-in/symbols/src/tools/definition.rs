@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use on_demand::page::{Hit, Run};
-use on_demand::paths::{self, first_few};
-use segments::Fault;
+use guest::PluginError;
+use guest::page::Hit;
+use guest::page::ResultRun;
+use guest::paths;
+use guest::paths::abbreviate_list;
 
 use super::source::{HitStyle, SourceFile};
 use super::{CallContext, gaps};
@@ -40,7 +42,7 @@ struct Matches {
     rejected_names: BTreeSet<String>,
 }
 
-pub fn run(context: &mut CallContext) -> Result<(), Fault> {
+pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     let requested = context.arguments.name.clone();
     let qualified = QualifiedName::parse(&requested);
     let matches = find_with_fallbacks(context, &requested, &qualified)?;
@@ -61,7 +63,7 @@ fn find_with_fallbacks(
     context: &mut CallContext,
     requested: &str,
     qualified: &QualifiedName,
-) -> Result<Matches, Fault> {
+) -> Result<Matches, PluginError> {
     let mut matches = find_matches(context, qualified)?;
 
     // A key in JavaScript may hold dots.
@@ -85,7 +87,10 @@ fn find_with_fallbacks(
 }
 
 /// Finds the symbols that match the qualifiers exactly or, if none does, loosely.
-fn find_matches(context: &mut CallContext, qualified: &QualifiedName) -> Result<Matches, Fault> {
+fn find_matches(
+    context: &mut CallContext,
+    qualified: &QualifiedName,
+) -> Result<Matches, PluginError> {
     let mut matches = Matches::default();
     for (file, positions) in context.index.definitions(qualified.name)? {
         if !context.is_in_requested_path(&file) {
@@ -134,10 +139,10 @@ fn is_minor_kind(kind: SymbolKind) -> bool {
 }
 
 /// Adds the requested page of the candidates to the answer.
-fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), Fault> {
+fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), PluginError> {
     let total = matches.candidates.len();
     let mut page = context.requested_page(total)?;
-    let on_page = &matches.candidates[page.among(0, total)];
+    let on_page = &matches.candidates[page.remaining_in(0, total)];
 
     for same_file in on_page.chunk_by(|a, b| a.file_position == b.file_position) {
         let file = &matches.files[same_file[0].file_position];
@@ -152,10 +157,10 @@ fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), Fault>
         }
     }
 
-    let runs: Vec<Run> = matches
+    let runs: Vec<ResultRun> = matches
         .candidates
         .iter()
-        .map(|candidate| Run {
+        .map(|candidate| ResultRun {
             document: &matches.files[candidate.file_position].document,
             first: candidate.symbol_position,
             count: 1,
@@ -185,12 +190,12 @@ fn explain_miss(
     context: &mut CallContext,
     name: &str,
     rejected_names: BTreeSet<String>,
-) -> Result<(), Fault> {
+) -> Result<(), PluginError> {
     context.check_requested_path()?;
 
     let requested = context.arguments.name.clone();
     if !rejected_names.is_empty() {
-        let list = first_few(rejected_names.into_iter().collect());
+        let list = abbreviate_list(rejected_names.into_iter().collect());
         context.answer.add_note(&format!(
             "no definition of {requested}; that name is defined as: {list}"
         ));
@@ -199,7 +204,7 @@ fn explain_miss(
 
     let suggestions = similar_names(context, name)?;
     if !suggestions.is_empty() {
-        let list = first_few(suggestions);
+        let list = abbreviate_list(suggestions);
         context.answer.add_note(&format!(
             "no definition of {requested}; close names: {list}"
         ));
@@ -211,7 +216,7 @@ fn explain_miss(
     }
     let paths_with_uses = paths_using_name(context, name)?;
     if !paths_with_uses.is_empty() {
-        let list = first_few(paths_with_uses);
+        let list = abbreviate_list(paths_with_uses);
         context.answer.add_note(&format!(
             "{name} is used in {list}; it may be a local variable, come from a dependency, or be made by a macro"
         ));
@@ -220,7 +225,10 @@ fn explain_miss(
 }
 
 /// Returns whether the name occurs in code that was not parsed, or near a syntax error.
-fn may_be_defined_in_unparsed_code(context: &mut CallContext, name: &str) -> Result<bool, Fault> {
+fn may_be_defined_in_unparsed_code(
+    context: &mut CallContext,
+    name: &str,
+) -> Result<bool, PluginError> {
     // Passing `false` leaves out the mentions in strings.
     let is_nothing_found = false;
     let mentions = context.index.mentions(name, |mention| {
@@ -231,7 +239,7 @@ fn may_be_defined_in_unparsed_code(context: &mut CallContext, name: &str) -> Res
         .any(|(file, _)| file.summary.status != ParseStatus::ProseOrData))
 }
 
-fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>, Fault> {
+fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>, PluginError> {
     let mut paths = Vec::new();
     for (file, _) in context.index.uses(index::name_hash(name.as_bytes()))? {
         if context.is_in_requested_path(&file) {
@@ -243,7 +251,7 @@ fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>
 
 /// Returns the defined names that differ from `name` only by case, underscores or a typo, the closest
 /// first.
-fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, Fault> {
+fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, PluginError> {
     let normalized = normalized_name(name);
     let characters = character_set(name);
     let max_edits = names::max_edits(normalized.len());

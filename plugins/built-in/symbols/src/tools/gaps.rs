@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use on_demand::gap::{self, GapKind};
-use segments::Fault;
+use guest::PluginError;
+use guest::gap;
+use guest::gap::GapKind;
 
 use super::CallContext;
 use crate::index::{ANY_NAME, ANY_NON_ASCII_NAME, IndexedFile, ParseStatus};
@@ -84,7 +85,7 @@ pub fn report_for_name(
     context: &mut CallContext,
     name: &str,
     may_hide_result: impl Fn(Mention) -> bool,
-) -> Result<(), Fault> {
+) -> Result<(), PluginError> {
     let Some(word) = longest_word(name) else {
         // The index has mentions only of words, so any file that was not parsed may hold a name like `$`.
         let files = context.files_in_requested_path()?;
@@ -106,7 +107,10 @@ pub fn report_for_name(
 
 /// Reports the files that may hold the name although the index has no mention of it: files that were
 /// not read and, for a name that is not ASCII, files that are not UTF-8.
-fn report_files_with_unknown_words(context: &mut CallContext, name: &str) -> Result<(), Fault> {
+fn report_files_with_unknown_words(
+    context: &mut CallContext,
+    name: &str,
+) -> Result<(), PluginError> {
     let mut gaps = GapList::default();
     for (file, _) in context.index.uses(ANY_NAME)? {
         if context.is_in_requested_path(&file) {
@@ -129,7 +133,7 @@ pub fn report_other_spellings(
     context: &mut CallContext,
     name: &str,
     is_nothing_found: bool,
-) -> Result<(), Fault> {
+) -> Result<(), PluginError> {
     if let Some(tag) = spellings::tag_name(name) {
         report_spelling_in_unparsed_files(context, name, &tag, |file| {
             file.summary.status != ParseStatus::ProseOrData
@@ -154,7 +158,7 @@ fn report_spelling_in_unparsed_files(
     name: &str,
     spelling: &str,
     allows_spelling: impl Fn(&IndexedFile) -> bool,
-) -> Result<(), Fault> {
+) -> Result<(), PluginError> {
     let mentions = context
         .index
         .mentions(spelling, |mention| mention == Mention::InUnparsedFile)?;
@@ -171,7 +175,7 @@ fn report_spelling_in_unparsed_files(
 }
 
 /// Reports the PHP files that use the name in any case.
-fn report_uses_in_another_case(context: &mut CallContext, name: &str) -> Result<(), Fault> {
+fn report_uses_in_another_case(context: &mut CallContext, name: &str) -> Result<(), PluginError> {
     let lower_case = name.to_ascii_lowercase();
     let mentions = context
         .index

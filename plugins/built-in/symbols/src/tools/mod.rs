@@ -7,10 +7,16 @@ mod outline;
 mod references;
 mod source;
 
-use on_demand::page::{self, Page, Paging};
-use on_demand::paths;
-use on_demand::{Manifest, Request, Sources, ToolAnswer, ToolCall};
-use segments::Fault;
+use guest::Manifest;
+use guest::PluginError;
+use guest::Request;
+use guest::ToolAnswer;
+use guest::ToolCall;
+use guest::files::QuotedFiles;
+use guest::page;
+use guest::page::Page;
+use guest::page::Paging;
+use guest::paths;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -63,16 +69,16 @@ pub fn declare(manifest: &Manifest) {
 }
 
 /// Runs the tool that `call` names, and writes its results to `answer`.
-pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), Fault> {
-    let mut arguments: Arguments = on_demand::arguments(call)?;
-    arguments.path = paths::in_project(&arguments.path, &on_demand::project(request));
+pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(), PluginError> {
+    let mut arguments: Arguments = guest::parse_arguments(call)?;
+    arguments.path = paths::normalize(&arguments.path, &guest::project_path(request));
 
     let requested_paths = std::slice::from_ref(&arguments.path);
-    let segments = on_demand::open_index::<SymbolIndexer>(request, requested_paths, answer)?;
+    let segments = guest::job::open_fresh_index::<SymbolIndexer>(request, requested_paths, answer)?;
     let mut context = CallContext {
         arguments,
         index: Index::new(segments),
-        sources: Sources::new(request)?,
+        quoted_files: QuotedFiles::new(request)?,
         answer,
         max_file_bytes: crate::max_file_bytes(request)?,
     };
@@ -81,9 +87,13 @@ pub fn call(request: &Request, call: &ToolCall, answer: &ToolAnswer) -> Result<(
         "definition" => definition::run(&mut context)?,
         "references" => references::run(&mut context)?,
         "outline" => outline::run(&mut context)?,
-        other => return Err(Fault::Refused(format!("there is no tool named {other}"))),
+        other => {
+            return Err(PluginError::Refused(format!(
+                "there is no tool named {other}"
+            )));
+        }
     }
-    context.sources.report_changed(answer);
+    context.quoted_files.report_changed(answer);
     Ok(())
 }
 
@@ -106,20 +116,20 @@ struct Arguments {
 struct CallContext<'a> {
     arguments: Arguments,
     index: Index,
-    sources: Sources,
+    quoted_files: QuotedFiles,
     answer: &'a ToolAnswer,
     max_file_bytes: u64,
 }
 
 impl CallContext<'_> {
     /// Returns the page that the call asks for, out of `total` results.
-    fn requested_page(&self, total: usize) -> Result<Page, Fault> {
+    fn requested_page(&self, total: usize) -> Result<Page, PluginError> {
         Page::new(&self.arguments.paging, DEFAULT_LIMIT, total)
     }
 
     /// Reads a file's text. Returns `None` if the file has changed since it was indexed.
     fn read_source(&mut self, file: &IndexedFile) -> Option<SourceFile> {
-        let text = self.sources.text(&file.document)?;
+        let text = self.quoted_files.read(&file.document)?;
         Some(SourceFile::new(&file.document.path, text))
     }
 
@@ -128,17 +138,17 @@ impl CallContext<'_> {
     }
 
     /// Returns the files at or under the `path` argument. Fails if a path was given and has no files.
-    fn files_in_requested_path(&mut self) -> Result<Vec<IndexedFile>, Fault> {
+    fn files_in_requested_path(&mut self) -> Result<Vec<IndexedFile>, PluginError> {
         let path = &self.arguments.path;
         let files = self.index.files_within(path)?;
         if files.is_empty() && !path.is_empty() {
-            return Err(Fault::Refused(paths::not_indexed(path)));
+            return Err(PluginError::Refused(paths::not_indexed_message(path)));
         }
         Ok(files)
     }
 
     /// Fails if a `path` argument was given and the index has no file at or under it.
-    fn check_requested_path(&mut self) -> Result<(), Fault> {
+    fn check_requested_path(&mut self) -> Result<(), PluginError> {
         if !self.arguments.path.is_empty() {
             self.files_in_requested_path()?;
         }

@@ -1,20 +1,20 @@
 //! The `outline` tool: lists the symbols of a file, or of each file in a folder.
 
-use on_demand::page::Run;
-use segments::Fault;
+use guest::PluginError;
+use guest::page::ResultRun;
 
 use super::source::HitStyle;
 use super::{CallContext, gaps};
 use crate::index::IndexedFile;
 
-pub fn run(context: &mut CallContext) -> Result<(), Fault> {
+pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     let files = context.files_in_requested_path()?;
     let total: usize = files.iter().map(symbol_count).sum();
 
     let mut page = context.requested_page(total)?;
     let mut symbols_before = 0;
     for file in &files {
-        let on_page = page.among(symbols_before, symbol_count(file));
+        let on_page = page.remaining_in(symbols_before, symbol_count(file));
         symbols_before += symbol_count(file);
         if on_page.is_empty() {
             continue;
@@ -30,9 +30,9 @@ pub fn run(context: &mut CallContext) -> Result<(), Fault> {
         }
     }
 
-    let runs: Vec<Run> = files
+    let runs: Vec<ResultRun> = files
         .iter()
-        .map(|file| Run {
+        .map(|file| ResultRun {
             document: &file.document,
             first: 0,
             count: symbol_count(file),

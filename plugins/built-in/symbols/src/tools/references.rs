@@ -1,7 +1,8 @@
 //! The `references` tool: finds the lines of code that use a name.
 
-use on_demand::page::{Hit, Run};
-use segments::Fault;
+use guest::PluginError;
+use guest::page::Hit;
+use guest::page::ResultRun;
 use serde_json::json;
 
 use super::source::SourceFile;
@@ -23,7 +24,7 @@ impl Uses<'_> {
     }
 }
 
-pub fn run(context: &mut CallContext) -> Result<(), Fault> {
+pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     let requested = context.arguments.name.clone();
     let qualified = QualifiedName::parse(&requested);
     let mut uses = find_uses(&mut context.index, &requested, qualified.name)?;
@@ -54,7 +55,7 @@ fn find_uses<'a>(
     index: &mut Index,
     requested: &'a str,
     unqualified: &'a str,
-) -> Result<Uses<'a>, Fault> {
+) -> Result<Uses<'a>, PluginError> {
     // Code spells PHP's `$size` and Ruby's `size=` as `size`.
     let without_punctuation = unqualified.trim_start_matches('$').trim_end_matches('=');
 
@@ -72,11 +73,11 @@ fn find_uses<'a>(
 }
 
 /// Adds the requested page of the uses to the answer.
-fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), Fault> {
+fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), PluginError> {
     let mut page = context.requested_page(uses.count())?;
     let mut uses_before = 0;
     for (file, offsets) in &uses.files {
-        let on_page = page.among(uses_before, offsets.len());
+        let on_page = page.remaining_in(uses_before, offsets.len());
         uses_before += offsets.len();
         if on_page.is_empty() {
             continue;
@@ -92,10 +93,10 @@ fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), Fault> {
         }
     }
 
-    let runs: Vec<Run> = uses
+    let runs: Vec<ResultRun> = uses
         .files
         .iter()
-        .map(|(file, offsets)| Run {
+        .map(|(file, offsets)| ResultRun {
             document: &file.document,
             first: 0,
             count: offsets.len(),

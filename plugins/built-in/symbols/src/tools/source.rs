@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use on_demand::page::Hit;
+use guest::page::Hit;
 use serde_json::json;
 
 use crate::symbol::{self, Symbol};

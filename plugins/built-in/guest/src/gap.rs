@@ -1,4 +1,4 @@
-//! Tells the host which files an answer could not examine. The host words the gap for each reader.
+//! Tells the host which files an answer could not examine. The host formats the gap for each reader.
 
 use crate::ToolAnswer;
 
@@ -16,7 +16,7 @@ pub enum GapKind {
     Prose,
 }
 
-/// Does nothing if there are no `paths`. `word`, if given, occurs in each of them.
+/// Adds a gap to `answer`, unless `paths` is empty. `word`, if given, must occur in each of those files.
 pub fn add(answer: &ToolAnswer, kind: GapKind, reason: &str, paths: &[String], word: Option<&str>) {
     if paths.is_empty() {
         return;

@@ -1,0 +1,479 @@
+//! Keeps an index of segments up to date, for any plugin that implements [`Indexer`].
+//!
+//! A job marks the old versions of the changed files as deleted, and writes the new ones to new segments. It
+//! publishes and acknowledges each segment as soon as that is full, so a job that is killed loses the work on
+//! one segment at most.
+
+use crate::gap::{self, GapKind};
+use crate::host::files::{Change, ChangeKind, File};
+use crate::host::progress;
+use crate::segments::{self, Catalog, Segment, Storage};
+use crate::{Checkout, Content, Level, Manifest, Outcome, PluginError, Request, ToolAnswer};
+use crate::{files, log, paths};
+
+/// How much text a tool's call indexes in memory. This takes a few seconds, well within a call's deadline.
+const MAX_IN_MEMORY_TEXT_BYTES: usize = 24 << 20;
+/// The size of the test write in `explain_io_error`.
+const TEST_WRITE_BYTES: usize = 64 << 10;
+
+/// Turns files into segments.
+pub trait Indexer: Sized {
+    /// The version of what the segments hold. Raising it makes every index start over.
+    const FORMAT: u32;
+    /// The most weight that one merge takes on. A merge holds both its input and its output in memory.
+    const MAX_MERGED_WEIGHT: u32;
+
+    fn new(request: &Request) -> Result<Self, PluginError>;
+
+    /// Returns the size above which a file arrives as `Content::TooLarge`.
+    fn max_read_bytes(&self) -> u64;
+
+    /// Adds one file to the next segment. Files arrive in order of path.
+    fn add(&mut self, path: String, content: Content);
+
+    /// Returns whether the next segment should be written now.
+    fn is_full(&self) -> bool;
+
+    /// Writes the files that were added since the last call. Returns None if there are none.
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError>;
+
+    /// Writes the live documents of `segments` to new segments.
+    fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError>;
+
+    /// Returns the one-line summary of a job that started over.
+    fn summarize_new_index(changes: &[Change]) -> String {
+        summarize_changes(changes)
+    }
+}
+
+/// What a job needs from the host. Tests implement this without one.
+trait JobHost {
+    fn changes(&self) -> Vec<Change>;
+    fn starts_over(&self) -> bool;
+    fn all_paths(&self) -> Vec<String>;
+    fn read(&self, paths: &[String], max_bytes: u64) -> impl Iterator<Item = File>;
+    fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError>;
+    fn report_progress(&self, done: usize, total: usize, path: &str);
+    fn warn(&self, text: &str);
+}
+
+struct RealHost<'a> {
+    request: &'a Request,
+    checkout: Checkout,
+}
+
+impl JobHost for RealHost<'_> {
+    fn changes(&self) -> Vec<Change> {
+        self.checkout.changes()
+    }
+
+    fn starts_over(&self) -> bool {
+        self.request.start_over()
+    }
+
+    fn all_paths(&self) -> Vec<String> {
+        self.checkout.paths()
+    }
+
+    fn read(&self, paths: &[String], max_bytes: u64) -> impl Iterator<Item = File> {
+        files::read_all(&self.checkout, paths, max_bytes)
+    }
+
+    fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError> {
+        self.request.acknowledge(paths).map_err(PluginError::Io)
+    }
+
+    fn report_progress(&self, done: usize, total: usize, path: &str) {
+        progress::report(done as u64, Some(total as u64), path);
+    }
+
+    fn warn(&self, text: &str) {
+        log(Level::Warn, text);
+    }
+}
+
+/// Declares the index version and the grants that `run` needs.
+pub fn declare<I: Indexer>(manifest: &Manifest) {
+    manifest.set_index_version(I::FORMAT);
+    manifest.need_checkout();
+    manifest.need_data();
+    manifest.share_data();
+}
+
+/// Implements the `index` export.
+pub fn run<I: Indexer>(request: &Request) -> Outcome {
+    let catalog = Catalog::in_data_folder(I::FORMAT);
+    let mut result = run_with_host::<I>(request, &catalog);
+    if let Err(PluginError::Io(reason)) = &mut result {
+        explain_io_error(request, reason);
+    }
+    if let Err(PluginError::Io(_) | PluginError::Damaged(_)) = &result {
+        catalog.discard_unpublished();
+    }
+    Outcome::from(result)
+}
+
+fn run_with_host<I: Indexer>(request: &Request, catalog: &Catalog) -> Result<String, PluginError> {
+    let host = RealHost {
+        request,
+        checkout: files::checkout(request)?,
+    };
+    update_or_rebuild(&host, catalog, || I::new(request))
+}
+
+/// WASI reports any failed write as "I/O error". A write through the host gives the cause, such as a full
+/// disk, so this tries one and adds its error to `reason`.
+fn explain_io_error(request: &Request, reason: &mut String) {
+    if let Err(cause) = request.store("probe", &vec![1; TEST_WRITE_BYTES]) {
+        *reason = format!("{reason}; {cause}");
+    }
+}
+
+fn update_or_rebuild<I: Indexer>(
+    host: &impl JobHost,
+    catalog: &Catalog,
+    new_indexer: impl Fn() -> Result<I, PluginError>,
+) -> Result<String, PluginError> {
+    let result = update(host, catalog, new_indexer()?);
+    let Err(PluginError::Damaged(reason)) = result else {
+        return result;
+    };
+    host.warn(&format!("the index is damaged ({reason}); rebuilding it"));
+
+    // The host counts the unchanged files as indexed, so nothing may be published until all of them are.
+    let paths = host.all_paths();
+    let mut segments = Vec::new();
+    let indexer = new_indexer()?;
+    add_segments(
+        host,
+        catalog,
+        indexer,
+        &paths,
+        &mut segments,
+        Publish::Never,
+    )?;
+    catalog.publish(&segments)?;
+    Ok(format!("{} files", paths.len()))
+}
+
+fn update<I: Indexer>(
+    host: &impl JobHost,
+    catalog: &Catalog,
+    indexer: I,
+) -> Result<String, PluginError> {
+    let changes = host.changes();
+    let mut segments = Vec::new();
+    if !host.starts_over() {
+        segments = catalog.open()?;
+        delete_changed(&mut segments, &changes)?;
+    }
+
+    let paths = files::existing_paths(&changes);
+    add_segments(
+        host,
+        catalog,
+        indexer,
+        &paths,
+        &mut segments,
+        Publish::EachFullSegment,
+    )?;
+    let segments = segments::compact(segments, I::MAX_MERGED_WEIGHT, |to_merge| {
+        I::merge(to_merge, catalog.storage())
+    })?;
+    catalog.publish(&segments)?;
+
+    if host.starts_over() {
+        return Ok(I::summarize_new_index(&changes));
+    }
+    Ok(summarize_changes(&changes))
+}
+
+fn delete_changed(segments: &mut [Segment], changes: &[Change]) -> Result<(), PluginError> {
+    let paths: Vec<&str> = changes.iter().map(|change| change.path.as_str()).collect();
+    for segment in segments {
+        segment.delete(&paths)?;
+    }
+    Ok(())
+}
+
+/// When `add_segments` publishes its work.
+#[derive(PartialEq)]
+enum Publish {
+    EachFullSegment,
+    Never,
+}
+
+/// Indexes the files at `paths`, and appends their segments to `segments`. The caller publishes the last one.
+fn add_segments(
+    host: &impl JobHost,
+    catalog: &Catalog,
+    mut indexer: impl Indexer,
+    paths: &[String],
+    segments: &mut Vec<Segment>,
+    publish: Publish,
+) -> Result<(), PluginError> {
+    let mut files = host.read(paths, indexer.max_read_bytes());
+    let mut first_unwritten = 0;
+    for (position, path) in paths.iter().enumerate() {
+        host.report_progress(position, paths.len(), path);
+        let Some(file) = files.next() else {
+            return Err(PluginError::Io(format!("cannot read {path}")));
+        };
+        if let Content::Unreadable(reason) = &file.content {
+            host.warn(reason);
+        }
+        indexer.add(file.path, file.content);
+        if !indexer.is_full() {
+            continue;
+        }
+
+        write_segment(&mut indexer, catalog.storage(), segments)?;
+        if publish == Publish::EachFullSegment {
+            catalog.publish(segments)?;
+            host.acknowledge(&paths[first_unwritten..=position])?;
+        }
+        first_unwritten = position + 1;
+    }
+    write_segment(&mut indexer, catalog.storage(), segments)
+}
+
+fn write_segment(
+    indexer: &mut impl Indexer,
+    storage: Storage,
+    segments: &mut Vec<Segment>,
+) -> Result<(), PluginError> {
+    if let Some(segment) = indexer.write(storage)? {
+        segments.push(segment);
+    }
+    Ok(())
+}
+
+fn summarize_changes(changes: &[Change]) -> String {
+    let mut added = 0;
+    let mut modified = 0;
+    let mut deleted = 0;
+    for change in changes {
+        match change.kind {
+            ChangeKind::Added => added += 1,
+            ChangeKind::Modified => modified += 1,
+            ChangeKind::Deleted => deleted += 1,
+        }
+    }
+    format!("{added} added, {modified} modified, {deleted} deleted")
+}
+
+/// Opens the index for a tool's call, as the project is now. The files that differ from the stored index are
+/// indexed in memory, so the answer is fresh even where no job could run. Changed files outside `folders` are
+/// left out. The plugin must declare `read_changes_in_tools`.
+pub fn open_fresh_index<I: Indexer>(
+    request: &Request,
+    folders: &[String],
+    answer: &ToolAnswer,
+) -> Result<Vec<Segment>, PluginError> {
+    let checkout = files::checkout(request)?;
+    let mut segments = Vec::new();
+    if !request.start_over() {
+        segments = Catalog::in_data_folder(I::FORMAT).open()?;
+    }
+    let changes = checkout.changes();
+    if changes.is_empty() {
+        return Ok(segments);
+    }
+    delete_changed(&mut segments, &changes)?;
+
+    let mut to_read = files::existing_paths(&changes);
+    to_read.retain(|path| folders.iter().any(|folder| paths::is_within(path, folder)));
+    let mut indexer = I::new(request)?;
+    let mut text_bytes = 0;
+    let changed_files = files::read_all(&checkout, &to_read, indexer.max_read_bytes());
+    for (position, file) in changed_files.enumerate() {
+        if text_bytes > MAX_IN_MEMORY_TEXT_BYTES {
+            let reason = "too much to read without an index";
+            gap::add(answer, GapKind::Behind, reason, &to_read[position..], None);
+            break;
+        }
+        if let Content::Text(bytes) = &file.content {
+            text_bytes += bytes.len();
+        }
+        indexer.add(file.path, file.content);
+        if indexer.is_full() {
+            write_segment(&mut indexer, Storage::Memory, &mut segments)?;
+        }
+    }
+    write_segment(&mut indexer, Storage::Memory, &mut segments)?;
+    Ok(segments)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+    use crate::segments::{Document, SegmentWriter};
+
+    /// Stores nothing but paths, two to a segment.
+    #[derive(Default)]
+    struct PathIndexer {
+        paths: Vec<String>,
+    }
+
+    impl Indexer for PathIndexer {
+        const FORMAT: u32 = 1;
+        const MAX_MERGED_WEIGHT: u32 = 0;
+
+        fn new(_request: &Request) -> Result<Self, PluginError> {
+            Ok(Self::default())
+        }
+
+        fn max_read_bytes(&self) -> u64 {
+            0
+        }
+
+        fn add(&mut self, path: String, _content: Content) {
+            self.paths.push(path);
+        }
+
+        fn is_full(&self) -> bool {
+            self.paths.len() == 2
+        }
+
+        fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
+            if self.paths.is_empty() {
+                return Ok(None);
+            }
+            let mut writer = SegmentWriter::new(storage)?;
+            for path in self.paths.drain(..) {
+                let document = Document {
+                    path,
+                    checksum: 0,
+                    weight: 1,
+                };
+                writer.put_document(&document)?;
+            }
+            Ok(Some(writer.finish()?))
+        }
+
+        fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError> {
+            let mut indexer = Self {
+                paths: live_paths(segments),
+            };
+            Ok(indexer.write(storage)?.into_iter().collect())
+        }
+    }
+
+    /// A project with the files `a` to `e`, of which one may be impossible to read.
+    #[derive(Default)]
+    struct FakeHost {
+        changes: Vec<Change>,
+        starts_over: bool,
+        fails_at: &'static str,
+        acknowledged: RefCell<Vec<String>>,
+    }
+
+    impl JobHost for FakeHost {
+        fn changes(&self) -> Vec<Change> {
+            self.changes.clone()
+        }
+
+        fn starts_over(&self) -> bool {
+            self.starts_over
+        }
+
+        fn all_paths(&self) -> Vec<String> {
+            ["a", "b", "c", "d", "e"].map(String::from).into()
+        }
+
+        fn read(&self, paths: &[String], _max_bytes: u64) -> impl Iterator<Item = File> {
+            let readable = paths.iter().take_while(|path| *path != self.fails_at);
+            readable.map(|path| File {
+                path: path.clone(),
+                content: Content::Binary,
+            })
+        }
+
+        fn acknowledge(&self, paths: &[String]) -> Result<(), PluginError> {
+            self.acknowledged.borrow_mut().extend_from_slice(paths);
+            Ok(())
+        }
+
+        fn report_progress(&self, _done: usize, _total: usize, _path: &str) {}
+
+        fn warn(&self, _text: &str) {}
+    }
+
+    fn changes(kind: ChangeKind, paths: &[&str]) -> Vec<Change> {
+        paths
+            .iter()
+            .map(|&path| Change {
+                path: path.into(),
+                kind,
+            })
+            .collect()
+    }
+
+    fn live_paths(segments: Vec<Segment>) -> Vec<String> {
+        let mut paths = Vec::new();
+        for mut segment in segments {
+            for id in segment.live().clone().iter() {
+                paths.push(segment.document(id).unwrap().path);
+            }
+        }
+        paths.sort();
+        paths
+    }
+
+    fn run_job(host: &FakeHost, catalog: &Catalog) -> Result<String, PluginError> {
+        update_or_rebuild(host, catalog, || Ok(PathIndexer::default()))
+    }
+
+    #[test]
+    fn an_interrupted_job_keeps_exactly_what_it_has_acknowledged() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = Catalog::new(folder.path(), 1);
+        let interrupted = FakeHost {
+            changes: changes(ChangeKind::Added, &["a", "b", "c", "d", "e"]),
+            starts_over: true,
+            fails_at: "d",
+            ..FakeHost::default()
+        };
+        run_job(&interrupted, &catalog).unwrap_err();
+        assert_eq!(*interrupted.acknowledged.borrow(), ["a", "b"]);
+        assert_eq!(live_paths(catalog.open().unwrap()), ["a", "b"]);
+
+        let resumed = FakeHost {
+            changes: changes(ChangeKind::Added, &["c", "d", "e"]),
+            ..FakeHost::default()
+        };
+        assert_eq!(
+            run_job(&resumed, &catalog).unwrap(),
+            "3 added, 0 modified, 0 deleted"
+        );
+        assert_eq!(live_paths(catalog.open().unwrap()), resumed.all_paths());
+
+        let deleting = FakeHost {
+            changes: changes(ChangeKind::Deleted, &["a", "e"]),
+            ..FakeHost::default()
+        };
+        run_job(&deleting, &catalog).unwrap();
+        assert_eq!(live_paths(catalog.open().unwrap()), ["b", "c", "d"]);
+    }
+
+    #[test]
+    fn a_damaged_index_is_published_only_once_it_is_whole_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = Catalog::new(folder.path(), 1);
+        std::fs::write(folder.path().join("catalog"), "damaged").unwrap();
+        let mut host = FakeHost {
+            changes: changes(ChangeKind::Modified, &["a"]),
+            fails_at: "d",
+            ..FakeHost::default()
+        };
+        run_job(&host, &catalog).unwrap_err();
+        assert!(catalog.open().is_err());
+
+        host.fails_at = "";
+        assert_eq!(run_job(&host, &catalog).unwrap(), "5 files");
+        assert_eq!(live_paths(catalog.open().unwrap()), host.all_paths());
+        assert!(host.acknowledged.borrow().is_empty());
+    }
+}

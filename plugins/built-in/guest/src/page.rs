@@ -1,0 +1,233 @@
+//! Splits a tool's results into pages, with cursors that notice when the results have changed.
+
+use std::ops::Range;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use twox_hash::XxHash3_64;
+
+use crate::host::tool_calls::ToolHit;
+use crate::segments::Document;
+use crate::{Manifest, PluginError, ToolAnswer};
+
+const MAX_LIMIT: usize = 20_000;
+/// A page ends early once it is this large, to stay well within the host's limit on an answer.
+const MAX_PAGE_BYTES: usize = 6 << 20;
+
+/// Declares a read-only tool that answers in pages. `properties` has the JSON Schemas of its arguments, apart
+/// from `limit` and `cursor`, and `required` names the one that must be given.
+pub fn add_tool(
+    manifest: &Manifest,
+    name: &str,
+    description: &str,
+    required: &str,
+    mut properties: Value,
+    default_limit: usize,
+) {
+    properties["limit"] =
+        json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": default_limit});
+    properties["cursor"] = json!({"type": "string"});
+    let schema = json!({
+        "type": "object",
+        "properties": properties,
+        "required": [required],
+        "additionalProperties": false,
+    });
+    let is_read_only = true;
+    manifest.add_tool(name, description, &schema.to_string(), is_read_only);
+}
+
+/// The arguments that choose a page.
+#[derive(Deserialize)]
+pub struct Paging {
+    /// JSON Schema counts `5.0` as an integer, so this cannot be parsed as one.
+    limit: Option<f64>,
+    cursor: Option<String>,
+}
+
+pub struct Hit {
+    pub path: String,
+    /// `start` is the first line, and `end` is the last line, which is included.
+    pub lines: Range<u32>,
+    pub text: String,
+    /// A JSON object of further facts.
+    pub fields: Value,
+}
+
+/// Consecutive results that lie in one file.
+pub struct ResultRun<'a> {
+    pub document: &'a Document,
+    /// The number of the run's first result within its file.
+    pub first: usize,
+    pub count: usize,
+}
+
+/// A position in the results, with a hash of the results before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Cursor {
+    position: usize,
+    hash: u32,
+}
+
+impl Cursor {
+    /// The hash covers the content of each earlier result's file. Otherwise an edit that removes one result,
+    /// and moves the next into its place, would leave the cursor valid.
+    fn new(position: usize, runs: &[ResultRun]) -> Self {
+        let mut hash = 0;
+        let mut remaining = position;
+        for run in runs {
+            if remaining == 0 {
+                break;
+            }
+            let count = run.count.min(remaining);
+            if count == 0 {
+                continue;
+            }
+            let numbers = [hash, run.document.checksum, run.first as u64, count as u64];
+            let seed = XxHash3_64::oneshot(numbers.map(u64::to_le_bytes).as_flattened());
+            hash = XxHash3_64::oneshot_with_seed(seed, run.document.path.as_bytes());
+            remaining -= count;
+        }
+        Self {
+            position,
+            hash: hash as u32,
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (position, hash) = text.split_once('-')?;
+        Some(Self {
+            position: position.parse().ok()?,
+            hash: u32::from_str_radix(hash, 16).ok()?,
+        })
+    }
+
+    fn to_text(self) -> String {
+        format!("{}-{:x}", self.position, self.hash)
+    }
+}
+
+/// The part of a list of results that one answer holds.
+pub struct Page {
+    /// The cursor that the caller gave.
+    start: Option<Cursor>,
+    /// The positions of the results that are still to be pushed.
+    remaining: Range<usize>,
+    total: usize,
+    bytes: usize,
+}
+
+impl Page {
+    pub fn new(paging: &Paging, default_limit: usize, total: usize) -> Result<Self, PluginError> {
+        let limit = match paging.limit {
+            Some(limit) => limit as usize,
+            None => default_limit,
+        };
+        let mut start = None;
+        let mut first = 0;
+        if let Some(text) = &paging.cursor
+            && !text.is_empty()
+        {
+            let Some(cursor) = Cursor::parse(text) else {
+                let reason = "the cursor is not one that this tool gave";
+                return Err(PluginError::Refused(reason.into()));
+            };
+            start = Some(cursor);
+            first = cursor.position.min(total);
+        }
+        Ok(Self {
+            start,
+            remaining: first..total.min(first + limit),
+            total,
+            bytes: 0,
+        })
+    }
+
+    /// Takes a group of `count` results that begins at the position `first`, and returns the indexes, within
+    /// that group, of the results that are still to be pushed.
+    pub fn remaining_in(&self, first: usize, count: usize) -> Range<usize> {
+        let start = self.remaining.start.saturating_sub(first).min(count);
+        let end = self.remaining.end.saturating_sub(first).min(count);
+        start..end
+    }
+
+    /// Adds the next result to `answer`, unless the page is full. None skips a result that cannot be shown.
+    pub fn push(&mut self, answer: &ToolAnswer, hit: Option<Hit>) {
+        if self.remaining.is_empty() {
+            return;
+        }
+        self.remaining.start += 1;
+        let Some(hit) = hit else {
+            return;
+        };
+
+        let fields = hit.fields.to_string();
+        self.bytes += hit.path.len() + hit.text.len() + fields.len();
+        answer.add_hit(&ToolHit {
+            path: hit.path,
+            line: hit.lines.start,
+            end_line: hit.lines.end,
+            text: hit.text,
+            fields,
+        });
+        if self.bytes > MAX_PAGE_BYTES {
+            self.remaining.end = self.remaining.start;
+        }
+    }
+
+    /// Checks the caller's cursor, and sets the answer's total and next cursor. `runs` must cover the results
+    /// from the first one to the end of this page.
+    pub fn finish(self, answer: &ToolAnswer, runs: &[ResultRun]) -> Result<(), PluginError> {
+        if let Some(start) = self.start
+            && start != Cursor::new(start.position, runs)
+        {
+            let reason = "the results have changed since that cursor; ask again without it";
+            return Err(PluginError::Refused(reason.into()));
+        }
+        answer.set_total(self.total as u64);
+        if self.remaining.end < self.total {
+            answer.set_cursor(&Cursor::new(self.remaining.end, runs).to_text());
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Returns the cursor after three results, in two files that have two results each.
+    fn cursor_with_checksums(checksums: [u64; 2]) -> Cursor {
+        let documents = checksums.map(|checksum| Document {
+            path: "a".into(),
+            checksum,
+            weight: 1,
+        });
+        let runs = documents.each_ref().map(|document| ResultRun {
+            document,
+            first: 0,
+            count: 2,
+        });
+        Cursor::new(3, &runs)
+    }
+
+    #[test]
+    fn a_cursor_changes_with_any_file_before_it_and_survives_as_text() {
+        let cursor = cursor_with_checksums([1, 2]);
+        assert_ne!(cursor, cursor_with_checksums([9, 2]));
+        assert_ne!(cursor, cursor_with_checksums([1, 9]));
+        assert_eq!(Cursor::parse(&cursor.to_text()), Some(cursor));
+    }
+
+    #[test]
+    fn a_page_starts_at_its_cursor_and_ends_at_its_limit() {
+        let paging = Paging {
+            limit: Some(3.0),
+            cursor: Some("4-0".into()),
+        };
+        let page = Page::new(&paging, 100, 20).unwrap();
+        assert_eq!(page.remaining_in(0, 5), 4..5);
+        assert_eq!(page.remaining_in(5, 10), 0..2);
+        assert!(page.remaining_in(15, 5).is_empty());
+    }
+}

@@ -1,0 +1,165 @@
+//! The rules about paths that tools share.
+
+const MAX_LISTED_ITEMS: usize = 5;
+
+/// A folder or file name that has one of these as a whole word belongs to a test.
+const TEST_WORDS: [&str; 9] = [
+    "test",
+    "tests",
+    "spec",
+    "specs",
+    "testdata",
+    "selftests",
+    "unittest",
+    "conftest",
+    "fixtures",
+];
+const ENGLISH_WORDS_ENDING_IN_TEST: [&str; 7] = [
+    "latest", "contest", "attest", "protest", "fastest", "shortest", "greatest",
+];
+
+/// A list of extensions, separated by spaces.
+const SOURCE_EXTENSIONS: &str = "asm astro bash c cc cjs clj cmake cpp cr cs cu cuh cxx dart def \
+    ex exs erl fs go groovy h hpp hs htm html inc java jl js jsx kt kts lua m mjs ml mm nim pas \
+    php pl pm proto ps1 py r rb rs scala sh sql svelte swift ts tsx vb vue zig zsh";
+
+/// Converts a path from a tool's arguments to the form that the index has. Agents also write `./a`, `a/` and
+/// absolute paths. An absolute path outside `project` stays as it is.
+pub fn normalize(path: &str, project: &str) -> String {
+    if path.starts_with('/') && !is_within(path, project) {
+        return path.into();
+    }
+    let relative = path.strip_prefix(project).unwrap_or(path);
+    let mut components: Vec<&str> = Vec::new();
+    for component in relative.split('/') {
+        let has_parent = components.last().is_some_and(|last| *last != "..");
+        match component {
+            "" | "." => {}
+            ".." if has_parent => {
+                components.pop();
+            }
+            _ => components.push(component),
+        }
+    }
+    components.join("/")
+}
+
+/// Returns whether `path` is `folder` or lies under it. An empty `folder` is the whole project.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    let Some(rest) = path.strip_prefix(folder) else {
+        return false;
+    };
+    folder.is_empty() || rest.is_empty() || rest.starts_with('/')
+}
+
+/// Joins the first few items with commas, and counts the rest.
+pub fn abbreviate_list(items: Vec<String>) -> String {
+    if items.len() <= MAX_LISTED_ITEMS {
+        return items.join(", ");
+    }
+    let (listed, others) = items.split_at(MAX_LISTED_ITEMS);
+    format!("{} and {} more", listed.join(", "), others.len())
+}
+
+/// Returns the message with which a tool refuses a path that names none of the index's files.
+pub fn not_indexed_message(path: &str) -> String {
+    format!(
+        "the project has no file at or under {path} that git shows; \
+         name one that is not ignored, by its path from the project's top"
+    )
+}
+
+/// Returns whether the path is that of a test, by the conventions of the common languages.
+pub fn is_test(path: &str) -> bool {
+    let (folders, file_name) = path.rsplit_once('/').unwrap_or(("", path));
+    let (stem, _extension) = file_name.rsplit_once('.').unwrap_or((file_name, ""));
+    has_test_word(folders)
+        || folders.split('/').any(is_test_folder)
+        || has_test_word(stem)
+        || stem.ends_with("Test")
+        || stem.ends_with("Tests")
+}
+
+fn has_test_word(text: &str) -> bool {
+    for word in text.split(['/', '.', '_', '-']) {
+        if TEST_WORDS
+            .iter()
+            .any(|known| word.eq_ignore_ascii_case(known))
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// Recognises the names that `has_test_word` misses. Go joins words with no separator, as in `httptest`.
+fn is_test_folder(name: &str) -> bool {
+    if name.starts_with("testutil") || name == "e2e" {
+        return true;
+    }
+    name.ends_with("test") && !ENGLISH_WORDS_ENDING_IN_TEST.contains(&name)
+}
+
+/// Returns whether the file's extension is that of source code. Only such a file is a gap when it is binary,
+/// as UTF-16 without a byte-order mark is.
+pub fn has_source_extension(path: &str) -> bool {
+    let Some((_, extension)) = path.rsplit_once('.') else {
+        return false;
+    };
+    SOURCE_EXTENSIONS
+        .split(' ')
+        .any(|listed| listed.eq_ignore_ascii_case(extension))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_normalized_however_an_agent_writes_it() {
+        for written in [
+            "src/a",
+            "./src/a",
+            "src//a/",
+            "src/b/../a",
+            "/project/src/a",
+        ] {
+            assert_eq!(normalize(written, "/project"), "src/a", "{written}");
+        }
+        assert_eq!(normalize("../../a", "/project"), "../../a");
+        assert_eq!(normalize("/projects/a", "/project"), "/projects/a");
+    }
+
+    #[test]
+    fn a_test_path_is_recognized_by_whole_words() {
+        for path in [
+            "tests/a.rs",
+            "a/__tests__/b.js",
+            "a_test.go",
+            "test_a.py",
+            "a.spec.ts",
+            "CartTest.java",
+            "A.Tests/B.cs",
+        ] {
+            assert!(is_test(path), "{path}");
+        }
+        for path in [
+            "contest.py",
+            "latest/a.go",
+            "src/attest.c",
+            "inspect.py",
+            "Testament.java",
+        ] {
+            assert!(!is_test(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_path_is_not_within_a_folder_that_only_shares_its_prefix() {
+        assert!(is_within("src", "src"));
+        assert!(is_within("src/a", "src"));
+        assert!(!is_within("src.rs", "src"));
+        assert!(!is_within("srcs/a", "src"));
+        assert!(is_within("a", ""));
+    }
+}

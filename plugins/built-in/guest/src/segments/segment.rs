@@ -1,0 +1,199 @@
+//! A segment: some documents, sorted by path, in a table that also holds what a plugin knows of them.
+//!
+//! The table's file never changes. The catalog says which documents have been deleted since it was written.
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::table::{Storage, Table, TableId, TableWriter};
+use super::{DocumentId, DocumentSet, append_encoded};
+use crate::PluginError;
+
+/// Document `n` has this key plus `n`. The keys before and after the documents' belong to the plugin. There is
+/// room before them for the 2^21 trigrams of `local`.
+pub const FIRST_DOCUMENT_KEY: u32 = (1 << 21) + 16;
+
+/// One indexed file.
+#[derive(Serialize, Deserialize)]
+pub struct Document {
+    pub path: String,
+    /// A hash of the file's content.
+    pub checksum: u64,
+    /// What the document costs to keep and to merge, in the plugin's own unit. It is never 0.
+    pub weight: u32,
+}
+
+/// A segment's entry in the catalog. The order of the fields is part of the format.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub table_id: TableId,
+    pub document_count: DocumentId,
+    pub deleted: Vec<DocumentId>,
+    pub live_weight: u32,
+    pub deleted_weight: u32,
+}
+
+pub struct Segment {
+    pub(super) summary: Summary,
+    pub table: Table,
+    live: DocumentSet,
+}
+
+impl Segment {
+    pub(super) fn open(folder: &Path, summary: Summary) -> Result<Self, PluginError> {
+        let table = Table::open(folder, summary.table_id)?;
+        Ok(Self::new(summary, table))
+    }
+
+    fn new(summary: Summary, table: Table) -> Self {
+        let mut live = DocumentSet::full(summary.document_count);
+        for &id in &summary.deleted {
+            live.remove(id);
+        }
+        Self {
+            summary,
+            table,
+            live,
+        }
+    }
+
+    /// Returns the number of documents, including the deleted ones.
+    pub fn document_count(&self) -> DocumentId {
+        self.summary.document_count
+    }
+
+    /// Returns the documents that have not been deleted.
+    pub fn live(&self) -> &DocumentSet {
+        &self.live
+    }
+
+    pub fn document(&mut self, id: DocumentId) -> Result<Document, PluginError> {
+        let bytes = self.table.get(FIRST_DOCUMENT_KEY + u32::from(id))?;
+        Ok(postcard::from_bytes(bytes)?)
+    }
+
+    /// Returns the live documents at `path` or under it. An empty path is the whole project.
+    pub fn documents_within(&mut self, path: &str) -> Result<DocumentSet, PluginError> {
+        if path.is_empty() {
+            return Ok(self.live.clone());
+        }
+        // The first string after `path` is `path` and a NUL.
+        let at_path = self.ids_between(path, &format!("{path}\0"))?;
+        // `0` is the character after `/`, so this range has every path that starts with `path/`.
+        let under_path = self.ids_between(&format!("{path}/"), &format!("{path}0"))?;
+
+        let mut documents = DocumentSet::empty(self.document_count());
+        for id in at_path.chain(under_path) {
+            documents.add(id);
+        }
+        documents.keep_only(&self.live);
+        Ok(documents)
+    }
+
+    /// Returns the ids of the documents whose paths sort from `start` up to, but not including, `end`.
+    fn ids_between(&mut self, start: &str, end: &str) -> Result<Range<DocumentId>, PluginError> {
+        Ok(self.lower_bound(start)?..self.lower_bound(end)?)
+    }
+
+    /// Returns the id of the first document whose path does not sort before `path`.
+    fn lower_bound(&mut self, path: &str) -> Result<DocumentId, PluginError> {
+        let mut low: DocumentId = 0;
+        let mut high = self.document_count();
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.document(middle)?.path.as_str() < path {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        Ok(low)
+    }
+
+    /// Marks the documents with these sorted paths as deleted. Paths that the segment lacks are ignored.
+    pub fn delete(&mut self, paths: &[&str]) -> Result<(), PluginError> {
+        // A large segment covers one range of the project's paths, and most changes lie outside that range.
+        let first_path = self.document(0)?.path;
+        let last_path = self.document(self.document_count() - 1)?.path;
+        let start = paths.partition_point(|path| *path < first_path.as_str());
+        let end = paths.partition_point(|path| *path <= last_path.as_str());
+
+        self.delete_among(0..self.document_count(), &paths[start..end])?;
+        self.table.free_buffers();
+        Ok(())
+    }
+
+    /// A binary search for all of the sorted `paths` at once, so that no document is read twice.
+    fn delete_among(&mut self, ids: Range<DocumentId>, paths: &[&str]) -> Result<(), PluginError> {
+        if ids.is_empty() || paths.is_empty() {
+            return Ok(());
+        }
+        let middle = ids.start.midpoint(ids.end);
+        let document = self.document(middle)?;
+        let (paths_before, paths_after) = match paths.binary_search(&document.path.as_str()) {
+            Ok(index) => {
+                self.mark_deleted(middle, document.weight);
+                (&paths[..index], &paths[index + 1..])
+            }
+            Err(index) => paths.split_at(index),
+        };
+        self.delete_among(ids.start..middle, paths_before)?;
+        self.delete_among(middle + 1..ids.end, paths_after)
+    }
+
+    fn mark_deleted(&mut self, id: DocumentId, weight: u32) {
+        if !self.live.contains(id) {
+            return;
+        }
+        self.live.remove(id);
+        self.summary.deleted.push(id);
+        self.summary.live_weight -= weight;
+        self.summary.deleted_weight += weight;
+    }
+}
+
+/// Writes a segment. Keys must be written in ascending order, and the documents count as the keys from
+/// `FIRST_DOCUMENT_KEY` on.
+pub struct SegmentWriter {
+    table: TableWriter,
+    document_count: DocumentId,
+    weight: u32,
+}
+
+impl SegmentWriter {
+    pub fn new(storage: Storage) -> io::Result<Self> {
+        Ok(Self {
+            table: TableWriter::new(storage)?,
+            document_count: 0,
+            weight: 0,
+        })
+    }
+
+    pub fn put(&mut self, key: u32, value: &[u8]) -> io::Result<()> {
+        self.table.put(key, value)
+    }
+
+    /// Adds the next document. Documents must come in order of path.
+    pub fn put_document(&mut self, document: &Document) -> io::Result<()> {
+        let key = FIRST_DOCUMENT_KEY + u32::from(self.document_count);
+        self.put(key, &append_encoded(Vec::new(), document))?;
+        self.document_count += 1;
+        self.weight += document.weight;
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Segment, PluginError> {
+        let table = self.table.finish()?;
+        let summary = Summary {
+            table_id: table.id,
+            document_count: self.document_count,
+            deleted: Vec::new(),
+            live_weight: self.weight,
+            deleted_weight: 0,
+        };
+        Ok(Segment::new(summary, table))
+    }
+}

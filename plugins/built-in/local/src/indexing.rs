@@ -1,0 +1,107 @@
+//! Decides what the index holds for each file: its terms, or the reason why it was skipped.
+
+use guest::host::files::Change;
+use guest::job::Indexer;
+use guest::segments::{Segment, Storage};
+use guest::{Checkout, Content, Level, PluginError, Request, files, log};
+
+use crate::builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder};
+use crate::postings::{self, HAS_JOINTS, SkipReason};
+use crate::terms::TermExtractor;
+
+pub struct TermIndexer {
+    checkout: Checkout,
+    max_file_bytes: u64,
+    extractor: TermExtractor,
+    builder: SegmentBuilder,
+}
+
+impl Indexer for TermIndexer {
+    const FORMAT: u32 = 1;
+    const MAX_MERGED_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / 2;
+
+    fn new(request: &Request) -> Result<Self, PluginError> {
+        Ok(Self {
+            checkout: files::checkout(request)?,
+            max_file_bytes: crate::max_file_bytes(request)?,
+            extractor: TermExtractor::new(),
+            builder: SegmentBuilder::default(),
+        })
+    }
+
+    fn max_read_bytes(&self) -> u64 {
+        self.max_file_bytes
+    }
+
+    fn add(&mut self, path: String, content: Content) {
+        let checksum = checksum(&content);
+        let skip_reason = match content {
+            Content::Text(bytes) => {
+                let text = files::decode_utf16(bytes);
+                let terms = self.extractor.distinct_terms(&text).chain([HAS_JOINTS]);
+                self.builder.add(path, checksum, terms);
+                return;
+            }
+            Content::Binary => SkipReason::Binary,
+            Content::TooLarge => self.explain_too_large(&path),
+            Content::Unreadable(_) => SkipReason::Unreadable,
+        };
+        self.builder
+            .add(path, checksum, [skip_reason.term(), HAS_JOINTS]);
+    }
+
+    fn is_full(&self) -> bool {
+        self.builder.is_full()
+    }
+
+    fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
+        self.builder.write(storage)
+    }
+
+    fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError> {
+        let mut documents = Vec::new();
+        for segment in segments {
+            documents.extend(postings::read_documents(segment)?);
+        }
+        documents.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
+
+        // The input is one segment's worth at most, so it makes one segment.
+        let mut builder = SegmentBuilder::default();
+        for (document, terms) in documents {
+            builder.add(document.path, document.checksum, terms);
+        }
+        match builder.write(storage)? {
+            Some(segment) => Ok(vec![segment]),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    fn summarize_new_index(changes: &[Change]) -> String {
+        format!("{} files", files::existing_paths(changes).len())
+    }
+}
+
+impl TermIndexer {
+    /// Finds out and logs which limit the file exceeds: `maxFileBytes`, or what the host lets a plugin hold.
+    fn explain_too_large(&self, path: &str) -> SkipReason {
+        let byte_past_limit = self.checkout.read_range(path, self.max_file_bytes, 1);
+        let reason = match byte_past_limit {
+            Ok(bytes) if bytes.is_empty() => SkipReason::TooLargeForMemory,
+            _ => SkipReason::TooLarge,
+        };
+        let description = reason.describe(self.max_file_bytes);
+        log(
+            Level::Info,
+            &format!("skipped {path}: it is {description}, so every search reads it"),
+        );
+        reason
+    }
+}
+
+/// Returns the checksum that a file's document has. It is 0 if the file's text is not indexed.
+pub fn checksum(content: &Content) -> u64 {
+    match content {
+        Content::Text(bytes) => files::checksum(bytes),
+        Content::Binary | Content::TooLarge | Content::Unreadable(_) => 0,
+    }
+}

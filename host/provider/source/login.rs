@@ -1,4 +1,8 @@
-//! Answers a registry's challenge, with the credentials that `docker login` has stored if there are any.
+//! Logs in to an OCI registry, with the credentials that `docker login` has stored if there are any.
+//!
+//! A registry asks for a login by answering 401 with a *challenge* in its `WWW-Authenticate` header. A `Bearer`
+//! challenge names a token server, its *realm*, which issues a token for the user or for an anonymous client.
+//! Without such a challenge, the registry itself gets the user's name and password.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,17 +13,19 @@ use base64::prelude::BASE64_STANDARD;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use http::header::WWW_AUTHENTICATE;
 use http::{HeaderValue, Method, StatusCode};
+use http_auth::ChallengeRef;
 use reqwest::Response;
 use serde_json::{Map, Value, json};
 use url::{Url, form_urlencoded};
 
-use super::download::{self, Request};
+use super::http_client::{self, HttpRequest};
 use crate::{log, paths, program};
 
-const MAX_TOKEN_BYTES: u64 = 1 << 20;
+const MAX_TOKEN_RESPONSE_BYTES: u64 = 1024 * 1024;
 /// Long enough for a user to unlock a keychain.
-const HELPER_PATIENCE: Duration = Duration::from_secs(30);
-const REFUSALS_OF_LOGIN: [StatusCode; 5] = [
+const CREDENTIAL_HELPER_TIMEOUT: Duration = Duration::from_secs(30);
+/// The statuses with which token servers reject a login.
+const LOGIN_REJECTED_STATUSES: [StatusCode; 5] = [
     StatusCode::BAD_REQUEST,
     StatusCode::UNAUTHORIZED,
     StatusCode::FORBIDDEN,
@@ -27,156 +33,206 @@ const REFUSALS_OF_LOGIN: [StatusCode; 5] = [
     StatusCode::METHOD_NOT_ALLOWED,
 ];
 
-/// The user's credentials for one registry. Having none is no error, since the registry may be public.
+/// The user's credentials for one registry.
 pub struct Login {
+    /// `None` is not an error, since the registry may be public.
     credential: Option<DockerCredential>,
-    /// What to tell a user whom the registry has turned away.
-    pub description: String,
+    /// The text to add to the error if the registry denies access. It says where the credential came from,
+    /// or why there is none.
+    pub rejection_note: String,
 }
 
 impl Login {
-    /// As in Docker, a credential helper wins over a login in the config file itself.
-    pub fn look_up(registry: &str) -> Self {
-        // Docker stores its own registry's login under this address.
-        let key = if registry == "index.docker.io" {
+    /// Looks up the credential for `registry`. As in Docker, a credential helper takes precedence over a
+    /// login in the config file itself.
+    pub fn load(registry: &str) -> Self {
+        // Docker stores the login for Docker Hub under this address.
+        let registry_key = if registry == "index.docker.io" {
             "https://index.docker.io/v1/"
         } else {
             registry
         };
         let config = match read_docker_config() {
             Ok(config) => Value::Object(config),
-            Err(error) => {
-                return Self {
-                    credential: None,
-                    description: format!("{error:#}"),
-                };
-            }
+            Err(error) => return Self::anonymous(format!("{error:#}")),
         };
-        let mut reasons = Vec::new();
-        let helper = config["credHelpers"][key]
-            .as_str()
-            .or(config["credsStore"].as_str());
-        if let Some(helper) = helper.filter(|helper| !helper.is_empty()) {
-            match ask_helper(helper, key) {
+
+        let mut notes = Vec::new();
+        if let Some(helper) = credential_helper_name(&config, registry_key) {
+            match run_credential_helper(helper, registry_key) {
                 Ok(credential) => {
-                    let description = format!(
+                    let note = format!(
                         "the login from docker-credential-{helper} was not accepted for this"
                     );
-                    return Self::with(credential, description);
+                    return Self::with_credential(credential, note);
                 }
-                Err(reason) => reasons.push(format!("docker-credential-{helper} {reason}")),
+                Err(reason) => notes.push(format!("docker-credential-{helper} {reason}")),
             }
         }
-        match credential_by(&json!({"auths": config["auths"]}), key) {
+
+        let config_without_helpers = json!({"auths": config["auths"]});
+        match find_credential(&config_without_helpers, registry_key) {
             Ok(credential) => {
-                reasons.push("the login in Docker's config was not accepted for this".into());
-                return Self::with(credential, reasons.join("; "));
+                notes.push("the login in Docker's config was not accepted for this".into());
+                return Self::with_credential(credential, notes.join("; "));
             }
             Err(CredentialRetrievalError::NoCredentialConfigured) => {
-                reasons.push("Docker's config has no login for it".into());
+                notes.push("Docker's config has no login for it".into());
             }
-            Err(error) => reasons.push(format!(
-                "the login in Docker's config is not usable: {error}"
-            )),
+            Err(error) => {
+                notes.push(format!(
+                    "the login in Docker's config is not usable: {error}"
+                ));
+            }
         }
+        Self::anonymous(notes.join("; "))
+    }
+
+    fn anonymous(rejection_note: String) -> Self {
         Self {
             credential: None,
-            description: reasons.join("; "),
+            rejection_note,
         }
     }
 
-    fn with(credential: DockerCredential, description: String) -> Self {
-        let (DockerCredential::IdentityToken(secret)
-        | DockerCredential::UsernamePassword(_, secret)) = &credential;
-        log::hide_value(secret);
+    /// Creates a login, and registers its secret so that the log hides it.
+    fn with_credential(credential: DockerCredential, rejection_note: String) -> Self {
+        match &credential {
+            DockerCredential::IdentityToken(token) => log::hide_value(token),
+            DockerCredential::UsernamePassword(_user, password) => log::hide_value(password),
+        }
         Self {
             credential: Some(credential),
-            description,
+            rejection_note,
         }
     }
 
-    /// The `Authorization` to try next. `scope` is asked for if the challenge names none.
-    pub async fn answer(&self, response: &Response, scope: &str) -> Result<Option<HeaderValue>> {
-        let headers = response
-            .headers()
-            .get_all(WWW_AUTHENTICATE)
-            .iter()
-            .filter_map(|header| header.to_str().ok());
-        let mut challenges =
-            headers.flat_map(|header| http_auth::parse_challenges(header).unwrap_or_default());
-        let Some(bearer) =
-            challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            return self.basic();
+    /// Returns the `Authorization` header with which to retry after a 401 response, or `None` if there is
+    /// nothing to try. `default_scope` is requested if the challenge names no scope.
+    pub async fn authorization_for(
+        &self,
+        response: &Response,
+        default_scope: &str,
+    ) -> Result<Option<HeaderValue>> {
+        let Some(challenge) = find_bearer_challenge(response) else {
+            return self.basic_authorization();
         };
-        let parameter = |name: &str| {
-            bearer
-                .params
-                .iter()
-                .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                .map(|(_, value)| value.to_unescaped())
-        };
-        let realm =
-            Url::parse(&parameter("realm").context("the registry's challenge names no realm")?)?;
-        let mut fields = Vec::from_iter(parameter("service").map(|service| ("service", service)));
-        fields.push(("scope", parameter("scope").unwrap_or(scope.into())));
-        let anonymous = Request::get(Url::parse_with_params(realm.as_str(), &fields)?);
-        let personal = match &self.credential {
-            Some(DockerCredential::IdentityToken(token)) => {
-                let mut form = form_urlencoded::Serializer::new(String::new());
-                let own = [
-                    ("grant_type", "refresh_token"),
-                    ("client_id", program::NAME),
-                    ("refresh_token", token),
-                ];
-                let form = form.extend_pairs(&fields).extend_pairs(own).finish();
-                Some(Request::with_body(
-                    Method::POST,
-                    realm,
-                    "application/x-www-form-urlencoded",
-                    form,
-                ))
-            }
-            _ => self.basic()?.map(|basic| Request {
-                authorization: Some(basic),
-                ..anonymous.clone()
-            }),
-        };
-        // A login that has expired must not stop a public pull.
-        for request in personal.into_iter().chain([anonymous]) {
-            let response = download::send(request).await?;
-            if !REFUSALS_OF_LOGIN.contains(&response.status()) {
-                let body = download::body(response, MAX_TOKEN_BYTES)
-                    .await?
-                    .unwrap_or_default();
-                let grant: Value =
-                    serde_json::from_slice(&body).context("the registry's token is not valid")?;
-                return grant["token"]
-                    .as_str()
-                    .or(grant["access_token"].as_str())
-                    .map(|token| header("Bearer", token))
-                    .transpose();
+
+        for request in self.token_requests(&challenge, default_scope)? {
+            let token_response = http_client::send(request).await?;
+            if !LOGIN_REJECTED_STATUSES.contains(&token_response.status()) {
+                return read_bearer_authorization(token_response).await;
             }
         }
         Ok(None)
     }
 
-    fn basic(&self) -> Result<Option<HeaderValue>> {
+    /// Returns the requests to try on the challenge's token server, in order. The last request is anonymous,
+    /// since an expired login must not prevent a pull from a public repository.
+    fn token_requests(
+        &self,
+        challenge: &ChallengeRef<'_>,
+        default_scope: &str,
+    ) -> Result<Vec<HttpRequest>> {
+        let realm = challenge_parameter(challenge, "realm")
+            .context("the registry's challenge names no realm")?;
+        let realm_url = Url::parse(&realm)?;
+
+        let mut parameters = Vec::new();
+        if let Some(service) = challenge_parameter(challenge, "service") {
+            parameters.push(("service", service));
+        }
+        let scope = challenge_parameter(challenge, "scope").unwrap_or_else(|| default_scope.into());
+        parameters.push(("scope", scope));
+        let url_with_query = Url::parse_with_params(realm_url.as_str(), &parameters)?;
+        let anonymous_request = HttpRequest::get(url_with_query);
+
+        let mut requests = Vec::new();
+        if let Some(DockerCredential::IdentityToken(token)) = &self.credential {
+            // An identity token is an OAuth 2 refresh token.
+            let form = form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(&parameters)
+                .append_pair("grant_type", "refresh_token")
+                .append_pair("client_id", program::NAME)
+                .append_pair("refresh_token", token)
+                .finish();
+            let media_type = "application/x-www-form-urlencoded";
+            requests.push(HttpRequest::with_body(
+                Method::POST,
+                realm_url,
+                media_type,
+                form,
+            ));
+        } else if let Some(authorization) = self.basic_authorization()? {
+            let mut request = anonymous_request.clone();
+            request.authorization = Some(authorization);
+            requests.push(request);
+        }
+        requests.push(anonymous_request);
+        Ok(requests)
+    }
+
+    /// Returns a `Basic` authorization header, or `None` if the login has no user name and password.
+    fn basic_authorization(&self) -> Result<Option<HeaderValue>> {
         let Some(DockerCredential::UsernamePassword(user, password)) = &self.credential else {
             return Ok(None);
         };
-        header(
-            "Basic",
-            &BASE64_STANDARD.encode(format!("{user}:{password}")),
-        )
-        .map(Some)
+        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        Ok(Some(authorization_header("Basic", &encoded)?))
     }
 }
 
+/// Returns the first `Bearer` challenge in the response. Headers that cannot be parsed are skipped.
+fn find_bearer_challenge(response: &Response) -> Option<ChallengeRef<'_>> {
+    for header in response.headers().get_all(WWW_AUTHENTICATE) {
+        let Ok(header_text) = header.to_str() else {
+            continue;
+        };
+        for challenge in http_auth::parse_challenges(header_text).unwrap_or_default() {
+            if challenge.scheme.eq_ignore_ascii_case("bearer") {
+                return Some(challenge);
+            }
+        }
+    }
+    None
+}
+
+fn challenge_parameter(challenge: &ChallengeRef<'_>, name: &str) -> Option<String> {
+    for (key, value) in &challenge.params {
+        if key.eq_ignore_ascii_case(name) {
+            return Some(value.to_unescaped());
+        }
+    }
+    None
+}
+
+/// Reads a token server's response, and returns a `Bearer` header. Returns `None` if the response has no token.
+async fn read_bearer_authorization(response: Response) -> Result<Option<HeaderValue>> {
+    let body = http_client::read_success_body(response, MAX_TOKEN_RESPONSE_BYTES).await?;
+    // A body that is too long counts as empty, and so fails to parse.
+    let body = body.unwrap_or_default();
+    let fields: Value =
+        serde_json::from_slice(&body).context("the registry's token is not valid")?;
+
+    for key in ["token", "access_token"] {
+        if let Some(token) = fields[key].as_str() {
+            return Ok(Some(authorization_header("Bearer", token)?));
+        }
+    }
+    Ok(None)
+}
+
+/// Builds an `Authorization` header, and registers `secret` so that the log hides it.
+fn authorization_header(scheme: &str, secret: &str) -> Result<HeaderValue> {
+    log::hide_value(secret);
+    Ok(HeaderValue::try_from(format!("{scheme} {secret}"))?)
+}
+
+/// Reads `config.json` in `$DOCKER_CONFIG`, or else in `~/.docker`.
 fn read_docker_config() -> Result<Map<String, Value>> {
-    let folder = match std::env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()) {
-        Some(folder) => PathBuf::from(folder),
-        None => paths::home_dir()?.join(".docker").into(),
+    let folder = match std::env::var_os("DOCKER_CONFIG") {
+        Some(folder) if !folder.is_empty() => PathBuf::from(folder),
+        _ => paths::home_dir()?.join(".docker").into(),
     };
     let file = folder.join("config.json");
     let bytes = std::fs::read(&file)
@@ -185,32 +241,48 @@ fn read_docker_config() -> Result<Map<String, Value>> {
         .with_context(|| format!("no login, since {} is not valid", file.display()))
 }
 
-/// `docker_credential` has its own order of sources, so it is given a config with only one.
-fn credential_by(config: &Value, key: &str) -> Result<DockerCredential, CredentialRetrievalError> {
-    docker_credential::get_credential_from_reader(config.to_string().as_bytes(), key)
+/// Returns the registry's own credential helper, or else the default helper. An empty name means no helper.
+fn credential_helper_name<'a>(config: &'a Value, registry_key: &str) -> Option<&'a str> {
+    let name = match config["credHelpers"][registry_key].as_str() {
+        Some(name) => name,
+        None => config["credsStore"].as_str()?,
+    };
+    if name.is_empty() {
+        return None;
+    }
+    Some(name)
 }
 
-/// The error completes a sentence that starts with the helper's name.
-fn ask_helper(helper: &str, key: &str) -> Result<DockerCredential, String> {
+/// Looks up a credential in a Docker config. `config` must have only one source of credentials, because the
+/// crate `docker_credential` would try several sources in an order of its own.
+fn find_credential(
+    config: &Value,
+    registry_key: &str,
+) -> Result<DockerCredential, CredentialRetrievalError> {
+    docker_credential::get_credential_from_reader(config.to_string().as_bytes(), registry_key)
+}
+
+/// Runs `docker-credential-<helper>`, with a timeout. The error completes a sentence that starts with the
+/// helper's name.
+fn run_credential_helper(helper: &str, registry_key: &str) -> Result<DockerCredential, String> {
     let config = json!({"credsStore": helper});
-    let key = key.to_owned();
+    let registry_key = registry_key.to_owned();
     let (sender, receiver) = std::sync::mpsc::channel();
-    std::thread::spawn(move || sender.send(credential_by(&config, &key)));
-    match receiver.recv_timeout(HELPER_PATIENCE) {
-        Ok(Ok(credential)) => Ok(credential),
-        Ok(Err(CredentialRetrievalError::HelperFailure { stdout, stderr, .. })) => Err(format!(
-            "said: {}",
-            log::clean(&format!("{stdout}\n{stderr}"))
-        )),
-        Ok(Err(CredentialRetrievalError::HelperCommunicationError)) => {
+    std::thread::spawn(move || sender.send(find_credential(&config, &registry_key)));
+
+    let Ok(result) = receiver.recv_timeout(CREDENTIAL_HELPER_TIMEOUT) else {
+        let seconds = CREDENTIAL_HELPER_TIMEOUT.as_secs();
+        return Err(format!("gave no answer in {seconds} s"));
+    };
+    match result {
+        Ok(credential) => Ok(credential),
+        Err(CredentialRetrievalError::HelperFailure { stdout, stderr, .. }) => {
+            let output = log::clean(&format!("{stdout}\n{stderr}"));
+            Err(format!("said: {output}"))
+        }
+        Err(CredentialRetrievalError::HelperCommunicationError) => {
             Err("is not on PATH, or cannot be run".into())
         }
-        Ok(Err(_)) => Err("gave an answer that is not valid".into()),
-        Err(_) => Err(format!("gave no answer in {} s", HELPER_PATIENCE.as_secs())),
+        Err(_) => Err("gave an answer that is not valid".into()),
     }
-}
-
-fn header(scheme: &str, secret: &str) -> Result<HeaderValue> {
-    log::hide_value(secret);
-    Ok(HeaderValue::try_from(format!("{scheme} {secret}"))?)
 }

@@ -1,12 +1,13 @@
-//! Pushes a component to an OCI registry, in the layout that the CNCF's Wasm working group has specified.
+//! Pushes a component to an OCI registry, in the layout that the CNCF's Wasm working group has specified:
+//! a manifest that names a config blob and a single layer, which is the component.
 
 use anyhow::{Context, Result};
 use http::Method;
 use http::header::LOCATION;
 use serde_json::{Value, json};
 
-use super::download::Request;
-use super::registry::{FORM, Repository, WASM_LAYER};
+use super::http_client::HttpRequest;
+use super::registry::{OciRepository, REFERENCE_SYNTAX_REMEDY, WASM_LAYER_TYPE};
 use crate::error::problem;
 use crate::sandbox::{self, Manifest};
 
@@ -14,59 +15,75 @@ const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const BLOB_TYPE: &str = "application/octet-stream";
 
-/// Returns the reference in full.
-pub async fn run(reference: &str, component: &[u8], plugin: &Manifest) -> Result<String> {
-    let mut repository = Repository::connect(reference, "pull,push").await?;
-    let tag = repository
-        .reference
-        .tag()
-        .filter(|_| repository.reference.digest().is_none())
-        .map(str::to_owned);
-    let tag = tag.ok_or_else(|| problem("a digest cannot be chosen", FORM))?;
-    let mut layer = upload(&mut repository, WASM_LAYER, component.into()).await?;
+/// Uploads the component under the tag in `reference`. Returns the full reference, with registry and tag.
+pub async fn push_component(
+    reference: &str,
+    component: &[u8],
+    plugin_manifest: &Manifest,
+) -> Result<String> {
+    let mut repository = OciRepository::connect(reference, "pull,push").await?;
+    let tag = match repository.reference.tag() {
+        Some(tag) if repository.reference.digest().is_none() => tag.to_owned(),
+        _ => {
+            let message = "the destination must have a tag, and no digest";
+            return Err(problem(message, REFERENCE_SYNTAX_REMEDY));
+        }
+    };
+
+    let mut layer_descriptor =
+        upload_blob(&mut repository, WASM_LAYER_TYPE, component.to_vec()).await?;
+    let file_name = format!("{}.wasm", plugin_manifest.name);
+    layer_descriptor["annotations"] = json!({"org.opencontainers.image.title": file_name});
+
     let (imports, exports) = sandbox::inspect::imports_and_exports(component)?;
     let config = json!({
-        "created": format!("{:.0}", jiff::Timestamp::now()), "architecture": "wasm", "os": "wasip2",
-        "layerDigests": [layer["digest"]], "component": {"imports": imports, "exports": exports},
+        // `.0` leaves out the fraction of a second.
+        "created": format!("{:.0}", jiff::Timestamp::now()),
+        "architecture": "wasm",
+        "os": "wasip2",
+        "layerDigests": [layer_descriptor["digest"]],
+        "component": {"imports": imports, "exports": exports},
     });
-    layer["annotations"] =
-        json!({"org.opencontainers.image.title": format!("{}.wasm", plugin.name)});
-    let manifest = json!({
-        "schemaVersion": 2, "mediaType": MANIFEST_TYPE,
-        "config": upload(&mut repository, CONFIG_TYPE, config.to_string().into()).await?, "layers": [layer],
-        "annotations": {"org.opencontainers.image.version": plugin.version, "org.opencontainers.image.description": plugin.summary},
+    let config_bytes = config.to_string().into_bytes();
+    let config_descriptor = upload_blob(&mut repository, CONFIG_TYPE, config_bytes).await?;
+
+    let oci_manifest = json!({
+        "schemaVersion": 2,
+        "mediaType": MANIFEST_TYPE,
+        "config": config_descriptor,
+        "layers": [layer_descriptor],
+        "annotations": {
+            "org.opencontainers.image.version": plugin_manifest.version,
+            "org.opencontainers.image.description": plugin_manifest.summary,
+        },
     });
-    let url = repository.url_of(&["manifests", &tag])?;
-    repository
-        .send(Request::with_body(
-            Method::PUT,
-            url,
-            MANIFEST_TYPE,
-            manifest.to_string(),
-        ))
-        .await?;
+    let url = repository.url_for(&["manifests", &tag])?;
+    let request = HttpRequest::with_body(Method::PUT, url, MANIFEST_TYPE, oci_manifest.to_string());
+    repository.send(request).await?;
     Ok(repository.reference.whole())
 }
 
-/// Returns the blob's descriptor.
-async fn upload(repository: &mut Repository, media_type: &str, blob: Vec<u8>) -> Result<Value> {
+/// Uploads a blob. Returns its OCI descriptor, by which a manifest refers to the blob.
+async fn upload_blob(
+    repository: &mut OciRepository,
+    media_type: &str,
+    blob: Vec<u8>,
+) -> Result<Value> {
     let digest = format!("sha256:{}", sandbox::sha256(&blob));
     let descriptor = json!({"mediaType": media_type, "digest": digest, "size": blob.len()});
-    let start = Request::with_body(
-        Method::POST,
-        repository.url_of(&["blobs", "uploads", ""])?,
-        BLOB_TYPE,
-        "",
-    );
-    let started = repository.send(start).await?;
-    let location = started
+
+    // An empty POST starts the upload. The empty segment gives the URL its trailing slash.
+    let start_url = repository.url_for(&["blobs", "uploads", ""])?;
+    let start_request = HttpRequest::with_body(Method::POST, start_url, BLOB_TYPE, "");
+    let start_response = repository.send(start_request).await?;
+    let location = start_response
         .headers()
         .get(LOCATION)
-        .context("the registry names no place to upload to")?;
-    let mut url = started.url().join(location.to_str()?)?;
-    url.query_pairs_mut().append_pair("digest", &digest);
-    repository
-        .send(Request::with_body(Method::PUT, url, BLOB_TYPE, blob))
-        .await
-        .map(|_| descriptor)
+        .context("the registry's response has no Location header to upload to")?;
+
+    let mut upload_url = start_response.url().join(location.to_str()?)?;
+    upload_url.query_pairs_mut().append_pair("digest", &digest);
+    let upload_request = HttpRequest::with_body(Method::PUT, upload_url, BLOB_TYPE, blob);
+    repository.send(upload_request).await?;
+    Ok(descriptor)
 }

@@ -1,7 +1,7 @@
-//! One repository in an OCI registry. It logs in when it is challenged.
+//! [`OciRepository`]: a client for one repository in an OCI registry, which logs in when the registry asks.
 //!
-//! The crate `oci-client` (0.18) cannot replace this. It takes no policy for redirects, so it sends the user's
-//! login to a token server that a redirect's target names, and it reads a manifest of any size into memory.
+//! The crate `oci-client` (0.18) cannot replace this module. It has no redirect policy, so it sends the user's
+//! login to any token server that a redirect's target names. It also reads a manifest of any size into memory.
 
 use anyhow::{Result, anyhow};
 use http::{HeaderValue, StatusCode};
@@ -10,119 +10,150 @@ use reqwest::Response;
 use serde_json::Value;
 use url::Url;
 
-use super::download::{self, Request};
+use super::http_client::{self, HttpRequest};
 use super::login::Login;
 use crate::error::problem;
 use crate::net;
 
-pub const WASM_LAYER: &str = "application/wasm";
-pub const FORM: &str = "write oci://registry/name:tag";
+/// The media type of the layer that holds a component.
+pub const WASM_LAYER_TYPE: &str = "application/wasm";
+/// The remedy for a reference that has the wrong form.
+pub const REFERENCE_SYNTAX_REMEDY: &str = "write oci://registry/name:tag";
 
-pub struct Repository {
+/// A client for one repository in an OCI registry.
+pub struct OciRepository {
     pub reference: Reference,
-    /// Ends in a slash.
-    url: Url,
-    /// The rights that we need, as a token server names them.
+    /// The repository's URL, `<scheme>://<registry>/v2/<name>/`.
+    base_url: Url,
+    /// The access to request from a token server, such as `repository:<name>:pull`.
     scope: String,
-    /// Looked up at the first challenge, since a credential helper may prompt the user.
+    /// Loaded only when the registry first answers 401, since a credential helper may prompt the user.
     login: Option<Login>,
+    /// The `Authorization` header from the latest login.
     authorization: Option<HeaderValue>,
 }
 
-impl Repository {
-    /// `actions` is `pull`, or `pull,push`.
+impl OciRepository {
+    /// Creates a client for `reference`, which has no `oci://` prefix. `actions` is `pull` or `pull,push`.
     pub async fn connect(reference: &str, actions: &str) -> Result<Self> {
-        let reference: Reference = reference
-            .parse()
-            .map_err(|error| problem(format!("{error}"), FORM))?;
-        let (registry, name) = (reference.resolve_registry(), reference.repository());
-        let plain = Url::parse(&format!("http://{registry}/v2/"))?;
-        // A registry on loopback may or may not have TLS. One that has it drops a plain request, or answers 400.
-        let is_plain = net::is_loopback(&plain)
-            && download::send(Request::get(plain))
-                .await
-                .is_ok_and(|response| response.status() != StatusCode::BAD_REQUEST);
-        let url = Url::parse(&format!(
-            "{}://{registry}/v2/{name}/",
-            if is_plain { "http" } else { "https" }
-        ))?;
+        let reference = reference
+            .parse::<Reference>()
+            .map_err(|error| problem(error.to_string(), REFERENCE_SYNTAX_REMEDY))?;
+        let registry = reference.resolve_registry();
+        let name = reference.repository();
+
+        let scheme = detect_scheme(registry).await?;
+        let base_url = Url::parse(&format!("{scheme}://{registry}/v2/{name}/"))?;
+        let scope = format!("repository:{name}:{actions}");
         Ok(Self {
-            url,
-            scope: format!("repository:{name}:{actions}"),
             reference,
+            base_url,
+            scope,
             login: None,
             authorization: None,
         })
     }
 
-    pub fn url_of(&self, segments: &[&str]) -> Result<Url> {
-        let mut url = self.url.clone();
+    /// Returns the repository's URL with `segments` appended to its path.
+    pub fn url_for(&self, segments: &[&str]) -> Result<Url> {
+        let mut url = self.base_url.clone();
         url.path_segments_mut()
-            .map_err(|()| anyhow!("{} has no path", self.url))?
+            .map_err(|()| anyhow!("{} has no path", self.base_url))?
             .pop_if_empty()
             .extend(segments);
         Ok(url)
     }
 
-    /// Fails unless the response is a success.
-    pub async fn send(&mut self, mut request: Request) -> Result<Response> {
-        // An upload, like a blob's redirect, may lead to a store that must see neither our token nor our login.
-        let origin = self.url.origin();
-        request.authorization = self
-            .authorization
-            .clone()
-            .filter(|_| request.url.origin() == origin);
-        let mut response = download::send(request.clone()).await?;
-        let is_own = request.url.origin() == origin && response.url().origin() == origin;
-        if response.status() == StatusCode::UNAUTHORIZED && is_own {
-            let login = self
-                .login
-                .get_or_insert_with(|| Login::look_up(self.reference.resolve_registry()));
-            self.authorization = login.answer(&response, &self.scope).await?;
+    /// Sends the request. If the registry answers 401, logs in and sends the request again. Fails unless the
+    /// final response is a success.
+    pub async fn send(&mut self, mut request: HttpRequest) -> Result<Response> {
+        // An upload URL or a redirect may lead to a separate storage server, which must get neither the
+        // registry's token nor the user's login.
+        let is_request_to_registry = self.is_registry_url(&request.url);
+        request.authorization = if is_request_to_registry {
+            self.authorization.clone()
+        } else {
+            None
+        };
+        let mut response = http_client::send(request.clone()).await?;
+
+        if response.status() == StatusCode::UNAUTHORIZED
+            && is_request_to_registry
+            && self.is_registry_url(response.url())
+        {
+            let registry = self.reference.resolve_registry();
+            let login = self.login.get_or_insert_with(|| Login::load(registry));
+            self.authorization = login.authorization_for(&response, &self.scope).await?;
             if self.authorization.is_some() {
-                response = download::send(Request {
-                    authorization: self.authorization.clone(),
-                    ..request
-                })
-                .await?;
+                request.authorization = self.authorization.clone();
+                response = http_client::send(request).await?;
             }
         }
-        if response.status().is_success() {
-            Ok(response)
-        } else {
-            Err(self.refusal(response).await)
+
+        if !response.status().is_success() {
+            return Err(self.error_for(response).await);
         }
+        Ok(response)
     }
 
-    /// The error for a failed response, with the registry's own message if it gave one.
-    async fn refusal(&self, mut response: Response) -> anyhow::Error {
+    fn is_registry_url(&self, url: &Url) -> bool {
+        url.origin() == self.base_url.origin()
+    }
+
+    /// Returns the error for a response with an error status, including the registry's own message if any.
+    async fn error_for(&self, mut response: Response) -> anyhow::Error {
         let status = response.status();
-        let body: Value =
-            serde_json::from_slice(&response.chunk().await.ok().flatten().unwrap_or_default())
-                .unwrap_or_default();
-        let words = body["errors"][0]["message"].as_str().unwrap_or_default();
-        if response.url().origin() != self.url.origin() {
-            let store = response.url().origin().ascii_serialization();
+        let registry_message = read_error_message(&mut response).await;
+        if !self.is_registry_url(response.url()) {
+            let storage_server = response.url().origin().ascii_serialization();
             return problem(
-                format!("{store}, to which the registry sent us, answered {status}"),
+                format!("{storage_server}, to which the registry sent us, answered {status}"),
                 "try again later, or tell whoever runs the registry",
             );
         }
-        let message = format!("the registry answered {status} {words}");
-        let (message, registry) = (message.trim_end(), self.reference.registry());
-        match (status, &self.login) {
-            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, Some(login)) => problem(
-                format!("{message}; {}", login.description),
-                format!("check the name, or run: docker login {registry}"),
-            ),
-            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, None) => problem(
-                message,
-                format!("check the name, and that {registry} lets you in from this network"),
-            ),
-            (StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST, _) => {
+
+        let message = format!("the registry answered {status} {registry_message}");
+        let message = message.trim_end();
+        let registry = self.reference.registry();
+        match status {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => match &self.login {
+                Some(login) => problem(
+                    format!("{message}; {}", login.rejection_note),
+                    format!("check the name, or run: docker login {registry}"),
+                ),
+                None => problem(
+                    message,
+                    format!("check the name, and that {registry} lets you in from this network"),
+                ),
+            },
+            StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST => {
                 problem(message, "check the name and the tag")
             }
-            _ => problem(message, download::remedy_for(&response)),
+            _ => problem(message, http_client::remedy_for(&response)),
         }
     }
+}
+
+/// Returns `http` for a registry on loopback that has no TLS, and `https` for any other registry.
+async fn detect_scheme(registry: &str) -> Result<&'static str> {
+    let http_url = Url::parse(&format!("http://{registry}/v2/"))?;
+    if !net::is_loopback(&http_url) {
+        return Ok("https");
+    }
+    // A server that expects TLS drops a plain request, or answers 400.
+    match http_client::send(HttpRequest::get(http_url)).await {
+        Ok(response) if response.status() != StatusCode::BAD_REQUEST => Ok("http"),
+        _ => Ok("https"),
+    }
+}
+
+/// Returns the first message in a registry's JSON error response, or an empty string if there is none.
+/// Only the first chunk of the body is read.
+async fn read_error_message(response: &mut Response) -> String {
+    let Ok(Some(chunk)) = response.chunk().await else {
+        return String::new();
+    };
+    let body: Value = serde_json::from_slice(&chunk).unwrap_or_default();
+    let message = body["errors"][0]["message"].as_str().unwrap_or_default();
+    message.to_owned()
 }

@@ -1,4 +1,4 @@
-//! What an operation works with: the user's folders, their config, and the plugins.
+//! [`App`]: the folders, the config and the loaded plugins that operations and the worker are given.
 
 use std::sync::Arc;
 
@@ -17,11 +17,13 @@ use crate::state::State;
 use crate::track::{IndexDir, LockedIndexDir, WatcherReliance, watch};
 use crate::{compat, log};
 
-/// An `App` holds the config as of one moment. A caller that lives long, such as a drain or `serve`,
-/// gets a newer one from `reloaded` or `load`. Clones share the loaded plugins.
+/// The context in which an operation runs.
+///
+/// The config is read once, when the `App` is created. A long-running caller, such as a drain or `serve`,
+/// gets a newer config from `reloaded` or `load`. Clones share the loaded plugins.
 #[derive(Clone)]
 pub struct App {
-    pub places: Locations,
+    pub locations: Locations,
     pub state: State,
     pub config: Arc<Config>,
     pub loader: Arc<Loader>,
@@ -30,51 +32,54 @@ pub struct App {
     pub audience: Audience,
 }
 
-/// Who gets the answers.
+/// Who receives an operation's results.
 #[derive(Clone)]
 pub enum Audience {
+    /// A person at the command line.
     User,
-    /// An agent, whose `serve` was started in this folder.
+    /// An agent. The path is the folder in which its `serve` process was started.
     Agent(Utf8PathBuf),
 }
 
 impl App {
-    /// Creates the state folder if need be, and reads the config. It fails if either is unusable.
-    pub fn open(places: &Locations, events: Arc<dyn Events>) -> Result<Self> {
-        let state = open_state(places)?;
-        Self::load(places, Loader::new(&state, events).into())
+    /// Creates the state folder if necessary, and reads the config. Fails if either is unusable.
+    pub fn open(locations: &Locations, events: Arc<dyn Events>) -> Result<Self> {
+        let state = open_state(locations)?;
+        let loader = Loader::new(&state, events);
+        Self::load(locations, Arc::new(loader))
     }
 
-    /// Reads the config. The loader's state folder need not be usable.
-    pub fn load(places: &Locations, loader: Arc<Loader>) -> Result<Self> {
+    /// Reads the config, and migrates an old state folder. The loader's state folder need not be usable.
+    pub fn load(locations: &Locations, loader: Arc<Loader>) -> Result<Self> {
         let app = Self {
-            config: load_config(places)?.into(),
-            places: places.clone(),
+            config: Arc::new(load_config(locations)?),
+            locations: locations.clone(),
             state: loader.state.clone(),
             events: loader.events.clone(),
             clock: Clock::System,
             audience: Audience::User,
             loader,
         };
-        // A question must be answered even in a read-only state folder. The next command tries again.
+
+        // Queries must work even if the state folder is read-only, so a failure is only logged. The next
+        // command tries again.
         if let Err(failure) = compat::migrate(&app.state, &app.config, app.queue()) {
-            log::event(
-                "error",
-                format!("cannot migrate the state folder: {failure:#}"),
-            );
+            let message = format!("cannot migrate the state folder: {failure:#}");
+            log::event("error", message);
         }
         Ok(app)
     }
 
-    /// A copy of this `App` with the config read again.
+    /// Returns a copy of this `App` with the config read again.
     pub fn reloaded(&self) -> Result<Self> {
+        let config = load_config(&self.locations)?;
         Ok(Self {
-            config: load_config(&self.places)?.into(),
+            config: Arc::new(config),
             ..self.clone()
         })
     }
 
-    /// Like `reloaded`, for work that should go on with the old config while the file is broken.
+    /// Like `reloaded`, but keeps the old config if the config file is invalid.
     pub fn reloaded_if_valid(&self) -> Self {
         self.reloaded().unwrap_or_else(|_| self.clone())
     }
@@ -83,46 +88,49 @@ impl App {
         Queue::new(&self.state, &self.clock)
     }
 
-    pub fn slot(&self, target: &Target) -> IndexDir {
+    /// Returns the target's index directory, which may not exist yet.
+    pub fn index_dir(&self, target: &Target) -> IndexDir {
         IndexDir::new(&self.state, target)
     }
 
-    /// `wanted`, unless the user has turned watchers off.
-    pub fn reliance(&self, wanted: WatcherReliance) -> WatcherReliance {
+    /// Locks the target's index directory. Waits for any job that is running on the target.
+    pub fn lock_index_dir(&self, target: &Target) -> Result<LockedIndexDir> {
+        self.index_dir(target).lock(&*self.events)
+    }
+
+    /// Returns `preferred`, or `WatcherReliance::None` if watchers are unsupported or turned off.
+    pub fn watcher_reliance(&self, preferred: WatcherReliance) -> WatcherReliance {
         if watch::IS_SUPPORTED && self.config.watch != Watch::Never {
-            wanted
+            preferred
         } else {
             WatcherReliance::None
         }
     }
-
-    /// Waits for any job that is running on the target.
-    pub fn lock_slot(&self, target: &Target) -> Result<LockedIndexDir> {
-        self.slot(target).lock(&*self.events)
-    }
 }
 
-/// Creates the state folder if need be, and sends the log there. Operations that must work
-/// whatever is in the config start from this, and not from an `App`.
-pub fn open_state(places: &Locations) -> Result<State> {
-    let state = State::new(places);
+/// Creates the state folder if necessary, and starts logging to it. An operation that must work even with
+/// an invalid config calls this instead of `App::open`.
+pub fn open_state(locations: &Locations) -> Result<State> {
+    let state = State::new(locations);
     state.prepare()?;
     log::init(state.log_file());
     Ok(state)
 }
 
-pub fn config_file(places: &Locations) -> ConfigFile<'_> {
+/// Returns a handle to the config file that also accepts the forms of earlier releases.
+pub fn config_file(locations: &Locations) -> ConfigFile<'_> {
     ConfigFile {
-        places,
+        places: locations,
         ignores_wrong_type: compat::config::ignores_wrong_type,
         upgrade_entry: compat::config::upgrade_entry,
     }
 }
 
-/// Reads the config, and tells the log its size limit and the secrets to hide.
-pub fn load_config(places: &Locations) -> Result<Config> {
-    let mut config = config_file(places).load()?;
-    let state = State::new(places);
+/// Reads the config, and adds the providers of linked plugins. Also sets the log's size limit, and registers
+/// the secrets that the log must hide.
+pub fn load_config(locations: &Locations) -> Result<Config> {
+    let mut config = config_file(locations).load()?;
+    let state = State::new(locations);
     link::add_providers(&state, &mut config);
     config.resolve_plugins(&PluginRecords(&state));
 

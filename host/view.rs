@@ -1,5 +1,7 @@
-//! The one way to open an index: what it holds, how the project differs from that, and what an answer
-//! from it will lack. Opening a view runs no job. `worker::refresh` adds that, since a job opens a view too.
+//! [`View`]: the only way to open an index. A view says what the index holds, how the project differs from
+//! that, and which gaps an answer from the index will have.
+//!
+//! Opening a view never runs a job, since a job opens a view too. `worker::refresh` combines the two.
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
@@ -18,108 +20,123 @@ use crate::track::{
     WorkingTree, absent, retry_if_damaged,
 };
 
-const NOT_SYNCED: &str = "it has not been synced yet";
+/// The `View::unusable_reason` of a target that has no baseline.
+const NEVER_SYNCED_REASON: &str = "it has not been synced yet";
 
-/// How closely the project is compared with the index.
+/// How thoroughly a view checks the project for changes.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Check {
-    /// No file is looked at, unless there is no index to go by.
+pub enum ChangeCheck {
+    /// No file is examined, unless there is no usable index.
     Nothing,
-    /// Like `Stamps` if a watcher answers promptly, and otherwise no file is looked at.
+    /// Like `Stamps` if a watcher answers promptly. Otherwise no file is examined.
     WatcherOnly,
-    /// A file with a new stamp counts as changed. This is enough for a caller that reads the changed files.
+    /// A file with a new stamp (a hash of its size, times and inode) counts as changed. This is enough for
+    /// a caller that reads the changed files anyway.
     Stamps,
-    /// A file with a new stamp is read, to learn whether its content is new too.
+    /// A file with a new stamp is read, to find out whether its content has changed too.
     Content,
 }
 
+/// An index as one query or job sees it: its baseline, and how the project differs from that baseline.
 pub struct View {
     pub target: Target,
     /// What the index is known to hold. Empty if there is no usable index.
     pub baseline: Baseline,
-    /// The project's files, and those that differ from the baseline.
+    /// The project's files, and their differences from the baseline.
     pub diff: Diff,
-    /// False if `diff` only repeats the baseline.
+    /// Whether the project was checked for changes. If not, `diff` only repeats the baseline's files.
     pub is_checked: bool,
-    /// Why the index cannot be used. Every file is then a change.
-    pub unusable: Option<&'static str>,
-    /// Why a job would have work to do.
-    pub behind: Option<String>,
-    /// What no job will get into the index.
-    pub left_out: Option<String>,
+    /// Why the index cannot be used. In a checked view, every file then counts as changed.
+    pub unusable_reason: Option<&'static str>,
+    /// Why a job would have work to do. `None` if the index is up to date.
+    pub behind_reason: Option<String>,
+    /// Describes what no job can get into the index, such as files that the backend does not index.
+    pub left_out_reason: Option<String>,
     pub upstream: Upstream,
-    /// Set after `Check::WatcherOnly`, if the watcher answered.
-    pub beyond_git: Option<RipgrepDifferences>,
+    /// Where ripgrep may find files that git does not list. Set only by `ChangeCheck::WatcherOnly`, and
+    /// only if the watcher answered.
+    pub ripgrep_differences: Option<RipgrepDifferences>,
     /// Why the job that was run for this view did not bring the index up to date.
     pub job_failure: Option<anyhow::Error>,
-    /// The paths for which `read_untracked` has added files.
+    /// The paths under which `add_untracked_files` has looked for files.
     untracked_paths: Vec<String>,
 }
 
+// Opening a view.
 impl View {
-    /// The view includes every write that had finished when this was called.
+    /// Opens the target's index. A checked view includes every write that had finished before this call.
     pub fn open(
         app: &App,
         target: &Target,
-        check: Check,
+        check: ChangeCheck,
         reliance: WatcherReliance,
     ) -> Result<Self> {
-        retry_if_damaged(|| Self::open_once(app, target, check, app.reliance(reliance)))
+        let reliance = app.watcher_reliance(reliance);
+        retry_if_damaged(|| Self::open_once(app, target, check, reliance))
     }
 
     fn open_once(
         app: &App,
         target: &Target,
-        check: Check,
+        check: ChangeCheck,
         reliance: WatcherReliance,
     ) -> Result<Self> {
-        let slot = app.slot(target);
-        // The watcher or git works while the plugin and the baseline are loaded.
+        let index_dir = app.index_dir(target);
+        // The tracker starts first, so that the watcher or git works while the plugin and the baseline load.
         let tracker = match check {
-            Check::Nothing => None,
-            Check::WatcherOnly => Tracker::start_if_watched(&slot, reliance)?,
-            Check::Stamps | Check::Content => Some(Tracker::start(&slot, reliance)?),
+            ChangeCheck::Nothing => None,
+            ChangeCheck::WatcherOnly => Tracker::start_if_watched(&index_dir, reliance)?,
+            ChangeCheck::Stamps | ChangeCheck::Content => {
+                Some(Tracker::start(&index_dir, reliance)?)
+            }
         };
-        let provider = app
-            .loader
-            .load(app.config.require_provider(&target.provider)?)?;
-        // The baseline is read before the caller asks the index. If a job ends in between, the index is
-        // newer than the baseline says, which only makes the caller read more files than it had to.
-        let (baseline, unusable) = match validity::load_baseline(&provider, &slot)? {
+        let entry = app.config.require_provider(&target.provider)?;
+        let provider = app.loader.load(entry)?;
+
+        // The baseline is read before the caller queries the index. If a job ends in between, the index is
+        // newer than the baseline says, which only makes the caller read more files than necessary.
+        let (baseline, unusable_reason) = match validity::load_baseline(&provider, &index_dir)? {
             StoredBaseline::Usable(baseline) => (baseline, None),
-            StoredBaseline::Missing => (Baseline::default(), Some(NOT_SYNCED)),
+            StoredBaseline::Missing => (Baseline::default(), Some(NEVER_SYNCED_REASON)),
             StoredBaseline::Unusable { reason, .. } => (Baseline::default(), Some(reason)),
         };
 
-        if check == Check::WatcherOnly {
-            return Self::from_watcher(&provider, &slot, tracker, baseline, unusable);
+        if check == ChangeCheck::WatcherOnly {
+            if unusable_reason.is_none()
+                && let Some(tracker) = tracker
+            {
+                return Self::from_watcher(&provider, target, tracker, baseline);
+            }
+            let mut view = Self::unchecked(target, baseline);
+            view.unusable_reason = unusable_reason;
+            return Ok(view);
         }
-        if check == Check::Nothing
-            && unusable.is_none()
-            && let Some(record) = slot.load_record()?
-            // HEAD tells nothing of an index that is built from a remote, so that one is always compared.
+
+        if check == ChangeCheck::Nothing
+            && unusable_reason.is_none()
+            && let Some(record) = index_dir.load_record()?
+            // HEAD says nothing about an index that is built from a remote, so such an index is always compared.
             && record.source == IndexSource::default()
         {
             let mut view = Self::unchecked(target, baseline);
             view.diff.working_tree.nested = record.nested;
-            view.behind = sign_of_staleness(app, &slot, record.head)?.map(Into::into);
+            view.behind_reason = why_behind_without_scan(app, &index_dir, record.head)?;
             return Ok(view);
         }
 
         let tracker = match tracker {
             Some(tracker) => tracker,
-            None => Tracker::start(&slot, reliance)?,
+            None => Tracker::start(&index_dir, reliance)?,
         };
-        // Without a baseline every file is new, whatever its content.
-        let depth = if check == Check::Stamps || unusable.is_some() {
+        // Without a baseline every file is new, so there is no need to read its content.
+        let depth = if check == ChangeCheck::Stamps || unusable_reason.is_some() {
             ScanDepth::Stamps
         } else {
             ScanDepth::Content
         };
-        let mut view = Self::compare(&provider, &slot, tracker, baseline, depth)?;
-        if let Some(reason) = unusable {
-            view.unusable = Some(reason);
-            view.behind = Some(reason.into());
+        let mut view = Self::compare(&provider, &index_dir, tracker, baseline, depth)?;
+        if let Some(reason) = unusable_reason {
+            view.mark_unusable(reason);
         }
         Ok(view)
     }
@@ -127,95 +144,93 @@ impl View {
     /// Compares the project with a baseline that the caller has chosen, as a job does.
     pub fn compare(
         provider: &Provider,
-        slot: &IndexDir,
+        index_dir: &IndexDir,
         tracker: Tracker,
         baseline: Baseline,
         depth: ScanDepth,
     ) -> Result<Self> {
-        let project = &slot.target().project;
-        let diff = tracker.diff(&baseline, &provider.ignored_files(project)?, depth)?;
-        let mut view = Self::new(slot.target(), baseline, diff);
+        let project = &index_dir.target().project;
+        let ignore = provider.ignored_files(project)?;
+        let diff = tracker.diff(&baseline, &ignore, depth)?;
+        let mut view = Self::new(index_dir.target(), baseline, diff);
+
         view.upstream = Upstream::find(provider, project)?;
-        if let Some(obstacle) = &view.upstream.blocker {
-            view.left_out = Some(obstacle.clone());
+        if let Some(blocker) = &view.upstream.blocker {
+            view.left_out_reason = Some(blocker.clone());
             return Ok(view);
         }
-        view.behind = if provider.indexes_from_remote() {
-            // Local changes give such a server nothing new.
+
+        view.behind_reason = if provider.indexes_from_remote() {
+            // Local changes do not affect a server that indexes the remote.
             view.diff.unfinished_job_reason()
         } else {
             view.diff.reason_to_sync()
         };
-        if view.behind.is_none() && view.upstream.source != IndexSource::default() {
-            let indexed = slot
-                .load_record()?
-                .map(|record| record.source)
-                .unwrap_or_default();
-            view.behind = view.upstream.source.difference_from(&indexed);
+        if view.behind_reason.is_none() && view.upstream.source != IndexSource::default() {
+            let indexed_source = match index_dir.load_record()? {
+                Some(record) => record.source,
+                None => IndexSource::default(),
+            };
+            view.behind_reason = view.upstream.source.difference_from(&indexed_source);
         }
-        view.left_out = view
-            .upstream
-            .difference
-            .clone()
-            .or_else(|| view.diff.describe_left_out());
+
+        view.left_out_reason = match &view.upstream.difference {
+            Some(difference) => Some(difference.clone()),
+            None => view.diff.describe_left_out(),
+        };
         Ok(view)
     }
 
-    /// For a caller that asks the index nothing, so the plugin is not loaded. The baseline only spares a scan.
-    pub fn of_files(app: &App, target: &Target, ignore: &Ignore) -> Result<Option<Self>> {
-        let slot = app.slot(target);
-        let tracker = Tracker::start(&slot, app.reliance(WatcherReliance::Trust))?;
-        let StoredBaseline::Usable(baseline) = slot.load_baseline()? else {
+    /// Opens a view for a caller that only lists the project's files, so the plugin is not loaded. The
+    /// baseline serves only to avoid a full scan. Returns `None` if there is no usable baseline.
+    pub fn for_file_listing(app: &App, target: &Target, ignore: &Ignore) -> Result<Option<Self>> {
+        let index_dir = app.index_dir(target);
+        let tracker = Tracker::start(&index_dir, app.watcher_reliance(WatcherReliance::Trust))?;
+        let StoredBaseline::Usable(baseline) = index_dir.load_baseline()? else {
             return Ok(None);
         };
         let diff = tracker.diff(&baseline, ignore, ScanDepth::Stamps)?;
         Ok(Some(Self::new(target, baseline, diff)))
     }
 
-    /// The project's files as git lists them now. It needs neither the plugin nor the state folder.
+    /// Creates a view in which every file that git lists counts as changed. This needs neither the plugin
+    /// nor the state folder. `reason` says why no index is used.
     pub fn without_index(target: &Target, ignore: &Ignore, reason: &'static str) -> Result<Self> {
-        let mut diff = Diff::unchanged(Tracker::list(&target.project, ignore)?);
+        let working_tree = Tracker::list(&target.project, ignore)?;
+        let mut diff = Diff::unchanged(working_tree);
         diff.add_every_file()?;
+
         let mut view = Self::new(target, Baseline::default(), diff);
-        view.unusable = Some(reason);
-        view.behind = Some(reason.into());
+        view.mark_unusable(reason);
         Ok(view)
     }
 
+    /// Creates a view from the watcher's response. The view is unchecked if the watcher gives no prompt answer.
     fn from_watcher(
         provider: &Provider,
-        slot: &IndexDir,
-        tracker: Option<Tracker>,
+        target: &Target,
+        tracker: Tracker,
         baseline: Baseline,
-        unusable: Option<&'static str>,
     ) -> Result<Self> {
-        let target = slot.target();
-        if unusable.is_none()
-            && let Some(tracker) = tracker
-            && let Some((diff, beyond_git)) =
-                tracker.diff_if_watched(&baseline, &provider.ignored_files(&target.project)?)?
-        {
-            return Ok(Self {
-                beyond_git: Some(beyond_git),
-                ..Self::new(target, baseline, diff)
-            });
-        }
-        Ok(Self {
-            unusable,
-            ..Self::unchecked(target, baseline)
-        })
+        let ignore = provider.ignored_files(&target.project)?;
+        let Some((diff, ripgrep_differences)) = tracker.diff_if_watched(&baseline, &ignore)? else {
+            return Ok(Self::unchecked(target, baseline));
+        };
+        let mut view = Self::new(target, baseline, diff);
+        view.ripgrep_differences = Some(ripgrep_differences);
+        Ok(view)
     }
 
+    /// Creates a view that assumes that the project still matches `baseline`.
     fn unchecked(target: &Target, baseline: Baseline) -> Self {
-        let files = WorkingTree {
+        let working_tree = WorkingTree {
             snapshot: baseline.snapshot.clone(),
             nested: Vec::new(),
             left_out: Vec::new(),
         };
-        Self {
-            is_checked: false,
-            ..Self::new(target, baseline, Diff::unchanged(files))
-        }
+        let mut view = Self::new(target, baseline, Diff::unchanged(working_tree));
+        view.is_checked = false;
+        view
     }
 
     fn new(target: &Target, baseline: Baseline, diff: Diff) -> Self {
@@ -224,55 +239,100 @@ impl View {
             baseline,
             diff,
             is_checked: true,
-            unusable: None,
-            behind: None,
-            left_out: None,
+            unusable_reason: None,
+            behind_reason: None,
+            left_out_reason: None,
             upstream: Upstream::default(),
-            beyond_git: None,
+            ripgrep_differences: None,
             job_failure: None,
             untracked_paths: Vec::new(),
         }
     }
 
-    /// In a checkout of the home folder, no index has untracked files. This adds those at or under the
-    /// `wanted` paths as changes, as far as the audience may see them. Elsewhere it does nothing.
-    pub fn read_untracked(&mut self, app: &App, wanted: &[String]) -> Result<()> {
+    fn mark_unusable(&mut self, reason: &'static str) {
+        self.unusable_reason = Some(reason);
+        self.behind_reason = Some(reason.into());
+    }
+
+    /// In a checkout of the home folder, adds the untracked files at or under `requested_paths` as changes,
+    /// since no index there holds untracked files. An agent gets only the files that it is allowed to see.
+    /// In any other checkout, does nothing.
+    pub fn add_untracked_files(&mut self, app: &App, requested_paths: &[String]) -> Result<()> {
         let project = &self.target.project;
-        if wanted.is_empty() || !git::is_in_home_checkout(project) {
+        if requested_paths.is_empty() || !git::is_in_home_checkout(project) {
             return Ok(());
         }
         self.untracked_paths = match &app.audience {
-            Audience::User => wanted.to_vec(),
-            Audience::Agent(started_in) => open_to_agent(project, started_in, wanted),
+            Audience::User => requested_paths.to_vec(),
+            Audience::Agent(start_dir) => {
+                paths_allowed_for_agent(project, start_dir, requested_paths)
+            }
         };
         if self.untracked_paths.is_empty() {
             return Ok(());
         }
-        let ignore = app
-            .config
-            .require_provider(&self.target.provider)?
-            .ignored_files(project, app.state.dir())?;
-        self.diff.add_files(Tracker::list_untracked(
-            project,
-            &self.untracked_paths,
-            ignore,
-        )?)
+
+        let entry = app.config.require_provider(&self.target.provider)?;
+        let ignore = entry.ignored_files(project, app.state.dir())?;
+        let untracked_files = Tracker::list_untracked(project, &self.untracked_paths, ignore)?;
+        self.diff.add_files(untracked_files)
+    }
+}
+
+// Describing what the index lacks. Every `requested_paths` is relative to the project.
+impl View {
+    pub fn is_never_synced(&self) -> bool {
+        self.unusable_reason == Some(NEVER_SYNCED_REASON)
     }
 
-    /// Says that `read_untracked` has not covered all the `wanted` paths, if that matters here.
-    pub fn untracked_gap(&self, wanted: &[String]) -> Option<Gap> {
-        let is_covered = |path: &String| {
-            self.untracked_paths
-                .iter()
-                .any(|read| paths::is_within(path, read))
-                || self
-                    .diff
-                    .working_tree
-                    .snapshot
-                    .contains(path)
-                    .unwrap_or(false)
-        };
-        if !git::is_in_home_checkout(&self.target.project) || wanted.iter().all(is_covered) {
+    /// Returns why the index differs from the project, or `None` if the index is fresh.
+    pub fn into_stale_reason(self) -> Option<String> {
+        if self.behind_reason.is_some() {
+            self.behind_reason
+        } else {
+            self.left_out_reason
+        }
+    }
+
+    /// Returns the gap in an answer that comes from the index alone, or `None` if the index is not behind.
+    pub fn behind_gap(&self) -> Option<Gap> {
+        let mut reason = self.behind_reason.clone()?;
+        if let Some(failure) = &self.job_failure {
+            reason += &format!(", and its job failed: {failure:#}");
+        }
+
+        // Without a usable index every file counts as changed, so the gap lists no paths.
+        let mut changed_paths = Vec::new();
+        if self.unusable_reason.is_none() {
+            for change in &self.diff.changes {
+                changed_paths.push(change.path.clone());
+            }
+        }
+
+        let provider = self.target.provider.clone();
+        let cause = GapCause::Behind { provider, reason };
+        Some(Gap::new(&self.target.project, changed_paths, cause))
+    }
+
+    /// Returns the gap for `left_out_reason`, or `None` if nothing is left out.
+    pub fn left_out_gap(&self) -> Option<Gap> {
+        let reason = self.left_out_reason.clone()?;
+        let provider = self.target.provider.clone();
+        let cause = GapCause::LeftOut { provider, reason };
+        let left_out_paths = self.diff.working_tree.left_out.clone();
+        Some(Gap::new(&self.target.project, left_out_paths, cause))
+    }
+
+    /// In a checkout of the home folder, returns a gap if any of `requested_paths` may hold untracked files
+    /// that `add_untracked_files` has not added.
+    pub fn untracked_gap(&self, requested_paths: &[String]) -> Option<Gap> {
+        if !git::is_in_home_checkout(&self.target.project) {
+            return None;
+        }
+        if requested_paths
+            .iter()
+            .all(|path| self.has_all_files_at(path))
+        {
             return None;
         }
         let cause = GapCause::UntrackedInHome {
@@ -281,170 +341,154 @@ impl View {
         Some(Gap::new(&self.target.project, Vec::new(), cause))
     }
 
-    pub fn is_never_synced(&self) -> bool {
-        self.unusable == Some(NOT_SYNCED)
+    /// Returns whether `add_untracked_files` has covered `path`, or `path` is a single file in the snapshot.
+    fn has_all_files_at(&self, path: &str) -> bool {
+        let is_covered = self
+            .untracked_paths
+            .iter()
+            .any(|covered_path| paths::is_within(path, covered_path));
+        let snapshot = &self.diff.working_tree.snapshot;
+        is_covered || snapshot.contains(path).unwrap_or(false)
     }
 
-    /// Why the index differs from the project. None if it is fresh.
-    pub fn staleness(self) -> Option<String> {
-        self.behind.or(self.left_out)
-    }
-
-    /// The gap of an answer that comes from the index alone, if the index is behind.
-    pub fn behind_gap(&self) -> Option<Gap> {
-        let mut reason = self.behind.clone()?;
-        if let Some(failure) = &self.job_failure {
-            reason += &format!(", and its job failed: {failure:#}");
-        }
-        let mut changed = Vec::new();
-        if self.unusable.is_none() {
-            changed.extend(self.diff.changes.iter().map(|change| change.path.clone()));
-        }
-        let provider = self.target.provider.clone();
-        Some(Gap::new(
-            &self.target.project,
-            changed,
-            GapCause::Behind { provider, reason },
-        ))
-    }
-
-    pub fn left_out_gap(&self) -> Option<Gap> {
-        let cause = GapCause::LeftOut {
-            provider: self.target.provider.clone(),
-            reason: self.left_out.clone()?,
-        };
-        Some(Gap::new(
-            &self.target.project,
-            self.diff.working_tree.left_out.clone(),
-            cause,
-        ))
-    }
-
-    /// The repositories inside the checkout that lie in any of the `wanted` paths, or hold one. Worktrees
-    /// of the project's own repository are no gap, since they only hold other versions of its files.
-    pub fn nested_gap(&self, wanted: &[String]) -> Option<Gap> {
-        let project = &self.target.project;
-        let mut nested = Vec::new();
+    /// Returns a gap for the nested repositories that overlap `requested_paths`, or `None` if there are none.
+    /// A worktree of the project's own repository is no gap, since it only holds other versions of the same files.
+    pub fn nested_gap(&self, requested_paths: &[String]) -> Option<Gap> {
+        let mut nested_folders = Vec::new();
         for folder in &self.diff.working_tree.nested {
-            let is_wanted = wanted
+            let is_requested = requested_paths
                 .iter()
                 .any(|path| paths::is_within(folder, path) || paths::is_within(path, folder));
-            if is_wanted && !self.is_own_worktree(folder) {
-                nested.push(folder.clone());
+            if is_requested && !self.is_worktree_of_own_repository(folder) {
+                nested_folders.push(folder.clone());
             }
         }
-        if nested.is_empty() {
-            None
-        } else {
-            Some(Gap::new(project, nested, GapCause::NestedRepositories))
+
+        if nested_folders.is_empty() {
+            return None;
         }
+        let cause = GapCause::NestedRepositories;
+        Some(Gap::new(&self.target.project, nested_folders, cause))
     }
 
-    /// What the repository has in the `wanted` paths, but is not checked out.
-    pub fn absent_gaps(&self, wanted: &[String]) -> Result<Vec<Gap>> {
+    fn is_worktree_of_own_repository(&self, folder: &str) -> bool {
+        let project = &self.target.project;
+        let Some(nested_repository) = Repository::open(&project.join(folder)) else {
+            return false;
+        };
+        let Some(own_repository) = Repository::find(project) else {
+            return false;
+        };
+        nested_repository.common_dir == own_repository.common_dir
+    }
+
+    /// Returns the gaps for the parts of `requested_paths` that are in the repository but are not checked
+    /// out: submodules, and paths outside a sparse checkout.
+    pub fn absent_gaps(&self, requested_paths: &[String]) -> Result<Vec<Gap>> {
         let Some(checkout) = Repository::find(&self.target.project) else {
             return Ok(Vec::new());
         };
-        let is_wanted = |absent: &String| {
-            let absent = checkout.top.join(absent);
-            let mut wanted = wanted.iter().map(|path| self.target.project.join(path));
-            wanted.any(|path| path.starts_with(&absent) || absent.starts_with(&path))
-        };
-        let kinds = [
-            (
-                absent::submodules(&checkout.top),
-                GapCause::AbsentSubmodules,
-            ),
-            (
-                absent::outside_sparse_checkout(&checkout)?,
-                GapCause::OutsideSparseCheckout,
-            ),
-        ];
+        let submodules = absent::submodules(&checkout.top);
+        let outside_sparse_checkout = absent::outside_sparse_checkout(&checkout)?;
+
         let mut gaps = Vec::new();
-        for (mut paths, cause) in kinds {
-            paths.retain(is_wanted);
-            paths.sort();
-            if !paths.is_empty() {
-                gaps.push(Gap::new(&checkout.top, paths, cause));
+        for (mut absent_paths, cause) in [
+            (submodules, GapCause::AbsentSubmodules),
+            (outside_sparse_checkout, GapCause::OutsideSparseCheckout),
+        ] {
+            absent_paths
+                .retain(|path| self.overlaps_any(&checkout.top.join(path), requested_paths));
+            absent_paths.sort();
+            if !absent_paths.is_empty() {
+                gaps.push(Gap::new(&checkout.top, absent_paths, cause));
             }
         }
         Ok(gaps)
     }
 
-    fn is_own_worktree(&self, folder: &str) -> bool {
-        let project = &self.target.project;
-        match (
-            Repository::open(&project.join(folder)),
-            Repository::find(project),
-        ) {
-            (Some(inner), Some(outer)) => inner.common_dir == outer.common_dir,
-            _ => false,
-        }
+    /// Returns whether `absolute_path` contains, or lies inside, any of `requested_paths`.
+    fn overlaps_any(&self, absolute_path: &Utf8Path, requested_paths: &[String]) -> bool {
+        requested_paths.iter().any(|relative_path| {
+            let requested_path = self.target.project.join(relative_path);
+            requested_path.starts_with(absolute_path) || absolute_path.starts_with(&requested_path)
+        })
     }
 
-    /// Takes the folders that git could not list out of `files`, where each stands as `folder/*`.
+    /// Removes from `files` the `folder/*` placeholders, which stand for folders that git could not list.
+    /// Returns a gap for those folders, or `None` if there are none.
     pub fn take_unlisted_folders(&self, files: &mut Vec<String>) -> Option<Gap> {
         let project = &self.target.project;
-        let is_placeholder = |path: &mut String| {
-            path.ends_with("/*")
-                && project
-                    .as_std_path()
-                    .join(names::to_path(path))
-                    .symlink_metadata()
-                    .is_err()
-        };
-        let folders: Vec<String> = files.extract_if(.., is_placeholder).collect();
-        if folders.is_empty() {
+        let placeholders: Vec<String> = files
+            .extract_if(.., |path| is_unlisted_folder_placeholder(project, path))
+            .collect();
+        if placeholders.is_empty() {
             return None;
         }
         Some(Gap::in_files(
             project,
-            folders,
+            placeholders,
             FileGap::NotRead,
             "unreadable",
         ))
     }
 }
 
-/// The parts of the `wanted` paths that lie in the folder where an agent was started, if that is below home.
-fn open_to_agent(project: &Utf8Path, started_in: &Utf8Path, wanted: &[String]) -> Vec<String> {
-    if paths::is_home_or_above(started_in) {
-        return Vec::new();
+/// Returns whether `path` has the form `folder/*`, and is not a real file named `*`.
+fn is_unlisted_folder_placeholder(project: &Utf8Path, path: &str) -> bool {
+    if !path.ends_with("/*") {
+        return false;
     }
-    if project.starts_with(started_in) {
-        return wanted.to_vec();
-    }
-    let Ok(limit) = started_in.strip_prefix(project) else {
-        return Vec::new();
-    };
-    let mut open = Vec::new();
-    for path in wanted {
-        if paths::is_within(path, limit.as_str()) {
-            open.push(path.clone());
-        } else if paths::is_within(limit.as_str(), path) {
-            open.push(limit.to_string());
-        }
-    }
-    open
+    let file = project.as_std_path().join(names::to_path(path));
+    file.symlink_metadata().is_err()
 }
 
-/// Whatever shows that an index is stale without a look at any file.
-fn sign_of_staleness(
+/// Narrows `requested_paths` to the parts that lie in `start_dir`, the folder where the agent was started.
+/// An agent that was started in the home folder, or above it, gets no paths.
+fn paths_allowed_for_agent(
+    project: &Utf8Path,
+    start_dir: &Utf8Path,
+    requested_paths: &[String],
+) -> Vec<String> {
+    if paths::is_home_or_above(start_dir) {
+        return Vec::new();
+    }
+    if project.starts_with(start_dir) {
+        return requested_paths.to_vec();
+    }
+    let Ok(allowed_folder) = start_dir.strip_prefix(project) else {
+        return Vec::new();
+    };
+
+    let mut allowed_paths = Vec::new();
+    for path in requested_paths {
+        if paths::is_within(path, allowed_folder.as_str()) {
+            allowed_paths.push(path.clone());
+        } else if paths::is_within(allowed_folder.as_str(), path) {
+            allowed_paths.push(allowed_folder.to_string());
+        }
+    }
+    allowed_paths
+}
+
+/// Returns why the index is behind, judging only by HEAD and the state of its jobs. `None` does not prove
+/// that the index is up to date, since no file is examined.
+fn why_behind_without_scan(
     app: &App,
-    slot: &IndexDir,
+    index_dir: &IndexDir,
     indexed_head: Option<String>,
-) -> Result<Option<&'static str>> {
-    let target = slot.target();
+) -> Result<Option<String>> {
+    let target = index_dir.target();
     let queue = app.queue();
     let repository = Repository::find(&target.project).context("the repository is gone")?;
+
     if repository.head()? != indexed_head {
-        return Ok(Some("HEAD has moved"));
+        return Ok(Some("HEAD has moved".into()));
     }
     if queue.job(target)?.is_some() || wakeup::is_waiting(&app.state, &repository.top) {
-        return Ok(Some("a job is waiting"));
+        return Ok(Some("a job is waiting".into()));
     }
-    if slot.is_unfinished() || queue.parked_job(target)?.is_some() {
-        return Ok(Some("its last job did not finish"));
+    if index_dir.is_unfinished() || queue.parked_job(target)?.is_some() {
+        return Ok(Some("its last job did not finish".into()));
     }
     Ok(None)
 }

@@ -9,7 +9,7 @@ use super::exit_code;
 use super::ui::{self, Mark};
 use crate::locations::Locations;
 use crate::ops::drain::{self, Report, StartedBy};
-use crate::worker::drain::Drained;
+use crate::worker::drain::DrainSummary;
 use crate::{error, formatting, log};
 
 /// Work through the queue
@@ -56,13 +56,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Prints one line with the number of jobs that had each outcome.
-pub fn print_drain_summary(drained: &Drained) {
+pub fn print_drain_summary(drained: &DrainSummary) {
     let mut counts = Vec::new();
-    for (outcome, count) in &drained.tally {
+    for (outcome, count) in &drained.outcome_counts {
         counts.push(format!("{count} {}", outcome.name()));
     }
-    if !drained.put_off.is_empty() {
-        let count = drained.put_off.len();
+    if !drained.postponed.is_empty() {
+        let count = drained.postponed.len();
         counts.push(format!("{count} left until a busy server's Retry-After"));
     }
     if !drained.errors.is_empty() {

@@ -8,7 +8,7 @@ use super::context::open_app;
 use super::exit_code;
 use super::ui::{self, Mark};
 use crate::ops;
-use crate::worker::Outcome;
+use crate::worker::AttemptOutcome;
 
 /// Run the oldest queued job whose backend is not busy
 #[derive(clap::Args)]
@@ -22,5 +22,5 @@ pub fn run(_: Args) -> Result<ExitCode> {
         ui::print_item(Mark::Note, "The queue is empty");
         return Ok(ExitCode::SUCCESS);
     };
-    Ok(exit_code(outcome != Outcome::Failed))
+    Ok(exit_code(outcome != AttemptOutcome::Failed))
 }

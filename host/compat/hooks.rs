@@ -1,4 +1,4 @@
-//! Hooks that 0.5 and 1.0.0 installed. They still work, and `install` replaces them.
+//! Recognises the hooks that versions 0.5 and 1.0.0 installed. They still work, and `install` replaces them.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -8,35 +8,20 @@ use crate::state::{files, path_key};
 
 /// The folder, inside the state folder, where both versions kept the dispatchers of `install-repo`.
 pub const REPO_HOOKS_IN_STATE: &str = "repo-hooks";
-/// A copy of the dispatcher that 0.5 kept beside the hooks.
+/// The file name of a copy of the dispatcher that 0.5 kept beside the hooks.
 pub const SPARE_SCRIPT: &str = "codeindex-sync-dispatch";
-/// Where 0.5 noted the `core.hooksPath` that it took over.
+/// The name of the file in which 0.5 saved the `core.hooksPath` that it replaced.
 pub const ORIGINAL_PATH_FILE: &str = ".original-hooks-path";
 
-/// The `core.hooksPath` that 0.5 replaced with `dispatchers`.
-pub fn original_hooks_path(dispatchers: &Utf8Path) -> Result<Option<String>> {
-    let bytes = files::read(&dispatchers.join(ORIGINAL_PATH_FILE))?.unwrap_or_default();
-    Ok(Some(String::from_utf8_lossy(&bytes).trim().to_owned()).filter(|path| !path.is_empty()))
-}
-
-/// Whether 0.5 or 1.0.0 would have given this name to the dispatchers of the checkout at `top`.
-pub fn is_folder_of(dispatchers: &Utf8Path, top: &Utf8Path) -> bool {
-    // 0.5 wrote an underscore for each UTF-16 unit that is not an ASCII letter or digit.
-    let kept = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric);
-    let in_0_5: String = top
-        .as_str()
-        .encode_utf16()
-        .map(|unit| kept(unit).map_or('_', char::from))
-        .collect();
-    dispatchers.ends_with(path_key(top)) || dispatchers.ends_with(in_0_5)
-}
-
+/// Tells the user what is wrong with dispatchers in `REPO_HOOKS_IN_STATE`.
 pub const SHORTCOMING_IN_STATE: &str =
     "dispatchers in the state folder; deleting that would turn off every hook here";
+/// Tells the user what is wrong with the hooks of 1.0.0.
 pub const SHORTCOMING_OF_1_0: &str =
     "the hooks of 1.0.0, which miss sparse checkouts and can slow git";
 
-/// What the hooks of 0.5 lack. They look us up on PATH, so if we are not there, the error says that.
+/// Returns a message that tells the user what is wrong with the hooks of 0.5. Those hooks find this program
+/// through PATH, so the message is an `Err` if the program is not on PATH and they cannot work at all.
 pub fn shortcoming_of_0_5() -> Result<&'static str, String> {
     match which::which(program::NAME) {
         Ok(_) => Ok("the hooks of 0.5, which miss resets and stashes"),
@@ -45,4 +30,36 @@ pub fn shortcoming_of_0_5() -> Result<&'static str, String> {
             program::NAME
         )),
     }
+}
+
+/// Returns the `core.hooksPath` that 0.5 replaced with `dispatchers_dir`, or `None` if 0.5 saved no path there.
+pub fn original_hooks_path(dispatchers_dir: &Utf8Path) -> Result<Option<String>> {
+    let Some(bytes) = files::read(&dispatchers_dir.join(ORIGINAL_PATH_FILE))? else {
+        return Ok(None);
+    };
+    let hooks_path = String::from_utf8_lossy(&bytes).trim().to_owned();
+    if hooks_path.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(hooks_path))
+}
+
+/// Returns whether `dispatchers_dir` has the name that 0.5 or 1.0.0 gave to the dispatchers' folder of the
+/// checkout at `top`.
+pub fn is_named_after_checkout(dispatchers_dir: &Utf8Path, top: &Utf8Path) -> bool {
+    let name_in_1_0 = path_key(top);
+    let name_in_0_5 = folder_name_in_0_5(top);
+    dispatchers_dir.ends_with(name_in_1_0) || dispatchers_dir.ends_with(name_in_0_5)
+}
+
+/// Returns `top` with an underscore in place of each UTF-16 code unit that is not an ASCII letter or digit.
+fn folder_name_in_0_5(top: &Utf8Path) -> String {
+    let mut name = String::new();
+    for code_unit in top.as_str().encode_utf16() {
+        match u8::try_from(code_unit) {
+            Ok(byte) if byte.is_ascii_alphanumeric() => name.push(char::from(byte)),
+            _ => name.push('_'),
+        }
+    }
+    name
 }

@@ -18,7 +18,7 @@ use crate::provider::removal::remove_index;
 use crate::provider::{Provider, Removal};
 use crate::sandbox::{Export, PluginError, SearchAnswer, SearchQuery};
 use crate::track::{LastJob, StoredBaseline, Tracker, WatcherReliance};
-use crate::worker::index::{self, Attempt, Indexing};
+use crate::worker::index::{self, AttemptOptions, IndexingResult};
 
 /// How many ranked hits each search asks for.
 const SEARCH_LIMIT: u32 = 100;
@@ -300,7 +300,7 @@ fn check_verification(provider: &Provider, project: &Utf8Path) -> Result<()> {
 /// Runs one attempt of an indexing job, as the worker would.
 fn run_job(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()> {
     let reliance = WatcherReliance::None;
-    let attempt = Attempt {
+    let attempt = AttemptOptions {
         trigger: Trigger::User,
         extent,
         git_moved_during_last_attempt: false,
@@ -312,9 +312,9 @@ fn run_job(provider: &Provider, project: &Utf8Path, extent: Extent) -> Result<()
     let tracker = Tracker::start(&index_dir, reliance)?;
 
     match index::run(provider, &attempt, &index_dir, tracker)? {
-        Indexing::Done(_) | Indexing::Unchanged(_) => Ok(()),
-        Indexing::Busy(reason) => bail!("it was busy: {reason}"),
-        Indexing::Failed(failure) => bail!(failure.reason),
+        IndexingResult::Done(_) | IndexingResult::Unchanged(_) => Ok(()),
+        IndexingResult::Busy(reason) => bail!("it was busy: {reason}"),
+        IndexingResult::Failed(failure) => bail!(failure.reason),
     }
 }
 

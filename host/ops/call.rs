@@ -13,8 +13,8 @@ use crate::gap::{FileGap, Gap, GapCause};
 use crate::model::Target;
 use crate::provider::Provider;
 use crate::sandbox::{Arguments, CheckoutView, PluginError, Tool, ToolAnswer};
-use crate::view::{Check, View};
-use crate::worker::refresh::{OpenIndex, Refresh};
+use crate::view::{ChangeCheck, View};
+use crate::worker::refresh::{OpenIndex, RefreshPolicy};
 
 /// How often a call is made again because files changed while the tool read them.
 pub(super) const MAX_RETRIES: usize = 2;
@@ -33,7 +33,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
     request.tool.check_arguments(&request.arguments)?;
     let mut retries_left = MAX_RETRIES;
     loop {
-        let mut caller = Caller::open(app, entry, folder, request.paths, Refresh::IfBehind)?;
+        let mut caller = Caller::open(app, entry, folder, request.paths, RefreshPolicy::IfBehind)?;
         let answer = caller.call(request.tool, &request.arguments)?;
         // A provider that is cheap to update reaches nothing outside, so repeating its call does no harm.
         let may_retry = retries_left > 0 && caller.index.provider.is_cheap_to_update();
@@ -64,11 +64,11 @@ impl<'a> Caller<'a> {
         entry: &ProviderEntry,
         folder: &Folder,
         paths: &[String],
-        refresh: Refresh,
+        refresh: RefreshPolicy,
     ) -> Result<Self> {
         let target = target(app, entry, folder)?;
-        let mut index = OpenIndex::open(app, &target, Check::Content, refresh)?;
-        let needs_index = !index.provider.reads_changes() && index.view.unusable.is_some();
+        let mut index = OpenIndex::open(app, &target, ChangeCheck::Content, refresh)?;
+        let needs_index = !index.provider.reads_changes() && index.view.unusable_reason.is_some();
         if needs_index && let Some(failure) = index.view.job_failure.take() {
             return Err(failure);
         }
@@ -78,7 +78,7 @@ impl<'a> Caller<'a> {
                 .path
                 .strip_prefix(&target.project)
                 .map(|here| vec![here.to_string()]);
-            index.read_untracked(&if paths.is_empty() {
+            index.add_untracked_files(&if paths.is_empty() {
                 here.unwrap_or_default()
             } else {
                 paths.to_vec()
@@ -101,16 +101,17 @@ impl<'a> Caller<'a> {
     pub fn call(&mut self, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer> {
         let answered = self
             .index
-            .ask(|provider, view| call_tool(provider, view, tool, arguments))?;
+            .run_query(|provider, view| call_tool(provider, view, tool, arguments))?;
         let view = &self.index.view;
         let name = &view.target.provider;
-        let mut answer = answered.with_context(|| match (&view.job_failure, &view.behind) {
-            (Some(failure), _) => format!("{failure:#}; then {name} could not answer"),
-            (None, Some(why)) if !self.index.provider.reads_changes() => {
-                format!("{name} could not answer (its index is behind: {why})")
-            }
-            (None, _) => format!("{name} could not answer"),
-        })?;
+        let mut answer =
+            answered.with_context(|| match (&view.job_failure, &view.behind_reason) {
+                (Some(failure), _) => format!("{failure:#}; then {name} could not answer"),
+                (None, Some(why)) if !self.index.provider.reads_changes() => {
+                    format!("{name} could not answer (its index is behind: {why})")
+                }
+                (None, _) => format!("{name} could not answer"),
+            })?;
         self.add_gaps(&mut answer)?;
         Ok(answer)
     }
@@ -174,7 +175,7 @@ fn call_tool(
         None,
     );
     let checkout = checkout.map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
-    let has_index = view.unusable.is_none() || !reads_changes;
+    let has_index = view.unusable_reason.is_none() || !reads_changes;
     let mut answer =
         provider.call_tool(project, Some(checkout.clone()), has_index, tool, arguments)?;
 

@@ -77,7 +77,7 @@ pub fn run(
             }
         }
         // The marker may name another index than the one that the baseline describes.
-        let slot = app.lock_slot(&target)?;
+        let slot = app.lock_index_dir(&target)?;
         slot.delete_baseline()?;
         let created = std::fs::create_dir_all(marker.parent().unwrap_or(&top))
             .and_then(|()| File::create_new(&marker));

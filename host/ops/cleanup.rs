@@ -14,7 +14,7 @@ use crate::provider::Removal;
 use crate::sandbox::PluginError;
 use crate::state::leftovers;
 use crate::track::{inventory, location};
-use crate::worker::followed::FollowRecord;
+use crate::worker::follow_record::FollowRecord;
 use crate::worker::removal;
 
 pub enum Step {
@@ -55,7 +55,7 @@ impl Step {
 pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
     Steps::record(on_step, |done| {
         for target in all_indexes(app, done)? {
-            let (slot, project) = (app.slot(&target), &target.project);
+            let (slot, project) = (app.index_dir(&target), &target.project);
             let why = if slot.load_failed_removal()?.is_some() {
                 "could not be removed before"
             } else if !project.is_absolute() || project.exists() {
@@ -126,14 +126,14 @@ fn drop_index(app: &App, target: Target) -> Result<Step> {
     let step = match app
         .config
         .provider(&target.provider)
-        .map(|entry| removal::drop_index(app, entry, &project))
+        .map(|entry| removal::remove_index(app, entry, &project))
     {
         Some(Ok(Removal::SharedWith(sharer))) => Step::Shared { target, sharer },
         Some(removal) => Step::Dropped(remove::require_gone(target, removal)?),
         None => Step::Dropped(remove::drop_unconfigured(app, target)?),
     };
     if !project.exists() {
-        FollowRecord::forget(&app.state, &project)?;
+        FollowRecord::delete(&app.state, &project)?;
     }
     Ok(step)
 }

@@ -13,7 +13,7 @@ use crate::log;
 use crate::model::Target;
 use crate::provider::Loader;
 use crate::queue::wakeup;
-use crate::worker::drain::{self, Drained};
+use crate::worker::drain::{self, DrainSummary};
 use crate::worker::{follow, watching};
 
 /// How long a drain that a hook started keeps trying a busy backend. Without a timer, nothing else
@@ -27,7 +27,7 @@ pub enum StartedBy {
 }
 
 pub enum Report {
-    Drained(Drained),
+    Drained(DrainSummary),
     LeftToOtherDrain,
 }
 
@@ -77,7 +77,7 @@ fn start_watchers_for_saves(app: &App) {
             .flatten()
             .filter_map(|wakeup| Repository::open(&wakeup.checkout));
         let targets = checkouts
-            .flat_map(|checkout| follow::targets(&app.state, &app.config, &checkout))
+            .flat_map(|checkout| follow::followed_targets(&app.state, &app.config, &checkout))
             .flatten();
         targets
             .filter(needs_watcher)

@@ -37,7 +37,7 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
     );
     let prefix = paths::folder_prefix(&in_project);
     let wanted = [in_project];
-    view.read_untracked(app, &wanted)?;
+    view.add_untracked_files(app, &wanted)?;
     let mut files = view.diff.working_tree.snapshot.paths(&prefix)?;
     let mut gaps = Vec::new();
     gaps.extend(view.take_unlisted_folders(&mut files));
@@ -72,9 +72,9 @@ fn open_view(app: &App, folder: &Folder) -> Result<View> {
         let target = Target::new(&folder.project_for(&app.config, entry), &entry.name);
         let is_around = target.project.starts_with(top) && folder.path.starts_with(&target.project);
         if is_around
-            && app.slot(&target).exists()
+            && app.index_dir(&target).exists()
             && let Ok(ignore) = entry.ignored_files(&target.project, app.state.dir())
-            && let Ok(Some(view)) = View::of_files(app, &target, &ignore)
+            && let Ok(Some(view)) = View::for_file_listing(app, &target, &ignore)
         {
             watching::start_if_wanted(&app.state, &app.config, &target);
             return Ok(view);

@@ -52,7 +52,7 @@ impl Folder {
             .on_demand
             .iter()
             .map(with_target)
-            .filter(|(_, target)| app.slot(target).exists())
+            .filter(|(_, target)| app.index_dir(target).exists())
     }
 }
 
@@ -63,7 +63,7 @@ pub(super) fn current_checkout() -> Option<Utf8PathBuf> {
 
 /// The checkouts that we have heard of, and the repository around the current folder, even a bare one.
 pub(super) fn known_repositories(app: &App) -> Result<Vec<Repository>> {
-    let mut known = discovery::known(&app.state, &app.config)?;
+    let mut known = discovery::known_checkouts(&app.state, &app.config)?;
     let current = Folder::current()
         .map(|folder| folder.checkout)
         .or_else(Repository::find_bare_from_current_dir);

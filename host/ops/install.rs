@@ -73,7 +73,7 @@ pub fn run(app: &App, request: Request, on_step: impl FnMut(&Step)) -> Result<Ve
             done.push(write_dispatchers(request, earlier, &known)?);
         }
         save_path(app)?;
-        let followed = discovery::followed(&app.state, &app.config)?.into_iter();
+        let followed = discovery::followed_checkouts(&app.state, &app.config)?.into_iter();
         let checkouts = followed
             .map(|Repository { top, .. }| (top.clone(), coverage::check(GitConfig::Local(&top))))
             .collect();

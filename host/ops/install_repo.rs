@@ -9,7 +9,7 @@ use crate::git::GitConfig;
 use crate::hooks::declared;
 use crate::hooks::dispatcher::{self, InstalledDispatchers};
 use crate::hooks::installation::{self, ChosenBy};
-use crate::worker::follow::{self, Following};
+use crate::worker::follow::{self, FollowScope};
 
 pub enum Step {
     Declared {
@@ -54,6 +54,6 @@ pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Step)) -> Result<Vec
         done.extend(targets.is_empty().then_some(Step::Unclaimed));
         targets
             .iter()
-            .try_for_each(|target| follow::start(&app.state, target, Following::EveryProvider))
+            .try_for_each(|target| follow::start(&app.state, target, FollowScope::EveryProvider))
     })
 }

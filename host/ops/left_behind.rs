@@ -47,7 +47,7 @@ pub fn find(places: &Locations) -> Vec<Leftover> {
             "unschedule".into(),
         ));
     }
-    let checkouts = discovery::known(&state, &config).unwrap_or_default();
+    let checkouts = discovery::known_checkouts(&state, &config).unwrap_or_default();
     for top in checkouts
         .iter()
         .filter(|checkout| !checkout.is_linked())

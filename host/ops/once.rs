@@ -5,12 +5,12 @@ use anyhow::Result;
 use crate::app::App;
 use crate::log;
 use crate::worker::foreground::{self, Attempts};
-use crate::worker::{Outcome, intake};
+use crate::worker::{AttemptOutcome, follow};
 
 /// Runs the oldest job whose backend is not busy, and returns its outcome. That is `Busy` if every
 /// backend was, and None if the queue is empty.
-pub fn run(app: &App) -> Result<Option<Outcome>> {
-    intake::enqueue_wakeups(app, None)?;
+pub fn run(app: &App) -> Result<Option<AttemptOutcome>> {
+    follow::enqueue_wakeups(app, None)?;
     let mut outcome = None;
     for job in app.queue().jobs()? {
         let is_put_off = !job.busy_pause_left(app.clock.now()).is_zero();
@@ -24,11 +24,11 @@ pub fn run(app: &App) -> Result<Option<Outcome>> {
             );
         }
         outcome = Some(if is_put_off {
-            Outcome::Busy
+            AttemptOutcome::Busy
         } else {
             foreground::run(app, &job.target, Attempts::All)?
         });
-        if outcome != Some(Outcome::Busy) {
+        if outcome != Some(AttemptOutcome::Busy) {
             break;
         }
     }

@@ -12,7 +12,7 @@ use crate::config::ProviderEntry;
 use crate::error::problem;
 use crate::gap::Gap;
 use crate::sandbox::{Arguments, Tool, ToolHit};
-use crate::worker::refresh::Refresh;
+use crate::worker::refresh::RefreshPolicy;
 use crate::{built_in, paths};
 
 /// The most hits that the tools give at once.
@@ -108,7 +108,7 @@ pub fn run(app: &App, request: Request, collector: &mut impl Collector) -> Resul
         max_hits: request.max_hits.unwrap_or(u64::MAX),
     };
 
-    let mut caller = Caller::open(app, entry, &folder, &paths, Refresh::IfBehind)?;
+    let mut caller = Caller::open(app, entry, &folder, &paths, RefreshPolicy::IfBehind)?;
     let mut lock = None;
     let mut retries_left = MAX_RETRIES;
     loop {
@@ -127,9 +127,9 @@ pub fn run(app: &App, request: Request, collector: &mut impl Collector) -> Resul
         // The lock keeps jobs away from now on, and the tool reads the changed files itself. Where the
         // state folder is read-only there is no lock to be had.
         if lock.is_none() {
-            lock = app.lock_slot(&target).ok();
+            lock = app.lock_index_dir(&target).ok();
         }
-        caller = Caller::open(app, entry, &folder, &paths, Refresh::Never)?;
+        caller = Caller::open(app, entry, &folder, &paths, RefreshPolicy::Never)?;
     }
 }
 

@@ -11,7 +11,7 @@ use crate::model::Target;
 use crate::paths;
 use crate::provider::Removal;
 use crate::track::inventory;
-use crate::worker::follow::{self, Following};
+use crate::worker::follow::{self, FollowScope};
 use crate::worker::removal;
 
 pub enum Step {
@@ -64,7 +64,7 @@ pub fn run(
                 .as_ref()
                 .map_or(real.clone(), |folder| folder.project_for(config, entry));
             let target = Target::new(&project, &entry.name);
-            let is_known = routed.contains(&target) || app.slot(&target).exists();
+            let is_known = routed.contains(&target) || app.index_dir(&target).exists();
             let may_be_listed = || {
                 !matches!(
                     app.loader
@@ -75,18 +75,18 @@ pub fn run(
             // In a linked worktree, most providers' project is the main checkout, which was not named.
             if project.starts_with(top) && (is_known || (provider.is_some() && may_be_listed())) {
                 // On a full disk this fails until an index is gone, and is then tried again below.
-                if follow::stop(state, &target, Following::for_flag(provider)).is_err() {
+                if follow::stop(state, &target, FollowScope::for_flag(provider)).is_err() {
                     still_followed.push(target.clone());
                 }
                 let drop = if provider.is_some() {
-                    removal::drop_even_if_shared
+                    removal::remove_index_even_if_shared
                 } else {
-                    removal::drop_index
+                    removal::remove_index
                 };
                 let removal = drop(app, entry, &project);
                 // An index that can never be removed stays on record until the user names its project here.
                 if let Ok(Removal::Impossible) = removal {
-                    removal::drop_own_records(app, &target)?;
+                    removal::delete_local_state(app, &target)?;
                 }
                 done.push(require_gone(target, removal).map_or_else(Step::Failed, Step::Dropped));
             }
@@ -100,7 +100,7 @@ pub fn run(
             }
         }
         for target in &still_followed {
-            follow::stop(state, target, Following::for_flag(provider))?;
+            follow::stop(state, target, FollowScope::for_flag(provider))?;
         }
         if done.is_empty() {
             return Err(problem(
@@ -117,12 +117,12 @@ pub fn run(
 pub(super) fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Dropped> {
     require_gone(
         Target::new(project, &entry.name),
-        removal::drop_index(app, entry, project),
+        removal::remove_index(app, entry, project),
     )
 }
 
 pub(super) fn drop_unconfigured(app: &App, target: Target) -> Result<Dropped> {
-    removal::drop_own_records(app, &target).map(|()| Dropped {
+    removal::delete_local_state(app, &target).map(|()| Dropped {
         target,
         certainty: Certainty::BackendNotTold,
     })

@@ -9,10 +9,10 @@ use crate::app::App;
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::leftovers;
-use crate::worker::drain::{self, Drained};
-use crate::worker::follow::{self, Following};
+use crate::worker::drain::{self, DrainSummary};
+use crate::worker::follow::{self, FollowScope};
 use crate::worker::foreground::{self, Attempts};
-use crate::worker::{Outcome, discovery, intake, removal, watching};
+use crate::worker::{AttemptOutcome, discovery, removal, watching};
 
 pub struct Request<'a> {
     /// None for every provider that claims the project.
@@ -32,7 +32,7 @@ pub struct Report {
 
 pub struct JobResult {
     pub target: Target,
-    pub outcome: Outcome,
+    pub outcome: AttemptOutcome,
     /// Why the index is still out of date, if it is.
     pub why_behind: Option<String>,
 }
@@ -41,10 +41,12 @@ impl Report {
     /// A busy backend is no failure, since its job stays in the queue.
     pub fn is_success(&self) -> bool {
         self.failed_removals.is_empty()
-            && !self
-                .jobs
-                .iter()
-                .any(|job| matches!(job.outcome, Outcome::Failed | Outcome::Retrying))
+            && !self.jobs.iter().any(|job| {
+                matches!(
+                    job.outcome,
+                    AttemptOutcome::Failed | AttemptOutcome::Retrying
+                )
+            })
     }
 }
 
@@ -80,16 +82,17 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
             .is_some_and(|entry| entry.backend.is_http())
     };
     if !request.is_by_hand && targets.iter().any(is_shared) {
-        let followed = follow::targets(&app.state, &app.config, &folder.checkout.main_worktree())?;
+        let followed =
+            follow::followed_targets(&app.state, &app.config, &folder.checkout.main_worktree())?;
         targets.retain(|target| {
-            !is_shared(target) || followed.contains(target) || app.slot(target).exists()
+            !is_shared(target) || followed.contains(target) || app.index_dir(target).exists()
         });
     }
-    intake::enqueue_wakeups(app, Some(&folder.checkout.top))?;
+    follow::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     for target in &targets {
-        follow::start(&app.state, target, Following::for_flag(request.provider))?;
+        follow::start(&app.state, target, FollowScope::for_flag(request.provider))?;
         if is_shared(target) {
-            follow::start(&app.state, target, Following::OneProvider)?;
+            follow::start(&app.state, target, FollowScope::OneProvider)?;
         }
     }
     let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
@@ -110,7 +113,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
             .map(result)
             .collect::<Result<_>>()?,
         failed_removals: match request.is_by_hand {
-            true => removal::drop_unlisted_worktrees(app, Some(&folder.checkout))?,
+            true => removal::remove_indexes_of_deleted_worktrees(app, Some(&folder.checkout))?,
             false => Vec::new(),
         },
     })
@@ -118,7 +121,7 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
 
 /// Queues every followed project, and drains the queue. None if another drain is running, and will do
 /// the jobs.
-pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<Drained>> {
+pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<DrainSummary>> {
     let App { state, config, .. } = app;
     provider
         .map(|name| config.require_provider(name))
@@ -129,8 +132,8 @@ pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<D
     } else {
         Trigger::Timer
     };
-    for checkout in discovery::followed(state, config)? {
-        let targets = follow::targets(state, config, &checkout)?;
+    for checkout in discovery::followed_checkouts(state, config)? {
+        let targets = follow::followed_targets(state, config, &checkout)?;
         for target in targets
             .iter()
             .filter(|target| provider.is_none_or(|name| name == target.provider))

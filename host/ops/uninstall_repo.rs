@@ -34,7 +34,7 @@ fn remove_dispatchers(repository: &Repository) -> Result<bool> {
     };
     installed.restore_hooks_path(settings)?;
     // A copy of a repository points at the original's scripts, which must stay.
-    let is_from_earlier = compat::hooks::is_folder_of(installed.base_dir(), top);
+    let is_from_earlier = compat::hooks::is_named_after_checkout(installed.base_dir(), top);
     if is_from_earlier || installed.base_dir() == dispatcher::dir_for_repository(repository)? {
         installed.delete_files()?;
     }

@@ -24,7 +24,7 @@ pub enum Report {
 }
 
 pub fn run(state: &State, if_held: IfHeld) -> Result<Report> {
-    let drain_pid = drain::worker(state)?.map(|worker| worker.pid);
+    let drain_pid = drain::running_process(state)?.map(|worker| worker.pid);
     if let Some(pid) = drain_pid
         && if_held == IfHeld::Refuse
     {

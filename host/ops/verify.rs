@@ -15,7 +15,7 @@ use crate::provider::Verifier;
 use crate::sandbox::{self, Findings, PluginError, Repair, Repaired};
 use crate::track::watch::WatcherPaths;
 use crate::track::{WatcherReliance, inventory};
-use crate::view::{Check, View};
+use crate::view::{ChangeCheck, View};
 use crate::worker::foreground;
 
 pub struct Request<'a> {
@@ -126,7 +126,7 @@ fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
         let _ = View::open(
             app,
             &Target::new(project, &entry.name),
-            Check::Content,
+            ChangeCheck::Content,
             WatcherReliance::Audit,
         );
     }
@@ -171,7 +171,7 @@ fn repair(
     target: &Target,
     reports: &[sandbox::VerificationReport],
 ) -> Result<Repair> {
-    let slot = app.slot(target).try_lock()?;
+    let slot = app.index_dir(target).try_lock()?;
     let slot = slot.ok_or_else(|| {
         problem(
             "a worker holds the lock on this index",

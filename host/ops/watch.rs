@@ -14,7 +14,7 @@ use crate::model::Target;
 use crate::state::State;
 use crate::track::inventory;
 use crate::track::watch::{self, ChangeHandlerOutcome, ScanReason, WatcherPaths, WatcherStatus};
-use crate::worker::saves::Saves;
+use crate::worker::on_save::SaveScheduler;
 use crate::worker::{detach, watching};
 use crate::{error, log};
 
@@ -89,14 +89,14 @@ impl Method {
 
 /// Runs the watcher's main loop in this process.
 pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
-    let mut saves = Saves::default();
+    let mut saves = SaveScheduler::default();
     watch::run(
         &WatcherPaths::for_checkout(&app.state, top),
         max_unused,
         |changes| {
             let app = &app.reloaded_if_valid();
             let Some(checkout) =
-                Repository::open(top).filter(|_| watching::general_obstacle(&app.config).is_none())
+                Repository::open(top).filter(|_| watching::why_disabled(&app.config).is_none())
             else {
                 return ChangeHandlerOutcome {
                     should_exit: true,
@@ -118,7 +118,7 @@ pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
             ChangeHandlerOutcome {
                 should_exit: false,
                 counts_as_use,
-                call_again_at: saves.next_due(),
+                call_again_at: saves.next_due_time(),
             }
         },
     )
@@ -131,7 +131,7 @@ pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
         let message = format!("cannot watch {path}: {reason}");
         Err(remedy.map_or_else(|| anyhow!("{message}"), |remedy| problem(&message, remedy)))
     };
-    if let Some(ScanReason { reason, remedy }) = watching::general_obstacle(&app.config) {
+    if let Some(ScanReason { reason, remedy }) = watching::why_disabled(&app.config) {
         return refuse(reason, remedy);
     }
     let post = WatcherPaths::for_checkout(&app.state, &path);
@@ -226,7 +226,7 @@ fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
     } else {
         Concern::None
     };
-    if let Some(obstacle) = watching::general_obstacle(config) {
+    if let Some(obstacle) = watching::why_disabled(config) {
         return Ok(Method::scanned(obstacle, concern));
     }
     let start = format!("run: codeindex-sync watch start {}", shell_quote(top));
@@ -240,7 +240,7 @@ fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
             remedy: None,
         },
     };
-    let obstacle = || watching::obstacle_to_starting(config).unwrap_or_else(not_started);
+    let obstacle = || watching::why_autostart_disabled(config).unwrap_or_else(not_started);
     Ok(Method::at(&WatcherPaths::for_checkout(state, top), false)?
         .unwrap_or_else(|| Method::scanned(obstacle(), concern)))
 }

@@ -67,7 +67,7 @@ pub fn run(
         }
         if let Some(open_app) = open_app {
             done.extend(
-                removal::drop_unlisted_worktrees(&open_app()?, Some(checkout))?
+                removal::remove_indexes_of_deleted_worktrees(&open_app()?, Some(checkout))?
                     .into_iter()
                     .map(Step::IndexLeft),
             );

@@ -12,8 +12,8 @@ use crate::provider::Provider;
 use crate::sandbox::{Export, PluginError, SearchAnswer, SearchQuery};
 use crate::state::State;
 use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, WorkingTree, retry_if_damaged};
-use crate::view::{Check, View};
-use crate::worker::refresh::{OpenIndex, Refresh};
+use crate::view::{ChangeCheck, View};
+use crate::worker::refresh::{OpenIndex, RefreshPolicy};
 
 /// How up to date an answer must be.
 #[derive(Clone, Copy, PartialEq)]
@@ -132,7 +132,7 @@ impl Lookup {
     ) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
         let mut view = View::without_index(target, &ignore, "none is needed")?;
-        view.read_untracked(app, wanted.named_paths())?;
+        view.add_untracked_files(app, wanted.named_paths())?;
         let gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
         Ok(Self {
             gaps,
@@ -165,20 +165,20 @@ impl Lookup {
             }
         }
         let check = match mode {
-            Mode::Cached => Check::Nothing,
-            Mode::Fresh if is_exact => Check::Stamps,
-            Mode::Fresh => Check::Content,
+            Mode::Cached => ChangeCheck::Nothing,
+            Mode::Fresh if is_exact => ChangeCheck::Stamps,
+            Mode::Fresh => ChangeCheck::Content,
         };
-        let mut index = OpenIndex::open(app, target, check, Refresh::IfUnusable)?;
-        let answer = index.ask(|provider, view| {
-            if is_exact && view.unusable.is_some() {
+        let mut index = OpenIndex::open(app, target, check, RefreshPolicy::IfUnusable)?;
+        let answer = index.run_query(|provider, view| {
+            if is_exact && view.unusable_reason.is_some() {
                 return Ok(SearchAnswer::Candidates(Vec::new()));
             }
             provider.search(&target.project, query)
         })?;
 
         if !matches!(answer, Ok(SearchAnswer::Hits(_))) {
-            index.read_untracked(wanted.named_paths())?;
+            index.add_untracked_files(wanted.named_paths())?;
         }
         let view = &index.view;
         let mut gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
@@ -202,7 +202,7 @@ impl Lookup {
                     .job_failure
                     .as_ref()
                     .map(|failure| format!(" ({failure:#})"));
-                let cause = cause.or_else(|| Some(format!(" ({})", view.unusable?)));
+                let cause = cause.or_else(|| Some(format!(" ({})", view.unusable_reason?)));
                 return Err(failure).context(format!(
                     "{} could not search{}",
                     entry.name,

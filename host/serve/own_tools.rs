@@ -18,7 +18,7 @@ use crate::ops::search::Within;
 use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
 use crate::search::{IgnoredFiles, Mode, Search};
 use crate::worker::foreground::Attempts;
-use crate::worker::{Outcome, patience};
+use crate::worker::{AttemptOutcome, background};
 use crate::{formatting, ops};
 
 /// The default `limit` of `search`, in lines.
@@ -274,7 +274,7 @@ pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
         context.access.check(&app, &target.project)?;
     }
 
-    let finished_sync = patience::wait_for(&app, &targets[0], move |app, _target| {
+    let finished_sync = background::run_with_deadline(&app, &targets[0], move |app, _target| {
         run_agent_sync(app, &folder, provider.as_deref())
     })?;
     let Some(sync_result) = finished_sync else {
@@ -326,8 +326,8 @@ fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::Report)
 
 fn format_job_result(job: &ops::sync::JobResult) -> String {
     // This call makes no second attempt, so to the agent a job that awaits a retry has failed.
-    let outcome = if job.outcome == Outcome::Retrying {
-        Outcome::Failed
+    let outcome = if job.outcome == AttemptOutcome::Retrying {
+        AttemptOutcome::Failed
     } else {
         job.outcome
     };
@@ -344,8 +344,8 @@ fn format_unfinished_sync(app: &App, targets: &[Target]) -> Result<String> {
     let mut text =
         String::from("Not finished yet. The work goes on; call `sync` again to wait for it.");
     for target in targets {
-        if app.slot(target).is_locked() {
-            let job_state = patience::describe_job(app, target)?;
+        if app.index_dir(target).is_locked() {
+            let job_state = background::describe_job(app, target)?;
             text += &format!("\n{}: its job is {job_state}", target.provider);
         }
     }

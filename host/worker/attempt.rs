@@ -1,120 +1,169 @@
-//! One attempt at a queued job: whether it can run, and what its result means for the queue.
+//! Makes one attempt at a queued job, and decides whether the job is then done, retried or parked.
 
 use anyhow::Result;
+use camino::Utf8Path;
 
-use super::index::{self, Attempt, Indexing};
-use super::{Outcome, intake};
+use super::index::{self, AttemptOptions, IndexingResult};
+use super::{AttemptOutcome, follow};
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::git::Repository;
+use crate::log::CapturedLine;
 use crate::model::{PluginFailure, Target, Trigger};
-use crate::queue::{AttemptStart, AttemptVerdict, Job, ParkedJob};
+use crate::queue::{AttemptStart, AttemptVerdict, Job};
 use crate::track::{LockedIndexDir, Tracker, WatcherReliance, retry_if_damaged};
 use crate::{error, log};
 
-/// Makes one attempt at the slot's job. None if the job is no longer queued.
-pub fn run(app: &App, slot: LockedIndexDir) -> Result<Option<Outcome>> {
-    let target @ Target { project, provider } = slot.target();
-    let job = match app.queue().start_attempt(&slot, app.config.max_attempts)? {
+/// Makes one attempt at the job of the index directory's target, and then releases the lock.
+/// Returns `None` if the job is no longer queued.
+pub fn run(app: &App, index_dir: LockedIndexDir) -> Result<Option<AttemptOutcome>> {
+    let project = &index_dir.target().project;
+    let provider = &index_dir.target().provider;
+    let queue = app.queue();
+
+    let job = match queue.start_attempt(&index_dir, app.config.max_attempts)? {
         AttemptStart::Gone => return Ok(None),
         AttemptStart::Ready(job) => job,
         AttemptStart::Recovered(job) => {
-            log::event(
-                "recover",
-                format!("{project} — the job of {provider} was interrupted, and runs again"),
-            );
+            let message =
+                format!("{project} — the job of {provider} was interrupted, and runs again");
+            log::event("recover", message);
             job
         }
-        AttemptStart::GaveUp(ParkedJob {
-            attempts, error, ..
-        }) => {
-            log::job_event(
-                "give-up",
-                provider,
-                format!("{project} — parked after {attempts} attempts: {error}"),
+        AttemptStart::GaveUp(parked_job) => {
+            let message = format!(
+                "{project} — parked after {} attempts: {}",
+                parked_job.attempts, parked_job.error
             );
-            return Ok(Some(Outcome::Failed));
+            log::job_event("give-up", provider, message);
+            return Ok(Some(AttemptOutcome::Failed));
         }
     };
-    let (outcome, verdict) = match (
-        entry_for(&app.config, target),
-        app.config.why_unconfigured(provider),
-    ) {
-        (Err(_), Some(missing_config)) => {
-            let failure = PluginFailure {
-                reason: missing_config.to_string(),
-                is_retryable: true,
-            };
-            judge(&app.config, &job, Indexing::Failed(failure), Vec::new())
-        }
-        (Err(reason), None) => {
-            log::job_event("skip", provider, format!("{project} — {reason}"));
-            (Outcome::Skipped, AttemptVerdict::Finished)
-        }
-        (Ok(entry), _) => {
-            let (result, backend_lines) =
-                log::capture_provider_lines(|| run_provider(app, entry, &job, &slot));
-            let result = result.unwrap_or_else(|error| {
-                Indexing::Failed(PluginFailure {
-                    reason: error::format_with_remedy(&error),
-                    is_retryable: !error::needs_user_action(&error),
-                })
-            });
-            if matches!(result, Indexing::Failed(_)) && app.events.is_cancelled() {
-                log::event(
-                    "cancel",
-                    format!(
-                        "{project} — the job of {provider} was cancelled, and stays in the queue"
-                    ),
-                );
-                (Outcome::Busy, AttemptVerdict::Postponed { pause: None })
-            } else {
-                judge(&app.config, &job, result, backend_lines)
-            }
-        }
+
+    let (outcome, verdict) = match find_provider_entry(&app.config, index_dir.target()) {
+        Ok(entry) => run_job(app, entry, &job, &index_dir),
+        Err(reason) => handle_unrunnable_job(&app.config, &job, &reason),
     };
-    // Wake-ups are taken in while the job still counts as running, so that its successor knows
-    // that git moved during this attempt.
-    let taken_in = Repository::find(project)
-        .map(|checkout| intake::enqueue_wakeups(&app.reloaded_if_valid(), Some(&checkout.top)));
-    app.queue().finish_attempt(&slot, verdict)?;
-    taken_in.transpose()?;
+
+    // Enqueue the wake-ups while the job still counts as running, so that the follow-up job knows that
+    // a hook fired during this attempt. The attempt must be finished even if enqueueing fails.
+    let enqueue_result = enqueue_wakeups_for(app, project);
+    queue.finish_attempt(&index_dir, verdict)?;
+    enqueue_result?;
     Ok(Some(outcome))
 }
 
-/// The provider's entry, or why the job has become pointless.
-fn entry_for<'a>(config: &'a Config, target: &Target) -> Result<&'a ProviderEntry, String> {
-    let name = &target.provider;
+/// Returns the config entry of the target's provider. The error says why the job cannot run.
+fn find_provider_entry<'a>(
+    config: &'a Config,
+    target: &Target,
+) -> Result<&'a ProviderEntry, String> {
+    let provider = &target.provider;
     if !target.project.is_dir() {
         return Err("directory missing".into());
     }
     if Repository::find(&target.project).is_none() {
         return Err("no longer in a git repository".into());
     }
-    let entry = config
-        .provider(name)
-        .ok_or_else(|| format!("the provider {name} is no longer configured"))?;
-    Some(entry)
-        .filter(|entry| entry.claims(&target.project))
-        .ok_or_else(|| format!("unclaimed by {name}"))
+    let Some(entry) = config.provider(provider) else {
+        return Err(format!("the provider {provider} is no longer configured"));
+    };
+    if !entry.claims(&target.project) {
+        return Err(format!("unclaimed by {provider}"));
+    }
+    Ok(entry)
 }
 
-fn run_provider(
+/// Skips a job that cannot run. If the provider may be unknown only because the config file is missing,
+/// the job fails instead, so that it is not lost.
+fn handle_unrunnable_job(
+    config: &Config,
+    job: &Job,
+    reason: &str,
+) -> (AttemptOutcome, AttemptVerdict) {
+    let Target { project, provider } = &job.target;
+    if let Some(missing_config_warning) = config.why_unconfigured(provider) {
+        let failure = PluginFailure {
+            reason: missing_config_warning.to_string(),
+            is_retryable: true,
+        };
+        return retry_or_park(config, job, failure, Vec::new());
+    }
+
+    log::job_event("skip", provider, format!("{project} — {reason}"));
+    (AttemptOutcome::Skipped, AttemptVerdict::Finished)
+}
+
+/// Runs the job and logs its result. Returns the outcome for the caller, and the verdict for the queue.
+fn run_job(
     app: &App,
     entry: &ProviderEntry,
     job: &Job,
-    slot: &LockedIndexDir,
-) -> Result<Indexing> {
-    let reliance = app.reliance(match job.request.trigger {
-        _ if job.request.needs_scan() => WatcherReliance::Audit,
-        Trigger::Save => WatcherReliance::TrustInBackground,
-        _ => WatcherReliance::Trust,
-    });
-    // The slot is locked, so this job cannot store an older state of the files than the previous one did.
-    let mut early_tracker = Some(Tracker::start(slot, reliance)?);
+    index_dir: &LockedIndexDir,
+) -> (AttemptOutcome, AttemptVerdict) {
+    let Target { project, provider } = &job.target;
+    let (result, backend_lines) =
+        log::capture_provider_lines(|| load_provider_and_index(app, entry, job, index_dir));
+    let indexing_result = match result {
+        Ok(indexing_result) => indexing_result,
+        Err(failure) => IndexingResult::Failed(PluginFailure {
+            reason: error::format_with_remedy(&failure),
+            is_retryable: !error::needs_user_action(&failure),
+        }),
+    };
+
+    match indexing_result {
+        IndexingResult::Done(summary) => {
+            log::job_event("ok", provider, format!("{project} — {summary}"));
+            (AttemptOutcome::Indexed, AttemptVerdict::Finished)
+        }
+        IndexingResult::Unchanged(reason) => {
+            // The timer visits every project, and a line for each would flood the log.
+            if job.request.trigger != Trigger::Timer {
+                log::event("unchanged", format!("{project} — {reason}"));
+            }
+            (AttemptOutcome::Unchanged, AttemptVerdict::Finished)
+        }
+        IndexingResult::Busy(busy) => {
+            log::job_event("busy", provider, format!("{project} — {busy}"));
+            let pause = busy.retry_after;
+            (AttemptOutcome::Busy, AttemptVerdict::Postponed { pause })
+        }
+        IndexingResult::Failed(_) if app.events.is_cancelled() => {
+            let message =
+                format!("{project} — the job of {provider} was cancelled, and stays in the queue");
+            log::event("cancel", message);
+            (
+                AttemptOutcome::Busy,
+                AttemptVerdict::Postponed { pause: None },
+            )
+        }
+        IndexingResult::Failed(failure) => retry_or_park(&app.config, job, failure, backend_lines),
+    }
+}
+
+fn load_provider_and_index(
+    app: &App,
+    entry: &ProviderEntry,
+    job: &Job,
+    index_dir: &LockedIndexDir,
+) -> Result<IndexingResult> {
+    let preferred_reliance = if job.request.needs_scan() {
+        WatcherReliance::Audit
+    } else if job.request.trigger == Trigger::Save {
+        WatcherReliance::TrustInBackground
+    } else {
+        WatcherReliance::Trust
+    };
+    let reliance = app.watcher_reliance(preferred_reliance);
+
+    // The tracker starts first, so that it works while the provider loads. The index directory is already
+    // locked, so this job cannot store an older state of the files than the previous job did.
+    let mut first_tracker = Some(Tracker::start(index_dir, reliance)?);
     let provider = app.loader.load(entry)?;
-    slot.clear_failed_removal()?;
-    let attempt = Attempt {
+    index_dir.clear_failed_removal()?;
+
+    let options = AttemptOptions {
         trigger: job.request.trigger.clone(),
         extent: job.request.extent,
         git_moved_during_last_attempt: job.git_moved_during_last_attempt,
@@ -123,69 +172,58 @@ fn run_provider(
         reliance,
     };
     retry_if_damaged(|| {
-        let tracker = early_tracker
-            .take()
-            .map_or_else(|| Tracker::start(slot, reliance), Ok)?;
-        index::run(&provider, &attempt, slot, tracker)
+        // `index::run` consumes its tracker, so a retry needs a new tracker.
+        let tracker = match first_tracker.take() {
+            Some(tracker) => tracker,
+            None => Tracker::start(index_dir, reliance)?,
+        };
+        index::run(&provider, &options, index_dir, tracker)
     })
 }
 
-/// Logs the result, and decides whether a job that failed is tried again.
-fn judge(
+/// Decides whether a job that has failed is tried again or parked, and logs the decision.
+fn retry_or_park(
     config: &Config,
     job: &Job,
-    result: Indexing,
-    backend_lines: Vec<log::CapturedLine>,
-) -> (Outcome, AttemptVerdict) {
+    failure: PluginFailure,
+    backend_lines: Vec<CapturedLine>,
+) -> (AttemptOutcome, AttemptVerdict) {
     let Target { project, provider } = &job.target;
-    let (tag, text, outcome, verdict) = match result {
-        Indexing::Done(summary) => ("ok", summary, Outcome::Indexed, AttemptVerdict::Finished),
-        // The timer visits every project, and a line for each would crowd out all that matters.
-        Indexing::Unchanged(_) if job.request.trigger == Trigger::Timer => {
-            return (Outcome::Unchanged, AttemptVerdict::Finished);
-        }
-        Indexing::Unchanged(reason) => {
-            log::event("unchanged", format!("{project} — {reason}"));
-            return (Outcome::Unchanged, AttemptVerdict::Finished);
-        }
-        Indexing::Busy(busy) => (
-            "busy",
-            busy.to_string(),
-            Outcome::Busy,
-            AttemptVerdict::Postponed {
-                pause: busy.retry_after,
-            },
-        ),
-        Indexing::Failed(PluginFailure {
-            reason,
-            is_retryable: retry,
-        }) => {
-            let (attempts, error) = (job.attempts.saturating_add(1), log::clean(&reason));
-            if retry && attempts < config.max_attempts {
-                let pause = config.backoff(attempts);
-                log::job_event(
-                    "retry",
-                    provider,
-                    format!(
-                        "{project} in {}s (attempt {attempts}): {reason}",
-                        pause.as_secs_f64()
-                    ),
-                );
-                return (Outcome::Retrying, AttemptVerdict::Retry { error, pause });
-            }
-            let finality = if retry { "" } else { " (not retryable)" };
-            let log = backend_lines.into_iter().map(|line| line.text).collect();
-            let text = format!("parked after {attempts} attempts{finality}: {reason}");
-            (
-                "give-up",
-                text,
-                Outcome::Failed,
-                AttemptVerdict::Park { error, log },
-            )
-        }
+    let attempts = job.attempts.saturating_add(1);
+    let reason = &failure.reason;
+    let error = log::clean(reason);
+
+    if failure.is_retryable && attempts < config.max_attempts {
+        let pause = config.backoff(attempts);
+        let seconds = pause.as_secs_f64();
+        let message = format!("{project} in {seconds}s (attempt {attempts}): {reason}");
+        log::job_event("retry", provider, message);
+        return (
+            AttemptOutcome::Retrying,
+            AttemptVerdict::Retry { error, pause },
+        );
+    }
+
+    let note = if failure.is_retryable {
+        ""
+    } else {
+        " (not retryable)"
     };
-    log::job_event(tag, provider, format!("{project} — {text}"));
-    (outcome, verdict)
+    let message = format!("{project} — parked after {attempts} attempts{note}: {reason}");
+    log::job_event("give-up", provider, message);
+    let verdict = AttemptVerdict::Park {
+        error,
+        log: backend_lines.into_iter().map(|line| line.text).collect(),
+    };
+    (AttemptOutcome::Failed, verdict)
+}
+
+/// Turns the wake-ups of the checkout that contains `project` into jobs.
+fn enqueue_wakeups_for(app: &App, project: &Utf8Path) -> Result<()> {
+    if let Some(checkout) = Repository::find(project) {
+        follow::enqueue_wakeups(&app.reloaded_if_valid(), Some(&checkout.top))?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -197,37 +235,36 @@ mod tests {
     use crate::queue::JobRequest;
     use crate::testing::Scratch;
 
-    #[test]
-    fn a_failure_is_retried_after_doubling_pauses_until_the_attempts_are_used_up() {
+    /// Fails a job, and returns the seconds until its retry, or `None` if the job is parked.
+    fn retry_seconds_after(earlier_attempts: u32, failure: &PluginFailure) -> Option<u64> {
         let scratch = Scratch::new();
         let app = scratch.app(json!({"maxAttempts": 4, "backoffSeconds": 10}));
-        let job = Job::new(
-            &scratch.target("project"),
-            JobRequest::new(Trigger::User, Extent::Changes, app.clock.now()),
-        );
-        let pause_after = |attempts, retry| {
-            let failed = Indexing::Failed(PluginFailure {
-                reason: "down".into(),
-                is_retryable: retry,
-            });
-            match judge(
-                &app.config,
-                &Job {
-                    attempts,
-                    ..job.clone()
-                },
-                failed,
-                Vec::new(),
-            ) {
-                (Outcome::Retrying, AttemptVerdict::Retry { pause, .. }) => Some(pause.as_secs()),
-                (Outcome::Failed, AttemptVerdict::Park { .. }) => None,
-                (outcome, _) => panic!("{outcome:?}"),
+        let request = JobRequest::new(Trigger::User, Extent::Changes, app.clock.now());
+        let mut job = Job::new(&scratch.target("project"), request);
+        job.attempts = earlier_attempts;
+
+        match retry_or_park(&app.config, &job, failure.clone(), Vec::new()) {
+            (AttemptOutcome::Retrying, AttemptVerdict::Retry { pause, .. }) => {
+                Some(pause.as_secs())
             }
+            (AttemptOutcome::Failed, AttemptVerdict::Park { .. }) => None,
+            (outcome, _) => panic!("{outcome:?}"),
+        }
+    }
+
+    #[test]
+    fn a_failure_is_retried_after_doubling_pauses_until_the_attempts_are_used_up() {
+        let mut failure = PluginFailure {
+            reason: "down".into(),
+            is_retryable: true,
         };
-        assert_eq!(
-            [0, 1, 2, 3, u32::MAX].map(|attempts| pause_after(attempts, true)),
-            [Some(10), Some(20), Some(40), None, None]
-        );
-        assert_eq!(pause_after(0, false), None);
+        assert_eq!(retry_seconds_after(0, &failure), Some(10));
+        assert_eq!(retry_seconds_after(1, &failure), Some(20));
+        assert_eq!(retry_seconds_after(2, &failure), Some(40));
+        assert_eq!(retry_seconds_after(3, &failure), None);
+        assert_eq!(retry_seconds_after(u32::MAX, &failure), None);
+
+        failure.is_retryable = false;
+        assert_eq!(retry_seconds_after(0, &failure), None);
     }
 }

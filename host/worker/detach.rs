@@ -1,5 +1,7 @@
-//! Starts a drain or a watcher that outlives its parent, and holds nothing of git's or the parent's.
+//! Starts a drain or a watcher as a detached process. The process outlives its parent, and inherits
+//! neither the parent's file descriptors nor the variables that git sets for a hook.
 
+use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -12,69 +14,82 @@ use crate::state::State;
 use crate::{git, locations, program};
 
 /// A drain gets a low priority, so that it does not slow git or the user's other work.
-const DRAIN_NICENESS: i32 = 5;
+const DRAIN_NICE_INCREMENT: i32 = 5;
+/// A watcher keeps its parent's priority.
+const WATCHER_NICE_INCREMENT: i32 = 0;
 
-/// Starts a drain in the background. Does nothing if one is running, since that one reads the queue
-/// again before it ends.
+/// Starts a drain in the background. Returns `None` if a drain is already running, since that drain reads
+/// the queue again before it exits.
 pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> {
     if drain::is_running(state) {
         return Ok(None);
     }
-    let started = detached(program::command()?, state, checkout, DRAIN_NICENESS)
-        .args(["drain", "--detached"])
-        .spawn();
-    started.map(Some).context("cannot start a drain")
+
+    let mut command = program::command()?;
+    configure_detached(&mut command, state, checkout, DRAIN_NICE_INCREMENT);
+    command.args(["drain", "--detached"]);
+    let child = command.spawn().context("cannot start a drain")?;
+    Ok(Some(child))
 }
 
-/// Starts a watcher in the background, which ends at once if the checkout has one.
+/// Starts a watcher in the background. The new watcher exits at once if the checkout already has a watcher.
 pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
-    // A watcher of a replaced program would end at once.
-    let mut command = detached(program::installed_command()?, state, checkout, 0);
-    // A process that stands in the checkout would keep the news of its deletion from coming.
-    command
-        .current_dir("/")
-        .envs(locations::absolute_variables()?)
-        .env_remove(launch::SERVED_PROJECT_VARIABLE);
-    command
-        .args(["watch", "run", checkout.as_str()])
-        .spawn()
-        .context("cannot start a watcher")
+    // Run the installed executable, since a watcher exits at once if its executable has been replaced.
+    let mut command = program::installed_command()?;
+    configure_detached(&mut command, state, checkout, WATCHER_NICE_INCREMENT);
+
+    // With its working directory inside the checkout, the watcher would get no event for the checkout's deletion.
+    command.current_dir("/");
+    command.envs(locations::absolute_variables()?);
+    command.env_remove(launch::SERVED_PROJECT_VARIABLE);
+    command.args(["watch", "run", checkout.as_str()]);
+    command.spawn().context("cannot start a watcher")
 }
 
-/// Keeps a child from staying as a zombie, for a parent that may outlive it.
+/// Waits for `child` on a new thread, so that it does not become a zombie if this process outlives it.
 pub fn reap_in_background(mut child: Child) {
     let _ = std::thread::Builder::new().spawn(move || child.wait());
 }
 
-fn detached(mut command: Command, state: &State, checkout: &Utf8Path, niceness: i32) -> Command {
+/// Makes `command` run in its own session, with no standard streams and no inherited descriptors.
+fn configure_detached(
+    command: &mut Command,
+    state: &State,
+    checkout: &Utf8Path,
+    nice_increment: i32,
+) {
     command.env("PATH", launch::search_path(state, Some(checkout)));
-    command
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    git::remove_hook_variables(&mut command);
-    keep_descriptors_to_ourselves();
-    let leave = move || {
-        let _ = rustix::process::nice(niceness);
-        Ok(rustix::process::setsid().map(drop)?)
-    };
-    // SAFETY: `leave` makes only system calls, which are allowed between fork and exec.
-    unsafe { command.pre_exec(leave) };
-    command
+    command.stdin(Stdio::null());
+    command.stdout(Stdio::null());
+    command.stderr(Stdio::null());
+    git::remove_hook_variables(command);
+    set_close_on_exec_for_open_descriptors();
+
+    // SAFETY: `enter_new_session` makes only system calls, which are allowed between fork and exec.
+    unsafe { command.pre_exec(move || enter_new_session(nice_increment)) };
 }
 
-/// Marks the inherited descriptors close-on-exec. Whoever runs us may be waiting for one of those
-/// pipes to close.
-fn keep_descriptors_to_ourselves() {
-    for entry in std::fs::read_dir("/dev/fd").into_iter().flatten().flatten() {
-        if let Some(number @ 3..) = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.parse().ok())
-        {
-            // SAFETY: this only sets a flag that all of our own descriptors have, and fails if the
-            // descriptor has been closed meanwhile.
-            unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
+/// Lowers this process's priority if it can, and detaches the process from its terminal and process group.
+fn enter_new_session(nice_increment: i32) -> std::io::Result<()> {
+    let _ = rustix::process::nice(nice_increment);
+    rustix::process::setsid()?;
+    Ok(())
+}
+
+/// Marks every open descriptor but the standard streams as close-on-exec. This process may have inherited
+/// a pipe, and its parent may be waiting for that pipe to close.
+fn set_close_on_exec_for_open_descriptors() {
+    let Ok(entries) = std::fs::read_dir("/dev/fd") else {
+        return;
+    };
+    for entry in entries.flatten() {
+        let Ok(descriptor) = entry.file_name().to_string_lossy().parse::<RawFd>() else {
+            continue;
+        };
+        if descriptor > libc::STDERR_FILENO {
+            // SAFETY: this only sets a flag that all of our own descriptors already have. The call fails
+            // harmlessly if the descriptor has been closed meanwhile.
+            unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
         }
     }
 }

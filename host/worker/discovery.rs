@@ -3,62 +3,86 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use super::follow::is_followed;
-use super::followed::FollowRecord;
+use super::follow;
+use super::follow_record::FollowRecord;
 use crate::config::Config;
 use crate::git::Repository;
 use crate::state::State;
 use crate::track::inventory;
 
-/// How far below `root` repositories are looked for.
-const ROOT_DEPTH: usize = 4;
+/// How many levels of folders below the config's `root` are searched for checkouts.
+const MAX_DEPTH_BELOW_ROOT: usize = 4;
 
-/// Every checkout that hooks follow.
-pub fn followed(state: &State, config: &Config) -> Result<Vec<Repository>> {
+/// Returns every checkout that hooks and the timer keep up to date.
+pub fn followed_checkouts(state: &State, config: &Config) -> Result<Vec<Repository>> {
     let mut followed = Vec::new();
-    for repository in known(state, config)? {
-        if is_followed(state, config, &repository)? {
-            followed.push(repository);
+    for checkout in known_checkouts(state, config)? {
+        if follow::is_followed(state, config, &checkout)? {
+            followed.push(checkout);
         }
     }
     Ok(followed)
 }
 
-/// The checkouts that we have a record of, and those found under `root`.
-pub fn known(state: &State, config: &Config) -> Result<Vec<Repository>> {
-    let mut tops: BTreeSet<_> = FollowRecord::all(state)?
-        .into_iter()
-        .map(|known| known.top)
-        .collect();
-    // A checkout whose record is damaged shows only by its indexes.
-    let indexed = inventory::all_targets(state)?
-        .into_iter()
-        .filter_map(|target| Repository::find(&target.project));
-    tops.extend(indexed.map(|repository| repository.top));
-    let mut level = Vec::from_iter(config.root());
-    for depth in 0..=ROOT_DEPTH {
-        let (checkouts, mut others): (Vec<_>, Vec<_>) = level
-            .into_iter()
-            .partition(|dir| Repository::open(dir).is_some());
-        // We do not look for repositories inside a repository, except inside `root` itself.
-        others.extend(checkouts.iter().filter(|_| depth == 0).cloned());
-        tops.extend(checkouts);
-        let entries = others
-            .iter()
-            .flat_map(|dir| dir.read_dir_utf8())
-            .flatten()
-            .flatten();
-        let folders = entries.filter(|entry| {
-            entry.file_type().is_ok_and(|kind| kind.is_dir()) && !entry.file_name().starts_with('.')
-        });
-        level = folders
-            .map(|entry| entry.into_path())
-            .filter(|dir| !config.is_excluded(dir))
-            .collect();
+/// Returns the checkouts that have a `FollowRecord` or an index, or lie under the config's `root`.
+pub fn known_checkouts(state: &State, config: &Config) -> Result<Vec<Repository>> {
+    let mut top_folders = BTreeSet::new();
+    for record in FollowRecord::load_all(state)? {
+        top_folders.insert(record.top);
     }
-    Ok(tops
+    // A checkout whose record is damaged can be found only through its indexes.
+    for target in inventory::all_targets(state)? {
+        if let Some(checkout) = Repository::find(&target.project) {
+            top_folders.insert(checkout.top);
+        }
+    }
+    if let Some(root) = config.root() {
+        top_folders.extend(find_checkouts_under(root, config));
+    }
+
+    let checkouts: Vec<Repository> = top_folders
         .iter()
         .filter_map(|top| Repository::open(top))
-        .collect())
+        .collect();
+    Ok(checkouts)
+}
+
+/// Searches `root` breadth first, and returns the top folder of each checkout.
+fn find_checkouts_under(root: Utf8PathBuf, config: &Config) -> Vec<Utf8PathBuf> {
+    let mut top_folders = Vec::new();
+    let mut current_level = vec![root];
+    for depth in 0..=MAX_DEPTH_BELOW_ROOT {
+        let mut next_level = Vec::new();
+        for folder in current_level {
+            let is_checkout = Repository::open(&folder).is_some();
+            // The search does not go into a checkout, unless that checkout is `root` itself.
+            if !is_checkout || depth == 0 {
+                next_level.extend(searchable_subfolders(&folder, config));
+            }
+            if is_checkout {
+                top_folders.push(folder);
+            }
+        }
+        current_level = next_level;
+    }
+    top_folders
+}
+
+/// Returns the subfolders that are neither hidden nor excluded. An unreadable folder has none.
+fn searchable_subfolders(folder: &Utf8Path, config: &Config) -> Vec<Utf8PathBuf> {
+    let Ok(entries) = folder.read_dir_utf8() else {
+        return Vec::new();
+    };
+
+    let mut subfolders = Vec::new();
+    for entry in entries.flatten() {
+        let is_folder = entry.file_type().is_ok_and(|file_type| file_type.is_dir());
+        let is_hidden = entry.file_name().starts_with('.');
+        if is_folder && !is_hidden && !config.is_excluded(entry.path()) {
+            subfolders.push(entry.into_path());
+        }
+    }
+    subfolders
 }

@@ -1,16 +1,23 @@
-//! Works the whole queue: one job at a time for each provider, oldest first, and different
-//! providers side by side. A job that cannot run yet is passed over, so it delays no other.
+//! Drains the queue: runs every queued job, and then returns.
+//!
+//! Each provider runs one job at a time, oldest first, and different providers run in parallel. A job that
+//! cannot run yet is skipped until it can, so it delays no other job.
+//!
+//! The lock `drain` allows only one drain at a time. The holder writes a [`DrainProcess`] to `worker.json`
+//! in the state folder.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Sender};
+use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, attempt, intake, removal, settling};
+use super::{AttemptOutcome, attempt, debounce, follow, removal};
 use crate::app::App;
 use crate::clock::PollInterval;
 use crate::config::Config;
@@ -18,233 +25,332 @@ use crate::model::Target;
 use crate::queue::Job;
 use crate::state::lock::Lock;
 use crate::state::{State, files};
+use crate::track::LockedIndexDir;
 use crate::{error, log};
 
-const FIRST_BUSY_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(30);
+/// The shortest pause before a job is retried on a busy backend.
+const MIN_BUSY_PAUSE: Duration = Duration::from_secs(1);
+/// The longest pause before a job is retried on a busy backend, unless the backend asks for more.
+const MAX_BUSY_PAUSE: Duration = Duration::from_secs(30);
+/// A list of jobs is reused for this many times as long as it took to load. Loading a long queue before
+/// each of its jobs would take quadratic time.
+const QUEUE_RELOAD_FACTOR: u32 = 10;
 
+/// What a drain has done.
 #[derive(Default)]
-pub struct Drained {
-    pub tally: BTreeMap<Outcome, usize>,
-    /// The jobs that the drain parked, and that no later success made up for.
+pub struct DrainSummary {
+    /// How many attempts had each outcome. A wake-up that led to no job counts as `Skipped`.
+    pub outcome_counts: BTreeMap<AttemptOutcome, usize>,
+    /// The targets whose job the drain parked, unless a later job for the same target succeeded.
     pub parked: HashSet<Target>,
-    /// The jobs whose server has asked for a longer pause than this drain would wait.
-    pub put_off: HashSet<Target>,
-    /// Failures outside any attempt, such as a job file that cannot be written. Each is in the log,
-    /// and the work that it concerns is tried again by the next drain.
+    /// The targets whose server has asked for a longer pause than this drain would wait.
+    pub postponed: HashSet<Target>,
+    /// Failures outside any attempt, such as a job file that cannot be written. Each has been logged, and
+    /// the next drain tries the failed work again.
     pub errors: Vec<String>,
 }
 
 /// The process that is draining the queue.
 #[derive(Serialize, Deserialize)]
-pub struct Worker {
+pub struct DrainProcess {
     pub pid: u32,
+    /// When the process acquired the drain lock.
     pub since: Timestamp,
 }
 
+/// Returns whether any process is draining the queue.
 pub fn is_running(state: &State) -> bool {
-    Lock::is_held(&state.lock_file("drain"))
+    Lock::is_held(&lock_file(state))
 }
 
-pub fn worker(state: &State) -> Result<Option<Worker>> {
-    Ok(files::read_json(&state.dir().join("worker.json"))?.filter(|_| is_running(state)))
+/// Returns the process that is draining the queue, or `None` if no drain is running.
+pub fn running_process(state: &State) -> Result<Option<DrainProcess>> {
+    let Some(process) = files::read_json(&process_file(state))? else {
+        return Ok(None);
+    };
+    // The file stays after its drain has exited.
+    if !is_running(state) {
+        return Ok(None);
+    }
+    Ok(Some(process))
 }
 
-/// Drains the queue, and retries a busy job for up to `patience`. None if another drain is running.
-pub fn run(app: &App, patience: Duration) -> Result<Option<Drained>> {
+fn lock_file(state: &State) -> Utf8PathBuf {
+    state.lock_file("drain")
+}
+
+fn process_file(state: &State) -> Utf8PathBuf {
+    state.dir().join("worker.json")
+}
+
+/// Drains the queue. A job whose backend is busy is retried for up to `busy_timeout`.
+/// Returns `None` if another drain is running.
+pub fn run(app: &App, busy_timeout: Duration) -> Result<Option<DrainSummary>> {
     let state = &app.state;
     let mut drain = Drain {
         app,
-        patience,
-        drained: Drained::default(),
-        deferred: HashMap::new(),
+        busy_timeout,
+        summary: DrainSummary::default(),
+        deferrals: HashMap::new(),
     };
+
     let mut has_run = false;
-    while let Some(lock) = Lock::try_acquire(&state.lock_file("drain"))? {
+    while let Some(lock) = Lock::try_acquire(&lock_file(state))? {
         has_run = true;
-        files::write_json(
-            &state.dir().join("worker.json"),
-            &Worker {
-                pid: std::process::id(),
-                since: Timestamp::now(),
-            },
-        )?;
-        drain.work();
+        let process = DrainProcess {
+            pid: std::process::id(),
+            since: Timestamp::now(),
+        };
+        files::write_json(&process_file(state), &process)?;
+        std::thread::scope(|scope| drain.run_jobs(scope));
         drop(lock);
-        // A hook that saw our lock started no drain of its own, so read the queue once more without it.
-        let (app, jobs) = drain.read_queue()?;
+
+        // A hook that found the lock held has started no drain, so check the queue again after unlocking.
+        let (reloaded_app, jobs) = drain.reload_config_and_jobs()?;
         if jobs.is_empty() {
-            // Deleted worktrees are dealt with last and without the drain's lock, since a backend
-            // that hangs here must delay no job.
-            drain
-                .drained
-                .errors
-                .extend(removal::drop_unlisted_worktrees(&app, None)?);
+            // This comes last and runs without the drain lock, so that a backend that hangs delays no job.
+            let failures = removal::remove_indexes_of_deleted_worktrees(&reloaded_app, None)?;
+            drain.summary.errors.extend(failures);
             break;
         }
     }
-    Ok(has_run.then_some(drain.drained))
+
+    if !has_run {
+        return Ok(None);
+    }
+    Ok(Some(drain.summary))
 }
 
+/// The state of a running drain.
 struct Drain<'a> {
     app: &'a App,
-    patience: Duration,
-    drained: Drained,
-    deferred: HashMap<Target, Deferral>,
+    /// How long a job is retried while its backend is busy.
+    busy_timeout: Duration,
+    summary: DrainSummary,
+    deferrals: HashMap<Target, Deferral>,
 }
 
-/// A job that met a busy backend, or that could not be run at all.
+/// This drain's decision to delay a job, because its backend was busy or the job could not be run at all.
 struct Deferral {
-    /// When the job was last asked for. A newer request ends the deferral.
+    /// The time of the job's latest request. A newer request cancels the deferral.
     requested_at: Timestamp,
+    /// When the job was first deferred.
     since: Instant,
-    /// None if this drain will not try it again.
-    next_try: Option<Instant>,
+    /// When to try the job again. `None` if this drain has given up on the job.
+    retry_at: Option<Instant>,
+}
+
+/// The message that an attempt's thread sends when it ends.
+struct FinishedAttempt {
+    job: Job,
+    /// The result of `attempt::run`.
+    result: Result<Option<AttemptOutcome>>,
 }
 
 impl Drain<'_> {
-    /// Ends when no job runs, and none is left that this drain could start.
-    fn work(&mut self) {
-        let (results, finished) = mpsc::channel();
-        std::thread::scope(|scope| {
-            let mut busy_providers: HashSet<String> = HashSet::new();
-            let (mut app, mut jobs) = (self.app.clone(), Vec::new());
-            let (mut next_read, mut polling) = (Instant::now(), PollInterval::new());
-            loop {
-                if jobs.is_empty() || Instant::now() >= next_read {
-                    let began = Instant::now();
-                    // A broken config is ignored here, since it may be mended while the running jobs
-                    // go on. `run` reports it if it is still broken at the end.
-                    (app, jobs) = self.read_queue().unwrap_or((app, Vec::new()));
-                    // Reading a long queue before each of its jobs would take quadratic time.
-                    next_read = Instant::now() + began.elapsed() * 10;
-                    if jobs.is_empty() && busy_providers.is_empty() {
-                        return;
+    /// Runs each job on a thread in `scope`. Returns when no job is running, and none is left that this
+    /// drain could start.
+    fn run_jobs<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) {
+        let (sender, receiver) = mpsc::channel();
+        let mut app = self.app.clone();
+        let mut jobs: Vec<Job> = Vec::new();
+        let mut running_providers: HashSet<String> = HashSet::new();
+        let mut next_reload = Instant::now();
+        let mut polling = PollInterval::new();
+
+        loop {
+            if jobs.is_empty() || Instant::now() >= next_reload {
+                let reload_start = Instant::now();
+                match self.reload_config_and_jobs() {
+                    Ok((reloaded_app, reloaded_jobs)) => {
+                        app = reloaded_app;
+                        jobs = reloaded_jobs;
                     }
+                    // The user may fix a broken config while the running jobs go on. `run` reports the
+                    // error if the config is still broken at the end.
+                    Err(_) => jobs.clear(),
                 }
-                // The whole pass uses one time, or a later job could become ready before an earlier one.
-                let now = app.clock.now();
-                let mut pause = polling.interval();
-                for job in std::mem::take(&mut jobs) {
-                    let wait = self.wait_for(&app.config, &job, now);
-                    let is_free = wait.is_zero() && !busy_providers.contains(&job.target.provider);
-                    let is_settling = is_free && !settling::has_settled(&job, now);
-                    if is_settling {
-                        polling.note_activity();
-                    }
-                    pause = pause.min(if wait.is_zero() {
-                        polling.interval()
-                    } else {
-                        wait
-                    });
-                    let slot = if is_free && !is_settling {
-                        app.slot(&job.target).try_lock()
-                    } else {
-                        Ok(None)
-                    };
-                    match slot {
-                        Ok(None) => jobs.push(job),
-                        Err(failure) => self.record(job, Err(failure)),
-                        Ok(Some(slot)) => {
-                            busy_providers.insert(job.target.provider.clone());
-                            let (results, app) = (results.clone(), app.clone());
-                            scope.spawn(move || {
-                                let attempt = AssertUnwindSafe(|| attempt::run(&app, slot));
-                                let result = catch_unwind(attempt)
-                                    .unwrap_or_else(|_| Err(anyhow!("the job crashed")));
-                                drop(results.send((job, result)));
-                            });
-                        }
-                    }
-                }
-                if let Ok((job, result)) = finished.recv_timeout(pause) {
-                    polling.note_activity();
-                    busy_providers.remove(&job.target.provider);
-                    // What we read of this job while it ran is out of date.
-                    jobs.retain(|other| other.target != job.target);
-                    self.record(job, result);
+                next_reload = Instant::now() + reload_start.elapsed() * QUEUE_RELOAD_FACTOR;
+                if jobs.is_empty() && running_providers.is_empty() {
+                    return;
                 }
             }
-        });
+
+            // Start the jobs that are ready, and keep the others. All are checked against the same `now`,
+            // or a later job could become ready before an earlier job.
+            let now = app.clock.now();
+            let mut timeout = polling.interval();
+            let mut waiting_jobs = Vec::new();
+            for job in jobs {
+                let pause_left = self.pause_left(&app.config, &job, now);
+                if !pause_left.is_zero() {
+                    timeout = timeout.min(pause_left);
+                    waiting_jobs.push(job);
+                } else if running_providers.contains(&job.target.provider) {
+                    waiting_jobs.push(job);
+                } else if !debounce::is_ready(&job, now) {
+                    polling.note_activity();
+                    timeout = timeout.min(polling.interval());
+                    waiting_jobs.push(job);
+                } else {
+                    match app.index_dir(&job.target).try_lock() {
+                        Ok(Some(index_dir)) => {
+                            running_providers.insert(job.target.provider.clone());
+                            spawn_attempt(scope, app.clone(), job, index_dir, sender.clone());
+                        }
+                        // Another process holds the lock.
+                        Ok(None) => waiting_jobs.push(job),
+                        Err(failure) => self.record_result(job, Err(failure)),
+                    }
+                }
+            }
+            jobs = waiting_jobs;
+
+            if let Ok(finished) = receiver.recv_timeout(timeout) {
+                polling.note_activity();
+                running_providers.remove(&finished.job.target.provider);
+                // A copy of the job that was loaded during the attempt is out of date.
+                jobs.retain(|job| job.target != finished.job.target);
+                self.record_result(finished.job, finished.result);
+            }
+        }
     }
 
-    /// The config as it is now, and every job that this drain will still run, running ones included.
-    fn read_queue(&mut self) -> Result<(App, Vec<Job>)> {
+    /// Reloads the config, and turns wake-ups into jobs. Returns an `App` with the new config, and every job
+    /// that this drain will still run, including the running jobs.
+    fn reload_config_and_jobs(&mut self) -> Result<(App, Vec<Job>)> {
         let app = self.app.reloaded()?;
-        let skipped = intake::enqueue_wakeups(&app, None)?;
-        self.count(Outcome::Skipped, skipped);
-        let mut jobs = app.queue().jobs()?;
-        jobs.retain(|job| {
-            self.deferral(job)
-                .is_none_or(|deferral| deferral.next_try.is_some())
-        });
-        for job in Vec::from_iter(jobs.extract_if(.., |job| {
-            job.busy_pause_left(app.clock.now()) > self.patience
-        })) {
-            self.drained.put_off.insert(job.target);
+        let skipped_count = follow::enqueue_wakeups(&app, None)?;
+        self.add_to_count(AttemptOutcome::Skipped, skipped_count);
+
+        let mut jobs = Vec::new();
+        for job in app.queue().jobs()? {
+            if self.has_given_up_on(&job) {
+                continue;
+            }
+            if job.busy_pause_left(app.clock.now()) > self.busy_timeout {
+                self.summary.postponed.insert(job.target);
+            } else {
+                jobs.push(job);
+            }
         }
-        // A job whose worker died may kill this one too, so the other jobs go first.
+
+        // A job that is marked as running may have killed its worker, and may kill this process too.
+        // So the other jobs go first.
         jobs.sort_by_key(|job| job.running.is_some());
         Ok((app, jobs))
     }
 
-    fn deferral(&self, job: &Job) -> Option<&Deferral> {
-        self.deferred
-            .get(&job.target)
-            .filter(|deferral| deferral.requested_at == job.request.requested_at)
+    /// Returns the job's deferral, unless the job has been requested again since.
+    fn find_deferral(&self, job: &Job) -> Option<&Deferral> {
+        let deferral = self.deferrals.get(&job.target)?;
+        if deferral.requested_at != job.request.requested_at {
+            return None;
+        }
+        Some(deferral)
     }
 
-    /// How long the job must still wait after a failure, or for a busy backend.
-    fn wait_for(&self, config: &Config, job: &Job, now: Timestamp) -> Duration {
-        let next_try = self.deferral(job).and_then(|deferral| deferral.next_try);
-        let until_next_try = next_try.map(|at| at.saturating_duration_since(Instant::now()));
-        job.retry_pause_left(config.backoff(job.attempts), now)
-            .max(job.busy_pause_left(now))
-            .max(until_next_try.unwrap_or_default())
+    fn has_given_up_on(&self, job: &Job) -> bool {
+        self.find_deferral(job)
+            .is_some_and(|deferral| deferral.retry_at.is_none())
     }
 
-    fn record(&mut self, job: Job, result: Result<Option<Outcome>>) {
-        let since = self
-            .deferral(&job)
-            .map_or_else(Instant::now, |deferral| deferral.since);
-        let deferral = |next_try| Deferral {
+    /// Returns how long the job must still wait after a failure, or for a busy backend.
+    fn pause_left(&self, config: &Config, job: &Job, now: Timestamp) -> Duration {
+        let mut deferral_left = Duration::ZERO;
+        if let Some(deferral) = self.find_deferral(job)
+            && let Some(retry_at) = deferral.retry_at
+        {
+            deferral_left = retry_at.saturating_duration_since(Instant::now());
+        }
+        let retry_pause_left = job.retry_pause_left(config.backoff(job.attempts), now);
+        let busy_pause_left = job.busy_pause_left(now);
+        retry_pause_left.max(busy_pause_left).max(deferral_left)
+    }
+
+    /// Adds the result of `attempt::run` to the summary, and defers the job if necessary.
+    fn record_result(&mut self, job: Job, result: Result<Option<AttemptOutcome>>) {
+        let deferred_since = match self.find_deferral(&job) {
+            Some(deferral) => deferral.since,
+            None => Instant::now(),
+        };
+        self.deferrals.remove(&job.target);
+
+        let outcome = match result {
+            Ok(Some(outcome)) => outcome,
+            // The job had already left the queue.
+            Ok(None) => return,
+            Err(failure) => {
+                self.record_error(&job.target, &failure);
+                let retry_at = None;
+                self.defer(job, deferred_since, retry_at);
+                return;
+            }
+        };
+
+        self.add_to_count(outcome, 1);
+        match outcome {
+            AttemptOutcome::Busy => {
+                let retry_at = self.next_busy_retry(deferred_since);
+                self.defer(job, deferred_since, retry_at);
+            }
+            AttemptOutcome::Failed => {
+                self.summary.parked.insert(job.target);
+            }
+            AttemptOutcome::Indexed | AttemptOutcome::Unchanged | AttemptOutcome::Skipped => {
+                self.summary.parked.remove(&job.target);
+            }
+            AttemptOutcome::Retrying => {}
+        }
+    }
+
+    /// Returns when to retry a job whose backend is busy, or `None` once `busy_timeout` has passed.
+    /// The pause grows with the time that the backend has been busy.
+    fn next_busy_retry(&self, busy_since: Instant) -> Option<Instant> {
+        let busy_time = busy_since.elapsed();
+        if busy_time >= self.busy_timeout {
+            return None;
+        }
+        Some(Instant::now() + busy_time.clamp(MIN_BUSY_PAUSE, MAX_BUSY_PAUSE))
+    }
+
+    fn defer(&mut self, job: Job, since: Instant, retry_at: Option<Instant>) {
+        let deferral = Deferral {
             requested_at: job.request.requested_at,
             since,
-            next_try,
+            retry_at,
         };
-        self.deferred.remove(&job.target);
-        match result {
-            Ok(Some(Outcome::Busy)) => {
-                let pause = since.elapsed().clamp(FIRST_BUSY_PAUSE, LONGEST_BUSY_PAUSE);
-                let next_try = (since.elapsed() < self.patience).then(|| Instant::now() + pause);
-                self.deferred.insert(job.target.clone(), deferral(next_try));
-                self.count(Outcome::Busy, 1);
-            }
-            Ok(None) => {}
-            Ok(Some(outcome)) => {
-                if outcome == Outcome::Failed {
-                    self.drained.parked.insert(job.target);
-                } else if outcome != Outcome::Retrying {
-                    self.drained.parked.remove(&job.target);
-                }
-                self.count(outcome, 1);
-            }
-            Err(failure) => {
-                let Target { project, provider } = &job.target;
-                let text = format!(
-                    "{project} — cannot run the job of {provider}: {}",
-                    error::format_with_remedy(&failure)
-                );
-                log::event("error", &text);
-                self.drained.errors.push(text);
-                self.deferred.insert(job.target.clone(), deferral(None));
-            }
-        }
+        self.deferrals.insert(job.target, deferral);
     }
 
-    fn count(&mut self, outcome: Outcome, times: usize) {
-        if times > 0 {
-            *self.drained.tally.entry(outcome).or_default() += times;
+    fn record_error(&mut self, target: &Target, failure: &anyhow::Error) {
+        let Target { project, provider } = target;
+        let reason = error::format_with_remedy(failure);
+        let message = format!("{project} — cannot run the job of {provider}: {reason}");
+        log::event("error", &message);
+        self.summary.errors.push(message);
+    }
+
+    fn add_to_count(&mut self, outcome: AttemptOutcome, count: usize) {
+        if count > 0 {
+            *self.summary.outcome_counts.entry(outcome).or_default() += count;
         }
     }
+}
+
+/// Makes an attempt at `job` on a new thread, which sends the result to `sender`. A panic is sent as an error.
+fn spawn_attempt<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    app: App,
+    job: Job,
+    index_dir: LockedIndexDir,
+    sender: Sender<FinishedAttempt>,
+) {
+    scope.spawn(move || {
+        let result = match catch_unwind(AssertUnwindSafe(|| attempt::run(&app, index_dir))) {
+            Ok(result) => result,
+            Err(_panic) => Err(anyhow!("the job crashed")),
+        };
+        let _ = sender.send(FinishedAttempt { job, result });
+    });
 }

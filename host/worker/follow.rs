@@ -1,29 +1,37 @@
-//! Which projects are followed: kept up to date by hooks and the timer.
+//! Decides which targets are *followed*, which means that hooks and the timer keep them up to date, and
+//! turns the hooks' wake-ups into jobs for those targets.
+//!
+//! A project is followed if the user has synced it, if its checkout lies under the config's `root`, or if
+//! a shared provider names it in `projects`. A [`FollowRecord`] stores what the user has synced and removed.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use super::followed::FollowRecord;
+use super::follow_record::FollowRecord;
+use crate::app::App;
 use crate::checkout::names;
 use crate::config::{Config, ProviderEntry};
 use crate::git::files::{FileListing, ListedPath};
 use crate::git::{Git, Repository};
+use crate::log;
 use crate::model::Target;
+use crate::queue::wakeup::{self, Wakeup};
 use crate::state::State;
 use crate::track::inventory;
 
-/// Which providers the user has asked to index a project.
-#[derive(Clone, Copy)]
-pub enum Following {
-    /// Every provider that claims the project, including those configured later.
+/// Which providers start or stop following a project.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FollowScope {
+    /// Every provider that claims the project, including providers that are configured later.
     EveryProvider,
+    /// Only the target's own provider.
     OneProvider,
 }
 
-impl Following {
-    /// `OneProvider` if the command was given a `--provider`, and otherwise `EveryProvider`.
+impl FollowScope {
+    /// Returns `OneProvider` if the command was given a `--provider`, and otherwise `EveryProvider`.
     pub fn for_flag(provider: Option<&str>) -> Self {
         if provider.is_some() {
             Self::OneProvider
@@ -33,171 +41,254 @@ impl Following {
     }
 }
 
-/// Makes hooks and timers keep the target up to date.
-pub fn start(state: &State, target: &Target, following: Following) -> Result<()> {
-    let Some(repository) = Repository::find(&target.project) else {
+/// Makes hooks and the timer keep the target up to date.
+pub fn start(state: &State, target: &Target, scope: FollowScope) -> Result<()> {
+    let Some(checkout) = Repository::find(&target.project) else {
         return Ok(());
     };
-    FollowRecord::update(state, &repository, |followed| {
-        match following {
-            Following::EveryProvider => {
-                followed.synced_projects.insert(target.project.clone());
-                followed.removed_projects.remove(&target.project);
+    FollowRecord::update(state, &checkout, |record| {
+        match scope {
+            FollowScope::EveryProvider => {
+                record.synced_projects.insert(target.project.clone());
+                record.removed_projects.remove(&target.project);
             }
-            Following::OneProvider => drop(followed.synced_targets.insert(target.clone())),
+            FollowScope::OneProvider => {
+                record.synced_targets.insert(target.clone());
+            }
         }
-        followed.removed_targets.remove(target);
+        record.removed_targets.remove(target);
     })
 }
 
-/// Keeps hooks and timers from indexing the target again, even under `root`.
-pub fn stop(state: &State, target: &Target, following: Following) -> Result<()> {
-    let Some(repository) = Repository::find(&target.project).filter(|_| target.project.is_dir())
-    else {
+/// Stops hooks and the timer from indexing the target again, even if it lies under `root`.
+pub fn stop(state: &State, target: &Target, scope: FollowScope) -> Result<()> {
+    let Some(checkout) = Repository::find(&target.project) else {
         return Ok(());
     };
-    FollowRecord::update(state, &repository, |followed| {
-        followed.removed_targets.insert(target.clone());
-        if let Following::EveryProvider = following {
-            followed.removed_projects.insert(target.project.clone());
+    if !target.project.is_dir() {
+        return Ok(());
+    }
+    FollowRecord::update(state, &checkout, |record| {
+        record.removed_targets.insert(target.clone());
+        if scope == FollowScope::EveryProvider {
+            record.removed_projects.insert(target.project.clone());
         }
     })
 }
 
+/// Returns whether `stop` was called for the target, with no later `start`.
 pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
-    let Some(repository) = Repository::find(&target.project) else {
+    let Some(checkout) = Repository::find(&target.project) else {
         return Ok(false);
     };
-    Ok(FollowRecord::find(state, &repository)?
-        .is_some_and(|followed| followed.removed_targets.contains(target)))
-}
-
-pub fn is_followed(state: &State, config: &Config, repository: &Repository) -> Result<bool> {
-    let was_asked =
-        |known: FollowRecord| !known.synced_projects.is_empty() || !known.synced_targets.is_empty();
-    Ok(
-        FollowRecord::find(state, repository)?.is_some_and(was_asked)
-            || is_followed_unasked(config, repository)
-            || named_by_shared(config, repository).next().is_some(),
-    )
-}
-
-/// The shared indexes whose entry names this checkout in its `projects`, wherever it lies.
-fn named_by_shared(config: &Config, repository: &Repository) -> impl Iterator<Item = Target> {
-    let names_projects =
-        |entry: &ProviderEntry| entry.backend.is_http() && !entry.projects.is_empty();
-    let is_possible = config.providers.iter().any(names_projects)
-        && !repository.is_linked()
-        && !config.is_excluded(&repository.top);
-    let routed = if is_possible {
-        config.route(repository, &repository.top)
-    } else {
-        Vec::new()
+    let Some(record) = FollowRecord::load(state, &checkout)? else {
+        return Ok(false);
     };
-    routed.into_iter().filter(move |target| {
+    Ok(record.removed_targets.contains(target))
+}
+
+/// Returns whether hooks and the timer act on the checkout. The checkout may still have no followed targets.
+pub fn is_followed(state: &State, config: &Config, checkout: &Repository) -> Result<bool> {
+    if let Some(record) = FollowRecord::load(state, checkout)?
+        && record.has_been_synced()
+    {
+        return Ok(true);
+    }
+    if is_followed_through_root(config, checkout) {
+        return Ok(true);
+    }
+    let shared_targets = configured_shared_targets(config, checkout);
+    Ok(!shared_targets.is_empty())
+}
+
+/// Returns whether the checkout is followed just because it lies under `root`. A linked worktree never is:
+/// it needs a sync or a search first.
+fn is_followed_through_root(config: &Config, checkout: &Repository) -> bool {
+    !checkout.is_linked() && config.is_under_root(&checkout.top)
+}
+
+/// Returns the targets of the shared providers that name the checkout in `projects`. The checkout need not
+/// lie under `root`.
+fn configured_shared_targets(config: &Config, checkout: &Repository) -> Vec<Target> {
+    if !config.providers.iter().any(is_shared_with_project_list)
+        || checkout.is_linked()
+        || config.is_excluded(&checkout.top)
+    {
+        return Vec::new();
+    }
+
+    let mut targets = config.route(checkout, &checkout.top);
+    targets.retain(|target| {
         config
             .provider(&target.provider)
-            .is_some_and(names_projects)
-    })
+            .is_some_and(is_shared_with_project_list)
+    });
+    targets
 }
 
-/// Whether the checkout is followed just because it lies under `root`. A linked worktree is not: it
-/// needs a sync or a search first.
-fn is_followed_unasked(config: &Config, repository: &Repository) -> bool {
-    !repository.is_linked() && config.is_under_root(&repository.top)
+fn is_shared_with_project_list(entry: &ProviderEntry) -> bool {
+    entry.backend.is_http() && !entry.projects.is_empty()
 }
 
-/// The jobs that activity in a followed checkout calls for, nested projects included.
-pub fn targets(
+/// Returns the targets that get a job after activity in a followed checkout, including the targets of
+/// nested projects.
+pub fn followed_targets(
     state: &State,
     config: &Config,
-    repository: &Repository,
+    checkout: &Repository,
 ) -> Result<BTreeSet<Target>> {
-    let FollowRecord {
-        synced_projects: mut folders,
-        synced_targets,
-        removed_targets,
-        removed_projects,
-        is_recovered,
-        ..
-    } = FollowRecord::find(state, repository)?.unwrap_or_else(|| FollowRecord::new(repository));
-    if folders.contains(&repository.top)
-        || (is_followed_unasked(config, repository) && !is_recovered)
-    {
-        folders.insert(repository.top.clone());
-        match marked_folders(config, repository) {
-            Ok(marked) => folders.extend(marked),
-            // Git could not list the markers, so use the projects that have an index. Their jobs will
-            // meet the same failure, and report it.
-            Err(_) => folders.extend(
-                inventory::targets_in(state, repository)?
-                    .into_iter()
-                    .map(|target| target.project),
-            ),
+    let record = match FollowRecord::load(state, checkout)? {
+        Some(record) => record,
+        None => FollowRecord::new(checkout),
+    };
+
+    let mut targets = BTreeSet::new();
+    for project in followed_projects(state, config, checkout, &record)? {
+        for target in config.route(checkout, &project) {
+            if can_follow_implicitly(config, &target) {
+                targets.insert(target);
+            }
         }
     }
-    let is_wanted = |target: &Target| {
-        let is_its = |entry: &ProviderEntry| {
-            entry.claims(&target.project)
-                && (entry.indexes_worktrees() || repository.main_worktree().top == repository.top)
-        };
-        config.provider(&target.provider).is_some_and(is_its) && !removed_targets.contains(target)
-    };
-    // A team's server gets no project merely because it lies under `root`, or was once synced with another provider.
-    let needs_no_asking = |target: &Target| {
-        config
-            .provider(&target.provider)
-            .is_some_and(|entry| !entry.backend.is_http() || !entry.projects.is_empty())
-    };
-    let routed = folders
-        .iter()
-        .flat_map(|folder| config.route(repository, folder))
-        .filter(needs_no_asking);
-    Ok(routed
-        .chain(named_by_shared(config, repository).filter(|_| !is_recovered))
-        .filter(|target| !removed_projects.contains(&target.project))
-        .chain(synced_targets)
-        .filter(is_wanted)
-        .collect())
+    if !record.is_recovered {
+        targets.extend(configured_shared_targets(config, checkout));
+    }
+    targets.retain(|target| !record.removed_projects.contains(&target.project));
+
+    // A target that the user has synced by name is followed even if its project is in `removed_projects`.
+    targets.extend(record.synced_targets);
+    targets.retain(|target| is_indexable(config, checkout, target));
+    targets.retain(|target| !record.removed_targets.contains(target));
+    Ok(targets)
 }
 
-/// Folders below the top level that hold a provider's marker.
-fn marked_folders(config: &Config, repository: &Repository) -> Result<Vec<Utf8PathBuf>> {
-    let markers: Vec<_> = config
-        .providers
-        .iter()
-        .flat_map(|provider| &provider.marker.files)
-        .collect();
-    if markers.is_empty() {
+/// Returns the projects in the checkout that are followed with every provider. The result may include
+/// projects that the user has removed.
+fn followed_projects(
+    state: &State,
+    config: &Config,
+    checkout: &Repository,
+    record: &FollowRecord,
+) -> Result<BTreeSet<Utf8PathBuf>> {
+    let mut projects = record.synced_projects.clone();
+    let is_whole_checkout_followed = projects.contains(&checkout.top)
+        || (is_followed_through_root(config, checkout) && !record.is_recovered);
+    if !is_whole_checkout_followed {
+        return Ok(projects);
+    }
+
+    projects.insert(checkout.top.clone());
+    match find_nested_projects(config, checkout) {
+        Ok(nested_projects) => projects.extend(nested_projects),
+        // Git could not list the markers, so use the projects that have an index. Their jobs will hit the
+        // same failure, and report it.
+        Err(_) => {
+            for target in inventory::targets_in(state, checkout)? {
+                projects.insert(target.project);
+            }
+        }
+    }
+    Ok(projects)
+}
+
+/// Returns whether the target's provider may follow a project that the user has not given to it by name.
+///
+/// A team's server needs a `projects` list for that. It must not get a project merely because the project
+/// lies under `root`, or was once synced with another provider.
+fn can_follow_implicitly(config: &Config, target: &Target) -> bool {
+    let Some(entry) = config.provider(&target.provider) else {
+        return false;
+    };
+    !entry.backend.is_http() || !entry.projects.is_empty()
+}
+
+/// Returns whether the target's provider is configured, claims the project, and indexes this kind of checkout.
+fn is_indexable(config: &Config, checkout: &Repository, target: &Target) -> bool {
+    let Some(entry) = config.provider(&target.provider) else {
+        return false;
+    };
+    if !entry.claims(&target.project) {
+        return false;
+    }
+    entry.indexes_worktrees() || checkout.main_worktree().top == checkout.top
+}
+
+/// Returns the folders below the checkout's top level that hold a provider's marker file.
+fn find_nested_projects(config: &Config, checkout: &Repository) -> Result<Vec<Utf8PathBuf>> {
+    let mut marker_suffixes = Vec::new();
+    let mut pathspecs = Vec::new();
+    for entry in &config.providers {
+        for marker in &entry.marker.files {
+            marker_suffixes.push(format!("/{marker}"));
+            // The leading `*/` leaves out a marker in the top level.
+            pathspecs.push(format!(":(glob)*/**/{marker}"));
+        }
+    }
+    if pathspecs.is_empty() {
         return Ok(Vec::new());
     }
-    let pathspecs: Vec<_> = markers
-        .iter()
-        .map(|marker| format!(":(glob)*/**/{marker}"))
-        .collect();
-    let listing = FileListing::tracked_and_untracked(
-        Git::in_dir(&repository.top),
-        "",
-        &Vec::from_iter(pathspecs.iter().map(String::as_str)),
-    )?;
-    let folder = |listed| {
-        let (ListedPath::Tracked(path) | ListedPath::Untracked(path)) = listed else {
-            return None;
+
+    let pathspecs: Vec<&str> = pathspecs.iter().map(String::as_str).collect();
+    let listing = FileListing::tracked_and_untracked(Git::in_dir(&checkout.top), "", &pathspecs)?;
+
+    let mut projects = Vec::new();
+    for listed_path in listing.iter() {
+        let marker_path = match listed_path {
+            ListedPath::Tracked(path) | ListedPath::Untracked(path) => names::to_text(path),
+            ListedPath::Repository(_) => continue,
         };
-        let path = names::to_text(path);
-        markers.iter().find_map(|marker| {
-            Some(
-                repository
-                    .top
-                    .join(path.strip_suffix(&format!("/{marker}"))?),
-            )
-        })
+        let relative_folder = marker_suffixes
+            .iter()
+            .find_map(|suffix| marker_path.strip_suffix(suffix.as_str()));
+        if let Some(relative_folder) = relative_folder {
+            let project = checkout.top.join(relative_folder);
+            if !config.is_excluded(&project) {
+                projects.push(project);
+            }
+        }
+    }
+    Ok(projects)
+}
+
+/// Turns every wake-up into jobs, or just the wake-ups of `only_checkout`. Returns how many wake-ups were
+/// skipped, and led to no job.
+pub fn enqueue_wakeups(app: &App, only_checkout: Option<&Utf8Path>) -> Result<usize> {
+    let mut skipped_count = 0;
+    wakeup::consume(&app.state, only_checkout, |wakeup| {
+        if let WakeupResult::Skipped(reason) = enqueue_wakeup(app, &wakeup)? {
+            log::event("skip", format!("{} — {reason}", wakeup.checkout));
+            skipped_count += 1;
+        }
+        Ok(())
+    })?;
+    Ok(skipped_count)
+}
+
+/// Whether a wake-up led to any jobs.
+enum WakeupResult {
+    Enqueued,
+    /// No job was enqueued, for the given reason.
+    Skipped(&'static str),
+}
+
+/// Enqueues a job for each followed target in the wake-up's checkout.
+fn enqueue_wakeup(app: &App, wakeup: &Wakeup) -> Result<WakeupResult> {
+    let Some(checkout) = Repository::open(&wakeup.checkout) else {
+        return Ok(WakeupResult::Skipped("directory missing"));
     };
-    Ok(listing
-        .iter()
-        .filter_map(folder)
-        .filter(|folder| !config.is_excluded(folder))
-        .collect())
+    if !is_followed(&app.state, &app.config, &checkout)? {
+        return Ok(WakeupResult::Skipped("not followed"));
+    }
+    let targets = followed_targets(&app.state, &app.config, &checkout)?;
+    if targets.is_empty() {
+        return Ok(WakeupResult::Skipped("unclaimed: no provider follows it"));
+    }
+
+    FollowRecord::create_if_missing(&app.state, &checkout)?;
+    for target in &targets {
+        app.queue().enqueue(target, wakeup.to_request())?;
+    }
+    Ok(WakeupResult::Enqueued)
 }
 
 #[cfg(test)]
@@ -205,68 +296,52 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::app::App;
     use crate::testing::Scratch;
 
-    fn two_providers(scratch: &Scratch) -> App {
-        scratch
-            .app(json!({"providers": [{"name": "a", "plugin": "p"}, {"name": "b", "plugin": "p", "alongside": true}]}))
+    fn app_with_two_providers(scratch: &Scratch) -> App {
+        scratch.app(json!({
+            "providers": [
+                {"name": "a", "plugin": "p"},
+                {"name": "b", "plugin": "p", "alongside": true},
+            ],
+        }))
     }
 
-    fn following(app: &App, checkout: &Repository) -> Vec<String> {
-        targets(&app.state, &app.config, checkout)
-            .unwrap()
-            .into_iter()
-            .map(|target| target.provider)
-            .collect()
+    fn providers_following(app: &App, checkout: &Repository) -> Vec<String> {
+        let targets = followed_targets(&app.state, &app.config, checkout).unwrap();
+        targets.into_iter().map(|target| target.provider).collect()
     }
 
     #[test]
     fn asking_one_provider_gives_the_project_to_no_other() {
         let scratch = Scratch::new();
-        let (app, checkout) = (two_providers(&scratch), scratch.checkout("elsewhere"));
-        assert_eq!(following(&app, &checkout), [""; 0]);
-        start(
-            &app.state,
-            &Target::new(&checkout.top, "b"),
-            Following::OneProvider,
-        )
-        .unwrap();
-        assert_eq!(following(&app, &checkout), ["b"]);
-        start(
-            &app.state,
-            &Target::new(&checkout.top, "b"),
-            Following::EveryProvider,
-        )
-        .unwrap();
-        assert_eq!(following(&app, &checkout), ["a", "b"]);
+        let app = app_with_two_providers(&scratch);
+        let checkout = scratch.checkout("elsewhere");
+        let target = Target::new(&checkout.top, "b");
+        assert!(providers_following(&app, &checkout).is_empty());
+
+        start(&app.state, &target, FollowScope::OneProvider).unwrap();
+        assert_eq!(providers_following(&app, &checkout), ["b"]);
+
+        start(&app.state, &target, FollowScope::EveryProvider).unwrap();
+        assert_eq!(providers_following(&app, &checkout), ["a", "b"]);
     }
 
     #[test]
     fn a_project_under_root_is_followed_until_it_is_removed() {
         let scratch = Scratch::new();
-        let (app, checkout) = (two_providers(&scratch), scratch.checkout("root/project"));
-        assert_eq!(following(&app, &checkout), ["a", "b"]);
-        assert_eq!(
-            following(
-                &app,
-                &scratch.linked_worktree("root/project", "root/linked")
-            ),
-            [""; 0]
-        );
-        stop(
-            &app.state,
-            &Target::new(&checkout.top, "a"),
-            Following::OneProvider,
-        )
-        .unwrap();
-        assert_eq!(following(&app, &checkout), ["b"]);
-        stop(
-            &app.state,
-            &Target::new(&checkout.top, "a"),
-            Following::EveryProvider,
-        )
-        .unwrap();
-        assert_eq!(following(&app, &checkout), [""; 0]);
+        let app = app_with_two_providers(&scratch);
+        let checkout = scratch.checkout("root/project");
+        let target = Target::new(&checkout.top, "a");
+        assert_eq!(providers_following(&app, &checkout), ["a", "b"]);
+
+        let linked_worktree = scratch.linked_worktree("root/project", "root/linked");
+        assert!(providers_following(&app, &linked_worktree).is_empty());
+
+        stop(&app.state, &target, FollowScope::OneProvider).unwrap();
+        assert_eq!(providers_following(&app, &checkout), ["b"]);
+
+        stop(&app.state, &target, FollowScope::EveryProvider).unwrap();
+        assert!(providers_following(&app, &checkout).is_empty());
     }
 }

@@ -1,11 +1,11 @@
-//! Runs particular jobs to their end, for a user who is waiting.
+//! Runs the jobs of particular targets in this process, for a user who is waiting for the result.
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 
-use super::follow::{self, Following};
-use super::{Outcome, attempt};
+use super::follow::{self, FollowScope};
+use super::{AttemptOutcome, attempt};
 use crate::app::App;
 use crate::clock::PollInterval;
 use crate::error::{problem, shell_quote};
@@ -13,153 +13,180 @@ use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::queue::Job;
 
-/// How long the caller stays with a job that fails.
+/// Stands in for a job's error if the queue no longer has the error.
+const SEE_LOG_MESSAGE: &str = "`codeindex-sync log` has the details";
+
+/// How many attempts the caller waits for if a job fails.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attempts {
     /// Wait through the pauses between attempts, until the job succeeds or is parked.
     All,
-    /// Make one attempt, and leave a failed job in the queue for its next.
+    /// Make one attempt, and leave a failed job in the queue to be retried later.
     One,
 }
 
-/// Enqueues the targets as the user's request, and runs them side by side.
+/// Enqueues a job for each target as the user's request, and runs the jobs in parallel. Returns the
+/// outcomes in the order of `targets`.
 pub fn sync(
     app: &App,
     targets: &[Target],
     extent: Extent,
     attempts: Attempts,
-) -> Result<Vec<Outcome>> {
-    targets
-        .iter()
-        .try_for_each(|target| app.queue().request_job(target, Trigger::User, extent))?;
+) -> Result<Vec<AttemptOutcome>> {
+    for target in targets {
+        app.queue().request_job(target, Trigger::User, extent)?;
+    }
+
     std::thread::scope(|scope| {
-        let runs: Vec<_> = targets
-            .iter()
-            .map(|target| scope.spawn(move || run(app, target, attempts)))
-            .collect();
-        runs.into_iter()
-            .map(|run| run.join().map_err(|_| anyhow!("a job crashed"))?)
-            .collect()
+        let mut threads = Vec::new();
+        for target in targets {
+            threads.push(scope.spawn(move || run(app, target, attempts)));
+        }
+
+        let mut outcomes = Vec::new();
+        for thread in threads {
+            let Ok(result) = thread.join() else {
+                bail!("a job crashed");
+            };
+            outcomes.push(result?);
+        }
+        Ok(outcomes)
     })
 }
 
-/// Syncs one target, and follows it from now on. It fails unless the index is then up to date.
+/// Starts following the target, and syncs it. Fails unless the index is then up to date.
 pub fn sync_or_fail(app: &App, target: &Target, extent: Extent) -> Result<()> {
-    follow::start(&app.state, target, Following::OneProvider)?;
+    follow::start(&app.state, target, FollowScope::OneProvider)?;
     app.queue().request_job(target, Trigger::User, extent)?;
-    ensure_current(app, target, run(app, target, Attempts::All)?)
+    let outcome = run(app, target, Attempts::All)?;
+    ensure_up_to_date(app, target, outcome)
 }
 
-/// Makes one attempt at an index that a search needs, and calls `announce` if it begins. It waits
-/// for nothing: the result is false if someone else is running the job, and it fails at once if
-/// the job is parked or pausing.
-pub fn try_now(
+/// Makes one attempt at an index that a search needs, without waiting for a lock or a retry pause.
+/// Calls `on_start` just before the attempt.
+///
+/// Returns true if the index is then up to date, and false if another worker has taken the job. Fails if
+/// the attempt fails, or if the job is parked or waiting to be retried.
+pub fn sync_without_waiting(
     app: &App,
     target: &Target,
     extent: Extent,
-    announce: impl FnOnce(),
+    on_start: impl FnOnce(),
 ) -> Result<bool> {
     let queue = app.queue();
-    follow::start(&app.state, target, Following::OneProvider)?;
-    let Some(slot) = app.slot(target).try_lock()? else {
+    follow::start(&app.state, target, FollowScope::OneProvider)?;
+    let Some(index_dir) = app.index_dir(target).try_lock()? else {
         return Ok(false);
     };
+
     let outcome = match queue.job(target)? {
-        Some(job) if !pause_left(app, &job).is_zero() => Outcome::Retrying,
-        None if queue.parked_job(target)?.is_some() => Outcome::Failed,
+        Some(job) if !retry_pause_left(app, &job).is_zero() => AttemptOutcome::Retrying,
+        None if queue.parked_job(target)?.is_some() => AttemptOutcome::Failed,
         _ => {
             queue.request_job(target, Trigger::Search, extent)?;
-            announce();
-            let Some(outcome) = attempt::run(app, slot)? else {
+            on_start();
+            let Some(outcome) = attempt::run(app, index_dir)? else {
                 return Ok(false);
             };
             outcome
         }
     };
-    ensure_current(app, target, outcome).map(|()| true)
+    ensure_up_to_date(app, target, outcome)?;
+    Ok(true)
 }
 
-/// Why an attempt with this outcome left the index out of date. None if it did not.
-pub fn why_behind(app: &App, target: &Target, outcome: Outcome) -> Result<Option<String>> {
-    let stored = |error: Option<String>| {
-        Some(error.unwrap_or("`codeindex-sync log` has the details".into()))
+/// Returns why an attempt with this outcome left the index out of date, or `None` if the index is up to date.
+pub fn why_behind(app: &App, target: &Target, outcome: AttemptOutcome) -> Result<Option<String>> {
+    let reason: String = match outcome {
+        AttemptOutcome::Indexed | AttemptOutcome::Unchanged => return Ok(None),
+        AttemptOutcome::Skipped => "it does not claim the project".into(),
+        AttemptOutcome::Busy => "its backend is busy".into(),
+        AttemptOutcome::Retrying => {
+            let last_error = app.queue().job(target)?.and_then(|job| job.last_error);
+            last_error.unwrap_or_else(|| SEE_LOG_MESSAGE.into())
+        }
+        AttemptOutcome::Failed => match app.queue().parked_job(target)? {
+            Some(parked_job) => parked_job.error,
+            None => SEE_LOG_MESSAGE.into(),
+        },
     };
-    Ok(match outcome {
-        Outcome::Indexed | Outcome::Unchanged => None,
-        Outcome::Skipped => Some("it does not claim the project".into()),
-        Outcome::Busy => Some("its backend is busy".into()),
-        Outcome::Retrying => stored(app.queue().job(target)?.and_then(|job| job.last_error)),
-        Outcome::Failed => stored(app.queue().parked_job(target)?.map(|parked| parked.error)),
-    })
+    Ok(Some(reason))
 }
 
-fn ensure_current(app: &App, target: &Target, outcome: Outcome) -> Result<()> {
+/// Fails if an attempt with this outcome left the index out of date.
+fn ensure_up_to_date(app: &App, target: &Target, outcome: AttemptOutcome) -> Result<()> {
     let Some(reason) = why_behind(app, target, outcome)? else {
         return Ok(());
     };
     let Target { project, provider } = target;
-    Err(problem(
-        format!("{provider} could not index {project}: {reason}"),
-        format!(
-            "`codeindex-sync sync --provider {} {}` tries again",
-            shell_quote(provider),
-            shell_quote(project)
-        ),
-    ))
+    let message = format!("{provider} could not index {project}: {reason}");
+    let remedy = format!(
+        "`codeindex-sync sync --provider {} {}` tries again",
+        shell_quote(provider),
+        shell_quote(project)
+    );
+    Err(problem(message, remedy))
 }
 
-/// Runs a queued job, and runs it again for any commit that lands meanwhile.
-pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<Outcome> {
+/// Waits for the target's lock, and runs its queued job. If a hook fires meanwhile, runs the job again.
+pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<AttemptOutcome> {
+    let Target { project, provider } = target;
     let queue = app.queue();
     loop {
-        let slot = app.lock_slot(target)?;
-        let had_dead_worker = match queue.job(target)? {
-            Some(job) => job.running.is_some(),
-            None if follow::was_stopped(&app.state, target)? => {
-                log::event(
-                    "skip",
-                    format!(
-                        "{} — removed from {} meanwhile",
-                        target.project, target.provider
-                    ),
-                );
-                return Ok(Outcome::Skipped);
-            }
-            // Whoever had the lock has served our request too, but our caller still needs an outcome.
-            None => queue
-                .request_job(target, Trigger::User, Extent::Changes)
-                .map(|()| false)?,
-        };
-        // The user may have mended the config during a pause.
-        let app = &app.reloaded_if_valid();
-        let Some(outcome) = attempt::run(app, slot)? else {
+        let index_dir = app.lock_index_dir(target)?;
+        let mut previous_worker_died = false;
+        if let Some(job) = queue.job(target)? {
+            // A live worker would still hold the lock.
+            previous_worker_died = job.running.is_some();
+        } else if follow::was_stopped(&app.state, target)? {
+            let message = format!("{project} — removed from {provider} meanwhile");
+            log::event("skip", message);
+            return Ok(AttemptOutcome::Skipped);
+        } else {
+            // The lock's previous holder has already run the job, but the caller still needs an outcome.
+            queue.request_job(target, Trigger::User, Extent::Changes)?;
+        }
+
+        // The user may have fixed the config during a retry pause.
+        let reloaded_app = app.reloaded_if_valid();
+        let Some(outcome) = attempt::run(&reloaded_app, index_dir)? else {
             continue;
         };
-        match (outcome, queue.job(target)?) {
-            (Outcome::Retrying, Some(_)) if attempts == Attempts::All => {
-                wait_out_pause(app, target)?
+        let Some(next_job) = queue.job(target)? else {
+            return Ok(outcome);
+        };
+
+        let should_run_again = match outcome {
+            AttemptOutcome::Indexed | AttemptOutcome::Unchanged => {
+                next_job.request.trigger.is_hook()
             }
-            (Outcome::Indexed | Outcome::Unchanged, Some(next))
-                if next.request.trigger.is_hook() => {}
-            // The job that was parked is the one whose worker died. Our own request has not run yet.
-            (Outcome::Failed, Some(_)) if had_dead_worker => {}
-            _ => return Ok(outcome),
+            AttemptOutcome::Retrying => attempts == Attempts::All,
+            // If the parked job was the dead worker's job, then the caller's request has not run yet.
+            AttemptOutcome::Failed => previous_worker_died,
+            AttemptOutcome::Skipped | AttemptOutcome::Busy => false,
+        };
+        if !should_run_again {
+            return Ok(outcome);
+        }
+        if outcome == AttemptOutcome::Retrying {
+            sleep_until_retry(&reloaded_app, target)?;
         }
     }
 }
 
-fn pause_left(app: &App, job: &Job) -> Duration {
+fn retry_pause_left(app: &App, job: &Job) -> Duration {
     job.retry_pause_left(app.config.backoff(job.attempts), app.clock.now())
 }
 
-/// Sleeps until the job's pause ends, or until someone removes the job or the user asks for it again.
-fn wait_out_pause(app: &App, target: &Target) -> Result<()> {
+/// Sleeps until the job's retry pause ends. Returns early if the job is removed, or the user requests it again.
+fn sleep_until_retry(app: &App, target: &Target) -> Result<()> {
     let polling = PollInterval::new();
     while let Some(job) = app.queue().job(target)? {
-        match pause_left(app, &job) {
-            left if left.is_zero() => break,
-            left => std::thread::sleep(left.min(polling.interval())),
+        let pause_left = retry_pause_left(app, &job);
+        if pause_left.is_zero() {
+            break;
         }
+        std::thread::sleep(pause_left.min(polling.interval()));
     }
     Ok(())
 }

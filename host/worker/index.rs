@@ -1,347 +1,393 @@
-//! Brings one provider up to date with one project. The files are scanned before the plugin runs,
-//! and become the baseline only if it succeeds, so whatever is missed, the next job repairs.
+//! Brings one provider's index of one project up to date.
+//!
+//! 1. The project is scanned and compared with the baseline. If nothing differs, the plugin is not called.
+//! 2. The baseline is stored with the changed paths marked dirty, and the plugin's `index` is called with
+//!    the changes. Each path that the plugin acknowledges goes into the journal, and is no longer dirty.
+//! 3. If the plugin succeeds, the snapshot from step 1 becomes the baseline.
+//!
+//! The scan comes before the plugin runs, so the next job finds any change that this job has missed.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use camino::Utf8Path;
 
-use super::seed;
+use super::sibling_index;
 use crate::log;
 use crate::mcp::Busy;
 use crate::model::{Extent, PluginFailure, Trigger};
-use crate::provider::Provider;
-use crate::provider::{upstream, validity};
+use crate::provider::{Provider, upstream, validity};
 use crate::sandbox::{CheckoutView, FileAccess, IndexOutcome, PluginCall};
 use crate::track::{
-    Baseline, Diff, IndexFiles, IndexRecord, Journal, LastJob, LockedIndexDir, ScanDepth,
-    StoredBaseline, Tracker, WatcherReliance, WorkingTree,
+    Baseline, Diff, IndexFiles, Journal, LastJob, LockedIndexDir, ScanDepth, StoredBaseline,
+    Tracker, WatcherReliance, WorkingTree,
 };
 use crate::view::View;
 
-/// What the job asks of this attempt.
-pub struct Attempt {
+/// The parameters of one attempt at a job.
+pub struct AttemptOptions {
     pub trigger: Trigger,
     pub extent: Extent,
     /// See `Job::git_moved_during_last_attempt`.
     pub git_moved_during_last_attempt: bool,
-    /// Counted from 1.
+    /// Which attempt this is, counted from 1.
     pub number: u32,
     pub max_attempts: u32,
     pub reliance: WatcherReliance,
 }
 
-pub enum Indexing {
-    /// The plugin was not called.
+/// The result of [`run`].
+pub enum IndexingResult {
+    /// The plugin was not called, for the given reason.
     Unchanged(String),
+    /// The plugin succeeded. The text is a summary for the log.
     Done(String),
     Busy(Busy),
     Failed(PluginFailure),
 }
 
-/// What an attempt builds on.
+/// How an attempt arrives at an up-to-date index.
 #[derive(Clone, Copy, PartialEq)]
-enum Basis {
-    OwnIndex,
-    /// A copy of the index of another worktree or clone of the same repository.
-    SiblingsIndex,
-    /// The plugin gets every file. `Everything` also makes a backend rebuild its index.
-    Nothing(Extent),
+enum Strategy {
+    /// Apply the changes to the target's existing index.
+    UpdateOwnIndex,
+    /// Apply the changes to a copy of the index of another worktree or clone of the same repository.
+    UpdateSiblingCopy,
+    /// Send every file to the plugin.
+    StartOver,
+    /// Send every file to the plugin, and also tell its backend to rebuild the index.
+    FullRebuild,
 }
 
-struct Plan {
-    basis: Basis,
+impl Strategy {
+    /// Returns whether the plugin gets every file, and not just the changes.
+    fn sends_every_file(self) -> bool {
+        matches!(self, Strategy::StartOver | Strategy::FullRebuild)
+    }
+}
+
+/// The strategy of an attempt, and the baseline that the project is compared with.
+struct IndexingPlan {
+    strategy: Strategy,
     baseline: Baseline,
-    /// Explains in the log why the attempt does not simply update its own index.
-    remark: Option<String>,
+    /// Explains in the log why the attempt does not simply update the target's own index.
+    explanation: Option<String>,
 }
 
-/// `tracker` must have been started with the slot locked.
+/// Makes one attempt at updating the index. `tracker` must have been started after `index_dir` was locked.
 pub fn run(
     provider: &Provider,
-    attempt: &Attempt,
-    slot: &LockedIndexDir,
+    options: &AttemptOptions,
+    index_dir: &LockedIndexDir,
     tracker: Tracker,
-) -> Result<Indexing> {
-    let project = &slot.target().project;
-    let Plan {
-        basis,
-        baseline,
-        remark,
-    } = plan(provider, attempt, slot)?;
-    let is_full = basis == Basis::Nothing(Extent::Everything);
-    let start_over = matches!(basis, Basis::Nothing(_));
-    let depth = if is_full {
+) -> Result<IndexingResult> {
+    let project = &index_dir.target().project;
+    let name = provider.name();
+    let plan = make_plan(provider, options, index_dir)?;
+    let strategy = plan.strategy;
+
+    let depth = if strategy == Strategy::FullRebuild {
         ScanDepth::Everything
     } else {
         ScanDepth::Content
     };
-    let View {
-        mut baseline,
-        mut diff,
-        behind,
-        left_out,
-        upstream,
-        ..
-    } = View::compare(provider, slot, tracker, baseline, depth)?;
-    slot.store_scan(&mut diff)?;
-    let is_fresh = basis == Basis::OwnIndex && behind.is_none();
-    if let Some(reason) = left_out
-        .as_ref()
-        .filter(|_| upstream.blocker.is_some() && !is_fresh)
-    {
-        return Ok(Indexing::Failed(PluginFailure {
-            reason: reason.clone(),
+    let mut view = View::compare(provider, index_dir, tracker, plan.baseline, depth)?;
+    index_dir.store_scan(&mut view.diff)?;
+
+    let is_up_to_date = strategy == Strategy::UpdateOwnIndex && view.behind_reason.is_none();
+    let left_out_note = match &view.left_out_reason {
+        Some(reason) => format!("; {reason}"),
+        None => String::new(),
+    };
+    if is_up_to_date {
+        if provider.indexes_from_remote() || view.upstream.blocker.is_some() {
+            let reason = format!("{name} has nothing new to fetch{left_out_note}");
+            return Ok(IndexingResult::Unchanged(reason));
+        }
+        // During the last attempt, a server may have read files in a state that git has since undone.
+        let may_have_read_wrong_files =
+            options.git_moved_during_last_attempt && provider.server_reads_checkout();
+        if !may_have_read_wrong_files {
+            update_records_of_unchanged_index(
+                provider,
+                index_dir,
+                view.baseline,
+                view.diff.working_tree,
+            )?;
+            let reason = format!("{name} is up to date{left_out_note}");
+            return Ok(IndexingResult::Unchanged(reason));
+        }
+    } else if let Some(blocker) = &view.upstream.blocker {
+        return Ok(IndexingResult::Failed(PluginFailure {
+            reason: blocker.clone(),
             is_retryable: false,
         }));
     }
-    let left_out = left_out.map(|text| format!("; {text}")).unwrap_or_default();
-    if is_fresh && (provider.indexes_from_remote() || upstream.blocker.is_some()) {
-        return Ok(Indexing::Unchanged(format!(
-            "{} has nothing new to fetch{left_out}",
-            provider.name()
-        )));
-    }
-    let may_have_misread =
-        attempt.git_moved_during_last_attempt && provider.server_reads_checkout();
-    if is_fresh && !may_have_misread {
-        refresh_records(provider, slot, baseline, diff.working_tree)?;
-        return Ok(Indexing::Unchanged(format!(
-            "{} is up to date{left_out}",
-            provider.name()
-        )));
-    }
-    if start_over && provider.runs_server() {
-        // The backend's index still holds the old files, so the deletions stay in the change list.
-        diff.resend_every_file()?;
-    } else if start_over {
-        baseline = Baseline::default();
-        diff.add_every_file()?;
+
+    if strategy.sends_every_file() {
+        if provider.runs_server() {
+            // The backend's index still holds the old files, so the deletions stay in the list of changes.
+            view.diff.resend_every_file()?;
+        } else {
+            view.baseline = Baseline::default();
+            view.diff.add_every_file()?;
+        }
     }
 
-    let (
-        Attempt {
-            number,
-            max_attempts,
-            ..
-        },
-        kind,
-    ) = (attempt, if is_full { ", full" } else { "" });
-    log::event(
-        "start",
-        format!(
-            "{project} via {} (attempt {number}/{max_attempts}{kind})",
-            provider.name()
-        ),
-    );
-    if let Some(remark) = remark {
-        log::job_event("index", provider.name(), format!("{project} — {remark}"));
+    log_start(provider, options, project, strategy);
+    if let Some(explanation) = plan.explanation {
+        log::job_event("index", name, format!("{project} — {explanation}"));
     }
-    let is_in_doubt = start_over || baseline.last_job != LastJob::Succeeded;
-    let on_remote = upstream
-        .source
-        .commit
-        .as_ref()
-        .map(|commit| upstream::changes_on_remote(provider, slot, commit, is_in_doubt))
-        .transpose()?;
-    baseline.index_config = validity::index_config(provider);
-    baseline.last_job = if start_over {
+    let result = match run_plugin(provider, options, index_dir, strategy, view)? {
+        IndexOutcome::Done(summary) => IndexingResult::Done(summary + &left_out_note),
+        IndexOutcome::Busy(busy) => IndexingResult::Busy(busy),
+        IndexOutcome::Failed(failure) => IndexingResult::Failed(failure),
+    };
+    Ok(result)
+}
+
+/// Chooses the strategy. For `Strategy::UpdateSiblingCopy`, this also links the sibling's data into `index_dir`.
+fn make_plan(
+    provider: &Provider,
+    options: &AttemptOptions,
+    index_dir: &LockedIndexDir,
+) -> Result<IndexingPlan> {
+    let mut plan = match validity::load_baseline(provider, index_dir)? {
+        StoredBaseline::Usable(baseline) => IndexingPlan {
+            strategy: Strategy::UpdateOwnIndex,
+            baseline,
+            explanation: None,
+        },
+        StoredBaseline::Missing => IndexingPlan {
+            strategy: Strategy::StartOver,
+            baseline: Baseline::default(),
+            explanation: None,
+        },
+        StoredBaseline::Unusable { reason, outdated } => IndexingPlan {
+            strategy: Strategy::StartOver,
+            baseline: outdated,
+            explanation: Some(format!("starting over: {reason}")),
+        },
+    };
+
+    // A server whose index is gone may do nothing when it is told to update, so it is told to rebuild.
+    let is_backend_index_lost = has_lost_backend_file(&plan.baseline);
+    if options.extent.is_full() || is_backend_index_lost {
+        plan.strategy = Strategy::FullRebuild;
+        return Ok(plan);
+    }
+
+    if plan.strategy == Strategy::StartOver
+        && let Some(sibling) = sibling_index::link_best_sibling(provider, index_dir)?
+    {
+        return Ok(IndexingPlan {
+            strategy: Strategy::UpdateSiblingCopy,
+            baseline: sibling.baseline,
+            explanation: Some(format!("starting from the index of {}", sibling.project)),
+        });
+    }
+    Ok(plan)
+}
+
+/// Returns whether any of the backend's index files has been deleted or replaced since the last job.
+fn has_lost_backend_file(baseline: &Baseline) -> bool {
+    match baseline.index_files.backend_files_in_place() {
+        Some(is_each_file_in_place) => is_each_file_in_place.contains(&false),
+        None => false,
+    }
+}
+
+fn log_start(
+    provider: &Provider,
+    options: &AttemptOptions,
+    project: &Utf8Path,
+    strategy: Strategy,
+) {
+    let full_note = if strategy == Strategy::FullRebuild {
+        ", full"
+    } else {
+        ""
+    };
+    let message = format!(
+        "{project} via {} (attempt {}/{}{full_note})",
+        provider.name(),
+        options.number,
+        options.max_attempts
+    );
+    log::event("start", message);
+}
+
+/// Calls the plugin's `index` with the view's changes. If it succeeds, stores the new record and baseline.
+fn run_plugin(
+    provider: &Provider,
+    options: &AttemptOptions,
+    index_dir: &LockedIndexDir,
+    strategy: Strategy,
+    view: View,
+) -> Result<IndexOutcome> {
+    let project = &index_dir.target().project;
+    let start_over = strategy.sends_every_file();
+    let mut old_baseline = view.baseline;
+
+    // A server that fetches a commit gets the changes on the remote, in place of the working tree's changes.
+    let mut remote_changes = None;
+    if let Some(commit) = &view.upstream.source.commit {
+        let includes_unchanged = start_over || old_baseline.last_job != LastJob::Succeeded;
+        let changes = upstream::changes_on_remote(provider, index_dir, commit, includes_unchanged)?;
+        remote_changes = Some(changes);
+    }
+
+    old_baseline.index_config = validity::index_config(provider);
+    old_baseline.last_job = if start_over {
         LastJob::StartingOver
     } else {
         LastJob::Unfinished
     };
-    let (journal, carried) = begin(slot, baseline, &diff)?;
-    let Diff {
-        working_tree: WorkingTree {
-            snapshot, nested, ..
-        },
-        changes,
-        ..
-    } = diff;
-    let view = CheckoutView::new(
-        project,
-        snapshot,
-        on_remote.unwrap_or(changes),
-        Some(journal),
-    )?;
+    let (journal, carried_over) = begin_job(index_dir, old_baseline, &view.diff)?;
+
+    let working_tree = view.diff.working_tree;
+    let changes = remote_changes.unwrap_or(view.diff.changes);
+    let checkout_view = CheckoutView::new(project, working_tree.snapshot, changes, Some(journal))?;
     let mut call = PluginCall {
-        head: view.snapshot.head.clone(),
-        trigger: attempt.trigger.clone(),
+        head: checkout_view.snapshot.head.clone(),
+        trigger: options.trigger.clone(),
         start_over,
-        full: is_full,
-        ..provider.prepare_call(Some(project)).with_write_access(slot)
+        full: strategy == Strategy::FullRebuild,
+        ..provider
+            .prepare_call(Some(project))
+            .with_write_access(index_dir)
     };
-    if let Some(files) = &mut call.access.files {
-        *files = FileAccess::Ready(view.clone());
+    // `files` is `None` if the plugin has no grant to read files.
+    if let Some(file_access) = &mut call.access.files {
+        *file_access = FileAccess::Ready(checkout_view.clone());
     }
-    Ok(match provider.plugin.index(call) {
-        IndexOutcome::Done(summary) => {
-            let baseline = after_success(provider, slot, attempt, carried, &view)?;
-            let (source, state_id) = (upstream.source, validity::state_id_to_record(provider)?);
-            let lineage = seed::lineage(provider, project, slot.load_record()?.as_ref());
-            slot.store_record(&IndexRecord {
-                nested,
-                source,
-                state_id,
-                lineage,
-                ..slot.new_record(&baseline, &summary)
-            })?;
-            slot.store_baseline(&baseline)?;
-            Indexing::Done(summary + &left_out)
-        }
-        IndexOutcome::Busy(busy) => Indexing::Busy(busy),
-        IndexOutcome::Failed(failure) => Indexing::Failed(failure),
-    })
+    let outcome = provider.plugin.index(call);
+
+    if let IndexOutcome::Done(summary) = &outcome {
+        let new_baseline =
+            baseline_after_success(provider, index_dir, options, carried_over, &checkout_view)?;
+        let state_id = validity::state_id_to_record(provider)?;
+        let old_record = index_dir.load_record()?;
+        let lineage = sibling_index::lineage_to_record(provider, project, old_record.as_ref());
+
+        let mut record = index_dir.new_record(&new_baseline, summary);
+        record.nested = working_tree.nested;
+        record.source = view.upstream.source;
+        record.state_id = state_id;
+        record.lineage = lineage;
+        index_dir.store_record(&record)?;
+        index_dir.store_baseline(&new_baseline)?;
+    }
+    Ok(outcome)
 }
 
-fn plan(provider: &Provider, attempt: &Attempt, slot: &LockedIndexDir) -> Result<Plan> {
-    let (baseline, is_usable, remark) = match validity::load_baseline(provider, slot)? {
-        StoredBaseline::Usable(baseline) => (baseline, true, None),
-        StoredBaseline::Missing => (Baseline::default(), false, None),
-        StoredBaseline::Unusable { reason, outdated } => {
-            (outdated, false, Some(format!("starting over: {reason}")))
-        }
-    };
-    // A server whose index is gone may do nothing when it is told to update, so it is told to rebuild.
-    let is_backend_lost = baseline
-        .index_files
-        .backend_files_in_place()
-        .is_some_and(|found| found.contains(&false));
-    Ok(if attempt.extent.is_full() || is_backend_lost {
-        Plan {
-            basis: Basis::Nothing(Extent::Everything),
-            baseline,
-            remark,
-        }
-    } else if is_usable {
-        Plan {
-            basis: Basis::OwnIndex,
-            baseline,
-            remark,
-        }
-    } else if let Some((sibling, baseline)) = seed::from_sibling(provider, slot)? {
-        Plan {
-            basis: Basis::SiblingsIndex,
-            baseline,
-            remark: Some(format!("starting from the index of {sibling}")),
-        }
-    } else {
-        Plan {
-            basis: Basis::Nothing(Extent::Changes),
-            baseline,
-            remark,
-        }
-    })
-}
-
-/// The parts of the old baseline that a successful job builds on. Its lists of files are not among
-/// them, since they are large and the plugin needs the memory.
+/// The parts of the old baseline that the new baseline is built from. The old lists of files are not kept,
+/// since they are large and the plugin needs the memory.
 struct CarriedOver {
-    /// The unread files that the job does not get again.
+    /// The files in `Baseline::unread` that this job does not send to the plugin again.
     unread: BTreeSet<String>,
     index_files: IndexFiles,
 }
 
-/// Stores the baseline with the changed paths marked dirty, so that they reach the next job if this
-/// one fails.
-fn begin(
-    slot: &LockedIndexDir,
+/// Stores the baseline with the changed paths marked dirty, so that the next job gets those paths if this
+/// job fails. Starts the job's journal.
+fn begin_job(
+    index_dir: &LockedIndexDir,
     mut baseline: Baseline,
     diff: &Diff,
 ) -> Result<(Journal, CarriedOver)> {
     baseline.mark_changes_dirty(&diff.changes, &diff.working_tree.snapshot)?;
-    let journal = slot.begin_job(&baseline)?;
-    let Baseline {
-        mut unread,
-        dirty,
-        index_files,
-        ..
-    } = baseline;
-    unread.retain(|path| !dirty.contains(path));
-    Ok((
-        journal,
-        CarriedOver {
-            unread,
-            index_files,
-        },
-    ))
+    let journal = index_dir.begin_job(&baseline)?;
+
+    let mut unread = baseline.unread;
+    unread.retain(|path| !baseline.dirty.contains(path));
+    let carried_over = CarriedOver {
+        unread,
+        index_files: baseline.index_files,
+    };
+    Ok((journal, carried_over))
 }
 
-/// The baseline once the plugin has succeeded. Files that changed while it ran stay dirty.
-fn after_success(
+/// Builds the baseline after the plugin has succeeded. Files that changed while the plugin ran stay dirty.
+fn baseline_after_success(
     provider: &Provider,
-    slot: &LockedIndexDir,
-    attempt: &Attempt,
-    carried: CarriedOver,
-    view: &CheckoutView,
+    index_dir: &LockedIndexDir,
+    options: &AttemptOptions,
+    carried_over: CarriedOver,
+    checkout_view: &CheckoutView,
 ) -> Result<Baseline> {
-    let project = &slot.target().project;
-    let mut after = Baseline {
+    let project = &index_dir.target().project;
+    let mut unread = carried_over.unread;
+    unread.extend(checkout_view.unread_paths());
+    let mut baseline = Baseline {
         index_config: validity::index_config(provider),
-        snapshot: view.snapshot.clone(),
-        dirty: view.changed_since_snapshot(),
-        unread: &carried.unread | &view.unread_paths(),
-        index_files: carried
-            .index_files
-            .updated(&slot.data_dir(), &provider.entry.index_paths(project)),
+        snapshot: checkout_view.snapshot.clone(),
+        dirty: checkout_view.changed_since_snapshot(),
+        unread,
+        index_files: current_index_files(provider, index_dir, &carried_over.index_files),
         last_job: LastJob::Succeeded,
     };
+
+    // A server may have read either version of any file that was touched during the job.
     if provider.server_reads_checkout() {
-        // The backend may have read either version of any file that was touched during the job.
-        let reliance = if attempt.reliance == WatcherReliance::Audit {
+        // The job's first scan has already audited the watcher, so a plain scan is enough here.
+        let reliance = if options.reliance == WatcherReliance::Audit {
             WatcherReliance::None
         } else {
-            attempt.reliance
+            options.reliance
         };
-        let touched = Tracker::start(slot, reliance)?
-            .diff(&after, &provider.ignored_files(project)?, ScanDepth::Stamps)?
-            .changes;
-        after
-            .dirty
-            .extend(touched.into_iter().map(|change| change.path));
+        let tracker = Tracker::start(index_dir, reliance)?;
+        let ignore = provider.ignored_files(project)?;
+        let diff = tracker.diff(&baseline, &ignore, ScanDepth::Stamps)?;
+        for change in diff.changes {
+            baseline.dirty.insert(change.path);
+        }
     }
-    Ok(after)
+    Ok(baseline)
 }
 
-/// Updates our records of an index that needed no job. New stamps keep the next scan from reading
-/// touched files again, and a record that was lost is made anew.
-fn refresh_records(
+/// Updates the record and the baseline of an index that had no changes to apply. The new stamps keep the
+/// next scan from reading touched files again, and a record that was lost is recreated.
+fn update_records_of_unchanged_index(
     provider: &Provider,
-    slot: &LockedIndexDir,
-    before: Baseline,
-    now: WorkingTree,
+    index_dir: &LockedIndexDir,
+    mut baseline: Baseline,
+    working_tree: WorkingTree,
 ) -> Result<()> {
-    let WorkingTree {
-        snapshot, nested, ..
-    } = now;
-    let index_files = before.index_files.updated(
-        &slot.data_dir(),
-        &provider.entry.index_paths(&slot.target().project),
-    );
-    // A job that was killed just after its success has left its journal, and storing the baseline deletes that.
-    let is_current =
-        snapshot == before.snapshot && index_files == before.index_files && !slot.is_unfinished();
-    let after = Baseline {
-        index_config: validity::index_config(provider),
-        snapshot,
-        index_files,
-        ..before
-    };
-    let (stored, new) = (slot.load_record()?, slot.new_record(&after, "unchanged"));
-    let (head, unread) = (new.head.clone(), new.unread.clone());
-    let lineage = seed::lineage(provider, &slot.target().project, stored.as_ref());
-    let current = IndexRecord {
-        head,
-        unread,
-        nested,
-        lineage,
-        ..stored.clone().unwrap_or(new)
-    };
-    if stored.as_ref() != Some(&current) {
-        slot.store_record(&current)?;
+    let project = &index_dir.target().project;
+    let index_files = current_index_files(provider, index_dir, &baseline.index_files);
+    // A job that was killed just after its success has left its journal. Storing the baseline deletes it.
+    let must_store_baseline = working_tree.snapshot != baseline.snapshot
+        || index_files != baseline.index_files
+        || index_dir.is_unfinished();
+    baseline.index_config = validity::index_config(provider);
+    baseline.snapshot = working_tree.snapshot;
+    baseline.index_files = index_files;
+
+    // A stored record keeps the time and the summary of the last job that called the plugin.
+    let stored_record = index_dir.load_record()?;
+    let new_record = index_dir.new_record(&baseline, "unchanged");
+    let mut record = stored_record.clone().unwrap_or_else(|| new_record.clone());
+    record.head = new_record.head;
+    record.unread = new_record.unread;
+    record.nested = working_tree.nested;
+    record.lineage = sibling_index::lineage_to_record(provider, project, stored_record.as_ref());
+
+    if stored_record.as_ref() != Some(&record) {
+        index_dir.store_record(&record)?;
     }
-    if is_current {
-        Ok(())
-    } else {
-        slot.store_baseline(&after)
+    if must_store_baseline {
+        index_dir.store_baseline(&baseline)?;
     }
+    Ok(())
+}
+
+/// Returns the present state of the plugin's data files and the backend's index files.
+fn current_index_files(
+    provider: &Provider,
+    index_dir: &LockedIndexDir,
+    recorded_files: &IndexFiles,
+) -> IndexFiles {
+    let backend_paths = provider.entry.index_paths(&index_dir.target().project);
+    recorded_files.updated(&index_dir.data_dir(), &backend_paths)
 }

@@ -1,30 +1,41 @@
-//! Works the queue: one attempt at a time for each project and provider.
+//! Runs the queued jobs, and decides which projects get jobs and watchers.
+//!
+//! A commit passes through these modules:
+//!
+//! 1. A hook writes a wake-up, and [`detach`] starts a [`drain`]: a process that works through the queue.
+//! 2. [`follow`] turns the wake-up into a job for each provider that follows the project.
+//! 3. [`debounce`] holds the jobs back until git has finished.
+//! 4. The drain locks the target's index directory, so a target has only one attempt at a time.
+//! 5. [`attempt`] marks the job as running, calls [`index`], and then deletes, retries or parks the job.
+//!
+//! Commands also run jobs without a drain: see [`foreground`], [`background`] and [`refresh`].
 
 mod attempt;
+pub mod background;
+mod debounce;
 pub mod detach;
 pub mod discovery;
 pub mod drain;
 pub mod follow;
-pub mod followed;
+pub mod follow_record;
 pub mod foreground;
 pub mod index;
-pub mod intake;
-pub mod patience;
+pub mod on_save;
 pub mod refresh;
 pub mod removal;
-pub mod saves;
-mod seed;
-mod settling;
+mod sibling_index;
 pub mod watching;
 
-/// How an attempt ended.
+/// How an attempt at a job ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
+pub enum AttemptOutcome {
+    /// The plugin updated the index.
     Indexed,
+    /// The index was already up to date.
     Unchanged,
-    /// The project is gone, or no longer the provider's.
+    /// The project is gone, or the provider no longer claims it.
     Skipped,
-    /// Someone else is writing to the backend, or the attempt was cancelled. The job stays queued.
+    /// Another client is writing to the backend, or the attempt was cancelled. The job stays queued.
     Busy,
     /// The attempt failed, and the job will be tried again.
     Retrying,
@@ -32,15 +43,16 @@ pub enum Outcome {
     Failed,
 }
 
-impl Outcome {
+impl AttemptOutcome {
+    /// Returns the word that reports use for this outcome.
     pub fn name(self) -> &'static str {
         match self {
-            Outcome::Indexed => "indexed",
-            Outcome::Unchanged => "unchanged",
-            Outcome::Skipped => "skipped",
-            Outcome::Busy => "busy",
-            Outcome::Retrying => "retried",
-            Outcome::Failed => "failed",
+            AttemptOutcome::Indexed => "indexed",
+            AttemptOutcome::Unchanged => "unchanged",
+            AttemptOutcome::Skipped => "skipped",
+            AttemptOutcome::Busy => "busy",
+            AttemptOutcome::Retrying => "retried",
+            AttemptOutcome::Failed => "failed",
         }
     }
 }

@@ -1,37 +1,39 @@
-//! Opens a view for a question, and first runs the index's job where that is worth it. A job that
-//! fails does not fail the question: the view then says how the index falls short.
+//! Opens an index for queries, and first runs the index's job if that is worth the time.
+//!
+//! A job that fails does not fail the query. The view then says what the index lacks.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::follow::{self, Following};
+use super::follow::{self, FollowScope};
 use super::foreground::{self, Attempts};
-use super::{patience, watching};
+use super::{background, watching};
 use crate::app::App;
 use crate::error::problem;
 use crate::model::{Extent, Target, Trigger};
 use crate::provider::Provider;
 use crate::sandbox::PluginError;
 use crate::track::WatcherReliance;
-use crate::view::{Check, View};
+use crate::view::{ChangeCheck, View};
 use crate::{events, log};
 
-/// How long a job or a backend may work in silence, where there is no terminal for a progress bar.
-const EXPLAIN_AFTER: Duration = Duration::from_secs(10);
+/// If there is no terminal for a progress bar, a job or a backend that takes this long gets a message
+/// that explains the wait.
+const EXPLAIN_WAIT_AFTER: Duration = Duration::from_secs(10);
 
-/// When a question runs its index's job.
+/// When a query runs its index's job.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Refresh {
+pub enum RefreshPolicy {
     Never,
-    /// Only if there is no usable index, and nobody else is at work on it. This is for a caller that
-    /// can read the changed files quickly.
+    /// Only if there is no usable index, and no other worker is building the index. This suits a caller
+    /// that can read the changed files quickly.
     IfUnusable,
-    /// Whenever the index is behind and cheap to update, after any job that is running.
+    /// Whenever the index is behind and cheap to update. The query first waits for any running job.
     IfBehind,
 }
 
-/// The asker could wait no longer for the job that brings the index up to date.
+/// The error for a client whose deadline does not leave time for the job that updates the index.
 #[derive(Debug)]
 pub struct StillIndexing(String);
 
@@ -43,222 +45,255 @@ impl std::fmt::Display for StillIndexing {
 
 impl std::error::Error for StillIndexing {}
 
-/// An index that is open for questions.
+/// An index that is open for queries.
 pub struct OpenIndex<'a> {
     pub provider: Provider,
     pub view: View,
     app: &'a App,
-    check: Check,
-    refresh: Refresh,
-    /// See `View::read_untracked`.
+    check: ChangeCheck,
+    policy: RefreshPolicy,
+    /// The paths that were passed to `add_untracked_files`.
     untracked_paths: Vec<String>,
 }
 
 impl<'a> OpenIndex<'a> {
-    /// The state folder need not be usable.
-    pub fn open(app: &'a App, target: &Target, check: Check, refresh: Refresh) -> Result<Self> {
+    /// Opens the target's index, and runs its job if `policy` calls for that. If the state folder is
+    /// unusable, the result has a view without an index.
+    pub fn open(
+        app: &'a App,
+        target: &Target,
+        check: ChangeCheck,
+        policy: RefreshPolicy,
+    ) -> Result<Self> {
         let entry = app.config.require_provider(&target.provider)?;
         if let Err(failure) = app.state.prepare() {
             let provider = app.loader.load(entry)?;
-            let mut view = View::without_index(
-                target,
-                &provider.ignored_files(&target.project)?,
-                "it cannot be opened",
-            )?;
+            let ignore = provider.ignored_files(&target.project)?;
+            let mut view = View::without_index(target, &ignore, "it cannot be opened")?;
             view.job_failure = Some(failure);
             return Ok(Self {
                 provider,
                 view,
                 app,
                 check,
-                refresh: Refresh::Never,
+                policy: RefreshPolicy::Never,
                 untracked_paths: Vec::new(),
             });
         }
+
         let view = View::open(app, target, check, WatcherReliance::Trust)?;
         let mut index = Self {
             provider: app.loader.load(entry)?,
             view,
             app,
             check,
-            refresh,
+            policy,
             untracked_paths: Vec::new(),
         };
-        if index.wants_job() {
+        if index.should_run_job() {
             index.run_job(Extent::Changes)?;
         }
         watching::start_if_wanted(&app.state, &app.config, target);
         Ok(index)
     }
 
-    /// Calls `View::read_untracked`, now and for each view that takes this one's place.
-    pub fn read_untracked(&mut self, wanted: &[String]) -> Result<()> {
-        self.untracked_paths = wanted.to_vec();
-        self.view.read_untracked(self.app, wanted)
+    /// Calls `View::add_untracked_files` on the current view, and on each view that later replaces it.
+    pub fn add_untracked_files(&mut self, requested_paths: &[String]) -> Result<()> {
+        self.untracked_paths = requested_paths.to_vec();
+        self.view.add_untracked_files(self.app, requested_paths)
     }
 
     fn replace_view(&mut self, mut view: View) -> Result<()> {
-        view.read_untracked(self.app, &self.untracked_paths)?;
+        view.add_untracked_files(self.app, &self.untracked_paths)?;
         self.view = view;
         Ok(())
     }
 
-    /// Puts a question to the provider. If that finds the index damaged, the index is rebuilt or else
-    /// set aside, and the question is put again.
-    pub fn ask<T>(
+    /// Runs `query` on the index. The inner result is the query's own result.
+    ///
+    /// If the query finds the index damaged, the index is rebuilt and the query runs again. If rebuilding
+    /// is not allowed or does not help, the query runs on a view without an index.
+    pub fn run_query<T>(
         &mut self,
-        question: impl Fn(&Provider, &View) -> Result<T, PluginError>,
+        query: impl Fn(&Provider, &View) -> Result<T, PluginError>,
     ) -> Result<Result<T, PluginError>> {
-        let Target {
-            project,
-            provider: name,
-        } = self.view.target.clone();
-        let mut may_rebuild = self.may_rebuild();
+        let target = self.view.target.clone();
+        let mut may_rebuild = self.may_run_job();
         loop {
-            let reason = match self.ask_once(&question) {
-                Err(PluginError::Damaged(reason)) if self.view.unusable.is_none() => reason,
-                answer => return Ok(answer),
+            let has_index = self.view.unusable_reason.is_none();
+            let reason = match self.run_query_once(&query) {
+                Err(PluginError::Damaged(reason)) if has_index => reason,
+                result => return Ok(result),
             };
-            log::event(
-                "index",
-                format!("{project} — the index of {name} is damaged: {reason}"),
+            let message = format!(
+                "{} — the index of {} is damaged: {reason}",
+                target.project, target.provider
             );
+            log::event("index", message);
+
             if may_rebuild {
                 may_rebuild = false;
-                if self.run_job(Extent::Everything)? {
+                let was_rebuilt = self.run_job(Extent::Everything)?;
+                if was_rebuilt {
                     continue;
                 }
             }
-            let mut view = View::without_index(
-                &self.view.target,
-                &self.provider.ignored_files(&project)?,
-                "it is damaged",
-            )?;
+
+            let ignore = self.provider.ignored_files(&target.project)?;
+            let mut view = View::without_index(&target, &ignore, "it is damaged")?;
             view.job_failure = self.view.job_failure.take();
             self.replace_view(view)?;
         }
     }
 
-    fn ask_once<T>(&self, question: impl Fn(&Provider, &View) -> T) -> T {
+    /// Runs `query`. If the provider calls a host or a server and that is slow, explains the wait to the user.
+    fn run_query_once<T>(&self, query: impl Fn(&Provider, &View) -> T) -> T {
         if self.provider.is_cheap_to_update() {
-            return question(&self.provider, &self.view);
+            return query(&self.provider, &self.view);
         }
         let name = self.provider.name();
-        let describe = || format!("waiting for {name} to answer");
-        events::explain_if_slow(EXPLAIN_AFTER, describe, || {
-            question(&self.provider, &self.view)
-        })
+        events::explain_if_slow(
+            EXPLAIN_WAIT_AFTER,
+            || format!("waiting for {name} to answer"),
+            || query(&self.provider, &self.view),
+        )
     }
 
-    fn wants_job(&self) -> bool {
-        if !self.may_rebuild() {
+    /// Returns whether the index needs its job before the first query.
+    fn should_run_job(&self) -> bool {
+        if !self.may_run_job() {
             return false;
         }
-        if self.refresh == Refresh::IfBehind {
-            return self.view.behind.is_some();
+        if self.policy == RefreshPolicy::IfBehind {
+            return self.view.behind_reason.is_some();
         }
-        // An outdated index of a server still answers, and rebuilding it may take hours.
-        let is_costly = self.provider.runs_server() && !self.view.is_never_synced();
-        self.view.unusable.is_some() && !is_costly
+        // A server can still answer from an outdated index, and rebuilding that index may take hours.
+        let has_index_on_server = self.provider.runs_server() && !self.view.is_never_synced();
+        self.view.unusable_reason.is_some() && !has_index_on_server
     }
 
-    fn may_rebuild(&self) -> bool {
-        match self.refresh {
-            Refresh::Never => false,
-            // A mere question must not put a project on a team's server.
-            Refresh::IfUnusable => !self.provider.entry.backend.is_http(),
-            Refresh::IfBehind => self.provider.is_cheap_to_update(),
+    /// Returns whether the policy ever lets a query run this provider's job.
+    fn may_run_job(&self) -> bool {
+        match self.policy {
+            RefreshPolicy::Never => false,
+            // A mere query must not put a project on a team's server.
+            RefreshPolicy::IfUnusable => !self.provider.entry.backend.is_http(),
+            RefreshPolicy::IfBehind => self.provider.is_cheap_to_update(),
         }
     }
 
-    /// Makes one attempt at the job, and returns whether that brought the index up to date.
+    /// Makes one attempt at the job, and returns whether that brought the index up to date. If the attempt
+    /// fails, its error goes into `View::job_failure`.
     fn run_job(&mut self, extent: Extent) -> Result<bool> {
         let app = self.app;
         let target = self.view.target.clone();
-        let Target {
-            project,
-            provider: name,
-        } = &target;
-        let is_first = self.view.unusable.is_some();
-        let announce = move |app: &App, target: &Target| announce(app, target, extent, is_first);
-        let refresh = self.refresh;
-        let job = move |app: &App, target: &Target| match refresh {
-            Refresh::IfBehind => {
-                follow::start(&app.state, target, Following::OneProvider)?;
-                app.queue().request_job(target, Trigger::User, extent)?;
-                announce(app, target);
-                run_after_others(app, target).map(|()| true)
-            }
-            _ => foreground::try_now(app, target, extent, || announce(app, target)),
+        let job = RefreshJob {
+            policy: self.policy,
+            extent,
+            is_first_build: self.view.unusable_reason.is_some(),
         };
-        let describe = || match patience::describe_job(app, &target) {
-            Ok(job) => format!("waiting for {name} to index {project}: its job is {job}"),
-            Err(_) => format!("waiting for {name} to index {project}"),
-        };
+        let finished_job = events::explain_if_slow(
+            EXPLAIN_WAIT_AFTER,
+            || describe_wait(app, &target),
+            || background::run_with_deadline(app, &target, move |app, target| job.run(app, target)),
+        )?;
 
-        match events::explain_if_slow(EXPLAIN_AFTER, describe, || {
-            patience::wait_for(app, &target, job)
-        })? {
-            Some(Ok(true)) => {
-                self.reopen_after_job()?;
-                Ok(true)
+        let Some(job_result) = finished_job else {
+            // The client cannot wait for the job to finish.
+            if self.policy == RefreshPolicy::IfBehind {
+                let progress = background::describe_job(app, &target)?;
+                bail!(StillIndexing(format!(
+                    "{} is still indexing {}: its job is {progress}",
+                    target.provider, target.project
+                )));
             }
-            Some(Err(failure)) => {
+            return Ok(false);
+        };
+        match job_result {
+            Ok(is_up_to_date) => {
+                if is_up_to_date {
+                    self.reopen_view_after_job()?;
+                }
+                Ok(is_up_to_date)
+            }
+            Err(failure) => {
                 self.view.job_failure = Some(failure);
                 Ok(false)
             }
-            None if refresh == Refresh::IfBehind => {
-                let job = patience::describe_job(app, &target)?;
-                bail!(StillIndexing(format!(
-                    "{name} is still indexing {project}: its job is {job}"
-                )));
-            }
-            Some(Ok(false)) | None => Ok(false),
         }
     }
 
-    fn reopen_after_job(&mut self) -> Result<()> {
+    fn reopen_view_after_job(&mut self) -> Result<()> {
         let target = &self.view.target;
-        if self.refresh != Refresh::IfBehind {
-            return self.replace_view(View::open(
-                self.app,
-                target,
-                self.check,
-                WatcherReliance::Trust,
-            )?);
+        if self.policy != RefreshPolicy::IfBehind {
+            let view = View::open(self.app, target, self.check, WatcherReliance::Trust)?;
+            return self.replace_view(view);
         }
-        // The job looked at the files after the question was asked, so a second look would add nothing.
-        let mut view = View::open(self.app, target, Check::Nothing, WatcherReliance::Trust)?;
+
+        // The job scanned the files after the query arrived, so a second scan would add nothing.
+        let mut view = View::open(
+            self.app,
+            target,
+            ChangeCheck::Nothing,
+            WatcherReliance::Trust,
+        )?;
         if !view.is_checked {
-            view.behind = None;
-            view.left_out = self.view.left_out.take();
+            view.behind_reason = None;
+            view.left_out_reason = self.view.left_out_reason.take();
         }
         self.replace_view(view)
     }
 }
 
-fn announce(app: &App, target: &Target, extent: Extent, is_first: bool) {
-    let Target { project, provider } = target;
-    if extent.is_full() {
-        app.events.warning(&format!(
-            "the index of {project} in {provider} is damaged; rebuilding it"
-        ));
-    } else if is_first {
-        app.events.waiting(&format!("indexing {project}"));
+/// A job that a query runs. It owns its data, because it may run on a thread that outlives the query.
+struct RefreshJob {
+    policy: RefreshPolicy,
+    extent: Extent,
+    /// Whether there is no usable index to update.
+    is_first_build: bool,
+}
+
+impl RefreshJob {
+    /// Makes one attempt at the job. Returns true if the index is then up to date, and false if another
+    /// worker has taken the job.
+    fn run(&self, app: &App, target: &Target) -> Result<bool> {
+        if self.policy != RefreshPolicy::IfBehind {
+            return foreground::sync_without_waiting(app, target, self.extent, || {
+                self.announce(app, target)
+            });
+        }
+
+        follow::start(&app.state, target, FollowScope::OneProvider)?;
+        app.queue()
+            .request_job(target, Trigger::User, self.extent)?;
+        self.announce(app, target);
+        let outcome = foreground::run(app, target, Attempts::One)?;
+
+        if let Some(reason) = foreground::why_behind(app, target, outcome)? {
+            let Target { project, provider } = target;
+            let message = format!("{provider} could not index {project}: {reason}");
+            return Err(problem(message, "`codeindex-sync log` has the details"));
+        }
+        Ok(true)
+    }
+
+    /// Tells the user that a whole index is about to be built. An update is not announced.
+    fn announce(&self, app: &App, target: &Target) {
+        let Target { project, provider } = target;
+        if self.extent.is_full() {
+            let message = format!("the index of {project} in {provider} is damaged; rebuilding it");
+            app.events.warning(&message);
+        } else if self.is_first_build {
+            app.events.waiting(&format!("indexing {project}"));
+        }
     }
 }
 
-/// Runs the queued job once any other has ended. It fails unless the index is then up to date.
-fn run_after_others(app: &App, target: &Target) -> Result<()> {
-    let outcome = foreground::run(app, target, Attempts::One)?;
-    match foreground::why_behind(app, target, outcome)? {
-        Some(reason) => Err(problem(
-            format!(
-                "{} could not index {}: {reason}",
-                target.provider, target.project
-            ),
-            "`codeindex-sync log` has the details",
-        )),
-        None => Ok(()),
+/// Returns the message that explains a long wait for the target's job.
+fn describe_wait(app: &App, target: &Target) -> String {
+    let Target { project, provider } = target;
+    match background::describe_job(app, target) {
+        Ok(progress) => format!("waiting for {provider} to index {project}: its job is {progress}"),
+        Err(_) => format!("waiting for {provider} to index {project}"),
     }
 }

@@ -1,4 +1,5 @@
-//! Removes indexes, and keeps each removal that fails on record until it is done.
+//! Removes indexes together with their jobs, on request or because their worktree has been deleted.
+//! A removal that fails is recorded in the index directory, so that it can be tried again.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -6,154 +7,176 @@ use std::time::Duration;
 use anyhow::Result;
 use camino::Utf8Path;
 
-use super::followed::FollowRecord;
+use super::follow_record::FollowRecord;
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::model::Target;
 use crate::provider::Removal;
-use crate::provider::removal;
 use crate::track::inventory;
 use crate::{error, log};
 
-/// Bounds the removal of a deleted worktree's index, since some unrelated `sync` is waiting for it.
-const UNASKED_TIMEOUT: Duration = Duration::from_secs(120);
+/// Limits the removal of a deleted worktree's index, since an unrelated `sync` is waiting for it.
+const WORKTREE_REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Removes the index and its jobs. Of a team's index, only our own records go.
-pub fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
-    match entry.backend.is_http() {
-        true => {
-            drop_own_records(app, &Target::new(project, &entry.name)).map(|()| Removal::LeftToTeam)
-        }
-        false => drop_even_if_shared(app, entry, project),
+/// Removes the index and its jobs. An index on a team's server stays, and only its local state is deleted.
+pub fn remove_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
+    if entry.backend.is_http() {
+        delete_local_state(app, &Target::new(project, &entry.name))?;
+        return Ok(Removal::LeftToTeam);
     }
+    remove_index_even_if_shared(app, entry, project)
 }
 
-/// Only for a user who has named the provider in `remove`.
-pub fn drop_even_if_shared(
+/// Removes the index and its jobs, even from a team's server. Call this directly only if the user has named
+/// the provider in `remove`.
+pub fn remove_index_even_if_shared(
     app: &App,
     entry: &ProviderEntry,
     project: &Utf8Path,
 ) -> Result<Removal> {
     let target = Target::new(project, &entry.name);
     app.queue().cancel(&target)?;
-    let removal = app
-        .loader
-        .load(entry)
-        .and_then(|provider| removal::remove_index(&provider, project));
-    // The note would have `cleanup` try again, which it must not do on a team's server.
-    if let Some(failure) = removal.as_ref().err().filter(|_| !entry.backend.is_http()) {
-        // A failure to write the note is ignored, so that the removal's own error is reported.
-        let _ = app
-            .slot(&target)
-            .store_failed_removal(log::clean(&error::format_with_remedy(failure)));
-    }
-    removal
-}
-
-/// Deletes the target's slot and jobs without telling any backend.
-pub fn drop_own_records(app: &App, target: &Target) -> Result<()> {
-    app.queue().cancel(target)?;
-    if app.slot(target).exists() {
-        app.lock_slot(target)?.delete()
-    } else {
-        Ok(())
-    }
-}
-
-/// Drops the indexes of linked worktrees that git no longer lists: those of one repository, or
-/// of all. Returns what failed, which the next call tries again.
-pub fn drop_unlisted_worktrees(app: &App, only: Option<&Repository>) -> Result<Vec<String>> {
-    let state = &app.state;
-    let is_wanted = |worktree: &FollowRecord| {
-        only.is_none_or(|repository| repository.common_dir == worktree.common_dir)
+    let result = match app.loader.load(entry) {
+        Ok(provider) => crate::provider::removal::remove_index(&provider, project),
+        Err(failure) => Err(failure),
     };
-    let mut failures = Vec::new();
-    for worktree in FollowRecord::worktrees(state)?
-        .into_iter()
-        .filter(is_wanted)
-        .filter(FollowRecord::is_unlisted)
+
+    // A recorded failure makes `cleanup` try again, which it must not do on a team's server.
+    if let Err(failure) = &result
+        && !entry.backend.is_http()
     {
-        // A clone now stands at this path, and the indexes have become its own.
-        if Repository::open(&worktree.top).is_some() {
-            worktree.forget_worktree(state)?;
+        let message = log::clean(&error::format_with_remedy(failure));
+        // An error here is ignored, so that the removal's own error is reported.
+        let _ = app.index_dir(&target).store_failed_removal(message);
+    }
+    result
+}
+
+/// Deletes the target's jobs and index directory, without telling any backend.
+pub fn delete_local_state(app: &App, target: &Target) -> Result<()> {
+    app.queue().cancel(target)?;
+    if app.index_dir(target).exists() {
+        app.lock_index_dir(target)?.delete()?;
+    }
+    Ok(())
+}
+
+/// Removes the indexes of the linked worktrees that git no longer lists, in every repository or just in
+/// `only_repository`. Returns a message for each removal that failed. The next call tries those again.
+pub fn remove_indexes_of_deleted_worktrees(
+    app: &App,
+    only_repository: Option<&Repository>,
+) -> Result<Vec<String>> {
+    let mut failures = Vec::new();
+    for worktree in FollowRecord::load_worktrees(&app.state)? {
+        if let Some(repository) = only_repository
+            && repository.common_dir != worktree.common_dir
+        {
             continue;
         }
-        let mut targets = BTreeSet::from_iter(inventory::all_targets(state)?);
-        targets.extend(
-            app.config
-                .providers
-                .iter()
-                .map(|provider| Target::new(&worktree.top, &provider.name)),
-        );
-        let went_with_it =
-            |project: &Utf8Path| project.starts_with(&worktree.top) && !project.exists();
-        targets.retain(|Target { project, .. }| {
-            *project == worktree.top
-                || worktree.synced_projects.contains(project)
-                || went_with_it(project)
-        });
-        let must_wait = |target: &Target| {
-            app.slot(target).is_locked() || app.config.why_unconfigured(&target.provider).is_some()
-        };
-        if targets.iter().any(must_wait) {
-            continue;
-        }
-        let failed_before = failures.len();
-        for target in &targets {
-            failures.extend(drop_with_worktree(app, target)?);
-        }
-        if failures.len() == failed_before {
-            let folders = targets
-                .iter()
-                .map(|target| &target.project)
-                .chain([&worktree.top]);
-            BTreeSet::from_iter(folders)
-                .into_iter()
-                .try_for_each(|folder| FollowRecord::forget(state, folder))?;
+        if worktree.is_deleted_worktree() {
+            failures.extend(clean_up_worktree(app, &worktree)?);
         }
     }
     Ok(failures)
 }
 
-/// Drops one index of a deleted worktree, and logs the result. Returns the logged line if the removal failed.
-fn drop_with_worktree(app: &App, target: &Target) -> Result<Option<String>> {
-    let slot = app.slot(target);
-    let Some(entry) = app
-        .config
-        .provider(&target.provider)
-        .filter(|_| slot.exists())
-    else {
-        return drop_own_records(app, target).map(|()| None);
-    };
-    let deadline = entry
-        .limits
-        .timeout
-        .map_or(UNASKED_TIMEOUT, |timeout| timeout.min(UNASKED_TIMEOUT));
-    let mut entry = entry.clone();
-    entry.limits.timeout = Some(deadline);
-    let removal = drop_index(app, &entry, &target.project);
-    let ending = match &removal {
-        // The index's record stays, for `cleanup` to show.
-        Ok(Removal::Impossible) => format!(", but {} cannot remove its index", entry.name),
-        Ok(Removal::SharedWith(sharer)) => format!(
-            "; {sharer} uses the same index in {}, which stays",
-            entry.name
-        ),
-        Ok(Removal::LeftToTeam) => {
-            format!("; its index in {} is the team's, and stays", entry.name)
+/// Removes a deleted worktree's indexes, and then its follow records. Returns a message for each removal
+/// that failed.
+fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> {
+    // A clone has replaced the worktree, and the indexes at this path belong to the clone.
+    if Repository::open(&worktree.top).is_some() {
+        worktree.delete_worktree_record(&app.state)?;
+        return Ok(Vec::new());
+    }
+
+    let targets = targets_of_deleted_worktree(app, worktree)?;
+    for target in &targets {
+        // Leave the worktree for a later call while a job is running, or the config file is missing.
+        if app.index_dir(target).is_locked()
+            || app.config.why_unconfigured(&target.provider).is_some()
+        {
+            return Ok(Vec::new());
         }
-        Ok(_) => format!("; dropped its index in {}", entry.name),
-        Err(failure) => format!(
-            ", but its index in {} is still there: {}",
-            entry.name,
-            error::format_with_remedy(failure)
-        ),
+    }
+
+    let mut failures = Vec::new();
+    for target in &targets {
+        if let Some(failure) = remove_worktree_index(app, target)? {
+            failures.push(failure);
+        }
+    }
+
+    if failures.is_empty() {
+        let mut folders: BTreeSet<_> = targets.iter().map(|target| &target.project).collect();
+        folders.insert(&worktree.top);
+        for folder in folders {
+            FollowRecord::delete(&app.state, folder)?;
+        }
+    }
+    Ok(failures)
+}
+
+/// Returns the targets in a deleted worktree that may have an index or a job.
+fn targets_of_deleted_worktree(app: &App, worktree: &FollowRecord) -> Result<BTreeSet<Target>> {
+    let mut targets = BTreeSet::new();
+    for target in inventory::all_targets(&app.state)? {
+        let project = &target.project;
+        let belongs_to_worktree = *project == worktree.top
+            || worktree.synced_projects.contains(project)
+            || (project.starts_with(&worktree.top) && !project.exists());
+        if belongs_to_worktree {
+            targets.insert(target);
+        }
+    }
+    // A provider may have a queued job, but no index directory yet.
+    for entry in &app.config.providers {
+        targets.insert(Target::new(&worktree.top, &entry.name));
+    }
+    Ok(targets)
+}
+
+/// Removes one index of a deleted worktree, and logs the result. Returns the logged message if the removal
+/// failed, and `None` otherwise.
+fn remove_worktree_index(app: &App, target: &Target) -> Result<Option<String>> {
+    let mut entry = match app.config.provider(&target.provider) {
+        Some(entry) if app.index_dir(target).exists() => entry.clone(),
+        _ => {
+            delete_local_state(app, target)?;
+            return Ok(None);
+        }
     };
-    let line = format!(
-        "{} — git no longer lists this worktree{ending}",
-        target.project
-    );
-    log::event("remove", &line);
-    Ok(removal.is_err().then_some(line))
+    let timeout = match entry.limits.timeout {
+        Some(configured_timeout) => configured_timeout.min(WORKTREE_REMOVAL_TIMEOUT),
+        None => WORKTREE_REMOVAL_TIMEOUT,
+    };
+    entry.limits.timeout = Some(timeout);
+    let result = remove_index(app, &entry, &target.project);
+
+    let prefix = format!("{} — git no longer lists this worktree", target.project);
+    let name = &entry.name;
+    let message = match &result {
+        Ok(Removal::Confirmed | Removal::Unverified(_)) => {
+            format!("{prefix}; dropped its index in {name}")
+        }
+        // The index's record stays, so that `cleanup` can show it.
+        Ok(Removal::Impossible) => format!("{prefix}, but {name} cannot remove its index"),
+        Ok(Removal::SharedWith(other_project)) => {
+            format!("{prefix}; {other_project} uses the same index in {name}, which stays")
+        }
+        Ok(Removal::LeftToTeam) => {
+            format!("{prefix}; its index in {name} is the team's, and stays")
+        }
+        Err(failure) => {
+            let reason = error::format_with_remedy(failure);
+            format!("{prefix}, but its index in {name} is still there: {reason}")
+        }
+    };
+    log::event("remove", &message);
+
+    match result {
+        Ok(_) => Ok(None),
+        Err(_) => Ok(Some(message)),
+    }
 }

@@ -1,4 +1,4 @@
-//! Which checkouts get a watcher.
+//! Decides which checkouts get a watcher, and starts their watchers automatically.
 
 use std::time::Duration;
 
@@ -9,90 +9,104 @@ use super::detach;
 use crate::config::{Config, Watch};
 use crate::git::Repository;
 use crate::model::Target;
-use crate::program;
 use crate::state::State;
 use crate::track::IndexDir;
-use crate::track::watch::WatcherRecord;
 use crate::track::watch::{self, ScanReason, WatcherPaths};
-use crate::{error, log};
+use crate::{error, log, program};
 
 /// With fewer files than this, a scan takes about as long as the rest of a search.
-const FILES_WORTH_WATCHING: usize = 5000;
-/// After a watcher has given up, no other is started for this long, since it would fail in the same way.
+const MIN_FILES_WORTH_WATCHING: usize = 5000;
+/// After a watcher has given up, no new watcher is started for this long, since it would fail in the same way.
 const PAUSE_AFTER_GIVING_UP: Duration = Duration::from_secs(300);
 
-/// What keeps every checkout from being watched, even one for which the user starts a watcher.
-pub fn general_obstacle(config: &Config) -> Option<ScanReason> {
+/// Returns why no checkout can be watched, even if the user starts a watcher. Returns `None` if watchers can run.
+pub fn why_disabled(config: &Config) -> Option<ScanReason> {
     if !watch::IS_SUPPORTED {
         return Some(ScanReason {
             reason: "the watcher runs only on Linux".into(),
             remedy: None,
         });
     }
-    let remedy = "set `watch` in the config, or CODEINDEX_SYNC_WATCH, to auto";
-    (config.watch == Watch::Never).then(|| ScanReason::new("watching is set to never", remedy))
+    if config.watch == Watch::Never {
+        let remedy = "set `watch` in the config, or CODEINDEX_SYNC_WATCH, to auto";
+        return Some(ScanReason::new("watching is set to never", remedy));
+    }
+    None
 }
 
-/// What keeps a watcher from being started unasked, whatever the project.
-pub fn obstacle_to_starting(config: &Config) -> Option<ScanReason> {
-    let is_ci = config.watch == Watch::Auto
-        && std::env::var_os("CI").is_some_and(|value| !value.is_empty());
-    let in_ci = || ScanReason::new("the variable CI is set", "set CODEINDEX_SYNC_WATCH=always");
-    general_obstacle(config).or_else(|| is_ci.then(in_ci))
+/// Returns why no watcher is started automatically, for any project. Returns `None` if watchers may be started.
+pub fn why_autostart_disabled(config: &Config) -> Option<ScanReason> {
+    if let Some(reason) = why_disabled(config) {
+        return Some(reason);
+    }
+    let is_in_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+    if is_in_ci && config.watch == Watch::Auto {
+        let remedy = "set CODEINDEX_SYNC_WATCH=always";
+        return Some(ScanReason::new("the variable CI is set", remedy));
+    }
+    None
 }
 
-/// Whether the target is one that a watcher is started for, unless there is an obstacle.
+/// Returns whether the target should have a watcher, because the config asks for it or the project is large.
+/// This does not check `why_autostart_disabled`.
 pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
-    let is_large = || {
-        IndexDir::new(state, target)
-            .load_record()
-            .is_ok_and(|last| last.is_some_and(|last| last.file_count >= FILES_WORTH_WATCHING))
-    };
-    config.watch == Watch::Always
-        || config
-            .provider(&target.provider)
-            .is_some_and(|entry| entry.needs_watcher())
-        || is_large()
+    if config.watch == Watch::Always {
+        return true;
+    }
+    if let Some(entry) = config.provider(&target.provider)
+        && entry.needs_watcher()
+    {
+        return true;
+    }
+    match IndexDir::new(state, target).load_record() {
+        Ok(Some(record)) => record.file_count >= MIN_FILES_WORTH_WATCHING,
+        Ok(None) | Err(_) => false,
+    }
 }
 
-/// Starts the watcher of the target's checkout if it should have one, and does not wait for it. A
-/// failure is only logged, since the next question can scan.
+/// Starts a watcher for the target's checkout if it should have a watcher, and does not wait for the watcher.
+/// A failure is only logged, since the next query can scan the project instead.
 pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
-    if obstacle_to_starting(config).is_some()
+    if why_autostart_disabled(config).is_some()
         || WatcherPaths::for_checkout(state, &target.project).is_watcher_running()
+        || !is_worth_watching(state, config, target)
     {
         return;
     }
-    let start = || -> Result<()> {
-        let Some(checkout) = Repository::find(&target.project) else {
-            return Ok(());
-        };
-        // Only its tracked files are scanned, while a watcher would watch every folder in it.
-        if checkout.contains_home() {
-            return Ok(());
-        }
-        let post = WatcherPaths::for_checkout(state, &checkout.top);
-        let is_recent = |time: Timestamp| {
-            Timestamp::now().duration_since(time).unsigned_abs() < PAUSE_AFTER_GIVING_UP
-        };
-        let has_given_up = |last: WatcherRecord| {
-            last.gave_up.is_some() && last.version == program::VERSION && is_recent(last.since)
-        };
-        if !post.is_watcher_running() && !post.read_record()?.is_some_and(has_given_up) {
-            // A watcher that could not write to the state folder would end at once, each time.
-            post.remove_leftover_files()?;
-            detach::reap_in_background(detach::start_watcher(state, &checkout.top)?);
-        }
-        Ok(())
-    };
-    if let Some(Err(failure)) = is_worth_watching(state, config, target).then(start) {
-        log::event(
-            "watch",
-            format!(
-                "{} — {}",
-                target.project,
-                error::format_with_remedy(&failure)
-            ),
-        );
+    if let Err(failure) = try_start_watcher(state, target) {
+        let reason = error::format_with_remedy(&failure);
+        log::event("watch", format!("{} — {reason}", target.project));
     }
+}
+
+/// Starts a watcher for the target's checkout, unless a watcher is running or would be of no use.
+fn try_start_watcher(state: &State, target: &Target) -> Result<()> {
+    let Some(checkout) = Repository::find(&target.project) else {
+        return Ok(());
+    };
+    // A scan of the home folder covers only its tracked files, but a watcher would watch every folder in it.
+    if checkout.contains_home() {
+        return Ok(());
+    }
+    let watcher_paths = WatcherPaths::for_checkout(state, &checkout.top);
+    if watcher_paths.is_watcher_running() || has_given_up_recently(&watcher_paths)? {
+        return Ok(());
+    }
+
+    // This also fails early if the state folder is not writable. A watcher would then exit at once, every time.
+    watcher_paths.remove_leftover_files()?;
+    let watcher_process = detach::start_watcher(state, &checkout.top)?;
+    detach::reap_in_background(watcher_process);
+    Ok(())
+}
+
+/// Returns whether a watcher of this version of the program gave up within `PAUSE_AFTER_GIVING_UP`.
+fn has_given_up_recently(watcher_paths: &WatcherPaths) -> Result<bool> {
+    let Some(record) = watcher_paths.read_record()? else {
+        return Ok(false);
+    };
+    let age = Timestamp::now().duration_since(record.since).unsigned_abs();
+    Ok(record.gave_up.is_some()
+        && record.version == program::VERSION
+        && age < PAUSE_AFTER_GIVING_UP)
 }

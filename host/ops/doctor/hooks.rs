@@ -10,11 +10,11 @@ use crate::git::{GitConfig, Repository};
 use crate::hooks::coverage::{self, Coverage};
 use crate::hooks::per_ref;
 use crate::ops::Folder;
-use crate::worker::followed::FollowRecord;
+use crate::worker::follow_record::FollowRecord;
 use crate::worker::{discovery, follow};
 
 pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
-    let known = FollowRecord::all(state)?;
+    let known = FollowRecord::load_all(state)?;
     let is_in_use = !known.is_empty() || config.root().is_some();
     if let Some(Folder {
         checkout: repository,
@@ -54,7 +54,11 @@ pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<V
     } else {
         [global].into_iter().chain(faults).collect()
     };
-    findings.extend(discovery::known(state, config)?.iter().flat_map(shadowed));
+    findings.extend(
+        discovery::known_checkouts(state, config)?
+            .iter()
+            .flat_map(shadowed),
+    );
     Ok(findings)
 }
 

@@ -120,7 +120,13 @@ pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
         .collect()
 }
 
-fn configuration(App { config, places, .. }: &App) -> Vec<Finding> {
+fn configuration(
+    App {
+        config,
+        locations: places,
+        ..
+    }: &App,
+) -> Vec<Finding> {
     let file = places.config_file.clone();
     let mut findings = vec![
         Finding::fine(if file.exists() {

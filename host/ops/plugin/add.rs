@@ -60,7 +60,7 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     }
     // A config from before pins, or one that pins the plugin that a link stands in for, has its provider already.
     // An unpinned entry with a built-in's name means the built-in.
-    let config = app::config_file(&app.places).load()?;
+    let config = app::config_file(&app.locations).load()?;
     let (entry, written) = match config
         .providers_of_plugin(name)
         .first()
@@ -144,7 +144,7 @@ fn edit_config<'a>(
     entry: Option<&Value>,
     record: &InstalledPlugin,
 ) -> Result<ConfigEditor<'a>> {
-    let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
+    let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
     // Another process may have taken the name while the user was asked.
     check_name_is_free(app, &record.name, false)?;
     if let Some(entry) = entry {

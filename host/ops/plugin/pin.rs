@@ -37,7 +37,7 @@ pub(super) fn write(app: &App, record: &InstalledPlugin) -> Result<()> {
         }
         pin.source = earlier.source.clone();
     }
-    let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
+    let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
     editor.set_pin(&record.name, &pin)?;
     editor.save().map(drop)
 }
@@ -47,10 +47,10 @@ pub(super) fn source_of(app: &App, pin: &Pin, record: Option<&InstalledPlugin>) 
     let own = record
         .filter(|record| is_same_source(app, pin, record))
         .map(|record| record.source.clone());
-    own.unwrap_or_else(|| source::from_config(&pin.source, &app.places.config_file))
+    own.unwrap_or_else(|| source::from_config(&pin.source, &app.locations.config_file))
 }
 
 fn is_same_source(app: &App, pin: &Pin, record: &InstalledPlugin) -> bool {
-    let pinned = source::from_config(&pin.source, &app.places.config_file);
+    let pinned = source::from_config(&pin.source, &app.locations.config_file);
     [record.source.clone(), source::redacted(&record.source)].contains(&pinned)
 }

@@ -25,11 +25,11 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
         found => found?,
     };
     let providers = app.config.providers_of_plugin(name);
-    let written = app::config_file(&app.places).load()?;
+    let written = app::config_file(&app.locations).load()?;
     let is_in_config = is_pinned || !written.providers_of_plugin(name).is_empty();
     let edit_config = || -> Result<()> {
         if is_in_config && !installed.is_linked {
-            let editor = ConfigEditor::open(app::config_file(&app.places), &app.state)?;
+            let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
             editor.remove_providers(|entry| entry["plugin"] == name);
             editor.remove_pin(name);
             editor.save()?;

@@ -17,7 +17,7 @@ use crate::hooks::per_ref;
 use crate::model::Target;
 use crate::state::{State, leftovers};
 use crate::track::{FailedRemoval, JobProgress, WatcherReliance, inventory};
-use crate::view::{Check, View};
+use crate::view::{ChangeCheck, View};
 use crate::{error, log};
 pub use queue::{JobSummary, QueueStatus, Worker};
 
@@ -163,7 +163,7 @@ impl Report {
         let Some(entry) = app.config.provider(provider) else {
             return Ok(());
         };
-        let slot = app.slot(&target);
+        let slot = app.index_dir(&target);
         let failed_removal = slot.load_failed_removal()?;
         if project.is_dir() && !entry.claims(project) && failed_removal.is_none() {
             return Ok(());
@@ -195,10 +195,10 @@ impl Report {
             match View::open(
                 app,
                 &target,
-                Check::Content,
+                ChangeCheck::Content,
                 WatcherReliance::TrustInBackground,
             )
-            .map(View::staleness)
+            .map(View::into_stale_reason)
             {
                 Ok(None) => (Freshness::Fresh, None),
                 Ok(reason) => (Freshness::Stale, reason),

@@ -129,7 +129,7 @@ impl QueueStatus {
                 ..summary
             });
         }
-        if let Some(drain) = drain::worker(state)? {
+        if let Some(drain) = drain::running_process(state)? {
             status.worker = Worker::Running {
                 pid: drain.pid,
                 since: Time(drain.since),

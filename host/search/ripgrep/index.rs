@@ -21,7 +21,7 @@ use crate::search::lookup::Files;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
 use crate::track::watch::RipgrepDifferences;
 use crate::track::{Baseline, FileState, IndexDir, Snapshot, StoredBaseline, WatcherReliance};
-use crate::view::{Check, View};
+use crate::view::{ChangeCheck, View};
 use crate::worker::watching;
 
 /// An index answers for its whole project, so a part that is smaller by this factor is quicker to read.
@@ -49,7 +49,7 @@ pub fn sieves(app: &App, spec: &SearchSpec, here: &Path, paths: &[PathBuf]) -> S
             app,
             spec,
             here,
-            slot: app.slot(&target),
+            slot: app.index_dir(&target),
             roots: &roots,
         };
         if let Ok(Some(sieve)) = project.sieve().map(|sieve| sieve.map(Arc::new)) {
@@ -70,7 +70,7 @@ fn locate<'a>(app: &App, here: &Path, path: &'a Path) -> Option<(Target, Root<'a
             .provider(&target.provider)
             .is_some_and(|entry| entry.claims(&target.project))
             && real.starts_with(&target.project)
-            && app.slot(target).exists()
+            && app.index_dir(target).exists()
     };
     let checkouts = real.ancestors().filter_map(Repository::open);
     let search_target = |checkout: Repository| {
@@ -116,10 +116,10 @@ impl Project<'_> {
         let mut view = View::open(
             app,
             self.slot.target(),
-            Check::WatcherOnly,
+            ChangeCheck::WatcherOnly,
             WatcherReliance::Trust,
         )?;
-        if view.unusable.is_some() {
+        if view.unusable_reason.is_some() {
             return Ok(None);
         }
         let provider = app.loader.load(app.config.require_provider(provider)?)?;
@@ -133,7 +133,7 @@ impl Project<'_> {
             _ => return Ok(None),
         };
         let ignore = provider.ignored_files(project)?;
-        let needed = match view.beyond_git.take() {
+        let needed = match view.ripgrep_differences.take() {
             Some(beyond_git) => {
                 let Files {
                     candidates,

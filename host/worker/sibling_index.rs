@@ -1,0 +1,144 @@
+//! Starts a checkout's index from a copy of a sibling's index, so that only the differences need indexing.
+//!
+//! A *sibling* is another worktree or clone of the same repository, or this checkout at an earlier path.
+//! The differences are found by comparing file contents, so a poor choice of sibling costs time, but never
+//! gives a wrong index.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::git::{Lineage, Repository};
+use crate::provider::{Provider, validity};
+use crate::track::{Baseline, IndexRecord, LastJob, LockedIndexDir, StoredBaseline, inventory};
+
+/// A sibling whose index data has been linked into another index directory.
+pub struct LinkedSibling {
+    pub project: Utf8PathBuf,
+    /// What the linked data holds.
+    pub baseline: Baseline,
+}
+
+/// Returns the lineage to store in the index's record, by which later siblings will find this index.
+/// Returns `None` if the provider's data cannot be shared, or if git cannot tell the lineage.
+pub fn lineage_to_record(
+    provider: &Provider,
+    project: &Utf8Path,
+    stored_record: Option<&IndexRecord>,
+) -> Option<Lineage> {
+    if !provider.can_share_data() {
+        return None;
+    }
+    if let Some(record) = stored_record
+        && let Some(lineage) = &record.lineage
+    {
+        return Some(lineage.clone());
+    }
+    let checkout = Repository::find(project)?;
+    checkout.lineage(project).unwrap_or(None)
+}
+
+/// Hard-links a sibling's index data into `index_dir`. Returns `None` if no sibling's index can be used.
+pub fn link_best_sibling(
+    provider: &Provider,
+    index_dir: &LockedIndexDir,
+) -> Result<Option<LinkedSibling>> {
+    let project = &index_dir.target().project;
+    let Some(checkout) = Repository::find(project) else {
+        return Ok(None);
+    };
+    if !provider.can_share_data() {
+        return Ok(None);
+    }
+
+    // Prefer a sibling that was indexed at the same commit, and then the most recently indexed sibling.
+    let mut records = find_sibling_records(provider, project, &checkout)?;
+    let head = checkout.head()?;
+    records.sort_by_key(|record| {
+        let is_at_same_commit = record.head == head;
+        Reverse((is_at_same_commit, record.indexed_at))
+    });
+
+    for record in records {
+        let Some(sibling_dir) = provider.index_dir(&record.target.project).try_lock()? else {
+            continue;
+        };
+        let Ok(StoredBaseline::Usable(baseline)) = validity::load_baseline(provider, &sibling_dir)
+        else {
+            continue;
+        };
+        if baseline.last_job != LastJob::Succeeded {
+            continue;
+        }
+
+        index_dir.delete_baseline()?;
+        // Linking fails on a file system without hard links. The index is then built from scratch.
+        let link_result = index_dir.link_data_from(&sibling_dir);
+        if link_result.is_ok() {
+            return Ok(Some(LinkedSibling {
+                project: record.target.project,
+                baseline,
+            }));
+        }
+    }
+    Ok(None)
+}
+
+/// Returns the records of the provider's indexes of the same folder in the checkout's siblings.
+fn find_sibling_records(
+    provider: &Provider,
+    project: &Utf8Path,
+    checkout: &Repository,
+) -> Result<Vec<IndexRecord>> {
+    let folder = project.strip_prefix(&checkout.top)?;
+    let mut records = inventory::records_for_provider(&provider.state, provider.name())?;
+    records.retain(|record| record.target.project != project && is_index_of_folder(record, folder));
+    if records.is_empty() {
+        return Ok(records);
+    }
+
+    // A sibling has a commit or a remote in common with this checkout. Git's errors are ignored, since the
+    // index can always be built from scratch.
+    let candidate_commits = records.iter().flat_map(recorded_commits);
+    let common_commits = checkout
+        .existing_commits(candidate_commits)
+        .unwrap_or_default();
+    let remote = checkout.remote(None).unwrap_or(None);
+    records.retain(|record| {
+        let commits = recorded_commits(record);
+        if commits.iter().any(|commit| common_commits.contains(commit)) {
+            return true;
+        }
+        match (&record.lineage, &remote) {
+            (Some(lineage), Some(remote)) => lineage.remote_url.as_ref() == Some(&remote.url),
+            _ => false,
+        }
+    });
+    Ok(records)
+}
+
+/// Returns whether the record's project is `folder`, relative to the top level of the record's own checkout.
+fn is_index_of_folder(record: &IndexRecord, folder: &Utf8Path) -> bool {
+    if let Some(lineage) = &record.lineage {
+        return lineage.folder == folder;
+    }
+
+    // An index from version 1.0.0 has no lineage until its next job. Assume that it covers a whole checkout,
+    // unless its project still exists and is not the top level of a checkout.
+    let is_top_level = folder.as_str().is_empty();
+    let project = &record.target.project;
+    is_top_level && (!project.exists() || Repository::open(project).is_some())
+}
+
+/// Returns the ids of the commits that the record names: the indexed commit, and its lineage's ancestor.
+fn recorded_commits(record: &IndexRecord) -> Vec<String> {
+    let mut commits = Vec::new();
+    if let Some(head) = &record.head {
+        commits.push(head.clone());
+    }
+    if let Some(lineage) = &record.lineage {
+        commits.push(lineage.ancestor.clone());
+    }
+    commits
+}

@@ -10,7 +10,7 @@ use tempfile::SpooledTempFile;
 use super::ui::{self, Mark};
 use crate::checkout::names;
 use crate::gap::{Gap, GapAudience};
-use crate::ops::question::Collector;
+use crate::ops::question::HitCollector;
 use crate::sandbox::ToolHit;
 use crate::{log, paths};
 
@@ -159,7 +159,7 @@ impl AnswerPrinter {
     }
 }
 
-impl Collector for AnswerPrinter {
+impl HitCollector for AnswerPrinter {
     fn add(&mut self, project: &Utf8Path, hits: Vec<ToolHit>) -> Result<()> {
         for hit in hits {
             self.write_hit(project, hit)?;

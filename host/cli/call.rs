@@ -10,8 +10,8 @@ use super::answers::AnswerPrinter;
 use super::context::{current_folder, open_app_for_questions};
 use super::{exit_code, ui};
 use crate::error::{problem, shell_quote};
-use crate::ops::call::{self, Request};
-use crate::ops::question::Collector;
+use crate::ops::call::{self, CallRequest};
+use crate::ops::question::HitCollector;
 use crate::ops::tools;
 use crate::sandbox::{Arguments, Tool, ToolAnswer};
 
@@ -38,7 +38,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let entry = app.config.require_provider(&args.provider)?;
     let tool = tools::find(&app, entry, &folder, &args.tool)?;
 
-    let request = Request {
+    let request = CallRequest {
         provider: &args.provider,
         tool: &tool,
         arguments: parse_arguments(&tool, &args.arguments)?,
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // An empty answer means "not found" only if the tool is read-only.
     let found_nothing = tool.is_read_only && answer.is_empty();
 
-    let project = call::target(&app, entry, &folder)?.project;
+    let project = call::target_for_folder(&app, entry, &folder)?.project;
     print_answer(answer, &project, args.json)?;
     Ok(exit_code(!found_nothing))
 }

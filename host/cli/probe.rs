@@ -8,7 +8,7 @@ use super::context::open_state;
 use super::ui::{self, TerminalEvents};
 use crate::error::problem;
 use crate::formatting;
-use crate::ops::probe::{self, Address, Tool};
+use crate::ops::probe::{self, Address, ProbedTool};
 
 /// How much of the first line of a tool's description is shown.
 const MAX_SUMMARY_CHARS: usize = 100;
@@ -110,13 +110,13 @@ fn parse_url_address<'a>(
     })
 }
 
-fn print_tool(tool: &Tool) {
+fn print_tool(tool: &ProbedTool) {
     let first_line = tool.description.trim().lines().next().unwrap_or_default();
     let summary: String = first_line.chars().take(MAX_SUMMARY_CHARS).collect();
     ui::print_line(format!("  {}  {summary}", tool.name));
 
     for argument in &tool.arguments {
-        let json_type = argument.kind.as_deref().unwrap_or("any");
+        let json_type = argument.json_type.as_deref().unwrap_or("any");
         let suffix = if argument.is_required {
             ", required"
         } else {

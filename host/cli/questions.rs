@@ -10,7 +10,7 @@ use super::answers::{self, AnswerPrinter, OutputArgs};
 use super::context::open_app_for_questions;
 use super::exit_code;
 use crate::error::problem;
-use crate::ops::question::{self, Question, Report, Request};
+use crate::ops::question::{self, Question, QuestionReport, QuestionRequest};
 
 /// Show the passages that best fit a question in plain words
 #[derive(clap::Args)]
@@ -44,13 +44,13 @@ pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
         }
     }
 
-    let request = Request {
-        question: Question::InPlainWords(&args.question),
+    let request = QuestionRequest {
+        question: Question::Ask(&args.question),
         paths: &args.paths,
         max_hits: Some(args.max_count),
     };
     let report = run_and_print(request, args.json)?;
-    Ok(exit_code(report.given > 0))
+    Ok(exit_code(report.hit_count > 0))
 }
 
 /// Show where a name is defined
@@ -118,22 +118,22 @@ fn run_symbol_question(
     paths: &[Utf8PathBuf],
     output: &OutputArgs,
 ) -> Result<ExitCode> {
-    let request = Request {
+    let request = QuestionRequest {
         question,
         paths,
         max_hits: output.max_count,
     };
     let report = run_and_print(request, output.json)?;
 
-    let has_reached_max_count = output.max_count == Some(report.given);
+    let has_reached_max_count = output.max_count == Some(report.hit_count);
     if has_reached_max_count {
-        answers::print_note_if_truncated(report.given, report.total);
+        answers::print_note_if_truncated(report.hit_count, report.total_hit_count);
     }
-    Ok(exit_code(report.given > 0))
+    Ok(exit_code(report.hit_count > 0))
 }
 
 /// Runs the question, and prints its hits, gaps and notes.
-fn run_and_print(request: Request, is_json: bool) -> Result<Report> {
+fn run_and_print(request: QuestionRequest, is_json: bool) -> Result<QuestionReport> {
     let app = open_app_for_questions()?;
     let mut printer = AnswerPrinter::new(is_json)?;
     let report = question::run(&app, request, &mut printer)?;

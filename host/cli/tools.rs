@@ -9,7 +9,7 @@ use super::context::open_app;
 use super::exit_code;
 use super::ui::{self, Mark};
 use crate::ops::Folder;
-use crate::ops::tools::{self, Offered};
+use crate::ops::tools::{self, OfferedTool};
 use crate::sandbox::Tool;
 
 /// List the tools that providers offer
@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(exit_code(report.failures.is_empty()))
 }
 
-fn print_tool(offered: &Offered) {
+fn print_tool(offered: &OfferedTool) {
     let signature = format_tool_signature(&offered.tool, offered.is_open_world);
     ui::print_heading(format!("{} {signature}", offered.provider));
 
@@ -70,7 +70,7 @@ pub fn format_tool_signature(tool: &Tool, is_open_world: bool) -> String {
     format!("{}({}): {effect}{suffix}", tool.name, tool.usage())
 }
 
-fn tool_to_json(offered: &Offered) -> Value {
+fn tool_to_json(offered: &OfferedTool) -> Value {
     let tool = &offered.tool;
     let mut object = json!({
         "provider": offered.provider,

@@ -1,5 +1,5 @@
-//! Calls a provider's tool. An index that is cheap to update is brought up to date first, and the answer
-//! from any other says how far behind it is.
+//! Calls a provider's tool. An index that is cheap to update is brought up to date first. For any
+//! other index, the answer gets a gap that says how far behind the index is.
 
 use std::io::ErrorKind;
 
@@ -16,49 +16,59 @@ use crate::sandbox::{Arguments, CheckoutView, PluginError, Tool, ToolAnswer};
 use crate::view::{ChangeCheck, View};
 use crate::worker::refresh::{OpenIndex, RefreshPolicy};
 
-/// How often a call is made again because files changed while the tool read them.
+/// How many times a call is repeated because files changed while the tool read them.
 pub(super) const MAX_RETRIES: usize = 2;
 
-pub struct Request<'a> {
+/// One call of a tool.
+pub struct CallRequest<'a> {
     pub provider: &'a str,
     pub tool: &'a Tool,
     pub arguments: Arguments,
-    /// The paths in the project that the arguments ask about. Empty for all of it.
+    /// The paths that the arguments ask about, relative to the project. Empty for the whole project.
     pub paths: &'a [String],
 }
 
-/// Checks the arguments against the tool's schema before anything runs.
-pub fn run(app: &App, folder: &Folder, request: Request) -> Result<ToolAnswer> {
+/// Calls the tool on the project that contains `folder`. The arguments are checked against the tool's
+/// schema before any job or plugin runs.
+pub fn run(app: &App, folder: &Folder, request: CallRequest) -> Result<ToolAnswer> {
     let entry = app.config.require_provider(request.provider)?;
     request.tool.check_arguments(&request.arguments)?;
+
     let mut retries_left = MAX_RETRIES;
     loop {
-        let mut caller = Caller::open(app, entry, folder, request.paths, RefreshPolicy::IfBehind)?;
+        let mut caller =
+            ToolCaller::open(app, entry, folder, request.paths, RefreshPolicy::IfBehind)?;
         let answer = caller.call(request.tool, &request.arguments)?;
-        // A provider that is cheap to update reaches nothing outside, so repeating its call does no harm.
-        let may_retry = retries_left > 0 && caller.index.provider.is_cheap_to_update();
-        if !may_retry || !answer.gaps.iter().any(Gap::is_from_concurrent_change) {
+
+        let saw_concurrent_change = answer.gaps.iter().any(Gap::is_from_concurrent_change);
+        // A provider that is cheap to update reaches no host or server, so its call is safe to repeat.
+        let can_retry = retries_left > 0 && caller.index.provider.is_cheap_to_update();
+        if !saw_concurrent_change || !can_retry {
             return Ok(answer);
         }
         retries_left -= 1;
     }
 }
 
-/// The index that answers a provider's tools in this folder.
-pub fn target(app: &App, entry: &ProviderEntry, folder: &Folder) -> Result<Target> {
-    entry.target_in(&folder.project_for(&app.config, entry))
+/// Returns the target whose index answers the provider's tools in `folder`. Fails if the provider
+/// does not claim the project.
+pub fn target_for_folder(app: &App, entry: &ProviderEntry, folder: &Folder) -> Result<Target> {
+    let project = folder.project_for(&app.config, entry);
+    entry.target_in(&project)
 }
 
 /// Calls the tools of one provider, on one view of a project.
-pub(super) struct Caller<'a> {
+pub(super) struct ToolCaller<'a> {
     index: OpenIndex<'a>,
-    /// The paths that are asked about. The empty path is the whole project.
-    wanted: Vec<String>,
-    /// The project is the main checkout, standing in for a linked worktree.
+    /// The paths that the calls ask about. An empty string stands for the whole project.
+    requested_paths: Vec<String>,
+    /// The call comes from a linked worktree, but the main checkout's index answers it.
     uses_main_checkout: bool,
 }
 
-impl<'a> Caller<'a> {
+impl<'a> ToolCaller<'a> {
+    /// Opens the provider's index for `folder`, and runs its job first if `refresh` calls for that.
+    /// `paths` has the same meaning as in `CallRequest`.
     pub fn open(
         app: &'a App,
         entry: &ProviderEntry,
@@ -66,95 +76,130 @@ impl<'a> Caller<'a> {
         paths: &[String],
         refresh: RefreshPolicy,
     ) -> Result<Self> {
-        let target = target(app, entry, folder)?;
+        let target = target_for_folder(app, entry, folder)?;
         let mut index = OpenIndex::open(app, &target, ChangeCheck::Content, refresh)?;
-        let needs_index = !index.provider.reads_changes() && index.view.unusable_reason.is_some();
-        if needs_index && let Some(failure) = index.view.job_failure.take() {
+
+        // A provider that does not read changes answers only from its index. If it has no usable
+        // index, the job's failure is the call's failure.
+        let lacks_needed_index =
+            !index.provider.reads_changes() && index.view.unusable_reason.is_some();
+        if lacks_needed_index && let Some(failure) = index.view.job_failure.take() {
             return Err(failure);
         }
         if index.provider.reads_changes() {
-            // A question about the whole project is asked from some folder, which is what the user works in.
-            let here = folder
-                .path
-                .strip_prefix(&target.project)
-                .map(|here| vec![here.to_string()]);
-            index.add_untracked_files(&if paths.is_empty() {
-                here.unwrap_or_default()
-            } else {
-                paths.to_vec()
-            })?;
+            index.add_untracked_files(&paths_for_untracked_files(&target, folder, paths))?;
         }
-        let wanted = if paths.is_empty() {
+
+        let requested_paths = if paths.is_empty() {
             vec![String::new()]
         } else {
             paths.to_vec()
         };
-        let uses_main_checkout = !target.project.starts_with(&folder.checkout.top);
         Ok(Self {
             index,
-            wanted,
-            uses_main_checkout,
+            requested_paths,
+            uses_main_checkout: !target.project.starts_with(&folder.checkout.top),
         })
     }
 
-    /// The answer's gaps include whatever makes it stale or incomplete.
+    /// Calls the tool. The answer's gaps and notes say in what ways it is stale or incomplete.
     pub fn call(&mut self, tool: &Tool, arguments: &Arguments) -> Result<ToolAnswer> {
-        let answered = self
+        let plugin_result = self
             .index
             .run_query(|provider, view| call_tool(provider, view, tool, arguments))?;
-        let view = &self.index.view;
-        let name = &view.target.provider;
-        let mut answer =
-            answered.with_context(|| match (&view.job_failure, &view.behind_reason) {
-                (Some(failure), _) => format!("{failure:#}; then {name} could not answer"),
-                (None, Some(why)) if !self.index.provider.reads_changes() => {
-                    format!("{name} could not answer (its index is behind: {why})")
-                }
-                (None, _) => format!("{name} could not answer"),
-            })?;
+        let mut answer = plugin_result.with_context(|| self.failure_context())?;
+
+        self.add_job_failure_note(&mut answer);
         self.add_gaps(&mut answer)?;
+        self.add_ignored_files_note(&mut answer);
         Ok(answer)
     }
 
+    /// Returns the context for a plugin's error, with any problem of the index that may explain it.
+    fn failure_context(&self) -> String {
+        let view = &self.index.view;
+        let name = &view.target.provider;
+        if let Some(job_failure) = &view.job_failure {
+            return format!("{job_failure:#}; then {name} could not answer");
+        }
+        if let Some(reason) = &view.behind_reason
+            && !self.index.provider.reads_changes()
+        {
+            return format!("{name} could not answer (its index is behind: {reason})");
+        }
+        format!("{name} could not answer")
+    }
+
+    /// Adds the gaps that the host knows of to those that the plugin reported.
     fn add_gaps(&self, answer: &mut ToolAnswer) -> Result<()> {
         let view = &self.index.view;
+        let gaps = &mut answer.gaps;
+
         if !self.index.provider.reads_changes() {
-            answer.gaps.extend(view.behind_gap());
-        } else if let Some(failure) = &view.job_failure {
-            // A sandbox forbids the write on purpose. That is worth a word only if the answer suffers.
-            let is_partial = answer.gaps.iter().any(Gap::is_from_missing_index);
-            if is_partial || !is_write_forbidden(failure) {
-                answer.notes.push(format!(
-                    "the index was not updated: {}",
-                    error::format_with_remedy(failure)
-                ));
-            }
+            gaps.extend(view.behind_gap());
         }
-        answer.gaps.extend(view.left_out_gap());
-        answer.gaps.extend(view.nested_gap(&self.wanted));
-        answer.gaps.extend(view.absent_gaps(&self.wanted)?);
-        answer.gaps.extend(view.untracked_gap(&self.wanted));
+        gaps.extend(view.left_out_gap());
+        gaps.extend(view.nested_gap(&self.requested_paths));
+        gaps.extend(view.absent_gaps(&self.requested_paths)?);
+        gaps.extend(view.untracked_gap(&self.requested_paths));
         if self.uses_main_checkout {
-            let provider = view.target.provider.clone();
-            answer.gaps.push(Gap::new(
-                &view.target.project,
-                Vec::new(),
-                GapCause::MainCheckout { provider },
-            ));
-        }
-        let entry = &self.index.provider.entry;
-        let ignored = [&entry.ignore, entry.inherited_ignore(&view.target.project)].concat();
-        if answer.is_empty() && self.index.provider.reads_changes() && !ignored.is_empty() {
-            answer.notes.push(format!(
-                "what the config hides with `ignore` ({}) is not covered",
-                ignored.join(", ")
-            ));
+            let cause = GapCause::MainCheckout {
+                provider: view.target.provider.clone(),
+            };
+            gaps.push(Gap::new(&view.target.project, Vec::new(), cause));
         }
         Ok(())
     }
+
+    /// Adds a note if the index's job failed, and the tool read the changed files instead. For a
+    /// provider that does not read changes, `View::behind_gap` reports the failure.
+    fn add_job_failure_note(&self, answer: &mut ToolAnswer) {
+        if !self.index.provider.reads_changes() {
+            return;
+        }
+        let Some(failure) = &self.index.view.job_failure else {
+            return;
+        };
+
+        // A sandbox around this process may forbid writes on purpose. Such a failure is only worth
+        // a note if it has made the answer incomplete.
+        let is_incomplete = answer.gaps.iter().any(Gap::is_from_missing_index);
+        if is_incomplete || !is_write_forbidden(failure) {
+            let message = error::format_with_remedy(failure);
+            let note = format!("the index was not updated: {message}");
+            answer.notes.push(note);
+        }
+    }
+
+    /// Adds a note to an empty answer if the config's `ignore` globs may be the reason for it.
+    fn add_ignored_files_note(&self, answer: &mut ToolAnswer) {
+        let provider = &self.index.provider;
+        let project = &self.index.view.target.project;
+        let mut ignore_globs = provider.entry.ignore.clone();
+        ignore_globs.extend_from_slice(provider.entry.inherited_ignore(project));
+
+        if answer.is_empty() && provider.reads_changes() && !ignore_globs.is_empty() {
+            answer.notes.push(format!(
+                "what the config hides with `ignore` ({}) is not covered",
+                ignore_globs.join(", ")
+            ));
+        }
+    }
 }
 
-/// Adds a gap for the files that changed while the tool read them, unless the tool has.
+/// Returns the paths to pass to `View::read_untracked`. For a call about the whole project, that is
+/// only the folder that the user works in.
+fn paths_for_untracked_files(target: &Target, folder: &Folder, paths: &[String]) -> Vec<String> {
+    if !paths.is_empty() {
+        return paths.to_vec();
+    }
+    match folder.path.strip_prefix(&target.project) {
+        Ok(folder_in_project) => vec![folder_in_project.to_string()],
+        Err(_) => Vec::new(),
+    }
+}
+
+/// Calls the plugin once, and adds a gap for the files that changed while the tool read them.
 fn call_tool(
     provider: &Provider,
     view: &View,
@@ -163,37 +208,33 @@ fn call_tool(
 ) -> Result<ToolAnswer, PluginError> {
     let project = &view.target.project;
     let reads_changes = provider.reads_changes();
+
+    let snapshot = view.diff.working_tree.snapshot.clone();
     let changes = if reads_changes {
         view.diff.changes.clone()
     } else {
         Vec::new()
     };
-    let checkout = CheckoutView::new(
-        project,
-        view.diff.working_tree.snapshot.clone(),
-        changes,
-        None,
-    );
-    let checkout = checkout.map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
-    let has_index = view.unusable_reason.is_none() || !reads_changes;
-    let mut answer =
-        provider.call_tool(project, Some(checkout.clone()), has_index, tool, arguments)?;
+    let journal = None;
+    let checkout = CheckoutView::new(project, snapshot, changes, journal)
+        .map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
 
-    let mut changed = checkout.changed_since_snapshot();
-    for gap in answer
-        .gaps
-        .iter()
-        .filter(|gap| gap.is_from_concurrent_change())
-    {
-        changed.retain(|path| gap.paths.binary_search(path).is_err());
+    // Only a plugin that reads the changed files can answer without its index.
+    let uses_index = view.unusable_reason.is_none() || !reads_changes;
+    let mut answer =
+        provider.call_tool(project, Some(checkout.clone()), uses_index, tool, arguments)?;
+
+    // The tool may have reported some of the changed files itself. A gap's paths are sorted.
+    let mut unreported_paths = checkout.changed_since_snapshot();
+    for gap in &answer.gaps {
+        if gap.is_from_concurrent_change() {
+            unreported_paths.retain(|path| gap.paths.binary_search(path).is_err());
+        }
     }
-    if !changed.is_empty() {
-        answer.gaps.push(Gap::in_files(
-            project,
-            Vec::from_iter(changed),
-            FileGap::Changed,
-            "changed while being read",
-        ));
+    if !unreported_paths.is_empty() {
+        let paths: Vec<String> = unreported_paths.into_iter().collect();
+        let gap = Gap::in_files(project, paths, FileGap::Changed, "changed while being read");
+        answer.gaps.push(gap);
     }
     Ok(answer)
 }

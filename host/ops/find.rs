@@ -1,4 +1,5 @@
-//! Finds files by a loosely typed name. It builds no index, but one that exists spares it a scan.
+//! The `find` command: finds files by fuzzy matching on their paths. It builds no index, but uses an
+//! existing index to avoid scanning the project.
 
 use anyhow::Result;
 
@@ -12,74 +13,82 @@ use crate::search::fuzzy::FuzzyName;
 use crate::view::View;
 use crate::worker::watching;
 
-pub struct Report {
-    /// Best first, and relative to the folder.
+/// The matching files, and what the search could not cover.
+pub struct FindReport {
+    /// The best match comes first. The paths are relative to the folder that was searched.
     pub paths: Vec<String>,
     pub notes: Vec<String>,
     pub gaps: Vec<Gap>,
 }
 
-/// Covers the files in and under the folder.
-pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<Report> {
-    // A path from a stack trace may be absolute.
-    let pattern = pattern
-        .strip_prefix(&paths::folder_prefix(folder.path.as_str()))
-        .unwrap_or(pattern);
-    let name = FuzzyName::new(pattern)?;
+/// Finds the files in `folder` and its subfolders that match `pattern`.
+pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<FindReport> {
+    // The pattern may be an absolute path, copied from a stack trace.
+    let absolute_prefix = paths::folder_prefix(folder.path.as_str());
+    let relative_pattern = pattern.strip_prefix(&absolute_prefix).unwrap_or(pattern);
+    let fuzzy_name = FuzzyName::new(relative_pattern)?;
     let mut view = open_view(app, folder)?;
 
-    let in_project = names::to_text(
-        folder
-            .path
-            .strip_prefix(&view.target.project)?
-            .as_str()
-            .as_bytes(),
-    );
-    let prefix = paths::folder_prefix(&in_project);
-    let wanted = [in_project];
-    view.add_untracked_files(app, &wanted)?;
-    let mut files = view.diff.working_tree.snapshot.paths(&prefix)?;
+    let relative_folder = folder.path.strip_prefix(&view.target.project)?;
+    let folder_in_project = names::to_text(relative_folder.as_str().as_bytes());
+    let prefix_in_project = paths::folder_prefix(&folder_in_project);
+    let searched_paths = [folder_in_project];
+    view.add_untracked_files(app, &searched_paths)?;
+    let mut files = view.diff.working_tree.snapshot.paths(&prefix_in_project)?;
+
     let mut gaps = Vec::new();
     gaps.extend(view.take_unlisted_folders(&mut files));
-    gaps.extend(view.nested_gap(&wanted));
-    gaps.extend(view.absent_gaps(&wanted)?);
-    gaps.extend(view.untracked_gap(&wanted));
+    gaps.extend(view.nested_gap(&searched_paths));
+    gaps.extend(view.absent_gaps(&searched_paths)?);
+    gaps.extend(view.untracked_gap(&searched_paths));
+
+    // Make each path relative to `folder`, without allocating a new string.
     for path in &mut files {
-        path.replace_range(..prefix.len(), "");
+        path.replace_range(..prefix_in_project.len(), "");
     }
 
     let mut notes = Vec::new();
     if files.is_empty() {
         notes.push(format!("git shows no file in {}", folder.path));
     }
-    Ok(Report {
-        paths: name.rank(files),
+    Ok(FindReport {
+        paths: fuzzy_name.rank(files),
         notes,
         gaps,
     })
 }
 
-/// Any index will do that gets the same files as the built-in search.
+/// Opens a view of the project's files. It uses the first usable index of the search provider or of
+/// an on-demand provider, since those cover the same files. Without any, git lists the files.
 fn open_view(app: &App, folder: &Folder) -> Result<View> {
     let top = &folder.checkout.top;
-    let search = app.config.search_provider(&folder.checkout, &folder.path);
-    let others = app
-        .config
-        .on_demand
-        .iter()
-        .filter(|entry| !entry.traits.is_exact_search);
-    for entry in [search].into_iter().chain(others) {
-        let target = Target::new(&folder.project_for(&app.config, entry), &entry.name);
-        let is_around = target.project.starts_with(top) && folder.path.starts_with(&target.project);
-        if is_around
-            && app.index_dir(&target).exists()
-            && let Ok(ignore) = entry.ignored_files(&target.project, app.state.dir())
-            && let Ok(Some(view)) = View::for_file_listing(app, &target, &ignore)
-        {
+    let search_entry = app.config.search_provider(&folder.checkout, &folder.path);
+    let mut entries = vec![search_entry];
+    for entry in &app.config.on_demand {
+        if !entry.traits.is_exact_search {
+            entries.push(entry);
+        }
+    }
+
+    for entry in entries {
+        let project = folder.project_for(&app.config, entry);
+        let target = Target::new(&project, &entry.name);
+        let covers_folder =
+            target.project.starts_with(top) && folder.path.starts_with(&target.project);
+        if !covers_folder || !app.index_dir(&target).exists() {
+            continue;
+        }
+        let Ok(ignore) = entry.ignored_files(&target.project, app.state.dir()) else {
+            continue;
+        };
+        if let Ok(Some(view)) = View::for_file_listing(app, &target, &ignore) {
             watching::start_if_wanted(&app.state, &app.config, &target);
             return Ok(view);
         }
     }
-    let ignore = search.ignored_files(top, app.state.dir())?;
-    View::without_index(&Target::new(top, &search.name), &ignore, "none is needed")
+
+    let target = Target::new(top, &search_entry.name);
+    let ignore = search_entry.ignored_files(top, app.state.dir())?;
+    let reason_for_no_index = "none is needed";
+    View::without_index(&target, &ignore, reason_for_no_index)
 }

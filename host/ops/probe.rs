@@ -1,4 +1,4 @@
-//! Asks an MCP server for its tools, and guesses a config entry for it.
+//! The `providers probe` command: asks an MCP server for its tools, and guesses a config entry for it.
 
 use std::time::Duration;
 
@@ -14,36 +14,47 @@ use crate::mcp::probe::{self, ServerDescription};
 use crate::paths;
 use crate::state::State;
 
-/// Parts of the names of tools that update an index, likeliest first.
-const UPDATING: [&str; 6] = ["update", "reindex", "index_", "sync", "build", "index"];
-const NOT_UPDATING: [&str; 7] = [
+/// A tool whose name contains one of these probably updates the index. The likeliest comes first.
+const UPDATE_TOOL_KEYWORDS: [&str; 6] = ["update", "reindex", "index_", "sync", "build", "index"];
+
+/// A tool whose name contains one of these, such as `index_status`, is never guessed to update the index.
+const OTHER_TOOL_KEYWORDS: [&str; 7] = [
     "status", "get_", "list", "clear", "remove", "search", "stop",
 ];
-/// Parts of the names of arguments that take a project's path, likeliest first.
-const PATHS: [&str; 5] = ["path", "root", "folder", "dir", "repo"];
-/// A server that has only listed its tools has nothing to save before it is killed.
+
+/// An argument whose name contains one of these probably takes the project's path. The likeliest
+/// comes first.
+const PATH_ARGUMENT_KEYWORDS: [&str; 5] = ["path", "root", "folder", "dir", "repo"];
+
+/// The longest wait between SIGTERM and SIGKILL. A server that has only listed its tools has nothing
+/// to save.
 const KILL_AFTER: Duration = Duration::from_secs(2);
 
-pub struct Report {
+/// What the server offers, and how it might be configured.
+pub struct ProbeReport {
+    /// The MCP revision that the server speaks.
     pub revision: String,
-    pub tools: Vec<Tool>,
+    pub tools: Vec<ProbedTool>,
     /// A guessed entry for `providers` in the config.
     pub entry: Value,
 }
 
-pub struct Tool {
+/// A tool that the server lists.
+pub struct ProbedTool {
     pub name: String,
     pub description: String,
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<ProbedArgument>,
 }
 
-pub struct Argument {
+/// A property in a tool's input schema.
+pub struct ProbedArgument {
     pub name: String,
-    /// Its JSON type, if the schema gives one.
-    pub kind: Option<String>,
+    /// The argument's type, or `None` if the schema gives none.
+    pub json_type: Option<String>,
     pub is_required: bool,
 }
 
+/// How to start or reach the server.
 pub enum Address<'a> {
     Program {
         command: &'a str,
@@ -52,17 +63,19 @@ pub enum Address<'a> {
     Url {
         url: &'a str,
         headers: Map<String, Value>,
+        /// Whether plain HTTP is allowed for a host that is not on loopback.
         allows_http: bool,
     },
 }
 
 impl Address<'_> {
-    /// An entry with just the name and the way to the server.
-    fn entry(self) -> Result<Value> {
-        Ok(match self {
+    /// Returns a provider entry that has a name and this address, but no tools yet.
+    fn into_entry(self) -> Result<Value> {
+        match self {
             Address::Program { command, args } => {
                 let command = paths::resolve_command(command)?;
-                json!({"name": Utf8Path::new(&command).file_stem().unwrap_or("server"), "command": command, "args": args})
+                let name = Utf8Path::new(&command).file_stem().unwrap_or("server");
+                Ok(json!({"name": name, "command": command, "args": args}))
             }
             Address::Url {
                 url,
@@ -76,79 +89,108 @@ impl Address<'_> {
                 if allows_http {
                     entry["allowHttp"] = true.into();
                 }
-                entry
+                Ok(entry)
             }
-        })
+        }
     }
 }
 
-pub fn run(state: &State, events: &dyn Events, address: Address) -> Result<Report> {
-    let mut entry = address.entry()?;
-    let trial = ProviderEntry::from_json_unchecked(&entry)?;
-    let mut server = Server::new(state, &trial, current_checkout().as_deref())?;
-    server.cap_kill_after(KILL_AFTER);
-    let ServerDescription { revision, tools } = probe::run(
-        &server,
-        &trial.name,
-        &events.begin_task(&trial.name),
-        probe::DEFAULT_TIMEOUT,
-    )?;
-    let tools = Vec::from_iter(tools.iter().map(Tool::from_listing));
+pub fn run(state: &State, events: &dyn Events, address: Address) -> Result<ProbeReport> {
+    let mut entry = address.into_entry()?;
+    let description = describe_server(state, events, &entry)?;
+    let tools: Vec<ProbedTool> = description.tools.iter().map(parse_tool).collect();
 
-    let updating = tools
-        .iter()
-        .filter(|tool| !NOT_UPDATING.iter().any(|part| tool.name.contains(part)));
-    let update = UPDATING
-        .iter()
-        .find_map(|part| updating.clone().find(|tool| tool.name.contains(part)));
-    entry["tools"] =
-        json!({"update": update.map_or("<the tool that updates the index>", |tool| &tool.name)});
-    let argument_with = |part| {
-        update?
-            .arguments
-            .iter()
-            .find(|argument| argument.name.to_lowercase().contains(part))
-    };
-    if let Some(argument) = PATHS.into_iter().find_map(argument_with) {
-        entry["repoArg"] = json!(argument.name);
+    match guess_update_tool(&tools) {
+        Some(update_tool) => {
+            entry["tools"] = json!({"update": update_tool.name});
+            if let Some(argument) = guess_path_argument(update_tool) {
+                entry["repoArg"] = json!(argument.name);
+            }
+        }
+        None => entry["tools"] = json!({"update": "<the tool that updates the index>"}),
     }
-    Ok(Report {
-        revision,
+
+    Ok(ProbeReport {
+        revision: description.revision,
         tools,
         entry,
     })
 }
 
-impl Tool {
-    fn from_listing(tool: &Value) -> Self {
-        let (text, input) = (
-            |key| tool[key].as_str().unwrap_or_default().into(),
-            &tool["inputSchema"],
-        );
-        let argument = |(name, schema): (&String, &Value)| Argument {
-            name: name.clone(),
-            kind: [
-                &schema["type"],
-                &schema["type"][0],
-                &schema["anyOf"][0]["type"],
-            ]
-            .into_iter()
-            .find_map(Value::as_str)
-            .map(Into::into),
-            is_required: input["required"]
-                .as_array()
-                .is_some_and(|names| names.contains(&json!(name))),
-        };
-        let arguments = input["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(argument)
-            .collect();
-        Self {
-            name: text("name"),
-            description: text("description"),
-            arguments,
+/// Starts or connects to the entry's server, and asks it for its MCP revision and its tools.
+fn describe_server(
+    state: &State,
+    events: &dyn Events,
+    entry_json: &Value,
+) -> Result<ServerDescription> {
+    let entry = ProviderEntry::from_json_unchecked(entry_json)?;
+    let project = current_checkout();
+    let mut server = Server::new(state, &entry, project.as_deref())?;
+    server.cap_kill_after(KILL_AFTER);
+
+    let progress = events.begin_task(&entry.name);
+    probe::run(&server, &entry.name, &progress, probe::DEFAULT_TIMEOUT)
+}
+
+/// Parses one tool from the server's `tools/list` response. Missing fields become empty.
+fn parse_tool(tool: &Value) -> ProbedTool {
+    let input_schema = &tool["inputSchema"];
+    let required_names = input_schema["required"].as_array();
+
+    let mut arguments = Vec::new();
+    if let Some(properties) = input_schema["properties"].as_object() {
+        for (name, property_schema) in properties {
+            arguments.push(ProbedArgument {
+                name: name.clone(),
+                json_type: first_json_type(property_schema).map(String::from),
+                is_required: required_names.is_some_and(|names| names.contains(&json!(name))),
+            });
         }
     }
+
+    ProbedTool {
+        name: tool["name"].as_str().unwrap_or_default().into(),
+        description: tool["description"].as_str().unwrap_or_default().into(),
+        arguments,
+    }
+}
+
+/// Returns the type that a JSON schema gives. If the schema allows several types, returns the first.
+fn first_json_type(schema: &Value) -> Option<&str> {
+    let candidates = [
+        &schema["type"],
+        &schema["type"][0],
+        &schema["anyOf"][0]["type"],
+    ];
+    candidates.into_iter().find_map(Value::as_str)
+}
+
+/// Returns the tool that most likely updates the index, judging by its name.
+fn guess_update_tool(tools: &[ProbedTool]) -> Option<&ProbedTool> {
+    for keyword in UPDATE_TOOL_KEYWORDS {
+        for tool in tools {
+            if tool.name.contains(keyword) && !has_other_tool_keyword(&tool.name) {
+                return Some(tool);
+            }
+        }
+    }
+    None
+}
+
+fn has_other_tool_keyword(tool_name: &str) -> bool {
+    OTHER_TOOL_KEYWORDS
+        .iter()
+        .any(|keyword| tool_name.contains(keyword))
+}
+
+/// Returns the argument that most likely takes the project's path, judging by its name.
+fn guess_path_argument(tool: &ProbedTool) -> Option<&ProbedArgument> {
+    for keyword in PATH_ARGUMENT_KEYWORDS {
+        for argument in &tool.arguments {
+            if argument.name.to_lowercase().contains(keyword) {
+                return Some(argument);
+            }
+        }
+    }
+    None
 }

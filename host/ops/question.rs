@@ -1,10 +1,11 @@
-//! `def`, `refs`, `outline` and `ask`: calls of a built-in tool, followed through all their pages.
+//! The `def`, `refs`, `outline` and `ask` commands. Each calls a tool of a built-in plugin, and follows
+//! the tool's cursor through all the pages of the answer.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::call::{self, Caller, MAX_RETRIES};
+use super::call::{self, MAX_RETRIES, ToolCaller};
 use super::{Folder, tools};
 use crate::app::App;
 use crate::checkout::names;
@@ -15,166 +16,243 @@ use crate::sandbox::{Arguments, Tool, ToolHit};
 use crate::worker::refresh::RefreshPolicy;
 use crate::{built_in, paths};
 
-/// The most hits that the tools give at once.
-const PAGE: u64 = 20_000;
+/// The most hits that the built-in tools return from one call.
+const MAX_HITS_PER_PAGE: u64 = 20_000;
 
+/// What a command asks about the code.
 pub enum Question<'a> {
-    Definition { name: &'a str, with_body: bool },
-    References { name: &'a str },
+    Definition {
+        name: &'a str,
+        with_body: bool,
+    },
+    References {
+        name: &'a str,
+    },
     Outline,
-    InPlainWords(&'a str),
+    /// A question in natural language.
+    Ask(&'a str),
 }
 
 impl Question<'_> {
-    pub(super) fn provider<'a>(&self, app: &'a App) -> Result<&'a ProviderEntry> {
-        let plugin = if let Self::InPlainWords(_) = self {
-            &built_in::RANKED
-        } else {
-            &built_in::SYMBOLS
+    /// Returns the entry of the provider that answers this kind of question.
+    pub(super) fn provider_entry<'a>(&self, app: &'a App) -> Result<&'a ProviderEntry> {
+        let plugin = match self {
+            Self::Ask(_) => &built_in::RANKED,
+            Self::Definition { .. } | Self::References { .. } | Self::Outline => &built_in::SYMBOLS,
         };
         app.config
             .first_provider_of_plugin(plugin.id)
             .with_context(|| format!("no provider runs the plugin {}", plugin.name))
     }
+
+    fn tool_name(&self) -> &'static str {
+        match self {
+            Self::Definition { .. } => "definition",
+            Self::References { .. } => "references",
+            Self::Outline => "outline",
+            Self::Ask(_) => "ask",
+        }
+    }
+
+    /// Returns the tool's arguments, except for `limit` and `cursor`.
+    fn tool_arguments(&self, paths_in_project: &[String]) -> Value {
+        // Only `ask` takes several paths. For the other tools, "" is the whole project.
+        let path = match paths_in_project.first() {
+            Some(path) => path.as_str(),
+            None => "",
+        };
+        match self {
+            Self::Definition { name, with_body } => {
+                json!({"name": name, "body": with_body, "path": path})
+            }
+            Self::References { name } => json!({"name": name, "path": path}),
+            Self::Outline => json!({"path": path}),
+            Self::Ask(question) => json!({"question": question, "path": paths_in_project}),
+        }
+    }
 }
 
-pub struct Request<'a> {
+/// A question, with the part of the project that it covers.
+pub struct QuestionRequest<'a> {
     pub question: Question<'a>,
-    /// The files or folders that are asked about. Empty for the whole project around the current folder.
-    /// Only a question in plain words may have several.
+    /// The files or folders to look in. Empty for the whole project that contains the current folder.
+    /// Only `Question::Ask` may have several.
     pub paths: &'a [Utf8PathBuf],
+    /// `None` for all hits.
     pub max_hits: Option<u64>,
 }
 
+/// Everything in an answer except the hits, which go to a `HitCollector`.
 #[derive(Default)]
-pub struct Report {
-    pub given: u64,
-    pub total: u64,
+pub struct QuestionReport {
+    /// How many hits the collector has received.
+    pub hit_count: u64,
+    /// How many hits exist, including those beyond `max_hits`.
+    pub total_hit_count: u64,
     pub notes: Vec<String>,
     pub gaps: Vec<Gap>,
 }
 
-/// Keeps the hits of a question. It must show none before `run` returns, since they may be taken back.
-pub trait Collector {
-    /// The paths of the `hits` are relative to the `project`.
+/// Receives the hits of a question, page by page. It must not show any hit before `run` returns, since
+/// a retry discards the hits so far.
+pub trait HitCollector {
+    /// Adds one page of hits, whose paths are relative to `project`.
     fn add(&mut self, project: &Utf8Path, hits: Vec<ToolHit>) -> Result<()>;
 
-    /// Forgets the hits so far.
+    /// Discards all the hits that have been added.
     fn clear(&mut self);
 }
 
-/// All the hits are of one state of the project. If that changes between pages, the question starts over.
-pub fn run(app: &App, request: Request, collector: &mut impl Collector) -> Result<Report> {
-    let entry = request.question.provider(app)?;
-    let paths: Vec<_> = request
-        .paths
-        .iter()
-        .map(|path| paths::resolve_existing("".as_ref(), path))
-        .collect::<Result<_>>()?;
-    let folder = folder_of(paths.first().map_or(".".as_ref(), Utf8PathBuf::as_path))?;
-    let target = call::target(app, entry, &folder)?;
-    let project = &target.project;
-    // A linked worktree may be answered for by the main checkout.
-    let top = &folder.checkout.top;
-    let in_project = |path: &Utf8PathBuf| {
-        let within = path.strip_prefix(if project.starts_with(top) {
-            project
-        } else {
-            top
-        });
-        let outside = |_| {
-            problem(
-                format!("{path} is not in {project}"),
-                "ask about one project at a time",
-            )
-        };
-        Ok(names::to_text(within.map_err(outside)?.as_str().as_bytes()))
-    };
-    let paths: Vec<_> = paths.iter().map(in_project).collect::<Result<_>>()?;
-    let path = paths.first().map_or("", String::as_str);
-    let (tool, arguments) = match request.question {
-        Question::Definition { name, with_body } => (
-            "definition",
-            json!({"name": name, "body": with_body, "path": path}),
-        ),
-        Question::References { name } => ("references", json!({"name": name, "path": path})),
-        Question::Outline => ("outline", json!({"path": path})),
-        Question::InPlainWords(question) => ("ask", json!({"question": question, "path": paths})),
-    };
-    let pages = Pages {
-        project,
-        tool: tools::find(app, entry, &folder, tool)?,
-        arguments: serde_json::from_value(arguments)?,
+/// Answers the question, and passes the hits to `collector`. All hits should come from one state of
+/// the project, so the question starts over if the project or its index changes along the way.
+pub fn run(
+    app: &App,
+    request: QuestionRequest,
+    collector: &mut impl HitCollector,
+) -> Result<QuestionReport> {
+    let question = &request.question;
+    let entry = question.provider_entry(app)?;
+    let absolute_paths = resolve_paths(request.paths)?;
+    let folder = folder_of_first_path(&absolute_paths)?;
+    let target = call::target_for_folder(app, entry, &folder)?;
+    let paths_in_project = make_relative_to_project(&absolute_paths, &target.project, &folder)?;
+
+    let paged_call = PagedCall {
+        project: &target.project,
+        tool: tools::find(app, entry, &folder, question.tool_name())?,
+        arguments: serde_json::from_value(question.tool_arguments(&paths_in_project))?,
         max_hits: request.max_hits.unwrap_or(u64::MAX),
     };
 
-    let mut caller = Caller::open(app, entry, &folder, &paths, RefreshPolicy::IfBehind)?;
-    let mut lock = None;
+    let mut caller = ToolCaller::open(
+        app,
+        entry,
+        &folder,
+        &paths_in_project,
+        RefreshPolicy::IfBehind,
+    )?;
+    let mut index_lock = None;
     let mut retries_left = MAX_RETRIES;
     loop {
-        let mut report = Report::default();
-        let end = pages.collect(&mut caller, &mut report, collector);
-        let is_disturbed = match &end {
+        let mut report = QuestionReport::default();
+        let result = paged_call.fetch_all_pages(&mut caller, &mut report, collector);
+        let saw_concurrent_change = match &result {
             Ok(()) => report.gaps.iter().any(Gap::is_from_concurrent_change),
-            // The tool refuses its cursor once a job has changed the index.
-            Err(_) => report.given > 0,
+            // The tool rejects its cursor once a job has changed the index, so an error after the
+            // first page counts as a change.
+            Err(_) => report.hit_count > 0,
         };
-        if !is_disturbed || retries_left == 0 {
-            return end.map(|()| report);
+        if !saw_concurrent_change || retries_left == 0 {
+            result?;
+            return Ok(report);
         }
+
         retries_left -= 1;
         collector.clear();
-        // The lock keeps jobs away from now on, and the tool reads the changed files itself. Where the
-        // state folder is read-only there is no lock to be had.
-        if lock.is_none() {
-            lock = app.lock_index_dir(&target).ok();
+        // For the retries, the lock keeps jobs from changing the index, and the tool reads the changed
+        // files itself. If locking fails, as in a read-only state folder, the retry runs unlocked.
+        if index_lock.is_none() {
+            index_lock = app.lock_index_dir(&target).ok();
         }
-        caller = Caller::open(app, entry, &folder, &paths, RefreshPolicy::Never)?;
+        caller = ToolCaller::open(app, entry, &folder, &paths_in_project, RefreshPolicy::Never)?;
     }
 }
 
-struct Pages<'a> {
+/// Makes the user's paths absolute, and resolves their symlinks. Fails if a path does not exist.
+fn resolve_paths(user_paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
+    let current_dir = Utf8Path::new("");
+    user_paths
+        .iter()
+        .map(|path| paths::resolve_existing(current_dir, path))
+        .collect()
+}
+
+/// Returns the folder that decides which project answers: the first path, or its parent if that path
+/// is a file. Without any paths, returns the current folder.
+fn folder_of_first_path(absolute_paths: &[Utf8PathBuf]) -> Result<Folder> {
+    let path = match absolute_paths.first() {
+        Some(path) => path.as_path(),
+        None => Utf8Path::new("."),
+    };
+    if let Some(parent) = path.parent()
+        && !path.is_dir()
+    {
+        return Folder::at(parent);
+    }
+    Folder::at(path)
+}
+
+/// Returns the paths in the form that tools take. Fails if a path is outside the project.
+fn make_relative_to_project(
+    absolute_paths: &[Utf8PathBuf],
+    project: &Utf8Path,
+    folder: &Folder,
+) -> Result<Vec<String>> {
+    // The main checkout's index may answer for a linked worktree. The paths then lie in the worktree.
+    let checkout_top = folder.checkout.top.as_path();
+    let base_dir = if project.starts_with(checkout_top) {
+        project
+    } else {
+        checkout_top
+    };
+
+    let mut relative_paths = Vec::new();
+    for path in absolute_paths {
+        let Ok(relative_path) = path.strip_prefix(base_dir) else {
+            return Err(problem(
+                format!("{path} is not in {project}"),
+                "ask about one project at a time",
+            ));
+        };
+        relative_paths.push(names::to_text(relative_path.as_str().as_bytes()));
+    }
+    Ok(relative_paths)
+}
+
+/// A call of a tool that returns its hits in pages.
+struct PagedCall<'a> {
     project: &'a Utf8Path,
     tool: Tool,
+    /// The arguments that are the same for every page.
     arguments: Arguments,
     max_hits: u64,
 }
 
-impl Pages<'_> {
-    fn collect(
+impl PagedCall<'_> {
+    /// Calls the tool until it has no more pages, or has returned `max_hits` hits. After an error,
+    /// `report` covers the pages up to that error.
+    fn fetch_all_pages(
         &self,
-        caller: &mut Caller,
-        report: &mut Report,
-        collector: &mut impl Collector,
+        caller: &mut ToolCaller,
+        report: &mut QuestionReport,
+        collector: &mut impl HitCollector,
     ) -> Result<()> {
         let mut arguments = self.arguments.clone();
-        while report.given < self.max_hits {
-            arguments.insert(
-                "limit".into(),
-                PAGE.min(self.max_hits - report.given).into(),
-            );
-            let answer = caller.call(&self.tool, &arguments)?;
-            report.given += answer.hits.len() as u64;
-            report.total = answer.total.unwrap_or(report.given);
-            add_new(&mut report.notes, answer.notes);
-            add_new(&mut report.gaps, answer.gaps);
-            collector.add(self.project, answer.hits)?;
-            let Some(cursor) = answer.cursor else { break };
+        while report.hit_count < self.max_hits {
+            let limit = MAX_HITS_PER_PAGE.min(self.max_hits - report.hit_count);
+            arguments.insert("limit".into(), limit.into());
+            let page = caller.call(&self.tool, &arguments)?;
+
+            report.hit_count += page.hits.len() as u64;
+            report.total_hit_count = page.total.unwrap_or(report.hit_count);
+            // Each page repeats the notes and the gaps of the whole answer.
+            extend_without_duplicates(&mut report.notes, page.notes);
+            extend_without_duplicates(&mut report.gaps, page.gaps);
+            collector.add(self.project, page.hits)?;
+
+            let Some(cursor) = page.cursor else {
+                break;
+            };
             arguments.insert("cursor".into(), cursor.into());
         }
         Ok(())
     }
 }
 
-/// Each page repeats the notes and the gaps of the whole answer.
-fn add_new<T: PartialEq>(known: &mut Vec<T>, items: Vec<T>) {
-    for item in items {
-        if !known.contains(&item) {
-            known.push(item);
+fn extend_without_duplicates<T: PartialEq>(list: &mut Vec<T>, new_items: Vec<T>) {
+    for item in new_items {
+        if !list.contains(&item) {
+            list.push(item);
         }
     }
-}
-
-fn folder_of(path: &Utf8Path) -> Result<Folder> {
-    Folder::at(path.parent().filter(|_| !path.is_dir()).unwrap_or(path))
 }

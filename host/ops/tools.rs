@@ -1,68 +1,82 @@
-//! Lists the tools that providers offer. No plugin is compiled or run, and a backend is asked only the first time.
+//! Lists the tools that providers offer, and decides the name of each tool under `serve`.
+//!
+//! A plugin's tools come from its record, so no plugin is compiled or run. A backend is asked for its
+//! tools only if their list is not cached yet.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
 
 use super::Folder;
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
-use crate::formatting;
 use crate::mcp::tool_list::{ListedTools, ToolListCache};
 use crate::provider::{Loader, exposed};
 use crate::sandbox::Tool;
+use crate::{built_in, formatting};
 
-/// The longest name that every MCP client takes.
+/// The longest tool name that every MCP client accepts.
 const MAX_SERVED_NAME_BYTES: usize = 64;
 
-pub struct Offered {
+/// A tool, with the provider that offers it.
+pub struct OfferedTool {
     pub provider: String,
     pub tool: Tool,
-    /// The plugin can reach a host or a server.
+    /// Whether the tool can reach a host or a server. This is MCP's `openWorldHint`.
     pub is_open_world: bool,
     /// The tool's name under `serve`.
     pub served_name: String,
-    /// Why `serve` does not offer it, if it does not. `call` still reaches it.
+    /// Why `serve` leaves the tool out, or `None` if it is served. The `call` command can run the tool
+    /// either way.
     pub refusal: Option<String>,
 }
 
+/// The tools of all providers.
 #[derive(Default)]
-pub struct Report {
-    pub tools: Vec<Offered>,
-    /// Why the tools of some providers are not known.
+pub struct ToolsReport {
+    pub tools: Vec<OfferedTool>,
+    /// The errors that kept some tools from being listed.
     pub failures: Vec<anyhow::Error>,
 }
 
-impl Report {
-    /// `listed` is what the provider's server has said of the tools that it exposes, if that is known.
-    fn add(
+impl ToolsReport {
+    /// Returns the distinct reasons why `serve` leaves tools out.
+    pub fn refusals(&self) -> BTreeSet<&String> {
+        self.tools
+            .iter()
+            .filter_map(|offered| offered.refusal.as_ref())
+            .collect()
+    }
+
+    /// Adds the tools of the provider's plugin. If `server_tools` has the list from the provider's
+    /// server, also adds the server's tools that the entry exposes.
+    fn add_provider(
         &mut self,
         config: &Config,
         loader: &Loader,
         entry: &ProviderEntry,
-        listed: Option<ListedTools>,
+        server_tools: Option<ListedTools>,
     ) -> Result<()> {
         loader.check_pin(entry)?;
-        let record = loader.record(entry.plugin.as_str())?;
-        let (is_open_world, mut tools) = (record.is_open_world(), record.tools);
-        for (listed, exposure) in listed.iter().cycle().zip(entry.backend.exposed_tools()) {
-            match exposed::describe_tool(entry, exposure, listed) {
-                Ok(tool) => tools.push(tool),
-                Err(failure) => self.failures.push(failure),
+        let record = loader.record(&entry.plugin)?;
+        let is_plugin_open_world = record.is_open_world();
+
+        let mut tools = record.tools;
+        if let Some(server_tools) = &server_tools {
+            for rules in entry.backend.exposed_tools() {
+                match exposed::describe_tool(entry, rules, server_tools) {
+                    Ok(tool) => tools.push(tool),
+                    Err(failure) => self.failures.push(failure),
+                }
             }
         }
+
         for tool in tools {
-            let hint = tool
-                .exposed
-                .as_ref()
-                .and_then(|exposed| exposed.annotations.get("openWorldHint")?.as_bool());
-            let (provider, served_name) = (entry.name.clone(), served_name(config, entry, &tool));
-            self.tools.push(Offered {
-                provider,
-                is_open_world: hint.unwrap_or(is_open_world),
-                served_name,
+            self.tools.push(OfferedTool {
+                provider: entry.name.clone(),
+                is_open_world: open_world_hint(&tool).unwrap_or(is_plugin_open_world),
+                served_name: served_name(config, entry, &tool),
                 tool,
                 refusal: None,
             });
@@ -70,162 +84,180 @@ impl Report {
         Ok(())
     }
 
-    /// Each reason for which `serve` leaves tools out.
-    pub fn refusals(&self) -> BTreeSet<&String> {
-        self.tools
+    /// Sets each tool's `refusal`. That depends on the other tools' names, so all must have been added.
+    fn set_refusals(&mut self) {
+        let refusals: Vec<Option<String>> = self
+            .tools
             .iter()
-            .flat_map(|offered| &offered.refusal)
-            .collect()
+            .map(|offered| reason_not_to_serve(offered, &self.tools))
+            .collect();
+        for (offered, refusal) in self.tools.iter_mut().zip(refusals) {
+            offered.refusal = refusal;
+        }
     }
 }
 
-/// `here` is the folder that the user or the agent is in. Only the backends that `may_ask` allows are started to
-/// learn their tools.
+/// Lists the tools of all providers. `current_folder` is where the user or the agent works.
+///
+/// A backend is started to ask for its tools only if `may_start_backend` accepts its entry. For any
+/// other backend, only a cached list is used.
 pub fn list(
     config: &Config,
     loader: &Loader,
-    here: Option<&Folder>,
-    may_ask: impl Fn(&ProviderEntry) -> bool + Sync,
-) -> Report {
-    let listed = |entry: &ProviderEntry| match may_ask(entry) {
-        true => {
-            exposed::list_server_tools(loader, entry, project_of(config, entry, here).as_deref())
-                .map(Some)
-        }
-        false => Ok(ToolListCache::for_entry(&loader.state, entry).load()),
-    };
-    let mut report = Report::default();
-    std::thread::scope(|threads| {
-        // Backends take seconds to start, so they are asked side by side.
-        let ask = |entry| threads.spawn(move || listed(entry));
-        let asking = config.every_provider().map(|entry| {
-            (
-                entry,
-                (!entry.backend.exposed_tools().is_empty()).then(|| ask(entry)),
-            )
-        });
-        for (entry, thread) in Vec::from_iter(asking) {
-            let listed = thread.map_or(Ok(None), |thread| {
-                thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    current_folder: Option<&Folder>,
+    may_start_backend: impl Fn(&ProviderEntry) -> bool + Sync,
+) -> ToolsReport {
+    // The threads share the predicate by reference.
+    let may_start_backend = &may_start_backend;
+    let mut report = ToolsReport::default();
+
+    std::thread::scope(|scope| {
+        // Backends take seconds to start, so they are asked in parallel.
+        let mut entries_with_threads = Vec::new();
+        for entry in config.every_provider() {
+            if entry.backend.exposed_tools().is_empty() {
+                entries_with_threads.push((entry, None));
+                continue;
+            }
+            let thread = scope.spawn(move || {
+                if may_start_backend(entry) {
+                    list_server_tools(config, loader, entry, current_folder).map(Some)
+                } else {
+                    Ok(ToolListCache::for_entry(&loader.state, entry).load())
+                }
             });
-            if let Err(failure) =
-                listed.and_then(|listed| report.add(config, loader, entry, listed))
-            {
-                report
-                    .failures
-                    .push(failure.context(format!("cannot list the tools of {}", entry.name)));
+            entries_with_threads.push((entry, Some(thread)));
+        }
+
+        for (entry, thread) in entries_with_threads {
+            let listing = match thread {
+                Some(thread) => join_or_resume_panic(thread),
+                None => Ok(None),
+            };
+            let result = listing
+                .and_then(|server_tools| report.add_provider(config, loader, entry, server_tools));
+            if let Err(failure) = result {
+                let context = format!("cannot list the tools of {}", entry.name);
+                report.failures.push(failure.context(context));
             }
         }
     });
-    let refusals = Vec::from_iter(
-        report
-            .tools
-            .iter()
-            .map(|offered| refusal(offered, &report.tools)),
-    );
-    report
-        .tools
-        .iter_mut()
-        .zip(refusals)
-        .for_each(|(offered, refusal)| offered.refusal = refusal);
+
+    report.set_refusals();
     report
 }
 
-/// The provider's tool with this name.
-pub fn find(app: &App, entry: &ProviderEntry, here: &Folder, name: &str) -> Result<Tool> {
-    let mut exposures = entry.backend.exposed_tools().iter();
-    if let Some(rules) = exposures.clone().find(|rules| rules.tool == name) {
-        let project = project_of(&app.config, entry, Some(here));
-        return exposed::describe_tool(
-            entry,
-            rules,
-            &exposed::list_server_tools(&app.loader, entry, project.as_deref())?,
-        );
+fn join_or_resume_panic<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
+    match thread.join() {
+        Ok(value) => value,
+        Err(panic) => std::panic::resume_unwind(panic),
     }
+}
+
+/// Returns the provider's tool with this name: an exposed tool of its server, or else a tool of its plugin.
+pub fn find(app: &App, entry: &ProviderEntry, current_folder: &Folder, name: &str) -> Result<Tool> {
+    let exposure_rules = entry.backend.exposed_tools();
+    if let Some(rules) = exposure_rules.iter().find(|rules| rules.tool == name) {
+        let server_tools =
+            list_server_tools(&app.config, &app.loader, entry, Some(current_folder))?;
+        return exposed::describe_tool(entry, rules, &server_tools);
+    }
+
     app.loader.check_pin(entry)?;
-    let tools = app.loader.record(entry.plugin.as_str())?.tools;
-    tools
-        .iter()
-        .find(|tool| tool.name == name)
-        .cloned()
-        .ok_or_else(|| {
-            let names = tools
-                .iter()
-                .map(|tool| tool.name.clone())
-                .chain(exposures.by_ref().map(|rules| rules.tool.clone()));
-            let remedy = match Vec::from_iter(names).join(", ") {
-                _ if entry.backend.exposed_tools().is_empty()
-                    && entry.plugin == crate::built_in::MCP.id =>
-                {
-                    "it has none until its entry names some in \"expose\"".into()
-                }
-                names if names.is_empty() => {
-                    "it has none; `codeindex-sync tools` lists those of other providers".into()
-                }
-                names => format!("choose one of: {names}"),
-            };
-            problem(
-                format!("{} has no tool named \"{name}\"", entry.name),
-                remedy,
-            )
-        })
+    let plugin_tools = app.loader.record(&entry.plugin)?.tools;
+    match plugin_tools.iter().find(|tool| tool.name == name) {
+        Some(tool) => Ok(tool.clone()),
+        None => Err(unknown_tool_error(entry, name, &plugin_tools)),
+    }
 }
 
-fn project_of(
+fn unknown_tool_error(entry: &ProviderEntry, name: &str, plugin_tools: &[Tool]) -> anyhow::Error {
+    let exposure_rules = entry.backend.exposed_tools();
+    let mut tool_names: Vec<&str> = plugin_tools.iter().map(|tool| tool.name.as_str()).collect();
+    for rules in exposure_rules {
+        tool_names.push(&rules.tool);
+    }
+    let choices = tool_names.join(", ");
+
+    let remedy = if exposure_rules.is_empty() && entry.plugin == built_in::MCP.id {
+        "it has none until its entry names some in \"expose\"".into()
+    } else if choices.is_empty() {
+        "it has none; `codeindex-sync tools` lists those of other providers".into()
+    } else {
+        format!("choose one of: {choices}")
+    };
+    let message = format!("{} has no tool named \"{name}\"", entry.name);
+    problem(message, remedy)
+}
+
+/// Returns the tools that the entry's server lists. Starts the server if their list is not cached.
+fn list_server_tools(
     config: &Config,
+    loader: &Loader,
     entry: &ProviderEntry,
-    here: Option<&Folder>,
-) -> Option<Utf8PathBuf> {
-    here.map(|folder| folder.project_for(config, entry))
+    current_folder: Option<&Folder>,
+) -> Result<ListedTools> {
+    let current_project = current_folder.map(|folder| folder.project_for(config, entry));
+    exposed::list_server_tools(loader, entry, current_project.as_deref())
 }
 
-/// Whether one of the tools that the entry exposes would be served under this name.
-pub fn exposes_as(entry: &ProviderEntry, name: &str) -> bool {
+/// Returns the `openWorldHint` that a server has declared for one of its own tools, if any.
+fn open_world_hint(tool: &Tool) -> Option<bool> {
+    let exposed_tool = tool.exposed.as_ref()?;
+    exposed_tool.annotations.get("openWorldHint")?.as_bool()
+}
+
+/// Returns whether one of the tools that the entry exposes would be served under this name.
+pub fn exposes_tool_as(entry: &ProviderEntry, served_name: &str) -> bool {
     entry
         .backend
         .exposed_tools()
         .iter()
-        .any(|exposure| prefixed(entry, &exposure.tool) == name)
+        .any(|rules| prefixed_name(entry, &rules.tool) == served_name)
 }
 
-/// A provider's name may be any text, and a tool's may not. No name with a provider's in it can be
-/// one of ours, since ours have no underscore.
+/// Returns the tool's name under `serve`. The tools of `symbols` and `ranked` keep their plain names for
+/// the plugin's first provider. All other tools get their provider's name as a prefix.
 fn served_name(config: &Config, entry: &ProviderEntry, tool: &Tool) -> String {
-    let is_first_of_its_plugin = || {
-        config
-            .every_provider()
-            .find(|other| other.plugin.as_str() == entry.plugin.as_str())
-    };
-    if entry.has_built_in_tools()
-        && is_first_of_its_plugin().is_some_and(|first| first.name == entry.name)
-    {
-        return tool.name.clone();
-    }
-    prefixed(entry, &tool.name)
-}
-
-fn prefixed(entry: &ProviderEntry, tool: &str) -> String {
-    format!("{}_{tool}", entry.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-}
-
-/// If two tools would get one name, neither does: an agent must never reach one that it did not mean.
-fn refusal(offered: &Offered, all: &[Offered]) -> Option<String> {
-    let name = &offered.served_name;
-    let namesakes = all.iter().filter(|other| other.served_name == *name);
-    let namesakes =
-        Vec::from_iter(namesakes.map(|other| format!("{}'s {}", other.provider, other.tool.name)));
-    if namesakes.len() > 1 {
-        Some(format!(
-            "{name} is not served, since it would name each of {}; rename a provider",
-            formatting::abbreviate_list(&namesakes)
-        ))
+    if entry.has_built_in_tools() && is_first_provider_of_its_plugin(config, entry) {
+        tool.name.clone()
     } else {
-        (name.len() > MAX_SERVED_NAME_BYTES).then(|| {
-            format!(
-                "{name} is not served, since it is over {MAX_SERVED_NAME_BYTES} characters; shorten the provider's name"
-            )
-        })
+        prefixed_name(entry, &tool.name)
     }
+}
+
+fn is_first_provider_of_its_plugin(config: &Config, entry: &ProviderEntry) -> bool {
+    let first_entry = config.first_provider_of_plugin(&entry.plugin);
+    first_entry.is_some_and(|first_entry| first_entry.name == entry.name)
+}
+
+/// Returns `<provider>_<tool>`. A provider's name may be any text, so characters that a tool's name
+/// cannot contain become `_`. The result never clashes with our own tools, whose names have no `_`.
+fn prefixed_name(entry: &ProviderEntry, tool_name: &str) -> String {
+    let name = format!("{}_{tool_name}", entry.name);
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+/// Returns why `serve` cannot offer the tool, or `None` if it can. If several tools would get the same
+/// name, none of them is served, since an agent must never reach a tool that it did not mean.
+fn reason_not_to_serve(offered: &OfferedTool, all_tools: &[OfferedTool]) -> Option<String> {
+    let name = &offered.served_name;
+    let tools_with_this_name: Vec<String> = all_tools
+        .iter()
+        .filter(|other| other.served_name == *name)
+        .map(|other| format!("{}'s {}", other.provider, other.tool.name))
+        .collect();
+
+    if tools_with_this_name.len() > 1 {
+        return Some(format!(
+            "{name} is not served, since it would name each of {}; rename a provider",
+            formatting::abbreviate_list(&tools_with_this_name)
+        ));
+    }
+    if name.len() > MAX_SERVED_NAME_BYTES {
+        return Some(format!(
+            "{name} is not served, since it is over {MAX_SERVED_NAME_BYTES} characters; shorten the provider's name"
+        ));
+    }
+    None
 }

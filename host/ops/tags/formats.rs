@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::checkout::names;
-use crate::ops::question::Collector;
+use crate::ops::question::HitCollector;
 use crate::sandbox::ToolHit;
 use crate::{paths, program};
 
@@ -32,7 +32,7 @@ pub struct Tags {
     pub unnameable: Vec<String>,
 }
 
-impl Collector for Tags {
+impl HitCollector for Tags {
     fn add(&mut self, project: &Utf8Path, hits: Vec<ToolHit>) -> anyhow::Result<()> {
         for of_file in hits.chunk_by(|a, b| a.path == b.path) {
             self.add_file(project, of_file);

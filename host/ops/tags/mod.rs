@@ -35,9 +35,9 @@ pub struct Report {
 
 pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report> {
     let folder = Folder::at(".".as_ref())?;
-    let entry = Question::Outline.provider(app)?;
+    let entry = Question::Outline.provider_entry(app)?;
     let file = match destination {
-        Destination::Usual => Some(call::target(app, entry, &folder)?.project.join(
+        Destination::Usual => Some(call::target_for_folder(app, entry, &folder)?.project.join(
             if format == Format::Vim {
                 "tags"
             } else {
@@ -53,12 +53,12 @@ pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report
         .and_then(Utf8Path::parent)
         .map_or(folder.path, paths::resolve_symlinks);
     let mut tags = Tags::new(format, base);
-    let request = question::Request {
+    let request = question::QuestionRequest {
         question: Question::Outline,
         paths: &[],
         max_hits: None,
     };
-    let question::Report {
+    let question::QuestionReport {
         mut notes, gaps, ..
     } = question::run(app, request, &mut tags)?;
     if !tags.unnameable.is_empty() {

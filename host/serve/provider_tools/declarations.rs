@@ -9,7 +9,7 @@ use super::{NOTES_KEY, PROJECT_ARGUMENT};
 use crate::config::Config;
 use crate::error;
 use crate::ops::Folder;
-use crate::ops::tools::{self, Offered, Report};
+use crate::ops::tools::{self, OfferedTool, ToolsReport};
 use crate::provider::installed::PluginRecords;
 use crate::serve::arguments::{PROJECT_DESCRIPTION, split_union_types};
 use crate::serve::context::ToolContext;
@@ -46,7 +46,7 @@ pub fn declare_all(context: &ToolContext) -> Vec<Tool> {
 }
 
 /// Lists the tools of all providers. Any backend may be started to ask for its tools.
-fn list_offered_tools(context: &ToolContext) -> Report {
+fn list_offered_tools(context: &ToolContext) -> ToolsReport {
     let Ok(app) = context.load_app() else {
         // A client lists the tools only once, so the built-in plugins' tools are listed even while
         // the config is broken.
@@ -64,7 +64,7 @@ fn list_offered_tools(context: &ToolContext) -> Report {
     )
 }
 
-fn declare_tool(offered: Offered) -> Tool {
+fn declare_tool(offered: OfferedTool) -> Tool {
     let tool = offered.tool;
     // Only a backend's own tool has a title, an output schema or annotations.
     let exposed = tool.exposed.unwrap_or_default();

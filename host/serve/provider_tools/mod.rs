@@ -20,8 +20,8 @@ use crate::config::ProviderEntry;
 use crate::error::{self, problem};
 use crate::git::Repository;
 use crate::ops::Folder;
-use crate::ops::call::{self, Request};
-use crate::ops::tools::{self, Offered};
+use crate::ops::call::{self, CallRequest};
+use crate::ops::tools::{self, OfferedTool};
 use crate::sandbox::{Arguments, Tool, ToolAnswer};
 use crate::worker::refresh::StillIndexing;
 pub use declarations::declare_all;
@@ -47,7 +47,7 @@ struct CallScope {
 /// A tool call whose project is resolved and allowed. It can be run with different arguments.
 struct PreparedCall<'a> {
     app: &'a App,
-    offered: &'a Offered,
+    offered: &'a OfferedTool,
     scope: &'a CallScope,
     /// The folder that the tool's own paths are relative to.
     project: &'a Utf8Path,
@@ -58,7 +58,7 @@ struct PreparedCall<'a> {
 impl PreparedCall<'_> {
     /// Runs the tool. The paths of the hits in the returned answer are relative to `root`.
     fn run(&self, arguments: Arguments) -> Result<ToolAnswer> {
-        let request = Request {
+        let request = CallRequest {
             provider: &self.offered.provider,
             tool: &self.offered.tool,
             arguments,
@@ -124,7 +124,7 @@ pub fn call_tool(
             paths: Vec::new(),
         }
     };
-    let project = call::target(&app, entry, &scope.folder)?.project;
+    let project = call::target_for_folder(&app, entry, &scope.folder)?.project;
     context.access.check(&app, &project)?;
     let root = if is_built_in {
         location.root_for_provider(&app, entry)
@@ -153,14 +153,14 @@ pub fn call_tool(
 
 /// Finds the tool that is served as `served_name`. Returns `None` if no provider has such a tool.
 /// Fails if the tool exists, but cannot be loaded or is not served.
-fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Option<Offered>> {
+fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Option<OfferedTool>> {
     let start_folder = Folder::at(&context.access.start_dir).ok();
     // Only a backend that exposes a tool under this name may be started to ask for its tools.
     let report = tools::list(
         &app.config,
         &context.loader,
         start_folder.as_ref(),
-        |entry| tools::exposes_as(entry, served_name),
+        |entry| tools::exposes_tool_as(entry, served_name),
     );
 
     let found = report
@@ -179,7 +179,7 @@ fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Opti
         .config
         .providers
         .iter()
-        .any(|entry| tools::exposes_as(entry, served_name));
+        .any(|entry| tools::exposes_tool_as(entry, served_name));
     if is_in_config {
         let reasons: Vec<String> = report
             .failures
@@ -235,7 +235,7 @@ fn rewrite_path_argument(
         let path_folder = folder_outside_submodules(location, resolved.folder);
         let folder = first_folder.get_or_insert(path_folder);
 
-        let project = call::target(app, entry, folder)?.project;
+        let project = call::target_for_folder(app, entry, folder)?.project;
         let project_root = root_in_checkout(&project, &folder.checkout);
         let Ok(relative_path) = resolved.path.strip_prefix(project_root) else {
             return Err(problem(

@@ -32,7 +32,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let mut stdout = std::io::stdout();
     let destination = match &args.output {
-        None => Destination::Usual,
+        None => Destination::DefaultFile,
         Some(path) if path == "-" => Destination::Stream(&mut stdout),
         Some(path) => Destination::File(path),
     };
@@ -43,7 +43,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ui::eprint_item(Mark::Warning, note);
     }
     if let Some(file) = &report.file {
-        let tag_count = formatting::pluralize(report.tags, "tag");
+        let tag_count = formatting::pluralize(report.tag_count, "tag");
         ui::print_item(Mark::Good, format!("Wrote {tag_count} to {file}"));
     }
     Ok(ExitCode::SUCCESS)

@@ -1,4 +1,19 @@
-//! The formats of tags files that Vim and Emacs read.
+//! The formats of the tags files that Vim and Emacs read.
+//!
+//! A Vim file starts with *pseudo-tags*, which are settings and not symbols. Then it has a line for
+//! each tag, sorted by name. The `container` field is optional.
+//!
+//! ```text
+//! NAME \t PATH \t LINE;" \t kind:KIND \t container:CONTAINER \n
+//! ```
+//!
+//! An Emacs file has a section for each source file: a header, and then a line for each tag. `SIZE` is
+//! the number of bytes in the tag lines, and `OFFSET` is the byte offset of the source line.
+//!
+//! ```text
+//! \x0c \n PATH,SIZE \n
+//! START_OF_SOURCE_LINE \x7f NAME \x01 LINE,OFFSET \n
+//! ```
 
 use std::io::{self, BufWriter, Write};
 
@@ -9,124 +24,195 @@ use crate::ops::question::HitCollector;
 use crate::sandbox::ToolHit;
 use crate::{paths, program};
 
-const VIM_HEADER: &str = "!_TAG_FILE_FORMAT\t2\t//\n!_TAG_FILE_SORTED\t1\t//\n";
-/// Vim takes these for themselves if they stand in brackets. That does not hold for `*` and `?`.
-const VIM_WILDCARDS: [char; 2] = ['[', '$'];
-/// Emacs looks for a tag by the start of its line. This much of it is enough.
-const MAX_EMACS_TEXT_BYTES: usize = 200;
+/// How the name of a pseudo-tag starts.
+pub const VIM_PSEUDO_TAG_PREFIX: &str = "!_TAG_";
 
+const VIM_HEADER: &str = "!_TAG_FILE_FORMAT\t2\t//\n!_TAG_FILE_SORTED\t1\t//\n";
+
+/// The characters that Vim expands in a path, but takes literally inside brackets. Brackets do not
+/// work for `*` and `?`.
+const VIM_ESCAPABLE_CHARACTERS: [char; 2] = ['[', '$'];
+
+/// A form feed on a line of its own.
+pub const EMACS_SECTION_START: &[u8] = b"\x0c\n";
+
+/// Emacs finds a tag by searching for the start of its source line. This many bytes are enough.
+const MAX_EMACS_SEARCH_TEXT_BYTES: usize = 200;
+
+/// The editor that a tags file is for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Vim,
     Emacs,
 }
 
-pub struct Tags {
-    format: Format,
-    /// The folder that paths are relative to.
-    base: Utf8PathBuf,
-    /// For Vim a line each, with whether it is a declaration. For Emacs a file's section each.
-    entries: Vec<(Vec<u8>, bool)>,
-    pub count: usize,
-    /// The files that are left out, since the editor would misread their paths.
-    pub unnameable: Vec<String>,
+impl Format {
+    pub(super) fn default_file_name(self) -> &'static str {
+        match self {
+            Self::Vim => "tags",
+            Self::Emacs => "TAGS",
+        }
+    }
 }
 
-impl HitCollector for Tags {
+/// Turns the hits of an outline into the entries of a tags file, and keeps them until `write`.
+pub struct TagCollector {
+    format: Format,
+    /// The folder that the paths in the tags are relative to.
+    base_dir: Utf8PathBuf,
+    /// Empty unless the format is Vim's.
+    vim_lines: Vec<VimLine>,
+    /// Empty unless the format is Emacs's.
+    emacs_sections: Vec<Vec<u8>>,
+    pub tag_count: usize,
+    /// The source files that are left out, since the editor would misread their paths.
+    pub skipped_files: Vec<String>,
+}
+
+impl HitCollector for TagCollector {
     fn add(&mut self, project: &Utf8Path, hits: Vec<ToolHit>) -> anyhow::Result<()> {
-        for of_file in hits.chunk_by(|a, b| a.path == b.path) {
-            self.add_file(project, of_file);
+        for file_hits in hits.chunk_by(|left, right| left.path == right.path) {
+            self.add_file(project, &file_hits[0].path, file_hits);
         }
         Ok(())
     }
 
     fn clear(&mut self) {
-        *self = Self::new(self.format, self.base.clone());
+        *self = Self::new(self.format, self.base_dir.clone());
     }
 }
 
-impl Tags {
-    pub fn new(format: Format, base: Utf8PathBuf) -> Self {
+impl TagCollector {
+    pub fn new(format: Format, base_dir: Utf8PathBuf) -> Self {
         Self {
             format,
-            base,
-            entries: Vec::new(),
-            count: 0,
-            unnameable: Vec::new(),
+            base_dir,
+            vim_lines: Vec::new(),
+            emacs_sections: Vec::new(),
+            tag_count: 0,
+            skipped_files: Vec::new(),
         }
     }
 
-    /// `hits` are symbols of one file, and there is at least one.
-    fn add_file(&mut self, project: &Utf8Path, hits: &[ToolHit]) {
-        let path = paths::relative_to(&project.join(&hits[0].path), &self.base);
-        let spelled = match self.format {
-            Format::Vim => path_for_vim(&self.base, path.as_str()),
-            Format::Emacs => path_for_emacs(path.as_str()),
+    /// Adds the tags for the symbols of one source file.
+    fn add_file(&mut self, project: &Utf8Path, path_in_project: &str, hits: &[ToolHit]) {
+        let relative_path = paths::relative_to(&project.join(path_in_project), &self.base_dir);
+        let escaped_path = match self.format {
+            Format::Vim => escape_path_for_vim(&self.base_dir, relative_path.as_str()),
+            Format::Emacs => escape_path_for_emacs(relative_path.as_str()),
         };
-        let Some(spelled) = spelled else {
-            return self.unnameable.push(names::quote(&hits[0].path).into());
+        let Some(escaped_path) = escaped_path else {
+            let quoted_path = names::quote(path_in_project);
+            self.skipped_files.push(quoted_path.into_owned());
+            return;
         };
-        let shown = names::to_bytes(&spelled);
-        let file = project.as_std_path().join(names::to_path(&hits[0].path));
-        // An `impl` block defines no name, and a name such as `!_TAG_FILE_ENCODING` would be a setting.
-        let is_tag = |hit: &&ToolHit| {
-            hit.text_field("kind") != "impl" && !hit.text_field("name").starts_with("!_TAG_")
-        };
-        let hits = Vec::from_iter(hits.iter().filter(is_tag));
-        self.count += hits.len();
+        let path_bytes = names::to_bytes(&escaped_path);
+
+        let tag_hits: Vec<&ToolHit> = hits.iter().filter(|hit| is_tag(hit)).collect();
+        self.tag_count += tag_hits.len();
         match self.format {
-            Format::Vim => self
-                .entries
-                .extend(hits.iter().map(|hit| vim_line(&shown, hit))),
+            Format::Vim => {
+                for hit in tag_hits {
+                    self.vim_lines.push(VimLine::new(&path_bytes, hit));
+                }
+            }
             Format::Emacs => {
-                let text = std::fs::read(file);
-                self.entries.push((
-                    emacs_section(&shown, &text.unwrap_or_default(), &hits),
-                    false,
-                ));
+                let source_file = project.as_std_path().join(names::to_path(path_in_project));
+                let source = std::fs::read(source_file).unwrap_or_default();
+                let section = format_emacs_section(&path_bytes, &source, &tag_hits);
+                self.emacs_sections.push(section);
             }
         }
     }
 
+    /// Writes the whole tags file.
     pub fn write(&mut self, output: &mut dyn Write) -> io::Result<()> {
         let mut output = BufWriter::new(output);
-        if self.format == Format::Vim {
-            // Vim jumps to the first tag of a name, so a body comes before its declarations.
-            let name_length = |line: &[u8]| memchr::memchr(b'\t', line).unwrap_or(0);
-            self.entries.sort_by(|(a, a_declares), (b, b_declares)| {
-                (&a[..name_length(a)], a_declares).cmp(&(&b[..name_length(b)], b_declares))
-            });
-            writeln!(
-                output,
-                "{VIM_HEADER}!_TAG_PROGRAM_NAME\t{}\t//",
-                program::NAME
-            )?;
+        match self.format {
+            Format::Vim => {
+                self.vim_lines
+                    .sort_by(|left, right| left.sort_key().cmp(&right.sort_key()));
+                output.write_all(VIM_HEADER.as_bytes())?;
+                writeln!(output, "!_TAG_PROGRAM_NAME\t{}\t//", program::NAME)?;
+                for line in &self.vim_lines {
+                    output.write_all(&line.bytes)?;
+                }
+            }
+            Format::Emacs => {
+                for section in &self.emacs_sections {
+                    output.write_all(section)?;
+                }
+            }
         }
-        self.entries
-            .iter()
-            .try_for_each(|(entry, _)| output.write_all(entry))?;
         output.flush()
     }
 }
 
-/// Vim expands wildcards and variables in a tag's file name, and gives one with a backtick, quote or brace
-/// to the shell. None if there is no safe way to write the path.
-fn path_for_vim(base: &Utf8Path, path: &str) -> Option<String> {
-    let is_unsafe = |character: char| character.is_control() || "`'{\\*?".contains(character);
-    if path.contains(is_unsafe) {
+/// Returns whether the symbol gets a tag. An `impl` block defines no name, and Vim would read a name
+/// such as `!_TAG_FILE_ENCODING` as a setting.
+fn is_tag(hit: &ToolHit) -> bool {
+    hit.text_field("kind") != "impl" && !hit.text_field("name").starts_with(VIM_PSEUDO_TAG_PREFIX)
+}
+
+/// Replaces control characters with spaces. In a symbol's name, they could end a field or a line.
+fn replace_control_characters(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// One tag in Vim's format.
+struct VimLine {
+    /// The whole line, with its newline.
+    bytes: Vec<u8>,
+    /// The symbol is only declared here, and has its body elsewhere.
+    is_declaration: bool,
+}
+
+impl VimLine {
+    fn new(path: &[u8], hit: &ToolHit) -> Self {
+        let name = replace_control_characters(hit.text_field("name"));
+        let kind = hit.text_field("kind");
+        let container = replace_control_characters(hit.text_field("container"));
+        let container_field = if container.is_empty() {
+            String::new()
+        } else {
+            format!("\tcontainer:{}", container.replace('\\', "\\\\"))
+        };
+        let after_path = format!("\t{};\"\tkind:{kind}{container_field}\n", hit.line);
+
+        let declaration_flag = hit.fields.get("declaration");
+        Self {
+            bytes: [name.as_bytes(), b"\t", path, after_path.as_bytes()].concat(),
+            is_declaration: declaration_flag.is_some_and(|flag| flag == true),
+        }
+    }
+
+    /// Returns a key that sorts by name, and puts a definition before its declarations. Vim jumps to
+    /// the first tag of a name.
+    fn sort_key(&self) -> (&[u8], bool) {
+        let name_length = memchr::memchr(b'\t', &self.bytes).unwrap_or(0);
+        (&self.bytes[..name_length], self.is_declaration)
+    }
+}
+
+/// Returns the path in a form that Vim takes literally, or `None` if there is no such form. Vim
+/// expands wildcards, variables and a leading `~` in a tag's path.
+fn escape_path_for_vim(base_dir: &Utf8Path, path: &str) -> Option<String> {
+    if path.contains(is_unsafe_for_vim) {
         return None;
     }
-    if !path.contains(VIM_WILDCARDS) && !path.starts_with('~') {
+    if !path.contains(VIM_ESCAPABLE_CHARACTERS) && !path.starts_with('~') {
         return Some(path.into());
     }
-    // Vim expands from its current folder, and not from that of the tags file.
-    let absolute = paths::normalize(&base.join(path));
-    if absolute.as_str().contains(is_unsafe) {
+
+    // Vim expands a path relative to its current folder and not to the tags file, so the escaped
+    // path must be absolute.
+    let absolute_path = paths::normalize(&base_dir.join(path));
+    if absolute_path.as_str().contains(is_unsafe_for_vim) {
         return None;
     }
     let mut escaped = String::new();
-    for character in absolute.as_str().chars() {
-        if VIM_WILDCARDS.contains(&character) {
+    for character in absolute_path.as_str().chars() {
+        if VIM_ESCAPABLE_CHARACTERS.contains(&character) {
             escaped.extend(['[', character, ']']);
         } else {
             escaped.push(character);
@@ -135,80 +221,55 @@ fn path_for_vim(base: &Utf8Path, path: &str) -> Option<String> {
     Some(escaped)
 }
 
-fn path_for_emacs(path: &str) -> Option<String> {
+/// Returns whether the character cannot be escaped in a path. Vim even passes a path with a backtick,
+/// a quote or a brace to the shell.
+fn is_unsafe_for_vim(character: char) -> bool {
+    character.is_control() || matches!(character, '`' | '\'' | '{' | '\\' | '*' | '?')
+}
+
+/// Returns the path in a form that Emacs takes literally, or `None` if there is no such form.
+fn escape_path_for_emacs(path: &str) -> Option<String> {
     if path.contains(char::is_control) {
-        return None;
-    }
-    Some(if path.starts_with('~') {
-        format!("./{path}")
+        None
+    } else if path.starts_with('~') {
+        Some(format!("./{path}"))
     } else {
-        path.into()
-    })
-}
-
-/// A name from the code, without what would end its field or its line.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-fn vim_line(path: &[u8], hit: &ToolHit) -> (Vec<u8>, bool) {
-    let container = Some(plain(hit.text_field("container")).replace('\\', "\\\\"))
-        .filter(|name| !name.is_empty());
-    let container = container
-        .map(|name| format!("\tcontainer:{name}"))
-        .unwrap_or_default();
-    let rest = format!(
-        "\t{};\"\tkind:{}{container}\n",
-        hit.line,
-        hit.text_field("kind")
-    );
-    let is_declaration = hit
-        .fields
-        .get("declaration")
-        .is_some_and(|flag| flag == true);
-    (
-        [
-            plain(hit.text_field("name")).as_bytes(),
-            b"\t",
-            path,
-            rest.as_bytes(),
-        ]
-        .concat(),
-        is_declaration,
-    )
-}
-
-fn emacs_section(path: &[u8], text: &[u8], hits: &[&ToolHit]) -> Vec<u8> {
-    let starts = Vec::from_iter(
-        [0].into_iter()
-            .chain(memchr::memchr_iter(b'\n', text).map(|end| end + 1)),
-    );
-    let mut tags = Vec::new();
-    for hit in hits {
-        let start = starts
-            .get(hit.line.saturating_sub(1) as usize)
-            .copied()
-            .unwrap_or(text.len());
-        // Emacs compares this with the decoded file, so only ASCII is sure to be equal.
-        let line = text[start..]
-            .iter()
-            .take(MAX_EMACS_TEXT_BYTES)
-            .take_while(|byte| matches!(byte, b'\t' | b' '..=b'~'));
-        tags.extend(line);
-        tags.extend(
-            format!(
-                "\x7f{}\x01{},{start}\n",
-                plain(hit.text_field("name")),
-                hit.line
-            )
-            .bytes(),
-        );
+        Some(path.into())
     }
-    [
-        b"\x0c\n",
-        path,
-        format!(",{}\n", tags.len()).as_bytes(),
-        &tags,
-    ]
-    .concat()
+}
+
+/// Returns the section for one file. `source` is the content of that file.
+fn format_emacs_section(path: &[u8], source: &[u8], hits: &[&ToolHit]) -> Vec<u8> {
+    let mut line_offsets = vec![0];
+    for newline_offset in memchr::memchr_iter(b'\n', source) {
+        line_offsets.push(newline_offset + 1);
+    }
+
+    let mut tag_lines: Vec<u8> = Vec::new();
+    for hit in hits {
+        let line_index = hit.line.saturating_sub(1) as usize;
+        let offset = match line_offsets.get(line_index) {
+            Some(offset) => *offset,
+            None => source.len(),
+        };
+        tag_lines.extend_from_slice(emacs_search_text(&source[offset..]));
+
+        let name = replace_control_characters(hit.text_field("name"));
+        let name_and_position = format!("\x7f{name}\x01{},{offset}\n", hit.line);
+        tag_lines.extend_from_slice(name_and_position.as_bytes());
+    }
+
+    let size_field = format!(",{}\n", tag_lines.len());
+    [EMACS_SECTION_START, path, size_field.as_bytes(), &tag_lines].concat()
+}
+
+/// Returns the leading printable ASCII of a source line. Emacs compares this text with the decoded
+/// file, so other bytes might not match.
+fn emacs_search_text(source_from_line_start: &[u8]) -> &[u8] {
+    let length = source_from_line_start
+        .iter()
+        .take(MAX_EMACS_SEARCH_TEXT_BYTES)
+        .take_while(|byte| matches!(byte, b'\t' | b' '..=b'~'))
+        .count();
+    &source_from_line_start[..length]
 }

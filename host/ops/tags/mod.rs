@@ -1,13 +1,14 @@
-//! Writes a project's symbols as a tags file.
+//! The `tags` command: asks for the outline of a whole project, and writes it as a tags file.
 
 mod formats;
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::question::{self, Question};
+use super::question::{self, Question, QuestionRequest};
 use super::{Folder, call};
 use crate::app::App;
 use crate::error::problem;
@@ -15,95 +16,118 @@ use crate::gap::Gap;
 use crate::state::files;
 use crate::{formatting, paths};
 pub use formats::Format;
-use formats::Tags;
+use formats::{EMACS_SECTION_START, TagCollector, VIM_PSEUDO_TAG_PREFIX};
 
+/// Where the tags are written.
 pub enum Destination<'a> {
-    /// `tags` or `TAGS`, at the project's top level.
-    Usual,
+    /// The file `tags` or `TAGS`, at the project's top level.
+    DefaultFile,
     File(&'a Utf8Path),
-    /// Paths are then relative to the current folder.
+    /// A stream such as stdout. The paths in the tags are relative to the current folder.
     Stream(&'a mut dyn Write),
 }
 
-pub struct Report {
-    /// None for a stream.
+/// What `run` has written, and what the tags lack.
+pub struct TagsReport {
+    /// The file that was written, or `None` for a stream.
     pub file: Option<Utf8PathBuf>,
-    pub tags: usize,
+    pub tag_count: usize,
     pub notes: Vec<String>,
     pub gaps: Vec<Gap>,
 }
 
-pub fn run(app: &App, format: Format, destination: Destination) -> Result<Report> {
-    let folder = Folder::at(".".as_ref())?;
+/// Writes the tags of the project that contains the current folder.
+pub fn run(app: &App, format: Format, destination: Destination) -> Result<TagsReport> {
+    let folder = Folder::at(Utf8Path::new("."))?;
     let entry = Question::Outline.provider_entry(app)?;
-    let file = match destination {
-        Destination::Usual => Some(call::target_for_folder(app, entry, &folder)?.project.join(
-            if format == Format::Vim {
-                "tags"
-            } else {
-                "TAGS"
-            },
-        )),
+    let output_file = match destination {
+        Destination::DefaultFile => {
+            let project = call::target_for_folder(app, entry, &folder)?.project;
+            Some(project.join(format.default_file_name()))
+        }
         Destination::File(file) => Some(paths::absolute(file)?),
         Destination::Stream(_) => None,
     };
-    file.as_deref().map(check_replaceable).transpose()?;
-    let base = file
-        .as_deref()
-        .and_then(Utf8Path::parent)
-        .map_or(folder.path, paths::resolve_symlinks);
-    let mut tags = Tags::new(format, base);
-    let request = question::QuestionRequest {
+    if let Some(file) = &output_file {
+        check_replaceable(file)?;
+    }
+
+    let base_dir = match output_file.as_deref().and_then(Utf8Path::parent) {
+        Some(output_dir) => paths::resolve_symlinks(output_dir),
+        None => folder.path,
+    };
+    let mut collector = TagCollector::new(format, base_dir);
+    let request = QuestionRequest {
         question: Question::Outline,
         paths: &[],
         max_hits: None,
     };
-    let question::QuestionReport {
-        mut notes, gaps, ..
-    } = question::run(app, request, &mut tags)?;
-    if !tags.unnameable.is_empty() {
+    let outline_report = question::run(app, request, &mut collector)?;
+
+    let mut notes = outline_report.notes;
+    if !collector.skipped_files.is_empty() {
         notes.push(format!(
             "left out, since a tags file cannot name them: {}",
-            formatting::abbreviate_list(&tags.unnameable)
+            formatting::abbreviate_list(&collector.skipped_files)
         ));
     }
-    match (destination, &file) {
-        (Destination::Stream(stream), _) => {
-            tags.write(stream).or_else(|error| match error.kind() {
-                io::ErrorKind::BrokenPipe => Ok(()),
-                _ => Err(error).context("cannot write the output"),
-            })?
-        }
-        (_, Some(file)) => {
-            files::replace_user_file(file, files::DEFAULT_MODE, |aside| tags.write(aside))?
-        }
-        (_, None) => {}
+
+    if let Destination::Stream(stream) = destination {
+        write_to_stream(&mut collector, stream)?;
+    } else if let Some(file) = &output_file {
+        files::replace_user_file(file, files::DEFAULT_MODE, |temp_file| {
+            collector.write(temp_file)
+        })?;
     }
-    Ok(Report {
-        file,
-        tags: tags.count,
+    Ok(TagsReport {
+        file: output_file,
+        tag_count: collector.tag_count,
         notes,
-        gaps,
+        gaps: outline_report.gaps,
     })
 }
 
-/// A project may well have a file or folder of its own that is called `tags`.
+/// Writes the tags. A closed pipe, as in `tags -o - | head`, is not an error.
+fn write_to_stream(collector: &mut TagCollector, stream: &mut dyn Write) -> Result<()> {
+    match collector.write(stream) {
+        Ok(()) => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(error) => Err(error).context("cannot write the output"),
+    }
+}
+
+/// Fails if `file` exists and is not a tags file. A project may have a file or folder of its own that
+/// is called `tags`.
 fn check_replaceable(file: &Utf8Path) -> Result<()> {
-    let Some(found) = files::none_if_missing(file.symlink_metadata())
-        .with_context(|| format!("cannot write {file}"))?
-    else {
+    let metadata = files::none_if_missing(file.symlink_metadata())
+        .with_context(|| format!("cannot write {file}"))?;
+    let Some(metadata) = metadata else {
         return Ok(());
     };
-    let mut start = Vec::new();
-    let is_read = found.is_file()
-        && std::fs::File::open(file)
-            .and_then(|open| open.take(6).read_to_end(&mut start))
-            .is_ok();
-    if is_read && (start.is_empty() || start == b"!_TAG_" || start.starts_with(b"\x0c\n")) {
+
+    if metadata.is_file() && is_empty_or_tags_file(file) {
         return Ok(());
     }
     Err(problem(
         format!("{file} exists, and is no tags file"),
         "name another with --output, or - for stdout",
     ))
+}
+
+/// Returns whether the file is empty, or starts like a tags file for Vim or Emacs. Returns false if
+/// the file cannot be read.
+fn is_empty_or_tags_file(path: &Utf8Path) -> bool {
+    let Ok(file) = File::open(path) else {
+        return false;
+    };
+    // Vim's prefix is the longer of the two.
+    let byte_limit = VIM_PSEUDO_TAG_PREFIX.len() as u64;
+    let mut first_bytes = Vec::new();
+    if file.take(byte_limit).read_to_end(&mut first_bytes).is_err() {
+        return false;
+    }
+
+    first_bytes.is_empty()
+        || first_bytes.starts_with(VIM_PSEUDO_TAG_PREFIX.as_bytes())
+        || first_bytes.starts_with(EMACS_SECTION_START)
 }

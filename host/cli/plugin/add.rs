@@ -9,7 +9,7 @@ use super::manage::warn_if_source_was_redacted;
 use super::{SettingArgs, consent};
 use crate::cli::context::open_app;
 use crate::cli::ui::{self, Mark};
-use crate::ops::plugin::add::{self, Request};
+use crate::ops::plugin::add::{self, AddRequest};
 use crate::paths;
 
 /// Install a plugin, and add a provider that runs it alongside the others
@@ -44,7 +44,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let request = Request {
+    let request = AddRequest {
         source: &args.source,
         sha256: args.sha256.as_deref(),
         name: args.name.as_deref(),
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let prepared = add::prepare(&app, request)?;
 
     consent::print_offer(
-        &prepared.offer,
+        &prepared.fetched,
         &[&prepared.entry],
         prepared.root.as_deref(),
     );
@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         consent::ask_user()?;
     }
 
-    let record = &prepared.offer.record;
+    let record = &prepared.fetched.record;
     match prepared.install(&app)? {
         Some(config_file) => {
             let provider = &prepared.entry.name;

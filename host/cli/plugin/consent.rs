@@ -11,7 +11,7 @@ use crate::cli::tools::format_tool_signature;
 use crate::cli::ui;
 use crate::config::ProviderEntry;
 use crate::error::problem;
-use crate::ops::plugin::Offer;
+use crate::ops::plugin::FetchedPlugin;
 use crate::provider;
 use crate::provider::installed::InstalledPlugin;
 use crate::sandbox::{Export, Grant, Plugin, Tool};
@@ -39,7 +39,7 @@ pub fn ask_user() -> Result<()> {
 ///
 /// `entries` are the providers that will run the plugin. `root` is the folder under which hooks
 /// follow every repository, if the config has one.
-pub fn print_offer(offer: &Offer, entries: &[&ProviderEntry], root: Option<&Utf8Path>) {
+pub fn print_offer(offer: &FetchedPlugin, entries: &[&ProviderEntry], root: Option<&Utf8Path>) {
     let record = &offer.record;
     print_plugin_summary(record, &offer.plugin);
     print_grants("It asks to:", &record.needs, entries);

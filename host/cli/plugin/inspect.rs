@@ -26,7 +26,7 @@ pub struct ListArgs {
 
 pub fn run_list(args: ListArgs) -> Result<ExitCode> {
     let loader = open_loader()?;
-    let plugins = inspect::all(&loader)?;
+    let plugins = inspect::list_plugins(&loader)?;
 
     if args.json {
         ui::print_json(&json!({"plugins": plugins}))?;
@@ -66,7 +66,7 @@ pub struct InspectArgs {
 
 pub fn run_inspect(args: InspectArgs) -> Result<ExitCode> {
     let loader = open_loader()?;
-    let report = inspect::one(&loader, &args.plugin)?;
+    let report = inspect::run(&loader, &args.plugin)?;
     let record = &report.record;
 
     if args.json {

@@ -9,8 +9,8 @@ use crate::cli::context::open_app;
 use crate::cli::exit_code;
 use crate::cli::ui::{self, Mark};
 use crate::config::Config;
-use crate::ops::plugin::Offer;
-use crate::ops::plugin::install::{self, Step};
+use crate::ops::plugin::FetchedPlugin;
+use crate::ops::plugin::install::{self, InstallOutcome};
 
 /// Fetch the plugins that the config pins, where they are missing or differ
 #[derive(clap::Args)]
@@ -31,12 +31,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ui::print_item(Mark::Note, "The config pins no plugin");
     }
 
-    let has_failure = steps.iter().any(|step| matches!(step, Step::Failed(_)));
+    let has_failure = steps
+        .iter()
+        .any(|step| matches!(step, InstallOutcome::Failed(_)));
     Ok(exit_code(!has_failure))
 }
 
 /// Shows what the plugin asks for. Fails unless the user agrees, or has passed `--yes`.
-fn get_consent(offer: &Offer, config: &Config, args: &Args) -> Result<()> {
+fn get_consent(offer: &FetchedPlugin, config: &Config, args: &Args) -> Result<()> {
     let entries = config.providers_of_plugin(&offer.record.name);
     consent::print_offer(offer, &entries, config.root().as_deref());
     if !args.yes {
@@ -45,17 +47,17 @@ fn get_consent(offer: &Offer, config: &Config, args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn print_step(step: &Step) {
+fn print_step(step: &InstallOutcome) {
     match step {
-        Step::AlreadyThere(plugin) => {
+        InstallOutcome::AlreadyInstalled(plugin) => {
             let message = format!("{} {} is installed already", plugin.name, plugin.version);
             ui::print_item(Mark::Good, message);
         }
-        Step::Installed(plugin) => {
+        InstallOutcome::Installed(plugin) => {
             let message = format!("Installed {} {}", plugin.name, plugin.version);
             ui::print_item(Mark::Good, message);
         }
-        Step::Linked(plugin) => {
+        InstallOutcome::Linked(plugin) => {
             let message = format!("{} stays linked to {}", plugin.name, plugin.source);
             ui::print_item(Mark::Warning, message);
             ui::print_remedy(format!(
@@ -63,6 +65,6 @@ fn print_step(step: &Step) {
                 plugin.name
             ));
         }
-        Step::Failed(failure) => ui::print_error(failure),
+        InstallOutcome::Failed(failure) => ui::print_error(failure),
     }
 }

@@ -63,7 +63,9 @@ pub fn run_remove(args: RemoveArgs) -> Result<ExitCode> {
     let name = &args.name;
 
     let message = match remove::run(&app, name)? {
-        Removed::Wholly => format!("Removed {name}; whatever it sent to a backend is still there"),
+        Removed::Everything => {
+            format!("Removed {name}; whatever it sent to a backend is still there")
+        }
         Removed::OnlyTheLink => format!(
             "Unlinked {name}. The config still names it; `codeindex-sync plugin install` gets a pinned one"
         ),

@@ -11,7 +11,7 @@ use crate::cli::ui::{self, Mark};
 use crate::error::shell_quote;
 use crate::formatting;
 use crate::kit::conformance::Verdict;
-use crate::ops::plugin::test::{self, Request, Step};
+use crate::ops::plugin::test::{self, TestRequest, TestStep};
 use crate::sandbox::Grant;
 
 /// Check a component against the contract, without installing it
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let request = Request {
+    let request = TestRequest {
         source: &args.file,
         settings: args.settings.to_json(),
         grants: &args.grants,
@@ -48,28 +48,28 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let loader = open_loader()?;
     let report = test::run(&loader, request, print_step)?;
 
-    let has_passed = report.failures == 0;
+    let has_passed = report.failure_count == 0;
     if has_passed {
         ui::print_heading(format!("{} passes", report.name));
     } else {
-        let check_count = formatting::pluralize(report.failures, "check");
+        let check_count = formatting::pluralize(report.failure_count, "check");
         ui::print_heading(format!("{} fails {check_count}", report.name));
     }
     Ok(exit_code(has_passed))
 }
 
-fn print_step(step: Step) {
+fn print_step(step: TestStep) {
     match step {
-        Step::UsingStandInServer => {
+        TestStep::UsingStandInServer => {
             let message = "No MCP server was given after --, so `codeindex-sync serve` stands in";
             ui::print_item(Mark::Note, message);
         }
-        Step::Withheld(grant) => {
+        TestStep::GrantRefused(grant) => {
             let flag = format!("--grant {}", shell_quote(grant.to_string()));
             let message = format!("It may not {}; allow that with {flag}", grant.action());
             ui::print_item(Mark::Warning, message);
         }
-        Step::Checked(check, verdict) => match verdict {
+        TestStep::Checked(check, verdict) => match verdict {
             Verdict::Passed => ui::print_item(Mark::Good, check),
             Verdict::Skipped(reason) => ui::print_item(Mark::Note, format!("{check}: {reason}")),
             Verdict::Failed(reason) => ui::print_item(Mark::Bad, format!("{check}: {reason}")),

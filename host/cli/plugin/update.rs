@@ -8,7 +8,7 @@ use super::consent;
 use crate::cli::context::open_app;
 use crate::cli::ui::{self, Mark};
 use crate::config::Config;
-use crate::ops::plugin::update::{self, Prepared, Request};
+use crate::ops::plugin::update::{self, PreparedUpdate, UpdateRequest};
 
 /// Fetch a plugin again, and pin that version in the config
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let request = Request {
+    let request = UpdateRequest {
         name: &args.name,
         source: args.source.as_deref(),
         sha256: args.sha256.as_deref(),
@@ -45,8 +45,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     prepared.install(&app)?;
 
-    let record = &prepared.offer.record;
-    let message = if record.digest == prepared.old.digest {
+    let record = &prepared.fetched.record;
+    let message = if record.digest == prepared.old_record.digest {
         format!("{} is up to date", record.name)
     } else {
         format!(
@@ -59,12 +59,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Prints the differences from the installed version that need the user's consent.
-fn print_changes(prepared: &Prepared, config: &Config) {
-    let old_record = &prepared.old;
-    let new_record = &prepared.offer.record;
-    let additions = &prepared.news;
+fn print_changes(prepared: &PreparedUpdate, config: &Config) {
+    let old_record = &prepared.old_record;
+    let new_record = &prepared.fetched.record;
+    let additions = &prepared.additions;
 
-    consent::print_plugin_summary(new_record, &prepared.offer.plugin);
+    consent::print_plugin_summary(new_record, &prepared.fetched.plugin);
     if prepared.breaks_pin {
         ui::print_line(format!(
             "It was pinned to the digest {}.",

@@ -1,163 +1,236 @@
-//! Installs a plugin, and adds a provider that runs it. `prepare` changes nothing, so that the user
-//! can be asked for consent before `install`.
+//! The `plugin add` command: installs a plugin, and adds a provider that runs it.
+//!
+//! `prepare` changes nothing, so that the user can be asked for consent before `PreparedAdd::install`.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 use serde_json::{Map, Value, json};
 
-use super::{Offer, pin};
+use super::{FetchedPlugin, pin};
 use crate::app::{self, App};
 use crate::built_in;
 use crate::config::edit::ConfigEditor;
-use crate::config::{self, ProviderEntry};
+use crate::config::{self, Config, ProviderEntry};
 use crate::error::problem;
 use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{link, source};
 
-pub struct Request<'a> {
+/// The plugin to add, and how to configure its provider.
+pub struct AddRequest<'a> {
     pub source: &'a str,
+    /// The digest that the plugin must have.
     pub sha256: Option<&'a str>,
     /// The name of the plugin and of its provider. The default is the plugin's own name.
     pub name: Option<&'a str>,
     pub settings: Map<String, Value>,
+    /// Globs for the projects that the provider runs in. Empty for all projects.
     pub projects: &'a [String],
-    /// Follow the file as it is rebuilt, and leave the config alone.
+    /// Whether to link the plugin: its file is reloaded whenever it is rebuilt, and the config is not
+    /// changed.
     pub is_link: bool,
 }
 
-pub struct Prepared {
-    pub offer: Offer,
+/// A plugin that has passed all checks, and can be installed once the user consents.
+pub struct PreparedAdd {
+    pub fetched: FetchedPlugin,
     /// The provider that will run the plugin.
     pub entry: ProviderEntry,
     /// If the entry names no projects, the plugin will see every repository under this folder.
     pub root: Option<Utf8PathBuf>,
-    /// The entry as it is stored, if it is new.
-    written: Option<Value>,
+    /// The entry to store, or `None` if the config has the provider already.
+    new_entry_json: Option<Value>,
 }
 
-pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
+/// Fetches the plugin, and checks that it can be added.
+pub fn prepare(app: &App, request: AddRequest) -> Result<PreparedAdd> {
     if request.is_link && !source::is_file(request.source) {
         return Err(problem(
             "only a file can be linked",
             "give the .wasm file that your build makes, or leave out --link",
         ));
     }
-    let mut offer = Offer::fetch(&app.loader, request.source, request.sha256)?;
-    offer.record.is_linked = request.is_link;
+
+    let mut fetched = FetchedPlugin::fetch(&app.loader, request.source, request.sha256)?;
+    fetched.record.is_linked = request.is_link;
     if let Some(name) = request.name {
-        offer.record.name = name.into();
+        fetched.record.name = name.into();
     }
-    let name = &offer.record.name;
+    let name = &fetched.record.name;
     installed::check_name(name)?;
-    check_name_is_free(app, name, request.is_link)?;
-    let mut written = json!({"name": name, "plugin": name, "alongside": true});
-    let has_choices = !request.settings.is_empty() || !request.projects.is_empty();
-    if !request.settings.is_empty() {
-        written["settings"] = request.settings.into();
-    }
-    if !request.projects.is_empty() {
-        written["projects"] = request.projects.into();
-    }
-    // A config from before pins, or one that pins the plugin that a link stands in for, has its provider already.
-    // An unpinned entry with a built-in's name means the built-in.
-    let config = app::config_file(&app.locations).load()?;
-    let (entry, written) = match config
-        .providers_of_plugin(name)
-        .first()
-        .filter(|_| built_in::by_name(name).is_none() || config.plugins.contains_key(name))
-    {
-        Some(entry) if has_choices => {
-            return Err(problem(
-                format!(
-                    "the config's provider {} will run it, with its own settings and projects",
-                    entry.name
-                ),
-                "leave out --setting and --projects, or choose another --name",
-            ));
+    check_name_is_free(app, &fetched.record)?;
+
+    // `app.config` also has the providers of linked plugins, so the file is read by itself.
+    let file_config = app::config_file(&app.locations).load()?;
+    let (entry, new_entry_json) = match find_existing_provider(&file_config, name) {
+        Some(existing_entry) => {
+            check_request_has_no_options(&request, existing_entry)?;
+            (existing_entry.clone(), None)
         }
-        Some(entry) => ((*entry).clone(), None),
-        None => (ProviderEntry::from_json(&written)?, Some(written)),
+        None => {
+            let entry_json = build_entry_json(name, &request);
+            (ProviderEntry::from_json(&entry_json)?, Some(entry_json))
+        }
     };
+
+    let mut root = app.config.root();
     if request.is_link {
-        if written.is_some() && config.provider(name).is_some() {
-            return Err(already_configured(name));
+        if new_entry_json.is_some() && file_config.provider(name).is_some() {
+            return Err(provider_exists_error(name));
         }
-        return Ok(Prepared {
-            entry,
-            offer,
-            root: app.config.root(),
-            written,
-        });
+    } else {
+        // The edit is only tried here. Dropping the editor unlocks the config while the user decides.
+        let trial_editor = edit_config(app, new_entry_json.as_ref(), &fetched.record)?;
+        drop(trial_editor);
+
+        // The default root applies as soon as the config has a provider.
+        if root.is_none() {
+            root = Some(config::default_root()?);
+        }
     }
-    // The edit is tried now and thrown away, so that the config is not locked while the user thinks.
-    drop(edit_config(app, written.as_ref(), &offer.record)?);
-    // Configuring a first provider brings the default root into force.
-    let root = app.config.root().map_or_else(config::default_root, Ok)?;
-    Ok(Prepared {
+
+    Ok(PreparedAdd {
+        fetched,
         entry,
-        offer,
-        root: Some(root),
-        written,
+        root,
+        new_entry_json,
     })
 }
 
-impl Prepared {
-    /// Installs the plugin and adds its provider. Returns the config file's path, unless this is a link.
+impl PreparedAdd {
+    /// Installs the plugin and adds its provider. Returns the path of the config file that was
+    /// written, or `None` for a link.
     pub fn install(&self, app: &App) -> Result<Option<Utf8PathBuf>> {
-        let (state, record) = (&app.state, &self.offer.record);
-        if record.is_linked {
-            let replaced = InstalledPlugin::find(state, &record.name)?.unwrap_or_default();
-            self.offer.install(state)?;
-            link::set_provider(state, &record.name, self.written.clone())?;
-            return app.loader.discard_unused(&replaced.digest).map(|()| None);
+        if self.fetched.record.is_linked {
+            self.install_as_link(app)?;
+            Ok(None)
+        } else {
+            let config_file = self.install_and_save_config(app)?;
+            Ok(Some(config_file))
         }
-        let editor = edit_config(app, self.written.as_ref(), record)?;
-        self.offer.install(state)?;
-        let undo = || {
-            record
-                .delete(state)
-                .and_then(|()| app.loader.discard_unused(&record.digest))
-        };
-        editor.save().map(Some).inspect_err(|_| drop(undo()))
+    }
+
+    fn install_as_link(&self, app: &App) -> Result<()> {
+        let name = &self.fetched.record.name;
+        let old_record = InstalledPlugin::find(&app.state, name)?;
+
+        self.fetched.install(&app.state)?;
+        link::set_provider(&app.state, name, self.new_entry_json.clone())?;
+        if let Some(old_record) = old_record {
+            app.loader.discard_unused(&old_record.digest)?;
+        }
+        Ok(())
+    }
+
+    fn install_and_save_config(&self, app: &App) -> Result<Utf8PathBuf> {
+        let record = &self.fetched.record;
+        let editor = edit_config(app, self.new_entry_json.as_ref(), record)?;
+        self.fetched.install(&app.state)?;
+
+        let save_result = editor.save();
+        if save_result.is_err() {
+            // The error from saving is the one to report, even if undoing fails too.
+            let _ = undo_install(app, record);
+        }
+        save_result
     }
 }
 
-/// A link may stand in for a plugin that the config pins, since `plugin install` can bring that one back.
-fn check_name_is_free(app: &App, name: &str, is_link: bool) -> Result<()> {
+fn undo_install(app: &App, record: &InstalledPlugin) -> Result<()> {
+    record.delete(&app.state)?;
+    app.loader.discard_unused(&record.digest)
+}
+
+/// Fails if another plugin is installed, linked or pinned under the new plugin's name, unless the new
+/// plugin is a link that may replace it.
+fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
+    let name = &new_record.name;
     let is_pinned = app.config.plugins.contains_key(name);
-    let (state, command) = match InstalledPlugin::find(&app.state, name)? {
-        _ if is_link && is_pinned => return Ok(()),
-        Some(old) if old.is_linked && is_link => return Ok(()),
-        Some(old) if old.is_linked => ("linked", format!("remove {name}")),
-        Some(_) => ("installed", format!("update {name}")),
-        None if is_pinned => ("pinned in the config", "install".into()),
-        None => return Ok(()),
+    let old_record = InstalledPlugin::find(&app.state, name)?;
+    let is_old_linked = old_record.as_ref().is_some_and(|old| old.is_linked);
+
+    // A link may replace another link. It may also replace a pinned plugin, since `plugin install` can
+    // bring that plugin back.
+    if new_record.is_linked && (is_old_linked || is_pinned) {
+        return Ok(());
+    }
+
+    let (old_state, subcommand) = if is_old_linked {
+        ("linked", format!("remove {name}"))
+    } else if old_record.is_some() {
+        ("installed", format!("update {name}"))
+    } else if is_pinned {
+        ("pinned in the config", "install".into())
+    } else {
+        return Ok(());
     };
     Err(problem(
-        format!("a plugin named {name} is {state} already"),
-        format!("run `codeindex-sync plugin {command}`, or choose another --name"),
+        format!("a plugin named {name} is {old_state} already"),
+        format!("run `codeindex-sync plugin {subcommand}`, or choose another --name"),
     ))
 }
 
+/// Returns the provider that the config already has for the plugin. There is one if the config was
+/// written before pins existed, or if a link is replacing a pinned plugin.
+fn find_existing_provider<'a>(config: &'a Config, plugin_name: &str) -> Option<&'a ProviderEntry> {
+    // Without a pin, an entry that names a built-in plugin runs that built-in, and not the new plugin.
+    if built_in::by_name(plugin_name).is_some() && !config.plugins.contains_key(plugin_name) {
+        return None;
+    }
+    config.providers_of_plugin(plugin_name).first().copied()
+}
+
+/// Fails if the request has settings or projects, since the existing entry keeps its own.
+fn check_request_has_no_options(
+    request: &AddRequest,
+    existing_entry: &ProviderEntry,
+) -> Result<()> {
+    if request.settings.is_empty() && request.projects.is_empty() {
+        return Ok(());
+    }
+    Err(problem(
+        format!(
+            "the config's provider {} will run it, with its own settings and projects",
+            existing_entry.name
+        ),
+        "leave out --setting and --projects, or choose another --name",
+    ))
+}
+
+/// Returns the entry for a new provider, which has the same name as its plugin.
+fn build_entry_json(name: &str, request: &AddRequest) -> Value {
+    let mut entry = json!({"name": name, "plugin": name, "alongside": true});
+    if !request.settings.is_empty() {
+        entry["settings"] = request.settings.clone().into();
+    }
+    if !request.projects.is_empty() {
+        entry["projects"] = request.projects.into();
+    }
+    entry
+}
+
+/// Adds the plugin's pin and any new entry to the config, and checks the result without saving it.
+/// The config stays locked until the returned editor is saved or dropped.
 fn edit_config<'a>(
     app: &'a App,
-    entry: Option<&Value>,
+    new_entry_json: Option<&Value>,
     record: &InstalledPlugin,
 ) -> Result<ConfigEditor<'a>> {
     let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
-    // Another process may have taken the name while the user was asked.
-    check_name_is_free(app, &record.name, false)?;
-    if let Some(entry) = entry {
+    // Another process may have taken the name while the user was asked for consent.
+    check_name_is_free(app, record)?;
+
+    if let Some(entry) = new_entry_json {
         if editor.has_provider(&entry["name"]) {
-            return Err(already_configured(&record.name));
+            return Err(provider_exists_error(&record.name));
         }
         editor.add_provider(entry)?;
     }
-    editor.set_pin(&record.name, &pin::of(record))?;
-    editor.check().map(|()| editor)
+    editor.set_pin(&record.name, &pin::from_record(record))?;
+    editor.check()?;
+    Ok(editor)
 }
 
-fn already_configured(name: &str) -> anyhow::Error {
+fn provider_exists_error(name: &str) -> anyhow::Error {
     problem(
         format!("a provider named {name} is configured already"),
         "remove that entry, or choose another --name",

@@ -1,4 +1,4 @@
-//! Changes what an installed plugin may do. Both functions return all the grants that it now has.
+//! The `plugin grant` and `plugin revoke` commands, which change what an installed plugin may do.
 
 use std::collections::BTreeSet;
 
@@ -9,20 +9,27 @@ use crate::provider::installed::InstalledPlugin;
 use crate::sandbox::Grant;
 use crate::state::State;
 
+/// Adds `grants` to the plugin, and returns all the grants that it then has.
 pub fn grant(state: &State, name: &str, grants: Vec<Grant>) -> Result<BTreeSet<Grant>> {
-    let mut plugin = InstalledPlugin::require(state, name)?;
-    plugin.grants.extend(grants);
-    plugin.save(state).map(|()| plugin.grants)
+    let mut record = InstalledPlugin::require(state, name)?;
+    record.grants.extend(grants);
+    record.save(state)?;
+    Ok(record.grants)
 }
 
-/// Changes nothing if the plugin lacks any of the `grants`, since that is likely a typing mistake.
+/// Removes `grants` from the plugin, and returns the grants that it still has. Fails without changing
+/// anything if the plugin lacks one of the `grants`, since that is likely a typing mistake.
 pub fn revoke(state: &State, name: &str, grants: &[Grant]) -> Result<BTreeSet<Grant>> {
-    let mut plugin = InstalledPlugin::require(state, name)?;
-    if let Some(grant) = grants.iter().find(|grant| !plugin.grants.remove(grant)) {
-        return Err(problem(
-            format!("{name} has no grant {grant}"),
-            format!("see: codeindex-sync plugin inspect {name}"),
-        ));
+    let mut record = InstalledPlugin::require(state, name)?;
+    for grant in grants {
+        let was_granted = record.grants.remove(grant);
+        if !was_granted {
+            return Err(problem(
+                format!("{name} has no grant {grant}"),
+                format!("see: codeindex-sync plugin inspect {name}"),
+            ));
+        }
     }
-    plugin.save(state).map(|()| plugin.grants)
+    record.save(state)?;
+    Ok(record.grants)
 }

@@ -1,54 +1,66 @@
-//! Describes plugins, without any credentials that their sources hold.
+//! The `plugin list` and `plugin inspect` commands. The records that they return are safe to show: any
+//! credentials in a plugin's source are removed.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Offer;
+use super::FetchedPlugin;
 use crate::built_in;
 use crate::provider::Loader;
 use crate::provider::installed::InstalledPlugin;
 use crate::sandbox::Plugin;
 
-pub struct Report {
+/// One plugin's record, and its compiled component.
+pub struct InspectReport {
     pub record: InstalledPlugin,
     pub plugin: Arc<Plugin>,
 }
 
-/// The built-in plugins, and then the installed ones.
-pub fn all(loader: &Loader) -> Result<Vec<InstalledPlugin>> {
-    let built_in = built_in::ALL
-        .iter()
-        .map(|built_in| loader.record(built_in.id))
-        .collect::<Result<Vec<_>>>()?;
-    Ok(built_in
-        .into_iter()
-        .chain(
-            InstalledPlugin::all(&loader.state)?
-                .iter()
-                .map(InstalledPlugin::without_secrets),
-        )
-        .collect())
+/// Returns the records of the built-in plugins, followed by those of the installed plugins.
+pub fn list_plugins(loader: &Loader) -> Result<Vec<InstalledPlugin>> {
+    let mut records = Vec::new();
+    for built_in in built_in::ALL {
+        records.push(loader.record(built_in.id)?);
+    }
+    for record in InstalledPlugin::all(&loader.state)? {
+        records.push(record.without_secrets());
+    }
+    Ok(records)
 }
 
-/// A word with a slash or a dot is a source to fetch from, since no plugin's name has those.
-pub fn one(loader: &Loader, name_or_source: &str) -> Result<Report> {
-    if !name_or_source.contains(['/', '.']) {
-        let built_in = built_in::by_name(name_or_source)
-            .filter(|_| !InstalledPlugin::exists(&loader.state, name_or_source));
-        let id = built_in.map_or(name_or_source, |built_in| built_in.id);
-        return Ok(Report {
-            record: loader.record(id)?.without_secrets(),
-            plugin: loader.load_plugin(id)?,
-        });
+/// Describes a built-in or installed plugin, or a plugin that it fetches from a source.
+pub fn run(loader: &Loader, name_or_source: &str) -> Result<InspectReport> {
+    // A plugin's name never has a slash or a dot.
+    let is_source = name_or_source.contains(['/', '.']);
+    if is_source {
+        inspect_source(loader, name_or_source)
+    } else {
+        inspect_by_name(loader, name_or_source)
     }
-    let offer = Offer::fetch(loader, name_or_source, None)?;
-    Ok(Report {
-        record: InstalledPlugin {
-            grants: BTreeSet::new(),
-            ..offer.record.without_secrets()
-        },
-        plugin: offer.plugin,
+}
+
+fn inspect_by_name(loader: &Loader, name: &str) -> Result<InspectReport> {
+    // An installed plugin takes precedence over a built-in plugin with the same name.
+    let plugin_id = match built_in::by_name(name) {
+        Some(built_in) if !InstalledPlugin::exists(&loader.state, name) => built_in.id,
+        _ => name,
+    };
+    Ok(InspectReport {
+        record: loader.record(plugin_id)?.without_secrets(),
+        plugin: loader.load_plugin(plugin_id)?,
+    })
+}
+
+fn inspect_source(loader: &Loader, source: &str) -> Result<InspectReport> {
+    let expected_sha256 = None;
+    let fetched = FetchedPlugin::fetch(loader, source, expected_sha256)?;
+
+    let mut record = fetched.record.without_secrets();
+    // The plugin is not installed, so it has been granted nothing.
+    record.grants.clear();
+    Ok(InspectReport {
+        record,
+        plugin: fetched.plugin,
     })
 }

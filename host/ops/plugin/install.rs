@@ -1,61 +1,70 @@
-//! Gets the plugins that the config pins. It never writes the config.
+//! The `plugin install` command: fetches and installs the plugins that the config pins. It never writes
+//! the config.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::{Offer, pin};
+use super::{FetchedPlugin, pin};
 use crate::app::App;
 use crate::config::pin::Pin;
 use crate::provider::installed::InstalledPlugin;
 use crate::provider::source;
 
-pub enum Step {
-    AlreadyThere(InstalledPlugin),
-    /// The user's own build stands in for the pinned one.
+/// What happened to one pinned plugin.
+pub enum InstallOutcome {
+    AlreadyInstalled(InstalledPlugin),
+    /// The user has linked their own build in place of the pinned one, and the link stays.
     Linked(InstalledPlugin),
     Installed(InstalledPlugin),
-    /// The other plugins are tried all the same.
     Failed(anyhow::Error),
 }
 
-/// Each plugin that is fetched is installed only if `consent` succeeds.
+/// Installs each pinned plugin that is missing, damaged or a different build. A failure does not stop
+/// the other plugins.
+///
+/// A fetched plugin is installed only if `get_consent` succeeds. Each outcome is passed to `on_outcome`
+/// as soon as it is known.
 pub fn run(
     app: &App,
-    consent: impl Fn(&Offer) -> Result<()>,
-    on_step: impl FnMut(&Step),
-) -> Vec<Step> {
-    let step = |(name, pin): (&String, &Pin)| {
-        one(app, name, pin, &consent)
-            .with_context(|| format!("cannot install {name}"))
-            .unwrap_or_else(Step::Failed)
-    };
-    app.config
-        .plugins
-        .iter()
-        .map(step)
-        .inspect(on_step)
-        .collect()
+    get_consent: impl Fn(&FetchedPlugin) -> Result<()>,
+    mut on_outcome: impl FnMut(&InstallOutcome),
+) -> Vec<InstallOutcome> {
+    let mut outcomes = Vec::new();
+    for (name, pin) in &app.config.plugins {
+        let outcome = match install_pinned_plugin(app, name, pin, &get_consent) {
+            Ok(outcome) => outcome,
+            Err(failure) => {
+                InstallOutcome::Failed(failure.context(format!("cannot install {name}")))
+            }
+        };
+        on_outcome(&outcome);
+        outcomes.push(outcome);
+    }
+    outcomes
 }
 
-fn one(app: &App, name: &str, pin: &Pin, consent: impl Fn(&Offer) -> Result<()>) -> Result<Step> {
-    let (state, digest) = (&app.state, pin.digest());
-    let old = match InstalledPlugin::find(state, name)? {
-        Some(old) if old.is_linked => return Ok(Step::Linked(old)),
-        Some(old) if old.digest == digest && old.is_intact(state) => {
-            return Ok(Step::AlreadyThere(old));
+fn install_pinned_plugin(
+    app: &App,
+    name: &str,
+    pin: &Pin,
+    get_consent: impl Fn(&FetchedPlugin) -> Result<()>,
+) -> Result<InstallOutcome> {
+    let pinned_digest = pin.digest();
+    let old_record = match InstalledPlugin::find(&app.state, name)? {
+        Some(record) if record.is_linked => return Ok(InstallOutcome::Linked(record)),
+        Some(record) if record.digest == pinned_digest && record.is_intact(&app.state) => {
+            return Ok(InstallOutcome::AlreadyInstalled(record));
         }
-        other => other,
+        outdated_or_missing => outdated_or_missing,
     };
-    let from = pin::source_of(app, pin, old.as_ref());
-    let mut offer = Offer::of(
-        &app.loader,
-        &from,
-        source::fetch(&from, Some(&digest))?,
-        Some(&digest),
-    )?;
-    let old = old.unwrap_or(InstalledPlugin::blank(name));
-    offer.record.inherit_from(&old);
-    consent(&offer)?;
-    offer
-        .replace(app, &old)
-        .map(|()| Step::Installed(offer.record))
+
+    let source = pin::source_to_fetch(app, pin, old_record.as_ref());
+    let component = source::fetch(&source, Some(&pinned_digest))?;
+    let mut fetched =
+        FetchedPlugin::compile(&app.loader, &source, component, Some(&pinned_digest))?;
+
+    let old_record = old_record.unwrap_or(InstalledPlugin::blank(name));
+    fetched.record.inherit_from(&old_record);
+    get_consent(&fetched)?;
+    fetched.install_in_place_of(app, &old_record)?;
+    Ok(InstallOutcome::Installed(fetched.record))
 }

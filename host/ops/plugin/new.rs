@@ -1,6 +1,6 @@
-//! Writes a folder with a small plugin to start from.
+//! The `plugin new` command: writes a folder with a small plugin to start from.
 
-use std::fs;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
@@ -9,20 +9,27 @@ use crate::error::problem;
 use crate::kit::template::Language;
 use crate::provider::installed;
 
-/// The folder has the plugin's name, and must not exist yet.
+/// Creates a folder called `name` in the current folder, and writes the language's template into it.
+/// Fails if the folder exists already.
 pub fn run(name: &str, language: Language) -> Result<()> {
     installed::check_name(name)?;
-    fs::create_dir(name).map_err(|error| {
-        problem(
+    if let Err(error) = fs::create_dir(name) {
+        return Err(problem(
             format!("cannot create the folder {name}: {error}"),
             "choose another name or place",
-        )
-    })?;
-    for (path, text) in language.files(name) {
-        let path = Utf8Path::new(name).join(path);
-        let written = fs::create_dir_all(path.parent().unwrap_or(&path))
-            .and_then(|()| fs::write(&path, text));
-        written.with_context(|| format!("cannot write {path}"))?;
+        ));
+    }
+
+    for (relative_path, text) in language.files(name) {
+        let path = Utf8Path::new(name).join(relative_path);
+        write_with_parent_dirs(&path, &text).with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())
+}
+
+fn write_with_parent_dirs(path: &Utf8Path, text: &str) -> io::Result<()> {
+    if let Some(parent) = path.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    fs::write(path, text)
 }

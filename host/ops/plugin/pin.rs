@@ -1,4 +1,5 @@
-//! Records an installed plugin's source and SHA-256 in the config, so that `plugin install` can get it elsewhere.
+//! The `plugin pin` command, and the pin handling that other `plugin` commands share. A pin records a
+//! plugin's source and SHA-256 in the config, so that `plugin install` can get it on another machine.
 
 use anyhow::Result;
 
@@ -9,14 +10,8 @@ use crate::error::problem;
 use crate::provider::installed::InstalledPlugin;
 use crate::provider::source;
 
-pub fn of(record: &InstalledPlugin) -> Pin {
-    Pin {
-        source: source::for_config(&record.source),
-        sha256: record.digest.clone(),
-    }
-}
-
-/// Fetches nothing, so it works even if the source has moved on.
+/// Pins the installed build of a plugin, and returns its record. Nothing is fetched, so this works even
+/// if the source has a newer build.
 pub fn run(app: &App, name: &str) -> Result<InstalledPlugin> {
     let record = InstalledPlugin::require(&app.state, name)?;
     if record.is_linked {
@@ -25,32 +20,49 @@ pub fn run(app: &App, name: &str) -> Result<InstalledPlugin> {
             "remove it, and add it without --link",
         ));
     }
-    write(app, &record).map(|()| record)
+    write_to_config(app, &record)?;
+    Ok(record)
 }
 
-/// Leaves the file alone if it has this pin already.
-pub(super) fn write(app: &App, record: &InstalledPlugin) -> Result<()> {
-    let (mut pin, earlier) = (of(record), app.config.plugins.get(&record.name));
-    if let Some(earlier) = earlier.filter(|earlier| is_same_source(app, earlier, record)) {
-        if earlier.digest() == record.digest {
+pub(super) fn from_record(record: &InstalledPlugin) -> Pin {
+    Pin {
+        source: source::for_config(&record.source),
+        sha256: record.digest.clone(),
+    }
+}
+
+/// Stores the plugin's pin in the config. Leaves the file alone if it has that pin already.
+pub(super) fn write_to_config(app: &App, record: &InstalledPlugin) -> Result<()> {
+    let mut new_pin = from_record(record);
+    if let Some(old_pin) = app.config.plugins.get(&record.name)
+        && is_same_source(app, old_pin, record)
+    {
+        if old_pin.digest() == record.digest {
             return Ok(());
         }
-        pin.source = earlier.source.clone();
+        // The source stays as it is written in the config, which may be a relative path.
+        new_pin.source = old_pin.source.clone();
     }
+
     let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
-    editor.set_pin(&record.name, &pin)?;
-    editor.save().map(drop)
+    editor.set_pin(&record.name, &new_pin)?;
+    editor.save()?;
+    Ok(())
 }
 
-/// Where to fetch a pinned plugin. Our own record may have the credentials that the config leaves out.
-pub(super) fn source_of(app: &App, pin: &Pin, record: Option<&InstalledPlugin>) -> String {
-    let own = record
-        .filter(|record| is_same_source(app, pin, record))
-        .map(|record| record.source.clone());
-    own.unwrap_or_else(|| source::from_config(&pin.source, &app.locations.config_file))
+/// Returns where to fetch a pinned plugin from. If the installed plugin's `record` has the same source,
+/// its form is preferred, since it may have credentials that the config leaves out.
+pub(super) fn source_to_fetch(app: &App, pin: &Pin, record: Option<&InstalledPlugin>) -> String {
+    if let Some(record) = record
+        && is_same_source(app, pin, record)
+    {
+        return record.source.clone();
+    }
+    source::from_config(&pin.source, &app.locations.config_file)
 }
 
+/// Returns whether the pin has the record's source, with or without its credentials.
 fn is_same_source(app: &App, pin: &Pin, record: &InstalledPlugin) -> bool {
-    let pinned = source::from_config(&pin.source, &app.locations.config_file);
-    [record.source.clone(), source::redacted(&record.source)].contains(&pinned)
+    let pinned_source = source::from_config(&pin.source, &app.locations.config_file);
+    pinned_source == record.source || pinned_source == source::redacted(&record.source)
 }

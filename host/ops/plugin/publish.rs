@@ -1,21 +1,18 @@
-//! Pushes a plugin to a registry, once it is known to load.
+//! The `plugin publish` command: checks that a plugin loads, and then pushes it to a registry.
 
 use anyhow::Result;
 
-use super::Offer;
+use super::FetchedPlugin;
 use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{Loader, source};
 
-/// The record's source is where the plugin now is.
+/// Publishes the component in `file`. Returns its record, with the published location as the source.
 pub fn run(loader: &Loader, file: &str, destination: &str) -> Result<InstalledPlugin> {
-    let Offer {
-        plugin,
-        record,
-        bytes,
-    } = Offer::fetch(loader, file, None)?;
+    let expected_sha256 = None;
+    let fetched = FetchedPlugin::fetch(loader, file, expected_sha256)?;
+    let mut record = fetched.record;
     installed::check_name_syntax(&record.name)?;
-    Ok(InstalledPlugin {
-        source: source::publish(&bytes, &plugin.manifest, destination)?,
-        ..record
-    })
+
+    record.source = source::publish(&fetched.component, &fetched.plugin.manifest, destination)?;
+    Ok(record)
 }

@@ -1,4 +1,5 @@
-//! Uninstalls a plugin, with its providers, their jobs and their slots. No backend is told.
+//! The `plugin remove` command: uninstalls a plugin, with its providers, their jobs and their index
+//! directories. No backend is told to delete anything.
 
 use std::io::ErrorKind;
 
@@ -6,63 +7,93 @@ use anyhow::Result;
 
 use crate::app::{self, App};
 use crate::config::edit::ConfigEditor;
-use crate::error;
 use crate::provider::installed::InstalledPlugin;
 use crate::provider::link;
-use crate::track;
+use crate::{error, track};
 
+/// How much of a plugin was removed.
 pub enum Removed {
-    Wholly,
-    /// It was a link, and the config still names a plugin of that name.
+    Everything,
+    /// The plugin was a link, and the config still names a plugin of that name.
     OnlyTheLink,
 }
 
-/// Adding a link wrote nothing to the config, so removing one takes nothing out.
 pub fn run(app: &App, name: &str) -> Result<Removed> {
-    let (is_pinned, queue) = (app.config.plugins.contains_key(name), app.queue());
-    let installed = match InstalledPlugin::require_or_blank(&app.state, name) {
+    let is_pinned = app.config.plugins.contains_key(name);
+    let record = match InstalledPlugin::require_or_blank(&app.state, name) {
+        Ok(record) => record,
+        // A pinned plugin can be removed from the config without having been installed.
         Err(_) if is_pinned => InstalledPlugin::blank(name),
-        found => found?,
+        Err(failure) => return Err(failure),
     };
-    let providers = app.config.providers_of_plugin(name);
-    let written = app::config_file(&app.locations).load()?;
-    let is_in_config = is_pinned || !written.providers_of_plugin(name).is_empty();
-    let edit_config = || -> Result<()> {
-        if is_in_config && !installed.is_linked {
-            let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
-            editor.remove_providers(|entry| entry["plugin"] == name);
-            editor.remove_pin(name);
-            editor.save()?;
-        }
-        link::set_provider(&app.state, name, None)
-    };
-    // The config goes first, so that no job brings an index back. On a full disk the indexes must.
-    if let Err(failure) = edit_config() {
-        if !matches!(
-            error::io_kind(&failure),
-            Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
-        ) {
+    let entries = app.config.providers_of_plugin(name);
+
+    // `app.config` also has the providers of linked plugins, so the file is read by itself.
+    let file_config = app::config_file(&app.locations).load()?;
+    let is_in_config_file = is_pinned || !file_config.providers_of_plugin(name).is_empty();
+    // Adding a link wrote nothing to the config file, so removing a link takes nothing out.
+    let edits_config_file = is_in_config_file && !record.is_linked;
+
+    // The providers are removed before their indexes, so that no job can bring an index back. Only on
+    // a full disk are the indexes deleted first, to make room for writing the config.
+    if let Err(failure) = remove_providers(app, name, edits_config_file) {
+        if !is_disk_full(&failure) {
             return Err(failure);
         }
-        for entry in &providers {
+        for entry in &entries {
             track::delete_index_dirs_for_provider(&app.state, &entry.name)?;
         }
-        edit_config()?;
+        remove_providers(app, name, edits_config_file)?;
     }
-    for entry in providers {
+
+    for entry in entries {
         track::delete_index_dirs_for_provider(&app.state, &entry.name)?;
-        let waiting = queue.jobs()?.into_iter().map(|job| job.target);
-        let parked = queue.parked_jobs()?.into_iter().map(|job| job.target);
-        waiting
-            .chain(parked)
-            .filter(|target| target.provider == entry.name)
-            .try_for_each(|target| queue.cancel(&target))?;
+        cancel_jobs(app, &entry.name)?;
     }
-    installed.delete(&app.state)?;
-    app.loader.discard_unused(&installed.digest)?;
-    Ok(if is_in_config && installed.is_linked {
-        Removed::OnlyTheLink
+    record.delete(&app.state)?;
+    app.loader.discard_unused(&record.digest)?;
+
+    if is_in_config_file && record.is_linked {
+        Ok(Removed::OnlyTheLink)
     } else {
-        Removed::Wholly
-    })
+        Ok(Removed::Everything)
+    }
+}
+
+/// Removes the provider that a link to the plugin has added. If `edits_config_file` is true, first
+/// removes the plugin's providers and its pin from the config file.
+fn remove_providers(app: &App, plugin_name: &str, edits_config_file: bool) -> Result<()> {
+    if edits_config_file {
+        let editor = ConfigEditor::open(app::config_file(&app.locations), &app.state)?;
+        editor.remove_providers(|entry| entry["plugin"] == plugin_name);
+        editor.remove_pin(plugin_name);
+        editor.save()?;
+    }
+    link::set_provider(&app.state, plugin_name, None)
+}
+
+fn is_disk_full(failure: &anyhow::Error) -> bool {
+    matches!(
+        error::io_kind(failure),
+        Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    )
+}
+
+/// Cancels the provider's queued and parked jobs.
+fn cancel_jobs(app: &App, provider_name: &str) -> Result<()> {
+    let queue = app.queue();
+    let mut targets = Vec::new();
+    for job in queue.jobs()? {
+        targets.push(job.target);
+    }
+    for job in queue.parked_jobs()? {
+        targets.push(job.target);
+    }
+
+    for target in targets {
+        if target.provider == provider_name {
+            queue.cancel(&target)?;
+        }
+    }
+    Ok(())
 }

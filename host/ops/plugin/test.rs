@@ -1,91 +1,139 @@
-//! Checks a component against the contract in a scratch folder, without installing it.
+//! The `plugin test` command: runs the conformance checks on a plugin in a scratch folder, without
+//! installing it.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use camino::Utf8Path;
 use serde_json::{Map, Value, json};
 
-use super::Offer;
+use super::FetchedPlugin;
 use crate::config::ProviderEntry;
 use crate::kit::conformance::{self, Verdict};
-use crate::provider::installed::{self, InstalledPlugin};
+use crate::provider::installed;
 use crate::provider::{Loader, Provider};
 use crate::sandbox::{Grant, RefusedGrants};
 use crate::{log, paths, program};
 
-pub struct Request<'a> {
+/// The plugin to test, and how to run it.
+pub struct TestRequest<'a> {
     pub source: &'a str,
     pub settings: Map<String, Value>,
-    /// Further grants. A plugin gets the checkout, a data folder and the server just by asking.
+    /// Further grants. A plugin gets the checkout, a data folder and the MCP server just by asking.
     pub grants: &'a [Grant],
+    /// The time limit for each call into the plugin.
     pub timeout_ms: u32,
-    /// The MCP server's command and arguments. If it is empty, our own `serve` stands in.
+    /// The MCP server's command and arguments. If this is empty, our own `serve` stands in.
     pub server: &'a [String],
 }
 
-/// A step of the test. Each is reported as it happens, so that it follows the log lines that explain it.
-pub enum Step<'a> {
+/// Something that happened during the test. Each step is reported at once, so that it appears right
+/// after the log lines that explain it.
+pub enum TestStep<'a> {
     UsingStandInServer,
-    /// The plugin asks for this grant or has tried to do without it, and is refused.
-    Withheld(&'a Grant),
+    /// The plugin has asked for this grant or has tried to use it, and was refused.
+    GrantRefused(&'a Grant),
+    /// The check with this name has finished.
     Checked(&'a str, Verdict),
 }
 
-pub struct Report {
+/// The overall result of the test.
+pub struct TestReport {
+    /// The plugin's name.
     pub name: String,
-    pub failures: usize,
+    pub failure_count: usize,
 }
 
-pub fn run(loader: &Loader, request: Request, mut on_step: impl FnMut(Step)) -> Result<Report> {
-    let scratch = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
-    let dir = paths::resolve_symlinks(&paths::to_utf8(scratch.path().into())?);
-    let in_scratch = Loader::new(
-        &loader.state.with_temporary_dir(dir.join("state")),
-        loader.events.clone(),
-    );
-    log::init(in_scratch.state.log_file());
-    let offer = Offer::fetch(loader, request.source, None)?;
-    let InstalledPlugin { name, needs, .. } = &offer.record;
+pub fn run(
+    loader: &Loader,
+    request: TestRequest,
+    mut on_step: impl FnMut(TestStep),
+) -> Result<TestReport> {
+    let temp_dir = tempfile::Builder::new().prefix("plugin-test-").tempdir()?;
+    let scratch_dir = paths::resolve_symlinks(&paths::to_utf8(temp_dir.path().into())?);
+    let scratch_state = loader.state.with_temporary_dir(scratch_dir.join("state"));
+    let scratch_loader = Loader::new(&scratch_state, loader.events.clone());
+    log::init(scratch_loader.state.log_file());
+
+    let expected_sha256 = None;
+    let fetched = FetchedPlugin::fetch(loader, request.source, expected_sha256)?;
+    let name = &fetched.record.name;
+    let needs = &fetched.record.needs;
     installed::check_name_syntax(name)?;
 
-    let mut entry = json!({"name": name, "plugin": name, "settings": request.settings, "timeoutMs": request.timeout_ms});
-    match request.server {
-        _ if !needs.contains(&Grant::Mcp) => {}
-        [program, args @ ..] => {
-            (entry["command"], entry["args"]) =
-                (paths::resolve_command(program)?.into(), args.into())
-        }
-        [] => {
-            on_step(Step::UsingStandInServer);
-            (entry["command"], entry["args"]) = (json!(program::stable_path()?), json!(["serve"]));
-            entry["env"] = json!({"CODEINDEX_SYNC_STATE": dir.join("served"), "CODEINDEX_SYNC_CONFIG": dir.join("none.json")});
-            entry["tools"] = json!({"update": {"tool": "status"}});
+    let mut entry_json = json!({
+        "name": name,
+        "plugin": name,
+        "settings": request.settings,
+        "timeoutMs": request.timeout_ms,
+    });
+    if needs.contains(&Grant::Mcp) {
+        if let [command, args @ ..] = request.server {
+            entry_json["command"] = paths::resolve_command(command)?.into();
+            entry_json["args"] = args.into();
+        } else {
+            on_step(TestStep::UsingStandInServer);
+            add_stand_in_server(&mut entry_json, &scratch_dir)?;
         }
     }
-    let harmless = needs
-        .iter()
-        .filter(|need| matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp));
-    let grants: BTreeSet<_> = harmless.chain(request.grants).cloned().collect();
-    let refused = RefusedGrants::default();
-    let mut provider = Provider::new(
-        &in_scratch,
-        &ProviderEntry::from_json_unchecked(&entry)?,
-        offer.plugin.clone(),
-        grants,
-    );
-    provider.refused = Some(refused.clone());
-    let (mut failures, mut reported) = (0, BTreeSet::new());
-    conformance::run(&provider, &dir, |check, verdict| {
-        refused
-            .to_set()
-            .iter()
-            .filter(|grant| reported.insert((*grant).clone()))
-            .for_each(|grant| on_step(Step::Withheld(grant)));
-        failures += usize::from(matches!(verdict, Verdict::Failed(_)));
-        on_step(Step::Checked(check, verdict));
-    })?;
-    Ok(Report {
+    let entry = ProviderEntry::from_json_unchecked(&entry_json)?;
+
+    let grants = choose_grants(needs, request.grants);
+    let mut provider = Provider::new(&scratch_loader, &entry, fetched.plugin.clone(), grants);
+    let failure_count = run_checks(&mut provider, &scratch_dir, on_step)?;
+    Ok(TestReport {
         name: name.clone(),
-        failures,
+        failure_count,
     })
+}
+
+/// Makes our own `serve` the entry's MCP server, with its state and config in the scratch folder.
+fn add_stand_in_server(entry_json: &mut Value, scratch_dir: &Utf8Path) -> Result<()> {
+    let our_program = program::stable_path()?;
+    entry_json["command"] = json!(our_program);
+    entry_json["args"] = json!(["serve"]);
+    entry_json["env"] = json!({
+        "CODEINDEX_SYNC_STATE": scratch_dir.join("served"),
+        "CODEINDEX_SYNC_CONFIG": scratch_dir.join("none.json"),
+    });
+    entry_json["tools"] = json!({"update": {"tool": "status"}});
+    Ok(())
+}
+
+/// Returns the grants that the user gave, and those of the plugin's `needs` that are harmless in a test.
+fn choose_grants(needs: &BTreeSet<Grant>, user_grants: &[Grant]) -> BTreeSet<Grant> {
+    let mut grants: BTreeSet<Grant> = user_grants.iter().cloned().collect();
+    for need in needs {
+        if matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp) {
+            grants.insert(need.clone());
+        }
+    }
+    grants
+}
+
+/// Runs the conformance checks, and returns how many failed. Each refused grant is reported once, before
+/// the first verdict that follows the refusal.
+fn run_checks(
+    provider: &mut Provider,
+    scratch_dir: &Utf8Path,
+    mut on_step: impl FnMut(TestStep),
+) -> Result<usize> {
+    let refused_grants = RefusedGrants::default();
+    provider.refused = Some(refused_grants.clone());
+
+    let mut reported_grants = BTreeSet::new();
+    let mut failure_count = 0;
+    conformance::run(provider, scratch_dir, |check_name, verdict| {
+        for grant in refused_grants.to_set() {
+            let is_new = reported_grants.insert(grant.clone());
+            if is_new {
+                on_step(TestStep::GrantRefused(&grant));
+            }
+        }
+        if matches!(verdict, Verdict::Failed(_)) {
+            failure_count += 1;
+        }
+        on_step(TestStep::Checked(check_name, verdict));
+    })?;
+    Ok(failure_count)
 }

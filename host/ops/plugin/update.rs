@@ -1,88 +1,121 @@
-//! Fetches an installed plugin again. `prepare` changes nothing, so that the user can be asked for
-//! consent before `install`.
+//! The `plugin update` command: fetches an installed plugin again, and pins the new build.
+//!
+//! `prepare` changes nothing, so that the user can be asked for consent before `PreparedUpdate::install`.
 
 use anyhow::Result;
 
-use super::{Offer, pin};
+use super::{FetchedPlugin, pin};
 use crate::app::App;
 use crate::error::{self, problem};
 use crate::provider::installed::{Additions, InstalledPlugin};
 use crate::provider::source;
 
-pub struct Request<'a> {
+/// The plugin to update, and where its new build comes from.
+pub struct UpdateRequest<'a> {
     pub name: &'a str,
-    /// Where to fetch the plugin from. None for the source in the config, or else the one that it last came from.
+    /// Where to fetch the plugin from. The default is the source in the config's pin, or else the source
+    /// that the plugin last came from.
     pub source: Option<&'a str>,
+    /// The digest that the new build must have.
     pub sha256: Option<&'a str>,
 }
 
-pub struct Prepared {
-    pub offer: Offer,
-    pub old: InstalledPlugin,
-    pub news: Additions,
-    /// The user gave the old digest with `--sha256`, and has given none for this different one.
+/// A new build that has been fetched, and how it differs from the installed one.
+pub struct PreparedUpdate {
+    pub fetched: FetchedPlugin,
+    pub old_record: InstalledPlugin,
+    /// The grants and tools that the user has not consented to yet.
+    pub additions: Additions,
+    /// The user gave the old build's digest with `--sha256`. The new build has a different digest, and
+    /// the user has not given that one.
     pub breaks_pin: bool,
 }
 
-pub fn prepare(
-    app: &App,
-    Request {
-        name,
-        source,
-        sha256,
-    }: Request,
-) -> Result<Prepared> {
-    let pinned = app.config.plugins.get(name);
-    let old = match InstalledPlugin::find(&app.state, name)? {
-        Some(old) => old,
-        None if pinned.is_some() => InstalledPlugin::blank(name),
-        // With a new source, even a plugin whose record is damaged can be replaced.
-        None if source.is_some() => InstalledPlugin::require_or_blank(&app.state, name)?,
-        None => InstalledPlugin::require(&app.state, name)?,
-    };
-    let from = match (source, pinned) {
-        (Some(source), _) if old.is_linked && !source::is_file(source) => {
-            return Err(problem(
-                format!("{name} is linked to a file"),
-                "remove it, and add it from that source",
-            ));
-        }
-        (Some(source), _) => source.into(),
-        (None, Some(pin)) if !old.is_linked => pin::source_of(app, pin, Some(&old)),
-        (None, _) => old.source.clone(),
-    };
-    let mut offer = Offer::fetch(&app.loader, &from, sha256)?;
-    let breaks_pin = old.is_pinned && !offer.record.is_pinned && offer.record.digest != old.digest;
-    let news = offer.record.inherit_from(&old);
-    Ok(Prepared {
-        offer,
-        old,
-        news,
+/// Fetches the new build, and compares it with the installed one.
+pub fn prepare(app: &App, request: UpdateRequest) -> Result<PreparedUpdate> {
+    let old_record = load_old_record(app, &request)?;
+    let source = choose_source(app, &request, &old_record)?;
+    let mut fetched = FetchedPlugin::fetch(&app.loader, &source, request.sha256)?;
+
+    let has_new_digest = fetched.record.digest != old_record.digest;
+    let breaks_pin = old_record.is_pinned && has_new_digest && request.sha256.is_none();
+    let additions = fetched.record.inherit_from(&old_record);
+    Ok(PreparedUpdate {
+        fetched,
+        old_record,
+        additions,
         breaks_pin,
     })
 }
 
-impl Prepared {
-    pub fn needs_consent(&self) -> bool {
-        self.breaks_pin || !self.news.is_empty()
+/// Returns the installed plugin's record, or a blank record if the update can go ahead without one.
+fn load_old_record(app: &App, request: &UpdateRequest) -> Result<InstalledPlugin> {
+    let name = request.name;
+    if let Some(record) = InstalledPlugin::find(&app.state, name)? {
+        return Ok(record);
     }
+    if app.config.plugins.contains_key(name) {
+        return Ok(InstalledPlugin::blank(name));
+    }
+    // With a new source, even a plugin whose record is damaged can be replaced.
+    if request.source.is_some() {
+        return InstalledPlugin::require_or_blank(&app.state, name);
+    }
+    // There is no record, so this fails and says why.
+    InstalledPlugin::require(&app.state, name)
+}
 
-    /// The pin is written first. If installing then fails, `plugin install` finishes the work.
-    pub fn install(&self, app: &App) -> Result<()> {
-        let record = &self.offer.record;
-        if !record.is_linked
-            && let Err(failure) = pin::write(app, record)
-        {
-            // A plugin that has no pin works without one, so a config that cannot be written does not stop its update.
-            if app.config.plugins.contains_key(&record.name) {
-                return Err(failure);
-            }
-            app.events.warning(&format!(
-                "{} stays unpinned: {}",
-                record.name,
-                error::format_with_remedy(&failure)
+fn choose_source(
+    app: &App,
+    request: &UpdateRequest,
+    old_record: &InstalledPlugin,
+) -> Result<String> {
+    if let Some(new_source) = request.source {
+        if old_record.is_linked && !source::is_file(new_source) {
+            return Err(problem(
+                format!("{} is linked to a file", request.name),
+                "remove it, and add it from that source",
             ));
         }
-        self.offer.replace(app, &self.old)
+        return Ok(new_source.into());
+    }
+    if let Some(pin) = app.config.plugins.get(request.name)
+        && !old_record.is_linked
+    {
+        return Ok(pin::source_to_fetch(app, pin, Some(old_record)));
+    }
+    Ok(old_record.source.clone())
+}
+
+impl PreparedUpdate {
+    pub fn needs_consent(&self) -> bool {
+        self.breaks_pin || !self.additions.is_empty()
+    }
+
+    /// Pins and installs the new build. The pin is written first, so that `plugin install` can finish
+    /// the update if installing fails.
+    pub fn install(&self, app: &App) -> Result<()> {
+        if !self.fetched.record.is_linked {
+            self.write_pin(app)?;
+        }
+        self.fetched.install_in_place_of(app, &self.old_record)
+    }
+
+    /// Writes the new pin. A failure is only a warning if the config has no pin for the plugin yet,
+    /// since the plugin then works without one.
+    fn write_pin(&self, app: &App) -> Result<()> {
+        let record = &self.fetched.record;
+        let has_old_pin = app.config.plugins.contains_key(&record.name);
+
+        match pin::write_to_config(app, record) {
+            Ok(()) => Ok(()),
+            Err(failure) if has_old_pin => Err(failure),
+            Err(failure) => {
+                let cause = error::format_with_remedy(&failure);
+                let warning = format!("{} stays unpinned: {cause}", record.name);
+                app.events.warning(&warning);
+                Ok(())
+            }
+        }
     }
 }

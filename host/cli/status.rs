@@ -11,7 +11,9 @@ use super::ui::{self, Mark};
 use super::watch::print_watch_status;
 use crate::app::App;
 use crate::formatting;
-use crate::ops::status::{self, Freshness, IndexSummary, JobSummary, QueueStatus, Report, Worker};
+use crate::ops::status::{
+    self, Freshness, IndexSummary, JobSummary, QueueStatus, StatusReport, WorkerStatus,
+};
 use crate::ops::watch::{Concern, Method};
 
 /// The last column, which has no title, says more about the state.
@@ -61,18 +63,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// Implements `--check`: prints each reason why the current project's indexes are not fresh.
-fn check_current_project(app: &App, report: &Report) -> Result<ExitCode> {
+fn check_current_project(app: &App, report: &StatusReport) -> Result<ExitCode> {
     let folder = current_folder()?;
-    let problems = report.shortfalls(app, &folder)?;
+    let problems = report.freshness_problems(app, &folder)?;
     for problem in &problems {
         ui::eprint_item(Mark::Bad, problem);
     }
     Ok(exit_code(problems.is_empty()))
 }
 
-fn print_report(report: &Report) {
-    print_worker(&report.work.worker);
-    print_queue(&report.work);
+fn print_report(report: &StatusReport) {
+    print_worker(&report.queue_status.worker);
+    print_queue(&report.queue_status);
 
     // A checkout is mentioned only if it should have a watcher and has none.
     for checkout in &report.checkouts {
@@ -94,10 +96,10 @@ fn print_report(report: &Report) {
     }
 }
 
-fn print_worker(worker: &Worker) {
+fn print_worker(worker: &WorkerStatus) {
     match worker {
-        Worker::Idle => ui::print_item(Mark::Good, "Worker: idle"),
-        Worker::Running { pid, since } => {
+        WorkerStatus::Idle => ui::print_item(Mark::Good, "Worker: idle"),
+        WorkerStatus::Running { pid, since } => {
             // The precision of 0 leaves out fractions of a second.
             let message = format!("Worker: running (pid {pid}, since {:.0})", since.0);
             ui::print_item(Mark::Note, message);

@@ -54,7 +54,7 @@ pub enum Condition {
 }
 
 pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
-    let queue = QueueStatus::of(&app.state)?.queue;
+    let queue = QueueStatus::load(&app.state)?.queue;
     let mut report = Report::default();
     let indexed = inventory::all_targets(&app.state)?;
     let is_in_use =

@@ -89,7 +89,7 @@ mod tests {
             forget(&app, Some("my-blog"), |_| {}).unwrap(),
             targets[1..2]
         );
-        let indexes = status::of_projects(&app, |_| true).unwrap().projects;
+        let indexes = status::for_projects(&app, |_| true).unwrap().projects;
         let states = Vec::from_iter(
             indexes
                 .iter()

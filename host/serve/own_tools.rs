@@ -251,7 +251,7 @@ pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<Strin
         Some(checkout) => checkout.top.as_path(),
         None => Utf8Path::new("/"),
     };
-    let report = ops::status::of_projects(&app, |project| {
+    let report = ops::status::for_projects(&app, |project| {
         project.starts_with(top) && context.access.allows(&app, project)
     })?;
     Ok(json!({"projects": report.projects}).to_string())

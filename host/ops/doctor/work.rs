@@ -8,18 +8,18 @@ use crate::error::shell_quote;
 use crate::formatting;
 use crate::git::Repository;
 use crate::ops::Folder;
-use crate::ops::status::{self, Freshness, IndexSummary, QueueStatus, Worker};
+use crate::ops::status::{self, Freshness, IndexSummary, QueueStatus, WorkerStatus};
 use crate::ops::watch::{self, Concern, Method, Tracking};
 
 pub fn queue(app: &App) -> Result<Vec<Finding>> {
-    let work = QueueStatus::of(&app.state)?;
+    let work = QueueStatus::load(&app.state)?;
     let waiting = formatting::pluralize(work.queue.len(), "job");
     let mut findings = vec![match work.worker {
-        Worker::Running { pid, .. } => {
+        WorkerStatus::Running { pid, .. } => {
             Finding::fine(format!("{waiting}, and a worker is running (pid {pid})"))
         }
-        Worker::Idle if work.queue.is_empty() => Finding::fine("No job is waiting"),
-        Worker::Idle => Finding::with_remedy(
+        WorkerStatus::Idle if work.queue.is_empty() => Finding::fine("No job is waiting"),
+        WorkerStatus::Idle => Finding::with_remedy(
             Severity::Warning,
             format!("{waiting} waiting, with no worker"),
             "run: codeindex-sync drain",
@@ -52,14 +52,14 @@ pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
             },
         )
     };
-    let report = status::of_projects(app, is_here)?;
+    let report = status::for_projects(app, is_here)?;
     let finding = |IndexSummary {
                        path,
                        provider,
                        state,
                        commit,
                        reason,
-                       awaits_removal,
+                       has_failed_removal: awaits_removal,
                        ..
                    }: &IndexSummary| {
         let (name, reason) = (
@@ -89,7 +89,7 @@ pub fn indexes(app: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
                     .is_some_and(|repository| repository.head().is_ok_and(|head| head != *commit));
                 let is_missed = has_moved
                     && !report
-                        .work
+                        .queue_status
                         .queue
                         .iter()
                         .any(|job| path.starts_with(&job.path));

@@ -1,6 +1,8 @@
-//! Whether each index is fresh, and what the worker is doing. `status --json` prints these types.
+//! The `status` command: whether each index is fresh, and what the worker is doing.
+//!
+//! `status --json` prints these types, so their serialized names and the order of their fields are
+//! public.
 
-mod check;
 mod queue;
 
 use std::collections::BTreeSet;
@@ -12,6 +14,7 @@ use serde::{Serialize, Serializer};
 
 use super::folder::known_repositories;
 use super::watch::{self, Tracking};
+use super::{Folder, sync};
 use crate::app::App;
 use crate::hooks::per_ref;
 use crate::model::Target;
@@ -19,205 +22,290 @@ use crate::state::{State, leftovers};
 use crate::track::{FailedRemoval, JobProgress, WatcherReliance, inventory};
 use crate::view::{ChangeCheck, View};
 use crate::{error, log};
-pub use queue::{JobSummary, QueueStatus, Worker};
+pub use queue::{JobSummary, QueueStatus, WorkerStatus};
 
+/// Everything that `status` shows.
 #[derive(Serialize)]
-pub struct Report {
+pub struct StatusReport {
     #[serde(flatten)]
-    pub work: QueueStatus,
+    pub queue_status: QueueStatus,
+    /// The rows of the table: one for each pair of project and provider.
     pub projects: Vec<IndexSummary>,
+    /// Whether each checkout is watched or scanned.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checkouts: Vec<Tracking>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<StatusWarning>,
 }
 
+/// The state of one provider's index of one project.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct IndexSummary {
+    /// The project's folder.
     pub path: Utf8PathBuf,
     pub provider: String,
     pub state: Freshness,
+    /// The commit that was checked out when the project was last indexed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub indexed_at: Option<Time>,
-    /// Why the index is stale, or its job has failed.
+    pub indexed_at: Option<JsonTimestamp>,
+    /// Why the index is stale or has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// How much of its running job is done, if the plugin tells.
+    /// How much of the running job is done, if the plugin reports its progress.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub percent: Option<u8>,
     /// An attempt to remove the index has failed.
     #[serde(skip)]
-    pub awaits_removal: bool,
+    pub has_failed_removal: bool,
 }
 
+/// Whether an index matches its project's files.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Freshness {
     Fresh,
     Stale,
+    /// A job is updating the index.
     Running,
+    /// The index's job is parked, or the index could not be removed or opened.
     Failed,
 }
 
-/// Something wrong that needs more words than an index's row has room for, or that has no row.
+/// A problem that is too long for an index's row in the table, or that belongs to no row.
 #[derive(Serialize)]
-pub struct Warning {
+pub struct StatusWarning {
     pub message: String,
     pub remedy: String,
 }
 
-/// A time that is written to JSON in whole seconds.
+/// A timestamp that is written to JSON without fractions of a second.
 #[derive(Clone, Copy)]
-pub struct Time(pub Timestamp);
+pub struct JsonTimestamp(pub Timestamp);
 
-impl Serialize for Time {
+impl Serialize for JsonTimestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&format_args!("{:.0}", self.0))
     }
 }
 
-/// Covers every project, and warns of other people's hooks that ours keep from running. If an error
-/// stops it, such as there being no `app`, it returns that error beside what it found until then.
-pub fn run(state: &State, app: Result<App>) -> Result<(Report, Result<()>)> {
-    let mut report = Report::of_queue(state)?;
-    let end = app.and_then(|app| {
-        report.add_projects(&app, |_| true)?;
-        report.checkouts = watch::status(&app, |_| true)?;
-        for repository in known_repositories(&app)? {
-            // If git fails here, the project's own row says so.
-            let hooks = per_ref::find_shadowed_hooks(&repository).unwrap_or_default();
-            report
-                .warnings
-                .extend(hooks.into_iter().map(|hook| Warning {
-                    message: hook.cause,
-                    remedy: hook.remedy,
-                }));
+/// Returns the status of all projects, and a result that says whether the report is complete.
+///
+/// The queue can be read without a config. So after any later error, including a failure to open the
+/// app, the partial report is returned together with that error.
+pub fn run(state: &State, app_or_error: Result<App>) -> Result<(StatusReport, Result<()>)> {
+    let mut report = StatusReport::with_queue_only(state)?;
+    let completion = match app_or_error {
+        Ok(app) => report.add_everything(&app),
+        Err(failure) => Err(failure),
+    };
+    Ok((report, completion))
+}
+
+/// Returns the status of the queue, and of the indexes of the projects that `includes_project` accepts.
+/// Watchers and hooks are not checked.
+pub fn for_projects(
+    app: &App,
+    includes_project: impl Fn(&Utf8Path) -> bool,
+) -> Result<StatusReport> {
+    let mut report = StatusReport::with_queue_only(&app.state)?;
+    report.add_projects(app, includes_project)?;
+    Ok(report)
+}
+
+impl StatusReport {
+    /// Returns the problems that make `status --check` fail in `folder`: a line for each index that
+    /// `sync` would update there and that is missing or behind.
+    ///
+    /// Having nothing to check is a problem too, so an empty result always means "fresh".
+    pub fn freshness_problems(&self, app: &App, folder: &Folder) -> Result<Vec<String>> {
+        let only_provider = None;
+        let targets = sync::targets(app, folder, only_provider)?;
+        if folder.targets(&app.config).is_empty() {
+            return Ok(vec![format!("no provider claims {}", folder.checkout.top)]);
         }
-        Ok(())
-    });
-    Ok((report, end))
-}
 
-/// Compares the indexes of the wanted projects with their files.
-pub fn of_projects(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<Report> {
-    let mut report = Report::of_queue(&app.state)?;
-    report.add_projects(app, is_wanted).map(|()| report)
-}
+        let mut problems = Vec::new();
+        for target in &targets {
+            if let Some(reason) = self.reason_not_fresh(target) {
+                problems.push(format!(
+                    "the index of {} in {} is not fresh: {reason}",
+                    target.project, target.provider
+                ));
+            }
+        }
+        // If the config file is missing, the indexes of its providers have not been checked.
+        if let Some(warning) = &app.config.missing_file {
+            problems.push(warning.message.clone());
+        }
+        Ok(problems)
+    }
 
-impl Report {
-    fn of_queue(state: &State) -> Result<Self> {
+    /// Returns why the target's index is not fresh, or `None` if it is fresh.
+    fn reason_not_fresh(&self, target: &Target) -> Option<&str> {
+        let summary = self
+            .projects
+            .iter()
+            .find(|index| index.path == target.project && index.provider == target.provider);
+        let Some(summary) = summary else {
+            return Some("it has not been synced yet");
+        };
+        if summary.state == Freshness::Fresh {
+            return None;
+        }
+        match &summary.reason {
+            Some(reason) => Some(reason.as_str()),
+            None => Some("its job has not finished"),
+        }
+    }
+
+    fn with_queue_only(state: &State) -> Result<Self> {
         Ok(Self {
-            work: QueueStatus::of(state)?,
+            queue_status: QueueStatus::load(state)?,
             projects: Vec::new(),
             checkouts: Vec::new(),
             warnings: Vec::new(),
         })
     }
 
-    fn add_projects(&mut self, app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<()> {
-        let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
-        targets.extend(
-            self.work
-                .queue
-                .iter()
-                .chain(&self.work.parked)
-                .filter_map(JobSummary::target),
-        );
-        for target in targets
-            .into_iter()
-            .filter(|target| is_wanted(&target.project))
-        {
-            self.add_index(app, target)?;
-        }
-        for entry in &app.config.providers {
-            // Such a provider may have no index yet, and so no row.
-            if let Err(failure) = app.loader.check_installed(entry) {
-                self.warnings.push(Warning {
-                    message: format!("{} cannot run: {failure:#}", entry.name),
-                    remedy: error::remedy(&failure)
-                        .unwrap_or("run: codeindex-sync doctor")
-                        .into(),
+    /// Adds all projects and checkouts, and warns about other hooks that our hooks keep from running.
+    fn add_everything(&mut self, app: &App) -> Result<()> {
+        self.add_projects(app, |_project| true)?;
+        self.checkouts = watch::status(app, |_top| true)?;
+
+        for repository in known_repositories(app)? {
+            // If git fails here, the project's own row shows the error.
+            let shadowed_hooks = per_ref::find_shadowed_hooks(&repository).unwrap_or_default();
+            for hook in shadowed_hooks {
+                self.warnings.push(StatusWarning {
+                    message: hook.cause,
+                    remedy: hook.remedy,
                 });
             }
         }
-        self.warnings.extend(
-            leftovers::list_damaged_files(&app.state)?
-                .into_iter()
-                .map(|file| Warning {
-                    message: format!(
-                        "A damaged file was set aside as {file}, so some work may have been lost"
-                    ),
-                    remedy: "run: codeindex-sync sync --all".into(),
-                }),
-        );
         Ok(())
     }
 
-    /// Adds the target's row. A target whose provider is no longer configured, or no longer claims
-    /// the project, gets none.
+    /// Adds a row for each target of the included projects that has an index or a job. Also warns
+    /// about missing plugins and damaged state files.
+    fn add_projects(
+        &mut self,
+        app: &App,
+        includes_project: impl Fn(&Utf8Path) -> bool,
+    ) -> Result<()> {
+        let mut targets: BTreeSet<Target> = BTreeSet::new();
+        targets.extend(inventory::all_targets(&app.state)?);
+        targets.extend(self.queue_status.job_targets());
+        for target in targets {
+            if includes_project(&target.project) {
+                self.add_index(app, target)?;
+            }
+        }
+
+        self.warn_about_missing_plugins(app);
+        self.warn_about_damaged_files(&app.state)
+    }
+
+    /// A provider whose plugin is not installed may have no index yet, and so no row to show that.
+    fn warn_about_missing_plugins(&mut self, app: &App) {
+        for entry in &app.config.providers {
+            if let Err(failure) = app.loader.check_installed(entry) {
+                let remedy = error::remedy(&failure).unwrap_or("run: codeindex-sync doctor");
+                self.warnings.push(StatusWarning {
+                    message: format!("{} cannot run: {failure:#}", entry.name),
+                    remedy: remedy.into(),
+                });
+            }
+        }
+    }
+
+    fn warn_about_damaged_files(&mut self, state: &State) -> Result<()> {
+        for file in leftovers::list_damaged_files(state)? {
+            self.warnings.push(StatusWarning {
+                message: format!(
+                    "A damaged file was set aside as {file}, so some work may have been lost"
+                ),
+                remedy: "run: codeindex-sync sync --all".into(),
+            });
+        }
+        Ok(())
+    }
+
+    /// Adds the target's row. A target gets no row if its provider is no longer configured. It also
+    /// gets none if the provider no longer claims the project, unless removing the index has failed.
     fn add_index(&mut self, app: &App, target: Target) -> Result<()> {
-        let Target { project, provider } = &target;
-        let Some(entry) = app.config.provider(provider) else {
+        let Some(entry) = app.config.provider(&target.provider) else {
             return Ok(());
         };
-        let slot = app.index_dir(&target);
-        let failed_removal = slot.load_failed_removal()?;
-        if project.is_dir() && !entry.claims(project) && failed_removal.is_none() {
+        let index_dir = app.index_dir(&target);
+        let failed_removal = index_dir.load_failed_removal()?;
+        let is_no_longer_claimed = target.project.is_dir() && !entry.claims(&target.project);
+        if is_no_longer_claimed && failed_removal.is_none() {
             return Ok(());
         }
-        let is_for_target = |job: &&JobSummary| job.target().as_ref() == Some(&target);
-        let record = slot.load_record()?;
-        let (state, reason) = if self
-            .work
-            .queue
-            .iter()
-            .find(is_for_target)
-            .is_some_and(|job| job.running)
-        {
-            (Freshness::Running, None)
-        } else if let Some(parked) = self.work.parked.iter().find(is_for_target) {
-            // An older release may have stored it with a secret that only we know to redact.
-            (Freshness::Failed, parked.error.as_deref().map(log::clean))
-        } else if let Some(FailedRemoval { error, .. }) = &failed_removal {
-            self.warnings.push(Warning {
-                message: format!(
-                    "The index of {project} in {provider} could not be removed: {error}"
-                ),
-                remedy: "fix the cause, then run: codeindex-sync cleanup --apply".into(),
-            });
-            (Freshness::Failed, Some("it could not be removed".into()))
-        } else if !project.is_dir() {
-            (Freshness::Stale, Some("its folder is missing".into()))
-        } else {
-            match View::open(
-                app,
-                &target,
-                ChangeCheck::Content,
-                WatcherReliance::TrustInBackground,
-            )
-            .map(View::into_stale_reason)
-            {
-                Ok(None) => (Freshness::Fresh, None),
-                Ok(reason) => (Freshness::Stale, reason),
-                Err(failure) => (
-                    Freshness::Failed,
-                    Some(log::clean(&error::format_with_remedy(&failure))),
-                ),
-            }
-        };
-        self.projects.push(IndexSummary {
+
+        let record = index_dir.load_record()?;
+        let (state, reason) = self.check_freshness(app, &target, failed_removal.as_ref());
+        let mut summary = IndexSummary {
             path: target.project,
             provider: target.provider,
             state,
-            indexed_at: record.as_ref().map(|record| Time(record.indexed_at)),
-            commit: record.and_then(|record| record.head),
+            commit: None,
+            indexed_at: None,
             reason,
-            percent: slot.job_progress().map(JobProgress::percent),
-            awaits_removal: failed_removal.is_some(),
-        });
+            percent: index_dir.job_progress().map(JobProgress::percent),
+            has_failed_removal: failed_removal.is_some(),
+        };
+        if let Some(record) = record {
+            summary.commit = record.head;
+            summary.indexed_at = Some(JsonTimestamp(record.indexed_at));
+        }
+        self.projects.push(summary);
         Ok(())
+    }
+
+    /// Returns the freshness of the target's index, and the reason if the index is stale or has
+    /// failed. If the reason is a failed removal, this also adds a warning with the full error.
+    fn check_freshness(
+        &mut self,
+        app: &App,
+        target: &Target,
+        failed_removal: Option<&FailedRemoval>,
+    ) -> (Freshness, Option<String>) {
+        if self.queue_status.has_running_job(target) {
+            return (Freshness::Running, None);
+        }
+        if let Some(parked_job) = self.queue_status.parked_job(target) {
+            // An older release may have stored the error with a secret that this release redacts.
+            let reason = parked_job.error.as_deref().map(log::clean);
+            return (Freshness::Failed, reason);
+        }
+        if let Some(failed_removal) = failed_removal {
+            self.warnings.push(StatusWarning {
+                message: format!(
+                    "The index of {} in {} could not be removed: {}",
+                    target.project, target.provider, failed_removal.error
+                ),
+                remedy: "fix the cause, then run: codeindex-sync cleanup --apply".into(),
+            });
+            return (Freshness::Failed, Some("it could not be removed".into()));
+        }
+        if !target.project.is_dir() {
+            return (Freshness::Stale, Some("its folder is missing".into()));
+        }
+
+        let reliance = WatcherReliance::TrustInBackground;
+        match View::open(app, target, ChangeCheck::Content, reliance) {
+            Ok(view) => match view.into_stale_reason() {
+                Some(reason) => (Freshness::Stale, Some(reason)),
+                None => (Freshness::Fresh, None),
+            },
+            Err(failure) => {
+                let reason = log::clean(&error::format_with_remedy(&failure));
+                (Freshness::Failed, Some(reason))
+            }
+        }
     }
 }

@@ -1,140 +1,164 @@
-//! The state of the worker and of the queue. It needs no config, so it can be shown when that is broken.
+//! The state of the worker and of the queue. Reading it needs no config, so `status` can show it even
+//! while the config is broken.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 use serde::Serialize;
 
-use super::Time;
+use super::JsonTimestamp;
 use crate::clock::Clock;
 use crate::model::Target;
-use crate::queue::{JobRequest, Queue, wakeup};
+use crate::queue::{Job, JobRequest, ParkedJob, Queue, wakeup};
 use crate::state::State;
 use crate::track::IndexDir;
 use crate::worker::drain;
 
+/// The worker's state, and all queued and parked jobs.
 #[derive(Serialize)]
 pub struct QueueStatus {
-    pub worker: Worker,
+    pub worker: WorkerStatus,
     /// The jobs that are waiting or running, and the wake-ups that will become jobs.
     pub queue: Vec<JobSummary>,
     pub parked: Vec<JobSummary>,
 }
 
+/// Whether any process is running jobs.
 #[derive(Serialize)]
 #[serde(tag = "state", rename_all = "kebab-case")]
-pub enum Worker {
+pub enum WorkerStatus {
     Idle,
-    Running { pid: u32, since: Time },
+    Running { pid: u32, since: JsonTimestamp },
 }
 
+/// A queued job, a parked job or a wake-up, as `status` shows it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobSummary {
+    /// The job's project, or the wake-up's checkout.
     pub path: Utf8PathBuf,
-    /// None until a worker has decided which providers get the project.
+    /// `None` for a wake-up, since no worker has decided yet which providers get the project.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
+    /// The name of the trigger that requested the job, which need not be a git hook.
     pub hook: String,
+    /// Whether the job rebuilds the whole index.
     pub full: bool,
     /// When the job was queued, or parked.
-    pub since: Time,
+    pub since: JsonTimestamp,
+    /// How many attempts have failed.
     pub attempts: u32,
     pub running: bool,
+    /// Why the last attempt failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The backend's last log lines. Only a parked job has any.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<String>,
 }
 
+impl QueueStatus {
+    pub fn load(state: &State) -> Result<Self> {
+        let queue = Queue::new(state, &Clock::System);
+        let mut status = Self {
+            worker: WorkerStatus::Idle,
+            queue: Vec::new(),
+            parked: Vec::new(),
+        };
+
+        for job in queue.jobs()? {
+            let mut is_running = false;
+            // A job whose worker died is still marked as running, but its index directory is unlocked.
+            if let Some(attempt) = &job.running
+                && IndexDir::new(state, &job.target).is_locked()
+            {
+                is_running = true;
+                status.worker = WorkerStatus::Running {
+                    pid: attempt.pid,
+                    since: JsonTimestamp(attempt.since),
+                };
+            }
+            status.queue.push(JobSummary::from_job(job, is_running));
+        }
+        for wakeup in wakeup::load_all(state)? {
+            let request = wakeup.to_request();
+            let summary = JobSummary::from_request(wakeup.checkout, &request);
+            status.queue.push(summary);
+        }
+        for job in queue.parked_jobs()? {
+            status.parked.push(JobSummary::from_parked_job(job));
+        }
+
+        // A drain counts as the worker even between jobs, and takes precedence over any other process.
+        if let Some(drain) = drain::running_process(state)? {
+            status.worker = WorkerStatus::Running {
+                pid: drain.pid,
+                since: JsonTimestamp(drain.since),
+            };
+        }
+        Ok(status)
+    }
+
+    /// Returns the targets of the queued and the parked jobs.
+    pub(super) fn job_targets(&self) -> Vec<Target> {
+        let jobs = self.queue.iter().chain(&self.parked);
+        jobs.filter_map(JobSummary::target).collect()
+    }
+
+    pub(super) fn has_running_job(&self, target: &Target) -> bool {
+        let queued_job = self.queue.iter().find(|job| job.has_target(target));
+        queued_job.is_some_and(|job| job.running)
+    }
+
+    pub(super) fn parked_job(&self, target: &Target) -> Option<&JobSummary> {
+        self.parked.iter().find(|job| job.has_target(target))
+    }
+}
+
 impl JobSummary {
-    fn new(
-        path: Utf8PathBuf,
-        provider: Option<String>,
-        request: &JobRequest,
-        attempts: u32,
-    ) -> Self {
-        let (hook, full, since) = (
-            request.trigger.name().into(),
-            request.extent.is_full(),
-            Time(request.requested_at),
-        );
+    /// Returns the summary of a request that has no provider yet and has not been attempted.
+    fn from_request(path: Utf8PathBuf, request: &JobRequest) -> Self {
         Self {
             path,
-            provider,
-            hook,
-            full,
-            since,
-            attempts,
+            provider: None,
+            hook: request.trigger.name().into(),
+            full: request.extent.is_full(),
+            since: JsonTimestamp(request.requested_at),
+            attempts: 0,
             running: false,
             error: None,
             log: Vec::new(),
         }
     }
 
-    pub(super) fn target(&self) -> Option<Target> {
-        Some(Target::new(&self.path, self.provider.as_ref()?))
+    fn from_job(job: Job, is_running: bool) -> Self {
+        Self {
+            provider: Some(job.target.provider),
+            since: JsonTimestamp(job.enqueued_at),
+            attempts: job.attempts,
+            running: is_running,
+            error: job.last_error,
+            ..Self::from_request(job.target.project, &job.request)
+        }
     }
-}
 
-impl QueueStatus {
-    pub fn of(state: &State) -> Result<Self> {
-        let queue = Queue::new(state, &Clock::System);
-        let mut status = Self {
-            worker: Worker::Idle,
-            queue: Vec::new(),
-            parked: Vec::new(),
-        };
-        for job in queue.jobs()? {
-            // A job whose worker died is still marked as running, but nobody has its slot locked.
-            let running = job
-                .running
-                .filter(|_| IndexDir::new(state, &job.target).is_locked());
-            if let Some(running) = &running {
-                status.worker = Worker::Running {
-                    pid: running.pid,
-                    since: Time(running.since),
-                };
-            }
-            status.queue.push(JobSummary {
-                since: Time(job.enqueued_at),
-                running: running.is_some(),
-                error: job.last_error,
-                ..JobSummary::new(
-                    job.target.project,
-                    Some(job.target.provider),
-                    &job.request,
-                    job.attempts,
-                )
-            });
+    fn from_parked_job(job: ParkedJob) -> Self {
+        Self {
+            provider: Some(job.target.provider),
+            since: JsonTimestamp(job.failed_at),
+            attempts: job.attempts,
+            error: Some(job.error),
+            log: job.log,
+            ..Self::from_request(job.target.project, &job.request)
         }
-        for wakeup in wakeup::load_all(state)? {
-            status.queue.push(JobSummary::new(
-                wakeup.checkout.clone(),
-                None,
-                &wakeup.to_request(),
-                0,
-            ));
-        }
-        for job in queue.parked_jobs()? {
-            let summary = JobSummary::new(
-                job.target.project,
-                Some(job.target.provider),
-                &job.request,
-                job.attempts,
-            );
-            status.parked.push(JobSummary {
-                since: Time(job.failed_at),
-                error: Some(job.error),
-                log: job.log,
-                ..summary
-            });
-        }
-        if let Some(drain) = drain::running_process(state)? {
-            status.worker = Worker::Running {
-                pid: drain.pid,
-                since: Time(drain.since),
-            };
-        }
-        Ok(status)
+    }
+
+    /// Returns the job's target, or `None` for a wake-up.
+    fn target(&self) -> Option<Target> {
+        let provider = self.provider.as_ref()?;
+        Some(Target::new(&self.path, provider))
+    }
+
+    fn has_target(&self, target: &Target) -> bool {
+        self.target().as_ref() == Some(target)
     }
 }

@@ -24,10 +24,10 @@ fn print_section(section: &Section) {
     ui::print_heading(section.title);
     for finding in &section.findings {
         let mark = match finding.severity {
-            Severity::Fine => Mark::Good,
+            Severity::Good => Mark::Good,
             Severity::Note => Mark::Note,
             Severity::Warning => Mark::Warning,
-            Severity::Fault => Mark::Bad,
+            Severity::Error => Mark::Bad,
         };
         ui::print_item(mark, &finding.text);
         if let Some(remedy) = &finding.remedy {

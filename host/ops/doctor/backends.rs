@@ -1,110 +1,89 @@
-//! Whether each provider can work. They are tried side by side, so one that hangs delays no other.
+//! Checks that each provider can work: its plugin loads and has its grants, and its backend answers.
 
 use anyhow::Context;
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Finding, Severity};
 use crate::app::App;
-use crate::config::Backend;
-use crate::config::ProviderEntry;
+use crate::config::{Backend, ProviderEntry};
 use crate::error::shell_quote;
 use crate::mcp::launch;
 use crate::ops::Folder;
 use crate::provider::exposed;
-use crate::sandbox::PluginError;
+use crate::sandbox::{Grant, PluginError};
 use crate::state::State;
 use crate::track::inventory;
 
-pub fn check(app: &App, here: Option<&Folder>) -> Vec<Finding> {
+/// Checks the configured providers in parallel, so that a backend that hangs delays no other check.
+pub fn check(app: &App, current_folder: Option<&Folder>) -> Vec<Finding> {
     std::thread::scope(|scope| {
-        let checks: Vec<_> = app
-            .config
-            .providers
-            .iter()
-            .map(|entry| scope.spawn(move || check_one(app, entry, here)))
-            .collect();
-        checks
-            .into_iter()
-            .flat_map(|check| {
-                check
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
+        let mut threads = Vec::new();
+        for entry in &app.config.providers {
+            threads.push(scope.spawn(move || check_provider(app, entry, current_folder)));
+        }
+
+        let mut findings = Vec::new();
+        for thread in threads {
+            match thread.join() {
+                Ok(provider_findings) => findings.extend(provider_findings),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
+        findings
     })
 }
 
-fn check_one(app: &App, entry: &ProviderEntry, here: Option<&Folder>) -> Vec<Finding> {
+fn check_provider(
+    app: &App,
+    entry: &ProviderEntry,
+    current_folder: Option<&Folder>,
+) -> Vec<Finding> {
     let name = &entry.name;
     let provider = match app.loader.load(entry).context(name.clone()) {
         Ok(provider) => provider,
-        Err(failure) => return vec![Finding::of_error(&failure)],
+        Err(failure) => return vec![Finding::from_error(&failure)],
     };
-    let ungranted = |grant: crate::sandbox::Grant| {
-        let remedy = format!(
-            "run: codeindex-sync plugin grant {} {}",
-            shell_quote(entry.plugin.as_str()),
-            shell_quote(grant.to_string())
-        );
-        Finding::with_remedy(
-            Severity::Fault,
-            format!("{name}: it may not {}", grant.action()),
-            remedy,
-        )
-    };
-    let mut findings: Vec<_> = provider
-        .missing_grants()
-        .into_iter()
-        .map(ungranted)
-        .collect();
-    findings.extend(launcher_fault(&app.state, entry));
-    // Some servers can only be started, or asked, about a project.
-    let synced = inventory::all_targets(&app.state)
-        .unwrap_or_default()
-        .into_iter();
-    let synced = synced
-        .filter(|target| target.provider == *name)
-        .map(|target| target.project);
-    let here = here.map(|folder| folder.project_for(&app.config, entry));
-    let project = here
-        .into_iter()
-        .chain(synced)
-        .find(|project| project.is_dir() && entry.claims(project));
+
+    let mut findings = Vec::new();
+    for grant in provider.missing_grants() {
+        findings.push(describe_missing_grant(entry, &grant));
+    }
+    if let Some(finding) = check_hooks_find_command(&app.state, entry) {
+        findings.push(finding);
+    }
+
+    // Some servers need a project to start, or to answer a health check.
+    let project = choose_project(app, entry, current_folder);
     if project.is_none() && launch::needs_project(entry) {
         findings.push(Finding::with_remedy(
             Severity::Note,
-            format!("{name}: not tried, since it starts for one project"),
+            format!("{name}: not tried, since its server needs a project to start"),
             "run this in a repository",
         ));
         return findings;
     }
+
     let health = provider.check_health(project.as_deref());
     if health.is_ok() && !entry.backend.exposed_tools().is_empty() {
-        findings.extend(
-            exposure_faults(app, entry, project.as_deref())
-                .iter()
-                .map(Finding::of_error),
-        );
+        findings.extend(check_exposed_tools(app, entry, project.as_deref()));
     }
-    match health {
-        Ok(summary) => findings.push(Finding::fine(format!("{name}: {summary}"))),
-        Err(PluginError::Unsupported) => {
-            findings.push(Finding::fine(format!("{name}: the plugin loads")))
-        }
-        Err(failure) => {
-            let remedy = "check its entry in the config; `codeindex-sync --verbose doctor` shows all that it logs";
-            findings.push(Finding::with_remedy(
-                Severity::Fault,
-                format!("{name}: {failure}"),
-                remedy,
-            ));
-        }
-    }
+    findings.push(describe_health(name, health));
     findings
 }
 
-/// Reports a server's command that this shell finds, but that a hook in a GUI client would not.
-fn launcher_fault(state: &State, entry: &ProviderEntry) -> Option<Finding> {
+fn describe_missing_grant(entry: &ProviderEntry, grant: &Grant) -> Finding {
+    let text = format!("{}: it may not {}", entry.name, grant.action());
+    let remedy = format!(
+        "run: codeindex-sync plugin grant {} {}",
+        shell_quote(&entry.plugin),
+        shell_quote(grant.to_string())
+    );
+    Finding::with_remedy(Severity::Error, text, remedy)
+}
+
+/// Returns an error finding if this shell finds the server's command, but a hook that a GUI git
+/// client runs would not.
+fn check_hooks_find_command(state: &State, entry: &ProviderEntry) -> Option<Finding> {
     let Backend::Stdio(server) = &entry.backend else {
         return None;
     };
@@ -112,37 +91,75 @@ fn launcher_fault(state: &State, entry: &ProviderEntry) -> Option<Finding> {
     if command.contains('/') || entry.env.contains_key("PATH") {
         return None;
     }
-    let mut hooks_path = launch::saved_path(state)?;
-    hooks_path.push(":/usr/bin:/bin");
-    let found = which::which(command)
-        .ok()
-        .filter(|_| which::which_in(command, Some(hooks_path), "/").is_err())?;
-    Some(Finding::with_remedy(
-        Severity::Fault,
-        format!(
-            "{}: {command} is not on the PATH that hooks use",
-            entry.name
-        ),
-        format!(
-            "run `codeindex-sync install` again from this shell, or make its command {}",
-            found.display()
-        ),
-    ))
+
+    let mut path_in_hooks = launch::saved_path(state)?;
+    path_in_hooks.push(":/usr/bin:/bin");
+    let program_in_shell = which::which(command).ok()?;
+    if which::which_in(command, Some(path_in_hooks), "/").is_ok() {
+        return None;
+    }
+
+    let name = &entry.name;
+    let text = format!("{name}: {command} is not on the PATH that hooks use");
+    let remedy = format!(
+        "run `codeindex-sync install` again from this shell, or make its command {}",
+        program_in_shell.display()
+    );
+    Some(Finding::with_remedy(Severity::Error, text, remedy))
 }
 
-/// Why any of the tools in `expose` cannot be offered.
-fn exposure_faults(
+/// Returns an existing project that the provider claims: the current project if possible, and
+/// otherwise one that the provider has indexed.
+fn choose_project(
+    app: &App,
+    entry: &ProviderEntry,
+    current_folder: Option<&Folder>,
+) -> Option<Utf8PathBuf> {
+    let mut candidates = Vec::new();
+    if let Some(folder) = current_folder {
+        candidates.push(folder.project_for(&app.config, entry));
+    }
+    for target in inventory::all_targets(&app.state).unwrap_or_default() {
+        if target.provider == entry.name {
+            candidates.push(target.project);
+        }
+    }
+    candidates
+        .into_iter()
+        .find(|project| project.is_dir() && entry.claims(project))
+}
+
+/// Returns an error finding for each tool in the entry's `expose` list that cannot be offered.
+fn check_exposed_tools(
     app: &App,
     entry: &ProviderEntry,
     project: Option<&Utf8Path>,
-) -> Vec<anyhow::Error> {
-    match exposed::list_server_tools(&app.loader, entry, project) {
-        Ok(listed) => entry
-            .backend
-            .exposed_tools()
-            .iter()
-            .filter_map(|item| exposed::describe_tool(entry, item, &listed).err())
-            .collect(),
-        Err(failure) => vec![failure.context(entry.name.clone())],
+) -> Vec<Finding> {
+    let server_tools = match exposed::list_server_tools(&app.loader, entry, project) {
+        Ok(server_tools) => server_tools,
+        Err(failure) => return vec![Finding::from_error(&failure.context(entry.name.clone()))],
+    };
+
+    let mut findings = Vec::new();
+    for rules in entry.backend.exposed_tools() {
+        if let Err(failure) = exposed::describe_tool(entry, rules, &server_tools) {
+            findings.push(Finding::from_error(&failure));
+        }
+    }
+    findings
+}
+
+fn describe_health(provider_name: &str, health: Result<String, PluginError>) -> Finding {
+    match health {
+        Ok(summary) => Finding::good(format!("{provider_name}: {summary}")),
+        // A plugin need not export a health check.
+        Err(PluginError::Unsupported) => {
+            Finding::good(format!("{provider_name}: the plugin loads"))
+        }
+        Err(failure) => Finding::with_remedy(
+            Severity::Error,
+            format!("{provider_name}: {failure}"),
+            "check its entry in the config; `codeindex-sync --verbose doctor` shows all that it logs",
+        ),
     }
 }

@@ -1,4 +1,4 @@
-//! Whether git wakes us where it should.
+//! Checks that git runs our hooks, and that our hooks do not keep other hooks from running.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -13,89 +13,114 @@ use crate::ops::Folder;
 use crate::worker::follow_record::FollowRecord;
 use crate::worker::{discovery, follow};
 
-pub fn check(App { state, config, .. }: &App, here: Option<&Folder>) -> Result<Vec<Finding>> {
-    let known = FollowRecord::load_all(state)?;
-    let is_in_use = !known.is_empty() || config.root().is_some();
-    if let Some(Folder {
-        checkout: repository,
-        ..
-    }) = here
-    {
-        let mut findings = vec![judge(
-            GitConfig::Local(&repository.top),
-            repository.top.as_str(),
-            is_in_use,
-        )];
-        if !follow::is_followed(state, config, repository)? {
-            findings.push(Finding::with_remedy(
-                Severity::Warning,
-                "This checkout is not followed, so hooks do nothing here",
-                "run: codeindex-sync sync",
-            ));
-        }
-        findings.extend(shadowed(repository));
-        return Ok(findings);
+/// Checks the current checkout. Outside a checkout, checks the global hooks and all known checkouts.
+pub fn check(app: &App, current_folder: Option<&Folder>) -> Result<Vec<Finding>> {
+    let follow_records = FollowRecord::load_all(&app.state)?;
+    // Until something is followed, hooks have nothing to do, so missing hooks are not an error.
+    let follows_anything = !follow_records.is_empty() || app.config.root().is_some();
+
+    match current_folder {
+        Some(folder) => check_one_checkout(app, &folder.checkout, follows_anything),
+        None => check_all_checkouts(app, &follow_records, follows_anything),
     }
-    let tops: Vec<&Utf8Path> = known
-        .iter()
-        .map(|known| known.top.as_path())
-        .filter(|top| top.join(".git").exists())
-        .collect();
-    let mut faults: Vec<_> = tops
-        .par_iter()
-        .map(|top| judge(GitConfig::Local(top), top.as_str(), true))
-        .collect();
-    faults.retain(|finding| finding.severity == Severity::Fault);
-    // If every known checkout is covered, as by `install-repo`, no global hooks are needed.
-    let is_needed = is_in_use && (tops.is_empty() || !faults.is_empty());
-    let global = judge(GitConfig::Global, "Globally", is_needed);
-    let mut findings = if global.severity == Severity::Fault {
-        vec![global]
-    } else {
-        [global].into_iter().chain(faults).collect()
-    };
-    findings.extend(
-        discovery::known_checkouts(state, config)?
-            .iter()
-            .flat_map(shadowed),
-    );
+}
+
+fn check_one_checkout(
+    app: &App,
+    checkout: &Repository,
+    follows_anything: bool,
+) -> Result<Vec<Finding>> {
+    let git_config = GitConfig::Local(&checkout.top);
+    let mut findings = vec![check_coverage(git_config, follows_anything)];
+
+    if !follow::is_followed(&app.state, &app.config, checkout)? {
+        findings.push(Finding::with_remedy(
+            Severity::Warning,
+            "This checkout is not followed, so hooks do nothing here",
+            "run: codeindex-sync sync",
+        ));
+    }
+    findings.extend(check_shadowed_hooks(checkout));
     Ok(findings)
 }
 
-/// Other people's hooks that ours keep from running. If git cannot be asked, `judge` has said so.
-fn shadowed(repository: &Repository) -> impl Iterator<Item = Finding> + use<> {
-    let hooks = per_ref::find_shadowed_hooks(repository).unwrap_or_default();
-    hooks
-        .into_iter()
-        .map(|hook| Finding::with_remedy(Severity::Fault, hook.cause, hook.remedy))
+fn check_all_checkouts(
+    app: &App,
+    follow_records: &[FollowRecord],
+    follows_anything: bool,
+) -> Result<Vec<Finding>> {
+    let checkout_tops: Vec<&Utf8Path> = follow_records
+        .iter()
+        .map(|record| record.top.as_path())
+        .filter(|top| top.join(".git").exists())
+        .collect();
+    let checkouts_need_hooks = true;
+    let checkout_errors: Vec<Finding> = checkout_tops
+        .par_iter()
+        .map(|top| check_coverage(GitConfig::Local(top), checkouts_need_hooks))
+        .filter(|finding| finding.severity == Severity::Error)
+        .collect();
+
+    // If every known checkout has hooks, for instance from `install-repo`, no global hooks are needed.
+    let are_all_checkouts_covered = !checkout_tops.is_empty() && checkout_errors.is_empty();
+    let needs_global_hooks = follows_anything && !are_all_checkouts_covered;
+    let global_finding = check_coverage(GitConfig::Global, needs_global_hooks);
+
+    let has_global_error = global_finding.severity == Severity::Error;
+    let mut findings = vec![global_finding];
+    if !has_global_error {
+        findings.extend(checkout_errors);
+    }
+
+    for repository in discovery::known_checkouts(&app.state, &app.config)? {
+        findings.extend(check_shadowed_hooks(&repository));
+    }
+    Ok(findings)
 }
 
-/// `is_needed` says whether missing hooks are a fault here, or only worth a note.
-fn judge(settings: GitConfig, place: &str, is_needed: bool) -> Finding {
-    let severity = if is_needed {
-        Severity::Fault
-    } else {
-        Severity::Note
+/// Returns an error finding for each of the repository's own hooks that our hooks keep from running.
+fn check_shadowed_hooks(repository: &Repository) -> Vec<Finding> {
+    // If git fails here, `check_coverage` has reported that already.
+    let shadowed_hooks = per_ref::find_shadowed_hooks(repository).unwrap_or_default();
+    shadowed_hooks
+        .into_iter()
+        .map(|hook| Finding::with_remedy(Severity::Error, hook.cause, hook.remedy))
+        .collect()
+}
+
+/// Checks our hooks at one level of git's config. Missing hooks are an error if `needs_hooks` is
+/// true, and otherwise only a note.
+fn check_coverage(git_config: GitConfig, needs_hooks: bool) -> Finding {
+    let label = match git_config {
+        GitConfig::Global => "Globally",
+        GitConfig::Local(top) => top.as_str(),
     };
-    let install = "run: codeindex-sync install, or install-repo in one repository";
-    match coverage::check(settings) {
-        Ok(Coverage::Covered(means)) => Finding::fine(format!("{place}: covered by {means}")),
+
+    match coverage::check(git_config) {
+        Ok(Coverage::Covered(method)) => Finding::good(format!("{label}: covered by {method}")),
         Ok(Coverage::Outdated {
-            shortcoming: lack,
+            shortcoming,
             remedy,
         }) => Finding::with_remedy(
             Severity::Warning,
-            format!("{place}: covered by {lack}"),
+            format!("{label}: covered by {shortcoming}"),
             remedy,
         ),
-        Ok(Coverage::NotInstalled) => Finding::with_remedy(
-            severity,
-            format!("{place}: our hooks are not installed"),
-            install,
-        ),
-        Ok(Coverage::Broken { cause, remedy }) => {
-            Finding::with_remedy(Severity::Fault, format!("{place}: {cause}"), remedy)
+        Ok(Coverage::NotInstalled) => {
+            let severity = if needs_hooks {
+                Severity::Error
+            } else {
+                Severity::Note
+            };
+            Finding::with_remedy(
+                severity,
+                format!("{label}: our hooks are not installed"),
+                "run: codeindex-sync install, or install-repo in one repository",
+            )
         }
-        Err(failure) => Finding::of_error(&failure),
+        Ok(Coverage::Broken { cause, remedy }) => {
+            Finding::with_remedy(Severity::Error, format!("{label}: {cause}"), remedy)
+        }
+        Err(failure) => Finding::from_error(&failure),
     }
 }

@@ -1,60 +1,59 @@
-//! Checks everything that must work for an index to stay fresh, and gives a remedy for each fault.
+//! The `doctor` command: checks everything that must work for an index to stay fresh, and gives a
+//! remedy for each problem.
 
 mod backends;
+mod configuration;
 mod hooks;
-mod plugins;
+mod indexing;
 mod ripgrep;
 mod secrets;
-mod work;
 
 use anyhow::Result;
 
 use super::Folder;
 use crate::app::App;
 use crate::scheduler::Scheduler;
-use crate::{compat, error, git};
+use crate::{compat, error};
 
-const CONFIGURATION: &str = "Configuration";
+const CONFIGURATION_TITLE: &str = "Configuration";
 
+/// The findings on one topic, such as the git hooks.
 pub struct Section {
     pub title: &'static str,
     pub findings: Vec<Finding>,
 }
 
-pub struct Finding {
-    pub severity: Severity,
-    pub text: String,
-    pub remedy: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Severity {
-    Fine,
-    Note,
-    Warning,
-    /// Something does not work, and will not until the user acts.
-    Fault,
-}
-
 impl Section {
-    fn new(title: &'static str, findings: Result<Vec<Finding>>) -> Self {
-        Self {
-            title,
-            findings: findings.unwrap_or_else(|failure| vec![Finding::of_error(&failure)]),
-        }
-    }
-
+    /// Returns whether no finding is an error. Warnings do not count.
     pub fn is_healthy(&self) -> bool {
         self.findings
             .iter()
-            .all(|finding| finding.severity != Severity::Fault)
+            .all(|finding| finding.severity != Severity::Error)
     }
 }
 
+/// The result of one check.
+pub struct Finding {
+    pub severity: Severity,
+    pub text: String,
+    /// What the user can do about the finding.
+    pub remedy: Option<String>,
+}
+
+/// How serious a finding is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Severity {
+    Good,
+    Note,
+    Warning,
+    /// Something does not work, and will not until the user acts.
+    Error,
+}
+
 impl Finding {
-    fn fine(text: impl Into<String>) -> Self {
+    fn good(text: impl Into<String>) -> Self {
         Self {
-            severity: Severity::Fine,
+            severity: Severity::Good,
             text: text.into(),
             remedy: None,
         }
@@ -63,7 +62,8 @@ impl Finding {
     fn note(text: impl Into<String>) -> Self {
         Self {
             severity: Severity::Note,
-            ..Self::fine(text)
+            text: text.into(),
+            remedy: None,
         }
     }
 
@@ -75,117 +75,82 @@ impl Finding {
         }
     }
 
-    fn of_error(failure: &anyhow::Error) -> Self {
+    fn from_error(failure: &anyhow::Error) -> Self {
         Self {
-            severity: Severity::Fault,
+            severity: Severity::Error,
             text: format!("{failure:#}"),
-            remedy: error::remedy(failure).map(Into::into),
+            remedy: error::remedy(failure).map(String::from),
         }
     }
 }
 
-/// Gives each section to `on_step` as it is finished, since backends can take seconds to answer. If
-/// there is no `app`, the reason is all that there is to report.
-pub fn run(app: Result<App>, on_step: impl FnMut(&Section)) -> Vec<Section> {
-    let app = match app {
+/// Runs all the checks, and returns their sections. Each section is also passed to `on_section` as
+/// soon as it is finished, since backends can take seconds to answer.
+///
+/// If the app could not be opened, that error is the only finding.
+pub fn run(app_or_error: Result<App>, on_section: impl FnMut(&Section)) -> Vec<Section> {
+    let mut reporter = SectionReporter {
+        sections: Vec::new(),
+        on_section,
+    };
+    let app = match app_or_error {
         Ok(app) => app,
         Err(failure) => {
-            return std::iter::once(Section::new(CONFIGURATION, Err(failure)))
-                .inspect(on_step)
-                .collect();
+            reporter.add(CONFIGURATION_TITLE, Err(failure));
+            return reporter.sections;
         }
     };
-    type Check = fn(&App, Option<&Folder>) -> Result<Vec<Finding>>;
-    let checks: [(&str, Check); 9] = [
-        (CONFIGURATION, |app, _| {
-            Ok(configuration(app)
-                .into_iter()
-                .chain(plugins::check(app)?)
-                .collect())
-        }),
-        ("Git hooks", hooks::check),
-        ("Scheduling", |_, _| scheduling()),
-        ("Backends", |app, here| Ok(backends::check(app, here))),
-        ("Secrets", |app, _| Ok(secrets::check(app))),
-        ("Queue", |app, _| work::queue(app)),
-        ("Indexes", work::indexes),
-        ("Watching", work::watchers),
-        ("ripgrep", |_, _| Ok(ripgrep::check())),
-    ];
-    let here = Folder::current();
-    checks
-        .into_iter()
-        .map(|(title, check)| Section::new(title, check(&app, here.as_ref())))
-        .inspect(on_step)
-        .collect()
+    let folder = Folder::current();
+
+    reporter.add(CONFIGURATION_TITLE, configuration::check(&app));
+    reporter.add("Git hooks", hooks::check(&app, folder.as_ref()));
+    reporter.add("Scheduling", check_timer());
+    reporter.add("Backends", Ok(backends::check(&app, folder.as_ref())));
+    reporter.add("Secrets", Ok(secrets::check(&app)));
+    reporter.add("Queue", indexing::check_queue(&app));
+    reporter.add("Indexes", indexing::check_indexes(&app, folder.as_ref()));
+    reporter.add("Watching", indexing::check_watchers(&app, folder.as_ref()));
+    reporter.add("ripgrep", Ok(ripgrep::check()));
+    reporter.sections
 }
 
-fn configuration(
-    App {
-        config,
-        locations: places,
-        ..
-    }: &App,
-) -> Vec<Finding> {
-    let file = places.config_file.clone();
-    let mut findings = vec![
-        Finding::fine(if file.exists() {
-            file.into()
-        } else {
-            format!("No config at {file}; the local provider needs none")
-        }),
-        Finding::note(format!(
-            "root: {}",
-            config.root().map_or(
-                "none, so only what you sync is followed".into(),
-                String::from
-            )
-        )),
-        git::check_version().map_or_else(
-            |failure| Finding::of_error(&failure),
-            |(major, minor)| Finding::note(format!("git: {major}.{minor}")),
-        ),
-        Finding::note(format!("excludePaths: {}", config.exclude_paths.join(", "))),
-    ];
-    findings.extend(
-        config
-            .missing_file
-            .iter()
-            .chain(&config.warnings)
-            .map(|warning| {
-                Finding::with_remedy(
-                    if warning.is_mistake {
-                        Severity::Fault
-                    } else {
-                        Severity::Warning
-                    },
-                    &warning.message,
-                    &warning.remedy,
-                )
-            }),
-    );
-    findings
+/// Collects the finished sections, and passes each to a callback.
+struct SectionReporter<F> {
+    sections: Vec<Section>,
+    on_section: F,
 }
 
-fn scheduling() -> Result<Vec<Finding>> {
+impl<F: FnMut(&Section)> SectionReporter<F> {
+    /// Adds a section. If its check failed, the error becomes the section's only finding.
+    fn add(&mut self, title: &'static str, check_result: Result<Vec<Finding>>) {
+        let findings = match check_result {
+            Ok(findings) => findings,
+            Err(failure) => vec![Finding::from_error(&failure)],
+        };
+        let section = Section { title, findings };
+        (self.on_section)(&section);
+        self.sections.push(section);
+    }
+}
+
+/// Checks that the timer is installed, up to date and running.
+fn check_timer() -> Result<Vec<Finding>> {
     let remedy = "run: codeindex-sync schedule";
-    let Ok(unit) = std::fs::read_to_string(&Scheduler::NATIVE.unit_files()?[0]) else {
-        return Ok(vec![Finding::with_remedy(
-            Severity::Note,
-            "No timer; it would catch changes that no hook sees",
-            remedy,
-        )]);
+    let unit_files = Scheduler::NATIVE.unit_files()?;
+    let Ok(unit_text) = std::fs::read_to_string(&unit_files[0]) else {
+        let text = "No timer; it would catch changes that no hook sees";
+        return Ok(vec![Finding::with_remedy(Severity::Note, text, remedy)]);
     };
-    Ok(vec![match Scheduler::NATIVE.check_active() {
-        _ if compat::is_timer_of_0_5(&unit) => {
-            let shortcoming = "The timer is from 0.5, and only drains the queue";
-            Finding::with_remedy(Severity::Warning, shortcoming, remedy)
-        }
-        Ok(()) => Finding::fine("The timer is running"),
-        Err(failure) => Finding::with_remedy(
-            Severity::Warning,
-            format!("The timer is not running: {failure:#}"),
-            remedy,
-        ),
-    }])
+
+    let active_check = Scheduler::NATIVE.check_active();
+    let finding = if compat::is_timer_of_0_5(&unit_text) {
+        let text = "The timer is from 0.5, and only drains the queue";
+        Finding::with_remedy(Severity::Warning, text, remedy)
+    } else if let Err(failure) = active_check {
+        let text = format!("The timer is not running: {failure:#}");
+        Finding::with_remedy(Severity::Warning, text, remedy)
+    } else {
+        Finding::good("The timer is running")
+    };
+    Ok(vec![finding])
 }

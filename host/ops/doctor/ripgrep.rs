@@ -1,62 +1,91 @@
-//! Says which `rg` editors and agents get from PATH.
+//! Checks which `rg` editors and agents find on `PATH`: ours, which uses the index, or the real ripgrep.
+
+use std::path::Path;
 
 use super::{Finding, Severity};
 use crate::error::shell_quote;
 use crate::search::ripgrep::{launcher, on_path};
 
+const INSTALL_RG_REMEDY: &str =
+    "to give other programs the index, run: codeindex-sync install-rg FOLDER";
+
 pub fn check() -> Vec<Finding> {
-    let mut findings = check_order();
-    for link in on_path::all()
-        .iter()
-        .filter(|program| launcher::is_our_symlink(program))
-    {
-        let folder = link.parent().unwrap_or(link).to_string_lossy();
-        findings.push(Finding::with_remedy(
-            Severity::Warning,
-            format!(
-                "{} is a symlink, so it finds nothing for a caller that resolves it first",
-                link.display()
-            ),
-            format!("run: codeindex-sync install-rg {}", shell_quote(folder)),
-        ));
+    let mut findings = check_path_order();
+    for program in on_path::all() {
+        if launcher::is_our_symlink(&program) {
+            findings.push(describe_symlink(&program));
+        }
     }
     findings
 }
 
-fn check_order() -> Vec<Finding> {
-    let (ours, real): (Vec<_>, Vec<_>) = on_path::all()
-        .into_iter()
-        .enumerate()
-        .partition(|(_, program)| on_path::is_ours(program));
-    let [ours, real] = [ours, real].map(|found| {
-        found
-            .first()
-            .map(|(at, path)| (*at, path.display().to_string()))
-    });
-    let how_to_link = "to give other programs the index, run: codeindex-sync install-rg FOLDER";
-    let note = |text: String, remedy: &str| Finding::with_remedy(Severity::Note, text, remedy);
-    match (ours, real) {
-        (Some((0, ours)), real) => vec![
-            Finding::fine(format!("The first rg on PATH is ours: {ours}")),
-            match real {
-                Some((_, real)) => {
-                    Finding::note(format!("What it lacks, such as -P, goes to {real}"))
-                }
-                None => note(
-                    "No real ripgrep is on PATH, so rg -P fails".into(),
-                    "install ripgrep if you need that",
-                ),
-            },
-        ],
-        (Some((_, ours)), Some((_, real))) => vec![Finding::with_remedy(
-            Severity::Warning,
-            format!("The first rg on PATH is {real}, which hides ours, {ours}"),
-            "put the folder of ours earlier on PATH",
-        )],
-        (_, Some((_, real))) => vec![note(
-            format!("The first rg on PATH is {real}, which uses no index"),
-            how_to_link,
-        )],
-        (_, None) => vec![note("There is no rg on PATH".into(), how_to_link)],
+/// Reports which `rg` comes first on `PATH`.
+fn check_path_order() -> Vec<Finding> {
+    let programs = on_path::all();
+    let mut our_programs: Vec<&Path> = Vec::new();
+    let mut real_programs: Vec<&Path> = Vec::new();
+    for program in &programs {
+        if on_path::is_ours(program) {
+            our_programs.push(program);
+        } else {
+            real_programs.push(program);
+        }
     }
+
+    let Some(first_program) = programs.first() else {
+        let text = "There is no rg on PATH";
+        let finding = Finding::with_remedy(Severity::Note, text, INSTALL_RG_REMEDY);
+        return vec![finding];
+    };
+    let first_rg = first_program.display();
+
+    if our_programs.contains(&first_program.as_path()) {
+        return vec![
+            Finding::good(format!("The first rg on PATH is ours: {first_rg}")),
+            describe_fallback(real_programs.first().copied()),
+        ];
+    }
+
+    let finding = match our_programs.first() {
+        Some(our_program) => Finding::with_remedy(
+            Severity::Warning,
+            format!(
+                "The first rg on PATH is {first_rg}, which hides ours, {}",
+                our_program.display()
+            ),
+            "put the folder with our rg earlier on PATH",
+        ),
+        None => Finding::with_remedy(
+            Severity::Note,
+            format!("The first rg on PATH is {first_rg}, which uses no index"),
+            INSTALL_RG_REMEDY,
+        ),
+    };
+    vec![finding]
+}
+
+/// Reports which real ripgrep handles the flags that our `rg` does not support.
+fn describe_fallback(real_program: Option<&Path>) -> Finding {
+    match real_program {
+        Some(program) => Finding::note(format!(
+            "A search with a flag that it lacks, such as -P, goes to {}",
+            program.display()
+        )),
+        None => Finding::with_remedy(
+            Severity::Note,
+            "No real ripgrep is on PATH, so rg -P fails",
+            "install ripgrep if you need that",
+        ),
+    }
+}
+
+/// Returns the warning for an `rg` that is a symlink to our program, as `install-rg` made before 1.2.0.
+fn describe_symlink(symlink: &Path) -> Finding {
+    let folder = symlink.parent().unwrap_or(symlink).to_string_lossy();
+    let text = format!(
+        "{} is a symlink, so it finds nothing for a caller that resolves it first",
+        symlink.display()
+    );
+    let remedy = format!("run: codeindex-sync install-rg {}", shell_quote(folder));
+    Finding::with_remedy(Severity::Warning, text, remedy)
 }

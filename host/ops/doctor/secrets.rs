@@ -1,8 +1,13 @@
-//! Which secret the config sends where, and which hosts may get the project's files. No value is ever shown.
+//! Reports where the config sends each secret, and which hosts may receive the project's files.
+//! A secret is identified by its name or origin. Its value is never shown.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
 
 use super::Finding;
 use crate::app::App;
-use crate::config::http::{Header, HeaderPart, is_secret};
+use crate::config::http::{Header, HeaderPart, HttpServer, is_secret};
 use crate::config::{Backend, ProviderEntry};
 use crate::provider::endpoint_named_by;
 use crate::sandbox::Grant;
@@ -11,113 +16,157 @@ use crate::{log, net};
 pub fn check(app: &App) -> Vec<Finding> {
     let mut findings = Vec::new();
     for entry in &app.config.providers {
-        let record = app
-            .loader
-            .check_pin(entry)
-            .and_then(|()| app.loader.record(entry.plugin.as_str()));
-        let plugin = match record {
-            Ok(record) => to_plugin(entry, &Vec::from_iter(record.grants)),
-            Err(_) => Some("what its plugin can send is not known until that is installed".into()),
-        };
-        let lines = to_url(entry)
-            .into_iter()
-            .chain(to_command(entry))
-            .chain(plugin);
-        findings.extend(lines.map(|text| Finding::note(format!("{}: {text}", entry.name))));
+        for line in describe_provider(app, entry) {
+            findings.push(Finding::note(format!("{}: {line}", entry.name)));
+        }
     }
+
     if findings.is_empty() {
-        vec![Finding::fine(
-            "The config sends no secret and no file anywhere",
-        )]
-    } else {
-        findings
+        let text = "The config sends no secret and no file anywhere";
+        findings.push(Finding::good(text));
     }
+    findings
 }
 
-fn to_url(entry: &ProviderEntry) -> Vec<String> {
-    let Backend::Http(server) = &entry.backend else {
-        return Vec::new();
+/// Returns lines that say what the provider's server receives, and what its plugin can send.
+fn describe_provider(app: &App, entry: &ProviderEntry) -> Vec<String> {
+    let mut lines = match &entry.backend {
+        Backend::None => Vec::new(),
+        Backend::Http(server) => describe_http_server(server),
+        Backend::Stdio(server) => vec![describe_server_program(entry, &server.command)],
     };
-    let url = &server.url;
-    let is_exposed = url.scheme() == "http" && !net::is_loopback(url);
-    let destination = net::without_secrets(url) + if is_exposed { ", unencrypted" } else { "" };
-    let mut lines = vec![format!("paths and queries go to {destination}")];
-    let secret_parameters = url
-        .query_pairs()
-        .filter(|(name, value)| is_secret(name, value));
-    lines.extend(
-        secret_parameters.map(|(name, _)| {
-            format!("text in the config goes to {destination}, in the URL's {name}")
-        }),
-    );
-    for Header {
-        name: header,
-        parts,
-    } in &server.headers
-    {
-        let origins = parts.iter().filter_map(|part| match part {
-            HeaderPart::Variable(name) => Some(format!("the variable {name}")),
-            HeaderPart::File(path) => Some(format!("the file {path}")),
-            HeaderPart::Text(text) => is_secret(if parts.len() == 1 { header } else { "" }, text)
-                .then(|| "text in the config".into()),
-        });
-        lines.extend(
-            origins.map(|origin| format!("{origin} goes to {destination}, in the header {header}")),
-        );
+
+    match load_grants(app, entry) {
+        Ok(grants) => {
+            if let Some(line) = describe_plugin(entry, &grants) {
+                lines.push(line);
+            }
+        }
+        Err(_) => {
+            lines.push("what its plugin can send is not known until that is installed".into());
+        }
     }
     lines
 }
 
-/// A server inherits our environment, so it gets the secrets there too.
-fn to_command(entry: &ProviderEntry) -> Option<String> {
-    let Backend::Stdio(server) = &entry.backend else {
-        return None;
-    };
-    let inherited = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let names = entry
-        .env
-        .keys()
-        .cloned()
-        .chain(inherited)
-        .filter(|name| log::may_hold_secret(name));
-    let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
-    let among = if names.is_empty() {
-        String::new()
-    } else {
-        format!(", which has {}", names.join(", "))
-    };
-    Some(format!(
-        "the program {} runs unsandboxed, with its env and yours{among}",
-        server.command
-    ))
+/// Returns the grants of the entry's plugin. Fails if the plugin is missing, or is not the pinned build.
+fn load_grants(app: &App, entry: &ProviderEntry) -> Result<BTreeSet<Grant>> {
+    app.loader.check_pin(entry)?;
+    let record = app.loader.record(&entry.plugin)?;
+    Ok(record.grants)
 }
 
-fn to_plugin(entry: &ProviderEntry, grants: &[Grant]) -> Option<String> {
-    let (mut reads, mut hosts) = (Vec::new(), Vec::new());
-    for grant in grants {
-        match grant {
-            Grant::Checkout => reads.push("the project's files".into()),
-            Grant::Variable(name) => reads.push(format!("the variable {name}")),
-            Grant::Host(host) => hosts.push(host.clone()),
-            _ => hosts.extend(endpoint_named_by(entry, grant).map(|host| host.to_string())),
+/// Returns a line for the server's URL, and a line for each secret in the URL or in a header.
+fn describe_http_server(server: &HttpServer) -> Vec<String> {
+    let url = &server.url;
+    let mut destination = net::without_secrets(url);
+    if url.scheme() == "http" && !net::is_loopback(url) {
+        destination += ", unencrypted";
+    }
+
+    let mut lines = vec![format!("paths and queries go to {destination}")];
+    for (name, value) in url.query_pairs() {
+        if is_secret(&name, &value) {
+            lines.push(format!(
+                "text in the config goes to {destination}, in the URL's {name}"
+            ));
         }
     }
-    reads.extend(
-        entry
-            .settings
-            .keys()
-            .filter(|key| log::may_hold_secret(key))
-            .map(|key| format!("the setting {key}")),
-    );
-    let (what, reads_variable) = (
-        reads.join(", "),
-        grants
-            .iter()
-            .any(|grant| matches!(grant, Grant::Variable(_))),
-    );
-    if hosts.is_empty() {
-        reads_variable.then(|| format!("its plugin reads {what}, and is granted no host"))
+    for header in &server.headers {
+        for origin in describe_secret_origins(header) {
+            lines.push(format!(
+                "{origin} goes to {destination}, in the header {}",
+                header.name
+            ));
+        }
+    }
+    lines
+}
+
+/// Returns where each secret in the header's value comes from, such as "the variable TOKEN".
+fn describe_secret_origins(header: &Header) -> Vec<String> {
+    // The header's name marks literal text as a secret only if that text is the whole value. In
+    // `Authorization: Bearer ${env:TOKEN}`, the text "Bearer " is not a secret.
+    let name_for_text = if header.parts.len() == 1 {
+        header.name.as_str()
     } else {
-        (!reads.is_empty()).then(|| format!("its plugin can send {what} to {}", hosts.join(", ")))
+        ""
+    };
+
+    let mut origins = Vec::new();
+    for part in &header.parts {
+        match part {
+            HeaderPart::Variable(name) => origins.push(format!("the variable {name}")),
+            HeaderPart::File(path) => origins.push(format!("the file {path}")),
+            HeaderPart::Text(text) if is_secret(name_for_text, text) => {
+                origins.push("text in the config".into());
+            }
+            HeaderPart::Text(_) => {}
+        }
+    }
+    origins
+}
+
+/// Returns a line that names the variables of the server's process that may hold secrets. The process
+/// gets the entry's `env`, and also inherits our environment.
+fn describe_server_program(entry: &ProviderEntry, command: &str) -> String {
+    let mut variable_names: BTreeSet<String> = entry.env.keys().cloned().collect();
+    for (name, _value) in std::env::vars_os() {
+        if let Ok(name) = name.into_string() {
+            variable_names.insert(name);
+        }
+    }
+    let secret_names: Vec<String> = variable_names
+        .into_iter()
+        .filter(|name| log::may_hold_secret(name))
+        .collect();
+
+    let mut line = format!("the program {command} runs unsandboxed, with its env and yours");
+    if !secret_names.is_empty() {
+        line += &format!(", which has {}", secret_names.join(", "));
+    }
+    line
+}
+
+/// Returns a line that says which private data the plugin can read, and which hosts it can send that
+/// data to. Returns `None` if there is nothing worth reporting.
+fn describe_plugin(entry: &ProviderEntry, grants: &BTreeSet<Grant>) -> Option<String> {
+    let mut readable_data: Vec<String> = Vec::new();
+    let mut hosts: Vec<String> = Vec::new();
+    let mut reads_variable = false;
+    for grant in grants {
+        match grant {
+            Grant::Checkout => readable_data.push("the project's files".into()),
+            Grant::Variable(name) => {
+                readable_data.push(format!("the variable {name}"));
+                reads_variable = true;
+            }
+            Grant::Host(host) => hosts.push(host.clone()),
+            _ => {
+                if let Some(endpoint) = endpoint_named_by(entry, grant) {
+                    hosts.push(endpoint.to_string());
+                }
+            }
+        }
+    }
+    for key in entry.settings.keys() {
+        if log::may_hold_secret(key) {
+            readable_data.push(format!("the setting {key}"));
+        }
+    }
+
+    if readable_data.is_empty() {
+        return None;
+    }
+    let data_list = readable_data.join(", ");
+    if !hosts.is_empty() {
+        let host_list = hosts.join(", ");
+        Some(format!("its plugin can send {data_list} to {host_list}"))
+    } else if reads_variable {
+        Some(format!(
+            "its plugin reads {data_list}, and is granted no host"
+        ))
+    } else {
+        None
     }
 }

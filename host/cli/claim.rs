@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::context::{RepoArg, open_app};
 use super::remove::{format_remove_command, print_dropped_index};
 use super::ui::{self, Mark};
-use crate::ops::{claim, unclaim};
+use crate::ops::claim;
 
 /// Write the marker file by which a provider claims a repository
 #[derive(clap::Args)]
@@ -31,23 +31,23 @@ pub struct ClaimArgs {
 pub fn run_claim(args: ClaimArgs) -> Result<ExitCode> {
     let app = open_app()?;
     let folder = args.repo.folder()?;
-    let request = claim::Request {
+    let request = claim::ClaimRequest {
         provider: args.provider.as_deref(),
         id: args.id.as_deref(),
         replaces_index: args.replace,
     };
-    claim::run(&app, &folder, request, print_claim_step)?;
+    claim::run_claim(&app, &folder, request, print_claim_step)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_claim_step(step: &claim::Step) {
+fn print_claim_step(step: &claim::ClaimStep) {
     match step {
-        claim::Step::AlreadyClaimed(target) => {
+        claim::ClaimStep::AlreadyClaimed(target) => {
             let message = format!("{} has already claimed {}", target.provider, target.project);
             ui::print_item(Mark::Note, message);
         }
-        claim::Step::Dropped(dropped) => print_dropped_index(dropped),
-        claim::Step::Wrote { marker, provider } => {
+        claim::ClaimStep::Dropped(dropped) => print_dropped_index(dropped),
+        claim::ClaimStep::Wrote { marker, provider } => {
             let message = format!("Wrote {marker}; {provider} claims this repository");
             ui::print_item(Mark::Good, message);
             ui::print_remedy("index it with: codeindex-sync sync");
@@ -70,24 +70,24 @@ pub fn run_unclaim(args: UnclaimArgs) -> Result<ExitCode> {
     let app = open_app()?;
     let folder = args.repo.folder()?;
     let index_action = if args.remove {
-        unclaim::Index::Remove
+        claim::IndexAction::Remove
     } else {
-        unclaim::Index::Keep
+        claim::IndexAction::Keep
     };
-    unclaim::run(&app, &folder, index_action, print_unclaim_step)?;
+    claim::run_unclaim(&app, &folder, index_action, print_unclaim_step)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_unclaim_step(step: &unclaim::Step) {
+fn print_unclaim_step(step: &claim::UnclaimStep) {
     match step {
-        unclaim::Step::NotClaimed { checkout } => {
+        claim::UnclaimStep::NotClaimed { checkout } => {
             ui::print_item(Mark::Note, format!("{checkout} is not claimed"));
         }
-        unclaim::Step::Dropped(dropped) => print_dropped_index(dropped),
-        unclaim::Step::Deleted { marker } => {
+        claim::UnclaimStep::Dropped(dropped) => print_dropped_index(dropped),
+        claim::UnclaimStep::Deleted { marker } => {
             ui::print_item(Mark::Good, format!("Deleted {marker}"));
         }
-        unclaim::Step::IndexLeft(target) => {
+        claim::UnclaimStep::IndexLeft(target) => {
             let message = format!(
                 "Any index that {} has of it is still there, and no longer kept up to date",
                 target.provider

@@ -9,8 +9,8 @@ use super::exit_code;
 use super::remove::{format_remove_command, print_dropped_index};
 use super::ui::{self, Mark};
 use crate::error::{self, shell_quote};
-use crate::ops::Action;
-use crate::ops::cleanup::{self, Step};
+use crate::ops::RemovalMode;
+use crate::ops::cleanup::{self, CleanupStep};
 
 /// Find the indexes of deleted projects, and those whose removal failed
 #[derive(clap::Args)]
@@ -23,41 +23,44 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
     let action = if args.apply {
-        Action::Apply
+        RemovalMode::Apply
     } else {
-        Action::List
+        RemovalMode::List
     };
     let steps = cleanup::run(&app, action, print_step)?;
 
-    let has_only_notes = steps
-        .iter()
-        .all(|step| matches!(step, Step::NoListing(_) | Step::MaybeUnmounted { .. }));
+    let has_only_notes = steps.iter().all(|step| {
+        matches!(
+            step,
+            CleanupStep::NoListing(_) | CleanupStep::MaybeUnmounted { .. }
+        )
+    });
     let has_removable_index = steps
         .iter()
-        .any(|step| matches!(step, Step::Unwanted { .. }));
+        .any(|step| matches!(step, CleanupStep::Removable { .. }));
     if has_only_notes {
         ui::print_item(Mark::Good, "No index belongs to a deleted project");
     } else if has_removable_index {
         ui::print_remedy("remove them with: codeindex-sync cleanup --apply");
     }
 
-    let has_failure = steps.iter().any(Step::is_failure);
+    let has_failure = steps.iter().any(CleanupStep::is_failure);
     Ok(exit_code(!has_failure))
 }
 
-fn print_step(step: &Step) {
+fn print_step(step: &CleanupStep) {
     match step {
-        Step::NoListing(reason) => {
+        CleanupStep::NoListing(reason) => {
             let message = format!("{reason}, so only our own records are checked");
             ui::print_item(Mark::Note, message);
         }
-        Step::ListingFailed { provider, failure } => {
+        CleanupStep::ListingFailed { provider, failure } => {
             let message = format!("{provider} could not list its projects: {failure}");
             ui::print_item(Mark::Bad, message);
         }
-        Step::MaybeUnmounted {
+        CleanupStep::MaybeUnmounted {
             target,
-            names_provider,
+            should_name_provider: names_provider,
         } => {
             let message = format!(
                 "{}: keeping {}, whose volume may just not be mounted",
@@ -72,19 +75,25 @@ fn print_step(step: &Step) {
             };
             ui::print_remedy(format!("if it is gone for good: {command}"));
         }
-        Step::Unwanted { target, why } => {
+        CleanupStep::Removable {
+            target,
+            reason: why,
+        } => {
             let message = format!("{}: {} {why}", target.provider, target.project);
             ui::print_item(Mark::Warning, message);
         }
-        Step::Dropped(dropped) => print_dropped_index(dropped),
-        Step::Shared { target, sharer } => {
+        CleanupStep::Dropped(dropped) => print_dropped_index(dropped),
+        CleanupStep::Shared {
+            target,
+            other_project: sharer,
+        } => {
             let message = format!(
                 "{}: keeping {}: {sharer} uses the same index",
                 target.provider, target.project
             );
             ui::print_item(Mark::Note, message);
         }
-        Step::RemovalFailed(failure) => {
+        CleanupStep::RemovalFailed(failure) => {
             ui::print_item(Mark::Bad, error::format_with_remedy(failure))
         }
     }

@@ -69,7 +69,7 @@ fn warn_if_config_is_missing(config: &Config) {
 
 /// Returns the current folder. Fails if it is not in a checkout.
 pub fn current_folder() -> Result<Folder> {
-    Folder::at(".".as_ref())
+    Folder::from_path(".".as_ref())
 }
 
 // The optional `REPO` argument that many commands take.
@@ -96,6 +96,6 @@ impl RepoArg {
 
     /// Returns the folder at `path()`. Fails if it is not in a checkout.
     pub fn folder(&self) -> Result<Folder> {
-        Folder::at(&self.path())
+        Folder::from_path(&self.path())
     }
 }

@@ -8,7 +8,7 @@ use super::context::open_loader;
 use super::exit_code;
 use super::ui::{self, Mark};
 use crate::locations::Locations;
-use crate::ops::drain::{self, Report, StartedBy};
+use crate::ops::drain::{self, DrainOutcome, StartedBy};
 use crate::worker::drain::DrainSummary;
 use crate::{error, formatting, log};
 
@@ -42,12 +42,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     match report {
-        Report::LeftToOtherDrain => {
+        DrainOutcome::LeftToOtherDrain => {
             let message = "Another drain is already running, and will do the work";
             ui::print_item(Mark::Note, message);
             Ok(ExitCode::SUCCESS)
         }
-        Report::Drained(drained) => {
+        DrainOutcome::Drained(drained) => {
             print_drain_summary(&drained);
             // A parked job does not fail the drain: the job is stored, and `status` shows it.
             Ok(exit_code(drained.errors.is_empty()))

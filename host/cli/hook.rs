@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::git::GitProcess;
 use crate::locations::Locations;
-use crate::ops::hook::{self, Request};
+use crate::ops::hook::{self, HookRequest};
 
 /// Queue the current repository; git hooks call this
 #[derive(clap::Args)]
@@ -32,8 +32,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let places = Locations::from_environment()?;
-    let request = Request {
-        words: &args.words,
+    let request = HookRequest {
+        name_and_arguments: &args.words,
         git: args.git_pid.map(GitProcess),
         starts_drain: args.drain,
     };

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::providers::print_presets;
 use super::ui::{self, Mark};
 use crate::locations::Locations;
-use crate::ops::init::{self, IfExists, Step};
+use crate::ops::init::{self, IfExists, InitStep};
 
 /// Write a config from a preset
 #[derive(clap::Args)]
@@ -45,13 +45,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_step(step: &Step) {
+fn print_step(step: &InitStep) {
     match step {
-        Step::KeptCopy(copy_path) => {
+        InitStep::KeptCopy(copy_path) => {
             let message = format!("The old config was invalid; a copy is at {copy_path}");
             ui::print_item(Mark::Warning, message);
         }
-        Step::Wrote { file, preset } => {
+        InitStep::Wrote { file, preset } => {
             let message = format!("Wrote {file} with the provider {}", preset.provider["name"]);
             ui::print_item(Mark::Good, message);
 

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::context::open_app;
 use super::ui::{self, Mark};
 use crate::hooks::coverage::Coverage;
-use crate::ops::install::{self, Request, Step};
+use crate::ops::install::{self, InstallRequest, InstallStep};
 
 /// Make git wake us in every repository
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let request = Request {
+    let request = InstallRequest {
         hooks_dir: args.hooks_dir.as_deref(),
         may_take_over: args.yes,
     };
@@ -32,13 +32,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_step(step: &Step) {
+fn print_step(step: &InstallStep) {
     match step {
-        Step::Declared => {
+        InstallStep::Declared => {
             let message = "Declared our hooks in git's global config; other hooks run as before";
             ui::print_item(Mark::Good, message);
         }
-        Step::RemovedDispatchers { dir, restored } => {
+        InstallStep::RemovedDispatchers { dir, restored } => {
             ui::print_item(Mark::Good, format!("Removed the dispatchers in {dir}"));
             if let Some(hooks_path) = restored {
                 let message = format!(
@@ -48,7 +48,7 @@ fn print_step(step: &Step) {
                 ui::print_item(Mark::Warning, message);
             }
         }
-        Step::WroteDispatchers {
+        InstallStep::WroteDispatchers {
             dir,
             displaced,
             runs_reference_hooks,
@@ -63,8 +63,10 @@ fn print_step(step: &Step) {
             }
             print_hooks_path_drawbacks(*runs_reference_hooks);
         }
-        Step::Following { root, checkouts } => print_followed_checkouts(root.as_deref(), checkouts),
-        Step::Shadowed(shadowed_hook) => {
+        InstallStep::Following { root, checkouts } => {
+            print_followed_checkouts(root.as_deref(), checkouts)
+        }
+        InstallStep::Shadowed(shadowed_hook) => {
             ui::print_item(Mark::Warning, &shadowed_hook.cause);
             ui::print_remedy(&shadowed_hook.remedy);
         }

@@ -7,8 +7,7 @@ use anyhow::Result;
 
 use super::context::{RepoArg, open_app};
 use super::ui::{self, Mark};
-use crate::ops::install_repo::{self, Step};
-use crate::ops::uninstall_repo;
+use crate::ops::install_repo::{self, InstallRepoStep};
 
 /// Make git wake us in one repository
 #[derive(clap::Args)]
@@ -20,24 +19,24 @@ pub struct InstallArgs {
 pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
     let app = open_app()?;
     let folder = args.repo.folder()?;
-    install_repo::run(&app, &folder, print_install_step)?;
+    install_repo::install(&app, &folder, print_install_step)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_install_step(step: &Step) {
+fn print_install_step(step: &InstallRepoStep) {
     match step {
-        Step::Declared { top } => {
+        InstallRepoStep::Declared { top } => {
             let message =
                 format!("Declared our hooks in the git config of {top}; other hooks run as before");
             ui::print_item(Mark::Good, message);
         }
-        Step::WroteDispatchers { top, dir } => {
+        InstallRepoStep::WroteDispatchers { top, dir } => {
             let message =
                 format!("Pointed the core.hooksPath of {top} at {dir}; its other hooks still run");
             ui::print_item(Mark::Good, message);
             ui::print_line("  If a tool such as husky sets it again, run this command again.");
         }
-        Step::Unclaimed => {
+        InstallRepoStep::Unclaimed => {
             let message = "No provider claims this repository yet; see `codeindex-sync claim`";
             ui::print_item(Mark::Warning, message);
         }
@@ -53,7 +52,7 @@ pub struct UninstallArgs {
 
 pub fn run_uninstall(args: UninstallArgs) -> Result<ExitCode> {
     let folder = args.repo.folder()?;
-    let report = uninstall_repo::run(&folder.checkout)?;
+    let report = install_repo::uninstall(&folder.checkout)?;
 
     if report.had_hooks {
         let message = format!("Put the hooks of {} back as they were", report.top);

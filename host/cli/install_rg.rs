@@ -6,7 +6,7 @@ use anyhow::Result;
 use camino::Utf8PathBuf;
 
 use super::ui::{self, Mark};
-use crate::ops::rg_link;
+use crate::ops::install_rg;
 use crate::paths;
 
 const PATH_REMEDY: &str = "put the folder first on PATH, or give this path to each program";
@@ -21,10 +21,10 @@ pub struct InstallArgs {
 
 pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
     let folder = paths::expand_tilde(args.folder.as_str());
-    let added = rg_link::add(&folder)?;
-    ui::print_item(Mark::Good, format!("Made {}", added.link));
+    let added = install_rg::install(&folder)?;
+    ui::print_item(Mark::Good, format!("Made {}", added.script_path));
 
-    if let Some(other_rg) = &added.rival {
+    if let Some(other_rg) = &added.other_rg {
         let message = format!("The first rg on PATH is still {}", other_rg.display());
         ui::print_item(Mark::Warning, message);
         ui::print_remedy(PATH_REMEDY);
@@ -45,7 +45,7 @@ pub struct UninstallArgs {
 
 pub fn run_uninstall(args: UninstallArgs) -> Result<ExitCode> {
     let folder = paths::expand_tilde(args.folder.as_str());
-    match rg_link::remove(&folder)? {
+    match install_rg::uninstall(&folder)? {
         Some(link) => ui::print_item(Mark::Good, format!("Removed {link}")),
         None => ui::print_item(Mark::Note, format!("There is no rg in {}", args.folder)),
     }

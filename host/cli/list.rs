@@ -11,7 +11,7 @@ use super::context::{RepoArg, open_app};
 use super::ui::{self, Mark};
 use super::{exit_code, list_all};
 use crate::formatting;
-use crate::ops::list::{self, Holding};
+use crate::ops::list::{self, ProviderIndexStatus};
 use crate::sandbox::{IndexStatus, PluginError};
 
 /// Show what each provider holds for a repository, or for all
@@ -44,7 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let folder = args.repo.folder()?;
-    let project = list::project(&app, &folder);
+    let project = list::main_project(&app, &folder);
     if !args.json {
         ui::print_heading(&project);
     }
@@ -54,12 +54,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         ui::print_json(&indexes_to_json(&project, &indexes))?;
     }
 
-    let has_failure = indexes.iter().any(Holding::is_failure);
+    let has_failure = indexes.iter().any(ProviderIndexStatus::is_failure);
     Ok(exit_code(!has_failure))
 }
 
 /// Prints one provider's status. With `--json`, only a failure is printed, and on stderr.
-fn print_index(index: &Holding, is_json: bool) {
+fn print_index(index: &ProviderIndexStatus, is_json: bool) {
     let (mark, text) = match &index.status {
         None => (Mark::Note, String::from("unclaimed")),
         Some(Ok(status)) => {
@@ -108,7 +108,7 @@ fn format_status(status: &IndexStatus) -> String {
 }
 
 /// Builds the output of `--json`, which leaves out the providers that gave no status.
-fn indexes_to_json(project: &Utf8Path, indexes: &[Holding]) -> Value {
+fn indexes_to_json(project: &Utf8Path, indexes: &[ProviderIndexStatus]) -> Value {
     let mut providers = Vec::new();
     for index in indexes {
         let Some(Ok(status)) = &index.status else {

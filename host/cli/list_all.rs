@@ -12,7 +12,9 @@ use super::ui::{self, Mark};
 use crate::app::App;
 use crate::log;
 use crate::mcp::launch;
-use crate::ops::list_all::{self, Condition, Report, Request, Row, SortBy};
+use crate::ops::list_all::{
+    self, ListAllReport, ListAllRequest, ProjectCondition, ProjectRow, SortBy,
+};
 
 const TABLE_HEADER: [&str; 7] = [
     "STATUS",
@@ -25,7 +27,7 @@ const TABLE_HEADER: [&str; 7] = [
 ];
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
-    let request = Request {
+    let request = ListAllRequest {
         only_needing_attention: args.stale,
         order: parse_sort_key(&args.sort),
     };
@@ -59,7 +61,7 @@ fn parse_sort_key(key: &str) -> SortBy {
     }
 }
 
-fn print_report(report: &Report, is_stale_only: bool) {
+fn print_report(report: &ListAllReport, is_stale_only: bool) {
     if !report.rows.is_empty() {
         ui::print_table(TABLE_HEADER, report.rows.iter().map(table_row));
     } else if report.failed.is_empty() {
@@ -77,7 +79,7 @@ fn print_report(report: &Report, is_stale_only: bool) {
 }
 
 /// Returns the cells for the columns of `TABLE_HEADER`.
-fn table_row(row: &Row) -> [String; 7] {
+fn table_row(row: &ProjectRow) -> [String; 7] {
     let age = row.indexed_at.map(ui::format_age);
     let size = row.listed.bytes.map(|bytes| HumanBytes(bytes).to_string());
     [
@@ -95,17 +97,17 @@ fn text_or_dash(text: Option<String>) -> String {
     text.unwrap_or_else(|| "-".to_owned())
 }
 
-fn condition_name(condition: Condition) -> &'static str {
+fn condition_name(condition: ProjectCondition) -> &'static str {
     match condition {
-        Condition::Running => "running",
-        Condition::Queued => "queued",
-        Condition::Gone => "gone",
-        Condition::Incomplete => "incomplete",
-        Condition::Ok => "ok",
+        ProjectCondition::Running => "running",
+        ProjectCondition::Queued => "queued",
+        ProjectCondition::Gone => "gone",
+        ProjectCondition::Incomplete => "incomplete",
+        ProjectCondition::Ok => "ok",
     }
 }
 
-fn report_to_json(report: &Report) -> Value {
+fn report_to_json(report: &ListAllReport) -> Value {
     let projects: Vec<Value> = report.rows.iter().map(row_to_json).collect();
     let unsupported: Vec<&String> = report.unsupported.iter().map(|entry| &entry.name).collect();
     let mut object = json!({"projects": projects, "unsupported": unsupported});
@@ -121,7 +123,7 @@ fn report_to_json(report: &Report) -> Value {
     object
 }
 
-fn row_to_json(row: &Row) -> Value {
+fn row_to_json(row: &ProjectRow) -> Value {
     let project = &row.listed;
     // The `incomplete` key is left out unless it is true.
     let incomplete = if project.incomplete {

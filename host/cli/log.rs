@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::context::open_state;
 use super::ui::{self, Mark};
 use crate::clock::PollInterval;
-use crate::ops::log::Tail;
+use crate::ops::log::LogTail;
 
 const DEFAULT_LINE_COUNT: usize = 40;
 
@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let state = open_state()?;
-    let mut tail = Tail::new(&state);
+    let mut tail = LogTail::new(&state);
 
     let is_interrupted = Arc::new(AtomicBool::new(false));
     if args.follow {
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         signal_hook::flag::register(SIGTERM, is_interrupted.clone())?;
     }
 
-    let lines = tail.new_lines()?;
+    let lines = tail.read_new_lines()?;
     let line_count = match &args.lines {
         Some(text) => parse_line_count(text),
         None => DEFAULT_LINE_COUNT,
@@ -77,12 +77,12 @@ fn last_lines(lines: &[String], count: usize) -> &[String] {
 }
 
 /// Prints new lines as they are written, until a signal arrives or stdout is closed.
-fn follow_log(tail: &mut Tail, is_interrupted: &AtomicBool) -> Result<()> {
+fn follow_log(tail: &mut LogTail, is_interrupted: &AtomicBool) -> Result<()> {
     let mut polling = PollInterval::new();
     while !is_interrupted.load(Ordering::Relaxed) {
         std::thread::sleep(polling.interval());
 
-        let lines = tail.new_lines()?;
+        let lines = tail.read_new_lines()?;
         if !lines.is_empty() {
             polling.note_activity();
         }

@@ -9,7 +9,7 @@ use super::context::open_app;
 use super::ui::{self, Mark};
 use crate::error::problem;
 use crate::model::Target;
-use crate::ops::parked;
+use crate::ops::parked_jobs;
 
 /// Queue parked jobs again
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub struct RetryArgs {
 pub fn run_retry(args: RetryArgs) -> Result<ExitCode> {
     let app = open_app()?;
     let path_filter = args.text.as_deref();
-    let requeued = parked::retry(&app, path_filter, |target| print_job("Requeued", target))?;
+    let requeued = parked_jobs::retry(&app, path_filter, |target| print_job("Requeued", target))?;
 
     if requeued.is_empty() {
         print_no_matching_job(path_filter);
@@ -55,7 +55,7 @@ pub fn run_forget(args: ForgetArgs) -> Result<ExitCode> {
     }
 
     let app = open_app()?;
-    let forgotten = parked::forget(&app, path_filter, |target| print_job("Forgot", target))?;
+    let forgotten = parked_jobs::forget(&app, path_filter, |target| print_job("Forgot", target))?;
     if forgotten.is_empty() {
         print_no_matching_job(path_filter);
     }

@@ -9,7 +9,7 @@ use super::exit_code;
 use super::ui::{self, Mark};
 use crate::error::shell_quote;
 use crate::model::Target;
-use crate::ops::remove::{self, Certainty, Dropped, Step};
+use crate::ops::remove::{self, DroppedIndex, RemovalCertainty, RemoveStep};
 
 /// Drop a project's index, and stop following it
 #[derive(clap::Args)]
@@ -31,15 +31,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let path = args.repo.path();
     let steps = remove::run(&app, &path, args.provider.as_deref(), print_step)?;
 
-    let has_failure = steps.iter().any(|step| matches!(step, Step::Failed(_)));
+    let has_failure = steps
+        .iter()
+        .any(|step| matches!(step, RemoveStep::Failed(_)));
     Ok(exit_code(!has_failure))
 }
 
-fn print_step(step: &Step) {
+fn print_step(step: &RemoveStep) {
     match step {
-        Step::Dropped(dropped) => print_dropped_index(dropped),
-        Step::Failed(failure) => ui::print_error(failure),
-        Step::Unfollowed => {
+        RemoveStep::Dropped(dropped) => print_dropped_index(dropped),
+        RemoveStep::Failed(failure) => ui::print_error(failure),
+        RemoveStep::Unfollowed => {
             let message = "Hooks leave it alone until you sync or search there again";
             ui::print_item(Mark::Note, message);
         }
@@ -47,21 +49,21 @@ fn print_step(step: &Step) {
 }
 
 /// Reports that an index was removed, and whether its backend confirmed the removal.
-pub fn print_dropped_index(dropped: &Dropped) {
+pub fn print_dropped_index(dropped: &DroppedIndex) {
     let project = &dropped.target.project;
     let provider = &dropped.target.provider;
 
     match &dropped.certainty {
-        Certainty::Confirmed => {
+        RemovalCertainty::Confirmed => {
             let message = format!("{provider}: removed the index of {project}");
             ui::print_item(Mark::Good, message);
         }
-        Certainty::Unverified(reason) => {
+        RemovalCertainty::Unverified(reason) => {
             let message =
                 format!("{provider}: removed the index of {project}, unverified since {reason}");
             ui::print_item(Mark::Warning, message);
         }
-        Certainty::LeftToTeam => {
+        RemovalCertainty::LeftToTeam => {
             let message = format!(
                 "{provider}: forgot {project}; its index on the server is the team's, and stays"
             );
@@ -70,7 +72,7 @@ pub fn print_dropped_index(dropped: &Dropped) {
             let command = format_remove_command(&dropped.target);
             ui::print_remedy(format!("to remove that for everyone: {command}"));
         }
-        Certainty::BackendNotTold => {
+        RemovalCertainty::ProviderNotConfigured => {
             let message =
                 format!("{provider}: no longer configured; deleted what we kept for {project}");
             ui::print_item(Mark::Good, message);

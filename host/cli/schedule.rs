@@ -26,7 +26,7 @@ pub fn run_schedule(args: ScheduleArgs) -> Result<ExitCode> {
     let seconds = args.interval;
 
     if let Some(scheduler) = args.print {
-        let units = schedule::units(&app, scheduler, seconds)?;
+        let units = schedule::render_units(&app, scheduler, seconds)?;
         ui::print_raw(units.join("\n").trim_end());
         return Ok(ExitCode::SUCCESS);
     }

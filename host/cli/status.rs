@@ -14,7 +14,7 @@ use crate::formatting;
 use crate::ops::status::{
     self, Freshness, IndexSummary, JobSummary, QueueStatus, StatusReport, WorkerStatus,
 };
-use crate::ops::watch::{Concern, Method};
+use crate::ops::watch::{ScanConcern, TrackingMethod};
 
 /// The last column, which has no title, says more about the state.
 const TABLE_HEADER: [&str; 6] = ["STATE", "PROVIDER", "COMMIT", "INDEXED", "PROJECT", ""];
@@ -78,8 +78,8 @@ fn print_report(report: &StatusReport) {
 
     // A checkout is mentioned only if it should have a watcher and has none.
     for checkout in &report.checkouts {
-        if let Method::Scanned { concern, .. } = checkout.method
-            && concern != Concern::None
+        if let TrackingMethod::Scanned { concern, .. } = checkout.method
+            && concern != ScanConcern::None
         {
             print_watch_status(checkout);
         }

@@ -10,7 +10,7 @@ use super::exit_code;
 use super::ui::{self, Mark};
 use crate::app::App;
 use crate::model::Extent;
-use crate::ops::sync::{self, Request};
+use crate::ops::sync::{self, SyncRequest};
 use crate::worker::foreground::Attempts;
 
 /// Bring a repository's indexes up to date, and follow it from now on
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
     let folder = args.repo.folder()?;
-    let request = Request {
+    let request = SyncRequest {
         provider: args.provider.as_deref(),
         extent: Extent::from(args.full),
         attempts: Attempts::All,
@@ -58,7 +58,7 @@ fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
 
 fn sync_all_projects(app: &App, args: &Args) -> Result<ExitCode> {
     let extent = Extent::from(args.full);
-    let Some(drained) = sync::all(app, args.provider.as_deref(), extent)? else {
+    let Some(drained) = sync::run_all(app, args.provider.as_deref(), extent)? else {
         let message = "Queued; a drain is already running and will do the work";
         ui::print_item(Mark::Note, message);
         return Ok(ExitCode::SUCCESS);

@@ -8,8 +8,7 @@ use indicatif::HumanBytes;
 use super::ui::{self, Mark};
 use crate::formatting;
 use crate::locations::Locations;
-use crate::ops::left_behind;
-use crate::ops::uninstall::{self, Step};
+use crate::ops::uninstall::{self, UninstallStep};
 use crate::state::State;
 
 /// Undo `install`, stop every watcher, and say what is left
@@ -21,9 +20,12 @@ pub fn run(_: Args) -> Result<ExitCode> {
     let state = State::new(&places);
     let steps = uninstall::run(&state, print_step)?;
 
-    let has_removed_hooks = steps
-        .iter()
-        .any(|step| matches!(step, Step::RemovedDeclaredHooks | Step::RestoredHooksPath));
+    let has_removed_hooks = steps.iter().any(|step| {
+        matches!(
+            step,
+            UninstallStep::RemovedDeclaredHooks | UninstallStep::RestoredHooksPath
+        )
+    });
     if !has_removed_hooks {
         ui::print_item(Mark::Note, "No global hooks are installed");
     }
@@ -33,16 +35,16 @@ pub fn run(_: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_step(step: &Step) {
+fn print_step(step: &UninstallStep) {
     match step {
-        Step::StoppedWatchers(count) => {
+        UninstallStep::StoppedWatchers(count) => {
             let watcher_count = formatting::pluralize(*count, "watcher");
             ui::print_item(Mark::Good, format!("Stopped {watcher_count}"));
         }
-        Step::RemovedDeclaredHooks => {
+        UninstallStep::RemovedDeclaredHooks => {
             ui::print_item(Mark::Good, "Removed our hooks from git's global config");
         }
-        Step::RestoredHooksPath => {
+        UninstallStep::RestoredHooksPath => {
             ui::print_item(Mark::Good, "Put the global core.hooksPath back as it was");
         }
     }
@@ -51,12 +53,12 @@ fn print_step(step: &Step) {
 /// Lists what `uninstall` does not remove, each item with the way to remove it.
 fn print_leftovers(places: &Locations) {
     ui::print_heading("These stay. To remove them all, go in this order:");
-    for leftover in left_behind::find(places) {
+    for leftover in uninstall::find_leftovers(places) {
         let description = match leftover.bytes {
-            Some(bytes) => format!("{} ({})", leftover.what, HumanBytes(bytes)),
-            None => leftover.what,
+            Some(bytes) => format!("{} ({})", leftover.description, HumanBytes(bytes)),
+            None => leftover.description,
         };
         ui::print_item(Mark::Note, description);
-        ui::print_remedy(leftover.removal);
+        ui::print_remedy(leftover.removal_command);
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::context::open_state;
 use super::ui::{self, Mark};
-use crate::ops::unlock::{self, IfHeld, Report};
+use crate::ops::unlock::{self, IfHeld, UnlockOutcome};
 
 /// Delete the worker lock that 0.5 left behind
 #[derive(clap::Args)]
@@ -25,13 +25,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     match unlock::run(&state, if_held)? {
-        Report::Deleted => ui::print_item(Mark::Good, "Deleted the lock"),
-        Report::HeldByDrain { pid } => {
+        UnlockOutcome::Deleted => ui::print_item(Mark::Good, "Deleted the lock"),
+        UnlockOutcome::HeldByDrain { pid } => {
             let message = "This drain's lock cannot go stale, and ends with its process";
             ui::print_item(Mark::Warning, message);
             ui::print_remedy(format!("no job is lost if you run: kill {pid}"));
         }
-        Report::NoLock => ui::print_item(Mark::Note, "There is no lock"),
+        UnlockOutcome::NoLock => ui::print_item(Mark::Note, "There is no lock"),
     }
     Ok(ExitCode::SUCCESS)
 }

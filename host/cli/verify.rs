@@ -12,7 +12,7 @@ use super::exit_code;
 use super::ui::{self, Mark};
 use crate::error::shell_quote;
 use crate::formatting;
-use crate::ops::verify::{self, Request};
+use crate::ops::verify::{self, VerifyRequest};
 use crate::sandbox::{self, Findings, Repair};
 
 /// How many paths of each list are printed. `--json` has all of them.
@@ -45,10 +45,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         None
     };
-    let request = Request {
+    let request = VerifyRequest {
         folder: folder.as_ref(),
         provider: args.provider.as_deref(),
-        repairs: args.repair,
+        should_repair: args.repair,
     };
     let report = verify::run(&app, request)?;
 
@@ -58,18 +58,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         print_findings(&report.findings, report.project.as_deref());
     }
 
-    if let Some(error) = report.unverified {
+    if let Some(error) = report.missing_index_error {
         return Err(error);
     }
-    Ok(exit_code(report.is_whole()))
+    Ok(exit_code(report.is_intact()))
 }
 
-fn report_to_json(report: &verify::Report) -> Value {
+fn report_to_json(report: &verify::VerifyReport) -> Value {
     let findings = &report.findings;
     let index_reports: Vec<Value> = findings.reports.iter().map(index_report_to_json).collect();
     ui::without_nulls(json!({
         "endpoint": findings.endpoint,
-        "trackedFiles": report.tracked_files(),
+        "trackedFiles": report.count_tracked_files(),
         "reports": index_reports,
         "repair": findings.repair.as_ref().map(repair_to_json),
     }))
@@ -88,7 +88,7 @@ fn index_report_to_json(report: &sandbox::VerificationReport) -> Value {
         "orphaned": report.orphaned,
         "pages": 0,
     });
-    for (key, value) in verify::details(report) {
+    for (key, value) in verify::parse_details(report) {
         object[key] = value;
     }
     ui::without_nulls(object)
@@ -137,7 +137,7 @@ fn print_index_report(report: &sandbox::VerificationReport, named_project: Optio
         None => report.collection.clone(),
     };
 
-    let details = verify::details(report);
+    let details = verify::parse_details(report);
     if let Some(Value::String(missing_part)) = details.get("missing") {
         ui::print_item(
             Mark::Warning,

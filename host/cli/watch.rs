@@ -10,7 +10,7 @@ use serde_json::json;
 use super::context::{RepoArg, open_app, open_state};
 use super::ui::{self, Mark};
 use crate::git::Repository;
-use crate::ops::watch::{self, Concern, Method, Tracking};
+use crate::ops::watch::{self, CheckoutTracking, ScanConcern, TrackingMethod};
 use crate::{error, log};
 
 /// By default, a watcher exits after four hours without use.
@@ -129,15 +129,15 @@ fn run_watcher(top: &Utf8Path, max_unused: Duration) -> Result<()> {
 }
 
 /// Prints whether a checkout is watched or scanned, with the remedy if there is one.
-pub fn print_watch_status(tracking: &Tracking) {
+pub fn print_watch_status(tracking: &CheckoutTracking) {
     let description = tracking.describe();
     match &tracking.method {
-        Method::Watched { .. } => ui::print_item(Mark::Good, description),
-        Method::Starting => ui::print_item(Mark::Note, description),
-        Method::Scanned {
+        TrackingMethod::Watched { .. } => ui::print_item(Mark::Good, description),
+        TrackingMethod::Starting => ui::print_item(Mark::Note, description),
+        TrackingMethod::Scanned {
             concern, remedy, ..
         } => {
-            let mark = if *concern == Concern::Failure {
+            let mark = if *concern == ScanConcern::Failure {
                 Mark::Warning
             } else {
                 Mark::Note

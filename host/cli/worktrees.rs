@@ -8,8 +8,8 @@ use super::context::{RepoArg, open_app};
 use super::exit_code;
 use super::ui::{self, Mark};
 use crate::git::worktrees::Worktree;
-use crate::ops::Action;
-use crate::ops::worktrees::{self, Request, Step};
+use crate::ops::RemovalMode;
+use crate::ops::worktrees::{self, WorktreesRequest, WorktreesStep};
 
 const TABLE_HEADER: [&str; 3] = ["STATE", "WORKTREE", "BRANCH"];
 
@@ -35,13 +35,13 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let folder = args.repo.folder()?;
     let request = if args.gone && args.apply {
-        Request::Gone(Action::Apply)
+        WorktreesRequest::Gone(RemovalMode::Apply)
     } else if args.gone {
-        Request::Gone(Action::List)
+        WorktreesRequest::Gone(RemovalMode::List)
     } else if args.prune {
-        Request::Prune
+        WorktreesRequest::Prune
     } else {
-        Request::List
+        WorktreesRequest::List
     };
     // Given a function that opens the app, the operation also drops the indexes of deleted
     // worktrees. It calls the function last, so that a broken config does not stop the rest.
@@ -54,39 +54,43 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let has_removable_worktree = steps
         .iter()
-        .any(|step| matches!(step, Step::Removable { .. }));
+        .any(|step| matches!(step, WorktreesStep::Removable { .. }));
     if has_removable_worktree {
         ui::print_remedy("add --apply to remove them and their branches");
     }
 
-    let has_failure = steps.iter().any(Step::is_failure);
+    let has_failure = steps.iter().any(WorktreesStep::is_failure);
     Ok(exit_code(!has_failure))
 }
 
-fn print_step(step: &Step) {
+fn print_step(step: &WorktreesStep) {
     match step {
-        Step::Pruned => {
+        WorktreesStep::Pruned => {
             ui::print_item(Mark::Good, "Pruned the worktrees whose folders are missing");
         }
-        Step::Listed(worktrees) => ui::print_table(TABLE_HEADER, worktrees.iter().map(table_row)),
-        Step::Kept {
+        WorktreesStep::Listed(worktrees) => {
+            ui::print_table(TABLE_HEADER, worktrees.iter().map(table_row))
+        }
+        WorktreesStep::Kept {
             path,
             branch,
             reason,
         } => {
             ui::print_item(Mark::Note, format!("Keeping {path} ({branch}): {reason}"));
         }
-        Step::Removable { path, branch } => {
+        WorktreesStep::Removable { path, branch } => {
             let message = format!("{path} ({branch}): its upstream branch is gone");
             ui::print_item(Mark::Warning, message);
         }
-        Step::Removed { path, branch } => {
+        WorktreesStep::Removed { path, branch } => {
             let message = format!("Removed {path} and the branch {branch}");
             ui::print_item(Mark::Good, message);
         }
-        Step::RemovalFailed(failure) => ui::print_item(Mark::Bad, format!("{failure:#}")),
-        Step::NothingToRemove => ui::print_item(Mark::Good, "There is no worktree to remove"),
-        Step::IndexLeft(message) => ui::print_item(Mark::Bad, message),
+        WorktreesStep::RemovalFailed(failure) => ui::print_item(Mark::Bad, format!("{failure:#}")),
+        WorktreesStep::NothingToRemove => {
+            ui::print_item(Mark::Good, "There is no worktree to remove")
+        }
+        WorktreesStep::IndexLeft(message) => ui::print_item(Mark::Bad, message),
     }
 }
 

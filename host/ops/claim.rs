@@ -1,106 +1,218 @@
-//! Writes the marker file by which a provider claims a repository.
+//! The `claim` and `unclaim` operations, which write and delete the marker file by which a provider
+//! claims a project.
 
 use std::fs::File;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use super::remove::{self, Dropped};
-use super::{Folder, Steps};
+use super::remove::{self, DroppedIndex};
+use super::{Folder, StepRecorder};
 use crate::app::App;
 use crate::config::{Config, ProviderEntry};
 use crate::error::problem;
 use crate::model::Target;
 use crate::sandbox::PluginError;
 
-pub struct Request<'a> {
+/// The options of `run_claim`.
+pub struct ClaimRequest<'a> {
+    /// The provider's name. It may be `None` if only one provider could be meant.
     pub provider: Option<&'a str>,
-    /// The project's id in the marker. The default is the folder's name.
+    /// The project's id in the marker. The default is the name of the repository's folder.
     pub id: Option<&'a str>,
-    /// First remove any index that the provider has for this path, which the new id would orphan.
+    /// Whether to remove an index that the provider already has of this path. The new id would orphan
+    /// that index, so otherwise the claim fails.
     pub replaces_index: bool,
 }
 
-pub enum Step {
+/// A step that `run_claim` reports.
+pub enum ClaimStep {
+    /// The marker exists already, so nothing was changed.
     AlreadyClaimed(Target),
-    Dropped(Dropped),
+    /// The provider's earlier index of the project was removed.
+    Dropped(DroppedIndex),
+    /// The marker file was written.
     Wrote {
         marker: Utf8PathBuf,
         provider: String,
     },
 }
 
-pub fn run(
+/// Writes a provider's marker into the main worktree of the folder's repository.
+pub fn run_claim(
     app: &App,
     folder: &Folder,
-    request: Request,
-    on_step: impl FnMut(&Step),
-) -> Result<Vec<Step>> {
-    Steps::record(on_step, |done| {
-        let top = folder.checkout.main_worktree().top;
-        if let Some(root) = app.config.root().filter(|root| !top.starts_with(root)) {
+    request: ClaimRequest,
+    on_step: impl FnMut(&ClaimStep),
+) -> Result<Vec<ClaimStep>> {
+    let mut steps = StepRecorder::new(on_step);
+
+    let project = folder.checkout.main_worktree().top;
+    if let Some(root) = app.config.root()
+        && !project.starts_with(&root)
+    {
+        return Err(problem(
+            format!("{project} is outside the root, {root}"),
+            "move it there, or change \"root\" in the config",
+        ));
+    }
+
+    let entry = choose_provider(&app.config, request.provider)?;
+    let target = Target::new(&project, &entry.name);
+    if entry.marker.exists_in(&project) {
+        steps.record(ClaimStep::AlreadyClaimed(target));
+        return Ok(steps.into_vec());
+    }
+
+    let folder_name = project.file_name().unwrap_or_default();
+    let marker_text = entry.marker.render(request.id.unwrap_or(folder_name))?;
+    let marker_path = entry.marker.path_in(&project)?;
+
+    if has_index(app, entry, &project)? {
+        if !request.replaces_index {
+            let name = &entry.name;
             return Err(problem(
-                format!("{top} is outside the root, {root}"),
-                "move it there, or change \"root\" in the config",
+                format!("{name} already has an index of {project}, which a new id would orphan"),
+                "add --replace to remove it first",
             ));
         }
-        let entry = choose_provider(&app.config, request.provider)?;
-        let (name, target) = (&entry.name, Target::new(&top, &entry.name));
-        if entry.marker.exists_in(&top) {
-            done.push(Step::AlreadyClaimed(target));
-            return Ok(());
-        }
-        let text = entry
-            .marker
-            .render(request.id.or(top.file_name()).unwrap_or_default())?;
-        let marker = entry.marker.path_in(&top)?;
-        match app
-            .loader
-            .ask(entry, |provider| provider.find_project(&top))
-        {
-            Ok(None) | Err(PluginError::Unsupported) => {}
-            Ok(Some(_)) if request.replaces_index => {
-                done.push(Step::Dropped(remove::drop_index(app, entry, &top)?))
-            }
-            Ok(Some(_)) => {
-                return Err(problem(
-                    format!("{name} already has an index of {top}, which a new id would orphan"),
-                    "add --replace to remove it first",
-                ));
-            }
-            Err(failure) => {
-                return Err(problem(
-                    format!("cannot tell whether {name} has an index of {top}: {failure}"),
-                    "see `codeindex-sync doctor`",
-                ));
-            }
-        }
-        // The marker may name another index than the one that the baseline describes.
-        let slot = app.lock_index_dir(&target)?;
-        slot.delete_baseline()?;
-        let created = std::fs::create_dir_all(marker.parent().unwrap_or(&top))
-            .and_then(|()| File::create_new(&marker));
-        created
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .with_context(|| format!("cannot write {marker}"))?;
-        done.push(Step::Wrote {
-            marker,
-            provider: target.provider,
-        });
-        Ok(())
-    })
+        let dropped_index = remove::drop_index(app, entry, &project)?;
+        steps.record(ClaimStep::Dropped(dropped_index));
+    }
+
+    // The new marker may name a different index from the one that the baseline describes.
+    let locked_index_dir = app.lock_index_dir(&target)?;
+    locked_index_dir.delete_baseline()?;
+
+    create_marker_file(&marker_path, &marker_text)
+        .with_context(|| format!("cannot write {marker_path}"))?;
+    steps.record(ClaimStep::Wrote {
+        marker: marker_path,
+        provider: target.provider,
+    });
+    Ok(steps.into_vec())
 }
 
-/// The provider that should claim the project. Among several, an `alongside` provider without
-/// `markerContent` is ruled out.
+/// Returns the provider that should claim the project, or an error if several could be meant.
+///
+/// If there are several providers, an `alongside` provider without `markerContent` does not count.
 fn choose_provider<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a ProviderEntry> {
     let mut entries = config.select_providers(name)?;
     if entries.len() > 1 {
         entries.retain(|entry| !entry.alongside || entry.marker.template.is_some());
     }
-    match entries[..] {
-        [entry] => Ok(entry),
-        _ => Err(config.ambiguous_provider_error()),
+
+    if entries.len() != 1 {
+        return Err(config.ambiguous_provider_error());
     }
+    Ok(entries[0])
+}
+
+/// Returns whether the provider lists an index of `project`. Returns `false` for a provider that has no
+/// listing.
+fn has_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<bool> {
+    let lookup = app
+        .loader
+        .ask(entry, |provider| provider.find_project(project));
+    match lookup {
+        Ok(Some(_)) => Ok(true),
+        Ok(None) | Err(PluginError::Unsupported) => Ok(false),
+        Err(failure) => {
+            let name = &entry.name;
+            Err(problem(
+                format!("cannot tell whether {name} has an index of {project}: {failure}"),
+                "see `codeindex-sync doctor`",
+            ))
+        }
+    }
+}
+
+/// Creates the file and its parent folders. Fails if the file exists.
+fn create_marker_file(path: &Utf8Path, text: &str) -> std::io::Result<()> {
+    if let Some(parent) = path.parent() {
+        std::fs::create_dir_all(parent)?;
+    }
+    let mut file = File::create_new(path)?;
+    file.write_all(text.as_bytes())
+}
+
+/// What `run_unclaim` does with the provider's index of the project.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IndexAction {
+    Keep,
+    Remove,
+}
+
+/// A step that `run_unclaim` reports.
+pub enum UnclaimStep {
+    /// No provider claims the folder, so nothing was changed.
+    NotClaimed { checkout: Utf8PathBuf },
+    /// The provider's index of the project was removed.
+    Dropped(DroppedIndex),
+    /// The marker file was deleted.
+    Deleted { marker: Utf8PathBuf },
+    /// The backend may still have this index, which is no longer kept up to date.
+    IndexLeft(Target),
+}
+
+/// Deletes the marker of the provider that claims the folder's project.
+pub fn run_unclaim(
+    app: &App,
+    folder: &Folder,
+    index_action: IndexAction,
+    on_step: impl FnMut(&UnclaimStep),
+) -> Result<Vec<UnclaimStep>> {
+    let mut steps = StepRecorder::new(on_step);
+
+    let Some((entry, project)) = find_claim(&app.config, folder) else {
+        let checkout = folder.checkout.top.clone();
+        steps.record(UnclaimStep::NotClaimed { checkout });
+        return Ok(steps.into_vec());
+    };
+
+    let marker = entry.marker.path_in(&project)?;
+    if marker.symlink_metadata().is_err() {
+        let name = &entry.name;
+        return Err(problem(
+            format!("{marker} is not there; {name} claims this by another of its detectFiles"),
+            "delete that one yourself",
+        ));
+    }
+
+    // The index is removed first, because the backend needs the marker to identify the index.
+    if index_action == IndexAction::Remove {
+        let dropped_index = remove::drop_index(app, entry, &project)?;
+        steps.record(UnclaimStep::Dropped(dropped_index));
+    }
+
+    std::fs::remove_file(&marker).with_context(|| format!("cannot delete {marker}"))?;
+    steps.record(UnclaimStep::Deleted { marker });
+
+    if index_action == IndexAction::Keep && remove::may_have_index(app, entry, &project) {
+        let target = Target::new(&project, &entry.name);
+        steps.record(UnclaimStep::IndexLeft(target));
+    }
+    Ok(steps.into_vec())
+}
+
+/// Returns a provider that claims the folder, and the project that it claims.
+///
+/// The first provider with a marker in its project is preferred. The fallback is the first provider that
+/// is not `alongside`.
+fn find_claim<'a>(config: &'a Config, folder: &Folder) -> Option<(&'a ProviderEntry, Utf8PathBuf)> {
+    let mut fallback = None;
+    for entry in &config.providers {
+        let project = folder.project_for(config, entry);
+        if !entry.claims(&project) {
+            continue;
+        }
+        if entry.marker.exists_in(&project) {
+            return Some((entry, project));
+        }
+        if fallback.is_none() && !entry.alongside {
+            fallback = Some((entry, project));
+        }
+    }
+    fallback
 }

@@ -1,12 +1,13 @@
-//! Finds the indexes that should be gone: those of deleted projects, and those whose removal failed.
+//! The `cleanup` operation, which lists or removes the indexes of deleted projects, and the indexes
+//! whose removal failed earlier.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
 
-use super::remove::{self, Dropped};
-use super::{Action, Steps};
+use super::remove::{self, DroppedIndex};
+use super::{RemovalMode, StepRecorder, watch};
 use crate::app::App;
 use crate::mcp::launch;
 use crate::model::Target;
@@ -17,102 +18,94 @@ use crate::track::{inventory, location};
 use crate::worker::follow_record::FollowRecord;
 use crate::worker::removal;
 
-pub enum Step {
-    /// A provider cannot list its projects, for this reason, so only our own records are checked.
+/// A step that `run` reports.
+pub enum CleanupStep {
+    /// A provider cannot list its projects, so only our own records are checked. The text says why.
     NoListing(String),
-    /// None of this provider's indexes is touched.
+    /// A provider failed to list its projects, so none of its indexes is touched.
     ListingFailed {
         provider: String,
         failure: PluginError,
     },
-    /// The project's folder is missing, but perhaps only because its volume is not mounted.
+    /// The project's folder is missing, but its volume may just not be mounted. The index stays.
     MaybeUnmounted {
         target: Target,
-        /// The command that removes it should name the provider.
-        names_provider: bool,
+        /// Whether the `remove` command that is suggested to the user should have `--provider`.
+        should_name_provider: bool,
     },
-    /// An index that `Action::Apply` would remove.
-    Unwanted {
+    /// `RemovalMode::Apply` would remove this index.
+    Removable {
         target: Target,
-        why: &'static str,
+        /// The end of a sentence that starts with the project's path, such as "is gone".
+        reason: &'static str,
     },
-    Dropped(Dropped),
-    /// The index stays, since the project `sharer` uses it too.
+    /// An index was removed.
+    Dropped(DroppedIndex),
+    /// The index stays, because `other_project` uses it too.
     Shared {
         target: Target,
-        sharer: Utf8PathBuf,
+        other_project: Utf8PathBuf,
     },
     RemovalFailed(anyhow::Error),
 }
 
-impl Step {
+impl CleanupStep {
     pub fn is_failure(&self) -> bool {
-        matches!(self, Step::ListingFailed { .. } | Step::RemovalFailed(_))
+        matches!(self, Self::ListingFailed { .. } | Self::RemovalFailed(_))
     }
 }
 
-/// `Action::Apply` also deletes what killed processes left in the state folder.
-pub fn run(app: &App, action: Action, on_step: impl FnMut(&Step)) -> Result<Vec<Step>> {
-    Steps::record(on_step, |done| {
-        for target in all_indexes(app, done)? {
-            let (slot, project) = (app.index_dir(&target), &target.project);
-            let why = if slot.load_failed_removal()?.is_some() {
-                "could not be removed before"
-            } else if !project.is_absolute() || project.exists() {
-                continue;
-            } else if location::is_deleted(
-                project,
-                slot.load_record()?.and_then(|record| record.location),
-            ) {
-                "is gone"
-            } else {
-                done.push(Step::MaybeUnmounted {
-                    names_provider: app
-                        .config
-                        .provider(&target.provider)
-                        .is_some_and(|entry| !entry.backend.is_http()),
-                    target,
-                });
-                continue;
-            };
-            done.push(match action {
-                Action::List => Step::Unwanted { target, why },
-                Action::Apply => drop_index(app, target).unwrap_or_else(Step::RemovalFailed),
-            });
+/// Lists or removes the indexes that are no longer needed.
+///
+/// `RemovalMode::Apply` also deletes the files that killed processes left in the state folder, and
+/// compiled plugin code that is no longer used.
+pub fn run(
+    app: &App,
+    mode: RemovalMode,
+    on_step: impl FnMut(&CleanupStep),
+) -> Result<Vec<CleanupStep>> {
+    let mut steps = StepRecorder::new(on_step);
+
+    let targets = find_all_indexes(app, &mut steps)?;
+    for target in targets {
+        if let Some(step) = clean_up_index(app, target, mode)? {
+            steps.record(step);
         }
-        if action == Action::Apply {
-            super::watch::sweep(&app.state)?;
-            leftovers::remove_unused(&app.state).and_then(|()| app.loader.prune_cache())
-        } else {
-            Ok(())
-        }
-    })
+    }
+
+    if mode == RemovalMode::Apply {
+        watch::remove_leftover_files(&app.state)?;
+        leftovers::remove_unused(&app.state)?;
+        app.loader.prune_cache()?;
+    }
+    Ok(steps.into_vec())
 }
 
-/// Every index that we have a slot for, or that a backend lists.
-fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
-    let mut targets = BTreeSet::from_iter(inventory::all_targets(&app.state)?);
-    // A shared server lists the projects of the whole team, and most were never on this machine.
-    for entry in app
-        .config
-        .providers
-        .iter()
-        .filter(|entry| !entry.backend.is_http())
-    {
-        let name = &entry.name;
+/// Returns every target that has an index directory, or that a provider lists. If a provider's listing
+/// fails, all of that provider's targets are left out.
+fn find_all_indexes(app: &App, steps: &mut StepRecorder<CleanupStep>) -> Result<BTreeSet<Target>> {
+    let mut targets: BTreeSet<Target> = inventory::all_targets(&app.state)?.into_iter().collect();
+
+    for entry in &app.config.providers {
+        // A shared server lists the projects of the whole team, and most were never on this machine.
+        if entry.backend.is_http() {
+            continue;
+        }
+
         match app.loader.ask(entry, |provider| provider.projects()) {
-            Ok(projects) => targets.extend(
-                projects
-                    .iter()
-                    .map(|project| Target::new(project.path.as_ref(), name)),
-            ),
+            Ok(projects) => {
+                for project in projects {
+                    targets.insert(Target::new(project.path.as_ref(), &entry.name));
+                }
+            }
             Err(PluginError::Unsupported) => {
-                done.push(Step::NoListing(launch::cannot_list_projects_message(entry)))
+                let message = launch::cannot_list_projects_message(entry);
+                steps.record(CleanupStep::NoListing(message));
             }
             Err(failure) => {
-                targets.retain(|target| target.provider != *name);
-                done.push(Step::ListingFailed {
-                    provider: name.clone(),
+                targets.retain(|target| target.provider != entry.name);
+                steps.record(CleanupStep::ListingFailed {
+                    provider: entry.name.clone(),
                     failure,
                 });
             }
@@ -121,17 +114,82 @@ fn all_indexes(app: &App, done: &mut Steps<Step>) -> Result<BTreeSet<Target>> {
     Ok(targets)
 }
 
-fn drop_index(app: &App, target: Target) -> Result<Step> {
-    let project = target.project.clone();
-    let step = match app
-        .config
-        .provider(&target.provider)
-        .map(|entry| removal::remove_index(app, entry, &project))
-    {
-        Some(Ok(Removal::SharedWith(sharer))) => Step::Shared { target, sharer },
-        Some(removal) => Step::Dropped(remove::require_gone(target, removal)?),
-        None => Step::Dropped(remove::drop_unconfigured(app, target)?),
+/// Checks one index, and removes it if it is no longer needed and `mode` allows that. Returns the step
+/// to report, or `None` if the index is still needed.
+fn clean_up_index(app: &App, target: Target, mode: RemovalMode) -> Result<Option<CleanupStep>> {
+    let reason = match check_index(app, &target)? {
+        IndexCheck::Needed => return Ok(None),
+        IndexCheck::MaybeUnmounted => {
+            // Naming a shared provider in `remove` would delete the index for the whole team.
+            let should_name_provider = app
+                .config
+                .provider(&target.provider)
+                .is_some_and(|entry| !entry.backend.is_http());
+            return Ok(Some(CleanupStep::MaybeUnmounted {
+                target,
+                should_name_provider,
+            }));
+        }
+        IndexCheck::EarlierRemovalFailed => "could not be removed before",
+        IndexCheck::ProjectDeleted => "is gone",
     };
+
+    let step = match mode {
+        RemovalMode::List => CleanupStep::Removable { target, reason },
+        RemovalMode::Apply => match drop_index(app, target) {
+            Ok(step) => step,
+            Err(failure) => CleanupStep::RemovalFailed(failure),
+        },
+    };
+    Ok(Some(step))
+}
+
+/// Whether an index is still needed, and if not, why.
+enum IndexCheck {
+    Needed,
+    /// The project's folder is missing, but may be on a volume that is not mounted.
+    MaybeUnmounted,
+    EarlierRemovalFailed,
+    ProjectDeleted,
+}
+
+fn check_index(app: &App, target: &Target) -> Result<IndexCheck> {
+    let index_dir = app.index_dir(target);
+    if index_dir.load_failed_removal()?.is_some() {
+        return Ok(IndexCheck::EarlierRemovalFailed);
+    }
+
+    let project = &target.project;
+    if !project.is_absolute() || project.exists() {
+        return Ok(IndexCheck::Needed);
+    }
+
+    let last_location = index_dir.load_record()?.and_then(|record| record.location);
+    if location::is_deleted(project, last_location) {
+        Ok(IndexCheck::ProjectDeleted)
+    } else {
+        Ok(IndexCheck::MaybeUnmounted)
+    }
+}
+
+/// Removes the index, unless another project uses it. Also stops following a project that is gone.
+fn drop_index(app: &App, target: Target) -> Result<CleanupStep> {
+    let project = target.project.clone();
+
+    let step = if let Some(entry) = app.config.provider(&target.provider) {
+        let removal_result = removal::remove_index(app, entry, &project);
+        if let Ok(Removal::SharedWith(other_project)) = removal_result {
+            CleanupStep::Shared {
+                target,
+                other_project,
+            }
+        } else {
+            CleanupStep::Dropped(remove::require_removed(target, removal_result)?)
+        }
+    } else {
+        CleanupStep::Dropped(remove::drop_index_of_unconfigured_provider(app, target)?)
+    };
+
     if !project.exists() {
         FollowRecord::delete(&app.state, &project)?;
     }

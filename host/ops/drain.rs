@@ -1,4 +1,4 @@
-//! Works through the whole queue.
+//! The `drain` operation, which runs all the queued jobs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,77 +10,87 @@ use crate::config::ProviderEntry;
 use crate::git::Repository;
 use crate::locations::{self, Locations};
 use crate::log;
-use crate::model::Target;
 use crate::provider::Loader;
 use crate::queue::wakeup;
 use crate::worker::drain::{self, DrainSummary};
 use crate::worker::{follow, watching};
 
-/// How long a drain that a hook started keeps trying a busy backend. Without a timer, nothing else
+/// How long a drain that a hook started keeps retrying a busy backend. Without a timer, nothing else
 /// would retry the job.
-const PATIENCE_AFTER_HOOK: Duration = Duration::from_secs(600);
+const BUSY_TIMEOUT_AFTER_HOOK: Duration = Duration::from_secs(600);
 
+/// Who started the drain.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StartedBy {
     User,
     Hook,
 }
 
-pub enum Report {
+/// The result of `run`.
+pub enum DrainOutcome {
+    /// This process worked through the queue.
     Drained(DrainSummary),
+    /// Another drain is running, and will run the jobs.
     LeftToOtherDrain,
 }
 
-pub fn run(places: &Locations, loader: Loader, started_by: StartedBy) -> Result<Report> {
+/// Loads the config and runs the queued jobs, unless another drain is running.
+pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Result<DrainOutcome> {
     let loader = Arc::new(loader);
-    let app = &match App::load(places, loader.clone()) {
-        // The running drain reads the config by itself, and reports it if it stays broken.
-        Err(_) if drain::is_running(&loader.state) => return Ok(Report::LeftToOtherDrain),
-        loaded => loaded?,
+    let app = match App::load(locations, loader.clone()) {
+        Ok(app) => app,
+        // The running drain reads the config too, and reports the error if the config stays broken.
+        Err(_) if drain::is_running(&loader.state) => return Ok(DrainOutcome::LeftToOtherDrain),
+        Err(failure) => return Err(failure),
     };
-    // A hook may have started us in a worktree or on a volume that is about to go.
+
+    // A hook may have started us in a worktree that is about to be deleted, or on a volume that is
+    // about to be unmounted.
     locations::leave_current_dir()?;
+
     if let Some(warning) = &app.config.missing_file {
         log::event("error", warning.to_string());
     }
     if started_by == StartedBy::Hook {
-        start_watchers_for_saves(app);
+        start_watchers_for_on_save(&app);
     }
-    let patience = if started_by == StartedBy::Hook {
-        PATIENCE_AFTER_HOOK
-    } else {
-        Duration::ZERO
+
+    let busy_timeout = match started_by {
+        StartedBy::Hook => BUSY_TIMEOUT_AFTER_HOOK,
+        StartedBy::User => Duration::ZERO,
     };
-    match drain::run(app, patience)? {
-        Some(drained) => Ok(Report::Drained(drained)),
-        None => Ok(Report::LeftToOtherDrain),
+    match drain::run(&app, busy_timeout)? {
+        Some(drained) => Ok(DrainOutcome::Drained(drained)),
+        None => Ok(DrainOutcome::LeftToOtherDrain),
     }
 }
 
-/// Starts the watchers that `onSave` needs in the checkouts where a hook has fired. Someone who only
-/// saves and commits would otherwise have none after a reboot.
-fn start_watchers_for_saves(app: &App) {
-    let needs_watcher = |target: &Target| {
-        app.config
-            .provider(&target.provider)
-            .is_some_and(ProviderEntry::needs_watcher)
+/// Starts the watchers that `onSave` needs, in the checkouts where a hook has fired. A user who only
+/// saves and commits would otherwise have no watcher after a reboot.
+///
+/// Errors are ignored, because the drain meets them again when it handles the wake-ups, and reports them.
+fn start_watchers_for_on_save(app: &App) {
+    let config = &app.config;
+    if !config.providers.iter().any(ProviderEntry::needs_watcher) {
+        return;
+    }
+    let Ok(wakeups) = wakeup::load_all(&app.state) else {
+        return;
     };
-    if app
-        .config
-        .providers
-        .iter()
-        .any(ProviderEntry::needs_watcher)
-    {
-        // The drain itself reports whatever goes wrong with a wake-up.
-        let checkouts = wakeup::load_all(&app.state)
-            .into_iter()
-            .flatten()
-            .filter_map(|wakeup| Repository::open(&wakeup.checkout));
-        let targets = checkouts
-            .flat_map(|checkout| follow::followed_targets(&app.state, &app.config, &checkout))
-            .flatten();
-        targets
-            .filter(needs_watcher)
-            .for_each(|target| watching::start_if_wanted(&app.state, &app.config, &target));
+
+    for wakeup in wakeups {
+        let Some(checkout) = Repository::open(&wakeup.checkout) else {
+            continue;
+        };
+        let Ok(targets) = follow::followed_targets(&app.state, config, &checkout) else {
+            continue;
+        };
+        for target in targets {
+            if let Some(entry) = config.provider(&target.provider)
+                && entry.needs_watcher()
+            {
+                watching::start_if_wanted(&app.state, config, &target);
+            }
+        }
     }
 }

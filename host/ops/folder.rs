@@ -1,4 +1,4 @@
-//! The folder that an operation is about.
+//! `Folder`, the folder that an operation works on, and lookups that start from the current folder.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,64 +9,79 @@ use crate::git::Repository;
 use crate::model::Target;
 use crate::worker::discovery;
 
-/// A folder in a checkout. Which project it belongs to depends on the provider, whose marker may
-/// lie below the checkout's top level.
+/// A folder in a checkout.
+///
+/// The project that the folder belongs to depends on the provider, because a provider's marker may be
+/// in a subfolder of the checkout.
 #[derive(Clone)]
 pub struct Folder {
     pub checkout: Repository,
-    /// With symlinks resolved.
+    /// The folder's path, with symlinks resolved.
     pub path: Utf8PathBuf,
 }
 
 impl Folder {
-    pub fn at(path: &Utf8Path) -> Result<Self> {
-        Repository::find_for_user_path(path).map(|(checkout, path)| Self { checkout, path })
+    /// Returns the folder at `path`. Fails if `path` does not exist, or is not in a checkout.
+    pub fn from_path(path: &Utf8Path) -> Result<Self> {
+        let (checkout, real_path) = Repository::find_for_user_path(path)?;
+        Ok(Self {
+            checkout,
+            path: real_path,
+        })
     }
 
-    /// The current folder, if that is in a checkout.
+    /// Returns the current folder, or `None` if it is not in a checkout.
     pub fn current() -> Option<Self> {
-        Self::at(".".as_ref()).ok()
+        Self::from_path(Utf8Path::new(".")).ok()
     }
 
+    /// Returns the project that this folder belongs to for the provider `entry`.
     pub(super) fn project_for(&self, config: &Config, entry: &ProviderEntry) -> Utf8PathBuf {
         config.project_for(entry, &self.checkout, &self.path)
     }
 
-    /// The indexes that the configured providers keep for this folder.
+    /// Returns the targets of the configured providers that index this folder.
     pub(super) fn targets(&self, config: &Config) -> Vec<Target> {
         config.route(&self.checkout, &self.path)
     }
 
-    /// The built-in providers without an entry that have been used in this folder's project.
-    pub(super) fn on_demand_in_use<'a>(
+    /// Returns the on-demand providers that have been used in this folder's project, each with its
+    /// target. An on-demand provider is a built-in provider that has no entry in the config file.
+    pub(super) fn on_demand_providers_in_use<'a>(
         &self,
         app: &'a App,
-    ) -> impl Iterator<Item = (&'a ProviderEntry, Target)> {
-        let with_target = |entry: &'a ProviderEntry| {
-            (
-                entry,
-                Target::new(&self.project_for(&app.config, entry), &entry.name),
-            )
-        };
-        app.config
-            .on_demand
-            .iter()
-            .map(with_target)
-            .filter(|(_, target)| app.index_dir(target).exists())
+    ) -> Vec<(&'a ProviderEntry, Target)> {
+        let mut in_use = Vec::new();
+        for entry in &app.config.on_demand {
+            let project = self.project_for(&app.config, entry);
+            let target = Target::new(&project, &entry.name);
+            if app.index_dir(&target).exists() {
+                in_use.push((entry, target));
+            }
+        }
+        in_use
     }
 }
 
-/// The top level around the current folder, if that is in a checkout.
+/// Returns the top folder of the checkout that contains the current folder, if there is such a checkout.
 pub(super) fn current_checkout() -> Option<Utf8PathBuf> {
     Folder::current().map(|folder| folder.checkout.top)
 }
 
-/// The checkouts that we have heard of, and the repository around the current folder, even a bare one.
+/// Returns the checkouts that `discovery` finds, and the repository that contains the current folder,
+/// which may be bare.
 pub(super) fn known_repositories(app: &App) -> Result<Vec<Repository>> {
-    let mut known = discovery::known_checkouts(&app.state, &app.config)?;
-    let current = Folder::current()
-        .map(|folder| folder.checkout)
-        .or_else(Repository::find_bare_from_current_dir);
-    known.extend(current.filter(|current| known.iter().all(|other| other.top != current.top)));
-    Ok(known)
+    let mut repositories = discovery::known_checkouts(&app.state, &app.config)?;
+
+    let current_repository = match Folder::current() {
+        Some(folder) => Some(folder.checkout),
+        None => Repository::find_bare_from_current_dir(),
+    };
+    if let Some(current) = current_repository {
+        let is_listed = repositories.iter().any(|other| other.top == current.top);
+        if !is_listed {
+            repositories.push(current);
+        }
+    }
+    Ok(repositories)
 }

@@ -1,9 +1,10 @@
-//! What a git hook does: it leaves a wake-up for the current checkout, and starts a drain. Git is
-//! waiting meanwhile, so this takes no lock and loads no plugin.
+//! The `hook` operation, which our git hooks run. It writes a wake-up for the current checkout, and
+//! starts a drain. Git waits for the hook, so this code takes no lock and loads no plugin.
 
 use std::ffi::OsString;
 
 use anyhow::Result;
+use camino::Utf8Path;
 
 use super::Folder;
 use crate::git::{GitProcess, Repository};
@@ -15,98 +16,134 @@ use crate::state::State;
 use crate::worker::{detach, follow};
 use crate::{app, error, log};
 
-/// The one hook that git runs in the middle of a command, and not at its end.
-const INDEX_CHANGE: &str = "post-index-change";
+/// The only one of our hooks that git runs in the middle of a command. The others run at its end.
+const POST_INDEX_CHANGE: &str = "post-index-change";
 
-pub struct Request<'a> {
-    /// The hook's name, then git's arguments to it.
-    pub words: &'a [OsString],
-    /// The git process that ran the hook. None if an earlier version wrote the hook.
+/// One call of a git hook.
+pub struct HookRequest<'a> {
+    /// The hook's name, followed by git's arguments to the hook.
+    pub name_and_arguments: &'a [OsString],
+    /// The git process that ran the hook. It is `None` if an earlier version installed the hook.
     pub git: Option<GitProcess>,
+    /// Whether to start a drain in the background if a wake-up was written.
     pub starts_drain: bool,
 }
 
-pub fn run(places: &Locations, request: Request) -> Result<()> {
-    let Some(hook) = hook_that_changed_files(&request) else {
+/// Handles one call of a git hook. Does nothing if git cannot have changed the working tree.
+pub fn run(locations: &Locations, request: HookRequest) -> Result<()> {
+    let Some(hook_name) = trigger_name(&request) else {
         return Ok(());
     };
-    let Some(Folder { checkout, .. }) =
-        Folder::current().filter(|folder| !is_run_by_own_job(&folder.checkout))
-    else {
+    if hook_name == POST_INDEX_CHANGE && !index_change_affects_files(&request) {
+        return Ok(());
+    }
+    let Some(folder) = Folder::current() else {
         return Ok(());
     };
-    let state = app::open_state(places)?;
-    let wake = || {
-        let has_work = leave_wakeups(
-            places,
-            &state,
-            &checkout,
-            hook,
-            request.git.filter(|_| hook == INDEX_CHANGE),
-        )?;
-        if has_work && request.starts_drain {
-            detach::start_drain(&state, &checkout.top).map(drop)
-        } else {
-            Ok(())
-        }
-    };
-    // The hook's script throws our output away, so only the log can tell of a failure.
-    wake().inspect_err(|failure| {
+    let checkout = &folder.checkout;
+    if is_caused_by_own_job(checkout) {
+        return Ok(());
+    }
+
+    let state = app::open_state(locations)?;
+    let result = wake_worker(locations, &state, checkout, hook_name, &request);
+    if let Err(failure) = &result {
+        // The hook's script discards our output, so the log is the only place to report a failure.
+        let message = error::format_with_remedy(failure);
         log::event(
             "error",
-            format!(
-                "{} — {hook}: {}",
-                checkout.top,
-                error::format_with_remedy(failure)
-            ),
-        )
-    })
+            format!("{} — {hook_name}: {message}", checkout.top),
+        );
+    }
+    result
 }
 
-/// The hook's name, if its running means that the working tree may have changed.
-fn hook_that_changed_files(Request { words, git, .. }: &Request) -> Option<&'static str> {
-    let name = TRIGGERS
-        .into_iter()
-        .find(|name| words.first().is_some_and(|word| word == name))?;
+/// Returns the hook's name, or `None` if the hook is not one of `TRIGGERS`.
+fn trigger_name(request: &HookRequest) -> Option<&'static str> {
+    let name = request.name_and_arguments.first()?.to_str()?;
+    TRIGGERS.into_iter().find(|trigger| *trigger == name)
+}
+
+/// Returns whether a call of the `post-index-change` hook means that the working tree has changed.
+fn index_change_affects_files(request: &HookRequest) -> bool {
     // Git passes 1 if it changed files, and 0 if it changed only its index, as `git add` does.
-    // `git sparse-checkout` passes 0 though it changes files.
-    let changed_files = || {
-        words.get(1).is_some_and(|flag| flag == "1")
-            || git.is_some_and(|git| git.has_argument("sparse-checkout"))
+    let first_argument = request.name_and_arguments.get(1);
+    if first_argument.is_some_and(|argument| argument == "1") {
+        return true;
+    }
+
+    // `git sparse-checkout` passes 0 although it changes files.
+    request
+        .git
+        .is_some_and(|git| git.has_argument("sparse-checkout"))
+}
+
+/// Returns whether the git command was run by a server that is indexing this repository for us. A
+/// wake-up for such a command would make each job queue another job, without end.
+fn is_caused_by_own_job(checkout: &Repository) -> bool {
+    let Ok(served_project) = std::env::var(SERVED_PROJECT_VARIABLE) else {
+        return false;
     };
-    (name != INDEX_CHANGE || changed_files()).then_some(name)
+    if served_project.is_empty() {
+        return false;
+    }
+
+    match Repository::find(Utf8Path::new(&served_project)) {
+        Some(served_repository) => served_repository.common_dir == checkout.common_dir,
+        None => false,
+    }
 }
 
-/// Whether the hook fired in a git command that our own server ran on the repository that it is
-/// indexing. Waking for that would queue the project again for ever.
-fn is_run_by_own_job(checkout: &Repository) -> bool {
-    let project = std::env::var(SERVED_PROJECT_VARIABLE)
-        .ok()
-        .filter(|project| !project.is_empty());
-    project
-        .and_then(|project| Repository::find(project.as_ref()))
-        .is_some_and(|own| own.common_dir == checkout.common_dir)
-}
-
-/// Leaves a wake-up for the checkout and each of its superprojects, if followed. Returns whether it left any.
-fn leave_wakeups(
-    places: &Locations,
+/// Writes the wake-ups for `checkout`, and starts a drain to handle them if the request asks for one.
+fn wake_worker(
+    locations: &Locations,
     state: &State,
     checkout: &Repository,
-    hook: &str,
+    hook_name: &str,
+    request: &HookRequest,
+) -> Result<()> {
+    let unfinished_git = if hook_name == POST_INDEX_CHANGE {
+        request.git
+    } else {
+        None
+    };
+    let has_written_wakeup = write_wakeups(locations, state, checkout, hook_name, unfinished_git)?;
+
+    if has_written_wakeup && request.starts_drain {
+        detach::start_drain(state, &checkout.top)?;
+    }
+    Ok(())
+}
+
+/// Writes a wake-up for each followed checkout among `checkout` and its superprojects, because a
+/// submodule's files also belong to its superproject. Returns whether any wake-up was written.
+///
+/// If the config is broken, all the wake-ups are written, and then the config's error is returned.
+fn write_wakeups(
+    locations: &Locations,
+    state: &State,
+    checkout: &Repository,
+    hook_name: &str,
     unfinished_git: Option<GitProcess>,
 ) -> Result<bool> {
-    let config = app::load_config(places);
-    let mut has_left_one = false;
-    // A submodule's files are also its superproject's.
-    for checkout in std::iter::successors(Some(checkout.clone()), Repository::superproject) {
-        // With a broken config we cannot tell what is followed, so a later drain decides.
-        if config.as_ref().map_or(Ok(true), |config| {
-            follow::is_followed(state, config, &checkout)
-        })? {
-            wakeup::write(state, &checkout.top, hook, unfinished_git)?;
-            has_left_one = true;
+    let config_result = app::load_config(locations);
+
+    let mut has_written_wakeup = false;
+    let mut next_repository = Some(checkout.clone());
+    while let Some(repository) = next_repository {
+        next_repository = repository.superproject();
+
+        let may_be_followed = match &config_result {
+            Ok(config) => follow::is_followed(state, config, &repository)?,
+            // Without the config we cannot tell what is followed, so a later drain decides.
+            Err(_) => true,
+        };
+        if may_be_followed {
+            wakeup::write(state, &repository.top, hook_name, unfinished_git)?;
+            has_written_wakeup = true;
         }
     }
-    config.map(|_| has_left_one)
+
+    config_result?;
+    Ok(has_written_wakeup)
 }

@@ -1,74 +1,87 @@
-//! Writes a config from a preset.
+//! The `init` operation, which writes the config file from a preset.
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::Steps;
-use crate::app;
+use super::StepRecorder;
 use crate::config::edit::ConfigEditor;
 use crate::config::presets::{self, Preset};
 use crate::config::raw::RawConfig;
-use crate::config::{self};
 use crate::error::problem;
 use crate::locations::Locations;
 use crate::state::files;
+use crate::{app, config};
 
-/// What to do if there is a config already.
+/// What to do if the config file exists already.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfExists {
     Refuse,
+    /// Replace the file's providers with the preset's provider, and keep the other keys.
     ReplaceProviders,
+    /// Add the preset's provider as an `alongside` provider.
     AddAlongside,
 }
 
-pub enum Step {
-    /// The old file was not valid, so it is replaced whole, and this is a copy of it.
+/// A step that `run` reports.
+pub enum InitStep {
+    /// The old config file was invalid, so all of it is replaced. The path is that of a copy of it.
     KeptCopy(Utf8PathBuf),
-    Wrote {
-        file: Utf8PathBuf,
-        preset: Preset,
-    },
+    /// The config file was written.
+    Wrote { file: Utf8PathBuf, preset: Preset },
 }
 
-/// With None for `preset_id` there is no step: it only checks that a config could be written.
+/// Writes the preset's provider into the config file.
+///
+/// If `preset_id` is `None`, this only checks that `if_exists` allows writing, and returns no steps.
 pub fn run(
-    places: &Locations,
+    locations: &Locations,
     preset_id: Option<&str>,
     if_exists: IfExists,
-    on_step: impl FnMut(&Step),
-) -> Result<Vec<Step>> {
-    Steps::record(on_step, |done| {
-        if places.config_file.exists() && if_exists == IfExists::Refuse {
-            return Err(problem(
-                format!("the config {} already exists", places.config_file),
-                "add a preset with --add, or replace its providers with --force; `codeindex-sync providers` lists the presets",
-            ));
+    on_step: impl FnMut(&InitStep),
+) -> Result<Vec<InitStep>> {
+    let config_path = &locations.config_file;
+    if config_path.exists() && if_exists == IfExists::Refuse {
+        return Err(problem(
+            format!("the config {config_path} already exists"),
+            "add a preset with --add, or replace its providers with --force; `codeindex-sync providers` lists the presets",
+        ));
+    }
+    let Some(preset_id) = preset_id else {
+        return Ok(Vec::new());
+    };
+
+    let preset = presets::find(preset_id)?;
+    let config_file = app::config_file(locations);
+    let state = app::open_state(locations)?;
+    let mut steps = StepRecorder::new(on_step);
+
+    let editor = if if_exists == IfExists::AddAlongside {
+        let editor = ConfigEditor::open(config_file, &state)?;
+        add_provider_alongside(&editor, &preset)?;
+        editor
+    } else {
+        let edit_result = ConfigEditor::open(config_file, &state)
+            .and_then(|editor| replace_providers(editor, &preset));
+        match edit_result {
+            Ok(editor) => editor,
+            Err(_) => {
+                let copy_path = back_up_invalid_config(config_path)?;
+                steps.record(InitStep::KeptCopy(copy_path));
+
+                let blank_editor = ConfigEditor::blank(config_file, &state)?;
+                replace_providers(blank_editor, &preset)?
+            }
         }
-        let Some(preset) = preset_id.map(presets::find).transpose()? else {
-            return Ok(());
-        };
-        let (file, state) = (app::config_file(places), app::open_state(places)?);
-        let opened = ConfigEditor::open(file, &state);
-        let editor = if if_exists == IfExists::AddAlongside {
-            add_alongside(opened?, &preset)?
-        } else if let Ok(editor) = opened.and_then(|editor| replace_providers(editor, &preset)) {
-            editor
-        } else {
-            let copy = Utf8PathBuf::from(format!("{}.invalid", places.config_file));
-            files::write(&copy, files::read(&places.config_file)?.unwrap_or_default())?;
-            done.push(Step::KeptCopy(copy));
-            replace_providers(ConfigEditor::blank(file, &state)?, &preset)?
-        };
-        done.push(Step::Wrote {
-            file: editor.save()?,
-            preset,
-        });
-        Ok(())
-    })
+    };
+
+    let file = editor.save()?;
+    steps.record(InitStep::Wrote { file, preset });
+    Ok(steps.into_vec())
 }
 
-fn add_alongside<'a>(editor: ConfigEditor<'a>, preset: &Preset) -> Result<ConfigEditor<'a>> {
+/// Adds the preset's provider with `alongside` set. Fails if a provider has that name already.
+fn add_provider_alongside(editor: &ConfigEditor, preset: &Preset) -> Result<()> {
     let mut entry = preset.provider.clone();
     if editor.has_provider(&entry["name"]) {
         return Err(problem(
@@ -76,11 +89,13 @@ fn add_alongside<'a>(editor: ConfigEditor<'a>, preset: &Preset) -> Result<Config
             "edit or remove that entry",
         ));
     }
-    entry["alongside"] = true.into();
-    editor.add_provider(&entry).map(|()| editor)
+
+    entry["alongside"] = Value::Bool(true);
+    editor.add_provider(&entry)
 }
 
-/// Keeps the file's other keys, and spells out the defaults of those that it lacks.
+/// Makes the preset's provider the only provider. The file keeps its other keys, and missing keys are
+/// added with their default values. Fails if the resulting config is invalid.
 fn replace_providers<'a>(editor: ConfigEditor<'a>, preset: &Preset) -> Result<ConfigEditor<'a>> {
     let defaults = RawConfig::default();
     editor.set_if_absent("root", &json!(config::default_root()?));
@@ -89,5 +104,15 @@ fn replace_providers<'a>(editor: ConfigEditor<'a>, preset: &Preset) -> Result<Co
     editor.set_if_absent("maxAttempts", &json!(defaults.max_attempts as u64));
     editor.set_if_absent("backoffSeconds", &json!(defaults.backoff_seconds as u64));
     editor.set_if_absent("logMaxBytes", &json!(defaults.log_max_bytes as u64));
-    editor.check().map(|()| editor)
+
+    editor.check()?;
+    Ok(editor)
+}
+
+/// Copies the config file to `<config_path>.invalid`, and returns the path of the copy.
+fn back_up_invalid_config(config_path: &Utf8Path) -> Result<Utf8PathBuf> {
+    let copy_path = Utf8PathBuf::from(format!("{config_path}.invalid"));
+    let content = files::read(config_path)?.unwrap_or_default();
+    files::write(&copy_path, content)?;
+    Ok(copy_path)
 }

@@ -1,19 +1,21 @@
-//! Asks each provider what it holds for one repository.
+//! The `list` operation, which asks each provider for the status of its index of one project.
 
 use camino::Utf8PathBuf;
 
-use super::Folder;
+use super::{Folder, StepRecorder};
 use crate::app::App;
 use crate::config::ProviderEntry;
 use crate::sandbox::{IndexStatus, PluginError};
 
-pub struct Holding {
+/// The status of one provider's index of the project.
+pub struct ProviderIndexStatus {
     pub provider: String,
-    /// None if the provider does not claim the project.
+    /// The provider's answer, or `None` if the provider does not claim the project.
     pub status: Option<Result<IndexStatus, PluginError>>,
 }
 
-impl Holding {
+impl ProviderIndexStatus {
+    /// Returns whether the provider failed. A provider that does not support statuses has not failed.
     pub fn is_failure(&self) -> bool {
         matches!(
             self.status,
@@ -22,32 +24,41 @@ impl Holding {
     }
 }
 
-/// The project of the first provider that gets this folder.
-pub fn project(app: &App, folder: &Folder) -> Utf8PathBuf {
-    folder
-        .targets(&app.config)
-        .into_iter()
-        .next()
-        .map_or(folder.checkout.main_worktree().top, |target| target.project)
+/// Returns the project of the first provider that indexes the folder. If no provider does, returns the
+/// top folder of the main worktree.
+pub fn main_project(app: &App, folder: &Folder) -> Utf8PathBuf {
+    match folder.targets(&app.config).first() {
+        Some(target) => target.project.clone(),
+        None => folder.checkout.main_worktree().top,
+    }
 }
 
-/// Gives each provider's answer to `on_step` as it comes, since a later provider may be slow.
-pub fn run(app: &App, folder: &Folder, on_step: impl FnMut(&Holding)) -> Vec<Holding> {
-    let ask = |entry: &ProviderEntry| {
-        let project = folder.project_for(&app.config, entry);
-        let status = entry
-            .claims(&project)
-            .then(|| app.loader.ask(entry, |provider| provider.status(&project)));
-        Holding {
-            provider: entry.name.clone(),
-            status,
-        }
+/// Returns a status for each configured provider, and for each on-demand provider that has been used in
+/// the project. `on_step` gets each status as it arrives, because a later provider may be slow.
+pub fn run(
+    app: &App,
+    folder: &Folder,
+    on_step: impl FnMut(&ProviderIndexStatus),
+) -> Vec<ProviderIndexStatus> {
+    let mut statuses = StepRecorder::new(on_step);
+    for entry in &app.config.providers {
+        statuses.record(request_status(app, folder, entry));
+    }
+    for (entry, _target) in folder.on_demand_providers_in_use(app) {
+        statuses.record(request_status(app, folder, entry));
+    }
+    statuses.into_vec()
+}
+
+fn request_status(app: &App, folder: &Folder, entry: &ProviderEntry) -> ProviderIndexStatus {
+    let project = folder.project_for(&app.config, entry);
+    let status = if entry.claims(&project) {
+        Some(app.loader.ask(entry, |provider| provider.status(&project)))
+    } else {
+        None
     };
-    app.config
-        .providers
-        .iter()
-        .chain(folder.on_demand_in_use(app).map(|(entry, _)| entry))
-        .map(ask)
-        .inspect(on_step)
-        .collect()
+    ProviderIndexStatus {
+        provider: entry.name.clone(),
+        status,
+    }
 }

@@ -1,9 +1,9 @@
-//! Asks each provider for all the projects that it has indexed.
+//! The `list --all` operation, which asks each provider for all the projects that it has indexed.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
 use super::status::{JobSummary, QueueStatus};
@@ -13,107 +13,148 @@ use crate::paths;
 use crate::sandbox::{IndexedProject, PluginError};
 use crate::track::inventory;
 
-pub struct Request {
-    /// Leave out the projects that are `Condition::Ok`.
+/// The options of `run`.
+pub struct ListAllRequest {
+    /// Whether to leave out the projects that are `ProjectCondition::Ok`.
     pub only_needing_attention: bool,
     pub order: SortBy,
 }
 
+/// The order of the rows. Rows that tie are ordered by path.
 #[derive(Clone, Copy)]
 pub enum SortBy {
     Path,
+    /// By the name of the project's folder, ignoring case.
     Name,
+    /// By the time of the last indexing. Rows without a time come last.
     NewestFirst,
 }
 
+/// The result of `run`.
 #[derive(Default)]
-pub struct Report<'a> {
-    pub rows: Vec<Row<'a>>,
-    /// The providers that have no listing.
+pub struct ListAllReport<'a> {
+    pub rows: Vec<ProjectRow<'a>>,
+    /// The providers that cannot list their projects.
     pub unsupported: Vec<&'a ProviderEntry>,
+    /// The providers whose listing failed, each with its error.
     pub failed: Vec<(&'a ProviderEntry, PluginError)>,
 }
 
-pub struct Row<'a> {
+/// One project in one provider's listing.
+pub struct ProjectRow<'a> {
     pub provider: &'a str,
-    /// The listed path, tidied so that it can be compared with ours.
+    /// The listed path, normalized so that it can be compared with the paths of jobs.
     pub path: Utf8PathBuf,
-    pub condition: Condition,
+    pub condition: ProjectCondition,
+    /// The time of the last indexing, or `None` if the provider gave no valid time.
     pub indexed_at: Option<Timestamp>,
+    /// The project as the provider listed it.
     pub listed: IndexedProject,
 }
 
-/// The state of a listed project. If several variants apply, the first one wins.
+/// The state of a listed project. If several variants apply, the first one is used.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Condition {
+pub enum ProjectCondition {
+    /// A job for the project is running.
     Running,
+    /// A job for the project is waiting.
     Queued,
+    /// The project's folder does not exist. This does not apply to the projects of a shared server.
     Gone,
+    /// The provider reports that the index is incomplete.
     Incomplete,
     Ok,
 }
 
-pub fn run(app: &App, request: Request) -> Result<Report<'_>> {
-    let queue = QueueStatus::load(&app.state)?.queue;
-    let mut report = Report::default();
-    let indexed = inventory::all_targets(&app.state)?;
-    let is_in_use =
-        |entry: &&ProviderEntry| indexed.iter().any(|target| target.provider == entry.name);
-    for entry in app
-        .config
-        .providers
-        .iter()
-        .chain(app.config.on_demand.iter().filter(is_in_use))
-    {
+/// Lists the projects of every configured provider, and of every on-demand provider that has an index.
+pub fn run(app: &App, request: ListAllRequest) -> Result<ListAllReport<'_>> {
+    let jobs = QueueStatus::load(&app.state)?.queue;
+
+    let mut report = ListAllReport::default();
+    for entry in providers_to_list(app)? {
         match app.loader.ask(entry, |provider| provider.projects()) {
-            Ok(projects) => report.rows.extend(
-                projects
-                    .into_iter()
-                    .map(|listed| Row::new(entry, listed, &queue)),
-            ),
+            Ok(projects) => {
+                for project in projects {
+                    report.rows.push(ProjectRow::new(entry, project, &jobs));
+                }
+            }
             Err(PluginError::Unsupported) => report.unsupported.push(entry),
             Err(failure) => report.failed.push((entry, failure)),
         }
     }
-    report
-        .rows
-        .retain(|row| !request.only_needing_attention || row.condition != Condition::Ok);
-    report
-        .rows
-        .sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
-    match request.order {
-        SortBy::Path => {}
-        SortBy::Name => report
+
+    if request.only_needing_attention {
+        report
             .rows
-            .sort_by_key(|row| row.path.file_name().map(str::to_lowercase)),
-        SortBy::NewestFirst => report.rows.sort_by_key(|row| Reverse(row.indexed_at)),
+            .retain(|row| row.condition != ProjectCondition::Ok);
     }
+    sort_rows(&mut report.rows, request.order);
     Ok(report)
 }
 
-impl<'a> Row<'a> {
-    fn new(entry: &'a ProviderEntry, listed: IndexedProject, queue: &[JobSummary]) -> Self {
-        let (provider, path) = (entry.name.as_str(), paths::normalize(listed.path.as_ref()));
-        let jobs = queue.iter().filter(|job| {
-            job.path == path && job.provider.as_ref().is_none_or(|name| name == provider)
-        });
-        let condition = match jobs.map(|job| job.running).max() {
-            Some(true) => Condition::Running,
-            Some(false) => Condition::Queued,
-            None if !path.exists() && !entry.backend.is_http() => Condition::Gone,
-            None if listed.incomplete => Condition::Incomplete,
-            None => Condition::Ok,
+/// Returns the configured providers, followed by the on-demand providers that have an index.
+fn providers_to_list(app: &App) -> Result<Vec<&ProviderEntry>> {
+    let targets = inventory::all_targets(&app.state)?;
+
+    let mut entries: Vec<&ProviderEntry> = app.config.providers.iter().collect();
+    for entry in &app.config.on_demand {
+        let has_index = targets.iter().any(|target| target.provider == entry.name);
+        if has_index {
+            entries.push(entry);
+        }
+    }
+    Ok(entries)
+}
+
+fn sort_rows(rows: &mut [ProjectRow], order: SortBy) {
+    // The second sort is stable, so this first sort decides its ties.
+    rows.sort_by(|a, b| a.path.as_str().cmp(b.path.as_str()));
+
+    match order {
+        SortBy::Path => {}
+        SortBy::Name => rows.sort_by_key(|row| row.path.file_name().map(str::to_lowercase)),
+        SortBy::NewestFirst => rows.sort_by_key(|row| Reverse(row.indexed_at)),
+    }
+}
+
+impl<'a> ProjectRow<'a> {
+    /// Builds the row for a project that the provider `entry` listed. `jobs` is the whole queue.
+    fn new(entry: &'a ProviderEntry, listed: IndexedProject, jobs: &[JobSummary]) -> Self {
+        let path = paths::normalize(listed.path.as_ref());
+
+        let project_jobs: Vec<&JobSummary> = jobs
+            .iter()
+            .filter(|job| is_job_for(job, &path, &entry.name))
+            .collect();
+        let condition = if project_jobs.iter().any(|job| job.running) {
+            ProjectCondition::Running
+        } else if !project_jobs.is_empty() {
+            ProjectCondition::Queued
+        } else if !path.exists() && !entry.backend.is_http() {
+            ProjectCondition::Gone
+        } else if listed.incomplete {
+            ProjectCondition::Incomplete
+        } else {
+            ProjectCondition::Ok
         };
-        let indexed_at = listed
-            .last_indexed_at
-            .as_ref()
-            .and_then(|time| time.parse().ok());
+
+        let indexed_at = match &listed.last_indexed_at {
+            Some(time_text) => time_text.parse().ok(),
+            None => None,
+        };
         Self {
-            provider,
+            provider: &entry.name,
             path,
             condition,
             indexed_at,
             listed,
         }
     }
+}
+
+/// Returns whether `job` is for this provider's index of `project`. A wake-up has no provider yet, so it
+/// counts for every provider.
+fn is_job_for(job: &JobSummary, project: &Utf8Path, provider: &str) -> bool {
+    let matches_provider = job.provider.as_ref().is_none_or(|name| name == provider);
+    job.path == project && matches_provider
 }

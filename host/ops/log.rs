@@ -1,7 +1,8 @@
-//! Reads the log, and goes on reading as it grows and is rotated.
+//! `LogTail`, which reads the log file for the `log` command, and keeps reading as the file grows and is
+//! rotated.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::os::unix::fs::MetadataExt;
 
 use anyhow::{Context, Result};
@@ -10,45 +11,58 @@ use camino::Utf8PathBuf;
 use crate::log::lines::{FREE_TEXT_LIMIT, LineSplitter};
 use crate::state::State;
 
-pub struct Tail {
+/// A reader of the log that remembers how far it has read, like `tail -F`.
+pub struct LogTail {
     path: Utf8PathBuf,
-    file: Option<File>,
+    /// The file that is being read, or `None` if none has been opened yet. After a rotation, this is no
+    /// longer the file at `path`.
+    open_file: Option<File>,
+    /// Holds an unfinished last line until the rest of the line has been written.
     splitter: LineSplitter,
 }
 
-impl Tail {
+impl LogTail {
     pub fn new(state: &State) -> Self {
         Self {
             path: state.log_file(),
-            file: None,
+            open_file: None,
             splitter: LineSplitter::new(FREE_TEXT_LIMIT),
         }
     }
 
-    /// The lines written since the last call. After a rotation, the rest of the old file comes first.
-    pub fn new_lines(&mut self) -> Result<Vec<String>> {
-        let path = &self.path;
-        let on_disk = path.metadata().ok().filter(|meta| meta.is_file());
-        let mut bytes = Vec::new();
-        let mut is_current = false;
-        if let Some(file) = &mut self.file {
-            let (inode, position) = (
-                file.metadata()?.ino(),
-                std::io::Seek::stream_position(file)?,
-            );
-            is_current = on_disk
-                .as_ref()
-                .is_some_and(|meta| meta.ino() == inode && meta.len() >= position);
-            file.read_to_end(&mut bytes)?;
-        }
-        if on_disk.is_some() && !is_current {
-            let file = File::open(path).with_context(|| format!("cannot read {path}"))?;
-            self.file.insert(file).read_to_end(&mut bytes)?;
-        }
+    /// Returns the lines that were written since the last call. The first call returns the whole log.
+    /// After a rotation, the rest of the old file comes first.
+    pub fn read_new_lines(&mut self) -> Result<Vec<String>> {
+        let bytes = self.read_new_bytes()?;
+
         let mut lines = Vec::new();
         self.splitter.push(&bytes, |line| {
-            lines.push(String::from_utf8_lossy(line.bytes).into())
+            lines.push(String::from_utf8_lossy(line.bytes).into_owned());
         });
         Ok(lines)
+    }
+
+    fn read_new_bytes(&mut self) -> Result<Vec<u8>> {
+        let path = &self.path;
+        let metadata_at_path = path.metadata().ok().filter(|metadata| metadata.is_file());
+        let mut bytes = Vec::new();
+
+        // The open file is out of date if the log has been replaced or truncated.
+        let mut is_open_file_current = false;
+        if let Some(file) = &mut self.open_file {
+            let inode = file.metadata()?.ino();
+            let position = file.stream_position()?;
+            if let Some(metadata) = &metadata_at_path {
+                is_open_file_current = metadata.ino() == inode && metadata.len() >= position;
+            }
+            file.read_to_end(&mut bytes)?;
+        }
+
+        if metadata_at_path.is_some() && !is_open_file_current {
+            let new_file = File::open(path).with_context(|| format!("cannot read {path}"))?;
+            let file = self.open_file.insert(new_file);
+            file.read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
     }
 }

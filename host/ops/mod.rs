@@ -1,8 +1,10 @@
-//! What each command does. An operation takes a request and returns a report. It prints nothing and
-//! knows no exit status, so the command line and `serve` get the same behaviour from it.
+//! The operations, which do the work of the commands.
+//!
+//! An operation takes a request and returns a report. It prints nothing and knows no exit status, so
+//! the command line and `serve` get the same behaviour from it. An operation that works in several
+//! steps returns the list of steps as its report; see `StepRecorder`.
 
 mod folder;
-mod steps;
 
 pub mod call;
 pub mod claim;
@@ -14,38 +16,69 @@ pub mod hook;
 pub mod init;
 pub mod install;
 pub mod install_repo;
-pub mod left_behind;
+pub mod install_rg;
 pub mod list;
 pub mod list_all;
 pub mod log;
 pub mod once;
-pub mod parked;
+pub mod parked_jobs;
 pub mod plugin;
 pub mod probe;
 pub mod question;
 pub mod remove;
 pub mod rg;
-pub mod rg_link;
 pub mod schedule;
 pub mod search;
 pub mod status;
 pub mod sync;
 pub mod tags;
 pub mod tools;
-pub mod unclaim;
 pub mod uninstall;
-pub mod uninstall_repo;
 pub mod unlock;
 pub mod verify;
 pub mod watch;
 pub mod worktrees;
 
 pub use folder::Folder;
-use steps::Steps;
 
-/// What an operation that deletes things does with what it finds.
+/// Whether an operation that looks for things to remove also removes them.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Action {
+pub enum RemovalMode {
+    /// Only report what could be removed.
     List,
+    /// Remove what is found.
     Apply,
+}
+
+/// Collects the steps of an operation, and passes each step to the caller's callback at once.
+///
+/// The callback lets the caller print as the work goes on, so that an error, a backend that hangs or
+/// Ctrl-C cannot hide the steps that were already done.
+struct StepRecorder<'a, Step> {
+    recorded: Vec<Step>,
+    on_step: Box<dyn FnMut(&Step) + 'a>,
+}
+
+impl<'a, Step> StepRecorder<'a, Step> {
+    fn new(on_step: impl FnMut(&Step) + 'a) -> Self {
+        Self {
+            recorded: Vec::new(),
+            on_step: Box::new(on_step),
+        }
+    }
+
+    /// Passes `step` to the callback, and adds it to the list.
+    fn record(&mut self, step: Step) {
+        (self.on_step)(&step);
+        self.recorded.push(step);
+    }
+
+    /// Returns the steps that have been recorded so far.
+    fn recorded(&self) -> &[Step] {
+        &self.recorded
+    }
+
+    fn into_vec(self) -> Vec<Step> {
+        self.recorded
+    }
 }

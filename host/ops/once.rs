@@ -1,4 +1,4 @@
-//! Runs one job.
+//! The `once` operation, which runs a single queued job.
 
 use anyhow::Result;
 
@@ -7,30 +7,34 @@ use crate::log;
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{AttemptOutcome, follow};
 
-/// Runs the oldest job whose backend is not busy, and returns its outcome. That is `Busy` if every
-/// backend was, and None if the queue is empty.
+/// Runs the oldest job whose backend is not busy, and returns the job's outcome.
+///
+/// Returns `Outcome::Busy` if the backend of every job is busy, and `None` if the queue is empty.
 pub fn run(app: &App) -> Result<Option<AttemptOutcome>> {
-    follow::enqueue_wakeups(app, None)?;
-    let mut outcome = None;
-    for job in app.queue().jobs()? {
-        let is_put_off = !job.busy_pause_left(app.clock.now()).is_zero();
-        if is_put_off {
+    let only_checkout = None;
+    follow::enqueue_wakeups(app, only_checkout)?;
+
+    let jobs = app.queue().jobs()?;
+    if jobs.is_empty() {
+        return Ok(None);
+    }
+
+    for job in jobs {
+        let pause_left = job.busy_pause_left(app.clock.now());
+        if !pause_left.is_zero() {
+            let project = &job.target.project;
+            let provider = &job.target.provider;
             log::event(
                 "busy",
-                format!(
-                    "{} — {} has asked to be left alone",
-                    job.target.project, job.target.provider
-                ),
+                format!("{project} — {provider} sent a Retry-After that has not passed yet"),
             );
+            continue;
         }
-        outcome = Some(if is_put_off {
-            AttemptOutcome::Busy
-        } else {
-            foreground::run(app, &job.target, Attempts::All)?
-        });
-        if outcome != Some(AttemptOutcome::Busy) {
-            break;
+
+        let outcome = foreground::run(app, &job.target, Attempts::All)?;
+        if outcome != AttemptOutcome::Busy {
+            return Ok(Some(outcome));
         }
     }
-    Ok(outcome)
+    Ok(Some(AttemptOutcome::Busy))
 }

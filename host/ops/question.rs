@@ -177,9 +177,9 @@ fn folder_of_first_path(absolute_paths: &[Utf8PathBuf]) -> Result<Folder> {
     if let Some(parent) = path.parent()
         && !path.is_dir()
     {
-        return Folder::at(parent);
+        return Folder::from_path(parent);
     }
-    Folder::at(path)
+    Folder::from_path(path)
 }
 
 /// Returns the paths in the form that tools take. Fails if a path is outside the project.

@@ -1,11 +1,12 @@
-//! Drops a project's indexes, and stops following it.
+//! The `remove` operation, which drops a project's indexes and stops following the project. `claim`,
+//! `unclaim` and `cleanup` also drop indexes through this module.
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
 
-use super::{Folder, Steps};
+use super::{Folder, StepRecorder};
 use crate::app::App;
-use crate::config::ProviderEntry;
+use crate::config::{Config, ProviderEntry};
 use crate::error::{problem, shell_quote};
 use crate::model::Target;
 use crate::paths;
@@ -14,146 +15,220 @@ use crate::track::inventory;
 use crate::worker::follow::{self, FollowScope};
 use crate::worker::removal;
 
-pub enum Step {
-    Dropped(Dropped),
-    /// This index is still there. The other providers are tried all the same.
+/// A step that `run` reports.
+pub enum RemoveStep {
+    /// An index was removed.
+    Dropped(DroppedIndex),
+    /// An index could not be removed. The other providers' indexes are still tried.
     Failed(anyhow::Error),
-    /// The project is still on the disk, and hooks now leave it alone.
+    /// The project is still on disk, and hooks no longer follow it.
     Unfollowed,
 }
 
-pub struct Dropped {
+/// An index that has been removed.
+pub struct DroppedIndex {
     pub target: Target,
-    pub certainty: Certainty,
+    pub certainty: RemovalCertainty,
 }
 
-/// How sure we are that an index is gone.
-pub enum Certainty {
+/// How sure we are that a backend no longer has an index.
+pub enum RemovalCertainty {
     Confirmed,
     /// The backend accepted the removal. The text says why no listing confirms it.
     Unverified(String),
     /// The index's provider is no longer configured, so we could delete only our own files.
-    BackendNotTold,
+    ProviderNotConfigured,
     /// The index is on a shared server, so we deleted only our own files.
     LeftToTeam,
 }
 
-/// `path` need not exist any more. With None for `provider`, every provider's index goes.
+/// Drops the indexes of the project at `path`, which need not exist any more. If `provider` is `None`,
+/// every provider's index is dropped. Fails if there is no index to drop.
 pub fn run(
     app: &App,
     path: &Utf8Path,
     provider: Option<&str>,
-    on_step: impl FnMut(&Step),
-) -> Result<Vec<Step>> {
-    Steps::record(on_step, |done| {
-        let App { state, config, .. } = app;
-        let (real, folder) = (
-            paths::resolve_symlinks(&paths::absolute(path)?),
-            Folder::at(path).ok(),
-        );
-        let top = folder.as_ref().map_or(&real, |folder| &folder.checkout.top);
-        let routed = Vec::from_iter(folder.iter().flat_map(|folder| folder.targets(config)));
-        let mut still_followed = Vec::new();
-        let on_demand = config.on_demand.iter().filter(|_| provider.is_none());
-        for entry in config
-            .select_providers(provider)?
-            .into_iter()
-            .chain(on_demand)
-        {
-            let project = folder
-                .as_ref()
-                .map_or(real.clone(), |folder| folder.project_for(config, entry));
-            let target = Target::new(&project, &entry.name);
-            let is_known = routed.contains(&target) || app.index_dir(&target).exists();
-            let may_be_listed = || {
-                !matches!(
-                    app.loader
-                        .ask(entry, |provider| provider.find_project(&project)),
-                    Ok(None)
-                )
-            };
-            // In a linked worktree, most providers' project is the main checkout, which was not named.
-            if project.starts_with(top) && (is_known || (provider.is_some() && may_be_listed())) {
-                // On a full disk this fails until an index is gone, and is then tried again below.
-                if follow::stop(state, &target, FollowScope::for_flag(provider)).is_err() {
-                    still_followed.push(target.clone());
-                }
-                let drop = if provider.is_some() {
-                    removal::remove_index_even_if_shared
-                } else {
-                    removal::remove_index
-                };
-                let removal = drop(app, entry, &project);
-                // An index that can never be removed stays on record until the user names its project here.
-                if let Ok(Removal::Impossible) = removal {
-                    removal::delete_local_state(app, &target)?;
-                }
-                done.push(require_gone(target, removal).map_or_else(Step::Failed, Step::Dropped));
-            }
+    on_step: impl FnMut(&RemoveStep),
+) -> Result<Vec<RemoveStep>> {
+    let mut steps = StepRecorder::new(on_step);
+    let config = &app.config;
+    let following = FollowScope::for_flag(provider);
+    let is_provider_named = provider.is_some();
+
+    let real_path = paths::resolve_symlinks(&paths::absolute(path)?);
+    // There is no `Folder` if the project has been deleted, or is not in a checkout.
+    let folder = Folder::from_path(path).ok();
+    let top = match &folder {
+        Some(folder) => &folder.checkout.top,
+        None => &real_path,
+    };
+    let claimed_targets = match &folder {
+        Some(folder) => folder.targets(config),
+        None => Vec::new(),
+    };
+
+    let mut still_followed_targets = Vec::new();
+    for entry in providers_to_try(config, provider)? {
+        let project = match &folder {
+            Some(folder) => folder.project_for(config, entry),
+            None => real_path.clone(),
+        };
+        // In a linked worktree, most providers' project is the main worktree, which the user did not name.
+        if !project.starts_with(top) {
+            continue;
         }
-        for target in inventory::all_targets(state)? {
-            if target.project == *top
-                && provider.is_none()
-                && config.provider(&target.provider).is_none()
-            {
-                done.push(Step::Dropped(drop_unconfigured(app, target)?));
-            }
+
+        let target = Target::new(&project, &entry.name);
+        let is_known_target = claimed_targets.contains(&target) || app.index_dir(&target).exists();
+        // A provider that the user named may have an index that we have no record of.
+        let should_drop =
+            is_known_target || (is_provider_named && may_have_index(app, entry, &project));
+        if !should_drop {
+            continue;
         }
-        for target in &still_followed {
-            follow::stop(state, target, FollowScope::for_flag(provider))?;
+
+        // On a full disk, `follow::stop` fails until an index has been deleted, so it is retried below.
+        if follow::stop(&app.state, &target, following).is_err() {
+            still_followed_targets.push(target.clone());
         }
-        if done.is_empty() {
+        steps.record(drop_target(app, entry, target, is_provider_named)?);
+    }
+
+    if !is_provider_named {
+        drop_indexes_of_unconfigured_providers(app, top, &mut steps)?;
+    }
+    for target in &still_followed_targets {
+        follow::stop(&app.state, target, following)?;
+    }
+
+    if steps.recorded().is_empty() {
+        return Err(problem(
+            format!("no index of {real_path} is known"),
+            "see `codeindex-sync list --all`, and name its --provider",
+        ));
+    }
+    if folder.is_some() {
+        steps.record(RemoveStep::Unfollowed);
+    }
+    Ok(steps.into_vec())
+}
+
+/// Returns the provider with this name. If `name` is `None`, returns all configured and on-demand providers.
+fn providers_to_try<'a>(config: &'a Config, name: Option<&str>) -> Result<Vec<&'a ProviderEntry>> {
+    match name {
+        Some(name) => Ok(vec![config.require_provider(name)?]),
+        None => Ok(config.every_provider().collect()),
+    }
+}
+
+/// Drops one index for `run`, and returns the step to report. An index on a shared server is dropped
+/// there only if `is_provider_named` is set.
+fn drop_target(
+    app: &App,
+    entry: &ProviderEntry,
+    target: Target,
+    is_provider_named: bool,
+) -> Result<RemoveStep> {
+    let removal_result = if is_provider_named {
+        removal::remove_index_even_if_shared(app, entry, &target.project)
+    } else {
+        removal::remove_index(app, entry, &target.project)
+    };
+
+    // Other operations keep our record of an index that its server cannot remove. Only `remove`, where
+    // the user names the project, deletes that record.
+    if let Ok(Removal::Impossible) = removal_result {
+        removal::delete_local_state(app, &target)?;
+    }
+
+    match require_removed(target, removal_result) {
+        Ok(dropped_index) => Ok(RemoveStep::Dropped(dropped_index)),
+        Err(failure) => Ok(RemoveStep::Failed(failure)),
+    }
+}
+
+/// Drops the indexes of `project` whose providers are no longer configured.
+fn drop_indexes_of_unconfigured_providers(
+    app: &App,
+    project: &Utf8Path,
+    steps: &mut StepRecorder<RemoveStep>,
+) -> Result<()> {
+    for target in inventory::all_targets(&app.state)? {
+        if target.project == project && app.config.provider(&target.provider).is_none() {
+            let dropped_index = drop_index_of_unconfigured_provider(app, target)?;
+            steps.record(RemoveStep::Dropped(dropped_index));
+        }
+    }
+    Ok(())
+}
+
+/// Deletes our own files and jobs for a target whose provider is no longer configured. Without the
+/// provider's entry, its backend cannot be reached.
+pub(super) fn drop_index_of_unconfigured_provider(
+    app: &App,
+    target: Target,
+) -> Result<DroppedIndex> {
+    removal::delete_local_state(app, &target)?;
+    Ok(DroppedIndex {
+        target,
+        certainty: RemovalCertainty::ProviderNotConfigured,
+    })
+}
+
+/// Returns whether the provider may have an index of `project`. Returns `true` also if the provider has
+/// no listing, or if its listing fails.
+pub(super) fn may_have_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> bool {
+    let lookup = app
+        .loader
+        .ask(entry, |provider| provider.find_project(project));
+    match lookup {
+        Ok(listed_project) => listed_project.is_some(),
+        Err(_) => true,
+    }
+}
+
+/// Removes the provider's index of `project`, and its jobs. Fails if the index could not be removed.
+pub(super) fn drop_index(
+    app: &App,
+    entry: &ProviderEntry,
+    project: &Utf8Path,
+) -> Result<DroppedIndex> {
+    let target = Target::new(project, &entry.name);
+    let removal_result = removal::remove_index(app, entry, project);
+    require_removed(target, removal_result)
+}
+
+/// Converts the result of a removal to a `DroppedIndex`. Returns an error if the removal failed, was
+/// impossible, or was skipped because another project uses the index.
+pub(super) fn require_removed(
+    target: Target,
+    removal_result: Result<Removal>,
+) -> Result<DroppedIndex> {
+    let project = &target.project;
+    let provider = &target.provider;
+    let removal =
+        removal_result.with_context(|| format!("cannot remove the index of {project}"))?;
+
+    let certainty = match removal {
+        Removal::Confirmed => RemovalCertainty::Confirmed,
+        Removal::Unverified(reason) => RemovalCertainty::Unverified(reason),
+        Removal::LeftToTeam => RemovalCertainty::LeftToTeam,
+        Removal::Impossible => {
             return Err(problem(
-                format!("no index of {real} is known"),
-                "see `codeindex-sync list --all`, and name its --provider",
+                format!("{provider} has no way to remove the index of {project}"),
+                "give its entry a tools.remove, or use the backend's own means; `codeindex-sync remove` forgets it",
             ));
         }
-        done.extend(folder.is_some().then_some(Step::Unfollowed));
-        Ok(())
-    })
-}
-
-/// Removes the index and its jobs, and fails if the index is still there.
-pub(super) fn drop_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Dropped> {
-    require_gone(
-        Target::new(project, &entry.name),
-        removal::remove_index(app, entry, project),
-    )
-}
-
-pub(super) fn drop_unconfigured(app: &App, target: Target) -> Result<Dropped> {
-    removal::delete_local_state(app, &target).map(|()| Dropped {
-        target,
-        certainty: Certainty::BackendNotTold,
-    })
-}
-
-/// Turns each way of leaving the index in place into an error with a remedy.
-pub(super) fn require_gone(target: Target, removal: Result<Removal>) -> Result<Dropped> {
-    let Target { project, provider } = &target;
-    match removal.with_context(|| format!("cannot remove the index of {project}"))? {
-        Removal::Confirmed => Ok(Dropped {
-            target,
-            certainty: Certainty::Confirmed,
-        }),
-        Removal::Unverified(why) => Ok(Dropped {
-            target,
-            certainty: Certainty::Unverified(why),
-        }),
-        Removal::LeftToTeam => Ok(Dropped {
-            target,
-            certainty: Certainty::LeftToTeam,
-        }),
-        Removal::Impossible => Err(problem(
-            format!("{provider} has no way to remove the index of {project}"),
-            "give its entry a tools.remove, or use the backend's own means; `codeindex-sync remove` forgets it",
-        )),
-        Removal::SharedWith(sharer) => Err(problem(
-            format!("cannot remove the index of {project}: {sharer} uses the same index"),
-            format!(
+        Removal::SharedWith(other_project) => {
+            let message = format!(
+                "cannot remove the index of {project}: {other_project} uses the same index"
+            );
+            let remedy = format!(
                 "to drop it for both: codeindex-sync remove {}",
-                shell_quote(&sharer)
-            ),
-        )),
-    }
+                shell_quote(&other_project)
+            );
+            return Err(problem(message, remedy));
+        }
+    };
+    Ok(DroppedIndex { target, certainty })
 }

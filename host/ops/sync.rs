@@ -1,4 +1,4 @@
-//! Brings the indexes of one checkout, or of every followed project, up to date.
+//! The `sync` operations, which bring the indexes of one project, or of every followed project, up to date.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Folder, watch};
 use crate::app::App;
+use crate::config::Config;
 use crate::log;
 use crate::model::{Extent, Target, Trigger};
 use crate::state::leftovers;
@@ -14,61 +15,67 @@ use crate::worker::follow::{self, FollowScope};
 use crate::worker::foreground::{self, Attempts};
 use crate::worker::{AttemptOutcome, discovery, removal, watching};
 
-pub struct Request<'a> {
-    /// None for every provider that claims the project.
+/// The options of `run`.
+pub struct SyncRequest<'a> {
+    /// The provider to run, or `None` for every provider that claims the project.
     pub provider: Option<&'a str>,
     pub extent: Extent,
     pub attempts: Attempts,
-    /// False for an agent. Only a person's sync puts a new project on a team's server, and drops the indexes of
-    /// worktrees that git no longer lists.
+    /// Whether a person asked for the sync, and not an agent. Only a person's sync adds a new project to a
+    /// shared server, and drops the indexes of worktrees that git no longer lists.
     pub is_by_hand: bool,
 }
 
-pub struct Report {
+/// The result of `run`.
+pub struct SyncReport {
     pub jobs: Vec<JobResult>,
-    /// For each deleted worktree whose index could not be dropped, the line that says so in the log.
+    /// The logged message for each index of a deleted worktree that could not be dropped.
     pub failed_removals: Vec<String>,
 }
 
+/// The result of the job for one target.
 pub struct JobResult {
     pub target: Target,
     pub outcome: AttemptOutcome,
-    /// Why the index is still out of date, if it is.
-    pub why_behind: Option<String>,
+    /// Why the index is still out of date, or `None` if it is up to date.
+    pub out_of_date_reason: Option<String>,
 }
 
-impl Report {
-    /// A busy backend is no failure, since its job stays in the queue.
+impl SyncReport {
+    /// Returns whether no job and no removal failed. A busy backend is not a failure, because its job
+    /// stays in the queue.
     pub fn is_success(&self) -> bool {
-        self.failed_removals.is_empty()
-            && !self.jobs.iter().any(|job| {
-                matches!(
-                    job.outcome,
-                    AttemptOutcome::Failed | AttemptOutcome::Retrying
-                )
-            })
+        let has_failed_job = self.jobs.iter().any(|job| {
+            matches!(
+                job.outcome,
+                AttemptOutcome::Failed | AttemptOutcome::Retrying
+            )
+        });
+        !has_failed_job && self.failed_removals.is_empty()
     }
 }
 
-/// The indexes that `run` would update.
-pub fn targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec<Target>> {
-    let Some(name) = provider else {
-        let on_demand = folder.on_demand_in_use(app).map(|(_, target)| target);
-        return Ok(folder
-            .targets(&app.config)
-            .into_iter()
-            .chain(on_demand)
-            .collect());
-    };
-    Ok(vec![Target::new(
-        &folder.project_for(&app.config, app.config.require_provider(name)?),
-        name,
-    )])
+/// Returns the targets that a sync of `folder` updates.
+///
+/// If `provider` is `None`, these are the targets of the configured providers that index the folder, and
+/// of the on-demand providers that have been used there.
+pub fn select_targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec<Target>> {
+    if let Some(name) = provider {
+        let entry = app.config.require_provider(name)?;
+        let project = folder.project_for(&app.config, entry);
+        return Ok(vec![Target::new(&project, name)]);
+    }
+
+    let mut targets = folder.targets(&app.config);
+    for (_entry, target) in folder.on_demand_providers_in_use(app) {
+        targets.push(target);
+    }
+    Ok(targets)
 }
 
-/// Syncs the folder's project, and makes hooks and the timer follow it from now on.
-pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
-    let mut targets = targets(app, folder, request.provider)?;
+/// Syncs the folder's project, and makes hooks and the timer follow the project afterwards.
+pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncReport> {
+    let mut targets = select_targets(app, folder, request.provider)?;
     if targets.is_empty() {
         let top = folder.checkout.main_worktree().top;
         log::event(
@@ -76,77 +83,111 @@ pub fn run(app: &App, folder: &Folder, request: Request) -> Result<Report> {
             format!("{top} — unclaimed: no provider claims it; see `codeindex-sync claim`"),
         );
     }
-    let is_shared = |target: &Target| {
-        app.config
-            .provider(&target.provider)
-            .is_some_and(|entry| entry.backend.is_http())
-    };
-    if !request.is_by_hand && targets.iter().any(is_shared) {
-        let followed =
-            follow::followed_targets(&app.state, &app.config, &folder.checkout.main_worktree())?;
-        targets.retain(|target| {
-            !is_shared(target) || followed.contains(target) || app.index_dir(target).exists()
-        });
+    if !request.is_by_hand {
+        exclude_new_shared_targets(app, folder, &mut targets)?;
     }
+
     follow::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     for target in &targets {
         follow::start(&app.state, target, FollowScope::for_flag(request.provider))?;
-        if is_shared(target) {
+        // `Following::EveryProvider` may not cover a shared server, so its target is followed by name.
+        if is_on_shared_server(&app.config, target) {
             follow::start(&app.state, target, FollowScope::OneProvider)?;
         }
     }
+
     let outcomes = foreground::sync(app, &targets, request.extent, request.attempts)?;
-    targets
-        .iter()
-        .for_each(|target| watching::start_if_wanted(&app.state, &app.config, target));
-    let result = |(target, outcome)| {
-        Ok(JobResult {
-            why_behind: foreground::why_behind(app, &target, outcome)?,
+    for target in &targets {
+        watching::start_if_wanted(&app.state, &app.config, target);
+    }
+
+    let mut jobs = Vec::new();
+    for (target, outcome) in targets.into_iter().zip(outcomes) {
+        let out_of_date_reason = foreground::why_behind(app, &target, outcome)?;
+        jobs.push(JobResult {
             target,
             outcome,
-        })
+            out_of_date_reason,
+        });
+    }
+
+    let failed_removals = if request.is_by_hand {
+        removal::remove_indexes_of_deleted_worktrees(app, Some(&folder.checkout))?
+    } else {
+        Vec::new()
     };
-    Ok(Report {
-        jobs: targets
-            .into_iter()
-            .zip(outcomes)
-            .map(result)
-            .collect::<Result<_>>()?,
-        failed_removals: match request.is_by_hand {
-            true => removal::remove_indexes_of_deleted_worktrees(app, Some(&folder.checkout))?,
-            false => Vec::new(),
-        },
+    Ok(SyncReport {
+        jobs,
+        failed_removals,
     })
 }
 
-/// Queues every followed project, and drains the queue. None if another drain is running, and will do
-/// the jobs.
-pub fn all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<DrainSummary>> {
-    let App { state, config, .. } = app;
-    provider
-        .map(|name| config.require_provider(name))
-        .transpose()?;
-    // The timer never passes --full, so a full sync must be the user's.
+/// Removes from `targets` each target on a shared server that is not followed and has no index yet.
+fn exclude_new_shared_targets(app: &App, folder: &Folder, targets: &mut Vec<Target>) -> Result<()> {
+    let has_shared_target = targets
+        .iter()
+        .any(|target| is_on_shared_server(&app.config, target));
+    if !has_shared_target {
+        return Ok(());
+    }
+
+    let main_worktree = folder.checkout.main_worktree();
+    let followed_targets = follow::followed_targets(&app.state, &app.config, &main_worktree)?;
+    targets.retain(|target| {
+        if !is_on_shared_server(&app.config, target) {
+            return true;
+        }
+        followed_targets.contains(target) || app.index_dir(target).exists()
+    });
+    Ok(())
+}
+
+/// Returns whether the target's provider has a `url`, which means that its index belongs to a team.
+fn is_on_shared_server(config: &Config, target: &Target) -> bool {
+    config
+        .provider(&target.provider)
+        .is_some_and(|entry| entry.backend.is_http())
+}
+
+/// Queues a job for every followed target, drains the queue, and removes leftover files from the state
+/// folder. If `provider` is given, only that provider's targets are queued.
+///
+/// Returns `None` if another drain is running, which will run the jobs.
+pub fn run_all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<DrainSummary>> {
+    if let Some(name) = provider {
+        app.config.require_provider(name)?;
+    }
+
+    queue_followed_targets(app, provider, extent)?;
+    if provider.is_none() {
+        leftovers::remove_damaged_files(&app.state)?;
+    }
+
+    let busy_timeout = Duration::ZERO;
+    let drained = drain::run(app, busy_timeout)?;
+
+    watch::remove_leftover_files(&app.state)?;
+    // The cache may belong to another user, so a failure to prune it does not fail the sync.
+    let _ = app.loader.prune_cache();
+    leftovers::remove_unused(&app.state)?;
+    Ok(drained)
+}
+
+fn queue_followed_targets(app: &App, provider: Option<&str>, extent: Extent) -> Result<()> {
+    // The timer never passes `--full`, so a full sync must come from the user.
     let trigger = if extent.is_full() {
         Trigger::User
     } else {
         Trigger::Timer
     };
-    for checkout in discovery::followed_checkouts(state, config)? {
-        let targets = follow::followed_targets(state, config, &checkout)?;
-        for target in targets
-            .iter()
-            .filter(|target| provider.is_none_or(|name| name == target.provider))
-        {
-            app.queue().request_job(target, trigger.clone(), extent)?;
+
+    for checkout in discovery::followed_checkouts(&app.state, &app.config)? {
+        for target in follow::followed_targets(&app.state, &app.config, &checkout)? {
+            let is_selected = provider.is_none_or(|name| name == target.provider);
+            if is_selected {
+                app.queue().request_job(&target, trigger.clone(), extent)?;
+            }
         }
     }
-    if provider.is_none() {
-        leftovers::remove_damaged_files(state)?;
-    }
-    let drained = drain::run(app, Duration::ZERO)?;
-    watch::sweep(state)?;
-    // The cache may be another user's to prune, and a failure there is no failure of the sync.
-    let _ = app.loader.prune_cache();
-    leftovers::remove_unused(state).map(|()| drained)
+    Ok(())
 }

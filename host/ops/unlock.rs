@@ -1,4 +1,5 @@
-//! Deletes the worker lock of 0.5. Our own locks are the kernel's, and end with their process.
+//! The `unlock` operation, which deletes the worker lock of version 0.5. This version's locks need no
+//! deleting, because the kernel releases them when their process exits.
 
 use anyhow::Result;
 
@@ -7,23 +8,27 @@ use crate::error::problem;
 use crate::state::{State, files};
 use crate::worker::drain;
 
-/// What to do if one of our own drains is running.
+/// What to do if a drain of this version is running.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfHeld {
+    /// Fail, and delete nothing.
     Refuse,
+    /// Delete the lock of version 0.5 anyway.
     Delete,
 }
 
-pub enum Report {
+/// The result of `run`.
+pub enum UnlockOutcome {
+    /// The lock of version 0.5 was deleted.
     Deleted,
-    /// There is no lock of 0.5, only that of our own drain with this process id.
-    HeldByDrain {
-        pid: u32,
-    },
+    /// Version 0.5 left no lock. The only lock is held by a running drain with this process id.
+    HeldByDrain { pid: u32 },
+    /// Version 0.5 left no lock, and no drain is running.
     NoLock,
 }
 
-pub fn run(state: &State, if_held: IfHeld) -> Result<Report> {
+/// Deletes the worker lock of version 0.5, if there is one.
+pub fn run(state: &State, if_held: IfHeld) -> Result<UnlockOutcome> {
     let drain_pid = drain::running_process(state)?.map(|worker| worker.pid);
     if let Some(pid) = drain_pid
         && if_held == IfHeld::Refuse
@@ -37,10 +42,10 @@ pub fn run(state: &State, if_held: IfHeld) -> Result<Report> {
     let old_lock = compat::worker_lock_of_0_5(state);
     if old_lock.exists() {
         files::remove_dir(&old_lock)?;
-        return Ok(Report::Deleted);
+        return Ok(UnlockOutcome::Deleted);
     }
     match drain_pid {
-        Some(pid) => Ok(Report::HeldByDrain { pid }),
-        None => Ok(Report::NoLock),
+        Some(pid) => Ok(UnlockOutcome::HeldByDrain { pid }),
+        None => Ok(UnlockOutcome::NoLock),
     }
 }

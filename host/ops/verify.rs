@@ -1,5 +1,7 @@
-//! Checks what an index really holds, and repairs it. A file is *stranded* if the index claims it
-//! but lacks its content, and *orphaned* if the index has its content but does not claim it.
+//! The `verify` operation, which checks what an index really holds, and can repair the index.
+//!
+//! A file is *stranded* if the index claims to hold it but lacks its content. A file is *orphaned* if
+//! the index has its content but does not claim to hold it.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -12,206 +14,236 @@ use crate::error::{problem, shell_quote};
 use crate::git::{Git, Repository};
 use crate::model::{Extent, Target};
 use crate::provider::Verifier;
-use crate::sandbox::{self, Findings, PluginError, Repair, Repaired};
+use crate::sandbox::{Findings, PluginError, Repair, Repaired, VerificationReport};
 use crate::track::watch::WatcherPaths;
 use crate::track::{WatcherReliance, inventory};
 use crate::view::{ChangeCheck, View};
 use crate::worker::foreground;
 
-pub struct Request<'a> {
-    /// None for every project that the provider has indexed.
+/// The options of `run`.
+pub struct VerifyRequest<'a> {
+    /// A folder in the project to check, or `None` for every project that the provider has indexed.
     pub folder: Option<&'a Folder>,
+    /// The provider's name. It may be `None` if only one provider could be meant.
     pub provider: Option<&'a str>,
-    /// Repair what the check finds. This needs a `folder`.
-    pub repairs: bool,
+    /// Whether to repair what the check finds. A repair needs a `folder`.
+    pub should_repair: bool,
 }
 
-pub struct Report {
-    /// The project that was named.
+/// The result of `run`.
+pub struct VerifyReport {
+    /// The project that the request named, or `None` if every project was checked.
     pub project: Option<Utf8PathBuf>,
     pub findings: Findings,
-    /// Set if an index that should exist was not found, so the findings say nothing about it.
-    pub unverified: Option<anyhow::Error>,
+    /// The error to report if an index that should exist was not found. `findings` then says nothing
+    /// about the content of that index.
+    pub missing_index_error: Option<anyhow::Error>,
 }
 
-impl Report {
-    /// Whether no file is stranded, or else the repair was done.
-    pub fn is_whole(&self) -> bool {
-        match &self.findings.repair {
-            Some(repair) => matches!(repair, Repair::Done(_)),
-            None => self
-                .findings
-                .reports
-                .iter()
-                .all(|report| report.stranded.is_empty()),
+impl VerifyReport {
+    /// Returns whether the repair succeeded or, if none was requested, whether no file is stranded.
+    pub fn is_intact(&self) -> bool {
+        if let Some(repair) = &self.findings.repair {
+            return matches!(repair, Repair::Done(_));
         }
+        let reports = &self.findings.reports;
+        reports.iter().all(|report| report.stranded.is_empty())
     }
 
-    /// How many files git tracks in the named project.
-    pub fn tracked_files(&self) -> Option<usize> {
-        let listing = Git::in_dir(self.project.as_ref()?)
-            .run(&["ls-files", "-z"])
-            .ok()?;
-        Some(memchr::memchr_iter(0, &listing).count())
+    /// Returns how many files git tracks in the named project. Returns `None` if no project was named,
+    /// or if git fails.
+    pub fn count_tracked_files(&self) -> Option<usize> {
+        let project = self.project.as_ref()?;
+        let listing = Git::in_dir(project).run(&["ls-files", "-z"]).ok()?;
+        // With `-z`, each path ends with a NUL byte.
+        Some(memchr::memchr_iter(b'\0', &listing).count())
     }
 }
 
-pub fn run(app: &App, request: Request) -> Result<Report> {
-    let project_for = |entry: &ProviderEntry| {
-        request
-            .folder
-            .map(|folder| folder.project_for(&app.config, entry))
+/// Checks one provider's index of one project, or its indexes of all projects.
+pub fn run(app: &App, request: VerifyRequest) -> Result<VerifyReport> {
+    let entry = choose_provider(&app.config, &request)?;
+    let verifier = Verifier::load(&app.loader, entry)?;
+    let named_project = request
+        .folder
+        .map(|folder| folder.project_for(&app.config, entry));
+
+    // A `None` in this list makes the plugin check every project that it knows.
+    let projects = match &named_project {
+        Some(project) => vec![Some(project.clone())],
+        None => verifier.every_project()?,
     };
-    let is_marked = |entry: &ProviderEntry| {
-        project_for(entry).is_some_and(|project| entry.marker.exists_in(&project))
-    };
-    let entry = choose_provider(&app.config, request.provider, is_marked)?;
-    let (verifier, named) = (Verifier::load(&app.loader, entry)?, project_for(entry));
+
     let mut findings = Findings {
         endpoint: entry.name.clone(),
         reports: Vec::new(),
         repair: None,
     };
-    for project in if named.is_some() {
-        vec![named.clone()]
-    } else {
-        verifier.every_project()?
-    } {
-        project
-            .iter()
-            .for_each(|project| audit_watcher(app, entry, project));
-        let found = match (verifier.check(project.as_deref()), &project) {
-            (Err(PluginError::Damaged(_)), Some(project)) if request.repairs => {
-                foreground::sync_or_fail(
-                    app,
-                    &Target::new(project, &entry.name),
-                    Extent::Everything,
-                )?;
-                verifier.check(Some(project))
-            }
-            (Err(damage @ PluginError::Damaged(_)), Some(project)) => {
-                let remedy = format!(
-                    "run: codeindex-sync verify --repair {}",
-                    shell_quote(project)
-                );
-                return Err(problem(format!("{project}: {damage}"), remedy));
-            }
-            (found, _) => found,
+    for project in projects {
+        let check_result = match &project {
+            Some(project) => check_project(app, entry, &verifier, project, request.should_repair),
+            None => verifier
+                .check(None)
+                .with_context(|| cannot_verify_message(entry)),
         };
-        let found = found.with_context(|| format!("cannot verify {}", entry.name))?;
-        findings.reports.extend(found.reports);
-        findings.endpoint = found.endpoint;
+        let new_findings = check_result?;
+        findings.reports.extend(new_findings.reports);
+        findings.endpoint = new_findings.endpoint;
     }
-    if let Some(project) = named.as_deref().filter(|_| request.repairs) {
-        findings.repair = Some(repair(
-            app,
-            &verifier,
-            &Target::new(project, &entry.name),
-            &findings.reports,
-        )?);
+
+    if request.should_repair
+        && let Some(project) = &named_project
+    {
+        let target = Target::new(project, &entry.name);
+        let repair = repair_index(app, &verifier, &target, &findings.reports)?;
+        findings.repair = Some(repair);
     }
-    Ok(Report {
-        unverified: ensure_verified(app, entry, &findings).err(),
-        project: named,
+
+    let missing_index_error = require_indexes_found(app, entry, &findings).err();
+    Ok(VerifyReport {
+        project: named_project,
         findings,
+        missing_index_error,
     })
 }
 
-/// Scans a watched project, so that whatever its watcher has missed is logged, and seen by later searches.
-fn audit_watcher(app: &App, entry: &ProviderEntry, project: &Utf8Path) {
-    if Repository::find(project).is_some_and(|checkout| {
-        WatcherPaths::for_checkout(&app.state, &checkout.top).is_watcher_running()
-    }) {
-        // The check that follows reports whatever keeps the project from being read.
-        let _ = View::open(
-            app,
-            &Target::new(project, &entry.name),
-            ChangeCheck::Content,
-            WatcherReliance::Audit,
-        );
+/// Returns the provider to verify. The first of these rules that leaves exactly one provider decides:
+///
+/// 1. the provider that the request names, or the only configured provider;
+/// 2. the provider that has a marker in the project;
+/// 3. the provider that is not `alongside`.
+fn choose_provider<'a>(config: &'a Config, request: &VerifyRequest) -> Result<&'a ProviderEntry> {
+    let entries = config.select_providers(request.provider)?;
+    if entries.len() == 1 {
+        return Ok(entries[0]);
+    }
+
+    let mut entries_with_marker = Vec::new();
+    let mut main_entries = Vec::new();
+    for entry in entries {
+        if let Some(folder) = request.folder
+            && entry.marker.exists_in(&folder.project_for(config, entry))
+        {
+            entries_with_marker.push(entry);
+        }
+        if !entry.alongside {
+            main_entries.push(entry);
+        }
+    }
+
+    if entries_with_marker.len() == 1 {
+        Ok(entries_with_marker[0])
+    } else if main_entries.len() == 1 {
+        Ok(main_entries[0])
+    } else {
+        Err(config.ambiguous_provider_error())
     }
 }
 
-/// The plugin's further facts about an index, without those that it does not know.
-pub fn details(report: &sandbox::VerificationReport) -> Map<String, Value> {
-    let mut details: Map<_, _> = serde_json::from_str(&report.details).unwrap_or_default();
+/// Checks the provider's index of one project. A damaged index is an error, unless `should_repair` is
+/// set: then the index is rebuilt and checked again.
+fn check_project(
+    app: &App,
+    entry: &ProviderEntry,
+    verifier: &Verifier,
+    project: &Utf8Path,
+    should_repair: bool,
+) -> Result<Findings> {
+    let target = Target::new(project, &entry.name);
+    audit_watcher(app, &target);
+
+    let mut check_result = verifier.check(Some(project));
+    if let Err(failure) = &check_result
+        && matches!(failure, PluginError::Damaged(_))
+    {
+        if !should_repair {
+            let remedy = format!(
+                "run: codeindex-sync verify --repair {}",
+                shell_quote(project)
+            );
+            return Err(problem(format!("{project}: {failure}"), remedy));
+        }
+        foreground::sync_or_fail(app, &target, Extent::Everything)?;
+        check_result = verifier.check(Some(project));
+    }
+    check_result.with_context(|| cannot_verify_message(entry))
+}
+
+fn cannot_verify_message(entry: &ProviderEntry) -> String {
+    format!("cannot verify {}", entry.name)
+}
+
+/// Scans the target's project if it has a running watcher. The scan logs any change that the watcher
+/// has missed, and makes later searches see that change.
+fn audit_watcher(app: &App, target: &Target) {
+    let Some(checkout) = Repository::find(&target.project) else {
+        return;
+    };
+    let watcher_paths = WatcherPaths::for_checkout(&app.state, &checkout.top);
+    if watcher_paths.is_watcher_running() {
+        // Opening the view does the scan. If the project cannot be read, the check that follows says so.
+        let _ = View::open(app, target, ChangeCheck::Content, WatcherReliance::Audit);
+    }
+}
+
+/// Parses the JSON object of extra facts that the plugin gave about an index. Null values are left out,
+/// and invalid JSON gives an empty map.
+pub fn parse_details(report: &VerificationReport) -> Map<String, Value> {
+    let mut details: Map<String, Value> = serde_json::from_str(&report.details).unwrap_or_default();
     details.retain(|_, value| !value.is_null());
     details
 }
 
-/// The provider to verify: the one named or the only one, or else the only one with a marker in the
-/// project, or else the only one that is not `alongside`.
-fn choose_provider<'a>(
-    config: &'a Config,
-    name: Option<&str>,
-    is_marked: impl Fn(&ProviderEntry) -> bool,
-) -> Result<&'a ProviderEntry> {
-    let all = config.select_providers(name)?;
-    let marked: Vec<_> = all
-        .iter()
-        .copied()
-        .filter(|entry| is_marked(entry))
-        .collect();
-    let main: Vec<_> = all
-        .iter()
-        .copied()
-        .filter(|entry| !entry.alongside)
-        .collect();
-    let only = [&all, &marked, &main]
-        .into_iter()
-        .find(|entries| entries.len() == 1);
-    only.map(|entries| entries[0])
-        .ok_or_else(|| config.ambiguous_provider_error())
-}
-
-/// Lets the plugin repair the index. If it leaves that to us, the wrong files are indexed again.
-fn repair(
+/// Lets the plugin repair the index. If the plugin leaves the repair to us, a sync indexes the stranded
+/// and orphaned files again.
+fn repair_index(
     app: &App,
     verifier: &Verifier,
     target: &Target,
-    reports: &[sandbox::VerificationReport],
+    reports: &[VerificationReport],
 ) -> Result<Repair> {
-    let slot = app.index_dir(target).try_lock()?;
-    let slot = slot.ok_or_else(|| {
-        problem(
+    let Some(locked_index_dir) = app.index_dir(target).try_lock()? else {
+        return Err(problem(
             "a worker holds the lock on this index",
             "try again when it is done",
-        )
-    })?;
-    if let Some(repair) = verifier.repair(&slot, reports)? {
+        ));
+    };
+    if let Some(repair) = verifier.repair(&locked_index_dir, reports)? {
         return Ok(repair);
     }
-    let wrong = Vec::from_iter(
-        reports
-            .iter()
-            .flat_map(|report| report.stranded.iter().chain(&report.orphaned))
-            .cloned(),
-    );
-    slot.mark_dirty(wrong.clone())?;
-    // The slot is unlocked, since the job locks it itself.
-    drop(slot);
+
+    let mut wrong_paths = Vec::new();
+    for report in reports {
+        wrong_paths.extend_from_slice(&report.stranded);
+        wrong_paths.extend_from_slice(&report.orphaned);
+    }
+    locked_index_dir.mark_dirty(wrong_paths.clone())?;
+
+    // Release the lock, because the job takes it again.
+    drop(locked_index_dir);
     foreground::sync_or_fail(app, target, Extent::Changes)?;
-    let remaining = reports.iter().map(|report| report.claimed).sum();
+
+    let claimed_count = reports.iter().map(|report| report.claimed).sum();
     Ok(Repair::Done(Repaired {
-        removed: wrong,
-        remaining,
+        removed: wrong_paths,
+        remaining: claimed_count,
         collided: false,
     }))
 }
 
-fn ensure_verified(app: &App, entry: &ProviderEntry, findings: &Findings) -> Result<()> {
-    if let Some(report) = findings
-        .reports
-        .iter()
-        .find(|report| details(report).contains_key("missing"))
-    {
-        return Err(problem(
-            format!("nothing of {} could be verified", report.collection),
-            "if it should be there, run in that repository: codeindex-sync sync --full",
-        ));
+/// Fails if the plugin reports that part of an index is missing, or if the plugin found no index although
+/// the provider has synced a project.
+fn require_indexes_found(app: &App, entry: &ProviderEntry, findings: &Findings) -> Result<()> {
+    for report in &findings.reports {
+        if parse_details(report).contains_key("missing") {
+            return Err(problem(
+                format!("nothing of {} could be verified", report.collection),
+                "if it should be there, run in that repository: codeindex-sync sync --full",
+            ));
+        }
     }
-    let is_synced = |target: &Target| target.provider == entry.name && target.project.is_dir();
-    if findings.reports.is_empty() && inventory::all_targets(&app.state)?.iter().any(is_synced) {
+
+    if findings.reports.is_empty() && has_synced_project(app, entry)? {
         return Err(problem(
             format!(
                 "{} has synced projects, but {} has no index of them to verify",
@@ -221,4 +253,12 @@ fn ensure_verified(app: &App, entry: &ProviderEntry, findings: &Findings) -> Res
         ));
     }
     Ok(())
+}
+
+/// Returns whether the provider has an index directory for a project that still exists.
+fn has_synced_project(app: &App, entry: &ProviderEntry) -> Result<bool> {
+    let targets = inventory::all_targets(&app.state)?;
+    Ok(targets
+        .iter()
+        .any(|target| target.provider == entry.name && target.project.is_dir()))
 }

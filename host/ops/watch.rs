@@ -1,6 +1,10 @@
-//! Runs, starts and stops watchers, and says which checkouts are scanned instead, and why.
+//! The `watch` operations, which run, start and stop watchers, and report which checkouts are watched.
+//!
+//! A checkout without a working watcher is *scanned*: to find its changes, a command has to look at every
+//! file in it.
 
 use std::collections::BTreeMap;
+use std::process::Child;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -8,257 +12,340 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::app::App;
+use crate::config::Config;
 use crate::error::{problem, shell_quote};
 use crate::git::Repository;
 use crate::model::Target;
 use crate::state::State;
 use crate::track::inventory;
-use crate::track::watch::{self, ChangeHandlerOutcome, ScanReason, WatcherPaths, WatcherStatus};
+use crate::track::watch::{self, ChangeHandlerOutcome, ChangedPaths, ScanReason, WatcherPaths};
 use crate::worker::on_save::SaveScheduler;
 use crate::worker::{detach, watching};
-use crate::{error, log};
+use crate::{error, formatting, log};
 
-const START_ATTEMPTS: usize = 3;
+/// How often `start` tries to start a watcher. A new watcher exits at once if another process holds the
+/// watcher's lock to delete leftover files.
+const MAX_START_ATTEMPTS: usize = 3;
+
+/// How long `start` sleeps between two checks of a watcher that is starting.
+const START_POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// How one checkout's changes are found. `watch status --json` and `status --json` print this.
 #[derive(Serialize)]
-pub struct Tracking {
+pub struct CheckoutTracking {
+    /// The checkout's top folder.
     pub path: Utf8PathBuf,
     #[serde(flatten)]
-    pub method: Method,
+    pub method: TrackingMethod,
 }
 
+impl CheckoutTracking {
+    /// Returns one sentence that says whether the checkout is watched or scanned, without the remedy.
+    pub fn describe(&self) -> String {
+        let path = &self.path;
+        match &self.method {
+            TrackingMethod::Watched { pid, folders } => {
+                let folder_count = formatting::pluralize(*folders, "folder");
+                match pid {
+                    Some(pid) => format!("{path} is watched (pid {pid}, {folder_count})"),
+                    None => format!("{path} is watched ({folder_count})"),
+                }
+            }
+            TrackingMethod::Starting => format!("{path} is scanned until its watcher has started"),
+            TrackingMethod::Scanned { reason, .. } => format!("{path} is scanned: {reason}"),
+        }
+    }
+}
+
+/// Whether a checkout is watched or scanned.
 #[derive(Serialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
-pub enum Method {
+pub enum TrackingMethod {
     Watched {
-        /// None if the watcher is in another PID namespace.
+        /// The watcher's process id, or `None` if the watcher is in another PID namespace.
         pid: Option<i32>,
+        /// The number of watched folders.
         folders: usize,
     },
-    /// The watcher is setting its watches.
+    /// The watcher is running, but is still setting up its watches.
     Starting,
     Scanned {
+        /// Why no watcher is used.
         reason: String,
+        /// What the user can do about the reason, if anything.
         #[serde(skip_serializing_if = "Option::is_none")]
         remedy: Option<String>,
         #[serde(skip)]
-        concern: Concern,
+        concern: ScanConcern,
     },
+}
+
+impl TrackingMethod {
+    fn from_scan_reason(scan_reason: ScanReason, concern: ScanConcern) -> Self {
+        Self::Scanned {
+            reason: scan_reason.reason,
+            remedy: scan_reason.remedy,
+            concern,
+        }
+    }
 }
 
 /// How much it matters that a checkout is scanned.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Concern {
+pub enum ScanConcern {
     /// The checkout needs no watcher.
     None,
-    /// It would gain from one, and nothing has gone wrong.
+    /// A watcher would make the checkout faster, but nothing has failed.
     Slower,
-    /// Its watcher has failed.
+    /// The checkout's watcher has failed.
     Failure,
 }
 
-impl Method {
-    fn scanned(ScanReason { reason, remedy }: ScanReason, concern: Concern) -> Self {
-        Self::Scanned {
-            reason,
-            remedy,
-            concern,
-        }
-    }
-
-    /// What the post's own watcher says, or has left. None if it has nothing to say.
-    fn at(post: &WatcherPaths, is_use: bool) -> Result<Option<Self>> {
-        Ok(match post.request_status(is_use) {
-            Some(Ok(WatcherStatus {
-                pid,
-                watched_folders,
-            })) => Some(Self::Watched {
-                pid,
-                folders: watched_folders,
-            }),
-            Some(Err(obstacle)) => Some(Self::scanned(obstacle, Concern::Failure)),
-            None if post.is_watcher_running() => Some(Self::Starting),
-            None => post
-                .read_record()?
-                .and_then(|last| last.gave_up)
-                .map(|why| Self::scanned(why, Concern::Failure)),
-        })
-    }
-}
-
-/// Runs the watcher's main loop in this process.
-pub fn run(app: &App, top: &Utf8Path, max_unused: Duration) -> Result<()> {
+/// Runs the main loop of the watcher for the checkout at `top`, in this process. The watcher exits when
+/// it has not been used for `idle_timeout`.
+pub fn run(app: &App, top: &Utf8Path, idle_timeout: Duration) -> Result<()> {
+    let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
     let mut saves = SaveScheduler::default();
-    watch::run(
-        &WatcherPaths::for_checkout(&app.state, top),
-        max_unused,
-        |changes| {
-            let app = &app.reloaded_if_valid();
-            let Some(checkout) =
-                Repository::open(top).filter(|_| watching::why_disabled(&app.config).is_none())
-            else {
-                return ChangeHandlerOutcome {
-                    should_exit: true,
-                    ..ChangeHandlerOutcome::default()
-                };
-            };
-            let counts_as_use = saves
-                .enqueue(app, &checkout, changes)
-                .unwrap_or_else(|failure| {
-                    log::event(
-                        "error",
-                        format!(
-                            "{top} — cannot sync on save: {}",
-                            error::format_with_remedy(&failure)
-                        ),
-                    );
-                    false
-                });
-            ChangeHandlerOutcome {
-                should_exit: false,
-                counts_as_use,
-                call_again_at: saves.next_due_time(),
-            }
-        },
-    )
+    watch::run(&watcher_paths, idle_timeout, |changes| {
+        handle_changes(app, top, &mut saves, changes)
+    })
 }
 
-/// Starts the checkout's watcher unless one runs, and waits until its watches are set.
-pub fn start(app: &App, checkout: &Repository) -> Result<Tracking> {
-    let path = checkout.top.clone();
-    let refuse = |reason: String, remedy: Option<String>| {
-        let message = format!("cannot watch {path}: {reason}");
-        Err(remedy.map_or_else(|| anyhow!("{message}"), |remedy| problem(&message, remedy)))
+/// Queues jobs for the changes that the watcher has seen, for the providers that sync on save. `changes`
+/// is `None` if anything may have changed.
+///
+/// Makes the watcher exit if the checkout is gone, or if the config no longer allows watchers.
+fn handle_changes(
+    app: &App,
+    top: &Utf8Path,
+    saves: &mut SaveScheduler,
+    changes: Option<&ChangedPaths>,
+) -> ChangeHandlerOutcome {
+    let app = app.reloaded_if_valid();
+    let exit_outcome = ChangeHandlerOutcome {
+        should_exit: true,
+        ..ChangeHandlerOutcome::default()
     };
-    if let Some(ScanReason { reason, remedy }) = watching::why_disabled(&app.config) {
-        return refuse(reason, remedy);
+    let Some(checkout) = Repository::open(top) else {
+        return exit_outcome;
+    };
+    if watching::why_disabled(&app.config).is_some() {
+        return exit_outcome;
     }
-    let post = WatcherPaths::for_checkout(&app.state, &path);
-    // A watcher that we can get no answer from is replaced.
-    if let Some(Method::Scanned { .. }) = Method::at(&post, true)? {
-        post.stop_watcher()?;
+
+    let counts_as_use = match saves.enqueue(&app, &checkout, changes) {
+        Ok(has_queued_on_save_job) => has_queued_on_save_job,
+        Err(failure) => {
+            let message = error::format_with_remedy(&failure);
+            log::event("error", format!("{top} — cannot sync on save: {message}"));
+            false
+        }
+    };
+    ChangeHandlerOutcome {
+        should_exit: false,
+        counts_as_use,
+        call_again_at: saves.next_due_time(),
     }
-    // A new watcher also ends at once if someone is clearing its post just then, so it gets several tries.
-    for _ in 0..START_ATTEMPTS {
-        let mut child = detach::start_watcher(&app.state, &path)?;
-        loop {
-            let has_ended = child.try_wait()?.is_some();
-            match Method::at(&post, true)? {
-                Some(Method::Scanned { reason, remedy, .. }) => return refuse(reason, remedy),
-                Some(method @ Method::Watched { .. }) => return Ok(Tracking { path, method }),
-                None if has_ended => break,
-                Some(Method::Starting) | None => std::thread::sleep(Duration::from_millis(5)),
-            }
+}
+
+/// Starts the checkout's watcher unless one is running, and waits until its watches are set up.
+pub fn start(app: &App, checkout: &Repository) -> Result<CheckoutTracking> {
+    let top = &checkout.top;
+    if let Some(obstacle) = watching::why_disabled(&app.config) {
+        return Err(cannot_watch_error(top, &obstacle.reason, obstacle.remedy));
+    }
+
+    // A watcher that has failed, or that cannot answer this process, is replaced.
+    let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
+    let counts_as_use = true;
+    if let Some(TrackingMethod::Scanned { .. }) = query_watcher(&watcher_paths, counts_as_use)? {
+        watcher_paths.stop_watcher()?;
+    }
+
+    for _ in 0..MAX_START_ATTEMPTS {
+        let mut child = detach::start_watcher(&app.state, top)?;
+        let Some(method) = wait_for_startup(&mut child, &watcher_paths)? else {
+            continue;
+        };
+        if let TrackingMethod::Scanned { reason, remedy, .. } = method {
+            return Err(cannot_watch_error(top, &reason, remedy));
+        }
+        return Ok(CheckoutTracking {
+            path: top.clone(),
+            method,
+        });
+    }
+
+    let reason = "its watcher ended at once";
+    let remedy = String::from("`codeindex-sync log` may say why");
+    Err(cannot_watch_error(top, reason, Some(remedy)))
+}
+
+/// Waits until the checkout's watcher is ready or has failed, and returns `Watched` or `Scanned`. Returns
+/// `None` if the watcher process `child` exited without recording a reason, and no other watcher runs.
+fn wait_for_startup(
+    child: &mut Child,
+    watcher_paths: &WatcherPaths,
+) -> Result<Option<TrackingMethod>> {
+    let counts_as_use = true;
+    loop {
+        let has_exited = child.try_wait()?.is_some();
+        match query_watcher(watcher_paths, counts_as_use)? {
+            None if has_exited => return Ok(None),
+            None | Some(TrackingMethod::Starting) => std::thread::sleep(START_POLL_INTERVAL),
+            Some(method) => return Ok(Some(method)),
         }
     }
-    refuse(
-        "its watcher ended at once".into(),
-        Some("`codeindex-sync log` may say why".into()),
-    )
 }
 
-/// Stops the watcher of one checkout or, given None, of all. Returns the checkouts that had one.
-pub fn stop(state: &State, checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
-    let posts = checkout.map_or_else(
-        || WatcherPaths::list_all(state),
-        |checkout| Ok(vec![WatcherPaths::for_checkout(state, &checkout.top)]),
-    )?;
-    posts
-        .into_iter()
-        .filter_map(|post| {
-            post.stop_watcher()
-                .map(|ran| ran.then_some(post.top))
-                .transpose()
-        })
-        .collect()
+fn cannot_watch_error(top: &Utf8Path, reason: &str, remedy: Option<String>) -> anyhow::Error {
+    let message = format!("cannot watch {top}: {reason}");
+    match remedy {
+        Some(remedy) => problem(message, remedy),
+        None => anyhow!("{message}"),
+    }
 }
 
-/// Deletes what was left by watchers that were killed. The reason why one gave up stays while its checkout does.
-pub fn sweep(state: &State) -> Result<()> {
-    for post in WatcherPaths::list_all(state)? {
-        if !post.top.is_dir()
-            || post
-                .read_record()?
-                .is_none_or(|last| last.gave_up.is_none())
+/// Returns the state of a checkout's watcher: its answer if it is running, or else the recorded reason
+/// why it gave up. Returns `None` if no watcher is running and none has given up.
+///
+/// If `counts_as_use` is set, the query restarts the watcher's idle timeout.
+fn query_watcher(
+    watcher_paths: &WatcherPaths,
+    counts_as_use: bool,
+) -> Result<Option<TrackingMethod>> {
+    if let Some(response) = watcher_paths.request_status(counts_as_use) {
+        let method = match response {
+            Ok(watcher_status) => TrackingMethod::Watched {
+                pid: watcher_status.pid,
+                folders: watcher_status.watched_folders,
+            },
+            Err(scan_reason) => TrackingMethod::from_scan_reason(scan_reason, ScanConcern::Failure),
+        };
+        return Ok(Some(method));
+    }
+
+    // A watcher that is still starting does not listen on its socket yet.
+    if watcher_paths.is_watcher_running() {
+        return Ok(Some(TrackingMethod::Starting));
+    }
+
+    if let Some(record) = watcher_paths.read_record()?
+        && let Some(scan_reason) = record.gave_up
+    {
+        let method = TrackingMethod::from_scan_reason(scan_reason, ScanConcern::Failure);
+        return Ok(Some(method));
+    }
+    Ok(None)
+}
+
+/// Stops the watcher of `only_checkout`, or every watcher if that is `None`. Returns the top folders of
+/// the checkouts that had a running watcher.
+pub fn stop(state: &State, only_checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
+    let watchers = match only_checkout {
+        Some(checkout) => vec![WatcherPaths::for_checkout(state, &checkout.top)],
+        None => WatcherPaths::list_all(state)?,
+    };
+
+    let mut stopped_checkouts = Vec::new();
+    for watcher_paths in watchers {
+        let was_running = watcher_paths.stop_watcher()?;
+        if was_running {
+            stopped_checkouts.push(watcher_paths.top);
+        }
+    }
+    Ok(stopped_checkouts)
+}
+
+/// Deletes the files that killed watchers left behind. The record of why a watcher gave up is kept for as
+/// long as its checkout exists.
+pub(super) fn remove_leftover_files(state: &State) -> Result<()> {
+    for watcher_paths in WatcherPaths::list_all(state)? {
+        if watcher_paths.top.is_dir()
+            && let Some(record) = watcher_paths.read_record()?
+            && record.gave_up.is_some()
         {
-            post.remove_leftover_files()?;
+            continue;
         }
+        watcher_paths.remove_leftover_files()?;
     }
     Ok(())
 }
 
-/// Covers the wanted checkouts that have an index or a watcher.
-pub fn status(app: &App, is_wanted: impl Fn(&Utf8Path) -> bool) -> Result<Vec<Tracking>> {
-    let watched = WatcherPaths::list_all(&app.state)?
-        .into_iter()
-        .filter(|post| post.is_watcher_running() && post.top.is_dir());
-    let mut checkouts =
-        BTreeMap::<_, Vec<Target>>::from_iter(watched.map(|post| (post.top, Vec::new())));
-    for target in inventory::all_targets(&app.state)?
-        .into_iter()
-        .filter(|target| target.project.is_dir())
-    {
-        if let Some(checkout) = Repository::find(&target.project) {
+/// Returns how changes are found in each checkout that has an index or a running watcher. Only the
+/// checkouts whose top folder `should_include` accepts are covered.
+pub fn status(
+    app: &App,
+    should_include: impl Fn(&Utf8Path) -> bool,
+) -> Result<Vec<CheckoutTracking>> {
+    let mut trackings = Vec::new();
+    for (top, targets) in targets_by_checkout(&app.state)? {
+        if should_include(&top) {
+            let method = find_tracking_method(app, &top, &targets)?;
+            trackings.push(CheckoutTracking { path: top, method });
+        }
+    }
+    Ok(trackings)
+}
+
+/// Groups the targets of existing projects by the top folder of their checkout. A checkout that has a
+/// running watcher is included even if it has no target.
+fn targets_by_checkout(state: &State) -> Result<BTreeMap<Utf8PathBuf, Vec<Target>>> {
+    let mut checkouts: BTreeMap<Utf8PathBuf, Vec<Target>> = BTreeMap::new();
+    for watcher_paths in WatcherPaths::list_all(state)? {
+        if watcher_paths.is_watcher_running() && watcher_paths.top.is_dir() {
+            checkouts.insert(watcher_paths.top, Vec::new());
+        }
+    }
+
+    for target in inventory::all_targets(state)? {
+        if target.project.is_dir()
+            && let Some(checkout) = Repository::find(&target.project)
+        {
             checkouts.entry(checkout.top).or_default().push(target);
         }
     }
-    let describe = |(path, targets): (Utf8PathBuf, Vec<_>)| {
-        Ok(Tracking {
-            method: method(app, &path, &targets)?,
-            path,
-        })
-    };
-    checkouts
-        .into_iter()
-        .filter(|(top, _)| is_wanted(top))
-        .map(describe)
-        .collect()
+    Ok(checkouts)
 }
 
-fn method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<Method> {
-    let App { state, config, .. } = app;
-    let is_worth_it = targets
+/// Returns how changes are found in the checkout at `top`, whose indexes are `targets`.
+fn find_tracking_method(app: &App, top: &Utf8Path, targets: &[Target]) -> Result<TrackingMethod> {
+    let is_worth_watching = targets
         .iter()
-        .any(|target| watching::is_worth_watching(state, config, target));
-    let concern = if is_worth_it {
-        Concern::Slower
+        .any(|target| watching::is_worth_watching(&app.state, &app.config, target));
+    let concern = if is_worth_watching {
+        ScanConcern::Slower
     } else {
-        Concern::None
+        ScanConcern::None
     };
-    if let Some(obstacle) = watching::why_disabled(config) {
-        return Ok(Method::scanned(obstacle, concern));
+
+    if let Some(obstacle) = watching::why_disabled(&app.config) {
+        return Ok(TrackingMethod::from_scan_reason(obstacle, concern));
     }
-    let start = format!("run: codeindex-sync watch start {}", shell_quote(top));
-    let not_started = || match is_worth_it {
-        true => ScanReason::new(
-            "no watcher runs; the next sync or search starts one",
-            &start,
-        ),
-        false => ScanReason {
+
+    let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
+    let counts_as_use = false;
+    if let Some(method) = query_watcher(&watcher_paths, counts_as_use)? {
+        return Ok(method);
+    }
+
+    let scan_reason = reason_for_no_watcher(&app.config, top, is_worth_watching);
+    Ok(TrackingMethod::from_scan_reason(scan_reason, concern))
+}
+
+/// Returns why no watcher has been started for the checkout at `top`.
+fn reason_for_no_watcher(config: &Config, top: &Utf8Path, is_worth_watching: bool) -> ScanReason {
+    if let Some(obstacle) = watching::why_autostart_disabled(config) {
+        return obstacle;
+    }
+    if !is_worth_watching {
+        return ScanReason {
             reason: "it is small enough for that to be quick".into(),
             remedy: None,
-        },
-    };
-    let obstacle = || watching::why_autostart_disabled(config).unwrap_or_else(not_started);
-    Ok(Method::at(&WatcherPaths::for_checkout(state, top), false)?
-        .unwrap_or_else(|| Method::scanned(obstacle(), concern)))
-}
-
-impl Tracking {
-    /// One sentence, without the remedy.
-    pub fn describe(&self) -> String {
-        let path = &self.path;
-        match &self.method {
-            Method::Watched { pid, folders } => {
-                let pid = pid.map(|pid| format!("pid {pid}, ")).unwrap_or_default();
-                format!(
-                    "{path} is watched ({pid}{})",
-                    crate::formatting::pluralize(*folders, "folder")
-                )
-            }
-            Method::Starting => format!("{path} is scanned until its watcher has started"),
-            Method::Scanned { reason, .. } => format!("{path} is scanned: {reason}"),
-        }
+        };
     }
+
+    let reason = "no watcher runs; the next sync or search starts one";
+    let remedy = format!("run: codeindex-sync watch start {}", shell_quote(top));
+    ScanReason::new(reason, &remedy)
 }

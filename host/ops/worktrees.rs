@@ -1,16 +1,30 @@
-//! Lists a repository's worktrees, and removes those that are finished with.
+//! The `worktrees` operation, which lists a repository's git worktrees, and removes the worktrees that
+//! are no longer needed.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Action, Steps};
+use super::{RemovalMode, StepRecorder};
 use crate::app::App;
 use crate::git::worktrees::{self, Worktree};
 use crate::git::{Git, Repository};
 use crate::worker::removal;
 
-pub enum Step {
+/// What `run` is to do.
+pub enum WorktreesRequest {
+    /// List all worktrees.
+    List,
+    /// Make git forget the worktrees whose folder is missing, and list the others.
+    Prune,
+    /// List or remove the worktrees whose upstream branch is gone, as it is after a merged pull request.
+    Gone(RemovalMode),
+}
+
+/// A step that `run` reports.
+pub enum WorktreesStep {
+    /// Git has forgotten the worktrees whose folder is missing.
     Pruned,
+    /// The list of all the repository's worktrees.
     Listed(Vec<Worktree>),
     /// The worktree's upstream branch is gone, but removing the worktree would lose something.
     Kept {
@@ -18,101 +32,113 @@ pub enum Step {
         branch: String,
         reason: String,
     },
-    /// A worktree that `Action::Apply` would remove.
-    Removable {
-        path: Utf8PathBuf,
-        branch: String,
-    },
-    Removed {
-        path: Utf8PathBuf,
-        branch: String,
-    },
+    /// `RemovalMode::Apply` would remove this worktree.
+    Removable { path: Utf8PathBuf, branch: String },
+    /// The worktree and its branch were removed.
+    Removed { path: Utf8PathBuf, branch: String },
+    /// Git failed to remove a worktree or its branch.
     RemovalFailed(anyhow::Error),
+    /// No worktree can be removed.
     NothingToRemove,
-    /// The index of a worktree that is gone could not be dropped. This is the line in the log.
+    /// The index of a deleted worktree could not be dropped. The text is the logged message.
     IndexLeft(String),
 }
 
-impl Step {
+impl WorktreesStep {
     pub fn is_failure(&self) -> bool {
-        matches!(self, Step::RemovalFailed(_) | Step::IndexLeft(_))
+        matches!(self, Self::RemovalFailed(_) | Self::IndexLeft(_))
     }
 }
 
-pub enum Request {
-    List,
-    /// Make git forget the worktrees whose folder is missing, and list the rest.
-    Prune,
-    /// List or remove the worktrees whose upstream branch is gone, as after a merged pull request.
-    Gone(Action),
-}
-
-/// With `open_app`, the indexes of deleted worktrees are dropped afterwards. It is called last, so
-/// that a broken config does not keep the worktrees from being tidied.
+/// Lists, prunes or removes the worktrees of the checkout's repository.
+///
+/// If `open_app` is given, the indexes of deleted worktrees are dropped afterwards. `open_app` is called
+/// last, so that a broken config does not prevent the work on the worktrees.
 pub fn run(
     checkout: &Repository,
-    request: Request,
+    request: WorktreesRequest,
     open_app: Option<impl FnOnce() -> Result<App>>,
-    on_step: impl FnMut(&Step),
-) -> Result<Vec<Step>> {
-    Steps::record(on_step, |done| {
-        let top = checkout.main_worktree().top;
-        if let Request::Prune = request {
-            Git::in_dir(&top).run(&["worktree", "prune", "--expire=now"])?;
-            done.push(Step::Pruned);
+    on_step: impl FnMut(&WorktreesStep),
+) -> Result<Vec<WorktreesStep>> {
+    let mut steps = StepRecorder::new(on_step);
+    let main_top = checkout.main_worktree().top;
+
+    match request {
+        WorktreesRequest::List => {
+            steps.record(WorktreesStep::Listed(worktrees::list(&main_top)?));
         }
-        match request {
-            Request::List | Request::Prune => done.push(Step::Listed(worktrees::list(&top)?)),
-            Request::Gone(action) => handle_gone(&top, action, done)?,
+        WorktreesRequest::Prune => {
+            Git::in_dir(&main_top).run(&["worktree", "prune", "--expire=now"])?;
+            steps.record(WorktreesStep::Pruned);
+            steps.record(WorktreesStep::Listed(worktrees::list(&main_top)?));
         }
-        if let Some(open_app) = open_app {
-            done.extend(
-                removal::remove_indexes_of_deleted_worktrees(&open_app()?, Some(checkout))?
-                    .into_iter()
-                    .map(Step::IndexLeft),
-            );
+        WorktreesRequest::Gone(mode) => clean_up_worktrees(&main_top, mode, &mut steps)?,
+    }
+
+    if let Some(open_app) = open_app {
+        let app = open_app()?;
+        let failure_messages = removal::remove_indexes_of_deleted_worktrees(&app, Some(checkout))?;
+        for message in failure_messages {
+            steps.record(WorktreesStep::IndexLeft(message));
         }
-        Ok(())
-    })
+    }
+    Ok(steps.into_vec())
 }
 
-fn handle_gone(top: &Utf8Path, action: Action, done: &mut Steps<Step>) -> Result<()> {
-    let gone = worktrees::branches_whose_upstream_is_gone(top)?;
-    // The first is the main worktree, which cannot be removed.
-    for worktree in worktrees::list(top)?.into_iter().skip(1) {
-        let Some(branch) = worktree
-            .branch
-            .clone()
-            .filter(|branch| gone.contains(branch))
-        else {
+/// Lists or removes the worktrees whose upstream branch is gone. `main_top` is the top folder of the main
+/// worktree.
+fn clean_up_worktrees(
+    main_top: &Utf8Path,
+    mode: RemovalMode,
+    steps: &mut StepRecorder<WorktreesStep>,
+) -> Result<()> {
+    let gone_branches = worktrees::branches_whose_upstream_is_gone(main_top)?;
+    // The list starts with the main worktree, which cannot be removed.
+    let linked_worktrees = worktrees::list(main_top)?.into_iter().skip(1);
+
+    let mut has_removable_worktree = false;
+    for worktree in linked_worktrees {
+        let Some(branch) = worktree.branch.clone() else {
             continue;
         };
-        done.push(
-            match (
-                worktree.reason_to_keep(top, &branch)?,
-                worktree.path,
-                action,
-            ) {
-                (Some(reason), path, _) => Step::Kept {
-                    path,
-                    branch,
-                    reason,
-                },
-                (None, path, Action::List) => Step::Removable { path, branch },
-                (None, path, Action::Apply) => remove(top, &path, &branch)
-                    .map_or_else(Step::RemovalFailed, |()| Step::Removed { path, branch }),
+        if !gone_branches.contains(&branch) {
+            continue;
+        }
+
+        let reason_to_keep = worktree.reason_to_keep(main_top, &branch)?;
+        let path = worktree.path;
+        if let Some(reason) = reason_to_keep {
+            steps.record(WorktreesStep::Kept {
+                path,
+                branch,
+                reason,
+            });
+            continue;
+        }
+
+        has_removable_worktree = true;
+        let step = match mode {
+            RemovalMode::List => WorktreesStep::Removable { path, branch },
+            RemovalMode::Apply => match remove_worktree_and_branch(main_top, &path, &branch) {
+                Ok(()) => WorktreesStep::Removed { path, branch },
+                Err(failure) => WorktreesStep::RemovalFailed(failure),
             },
-        );
+        };
+        steps.record(step);
     }
-    if done.iter().all(|step| matches!(step, Step::Kept { .. })) {
-        done.push(Step::NothingToRemove);
+
+    if !has_removable_worktree {
+        steps.record(WorktreesStep::NothingToRemove);
     }
     Ok(())
 }
 
-fn remove(top: &Utf8Path, worktree: &Utf8Path, branch: &str) -> Result<()> {
-    Git::in_dir(top).run(&["worktree", "remove", worktree.as_str()])?;
-    Git::in_dir(top)
-        .run(&["branch", "-D", "--", branch])
-        .map(drop)
+fn remove_worktree_and_branch(
+    main_top: &Utf8Path,
+    worktree_path: &Utf8Path,
+    branch: &str,
+) -> Result<()> {
+    Git::in_dir(main_top).run(&["worktree", "remove", worktree_path.as_str()])?;
+    Git::in_dir(main_top).run(&["branch", "-D", "--", branch])?;
+    Ok(())
 }

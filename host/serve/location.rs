@@ -51,7 +51,7 @@ impl CallLocation {
             None => start_dir,
         };
         let path = to_absolute_path(project, root, start_dir);
-        if let Ok(folder) = Folder::at(&path)
+        if let Ok(folder) = Folder::from_path(&path)
             && path.is_dir()
             && access.allows(app, &folder.path)
         {
@@ -76,7 +76,7 @@ impl CallLocation {
         let nearest_dir = path.ancestors().find(|ancestor| ancestor.is_dir());
 
         if let Some(dir) = nearest_dir
-            && let Ok(folder) = Folder::at(dir)
+            && let Ok(folder) = Folder::from_path(dir)
             && access.allows(app, &folder.path)
         {
             return Ok(ResolvedPath { path, folder });

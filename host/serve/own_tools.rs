@@ -266,7 +266,7 @@ pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
     let folder = location.folder()?;
     let provider = arguments.provider;
 
-    let targets = ops::sync::targets(&app, &folder, provider.as_deref())?;
+    let targets = ops::sync::select_targets(&app, &folder, provider.as_deref())?;
     if targets.is_empty() {
         bail!("no provider claims {}", folder.checkout.top);
     }
@@ -293,8 +293,8 @@ fn run_agent_sync(
     app: &App,
     folder: &ops::Folder,
     provider: Option<&str>,
-) -> Result<ops::sync::Report> {
-    let request = ops::sync::Request {
+) -> Result<ops::sync::SyncReport> {
+    let request = ops::sync::SyncRequest {
         provider,
         extent: Extent::Changes,
         // An agent cannot wait through the pauses between attempts.
@@ -306,7 +306,7 @@ fn run_agent_sync(
 }
 
 /// Returns a line for each job that ran, and for each of the `targets` that got no job.
-fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::Report) -> String {
+fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::SyncReport) -> String {
     let mut lines: Vec<String> = report.jobs.iter().map(format_job_result).collect();
 
     for target in targets {
@@ -333,7 +333,7 @@ fn format_job_result(job: &ops::sync::JobResult) -> String {
     };
 
     let provider = &job.target.provider;
-    match &job.why_behind {
+    match &job.out_of_date_reason {
         Some(reason) => format!("{provider}: {}: {reason}", outcome.name()),
         None => format!("{provider}: {}", outcome.name()),
     }

@@ -10,7 +10,7 @@ use crate::formatting;
 use crate::git::Repository;
 use crate::ops::Folder;
 use crate::ops::status::{self, Freshness, IndexSummary, JobSummary, QueueStatus, WorkerStatus};
-use crate::ops::watch::{self, Concern, Method, Tracking};
+use crate::ops::watch::{self, CheckoutTracking, ScanConcern, TrackingMethod};
 
 /// Reports the worker's state, and each parked job.
 pub fn check_queue(app: &App) -> Result<Vec<Finding>> {
@@ -142,15 +142,15 @@ pub fn check_watchers(app: &App, current_folder: Option<&Folder>) -> Result<Vec<
     Ok(checkouts.iter().map(check_watcher).collect())
 }
 
-fn check_watcher(tracking: &Tracking) -> Finding {
+fn check_watcher(tracking: &CheckoutTracking) -> Finding {
     let text = tracking.describe();
     match &tracking.method {
-        Method::Watched { .. } => Finding::good(text),
-        Method::Starting => Finding::note(text),
-        Method::Scanned {
+        TrackingMethod::Watched { .. } => Finding::good(text),
+        TrackingMethod::Starting => Finding::note(text),
+        TrackingMethod::Scanned {
             remedy, concern, ..
         } => {
-            let severity = if *concern == Concern::Failure {
+            let severity = if *concern == ScanConcern::Failure {
                 Severity::Warning
             } else {
                 Severity::Note

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 use super::folder::known_repositories;
-use super::watch::{self, Tracking};
+use super::watch::{self, CheckoutTracking};
 use super::{Folder, sync};
 use crate::app::App;
 use crate::hooks::per_ref;
@@ -33,7 +33,7 @@ pub struct StatusReport {
     pub projects: Vec<IndexSummary>,
     /// Whether each checkout is watched or scanned.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub checkouts: Vec<Tracking>,
+    pub checkouts: Vec<CheckoutTracking>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<StatusWarning>,
 }
@@ -122,7 +122,7 @@ impl StatusReport {
     /// Having nothing to check is a problem too, so an empty result always means "fresh".
     pub fn freshness_problems(&self, app: &App, folder: &Folder) -> Result<Vec<String>> {
         let only_provider = None;
-        let targets = sync::targets(app, folder, only_provider)?;
+        let targets = sync::select_targets(app, folder, only_provider)?;
         if folder.targets(&app.config).is_empty() {
             return Ok(vec![format!("no provider claims {}", folder.checkout.top)]);
         }

@@ -38,7 +38,7 @@ pub struct TagsReport {
 
 /// Writes the tags of the project that contains the current folder.
 pub fn run(app: &App, format: Format, destination: Destination) -> Result<TagsReport> {
-    let folder = Folder::at(Utf8Path::new("."))?;
+    let folder = Folder::from_path(Utf8Path::new("."))?;
     let entry = Question::Outline.provider_entry(app)?;
     let output_file = match destination {
         Destination::DefaultFile => {

@@ -55,7 +55,7 @@ fn list_offered_tools(context: &ToolContext) -> ToolsReport {
         return tools::list(&config, &context.loader, None, |_entry| true);
     };
 
-    let start_folder = Folder::at(&context.access.start_dir).ok();
+    let start_folder = Folder::from_path(&context.access.start_dir).ok();
     tools::list(
         &app.config,
         &context.loader,

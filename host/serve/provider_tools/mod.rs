@@ -154,7 +154,7 @@ pub fn call_tool(
 /// Finds the tool that is served as `served_name`. Returns `None` if no provider has such a tool.
 /// Fails if the tool exists, but cannot be loaded or is not served.
 fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Option<OfferedTool>> {
-    let start_folder = Folder::at(&context.access.start_dir).ok();
+    let start_folder = Folder::from_path(&context.access.start_dir).ok();
     // Only a backend that exposes a tool under this name may be started to ask for its tools.
     let report = tools::list(
         &app.config,

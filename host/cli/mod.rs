@@ -251,11 +251,11 @@ pub fn run() -> ExitCode {
 
     // We act as ripgrep when we are started under the name `rg`, or through the launcher script
     // that `install-rg` writes.
-    if Path::new(program_path).ends_with(on_path::NAME) {
+    if Path::new(program_path).ends_with(on_path::RG_NAME) {
         return rg::run(args);
     }
     if let [flag, _script, rg_args @ ..] = args
-        && flag == launcher::FLAG
+        && flag == launcher::AS_RG_FLAG
     {
         return rg::run(rg_args);
     }

@@ -48,7 +48,7 @@ pub fn run(words: &[OsString]) -> ExitCode {
 
 /// Makes this process the real ripgrep. It returns None if there is none, and otherwise only to fail.
 fn hand_over(words: &[OsString]) -> Option<anyhow::Error> {
-    let program = on_path::real_ripgrep()?;
+    let program = on_path::find_real_ripgrep()?;
     let failure = Command::new(&program).args(words).exec();
     Some(anyhow::Error::new(failure).context(format!("cannot run {}", program.display())))
 }

@@ -9,7 +9,7 @@ use super::{answers, context, search_flags};
 use crate::error::problem;
 use crate::ops::search::{self, Request, Within};
 use crate::paths;
-use crate::search::{IgnoredFiles, Mode, Search};
+use crate::search::{IgnoredFilePolicy, Search, SearchMode};
 
 pub fn description() -> clap::Command {
     let pattern =
@@ -73,11 +73,11 @@ fn search(words: &[OsString]) -> Result<ExitCode> {
             .max_count
             .map(|count| count.try_into().unwrap_or(u32::MAX)),
         mode: if choices.is_cached {
-            Mode::Cached
+            SearchMode::Cached
         } else {
-            Mode::Fresh
+            SearchMode::Fresh
         },
-        ignored_files: IgnoredFiles::ReadIfNamed,
+        ignored_files: IgnoredFilePolicy::ReadIfNamed,
         spec,
     };
     let app = context::open_app_for_questions()?;

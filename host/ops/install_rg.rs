@@ -30,7 +30,7 @@ pub struct InstallRgReport {
 /// replaced. Fails if the folder has any other `rg`.
 pub fn install(folder: &Utf8Path) -> Result<InstallRgReport> {
     let script_path = script_path_in(folder)?;
-    let script = launcher::script(&program::stable_path()?);
+    let script = launcher::generate_script(&program::stable_path()?);
 
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {folder}"))?;
     let remedy = "name another folder, such as one that comes earlier on PATH";
@@ -38,14 +38,14 @@ pub fn install(folder: &Utf8Path) -> Result<InstallRgReport> {
     write_executable(&script_path, &script)
         .with_context(|| format!("cannot write {script_path}"))?;
 
-    let rg_programs = on_path::all();
+    let rg_programs = on_path::find_all_rg();
     let real_folder = folder.canonicalize().ok();
     let is_on_path = rg_programs.iter().any(|rg_path| {
         let real_parent = rg_path.parent().and_then(|dir| dir.canonicalize().ok());
         real_parent == real_folder
     });
     let other_rg = match rg_programs.first() {
-        Some(first_rg) if !on_path::is_ours(first_rg) => Some(first_rg.clone()),
+        Some(first_rg) if !on_path::starts_this_program(first_rg) => Some(first_rg.clone()),
         _ => None,
     };
 
@@ -86,7 +86,7 @@ pub fn uninstall(folder: &Utf8Path) -> Result<Option<Utf8PathBuf>> {
 }
 
 fn script_path_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {
-    Ok(paths::absolute(folder)?.join(on_path::NAME))
+    Ok(paths::absolute(folder)?.join(on_path::RG_NAME))
 }
 
 /// Deletes the file at `path`, and returns whether there was one. Fails with `remedy_if_not_ours` if the
@@ -96,7 +96,7 @@ fn remove_our_rg(path: &Utf8Path, remedy_if_not_ours: &str) -> Result<bool> {
         return Ok(false);
     }
 
-    let is_ours = launcher::is_ours(path.as_std_path()) || is_symlink_to_this_program(path);
+    let is_ours = launcher::is_launcher(path.as_std_path()) || is_symlink_to_this_program(path);
     if !is_ours {
         return Err(problem(
             format!("{path} was not made by {}, so it stays", program::NAME),

@@ -9,7 +9,7 @@ use crate::app::{self, App};
 use crate::events::SilentEvents;
 use crate::locations::Locations;
 use crate::provider::Loader;
-use crate::search::ripgrep::{self, Outcome, Sieves, Walk};
+use crate::search::ripgrep::{self, Outcome, Walk, WalkFilter};
 use crate::state::State;
 
 /// An error means that nothing has been searched or printed.
@@ -22,9 +22,9 @@ pub fn run(walk: &Walk, out: impl Write + Send) -> Result<Outcome> {
             .then(app_with_indexes)
             .flatten();
         let Some(app) = app else {
-            return Sieves::default();
+            return WalkFilter::default();
         };
-        let sieves = ripgrep::sieves(&app, walk.spec, walk.here, walk.paths);
+        let sieves = ripgrep::build_walk_filter(&app, walk.spec, walk.here, walk.paths);
         // Dropping `app` would take the WASM engine apart, and the search would wait for that.
         std::mem::forget(app);
         sieves

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::app::App;
 use crate::error::problem;
-use crate::search::{Outcome, Resolver, Scope, Search};
+use crate::search::{Outcome, Scope, ScopeResolver, Search};
 
 pub struct Request<'a> {
     pub search: Search,
@@ -35,7 +35,7 @@ pub struct Prepared {
 /// Works out which provider and project answer for each path. The state folder need not be usable.
 pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     let rules = &request.search.spec.files;
-    let mut resolver = Resolver::new(
+    let mut resolver = ScopeResolver::new(
         &app.state,
         &app.config,
         request.provider,
@@ -43,9 +43,12 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
         rules,
     )?;
     let resolved = match request.within {
-        Within::Here => vec![Ok(resolver.path("".as_ref())?)],
-        Within::Paths(paths) => paths.iter().map(|path| resolver.path(path)).collect(),
-        Within::EveryIndexedProject => Some(resolver.all()?)
+        Within::Here => vec![Ok(resolver.resolve_path("".as_ref())?)],
+        Within::Paths(paths) => paths
+            .iter()
+            .map(|path| resolver.resolve_path(path))
+            .collect(),
+        Within::EveryIndexedProject => Some(resolver.resolve_indexed_projects()?)
             .filter(|all| !all.is_empty())
             .ok_or_else(|| {
                 problem(

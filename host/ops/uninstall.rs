@@ -180,8 +180,8 @@ fn has_hooks_from_install_repo(top: &Utf8Path) -> bool {
 /// Returns a leftover for each `rg` on `PATH` that `install-rg` made.
 fn find_rg_scripts() -> Vec<Leftover> {
     let mut leftovers = Vec::new();
-    for rg_path in on_path::all() {
-        if !launcher::is_ours(&rg_path) {
+    for rg_path in on_path::find_all_rg() {
+        if !launcher::is_launcher(&rg_path) {
             continue;
         }
         let Ok(script_path) = paths::to_utf8(rg_path) else {

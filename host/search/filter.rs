@@ -1,5 +1,6 @@
-//! Narrows the files that git shows: by globs, types, depth and the like.
+//! Filters the files that git lists by globs, file types, depth, size and similar rules.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -11,36 +12,42 @@ use ignore::overrides::Override;
 use super::FileRules;
 use crate::error::problem;
 
-/// Git has applied its own ignore files already, and knows which of the files that they cover are tracked.
-pub struct Filter {
+/// The compiled form of the `FileRules` that can exclude a file.
+///
+/// The filter does not apply git's ignore files. Git has applied them already, and only git knows
+/// which of the matching files are tracked.
+pub struct FileFilter {
     rules: FileRules,
     globs: Override,
-    extra_ignore_files: Gitignore,
+    /// The rules in the files that were given with `--ignore-file`.
+    extra_ignore_rules: Gitignore,
     root: PathBuf,
 }
 
-impl Filter {
-    /// Globs and rules with a slash are relative to `root`, and so is any path that is not absolute.
+impl FileFilter {
+    /// Compiles the `rules`. Globs and ignore rules that contain a slash are relative to `root`, and
+    /// so is every relative path that the filter is asked about.
     pub fn new(rules: &FileRules, root: &Utf8Path) -> Result<Self> {
-        let globs = rules.globs.compile(root.as_ref());
-        let globs =
-            globs.map_err(|error| problem(error.to_string(), "write globs as in .gitignore"))?;
-        let mut extra = GitignoreBuilder::new(root);
-        extra.case_insensitive(rules.ignore_files_fold_case)?;
-        if let Some(error) = rules
-            .extra_ignore_files
-            .iter()
-            .find_map(|file| extra.add(file))
-        {
-            return Err(problem(
-                error.to_string(),
-                "give --ignore-file a file that reads like a .gitignore",
-            ));
+        let globs = rules
+            .globs
+            .compile(root.as_std_path())
+            .map_err(|error| problem(error.to_string(), "write globs as in .gitignore"))?;
+
+        let mut ignore_builder = GitignoreBuilder::new(root);
+        ignore_builder.case_insensitive(rules.ignore_files_fold_case)?;
+        for ignore_file in &rules.extra_ignore_files {
+            if let Some(error) = ignore_builder.add(ignore_file) {
+                return Err(problem(
+                    error.to_string(),
+                    "give --ignore-file a readable file in .gitignore syntax",
+                ));
+            }
         }
+
         Ok(Self {
             rules: rules.clone(),
             globs,
-            extra_ignore_files: extra.build()?,
+            extra_ignore_rules: ignore_builder.build()?,
             root: root.into(),
         })
     }
@@ -49,65 +56,106 @@ impl Filter {
         !self.globs.is_empty()
     }
 
-    pub fn is_empty(&self) -> bool {
-        let FileRules {
-            types,
-            includes_hidden,
-            stays_on_file_system,
-            max_depth,
-            max_bytes,
-            ..
-        } = &self.rules;
-        let has_limit = max_depth.is_some() || max_bytes.is_some() || *stays_on_file_system;
+    /// Returns whether the filter has no rule that could exclude a file.
+    pub fn allows_everything(&self) -> bool {
         !self.has_globs()
-            && self.extra_ignore_files.is_empty()
-            && types.is_empty()
-            && *includes_hidden
-            && !has_limit
+            && self.extra_ignore_rules.is_empty()
+            && self.rules.types.is_empty()
+            && self.rules.includes_hidden
+            && self.rules.max_depth.is_none()
+            && self.rules.max_bytes.is_none()
+            && !self.rules.stays_on_file_system
     }
 
-    /// `path` lies `depth` levels below the folder that is searched.
-    pub fn passes(&self, path: &Path, depth: usize, is_folder: bool) -> bool {
-        let mut entries = path.ancestors().take(depth).enumerate();
-        self.is_empty()
-            || entries.all(|(up, entry)| self.passes_by_name(entry, is_folder || up > 0))
-                && self.is_within_limits(path, depth)
+    /// Returns whether the filter allows the file at `path`, which is `depth` levels below the
+    /// searched folder.
+    pub fn allows_file(&self, path: &Path, depth: usize) -> bool {
+        let is_folder = false;
+        self.allows(path, depth, is_folder)
     }
 
-    /// As in ripgrep, a glob outranks the other rules, and any rule that names a hidden file lets it in.
-    fn passes_by_name(&self, entry: &Path, is_folder: bool) -> bool {
-        let by_globs = self.globs.matched(entry, is_folder).map(drop);
-        if !by_globs.is_none() {
-            return by_globs.is_whitelist();
+    /// Returns whether the filter allows the folder at `path`, which is `depth` levels below the
+    /// searched folder.
+    pub fn allows_folder(&self, path: &Path, depth: usize) -> bool {
+        let is_folder = true;
+        self.allows(path, depth, is_folder)
+    }
+
+    fn allows(&self, path: &Path, depth: usize, is_folder: bool) -> bool {
+        if self.allows_everything() {
+            return true;
         }
-        let verdicts = [
-            self.extra_ignore_files.matched(entry, is_folder).map(drop),
-            self.rules.types.matched(entry, is_folder).map(drop),
-        ];
-        let is_hidden = entry
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !verdicts.iter().any(ignore::Match::is_ignore)
-            && (self.rules.includes_hidden
-                || !is_hidden
-                || verdicts.iter().any(ignore::Match::is_whitelist))
+
+        // Excluding a folder excludes its contents, so check the path and then each of its parents
+        // below the searched folder.
+        for (levels_up, ancestor) in path.ancestors().take(depth).enumerate() {
+            let ancestor_is_folder = is_folder || levels_up > 0;
+            if !self.allows_name(ancestor, ancestor_is_folder) {
+                return false;
+            }
+        }
+        self.is_within_limits(path, depth)
     }
 
-    /// A path that cannot be looked at passes, so that reading it reports why.
-    fn is_within_limits(&self, path: &Path, depth: usize) -> bool {
-        let metadata = |path: &Path| self.root.join(path).metadata().ok();
-        let device = |up| {
-            path.ancestors()
-                .nth(up)
-                .and_then(metadata)
-                .map(|meta| meta.dev())
-        };
-        self.rules.max_depth.is_none_or(|most| depth <= most)
-            && self
-                .rules
-                .max_bytes
-                .is_none_or(|most| metadata(path).is_none_or(|it| it.is_dir() || it.len() <= most))
-            && (!self.rules.stays_on_file_system
-                || device(0).is_none_or(|own| Some(own) == device(depth)))
+    /// Applies the rules that go by name: globs, ignore rules, file types and hidden files.
+    fn allows_name(&self, path: &Path, is_folder: bool) -> bool {
+        // As in ripgrep, a glob overrides all other rules.
+        let glob_match = self.globs.matched(path, is_folder);
+        if !glob_match.is_none() {
+            return glob_match.is_whitelist();
+        }
+
+        let ignore_rule_match = self.extra_ignore_rules.matched(path, is_folder);
+        let type_match = self.rules.types.matched(path, is_folder);
+        if ignore_rule_match.is_ignore() || type_match.is_ignore() {
+            return false;
+        }
+
+        // As in ripgrep, a rule that explicitly includes a file does so even if the file is hidden.
+        if ignore_rule_match.is_whitelist() || type_match.is_whitelist() {
+            return true;
+        }
+        self.rules.includes_hidden || !is_hidden(path)
     }
+
+    /// Applies the limits on depth, size and file system. A path whose metadata cannot be read is
+    /// allowed, so that the attempt to read the file reports the error.
+    fn is_within_limits(&self, path: &Path, depth: usize) -> bool {
+        if let Some(max_depth) = self.rules.max_depth
+            && depth > max_depth
+        {
+            return false;
+        }
+
+        if let Some(max_bytes) = self.rules.max_bytes
+            && let Some(metadata) = self.metadata(path)
+            && !metadata.is_dir()
+            && metadata.len() > max_bytes
+        {
+            return false;
+        }
+
+        if self.rules.stays_on_file_system
+            && let Some(device) = self.device_id(path)
+        {
+            let Some(searched_folder) = path.ancestors().nth(depth) else {
+                return false;
+            };
+            return self.device_id(searched_folder) == Some(device);
+        }
+        true
+    }
+
+    fn device_id(&self, path: &Path) -> Option<u64> {
+        self.metadata(path).map(|metadata| metadata.dev())
+    }
+
+    fn metadata(&self, path: &Path) -> Option<Metadata> {
+        self.root.join(path).metadata().ok()
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -1,5 +1,7 @@
-//! Asks a provider, and makes up for whatever its index lacks. An index only saves work: when an
-//! exact search cannot use one, it reads every file.
+//! Queries a provider's index, and adds the files that the index is missing or has in an old version.
+//!
+//! For an exact search the index is only an optimization: if the index cannot be used, the search
+//! reads every file.
 
 use anyhow::{Context, Result};
 
@@ -11,244 +13,307 @@ use crate::model::{ChangeKind, Hit, Target};
 use crate::provider::Provider;
 use crate::sandbox::{Export, PluginError, SearchAnswer, SearchQuery};
 use crate::state::State;
-use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, WorkingTree, retry_if_damaged};
+use crate::track::{IndexDir, Snapshot, StoredBaseline, Tracker, retry_if_damaged};
 use crate::view::{ChangeCheck, View};
 use crate::worker::refresh::{OpenIndex, RefreshPolicy};
 
-/// How up to date an answer must be.
+/// How up to date the results of a search must be.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
-    /// Files that differ from the index are found and read too.
+pub enum SearchMode {
+    /// The project is compared with the index, and the files that differ are read too.
     Fresh,
-    /// The index is taken as it is, which saves looking at every file.
+    /// The index is used as it is, which saves checking every file for changes.
     Cached,
 }
 
-/// What a search must read in a project.
-#[derive(Default)]
-pub struct Files {
-    /// The files to read, sorted. Git lists every one of them.
-    pub candidates: Vec<String>,
-    /// The repositories inside the checkout, which no index holds.
-    pub nested: Vec<String>,
-    /// Every file that git shows. None after a cached lookup.
-    pub all: Option<Snapshot>,
+/// The parts of a project that a search covers.
+pub struct RequestedPaths {
+    /// Files and folders, relative to the project. The empty path means the whole project.
+    pub paths: Vec<String>,
+    /// False if the project is searched only as one of all the indexed projects.
+    pub is_project_named: bool,
 }
 
-impl Files {
-    /// The index's `candidates`, and every file that the index does not hold as it is now.
-    pub fn of(mut candidates: Vec<String>, view: &View) -> Result<Self> {
-        let WorkingTree {
-            snapshot,
-            nested,
-            left_out,
-        } = &view.diff.working_tree;
-        candidates.extend(view.baseline.unread.iter().cloned());
-        // A plugin must not get an ignored file printed by naming it.
-        let mut candidates = snapshot.filter_paths(candidates)?;
+impl RequestedPaths {
+    /// Returns the paths to pass to `View::read_untracked`, which must apply only to a project that
+    /// the user named.
+    fn named_paths(&self) -> &[String] {
+        if self.is_project_named {
+            &self.paths
+        } else {
+            &[]
+        }
+    }
+}
+
+/// The files that a search must read in one project. All paths are relative to the project.
+#[derive(Default)]
+pub struct CandidateFiles {
+    /// The files that may match, sorted. Git lists all of them.
+    pub candidates: Vec<String>,
+    /// The repositories that are nested in the checkout. No index holds their files.
+    pub nested_repositories: Vec<String>,
+    /// All the files that git lists. It is `None` if the project was not compared with the index, as
+    /// in a cached lookup.
+    pub listed_files: Option<Snapshot>,
+}
+
+impl CandidateFiles {
+    /// Combines the `index_candidates` with every file whose current content is not in the index.
+    pub fn from_view(mut index_candidates: Vec<String>, view: &View) -> Result<Self> {
+        let working_tree = &view.diff.working_tree;
+
+        index_candidates.extend(view.baseline.unread.iter().cloned());
+        // Keep only the files that git lists, so that a plugin cannot get an ignored file printed by
+        // returning its path.
+        let mut candidates = working_tree.snapshot.filter_paths(index_candidates)?;
+
         for change in &view.diff.changes {
             if change.kind != ChangeKind::Deleted {
                 candidates.push(change.path.clone());
             }
         }
-        candidates.extend_from_slice(left_out);
+        candidates.extend_from_slice(&working_tree.left_out);
         candidates.sort();
         candidates.dedup();
-        let all = if view.is_checked {
-            Some(snapshot.clone())
+
+        let listed_files = if view.is_checked {
+            Some(working_tree.snapshot.clone())
         } else {
             None
         };
         Ok(Self {
             candidates,
-            nested: nested.clone(),
-            all,
+            nested_repositories: working_tree.nested.clone(),
+            listed_files,
         })
     }
 
-    /// Every file that git shows or, after a cached lookup, showed at the last sync.
-    pub fn all_or_stored(&self, state: &State, target: &Target) -> Option<Snapshot> {
-        self.all
-            .clone()
-            .or_else(|| match IndexDir::new(state, target).load_baseline() {
-                Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
-                _ => None,
-            })
+    /// Returns `listed_files`, or after a cached lookup the files that git listed at the last sync.
+    /// Returns `None` if neither is available.
+    pub fn listed_or_last_synced_files(&self, state: &State, target: &Target) -> Option<Snapshot> {
+        if let Some(listed_files) = &self.listed_files {
+            return Some(listed_files.clone());
+        }
+        match IndexDir::new(state, target).load_baseline() {
+            Ok(StoredBaseline::Usable(baseline)) => Some(baseline.snapshot),
+            _ => None,
+        }
     }
 }
 
-pub enum Found {
-    Files(Files),
+/// The two kinds of answer that a lookup can give.
+pub enum LookupAnswer {
+    /// Files that the host must still read to find the matches.
+    Files(CandidateFiles),
+    /// Finished results from a provider that ranks them.
     Hits(Vec<Hit>),
 }
 
-/// What a search is about, as paths in the project. The empty path is all of it.
-pub struct Wanted {
-    pub paths: Vec<String>,
-    /// False if the user has not named the project, so that `View::read_untracked` must not apply.
-    pub is_named: bool,
-}
-
-impl Wanted {
-    fn named_paths(&self) -> &[String] {
-        if self.is_named { &self.paths } else { &[] }
-    }
-}
-
+/// The result of looking up a query in one project.
 pub struct Lookup {
-    pub found: Found,
+    pub answer: LookupAnswer,
+    /// What the answer may be missing.
     pub gaps: Vec<Gap>,
-    /// Why the answer came slowly.
+    /// Why the index could not be used, which made the search slow.
     pub warning: Option<String>,
 }
 
 impl Lookup {
+    /// Queries the target's index. If that fails, an exact search falls back to reading every file.
     pub fn run(
         app: &App,
         target: &Target,
-        wanted: &Wanted,
+        requested: &RequestedPaths,
         query: &SearchQuery,
-        mode: Mode,
+        mode: SearchMode,
     ) -> Result<Self> {
         let entry = app.config.require_provider(&target.provider)?;
-        match retry_if_damaged(|| Self::through_index(app, entry, target, wanted, query, mode)) {
+        let result =
+            retry_if_damaged(|| Self::with_index(app, entry, target, requested, query, mode));
+        match result {
+            Ok(lookup) => Ok(lookup),
             Err(failure) if entry.traits.is_exact_search => {
-                let lookup = Self::every_file(app, entry, target, wanted)?;
-                Ok(Self {
-                    warning: Some(without_index(&failure)),
-                    ..lookup
-                })
+                let mut lookup = Self::without_index(app, entry, target, requested)?;
+                lookup.warning = Some(format_no_index_warning(&failure));
+                Ok(lookup)
             }
-            answered => answered,
+            Err(failure) => Err(failure),
         }
     }
 
-    /// Makes every file a candidate.
-    pub fn every_file(
+    /// Returns a lookup in which every file that git lists is a candidate.
+    pub fn without_index(
         app: &App,
         entry: &ProviderEntry,
         target: &Target,
-        wanted: &Wanted,
+        requested: &RequestedPaths,
     ) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
         let mut view = View::without_index(target, &ignore, "none is needed")?;
-        view.add_untracked_files(app, wanted.named_paths())?;
-        let gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
+        view.add_untracked_files(app, requested.named_paths())?;
+
+        let mut gaps = Vec::new();
+        if let Some(gap) = view.untracked_gap(&requested.paths) {
+            gaps.push(gap);
+        }
+
+        // A view without an index reports every file as changed, so every file becomes a candidate.
+        let files = CandidateFiles::from_view(Vec::new(), &view)?;
         Ok(Self {
+            answer: LookupAnswer::Files(files),
             gaps,
-            ..Self::of_files(Files::of(Vec::new(), &view)?)
+            warning: None,
         })
     }
 
-    pub fn of_files(files: Files) -> Self {
+    /// Wraps `files` in a lookup that has no gaps and no warning.
+    pub fn from_files(files: CandidateFiles) -> Self {
         Self {
-            found: Found::Files(files),
+            answer: LookupAnswer::Files(files),
             gaps: Vec::new(),
             warning: None,
         }
     }
 
-    fn through_index(
+    fn with_index(
         app: &App,
         entry: &ProviderEntry,
         target: &Target,
-        wanted: &Wanted,
+        requested: &RequestedPaths,
         query: &SearchQuery,
-        mode: Mode,
+        mode: SearchMode,
     ) -> Result<Self> {
-        app.state.prepare()?;
-        let is_exact = entry.traits.is_exact_search;
-        if !is_exact {
-            let provider = app.loader.load(entry)?;
-            if !provider.plugin.has_export(Export::Search) {
-                return Err(cannot_search(&provider));
-            }
-        }
-        let check = match mode {
-            Mode::Cached => ChangeCheck::Nothing,
-            Mode::Fresh if is_exact => ChangeCheck::Stamps,
-            Mode::Fresh => ChangeCheck::Content,
-        };
-        let mut index = OpenIndex::open(app, target, check, RefreshPolicy::IfUnusable)?;
-        let answer = index.run_query(|provider, view| {
-            if is_exact && view.unusable_reason.is_some() {
+        let mut index = open_index(app, entry, target, mode)?;
+        let search_result = index.run_query(|provider, view| {
+            // Without a usable index the view reports every file as changed, so an exact search
+            // needs no candidates from the provider.
+            if entry.traits.is_exact_search && view.unusable_reason.is_some() {
                 return Ok(SearchAnswer::Candidates(Vec::new()));
             }
             provider.search(&target.project, query)
         })?;
 
-        if !matches!(answer, Ok(SearchAnswer::Hits(_))) {
-            index.add_untracked_files(wanted.named_paths())?;
+        if !matches!(search_result, Ok(SearchAnswer::Hits(_))) {
+            index.add_untracked_files(requested.named_paths())?;
         }
         let view = &index.view;
-        let mut gaps = Vec::from_iter(view.untracked_gap(&wanted.paths));
-        let candidates = match answer {
-            // Ranked hits cannot be added to, so whatever their index lacks is a gap.
-            Ok(SearchAnswer::Hits(hits)) => {
-                gaps.extend(view.behind_gap());
-                gaps.extend(view.left_out_gap());
-                return Ok(Self {
-                    found: Found::Hits(hits),
-                    gaps,
-                    warning: None,
-                });
-            }
+        let mut gaps = Vec::new();
+        if let Some(gap) = view.untracked_gap(&requested.paths) {
+            gaps.push(gap);
+        }
+
+        let index_candidates = match search_result {
+            Ok(SearchAnswer::Hits(hits)) => return Ok(Self::from_hits(hits, view, gaps)),
             Ok(SearchAnswer::Candidates(candidates)) => candidates,
-            // The view has set the index aside, and has every file as a change.
+            // `ask` has switched to a view without the index, which reports every file as changed.
             Err(PluginError::Damaged(_)) => Vec::new(),
-            Err(PluginError::Unsupported) => return Err(cannot_search(&index.provider)),
-            Err(failure) => {
-                let cause = view
-                    .job_failure
-                    .as_ref()
-                    .map(|failure| format!(" ({failure:#})"));
-                let cause = cause.or_else(|| Some(format!(" ({})", view.unusable_reason?)));
-                return Err(failure).context(format!(
-                    "{} could not search{}",
-                    entry.name,
-                    cause.unwrap_or_default()
-                ));
-            }
+            Err(PluginError::Unsupported) => return Err(cannot_search_error(&index.provider)),
+            Err(failure) => return Err(failure).context(describe_failed_search(entry, view)),
         };
+
         let files = if view.is_checked {
-            Files::of(candidates, view)?
+            CandidateFiles::from_view(index_candidates, view)?
         } else {
-            gaps.extend(view.behind_gap());
-            cached_files(&index.provider, view, candidates)?
+            if let Some(gap) = view.behind_gap() {
+                gaps.push(gap);
+            }
+            candidates_for_cached_lookup(&index.provider, view, index_candidates)?
         };
         Ok(Self {
-            found: Found::Files(files),
+            answer: LookupAnswer::Files(files),
             gaps,
-            warning: view.job_failure.as_ref().map(without_index),
+            warning: view.job_failure.as_ref().map(format_no_index_warning),
         })
+    }
+
+    /// Wraps ranked `hits` in a lookup. The host cannot add to a ranking, so anything that the index
+    /// is missing is added to `gaps`.
+    fn from_hits(hits: Vec<Hit>, view: &View, mut gaps: Vec<Gap>) -> Self {
+        if let Some(gap) = view.behind_gap() {
+            gaps.push(gap);
+        }
+        if let Some(gap) = view.left_out_gap() {
+            gaps.push(gap);
+        }
+        Self {
+            answer: LookupAnswer::Hits(hits),
+            gaps,
+            warning: None,
+        }
     }
 }
 
-fn cached_files(provider: &Provider, view: &View, candidates: Vec<String>) -> Result<Files> {
-    let mut files = Files::of(candidates.clone(), view)?;
-    // A job that did not finish may have indexed files that the baseline lacks. Git judges those.
-    let mut unknown = candidates;
-    unknown.retain(|path| files.candidates.binary_search(path).is_err());
-    if !unknown.is_empty() {
+/// Opens the target's index for a search, and builds the index first if there is no usable one.
+fn open_index<'a>(
+    app: &'a App,
+    entry: &ProviderEntry,
+    target: &Target,
+    mode: SearchMode,
+) -> Result<OpenIndex<'a>> {
+    app.state.prepare()?;
+
+    let is_exact_search = entry.traits.is_exact_search;
+    if !is_exact_search {
+        let provider = app.loader.load(entry)?;
+        if !provider.plugin.has_export(Export::Search) {
+            return Err(cannot_search_error(&provider));
+        }
+    }
+
+    let check = match mode {
+        SearchMode::Cached => ChangeCheck::Nothing,
+        // An exact search reads the changed files itself, so comparing stamps is enough.
+        SearchMode::Fresh if is_exact_search => ChangeCheck::Stamps,
+        SearchMode::Fresh => ChangeCheck::Content,
+    };
+    OpenIndex::open(app, target, check, RefreshPolicy::IfUnusable)
+}
+
+/// Returns the files to read when the `view` knows only the baseline's files, not the current ones.
+fn candidates_for_cached_lookup(
+    provider: &Provider,
+    view: &View,
+    index_candidates: Vec<String>,
+) -> Result<CandidateFiles> {
+    let mut files = CandidateFiles::from_view(index_candidates.clone(), view)?;
+
+    // An unfinished job may have indexed files that are not in the baseline. Such a candidate is
+    // kept if git lists it.
+    let mut not_in_baseline = index_candidates;
+    not_in_baseline.retain(|path| files.candidates.binary_search(path).is_err());
+    if !not_in_baseline.is_empty() {
         let project = &view.target.project;
-        let listed = Tracker::list(project, &provider.ignored_files(project)?)?;
-        files
-            .candidates
-            .extend(listed.snapshot.filter_paths(unknown)?);
+        let working_tree = Tracker::list(project, &provider.ignored_files(project)?)?;
+        let listed_by_git = working_tree.snapshot.filter_paths(not_in_baseline)?;
+        files.candidates.extend(listed_by_git);
         files.candidates.sort();
         files.candidates.dedup();
     }
     Ok(files)
 }
 
-fn without_index(failure: &anyhow::Error) -> String {
+/// Returns the context for a provider's search error, with the likely cause if the `view` has one.
+fn describe_failed_search(entry: &ProviderEntry, view: &View) -> String {
+    let provider_name = &entry.name;
+    if let Some(job_failure) = &view.job_failure {
+        format!("{provider_name} could not search ({job_failure:#})")
+    } else if let Some(reason) = view.unusable_reason {
+        format!("{provider_name} could not search ({reason})")
+    } else {
+        format!("{provider_name} could not search")
+    }
+}
+
+fn format_no_index_warning(failure: &anyhow::Error) -> String {
     format!(
         "searched without an index: {}",
         error::format_with_remedy(failure)
     )
 }
 
-fn cannot_search(provider: &Provider) -> anyhow::Error {
+/// Returns the error for a provider that does not support searching.
+fn cannot_search_error(provider: &Provider) -> anyhow::Error {
     let remedy = if provider.runs_server() {
         "give its entry a tools.search"
     } else {

@@ -21,9 +21,9 @@ mod select;
 pub mod spec;
 mod walk;
 
-pub use lookup::Mode;
+pub use lookup::SearchMode;
 pub use report::Outcome;
 pub use run::Search;
-pub use scope::{Resolver, Scope};
-pub use select::IgnoredFiles;
+pub use scope::{Scope, ScopeResolver};
+pub use select::IgnoredFilePolicy;
 use spec::{FileRules, Format, Layout, SearchSpec};

@@ -1,138 +1,194 @@
-//! Narrows a provider's ranked hits to the paths that were asked for. The provider ranks the whole
-//! project, so it is asked for more until enough of them are left.
+//! Filters a provider's ranked hits down to the paths that the user asked for.
+//!
+//! The provider ranks the whole project, so the query is repeated with a higher limit until enough
+//! hits pass the filter.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use camino::Utf8Path;
 
 use super::Scope;
-use super::ignored::{self, Reach};
-use crate::model::{Hit, Target};
+use super::ignored::{self, OuterRules};
+use crate::model::Hit;
 use crate::track::Snapshot;
 use crate::{formatting, paths};
 
-const MOST_ASKED_FOR: u32 = 1000;
+/// Each repeat of a query multiplies its limit by this factor, within the two bounds below.
+const RETRY_LIMIT_FACTOR: u32 = 10;
+const MIN_RETRY_LIMIT: u32 = 100;
+const MAX_RETRY_LIMIT: u32 = 1000;
 
-pub struct Narrowed {
+/// The result of `filter_hits`.
+pub struct FilteredHits {
     pub hits: Vec<Hit>,
     /// Why hits in the requested paths may be missing.
     pub warnings: Vec<String>,
 }
 
-/// Keeps up to `limit` of the `hits` that lie in the scopes. `ask` repeats the query with a higher
-/// limit, and gives None if the provider fails. If `shown` is given, hits in files that git does
-/// not show are withheld.
-pub fn narrow(
+/// Returns up to `limit` of the `hits` that are in the `scopes`, which all belong to one project.
+///
+/// If `listed_files` is given, hits in files that git does not list are withheld. `search_again`
+/// repeats the query with a higher limit, and returns `None` if the provider fails.
+pub fn filter_hits(
     mut hits: Vec<Hit>,
     scopes: &[&Scope],
-    shown: Option<&Snapshot>,
+    listed_files: Option<&Snapshot>,
     limit: u32,
-    ask: impl Fn(u32) -> Option<Vec<Hit>>,
-) -> Narrowed {
-    let Target { project, provider } = &scopes[0].target;
-    let mut asked = limit;
+    search_again: impl Fn(u32) -> Option<Vec<Hit>>,
+) -> FilteredHits {
+    let mut query_limit = limit;
     loop {
-        let hidden = shown
-            .map(|shown| hidden_files(&hits, project, shown))
-            .unwrap_or_default();
-        let is_withheld = |hit: &Hit| {
-            hit.path
-                .as_ref()
-                .is_some_and(|path| hidden.contains(&in_project(path, project)))
-        };
-        let (withheld, allowed): (Vec<_>, Vec<_>) = hits.iter().partition(|hit| is_withheld(hit));
-        let withheld = withheld
-            .into_iter()
-            .filter_map(|hit| in_scope(hit, scopes))
-            .count();
-        let mut kept: Vec<_> = allowed
-            .into_iter()
-            .filter_map(|hit| in_scope(hit, scopes))
-            .collect();
-        let (got, is_enough) = (
-            hits.len(),
-            kept.len() >= limit as usize || kept.len() + withheld == hits.len(),
-        );
-        let may_have_more = got >= asked as usize;
-        if !is_enough && may_have_more && asked < MOST_ASKED_FOR {
-            asked = asked.saturating_mul(10).clamp(100, MOST_ASKED_FOR);
-            if let Some(more) = ask(asked).filter(|more| more.len() > got) {
-                hits = more;
+        let mut in_scope = HitsInScope::new(&hits, scopes, listed_files);
+        let has_enough = in_scope.allowed.len() >= limit as usize || in_scope.count() == hits.len();
+        let provider_may_have_more = hits.len() >= query_limit as usize;
+
+        if !has_enough && provider_may_have_more && query_limit < MAX_RETRY_LIMIT {
+            query_limit = query_limit
+                .saturating_mul(RETRY_LIMIT_FACTOR)
+                .clamp(MIN_RETRY_LIMIT, MAX_RETRY_LIMIT);
+            if let Some(more_hits) = search_again(query_limit)
+                && more_hits.len() > hits.len()
+            {
+                hits = more_hits;
                 continue;
             }
         }
+
         let mut warnings = Vec::new();
-        // A backend may cap its hits below our limit, so an empty result always gets the warning.
-        if !is_enough && (may_have_more || kept.is_empty()) {
+        // A backend may cap its hits below our limit, so an empty result gets the warning even if
+        // the provider seems to have no more hits.
+        if !has_enough && (provider_may_have_more || in_scope.allowed.is_empty()) {
             warnings.push(format!(
-                "{provider} ranks the whole project, and only {} of its best {got} hits are in the paths asked for",
-                kept.len() + withheld
+                "{} ranks the whole project, and only {} of its best {} hits are in the paths asked for",
+                scopes[0].target.provider,
+                in_scope.count(),
+                hits.len()
             ));
         }
-        if withheld > 0 {
-            let count = formatting::pluralize(withheld, "hit");
+        if in_scope.withheld_count > 0 {
             warnings.push(format!(
-                "{count} left out: this server gives nothing from a file that git does not show"
+                "{} left out: this server gives nothing from a file that git does not show",
+                formatting::pluralize(in_scope.withheld_count, "hit")
             ));
         }
-        kept.truncate(limit as usize);
-        return Narrowed {
-            hits: kept,
+
+        in_scope.allowed.truncate(limit as usize);
+        return FilteredHits {
+            hits: in_scope.allowed,
             warnings,
         };
     }
 }
 
-/// The files among the hits that git does not show, or would ignore if they still existed: an index
-/// can hold the text of a file that has since been deleted.
-fn hidden_files(hits: &[Hit], project: &Utf8Path, shown: &Snapshot) -> HashSet<String> {
-    let paths = hits
-        .iter()
-        .filter_map(|hit| Some(in_project(hit.path.as_ref()?, project)));
-    let (mut hidden, missing): (HashSet<_>, HashSet<_>) = paths
-        .filter(|path| !shown.contains(path).unwrap_or(false))
-        .partition(|path| project.join(path).is_file());
-    let missing = Vec::from_iter(
-        missing
-            .iter()
-            .map(String::as_str)
-            .filter(|path| Utf8Path::new(path).is_relative()),
-    );
-    // Git refuses to judge a path that leads through a symlink, and then none counts as safe.
-    let ignored =
-        ignored::by_git(project, &missing, Reach::AllBelow).map_or(missing, Vec::from_iter);
-    hidden.extend(ignored.into_iter().map(String::from));
-    hidden
+/// The hits from one query that are in the scopes of the search.
+struct HitsInScope {
+    /// The hits that may be returned, with their paths converted for display.
+    allowed: Vec<Hit>,
+    /// The number of hits that must not be returned. See `find_files_to_withhold`.
+    withheld_count: usize,
 }
 
-/// The hit with its path as the user sees it, or None if it is out of scope. A hit without a path is
-/// in every scope.
-fn in_scope(hit: &Hit, scopes: &[&Scope]) -> Option<Hit> {
-    let Some(path) = &hit.path else {
-        return Some(hit.clone());
-    };
-    let path = in_project(path, &scopes[0].target.project);
-    let shown = scopes.iter().find_map(|scope| scope.show(&path))?;
-    Some(Hit {
-        path: Some(shown.to_string_lossy().into()),
-        ..hit.clone()
-    })
+impl HitsInScope {
+    fn new(hits: &[Hit], scopes: &[&Scope], listed_files: Option<&Snapshot>) -> Self {
+        let project = &scopes[0].target.project;
+        let withheld_files = match listed_files {
+            Some(listed_files) => find_files_to_withhold(hits, project, listed_files),
+            None => HashSet::new(),
+        };
+
+        let mut allowed = Vec::new();
+        let mut withheld_count = 0;
+        for hit in hits {
+            let Some(hit_path) = &hit.path else {
+                // A hit without a path is in every scope.
+                allowed.push(hit.clone());
+                continue;
+            };
+            let path = to_path_in_project(hit_path, project);
+            let display_path = scopes
+                .iter()
+                .find_map(|scope| scope.display_path_if_included(&path));
+            let Some(display_path) = display_path else {
+                continue;
+            };
+
+            if withheld_files.contains(&path) {
+                withheld_count += 1;
+            } else {
+                allowed.push(Hit {
+                    path: Some(display_path.to_string_lossy().into_owned()),
+                    ..hit.clone()
+                });
+            }
+        }
+        Self {
+            allowed,
+            withheld_count,
+        }
+    }
+
+    /// Returns the number of hits in the scopes, including the withheld hits.
+    fn count(&self) -> usize {
+        self.allowed.len() + self.withheld_count
+    }
 }
 
-/// A hit's path, made relative to the project. Backends write `./a`, `b/../a`, absolute paths and
-/// `file:` URLs.
-fn in_project(path: &str, project: &Utf8Path) -> String {
-    let from_url = url::Url::parse(path)
-        .ok()
-        .filter(|url| url.scheme() == "file")
-        .and_then(|url| url.to_file_path().ok());
-    let path = paths::normalize(
-        &project.join(
-            from_url
-                .as_deref()
-                .and_then(Utf8Path::from_path)
-                .unwrap_or(path.into()),
-        ),
-    );
-    path.strip_prefix(project).unwrap_or(&path).as_str().into()
+/// Returns the files of the `hits` that exist but are not in `listed_files`, and the missing files
+/// that git would ignore if they existed. An index can still hold the text of a deleted file.
+fn find_files_to_withhold(
+    hits: &[Hit],
+    project: &Utf8Path,
+    listed_files: &Snapshot,
+) -> HashSet<String> {
+    let mut withheld_files = HashSet::new();
+    let mut missing_files = HashSet::new();
+    for hit in hits {
+        let Some(hit_path) = &hit.path else {
+            continue;
+        };
+        let path = to_path_in_project(hit_path, project);
+        if listed_files.contains(&path).unwrap_or(false) {
+            continue;
+        }
+        if project.join(&path).is_file() {
+            withheld_files.insert(path);
+        } else if Utf8Path::new(&path).is_relative() {
+            missing_files.insert(path);
+        }
+    }
+
+    let missing_paths: Vec<&str> = missing_files.iter().map(String::as_str).collect();
+    let outer_rules = OuterRules::ApplyInNestedRepositories;
+    match ignored::find_ignored_paths(project, &missing_paths, outer_rules) {
+        Ok(ignored_paths) => withheld_files.extend(ignored_paths.into_iter().map(String::from)),
+        // Git fails if a path leads through a symlink. Then no missing file is known to be safe.
+        Err(_) => withheld_files.extend(missing_paths.into_iter().map(String::from)),
+    }
+    withheld_files
+}
+
+/// Returns a hit's path relative to the project, or as an absolute path if it is outside the project.
+/// Backends write paths as `./a`, `b/../a`, absolute paths and `file:` URLs.
+fn to_path_in_project(hit_path: &str, project: &Utf8Path) -> String {
+    let url_path = parse_file_url(hit_path);
+    let path = url_path
+        .as_deref()
+        .and_then(Utf8Path::from_path)
+        .unwrap_or(Utf8Path::new(hit_path));
+
+    let absolute_path = paths::normalize(&project.join(path));
+    match absolute_path.strip_prefix(project) {
+        Ok(relative_path) => relative_path.as_str().to_owned(),
+        Err(_) => absolute_path.as_str().to_owned(),
+    }
+}
+
+/// Returns the path in a `file:` URL, or `None` if `text` is not such a URL.
+fn parse_file_url(text: &str) -> Option<PathBuf> {
+    let url = url::Url::parse(text).ok()?;
+    if url.scheme() != "file" {
+        return None;
+    }
+    url.to_file_path().ok()
 }

@@ -12,10 +12,10 @@ use camino::Utf8Path;
 use grep_regex::RegexMatcher;
 
 use super::check::Checker;
-use super::lookup::{Files, Found, Lookup, Wanted};
+use super::lookup::{CandidateFiles, Lookup, LookupAnswer, RequestedPaths};
 use super::report::{Outcome, Report};
-use super::select::{IgnoredFiles, Selection};
-use super::{Mode, Scope, SearchSpec, ranked};
+use super::select::{FileSelection, IgnoredFilePolicy};
+use super::{Scope, SearchMode, SearchSpec, ranked};
 use crate::app::App;
 use crate::error;
 use crate::gap::{Gap, GapCause};
@@ -29,8 +29,8 @@ pub struct Search {
     pub spec: SearchSpec,
     /// The most hits to show from a provider that ranks them.
     pub max_hits: Option<u32>,
-    pub mode: Mode,
-    pub ignored_files: IgnoredFiles,
+    pub mode: SearchMode,
+    pub ignored_files: IgnoredFilePolicy,
 }
 
 impl Search {
@@ -108,13 +108,13 @@ impl Running<'_> {
         );
         let limit = search.max_hits.unwrap_or(DEFAULT_HITS);
         let needs_no_index = entry.traits.is_exact_search
-            && search.ignored_files == IgnoredFiles::ReadIfNamed
+            && search.ignored_files == IgnoredFilePolicy::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
         let spec = &search.spec;
         let folders = Vec::from_iter(scopes.iter().map(|scope| scope.path_in_project.clone()));
-        let wanted = Wanted {
+        let wanted = RequestedPaths {
             paths: folders.clone(),
-            is_named: scopes[0].is_named,
+            is_project_named: scopes[0].is_project_named,
         };
         let folders = if folders.iter().any(String::is_empty) {
             Vec::new()
@@ -126,15 +126,15 @@ impl Running<'_> {
             ..spec.pattern.query(limit)
         };
         let Lookup {
-            found,
+            answer: found,
             gaps,
             warning,
         } = if needs_no_index {
-            Lookup::of_files(Files::default())
+            Lookup::from_files(CandidateFiles::default())
         } else if scopes[0].uses_index && spec.allows_pruning() && spec.input.conversion.is_none() {
             Lookup::run(self.app, target, &wanted, &query(limit), search.mode)?
         } else {
-            Lookup::every_file(self.app, entry, target, &wanted)?
+            Lookup::without_index(self.app, entry, target, &wanted)?
         };
         report.outcome.warnings.extend(warning);
         report.outcome.gaps.extend(gaps);
@@ -148,8 +148,8 @@ impl Running<'_> {
                 .push(Gap::new(&target.project, Vec::new(), cause));
         }
         match found {
-            Found::Files(files) => self.check_files(scopes, &files, report),
-            Found::Hits(hits) => {
+            LookupAnswer::Files(files) => self.check_files(scopes, &files, report),
+            LookupAnswer::Hits(hits) => {
                 let ask = |limit| match self.app.loader.ask(entry, |provider| {
                     provider.search(&target.project, &query(limit))
                 }) {
@@ -157,10 +157,12 @@ impl Running<'_> {
                     Ok(SearchAnswer::Candidates(_)) | Err(_) => None,
                 };
                 let shown = match search.ignored_files {
-                    IgnoredFiles::ReadIfNamed => None,
-                    IgnoredFiles::NeverRead => Some(self.files_open_to_agents(&target.project)?),
+                    IgnoredFilePolicy::ReadIfNamed => None,
+                    IgnoredFilePolicy::NeverRead => {
+                        Some(self.files_open_to_agents(&target.project)?)
+                    }
                 };
-                let narrowed = ranked::narrow(hits, scopes, shown.as_ref(), limit, ask);
+                let narrowed = ranked::filter_hits(hits, scopes, shown.as_ref(), limit, ask);
                 report.outcome.warnings.extend(narrowed.warnings);
                 Ok(report.hits(name, &narrowed.hits))
             }
@@ -181,7 +183,7 @@ impl Running<'_> {
     fn check_files(
         &self,
         scopes: &[&Scope],
-        files: &Files,
+        files: &CandidateFiles,
         report: &mut Report<impl Write + Send>,
     ) -> Result<ControlFlow<()>> {
         let (target, state) = (&scopes[0].target, &self.app.state);
@@ -192,7 +194,7 @@ impl Running<'_> {
             ignored_files,
             ..
         } = self.search;
-        let selection = Selection::of(scopes, files, &ignore, *ignored_files, &spec.files)?;
+        let selection = FileSelection::new(scopes, files, &ignore, *ignored_files, &spec.files)?;
         let checker = Checker {
             spec,
             matcher: &self.matcher()?,
@@ -208,10 +210,11 @@ impl Running<'_> {
         };
         let flow = checker.check(&selection.candidates, &mut take)?;
         if flow.is_continue() && !report.outcome.has_match {
-            let explanations = selection.explain_no_match(|| files.all_or_stored(state, target));
+            let explanations =
+                selection.explain_no_match(|| files.listed_or_last_synced_files(state, target));
             // As in ripgrep, a filter that lets no file through is an error only if no path was named.
             let is_error =
-                self.is_for_one_scope && scopes[0].has_filter() && scopes[0].shown_as == "";
+                self.is_for_one_scope && scopes[0].has_filter() && scopes[0].display_path == "";
             if is_error {
                 &mut report.outcome.errors
             } else {

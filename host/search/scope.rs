@@ -1,4 +1,5 @@
-//! Where to search: which provider answers for a path, and how the files under it are named.
+//! Decides where to search: which provider's index covers each requested path, and how the files under
+//! that path are named in the results.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::FileRules;
-use super::filter::Filter;
+use super::filter::FileFilter;
 use crate::checkout::names;
 use crate::config::Config;
 use crate::error::problem;
@@ -16,286 +17,378 @@ use crate::git::Repository;
 use crate::model::Target;
 use crate::paths;
 use crate::state::State;
-use crate::track::IndexDir;
 use crate::track::inventory::Inventory;
-use crate::track::location;
+use crate::track::{IndexDir, location};
 
+/// One file or folder that a search covers, with the target whose index is used for it.
 pub struct Scope {
     pub target: Target,
-    /// Whether the project is the main checkout, standing in for a linked worktree.
+    /// Whether the user's path is in a linked worktree, and the main checkout is searched instead.
     pub(super) uses_main_checkout: bool,
-    /// False if it is searched only as one of all the indexed projects.
-    pub(super) is_named: bool,
-    /// False if every file is read, since the project is not to get an index.
+    /// False if the project is searched only as one of all the indexed projects.
+    pub(super) is_project_named: bool,
+    /// False if the search must not create an index for the project, and reads every file instead.
     pub(super) uses_index: bool,
-    /// The file or folder, relative to the project. Empty for all of it.
+    /// The file or folder, relative to the project. It is empty for the whole project.
     pub(super) path_in_project: String,
     pub(super) is_folder: bool,
-    /// How the file or folder is named in results. Empty for the current folder.
-    pub(super) shown_as: Utf8PathBuf,
-    /// The projects that have scopes of their own in this search. A clone among them is not searched
-    /// again as part of the project around it.
+    /// The name of the file or folder in the results. It is empty for the current folder.
+    pub(super) display_path: Utf8PathBuf,
+    /// The projects that have scopes of their own in this search. If one of them is a clone nested in
+    /// this project, it is not searched a second time as part of this scope.
     pub(super) separate_projects: Arc<BTreeSet<Utf8PathBuf>>,
-    filter: Arc<Filter>,
+    filter: Arc<FileFilter>,
 }
 
 impl Scope {
-    /// The name to show for a path in the project, unless that is out of scope.
-    pub(super) fn show(&self, path: &str) -> Option<PathBuf> {
-        let rest = match path.strip_prefix(&self.path_in_project)? {
-            "" => return Some(self.shown_as.clone().into()),
-            rest if self.path_in_project.is_empty() => rest,
-            rest => rest.strip_prefix('/')?,
+    /// Converts `path`, which is relative to the project, to its name in the results. Returns `None`
+    /// if the path is outside the scope, or if the scope's filter excludes it.
+    pub(super) fn display_path_if_included(&self, path: &str) -> Option<PathBuf> {
+        let suffix = path.strip_prefix(&self.path_in_project)?;
+        if suffix.is_empty() {
+            return Some(self.display_path.clone().into_std_path_buf());
+        }
+        let path_in_scope = if self.path_in_project.is_empty() {
+            suffix
+        } else {
+            suffix.strip_prefix('/')?
         };
-        let shown = self.shown_as.as_std_path().join(names::to_path(rest));
-        // `folder/*` stands for whatever an unreadable folder holds, which may well pass.
-        let is_unreadable = shown.ends_with("*")
-            && !self
-                .target
-                .project
-                .as_std_path()
-                .join(names::to_path(path))
-                .exists();
-        let depth = rest.split('/').count();
-        let passes = match is_unreadable {
-            true => self.filter.passes(shown.parent()?, depth - 1, true),
-            false => self.filter.passes(&shown, depth, false),
+        let scope_dir = self.display_path.as_std_path();
+        let display_path = scope_dir.join(names::to_path(path_in_scope));
+        let depth = path_in_scope.split('/').count();
+
+        // A folder that cannot be read is listed as the placeholder `folder/*`. The filter may well
+        // allow some of the unknown files in it, so the filter is applied to the folder instead.
+        let is_placeholder = display_path.ends_with("*") && !self.exists_on_disk(path);
+        let is_allowed = if is_placeholder {
+            self.filter.allows_folder(display_path.parent()?, depth - 1)
+        } else {
+            self.filter.allows_file(&display_path, depth)
         };
-        passes.then_some(shown)
+        if is_allowed { Some(display_path) } else { None }
+    }
+
+    /// Returns whether `path`, which is relative to the project, exists.
+    fn exists_on_disk(&self, path: &str) -> bool {
+        let project = self.target.project.as_std_path();
+        project.join(names::to_path(path)).exists()
     }
 
     pub(super) fn has_globs(&self) -> bool {
         self.filter.has_globs()
     }
 
+    /// Returns whether any glob, file type, limit or other rule may exclude files from the scope.
     pub(super) fn has_filter(&self) -> bool {
-        !self.filter.is_empty()
+        !self.filter.allows_everything()
     }
 
-    /// Whether the scope leaves out any part of the project.
-    pub(super) fn is_narrow(&self) -> bool {
-        self.has_filter() || !self.path_in_project.is_empty()
+    /// Returns whether the scope is the project's top folder, without any filter.
+    pub(super) fn covers_whole_project(&self) -> bool {
+        self.path_in_project.is_empty() && !self.has_filter()
     }
 
-    /// What the paths in this folder start with.
-    pub(super) fn prefix(&self) -> String {
+    /// Returns the prefix of all project-relative paths in the scope's folder.
+    pub(super) fn folder_prefix(&self) -> String {
         paths::folder_prefix(&self.path_in_project)
     }
 
-    /// The run of the sorted `paths` that lies in this folder.
-    pub(super) fn slice<'a>(&self, paths: &'a [String]) -> &'a [String] {
-        let prefix = self.prefix();
-        let rest = &paths[paths.partition_point(|path| *path < prefix)..];
-        &rest[..rest.partition_point(|path| path.starts_with(&prefix))]
+    /// Returns the part of `sorted_paths` that is in the scope's folder.
+    pub(super) fn paths_in_folder<'a>(&self, sorted_paths: &'a [String]) -> &'a [String] {
+        let prefix = self.folder_prefix();
+        let start = sorted_paths.partition_point(|path| *path < prefix);
+        let count = sorted_paths[start..].partition_point(|path| path.starts_with(&prefix));
+        &sorted_paths[start..start + count]
     }
 }
 
-/// Turns what the user asked for into scopes.
-pub struct Resolver<'a> {
+/// Turns the paths that the user asked for into scopes.
+pub struct ScopeResolver<'a> {
     state: &'a State,
     config: &'a Config,
-    provider: Option<&'a str>,
-    here: &'a Utf8Path,
-    around_here: Option<Repository>,
+    /// The provider that the user chose. With `None`, the config chooses one for each project.
+    provider_name: Option<&'a str>,
+    current_dir: &'a Utf8Path,
+    /// The checkout that contains `current_dir`, if there is one.
+    current_checkout: Option<Repository>,
     rules: &'a FileRules,
-    filter_from_here: Arc<Filter>,
-    /// The checkout and target of each folder seen so far. `xargs` may name thousands of files.
+    /// The `rules`, compiled relative to `current_dir`.
+    current_dir_filter: Arc<FileFilter>,
+    /// Caches the checkout and target of each folder, since `xargs` may pass thousands of files.
     targets_by_folder: HashMap<Utf8PathBuf, (Repository, Target)>,
 }
 
-impl<'a> Resolver<'a> {
-    /// The `rules` narrow every scope.
+impl<'a> ScopeResolver<'a> {
+    /// Creates a resolver whose scopes are all filtered by the `rules`.
     pub fn new(
         state: &'a State,
         config: &'a Config,
-        provider: Option<&'a str>,
-        here: &'a Utf8Path,
+        provider_name: Option<&'a str>,
+        current_dir: &'a Utf8Path,
         rules: &'a FileRules,
     ) -> Result<Self> {
-        let (around_here, filter_from_here) =
-            (Repository::find(here), Filter::new(rules, here)?.into());
+        let current_checkout = Repository::find(current_dir);
+        let current_dir_filter = Arc::new(FileFilter::new(rules, current_dir)?);
         Ok(Self {
             state,
             config,
-            provider,
-            here,
-            around_here,
+            provider_name,
+            current_dir,
+            current_checkout,
             rules,
-            filter_from_here,
+            current_dir_filter,
             targets_by_folder: HashMap::new(),
         })
     }
 
-    /// `path` is as the user typed it, and empty for the current folder.
-    pub fn path(&mut self, path: &Utf8Path) -> Result<Scope> {
-        let real = paths::resolve_existing(self.here, path)?;
-        let is_folder = real.is_dir();
-        let folder = real.parent().filter(|_| !is_folder).unwrap_or(&real);
-        if !self.targets_by_folder.contains_key(folder) {
-            let repository = self.repository_for(folder)?;
-            let target = self.target_in(&repository, folder)?;
-            self.targets_by_folder
-                .insert(folder.into(), (repository, target));
-        }
-        let (repository, target) = &self.targets_by_folder[folder];
-        let uses_main_checkout = !target.project.starts_with(&repository.top);
-        let (searched, shown_as) = if uses_main_checkout {
-            let in_main = paths::normalize(
-                &repository
-                    .main_worktree()
-                    .top
-                    .join(real.strip_prefix(&repository.top)?),
-            );
-            (in_main.clone(), in_main)
-        } else {
-            (real, path.into())
+    /// Returns the scope for a path as the user typed it. The empty path means the current folder.
+    pub fn resolve_path(&mut self, typed_path: &Utf8Path) -> Result<Scope> {
+        let real_path = paths::resolve_existing(self.current_dir, typed_path)?;
+        let is_folder = real_path.is_dir();
+        let folder = match real_path.parent() {
+            Some(parent) if !is_folder => parent,
+            _ => real_path.as_path(),
         };
-        let path_in_project =
-            names::to_text(searched.strip_prefix(&target.project)?.as_str().as_bytes());
+
+        if !self.targets_by_folder.contains_key(folder) {
+            let checkout = self.choose_checkout(folder)?;
+            let target = self.choose_target(&checkout, folder)?;
+            self.targets_by_folder
+                .insert(folder.into(), (checkout, target));
+        }
+        let (checkout, target) = &self.targets_by_folder[folder];
+
+        // If the project is outside the checkout, the checkout is a linked worktree that uses the
+        // main checkout's index. The same path in the main checkout is then searched and displayed.
+        let uses_main_checkout = !target.project.starts_with(&checkout.top);
+        let searched_path = if uses_main_checkout {
+            let path_in_checkout = real_path.strip_prefix(&checkout.top)?;
+            paths::normalize(&checkout.main_worktree().top.join(path_in_checkout))
+        } else {
+            real_path
+        };
+        let display_path = if uses_main_checkout {
+            searched_path.clone()
+        } else {
+            typed_path.to_path_buf()
+        };
+
+        let path_in_project = searched_path.strip_prefix(&target.project)?;
+        let entry = self.config.require_provider(&target.provider)?;
         Ok(Scope {
             target: target.clone(),
             uses_main_checkout,
-            is_named: true,
-            uses_index: self
-                .config
-                .require_provider(&target.provider)?
-                .claims(&target.project),
-            filter: self.filter_from_here.clone(),
-            path_in_project,
+            is_project_named: true,
+            uses_index: entry.claims(&target.project),
+            path_in_project: names::to_text(path_in_project.as_str().as_bytes()),
             is_folder,
-            shown_as,
+            display_path,
             separate_projects: Arc::default(),
+            filter: Arc::clone(&self.current_dir_filter),
         })
     }
 
-    /// The checkout whose index is used to search `folder`. When the search starts in an outer checkout,
-    /// that one is used for its submodules, and for nested clones that have no index of their own.
-    fn repository_for(&self, folder: &Utf8Path) -> Result<Repository> {
-        let (own, _) = Repository::find_for_user_path(folder)?;
-        let Some(outer) = self
-            .around_here
-            .as_ref()
-            .filter(|outer| own.top != outer.top && own.top.starts_with(&outer.top))
-        else {
-            return Ok(own);
+    /// Returns the checkout whose index is used to search `folder`.
+    ///
+    /// This is normally the innermost checkout that contains the folder. But the current checkout is
+    /// used for its own submodules, and for the clones nested in it that have no index of their own.
+    fn choose_checkout(&self, folder: &Utf8Path) -> Result<Repository> {
+        let (innermost, _) = Repository::find_for_user_path(folder)?;
+        let Some(current) = &self.current_checkout else {
+            return Ok(innermost);
         };
-        let is_submodule = std::iter::successors(own.superproject(), Repository::superproject)
-            .any(|above| above.top == outer.top);
-        let is_unindexed_clone = || {
-            let between = own.top.ancestors().take_while(|dir| *dir != outer.top);
-            let is_exact = |target: Target| {
-                self.config
-                    .provider(&target.provider)
-                    .is_some_and(|entry| entry.traits.is_exact_search)
-            };
-            between
-                .filter_map(Repository::open)
-                .all(|checkout| checkout.common_dir != outer.common_dir)
-                && self.target_in(outer, folder).is_ok_and(is_exact)
-                && !self
-                    .target_in(&own, folder)
-                    .is_ok_and(|target| IndexDir::new(self.state, &target).exists())
-        };
-        Ok(if is_submodule || is_unindexed_clone() {
-            outer.clone()
+        let is_nested = innermost.top != current.top && innermost.top.starts_with(&current.top);
+        if !is_nested {
+            return Ok(innermost);
+        }
+
+        if is_submodule_of(&innermost, current)
+            || self.is_searched_as_part_of(&innermost, current, folder)
+        {
+            Ok(current.clone())
         } else {
-            own
-        })
+            Ok(innermost)
+        }
     }
 
-    fn target_in(&self, repository: &Repository, folder: &Utf8Path) -> Result<Target> {
-        let config = self.config;
-        let Some(name) = self.provider else {
-            let entry = config.search_provider(repository, folder);
-            return Ok(Target::new(
-                &config.project_for(entry, repository, folder),
-                &entry.name,
-            ));
+    /// Returns whether `folder`, which is in the nested `clone`, is searched as part of `outer`. That
+    /// requires an exact search in `outer`, and that the clone has no index of its own.
+    fn is_searched_as_part_of(
+        &self,
+        clone: &Repository,
+        outer: &Repository,
+        folder: &Utf8Path,
+    ) -> bool {
+        // A search of `outer` skips other worktrees of the same repository, and everything in them.
+        let is_in_worktree_of_outer = clone
+            .top
+            .ancestors()
+            .take_while(|dir| *dir != outer.top)
+            .filter_map(Repository::open)
+            .any(|checkout| checkout.common_dir == outer.common_dir);
+        if is_in_worktree_of_outer {
+            return false;
+        }
+
+        let Ok(outer_target) = self.choose_target(outer, folder) else {
+            return false;
         };
-        let entry = config.require_provider(name)?;
-        entry.target_in(&config.project_for(entry, repository, folder))
+        let Some(outer_entry) = self.config.provider(&outer_target.provider) else {
+            return false;
+        };
+        if !outer_entry.traits.is_exact_search {
+            return false;
+        }
+
+        let clone_has_index = self
+            .choose_target(clone, folder)
+            .is_ok_and(|target| IndexDir::new(self.state, &target).exists());
+        !clone_has_index
     }
 
-    /// Every indexed project: those of the provider, if one was named. A project that cannot be searched
-    /// gives an error in its place.
-    pub fn all(&self) -> Result<Vec<Result<Scope>>> {
-        let named = self
-            .provider
-            .map(|name| self.config.require_provider(name))
-            .transpose()?;
+    /// Returns the target whose index is used to search `folder` in `checkout`.
+    fn choose_target(&self, checkout: &Repository, folder: &Utf8Path) -> Result<Target> {
+        match self.provider_name {
+            Some(name) => {
+                let entry = self.config.require_provider(name)?;
+                let project = self.config.project_for(entry, checkout, folder);
+                entry.target_in(&project)
+            }
+            None => {
+                let entry = self.config.search_provider(checkout, folder);
+                let project = self.config.project_for(entry, checkout, folder);
+                Ok(Target::new(&project, &entry.name))
+            }
+        }
+    }
+
+    /// Returns a scope for each indexed project, or an error for each one that cannot be searched.
+    /// If the user chose a provider, only that provider's projects count.
+    pub fn resolve_indexed_projects(&self) -> Result<Vec<Result<Scope>>> {
+        let indexed = self.find_indexed_projects()?;
+        let all_projects: BTreeSet<Utf8PathBuf> = indexed
+            .targets
+            .iter()
+            .map(|target| target.project.clone())
+            .collect();
+        let all_projects = Arc::new(all_projects);
+
+        let mut scopes = Vec::new();
+        for target in indexed.targets {
+            // A submodule is searched as part of its superproject, if that is indexed too.
+            if let Some(checkout) = Repository::open(&target.project)
+                && let Some(superproject) = checkout.superproject()
+                && all_projects.contains(&superproject.top)
+            {
+                continue;
+            }
+            scopes.push(self.scope_for_indexed_project(target, &all_projects));
+        }
+        for dir in indexed.damaged_index_dirs {
+            scopes.push(Err(problem(
+                format!("the index in {dir} is damaged, and its project was not searched"),
+                "run `codeindex-sync sync` in the project that it is named after, or delete that folder",
+            )));
+        }
+        for project in indexed.unmounted_projects {
+            scopes.push(Err(problem(
+                format!("{project} is missing, and was not searched"),
+                "mount its volume, or drop its index with `codeindex-sync cleanup`",
+            )));
+        }
+        Ok(scopes)
+    }
+
+    /// Lists the indexes in the state folder, and finds the target to search for each of their projects.
+    fn find_indexed_projects(&self) -> Result<IndexedProjects> {
+        let chosen_entry = match self.provider_name {
+            Some(name) => Some(self.config.require_provider(name)?),
+            None => None,
+        };
         self.state.prepare()?;
-        let Inventory {
-            targets: stored,
-            unidentified_dirs: nameless,
-        } = Inventory::load(self.state)?;
+        let inventory = Inventory::load(self.state)?;
+
         let mut targets = BTreeSet::new();
-        let mut unmounted = BTreeSet::new();
-        for target in stored {
+        let mut unmounted_projects = BTreeSet::new();
+        for target in inventory.targets {
             let Some(entry) = self.config.provider(&target.provider) else {
                 continue;
             };
-            if named.is_some_and(|named| named.name != entry.name) {
+            if let Some(chosen_entry) = chosen_entry
+                && chosen_entry.name != entry.name
+            {
                 continue;
             }
+
             if !target.project.is_dir() {
-                let last_seen = IndexDir::new(self.state, &target)
-                    .load_record()?
-                    .and_then(|record| record.location);
-                if !location::is_deleted(&target.project, last_seen) {
-                    unmounted.insert(target.project);
+                let record = IndexDir::new(self.state, &target).load_record()?;
+                let last_location = record.and_then(|record| record.location);
+                if !location::is_deleted(&target.project, last_location) {
+                    unmounted_projects.insert(target.project);
                 }
             } else if entry.claims(&target.project)
-                && let Some(repository) = Repository::find(&target.project)
+                && let Some(checkout) = Repository::find(&target.project)
             {
-                targets.insert(self.target_in(&repository, &target.project)?);
+                targets.insert(self.choose_target(&checkout, &target.project)?);
             }
         }
-        let mut targets = Vec::from_iter(targets);
-        let indexed = Arc::new(BTreeSet::from_iter(
-            targets.iter().map(|target| target.project.clone()),
-        ));
-        let outer = |project: &Utf8Path| Repository::open(project)?.superproject();
-        targets.retain(|target| {
-            outer(&target.project).is_none_or(|outer| !indexed.contains(&outer.top))
-        });
-        let whole = |target: Target| {
-            let below_here = target.project.strip_prefix(self.here).ok();
-            let (shown_as, filter) = match below_here {
-                Some(below_here) => (below_here, self.filter_from_here.clone()),
-                None => (
-                    target.project.as_path(),
-                    Filter::new(self.rules, &target.project)?.into(),
-                ),
-            };
-            Ok(Scope {
-                shown_as: shown_as.into(),
-                filter,
-                uses_main_checkout: false,
-                is_named: false,
-                uses_index: IndexDir::new(self.state, &target).exists(),
-                path_in_project: String::new(),
-                is_folder: true,
-                separate_projects: indexed.clone(),
-                target,
-            })
-        };
-        let damaged = |dir| {
-            let remedy = "run `codeindex-sync sync` in the project that it is named after, or delete that folder";
-            Err(problem(
-                format!("the index in {dir} is damaged, and its project was not searched"),
-                remedy,
-            ))
-        };
-        let missing = |project| {
-            let remedy = "mount its volume, or drop its index with `codeindex-sync cleanup`";
-            Err(problem(
-                format!("{project} is missing, and was not searched"),
-                remedy,
-            ))
-        };
-        let mut scopes = Vec::from_iter(targets.into_iter().map(whole));
-        scopes.extend(nameless.into_iter().map(damaged));
-        scopes.extend(unmounted.into_iter().map(missing));
-        Ok(scopes)
+
+        Ok(IndexedProjects {
+            targets,
+            damaged_index_dirs: inventory.unidentified_dirs,
+            unmounted_projects,
+        })
     }
+
+    /// Returns the scope that covers the target's whole project, in a search of `all_projects`.
+    fn scope_for_indexed_project(
+        &self,
+        target: Target,
+        all_projects: &Arc<BTreeSet<Utf8PathBuf>>,
+    ) -> Result<Scope> {
+        // For a project under the current folder, results and globs are relative to that folder. Any
+        // other project has absolute paths in the results, and globs are relative to the project.
+        let relative_path = target.project.strip_prefix(self.current_dir).ok();
+        let display_path = relative_path.unwrap_or(&target.project).to_path_buf();
+        let filter = if relative_path.is_some() {
+            Arc::clone(&self.current_dir_filter)
+        } else {
+            Arc::new(FileFilter::new(self.rules, &target.project)?)
+        };
+
+        let uses_index = IndexDir::new(self.state, &target).exists();
+        Ok(Scope {
+            target,
+            uses_main_checkout: false,
+            is_project_named: false,
+            uses_index,
+            path_in_project: String::new(),
+            is_folder: true,
+            display_path,
+            separate_projects: Arc::clone(all_projects),
+            filter,
+        })
+    }
+}
+
+/// The projects that have an index in the state folder.
+struct IndexedProjects {
+    /// The target to search for each project that is on disk.
+    targets: BTreeSet<Target>,
+    /// The index directories that are too damaged to tell which project they belong to.
+    damaged_index_dirs: Vec<Utf8PathBuf>,
+    /// The projects whose folder is missing, but is not known to have been deleted.
+    unmounted_projects: BTreeSet<Utf8PathBuf>,
+}
+
+/// Returns whether `checkout` is a submodule of `outer`, directly or through other submodules.
+fn is_submodule_of(checkout: &Repository, outer: &Repository) -> bool {
+    let mut next_superproject = checkout.superproject();
+    while let Some(superproject) = next_superproject {
+        if superproject.top == outer.top {
+            return true;
+        }
+        next_superproject = superproject.superproject();
+    }
+    false
 }

@@ -1,171 +1,250 @@
-//! Decides which files a search reads: the index's candidates, and the requested files that are in no
-//! index. A requested path that it skips gets a warning or an error.
+//! Selects the files that a search reads: the index's candidates, and the requested files that are in
+//! no index. A requested path that is skipped gets a warning or an error.
 
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
 use super::check::{Candidate, Origin};
-use super::ignored::{self, Reach};
-use super::lookup::Files;
-use super::walk::Walked;
+use super::ignored::{self, OuterRules};
+use super::lookup::CandidateFiles;
+use super::walk::UnlistedFiles;
 use super::{FileRules, Scope};
 use crate::checkout::{Ignore, is_in_git_folder};
 use crate::track::Snapshot;
 
-/// What becomes of a path that is named, but ignored.
+/// Whether a search reads an ignored file or folder that was requested by name.
 #[derive(Clone, Copy, PartialEq)]
-pub enum IgnoredFiles {
+pub enum IgnoredFilePolicy {
     ReadIfNamed,
-    /// For an agent: ignored files are where secrets are kept.
+    /// This is the policy for agents, because secrets are kept in ignored files.
     NeverRead,
 }
 
+/// The files to read in one project, and the messages about the files that will not be read.
 #[derive(Default)]
-pub struct Selection<'a> {
+pub struct FileSelection<'a> {
     pub candidates: Vec<Candidate>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
-    /// The folder scopes that gave no candidate.
-    without_candidates: Vec<&'a Scope>,
+    /// The folder scopes without candidates, which `explain_no_match` checks.
+    scopes_without_candidates: Vec<&'a Scope>,
 }
 
-impl<'a> Selection<'a> {
-    /// All of the `scopes` are in one project, and `ignore` is its provider's.
-    pub fn of(
+impl<'a> FileSelection<'a> {
+    /// Selects the files for the `scopes`, which all belong to one project. `provider_ignore` matches
+    /// the files that the project's provider is set to ignore.
+    pub fn new(
         scopes: &[&'a Scope],
-        files: &Files,
-        ignore: &Ignore,
-        policy: IgnoredFiles,
+        files: &CandidateFiles,
+        provider_ignore: &Ignore,
+        policy: IgnoredFilePolicy,
         rules: &FileRules,
     ) -> Result<Self> {
         let mut selection = Self::default();
-        let ignored_folders = ignored_folders(scopes, ignore)?;
-        for scope in scopes {
-            let path_in_project = scope.path_in_project.as_str();
-            let mut walked = Walked::new(scope);
-            if scope.is_folder || policy == IgnoredFiles::NeverRead {
-                files
-                    .nested
-                    .iter()
-                    .for_each(|nested| walked.add_nested(nested));
-                if rules.reach_beyond_git() {
-                    walked.add_beyond_git(rules, files.all.as_ref());
+        let ignored_folders = find_ignored_folders(scopes, provider_ignore)?;
+        let refuses_ignored = policy == IgnoredFilePolicy::NeverRead;
+
+        for &scope in scopes {
+            if !scope.is_folder {
+                if refuses_ignored && is_ignored_file(scope, files, provider_ignore, rules)? {
+                    selection.warn_of_ignored_scope(scope);
+                } else {
+                    selection.add_named_file(scope);
                 }
-                walked
-                    .files
-                    .retain(|path| !(rules.heeds_gitignore && ignore.ignores_file(path)));
+                continue;
             }
-            let is_shown = || match &files.all {
-                _ if walked.files.iter().any(|path| path == path_in_project) => Ok(true),
-                Some(all) => all.contains(path_in_project),
-                None => Ok(false),
-            };
-            let is_ignored = if scope.is_folder {
-                ignored_folders.contains(path_in_project)
-            } else {
-                policy == IgnoredFiles::NeverRead && !is_shown()?
-            };
-            match (is_ignored, policy) {
-                (true, IgnoredFiles::NeverRead) => {
-                    selection.warnings.push(format!(
-                        "{} is ignored, and this server reads no ignored file",
-                        name_of(scope)
-                    ));
-                }
-                (true, IgnoredFiles::ReadIfNamed) => walked.add_ignored(),
-                (false, _) => {}
+
+            let mut unlisted = find_unlisted_files(scope, files, provider_ignore, rules);
+            let is_ignored = ignored_folders.contains(scope.path_in_project.as_str());
+            let is_refused = is_ignored && refuses_ignored;
+            if is_refused {
+                selection.warn_of_ignored_scope(scope);
+            } else if is_ignored {
+                unlisted.add_ignored_scope_folder();
             }
-            if scope.is_folder {
-                selection.add_folder(
-                    scope,
-                    files,
-                    walked,
-                    is_ignored && policy == IgnoredFiles::NeverRead,
-                );
-            } else if !is_ignored {
-                let (path, shown) = (scope.path_in_project.clone(), scope.shown_as.clone().into());
-                selection.candidates.push(Candidate {
-                    path,
-                    shown,
-                    origin: Origin::Named,
-                });
+
+            let candidates = folder_candidates(scope, files, &unlisted);
+            // A refused folder needs no further explanation, since it has its warning.
+            if candidates.is_empty() && !scope.covers_whole_project() && !is_refused {
+                selection.scopes_without_candidates.push(scope);
             }
+            selection.candidates.extend(candidates);
+            selection.errors.extend(unlisted.errors);
         }
+
         if let Some(order) = rules.order {
             selection.candidates = order.sort(selection.candidates, |candidate| &candidate.shown);
         }
         Ok(selection)
     }
 
-    fn add_folder(&mut self, scope: &'a Scope, files: &Files, walked: Walked, is_explained: bool) {
-        let listed = scope
-            .slice(&files.candidates)
-            .iter()
-            .map(|path| (path, Origin::Listed));
-        let mut paths: Vec<_> = listed
-            .chain(walked.files.iter().map(|path| (path, Origin::Walked)))
-            .collect();
-        paths.sort_by_key(|(path, _)| *path);
-        paths.dedup_by_key(|(path, _)| *path);
-        let candidate = |(path, origin): (&String, _)| {
-            Some(Candidate {
-                shown: scope.show(path)?,
-                path: path.clone(),
-                origin,
-            })
-        };
-        let before = self.candidates.len();
-        self.candidates
-            .extend(paths.into_iter().filter_map(candidate));
-        if self.candidates.len() == before && scope.is_narrow() && !is_explained {
-            self.without_candidates.push(scope);
+    fn add_named_file(&mut self, scope: &Scope) {
+        self.candidates.push(Candidate {
+            path: scope.path_in_project.clone(),
+            shown: scope.display_path.clone().into_std_path_buf(),
+            origin: Origin::Named,
+        });
+    }
+
+    fn warn_of_ignored_scope(&mut self, scope: &Scope) {
+        self.warnings.push(format!(
+            "{} is ignored, and this server reads no ignored file",
+            scope_name(scope)
+        ));
+    }
+
+    /// Returns a message for each scope that had no file to search, for use after a search without a
+    /// match. `load_listed_files` returns all the files that git lists, and is called only if needed.
+    pub fn explain_no_match(
+        &self,
+        load_listed_files: impl FnOnce() -> Option<Snapshot>,
+    ) -> Vec<String> {
+        if self.scopes_without_candidates.is_empty() {
+            return Vec::new();
         }
-        self.errors.extend(walked.errors);
-    }
-
-    /// After a search without a match, names each scope that had no file to search, and says why.
-    pub fn explain_no_match(&self, all_files: impl FnOnce() -> Option<Snapshot>) -> Vec<String> {
-        let all = if self.without_candidates.is_empty() {
-            None
-        } else {
-            all_files()
+        let Some(listed_files) = load_listed_files() else {
+            return Vec::new();
         };
-        let explain = |scope: &&Scope| {
-            let mut paths = all.as_ref()?.paths(&scope.prefix()).ok()?.into_iter();
-            let cause = match (scope.has_globs(), scope.has_filter()) {
-                (true, _) => "the globs let none through; to name a folder, write folder/**",
-                (false, true) => "the flags that choose files let none through",
-                (false, false) => "git shows none there",
+
+        let mut messages = Vec::new();
+        for scope in &self.scopes_without_candidates {
+            let Ok(paths) = listed_files.paths(&scope.folder_prefix()) else {
+                continue;
             };
-            let is_empty = paths.all(|path| scope.show(&path).is_none());
-            is_empty.then(|| format!("no files were searched in {}: {cause}", name_of(scope)))
-        };
-        self.without_candidates.iter().filter_map(explain).collect()
+            // If the scope does include files, it has no candidates because the index ruled them out.
+            let includes_any_file = paths
+                .iter()
+                .any(|path| scope.display_path_if_included(path).is_some());
+            if includes_any_file {
+                continue;
+            }
+
+            let cause = if scope.has_globs() {
+                "the globs exclude every file; to name a folder, write folder/**"
+            } else if scope.has_filter() {
+                "the flags that filter files exclude every file"
+            } else {
+                "git lists no files there"
+            };
+            messages.push(format!(
+                "no files were searched in {}: {cause}",
+                scope_name(scope)
+            ));
+        }
+        messages
     }
 }
 
-fn name_of(scope: &Scope) -> &str {
-    if scope.shown_as == "" {
-        "."
-    } else {
-        scope.shown_as.as_str()
+/// Returns the files to read in a folder scope, sorted by path.
+fn folder_candidates(
+    scope: &Scope,
+    files: &CandidateFiles,
+    unlisted: &UnlistedFiles,
+) -> Vec<Candidate> {
+    let listed_paths = scope.paths_in_folder(&files.candidates);
+    let mut paths: Vec<(&String, Origin)> =
+        Vec::with_capacity(listed_paths.len() + unlisted.paths.len());
+    for path in listed_paths {
+        paths.push((path, Origin::Listed));
     }
+    for path in &unlisted.paths {
+        paths.push((path, Origin::Walked));
+    }
+    // The sort is stable, so a path that is in both lists keeps the origin of the listed file.
+    paths.sort_by_key(|(path, _)| *path);
+    paths.dedup_by_key(|(path, _)| *path);
+
+    let mut candidates = Vec::new();
+    for (path, origin) in paths {
+        if let Some(display_path) = scope.display_path_if_included(path) {
+            candidates.push(Candidate {
+                path: path.clone(),
+                shown: display_path,
+                origin,
+            });
+        }
+    }
+    candidates
 }
 
-/// The folders among the scopes whose files git does not list, or the provider does not get.
-fn ignored_folders<'a>(scopes: &[&'a Scope], ignore: &Ignore) -> Result<HashSet<&'a str>> {
-    let named = scopes
-        .iter()
-        .filter(|scope| scope.is_folder && !scope.path_in_project.is_empty());
-    let folders: BTreeSet<_> = named.map(|scope| scope.path_in_project.as_str()).collect();
-    let (known, unknown): (Vec<_>, Vec<_>) = folders
-        .into_iter()
-        .partition(|folder| is_in_git_folder(folder) || ignore.ignores_folder(folder));
-    Ok(
-        ignored::by_git(&scopes[0].target.project, &unknown, Reach::OwnFiles)?
-            .into_iter()
-            .chain(known)
-            .collect(),
-    )
+/// Finds the files in the scope that are in no index, but are searched all the same: the files of
+/// nested repositories, and the files that flags such as `-u` include.
+fn find_unlisted_files<'a>(
+    scope: &'a Scope,
+    files: &CandidateFiles,
+    provider_ignore: &Ignore,
+    rules: &FileRules,
+) -> UnlistedFiles<'a> {
+    let mut unlisted = UnlistedFiles::new(scope);
+    for folder in &files.nested_repositories {
+        unlisted.add_nested_repository(folder);
+    }
+    if rules.reach_beyond_git() {
+        unlisted.add_files_included_by_rules(rules, files.listed_files.as_ref());
+    }
+    if rules.heeds_gitignore {
+        unlisted
+            .paths
+            .retain(|path| !provider_ignore.ignores_file(path));
+    }
+    unlisted
+}
+
+/// Returns whether the file that `scope` names is ignored, which means that it is neither among the
+/// files that git lists nor found by `find_unlisted_files`.
+fn is_ignored_file(
+    scope: &Scope,
+    files: &CandidateFiles,
+    provider_ignore: &Ignore,
+    rules: &FileRules,
+) -> Result<bool> {
+    let unlisted = find_unlisted_files(scope, files, provider_ignore, rules);
+    if unlisted.paths.contains(&scope.path_in_project) {
+        return Ok(false);
+    }
+    let is_listed = match &files.listed_files {
+        Some(listed_files) => listed_files.contains(&scope.path_in_project)?,
+        None => false,
+    };
+    Ok(!is_listed)
+}
+
+/// Returns the folders of the `scopes` that are in `.git`, or that git or the provider ignores.
+fn find_ignored_folders<'a>(
+    scopes: &[&'a Scope],
+    provider_ignore: &Ignore,
+) -> Result<HashSet<&'a str>> {
+    let mut folders = BTreeSet::new();
+    for &scope in scopes {
+        if scope.is_folder && !scope.path_in_project.is_empty() {
+            folders.insert(scope.path_in_project.as_str());
+        }
+    }
+
+    let mut ignored_folders = HashSet::new();
+    let mut folders_for_git = Vec::new();
+    for folder in folders {
+        if is_in_git_folder(folder) || provider_ignore.ignores_folder(folder) {
+            ignored_folders.insert(folder);
+        } else {
+            folders_for_git.push(folder);
+        }
+    }
+
+    let ignored_by_git = ignored::find_ignored_paths(
+        &scopes[0].target.project,
+        &folders_for_git,
+        OuterRules::StopAtNestedRepository,
+    )?;
+    ignored_folders.extend(ignored_by_git);
+    Ok(ignored_folders)
+}
+
+/// Returns the scope's path for use in a message.
+fn scope_name(scope: &Scope) -> &str {
+    match scope.display_path.as_str() {
+        "" => ".",
+        path => path,
+    }
 }

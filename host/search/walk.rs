@@ -1,15 +1,16 @@
-//! Finds the files that git does not list for the project: those in ignored folders and nested
-//! repositories, and those that a flag such as `-u` lets in.
+//! Finds the files that git does not list for the project: files in ignored folders and nested
+//! repositories, and files that a flag such as `-u` includes.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use ignore::WalkBuilder;
 use ignore::types::Types;
-use ignore::{DirEntry, WalkBuilder};
 
 use super::{FileRules, Scope};
 use crate::checkout::names;
@@ -18,145 +19,189 @@ use crate::git::files::{FileListing, ListedPath};
 use crate::git::{Git, Repository};
 use crate::track::Snapshot;
 
-/// The files found by walking. Only those under the scope's path are collected.
-pub struct Walked<'a> {
-    /// Relative to the project.
-    pub files: Vec<String>,
-    /// What could not be read.
+/// Collects the files in one scope that git does not list for the project.
+pub struct UnlistedFiles<'a> {
+    /// The files found so far, relative to the project.
+    pub paths: Vec<String>,
+    /// A message for each file or folder that could not be read.
     pub errors: Vec<String>,
     project: &'a Utf8Path,
-    wanted: PathBuf,
+    /// The absolute path of the scope's file or folder. Files outside this path are not collected.
+    scope_path: PathBuf,
+    /// See `Scope::separate_projects`.
     separate_projects: &'a BTreeSet<Utf8PathBuf>,
 }
 
-impl<'a> Walked<'a> {
+impl<'a> UnlistedFiles<'a> {
+    /// Creates an empty collection for `scope`.
     pub fn new(scope: &'a Scope) -> Self {
         let project = scope.target.project.as_path();
-        let wanted = project
+        let scope_path = project
             .as_std_path()
             .join(names::to_path(&scope.path_in_project));
         Self {
-            files: Vec::new(),
+            paths: Vec::new(),
             errors: Vec::new(),
             project,
-            wanted,
+            scope_path,
             separate_projects: &scope.separate_projects,
         }
     }
 
-    /// Adds what git shows in one of `WorkingTree::nested`.
-    pub fn add_nested(&mut self, folder: &str) {
-        self.add_listed(&self.project.as_std_path().join(names::to_path(folder)));
+    /// Adds the files of a nested repository. `folder` is one of `WorkingTree::nested`.
+    pub fn add_nested_repository(&mut self, folder: &str) {
+        let absolute_folder = self.project.as_std_path().join(names::to_path(folder));
+        self.add_git_listing(&absolute_folder);
     }
 
-    fn add_listed(&mut self, folder: &Path) {
-        let is_in_scope = folder.starts_with(&self.wanted) || self.wanted.starts_with(folder);
-        if !is_in_scope || !folder.is_dir() || self.is_left_out(folder) {
+    /// Runs git in `folder` and adds the files that it lists, including those of any repositories that
+    /// are nested further down.
+    fn add_git_listing(&mut self, folder: &Path) {
+        let overlaps_scope =
+            folder.starts_with(&self.scope_path) || self.scope_path.starts_with(folder);
+        if !overlaps_scope || !folder.is_dir() || self.is_duplicate_checkout(folder) {
             return;
         }
-        // Git skips the folder of a submodule that has no repository, as long as its index calls that
-        // folder a submodule. A missing index file counts as empty, so git is given one.
-        let git = Git::in_dir(folder);
-        let git = if has_repository(folder) {
-            git
-        } else {
-            git.with_env("GIT_INDEX_FILE", folder.join(".git"))
-        };
+
+        let mut git = Git::in_dir(folder);
+        if !has_repository(folder) {
+            // This is a submodule without a repository. Git skips such a folder as long as its index
+            // records a submodule there. So point git at a missing index file, which counts as empty.
+            git = git.with_env("GIT_INDEX_FILE", folder.join(".git"));
+        }
         let listing = match FileListing::tracked_and_untracked(git, "", &[]) {
             Ok(listing) => listing,
-            Err(failure) => return self.errors.push(error::format_with_remedy(&failure)),
+            Err(failure) => {
+                self.errors.push(error::format_with_remedy(&failure));
+                return;
+            }
         };
-        for listed in listing.iter() {
-            let (ListedPath::Tracked(name)
-            | ListedPath::Untracked(name)
-            | ListedPath::Repository(name)) = listed;
-            let path = folder.join(OsStr::from_bytes(name));
-            // An entry for the folder itself would make this recurse for ever.
+
+        for listed_path in listing.iter() {
+            let name = match listed_path {
+                ListedPath::Tracked(name) => name,
+                ListedPath::Untracked(name) => name,
+                ListedPath::Repository(name) => name,
+            };
+            // An entry for the folder itself would make this function recurse for ever.
             if name.is_empty() || name == b"." {
                 continue;
-            } else if path.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
-                self.add_listed(&path);
-            } else if path.starts_with(&self.wanted) {
+            }
+
+            let path = folder.join(OsStr::from_bytes(name));
+            let is_folder = path
+                .symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_dir());
+            if is_folder {
+                self.add_git_listing(&path);
+            } else if path.starts_with(&self.scope_path) {
                 self.add_file(&path);
             }
         }
     }
 
-    /// Adds the scope's own folder, which is ignored. As in ripgrep, ignore rules still hold below it.
-    pub fn add_ignored(&mut self) {
-        if has_repository(&self.wanted) {
-            return self.add_listed(&self.wanted.clone());
+    /// Adds the files in the scope's folder, for the case that this folder is ignored. As in ripgrep,
+    /// ignore rules still apply to the paths below the folder.
+    pub fn add_ignored_scope_folder(&mut self) {
+        let folder = self.scope_path.clone();
+        if has_repository(&folder) {
+            self.add_git_listing(&folder);
+            return;
         }
-        let (found, clones) = mpsc::channel();
-        let is_plain = move |entry: &DirEntry| {
-            let is_clone =
-                entry.file_type().is_some_and(|kind| kind.is_dir()) && has_repository(entry.path());
-            entry.file_name() != ".git"
-                && !(is_clone && found.send(entry.path().to_owned()).is_ok())
-        };
-        self.add_walk(
-            WalkBuilder::new(&self.wanted)
-                .hidden(false)
-                .ignore(false)
-                .filter_entry(is_plain),
-        );
-        clones.try_iter().for_each(|clone| self.add_listed(&clone));
+
+        // The walk skips nested clones, and git lists their files afterwards. The walker's filter
+        // cannot borrow a local variable, so it reports the clones through a channel.
+        let (clone_sender, clone_receiver) = mpsc::channel();
+        let mut walker = WalkBuilder::new(&folder);
+        // Include hidden files, and do not read `.ignore` files.
+        walker.hidden(false).ignore(false);
+        walker.filter_entry(move |entry| {
+            if entry.file_name() == ".git" {
+                return false;
+            }
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            if is_folder && has_repository(entry.path()) {
+                // Sending cannot fail, since the receiver outlives the walk.
+                let _ = clone_sender.send(entry.path().to_path_buf());
+                return false;
+            }
+            true
+        });
+        self.add_walked_files(&walker);
+
+        for clone_folder in clone_receiver.try_iter() {
+            self.add_git_listing(&clone_folder);
+        }
     }
 
-    /// Adds what ripgrep would find by the `rules`, outside `.git`. The index answers for the `listed` files.
-    pub fn add_beyond_git(&mut self, rules: &FileRules, listed: Option<&Snapshot>) {
-        let mut rules = rules.clone();
-        // A glob outranks these rules, so they wait for the scope's filter, which knows the globs.
-        if rules.globs.has_positive() {
-            (rules.types, rules.includes_hidden, rules.extra_ignore_files) =
-                (Types::empty(), true, Vec::new());
+    /// Adds the files outside `.git` that ripgrep would find under the `rules`. Then removes the
+    /// `listed_files` from the collection, since the index covers them.
+    pub fn add_files_included_by_rules(
+        &mut self,
+        rules: &FileRules,
+        listed_files: Option<&Snapshot>,
+    ) {
+        let mut walk_rules = rules.clone();
+        // A glob can include a file that these three rules exclude, and the walker does not know the
+        // globs. So leave these rules to the scope's filter, which does.
+        if walk_rules.globs.has_positive() {
+            walk_rules.types = Types::empty();
+            walk_rules.includes_hidden = true;
+            walk_rules.extra_ignore_files = Vec::new();
         }
-        let (mut walker, _) = rules.walker(self.project.as_std_path());
-        self.add_walk(
-            walker
-                .add(&self.wanted)
-                .filter_entry(|entry| entry.file_name() != ".git"),
-        );
-        self.files.sort();
-        self.files
-            .retain(|path| !listed.is_some_and(|listed| listed.contains(path).unwrap_or(false)));
+
+        // `FileFilter::new` has already reported any error in the extra ignore files.
+        let (mut walker, _ignore_file_errors) = walk_rules.walker(self.project.as_std_path());
+        walker.add(&self.scope_path);
+        walker.filter_entry(|entry| entry.file_name() != ".git");
+        self.add_walked_files(&walker);
+
+        self.paths.sort();
+        if let Some(listed_files) = listed_files {
+            self.paths
+                .retain(|path| !listed_files.contains(path).unwrap_or(false));
+        }
     }
 
-    fn add_walk(&mut self, walker: &WalkBuilder) {
-        for entry in walker.build() {
-            match entry {
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
-                    self.add_file(entry.path())
+    /// Runs the walk, and adds the regular files that it finds.
+    fn add_walked_files(&mut self, walker: &WalkBuilder) {
+        for result in walker.build() {
+            match result {
+                Ok(entry) => {
+                    if entry.file_type().is_some_and(|kind| kind.is_file()) {
+                        self.add_file(entry.path());
+                    }
                 }
-                Err(error) if may_hide_files(&error) => self.errors.push(error.to_string()),
-                Ok(_) | Err(_) => {}
+                Err(error) => {
+                    if may_hide_files(&error) {
+                        self.errors.push(error.to_string());
+                    }
+                }
             }
         }
     }
 
     fn add_file(&mut self, path: &Path) {
-        self.files.push(names::to_text(
-            path.strip_prefix(self.project)
-                .unwrap_or(path)
-                .as_os_str()
-                .as_bytes(),
-        ));
+        let path_in_project = path.strip_prefix(self.project).unwrap_or(path);
+        self.paths
+            .push(names::to_text(path_in_project.as_os_str().as_bytes()));
     }
 
-    /// Whether to skip a nested checkout: it is searched as a project of its own, or it is another
-    /// worktree of the project's repository and so holds only copies.
-    fn is_left_out(&self, folder: &Path) -> bool {
-        Utf8Path::from_path(folder)
-            .and_then(Repository::open)
-            .is_some_and(|theirs| {
-                self.separate_projects.contains(&theirs.top)
-                    || Repository::find(self.project)
-                        .is_some_and(|ours| ours.common_dir == theirs.common_dir)
-            })
+    /// Returns whether `folder` is a nested checkout whose files would be duplicates. Either it is
+    /// searched as a project of its own, or it is another worktree of the project's repository.
+    fn is_duplicate_checkout(&self, folder: &Path) -> bool {
+        let Some(nested) = Utf8Path::from_path(folder).and_then(Repository::open) else {
+            return false;
+        };
+        if self.separate_projects.contains(&nested.top) {
+            return true;
+        }
+        Repository::find(self.project).is_some_and(|outer| outer.common_dir == nested.common_dir)
     }
 }
 
-/// A file that has just gone, or a bad line in an ignore file, hides nothing. A dangling link may.
+/// Returns whether the walk may have missed files because of `error`. A dangling symlink may hide
+/// files. A file that was just deleted does not, and neither does a bad line in an ignore file.
 fn may_hide_files(error: &ignore::Error) -> bool {
     match error {
         ignore::Error::Loop { .. } => true,
@@ -166,10 +211,12 @@ fn may_hide_files(error: &ignore::Error) -> bool {
         }
         _ => error
             .io_error()
-            .is_some_and(|cause| cause.kind() != std::io::ErrorKind::NotFound),
+            .is_some_and(|io_error| io_error.kind() != ErrorKind::NotFound),
     }
 }
 
+/// Returns whether `folder` is the top of a checkout. In a submodule or a linked worktree, `.git` is
+/// a file.
 pub(super) fn has_repository(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

@@ -124,7 +124,11 @@ fn config_ignores_folder(app: &App, checkout: &Repository, folder: &str) -> bool
 
 /// Returns whether git ignores the folder. An error counts as ignored.
 fn git_ignores_folder(checkout: &Repository, folder: &str) -> bool {
-    match ignored::by_git(&checkout.top, &[folder], ignored::Reach::AllBelow) {
+    match ignored::find_ignored_paths(
+        &checkout.top,
+        &[folder],
+        ignored::OuterRules::ApplyInNestedRepositories,
+    ) {
         Ok(ignored_paths) => !ignored_paths.is_empty(),
         Err(_) => true,
     }

@@ -16,7 +16,7 @@ use crate::checkout::names;
 use crate::model::{Extent, Target};
 use crate::ops::search::Within;
 use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
-use crate::search::{IgnoredFiles, Mode, Search};
+use crate::search::{IgnoredFilePolicy, Search, SearchMode};
 use crate::worker::foreground::Attempts;
 use crate::worker::{AttemptOutcome, background};
 use crate::{formatting, ops};
@@ -58,8 +58,8 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
         search: Search {
             spec: build_search_spec(&arguments),
             max_hits: limit,
-            mode: Mode::Fresh,
-            ignored_files: IgnoredFiles::NeverRead,
+            mode: SearchMode::Fresh,
+            ignored_files: IgnoredFilePolicy::NeverRead,
         },
         here: &root,
         within: Within::Paths(&[search_path]),

@@ -11,8 +11,8 @@ const INSTALL_RG_REMEDY: &str =
 
 pub fn check() -> Vec<Finding> {
     let mut findings = check_path_order();
-    for program in on_path::all() {
-        if launcher::is_our_symlink(&program) {
+    for program in on_path::find_all_rg() {
+        if launcher::is_legacy_symlink(&program) {
             findings.push(describe_symlink(&program));
         }
     }
@@ -21,11 +21,11 @@ pub fn check() -> Vec<Finding> {
 
 /// Reports which `rg` comes first on `PATH`.
 fn check_path_order() -> Vec<Finding> {
-    let programs = on_path::all();
+    let programs = on_path::find_all_rg();
     let mut our_programs: Vec<&Path> = Vec::new();
     let mut real_programs: Vec<&Path> = Vec::new();
     for program in &programs {
-        if on_path::is_ours(program) {
+        if on_path::starts_this_program(program) {
             our_programs.push(program);
         } else {
             real_programs.push(program);

@@ -1,7 +1,9 @@
-//! The small script named `rg` that starts this program as ripgrep.
+//! Creates and recognizes the launcher: the small script named `rg` that starts this program as ripgrep.
 //!
-//! A symlink would not do: some callers resolve it first, and then nothing tells us what they meant to run.
+//! A symlink would not do. Some callers resolve a symlink before they run it, and this program could
+//! then not tell that it was meant to act as `rg`.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -11,40 +13,64 @@ use camino::Utf8Path;
 use crate::error::shell_quote;
 use crate::program;
 
-/// Our first argument when the kernel runs the script. The script's own path follows it.
-pub const FLAG: &str = "--as-rg";
-const SECOND_LINE: &str = "# Written by codeindex-sync install-rg.";
-/// Linux before 5.1 cuts a longer `#!` line short.
-const MAX_FIRST_LINE_BYTES: usize = 127;
+/// This program's first argument when the kernel runs it as the launcher's interpreter. The second
+/// argument is the launcher's own path.
+pub const AS_RG_FLAG: &str = "--as-rg";
 
-pub fn script(program: &Utf8Path) -> String {
-    // Naming the program as the interpreter saves each search the start of a shell.
-    let direct = format!("#!{program} {FLAG}");
-    if direct.len() <= MAX_FIRST_LINE_BYTES && !program.as_str().contains(char::is_whitespace) {
-        return format!("{direct}\n{SECOND_LINE}\n");
+/// The launcher's second line, by which it is recognized.
+const SIGNATURE_LINE: &str = "# Written by codeindex-sync install-rg.";
+
+/// Linux before 5.1 truncates a longer `#!` line.
+const MAX_SHEBANG_BYTES: usize = 127;
+
+/// Reading this much of a file is enough to get the first two lines of any launcher.
+const MAX_HEADER_BYTES: u64 = 256;
+
+/// Returns the text of a launcher that starts `program`.
+pub fn generate_script(program: &Utf8Path) -> String {
+    // With the program itself as the interpreter, a search does not have to start a shell first.
+    let shebang = format!("#!{program} {AS_RG_FLAG}");
+    let is_valid_shebang =
+        shebang.len() <= MAX_SHEBANG_BYTES && !program.as_str().contains(char::is_whitespace);
+    if is_valid_shebang {
+        return format!("{shebang}\n{SIGNATURE_LINE}\n");
     }
-    format!(
-        "#!/bin/sh\n{SECOND_LINE}\nexec {} rg \"$@\"\n",
-        shell_quote(program)
-    )
+
+    let quoted_program = shell_quote(program);
+    format!("#!/bin/sh\n{SIGNATURE_LINE}\nexec {quoted_program} rg \"$@\"\n")
 }
 
-/// Whether `install-rg` made this, even for a program that is gone.
-pub fn is_ours(path: &Path) -> bool {
-    is_our_symlink(path) || is_our_script(path)
+/// Returns whether `install-rg` created the file at `path`. The program that the file starts need not
+/// exist any more.
+pub fn is_launcher(path: &Path) -> bool {
+    is_legacy_symlink(path) || is_launcher_script(path)
 }
 
-/// `install-rg` made these before 1.2.0.
-pub fn is_our_symlink(path: &Path) -> bool {
+/// Returns whether `path` is a symlink to this program, which `install-rg` created before 1.2.0.
+pub fn is_legacy_symlink(path: &Path) -> bool {
     path.read_link()
         .is_ok_and(|target| target.ends_with(program::NAME))
 }
 
-fn is_our_script(path: &Path) -> bool {
-    if !path.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
+fn is_launcher_script(path: &Path) -> bool {
+    let is_regular_file = path
+        .symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_file());
+    if !is_regular_file {
         return false;
     }
-    let mut start = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
-    read.is_ok() && start.lines().nth(1) == Some(SECOND_LINE.as_bytes())
+    let Ok(file) = File::open(path) else {
+        return false;
+    };
+    let mut header = Vec::new();
+    if file
+        .take(MAX_HEADER_BYTES)
+        .read_to_end(&mut header)
+        .is_err()
+    {
+        return false;
+    }
+
+    let second_line = header.lines().nth(1);
+    second_line == Some(SIGNATURE_LINE.as_bytes())
 }

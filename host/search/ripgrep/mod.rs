@@ -1,16 +1,16 @@
 //! Searches as ripgrep does, with its own walker. An index only lets the walk pass over files and folders.
 
-mod index;
+mod folder_lister;
 pub mod launcher;
 pub mod on_path;
 mod output;
+mod pruning;
 mod run;
-mod sieve;
-mod survey;
+mod walk_filter;
 
-pub use index::sieves;
+pub use pruning::build_walk_filter;
 pub use run::{Complaint, Outcome, STDIN, Walk};
-pub use sieve::Sieves;
+pub use walk_filter::WalkFilter;
 
 /// The release whose flags and output we match.
 pub const VERSION: &str = "16.0.0";

@@ -1,4 +1,4 @@
-//! Finds the programs named `rg` on PATH, and tells a real ripgrep from ourselves.
+//! Finds the programs named `rg` on PATH, and tells a real ripgrep from this program.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -6,30 +6,45 @@ use std::process::{Command, Stdio};
 use super::launcher;
 use crate::program;
 
-pub const NAME: &str = "rg";
+/// The file name of ripgrep's executable.
+pub const RG_NAME: &str = "rg";
 
-/// In the order of PATH. A relative entry is left out, or a checkout could choose the program.
-pub fn all() -> Vec<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    folders
-        .filter_map(|folder| which::which(folder.join(NAME)).ok())
-        .collect()
+/// Returns every executable named `rg` on PATH, in the order of PATH.
+pub fn find_all_rg() -> Vec<PathBuf> {
+    let path_variable = std::env::var_os("PATH").unwrap_or_default();
+    let mut executables = Vec::new();
+    for folder in std::env::split_paths(&path_variable) {
+        // With a relative entry, the files in a checkout could decide which program is run.
+        if folder.is_relative() {
+            continue;
+        }
+        if let Ok(executable) = which::which(folder.join(RG_NAME)) {
+            executables.push(executable);
+        }
+    }
+    executables
 }
 
-pub fn real_ripgrep() -> Option<PathBuf> {
-    all().into_iter().find(|program| !is_ours(program))
+/// Returns the first `rg` on PATH that does not start this program.
+pub fn find_real_ripgrep() -> Option<PathBuf> {
+    find_all_rg()
+        .into_iter()
+        .find(|executable| !starts_this_program(executable))
 }
 
-/// Whether running this leads to any release of ours. A copy, a script or a version manager's shim
-/// shows that only when asked for its version.
-pub fn is_ours(program: &Path) -> bool {
-    let names_us = || {
-        let answer = Command::new(program)
-            .arg("--version")
-            .stdin(Stdio::null())
-            .output();
-        answer.is_ok_and(|answer| String::from_utf8_lossy(&answer.stdout).contains(program::NAME))
-    };
-    launcher::is_ours(program) || names_us()
+/// Returns whether running `executable` starts any release of this program.
+pub fn starts_this_program(executable: &Path) -> bool {
+    if launcher::is_launcher(executable) {
+        return true;
+    }
+
+    // A copy, a wrapper script or a version manager's shim can be recognized only by its version text.
+    let version_output = Command::new(executable)
+        .arg("--version")
+        .stdin(Stdio::null())
+        .output();
+    match version_output {
+        Ok(output) => String::from_utf8_lossy(&output.stdout).contains(program::NAME),
+        Err(_) => false,
+    }
 }

@@ -14,7 +14,7 @@ use grep_printer::Stats;
 use grep_regex::RegexMatcher;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use super::Sieves;
+use super::WalkFilter;
 use super::output::Output;
 use crate::search::printer::{self, Printer, Printers};
 use crate::search::reader::{Reader, Subject};
@@ -62,7 +62,7 @@ impl Walk<'_> {
     /// and the first ignore files are compiled.
     pub fn run(
         &self,
-        make_sieves: impl Fn() -> Sieves + Sync,
+        make_sieves: impl Fn() -> WalkFilter + Sync,
         out: impl Write + Send,
     ) -> Result<Outcome> {
         let sieves = Arc::new(OnceLock::new());
@@ -80,7 +80,11 @@ impl Walk<'_> {
         })
     }
 
-    fn run_with(&self, sieves: &Arc<OnceLock<Sieves>>, out: impl Write + Send) -> Result<Outcome> {
+    fn run_with(
+        &self,
+        sieves: &Arc<OnceLock<WalkFilter>>,
+        out: impl Write + Send,
+    ) -> Result<Outcome> {
         let (began, spec) = (Instant::now(), self.spec);
         let globs = spec.files.globs.compile(self.here)?;
         if !spec.can_match() {
@@ -96,7 +100,7 @@ impl Walk<'_> {
             .overrides(globs)
             .skip_stdout(spec.format.layout != Layout::Files);
         let (mut pruned, for_filter) = (walker.clone(), sieves.clone());
-        pruned.filter_entry(move |entry| for_filter.wait().needs(entry));
+        pruned.filter_entry(move |entry| for_filter.wait().must_visit(entry));
 
         let running = Running {
             walk: self,
@@ -120,8 +124,7 @@ impl Walk<'_> {
         // Ripgrep would have searched the files that were passed over, if there are any.
         let has_seen_file = running.outcome().has_seen_file;
         let has_any_file = || {
-            sieves.wait().has_passed_over_any()
-                && walker.build().flatten().any(|it| is_searched(&it))
+            sieves.wait().has_skipped_any() && walker.build().flatten().any(|it| is_searched(&it))
         };
         if self.is_path_implied
             && spec.format.layout != Layout::Files

@@ -1,0 +1,130 @@
+//! Tells ripgrep's walker which files and folders it can skip. `pruning` builds the filter.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ignore::DirEntry;
+
+use crate::checkout::names;
+use crate::paths::parent_folders;
+
+/// The paths in one project that the walk must visit. All paths are relative to the project.
+pub struct PathsToVisit {
+    /// A folder stands for everything in it, and the empty path stands for the whole project.
+    paths: HashSet<String>,
+    /// The folders that the walk must enter to get to the `paths`.
+    ancestor_folders: HashSet<String>,
+}
+
+impl PathsToVisit {
+    pub fn new(paths: Vec<String>) -> Self {
+        let mut ancestor_folders: HashSet<String> = HashSet::new();
+        for path in &paths {
+            // Go from the innermost folder outwards. If a folder is in the set, so are its parents.
+            for folder in parent_folders(path).rev() {
+                if ancestor_folders.contains(folder) {
+                    break;
+                }
+                ancestor_folders.insert(folder.to_owned());
+            }
+        }
+        Self {
+            paths: paths.into_iter().collect(),
+            ancestor_folders,
+        }
+    }
+
+    fn must_visit(&self, path: &str, is_folder: bool) -> bool {
+        if is_folder && self.ancestor_folders.contains(path) {
+            return true;
+        }
+        self.paths.contains(path)
+            || parent_folders(path).any(|folder| self.paths.contains(folder))
+            || self.paths.contains("")
+    }
+}
+
+/// The filter for one root, which is a folder that the walk starts from.
+struct RootFilter {
+    /// The prefix that turns a path relative to the root into a path relative to the project.
+    prefix_in_project: String,
+    /// All roots in one project share these paths.
+    paths_to_visit: Arc<PathsToVisit>,
+}
+
+/// Decides which entries the walk must visit. Under a root that was not added, it skips nothing.
+#[derive(Default)]
+pub struct WalkFilter {
+    /// The key is the root as the walker was given it, with a trailing slash. The path of each entry
+    /// under the root starts with these bytes.
+    filters_by_root: HashMap<Vec<u8>, RootFilter>,
+    has_skipped_any: AtomicBool,
+}
+
+impl WalkFilter {
+    /// Limits the walk under `root` to the `paths_to_visit`. `root` must be spelled exactly as it is
+    /// given to the walker. See `RootFilter` for `prefix_in_project`.
+    pub fn add_root(
+        &mut self,
+        root: &Path,
+        prefix_in_project: String,
+        paths_to_visit: Arc<PathsToVisit>,
+    ) {
+        let root_with_slash = root.join("");
+        self.filters_by_root.insert(
+            root_with_slash.as_os_str().as_bytes().to_vec(),
+            RootFilter {
+                prefix_in_project,
+                paths_to_visit,
+            },
+        );
+    }
+
+    /// Returns whether `must_visit` has returned false for any entry.
+    pub fn has_skipped_any(&self) -> bool {
+        self.has_skipped_any.load(Ordering::Relaxed)
+    }
+
+    /// Returns whether the walk must visit `entry`, which is below a root and has already passed
+    /// ripgrep's own rules.
+    pub fn must_visit(&self, entry: &DirEntry) -> bool {
+        if self.filters_by_root.is_empty() {
+            return true;
+        }
+        let (root, path_in_root) = split_after_root(entry);
+        let Some(root_filter) = self.filters_by_root.get(root) else {
+            return true;
+        };
+
+        let mut path_in_project = names::to_text(path_in_root);
+        path_in_project.insert_str(0, &root_filter.prefix_in_project);
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let paths_to_visit = &root_filter.paths_to_visit;
+        if paths_to_visit.must_visit(&path_in_project, is_folder) {
+            return true;
+        }
+
+        // Load before storing: a store for every entry would make the threads contend for the flag's
+        // cache line.
+        if !self.has_skipped_any() {
+            self.has_skipped_any.store(true, Ordering::Relaxed);
+        }
+        false
+    }
+}
+
+/// Splits the entry's path into its root, with the trailing slash, and the path relative to that root.
+fn split_after_root(entry: &DirEntry) -> (&[u8], &[u8]) {
+    let path = entry.path().as_os_str().as_bytes();
+    // The relative path has `depth` components, with one slash fewer between them. Counting from the
+    // end, the next slash is the one that ends the root.
+    let slashes_below_root = entry.depth().saturating_sub(1);
+    let root_length = match memchr::memrchr_iter(b'/', path).nth(slashes_below_root) {
+        Some(slash_index) => slash_index + 1,
+        None => 0,
+    };
+    path.split_at(root_length)
+}

@@ -271,7 +271,7 @@ pub fn run() -> ExitCode {
     } else if command_name == "search" {
         search::run(&[global_flags, command_args].concat())
     } else if has_search_exit_codes(command_name) {
-        run_clap_command(search_flags::FAILURE.into())
+        run_clap_command(search_flags::ERROR_EXIT_CODE.into())
     } else {
         run_clap_command(ExitCode::FAILURE)
     }
@@ -341,8 +341,8 @@ fn parse_command_line() -> Result<Cli, clap::Error> {
 /// Returns the parser, with `search` and `rg` added so that help and completion include them.
 fn parser_with_all_commands() -> clap::Command {
     Cli::command()
-        .subcommand(search::description())
-        .subcommand(rg::description())
+        .subcommand(search::clap_command())
+        .subcommand(rg::clap_command())
 }
 
 /// Returns the parser whose help lists the commands in groups. clap has no headings for

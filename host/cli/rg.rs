@@ -1,192 +1,241 @@
+//! The `rg` command: a replacement for ripgrep that uses an index where there is one.
+//!
+//! For a search that it cannot run, such as a search with PCRE2, the command falls back to a real
+//! ripgrep on `PATH`.
+
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
-use super::search_flags::{self, Choices, Dialect, Engine, Errand, Resolved};
+use super::search_flags::{self, Action, ParsedFlags, RegexEngine, SearchCommand};
 use crate::error::{self, problem};
 use crate::ops;
 use crate::search::ripgrep::{Complaint, Walk, on_path};
 
-/// Callers match this message, so it is ripgrep's to the letter.
-const NOTHING_SEARCHED: &str = "No files were searched, which means ripgrep probably applied a filter you didn't expect.\n\
-                                Running with --debug will show why files are being skipped.";
+/// Programs that run `rg` match on this message, so it must be exactly ripgrep's.
+const NOTHING_SEARCHED_MESSAGE: &str = "\
+    No files were searched, which means ripgrep probably applied a filter you didn't expect.\n\
+    Running with --debug will show why files are being skipped.";
 
-pub fn description() -> clap::Command {
+const UTF8_BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Describes the command to clap, for the help and the completions. clap does not parse it.
+pub fn clap_command() -> clap::Command {
     let pattern = clap::Arg::new("PATTERN").help("A Rust regex");
     let paths = clap::Arg::new("PATH")
         .num_args(1..)
-        .value_hint(clap::ValueHint::AnyPath);
-    let paths = paths.help(
-        "Files and folders to search, or - for stdin [default: piped text, or the current folder]",
-    );
-    let command =
-        clap::Command::new("rg").about("Be ripgrep, but faster wherever there is an index");
-    Dialect::Ripgrep.describe(command.arg(pattern).arg(paths))
+        .value_hint(clap::ValueHint::AnyPath)
+        .help(
+            "Files and folders to search, or - for stdin \
+             [default: piped text, or the current folder]",
+        );
+    clap::Command::new("rg")
+        .about("Be ripgrep, but faster wherever there is an index")
+        .arg(pattern)
+        .arg(paths)
+        .args(search_flags::clap_args(SearchCommand::Rg))
 }
 
-pub fn run(words: &[OsString]) -> ExitCode {
-    let mut can_hand_over = true;
-    search(words, &mut can_hand_over).unwrap_or_else(|error| {
-        // Nothing has been searched yet. A real ripgrep may well accept what we refuse, and if not,
-        // its caller knows its message.
-        let error = can_hand_over
-            .then(|| hand_over(words))
-            .flatten()
-            .unwrap_or(error);
-        let remedy = error::remedy(&error)
-            .map(|remedy| format!("\n\n{remedy}"))
-            .unwrap_or_default();
-        complain(&format!("{error:#}{remedy}"));
-        search_flags::FAILURE.into()
-    })
+/// Runs `rg` with the arguments that follow the command's name.
+pub fn run(args: &[OsString]) -> ExitCode {
+    let mut can_fall_back = true;
+    let mut error = match run_search(args, &mut can_fall_back) {
+        Ok(exit_code) => return exit_code,
+        Err(error) => error,
+    };
+
+    // After an error nothing has been searched yet, so a real ripgrep can start afresh. It may
+    // accept arguments that we reject. If it fails too, the caller gets ripgrep's own message.
+    if can_fall_back && let Err(exec_error) = exec_real_ripgrep_if_installed(args) {
+        error = exec_error;
+    }
+
+    match error::remedy(&error) {
+        Some(remedy) => print_error(&format!("{error:#}\n\n{remedy}")),
+        None => print_error(&format!("{error:#}")),
+    }
+    ExitCode::from(search_flags::ERROR_EXIT_CODE)
 }
 
-/// Makes this process the real ripgrep. It returns None if there is none, and otherwise only to fail.
-fn hand_over(words: &[OsString]) -> Option<anyhow::Error> {
-    let program = on_path::find_real_ripgrep()?;
-    let failure = Command::new(&program).args(words).exec();
-    Some(anyhow::Error::new(failure).context(format!("cannot run {}", program.display())))
+/// Replaces this process with a real ripgrep, and so does not return if that succeeds.
+/// Returns `Ok` if there is no real ripgrep on `PATH`.
+fn exec_real_ripgrep_if_installed(args: &[OsString]) -> Result<()> {
+    let Some(program) = on_path::find_real_ripgrep() else {
+        return Ok(());
+    };
+    let exec_error = Command::new(&program).args(args).exec();
+    Err(anyhow::Error::new(exec_error).context(format!("cannot run {}", program.display())))
 }
 
-fn search(words: &[OsString], can_hand_over: &mut bool) -> Result<ExitCode> {
-    let (mut choices, config_failure) = choose(words)?;
-    if let Some(flag) = choices
-        .needs_ripgrep_for()
-        .filter(|_| choices.errand == Errand::Search)
+/// Parses the arguments and runs the search. Sets `can_fall_back` to false before it consumes input
+/// that a real ripgrep could not read again, such as patterns on stdin.
+fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
+    let (mut flags, config_error) = parse_with_config_file(args)?;
+    if flags.action == Action::Search
+        && let Some(feature) = flags.unsupported_feature()
     {
-        return Err(needs_ripgrep(flag));
+        // `run` falls back to a real ripgrep, so the user sees this error only if there is none.
+        return Err(problem(
+            format!("{feature} needs a real ripgrep, and there is none on PATH"),
+            "This rg is codeindex-sync. Install ripgrep in another folder on PATH, \
+             and such searches go to it.",
+        ));
     }
-    if let Some(status) = choices.do_errand(Dialect::Ripgrep)? {
-        return Ok(status);
+    if let Some(exit_code) = search_flags::print_info_if_requested(SearchCommand::Rg, &flags)? {
+        return Ok(exit_code);
     }
-    if choices.uses_up_input() {
-        // Whether these patterns need PCRE2 shows only once they are read, which is too late to hand over.
-        if let Some(failure) = (choices.engine == Engine::Auto)
-            .then(|| hand_over(words))
-            .flatten()
-        {
-            return Err(failure);
+
+    if flags.reads_single_use_input() {
+        // With `--engine auto`, the patterns may turn out to need PCRE2. Once they are read it is
+        // too late to fall back, so fall back now.
+        if flags.engine == RegexEngine::Auto {
+            exec_real_ripgrep_if_installed(args)?;
         }
-        *can_hand_over = false;
+        *can_fall_back = false;
     }
-    let here = current_folder()?;
-    let Resolved {
-        spec,
-        paths,
-        is_path_implied,
-    } = choices.resolve(Dialect::Ripgrep, &here)?;
-    let Choices {
-        hides_file_errors,
-        hides_ignore_errors,
-        ..
-    } = choices;
-    config_failure
-        .iter()
-        .filter(|_| !hides_file_errors)
-        .for_each(|failure| complain(&format!("{failure:#}")));
-    let complain = &|complaint: Complaint| match complaint {
-        _ if hides_file_errors => {}
-        Complaint::BadIgnoreFile(_) if hides_ignore_errors => {}
-        Complaint::BadIgnoreFile(message) | Complaint::Error(message) => complain(&message),
-        Complaint::NothingSearched => complain(NOTHING_SEARCHED),
-    };
+
+    let current_dir = current_dir()?;
+    let resolved = search_flags::resolve(SearchCommand::Rg, &mut flags, &current_dir)?;
+    if let Some(config_error) = config_error
+        && !flags.no_messages
+    {
+        print_error(&format!("{config_error:#}"));
+    }
+
     let walk = Walk {
-        spec: &spec,
-        here: &here,
-        paths: &paths,
-        is_path_implied,
-        complain,
+        spec: &resolved.spec,
+        here: &current_dir,
+        paths: &resolved.paths,
+        is_path_implied: resolved.is_path_implied,
+        complain: &|error: Complaint| print_search_error(error, &flags),
     };
-    let outcome = ops::rg::run(&walk, choices.stdout())
-        .map_err(|error| explain_regex(error, choices.engine))?;
-    Ok(search_flags::exit_code(
+    let outcome = ops::rg::run(&walk, flags.buffered_stdout())
+        .map_err(|error| add_regex_remedy(error, flags.engine))?;
+    Ok(search_flags::search_exit_code(
         outcome.has_match,
         outcome.has_error,
-        spec.format.is_quiet,
+        resolved.spec.format.quiet,
     ))
 }
 
-/// Parses the words, after those of ripgrep's config file. The search goes on if that cannot be read.
-fn choose(words: &[OsString]) -> Result<(Choices, Option<anyhow::Error>)> {
-    let typed = Dialect::Ripgrep.parse(words)?;
-    let file = std::env::var_os("RIPGREP_CONFIG_PATH")
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from);
-    let Some(file) = file.filter(|_| !typed.skips_config && typed.errand == Errand::Search) else {
-        return Ok((typed, None));
+/// Parses the arguments in ripgrep's config file, followed by `args`.
+///
+/// An unreadable config file does not stop the search. In that case this returns the flags from
+/// `args` alone, together with the error.
+fn parse_with_config_file(args: &[OsString]) -> Result<(ParsedFlags, Option<anyhow::Error>)> {
+    let command_line_flags = search_flags::parse(SearchCommand::Rg, args)?;
+    if command_line_flags.no_config || command_line_flags.action != Action::Search {
+        return Ok((command_line_flags, None));
+    }
+    let Some(config_file) = path_from_environment("RIPGREP_CONFIG_PATH") else {
+        return Ok((command_line_flags, None));
     };
-    match std::fs::read(&file).with_context(|| {
+
+    let mut all_args = match read_config_args(&config_file) {
+        Ok(config_args) => config_args,
+        Err(error) => return Ok((command_line_flags, Some(error))),
+    };
+    all_args.extend_from_slice(args);
+    let all_flags = search_flags::parse(SearchCommand::Rg, &all_args)?;
+    Ok((all_flags, None))
+}
+
+/// Reads ripgrep's config file. Each line is one argument, unless it is blank or starts with `#`.
+fn read_config_args(config_file: &Path) -> Result<Vec<OsString>> {
+    let contents = std::fs::read(config_file).with_context(|| {
         format!(
             "cannot read {}, which RIPGREP_CONFIG_PATH names",
-            file.display()
+            config_file.display()
         )
-    }) {
-        Err(failure) => Ok((typed, Some(failure))),
-        Ok(text) => {
-            let lines = text
-                .strip_prefix("\u{feff}".as_bytes())
-                .unwrap_or(&text)
-                .split(|&byte| byte == b'\n');
-            let lines = lines
-                .map(<[u8]>::trim_ascii)
-                .filter(|line| !matches!(line, [] | [b'#', ..]));
-            let all = Vec::from_iter(
-                lines
-                    .map(|line| OsStr::from_bytes(line).into())
-                    .chain(words.iter().cloned()),
-            );
-            Ok((Dialect::Ripgrep.parse(&all)?, None))
+    })?;
+    let text = contents
+        .strip_prefix(UTF8_BYTE_ORDER_MARK)
+        .unwrap_or(&contents);
+
+    let mut args = Vec::new();
+    for line in text.split(|&byte| byte == b'\n') {
+        let line = line.trim_ascii();
+        if !line.is_empty() && !line.starts_with(b"#") {
+            args.push(OsStr::from_bytes(line).to_owned());
         }
+    }
+    Ok(args)
+}
+
+/// Returns the current folder. If that folder has been deleted, returns `$PWD`, so that absolute
+/// paths can still be searched.
+fn current_dir() -> Result<PathBuf> {
+    let error = match std::env::current_dir() {
+        Ok(dir) => return Ok(dir),
+        Err(error) => error,
+    };
+    match path_from_environment("PWD") {
+        Some(dir) => Ok(dir),
+        None => Err(error).context("cannot find the current folder"),
     }
 }
 
-/// If the folder has been deleted, absolute paths can still be searched.
-fn current_folder() -> Result<PathBuf> {
-    let from_shell = |error| {
-        std::env::var_os("PWD")
-            .filter(|path| !path.is_empty())
-            .map(Into::into)
-            .ok_or(error)
-    };
-    std::env::current_dir()
-        .or_else(from_shell)
-        .context("cannot find the current folder")
+/// Returns the path in an environment variable, or `None` if the variable is unset or empty.
+fn path_from_environment(variable: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(variable)?;
+    if value.is_empty() {
+        return None;
+    }
+    Some(PathBuf::from(value))
 }
 
-fn needs_ripgrep(feature: &str) -> anyhow::Error {
-    problem(
-        format!("{feature} needs a real ripgrep, and there is none on PATH"),
-        "This rg is codeindex-sync. Install ripgrep in another folder on PATH, and such searches go to it.",
-    )
-}
-
-fn explain_regex(error: anyhow::Error, engine: Engine) -> anyhow::Error {
+/// Adds a remedy to an error from compiling the pattern. Returns any other error unchanged.
+fn add_regex_remedy(error: anyhow::Error, engine: RegexEngine) -> anyhow::Error {
     use grep_regex::ErrorKind;
-    let remedy = match error.downcast_ref().map(grep_regex::Error::kind) {
-        Some(ErrorKind::NotAllowed(_)) => "To match a line break, add -U.",
-        Some(ErrorKind::Banned(_)) => "To match a NUL, add -a.",
-        // VS Code shows an error only if a line starts with "regex parse error". Otherwise it says "No results".
-        Some(ErrorKind::Regex(_)) if engine == Engine::Auto => {
+
+    let Some(regex_error) = error.downcast_ref::<grep_regex::Error>() else {
+        return error;
+    };
+    let remedy = match regex_error.kind() {
+        ErrorKind::NotAllowed(_) => "To match a line break, add -U.",
+        ErrorKind::Banned(_) => "To match a NUL, add -a.",
+        ErrorKind::Regex(_) if engine == RegexEngine::Auto => {
+            // The line break matters: VS Code shows the error only if a line starts with
+            // "regex parse error". Otherwise it says "No results".
             return problem(
                 format!("the default regex engine refuses the pattern:\n{error}"),
                 "To try PCRE2 too, this rg, codeindex-sync, needs a real ripgrep on PATH.",
             );
         }
-        Some(ErrorKind::Regex(text))
-            if text.contains("look-around") || text.contains("backreferences") =>
+        ErrorKind::Regex(message)
+            if message.contains("look-around") || message.contains("backreferences") =>
         {
-            "That takes PCRE2 (-P), for which this rg, codeindex-sync, needs a real ripgrep on PATH."
+            "That takes PCRE2 (-P), for which this rg, codeindex-sync, \
+             needs a real ripgrep on PATH."
         }
         _ => return error,
     };
     problem(error.to_string(), remedy)
 }
 
-fn complain(message: &str) {
-    let _ = std::io::stderr().write_all(format!("rg: {message}\n").as_bytes());
+/// Prints an error that does not stop the search, unless the flags suppress that kind of error.
+fn print_search_error(error: Complaint, flags: &ParsedFlags) {
+    if flags.no_messages {
+        return;
+    }
+    match error {
+        Complaint::BadIgnoreFile(message) => {
+            if !flags.no_ignore_messages {
+                print_error(&message);
+            }
+        }
+        Complaint::Error(message) => print_error(&message),
+        Complaint::NothingSearched => print_error(NOTHING_SEARCHED_MESSAGE),
+    }
+}
+
+/// Prints the message to stderr, in ripgrep's format.
+fn print_error(message: &str) {
+    let line = format!("rg: {message}\n");
+    let _ = std::io::stderr().write_all(line.as_bytes());
 }

@@ -1,111 +1,138 @@
+//! The `search` command: searches the code through a provider's index, with ripgrep's flags.
+
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use camino::Utf8PathBuf;
 
-use super::search_flags::{Dialect, Resolved};
+use super::search_flags::{self, ParsedFlags, SearchCommand};
 use super::ui::{self, Mark};
-use super::{answers, context, search_flags};
+use super::{answers, context};
 use crate::error::problem;
 use crate::ops::search::{self, Request, Within};
 use crate::paths;
+use crate::search::spec::SearchSpec;
 use crate::search::{IgnoredFilePolicy, Search, SearchMode};
 
-pub fn description() -> clap::Command {
+/// Describes the command to clap, for the help and the completions. clap does not parse it.
+pub fn clap_command() -> clap::Command {
     let pattern =
         clap::Arg::new("PATTERN").help("A Rust regex; for a provider with ranked hits, any text");
     let paths = clap::Arg::new("PATH")
         .num_args(1..)
+        .value_hint(clap::ValueHint::AnyPath)
         .help("Files and folders to search [default: the current folder]");
-    let command = clap::Command::new("search")
-        .about("Search the code, as ripgrep would but through an index");
-    let command =
-        command.after_help("It also takes the other flags that `codeindex-sync rg --help` lists.");
-    Dialect::Search.describe(
-        command
-            .arg(pattern)
-            .arg(paths.value_hint(clap::ValueHint::AnyPath)),
-    )
+    clap::Command::new("search")
+        .about("Search the code, as ripgrep would but through an index")
+        .after_help("It also takes the other flags that `codeindex-sync rg --help` lists.")
+        .arg(pattern)
+        .arg(paths)
+        .args(search_flags::clap_args(SearchCommand::Search))
 }
 
-pub fn run(words: &[OsString]) -> ExitCode {
-    search(words).unwrap_or_else(|error| {
-        ui::print_error(&error);
-        search_flags::FAILURE.into()
-    })
+/// Runs `search`. `args` does not include the command's name.
+pub fn run(args: &[OsString]) -> ExitCode {
+    match parse_and_run(args) {
+        Ok(exit_code) => exit_code,
+        Err(error) => {
+            ui::print_error(&error);
+            ExitCode::from(search_flags::ERROR_EXIT_CODE)
+        }
+    }
 }
 
-fn search(words: &[OsString]) -> Result<ExitCode> {
-    let mut choices = Dialect::Search.parse(words)?;
-    if let Some(flag) = choices.needs_ripgrep_for() {
+fn parse_and_run(args: &[OsString]) -> Result<ExitCode> {
+    let command = SearchCommand::Search;
+    let mut flags = search_flags::parse(command, args)?;
+    if let Some(feature) = flags.unsupported_feature() {
         return Err(problem(
-            format!("search does not have {flag}"),
+            format!("search does not have {feature}"),
             "use `codeindex-sync rg`, with ripgrep on PATH",
         ));
     }
-    if let Some(status) = choices.do_errand(Dialect::Search)? {
-        return Ok(status);
+    if let Some(exit_code) = search_flags::print_info_if_requested(command, &flags)? {
+        return Ok(exit_code);
     }
-    if choices.is_verbose {
+    if flags.verbose {
         ui::show_log_on_stderr();
     }
-    let here = paths::absolute(".".as_ref())?;
-    let Resolved { spec, paths, .. } = choices.resolve(Dialect::Search, here.as_std_path())?;
-    let paths = paths
-        .into_iter()
-        .map(paths::to_utf8)
-        .collect::<Result<Vec<_>>>()?;
-    let within = match (choices.is_for_all_projects, &paths[..]) {
-        (true, []) => Within::EveryIndexedProject,
-        (true, _) => {
+
+    let current_dir = paths::absolute(".".as_ref())?;
+    let resolved = search_flags::resolve(command, &mut flags, current_dir.as_std_path())?;
+    let mut search_paths = Vec::new();
+    for path in resolved.paths {
+        search_paths.push(paths::to_utf8(path)?);
+    }
+
+    let request = Request {
+        within: where_to_search(&flags, &search_paths)?,
+        search: build_search(&flags, resolved.spec),
+        here: &current_dir,
+        provider: flags.provider.as_deref(),
+    };
+    search_and_print(request, &flags)
+}
+
+/// Chooses between the given paths, the current folder and, with `--all`, every indexed project.
+fn where_to_search<'a>(flags: &ParsedFlags, search_paths: &'a [Utf8PathBuf]) -> Result<Within<'a>> {
+    if flags.all_projects {
+        if !search_paths.is_empty() {
             return Err(problem(
                 "--all takes no paths",
                 "leave out one or the other",
             ));
         }
-        (false, []) => Within::Here,
-        (false, paths) => Within::Paths(paths),
+        Ok(Within::EveryIndexedProject)
+    } else if search_paths.is_empty() {
+        Ok(Within::Here)
+    } else {
+        Ok(Within::Paths(search_paths))
+    }
+}
+
+fn build_search(flags: &ParsedFlags, spec: SearchSpec) -> Search {
+    // `--max-count` also limits the number of ranked hits.
+    let max_count = spec.format.max_count;
+    let max_hits = max_count.map(|count| count.try_into().unwrap_or(u32::MAX));
+    let mode = if flags.cached {
+        SearchMode::Cached
+    } else {
+        SearchMode::Fresh
     };
-    let is_quiet = spec.format.is_quiet;
-    let search = Search {
-        max_hits: spec
-            .format
-            .max_count
-            .map(|count| count.try_into().unwrap_or(u32::MAX)),
-        mode: if choices.is_cached {
-            SearchMode::Cached
-        } else {
-            SearchMode::Fresh
-        },
-        ignored_files: IgnoredFilePolicy::ReadIfNamed,
+    Search {
         spec,
-    };
+        max_hits,
+        mode,
+        ignored_files: IgnoredFilePolicy::ReadIfNamed,
+    }
+}
+
+/// Runs the search, prints its results, warnings and errors, and returns the exit code.
+fn search_and_print(request: Request, flags: &ParsedFlags) -> Result<ExitCode> {
+    let is_quiet = request.search.spec.format.quiet;
     let app = context::open_app_for_questions()?;
-    let prepared = search::prepare(
-        &app,
-        Request {
-            search,
-            here: &here,
-            within,
-            provider: choices.provider.as_deref(),
-        },
-    )?;
-    prepared.unsearchable.iter().for_each(ui::print_error);
-    let outcome = prepared.run(&app, choices.stdout())?;
-    // Dropping `app` would take the WASM engine apart, which is wasted time just before the exit.
+    let prepared = search::prepare(&app, request)?;
+    for error in &prepared.unsearchable {
+        ui::print_error(error);
+    }
+
+    let outcome = prepared.run(&app, flags.buffered_stdout())?;
+    // Dropping `app` would shut down the WASM engine, which is wasted time just before the exit.
     std::mem::forget(app);
+
     answers::print_gaps(&outcome.gaps)?;
-    outcome
-        .warnings
-        .iter()
-        .for_each(|warning| ui::eprint_item(Mark::Warning, warning));
-    outcome
-        .errors
-        .iter()
-        .filter(|_| !choices.hides_file_errors)
-        .for_each(|error| ui::eprint_item(Mark::Bad, error));
+    for warning in &outcome.warnings {
+        ui::eprint_item(Mark::Warning, warning);
+    }
+    if !flags.no_messages {
+        for error in &outcome.errors {
+            ui::eprint_item(Mark::Bad, error);
+        }
+    }
+
     let has_error = !prepared.unsearchable.is_empty() || !outcome.errors.is_empty();
-    Ok(search_flags::exit_code(
+    Ok(search_flags::search_exit_code(
         outcome.has_match,
         has_error,
         is_quiet,

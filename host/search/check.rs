@@ -13,7 +13,7 @@ use grep_regex::RegexMatcher;
 use super::in_order::{FileOutput, InOrder, Take};
 use super::printer::Printers;
 use super::reader::{Findings, Reader, Subject, quoted};
-use super::{Layout, SearchSpec};
+use super::{OutputMode, SearchSpec};
 use crate::checkout::{Tree, names};
 
 /// The fewest files that are worth a thread. With fewer, starting the thread costs more than it saves.
@@ -93,7 +93,7 @@ impl Checker<'_> {
         };
         let wanted = candidates.len() / FILES_PER_THREAD;
         let threads = if wanted > 1 {
-            self.spec.threads().min(wanted)
+            self.spec.thread_count().min(wanted)
         } else {
             1
         };
@@ -120,8 +120,8 @@ impl Checker<'_> {
         let mut printer = tools.printers.to(output);
         // `folder/*` stands for an unreadable folder, and only opening it brings that out.
         let is_known_file = candidate.origin == Origin::Listed && !candidate.path.ends_with("/*");
-        let searched = match self.spec.format.layout {
-            Layout::Files if is_known_file => tools.reader.name(&subject, &mut printer),
+        let searched = match self.spec.format.mode {
+            OutputMode::Files if is_known_file => tools.reader.name(&subject, &mut printer),
             _ => self
                 .open(&mut tools.tree, candidate)
                 .and_then(|file| tools.reader.file(&file, &subject, &mut printer)),
@@ -154,7 +154,7 @@ impl Checker<'_> {
         Candidate { path, origin, .. }: &Candidate,
     ) -> io::Result<File> {
         match origin {
-            Origin::Walked if self.spec.files.follows_links => {
+            Origin::Walked if self.spec.files.follows_symlinks => {
                 let on_disk = self.project.as_std_path().join(names::to_path(path));
                 if on_disk.is_file() {
                     File::open(on_disk)

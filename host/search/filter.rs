@@ -34,7 +34,7 @@ impl FileFilter {
             .map_err(|error| problem(error.to_string(), "write globs as in .gitignore"))?;
 
         let mut ignore_builder = GitignoreBuilder::new(root);
-        ignore_builder.case_insensitive(rules.ignore_files_fold_case)?;
+        ignore_builder.case_insensitive(rules.ignore_file_case_insensitive)?;
         for ignore_file in &rules.extra_ignore_files {
             if let Some(error) = ignore_builder.add(ignore_file) {
                 return Err(problem(
@@ -63,8 +63,8 @@ impl FileFilter {
             && self.rules.types.is_empty()
             && self.rules.includes_hidden
             && self.rules.max_depth.is_none()
-            && self.rules.max_bytes.is_none()
-            && !self.rules.stays_on_file_system
+            && self.rules.max_filesize.is_none()
+            && !self.rules.one_file_system
     }
 
     /// Returns whether the filter allows the file at `path`, which is `depth` levels below the
@@ -127,7 +127,7 @@ impl FileFilter {
             return false;
         }
 
-        if let Some(max_bytes) = self.rules.max_bytes
+        if let Some(max_bytes) = self.rules.max_filesize
             && let Some(metadata) = self.metadata(path)
             && !metadata.is_dir()
             && metadata.len() > max_bytes
@@ -135,7 +135,7 @@ impl FileFilter {
             return false;
         }
 
-        if self.rules.stays_on_file_system
+        if self.rules.one_file_system
             && let Some(device) = self.device_id(path)
         {
             let Some(searched_folder) = path.ancestors().nth(depth) else {

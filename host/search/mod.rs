@@ -26,4 +26,4 @@ pub use report::Outcome;
 pub use run::Search;
 pub use scope::{Scope, ScopeResolver};
 pub use select::IgnoredFilePolicy;
-use spec::{FileRules, Format, Layout, SearchSpec};
+use spec::{FileRules, OutputFormat, OutputMode, SearchSpec};

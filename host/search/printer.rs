@@ -10,7 +10,7 @@ use grep_printer::{
 use serde_json::json;
 use termcolor::{Ansi, NoColor, WriteColor};
 
-use super::{Format, Layout};
+use super::{OutputFormat, OutputMode};
 
 type Output<'a> = Box<dyn WriteColor + 'a>;
 
@@ -39,32 +39,34 @@ enum Builder {
 }
 
 impl Printers {
-    pub fn new(format: &Format) -> Self {
-        let builder = match (format.layout, format.is_quiet) {
-            (Layout::Files, is_quiet) => Builder::Files((!is_quiet).then(|| files(format))),
-            (Layout::PathsWithoutMatch, true) => {
+    pub fn new(format: &OutputFormat) -> Self {
+        let builder = match (format.mode, format.quiet) {
+            (OutputMode::Files, is_quiet) => Builder::Files((!is_quiet).then(|| files(format))),
+            (OutputMode::FilesWithoutMatch, true) => {
                 Builder::Summary(summary(format, SummaryKind::QuietWithoutMatch))
             }
             (_, true) => Builder::Summary(summary(format, SummaryKind::QuietWithMatch)),
-            (Layout::PathsWithoutMatch, _) => {
+            (OutputMode::FilesWithoutMatch, _) => {
                 Builder::Summary(summary(format, SummaryKind::PathWithoutMatch))
             }
-            (Layout::Paths, _) => Builder::Summary(summary(format, SummaryKind::PathWithMatch)),
-            (Layout::Counts, _) => Builder::Summary(summary(format, SummaryKind::Count)),
-            (Layout::MatchCounts, _) => {
+            (OutputMode::FilesWithMatches, _) => {
+                Builder::Summary(summary(format, SummaryKind::PathWithMatch))
+            }
+            (OutputMode::Count, _) => Builder::Summary(summary(format, SummaryKind::Count)),
+            (OutputMode::CountMatches, _) => {
                 Builder::Summary(summary(format, SummaryKind::CountMatches))
             }
-            (Layout::Lines, _) => Builder::Lines(lines(format)),
-            (Layout::Json, _) => Builder::Json(
+            (OutputMode::Lines, _) => Builder::Lines(lines(format)),
+            (OutputMode::Json, _) => Builder::Json(
                 JSONBuilder::new()
                     .replacement(format.replacement.clone())
                     .clone(),
             ),
-            (Layout::Brief, _) => Builder::Brief,
+            (OutputMode::Brief, _) => Builder::Brief,
         };
         Self {
             builder,
-            has_colour: format.colours.is_some(),
+            has_colour: format.colors.is_some(),
         }
     }
 
@@ -86,29 +88,29 @@ impl Printers {
     }
 }
 
-fn lines(format: &Format) -> StandardBuilder {
+fn lines(format: &OutputFormat) -> StandardBuilder {
     let mut builder = StandardBuilder::new();
     builder
-        .color_specs(format.colours.clone().unwrap_or_default())
+        .color_specs(format.colors.clone().unwrap_or_default())
         .hyperlink(format.hyperlinks.clone());
-    builder.heading(format.has_headings).path(format.has_path);
+    builder.heading(format.heading).path(format.with_filename);
     builder
-        .column(format.has_column)
-        .byte_offset(format.has_byte_offset);
+        .column(format.column)
+        .byte_offset(format.byte_offset);
     builder
-        .per_match(format.repeats_line_per_match)
+        .per_match(format.vimgrep)
         .per_match_one_line(true)
-        .only_matching(format.shows_only_match);
+        .only_matching(format.only_matching);
     builder
         .replacement(format.replacement.clone())
-        .trim_ascii(format.trims_indent);
+        .trim_ascii(format.trim);
     builder
         .max_columns(format.max_columns)
-        .max_columns_preview(format.previews_long_lines);
+        .max_columns_preview(format.max_columns_preview);
     builder.separator_search(format.file_separator().map(Vec::from));
-    builder.separator_context(format.group_separator.clone());
-    builder.separator_field_match(format.match_field_separator.clone());
-    builder.separator_field_context(format.context_field_separator.clone());
+    builder.separator_context(format.context_separator.clone());
+    builder.separator_field_match(format.field_match_separator.clone());
+    builder.separator_field_context(format.field_context_separator.clone());
     builder
         .separator_path(format.path_separator)
         .path_terminator(format.path_terminator);
@@ -116,15 +118,15 @@ fn lines(format: &Format) -> StandardBuilder {
     builder
 }
 
-fn summary(format: &Format, kind: SummaryKind) -> SummaryBuilder {
+fn summary(format: &OutputFormat, kind: SummaryKind) -> SummaryBuilder {
     let mut builder = SummaryBuilder::new();
     builder
-        .color_specs(format.colours.clone().unwrap_or_default())
+        .color_specs(format.colors.clone().unwrap_or_default())
         .hyperlink(format.hyperlinks.clone());
     builder
         .kind(kind)
-        .path(format.has_path)
-        .exclude_zero(!format.shows_zero_counts);
+        .path(format.with_filename)
+        .exclude_zero(!format.include_zero);
     builder
         .separator_path(format.path_separator)
         .path_terminator(format.path_terminator);
@@ -132,10 +134,10 @@ fn summary(format: &Format, kind: SummaryKind) -> SummaryBuilder {
     builder
 }
 
-fn files(format: &Format) -> PathPrinterBuilder {
+fn files(format: &OutputFormat) -> PathPrinterBuilder {
     let mut builder = PathPrinterBuilder::new();
     builder
-        .color_specs(format.colours.clone().unwrap_or_default())
+        .color_specs(format.colors.clone().unwrap_or_default())
         .hyperlink(format.hyperlinks.clone());
     builder
         .separator(format.path_separator)

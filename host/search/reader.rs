@@ -11,7 +11,7 @@ use grep_searcher::{MmapChoice, Searcher, SearcherBuilder, Sink};
 
 use super::brief::Brief;
 use super::printer::Printer;
-use super::spec::{Decoding, Input, SearchSpec};
+use super::spec::{EncodingMode, InputOptions, SearchSpec};
 use crate::checkout::names;
 
 /// What the search of one file found.
@@ -39,7 +39,7 @@ enum Source<'a> {
 
 /// Each thread has a reader with its own matcher, since a regex fills a cache as it runs.
 pub struct Reader<'a> {
-    input: &'a Input,
+    input: &'a InputOptions,
     matcher: RegexMatcher,
     searcher: Searcher,
     quotes_paths: bool,
@@ -58,23 +58,23 @@ impl<'a> Reader<'a> {
         let mut builder = SearcherBuilder::new();
         builder
             .line_terminator(input.line_end.terminator())
-            .line_number(format.has_line_number);
+            .line_number(format.line_number);
         builder
-            .invert_match(pattern.is_inverted)
-            .multi_line(pattern.spans_lines);
+            .invert_match(pattern.invert_match)
+            .multi_line(pattern.multiline);
         builder
-            .before_context(format.before)
-            .after_context(format.after)
-            .passthru(format.shows_every_line);
+            .before_context(format.before_context)
+            .after_context(format.after_context)
+            .passthru(format.passthru);
         builder
             .max_matches(format.max_count)
-            .stop_on_nonmatch(format.stops_at_non_match);
-        match &input.decoding {
-            Decoding::ByByteOrderMark => &mut builder,
-            Decoding::From(encoding) => builder.encoding(Some(encoding.clone())),
-            Decoding::None => builder.bom_sniffing(false),
+            .stop_on_nonmatch(format.stop_on_nonmatch);
+        match &input.encoding {
+            EncodingMode::Auto => &mut builder,
+            EncodingMode::Explicit(encoding) => builder.encoding(Some(encoding.clone())),
+            EncodingMode::Disabled => builder.bom_sniffing(false),
         };
-        if input.maps_memory {
+        if input.mmap {
             // SAFETY: the map is only read. As with ripgrep, truncating the file meanwhile ends the process.
             builder.memory_map(unsafe { MmapChoice::auto() });
         }

@@ -10,7 +10,7 @@ use grep_printer::Stats;
 use serde_json::json;
 
 use super::check::Checked;
-use super::{Format, Layout, printer};
+use super::{OutputFormat, OutputMode, printer};
 use crate::checkout::names;
 use crate::gap::Gap;
 use crate::log;
@@ -33,7 +33,7 @@ pub(super) struct Report<'a, W> {
     pub outcome: Outcome,
     /// Warnings that matter only if the whole search finds nothing.
     pub if_no_match: Vec<String>,
-    format: &'a Format,
+    format: &'a OutputFormat,
     out: W,
     /// Set when `out` takes no more.
     is_full: &'a AtomicBool,
@@ -42,7 +42,7 @@ pub(super) struct Report<'a, W> {
 }
 
 impl<'a, W: Write> Report<'a, W> {
-    pub fn new(format: &'a Format, out: W, is_full: &'a AtomicBool) -> Self {
+    pub fn new(format: &'a OutputFormat, out: W, is_full: &'a AtomicBool) -> Self {
         Self {
             outcome: Outcome::default(),
             if_no_match: Vec::new(),
@@ -63,8 +63,7 @@ impl<'a, W: Write> Report<'a, W> {
             error,
         } = checked;
         // If the reader leaves midway through a long output, its findings never come.
-        self.outcome.has_match |=
-            findings.has_match || (is_unfinished && !self.format.shows_every_line);
+        self.outcome.has_match |= findings.has_match || (is_unfinished && !self.format.passthru);
         self.outcome.matched_files += u64::from(findings.has_match);
         self.outcome.matched_lines += findings.matched_lines;
         self.outcome.errors.extend(error);
@@ -75,7 +74,7 @@ impl<'a, W: Write> Report<'a, W> {
             self.write(&[separator, b"\n"].concat())?;
         }
         self.write(&output)?;
-        let is_settled = self.outcome.has_match && self.format.ends_at_first_match();
+        let is_settled = self.outcome.has_match && self.format.stops_at_first_match();
         if is_settled {
             ControlFlow::Break(())
         } else {
@@ -91,19 +90,19 @@ impl<'a, W: Write> Report<'a, W> {
             BTreeSet::from_iter(hits.iter().filter_map(|hit| hit.path.as_ref())).len() as u64;
         let mut listed = BTreeSet::new();
         hits.iter().try_for_each(|Hit { path, line, end_line, score, text }| {
-            let output = match (self.format.layout, path.as_deref().map(|path| names::quote(path).into_owned())) {
-                _ if self.format.is_quiet => String::new(),
-                (Layout::Json, _) => {
+            let output = match (self.format.mode, path.as_deref().map(|path| names::quote(path).into_owned())) {
+                _ if self.format.quiet => String::new(),
+                (OutputMode::Json, _) => {
                     let mut data =
                         json!({"provider": provider, "path": path, "line": line, "score": score, "text": text});
                     end_line.iter().for_each(|end_line| data["endLine"] = json!(end_line));
                     format!("{}\n", json!({"type": "hit", "data": data}))
                 }
-                (Layout::Paths | Layout::Counts | Layout::MatchCounts, Some(_)) if !listed.insert(path) => {
+                (OutputMode::FilesWithMatches | OutputMode::Count | OutputMode::CountMatches, Some(_)) if !listed.insert(path) => {
                     String::new()
                 }
-                (Layout::Paths, Some(name)) => format!("{name}\n"),
-                (Layout::Counts | Layout::MatchCounts, Some(name)) => {
+                (OutputMode::FilesWithMatches, Some(name)) => format!("{name}\n"),
+                (OutputMode::Count | OutputMode::CountMatches, Some(name)) => {
                     format!("{name}:{}\n", hits.iter().filter(|hit| hit.path == *path).count())
                 }
                 (_, name) => {
@@ -117,7 +116,7 @@ impl<'a, W: Write> Report<'a, W> {
     }
 
     pub fn finish(mut self, elapsed: Duration) -> Outcome {
-        if self.format.layout == Layout::Json {
+        if self.format.mode == OutputMode::Json {
             let _ = self
                 .write(format!("{}\n", printer::stats_as_json(&self.stats, elapsed)).as_bytes());
         } else if self.format.ends_with_stats() {
@@ -147,7 +146,7 @@ impl<'a, W: Write> Report<'a, W> {
                     .push(format!("cannot write the results: {error}"));
             }
         }
-        if self.format.counts_everything {
+        if self.format.counts_unprinted_matches {
             ControlFlow::Continue(())
         } else {
             ControlFlow::Break(())

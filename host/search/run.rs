@@ -91,9 +91,9 @@ impl Running<'_> {
     fn matcher(&self) -> Result<RegexMatcher> {
         let SearchSpec { pattern, input, .. } = &self.search.spec;
         self.matcher
-            .get_or_init(|| pattern.matcher(input))
+            .get_or_init(|| pattern.build_matcher(input))
             .clone()
-            .map_err(|error| pattern.explain(&error))
+            .map_err(|error| pattern.explain_regex_error(&error))
     }
 
     fn in_project(
@@ -123,7 +123,7 @@ impl Running<'_> {
         };
         let query = |limit| SearchQuery {
             folders: folders.clone(),
-            ..spec.pattern.query(limit)
+            ..spec.pattern.provider_query(limit)
         };
         let Lookup {
             answer: found,

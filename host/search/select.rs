@@ -73,7 +73,7 @@ impl<'a> FileSelection<'a> {
             selection.errors.extend(unlisted.errors);
         }
 
-        if let Some(order) = rules.order {
+        if let Some(order) = rules.sort_order {
             selection.candidates = order.sort(selection.candidates, |candidate| &candidate.shown);
         }
         Ok(selection)
@@ -180,10 +180,10 @@ fn find_unlisted_files<'a>(
     for folder in &files.nested_repositories {
         unlisted.add_nested_repository(folder);
     }
-    if rules.reach_beyond_git() {
+    if rules.may_include_files_outside_git() {
         unlisted.add_files_included_by_rules(rules, files.listed_files.as_ref());
     }
-    if rules.heeds_gitignore {
+    if rules.respects_gitignore {
         unlisted
             .paths
             .retain(|path| !provider_ignore.ignores_file(path));

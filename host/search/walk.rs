@@ -144,14 +144,14 @@ impl<'a> UnlistedFiles<'a> {
         let mut walk_rules = rules.clone();
         // A glob can include a file that these three rules exclude, and the walker does not know the
         // globs. So leave these rules to the scope's filter, which does.
-        if walk_rules.globs.has_positive() {
+        if walk_rules.globs.has_include_glob() {
             walk_rules.types = Types::empty();
             walk_rules.includes_hidden = true;
             walk_rules.extra_ignore_files = Vec::new();
         }
 
         // `FileFilter::new` has already reported any error in the extra ignore files.
-        let (mut walker, _ignore_file_errors) = walk_rules.walker(self.project.as_std_path());
+        let (mut walker, _ignore_file_errors) = walk_rules.walk_builder(self.project.as_std_path());
         walker.add(&self.scope_path);
         walker.filter_entry(|entry| entry.file_name() != ".git");
         self.add_walked_files(&walker);

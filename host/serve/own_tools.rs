@@ -15,7 +15,9 @@ use crate::app::App;
 use crate::checkout::names;
 use crate::model::{Extent, Target};
 use crate::ops::search::Within;
-use crate::search::spec::{Boundary, Case, FileRules, Format, Globs, Layout, Pattern, SearchSpec};
+use crate::search::spec::{
+    Boundary, CaseMode, FileRules, Globs, OutputFormat, OutputMode, PatternOptions, SearchSpec,
+};
 use crate::search::{IgnoredFilePolicy, Search, SearchMode};
 use crate::worker::foreground::Attempts;
 use crate::worker::{AttemptOutcome, background};
@@ -85,26 +87,26 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
 
 fn build_search_spec(arguments: &SearchArguments) -> SearchSpec {
     let case = if arguments.ignore_case {
-        Case::Ignored
+        CaseMode::Insensitive
     } else {
-        Case::Heeded
+        CaseMode::Sensitive
     };
     let boundary = if arguments.word {
         Some(Boundary::Word)
     } else {
         None
     };
-    let pattern = Pattern {
+    let pattern = PatternOptions {
         alternatives: vec![arguments.pattern.clone()],
         case,
-        is_fixed: arguments.fixed,
+        fixed_strings: arguments.fixed,
         boundary,
-        ..Pattern::default()
+        ..PatternOptions::default()
     };
 
     let mut globs = Globs::default();
     if let Some(glob) = &arguments.glob {
-        globs.plain.push(glob.clone());
+        globs.case_sensitive.push(glob.clone());
     }
     let files = FileRules {
         globs,
@@ -112,17 +114,17 @@ fn build_search_spec(arguments: &SearchArguments) -> SearchSpec {
     };
 
     let layout = if arguments.files_only {
-        Layout::Paths
+        OutputMode::FilesWithMatches
     } else {
-        Layout::Brief
+        OutputMode::Brief
     };
-    let format = Format {
-        layout,
-        before: arguments.context.into(),
-        after: arguments.context.into(),
-        counts_everything: true,
+    let format = OutputFormat {
+        mode: layout,
+        before_context: arguments.context.into(),
+        after_context: arguments.context.into(),
+        counts_unprinted_matches: true,
         quotes_paths: true,
-        ..Format::default()
+        ..OutputFormat::default()
     };
 
     SearchSpec {

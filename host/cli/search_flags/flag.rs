@@ -1,166 +1,215 @@
-//! One flag, and the kinds of value that flags take.
+//! The definition of a flag, as `catalogue` writes it, and the parsing of a flag's value.
 
 use std::ffi::OsString;
+use std::num::ParseIntError;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use bstr::ByteVec;
 
-use super::Choices;
+use super::ParsedFlags;
 
+/// The definition of one flag. All names are without their leading dashes.
 pub struct Flag {
-    pub long: &'static str,
+    long: &'static str,
     pub short: Option<char>,
+    /// A second long name with the same meaning.
     alias: Option<&'static str>,
-    /// Empty for a flag that the help leaves out.
+    /// The help text. It is empty for a flag that the help does not show.
     help: &'static str,
-    /// The help of `search` shows it.
-    pub is_everyday: bool,
-    pub effect: Effect,
+    /// Whether `search --help` shows the flag.
+    pub is_common: bool,
+    pub kind: FlagKind,
 }
 
-pub enum Effect {
-    Switch(fn(&mut Choices)),
-    /// `set` gets false for the flag named `opposite`.
+/// How a flag is parsed. Each kind has an `apply` function, which records the flag's effect.
+pub enum FlagKind {
+    /// A flag without a value, such as `--quiet`.
+    Switch { apply: fn(&mut ParsedFlags) },
+    /// A flag without a value that a second flag undoes, such as `--hidden` and `--no-hidden`.
     Toggle {
-        opposite: &'static str,
-        set: fn(&mut Choices, bool),
+        /// The long name of the second flag.
+        negation: &'static str,
+        /// Receives true for the flag itself, and false for its negation.
+        apply: fn(&mut ParsedFlags, bool),
     },
+    /// A flag with a value, such as `--glob GLOB`.
     Value {
-        name: &'static str,
-        set: fn(&mut Choices, Value) -> Result<()>,
+        /// The placeholder for the value in the help.
+        value_name: &'static str,
+        apply: fn(&mut ParsedFlags, FlagValue) -> Result<()>,
     },
-}
-
-/// A flag whose effect is still to be given.
-pub const fn flag(long: &'static str, help: &'static str) -> Flag {
-    Flag {
-        long,
-        short: None,
-        alias: None,
-        help,
-        is_everyday: false,
-        effect: Effect::Switch(|_| {}),
-    }
 }
 
 impl Flag {
-    pub const fn short(self, letter: char) -> Self {
+    /// Starts the definition of a flag. The flag has no effect until `switch`, `toggle` or `value`
+    /// completes the definition.
+    pub const fn new(long: &'static str) -> Self {
         Self {
-            short: Some(letter),
-            ..self
+            long,
+            short: None,
+            alias: None,
+            help: "",
+            is_common: false,
+            kind: FlagKind::Switch { apply: |_| {} },
         }
     }
 
-    pub const fn alias(self, name: &'static str) -> Self {
-        Self {
-            alias: Some(name),
-            ..self
-        }
+    pub const fn short(mut self, letter: char) -> Self {
+        self.short = Some(letter);
+        self
     }
 
-    pub const fn everyday(self) -> Self {
-        Self {
-            is_everyday: true,
-            ..self
-        }
+    pub const fn alias(mut self, name: &'static str) -> Self {
+        self.alias = Some(name);
+        self
     }
 
-    pub const fn switch(self, set: fn(&mut Choices)) -> Self {
-        Self {
-            effect: Effect::Switch(set),
-            ..self
-        }
+    pub const fn help(mut self, text: &'static str) -> Self {
+        self.help = text;
+        self
     }
 
-    pub const fn toggle(self, opposite: &'static str, set: fn(&mut Choices, bool)) -> Self {
-        Self {
-            effect: Effect::Toggle { opposite, set },
-            ..self
-        }
+    /// Makes `search --help` show the flag.
+    pub const fn common(mut self) -> Self {
+        self.is_common = true;
+        self
     }
 
-    pub const fn value(
-        self,
-        name: &'static str,
-        set: fn(&mut Choices, Value) -> Result<()>,
+    /// Makes the flag a `FlagKind::Switch`.
+    pub const fn switch(mut self, apply: fn(&mut ParsedFlags)) -> Self {
+        self.kind = FlagKind::Switch { apply };
+        self
+    }
+
+    /// Makes the flag a `FlagKind::Toggle`.
+    pub const fn toggle(
+        mut self,
+        negation: &'static str,
+        apply: fn(&mut ParsedFlags, bool),
     ) -> Self {
-        Self {
-            effect: Effect::Value { name, set },
-            ..self
+        self.kind = FlagKind::Toggle { negation, apply };
+        self
+    }
+
+    /// Makes the flag a `FlagKind::Value`.
+    pub const fn value(
+        mut self,
+        value_name: &'static str,
+        apply: fn(&mut ParsedFlags, FlagValue) -> Result<()>,
+    ) -> Self {
+        self.kind = FlagKind::Value { value_name, apply };
+        self
+    }
+
+    fn negation(&self) -> Option<&'static str> {
+        match self.kind {
+            FlagKind::Toggle { negation, .. } => Some(negation),
+            FlagKind::Switch { .. } | FlagKind::Value { .. } => None,
         }
     }
 
-    fn opposite(&self) -> Option<&'static str> {
-        if let Effect::Toggle { opposite, .. } = self.effect {
-            Some(opposite)
-        } else {
-            None
+    /// Returns whether `name` is the flag's long name, its alias or its negation.
+    pub fn has_long_name(&self, name: &str) -> bool {
+        self.long == name || self.alias == Some(name) || self.negation() == Some(name)
+    }
+
+    /// Returns the flag's long name, and its alias and negation if it has them.
+    pub fn long_names(&self) -> Vec<&'static str> {
+        let mut names = vec![self.long];
+        if let Some(alias) = self.alias {
+            names.push(alias);
         }
+        if let Some(negation) = self.negation() {
+            names.push(negation);
+        }
+        names
     }
 
-    /// Every long name that leads to this flag.
-    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
-        [Some(self.long), self.alias, self.opposite()]
-            .into_iter()
-            .flatten()
+    /// Returns whether clap gives every command this flag, so that it must not be added again.
+    pub fn is_already_defined_in_clap(&self) -> bool {
+        matches!(self.long, "help" | "verbose")
     }
 
-    pub fn describe(&self) -> clap::Arg {
-        let undo = self
-            .opposite()
-            .map(|opposite| format!(" [undo: --{opposite}]"))
-            .unwrap_or_default();
-        let arg = clap::Arg::new(self.long).long(self.long).short(self.short);
-        let arg = arg
-            .help(format!("{}{undo}", self.help))
+    /// Describes the flag to clap, for the help and the completions.
+    pub fn to_clap_arg(&self) -> clap::Arg {
+        let help = match self.negation() {
+            Some(negation) => format!("{} [undo: --{negation}]", self.help),
+            None => self.help.to_owned(),
+        };
+        let arg = clap::Arg::new(self.long)
+            .long(self.long)
+            .short(self.short)
+            .help(help)
             .hide(self.help.is_empty());
-        match self.effect {
-            Effect::Value { name, .. } => arg.value_name(name),
-            Effect::Switch(_) | Effect::Toggle { .. } => arg.action(clap::ArgAction::SetTrue),
+
+        match self.kind {
+            FlagKind::Value { value_name, .. } => arg.value_name(value_name),
+            FlagKind::Switch { .. } | FlagKind::Toggle { .. } => {
+                arg.action(clap::ArgAction::SetTrue)
+            }
         }
     }
 }
 
-/// The word after a flag.
-pub struct Value(pub OsString);
+/// The unparsed value of a flag. Each method parses the value as a different type.
+pub struct FlagValue {
+    raw: OsString,
+}
 
-impl Value {
+impl FlagValue {
+    pub fn new(raw: OsString) -> Self {
+        Self { raw }
+    }
+
     pub fn text(self) -> Result<String> {
-        self.0
+        self.raw
             .into_string()
             .map_err(|_| anyhow!("the value is not valid UTF-8"))
     }
 
-    /// None if the value is empty.
-    pub fn path(self) -> Option<PathBuf> {
-        (!self.0.is_empty()).then(|| self.0.into())
+    pub fn path(self) -> PathBuf {
+        PathBuf::from(self.raw)
     }
 
-    /// The bytes that the text stands for, with escapes such as `\t` and `\x00`.
-    pub fn bytes(self) -> Result<Vec<u8>> {
-        self.text().map(Vec::unescape_bytes)
+    /// Returns the value as a path, or `None` if the value is empty.
+    pub fn non_empty_path(self) -> Option<PathBuf> {
+        if self.raw.is_empty() {
+            return None;
+        }
+        Some(self.path())
     }
 
-    pub fn number<N: FromStr<Err = std::num::ParseIntError>>(self) -> Result<N> {
+    /// Returns the value's bytes, after replacing escapes such as `\t` and `\x00`.
+    pub fn unescaped_bytes(self) -> Result<Vec<u8>> {
+        let text = self.text()?;
+        Ok(Vec::unescape_bytes(text))
+    }
+
+    /// Parses an unsigned integer.
+    pub fn number<N: FromStr<Err = ParseIntError>>(self) -> Result<N> {
         let text = self.text()?;
         text.parse()
             .with_context(|| format!("\"{text}\" is not a whole number from 0 up"))
     }
 
-    /// A number of bytes, which may end in K, M or G.
+    /// Parses a number of bytes, which may end in K, M or G.
     pub fn size<N: TryFrom<u64>>(self) -> Result<N> {
-        N::try_from(grep_cli::parse_human_readable_size(&self.text()?)?)
-            .map_err(|_| anyhow!("the size is too large"))
+        let text = self.text()?;
+        let bytes = grep_cli::parse_human_readable_size(&text)?;
+        N::try_from(bytes).map_err(|_| anyhow!("the size is too large"))
     }
 
+    /// Looks the value up in `choices`, which pairs each allowed name with its meaning.
     pub fn one_of<T: Copy>(self, choices: &[(&str, T)]) -> Result<T> {
         let text = self.text()?;
-        let names = || Vec::from_iter(choices.iter().map(|(name, _)| *name)).join(", ");
-        let chosen = choices.iter().find(|(name, _)| *name == text);
-        chosen
-            .map(|(_, choice)| *choice)
-            .ok_or_else(|| anyhow!("\"{text}\" is not one of {}", names()))
+        for (name, meaning) in choices {
+            if *name == text {
+                return Ok(*meaning);
+            }
+        }
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        bail!("\"{text}\" is not one of {}", names.join(", "))
     }
 }

@@ -1,13 +1,15 @@
-//! The flags that `search` and `rg` share, which are ripgrep's.
+//! Parses the flags of `search` and `rg`, which are ripgrep's flags.
 //!
-//! Later flags undo earlier ones in ways that clap cannot express, so these two commands parse their own
-//! words. clap only gets a description of the flags, for the help and the completions.
+//! Later flags undo earlier flags in ways that clap cannot express, so these two commands parse
+//! their own arguments. clap only gets a description of the flags, for help and completions.
+//!
+//! `parse` looks up each flag in `catalogue` and records its effect in a `ParsedFlags`. `resolve`
+//! then fills in the defaults and produces the `SearchSpec`.
 
 mod catalogue;
-mod choices;
-mod errands;
 mod flag;
-mod path_list;
+mod parsed_flags;
+mod resolve;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -15,100 +17,199 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use lexopt::Arg;
 
+use super::{exit_code, parser_with_full_help, ui};
 use crate::error::problem;
-pub use choices::{Choices, Engine, Errand, Resolved};
-use flag::{Effect, Flag, Value};
+use crate::program;
+use crate::search::ripgrep;
+use flag::{Flag, FlagKind, FlagValue};
+pub use parsed_flags::{Action, ParsedFlags, RegexEngine};
+pub use resolve::resolve;
 
-/// The exit status for an error, since 1 means that nothing matched.
-pub const FAILURE: u8 = 2;
+/// The exit code for an error. It is not 1, since 1 means that nothing matched.
+pub const ERROR_EXIT_CODE: u8 = 2;
 
-/// With `-q` the question is only whether anything matches, so a match outweighs an error.
-pub fn exit_code(has_match: bool, has_error: bool, is_quiet: bool) -> ExitCode {
-    if has_error && !(has_match && is_quiet) {
-        FAILURE.into()
-    } else {
-        u8::from(!has_match).into()
-    }
-}
+/// How similar a flag's name must be to an unknown flag for the error to suggest that name.
+const MIN_SUGGESTION_SIMILARITY_PERCENT: u32 = 85;
 
-/// The command whose words are parsed. It decides the defaults.
+/// The command whose arguments are parsed. The two commands differ in their defaults, and `search`
+/// has a few more flags.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Dialect {
+pub enum SearchCommand {
     Search,
-    Ripgrep,
+    Rg,
 }
 
-impl Dialect {
-    fn groups(self) -> impl Iterator<Item = &'static (&'static str, &'static [Flag])> {
-        catalogue::SHARED
-            .iter()
-            .chain((self == Dialect::Search).then_some(&catalogue::SEARCH_ONLY))
+impl SearchCommand {
+    fn name(self) -> &'static str {
+        match self {
+            SearchCommand::Search => "search",
+            SearchCommand::Rg => "rg",
+        }
     }
 
+    /// Returns every flag that the command accepts.
     fn flags(self) -> impl Iterator<Item = &'static Flag> {
-        self.groups().flat_map(|(_, flags)| *flags)
+        let own_flags: &'static [Flag] = match self {
+            SearchCommand::Search => catalogue::SEARCH_ONLY_FLAGS,
+            SearchCommand::Rg => &[],
+        };
+        catalogue::SHARED_GROUPS
+            .iter()
+            .flat_map(|group| group.flags)
+            .chain(own_flags)
     }
+}
 
-    pub fn parse(self, words: &[OsString]) -> Result<Choices> {
-        let (mut choices, mut parser) = (Choices::new(self), lexopt::Parser::from_args(words));
-        while let Some(word) = parser.next().context("invalid CLI arguments")? {
-            let (typed, found) = match word {
-                Arg::Value(word) => {
-                    choices.words.push(word);
-                    continue;
-                }
-                Arg::Short(letter) => (
-                    format!("-{letter}"),
-                    self.flags().find(|flag| flag.short == Some(letter)),
-                ),
-                Arg::Long(name) => (
-                    format!("--{name}"),
-                    self.flags().find(|flag| flag.names().any(|it| it == name)),
-                ),
-            };
-            let flag = found.ok_or_else(|| self.unknown(&typed))?;
-            match flag.effect {
-                Effect::Switch(set) => set(&mut choices),
-                Effect::Toggle { opposite, set } => {
-                    set(&mut choices, typed.strip_prefix("--") != Some(opposite))
-                }
-                Effect::Value { set, .. } => {
-                    let value = parser
-                        .value()
-                        .with_context(|| format!("missing value for flag {typed}"))?;
-                    set(&mut choices, Value(value))
-                        .with_context(|| format!("error parsing flag {typed}"))?;
+/// Parses the command's arguments, applying the flags in the order in which they were given.
+pub fn parse(command: SearchCommand, args: &[OsString]) -> Result<ParsedFlags> {
+    let mut parsed = ParsedFlags::new(command);
+    let mut parser = lexopt::Parser::from_args(args);
+
+    while let Some(arg) = parser.next().context("invalid CLI arguments")? {
+        let (typed_flag, flag) = match arg {
+            Arg::Value(positional) => {
+                parsed.positional_args.push(positional);
+                continue;
+            }
+            Arg::Short(letter) => {
+                let flag = command.flags().find(|flag| flag.short == Some(letter));
+                (format!("-{letter}"), flag)
+            }
+            Arg::Long(name) => {
+                let flag = command.flags().find(|flag| flag.has_long_name(name));
+                (format!("--{name}"), flag)
+            }
+        };
+        let Some(flag) = flag else {
+            return Err(unknown_flag_error(command, &typed_flag));
+        };
+
+        match flag.kind {
+            FlagKind::Switch { apply } => apply(&mut parsed),
+            FlagKind::Toggle { negation, apply } => {
+                let is_negated = typed_flag.strip_prefix("--") == Some(negation);
+                apply(&mut parsed, !is_negated);
+            }
+            FlagKind::Value { apply, .. } => {
+                let value = parser
+                    .value()
+                    .with_context(|| format!("missing value for flag {typed_flag}"))?;
+                apply(&mut parsed, FlagValue::new(value))
+                    .with_context(|| format!("error parsing flag {typed_flag}"))?;
+            }
+        }
+    }
+    Ok(parsed)
+}
+
+/// Returns the error for a flag that does not exist. `typed_flag` includes its dashes.
+fn unknown_flag_error(command: SearchCommand, typed_flag: &str) -> anyhow::Error {
+    let remedy = match similar_long_name(command, typed_flag) {
+        Some(name) => format!("did you mean --{name}?"),
+        None => "--help lists the flags; write -e before a pattern that starts with a dash".into(),
+    };
+    problem(format!("unrecognized flag {typed_flag}"), remedy)
+}
+
+/// Returns the long name that the user probably meant by `typed_flag`. Returns `None` for a short
+/// flag, or if no name is similar enough.
+fn similar_long_name(command: SearchCommand, typed_flag: &str) -> Option<&'static str> {
+    if !typed_flag.starts_with("--") {
+        return None;
+    }
+    let typed_name = typed_flag.trim_start_matches('-');
+    let closest_name = command
+        .flags()
+        .flat_map(Flag::long_names)
+        .max_by_key(|name| similarity_percent(typed_name, name))?;
+
+    if similarity_percent(typed_name, closest_name) < MIN_SUGGESTION_SIMILARITY_PERCENT {
+        return None;
+    }
+    Some(closest_name)
+}
+
+fn similarity_percent(left: &str, right: &str) -> u32 {
+    (strsim::jaro_winkler(left, right) * 100.0) as u32
+}
+
+/// Describes the command's flags to clap, for the help and the completions.
+///
+/// The help of `search` shows only the common flags. The help of `rg` shows the flags in groups.
+pub fn clap_args(command: SearchCommand) -> Vec<clap::Arg> {
+    let mut args = Vec::new();
+    match command {
+        SearchCommand::Search => {
+            for flag in command.flags() {
+                if !flag.is_already_defined_in_clap() {
+                    args.push(flag.to_clap_arg().hide(!flag.is_common));
                 }
             }
         }
-        Ok(choices)
-    }
-
-    fn unknown(self, typed: &str) -> anyhow::Error {
-        let likeness = |name: &&str| {
-            (strsim::jaro_winkler(typed.trim_start_matches('-'), name) * 100.0) as u32
-        };
-        let nearest = self.flags().flat_map(Flag::names).max_by_key(likeness);
-        let remedy = match nearest.filter(|name| typed.starts_with("--") && likeness(name) >= 85) {
-            Some(name) => format!("did you mean --{name}?"),
-            None => {
-                "--help lists the flags; write -e before a pattern that starts with a dash".into()
+        SearchCommand::Rg => {
+            for group in catalogue::SHARED_GROUPS {
+                for flag in group.flags {
+                    if !flag.is_already_defined_in_clap() {
+                        args.push(flag.to_clap_arg().help_heading(group.heading));
+                    }
+                }
             }
-        };
-        problem(format!("unrecognized flag {typed}"), remedy)
+        }
     }
+    args
+}
 
-    /// Adds the flags to a command's help. That of `search` shows only the everyday ones.
-    pub fn describe(self, command: clap::Command) -> clap::Command {
-        let args = self.groups().flat_map(|(heading, flags)| {
-            flags
-                .iter()
-                .filter(|flag| !matches!(flag.long, "help" | "verbose"))
-                .map(move |flag| match self {
-                    Dialect::Search => flag.describe().hide(!flag.is_everyday),
-                    Dialect::Ripgrep => flag.describe().help_heading(heading),
-                })
-        });
-        command.args(args)
+/// Handles `--help`, `--version` and `--type-list`, which print information instead of searching.
+///
+/// Returns the exit code, or `None` if none of these flags was given and the caller should search.
+pub fn print_info_if_requested(
+    command: SearchCommand,
+    flags: &ParsedFlags,
+) -> Result<Option<ExitCode>> {
+    let mut is_success = true;
+    match flags.action {
+        Action::PrintHelp => print_help(command),
+        Action::PrintVersion => print_version(),
+        Action::Search if flags.type_list => {
+            let types = flags.build_file_types()?;
+            for definition in types.definitions() {
+                let globs = definition.globs().join(", ");
+                ui::print_raw(format!("{}: {globs}", definition.name()));
+            }
+            is_success = !types.definitions().is_empty();
+        }
+        Action::Search => return Ok(None),
+    }
+    ui::check_output()?;
+    Ok(Some(exit_code(is_success)))
+}
+
+fn print_help(command: SearchCommand) {
+    // clap returns the help text as an error.
+    let help_args = [program::NAME, command.name(), "--help"];
+    if let Err(help) = parser_with_full_help().try_get_matches_from(help_args) {
+        let _ = help.print();
+    }
+}
+
+fn print_version() {
+    // Programs that run `rg` read ripgrep's version from the start of this line.
+    ui::print_raw(format!(
+        "ripgrep {} ({} {})",
+        ripgrep::VERSION,
+        program::NAME,
+        program::VERSION
+    ));
+}
+
+/// Returns ripgrep's exit code for a search: 0 for a match, 1 for no match and 2 for an error.
+pub fn search_exit_code(has_match: bool, has_error: bool, is_quiet: bool) -> ExitCode {
+    // `--quiet` asks only whether anything matches, so a match counts for more than an error.
+    if is_quiet && has_match {
+        ExitCode::SUCCESS
+    } else if has_error {
+        ExitCode::from(ERROR_EXIT_CODE)
+    } else {
+        exit_code(has_match)
     }
 }

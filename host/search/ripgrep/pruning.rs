@@ -154,8 +154,10 @@ impl ProjectPruner<'_> {
 
     /// Queries the index. Returns `None` if the index is unusable for this search or would save no time.
     fn find_paths_to_visit(&self) -> Result<Option<PathsToVisit>> {
-        let is_preprocessed =
-            matches!(self.spec.input.conversion, Some(Conversion::Program { .. }));
+        let is_preprocessed = matches!(
+            self.spec.input.conversion,
+            Some(Conversion::Preprocess { .. })
+        );
         if !self.spec.allows_pruning() || is_preprocessed || !self.is_search_large_enough()? {
             return Ok(None);
         }
@@ -175,7 +177,8 @@ impl ProjectPruner<'_> {
         let entry = app.config.require_provider(&target.provider)?;
         let provider = app.loader.load(entry)?;
         let no_limit = u32::MAX;
-        let search_result = provider.search(&target.project, &self.spec.pattern.query(no_limit));
+        let search_result =
+            provider.search(&target.project, &self.spec.pattern.provider_query(no_limit));
         let Ok(SearchAnswer::Candidates(candidates)) = search_result else {
             return Ok(None);
         };
@@ -360,10 +363,10 @@ impl ProjectPruner<'_> {
         checkout_top: &Path,
     ) -> bool {
         let rules = &self.spec.files;
-        let has_relevant_flag = rules.reach_beyond_git()
-            || rules.globs.has_positive()
+        let has_relevant_flag = rules.may_include_files_outside_git()
+            || rules.globs.has_include_glob()
             || !rules.requires_git
-            || rules.ignore_files_fold_case;
+            || rules.ignore_file_case_insensitive;
         if has_relevant_flag {
             return true;
         }
@@ -387,7 +390,7 @@ impl ProjectPruner<'_> {
         }
 
         // The default rules are git's. They have no extra ignore files, so there can be no errors.
-        let (mut walker, _ignore_file_errors) = FileRules::default().walker(checkout_top);
+        let (mut walker, _ignore_file_errors) = FileRules::default().walk_builder(checkout_top);
         walker
             .add(checkout_top)
             .max_depth(Some(max_depth))

@@ -18,7 +18,7 @@ use super::WalkFilter;
 use super::output::Output;
 use crate::search::printer::{self, Printer, Printers};
 use crate::search::reader::{Reader, Subject};
-use crate::search::spec::{Layout, Order, SearchSpec};
+use crate::search::spec::{OutputMode, SearchSpec, SortOrder};
 
 /// The path that stands for stdin.
 pub const STDIN: &str = "-";
@@ -90,15 +90,15 @@ impl Walk<'_> {
         if !spec.can_match() {
             return Ok(Outcome::default());
         }
-        let matcher = spec.pattern.matcher(&spec.input)?;
-        let (mut walker, errors) = spec.files.walker(self.here);
+        let matcher = spec.pattern.build_matcher(&spec.input)?;
+        let (mut walker, errors) = spec.files.walk_builder(self.here);
         errors
             .iter()
             .for_each(|error| (self.complain)(Complaint::BadIgnoreFile(error.to_string())));
         self.paths.iter().for_each(|path| _ = walker.add(path));
         walker
             .overrides(globs)
-            .skip_stdout(spec.format.layout != Layout::Files);
+            .skip_stdout(spec.format.mode != OutputMode::Files);
         let (mut pruned, for_filter) = (walker.clone(), sieves.clone());
         pruned.filter_entry(move |entry| for_filter.wait().must_visit(entry));
 
@@ -108,10 +108,10 @@ impl Walk<'_> {
             outcome: Mutex::default(),
             only_counts: AtomicBool::new(false),
         };
-        let threads = if spec.files.order.is_some() || Self::is_one_file(self.paths) {
+        let threads = if spec.files.sort_order.is_some() || Self::is_one_file(self.paths) {
             1
         } else {
-            spec.threads()
+            spec.thread_count()
         };
         // On one thread, the printer writes the separators.
         let mut out = Output::new(out, spec.format.file_separator().filter(|_| threads > 1));
@@ -127,7 +127,7 @@ impl Walk<'_> {
             sieves.wait().has_skipped_any() && walker.build().flatten().any(|it| is_searched(&it))
         };
         if self.is_path_implied
-            && spec.format.layout != Layout::Files
+            && spec.format.mode != OutputMode::Files
             && !has_seen_file
             && !has_any_file()
         {
@@ -148,7 +148,7 @@ impl Walk<'_> {
     }
 
     fn summary(&self, stats: &Stats, began: Instant) -> String {
-        if self.spec.format.layout != Layout::Json {
+        if self.spec.format.mode != OutputMode::Json {
             return printer::stats_as_text(stats, began.elapsed());
         }
         let mut summary = printer::stats_as_json(stats, began.elapsed());
@@ -176,13 +176,17 @@ impl Running<'_> {
     /// Streams the results, so that a match on stdin or in a huge file shows at once.
     fn one_by_one(&self, walker: &mut WalkBuilder, out: impl Write) {
         let spec = self.walk.spec;
-        if spec.files.order == Some(Order::BY_PATH) {
+        if spec.files.sort_order == Some(SortOrder::BY_PATH) {
             walker.sort_by_file_name(Ord::cmp);
         }
         let (mut reader, mut printer) = (self.reader(), Printers::new(&spec.format).to(out));
         let mut files = walker.build().filter_map(|entry| self.file_of(entry));
         let search = |file: DirEntry| self.search(&file, &mut reader, &mut printer);
-        let _ = match spec.files.order.filter(|order| *order != Order::BY_PATH) {
+        let _ = match spec
+            .files
+            .sort_order
+            .filter(|order| *order != SortOrder::BY_PATH)
+        {
             Some(order) => order
                 .sort(files.collect(), DirEntry::path)
                 .into_iter()
@@ -207,7 +211,7 @@ impl Running<'_> {
                     let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
                     // A picker shows results as they come. Bare paths come too fast for that to matter.
                     out.write_block(&block).and_then(|()| {
-                        if format.layout == Layout::Files {
+                        if format.mode == OutputMode::Files {
                             Ok(())
                         } else {
                             out.flush()
@@ -264,8 +268,8 @@ impl Running<'_> {
             shown: shown.unwrap_or(file.path()),
             is_named: file.depth() == 0,
         };
-        let searched = match format.layout {
-            Layout::Files => reader.name(&subject, printer),
+        let searched = match format.mode {
+            OutputMode::Files => reader.name(&subject, printer),
             _ if file.is_stdin() => reader.stream(&mut io::stdin().lock(), &subject, printer),
             _ => File::open(subject.shown).and_then(|open| reader.file(&open, &subject, printer)),
         };
@@ -275,7 +279,7 @@ impl Running<'_> {
             Ok(findings) => {
                 outcome.has_match |= findings.has_match;
                 outcome.stats += findings.stats;
-                if outcome.has_match && format.ends_at_first_match() {
+                if outcome.has_match && format.stops_at_first_match() {
                     return ControlFlow::Break(());
                 }
             }

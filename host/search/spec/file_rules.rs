@@ -1,53 +1,207 @@
-//! Which files count, and in which order.
+//! The options that decide which files are searched, and in which order.
 
+use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use ignore::WalkBuilder;
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::types::Types;
 
+/// Selects and orders the files to search.
 #[derive(Clone)]
 pub struct FileRules {
     pub globs: Globs,
+    /// The file types that `--type` and `--type-not` select.
     pub types: Types,
+    /// `--hidden`: search files and folders whose names start with a dot.
     pub includes_hidden: bool,
-    pub follows_links: bool,
-    pub stays_on_file_system: bool,
+    /// `--follow`.
+    pub follows_symlinks: bool,
+    /// `--one-file-system`: do not descend into another file system.
+    pub one_file_system: bool,
+    /// `--max-depth`.
     pub max_depth: Option<usize>,
-    pub max_bytes: Option<u64>,
+    /// `--max-filesize`, in bytes.
+    pub max_filesize: Option<u64>,
 
-    /// `.ignore` and `.rgignore`.
-    pub heeds_dot_ignore: bool,
-    /// If this is off, none of git's ignore files is heeded.
-    pub heeds_gitignore: bool,
-    pub heeds_info_exclude: bool,
-    pub heeds_global_ignore: bool,
-    /// The ignore files in the folders above the one that is searched.
-    pub heeds_parents: bool,
-    /// Git's ignore files count only inside a repository.
+    /// Whether `.ignore` and `.rgignore` apply. `--no-ignore-dot` turns this off.
+    pub respects_dot_ignore: bool,
+    /// Whether git's ignore files apply. `--no-ignore-vcs` turns this off, which also overrides
+    /// `respects_git_exclude` and `respects_global_gitignore`.
+    pub respects_gitignore: bool,
+    /// Whether `.git/info/exclude` applies. `--no-ignore-exclude` turns this off.
+    pub respects_git_exclude: bool,
+    /// Whether the user's global ignore file for git applies. `--no-ignore-global` turns this off.
+    pub respects_global_gitignore: bool,
+    /// Whether ignore files above the searched folder apply. `--no-ignore-parent` turns this off.
+    pub respects_parent_ignore_files: bool,
+    /// Whether git's ignore files apply only in a repository. `--no-require-git` turns this off.
     pub requires_git: bool,
-    pub ignore_files_fold_case: bool,
+    /// `--ignore-file-case-insensitive`: the rules in ignore files match in any case.
+    pub ignore_file_case_insensitive: bool,
+    /// The files given to `--ignore-file`.
     pub extra_ignore_files: Vec<PathBuf>,
 
-    pub order: Option<Order>,
+    /// `--sort` or `--sortr`. `None` means that no order was requested.
+    pub sort_order: Option<SortOrder>,
 }
 
-/// Globs as ripgrep's `-g` takes them. Of two that match a path, the later one wins.
+impl Default for FileRules {
+    /// Returns the rules that select the files that git lists: hidden files too, but not the files
+    /// that git ignores.
+    fn default() -> Self {
+        Self {
+            globs: Globs::default(),
+            types: Types::empty(),
+            includes_hidden: true,
+            follows_symlinks: false,
+            one_file_system: false,
+            max_depth: None,
+            max_filesize: None,
+            respects_dot_ignore: false,
+            respects_gitignore: true,
+            respects_git_exclude: true,
+            respects_global_gitignore: true,
+            respects_parent_ignore_files: true,
+            requires_git: true,
+            ignore_file_case_insensitive: false,
+            extra_ignore_files: Vec::new(),
+            sort_order: None,
+        }
+    }
+}
+
+impl FileRules {
+    /// Returns whether the rules can select a file that git does not list. This does not consider
+    /// the globs: see `Globs::has_include_glob`.
+    pub fn may_include_files_outside_git(&self) -> bool {
+        let ignores_what_git_ignores = self.respects_gitignore
+            && self.respects_git_exclude
+            && self.respects_global_gitignore
+            && self.respects_parent_ignore_files;
+        self.follows_symlinks || !ignores_what_git_ignores
+    }
+
+    /// Returns a `WalkBuilder` with every rule but the globs, and the errors from loading
+    /// `extra_ignore_files`. The caller adds the paths to walk.
+    ///
+    /// Ignore rules that belong to no folder, such as those of `--ignore-file`, are relative to
+    /// `current_dir`.
+    pub fn walk_builder(&self, current_dir: &Path) -> (WalkBuilder, Vec<ignore::Error>) {
+        let mut builder = WalkBuilder::empty();
+        builder.current_dir(current_dir);
+
+        let mut errors = Vec::new();
+        for file in &self.extra_ignore_files {
+            if let Some(error) = builder.add_ignore(file) {
+                errors.push(error);
+            }
+        }
+
+        let skips_hidden = !self.includes_hidden;
+        builder
+            .types(self.types.clone())
+            .hidden(skips_hidden)
+            .follow_links(self.follows_symlinks)
+            .same_file_system(self.one_file_system)
+            .max_depth(self.max_depth)
+            .max_filesize(self.max_filesize)
+            .ignore(self.respects_dot_ignore)
+            .git_ignore(self.respects_gitignore)
+            .parents(self.respects_parent_ignore_files)
+            .git_exclude(self.respects_gitignore && self.respects_git_exclude)
+            .git_global(self.respects_gitignore && self.respects_global_gitignore)
+            .require_git(self.requires_git)
+            .ignore_case_insensitive(self.ignore_file_case_insensitive);
+        if self.respects_dot_ignore {
+            builder.add_custom_ignore_filename(".rgignore");
+        }
+        (builder, errors)
+    }
+}
+
+/// Globs in the syntax of ripgrep's `--glob`, where a leading `!` excludes the matching paths.
+/// If two globs match a path, the later glob wins.
 #[derive(Clone, Default)]
 pub struct Globs {
-    pub plain: Vec<String>,
-    /// These ignore case, and come after the `plain` ones.
-    pub folded: Vec<String>,
-    /// The `plain` ones ignore case too.
-    pub all_fold_case: bool,
+    /// The globs given to `--glob`.
+    pub case_sensitive: Vec<String>,
+    /// The globs given to `--iglob`. They count as later than all `case_sensitive` globs.
+    pub case_insensitive: Vec<String>,
+    /// `--glob-case-insensitive`: the `case_sensitive` globs ignore case too.
+    pub force_case_insensitive: bool,
 }
 
+impl Globs {
+    /// Builds the matcher for the globs. A glob that contains a slash is relative to `root`.
+    pub fn compile(&self, root: &Path) -> Result<Override, ignore::Error> {
+        let mut builder = OverrideBuilder::new(root);
+
+        // `case_insensitive` applies to the globs that are added after the call.
+        builder.case_insensitive(self.force_case_insensitive)?;
+        for glob in &self.case_sensitive {
+            builder.add(glob)?;
+        }
+
+        builder.case_insensitive(true)?;
+        for glob in &self.case_insensitive {
+            builder.add(glob)?;
+        }
+        builder.build()
+    }
+
+    /// Returns whether any glob includes files, rather than excluding them with `!`. In ripgrep,
+    /// such a glob overrides every ignore file.
+    pub fn has_include_glob(&self) -> bool {
+        self.case_sensitive
+            .iter()
+            .chain(&self.case_insensitive)
+            .any(|glob| !glob.starts_with('!'))
+    }
+}
+
+/// The order in which files are searched and printed.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Order {
+pub struct SortOrder {
     pub key: SortKey,
+    /// True for `--sortr`, and false for `--sort`.
     pub is_reversed: bool,
 }
 
+impl SortOrder {
+    /// `--sort path`.
+    pub const BY_PATH: Self = Self {
+        key: SortKey::Path,
+        is_reversed: false,
+    };
+
+    /// Sorts the files. Files with equal times keep their order, and a file whose time is unknown
+    /// counts as the newest.
+    pub fn sort<T>(self, files: Vec<T>, path_of: impl Fn(&T) -> &Path) -> Vec<T> {
+        // Each time is read once here, rather than in every comparison.
+        let mut timed_files: Vec<(Option<SystemTime>, T)> = files
+            .into_iter()
+            .map(|file| (self.key.read_time(path_of(&file)), file))
+            .collect();
+
+        timed_files.sort_by(|(left_time, left_file), (right_time, right_file)| {
+            let ascending = if self.key == SortKey::Path {
+                path_of(left_file).cmp(path_of(right_file))
+            } else {
+                compare_times(*left_time, *right_time)
+            };
+            if self.is_reversed {
+                ascending.reverse()
+            } else {
+                ascending
+            }
+        });
+        timed_files.into_iter().map(|(_, file)| file).collect()
+    }
+}
+
+/// The value of `--sort` or `--sortr`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SortKey {
     Path,
@@ -56,128 +210,24 @@ pub enum SortKey {
     Created,
 }
 
-/// The files that git shows.
-impl Default for FileRules {
-    fn default() -> Self {
-        Self {
-            globs: Globs::default(),
-            types: Types::empty(),
-            includes_hidden: true,
-            follows_links: false,
-            stays_on_file_system: false,
-            max_depth: None,
-            max_bytes: None,
-            heeds_dot_ignore: false,
-            heeds_gitignore: true,
-            heeds_info_exclude: true,
-            heeds_global_ignore: true,
-            heeds_parents: true,
-            requires_git: true,
-            ignore_files_fold_case: false,
-            extra_ignore_files: Vec::new(),
-            order: None,
-        }
-    }
-}
-
-impl FileRules {
-    /// Whether the rules, apart from the globs, can let in a file that git does not show.
-    pub fn reach_beyond_git(&self) -> bool {
-        let heeds_all = self.heeds_gitignore && self.heeds_info_exclude && self.heeds_global_ignore;
-        self.follows_links || !heeds_all || !self.heeds_parents
-    }
-
-    /// A walk by all the rules but the globs, with no folder to start from yet. Rules that belong to
-    /// no folder are relative to `here`. The errors are about the `extra_ignore_files`.
-    pub fn walker(&self, here: &Path) -> (WalkBuilder, Vec<ignore::Error>) {
-        let mut walker = WalkBuilder::empty();
-        walker.current_dir(here);
-        let errors = self
-            .extra_ignore_files
-            .iter()
-            .filter_map(|file| walker.add_ignore(file))
-            .collect();
-        walker
-            .types(self.types.clone())
-            .hidden(!self.includes_hidden)
-            .follow_links(self.follows_links);
-        walker
-            .same_file_system(self.stays_on_file_system)
-            .max_depth(self.max_depth)
-            .max_filesize(self.max_bytes);
-        walker
-            .ignore(self.heeds_dot_ignore)
-            .git_ignore(self.heeds_gitignore)
-            .parents(self.heeds_parents);
-        walker.git_exclude(self.heeds_gitignore && self.heeds_info_exclude);
-        walker.git_global(self.heeds_gitignore && self.heeds_global_ignore);
-        walker
-            .require_git(self.requires_git)
-            .ignore_case_insensitive(self.ignore_files_fold_case);
-        if self.heeds_dot_ignore {
-            walker.add_custom_ignore_filename(".rgignore");
-        }
-        (walker, errors)
-    }
-}
-
-impl Globs {
-    /// Globs with a slash are relative to `root`.
-    pub fn compile(&self, root: &Path) -> Result<Override, ignore::Error> {
-        let mut builder = OverrideBuilder::new(root);
-        for (globs, folds_case) in [(&self.plain, self.all_fold_case), (&self.folded, true)] {
-            builder.case_insensitive(folds_case)?;
-            globs
-                .iter()
-                .try_for_each(|glob| builder.add(glob).map(drop))?;
-        }
-        builder.build()
-    }
-
-    /// Whether any glob lets files in. For ripgrep, such a glob outranks every ignore file.
-    pub fn has_positive(&self) -> bool {
-        self.plain
-            .iter()
-            .chain(&self.folded)
-            .any(|glob| !glob.starts_with('!'))
-    }
-}
-
-impl Order {
-    pub const BY_PATH: Self = Self {
-        key: SortKey::Path,
-        is_reversed: false,
-    };
-
-    /// Files with equal times keep their order. One whose time is unknown counts as the newest.
-    pub fn sort<T>(self, files: Vec<T>, path_of: impl Fn(&T) -> &Path) -> Vec<T> {
-        let time_of = |file: &T| match self.key {
+impl SortKey {
+    /// Returns the file's time to sort by, or `None` if the key is `Path` or the time is unknown.
+    fn read_time(self, file: &Path) -> Option<SystemTime> {
+        match self {
             SortKey::Path => None,
-            SortKey::Modified => path_of(file)
-                .metadata()
-                .and_then(|meta| meta.modified())
-                .ok(),
-            SortKey::Accessed => path_of(file)
-                .metadata()
-                .and_then(|meta| meta.accessed())
-                .ok(),
-            SortKey::Created => path_of(file)
-                .metadata()
-                .and_then(|meta| meta.created())
-                .ok(),
-        };
-        let mut timed = Vec::from_iter(files.into_iter().map(|file| (time_of(&file), file)));
-        timed.sort_by(|(time_a, a), (time_b, b)| {
-            let ascending = match self.key {
-                SortKey::Path => path_of(a).cmp(path_of(b)),
-                _ => (time_a.is_none(), time_a).cmp(&(time_b.is_none(), time_b)),
-            };
-            if self.is_reversed {
-                ascending.reverse()
-            } else {
-                ascending
-            }
-        });
-        timed.into_iter().map(|(_, file)| file).collect()
+            SortKey::Modified => file.metadata().ok()?.modified().ok(),
+            SortKey::Accessed => file.metadata().ok()?.accessed().ok(),
+            SortKey::Created => file.metadata().ok()?.created().ok(),
+        }
+    }
+}
+
+/// Compares two times. An unknown time is later than every known time.
+fn compare_times(left: Option<SystemTime>, right: Option<SystemTime>) -> Ordering {
+    match (left, right) {
+        (Some(left), Some(right)) => left.cmp(&right),
+        (Some(_), None) => Ordering::Less,
+        (None, Some(_)) => Ordering::Greater,
+        (None, None) => Ordering::Equal,
     }
 }

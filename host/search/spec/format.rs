@@ -1,133 +1,169 @@
-//! What is printed of the matches.
+//! The options that decide what a search prints, and how.
 
 use grep_printer::{ColorSpecs, HyperlinkConfig};
 
+/// The kind of result that a search prints.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Layout {
+pub enum OutputMode {
+    /// The matching lines, which is the default.
     Lines,
-    /// Like `Lines`, with long lines cut to the part around the match.
+    /// Like `Lines`, but a long line is cut to the part around the match. No flag selects this
+    /// mode: the `search` tool of `serve` uses it.
     Brief,
-    Paths,
-    PathsWithoutMatch,
-    /// How many lines match in each file.
-    Counts,
-    MatchCounts,
+    /// `--files-with-matches`: the paths of the files that match.
+    FilesWithMatches,
+    /// `--files-without-match`: the paths of the files that do not match.
+    FilesWithoutMatch,
+    /// `--count`: the number of matching lines in each file.
+    Count,
+    /// `--count-matches`: the number of matches in each file.
+    CountMatches,
+    /// `--json`: ripgrep's JSON lines.
     Json,
-    /// The paths of the files that would be searched. None is read.
+    /// `--files`: the paths of the files that would be searched. No file is read.
     Files,
 }
 
-pub struct Format {
-    pub layout: Layout,
-    /// Nothing is printed but the statistics, and without those the first match ends the search.
-    pub is_quiet: bool,
-    pub has_stats: bool,
+/// The options for printing the results.
+pub struct OutputFormat {
+    pub mode: OutputMode,
+    /// `--quiet`: print nothing but the statistics. Without statistics, the search stops at the
+    /// first match.
+    pub quiet: bool,
+    /// `--stats`: end the output with statistics.
+    pub stats: bool,
 
-    pub before: usize,
-    pub after: usize,
-    pub shows_every_line: bool,
-    /// The most matching lines to report for each file.
+    /// `--before-context`: the number of lines to print before each match.
+    pub before_context: usize,
+    /// `--after-context`: the number of lines to print after each match.
+    pub after_context: usize,
+    /// `--passthru`: print every line, whether it matches or not.
+    pub passthru: bool,
+    /// `--max-count`: the most matching lines to print for each file.
     pub max_count: Option<u64>,
-    /// A file's results end with its first run of matching lines.
-    pub stops_at_non_match: bool,
-    pub shows_zero_counts: bool,
-    /// When the output takes no more, go on to count the remaining matches.
-    pub counts_everything: bool,
-    /// Odd file names are quoted as git quotes them, where ripgrep prints their bytes.
+    /// `--stop-on-nonmatch`: stop reading a file after its first run of matching lines.
+    pub stop_on_nonmatch: bool,
+    /// `--include-zero`: print a count even for a file without a match.
+    pub include_zero: bool,
+    /// Whether the search goes on to count the remaining matches once the output is full or closed.
+    pub counts_unprinted_matches: bool,
+    /// Whether paths with unusual characters are quoted as git quotes them. Ripgrep prints their
+    /// raw bytes.
     pub quotes_paths: bool,
 
-    /// The path stands once, above a file's lines.
-    pub has_headings: bool,
-    pub has_path: bool,
-    pub has_line_number: bool,
-    pub has_column: bool,
-    pub has_byte_offset: bool,
+    /// `--heading`: print the path once above a file's lines, rather than on each line.
+    pub heading: bool,
+    /// `--with-filename`: print the path of the file that a line or a count belongs to.
+    pub with_filename: bool,
+    /// `--line-number`.
+    pub line_number: bool,
+    /// `--column`: print the column of a line's first match.
+    pub column: bool,
+    /// `--byte-offset`: print each line's offset in its file.
+    pub byte_offset: bool,
 
-    /// A line is printed once for each match in it.
-    pub repeats_line_per_match: bool,
-    pub shows_only_match: bool,
+    /// `--vimgrep`: print a line once for each match in the line.
+    pub vimgrep: bool,
+    /// `--only-matching`: print each match without the rest of its line.
+    pub only_matching: bool,
+    /// `--replace`: the text to print in place of each match.
     pub replacement: Option<Vec<u8>>,
-    pub trims_indent: bool,
-    /// Longer lines are left out, or cut if `previews_long_lines`.
+    /// `--trim`: remove each line's leading whitespace.
+    pub trim: bool,
+    /// `--max-columns`: omit lines that have more bytes than this.
     pub max_columns: Option<u64>,
-    pub previews_long_lines: bool,
+    /// `--max-columns-preview`: print the start of a line that `max_columns` would omit.
+    pub max_columns_preview: bool,
 
-    /// The line between two groups of lines with context.
-    pub group_separator: Option<Vec<u8>>,
-    pub match_field_separator: Vec<u8>,
-    pub context_field_separator: Vec<u8>,
+    /// `--context-separator`: the line between two groups of matches with context. `None` means no
+    /// such line.
+    pub context_separator: Option<Vec<u8>>,
+    /// `--field-match-separator`: the text between the path, numbers and text of a matching line.
+    pub field_match_separator: Vec<u8>,
+    /// `--field-context-separator`: like `field_match_separator`, for a line of context.
+    pub field_context_separator: Vec<u8>,
+    /// `--path-separator`: the byte to print for each slash in a path.
     pub path_separator: Option<u8>,
+    /// The byte to print after each path, which `--null` sets to NUL.
     pub path_terminator: Option<u8>,
 
-    /// None for plain text.
-    pub colours: Option<ColorSpecs>,
+    /// The result of `--color` and `--colors`. `None` means plain text.
+    pub colors: Option<ColorSpecs>,
+    /// `--hyperlink-format`.
     pub hyperlinks: HyperlinkConfig,
 }
 
-impl Default for Format {
+impl Default for OutputFormat {
     fn default() -> Self {
         Self {
-            layout: Layout::Lines,
-            is_quiet: false,
-            has_stats: false,
-            before: 0,
-            after: 0,
-            shows_every_line: false,
+            mode: OutputMode::Lines,
+            quiet: false,
+            stats: false,
+            before_context: 0,
+            after_context: 0,
+            passthru: false,
             max_count: None,
-            stops_at_non_match: false,
-            shows_zero_counts: false,
-            counts_everything: false,
+            stop_on_nonmatch: false,
+            include_zero: false,
+            counts_unprinted_matches: false,
             quotes_paths: false,
-            has_headings: false,
-            has_path: true,
-            has_line_number: true,
-            has_column: false,
-            has_byte_offset: false,
-            repeats_line_per_match: false,
-            shows_only_match: false,
+            heading: false,
+            with_filename: true,
+            line_number: true,
+            column: false,
+            byte_offset: false,
+            vimgrep: false,
+            only_matching: false,
             replacement: None,
-            trims_indent: false,
+            trim: false,
             max_columns: None,
-            previews_long_lines: false,
-            group_separator: Some("--".into()),
-            match_field_separator: ":".into(),
-            context_field_separator: "-".into(),
+            max_columns_preview: false,
+            context_separator: Some("--".into()),
+            field_match_separator: ":".into(),
+            field_context_separator: "-".into(),
             path_separator: None,
             path_terminator: None,
-            colours: None,
+            colors: None,
             hyperlinks: HyperlinkConfig::default(),
         }
     }
 }
 
-impl Format {
-    /// Whether a file without a match prints nothing.
+impl OutputFormat {
+    /// Returns whether nothing is printed for a file that has no match.
     pub fn shows_only_matching_files(&self) -> bool {
-        match self.layout {
-            Layout::Lines | Layout::Brief | Layout::Json => !self.shows_every_line,
-            Layout::Counts | Layout::MatchCounts => !self.shows_zero_counts,
-            Layout::Paths => true,
-            Layout::PathsWithoutMatch | Layout::Files => false,
+        match self.mode {
+            OutputMode::Lines | OutputMode::Brief | OutputMode::Json => !self.passthru,
+            OutputMode::Count | OutputMode::CountMatches => !self.include_zero,
+            OutputMode::FilesWithMatches => true,
+            OutputMode::FilesWithoutMatch | OutputMode::Files => false,
         }
     }
 
-    /// The line that stands between two files' results, without its end.
+    /// Returns the line to print between the results of two files, without its line terminator.
+    /// `None` means no such line.
     pub fn file_separator(&self) -> Option<&[u8]> {
-        match self.layout {
-            Layout::Lines if self.has_headings => Some(b""),
-            Layout::Lines | Layout::Brief if self.before > 0 || self.after > 0 => {
-                self.group_separator.as_deref()
+        let has_context = self.before_context > 0 || self.after_context > 0;
+        match self.mode {
+            OutputMode::Lines if self.heading => Some(b""),
+            OutputMode::Lines | OutputMode::Brief if has_context => {
+                self.context_separator.as_deref()
             }
             _ => None,
         }
     }
 
-    /// Whether the output ends with statistics.
+    /// Returns whether the output ends with statistics.
     pub fn ends_with_stats(&self) -> bool {
-        self.layout == Layout::Json || (self.has_stats && self.layout != Layout::Files)
+        match self.mode {
+            OutputMode::Json => true,
+            OutputMode::Files => false,
+            _ => self.stats,
+        }
     }
 
-    pub fn ends_at_first_match(&self) -> bool {
-        self.is_quiet && !self.ends_with_stats()
+    /// Returns whether the whole search can stop as soon as one file matches.
+    pub fn stops_at_first_match(&self) -> bool {
+        self.quiet && !self.ends_with_stats()
     }
 }

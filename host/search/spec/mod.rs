@@ -1,4 +1,7 @@
-//! What a search is to do. `search`, `rg` and the served tool each build one `SearchSpec`.
+//! The description of a search: what to look for, in which files, and how to print the results.
+//!
+//! The `search` and `rg` commands and the `search` tool of `serve` each build a `SearchSpec`. Most
+//! fields mirror a ripgrep flag, which the field's comment names.
 
 mod file_rules;
 mod format;
@@ -7,62 +10,65 @@ mod pattern;
 
 use std::num::NonZeroUsize;
 
-pub use file_rules::{FileRules, Globs, Order, SortKey};
-pub use format::{Format, Layout};
-pub use input::{Binary, Conversion, Decoding, Input, LineEnd};
-pub use pattern::{Boundary, Case, Pattern};
+pub use file_rules::{FileRules, Globs, SortKey, SortOrder};
+pub use format::{OutputFormat, OutputMode};
+pub use input::{BinaryMode, Conversion, EncodingMode, InputOptions, LineEnd};
+pub use pattern::{Boundary, CaseMode, PatternOptions};
 
-/// More threads than this mostly wait for the kernel.
-const MOST_THREADS_BY_DEFAULT: usize = 12;
-/// Ripgrep's walker hangs or panics if it cannot have all the threads that it is told to use.
-const MOST_THREADS: usize = 256;
+/// The most threads to use without `--threads`. Further threads mostly wait for the kernel.
+const MAX_DEFAULT_THREADS: usize = 12;
 
-/// The defaults are those of `search`.
+/// The most threads to use even with `--threads`. Ripgrep's walker hangs or panics if it cannot
+/// start all the threads that it is told to use.
+const MAX_THREADS: usize = 256;
+
+/// All the options of one search. The defaults are those of the `search` command.
 #[derive(Default)]
 pub struct SearchSpec {
-    pub pattern: Pattern,
+    pub pattern: PatternOptions,
     pub files: FileRules,
-    pub input: Input,
-    pub format: Format,
-    /// None for one on each core.
+    pub input: InputOptions,
+    pub format: OutputFormat,
+    /// `--threads`. `None` means one thread for each core.
     pub threads: Option<NonZeroUsize>,
 }
 
 impl SearchSpec {
-    /// Whether a file that the index rules out adds nothing to the output. That leaves aside the files
-    /// that `Input::conversion` applies to.
+    /// Returns whether the output stays the same if the search skips the files in which an index
+    /// finds no match. This does not hold for files that `InputOptions::conversion` applies to.
     pub fn allows_pruning(&self) -> bool {
-        let Self {
-            pattern,
-            input,
-            format,
-            ..
-        } = self;
-        // An index knows single lines of text files, decoded as by default.
-        let is_about_indexed_text = !pattern.spans_lines
-            && input.binary == Binary::Skipped
-            && input.line_end != LineEnd::Nul
-            && input.max_bytes.is_none()
-            && matches!(input.decoding, Decoding::ByByteOrderMark);
-        is_about_indexed_text && !pattern.is_inverted && format.shows_only_matching_files()
+        // An index holds single lines of text files, decoded in the default way.
+        let searches_indexed_text = !self.pattern.multiline
+            && self.input.binary == BinaryMode::Skip
+            && self.input.line_end != LineEnd::Nul
+            && self.input.max_bytes.is_none()
+            && matches!(self.input.encoding, EncodingMode::Auto);
+
+        searches_indexed_text
+            && !self.pattern.invert_match
+            && self.format.shows_only_matching_files()
     }
 
-    /// False if there is no pattern, or if no match may be shown.
+    /// Returns false if the search cannot have a result, because it has no pattern or a limit of 0.
     pub fn can_match(&self) -> bool {
-        let has_pattern = !self.pattern.alternatives.is_empty() || self.pattern.is_inverted;
-        let is_limited_to_nothing =
-            self.format.max_count == Some(0) || self.input.max_bytes == Some(0);
-        self.format.layout == Layout::Files || (has_pattern && !is_limited_to_nothing)
+        if self.format.mode == OutputMode::Files {
+            return true;
+        }
+        if self.format.max_count == Some(0) || self.input.max_bytes == Some(0) {
+            return false;
+        }
+        // With no pattern, no line matches, so an inverted search finds every line.
+        !self.pattern.alternatives.is_empty() || self.pattern.invert_match
     }
 
-    pub fn threads(&self) -> usize {
-        let cores = || {
-            std::thread::available_parallelism()
-                .map_or(1, usize::from)
-                .min(MOST_THREADS_BY_DEFAULT)
-        };
-        self.threads
-            .map_or_else(cores, usize::from)
-            .min(MOST_THREADS)
+    /// Returns the number of threads to search with.
+    pub fn thread_count(&self) -> usize {
+        if let Some(threads) = self.threads {
+            return threads.get().min(MAX_THREADS);
+        }
+        match std::thread::available_parallelism() {
+            Ok(cores) => cores.get().min(MAX_DEFAULT_THREADS),
+            Err(_) => 1,
+        }
     }
 }

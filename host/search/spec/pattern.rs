@@ -1,158 +1,205 @@
-//! What is searched for.
+//! The patterns of a search, and how they become a regex matcher and a query for a provider.
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use regex_syntax::ast::{self, Ast, ClassSetItem};
 
-use super::{Input, LineEnd};
+use super::{InputOptions, LineEnd};
 use crate::error::problem;
 use crate::sandbox::SearchQuery;
 
+/// The patterns to search for, and the options for matching them.
 #[derive(Default)]
-pub struct Pattern {
-    /// A line matches if any of these does.
+pub struct PatternOptions {
+    /// The patterns. A line matches if any of them matches.
     pub alternatives: Vec<String>,
-    pub case: Case,
-    pub is_fixed: bool,
+    pub case: CaseMode,
+    /// `--fixed-strings`: the patterns are plain text, not regexes.
+    pub fixed_strings: bool,
+    /// `None` means that a match may start and end anywhere.
     pub boundary: Option<Boundary>,
-    /// The lines that do not match are the results.
-    pub is_inverted: bool,
-    pub spans_lines: bool,
-    /// Counts only with `spans_lines`.
-    pub dot_matches_line_end: bool,
-    /// Classes and case folding know only ASCII, and `.` matches any one byte.
-    pub is_about_bytes: bool,
-    pub max_regex_bytes: Option<usize>,
-    pub max_cache_bytes: Option<usize>,
+    /// `--invert-match`: the results are the lines that do not match.
+    pub invert_match: bool,
+    /// `--multiline`: a match may span lines.
+    pub multiline: bool,
+    /// `--multiline-dotall`: `.` matches a line break. This has no effect without `multiline`.
+    pub multiline_dotall: bool,
+    /// `--no-unicode`: classes and case folding cover only ASCII, and `.` matches one byte.
+    pub no_unicode: bool,
+    /// `--regex-size-limit`: the most bytes for the compiled regex.
+    pub regex_size_limit: Option<usize>,
+    /// `--dfa-size-limit`: the most bytes for the regex's cache.
+    pub dfa_size_limit: Option<usize>,
 }
 
+/// Whether upper and lower case match each other.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Case {
+pub enum CaseMode {
+    /// `--case-sensitive`.
     #[default]
-    Heeded,
-    Ignored,
-    /// Ignored unless the pattern has a capital.
+    Sensitive,
+    /// `--ignore-case`.
+    Insensitive,
+    /// `--smart-case`: insensitive, unless a pattern has an uppercase letter.
     Smart,
 }
 
-/// What a match must be the whole of.
+/// Where a match must start and end.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Boundary {
+    /// `--word-regexp`: a match must be a whole word.
     Word,
+    /// `--line-regexp`: a match must be a whole line.
     Line,
 }
 
-impl Pattern {
-    pub fn matcher(&self, input: &Input) -> Result<RegexMatcher, grep_regex::Error> {
+impl PatternOptions {
+    /// Compiles the patterns into one matcher.
+    pub fn build_matcher(&self, input: &InputOptions) -> Result<RegexMatcher, grep_regex::Error> {
+        // With binary detection on, a NUL can never match, so a pattern with a NUL is an error.
+        let banned_byte = if input.treats_nul_as_text() {
+            None
+        } else {
+            Some(b'\0')
+        };
+
         let mut builder = RegexMatcherBuilder::new();
+        // `multi_line` is not `--multiline`. It makes `^` and `$` match at the ends of each line.
         builder
             .multi_line(true)
-            .unicode(!self.is_about_bytes)
-            .case_insensitive(self.ignores_case());
-        builder
-            .fixed_strings(self.is_fixed)
-            .ban_byte((!input.takes_nul_as_text()).then_some(0));
-        builder
+            .unicode(!self.no_unicode)
+            .case_insensitive(self.is_case_insensitive())
+            .fixed_strings(self.fixed_strings)
+            .ban_byte(banned_byte)
             .word(self.boundary == Some(Boundary::Word))
-            .whole_line(self.boundary == Some(Boundary::Line));
-        builder.crlf(input.line_end == LineEnd::CrLf);
-        match input.line_end {
-            _ if self.spans_lines => builder
-                .line_terminator(None)
-                .dot_matches_new_line(self.dot_matches_line_end),
-            LineEnd::CrLf => &mut builder,
-            one_byte => builder.line_terminator(Some(one_byte.terminator().as_byte())),
-        };
-        if let Some(bytes) = self.max_regex_bytes {
+            .whole_line(self.boundary == Some(Boundary::Line))
+            .crlf(input.line_end == LineEnd::CrLf);
+
+        // A match never contains the builder's line terminator. For CRLF, `crlf` set it above.
+        if self.multiline {
+            builder.line_terminator(None);
+            builder.dot_matches_new_line(self.multiline_dotall);
+        } else if input.line_end != LineEnd::CrLf {
+            let terminator = input.line_end.terminator().as_byte();
+            builder.line_terminator(Some(terminator));
+        }
+
+        if let Some(bytes) = self.regex_size_limit {
             builder.size_limit(bytes);
         }
-        if let Some(bytes) = self.max_cache_bytes {
+        if let Some(bytes) = self.dfa_size_limit {
             builder.dfa_size_limit(bytes);
         }
         builder.build_many(&self.alternatives)
     }
 
-    /// An error of `matcher`, on one line and with a remedy.
-    pub fn explain(&self, error: &grep_regex::Error) -> anyhow::Error {
-        let error = error.to_string();
-        let cause = error
-            .rsplit_once("\nerror: ")
-            .map_or(&*error, |(_, cause)| cause);
+    /// Converts an error of `build_matcher` into an error with a one-line message and a remedy.
+    pub fn explain_regex_error(&self, error: &grep_regex::Error) -> anyhow::Error {
+        // A syntax error quotes the regex over several lines, and gives the cause on the last line.
+        let full_message = error.to_string();
+        let cause = match full_message.rsplit_once("\nerror: ") {
+            Some((_, cause)) => cause,
+            None => full_message.as_str(),
+        };
         problem(
             format!("invalid regex {}: {cause}", self.alternatives.join(" or ")),
-            "write a Rust regex that matches within a line (or add -U), or search for plain text with -F",
+            "write a Rust regex that matches within a line (or add -U), \
+             or search for plain text with -F",
         )
     }
 
-    /// The query for a provider. Its regex matches at least every line that `matcher` does.
-    pub fn query(&self, limit: u32) -> SearchQuery {
-        let case = if self.ignores_case() { "(?i)" } else { "" };
-        let bytes = if self.is_about_bytes { "(?-u)" } else { "" };
+    /// Returns the query to send to a provider. The query's regex matches at least every line that
+    /// the matcher from `build_matcher` matches.
+    pub fn provider_query(&self, limit: u32) -> SearchQuery {
+        let mut regex = String::new();
+        if self.is_case_insensitive() {
+            regex.push_str("(?i)");
+        }
+        if self.no_unicode {
+            regex.push_str("(?-u)");
+        }
+        regex.push_str(&self.combined_regex());
+
         SearchQuery {
             text: self.alternatives.join(" "),
-            regex: format!("{case}{bytes}{}", self.regex()),
+            regex,
             limit,
             folders: Vec::new(),
         }
     }
 
-    fn regex(&self) -> String {
-        let as_regex = |text: &String| {
-            if self.is_fixed {
-                regex::escape(text)
-            } else {
-                text.clone()
-            }
-        };
-        match &self.alternatives[..] {
-            [only] => as_regex(only),
-            several => several
-                .iter()
-                .map(|text| format!("(?:{})", as_regex(text)))
-                .collect::<Vec<_>>()
-                .join("|"),
+    /// Returns one regex that matches any of the patterns.
+    fn combined_regex(&self) -> String {
+        if let [pattern] = self.alternatives.as_slice() {
+            return self.pattern_to_regex(pattern);
+        }
+        let groups: Vec<String> = self
+            .alternatives
+            .iter()
+            .map(|pattern| format!("(?:{})", self.pattern_to_regex(pattern)))
+            .collect();
+        groups.join("|")
+    }
+
+    fn pattern_to_regex(&self, pattern: &str) -> String {
+        if self.fixed_strings {
+            regex::escape(pattern)
+        } else {
+            pattern.to_owned()
         }
     }
 
-    /// Whether case is ignored. The index and the matcher must agree on this, since ignoring case can
-    /// make a negated class match less.
-    fn ignores_case(&self) -> bool {
-        let parsed = || {
-            ast::parse::Parser::new()
-                .parse(&format!("(?:{})", self.regex()))
-                .ok()
-        };
-        let literals = || ast::visit(&parsed()?, Literals::default()).ok();
-        let is_lower_case = |literals: Vec<char>| {
-            !literals.is_empty() && !literals.into_iter().any(char::is_uppercase)
-        };
-        self.case == Case::Ignored
-            || (self.case == Case::Smart && literals().is_some_and(is_lower_case))
+    /// Returns whether the search ignores case, after resolving `CaseMode::Smart`.
+    ///
+    /// The matcher and the provider's query must agree on this. The query cannot simply always
+    /// ignore case, since that can make a negated class such as `[^a]` match less.
+    fn is_case_insensitive(&self) -> bool {
+        match self.case {
+            CaseMode::Sensitive => false,
+            CaseMode::Insensitive => true,
+            CaseMode::Smart => {
+                let literals = literal_characters(&self.combined_regex());
+                let has_uppercase = literals.iter().any(|literal| literal.is_uppercase());
+                !literals.is_empty() && !has_uppercase
+            }
+        }
     }
 }
 
-/// Collects the characters that a regex spells out, which is what smart case goes by.
-#[derive(Default)]
-struct Literals(Vec<char>);
+/// Returns the literal characters in a regex: `a` for `a\W`, where the `W` only names a class.
+/// The result is empty if the regex is invalid.
+fn literal_characters(regex: &str) -> Vec<char> {
+    let group = format!("(?:{regex})");
+    let Ok(syntax_tree) = ast::parse::Parser::new().parse(&group) else {
+        return Vec::new();
+    };
+    ast::visit(&syntax_tree, LiteralCollector::default()).unwrap_or_default()
+}
 
-impl ast::Visitor for Literals {
+/// Collects the literal characters in a regex's syntax tree, including those in `[...]` classes.
+#[derive(Default)]
+struct LiteralCollector {
+    literals: Vec<char>,
+}
+
+impl ast::Visitor for LiteralCollector {
     type Output = Vec<char>;
     type Err = std::convert::Infallible;
 
     fn finish(self) -> Result<Vec<char>, Self::Err> {
-        Ok(self.0)
+        Ok(self.literals)
     }
 
-    fn visit_pre(&mut self, ast: &Ast) -> Result<(), Self::Err> {
-        if let Ast::Literal(literal) = ast {
-            self.0.push(literal.c);
+    fn visit_pre(&mut self, node: &Ast) -> Result<(), Self::Err> {
+        if let Ast::Literal(literal) = node {
+            self.literals.push(literal.c);
         }
         Ok(())
     }
 
     fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), Self::Err> {
         match item {
-            ClassSetItem::Literal(literal) => self.0.push(literal.c),
-            ClassSetItem::Range(range) => self.0.extend([range.start.c, range.end.c]),
+            ClassSetItem::Literal(literal) => self.literals.push(literal.c),
+            ClassSetItem::Range(range) => self.literals.extend([range.start.c, range.end.c]),
             _ => {}
         }
         Ok(())

@@ -15,7 +15,8 @@ use anyhow::{Context, Result};
 use super::search_flags::{self, Action, ParsedFlags, RegexEngine, SearchCommand};
 use crate::error::{self, problem};
 use crate::ops;
-use crate::search::ripgrep::{Complaint, Walk, on_path};
+use crate::search::SearchProblem;
+use crate::search::ripgrep::{RipgrepSearch, on_path};
 
 /// Programs that run `rg` match on this message, so it must be exactly ripgrep's.
 const NOTHING_SEARCHED_MESSAGE: &str = "\
@@ -107,18 +108,18 @@ fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
         print_error(&format!("{config_error:#}"));
     }
 
-    let walk = Walk {
+    let search = RipgrepSearch {
         spec: &resolved.spec,
-        here: &current_dir,
+        current_dir: &current_dir,
         paths: &resolved.paths,
         is_path_implied: resolved.is_path_implied,
-        complain: &|error: Complaint| print_search_error(error, &flags),
+        on_problem: &|error: SearchProblem| print_search_error(error, &flags),
     };
-    let outcome = ops::rg::run(&walk, flags.buffered_stdout())
+    let totals = ops::rg::run(&search, flags.buffered_stdout())
         .map_err(|error| add_regex_remedy(error, flags.engine))?;
     Ok(search_flags::search_exit_code(
-        outcome.has_match,
-        outcome.has_error,
+        totals.has_match,
+        totals.has_error,
         resolved.spec.format.quiet,
     ))
 }
@@ -219,18 +220,18 @@ fn add_regex_remedy(error: anyhow::Error, engine: RegexEngine) -> anyhow::Error 
 }
 
 /// Prints an error that does not stop the search, unless the flags suppress that kind of error.
-fn print_search_error(error: Complaint, flags: &ParsedFlags) {
+fn print_search_error(error: SearchProblem, flags: &ParsedFlags) {
     if flags.no_messages {
         return;
     }
     match error {
-        Complaint::BadIgnoreFile(message) => {
+        SearchProblem::BadIgnoreFile(message) => {
             if !flags.no_ignore_messages {
                 print_error(&message);
             }
         }
-        Complaint::Error(message) => print_error(&message),
-        Complaint::NothingSearched => print_error(NOTHING_SEARCHED_MESSAGE),
+        SearchProblem::Error(message) => print_error(&message),
+        SearchProblem::NothingSearched => print_error(NOTHING_SEARCHED_MESSAGE),
     }
 }
 

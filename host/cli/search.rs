@@ -10,7 +10,7 @@ use super::search_flags::{self, ParsedFlags, SearchCommand};
 use super::ui::{self, Mark};
 use super::{answers, context};
 use crate::error::problem;
-use crate::ops::search::{self, Request, Within};
+use crate::ops::search::{self, SearchArea, SearchRequest};
 use crate::paths;
 use crate::search::spec::SearchSpec;
 use crate::search::{IgnoredFilePolicy, Search, SearchMode};
@@ -65,17 +65,20 @@ fn parse_and_run(args: &[OsString]) -> Result<ExitCode> {
         search_paths.push(paths::to_utf8(path)?);
     }
 
-    let request = Request {
-        within: where_to_search(&flags, &search_paths)?,
+    let request = SearchRequest {
+        area: where_to_search(&flags, &search_paths)?,
         search: build_search(&flags, resolved.spec),
-        here: &current_dir,
+        current_dir: &current_dir,
         provider: flags.provider.as_deref(),
     };
     search_and_print(request, &flags)
 }
 
 /// Chooses between the given paths, the current folder and, with `--all`, every indexed project.
-fn where_to_search<'a>(flags: &ParsedFlags, search_paths: &'a [Utf8PathBuf]) -> Result<Within<'a>> {
+fn where_to_search<'a>(
+    flags: &ParsedFlags,
+    search_paths: &'a [Utf8PathBuf],
+) -> Result<SearchArea<'a>> {
     if flags.all_projects {
         if !search_paths.is_empty() {
             return Err(problem(
@@ -83,11 +86,11 @@ fn where_to_search<'a>(flags: &ParsedFlags, search_paths: &'a [Utf8PathBuf]) -> 
                 "leave out one or the other",
             ));
         }
-        Ok(Within::EveryIndexedProject)
+        Ok(SearchArea::EveryIndexedProject)
     } else if search_paths.is_empty() {
-        Ok(Within::Here)
+        Ok(SearchArea::CurrentDir)
     } else {
-        Ok(Within::Paths(search_paths))
+        Ok(SearchArea::Paths(search_paths))
     }
 }
 
@@ -109,7 +112,7 @@ fn build_search(flags: &ParsedFlags, spec: SearchSpec) -> Search {
 }
 
 /// Runs the search, prints its results, warnings and errors, and returns the exit code.
-fn search_and_print(request: Request, flags: &ParsedFlags) -> Result<ExitCode> {
+fn search_and_print(request: SearchRequest, flags: &ParsedFlags) -> Result<ExitCode> {
     let is_quiet = request.search.spec.format.quiet;
     let app = context::open_app_for_questions()?;
     let prepared = search::prepare(&app, request)?;
@@ -133,7 +136,7 @@ fn search_and_print(request: Request, flags: &ParsedFlags) -> Result<ExitCode> {
 
     let has_error = !prepared.unsearchable.is_empty() || !outcome.errors.is_empty();
     Ok(search_flags::search_exit_code(
-        outcome.has_match,
+        outcome.totals.has_match,
         has_error,
         is_quiet,
     ))

@@ -9,37 +9,38 @@ use crate::app::{self, App};
 use crate::events::SilentEvents;
 use crate::locations::Locations;
 use crate::provider::Loader;
-use crate::search::ripgrep::{self, Outcome, Walk, WalkFilter};
+use crate::search::SearchTotals;
+use crate::search::ripgrep::{self, RipgrepSearch, WalkFilter};
 use crate::state::State;
 
-/// An error means that nothing has been searched or printed.
-pub fn run(walk: &Walk, out: impl Write + Send) -> Result<Outcome> {
-    let sieves = || {
-        let app = walk
-            .paths
-            .iter()
-            .any(|path| path.is_dir())
-            .then(app_with_indexes)
-            .flatten();
-        let Some(app) = app else {
-            return WalkFilter::default();
-        };
-        let sieves = ripgrep::build_walk_filter(&app, walk.spec, walk.here, walk.paths);
-        // Dropping `app` would take the WASM engine apart, and the search would wait for that.
-        std::mem::forget(app);
-        sieves
-    };
-    walk.run(sieves, out)
+/// Prints the results to `out`. An error means that nothing has been searched or printed.
+pub fn run(search: &RipgrepSearch, out: impl Write + Send) -> Result<SearchTotals> {
+    search.run(|| build_filter(search), out)
 }
 
-/// None if the config or the state folder is of no use. A missing state folder is not created.
-fn app_with_indexes() -> Option<App> {
-    let places = Locations::from_environment()
-        .ok()
-        .filter(|places| State::new(places).indexes_dir().exists())?;
-    App::load(
-        &places,
-        Loader::new(&app::open_state(&places).ok()?, Arc::new(SilentEvents)).into(),
-    )
-    .ok()
+/// Asks the indexes which paths the walk can skip. Without a usable index, it skips nothing.
+fn build_filter(search: &RipgrepSearch) -> WalkFilter {
+    let has_folder = search.paths.iter().any(|path| path.is_dir());
+    if !has_folder {
+        return WalkFilter::default();
+    }
+    let Some(app) = load_app_if_indexed() else {
+        return WalkFilter::default();
+    };
+    let filter = ripgrep::build_walk_filter(&app, search.spec, search.current_dir, search.paths);
+    // Dropping `app` would shut down the WASM engine, and the search would wait for that.
+    std::mem::forget(app);
+    filter
+}
+
+/// Returns None if there is no index, or if the config or the state folder is unusable. A missing state
+/// folder is not created.
+fn load_app_if_indexed() -> Option<App> {
+    let locations = Locations::from_environment().ok()?;
+    if !State::new(&locations).indexes_dir().exists() {
+        return None;
+    }
+    let state = app::open_state(&locations).ok()?;
+    let loader = Loader::new(&state, Arc::new(SilentEvents));
+    App::load(&locations, loader.into()).ok()
 }

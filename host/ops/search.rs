@@ -1,5 +1,5 @@
-//! Searches the code. It takes two steps, so that a front end can refuse a project, or complain of a
-//! path, before any result is written.
+//! Searches the code. It takes two steps, so that a front end can refuse a project, or report a bad path,
+//! before any result is printed.
 
 use std::io::Write;
 
@@ -8,24 +8,24 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::app::App;
 use crate::error::problem;
-use crate::search::{Outcome, Scope, ScopeResolver, Search};
+use crate::search::{Scope, ScopeResolver, Search, SearchOutcome};
 
-pub struct Request<'a> {
+pub struct SearchRequest<'a> {
     pub search: Search,
     /// The folder that relative paths and globs start from.
-    pub here: &'a Utf8Path,
-    pub within: Within<'a>,
+    pub current_dir: &'a Utf8Path,
+    pub area: SearchArea<'a>,
     /// None for the provider with the exact search.
     pub provider: Option<&'a str>,
 }
 
-pub enum Within<'a> {
-    Here,
+pub enum SearchArea<'a> {
+    CurrentDir,
     Paths(&'a [Utf8PathBuf]),
     EveryIndexedProject,
 }
 
-pub struct Prepared {
+pub struct PreparedSearch {
     /// Why some of the paths or projects cannot be searched. The others still are.
     pub unsearchable: Vec<anyhow::Error>,
     search: Search,
@@ -33,37 +33,43 @@ pub struct Prepared {
 }
 
 /// Works out which provider and project answer for each path. The state folder need not be usable.
-pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
-    let rules = &request.search.spec.files;
+pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
     let mut resolver = ScopeResolver::new(
         &app.state,
         &app.config,
         request.provider,
-        request.here,
-        rules,
+        request.current_dir,
+        &request.search.spec.files,
     )?;
-    let resolved = match request.within {
-        Within::Here => vec![Ok(resolver.resolve_path("".as_ref())?)],
-        Within::Paths(paths) => paths
+    let results = match request.area {
+        SearchArea::CurrentDir => {
+            // The empty path is the current folder. An error there leaves nothing else to search.
+            let scope = resolver.resolve_path(Utf8Path::new(""))?;
+            vec![Ok(scope)]
+        }
+        SearchArea::Paths(paths) => paths
             .iter()
             .map(|path| resolver.resolve_path(path))
             .collect(),
-        Within::EveryIndexedProject => Some(resolver.resolve_indexed_projects()?)
-            .filter(|all| !all.is_empty())
-            .ok_or_else(|| {
-                problem(
+        SearchArea::EveryIndexedProject => {
+            let results = resolver.resolve_indexed_projects()?;
+            if results.is_empty() {
+                return Err(problem(
                     "no project is indexed yet",
                     "run `codeindex-sync sync` in each repository",
-                )
-            })?,
+                ));
+            }
+            results
+        }
     };
-    let mut prepared = Prepared {
+
+    let mut prepared = PreparedSearch {
         unsearchable: Vec::new(),
         search: request.search,
         scopes: Vec::new(),
     };
-    for scope in resolved {
-        match scope {
+    for result in results {
+        match result {
             Ok(scope) => prepared.scopes.push(scope),
             Err(failure) => prepared.unsearchable.push(failure),
         }
@@ -71,15 +77,16 @@ pub fn prepare(app: &App, request: Request) -> Result<Prepared> {
     Ok(prepared)
 }
 
-impl Prepared {
+impl PreparedSearch {
+    /// Returns the project of each path that will be searched.
     pub fn projects(&self) -> impl Iterator<Item = &Utf8Path> {
         self.scopes
             .iter()
             .map(|scope| scope.target.project.as_path())
     }
 
-    /// Writes the results to `out` as they are found.
-    pub fn run(&self, app: &App, out: impl Write + Send) -> Result<Outcome> {
+    /// Prints the results to `out` as they are found.
+    pub fn run(&self, app: &App, out: impl Write + Send) -> Result<SearchOutcome> {
         self.search.run(app, &self.scopes, out)
     }
 }

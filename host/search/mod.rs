@@ -1,19 +1,15 @@
-//! Search, in two steps: a provider names the files that may match, and the host checks them as
-//! they are now, along with whatever was asked for that the index does not hold.
+//! Searching, in two steps: a provider names the files that may match, and the host then reads those as they
+//! are now, along with any requested file that the index does not hold.
 //!
-//! `Search` takes git's files, and `ripgrep` takes ripgrep's. Both read them with a `Reader`.
+//! `run` gets its files from git, for `search`. `ripgrep` gets them from ripgrep's walker, for `rg`. Both hand
+//! them to `executor`.
 
-mod brief;
-mod check;
+mod executor;
 mod filter;
 pub mod fuzzy;
 pub mod ignored;
-mod in_order;
 mod lookup;
-mod printer;
 mod ranked;
-mod reader;
-mod report;
 pub mod ripgrep;
 mod run;
 mod scope;
@@ -21,9 +17,9 @@ mod select;
 pub mod spec;
 mod walk;
 
+pub use executor::{SearchProblem, SearchTotals};
 pub use lookup::SearchMode;
-pub use report::Outcome;
-pub use run::Search;
+pub use run::{Search, SearchOutcome};
 pub use scope::{Scope, ScopeResolver};
 pub use select::IgnoredFilePolicy;
-use spec::{FileRules, OutputFormat, OutputMode, SearchSpec};
+use spec::FileRules;

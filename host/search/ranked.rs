@@ -1,4 +1,4 @@
-//! Filters a provider's ranked hits down to the paths that the user asked for.
+//! Filters a provider's ranked hits down to the paths that the user asked for, and formats them.
 //!
 //! The provider ranks the whole project, so the query is repeated with a higher limit until enough
 //! hits pass the filter.
@@ -7,9 +7,13 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use camino::Utf8Path;
+use serde_json::json;
 
 use super::Scope;
 use super::ignored::{self, OuterRules};
+use super::spec::{OutputFormat, OutputMode};
+use crate::checkout::names;
+use crate::log;
 use crate::model::Hit;
 use crate::track::Snapshot;
 use crate::{formatting, paths};
@@ -191,4 +195,69 @@ fn parse_file_url(text: &str) -> Option<PathBuf> {
         return None;
     }
     url.to_file_path().ok()
+}
+
+/// Returns the number of distinct files that the hits are in.
+pub fn count_files(hits: &[Hit]) -> u64 {
+    let paths: HashSet<&String> = hits.iter().filter_map(|hit| hit.path.as_ref()).collect();
+    paths.len() as u64
+}
+
+/// Returns the text that `search` prints for a provider's hits.
+pub fn format_hits(provider: &str, hits: &[Hit], format: &OutputFormat) -> String {
+    let mut text = String::new();
+    if format.quiet {
+        return text;
+    }
+    let is_count = matches!(format.mode, OutputMode::Count | OutputMode::CountMatches);
+    let has_one_line_per_file = is_count || format.mode == OutputMode::FilesWithMatches;
+    let mut printed_paths = HashSet::new();
+    for hit in hits {
+        if format.mode == OutputMode::Json {
+            text += &format_as_json(provider, hit);
+        } else if has_one_line_per_file && let Some(path) = &hit.path {
+            let is_new = printed_paths.insert(path);
+            if !is_new {
+                continue;
+            }
+            text += &names::quote(path);
+            if is_count {
+                let count = hits.iter().filter(|other| other.path == hit.path).count();
+                text += &format!(":{count}");
+            }
+        } else {
+            text += &format_as_lines(hit);
+        }
+        text.push('\n');
+    }
+    text
+}
+
+fn format_as_json(provider: &str, hit: &Hit) -> String {
+    let mut data = json!({
+        "provider": provider,
+        "path": hit.path,
+        "line": hit.line,
+        "score": hit.score,
+        "text": hit.text,
+    });
+    if let Some(end_line) = hit.end_line {
+        data["endLine"] = json!(end_line);
+    }
+    json!({"type": "hit", "data": data}).to_string()
+}
+
+/// Returns `path:line:text`, without the parts that the hit lacks.
+fn format_as_lines(hit: &Hit) -> String {
+    let mut parts = Vec::new();
+    if let Some(path) = &hit.path {
+        parts.push(names::quote(path).into_owned());
+    }
+    if let Some(line) = hit.line {
+        parts.push(line.to_string());
+    }
+    // The text comes from a backend, so terminal escapes are removed from it.
+    let lines: Vec<String> = hit.text.lines().map(log::printable).collect();
+    parts.push(lines.join("\n"));
+    parts.join(":")
 }

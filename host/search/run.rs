@@ -1,29 +1,29 @@
-//! Runs a search over its scopes, one project after another.
+//! Runs `search`: for one project after another, asks the provider and hands its answer to the executor.
 
 use std::collections::HashMap;
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 use camino::Utf8Path;
 use grep_regex::RegexMatcher;
 
-use super::check::Checker;
+use super::executor::{self, Executor, SearchProblem, SearchTotals};
 use super::lookup::{CandidateFiles, Lookup, LookupAnswer, RequestedPaths};
-use super::report::{Outcome, Report};
 use super::select::{FileSelection, IgnoredFilePolicy};
-use super::{Scope, SearchMode, SearchSpec, ranked};
+use super::spec::SearchSpec;
+use super::{Scope, SearchMode, ranked};
 use crate::app::App;
+use crate::config::ProviderEntry;
 use crate::error;
 use crate::gap::{Gap, GapCause};
 use crate::git::Repository;
+use crate::model::Hit;
 use crate::sandbox::{SearchAnswer, SearchQuery};
 use crate::track::{Snapshot, Tracker};
 
-const DEFAULT_HITS: u32 = 10;
+const DEFAULT_MAX_HITS: u32 = 10;
 
 pub struct Search {
     pub spec: SearchSpec,
@@ -33,203 +33,314 @@ pub struct Search {
     pub ignored_files: IgnoredFilePolicy,
 }
 
+/// What there is to say about a search once its results are printed.
+pub struct SearchOutcome {
+    pub totals: SearchTotals,
+    /// What could not be searched.
+    pub errors: Vec<String>,
+    pub gaps: Vec<Gap>,
+    /// Why the search was slow, or covered less than the user may have meant.
+    pub warnings: Vec<String>,
+}
+
+/// The messages that a search collects as it goes through its projects.
+#[derive(Default)]
+struct Notes {
+    gaps: Vec<Gap>,
+    warnings: Vec<String>,
+    /// Warnings that matter only if the whole search finds nothing.
+    warnings_if_no_match: Vec<String>,
+}
+
 impl Search {
-    /// Writes the results to `out`. Once `out` takes no more, the search stops, or with
-    /// `counts_everything` only counts. The state folder need not be usable.
-    pub fn run(&self, app: &App, scopes: &[Scope], out: impl Write + Send) -> Result<Outcome> {
-        let (began, is_full) = (Instant::now(), AtomicBool::new(false));
-        let mut report = Report::new(&self.spec.format, out, &is_full);
-        let (matcher, is_for_one_scope) = (OnceLock::new(), scopes.len() == 1);
-        let running = Running {
-            search: self,
-            app,
-            matcher,
-            is_full: &is_full,
-            is_for_one_scope,
-        };
-        let projects = by_project(scopes);
-        std::thread::scope(|threads| {
-            // The regex is compiled while the index is asked.
-            threads.spawn(|| running.matcher().map(drop));
-            for scopes in &projects {
-                match running.in_project(scopes, &mut report) {
-                    Ok(ControlFlow::Continue(())) => {}
-                    Ok(ControlFlow::Break(())) => break,
-                    Err(failure) if projects.len() > 1 => report
-                        .outcome
-                        .errors
-                        .push(error::format_with_remedy(&failure)),
-                    Err(failure) => return Err(failure),
-                }
+    /// Prints the results to `out`. The state folder need not be usable.
+    pub fn run(
+        &self,
+        app: &App,
+        scopes: &[Scope],
+        out: impl Write + Send,
+    ) -> Result<SearchOutcome> {
+        let errors = Mutex::new(Vec::new());
+        let collect_error = |problem| {
+            if let SearchProblem::Error(message) = problem {
+                errors
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(message);
             }
-            Ok(report.finish(began.elapsed()))
+        };
+        let mut notes = Notes::default();
+        let totals = executor::run(&self.spec, out, &collect_error, |executor| {
+            let running = RunningSearch {
+                search: self,
+                app,
+                executor,
+                matcher: OnceLock::new(),
+                has_one_scope: scopes.len() == 1,
+            };
+            running.search_projects(scopes, &mut notes)
+        })?;
+
+        if !totals.has_match {
+            notes.warnings_if_no_match.dedup();
+            notes.warnings.append(&mut notes.warnings_if_no_match);
+        }
+        Ok(SearchOutcome {
+            totals,
+            errors: errors.into_inner().unwrap_or_else(PoisonError::into_inner),
+            gaps: notes.gaps,
+            warnings: notes.warnings,
         })
+    }
+
+    fn max_hits(&self) -> u32 {
+        self.max_hits.unwrap_or(DEFAULT_MAX_HITS)
+    }
+
+    /// Returns the query for the provider of these scopes, which are all in one project.
+    fn query(&self, scopes: &[&Scope], limit: u32) -> SearchQuery {
+        let mut query = self.spec.pattern.provider_query(limit);
+        let covers_whole_project = scopes.iter().any(|scope| scope.path_in_project.is_empty());
+        if !covers_whole_project {
+            query.folders = paths_of(scopes);
+        }
+        query
     }
 }
 
 /// Groups the scopes by project, in the order in which each project is first named.
-fn by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
-    let (mut projects, mut positions) = (Vec::<Vec<_>>::new(), HashMap::new());
+fn group_by_project(scopes: &[Scope]) -> Vec<Vec<&Scope>> {
+    let mut groups: Vec<Vec<&Scope>> = Vec::new();
+    let mut group_index_by_target: HashMap<_, usize> = HashMap::new();
     for scope in scopes {
-        let position = *positions.entry(&scope.target).or_insert(projects.len());
-        projects.resize_with(projects.len().max(position + 1), Vec::new);
-        projects[position].push(scope);
+        match group_index_by_target.get(&scope.target) {
+            Some(&index) => groups[index].push(scope),
+            None => {
+                group_index_by_target.insert(&scope.target, groups.len());
+                groups.push(vec![scope]);
+            }
+        }
     }
-    projects
+    groups
 }
 
-struct Running<'a> {
+fn paths_of(scopes: &[&Scope]) -> Vec<String> {
+    scopes
+        .iter()
+        .map(|scope| scope.path_in_project.clone())
+        .collect()
+}
+
+/// A search while it runs. The methods that take `scopes` get those of one project, and at least one. The
+/// methods that return `Break` end the whole search.
+struct RunningSearch<'a, 'e> {
     search: &'a Search,
     app: &'a App,
-    /// A pattern that is no valid regex is an error only for an exact search.
+    executor: &'a Executor<'e>,
+    /// An invalid regex is an error only once files are read. A provider that ranks hits takes any text.
     matcher: OnceLock<Result<RegexMatcher, grep_regex::Error>>,
-    is_full: &'a AtomicBool,
-    is_for_one_scope: bool,
+    has_one_scope: bool,
 }
 
-impl Running<'_> {
-    fn matcher(&self) -> Result<RegexMatcher> {
-        let SearchSpec { pattern, input, .. } = &self.search.spec;
-        self.matcher
-            .get_or_init(|| pattern.build_matcher(input))
-            .clone()
-            .map_err(|error| pattern.explain_regex_error(&error))
+impl RunningSearch<'_, '_> {
+    fn search_projects(&self, scopes: &[Scope], notes: &mut Notes) -> Result<()> {
+        let projects = group_by_project(scopes);
+        std::thread::scope(|threads| {
+            // The regex is compiled while the first index is asked.
+            threads.spawn(|| self.compile_matcher_once());
+            for scopes in &projects {
+                match self.search_project(scopes, notes) {
+                    Ok(ControlFlow::Continue(())) => {}
+                    Ok(ControlFlow::Break(())) => break,
+                    Err(failure) if projects.len() == 1 => return Err(failure),
+                    // The other projects are still searched.
+                    Err(failure) => self.report_error(error::format_with_remedy(&failure)),
+                }
+            }
+            Ok(())
+        })
     }
 
-    fn in_project(
-        &self,
-        scopes: &[&Scope],
-        report: &mut Report<impl Write + Send>,
-    ) -> Result<ControlFlow<()>> {
-        let (search, target) = (self.search, &scopes[0].target);
-        let (name, entry) = (
-            &target.provider,
-            self.app.config.require_provider(&target.provider)?,
-        );
-        let limit = search.max_hits.unwrap_or(DEFAULT_HITS);
-        let needs_no_index = entry.traits.is_exact_search
-            && search.ignored_files == IgnoredFilePolicy::ReadIfNamed
-            && scopes.iter().all(|scope| !scope.is_folder);
-        let spec = &search.spec;
-        let folders = Vec::from_iter(scopes.iter().map(|scope| scope.path_in_project.clone()));
-        let wanted = RequestedPaths {
-            paths: folders.clone(),
-            is_project_named: scopes[0].is_project_named,
-        };
-        let folders = if folders.iter().any(String::is_empty) {
-            Vec::new()
-        } else {
-            folders
-        };
-        let query = |limit| SearchQuery {
-            folders: folders.clone(),
-            ..spec.pattern.provider_query(limit)
-        };
-        let Lookup {
-            answer: found,
-            gaps,
-            warning,
-        } = if needs_no_index {
-            Lookup::from_files(CandidateFiles::default())
-        } else if scopes[0].uses_index && spec.allows_pruning() && spec.input.conversion.is_none() {
-            Lookup::run(self.app, target, &wanted, &query(limit), search.mode)?
-        } else {
-            Lookup::without_index(self.app, entry, target, &wanted)?
-        };
-        report.outcome.warnings.extend(warning);
-        report.outcome.gaps.extend(gaps);
+    fn compile_matcher_once(&self) -> &Result<RegexMatcher, grep_regex::Error> {
+        let spec = &self.search.spec;
+        self.matcher
+            .get_or_init(|| spec.pattern.build_matcher(&spec.input))
+    }
+
+    fn report_error(&self, message: String) {
+        self.executor.report(SearchProblem::Error(message));
+    }
+
+    fn search_project(&self, scopes: &[&Scope], notes: &mut Notes) -> Result<ControlFlow<()>> {
+        let target = &scopes[0].target;
+        let entry = self.app.config.require_provider(&target.provider)?;
+        let lookup = self.look_up(entry, scopes)?;
+        if let Some(warning) = lookup.warning {
+            notes.warnings.push(warning);
+        }
+        notes.gaps.extend(lookup.gaps);
         if scopes[0].uses_main_checkout {
             let cause = GapCause::MainCheckout {
-                provider: name.clone(),
+                provider: entry.name.clone(),
             };
-            report
-                .outcome
+            notes
                 .gaps
                 .push(Gap::new(&target.project, Vec::new(), cause));
         }
-        match found {
-            LookupAnswer::Files(files) => self.check_files(scopes, &files, report),
-            LookupAnswer::Hits(hits) => {
-                let ask = |limit| match self.app.loader.ask(entry, |provider| {
-                    provider.search(&target.project, &query(limit))
-                }) {
-                    Ok(SearchAnswer::Hits(hits)) => Some(hits),
-                    Ok(SearchAnswer::Candidates(_)) | Err(_) => None,
-                };
-                let shown = match search.ignored_files {
-                    IgnoredFilePolicy::ReadIfNamed => None,
-                    IgnoredFilePolicy::NeverRead => {
-                        Some(self.files_open_to_agents(&target.project)?)
-                    }
-                };
-                let narrowed = ranked::filter_hits(hits, scopes, shown.as_ref(), limit, ask);
-                report.outcome.warnings.extend(narrowed.warnings);
-                Ok(report.hits(name, &narrowed.hits))
-            }
+
+        match lookup.answer {
+            LookupAnswer::Files(files) => self.search_files(entry, scopes, &files, notes),
+            LookupAnswer::Hits(hits) => self.print_hits(entry, scopes, hits, notes),
         }
     }
 
-    /// What the built-in search would read. A backend may have indexed more than that.
-    fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
-        let (checkout, _) = Repository::find_for_user_path(project)?;
-        let ignore = self
-            .app
-            .config
-            .search_provider(&checkout, project)
-            .ignored_files(project, self.app.state.dir())?;
-        Ok(Tracker::list(project, &ignore)?.snapshot)
+    /// Finds out which files to read, or gets the provider's ranked hits.
+    fn look_up(&self, entry: &ProviderEntry, scopes: &[&Scope]) -> Result<Lookup> {
+        let search = self.search;
+        // Files that the user has named are read whatever the index or git says of them.
+        let reads_only_named_files = entry.traits.is_exact_search
+            && search.ignored_files == IgnoredFilePolicy::ReadIfNamed
+            && scopes.iter().all(|scope| !scope.is_folder);
+        if reads_only_named_files {
+            return Ok(Lookup::from_files(CandidateFiles::default()));
+        }
+
+        let target = &scopes[0].target;
+        let requested = RequestedPaths {
+            paths: paths_of(scopes),
+            is_project_named: scopes[0].is_project_named,
+        };
+        let can_index_help = search.spec.allows_pruning() && search.spec.input.conversion.is_none();
+        if !scopes[0].uses_index || !can_index_help {
+            return Lookup::without_index(self.app, entry, target, &requested);
+        }
+        let query = search.query(scopes, search.max_hits());
+        Lookup::run(self.app, target, &requested, &query, search.mode)
     }
 
-    fn check_files(
+    fn search_files(
         &self,
+        entry: &ProviderEntry,
         scopes: &[&Scope],
         files: &CandidateFiles,
-        report: &mut Report<impl Write + Send>,
+        notes: &mut Notes,
     ) -> Result<ControlFlow<()>> {
-        let (target, state) = (&scopes[0].target, &self.app.state);
-        let entry = self.app.config.require_provider(&target.provider)?;
-        let ignore = entry.ignored_files(&target.project, state.dir())?;
-        let Search {
-            spec,
-            ignored_files,
-            ..
-        } = self.search;
-        let selection = FileSelection::new(scopes, files, &ignore, *ignored_files, &spec.files)?;
-        let checker = Checker {
-            spec,
-            matcher: &self.matcher()?,
-            project: &target.project,
-            only_counts: self.is_full,
+        let spec = &self.search.spec;
+        let target = &scopes[0].target;
+        let ignore = entry.ignored_files(&target.project, self.app.state.dir())?;
+        let selection = FileSelection::new(
+            scopes,
+            files,
+            &ignore,
+            self.search.ignored_files,
+            &spec.files,
+        )?;
+        let matcher = match self.compile_matcher_once() {
+            Ok(matcher) => matcher,
+            Err(error) => return Err(spec.pattern.explain_regex_error(error)),
         };
-        let mut take = |checked| {
-            if self.app.events.is_cancelled() {
-                ControlFlow::Break(())
-            } else {
-                report.file(checked)
-            }
-        };
-        let flow = checker.check(&selection.candidates, &mut take)?;
-        if flow.is_continue() && !report.outcome.has_match {
-            let explanations =
-                selection.explain_no_match(|| files.listed_or_last_synced_files(state, target));
-            // As in ripgrep, a filter that lets no file through is an error only if no path was named.
-            let is_error =
-                self.is_for_one_scope && scopes[0].has_filter() && scopes[0].display_path == "";
+
+        let flow = executor::search_candidates(
+            self.executor,
+            matcher,
+            &target.project,
+            &selection.candidates,
+            &|| self.app.events.is_cancelled(),
+        )?;
+
+        if flow.is_continue() && !self.executor.has_match() {
+            let explanations = selection
+                .explain_no_match(|| files.listed_or_last_synced_files(&self.app.state, target));
+            self.explain_no_match(entry, scopes, explanations, notes);
+        }
+        for message in selection.errors {
+            self.report_error(message);
+        }
+        notes.warnings.extend(selection.warnings);
+        Ok(flow)
+    }
+
+    /// `explanations` name the scopes that had no file to search.
+    fn explain_no_match(
+        &self,
+        entry: &ProviderEntry,
+        scopes: &[&Scope],
+        explanations: Vec<String>,
+        notes: &mut Notes,
+    ) {
+        // As in ripgrep, filters that exclude every file are an error only if no path was named.
+        let is_error = self.has_one_scope && scopes[0].has_filter() && scopes[0].display_path == "";
+        for explanation in explanations {
             if is_error {
-                &mut report.outcome.errors
+                self.report_error(explanation);
             } else {
-                &mut report.if_no_match
-            }
-            .extend(explanations);
-            if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {
-                let (name, globs) = (&entry.name, entry.ignore.join(", "));
-                report.if_no_match.push(format!(
-                    "what {name} is set to ignore ({globs}) is searched only if it is named"
-                ));
+                notes.warnings_if_no_match.push(explanation);
             }
         }
-        report.outcome.errors.extend(selection.errors);
-        report.outcome.warnings.extend(selection.warnings);
-        Ok(flow)
+        if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {
+            notes.warnings_if_no_match.push(format!(
+                "what {} is set to ignore ({}) is searched only if it is named",
+                entry.name,
+                entry.ignore.join(", ")
+            ));
+        }
+    }
+
+    fn print_hits(
+        &self,
+        entry: &ProviderEntry,
+        scopes: &[&Scope],
+        hits: Vec<Hit>,
+        notes: &mut Notes,
+    ) -> Result<ControlFlow<()>> {
+        let search = self.search;
+        let allowed_files = match search.ignored_files {
+            IgnoredFilePolicy::ReadIfNamed => None,
+            IgnoredFilePolicy::NeverRead => {
+                Some(self.files_open_to_agents(&scopes[0].target.project)?)
+            }
+        };
+        let filtered = ranked::filter_hits(
+            hits,
+            scopes,
+            allowed_files.as_ref(),
+            search.max_hits(),
+            |limit| self.ask_for_hits(entry, scopes, limit),
+        );
+        notes.warnings.extend(filtered.warnings);
+
+        let text = ranked::format_hits(&entry.name, &filtered.hits, &search.spec.format);
+        let hit_count = filtered.hits.len() as u64;
+        let file_count = ranked::count_files(&filtered.hits);
+        Ok(self
+            .executor
+            .print_ranked_hits(&text, hit_count, file_count))
+    }
+
+    /// Repeats the query with another limit. Returns None if the provider gives no hits this time.
+    fn ask_for_hits(
+        &self,
+        entry: &ProviderEntry,
+        scopes: &[&Scope],
+        limit: u32,
+    ) -> Option<Vec<Hit>> {
+        let project = &scopes[0].target.project;
+        let query = self.search.query(scopes, limit);
+        match self
+            .app
+            .loader
+            .ask(entry, |provider| provider.search(project, &query))
+        {
+            Ok(SearchAnswer::Hits(hits)) => Some(hits),
+            Ok(SearchAnswer::Candidates(_)) | Err(_) => None,
+        }
+    }
+
+    /// Returns the files that an exact search would read. A backend may have indexed more than those.
+    fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
+        let (checkout, _) = Repository::find_for_user_path(project)?;
+        let search_entry = self.app.config.search_provider(&checkout, project);
+        let ignore = search_entry.ignored_files(project, self.app.state.dir())?;
+        Ok(Tracker::list(project, &ignore)?.snapshot)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::check::{Candidate, Origin};
+use super::executor::{Candidate, Origin};
 use super::ignored::{self, OuterRules};
 use super::lookup::CandidateFiles;
 use super::walk::UnlistedFiles;
@@ -74,7 +74,8 @@ impl<'a> FileSelection<'a> {
         }
 
         if let Some(order) = rules.sort_order {
-            selection.candidates = order.sort(selection.candidates, |candidate| &candidate.shown);
+            selection.candidates =
+                order.sort(selection.candidates, |candidate| &candidate.display_path);
         }
         Ok(selection)
     }
@@ -82,7 +83,7 @@ impl<'a> FileSelection<'a> {
     fn add_named_file(&mut self, scope: &Scope) {
         self.candidates.push(Candidate {
             path: scope.path_in_project.clone(),
-            shown: scope.display_path.clone().into_std_path_buf(),
+            display_path: scope.display_path.clone().into_std_path_buf(),
             origin: Origin::Named,
         });
     }
@@ -160,7 +161,7 @@ fn folder_candidates(
         if let Some(display_path) = scope.display_path_if_included(path) {
             candidates.push(Candidate {
                 path: path.clone(),
-                shown: display_path,
+                display_path: display_path,
                 origin,
             });
         }

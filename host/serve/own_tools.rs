@@ -14,7 +14,7 @@ use super::location::{CallLocation, path_for_reply};
 use crate::app::App;
 use crate::checkout::names;
 use crate::model::{Extent, Target};
-use crate::ops::search::Within;
+use crate::ops::search::SearchArea;
 use crate::search::spec::{
     Boundary, CaseMode, FileRules, Globs, OutputFormat, OutputMode, PatternOptions, SearchSpec,
 };
@@ -56,15 +56,15 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
     };
 
     let limit = arguments.limit.map(|limit| limit.clamp(1, MAX_LIMIT));
-    let request = ops::search::Request {
+    let request = ops::search::SearchRequest {
         search: Search {
             spec: build_search_spec(&arguments),
             max_hits: limit,
             mode: SearchMode::Fresh,
             ignored_files: IgnoredFilePolicy::NeverRead,
         },
-        here: &root,
-        within: Within::Paths(&[search_path]),
+        current_dir: &root,
+        area: SearchArea::Paths(&[search_path]),
         provider: arguments.provider.as_deref(),
     };
     let mut prepared = ops::search::prepare(&app, request)?;
@@ -140,14 +140,14 @@ fn format_search_reply(
     app: &App,
     location: &CallLocation,
     root: &Utf8Path,
-    outcome: &crate::search::Outcome,
+    outcome: &crate::search::SearchOutcome,
     excerpt: &Excerpt,
 ) -> String {
     let mut notes = location.gap_notes(&outcome.gaps, root);
     if let Some(warning) = &app.config.missing_file {
         notes.push(warning.to_string());
     }
-    if outcome.has_match
+    if outcome.totals.has_match
         && let Some(note) = location.root_note(root)
     {
         notes.push(note);
@@ -169,7 +169,7 @@ fn format_search_reply(
         ));
     }
 
-    let results = if outcome.has_match {
+    let results = if outcome.totals.has_match {
         excerpt.text()
     } else {
         String::from("No matches")
@@ -178,17 +178,17 @@ fn format_search_reply(
 }
 
 /// Formats totals such as `120 results in 7 files`. A count of zero is left out.
-fn format_search_totals(outcome: &crate::search::Outcome) -> String {
+fn format_search_totals(outcome: &crate::search::SearchOutcome) -> String {
     let mut counts = Vec::new();
-    if outcome.matched_lines > 0 {
+    if outcome.totals.matched_lines > 0 {
         counts.push(formatting::pluralize(
-            outcome.matched_lines as usize,
+            outcome.totals.matched_lines as usize,
             "result",
         ));
     }
-    if outcome.matched_files > 0 {
+    if outcome.totals.matched_files > 0 {
         counts.push(formatting::pluralize(
-            outcome.matched_files as usize,
+            outcome.totals.matched_files as usize,
             "file",
         ));
     }

@@ -21,7 +21,7 @@ use super::flag::FlagValue;
 use super::parsed_flags::{ParsedFlags, PathList, PatternSource};
 use crate::cli::ui;
 use crate::error::problem;
-use crate::search::ripgrep::{STDIN, Walk};
+use crate::search::ripgrep::{self, STDIN};
 use crate::search::spec::{Conversion, OutputMode, SearchSpec};
 
 /// By default, ripgrep uses memory maps only if it is given at most this many files, and no folder.
@@ -293,7 +293,7 @@ fn resolve_format(flags: &mut ParsedFlags, paths: &[PathBuf]) {
     format.heading = !format.vimgrep && flags.heading.unwrap_or(is_terminal);
     format.with_filename = match flags.with_filename {
         Some(with_filename) => with_filename,
-        None => format.vimgrep || !Walk::is_one_file(paths),
+        None => format.vimgrep || !ripgrep::is_one_file(paths),
     };
 
     let searches_only_stdin = paths == [Path::new(STDIN)];

@@ -1,15 +1,14 @@
-//! Searches as ripgrep does, with its own walker. An index only lets the walk pass over files and folders.
+//! Searches as ripgrep does, with its own walker. An index only lets the walk skip files and folders.
 
 mod folder_lister;
 pub mod launcher;
 pub mod on_path;
-mod output;
 mod pruning;
 mod run;
 mod walk_filter;
 
 pub use pruning::build_walk_filter;
-pub use run::{Complaint, Outcome, STDIN, Walk};
+pub use run::{RipgrepSearch, STDIN, is_one_file};
 pub use walk_filter::WalkFilter;
 
 /// The release whose flags and output we match.

@@ -15,7 +15,7 @@ mod ripgrep_rules;
 mod server;
 mod watcher_paths;
 
-pub use client::{PendingResponse, WatcherStatus};
+pub use client::PendingResponse;
 pub use protocol::{ChangedPaths, ChangesResponse, GitPathKind, ScanReason, WatcherToken};
 pub use ripgrep_rules::RipgrepDifferences;
 #[cfg(target_os = "linux")]

@@ -14,7 +14,7 @@ use crate::model::Target;
 use crate::paths;
 use crate::provider::{Provider, Upstream, validity};
 use crate::queue::wakeup;
-use crate::track::watch::RipgrepDifferences;
+use crate::track::watch::WalkDifferences;
 use crate::track::{
     Baseline, Diff, IndexDir, IndexSource, ScanDepth, StoredBaseline, Tracker, WatcherReliance,
     WorkingTree, absent, retry_if_damaged,
@@ -55,7 +55,7 @@ pub struct View {
     pub upstream: Upstream,
     /// Where ripgrep may find files that git does not list. Set only by `ChangeCheck::WatcherOnly`, and
     /// only if the watcher answered.
-    pub ripgrep_differences: Option<RipgrepDifferences>,
+    pub walk_differences: Option<WalkDifferences>,
     /// Why the job that was run for this view did not bring the index up to date.
     pub job_failure: Option<anyhow::Error>,
     /// The paths under which `add_untracked_files` has looked for files.
@@ -213,11 +213,11 @@ impl View {
         baseline: Baseline,
     ) -> Result<Self> {
         let ignore = provider.ignored_files(&target.project)?;
-        let Some((diff, ripgrep_differences)) = tracker.diff_if_watched(&baseline, &ignore)? else {
+        let Some((diff, walk_differences)) = tracker.diff_if_watched(&baseline, &ignore)? else {
             return Ok(Self::unchecked(target, baseline));
         };
         let mut view = Self::new(target, baseline, diff);
-        view.ripgrep_differences = Some(ripgrep_differences);
+        view.walk_differences = Some(walk_differences);
         Ok(view)
     }
 
@@ -243,7 +243,7 @@ impl View {
             behind_reason: None,
             left_out_reason: None,
             upstream: Upstream::default(),
-            ripgrep_differences: None,
+            walk_differences: None,
             job_failure: None,
             untracked_paths: Vec::new(),
         }

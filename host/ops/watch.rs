@@ -16,6 +16,7 @@ use crate::config::Config;
 use crate::error::{problem, shell_quote};
 use crate::git::Repository;
 use crate::model::Target;
+use crate::search::ripgrep::RipgrepRules;
 use crate::state::State;
 use crate::track::inventory;
 use crate::track::watch::{self, ChangeHandlerOutcome, ChangedPaths, ScanReason, WatcherPaths};
@@ -106,7 +107,7 @@ pub enum ScanConcern {
 pub fn run(app: &App, top: &Utf8Path, idle_timeout: Duration) -> Result<()> {
     let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
     let mut saves = SaveScheduler::default();
-    watch::run(&watcher_paths, idle_timeout, |changes| {
+    watch::run(&watcher_paths, &RipgrepRules, idle_timeout, |changes| {
         handle_changes(app, top, &mut saves, changes)
     })
 }

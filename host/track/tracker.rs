@@ -14,7 +14,7 @@ use super::diff::ScanOrigin;
 use super::saved_scan::{PathsToCheck, SavedScan};
 use super::scan::Scan;
 use super::watch::{
-    ChangedPaths, ChangesResponse, PendingResponse, RipgrepDifferences, WatcherPaths, WatcherToken,
+    ChangedPaths, ChangesResponse, PendingResponse, WalkDifferences, WatcherPaths, WatcherToken,
 };
 use super::{Baseline, Diff, FileState, IndexDir, ScanDepth, WorkingTree};
 use crate::checkout::{Ignore, names};
@@ -68,8 +68,8 @@ impl Tracker {
     pub fn start(index_dir: &IndexDir, reliance: WatcherReliance) -> Result<Self> {
         let project = &index_dir.target().project;
         let repository = find_repository(project)?;
-        let is_for_ripgrep = false;
-        let stage = match ask_watcher(index_dir, &repository, reliance, is_for_ripgrep) {
+        let wants_walk_differences = false;
+        let stage = match ask_watcher(index_dir, &repository, reliance, wants_walk_differences) {
             Some(stage) => stage,
             None => TrackerStage::Scanning(Scan::start(&repository, project)?),
         };
@@ -82,8 +82,9 @@ impl Tracker {
         reliance: WatcherReliance,
     ) -> Result<Option<Self>> {
         let repository = find_repository(&index_dir.target().project)?;
-        let is_for_ripgrep = true;
-        let Some(stage) = ask_watcher(index_dir, &repository, reliance, is_for_ripgrep) else {
+        let wants_walk_differences = true;
+        let Some(stage) = ask_watcher(index_dir, &repository, reliance, wants_walk_differences)
+        else {
             return Ok(None);
         };
         Ok(Some(Self::new(index_dir, repository, reliance, stage)))
@@ -129,29 +130,29 @@ impl Tracker {
     }
 
     /// Like `diff`, but returns `None` unless the watcher answers promptly. Also returns the places where
-    /// ripgrep may find files that git does not list.
+    /// a walk may find files that git does not list.
     ///
     /// This still scans the whole project if there is no usable saved scan, as with a new watcher.
     pub fn diff_if_watched(
         mut self,
         baseline: &Baseline,
         ignore: &Ignore,
-    ) -> Result<Option<(Diff, RipgrepDifferences)>> {
+    ) -> Result<Option<(Diff, WalkDifferences)>> {
         let TrackerStage::WaitingForWatcher(request, saved_scan) = self.stage else {
             return Ok(None);
         };
         let Some(mut answer) = request.wait_with_timeout(SHORT_WATCHER_TIMEOUT) else {
             return Ok(None);
         };
-        let Some(beyond_git_in_checkout) = answer.ripgrep_differences.take() else {
+        let Some(differences_in_checkout) = answer.walk_differences.take() else {
             return Ok(None);
         };
         let project_folder = path_in_checkout(&self.project, &self.repository)?;
-        let beyond_git = beyond_git_in_checkout.within(&project_folder);
+        let differences = differences_in_checkout.within(&project_folder);
 
         self.stage = TrackerStage::WatcherAnswered(answer, saved_scan);
         let diff = self.diff(baseline, ignore, ScanDepth::Stamps)?;
-        Ok(Some((diff, beyond_git)))
+        Ok(Some((diff, differences)))
     }
 
     /// Compares the project with `baseline`. May replace the saved scan, to speed up the next call.
@@ -322,7 +323,7 @@ fn ask_watcher(
     index_dir: &IndexDir,
     repository: &Repository,
     reliance: WatcherReliance,
-    is_for_ripgrep: bool,
+    wants_walk_differences: bool,
 ) -> Option<TrackerStage> {
     if reliance == WatcherReliance::None {
         return None;
@@ -332,8 +333,8 @@ fn ask_watcher(
 
     let watcher_paths = WatcherPaths::for_checkout(&index_dir.state, &repository.top);
     let counts_as_use = reliance == WatcherReliance::Trust;
-    let request = if is_for_ripgrep {
-        watcher_paths.request_changes_for_ripgrep(since, counts_as_use)?
+    let request = if wants_walk_differences {
+        watcher_paths.request_changes_and_walk_differences(since, counts_as_use)?
     } else {
         watcher_paths.request_changes(since, counts_as_use)?
     };

@@ -12,10 +12,10 @@ use std::path::Path;
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, Dir, DirEntry, FileType, Mode, OFlags};
 
+use super::ignore_rules;
 use crate::checkout::names;
 use crate::paths::folder_prefix;
 use crate::track::FileState;
-use crate::track::watch::RipgrepDifferences;
 
 /// A folder with fewer files than this, at any depth, is not worth listing on several threads.
 const MIN_FILES_FOR_PARALLEL_LISTING: usize = 1000;
@@ -122,7 +122,7 @@ impl FolderLister<'_> {
                 (Some(ExpectedEntry::File(file)), FileType::RegularFile) => {
                     // The walker must visit an invalid ignore file, to report it as ripgrep does.
                     let must_visit = !self.is_unchanged(file, &dir, &entry)
-                        || RipgrepDifferences::is_invalid_ignore_file(&absolute_folder, &name);
+                        || ignore_rules::is_invalid_ignore_file(&absolute_folder, &name);
                     if must_visit {
                         paths_to_visit.push(prefix.clone() + &name);
                     }

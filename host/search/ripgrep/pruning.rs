@@ -16,6 +16,7 @@ use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::folder_lister::{ChangeDetection, FolderLister};
+use super::ignore_rules;
 use super::walk_filter::{PathsToVisit, WalkFilter};
 use crate::app::App;
 use crate::checkout::{Ignore, names};
@@ -25,7 +26,7 @@ use crate::paths::{folder_prefix, parent_folders};
 use crate::sandbox::SearchAnswer;
 use crate::search::lookup::CandidateFiles;
 use crate::search::spec::{Conversion, FileRules, SearchSpec};
-use crate::track::watch::RipgrepDifferences;
+use crate::track::watch::WalkDifferences;
 use crate::track::{Baseline, IndexDir, Snapshot, StoredBaseline, WatcherReliance};
 use crate::view::{ChangeCheck, View};
 use crate::worker::watching;
@@ -189,7 +190,7 @@ impl ProjectPruner<'_> {
 
         let provider_ignore = provider.ignored_files(&target.project)?;
         // The view has the differences between ripgrep and git only if a watcher answered.
-        let paths = match view.ripgrep_differences.take() {
+        let paths = match view.walk_differences.take() {
             Some(differences) => {
                 let files = CandidateFiles::from_view(candidates, &view)?;
                 self.find_paths_with_watcher(files, differences, &provider_ignore)?
@@ -245,7 +246,7 @@ impl ProjectPruner<'_> {
     fn find_paths_with_watcher(
         &self,
         files: CandidateFiles,
-        differences: RipgrepDifferences,
+        differences: WalkDifferences,
         provider_ignore: &Ignore,
     ) -> Result<Vec<String>> {
         let listed_files = files.listed_files.unwrap_or_default();
@@ -329,8 +330,8 @@ impl ProjectPruner<'_> {
     }
 
     /// Returns the roots under which ripgrep may search files that git ignores, or follow symlinks, in
-    /// any folder at all. `RipgrepDifferences::extra_entries` lists such files and symlinks.
-    fn find_roots_with_extra_entries(&self, differences: &RipgrepDifferences) -> Vec<String> {
+    /// any folder at all. `WalkDifferences::extra_entries` lists such files and symlinks.
+    fn find_roots_with_extra_entries(&self, differences: &WalkDifferences) -> Vec<String> {
         let checkout_top = match Repository::find(self.project()) {
             Some(checkout) => checkout.top.into_std_path_buf(),
             None => self.project().as_std_path().to_path_buf(),
@@ -359,7 +360,7 @@ impl ProjectPruner<'_> {
     /// ripgrep search files that git does not list, whichever root it starts from.
     fn may_rules_differ_from_git(
         &self,
-        differences: &RipgrepDifferences,
+        differences: &WalkDifferences,
         checkout_top: &Path,
     ) -> bool {
         let rules = &self.spec.files;
@@ -374,7 +375,7 @@ impl ProjectPruner<'_> {
             return true;
         }
         let mut folders_above_checkout = checkout_top.ancestors().skip(1);
-        folders_above_checkout.any(RipgrepDifferences::may_unignore_files_in)
+        folders_above_checkout.any(ignore_rules::may_unignore_files_in)
     }
 
     /// Returns the absolute paths of the roots, and of their parent folders, that git does not ignore.

@@ -10,16 +10,16 @@
 mod client;
 mod namespace;
 mod protocol;
-mod ripgrep_rules;
 #[cfg(target_os = "linux")]
 mod server;
+mod walk_differences;
 mod watcher_paths;
 
 pub use client::PendingResponse;
 pub use protocol::{ChangedPaths, ChangesResponse, GitPathKind, ScanReason, WatcherToken};
-pub use ripgrep_rules::RipgrepDifferences;
 #[cfg(target_os = "linux")]
 pub use server::run;
+pub use walk_differences::{ExternalRulesMatch, WalkDifferences, WalkRules};
 pub use watcher_paths::{WatcherPaths, WatcherRecord};
 
 /// Whether this system has a watcher. Other systems scan, because we cannot test a watcher there.
@@ -41,6 +41,7 @@ pub struct ChangeHandlerOutcome {
 #[cfg(not(target_os = "linux"))]
 pub fn run(
     _watcher_paths: &WatcherPaths,
+    _walk_rules: &'static dyn WalkRules,
     _idle_timeout: std::time::Duration,
     _change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
 ) -> anyhow::Result<()> {

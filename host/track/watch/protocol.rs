@@ -20,7 +20,7 @@ use std::path::Path;
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 
-use super::RipgrepDifferences;
+use super::WalkDifferences;
 use super::namespace::{FileSystemSummary, NamespaceId};
 use crate::paths::{folder_prefix, parent_folders};
 use crate::{error, git, log};
@@ -57,8 +57,8 @@ pub struct ChangesRequest {
     pub namespace_id: NamespaceId,
     /// Restarts the watcher's idle timeout.
     pub counts_as_use: bool,
-    /// Asks for `ChangesResponse::ripgrep_differences`, which may be large.
-    pub wants_ripgrep_differences: bool,
+    /// Asks for `ChangesResponse::walk_differences`, which may be large.
+    pub wants_walk_differences: bool,
 }
 
 impl ChangesRequest {
@@ -70,7 +70,7 @@ impl ChangesRequest {
             git_environment: git::rules::describe_environment(),
             namespace_id: NamespaceId::for_this_process(),
             counts_as_use,
-            wants_ripgrep_differences: false,
+            wants_walk_differences: false,
         }
     }
 }
@@ -85,8 +85,8 @@ pub struct ChangesResponse {
     pub token: WatcherToken,
     /// `None` if the watcher does not know what has changed since the client's token.
     pub changes: Option<ChangedPaths>,
-    /// `None` unless the request set `wants_ripgrep_differences`.
-    pub ripgrep_differences: Option<RipgrepDifferences>,
+    /// `None` unless the request set `wants_walk_differences`.
+    pub walk_differences: Option<WalkDifferences>,
     pub watched_folders: usize,
     /// Set if the client is in another mount namespace. The response is then valid only if the
     /// summary matches what the client sees.

@@ -111,14 +111,14 @@ impl WatcherPaths {
         client::send_request(self, &WatcherRequest::Changes(request)).ok()
     }
 
-    /// Works like `request_changes`, and also asks for `ChangesResponse::ripgrep_differences`.
-    pub fn request_changes_for_ripgrep(
+    /// Works like `request_changes`, and also asks for `ChangesResponse::walk_differences`.
+    pub fn request_changes_and_walk_differences(
         &self,
         since: Option<WatcherToken>,
         counts_as_use: bool,
     ) -> Option<PendingResponse> {
         let mut request = ChangesRequest::new(&self.top, since, counts_as_use);
-        request.wants_ripgrep_differences = true;
+        request.wants_walk_differences = true;
         client::send_request(self, &WatcherRequest::Changes(request)).ok()
     }
 

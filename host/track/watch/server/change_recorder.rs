@@ -36,7 +36,7 @@ use crate::paths::{folder_prefix, parent_folders};
 use crate::track::file_state::stamp;
 use crate::track::watch::namespace::FileSystemSummary;
 use crate::track::watch::{
-    ChangedPaths, GitPathKind, RipgrepDifferences, ScanReason, WatcherToken,
+    ChangedPaths, GitPathKind, ScanReason, WalkDifferences, WalkRules, WatcherToken,
 };
 
 /// `ChangeRecorder::ignore_cache` is emptied when it has more entries than this.
@@ -98,11 +98,15 @@ pub struct ChangeRecorder {
 
 impl ChangeRecorder {
     /// Creates a recorder for the checkout at `top`. Nothing is watched until the first `catch_up`.
-    pub fn new(top: &Utf8Path, required_paths: Vec<Utf8PathBuf>) -> Result<Self> {
+    pub fn new(
+        top: &Utf8Path,
+        required_paths: Vec<Utf8PathBuf>,
+        walk_rules: &'static dyn WalkRules,
+    ) -> Result<Self> {
         Ok(Self {
             top: top.into(),
             required_paths,
-            tree: WatchedTree::new(top)?,
+            tree: WatchedTree::new(top, walk_rules)?,
             mount_monitor: MountMonitor::new(top)?,
             marked_paths: BTreeSet::from([TOP_LEVEL.to_owned()]),
             history: ChangeHistory::new(),
@@ -124,9 +128,9 @@ impl ChangeRecorder {
         self.history.changes_since(token?)
     }
 
-    /// Returns where ripgrep may find more files than git, as of the last `catch_up`.
-    pub fn ripgrep_differences(&self) -> RipgrepDifferences {
-        self.tree.ripgrep_differences()
+    /// Returns where a walk may find more files than git, as of the last `catch_up`.
+    pub fn walk_differences(&self) -> WalkDifferences {
+        self.tree.walk_differences()
     }
 
     /// Describes the mounts and git files that the watcher sees, for a client in another namespace.
@@ -514,7 +518,7 @@ impl ChangeRecorder {
     /// Discards the history and all watches, and watches the whole checkout again.
     fn start_over(&mut self) -> Result<()> {
         // Replacing the inotify instance removes all watches without raising an event for each.
-        self.tree = WatchedTree::new(&self.top)?;
+        self.tree = WatchedTree::new(&self.top, self.tree.walk_rules)?;
         self.history = ChangeHistory::new();
         self.ignore_cache = PathMap::new();
         for path in &self.required_paths {
@@ -566,6 +570,7 @@ mod tests {
 
     use super::*;
     use crate::git::Git;
+    use crate::search::ripgrep::RipgrepRules;
     use crate::testing::Scratch;
     use crate::track::file_state::may_have_changed_since;
 
@@ -584,7 +589,7 @@ mod tests {
         while may_have_changed_since(&stat, SystemTime::now()) {
             std::thread::yield_now();
         }
-        let mut recorder = ChangeRecorder::new(&top, Vec::new()).unwrap();
+        let mut recorder = ChangeRecorder::new(&top, Vec::new(), &RipgrepRules).unwrap();
         let token = recorder.catch_up().unwrap().unwrap();
 
         let outside_link = scratch.dir.join("outside");
@@ -626,7 +631,7 @@ mod tests {
         let outside_link = scratch.dir.join("outside");
         Git::in_dir(&top).run(&["init", "-q"]).unwrap();
         std::fs::hard_link(top.join("a.txt"), &outside_link).unwrap();
-        let mut recorder = ChangeRecorder::new(&top, Vec::new()).unwrap();
+        let mut recorder = ChangeRecorder::new(&top, Vec::new(), &RipgrepRules).unwrap();
         let token = recorder.catch_up().unwrap().unwrap();
         std::fs::write(outside_link, "longer").unwrap();
 

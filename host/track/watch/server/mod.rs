@@ -27,6 +27,7 @@ use jiff::Timestamp;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
+use super::WalkRules;
 use super::namespace::NamespaceId;
 use super::protocol::{
     ChangedPaths, ChangesRequest, ChangesResponse, FileId, PROTOCOL_VERSION, RESTART_REMEDY,
@@ -61,6 +62,7 @@ const MAX_REQUEST_BYTES: u64 = 1024 * 1024;
 /// is not returned.
 pub fn run(
     watcher_paths: &WatcherPaths,
+    walk_rules: &'static dyn WalkRules,
     idle_timeout: Duration,
     change_handler: impl FnMut(Option<&ChangedPaths>) -> ChangeHandlerOutcome,
 ) -> Result<()> {
@@ -72,7 +74,7 @@ pub fn run(
     write_record(watcher_paths, gave_up)?;
     let record_id = FileId::for_path(watcher_paths.record_file());
 
-    let result = WatcherServer::start(watcher_paths, idle_timeout)
+    let result = WatcherServer::start(watcher_paths, walk_rules, idle_timeout)
         .and_then(|server| server.run_main_loop(change_handler));
 
     // If the state folder was deleted or replaced, the watcher must not write there any more.
@@ -178,7 +180,11 @@ struct WatcherServer {
 
 impl WatcherServer {
     /// Sets the watches on the checkout, and then opens the socket.
-    fn start(watcher_paths: &WatcherPaths, idle_timeout: Duration) -> Result<Self> {
+    fn start(
+        watcher_paths: &WatcherPaths,
+        walk_rules: &'static dyn WalkRules,
+        idle_timeout: Duration,
+    ) -> Result<Self> {
         let program_path = program::stable_path()?;
         let checkout_top = RequiredFile::new(watcher_paths.top.clone());
         let record_file = RequiredFile::new(watcher_paths.record_file());
@@ -193,7 +199,8 @@ impl WatcherServer {
             watcher_paths.state_dir.clone(),
             program_path,
         ];
-        let mut change_recorder = ChangeRecorder::new(&watcher_paths.top, required_paths)?;
+        let mut change_recorder =
+            ChangeRecorder::new(&watcher_paths.top, required_paths, walk_rules)?;
         // A temporary failure is ignored here, because the next `catch_up` tries again.
         let _ = change_recorder.catch_up()?;
 
@@ -422,12 +429,12 @@ impl WatcherServer {
         let mut response = ChangesResponse {
             token,
             changes: self.change_recorder.changes_since(request.since),
-            ripgrep_differences: None,
+            walk_differences: None,
             watched_folders: self.change_recorder.watched_folder_count(),
             file_system_summary: None,
         };
-        if request.wants_ripgrep_differences {
-            response.ripgrep_differences = Some(self.change_recorder.ripgrep_differences());
+        if request.wants_walk_differences {
+            response.walk_differences = Some(self.change_recorder.walk_differences());
         }
         if !is_same_namespace {
             response.file_system_summary = Some(self.change_recorder.file_system_summary());

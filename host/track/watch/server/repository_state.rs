@@ -20,7 +20,7 @@ use crate::git::tracked::TrackedPaths;
 use crate::git::{Git, Repository};
 use crate::track::watch::GitPathKind;
 use crate::track::watch::namespace::fingerprint_files;
-use crate::track::watch::ripgrep_rules::ExternalIgnoreRules;
+use crate::track::watch::{ExternalRulesMatch, WalkRules};
 
 /// Git tries each pathspec on each name, so with more pathspecs it is faster to list everything.
 const MAX_PATHSPECS: usize = 200;
@@ -64,7 +64,6 @@ pub struct RepositoryState {
     repository: Repository,
     is_submodule: bool,
     ignore_sources: IgnoreSources,
-    external_ignore_rules: ExternalIgnoreRules,
     tracked_paths: TrackedPaths,
     /// The fingerprints as of `load` or the last `refresh`.
     fingerprints: GitFingerprints,
@@ -94,19 +93,17 @@ impl RepositoryState {
             ));
         }
 
-        let external_ignore_rules = ExternalIgnoreRules::load(&repository, &ignore_sources);
         Ok(Self {
             repository,
             is_submodule,
             ignore_sources,
-            external_ignore_rules,
             tracked_paths,
             fingerprints,
         })
     }
 
-    pub fn external_ignore_rules(&self) -> &ExternalIgnoreRules {
-        &self.external_ignore_rules
+    pub fn compare_external_rules(&self, walk_rules: &dyn WalkRules) -> ExternalRulesMatch {
+        walk_rules.compare_external_rules(&self.repository, &self.ignore_sources)
     }
 
     pub fn git_dir(&self) -> &Utf8Path {

@@ -21,7 +21,7 @@ use crate::checkout::names;
 use crate::error::problem;
 use crate::paths::{folder_prefix, parent_folders};
 use crate::track::watch::GitPathKind;
-use crate::track::watch::ripgrep_rules::{self, RipgrepDifferences};
+use crate::track::watch::{ExternalRulesMatch, WalkDifferences, WalkRules};
 
 /// The limit on `ExtraEntries`, which are sent with each response for `rg`. With more entries, as
 /// after a build that puts its output beside the sources, listing the folders is not much slower.
@@ -37,23 +37,25 @@ pub struct WatchedTree {
     /// Folders that git tracks as a file, or as a submodule that has no repository. How such a
     /// folder is treated depends on whether it is empty, so any change in it affects the folder.
     folders_tracked_as_entries: PathSet,
-    /// The folders whose own ignore files may let ripgrep find more files than git.
-    ripgrep_difference_folders: PathSet,
+    /// The folders whose own ignore files may let a walk find more files than git.
+    walk_difference_folders: PathSet,
     pub extra_entries: ExtraEntries,
     pub polled_files: PolledFiles,
+    pub walk_rules: &'static dyn WalkRules,
 }
 
 impl WatchedTree {
     /// Creates a tree for the checkout at `top`, with nothing watched yet.
-    pub fn new(top: &Utf8Path) -> Result<Self> {
+    pub fn new(top: &Utf8Path, walk_rules: &'static dyn WalkRules) -> Result<Self> {
         Ok(Self {
             watches: FolderWatches::new(top)?,
             repositories: PathMap::new(),
             dot_git_states: PathMap::new(),
             folders_tracked_as_entries: PathSet::new(),
-            ripgrep_difference_folders: PathSet::new(),
+            walk_difference_folders: PathSet::new(),
             extra_entries: ExtraEntries::new(),
             polled_files: PolledFiles::default(),
+            walk_rules,
         })
     }
 
@@ -71,7 +73,7 @@ impl WatchedTree {
         let (parent, name) = changed_path
             .rsplit_once('/')
             .unwrap_or((TOP_LEVEL, changed_path));
-        let affected_path = if ripgrep_rules::affects_ignore_rules(name) {
+        let affected_path = if self.is_rule_file(name) {
             parent
         } else {
             changed_path
@@ -93,13 +95,13 @@ impl WatchedTree {
         remove_tree(&mut self.repositories, path);
         remove_tree(&mut self.dot_git_states, path);
         remove_tree(&mut self.folders_tracked_as_entries, path);
-        remove_tree(&mut self.ripgrep_difference_folders, path);
+        remove_tree(&mut self.walk_difference_folders, path);
         self.extra_entries.remove(path);
     }
 
-    /// Returns the places where ripgrep may find files that git does not list.
-    pub fn ripgrep_differences(&self) -> RipgrepDifferences {
-        let mut paths: Vec<String> = self.ripgrep_difference_folders.keys().cloned().collect();
+    /// Returns the places where a walk may find files that git does not list.
+    pub fn walk_differences(&self) -> WalkDifferences {
+        let mut paths: Vec<String> = self.walk_difference_folders.keys().cloned().collect();
         for folder in self.dot_git_states.keys() {
             let is_nested_clone = !self.repositories.contains_key(folder);
             if is_nested_clone {
@@ -107,11 +109,37 @@ impl WatchedTree {
             }
         }
 
-        let mut external_rules = Vec::new();
-        for (repository_top, repository) in &self.repositories {
-            external_rules.push((repository_top.as_str(), repository.external_ignore_rules()));
+        let mut depends_on_current_folder = false;
+        for (top, repository) in &self.repositories {
+            let is_same_as_git = match repository.compare_external_rules(self.walk_rules) {
+                ExternalRulesMatch::Always => true,
+                // A walk cannot run in the top of the checkout and in that of a submodule at once.
+                ExternalRulesMatch::InTopFolder => {
+                    depends_on_current_folder = true;
+                    top == TOP_LEVEL
+                }
+                ExternalRulesMatch::Never => false,
+            };
+            if is_same_as_git {
+                // Git never lists the contents of `.git`, but a walk of hidden files finds them.
+                paths.push(folder_prefix(top) + ".git");
+            } else {
+                paths.push(top.clone());
+            }
         }
-        RipgrepDifferences::new(paths, self.extra_entries.to_list(), &external_rules)
+
+        WalkDifferences {
+            paths,
+            extra_entries: self.extra_entries.to_list(),
+            depends_on_current_folder,
+        }
+    }
+
+    /// Returns whether a folder entry with this name affects which files git or a walk finds in the folder.
+    fn is_rule_file(&self, name: &str) -> bool {
+        name.eq_ignore_ascii_case(".git")
+            || name == ".gitignore"
+            || self.walk_rules.is_own_rule_file(name)
     }
 
     /// Loads the repository at `repository_top`, and watches its top folder and everything in it.
@@ -227,7 +255,7 @@ impl WatchedTree {
     }
 
     /// Lists a watched folder, and returns its subfolders. Also records the folder's hard-linked
-    /// files, its extra entries, and whether ripgrep may find more files in it than git.
+    /// files, its extra entries, and whether a walk may find more files in it than git.
     fn read_folder(&mut self, repository_top: &str, folder: &str) -> Vec<String> {
         let repository = &self.repositories[repository_top];
         let repository_prefix = folder_prefix(repository_top);
@@ -240,11 +268,11 @@ impl WatchedTree {
         };
         let absolute_path = self.watches.absolute_path(&folder_in_checkout);
 
-        // In a sparse checkout, git reads a missing `.gitignore` from its index. Ripgrep does not.
+        // In a sparse checkout, git reads a missing `.gitignore` from its index. A walk does not.
         if repository.is_tracked(&format!("{folder_prefix}.gitignore"))
             && !absolute_path.join(".gitignore").exists()
         {
-            self.ripgrep_difference_folders
+            self.walk_difference_folders
                 .insert(folder_in_checkout.clone(), ());
         }
 
@@ -257,10 +285,12 @@ impl WatchedTree {
                 continue;
             };
             let name = names::to_text(entry.file_name().as_encoded_bytes());
-            if ripgrep_rules::affects_ignore_rules(&name)
-                && ripgrep_rules::may_reveal_files(&entry.path(), &name, is_repository_top)
+            if self.is_rule_file(&name)
+                && self
+                    .walk_rules
+                    .may_reveal_files(&entry.path(), &name, is_repository_top)
             {
-                self.ripgrep_difference_folders
+                self.walk_difference_folders
                     .insert(folder_in_checkout.clone(), ());
             }
 
@@ -314,7 +344,7 @@ fn unreadable_folder_error(folder: &Path) -> anyhow::Error {
 }
 
 /// The entries of watched folders that are neither tracked regular files nor watched folders. Most
-/// are ignored files, ignored folders and symlinks. See `RipgrepDifferences::extra_entries`.
+/// are ignored files, ignored folders and symlinks. See `WalkDifferences::extra_entries`.
 pub struct ExtraEntries {
     /// A superset of the entries: it may hold deleted paths. It becomes `None`, and stays `None`,
     /// once there are more than `MAX_EXTRA_ENTRIES`.

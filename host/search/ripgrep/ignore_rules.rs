@@ -1,26 +1,15 @@
 //! Ripgrep's ignore rules, and the ways in which they differ from git's.
 //!
-//! A search that stands in for ripgrep can use git's list of files instead of walking the checkout,
-//! except where ripgrep may find files that git does not list. [`RipgrepDifferences`] names those
-//! places. The watcher collects them, because only the watcher sees every `.ignore` and
-//! `.gitignore` file, including the ones that git ignores.
-//!
 //! Git and ripgrep read the same ignore files, but not in quite the same way. Any rule outside the
 //! syntax that they share counts as a difference, and so does any other doubt.
-//!
-//! This module uses nothing from the rest of `track`. The watcher calls [`affects_ignore_rules`]
-//! and [`may_reveal_files`] for the entries of a folder, loads [`ExternalIgnoreRules`] for each
-//! repository, and passes the results to [`RipgrepDifferences::new`].
 
-use std::cell::LazyCell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ignore::gitignore::{GitignoreBuilder, gitconfig_excludes_path};
-use serde::{Deserialize, Serialize};
 
 use crate::git::Repository;
 use crate::git::rules::IgnoreSources;
-use crate::paths::folder_prefix;
+use crate::track::watch::{ExternalRulesMatch, WalkRules};
 
 /// The ignore files that only ripgrep reads. Git often ignores them, so they may be missing from
 /// git's list of files.
@@ -29,144 +18,84 @@ const RIPGREP_IGNORE_FILES: [&str; 2] = [".ignore", ".rgignore"];
 const MAX_IGNORE_FILE_BYTES: u64 = 256 * 1024;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// The places in a checkout where ripgrep may find files that git does not list.
-///
-/// In both lists a folder stands for everything in it, and the empty path stands for the whole
-/// checkout. The watcher sends this type on its socket, so the order of the fields must not change.
-#[derive(Serialize, Deserialize)]
-pub struct RipgrepDifferences {
-    /// Where ripgrep may find more than git under its default flags, with or without `--hidden`.
-    pub paths: Vec<String>,
-    /// The ignored files, ignored folders and symlinks that `rg -u`, `-g` or `-L` can reach. The
-    /// list may also hold files that git lists. It is `None` if there are too many entries.
-    pub extra_entries: Option<Vec<String>>,
-    /// Whether the user's global ignore file has a rule that names a parent folder, such as `a/b`.
-    /// Git matches such a rule from the top level, and ripgrep from the current folder.
-    pub depends_on_current_folder: bool,
-}
+/// Tells the watcher where `rg` cannot go by git's list of files.
+pub struct RipgrepRules;
 
-impl RipgrepDifferences {
-    /// Combines the differences in the working tree with those that come from rules outside it.
-    ///
-    /// `repositories` gives the top folder and the rules of the checkout's own repository and of
-    /// each submodule. All paths are relative to the checkout.
-    pub fn new(
-        mut paths: Vec<String>,
-        extra_entries: Option<Vec<String>>,
-        repositories: &[(&str, &ExternalIgnoreRules)],
-    ) -> Self {
-        let ripgrep_global_file = LazyCell::new(gitconfig_excludes_path);
-        let mut depends_on_current_folder = false;
-
-        for &(repository_top, external_rules) in repositories {
-            let is_same_as_git = match external_rules {
-                ExternalIgnoreRules::Same => true,
-                ExternalIgnoreRules::Different => false,
-                ExternalIgnoreRules::SameIfGlobalFileIsRead {
-                    global_file,
-                    has_anchored_rules,
-                } => {
-                    if *has_anchored_rules {
-                        depends_on_current_folder = true;
-                    }
-                    // Anchored rules match alike only if ripgrep runs in the repository's top
-                    // folder. It cannot run in the top of the checkout and of a submodule at once.
-                    let is_submodule = !repository_top.is_empty();
-                    let is_anchored_differently = is_submodule && *has_anchored_rules;
-                    ripgrep_global_file.as_ref() == Some(global_file) && !is_anchored_differently
-                }
-            };
-
-            if is_same_as_git {
-                // Git never lists the contents of `.git`, but `rg --hidden` searches them.
-                paths.push(folder_prefix(repository_top) + ".git");
-            } else {
-                paths.push(repository_top.to_owned());
-            }
-        }
-
-        Self {
-            paths,
-            extra_entries,
-            depends_on_current_folder,
-        }
+impl WalkRules for RipgrepRules {
+    fn is_own_rule_file(&self, name: &str) -> bool {
+        name == ".jj" || RIPGREP_IGNORE_FILES.contains(&name)
     }
 
-    /// Returns the differences inside `folder`, with paths relative to `folder`.
-    pub fn within(mut self, folder: &str) -> Self {
-        self.paths = paths_within(&self.paths, folder);
-        if let Some(extra_entries) = &mut self.extra_entries {
-            *extra_entries = paths_within(extra_entries, folder);
+    fn may_reveal_files(&self, entry_path: &Path, name: &str, is_repository_top: bool) -> bool {
+        if name == ".git" || name == ".jj" {
+            // Whatever the entry holds, ripgrep treats the folder as the top of a repository, and stops
+            // applying the rules of the folders above.
+            return !is_repository_top;
         }
-        self
+        if entry_path.is_symlink() {
+            // Git does not follow a symlinked ignore file, and a change to its target raises no event.
+            return true;
+        }
+        if name == ".gitignore" {
+            return IgnoreFile::read_if_shared_syntax(entry_path).is_none();
+        }
+        if RIPGREP_IGNORE_FILES.contains(&name) {
+            return may_unignore_files(entry_path);
+        }
+        // The name is `.git` in another letter case, such as `.GIT`, which our own scan skips.
+        true
     }
 
-    /// Returns whether `.ignore` or `.rgignore` in `folder` may re-include files that git ignores.
-    pub fn may_unignore_files_in(folder: &Path) -> bool {
-        RIPGREP_IGNORE_FILES
-            .iter()
-            .any(|name| may_unignore_files(&folder.join(name)))
-    }
+    fn compare_external_rules(
+        &self,
+        repository: &Repository,
+        sources: &IgnoreSources,
+    ) -> ExternalRulesMatch {
+        let [exclude_file, global_file] = &sources.ignore_files;
+        let Some(exclude_rules) = IgnoreFile::read_if_shared_syntax(exclude_file) else {
+            return ExternalRulesMatch::Never;
+        };
+        if exclude_rules.has_rules() && !can_ripgrep_find_exclude_file(repository) {
+            return ExternalRulesMatch::Never;
+        }
 
-    /// Returns whether the entry `name` in `folder` is an ignore file for which ripgrep may print
-    /// an error when it walks the folder.
-    pub fn is_invalid_ignore_file(folder: &Path, name: &str) -> bool {
-        let is_ignore_file = name == ".gitignore" || RIPGREP_IGNORE_FILES.contains(&name);
-        if !is_ignore_file {
-            return false;
+        let Some(global_rules) = IgnoreFile::read_if_shared_syntax(global_file) else {
+            return ExternalRulesMatch::Never;
+        };
+        if !global_rules.has_rules() {
+            return ExternalRulesMatch::Always;
         }
-        match IgnoreFile::read(&folder.join(name)) {
-            Some(ignore_file) => !ignore_file.rules().all(is_valid_for_ripgrep),
-            None => true,
+        // Ripgrep may use another global file, because it neither reads a repository's config nor follows
+        // a config include.
+        if gitconfig_excludes_path().as_ref() != Some(global_file) {
+            return ExternalRulesMatch::Never;
         }
+        // Git matches a rule such as `a/b` from the top folder, and ripgrep from the current folder.
+        if global_rules.has_anchored_rules() {
+            return ExternalRulesMatch::InTopFolder;
+        }
+        ExternalRulesMatch::Always
     }
 }
 
-/// Returns the `paths` that overlap `folder`, relative to `folder`. A path that contains the whole
-/// folder becomes the empty path.
-fn paths_within(paths: &[String], folder: &str) -> Vec<String> {
-    let mut relative_paths = Vec::new();
-    for path in paths {
-        if let Ok(relative_path) = Path::new(path).strip_prefix(folder) {
-            // The path came from a `String`, so the conversion loses nothing.
-            relative_paths.push(relative_path.to_string_lossy().into_owned());
-        } else if Path::new(folder).starts_with(path) {
-            relative_paths.push(String::new());
-        }
-    }
-    relative_paths
+/// Returns whether `.ignore` or `.rgignore` in `folder` may re-include files that git ignores.
+pub(super) fn may_unignore_files_in(folder: &Path) -> bool {
+    RIPGREP_IGNORE_FILES
+        .iter()
+        .any(|name| may_unignore_files(&folder.join(name)))
 }
 
-/// Returns whether a folder entry with this name affects which files ripgrep or git finds in the
-/// folder.
-pub fn affects_ignore_rules(name: &str) -> bool {
-    name.eq_ignore_ascii_case(".git")
-        || matches!(name, ".gitignore" | ".jj")
-        || RIPGREP_IGNORE_FILES.contains(&name)
-}
-
-/// Returns whether a folder entry may make ripgrep find more files than git in that folder.
-///
-/// `name` is the file name of `entry_path`, and must satisfy [`affects_ignore_rules`].
-/// `is_repository_top` says whether the folder is the top of the checkout or of a submodule.
-pub fn may_reveal_files(entry_path: &Path, name: &str, is_repository_top: bool) -> bool {
-    if name == ".git" || name == ".jj" {
-        // Whatever the entry holds, ripgrep treats the folder as the top of a repository, and stops
-        // applying the rules of the folders above.
-        return !is_repository_top;
+/// Returns whether the entry `name` in `folder` is an ignore file for which ripgrep may print an error when
+/// it walks the folder.
+pub(super) fn is_invalid_ignore_file(folder: &Path, name: &str) -> bool {
+    let is_ignore_file = name == ".gitignore" || RIPGREP_IGNORE_FILES.contains(&name);
+    if !is_ignore_file {
+        return false;
     }
-    if entry_path.is_symlink() {
-        // Git does not follow a symlinked ignore file, and a change to its target raises no event.
-        return true;
+    match IgnoreFile::read(&folder.join(name)) {
+        Some(ignore_file) => !ignore_file.rules().all(is_valid_for_ripgrep),
+        None => true,
     }
-    if name == ".gitignore" {
-        return IgnoreFile::read_if_shared_syntax(entry_path).is_none();
-    }
-    if RIPGREP_IGNORE_FILES.contains(&name) {
-        return may_unignore_files(entry_path);
-    }
-    // The name is `.git` in another letter case, such as `.GIT`, which our own scan skips.
-    true
 }
 
 /// Returns whether the ignore file at `path` may have a negated (`!`) rule. A rule that ripgrep
@@ -178,44 +107,6 @@ fn may_unignore_files(path: &Path) -> bool {
     ignore_file
         .rules()
         .any(|rule| rule.starts_with('!') || !is_valid_for_ripgrep(rule))
-}
-
-/// Says whether ripgrep applies the same rules as git from the two ignore files outside a
-/// repository's working tree: `info/exclude` and the user's global ignore file.
-pub enum ExternalIgnoreRules {
-    Same,
-    /// The rules are the same if ripgrep uses `global_file` as the global ignore file. It may use
-    /// another file, because it neither reads a repository's config nor follows a config include.
-    SameIfGlobalFileIsRead {
-        global_file: PathBuf,
-        /// See `IgnoreFile::has_anchored_rules`.
-        has_anchored_rules: bool,
-    },
-    Different,
-}
-
-impl ExternalIgnoreRules {
-    /// Reads and classifies the two ignore files of `repository`.
-    pub fn load(repository: &Repository, ignore_sources: &IgnoreSources) -> Self {
-        let [exclude_file, global_file] = &ignore_sources.ignore_files;
-        let Some(exclude_rules) = IgnoreFile::read_if_shared_syntax(exclude_file) else {
-            return Self::Different;
-        };
-        let Some(global_rules) = IgnoreFile::read_if_shared_syntax(global_file) else {
-            return Self::Different;
-        };
-
-        if exclude_rules.has_rules() && !can_ripgrep_find_exclude_file(repository) {
-            return Self::Different;
-        }
-        if !global_rules.has_rules() {
-            return Self::Same;
-        }
-        Self::SameIfGlobalFileIsRead {
-            global_file: global_file.clone(),
-            has_anchored_rules: global_rules.has_anchored_rules(),
-        }
-    }
 }
 
 /// Returns whether ripgrep finds the repository's `info/exclude`. If `.git` is a file, ripgrep
@@ -577,29 +468,5 @@ mod tests {
                 }
             }
         }
-    }
-
-    /// Puts `paths` in both lists of a `RipgrepDifferences`, and returns what `within` keeps.
-    fn paths_within_apps_web(paths: &[&str]) -> Vec<String> {
-        let paths: Vec<String> = paths.iter().map(|path| path.to_string()).collect();
-        let differences = RipgrepDifferences {
-            paths: paths.clone(),
-            extra_entries: Some(paths),
-            depends_on_current_folder: false,
-        };
-        let inside = differences.within("apps/web");
-        assert_eq!(inside.extra_entries.as_ref(), Some(&inside.paths));
-        inside.paths
-    }
-
-    #[test]
-    fn within_keeps_the_paths_that_overlap_the_folder() {
-        assert_eq!(
-            paths_within_apps_web(&[".git", "apps/web/dist", "apps/website"]),
-            ["dist"]
-        );
-        assert_eq!(paths_within_apps_web(&[""]), [""]);
-        assert_eq!(paths_within_apps_web(&["apps"]), [""]);
-        assert_eq!(paths_within_apps_web(&["apps/web"]), [""]);
     }
 }

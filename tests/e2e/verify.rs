@@ -126,6 +126,25 @@ fn a_repair_waits_for_indexing_and_what_is_missing_is_not_called_sound() {
 }
 
 #[test]
+fn a_repair_is_refused_while_a_job_holds_the_index() {
+    let (world, qdrant) = (World::new(), Qdrant::start());
+    let repo = shop(&world, &qdrant, "completed");
+    repo.sync().ok();
+    let mut held_locks = Vec::new();
+    for entry in world.state().join("locks").read_dir().unwrap() {
+        let entry = entry.unwrap();
+        if entry.file_name().to_str().unwrap().starts_with("shop-") {
+            let lock = std::fs::File::open(entry.path()).unwrap();
+            lock.lock().unwrap();
+            held_locks.push(lock);
+        }
+    }
+    repo.run(&["verify", ".", "--repair"])
+        .exits(1)
+        .complains("holds the lock");
+}
+
+#[test]
 fn each_way_that_qdrant_fails_is_named() {
     let world = World::new();
     let verify = |env: Value| {

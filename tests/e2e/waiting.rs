@@ -73,6 +73,10 @@ fn a_config_that_is_broken_for_a_moment_stops_no_drain() {
         json!({}),
     );
     let (slow, other) = (world.repo("slow"), world.repo("other"));
+    // A hook reads the config too, so this wake-up is made now and delivered later.
+    other.hook();
+    let state = world.at(world.state());
+    state.shell("mv wakeups later").ok();
     slow.hook();
     let drain = world.start(&["drain"]);
     fake.wait_for("update", 1);
@@ -83,10 +87,7 @@ fn a_config_that_is_broken_for_a_moment_stops_no_drain() {
             "cd .config/codeindex-sync; mv config.json good; mkfifo pipe; ln -s pipe config.json",
         )
         .ok();
-    world.write(
-        world.state().join("queue/from-0.5.job"),
-        format!("repo_path={}\n", other.path()),
-    );
+    state.shell("mv later/* wakeups").ok();
     world
         .at("")
         .shell("cd .config/codeindex-sync; exec 3> pipe; mv good config.json; echo '{' >&3")

@@ -360,3 +360,25 @@ fn a_long_sync_shows_a_progress_bar_on_a_terminal() {
     assert_has(&screen, "25%");
     assert_has(&screen, "embedding");
 }
+
+#[test]
+fn a_first_index_that_is_cut_short_resumes() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    // About 45 of these fill a segment of 4 MB, so the limit is reached while the second is written.
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise: Vec<u8> = (0..1_000_000).map(|_| random.u8(1..)).collect();
+    for number in 0..90 {
+        repo.write(format!("{number:02}"), &noise);
+    }
+    repo.write("00", "first needle");
+    repo.write("99", "last needle");
+    let entry = json!({"name": "local", "plugin": "local"});
+    let limited = merged(entry.clone(), json!({"maxDataMb": 8}));
+    world.configure(json!({"providers": [limited], "maxAttempts": 1}));
+    repo.sync().exits(1).says("maxDataMb");
+
+    world.configure(json!({"providers": [entry]}));
+    repo.sync().ok().says(" added, ").omits("91 added");
+    assert_eq!(holders(&repo, " needle"), ["00", "99"]);
+}

@@ -159,3 +159,27 @@ fn it_never_hands_over_to_ripgrep() {
         assert_ne!(repo.search(words).exits(2).omits("handed over").stderr, "");
     }
 }
+
+#[test]
+fn separators_and_searches_that_cannot_match_are_as_in_rg() {
+    let world = World::new();
+    let repo = world.empty_repo("r");
+    repo.write("one.txt", "before\r\nbeacon\r\nafter\r\n");
+    repo.write("two.txt", "before\r\nbeacon\r\nafter\r\n");
+    for flags in [
+        "--crlf -C1 beacon",
+        "--null-data -C1 beacon",
+        "--crlf --heading beacon",
+        "-m0 --files-without-match beacon",
+        "-f /dev/null --files-without-match",
+    ] {
+        let arguments: Vec<&str> = flags.split(' ').collect();
+        let search = repo.search(&arguments);
+        let rg = repo.rg(&format!("--line-number --sort path {flags}"));
+        assert_eq!(
+            (search.code, search.stdout),
+            (rg.code, rg.stdout),
+            "{flags}"
+        );
+    }
+}

@@ -1,6 +1,6 @@
 //! The providers that the user need not configure: the built-in search, `symbols` and `ranked`.
 
-use super::{Config, PluginTraits, ProviderEntry};
+use super::{Config, ProviderEntry};
 use crate::built_in::{self, BuiltIn};
 
 /// The built-in plugins behind `def`, `refs`, `outline` and `ask`.
@@ -10,8 +10,8 @@ const TOOL_PLUGINS: [&BuiltIn; 2] = [&built_in::SYMBOLS, &built_in::RANKED];
 pub trait PluginCatalog {
     fn is_installed(&self, name: &str) -> bool;
 
-    /// Returns the traits of a built-in or installed plugin. An unknown plugin has none.
-    fn traits(&self, plugin: &str) -> PluginTraits;
+    /// Returns whether a built-in or installed plugin may answer `search` and `rg`.
+    fn is_exact_search(&self, plugin: &str) -> bool;
 }
 
 impl Config {
@@ -30,7 +30,7 @@ impl Config {
     }
 
     /// Completes the config with what depends on the installed plugins: the on-demand providers, and each
-    /// entry's `traits`.
+    /// entry's `is_exact_search`.
     pub fn resolve_plugins(&mut self, catalog: &dyn PluginCatalog) {
         for built_in in TOOL_PLUGINS {
             self.resolve_built_in_name(built_in, catalog);
@@ -39,7 +39,7 @@ impl Config {
             }
         }
         for entry in &mut self.providers {
-            entry.traits = catalog.traits(&entry.plugin);
+            entry.is_exact_search = catalog.is_exact_search(&entry.plugin);
         }
 
         // Many remedies name `search`, so it must work whatever else is configured.
@@ -76,7 +76,7 @@ impl Config {
             name.insert_str(0, "built-in-");
         }
         let mut entry = ProviderEntry::for_plugin(&name, built_in.id);
-        entry.traits = catalog.traits(built_in.id);
+        entry.is_exact_search = catalog.is_exact_search(built_in.id);
         entry.alongside = true;
         entry.is_default = true;
         self.on_demand.push(entry);
@@ -102,11 +102,8 @@ mod tests {
             self.0.contains(&name)
         }
 
-        fn traits(&self, plugin: &str) -> PluginTraits {
-            PluginTraits {
-                is_exact_search: plugin == "grep" || plugin == "local",
-                follows_working_tree: false,
-            }
+        fn is_exact_search(&self, plugin: &str) -> bool {
+            plugin == "grep" || plugin == "local"
         }
     }
 

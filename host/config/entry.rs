@@ -34,7 +34,9 @@ pub struct ProviderEntry {
     pub plugin: String,
     /// The SHA-256 that the config's `plugins` pins the plugin to.
     pub pinned_digest: Option<String>,
-    pub traits: PluginTraits,
+    /// The plugin has the `exact-search` grant: it narrows a regex down to candidate files. Its index then
+    /// only saves work, since reading every file gives the same answer.
+    pub is_exact_search: bool,
     /// The JSON object that the plugin gets: `settings`, and the keys that say how to drive a server.
     pub settings: Map<String, Value>,
     pub env: BTreeMap<String, String>,
@@ -57,17 +59,6 @@ pub struct ProviderEntry {
     pub(super) inherits_ignore_from: Vec<ProviderEntry>,
     leaves_out_untracked: bool,
     index_paths: Vec<String>,
-}
-
-/// The facts from a plugin's manifest that routing needs. They come from the plugin's stored record, since
-/// a hook has no time to load the plugin, and a search must still answer if loading fails.
-#[derive(Clone, Copy, Default)]
-pub struct PluginTraits {
-    /// The plugin narrows a regex down to candidate files. Its index only saves work: reading every file
-    /// gives the same answer.
-    pub is_exact_search: bool,
-    /// The plugin's answers are about the working tree as it is now, and its jobs reach no host or server.
-    pub follows_working_tree: bool,
 }
 
 #[derive(Clone)]
@@ -146,7 +137,7 @@ impl ProviderEntry {
             description: raw.description.clone(),
             plugin: plugin.into(),
             pinned_digest: None,
-            traits: PluginTraits::default(),
+            is_exact_search: false,
             settings: plugin_settings(raw, raw.tools.clone()),
             env,
             limits,
@@ -224,14 +215,19 @@ impl ProviderEntry {
         super::defaults::is_tool_plugin(&self.plugin)
     }
 
+    /// Returns whether the provider answers our own commands, which are about the working tree as it is now.
+    fn follows_working_tree(&self) -> bool {
+        self.is_exact_search || self.has_built_in_tools()
+    }
+
     /// Returns whether a linked worktree is a project of its own. If not, its main checkout is indexed.
     pub fn indexes_worktrees(&self) -> bool {
-        self.worktrees.unwrap_or(self.traits.follows_working_tree)
+        self.worktrees.unwrap_or(self.follows_working_tree())
     }
 
     /// Returns whether a running watcher queues this provider's job once edits pause.
     pub fn syncs_on_save(&self) -> bool {
-        self.on_save.unwrap_or(self.traits.follows_working_tree)
+        self.on_save.unwrap_or(self.follows_working_tree())
     }
 
     /// Returns whether the user has set `onSave`, so that even a small project needs a watcher.

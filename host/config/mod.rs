@@ -31,7 +31,7 @@ use crate::error::problem;
 use crate::paths;
 pub use backend::{Backend, MCP_REVISIONS, StdioServer};
 pub use defaults::PluginCatalog;
-pub use entry::{PluginTraits, ProviderEntry};
+pub use entry::ProviderEntry;
 pub use expose::{Exposure, ExposureRules};
 pub use file::ConfigFile;
 use pin::Pin;

@@ -87,10 +87,10 @@ pub struct RawEntry {
     /// Run in addition to whichever provider gets the project.
     #[serde(default)]
     pub alongside: bool,
-    /// Index linked worktrees as projects of their own. The default is true for the built-in indexes only.
+    /// Index linked worktrees as projects of their own. The default is true for an exact search, `symbols` and `ranked`.
     pub worktrees: Option<bool>,
     /// Sync once edits pause. True also gets the project a watcher, whatever its size. The default is
-    /// true for the built-in indexes wherever a watcher runs, and false for the rest.
+    /// true for an exact search, `symbols` and `ranked` wherever a watcher runs, and false for the rest.
     pub on_save: Option<bool>,
     /// Claim only projects that hold one of these files.
     #[serde(default)]
@@ -150,7 +150,7 @@ pub struct RawEntry {
     pub tools: Option<Tools>,
     /// The argument that carries the project's path. The default is `projectPath`.
     pub repo_arg: Option<String>,
-    /// Scalars in a reply that mean "someone else is indexing".
+    /// Words in a reply that mean "someone else is indexing".
     pub busy_markers: Option<Vec<String>>,
     /// Text in a reply that means "started, not finished".
     pub async_index_markers: Option<Vec<String>>,

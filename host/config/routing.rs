@@ -34,7 +34,7 @@ impl Config {
     pub(super) fn exact_search_providers(&self) -> impl Iterator<Item = &ProviderEntry> {
         let mut entries: Vec<&ProviderEntry> = self
             .every_provider()
-            .filter(|entry| entry.traits.is_exact_search)
+            .filter(|entry| entry.is_exact_search)
             .collect();
         entries.sort_by_key(|entry| entry.is_default);
         entries.into_iter()

@@ -65,7 +65,7 @@ fn open_view(app: &App, folder: &Folder) -> Result<View> {
     let search_entry = app.config.search_provider(&folder.checkout, &folder.path);
     let mut entries = vec![search_entry];
     for entry in &app.config.on_demand {
-        if !entry.traits.is_exact_search {
+        if !entry.is_exact_search {
             entries.push(entry);
         }
     }

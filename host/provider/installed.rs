@@ -7,8 +7,8 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::built_in;
+use crate::config::PluginCatalog;
 use crate::config::pin::is_valid_name;
-use crate::config::{PluginCatalog, PluginTraits};
 use crate::error::problem;
 use crate::sandbox::{self, Grant, Manifest, Tool};
 use crate::state::State;
@@ -211,7 +211,8 @@ impl InstalledPlugin {
     }
 }
 
-/// Tells the config about the built-in and installed plugins, from their records.
+/// Tells the config about the built-in and installed plugins, from their records. No plugin is loaded,
+/// since a hook has no time for that, and a search must still answer if loading fails.
 pub struct PluginRecords<'a>(pub &'a State);
 
 impl PluginCatalog for PluginRecords<'_> {
@@ -219,13 +220,35 @@ impl PluginCatalog for PluginRecords<'_> {
         InstalledPlugin::exists(self.0, name)
     }
 
-    fn traits(&self, plugin: &str) -> PluginTraits {
-        PluginTraits {
-            is_exact_search: plugin == built_in::LOCAL.id,
-            follows_working_tree: [&built_in::LOCAL, &built_in::SYMBOLS, &built_in::RANKED]
-                .iter()
-                .any(|built_in| built_in.id == plugin),
+    /// A plugin that can reach a host or a server does not count. Every `rg` asks the exact search, and every
+    /// save may run its job.
+    fn is_exact_search(&self, plugin: &str) -> bool {
+        let grants = self.grants_of(plugin).unwrap_or_default();
+        grants.contains(&Grant::ExactSearch) && !grants.iter().any(Grant::allows_external_access)
+    }
+}
+
+impl PluginRecords<'_> {
+    /// Returns None if the plugin has no readable record. Whoever loads the plugin reports that.
+    fn grants_of(&self, plugin: &str) -> Option<BTreeSet<Grant>> {
+        /// The part of an `InstalledPlugin` that is needed. Parsing its tools would slow every command.
+        #[derive(Deserialize)]
+        struct Grants {
+            needs: BTreeSet<Grant>,
+            grants: BTreeSet<Grant>,
         }
+
+        // A built-in is granted all that it asks for.
+        if let Some(built_in) = built_in::by_id(plugin) {
+            let record: Grants = serde_json::from_str(built_in.record).ok()?;
+            return Some(record.needs);
+        }
+        if !is_valid_name(plugin) {
+            return None;
+        }
+        let bytes = std::fs::read(record_file(self.0, plugin)).ok()?;
+        let record: Grants = serde_json::from_slice(&bytes).ok()?;
+        Some(record.grants)
     }
 }
 

@@ -192,6 +192,8 @@ impl Provider {
                         access.data = Some(DataAccess::read_only(&self.index_dir(project)));
                     }
                 }
+                // This grant decides routing, and gives a call nothing.
+                Grant::ExactSearch => {}
                 Grant::Mcp => access.server = Some(Server::new(&self.state, &self.entry, project)),
                 Grant::Host(authority) => {
                     access.endpoints.extend(Endpoint::from_authority(authority))

@@ -22,6 +22,8 @@ pub enum Grant {
     Checkout,
     /// Keep files in a private data folder.
     Data,
+    /// Answer `search` and `rg` without being named.
+    ExactSearch,
     /// Use the MCP server in the provider's config entry.
     Mcp,
     /// Send HTTP requests to this `host` or `host:port`.
@@ -48,6 +50,7 @@ impl Grant {
         match self {
             Grant::Checkout => "read the project's files".into(),
             Grant::Data => "keep a data folder".into(),
+            Grant::ExactSearch => "choose the files that `search` and `rg` read".into(),
             Grant::Mcp => "start the MCP server in its provider entry".into(),
             Grant::Host(host) => format!("connect to {host}"),
             Grant::HostInSetting(name) => format!("connect to the host in its \"{name}\" setting"),
@@ -62,6 +65,7 @@ impl fmt::Display for Grant {
         match self {
             Grant::Checkout => f.write_str("checkout"),
             Grant::Data => f.write_str("data"),
+            Grant::ExactSearch => f.write_str("exact-search"),
             Grant::Mcp => f.write_str("mcp"),
             Grant::Host(host) => write!(f, "host:{host}"),
             Grant::HostInSetting(name) => write!(f, "host-in-setting:{name}"),
@@ -79,6 +83,7 @@ impl FromStr for Grant {
         match kind {
             "checkout" if argument.is_empty() => Ok(Grant::Checkout),
             "data" if argument.is_empty() => Ok(Grant::Data),
+            "exact-search" if argument.is_empty() => Ok(Grant::ExactSearch),
             "mcp" if argument.is_empty() => Ok(Grant::Mcp),
             "host" if is_valid_authority(argument) => {
                 Ok(Grant::Host(argument.to_ascii_lowercase()))
@@ -91,7 +96,8 @@ impl FromStr for Grant {
             }
             "env" if is_valid_name(argument) => Ok(Grant::Variable(argument.into())),
             _ => {
-                let forms = "checkout, data, mcp, host:HOST[:PORT], host-in-setting:NAME, host-in-variable:NAME or env:NAME";
+                let forms = "checkout, data, exact-search, mcp, host:HOST[:PORT], \
+                             host-in-setting:NAME, host-in-variable:NAME or env:NAME";
                 Err(format!("\"{text}\" is not a grant; write {forms}"))
             }
         }

@@ -133,7 +133,7 @@ impl Lookup {
             retry_if_damaged(|| Self::with_index(app, entry, target, requested, query, mode));
         match result {
             Ok(lookup) => Ok(lookup),
-            Err(failure) if entry.traits.is_exact_search => {
+            Err(failure) if entry.is_exact_search => {
                 let mut lookup = Self::without_index(app, entry, target, requested)?;
                 lookup.warning = Some(format_no_index_warning(&failure));
                 Ok(lookup)
@@ -188,7 +188,7 @@ impl Lookup {
         let search_result = index.run_query(|provider, view| {
             // Without a usable index the view reports every file as changed, so an exact search
             // needs no candidates from the provider.
-            if entry.traits.is_exact_search && view.unusable_reason.is_some() {
+            if entry.is_exact_search && view.unusable_reason.is_some() {
                 return Ok(SearchAnswer::Candidates(Vec::new()));
             }
             provider.search(&target.project, query)
@@ -204,9 +204,15 @@ impl Lookup {
         }
 
         let index_candidates = match search_result {
+            Ok(SearchAnswer::Hits(_)) if entry.is_exact_search => {
+                anyhow::bail!(
+                    "{} gave ranked hits, though it is an exact search",
+                    entry.name
+                )
+            }
             Ok(SearchAnswer::Hits(hits)) => return Ok(Self::from_hits(hits, view, gaps)),
             Ok(SearchAnswer::Candidates(candidates)) => candidates,
-            // `ask` has switched to a view without the index, which reports every file as changed.
+            // `run_query` has switched to a view without the index, which reports every file as changed.
             Err(PluginError::Damaged(_)) => Vec::new(),
             Err(PluginError::Unsupported) => return Err(cannot_search_error(&index.provider)),
             Err(failure) => return Err(failure).context(describe_failed_search(entry, view)),
@@ -253,7 +259,7 @@ fn open_index<'a>(
 ) -> Result<OpenIndex<'a>> {
     app.state.prepare()?;
 
-    let is_exact_search = entry.traits.is_exact_search;
+    let is_exact_search = entry.is_exact_search;
     if !is_exact_search {
         let provider = app.loader.load(entry)?;
         if !provider.plugin.has_export(Export::Search) {

@@ -198,7 +198,7 @@ impl RunningSearch<'_, '_> {
     fn look_up(&self, entry: &ProviderEntry, scopes: &[&Scope]) -> Result<Lookup> {
         let search = self.search;
         // Files that the user has named are read whatever the index or git says of them.
-        let reads_only_named_files = entry.traits.is_exact_search
+        let reads_only_named_files = entry.is_exact_search
             && search.ignored_files == IgnoredFilePolicy::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
         if reads_only_named_files {

@@ -236,7 +236,7 @@ impl<'a> ScopeResolver<'a> {
         let Some(outer_entry) = self.config.provider(&outer_target.provider) else {
             return false;
         };
-        if !outer_entry.traits.is_exact_search {
+        if !outer_entry.is_exact_search {
             return false;
         }
 

@@ -118,7 +118,13 @@ fn names_are_found_in_files_that_were_indexed_without_joints() {
     repo.write("0", "get_name");
     repo.sync().ok();
     world
-        .run(&["plugin", "update", "own", current.to_str().unwrap()])
+        .run(&[
+            "plugin",
+            "update",
+            "--yes",
+            "own",
+            current.to_str().unwrap(),
+        ])
         .ok();
     // So many updates merge the old segment with new ones.
     for newest in 1..6 {

@@ -33,6 +33,34 @@ fn assert_prints(run: Run, stdout: &str) {
 }
 
 #[test]
+fn any_plugin_that_is_granted_the_exact_search_serves_search_and_rg() {
+    let world = World::new();
+    let plugin = source("plugins/prebuilt/local.wasm");
+    let add = [
+        "plugin",
+        "add",
+        "--yes",
+        "--name",
+        "mine",
+        plugin.to_str().unwrap(),
+    ];
+    world.run(&add).ok().says("(exact-search)");
+    world.configure_without_saves(json!({"providers": [{"name": "mine", "plugin": "mine"}]}));
+    let repo = haystack(&world);
+
+    assert_eq!(repo.search(&["needle"]).ok().stdout, "src/a.py:1:needle\n");
+    assert_eq!(world.states(), ["mine fresh"]);
+    repo.sync_until_rg_prunes();
+    assert_eq!(repo.files_read("needle"), 1);
+
+    world
+        .run(&["plugin", "revoke", "mine", "exact-search"])
+        .ok();
+    assert_eq!(repo.search(&["needle"]).ok().stdout, "src/a.py:1:needle\n");
+    assert_eq!(world.states(), ["local fresh", "mine fresh"]);
+}
+
+#[test]
 fn the_link_and_the_command_are_ripgrep_to_their_callers() {
     let world = World::new();
     let repo = haystack(&world);

@@ -104,7 +104,10 @@ fn add_stand_in_server(entry_json: &mut Value, scratch_dir: &Utf8Path) -> Result
 fn choose_grants(needs: &BTreeSet<Grant>, user_grants: &[Grant]) -> BTreeSet<Grant> {
     let mut grants: BTreeSet<Grant> = user_grants.iter().cloned().collect();
     for need in needs {
-        if matches!(need, Grant::Checkout | Grant::Data | Grant::Mcp) {
+        if matches!(
+            need,
+            Grant::Checkout | Grant::Data | Grant::ExactSearch | Grant::Mcp
+        ) {
             grants.insert(need.clone());
         }
     }

@@ -69,6 +69,10 @@ impl wit::HostManifest for Host {
         add_needed_grant(&mut self.manifest, "data")
     }
 
+    fn need_exact_search(&mut self, _: ManifestHandle) -> Result<()> {
+        add_needed_grant(&mut self.manifest, "exact-search")
+    }
+
     fn need_mcp(&mut self, _: ManifestHandle) -> Result<()> {
         add_needed_grant(&mut self.manifest, "mcp")
     }

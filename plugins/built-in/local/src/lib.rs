@@ -35,6 +35,7 @@ impl indexer::Guest for Plugin {
         let summary = "Exact code search, with nothing else installed";
         manifest.identify("local", env!("CARGO_PKG_VERSION"), summary);
         job::declare::<TermIndexer>(&manifest);
+        manifest.need_exact_search();
     }
 
     fn index(request: Request) -> Outcome {

@@ -198,7 +198,9 @@ impl Provider {
                 Grant::Host(authority) => {
                     access.endpoints.extend(Endpoint::from_authority(authority))
                 }
-                Grant::HostInSetting(_) | Grant::HostInVariable(_) => {
+                Grant::HostInSetting(_)
+                | Grant::HostInVariable(_)
+                | Grant::HostInVariableWithPort(..) => {
                     if let Some(endpoint) = endpoint_named_by(&self.entry, grant) {
                         access.endpoints.push(endpoint);
                     }
@@ -406,6 +408,9 @@ pub fn endpoint_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoin
     match grant {
         Grant::HostInSetting(name) => Endpoint::from_url(entry.settings.get(name)?.as_str()?),
         Grant::HostInVariable(name) => Endpoint::from_url(&entry.variable(name)?),
+        Grant::HostInVariableWithPort(name, port) => {
+            Endpoint::from_url_with_default_port(&entry.variable(name)?, *port)
+        }
         _ => None,
     }
 }

@@ -16,8 +16,6 @@ use crate::track::LockedIndexDir;
 
 /// A larger file is neither a marker nor blank, and is not read.
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
-const QDRANT_URL: &str = "QDRANT_URL";
-const QDRANT_PORT: u16 = 6333;
 
 /// The plugin that verifies an index: the provider's own or, for an MCP server, the built-in
 /// `SERVER_VERIFIER`, which reads the server's store directly.
@@ -44,8 +42,7 @@ impl Verifier {
             ));
         }
         Ok(Self {
-            provider: loader
-                .load_with_plugin(&with_qdrant_port(entry), built_in::SERVER_VERIFIER.id)?,
+            provider: loader.load_with_plugin(entry, built_in::SERVER_VERIFIER.id)?,
             is_server_verifier: true,
         })
     }
@@ -140,32 +137,6 @@ fn separate_blank_files(report: &mut VerificationReport, project: Option<&Utf8Pa
     }
 }
 
-/// Adds Qdrant's default port to an http `QDRANT_URL` that has none, as SocratiCode does, so that the
-/// grant is for the right port.
-fn with_qdrant_port(entry: &ProviderEntry) -> ProviderEntry {
-    let mut entry = entry.clone();
-    if let Some(url) = entry.variable(QDRANT_URL)
-        && let Some(url) = with_default_port(url.trim())
-    {
-        entry.env.insert(QDRANT_URL.into(), url);
-    }
-    entry
-}
-
-/// None unless the URL is plain http, and names no port.
-fn with_default_port(text: &str) -> Option<String> {
-    let mut url = url::Url::parse(text).ok()?;
-    // `Url` forgets a `:80`, and `Uri` does not.
-    let has_port = text
-        .parse::<http::Uri>()
-        .map_or(url.port().is_some(), |uri| uri.port().is_some());
-    if url.scheme() != "http" || has_port {
-        return None;
-    }
-    url.set_port(Some(QDRANT_PORT)).ok()?;
-    Some(url.into())
-}
-
 fn read_small_file(tree: &mut Tree, path: &str) -> Option<String> {
     let open = tree.open(path).ok()?;
     if open.size > MAX_SMALL_FILE_BYTES {
@@ -178,30 +149,5 @@ fn is_blank(tree: &mut Tree, path: &str) -> bool {
     match read_small_file(tree, path) {
         Some(text) => text.trim_start_matches('\u{feff}').trim().is_empty(),
         None => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_plain_url_without_a_port_gets_qdrants() {
-        assert_eq!(
-            with_default_port("http://db/a").unwrap(),
-            "http://db:6333/a"
-        );
-        assert_eq!(
-            with_default_port("http://[::1]").unwrap(),
-            "http://[::1]:6333/"
-        );
-        for url in [
-            "http://db:80",
-            "http://user:80@db:80/a",
-            "http://db:7000",
-            "https://db",
-        ] {
-            assert_eq!(with_default_port(url), None, "{url}");
-        }
     }
 }

@@ -32,6 +32,8 @@ pub enum Grant {
     HostInSetting(String),
     /// Send HTTP requests to the host of the URL in this environment variable.
     HostInVariable(String),
+    /// Like `HostInVariable`, but a plain http URL without a port means this port, rather than 80.
+    HostInVariableWithPort(String, u16),
     /// Read this environment variable.
     Variable(String),
 }
@@ -41,7 +43,11 @@ impl Grant {
     pub fn allows_external_access(&self) -> bool {
         matches!(
             self,
-            Grant::Mcp | Grant::Host(_) | Grant::HostInSetting(_) | Grant::HostInVariable(_)
+            Grant::Mcp
+                | Grant::Host(_)
+                | Grant::HostInSetting(_)
+                | Grant::HostInVariable(_)
+                | Grant::HostInVariableWithPort(..)
         )
     }
 
@@ -55,6 +61,9 @@ impl Grant {
             Grant::Host(host) => format!("connect to {host}"),
             Grant::HostInSetting(name) => format!("connect to the host in its \"{name}\" setting"),
             Grant::HostInVariable(name) => format!("connect to the host in the variable {name}"),
+            Grant::HostInVariableWithPort(name, port) => {
+                format!("connect to the host in the variable {name}, by default on port {port}")
+            }
             Grant::Variable(name) => format!("read the variable {name}"),
         }
     }
@@ -70,6 +79,9 @@ impl fmt::Display for Grant {
             Grant::Host(host) => write!(f, "host:{host}"),
             Grant::HostInSetting(name) => write!(f, "host-in-setting:{name}"),
             Grant::HostInVariable(name) => write!(f, "host-in-variable:{name}"),
+            Grant::HostInVariableWithPort(name, port) => {
+                write!(f, "host-in-variable:{name}:{port}")
+            }
             Grant::Variable(name) => write!(f, "env:{name}"),
         }
     }
@@ -94,10 +106,17 @@ impl FromStr for Grant {
             "host-in-variable" if is_valid_name(argument) => {
                 Ok(Grant::HostInVariable(argument.into()))
             }
+            "host-in-variable"
+                if let Some((name, port)) = argument.split_once(':')
+                    && is_valid_name(name)
+                    && let Ok(port) = port.parse() =>
+            {
+                Ok(Grant::HostInVariableWithPort(name.into(), port))
+            }
             "env" if is_valid_name(argument) => Ok(Grant::Variable(argument.into())),
             _ => {
                 let forms = "checkout, data, exact-search, mcp, host:HOST[:PORT], \
-                             host-in-setting:NAME, host-in-variable:NAME or env:NAME";
+                             host-in-setting:NAME, host-in-variable:NAME[:PORT] or env:NAME";
                 Err(format!("\"{text}\" is not a grant; write {forms}"))
             }
         }
@@ -149,6 +168,19 @@ impl Endpoint {
         })
     }
 
+    /// Like `from_url`, but a plain http URL without a port gets `default_port`.
+    pub fn from_url_with_default_port(url: &str, default_port: u16) -> Option<Self> {
+        let mut endpoint = Self::from_url(url)?;
+        // `Url` cannot tell an explicit `:80` from no port, and `Uri` can.
+        if let Ok(uri) = url.trim().parse::<http::Uri>()
+            && uri.scheme() == Some(&http::uri::Scheme::HTTP)
+            && uri.port().is_none()
+        {
+            endpoint.port = default_port;
+        }
+        Some(endpoint)
+    }
+
     /// Returns the endpoints that `host:port` or `host` stands for. A host without a port stands for
     /// ports 80 and 443. The result is empty if `authority` has neither form.
     pub fn from_authority(authority: &str) -> Vec<Self> {
@@ -169,5 +201,37 @@ impl Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_url_without_a_port_gets_the_default_port() {
+        for (url, expected) in [
+            ("http://db/a", "db:6333"),
+            ("http://[::1]", "[::1]:6333"),
+            ("http://db:80", "db:80"),
+            ("http://user:80@db:80/a", "db:80"),
+            ("http://db:7000", "db:7000"),
+            ("https://db", "db:443"),
+        ] {
+            let endpoint = Endpoint::from_url_with_default_port(url, 6333).unwrap();
+            assert_eq!(endpoint.to_string(), expected, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_grant_is_stored_as_it_is_typed() {
+        for text in [
+            "exact-search",
+            "host-in-variable:URL",
+            "host-in-variable:URL:6333",
+        ] {
+            assert_eq!(text.parse::<Grant>().unwrap().to_string(), text);
+        }
+        assert!("host-in-variable:URL:65536".parse::<Grant>().is_err());
     }
 }

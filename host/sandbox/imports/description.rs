@@ -89,6 +89,18 @@ impl wit::HostManifest for Host {
         add_needed_grant(&mut self.manifest, &format!("host-in-variable:{name}"))
     }
 
+    fn need_host_in_variable_with_port(
+        &mut self,
+        _: ManifestHandle,
+        name: String,
+        port: u16,
+    ) -> Result<()> {
+        add_needed_grant(
+            &mut self.manifest,
+            &format!("host-in-variable:{name}:{port}"),
+        )
+    }
+
     fn need_variable(&mut self, _: ManifestHandle, name: String) -> Result<()> {
         add_needed_grant(&mut self.manifest, &format!("env:{name}"))
     }

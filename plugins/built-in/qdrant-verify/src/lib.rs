@@ -28,7 +28,7 @@ impl indexer::Guest for Plugin {
             env!("CARGO_PKG_VERSION"),
             "Checks SocratiCode's index in Qdrant",
         );
-        manifest.need_host_in_variable("QDRANT_URL");
+        manifest.need_host_in_variable_with_port("QDRANT_URL", qdrant::DEFAULT_PORT);
         manifest.need_variable("QDRANT_URL");
         manifest.need_variable("QDRANT_API_KEY");
         manifest.need_variable("QDRANT_COLLECTION_PREFIX");

@@ -13,6 +13,8 @@ use wasip2::http::types::{
     Scheme,
 };
 
+/// The port of a plain http `QDRANT_URL` that has none. SocratiCode assumes the same.
+pub const DEFAULT_PORT: u16 = 6333;
 const TIMEOUT_NANOSECONDS: u64 = 30_000_000_000;
 /// How much of a response's body an error message quotes.
 const MAX_QUOTED_CHARACTERS: usize = 300;
@@ -62,7 +64,7 @@ impl QdrantClient {
         } else {
             Scheme::Http
         };
-        let authority = strip_credentials(url_authority.as_str()).to_owned();
+        let authority = request_authority(&url_scheme, &url_authority);
         let base_path = match url_parts.path_and_query {
             Some(path_and_query) => path_and_query.path().trim_end_matches('/').to_owned(),
             None => String::new(),
@@ -285,10 +287,31 @@ fn trimmed_variable(name: &str) -> String {
     std::env::var(name).unwrap_or_default().trim().to_owned()
 }
 
-/// Removes the `user:password@` from a URL's authority, if it has one.
-fn strip_credentials(authority: &str) -> &str {
-    match authority.rsplit_once('@') {
-        Some((_credentials, host_and_port)) => host_and_port,
-        None => authority,
+/// Returns the `host:port` to connect to, without any `user:password@` that the URL has.
+fn request_authority(scheme: &http::uri::Scheme, authority: &http::uri::Authority) -> String {
+    let host = authority.host();
+    match authority.port() {
+        Some(port) => format!("{host}:{port}"),
+        None if *scheme == http::uri::Scheme::HTTP => format!("{host}:{DEFAULT_PORT}"),
+        None => host.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_url_without_a_port_gets_qdrants() {
+        for (url, expected) in [
+            ("http://db/a", "db:6333"),
+            ("http://[::1]", "[::1]:6333"),
+            ("http://user:80@db:80/a", "db:80"),
+            ("https://db", "db"),
+        ] {
+            let uri: http::Uri = url.parse().unwrap();
+            let authority = request_authority(uri.scheme().unwrap(), uri.authority().unwrap());
+            assert_eq!(authority, expected, "{url}");
+        }
     }
 }

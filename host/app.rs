@@ -120,7 +120,7 @@ pub fn open_state(locations: &Locations) -> Result<State> {
 /// Returns a handle to the config file that also accepts the forms of earlier releases.
 pub fn config_file(locations: &Locations) -> ConfigFile<'_> {
     ConfigFile {
-        places: locations,
+        locations,
         ignores_wrong_type: compat::config::ignores_wrong_type,
         upgrade_entry: compat::config::upgrade_entry,
     }

@@ -17,8 +17,8 @@ use crate::state::State;
 
 /// Opens the state folder and reads the config.
 pub fn open_app() -> Result<App> {
-    let places = Locations::from_environment()?;
-    let app = App::open(&places, Arc::new(TerminalEvents))?;
+    let locations = Locations::from_environment()?;
+    let app = App::open(&locations, Arc::new(TerminalEvents))?;
     warn_if_config_is_missing(&app.config);
     Ok(app)
 }
@@ -26,9 +26,9 @@ pub fn open_app() -> Result<App> {
 /// Like `open_app`, but succeeds even if the state folder is unusable, since a question can still
 /// be answered then.
 pub fn open_app_for_questions() -> Result<App> {
-    let places = Locations::from_environment()?;
-    let loader = loader_ignoring_state_errors(&places);
-    let app = App::load(&places, loader)?;
+    let locations = Locations::from_environment()?;
+    let loader = loader_ignoring_state_errors(&locations);
+    let app = App::load(&locations, loader)?;
     warn_if_config_is_missing(&app.config);
     Ok(app)
 }
@@ -36,8 +36,8 @@ pub fn open_app_for_questions() -> Result<App> {
 /// Opens the state folder without reading the config, for commands that must work when the config
 /// is broken.
 pub fn open_state() -> Result<State> {
-    let places = Locations::from_environment()?;
-    app::open_state(&places)
+    let locations = Locations::from_environment()?;
+    app::open_state(&locations)
 }
 
 /// Like `open_state`, for commands that load plugins.
@@ -48,15 +48,15 @@ pub fn open_loader() -> Result<Loader> {
 
 /// Returns a plugin loader even if the state folder cannot be opened. The error is then reported
 /// later, by the first code that needs the folder.
-pub fn loader_ignoring_state_errors(places: &Locations) -> Arc<Loader> {
-    let state = app::open_state(places).unwrap_or_else(|_| State::new(places));
+pub fn loader_ignoring_state_errors(locations: &Locations) -> Arc<Loader> {
+    let state = app::open_state(locations).unwrap_or_else(|_| State::new(locations));
     Arc::new(Loader::new(&state, Arc::new(TerminalEvents)))
 }
 
 /// Reads the config without opening the state folder, for commands that only show the config.
 pub fn load_config() -> Result<Config> {
-    let places = Locations::from_environment()?;
-    let config = app::load_config(&places)?;
+    let locations = Locations::from_environment()?;
+    let config = app::load_config(&locations)?;
     warn_if_config_is_missing(&config);
     Ok(config)
 }

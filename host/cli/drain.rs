@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let places = Locations::from_environment()?;
+    let locations = Locations::from_environment()?;
     let loader = open_loader()?;
     let started_by = if args.detached {
         StartedBy::Hook
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     ui::show_log_on_stdout();
-    let report = match drain::run(&places, loader, started_by) {
+    let report = match drain::run(&locations, loader, started_by) {
         Ok(report) => report,
         Err(failure) => {
             // Nobody reads the stderr of a drain that a hook or a timer started, so the error is

@@ -31,12 +31,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let places = Locations::from_environment()?;
+    let locations = Locations::from_environment()?;
     let request = HookRequest {
         name_and_arguments: &args.words,
         git: args.git_pid.map(GitProcess),
         starts_drain: args.drain,
     };
-    hook::run(&places, request)?;
+    hook::run(&locations, request)?;
     Ok(ExitCode::SUCCESS)
 }

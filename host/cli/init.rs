@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let places = Locations::from_environment()?;
+    let locations = Locations::from_environment()?;
     let if_exists = if args.add {
         IfExists::AddAlongside
     } else if args.force {
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     // Without a preset, this only checks that a config could be written.
-    init::run(&places, args.preset.as_deref(), if_exists, print_step)?;
+    init::run(&locations, args.preset.as_deref(), if_exists, print_step)?;
 
     if args.preset.is_none() {
         print_presets();

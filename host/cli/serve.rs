@@ -86,11 +86,11 @@ fn run_server(args: &Args, allowed_paths: Vec<Utf8PathBuf>) -> Result<()> {
         }
     }
 
-    let places = Locations::from_environment()?;
-    let loader = context::loader_ignoring_state_errors(&places);
+    let locations = Locations::from_environment()?;
+    let loader = context::loader_ignoring_state_errors(&locations);
     let wait_seconds = args.wait.unwrap_or(DEFAULT_WAIT_SECONDS);
     serve::run(ToolContext {
-        places,
+        locations,
         loader,
         access: AccessPolicy {
             start_dir,

@@ -16,8 +16,8 @@ use crate::state::State;
 pub struct Args {}
 
 pub fn run(_: Args) -> Result<ExitCode> {
-    let places = Locations::from_environment()?;
-    let state = State::new(&places);
+    let locations = Locations::from_environment()?;
+    let state = State::new(&locations);
     let steps = uninstall::run(&state, print_step)?;
 
     let has_removed_hooks = steps.iter().any(|step| {
@@ -31,7 +31,7 @@ pub fn run(_: Args) -> Result<ExitCode> {
     }
 
     ui::print_blank_line();
-    print_leftovers(&places);
+    print_leftovers(&locations);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -51,9 +51,9 @@ fn print_step(step: &UninstallStep) {
 }
 
 /// Lists what `uninstall` does not remove, each item with the way to remove it.
-fn print_leftovers(places: &Locations) {
+fn print_leftovers(locations: &Locations) {
     ui::print_heading("These stay. To remove them all, go in this order:");
-    for leftover in uninstall::find_leftovers(places) {
+    for leftover in uninstall::find_leftovers(locations) {
         let description = match leftover.bytes {
             Some(bytes) => format!("{} ({})", leftover.description, HumanBytes(bytes)),
             None => leftover.description,

@@ -28,7 +28,7 @@ impl<'a> ConfigEditor<'a> {
     /// Opens the file. It need not be a valid config, as long as it is JSON.
     pub fn open(file: ConfigFile<'a>, state: &State) -> Result<Self> {
         let lock = Lock::acquire(&state.lock_file("config"))?;
-        let text = file::read_text(&file.places.config_file)?.unwrap_or_default();
+        let text = file::read_text(&file.locations.config_file)?.unwrap_or_default();
         let json = text.trim_start_matches(BYTE_ORDER_MARK);
         let tree = match CstRootNode::parse(json, &file::parse_options()) {
             Ok(tree) => tree,
@@ -72,7 +72,7 @@ impl<'a> ConfigEditor<'a> {
 
     pub fn add_provider(&self, entry: &Value) -> Result<()> {
         let Some(list) = self.top_object().array_value_or_create("providers") else {
-            let path = &self.file.places.config_file;
+            let path = &self.file.locations.config_file;
             return Err(problem(
                 format!("\"providers\" in {path} is not a list"),
                 "put its entries in [ and ]",
@@ -108,7 +108,7 @@ impl<'a> ConfigEditor<'a> {
 
     pub fn set_pin(&self, plugin: &str, pin: &Pin) -> Result<()> {
         let Some(pins) = self.top_object().object_value_or_create("plugins") else {
-            let path = &self.file.places.config_file;
+            let path = &self.file.locations.config_file;
             return Err(problem(
                 format!("\"plugins\" in {path} is not an object"),
                 "remove that key",
@@ -151,7 +151,7 @@ impl<'a> ConfigEditor<'a> {
         }
 
         // Dotfile managers make the config a symlink. Its target is written, even if that is missing.
-        let mut destination = paths::resolve_symlinks(&self.file.places.config_file);
+        let mut destination = paths::resolve_symlinks(&self.file.locations.config_file);
         if let Ok(link_target) = destination.read_link_utf8() {
             let folder = destination.parent().context("a file needs a folder")?;
             destination = folder.join(link_target);
@@ -162,7 +162,7 @@ impl<'a> ConfigEditor<'a> {
             file.write_all(text.as_bytes())?;
             file.sync_all()
         })?;
-        Ok(self.file.places.config_file.clone())
+        Ok(self.file.locations.config_file.clone())
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 /// functions come from `compat`, which is a layer above this module.
 #[derive(Clone, Copy)]
 pub struct ConfigFile<'a> {
-    pub places: &'a Locations,
+    pub locations: &'a Locations,
     /// Returns whether a value of the wrong type at this path of keys gets a warning instead of an error.
     pub ignores_wrong_type: fn(&[&str]) -> bool,
     /// Fills in the keys that an entry from an earlier release lacks.
@@ -33,22 +33,22 @@ impl ConfigFile<'_> {
     /// Reads the file, and applies the environment variables that override it. Without a file, the config
     /// has the built-in search and nothing else.
     pub fn load(self) -> Result<Config> {
-        let path = &self.places.config_file;
+        let path = &self.locations.config_file;
         let mut config = match read_text(path)? {
             Some(text) => self.parse(&text)?,
-            None if self.places.is_config_overridden => Config::for_missing_file(
+            None if self.locations.is_config_overridden => Config::for_missing_file(
                 format!("CODEINDEX_SYNC_CONFIG names {path}, which does not exist"),
                 "correct the variable, or write the file with `codeindex-sync init`",
             ),
             None => Config::default(),
         };
 
-        if let Some(root) = self.places.root()? {
+        if let Some(root) = self.locations.root()? {
             config.root = Some(root.into());
         } else if config.root.is_none() && !config.providers.is_empty() {
             config.root = Some(default_root()?.into());
         }
-        if let Some(value) = &self.places.watch_variable
+        if let Some(value) = &self.locations.watch_variable
             && !value.is_empty()
         {
             config.watch = parse_watch_variable(&value.to_string_lossy())?;
@@ -65,7 +65,7 @@ impl ConfigFile<'_> {
         };
         let Some(tree) = parsed.value else {
             return Ok(Config::for_missing_file(
-                format!("the config {} is empty", self.places.config_file),
+                format!("the config {} is empty", self.locations.config_file),
                 "restore it, or delete it if that is meant",
             ));
         };
@@ -121,7 +121,7 @@ impl ConfigFile<'_> {
         let before = text.get(..offset).unwrap_or(text);
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        let path = &self.places.config_file;
+        let path = &self.locations.config_file;
         problem(
             format!("invalid config {path}, line {line}, column {column}: {cause}"),
             "correct it there, or start again with: codeindex-sync init --force --preset <id>",

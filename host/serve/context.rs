@@ -14,7 +14,7 @@ use crate::provider::Loader;
 
 /// What a tool needs to do its work. The server has one, and makes a copy for each call.
 pub struct ToolContext {
-    pub places: Locations,
+    pub locations: Locations,
     /// The loader lives as long as the server, so that each plugin is loaded once.
     pub loader: Arc<Loader>,
     pub access: AccessPolicy,
@@ -27,7 +27,7 @@ impl ToolContext {
     pub(super) fn with_events(&self, events: CallEvents) -> Self {
         let loader = self.loader.with_events(Arc::new(events));
         Self {
-            places: self.places.clone(),
+            locations: self.locations.clone(),
             loader: Arc::new(loader),
             access: self.access.clone(),
             indexing_timeout: self.indexing_timeout,
@@ -36,7 +36,7 @@ impl ToolContext {
 
     /// Reads the config. Each call does this, since the config may be edited while the server runs.
     pub(super) fn load_app(&self) -> Result<App> {
-        let mut app = App::load(&self.places, self.loader.clone())?;
+        let mut app = App::load(&self.locations, self.loader.clone())?;
         app.audience = Audience::Agent(self.access.start_dir.clone());
         Ok(app)
     }

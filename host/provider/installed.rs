@@ -1,4 +1,7 @@
 //! The plugins that the user has added: their components and their grants.
+//!
+//! A damaged component is noticed by its SHA-256, and a damaged record when it is parsed. The
+//! plugin's jobs then fail, with a remedy that names `plugin update`.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,8 @@
 //! Finds and deletes leftovers in the state folder: damaged files, the temporary files of killed
 //! processes, and the lock files of removed indexes.
+//!
+//! `sync --all` and `cleanup --apply` delete the files that no running process uses. `status` warns
+//! of a damaged file until the next `sync --all` for every provider deletes it.
 
 use std::fs::File;
 use std::time::Duration;

@@ -10,7 +10,7 @@
 //! stored before the job. So a line fails the check if it is damaged, and also if it belongs to another
 //! job. Such a line is ignored, and its paths stay dirty.
 //!
-//! Version 1.0.0 used another format, which `journal_1_0` reads.
+//! Version 1.0.0 used another format, which `compat::baselines` converts.
 
 use std::fs::File;
 use std::io::{self, Write};

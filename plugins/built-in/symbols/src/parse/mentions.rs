@@ -9,8 +9,8 @@ use crate::mention::Mention;
 use crate::symbol::Symbol;
 use crate::words::{words, words_after_escapes};
 
-/// The kinds of C and C++ node that hold declarations. An error in one declaration leaves its neighbours
-/// intact.
+/// The kinds of C and C++ node that hold declarations. An error in one declaration leaves its
+/// neighbours intact.
 const C_CONTAINER_KINDS: [&str; 8] = [
     "class_specifier",
     "declaration_list",
@@ -22,7 +22,8 @@ const C_CONTAINER_KINDS: [&str; 8] = [
     "translation_unit",
 ];
 
-/// The parts of a file that are not plain code. The ranges in each list are sorted, and do not overlap.
+/// The parts of a file that are not plain code. The ranges in each list are sorted, and do not
+/// overlap.
 #[derive(Default)]
 pub struct TextRegions {
     pub strings: Vec<Range<usize>>,
@@ -35,9 +36,9 @@ pub struct TextRegions {
     pub near_errors: Vec<Range<usize>>,
 }
 
-/// Returns the end of the last top-level definition or statement before the first error. The parse of
-/// all later text is in doubt, since one open quote, bracket or comment can change its meaning without
-/// causing another error.
+/// Returns the end of the last top-level definition or statement before the first error. The parse
+/// of all later text is in doubt, since one open quote, bracket or comment can change its meaning
+/// without causing another error.
 pub fn end_of_error_free_prefix(root: Node) -> usize {
     if root.is_error() {
         return 0;
@@ -91,8 +92,8 @@ pub fn find_mentions(
     for word in words_in_ranges(text, &regions.skipped_branches) {
         mentions.push((word, Mention::InSkippedBranch));
     }
-    // Some words in strings are certain: Rust's `"{total}"` is a use, and the quoted key of a JavaScript
-    // method is a definition.
+    // Drop the words that are known to be a use or a definition. Even a string can hold those:
+    // Rust's `"{total}"` is a use, and the quoted key of a JavaScript method is a definition.
     mentions.retain(|(word, _)| !covers(uses, word.start) && !covers(&definitions, word.start));
 
     for word in words_in_ranges(text, &regions.near_errors) {
@@ -119,6 +120,8 @@ pub fn find_c_mentions(
 
     let mut mentions = mentions_in_strings(original_text, &regions.strings);
     for word in words_in_ranges(original_text, &regions.skipped_branches) {
+        // The word is a use already, so it needs a mention only if it may be a missed definition.
+        // That is unlikely in a function's body.
         let is_in_body = match covering_range(&bodies, word.start) {
             Some(body) => !is_in_alternative_signature(original_text, body, word.start),
             None => false,
@@ -137,16 +140,19 @@ pub fn find_c_mentions(
     mentions
 }
 
-/// Returns whether `offset`, though inside a function's `body`, may be in another signature for that
-/// function. This happens when each branch of an `#if` has a signature and the opening brace.
+/// Returns whether `offset`, though inside a function's `body`, may be in another signature for
+/// that function. This happens when each branch of an `#if` has a signature and the opening brace.
 fn is_in_alternative_signature(text: &[u8], body: &Range<usize>, offset: usize) -> bool {
     let is_after_statement = memchr::memchr(b';', &text[body.start..offset]).is_some();
     if is_after_statement {
         return false;
     }
     // A signature reaches a `{` before any `;`.
-    let following = &text[offset..];
-    memchr::memchr2(b';', b'{', following).is_some_and(|position| following[position] == b'{')
+    let remaining_text = &text[offset..];
+    match memchr::memchr2(b';', b'{', remaining_text) {
+        Some(position) => remaining_text[position] == b'{',
+        None => false,
+    }
 }
 
 fn mentions_in_strings(text: &[u8], strings: &[Range<usize>]) -> Vec<(Range<usize>, Mention)> {

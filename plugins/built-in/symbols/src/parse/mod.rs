@@ -1,9 +1,9 @@
 //! Finds the definitions in a file's text, and the names that its code uses.
 //!
-//! tree-sitter parses the text, and `walk` goes through the tree once with the rules in `languages`.
-//! C and C++ are first simplified by `c_text`, and their uses come from the tokens. After a syntax
-//! error, `recovery` looks for the definitions that the grammar missed. Last, `mentions` collects the
-//! words that may or may not be uses or definitions.
+//! tree-sitter parses the text, and `walk` goes through the tree once with the rules in
+//! `languages`. C and C++ are first simplified by `c_text`, and their uses come from the tokens.
+//! After a syntax error, `recovery` looks for the definitions that the grammar missed. Last,
+//! `mentions` collects the words that may or may not be uses or definitions.
 
 mod c_text;
 mod languages;
@@ -23,15 +23,18 @@ pub use languages::Language;
 use mentions::TextRegions;
 use walk::{PendingText, TreeWalker};
 
-/// The parser reports progress after each hundred steps, and may do so once for this many bytes of text.
-/// Real code takes under one report for 20 bytes, while noise can take so many that one file would cost
-/// minutes. The limit counts steps, and not seconds, so that every machine builds the same index.
+/// Limits the parser's work. The parser reports progress after each hundred steps, and is stopped
+/// if it makes more than one report for this many bytes of text. Real code takes under one report
+/// for 20 bytes, while noise can take so many that one file would cost minutes. The limit counts
+/// steps, and not seconds, so that every machine builds the same index.
 const BYTES_PER_PROGRESS_REPORT: usize = 4;
-/// The parser gets the text in chunks, so that a scanner that reads the same lines again and again can
-/// be noticed and stopped.
+/// The parser gets the text in chunks, so that a scanner (a grammar's tokenizer) that reads the
+/// same lines again and again can be noticed and stopped.
 const CHUNK_BYTES: usize = 1024;
+/// How often the parser may read each chunk, on average, before it is stopped.
 const READS_PER_CHUNK: usize = 200;
-/// How many progress reports, and how many reads, a text is allowed on top of the share for its size.
+/// How many progress reports, and how many reads, a text is allowed on top of the share for its
+/// size.
 const BASE_ALLOWANCE: usize = 2000;
 
 /// What was found in one file. Ranges count bytes in the file's text.
@@ -84,7 +87,7 @@ pub fn parse(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Par
     Some(parsed)
 }
 
-/// Parses a language whose uses come from its syntax tree, which is any but C and C++.
+/// Parses a language whose uses come from its syntax tree, which is every language but C and C++.
 fn parse_with_grammar(
     parser: &mut Parser,
     grammar: &'static Grammar,
@@ -92,6 +95,7 @@ fn parse_with_grammar(
 ) -> Option<ParsedFile> {
     let mut walked = parse_and_walk(parser, grammar, text)?;
     if walked.has_errors {
+        // An error puts all the text after it in doubt.
         let start = mentions::end_of_error_free_prefix(walked.tree.root_node());
         walked.regions.near_errors.push(start..text.len());
     }
@@ -133,7 +137,8 @@ fn parse_c(parser: &mut Parser, language: Language, text: &[u8]) -> Option<Parse
     })
 }
 
-/// Builds and walks the tree of the whole text, and then of each part that a rule asks to parse again.
+/// Builds and walks the tree of the whole text, and then of each part that a rule asks to parse
+/// again.
 fn parse_and_walk(
     parser: &mut Parser,
     grammar: &'static Grammar,
@@ -202,13 +207,15 @@ fn build_tree(parser: &mut Parser, text: &[u8], range: &Range<usize>) -> Option<
 
     let old_tree = None;
     let tree = parser.parse_with_options(&mut read_chunk, old_tree, Some(options));
+    // The parser was told too early that the text had ended, so the tree is incomplete.
     if reads_left == 0 {
         return None;
     }
     tree
 }
 
-/// Sorts symbols that were found in several passes by their start, and updates each `parent` to match.
+/// Sorts symbols that were found in several passes by their start, and updates each `parent` to
+/// match.
 fn sort_symbols(symbols: Vec<Symbol>) -> Vec<Symbol> {
     let mut with_old_positions: Vec<(usize, Symbol)> = symbols.into_iter().enumerate().collect();
     with_old_positions.sort_by_key(|(_, symbol)| symbol.whole.start);

@@ -1,5 +1,6 @@
-//! Recovers the definitions that a syntax error has hidden from the grammar, by how their lines begin.
-//! One open bracket or quote, as a file has in the middle of an edit, can hide all that follows it.
+//! Recovers the definitions that a syntax error has hidden from the grammar, by how their lines
+//! begin. One open bracket or quote, as a file has in the middle of an edit, can hide all that
+//! follows it.
 
 use std::collections::HashSet;
 
@@ -63,7 +64,8 @@ fn offset_in(text: &[u8], part: &[u8]) -> u32 {
     (part.as_ptr().addr() - text.as_ptr().addr()) as u32
 }
 
-/// Returns the kind and the name that a line defines, or `None` if it does not look like a definition.
+/// Returns the kind and the name that a line defines, or `None` if it does not look like a
+/// definition.
 fn parse_definition_line<'a>(
     line: &'a [u8],
     keywords: &[(&str, SymbolKind)],
@@ -102,8 +104,8 @@ fn strip_keyword<'a>(
     None
 }
 
-/// Skips the receiver before a method's name, if there is one: `(c *Cart) ` in Go, or `self.` in Ruby.
-/// Returns `None` if a receiver in parentheses does not end with `) `.
+/// Skips the receiver before a method's name, if there is one: `(c *Cart) ` in Go, or `self.` in
+/// Ruby. Returns `None` if a receiver in parentheses does not end with `) `.
 fn strip_receiver(text: &[u8]) -> Option<&[u8]> {
     if text.starts_with(b"(") {
         let closing_parenthesis = memchr::memchr(b')', text)?;
@@ -112,7 +114,8 @@ fn strip_receiver(text: &[u8]) -> Option<&[u8]> {
     Some(text.strip_prefix(b"self.").unwrap_or(text))
 }
 
-/// Returns whether more words follow a name. Such a line is more likely prose, in a comment or a string.
+/// Returns whether a lower-case word follows the name, as in `class names are unique`. Such a line
+/// is more likely prose in a comment or a string than a definition.
 fn looks_like_prose(after_name: &[u8]) -> bool {
     let is_lower_case_word_next = matches!(after_name, [b' ', b'a'..=b'z', ..]);
     is_lower_case_word_next

@@ -1,7 +1,8 @@
-//! Walks a syntax tree once, and applies the language's rules to each node to collect symbols and uses.
+//! Walks a syntax tree once, and applies the language's rules to each node to collect symbols and
+//! uses.
 //!
-//! The rules are code and not tree-sitter queries, since queries would be compiled again in each job,
-//! at up to 125 ms a language.
+//! The rules are code and not tree-sitter queries, since queries would be compiled again in each
+//! job, at up to 125 ms a language.
 
 use std::ops::Range;
 
@@ -11,14 +12,16 @@ use super::languages::Grammar;
 use super::mentions::TextRegions;
 use crate::symbol::{Symbol, SymbolKind};
 
-/// A definition with a longer name is dropped, and a longer owner is truncated.
+/// A definition with a longer name is dropped. `node_as_name` cuts other names to this length.
 const MAX_NAME_BYTES: usize = 500;
 /// How many of a class's symbols `define_member` searches for a duplicate.
 const MAX_COMPARED_MEMBERS: usize = 500;
-/// How often the same text is parsed at most. Each level of macro calls in macro calls parses its text again.
+/// The most times that the same text is parsed. The body of a macro call is parsed once more for
+/// each macro call that it is nested in.
 const MAX_PASSES: u8 = 4;
 
-/// Text that is yet to be parsed: the whole file, or the body of a macro call that holds definitions.
+/// Text that is yet to be parsed: the whole file, or the body of a macro call that holds
+/// definitions.
 pub struct PendingText {
     pub range: Range<usize>,
     /// The position in `TreeWalker::symbols` of the symbol that the text is written in.
@@ -139,7 +142,8 @@ impl<'tree> VisitedNode<'_, 'tree> {
             .collect()
     }
 
-    /// Returns the first child of this kind. The kind of a keyword or a punctuation mark is its text.
+    /// Returns the first child of this kind. The kind of a keyword or a punctuation mark is its
+    /// text.
     pub fn child_of_kind(self, kind: &str) -> Option<Node<'tree>> {
         self.node
             .children(&mut self.node.walk())
@@ -155,7 +159,7 @@ pub fn named_children(node: Node) -> Vec<Node> {
 /// Collects the symbols, uses and text regions of one file. The language's rules call its methods.
 pub struct TreeWalker<'a> {
     grammar: &'static Grammar,
-    /// The result of `named_kinds_by_id`. Calling `Node::kind` is several times slower.
+    /// The result of `named_kinds_by_id`, kept because `Node::kind` is several times slower.
     kinds_by_id: Vec<Option<&'a str>>,
     text: &'a [u8],
     /// The open scopes, outermost first. The first is for the whole tree, and is never closed.
@@ -166,7 +170,8 @@ pub struct TreeWalker<'a> {
     pass: u8,
     /// The latest run of decorators, which belong to the definition that follows them.
     latest_decorators: Range<usize>,
-    /// The namespace that a statement such as PHP's `namespace A\B;` has put the rest of the file in.
+    /// The namespace that a statement such as PHP's `namespace A\B;` has put the rest of the file
+    /// in.
     pub file_namespace: Vec<String>,
     pub symbols: Vec<Symbol>,
     pub uses: Vec<Range<usize>>,
@@ -212,6 +217,8 @@ impl<'a> TreeWalker<'a> {
             let node = cursor.node();
             self.depth = ancestors.len();
             self.close_finished_scopes();
+            // Keywords and punctuation have `None` in the list, and an `ERROR` node's id is past
+            // its end.
             if let Some(&Some(kind)) = self.kinds_by_id.get(usize::from(node.kind_id())) {
                 self.visit(VisitedNode {
                     node,
@@ -262,7 +269,8 @@ impl<'a> TreeWalker<'a> {
             return;
         };
 
-        // Ranges must not overlap, but Rust's `doc_comment` lies inside a `line_comment`.
+        // Ranges must not overlap, so skip a node inside the last range, such as Rust's
+        // `doc_comment` inside a `line_comment`.
         let is_nested = ranges
             .last()
             .is_some_and(|last| last.end > visited.node.start_byte());
@@ -272,26 +280,29 @@ impl<'a> TreeWalker<'a> {
     }
 
     pub fn add_use(&mut self, name: Range<usize>) {
-        // A later pass would repeat the names in a macro call's body, which the first pass has found.
+        // A later pass would repeat the names in a macro call's body, which the first pass has
+        // found.
         if !name.is_empty() && self.is_first_pass() {
             self.uses.push(name);
         }
     }
 
-    /// Adds a symbol. The first container that a node defines is the parent of the symbols below that node.
+    /// Adds a symbol. The first container that a node defines is the parent of the symbols below
+    /// that node.
     pub fn define(&mut self, definition: Definition) {
         let parent = self.current_scope().symbol;
         self.define_with_parent(parent, definition);
     }
 
-    /// Adds a field that the enclosing constructor declares to the constructor's class, unless the class
-    /// has a member with that name already.
+    /// Adds a field that the enclosing constructor declares to the constructor's class, unless the
+    /// class has a member with that name already.
     pub fn define_member(&mut self, mut definition: Definition) {
         let Some(class) = self.container().and_then(|constructor| constructor.parent) else {
             return;
         };
 
         let name = &self.text[definition.name.clone()];
+        // A class's members come after the class in `symbols`.
         let is_duplicate = self.symbols[class as usize..]
             .iter()
             .take(MAX_COMPARED_MEMBERS)
@@ -331,16 +342,20 @@ impl<'a> TreeWalker<'a> {
         });
 
         if definition.is_container {
+            // What a function or a local variable holds is local. A type's members never are, even
+            // if the type is inside a function.
             let is_local = kind.is_callable() || (kind.is_data() && self.is_in_function());
             self.open_scope(Some(position), is_local);
         }
     }
 
-    /// Returns the range of a definition's node, with its decorators and without trailing whitespace.
+    /// Returns the range of a definition's node, with its decorators and without trailing
+    /// whitespace.
     fn whole_range(&self, parent: Option<u32>, node: Node) -> Range<usize> {
         let mut start = self.start_with_decorators(node.start_byte());
         if let Some(parent) = parent {
-            // A parent must not sort after its child, whatever a broken tree says.
+            // Symbols are sorted by their start, and a parent must come first. So a child may not
+            // start before its parent, even in a tree with errors.
             let parent_start = self.symbols[parent as usize].whole.start as usize;
             start = start.max(parent_start);
         }
@@ -348,8 +363,9 @@ impl<'a> TreeWalker<'a> {
         start..end
     }
 
-    /// Returns the range of the signature, which always includes the name. Without a body, the signature
-    /// of a function is the whole definition, and any other signature ends with the name's line.
+    /// Returns the range of the signature, which always includes the name. Without a body, the
+    /// signature of a function is the whole definition, and any other signature ends with the
+    /// name's line.
     fn signature_range(&self, definition: &Definition, whole_end: usize) -> Range<usize> {
         let name = &definition.name;
         let end = if let Some(body) = definition.body {
@@ -367,7 +383,8 @@ impl<'a> TreeWalker<'a> {
         start.min(name.start)..end.max(name.end)
     }
 
-    /// Marks the current node as an anonymous function or a block, so that the variables in it are local.
+    /// Marks the current node as an anonymous function or a block, so that the variables in it are
+    /// local.
     pub fn open_local_scope(&mut self) {
         let is_local = true;
         self.open_scope(self.current_scope().symbol, is_local);
@@ -384,7 +401,8 @@ impl<'a> TreeWalker<'a> {
         }
     }
 
-    /// Opens a scope for the nodes below the current node, unless the current node has a scope already.
+    /// Opens a scope for the nodes below the current node, unless the current node has a scope
+    /// already.
     fn open_scope(&mut self, symbol: Option<u32>, is_local: bool) {
         if let Some(innermost) = self.scopes.last()
             && innermost.depth < self.depth
@@ -458,7 +476,8 @@ impl<'a> TreeWalker<'a> {
         &self.text[start..node.start_byte()]
     }
 
-    /// Moves `start` back to the start of the latest decorators, if only whitespace lies in between.
+    /// Moves `start` back to the start of the latest decorators, if only whitespace lies in
+    /// between.
     fn start_with_decorators(&self, start: usize) -> usize {
         if !self.latest_decorators.is_empty()
             && let Some(between) = self.text.get(self.latest_decorators.end..start)
@@ -469,7 +488,8 @@ impl<'a> TreeWalker<'a> {
         start
     }
 
-    /// Returns where a node starts without the decorators and comments that some grammars put inside it.
+    /// Returns where a node starts without the decorators and comments that some grammars put
+    /// inside it.
     fn start_after_decorators(&self, node: Node) -> usize {
         let mut cursor = node.walk();
         let mut has_child = cursor.goto_first_child();
@@ -489,8 +509,8 @@ impl<'a> TreeWalker<'a> {
     }
 }
 
-/// Moves the cursor to the next sibling or, after the last sibling, to the parent's next sibling. Returns
-/// false if there is neither.
+/// Moves the cursor to the next sibling or, after the last sibling, to the parent's next sibling.
+/// Returns false if there is neither.
 fn skip_node(cursor: &mut TreeCursor) -> bool {
     if cursor.goto_next_sibling() {
         return true;
@@ -501,7 +521,8 @@ fn skip_node(cursor: &mut TreeCursor) -> bool {
     cursor.goto_next_sibling()
 }
 
-/// Returns the name of each kind of node, indexed by `Node::kind_id`. Keywords and punctuation get `None`.
+/// Returns the name of each kind of node, indexed by `Node::kind_id`. Keywords and punctuation get
+/// `None`.
 fn named_kinds_by_id(language: &tree_sitter::Language) -> Vec<Option<&str>> {
     let mut kinds = Vec::with_capacity(language.node_kind_count());
     for id in 0..language.node_kind_count() as u16 {
@@ -514,8 +535,8 @@ fn named_kinds_by_id(language: &tree_sitter::Language) -> Vec<Option<&str>> {
     kinds
 }
 
-/// Replaces the newlines in a name, such as a JavaScript key, with spaces. In an answer, a name's second
-/// line would look like another hit.
+/// Replaces the newlines in a name, such as a JavaScript key, with spaces. In an answer, a name's
+/// second line would look like another hit.
 fn name_on_one_line(name: &[u8]) -> String {
     let name = String::from_utf8_lossy(name);
     if name.contains('\n') {
@@ -525,7 +546,7 @@ fn name_on_one_line(name: &[u8]) -> String {
     }
 }
 
-/// Returns whether the node is the text of a Python string that stands alone as a statement.
+/// Returns whether the node is the text of a Python docstring: a string that is a whole statement.
 fn is_docstring(visited: VisitedNode) -> bool {
     if visited.kind == "string_content"
         && let Some(string) = visited.parent_of_kind(&["string"])

@@ -1,5 +1,6 @@
-//! Blanks the preprocessor's lines, and the branches of an `#if` that cannot be parsed after an earlier
-//! branch. All other branches stay, so that each defines its symbols.
+//! Blanks (overwrites with spaces) the preprocessor's lines, and the branches of an `#if` that
+//! cannot be parsed after an earlier branch. All other branches stay, so that each defines its
+//! symbols.
 
 use super::SimplifiedSource;
 use super::tokens::Token;
@@ -12,8 +13,8 @@ struct OpenConditional {
     bracket_depth_at_start: isize,
     /// Whether the current branch is blanked.
     is_skipping: bool,
-    /// Whether a branch has opened or closed a bracket, or has ended in the middle of a statement. A later
-    /// branch would do that a second time, so all later branches are blanked.
+    /// Whether a branch has opened or closed a bracket, or has ended in the middle of a statement.
+    /// A later branch would do that a second time, so all later branches are blanked.
     has_unbalanced_branch: bool,
     /// Whether the whole `#if` lies in a blanked branch of an outer `#if`.
     is_in_skipped_branch: bool,
@@ -29,8 +30,8 @@ struct Preprocessor<'a> {
     bracket_depth: isize,
 }
 
-/// Blanks the directives and the skipped branches, and returns the tokens that are left. Also records the
-/// file's uses, strings and `#define`s in `source`.
+/// Blanks the directives and the skipped branches, and returns the tokens that are left. Also
+/// records the file's uses, strings and `#define`s in `source`.
 pub fn blank_directives<'a>(
     tokens: &'a [Token<'a>],
     source: &mut SimplifiedSource,
@@ -85,9 +86,11 @@ impl<'a> Preprocessor<'a> {
                 self.open_conditionals.pop();
             }
             b"define" => add_macro_symbol(line, source),
+            // Its argument only has to be recorded as a use, below.
             b"undef" => {}
             b"pragma" => {
-                // A pragma may hold a name, as in `#pragma weak name`, so its text counts as a string.
+                // A pragma may hold a name, as in `#pragma weak name`, so its text counts as a
+                // string.
                 source.strings.push(directive.end()..line_end(line));
                 return;
             }
@@ -132,7 +135,8 @@ fn line_end(line: &[&Token]) -> usize {
     line[line.len() - 1].end()
 }
 
-/// Adds the symbol for a `#define` line. The signature ends after the macro's parameters, if it has any.
+/// Adds the symbol for a `#define` line. The signature ends after the macro's parameters, if it has
+/// any.
 fn add_macro_symbol(line: &[&Token], source: &mut SimplifiedSource) {
     let [hash, _define, name, after_name @ ..] = line else {
         return;
@@ -141,7 +145,8 @@ fn add_macro_symbol(line: &[&Token], source: &mut SimplifiedSource) {
         return;
     }
 
-    // After a space, a `(` starts the macro's value instead.
+    // A `(` opens parameters only if it touches the name. After a space, it starts the macro's
+    // value.
     let has_parameters = after_name
         .first()
         .is_some_and(|next| next.is("(") && next.start == name.end());

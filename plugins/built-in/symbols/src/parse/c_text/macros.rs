@@ -1,5 +1,6 @@
-//! Blanks the macros in declarations, such as the `EXPORT` of `EXPORT int f();`. A macro is told from a
-//! type or a name by its spelling and by the tokens around it.
+//! Blanks (overwrites with spaces) the macros in declarations, such as the `EXPORT` of
+//! `EXPORT int f();`. A macro is told from a type or a name by its spelling and by the tokens
+//! around it.
 
 use super::SimplifiedSource;
 use super::tokens::{Token, match_brackets};
@@ -20,17 +21,20 @@ const ATTRIBUTE_WORDS: [&str; 9] = [
 /// The Linux kernel's macros that are spelt like ordinary names.
 const LOWER_CASE_MACROS: [&str; 4] = ["asmlinkage", "noinline", "notrace", "noinstr"];
 
+/// The length of the longest name that `looks_like_macro` takes for an integer type.
+const MAX_INTEGER_TYPE_BYTES: usize = "__int128".len();
+
 /// What a word does in a declaration.
 #[derive(Clone, Copy, PartialEq)]
 enum WordRole {
     /// A keyword such as `static`, which has no effect on which word is the type.
     Qualifier,
-    /// A keyword after which a declaration needs no other type.
-    BuiltInType,
+    /// A keyword such as `int`, after which a declaration needs no name of a type.
+    CompletesType,
     /// A keyword such as `struct`, which the name of a type follows.
     TypeKeyword,
-    /// A keyword such as `template`, which begins something other than a plain declaration. Only a macro
-    /// can stand directly before it.
+    /// A keyword such as `template`, which begins something other than a plain declaration. Only a
+    /// macro can stand directly before it.
     OtherConstruct,
     /// Anything else: the name of a type, a variable, a function or a macro.
     Name,
@@ -42,7 +46,9 @@ fn word_role(word: &Token) -> WordRole {
         | b"register" | b"restrict" | b"static" | b"thread_local" | b"typedef" | b"typename"
         | b"virtual" | b"volatile" => WordRole::Qualifier,
         b"auto" | b"bool" | b"char" | b"double" | b"float" | b"int" | b"long" | b"short"
-        | b"signed" | b"unsigned" | b"void" | b"explicit" => WordRole::BuiltInType,
+        | b"signed" | b"unsigned" | b"void" => WordRole::CompletesType,
+        // `explicit` is no type, but it begins a constructor, which needs none.
+        b"explicit" => WordRole::CompletesType,
         b"class" | b"enum" | b"struct" | b"union" => WordRole::TypeKeyword,
         b"namespace" | b"template" | b"using" | b"public" | b"protected" | b"private"
         | b"static_assert" => WordRole::OtherConstruct,
@@ -57,8 +63,9 @@ pub fn is_all_caps(token: &Token) -> bool {
 
 /// Returns true for words such as `EXPORT` and `__init`, but not for a type such as `__u32`.
 fn looks_like_macro(word: &Token) -> bool {
-    let is_integer_type =
-        word.text.len() <= "__int128".len() && word.text.last().is_some_and(u8::is_ascii_digit);
+    // An integer type such as `__u32` or `__int128` is short, and ends with its number of bits.
+    let is_short = word.text.len() <= MAX_INTEGER_TYPE_BYTES;
+    let is_integer_type = is_short && word.text.last().is_some_and(u8::is_ascii_digit);
     let is_reserved_name = word.text.starts_with(b"__") && !is_integer_type;
     is_all_caps(word) || is_reserved_name || word.is_any(&LOWER_CASE_MACROS)
 }
@@ -71,8 +78,8 @@ fn is_non_macro_name(token: &Token) -> bool {
     is_name(token) && !looks_like_macro(token)
 }
 
-/// Blanks the attributes that have arguments, such as `__aligned(8)`, which the grammar would take for
-/// functions. Returns the other tokens.
+/// Blanks the attributes that have arguments, such as `__aligned(8)`, which the grammar would take
+/// for functions. Returns the other tokens.
 pub fn blank_attributes<'a>(
     code: &[&'a Token<'a>],
     source: &mut SimplifiedSource,
@@ -96,8 +103,8 @@ pub fn blank_attributes<'a>(
     kept
 }
 
-/// Returns whether `word(…)` is an attribute, given the tokens `before` it and the `next` token after
-/// its arguments.
+/// Returns whether `word(…)` is an attribute, given the tokens `before` it and the `next` token
+/// after its arguments.
 fn is_attribute(before: &[&Token], word: &Token, next: Option<&Token>) -> bool {
     if word.is_any(&ATTRIBUTE_WORDS) {
         return true;
@@ -121,17 +128,19 @@ fn is_attribute(before: &[&Token], word: &Token, next: Option<&Token>) -> bool {
         .is_some_and(|last| word_role(last) == WordRole::TypeKeyword);
     let precedes_type_name = follows_type_keyword && next.is_word();
     // As in `PRINTF(1, 2) void log(…)`.
-    let precedes_built_in_type = word_role(next) == WordRole::BuiltInType && !next.starts_line;
+    let precedes_built_in_type = word_role(next) == WordRole::CompletesType && !next.starts_line;
 
     ends_signature || follows_variable || precedes_type_name || precedes_built_in_type
 }
 
-/// Returns whether `word` follows a function's parameters, so that `before` ends with `)` or `) const`.
+/// Returns whether `word` follows a function's parameters, so that `before` ends with `)` or
+/// `) const`.
 fn follows_parameters(before: &[&Token], word: &Token) -> bool {
     match before {
         [.., second_last, last] if last.is("const") => second_last.is(")"),
         [.., last] => {
-            // A call in the first column is a new statement, after a statement without a semicolon.
+            // A macro call in the first column starts a new statement. The `)` before it ends a
+            // statement that has no semicolon, such as another macro call.
             let is_new_statement = word.is_in_first_column && is_all_caps(word);
             last.is(")") && !is_new_statement
         }
@@ -145,21 +154,23 @@ fn ends_with_type_and_name(tokens: &[&Token]) -> bool {
         return false;
     };
     let is_type = is_non_macro_name(type_end)
-        || word_role(type_end) == WordRole::BuiltInType
+        || word_role(type_end) == WordRole::CompletesType
         || type_end.is_any(&["*", "&"]);
     is_type && is_non_macro_name(name)
 }
 
-/// Blanks the macros in `words`, as far as `words` has more names than a declaration needs.
+/// Blanks the names in `words` that look like macros, but leaves as many names as a declaration
+/// needs: `EXPORT HANDLE open();` needs two, so it loses only one of its macros.
 ///
-/// `words` are consecutive words, with any `*` and `&` among them. `previous` is the token before them in
-/// the same statement, and `following` is all the code after them.
+/// `words` are consecutive words, with any `*` and `&` among them. `previous` is the token before
+/// them in the same statement, and `following` is all the code after them.
 pub fn blank_surplus_macros(
     previous: Option<&Token>,
     words: &[&Token],
     following: &[&Token],
     source: &mut SimplifiedSource,
 ) {
+    // As in `BEGIN_NAMESPACE namespace shop {`, where the words before the keyword are all macros.
     let construct_start = words
         .iter()
         .position(|word| word_role(word) == WordRole::OtherConstruct);
@@ -175,9 +186,11 @@ pub fn blank_surplus_macros(
     let needed_count = needed_name_count(previous, words, following);
     let mut surplus_count = names.len().saturating_sub(needed_count);
     if needed_count > 0 && starts_with_any(following, &["(", "[", "{", "<", "::", ")"]) {
-        // The name before a bracket is needed, however it is spelt.
+        // The last name is the one that the bracket or `::` belongs to, such as a function's name.
+        // Never blank it, even if it looks like a macro.
         names.pop();
-        // The signature starts at the first word that is left, so the first word is blanked last.
+        // Blank from right to left. The signature that an answer shows starts at the first word
+        // that is not blanked, so this order keeps the signature whole where possible.
         names.reverse();
     }
 
@@ -189,16 +202,20 @@ pub fn blank_surplus_macros(
     }
 }
 
-/// Returns how many names, apart from keywords, `words` would have in a declaration without macros. The
-/// arguments are those of `blank_surplus_macros`.
+/// Returns how many names, apart from keywords, `words` would have in a declaration without macros.
+/// The arguments are those of `blank_surplus_macros`.
 fn needed_name_count(previous: Option<&Token>, words: &[&Token], following: &[&Token]) -> usize {
+    // Words at the end of a file or a block declare nothing, as with a closing `END_NAMESPACE`.
+    // Words before a `~` need no name either, since a destructor has no return type.
     if following.is_empty() || starts_with_any(following, &["}", "~"]) {
         return 0;
     }
 
     let is_after_parentheses = previous.is_some_and(|token| token.is(")"));
     if is_after_parentheses && starts_with_any(following, &["{", ";", "=", "->", ":"]) {
-        // Only qualifiers come after a function's parameters, but a name may come after `API(int)`.
+        // The `)` may end a function's parameters, as in `void f() const NOEXCEPT;`, and then no
+        // name is needed. Or it may end a macro that stands for a type, as in `API(int) size;`, and
+        // then one name is.
         let has_only_qualifiers = words
             .iter()
             .all(|word| looks_like_macro(word) || is_trailing_qualifier(word));
@@ -206,13 +223,14 @@ fn needed_name_count(previous: Option<&Token>, words: &[&Token], following: &[&T
     }
 
     if has_role(words, WordRole::TypeKeyword) && starts_with_any(following, &["{", ":", "<"]) {
-        // A type's definition needs its name. `final` has the role of a name too.
+        // A type's definition needs one name, as in `class Cart {`. `word_role` takes `final` for a
+        // name, so `class Cart final {` needs two.
         let is_final = words.iter().any(|word| word.is("final"));
         return if is_final { 2 } else { 1 };
     }
 
     // As in `int size`, or the `vector` of `vector<int>`.
-    if has_role(words, WordRole::BuiltInType) || starts_with_any(following, &["<"]) {
+    if has_role(words, WordRole::CompletesType) || starts_with_any(following, &["<"]) {
         return 1;
     }
 

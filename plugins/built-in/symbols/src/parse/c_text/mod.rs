@@ -1,8 +1,9 @@
 //! Simplifies C and C++ for their grammars, which know nothing of macros.
 //!
 //! Directives, macros in declarations and the bodies of functions are *blanked*: overwritten with
-//! spaces, so that every offset stays the same. A macro then cannot derail the grammar for the rest of
-//! the file, and parsing is quicker. The grammar sees only part of the code, so uses come from the tokens.
+//! spaces, so that every offset stays the same. A macro then cannot derail the grammar for the rest
+//! of the file, and parsing is quicker. The grammar sees only part of the code, so uses come from
+//! the tokens.
 
 mod directives;
 mod macros;
@@ -44,6 +45,7 @@ impl SimplifiedSource {
         for token in tokens {
             match token.kind {
                 TokenKind::Word if !is_keyword(token) => self.uses.push(token.range()),
+                // Numbers and characters are literals too, but only a string ends with `"`.
                 TokenKind::Literal if token.text.ends_with(b"\"") => {
                     self.strings.push(token.range())
                 }
@@ -86,8 +88,8 @@ pub fn simplify(text: &[u8]) -> SimplifiedSource {
     source
 }
 
-/// Returns whether three tokens in a row can only be C++. C may use `class`, `template` and the other
-/// keywords as names, but never before these tokens.
+/// Returns whether three tokens in a row can only be C++. C may use `class`, `template` and the
+/// other keywords as names, but never before these tokens.
 fn is_cpp_only(first: &Token, second: &Token, third: &Token) -> bool {
     match first.text {
         b"class" => {
@@ -109,7 +111,8 @@ fn is_cpp_only(first: &Token, second: &Token, third: &Token) -> bool {
     }
 }
 
-/// Returns whether the word is reserved in both C and C++, and so is never a name.
+/// Returns whether the word is reserved in both C and C++, or is the preprocessor's `defined`, and
+/// so is never a name.
 fn is_keyword(word: &Token) -> bool {
     matches!(
         word.text,

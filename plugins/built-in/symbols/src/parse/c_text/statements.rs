@@ -1,5 +1,6 @@
-//! Simplifies the code statement by statement. Blanks the macro calls that stand for whole statements,
-//! and the bodies of functions, so that a parse error cannot spread from a body.
+//! Simplifies the code statement by statement. Blanks (overwrites with spaces) the macro calls that
+//! stand for whole statements, and the bodies of functions, so that a parse error cannot spread
+//! from a body.
 
 use std::collections::HashSet;
 
@@ -15,7 +16,8 @@ const MAX_ENUM_HEAD_TOKENS: usize = 6;
 
 pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
     let closing_positions = match_brackets(code);
-    // The constructor of a class such as `URL` looks just like a macro call.
+    // The constructor of a class such as `URL` looks just like a macro call. Collect the names of
+    // the file's types, so that such a constructor is not blanked.
     let type_names: HashSet<&[u8]> = code
         .windows(2)
         .filter(|pair| pair[0].is_any(&TYPE_KEYWORDS))
@@ -46,8 +48,8 @@ pub fn simplify_statements(code: &[&Token], source: &mut SimplifiedSource) {
             continue;
         }
 
-        // Skip an enum's members, a function's body or a value. The loop goes on into any other braces,
-        // such as a class's, since they hold more declarations.
+        // Skip an enum's members, a function's body or a value. The loop goes on into any other
+        // braces, such as a class's, since they hold more declarations.
         if token.is("{")
             && let Some(closing_brace) = closing_positions[position]
         {
@@ -84,8 +86,8 @@ fn is_macro_call(code: &[&Token], position: usize) -> bool {
     }
 }
 
-/// Blanks the statement at `start` if it is only a macro, and returns the position of the next statement.
-/// Returns `None`, and changes nothing, for any other statement.
+/// Blanks the statement at `start` if it is only a macro, and returns the position of the next
+/// statement. Returns `None`, and changes nothing, for any other statement.
 fn blank_macro_statement(
     code: &[&Token],
     closing_positions: &[Option<usize>],
@@ -115,10 +117,11 @@ fn blank_macro_statement(
             return Some(closing_brace + 1);
         }
         Some(next) if next.is(";") => after_call + 1,
-        // In `API(int) f();` the macro is the type, which the grammars can parse.
+        // In `API(int) f();` the macro is the return type. The grammars can parse that, so keep it.
         Some(next) if !next.starts_line => return None,
         // The same, with `f(` on the next line.
         Some(_) if starts_with_function_name(&code[after_call..]) => return None,
+        // A macro call without a semicolon.
         _ => after_call,
     };
     source.blank(&code[start..statement_end]);
@@ -145,7 +148,8 @@ fn is_enum_head(head: &[&Token]) -> bool {
     has_enum_keyword && !ends_with_parameters
 }
 
-/// Returns whether a `{` after `head`, the start of a statement, opens a function's body or a value.
+/// Returns whether a `{` after `head`, the start of a statement, opens a function's body or a
+/// value.
 fn is_function_or_value_head(head: &[&Token]) -> bool {
     if head.last().is_some_and(|last| last.is("=")) {
         return true;
@@ -193,8 +197,8 @@ fn starts_type_definition(window: &[&Token]) -> bool {
     }
 }
 
-/// Returns how many tokens the first statement has, with its `;`. Returns `None` if the tokens, or the
-/// block around the statement, end before that `;`.
+/// Returns how many tokens the first statement has, with its `;`. Returns `None` if the tokens, or
+/// the block around the statement, end before that `;`.
 fn statement_length(tokens: &[&Token]) -> Option<usize> {
     let mut brace_depth = 0;
     for (position, token) in tokens.iter().enumerate() {

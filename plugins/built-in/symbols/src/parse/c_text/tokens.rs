@@ -26,7 +26,8 @@ pub struct Token<'a> {
     pub text: &'a [u8],
     /// The token's byte offset.
     pub start: usize,
-    /// Whether the token is the first on its line. Lines that are joined by a backslash count as one.
+    /// Whether the token is the first on its line. Lines that are joined by a backslash count as
+    /// one.
     pub starts_line: bool,
     /// Whether the token directly follows a newline, without indentation.
     pub is_in_first_column: bool,
@@ -85,8 +86,8 @@ pub fn tokenize(text: &[u8]) -> Vec<Token<'_>> {
     tokens
 }
 
-/// Returns the length of the whitespace byte, line continuation or comment that `text` starts with, or
-/// `None` if `text` starts with a token.
+/// Returns the length of the whitespace byte, line continuation or comment that `text` starts with,
+/// or `None` if `text` starts with a token.
 fn whitespace_or_comment_length(text: &[u8]) -> Option<usize> {
     match text {
         // A space, or a control character such as a tab or a newline.
@@ -99,7 +100,8 @@ fn whitespace_or_comment_length(text: &[u8]) -> Option<usize> {
     }
 }
 
-/// Returns the length of the `/* … */` that `text` starts with. An unclosed comment takes all of `text`.
+/// Returns the length of the `/* … */` that `text` starts with. An unclosed comment takes all of
+/// `text`.
 fn block_comment_length(text: &[u8]) -> usize {
     let inside = &text["/*".len()..];
     match memmem::find(inside, b"*/") {
@@ -131,8 +133,8 @@ fn prefix_length(text: &[u8], predicate: impl Fn(u8) -> bool) -> usize {
         .unwrap_or(text.len())
 }
 
-/// Returns the length of the string or character that `text` starts with. A quote that is never closed,
-/// such as an apostrophe in an `#error`, ends with its line.
+/// Returns the length of the string or character that `text` starts with. A quote that is never
+/// closed, such as an apostrophe in an `#error`, ends with its line.
 fn quoted_length(text: &[u8]) -> usize {
     let quote = text[0];
     let mut offset = 1;
@@ -148,7 +150,8 @@ fn quoted_length(text: &[u8]) -> usize {
     text.len()
 }
 
-/// Returns the kind and the length of a token that starts like a word, but may be a string such as `L"a"`.
+/// Returns the kind and the length of a token that starts like a word, but may be a string such as
+/// `L"a"`.
 fn word_or_prefixed_string(text: &[u8]) -> (TokenKind, usize) {
     let (word, after_word) = text.split_at(prefix_length(text, is_identifier_byte));
     match (word, after_word) {
@@ -163,8 +166,8 @@ fn word_or_prefixed_string(text: &[u8]) -> (TokenKind, usize) {
     }
 }
 
-/// Returns the length of the `"delimiter(…)delimiter"` that `text` starts with. An unclosed string takes
-/// all of `text`.
+/// Returns the length of the `"delimiter(…)delimiter"` that `text` starts with. An unclosed string
+/// takes all of `text`.
 fn raw_string_length(text: &[u8]) -> usize {
     let after_quote = &text[1..];
     let delimiter_length =
@@ -178,8 +181,8 @@ fn raw_string_length(text: &[u8]) -> usize {
     }
 }
 
-/// Returns a list with an entry for each token. The entry for a `(` or a `{` is the position of the token
-/// that closes it. The entry for any other token, or for an unclosed bracket, is `None`.
+/// Returns a list with an entry for each token. The entry for a `(` or a `{` is the position of the
+/// token that closes it. The entry for any other token, or for an unclosed bracket, is `None`.
 pub fn match_brackets(tokens: &[&Token]) -> Vec<Option<usize>> {
     let mut closing_positions = vec![None; tokens.len()];
     let mut open_parentheses: Vec<usize> = Vec::new();

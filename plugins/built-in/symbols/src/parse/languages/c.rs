@@ -1,5 +1,5 @@
-//! The rules for C and C++. They see the text as `c_text` leaves it: without directives, and without most
-//! bodies of functions.
+//! The rules for C and C++. They see the text as `c_text` leaves it: without directives, and
+//! without most bodies of functions.
 
 use tree_sitter::Node;
 
@@ -13,7 +13,8 @@ pub static CPP: Grammar = grammar(|| tree_sitter_cpp::LANGUAGE.into());
 const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
     Grammar {
         language,
-        // Uses come from the tokens, since the grammars never see the body of a macro or a function.
+        // Uses come from the tokens, since the grammars never see the body of a macro or a
+        // function.
         name_kinds: &[],
         string_kinds: &[],
         decorator_kinds: &[],
@@ -78,8 +79,8 @@ fn type_or_namespace<'tree>(
     })
 }
 
-/// Returns the node together with up to two `template <…>` before it. A template method of a template
-/// class has two.
+/// Returns the node together with up to two `template <…>` before it. A template method of a
+/// template class has two.
 fn with_templates<'tree>(visited: VisitedNode<'_, 'tree>) -> Node<'tree> {
     visited
         .widen_to_parent(&["template_declaration"])
@@ -87,7 +88,8 @@ fn with_templates<'tree>(visited: VisitedNode<'_, 'tree>) -> Node<'tree> {
         .node
 }
 
-/// Returns what one declarator of a statement defines. `int a, *b();` has the declarators `a` and `*b()`.
+/// Returns what one declarator of a statement defines. `int a, *b();` has the declarators `a` and
+/// `*b()`.
 fn declarator_definition<'tree>(
     walker: &TreeWalker,
     statement: VisitedNode<'_, 'tree>,
@@ -101,6 +103,7 @@ fn declarator_definition<'tree>(
     let kind = if statement.kind == "type_definition" {
         SymbolKind::Type
     } else if walker.is_in_function() && !is_function_definition {
+        // A local declaration is no symbol.
         return None;
     } else if declared.is_function || is_conversion_operator {
         function_kind(walker, &owners, name)
@@ -139,16 +142,19 @@ struct DeclaredName<'tree> {
     is_function: bool,
 }
 
-/// Descends through the pointers, arrays, parentheses and parameter lists around a declarator's name.
+/// Descends through the pointers, arrays, parentheses and parameter lists around a declarator's
+/// name.
 fn unwrap_declarator(declarator: Node) -> Option<DeclaredName> {
     let mut node = declarator;
     let mut is_function = false;
     while node.kind().ends_with("_declarator") {
-        // The wrapper that is nearest to the name decides: `*f()` is a function, and `(*f)()` a pointer.
+        // The wrapper that is nearest to the name decides: `*f()` is a function, and `(*f)()` a
+        // pointer.
         let kind = node.kind();
         if !matches!(kind, "parenthesized_declarator" | "attributed_declarator") {
             is_function = kind == "function_declarator";
         }
+        // Some wrappers, such as parentheses, hold their inner declarator in no field.
         node = match node.child_by_field_name("declarator") {
             Some(inner) => inner,
             None => named_children(node)
@@ -168,8 +174,8 @@ fn is_declarator_or_name(node: &Node) -> bool {
         .any(|ending| node.kind().ends_with(ending))
 }
 
-/// Returns whether a function is a constructor, a method or a free function. Its class is its last owner,
-/// or else the type that it is written in.
+/// Returns whether a function is a constructor, a method or a free function. Its class is its last
+/// owner, or else the type that it is written in.
 fn function_kind(walker: &TreeWalker, owners: &[String], name: Node) -> SymbolKind {
     let class_name = if let Some(owner) = owners.last() {
         owner

@@ -63,7 +63,8 @@ fn rules<'tree>(
         "parameter" if is_record_parameter(visited) => {
             Definition::from_node(SymbolKind::Property, node)
         }
-        // The grammar takes every branch after the first as one token.
+        // The grammar takes all branches of an `#if` after the first as one token, so they are not
+        // parsed.
         "preproc_else" => {
             walker.regions.skipped_branches.push(node.byte_range());
             None
@@ -84,7 +85,8 @@ fn operator_definition<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Definit
     })
 }
 
-/// Returns the definition of a namespace. `namespace A.B.C` defines `C`, with the owners `A` and `B`.
+/// Returns the definition of a namespace. `namespace A.B.C` defines `C`, with the owners `A` and
+/// `B`.
 fn namespace_definition<'tree>(
     walker: &TreeWalker,
     visited: VisitedNode<'_, 'tree>,

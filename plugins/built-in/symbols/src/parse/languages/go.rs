@@ -49,6 +49,7 @@ fn rules<'tree>(
             define_each_name(walker, visited, SymbolKind::Field);
             None
         }
+        // An import defines nothing, but `import "C"` shows that the file has C code.
         "import_spec" => {
             let path = visited.field("path")?;
             if walker.node_bytes(path) == b"\"C\"" {
@@ -78,7 +79,8 @@ fn method_definition<'tree>(
     Some(definition)
 }
 
-/// Returns the `T` in `(t T)`, `(t *T)` and `(t *T[K, V])`, which is always the first name in the type.
+/// Returns the `T` in `(t T)`, `(t *T)` and `(t *T[K, V])`, which is always the first name in the
+/// type.
 fn receiver_type_name(receiver_list: Node) -> Option<Node> {
     let receiver = receiver_list.named_child(0)?;
     let mut node = receiver.child_by_field_name("type")?;
@@ -122,8 +124,8 @@ fn define_each_name(walker: &mut TreeWalker, visited: VisitedNode, kind: SymbolK
     }
 }
 
-/// Returns the node together with the `type`, `const` or `var` before it, unless that keyword opens a
-/// group of definitions.
+/// Returns the node together with the `type`, `const` or `var` before it, unless that keyword opens
+/// a group of definitions.
 fn with_keyword<'tree>(visited: VisitedNode<'_, 'tree>) -> Node<'tree> {
     let statement_kinds = ["type_declaration", "const_declaration", "var_declaration"];
     match visited.parent_of_kind(&statement_kinds) {

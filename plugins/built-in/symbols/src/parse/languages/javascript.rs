@@ -1,5 +1,5 @@
-//! The rules for JavaScript and TypeScript, with JSX. They share their rules, since TypeScript's grammar
-//! only adds kinds of node.
+//! The rules for JavaScript and TypeScript, with JSX. They share their rules, since TypeScript's
+//! grammar only adds kinds of node.
 
 use tree_sitter::Node;
 
@@ -34,8 +34,8 @@ const fn grammar(language: fn() -> tree_sitter::Language) -> Grammar {
     }
 }
 
-/// The longest chain of assignments or casts that is followed. Without a limit, following a chain would
-/// take quadratic time.
+/// The longest chain of assignments or casts that is followed. Without a limit, following a chain
+/// would take quadratic time.
 const MAX_CHAIN_LENGTH: usize = 8;
 /// The parts of an assignment's left side that name no container.
 const NON_OWNER_NAMES: [&str; 4] = ["module", "exports", "prototype", "this"];
@@ -92,6 +92,8 @@ fn rules<'tree>(
             named_expression_definition(walker, visited)
         }
         "arrow_function" | "statement_block" => {
+            // The variables in a namespace or a `declare` block are symbols, unlike those in any
+            // other block.
             let is_namespace_body =
                 visited.has_parent_of_kind(&["internal_module", "module", "ambient_declaration"]);
             if !is_namespace_body {
@@ -103,7 +105,8 @@ fn rules<'tree>(
     }
 }
 
-/// Returns the definition that a node with a `name` field makes. A function without a body is a declaration.
+/// Returns the definition that a node with a `name` field makes. A function without a body is a
+/// declaration.
 fn named_definition<'tree>(
     visited: VisitedNode<'_, 'tree>,
     kind: SymbolKind,
@@ -157,7 +160,8 @@ fn class_field_definition<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Defi
     Some(Definition::new(SymbolKind::Field, name, visited.node))
 }
 
-/// Defines the field that a constructor's parameter declares, as in TypeScript's `private size: number`.
+/// Defines the field that a constructor's parameter declares, as in TypeScript's
+/// `private size: number`.
 fn define_parameter_property(walker: &mut TreeWalker, parameter: VisitedNode) {
     let Some(name) = parameter.field("pattern") else {
         return;
@@ -171,8 +175,8 @@ fn define_parameter_property(walker: &mut TreeWalker, parameter: VisitedNode) {
     }
 }
 
-/// Returns the definition that results from binding `value` to `name`, or `None` if the value is neither
-/// a function nor a class. A function gets the kind `function_kind`.
+/// Returns the definition that results from binding `value` to `name`, or `None` if the value is
+/// neither a function nor a class. A function gets the kind `function_kind`.
 fn function_or_class_definition<'tree>(
     function_kind: SymbolKind,
     name: Node,
@@ -187,13 +191,14 @@ fn function_or_class_definition<'tree>(
     };
     Some(Definition {
         body: inner_value.child_by_field_name("body"),
-        // In `a = b = function () {}`, `a` and `b` are siblings.
+        // In `a = b = function () {}`, `b` is a sibling of `a`, so `a` must not contain it.
         is_container: value.kind() != "assignment_expression",
         ..Definition::new(kind, name, whole)
     })
 }
 
-/// Returns the value inside any parentheses, casts and further assignments: the `f` of `b = (f as T)`.
+/// Returns the value inside any parentheses, casts and further assignments: the `f` of
+/// `b = (f as T)`.
 fn innermost_value(value: Node) -> Node {
     let mut node = value;
     // `value` itself is the first link of the chain.
@@ -217,8 +222,8 @@ fn is_non_empty_object(value: Node) -> bool {
     value.kind() == "object" && value.named_child_count() > 0
 }
 
-/// Returns the function or class that a `const`, `let` or `var` declarator defines. For any other value,
-/// defines the declarator's variables and returns `None`.
+/// Returns the function or class that a `const`, `let` or `var` declarator defines. For any other
+/// value, defines the declarator's variables and returns `None`.
 fn handle_variable<'tree>(
     walker: &mut TreeWalker,
     declarator: VisitedNode<'_, 'tree>,
@@ -240,11 +245,12 @@ fn handle_variable<'tree>(
         return Some(definition);
     }
 
-    // An object literal does the work of a class or a module in JavaScript, so its name is a symbol even
-    // inside a function.
+    // An object literal does the work of a class or a module in JavaScript, so its name is a symbol
+    // even inside a function.
     let is_local = walker.is_in_function() && !value.is_some_and(is_non_empty_object);
     let is_import = value.is_some_and(|value| walker.node_bytes(value).starts_with(b"require("));
-    if is_local || is_import || statement.has_parent_of_kind(&["for_statement"]) {
+    let is_loop_variable = statement.has_parent_of_kind(&["for_statement"]);
+    if is_local || is_import || is_loop_variable {
         return None;
     }
 
@@ -275,7 +281,8 @@ fn define_variables(walker: &mut TreeWalker, kind: SymbolKind, target: Node, who
     }
 }
 
-/// Returns the `a` in one element of a destructuring pattern: `key: a`, `a = 1`, `...a` or just `a`.
+/// Returns the `a` in one element of a destructuring pattern: `key: a`, `a = 1`, `...a` or just
+/// `a`.
 fn bound_name(element: Node) -> Node {
     if let Some(name) = element.child_by_field_name("value") {
         return name;
@@ -306,6 +313,7 @@ fn handle_assignment<'tree>(
 
     let name = target.child_by_field_name("property")?;
     let object = walker.node_as_name(target.child_by_field_name("object")?);
+    // `module.exports = …` gives its value no name.
     if walker.node_bytes(name) == b"exports" {
         return None;
     }
@@ -315,7 +323,7 @@ fn handle_assignment<'tree>(
     }
 
     let is_export = object.ends_with("exports");
-    // `exports.a = a` only passes on what is defined elsewhere.
+    // `exports.a = a` is no definition, since it only passes on an `a` that is defined elsewhere.
     let exports_new_value = is_export && walker.node_bytes(value) != walker.node_bytes(name);
     let function_kind = if is_export {
         SymbolKind::Function
@@ -347,13 +355,14 @@ fn is_owner_name(part: &str) -> bool {
     is_identifier && !NON_OWNER_NAMES.contains(&part)
 }
 
-/// Returns the definition of a function or class expression that has a name of its own. Returns `None` if
-/// an assignment around it has defined the same name, as in `const f = function f() {}`.
+/// Returns the definition of a function or class expression that has a name of its own. Returns
+/// `None` if an assignment around it has defined the same name, as in `const f = function f() {}`.
 fn named_expression_definition<'tree>(
     walker: &TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
     let name = visited.field("name")?;
+    // The assignments around the expression are the latest symbols, and they end after `name`.
     let mut latest_symbols = walker.symbols.iter().rev().take(MAX_CHAIN_LENGTH);
     let is_already_defined = latest_symbols.any(|symbol| {
         symbol.name.as_bytes() == walker.node_bytes(name)

@@ -1,7 +1,8 @@
-//! Maps a file's name to its language. Each submodule has a language's `Grammar`, with the rules that say
-//! which nodes define a symbol.
+//! Maps a file's name to its language. Each submodule has a language's `Grammar`, with the rules
+//! that say which nodes define a symbol.
 //!
-//! The strings that the rules match on are the node kinds and field names of tree-sitter's grammars.
+//! The strings that the rules match on are the node kinds and field names of tree-sitter's
+//! grammars.
 
 mod c;
 mod c_sharp;
@@ -24,17 +25,18 @@ pub struct Grammar {
     pub language: fn() -> tree_sitter::Language,
     /// The kinds of node that are a name in code.
     pub name_kinds: &'static [&'static str],
-    /// The kinds of node that hold the text of a string, or other text in which a program may look up a name.
+    /// The kinds of node that hold the text of a string, or other text by which a program may look
+    /// up a name.
     pub string_kinds: &'static [&'static str],
     /// The kinds of node that annotate a definition, and are not part of its signature.
     pub decorator_kinds: &'static [&'static str],
     /// The keywords that begin a definition, by which symbols are recovered after a syntax error.
     pub definition_keywords: &'static [(&'static str, SymbolKind)],
-    /// Returns the text to parse, with the same offsets as the file's text. Returns `None` if the text
-    /// would crash the grammar's scanner.
+    /// Returns the text to parse, with the same offsets as the file's text. Returns `None` if the
+    /// text would crash the grammar's scanner, which is its tokenizer.
     pub prepare_text: fn(&[u8]) -> Option<Cow<'_, [u8]>>,
-    /// Is called for each named node, and returns what the node defines. For a node that defines several
-    /// symbols, the function calls `TreeWalker::define` itself and returns `None`.
+    /// Is called for each named node, and returns what the node defines. For a node that defines
+    /// several symbols, the function calls `TreeWalker::define` itself and returns `None`.
     pub rules: for<'tree> fn(&mut TreeWalker, VisitedNode<'_, 'tree>) -> Option<Definition<'tree>>,
 }
 

@@ -70,8 +70,8 @@ fn property_name<'tree>(visited: VisitedNode<'_, 'tree>) -> Option<Node<'tree>> 
     visited.field("name")?.named_child(0)
 }
 
-/// Defines a namespace: for `namespace A\B`, the name `B` with the owner `A`. A namespace without a body
-/// holds the rest of the file, up to the next namespace.
+/// Defines a namespace: for `namespace A\B`, the name `B` with the owner `A`. A namespace without a
+/// body holds the rest of the file, up to the next namespace.
 fn define_namespace(walker: &mut TreeWalker, visited: VisitedNode) {
     walker.file_namespace.clear();
     let Some(full_name) = visited.field("name") else {

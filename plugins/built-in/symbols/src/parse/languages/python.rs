@@ -19,14 +19,15 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// The most different widths of indentation in a file that is parsed. The grammar's scanner overruns a
-/// buffer from about 380 levels of indentation.
+/// The most different widths of indentation in a file that is parsed. The grammar's scanner (its
+/// tokenizer) overruns a buffer from about 380 levels of indentation.
 const MAX_INDENTATION_WIDTHS: usize = 300;
-/// Comment lines after this many in a row are overwritten with spaces, since at each comment the scanner
-/// reads all the comment lines that follow.
+/// Comment lines after this many in a row are overwritten with spaces, since at each comment the
+/// scanner reads all the comment lines that follow.
 const MAX_CONSECUTIVE_COMMENTS: usize = 20;
 
-/// Blanks the end of each long run of comments. Returns `None` if the text may be indented too deeply.
+/// Overwrites the end of each long run of comments with spaces. Returns `None` if the text may be
+/// indented too deeply.
 fn prepare_text(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     let mut prepared = text.to_vec();
     let mut indentation_widths = HashSet::new();
@@ -37,7 +38,7 @@ fn prepare_text(text: &[u8]) -> Option<Cow<'_, [u8]>> {
 
         if content.starts_with(b"#") {
             consecutive_comments += 1;
-            // A line that looks like a comment may be the line that ends a string.
+            // Keep a line with a triple quote: it may end a string, and only look like a comment.
             if consecutive_comments > MAX_CONSECUTIVE_COMMENTS && !has_triple_quote(content) {
                 line.fill(b' ');
             }
@@ -85,7 +86,8 @@ fn class_or_function<'tree>(
     kind: SymbolKind,
 ) -> Option<Definition<'tree>> {
     let mut definition = Definition::from_node(kind, visited.node)?;
-    // The signature ends at the colon, since comments may lie between the colon and the body's node.
+    // The signature ends at the colon, since comments may lie between the colon and the body's
+    // node.
     definition.body = visited.child_of_kind(":");
     Some(definition)
 }
@@ -98,8 +100,8 @@ fn is_overload(walker: &TreeWalker, function: Node) -> bool {
         .any(|word| word == b"@overload" || word.ends_with(b".overload"))
 }
 
-/// Returns the function that `name = lambda …` defines. For any other assignment, defines its fields or
-/// variables and returns `None`.
+/// Returns the function that `name = lambda …` defines. For any other assignment, defines its
+/// fields or variables and returns `None`.
 fn handle_assignment<'tree>(
     walker: &mut TreeWalker,
     assignment: VisitedNode<'_, 'tree>,
@@ -143,6 +145,7 @@ fn define_variables(walker: &mut TreeWalker, target: Node, assignment: Node) {
         if name.kind() != "identifier" {
             continue;
         }
+        // By convention, a name in capitals is a constant.
         let has_lower_case = walker.node_bytes(name).iter().any(u8::is_ascii_lowercase);
         let kind = if !has_lower_case {
             SymbolKind::Constant

@@ -35,13 +35,14 @@ pub static GRAMMAR: Grammar = Grammar {
     rules,
 };
 
-/// The most bytes that the heredocs of one line may take in the grammar's scanner. The scanner keeps
-/// their names in a buffer of fixed size, and each name's length in a byte.
+/// The most bytes that the heredocs of one line may take in the grammar's scanner (its tokenizer).
+/// The scanner keeps their names in a buffer of fixed size, and each name's length in a byte.
 const MAX_HEREDOC_BYTES_PER_LINE: usize = 200;
 /// What the scanner stores for a heredoc besides its name: three flags and the name's length.
 const HEREDOC_OVERHEAD_BYTES: usize = 4;
 
-/// Returns the text unchanged, or `None` if the heredocs on a line could overrun the scanner's buffer.
+/// Returns the text unchanged, or `None` if the heredocs on a line could overrun the scanner's
+/// buffer.
 fn prepare_text(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     for line in text.split(|&byte| byte == b'\n') {
         let mut heredoc_bytes = 0;
@@ -58,8 +59,8 @@ fn prepare_text(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     Some(Cow::Borrowed(text))
 }
 
-/// Returns the length of `NAME` in `<<NAME`, `<<~NAME` or `<<-"NAME"`, given the text after the `<<`.
-/// Returns `None` if no name follows.
+/// Returns the length of `NAME` in `<<NAME`, `<<~NAME` or `<<-"NAME"`, given the text after the
+/// `<<`. Returns `None` if no name follows.
 fn heredoc_name_length(after_operator: &[u8]) -> Option<usize> {
     let from_name = match after_operator.first()? {
         b'~' | b'-' => &after_operator[1..],
@@ -113,7 +114,8 @@ fn method_definition<'tree>(
     walker: &TreeWalker,
     visited: VisitedNode<'_, 'tree>,
 ) -> Option<Definition<'tree>> {
-    // The walker itself turns a function that is directly in a class into a method.
+    // Classes need no check here, since `TreeWalker::define` turns a function that is directly in a
+    // class into a method.
     let is_method =
         visited.kind == "singleton_method" || walker.has_container_of_kind(SymbolKind::Module);
     let kind = if is_method {
@@ -123,7 +125,8 @@ fn method_definition<'tree>(
     };
     let name = visited.field("name")?;
 
-    // Comments may lie before the body's node, so the signature ends at whatever follows its last node.
+    // The signature ends at the node after the parameters or the name. Ending it at the `body`
+    // field would take in any comments before the body.
     let last_in_signature = visited.field("parameters").unwrap_or(name);
     Some(Definition {
         body: last_in_signature.next_sibling(),
@@ -177,7 +180,8 @@ fn define_generated_methods(walker: &mut TreeWalker, call: VisitedNode) {
     }
 }
 
-/// Returns the definition of `Name` or `Outer::Name`, or `None` if `full_name` is not a Ruby constant.
+/// Returns the definition of `Name` or `Outer::Name`, or `None` if `full_name` is not a Ruby
+/// constant.
 fn constant_definition<'tree>(
     walker: &TreeWalker,
     kind: SymbolKind,
@@ -199,6 +203,7 @@ fn constant_definition<'tree>(
     }
     Some(Definition {
         owners,
+        // Without a `body`, the signature ends with the name's line.
         body: None,
         ..Definition::new(kind, name, whole)
     })

@@ -31,7 +31,8 @@ pub static GRAMMAR: Grammar = Grammar {
 const ITEM_KEYWORDS: [&str; 9] = [
     "fn", "struct", "enum", "trait", "impl", "type", "const", "static", "mod",
 ];
-/// How many levels of braces in a macro call are searched for items. `cfg_if!` puts them one level down.
+/// How many levels of braces in a macro call are searched for items. `cfg_if!` puts them one level
+/// down.
 const MAX_WRAPPING_BRACES: u8 = 2;
 /// The endings of the names of macros whose strings capture variables, as in `println!("{total}")`.
 const FORMATTING_MACROS: [&str; 17] = [
@@ -70,6 +71,7 @@ fn rules<'tree>(
         "type_item" => item_definition(visited, SymbolKind::Type),
         "const_item" => {
             let name = visited.field("name")?;
+            // `const _` has no name that code could use.
             if walker.node_bytes(name) == b"_" {
                 return None;
             }
@@ -110,12 +112,14 @@ fn item_definition<'tree>(
 /// Finds the items and uses in a token tree: a macro's arguments, or a bracketed group within them.
 fn handle_token_tree(walker: &mut TreeWalker, visited: VisitedNode) {
     let token_tree = visited.node;
-    // A macro that is called outside any function, such as `thread_local!`, often wraps plain items.
+    // A macro that is called outside any function, such as `thread_local!`, often wraps plain
+    // items.
     if !walker.is_in_function() && visited.has_parent_of_kind(&["macro_invocation"]) {
         find_items_in_macro(walker, token_tree, MAX_WRAPPING_BRACES);
     }
 
-    // In a macro's arguments the grammar takes these names for keywords, even in `Config::default()`.
+    // In a macro's arguments the grammar takes these names for keywords, even in
+    // `Config::default()`. The walker skips keywords, so add their uses here.
     for token in token_tree.children(&mut token_tree.walk()) {
         if matches!(token.kind(), "default" | "union" | "gen") {
             walker.add_use(token.byte_range());
@@ -135,10 +139,12 @@ fn handle_token_tree(walker: &mut TreeWalker, visited: VisitedNode) {
 /// searches the braces in it, `levels_left` levels deep.
 fn find_items_in_macro(walker: &mut TreeWalker, token_tree: Node, levels_left: u8) {
     let tokens = all_children(token_tree);
+    // A `!` shows a nested macro call, which may hold items in turn.
     let has_items = tokens
         .iter()
         .any(|token| ITEM_KEYWORDS.contains(&token.kind()) || token.kind() == "!");
-    if has_items && token_tree.byte_range().len() > "{}".len() {
+    let has_text_inside = token_tree.byte_range().len() > "{}".len();
+    if has_items && has_text_inside {
         let inside_brackets = token_tree.start_byte() + 1..token_tree.end_byte() - 1;
         walker.parse_later(inside_brackets);
     }
@@ -156,8 +162,8 @@ fn find_items_in_macro(walker: &mut TreeWalker, token_tree: Node, levels_left: u
     }
 }
 
-/// Defines each `const NAME = …` in a token tree. `bitflags!` has such constants, and the grammar cannot
-/// parse a constant without a type.
+/// Defines each `const NAME = …` in a token tree. `bitflags!` has such constants, and the grammar
+/// cannot parse a constant without a type.
 fn define_untyped_constants(walker: &mut TreeWalker, token_tree: Node) {
     for window in all_children(token_tree).windows(3) {
         if window[0].kind() == "const" && window[2].kind() == "=" {
@@ -207,6 +213,7 @@ fn add_captured_variables(walker: &mut TreeWalker, string: Node) {
 fn captured_name(after_brace: &[u8]) -> Option<&[u8]> {
     let name = leading_identifier(after_brace)?;
     let is_whole_argument = matches!(after_brace.get(name.len()), Some(b'}' | b':'));
+    // `leading_identifier` accepts a `$`, which no Rust variable starts with.
     if name.starts_with(b"$") || !is_whole_argument {
         return None;
     }

@@ -1,28 +1,28 @@
 //! Decides what the index keeps of each file: the symbols, uses and mentions of a file that can be
 //! parsed, and only the words of any other file.
+//!
+//! An answer uses the mentions (see [`Mention`]) and words to report its *gaps*: the files that may
+//! hold results which the answer lacks.
 
 use std::ops::Range;
 
-use guest::Content;
-use guest::PluginError;
-use guest::Request;
 use guest::job::Indexer;
-use guest::segments::Segment;
-use guest::segments::Storage;
+use guest::segments::{Segment, Storage};
+use guest::{Content, PluginError, Request};
 use rustc_hash::FxHashSet;
 use tree_sitter::Parser;
 
 use crate::index::{
-    self, ANY_NAME, ANY_NON_ASCII_NAME, FileRecord, MAX_WEIGHT, ParseStatus, SegmentBuilder,
-    UseEntry,
+    self, FileRecord, MAX_WEIGHT, NON_UTF8_FILE_HASH, ParseStatus, SegmentBuilder,
+    UNREAD_FILE_HASH, UseEntry,
 };
 use crate::mention::Mention;
 use crate::parse::{self, Language, ParsedFile};
 use crate::spellings;
 use crate::words::{words, words_after_escapes};
 
-/// The size of the largest file whose words are indexed. A larger file is not read at all, and every
-/// answer reports it as a gap.
+/// The size of the largest file whose words are indexed. A larger file is not read at all, and
+/// every answer reports it as a gap.
 const MAX_SCANNED_BYTES: u64 = 32 << 20;
 
 /// A list of extensions, separated by spaces.
@@ -35,7 +35,8 @@ const PROSE_AND_DATA_NAMES: &str = ".dockerignore .editorconfig .gitattributes .
     .npmignore authors changelog changes codeowners contributors copying credits history license licence \
     maintainers news notice readme thanks todo";
 
-/// Turns files into segments, for a job or for the changed files in a tool's call.
+/// Turns files into the [`Segment`]s of the index. It runs in an indexing job, and in a tool's call
+/// for the files that have changed since the last job.
 pub struct SymbolIndexer {
     max_file_bytes: u64,
     parser: Parser,
@@ -44,6 +45,7 @@ pub struct SymbolIndexer {
 
 impl Indexer for SymbolIndexer {
     const FORMAT: u32 = index::FORMAT;
+    // Half of a full segment, since a merge holds both its input and its output in memory.
     const MAX_MERGED_WEIGHT: u32 = MAX_WEIGHT / 2;
 
     fn new(request: &Request) -> Result<Self, PluginError> {
@@ -104,9 +106,11 @@ impl SymbolIndexer {
             },
         };
         record.checksum = checksum;
+        // In another encoding, a name that is not ASCII has other bytes, so no lookup would find
+        // it.
         if str::from_utf8(&text).is_err() {
             record.uses.push(UseEntry {
-                hash: ANY_NON_ASCII_NAME,
+                hash: NON_UTF8_FILE_HASH,
                 offset: 0,
             });
         }
@@ -118,7 +122,7 @@ impl SymbolIndexer {
 fn record_for_unread_file(path: String, status: ParseStatus) -> FileRecord {
     let mut record = FileRecord::new(path, status);
     record.uses = vec![UseEntry {
-        hash: ANY_NAME,
+        hash: UNREAD_FILE_HASH,
         offset: 0,
     }];
     record
@@ -167,7 +171,8 @@ fn parse_status(parsed: &ParsedFile) -> ParseStatus {
     }
 }
 
-/// Returns an entry for each name's first use on a line. An answer shows whole lines, so it needs no more.
+/// Returns an entry for each name's first use on a line. An answer shows whole lines, so later uses
+/// on the same line would add nothing.
 fn use_entries(text: &[u8], uses: Vec<Range<usize>>) -> Vec<UseEntry> {
     let mut entries = Vec::with_capacity(uses.len());
     for name in uses {
@@ -214,7 +219,8 @@ fn other_spelling_entries(path: &str, parsed: &ParsedFile, text: &[u8]) -> Vec<U
     }
 }
 
-/// Returns a mention in lower case for each use in a PHP file, except for variables, where case matters.
+/// Returns a mention in lower case for each use in a PHP file, except for variables, where case
+/// matters.
 fn lower_case_entries(parsed: &ParsedFile, text: &[u8]) -> Vec<UseEntry> {
     let mentions = parsed
         .uses
@@ -244,14 +250,16 @@ fn is_named_like_source(path: &str) -> bool {
     Language::for_path(path).is_some() || guest::paths::has_source_extension(path)
 }
 
-/// Returns whether a file that no grammar covers is prose or data, rather than code. Answers only count
-/// such files among their gaps, and name any other file.
+/// Returns whether a file that no grammar covers is prose or data, rather than code. An answer's
+/// gaps give only the number of such files, but list files of code by name.
 fn is_prose_or_data(path: &str, text: &[u8]) -> bool {
     let file_name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+    // A script is code whatever its name is, and `CMakeLists.txt` is code despite its `.txt`.
     if text.starts_with(b"#!") || file_name == "cmakelists.txt" {
         return false;
     }
 
+    // A name such as `.gitignore` has an empty stem, and counts as having no extension.
     if let Some((stem, extension)) = file_name.rsplit_once('.')
         && !stem.is_empty()
     {

@@ -1,7 +1,9 @@
-//! The built-in `symbols` plugin: definitions, references and outlines, from tree-sitter's grammars.
+//! The built-in `symbols` plugin: definitions, references and outlines, from tree-sitter's
+//! grammars.
 //!
 //! `parse` finds the symbols and uses in one file, `indexing` decides what to keep of each file,
-//! `index` stores and reads that, and `tools` answers calls. `docs/symbols.md` says what is found.
+//! `index` stores and reads those records, and `tools` answers calls. `docs/symbols.md` says what
+//! is found.
 
 mod index;
 mod indexing;
@@ -13,23 +15,15 @@ mod symbol;
 mod tools;
 mod words;
 
-use guest::Error;
-use guest::Manifest;
-use guest::Outcome;
-use guest::PluginError;
-use guest::Request;
-use guest::ToolAnswer;
-use guest::ToolCall;
-use guest::exports::indexer;
-use guest::exports::status;
-use guest::job;
+use guest::exports::{indexer, status};
 use guest::segments::Catalog;
+use guest::{Error, Manifest, Outcome, PluginError, Request, ToolAnswer, ToolCall, job};
 
 use index::{FileSummary, Index, ParseStatus};
 use indexing::SymbolIndexer;
 
-/// The size of the largest file that is parsed. A syntax tree can take a hundred times the memory of
-/// its text.
+/// The size of the largest file that is parsed. A syntax tree can take a hundred times the memory
+/// of its text.
 const DEFAULT_MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// The type that implements the interfaces which this plugin exports to the host.
@@ -41,6 +35,7 @@ impl indexer::Guest for Plugin {
         let summary = "Definitions, references and outlines";
         manifest.identify("symbols", env!("CARGO_PKG_VERSION"), summary);
         job::declare::<SymbolIndexer>(&manifest);
+        // Each tool call indexes the changed files in memory, so it needs no job to run first.
         manifest.read_changes_in_tools();
         tools::declare(&manifest);
     }
@@ -86,7 +81,8 @@ fn max_file_bytes(request: &Request) -> Result<u64, PluginError> {
     guest::max_file_bytes(request, DEFAULT_MAX_FILE_BYTES)
 }
 
-/// Returns the notes that `list` shows: the number of symbols, and of files that were not fully parsed.
+/// Returns the notes that the `list` command shows: the number of symbols, and the numbers of files
+/// that were not fully parsed.
 fn status_notes(files: &[FileSummary], max_file_bytes: u64) -> Vec<String> {
     let symbol_count: u64 = files.iter().map(|file| u64::from(file.symbol_count)).sum();
     let plural_ending = if symbol_count == 1 { "" } else { "s" };

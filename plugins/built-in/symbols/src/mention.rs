@@ -3,7 +3,8 @@
 //! The index keeps the words of files that are not parsed, and of strings, comments and code with
 //! syntax errors. An answer can then report the files that may hold more results without a scan.
 
-/// Where a mention is. The index stores a variant by its position.
+/// Where a mention is, or how it is spelt. The index stores a variant by its position, so a new
+/// variant goes last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mention {
     /// In a file that was not parsed. The file's `ParseStatus` says why.
@@ -27,7 +28,7 @@ pub enum Mention {
     InComment,
     /// A use with a prefix, such as `r#try`. The word is stored without the prefix.
     UseWithPrefix,
-    /// A definition with such a prefix.
+    /// A definition with a prefix. The word is stored without the prefix.
     DefinitionWithPrefix,
     /// A use in a language that ignores case. The word is stored in lower case.
     UseInAnyCase,
@@ -56,27 +57,30 @@ impl Mention {
         Self::ALL.get(number as usize).copied()
     }
 
-    /// Returns whether the mention may be a definition that `def` lacks.
+    /// Returns whether the mention may be a definition that the `definition` tool has missed.
+    /// Unlikely mentions count only if `is_nothing_found`, that is, if the tool has no results.
     pub fn may_hide_definition(self, is_nothing_found: bool) -> bool {
         match self {
-            Self::DefinitionNearError
-            | Self::InComment
-            | Self::UseWithPrefix
-            | Self::UseInAnyCase => false,
+            // This definition is among the results already.
+            Self::DefinitionNearError => false,
+            Self::InComment | Self::UseWithPrefix | Self::UseInAnyCase => false,
             // Code can define a name from a string, but seldom does.
             Self::InNameString | Self::InMessage => is_nothing_found,
             _ => true,
         }
     }
 
-    /// Returns whether the mention may be a use that `refs` lacks.
+    /// Returns whether the mention may be a use that the `references` tool has missed. Unlikely
+    /// mentions count only if `is_nothing_found`, that is, if the tool has no results.
     pub fn may_hide_use(self, is_nothing_found: bool) -> bool {
         match self {
-            Self::UseInSkippedBranch
-            | Self::UseNearError
-            | Self::DefinitionWithPrefix
-            | Self::UseInAnyCase => false,
-            // Only a few messages and comments are code, such as inline templates and JSDoc's types.
+            // These uses are among the results already.
+            Self::UseInSkippedBranch | Self::UseNearError => false,
+            Self::DefinitionWithPrefix => false,
+            // `gaps::report_other_spellings` looks these up, by the name in lower case.
+            Self::UseInAnyCase => false,
+            // Only a few messages and comments are code, such as inline templates and JSDoc's
+            // types.
             Self::InMessage | Self::InComment => is_nothing_found,
             _ => true,
         }

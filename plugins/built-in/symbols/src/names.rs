@@ -12,13 +12,13 @@ pub struct QualifiedName<'a> {
 }
 
 impl<'a> QualifiedName<'a> {
-    /// Splits `text` at the `SEPARATORS`. Drops a trailing `()`, the type arguments of qualifiers, and
-    /// qualifiers such as `self` that name no container.
+    /// Splits `text` at the `SEPARATORS`. Drops a trailing `()`, the type arguments of qualifiers,
+    /// and qualifiers such as `self` that name no container.
     pub fn parse(text: &'a str) -> Self {
         let mut qualifiers = Vec::new();
         let mut name = text.trim();
 
-        // An operator's name may hold any of the separators, so it is never split.
+        // A name such as `operator->` may hold a separator, so splitting stops at an operator.
         while !is_operator_name(name) {
             let Some((before, after)) = split_at_first_separator(name) else {
                 name = without_call_parentheses(name);
@@ -43,6 +43,7 @@ impl<'a> QualifiedName<'a> {
     pub fn matches_loosely(&self, path: &str, containers: &[&str]) -> bool {
         let mut remaining_parts = path.split(['/', '.']).chain(containers.iter().copied());
         for qualifier in &self.qualifiers {
+            // Code writes the package in a folder `my-crate` as `my_crate`.
             let qualifier = qualifier.replace('-', "_");
             // `any` consumes the parts up to the match, so the next qualifier must come later.
             if !remaining_parts.any(|part| part.replace('-', "_") == qualifier) {

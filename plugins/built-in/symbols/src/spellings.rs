@@ -1,9 +1,10 @@
-//! The other ways in which code may spell a name. A file with such a spelling is reported as a gap,
-//! since only a compiler could tell whether the spelling means that name.
+//! The other ways in which code may spell a name. Only a compiler could tell whether such a
+//! spelling means that name, so an answer reports the file as a gap: a file that may hold more
+//! results.
 
 use std::ops::Range;
 
-/// The languages in which Java's `getSize()` and `setSize()` are written `size`.
+/// The extensions of the languages in which Java's `getSize()` and `setSize()` are written `size`.
 const EXTENSIONS_WITH_PROPERTIES: [&str; 5] = [".kt", ".kts", ".groovy", ".gradle", ".jsp"];
 
 /// Returns the property that a getter or setter stands for: `size` for `getSize` and `setSize`.
@@ -33,8 +34,8 @@ pub fn has_properties(path: &str) -> bool {
         .any(|extension| path.ends_with(extension))
 }
 
-/// Returns the tag that a template writes for a component: `my-button` for `MyButton`. Returns `None`
-/// if the tag would have no hyphen.
+/// Returns the tag that a template writes for a component: `my-button` for `MyButton`. Returns
+/// `None` if the tag would have no hyphen.
 pub fn tag_name(component: &str) -> Option<String> {
     let mut tag = String::new();
     for character in component.chars() {
@@ -62,8 +63,8 @@ pub fn hyphenated_tags(text: &[u8]) -> Vec<Range<usize>> {
     tags
 }
 
-/// Returns whether the file's language lets a prefix turn a keyword into a name: `r#` in Rust, and `@`
-/// in C#.
+/// Returns whether the file's language lets a prefix turn a keyword into a name: `r#` in Rust, and
+/// `@` in C#.
 pub fn has_raw_names(path: &str) -> bool {
     path.ends_with(".rs") || path.ends_with(".cs")
 }

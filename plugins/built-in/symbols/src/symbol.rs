@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-/// The most ancestors that a symbol is given. A deeper symbol gets only the innermost, so that nesting
-/// cannot make answers quadratic.
+/// The most symbols that `ancestors` returns. The outer ones are left out, so that deep nesting
+/// cannot make the size of an answer quadratic.
 const MAX_DEPTH: usize = 32;
 
 /// What a symbol defines. The index stores a variant by its position, so a new variant goes last.
@@ -31,7 +31,8 @@ pub enum SymbolKind {
     Variant,
     /// A Rust `impl` block. It holds methods, and defines no name.
     Impl,
-    /// A C function whose head is a call of a macro, such as `TEST(a, b) { … }`. It has the macro's name.
+    /// A C function whose head is a call of a macro, such as `TEST(a, b) { … }`. It has the macro's
+    /// name.
     MacroFunction,
 }
 
@@ -82,7 +83,8 @@ impl SymbolKind {
         )
     }
 
-    /// Returns whether a symbol of this kind is a value, rather than a function, a type or a module.
+    /// Returns whether a symbol of this kind is a value, rather than a function, a type or a
+    /// module.
     pub fn is_data(self) -> bool {
         matches!(
             self,
@@ -90,8 +92,8 @@ impl SymbolKind {
         )
     }
 
-    /// Returns whether a symbol of this kind defines its name. If not, the name is defined elsewhere,
-    /// and counts as a use here.
+    /// Returns whether a symbol of this kind defines its name. If not, the name is defined
+    /// elsewhere, and counts as a use here.
     pub fn defines_name(self) -> bool {
         !matches!(self, Self::Impl | Self::MacroFunction)
     }
@@ -159,7 +161,8 @@ pub fn ancestors<'a>(
     std::iter::successors(parent, move |ancestor| parent_of(file_symbols, ancestor)).take(MAX_DEPTH)
 }
 
-/// Returns the names that qualify `symbol`, outermost first: its ancestors, their owners and its own.
+/// Returns the names that qualify `symbol`, outermost first: each ancestor's `owners` and name, and
+/// then `symbol.owners`.
 pub fn container_names<'a>(file_symbols: &'a [Symbol], symbol: &'a Symbol) -> Vec<&'a str> {
     // The names are collected innermost first, and then reversed.
     let mut names: Vec<&str> = symbol.owners.iter().rev().map(String::as_str).collect();
@@ -169,6 +172,7 @@ pub fn container_names<'a>(file_symbols: &'a [Symbol], symbol: &'a Symbol) -> Ve
     }
 
     // `typedef struct point {…} point` is two symbols with the same name, one inside the other.
+    // Keep the name once, so that a field is `point.x` and not `point.point.x`.
     names.dedup();
     names.reverse();
     names
@@ -184,6 +188,7 @@ pub fn full_name(file_symbols: &[Symbol], symbol: &Symbol) -> String {
 /// Returns the innermost symbol that covers `offset`, except that a function is preferred to a
 /// variable inside that function.
 pub fn enclosing_symbol(file_symbols: &[Symbol], offset: u32) -> Option<&Symbol> {
+    // The symbols are sorted by their start, so the last one that covers `offset` is innermost.
     let started_count = file_symbols.partition_point(|symbol| symbol.whole.start <= offset);
     let started = &file_symbols[..started_count];
 

@@ -1,8 +1,8 @@
 //! Finds words and identifiers in text of any language, without a grammar.
 //!
-//! A *word* is a run of Unicode letters, digits and underscores, and is what the index keeps mentions
-//! of. An *identifier* is a name in code: it may also hold `$` and any byte that is not ASCII. Neither
-//! starts with a digit.
+//! A *word* is a run of Unicode letters, digits and underscores, and is what the index keeps
+//! mentions of. An *identifier* is a name in code: it may also hold `$` and any byte that is not
+//! ASCII. Neither starts with a digit.
 
 use std::ops::Range;
 
@@ -27,15 +27,15 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Returns the longest word in a name, such as `valid` for `valid?`. Any file that has the name also
-/// has this word. Returns `None` for a name like `+`.
+/// Returns the longest word in a name, such as `valid` for `valid?`. Any file that has the name
+/// also has this word. Returns `None` for a name like `+`.
 pub fn longest_word(name: &str) -> Option<&str> {
     let longest = words(name.as_bytes()).max_by_key(Range::len)?;
     name.get(longest)
 }
 
-/// Returns the words in `text[within]` that directly follow `\n`, `\r` or `\t`. For `"\nhandler"` that
-/// is `handler`, where `words` finds only `nhandler`.
+/// Returns the words in `text[within]` that directly follow `\n`, `\r` or `\t`. For `"\nhandler"`
+/// that is `handler`, where `words` finds only `nhandler`.
 pub fn words_after_escapes(text: &[u8], within: Range<usize>) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for backslash in memchr::memchr_iter(b'\\', &text[within.clone()]) {

@@ -1,12 +1,7 @@
 //! Writes segments: from the records of files, or by merging other segments.
 
 use guest::PluginError;
-use guest::segments::Document;
-use guest::segments::DocumentId;
-use guest::segments::Segment;
-use guest::segments::SegmentWriter;
-use guest::segments::Storage;
-use guest::segments::append_encoded;
+use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage, append_encoded};
 
 use super::format::{
     self, DefinedName, FIRST_USE_KEY, FileSummary, ParseStatus, SUMMARIES_KEY, SymbolId, UsedName,
@@ -15,8 +10,8 @@ use super::format::{
 use crate::mention::Mention;
 use crate::symbol::Symbol;
 
-/// The weight at which a segment is full. A use weighs 1, and each unit of weight takes about 30 bytes
-/// while a segment is built, so this bounds a build's memory.
+/// The weight at which a segment is full, which bounds the memory of a build. Weight is an estimate
+/// of that memory: a use weighs 1, and each unit takes about 30 bytes.
 pub const MAX_WEIGHT: u32 = 6_000_000;
 /// A document weighs enough that a segment is full before it runs out of document numbers.
 const DOCUMENT_WEIGHT: u32 = MAX_WEIGHT / DocumentId::MAX as u32 + 1;
@@ -64,7 +59,8 @@ impl UseEntry {
     }
 }
 
-/// A `UseEntry` with its document. The fields are in the order by which uses are sorted for writing.
+/// A `UseEntry` with its document. The fields are in the order by which uses are sorted for
+/// writing.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SegmentUse {
     hash: u64,
@@ -72,7 +68,8 @@ struct SegmentUse {
     offset: u32,
 }
 
-/// A symbol that defines a name. The fields are in the order by which definitions are sorted for writing.
+/// A symbol that defines a name. The fields are in the order by which definitions are sorted for
+/// writing.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct SegmentDefinition<'a> {
     key: u32,
@@ -122,7 +119,8 @@ impl SegmentBuilder {
         self.weight >= MAX_WEIGHT
     }
 
-    /// Writes the added files as a segment, and empties the builder. Returns `None` if it has no files.
+    /// Writes the added files as a segment, and empties the builder. Returns `None` if it has no
+    /// files.
     pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
         if self.documents.is_empty() {
             return Ok(None);
@@ -142,8 +140,8 @@ impl SegmentBuilder {
         Ok(Some(writer.finish()?))
     }
 
-    /// Empties the builder, but keeps the allocation of `uses`. A guest's memory never shrinks, so
-    /// growing a second list would waste the first.
+    /// Empties the builder, but keeps the allocation of `uses`. WebAssembly memory never shrinks,
+    /// so growing a new list for the next segment would waste the old list's memory.
     fn clear(&mut self) {
         let mut uses = std::mem::take(&mut self.uses);
         uses.clear();
@@ -231,7 +229,7 @@ fn encode_used_name(uses: &[SegmentUse]) -> UsedName {
     }
 }
 
-/// Writes the live documents of `segments` into new segments.
+/// Writes the live documents of `segments`, which are those not deleted, into new segments.
 pub fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError> {
     let mut files = Vec::new();
     for segment in segments {

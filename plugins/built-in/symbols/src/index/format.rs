@@ -1,8 +1,8 @@
 //! The stored format: the keys of a segment's table, and the values under them.
 //!
-//! A segment's documents are all the files of the project, whether they were parsed or not. A segment
-//! has no source text. Its values are encoded with postcard, so the order of fields and variants is
-//! part of the format, and their names are not.
+//! A segment's documents are all the files of the project, whether they were parsed or not. A
+//! segment has no source text. Its values are encoded with postcard, so the order of fields and
+//! variants is part of the format, and their names are not.
 //!
 //! | Key | Value |
 //! |---|---|
@@ -15,18 +15,19 @@
 use std::ops::RangeInclusive;
 
 use guest::PluginError;
-use guest::segments::DocumentId;
-use guest::segments::Segment;
+use guest::segments::{DocumentId, Segment};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use crate::names;
 
-/// Raise the format whenever the same file would get other symbols or uses.
+/// The version of the stored format. Raise it whenever the same file would get other symbols or
+/// uses, so that existing indexes are rebuilt.
 pub const FORMAT: u32 = 2;
 
 pub const SUMMARIES_KEY: u32 = 0;
+/// Leaves room below for the keys under which `guest::segments` stores the documents.
 const FIRST_SYMBOLS_KEY: u32 = 1 << 22;
 const FIRST_DEFINITION_KEY: u32 = 1 << 30;
 pub const FIRST_USE_KEY: u32 = 1 << 31;
@@ -37,13 +38,16 @@ const DEFINITION_HASH_MASK: u32 = (1 << DEFINITION_HASH_BITS) - 1;
 /// The largest length that fits in the seven bits above the hash. Longer names count as this long.
 const MAX_LENGTH_IN_KEY: usize = 127;
 
-/// The hash that stands for every name, in a file whose words are unknown.
-pub const ANY_NAME: u64 = 0;
+/// A reserved name hash that marks the files that were not read. Each such file has one use with
+/// this hash, so that `Index::uses` lists them. They may hold any name.
+pub const UNREAD_FILE_HASH: u64 = 0;
 
-/// The hash that stands for every name that is not ASCII, in a file that is not UTF-8.
-pub const ANY_NON_ASCII_NAME: u64 = 1;
+/// A reserved name hash that marks the files that are not UTF-8, as `UNREAD_FILE_HASH` marks the
+/// unread files. They may hold any name that is not ASCII.
+pub const NON_UTF8_FILE_HASH: u64 = 1;
 
-/// How much of a file was parsed, or why it was skipped. The index stores a variant by its position.
+/// How much of a file was parsed, or why it was skipped. The index stores a variant by its
+/// position, so a new variant goes last.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum ParseStatus {
     Parsed,
@@ -53,6 +57,7 @@ pub enum ParseStatus {
     WithSkippedBranch,
     /// Parsed, except for a part in another language.
     WithEmbeddedCode,
+    /// Code in a language for which there is no grammar.
     OtherLanguage,
     ProseOrData,
     /// Empty, or binary and not named like source.
@@ -177,15 +182,15 @@ impl UsesInDocument {
     }
 }
 
-/// Returns the hash under which a name's uses are kept, which saves storing the name. In a project with
-/// ten million names, the chance that two have the same hash is about 1 in 200,000.
+/// Returns the hash under which a name's uses are kept, which saves storing the name. In a project
+/// with ten million names, the chance that two have the same hash is about 1 in 200,000.
 pub fn name_hash(name: &[u8]) -> u64 {
-    // A key has room for 31 bits, and `UsedName` for 32 more.
+    // Keep 63 bits: a key has room for 31, and `UsedName` for 32 more.
     XxHash3_64::oneshot(name) >> 1
 }
 
-/// Returns the hash under which a word's `Mention`s are kept. It differs from the word's `name_hash`,
-/// so that mentions and uses stay apart.
+/// Returns the hash under which a word's `Mention`s are kept. It differs from the word's
+/// `name_hash`, so that mentions and uses stay apart.
 pub fn mention_hash(word: &[u8]) -> u64 {
     name_hash(word) ^ 1
 }
@@ -204,8 +209,9 @@ pub fn low_hash_bytes(hash: u64) -> [u8; 4] {
     (hash as u32).to_le_bytes()
 }
 
-/// Returns the key for the definitions of a name. Names with the same normalized length have adjacent
-/// keys, so that similar names can be found without reading every name.
+/// Returns the key for the definitions of a name. Names with the same normalized length (see
+/// `names::normalized_bytes`) have adjacent keys, so that similar names can be found without
+/// reading every name.
 pub fn definition_key(name: &str) -> u32 {
     let length = names::normalized_bytes(name).count();
     let hash_bits = name_hash(name.as_bytes()) as u32 & DEFINITION_HASH_MASK;

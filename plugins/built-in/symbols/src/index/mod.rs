@@ -1,5 +1,8 @@
-//! Looks up files, definitions, uses and mentions in the segments of the index. `format` describes what
-//! a segment holds, and `builder` writes segments.
+//! Looks up files, definitions, uses and mentions in the segments of the index. `format` describes
+//! what a segment holds, and `builder` writes segments.
+//!
+//! A [`Segment`] is an immutable part of the index. It has a [`Document`] for each file that it
+//! covers.
 
 mod builder;
 mod format;
@@ -7,15 +10,15 @@ mod format;
 use std::ops::RangeInclusive;
 
 use guest::PluginError;
-use guest::segments::Document;
-use guest::segments::DocumentId;
-use guest::segments::Segment;
+use guest::segments::{Document, DocumentId, Segment};
 
 use crate::mention::Mention;
 use crate::symbol::Symbol;
 pub use builder::{FileRecord, MAX_WEIGHT, SegmentBuilder, UseEntry, merge};
-pub use format::{ANY_NAME, ANY_NON_ASCII_NAME, FORMAT, FileSummary, ParseStatus, name_hash};
 use format::{DefinedName, SUMMARIES_KEY, UsedName, UsesInDocument, read_list};
+pub use format::{
+    FORMAT, FileSummary, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH, name_hash,
+};
 
 /// A file in the index: a live document, which is one that has not been deleted from its segment.
 pub struct IndexedFile {
@@ -26,7 +29,8 @@ pub struct IndexedFile {
     document_number: DocumentId,
 }
 
-/// The segments of one project, opened for reading. `IndexedFile`s are always returned in order of path.
+/// The segments of one project, opened for reading. `IndexedFile`s are always returned in order of
+/// path.
 pub struct Index {
     segments: Vec<Segment>,
 }
@@ -55,6 +59,7 @@ impl Index {
 
     /// Returns the file at `path`, or the files under it.
     pub fn files_within(&mut self, path: &str) -> Result<Vec<IndexedFile>, PluginError> {
+        // `find_files` pairs each file with a value. None is needed here, so the value is `()`.
         let files = self.find_files(|segment| {
             let documents = segment.documents_within(path)?;
             Ok(documents.iter().map(|number| (number, ())).collect())
@@ -62,8 +67,8 @@ impl Index {
         Ok(files.into_iter().map(|(file, ())| file).collect())
     }
 
-    /// Returns the files that define `name`, each with the positions of the definitions in its list of
-    /// symbols.
+    /// Returns the files that define `name`, each with the positions of the definitions in its list
+    /// of symbols.
     pub fn definitions(&mut self, name: &str) -> Result<Vec<(IndexedFile, Vec<u32>)>, PluginError> {
         self.find_files(|segment| read_definitions(segment, name))
     }
@@ -80,7 +85,8 @@ impl Index {
         })
     }
 
-    /// Returns the files that have a relevant mention of `word`, each with the first such `Mention`.
+    /// Returns the files that have a relevant mention of `word`, each with the first such
+    /// `Mention`.
     pub fn mentions(
         &mut self,
         word: &str,
@@ -128,8 +134,8 @@ impl Index {
         Ok(())
     }
 
-    /// Runs `search` on each segment, to get document numbers that each come with a value. Returns the
-    /// live documents among them, with their values.
+    /// Runs `search` on each segment, to get document numbers that each come with a value. Returns
+    /// the live documents among them, with their values.
     fn find_files<T>(
         &mut self,
         search: impl Fn(&mut Segment) -> Result<Vec<(DocumentId, T)>, PluginError>,
@@ -158,7 +164,8 @@ impl Index {
     }
 }
 
-/// Reads which of a segment's documents define `name`, and the positions of the definitions in each.
+/// Reads which of a segment's documents define `name`, and the positions of the definitions in
+/// each.
 fn read_definitions(
     segment: &mut Segment,
     name: &str,

@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 
 use guest::PluginError;
-use guest::page::Hit;
-use guest::page::ResultRun;
-use guest::paths;
-use guest::paths::abbreviate_list;
+use guest::page::{Hit, ResultRun};
+use guest::paths::{self, abbreviate_list};
 
 use super::source::{HitStyle, SourceFile};
 use super::{CallContext, gaps};
@@ -16,14 +14,14 @@ use crate::symbol::{self, Symbol, SymbolKind};
 
 const MAX_SUGGESTIONS: usize = 5;
 
-/// A symbol that matches the requested name. The fields are in the order by which results are sorted,
-/// and `false` sorts first.
+/// A symbol that matches the requested name. The fields are in the order by which results are
+/// sorted, and `false` sorts first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     is_test: bool,
     is_declaration: bool,
-    /// Whether the symbol's kind is less likely to be meant: a constructor ranks below its class, and a
-    /// field below a function.
+    /// Whether the symbol's kind is less likely to be meant: a constructor ranks below its class,
+    /// and a field below a function.
     is_minor_kind: bool,
     /// The position of the symbol's file in `Matches::files`.
     file_position: usize,
@@ -57,8 +55,8 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     })
 }
 
-/// Looks up `qualified`, which is the parsed form of `requested`. If that finds nothing, tries the other
-/// ways to read `requested`.
+/// Looks up `qualified`, which is the parsed form of `requested`. If that finds nothing, tries the
+/// other ways to read `requested`.
 fn find_with_fallbacks(
     context: &mut CallContext,
     requested: &str,
@@ -66,12 +64,12 @@ fn find_with_fallbacks(
 ) -> Result<Matches, PluginError> {
     let mut matches = find_matches(context, qualified)?;
 
-    // A key in JavaScript may hold dots.
+    // A quoted key in JavaScript may hold dots, so try all of `requested` as one name.
     let unsplit = QualifiedName {
         qualifiers: Vec::new(),
         name: requested,
     };
-    // A property in PHP is indexed without its `$`.
+    // A property in PHP is indexed without its `$`, so try the name without it.
     let without_dollar = QualifiedName {
         qualifiers: qualified.qualifiers.clone(),
         name: qualified.name.trim_start_matches('$'),
@@ -149,6 +147,7 @@ fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), Plugin
         let symbols = context.index.symbols(file)?;
         let source = context.read_source(file);
         for candidate in same_file {
+            // `source` is `None` if the file has changed, and `push` then skips the result.
             let hit = source.as_ref().map(|source| {
                 let symbol = &symbols[candidate.symbol_position];
                 definition_hit(source, &symbols, symbol, context.arguments.body)
@@ -157,6 +156,7 @@ fn write_page(context: &mut CallContext, matches: &Matches) -> Result<(), Plugin
         }
     }
 
+    // `finish` hashes these runs into the cursor, to notice if the results change between pages.
     let runs: Vec<ResultRun> = matches
         .candidates
         .iter()
@@ -210,7 +210,8 @@ fn explain_miss(
         ));
     }
 
-    // Code that was not parsed explains the miss better than the uses do, and is reported as a gap.
+    // If the definition may be in code that was not parsed, the guesses in the note below would
+    // mislead. `run` reports that code as a gap: a file that may hold more results.
     if may_be_defined_in_unparsed_code(context, name)? {
         return Ok(());
     }
@@ -229,7 +230,7 @@ fn may_be_defined_in_unparsed_code(
     context: &mut CallContext,
     name: &str,
 ) -> Result<bool, PluginError> {
-    // Passing `false` leaves out the mentions in strings.
+    // Nothing was found, but `true` would also count mentions in strings, which are not code.
     let is_nothing_found = false;
     let mentions = context.index.mentions(name, |mention| {
         mention.may_hide_definition(is_nothing_found)
@@ -249,8 +250,8 @@ fn paths_using_name(context: &mut CallContext, name: &str) -> Result<Vec<String>
     Ok(paths)
 }
 
-/// Returns the defined names that differ from `name` only by case, underscores or a typo, the closest
-/// first.
+/// Returns the defined names that differ from `name` only by case, underscores or a typo, the
+/// closest first.
 fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, PluginError> {
     let normalized = normalized_name(name);
     let characters = character_set(name);
@@ -262,8 +263,8 @@ fn similar_names(context: &mut CallContext, name: &str) -> Result<Vec<String>, P
         if other == name {
             return;
         }
-        // An edit adds at most one character and removes at most one. Comparing the sets of characters
-        // is much quicker than computing the distance.
+        // Rule out most names by their sets of characters, which is much quicker than computing the
+        // distance. One edit changes the set by at most two characters: one added and one removed.
         let differing_characters = (character_set(other) ^ characters).count_ones() as usize;
         if differing_characters > 2 * max_edits {
             return;
@@ -283,7 +284,8 @@ fn normalized_name(name: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// Returns the bytes of the normalized name as a bit set. A byte above 127 shares a bit with an ASCII byte.
+/// Returns the bytes of the normalized name as a bit set. A byte above 127 shares a bit with an
+/// ASCII byte.
 fn character_set(name: &str) -> u128 {
     let mut set = 0_u128;
     for byte in names::normalized_bytes(name) {

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use guest::PluginError;
-use guest::gap;
-use guest::gap::GapKind;
+use guest::gap::{self, GapKind};
 
 use super::CallContext;
-use crate::index::{ANY_NAME, ANY_NON_ASCII_NAME, IndexedFile, ParseStatus};
+use crate::index::{IndexedFile, NON_UTF8_FILE_HASH, ParseStatus, UNREAD_FILE_HASH};
 use crate::mention::Mention;
 use crate::spellings;
 use crate::words::longest_word;
 
-/// Collects paths, so that all files with the same kind of gap and the same reason are reported together.
+const OTHER_CASE_REASON: &str = "the name is there in another case, which PHP ignores";
+
+/// Collects paths, so that all files with the same kind of gap and the same reason are reported
+/// together.
 #[derive(Default)]
 struct GapList {
     paths_by_kind_and_reason: BTreeMap<(GapKind, String), Vec<String>>,
@@ -60,9 +62,10 @@ impl GapList {
             ),
             Mention::InNameString | Mention::InMessage => (GapKind::String, "in a string"),
             Mention::InComment => (GapKind::Comment, "in a comment"),
-            Mention::UseWithPrefix | Mention::DefinitionWithPrefix | Mention::UseInAnyCase => {
+            Mention::UseWithPrefix | Mention::DefinitionWithPrefix => {
                 (GapKind::OtherSpelling, "with r# or @ before it")
             }
+            Mention::UseInAnyCase => (GapKind::OtherSpelling, OTHER_CASE_REASON),
         };
         self.add(kind, reason, file);
     }
@@ -80,14 +83,16 @@ impl GapList {
     }
 }
 
-/// Reports the gaps of `def` or `refs` for a name.
+/// Reports the gaps of the `definition` or `references` tool for a name. A file is a gap if it has
+/// a mention of the name for which `may_hide_result` returns true.
 pub fn report_for_name(
     context: &mut CallContext,
     name: &str,
     may_hide_result: impl Fn(Mention) -> bool,
 ) -> Result<(), PluginError> {
     let Some(word) = longest_word(name) else {
-        // The index has mentions only of words, so any file that was not parsed may hold a name like `$`.
+        // The index has mentions only of words, so any file that was not parsed may hold a name
+        // like `$`.
         let files = context.files_in_requested_path()?;
         let includes_non_code = false;
         report_for_files(context, &files, includes_non_code);
@@ -105,20 +110,20 @@ pub fn report_for_name(
     report_files_with_unknown_words(context, name)
 }
 
-/// Reports the files that may hold the name although the index has no mention of it: files that were
-/// not read and, for a name that is not ASCII, files that are not UTF-8.
+/// Reports the files that may hold the name although the index has no mention of it: files that
+/// were not read and, for a name that is not ASCII, files that are not UTF-8.
 fn report_files_with_unknown_words(
     context: &mut CallContext,
     name: &str,
 ) -> Result<(), PluginError> {
     let mut gaps = GapList::default();
-    for (file, _) in context.index.uses(ANY_NAME)? {
+    for (file, _) in context.index.uses(UNREAD_FILE_HASH)? {
         if context.is_in_requested_path(&file) {
             gaps.add_by_status(context, &file);
         }
     }
     if !name.is_ascii() {
-        for (file, _) in context.index.uses(ANY_NON_ASCII_NAME)? {
+        for (file, _) in context.index.uses(NON_UTF8_FILE_HASH)? {
             if context.is_in_requested_path(&file) {
                 gaps.add(GapKind::NotRead, "not saved as UTF-8", &file);
             }
@@ -134,25 +139,28 @@ pub fn report_other_spellings(
     name: &str,
     is_nothing_found: bool,
 ) -> Result<(), PluginError> {
+    // A template in any language may write the component `MyButton` as `<my-button>`.
     if let Some(tag) = spellings::tag_name(name) {
         report_spelling_in_unparsed_files(context, name, &tag, |file| {
             file.summary.status != ParseStatus::ProseOrData
         })?;
     }
+    // Kotlin and a few other languages write Java's `getSize()` as `size`.
     if let Some(property) = spellings::property_name(name) {
         report_spelling_in_unparsed_files(context, name, &property, |file| {
             spellings::has_properties(&file.document.path)
         })?;
     }
-    // Code seldom varies a name's case, while a method `user` beside a class `User` is common.
+    // Report uses in another case only if there are no results. Such a use is usually of another
+    // symbol, such as a method `user` beside a class `User`.
     if is_nothing_found {
         report_uses_in_another_case(context, name)?;
     }
     Ok(())
 }
 
-/// Reports the files that were not parsed and contain `spelling`, which may mean `name` in the files
-/// that `allows_spelling` accepts.
+/// Reports the files that were not parsed and contain `spelling`, another way to write `name`.
+/// `allows_spelling` returns whether a file's language can write the name in that way.
 fn report_spelling_in_unparsed_files(
     context: &mut CallContext,
     name: &str,
@@ -163,6 +171,8 @@ fn report_spelling_in_unparsed_files(
         .index
         .mentions(spelling, |mention| mention == Mention::InUnparsedFile)?;
 
+    // The host puts the reason at the end of a sentence, as in "my-button also occurs in a.vue
+    // (which may mean MyButton)".
     let reason = format!("which may mean {name}");
     let mut gaps = GapList::default();
     for (file, _) in mentions {
@@ -174,26 +184,25 @@ fn report_spelling_in_unparsed_files(
     Ok(())
 }
 
-/// Reports the PHP files that use the name in any case.
+/// Reports the PHP files that use the name, ignoring upper and lower case.
 fn report_uses_in_another_case(context: &mut CallContext, name: &str) -> Result<(), PluginError> {
     let lower_case = name.to_ascii_lowercase();
     let mentions = context
         .index
         .mentions(&lower_case, |mention| mention == Mention::UseInAnyCase)?;
 
-    let reason = "the name is there in another case, which PHP ignores";
     let mut gaps = GapList::default();
     for (file, _) in mentions {
         if context.is_in_requested_path(&file) {
-            gaps.add(GapKind::OtherSpelling, reason, &file);
+            gaps.add(GapKind::OtherSpelling, OTHER_CASE_REASON, &file);
         }
     }
     gaps.report_without_word(context);
     Ok(())
 }
 
-/// Reports each of the `files` that was not fully parsed. Nearly every folder has files that hold no
-/// code, so such files are left out unless `includes_non_code` is set.
+/// Reports each of the `files` that was not fully parsed. Nearly every folder has files that hold
+/// no code, so such files are left out unless `includes_non_code` is set.
 pub fn report_for_files(context: &CallContext, files: &[IndexedFile], includes_non_code: bool) {
     let mut gaps = GapList::default();
     for file in files {

@@ -1,5 +1,5 @@
-//! Declares the tools `definition`, `references` and `outline`, and dispatches their calls. The index has
-//! only offsets, so every line that an answer shows is read from its file.
+//! Declares the tools `definition`, `references` and `outline`, and dispatches their calls. The
+//! index has only offsets, so every line that an answer shows is read from its file.
 
 mod definition;
 mod gaps;
@@ -7,16 +7,9 @@ mod outline;
 mod references;
 mod source;
 
-use guest::Manifest;
-use guest::PluginError;
-use guest::Request;
-use guest::ToolAnswer;
-use guest::ToolCall;
 use guest::files::QuotedFiles;
-use guest::page;
-use guest::page::Page;
-use guest::page::Paging;
-use guest::paths;
+use guest::page::{self, Page, Paging};
+use guest::{Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -116,6 +109,7 @@ struct Arguments {
 struct CallContext<'a> {
     arguments: Arguments,
     index: Index,
+    /// Reads the files whose lines the answer shows, and notes which of them have changed.
     quoted_files: QuotedFiles,
     answer: &'a ToolAnswer,
     max_file_bytes: u64,
@@ -137,7 +131,8 @@ impl CallContext<'_> {
         paths::is_within(&file.document.path, &self.arguments.path)
     }
 
-    /// Returns the files at or under the `path` argument. Fails if a path was given and has no files.
+    /// Returns the files at or under the `path` argument. Fails if a path was given and has no
+    /// files.
     fn files_in_requested_path(&mut self) -> Result<Vec<IndexedFile>, PluginError> {
         let path = &self.arguments.path;
         let files = self.index.files_within(path)?;

@@ -23,6 +23,7 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         let symbols = context.index.symbols(file)?;
         let source = context.read_source(file);
         for symbol in &symbols[on_page] {
+            // `source` is `None` if the file has changed, and `push` then skips the result.
             let hit = source
                 .as_ref()
                 .map(|source| source.symbol_hit(&symbols, symbol, HitStyle::Indented));
@@ -30,6 +31,7 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
         }
     }
 
+    // `finish` hashes these runs into the cursor, to notice if the results change between pages.
     let runs: Vec<ResultRun> = files
         .iter()
         .map(|file| ResultRun {

@@ -1,8 +1,7 @@
 //! The `references` tool: finds the lines of code that use a name.
 
 use guest::PluginError;
-use guest::page::Hit;
-use guest::page::ResultRun;
+use guest::page::{Hit, ResultRun};
 use serde_json::json;
 
 use super::source::SourceFile;
@@ -49,8 +48,8 @@ pub fn run(context: &mut CallContext) -> Result<(), PluginError> {
     gaps::report_other_spellings(context, name, is_nothing_found)
 }
 
-/// Returns the uses of the first spelling that the project has. `unqualified` is the last part of
-/// `requested`, and is the name that is returned if no spelling is used.
+/// Tries several spellings of the name, and returns the uses of the first that has any.
+/// `unqualified` is the last part of `requested`, and becomes `Uses::name` if none has uses.
 fn find_uses<'a>(
     index: &mut Index,
     requested: &'a str,
@@ -86,6 +85,7 @@ fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), PluginError>
         let symbols = context.index.symbols(file)?;
         let source = context.read_source(file);
         for &offset in &offsets[on_page] {
+            // `source` is `None` if the file has changed, and `push` then skips the result.
             let hit = source
                 .as_ref()
                 .map(|source| use_hit(source, &symbols, uses.name, offset));
@@ -93,6 +93,7 @@ fn write_page(context: &mut CallContext, uses: &Uses) -> Result<(), PluginError>
         }
     }
 
+    // `finish` hashes these runs into the cursor, to notice if the results change between pages.
     let runs: Vec<ResultRun> = uses
         .files
         .iter()
@@ -122,6 +123,7 @@ fn use_hit(source: &SourceFile, file_symbols: &[Symbol], name: &str, offset: u32
     }
     Hit {
         path: source.path.clone(),
+        // `Hit::lines` includes its end, so this is one line.
         lines: line..line,
         text,
         fields,

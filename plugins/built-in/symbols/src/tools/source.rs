@@ -1,4 +1,5 @@
-//! Turns the offsets in the index into what an answer shows: line numbers, excerpts, signatures and bodies.
+//! Turns the offsets in the index into what an answer shows: line numbers, excerpts, signatures and
+//! bodies.
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use crate::symbol::{self, Symbol};
 const MAX_SHOWN_BYTES: usize = 300;
 /// How many bytes before a use the excerpt of a long line starts.
 const EXCERPT_LEAD_BYTES: usize = MAX_SHOWN_BYTES / 3;
-/// A larger body is truncated, since the host limits the size of an answer.
+/// The most bytes of a symbol's source that are shown, since the host limits the size of an answer.
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -59,7 +60,8 @@ impl SourceFile {
         self.line_number(last_byte.max(symbol.name_offset))
     }
 
-    /// Returns the range of the line that holds `offset`, without its line ending or a byte-order mark.
+    /// Returns the range of the line that holds `offset`, without its line ending or a byte-order
+    /// mark.
     fn line_range(&self, offset: u32) -> Range<usize> {
         let index = self.line_index(offset);
         let start = if index > 0 {
@@ -82,7 +84,8 @@ impl SourceFile {
         start.min(offset as usize)..end
     }
 
-    /// Returns the column in bytes, counting from 1, which is the form that editors get from ripgrep.
+    /// Returns the column in bytes, counting from 1, which is the form that editors get from
+    /// ripgrep.
     pub fn column(&self, offset: u32) -> usize {
         offset as usize - self.line_range(offset).start + 1
     }
@@ -107,11 +110,12 @@ impl SourceFile {
         let range = symbol.signature.start as usize..symbol.signature.end as usize;
         let text = self.truncated_text(range, MAX_SHOWN_BYTES);
 
-        // A backslash on its own continues a line.
+        // Drop the backslashes that continue a line, as in a C macro.
         let words: Vec<&str> = text
             .split_whitespace()
             .filter(|word| *word != "\\")
             .collect();
+        // The replacements tidy a parameter list that had one parameter on each line.
         words
             .join(" ")
             .trim_end_matches([' ', '{', ';', ','])
@@ -195,6 +199,7 @@ impl SourceFile {
         }
         Hit {
             path: self.path.clone(),
+            // `Hit::lines` includes its end, although it is a `Range`.
             lines: name_line..end_line,
             text,
             fields,

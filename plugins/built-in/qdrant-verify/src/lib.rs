@@ -1,9 +1,11 @@
 //! The built-in `qdrant-verify` plugin. It compares the files that SocratiCode records as indexed
 //! with the chunks that Qdrant holds.
 //!
-//! The plugin never sees a checkout, so the host passes what it needs as settings: `marker` is the
-//! content of the project's marker file, and for a repair `stranded` lists the paths that are
-//! recorded as indexed but have no chunks.
+//! The plugin never sees a checkout, so the host passes two settings:
+//!
+//! - `marker` is the content of the project's marker file: the JSON file that holds the project's
+//!   id for SocratiCode.
+//! - `stranded`, for a repair, lists the paths that are recorded as indexed but have no chunks.
 
 mod qdrant;
 mod socraticode;
@@ -12,6 +14,7 @@ use guest::exports::indexer::{self, Manifest, Outcome};
 use guest::exports::verification::{self, Findings};
 use guest::host::types::{Error, Request};
 use serde_json::Value;
+
 use socraticode::SocratiCodeStore;
 
 const PROJECT_ID_VARIABLE: &str = "SOCRATICODE_PROJECT_ID";
@@ -28,6 +31,7 @@ impl indexer::Guest for Plugin {
             env!("CARGO_PKG_VERSION"),
             "Checks SocratiCode's index in Qdrant",
         );
+        // Connecting to the URL's host and reading the variable are separate permissions.
         manifest.need_host_in_variable_with_port("QDRANT_URL", qdrant::DEFAULT_PORT);
         manifest.need_variable("QDRANT_URL");
         manifest.need_variable("QDRANT_API_KEY");
@@ -43,8 +47,8 @@ impl indexer::Guest for Plugin {
 impl verification::Guest for Plugin {
     fn verify(request: Request) -> Result<Findings, Error> {
         let settings: Value = serde_json::from_str(&request.settings()).unwrap_or_default();
-        // The host passes `marker` only when this plugin verifies an MCP provider. As a provider of
-        // its own, the plugin has no index.
+        // The host passes `marker` only when this plugin verifies an MCP provider. Without
+        // `marker`, the plugin is configured as a provider itself, and has no index to verify.
         if settings.get("marker").is_none() {
             return Err(Error::Unsupported);
         }
@@ -103,7 +107,7 @@ fn find_project_id(marker_text: &str) -> Result<String, &'static str> {
 
     if marker_text.starts_with(BYTE_ORDER_MARK) {
         Err(
-            "the marker file starts with a byte-order mark, so SocratiCode ignores it; save it without one",
+            "the marker file starts with a byte-order mark, so SocratiCode ignores it; save the file without the mark",
         )
     } else {
         Err("the project has no marker file with a projectId; see `codeindex-sync claim`")

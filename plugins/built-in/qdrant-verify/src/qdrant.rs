@@ -13,13 +13,15 @@ use wasip2::http::types::{
     Scheme,
 };
 
-/// The port of a plain http `QDRANT_URL` that has none. SocratiCode assumes the same.
+/// The port to use if `QDRANT_URL` is `http://` and names no port. SocratiCode uses the same.
 pub const DEFAULT_PORT: u16 = 6333;
 const TIMEOUT_NANOSECONDS: u64 = 30_000_000_000;
 /// How much of a response's body an error message quotes.
 const MAX_QUOTED_CHARACTERS: usize = 300;
-/// How many points a scroll asks for at a time, unless Qdrant refuses that many.
+/// How many points [`QdrantClient::scroll`] asks for at a time, unless Qdrant refuses that many.
 const POINTS_PER_PAGE: u64 = 1000;
+
+const NOT_A_URL_MESSAGE: &str = "QDRANT_URL is not a URL; write it as http://host:port";
 
 /// The address of a Qdrant server, and the key for it. Errors are messages for the user.
 pub struct QdrantClient {
@@ -46,17 +48,17 @@ impl QdrantClient {
         let url = trimmed_variable("QDRANT_URL");
         if url.is_empty() {
             return Err(
-                "an MCP provider is verified by reading SocratiCode's data in Qdrant; set QDRANT_URL in its env".into(),
+                "an MCP provider is verified by reading SocratiCode's data in Qdrant; set QDRANT_URL in the provider's env".into(),
             );
         }
 
-        let url_parts = match url.parse::<http::Uri>() {
-            Ok(uri) => uri.into_parts(),
-            Err(_) => http::uri::Parts::default(),
+        let Ok(uri) = url.parse::<http::Uri>() else {
+            return Err(NOT_A_URL_MESSAGE.into());
         };
+        let url_parts = uri.into_parts();
         let (Some(url_scheme), Some(url_authority)) = (url_parts.scheme, url_parts.authority)
         else {
-            return Err("QDRANT_URL is not a URL; write it as http://host:port".into());
+            return Err(NOT_A_URL_MESSAGE.into());
         };
 
         let scheme = if url_scheme == http::uri::Scheme::HTTPS {
@@ -142,7 +144,7 @@ impl QdrantClient {
         }
     }
 
-    /// Fetches one page of a scroll, or returns `None` if the collection does not exist.
+    /// Fetches one page of points for `scroll`, or returns `None` if the collection does not exist.
     ///
     /// In strict mode Qdrant refuses large pages, so this halves the `limit` in `request_body`
     /// until Qdrant accepts the request.
@@ -176,7 +178,7 @@ impl QdrantClient {
             Err(error) => {
                 let remedy = match error.downcast_ref::<ErrorCode>() {
                     Some(ErrorCode::TlsCertificateError) => {
-                        "add its authority to the system's certificates, or set SSL_CERT_FILE"
+                        "add the issuer of Qdrant's certificate to the system's certificates, or set SSL_CERT_FILE"
                     }
                     _ => "start it, or correct QDRANT_URL",
                 };
@@ -193,6 +195,8 @@ impl QdrantClient {
             return Ok(Some(result.take()));
         }
 
+        // Qdrant's own errors have `status.error`. A 404 without it means that the URL is wrong,
+        // and not that a collection is missing.
         let is_qdrant_error = json["status"]["error"].is_string();
         let quoted_body: String = String::from_utf8_lossy(&response.body)
             .chars()
@@ -201,7 +205,7 @@ impl QdrantClient {
         match response.status {
             404 if is_qdrant_error => Ok(None),
             404 => Err(format!(
-                "{request_label}: 404, and not from Qdrant's API at {endpoint}; correct QDRANT_URL"
+                "{request_label}: 404 from {endpoint}, which does not answer like Qdrant's API; correct QDRANT_URL"
             )),
             401 => Err(format!(
                 "{request_label}: 401 {quoted_body}; check QDRANT_API_KEY"

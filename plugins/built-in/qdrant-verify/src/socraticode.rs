@@ -1,6 +1,7 @@
 //! Verifies and repairs SocratiCode's data in Qdrant.
 //!
-//! SocratiCode keeps these collections, each with `QDRANT_COLLECTION_PREFIX` before its name:
+//! A *point* is Qdrant's word for a record. SocratiCode keeps these collections of points, each
+//! with `QDRANT_COLLECTION_PREFIX` before its name:
 //!
 //! - `codebase_<project id>` has a point for each chunk of a project's files. The point's
 //!   `relativePath` names the file.
@@ -9,11 +10,11 @@
 
 use std::collections::BTreeSet;
 
+use guest::exports::verification::{Repair, Repaired, Report};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::qdrant::QdrantClient;
-use crate::verification::{Repair, Repaired, Report};
 
 /// SocratiCode's collections on one Qdrant server. Errors are messages for the user.
 pub struct SocratiCodeStore {
@@ -120,14 +121,15 @@ impl SocratiCodeStore {
             claimed: claimed_paths.len() as u64,
             present: present_paths.len() as u64,
             stranded: claimed_paths.difference(&present_paths).cloned().collect(),
+            // Only the host can read the files, so it moves the blank ones here from `stranded`.
             blank: Vec::new(),
             orphaned: present_paths.difference(&claimed_paths).cloned().collect(),
             details: details.to_string(),
         })
     }
 
-    /// Removes the `stranded_paths` from the metadata's `fileHashes`, so that the next update
-    /// indexes those files again.
+    /// Removes the `stranded_paths`, which are recorded as indexed but have no chunks, from the
+    /// metadata's `fileHashes`. The next update then indexes those files again.
     pub fn repair(&self, collection: &str, stranded_paths: &[&str]) -> Result<Repair, String> {
         let old_metadata = self.fetch_metadata(collection)?;
         if old_metadata["indexingStatus"] == "in-progress" {
@@ -156,6 +158,7 @@ impl SocratiCodeStore {
         }
         self.update_metadata(collection, &new_fields)?;
 
+        // If SocratiCode has indexed meanwhile, one write may have replaced the other.
         let collided = self.was_indexed_since(collection, &old_metadata)?;
         Ok(Repair::Done(Repaired {
             removed,
@@ -173,6 +176,7 @@ impl SocratiCodeStore {
         let body = json!({"payload": new_fields, "points": [metadata_point_id(collection)]});
         match self.client.post(&route, &body)? {
             Some(_) => Ok(()),
+            // `post` returns `None` for a 404, which here means that the metadata is gone.
             None => Err(format!("POST {route}: 404")),
         }
     }

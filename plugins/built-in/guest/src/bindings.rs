@@ -1,7 +1,8 @@
 //! The Rust bindings for `provider.wit`.
 //!
-//! A component's exports are fixed by its world, and each plugin has its own set of them. So every exported
-//! interface is generated as a world of its own, and the linker merges those that a plugin names in `export!`.
+//! A WIT *world* fixes what a component exports, but each plugin exports a different set of
+//! interfaces. So every exported interface is generated as a world of its own, and the linker
+//! merges the worlds that a plugin names in `export!`.
 
 /// The interfaces that the host gives to a plugin.
 pub mod host {
@@ -20,7 +21,8 @@ pub mod exports {
     pub use super::worlds::verification::exports::codeindex::sync::verification;
 }
 
-/// Exports a type's implementations of the named interfaces, as in `guest::export!(Plugin: indexer, search)`.
+/// Exports a type's implementations of the named interfaces, as in
+/// `guest::export!(Plugin: indexer, search)`.
 #[macro_export]
 macro_rules! export {
     ($plugin:ident: $($interface:ident),+) => {

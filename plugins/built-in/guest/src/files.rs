@@ -7,10 +7,11 @@ use crate::host::files::{Change, ChangeKind, File};
 use crate::segments::Document;
 use crate::{Checkout, PluginError, Request, ToolAnswer};
 
-/// The host keeps a copy of the paths that a reader is given, so a long list is split among several readers.
+/// The host keeps a copy of the paths that a reader is given, so a long list is split among several
+/// readers.
 const PATHS_PER_READER: usize = 16_384;
 
-/// Returns the request's checkout. It fails if the plugin has not been granted that.
+/// Returns the request's checkout. Fails if the user has not granted the plugin access to it.
 pub fn checkout(request: &Request) -> Result<Checkout, PluginError> {
     request.checkout().map_err(PluginError::Refused)
 }
@@ -24,8 +25,8 @@ pub fn existing_paths(changes: &[Change]) -> Vec<String> {
         .collect()
 }
 
-/// Returns a `File` for each of the `paths`, in their order. The host reads ahead on another thread, and
-/// does not load a file that is binary or larger than `max_bytes`.
+/// Returns a `File` for each of the `paths`, in their order. The host reads ahead on another
+/// thread, and does not load a file that is binary or larger than `max_bytes`.
 pub fn read_all(
     checkout: &Checkout,
     paths: &[String],
@@ -44,9 +45,10 @@ pub fn checksum(bytes: &[u8]) -> u64 {
     XxHash3_64::oneshot(bytes)
 }
 
-/// Converts UTF-16 with a byte-order mark to UTF-8, as ripgrep does. Any other bytes stay as they are.
+/// Converts UTF-16 with a byte-order mark to UTF-8, as ripgrep does. Any other bytes stay as they
+/// are.
 pub fn decode_utf16(bytes: Vec<u8>) -> Vec<u8> {
-    let decode_unit = match bytes[..] {
+    let decode_unit: fn([u8; 2]) -> u16 = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,
         _ => return bytes,
@@ -59,8 +61,8 @@ pub fn decode_utf16(bytes: Vec<u8>) -> Vec<u8> {
     String::from_utf16_lossy(&units).into()
 }
 
-/// Reads the files that an answer quotes. An index holds offsets and no text, so its results for a file are
-/// of use only while that file is unchanged.
+/// Reads the files that an answer quotes. An index holds offsets and no text, and the offsets are
+/// wrong once a file changes. So each file is checked against its document's checksum.
 pub struct QuotedFiles {
     checkout: Checkout,
     changed_paths: Vec<String>,
@@ -87,7 +89,7 @@ impl QuotedFiles {
         None
     }
 
-    /// Adds a gap for the files for which `read` returned None.
+    /// Reports the files for which `read` returned None, as a [`gap`] in `answer`.
     pub fn report_changed(self, answer: &ToolAnswer) {
         let reason = "changed while being read";
         gap::add(answer, GapKind::Changed, reason, &self.changed_paths, None);

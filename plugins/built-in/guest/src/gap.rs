@@ -1,22 +1,34 @@
-//! Tells the host which files an answer could not examine. The host formats the gap for each reader.
+//! Reports *gaps*: files that may hold results which a tool's answer lacks. The host formats each
+//! gap for the user or agent that asked.
 
 use crate::ToolAnswer;
 
-/// The kinds that `add-gap` in the WIT lists.
+/// Why the files of a gap may hold more results. These are the kinds that `add-gap` in
+/// `provider.wit` accepts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GapKind {
+    /// The index does not hold the files, and there were too many to read during the call.
     Behind,
+    /// The files changed while they were being read.
     Changed,
+    /// The files were not read, such as for being binary or too large.
     NotRead,
+    /// Only parts of the files could be parsed.
     PartlyParsed,
+    /// The files are in a language that the plugin does not parse.
     OtherLanguage,
+    /// The word that was asked for occurs in a string literal.
     String,
+    /// The word that was asked for occurs in a comment.
     Comment,
+    /// The files may spell the name in another way, such as `<my-button>` for `MyButton`.
     OtherSpelling,
+    /// The files hold prose or data, and not code.
     Prose,
 }
 
-/// Adds a gap to `answer`, unless `paths` is empty. `word`, if given, must occur in each of those files.
+/// Adds a gap to `answer`, unless `paths` is empty. If `word` is given, it must occur in each of
+/// the files, and the host suggests a search for it.
 pub fn add(answer: &ToolAnswer, kind: GapKind, reason: &str, paths: &[String], word: Option<&str>) {
     if paths.is_empty() {
         return;

@@ -1,17 +1,21 @@
 //! Keeps an index of segments up to date, for any plugin that implements [`Indexer`].
 //!
-//! A job marks the old versions of the changed files as deleted, and writes the new ones to new segments. It
-//! publishes and acknowledges each segment as soon as that is full, so a job that is killed loses the work on
-//! one segment at most.
+//! A job marks the old versions of the changed files as deleted, and writes the new versions to new
+//! [`Segment`]s. As soon as a segment is full, the job *publishes* it (lists it in the [`Catalog`])
+//! and *acknowledges* its files (tells the host that they are indexed). So a job that is killed
+//! loses the work on one segment at most.
 
 use crate::gap::{self, GapKind};
 use crate::host::files::{Change, ChangeKind, File};
 use crate::host::progress;
 use crate::segments::{self, Catalog, Segment, Storage};
-use crate::{Checkout, Content, Level, Manifest, Outcome, PluginError, Request, ToolAnswer};
-use crate::{files, log, paths};
+use crate::{
+    Checkout, Content, Level, Manifest, Outcome, PluginError, Request, ToolAnswer, files, log,
+    paths,
+};
 
-/// How much text a tool's call indexes in memory. This takes a few seconds, well within a call's deadline.
+/// The most text that `open_fresh_index` indexes in memory. This takes a few seconds, well within a
+/// call's deadline.
 const MAX_IN_MEMORY_TEXT_BYTES: usize = 24 << 20;
 /// The size of the test write in `explain_io_error`.
 const TEST_WRITE_BYTES: usize = 64 << 10;
@@ -20,7 +24,8 @@ const TEST_WRITE_BYTES: usize = 64 << 10;
 pub trait Indexer: Sized {
     /// The version of what the segments hold. Raising it makes every index start over.
     const FORMAT: u32;
-    /// The most weight that one merge takes on. A merge holds both its input and its output in memory.
+    /// The largest total `Document::weight` to merge at once. It is limited because a merge holds
+    /// both its input and its output in memory.
     const MAX_MERGED_WEIGHT: u32;
 
     fn new(request: &Request) -> Result<Self, PluginError>;
@@ -37,7 +42,7 @@ pub trait Indexer: Sized {
     /// Writes the files that were added since the last call. Returns None if there are none.
     fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError>;
 
-    /// Writes the live documents of `segments` to new segments.
+    /// Writes the documents of `segments` to new segments, leaving out the deleted documents.
     fn merge(segments: Vec<Segment>, storage: Storage) -> Result<Vec<Segment>, PluginError>;
 
     /// Returns the one-line summary of a job that started over.
@@ -46,7 +51,7 @@ pub trait Indexer: Sized {
     }
 }
 
-/// What a job needs from the host. Tests implement this without one.
+/// What a job needs from the host. It is a trait so that tests can run a job without a host.
 trait JobHost {
     fn changes(&self) -> Vec<Change>;
     fn starts_over(&self) -> bool;
@@ -121,14 +126,15 @@ fn run_with_host<I: Indexer>(request: &Request, catalog: &Catalog) -> Result<Str
     update_or_rebuild(&host, catalog, || I::new(request))
 }
 
-/// WASI reports any failed write as "I/O error". A write through the host gives the cause, such as a full
-/// disk, so this tries one and adds its error to `reason`.
+/// WASI reports any failed write as "I/O error". A write through the host gives the cause, such as
+/// a full disk, so this makes a test write through the host, and adds any error to `reason`.
 fn explain_io_error(request: &Request, reason: &mut String) {
     if let Err(cause) = request.store("probe", &vec![1; TEST_WRITE_BYTES]) {
         *reason = format!("{reason}; {cause}");
     }
 }
 
+/// Applies the changes to the index, or indexes every file again if the index is damaged.
 fn update_or_rebuild<I: Indexer>(
     host: &impl JobHost,
     catalog: &Catalog,
@@ -140,7 +146,8 @@ fn update_or_rebuild<I: Indexer>(
     };
     host.warn(&format!("the index is damaged ({reason}); rebuilding it"));
 
-    // The host counts the unchanged files as indexed, so nothing may be published until all of them are.
+    // The host counts the unchanged files as indexed, and would not list them for a later job. So
+    // nothing is published until the new index has every file.
     let paths = host.all_paths();
     let mut segments = Vec::new();
     let indexer = new_indexer()?;
@@ -203,7 +210,8 @@ enum Publish {
     Never,
 }
 
-/// Indexes the files at `paths`, and appends their segments to `segments`. The caller publishes the last one.
+/// Indexes the files at `paths`, and appends their segments to `segments`. The last, partly filled
+/// segment is never published here, so the caller must publish `segments` afterwards.
 fn add_segments(
     host: &impl JobHost,
     catalog: &Catalog,
@@ -262,9 +270,10 @@ fn summarize_changes(changes: &[Change]) -> String {
     format!("{added} added, {modified} modified, {deleted} deleted")
 }
 
-/// Opens the index for a tool's call, as the project is now. The files that differ from the stored index are
-/// indexed in memory, so the answer is fresh even where no job could run. Changed files outside `folders` are
-/// left out. The plugin must declare `read_changes_in_tools`.
+/// Opens the index for a tool's call, including changes that no job has indexed yet. The files that
+/// differ from the stored index are indexed in memory, so the answer is fresh even where no job
+/// could run. Changed files outside `folders` are left out. The plugin must declare
+/// `read_changes_in_tools`.
 pub fn open_fresh_index<I: Indexer>(
     request: &Request,
     folders: &[String],
@@ -272,6 +281,7 @@ pub fn open_fresh_index<I: Indexer>(
 ) -> Result<Vec<Segment>, PluginError> {
     let checkout = files::checkout(request)?;
     let mut segments = Vec::new();
+    // In a tool's call, `start_over` means that there is no index, and every file is a change.
     if !request.start_over() {
         segments = Catalog::in_data_folder(I::FORMAT).open()?;
     }

@@ -1,12 +1,14 @@
 //! The bindings and helpers for writing a codeindex-sync plugin in Rust.
 //!
-//! A plugin implements the `Guest` trait of [`exports::indexer`] and of any optional interface, and names
-//! those interfaces in [`export!`]. Everything else here is optional:
+//! A plugin implements the `Guest` trait of [`exports::indexer`] and of any optional interface, and
+//! names those interfaces in [`export!`]. Everything else here is optional:
 //!
 //! - [`files`] reads the project's files.
 //! - [`segments`] stores an index in immutable files, which worktrees can share.
 //! - [`job`] keeps such an index up to date, and resumes after an interruption.
-//! - [`page`] and [`gap`] shape a tool's answer, and [`paths`] has the rules for the paths in it.
+//! - [`page`] splits a tool's results into pages.
+//! - [`gap`] reports the files that a tool's answer does not cover.
+//! - [`paths`] normalizes and classifies the paths that tools are given.
 
 mod bindings;
 pub mod files;
@@ -30,7 +32,7 @@ pub use host::types::{Error, Request};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-/// Why a job or a tool failed, by what can be done about it.
+/// Why a job or a tool failed. The variant says what can be done about the failure.
 #[derive(Debug)]
 pub enum PluginError {
     /// The index must be rebuilt.
@@ -96,7 +98,8 @@ pub fn project_path(request: &Request) -> String {
     }
 }
 
-/// Returns the setting `maxFileBytes`, for a plugin that has no other. Any other setting gets a warning.
+/// Returns the setting `maxFileBytes`, or `default` if it is not set. This is for a plugin with no
+/// other settings, so it logs a warning for each other key.
 pub fn max_file_bytes(request: &Request, default: u64) -> Result<u64, PluginError> {
     let mut settings: Map<String, Value> =
         serde_json::from_str(&request.settings()).unwrap_or_default();

@@ -14,8 +14,9 @@ const MAX_LIMIT: usize = 20_000;
 /// A page ends early once it is this large, to stay well within the host's limit on an answer.
 const MAX_PAGE_BYTES: usize = 6 << 20;
 
-/// Declares a read-only tool that answers in pages. `properties` has the JSON Schemas of its arguments, apart
-/// from `limit` and `cursor`, and `required` names the one that must be given.
+/// Declares a read-only tool that answers in pages. `properties` has the JSON Schemas of its
+/// arguments, to which this adds `limit` and `cursor`. `required` names the argument that must be
+/// given.
 pub fn add_tool(
     manifest: &Manifest,
     name: &str,
@@ -40,11 +41,13 @@ pub fn add_tool(
 /// The arguments that choose a page.
 #[derive(Deserialize)]
 pub struct Paging {
-    /// JSON Schema counts `5.0` as an integer, so this cannot be parsed as one.
+    /// JSON Schema counts `5.0` as an integer, but serde does not, so the limit is parsed as a
+    /// float.
     limit: Option<f64>,
     cursor: Option<String>,
 }
 
+/// One result, as a page shows it.
 pub struct Hit {
     pub path: String,
     /// `start` is the first line, and `end` is the last line, which is included.
@@ -54,7 +57,7 @@ pub struct Hit {
     pub fields: Value,
 }
 
-/// Consecutive results that lie in one file.
+/// Consecutive results that lie in one file. A cursor's hash is computed from these runs.
 pub struct ResultRun<'a> {
     pub document: &'a Document,
     /// The number of the run's first result within its file.
@@ -70,8 +73,10 @@ struct Cursor {
 }
 
 impl Cursor {
-    /// The hash covers the content of each earlier result's file. Otherwise an edit that removes one result,
-    /// and moves the next into its place, would leave the cursor valid.
+    /// Returns the cursor at `position` in the results that `runs` describe.
+    ///
+    /// The hash covers the content of each earlier result's file. Otherwise an edit that removes
+    /// one result, and moves the next into its place, would leave the cursor valid.
     fn new(position: usize, runs: &[ResultRun]) -> Self {
         let mut hash = 0;
         let mut remaining = position;
@@ -109,11 +114,13 @@ impl Cursor {
 
 /// The part of a list of results that one answer holds.
 pub struct Page {
-    /// The cursor that the caller gave.
-    start: Option<Cursor>,
+    /// The cursor in the tool's arguments.
+    given_cursor: Option<Cursor>,
     /// The positions of the results that are still to be pushed.
     remaining: Range<usize>,
+    /// The number of results on all pages together.
     total: usize,
+    /// The size of the hits that have been pushed.
     bytes: usize,
 }
 
@@ -123,8 +130,8 @@ impl Page {
             Some(limit) => limit as usize,
             None => default_limit,
         };
-        let mut start = None;
-        let mut first = 0;
+        let mut given_cursor = None;
+        let mut start = 0;
         if let Some(text) = &paging.cursor
             && !text.is_empty()
         {
@@ -132,26 +139,27 @@ impl Page {
                 let reason = "the cursor is not one that this tool gave";
                 return Err(PluginError::Refused(reason.into()));
             };
-            start = Some(cursor);
-            first = cursor.position.min(total);
+            given_cursor = Some(cursor);
+            start = cursor.position.min(total);
         }
         Ok(Self {
-            start,
-            remaining: first..total.min(first + limit),
+            given_cursor,
+            remaining: start..total.min(start + limit),
             total,
             bytes: 0,
         })
     }
 
-    /// Takes a group of `count` results that begins at the position `first`, and returns the indexes, within
-    /// that group, of the results that are still to be pushed.
+    /// Takes a group of `count` results that begins at the position `first`, and returns the
+    /// indexes, within that group, of the results that are still to be pushed.
     pub fn remaining_in(&self, first: usize, count: usize) -> Range<usize> {
         let start = self.remaining.start.saturating_sub(first).min(count);
         let end = self.remaining.end.saturating_sub(first).min(count);
         start..end
     }
 
-    /// Adds the next result to `answer`, unless the page is full. None skips a result that cannot be shown.
+    /// Adds the next result to `answer`, unless the page is full. None skips a result that cannot
+    /// be shown.
     pub fn push(&mut self, answer: &ToolAnswer, hit: Option<Hit>) {
         if self.remaining.is_empty() {
             return;
@@ -171,15 +179,16 @@ impl Page {
             fields,
         });
         if self.bytes > MAX_PAGE_BYTES {
+            // End the page here. The next cursor is made from `remaining.end`.
             self.remaining.end = self.remaining.start;
         }
     }
 
-    /// Checks the caller's cursor, and sets the answer's total and next cursor. `runs` must cover the results
-    /// from the first one to the end of this page.
+    /// Checks the caller's cursor, and sets the answer's total and next cursor. `runs` must cover
+    /// the results from the first one to the end of this page.
     pub fn finish(self, answer: &ToolAnswer, runs: &[ResultRun]) -> Result<(), PluginError> {
-        if let Some(start) = self.start
-            && start != Cursor::new(start.position, runs)
+        if let Some(given_cursor) = self.given_cursor
+            && given_cursor != Cursor::new(given_cursor.position, runs)
         {
             let reason = "the results have changed since that cursor; ask again without it";
             return Err(PluginError::Refused(reason.into()));

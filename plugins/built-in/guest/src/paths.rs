@@ -23,8 +23,9 @@ const SOURCE_EXTENSIONS: &str = "asm astro bash c cc cjs clj cmake cpp cr cs cu 
     ex exs erl fs go groovy h hpp hs htm html inc java jl js jsx kt kts lua m mjs ml mm nim pas \
     php pl pm proto ps1 py r rb rs scala sh sql svelte swift ts tsx vb vue zig zsh";
 
-/// Converts a path from a tool's arguments to the form that the index has. Agents also write `./a`, `a/` and
-/// absolute paths. An absolute path outside `project` stays as it is.
+/// Converts a path from a tool's arguments to the form that the index has. That form is relative to
+/// `project`, so `./a`, `a/` and `<project>/a` all become `a`. An absolute path outside `project`
+/// stays as it is.
 pub fn normalize(path: &str, project: &str) -> String {
     if path.starts_with('/') && !is_within(path, project) {
         return path.into();
@@ -92,7 +93,8 @@ fn has_test_word(text: &str) -> bool {
     false
 }
 
-/// Recognises the names that `has_test_word` misses. Go joins words with no separator, as in `httptest`.
+/// Recognises the names of test folders that `has_test_word` misses. Go joins words with no
+/// separator, as in `httptest`.
 fn is_test_folder(name: &str) -> bool {
     if name.starts_with("testutil") || name == "e2e" {
         return true;
@@ -100,8 +102,9 @@ fn is_test_folder(name: &str) -> bool {
     name.ends_with("test") && !ENGLISH_WORDS_ENDING_IN_TEST.contains(&name)
 }
 
-/// Returns whether the file's extension is that of source code. Only such a file is a gap when it is binary,
-/// as UTF-16 without a byte-order mark is.
+/// Returns whether the file's extension is that of source code. Tools use this to choose which
+/// skipped binary files to report: an image is expected to be binary, but a source file is not.
+/// Source in UTF-16 without a byte-order mark counts as binary.
 pub fn has_source_extension(path: &str) -> bool {
     let Some((_, extension)) = path.rsplit_once('.') else {
         return false;

@@ -1,4 +1,4 @@
-//! Sets of a segment's documents, and the posting lists that store them.
+//! Sets of a segment's documents, and their stored form, which is called a *posting list*.
 
 use super::append_encoded;
 
@@ -67,7 +67,7 @@ impl DocumentSet {
     }
 
     pub fn is_empty(&self) -> bool {
-        // A loop with no early exit compiles to SIMD instructions.
+        // This avoids `all`, because only a loop with no early exit compiles to SIMD instructions.
         let mut all_bits = 0;
         for byte in &self.bits {
             all_bits |= byte;
@@ -113,10 +113,10 @@ fn ids_in_byte(byte_index: usize, byte: u8) -> impl Iterator<Item = DocumentId> 
         .map(move |bit| first_id + bit)
 }
 
-/// Encodes the ascending `ids` as a bitmap or, if that is shorter, as varints of the differences between them.
-/// `DocumentSet::decode` tells the two forms apart by their length.
+/// Encodes the ascending `ids` as a bitmap or, if that is shorter, as varints of the differences
+/// between them. `DocumentSet::decode` tells the two forms apart by their length.
 pub fn encode_posting_list(ids: &[DocumentId], capacity: DocumentId) -> Vec<u8> {
-    // A varint takes at least one byte.
+    // A varint takes at least one byte, so with more ids than this the bitmap is never longer.
     if ids.len() < bitmap_bytes(capacity) {
         let mut list = Vec::with_capacity(ids.len() * 2);
         let mut previous_id = 0;

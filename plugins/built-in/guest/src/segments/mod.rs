@@ -1,11 +1,13 @@
 //! Stores an index as immutable segments, and a catalog that lists them.
 //!
-//! A [`Segment`] is a file that holds some documents, in order of path, and whatever else the plugin stores
-//! about them. Segments never change, so worktrees and clones can share them by hard links.
+//! A [`Segment`] is a file that holds some [`Document`]s (indexed files), in order of path, and
+//! whatever else the plugin stores about them. Segments never change, so worktrees and clones can
+//! share them by hard links.
 //!
-//! The [`Catalog`] is the file `catalog`: the plugin's format version and each segment's `Summary`, in
-//! postcard's encoding, followed by their XXH3-64 checksum. Renaming it into place is the only step that
-//! changes the index, so a reader sees the old index or the new one, whole.
+//! The [`Catalog`] is the file `catalog`: the plugin's format version and each segment's `Summary`,
+//! in postcard's encoding, followed by their XXH3-64 checksum. Renaming it into place is the only
+//! step that changes the index, so a reader sees the old index or the new one, whole. That step is
+//! called *publishing*.
 
 mod document_set;
 mod segment;
@@ -68,7 +70,8 @@ impl Catalog {
                 .into_iter()
                 .map(|summary| Segment::open(&self.folder, summary))
                 .collect();
-            // A job may have replaced the catalog, and deleted its segments, since it was read.
+            // A job may have replaced the catalog, and deleted the old segments, after `bytes` was
+            // read. So a failure is retried if the catalog has changed.
             if segments.is_ok() || self.read()? == bytes {
                 return segments;
             }
@@ -89,22 +92,14 @@ impl Catalog {
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<Vec<Summary>, PluginError> {
-        let body = match bytes.split_last_chunk() {
-            Some((body, checksum))
-                if XxHash3_64::oneshot(body) == u64::from_le_bytes(*checksum) =>
-            {
-                body
-            }
-            _ => {
-                return Err(PluginError::Damaged(
-                    "the catalog fails its checksum".into(),
-                ));
-            }
+        let Some(body) = strip_valid_checksum(bytes) else {
+            let reason = "the catalog fails its checksum";
+            return Err(PluginError::Damaged(reason.into()));
         };
         let (format, summaries) = postcard::take_from_bytes::<u32>(body)?;
         if format != self.format {
             return Err(PluginError::Damaged(format!(
-                "it has format {format}, and this version reads {}",
+                "the catalog has format {format}, but this version of the plugin reads format {}",
                 self.format
             )));
         }
@@ -123,7 +118,8 @@ impl Catalog {
         self.delete_other_files(segments)
     }
 
-    /// Frees the space that a failed job took. Errors are ignored, since the next `publish` does the same.
+    /// Deletes the files that a failed job wrote and did not publish. Errors are ignored, since the
+    /// next `publish` deletes those files too.
     pub fn discard_unpublished(&self) {
         if let Ok(segments) = self.open_if_exists() {
             let _ = self.delete_other_files(&segments);
@@ -145,13 +141,23 @@ impl Catalog {
     }
 }
 
+/// Returns `bytes` without the checksum at their end, or None if that checksum is missing or wrong.
+fn strip_valid_checksum(bytes: &[u8]) -> Option<&[u8]> {
+    let (body, checksum) = bytes.split_last_chunk::<8>()?;
+    if XxHash3_64::oneshot(body) != u64::from_le_bytes(*checksum) {
+        return None;
+    }
+    Some(body)
+}
+
 /// Appends `value` to `bytes` in postcard's encoding.
 pub fn append_encoded(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
     postcard::to_extend(value, bytes).expect("encoding into a Vec cannot fail")
 }
 
-/// Merges the light segments, and rewrites any segment of which over a third is deleted. `merge` writes the
-/// live documents of some segments to new ones.
+/// Merges the lightest segments, by [`Document::weight`], and rewrites any other segment of which
+/// over a third is deleted. `merge` must write the given segments to new segments, without their
+/// deleted documents.
 pub fn compact(
     mut segments: Vec<Segment>,
     max_merged_weight: u32,
@@ -164,8 +170,9 @@ pub fn compact(
         .map(|segment| segment.summary.live_weight)
         .collect();
     let heavy_segments = segments.split_off(count_to_merge(&weights, max_merged_weight));
+    let light_segments = segments;
 
-    let mut compacted = merge(segments)?;
+    let mut compacted = merge(light_segments)?;
     for segment in heavy_segments {
         if segment.summary.deleted_weight > segment.summary.live_weight / 2 {
             compacted.extend(merge(vec![segment])?);
@@ -178,8 +185,8 @@ pub fn compact(
 
 /// Returns how many of the lightest segments to merge, given their ascending `weights`.
 ///
-/// Afterwards each segment outweighs all the lighter ones together, or is too heavy to merge. The number of
-/// segments, and the work for each change, is then logarithmic in the size of the index.
+/// Afterwards each segment outweighs all the lighter ones together, or is too heavy to merge. The
+/// number of segments, and the work for each change, is then logarithmic in the size of the index.
 fn count_to_merge(weights: &[u32], max_merged_weight: u32) -> usize {
     let mut count = 0;
     let mut weight_of_lighter = 0;

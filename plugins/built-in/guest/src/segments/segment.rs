@@ -1,6 +1,8 @@
-//! A segment: some documents, sorted by path, in a table that also holds what a plugin knows of them.
+//! A segment: some documents, sorted by path, in a table that also holds what a plugin knows of
+//! them.
 //!
-//! The table's file never changes. The catalog says which documents have been deleted since it was written.
+//! The table's file never changes. The catalog says which documents have been deleted since the
+//! table was written. The other documents are called *live*.
 
 use std::io;
 use std::ops::Range;
@@ -12,8 +14,8 @@ use super::table::{Storage, Table, TableId, TableWriter};
 use super::{DocumentId, DocumentSet, append_encoded};
 use crate::PluginError;
 
-/// Document `n` has this key plus `n`. The keys before and after the documents' belong to the plugin. There is
-/// room before them for the 2^21 trigrams of `local`.
+/// Document `n` has the key `FIRST_DOCUMENT_KEY + n`. All other keys are for the plugin's own data.
+/// The value leaves room below it for the `local` plugin's 2^21 trigrams and 16 special terms.
 pub const FIRST_DOCUMENT_KEY: u32 = (1 << 21) + 16;
 
 /// One indexed file.
@@ -80,7 +82,7 @@ impl Segment {
         if path.is_empty() {
             return Ok(self.live.clone());
         }
-        // The first string after `path` is `path` and a NUL.
+        // No string sorts between `path` and `path` plus a NUL, so this range has only `path`.
         let at_path = self.ids_between(path, &format!("{path}\0"))?;
         // `0` is the character after `/`, so this range has every path that starts with `path/`.
         let under_path = self.ids_between(&format!("{path}/"), &format!("{path}0"))?;
@@ -93,7 +95,8 @@ impl Segment {
         Ok(documents)
     }
 
-    /// Returns the ids of the documents whose paths sort from `start` up to, but not including, `end`.
+    /// Returns the ids of the documents whose paths sort from `start` up to, but not including,
+    /// `end`.
     fn ids_between(&mut self, start: &str, end: &str) -> Result<Range<DocumentId>, PluginError> {
         Ok(self.lower_bound(start)?..self.lower_bound(end)?)
     }
@@ -113,9 +116,11 @@ impl Segment {
         Ok(low)
     }
 
-    /// Marks the documents with these sorted paths as deleted. Paths that the segment lacks are ignored.
+    /// Marks the documents with these sorted paths as deleted. Paths that the segment lacks are
+    /// ignored.
     pub fn delete(&mut self, paths: &[&str]) -> Result<(), PluginError> {
-        // A large segment covers one range of the project's paths, and most changes lie outside that range.
+        // A large segment covers one range of the project's paths, and most changes lie outside
+        // that range. So only the paths inside the range are looked up.
         let first_path = self.document(0)?.path;
         let last_path = self.document(self.document_count() - 1)?.path;
         let start = paths.partition_point(|path| *path < first_path.as_str());
@@ -126,7 +131,8 @@ impl Segment {
         Ok(())
     }
 
-    /// A binary search for all of the sorted `paths` at once, so that no document is read twice.
+    /// Marks the documents in `ids` that have one of the sorted `paths` as deleted. This is a
+    /// binary search for all the paths at once, so that no document is read twice.
     fn delete_among(&mut self, ids: Range<DocumentId>, paths: &[&str]) -> Result<(), PluginError> {
         if ids.is_empty() || paths.is_empty() {
             return Ok(());
@@ -155,8 +161,8 @@ impl Segment {
     }
 }
 
-/// Writes a segment. Keys must be written in ascending order, and the documents count as the keys from
-/// `FIRST_DOCUMENT_KEY` on.
+/// Writes a segment. Keys must be written in ascending order, and the documents count as the keys
+/// from `FIRST_DOCUMENT_KEY` on.
 pub struct SegmentWriter {
     table: TableWriter,
     document_count: DocumentId,

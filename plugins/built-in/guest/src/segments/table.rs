@@ -4,12 +4,12 @@
 //!
 //! The file is a series of blocks, followed by a directory.
 //!
-//! - A block holds about 12 KiB of entries. An entry is its key's distance from the previous key in the
-//!   block, the value's length, and the value. Both numbers are varints.
+//! - A block holds about 12 KiB of entries. An entry is its key's distance from the previous key in
+//!   the block, the value's length, and the value. Both numbers are varints.
 //! - The directory has a [`BlockInfo`] for each block: three `u32` and one `u64`, little-endian.
 //!
-//! The directory holds each block's checksum, and the file is named after the directory's checksum. So every
-//! byte is verified as it is read.
+//! The directory holds each block's checksum, and the file is named after the directory's checksum.
+//! So every byte is verified as it is read.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
@@ -26,7 +26,8 @@ const BLOCK_BYTES: usize = 12 << 10;
 const BLOCK_INFO_BYTES: usize = 20;
 const WRITE_BUFFER_BYTES: usize = 1 << 20;
 
-/// All that is needed to find, open and verify a table. The order of the fields is part of the format.
+/// All that is needed to find, open and verify a table. The order of the fields is part of the
+/// format.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct TableId {
     directory_checksum: u64,
@@ -54,8 +55,8 @@ pub(super) fn temp_path(folder: &Path) -> PathBuf {
 }
 
 pub(super) fn create_temp_file(folder: &Path) -> io::Result<File> {
-    // A file that a killed job left may be hard-linked into another worktree's folder, so it is deleted and
-    // not overwritten.
+    // A killed job may have left a temporary file, which may since have been hard-linked into
+    // another worktree's folder. Overwriting would change that worktree's file too, so delete it.
     let path = temp_path(folder);
     let _ = fs::remove_file(&path);
     File::create_new(path)
@@ -190,6 +191,7 @@ impl TableWriter {
     }
 }
 
+/// A file or a buffer in memory. The trait exists because `dyn Read + Seek` is not a valid type.
 trait Input: Read + Seek {}
 
 impl<T: Read + Seek> Input for T {}
@@ -210,8 +212,8 @@ impl Cursor {
         }
     }
 
-    /// Returns the next entry's value, and the cursor after that entry, which has its key. Returns None at
-    /// the end of the block.
+    /// Returns the next entry's value, and the cursor after that entry. The returned cursor's `key`
+    /// is the entry's key. Returns None at the end of the block.
     fn next(self, block: &[u8]) -> Result<Option<(&[u8], Self)>, PluginError> {
         if self.offset == block.len() {
             return Ok(None);
@@ -226,8 +228,8 @@ impl Cursor {
     }
 }
 
-/// A table that is open for reading. It holds one block at a time, because growing a guest's memory costs
-/// more than reading a block again.
+/// A table that is open for reading. It holds one block at a time, because growing a guest's memory
+/// costs more than reading a block again.
 pub struct Table {
     input: Box<dyn Input>,
     pub(super) id: TableId,
@@ -236,7 +238,8 @@ pub struct Table {
     block: Vec<u8>,
     /// The offset of `block` in the file. None if `block` holds nothing valid.
     loaded_offset: Option<u32>,
-    /// Where the last `get` stopped in `block`, so that ascending keys go through the block once.
+    /// Where the last `get` stopped in `block`, so that a `get` of a higher key can go on from
+    /// there.
     cursor: Cursor,
 }
 
@@ -280,6 +283,7 @@ impl Table {
         let info = BlockInfo::decode(info);
         self.load_block(info)?;
 
+        // The cursor only moves forwards, so it starts again if it may have passed the key.
         if self.cursor.key >= key {
             self.cursor = Cursor::at_start_of(info);
         }
@@ -322,7 +326,8 @@ impl Table {
         Ok(())
     }
 
-    /// Returns the encoded `BlockInfo` of each block. A search decodes only the few that it looks at.
+    /// Returns the encoded `BlockInfo` of each block. They stay encoded because a binary search
+    /// looks at only a few of them.
     fn directory(&mut self) -> Result<&[[u8; BLOCK_INFO_BYTES]], PluginError> {
         if self.directory.is_empty() {
             let mut directory = vec![0; self.id.directory_length as usize];
@@ -343,7 +348,8 @@ impl Table {
         if self.loaded_offset == Some(info.offset) {
             return Ok(());
         }
-        // If the read fails, `block` must not pass for the block that it held before.
+        // Cleared first, so that after a failed read `block` is not mistaken for the previous
+        // block.
         self.loaded_offset = None;
         self.block.resize(info.length as usize, 0);
         read_verified(

@@ -7,10 +7,11 @@ use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage, enc
 
 use crate::postings::TERM_COUNT;
 
-/// The weight at which a segment is full. It bounds a job's memory, at six bytes for each unit.
+/// The weight at which a segment is full. It bounds the memory of a job, which needs six bytes for
+/// each unit of weight.
 pub const MAX_SEGMENT_WEIGHT: u32 = 24_000_000;
-/// A document weighs this much, plus one for each of its terms. The value is just large enough that a segment
-/// is full before its document ids run out.
+/// A document weighs this much, plus one for each of its terms. The value is just large enough that
+/// a segment is full before its document ids run out.
 const BASE_DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / DocumentId::MAX as u32 + 1;
 /// From this many terms on, a counting sort is quicker than a comparison sort.
 const MIN_TERMS_FOR_COUNTING_SORT: usize = 200_000;
@@ -18,7 +19,8 @@ const MIN_TERMS_FOR_COUNTING_SORT: usize = 200_000;
 #[derive(Default)]
 pub struct SegmentBuilder {
     documents: Vec<Document>,
-    /// The terms of every document, one document after another. A document's weight says how many it has.
+    /// The terms of every document, one document after another. A document's weight says how many
+    /// it has.
     terms: Vec<u32>,
     weight: u32,
 }
@@ -26,9 +28,11 @@ pub struct SegmentBuilder {
 impl SegmentBuilder {
     /// Adds a document with these distinct terms. Documents must come in order of path.
     pub fn add(&mut self, path: String, checksum: u64, terms: impl IntoIterator<Item = u32>) {
-        // A large job reserves the most that it can need in one step. A guest's memory never shrinks, so
-        // growing bit by bit would waste the space of each outgrown buffer.
-        if self.terms.len() > TERM_COUNT as usize / 2 {
+        // A large job reserves the most that it can need in one step. WebAssembly memory never
+        // shrinks, so growing bit by bit would waste the space of each outgrown buffer.
+        let is_large_job = self.terms.len() > TERM_COUNT as usize / 2;
+        if is_large_job {
+            // The document that fills the segment may have every term.
             let max_terms = (MAX_SEGMENT_WEIGHT + TERM_COUNT) as usize;
             self.terms
                 .reserve_exact(max_terms.saturating_sub(self.terms.len()));
@@ -50,7 +54,8 @@ impl SegmentBuilder {
         self.weight >= MAX_SEGMENT_WEIGHT
     }
 
-    /// Writes the documents to a segment, and empties the builder. Returns None if it has no documents.
+    /// Writes the documents to a segment, and empties the builder. Returns None if it has no
+    /// documents.
     pub fn write(&mut self, storage: Storage) -> Result<Option<Segment>, PluginError> {
         if self.documents.is_empty() {
             return Ok(None);
@@ -98,7 +103,8 @@ impl SegmentBuilder {
     }
 
     fn write_postings_by_counting_sort(&self, writer: &mut SegmentWriter) -> io::Result<()> {
-        // One array serves three purposes in turn, to save memory. First it counts each term's documents.
+        // To save memory, `positions` serves three purposes in turn. First it counts each term's
+        // documents.
         let mut positions = vec![0; TERM_COUNT as usize];
         for &term in &self.terms {
             positions[term as usize] += 1;

@@ -9,6 +9,8 @@ use crate::builder::{MAX_SEGMENT_WEIGHT, SegmentBuilder};
 use crate::postings::{self, HAS_JOINTS, SkipReason};
 use crate::terms::TermExtractor;
 
+/// Turns files into segments of posting lists. Every document also gets the term [`HAS_JOINTS`],
+/// which tells it apart from a document that version 1.0.0 indexed.
 pub struct TermIndexer {
     checkout: Checkout,
     max_file_bytes: u64,
@@ -43,7 +45,7 @@ impl Indexer for TermIndexer {
                 return;
             }
             Content::Binary => SkipReason::Binary,
-            Content::TooLarge => self.explain_too_large(&path),
+            Content::TooLarge => self.find_and_log_exceeded_limit(&path),
             Content::Unreadable(_) => SkipReason::Unreadable,
         };
         self.builder
@@ -65,7 +67,7 @@ impl Indexer for TermIndexer {
         }
         documents.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
 
-        // The input is one segment's worth at most, so it makes one segment.
+        // A merge's input never outweighs one full segment, so `is_full` needs no check here.
         let mut builder = SegmentBuilder::default();
         for (document, terms) in documents {
             builder.add(document.path, document.checksum, terms);
@@ -82,8 +84,10 @@ impl Indexer for TermIndexer {
 }
 
 impl TermIndexer {
-    /// Finds out and logs which limit the file exceeds: `maxFileBytes`, or what the host lets a plugin hold.
-    fn explain_too_large(&self, path: &str) -> SkipReason {
+    /// Finds out and logs which limit the file exceeds: `maxFileBytes`, or what the host lets a
+    /// plugin hold.
+    fn find_and_log_exceeded_limit(&self, path: &str) -> SkipReason {
+        // A file with no byte past `maxFileBytes` is within that limit, so it exceeds the host's.
         let byte_past_limit = self.checkout.read_range(path, self.max_file_bytes, 1);
         let reason = match byte_past_limit {
             Ok(bytes) if bytes.is_empty() => SkipReason::TooLargeForMemory,

@@ -1,12 +1,12 @@
 //! The built-in `local` plugin: an index that narrows a regex down to the files that may match.
 //!
-//! `terms` says what is indexed of a file, and `plan` which of those terms a regex requires. `indexing` and
-//! `builder` write the index, and `postings` reads it.
+//! `terms` turns a file's text into *terms*, such as trigrams, and `plan` works out which terms a
+//! regex requires. `indexing` and `builder` write the index, and `postings` reads it.
 //!
 //! # Format
 //!
-//! In a segment, each key below `TERM_COUNT` is a term, and its value is the posting list of the documents
-//! that have that term. The documents follow.
+//! In a segment, each key below `TERM_COUNT` is a term, and its value is the posting list of the
+//! documents that have that term. The documents follow.
 
 mod builder;
 mod indexing;
@@ -132,9 +132,11 @@ fn compare_with_files(request: &Request) -> Result<verification::Report, PluginE
     Ok(verification::Report {
         collection: request.provider(),
         project_path: request.project().map(|project| project.path),
+        // The number of files that should be in the index.
         claimed: paths.len() as u64,
         present: indexed_count as u64,
         stranded: outdated_paths,
+        // Even an empty file has a document, so no file is missing for being blank.
         blank: Vec::new(),
         // The documents that are left in the map have no file.
         orphaned: checksum_by_path.into_keys().collect(),

@@ -1,7 +1,8 @@
 //! Works out which terms every match of a regex must contain.
 //!
-//! The planner reads the pattern from left to right. It keeps the possible *suffixes* of the text matched so
-//! far, and each next character turns those into the trigrams and joints that may end there.
+//! The planner reads the pattern from left to right. It keeps the possible *suffixes* of the text
+//! matched so far, and appends each next character to them to find the trigrams and joints that may
+//! end at that character. `terms` defines trigrams, joints and symbols.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +10,13 @@ use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
 use crate::terms::{self, JOINT_LENGTH};
 
-/// The largest character class that is expanded. A larger one narrows too little to be worth its lookups.
+/// The largest character class that is expanded. A larger one narrows too little to be worth its
+/// lookups.
 const MAX_CLASS_SIZE: usize = 12;
 /// How many repetitions of `x{n}` are planned one by one. Three are enough for any trigram.
 const MAX_UNROLLED_REPETITIONS: u32 = 3;
-/// Bounds the work of planning, and so the lookups after it. Once it is spent, the rest of the pattern
-/// requires no term.
+/// Bounds the work of planning, and so the lookups after it. Once it is spent, the rest of the
+/// pattern requires no term.
 const BUDGET: usize = 2000;
 
 /// A length to cut suffixes to, and the most distinct suffixes that are kept at that length.
@@ -23,7 +25,8 @@ struct SuffixLimit {
     max_count: usize,
 }
 
-/// The first of these that fits is used. Long suffixes are needed to see joints, but there are more of them.
+/// `suffixes_of` uses the first limit whose `max_count` is not exceeded. Only long suffixes can
+/// form joints, but cutting them shorter leaves fewer distinct suffixes to plan for.
 const SUFFIX_LIMITS: [SuffixLimit; 3] = [
     SuffixLimit {
         length: JOINT_LENGTH - 1,
@@ -54,7 +57,8 @@ pub enum Plan {
 const EVERY_FILE: Plan = Plan::All(BTreeSet::new());
 
 impl Plan {
-    /// Nested `All`s are flattened, so that a search can choose the order of all their terms.
+    /// Returns the plan that requires every part. Nested `All`s are flattened, so that a search can
+    /// choose the order of all their terms.
     fn all(parts: Vec<Plan>) -> Plan {
         let mut flattened = BTreeSet::new();
         for part in parts {
@@ -94,7 +98,8 @@ pub fn for_regex(regex: &str) -> Plan {
     planner.plan(&hir)
 }
 
-/// The ways in which the text matched so far can end: its last few symbols, as far as they are known.
+/// The ways in which the text matched so far can end: its last few symbols, as far as they are
+/// known.
 type Suffixes = BTreeSet<Vec<u8>>;
 
 /// Returns the set that has only the empty suffix, which says nothing about the text.
@@ -114,6 +119,7 @@ impl Planner {
             return self.plan_unknown_text();
         }
         match hir.kind() {
+            // These match no text, so they require no term and leave `suffixes` as they are.
             HirKind::Empty | HirKind::Look(_) => EVERY_FILE,
             HirKind::Literal(literal) => {
                 let mut parts = Vec::new();
@@ -196,6 +202,7 @@ impl Planner {
         let repeated: &Hir = &repetition.sub;
         if repetition.min == 0 {
             if repetition.max == Some(1) {
+                // `x?` is the same as `(|x)`.
                 return self.plan_alternation(&[Hir::empty(), repeated.clone()]);
             }
             return self.plan_unknown_text();
@@ -207,7 +214,8 @@ impl Planner {
             parts.push(self.plan(repeated));
         }
         if repetition.max != Some(unrolled_count) {
-            // The number of repetitions is unknown, but the text ends with a match of `repeated`.
+            // More repetitions may follow, so the suffixes are unknown. The text still ends with a
+            // match of `repeated`, so planning it once more gives the new suffixes.
             self.suffixes = unknown_suffixes();
             parts.push(self.plan(repeated));
         }

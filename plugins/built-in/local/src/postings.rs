@@ -8,11 +8,12 @@ use guest::segments::{Document, DocumentId, DocumentSet, FIRST_DOCUMENT_KEY, Seg
 use crate::plan::Plan;
 use crate::terms::TERM_LIMIT;
 
-/// The number of keys that are terms: the trigrams and joints, then each `SkipReason`, and `HAS_JOINTS` last.
+/// The number of keys that are terms: the trigrams and joints (see `terms`), then each
+/// `SkipReason`, and `HAS_JOINTS` last.
 pub const TERM_COUNT: u32 = FIRST_DOCUMENT_KEY;
 
-/// The term of every document whose joints are in the index. Version 1.0.0 indexed none, so its documents
-/// are judged by their trigrams alone.
+/// The term of every document whose joints are in the index. Version 1.0.0 indexed no joints, so
+/// its documents are judged by their trigrams alone.
 pub const HAS_JOINTS: u32 = TERM_COUNT - 1;
 
 /// Why a document's text is not indexed. Each reason is a term, so the order is part of the format.
@@ -26,7 +27,7 @@ pub enum SkipReason {
 }
 
 impl SkipReason {
-    /// In the order in which `list` shows them.
+    /// Every reason, in the order in which `codeindex-sync list` shows them.
     pub const ALL: [Self; 4] = [
         Self::Binary,
         Self::TooLarge,
@@ -48,8 +49,9 @@ impl SkipReason {
     }
 }
 
-/// How many documents had each term in the last segment where it was looked up. A term that was rare there is
-/// tried first in the next segment, so that most segments are ruled out after a lookup or two.
+/// How many documents had each term in the last segment where it was looked up. A term that was
+/// rare there is tried first in the next segment, so that most segments are ruled out after a
+/// lookup or two.
 #[derive(Default)]
 pub struct TermFrequencies {
     count_by_term: BTreeMap<u32, usize>,
@@ -84,7 +86,8 @@ pub fn candidates(
     plan: &Plan,
     frequencies: &mut TermFrequencies,
 ) -> Result<DocumentSet, PluginError> {
-    // The index cannot rule out a text file that it has skipped. Binary files are not searched.
+    // The index cannot rule out a text file that it has skipped, so each such file is a candidate.
+    // `SkipReason::Binary` is left out, because binary files are not searched.
     let mut candidates = DocumentSet::empty(segment.document_count());
     for reason in [
         SkipReason::TooLarge,
@@ -142,6 +145,7 @@ impl SegmentQuery<'_> {
             Plan::Joint(term) | Plan::Trigram(term) => {
                 let mut with_term = documents_with(self.segment, *term)?;
                 if matches!(plan, Plan::Joint(_)) {
+                    // A document whose joints were not indexed may have this joint.
                     with_term.add_all(&self.without_joints);
                 }
                 self.frequencies
@@ -176,7 +180,8 @@ pub fn read_documents(mut segment: Segment) -> Result<Vec<(Document, Vec<u32>)>,
     let mut terms_by_id = vec![Vec::new(); document_count.into()];
     let mut documents = Vec::new();
 
-    // The posting lists come before the documents, so a document's terms are complete when it is reached.
+    // The posting lists come before the documents, so a document's terms are complete when it is
+    // reached.
     segment.table.for_each(0..=u32::MAX, |key, value| {
         if key < TERM_COUNT {
             let mut with_term = DocumentSet::decode(value, document_count)?;

@@ -1,12 +1,13 @@
 //! The terms that are indexed for a text: trigrams and joints.
 //!
-//! Each byte is first folded to a *symbol* in a 7-bit alphabet without case. That only adds candidates, and it
-//! keeps the tables that are indexed by term small enough for the processor's cache.
+//! Each byte is first folded to a *symbol* in a 7-bit alphabet without case. Folding may add false
+//! candidates, but loses no match. It keeps the arrays that have an element for each term small
+//! enough for the processor's cache.
 //!
 //! - A *trigram* is three consecutive symbols, packed into 21 bits.
-//! - A *joint* is an underscore with the three symbols on each side of it. Names such as `tx_status_ext` are
-//!   made of common words, so many files have all their trigrams, but few have their joints. A joint is hashed
-//!   into the same 21 bits, where a collision only adds candidates.
+//! - A *joint* is an underscore with the three symbols on each side of it. Names such as
+//!   `tx_status_ext` are made of common words, so many files have all their trigrams, but few have
+//!   their joints. A joint is hashed into the same 21 bits, where a collision only adds candidates.
 
 const TERM_BITS: u32 = 21;
 /// Every trigram and joint is below this.
@@ -30,8 +31,8 @@ const SYMBOLS: [u8; 256] = {
     symbols
 };
 
-/// ASCII is folded to lower case. The other bytes share 44 codes that are then free or rare: those of the 26
-/// capitals, and those of the 18 control characters from 14 on.
+/// ASCII is folded to lower case. Bytes that are not ASCII share 44 codes: the 26 codes of the
+/// capitals, which folding leaves unused, and the 18 rare control codes from 14 to 31.
 const fn fold_byte(byte: u8) -> u8 {
     if byte.is_ascii() {
         return byte.to_ascii_lowercase();
@@ -53,7 +54,7 @@ pub fn next_trigram(trigram: u32, symbol: u8) -> u32 {
     ((trigram << SYMBOL_BITS) | u32::from(symbol)) % TERM_LIMIT as u32
 }
 
-/// Returns the term of these symbols, or None if they are no joint.
+/// Returns the term of these symbols, or None if the middle symbol is not an underscore.
 pub fn joint(symbols: [u8; JOINT_LENGTH]) -> Option<u32> {
     /// 2^64 divided by the golden ratio, as in Fibonacci hashing.
     const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -77,14 +78,15 @@ pub fn joints_in(text: &[u8]) -> impl Iterator<Item = u32> {
     })
 }
 
-/// Returns whether the index keeps this term. No match spans lines, so it leaves out every term that, read
-/// as a trigram, has a line break.
+/// Returns whether the index keeps this term. No match spans lines, so the index leaves out every
+/// trigram with a line break, and any joint whose hash equals such a trigram.
 pub fn is_indexed(term: u32) -> bool {
     let line_break = u32::from(b'\n');
     let first = term >> (2 * SYMBOL_BITS);
     let second = (term >> SYMBOL_BITS) & SYMBOL_MASK;
     let third = term & SYMBOL_MASK;
-    // `&` has no branches, unlike `&&`, and this runs for every distinct term of every file.
+    // This runs for every distinct term of every file, so it uses `&` to avoid the branches of
+    // `&&`.
     (first != line_break) & (second != line_break) & (third != line_break)
 }
 
@@ -92,7 +94,8 @@ pub fn is_indexed(term: u32) -> bool {
 pub struct TermExtractor {
     /// 1 for each term that the current text has. All 0 between texts.
     is_seen: Box<[u8; TERM_LIMIT]>,
-    /// Grows with the longest text so far, since clearing room for every term would be much of a small job.
+    /// Room for the current text's distinct terms. It grows only as far as a text needs, because
+    /// zeroing room for every possible term would take much of a small job's time.
     found: Vec<u32>,
 }
 
@@ -107,7 +110,8 @@ impl TermExtractor {
     }
 
     pub fn distinct_terms(&mut self, text: &[u8]) -> impl Iterator<Item = u32> {
-        // Each byte ends at most one trigram and one joint. `TermSet::insert` needs one spare element.
+        // Each byte ends at most one trigram and one joint. `TermSet::insert` needs one spare
+        // element.
         let capacity = text.len().saturating_mul(2).min(TERM_LIMIT) + 1;
         if self.found.len() < capacity {
             self.found.resize(capacity, 0);
@@ -120,8 +124,8 @@ impl TermExtractor {
 
         // Starting with a line break keeps the incomplete trigrams at the start out of the index.
         let mut trigram = u32::from(b'\n');
-        // The sandbox checks its deadline on every turn of a loop. The compiler unrolls the inner loop over a
-        // chunk, so there is one check for eight bytes.
+        // The text is read in chunks for speed. The sandbox checks its deadline on every turn of a
+        // loop, but the compiler unrolls the inner loop, which leaves one check for eight bytes.
         let (chunks, last_bytes) = text.as_chunks::<8>();
         for chunk in chunks {
             for &byte in chunk {
@@ -139,6 +143,7 @@ impl TermExtractor {
 
         let term_count = set.len;
         let terms = &self.found[..term_count];
+        // Reset `is_seen` for the next text. The `%` only spares the bounds check.
         for &term in terms {
             self.is_seen[term as usize % TERM_LIMIT] = 0;
         }
@@ -154,8 +159,8 @@ struct TermSet<'a> {
 }
 
 impl TermSet<'_> {
-    /// The processor cannot predict whether a term is new, so this has no branch: it always writes the term
-    /// after the last one, and counts it only if it is new.
+    /// The processor cannot predict whether a term is new, so this has no branch: it always writes
+    /// the term after the last one, and counts it only if it is new.
     fn insert(&mut self, term: u32) {
         // The `%` changes nothing, but spares the bounds check.
         let is_seen = &mut self.is_seen[term as usize % TERM_LIMIT];

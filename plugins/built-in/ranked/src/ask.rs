@@ -1,22 +1,13 @@
-//! The `ask` tool: its schema, the steps that answer a call, and the format of its hits and gaps.
+//! The `ask` tool: its schema, the steps that answer a call, and the format of its hits and gaps. A
+//! *gap* is a list of files that may hold results which the answer lacks.
 
 use std::collections::BTreeMap;
 
-use guest::Manifest;
-use guest::PluginError;
-use guest::Request;
-use guest::ToolAnswer;
-use guest::ToolCall;
 use guest::files::QuotedFiles;
-use guest::gap;
-use guest::gap::GapKind;
-use guest::page;
-use guest::page::Hit;
-use guest::page::Page;
-use guest::page::Paging;
-use guest::page::ResultRun;
-use guest::paths;
+use guest::gap::{self, GapKind};
+use guest::page::{self, Hit, Page, Paging, ResultRun};
 use guest::segments::DocumentSet;
+use guest::{Manifest, PluginError, Request, ToolAnswer, ToolCall, paths};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -32,8 +23,8 @@ use crate::{passages, scoring};
 const DEFAULT_LIMIT: usize = 10;
 /// A question's length is limited because each of its terms costs a pass over a posting list.
 const MAX_QUESTION_CHARACTERS: usize = 1000;
-/// The stem cache has 2 to this power of entries. A call analyses only the question and the
-/// results.
+/// The stem cache has 2 to this power of entries. A small cache is enough, because a call analyses
+/// only the question and the results.
 const STEM_CACHE_BITS: u32 = 10;
 
 /// The arguments of a call of `ask`.
@@ -275,14 +266,15 @@ fn report_gaps(
         ReadStatus::TooLarge,
         ReadStatus::Unreadable,
     ] {
-        // The index has the ASCII words of a file that is not UTF-8.
+        // The index has the ASCII words of a file that is not UTF-8, so an ASCII question misses
+        // nothing in such a file.
         if read_status == ReadStatus::NotUtf8 && question_text.is_ascii() {
             continue;
         }
 
         let mut gap_paths = paths_with_status(read_status, segments, searched_documents)?;
-        // Nearly every project has images and the like. Such files are reported only if the search
-        // covers no text at all.
+        // Nearly every project has images and the like. So a binary file is reported only if its
+        // extension is that of source code, or if the search covers no text at all.
         if read_status == ReadStatus::Binary && has_any_text(segments, searched_documents) {
             gap_paths.retain(|path| paths::has_source_extension(path));
         }

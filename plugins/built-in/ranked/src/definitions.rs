@@ -14,7 +14,8 @@ enum KeywordKind {
     Definition,
     /// A keyword such as `struct`. A name follows, but in C the line may only use that type.
     Aggregate,
-    /// A keyword such as `const`. A name follows, but matters only outside a function.
+    /// A keyword such as `const`. A name follows, but a local variable is not counted as a
+    /// definition.
     Variable,
     /// A keyword such as `if`. It starts a statement, which can look like a function's signature.
     Statement,
@@ -52,6 +53,7 @@ pub fn defined_name(line: &[u8]) -> Option<&[u8]> {
         return None;
     }
 
+    // Without parsing, a line that is not indented is taken to be outside any function.
     let is_outside_function = !line[0].is_ascii_whitespace();
     let name = find_name(code, is_outside_function)?;
     if name.is_empty() { None } else { Some(name) }
@@ -59,6 +61,8 @@ pub fn defined_name(line: &[u8]) -> Option<&[u8]> {
 
 /// Skips the modifiers at the start of `code`, and returns the word that is in the position of the
 /// defined name. That word may be empty.
+///
+/// A modifier sets `is_outside_function`, so that an indented member of a class counts too.
 fn find_name(mut code: &[u8], mut is_outside_function: bool) -> Option<&[u8]> {
     loop {
         let (word, after_word) = split_first_word(code);
@@ -70,10 +74,12 @@ fn find_name(mut code: &[u8], mut is_outside_function: bool) -> Option<&[u8]> {
 
         match keyword_kind(word) {
             Some(KeywordKind::Statement) => return None,
+            // Rust's `pub` may have a scope, as in `pub(crate)`.
             Some(KeywordKind::Modifier) if word == b"pub" => {
                 code = skip_parentheses(after_word);
                 is_outside_function = true;
             }
+            // With no word after it, as in `open(path)`, the word is not used as a modifier.
             Some(KeywordKind::Modifier) if !second_word.is_empty() => {
                 code = after_word;
                 is_outside_function = true;
@@ -104,6 +110,7 @@ fn name_after_keyword<'a>(keyword: &[u8], after_keyword: &'a [u8]) -> Option<&'a
     match keyword {
         // A Go method has its receiver before its name.
         b"func" => Some(first_word(skip_parentheses(after_keyword))),
+        // The text after the keyword is `! name {`.
         b"macro_rules" => after_keyword.strip_suffix(b"{").map(last_word),
         _ => {
             let (word, after_word) = split_first_word(after_keyword);
@@ -119,6 +126,7 @@ fn name_after_keyword<'a>(keyword: &[u8], after_keyword: &'a [u8]) -> Option<&'a
 /// Returns the name of a function or a constant that is defined without a keyword, as in
 /// `int main(void)`, `render() {` or `LIMIT = 5`.
 fn name_without_keyword(code: &[u8], is_outside_function: bool) -> Option<&[u8]> {
+    // An indented line is probably a statement, unless it opens a body, as a method does.
     if !is_outside_function && !code.ends_with(b"{") {
         return None;
     }
@@ -134,6 +142,7 @@ fn name_without_keyword(code: &[u8], is_outside_function: bool) -> Option<&[u8]>
         return Some(last_word(before_colon));
     }
 
+    // A signature has no string after its `(`, unlike the call `describe('Cart', () => {`.
     let has_string_argument = matches!(code.get(delimiter_offset + 1), Some(b'"' | b'\'' | b'`'));
     let is_call = before_delimiter.contains(&b'.') || code.ends_with(b";") || has_string_argument;
     let is_prose = before_delimiter.ends_with(b" ") || code.ends_with(b".");
@@ -158,6 +167,7 @@ fn is_start_of_type_body(after_name: &[u8]) -> bool {
     }
 }
 
+/// Returns whether the line imports a name, as `var Cart = require('cart')` does.
 fn is_import(code: &[u8]) -> bool {
     memchr::memmem::find(code, b"require(").is_some()
 }

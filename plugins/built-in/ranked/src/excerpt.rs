@@ -144,6 +144,7 @@ fn choose_lines<'a>(
                 best_score = score;
             }
         }
+        // A line with none of the terms is chosen only if the excerpt would otherwise be empty.
         if best_score == 0.0 && !chosen.is_empty() {
             break;
         }
@@ -185,7 +186,8 @@ fn container_name(text: &[u8]) -> Option<String> {
             return Some(String::from_utf8_lossy(name).into_owned());
         }
 
-        if lines_above == 0 || has_meaningful_indent(line) {
+        let is_last_line = lines_above == 0;
+        if is_last_line || has_meaningful_indent(line) {
             indent_limit = indent;
         }
         if indent_limit == 0 {
@@ -216,7 +218,7 @@ fn shorten_line(line: &[u8], question_terms: &[WeightedTerm], analyzer: &mut Ana
     let end = line.len().min(start + MAX_LINE_BYTES);
 
     let decoded = String::from_utf8_lossy(&line[start..end]).replace('\r', " ");
-    // A cut in the middle of a character leaves replacement characters.
+    // A cut in the middle of a character leaves replacement characters at the ends, so trim them.
     let shown = decoded.trim_matches(char::REPLACEMENT_CHARACTER);
     let prefix = if start > 0 { "…" } else { "" };
     let suffix = if end < line.len() { "…" } else { "" };

@@ -88,7 +88,8 @@ impl FileKind {
         }
     }
 
-    /// Guesses a file's kind from its path, unless `text` starts with a code generator's marker.
+    /// Guesses a file's kind from its path, unless the start of `text` has one of the
+    /// `GENERATED_MARKERS`.
     pub fn from_path_and_text(path: &str, text: &[u8]) -> Self {
         let header = &text[..text.len().min(HEADER_BYTES)];
         let is_generated = GENERATED_MARKERS
@@ -167,8 +168,10 @@ impl<'a> PathParts<'a> {
     }
 
     fn is_prose(&self) -> bool {
+        // `CMakeLists.txt` is code, despite its extension.
+        let is_cmake_script = self.stem == "cmakelists";
         self.is_under_any(PROSE_FOLDERS)
-            || (PROSE_EXTENSIONS.contains(&self.extension) && self.stem != "cmakelists")
+            || (PROSE_EXTENSIONS.contains(&self.extension) && !is_cmake_script)
             || PROSE_FILE_NAMES.contains(&self.file_name)
     }
 

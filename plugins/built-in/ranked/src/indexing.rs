@@ -1,11 +1,8 @@
 //! Decides what the index holds for each file: its passages, their terms and the names they define.
 
-use guest::Content;
-use guest::PluginError;
-use guest::Request;
 use guest::job::Indexer;
-use guest::segments::Segment;
-use guest::segments::Storage;
+use guest::segments::{Segment, Storage};
+use guest::{Content, PluginError, Request};
 
 use crate::file_kind::{self, FileKind};
 use crate::index::{self, Field, FileInfo, MAX_SEGMENT_WEIGHT, ReadStatus, SegmentBuilder};
@@ -15,7 +12,7 @@ use crate::{definitions, passages, terms};
 /// Where a name is defined, each of the name's terms counts as this many extra occurrences.
 const EXTRA_OCCURRENCES_FOR_DEFINITION: u8 = 2;
 /// The byte-order mark of little-endian UTF-32. It starts with the mark of UTF-16, so the host
-/// passes such a file as text.
+/// passes such a file as text. UTF-32 is not decoded, so the file is skipped as binary.
 const UTF_32_BYTE_ORDER_MARK: &[u8] = b"\xff\xfe\0\0";
 
 /// Turns files into segments, for a job or for a tool call that finds changed files.
@@ -67,7 +64,8 @@ impl Indexer for PassageIndexer {
 }
 
 impl PassageIndexer {
-    /// Adds a document without passages, so that an answer can report the file as a gap.
+    /// Adds a document without passages, so that an answer can report that the file was not
+    /// searched.
     fn add_skipped_file(&mut self, path: String, read_status: ReadStatus) {
         let file_info = FileInfo::without_text(read_status, FileKind::from_path(&path));
         let checksum = 0;

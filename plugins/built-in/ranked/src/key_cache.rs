@@ -48,6 +48,7 @@ impl KeyCache {
         let mut stem_count = 0;
         for word_range in terms::word_ranges(text) {
             let word = &text[word_range];
+            // A word has different keys in each field, so the field is part of the hash.
             let hash = XxHash3_64::oneshot(word) ^ (field as u64);
             let entry = &self.entries[hash as usize % CACHE_ENTRIES];
 

@@ -18,26 +18,17 @@ mod ranking;
 mod scoring;
 mod terms;
 
-use guest::Error;
-use guest::Manifest;
-use guest::Outcome;
-use guest::PluginError;
-use guest::Request;
-use guest::ToolAnswer;
-use guest::ToolCall;
-use guest::exports::indexer;
-use guest::exports::status;
-use guest::exports::status::IndexStatus;
-use guest::exports::tools;
-use guest::job;
+use guest::exports::status::{self, IndexStatus};
+use guest::exports::{indexer, tools};
 use guest::segments::Catalog;
+use guest::{Error, Manifest, Outcome, PluginError, Request, ToolAnswer, ToolCall, job};
 
 use index::{FileInfo, OpenSegment, ReadStatus};
 use indexing::PassageIndexer;
 
 const DEFAULT_MAX_FILE_BYTES: u64 = 32 << 20;
-/// The most that the host returns from one read. An answer reads each file that it quotes in one
-/// call, so a larger file is not indexed.
+/// The most that the host returns from one read. An answer needs the whole of each file that it
+/// quotes from a single read, so a larger file is not indexed.
 const MAX_HOST_READ_BYTES: u64 = 64 << 20;
 
 /// The type that implements the plugin's WIT exports.

@@ -6,8 +6,8 @@ use std::ops::Range;
 /// A passage of this size ends at the next good place to cut. A passage of twice this size ends at
 /// the next line that is not blank.
 const TARGET_PASSAGE_BYTES: usize = 1000;
-/// A huge file gets longer passages instead of more than about this many. Most huge files are
-/// generated, and would fill the index.
+/// A file has at most about this many passages, so a huge file gets longer passages. Most huge
+/// files are generated, and their passages would otherwise fill the index.
 const MAX_PASSAGES: usize = 250;
 /// A line that is indented further is probably inside a function, which is a bad place to cut.
 const MAX_INDENT_AT_CUT: usize = 4;

@@ -4,7 +4,8 @@ use crate::file_kind::FileKind;
 use crate::terms::{self, Analyzer, Term, TermKind};
 
 /// English words that say nothing about the subject, separated by spaces. Code seldom has these
-/// words, so BM25 would treat them as rare and give them a high weight.
+/// words, so BM25 would treat them as rare and give them a high weight. They are dropped from a
+/// question for that reason.
 const STOP_WORDS: &str = "\
     a about an and any are as at be been being by can could did do does for from had happen \
     happens has have how i if in into is it its me my of on or our should so that the their them \
@@ -73,6 +74,7 @@ impl Question {
             question.add_keyword(keyword, is_only_keyword, analyzer);
         }
 
+        // Two neighbouring keywords may be one name in the code, so look that name up too.
         for pair in words.windows(2) {
             if keywords.contains(&pair[0]) && keywords.contains(&pair[1]) {
                 let joined = pair.concat();

@@ -42,7 +42,8 @@ pub fn best_passages(
 ) -> Result<Vec<RankedPassage>, PluginError> {
     let ranker = Ranker::new(matches, question);
 
-    // A file can have a passage among the best `count` only if its best passage is among them.
+    // A file can have a passage among the best `count` only if its best passage is among them. So
+    // the files whose best score is below `cutoff` are skipped.
     let best_scores: Vec<f32> = matches
         .files
         .iter()
@@ -119,7 +120,8 @@ impl<'a> Ranker<'a> {
     /// Returns the combined score of the best passage of `file`.
     fn best_score_in(&self, file: &FileMatch) -> f32 {
         if !file.has_definition {
-            // The passages differ only in their text scores, so there is no need to visit them.
+            // The passages differ only in their text scores, so the passage with the best text
+            // score is the best passage.
             let definition_score = 0.0;
             return self.combined_score(file, file.best_passage_score, definition_score);
         }

@@ -1,13 +1,12 @@
 //! Finds the files and passages that have a question's terms, and computes their BM25 scores.
 //!
-//! The index stores no statistics. Each question counts them among the live documents, so the
-//! scores after any history of updates are the same as in a new index.
+//! The index stores no statistics. They are counted for each question, among the live (not deleted)
+//! documents, so the scores after any history of updates are the same as in a new index.
 
 use std::ops::Range;
 
 use guest::PluginError;
-use guest::segments::DocumentId;
-use guest::segments::DocumentSet;
+use guest::segments::{DocumentId, DocumentSet};
 
 use crate::file_kind::FileKind;
 use crate::index::{self, Field, OpenSegment, PassageLength};
@@ -18,8 +17,8 @@ const BM25_K1: f32 = 1.2;
 /// BM25's `b`, at its usual value. It sets how much the length of a text lowers the text's score.
 const BM25_B: f32 = 0.75;
 
-/// The weight of a term in a file's folders. For comparison, a term in a file's name gets about
-/// 0.5.
+/// The weight of a term in the names of a file's folders. For comparison, `Saturation` gives a term
+/// in the file's own name about 0.5.
 const FOLDER_WEIGHT: f32 = 0.15;
 /// The weight of a definition whose first letter has the other case than in the question. `Session`
 /// more likely asks for the type than for a function `session`, and the other way round.
@@ -116,6 +115,7 @@ pub fn find_matches(
         let scores = scorer.score_segment(segment, segment_index)?;
         for document in 0..segment.stored.document_count() {
             let file_scores = &scores.files[usize::from(document)];
+            // A match in the folders only adds to a score, and does not make the file a result.
             let is_match = file_scores.text + file_scores.name > 0.0;
             if is_match && documents.contains(document) {
                 matches
@@ -198,8 +198,8 @@ impl PassageScores {
     }
 }
 
-/// Returns the highest of the scores, or 0 if there are none. Floats that are not negative have the
-/// same order as their bits, and integers are quicker to compare.
+/// Returns the highest of the scores, or 0 if there are none. It compares the scores' bits as
+/// integers, which is quicker, and gives the same order for floats that are not negative.
 fn max_of_non_negative(scores: &[f32]) -> f32 {
     let mut max_bits: u32 = 0;
     for score in scores {
@@ -416,7 +416,8 @@ impl PostingLists {
         for segment in segments {
             let list = segment.stored.table.get(key)?.to_vec();
 
-            // The postings of one document are next to each other.
+            // The postings of one document are next to each other, so each change of document is
+            // one more file.
             let mut previous_document = None;
             segment.for_each_live_posting(&list, |posting| {
                 if previous_document != Some(posting.document) {

@@ -11,7 +11,8 @@ use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// Only this many letters of a stem count, because code shortens words, as in `config` and `alloc`.
+/// A stem is cut to this many letters, because code shortens words. So `config` matches
+/// "configuration".
 const MAX_STEM_LETTERS: usize = 6;
 /// Only this many letters of a part are given to the stemmer.
 const MAX_STEMMER_INPUT_LETTERS: usize = 4 * MAX_STEM_LETTERS;
@@ -117,7 +118,7 @@ impl Letter for char {
 
     fn fold_case(self) -> char {
         let lowercase = self.to_lowercase().next().unwrap_or(self);
-        // Greek has two lowercase sigmas for one capital.
+        // Greek has two lowercase sigmas for one capital, so both are folded to the same letter.
         if lowercase == 'ς' { 'σ' } else { lowercase }
     }
 }
@@ -306,7 +307,7 @@ impl Analyzer {
     fn visit_word<L: Letter>(&mut self, word: &[L], visit: &mut impl FnMut(Term, TermKind)) {
         let whole_word = term_for_all_letters(word);
         if is_hex_number_or_hash(word) {
-            // The parts of such a word mean nothing.
+            // The parts of a number or a hash mean nothing, so the word is not split.
             visit(whole_word, TermKind::Stem);
             return;
         }
@@ -384,8 +385,8 @@ fn compute_stem<L: Letter>(stemmer: &Stemmer, part: &[L]) -> Term {
     Term::from_letters(letters)
 }
 
-/// Removes a final "er" or "e", so that `parser` matches `parsing`. The stemmer gives such short
-/// words different stems.
+/// Removes a final "er" or "e", so that `parser` matches `parsing`. The stemmer alone leaves the
+/// ending on so short a word, and so gives the two words different stems.
 fn strip_verb_ending(stem: &str) -> &str {
     for ending in ["er", "e"] {
         if let Some(verb) = stem.strip_suffix(ending)

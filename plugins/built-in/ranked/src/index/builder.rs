@@ -1,25 +1,22 @@
 //! Builds a segment in memory and writes it, either from new files or by merging other segments.
 
 use guest::PluginError;
-use guest::segments::Document;
-use guest::segments::DocumentId;
-use guest::segments::Segment;
-use guest::segments::SegmentWriter;
-use guest::segments::Storage;
+use guest::segments::{Document, DocumentId, Segment, SegmentWriter, Storage};
 
 use super::{
     FILE_INFO_KEY, FIRST_TERM_KEY, FileInfo, OpenSegment, PASSAGE_LENGTHS_KEY, PassageLength,
     encode_passage_length, postings,
 };
 
-/// The weight at which a segment is full. Each posting and each passage weighs 1. The limit bounds
-/// the memory of a build, which needs eight bytes for each unit of weight.
+/// The weight at which a segment is full. Each posting (an entry of a posting list) and each
+/// passage weighs 1. The limit bounds the memory of a build, which needs eight bytes for each unit
+/// of weight.
 pub const MAX_SEGMENT_WEIGHT: u32 = 12_000_000;
-/// The weight of a document itself. It is enough to fill a segment before the document numbers run
-/// out.
+/// The weight of a document itself. It is large enough that a segment is full before its
+/// `DocumentId`s run out.
 const DOCUMENT_WEIGHT: u32 = MAX_SEGMENT_WEIGHT / DocumentId::MAX as u32 + 1;
-/// The size of `SegmentBuilder::recent_postings`.
-const RECENT_POSTINGS: usize = 1 << 13;
+/// The length of `SegmentBuilder::recent_postings`.
+const RECENT_POSTING_SLOTS: usize = 1 << 13;
 
 /// A key (32 bits), a passage number (24 bits) and a count (8 bits), packed from the high bits to
 /// the low bits so that postings sort by key and then by passage.
@@ -69,7 +66,7 @@ impl SegmentBuilder {
             files: Vec::new(),
             passage_lengths: Vec::new(),
             postings: Vec::new(),
-            recent_postings: vec![0; RECENT_POSTINGS],
+            recent_postings: vec![0; RECENT_POSTING_SLOTS],
             weight: 0,
         }
     }
@@ -83,7 +80,7 @@ impl SegmentBuilder {
     #[inline(always)]
     pub fn add_occurrences(&mut self, key: u32, count: u8) {
         let passage = self.current_passage();
-        let recent_index = &mut self.recent_postings[key as usize % RECENT_POSTINGS];
+        let recent_index = &mut self.recent_postings[key as usize % RECENT_POSTING_SLOTS];
 
         if let Some(posting) = self.postings.get_mut(*recent_index)
             && posting.key() == key
@@ -156,8 +153,8 @@ impl SegmentBuilder {
         Ok(())
     }
 
-    /// Empties the builder, but keeps the allocation of `postings`. A guest's memory never shrinks,
-    /// so growing a second large vector would waste memory.
+    /// Empties the builder, but keeps the allocation of `postings`. WebAssembly memory never
+    /// shrinks, so growing a second large vector would waste memory.
     fn reset(&mut self) {
         let mut postings = std::mem::take(&mut self.postings);
         postings.clear();
@@ -176,7 +173,7 @@ fn total_count(postings: &[PackedPosting]) -> u8 {
     total
 }
 
-/// A live document of one of the segments that are being merged.
+/// A live (not deleted) document of one of the segments that are being merged.
 struct DocumentToMerge {
     document: Document,
     segment_index: usize,

@@ -20,8 +20,7 @@ mod postings;
 use std::ops::Range;
 
 use guest::PluginError;
-use guest::segments::DocumentId;
-use guest::segments::Segment;
+use guest::segments::{DocumentId, Segment};
 use serde::{Deserialize, Serialize};
 
 use crate::file_kind::FileKind;
@@ -36,8 +35,8 @@ const PASSAGE_LENGTHS_KEY: u32 = 1;
 /// The lowest key of a term. It is above the keys that `guest::segments` uses for documents.
 const FIRST_TERM_KEY: u32 = 1 << 22;
 
-/// Stands for the document of a passage if that document is deleted. A segment has at most this
-/// many documents, so no document has this number.
+/// The value in `OpenSegment::document_by_passage` for a passage of a deleted document. A segment
+/// has at most `DocumentId::MAX` documents, numbered from 0, so no document has this number.
 const DELETED_DOCUMENT: DocumentId = DocumentId::MAX;
 
 /// Where a term occurs. A variant's position is hashed into the keys, so the order must not change.
@@ -72,6 +71,7 @@ impl Field {
         let mixed = term.0 ^ (term.0 >> 29);
         let salted = mixed.wrapping_add(self as u64);
         let key = (salted.wrapping_mul(HASH_MULTIPLIER) >> 32) as u32;
+        // The keys below `FIRST_TERM_KEY` are reserved, so a hash among them is moved up.
         if key < FIRST_TERM_KEY {
             key + FIRST_TERM_KEY
         } else {

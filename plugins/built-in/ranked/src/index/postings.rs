@@ -5,8 +5,8 @@
 //! bits are the distance from the previous passage number. The number is written as a LEB128
 //! varint: seven bits to a byte, lowest first, with the top bit set in every byte but the last.
 
-/// A count is rounded down to one of these values. Each repeat of a term adds less to a score, so
-/// large counts need no precision.
+/// A count is rounded down to one of these values. Each repeat of a term adds less to a score than
+/// the repeat before, so large counts need no precision.
 const ROUNDED_COUNTS: [u8; 8] = [1, 2, 3, 4, 5, 7, 11, 20];
 const COUNT_INDEX_BITS: u32 = 3;
 const COUNT_INDEX_MASK: usize = (1 << COUNT_INDEX_BITS) - 1;

@@ -10,7 +10,8 @@ use crate::{RecipeError, text};
 /// How many poll intervals to wait for the work to start, or for a failing status tool to recover.
 const GRACE_PERIOD_INTERVALS: u32 = 8;
 
-/// Runs `status_recipe` until the index is built, and returns the last status.
+/// Runs `status_recipe`, the tool calls in `tools.status`, until the index is built, and returns
+/// the last status.
 ///
 /// `was_announced` says that the server announced background work. A status that looks finished may
 /// then describe the old index, so it is accepted only after some sign of the new work.
@@ -42,7 +43,8 @@ pub fn wait_for_index(
         };
         failing_since = None;
 
-        // Work that finishes between two polls is never seen running, but it changes the status.
+        // Work that finishes between two polls is never seen running, but it changes the status. So
+        // a changed status is a sign of work too.
         let first_text = first_status_text.get_or_insert_with(|| status.text.clone());
         let has_changed = status.text != *first_text;
         let is_running = status.has_any_marker(&settings.progress_markers);

@@ -1,4 +1,5 @@
-//! Decides whether a tool's reply means success, failure or "busy".
+//! Decides whether a tool's reply means success, failure or "busy". A *marker* is a phrase to look
+//! for in a reply.
 
 use crate::recipe::Step;
 use crate::reply::Reply;
@@ -11,8 +12,8 @@ const DEFAULT_BUSY_MARKERS: &[&str] = &[
     "already in progress",
     "already indexing this project",
 ];
-/// One more default of `busyMarkers`. It does not apply to a reply that reports success, which may
-/// well say that a version is "locked by" some file.
+/// One more default of `busyMarkers`. It does not apply to a reply that reports success, because
+/// such a reply may well say that a version is "locked by" some file.
 const AMBIGUOUS_BUSY_MARKER: &str = "locked by";
 
 /// How the server ended a call, at the level of the protocol.
@@ -33,7 +34,7 @@ pub struct ReplyClassifier<'a> {
     pub project_path: Option<String>,
     /// False for a recipe that does not index, since a status may well say "already in progress".
     pub checks_busy_markers: bool,
-    /// False for a search, whose results quote the user's code.
+    /// False for a search, whose results quote the user's code, which may contain a failure marker.
     pub checks_failure_markers: bool,
 }
 

@@ -1,6 +1,8 @@
 //! Passes a call through to one of the server's own tools, without a recipe. The host has already
 //! checked that the provider's entry lists the tool in `expose`.
 
+use guest::host::mcp::{self, CallError};
+use guest::host::types::Request;
 use serde_json::{Map, Value};
 
 use crate::RecipeError;
@@ -8,8 +10,6 @@ use crate::recipe::FIXED_ARGUMENTS;
 use crate::reply::Reply;
 use crate::runner::RecipeRunner;
 use crate::settings::Settings;
-use guest::host::mcp::{self, CallError};
-use guest::host::types::Request;
 
 /// Calls `tool` with the caller's arguments and the fixed arguments from the provider's entry, and
 /// returns the server's reply unchanged.
@@ -25,10 +25,10 @@ pub fn call_tool(
 
     // Placeholders are filled in only in the fixed arguments. A `${…}` from the caller is just
     // text.
-    let template = raw_settings.remove(FIXED_ARGUMENTS).unwrap_or_default();
+    let fixed_template = raw_settings.remove(FIXED_ARGUMENTS).unwrap_or_default();
     let filled = runner
         .placeholders
-        .fill_json(template)
+        .fill_json(fixed_template)
         .map_err(RecipeError::CallFailed)?;
     if let Value::Object(fixed_arguments) = filled {
         arguments.extend(fixed_arguments);

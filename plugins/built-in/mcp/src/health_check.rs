@@ -1,11 +1,12 @@
 //! Checks that a server works, and that it has the tools which the provider's entry names.
 
+use guest::host::mcp::{CallError, Session};
+use guest::host::types::Request;
+
 use crate::recipe::Recipe;
 use crate::runner::{PathArgument, RecipeRunner};
 use crate::settings::Settings;
 use crate::{RecipeError, text};
-use guest::host::mcp::{CallError, Session};
-use guest::host::types::Request;
 
 /// An unlisted tool name is taken for a typo if this many edits turn it into a listed name.
 const MAX_TYPO_DISTANCE: usize = 2;
@@ -25,6 +26,8 @@ pub fn check_server(request: &Request) -> Result<String, RecipeError> {
         return Ok(summary);
     }
 
+    // A tool that the server does not list may still work. The `update` tools are called to find
+    // out. The tools of the other operations are only checked for typos.
     for name in unlisted_tools(&tools.update, &listed_tools) {
         check_unlisted_update_tool(&runner.session, &name, &listed_tools)?;
     }
@@ -35,7 +38,7 @@ pub fn check_server(request: &Request) -> Result<String, RecipeError> {
         };
         for name in unlisted_tools(recipe, &listed_tools) {
             check_for_typo(&name, &listed_tools)?;
-            summary += &format!("; it does not list the tool {name}");
+            summary += &format!("; the server does not list the tool {name}");
         }
     }
     Ok(summary)
@@ -50,9 +53,10 @@ fn check_reachable(
     let (recipe, path_argument) = match (&settings.tools.health, &settings.tools.status) {
         (Some(health), _) => (health, PathArgument::Omit),
         (None, Some(status)) if has_project => (status, PathArgument::Send),
-        // Outside a project, only a bare tool name is called, since its path can be left out.
+        // Outside a project there is no path to send. A status that is only a tool's name can be
+        // called without the path, but a step's `arguments` may need it.
         (None, Some(status)) if matches!(status, Recipe::Tool(_)) => (status, PathArgument::Omit),
-        _ => return Ok("it starts; no health or status tool could be called"),
+        _ => return Ok("the server starts; no health or status tool could be called"),
     };
     runner.run_ignoring_busy_markers(recipe, path_argument)?;
     Ok("reachable")
@@ -60,8 +64,8 @@ fn check_reachable(
 
 /// Fails if the server says that it has no tool `name`.
 ///
-/// Some servers hide tools that work, so the tool is called to find out. The call has no path, so
-/// it indexes nothing.
+/// Some servers leave working tools out of their list, so the tool is called to find out. The call
+/// has no project path, so it indexes nothing.
 fn check_unlisted_update_tool(
     session: &Session,
     name: &str,

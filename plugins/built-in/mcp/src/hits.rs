@@ -1,5 +1,5 @@
-//! Reads search hits from a JSON reply, using the recipe's `hits` pointers or else the names that
-//! servers usually give to the fields.
+//! Reads search hits from a JSON reply, using the JSON pointers in the `hits` key of the search
+//! recipe (`tools.search`), or else the names that servers usually give to the fields.
 
 use serde_json::Value;
 
@@ -41,14 +41,14 @@ pub fn parse_hits(reply: &Reply, pointers: &HitPointers) -> Result<Vec<ParsedHit
         .map(|record| record.parse(pointers))
         .collect();
 
-    // A hit without a path is in every folder and passes every glob, so a wrong pointer would
-    // otherwise go unnoticed.
+    // Fail if `hits.path` finds no path in any hit. The host lets a hit without a path through
+    // every folder and glob filter, so a wrong pointer would otherwise go unnoticed.
     if let Some(path_pointer) = &pointers.path
         && let Some(first_record) = records.first()
         && hits.iter().all(|parsed| parsed.hit.path.is_none())
     {
         return Err(format!(
-            "no hit has a path at \"{path_pointer}\", where the recipe's hits.path says; one was: {}",
+            "no hit has a path at \"{path_pointer}\", which is the recipe's hits.path; the first hit was: {}",
             first_record.outermost()
         ));
     }
@@ -67,7 +67,7 @@ fn require_records_at<'a>(
         }
     }
     Err(format!(
-        "the reply has no list at \"{list_pointer}\", where the recipe's hits.list says; it was: {}",
+        "the reply has no list at \"{list_pointer}\", which is the recipe's hits.list; the reply was: {}",
         reply.text
     ))
 }
@@ -130,10 +130,11 @@ impl<'a> HitRecord<'a> {
     fn parse(&self, pointers: &HitPointers) -> ParsedHit {
         let path = self.field(pointers.path.as_deref(), USUAL_PATH_KEYS, non_empty_string);
         let score = self.field(pointers.score.as_deref(), USUAL_SCORE_KEYS, Value::as_f64);
-        let text = self
-            .field(pointers.text.as_deref(), USUAL_TEXT_KEYS, non_empty_string)
-            .or_else(|| non_empty_string(self.json))
-            .unwrap_or_else(|| self.json.to_string());
+        let text = match self.field(pointers.text.as_deref(), USUAL_TEXT_KEYS, non_empty_string) {
+            Some(text) => text,
+            // A hit without a text field is shown whole: a string as it is, and the rest as JSON.
+            None => non_empty_string(self.json).unwrap_or_else(|| self.json.to_string()),
+        };
 
         let line_field = self.field(pointers.line.as_deref(), USUAL_LINE_KEYS, LineRange::parse);
         let end_line_field = self.field(

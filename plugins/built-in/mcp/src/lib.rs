@@ -1,6 +1,7 @@
 //! The built-in `mcp` plugin. It decides which tools of an MCP server to call, and what their
 //! replies mean. `docs/backends.md` describes its settings and recipes.
 //!
+//! A *recipe* is the list of tool calls, or *steps*, that the user configures for one operation.
 //! This file maps each WIT export to a recipe. `runner` runs the recipe's steps, and `classifier`
 //! decides whether each step succeeded.
 
@@ -22,7 +23,8 @@ use guest::exports::{health, indexer, inventory, removal, search, status, tools}
 use guest::host::queries::Query;
 use guest::host::tool_calls::{ToolAnswer, ToolCall};
 use guest::host::types::{Error, Request};
-use recipe::Recipe;
+
+use recipe::{HitPointers, Recipe};
 use reply::Reply;
 use runner::{PathArgument, RecipeRunner};
 use settings::Settings;
@@ -101,7 +103,8 @@ impl indexer::Guest for Plugin {
 fn update_index(request: &Request) -> Result<String, RecipeError> {
     let settings = Settings::parse(&request.settings())?;
 
-    // A rebuild can take hours, so it runs only if the user asks for it, and not for `start-over`.
+    // A rebuild can take hours, so it runs only if the user passed `--full`, and not whenever the
+    // host sets `request.start_over()`.
     let rebuild_recipe = match &settings.tools.index {
         Some(recipe) if request.full() => Some(recipe),
         _ => None,
@@ -110,6 +113,7 @@ fn update_index(request: &Request) -> Result<String, RecipeError> {
 
     let mut runner = RecipeRunner::open(request, &settings)?;
     let reply = runner.run(recipe, PathArgument::Send)?;
+    // A reply which said that the work goes on in the background, if no step has waited for it.
     let announcement = runner.pending_announcement.take();
 
     let Some(status_recipe) = &settings.tools.status else {
@@ -122,8 +126,8 @@ fn update_index(request: &Request) -> Result<String, RecipeError> {
         };
     };
 
-    // A rebuild that is only a tool's name has no step that waits, so it may still be running even
-    // if the reply does not say so.
+    // A rebuild recipe that is only a tool's name has no step that waits. The rebuild may still be
+    // running even if the reply does not say so, so the status is polled in that case too.
     let is_bare_rebuild = matches!(rebuild_recipe, Some(Recipe::Tool(_)));
     let was_announced = announcement.is_some();
     if was_announced || is_bare_rebuild {
@@ -172,12 +176,13 @@ impl inventory::Guest for Plugin {
         let recipe = settings.tools.list.as_ref();
         let reply = run_operation(&request, &settings, recipe, PathArgument::Omit)?;
 
-        projects::parse_projects(&reply).ok_or_else(|| {
-            Error::Failed(format!(
+        match projects::parse_projects(&reply) {
+            Some(indexed_projects) => Ok(indexed_projects),
+            None => Err(Error::Failed(format!(
                 "the reply of tools.list is no list of projects: {}",
                 reply.text
-            ))
-        })
+            ))),
+        }
     }
 }
 
@@ -203,11 +208,11 @@ impl search::Guest for Plugin {
         let reply = RecipeRunner::open_for_search(&request, &settings, &query)?
             .run_ignoring_busy_markers(recipe, PathArgument::Send)?;
 
-        let pointers = recipe
-            .steps()
-            .last()
-            .and_then(|step| step.hits.clone())
-            .unwrap_or_default();
+        // The hits are in the last step's reply, so that step says where to find them.
+        let pointers = match recipe.steps().last() {
+            Some(last_step) => last_step.hits.clone().unwrap_or_default(),
+            None => HitPointers::default(),
+        };
         let parsed_hits = hits::parse_hits(&reply, &pointers).map_err(Error::Failed)?;
 
         let end_lines: Vec<Option<u32>> =

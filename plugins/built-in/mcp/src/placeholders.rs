@@ -1,12 +1,12 @@
-//! Fills in the `${…}` placeholders in a step's arguments and hint.
+//! Fills in the `${…}` placeholders in the `arguments` and the `hint` of a recipe's `Step`.
 
+use guest::host::files::ChangeKind;
+use guest::host::queries::Query;
+use guest::host::types::{Project, Request};
 use serde_json::{Map, Value};
 
 use crate::recipe::{PLACEHOLDERS, reply_reference, split_placeholder};
 use crate::reply::Reply;
-use guest::host::files::ChangeKind;
-use guest::host::queries::Query;
-use guest::host::types::{Project, Request};
 
 /// The sources of the placeholders' values in one operation. Errors are messages for the user.
 pub struct Placeholders<'a> {
@@ -106,7 +106,9 @@ impl<'a> Placeholders<'a> {
             "limit" => self.require_query(name)?.limit().into(),
             _ => {
                 let valid_names = PLACEHOLDERS.join(", ");
-                return Err(format!("${{{name}}} is none of {valid_names}"));
+                return Err(format!(
+                    "${{{name}}} is not a placeholder; the placeholders are {valid_names}"
+                ));
             }
         };
         Ok(value)

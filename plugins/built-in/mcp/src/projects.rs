@@ -69,6 +69,7 @@ fn parse_text_listing(listing: &str) -> Vec<IndexedProject> {
             }
             is_in_project = is_new_path;
         } else if after_bullet.is_some() {
+            // A list item that is not a path ends the previous project's details.
             is_in_project = false;
         } else if is_in_project
             && line.starts_with(char::is_whitespace)

@@ -1,11 +1,14 @@
-//! The `tools` setting: which of the server's tools to call for each operation, and how to read the replies.
+//! The `tools` setting: which of the server's tools to call for each operation, and how to read the
+//! replies.
 //!
-//! `docs/backends.md` describes these keys. The host has validated them before the plugin gets them.
+//! `docs/backends.md` describes these keys. The host has validated them before the plugin gets
+//! them.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// The setting in which the host passes the arguments that `expose` fixes for the tool being called.
+/// The name of a setting that the host adds when it calls one of the server's own tools. The
+/// setting holds the arguments that the provider's `expose` list sets for that tool.
 pub const FIXED_ARGUMENTS: &str = "fixedArguments";
 
 /// The names that `${…}` may have in a step's arguments, besides `reply<N>/<pointer>`.
@@ -43,7 +46,8 @@ pub struct Tools {
 pub enum Recipe {
     /// A tool's name. The tool is called with the project's path under `repoArg`.
     Tool(String),
-    // This comes before `Step`, since serde would also read an array as a struct.
+    // `List` must come before `Step`: serde tries the variants in order, and would read an array as
+    // a `Step` too.
     List(Vec<Recipe>),
     Step(Box<Step>),
 }
@@ -67,6 +71,7 @@ pub struct Step {
     pub times: Option<u32>,
     /// A remedy, which is added to the error if the step fails.
     pub hint: Option<String>,
+    /// Where the hits are in the reply. Only for the last step of a search.
     pub hits: Option<HitPointers>,
 }
 
@@ -108,7 +113,8 @@ pub enum Comparison {
 }
 
 impl Step {
-    /// Returns whether the step has nothing but `tool` and `hits`. It is then called as a bare name would be.
+    /// Returns whether the step has nothing but `tool` and `hits`. Such a step gets the same
+    /// default arguments as a `Recipe::Tool`.
     pub fn is_name_with_hits(&self) -> bool {
         let has_rules = !self.fail_when.is_empty()
             || !self.busy_when.is_empty()
@@ -129,7 +135,8 @@ impl Recipe {
     }
 }
 
-/// Splits `text` at its first `${name}`. Returns the text before it, the name, and the text after it.
+/// Splits `text` at its first `${name}`. Returns the text before it, the name, and the text after
+/// it.
 pub fn split_placeholder(text: &str) -> Option<(&str, &str, &str)> {
     let (before, rest) = text.split_once("${")?;
     let (name, after) = rest.split_once('}')?;

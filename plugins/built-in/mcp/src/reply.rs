@@ -9,7 +9,8 @@ use crate::text;
 #[derive(Clone, Default)]
 pub struct Reply {
     pub text: String,
-    /// The text without the project's path, whose words must not be mistaken for markers.
+    /// The text without the project's path, whose words must not be mistaken for markers: the
+    /// phrases that show a server's state, such as "in progress".
     pub text_without_path: String,
     /// The reply's JSON: `structuredContent` if there is any, and then the text if it is valid
     /// JSON.
@@ -134,6 +135,7 @@ impl Reply {
         }
 
         if let Ok(Value::Object(mut fields)) = serde_json::from_str::<Value>(&self.text) {
+            // Nested objects and lists can be long, so only the plain fields are kept.
             fields.retain(|_, field| !field.is_object() && !field.is_array());
             return Value::Object(fields).to_string();
         }
@@ -150,7 +152,9 @@ impl Reply {
         }
 
         let has_error_string = self.field("/error").is_some_and(Value::is_string);
-        if text.starts_with('{') && has_error_string {
+        let is_json_object = text.starts_with('{');
+        if is_json_object && has_error_string {
+            // The summary is the `error` string, without the JSON around it.
             self.summary()
         } else {
             text.to_owned()

@@ -1,5 +1,9 @@
-//! Runs the steps of a recipe in one MCP session.
+//! Runs a [`Recipe`], the tool calls that are configured for an operation, in one MCP session.
 
+use guest::host::log::{Level, log};
+use guest::host::mcp::{CallError, Session};
+use guest::host::queries::Query;
+use guest::host::types::Request;
 use serde_json::{Map, Value};
 
 use crate::RecipeError;
@@ -8,10 +12,6 @@ use crate::placeholders::Placeholders;
 use crate::recipe::{Recipe, Step};
 use crate::reply::Reply;
 use crate::settings::Settings;
-use guest::host::log::{Level, log};
-use guest::host::mcp::{CallError, Session};
-use guest::host::queries::Query;
-use guest::host::types::Request;
 
 /// Whether a tool that a recipe gives only by name gets the project's path as an argument.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,8 +59,8 @@ impl<'a> RecipeRunner<'a> {
         Ok(runner)
     }
 
-    /// Runs a recipe that does not index, and so cannot find the server busy. Busy markers stay
-    /// ignored for the rest of the session.
+    /// Runs a recipe that does not index. Its replies may mention indexing that is in progress, so
+    /// the `busyMarkers` phrases are ignored, here and for the rest of the session.
     pub fn run_ignoring_busy_markers(
         &mut self,
         recipe: &Recipe,
@@ -109,6 +109,7 @@ impl<'a> RecipeRunner<'a> {
     /// Records whether background work is still outstanding after `step` has succeeded.
     fn update_pending_announcement(&mut self, step: &Step, reply: &Reply) {
         if step.until.is_some() {
+            // A step with `until` has waited for any work that an earlier step started.
             self.pending_announcement = None;
         } else if reply.announces_background_work(&self.settings.async_index_markers) {
             self.pending_announcement = Some(reply.clone());
@@ -188,7 +189,8 @@ impl<'a> RecipeRunner<'a> {
 
             let mut delay = backoff.next_delay();
             if consecutive_matches > 0 {
-                // Confirmations are a whole interval apart, or a brief false "done" would pass.
+                // After a match, wait a whole interval. With a shorter delay, a server that says
+                // "done" only briefly could match `times` times in a row.
                 delay = self.settings.poll_interval();
             }
             std::thread::sleep(delay);

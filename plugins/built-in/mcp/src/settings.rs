@@ -15,7 +15,7 @@ const FIRST_POLL_DELAY: Duration = Duration::from_millis(100);
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
-    /// The recipe for each operation.
+    /// The tool calls to make for each operation.
     pub tools: Tools,
     /// The argument that gets the project's path, when a recipe gives only a tool's name.
     #[serde(default = "default_repo_arg")]

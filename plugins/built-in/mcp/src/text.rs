@@ -57,7 +57,8 @@ fn is_word_char(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// Replaces the project's path in `text` with a space, so that the path's words match no marker.
+/// Replaces the project's path in `text` with a space, so that the path's words are not mistaken
+/// for a phrase such as "in progress".
 pub fn remove_project_path(text: &str, project_path: Option<&str>) -> String {
     match project_path {
         Some(path) => text.replace(path, " "),
@@ -113,6 +114,7 @@ fn has_negative_value(text: &str, label: &str) -> bool {
 
 /// Returns whether the text is a short notice that says "started", and has no word such as "done".
 pub fn is_start_notice(text: &str) -> bool {
+    // JSON is left to `Reply::announces_background_work`, which reads its `status` field.
     let is_json = text.starts_with('{');
     contains_whole_words(text, "started")
         && text.split_whitespace().count() <= MAX_START_NOTICE_WORDS
@@ -123,7 +125,8 @@ pub fn is_start_notice(text: &str) -> bool {
 /// Returns the line of `text` that best says what happened: the first line that reports a result,
 /// or else the first line that is not blank, or else "done".
 ///
-/// The choice is made by the corresponding lines of `text_without_path`.
+/// Each line is judged by its copy in `text_without_path`, so that words in the project's path do
+/// not count.
 pub fn summary_line<'a>(text: &'a str, text_without_path: &str) -> &'a str {
     let mut first_line = None;
     for (line, line_without_path) in text.lines().zip(text_without_path.lines()) {

@@ -7,10 +7,13 @@ use std::path::Path;
 
 use guest::exports::{indexer, search, tools};
 use guest::host::tool_calls::ToolHit;
-use guest::{Content, Error, Level, Manifest, Outcome, PluginError, Query, Request};
-use guest::{ToolAnswer, ToolCall, files, log};
+use guest::{
+    Content, Error, Level, Manifest, Outcome, PluginError, Query, Request, ToolAnswer, ToolCall,
+    files, log,
+};
 use serde_json::Value;
 
+/// The name of the file, in the plugin's data folder, that holds the list.
 const STORED_AS: &str = "todos.json";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const LIST_SCHEMA: &str = r#"{
@@ -65,7 +68,8 @@ impl search::Guest for Plugin {
 
 impl tools::Guest for Plugin {
     fn call_tool(request: Request, call: ToolCall, answer: ToolAnswer) -> Result<(), Error> {
-        // There is only one tool, and the host has checked the arguments against its schema.
+        // There is only one tool, so `call.name()` needs no check. The host has already checked the
+        // arguments against `LIST_SCHEMA`.
         let arguments: Value = guest::parse_arguments(&call)?;
         let folder = arguments["folder"].as_str().unwrap_or_default();
         for (path, lines) in load(&request)? {
@@ -97,7 +101,8 @@ fn update(request: &Request) -> Result<String, PluginError> {
 
     let checkout = files::checkout(request)?;
     let changes = checkout.changes();
-    // Even an added file may be in the list already, if an earlier job was interrupted.
+    // Remove the old entry of every changed file. Even an added file may have an entry, if an
+    // earlier job was interrupted.
     for change in &changes {
         todos.remove(&change.path);
     }

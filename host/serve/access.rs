@@ -50,14 +50,15 @@ impl AccessPolicy {
             if is_same_repository(&start_checkout, checkout) {
                 return true;
             }
-            // A repository of dotfiles contains the whole home folder, so it is treated below like
-            // a plain folder.
+            // A repository of dotfiles contains the whole home folder, and must not give access to
+            // every clone there. In such a repository, the rules below for a plain folder apply.
             if !start_checkout.contains_home() {
                 return is_unignored_clone_in(app, &start_checkout, checkout);
             }
         }
 
-        // Some clients start their servers in the home folder, or in `/`. That gives no access.
+        // Some clients start every server in the home folder, or in `/`. The user has not chosen
+        // such a folder, so it gives no access.
         if paths::is_home_or_above(&self.start_dir) {
             return false;
         }
@@ -94,7 +95,7 @@ fn is_under_folder(checkout: &Repository, folder: &Utf8Path) -> bool {
 }
 
 /// Returns whether `inner` lies in a worktree of `outer`, in a folder that neither git nor the
-/// config ignores. An ignored folder is where people keep a repository of secrets.
+/// config ignores. A clone in an ignored folder is not served, since it may hold secrets.
 fn is_unignored_clone_in(app: &App, outer: &Repository, inner: &Repository) -> bool {
     let enclosing_worktree = inner
         .top

@@ -1,7 +1,7 @@
 //! The arguments of our own tools, and helpers that adapt schemas and arguments to MCP clients.
 //!
 //! The doc comments on the fields become the descriptions in the tools' schemas. An agent reads
-//! those in every conversation, so they say only what the names do not.
+//! the descriptions in every conversation, so they say only what the fields' names do not.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -130,7 +130,7 @@ fn subschemas<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value> {
 
 /// Removes each optional argument whose value is null or an empty string. Some clients send every
 /// optional argument, and use those values for the arguments that they mean to omit.
-pub fn remove_empty_arguments(
+pub fn remove_empty_optional_arguments(
     arguments: &mut Map<String, Value>,
     is_required: impl Fn(&str) -> bool,
 ) {

@@ -1,4 +1,5 @@
-//! Generates the config entry that makes an MCP client start our server, for `serve --print-config`.
+//! Generates the config entry that makes an MCP client start our server, for `serve
+//! --print-config`.
 
 use anyhow::Result;
 use camino::Utf8Path;

@@ -18,7 +18,7 @@ pub struct ToolContext {
     /// The loader lives as long as the server, so that each plugin is loaded once.
     pub loader: Arc<Loader>,
     pub access: AccessPolicy,
-    /// How long a call waits for indexing before it replies anyway.
+    /// How long a call waits for indexing before it replies that indexing is not finished.
     pub indexing_timeout: Duration,
 }
 

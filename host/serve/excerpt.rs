@@ -14,14 +14,15 @@ use twox_hash::XxHash3_64;
 use crate::error::problem;
 use crate::log;
 
-/// The most bytes of results in a reply. Gemini CLI truncates a reply at 40,000 characters, which
-/// would remove the notes at its end.
+/// The most bytes of results in a reply. Results and notes together must stay under 40,000
+/// characters, or Gemini CLI truncates the reply and so removes the notes at its end.
 const MAX_RESULT_BYTES: usize = 30_000;
 
 /// The notes of a reply are shortened if together they have more bytes than this.
 const MAX_NOTE_BYTES: usize = 6_000;
 
-/// The last note has a limit of its own, since it contains the cursor.
+/// The last note has a limit of its own, so that shortening many notes does not cut off the cursor
+/// that it contains.
 const MAX_LAST_NOTE_BYTES: usize = MAX_NOTE_BYTES / 4;
 
 /// A position in the output.
@@ -94,8 +95,9 @@ impl Excerpt {
     /// Fails if the skipped output differs from the output that the cursor was made for. Call this
     /// after writing.
     pub fn check_cursor(&self) -> Result<()> {
+        let end_of_skipped_output = self.cursor_after(&[]);
         if let Some(start) = self.start
-            && start != self.cursor_after(&[])
+            && start != end_of_skipped_output
         {
             return Err(problem(
                 "the results have changed since that cursor",
@@ -168,7 +170,7 @@ impl Excerpt {
 
 impl Write for Excerpt {
     /// Adds at most one line to the page. Fails with `BrokenPipe` once the page is full, so that
-    /// the writer stops as it would for a closed pipe.
+    /// the caller stops writing, as it would for a closed pipe.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let skipped_length = self.skip_to_start(bytes);
         if skipped_length > 0 {

@@ -34,7 +34,8 @@ pub struct ResolvedPath {
 }
 
 impl CallLocation {
-    /// Resolves a call's `project` argument. Fails unless it names a folder that the agent may read.
+    /// Resolves a call's `project` argument. Fails unless it names a folder that the agent may
+    /// read.
     pub fn new(app: &App, access: &AccessPolicy, project: Option<&str>) -> Result<Self> {
         let start_dir = &access.start_dir;
         let start_checkout = Repository::find(start_dir);
@@ -124,8 +125,8 @@ impl CallLocation {
         self.root_for_provider(app, entry)
     }
 
-    /// Returns a note that says which folder a reply's paths are relative to. Returns `None` if that
-    /// is the call's own folder, as the agent would expect.
+    /// Returns a note that says which folder a reply's paths are relative to. Returns `None` if
+    /// `root` is the call's own folder, since the agent assumes that anyway.
     pub fn root_note(&self, root: &Utf8Path) -> Option<String> {
         if root == self.dir {
             None
@@ -134,14 +135,15 @@ impl CallLocation {
         }
     }
 
-    /// Returns a note for each gap, with paths relative to `root`.
+    /// Returns a note for each [`Gap`], a part of the project that the answer does not cover. The
+    /// paths in the notes are relative to `root`.
     pub fn gap_notes(&self, gaps: &[Gap], root: &Utf8Path) -> Vec<String> {
-        let reader = GapAudience::Agent {
+        let audience = GapAudience::Agent {
             root,
             has_project_argument: self.has_project_argument,
         };
         gaps.iter()
-            .map(|gap| gap.describe(reader).to_string())
+            .map(|gap| gap.describe(audience).to_string())
             .collect()
     }
 }

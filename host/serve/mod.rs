@@ -23,9 +23,9 @@ use rmcp::handler::server::common::reject_cursor;
 use rmcp::handler::server::tool::{IntoCallToolResult, ToolCallContext};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities,
-    ServerConfig, Tool,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion,
+    ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt, tool, tool_router};
@@ -67,7 +67,8 @@ pub fn run(mut context: ToolContext) -> Result<()> {
         .build()?;
     let result = runtime.block_on(serve_on_stdio(Server { context }));
 
-    // Do not wait for running jobs. They are still in the queue, so the next drain finishes them.
+    // Exit without waiting for running jobs. A job stays in the queue until it is done, so the next
+    // run of the queue finishes it.
     runtime.shutdown_background();
     pool.close();
     result
@@ -151,6 +152,7 @@ impl Server {
 
         let join_result = tokio::select! {
             join_result = task => join_result,
+            // `report_progress` never returns. This branch only keeps it running.
             never = report_progress(&request, &events) => match never {},
             () = request.ct.cancelled() => {
                 events.cancel();
@@ -173,8 +175,8 @@ impl ServerHandler for Server {
             .with_instructions(INSTRUCTIONS)
     }
 
-    /// Lists every tool, on one page. The list is built for each request, since the config may be
-    /// edited while the server runs.
+    /// Lists every tool, on one page. Most clients ask only once, but the list is built for each
+    /// request, since the config may be edited while the server runs.
     async fn list_tools(
         &self,
         page: Option<PaginatedRequestParams>,
@@ -192,6 +194,8 @@ impl ServerHandler for Server {
 
         let mut result = ListToolsResult::with_all_items(tools);
         if supports_cache_hints {
+            // These protocol versions require both hints. The list depends on this user's config,
+            // which may change at any time, so a client must neither reuse nor share the list.
             result.ttl_ms = Some(0);
             result.cache_scope = Some(CacheScope::Private);
         }
@@ -210,13 +214,17 @@ impl ServerHandler for Server {
         }
 
         if let Some(call_arguments) = &mut params.arguments {
-            // `pattern` is the only argument that any of our own tools requires.
-            arguments::remove_empty_arguments(call_arguments, |name| name == "pattern");
+            arguments::remove_empty_optional_arguments(call_arguments, is_required_by_own_tools);
         }
         router
             .call(ToolCallContext::new(self, params, request))
             .await
     }
+}
+
+/// Returns whether any of our own tools requires the argument.
+fn is_required_by_own_tools(argument_name: &str) -> bool {
+    argument_name == "pattern"
 }
 
 /// Returns the declarations of our own tools and the providers' tools, sorted by name.
@@ -228,6 +236,8 @@ fn declare_all_tools(context: &ToolContext) -> Vec<Tool> {
     for tool in &mut tools {
         arguments::simplify_derived_schema(Arc::make_mut(&mut tool.input_schema));
 
+        // MCP calls a tool "open world" if it can reach a host or a server. Our own tools can do
+        // that only through a provider.
         let may_run_any_provider = tool.name == "search" || tool.name == "sync";
         let annotations = tool.annotations.get_or_insert_default();
         annotations.open_world_hint = Some(may_run_any_provider && has_open_world_provider);
@@ -252,10 +262,12 @@ async fn call_provider_tool(
             provider_tools::call_tool(context, &name, arguments)
         })
         .await;
-    match result.transpose() {
-        Some(tool_result) => tool_result.into_call_tool_result(),
-        None => Err(ErrorData::invalid_params("tool not found", None)),
-    }
+    let tool_result: Result<CallToolResult, String> = match result {
+        Ok(Some(reply)) => Ok(reply),
+        Ok(None) => return Err(ErrorData::invalid_params("tool not found", None)),
+        Err(message) => Err(message),
+    };
+    tool_result.into_call_tool_result()
 }
 
 /// Sends the call's latest status to the client every `PROGRESS_INTERVAL`, if the client asked for

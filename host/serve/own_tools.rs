@@ -18,7 +18,7 @@ use crate::ops::search::SearchArea;
 use crate::search::spec::{
     Boundary, CaseMode, FileRules, Globs, OutputFormat, OutputMode, PatternOptions, SearchSpec,
 };
-use crate::search::{IgnoredFilePolicy, Search, SearchMode};
+use crate::search::{IgnoredFilePolicy, Search, SearchMode, SearchOutcome};
 use crate::worker::foreground::Attempts;
 use crate::worker::{AttemptOutcome, background};
 use crate::{formatting, ops};
@@ -49,7 +49,8 @@ pub fn search(context: &ToolContext, arguments: SearchArguments) -> Result<Strin
             path_for_reply(&root, &resolved.path)
         }
         None => {
-            // The empty path means all of `root`, so the call must be in a checkout.
+            // Search all of `root`, which the empty path stands for. Fail first if the call is not
+            // in a checkout.
             location.folder()?;
             Utf8PathBuf::new()
         }
@@ -113,13 +114,13 @@ fn build_search_spec(arguments: &SearchArguments) -> SearchSpec {
         ..FileRules::default()
     };
 
-    let layout = if arguments.files_only {
+    let mode = if arguments.files_only {
         OutputMode::FilesWithMatches
     } else {
         OutputMode::Brief
     };
     let format = OutputFormat {
-        mode: layout,
+        mode,
         before_context: arguments.context.into(),
         after_context: arguments.context.into(),
         counts_unprinted_matches: true,
@@ -140,7 +141,7 @@ fn format_search_reply(
     app: &App,
     location: &CallLocation,
     root: &Utf8Path,
-    outcome: &crate::search::SearchOutcome,
+    outcome: &SearchOutcome,
     excerpt: &Excerpt,
 ) -> String {
     let mut notes = location.gap_notes(&outcome.gaps, root);
@@ -178,7 +179,7 @@ fn format_search_reply(
 }
 
 /// Formats totals such as `120 results in 7 files`. A count of zero is left out.
-fn format_search_totals(outcome: &crate::search::SearchOutcome) -> String {
+fn format_search_totals(outcome: &SearchOutcome) -> String {
     let mut counts = Vec::new();
     if outcome.totals.matched_lines > 0 {
         counts.push(formatting::pluralize(
@@ -249,12 +250,13 @@ pub fn status(context: &ToolContext, arguments: StatusArguments) -> Result<Strin
     let app = context.load_app()?;
     let location = CallLocation::new(&app, &context.access, arguments.project.as_deref())?;
 
-    let top = match location.checkout() {
+    let covered_folder = match location.checkout() {
         Some(checkout) => checkout.top.as_path(),
+        // Every project lies under the file system's root.
         None => Utf8Path::new("/"),
     };
     let report = ops::status::for_projects(&app, |project| {
-        project.starts_with(top) && context.access.allows(&app, project)
+        project.starts_with(covered_folder) && context.access.allows(&app, project)
     })?;
     Ok(json!({"projects": report.projects}).to_string())
 }
@@ -276,6 +278,7 @@ pub fn sync(context: &ToolContext, arguments: SyncArguments) -> Result<String> {
         context.access.check(&app, &target.project)?;
     }
 
+    // `run_with_deadline` watches the progress of one target, but the sync covers all of them.
     let finished_sync = background::run_with_deadline(&app, &targets[0], move |app, _target| {
         run_agent_sync(app, &folder, provider.as_deref())
     })?;
@@ -301,7 +304,8 @@ fn run_agent_sync(
         extent: Extent::Changes,
         // An agent cannot wait through the pauses between attempts.
         attempts: Attempts::One,
-        // A sync by hand may delete indexes, and this tool is declared not to be destructive.
+        // This tool is declared not to be destructive, so it must not count as a person's sync,
+        // which may delete the indexes of deleted worktrees.
         is_by_hand: false,
     };
     ops::sync::run(app, folder, request)
@@ -313,6 +317,7 @@ fn format_sync_report(app: &App, targets: &[Target], report: &ops::sync::SyncRep
 
     for target in targets {
         let has_job = report.jobs.iter().any(|job| job.target == *target);
+        // An agent's sync leaves out a target only if it would add a project to a shared server.
         if !has_job {
             lines.push(format!(
                 "{}: skipped: its server is shared, so the user must run `codeindex-sync sync` first",

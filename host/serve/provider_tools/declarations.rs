@@ -25,7 +25,8 @@ const RESTRICTIVE_KEYWORDS: [&str; 7] = [
     "patternProperties",
 ];
 
-/// Returns a declaration of each provider's tool that is served, and warns about those that are not.
+/// Returns a declaration of each provider's tool that is served. Warns about each tool that cannot
+/// be listed or served.
 pub fn declare_all(context: &ToolContext) -> Vec<Tool> {
     let report = list_offered_tools(context);
 
@@ -48,8 +49,8 @@ pub fn declare_all(context: &ToolContext) -> Vec<Tool> {
 /// Lists the tools of all providers. Any backend may be started to ask for its tools.
 fn list_offered_tools(context: &ToolContext) -> ToolsReport {
     let Ok(app) = context.load_app() else {
-        // A client lists the tools only once, so the built-in plugins' tools are listed even while
-        // the config is broken.
+        // The config is broken, so list the built-in plugins' tools from a default config. Most
+        // clients ask only once, and would otherwise lack those tools after the config is fixed.
         let mut config = Config::default();
         config.resolve_plugins(&PluginRecords(&context.loader.state));
         return tools::list(&config, &context.loader, None, |_entry| true);
@@ -66,21 +67,22 @@ fn list_offered_tools(context: &ToolContext) -> ToolsReport {
 
 fn declare_tool(offered: OfferedTool) -> Tool {
     let tool = offered.tool;
-    // Only a backend's own tool has a title, an output schema or annotations.
-    let exposed = tool.exposed.unwrap_or_default();
+    // Only a tool of a backend's MCP server has a title, an output schema or annotations. For a
+    // plugin's tool, these details are empty.
+    let backend_details = tool.exposed.unwrap_or_default();
 
     let backend_annotations: ToolAnnotations =
-        serde_json::from_value(Value::Object(exposed.annotations)).unwrap_or_default();
+        serde_json::from_value(Value::Object(backend_details.annotations)).unwrap_or_default();
     let annotations = backend_annotations
         .read_only(tool.is_read_only)
         .open_world(offered.is_open_world);
 
     let input_schema = served_input_schema(tool.input_schema);
-    let output_schema = exposed.output_schema.and_then(served_output_schema);
+    let output_schema = backend_details.output_schema.and_then(served_output_schema);
 
     let mut declaration =
         Tool::new(offered.served_name, tool.description, input_schema).annotate(annotations);
-    declaration.title = exposed.title;
+    declaration.title = backend_details.title;
     declaration.output_schema = output_schema.map(Arc::new);
     declaration
 }
@@ -95,7 +97,7 @@ fn served_input_schema(mut schema: Map<String, Value>) -> Map<String, Value> {
     schema
 }
 
-/// Adds the property for our notes to a tool's output schema.
+/// Adds `NOTES_KEY`, the property that holds a reply's warnings, to a tool's output schema.
 ///
 /// Returns `None` if a reply with notes might not match the schema. The tool is then declared
 /// without an output schema, since a client would reject such a reply.

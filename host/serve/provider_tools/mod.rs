@@ -12,7 +12,7 @@ use rmcp::model::CallToolResult;
 use serde_json::Value;
 
 use super::access::AccessPolicy;
-use super::arguments::remove_empty_arguments;
+use super::arguments::remove_empty_optional_arguments;
 use super::context::ToolContext;
 use super::location::{CallLocation, path_for_reply, root_in_checkout};
 use crate::app::App;
@@ -29,7 +29,8 @@ pub use declarations::declare_all;
 /// The argument that chooses the project. We add it to each tool that has no argument of this name.
 const PROJECT_ARGUMENT: &str = "project";
 
-/// The argument by which the tools of `symbols` and `ranked` take one path, or a list of paths.
+/// The argument by which the built-in tools, those of the plugins `symbols` and `ranked`, take one
+/// path or a list of paths.
 const PATH_ARGUMENT: &str = "path";
 
 /// The key under which a structured reply repeats our notes, since some clients show an agent only
@@ -76,8 +77,8 @@ impl PreparedCall<'_> {
         Ok(answer)
     }
 
-    /// Runs the tool. If only some of the hits fit in a reply, and the tool supports paging, runs it
-    /// again with a lower `limit`. Otherwise the tool's cursor, which points past its last hit,
+    /// Runs the tool. If only some of the hits fit in a reply, and the tool supports paging, runs
+    /// it again with a lower `limit`. Otherwise the tool's cursor, which points past its last hit,
     /// would skip the hits that the agent did not see.
     fn run_to_fit_reply(&self, mut arguments: Arguments) -> Result<ToolAnswer> {
         let answer = self.run(arguments.clone())?;
@@ -94,7 +95,8 @@ impl PreparedCall<'_> {
     }
 }
 
-/// Runs the provider's tool that is served as `served_name`. Returns `None` if there is no such tool.
+/// Runs the provider's tool that is served as `served_name`. Returns `None` if there is no such
+/// tool.
 pub fn call_tool(
     context: &ToolContext,
     served_name: &str,
@@ -109,10 +111,10 @@ pub fn call_tool(
     let entry = app.config.require_provider(&offered.provider)?;
     let is_built_in = entry.has_built_in_tools();
 
-    // An empty value may have a meaning for a third-party tool. There, empty values are removed only
-    // if the arguments do not match the tool's schema.
+    // An empty value may have a meaning for a third-party tool. So such a tool's empty arguments
+    // are removed only if the arguments do not match its schema.
     if is_built_in || tool.check_arguments(&arguments).is_err() {
-        remove_empty_arguments(&mut arguments, |name| tool.requires_argument(name));
+        remove_empty_optional_arguments(&mut arguments, |name| tool.requires_argument(name));
     }
 
     let location = CallLocation::new(&app, &context.access, project_argument.as_deref())?;
@@ -174,7 +176,8 @@ fn find_tool(context: &ToolContext, app: &App, served_name: &str) -> Result<Opti
         return Ok(Some(offered));
     }
 
-    // If the config exposes the tool, then listing its backend's tools has failed.
+    // A tool that the config exposes is missing only if its backend's tools could not be listed.
+    // Report that failure, rather than an unknown tool.
     let is_in_config = app
         .config
         .providers
@@ -208,8 +211,8 @@ fn take_project_argument(tool: &Tool, arguments: &mut Arguments) -> Result<Optio
 
 /// Makes each path in a built-in tool's `path` argument relative to the project that contains it.
 ///
-/// The first path chooses the project, which may be in another worktree or a clone. Fails if a later
-/// path is outside that project.
+/// The first path chooses the project, which may be in another worktree or a clone. Fails if a
+/// later path is outside that project.
 fn rewrite_path_argument(
     app: &App,
     access: &AccessPolicy,
@@ -284,7 +287,8 @@ fn supports_paging(tool: &Tool) -> bool {
     tool.is_read_only && tool.property("limit").is_some() && tool.property("cursor").is_some()
 }
 
-/// Puts the notes on gaps before the tool's own notes, and our other notes after them.
+/// Adds our notes to the tool's own. Notes on gaps, the parts of the project that the answer does
+/// not cover, go first. Our other notes go last.
 fn add_server_notes(answer: &mut ToolAnswer, app: &App, location: &CallLocation, root: &Utf8Path) {
     let mut notes = location.gap_notes(&answer.gaps, root);
     notes.append(&mut answer.notes);

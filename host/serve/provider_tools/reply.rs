@@ -35,7 +35,8 @@ impl FittedAnswer {
         }
 
         // The excerpt is limited only in bytes, and not in lines.
-        let mut excerpt = Excerpt::new(usize::MAX);
+        let max_lines = usize::MAX;
+        let mut excerpt = Excerpt::new(max_lines);
         let mut omitted_parts = parts.len();
         for part in parts {
             let line = part + "\n";
@@ -76,14 +77,14 @@ pub fn answer_reply(answer: ToolAnswer, tool: &Tool) -> CallToolResult {
     let has_output_schema = tool
         .exposed
         .as_ref()
-        .is_some_and(|exposed| exposed.output_schema.is_some());
+        .is_some_and(|backend_details| backend_details.output_schema.is_some());
     if !has_output_schema {
         return CallToolResult::success(content);
     }
 
     // A client that was given an output schema rejects a success without structured content, and
-    // structured content cannot be truncated. So an answer that lacks it, or is too large, is sent
-    // as an error with only the text.
+    // structured content cannot be truncated. So an answer that has no structured content, or is
+    // too large, is sent as an error with only the text.
     match answer.structured {
         Some(structured) if fitted.omitted_parts == 0 => {
             let mut result = CallToolResult::success(content);
@@ -138,7 +139,8 @@ fn more_results_note(answer: &ToolAnswer, omitted_parts: usize) -> Option<String
 
     // A truncated reply does not offer the tool's cursor, which would skip the omitted hits.
     let hit_count = answer.hits.len();
-    if hit_count <= omitted_parts {
+    let has_no_whole_hit = hit_count <= omitted_parts;
+    if has_no_whole_hit {
         return Some(
             "The reply was cut here, for its size; ask for less, or read the file itself".into(),
         );

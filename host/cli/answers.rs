@@ -20,11 +20,11 @@ const MAX_BYTES_IN_MEMORY: usize = 64 * 1024 * 1024;
 // The flags of the commands that print a list of hits.
 #[derive(clap::Args)]
 pub struct OutputArgs {
-    /// Stop after this many
+    /// Stop after this many results
     #[arg(short, long, value_name = "NUM", value_parser = clap::value_parser!(u64).range(1..))]
     pub max_count: Option<u64>,
 
-    /// Print a line of JSON for each
+    /// Print a line of JSON for each result
     #[arg(long)]
     pub json: bool,
 }
@@ -39,7 +39,8 @@ pub fn print_note_if_truncated(shown: u64, total: u64) {
     }
 }
 
-/// Prints each gap as a warning on stderr.
+/// Prints a warning on stderr for each [`Gap`], a part of the project that the answer does not
+/// cover.
 pub fn print_gaps(gaps: &[Gap]) -> Result<()> {
     if gaps.is_empty() {
         return Ok(());
@@ -61,8 +62,8 @@ fn real_current_dir() -> Result<Utf8PathBuf> {
 
 /// Buffers an answer, and prints it in `finish`.
 ///
-/// Without the buffer, a slow reader such as a pager would pause the question, and the project
-/// could change between one page of hits and the next.
+/// Without the buffer, a slow reader such as a pager would delay the request for the next page
+/// of hits, and the project could change meanwhile.
 pub struct AnswerPrinter {
     buffer: BufWriter<SpooledTempFile>,
     is_json: bool,

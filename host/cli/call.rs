@@ -20,10 +20,10 @@ use crate::sandbox::{Arguments, Tool, ToolAnswer};
 pub struct Args {
     provider: String,
 
-    /// One that `tools` lists
+    /// A tool that `tools` lists
     tool: String,
 
-    /// A value is JSON, unless the tool takes text there. Repeat a key for a list
+    /// A value is JSON, unless the tool takes text for that key. Repeat a key for a list
     #[arg(value_name = "KEY=VALUE")]
     arguments: Vec<String>,
 
@@ -45,7 +45,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         paths: &[],
     };
     let answer = call::run(&app, &folder, request)?;
-    // An empty answer means "not found" only if the tool is read-only.
+    // A tool that changes things may succeed with an empty answer, so only a read-only tool can
+    // find nothing.
     let found_nothing = tool.is_read_only && answer.is_empty();
 
     let project = call::target_for_folder(&app, entry, &folder)?.project;
@@ -63,6 +64,8 @@ fn print_answer(answer: ToolAnswer, project: &Utf8Path, is_json: bool) -> Result
         for text in &answer.texts {
             printer.write_json("text", json!({"text": text}))?;
         }
+        // A backend's structured content is in `json` only if it says more than the texts do. A
+        // program wants it in either case.
         if let Some(value) = answer.json {
             printer.write_json("json", value)?;
         } else if let Some(value) = answer.structured {

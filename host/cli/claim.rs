@@ -1,4 +1,5 @@
-//! The `claim` and `unclaim` commands, which write and delete a provider's marker file.
+//! The `claim` and `unclaim` commands, which write and delete a provider's marker file. That file,
+//! in a repository, tells the provider to index the repository.
 
 use std::process::ExitCode;
 
@@ -89,7 +90,7 @@ fn print_unclaim_step(step: &claim::UnclaimStep) {
         }
         claim::UnclaimStep::IndexLeft(target) => {
             let message = format!(
-                "Any index that {} has of it is still there, and no longer kept up to date",
+                "Any index that {} has of this project is still there, and no longer kept up to date",
                 target.provider
             );
             ui::print_item(Mark::Warning, message);

@@ -22,12 +22,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let action = if args.apply {
+    let mode = if args.apply {
         RemovalMode::Apply
     } else {
         RemovalMode::List
     };
-    let steps = cleanup::run(&app, action, print_step)?;
+    let steps = cleanup::run(&app, mode, print_step)?;
 
     let has_only_notes = steps.iter().all(|step| {
         matches!(
@@ -60,7 +60,7 @@ fn print_step(step: &CleanupStep) {
         }
         CleanupStep::MaybeUnmounted {
             target,
-            should_name_provider: names_provider,
+            should_name_provider,
         } => {
             let message = format!(
                 "{}: keeping {}, whose volume may just not be mounted",
@@ -68,27 +68,24 @@ fn print_step(step: &CleanupStep) {
             );
             ui::print_item(Mark::Note, message);
 
-            let command = if *names_provider {
+            let command = if *should_name_provider {
                 format_remove_command(target)
             } else {
                 format!("codeindex-sync remove {}", shell_quote(&target.project))
             };
             ui::print_remedy(format!("if it is gone for good: {command}"));
         }
-        CleanupStep::Removable {
-            target,
-            reason: why,
-        } => {
-            let message = format!("{}: {} {why}", target.provider, target.project);
+        CleanupStep::Removable { target, reason } => {
+            let message = format!("{}: {} {reason}", target.provider, target.project);
             ui::print_item(Mark::Warning, message);
         }
         CleanupStep::Dropped(dropped) => print_dropped_index(dropped),
         CleanupStep::Shared {
             target,
-            other_project: sharer,
+            other_project,
         } => {
             let message = format!(
-                "{}: keeping {}: {sharer} uses the same index",
+                "{}: keeping {}: {other_project} uses the same index",
                 target.provider, target.project
             );
             ui::print_item(Mark::Note, message);

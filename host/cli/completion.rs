@@ -42,6 +42,8 @@ fn login_shell_name() -> Option<String> {
     path.rsplit('/').next().map(String::from)
 }
 
+/// Generates the completion script for bash.
+///
 /// With a hyphen in the program's name, clap's bash script completes nothing after the first word.
 /// The script is therefore generated for a name with an underscore, and only the `complete`
 /// commands that register it get the real name.

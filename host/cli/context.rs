@@ -23,8 +23,8 @@ pub fn open_app() -> Result<App> {
     Ok(app)
 }
 
-/// Like `open_app`, but succeeds even if the state folder is unusable, since a question can still
-/// be answered then.
+/// Like `open_app`, but succeeds even if the state folder is unusable, since commands such as
+/// `search` and `def` can still answer then.
 pub fn open_app_for_questions() -> Result<App> {
     let locations = Locations::from_environment()?;
     let loader = loader_ignoring_state_errors(&locations);
@@ -90,7 +90,7 @@ impl RepoArg {
     pub fn path(&self) -> Utf8PathBuf {
         match &self.repo {
             Some(path) => paths::expand_tilde(path.as_str()),
-            None => paths::expand_tilde("."),
+            None => Utf8PathBuf::from("."),
         }
     }
 

@@ -1,4 +1,5 @@
-//! The `drain` command, which runs the queued jobs and prints a summary.
+//! The `drain` command, which runs the queued jobs and prints a summary. One such run is called
+//! a *drain*.
 
 use std::process::ExitCode;
 
@@ -15,7 +16,7 @@ use crate::{error, formatting, log};
 /// Work through the queue
 #[derive(clap::Args)]
 pub struct Args {
-    /// A hook started us: stay to retry busy jobs
+    /// A hook started this drain, so keep running to retry the jobs whose backend is busy
     #[arg(long, hide = true)]
     detached: bool,
 }
@@ -30,18 +31,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
 
     ui::show_log_on_stdout();
-    let report = match drain::run(&locations, loader, started_by) {
-        Ok(report) => report,
+    let outcome = match drain::run(&locations, loader, started_by) {
+        Ok(outcome) => outcome,
         Err(failure) => {
             // Nobody reads the stderr of a drain that a hook or a timer started, so the error is
-            // logged too. The log is hidden first, or a terminal would show the error twice.
+            // logged too. Stop copying the log to stdout first, or a terminal would show the error
+            // twice.
             ui::stop_showing_log();
             log::event("error", error::format_with_remedy(&failure));
             return Err(failure);
         }
     };
 
-    match report {
+    match outcome {
         DrainOutcome::LeftToOtherDrain => {
             let message = "Another drain is already running, and will do the work";
             ui::print_item(Mark::Note, message);
@@ -49,7 +51,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         DrainOutcome::Drained(drained) => {
             print_drain_summary(&drained);
-            // A parked job does not fail the drain: the job is stored, and `status` shows it.
+            // A parked job, which has no attempts left, does not fail the drain: the job is stored,
+            // and `status` shows it.
             Ok(exit_code(drained.errors.is_empty()))
         }
     }

@@ -1,4 +1,5 @@
-//! The `extensions` command, which lists the providers that have `alongside` set.
+//! The `extensions` command, which lists the providers that have `alongside` set. Such a
+//! provider runs in addition to the first provider that claims a project.
 
 use std::process::ExitCode;
 

@@ -27,13 +27,13 @@ pub struct Args {
         allow_hyphen_values = true,
         value_name = "NAME"
     )]
-    words: Vec<OsString>,
+    name_and_arguments: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let locations = Locations::from_environment()?;
     let request = HookRequest {
-        name_and_arguments: &args.words,
+        name_and_arguments: &args.name_and_arguments,
         git: args.git_pid.map(GitProcess),
         starts_drain: args.drain,
     };

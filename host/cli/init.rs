@@ -12,7 +12,7 @@ use crate::ops::init::{self, IfExists, InitStep};
 /// Write a config from a preset
 #[derive(clap::Args)]
 pub struct Args {
-    /// The preset to use; without it, they are listed
+    /// The preset to use; without this flag, the presets are listed
     #[arg(long, value_name = "ID")]
     preset: Option<String>,
 
@@ -55,6 +55,8 @@ fn print_step(step: &InitStep) {
             let message = format!("Wrote {file} with the provider {}", preset.provider["name"]);
             ui::print_item(Mark::Good, message);
 
+            // A provider with `markerContent` indexes only the repositories that have its marker
+            // file, which `claim` writes.
             let needs_marker = preset.provider.get("markerContent").is_some();
             let next_command = if needs_marker {
                 "codeindex-sync claim && codeindex-sync sync"

@@ -1,4 +1,8 @@
 //! The `install` command, which installs our git hooks for every repository.
+//!
+//! On git 2.54 and later, the hooks are declared in git's config. On older versions,
+//! `core.hooksPath` points at a folder of *dispatchers*: scripts that run both our hook and the
+//! user's hook of the same name.
 
 use std::process::ExitCode;
 
@@ -10,10 +14,11 @@ use super::ui::{self, Mark};
 use crate::hooks::coverage::Coverage;
 use crate::ops::install::{self, InstallRequest, InstallStep};
 
-/// Make git wake us in every repository
+/// Install our git hooks for every repository
 #[derive(clap::Args)]
 pub struct Args {
-    /// Use dispatchers in this folder, as on git before 2.54 [default there: ~/.config/git/hooks]
+    /// Put hook scripts in this folder, as on git before 2.54, where the default is
+    /// ~/.config/git/hooks
     #[arg(long, value_name = "DIR")]
     hooks_dir: Option<Utf8PathBuf>,
 
@@ -77,10 +82,10 @@ fn print_step(step: &InstallStep) {
 fn print_hooks_path_drawbacks(runs_reference_hooks: bool) {
     ui::print_item(
         Mark::Warning,
-        "That setting gets in the way of some tools. Git 2.54 and later do without it.",
+        "That setting gets in the way of some tools. With git 2.54 or later, we do not need it.",
     );
     ui::print_line(
-        "  husky sets its own, and so bypasses us: run `codeindex-sync install-repo` there",
+        "  husky sets its own core.hooksPath, and so bypasses us: run `codeindex-sync install-repo` there",
     );
     ui::print_line(
         "  pre-commit and lefthook refuse to install: run them with GIT_CONFIG_GLOBAL=/dev/null",
@@ -95,7 +100,8 @@ fn print_hooks_path_drawbacks(runs_reference_hooks: bool) {
     }
 }
 
-/// Lists the followed checkouts by their top folders, and warns where our hooks do not fire.
+/// Lists, by their top folders, the checkouts whose indexes our hooks keep up to date. Warns about
+/// each checkout in which our hooks do not fire.
 fn print_followed_checkouts(
     root: Option<&Utf8Path>,
     checkouts: &[(Utf8PathBuf, Result<Coverage>)],

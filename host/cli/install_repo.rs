@@ -9,7 +9,7 @@ use super::context::{RepoArg, open_app};
 use super::ui::{self, Mark};
 use crate::ops::install_repo::{self, InstallRepoStep};
 
-/// Make git wake us in one repository
+/// Install our git hooks in one repository
 #[derive(clap::Args)]
 pub struct InstallArgs {
     #[command(flatten)]

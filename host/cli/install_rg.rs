@@ -21,14 +21,14 @@ pub struct InstallArgs {
 
 pub fn run_install(args: InstallArgs) -> Result<ExitCode> {
     let folder = paths::expand_tilde(args.folder.as_str());
-    let added = install_rg::install(&folder)?;
-    ui::print_item(Mark::Good, format!("Made {}", added.script_path));
+    let installed = install_rg::install(&folder)?;
+    ui::print_item(Mark::Good, format!("Made {}", installed.script_path));
 
-    if let Some(other_rg) = &added.other_rg {
+    if let Some(other_rg) = &installed.other_rg {
         let message = format!("The first rg on PATH is still {}", other_rg.display());
         ui::print_item(Mark::Warning, message);
         ui::print_remedy(PATH_REMEDY);
-    } else if !added.is_on_path {
+    } else if !installed.is_on_path {
         ui::print_item(Mark::Warning, "Its folder is not on PATH");
         ui::print_remedy(PATH_REMEDY);
     }
@@ -46,7 +46,7 @@ pub struct UninstallArgs {
 pub fn run_uninstall(args: UninstallArgs) -> Result<ExitCode> {
     let folder = paths::expand_tilde(args.folder.as_str());
     match install_rg::uninstall(&folder)? {
-        Some(link) => ui::print_item(Mark::Good, format!("Removed {link}")),
+        Some(script_path) => ui::print_item(Mark::Good, format!("Removed {script_path}")),
         None => ui::print_item(Mark::Note, format!("There is no rg in {}", args.folder)),
     }
     Ok(ExitCode::SUCCESS)

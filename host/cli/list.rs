@@ -61,6 +61,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Prints one provider's status. With `--json`, only a failure is printed, and on stderr.
 fn print_index(index: &ProviderIndexStatus, is_json: bool) {
     let (mark, text) = match &index.status {
+        // The provider does not claim this project, so it was not asked.
         None => (Mark::Note, String::from("unclaimed")),
         Some(Ok(status)) => {
             let is_complete = status.indexed && !status.incomplete;

@@ -79,7 +79,8 @@ struct Cli {
 }
 
 // Every command except `search` and `rg`, which parse their own arguments. A command appears in
-// the help only if `HELP_GROUPS` lists it too.
+// the help only if `HELP_GROUPS` lists it too. With `defer`, clap builds a command's arguments
+// only when they are needed.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -254,12 +255,14 @@ pub fn run() -> ExitCode {
     if Path::new(program_path).ends_with(on_path::RG_NAME) {
         return rg::run(args);
     }
-    if let [flag, _script, rg_args @ ..] = args
+    if let [flag, _launcher_path, rg_args @ ..] = args
         && flag == launcher::AS_RG_FLAG
     {
         return rg::run(rg_args);
     }
 
+    // `search` and `rg` parse their own arguments, so the command's name is found without clap.
+    // Only `--verbose` may come before the name.
     let global_flag_count = args.iter().take_while(|arg| *arg == "--verbose").count();
     let (global_flags, remaining_args) = args.split_at(global_flag_count);
     let Some((command_name, command_args)) = remaining_args.split_first() else {
@@ -271,7 +274,7 @@ pub fn run() -> ExitCode {
     } else if command_name == "search" {
         search::run(&[global_flags, command_args].concat())
     } else if has_search_exit_codes(command_name) {
-        run_clap_command(search_flags::ERROR_EXIT_CODE.into())
+        run_clap_command(ExitCode::from(search_flags::ERROR_EXIT_CODE))
     } else {
         run_clap_command(ExitCode::FAILURE)
     }
@@ -292,7 +295,8 @@ fn run_clap_command(error_exit_code: ExitCode) -> ExitCode {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
-            // clap also returns `--help` as an error, but prints it on stdout.
+            // clap also returns the text of `--help` as an error. Only that text goes to stdout,
+            // and it counts as a success.
             return if error.use_stderr() {
                 error_exit_code
             } else {

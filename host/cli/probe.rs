@@ -26,7 +26,7 @@ pub struct Args {
         allow_hyphen_values = true,
         value_name = "COMMAND"
     )]
-    words: Vec<String>,
+    command_line: Vec<String>,
 }
 
 // The flags that apply only to a URL. They may come before or after the URL.
@@ -62,8 +62,8 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Returns the URL or the program that the arguments name.
 fn parse_address(args: &Args) -> Result<Address<'_>> {
-    let command_or_url = &args.words[0];
-    let trailing_args = &args.words[1..];
+    let command_or_url = &args.command_line[0];
+    let trailing_args = &args.command_line[1..];
 
     if command_or_url.contains("://") {
         return parse_url_address(command_or_url, &args.http, trailing_args);

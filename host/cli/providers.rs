@@ -9,8 +9,7 @@ use serde_json::json;
 use super::context::load_config;
 use super::probe;
 use super::ui::{self, Mark};
-use crate::config::Backend;
-use crate::config::{Config, ProviderEntry, presets};
+use crate::config::{Backend, Config, ProviderEntry, presets};
 use crate::net;
 
 /// Show the configured providers and the presets
@@ -56,6 +55,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// Prints a summary of the entry. Its `args` may hold secrets, so they are never shown.
 pub fn print_provider(entry: &ProviderEntry) {
     let mut details = vec![describe_backend(entry)];
+    // Such a provider runs in addition to the first provider that claims a project.
     if entry.alongside {
         details.push("alongside".into());
     }

@@ -23,17 +23,18 @@ pub struct AskArgs {
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<Utf8PathBuf>,
 
-    /// Show this many
+    /// Show this many passages
     #[arg(short, long, value_name = "NUM", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..))]
     max_count: u64,
 
-    /// Print a line of JSON for each
+    /// Print a line of JSON for each passage
     #[arg(long)]
     json: bool,
 }
 
 pub fn run_ask(args: AskArgs) -> Result<ExitCode> {
     // If the user forgets the quotes, every word of the question but the first is parsed as a path.
+    // So a word that names no file gets a hint about the quotes.
     for path in &args.paths {
         let is_bare_word = !path.as_str().contains('/');
         if is_bare_word && path.symlink_metadata().is_err() {
@@ -132,7 +133,7 @@ fn run_symbol_question(
     Ok(exit_code(report.hit_count > 0))
 }
 
-/// Runs the question, and prints its hits, gaps and notes.
+/// Runs the question, and prints its hits, its notes and what the answer does not cover.
 fn run_and_print(request: QuestionRequest, is_json: bool) -> Result<QuestionReport> {
     let app = open_app_for_questions()?;
     let mut printer = AnswerPrinter::new(is_json)?;

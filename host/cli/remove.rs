@@ -17,11 +17,11 @@ pub struct Args {
     #[command(flatten)]
     repo: RepoArg,
 
-    /// Drop only this provider's index. A shared server loses one only if it is named here
+    /// Drop only this provider's index. Required to drop an index on a shared server
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
 
-    /// Not needed, since the project is named; accepted as for `cleanup`
+    /// Has no effect. It is accepted because `cleanup` takes it
     #[arg(long, hide = true)]
     apply: bool,
 }
@@ -42,7 +42,7 @@ fn print_step(step: &RemoveStep) {
         RemoveStep::Dropped(dropped) => print_dropped_index(dropped),
         RemoveStep::Failed(failure) => ui::print_error(failure),
         RemoveStep::Unfollowed => {
-            let message = "Hooks leave it alone until you sync or search there again";
+            let message = "Hooks leave the project alone until you sync or search there again";
             ui::print_item(Mark::Note, message);
         }
     }
@@ -70,7 +70,7 @@ pub fn print_dropped_index(dropped: &DroppedIndex) {
             ui::print_item(Mark::Note, message);
 
             let command = format_remove_command(&dropped.target);
-            ui::print_remedy(format!("to remove that for everyone: {command}"));
+            ui::print_remedy(format!("to remove that index for everyone: {command}"));
         }
         RemovalCertainty::ProviderNotConfigured => {
             let message =

@@ -92,8 +92,8 @@ fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
     }
 
     if flags.reads_single_use_input() {
-        // With `--engine auto`, the patterns may turn out to need PCRE2. Once they are read it is
-        // too late to fall back, so fall back now.
+        // With `--engine auto`, the patterns may turn out to need PCRE2. A real ripgrep could not
+        // read the input again once we have consumed it, so fall back before reading.
         if flags.engine == RegexEngine::Auto {
             exec_real_ripgrep_if_installed(args)?;
         }
@@ -113,7 +113,7 @@ fn run_search(args: &[OsString], can_fall_back: &mut bool) -> Result<ExitCode> {
         current_dir: &current_dir,
         paths: &resolved.paths,
         is_path_implied: resolved.is_path_implied,
-        on_problem: &|error: SearchProblem| print_search_error(error, &flags),
+        on_problem: &|search_problem: SearchProblem| print_search_problem(search_problem, &flags),
     };
     let totals = ops::rg::run(&search, flags.buffered_stdout())
         .map_err(|error| add_regex_remedy(error, flags.engine))?;
@@ -220,11 +220,11 @@ fn add_regex_remedy(error: anyhow::Error, engine: RegexEngine) -> anyhow::Error 
 }
 
 /// Prints an error that does not stop the search, unless the flags suppress that kind of error.
-fn print_search_error(error: SearchProblem, flags: &ParsedFlags) {
+fn print_search_problem(search_problem: SearchProblem, flags: &ParsedFlags) {
     if flags.no_messages {
         return;
     }
-    match error {
+    match search_problem {
         SearchProblem::BadIgnoreFile(message) => {
             if !flags.no_ignore_messages {
                 print_error(&message);

@@ -95,7 +95,7 @@ fn where_to_search<'a>(
 }
 
 fn build_search(flags: &ParsedFlags, spec: SearchSpec) -> Search {
-    // `--max-count` also limits the number of ranked hits.
+    // For a provider that ranks its hits, `--max-count` also limits the total number of hits.
     let max_count = spec.format.max_count;
     let max_hits = max_count.map(|count| count.try_into().unwrap_or(u32::MAX));
     let mode = if flags.cached {

@@ -14,8 +14,8 @@ use crate::paths;
 use crate::serve::clients::Client;
 use crate::serve::{self, AccessPolicy, ToolContext};
 
-/// The default of `--wait`. Clients time out after about a minute, and after the wait a search may
-/// still have to read every file.
+/// The default of `--wait`. It is well under the minute after which clients time out, since after
+/// the wait a search may still have to read every file.
 const DEFAULT_WAIT_SECONDS: u32 = 15;
 
 /// Give an agent search and the providers' tools, as an MCP server on stdio
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "CLIENT")]
     print_config: Option<Client>,
 
-    /// How long a call waits for indexing before it replies without [default: 15]
+    /// How long a call waits for indexing to finish [default: 15]
     #[arg(long, value_name = "SECONDS")]
     wait: Option<u32>,
 
@@ -128,6 +128,7 @@ fn real_absolute_path(path: &Utf8Path) -> Result<Utf8PathBuf> {
 
 /// Like `real_absolute_path`, but fails if the path does not exist.
 fn existing_path(path: &Utf8Path) -> Result<Utf8PathBuf> {
-    let current_dir = Utf8Path::new("");
-    paths::resolve_existing(current_dir, path)
+    // An empty base leaves `path` as it is, so a relative path starts from the current folder.
+    let base = Utf8Path::new("");
+    paths::resolve_existing(base, path)
 }

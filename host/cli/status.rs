@@ -48,13 +48,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     // After an error, such as a broken config, the report is partial. A person still gets to see
     // the queue, but a program gets either complete JSON or none.
-    let (report, completion) = status::run(&state, app_or_error)?;
+    let (report, completeness) = status::run(&state, app_or_error)?;
     if !args.json {
         print_report(&report);
-    } else if completion.is_ok() {
+    } else if completeness.is_ok() {
         ui::print_json(&report)?;
     }
-    completion?;
+    completeness?;
 
     match app_for_check {
         Some(app) => check_current_project(&app, &report),
@@ -107,7 +107,7 @@ fn print_worker(worker: &WorkerStatus) {
     }
 }
 
-/// Prints the queued jobs, and then the parked jobs.
+/// Prints the queued jobs, and then the parked jobs, which have no attempts left.
 fn print_queue(status: &QueueStatus) {
     if status.queue.is_empty() {
         ui::print_item(Mark::Good, "Queue: empty");
@@ -135,6 +135,7 @@ fn print_job(job: &JobSummary) {
     if let Some(provider) = &job.provider {
         details.push(format!("via {provider}"));
     }
+    // `hook` names whatever triggered the job, which need not be a git hook.
     details.push(job.hook.clone());
     details.push(format!("{} ago", ui::format_age(job.since.0)));
     if job.full {

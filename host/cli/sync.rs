@@ -1,4 +1,5 @@
-//! The `sync` command, which updates the indexes of one project or of every followed project.
+//! The `sync` command, which updates the indexes of one project or of every followed project. A
+//! project is *followed* if hooks and the timer keep its indexes up to date.
 
 use std::process::ExitCode;
 
@@ -58,6 +59,7 @@ fn sync_one_project(app: &App, args: &Args) -> Result<ExitCode> {
 
 fn sync_all_projects(app: &App, args: &Args) -> Result<ExitCode> {
     let extent = Extent::from(args.full);
+    // There is no summary if another process is already working through the queue.
     let Some(drained) = sync::run_all(app, args.provider.as_deref(), extent)? else {
         let message = "Queued; a drain is already running and will do the work";
         ui::print_item(Mark::Note, message);
@@ -65,6 +67,7 @@ fn sync_all_projects(app: &App, args: &Args) -> Result<ExitCode> {
     };
 
     print_drain_summary(&drained);
+    // A job is parked when it has failed and has no attempts left.
     let is_success = drained.parked.is_empty() && drained.errors.is_empty();
     Ok(exit_code(is_success))
 }

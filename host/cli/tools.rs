@@ -48,7 +48,8 @@ fn print_tool(offered: &OfferedTool) {
     let signature = format_tool_signature(&offered.tool, offered.is_open_world);
     ui::print_heading(format!("{} {signature}", offered.provider));
 
-    // A backend's description may go on for pages. `--json` has all of it.
+    // A backend's description may go on for pages, so print only its first paragraph. `--json` has
+    // the whole description.
     let description = &offered.tool.description;
     let first_paragraph: Vec<&str> = description
         .lines()
@@ -81,15 +82,16 @@ fn tool_to_json(offered: &OfferedTool) -> Value {
         "openWorld": offered.is_open_world,
     });
 
-    if offered.refusal.is_none() {
+    let is_served = offered.refusal.is_none();
+    if is_served {
         object["servedAs"] = json!(offered.served_name);
     }
-    if let Some(exposed) = &tool.exposed {
-        if let Some(output_schema) = &exposed.output_schema {
+    if let Some(backend_details) = &tool.exposed {
+        if let Some(output_schema) = &backend_details.output_schema {
             object["outputSchema"] = json!(output_schema);
         }
-        if !exposed.annotations.is_empty() {
-            object["annotations"] = json!(exposed.annotations);
+        if !backend_details.annotations.is_empty() {
+            object["annotations"] = json!(backend_details.annotations);
         }
     }
     object

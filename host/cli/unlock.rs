@@ -1,4 +1,5 @@
-//! The `unlock` command, which deletes a stale worker lock of version 0.5.
+//! The `unlock` command, which deletes a stale worker lock of version 0.5. A drain, the process
+//! that runs the queued jobs, holds a different kind of lock, which cannot go stale.
 
 use std::process::ExitCode;
 
@@ -11,7 +12,7 @@ use crate::ops::unlock::{self, IfHeld, UnlockOutcome};
 /// Delete the worker lock that 0.5 left behind
 #[derive(clap::Args)]
 pub struct Args {
-    /// Even while a drain is running
+    /// Delete the lock even while a drain is running
     #[arg(long)]
     force: bool,
 }

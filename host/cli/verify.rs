@@ -76,7 +76,8 @@ fn report_to_json(report: &verify::VerifyReport) -> Value {
 }
 
 fn index_report_to_json(report: &sandbox::VerificationReport) -> Value {
-    // `points` and `pages` are defaults, which the plugin's details may replace.
+    // `points` and `pages` count Qdrant's records and the pages in which they were read. The values
+    // here are defaults, for a plugin whose details do not replace them.
     let mut object = json!({
         "collection": report.collection,
         "projectPath": report.project_path,
@@ -138,6 +139,7 @@ fn print_index_report(report: &sandbox::VerificationReport, named_project: Optio
     };
 
     let details = verify::parse_details(report);
+    // Under `missing`, a plugin may name a part of the index that does not exist at all.
     if let Some(Value::String(missing_part)) = details.get("missing") {
         ui::print_item(
             Mark::Warning,

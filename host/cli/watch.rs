@@ -45,7 +45,7 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Be the watcher of a checkout
+    /// Run a checkout's watcher in this process
     #[command(hide = true)]
     Run {
         top: Utf8PathBuf,

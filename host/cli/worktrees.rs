@@ -19,11 +19,11 @@ pub struct Args {
     #[command(flatten)]
     repo: RepoArg,
 
-    /// Make git forget those whose folder is missing
+    /// Make git forget the worktrees whose folder is missing
     #[arg(long)]
     prune: bool,
 
-    /// List those whose upstream branch is gone, and that hold no work of their own
+    /// List the worktrees whose upstream branch is gone, and that hold no work of their own
     #[arg(long)]
     gone: bool,
 
@@ -43,9 +43,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         WorktreesRequest::List
     };
-    // Given a function that opens the app, the operation also drops the indexes of deleted
-    // worktrees. It calls the function last, so that a broken config does not stop the rest.
-    let app_opener = if args.prune || args.apply {
+    // `worktrees::run` drops the indexes of deleted worktrees only if it is given `open_app`. It
+    // calls `open_app` last, so that a broken config does not stop the work on the worktrees.
+    let should_drop_indexes = args.prune || args.apply;
+    let app_opener = if should_drop_indexes {
         Some(open_app)
     } else {
         None

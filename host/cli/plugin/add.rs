@@ -71,6 +71,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             ui::print_item(Mark::Good, message);
             warn_if_source_was_redacted(record);
         }
+        // `--link` writes no config file.
         None => {
             let message = format!("Linked {}; each sync runs its latest build", record.name);
             ui::print_item(Mark::Good, message);
@@ -79,7 +80,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Makes a glob absolute if it starts with `.` or `..`. Left relative, it would match at any depth.
+/// Makes a glob absolute if it starts with `.` or `..`. A relative glob would match at any depth,
+/// and not only from the current folder.
 fn parse_project_glob(glob: &str) -> Result<String> {
     let first_component = glob.split('/').next();
     if !matches!(first_component, Some("." | "..")) {

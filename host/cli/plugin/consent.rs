@@ -39,9 +39,9 @@ pub fn ask_user() -> Result<()> {
 ///
 /// `entries` are the providers that will run the plugin. `root` is the folder under which hooks
 /// follow every repository, if the config has one.
-pub fn print_offer(offer: &FetchedPlugin, entries: &[&ProviderEntry], root: Option<&Utf8Path>) {
-    let record = &offer.record;
-    print_plugin_summary(record, &offer.plugin);
+pub fn print_offer(fetched: &FetchedPlugin, entries: &[&ProviderEntry], root: Option<&Utf8Path>) {
+    let record = &fetched.record;
+    print_plugin_summary(record, &fetched.plugin);
     print_grants("It asks to:", &record.needs, entries);
     print_tools(
         "It offers these tools, and agents will read their text:",
@@ -102,8 +102,8 @@ pub fn optional_export_names(plugin: &Plugin) -> Vec<&'static str> {
         .collect()
 }
 
-/// Prints the grants under `title`. If a grant takes its host from a setting or a variable, the line
-/// also names the host that each of the `entries` currently gives it.
+/// Prints the grants under `title`. If a grant takes its host from a setting or a variable, the
+/// line also names the host that each of the `entries` currently gives it.
 pub fn print_grants(title: &str, grants: &BTreeSet<Grant>, entries: &[&ProviderEntry]) {
     if grants.is_empty() {
         ui::print_line(format!("{title} nothing"));

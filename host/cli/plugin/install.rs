@@ -1,4 +1,5 @@
-//! The `plugin install` command, which fetches the plugins that the config pins.
+//! The `plugin install` command, which fetches the plugins that the config pins, that is, names by
+//! source and SHA-256.
 
 use std::process::ExitCode;
 
@@ -22,33 +23,33 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let app = open_app()?;
-    let steps = install::run(
+    let outcomes = install::run(
         &app,
-        |offer| get_consent(offer, &app.config, &args),
-        print_step,
+        |fetched| get_consent(fetched, &app.config, &args),
+        print_outcome,
     );
-    if steps.is_empty() {
+    if outcomes.is_empty() {
         ui::print_item(Mark::Note, "The config pins no plugin");
     }
 
-    let has_failure = steps
+    let has_failure = outcomes
         .iter()
-        .any(|step| matches!(step, InstallOutcome::Failed(_)));
+        .any(|outcome| matches!(outcome, InstallOutcome::Failed(_)));
     Ok(exit_code(!has_failure))
 }
 
 /// Shows what the plugin asks for. Fails unless the user agrees, or has passed `--yes`.
-fn get_consent(offer: &FetchedPlugin, config: &Config, args: &Args) -> Result<()> {
-    let entries = config.providers_of_plugin(&offer.record.name);
-    consent::print_offer(offer, &entries, config.root().as_deref());
+fn get_consent(fetched: &FetchedPlugin, config: &Config, args: &Args) -> Result<()> {
+    let entries = config.providers_of_plugin(&fetched.record.name);
+    consent::print_offer(fetched, &entries, config.root().as_deref());
     if !args.yes {
         consent::ask_user()?;
     }
     Ok(())
 }
 
-fn print_step(step: &InstallOutcome) {
-    match step {
+fn print_outcome(outcome: &InstallOutcome) {
+    match outcome {
         InstallOutcome::AlreadyInstalled(plugin) => {
             let message = format!("{} {} is installed already", plugin.name, plugin.version);
             ui::print_item(Mark::Good, message);
@@ -61,7 +62,7 @@ fn print_step(step: &InstallOutcome) {
             let message = format!("{} stays linked to {}", plugin.name, plugin.source);
             ui::print_item(Mark::Warning, message);
             ui::print_remedy(format!(
-                "for the pinned one, first run: codeindex-sync plugin remove {}",
+                "to install the pinned version, first run: codeindex-sync plugin remove {}",
                 plugin.name
             ));
         }

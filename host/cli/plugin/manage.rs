@@ -42,11 +42,11 @@ pub fn warn_if_source_was_redacted(record: &InstalledPlugin) {
 
     if has_user_or_query && redacted != record.source {
         let message = format!(
-            "The config has its source as {redacted}, since a user or a query may be a secret"
+            "The config has its source as {redacted}, since a URL's user name or query may be a secret"
         );
         ui::print_item(Mark::Note, message);
         ui::print_remedy(
-            "if others cannot fetch it without those, publish it to a registry, or edit that source by hand",
+            "if others cannot fetch the plugin from that URL, publish it to a registry, or edit that source by hand",
         );
     }
 }
@@ -67,7 +67,7 @@ pub fn run_remove(args: RemoveArgs) -> Result<ExitCode> {
             format!("Removed {name}; whatever it sent to a backend is still there")
         }
         Removed::OnlyTheLink => format!(
-            "Unlinked {name}. The config still names it; `codeindex-sync plugin install` gets a pinned one"
+            "Unlinked {name}. The config still names it; `codeindex-sync plugin install` fetches the pinned version"
         ),
     };
     ui::print_item(Mark::Good, message);
@@ -80,7 +80,8 @@ pub struct GrantArgs {
     /// The plugin's name
     name: String,
 
-    /// checkout, data, mcp, host:HOST[:PORT], host-in-setting:NAME, host-in-variable:NAME or env:NAME
+    /// checkout, data, exact-search, mcp, host:HOST[:PORT], host-in-setting:NAME,
+    /// host-in-variable:NAME[:PORT] or env:NAME
     #[arg(required = true, value_name = "GRANT")]
     grants: Vec<Grant>,
 }

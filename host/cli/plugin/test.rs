@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     settings: SettingArgs,
 
-    /// A host or variable to allow; the scripted checkout and a data folder always are
+    /// A host or variable to allow. The plugin gets any other grant that it asks for
     #[arg(long = "grant", value_name = "GRANT")]
     grants: Vec<Grant>,
 
@@ -61,7 +61,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn print_step(step: TestStep) {
     match step {
         TestStep::UsingStandInServer => {
-            let message = "No MCP server was given after --, so `codeindex-sync serve` stands in";
+            let message =
+                "No MCP server was given after --, so the test uses `codeindex-sync serve`";
             ui::print_item(Mark::Note, message);
         }
         TestStep::GrantRefused(grant) => {

@@ -65,6 +65,7 @@ fn print_changes(prepared: &PreparedUpdate, config: &Config) {
     let additions = &prepared.additions;
 
     consent::print_plugin_summary(new_record, &prepared.fetched.plugin);
+    // The user chose the old version by its digest, with `--sha256`, and the new digest differs.
     if prepared.breaks_pin {
         ui::print_line(format!(
             "It was pinned to the digest {}.",

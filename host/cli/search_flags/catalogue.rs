@@ -98,6 +98,7 @@ const PATTERN_FLAGS: &[Flag] = &[
         .help("Let a match span lines")
         .toggle("no-multiline", |flags, on| {
             flags.spec.pattern.multiline = on;
+            // `--multiline` and `--stop-on-nonmatch` exclude each other, and the later flag wins.
             if on {
                 flags.spec.format.stop_on_nonmatch = false;
             }
@@ -108,6 +109,7 @@ const PATTERN_FLAGS: &[Flag] = &[
     Flag::new("no-unicode")
         .help("Match bytes, with ASCII classes and case")
         .toggle("unicode", |flags, on| flags.spec.pattern.no_unicode = on),
+    // ripgrep's deprecated name for `--no-unicode`.
     Flag::new("no-pcre2-unicode")
         .toggle("pcre2-unicode", |flags, on| flags.spec.pattern.no_unicode = on),
     Flag::new("engine")
@@ -120,6 +122,7 @@ const PATTERN_FLAGS: &[Flag] = &[
             ])?;
             Ok(())
         }),
+    // ripgrep's deprecated name for `--engine auto`.
     Flag::new("auto-hybrid-regex")
         .toggle("no-auto-hybrid-regex", |flags, on| {
             flags.engine = if on { RegexEngine::Auto } else { RegexEngine::Rust };
@@ -278,8 +281,8 @@ const INPUT_FLAGS: &[Flag] = &[
             flags.spec.input.binary = if on { BinaryMode::ReportMatch } else { BinaryMode::Skip };
         }),
     Flag::new("encoding").short('E')
-        .help("Decode files from this encoding; auto goes by a byte-order mark, \
-               and none by nothing")
+        .help("Decode files from this encoding; auto looks for a byte-order mark, \
+               and none never decodes")
         .value("NAME", |flags, value| {
             flags.spec.input.encoding = match value.text()?.as_str() {
                 "auto" => EncodingMode::Auto,
@@ -306,6 +309,7 @@ const INPUT_FLAGS: &[Flag] = &[
         .help("Search inside compressed files, with gzip and the like from PATH")
         .toggle("no-search-zip", |flags, on| {
             flags.search_zip = on;
+            // `--search-zip` and `--pre` exclude each other, and the later flag wins.
             if on {
                 flags.preprocessor = None;
             }
@@ -435,6 +439,7 @@ const RESULT_FLAGS: &[Flag] = &[
             flags.spec.files.sort_order = key.map(|key| SortOrder { key, is_reversed: true });
             Ok(())
         }),
+    // ripgrep's deprecated name for `--sort path`.
     Flag::new("sort-files")
         .toggle("no-sort-files", |flags, on| {
             flags.spec.files.sort_order = if on { Some(SortOrder::BY_PATH) } else { None };

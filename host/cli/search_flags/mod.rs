@@ -193,7 +193,8 @@ fn print_help(command: SearchCommand) {
 }
 
 fn print_version() {
-    // Programs that run `rg` read ripgrep's version from the start of this line.
+    // Programs that run `rg` read ripgrep's version from the start of this line, so our own version
+    // comes last.
     ui::print_raw(format!(
         "ripgrep {} ({} {})",
         ripgrep::VERSION,

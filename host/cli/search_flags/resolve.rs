@@ -56,14 +56,14 @@ pub fn resolve(
     if !needs_pattern {
         flags.pattern_sources.clear();
     }
-    let is_stdin_taken = check_stdin_use(flags)?;
+    let flag_reads_stdin = check_stdin_use(flags)?;
     if needs_pattern {
         flags.spec.pattern.alternatives = read_patterns(flags)?;
     }
 
     let is_first_arg_the_pattern = needs_pattern && flags.pattern_sources.is_empty();
     let mut paths = read_paths(flags, is_first_arg_the_pattern)?;
-    if is_stdin_taken && paths.iter().any(|path| path == Path::new(STDIN)) {
+    if flag_reads_stdin && paths.iter().any(|path| path == Path::new(STDIN)) {
         return Err(problem(
             "stdin cannot give both the text and the patterns or paths",
             "put one of them in a file",
@@ -74,7 +74,7 @@ pub fn resolve(
 
     let is_path_implied = paths.is_empty();
     if is_path_implied && command == SearchCommand::Rg {
-        if needs_pattern && !is_stdin_taken && grep_cli::is_readable_stdin() {
+        if needs_pattern && !flag_reads_stdin && grep_cli::is_readable_stdin() {
             paths.push(PathBuf::from(STDIN));
         } else {
             paths.push(PathBuf::from("./"));
@@ -234,7 +234,8 @@ fn resolve_file_rules(command: SearchCommand, flags: &mut ParsedFlags) -> Result
     if !flags.type_changes.is_empty() {
         flags.spec.files.types = flags.build_file_types()?;
     }
-    // `search` never reads `.ignore` or `.rgignore`. `--ignore-dot` only restores that default.
+    // `search` never reads `.ignore` or `.rgignore`, even if a flag such as `--ignore-dot` has
+    // turned them on.
     if command == SearchCommand::Search {
         flags.spec.files.respects_dot_ignore = false;
     }
@@ -277,9 +278,10 @@ fn resolve_format(flags: &mut ParsedFlags, paths: &[PathBuf]) {
     let is_terminal = std::io::stdout().is_terminal();
 
     if format.mode == OutputMode::CountMatches && flags.spec.pattern.invert_match {
-        // An inverted search has lines to count, but no matches.
+        // The lines that an inverted search finds contain no matches, so count the lines instead.
         format.mode = OutputMode::Count;
     } else if format.mode == OutputMode::Count && format.only_matching {
+        // `--only-matching` gives each match a line of its own, so count the matches.
         format.mode = OutputMode::CountMatches;
     }
 

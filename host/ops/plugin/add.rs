@@ -1,6 +1,7 @@
 //! The `plugin add` command: installs a plugin, and adds a provider that runs it.
 //!
-//! `prepare` changes nothing, so that the user can be asked for consent before `PreparedAdd::install`.
+//! `prepare` changes nothing, so that the user can be asked for consent before
+//! `PreparedAdd::install`.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
@@ -25,8 +26,8 @@ pub struct AddRequest<'a> {
     pub settings: Map<String, Value>,
     /// Globs for the projects that the provider runs in. Empty for all projects.
     pub projects: &'a [String],
-    /// Whether to link the plugin: its file is reloaded whenever it is rebuilt, and the config is not
-    /// changed.
+    /// Whether to link the plugin: its file is reloaded whenever it is rebuilt, and the config is
+    /// not changed.
     pub is_link: bool,
 }
 
@@ -59,7 +60,8 @@ pub fn prepare(app: &App, request: AddRequest) -> Result<PreparedAdd> {
     installed::check_name(name)?;
     check_name_is_free(app, &fetched.record)?;
 
-    // `app.config` also has the providers of linked plugins, so the file is read by itself.
+    // Read the config file again, because `app.config` also has the providers of linked plugins,
+    // which are not in the file.
     let file_config = app::config_file(&app.locations).load()?;
     let (entry, new_entry_json) = match find_existing_provider(&file_config, name) {
         Some(existing_entry) => {
@@ -74,11 +76,15 @@ pub fn prepare(app: &App, request: AddRequest) -> Result<PreparedAdd> {
 
     let mut root = app.config.root();
     if request.is_link {
-        if new_entry_json.is_some() && file_config.provider(name).is_some() {
+        // A link does not go through `edit_config`, so check here that no provider in the config
+        // file has the new provider's name.
+        let adds_provider = new_entry_json.is_some();
+        if adds_provider && file_config.provider(name).is_some() {
             return Err(provider_exists_error(name));
         }
     } else {
-        // The edit is only tried here. Dropping the editor unlocks the config while the user decides.
+        // Try the edit without saving it, to fail before the user is asked for consent. Dropping
+        // the editor unlocks the config while the user decides.
         let trial_editor = edit_config(app, new_entry_json.as_ref(), &fetched.record)?;
         drop(trial_editor);
 
@@ -140,16 +146,16 @@ fn undo_install(app: &App, record: &InstalledPlugin) -> Result<()> {
     app.loader.discard_unused(&record.digest)
 }
 
-/// Fails if another plugin is installed, linked or pinned under the new plugin's name, unless the new
-/// plugin is a link that may replace it.
+/// Fails if another plugin is installed, linked or pinned (see [`pin`]) under the new plugin's
+/// name, unless the new plugin is a link that may replace the other plugin.
 fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
     let name = &new_record.name;
     let is_pinned = app.config.plugins.contains_key(name);
     let old_record = InstalledPlugin::find(&app.state, name)?;
     let is_old_linked = old_record.as_ref().is_some_and(|old| old.is_linked);
 
-    // A link may replace another link. It may also replace a pinned plugin, since `plugin install` can
-    // bring that plugin back.
+    // A link may replace another link. It may also replace a pinned plugin, since `plugin install`
+    // can bring that plugin back.
     if new_record.is_linked && (is_old_linked || is_pinned) {
         return Ok(());
     }
@@ -169,10 +175,11 @@ fn check_name_is_free(app: &App, new_record: &InstalledPlugin) -> Result<()> {
     ))
 }
 
-/// Returns the provider that the config already has for the plugin. There is one if the config was
-/// written before pins existed, or if a link is replacing a pinned plugin.
+/// Returns the provider that the config already has for the plugin. Such a provider exists if the
+/// config was written before pins existed, or if a link is replacing a pinned plugin.
 fn find_existing_provider<'a>(config: &'a Config, plugin_name: &str) -> Option<&'a ProviderEntry> {
-    // Without a pin, an entry that names a built-in plugin runs that built-in, and not the new plugin.
+    // Without a pin, an entry that names a built-in plugin runs that built-in, and not the new
+    // plugin.
     if built_in::by_name(plugin_name).is_some() && !config.plugins.contains_key(plugin_name) {
         return None;
     }
@@ -189,7 +196,7 @@ fn check_request_has_no_options(
     }
     Err(problem(
         format!(
-            "the config's provider {} will run it, with its own settings and projects",
+            "the config already has the provider {} for this plugin, with its own settings and projects",
             existing_entry.name
         ),
         "leave out --setting and --projects, or choose another --name",
@@ -198,6 +205,8 @@ fn check_request_has_no_options(
 
 /// Returns the entry for a new provider, which has the same name as its plugin.
 fn build_entry_json(name: &str, request: &AddRequest) -> Value {
+    // Of the providers without `alongside`, only the first indexes a project. The new provider
+    // should run in addition to the others.
     let mut entry = json!({"name": name, "plugin": name, "alongside": true});
     if !request.settings.is_empty() {
         entry["settings"] = request.settings.clone().into();

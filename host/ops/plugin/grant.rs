@@ -17,8 +17,9 @@ pub fn grant(state: &State, name: &str, grants: Vec<Grant>) -> Result<BTreeSet<G
     Ok(record.grants)
 }
 
-/// Removes `grants` from the plugin, and returns the grants that it still has. Fails without changing
-/// anything if the plugin lacks one of the `grants`, since that is likely a typing mistake.
+/// Removes `grants` from the plugin, and returns the grants that it still has. Fails without
+/// changing anything if the plugin lacks one of the `grants`, since that is likely a typing
+/// mistake.
 pub fn revoke(state: &State, name: &str, grants: &[Grant]) -> Result<BTreeSet<Grant>> {
     let mut record = InstalledPlugin::require(state, name)?;
     for grant in grants {

@@ -1,5 +1,5 @@
-//! The `plugin list` and `plugin inspect` commands. The records that they return are safe to show: any
-//! credentials in a plugin's source are removed.
+//! The `plugin list` and `plugin inspect` commands. The records that they return are safe to show:
+//! any credentials in a plugin's source are removed.
 
 use std::sync::Arc;
 
@@ -29,7 +29,8 @@ pub fn list_plugins(loader: &Loader) -> Result<Vec<InstalledPlugin>> {
     Ok(records)
 }
 
-/// Describes a built-in or installed plugin, or a plugin that it fetches from a source.
+/// Describes a built-in or installed plugin, or fetches a plugin from a source and describes that
+/// plugin.
 pub fn run(loader: &Loader, name_or_source: &str) -> Result<InspectReport> {
     // A plugin's name never has a slash or a dot.
     let is_source = name_or_source.contains(['/', '.']);

@@ -1,5 +1,5 @@
-//! The `plugin install` command: fetches and installs the plugins that the config pins. It never writes
-//! the config.
+//! The `plugin install` command: fetches and installs the plugins for which the config has a
+//! [`Pin`] (a source and a SHA-256). It never writes the config.
 
 use anyhow::Result;
 
@@ -18,11 +18,11 @@ pub enum InstallOutcome {
     Failed(anyhow::Error),
 }
 
-/// Installs each pinned plugin that is missing, damaged or a different build. A failure does not stop
-/// the other plugins.
+/// Installs each pinned plugin that is missing, damaged or a different build. A failure does not
+/// stop the other plugins.
 ///
-/// A fetched plugin is installed only if `get_consent` succeeds. Each outcome is passed to `on_outcome`
-/// as soon as it is known.
+/// A fetched plugin is installed only if `get_consent` succeeds. Each outcome is passed to
+/// `on_outcome` as soon as it is known.
 pub fn run(
     app: &App,
     get_consent: impl Fn(&FetchedPlugin) -> Result<()>,

@@ -40,7 +40,8 @@ pub struct FetchedPlugin {
 impl FetchedPlugin {
     /// Fetches and compiles a plugin. `expected_sha256` is the digest that the user gave, if any.
     fn fetch(loader: &Loader, source: &str, expected_sha256: Option<&str>) -> Result<Self> {
-        // A registry is asked for whatever its tag points to. `compile` then compares the digest.
+        // Ask a registry for whatever the source's tag points to, and not for a digest. `compile`
+        // then compares the result with `expected_sha256`.
         let digest_to_request = None;
         let component = source::fetch(source, digest_to_request)?;
 
@@ -61,7 +62,7 @@ impl FetchedPlugin {
             && normalize_digest(expected) != digest
         {
             return Err(problem(
-                format!("its SHA-256 digest is {digest}, not {expected}"),
+                format!("the plugin's SHA-256 digest is {digest}, not {expected}"),
                 "check the source and the digest with the plugin's author",
             ));
         }
@@ -81,8 +82,8 @@ impl FetchedPlugin {
         self.record.save_with_component(state, &self.component)
     }
 
-    /// Installs this plugin in place of the one in `old_record`. If that was a different plugin, and not
-    /// just another version, its indexes are deleted.
+    /// Installs this plugin in place of the plugin in `old_record`. If the old plugin is a
+    /// different plugin, and not just another version, its indexes are deleted.
     fn install_in_place_of(&self, app: &App, old_record: &InstalledPlugin) -> Result<()> {
         if self.is_different_plugin_from(app, old_record) {
             for entry in app.config.providers_of_plugin(&old_record.name) {
@@ -93,8 +94,8 @@ impl FetchedPlugin {
         app.loader.discard_unused(&old_record.digest)
     }
 
-    /// Returns whether the two plugins have different names in their manifests. Returns false if the
-    /// old plugin is linked or cannot be loaded.
+    /// Returns whether the two plugins have different names in their manifests. Returns false if
+    /// the old plugin is linked or cannot be loaded.
     fn is_different_plugin_from(&self, app: &App, old_record: &InstalledPlugin) -> bool {
         if old_record.digest == self.record.digest || old_record.is_linked {
             return false;

@@ -9,8 +9,8 @@ use crate::error::problem;
 use crate::kit::template::Language;
 use crate::provider::installed;
 
-/// Creates a folder called `name` in the current folder, and writes the language's template into it.
-/// Fails if the folder exists already.
+/// Creates a folder called `name` in the current folder, and writes the language's template into
+/// it. Fails if the folder exists already.
 pub fn run(name: &str, language: Language) -> Result<()> {
     installed::check_name(name)?;
     if let Err(error) = fs::create_dir(name) {

@@ -1,5 +1,6 @@
-//! The `plugin pin` command, and the pin handling that other `plugin` commands share. A pin records a
-//! plugin's source and SHA-256 in the config, so that `plugin install` can get it on another machine.
+//! The `plugin pin` command, and the pin handling that other `plugin` commands share. A pin records
+//! a plugin's source and SHA-256 in the config, so that `plugin install` can get it on another
+//! machine.
 
 use anyhow::Result;
 
@@ -10,8 +11,8 @@ use crate::error::problem;
 use crate::provider::installed::InstalledPlugin;
 use crate::provider::source;
 
-/// Pins the installed build of a plugin, and returns its record. Nothing is fetched, so this works even
-/// if the source has a newer build.
+/// Pins the installed build of a plugin, and returns its record. Nothing is fetched, so this works
+/// even if the source has a newer build.
 pub fn run(app: &App, name: &str) -> Result<InstalledPlugin> {
     let record = InstalledPlugin::require(&app.state, name)?;
     if record.is_linked {
@@ -50,8 +51,8 @@ pub(super) fn write_to_config(app: &App, record: &InstalledPlugin) -> Result<()>
     Ok(())
 }
 
-/// Returns where to fetch a pinned plugin from. If the installed plugin's `record` has the same source,
-/// its form is preferred, since it may have credentials that the config leaves out.
+/// Returns where to fetch a pinned plugin from. If the installed plugin's `record` has the same
+/// source, `record.source` is returned, since it may have credentials that the config leaves out.
 pub(super) fn source_to_fetch(app: &App, pin: &Pin, record: Option<&InstalledPlugin>) -> String {
     if let Some(record) = record
         && is_same_source(app, pin, record)

@@ -6,7 +6,8 @@ use super::FetchedPlugin;
 use crate::provider::installed::{self, InstalledPlugin};
 use crate::provider::{Loader, source};
 
-/// Publishes the component in `file`. Returns its record, with the published location as the source.
+/// Publishes the component in `file`. Returns its record, with the published location as the
+/// source.
 pub fn run(loader: &Loader, file: &str, destination: &str) -> Result<InstalledPlugin> {
     let expected_sha256 = None;
     let fetched = FetchedPlugin::fetch(loader, file, expected_sha256)?;

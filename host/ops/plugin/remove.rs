@@ -14,7 +14,7 @@ use crate::{error, track};
 /// How much of a plugin was removed.
 pub enum Removed {
     Everything,
-    /// The plugin was a link, and the config still names a plugin of that name.
+    /// The plugin was added with `--link`, and the config still names a plugin of that name.
     OnlyTheLink,
 }
 
@@ -22,20 +22,22 @@ pub fn run(app: &App, name: &str) -> Result<Removed> {
     let is_pinned = app.config.plugins.contains_key(name);
     let record = match InstalledPlugin::require_or_blank(&app.state, name) {
         Ok(record) => record,
-        // A pinned plugin can be removed from the config without having been installed.
+        // The config may pin a plugin (name its source and SHA-256) that was never installed here.
+        // The pin can still be removed.
         Err(_) if is_pinned => InstalledPlugin::blank(name),
         Err(failure) => return Err(failure),
     };
     let entries = app.config.providers_of_plugin(name);
 
-    // `app.config` also has the providers of linked plugins, so the file is read by itself.
+    // Read the config file again, because `app.config` also has the providers of linked plugins,
+    // which are not in the file.
     let file_config = app::config_file(&app.locations).load()?;
     let is_in_config_file = is_pinned || !file_config.providers_of_plugin(name).is_empty();
     // Adding a link wrote nothing to the config file, so removing a link takes nothing out.
     let edits_config_file = is_in_config_file && !record.is_linked;
 
-    // The providers are removed before their indexes, so that no job can bring an index back. Only on
-    // a full disk are the indexes deleted first, to make room for writing the config.
+    // The providers are removed before their indexes, so that no job can bring an index back. Only
+    // on a full disk are the indexes deleted first, to make room for writing the config.
     if let Err(failure) = remove_providers(app, name, edits_config_file) {
         if !is_disk_full(&failure) {
             return Err(failure);

@@ -19,17 +19,20 @@ use crate::{log, paths, program};
 pub struct TestRequest<'a> {
     pub source: &'a str,
     pub settings: Map<String, Value>,
-    /// Further grants. A plugin gets the checkout, a data folder and the MCP server just by asking.
+    /// The permissions that the user grants. `choose_grants` adds those that are harmless in a
+    /// test.
     pub grants: &'a [Grant],
     /// The time limit for each call into the plugin.
     pub timeout_ms: u32,
-    /// The MCP server's command and arguments. If this is empty, our own `serve` stands in.
+    /// The MCP server's command and arguments. If this is empty, our own `serve` command is used as
+    /// the server.
     pub server: &'a [String],
 }
 
 /// Something that happened during the test. Each step is reported at once, so that it appears right
 /// after the log lines that explain it.
 pub enum TestStep<'a> {
+    /// The plugin needs an MCP server and the user gave none, so our own `serve` is used.
     UsingStandInServer,
     /// The plugin has asked for this grant or has tried to use it, and was refused.
     GrantRefused(&'a Grant),
@@ -96,11 +99,13 @@ fn add_stand_in_server(entry_json: &mut Value, scratch_dir: &Utf8Path) -> Result
         "CODEINDEX_SYNC_STATE": scratch_dir.join("served"),
         "CODEINDEX_SYNC_CONFIG": scratch_dir.join("none.json"),
     });
+    // The plugin needs a tool to call for an update, and `status` changes nothing.
     entry_json["tools"] = json!({"update": {"tool": "status"}});
     Ok(())
 }
 
-/// Returns the grants that the user gave, and those of the plugin's `needs` that are harmless in a test.
+/// Returns the grants that the user gave, and those of the plugin's `needs` that are harmless in a
+/// test.
 fn choose_grants(needs: &BTreeSet<Grant>, user_grants: &[Grant]) -> BTreeSet<Grant> {
     let mut grants: BTreeSet<Grant> = user_grants.iter().cloned().collect();
     for need in needs {
@@ -114,8 +119,8 @@ fn choose_grants(needs: &BTreeSet<Grant>, user_grants: &[Grant]) -> BTreeSet<Gra
     grants
 }
 
-/// Runs the conformance checks, and returns how many failed. Each refused grant is reported once, before
-/// the first verdict that follows the refusal.
+/// Runs the conformance checks, and returns how many failed. Each refused grant is reported once,
+/// before the first verdict that follows the refusal.
 fn run_checks(
     provider: &mut Provider,
     scratch_dir: &Utf8Path,

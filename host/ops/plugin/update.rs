@@ -1,6 +1,8 @@
-//! The `plugin update` command: fetches an installed plugin again, and pins the new build.
+//! The `plugin update` command: fetches an installed plugin again, and pins the new build: the
+//! config gets its source and SHA-256.
 //!
-//! `prepare` changes nothing, so that the user can be asked for consent before `PreparedUpdate::install`.
+//! `prepare` changes nothing, so that the user can be asked for consent before
+//! `PreparedUpdate::install`.
 
 use anyhow::Result;
 
@@ -13,8 +15,8 @@ use crate::provider::source;
 /// The plugin to update, and where its new build comes from.
 pub struct UpdateRequest<'a> {
     pub name: &'a str,
-    /// Where to fetch the plugin from. The default is the source in the config's pin, or else the source
-    /// that the plugin last came from.
+    /// Where to fetch the plugin from. The default is the source in the config's pin, or else the
+    /// source that the plugin last came from.
     pub source: Option<&'a str>,
     /// The digest that the new build must have.
     pub sha256: Option<&'a str>,
@@ -26,8 +28,8 @@ pub struct PreparedUpdate {
     pub old_record: InstalledPlugin,
     /// The grants and tools that the user has not consented to yet.
     pub additions: Additions,
-    /// The user gave the old build's digest with `--sha256`. The new build has a different digest, and
-    /// the user has not given that one.
+    /// Whether the user gave the old build's digest with `--sha256`, but has not given the new
+    /// build's digest, which differs.
     pub breaks_pin: bool,
 }
 
@@ -74,7 +76,7 @@ fn choose_source(
         if old_record.is_linked && !source::is_file(new_source) {
             return Err(problem(
                 format!("{} is linked to a file", request.name),
-                "remove it, and add it from that source",
+                "remove the plugin, and add it again from the new source",
             ));
         }
         return Ok(new_source.into());
@@ -92,8 +94,8 @@ impl PreparedUpdate {
         self.breaks_pin || !self.additions.is_empty()
     }
 
-    /// Pins and installs the new build. The pin is written first, so that `plugin install` can finish
-    /// the update if installing fails.
+    /// Pins and installs the new build. The pin is written first, so that `plugin install` can
+    /// finish the update if installing fails.
     pub fn install(&self, app: &App) -> Result<()> {
         if !self.fetched.record.is_linked {
             self.write_pin(app)?;
@@ -102,7 +104,7 @@ impl PreparedUpdate {
     }
 
     /// Writes the new pin. A failure is only a warning if the config has no pin for the plugin yet,
-    /// since the plugin then works without one.
+    /// since the plugin then works without a pin.
     fn write_pin(&self, app: &App) -> Result<()> {
         let record = &self.fetched.record;
         let has_old_pin = app.config.plugins.contains_key(&record.name);

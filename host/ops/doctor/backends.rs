@@ -1,4 +1,5 @@
-//! Checks that each provider can work: its plugin loads and has its grants, and its backend answers.
+//! Checks that each provider can work: its plugin loads and has the permissions ([`Grant`]s) that
+//! it needs, and its backend answers.
 
 use anyhow::Context;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -72,7 +73,7 @@ fn check_provider(
 }
 
 fn describe_missing_grant(entry: &ProviderEntry, grant: &Grant) -> Finding {
-    let text = format!("{}: it may not {}", entry.name, grant.action());
+    let text = format!("{}: its plugin may not {}", entry.name, grant.action());
     let remedy = format!(
         "run: codeindex-sync plugin grant {} {}",
         shell_quote(&entry.plugin),
@@ -88,21 +89,25 @@ fn check_hooks_find_command(state: &State, entry: &ProviderEntry) -> Option<Find
         return None;
     };
     let command = &server.command;
+    // In both of these cases, the hook's `PATH` plays no part in finding the command.
     if command.contains('/') || entry.env.contains_key("PATH") {
         return None;
     }
 
+    // Such a hook has the `PATH` that `install` saved, and the system's minimal `PATH`.
     let mut path_in_hooks = launch::saved_path(state)?;
     path_in_hooks.push(":/usr/bin:/bin");
     let program_in_shell = which::which(command).ok()?;
-    if which::which_in(command, Some(path_in_hooks), "/").is_ok() {
+    // `which_in` needs a current folder, but uses it only to resolve relative paths.
+    let any_current_dir = "/";
+    if which::which_in(command, Some(path_in_hooks), any_current_dir).is_ok() {
         return None;
     }
 
     let name = &entry.name;
     let text = format!("{name}: {command} is not on the PATH that hooks use");
     let remedy = format!(
-        "run `codeindex-sync install` again from this shell, or make its command {}",
+        "run `codeindex-sync install` again from this shell, or set the provider's command to {}",
         program_in_shell.display()
     );
     Some(Finding::with_remedy(Severity::Error, text, remedy))
@@ -159,7 +164,7 @@ fn describe_health(provider_name: &str, health: Result<String, PluginError>) -> 
         Err(failure) => Finding::with_remedy(
             Severity::Error,
             format!("{provider_name}: {failure}"),
-            "check its entry in the config; `codeindex-sync --verbose doctor` shows all that it logs",
+            "check its entry in the config; `codeindex-sync --verbose doctor` shows everything that the provider logs",
         ),
     }
 }

@@ -67,7 +67,8 @@ fn describe_warning(warning: &ConfigWarning) -> Finding {
     Finding::with_remedy(severity, &warning.message, &warning.remedy)
 }
 
-/// Returns a finding if the plugin is linked to a local file, or if the config has no pin for it.
+/// Returns a finding if the plugin is linked to a local file, or if the config does not pin the
+/// plugin, that is, record its source and SHA-256.
 fn check_plugin_is_pinned(config: &Config, plugin: &InstalledPlugin) -> Option<Finding> {
     let name = &plugin.name;
     let source = &plugin.source;

@@ -13,10 +13,12 @@ use crate::ops::Folder;
 use crate::worker::follow_record::FollowRecord;
 use crate::worker::{discovery, follow};
 
-/// Checks the current checkout. Outside a checkout, checks the global hooks and all known checkouts.
+/// Checks the current checkout. Outside a checkout, checks the global hooks and all known
+/// checkouts.
 pub fn check(app: &App, current_folder: Option<&Folder>) -> Result<Vec<Finding>> {
     let follow_records = FollowRecord::load_all(&app.state)?;
-    // Until something is followed, hooks have nothing to do, so missing hooks are not an error.
+    // Hooks sync only the *followed* checkouts: mainly those that the user has synced, and those
+    // under `root`. Until there are any, missing hooks are not an error.
     let follows_anything = !follow_records.is_empty() || app.config.root().is_some();
 
     match current_folder {
@@ -61,7 +63,8 @@ fn check_all_checkouts(
         .filter(|finding| finding.severity == Severity::Error)
         .collect();
 
-    // If every known checkout has hooks, for instance from `install-repo`, no global hooks are needed.
+    // If every known checkout has hooks, for instance from `install-repo`, no global hooks are
+    // needed.
     let are_all_checkouts_covered = !checkout_tops.is_empty() && checkout_errors.is_empty();
     let needs_global_hooks = follows_anything && !are_all_checkouts_covered;
     let global_finding = check_coverage(GitConfig::Global, needs_global_hooks);
@@ -78,9 +81,10 @@ fn check_all_checkouts(
     Ok(findings)
 }
 
-/// Returns an error finding for each of the repository's own hooks that our hooks keep from running.
+/// Returns an error finding for each of the repository's own hooks that our hooks keep from
+/// running.
 fn check_shadowed_hooks(repository: &Repository) -> Vec<Finding> {
-    // If git fails here, `check_coverage` has reported that already.
+    // A failure of git is ignored here, because `check_coverage` has reported it already.
     let shadowed_hooks = per_ref::find_shadowed_hooks(repository).unwrap_or_default();
     shadowed_hooks
         .into_iter()

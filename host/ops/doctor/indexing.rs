@@ -1,4 +1,5 @@
-//! Checks that indexing keeps up: that no job is stuck, no index is behind and no watcher has failed.
+//! Checks that indexing keeps up: that no job is stuck, no index is behind and no watcher has
+//! failed.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -12,7 +13,7 @@ use crate::ops::Folder;
 use crate::ops::status::{self, Freshness, IndexSummary, JobSummary, QueueStatus, WorkerStatus};
 use crate::ops::watch::{self, CheckoutTracking, ScanConcern, TrackingMethod};
 
-/// Reports the worker's state, and each parked job.
+/// Reports the worker's state, and each parked job, which is a job that has no attempts left.
 pub fn check_queue(app: &App) -> Result<Vec<Finding>> {
     let queue_status = QueueStatus::load(&app.state)?;
     let mut findings = vec![check_worker(&queue_status)];
@@ -44,7 +45,8 @@ fn check_worker(queue_status: &QueueStatus) -> Finding {
     }
 }
 
-/// Reports the freshness of the current checkout's indexes. Outside a checkout, reports all indexes.
+/// Reports the freshness of the current checkout's indexes. Outside a checkout, reports all
+/// indexes.
 pub fn check_indexes(app: &App, current_folder: Option<&Folder>) -> Result<Vec<Finding>> {
     let report = status::for_projects(app, |project| match current_folder {
         Some(folder) => belongs_to_checkout(project, &folder.checkout),
@@ -128,7 +130,8 @@ fn has_missed_commit(index: &IndexSummary, queued_jobs: &[JobSummary]) -> bool {
     head != index.commit && !has_queued_job
 }
 
-/// Reports whether the current checkout is watched. Outside a checkout, reports all indexed checkouts.
+/// Reports whether the current checkout is watched. Outside a checkout, reports all indexed
+/// checkouts.
 pub fn check_watchers(app: &App, current_folder: Option<&Folder>) -> Result<Vec<Finding>> {
     let checkouts = watch::status(app, |top| match current_folder {
         Some(folder) => folder.checkout.top == top,

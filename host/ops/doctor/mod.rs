@@ -137,6 +137,7 @@ impl<F: FnMut(&Section)> SectionReporter<F> {
 fn check_timer() -> Result<Vec<Finding>> {
     let remedy = "run: codeindex-sync schedule";
     let unit_files = Scheduler::NATIVE.unit_files()?;
+    // The first file holds the command that the timer runs, with both systemd and launchd.
     let Ok(unit_text) = std::fs::read_to_string(&unit_files[0]) else {
         let text = "No timer; it would catch changes that no hook sees";
         return Ok(vec![Finding::with_remedy(Severity::Note, text, remedy)]);

@@ -1,4 +1,5 @@
-//! Checks which `rg` editors and agents find on `PATH`: ours, which uses the index, or the real ripgrep.
+//! Checks which `rg` editors and agents find on `PATH`: ours, which uses the index, or the real
+//! ripgrep.
 
 use std::path::Path;
 
@@ -68,7 +69,7 @@ fn check_path_order() -> Vec<Finding> {
 fn describe_fallback(real_program: Option<&Path>) -> Finding {
     match real_program {
         Some(program) => Finding::note(format!(
-            "A search with a flag that it lacks, such as -P, goes to {}",
+            "A search with a flag that our rg lacks, such as -P, goes to {}",
             program.display()
         )),
         None => Finding::with_remedy(
@@ -79,11 +80,12 @@ fn describe_fallback(real_program: Option<&Path>) -> Finding {
     }
 }
 
-/// Returns the warning for an `rg` that is a symlink to our program, as `install-rg` made before 1.2.0.
+/// Returns the warning for an `rg` that is a symlink to our program, as `install-rg` made before
+/// 1.2.0.
 fn describe_symlink(symlink: &Path) -> Finding {
     let folder = symlink.parent().unwrap_or(symlink).to_string_lossy();
     let text = format!(
-        "{} is a symlink, so it finds nothing for a caller that resolves it first",
+        "{} is a symlink, so searches find nothing if the caller resolves the symlink before running it",
         symlink.display()
     );
     let remedy = format!("run: codeindex-sync install-rg {}", shell_quote(folder));

@@ -43,13 +43,15 @@ fn describe_provider(app: &App, entry: &ProviderEntry) -> Vec<String> {
             }
         }
         Err(_) => {
-            lines.push("what its plugin can send is not known until that is installed".into());
+            let line = "what its plugin can send is not known until the plugin is installed";
+            lines.push(line.into());
         }
     }
     lines
 }
 
-/// Returns the grants of the entry's plugin. Fails if the plugin is missing, or is not the pinned build.
+/// Returns the grants of the entry's plugin. Fails if the plugin is missing, or is not the build
+/// that the config pins by its SHA-256.
 fn load_grants(app: &App, entry: &ProviderEntry) -> Result<BTreeSet<Grant>> {
     app.loader.check_pin(entry)?;
     let record = app.loader.record(&entry.plugin)?;
@@ -107,8 +109,8 @@ fn describe_secret_origins(header: &Header) -> Vec<String> {
     origins
 }
 
-/// Returns a line that names the variables of the server's process that may hold secrets. The process
-/// gets the entry's `env`, and also inherits our environment.
+/// Returns a line that names the variables of the server's process that may hold secrets. The
+/// process gets the entry's `env`, and also inherits our environment.
 fn describe_server_program(entry: &ProviderEntry, command: &str) -> String {
     let mut variable_names: BTreeSet<String> = entry.env.keys().cloned().collect();
     for (name, _value) in std::env::vars_os() {
@@ -128,8 +130,9 @@ fn describe_server_program(entry: &ProviderEntry, command: &str) -> String {
     line
 }
 
-/// Returns a line that says which private data the plugin can read, and which hosts it can send that
-/// data to. Returns `None` if there is nothing worth reporting.
+/// Returns a line that says which private data the plugin can read, and which hosts it can send
+/// that data to. Returns `None` if the plugin can read no private data, or if it has no host and
+/// reads no environment variable.
 fn describe_plugin(entry: &ProviderEntry, grants: &BTreeSet<Grant>) -> Option<String> {
     let mut readable_data: Vec<String> = Vec::new();
     let mut hosts: Vec<String> = Vec::new();

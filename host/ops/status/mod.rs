@@ -70,7 +70,8 @@ pub enum Freshness {
     Stale,
     /// A job is updating the index.
     Running,
-    /// The index's job is parked, or the index could not be removed or opened.
+    /// The index's job is parked (has no attempts left), or the index could not be removed or
+    /// opened.
     Failed,
 }
 
@@ -93,8 +94,8 @@ impl Serialize for JsonTimestamp {
 
 /// Returns the status of all projects, and a result that says whether the report is complete.
 ///
-/// The queue can be read without a config. So after any later error, including a failure to open the
-/// app, the partial report is returned together with that error.
+/// The queue can be read without a config. So after any later error, including a failure to open
+/// the app, the partial report is returned together with that error.
 pub fn run(state: &State, app_or_error: Result<App>) -> Result<(StatusReport, Result<()>)> {
     let mut report = StatusReport::with_queue_only(state)?;
     let completion = match app_or_error {
@@ -104,8 +105,8 @@ pub fn run(state: &State, app_or_error: Result<App>) -> Result<(StatusReport, Re
     Ok((report, completion))
 }
 
-/// Returns the status of the queue, and of the indexes of the projects that `includes_project` accepts.
-/// Watchers and hooks are not checked.
+/// Returns the status of the queue, and of the indexes of the projects that `includes_project`
+/// accepts. Watchers and hooks are not checked.
 pub fn for_projects(
     app: &App,
     includes_project: impl Fn(&Utf8Path) -> bool,
@@ -170,13 +171,14 @@ impl StatusReport {
         })
     }
 
-    /// Adds all projects and checkouts, and warns about other hooks that our hooks keep from running.
+    /// Adds all projects and checkouts, and warns about other hooks that our hooks keep from
+    /// running.
     fn add_everything(&mut self, app: &App) -> Result<()> {
         self.add_projects(app, |_project| true)?;
         self.checkouts = watch::status(app, |_top| true)?;
 
         for repository in known_repositories(app)? {
-            // If git fails here, the project's own row shows the error.
+            // A failure of git is ignored here, because the project's own row shows the error.
             let shadowed_hooks = per_ref::find_shadowed_hooks(&repository).unwrap_or_default();
             for hook in shadowed_hooks {
                 self.warnings.push(StatusWarning {
@@ -208,7 +210,8 @@ impl StatusReport {
         self.warn_about_damaged_files(&app.state)
     }
 
-    /// A provider whose plugin is not installed may have no index yet, and so no row to show that.
+    /// Adds a warning for each provider whose plugin is not installed. Such a provider may have no
+    /// index yet, and then has no row that could show the problem.
     fn warn_about_missing_plugins(&mut self, app: &App) {
         for entry in &app.config.providers {
             if let Err(failure) = app.loader.check_installed(entry) {
@@ -234,7 +237,8 @@ impl StatusReport {
     }
 
     /// Adds the target's row. A target gets no row if its provider is no longer configured. It also
-    /// gets none if the provider no longer claims the project, unless removing the index has failed.
+    /// gets none if the provider no longer claims the project, unless removing the index has
+    /// failed.
     fn add_index(&mut self, app: &App, target: Target) -> Result<()> {
         let Some(entry) = app.config.provider(&target.provider) else {
             return Ok(());
@@ -278,7 +282,7 @@ impl StatusReport {
             return (Freshness::Running, None);
         }
         if let Some(parked_job) = self.queue_status.parked_job(target) {
-            // An older release may have stored the error with a secret that this release redacts.
+            // Redact the error again, because an older release may have stored it with a secret.
             let reason = parked_job.error.as_deref().map(log::clean);
             return (Freshness::Failed, reason);
         }

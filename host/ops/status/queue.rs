@@ -1,5 +1,5 @@
-//! The state of the worker and of the queue. Reading it needs no config, so `status` can show it even
-//! while the config is broken.
+//! The state of the worker and of the queue. Reading it needs no config, so `status` can show it
+//! even while the config is broken.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
@@ -13,11 +13,13 @@ use crate::state::State;
 use crate::track::IndexDir;
 use crate::worker::drain;
 
-/// The worker's state, and all queued and parked jobs.
+/// The worker's state, and all queued and parked jobs. A job is parked when it has no attempts
+/// left.
 #[derive(Serialize)]
 pub struct QueueStatus {
     pub worker: WorkerStatus,
-    /// The jobs that are waiting or running, and the wake-ups that will become jobs.
+    /// The jobs that are waiting or running, and the wake-ups: the requests from git hooks that a
+    /// worker has yet to turn into jobs.
     pub queue: Vec<JobSummary>,
     pub parked: Vec<JobSummary>,
 }
@@ -67,7 +69,8 @@ impl QueueStatus {
 
         for job in queue.jobs()? {
             let mut is_running = false;
-            // A job whose worker died is still marked as running, but its index directory is unlocked.
+            // A job whose worker died is still marked as running, but its index directory is
+            // unlocked.
             if let Some(attempt) = &job.running
                 && IndexDir::new(state, &job.target).is_locked()
             {
@@ -88,7 +91,8 @@ impl QueueStatus {
             status.parked.push(JobSummary::from_parked_job(job));
         }
 
-        // A drain counts as the worker even between jobs, and takes precedence over any other process.
+        // A `drain` process counts as the worker even between jobs, and is shown in place of any
+        // other process that is running a job.
         if let Some(drain) = drain::running_process(state)? {
             status.worker = WorkerStatus::Running {
                 pid: drain.pid,

@@ -1,5 +1,5 @@
 //! Calls a provider's tool. An index that is cheap to update is brought up to date first. For any
-//! other index, the answer gets a gap that says how far behind the index is.
+//! other index, the answer gets a [`Gap`] that says how far behind the index is.
 
 use std::io::ErrorKind;
 
@@ -24,12 +24,13 @@ pub struct CallRequest<'a> {
     pub provider: &'a str,
     pub tool: &'a Tool,
     pub arguments: Arguments,
-    /// The paths that the arguments ask about, relative to the project. Empty for the whole project.
+    /// The paths that the arguments ask about, relative to the project. Empty for the whole
+    /// project.
     pub paths: &'a [String],
 }
 
-/// Calls the tool on the project that contains `folder`. The arguments are checked against the tool's
-/// schema before any job or plugin runs.
+/// Calls the tool on the project that contains `folder`. The arguments are checked against the
+/// tool's schema before any job or plugin runs.
 pub fn run(app: &App, folder: &Folder, request: CallRequest) -> Result<ToolAnswer> {
     let entry = app.config.require_provider(request.provider)?;
     request.tool.check_arguments(&request.arguments)?;
@@ -41,7 +42,8 @@ pub fn run(app: &App, folder: &Folder, request: CallRequest) -> Result<ToolAnswe
         let answer = caller.call(request.tool, &request.arguments)?;
 
         let saw_concurrent_change = answer.gaps.iter().any(Gap::is_from_concurrent_change);
-        // A provider that is cheap to update reaches no host or server, so its call is safe to repeat.
+        // A provider that is cheap to update reaches no host or server, so its call is safe to
+        // repeat.
         let can_retry = retries_left > 0 && caller.index.provider.is_cheap_to_update();
         if !saw_concurrent_change || !can_retry {
             return Ok(answer);
@@ -79,8 +81,9 @@ impl<'a> ToolCaller<'a> {
         let target = target_for_folder(app, entry, folder)?;
         let mut index = OpenIndex::open(app, &target, ChangeCheck::Content, refresh)?;
 
-        // A provider that does not read changes answers only from its index. If it has no usable
-        // index, the job's failure is the call's failure.
+        // A provider with `reads_changes` reads the files that differ from its index. Any other
+        // provider answers only from its index, so without a usable index the call fails with the
+        // job's error.
         let lacks_needed_index =
             !index.provider.reads_changes() && index.view.unusable_reason.is_some();
         if lacks_needed_index && let Some(failure) = index.view.job_failure.take() {
@@ -187,8 +190,8 @@ impl<'a> ToolCaller<'a> {
     }
 }
 
-/// Returns the paths to pass to `View::read_untracked`. For a call about the whole project, that is
-/// only the folder that the user works in.
+/// Returns the paths to pass to `View::add_untracked_files`. For a call about the whole project,
+/// returns only the folder that the user works in.
 fn paths_for_untracked_files(target: &Target, folder: &Folder, paths: &[String]) -> Vec<String> {
     if !paths.is_empty() {
         return paths.to_vec();
@@ -215,6 +218,7 @@ fn call_tool(
     } else {
         Vec::new()
     };
+    // Only a job records its progress in a journal.
     let journal = None;
     let checkout = CheckoutView::new(project, snapshot, changes, journal)
         .map_err(|failure| PluginError::Failed(format!("{failure:#}")))?;
@@ -224,7 +228,8 @@ fn call_tool(
     let mut answer =
         provider.call_tool(project, Some(checkout.clone()), uses_index, tool, arguments)?;
 
-    // The tool may have reported some of the changed files itself. A gap's paths are sorted.
+    // Leave out the changed files that the tool has reported itself. A gap's paths are sorted, so a
+    // binary search works.
     let mut unreported_paths = checkout.changed_since_snapshot();
     for gap in &answer.gaps {
         if gap.is_from_concurrent_change() {

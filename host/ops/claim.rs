@@ -21,8 +21,8 @@ pub struct ClaimRequest<'a> {
     pub provider: Option<&'a str>,
     /// The project's id in the marker. The default is the name of the repository's folder.
     pub id: Option<&'a str>,
-    /// Whether to remove an index that the provider already has of this path. The new id would orphan
-    /// that index, so otherwise the claim fails.
+    /// Whether to remove an index that the provider already has of this path. The new id would
+    /// orphan that index, so otherwise the claim fails.
     pub replaces_index: bool,
 }
 
@@ -74,14 +74,15 @@ pub fn run_claim(
             let name = &entry.name;
             return Err(problem(
                 format!("{name} already has an index of {project}, which a new id would orphan"),
-                "add --replace to remove it first",
+                "add --replace to remove that index first",
             ));
         }
         let dropped_index = remove::drop_index(app, entry, &project)?;
         steps.record(ClaimStep::Dropped(dropped_index));
     }
 
-    // The new marker may name a different index from the one that the baseline describes.
+    // The new marker may name a different index than before, so delete the baseline, which lists
+    // the files that the old index held.
     let locked_index_dir = app.lock_index_dir(&target)?;
     locked_index_dir.delete_baseline()?;
 
@@ -96,7 +97,8 @@ pub fn run_claim(
 
 /// Returns the provider that should claim the project, or an error if several could be meant.
 ///
-/// If there are several providers, an `alongside` provider without `markerContent` does not count.
+/// If there are several providers, those that only run `alongside` another provider and have no
+/// `markerContent` to write are not considered.
 fn choose_provider<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a ProviderEntry> {
     let mut entries = config.select_providers(name)?;
     if entries.len() > 1 {
@@ -109,8 +111,8 @@ fn choose_provider<'a>(config: &'a Config, name: Option<&str>) -> Result<&'a Pro
     Ok(entries[0])
 }
 
-/// Returns whether the provider lists an index of `project`. Returns `false` for a provider that has no
-/// listing.
+/// Returns whether the provider lists an index of `project`. Returns `false` for a provider that
+/// has no listing.
 fn has_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<bool> {
     let lookup = app
         .loader
@@ -175,8 +177,10 @@ pub fn run_unclaim(
     if marker.symlink_metadata().is_err() {
         let name = &entry.name;
         return Err(problem(
-            format!("{marker} is not there; {name} claims this by another of its detectFiles"),
-            "delete that one yourself",
+            format!(
+                "{marker} is not there; {name} claims this project by another of its detectFiles"
+            ),
+            "delete that other file yourself",
         ));
     }
 
@@ -198,8 +202,8 @@ pub fn run_unclaim(
 
 /// Returns a provider that claims the folder, and the project that it claims.
 ///
-/// The first provider with a marker in its project is preferred. The fallback is the first provider that
-/// is not `alongside`.
+/// The first provider with a marker in its project is preferred. The fallback is the first provider
+/// that is not `alongside`.
 fn find_claim<'a>(config: &'a Config, folder: &Folder) -> Option<(&'a ProviderEntry, Utf8PathBuf)> {
     let mut fallback = None;
     for entry in &config.providers {

@@ -20,7 +20,8 @@ use crate::worker::removal;
 
 /// A step that `run` reports.
 pub enum CleanupStep {
-    /// A provider cannot list its projects, so only our own records are checked. The text says why.
+    /// A provider cannot list its projects, so only the indexes that the state folder knows of are
+    /// checked. The text says why.
     NoListing(String),
     /// A provider failed to list its projects, so none of its indexes is touched.
     ListingFailed {
@@ -81,14 +82,16 @@ pub fn run(
     Ok(steps.into_vec())
 }
 
-/// Returns every target that has an index directory, or that a provider lists. If a provider's listing
-/// fails, all of that provider's targets are left out.
+/// Returns every target that has an index directory, or that a provider lists. If a provider's
+/// listing fails, all of that provider's targets are left out.
 fn find_all_indexes(app: &App, steps: &mut StepRecorder<CleanupStep>) -> Result<BTreeSet<Target>> {
     let mut targets: BTreeSet<Target> = inventory::all_targets(&app.state)?.into_iter().collect();
 
     for entry in &app.config.providers {
-        // A shared server lists the projects of the whole team, and most were never on this machine.
-        if entry.backend.is_http() {
+        // Skip a server that several users share. It lists everyone's projects, and those that were
+        // never on this machine would look deleted.
+        let is_shared_server = entry.backend.is_http();
+        if is_shared_server {
             continue;
         }
 
@@ -114,17 +117,18 @@ fn find_all_indexes(app: &App, steps: &mut StepRecorder<CleanupStep>) -> Result<
     Ok(targets)
 }
 
-/// Checks one index, and removes it if it is no longer needed and `mode` allows that. Returns the step
-/// to report, or `None` if the index is still needed.
+/// Checks one index, and removes it if it is no longer needed and `mode` allows that. Returns the
+/// step to report, or `None` if the index is still needed.
 fn clean_up_index(app: &App, target: Target, mode: RemovalMode) -> Result<Option<CleanupStep>> {
     let reason = match check_index(app, &target)? {
         IndexCheck::Needed => return Ok(None),
         IndexCheck::MaybeUnmounted => {
-            // Naming a shared provider in `remove` would delete the index for the whole team.
-            let should_name_provider = app
-                .config
-                .provider(&target.provider)
-                .is_some_and(|entry| !entry.backend.is_http());
+            // An HTTP server is shared, and `remove --provider` would delete the index there for
+            // all its users. So the flag is suggested only for other providers.
+            let should_name_provider = match app.config.provider(&target.provider) {
+                Some(entry) => !entry.backend.is_http(),
+                None => false,
+            };
             return Ok(Some(CleanupStep::MaybeUnmounted {
                 target,
                 should_name_provider,
@@ -160,6 +164,7 @@ fn check_index(app: &App, target: &Target) -> Result<IndexCheck> {
     }
 
     let project = &target.project;
+    // If a provider lists a relative path, there is no way to tell whether the folder is gone.
     if !project.is_absolute() || project.exists() {
         return Ok(IndexCheck::Needed);
     }
@@ -172,7 +177,8 @@ fn check_index(app: &App, target: &Target) -> Result<IndexCheck> {
     }
 }
 
-/// Removes the index, unless another project uses it. Also stops following a project that is gone.
+/// Removes the index, unless another project uses it. If the project is gone, also deletes the
+/// [`FollowRecord`] that makes hooks and the timer sync the project.
 fn drop_index(app: &App, target: Target) -> Result<CleanupStep> {
     let project = target.project.clone();
 

@@ -1,4 +1,5 @@
-//! The `drain` operation, which runs all the queued jobs.
+//! The `drain` operation, which runs all the queued jobs. A process that does so is called a
+//! *drain*.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,8 +16,8 @@ use crate::queue::wakeup;
 use crate::worker::drain::{self, DrainSummary};
 use crate::worker::{follow, watching};
 
-/// How long a drain that a hook started keeps retrying a busy backend. Without a timer, nothing else
-/// would retry the job.
+/// How long a drain that a hook started keeps retrying a busy backend. Without a timer, nothing
+/// else would retry the job.
 const BUSY_TIMEOUT_AFTER_HOOK: Duration = Duration::from_secs(600);
 
 /// Who started the drain.
@@ -44,8 +45,8 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
         Err(failure) => return Err(failure),
     };
 
-    // A hook may have started us in a worktree that is about to be deleted, or on a volume that is
-    // about to be unmounted.
+    // Leave the current folder, because a hook may have started us in a worktree that is about to
+    // be deleted, or on a volume that is about to be unmounted.
     locations::leave_current_dir()?;
 
     if let Some(warning) = &app.config.missing_file {
@@ -60,15 +61,16 @@ pub fn run(locations: &Locations, loader: Loader, started_by: StartedBy) -> Resu
         StartedBy::User => Duration::ZERO,
     };
     match drain::run(&app, busy_timeout)? {
-        Some(drained) => Ok(DrainOutcome::Drained(drained)),
+        Some(summary) => Ok(DrainOutcome::Drained(summary)),
         None => Ok(DrainOutcome::LeftToOtherDrain),
     }
 }
 
-/// Starts the watchers that `onSave` needs, in the checkouts where a hook has fired. A user who only
-/// saves and commits would otherwise have no watcher after a reboot.
+/// Starts the watchers that `onSave` needs, in the checkouts where a hook has fired. A user who
+/// only saves and commits would otherwise have no watcher after a reboot.
 ///
-/// Errors are ignored, because the drain meets them again when it handles the wake-ups, and reports them.
+/// Errors are ignored, because the drain meets and reports the same errors when it turns the hooks'
+/// [`wakeup`] files into jobs.
 fn start_watchers_for_on_save(app: &App) {
     let config = &app.config;
     if !config.providers.iter().any(ProviderEntry::needs_watcher) {

@@ -1,5 +1,5 @@
-//! The `find` command: finds files by fuzzy matching on their paths. It builds no index, but uses an
-//! existing index to avoid scanning the project.
+//! The `find` command: finds files by fuzzy matching on their paths. It builds no index, but uses
+//! an existing index to avoid scanning the project.
 
 use anyhow::Result;
 
@@ -59,7 +59,8 @@ pub fn run(app: &App, folder: &Folder, pattern: &str) -> Result<FindReport> {
 }
 
 /// Opens a view of the project's files. It uses the first usable index of the search provider or of
-/// an on-demand provider, since those cover the same files. Without any, git lists the files.
+/// an on-demand provider (a built-in provider with no entry in the config), since those cover the
+/// same files. If there is no such index, git lists the files.
 fn open_view(app: &App, folder: &Folder) -> Result<View> {
     let top = &folder.checkout.top;
     let search_entry = app.config.search_provider(&folder.checkout, &folder.path);

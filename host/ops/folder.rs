@@ -11,8 +11,8 @@ use crate::worker::discovery;
 
 /// A folder in a checkout.
 ///
-/// The project that the folder belongs to depends on the provider, because a provider's marker may be
-/// in a subfolder of the checkout.
+/// The project that the folder belongs to depends on the provider, because a provider's marker file
+/// can make a subfolder of the checkout a separate project.
 #[derive(Clone)]
 pub struct Folder {
     pub checkout: Repository,
@@ -63,13 +63,14 @@ impl Folder {
     }
 }
 
-/// Returns the top folder of the checkout that contains the current folder, if there is such a checkout.
+/// Returns the top folder of the checkout that contains the current folder, if there is such a
+/// checkout.
 pub(super) fn current_checkout() -> Option<Utf8PathBuf> {
     Folder::current().map(|folder| folder.checkout.top)
 }
 
-/// Returns the checkouts that `discovery` finds, and the repository that contains the current folder,
-/// which may be bare.
+/// Returns the checkouts that `discovery` finds, and the repository that contains the current
+/// folder, which may be bare.
 pub(super) fn known_repositories(app: &App) -> Result<Vec<Repository>> {
     let mut repositories = discovery::known_checkouts(&app.state, &app.config)?;
 

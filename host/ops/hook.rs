@@ -1,5 +1,6 @@
-//! The `hook` operation, which our git hooks run. It writes a wake-up for the current checkout, and
-//! starts a drain. Git waits for the hook, so this code takes no lock and loads no plugin.
+//! The `hook` operation, which our git hooks run. It writes a [`wakeup`] file, which records that
+//! the current checkout has changed, and starts a `drain` process, which turns wake-ups into jobs
+//! and runs them. Git waits for the hook, so this code takes no lock and loads no plugin.
 
 use std::ffi::OsString;
 
@@ -94,7 +95,8 @@ fn is_caused_by_own_job(checkout: &Repository) -> bool {
     }
 }
 
-/// Writes the wake-ups for `checkout`, and starts a drain to handle them if the request asks for one.
+/// Writes the wake-ups for `checkout`, and starts a drain to handle them if the request asks for
+/// one.
 fn wake_worker(
     locations: &Locations,
     state: &State,
@@ -102,6 +104,7 @@ fn wake_worker(
     hook_name: &str,
     request: &HookRequest,
 ) -> Result<()> {
+    // If git is still in the middle of its command, the job must wait for git to exit.
     let unfinished_git = if hook_name == POST_INDEX_CHANGE {
         request.git
     } else {
@@ -115,8 +118,9 @@ fn wake_worker(
     Ok(())
 }
 
-/// Writes a wake-up for each followed checkout among `checkout` and its superprojects, because a
-/// submodule's files also belong to its superproject. Returns whether any wake-up was written.
+/// Writes a wake-up for `checkout` and for each of its superprojects, because a submodule's files
+/// also belong to its superproject. Skips any checkout that is not followed (see [`follow`]).
+/// Returns whether any wake-up was written.
 ///
 /// If the config is broken, all the wake-ups are written, and then the config's error is returned.
 fn write_wakeups(

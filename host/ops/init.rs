@@ -19,13 +19,13 @@ pub enum IfExists {
     Refuse,
     /// Replace the file's providers with the preset's provider, and keep the other keys.
     ReplaceProviders,
-    /// Add the preset's provider as an `alongside` provider.
+    /// Add the preset's provider with `alongside` set, so that it runs in addition to the others.
     AddAlongside,
 }
 
 /// A step that `run` reports.
 pub enum InitStep {
-    /// The old config file was invalid, so all of it is replaced. The path is that of a copy of it.
+    /// The old config file was invalid, so the whole file is replaced. Holds the path of a backup.
     KeptCopy(Utf8PathBuf),
     /// The config file was written.
     Wrote { file: Utf8PathBuf, preset: Preset },
@@ -33,7 +33,8 @@ pub enum InitStep {
 
 /// Writes the preset's provider into the config file.
 ///
-/// If `preset_id` is `None`, this only checks that `if_exists` allows writing, and returns no steps.
+/// If `preset_id` is `None`, this only checks that `if_exists` allows writing, and returns no
+/// steps.
 pub fn run(
     locations: &Locations,
     preset_id: Option<&str>,
@@ -61,8 +62,10 @@ pub fn run(
         add_provider_alongside(&editor, &preset)?;
         editor
     } else {
-        let edit_result = ConfigEditor::open(config_file, &state)
-            .and_then(|editor| replace_providers(editor, &preset));
+        let edit_result = match ConfigEditor::open(config_file, &state) {
+            Ok(editor) => replace_providers(editor, &preset),
+            Err(failure) => Err(failure),
+        };
         match edit_result {
             Ok(editor) => editor,
             Err(_) => {
@@ -94,13 +97,14 @@ fn add_provider_alongside(editor: &ConfigEditor, preset: &Preset) -> Result<()> 
     editor.add_provider(&entry)
 }
 
-/// Makes the preset's provider the only provider. The file keeps its other keys, and missing keys are
-/// added with their default values. Fails if the resulting config is invalid.
+/// Makes the preset's provider the only provider. The file keeps its other keys, and missing keys
+/// are added with their default values. Fails if the resulting config is invalid.
 fn replace_providers<'a>(editor: ConfigEditor<'a>, preset: &Preset) -> Result<ConfigEditor<'a>> {
     let defaults = RawConfig::default();
     editor.set_if_absent("root", &json!(config::default_root()?));
     editor.set_if_absent("excludePaths", &json!(defaults.exclude_paths));
     editor.set("providers", &Value::from([preset.provider.clone()]));
+    // These defaults are floats. The casts make the file say `3`, and not `3.0`.
     editor.set_if_absent("maxAttempts", &json!(defaults.max_attempts as u64));
     editor.set_if_absent("backoffSeconds", &json!(defaults.backoff_seconds as u64));
     editor.set_if_absent("logMaxBytes", &json!(defaults.log_max_bytes as u64));

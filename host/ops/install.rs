@@ -1,7 +1,8 @@
 //! The `install` operation, which makes git run our hooks in every repository.
 //!
 //! If git supports it, the hooks are declared in git's global config. Otherwise the global
-//! `core.hooksPath` is pointed at a folder of hook dispatchers.
+//! `core.hooksPath` is pointed at a folder of *dispatchers*: scripts that run our hook, and also
+//! the user's hook of the same name.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -35,7 +36,8 @@ pub struct InstallRequest<'a> {
 pub enum InstallStep {
     /// Our hooks were declared in git's global config.
     Declared,
-    /// The dispatchers of an earlier installation were removed, because declared hooks replace them.
+    /// The dispatchers of an earlier installation were removed, because declared hooks replace
+    /// them.
     RemovedDispatchers {
         dir: Utf8PathBuf,
         /// The `core.hooksPath` that was put back, or `None` if the setting was removed.
@@ -44,19 +46,20 @@ pub enum InstallStep {
     /// Dispatchers were written, and the global `core.hooksPath` points at them.
     WroteDispatchers {
         dir: Utf8PathBuf,
-        /// The folders that `core.hooksPath` named earlier. The dispatchers also run the hooks there.
+        /// The folders that `core.hooksPath` named earlier. The dispatchers also run the hooks
+        /// there.
         displaced: Vec<String>,
         /// Whether a repository's own `reference-transaction` hook would run.
         runs_reference_hooks: bool,
     },
-    /// A summary of what the hooks follow.
+    /// A summary of the checkouts that the hooks follow, that is, keep indexed.
     Following {
         /// The folder under which every repository is followed, if one is configured.
         root: Option<Utf8PathBuf>,
         /// The top folder of each followed checkout, and whether our hooks fire there.
         checkouts: Vec<(Utf8PathBuf, Result<Coverage>)>,
     },
-    /// A repository has a hook of its own that does not run.
+    /// A repository has a hook of its own that our hooks keep from running.
     Shadowed(ShadowedHook),
 }
 
@@ -108,7 +111,8 @@ fn remove_dispatchers(dispatchers: InstalledDispatchers) -> Result<InstallStep> 
     })
 }
 
-/// Writes the dispatchers, points the global `core.hooksPath` at them, and removes our declared hooks.
+/// Writes the dispatchers, points the global `core.hooksPath` at them, and removes our declared
+/// hooks.
 fn write_dispatchers(
     request: InstallRequest,
     old_dispatchers: Option<InstalledDispatchers>,
@@ -147,8 +151,8 @@ fn write_dispatchers(
     })
 }
 
-/// Returns the folder for the dispatchers: the one that the user named, or else the folder of the earlier
-/// installation, or else the default.
+/// Returns the folder for the dispatchers: the one that the user named, or else the folder of the
+/// earlier installation, or else the default.
 fn choose_base_dir(
     requested_dir: Option<&Utf8Path>,
     old_dispatchers: Option<&InstalledDispatchers>,
@@ -183,8 +187,8 @@ fn check_followed_checkouts(app: &App) -> Result<InstallStep> {
     })
 }
 
-/// Saves the user's `PATH` in the state folder. Hooks and timers may run with a minimal `PATH`, and must
-/// still find each backend's command.
+/// Saves the user's `PATH` in the state folder. Hooks and timers may run with a minimal `PATH`, and
+/// must still find each backend's command.
 pub(super) fn save_path_variable(app: &App) -> Result<()> {
     launch::save_path(&app.state, current_checkout().as_deref())
 }

@@ -1,5 +1,5 @@
-//! The `install-repo` and `uninstall-repo` operations, which add and remove our git hooks in the config
-//! of one repository.
+//! The `install-repo` and `uninstall-repo` operations, which add and remove our git hooks in the
+//! config of one repository.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -18,13 +18,15 @@ use crate::worker::follow::{self, FollowScope};
 pub enum InstallRepoStep {
     /// Our hooks were declared in the repository's git config.
     Declared { top: Utf8PathBuf },
-    /// Dispatchers were written to `dir`, and the repository's `core.hooksPath` points there.
+    /// Hook scripts (see [`dispatcher`]) were written to `dir`, and the repository's
+    /// `core.hooksPath` points there.
     WroteDispatchers { top: Utf8PathBuf, dir: Utf8PathBuf },
     /// No provider claims the repository, so the hooks have nothing to do yet.
     Unclaimed,
 }
 
-/// Makes git run our hooks in the folder's repository, and starts following the folder's project.
+/// Makes git run our hooks in the folder's repository, and makes the hooks sync the folder's
+/// project.
 pub fn install(
     app: &App,
     folder: &Folder,
@@ -44,7 +46,8 @@ pub fn install(
     Ok(steps.into_vec())
 }
 
-/// Declares our hooks in the repository's config if git supports that, and otherwise installs dispatchers.
+/// Declares our hooks in the repository's config if git supports that, and otherwise installs
+/// dispatchers.
 fn install_hooks(checkout: &Repository) -> Result<InstallRepoStep> {
     let main_worktree = checkout.main_worktree();
     let top = main_worktree.top.clone();
@@ -64,8 +67,9 @@ fn install_hooks(checkout: &Repository) -> Result<InstallRepoStep> {
     Ok(InstallRepoStep::WroteDispatchers { top, dir })
 }
 
-/// Restores `core.hooksPath` if it points at dispatchers from an earlier `install-repo`, unless those are
-/// in `new_base_dir`. `new_base_dir` is `None` if no new dispatchers will be installed.
+/// Restores `core.hooksPath` if it points at dispatchers from an earlier `install-repo`, unless
+/// those dispatchers are in `new_base_dir`. `new_base_dir` is `None` if no new dispatchers will be
+/// installed.
 ///
 /// The old dispatchers' files stay, because a copy of the repository may still use them.
 fn disable_outdated_dispatchers(
@@ -118,7 +122,8 @@ fn remove_dispatchers(repository: &Repository) -> Result<bool> {
     Ok(true)
 }
 
-/// Returns whether this version or an earlier one would choose `base_dir` for the repository's dispatchers.
+/// Returns whether this version or an earlier one would choose `base_dir` for the repository's
+/// dispatchers.
 fn is_own_dispatcher_dir(repository: &Repository, base_dir: &Utf8Path) -> Result<bool> {
     if compat::hooks::is_named_after_checkout(base_dir, &repository.top) {
         return Ok(true);

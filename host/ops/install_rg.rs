@@ -1,5 +1,5 @@
-//! The `install-rg` and `uninstall-rg` operations, which add and remove a script named `rg`. Through
-//! that script, other programs run us in place of ripgrep.
+//! The `install-rg` and `uninstall-rg` operations, which add and remove a script named `rg`.
+//! Through that script, other programs run us in place of ripgrep.
 
 use std::fs::File;
 use std::io::Write;
@@ -26,8 +26,8 @@ pub struct InstallRgReport {
     pub is_on_path: bool,
 }
 
-/// Writes our `rg` script into `folder`, which is created if it is missing. An earlier `rg` of ours is
-/// replaced. Fails if the folder has any other `rg`.
+/// Writes our `rg` script into `folder`, which is created if it is missing. An earlier `rg` of ours
+/// is replaced. Fails if the folder has any other `rg`.
 pub fn install(folder: &Utf8Path) -> Result<InstallRgReport> {
     let script_path = script_path_in(folder)?;
     let script = launcher::generate_script(&program::stable_path()?);
@@ -56,8 +56,8 @@ pub fn install(folder: &Utf8Path) -> Result<InstallRgReport> {
     })
 }
 
-/// Creates an executable file. If the write fails, the file is deleted, because an empty `rg` script
-/// would find nothing and still exit with success.
+/// Creates an executable file. If the write fails, the file is deleted, because an empty `rg`
+/// script would find nothing and still exit with success.
 fn write_executable(path: &Utf8Path, text: &str) -> std::io::Result<()> {
     let mut file = File::options()
         .write(true)
@@ -72,8 +72,8 @@ fn write_executable(path: &Utf8Path, text: &str) -> std::io::Result<()> {
     write_result
 }
 
-/// Removes our `rg` from `folder`, and returns its path. Returns `None` if the folder has no `rg`, and
-/// fails if its `rg` is not ours.
+/// Removes our `rg` from `folder`, and returns its path. Returns `None` if the folder has no `rg`,
+/// and fails if its `rg` is not ours.
 pub fn uninstall(folder: &Utf8Path) -> Result<Option<Utf8PathBuf>> {
     let script_path = script_path_in(folder)?;
 
@@ -89,8 +89,8 @@ fn script_path_in(folder: &Utf8Path) -> Result<Utf8PathBuf> {
     Ok(paths::absolute(folder)?.join(on_path::RG_NAME))
 }
 
-/// Deletes the file at `path`, and returns whether there was one. Fails with `remedy_if_not_ours` if the
-/// file is neither our script nor a symlink to this program.
+/// Deletes the file at `path`, and returns whether the file existed. Fails with
+/// `remedy_if_not_ours` if the file is neither our script nor a symlink to this program.
 fn remove_our_rg(path: &Utf8Path, remedy_if_not_ours: &str) -> Result<bool> {
     if path.symlink_metadata().is_err() {
         return Ok(false);

@@ -15,7 +15,8 @@ pub struct ProviderIndexStatus {
 }
 
 impl ProviderIndexStatus {
-    /// Returns whether the provider failed. A provider that does not support statuses has not failed.
+    /// Returns whether the provider failed. A provider that does not support statuses has not
+    /// failed.
     pub fn is_failure(&self) -> bool {
         matches!(
             self.status,
@@ -24,8 +25,8 @@ impl ProviderIndexStatus {
     }
 }
 
-/// Returns the project of the first provider that indexes the folder. If no provider does, returns the
-/// top folder of the main worktree.
+/// Returns the project of the first provider that indexes the folder. If no provider does, returns
+/// the top folder of the main worktree.
 pub fn main_project(app: &App, folder: &Folder) -> Utf8PathBuf {
     match folder.targets(&app.config).first() {
         Some(target) => target.project.clone(),
@@ -33,8 +34,9 @@ pub fn main_project(app: &App, folder: &Folder) -> Utf8PathBuf {
     }
 }
 
-/// Returns a status for each configured provider, and for each on-demand provider that has been used in
-/// the project. `on_step` gets each status as it arrives, because a later provider may be slow.
+/// Returns a status for each configured provider, and for each on-demand (built-in, unconfigured)
+/// provider that has been used in the project. `on_step` gets each status as it arrives, because a
+/// later provider may be slow.
 pub fn run(
     app: &App,
     folder: &Folder,

@@ -66,7 +66,8 @@ pub enum ProjectCondition {
     Ok,
 }
 
-/// Lists the projects of every configured provider, and of every on-demand provider that has an index.
+/// Lists the projects of every configured provider, and of every on-demand (built-in, unconfigured)
+/// provider that has an index.
 pub fn run(app: &App, request: ListAllRequest) -> Result<ListAllReport<'_>> {
     let jobs = QueueStatus::load(&app.state)?.queue;
 
@@ -126,11 +127,13 @@ impl<'a> ProjectRow<'a> {
             .iter()
             .filter(|job| is_job_for(job, &path, &entry.name))
             .collect();
+        // An HTTP server is shared, so it also lists projects that were never on this machine.
+        let is_shared_server = entry.backend.is_http();
         let condition = if project_jobs.iter().any(|job| job.running) {
             ProjectCondition::Running
         } else if !project_jobs.is_empty() {
             ProjectCondition::Queued
-        } else if !path.exists() && !entry.backend.is_http() {
+        } else if !path.exists() && !is_shared_server {
             ProjectCondition::Gone
         } else if listed.incomplete {
             ProjectCondition::Incomplete
@@ -152,8 +155,8 @@ impl<'a> ProjectRow<'a> {
     }
 }
 
-/// Returns whether `job` is for this provider's index of `project`. A wake-up has no provider yet, so it
-/// counts for every provider.
+/// Returns whether `job` is for this provider's index of `project`. An entry without a provider is
+/// a hook's request that has not been turned into jobs yet, so it counts for every provider.
 fn is_job_for(job: &JobSummary, project: &Utf8Path, provider: &str) -> bool {
     let matches_provider = job.provider.as_ref().is_none_or(|name| name == provider);
     job.path == project && matches_provider

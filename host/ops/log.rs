@@ -1,5 +1,5 @@
-//! `LogTail`, which reads the log file for the `log` command, and keeps reading as the file grows and is
-//! rotated.
+//! `LogTail`, which reads the log file for the `log` command, and keeps reading as the file grows
+//! and is rotated.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -14,8 +14,8 @@ use crate::state::State;
 /// A reader of the log that remembers how far it has read, like `tail -F`.
 pub struct LogTail {
     path: Utf8PathBuf,
-    /// The file that is being read, or `None` if none has been opened yet. After a rotation, this is no
-    /// longer the file at `path`.
+    /// The file that is being read, or `None` if none has been opened yet. After a rotation, this
+    /// is no longer the file at `path`.
     open_file: Option<File>,
     /// Holds an unfinished last line until the rest of the line has been written.
     splitter: LineSplitter,
@@ -30,8 +30,8 @@ impl LogTail {
         }
     }
 
-    /// Returns the lines that were written since the last call. The first call returns the whole log.
-    /// After a rotation, the rest of the old file comes first.
+    /// Returns the lines that were written since the last call. The first call returns the whole
+    /// log. After a rotation, the rest of the old file comes first.
     pub fn read_new_lines(&mut self) -> Result<Vec<String>> {
         let bytes = self.read_new_bytes()?;
 
@@ -44,7 +44,10 @@ impl LogTail {
 
     fn read_new_bytes(&mut self) -> Result<Vec<u8>> {
         let path = &self.path;
-        let metadata_at_path = path.metadata().ok().filter(|metadata| metadata.is_file());
+        let metadata_at_path = match path.metadata() {
+            Ok(metadata) if metadata.is_file() => Some(metadata),
+            _ => None,
+        };
         let mut bytes = Vec::new();
 
         // The open file is out of date if the log has been replaced or truncated.

@@ -1,8 +1,8 @@
 //! The operations, which do the work of the commands.
 //!
-//! An operation takes a request and returns a report. It prints nothing and knows no exit status, so
-//! the command line and `serve` get the same behaviour from it. An operation that works in several
-//! steps returns the list of steps as its report; see `StepRecorder`.
+//! An operation takes a request and returns a report. It prints nothing and knows no exit status,
+//! so the command line and `serve` get the same behaviour from it. An operation that works in
+//! several steps returns the list of steps as its report; see `StepRecorder`.
 
 mod folder;
 
@@ -52,8 +52,8 @@ pub enum RemovalMode {
 
 /// Collects the steps of an operation, and passes each step to the caller's callback at once.
 ///
-/// The callback lets the caller print as the work goes on, so that an error, a backend that hangs or
-/// Ctrl-C cannot hide the steps that were already done.
+/// The callback lets the caller print as the work goes on, so that an error, a backend that hangs
+/// or Ctrl-C cannot hide the steps that were already done.
 struct StepRecorder<'a, Step> {
     recorded: Vec<Step>,
     on_step: Box<dyn FnMut(&Step) + 'a>,

@@ -9,8 +9,10 @@ use crate::worker::{AttemptOutcome, follow};
 
 /// Runs the oldest job whose backend is not busy, and returns the job's outcome.
 ///
-/// Returns `Outcome::Busy` if the backend of every job is busy, and `None` if the queue is empty.
+/// Returns `AttemptOutcome::Busy` if the backend of every job is busy, and `None` if the queue is
+/// empty.
 pub fn run(app: &App) -> Result<Option<AttemptOutcome>> {
+    // Hooks only leave wake-up files behind, so first turn those files into jobs.
     let only_checkout = None;
     follow::enqueue_wakeups(app, only_checkout)?;
 

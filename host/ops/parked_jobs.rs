@@ -1,5 +1,5 @@
-//! The `retry` and `forget` operations, which requeue or delete parked jobs. A job is parked when it has
-//! no attempts left.
+//! The `retry` and `forget` operations, which requeue or delete parked jobs. A job is parked when
+//! it has no attempts left.
 
 use anyhow::Result;
 

@@ -1,4 +1,5 @@
-//! The `providers probe` command: asks an MCP server for its tools, and guesses a config entry for it.
+//! The `providers probe` command: asks an MCP server for its tools, and guesses a config entry for
+//! it.
 
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ use crate::state::State;
 /// A tool whose name contains one of these probably updates the index. The likeliest comes first.
 const UPDATE_TOOL_KEYWORDS: [&str; 6] = ["update", "reindex", "index_", "sync", "build", "index"];
 
-/// A tool whose name contains one of these, such as `index_status`, is never guessed to update the index.
+/// A tool whose name contains one of these, such as `index_status`, is never guessed to update the
+/// index.
 const OTHER_TOOL_KEYWORDS: [&str; 7] = [
     "status", "get_", "list", "clear", "remove", "search", "stop",
 ];
@@ -26,8 +28,8 @@ const OTHER_TOOL_KEYWORDS: [&str; 7] = [
 /// comes first.
 const PATH_ARGUMENT_KEYWORDS: [&str; 5] = ["path", "root", "folder", "dir", "repo"];
 
-/// The longest wait between SIGTERM and SIGKILL. A server that has only listed its tools has nothing
-/// to save.
+/// The longest wait between SIGTERM and SIGKILL. A server that has only listed its tools has
+/// nothing to save.
 const KILL_AFTER: Duration = Duration::from_secs(2);
 
 /// What the server offers, and how it might be configured.
@@ -82,6 +84,8 @@ impl Address<'_> {
                 headers,
                 allows_http,
             } => {
+                // A server with a URL is taken to be shared by a team. With `alongside`, it indexes
+                // a project in addition to the user's own provider.
                 let mut entry = json!({"name": "team", "url": url, "alongside": true});
                 if !headers.is_empty() {
                     entry["headers"] = headers.into();
@@ -155,7 +159,8 @@ fn parse_tool(tool: &Value) -> ProbedTool {
     }
 }
 
-/// Returns the type that a JSON schema gives. If the schema allows several types, returns the first.
+/// Returns the type that a JSON schema gives. If the schema allows several types, returns the
+/// first.
 fn first_json_type(schema: &Value) -> Option<&str> {
     let candidates = [
         &schema["type"],

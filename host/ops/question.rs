@@ -1,5 +1,5 @@
-//! The `def`, `refs`, `outline` and `ask` commands. Each calls a tool of a built-in plugin, and follows
-//! the tool's cursor through all the pages of the answer.
+//! The `def`, `refs`, `outline` and `ask` commands. Each calls a tool of a built-in plugin, and
+//! follows the tool's cursor through all the pages of the answer.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -75,8 +75,8 @@ impl Question<'_> {
 /// A question, with the part of the project that it covers.
 pub struct QuestionRequest<'a> {
     pub question: Question<'a>,
-    /// The files or folders to look in. Empty for the whole project that contains the current folder.
-    /// Only `Question::Ask` may have several.
+    /// The files or folders to look in. Empty for the whole project that contains the current
+    /// folder. Only `Question::Ask` may have several.
     pub paths: &'a [Utf8PathBuf],
     /// `None` for all hits.
     pub max_hits: Option<u64>,
@@ -93,8 +93,8 @@ pub struct QuestionReport {
     pub gaps: Vec<Gap>,
 }
 
-/// Receives the hits of a question, page by page. It must not show any hit before `run` returns, since
-/// a retry discards the hits so far.
+/// Receives the hits of a question, page by page. It must not show any hit before `run` returns,
+/// since a retry discards the hits so far.
 pub trait HitCollector {
     /// Adds one page of hits, whose paths are relative to `project`.
     fn add(&mut self, project: &Utf8Path, hits: Vec<ToolHit>) -> Result<()>;
@@ -149,8 +149,9 @@ pub fn run(
 
         retries_left -= 1;
         collector.clear();
-        // For the retries, the lock keeps jobs from changing the index, and the tool reads the changed
-        // files itself. If locking fails, as in a read-only state folder, the retry runs unlocked.
+        // For the retries, the lock keeps jobs from changing the index, and the tool reads the
+        // changed files itself. If locking fails, as in a read-only state folder, the retry runs
+        // unlocked.
         if index_lock.is_none() {
             index_lock = app.lock_index_dir(&target).ok();
         }
@@ -160,6 +161,7 @@ pub fn run(
 
 /// Makes the user's paths absolute, and resolves their symlinks. Fails if a path does not exist.
 fn resolve_paths(user_paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
+    // Joining a relative path to the empty path leaves it relative to the current folder.
     let current_dir = Utf8Path::new("");
     user_paths
         .iter()
@@ -167,8 +169,8 @@ fn resolve_paths(user_paths: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
         .collect()
 }
 
-/// Returns the folder that decides which project answers: the first path, or its parent if that path
-/// is a file. Without any paths, returns the current folder.
+/// Returns the folder that decides which project answers: the first path, or its parent if that
+/// path is a file. Without any paths, returns the current folder.
 fn folder_of_first_path(absolute_paths: &[Utf8PathBuf]) -> Result<Folder> {
     let path = match absolute_paths.first() {
         Some(path) => path.as_path(),
@@ -188,7 +190,8 @@ fn make_relative_to_project(
     project: &Utf8Path,
     folder: &Folder,
 ) -> Result<Vec<String>> {
-    // The main checkout's index may answer for a linked worktree. The paths then lie in the worktree.
+    // The main checkout's index may answer for a linked worktree. The paths then lie in the
+    // worktree and not in `project`, so they are made relative to the worktree's top folder.
     let checkout_top = folder.checkout.top.as_path();
     let base_dir = if project.starts_with(checkout_top) {
         project

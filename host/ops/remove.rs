@@ -1,5 +1,6 @@
-//! The `remove` operation, which drops a project's indexes and stops following the project. `claim`,
-//! `unclaim` and `cleanup` also drop indexes through this module.
+//! The `remove` operation, which drops a project's indexes and stops following the project, so that
+//! hooks and the timer do not index it again. `claim`, `unclaim` and `cleanup` also drop indexes
+//! through this module.
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
@@ -38,12 +39,13 @@ pub enum RemovalCertainty {
     Unverified(String),
     /// The index's provider is no longer configured, so we could delete only our own files.
     ProviderNotConfigured,
-    /// The index is on a shared server, so we deleted only our own files.
+    /// The index is on a server that other users share, so we left it there and deleted only our
+    /// own files.
     LeftToTeam,
 }
 
-/// Drops the indexes of the project at `path`, which need not exist any more. If `provider` is `None`,
-/// every provider's index is dropped. Fails if there is no index to drop.
+/// Drops the indexes of the project at `path`, which need not exist any more. If `provider` is
+/// `None`, every provider's index is dropped. Fails if there is no index to drop.
 pub fn run(
     app: &App,
     path: &Utf8Path,
@@ -52,7 +54,7 @@ pub fn run(
 ) -> Result<Vec<RemoveStep>> {
     let mut steps = StepRecorder::new(on_step);
     let config = &app.config;
-    let following = FollowScope::for_flag(provider);
+    let follow_scope = FollowScope::for_flag(provider);
     let is_provider_named = provider.is_some();
 
     let real_path = paths::resolve_symlinks(&paths::absolute(path)?);
@@ -73,22 +75,25 @@ pub fn run(
             Some(folder) => folder.project_for(config, entry),
             None => real_path.clone(),
         };
-        // In a linked worktree, most providers' project is the main worktree, which the user did not name.
+        // Skip a project outside the checkout that the user named. In a linked worktree, most
+        // providers' project is the main worktree, and its index must stay.
         if !project.starts_with(top) {
             continue;
         }
 
         let target = Target::new(&project, &entry.name);
         let is_known_target = claimed_targets.contains(&target) || app.index_dir(&target).exists();
-        // A provider that the user named may have an index that we have no record of.
+        // A provider that the user named may have an index that the state folder does not know of,
+        // so ask that provider.
         let should_drop =
             is_known_target || (is_provider_named && may_have_index(app, entry, &project));
         if !should_drop {
             continue;
         }
 
-        // On a full disk, `follow::stop` fails until an index has been deleted, so it is retried below.
-        if follow::stop(&app.state, &target, following).is_err() {
+        // On a full disk, `follow::stop` fails until an index has been deleted, so it is retried
+        // below.
+        if follow::stop(&app.state, &target, follow_scope).is_err() {
             still_followed_targets.push(target.clone());
         }
         steps.record(drop_target(app, entry, target, is_provider_named)?);
@@ -98,13 +103,13 @@ pub fn run(
         drop_indexes_of_unconfigured_providers(app, top, &mut steps)?;
     }
     for target in &still_followed_targets {
-        follow::stop(&app.state, target, following)?;
+        follow::stop(&app.state, target, follow_scope)?;
     }
 
     if steps.recorded().is_empty() {
         return Err(problem(
             format!("no index of {real_path} is known"),
-            "see `codeindex-sync list --all`, and name its --provider",
+            "find the index in `codeindex-sync list --all`, and pass its provider with --provider",
         ));
     }
     if folder.is_some() {
@@ -113,7 +118,8 @@ pub fn run(
     Ok(steps.into_vec())
 }
 
-/// Returns the provider with this name. If `name` is `None`, returns all configured and on-demand providers.
+/// Returns the provider with this name. If `name` is `None`, returns all configured and on-demand
+/// providers.
 fn providers_to_try<'a>(config: &'a Config, name: Option<&str>) -> Result<Vec<&'a ProviderEntry>> {
     match name {
         Some(name) => Ok(vec![config.require_provider(name)?]),
@@ -121,8 +127,8 @@ fn providers_to_try<'a>(config: &'a Config, name: Option<&str>) -> Result<Vec<&'
     }
 }
 
-/// Drops one index for `run`, and returns the step to report. An index on a shared server is dropped
-/// there only if `is_provider_named` is set.
+/// Drops one index for `run`, and returns the step to report. An index on a shared server is
+/// dropped there only if `is_provider_named` is set.
 fn drop_target(
     app: &App,
     entry: &ProviderEntry,
@@ -135,8 +141,9 @@ fn drop_target(
         removal::remove_index(app, entry, &target.project)
     };
 
-    // Other operations keep our record of an index that its server cannot remove. Only `remove`, where
-    // the user names the project, deletes that record.
+    // If the server cannot remove the index, other operations keep the index directory, so that
+    // `cleanup` can still show the index. Here the user has named the project, so the index
+    // directory is deleted anyway.
     if let Ok(Removal::Impossible) = removal_result {
         removal::delete_local_state(app, &target)?;
     }
@@ -175,8 +182,8 @@ pub(super) fn drop_index_of_unconfigured_provider(
     })
 }
 
-/// Returns whether the provider may have an index of `project`. Returns `true` also if the provider has
-/// no listing, or if its listing fails.
+/// Returns whether the provider may have an index of `project`. Returns `true` also if the provider
+/// has no listing, or if its listing fails.
 pub(super) fn may_have_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> bool {
     let lookup = app
         .loader
@@ -187,7 +194,8 @@ pub(super) fn may_have_index(app: &App, entry: &ProviderEntry, project: &Utf8Pat
     }
 }
 
-/// Removes the provider's index of `project`, and its jobs. Fails if the index could not be removed.
+/// Removes the provider's index of `project`, and its jobs. Fails if the index could not be
+/// removed.
 pub(super) fn drop_index(
     app: &App,
     entry: &ProviderEntry,
@@ -198,8 +206,8 @@ pub(super) fn drop_index(
     require_removed(target, removal_result)
 }
 
-/// Converts the result of a removal to a `DroppedIndex`. Returns an error if the removal failed, was
-/// impossible, or was skipped because another project uses the index.
+/// Converts the result of a removal to a `DroppedIndex`. Returns an error if the removal failed,
+/// was impossible, or was skipped because another project uses the index.
 pub(super) fn require_removed(
     target: Target,
     removal_result: Result<Removal>,
@@ -216,7 +224,7 @@ pub(super) fn require_removed(
         Removal::Impossible => {
             return Err(problem(
                 format!("{provider} has no way to remove the index of {project}"),
-                "give its entry a tools.remove, or use the backend's own means; `codeindex-sync remove` forgets it",
+                "add tools.remove to the provider's entry, or delete the index in the backend itself; `codeindex-sync remove` deletes only the local record of the index",
             ));
         }
         Removal::SharedWith(other_project) => {

@@ -18,7 +18,8 @@ pub fn run(search: &RipgrepSearch, out: impl Write + Send) -> Result<SearchTotal
     search.run(|| build_filter(search), out)
 }
 
-/// Asks the indexes which paths the walk can skip. Without a usable index, it skips nothing.
+/// Asks the indexes which paths the directory walk can skip. Without a usable index, the filter
+/// skips nothing.
 fn build_filter(search: &RipgrepSearch) -> WalkFilter {
     let has_folder = search.paths.iter().any(|path| path.is_dir());
     if !has_folder {
@@ -28,13 +29,13 @@ fn build_filter(search: &RipgrepSearch) -> WalkFilter {
         return WalkFilter::default();
     };
     let filter = ripgrep::build_walk_filter(&app, search.spec, search.current_dir, search.paths);
-    // Dropping `app` would shut down the WASM engine, and the search would wait for that.
+    // Leak `app`. Dropping it would shut down the WASM engine, and the search would wait for that.
     std::mem::forget(app);
     filter
 }
 
-/// Returns None if there is no index, or if the config or the state folder is unusable. A missing state
-/// folder is not created.
+/// Returns None if there is no index, or if the config or the state folder is unusable. A missing
+/// state folder is not created.
 fn load_app_if_indexed() -> Option<App> {
     let locations = Locations::from_environment().ok()?;
     if !State::new(&locations).indexes_dir().exists() {

@@ -1,4 +1,5 @@
-//! The `schedule` and `unschedule` operations, which install and remove the timer that runs `sync --all`.
+//! The `schedule` and `unschedule` operations, which install and remove the timer that runs
+//! `sync --all`.
 
 use std::io::Write;
 
@@ -13,15 +14,16 @@ use crate::mcp::launch;
 use crate::scheduler::{Scheduler, TimerSettings};
 use crate::state::files;
 
-/// Returns the content of each unit file that `scheduler` needs, in the order of `Scheduler::unit_files`.
+/// Returns the content of each unit file that `scheduler` needs, in the order of
+/// `Scheduler::unit_files`.
 pub fn render_units(app: &App, scheduler: Scheduler, interval_seconds: u32) -> Result<Vec<String>> {
     let search_path = launch::search_path(&app.state, current_checkout().as_deref());
     let settings = TimerSettings::new(interval_seconds, search_path.to_string_lossy().into())?;
     Ok(scheduler.render_units(&settings))
 }
 
-/// Writes the unit files and starts the timer. Returns the paths of the files, and passes each path to
-/// `on_step` as soon as the file is written.
+/// Writes the unit files and starts the timer. Returns the paths of the files, and passes each path
+/// to `on_step` as soon as the file is written.
 pub fn install(
     app: &App,
     interval_seconds: u32,
@@ -48,7 +50,7 @@ pub fn install(
     Ok(written_files.into_vec())
 }
 
-/// Removes the timer, and returns whether there was one.
+/// Removes the timer, and returns whether it was installed.
 pub fn uninstall() -> Result<bool> {
     if !is_installed()? {
         return Ok(false);

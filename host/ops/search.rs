@@ -1,5 +1,5 @@
-//! Searches the code. It takes two steps, so that a front end can refuse a project, or report a bad path,
-//! before any result is printed.
+//! The `search` operation. It has two steps, `prepare` and `PreparedSearch::run`, so that a front
+//! end can refuse a project, or report a bad path, before any result is printed.
 
 use std::io::Write;
 
@@ -15,7 +15,7 @@ pub struct SearchRequest<'a> {
     /// The folder that relative paths and globs start from.
     pub current_dir: &'a Utf8Path,
     pub area: SearchArea<'a>,
-    /// None for the provider with the exact search.
+    /// The provider's name, or `None` for the project's exact (regex) search, such as `local`.
     pub provider: Option<&'a str>,
 }
 
@@ -43,7 +43,8 @@ pub fn prepare(app: &App, request: SearchRequest) -> Result<PreparedSearch> {
     )?;
     let results = match request.area {
         SearchArea::CurrentDir => {
-            // The empty path is the current folder. An error there leaves nothing else to search.
+            // The empty path is the current folder. An error is returned at once, since there is no
+            // other path to search.
             let scope = resolver.resolve_path(Utf8Path::new(""))?;
             vec![Ok(scope)]
         }

@@ -1,4 +1,5 @@
-//! The `sync` operations, which bring the indexes of one project, or of every followed project, up to date.
+//! The `sync` operations, which bring the indexes of one project, or of every followed project, up
+//! to date. A project is *followed* if hooks and the timer keep it indexed.
 
 use std::time::Duration;
 
@@ -21,8 +22,8 @@ pub struct SyncRequest<'a> {
     pub provider: Option<&'a str>,
     pub extent: Extent,
     pub attempts: Attempts,
-    /// Whether a person asked for the sync, and not an agent. Only a person's sync adds a new project to a
-    /// shared server, and drops the indexes of worktrees that git no longer lists.
+    /// Whether a person asked for the sync, and not an agent. Only a person's sync adds a new
+    /// project to a shared server, and drops the indexes of worktrees that git no longer lists.
     pub is_by_hand: bool,
 }
 
@@ -42,8 +43,8 @@ pub struct JobResult {
 }
 
 impl SyncReport {
-    /// Returns whether no job and no removal failed. A busy backend is not a failure, because its job
-    /// stays in the queue.
+    /// Returns whether no job and no removal failed. A busy backend is not a failure, because its
+    /// job stays in the queue.
     pub fn is_success(&self) -> bool {
         let has_failed_job = self.jobs.iter().any(|job| {
             matches!(
@@ -57,8 +58,8 @@ impl SyncReport {
 
 /// Returns the targets that a sync of `folder` updates.
 ///
-/// If `provider` is `None`, these are the targets of the configured providers that index the folder, and
-/// of the on-demand providers that have been used there.
+/// If `provider` is `None`, these are the targets of the configured providers that index the
+/// folder, and of the on-demand (built-in, unconfigured) providers that have been used there.
 pub fn select_targets(app: &App, folder: &Folder, provider: Option<&str>) -> Result<Vec<Target>> {
     if let Some(name) = provider {
         let entry = app.config.require_provider(name)?;
@@ -90,7 +91,8 @@ pub fn run(app: &App, folder: &Folder, request: SyncRequest) -> Result<SyncRepor
     follow::enqueue_wakeups(app, Some(&folder.checkout.top))?;
     for target in &targets {
         follow::start(&app.state, target, FollowScope::for_flag(request.provider))?;
-        // `Following::EveryProvider` may not cover a shared server, so its target is followed by name.
+        // `FollowScope::EveryProvider` leaves out a shared server that has no `projects` list, so a
+        // shared server's target is also followed individually.
         if is_on_shared_server(&app.config, target) {
             follow::start(&app.state, target, FollowScope::OneProvider)?;
         }
@@ -149,28 +151,30 @@ fn is_on_shared_server(config: &Config, target: &Target) -> bool {
         .is_some_and(|entry| entry.backend.is_http())
 }
 
-/// Queues a job for every followed target, drains the queue, and removes leftover files from the state
-/// folder. If `provider` is given, only that provider's targets are queued.
+/// Queues a job for every followed target, drains the queue, and removes leftover files from the
+/// state folder. If `provider` is given, only that provider's targets are queued.
 ///
-/// Returns `None` if another drain is running, which will run the jobs.
+/// Returns `None` if another process is draining the queue, and so will run the jobs.
 pub fn run_all(app: &App, provider: Option<&str>, extent: Extent) -> Result<Option<DrainSummary>> {
     if let Some(name) = provider {
         app.config.require_provider(name)?;
     }
 
     queue_followed_targets(app, provider, extent)?;
+    // Damaged state files may be deleted only if every followed target got a job, since those jobs
+    // make up for any work that the files described.
     if provider.is_none() {
         leftovers::remove_damaged_files(&app.state)?;
     }
 
     let busy_timeout = Duration::ZERO;
-    let drained = drain::run(app, busy_timeout)?;
+    let drain_summary = drain::run(app, busy_timeout)?;
 
     watch::remove_leftover_files(&app.state)?;
     // The cache may belong to another user, so a failure to prune it does not fail the sync.
     let _ = app.loader.prune_cache();
     leftovers::remove_unused(&app.state)?;
-    Ok(drained)
+    Ok(drain_summary)
 }
 
 fn queue_followed_targets(app: &App, provider: Option<&str>, extent: Extent) -> Result<()> {

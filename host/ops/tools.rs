@@ -1,7 +1,7 @@
 //! Lists the tools that providers offer, and decides the name of each tool under `serve`.
 //!
-//! A plugin's tools come from its record, so no plugin is compiled or run. A backend is asked for its
-//! tools only if their list is not cached yet.
+//! A plugin's tools come from the record that was stored when it was installed, so no plugin is
+//! compiled or run. A backend is asked for its tools only if their list is not cached yet.
 
 use std::collections::BTreeSet;
 
@@ -27,8 +27,8 @@ pub struct OfferedTool {
     pub is_open_world: bool,
     /// The tool's name under `serve`.
     pub served_name: String,
-    /// Why `serve` leaves the tool out, or `None` if it is served. The `call` command can run the tool
-    /// either way.
+    /// Why `serve` leaves the tool out, or `None` if it is served. The `call` command can run the
+    /// tool either way.
     pub refusal: Option<String>,
 }
 
@@ -84,7 +84,8 @@ impl ToolsReport {
         Ok(())
     }
 
-    /// Sets each tool's `refusal`. That depends on the other tools' names, so all must have been added.
+    /// Sets each tool's `refusal`. That depends on the other tools' names, so all must have been
+    /// added.
     fn set_refusals(&mut self) {
         let refusals: Vec<Option<String>> = self
             .tools
@@ -134,8 +135,10 @@ pub fn list(
                 Some(thread) => join_or_resume_panic(thread),
                 None => Ok(None),
             };
-            let result = listing
-                .and_then(|server_tools| report.add_provider(config, loader, entry, server_tools));
+            let result = match listing {
+                Ok(server_tools) => report.add_provider(config, loader, entry, server_tools),
+                Err(failure) => Err(failure),
+            };
             if let Err(failure) = result {
                 let context = format!("cannot list the tools of {}", entry.name);
                 report.failures.push(failure.context(context));
@@ -154,7 +157,8 @@ fn join_or_resume_panic<T>(thread: std::thread::ScopedJoinHandle<'_, T>) -> T {
     }
 }
 
-/// Returns the provider's tool with this name: an exposed tool of its server, or else a tool of its plugin.
+/// Returns the provider's tool with this name: an exposed tool of its server, or else a tool of its
+/// plugin.
 pub fn find(app: &App, entry: &ProviderEntry, current_folder: &Folder, name: &str) -> Result<Tool> {
     let exposure_rules = entry.backend.exposed_tools();
     if let Some(rules) = exposure_rules.iter().find(|rules| rules.tool == name) {
@@ -216,8 +220,9 @@ pub fn exposes_tool_as(entry: &ProviderEntry, served_name: &str) -> bool {
         .any(|rules| prefixed_name(entry, &rules.tool) == served_name)
 }
 
-/// Returns the tool's name under `serve`. The tools of `symbols` and `ranked` keep their plain names for
-/// the plugin's first provider. All other tools get their provider's name as a prefix.
+/// Returns the tool's name under `serve`. The first provider of the `symbols` plugin, and the first
+/// of `ranked`, serve their tools under the plain names. All other tools get their provider's name
+/// as a prefix.
 fn served_name(config: &Config, entry: &ProviderEntry, tool: &Tool) -> String {
     if entry.has_built_in_tools() && is_first_provider_of_its_plugin(config, entry) {
         tool.name.clone()
@@ -238,8 +243,8 @@ fn prefixed_name(entry: &ProviderEntry, tool_name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-/// Returns why `serve` cannot offer the tool, or `None` if it can. If several tools would get the same
-/// name, none of them is served, since an agent must never reach a tool that it did not mean.
+/// Returns why `serve` cannot offer the tool, or `None` if it can. If several tools would get the
+/// same name, none of them is served, since an agent must never reach a tool that it did not mean.
 fn reason_not_to_serve(offered: &OfferedTool, all_tools: &[OfferedTool]) -> Option<String> {
     let name = &offered.served_name;
     let tools_with_this_name: Vec<String> = all_tools
@@ -250,7 +255,7 @@ fn reason_not_to_serve(offered: &OfferedTool, all_tools: &[OfferedTool]) -> Opti
 
     if tools_with_this_name.len() > 1 {
         return Some(format!(
-            "{name} is not served, since it would name each of {}; rename a provider",
+            "{name} is not served, since these tools would all get that name: {}; rename a provider",
             formatting::abbreviate_list(&tools_with_this_name)
         ));
     }

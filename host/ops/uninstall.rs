@@ -1,5 +1,5 @@
-//! The `uninstall` operation, which removes our hooks from git's global config and stops the watchers,
-//! and the list of what remains on the machine afterwards.
+//! The `uninstall` operation, which removes our hooks from git's global config and stops the
+//! watchers, and the list of what remains on the machine afterwards.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
@@ -27,7 +27,7 @@ pub enum UninstallStep {
     StoppedWatchers(usize),
     /// Our declared hooks were removed from git's global config.
     RemovedDeclaredHooks,
-    /// The global `core.hooksPath` no longer points at our dispatchers.
+    /// The global `core.hooksPath` no longer points at our hook scripts (see [`dispatcher`]).
     RestoredHooksPath,
 }
 
@@ -50,7 +50,8 @@ pub fn run(state: &State, on_step: impl FnMut(&UninstallStep)) -> Result<Vec<Uni
     let hooks_path = dispatcher::hooks_path(GitConfig::Global)?;
     if let Some(dispatchers) = dispatchers {
         dispatchers.restore_hooks_path(GitConfig::Global)?;
-        // The `uninstall` of version 0.5 left its scripts in place, and a repository may point at them.
+        // Keep the scripts of version 0.5, as its own `uninstall` did, because a repository's
+        // `core.hooksPath` may point at them.
         if !dispatchers.is_from_0_5() {
             dispatchers.delete_files()?;
         }
@@ -112,6 +113,7 @@ impl Leftover {
             }
         }
 
+        // A folder that is named after this program counts as ours, whatever else it holds.
         let is_whole_dir_ours = !has_other_entries || dir.ends_with(program::NAME);
         let paths_to_remove = if is_whole_dir_ours {
             vec![dir.to_path_buf()]
@@ -131,8 +133,8 @@ impl Leftover {
     }
 }
 
-/// Returns what remains after `run`, in the order in which to remove it. The config and the program come
-/// last, because the earlier removal commands need them.
+/// Returns what remains after `run`, in the order in which to remove it. The config and the program
+/// come last, because the earlier removal commands need them.
 ///
 /// The list only informs the user, so anything that cannot be inspected is left out.
 pub fn find_leftovers(locations: &Locations) -> Vec<Leftover> {
@@ -156,6 +158,7 @@ fn find_repository_hooks(state: &State, config: &Config) -> Vec<Leftover> {
     let mut leftovers = Vec::new();
     for checkout in discovery::known_checkouts(state, config).unwrap_or_default() {
         let top = &checkout.top;
+        // Skip linked worktrees, which share the git config of their main worktree.
         if !checkout.is_linked() && has_hooks_from_install_repo(top) {
             let description = format!("Our hooks in {top}");
             let arguments = format!("uninstall-repo {}", shell_quote(top));
@@ -250,9 +253,11 @@ fn find_own_files(locations: &Locations) -> Vec<Leftover> {
     leftovers
 }
 
-/// Returns the total size in bytes of the files at or under `roots`. Unreadable entries are skipped.
+/// Returns the total size in bytes of the files at or under `roots`. Unreadable entries are
+/// skipped.
 fn total_file_size(roots: &[Utf8PathBuf]) -> u64 {
-    // Worktrees and clones share their index files by hard links, and a shared file counts only once.
+    // Worktrees and clones share their index files by hard links, and a shared file counts only
+    // once.
     let mut counted_files = HashSet::new();
     let mut total_bytes = 0;
 

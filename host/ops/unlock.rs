@@ -1,5 +1,5 @@
-//! The `unlock` operation, which deletes the worker lock of version 0.5. This version's locks need no
-//! deleting, because the kernel releases them when their process exits.
+//! The `unlock` operation, which deletes the worker lock of version 0.5. This version's locks need
+//! no deleting, because the kernel releases them when their process exits.
 
 use anyhow::Result;
 
@@ -8,7 +8,7 @@ use crate::error::problem;
 use crate::state::{State, files};
 use crate::worker::drain;
 
-/// What to do if a drain of this version is running.
+/// What to do if a `drain` process of this version is running the queued jobs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfHeld {
     /// Fail, and delete nothing.

@@ -1,7 +1,7 @@
 //! The `verify` operation, which checks what an index really holds, and can repair the index.
 //!
-//! A file is *stranded* if the index claims to hold it but lacks its content. A file is *orphaned* if
-//! the index has its content but does not claim to hold it.
+//! A file is *stranded* if the index claims to hold it but lacks its content. A file is *orphaned*
+//! if the index has its content but does not claim to hold it.
 
 use anyhow::{Context, Result};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -35,8 +35,8 @@ pub struct VerifyReport {
     /// The project that the request named, or `None` if every project was checked.
     pub project: Option<Utf8PathBuf>,
     pub findings: Findings,
-    /// The error to report if an index that should exist was not found. `findings` then says nothing
-    /// about the content of that index.
+    /// The error to report if an index that should exist was not found. `findings` then says
+    /// nothing about the content of that index.
     pub missing_index_error: Option<anyhow::Error>,
 }
 
@@ -50,8 +50,8 @@ impl VerifyReport {
         reports.iter().all(|report| report.stranded.is_empty())
     }
 
-    /// Returns how many files git tracks in the named project. Returns `None` if no project was named,
-    /// or if git fails.
+    /// Returns how many files git tracks in the named project. Returns `None` if no project was
+    /// named, or if git fails.
     pub fn count_tracked_files(&self) -> Option<usize> {
         let project = self.project.as_ref()?;
         let listing = Git::in_dir(project).run(&["ls-files", "-z"]).ok()?;
@@ -107,11 +107,12 @@ pub fn run(app: &App, request: VerifyRequest) -> Result<VerifyReport> {
     })
 }
 
-/// Returns the provider to verify. The first of these rules that leaves exactly one provider decides:
+/// Returns the provider to verify. The first of these rules that leaves exactly one provider
+/// decides:
 ///
 /// 1. the provider that the request names, or the only configured provider;
-/// 2. the provider that has a marker in the project;
-/// 3. the provider that is not `alongside`.
+/// 2. the provider that has its marker file in the project;
+/// 3. the main provider, which is the provider without `alongside`.
 fn choose_provider<'a>(config: &'a Config, request: &VerifyRequest) -> Result<&'a ProviderEntry> {
     let entries = config.select_providers(request.provider)?;
     if entries.len() == 1 {
@@ -140,8 +141,8 @@ fn choose_provider<'a>(config: &'a Config, request: &VerifyRequest) -> Result<&'
     }
 }
 
-/// Checks the provider's index of one project. A damaged index is an error, unless `should_repair` is
-/// set: then the index is rebuilt and checked again.
+/// Checks the provider's index of one project. A damaged index is an error, unless `should_repair`
+/// is set: then the index is rebuilt and checked again.
 fn check_project(
     app: &App,
     entry: &ProviderEntry,
@@ -173,29 +174,30 @@ fn cannot_verify_message(entry: &ProviderEntry) -> String {
     format!("cannot verify {}", entry.name)
 }
 
-/// Scans the target's project if it has a running watcher. The scan logs any change that the watcher
-/// has missed, and makes later searches see that change.
+/// Scans the target's project if it has a running watcher. The scan logs any change that the
+/// watcher has missed, and makes later searches see that change.
 fn audit_watcher(app: &App, target: &Target) {
     let Some(checkout) = Repository::find(&target.project) else {
         return;
     };
     let watcher_paths = WatcherPaths::for_checkout(&app.state, &checkout.top);
     if watcher_paths.is_watcher_running() {
-        // Opening the view does the scan. If the project cannot be read, the check that follows says so.
+        // Opening the view does the scan. An error is ignored, because `check_project` goes on to
+        // report a project that cannot be read.
         let _ = View::open(app, target, ChangeCheck::Content, WatcherReliance::Audit);
     }
 }
 
-/// Parses the JSON object of extra facts that the plugin gave about an index. Null values are left out,
-/// and invalid JSON gives an empty map.
+/// Parses the JSON object of extra facts that the plugin gave about an index. Null values are left
+/// out, and invalid JSON gives an empty map.
 pub fn parse_details(report: &VerificationReport) -> Map<String, Value> {
     let mut details: Map<String, Value> = serde_json::from_str(&report.details).unwrap_or_default();
     details.retain(|_, value| !value.is_null());
     details
 }
 
-/// Lets the plugin repair the index. If the plugin leaves the repair to us, a sync indexes the stranded
-/// and orphaned files again.
+/// Lets the plugin repair the index. If the plugin leaves the repair to us, a sync indexes the
+/// stranded and orphaned files again.
 fn repair_index(
     app: &App,
     verifier: &Verifier,
@@ -231,14 +233,15 @@ fn repair_index(
     }))
 }
 
-/// Fails if the plugin reports that part of an index is missing, or if the plugin found no index although
-/// the provider has synced a project.
+/// Fails if the plugin reports that part of an index is missing, or if the plugin found no index
+/// although the provider has synced a project.
 fn require_indexes_found(app: &App, entry: &ProviderEntry, findings: &Findings) -> Result<()> {
     for report in &findings.reports {
+        // The plugin sets the detail `missing` to the part of the index that it did not find.
         if parse_details(report).contains_key("missing") {
             return Err(problem(
                 format!("nothing of {} could be verified", report.collection),
-                "if it should be there, run in that repository: codeindex-sync sync --full",
+                "if that index should exist, run in that repository: codeindex-sync sync --full",
             ));
         }
     }
@@ -249,7 +252,7 @@ fn require_indexes_found(app: &App, entry: &ProviderEntry, findings: &Findings) 
                 "{} has synced projects, but {} has no index of them to verify",
                 entry.name, findings.endpoint
             ),
-            "check that this is where it keeps them; `codeindex-sync sync --full` rebuilds one",
+            "check that the provider keeps its indexes there; `codeindex-sync sync --full` rebuilds a project's index",
         ));
     }
     Ok(())

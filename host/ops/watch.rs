@@ -1,7 +1,8 @@
-//! The `watch` operations, which run, start and stop watchers, and report which checkouts are watched.
+//! The `watch` operations, which run, start and stop watchers, and report which checkouts are
+//! watched.
 //!
-//! A checkout without a working watcher is *scanned*: to find its changes, a command has to look at every
-//! file in it.
+//! A checkout without a working watcher is *scanned*: to find its changes, a command has to look at
+//! every file in it.
 
 use std::collections::BTreeMap;
 use std::process::Child;
@@ -24,8 +25,8 @@ use crate::worker::on_save::SaveScheduler;
 use crate::worker::{detach, watching};
 use crate::{error, formatting, log};
 
-/// How often `start` tries to start a watcher. A new watcher exits at once if another process holds the
-/// watcher's lock to delete leftover files.
+/// How many times `start` tries to start a watcher. Retries are needed because a new watcher exits
+/// at once if another process holds the watcher's lock to delete leftover files.
 const MAX_START_ATTEMPTS: usize = 3;
 
 /// How long `start` sleeps between two checks of a watcher that is starting.
@@ -41,7 +42,8 @@ pub struct CheckoutTracking {
 }
 
 impl CheckoutTracking {
-    /// Returns one sentence that says whether the checkout is watched or scanned, without the remedy.
+    /// Returns one sentence that says whether the checkout is watched or scanned, without the
+    /// remedy.
     pub fn describe(&self) -> String {
         let path = &self.path;
         match &self.method {
@@ -102,8 +104,8 @@ pub enum ScanConcern {
     Failure,
 }
 
-/// Runs the main loop of the watcher for the checkout at `top`, in this process. The watcher exits when
-/// it has not been used for `idle_timeout`.
+/// Runs the main loop of the watcher for the checkout at `top`, in this process. The watcher exits
+/// when it has not been used for `idle_timeout`.
 pub fn run(app: &App, top: &Utf8Path, idle_timeout: Duration) -> Result<()> {
     let watcher_paths = WatcherPaths::for_checkout(&app.state, top);
     let mut saves = SaveScheduler::default();
@@ -112,8 +114,8 @@ pub fn run(app: &App, top: &Utf8Path, idle_timeout: Duration) -> Result<()> {
     })
 }
 
-/// Queues jobs for the changes that the watcher has seen, for the providers that sync on save. `changes`
-/// is `None` if anything may have changed.
+/// Queues jobs for the changes that the watcher has seen, for the providers that sync on save.
+/// `changes` is `None` if anything may have changed.
 ///
 /// Makes the watcher exit if the checkout is gone, or if the config no longer allows watchers.
 fn handle_changes(
@@ -134,6 +136,7 @@ fn handle_changes(
         return exit_outcome;
     }
 
+    // A job for an `onSave` provider restarts the watcher's idle timeout.
     let counts_as_use = match saves.enqueue(&app, &checkout, changes) {
         Ok(has_queued_on_save_job) => has_queued_on_save_job,
         Err(failure) => {
@@ -182,8 +185,9 @@ pub fn start(app: &App, checkout: &Repository) -> Result<CheckoutTracking> {
     Err(cannot_watch_error(top, reason, Some(remedy)))
 }
 
-/// Waits until the checkout's watcher is ready or has failed, and returns `Watched` or `Scanned`. Returns
-/// `None` if the watcher process `child` exited without recording a reason, and no other watcher runs.
+/// Waits until the checkout's watcher is ready or has failed, and returns `Watched` or `Scanned`.
+/// Returns `None` if the watcher process `child` exited without recording a reason, and no other
+/// watcher runs.
 fn wait_for_startup(
     child: &mut Child,
     watcher_paths: &WatcherPaths,
@@ -207,8 +211,8 @@ fn cannot_watch_error(top: &Utf8Path, reason: &str, remedy: Option<String>) -> a
     }
 }
 
-/// Returns the state of a checkout's watcher: its answer if it is running, or else the recorded reason
-/// why it gave up. Returns `None` if no watcher is running and none has given up.
+/// Returns the state of a checkout's watcher: its answer if it is running, or else the recorded
+/// reason why it gave up. Returns `None` if no watcher is running and none has given up.
 ///
 /// If `counts_as_use` is set, the query restarts the watcher's idle timeout.
 fn query_watcher(
@@ -240,8 +244,8 @@ fn query_watcher(
     Ok(None)
 }
 
-/// Stops the watcher of `only_checkout`, or every watcher if that is `None`. Returns the top folders of
-/// the checkouts that had a running watcher.
+/// Stops the watcher of `only_checkout`, or every watcher if that is `None`. Returns the top
+/// folders of the checkouts that had a running watcher.
 pub fn stop(state: &State, only_checkout: Option<&Repository>) -> Result<Vec<Utf8PathBuf>> {
     let watchers = match only_checkout {
         Some(checkout) => vec![WatcherPaths::for_checkout(state, &checkout.top)],
@@ -258,8 +262,8 @@ pub fn stop(state: &State, only_checkout: Option<&Repository>) -> Result<Vec<Utf
     Ok(stopped_checkouts)
 }
 
-/// Deletes the files that killed watchers left behind. The record of why a watcher gave up is kept for as
-/// long as its checkout exists.
+/// Deletes the files that killed watchers left behind. The record of why a watcher gave up is kept
+/// for as long as its checkout exists.
 pub(super) fn remove_leftover_files(state: &State) -> Result<()> {
     for watcher_paths in WatcherPaths::list_all(state)? {
         if watcher_paths.top.is_dir()
@@ -289,8 +293,8 @@ pub fn status(
     Ok(trackings)
 }
 
-/// Groups the targets of existing projects by the top folder of their checkout. A checkout that has a
-/// running watcher is included even if it has no target.
+/// Groups the targets of existing projects by the top folder of their checkout. A checkout that has
+/// a running watcher is included even if it has no target.
 fn targets_by_checkout(state: &State) -> Result<BTreeMap<Utf8PathBuf, Vec<Target>>> {
     let mut checkouts: BTreeMap<Utf8PathBuf, Vec<Target>> = BTreeMap::new();
     for watcher_paths in WatcherPaths::list_all(state)? {
@@ -341,7 +345,8 @@ fn reason_for_no_watcher(config: &Config, top: &Utf8Path, is_worth_watching: boo
     }
     if !is_worth_watching {
         return ScanReason {
-            reason: "it is small enough for that to be quick".into(),
+            // The number is `watching::MIN_FILES_WORTH_WATCHING`.
+            reason: "it has under 5,000 files, so it needs no watcher".into(),
             remedy: None,
         };
     }

@@ -1,5 +1,5 @@
-//! The `worktrees` operation, which lists a repository's git worktrees, and removes the worktrees that
-//! are no longer needed.
+//! The `worktrees` operation, which lists a repository's git worktrees, and removes the worktrees
+//! that are no longer needed.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -16,7 +16,8 @@ pub enum WorktreesRequest {
     List,
     /// Make git forget the worktrees whose folder is missing, and list the others.
     Prune,
-    /// List or remove the worktrees whose upstream branch is gone, as it is after a merged pull request.
+    /// List or remove the worktrees whose upstream branch is gone, as it is after a merged pull
+    /// request.
     Gone(RemovalMode),
 }
 
@@ -52,8 +53,8 @@ impl WorktreesStep {
 
 /// Lists, prunes or removes the worktrees of the checkout's repository.
 ///
-/// If `open_app` is given, the indexes of deleted worktrees are dropped afterwards. `open_app` is called
-/// last, so that a broken config does not prevent the work on the worktrees.
+/// If `open_app` is given, the indexes of deleted worktrees are dropped afterwards. `open_app` is
+/// called last, so that a broken config does not prevent the work on the worktrees.
 pub fn run(
     checkout: &Repository,
     request: WorktreesRequest,
@@ -85,15 +86,15 @@ pub fn run(
     Ok(steps.into_vec())
 }
 
-/// Lists or removes the worktrees whose upstream branch is gone. `main_top` is the top folder of the main
-/// worktree.
+/// Lists or removes the worktrees whose upstream branch is gone. `main_top` is the top folder of
+/// the main worktree.
 fn clean_up_worktrees(
     main_top: &Utf8Path,
     mode: RemovalMode,
     steps: &mut StepRecorder<WorktreesStep>,
 ) -> Result<()> {
     let gone_branches = worktrees::branches_whose_upstream_is_gone(main_top)?;
-    // The list starts with the main worktree, which cannot be removed.
+    // Skip the first entry: it is the main worktree, which cannot be removed.
     let linked_worktrees = worktrees::list(main_top)?.into_iter().skip(1);
 
     let mut has_removable_worktree = false;

@@ -7,8 +7,8 @@
 //! NAME \t PATH \t LINE;" \t kind:KIND \t container:CONTAINER \n
 //! ```
 //!
-//! An Emacs file has a section for each source file: a header, and then a line for each tag. `SIZE` is
-//! the number of bytes in the tag lines, and `OFFSET` is the byte offset of the source line.
+//! An Emacs file has a section for each source file: a header, and then a line for each tag. `SIZE`
+//! is the number of bytes in the tag lines, and `OFFSET` is the byte offset of the source line.
 //!
 //! ```text
 //! \x0c \n PATH,SIZE \n
@@ -27,6 +27,7 @@ use crate::{paths, program};
 /// How the name of a pseudo-tag starts.
 pub const VIM_PSEUDO_TAG_PREFIX: &str = "!_TAG_";
 
+/// Declares the extended format, which has fields such as `kind`, and that the tags are sorted.
 const VIM_HEADER: &str = "!_TAG_FILE_FORMAT\t2\t//\n!_TAG_FILE_SORTED\t1\t//\n";
 
 /// The characters that Vim expands in a path, but takes literally inside brackets. Brackets do not
@@ -148,8 +149,8 @@ impl TagCollector {
     }
 }
 
-/// Returns whether the symbol gets a tag. An `impl` block defines no name, and Vim would read a name
-/// such as `!_TAG_FILE_ENCODING` as a setting.
+/// Returns whether the symbol gets a tag. An `impl` block defines no name, and Vim would read a
+/// name such as `!_TAG_FILE_ENCODING` as a setting.
 fn is_tag(hit: &ToolHit) -> bool {
     hit.text_field("kind") != "impl" && !hit.text_field("name").starts_with(VIM_PSEUDO_TAG_PREFIX)
 }
@@ -186,8 +187,8 @@ impl VimLine {
         }
     }
 
-    /// Returns a key that sorts by name, and puts a definition before its declarations. Vim jumps to
-    /// the first tag of a name.
+    /// Returns a key that sorts by name, and puts a definition before its declarations. Vim jumps
+    /// to the first tag of a name.
     fn sort_key(&self) -> (&[u8], bool) {
         let name_length = memchr::memchr(b'\t', &self.bytes).unwrap_or(0);
         (&self.bytes[..name_length], self.is_declaration)
@@ -221,8 +222,8 @@ fn escape_path_for_vim(base_dir: &Utf8Path, path: &str) -> Option<String> {
     Some(escaped)
 }
 
-/// Returns whether the character cannot be escaped in a path. Vim even passes a path with a backtick,
-/// a quote or a brace to the shell.
+/// Returns whether the character cannot be escaped in a path. Vim even passes a path with a
+/// backtick, a quote or a brace to the shell.
 fn is_unsafe_for_vim(character: char) -> bool {
     character.is_control() || matches!(character, '`' | '\'' | '{' | '\\' | '*' | '?')
 }

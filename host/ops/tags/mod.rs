@@ -96,8 +96,8 @@ fn write_to_stream(collector: &mut TagCollector, stream: &mut dyn Write) -> Resu
     }
 }
 
-/// Fails if `file` exists and is not a tags file. A project may have a file or folder of its own that
-/// is called `tags`.
+/// Fails if `file` exists and is not a tags file. A project may have a file or folder of its own
+/// that is called `tags`.
 fn check_replaceable(file: &Utf8Path) -> Result<()> {
     let metadata = files::none_if_missing(file.symlink_metadata())
         .with_context(|| format!("cannot write {file}"))?;
@@ -110,7 +110,7 @@ fn check_replaceable(file: &Utf8Path) -> Result<()> {
     }
     Err(problem(
         format!("{file} exists, and is no tags file"),
-        "name another with --output, or - for stdout",
+        "name another file with --output, or - for stdout",
     ))
 }
 
@@ -120,7 +120,7 @@ fn is_empty_or_tags_file(path: &Utf8Path) -> bool {
     let Ok(file) = File::open(path) else {
         return false;
     };
-    // Vim's prefix is the longer of the two.
+    // Read enough for either format: `VIM_PSEUDO_TAG_PREFIX` is longer than `EMACS_SECTION_START`.
     let byte_limit = VIM_PSEUDO_TAG_PREFIX.len() as u64;
     let mut first_bytes = Vec::new();
     if file.take(byte_limit).read_to_end(&mut first_bytes).is_err() {

@@ -1,4 +1,5 @@
-//! [`App`]: the folders, the config and the loaded plugins that operations and the worker are given.
+//! [`App`]: the folders, the config and the loaded plugins that operations and the worker are
+//! given.
 
 use std::sync::Arc;
 
@@ -19,8 +20,8 @@ use crate::{compat, log};
 
 /// The context in which an operation runs.
 ///
-/// The config is read once, when the `App` is created. A long-running caller, such as a drain or `serve`,
-/// gets a newer config from `reloaded` or `load`. Clones share the loaded plugins.
+/// The config is read once, when the `App` is created. A long-running caller, such as `drain` or
+/// `serve`, gets a newer config from `reloaded` or `load`. Clones share the loaded plugins.
 #[derive(Clone)]
 pub struct App {
     pub locations: Locations,
@@ -49,7 +50,8 @@ impl App {
         Self::load(locations, Arc::new(loader))
     }
 
-    /// Reads the config, and migrates an old state folder. The loader's state folder need not be usable.
+    /// Reads the config, and migrates an old state folder. The loader's state folder need not be
+    /// usable.
     pub fn load(locations: &Locations, loader: Arc<Loader>) -> Result<Self> {
         let app = Self {
             config: Arc::new(load_config(locations)?),
@@ -61,8 +63,8 @@ impl App {
             loader,
         };
 
-        // Queries must work even if the state folder is read-only, so a failure is only logged. The next
-        // command tries again.
+        // Queries must work even if the state folder is read-only, so a failure is only logged. The
+        // next command tries again.
         if let Err(failure) = compat::migrate(&app.state, &app.config, app.queue()) {
             let message = format!("cannot migrate the state folder: {failure:#}");
             log::event("error", message);
@@ -98,7 +100,8 @@ impl App {
         self.index_dir(target).lock(&*self.events)
     }
 
-    /// Returns `preferred`, or `WatcherReliance::None` if watchers are unsupported or turned off.
+    /// Returns how far to rely on a file watcher: `preferred`, or `WatcherReliance::None` if
+    /// watchers are unsupported or turned off.
     pub fn watcher_reliance(&self, preferred: WatcherReliance) -> WatcherReliance {
         if watch::IS_SUPPORTED && self.config.watch != Watch::Never {
             preferred
@@ -108,8 +111,8 @@ impl App {
     }
 }
 
-/// Creates the state folder if necessary, and starts logging to it. An operation that must work even with
-/// an invalid config calls this instead of `App::open`.
+/// Creates the state folder if necessary, and starts logging to it. An operation that must work
+/// even with an invalid config calls this instead of `App::open`.
 pub fn open_state(locations: &Locations) -> Result<State> {
     let state = State::new(locations);
     state.prepare()?;
@@ -126,8 +129,8 @@ pub fn config_file(locations: &Locations) -> ConfigFile<'_> {
     }
 }
 
-/// Reads the config, and adds the providers of linked plugins. Also sets the log's size limit, and registers
-/// the secrets that the log must hide.
+/// Reads the config, and adds the providers of linked plugins. Also sets the log's size limit, and
+/// registers the secrets that the log must hide.
 pub fn load_config(locations: &Locations) -> Result<Config> {
     let mut config = config_file(locations).load()?;
     let state = State::new(locations);

@@ -7,10 +7,12 @@ use anyhow::Result;
 
 pub struct BuiltIn {
     pub name: &'static str,
-    /// The value of `ProviderEntry::plugin` that means this plugin. 1.0.0 let users call their own plugins
-    /// `symbols` and `ranked`, so those two have ids that no installed plugin can have.
+    /// The value of `ProviderEntry::plugin` that means this plugin. Version 1.0.0 let users call
+    /// their own plugins `symbols` and `ranked`, so those two have ids that no installed plugin can
+    /// have.
     pub id: &'static str,
-    /// The output of `plugin inspect --json` for the component, so that nothing is compiled to learn it.
+    /// The output of `plugin inspect --json` for the component, so that the plugin can be described
+    /// without being compiled.
     pub record: &'static str,
     /// The component, which is compressed with zstd if it is large.
     stored: &'static [u8],
@@ -21,8 +23,8 @@ const FINGERPRINT: &[u8] = include_bytes!("../plugins/prebuilt/fingerprint");
 const WASM_MAGIC: &[u8] = b"\0asm";
 
 impl BuiltIn {
-    /// Returns a key that changes whenever the component does. Hashing the component itself would slow
-    /// every search.
+    /// Returns a key that changes whenever the component does. Hashing the component itself would
+    /// slow every search.
     pub fn cache_key(&self) -> String {
         let hash = twox_hash::XxHash3_128::oneshot(FINGERPRINT);
         format!("built-in-{}-{hash:032x}", self.name)
@@ -49,9 +51,10 @@ macro_rules! built_in {
     };
 }
 
-/// The exact search that is used unless the config has another.
+/// Narrows a regex down to candidate files for `search` and `rg`, unless the config has another
+/// plugin for that.
 pub static LOCAL: BuiltIn = built_in!(name: "local", id: "local", file: "local.wasm");
-/// The plugin of an entry that names none. It drives the entry's MCP server.
+/// Drives a provider's MCP server. This is the default for a provider entry without `plugin`.
 pub static MCP: BuiltIn = built_in!(name: "mcp", id: "mcp", file: "mcp.wasm");
 /// Answers `verify` for a provider that runs an MCP server, by reading that server's store.
 pub static SERVER_VERIFIER: BuiltIn =

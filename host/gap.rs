@@ -15,10 +15,10 @@ use crate::{formatting, log, paths};
 
 /// A message lists at most this many files. `--json` has all of them.
 const MAX_FILES_IN_MESSAGE: usize = 10;
-/// A message lists no further file once the listed paths are longer than this in total.
+/// A message stops listing files once their paths are longer than this in total.
 const MAX_PATH_BYTES_IN_MESSAGE: usize = 250;
-/// A search command in a remedy lists at most this many files. For more files, it has their common
-/// folder and a glob of their extensions.
+/// A search command in a remedy lists at most this many files. For more files, the command names
+/// their common folder and a glob of their extensions.
 const MAX_FILES_IN_REMEDY: usize = 3;
 /// With more extensions than this, the search in a remedy has no glob.
 const MAX_EXTENSIONS_IN_REMEDY: usize = 5;
@@ -113,8 +113,8 @@ impl FileGap {
         }
     }
 
-    /// Parses a kind's name. An unknown name becomes `NotRead`, because a plugin that was built for a
-    /// later WIT version may report new kinds.
+    /// Parses a kind's name. An unknown name becomes `NotRead`, because a plugin that was built for
+    /// a later WIT version may report new kinds.
     pub fn from_name(name: &str) -> Self {
         Self::ALL
             .into_iter()
@@ -185,12 +185,14 @@ impl Gap {
         Self::new(project, paths, cause)
     }
 
-    /// Returns whether files changed while they were read, so that a retry may give a complete answer.
+    /// Returns whether files changed while they were read, so that a retry may give a complete
+    /// answer.
     pub fn is_from_concurrent_change(&self) -> bool {
         self.file_gap() == Some(FileGap::Changed)
     }
 
-    /// Returns whether a tool skipped files that are not in the index, because it had too many to read.
+    /// Returns whether a tool skipped files that are not in the index, because it had too many to
+    /// read.
     pub fn is_from_missing_index(&self) -> bool {
         self.file_gap() == Some(FileGap::Behind)
     }
@@ -231,8 +233,8 @@ impl Gap {
         }
     }
 
-    /// Converts a path that is relative to the project into a path that is relative to the audience's
-    /// base folder. The result is empty for the base folder itself.
+    /// Converts a path that is relative to the project into a path that is relative to the
+    /// audience's base folder. The result is empty for the base folder itself.
     fn display_path(&self, audience: GapAudience, path: &str) -> String {
         let absolute_path = paths::normalize(&self.project.join(path));
         paths::relative_to(&absolute_path, audience.base_folder()).into()
@@ -279,7 +281,8 @@ impl Gap {
         }
     }
 
-    /// Returns what the audience can do to get the missing results, or `None` if there is no advice.
+    /// Returns what the audience can do to get the missing results, or `None` if there is no
+    /// advice.
     fn remedy(&self, audience: GapAudience, display_paths: &[String]) -> Option<String> {
         match &self.cause {
             GapCause::Behind { provider, .. } => Some(self.sync_remedy(audience, provider)),
@@ -328,7 +331,8 @@ impl Gap {
         format!("to get them, run `git -C {project} {arguments}`")
     }
 
-    /// Returns the remedy of searching the gap's files for `word`. The search may match other files too.
+    /// Returns the remedy of searching the gap's files for `word`. The search may match other files
+    /// too.
     fn search_remedy(&self, audience: GapAudience, word: &str, display_paths: &[String]) -> String {
         let search = self.suggest_search(audience, word, display_paths);
         match audience {
@@ -377,8 +381,8 @@ impl Gap {
             glob = extension_glob(display_paths);
         }
 
-        // In a string literal, an escape such as `\n` may directly precede the word, and a whole-word
-        // search would miss it. A notebook stores its code in JSON strings.
+        // In a string literal, an escape such as `\n` may directly precede the word, and a
+        // whole-word search would miss it. A notebook stores its code in JSON strings.
         let may_be_in_string = self.file_gap() == Some(FileGap::String)
             || display_paths.iter().any(|path| path.ends_with(".ipynb"));
 
@@ -487,8 +491,8 @@ fn common_folder(paths: &[String]) -> &str {
     ""
 }
 
-/// Returns a glob for the extensions of `paths`, such as `*.{kt,kts}`. Returns `None` if there are too
-/// many extensions, or if a path has no alphanumeric extension.
+/// Returns a glob for the extensions of `paths`, such as `*.{kt,kts}`. Returns `None` if there are
+/// too many extensions, or if a path has no alphanumeric extension.
 fn extension_glob(paths: &[String]) -> Option<String> {
     let mut unique_extensions = BTreeSet::new();
     for path in paths {

@@ -1,10 +1,11 @@
 //! codeindex-sync keeps code indexes in step with git.
 //!
-//! This file lists the modules in layers, from the top. A module may import only the modules that are
-//! declared after it, which `tests/structure.rs` checks. `docs/architecture.md` follows a commit and a
-//! search through the modules.
+//! This file lists the modules in layers, from the top. A module may import only the modules that
+//! are declared after it, which `tests/structure.rs` checks. `docs/architecture.md` follows a
+//! commit and a search through the modules.
 
-// The front ends: the command line and the MCP server. They call an operation and format its report.
+// The front ends: the command line and the MCP server. They call an operation and format its
+// report.
 mod cli;
 mod serve;
 

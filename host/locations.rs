@@ -1,4 +1,5 @@
-//! The locations of the config, the state and the cache, and the environment variables that override them.
+//! The locations of the config, the state and the cache, and the environment variables that
+//! override them.
 
 use std::ffi::OsString;
 
@@ -28,7 +29,8 @@ pub struct Locations {
     /// Whether `CODEINDEX_SYNC_CONFIG` is set, in which case the user expects the file to exist.
     pub is_config_overridden: bool,
     pub state_dir: Utf8PathBuf,
-    /// Whether `CODEINDEX_SYNC_STATE` is set, in which case the folder may also hold the user's files.
+    /// Whether `CODEINDEX_SYNC_STATE` is set, in which case the folder may also hold the user's
+    /// files.
     pub is_state_overridden: bool,
     /// The folder for compiled plugins.
     pub cache_dir: Utf8PathBuf,
@@ -71,8 +73,8 @@ impl Locations {
 
     /// Returns the path in `CODEINDEX_SYNC_ROOT`, which overrides the config's `root`.
     ///
-    /// An invalid value fails here and not in `from_environment`, so that hooks still record their
-    /// wake-ups, as they do when the config is invalid.
+    /// An invalid value fails here and not in `from_environment`, so that git hooks can still
+    /// request jobs, as they do when the config is invalid.
     pub fn root(&self) -> Result<Option<Utf8PathBuf>> {
         parse_path(self.root_variable.clone())
     }
@@ -104,10 +106,11 @@ pub fn variables_to_pass_on() -> Result<Vec<(String, String)>> {
         }
     }
 
-    // Only the git config entries that affect ignore rules are passed on. Any other entry may hold a
-    // token, which must not be written into a file.
+    // Only the git config entries that affect ignore rules are passed on. Any other entry may hold
+    // a token, which must not be written into a file.
     let mut entry_count = 0;
     for (key, value) in git_config_from_environment() {
+        // A file that `include` or `includeIf` names may set `core.excludesFile` too.
         if key == "core.excludesfile" || key.starts_with("include") {
             variables.push((format!("GIT_CONFIG_KEY_{entry_count}"), key));
             variables.push((format!("GIT_CONFIG_VALUE_{entry_count}"), value));
@@ -134,6 +137,7 @@ pub fn git_config_from_environment() -> Vec<(String, String)> {
         };
         let value = std::env::var(format!("GIT_CONFIG_VALUE_{index}")).unwrap_or_default();
 
+        // Git ignores case in a key, except in the middle part of `section.subsection.name`.
         let has_subsection = key.matches('.').count() > 1;
         if !has_subsection {
             key = key.to_lowercase();
@@ -156,7 +160,8 @@ pub fn absolute_variables() -> Result<Vec<(&'static str, Utf8PathBuf)>> {
 }
 
 /// Changes the current folder to `/`, so that this process keeps no folder in use. Does nothing if
-/// one of this program's variables holds a relative path.
+/// one of this program's variables holds a relative path, since that path would then name a
+/// different file.
 pub fn leave_current_dir() -> Result<()> {
     for name in PATH_VARIABLES {
         if let Ok(path) = std::env::var(name)
@@ -180,12 +185,14 @@ fn read_path_variables(names: &[&'static str]) -> Result<Vec<(&'static str, Utf8
     Ok(variables)
 }
 
-/// Returns the absolute path in an environment variable, or `None` if the variable is unset or empty.
+/// Returns the absolute path in an environment variable, or `None` if the variable is unset or
+/// empty.
 fn path_from_variable(name: &str) -> Result<Option<Utf8PathBuf>> {
     parse_path(std::env::var_os(name))
 }
 
-/// Converts a variable's value to an absolute path. Returns `None` if the value is missing or empty.
+/// Converts a variable's value to an absolute path. Returns `None` if the value is missing or
+/// empty.
 fn parse_path(value: Option<OsString>) -> Result<Option<Utf8PathBuf>> {
     let Some(value) = value else {
         return Ok(None);

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 /// One provider's index of one project: the unit that is queued, locked and indexed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Target {
-    /// The folder that is indexed: a checkout, or a folder in a checkout that holds a marker file.
+    /// The folder that is indexed: a checkout, or a subfolder with a file that marks it as a
+    /// separate project for the provider.
     pub project: Utf8PathBuf,
     /// The provider's name in the config.
     pub provider: String,
@@ -67,7 +68,7 @@ impl Trigger {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(from = "bool", into = "bool")]
 pub enum Extent {
-    /// The files that differ from the baseline.
+    /// The files that differ from what the index is known to hold.
     Changes,
     /// Every file, into a new index. Flags, JSON and the WIT call this `full`.
     Everything,

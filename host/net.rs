@@ -17,7 +17,8 @@ static BUILT_IN_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     })
 });
 
-/// The built-in root certificates, plus the system's or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
+/// The built-in root certificates, plus the system's or those of `SSL_CERT_FILE` and
+/// `SSL_CERT_DIR`.
 static ALL_ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
     let mut roots = RootCertStore::clone(&BUILT_IN_ROOTS);
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
@@ -76,7 +77,7 @@ pub fn explain_error(error: reqwest::Error, url: &Url) -> anyhow::Error {
     if cause.contains("certificate") {
         problem(
             format!("cannot trust {display_url}: {cause}"),
-            "add its authority to the system's certificates, or name a file that has it in SSL_CERT_FILE",
+            "add the server's certificate authority to the system's certificates, or set SSL_CERT_FILE to a file that holds the authority's certificate",
         )
     } else if is_connect_error {
         anyhow!("cannot reach {display_url}: {cause}")

@@ -41,8 +41,8 @@ pub fn absolute(path: &Utf8Path) -> Result<Utf8PathBuf> {
     to_utf8(absolute_path)
 }
 
-/// Makes a command absolute if it is a path, because servers start in an empty folder. A name without
-/// a slash is returned unchanged.
+/// Makes an MCP server's command absolute if it is a path, because the server is not started in the
+/// current folder. A name without a slash is returned unchanged.
 pub fn resolve_command(command: &str) -> Result<String> {
     if !command.contains('/') {
         return Ok(command.into());

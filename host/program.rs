@@ -1,4 +1,5 @@
-//! This program's own executable: how to start it again, and which path to write into hooks and timers.
+//! This program's own executable: how to start it again, and which path to write into hooks and
+//! timers.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -12,20 +13,22 @@ use crate::paths;
 pub const NAME: &str = env!("CARGO_PKG_NAME");
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Returns a command that starts this program again. On Linux it starts the running version, even if
-/// an upgrade has replaced the executable.
+/// Returns a command that starts this program again. On Linux it starts the running version, even
+/// if an upgrade has replaced the executable.
 pub fn command() -> Result<Command> {
     let executable = std::env::current_exe().context("cannot find our own program")?;
     let mut command = if executable.exists() {
         Command::new(executable)
     } else {
+        // The file was replaced or deleted, but Linux still offers the running program here.
         Command::new("/proc/self/exe")
     };
     command.arg0(NAME);
     Ok(command)
 }
 
-/// Returns a command that starts the installed executable, which after an upgrade is the new version.
+/// Returns a command that starts the installed executable, which after an upgrade is the new
+/// version.
 pub fn installed_command() -> Result<Command> {
     let running_path = std::env::current_exe().context("cannot find our own program")?;
 
@@ -60,8 +63,8 @@ pub fn stable_path() -> Result<Utf8PathBuf> {
     paths::to_utf8(real_path)
 }
 
-/// Returns whether a signal or a debugger has stopped the process. Returns false on a system that has
-/// no `/proc`.
+/// Returns whether a signal or a debugger has stopped the process. Returns false on a system that
+/// has no `/proc`.
 pub fn is_suspended(pid: i32) -> bool {
     // The file reads `pid (name) state ...`, and the name may itself contain a parenthesis.
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();

@@ -1,7 +1,9 @@
-//! [`View`]: the only way to open an index. A view says what the index holds, how the project differs from
-//! that, and which gaps an answer from the index will have.
+//! [`View`]: the only way to open an index. A view has the index's [`Baseline`] (the files that the
+//! index is known to hold), and the project's differences from that baseline. It also lists the
+//! [`Gap`]s, which are the parts of the project that an answer will not cover.
 //!
-//! Opening a view never runs a job, since a job opens a view too. `worker::refresh` combines the two.
+//! Opening a view never runs a job, since a job opens a view too. `worker::refresh` is for callers
+//! that need both a view and a job.
 
 use anyhow::{Context, Result};
 use camino::Utf8Path;
@@ -30,21 +32,23 @@ pub enum ChangeCheck {
     Nothing,
     /// Like `Stamps` if a watcher answers promptly. Otherwise no file is examined.
     WatcherOnly,
-    /// A file with a new stamp (a hash of its size, times and inode) counts as changed. This is enough for
-    /// a caller that reads the changed files anyway.
+    /// A file with a new stamp (a hash of its size, times and inode) counts as changed. This is
+    /// enough for a caller that reads the changed files anyway.
     Stamps,
     /// A file with a new stamp is read, to find out whether its content has changed too.
     Content,
 }
 
-/// An index as one query or job sees it: its baseline, and how the project differs from that baseline.
+/// An index as one query or job sees it: its baseline, and how the project differs from that
+/// baseline.
 pub struct View {
     pub target: Target,
     /// What the index is known to hold. Empty if there is no usable index.
     pub baseline: Baseline,
     /// The project's files, and their differences from the baseline.
     pub diff: Diff,
-    /// Whether the project was checked for changes. If not, `diff` only repeats the baseline's files.
+    /// Whether the project was checked for changes. If not, `diff` only repeats the baseline's
+    /// files.
     pub is_checked: bool,
     /// Why the index cannot be used. In a checked view, every file then counts as changed.
     pub unusable_reason: Option<&'static str>,
@@ -52,9 +56,10 @@ pub struct View {
     pub behind_reason: Option<String>,
     /// Describes what no job can get into the index, such as files that the backend does not index.
     pub left_out_reason: Option<String>,
+    /// What a server that fetches from the git remote would index now.
     pub upstream: Upstream,
-    /// Where ripgrep may find files that git does not list. Set only by `ChangeCheck::WatcherOnly`, and
-    /// only if the watcher answered.
+    /// Where ripgrep may find files that git does not list. Set only by `ChangeCheck::WatcherOnly`,
+    /// and only if the watcher answered.
     pub walk_differences: Option<WalkDifferences>,
     /// Why the job that was run for this view did not bring the index up to date.
     pub job_failure: Option<anyhow::Error>,
@@ -64,7 +69,8 @@ pub struct View {
 
 // Opening a view.
 impl View {
-    /// Opens the target's index. A checked view includes every write that had finished before this call.
+    /// Opens the target's index. A checked view includes every write that had finished before this
+    /// call.
     pub fn open(
         app: &App,
         target: &Target,
@@ -82,7 +88,8 @@ impl View {
         reliance: WatcherReliance,
     ) -> Result<Self> {
         let index_dir = app.index_dir(target);
-        // The tracker starts first, so that the watcher or git works while the plugin and the baseline load.
+        // The tracker starts first, so that the watcher or git works while the plugin and the
+        // baseline load.
         let tracker = match check {
             ChangeCheck::Nothing => None,
             ChangeCheck::WatcherOnly => Tracker::start_if_watched(&index_dir, reliance)?,
@@ -93,8 +100,9 @@ impl View {
         let entry = app.config.require_provider(&target.provider)?;
         let provider = app.loader.load(entry)?;
 
-        // The baseline is read before the caller queries the index. If a job ends in between, the index is
-        // newer than the baseline says, which only makes the caller read more files than necessary.
+        // The baseline is read before the caller queries the index. If a job ends in between, the
+        // index is newer than the baseline says, which only makes the caller read more files than
+        // necessary.
         let (baseline, unusable_reason) = match validity::load_baseline(&provider, &index_dir)? {
             StoredBaseline::Usable(baseline) => (baseline, None),
             StoredBaseline::Missing => (Baseline::default(), Some(NEVER_SYNCED_REASON)),
@@ -115,7 +123,8 @@ impl View {
         if check == ChangeCheck::Nothing
             && unusable_reason.is_none()
             && let Some(record) = index_dir.load_record()?
-            // HEAD says nothing about an index that is built from a remote, so such an index is always compared.
+            // The default source is the working tree. HEAD says nothing about an index that is
+            // built from a remote, so such an index is always compared below.
             && record.source == IndexSource::default()
         {
             let mut view = Self::unchecked(target, baseline);
@@ -166,7 +175,8 @@ impl View {
         } else {
             view.diff.reason_to_sync()
         };
-        if view.behind_reason.is_none() && view.upstream.source != IndexSource::default() {
+        let has_branch_or_remote = view.upstream.source != IndexSource::default();
+        if view.behind_reason.is_none() && has_branch_or_remote {
             let indexed_source = match index_dir.load_record()? {
                 Some(record) => record.source,
                 None => IndexSource::default(),
@@ -181,8 +191,9 @@ impl View {
         Ok(view)
     }
 
-    /// Opens a view for a caller that only lists the project's files, so the plugin is not loaded. The
-    /// baseline serves only to avoid a full scan. Returns `None` if there is no usable baseline.
+    /// Opens a view for a caller that only lists the project's files, so the plugin is not loaded.
+    /// The baseline serves only to avoid a full scan. Returns `None` if there is no usable
+    /// baseline.
     pub fn for_file_listing(app: &App, target: &Target, ignore: &Ignore) -> Result<Option<Self>> {
         let index_dir = app.index_dir(target);
         let tracker = Tracker::start(&index_dir, app.watcher_reliance(WatcherReliance::Trust))?;
@@ -193,8 +204,8 @@ impl View {
         Ok(Some(Self::new(target, baseline, diff)))
     }
 
-    /// Creates a view in which every file that git lists counts as changed. This needs neither the plugin
-    /// nor the state folder. `reason` says why no index is used.
+    /// Creates a view in which every file that git lists counts as changed. This needs neither the
+    /// plugin nor the state folder. `reason` says why no index is used.
     pub fn without_index(target: &Target, ignore: &Ignore, reason: &'static str) -> Result<Self> {
         let working_tree = Tracker::list(&target.project, ignore)?;
         let mut diff = Diff::unchanged(working_tree);
@@ -205,7 +216,8 @@ impl View {
         Ok(view)
     }
 
-    /// Creates a view from the watcher's response. The view is unchecked if the watcher gives no prompt answer.
+    /// Creates a view from the watcher's response. The view is unchecked if the watcher gives no
+    /// prompt answer.
     fn from_watcher(
         provider: &Provider,
         target: &Target,
@@ -254,9 +266,9 @@ impl View {
         self.behind_reason = Some(reason.into());
     }
 
-    /// In a checkout of the home folder, adds the untracked files at or under `requested_paths` as changes,
-    /// since no index there holds untracked files. An agent gets only the files that it is allowed to see.
-    /// In any other checkout, does nothing.
+    /// In a checkout of the home folder, adds the untracked files at or under `requested_paths` as
+    /// changes, since no index there holds untracked files. An agent gets only the files that it is
+    /// allowed to see. In any other checkout, does nothing.
     pub fn add_untracked_files(&mut self, app: &App, requested_paths: &[String]) -> Result<()> {
         let project = &self.target.project;
         if requested_paths.is_empty() || !git::is_in_home_checkout(project) {
@@ -294,7 +306,8 @@ impl View {
         }
     }
 
-    /// Returns the gap in an answer that comes from the index alone, or `None` if the index is not behind.
+    /// Returns the gap in an answer that comes from the index alone, or `None` if the index is not
+    /// behind.
     pub fn behind_gap(&self) -> Option<Gap> {
         let mut reason = self.behind_reason.clone()?;
         if let Some(failure) = &self.job_failure {
@@ -323,8 +336,8 @@ impl View {
         Some(Gap::new(&self.target.project, left_out_paths, cause))
     }
 
-    /// In a checkout of the home folder, returns a gap if any of `requested_paths` may hold untracked files
-    /// that `add_untracked_files` has not added.
+    /// In a checkout of the home folder, returns a gap if any of `requested_paths` may hold
+    /// untracked files that `add_untracked_files` has not added.
     pub fn untracked_gap(&self, requested_paths: &[String]) -> Option<Gap> {
         if !git::is_in_home_checkout(&self.target.project) {
             return None;
@@ -341,7 +354,8 @@ impl View {
         Some(Gap::new(&self.target.project, Vec::new(), cause))
     }
 
-    /// Returns whether `add_untracked_files` has covered `path`, or `path` is a single file in the snapshot.
+    /// Returns whether `add_untracked_files` has covered `path`, or `path` is a single file in the
+    /// snapshot.
     fn has_all_files_at(&self, path: &str) -> bool {
         let is_covered = self
             .untracked_paths
@@ -351,8 +365,9 @@ impl View {
         is_covered || snapshot.contains(path).unwrap_or(false)
     }
 
-    /// Returns a gap for the nested repositories that overlap `requested_paths`, or `None` if there are none.
-    /// A worktree of the project's own repository is no gap, since it only holds other versions of the same files.
+    /// Returns a gap for the nested repositories that overlap `requested_paths`, or `None` if there
+    /// are none. A worktree of the project's own repository is no gap, since it only holds other
+    /// versions of the same files.
     pub fn nested_gap(&self, requested_paths: &[String]) -> Option<Gap> {
         let mut nested_folders = Vec::new();
         for folder in &self.diff.working_tree.nested {
@@ -382,8 +397,8 @@ impl View {
         nested_repository.common_dir == own_repository.common_dir
     }
 
-    /// Returns the gaps for the parts of `requested_paths` that are in the repository but are not checked
-    /// out: submodules, and paths outside a sparse checkout.
+    /// Returns the gaps for the parts of `requested_paths` that are in the repository but are not
+    /// checked out: submodules, and paths outside a sparse checkout.
     pub fn absent_gaps(&self, requested_paths: &[String]) -> Result<Vec<Gap>> {
         let Some(checkout) = Repository::find(&self.target.project) else {
             return Ok(Vec::new());
@@ -414,8 +429,8 @@ impl View {
         })
     }
 
-    /// Removes from `files` the `folder/*` placeholders, which stand for folders that git could not list.
-    /// Returns a gap for those folders, or `None` if there are none.
+    /// Removes from `files` the `folder/*` placeholders, which stand for folders that git could not
+    /// list. Returns a gap for those folders, or `None` if there are none.
     pub fn take_unlisted_folders(&self, files: &mut Vec<String>) -> Option<Gap> {
         let project = &self.target.project;
         let placeholders: Vec<String> = files
@@ -442,8 +457,8 @@ fn is_unlisted_folder_placeholder(project: &Utf8Path, path: &str) -> bool {
     file.symlink_metadata().is_err()
 }
 
-/// Narrows `requested_paths` to the parts that lie in `start_dir`, the folder where the agent was started.
-/// An agent that was started in the home folder, or above it, gets no paths.
+/// Narrows `requested_paths` to the parts that lie in `start_dir`, the folder where the agent was
+/// started. An agent that was started in the home folder, or above it, gets no paths.
 fn paths_allowed_for_agent(
     project: &Utf8Path,
     start_dir: &Utf8Path,
@@ -470,8 +485,8 @@ fn paths_allowed_for_agent(
     allowed_paths
 }
 
-/// Returns why the index is behind, judging only by HEAD and the state of its jobs. `None` does not prove
-/// that the index is up to date, since no file is examined.
+/// Returns why the index is behind, judging only by HEAD and the state of its jobs. `None` does not
+/// prove that the index is up to date, since no file is examined.
 fn why_behind_without_scan(
     app: &App,
     index_dir: &IndexDir,

@@ -25,8 +25,8 @@ pub struct FileFilter {
 }
 
 impl FileFilter {
-    /// Compiles the `rules`. Globs and ignore rules that contain a slash are relative to `root`, and
-    /// so is every relative path that the filter is asked about.
+    /// Compiles the `rules`. Globs and ignore rules that contain a slash are relative to `root`,
+    /// and so is every relative path that the filter is asked about.
     pub fn new(rules: &FileRules, root: &Utf8Path) -> Result<Self> {
         let globs = rules
             .globs
@@ -101,7 +101,7 @@ impl FileFilter {
     fn allows_name(&self, path: &Path, is_folder: bool) -> bool {
         // As in ripgrep, a glob overrides all other rules.
         let glob_match = self.globs.matched(path, is_folder);
-        if !glob_match.is_none() {
+        if glob_match.is_whitelist() || glob_match.is_ignore() {
             return glob_match.is_whitelist();
         }
 

@@ -52,8 +52,8 @@ impl FuzzyName {
         })
     }
 
-    /// Returns the `paths` that match, best first. Of two equally good matches the shorter path comes
-    /// first, and paths of equal length keep their order.
+    /// Returns the `paths` that match, best first. Of two equally good matches the shorter path
+    /// comes first, and paths of equal length keep their order.
     pub fn rank(&self, paths: Vec<String>) -> Vec<String> {
         let mut matcher = Matcher::new(Config::DEFAULT.match_paths());
         let mut char_buffer = Vec::new();
@@ -135,10 +135,11 @@ fn compile_word(word: &str) -> Atom {
     )
 }
 
-/// Converts non-ASCII text to lower case and removes its accents. ASCII text is left to the matcher.
+/// Converts non-ASCII text to lower case and removes its accents. ASCII text is left to the
+/// matcher.
 ///
-/// The matcher's own normalization treats letters such as `µ` differently in the pattern and in the
-/// path, so this function is applied to both instead.
+/// This replaces the matcher's own normalization, which treats letters such as `µ` differently in
+/// the pattern and in the path.
 fn fold_case_and_accents(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return Cow::Borrowed(text);

@@ -1,4 +1,5 @@
-//! Queries a provider's index, and adds the files that the index is missing or has in an old version.
+//! Queries a provider's index, and adds the files that the index is missing or has in an old
+//! version.
 //!
 //! For an exact search the index is only an optimization: if the index cannot be used, the search
 //! reads every file.
@@ -35,8 +36,9 @@ pub struct RequestedPaths {
 }
 
 impl RequestedPaths {
-    /// Returns the paths to pass to `View::read_untracked`, which must apply only to a project that
-    /// the user named.
+    /// Returns the paths to pass to `View::add_untracked_files`. There are none unless the user
+    /// named the project, since the untracked files in a checkout of the home folder may be
+    /// private.
     fn named_paths(&self) -> &[String] {
         if self.is_project_named {
             &self.paths
@@ -53,8 +55,8 @@ pub struct CandidateFiles {
     pub candidates: Vec<String>,
     /// The repositories that are nested in the checkout. No index holds their files.
     pub nested_repositories: Vec<String>,
-    /// All the files that git lists. It is `None` if the project was not compared with the index, as
-    /// in a cached lookup.
+    /// All the files that git lists. It is `None` if the project was not compared with the index,
+    /// as in a cached lookup.
     pub listed_files: Option<Snapshot>,
 }
 
@@ -63,9 +65,10 @@ impl CandidateFiles {
     pub fn from_view(mut index_candidates: Vec<String>, view: &View) -> Result<Self> {
         let working_tree = &view.diff.working_tree;
 
+        // The index cannot rule out a file that was too large or unreadable when it was built.
         index_candidates.extend(view.baseline.unread.iter().cloned());
-        // Keep only the files that git lists, so that a plugin cannot get an ignored file printed by
-        // returning its path.
+        // Keep only the files that git lists, so that a plugin cannot get an ignored file printed
+        // by returning its path.
         let mut candidates = working_tree.snapshot.filter_paths(index_candidates)?;
 
         for change in &view.diff.changes {
@@ -73,6 +76,7 @@ impl CandidateFiles {
                 candidates.push(change.path.clone());
             }
         }
+        // These are the untracked files, if the backend indexes only tracked files.
         candidates.extend_from_slice(&working_tree.left_out);
         candidates.sort();
         candidates.dedup();
@@ -113,7 +117,7 @@ pub enum LookupAnswer {
 /// The result of looking up a query in one project.
 pub struct Lookup {
     pub answer: LookupAnswer,
-    /// What the answer may be missing.
+    /// The parts of the project that the answer does not cover.
     pub gaps: Vec<Gap>,
     /// Why the index could not be used, which made the search slow.
     pub warning: Option<String>,
@@ -150,7 +154,8 @@ impl Lookup {
         requested: &RequestedPaths,
     ) -> Result<Self> {
         let ignore = entry.ignored_files(&target.project, app.state.dir())?;
-        let mut view = View::without_index(target, &ignore, "none is needed")?;
+        let reason_for_no_index = "none is needed";
+        let mut view = View::without_index(target, &ignore, reason_for_no_index)?;
         view.add_untracked_files(app, requested.named_paths())?;
 
         let mut gaps = Vec::new();
@@ -194,6 +199,7 @@ impl Lookup {
             provider.search(&target.project, query)
         })?;
 
+        // The host reads no files for ranked hits, so it has no use for the untracked files then.
         if !matches!(search_result, Ok(SearchAnswer::Hits(_))) {
             index.add_untracked_files(requested.named_paths())?;
         }
@@ -212,7 +218,8 @@ impl Lookup {
             }
             Ok(SearchAnswer::Hits(hits)) => return Ok(Self::from_hits(hits, view, gaps)),
             Ok(SearchAnswer::Candidates(candidates)) => candidates,
-            // `run_query` has switched to a view without the index, which reports every file as changed.
+            // `run_query` has switched to a view without the index, which reports every file as
+            // changed.
             Err(PluginError::Damaged(_)) => Vec::new(),
             Err(PluginError::Unsupported) => return Err(cannot_search_error(&index.provider)),
             Err(failure) => return Err(failure).context(describe_failed_search(entry, view)),
@@ -233,8 +240,8 @@ impl Lookup {
         })
     }
 
-    /// Wraps ranked `hits` in a lookup. The host cannot add to a ranking, so anything that the index
-    /// is missing is added to `gaps`.
+    /// Wraps ranked `hits` in a lookup. The host cannot add to a ranking, so anything that the
+    /// index is missing is added to `gaps`.
     fn from_hits(hits: Vec<Hit>, view: &View, mut gaps: Vec<Gap>) -> Self {
         if let Some(gap) = view.behind_gap() {
             gaps.push(gap);
@@ -269,14 +276,16 @@ fn open_index<'a>(
 
     let check = match mode {
         SearchMode::Cached => ChangeCheck::Nothing,
-        // An exact search reads the changed files itself, so comparing stamps is enough.
+        // An exact search reads the changed files itself, so it is enough to compare each file's
+        // stamp: its size, times and inode.
         SearchMode::Fresh if is_exact_search => ChangeCheck::Stamps,
         SearchMode::Fresh => ChangeCheck::Content,
     };
     OpenIndex::open(app, target, check, RefreshPolicy::IfUnusable)
 }
 
-/// Returns the files to read when the `view` knows only the baseline's files, not the current ones.
+/// Returns the files to read when the `view` has not scanned the project, and so knows only the
+/// baseline: the files that the index is known to hold.
 fn candidates_for_cached_lookup(
     provider: &Provider,
     view: &View,
@@ -321,7 +330,7 @@ fn format_no_index_warning(failure: &anyhow::Error) -> String {
 /// Returns the error for a provider that does not support searching.
 fn cannot_search_error(provider: &Provider) -> anyhow::Error {
     let remedy = if provider.runs_server() {
-        "give its entry a tools.search"
+        "add `tools.search` to the provider's entry in the config"
     } else {
         "choose another --provider"
     };

@@ -1,8 +1,9 @@
-//! Searching, in two steps: a provider names the files that may match, and the host then reads those as they
-//! are now, along with any requested file that the index does not hold.
+//! Searching, in two steps: a provider names the files that may match, and the host then reads
+//! those as they are now, along with any requested file that the index does not hold.
 //!
-//! `run` gets its files from git, for `search`. `ripgrep` gets them from ripgrep's walker, for `rg`. Both hand
-//! them to `executor`.
+//! The module `run` implements the `search` command, and gets its files from git. The module
+//! `ripgrep` implements `rg`, and gets its files from ripgrep's walker. Both pass the files to
+//! `executor`.
 
 mod executor;
 mod filter;

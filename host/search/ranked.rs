@@ -13,10 +13,9 @@ use super::Scope;
 use super::ignored::{self, OuterRules};
 use super::spec::{OutputFormat, OutputMode};
 use crate::checkout::names;
-use crate::log;
 use crate::model::Hit;
 use crate::track::Snapshot;
-use crate::{formatting, paths};
+use crate::{formatting, log, paths};
 
 /// Each repeat of a query multiplies its limit by this factor, within the two bounds below.
 const RETRY_LIMIT_FACTOR: u32 = 10;
@@ -44,7 +43,9 @@ pub fn filter_hits(
     let mut query_limit = limit;
     loop {
         let mut in_scope = HitsInScope::new(&hits, scopes, listed_files);
-        let has_enough = in_scope.allowed.len() >= limit as usize || in_scope.count() == hits.len();
+        // If the scopes exclude no hit, they are not the reason why there are few hits.
+        let is_every_hit_in_scope = in_scope.count() == hits.len();
+        let has_enough = in_scope.allowed.len() >= limit as usize || is_every_hit_in_scope;
         let provider_may_have_more = hits.len() >= query_limit as usize;
 
         if !has_enough && provider_may_have_more && query_limit < MAX_RETRY_LIMIT {
@@ -139,7 +140,8 @@ impl HitsInScope {
 }
 
 /// Returns the files of the `hits` that exist but are not in `listed_files`, and the missing files
-/// that git would ignore if they existed. An index can still hold the text of a deleted file.
+/// that git would ignore if they existed. Missing files matter because an index can still hold the
+/// text of a deleted file.
 fn find_files_to_withhold(
     hits: &[Hit],
     project: &Utf8Path,
@@ -166,14 +168,15 @@ fn find_files_to_withhold(
     let outer_rules = OuterRules::ApplyInNestedRepositories;
     match ignored::find_ignored_paths(project, &missing_paths, outer_rules) {
         Ok(ignored_paths) => withheld_files.extend(ignored_paths.into_iter().map(String::from)),
-        // Git fails if a path leads through a symlink. Then no missing file is known to be safe.
+        // Git fails if a path leads through a symlink. Any of the missing files may then be
+        // ignored, so all are withheld.
         Err(_) => withheld_files.extend(missing_paths.into_iter().map(String::from)),
     }
     withheld_files
 }
 
-/// Returns a hit's path relative to the project, or as an absolute path if it is outside the project.
-/// Backends write paths as `./a`, `b/../a`, absolute paths and `file:` URLs.
+/// Returns a hit's path relative to the project, or as an absolute path if it is outside the
+/// project. Backends write paths as `./a`, `b/../a`, absolute paths and `file:` URLs.
 fn to_path_in_project(hit_path: &str, project: &Utf8Path) -> String {
     let url_path = parse_file_url(hit_path);
     let path = url_path

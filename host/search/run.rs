@@ -1,4 +1,5 @@
-//! Runs `search`: for one project after another, asks the provider and hands its answer to the executor.
+//! Runs the `search` command. For each project in turn, it queries the provider, and passes the
+//! provider's answer to the executor.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -38,6 +39,7 @@ pub struct SearchOutcome {
     pub totals: SearchTotals,
     /// What could not be searched.
     pub errors: Vec<String>,
+    /// The parts of the projects that the results do not cover.
     pub gaps: Vec<Gap>,
     /// Why the search was slow, or covered less than the user may have meant.
     pub warnings: Vec<String>,
@@ -53,7 +55,8 @@ struct Notes {
 }
 
 impl Search {
-    /// Prints the results to `out`. The state folder need not be usable.
+    /// Prints the results to `out`. If the state folder is unusable, an exact search still works,
+    /// by reading every file.
     pub fn run(
         &self,
         app: &App,
@@ -131,13 +134,16 @@ fn paths_of(scopes: &[&Scope]) -> Vec<String> {
         .collect()
 }
 
-/// A search while it runs. The methods that take `scopes` get those of one project, and at least one. The
-/// methods that return `Break` end the whole search.
+/// A search while it runs.
+///
+/// Except in `search_projects`, a `scopes` argument is never empty, and all of its scopes are in
+/// one project. A method returns `Break` to end the whole search.
 struct RunningSearch<'a, 'e> {
     search: &'a Search,
     app: &'a App,
     executor: &'a Executor<'e>,
-    /// An invalid regex is an error only once files are read. A provider that ranks hits takes any text.
+    /// The compiled regex. An error is reported only when files are to be read, because a provider
+    /// that ranks hits accepts text that is not a valid regex.
     matcher: OnceLock<Result<RegexMatcher, grep_regex::Error>>,
     has_one_scope: bool,
 }
@@ -148,8 +154,8 @@ impl RunningSearch<'_, '_> {
         std::thread::scope(|threads| {
             // The regex is compiled while the first index is asked.
             threads.spawn(|| self.compile_matcher_once());
-            for scopes in &projects {
-                match self.search_project(scopes, notes) {
+            for project_scopes in &projects {
+                match self.search_project(project_scopes, notes) {
                     Ok(ControlFlow::Continue(())) => {}
                     Ok(ControlFlow::Break(())) => break,
                     Err(failure) if projects.len() == 1 => return Err(failure),
@@ -197,7 +203,8 @@ impl RunningSearch<'_, '_> {
     /// Finds out which files to read, or gets the provider's ranked hits.
     fn look_up(&self, entry: &ProviderEntry, scopes: &[&Scope]) -> Result<Lookup> {
         let search = self.search;
-        // Files that the user has named are read whatever the index or git says of them.
+        // A file that the user has named is read whatever the index or git says, so a search of
+        // only such files needs no lookup.
         let reads_only_named_files = entry.is_exact_search
             && search.ignored_files == IgnoredFilePolicy::ReadIfNamed
             && scopes.iter().all(|scope| !scope.is_folder);
@@ -260,7 +267,8 @@ impl RunningSearch<'_, '_> {
         Ok(flow)
     }
 
-    /// `explanations` name the scopes that had no file to search.
+    /// Reports the likely reasons why a project had no match. `explanations` has a message for each
+    /// scope that had no file to search.
     fn explain_no_match(
         &self,
         entry: &ProviderEntry,
@@ -269,7 +277,8 @@ impl RunningSearch<'_, '_> {
         notes: &mut Notes,
     ) {
         // As in ripgrep, filters that exclude every file are an error only if no path was named.
-        let is_error = self.has_one_scope && scopes[0].has_filter() && scopes[0].display_path == "";
+        let is_path_implied = self.has_one_scope && scopes[0].display_path == "";
+        let is_error = is_path_implied && scopes[0].has_filter();
         for explanation in explanations {
             if is_error {
                 self.report_error(explanation);
@@ -279,7 +288,7 @@ impl RunningSearch<'_, '_> {
         }
         if !entry.ignore.is_empty() && scopes.iter().any(|scope| scope.is_folder) {
             notes.warnings_if_no_match.push(format!(
-                "what {} is set to ignore ({}) is searched only if it is named",
+                "the files that {} is set to ignore ({}) are searched only if you name them",
                 entry.name,
                 entry.ignore.join(", ")
             ));
@@ -317,7 +326,8 @@ impl RunningSearch<'_, '_> {
             .print_ranked_hits(&text, hit_count, file_count))
     }
 
-    /// Repeats the query with another limit. Returns None if the provider gives no hits this time.
+    /// Repeats the query with another limit. Returns `None` if the provider fails, or answers with
+    /// candidate files.
     fn ask_for_hits(
         &self,
         entry: &ProviderEntry,
@@ -336,7 +346,8 @@ impl RunningSearch<'_, '_> {
         }
     }
 
-    /// Returns the files that an exact search would read. A backend may have indexed more than those.
+    /// Returns the files whose hits an agent may see, which are the files that an exact search
+    /// would read. A backend may also have indexed ignored files, which can hold secrets.
     fn files_open_to_agents(&self, project: &Utf8Path) -> Result<Snapshot> {
         let (checkout, _) = Repository::find_for_user_path(project)?;
         let search_entry = self.app.config.search_provider(&checkout, project);

@@ -1,5 +1,5 @@
-//! Decides where to search: which provider's index covers each requested path, and how the files under
-//! that path are named in the results.
+//! Decides where to search: which provider's index covers each requested path, and how the files
+//! under that path are named in the results.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -34,18 +34,19 @@ pub struct Scope {
     pub(super) is_folder: bool,
     /// The name of the file or folder in the results. It is empty for the current folder.
     pub(super) display_path: Utf8PathBuf,
-    /// The projects that have scopes of their own in this search. If one of them is a clone nested in
-    /// this project, it is not searched a second time as part of this scope.
+    /// The projects that have scopes of their own in this search. If one of them is a clone nested
+    /// in this project, it is not searched a second time as part of this scope.
     pub(super) separate_projects: Arc<BTreeSet<Utf8PathBuf>>,
     filter: Arc<FileFilter>,
 }
 
 impl Scope {
-    /// Converts `path`, which is relative to the project, to its name in the results. Returns `None`
-    /// if the path is outside the scope, or if the scope's filter excludes it.
+    /// Converts `path`, which is relative to the project, to its name in the results. Returns
+    /// `None` if the path is outside the scope, or if the scope's filter excludes it.
     pub(super) fn display_path_if_included(&self, path: &str) -> Option<PathBuf> {
         let suffix = path.strip_prefix(&self.path_in_project)?;
         if suffix.is_empty() {
+            // The user named this very path, so the filter does not apply.
             return Some(self.display_path.clone().into_std_path_buf());
         }
         let path_in_scope = if self.path_in_project.is_empty() {
@@ -190,8 +191,9 @@ impl<'a> ScopeResolver<'a> {
 
     /// Returns the checkout whose index is used to search `folder`.
     ///
-    /// This is normally the innermost checkout that contains the folder. But the current checkout is
-    /// used for its own submodules, and for the clones nested in it that have no index of their own.
+    /// This is normally the innermost checkout that contains the folder. But the current checkout
+    /// is used for its own submodules, and for the clones nested in it that have no index of their
+    /// own.
     fn choose_checkout(&self, folder: &Utf8Path) -> Result<Repository> {
         let (innermost, _) = Repository::find_for_user_path(folder)?;
         let Some(current) = &self.current_checkout else {
@@ -211,8 +213,8 @@ impl<'a> ScopeResolver<'a> {
         }
     }
 
-    /// Returns whether `folder`, which is in the nested `clone`, is searched as part of `outer`. That
-    /// requires an exact search in `outer`, and that the clone has no index of its own.
+    /// Returns whether `folder`, which is in the nested `clone`, is searched as part of `outer`. It
+    /// is if the provider of `outer` is an exact search, and the clone has no index of its own.
     fn is_searched_as_part_of(
         &self,
         clone: &Repository,
@@ -287,7 +289,8 @@ impl<'a> ScopeResolver<'a> {
         for dir in indexed.damaged_index_dirs {
             scopes.push(Err(problem(
                 format!("the index in {dir} is damaged, and its project was not searched"),
-                "run `codeindex-sync sync` in the project that it is named after, or delete that folder",
+                "run `codeindex-sync sync` in the project that the folder is named after, \
+                 or delete the folder",
             )));
         }
         for project in indexed.unmounted_projects {
@@ -299,7 +302,8 @@ impl<'a> ScopeResolver<'a> {
         Ok(scopes)
     }
 
-    /// Lists the indexes in the state folder, and finds the target to search for each of their projects.
+    /// Lists the indexes in the state folder, and finds the target to search for each of their
+    /// projects.
     fn find_indexed_projects(&self) -> Result<IndexedProjects> {
         let chosen_entry = match self.provider_name {
             Some(name) => Some(self.config.require_provider(name)?),
@@ -346,8 +350,9 @@ impl<'a> ScopeResolver<'a> {
         target: Target,
         all_projects: &Arc<BTreeSet<Utf8PathBuf>>,
     ) -> Result<Scope> {
-        // For a project under the current folder, results and globs are relative to that folder. Any
-        // other project has absolute paths in the results, and globs are relative to the project.
+        // For a project under the current folder, results and globs are relative to that folder.
+        // Any other project has absolute paths in the results, and globs are relative to the
+        // project.
         let relative_path = target.project.strip_prefix(self.current_dir).ok();
         let display_path = relative_path.unwrap_or(&target.project).to_path_buf();
         let filter = if relative_path.is_some() {

@@ -1,5 +1,5 @@
-//! Selects the files that a search reads: the index's candidates, and the requested files that are in
-//! no index. A requested path that is skipped gets a warning or an error.
+//! Selects the files that a search reads: the index's candidates, and the requested files that are
+//! in no index. A requested path that is skipped gets a warning or an error.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -32,8 +32,8 @@ pub struct FileSelection<'a> {
 }
 
 impl<'a> FileSelection<'a> {
-    /// Selects the files for the `scopes`, which all belong to one project. `provider_ignore` matches
-    /// the files that the project's provider is set to ignore.
+    /// Selects the files for the `scopes`, which all belong to one project. `provider_ignore`
+    /// matches the files that the project's provider is set to ignore.
     pub fn new(
         scopes: &[&'a Scope],
         files: &CandidateFiles,
@@ -95,8 +95,9 @@ impl<'a> FileSelection<'a> {
         ));
     }
 
-    /// Returns a message for each scope that had no file to search, for use after a search without a
-    /// match. `load_listed_files` returns all the files that git lists, and is called only if needed.
+    /// Returns a message for each scope that had no file to search, for use after a search without
+    /// a match. `load_listed_files` returns all the files that git lists, and is called only if
+    /// needed.
     pub fn explain_no_match(
         &self,
         load_listed_files: impl FnOnce() -> Option<Snapshot>,
@@ -113,7 +114,8 @@ impl<'a> FileSelection<'a> {
             let Ok(paths) = listed_files.paths(&scope.folder_prefix()) else {
                 continue;
             };
-            // If the scope does include files, it has no candidates because the index ruled them out.
+            // If the scope includes files, the index has ruled them all out, which needs no
+            // message.
             let includes_any_file = paths
                 .iter()
                 .any(|path| scope.display_path_if_included(path).is_some());
@@ -161,7 +163,7 @@ fn folder_candidates(
         if let Some(display_path) = scope.display_path_if_included(path) {
             candidates.push(Candidate {
                 path: path.clone(),
-                display_path: display_path,
+                display_path,
                 origin,
             });
         }
@@ -184,6 +186,7 @@ fn find_unlisted_files<'a>(
     if rules.may_include_files_outside_git() {
         unlisted.add_files_included_by_rules(rules, files.listed_files.as_ref());
     }
+    // The flags that turn off git's ignore rules turn off the provider's rules too.
     if rules.respects_gitignore {
         unlisted
             .paths

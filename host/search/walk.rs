@@ -54,8 +54,8 @@ impl<'a> UnlistedFiles<'a> {
         self.add_git_listing(&absolute_folder);
     }
 
-    /// Runs git in `folder` and adds the files that it lists, including those of any repositories that
-    /// are nested further down.
+    /// Runs git in `folder` and adds the files that it lists, including those of any repositories
+    /// that are nested further down.
     fn add_git_listing(&mut self, folder: &Path) {
         let overlaps_scope =
             folder.starts_with(&self.scope_path) || self.scope_path.starts_with(folder);
@@ -65,11 +65,14 @@ impl<'a> UnlistedFiles<'a> {
 
         let mut git = Git::in_dir(folder);
         if !has_repository(folder) {
-            // This is a submodule without a repository. Git skips such a folder as long as its index
-            // records a submodule there. So point git at a missing index file, which counts as empty.
+            // This is a submodule without a repository. Git skips such a folder as long as its
+            // index records a submodule there. So point git at a missing index file, which counts
+            // as empty.
             git = git.with_env("GIT_INDEX_FILE", folder.join(".git"));
         }
-        let listing = match FileListing::tracked_and_untracked(git, "", &[]) {
+        let subfolder = "";
+        let pathspecs = &[];
+        let listing = match FileListing::tracked_and_untracked(git, subfolder, pathspecs) {
             Ok(listing) => listing,
             Err(failure) => {
                 self.errors.push(error::format_with_remedy(&failure));
@@ -100,8 +103,8 @@ impl<'a> UnlistedFiles<'a> {
         }
     }
 
-    /// Adds the files in the scope's folder, for the case that this folder is ignored. As in ripgrep,
-    /// ignore rules still apply to the paths below the folder.
+    /// Adds the files in the scope's folder, for the case that this folder is ignored. As in
+    /// ripgrep, ignore rules still apply to the paths below the folder.
     pub fn add_ignored_scope_folder(&mut self) {
         let folder = self.scope_path.clone();
         if has_repository(&folder) {
@@ -142,8 +145,8 @@ impl<'a> UnlistedFiles<'a> {
         listed_files: Option<&Snapshot>,
     ) {
         let mut walk_rules = rules.clone();
-        // A glob can include a file that these three rules exclude, and the walker does not know the
-        // globs. So leave these rules to the scope's filter, which does.
+        // A glob can include a file that these three rules exclude, and the walker does not know
+        // the globs. So leave these rules to the scope's filter, which applies the globs too.
         if walk_rules.globs.has_include_glob() {
             walk_rules.types = Types::empty();
             walk_rules.includes_hidden = true;
@@ -200,8 +203,8 @@ impl<'a> UnlistedFiles<'a> {
     }
 }
 
-/// Returns whether the walk may have missed files because of `error`. A dangling symlink may hide
-/// files. A file that was just deleted does not, and neither does a bad line in an ignore file.
+/// Returns whether the walk may have missed files because of `error`. A dangling symlink counts as
+/// such an error. A file that was just deleted does not, nor does a bad line in an ignore file.
 fn may_hide_files(error: &ignore::Error) -> bool {
     match error {
         ignore::Error::Loop { .. } => true,
@@ -215,8 +218,8 @@ fn may_hide_files(error: &ignore::Error) -> bool {
     }
 }
 
-/// Returns whether `folder` is the top of a checkout. In a submodule or a linked worktree, `.git` is
-/// a file.
+/// Returns whether `folder` is the top of a checkout. In a submodule or a linked worktree, `.git`
+/// is a file.
 pub(super) fn has_repository(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

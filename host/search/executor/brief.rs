@@ -1,4 +1,5 @@
-//! Prints `path:line:text` for an agent. Of a long line, it prints only the part around the first match.
+//! Prints `path:line:text` for an agent. Of a long line, it prints only the part around the first
+//! match.
 
 use std::io::{self, Write};
 use std::ops::Range;

@@ -17,7 +17,8 @@ use super::printer::PrinterFactory;
 use crate::checkout::{Tree, names};
 use crate::search::spec::OutputMode;
 
-/// The fewest files that are worth a thread. With fewer, starting the thread costs more than it saves.
+/// The fewest files that are worth a thread. With fewer, starting the thread costs more than it
+/// saves.
 const MIN_FILES_PER_THREAD: usize = 4;
 
 /// A file that may have a match.
@@ -80,6 +81,7 @@ pub fn search_candidates(
         1
     };
     std::thread::scope(|scope| {
+        // The current thread is the first of the threads.
         for _ in 1..thread_count {
             // If a limit on threads or memory refuses this thread, the others do its share.
             let _ = std::thread::Builder::new().spawn_scoped(scope, || search.run_thread());
@@ -97,7 +99,8 @@ fn print_chunk(executor: &Executor, chunk: ResultChunk) -> ControlFlow<()> {
     };
     match chunk.result {
         Some(result) => executor.record(result)?,
-        // If the output is closed midway through a long file, that file's result never comes.
+        // More of this file's output follows. Record the match now, because the file's result never
+        // comes if the output is closed first. With `--passthru`, output does not prove a match.
         None if !executor.spec.format.passthru => executor.totals().has_match = true,
         None => {}
     }
@@ -143,7 +146,8 @@ impl CandidateSearch<'_, '_> {
         printers: &PrinterFactory,
         writer: &mut FileWriter,
     ) -> io::Result<FileMatches> {
-        // Git lists a folder that it cannot read as `folder/*`, and only opening that gives the error.
+        // A folder that git cannot read is listed as `folder/*`. That path is opened even for
+        // `--files`, so that the error is reported.
         let is_known_file = candidate.origin == Origin::Listed && !candidate.path.ends_with("/*");
         let source = if is_known_file && self.executor.spec.format.mode == OutputMode::Files {
             FileSource::NameOnly
@@ -176,6 +180,8 @@ impl CandidateSearch<'_, '_> {
     }
 }
 
+/// Converts an I/O error into a message. A file that is gone counts as having no match, unless the
+/// user named it.
 fn describe_error(
     result: io::Result<FileMatches>,
     candidate: &Candidate,

@@ -26,7 +26,8 @@ pub(super) enum FileSource {
 /// What the search of one file found.
 #[derive(Default)]
 pub(super) struct FileMatches {
-    /// Whether the file is a result. With `OutputMode::FilesWithoutMatch`, that is a file without a match.
+    /// Whether the file is a result. With `OutputMode::FilesWithoutMatch`, that is a file without a
+    /// match.
     pub has_match: bool,
     /// Counted only for `OutputMode::Brief`.
     pub matched_lines: u64,
@@ -44,13 +45,15 @@ impl FileMatches {
     }
 }
 
-/// The bytes that ripgrep's searcher gets. It can map a file into memory, but not a stream.
+/// The input of ripgrep's searcher. Files are kept apart from streams because the searcher can map
+/// only a file into memory.
 enum Haystack<'a> {
     File(&'a File),
     Stream(&'a mut dyn Read),
 }
 
-/// One thread's searcher. It has its own copy of the matcher, since a regex fills a cache as it runs.
+/// One thread's searcher. It has its own copy of the matcher, since a regex fills a cache as it
+/// runs.
 pub(super) struct FileSearcher<'a> {
     spec: &'a SearchSpec,
     matcher: RegexMatcher,
@@ -68,8 +71,9 @@ impl<'a> FileSearcher<'a> {
         }
     }
 
-    /// Searches one file, and prints its results under `path`, which must lead to it from the current folder.
-    /// `is_named` says that the user named the file, so it is searched even if it is binary.
+    /// Searches one file, and prints its results with `path` as the file's name. A `Conversion` is
+    /// given `path` too, so the path must be valid from the current folder. `is_named` says that
+    /// the user named the file, so it is searched even if it is binary.
     pub fn search(
         &mut self,
         source: FileSource,
@@ -97,6 +101,7 @@ impl<'a> FileSearcher<'a> {
             return Ok(matches);
         }
         if input.max_bytes.is_some() {
+            // Only `search_stream` applies the limit.
             return self.search_stream(&mut file, path, printer);
         }
         self.search_haystack(Haystack::File(&file), path, printer)
@@ -198,7 +203,8 @@ fn build_searcher(spec: &SearchSpec) -> Searcher {
         }
     }
     if spec.input.mmap {
-        // SAFETY: the map is only read. As with ripgrep, truncating the file meanwhile ends the process.
+        // SAFETY: the map is only read. As with ripgrep, truncating the file meanwhile ends the
+        // process.
         builder.memory_map(unsafe { MmapChoice::auto() });
     }
     builder.build()

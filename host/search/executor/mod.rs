@@ -1,8 +1,9 @@
-//! Searches files and prints the results. `search`, `rg` and the `search` tool of `serve` all end here.
+//! Searches files and prints the results, for `search`, `rg` and the `search` tool of `serve`.
 //!
-//! They differ in where the files come from. `search` has a list from git and the index, which `candidates`
-//! goes through. `rg` has ripgrep's walker, which `walk` drives. Everything after that is shared: how a file
-//! is searched and printed, what is counted, when the search stops, and how the output ends.
+//! The callers differ in where their files come from. `search` passes a list from git and the index
+//! to [`search_candidates`], and `rg` passes ripgrep's walker to [`search_walk`]. The rest is
+//! shared: how a file is searched and printed, what is counted, when the search stops, and how the
+//! output ends.
 
 mod brief;
 mod candidates;
@@ -30,7 +31,8 @@ use writer::ResultWriter;
 pub enum SearchProblem {
     /// A file or folder was not searched, or results were lost.
     Error(String),
-    /// A line in an ignore file was skipped. That hides no file.
+    /// A line in an ignore file was skipped. No file is missed as a result, so this does not count
+    /// as an error.
     BadIgnoreFile(String),
     /// No file in the current folder passes the filters.
     NothingSearched,
@@ -121,8 +123,8 @@ impl<'a> Executor<'a> {
         self.flow_after_write(result)
     }
 
-    /// Counts the result of one file, which is an error message if the file could not be searched. Returns
-    /// `Break` if the search needs no more files.
+    /// Adds one file's matches to the totals, or reports why the file could not be searched.
+    /// Returns `Break` if the search needs no more files.
     fn record(&self, result: Result<FileMatches, String>) -> ControlFlow<()> {
         let mut totals = self.totals();
         totals.has_seen_file = true;

@@ -1,7 +1,8 @@
 //! Lets threads search files in parallel while the results are printed in order, in bounded memory.
 //!
-//! Each file has a position. A thread that finishes a file before its turn leaves the results in the queue,
-//! and the thread that finishes the file whose turn it is prints everything that is then ready.
+//! Each file has a position in the output, and its *turn* comes once all earlier files are printed.
+//! A thread that finishes a file before the file's turn leaves the results in the queue. A thread
+//! that finishes a file in its turn prints that file, and the queued files that directly follow it.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -10,7 +11,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::file_searcher::FileMatches;
 
-/// Once one file has this much output, its thread waits for its turn, and then prints as it goes.
+/// Once a file has this much output, the thread waits for the file's turn, and then prints the
+/// output in chunks of this size.
 const MAX_CHUNK_BYTES: usize = 1 << 20;
 /// How much output may wait in the queue. Beyond this, a thread waits for its turn.
 const MAX_QUEUED_BYTES: usize = 8 << 20;
@@ -75,8 +77,8 @@ impl<'a> OrderedQueue<'a> {
         }
     }
 
-    /// Returns the writer for the file at `position`. Every position from 0 up must get a writer that is then
-    /// finished, or the later files wait for ever.
+    /// Returns the writer for the file at `position`. Every position from 0 up must get a writer
+    /// that is then finished, or the later files wait for ever.
     pub fn writer_for(&self, position: usize) -> FileWriter<'_, 'a> {
         FileWriter {
             queue: self,
@@ -109,9 +111,10 @@ impl<'a> OrderedQueue<'a> {
         state
     }
 
-    /// Unlocks the queue and wakes the waiting threads. Returns `Break` if the search has been stopped.
+    /// Unlocks the queue and wakes the waiting threads. Returns `Break` if the search has been
+    /// stopped.
     fn unlock(&self, state: MutexGuard<QueueState>) -> ControlFlow<()> {
-        // Waking nobody would still cost a system call for each file.
+        // `notify_all` makes a system call even if no thread waits, and this runs for each file.
         if state.waiting_threads > 0 {
             self.turn_changed.notify_all();
         }
@@ -174,7 +177,8 @@ impl Write for FileWriter<'_, '_> {
     }
 }
 
-/// A thread that panics never finishes its file, so the other threads are told to stop waiting for it.
+/// A thread that panics never finishes its file, so the other threads are told to stop waiting for
+/// it.
 impl Drop for FileWriter<'_, '_> {
     fn drop(&mut self) {
         if std::thread::panicking() {

@@ -20,7 +20,7 @@ pub(super) enum Printer<'a> {
     Summary(Summary<ColorWriter<'a>>),
     Json(JSON<ColorWriter<'a>>),
     Brief(ColorWriter<'a>),
-    /// None with `--quiet`.
+    /// Prints only paths. Holds no printer with `--quiet`.
     Files(Option<PathPrinter<ColorWriter<'a>>>),
 }
 
@@ -161,7 +161,8 @@ pub(super) fn stats_as_json(stats: &Stats, elapsed: Duration) -> String {
     format!("{summary}\n")
 }
 
-/// Returns the lines that end any other output. Programs look for these labels, so they are ripgrep's.
+/// Returns the statistics for output that is not JSON. The labels are the same as ripgrep's,
+/// because other programs parse them.
 pub(super) fn stats_as_text(stats: &Stats, elapsed: Duration) -> String {
     let lines = [
         format!("{} matches", stats.matches()),

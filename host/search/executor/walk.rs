@@ -12,8 +12,8 @@ use super::printer::{Printer, PrinterFactory};
 use super::{Executor, SearchProblem};
 use crate::search::spec::{OutputMode, SortOrder};
 
-/// Searches every file that `walker` finds. With `is_path_implied`, the user gave no path, so the results
-/// are printed without the walker's `./`.
+/// Searches every file that `walker` finds. With `is_path_implied`, the user gave no path, so the
+/// results are printed without the walker's `./`.
 pub fn search_walk(
     executor: &Executor,
     matcher: &RegexMatcher,
@@ -33,13 +33,14 @@ pub fn search_walk(
     }
 }
 
-/// Returns whether an entry of a walk is searched. A path that the user named is searched even if it is a
-/// device or a pipe.
+/// Returns whether an entry of a walk is searched. A path that the user named is searched even if
+/// it is a device or a pipe.
 pub fn is_searchable(entry: &DirEntry) -> bool {
     if entry.is_stdin() || entry.file_type().is_some_and(|kind| kind.is_file()) {
         return true;
     }
-    entry.depth() == 0 && !entry.path().is_dir()
+    let is_named = entry.depth() == 0;
+    is_named && !entry.path().is_dir()
 }
 
 struct WalkSearch<'a, 'e> {
@@ -49,7 +50,8 @@ struct WalkSearch<'a, 'e> {
 }
 
 impl WalkSearch<'_, '_> {
-    /// Prints each match at once, so that one on stdin or in a huge file is not held back.
+    /// Prints each match at once, so that the matches in stdin or a huge file do not wait for the
+    /// end of the input.
     fn run_on_this_thread(&self, mut walker: WalkBuilder) {
         let spec = self.executor.spec;
         let sort_order = spec.files.sort_order;
@@ -109,7 +111,8 @@ impl WalkSearch<'_, '_> {
         }
         let mut writer = self.executor.writer();
         writer.write_file_results(results)?;
-        // An editor's picker shows results as they come. Bare paths come too fast for that to matter.
+        // Flush after each file, because an editor's picker shows results as they come. `--files`
+        // lists paths so quickly that it needs no flush.
         if self.executor.spec.format.mode != OutputMode::Files {
             writer.flush()?;
         }
@@ -155,9 +158,14 @@ impl WalkSearch<'_, '_> {
         };
 
         let is_named = file.depth() == 0;
-        match source.and_then(|source| searcher.search(source, path, is_named, printer)) {
+        let result = match source {
+            Ok(source) => searcher.search(source, path, is_named, printer),
+            Err(error) => Err(error),
+        };
+        match result {
             Ok(matches) => self.executor.record(Ok(matches)),
-            // A write failed, so there was something to print.
+            // The output is closed. The failed write shows that the file had something to print, so
+            // the file counts as a match.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
                 let mut totals = self.executor.totals();
                 totals.has_seen_file = true;

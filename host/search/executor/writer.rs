@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// After its first failure, the writer is *closed*: it writes nothing more, and every call fails with
-/// `BrokenPipe`. So the code that searches needs to handle only that one kind of error.
+/// After its first failure, the writer is *closed*: it writes nothing more, and every call fails
+/// with `BrokenPipe`. So the code that searches needs to handle only that one kind of error.
 pub(super) struct ResultWriter<'a> {
     out: &'a mut (dyn Write + Send),
     is_closed: &'a AtomicBool,
@@ -27,13 +27,14 @@ impl<'a> ResultWriter<'a> {
         }
     }
 
-    /// Separates files as ripgrep does on one thread: `line` ends with the input's line terminator.
+    /// Puts `line` between the results of two files. As in ripgrep on one thread, the line ends
+    /// with the input's line `terminator`.
     pub fn separate_sorted_files(&mut self, line: &[u8], terminator: &[u8]) {
         self.separator = [line, terminator].concat();
     }
 
-    /// Separates files as ripgrep does on several threads: `line` always ends with `\n`, and also comes
-    /// before the statistics.
+    /// Puts `line` between the results of two files. As in ripgrep on several threads, the line
+    /// always ends with `\n`, and also comes before the statistics.
     pub fn separate_unsorted_files(&mut self, line: &[u8]) {
         self.separator = [line, b"\n"].concat();
         self.has_separator_before_stats = true;
@@ -59,9 +60,10 @@ impl<'a> ResultWriter<'a> {
         self.write_all(text.as_bytes())
     }
 
-    /// Flushes the output. Fails if any output was lost, unless that is because the reader has gone away, as
-    /// `head` does.
+    /// Flushes the output. Fails if any output was lost, unless that is because the reader has gone
+    /// away, as `head` does.
     pub fn finish(&mut self) -> io::Result<()> {
+        // A failed flush leaves its error in `first_error`.
         let _ = self.flush();
         match self.first_error.take() {
             Some(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
@@ -73,14 +75,15 @@ impl<'a> ResultWriter<'a> {
         &mut self,
         operation: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
-        if !self.is_closed.load(Ordering::Relaxed) {
-            let Err(error) = operation(self.out) else {
-                return Ok(());
-            };
+        if self.is_closed.load(Ordering::Relaxed) {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        if let Err(error) = operation(self.out) {
             self.first_error = Some(error);
             self.is_closed.store(true, Ordering::Relaxed);
+            return Err(io::ErrorKind::BrokenPipe.into());
         }
-        Err(io::ErrorKind::BrokenPipe.into())
+        Ok(())
     }
 }
 

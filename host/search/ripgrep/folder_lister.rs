@@ -2,8 +2,8 @@
 //! ignore rule.
 //!
 //! Ripgrep's walker spends most of its time matching each name against the ignore rules. Comparing
-//! names with the index is cheaper, and afterwards the walker has to enter only the few folders that
-//! hold some other entry.
+//! names with the index is cheaper, and afterwards the walker has to enter only the few folders
+//! that hold an entry which the index has not ruled out.
 
 use std::collections::HashMap;
 use std::io;
@@ -25,8 +25,8 @@ const MIN_FILES_FOR_PARALLEL_LISTING: usize = 1000;
 pub enum ChangeDetection {
     /// The watcher has reported the changed files, so all other files are unchanged.
     Watcher,
-    /// Each file's stamp is compared while its folder is listed. This is cheaper than a separate scan,
-    /// in which git would walk the project as well.
+    /// Each file's stamp (its size, times and inode) is compared while its folder is listed. This
+    /// is cheaper than a separate scan, in which git would walk the project as well.
     Stamps,
 }
 
@@ -60,8 +60,9 @@ enum ExpectedEntry<'a> {
 }
 
 impl FolderLister<'_> {
-    /// Returns the paths at or under `folder` that the walk must visit, which is everything except the
-    /// `skippable_files` that are unchanged. A folder in the result stands for everything in it.
+    /// Returns the paths at or under `folder` that the walk must visit, which is everything except
+    /// the `skippable_files` that are unchanged. A folder in the result stands for everything in
+    /// it.
     ///
     /// The `skippable_files` must be sorted by path, and must all be under `folder`.
     pub fn find_paths_to_visit(&self, folder: &str, skippable_files: &[FileState]) -> Vec<String> {
@@ -151,7 +152,7 @@ impl FolderLister<'_> {
     }
 }
 
-/// Groups the files under one folder by the name of the folder's direct entry that each is or is in.
+/// Groups the files under one folder by the first component of their paths within that folder.
 /// `prefix_length` is the length in bytes of the folder's path, with its trailing slash.
 fn group_by_entry_name(
     sorted_files: &[FileState],

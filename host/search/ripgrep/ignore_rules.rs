@@ -18,22 +18,24 @@ const RIPGREP_IGNORE_FILES: [&str; 2] = [".ignore", ".rgignore"];
 const MAX_IGNORE_FILE_BYTES: u64 = 256 * 1024;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// Tells the watcher where `rg` cannot go by git's list of files.
+/// Tells the watcher in which folders `rg` may find files that git does not list.
 pub struct RipgrepRules;
 
 impl WalkRules for RipgrepRules {
     fn is_own_rule_file(&self, name: &str) -> bool {
+        // Ripgrep treats the `.jj` folder of a Jujutsu repository like `.git`.
         name == ".jj" || RIPGREP_IGNORE_FILES.contains(&name)
     }
 
     fn may_reveal_files(&self, entry_path: &Path, name: &str, is_repository_top: bool) -> bool {
         if name == ".git" || name == ".jj" {
-            // Whatever the entry holds, ripgrep treats the folder as the top of a repository, and stops
-            // applying the rules of the folders above.
+            // Whatever the entry holds, ripgrep treats the folder as the top of a repository, and
+            // stops applying the rules of the folders above.
             return !is_repository_top;
         }
         if entry_path.is_symlink() {
-            // Git does not follow a symlinked ignore file, and a change to its target raises no event.
+            // Git does not follow a symlinked ignore file, and a change to its target raises no
+            // event.
             return true;
         }
         if name == ".gitignore" {
@@ -42,7 +44,8 @@ impl WalkRules for RipgrepRules {
         if RIPGREP_IGNORE_FILES.contains(&name) {
             return may_unignore_files(entry_path);
         }
-        // The name is `.git` in another letter case, such as `.GIT`, which our own scan skips.
+        // The only other name that the watcher passes is `.git` in another letter case, such as
+        // `.GIT`. Our scan skips such an entry, but ripgrep may search it.
         true
     }
 
@@ -65,12 +68,13 @@ impl WalkRules for RipgrepRules {
         if !global_rules.has_rules() {
             return ExternalRulesMatch::Always;
         }
-        // Ripgrep may use another global file, because it neither reads a repository's config nor follows
-        // a config include.
+        // Ripgrep may use another global file, because it neither reads a repository's config nor
+        // follows a config include.
         if gitconfig_excludes_path().as_ref() != Some(global_file) {
             return ExternalRulesMatch::Never;
         }
-        // Git matches a rule such as `a/b` from the top folder, and ripgrep from the current folder.
+        // Git matches a rule such as `a/b` from the top folder, and ripgrep from the current
+        // folder.
         if global_rules.has_anchored_rules() {
             return ExternalRulesMatch::InTopFolder;
         }
@@ -85,8 +89,8 @@ pub(super) fn may_unignore_files_in(folder: &Path) -> bool {
         .any(|name| may_unignore_files(&folder.join(name)))
 }
 
-/// Returns whether the entry `name` in `folder` is an ignore file for which ripgrep may print an error when
-/// it walks the folder.
+/// Returns whether the entry `name` in `folder` is an ignore file for which ripgrep may print an
+/// error when it walks the folder.
 pub(super) fn is_invalid_ignore_file(folder: &Path, name: &str) -> bool {
     let is_ignore_file = name == ".gitignore" || RIPGREP_IGNORE_FILES.contains(&name);
     if !is_ignore_file {

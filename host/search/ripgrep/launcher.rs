@@ -1,7 +1,8 @@
-//! Creates and recognizes the launcher: the small script named `rg` that starts this program as ripgrep.
+//! Creates and recognizes the launcher: the small script named `rg` that starts this program as
+//! ripgrep.
 //!
-//! A symlink would not do. Some callers resolve a symlink before they run it, and this program could
-//! then not tell that it was meant to act as `rg`.
+//! A symlink would not do. Some callers resolve a symlink before they run it, and this program
+//! could then not tell that it was meant to act as `rg`.
 
 use std::fs::File;
 use std::io::Read;
@@ -40,8 +41,8 @@ pub fn generate_script(program: &Utf8Path) -> String {
     format!("#!/bin/sh\n{SIGNATURE_LINE}\nexec {quoted_program} rg \"$@\"\n")
 }
 
-/// Returns whether `install-rg` created the file at `path`. The program that the file starts need not
-/// exist any more.
+/// Returns whether `install-rg` created the file at `path`. The program that the file starts need
+/// not exist any more.
 pub fn is_launcher(path: &Path) -> bool {
     is_legacy_symlink(path) || is_launcher_script(path)
 }

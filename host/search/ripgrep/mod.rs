@@ -1,4 +1,5 @@
-//! Searches as ripgrep does, with its own walker. An index only lets the walk skip files and folders.
+//! Searches as ripgrep does, with its own walker. An index only lets the walk skip files and
+//! folders.
 
 mod folder_lister;
 mod ignore_rules;

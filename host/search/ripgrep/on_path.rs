@@ -38,7 +38,8 @@ pub fn starts_this_program(executable: &Path) -> bool {
         return true;
     }
 
-    // A copy, a wrapper script or a version manager's shim can be recognized only by its version text.
+    // A copy, a wrapper script or a version manager's shim can be recognized only by its version
+    // text.
     let version_output = Command::new(executable)
         .arg("--version")
         .stdin(Stdio::null())

@@ -137,8 +137,8 @@ fn is_canonical_spelling(typed_path: &Path, real_path: &Utf8Path, current_dir: &
 
 /// Finds the paths that the walk must visit in one indexed project.
 ///
-/// In the lists of paths below, each path is relative to the project. A folder stands for everything
-/// in it, and the empty path stands for the whole project.
+/// In the lists of paths below, each path is relative to the project. A folder stands for
+/// everything in it, and the empty path stands for the whole project.
 struct ProjectPruner<'a> {
     app: &'a App,
     spec: &'a SearchSpec,
@@ -153,8 +153,11 @@ impl ProjectPruner<'_> {
         &self.index_dir.target().project
     }
 
-    /// Queries the index. Returns `None` if the index is unusable for this search or would save no time.
+    /// Queries the index. Returns `None` if the index is unusable for this search or would save no
+    /// time.
     fn find_paths_to_visit(&self) -> Result<Option<PathsToVisit>> {
+        // No index holds the output of `--pre`. `--search-zip` converts only the compressed files,
+        // which `find_paths_by_listing` never skips.
         let is_preprocessed = matches!(
             self.spec.input.conversion,
             Some(Conversion::Preprocess { .. })
@@ -221,14 +224,16 @@ impl ProjectPruner<'_> {
         Ok(searched_file_count > snapshot.file_count() / MAX_PROJECT_TO_SEARCH_RATIO)
     }
 
-    /// Returns the paths to visit when no watcher has answered. Every folder under the roots is then
-    /// listed, to find the new and changed files.
+    /// Returns the paths to visit when no watcher has answered. Every folder under the roots is
+    /// then listed, to find the new and changed files.
     fn find_paths_without_watcher(
         &self,
         candidates: Vec<String>,
         baseline: Baseline,
     ) -> Result<Vec<String>> {
         let mut files_to_read = candidates;
+        // The index may hold a `dirty` file in any version, and does not hold an `unread` file at
+        // all.
         files_to_read.extend(baseline.dirty);
         files_to_read.extend(baseline.unread);
 
@@ -250,6 +255,8 @@ impl ProjectPruner<'_> {
         provider_ignore: &Ignore,
     ) -> Result<Vec<String>> {
         let listed_files = files.listed_files.unwrap_or_default();
+        // "Extra entries" are symlinks and ignored paths, which ripgrep reaches with flags such as
+        // `-u`.
         let roots_with_extra_entries = self.find_roots_with_extra_entries(&differences);
 
         let mut folders_to_list = differences.paths;
@@ -284,8 +291,9 @@ impl ProjectPruner<'_> {
         Ok(paths)
     }
 
-    /// Lists the parts of the `folders` that are under a root. Returns every path in them, except the
-    /// files that the index rules out: the unchanged files in `snapshot` that are not `files_to_read`.
+    /// Lists the parts of the `folders` that are under a root. Returns every path in them, except
+    /// the files that the index rules out: the unchanged files in `snapshot` that are not
+    /// `files_to_read`.
     fn find_paths_by_listing(
         &self,
         folders: Vec<String>,
@@ -310,7 +318,8 @@ impl ProjectPruner<'_> {
         for folder in intersect_folders(&folders, &root_folders) {
             let mut skippable_files = snapshot.files(&folder_prefix(&folder))?;
             skippable_files.retain(|file| {
-                // A racy file may have changed without getting a new stamp.
+                // A racy file was written just before it was scanned, so it may have changed again
+                // and kept its stamp. Such a file cannot be skipped.
                 if file.racy && change_detection == ChangeDetection::Stamps {
                     return false;
                 }
@@ -329,15 +338,16 @@ impl ProjectPruner<'_> {
         }
     }
 
-    /// Returns the roots under which ripgrep may search files that git ignores, or follow symlinks, in
-    /// any folder at all. `WalkDifferences::extra_entries` lists such files and symlinks.
+    /// Returns the roots under which ripgrep may reach the `WalkDifferences::extra_entries`, which
+    /// are the symlinks and the paths that git ignores.
     fn find_roots_with_extra_entries(&self, differences: &WalkDifferences) -> Vec<String> {
         let checkout_top = match Repository::find(self.project()) {
             Some(checkout) => checkout.top.into_std_path_buf(),
             None => self.project().as_std_path().to_path_buf(),
         };
         let rules_may_differ = self.may_rules_differ_from_git(differences, &checkout_top);
-        // This walk is needed only for a root below the top of the checkout.
+        // `find_unignored_folders` walks the disk, so it runs only if a root is below the top of
+        // the checkout.
         let unignored_folders = LazyCell::new(|| self.find_unignored_folders(&checkout_top));
 
         let mut root_folders = Vec::new();
@@ -378,8 +388,9 @@ impl ProjectPruner<'_> {
         folders_above_checkout.any(ignore_rules::may_unignore_files_in)
     }
 
-    /// Returns the absolute paths of the roots, and of their parent folders, that git does not ignore.
-    /// To find them, it walks from `checkout_top` towards the roots under git's ignore rules.
+    /// Returns the absolute paths of the roots, and of their parent folders, that git does not
+    /// ignore. To find them, it walks from `checkout_top` towards the roots under git's ignore
+    /// rules.
     fn find_unignored_folders(&self, checkout_top: &Path) -> HashSet<PathBuf> {
         let mut roots_and_parents: HashSet<PathBuf> = HashSet::new();
         let mut max_depth = 0;
@@ -427,7 +438,8 @@ fn intersect_folders(left: &HashSet<String>, right: &HashSet<String>) -> Vec<Str
         .collect()
 }
 
-/// Returns whether `folder` is strictly below one of the `folders`. The empty path is the top folder.
+/// Returns whether `folder` is strictly below one of the `folders`. The empty path is the top
+/// folder.
 fn has_ancestor_in(folder: &str, folders: &HashSet<String>) -> bool {
     if folder.is_empty() {
         return false;

@@ -37,8 +37,8 @@ pub fn is_one_file(paths: &[PathBuf]) -> bool {
 impl RipgrepSearch<'_> {
     /// Prints the results to `out`. An error means that nothing has been searched or printed.
     ///
-    /// `build_filter` asks the indexes which paths the walk can skip. It runs on another thread, while this
-    /// one compiles the regex and the first ignore files.
+    /// `build_filter` asks the indexes which paths the walk can skip. It runs on another thread,
+    /// while the calling thread compiles the regex and the first ignore files.
     pub fn run(
         &self,
         build_filter: impl Fn() -> WalkFilter + Sync,
@@ -51,7 +51,8 @@ impl RipgrepSearch<'_> {
             if spawned.is_err() {
                 set_filter(&filter, &build_filter);
             }
-            // Ripgrep reports a bad glob even if nothing can match.
+            // Compile the globs before `executor::run`, which returns early if nothing can match.
+            // Ripgrep reports a bad glob even then.
             let globs = self.spec.files.globs.compile(self.current_dir)?;
             executor::run(self.spec, out, self.on_problem, |executor| {
                 self.search(executor, globs, &filter)
@@ -69,8 +70,8 @@ impl RipgrepSearch<'_> {
         let matcher = spec.pattern.build_matcher(&spec.input)?;
         let walker = self.build_walker(executor, globs);
         let mut filtered_walker = walker.clone();
-        let walker_filter = filter.clone();
-        filtered_walker.filter_entry(move |entry| walker_filter.wait().must_visit(entry));
+        let shared_filter = Arc::clone(filter);
+        filtered_walker.filter_entry(move |entry| shared_filter.wait().must_visit(entry));
 
         let thread_count = if spec.files.sort_order.is_some() || is_one_file(self.paths) {
             1
@@ -89,7 +90,8 @@ impl RipgrepSearch<'_> {
             && spec.format.mode != OutputMode::Files
             && !executor.has_seen_file()
         {
-            // Ripgrep would have searched the files that the filter skipped, and so would say nothing.
+            // Ripgrep would have searched any file that the filter skipped. So `NothingSearched` is
+            // reported only if there was no such file.
             let has_skipped_file = filter.wait().has_skipped_any() && finds_any_file(&walker);
             if !has_skipped_file {
                 executor.report(SearchProblem::NothingSearched);
@@ -114,7 +116,8 @@ impl RipgrepSearch<'_> {
     }
 }
 
-/// The walk waits for `filter`, so it is set even after a panic. The default filter skips nothing.
+/// Sets `filter` to the result of `build_filter`. The walk waits for `filter`, so after a panic it
+/// is set to the default, which skips nothing.
 fn set_filter(filter: &OnceLock<WalkFilter>, build_filter: &impl Fn() -> WalkFilter) {
     let built = catch_unwind(AssertUnwindSafe(build_filter)).unwrap_or_default();
     let _ = filter.set(built);

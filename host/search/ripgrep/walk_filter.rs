@@ -58,15 +58,15 @@ struct RootFilter {
 /// Decides which entries the walk must visit. Under a root that was not added, it skips nothing.
 #[derive(Default)]
 pub struct WalkFilter {
-    /// The key is the root as the walker was given it, with a trailing slash. The path of each entry
-    /// under the root starts with these bytes.
+    /// The key is the root as the walker was given it, with a trailing slash. The path of each
+    /// entry under the root starts with these bytes.
     filters_by_root: HashMap<Vec<u8>, RootFilter>,
     has_skipped_any: AtomicBool,
 }
 
 impl WalkFilter {
-    /// Limits the walk under `root` to the `paths_to_visit`. `root` must be spelled exactly as it is
-    /// given to the walker. See `RootFilter` for `prefix_in_project`.
+    /// Limits the walk under `root` to the `paths_to_visit`. `root` must be spelled exactly as it
+    /// is given to the walker. See `RootFilter` for `prefix_in_project`.
     pub fn add_root(
         &mut self,
         root: &Path,
@@ -107,8 +107,8 @@ impl WalkFilter {
             return true;
         }
 
-        // Load before storing: a store for every entry would make the threads contend for the flag's
-        // cache line.
+        // Load before storing: a store for every entry would make the threads contend for the
+        // flag's cache line.
         if !self.has_skipped_any() {
             self.has_skipped_any.store(true, Ordering::Relaxed);
         }
@@ -116,11 +116,12 @@ impl WalkFilter {
     }
 }
 
-/// Splits the entry's path into its root, with the trailing slash, and the path relative to that root.
+/// Splits the entry's path into its root, with the trailing slash, and the path relative to that
+/// root.
 fn split_after_root(entry: &DirEntry) -> (&[u8], &[u8]) {
     let path = entry.path().as_os_str().as_bytes();
-    // The relative path has `depth` components, with one slash fewer between them. Counting from the
-    // end, the next slash is the one that ends the root.
+    // The relative path has `depth` components, with one slash fewer between them. Counting from
+    // the end, the next slash is the one that ends the root.
     let slashes_below_root = entry.depth().saturating_sub(1);
     let root_length = match memchr::memrchr_iter(b'/', path).nth(slashes_below_root) {
         Some(slash_index) => slash_index + 1,

@@ -35,7 +35,8 @@ pub struct SearchSpec {
 
 impl SearchSpec {
     /// Returns whether the output stays the same if the search skips the files in which an index
-    /// finds no match. This does not hold for files that `InputOptions::conversion` applies to.
+    /// finds no match. The caller must also check `InputOptions::conversion`, since no index holds
+    /// the output of a conversion.
     pub fn allows_pruning(&self) -> bool {
         // An index holds single lines of text files, decoded in the default way.
         let searches_indexed_text = !self.pattern.multiline

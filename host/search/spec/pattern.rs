@@ -74,7 +74,8 @@ impl PatternOptions {
             .whole_line(self.boundary == Some(Boundary::Line))
             .crlf(input.line_end == LineEnd::CrLf);
 
-        // A match never contains the builder's line terminator. For CRLF, `crlf` set it above.
+        // A match never contains the builder's line terminator, so `--multiline` needs a builder
+        // without a terminator. For CRLF, the call to `crlf` above has set the terminator.
         if self.multiline {
             builder.line_terminator(None);
             builder.dot_matches_new_line(self.multiline_dotall);
@@ -150,8 +151,8 @@ impl PatternOptions {
 
     /// Returns whether the search ignores case, after resolving `CaseMode::Smart`.
     ///
-    /// The matcher and the provider's query must agree on this. The query cannot simply always
-    /// ignore case, since that can make a negated class such as `[^a]` match less.
+    /// The matcher and the provider's query must treat case in the same way. A query that always
+    /// ignored case could miss lines, because `[^a]` would then not match `A`.
     fn is_case_insensitive(&self) -> bool {
         match self.case {
             CaseMode::Sensitive => false,

@@ -1,4 +1,5 @@
 //! Makes one attempt at a queued job, and decides whether the job is then done, retried or parked.
+//! A *parked* job has failed, and is set aside with no attempts left.
 
 use anyhow::Result;
 use camino::Utf8Path;
@@ -45,8 +46,9 @@ pub fn run(app: &App, index_dir: LockedIndexDir) -> Result<Option<AttemptOutcome
         Err(reason) => handle_unrunnable_job(&app.config, &job, &reason),
     };
 
-    // Enqueue the wake-ups while the job still counts as running, so that the follow-up job knows that
-    // a hook fired during this attempt. The attempt must be finished even if enqueueing fails.
+    // A hook that fired during this attempt has left a wake-up. Turn it into a job while this job
+    // still counts as running, so that the new job knows that git was active during the attempt.
+    // The attempt must be finished even if enqueueing fails.
     let enqueue_result = enqueue_wakeups_for(app, project);
     queue.finish_attempt(&index_dir, verdict)?;
     enqueue_result?;
@@ -74,8 +76,8 @@ fn find_provider_entry<'a>(
     Ok(entry)
 }
 
-/// Skips a job that cannot run. If the provider may be unknown only because the config file is missing,
-/// the job fails instead, so that it is not lost.
+/// Skips a job that cannot run. If the provider may be unknown only because the config file is
+/// missing, the job fails instead, so that it is not lost.
 fn handle_unrunnable_job(
     config: &Config,
     job: &Job,
@@ -94,7 +96,8 @@ fn handle_unrunnable_job(
     (AttemptOutcome::Skipped, AttemptVerdict::Finished)
 }
 
-/// Runs the job and logs its result. Returns the outcome for the caller, and the verdict for the queue.
+/// Runs the job and logs its result. Returns the outcome for the caller, and the verdict for the
+/// queue.
 fn run_job(
     app: &App,
     entry: &ProviderEntry,
@@ -157,10 +160,12 @@ fn load_provider_and_index(
     };
     let reliance = app.watcher_reliance(preferred_reliance);
 
-    // The tracker starts first, so that it works while the provider loads. The index directory is already
-    // locked, so this job cannot store an older state of the files than the previous job did.
+    // The tracker starts first, so that it looks for changes while the provider loads. It starts
+    // after the index directory was locked, so this job cannot store an older state of the files
+    // than the previous job did.
     let mut first_tracker = Some(Tracker::start(index_dir, reliance)?);
     let provider = app.loader.load(entry)?;
+    // The index is in use again, so `cleanup` must not retry an earlier removal.
     index_dir.clear_failed_removal()?;
 
     let options = AttemptOptions {

@@ -15,8 +15,8 @@ use crate::track::JobProgress;
 /// How often a waiting client checks for progress and cancellation.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// The targets that have a background thread in this process. Without this set, each repeat of a query
-/// would add another thread that waits for the index directory's lock.
+/// The targets that have a background thread in this process. Without this set, each repeat of a
+/// query would add another thread that waits for the index directory's lock.
 static RUNNING_TARGETS: Mutex<BTreeSet<Target>> = Mutex::new(BTreeSet::new());
 
 fn lock_running_targets() -> MutexGuard<'static, BTreeSet<Target>> {
@@ -49,11 +49,11 @@ impl Drop for RunningTargetGuard {
     }
 }
 
-/// Runs `job`, and waits for its result until the client's deadline. If the client has no deadline, `job`
-/// runs on the calling thread.
+/// Runs `job`, and waits for its result until the client's deadline. If the client has no deadline,
+/// `job` runs on the calling thread.
 ///
-/// Returns `None` if the deadline has passed, or the job's progress shows that it will. A `job` that has
-/// started then keeps running in the background.
+/// Returns `None` if the deadline has passed, or the job's progress shows that it will not finish
+/// in time. A `job` that has started then keeps running in the background.
 pub fn run_with_deadline<T: Send + 'static>(
     app: &App,
     target: &Target,
@@ -97,8 +97,8 @@ pub fn run_with_deadline<T: Send + 'static>(
     }
 }
 
-/// Reports the running job's progress to the client, and returns whether the job may still finish before
-/// `deadline`. Fails if the client has cancelled its call.
+/// Reports the running job's progress to the client, and returns whether the job may still finish
+/// before `deadline`. Fails if the client has cancelled its call.
 fn poll_progress(app: &App, target: &Target, deadline: Instant) -> Result<bool> {
     if app.events.is_cancelled() {
         bail!("the call was cancelled");
@@ -117,8 +117,8 @@ fn poll_progress(app: &App, target: &Target, deadline: Instant) -> Result<bool> 
     Ok(estimated_time_left < time_until_deadline)
 }
 
-/// Describes the progress of the target's job. The text includes the error of any earlier attempt, since
-/// a client that stopped waiting would otherwise never see that error.
+/// Describes the progress of the target's job. The text includes the error of any earlier attempt,
+/// since a client that stopped waiting would otherwise never see that error.
 pub fn describe_job(app: &App, target: &Target) -> Result<String> {
     let queue = app.queue();
     let mut earlier_error = queue.job(target)?.and_then(|job| job.last_error);

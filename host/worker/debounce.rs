@@ -1,7 +1,7 @@
 //! Delays a job until git has finished with the checkout.
 //!
-//! Hooks fire while git is still working, and a rebase fires many of them. A job that started at once would
-//! index intermediate states.
+//! Hooks fire while git is still working, and a rebase fires many of them. A job that started at
+//! once would index intermediate states.
 
 use std::time::Duration;
 
@@ -22,7 +22,8 @@ const GIT_STALL_TIMEOUT: Duration = Duration::from_secs(10);
 pub fn is_ready(job: &Job, now: Timestamp) -> bool {
     match job.request.trigger {
         Trigger::Hook(_) => has_waited_for_quiet(job, now) && !is_git_working(job, now),
-        // The watcher has already waited for the edits to pause, but a rebase may have made them.
+        // The watcher has already waited for the edits to pause. But they may come from a rebase
+        // that is still running, so the job waits for git.
         Trigger::Save => !is_git_working(job, now),
         Trigger::User | Trigger::Timer | Trigger::Search => true,
     }
@@ -52,8 +53,8 @@ fn is_git_working(job: &Job, now: Timestamp) -> bool {
     false
 }
 
-/// Returns the distance from `time` to `now` in either direction, so that setting the clock back cannot
-/// delay a job.
+/// Returns the distance from `time` to `now` in either direction, so that setting the clock back
+/// cannot delay a job.
 fn age(time: Timestamp, now: Timestamp) -> Duration {
     now.duration_since(time).unsigned_abs()
 }

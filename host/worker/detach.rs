@@ -1,5 +1,6 @@
-//! Starts a drain or a watcher as a detached process. The process outlives its parent, and inherits
-//! neither the parent's file descriptors nor the variables that git sets for a hook.
+//! Starts a [`drain`], which runs the queued jobs, or a watcher as a detached process. The process
+//! outlives its parent, and inherits neither the parent's file descriptors nor the variables that
+//! git sets for a hook.
 
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
@@ -18,8 +19,8 @@ const DRAIN_NICE_INCREMENT: i32 = 5;
 /// A watcher keeps its parent's priority.
 const WATCHER_NICE_INCREMENT: i32 = 0;
 
-/// Starts a drain in the background. Returns `None` if a drain is already running, since that drain reads
-/// the queue again before it exits.
+/// Starts a drain in the background. Returns `None` if a drain is already running, since that drain
+/// reads the queue again before it exits.
 pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> {
     if drain::is_running(state) {
         return Ok(None);
@@ -32,21 +33,26 @@ pub fn start_drain(state: &State, checkout: &Utf8Path) -> Result<Option<Child>> 
     Ok(Some(child))
 }
 
-/// Starts a watcher in the background. The new watcher exits at once if the checkout already has a watcher.
+/// Starts a watcher in the background. The new watcher exits at once if the checkout already has a
+/// watcher.
 pub fn start_watcher(state: &State, checkout: &Utf8Path) -> Result<Child> {
-    // Run the installed executable, since a watcher exits at once if its executable has been replaced.
+    // Run the installed executable, since a watcher exits at once if its executable has been
+    // replaced.
     let mut command = program::installed_command()?;
     configure_detached(&mut command, state, checkout, WATCHER_NICE_INCREMENT);
 
-    // With its working directory inside the checkout, the watcher would get no event for the checkout's deletion.
+    // Run in `/`. With its working directory inside the checkout, the watcher would get no event
+    // for the checkout's deletion.
     command.current_dir("/");
+    // A relative path in one of our variables would have another meaning in `/`.
     command.envs(locations::absolute_variables()?);
     command.env_remove(launch::SERVED_PROJECT_VARIABLE);
     command.args(["watch", "run", checkout.as_str()]);
     command.spawn().context("cannot start a watcher")
 }
 
-/// Waits for `child` on a new thread, so that it does not become a zombie if this process outlives it.
+/// Waits for `child` on a new thread, so that it does not become a zombie if this process outlives
+/// it.
 pub fn reap_in_background(mut child: Child) {
     let _ = std::thread::Builder::new().spawn(move || child.wait());
 }
@@ -69,15 +75,16 @@ fn configure_detached(
     unsafe { command.pre_exec(move || enter_new_session(nice_increment)) };
 }
 
-/// Lowers this process's priority if it can, and detaches the process from its terminal and process group.
+/// Lowers this process's priority if it can, and detaches the process from its terminal and process
+/// group.
 fn enter_new_session(nice_increment: i32) -> std::io::Result<()> {
     let _ = rustix::process::nice(nice_increment);
     rustix::process::setsid()?;
     Ok(())
 }
 
-/// Marks every open descriptor but the standard streams as close-on-exec. This process may have inherited
-/// a pipe, and its parent may be waiting for that pipe to close.
+/// Marks every open descriptor but the standard streams as close-on-exec. This process may have
+/// inherited a pipe, and its parent may be waiting for that pipe to close.
 fn set_close_on_exec_for_open_descriptors() {
     let Ok(entries) = std::fs::read_dir("/dev/fd") else {
         return;
@@ -87,8 +94,8 @@ fn set_close_on_exec_for_open_descriptors() {
             continue;
         };
         if descriptor > libc::STDERR_FILENO {
-            // SAFETY: this only sets a flag that all of our own descriptors already have. The call fails
-            // harmlessly if the descriptor has been closed meanwhile.
+            // SAFETY: this only sets `FD_CLOEXEC`, which every descriptor that we opened already
+            // has. The call fails harmlessly if the descriptor has been closed meanwhile.
             unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
         }
     }

@@ -32,7 +32,7 @@ pub fn known_checkouts(state: &State, config: &Config) -> Result<Vec<Repository>
     for record in FollowRecord::load_all(state)? {
         top_folders.insert(record.top);
     }
-    // A checkout whose record is damaged can be found only through its indexes.
+    // A checkout whose `FollowRecord` is damaged can be found only through its indexes.
     for target in inventory::all_targets(state)? {
         if let Some(checkout) = Repository::find(&target.project) {
             top_folders.insert(checkout.top);

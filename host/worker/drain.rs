@@ -1,10 +1,11 @@
-//! Drains the queue: runs every queued job, and then returns.
+//! Drains the queue: turns each hook's [`Wakeup`](crate::queue::wakeup::Wakeup) into jobs, runs
+//! every queued job, and then returns. One such run is a *drain*.
 //!
-//! Each provider runs one job at a time, oldest first, and different providers run in parallel. A job that
-//! cannot run yet is skipped until it can, so it delays no other job.
+//! Each provider runs one job at a time, oldest first, and different providers run in parallel. A
+//! job that cannot run yet is skipped until it can, so it delays no other job.
 //!
-//! The lock `drain` allows only one drain at a time. The holder writes a [`DrainProcess`] to `worker.json`
-//! in the state folder.
+//! The lock `drain` allows only one drain at a time. The holder writes a [`DrainProcess`] to
+//! `worker.json` in the state folder.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -32,8 +33,8 @@ use crate::{error, log};
 const MIN_BUSY_PAUSE: Duration = Duration::from_secs(1);
 /// The longest pause before a job is retried on a busy backend, unless the backend asks for more.
 const MAX_BUSY_PAUSE: Duration = Duration::from_secs(30);
-/// A list of jobs is reused for this many times as long as it took to load. Loading a long queue before
-/// each of its jobs would take quadratic time.
+/// The time until the queue is loaded again, as a multiple of the time that the last load took.
+/// Loading a long queue before each of its jobs would take quadratic time.
 const QUEUE_RELOAD_FACTOR: u32 = 10;
 
 /// What a drain has done.
@@ -41,12 +42,13 @@ const QUEUE_RELOAD_FACTOR: u32 = 10;
 pub struct DrainSummary {
     /// How many attempts had each outcome. A wake-up that led to no job counts as `Skipped`.
     pub outcome_counts: BTreeMap<AttemptOutcome, usize>,
-    /// The targets whose job the drain parked, unless a later job for the same target succeeded.
+    /// The targets whose job failed with no attempts left, unless a later job for the same target
+    /// succeeded.
     pub parked: HashSet<Target>,
     /// The targets whose server has asked for a longer pause than this drain would wait.
     pub postponed: HashSet<Target>,
-    /// Failures outside any attempt, such as a job file that cannot be written. Each has been logged, and
-    /// the next drain tries the failed work again.
+    /// Failures outside any attempt, such as a job file that cannot be written. Each has been
+    /// logged, and the next drain tries the failed work again.
     pub errors: Vec<String>,
 }
 
@@ -105,11 +107,15 @@ pub fn run(app: &App, busy_timeout: Duration) -> Result<Option<DrainSummary>> {
         std::thread::scope(|scope| drain.run_jobs(scope));
         drop(lock);
 
-        // A hook that found the lock held has started no drain, so check the queue again after unlocking.
+        // A hook that found the lock held has started no drain, so check the queue again after
+        // unlocking.
         let (reloaded_app, jobs) = drain.reload_config_and_jobs()?;
         if jobs.is_empty() {
-            // This comes last and runs without the drain lock, so that a backend that hangs delays no job.
-            let failures = removal::remove_indexes_of_deleted_worktrees(&reloaded_app, None)?;
+            // Indexes are removed last and without the drain lock, so that a backend that hangs
+            // during a removal delays no job.
+            let only_repository = None;
+            let failures =
+                removal::remove_indexes_of_deleted_worktrees(&reloaded_app, only_repository)?;
             drain.summary.errors.extend(failures);
             break;
         }
@@ -130,7 +136,8 @@ struct Drain<'a> {
     deferrals: HashMap<Target, Deferral>,
 }
 
-/// This drain's decision to delay a job, because its backend was busy or the job could not be run at all.
+/// This drain's decision to delay a job, because its backend was busy or the job could not be run
+/// at all.
 struct Deferral {
     /// The time of the job's latest request. A newer request cancels the deferral.
     requested_at: Timestamp,
@@ -148,8 +155,8 @@ struct FinishedAttempt {
 }
 
 impl Drain<'_> {
-    /// Runs each job on a thread in `scope`. Returns when no job is running, and none is left that this
-    /// drain could start.
+    /// Runs each job on a thread in `scope`. Returns when no job is running, and none is left that
+    /// this drain could start.
     fn run_jobs<'scope>(&mut self, scope: &'scope Scope<'scope, '_>) {
         let (sender, receiver) = mpsc::channel();
         let mut app = self.app.clone();
@@ -166,8 +173,8 @@ impl Drain<'_> {
                         app = reloaded_app;
                         jobs = reloaded_jobs;
                     }
-                    // The user may fix a broken config while the running jobs go on. `run` reports the
-                    // error if the config is still broken at the end.
+                    // The user may fix a broken config while the running jobs go on. `run` reports
+                    // the error if the config is still broken at the end.
                     Err(_) => jobs.clear(),
                 }
                 next_reload = Instant::now() + reload_start.elapsed() * QUEUE_RELOAD_FACTOR;
@@ -176,8 +183,8 @@ impl Drain<'_> {
                 }
             }
 
-            // Start the jobs that are ready, and keep the others. All are checked against the same `now`,
-            // or a later job could become ready before an earlier job.
+            // Start the jobs that are ready, and keep the others. All are checked against the same
+            // `now`, or a later job could become ready before an earlier job.
             let now = app.clock.now();
             let mut timeout = polling.interval();
             let mut waiting_jobs = Vec::new();
@@ -189,6 +196,7 @@ impl Drain<'_> {
                 } else if running_providers.contains(&job.target.provider) {
                     waiting_jobs.push(job);
                 } else if !debounce::is_ready(&job, now) {
+                    // Git may finish at any moment, so poll at the shortest interval.
                     polling.note_activity();
                     timeout = timeout.min(polling.interval());
                     waiting_jobs.push(job);
@@ -209,18 +217,20 @@ impl Drain<'_> {
             if let Ok(finished) = receiver.recv_timeout(timeout) {
                 polling.note_activity();
                 running_providers.remove(&finished.job.target.provider);
-                // A copy of the job that was loaded during the attempt is out of date.
+                // If the queue was reloaded during the attempt, `jobs` has an outdated copy of the
+                // finished job. Drop that copy.
                 jobs.retain(|job| job.target != finished.job.target);
                 self.record_result(finished.job, finished.result);
             }
         }
     }
 
-    /// Reloads the config, and turns wake-ups into jobs. Returns an `App` with the new config, and every job
-    /// that this drain will still run, including the running jobs.
+    /// Reloads the config, and turns wake-ups into jobs. Returns an `App` with the new config, and
+    /// every job that this drain will still run, including the running jobs.
     fn reload_config_and_jobs(&mut self) -> Result<(App, Vec<Job>)> {
         let app = self.app.reloaded()?;
-        let skipped_count = follow::enqueue_wakeups(&app, None)?;
+        let only_checkout = None;
+        let skipped_count = follow::enqueue_wakeups(&app, only_checkout)?;
         self.add_to_count(AttemptOutcome::Skipped, skipped_count);
 
         let mut jobs = Vec::new();
@@ -235,8 +245,8 @@ impl Drain<'_> {
             }
         }
 
-        // A job that is marked as running may have killed its worker, and may kill this process too.
-        // So the other jobs go first.
+        // A job that is still marked as running may have crashed the process that ran it, and may
+        // crash this process too. So the other jobs go first.
         jobs.sort_by_key(|job| job.running.is_some());
         Ok((app, jobs))
     }
@@ -338,7 +348,8 @@ impl Drain<'_> {
     }
 }
 
-/// Makes an attempt at `job` on a new thread, which sends the result to `sender`. A panic is sent as an error.
+/// Makes an attempt at `job` on a new thread, which sends the result to `sender`. A panic is sent
+/// as an error.
 fn spawn_attempt<'scope>(
     scope: &'scope Scope<'scope, '_>,
     app: App,

@@ -1,8 +1,9 @@
-//! Decides which targets are *followed*, which means that hooks and the timer keep them up to date, and
-//! turns the hooks' wake-ups into jobs for those targets.
+//! Decides which targets are *followed*, which means that hooks and the timer keep them up to date,
+//! and turns each [`Wakeup`], the record that a hook ran, into jobs for those targets.
 //!
-//! A project is followed if the user has synced it, if its checkout lies under the config's `root`, or if
-//! a shared provider names it in `projects`. A [`FollowRecord`] stores what the user has synced and removed.
+//! A project is followed if the user has synced it, if its checkout lies under the config's `root`,
+//! or if a *shared* provider (a team's server, reached over HTTP) names it in `projects`. A
+//! [`FollowRecord`] stores what the user has synced and removed.
 
 use std::collections::BTreeSet;
 
@@ -31,7 +32,8 @@ pub enum FollowScope {
 }
 
 impl FollowScope {
-    /// Returns `OneProvider` if the command was given a `--provider`, and otherwise `EveryProvider`.
+    /// Returns `OneProvider` if the command was given a `--provider`, and otherwise
+    /// `EveryProvider`.
     pub fn for_flag(provider: Option<&str>) -> Self {
         if provider.is_some() {
             Self::OneProvider
@@ -87,7 +89,8 @@ pub fn was_stopped(state: &State, target: &Target) -> Result<bool> {
     Ok(record.removed_targets.contains(target))
 }
 
-/// Returns whether hooks and the timer act on the checkout. The checkout may still have no followed targets.
+/// Returns whether hooks and the timer act on the checkout. The checkout may still have no followed
+/// targets.
 pub fn is_followed(state: &State, config: &Config, checkout: &Repository) -> Result<bool> {
     if let Some(record) = FollowRecord::load(state, checkout)?
         && record.has_been_synced()
@@ -101,19 +104,20 @@ pub fn is_followed(state: &State, config: &Config, checkout: &Repository) -> Res
     Ok(!shared_targets.is_empty())
 }
 
-/// Returns whether the checkout is followed just because it lies under `root`. A linked worktree never is:
-/// it needs a sync or a search first.
+/// Returns whether the checkout is followed just because it lies under `root`. A linked worktree
+/// never is: it needs a sync or a search first.
 fn is_followed_through_root(config: &Config, checkout: &Repository) -> bool {
     !checkout.is_linked() && config.is_under_root(&checkout.top)
 }
 
-/// Returns the targets of the shared providers that name the checkout in `projects`. The checkout need not
-/// lie under `root`.
+/// Returns the targets of the shared providers that name the checkout in `projects`. The checkout
+/// need not lie under `root`.
 fn configured_shared_targets(config: &Config, checkout: &Repository) -> Vec<Target> {
-    if !config.providers.iter().any(is_shared_with_project_list)
-        || checkout.is_linked()
-        || config.is_excluded(&checkout.top)
-    {
+    if !config.providers.iter().any(is_shared_with_project_list) {
+        return Vec::new();
+    }
+    // As under `root`, a linked worktree or an excluded checkout is followed only after a sync.
+    if checkout.is_linked() || config.is_excluded(&checkout.top) {
         return Vec::new();
     }
 
@@ -130,8 +134,8 @@ fn is_shared_with_project_list(entry: &ProviderEntry) -> bool {
     entry.backend.is_http() && !entry.projects.is_empty()
 }
 
-/// Returns the targets that get a job after activity in a followed checkout, including the targets of
-/// nested projects.
+/// Returns the targets that get a job after activity in a followed checkout, including the targets
+/// of nested projects.
 pub fn followed_targets(
     state: &State,
     config: &Config,
@@ -150,20 +154,22 @@ pub fn followed_targets(
             }
         }
     }
+    // A recovered record has lost the user's removals, so the config alone must not add a target.
     if !record.is_recovered {
         targets.extend(configured_shared_targets(config, checkout));
     }
     targets.retain(|target| !record.removed_projects.contains(&target.project));
 
-    // A target that the user has synced by name is followed even if its project is in `removed_projects`.
+    // A target that the user has synced by name is followed even if its project is in
+    // `removed_projects`.
     targets.extend(record.synced_targets);
     targets.retain(|target| is_indexable(config, checkout, target));
     targets.retain(|target| !record.removed_targets.contains(target));
     Ok(targets)
 }
 
-/// Returns the projects in the checkout that are followed with every provider. The result may include
-/// projects that the user has removed.
+/// Returns the projects in the checkout that are followed with every provider. The result may
+/// include projects that the user has removed.
 fn followed_projects(
     state: &State,
     config: &Config,
@@ -180,8 +186,8 @@ fn followed_projects(
     projects.insert(checkout.top.clone());
     match find_nested_projects(config, checkout) {
         Ok(nested_projects) => projects.extend(nested_projects),
-        // Git could not list the markers, so use the projects that have an index. Their jobs will hit the
-        // same failure, and report it.
+        // Git could not list the marker files, so use the projects that have an index. Their jobs
+        // will hit the same failure, and report it.
         Err(_) => {
             for target in inventory::targets_in(state, checkout)? {
                 projects.insert(target.project);
@@ -191,18 +197,21 @@ fn followed_projects(
     Ok(projects)
 }
 
-/// Returns whether the target's provider may follow a project that the user has not given to it by name.
+/// Returns whether the target's provider may follow a project that the user has not given to it by
+/// name.
 ///
-/// A team's server needs a `projects` list for that. It must not get a project merely because the project
-/// lies under `root`, or was once synced with another provider.
+/// A shared provider may do so only if it has a `projects` list. A team's server must not get a
+/// project merely because the project lies under `root`, or was once synced with another provider.
 fn can_follow_implicitly(config: &Config, target: &Target) -> bool {
     let Some(entry) = config.provider(&target.provider) else {
         return false;
     };
-    !entry.backend.is_http() || !entry.projects.is_empty()
+    let is_shared = entry.backend.is_http();
+    !is_shared || !entry.projects.is_empty()
 }
 
-/// Returns whether the target's provider is configured, claims the project, and indexes this kind of checkout.
+/// Returns whether the target's provider is configured, claims the project, and indexes this kind
+/// of checkout.
 fn is_indexable(config: &Config, checkout: &Repository, target: &Target) -> bool {
     let Some(entry) = config.provider(&target.provider) else {
         return false;
@@ -210,10 +219,15 @@ fn is_indexable(config: &Config, checkout: &Repository, target: &Target) -> bool
     if !entry.claims(&target.project) {
         return false;
     }
-    entry.indexes_worktrees() || checkout.main_worktree().top == checkout.top
+    if entry.indexes_worktrees() {
+        return true;
+    }
+    // Any other provider indexes only the main worktree.
+    checkout.main_worktree().top == checkout.top
 }
 
-/// Returns the folders below the checkout's top level that hold a provider's marker file.
+/// Returns the folders below the checkout's top level that hold a marker file, by which a provider
+/// claims a folder as a project.
 fn find_nested_projects(config: &Config, checkout: &Repository) -> Result<Vec<Utf8PathBuf>> {
     let mut marker_suffixes = Vec::new();
     let mut pathspecs = Vec::new();
@@ -229,7 +243,9 @@ fn find_nested_projects(config: &Config, checkout: &Repository) -> Result<Vec<Ut
     }
 
     let pathspecs: Vec<&str> = pathspecs.iter().map(String::as_str).collect();
-    let listing = FileListing::tracked_and_untracked(Git::in_dir(&checkout.top), "", &pathspecs)?;
+    let git = Git::in_dir(&checkout.top);
+    let subfolder = "";
+    let listing = FileListing::tracked_and_untracked(git, subfolder, &pathspecs)?;
 
     let mut projects = Vec::new();
     for listed_path in listing.iter() {
@@ -250,8 +266,8 @@ fn find_nested_projects(config: &Config, checkout: &Repository) -> Result<Vec<Ut
     Ok(projects)
 }
 
-/// Turns every wake-up into jobs, or just the wake-ups of `only_checkout`. Returns how many wake-ups were
-/// skipped, and led to no job.
+/// Turns every wake-up into jobs, or just the wake-ups of `only_checkout`. Returns how many
+/// wake-ups were skipped, and led to no job.
 pub fn enqueue_wakeups(app: &App, only_checkout: Option<&Utf8Path>) -> Result<usize> {
     let mut skipped_count = 0;
     wakeup::consume(&app.state, only_checkout, |wakeup| {

@@ -1,10 +1,12 @@
-//! [`FollowRecord`]: which projects in a checkout the user has synced, and which the user has removed.
+//! [`FollowRecord`]: which projects in a checkout the user has synced, and which the user has
+//! removed.
 //!
 //! # Format
 //!
-//! Each record is a JSON file in the state folder: `worktrees/<checkout key>.json` for a linked worktree,
-//! and `checkouts/<checkout key>.json` for any other checkout. Linked worktrees have their own folder
-//! because every sync reads all of their records, to find the worktrees that have been deleted.
+//! Each record is a JSON file in the state folder: `worktrees/<checkout key>.json` for a linked
+//! worktree, and `checkouts/<checkout key>.json` for any other checkout. Linked worktrees have
+//! their own folder because every sync reads all of their records, to find the worktrees that have
+//! been deleted.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +25,8 @@ use crate::track::inventory;
 const CHECKOUTS_FOLDER: &str = "checkouts";
 const WORKTREES_FOLDER: &str = "worktrees";
 
-/// The user's choices about following the projects in one checkout.
+/// The user's choices about which projects in one checkout are *followed*, or kept up to date by
+/// hooks and the timer.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct FollowRecord {
     /// The checkout's top-level folder.
@@ -33,17 +36,20 @@ pub struct FollowRecord {
     /// The projects that the user has synced with every provider.
     #[serde(rename = "by_hand")]
     pub synced_projects: BTreeSet<Utf8PathBuf>,
-    /// The projects that the user has synced with just one provider, as a search or `--provider` does.
+    /// The projects that the user has synced with just one provider, as a search or `--provider`
+    /// does.
     #[serde(default, rename = "chosen")]
     pub synced_targets: BTreeSet<Target>,
     /// The indexes that the user has removed, and that hooks must not rebuild.
     #[serde(rename = "dropped")]
     pub removed_targets: BTreeSet<Target>,
-    /// The projects that were removed from every provider. A provider that is added later does not get them.
+    /// The projects that were removed from every provider. A provider that is added later does not
+    /// get them.
     #[serde(default, rename = "removed")]
     pub removed_projects: BTreeSet<Utf8PathBuf>,
-    /// Whether this record replaces a damaged record, so that the user's removals are lost. Until the user
-    /// syncs the checkout again, it is not indexed merely for lying under `root`. Stored only if true.
+    /// Whether this record replaces a damaged record, whose list of the user's removals is lost. So
+    /// that no removed index comes back, lying under `root` is then not enough for the checkout to
+    /// be indexed: the user must sync it again. Stored only if true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_recovered: bool,
 }
@@ -69,7 +75,8 @@ impl FollowRecord {
         }
     }
 
-    /// Loads the checkout's record, and replaces it if it is damaged. Returns `None` if there is no record.
+    /// Loads the checkout's record, and replaces it if it is damaged. Returns `None` if there is no
+    /// record.
     pub fn load(state: &State, checkout: &Repository) -> Result<Option<Self>> {
         let path = record_file(state, records_folder(checkout), &checkout.top);
         let record: Option<Self> = files::read_keyed(&path)?;
@@ -109,7 +116,8 @@ impl FollowRecord {
         Self::update(state, checkout, |_| {})
     }
 
-    /// Applies `change` to the checkout's record, under a lock. Creates the record if there is none.
+    /// Applies `change` to the checkout's record, under a lock. Creates the record if there is
+    /// none.
     pub fn update(
         state: &State,
         checkout: &Repository,
@@ -136,7 +144,8 @@ impl FollowRecord {
         files::remove(&record_file(state, WORKTREES_FOLDER, top))
     }
 
-    /// Deletes this record of a linked worktree, but not the record of another checkout at the same path.
+    /// Deletes this record of a linked worktree, but not the record of another checkout at the same
+    /// path.
     pub fn delete_worktree_record(&self, state: &State) -> Result<()> {
         files::remove(&record_file(state, WORKTREES_FOLDER, &self.top))
     }
@@ -146,13 +155,15 @@ impl FollowRecord {
         !self.synced_projects.is_empty() || !self.synced_targets.is_empty()
     }
 
-    /// Returns whether git has stopped listing this linked worktree. Returns false if git cannot tell.
+    /// Returns whether git has stopped listing this linked worktree. Returns false if git cannot
+    /// tell.
     pub fn is_deleted_worktree(&self) -> bool {
         if let Some(checkout) = Repository::open(&self.top) {
             // A clone may have replaced the worktree.
             return !checkout.is_linked();
         }
         if !self.common_dir.is_dir() {
+            // The whole repository is missing, so git cannot be asked.
             return false;
         }
         let Ok(listed_worktrees) = worktrees::list(&self.common_dir) else {
@@ -174,7 +185,8 @@ fn records_folder(checkout: &Repository) -> &'static str {
     }
 }
 
-/// Returns the path of the record in `CHECKOUTS_FOLDER` or `WORKTREES_FOLDER` for the checkout at `top`.
+/// Returns the path of the record in `CHECKOUTS_FOLDER` or `WORKTREES_FOLDER` for the checkout at
+/// `top`.
 fn record_file(state: &State, folder: &str, top: &Utf8Path) -> Utf8PathBuf {
     let file_name = format!("{}.json", path_key(top));
     state.dir().join(folder).join(file_name)

@@ -19,7 +19,8 @@ const SEE_LOG_MESSAGE: &str = "`codeindex-sync log` has the details";
 /// How many attempts the caller waits for if a job fails.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attempts {
-    /// Wait through the pauses between attempts, until the job succeeds or is parked.
+    /// Wait through the pauses between attempts, until the job succeeds, or has no attempts left
+    /// and is *parked*.
     All,
     /// Make one attempt, and leave a failed job in the queue to be retried later.
     One,
@@ -65,8 +66,8 @@ pub fn sync_or_fail(app: &App, target: &Target, extent: Extent) -> Result<()> {
 /// Makes one attempt at an index that a search needs, without waiting for a lock or a retry pause.
 /// Calls `on_start` just before the attempt.
 ///
-/// Returns true if the index is then up to date, and false if another worker has taken the job. Fails if
-/// the attempt fails, or if the job is parked or waiting to be retried.
+/// Returns true if the index is then up to date, and false if another worker has taken the job.
+/// Fails if the attempt fails, or if the job is parked or waiting to be retried.
 pub fn sync_without_waiting(
     app: &App,
     target: &Target,
@@ -95,7 +96,8 @@ pub fn sync_without_waiting(
     Ok(true)
 }
 
-/// Returns why an attempt with this outcome left the index out of date, or `None` if the index is up to date.
+/// Returns why an attempt with this outcome left the index out of date, or `None` if the index is
+/// up to date.
 pub fn why_behind(app: &App, target: &Target, outcome: AttemptOutcome) -> Result<Option<String>> {
     let reason: String = match outcome {
         AttemptOutcome::Indexed | AttemptOutcome::Unchanged => return Ok(None),
@@ -128,7 +130,8 @@ fn ensure_up_to_date(app: &App, target: &Target, outcome: AttemptOutcome) -> Res
     Err(problem(message, remedy))
 }
 
-/// Waits for the target's lock, and runs its queued job. If a hook fires meanwhile, runs the job again.
+/// Waits for the target's lock, and runs its queued job. If a hook fires meanwhile, runs the job
+/// again.
 pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<AttemptOutcome> {
     let Target { project, provider } = target;
     let queue = app.queue();
@@ -136,20 +139,22 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<AttemptOutc
         let index_dir = app.lock_index_dir(target)?;
         let mut previous_worker_died = false;
         if let Some(job) = queue.job(target)? {
-            // A live worker would still hold the lock.
+            // This process holds the lock, so a job that is marked as running has lost its worker.
             previous_worker_died = job.running.is_some();
         } else if follow::was_stopped(&app.state, target)? {
             let message = format!("{project} — removed from {provider} meanwhile");
             log::event("skip", message);
             return Ok(AttemptOutcome::Skipped);
         } else {
-            // The lock's previous holder has already run the job, but the caller still needs an outcome.
+            // The lock's previous holder has already run the job. The caller still needs an
+            // outcome, so request the job again.
             queue.request_job(target, Trigger::User, Extent::Changes)?;
         }
 
         // The user may have fixed the config during a retry pause.
         let reloaded_app = app.reloaded_if_valid();
         let Some(outcome) = attempt::run(&reloaded_app, index_dir)? else {
+            // The job has left the queue since the check above.
             continue;
         };
         let Some(next_job) = queue.job(target)? else {
@@ -161,7 +166,8 @@ pub fn run(app: &App, target: &Target, attempts: Attempts) -> Result<AttemptOutc
                 next_job.request.trigger.is_hook()
             }
             AttemptOutcome::Retrying => attempts == Attempts::All,
-            // If the parked job was the dead worker's job, then the caller's request has not run yet.
+            // If the parked job was the dead worker's job, then the caller's request has not run
+            // yet.
             AttemptOutcome::Failed => previous_worker_died,
             AttemptOutcome::Skipped | AttemptOutcome::Busy => false,
         };
@@ -178,7 +184,8 @@ fn retry_pause_left(app: &App, job: &Job) -> Duration {
     job.retry_pause_left(app.config.backoff(job.attempts), app.clock.now())
 }
 
-/// Sleeps until the job's retry pause ends. Returns early if the job is removed, or the user requests it again.
+/// Sleeps until the job's retry pause ends. Returns early if the job is removed, or the user
+/// requests it again.
 fn sleep_until_retry(app: &App, target: &Target) -> Result<()> {
     let polling = PollInterval::new();
     while let Some(job) = app.queue().job(target)? {

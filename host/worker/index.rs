@@ -1,11 +1,14 @@
 //! Brings one provider's index of one project up to date.
 //!
-//! 1. The project is scanned and compared with the baseline. If nothing differs, the plugin is not called.
-//! 2. The baseline is stored with the changed paths marked dirty, and the plugin's `index` is called with
-//!    the changes. Each path that the plugin acknowledges goes into the journal, and is no longer dirty.
+//! 1. The project is scanned and compared with the [`Baseline`], which says what the index holds.
+//!    If nothing differs, the plugin is not called.
+//! 2. The baseline is stored with the changed paths marked *dirty*, which means that the index may
+//!    hold any version of them. The plugin's `index` is then called with the changes. Each path
+//!    that the plugin acknowledges goes into the [`Journal`], and is no longer dirty.
 //! 3. If the plugin succeeds, the snapshot from step 1 becomes the baseline.
 //!
-//! The scan comes before the plugin runs, so the next job finds any change that this job has missed.
+//! The scan comes before the plugin runs, so the next job finds any change that this job has
+//! missed.
 
 use std::collections::BTreeSet;
 
@@ -51,7 +54,8 @@ pub enum IndexingResult {
 enum Strategy {
     /// Apply the changes to the target's existing index.
     UpdateOwnIndex,
-    /// Apply the changes to a copy of the index of another worktree or clone of the same repository.
+    /// Apply the changes to a copy of the index of another worktree or clone of the same
+    /// repository.
     UpdateSiblingCopy,
     /// Send every file to the plugin.
     StartOver,
@@ -74,7 +78,8 @@ struct IndexingPlan {
     explanation: Option<String>,
 }
 
-/// Makes one attempt at updating the index. `tracker` must have been started after `index_dir` was locked.
+/// Makes one attempt at updating the index. `tracker` must have been started after `index_dir` was
+/// locked.
 pub fn run(
     provider: &Provider,
     options: &AttemptOptions,
@@ -100,11 +105,13 @@ pub fn run(
         None => String::new(),
     };
     if is_up_to_date {
+        // A `blocker` says why a server cannot fetch anything now, such as a missing remote.
         if provider.indexes_from_remote() || view.upstream.blocker.is_some() {
             let reason = format!("{name} has nothing new to fetch{left_out_note}");
             return Ok(IndexingResult::Unchanged(reason));
         }
-        // During the last attempt, a server may have read files in a state that git has since undone.
+        // During the last attempt, a server may have read files in a state that git has since
+        // undone. The plugin is then called although no file differs.
         let may_have_read_wrong_files =
             options.git_moved_during_last_attempt && provider.server_reads_checkout();
         if !may_have_read_wrong_files {
@@ -126,7 +133,8 @@ pub fn run(
 
     if strategy.sends_every_file() {
         if provider.runs_server() {
-            // The backend's index still holds the old files, so the deletions stay in the list of changes.
+            // The backend's index still holds the old files, so the deletions stay in the list of
+            // changes.
             view.diff.resend_every_file()?;
         } else {
             view.baseline = Baseline::default();
@@ -146,7 +154,8 @@ pub fn run(
     Ok(result)
 }
 
-/// Chooses the strategy. For `Strategy::UpdateSiblingCopy`, this also links the sibling's data into `index_dir`.
+/// Chooses the strategy. For `Strategy::UpdateSiblingCopy`, this also links the sibling's data into
+/// `index_dir`.
 fn make_plan(
     provider: &Provider,
     options: &AttemptOptions,
@@ -170,7 +179,8 @@ fn make_plan(
         },
     };
 
-    // A server whose index is gone may do nothing when it is told to update, so it is told to rebuild.
+    // A server whose index is gone may do nothing when it is told to update, so it is told to
+    // rebuild.
     let is_backend_index_lost = has_lost_backend_file(&plan.baseline);
     if options.extent.is_full() || is_backend_index_lost {
         plan.strategy = Strategy::FullRebuild;
@@ -189,10 +199,12 @@ fn make_plan(
     Ok(plan)
 }
 
-/// Returns whether any of the backend's index files has been deleted or replaced since the last job.
+/// Returns whether any of the backend's index files has been deleted or replaced since the last
+/// job.
 fn has_lost_backend_file(baseline: &Baseline) -> bool {
     match baseline.index_files.backend_files_in_place() {
-        Some(is_each_file_in_place) => is_each_file_in_place.contains(&false),
+        Some(in_place_flags) => in_place_flags.iter().any(|&is_in_place| !is_in_place),
+        // A baseline from version 1.0.0 does not record the backend's files.
         None => false,
     }
 }
@@ -217,7 +229,8 @@ fn log_start(
     log::event("start", message);
 }
 
-/// Calls the plugin's `index` with the view's changes. If it succeeds, stores the new record and baseline.
+/// Calls the plugin's `index` with the view's changes. If it succeeds, stores the new record and
+/// baseline.
 fn run_plugin(
     provider: &Provider,
     options: &AttemptOptions,
@@ -229,7 +242,8 @@ fn run_plugin(
     let start_over = strategy.sends_every_file();
     let mut old_baseline = view.baseline;
 
-    // A server that fetches a commit gets the changes on the remote, in place of the working tree's changes.
+    // A server that fetches a commit gets the changes on the remote, in place of the working tree's
+    // changes.
     let mut remote_changes = None;
     if let Some(commit) = &view.upstream.source.commit {
         let includes_unchanged = start_over || old_baseline.last_job != LastJob::Succeeded;
@@ -281,16 +295,16 @@ fn run_plugin(
     Ok(outcome)
 }
 
-/// The parts of the old baseline that the new baseline is built from. The old lists of files are not kept,
-/// since they are large and the plugin needs the memory.
+/// The parts of the old baseline that the new baseline is built from. The old lists of files are
+/// not kept, since they are large and the plugin needs the memory.
 struct CarriedOver {
     /// The files in `Baseline::unread` that this job does not send to the plugin again.
     unread: BTreeSet<String>,
     index_files: IndexFiles,
 }
 
-/// Stores the baseline with the changed paths marked dirty, so that the next job gets those paths if this
-/// job fails. Starts the job's journal.
+/// Stores the baseline with the changed paths marked dirty, so that the next job gets those paths
+/// if this job fails. Starts the job's journal.
 fn begin_job(
     index_dir: &LockedIndexDir,
     mut baseline: Baseline,
@@ -308,7 +322,8 @@ fn begin_job(
     Ok((journal, carried_over))
 }
 
-/// Builds the baseline after the plugin has succeeded. Files that changed while the plugin ran stay dirty.
+/// Builds the baseline after the plugin has succeeded. Files that changed while the plugin ran stay
+/// dirty.
 fn baseline_after_success(
     provider: &Provider,
     index_dir: &LockedIndexDir,
@@ -328,9 +343,11 @@ fn baseline_after_success(
         last_job: LastJob::Succeeded,
     };
 
-    // A server may have read either version of any file that was touched during the job.
+    // A server may have read either version of a file that was touched during the job, so scan
+    // again and mark such files dirty.
     if provider.server_reads_checkout() {
-        // The job's first scan has already audited the watcher, so a plain scan is enough here.
+        // The job's first scan has already checked whether the watcher missed any change, so a
+        // plain scan is enough here.
         let reliance = if options.reliance == WatcherReliance::Audit {
             WatcherReliance::None
         } else {
@@ -346,8 +363,9 @@ fn baseline_after_success(
     Ok(baseline)
 }
 
-/// Updates the record and the baseline of an index that had no changes to apply. The new stamps keep the
-/// next scan from reading touched files again, and a record that was lost is recreated.
+/// Updates the record and the baseline of an index that had no changes to apply. Storing each
+/// file's new stamp (size, times and inode) keeps the next scan from reading touched files again,
+/// and a record that was lost is recreated.
 fn update_records_of_unchanged_index(
     provider: &Provider,
     index_dir: &LockedIndexDir,
@@ -356,7 +374,8 @@ fn update_records_of_unchanged_index(
 ) -> Result<()> {
     let project = &index_dir.target().project;
     let index_files = current_index_files(provider, index_dir, &baseline.index_files);
-    // A job that was killed just after its success has left its journal. Storing the baseline deletes it.
+    // `is_unfinished` finds the journal of a job that was killed just after its success. Storing
+    // the baseline deletes that journal.
     let must_store_baseline = working_tree.snapshot != baseline.snapshot
         || index_files != baseline.index_files
         || index_dir.is_unfinished();

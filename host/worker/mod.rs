@@ -2,11 +2,14 @@
 //!
 //! A commit passes through these modules:
 //!
-//! 1. A hook writes a wake-up, and [`detach`] starts a [`drain`]: a process that works through the queue.
+//! 1. A hook writes a *wake-up*, a file that names the checkout. [`detach`] then starts a
+//!    [`drain`]: a process that works through the queue.
 //! 2. [`follow`] turns the wake-up into a job for each provider that follows the project.
 //! 3. [`debounce`] holds the jobs back until git has finished.
-//! 4. The drain locks the target's index directory, so a target has only one attempt at a time.
-//! 5. [`attempt`] marks the job as running, calls [`index`], and then deletes, retries or parks the job.
+//! 4. The drain locks the index directory of the job's *target*, which is one provider's index of
+//!    one project. So a target has only one attempt at a time.
+//! 5. [`attempt`] marks the job as running, calls [`index`], and then deletes, retries or *parks*
+//!    the job. A parked job has failed, and has no attempts left.
 //!
 //! Commands also run jobs without a drain: see [`foreground`], [`background`] and [`refresh`].
 
@@ -35,7 +38,8 @@ pub enum AttemptOutcome {
     Unchanged,
     /// The project is gone, or the provider no longer claims it.
     Skipped,
-    /// Another client is writing to the backend, or the attempt was cancelled. The job stays queued.
+    /// Another client is writing to the backend, or the attempt was cancelled. The job stays
+    /// queued.
     Busy,
     /// The attempt failed, and the job will be tried again.
     Retrying,

@@ -16,8 +16,9 @@ use crate::track::{StoredBaseline, inventory};
 
 /// A changed file of this size or more delays a job.
 const LARGE_FILE_BYTES: u64 = 256 * 1024;
-/// A job is delayed by one second for this many bytes of large files. Each index reads a changed file
-/// whole, and this rate limits the cost of a log file that grows all day to about 1% of a core.
+/// A job is delayed by one second for this many bytes of large files. Each index reads a changed
+/// file whole, and this rate limits the cost of a log file that grows all day to about 1% of a
+/// core.
 const BYTES_PER_SECOND_OF_DELAY: u64 = 100_000;
 /// A file counts as at most this size, since no built-in index reads a larger file.
 const MAX_COUNTED_BYTES: u64 = 64 * 1024 * 1024;
@@ -32,8 +33,9 @@ pub struct SaveScheduler {
 }
 
 impl SaveScheduler {
-    /// Schedules a job for each of the checkout's indexes that `changes` affects. Enqueues the jobs that
-    /// are due, and starts a drain for them. `changes` is `None` if anything may have changed.
+    /// Schedules a job for each of the checkout's indexes that `changes` affects. Enqueues the jobs
+    /// that are due, and starts a process that runs them. `changes` is `None` if anything may have
+    /// changed.
     ///
     /// Returns whether a job was enqueued for a provider on which the user has set `onSave`.
     pub fn enqueue(
@@ -44,7 +46,8 @@ impl SaveScheduler {
     ) -> Result<bool> {
         let now = Instant::now();
         let mut earlier_due_times = std::mem::take(&mut self.due_times);
-        let mut enqueued_entries = Vec::new();
+        let mut has_enqueued_job = false;
+        let mut has_enqueued_on_save_job = false;
         for target in inventory::targets_in(&app.state, checkout)? {
             let Some(entry) = app.config.provider(&target.provider) else {
                 continue;
@@ -53,17 +56,22 @@ impl SaveScheduler {
                 continue;
             }
 
+            // `delay` is `None` if the changes need no job.
             let delay = match changes_in_project(checkout, &target, changes)? {
-                // If the changes cannot be examined, the job runs at once.
-                Some(changes) => {
-                    job_delay(app, entry, &target, &changes).unwrap_or(Some(Duration::ZERO))
-                }
+                Some(changes) => match job_delay(app, entry, &target, &changes) {
+                    Ok(delay) => delay,
+                    // The changes cannot be examined, so the job runs at once.
+                    Err(_) => Some(Duration::ZERO),
+                },
+                // Anything may have changed.
                 None => Some(Duration::ZERO),
             };
+            let has_on_save = entry.needs_watcher();
             let due_time = match (earlier_due_times.remove(&target), delay) {
-                // A job that ran now would also read the large file that delayed the earlier job. That is
-                // worth the cost only if the user has set `onSave`.
-                (Some(_), Some(Duration::ZERO)) if entry.needs_watcher() => now,
+                // A job is already delayed by a large file. A change that needs no delay ends the
+                // wait only if the user has set `onSave`, since the job then reads the large file
+                // too.
+                (Some(_), Some(Duration::ZERO)) if has_on_save => now,
                 (Some(earlier_due_time), _) => earlier_due_time,
                 (None, Some(delay)) => now + delay,
                 (None, None) => continue,
@@ -74,17 +82,18 @@ impl SaveScheduler {
             } else if !follow::was_stopped(&app.state, &target)? {
                 app.queue()
                     .request_job(&target, Trigger::Save, Extent::Changes)?;
-                enqueued_entries.push(entry);
+                has_enqueued_job = true;
+                has_enqueued_on_save_job |= has_on_save;
             }
         }
 
-        if enqueued_entries.is_empty() {
+        if !has_enqueued_job {
             return Ok(false);
         }
         if let Some(drain_process) = detach::start_drain(&app.state, &checkout.top)? {
             detach::reap_in_background(drain_process);
         }
-        Ok(enqueued_entries.iter().any(|entry| entry.needs_watcher()))
+        Ok(has_enqueued_on_save_job)
     }
 
     /// Returns when `enqueue` must be called again, or `None` if no job is delayed.
@@ -93,8 +102,8 @@ impl SaveScheduler {
     }
 }
 
-/// Returns the changes inside the target's project, with paths relative to the project. Returns `None` if
-/// anything in the project may have changed.
+/// Returns the changes inside the target's project, with paths relative to the project. Returns
+/// `None` if anything in the project may have changed.
 fn changes_in_project(
     checkout: &Repository,
     target: &Target,
@@ -132,7 +141,8 @@ fn job_delay(
 
     // With `onSave`, a small file is indexed at once, even if a large file has changed too.
     let has_small_file = file_sizes.iter().any(|size| *size < LARGE_FILE_BYTES);
-    if has_small_file && entry.needs_watcher() {
+    let has_on_save = entry.needs_watcher();
+    if has_small_file && has_on_save {
         return Ok(Some(Duration::ZERO));
     }
     Ok(Some(delay_for_sizes(&file_sizes)))
@@ -148,7 +158,8 @@ fn delay_for_sizes(file_sizes: &[u64]) -> Duration {
     Duration::from_secs(large_file_bytes / BYTES_PER_SECOND_OF_DELAY)
 }
 
-/// Returns whether any of the changes is to a file that the provider would index, or has already indexed.
+/// Returns whether any of the changes is to a file that the provider would index, or has already
+/// indexed.
 fn affects_index(
     app: &App,
     ignore: &Ignore,

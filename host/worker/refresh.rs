@@ -1,6 +1,6 @@
 //! Opens an index for queries, and first runs the index's job if that is worth the time.
 //!
-//! A job that fails does not fail the query. The view then says what the index lacks.
+//! A job that fails does not fail the query. The [`View`] then says what the index lacks.
 
 use std::time::Duration;
 
@@ -18,16 +18,16 @@ use crate::track::WatcherReliance;
 use crate::view::{ChangeCheck, View};
 use crate::{events, log};
 
-/// If there is no terminal for a progress bar, a job or a backend that takes this long gets a message
-/// that explains the wait.
+/// If there is no terminal for a progress bar, a job or a backend that takes this long gets a
+/// message that explains the wait.
 const EXPLAIN_WAIT_AFTER: Duration = Duration::from_secs(10);
 
 /// When a query runs its index's job.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RefreshPolicy {
     Never,
-    /// Only if there is no usable index, and no other worker is building the index. This suits a caller
-    /// that can read the changed files quickly.
+    /// Only if there is no usable index, and no other worker is building the index. This suits a
+    /// caller that can read the changed files quickly.
     IfUnusable,
     /// Whenever the index is behind and cheap to update. The query first waits for any running job.
     IfBehind,
@@ -57,8 +57,8 @@ pub struct OpenIndex<'a> {
 }
 
 impl<'a> OpenIndex<'a> {
-    /// Opens the target's index, and runs its job if `policy` calls for that. If the state folder is
-    /// unusable, the result has a view without an index.
+    /// Opens the target's index, and runs its job if `policy` calls for that. If the state folder
+    /// is unusable, the result has a view without an index.
     pub fn open(
         app: &'a App,
         target: &Target,
@@ -97,7 +97,8 @@ impl<'a> OpenIndex<'a> {
         Ok(index)
     }
 
-    /// Calls `View::add_untracked_files` on the current view, and on each view that later replaces it.
+    /// Calls `View::add_untracked_files` on the current view, and on each view that later replaces
+    /// it.
     pub fn add_untracked_files(&mut self, requested_paths: &[String]) -> Result<()> {
         self.untracked_paths = requested_paths.to_vec();
         self.view.add_untracked_files(self.app, requested_paths)
@@ -111,8 +112,8 @@ impl<'a> OpenIndex<'a> {
 
     /// Runs `query` on the index. The inner result is the query's own result.
     ///
-    /// If the query finds the index damaged, the index is rebuilt and the query runs again. If rebuilding
-    /// is not allowed or does not help, the query runs on a view without an index.
+    /// If the query finds the index damaged, the index is rebuilt and the query runs again. If
+    /// rebuilding is not allowed or does not help, the query runs on a view without an index.
     pub fn run_query<T>(
         &mut self,
         query: impl Fn(&Provider, &View) -> Result<T, PluginError>,
@@ -146,9 +147,11 @@ impl<'a> OpenIndex<'a> {
         }
     }
 
-    /// Runs `query`. If the provider calls a host or a server and that is slow, explains the wait to the user.
+    /// Runs `query`. If the provider calls a host or a server and that is slow, explains the wait
+    /// to the user.
     fn run_query_once<T>(&self, query: impl Fn(&Provider, &View) -> T) -> T {
-        if self.provider.is_cheap_to_update() {
+        let is_local_only = self.provider.is_cheap_to_update();
+        if is_local_only {
             return query(&self.provider, &self.view);
         }
         let name = self.provider.name();
@@ -167,7 +170,8 @@ impl<'a> OpenIndex<'a> {
         if self.policy == RefreshPolicy::IfBehind {
             return self.view.behind_reason.is_some();
         }
-        // A server can still answer from an outdated index, and rebuilding that index may take hours.
+        // A server's index is not rebuilt for a query, since that may take hours, and the server
+        // can still answer from the outdated index.
         let has_index_on_server = self.provider.runs_server() && !self.view.is_never_synced();
         self.view.unusable_reason.is_some() && !has_index_on_server
     }
@@ -176,14 +180,17 @@ impl<'a> OpenIndex<'a> {
     fn may_run_job(&self) -> bool {
         match self.policy {
             RefreshPolicy::Never => false,
-            // A mere query must not put a project on a team's server.
-            RefreshPolicy::IfUnusable => !self.provider.entry.backend.is_http(),
+            RefreshPolicy::IfUnusable => {
+                // A mere query must not put a project on a server that other users share.
+                let is_shared = self.provider.entry.backend.is_http();
+                !is_shared
+            }
             RefreshPolicy::IfBehind => self.provider.is_cheap_to_update(),
         }
     }
 
-    /// Makes one attempt at the job, and returns whether that brought the index up to date. If the attempt
-    /// fails, its error goes into `View::job_failure`.
+    /// Makes one attempt at the job, and returns whether that brought the index up to date. If the
+    /// attempt fails, its error goes into `View::job_failure`.
     fn run_job(&mut self, extent: Extent) -> Result<bool> {
         let app = self.app;
         let target = self.view.target.clone();
@@ -199,7 +206,8 @@ impl<'a> OpenIndex<'a> {
         )?;
 
         let Some(job_result) = finished_job else {
-            // The client cannot wait for the job to finish.
+            // The client cannot wait for the job to finish. Under `IfUnusable`, the query can read
+            // the files instead.
             if self.policy == RefreshPolicy::IfBehind {
                 let progress = background::describe_job(app, &target)?;
                 bail!(StillIndexing(format!(
@@ -238,6 +246,8 @@ impl<'a> OpenIndex<'a> {
             WatcherReliance::Trust,
         )?;
         if !view.is_checked {
+            // Without a scan, the view can only guess whether the index is behind, and cannot tell
+            // which files are left out. So use what the job and the previous view have found.
             view.behind_reason = None;
             view.left_out_reason = self.view.left_out_reason.take();
         }
@@ -245,7 +255,8 @@ impl<'a> OpenIndex<'a> {
     }
 }
 
-/// A job that a query runs. It owns its data, because it may run on a thread that outlives the query.
+/// A job that a query runs. It owns its data, because it may run on a thread that outlives the
+/// query.
 struct RefreshJob {
     policy: RefreshPolicy,
     extent: Extent,
@@ -254,8 +265,8 @@ struct RefreshJob {
 }
 
 impl RefreshJob {
-    /// Makes one attempt at the job. Returns true if the index is then up to date, and false if another
-    /// worker has taken the job.
+    /// Makes one attempt at the job. Returns true if the index is then up to date, and false if
+    /// another worker has taken the job.
     fn run(&self, app: &App, target: &Target) -> Result<bool> {
         if self.policy != RefreshPolicy::IfBehind {
             return foreground::sync_without_waiting(app, target, self.extent, || {
@@ -280,6 +291,7 @@ impl RefreshJob {
     /// Tells the user that a whole index is about to be built. An update is not announced.
     fn announce(&self, app: &App, target: &Target) {
         let Target { project, provider } = target;
+        // A query asks for a full job only after it has found the index damaged.
         if self.extent.is_full() {
             let message = format!("the index of {project} in {provider} is damaged; rebuilding it");
             app.events.warning(&message);

@@ -1,5 +1,8 @@
 //! Removes indexes together with their jobs, on request or because their worktree has been deleted.
 //! A removal that fails is recorded in the index directory, so that it can be tried again.
+//!
+//! A backend that is reached over HTTP counts as a *team's server*, whose indexes other users
+//! share.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -16,20 +19,23 @@ use crate::provider::Removal;
 use crate::track::inventory;
 use crate::{error, log};
 
-/// Limits the removal of a deleted worktree's index, since an unrelated `sync` is waiting for it.
+/// The time limit for removing a deleted worktree's index. An unrelated `sync` waits for the
+/// removal.
 const WORKTREE_REMOVAL_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Removes the index and its jobs. An index on a team's server stays, and only its local state is deleted.
+/// Removes the index and its jobs. An index on a team's server stays, and only its local state is
+/// deleted.
 pub fn remove_index(app: &App, entry: &ProviderEntry, project: &Utf8Path) -> Result<Removal> {
-    if entry.backend.is_http() {
+    let is_team_server = entry.backend.is_http();
+    if is_team_server {
         delete_local_state(app, &Target::new(project, &entry.name))?;
         return Ok(Removal::LeftToTeam);
     }
     remove_index_even_if_shared(app, entry, project)
 }
 
-/// Removes the index and its jobs, even from a team's server. Call this directly only if the user has named
-/// the provider in `remove`.
+/// Removes the index and its jobs, even from a team's server. Call this directly only if the user
+/// has named the provider in `remove`.
 pub fn remove_index_even_if_shared(
     app: &App,
     entry: &ProviderEntry,
@@ -42,9 +48,11 @@ pub fn remove_index_even_if_shared(
         Err(failure) => Err(failure),
     };
 
-    // A recorded failure makes `cleanup` try again, which it must not do on a team's server.
+    // A failure on a team's server is not recorded, because `cleanup` retries every recorded
+    // removal, and must not remove a shared index.
+    let is_team_server = entry.backend.is_http();
     if let Err(failure) = &result
-        && !entry.backend.is_http()
+        && !is_team_server
     {
         let message = log::clean(&error::format_with_remedy(failure));
         // An error here is ignored, so that the removal's own error is reported.
@@ -62,8 +70,9 @@ pub fn delete_local_state(app: &App, target: &Target) -> Result<()> {
     Ok(())
 }
 
-/// Removes the indexes of the linked worktrees that git no longer lists, in every repository or just in
-/// `only_repository`. Returns a message for each removal that failed. The next call tries those again.
+/// Removes the indexes of the linked worktrees that git no longer lists, in every repository or
+/// just in `only_repository`. Returns a message for each removal that failed. The next call tries
+/// those again.
 pub fn remove_indexes_of_deleted_worktrees(
     app: &App,
     only_repository: Option<&Repository>,
@@ -82,10 +91,10 @@ pub fn remove_indexes_of_deleted_worktrees(
     Ok(failures)
 }
 
-/// Removes a deleted worktree's indexes, and then its follow records. Returns a message for each removal
-/// that failed.
+/// Removes a deleted worktree's indexes, and then its follow records. Returns a message for each
+/// removal that failed.
 fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> {
-    // A clone has replaced the worktree, and the indexes at this path belong to the clone.
+    // If a clone has replaced the worktree, the indexes at this path belong to the clone, and stay.
     if Repository::open(&worktree.top).is_some() {
         worktree.delete_worktree_record(&app.state)?;
         return Ok(Vec::new());
@@ -93,7 +102,8 @@ fn clean_up_worktree(app: &App, worktree: &FollowRecord) -> Result<Vec<String>> 
 
     let targets = targets_of_deleted_worktree(app, worktree)?;
     for target in &targets {
-        // Leave the worktree for a later call while a job is running, or the config file is missing.
+        // Leave the worktree for a later call while a job is running, or the config file is
+        // missing.
         if app.index_dir(target).is_locked()
             || app.config.why_unconfigured(&target.provider).is_some()
         {
@@ -137,8 +147,8 @@ fn targets_of_deleted_worktree(app: &App, worktree: &FollowRecord) -> Result<BTr
     Ok(targets)
 }
 
-/// Removes one index of a deleted worktree, and logs the result. Returns the logged message if the removal
-/// failed, and `None` otherwise.
+/// Removes one index of a deleted worktree, and logs the result. Returns the logged message if the
+/// removal failed, and `None` otherwise.
 fn remove_worktree_index(app: &App, target: &Target) -> Result<Option<String>> {
     let mut entry = match app.config.provider(&target.provider) {
         Some(entry) if app.index_dir(target).exists() => entry.clone(),

@@ -1,8 +1,9 @@
-//! Starts a checkout's index from a copy of a sibling's index, so that only the differences need indexing.
+//! Starts a checkout's index from a copy of a sibling's index, so that only the differences need
+//! indexing.
 //!
-//! A *sibling* is another worktree or clone of the same repository, or this checkout at an earlier path.
-//! The differences are found by comparing file contents, so a poor choice of sibling costs time, but never
-//! gives a wrong index.
+//! A *sibling* is another worktree or clone of the same repository, or this checkout at an earlier
+//! path. The differences are found by comparing file contents, so a poor choice of sibling costs
+//! time, but never gives a wrong index.
 
 use std::cmp::Reverse;
 
@@ -20,8 +21,9 @@ pub struct LinkedSibling {
     pub baseline: Baseline,
 }
 
-/// Returns the lineage to store in the index's record, by which later siblings will find this index.
-/// Returns `None` if the provider's data cannot be shared, or if git cannot tell the lineage.
+/// Returns the [`Lineage`] to store in the index's record. It identifies the project's git history,
+/// so that later siblings can find this index. Returns `None` if the provider's data cannot be
+/// shared, or if git cannot tell the lineage.
 pub fn lineage_to_record(
     provider: &Provider,
     project: &Utf8Path,
@@ -39,7 +41,8 @@ pub fn lineage_to_record(
     checkout.lineage(project).unwrap_or(None)
 }
 
-/// Hard-links a sibling's index data into `index_dir`. Returns `None` if no sibling's index can be used.
+/// Hard-links a sibling's index data into `index_dir`. Returns `None` if no sibling's index can be
+/// used.
 pub fn link_best_sibling(
     provider: &Provider,
     index_dir: &LockedIndexDir,
@@ -52,7 +55,8 @@ pub fn link_best_sibling(
         return Ok(None);
     }
 
-    // Prefer a sibling that was indexed at the same commit, and then the most recently indexed sibling.
+    // Prefer a sibling that was indexed at the same commit, and then the most recently indexed
+    // sibling.
     let mut records = find_sibling_records(provider, project, &checkout)?;
     let head = checkout.head()?;
     records.sort_by_key(|record| {
@@ -98,13 +102,14 @@ fn find_sibling_records(
         return Ok(records);
     }
 
-    // A sibling has a commit or a remote in common with this checkout. Git's errors are ignored, since the
-    // index can always be built from scratch.
+    // A sibling has a commit or a remote in common with this checkout. Git's errors are ignored,
+    // since the index can always be built from scratch.
     let candidate_commits = records.iter().flat_map(recorded_commits);
     let common_commits = checkout
         .existing_commits(candidate_commits)
         .unwrap_or_default();
-    let remote = checkout.remote(None).unwrap_or(None);
+    let branch = None;
+    let remote = checkout.remote(branch).unwrap_or(None);
     records.retain(|record| {
         let commits = recorded_commits(record);
         if commits.iter().any(|commit| common_commits.contains(commit)) {
@@ -118,20 +123,22 @@ fn find_sibling_records(
     Ok(records)
 }
 
-/// Returns whether the record's project is `folder`, relative to the top level of the record's own checkout.
+/// Returns whether the record's project is `folder`, relative to the top level of the record's own
+/// checkout.
 fn is_index_of_folder(record: &IndexRecord, folder: &Utf8Path) -> bool {
     if let Some(lineage) = &record.lineage {
         return lineage.folder == folder;
     }
 
-    // An index from version 1.0.0 has no lineage until its next job. Assume that it covers a whole checkout,
-    // unless its project still exists and is not the top level of a checkout.
+    // An index from version 1.0.0 has no lineage until its next job. Assume that it covers a whole
+    // checkout, unless its project still exists and is not the top level of a checkout.
     let is_top_level = folder.as_str().is_empty();
     let project = &record.target.project;
     is_top_level && (!project.exists() || Repository::open(project).is_some())
 }
 
-/// Returns the ids of the commits that the record names: the indexed commit, and its lineage's ancestor.
+/// Returns the ids of the commits that the record names: the indexed commit, and its lineage's
+/// ancestor.
 fn recorded_commits(record: &IndexRecord) -> Vec<String> {
     let mut commits = Vec::new();
     if let Some(head) = &record.head {

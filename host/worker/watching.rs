@@ -16,10 +16,12 @@ use crate::{error, log, program};
 
 /// With fewer files than this, a scan takes about as long as the rest of a search.
 const MIN_FILES_WORTH_WATCHING: usize = 5000;
-/// After a watcher has given up, no new watcher is started for this long, since it would fail in the same way.
+/// After a watcher has given up, no new watcher is started for this long, since it would fail in
+/// the same way.
 const PAUSE_AFTER_GIVING_UP: Duration = Duration::from_secs(300);
 
-/// Returns why no checkout can be watched, even if the user starts a watcher. Returns `None` if watchers can run.
+/// Returns why no checkout can be watched, even if the user starts a watcher. Returns `None` if
+/// watchers can run.
 pub fn why_disabled(config: &Config) -> Option<ScanReason> {
     if !watch::IS_SUPPORTED {
         return Some(ScanReason {
@@ -34,7 +36,8 @@ pub fn why_disabled(config: &Config) -> Option<ScanReason> {
     None
 }
 
-/// Returns why no watcher is started automatically, for any project. Returns `None` if watchers may be started.
+/// Returns why no watcher is started automatically, for any project. Returns `None` if watchers may
+/// be started.
 pub fn why_autostart_disabled(config: &Config) -> Option<ScanReason> {
     if let Some(reason) = why_disabled(config) {
         return Some(reason);
@@ -47,8 +50,8 @@ pub fn why_autostart_disabled(config: &Config) -> Option<ScanReason> {
     None
 }
 
-/// Returns whether the target should have a watcher, because the config asks for it or the project is large.
-/// This does not check `why_autostart_disabled`.
+/// Returns whether the target should have a watcher, because the config asks for it or the project
+/// is large. This does not check `why_autostart_disabled`.
 pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> bool {
     if config.watch == Watch::Always {
         return true;
@@ -64,8 +67,8 @@ pub fn is_worth_watching(state: &State, config: &Config, target: &Target) -> boo
     }
 }
 
-/// Starts a watcher for the target's checkout if it should have a watcher, and does not wait for the watcher.
-/// A failure is only logged, since the next query can scan the project instead.
+/// Starts a watcher for the target's checkout if it should have a watcher, and does not wait for
+/// the watcher. A failure is only logged, since the next query can scan the project instead.
 pub fn start_if_wanted(state: &State, config: &Config, target: &Target) {
     if why_autostart_disabled(config).is_some()
         || WatcherPaths::for_checkout(state, &target.project).is_watcher_running()
@@ -84,7 +87,8 @@ fn try_start_watcher(state: &State, target: &Target) -> Result<()> {
     let Some(checkout) = Repository::find(&target.project) else {
         return Ok(());
     };
-    // A scan of the home folder covers only its tracked files, but a watcher would watch every folder in it.
+    // The home folder gets no watcher. A scan there covers only the tracked files, while a watcher
+    // would have to watch every folder.
     if checkout.contains_home() {
         return Ok(());
     }
@@ -93,7 +97,8 @@ fn try_start_watcher(state: &State, target: &Target) -> Result<()> {
         return Ok(());
     }
 
-    // This also fails early if the state folder is not writable. A watcher would then exit at once, every time.
+    // If the state folder is not writable, this call fails, which avoids starting a watcher that
+    // would exit at once.
     watcher_paths.remove_leftover_files()?;
     let watcher_process = detach::start_watcher(state, &checkout.top)?;
     detach::reap_in_background(watcher_process);

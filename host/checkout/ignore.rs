@@ -10,10 +10,11 @@ pub struct Ignore {
     glob_lists: Vec<Gitignore>,
     /// A hash of the text of all the globs.
     globs_hash: u64,
-    /// Whether the provider's backend indexes only tracked files. Untracked files are then reported as
-    /// left out.
+    /// Whether the provider's backend indexes only tracked files. Untracked files are then reported
+    /// as left out.
     pub leaves_out_untracked: bool,
-    /// Whether untracked files are not even listed. See `Repository::contains_home`.
+    /// Whether untracked files are neither indexed nor reported, because they may be private. See
+    /// `Repository::contains_home`.
     pub hides_untracked: bool,
 }
 
@@ -31,6 +32,7 @@ impl Ignore {
             return Ok(());
         }
 
+        // The paths to match are already relative to the project, so there is no root to strip.
         let mut builder = GitignoreBuilder::new("");
         for glob in globs {
             builder.add_line(None, glob)?;

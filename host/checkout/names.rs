@@ -1,8 +1,8 @@
 //! Converts file names between bytes and text without loss, and quotes them for display.
 //!
-//! Git and the kernel allow any bytes in a name, but the WIT interface and JSON need UTF-8. So in the
-//! text form of a name, a byte that is not valid UTF-8 is replaced by a placeholder: the private-use
-//! character U+10FF00 plus the byte's value.
+//! Git and the kernel allow any bytes in a name, but the WIT interface and JSON need UTF-8. So in
+//! the text form of a name, a byte that is not valid UTF-8 is replaced by a placeholder: the
+//! private-use character U+10FF00 plus the byte's value.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -60,8 +60,8 @@ fn push_valid_utf8(text: &mut String, part: &str) {
 
     for character in part.chars() {
         if is_placeholder(character) {
-            // The name really contains this character. Replace each of its bytes with a placeholder,
-            // or `to_bytes` would turn the character into a single byte.
+            // The name really contains this character. Replace each of its bytes with a
+            // placeholder, or `to_bytes` would turn the character into a single byte.
             for byte in character.to_string().bytes() {
                 text.push(byte_to_placeholder(byte));
             }
@@ -116,9 +116,9 @@ fn needs_escape(character: char) -> bool {
         || is_placeholder(character)
 }
 
-/// Returns the name for display. A name that is not plain is quoted in the same way as git quotes it.
-/// It then stays on one line, sends no control codes to the terminal, and cannot be mistaken for
-/// another file's name.
+/// Returns the name for display. A name that is not plain is quoted in the same way as git quotes
+/// it. It then stays on one line, sends no control codes to the terminal, and cannot be mistaken
+/// for another file's name.
 pub fn quote(text: &str) -> Cow<'_, str> {
     if is_plain(text) {
         return Cow::Borrowed(text);
@@ -164,7 +164,8 @@ pub fn unquote(quoted: &str) -> Option<String> {
     }
 }
 
-/// Returns the character that follows the backslash in the byte's short escape, if the byte has one.
+/// Returns the character that follows the backslash in the byte's short escape, if the byte has
+/// one.
 fn byte_to_escape_letter(byte: u8) -> Option<u8> {
     for (escaped_byte, letter) in SHORT_ESCAPES {
         if escaped_byte == byte {
@@ -174,7 +175,8 @@ fn byte_to_escape_letter(byte: u8) -> Option<u8> {
     None
 }
 
-/// Returns the byte that a backslash and `letter` stand for, or `None` if that is not a short escape.
+/// Returns the byte that a backslash and `letter` stand for, or `None` if that is not a short
+/// escape.
 fn escape_letter_to_byte(letter: u8) -> Option<u8> {
     for (byte, escape_letter) in SHORT_ESCAPES {
         if escape_letter == letter {

@@ -1,4 +1,5 @@
-//! Opens and reads files under a root folder, without following a symlink in any part of their paths.
+//! Opens and reads files under a root folder, without following a symlink in any part of their
+//! paths.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -30,12 +31,13 @@ const BINARY_CHECK_BYTES: u64 = 64 * 1024;
 
 /// Gives access to the files under a root folder.
 ///
-/// The paths that its methods take are relative to the root, in the text form of `names::to_text`. A
-/// path that goes through a symlink, or has an empty, `.` or `..` component, is reported as not found.
+/// The paths that its methods take are relative to the root, in the text form of `names::to_text`.
+/// A path that goes through a symlink, or has an empty, `.` or `..` component, is reported as not
+/// found.
 pub struct Tree {
     root: Arc<OwnedFd>,
-    /// The chain of folders from the root to the most recently used path. The folders stay open because
-    /// consecutive paths in sorted order mostly share them.
+    /// The chain of folders from the root to the most recently used path. The folders stay open
+    /// because consecutive paths in sorted order mostly share them.
     open_folders: Vec<OpenFolder>,
 }
 
@@ -63,7 +65,8 @@ impl Tree {
         })
     }
 
-    /// Returns the metadata of a path outside `.git`. For a symlink, it describes the symlink itself.
+    /// Returns the metadata of a path outside `.git`. For a symlink, it describes the symlink
+    /// itself.
     pub fn stat(&mut self, path: &str) -> io::Result<Stat> {
         if is_in_git_folder(path) {
             return Err(not_found());
@@ -105,8 +108,8 @@ impl Tree {
         })
     }
 
-    /// Opens the folder that contains `path`, one component at a time. Returns that folder and the last
-    /// component of `path`.
+    /// Opens the folder that contains `path`, one component at a time. Returns that folder and the
+    /// last component of `path`.
     fn open_parent_folder<'a>(&mut self, path: &'a [u8]) -> io::Result<(BorrowedFd<'_>, &'a [u8])> {
         let mut components = path.split(|&byte| byte == b'/');
         let has_invalid_component = components
@@ -169,7 +172,8 @@ pub enum FileContent {
 }
 
 impl OpenFile {
-    /// Reads the file if it is text of at most `max_bytes`. Of any other file, only the start is read.
+    /// Reads the file if it is text of at most `max_bytes`. Of any other file, only the start is
+    /// read.
     pub fn read_text(&self, max_bytes: u64) -> io::Result<FileContent> {
         let mut bytes = Vec::new();
         self.read_up_to(self.size.min(BINARY_CHECK_BYTES), &mut bytes)?;

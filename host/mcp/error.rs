@@ -33,7 +33,8 @@ impl RequestError {
     pub fn into_anyhow(self) -> anyhow::Error {
         match self {
             Self::Rejected(rpc_error) => anyhow::Error::msg(format_rpc_error(&rpc_error)),
-            // `Session` retries in a new session, so a caller sees this only if that expired too.
+            // `Session` retries an expired request in a new session, so a caller sees this error
+            // only if the new session expired too.
             Self::SessionExpired => anyhow::anyhow!(
                 "the server forgot a session that it had just opened; behind a load balancer, it needs sticky sessions"
             ),

@@ -60,9 +60,10 @@ pub enum UnsolicitedMessage {
 #[derive(Clone)]
 pub struct UnsolicitedHandler {
     pub log: ProviderLog,
-    /// Replaceable, because a pooled session outlives the call that opened it.
+    /// Receives the server's progress reports. `set_progress` replaces it for each call, because a
+    /// pooled session outlives the call that opened it.
     progress: Arc<Mutex<Progress>>,
-    /// The result to send for `roots/list`.
+    /// The result to send for `roots/list`, by which a server asks for the folders to work on.
     roots: Value,
 }
 
@@ -138,7 +139,8 @@ pub fn parse_line(line: RawLine) -> Vec<IncomingMessage> {
             Some(message) => vec![message],
             None => Vec::new(),
         },
-        // Skipping a response would leave its request waiting until the deadline.
+        // Report an unreadable response. If it were skipped, its request would wait until the
+        // deadline.
         Err(reason) if looks_like_response(&line) => {
             vec![IncomingMessage::UnreadableResponse { reason }]
         }
@@ -170,13 +172,14 @@ fn looks_like_response(line: &RawLine) -> bool {
         return false;
     }
 
-    // A truncated line may have had its `jsonrpc` key in the part that was discarded.
+    // Require a `jsonrpc` key, except in a truncated line, which may have lost the key.
     let is_truncated = line.dropped_chars > 0;
     is_truncated || memchr::memmem::find(line.bytes, b"\"jsonrpc\"").is_some()
 }
 
 /// Replaces each array or object that is nested deeper than `MAX_NESTING_DEPTH` with `null`. A
-/// syntax tree or a call graph may nest beyond the parser's limit, and no recipe looks that deep.
+/// syntax tree or a call graph may nest beyond the JSON parser's limit, which would fail the whole
+/// reply. The deep parts can go, since no provider's config reads a reply to that depth.
 fn replace_deep_nesting(json: &str) -> Vec<u8> {
     let mut output = Vec::with_capacity(json.len());
     let mut depth: usize = 0;

@@ -1,11 +1,12 @@
-//! Gives a job, in any process, priority over the pooled servers that use the same backend. Those
-//! servers must stop: some lock their database, and others would go on answering from old data.
+//! Gives an indexing job, in any process, priority over the same provider's pooled servers, which
+//! `SessionPool` keeps running between calls. A pooled server must stop for a job: some servers
+//! lock their database, and others would go on answering from old data.
 //!
 //! Each provider has a folder under `warm/` in the state folder:
 //!
 //! - The supervisor of each pooled server holds a shared lock on the file `occupied`.
 //! - A job creates a locked file of its own, and then waits until `occupied` is unlocked.
-//! - Each of those supervisors polls for a job's file, and stops its server when it finds one. This
+//! - Each supervisor polls for a job's locked file, and stops its server when it finds one. This
 //!   works even while the `serve` process is suspended.
 
 use std::fs::{File, TryLockError};

@@ -21,7 +21,8 @@ use crate::{log, paths};
 /// In an entry's `args`, `env` and `cwd`, this is replaced with the project's path.
 const PROJECT_PLACEHOLDER: &str = "${projectPath}";
 
-/// The environment variable that tells a git hook that a server ran git, and for which project.
+/// The environment variable that holds the project that a server was started for. If the server
+/// runs git, our git hook inherits the variable, and so knows that the server triggered it.
 pub const SERVED_PROJECT_VARIABLE: &str = "CODEINDEX_SYNC_SERVED_PROJECT";
 
 /// An inherited environment variable with a shorter value is not checked for secrets.
@@ -87,7 +88,7 @@ fn expand_setting(
     if expanded.contains(PROJECT_PLACEHOLDER) {
         let name = &entry.name;
         return Err(problem(
-            format!("{name} starts its server for one project, and none is given"),
+            format!("{name} needs a project to start its server, and no project is given"),
             "run this inside a repository",
         ));
     }
@@ -117,6 +118,8 @@ fn build_environment(
 fn hide_inherited_secrets() {
     let mut variables = Vec::new();
     for (name, value) in std::env::vars_os() {
+        // A value that starts with `/` is taken for a path, as in `PWD` or `SSH_AUTH_SOCK`, whose
+        // names would otherwise suggest a secret.
         if let Ok(name) = name.into_string()
             && let Ok(value) = value.into_string()
             && value.len() >= MIN_INHERITED_SECRET_BYTES
@@ -137,7 +140,8 @@ fn resolve_cwd(
     let Some(cwd) = server.cwd.as_deref() else {
         return Ok(None);
     };
-    // The server must still start for a deleted project, so that its index can be removed.
+    // If `cwd` refers to a project that has been deleted, use an empty folder instead. The server
+    // must still start, so that the project's index can be removed.
     if cwd.contains(PROJECT_PLACEHOLDER)
         && let Some(project) = project
         && !project.exists()
@@ -147,6 +151,7 @@ fn resolve_cwd(
 
     let home = paths::home_dir()?;
     let expanded = expand_setting(cwd, entry, project)?;
+    // A relative `cwd` is relative to the home folder. `join` keeps an absolute `cwd` as it is.
     Ok(Some(home.join(expanded)))
 }
 
@@ -173,7 +178,7 @@ pub fn cannot_list_projects_message(entry: &ProviderEntry) -> String {
         .is_some_and(|tools| tools.list.is_some());
     if has_list_tool && needs_project(entry) {
         format!(
-            "{name} cannot list its projects, as its entry has {PROJECT_PLACEHOLDER} in cwd, args or env, and so starts for one project"
+            "{name} cannot list its projects, as its entry has {PROJECT_PLACEHOLDER} in cwd, args or env, so its server cannot start without a project"
         )
     } else {
         format!("{name} cannot list its projects")
@@ -216,6 +221,7 @@ pub fn search_path(state: &State, checkout: Option<&Utf8Path>) -> OsString {
 fn is_safe_search_dir(dir: &Path, checkout: Option<&Utf8Path>) -> bool {
     // A NUL byte, from a damaged `path` file, would keep any process from starting.
     let has_nul = dir.as_os_str().as_encoded_bytes().contains(&0);
+    // Through this folder, a repository could supply its own copy of the server's program.
     let is_checkout_npm_bin = dir.ends_with("node_modules/.bin")
         && checkout.is_some_and(|checkout| dir.starts_with(checkout));
     dir.is_absolute() && !has_nul && !is_checkout_npm_bin

@@ -47,6 +47,7 @@ impl SessionHandoff {
 
 /// Says which session a call needs, and how long to keep it afterwards.
 pub struct PoolRequest {
+    /// The project and the provider that the session is for.
     pub target: Target,
     /// How long the session may stay idle after the call before it is closed.
     pub idle_timeout: Duration,
@@ -67,8 +68,9 @@ impl SessionPool {
     /// Runs `call` with the target's pooled session, first waiting for any other call that is using
     /// the session.
     ///
-    /// `call` gets a `Server` to start if the handoff is empty. While a job is running, `call` gets
-    /// no handoff, so its session is not pooled.
+    /// `call` gets a [`SessionHandoff`] that holds the pooled session, and a `Server` to start if
+    /// the handoff is empty. While an indexing job is running, `call` gets no handoff, so its
+    /// session is not pooled.
     ///
     /// Returns the result of `call`, and whether the server died and may be replaced for a retry.
     pub fn with_session<T>(
@@ -87,7 +89,9 @@ impl SessionPool {
                 idle_session.close();
             }
             drop(entry_guard);
-            return (call(server, None), false);
+            let no_handoff = None;
+            let may_retry = false;
+            return (call(server, no_handoff), may_retry);
         }
 
         let handoff = SessionHandoff::default();
@@ -131,6 +135,7 @@ impl SessionPool {
         // Drop all senders before joining, so that the servers stop in parallel.
         let mut threads = Vec::new();
         for entry in entries.values() {
+            // Skip a locked entry, whose session is in use by a call.
             let Ok(mut entry_guard) = entry.try_lock() else {
                 continue;
             };
@@ -173,8 +178,8 @@ impl IdleSession {
         })
     }
 
-    /// Takes the session back from the thread. Returns `None`, once the server is gone, if the
-    /// thread had already begun to close the session.
+    /// Takes the session back from the thread. If the thread has already begun to close the
+    /// session, waits until the server is gone and returns `None`.
     fn resume(self) -> Option<Box<PooledSession>> {
         let _ = self.resume_sender.send(());
         self.thread.join().ok()?
@@ -208,6 +213,7 @@ fn drive_idle_session(
     }
 
     runtime.block_on(session.close());
+    // Do not wait for the runtime's threads, since one may hang in a DNS lookup.
     pooled.runtime.shutdown_background();
     None
 }

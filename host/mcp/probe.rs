@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{Server, Session};
+use super::{RequestError, Server, Session};
 use crate::events::Progress;
 use crate::log::ProviderLog;
 
@@ -57,5 +57,7 @@ async fn describe_server(
 async fn begin_and_list_tools(session: &mut Session) -> Result<Vec<Value>> {
     session.begin().await?;
     let tools = session.list_tools().await;
-    tools.map_err(|error| error.into_anyhow().context("cannot list its tools"))
+    tools
+        .map_err(RequestError::into_anyhow)
+        .context("cannot list the server's tools")
 }

@@ -1,5 +1,5 @@
-//! Starts and stops a server process through a supervisor. This is the worker's side of the
-//! protocol that `supervisor` describes.
+//! Starts and stops a server process through a supervisor. This is the side of the worker (the
+//! process that uses the server) in the protocol that [`supervisor`] describes.
 
 use std::io::{IoSlice, Write};
 use std::mem::MaybeUninit;
@@ -130,14 +130,17 @@ impl ServerProcess {
 
     /// Waits until the server has exited or is about to be stopped.
     pub async fn wait_until_stopping(&mut self) {
-        // Every report after `Started` means one or the other.
+        // Any report will do: each report after `Started` means that the server has exited or is
+        // about to be stopped.
         self.next_report().await;
     }
 
-    /// Stops the server, and returns once its whole process group is gone. Close its stdin first.
+    /// Stops the server, and returns once its whole process group is gone. The caller must close
+    /// the server's stdin first.
     pub async fn stop(&mut self) -> ShutdownReport {
         // Closing our half of the socket tells the supervisor to stop the server.
-        let control_socket = self.report_lines.get_mut().get_mut();
+        let buffered_reader = self.report_lines.get_mut();
+        let control_socket = buffered_reader.get_mut();
         let _ = control_socket.shutdown().await;
 
         let mut shutdown_report = None;
@@ -171,6 +174,7 @@ impl ServerProcess {
 fn spawn_supervisor(supervisor_socket: BlockingUnixStream) -> Result<Child> {
     crate::program::command()?
         .arg(supervisor::COMMAND)
+        // Start in `/`, so that the supervisor keeps no folder in use.
         .current_dir("/")
         // The supervisor gets its own process group, so that Ctrl-C reaches only the worker.
         .process_group(0)

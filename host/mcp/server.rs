@@ -78,16 +78,18 @@ pub struct Server {
     pub(super) log_level: Option<LogLevel>,
     /// The entry's `protocolVersion`. If it is `None`, the revision is negotiated.
     pub(super) configured_revision: Option<String>,
-    /// An empty file that exists while the server is known to refuse our usual first request.
+    /// The path of an empty file that exists while the server is known to refuse our usual first
+    /// request. Later sessions then skip that request.
     ///
     /// - Over stdio, it is under `no-handshake/`, and means that the server refuses `initialize`.
     /// - Over HTTP, it is under `handshake/`, and means that the server requires `initialize`.
     pub(super) handshake_marker: Utf8PathBuf,
     pub(super) job_priority_lock: JobPriorityLock,
-    /// `None` if the entry exposes no tools.
+    /// `None` if the entry lists no tools under `expose`.
     pub(super) tool_list_cache: Option<ToolListCache>,
-    /// The job's lock, if the server is for a job. The supervisor holds it until the server is gone.
-    pub lock: Option<Arc<Lock>>,
+    /// The lock on the index, if the server is for an indexing job. The supervisor holds this lock
+    /// until the server is gone.
+    pub job_lock: Option<Arc<Lock>>,
 }
 
 impl Server {
@@ -121,7 +123,7 @@ impl Server {
             handshake_marker: state.dir().join(marker_dir).join(marker_name),
             job_priority_lock: JobPriorityLock::for_provider(state, &entry.name),
             tool_list_cache,
-            lock: None,
+            job_lock: None,
         })
     }
 
@@ -135,7 +137,7 @@ impl Server {
     /// If this server is for a job, takes the `JobPriorityLock` and waits until the provider's
     /// pooled servers are gone. Returns `None` for a call that does not change the index.
     pub async fn acquire_job_priority(&self) -> Result<Option<JobPriorityGuard>> {
-        let is_for_job = self.lock.is_some();
+        let is_for_job = self.job_lock.is_some();
         if !is_for_job {
             return Ok(None);
         }

@@ -7,7 +7,8 @@
 //!   speaks the no-handshake revision, the session uses that revision.
 //! - Over HTTP, `server/discover` goes first, and `initialize` is the fallback.
 //!
-//! `Server::handshake_marker` records that the first choice failed, so later sessions skip it.
+//! If the first request fails, the session creates a *marker* file, `Server::handshake_marker`, so
+//! that later sessions skip that request.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,7 +31,9 @@ use crate::log::{Level, ProviderLog};
 use crate::program;
 use crate::state::files;
 
+/// 2025-11-25, the last revision whose sessions begin with the `initialize` handshake.
 const NEWEST_HANDSHAKE_REVISION: &str = MCP_REVISIONS[3];
+/// 2026-07-28, which has no handshake. Each request names the revision in its `_meta` instead.
 const NO_HANDSHAKE_REVISION: &str = MCP_REVISIONS[4];
 
 const DISCOVER: &str = "server/discover";
@@ -40,7 +43,7 @@ const CALL_TOOL: &str = "tools/call";
 const DISCOVER_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long to wait for the response to a request that a server need not implement.
 const OPTIONAL_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-/// The tool list is refreshed after the job has ended, when the job's deadline no longer applies.
+/// Refreshing the tool list needs its own timeout, because it runs after the job and its deadline.
 const TOOL_LIST_REFRESH_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How many times one request is retried for a busy server.
@@ -65,14 +68,14 @@ pub struct Session {
     server: Server,
     transport: Transport,
     handler: UnsolicitedHandler,
-    /// The handshake was skipped because of the handshake marker, and no request has yet shown that
-    /// the marker is still right.
+    /// The handshake was skipped because the marker file exists, and no request has yet shown that
+    /// the server still works without a handshake.
     is_marker_unconfirmed: bool,
     /// The server's response to `initialize` declared the `tools` capability.
     has_tools_capability: bool,
     has_listed_tools: bool,
-    /// A tool has returned a result during the current plugin call, so giving up on a busy server
-    /// would waste the work done so far.
+    /// Whether a tool has returned a result during the current plugin call. Only then is a request
+    /// to a busy server retried, because giving up would waste the work done so far.
     has_tool_result: bool,
 }
 
@@ -145,6 +148,7 @@ impl Session {
             None if is_http => {
                 self.negotiate_over_http(has_marker).await?;
             }
+            // Over stdio, the marker means that the server refuses `initialize`.
             None if has_marker => {
                 self.revision = NO_HANDSHAKE_REVISION.to_owned();
                 self.is_marker_unconfirmed = true;
@@ -211,6 +215,7 @@ impl Session {
             Err(error) => return Err(error.into_anyhow()),
         };
 
+        // Set the revision first, since `refusal_means_no_handshake` may send a request in it.
         self.revision = NO_HANDSHAKE_REVISION.to_owned();
         if self.server.configured_revision.is_none() {
             let speaks_no_handshake_revision = self.refusal_means_no_handshake(&rpc_error).await;
@@ -255,7 +260,8 @@ impl Session {
         match rpc_error["code"].as_i64() {
             Some(METHOD_NOT_FOUND) => true,
             Some(UNSUPPORTED_VERSION) => {
-                // Only the no-handshake revision has this code, so assume it if there is no list.
+                // Only the no-handshake revision has this error code, so assume that revision if
+                // the error does not list the supported revisions.
                 let supported = &rpc_error["data"]["supported"];
                 !supported.is_array() || has_no_handshake_revision(supported)
             }
@@ -272,12 +278,13 @@ impl Session {
         self.revision = NO_HANDSHAKE_REVISION.to_owned();
         let timed_response = timeout(DISCOVER_TIMEOUT, self.send_once(DISCOVER, json!({}))).await;
         let Ok(mut response) = timed_response else {
-            // An older server may ignore a request that it does not know. A newer server that is
-            // merely slow will refuse the handshake that follows.
+            // Take a timeout as "no", since an older server may ignore an unknown request. If the
+            // server is newer and merely slow, `try_handshake` finds that out from its refusal.
             return Ok(false);
         };
 
-        // A server may refuse a revision and yet list it as supported, as during an upgrade.
+        // Ask once more if the server refuses the revision and yet lists it as supported, which
+        // can happen during an upgrade.
         if let Err(RequestError::Rejected(rpc_error)) = &response
             && has_no_handshake_revision(&rpc_error["data"]["supported"])
         {
@@ -287,7 +294,8 @@ impl Session {
         match response {
             Ok(result) => Ok(has_no_handshake_revision(&result["supportedVersions"])),
             Err(RequestError::Rejected(_)) => Ok(false),
-            // An older server may answer an unknown first request with a 5xx status, or disconnect.
+            // Take a 5xx status or a disconnect as "no" too, since an older server may answer an
+            // unknown first request that way.
             Err(RequestError::Lost(error))
                 if error.is::<HttpServerError>() || error.is::<IncompleteResponse>() =>
             {
@@ -314,7 +322,7 @@ impl Session {
             let result = self.send_tool_call(params).await?;
             self.has_tool_result = true;
             if !result.is_object() {
-                let message = format!("its result is not an object: {result}");
+                let message = format!("the tool's result is not an object: {result}");
                 return Err(RequestError::rejected(message));
             }
 
@@ -324,12 +332,13 @@ impl Session {
                     params = self.add_requested_input(original_params.clone(), &result)?;
                 }
                 Some(unknown) => {
-                    let message = format!("it gave the unknown result type \"{unknown}\"");
+                    let message = format!("the server gave the unknown result type \"{unknown}\"");
                     return Err(RequestError::rejected(message));
                 }
             }
         }
-        let message = format!("it still answered input_required after {MAX_INPUT_ROUNDS} rounds");
+        let message =
+            format!("the server still answered input_required after {MAX_INPUT_ROUNDS} rounds");
         Err(RequestError::rejected(message))
     }
 
@@ -351,7 +360,8 @@ impl Session {
     async fn send_tool_call(&mut self, params: Value) -> Result<Value, RequestError> {
         let response = self.send_with_retries(CALL_TOOL, params.clone()).await;
 
-        // A header mismatch means that the tool's schema has changed since we listed it.
+        // A header mismatch means that the tool's schema has changed since we listed it, so list
+        // the tools again and retry.
         if let Err(RequestError::Rejected(rpc_error)) = &response
             && rpc_error["code"] == HEADER_MISMATCH
             && self.has_listed_tools
@@ -363,7 +373,7 @@ impl Session {
     }
 
     /// Adds the input that an `input_required` result asks for to the `params` of a tool call. The
-    /// only input that we can give is the project, as a root.
+    /// only input that we can give is the answer to `roots/list`: the project's folder.
     fn add_requested_input(
         &self,
         mut params: Value,
@@ -374,7 +384,7 @@ impl Session {
                 let method = &input_request["method"];
                 if method != "roots/list" {
                     return Err(RequestError::rejected(format!(
-                        "it answered input_required for {method}, but only roots/list is supported"
+                        "the server answered input_required for {method}, but only roots/list is supported"
                     )));
                 }
                 params["inputResponses"][key] = self.server.roots();
@@ -417,7 +427,8 @@ impl Session {
         Ok(tools)
     }
 
-    /// Updates the cached declarations of the tools that the entry exposes. An error is only logged.
+    /// Updates the cached declarations of the tools that the entry exposes. An error is only
+    /// logged.
     pub async fn refresh_tool_list_cache(&mut self) {
         let Some(cache) = self.server.tool_list_cache.clone() else {
             return;
@@ -448,7 +459,8 @@ impl Session {
     ) -> Result<Value, RequestError> {
         let mut response = self.send_until_complete(method, &params).await;
 
-        // The server may have been replaced by an older version since the marker was written.
+        // If the first request after a skipped handshake fails, negotiate after all. The server may
+        // have been replaced by an older version since the marker was written.
         let was_marker_unconfirmed = std::mem::take(&mut self.is_marker_unconfirmed);
         if was_marker_unconfirmed && response.is_err() {
             let accepted_handshake = self.negotiate_over_stdio().await?;
@@ -491,7 +503,7 @@ impl Session {
                     if error.is::<IncompleteResponse>()
                         && self.revision == NO_HANDSHAKE_REVISION =>
                 {
-                    let message = format!("{error}; sending it again");
+                    let message = format!("{error}; sending the request again");
                     self.handler.log.write_host_message(Level::Info, &message);
                     sleep(delay).await;
                 }
@@ -518,7 +530,8 @@ impl Session {
             meta["io.modelcontextprotocol/protocolVersion"] = json!(NO_HANDSHAKE_REVISION);
             meta["io.modelcontextprotocol/clientCapabilities"] = client_capabilities();
             meta["io.modelcontextprotocol/clientInfo"] = client_info();
-            // In this revision, a server logs nothing unless each request asks it to.
+            // Always send a level: in this revision, a server logs nothing for a request without
+            // one.
             let log_level = self.server.log_level.unwrap_or(LogLevel::Debug);
             meta["io.modelcontextprotocol/logLevel"] = json!(log_level);
         }

@@ -52,7 +52,7 @@ pub struct StdioConnection {
 impl StdioConnection {
     /// Starts the server process and the tasks that serve its pipes.
     pub fn open(server: &Server, launch: &LaunchSpec, handler: UnsolicitedHandler) -> Result<Self> {
-        let (process, pipes) = ServerProcess::spawn(launch, server.lock.as_deref())?;
+        let (process, pipes) = ServerProcess::spawn(launch, server.job_lock.as_deref())?;
         let (stdin_sender, stdin_receiver) = mpsc::channel(STDIN_QUEUE_CAPACITY);
         let state = SharedState::default();
 
@@ -159,7 +159,7 @@ impl StdioConnection {
             return;
         }
 
-        // The queue never empties if the server has stopped reading.
+        // Wait only briefly, because the queue never empties if the server has stopped reading.
         let finished = timeout(PIPE_CLOSE_TIMEOUT, &mut self.writer_task).await;
         if finished.is_err() {
             self.writer_task.abort();
@@ -209,11 +209,21 @@ impl SharedState {
 
     /// Passes a response to the waiting request, or discards it if it belongs to another request.
     fn deliver_response(&self, id: Option<u64>, response: Result<Value, RequestError>) {
-        let waiting_request = self.lock().waiting_request.take_if(|request| match id {
-            Some(id) => id == request.id,
+        let mut state = self.lock();
+        let Some(waiting_request) = &state.waiting_request else {
+            return;
+        };
+        let is_for_waiting_request = match id {
+            Some(id) => id == waiting_request.id,
             // An error without an id means that the server could not read the request.
             None => response.is_err(),
-        });
+        };
+        if !is_for_waiting_request {
+            return;
+        }
+
+        let waiting_request = state.waiting_request.take();
+        drop(state);
         if let Some(request) = waiting_request {
             let _ = request.response_sender.send(response);
         }
@@ -230,8 +240,10 @@ impl SharedState {
         self.lock().unanswered_notifications += 1;
     }
 
-    /// Counts an error without an id as the answer to one of our notifications. Returns false if it
-    /// cannot be one. Some servers send such answers, although JSON-RPC forbids them.
+    /// Counts an error without an id as the answer to one of our notifications, because some
+    /// servers answer those although JSON-RPC forbids it. Returns false if the error belongs to the
+    /// waiting request instead: no notification is unanswered, or the error is a `PARSE_ERROR`,
+    /// which is how a server reports a request whose id it could not read.
     fn try_attribute_to_notification(&self, rpc_error: &Value) -> bool {
         let mut state = self.lock();
         if state.unanswered_notifications == 0 || rpc_error["code"] == PARSE_ERROR {
@@ -318,7 +330,8 @@ impl StdoutReader {
 /// Keeps the end of the server's stderr for error messages, and logs each line if `log` is given.
 async fn read_stderr(stderr: pipe::Receiver, state: SharedState, log: Option<ProviderLog>) {
     read_lines(stderr, FREE_TEXT_LIMIT, |line| {
-        // Redact before the tail is truncated, which could otherwise leave half a secret.
+        // `one_line` redacts secrets. That must precede the truncation in `push_stderr_line`, which
+        // could cut a secret in half.
         let text = log::one_line(&String::from_utf8_lossy(line.tail));
         if !text.is_empty() {
             state.push_stderr_line(&text);
@@ -344,7 +357,8 @@ async fn read_lines(
             Ok(bytes_read) => bytes_read,
         };
         splitter.push(&buffer[..bytes_read], &mut on_line);
-        // A flood of output must not starve the call's deadline timer, or the other pipe's reader.
+        // Yield, so that a flood of output starves neither the call's deadline timer nor the other
+        // pipe's reader.
         tokio::task::yield_now().await;
     }
     splitter.flush(on_line);

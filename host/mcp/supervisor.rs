@@ -44,7 +44,8 @@ pub(super) const MAX_DESCRIPTORS: usize = 4;
 const EXIT_GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// How often to check whether the process group is gone.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// How long a pooled server may take to finish its current call once a job needs the backend.
+/// How long a pooled server (one that `SessionPool` keeps running between calls) may take to
+/// finish its current call once an indexing job needs the backend.
 const LAST_CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A message from the supervisor to the worker.
@@ -134,8 +135,10 @@ pub fn run() -> Result<()> {
     if let Some(priority_lock) = launch.job_priority_lock.clone() {
         request_stop_on_job(&event_sender, priority_lock, control_socket.try_clone()?);
     }
+    // The id of the process group is also the pid of the server's main process.
+    let server_pid = group;
     let reaper_socket = control_socket.try_clone()?;
-    std::thread::spawn(move || reap_children(group, &reaper_socket, &event_sender));
+    std::thread::spawn(move || reap_children(server_pid, &reaper_socket, &event_sender));
 
     wait_for_stop_request(&event_receiver);
     let needed_kill = stop_process_group(group, launch.kill_after, &event_receiver);
@@ -182,7 +185,7 @@ fn receive_descriptors(control_socket: &UnixStream) -> Result<Vec<OwnedFd>> {
         }
     }
 
-    // A daemon started by the server must not inherit the job's lock.
+    // Set close-on-exec, so that a daemon started by the server does not inherit the job's lock.
     for descriptor in &descriptors {
         rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)?;
     }
@@ -286,15 +289,18 @@ fn start_server(
 fn build_command(launch: &LaunchSpec, cwd: &Path, stdio: ServerStdio) -> Command {
     let mut command = Command::new(&launch.command);
     crate::git::remove_hook_variables(&mut command);
-    // `npm run` sets these variables, and they would lead npx back into the checkout.
+    // `npm run` sets these variables to folders in the checkout. Remove them, or npx could run the
+    // checkout's own copy of the server.
     command
         .env_remove("npm_config_local_prefix")
         .env_remove("INIT_CWD");
     command
+        // `current_dir` does not update the inherited `PWD`.
         .env("PWD", cwd)
         .args(&launch.args)
         .envs(&launch.env)
         .current_dir(cwd)
+        // 0 makes a new process group, whose id is the server's pid.
         .process_group(0)
         .stdin(stdio.stdin)
         .stdout(stdio.stdout)
@@ -358,6 +364,7 @@ fn wait_for_group_exit(
     event_receiver: &Receiver<SupervisorEvent>,
 ) -> bool {
     let deadline = Instant::now() + timeout;
+    // `test_kill_process_group` sends no signal. It succeeds while the group has a process.
     while rustix::process::test_kill_process_group(group).is_ok() {
         if Instant::now() >= deadline {
             return false;

@@ -1,7 +1,9 @@
-//! Caches a server's declarations of the tools that its entry exposes, so that listing those tools
-//! does not start the server. Each job refreshes the cache.
+//! Caches a server's declarations of its *exposed* tools, which the provider's config entry lists
+//! under `expose`. Listing these tools then does not start the server. Each indexing job refreshes
+//! the cache.
 //!
-//! Each provider has one file under `tools/` in the state folder, which holds `ListedTools` as JSON.
+//! Each provider has one file under `tools/` in the state folder, which holds `ListedTools` as
+//! JSON.
 
 use anyhow::Result;
 use camino::Utf8PathBuf;
@@ -24,7 +26,7 @@ pub struct ToolListCache {
 /// What is kept of a server's response to `tools/list`.
 #[derive(Serialize, Deserialize)]
 pub struct ListedTools {
-    /// The `ToolListCache::identity` that this was stored with.
+    /// The `ToolListCache::identity` at the time of storing. `load` ignores the file if it differs.
     identity: String,
     /// The names of all the server's tools.
     pub names: Vec<String>,
@@ -42,10 +44,11 @@ impl ToolListCache {
             .collect();
         let file_name = state::hashed_key(&entry.name, &entry.name) + ".json";
         let identity_json = json!([entry.server_identity(), exposed_names]);
+        let no_label = "";
         Self {
             file: state.dir().join("tools").join(file_name),
             exposed_names,
-            identity: state::hashed_key("", &identity_json.to_string()),
+            identity: state::hashed_key(no_label, &identity_json.to_string()),
         }
     }
 

@@ -137,7 +137,8 @@ impl Transport {
         {
             return false;
         }
-        // A late response without an id could be mistaken for the response to the next request.
+        // An abandoned request rules out reuse: if its late response had no id, that could be
+        // mistaken for the response to the next request.
         let has_abandoned_request = self.pending_request.is_some();
         self.has_received_response && !has_abandoned_request && !self.is_lost
     }

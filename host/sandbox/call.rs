@@ -28,9 +28,10 @@ pub struct PluginCall {
     /// The commit that is checked out.
     pub head: Option<String>,
     pub trigger: Trigger,
-    /// The change list has every file, and the plugin should discard its existing index.
+    /// The plugin should discard its existing index. Every file is then listed as changed.
     pub start_over: bool,
-    /// The backend should rebuild its index from nothing, though that may take hours.
+    /// The user passed `--full`: the backend should rebuild its index from nothing, even if that
+    /// takes hours. This implies `start_over`.
     pub full: bool,
     /// The user passed `--repair` to `verify`.
     pub repair: bool,
@@ -42,23 +43,23 @@ pub struct PluginCall {
     pub limits: Limits,
     /// Receives the call's progress reports.
     pub progress: Option<Progress>,
-    /// If this is set, missing grants are collected here. Otherwise each is logged, with the command
-    /// that grants it.
+    /// If this is set, missing grants are collected here. Otherwise each is logged, with the
+    /// command that grants it.
     pub refused_grants: Option<RefusedGrants>,
     /// Set if the call may take an MCP session from the pool, and put one back afterwards.
     pub loan: Option<SessionHandoff>,
 }
 
 impl PluginCall {
-    /// Lets the call change the index in `index_dir`, and records the call's progress there for other
-    /// processes to see.
+    /// Lets the call change the index in `index_dir`, and records the call's progress there for
+    /// other processes to see.
     pub fn with_write_access(mut self, index_dir: &LockedIndexDir) -> Self {
         if let Some(data) = &mut self.access.data {
             data.dir = index_dir.data_dir();
             data.is_writable = true;
         }
         if let Some(Ok(server)) = &mut self.access.server {
-            server.lock = Some(index_dir.share_lock());
+            server.job_lock = Some(index_dir.share_lock());
         }
         if let Some(progress) = self.progress.take() {
             self.progress = Some(index_dir.record_job_progress(progress));
@@ -66,8 +67,8 @@ impl PluginCall {
         self
     }
 
-    /// Caps the call's duration at `timeout`, and its server's wait between SIGTERM and SIGKILL at
-    /// `kill_after`.
+    /// Caps the call's duration at `timeout`. Also caps at `kill_after` the time that the call's
+    /// MCP server gets to exit between SIGTERM and SIGKILL.
     pub fn with_timeouts(mut self, timeout: Duration, kill_after: Duration) -> Self {
         self.limits.time = self.limits.time.min(timeout);
         if let Some(Ok(server)) = &mut self.access.server {
@@ -98,7 +99,8 @@ pub struct Access {
 pub enum FileAccess {
     /// The project has been scanned already.
     Ready(Arc<CheckoutView>),
-    /// The project is scanned only if the plugin asks for its files. This is for calls outside a job.
+    /// The project is scanned only if the plugin asks for its files. This is for calls outside a
+    /// job.
     OnDemand { root: Utf8PathBuf, ignore: Ignore },
     /// The plugin has the `checkout` grant, but the call has no project to read.
     NoProject,

@@ -124,8 +124,8 @@ impl HttpClient {
             let Some(next_url) = redirect_target(&response, &url) else {
                 return Err(status::error_from_response(response, self).await);
             };
-            // The headers hold keys and the body holds paths and queries, so neither may be sent
-            // to another origin.
+            // Refuse a redirect to another origin, because the headers hold API keys, and the body
+            // holds the user's paths and queries.
             if next_url.origin() != url.origin() {
                 return Err(self.cross_origin_redirect_error(&next_url));
             }
@@ -171,7 +171,7 @@ impl HttpClient {
         for message in messages {
             match message {
                 IncomingMessage::Unsolicited(message) => self.handle_unsolicited(message).await,
-                // The background stream awaits no request, so it ignores responses.
+                // Ignore responses if no request is awaited, as on the server's background stream.
                 _ if awaited_id.is_none() => {}
                 IncomingMessage::Response { id, body } => {
                     // An error without an id means that the server could not read the request.

@@ -93,7 +93,8 @@ impl EventStream {
             .decoder
             .last_event_id()
             .is_some_and(|id| !id.is_empty());
-        // A server that expects to be polled is polled until the call's deadline.
+        // Empty connections are normal for a server that expects to be polled, so only the call's
+        // deadline ends the retries.
         let expects_polling = self.requested_delay.is_some();
         let is_worth_retrying = expects_polling || self.empty_connections < MAX_EMPTY_CONNECTIONS;
 
@@ -185,7 +186,7 @@ impl EventStream {
             if let Some(result) = self.handle_chunk(&chunk, awaited_id).await {
                 return ReadOutcome::Answered(result);
             }
-            // A flood of events must not starve the call's deadline timer.
+            // Yield, so that a flood of events does not starve the call's deadline timer.
             tokio::task::yield_now().await;
         };
 
@@ -211,13 +212,14 @@ impl EventStream {
                     self.requested_delay = Some(Duration::from_millis(milliseconds.into()));
                 }
                 Ok(SseEvent::Message(event)) => {
-                    // An event may be empty, and only give an id to resume from.
+                    // `messages` is empty for an event that only gives an id to resume from.
                     let messages = incoming::parse_body(event.data.as_bytes());
                     if let Some(result) = self.client.handle_messages(messages, awaited_id).await {
                         return Some(result);
                     }
                 }
-                // The decoder's only error is an oversized event, which may be the response.
+                // The decoder's only error is an oversized event. That event may be the awaited
+                // response, so fail the request.
                 Err(_) if awaited_id.is_some() => {
                     let url = self.client.display_url();
                     let error =
@@ -239,7 +241,7 @@ fn resume_failed_error(disconnect_message: &str, cause: RequestError) -> Request
             anyhow!("{disconnect_message}, and has forgotten the session")
         }
         other => anyhow!(
-            "{disconnect_message}, and it could not be resumed: {:#}",
+            "{disconnect_message}, and the stream could not be resumed: {:#}",
             other.into_anyhow()
         ),
     };

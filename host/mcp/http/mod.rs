@@ -22,15 +22,16 @@ use super::error::IncompleteResponse;
 use super::incoming::{self, MAX_MESSAGE_BYTES, MAX_MESSAGE_MIB, UnsolicitedHandler};
 use super::transport::INITIALIZE;
 use crate::net;
-pub use client::HttpEndpoint;
 use client::{HttpClient, PROTOCOL_VERSION_HEADER, SESSION_ID_HEADER};
 use event_stream::EventStream;
 use routing_headers::RoutingHeaders;
 
+pub use client::HttpEndpoint;
+
 /// The timeout of each request that `close` sends. It is short, since their results are not used.
 const CLOSE_REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long to wait for the background stream to open, or to end. Some servers send the stream's
-/// headers only with its first event.
+/// How long to wait for the background stream to open, or to end. The wait is short, because some
+/// servers send the stream's headers only with its first event.
 const BACKGROUND_STREAM_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// A connection to an MCP server over HTTP.
@@ -130,6 +131,7 @@ impl HttpConnection {
             .headers()
             .get(CONTENT_TYPE)
             .and_then(|value| value.to_str().ok())
+            // This completes "answered with …" in the error below.
             .unwrap_or("nothing")
             .to_ascii_lowercase();
         if content_type.starts_with(event_stream::MEDIA_TYPE) {
@@ -163,8 +165,8 @@ impl HttpConnection {
 
     /// Sends the `cancellation` notification, if there is one, and ends the session.
     ///
-    /// In the no-handshake revision this sends nothing: there is no session to end, and closing a
-    /// request's stream has already cancelled the request.
+    /// In the MCP revision that has no `initialize` handshake, this sends nothing: there is no
+    /// session to end, and closing a request's stream has already cancelled the request.
     pub async fn close(&mut self, cancellation: Option<Value>) {
         if self.client.had_handshake()
             && let Some(notification) = cancellation
@@ -179,7 +181,8 @@ impl HttpConnection {
             let delete = self.client.send(Method::DELETE, HeaderMap::new(), no_body);
             let _ = timeout(CLOSE_REQUEST_TIMEOUT, delete).await;
 
-            // The server's last log messages may still be on their way.
+            // Let the background stream end, since the server's last log messages may be in
+            // transit.
             let join_all = async { while self.background_stream.join_next().await.is_some() {} };
             let _ = timeout(BACKGROUND_STREAM_TIMEOUT, join_all).await;
         }

@@ -1,5 +1,5 @@
 //! Copies parts of a request's body into HTTP headers, so that gateways can route by them. Only the
-//! no-handshake revision has these headers:
+//! no-handshake revision of MCP (2026-07-28, which has no `initialize`) has these headers:
 //!
 //! - `Mcp-Protocol-Version`, `Mcp-Method`, and for a tool call `Mcp-Name`.
 //! - `Mcp-Param-<name>` for each argument whose schema has `"x-mcp-header": "<name>"`.

@@ -28,7 +28,8 @@ pub async fn error_from_response(response: Response, client: &HttpClient) -> Req
     let body = read_error_body(response).await;
     let rpc_error = parse_rpc_error(&body);
 
-    // Redact the text before it is truncated, which could otherwise leave half a secret.
+    // `one_line` redacts secrets. That must precede the truncation in `format_reason`, which could
+    // cut a secret in half.
     let body_text = match &rpc_error {
         Some(rpc_error) => log::one_line(&format_rpc_error(rpc_error)),
         None => log::one_line(&String::from_utf8_lossy(&body)),

@@ -28,7 +28,8 @@ pub enum SearchAnswer {
 
 impl SearchAnswer {
     /// Converts the guest's answer. `end_lines` has the last line of each hit, in the order of the
-    /// hits. It comes from a separate call, `query.set-end-lines`, so it may be short or empty.
+    /// hits. The guest sets it in a separate call, `query.set-end-lines`, so it may have fewer
+    /// entries than there are hits.
     pub(super) fn from_wit(answer: wit::Answer, end_lines: &[Option<u32>]) -> Self {
         match answer {
             wit::Answer::Candidates(paths) => SearchAnswer::Candidates(paths),
@@ -54,8 +55,8 @@ impl SearchAnswer {
 pub struct ToolAnswer {
     pub texts: Vec<String>,
     pub json: Option<Value>,
-    /// A backend's `structuredContent`, for programs. The same value is also in `json` if it has
-    /// information that `texts` lacks.
+    /// The `structuredContent` of an MCP server's reply, which is meant for programs. If it has
+    /// information that `texts` lacks, then `json` holds the same value.
     pub structured: Option<Value>,
     pub hits: Vec<ToolHit>,
     /// The total number of hits, including those that are not in this answer.
@@ -64,6 +65,7 @@ pub struct ToolAnswer {
     pub cursor: Option<String>,
     /// Lines for the reader that are not results, such as suggestions.
     pub notes: Vec<String>,
+    /// The parts of the project that this answer does not cover.
     pub gaps: Vec<Gap>,
 }
 
@@ -132,7 +134,7 @@ pub enum PluginError {
 impl fmt::Display for PluginError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            PluginError::Unsupported => f.write_str("it does not support this"),
+            PluginError::Unsupported => f.write_str("the plugin does not support this operation"),
             PluginError::Damaged(reason) => write!(f, "the index is damaged: {reason}"),
             PluginError::Failed(reason) => f.write_str(reason),
         }

@@ -1,7 +1,7 @@
 //! The cache of compiled components on disk. Every file in it is safe to delete.
 //!
-//! A *code file* is named `<component key>-<engine hash>.cwasm`. The key is the component's SHA-256,
-//! or starts with `built-in-`. The file holds, in this order:
+//! A *code file* is named `<component key>-<engine hash>.cwasm`. The key is the component's
+//! SHA-256, or starts with `built-in-`. The file holds, in this order:
 //!
 //! 1. the native code, as wasmtime serializes it;
 //! 2. the plugin's manifest, as JSON;
@@ -11,8 +11,9 @@
 //! Damaged native code could crash the host or change an answer, so a file with a wrong checksum is
 //! not loaded, and the component is compiled again.
 //!
-//! A code file over 8 MiB is verified only once. A *stamp file* of the same name, with the extension
-//! `.checked`, then records its inode, size and ctime. The code is trusted until one of those changes.
+//! A code file over 8 MiB is verified only once. A *stamp file* of the same name, with the
+//! extension `.checked`, then records its inode, size and ctime. The code is trusted until one of
+//! those changes.
 
 use std::fs::{File, Metadata};
 use std::io::{Read, Write};
@@ -40,8 +41,8 @@ const MAX_UNUSED_FILES: usize = 4;
 /// How long a code file that belongs to no installed plugin is kept after its last use.
 const MAX_UNUSED_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// Files up to this size are verified on every load. Reading all of a larger file would take longer
-/// than most answers do.
+/// Files up to this size are verified on every load. A larger file is verified only once, because
+/// reading all of it would take longer than most calls into the plugin.
 const MAX_ALWAYS_VERIFIED_BYTES: u64 = 8 << 20;
 /// A file that changed more recently than this could change again and keep the same ctime, so it
 /// gets no stamp file yet.
@@ -69,8 +70,8 @@ pub fn load(engine: &Engine, path: &Utf8Path) -> Option<(Component, Manifest)> {
     }
 
     let manifest = read_manifest(&file, checksum_offset)?;
-    // SAFETY: only we can have written the file. Other users cannot write to the file or its folder,
-    // no guest can reach them, and we never modify a code file in place.
+    // SAFETY: only we can have written the file. Neither other users nor guests can write to the
+    // file or its folder, and we never modify a code file in place.
     let component = unsafe { Component::deserialize_file(engine, path) }.ok()?;
     Some((component, manifest))
 }
@@ -81,8 +82,8 @@ fn is_writable_only_by_us(metadata: &Metadata) -> bool {
     is_ours && metadata.mode() & GROUP_OR_OTHER_WRITE == 0
 }
 
-/// Returns whether the code file is intact. Calls `verify` to find out, unless the file is large and
-/// matches its stamp file. Writes the stamp file of a large file that passes.
+/// Returns whether the code file is intact. Calls `verify` to find out, unless the file is large
+/// and matches its stamp file. If a large file passes `verify`, writes its stamp file.
 fn verify_unless_stamped(
     path: &Utf8Path,
     metadata: &Metadata,

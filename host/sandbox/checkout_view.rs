@@ -1,4 +1,5 @@
-//! A guest's view of the checkout, which is limited to the files in a snapshot.
+//! A guest's view of the checkout, which is limited to the files in a [`Snapshot`]: the list of
+//! the project's files, and their states, from the last scan.
 //!
 //! The view records which files had changed by the time the guest read them, and which files the
 //! guest did not get. A job must not treat either kind as safely indexed.
@@ -11,8 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use camino::Utf8Path;
 
 use super::bindings::codeindex::sync::files as wit;
-use crate::checkout::FileContent;
-use crate::checkout::{OpenFile, Tree};
+use crate::checkout::{FileContent, OpenFile, Tree};
 use crate::checksum;
 use crate::model::Change;
 use crate::track::{Amendment, Journal, Snapshot};
@@ -31,7 +31,8 @@ pub struct CheckoutView {
     /// The files that differ from the index, sorted by path.
     pub changes: Vec<Change>,
     tree: Tree,
-    /// Where acknowledged paths are recorded. `None` outside a job.
+    /// The file in which `acknowledged` paths are recorded, so that a retry of the job can skip
+    /// them. `None` outside a job.
     journal: Option<Journal>,
     /// The files that no longer matched the snapshot when the guest read them.
     changed_since_snapshot: Mutex<BTreeSet<String>>,
@@ -90,8 +91,8 @@ impl CheckoutView {
             return Ok(false);
         }
 
-        // Files that changed or were not read stay out of the journal. They are recorded only when
-        // the job succeeds, so a retry must get them again.
+        // Keep changed and unread files out of the journal, so that a retry of the job gets them
+        // again. `changed_since_snapshot` and `unread` are saved only if the job succeeds.
         new_paths.retain(|path| !self.is_changed_or_unread(path));
         self.append_to_journal(journal, new_paths)
             .map_err(|error| format!("{error:#}"))?;
@@ -110,18 +111,17 @@ impl CheckoutView {
 
     /// Appends each path's state in the snapshot. A path that the snapshot lacks counts as deleted.
     fn append_to_journal(&self, journal: &Journal, paths: Vec<String>) -> anyhow::Result<()> {
-        let amendment: anyhow::Result<Amendment> = paths
-            .into_iter()
-            .map(|path| {
-                let file_state = self.snapshot.get(&path)?;
-                anyhow::Ok((path, file_state))
-            })
-            .collect();
-        journal.append(&amendment?)
+        let mut file_states = Vec::with_capacity(paths.len());
+        for path in paths {
+            let file_state = self.snapshot.get(&path)?;
+            file_states.push((path, file_state));
+        }
+        let amendment: Amendment = file_states.into_iter().collect();
+        journal.append(&amendment)
     }
 
-    /// Opens a file that is in the snapshot, and returns what `read` makes of it. Records the path if
-    /// the file has changed since the snapshot, or cannot be read.
+    /// Opens a file that is in the snapshot, and returns what `read` makes of it. Records the path
+    /// if the file has changed since the snapshot, or cannot be read.
     fn read_with<T>(
         &self,
         tree: &mut Tree,
@@ -143,7 +143,8 @@ impl CheckoutView {
 
         let result = match tree.open(path) {
             Ok(open_file) => {
-                // The comparison comes after the read, so that it also catches a write during the read.
+                // The comparison comes after the read, so that it also catches a write during the
+                // read.
                 let result = read(&open_file);
                 if !snapshot_state.matches_open_file(&open_file.file) {
                     self.mark_changed(path);
@@ -151,8 +152,8 @@ impl CheckoutView {
                 result
             }
             Err(error) => {
-                // A file that we lack permission to read counts as unchanged, or it would be dirty
-                // for ever.
+                // A file that we lack permission to read counts as unchanged. Otherwise every later
+                // job would be given the file again.
                 if error.kind() != io::ErrorKind::PermissionDenied {
                     self.mark_changed(path);
                 }
@@ -213,7 +214,8 @@ impl CheckoutView {
     /// Starts a thread that reads these text files, a batch or two ahead of the guest. A file over
     /// `max_bytes` is not loaded. Dropping the reader stops the thread.
     pub(super) fn read_ahead(self: Arc<Self>, paths: Vec<String>, max_bytes: u64) -> TextReader {
-        let (sender, receiver) = mpsc::sync_channel(1);
+        let max_queued_batches = 1;
+        let (sender, receiver) = mpsc::sync_channel(max_queued_batches);
         std::thread::spawn(move || self.send_batches(paths, max_bytes, sender));
         TextReader { receiver }
     }

@@ -19,13 +19,14 @@ use crate::error::problem;
 use crate::state::files;
 
 const GUEST_STACK_BYTES: usize = 1 << 20;
-/// The size of the stack that a call runs on, which holds the frames of both the guest and the host.
+/// The size of the stack that a call runs on, which holds the frames of both the guest and the
+/// host.
 const ASYNC_STACK_BYTES: usize = 4 * GUEST_STACK_BYTES;
-/// The limit on open files that the process asks for. It has room for several guests at their handle
-/// limit, so that no guest can use up the worker's file descriptors.
+/// The limit on open files that the process asks for. It has room for several guests at their
+/// handle limit, so that no guest can use up the worker's file descriptors.
 const OPEN_FILES_LIMIT: u64 = 10_240;
-/// Address space counts as limited below this size, which has no room for several guests' usual
-/// reservation of 4 GiB each.
+/// If the process's address space is capped below this size, it counts as limited. wasmtime usually
+/// reserves 4 GiB for each guest, and several guests must fit at once.
 const MIN_ADDRESS_SPACE_BYTES: u64 = 256 << 30;
 /// With limited address space: how far a guest's memory can grow before it must be moved.
 const SMALL_GROWTH_RESERVATION_BYTES: u64 = 256 << 20;
@@ -36,8 +37,8 @@ const SMALL_GUARD_BYTES: u64 = 64 << 10;
 pub enum ComponentSource<'a> {
     BuiltIn(&'a BuiltIn),
     Bytes(&'a [u8]),
-    /// An installed plugin. The file is read, and checked against the SHA-256 in `digest`, only when
-    /// it must be compiled.
+    /// An installed plugin. The file is read, and checked against the SHA-256 in `digest`, only
+    /// when it must be compiled.
     File {
         path: &'a Utf8Path,
         digest: &'a str,
@@ -67,14 +68,16 @@ impl Sandbox {
     pub fn new(cache_dir: &Utf8Path) -> Result<Self> {
         let mut config = Config::new();
         config
+            // Lets an `EpochTicker` interrupt a busy guest, so that its limits can be checked.
             .epoch_interruption(true)
             .max_wasm_stack(GUEST_STACK_BYTES)
             .async_stack_size(ASYNC_STACK_BYTES);
-        // Mach ports do not survive a fork, and the host starts git and servers while guests run.
+        // On macOS, catch traps with signals rather than Mach ports. Mach ports do not survive a
+        // fork, and the host forks to start git and servers while guests run.
         config.macos_use_mach_ports(false);
         if is_address_space_limited() {
-            // Without a large reservation, compiled code checks the bounds of every memory access,
-            // which is somewhat slower.
+            // Reserve little address space for each guest. The compiled code must then check the
+            // bounds of every memory access, which is somewhat slower.
             config
                 .memory_reservation(0)
                 .memory_reservation_for_growth(SMALL_GROWTH_RESERVATION_BYTES)
@@ -94,8 +97,8 @@ impl Sandbox {
     pub fn load(&self, source: ComponentSource, on_cache_write: impl FnOnce()) -> Result<Plugin> {
         let cache_file = self.cache_file(&source.cache_key());
         if let Some((component, manifest)) = self.load_cached(&cache_file) {
-            // A component that is given as bytes may not be installed, and `prune_cache` keeps such
-            // code only if it was used recently.
+            // Record this use. A component that is given as bytes might not be installed, and then
+            // `prune_cache` keeps its code only if it was used recently.
             if let ComponentSource::Bytes(_) = source {
                 cache::mark_as_used(&cache_file);
             }
@@ -190,7 +193,8 @@ impl Sandbox {
 
     /// Deletes all cache files of the component with this digest.
     pub fn remove_from_cache(&self, digest: &str) -> Result<()> {
-        for path in files::list(&self.cache_dir, "")? {
+        let any_suffix = "";
+        for path in files::list(&self.cache_dir, any_suffix)? {
             if let Some(name) = path.file_name()
                 && name.starts_with(digest)
                 && cache::is_cache_file(name)
@@ -226,8 +230,8 @@ fn is_address_space_limited() -> bool {
     soft_limit.is_some_and(|bytes| bytes < MIN_ADDRESS_SPACE_BYTES)
 }
 
-/// Caps the number of glibc's malloc arenas if address space is limited. Call this before any thread
-/// starts.
+/// Caps the number of glibc's malloc arenas if address space is limited. Call this before any
+/// thread starts.
 ///
 /// Each arena reserves 64 MiB, which on a machine with many cores would leave guests no room under
 /// `ulimit -v`.

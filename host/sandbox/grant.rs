@@ -22,7 +22,7 @@ pub enum Grant {
     Checkout,
     /// Keep files in a private data folder.
     Data,
-    /// Answer `search` and `rg` without being named.
+    /// Answer `search` and `rg` in place of the built-in index, even if the user names no provider.
     ExactSearch,
     /// Use the MCP server in the provider's config entry.
     Mcp,
@@ -171,7 +171,7 @@ impl Endpoint {
     /// Like `from_url`, but a plain http URL without a port gets `default_port`.
     pub fn from_url_with_default_port(url: &str, default_port: u16) -> Option<Self> {
         let mut endpoint = Self::from_url(url)?;
-        // `Url` cannot tell an explicit `:80` from no port, and `Uri` can.
+        // Parse again as a `Uri`, because `Url` cannot tell an explicit `:80` from no port.
         if let Ok(uri) = url.trim().parse::<http::Uri>()
             && uri.scheme() == Some(&http::uri::Scheme::HTTP)
             && uri.port().is_none()
@@ -181,8 +181,8 @@ impl Endpoint {
         Some(endpoint)
     }
 
-    /// Returns the endpoints that `host:port` or `host` stands for. A host without a port stands for
-    /// ports 80 and 443. The result is empty if `authority` has neither form.
+    /// Returns the endpoints that `host:port` or `host` stands for. A host without a port stands
+    /// for ports 80 and 443. The result is empty if `authority` has neither form.
     pub fn from_authority(authority: &str) -> Vec<Self> {
         let has_valid_chars = authority
             .chars()

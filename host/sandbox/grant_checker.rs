@@ -41,7 +41,7 @@ impl GrantChecker {
     pub fn deny(&mut self, grant: &Grant) -> String {
         if let Some(refused_grants) = &self.refused_grants {
             refused_grants.insert(grant);
-            return format!("it lacks the grant {grant}");
+            return format!("the plugin lacks the grant {grant}");
         }
 
         let message = format!(
@@ -97,8 +97,8 @@ fn requested_endpoint(uri: &http::Uri) -> Endpoint {
     }
 }
 
-/// Returns whether `uri` has a host and no `user@` part. With a user name, the client might connect
-/// to a different host from the one that was checked.
+/// Returns whether `uri` has a host and no `user@` part. A `user@` part is refused because the HTTP
+/// client might then connect to a different host from the one that was checked.
 fn has_plain_authority(uri: &http::Uri) -> bool {
     uri.authority()
         .is_some_and(|authority| !authority.as_str().contains('@'))

@@ -37,6 +37,7 @@ pub struct Host {
     pub progress: Progress,
     /// The message of the guest's last progress report, which shows where a crash happened.
     pub last_progress_message: String,
+    /// Measures the time that counts towards the call's timeout.
     pub stopwatch: Stopwatch,
     pub memory_limiter: MemoryLimiter,
     /// Has an entry for each handle that the guest holds.

@@ -1,6 +1,7 @@
 //! Sends a guest's HTTP requests, once `GrantChecker` has allowed them.
 //!
-//! This replaces wasmtime's own client, which supports neither the system's certificates nor proxies.
+//! This replaces wasmtime's own client, which supports neither the system's certificates nor
+//! proxies.
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
@@ -62,7 +63,8 @@ fn build_client(
     Ok(client)
 }
 
-/// Converts reqwest's error to a WASI error code. Logs the error if the code does not show its cause.
+/// Converts reqwest's error to a WASI error code. A code carries no details, so this also logs the
+/// error, unless it is a timeout or a refused connection.
 fn to_wasi_error(error: reqwest::Error, log: &ProviderLog) -> Error {
     let is_connect_error = error.is_connect();
     if error.is_timeout() {

@@ -111,7 +111,8 @@ fn check_exports_indexer(exports: &[String]) -> Result<()> {
 pub fn imports_and_exports(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>)> {
     let mut imports = Vec::new();
     let mut exports = Vec::new();
-    let mut parser = Parser::new(0);
+    let start_offset = 0;
+    let mut parser = Parser::new(start_offset);
     let is_whole_file = true;
 
     while let Chunk::Parsed { consumed, payload } = parser.parse(bytes, is_whole_file)? {
@@ -141,7 +142,7 @@ pub fn imports_and_exports(mut bytes: &[u8]) -> Result<(Vec<String>, Vec<String>
         }
         bytes = bytes
             .get(consumed + nested_body_length..)
-            .ok_or_else(|| anyhow!("it ends inside a section"))?;
+            .ok_or_else(|| anyhow!("the file ends inside a section"))?;
     }
     Ok((imports, exports))
 }

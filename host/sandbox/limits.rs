@@ -27,7 +27,7 @@ const MIN_FREE_DISK_BYTES: u64 = 1 << 20;
 /// The limits of a call that the user can configure.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// The timeout. It starts again whenever the plugin acknowledges new work.
+    /// The timeout. It restarts whenever the plugin reports that it has indexed more files.
     pub time: Duration,
     pub memory_bytes: u64,
     /// The maximum size of the plugin's data folder.
@@ -50,7 +50,7 @@ impl Default for Limits {
 pub struct LimitExceeded {
     /// The message for the user.
     pub reason: String,
-    /// The call timed out. The timeout is the only limit for which a retry is worthwhile.
+    /// Whether the exceeded limit is the timeout. Only then is a retry worthwhile.
     pub is_timeout: bool,
 }
 

@@ -21,11 +21,13 @@ pub struct Manifest {
     pub ignored_settings: BTreeSet<String>,
     /// The grants that the plugin asks for.
     pub needs: BTreeSet<Grant>,
-    /// The plugin never changes a data file in place, so worktrees can share its files by hard links.
+    /// Whether worktrees may share the plugin's data files through hard links. By setting this, the
+    /// plugin promises never to change a data file in place.
     pub shares_data: bool,
     #[serde(default)]
     pub tools: Vec<Tool>,
-    /// The tools read the files that differ from the index, so their answers are fresh without a job.
+    /// Whether the plugin's tools themselves read the files that have changed since indexing. Their
+    /// answers are then up to date even if no indexing job has run.
     #[serde(default)]
     pub reads_changes_in_tools: bool,
 }

@@ -1,7 +1,8 @@
 //! Runs plugins as WASM components. No other module uses wasmtime.
 //!
-//! A running plugin is the *guest*, and this program is the *host*. `Sandbox` loads a `Plugin`. Each
-//! call into the plugin gets a new instance, and a `PluginCall` with its inputs, grants and limits.
+//! A running plugin is the *guest*, and this program is the *host*. `Sandbox` loads a `Plugin`.
+//! Each call into the plugin gets a new instance, and a `PluginCall` with its inputs, grants
+//! (permissions from the user) and limits.
 //!
 //! As in `lib.rs`, a submodule may use only the submodules that are declared after it.
 

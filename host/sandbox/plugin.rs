@@ -1,7 +1,7 @@
 //! A loaded plugin, and calls into it.
 //!
 //! Each call runs in a new instance. Whatever the guest does there, including a trap or an exceeded
-//! limit, the worst result for the host is a `Failure`.
+//! limit, the worst result for the host is a `PluginFailure`.
 
 use anyhow::anyhow;
 use camino::Utf8Path;
@@ -42,7 +42,8 @@ pub enum Export {
 }
 
 impl Export {
-    /// Every optional interface. `Removal` is last, so that all can be tried in this order on one index.
+    /// Every optional interface. `Removal` is last because it deletes the index, which a caller
+    /// that tries each interface in turn needs for the others.
     pub const ALL: [Export; 7] = [
         Self::Status,
         Self::Inventory,
@@ -100,7 +101,7 @@ impl Plugin {
 
         if !plugin.manifest.tools.is_empty() && !plugin.has_export(Export::Tools) {
             return Err(problem(
-                "the plugin declares tools, and cannot answer them",
+                "the plugin declares tools, but exports no function to call them",
                 "its world must export codeindex:sync/tools",
             ));
         }
@@ -110,6 +111,7 @@ impl Plugin {
     /// Calls `describe`, with no grants and the default limits.
     fn describe(&self) -> Result<Manifest, PluginFailure> {
         let call = PluginCall {
+            // This call belongs to no provider, so its log lines get a generic tag.
             provider: "plugin".into(),
             ..PluginCall::default()
         };
@@ -144,7 +146,8 @@ impl Plugin {
                 retry_after: None,
             }),
             Ok(indexer::Outcome::Failed(guest_failure)) => {
-                // The guest cannot tell a busy server from a lost one, but the host can.
+                // A guest sees a busy server as a lost connection, and so reports a failure. The
+                // host knows the real cause, and reports `Busy` instead.
                 if let Some(busy) = diagnostics.busy {
                     return IndexOutcome::Busy(busy);
                 }
@@ -294,16 +297,16 @@ impl Plugin {
         query: SearchQuery,
         call_guest: impl AsyncFnOnce(&mut Store<Host>, &Instance) -> wasmtime::Result<T>,
     ) -> anyhow::Result<FinishedCall<T>> {
-        let loan = call.loan.clone();
+        let handoff = call.loan.clone();
         let _ticker = EpochTicker::start(self.instance_pre.engine())?;
         let mut host = Host::new(call, query)?;
-        let (runtime, pooled_session) = take_or_create_runtime(loan.as_ref())?;
+        let (runtime, pooled_session) = take_or_create_runtime(handoff.as_ref())?;
         host.sessions = McpSessions::new(pooled_session);
 
         let (mut finished, sessions) = runtime.block_on(self.run_with_limits(host, call_guest));
 
-        let server_ending = sessions.finish(runtime, loan.as_ref());
-        finished.diagnostics.server_was_killed = server_ending.needed_kill;
+        let shutdown_report = sessions.finish(runtime, handoff.as_ref());
+        finished.diagnostics.server_was_killed = shutdown_report.needed_kill;
         Ok(finished)
     }
 
@@ -319,7 +322,7 @@ impl Plugin {
             Some(data) if data.is_writable => Some(data.dir.clone()),
             _ => None,
         };
-        let limit_exceeded = limits::wait_until_exceeded(
+        let limit_exceeded_future = limits::wait_until_exceeded(
             call_limits,
             host.stopwatch.clone(),
             writable_data_dir.as_deref(),
@@ -328,11 +331,12 @@ impl Plugin {
 
         let mut store = Store::new(self.instance_pre.engine(), host);
         store.limiter(|host| &mut host.memory_limiter);
-        // The guest yields at every tick of the `EpochTicker`, so that `limit_exceeded` is polled.
+        // Make the guest yield at every tick of the `EpochTicker`, so that `limit_exceeded_future`
+        // is polled.
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);
 
-        let guest_finished = async {
+        let guest_future = async {
             let instance = self.instance_pre.instantiate_async(&mut store).await?;
             let value = call_guest(&mut store, &instance).await?;
             if let Some(data_dir) = &writable_data_dir {
@@ -342,8 +346,8 @@ impl Plugin {
         };
         let result: wasmtime::Result<T> = tokio::select! {
             biased;
-            result = guest_finished => result,
-            exceeded = limit_exceeded => Err(exceeded.into()),
+            result = guest_future => result,
+            exceeded = limit_exceeded_future => Err(exceeded.into()),
         };
 
         let host = store.data_mut();
@@ -358,14 +362,15 @@ impl Plugin {
     }
 }
 
-/// Returns the async runtime for a call, and the pooled MCP session if `loan` has one. A session's
-/// pipes belong to the runtime that started it, so a pooled session comes with its own runtime.
+/// Returns the async runtime for a call, and the pooled MCP session if `handoff` has one. A
+/// session's pipes belong to the runtime that started it, so a pooled session comes with its own
+/// runtime.
 fn take_or_create_runtime(
-    loan: Option<&SessionHandoff>,
+    handoff: Option<&SessionHandoff>,
 ) -> std::io::Result<(Runtime, Option<Session>)> {
-    if let Some(loan) = loan {
-        let lent = loan.replace(HandoffState::Empty);
-        if let HandoffState::Session(pooled) = lent {
+    if let Some(handoff) = handoff {
+        let handoff_state = handoff.replace(HandoffState::Empty);
+        if let HandoffState::Session(pooled) = handoff_state {
             return Ok((pooled.runtime, Some(pooled.session)));
         }
     }
@@ -377,7 +382,8 @@ fn take_or_create_runtime(
 
 /// The result of one call into a plugin.
 struct FinishedCall<T> {
-    /// The guest's return value. It is an error if the guest could not start, trapped or was stopped.
+    /// The guest's return value. It is an error if the guest could not start, trapped or was
+    /// stopped.
     result: Result<T, PluginFailure>,
     diagnostics: CallDiagnostics,
 }
@@ -404,7 +410,7 @@ impl CallDiagnostics {
         if let Some(data_dir) = writable_data_dir
             && limits::is_disk_full(data_dir)
         {
-            // WASI's streams report a full disk to the guest only as "I/O error".
+            // The host names this cause, because WASI tells the guest only "I/O error".
             likely_causes.push(format!("the disk is full at {data_dir}"));
         }
 
@@ -416,8 +422,9 @@ impl CallDiagnostics {
         }
     }
 
-    /// Returns `failure` with the likely causes put before its reason, since a guest may not say why
-    /// it failed. Also clears `retry` if the user must act first, or the server had to be killed.
+    /// Returns `failure` with the likely causes put before its reason, since a guest may not say
+    /// why it failed. Also clears `is_retryable` if the user must act first, or the server had to
+    /// be killed.
     fn explain(&self, failure: &PluginFailure) -> PluginFailure {
         let mut parts: Vec<&str> = Vec::new();
         for cause in &self.likely_causes {

@@ -2,7 +2,7 @@
 //!
 //! The host owns the session, and the guest only has a handle to it, so the server is stopped
 //! properly even after the guest traps. The guest sees a failure only as "rejected" or "lost", so
-//! the host also records whether the server was busy, or needs the user to act.
+//! the host also records whether the server was busy, and whether the user must fix something.
 
 use tokio::runtime::Runtime;
 use wasmtime::Result;
@@ -26,7 +26,7 @@ pub struct McpSessions {
     /// How many times the guest has called `open`.
     open_count: usize,
     /// Keeps the provider's pooled servers from running while the call changes the index.
-    job_claim: Option<JobPriorityGuard>,
+    job_priority_guard: Option<JobPriorityGuard>,
     /// The last request failed, and will fail again until the user fixes the cause.
     pub needs_user: bool,
     /// Set if the server refused the last request because it was busy.
@@ -86,7 +86,7 @@ impl McpSessions {
         }
 
         self.close().await;
-        self.job_claim = server.acquire_job_priority().await?;
+        self.job_priority_guard = server.acquire_job_priority().await?;
         // The session is stored before its handshake, so that `close` stops the server even if the
         // handshake fails.
         let session = self.current.insert(Session::spawn(server, log, progress)?);
@@ -122,15 +122,15 @@ impl McpSessions {
 
     /// Stops the server and shuts down `runtime`, at the end of the call.
     ///
-    /// If the call has a `loan` from the session pool and the session is reusable, the session and
-    /// its runtime go back to the pool instead.
-    pub fn finish(mut self, runtime: Runtime, loan: Option<&SessionHandoff>) -> ShutdownReport {
-        if let Some(loan) = loan
+    /// If the session pool gave the call a `handoff` and the session is reusable, the session and
+    /// its runtime go back to the pool through `handoff` instead.
+    pub fn finish(mut self, runtime: Runtime, handoff: Option<&SessionHandoff>) -> ShutdownReport {
+        if let Some(handoff) = handoff
             && let Some(mut session) = self.current.take()
         {
             let is_reusable = session.suspend();
             if is_reusable {
-                loan.replace(HandoffState::Session(Box::new(PooledSession {
+                handoff.replace(HandoffState::Session(Box::new(PooledSession {
                     runtime,
                     session,
                 })));
@@ -138,15 +138,15 @@ impl McpSessions {
             }
             // Tell the pool if a retry with a new server could succeed.
             if session.is_lost() && !self.needs_user && self.busy.is_none() {
-                loan.replace(HandoffState::ServerDied);
+                handoff.replace(HandoffState::ServerDied);
             }
             self.current = Some(session);
         }
 
-        let ending = runtime.block_on(async {
-            // A job's server is running anyway, so this is the cheapest time to see whether its
-            // tools have changed.
-            let is_job = self.job_claim.is_some();
+        let shutdown_report = runtime.block_on(async {
+            // Refresh the cached tool list after an indexing job, while the server is still
+            // running. At another time, the server would have to be started just for that.
+            let is_job = self.job_priority_guard.is_some();
             if is_job && let Some(session) = &mut self.current {
                 session.refresh_tool_list_cache().await;
             }
@@ -154,7 +154,7 @@ impl McpSessions {
         });
         // Do not wait for the runtime's threads, since one may hang in a DNS lookup.
         runtime.shutdown_background();
-        ending
+        shutdown_report
     }
 
     /// Closes the current session, if there is one, and waits for its server to stop.
@@ -162,9 +162,9 @@ impl McpSessions {
         let Some(session) = &mut self.current else {
             return ShutdownReport::default();
         };
-        let ending = session.close().await;
+        let shutdown_report = session.close().await;
         self.current = None;
-        self.job_claim = None;
-        ending
+        self.job_priority_guard = None;
+        shutdown_report
     }
 }

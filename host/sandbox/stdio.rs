@@ -82,6 +82,7 @@ impl OutputStream for GuestOutput {
         Ok(())
     }
 
+    /// Returns how many bytes the guest may pass to its next `write`. The stream is never full.
     fn check_write(&mut self) -> StreamResult<usize> {
         Ok(FREE_TEXT_LIMIT)
     }
@@ -117,8 +118,8 @@ impl LineLogger {
         if self.last_lines.len() == MAX_TAIL_LINES {
             self.last_lines.pop_front();
         }
-        let line_ending = String::from_utf8_lossy(line.tail).into_owned();
-        self.last_lines.push_back(line_ending);
+        let line_tail = String::from_utf8_lossy(line.tail).into_owned();
+        self.last_lines.push_back(line_tail);
         self.log.write_raw(self.level, line);
     }
 }

@@ -28,8 +28,8 @@ pub struct Tool {
     /// A call changes nothing on any host or server, so it may be repeated.
     #[serde(rename = "readOnly")]
     pub is_read_only: bool,
-    /// Set if the tool belongs to an MCP server and the provider's entry exposes it. `None` for a
-    /// tool that a plugin declares.
+    /// The extra details of an MCP server's tool, which the provider's config entry lists under
+    /// `expose`. `None` for a tool that a plugin declares.
     #[serde(skip)]
     pub exposed: Option<ExposedTool>,
 }
@@ -40,9 +40,11 @@ pub struct ExposedTool {
     pub title: Option<String>,
     pub output_schema: Option<Map<String, Value>>,
     pub annotations: Map<String, Value>,
-    /// The arguments that are sent with every call. Their placeholders are not yet filled in.
+    /// The arguments that the provider's entry adds to every call. Placeholders in their values are
+    /// not yet filled in.
     pub fixed_arguments: Arguments,
-    /// The names of the arguments that were removed from the schema, including the fixed arguments.
+    /// The names of the arguments that a caller may not pass, including those of `fixed_arguments`.
+    /// They were removed from the tool's `input_schema`.
     pub withheld_arguments: Vec<String>,
 }
 
@@ -97,7 +99,8 @@ impl Tool {
         }
     }
 
-    /// Returns the schema of the argument with this name, or `None` if the tool has no such argument.
+    /// Returns the schema of the argument with this name, or `None` if the tool has no such
+    /// argument.
     pub fn property(&self, name: &str) -> Option<&Value> {
         self.input_schema.get("properties")?.get(name)
     }
@@ -123,14 +126,15 @@ impl Tool {
         [required, optional].concat().join(", ")
     }
 
-    /// Fails unless `arguments` are valid for this tool. The error's remedy lists the tool's arguments.
+    /// Fails unless `arguments` are valid for this tool. The error's remedy lists the tool's
+    /// arguments.
     pub fn check_arguments(&self, arguments: &Arguments) -> Result<()> {
         self.check_no_withheld_arguments(arguments)?;
 
         let schema = match compile_schema(&self.input_schema) {
             Ok(schema) => schema,
-            // A server's schema may refer to an external document, which is never loaded. The server
-            // checks the arguments itself.
+            // An MCP server's schema fails to compile if it refers to an external document, which
+            // is never loaded. Skip the check then, since the server checks the arguments itself.
             Err(_) if self.exposed.is_some() => return Ok(()),
             Err(message) => return Err(anyhow::Error::msg(message)),
         };
@@ -155,8 +159,9 @@ impl Tool {
         ))
     }
 
-    /// If the tool has withheld arguments, fails on any argument that is not in its schema. A server
-    /// might accept a withheld argument under another spelling, so unknown names are refused too.
+    /// If the tool has withheld arguments, fails on any argument that is not in its schema. A
+    /// server might accept a withheld argument under another spelling, so unknown names are refused
+    /// too.
     fn check_no_withheld_arguments(&self, arguments: &Arguments) -> Result<()> {
         let Some(exposed) = &self.exposed else {
             return Ok(());
@@ -169,9 +174,9 @@ impl Tool {
         };
 
         let reason = if exposed.withheld_arguments.contains(name) {
-            "the provider's entry decides it"
+            "the provider's entry decides its value"
         } else {
-            "it has none of that name"
+            "the tool has no argument of that name"
         };
         Err(problem(
             format!("{} refuses the argument {name}: {reason}", self.name),
@@ -196,8 +201,8 @@ fn is_valid_name(name: &str) -> bool {
     has_valid_chars && (1..=MAX_NAME_BYTES).contains(&name.len())
 }
 
-/// Returns whether an agent would read this character while the user, who is asked for consent,
-/// could not see it.
+/// Returns whether a character is invisible on screen. Such characters could hide text that an
+/// agent reads, but that the user does not see when approving the plugin.
 fn is_invisible(character: char) -> bool {
     match character {
         // The zero-width space.
@@ -239,7 +244,8 @@ struct CompiledSchema {
 
 fn compile_schema(schema: &Map<String, Value>) -> Result<CompiledSchema, String> {
     let mut compiler = boon::Compiler::new();
-    // This loader supports no URL scheme. The default loader would read any file that a `$ref` names.
+    // Use a loader that supports no URL scheme, and so loads nothing. The default loader would read
+    // any file that a `$ref` names.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
     compiler
         .add_resource(SCHEMA_URL, schema.clone().into())
@@ -254,7 +260,7 @@ fn compile_schema(schema: &Map<String, Value>) -> Result<CompiledSchema, String>
 
 /// Describes the innermost first cause of `error`, as in `limit: must be >=1, but got 0`.
 fn describe_validation_error(error: &boon::ValidationError) -> String {
-    // The error of a `$ref` or a group only says that something inside it has failed.
+    // Descend, because the error of a `$ref` or a group only says that something inside it failed.
     let mut innermost = error;
     while let Some(cause) = innermost.causes.first() {
         innermost = cause;

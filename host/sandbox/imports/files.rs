@@ -15,8 +15,8 @@ use crate::sandbox::limits::LimitExceeded;
 /// The largest file that `read-text` loads, whatever limit the guest asks for.
 const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_OPEN_READERS: usize = 4;
-/// A `read-text` call with this many paths makes the host trim its heap first. Listing so many files
-/// has left much freed memory, and the guest is about to need much memory of its own.
+/// A `read-text` call with at least this many paths calls `trim_heap` first. After listing so many
+/// files the host holds a lot of freed memory, and the guest is about to need a lot of its own.
 const MIN_PATHS_TO_TRIM_HEAP: usize = 10_000;
 
 type CheckoutHandle = Resource<wit::Checkout>;
@@ -26,8 +26,9 @@ impl wit::Host for Host {}
 impl wit::HostCheckout for Host {
     fn paths(&mut self, _: CheckoutHandle) -> Result<Vec<String>> {
         let view = granted_view(self)?;
+        let any_prefix = "";
         view.snapshot
-            .paths("")
+            .paths(any_prefix)
             .map_err(wasmtime::Error::from_anyhow)
     }
 
@@ -75,7 +76,8 @@ impl wit::HostCheckout for Host {
             trim_heap();
         }
 
-        // A file that is too large for the guest's memory must not be loaded into the host's either.
+        // A file that is too large for the guest's memory must not be loaded into the host's
+        // either.
         let max_bytes = max_bytes
             .min(MAX_TEXT_BYTES)
             .min(self.call.limits.memory_bytes);
@@ -102,7 +104,7 @@ impl wit::HostReader for Host {
 }
 
 /// Returns the view for a method of the `checkout` resource. A guest gets a handle to that resource
-/// only once the view exists, so an error here is a trap.
+/// only once the view exists, so no error is expected here, and any error traps the guest.
 fn granted_view(host: &mut Host) -> Result<Arc<CheckoutView>> {
     host.checkout_view().map_err(wasmtime::Error::msg)
 }
@@ -119,8 +121,8 @@ fn to_wit_change(change: &Change) -> wit::Change {
     }
 }
 
-/// Returns freed memory to the system. glibc keeps freed memory for later allocations, but a guest's
-/// memory is a separate mapping and cannot reuse it.
+/// Returns freed memory to the system. glibc keeps freed memory for later allocations, but a
+/// guest's memory is a separate mapping and cannot reuse it.
 fn trim_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: `malloc_trim` touches only memory that is free.

@@ -35,8 +35,8 @@ impl wit::HostSession for Host {
             Err(error) => return Ok(Err(error)),
         };
 
-        // The guest never sees the parts of a reply that have no text, so the host must add the note
-        // about them to the tool's answer.
+        // The guest never sees the parts of a reply that have no text, so the host adds a note to
+        // the tool's answer to say that they were left out.
         if reply.omitted_blocks > 0 {
             let note = format!(
                 "left out: {} from the server without text, such as an image",

@@ -1,8 +1,8 @@
-//! The functions that a guest can call. They implement, for `Host`, the traits that wasmtime generates
-//! from the WIT's imported interfaces. `wit/provider.wit` documents each function.
+//! The functions that a guest can call. They implement, for `Host`, the traits that wasmtime
+//! generates from the WIT's imported interfaces. `wit/provider.wit` documents each function.
 //!
-//! The three small interfaces `log`, `progress` and `queries` are in this file. Each of the others has
-//! a submodule.
+//! The three small interfaces `log`, `progress` and `queries` are in this file. Each of the others
+//! has a submodule.
 //!
 //! Two conventions hold throughout:
 //!

@@ -187,8 +187,8 @@ fn store_data_file(host: &mut Host, name: &str, bytes: &[u8]) -> Result<(), Stri
         return Err("the data folder is read-only in this call".into());
     }
 
-    // The temporary file goes into the index directory, since leftover temporary files are never
-    // removed from a data folder.
+    // Put the temporary file in the data folder's parent, the index directory. If a crash left it
+    // in the data folder, nothing would ever remove it.
     let index_dir = data.dir.parent().unwrap_or(&data.dir);
     let path = data.dir.join(name);
     state::files::replace_via_dir(index_dir, &path, |file| file.write_all(bytes))

@@ -12,12 +12,13 @@ use crate::sandbox::host::Host;
 use crate::sandbox::limits::LimitExceeded;
 
 const MAX_ANSWER_BYTES: usize = 16 << 20;
-/// Each part of an answer counts for this much more than its text, so that a guest cannot add
-/// unlimited empty parts.
+/// Added to the size of each part of an answer, so that a guest cannot add unlimited empty parts.
 const OVERHEAD_BYTES_PER_PART: usize = 64;
 const MAX_NOTES: usize = 32;
+/// How many [`Gap`]s an answer may have. A gap names files that the answer does not cover.
 const MAX_GAPS: usize = 32;
-/// The longest `word` of a gap. The word goes into a search command that the user may run.
+/// The longest `word` of a gap. The word occurs in each of the gap's files, and goes into a search
+/// command that the host suggests to the user.
 const MAX_WORD_BYTES: usize = 500;
 const MAX_CURSOR_BYTES: usize = 1000;
 
@@ -108,7 +109,7 @@ impl wit::HostToolAnswer for Host {
             return Err(answer_error(format!("has more than {MAX_GAPS} gaps")));
         }
         count_towards_size_limit(self, reason.len())?;
-        // Each path counts for one more byte, so that empty paths are not free.
+        // Add one byte for each path, so that empty paths also count towards the limit.
         let path_bytes: usize = paths.iter().map(|path| path.len() + 1).sum();
         count_towards_size_limit(self, path_bytes)?;
         if paths.is_empty() {
@@ -148,8 +149,8 @@ fn answer_error(problem: String) -> wasmtime::Error {
     LimitExceeded::new(format!("the tool's answer {problem}")).into()
 }
 
-/// Returns whether a gap's word can go into the search command that the host suggests. A plugin must
-/// not be able to add a flag such as `--pre` to that command.
+/// Returns whether a gap's word can go into the search command that the host suggests. A plugin
+/// must not be able to add a flag such as `--pre` to that command.
 fn is_safe_in_command(word: &str) -> bool {
     let has_valid_chars = word
         .chars()

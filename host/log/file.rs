@@ -19,7 +19,7 @@ pub struct LogFile {
 
 struct OpenFile {
     file: File,
-    /// If the log's path has another inode, then some process has rotated the log.
+    /// The inode of `file`. If the log's path has another inode, some process has rotated the log.
     inode: u64,
 }
 
@@ -32,7 +32,8 @@ impl LogFile {
         }
     }
 
-    /// Appends a line with one `write` in append mode, so that lines of several processes never mix.
+    /// Appends a line with one `write` in append mode, so that lines of several processes never
+    /// mix.
     pub fn append(&mut self, line: &str) -> io::Result<()> {
         let inode_at_path = self.rotate_if_full();
         if let Some(open_file) = &mut self.open_file
@@ -90,6 +91,7 @@ fn open_for_append(path: &str) -> io::Result<File> {
     File::options()
         .append(true)
         .create(true)
+        // Only the owner may read or write the file.
         .mode(0o600)
         .custom_flags(non_blocking)
         .open(path)

@@ -150,13 +150,14 @@ struct EventFields {
 impl EventFields {
     /// Formats the line, without its time.
     fn format_line(&self) -> String {
+        // Brackets delimit the tag, so the tag itself must have none.
         let tag = self.tag.replace(['[', ']'], "_");
         let mut line = match &self.level {
             Some(level) => format!("[{tag}:{level}] "),
             None => format!("[{tag}] "),
         };
 
-        // A logger that is named after the provider would only repeat the tag.
+        // Leave out a logger that is named after the provider, since it would only repeat the tag.
         if !self.logger.is_empty() && self.logger.to_lowercase() != self.tag.to_lowercase() {
             line += &text::truncate(&self.logger, MAX_NAME_CHARS);
             line += ": ";
@@ -172,6 +173,7 @@ impl EventFields {
 impl Visit for EventFields {
     fn record_str(&mut self, field: &Field, value: &str) {
         match field.name() {
+            // Collecting into a `String` joins the tag's lines, without a separator.
             "tag" => self.tag = value.lines().map(text::printable).collect(),
             "level" => self.level = Some(value.to_owned()),
             "logger" => self.logger = text::one_line(value),
@@ -186,5 +188,6 @@ impl Visit for EventFields {
         self.dropped_chars = value;
     }
 
+    /// Does nothing, since our events have only string and `u64` fields.
     fn record_debug(&mut self, _: &Field, _: &dyn std::fmt::Debug) {}
 }

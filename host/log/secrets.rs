@@ -14,12 +14,13 @@ use serde_json::Value;
 const REDACTED: &str = "[redacted]";
 /// The shortest value that is redacted. Hiding the `1` of `USE_TOKEN=1` would garble every line.
 const MIN_SECRET_CHARS: usize = 4;
-/// The shortest part of a secret that is redacted by itself. `Bearer` and `Basic` are shorter.
+/// The shortest part of a secret that is also redacted where it appears alone. The limit keeps
+/// harmless parts, such as `Bearer` and `Basic`, readable.
 const MIN_PART_BYTES: usize = 8;
 /// The shortest user name in an http URL that is taken for a token.
 const MIN_HTTP_TOKEN_BYTES: usize = 8;
-/// The same for other URLs. It is longer, because the user of a database or of ssh is usually an
-/// ordinary name, such as `postgres`.
+/// The shortest user name in any other URL that is taken for a token. This limit is higher, because
+/// the user of a database or of ssh is usually an ordinary name, such as `postgres`.
 const MIN_OTHER_TOKEN_BYTES: usize = 16;
 
 /// A name that contains one of these, anywhere, may hold a secret.
@@ -34,7 +35,8 @@ const SECRET_NAME_SUBSTRINGS: [&str; 9] = [
     "COOKIE",
     "AUTHORIZATION",
 ];
-/// These count only as a whole word of a name, because `PATH` and `AUTHOR` are harmless.
+/// A name that has one of these as a whole word may hold a secret. As substrings, `PAT` and `AUTH`
+/// would also match the harmless `PATH` and `AUTHOR`.
 const SECRET_NAME_WORDS: [&str; 12] = [
     "PASS",
     "PGPASS",
@@ -94,8 +96,8 @@ const LABEL_SUBSTRINGS: [&str; 10] = [
 pub fn redact(text: &str) -> Cow<'_, str> {
     let mut text = redact_registered_secrets(text);
 
-    // Compiling a regex takes a good part of a search's time, so each regex is used only on text
-    // that it may match.
+    // Each regex is compiled on first use, which would take a good part of a `search` command's
+    // time. So a cheap substring check comes first.
     if text.contains("://") && text.contains('@') {
         let replacement = format!("${{prefix}}{REDACTED}@");
         let redacted = PASSWORD_IN_URL.replace_all(&text, replacement).into_owned();
@@ -124,6 +126,7 @@ fn redact_registered_secrets(text: &str) -> Cow<'_, str> {
 pub fn hide_value(secret: &str) {
     let secret = secret.trim();
     let quoted_json = Value::from(secret).to_string();
+    // Strip the surrounding quotes.
     let json_escaped = &quoted_json[1..quoted_json.len() - 1];
     let ascii_json_escaped = escape_non_ascii(json_escaped);
 
@@ -154,8 +157,8 @@ fn escape_non_ascii(text: &str) -> String {
     escaped
 }
 
-/// Registers a secret and its parts. A server may quote a token without its scheme, such as
-/// `Bearer`, or one cookie of several.
+/// Registers a secret and its parts, because a server may log only a part: the token from
+/// `Bearer <token>`, or one cookie from a list of cookies.
 pub fn hide_value_and_parts(secret: &str) {
     hide_value(secret);
     if let Some(last_word) = secret.split_whitespace().last() {
@@ -276,7 +279,8 @@ fn secrets_in_arguments(arguments: &[String]) -> Vec<String> {
 /// Returns the secrets in one argument, which may be the value of `previous_flag`.
 fn secrets_in_argument(previous_flag: &str, argument: &str) -> Vec<String> {
     let is_flag = argument.starts_with('-');
-    // This comes before splitting at `=`, because a secret in Base64 may contain a `=`.
+    // Take the value of a flag such as `--token` whole. Splitting it at `=`, as below, would break
+    // a secret in Base64.
     if !is_flag && may_hold_secret(previous_flag) {
         return secrets_in_variable(previous_flag, argument);
     }
@@ -361,7 +365,7 @@ fn credential_in_url(after_scheme: &str, min_token_bytes: usize) -> Option<&str>
     }
 
     // There is no `@` before the first slash, but that slash may be inside a password, as in
-    // `user:pass/word@host`. That is so if the colon belongs to neither an IPv6 address nor a port.
+    // `user:pass/word@host`. Assume so, unless the colon belongs to an IPv6 address or a port.
     let (user, after_colon) = authority.split_once(':')?;
     let is_ipv6_address = user.starts_with('[');
     let is_port = after_colon.bytes().all(|byte| byte.is_ascii_digit());

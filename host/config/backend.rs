@@ -1,4 +1,4 @@
-//! The MCP server that a provider's entry names, if any.
+//! The backend of a provider: the MCP server that its entry names, if any.
 
 use std::time::Duration;
 
@@ -28,7 +28,8 @@ pub enum Backend {
     None,
     /// A program that we start. Its index belongs to this user.
     Stdio(StdioServer),
-    /// A server at a URL. Its index belongs to a team, so we never add to it or remove from it unasked.
+    /// A server at a URL. Other users share its indexes, so we add or remove a project there only
+    /// when the user asks.
     Http(HttpServer),
 }
 
@@ -36,7 +37,7 @@ pub enum Backend {
 pub struct StdioServer {
     pub command: String,
     pub args: Vec<String>,
-    /// None for an empty private folder.
+    /// The server's working folder. If None, the server starts in an empty private folder.
     pub cwd: Option<String>,
     /// How long the server gets between SIGTERM and SIGKILL.
     pub kill_after: Duration,
@@ -46,12 +47,14 @@ pub struct StdioServer {
 /// The keys that apply to a server over either transport.
 #[derive(Clone)]
 pub struct ServerOptions {
+    /// Which of the server's tools to call for each operation, such as `update` or `search`.
     pub tools: Option<Tools>,
     /// The server's own tools that `call` and `serve` offer.
     pub expose: Vec<ExposureRules>,
     /// The name of the tool argument that carries the project's path.
     pub repo_arg: String,
-    /// How long `serve` keeps a session after a question. None if it keeps none.
+    /// How long `serve` keeps an idle session after a search or a tool call. If None, the session
+    /// ends with the call.
     pub keep_warm: Option<Duration>,
     pub install_hint: Option<String>,
     pub logs_stderr: bool,
@@ -74,7 +77,8 @@ impl Backend {
             }));
         }
 
-        // 1.0.0 ignored `url`, so a config from then may have that key on a built-in that uses no server.
+        // `url` is ignored on a built-in that uses no server. Version 1.0.0 ignored the key
+        // everywhere, so an old config may have it there.
         let may_use_server = plugin == built_in::MCP.id || built_in::by_id(plugin).is_none();
         if let Some(url) = &raw.url
             && may_use_server
@@ -113,12 +117,13 @@ impl Backend {
         }
     }
 
-    /// Returns the recipes that say which of the server's tools to call for each operation.
+    /// Returns the entry's `tools`, which say which of the server's tools to call for each
+    /// operation.
     pub fn tools(&self) -> Option<&Tools> {
         self.options()?.tools.as_ref()
     }
 
-    /// Returns the server's own tools that the entry exposes.
+    /// Returns the entry's `expose`: the server's tools that `call` and `serve` offer.
     pub fn exposed_tools(&self) -> &[ExposureRules] {
         match self.options() {
             Some(options) => &options.expose,

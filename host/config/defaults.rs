@@ -15,8 +15,8 @@ pub trait PluginCatalog {
 }
 
 impl Config {
-    /// Makes the built-in search the provider of every project, unless an entry competes for projects,
-    /// or already has the built-in's name or plugin.
+    /// Makes the built-in search the provider of every project. Does nothing if any entry is a main
+    /// provider (one without `alongside`), or already has the built-in's name or plugin.
     pub(super) fn add_default_search(&mut self) {
         let local = &built_in::LOCAL;
         for entry in &self.providers {
@@ -29,8 +29,8 @@ impl Config {
         self.providers.insert(0, entry);
     }
 
-    /// Completes the config with what depends on the installed plugins: the on-demand providers, and each
-    /// entry's `is_exact_search`.
+    /// Completes the config with what depends on the installed plugins: the on-demand providers,
+    /// and each entry's `is_exact_search`.
     pub fn resolve_plugins(&mut self, catalog: &dyn PluginCatalog) {
         for built_in in TOOL_PLUGINS {
             self.resolve_built_in_name(built_in, catalog);
@@ -42,7 +42,7 @@ impl Config {
             entry.is_exact_search = catalog.is_exact_search(&entry.plugin);
         }
 
-        // Many remedies name `search`, so it must work whatever else is configured.
+        // Many error messages suggest the `search` command, so it needs a provider in every config.
         let search_entries: Vec<ProviderEntry> = self.exact_search_providers().cloned().collect();
         if search_entries.is_empty() {
             self.add_on_demand(&built_in::LOCAL, catalog);
@@ -56,8 +56,9 @@ impl Config {
         }
     }
 
-    /// Makes entries that name a built-in run that built-in. 1.0.0 let users give their own plugins these
-    /// names, so an installed or pinned plugin takes precedence.
+    /// Replaces the built-in's name with its id in each entry's `plugin`. Version 1.0.0 let users
+    /// call their own plugins `symbols` or `ranked`, so an installed or pinned plugin keeps the
+    /// name.
     fn resolve_built_in_name(&mut self, built_in: &BuiltIn, catalog: &dyn PluginCatalog) {
         for entry in &mut self.providers {
             if entry.plugin == built_in.name
@@ -69,14 +70,16 @@ impl Config {
         }
     }
 
+    /// Adds a provider that indexes a project only after a command has used the provider there.
     fn add_on_demand(&mut self, built_in: &BuiltIn, catalog: &dyn PluginCatalog) {
-        // The user's own provider keeps its name.
+        // If one of the user's providers has the built-in's name, the built-in gets a prefix.
         let mut name = built_in.name.to_owned();
         while self.provider(&name).is_some() {
             name.insert_str(0, "built-in-");
         }
         let mut entry = ProviderEntry::for_plugin(&name, built_in.id);
         entry.is_exact_search = catalog.is_exact_search(built_in.id);
+        // An on-demand provider must not take a project away from its main provider.
         entry.alongside = true;
         entry.is_default = true;
         self.on_demand.push(entry);

@@ -33,7 +33,8 @@ impl<'a> ConfigEditor<'a> {
         let tree = match CstRootNode::parse(json, &file::parse_options()) {
             Ok(tree) => tree,
             Err(error) => {
-                // `parse` fails too, and its error has the file's path and a remedy.
+                // `ConfigFile::parse` fails on this text too. Prefer its error, which has the
+                // file's path and a remedy.
                 file.parse(&text)?;
                 return Err(error.into());
             }
@@ -111,10 +112,11 @@ impl<'a> ConfigEditor<'a> {
             let path = &self.file.locations.config_file;
             return Err(problem(
                 format!("\"plugins\" in {path} is not an object"),
-                "remove that key",
+                "remove the key \"plugins\"",
             ));
         };
-        // Each key is set by itself, so that the comments beside it stay.
+        // Replacing the whole object would lose the user's comments in it, so set one key at a
+        // time.
         let object = pins.object_value_or_set(plugin);
         set_property(&object, "source", &json!(pin.source));
         set_property(&object, "sha256", &json!(pin.sha256));
@@ -150,7 +152,8 @@ impl<'a> ConfigEditor<'a> {
             text.insert(0, BYTE_ORDER_MARK);
         }
 
-        // Dotfile managers make the config a symlink. Its target is written, even if that is missing.
+        // Dotfile managers make the config a symlink, so write to the link's target. If the target
+        // is missing, `resolve_symlinks` leaves the link, and `read_link_utf8` follows it.
         let mut destination = paths::resolve_symlinks(&self.file.locations.config_file);
         if let Ok(link_target) = destination.read_link_utf8() {
             let folder = destination.parent().context("a file needs a folder")?;

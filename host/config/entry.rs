@@ -34,10 +34,11 @@ pub struct ProviderEntry {
     pub plugin: String,
     /// The SHA-256 that the config's `plugins` pins the plugin to.
     pub pinned_digest: Option<String>,
-    /// The plugin has the `exact-search` grant: it narrows a regex down to candidate files. Its index then
-    /// only saves work, since reading every file gives the same answer.
+    /// Whether the plugin has the `exact-search` grant: it narrows a regex down to candidate files.
+    /// Its index then only saves work, since reading every file gives the same answer.
     pub is_exact_search: bool,
-    /// The JSON object that the plugin gets: `settings`, and the keys that say how to drive a server.
+    /// The JSON object that the plugin gets: `settings`, and the keys that say how to drive a
+    /// server.
     pub settings: Map<String, Value>,
     pub env: BTreeMap<String, String>,
     pub limits: EntryLimits,
@@ -46,8 +47,10 @@ pub struct ProviderEntry {
     pub path_map: PathMap,
     pub index_inputs: IndexInputs,
 
+    /// Whether the provider runs in addition to a project's main provider, and does not compete for
+    /// the project.
     pub alongside: bool,
-    /// The entry is not in the config file: it was added by `defaults`.
+    /// Whether the module `defaults` added the entry, which is then not in the config file.
     pub is_default: bool,
     pub projects: ProjectGlobs,
     pub marker: Marker,
@@ -69,11 +72,11 @@ pub struct EntryLimits {
     pub data_bytes: u64,
 }
 
-/// The keys that decide what an index holds, as the user wrote them. An index starts over when their digest
-/// changes, so the form of these values must stay the same in every release.
+/// The keys that decide what an index holds, as the user wrote them. An index starts over when
+/// their digest changes, so the form of these values must stay the same in every release.
 #[derive(Clone)]
 pub struct IndexInputs {
-    /// `ProviderEntry::settings` without the recipes' `hits`, which only say how a reply is read.
+    /// `ProviderEntry::settings` without the `hits` in `tools`, which only say how a reply is read.
     pub settings: Map<String, Value>,
     /// The server's `command` or `url`.
     pub address: Option<String>,
@@ -90,13 +93,15 @@ impl ProviderEntry {
         Ok(Self::new(raw, plugin, backend))
     }
 
-    /// Parses an entry that does not come from the config file, such as the one that `plugin add` writes.
+    /// Parses an entry that does not come from the config file, such as the one that `plugin add`
+    /// writes.
     pub fn from_json(json: &Value) -> Result<Self> {
         let raw = RawEntry::deserialize(json)?;
         Self::parse(&raw).map_err(invalid_value_error)
     }
 
-    /// Like `from_json`, for the temporary entries of `probe` and `plugin test`, which may lack `tools`.
+    /// Like `from_json`, but skips `validate::check_entry`, since the temporary entries of `probe`
+    /// and `plugin test` may lack `tools`.
     pub fn from_json_unchecked(json: &Value) -> Result<Self> {
         let raw = RawEntry::deserialize(json)?;
         let plugin = raw.plugin.as_deref().unwrap_or(built_in::MCP.id);
@@ -182,13 +187,13 @@ impl ProviderEntry {
         }
     }
 
-    /// Returns the values that decide which server the entry reaches. They key what is cached about it.
+    /// Returns the values that decide which server the entry reaches, for use as a cache key.
     pub fn server_identity(&self) -> Value {
         json!([self.backend.address(), self.index_inputs.args, self.env])
     }
 
-    /// Returns whether the provider accepts `project`: it has the marker, if one is required, and it matches
-    /// `projects`.
+    /// Returns whether the provider accepts `project`. The project must match `projects`, and must
+    /// have a [`Marker`] file if the entry requires one.
     pub fn claims(&self, project: &Utf8Path) -> bool {
         if self.marker.is_required() && !self.marker.exists_in(project) {
             return false;
@@ -196,8 +201,8 @@ impl ProviderEntry {
         self.projects.matches(project)
     }
 
-    /// Returns this provider's target for a project that the user named. It fails unless the provider claims
-    /// the project.
+    /// Returns this provider's target for a project that the user named. It fails unless the
+    /// provider claims the project.
     pub fn target_in(&self, project: &Utf8Path) -> Result<Target> {
         let name = &self.name;
         if !self.claims(project) {
@@ -215,12 +220,14 @@ impl ProviderEntry {
         super::defaults::is_tool_plugin(&self.plugin)
     }
 
-    /// Returns whether the provider answers our own commands, which are about the working tree as it is now.
+    /// Returns whether the provider answers commands such as `search` and `def`, which need an
+    /// index of the current working tree, uncommitted edits included.
     fn follows_working_tree(&self) -> bool {
         self.is_exact_search || self.has_built_in_tools()
     }
 
-    /// Returns whether a linked worktree is a project of its own. If not, its main checkout is indexed.
+    /// Returns whether a linked worktree is a project of its own. If not, its main checkout is
+    /// indexed.
     pub fn indexes_worktrees(&self) -> bool {
         self.worktrees.unwrap_or(self.follows_working_tree())
     }
@@ -230,7 +237,8 @@ impl ProviderEntry {
         self.on_save.unwrap_or(self.follows_working_tree())
     }
 
-    /// Returns whether the user has set `onSave`, so that even a small project needs a watcher.
+    /// Returns whether the entry sets `onSave` to true explicitly. Even a small project then needs
+    /// a watcher.
     pub fn needs_watcher(&self) -> bool {
         self.on_save == Some(true)
     }
@@ -246,7 +254,7 @@ impl ProviderEntry {
     /// Returns the rules for the files of `project` that this provider does not get.
     pub fn ignored_files(&self, project: &Utf8Path, state_dir: &Utf8Path) -> Result<Ignore> {
         let mut globs = self.ignore.clone();
-        // A repository of dotfiles may contain our own state folder.
+        // A repository of dotfiles may contain our own state folder, which must not be indexed.
         if let Ok(state_dir) = paths::resolve_symlinks(state_dir).strip_prefix(project) {
             globs.push(format!("/{}/", globset::escape(state_dir.as_str())));
         }
@@ -265,7 +273,7 @@ impl ProviderEntry {
                 return &search.ignore;
             }
         }
-        // `search` falls back to its first provider in the same way.
+        // No exact search claims the project. Use the first, as `Config::search_provider` does.
         match self.inherits_ignore_from.first() {
             Some(search) => &search.ignore,
             None => &[],
@@ -277,7 +285,8 @@ fn invalid_value_error(error: ConfigError) -> anyhow::Error {
     problem(error.to_string(), "correct that value")
 }
 
-/// Merges the keys that say how to drive a server with the entry's `settings`, which take precedence.
+/// Merges the keys that say how to drive a server with the entry's `settings`, which take
+/// precedence.
 fn plugin_settings(raw: &RawEntry, tools: Option<Tools>) -> Map<String, Value> {
     let server_keys = [
         ("tools", json!(tools)),

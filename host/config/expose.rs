@@ -1,4 +1,5 @@
-//! An item of `expose`: one of a backend's own tools, and what its callers may not choose.
+//! An item of an entry's `expose`: a server's tool that we offer, and the arguments that its
+//! callers may not set.
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -18,20 +18,21 @@ use crate::locations::Locations;
 const MAX_BYTES: u64 = 1 << 20;
 pub(super) const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// Where the config file is, and how to read a file that was written for an earlier release. The two
-/// functions come from `compat`, which is a layer above this module.
+/// Where the config file is, and how to read a file that was written for an earlier release. The
+/// two functions come from `compat`, which is a layer above this module.
 #[derive(Clone, Copy)]
 pub struct ConfigFile<'a> {
     pub locations: &'a Locations,
-    /// Returns whether a value of the wrong type at this path of keys gets a warning instead of an error.
+    /// Returns whether a value of the wrong type at this path of keys gets a warning instead of an
+    /// error.
     pub ignores_wrong_type: fn(&[&str]) -> bool,
     /// Fills in the keys that an entry from an earlier release lacks.
     pub upgrade_entry: fn(&mut RawEntry),
 }
 
 impl ConfigFile<'_> {
-    /// Reads the file, and applies the environment variables that override it. Without a file, the config
-    /// has the built-in search and nothing else.
+    /// Reads the file, and applies the environment variables that override it. Without a file, the
+    /// config has the built-in search and nothing else.
     pub fn load(self) -> Result<Config> {
         let path = &self.locations.config_file;
         let mut config = match read_text(path)? {
@@ -66,7 +67,7 @@ impl ConfigFile<'_> {
         let Some(tree) = parsed.value else {
             return Ok(Config::for_missing_file(
                 format!("the config {} is empty", self.locations.config_file),
-                "restore it, or delete it if that is meant",
+                "restore the file, or delete it if you want no config",
             ));
         };
         self.parse_json(tree.clone().into())
@@ -81,7 +82,8 @@ impl ConfigFile<'_> {
             });
         }
 
-        // Serde stops at its first error, so each value that may be ignored is removed for another try.
+        // Serde stops at its first error. If the wrong value may be ignored, remove it and parse
+        // again.
         let mut warnings = Vec::new();
         let mut raw: RawConfig = loop {
             let error = match serde_path_to_error::deserialize(&json) {
@@ -141,9 +143,10 @@ pub(super) fn parse_options() -> ParseOptions {
 
 /// Returns the config file's text, or None if there is no such file.
 pub(super) fn read_text(path: &Utf8Path) -> Result<Option<String>> {
-    let read =
+    // Reading one byte past the limit shows whether the file is too large.
+    let read_result =
         std::fs::File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
-    match read {
+    match read_result {
         Ok(text) if text.len() as u64 > MAX_BYTES => Err(problem(
             format!("invalid config {path}: it is larger than 1 MiB"),
             "check that this is the right file",
@@ -184,7 +187,8 @@ fn config_error_from_serde(error: &serde_path_to_error::Error<serde_json::Error>
         keys.push(key.trim_matches('`').into());
         cause = "this is required".into();
     }
-    // Serde quotes the offending string. In `args` or `env` that may be a secret, so it is left out.
+    // Serde quotes the offending string. In `args` or `env` that may be a secret, so it is left
+    // out.
     if let Some(rest) = cause.strip_prefix("invalid type: string ")
         && let Some((_, expected)) = rest.rsplit_once(", expected ")
     {
@@ -210,7 +214,8 @@ fn remove_value(json: &mut Value, keys: &[String]) -> Option<Value> {
     }
 }
 
-/// Returns the offset of the value that `keys` lead to or, if that is missing, of its nearest parent.
+/// Returns the offset of the value that `keys` lead to or, if that is missing, of its nearest
+/// parent.
 fn offset_of(tree: &ast::Value, keys: &[String]) -> usize {
     let mut value = tree;
     for key in keys {

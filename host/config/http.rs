@@ -16,10 +16,10 @@ use crate::error::problem;
 use crate::{log, net, paths};
 
 const MAX_HEADER_FILE_BYTES: u64 = 16 << 10;
-/// A value that is written in the config counts as a secret from this length, whatever its name.
+/// A header value or query parameter of at least this length counts as a secret, whatever its name.
 const MIN_SECRET_CHARS: usize = 16;
-/// A shorter header value with a harmless name is not redacted. It may be a common word, such as a project's
-/// name, and hiding that would garble the log.
+/// The log redacts any header value of at least this length. A shorter value under a harmless name
+/// may be a common word, such as a project's name, and hiding that would garble the log.
 const MIN_REDACTED_HEADER_CHARS: usize = 8;
 
 #[derive(Clone)]
@@ -77,8 +77,8 @@ impl HttpServer {
             .any(|part| matches!(part, HeaderPart::Variable(name) if name == variable))
     }
 
-    /// Reads the variables and files that the headers name. It also makes the log redact every secret that a
-    /// request will carry.
+    /// Reads the variables and files that the headers name. It also makes the log redact every
+    /// secret that a request will carry.
     pub fn resolve_headers(&self, entry: &ProviderEntry) -> Result<HeaderMap> {
         self.hide_secrets_in_query();
         let mut headers = HeaderMap::new();
@@ -88,7 +88,8 @@ impl HttpServer {
         Ok(headers)
     }
 
-    /// A server's error may quote the URL, with or without percent-encoding, so both forms are hidden.
+    /// A server's error may quote the URL, with or without percent-encoding, so both forms are
+    /// hidden.
     fn hide_secrets_in_query(&self) {
         for pair in self.url.query().unwrap_or_default().split('&') {
             if let Some((name, value)) = pair.split_once('=')
@@ -105,7 +106,7 @@ impl HttpServer {
     }
 }
 
-/// No error quotes the URL, since it may hold a secret.
+/// Parses and checks an entry's `url`. The errors do not quote the URL, since it may hold a secret.
 fn parse_url(text: &str, allows_http: bool) -> Result<Url, String> {
     if text.contains("${") {
         return Err("nothing is filled in here; put variables and files in \"headers\"".into());
@@ -145,7 +146,7 @@ impl Header {
             parts.push(part);
             rest = placeholder.after;
         }
-        // A placeholder with no closing brace.
+        // Any `${` that remains has no closing brace.
         if rest.contains("${") {
             return Err(BAD_PLACEHOLDER);
         }

@@ -1,4 +1,5 @@
-//! The marker file by which a provider claims a project. It is the only file that we write into a project.
+//! The marker file by which a provider claims a project. It is the only file that we write into a
+//! project.
 
 use anyhow::Result;
 use camino::{Utf8Path, Utf8PathBuf};
@@ -56,7 +57,7 @@ impl Marker {
         if !is_in_working_tree(&path, project) {
             return Err(problem(
                 format!("the marker {name} would be outside the files of {project}"),
-                "make detectFiles name a file inside",
+                "make detectFiles name a file inside the project",
             ));
         }
         Ok(path)
@@ -86,17 +87,17 @@ impl Marker {
         let Some(template) = &self.template else {
             return Err(problem(
                 format!("{provider} has no markerContent to write"),
-                "add that to its entry, or create the marker file yourself",
+                "add markerContent to its entry, or create the marker file yourself",
             ));
         };
         if let Some(pattern) = &self.id_pattern {
-            let whole_id = regex::Regex::new(&format!("^(?:{pattern})$"))?;
-            if !whole_id.is_match(id) {
+            let id_regex = regex::Regex::new(&format!("^(?:{pattern})$"))?;
+            if !id_regex.is_match(id) {
                 return Err(problem(
                     format!(
                         "{provider} takes only ids that match {pattern}, and \"{id}\" does not"
                     ),
-                    "choose one with --id",
+                    "choose a matching id with --id",
                 ));
             }
         }
@@ -105,15 +106,16 @@ impl Marker {
         if !is_json {
             return Ok(template.replace("${name}", id));
         }
-        // The placeholder is inside a JSON string, so the id is escaped, and gets no quotes of its own.
+        // The placeholder is inside a JSON string, so the id is escaped, and gets no quotes of its
+        // own.
         let quoted = serde_json::to_string(id)?;
         let escaped = &quoted[1..quoted.len() - 1];
         Ok(template.replace("${name}", escaped))
     }
 }
 
-/// Returns whether writing `file` would stay inside `project` and outside its `.git`. A repository may make
-/// any of its folders a symlink, so the nearest folder that exists is resolved.
+/// Returns whether writing `file` would stay inside `project` and outside its `.git`. A repository
+/// may make any of its folders a symlink, so the nearest folder that exists is resolved.
 fn is_in_working_tree(file: &Utf8Path, project: &Utf8Path) -> bool {
     let mut folders = file.ancestors().skip(1);
     let Some(existing) = folders.find(|folder| folder.symlink_metadata().is_ok()) else {

@@ -1,8 +1,8 @@
 //! The config: how it is read and edited, and which provider gets which project.
 //!
-//! `file` reads the JSON into the types in `raw`, `validate` checks those, and `Config::parse` turns
-//! them into the types that the rest of the program uses. `defaults` then adds the providers that need
-//! no entry.
+//! `file` reads the JSON into the types in `raw`, `validate` checks those, and `Config::parse`
+//! turns them into the types that the rest of the program uses. `defaults` then adds the providers
+//! that need no entry.
 
 mod backend;
 mod defaults;
@@ -49,8 +49,8 @@ pub struct Config {
     pub exclude_paths: Vec<String>,
     /// The providers that `sync` and hooks route projects to, in order of precedence.
     pub providers: Vec<ProviderEntry>,
-    /// The built-in providers that no entry configures. Each indexes a project only after a question has
-    /// used it there.
+    /// The built-in providers that no entry configures. Each indexes a project only after a command
+    /// such as `def` has used the provider there.
     pub on_demand: Vec<ProviderEntry>,
     pub plugins: BTreeMap<String, Pin>,
     pub max_attempts: u32,
@@ -59,7 +59,8 @@ pub struct Config {
     pub watch: Watch,
     /// The keys that were ignored, for `doctor`.
     pub warnings: Vec<ConfigWarning>,
-    /// Set if the config file is empty, or a variable names a file that is missing. Every command prints it.
+    /// The warning that every command prints if the config file is empty, or if
+    /// `CODEINDEX_SYNC_CONFIG` names a missing file.
     pub missing_file: Option<ConfigWarning>,
 }
 
@@ -114,7 +115,7 @@ impl Config {
         }
     }
 
-    /// Returns the default config, with a warning that the config file was expected and has no content.
+    /// Returns the default config, with a warning that the config file is missing or empty.
     fn for_missing_file(cause: String, remedy: &str) -> Self {
         let warning = ConfigWarning {
             message: format!("{cause}, so no provider but the built-in search is configured"),
@@ -127,8 +128,9 @@ impl Config {
         }
     }
 
-    /// Returns the warning about a missing config file, if that may be the only reason why `provider` is
-    /// unknown. The provider's jobs and indexes must then be kept until the file is back.
+    /// Returns the warning about a missing config file, if that may be the only reason why
+    /// `provider` is unknown. The provider's jobs and indexes must then be kept until the file is
+    /// back.
     pub fn why_unconfigured(&self, provider: &str) -> Option<&ConfigWarning> {
         if self.provider(provider).is_some() {
             return None;
@@ -182,7 +184,8 @@ impl Config {
         self.every_provider().find(|entry| entry.plugin == plugin)
     }
 
-    /// Returns the provider that `--provider` names or, without that flag, every configured provider.
+    /// Returns the provider that `--provider` names or, without that flag, every configured
+    /// provider.
     pub fn select_providers(&self, name: Option<&str>) -> Result<Vec<&ProviderEntry>> {
         match name {
             Some(name) => Ok(vec![self.require_provider(name)?]),

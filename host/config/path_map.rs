@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::paths;
 
-/// Matches an absolute path that is not in quotes. Group 1 is the character before it, and group 2 is the
-/// path, without the full stop that may end a sentence.
+/// Matches an absolute path that is not in quotes. Group 1 is the character before it, and group 2
+/// is the path, without the full stop that may end a sentence.
 static PATH_IN_PROSE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(^|[\s(\[`*])(/[^\s:,;()\[\]`*"']*[^\s:,;()\[\]`*"'.])"#)
         .expect("the regex is a constant")
@@ -45,7 +45,8 @@ impl PathMap {
         replace_prefix(path, prefixes).unwrap_or(path.into())
     }
 
-    /// Returns the local name for the server's path or `file:` URL. One outside the map stays as it is.
+    /// Returns the local name for the server's path or `file:` URL. A path outside the map stays as
+    /// it is.
     pub fn to_local(&self, path: &str) -> String {
         let from_url = path_in_file_url(path);
         let prefixes = self.0.iter().map(|it| (&it.on_server, &it.local));
@@ -57,8 +58,8 @@ impl PathMap {
         replace_strings(json, &|text| self.to_server(text));
     }
 
-    /// Translates each string in `json` that is the path of something on this machine. A string such as the
-    /// route `/app/users` may only look like a path.
+    /// Translates each server path in `json`, but only if the local path exists. Other strings,
+    /// such as the route `/app/users`, can look like paths too.
     pub fn json_to_local(&self, json: &mut Value) {
         replace_strings(json, &|text| {
             let local = self.to_local(text);
@@ -70,8 +71,8 @@ impl PathMap {
         });
     }
 
-    /// Translates the paths in a reply. A reply may quote code, which must stay as it is, so a path in prose
-    /// is translated only if it stands outside quotes and names a local file.
+    /// Translates the paths in a reply. A reply may quote code, which must stay as it is, so a path
+    /// in prose is translated only if it stands outside quotes and names a local file.
     pub fn text_to_local<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.0.is_empty() {
             return text.into();
@@ -81,7 +82,7 @@ impl PathMap {
         {
             let mut translated = json.clone();
             self.json_to_local(&mut translated);
-            // Printing the JSON again would lose the server's formatting for nothing.
+            // If no path changed, return the original text, which has the server's formatting.
             if translated == json {
                 return text.into();
             }
@@ -117,6 +118,7 @@ fn replace_prefix<'a>(
             matches.push((to, rest));
         }
     }
+    // The longest prefix leaves the shortest rest.
     let (to, rest) = matches
         .into_iter()
         .min_by_key(|(_, rest)| rest.as_str().len())?;

@@ -1,4 +1,5 @@
-//! The config's `plugins`: where each plugin comes from, and which build of it is meant.
+//! The config's `plugins`: a [`Pin`] for each plugin, which gives its source and the SHA-256 that
+//! it must have.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

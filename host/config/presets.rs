@@ -32,10 +32,12 @@ pub struct Preset {
     pub id: &'static str,
     /// The entry, as it goes into the config.
     pub provider: Value,
-    /// 0.5 had this preset, without the variables, tools and markers that it has now.
+    /// Whether version 0.5 had this preset. Its entries from then lack some keys, which
+    /// `compat::config` fills in.
     #[serde(default, rename = "wasIn0.5")]
     pub was_in_0_5: bool,
-    /// An entry with this `command` or update tool drives the same backend, so the preset's facts hold for it.
+    /// The name of a program or of an update tool. An entry that uses this name drives the preset's
+    /// backend, so `compat::config` gives the entry the preset's newer keys.
     pub recognised_by: Option<String>,
 }
 

@@ -1,7 +1,7 @@
 //! The config file's keys, exactly as users write them.
 //!
-//! The doc comments on these types are the descriptions in `docs/config.schema.json`. The rest of the
-//! program uses `Config` and `ProviderEntry`, which are parsed from these once.
+//! The doc comments on these types are the descriptions in `docs/config.schema.json`. The rest of
+//! the program uses `Config` and `ProviderEntry`, which are parsed from these once.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,7 @@
 //! The `tools` of an MCP provider: which of the server's tools to call for each operation.
 //!
-//! The host only validates these. It passes them to the `mcp` plugin as JSON, in the plugin's settings.
+//! The calls for one operation are its [`Recipe`]. The host only validates recipes, and passes them
+//! to the `mcp` plugin as JSON, in the plugin's settings.
 
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
@@ -64,7 +65,8 @@ pub struct Step {
     /// Added to the error when the step fails: what the user should do.
     pub hint: Option<String>,
     /// In the last step of `search`: where the reply has its hits.
-    // Never written if absent, since indexes are tied to a digest of the recipes.
+    // A `"hits": null` would change the digest of the recipes, and make existing indexes start
+    // over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hits: Option<HitPointers>,
 }
@@ -87,7 +89,8 @@ pub struct HitPointers {
     pub zero_based: bool,
 }
 
-/// The setting in which the host hands over the arguments that `expose` fixes for the tool being called.
+/// The key in the `mcp` plugin's settings that holds `ExposureRules::arguments` during a call to an
+/// exposed tool.
 pub const FIXED_ARGUMENTS: &str = "fixedArguments";
 
 /// Text that the reply contains, in any case, or a test of a JSON field.
@@ -143,7 +146,8 @@ impl Tools {
 }
 
 impl Step {
-    /// Returns whether the step has nothing but `tool` and `hits`. It is then called as a bare name would be.
+    /// Returns whether the step has nothing but `tool` and `hits`. It is then called as a bare name
+    /// would be.
     fn is_name_with_hits(&self) -> bool {
         let has_rules = !self.fail_when.is_empty()
             || !self.busy_when.is_empty()

@@ -9,8 +9,9 @@ use crate::model::Target;
 use crate::paths;
 
 impl Config {
-    /// Returns the targets of a sync in `dir`: that of the first provider that claims the project, and those
-    /// of the `alongside` providers that do.
+    /// Returns the targets of a sync in `dir`. The main provider gets one: it is the first provider
+    /// without `alongside` that claims the project. So does each `alongside` provider that claims
+    /// the project.
     pub fn route(&self, repository: &Repository, dir: &Utf8Path) -> Vec<Target> {
         let mut targets = Vec::new();
         let mut has_main_provider = false;
@@ -30,7 +31,8 @@ impl Config {
         targets
     }
 
-    /// Returns the providers that can answer `search` and `rg`: the user's own, and then the default one.
+    /// Returns the providers that can answer `search` and `rg`: the user's own, and then the
+    /// default one.
     pub(super) fn exact_search_providers(&self) -> impl Iterator<Item = &ProviderEntry> {
         let mut entries: Vec<&ProviderEntry> = self
             .every_provider()
@@ -42,7 +44,7 @@ impl Config {
 
     /// Returns the provider that answers `search` and `rg` in `dir`.
     pub fn search_provider(&self, repository: &Repository, dir: &Utf8Path) -> &ProviderEntry {
-        // A provider that `sync` and hooks keep up to date has the most useful index.
+        // Prefer a provider that `sync` and hooks keep up to date, since its index is the freshest.
         let routed = self.route(repository, dir);
         for entry in self.exact_search_providers() {
             if routed.iter().any(|target| target.provider == entry.name) {
@@ -54,14 +56,15 @@ impl Config {
                 return entry;
             }
         }
-        // The search then reads every file, and only this provider's `ignore` is used.
+        // No provider claims the project, so the search reads every file. The first provider only
+        // supplies its `ignore`.
         self.exact_search_providers()
             .next()
             .expect("`resolve_plugins` adds an exact search if no entry has one")
     }
 
-    /// Returns the project that `dir` belongs to for this provider: the nearest folder from `dir` up that has
-    /// a marker, or else the top of the checkout.
+    /// Returns the project that `dir` belongs to for this provider: the nearest folder from `dir`
+    /// up that has a marker file (see `detectFiles`), or else the top of the checkout.
     pub fn project_for(
         &self,
         entry: &ProviderEntry,
@@ -73,6 +76,7 @@ impl Config {
         } else {
             repository.main_worktree().top
         };
+        // If `dir` is outside the checkout, the empty path makes the loop check only `top`.
         let below_top = dir.strip_prefix(&repository.top).unwrap_or("".as_ref());
         for relative in below_top.ancestors() {
             let folder = paths::normalize(&top.join(relative));
@@ -83,8 +87,9 @@ impl Config {
         top
     }
 
-    /// Providers that compete for a project must agree on its folder, so each counts the markers of all of
-    /// them. An `alongside` provider counts only its own.
+    /// Returns whether `folder` has a marker that makes it a project for `entry`. Main providers
+    /// compete for a project and must agree on its folder, so the marker of any of them counts. For
+    /// an `alongside` provider, only its own marker counts.
     fn is_marked_for(&self, entry: &ProviderEntry, folder: &Utf8Path) -> bool {
         if entry.alongside {
             return entry.marker.exists_in(folder);
@@ -130,8 +135,8 @@ impl ProjectGlobs {
         self.globs.is_empty()
     }
 
-    /// Returns whether `project` or a folder above it matches. A linked worktree also matches if its main
-    /// checkout does.
+    /// Returns whether `project` or a folder above it matches. A linked worktree also matches if
+    /// its main checkout does.
     pub(super) fn matches(&self, project: &Utf8Path) -> bool {
         if self.is_empty() {
             return true;
@@ -153,7 +158,8 @@ impl ProjectGlobs {
     }
 }
 
-/// Compiles a glob of `projects`. A relative glob may match at any depth, and `dir/**` includes `dir`.
+/// Compiles a glob of `projects`. A relative glob may match at any depth, and `dir/**` includes
+/// `dir`.
 pub(super) fn compile_project_glob(glob: &str) -> Result<GlobMatcher, globset::Error> {
     let expanded = paths::expand_tilde(glob.strip_suffix("/**").unwrap_or(glob));
     let anchored = if expanded.is_absolute() {
@@ -167,7 +173,8 @@ pub(super) fn compile_project_glob(glob: &str) -> Result<GlobMatcher, globset::E
     Ok(glob.compile_matcher())
 }
 
-/// Returns the folder names in an `excludePaths` pattern. A path matches if it has them in a row.
+/// Returns the folder names in an `excludePaths` pattern. A path matches the pattern if these names
+/// are consecutive components of the path.
 pub(super) fn literal_segments(pattern: &str) -> Vec<&str> {
     pattern
         .split(['/', '\\'])

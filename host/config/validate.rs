@@ -1,4 +1,5 @@
-//! The rules of the config that its types cannot express, and the warnings for keys that have no effect.
+//! The rules of the config that its types cannot express, and the warnings for keys that have no
+//! effect.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -12,7 +13,7 @@ use crate::checkout::Ignore;
 use crate::{built_in, paths};
 
 const NOT_A_POINTER: &str = "a JSON pointer starts with a slash, as in /status";
-const EMPTY: &str = "it must not be empty";
+const MUST_NOT_BE_EMPTY: &str = "it must not be empty";
 
 /// A mistake in the config, with its place.
 pub struct ConfigError {
@@ -105,7 +106,7 @@ fn check_exclude_pattern(pattern: &str) -> Result<(), String> {
 
 pub fn check_entry(entry: &RawEntry, plugin: &str, backend: &Backend) -> Result<(), ConfigError> {
     if entry.name.trim().is_empty() {
-        return Err(ConfigError::new("name", EMPTY));
+        return Err(ConfigError::new("name", MUST_NOT_BE_EMPTY));
     }
     if plugin == built_in::MCP.id {
         check_has_server_and_tools(backend)?;
@@ -174,7 +175,8 @@ fn check_protocol_version(entry: &RawEntry, backend: &Backend) -> Result<(), Con
         let cause = format!("it must be one of {}", MCP_REVISIONS.join(", "));
         return Err(ConfigError::new("protocolVersion", cause));
     }
-    if backend.is_http() && version == MCP_REVISIONS[0] {
+    let predates_streamable_http = version == MCP_REVISIONS[0];
+    if backend.is_http() && predates_streamable_http {
         let cause = format!("Streamable HTTP began with {}", MCP_REVISIONS[1]);
         return Err(ConfigError::new("protocolVersion", cause));
     }
@@ -183,7 +185,7 @@ fn check_protocol_version(entry: &RawEntry, backend: &Backend) -> Result<(), Con
 
 fn check_not_empty(text: &str) -> Result<(), String> {
     if text.trim().is_empty() {
-        return Err(EMPTY.into());
+        return Err(MUST_NOT_BE_EMPTY.into());
     }
     Ok(())
 }
@@ -221,18 +223,22 @@ fn check_exposures(exposures: &[ExposureRules]) -> Result<(), ConfigError> {
     for (index, rules) in exposures.iter().enumerate() {
         let is_new = tool_names.insert(&rules.tool);
         if rules.tool.trim().is_empty() || !is_new {
-            let cause = "each item must name a tool, and no two the same one";
+            let cause = "each item must name a tool, and no tool may be named twice";
             return Err(ConfigError::new(index, cause));
         }
         for name in &rules.hide {
             if rules.arguments.contains_key(name) {
-                let cause =
-                    format!("{name} is in both \"arguments\" and \"hide\"; the first hides it too");
+                let cause = format!(
+                    "{name} is in both \"arguments\" and \"hide\"; remove it from \"hide\""
+                );
                 return Err(ConfigError::new(index, cause));
             }
         }
+        // An exposed tool is called alone, so there is no earlier reply to refer to.
+        let steps_before = 0;
         for value in rules.arguments.values() {
-            check_placeholders(value, 0).map_err(|cause| ConfigError::new(index, cause))?;
+            check_placeholders(value, steps_before)
+                .map_err(|cause| ConfigError::new(index, cause))?;
         }
     }
     Ok(())
@@ -242,7 +248,7 @@ fn check_tools(tools: &Tools) -> Result<(), ConfigError> {
     if let Recipe::Tool(name) = &tools.update
         && name.trim().is_empty()
     {
-        return Err(ConfigError::new("update", EMPTY));
+        return Err(ConfigError::new("update", MUST_NOT_BE_EMPTY));
     }
     let recipes = [
         ("update", Some(&tools.update)),
@@ -259,11 +265,12 @@ fn check_tools(tools: &Tools) -> Result<(), ConfigError> {
         };
         check_recipe(recipe).map_err(|error| error.under(key))?;
 
-        let mut steps_without_hits = recipe.steps();
+        // Only the last step of `search` may have `hits`, so that step is left out of the check.
+        let mut steps_to_check = recipe.steps();
         if key == "search" {
-            steps_without_hits.pop();
+            steps_to_check.pop();
         }
-        if steps_without_hits.iter().any(|step| step.hits.is_some()) {
+        if steps_to_check.iter().any(|step| step.hits.is_some()) {
             let cause = "\"hits\" goes in the last step of tools.search";
             return Err(ConfigError::new(key, cause));
         }
@@ -376,7 +383,8 @@ fn check_placeholder_name(name: &str, steps_before: usize) -> Result<(), String>
     ))
 }
 
-/// Returns a warning for each key in `raw` that had no effect on `config`, which was parsed from it.
+/// Returns a warning for each key in `raw` that had no effect on `config`, which was parsed from
+/// it.
 pub fn warn_of_ignored_keys(raw: &RawConfig, config: &Config) -> Vec<ConfigWarning> {
     let mut warnings = warn_of_unknown_keys::<RawConfig>("", &raw.unknown_keys);
     for (index, entry) in raw.providers.iter().enumerate() {
@@ -405,14 +413,15 @@ pub fn warn_of_ignored_keys(raw: &RawConfig, config: &Config) -> Vec<ConfigWarni
     warnings
 }
 
-/// `unknown_keys` were found in an object of type `T`, whose place in the file is `prefix`.
+/// Returns a warning for each of `unknown_keys`. They were found in an object of type `T`, whose
+/// place in the file is `prefix`.
 fn warn_of_unknown_keys<T: schemars::JsonSchema>(
     prefix: &str,
     unknown_keys: &Map<String, Value>,
 ) -> Vec<ConfigWarning> {
     let mut warnings = Vec::new();
     for key in unknown_keys.keys() {
-        // Editors read this key.
+        // `$schema` is meant for editors, so it gets no warning.
         if key == "$schema" {
             continue;
         }
@@ -430,7 +439,8 @@ fn warn_of_unknown_keys<T: schemars::JsonSchema>(
     warnings
 }
 
-/// Returns the key of `T` that `key` is probably a misspelling of: one edit in four characters at most.
+/// Returns the key of `T` that `key` is probably a misspelling of. The two may differ by one edit
+/// for every four characters.
 fn most_similar_key<T: schemars::JsonSchema>(key: &str) -> Option<String> {
     let schema = Value::from(schemars::schema_for!(T));
     let known_keys = schema["properties"].as_object()?.keys();

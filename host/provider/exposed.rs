@@ -1,5 +1,5 @@
-//! The server's own tools that an entry exposes: how the server's declarations become ours, and how a call
-//! is passed through.
+//! The server's own tools that an entry lists in `expose`. Converts the server's declaration of
+//! each into a [`Tool`], and passes calls through to the server.
 
 use std::time::Instant;
 
@@ -16,7 +16,8 @@ use crate::sandbox::{Arguments, ExposedTool, PluginError, Tool, ToolAnswer};
 use crate::track::inventory;
 use crate::{formatting, log};
 
-/// Returns the server's list of tools. The server is started only if no job or earlier listing has cached it.
+/// Returns the server's list of tools. The server is started only if no job or earlier listing has
+/// cached the list.
 pub fn list_server_tools(
     loader: &Loader,
     entry: &ProviderEntry,
@@ -39,8 +40,8 @@ pub fn list_server_tools(
     cache.store(probed.tools)
 }
 
-/// Picks a project for a server that cannot start without one. One that the server has indexed comes first,
-/// since starting it in another project may make it index that.
+/// Picks a project for a server that cannot start without one. Prefers a project that the server
+/// has already indexed, since a server may index whichever project it is started in.
 fn project_to_start_in(
     loader: &Loader,
     entry: &ProviderEntry,
@@ -95,7 +96,8 @@ pub fn describe_tool(
         ));
     }
 
-    // The caller must not choose the project, so its path is fixed unless the rules say otherwise.
+    // The caller must not choose the project, so `repo_arg` gets a fixed value, unless `rules`
+    // already fix or hide that argument.
     let mut fixed = rules.arguments.clone();
     if let Some(options) = entry.backend.options()
         && tool.property(&options.repo_arg).is_some()
@@ -129,7 +131,8 @@ fn is_read_only(by_entry: Option<bool>, by_server: Option<bool>) -> bool {
     }
 }
 
-/// A rule for an argument that the tool lacks is an error: a misspelt name would leave the real argument open.
+/// Fails if `rules` hide a required argument, or name an argument that the tool lacks. A misspelt
+/// name would let callers set the real argument.
 fn check_rules_fit(rules: &ExposureRules, tool: &Tool) -> Result<(), String> {
     for name in rules.arguments.keys().chain(&rules.hide) {
         if tool.property(name).is_none() {
@@ -139,7 +142,7 @@ fn check_rules_fit(rules: &ExposureRules, tool: &Tool) -> Result<(), String> {
     for name in &rules.hide {
         if tool.requires_argument(name) {
             return Err(format!(
-                "it requires {name}, so give that a value in \"arguments\""
+                "it requires {name}, so give {name} a value in \"arguments\""
             ));
         }
     }
@@ -150,7 +153,7 @@ fn unknown_tool_error(entry: &ProviderEntry, name: &str, listed: &ListedTools) -
     let mut known_names: Vec<String> = listed.names.iter().map(|it| log::printable(it)).collect();
     known_names.sort_by_key(|known| strsim::damerau_levenshtein(known, name));
     let remedy = if known_names.is_empty() {
-        "remove its \"expose\", since it lists none".into()
+        "remove its \"expose\", since the server lists no tools".into()
     } else {
         format!(
             "correct its \"expose\"; the nearest names are {}",
@@ -177,7 +180,7 @@ pub(super) fn call(
     provider: &Provider,
     project: &Utf8Path,
     tool: &Tool,
-    exposed: &ExposedTool,
+    exposed_tool: &ExposedTool,
     arguments: &Arguments,
 ) -> Result<ToolAnswer, PluginError> {
     let path_map = &provider.entry.path_map;
@@ -189,7 +192,7 @@ pub(super) fn call(
     let mut settings = provider.entry.settings.clone();
     settings.insert(
         recipe::FIXED_ARGUMENTS.into(),
-        exposed.fixed_arguments.clone().into(),
+        exposed_tool.fixed_arguments.clone().into(),
     );
     let settings = Value::from(settings).to_string();
 
@@ -207,7 +210,8 @@ pub(super) fn call(
     for text in &mut answer.texts {
         *text = path_map.text_to_local(text).into();
     }
-    // An agent always gets the structured content. `json` is what is printed after the text.
+    // An agent always gets `structured`. `json` is printed after the text, so drop it if it would
+    // only repeat the text.
     answer.structured = answer.json.clone();
     if is_json_redundant {
         answer.json = None;
@@ -215,8 +219,8 @@ pub(super) fn call(
     Ok(answer)
 }
 
-/// The MCP SDKs send a tool's result twice: as text, and as structured content, where they wrap a plain
-/// value as `{"result": …}`.
+/// Returns whether `answer.json` adds nothing to `answer.texts`. The MCP SDKs send a tool's result
+/// twice: as text, and as structured content, where they wrap a plain value as `{"result": …}`.
 fn json_repeats_text(answer: &ToolAnswer) -> bool {
     let Some(json) = &answer.json else {
         return false;

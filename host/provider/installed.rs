@@ -17,7 +17,8 @@ use crate::sandbox::{self, Grant, Manifest, Tool};
 use crate::state::State;
 use crate::state::files::{self, Keyed};
 
-/// A plugin's record, which is stored as `plugins/<name>.json`. The component is `plugins/<digest>.wasm`.
+/// A plugin's record, which is stored as `plugins/<name>.json`. The component is
+/// `plugins/<digest>.wasm`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct InstalledPlugin {
     pub name: String,
@@ -28,7 +29,7 @@ pub struct InstalledPlugin {
     pub digest: String,
     /// Where `plugin update` looks.
     pub source: String,
-    /// The user gave a digest, so updating to a different one needs their consent.
+    /// Whether the user gave a digest. Updating to a different digest then needs their consent.
     #[serde(rename = "pinned")]
     pub is_pinned: bool,
     /// The grants that the plugin asked for. The user has seen these, and may have revoked some.
@@ -37,7 +38,7 @@ pub struct InstalledPlugin {
     /// The tools that the user has seen.
     #[serde(default)]
     pub tools: Vec<Tool>,
-    /// The source is a local file, which is loaded again whenever it is rebuilt.
+    /// Whether the source is a local file that is loaded again whenever it is rebuilt.
     #[serde(default, rename = "linked", skip_serializing_if = "std::ops::Not::not")]
     pub is_linked: bool,
 }
@@ -78,7 +79,8 @@ impl InstalledPlugin {
         }
     }
 
-    /// Returns a stand-in for a record that is missing or damaged. It has no grants.
+    /// Returns a record with only a name, to use in place of a missing or damaged record. It has no
+    /// grants.
     pub fn blank(name: &str) -> Self {
         Self {
             name: name.into(),
@@ -86,13 +88,13 @@ impl InstalledPlugin {
         }
     }
 
-    /// Carries the user's choices over from `old`, the record of the version that this one replaces.
-    /// Returns what this version adds. The added needs are granted here, so the caller must get consent
-    /// before it saves the record.
+    /// Carries the user's choices over from `old`, the record of the version that this one
+    /// replaces. Returns what this version adds. The added needs are granted here, so the caller
+    /// must get consent before it saves the record.
     pub fn inherit_from(&mut self, old: &Self) -> Additions {
         let mut new_needs = BTreeSet::new();
         for need in &self.needs {
-            // An old need without a grant was revoked, and stays so.
+            // An old need without a grant was revoked by the user, so it does not count as new.
             if !old.needs.contains(need) && !old.grants.contains(need) {
                 new_needs.insert(need.clone());
             }
@@ -127,7 +129,7 @@ impl InstalledPlugin {
         }
     }
 
-    /// Returns whether the plugin can reach a host or a server, or asks to.
+    /// Returns whether the plugin can reach a network host or an MCP server, or asks to.
     pub fn is_open_world(&self) -> bool {
         self.needs
             .union(&self.grants)
@@ -146,7 +148,8 @@ impl InstalledPlugin {
         files::read_all_keyed(&plugins_dir(state))
     }
 
-    /// Returns whether the user has added a plugin with this name, even if its record is now damaged.
+    /// Returns whether the user has added a plugin with this name, even if its record is now
+    /// damaged.
     pub fn exists(state: &State, name: &str) -> bool {
         Self::is_damaged(state, name) || (is_valid_name(name) && record_file(state, name).exists())
     }
@@ -174,7 +177,7 @@ impl InstalledPlugin {
         if built_in::by_name(name).is_some() {
             return Err(problem(
                 format!("\"{name}\" is built in"),
-                "it comes and goes with codeindex-sync itself",
+                "it is installed, updated and removed with codeindex-sync itself",
             ));
         }
         Err(problem(
@@ -183,7 +186,8 @@ impl InstalledPlugin {
         ))
     }
 
-    /// Like `require`, but a damaged record gives a blank one, so that the plugin can be replaced or removed.
+    /// Like `require`, but a damaged record gives a blank one, so that the plugin can be replaced
+    /// or removed.
     pub fn require_or_blank(state: &State, name: &str) -> Result<Self> {
         if Self::find(state, name)?.is_none() && Self::is_damaged(state, name) {
             return Ok(Self::blank(name));
@@ -214,8 +218,8 @@ impl InstalledPlugin {
     }
 }
 
-/// Tells the config about the built-in and installed plugins, from their records. No plugin is loaded,
-/// since a hook has no time for that, and a search must still answer if loading fails.
+/// Tells the config about the built-in and installed plugins, from their records. No plugin is
+/// loaded, since a hook has no time for that, and a search must still answer if loading fails.
 pub struct PluginRecords<'a>(pub &'a State);
 
 impl PluginCatalog for PluginRecords<'_> {
@@ -223,8 +227,8 @@ impl PluginCatalog for PluginRecords<'_> {
         InstalledPlugin::exists(self.0, name)
     }
 
-    /// A plugin that can reach a host or a server does not count. Every `rg` asks the exact search, and every
-    /// save may run its job.
+    /// A plugin that can reach a network host or an MCP server does not count, even with the grant.
+    /// An exact search must stay local, since every `rg` calls it and every save may run its job.
     fn is_exact_search(&self, plugin: &str) -> bool {
         let grants = self.grants_of(plugin).unwrap_or_default();
         grants.contains(&Grant::ExactSearch) && !grants.iter().any(Grant::allows_external_access)
@@ -234,7 +238,8 @@ impl PluginCatalog for PluginRecords<'_> {
 impl PluginRecords<'_> {
     /// Returns None if the plugin has no readable record. Whoever loads the plugin reports that.
     fn grants_of(&self, plugin: &str) -> Option<BTreeSet<Grant>> {
-        /// The part of an `InstalledPlugin` that is needed. Parsing its tools would slow every command.
+        /// The part of an `InstalledPlugin` that is needed. Parsing its tools would slow every
+        /// command.
         #[derive(Deserialize)]
         struct Grants {
             needs: BTreeSet<Grant>,

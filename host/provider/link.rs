@@ -1,6 +1,6 @@
 //! Linked plugins, which are reloaded from their file whenever their author rebuilds it.
 //!
-//! The config file may be shared with a team, so it does not mention them. Their providers' entries are in
+//! Other users may share the config file, so the entries of linked plugins' providers are kept in
 //! the state folder instead.
 
 use std::collections::BTreeMap;
@@ -40,9 +40,10 @@ pub fn set_provider(state: &State, plugin: &str, entry: Option<Value>) -> Result
     files::write_json(&path, &entries)
 }
 
-/// Adds the provider of each linked plugin to `config`, unless an entry there has its name or its plugin.
+/// Adds the provider of each linked plugin to `config`, unless an entry there has its name or its
+/// plugin.
 pub fn add_providers(state: &State, config: &mut Config) {
-    // Questions must work even if the state folder cannot be read.
+    // A read error is ignored, since searches and tool calls must work without the state folder.
     let Ok(Some(entries)) = files::read_json::<Entries>(&entries_file(state)) else {
         return;
     };
@@ -60,8 +61,8 @@ pub fn add_providers(state: &State, config: &mut Config) {
     }
 }
 
-/// Installs the linked file again if it has changed, and returns the current record. It fails if the new
-/// build asks for something that needs the user's consent.
+/// Installs the linked file again if it has changed, and returns the current record. It fails if
+/// the new build asks for something that needs the user's consent.
 pub(super) fn reload(loader: &Loader, old: InstalledPlugin) -> Result<InstalledPlugin> {
     let path = &old.source;
     let bytes = source::fetch(path, None).map_err(|error| broken_link_error(&old, &error))?;

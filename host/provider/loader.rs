@@ -15,7 +15,8 @@ use crate::sandbox::{ComponentSource, Plugin, PluginError, Sandbox};
 use crate::state::{State, files};
 use crate::{built_in, error};
 
-/// Loads providers. The WASM engine starts on first use, and each plugin is loaded once. Clones share both.
+/// Loads providers. The WASM engine starts on first use, and each plugin is loaded once. Clones of
+/// a `Loader` share the engine and the loaded plugins.
 #[derive(Clone)]
 pub struct Loader {
     pub state: State,
@@ -23,7 +24,7 @@ pub struct Loader {
     sandbox: Arc<OnceLock<Sandbox>>,
     /// Keyed by a built-in's name, or by an installed plugin's digest.
     plugins: Arc<Mutex<HashMap<String, Arc<Plugin>>>>,
-    /// Keeps MCP sessions between questions. Only `serve` has one.
+    /// Keeps MCP sessions open between searches and tool calls. Only `serve` has a pool.
     pub(super) pool: Option<Arc<SessionPool>>,
 }
 
@@ -62,8 +63,8 @@ impl Loader {
         Ok(self.sandbox.get_or_init(|| sandbox))
     }
 
-    /// Loads the entry's plugin. Nothing is installed automatically: a plugin that is missing, or is not the
-    /// build that the config pins, is an error.
+    /// Loads the entry's plugin. Nothing is installed automatically: a plugin that is missing, or
+    /// is not the build that the config pins, is an error.
     pub fn load(&self, entry: &ProviderEntry) -> Result<Provider> {
         self.check_pin(entry)?;
         self.load_with_plugin(entry, &entry.plugin)
@@ -91,20 +92,22 @@ impl Loader {
 
     /// Loads the built-in or installed plugin called `name`, without a provider.
     pub fn load_plugin(&self, name: &str) -> Result<Arc<Plugin>> {
+        // Only the provider's plugin is returned, so a minimal entry will do.
         let entry = ProviderEntry::for_plugin(name, name);
         Ok(self.load_with_plugin(&entry, name)?.plugin)
     }
 
     fn load_installed(&self, record: &InstalledPlugin) -> Result<Arc<Plugin>> {
-        let code = ComponentSource::File {
+        let source = ComponentSource::File {
             path: &installed::component_file(&self.state, &record.digest),
             digest: &record.digest,
         };
-        self.load_once(&record.digest, code)
+        self.load_once(&record.digest, source)
             .with_context(|| cannot_load(&record.name))
     }
 
-    /// Fails unless the entry's plugin is built in, or installed as the config pins it. Nothing is compiled.
+    /// Fails unless the entry's plugin is built in, or installed as the config pins it. Nothing is
+    /// compiled.
     pub fn check_installed(&self, entry: &ProviderEntry) -> Result<()> {
         self.check_pin(entry)?;
         if built_in::by_id(&entry.plugin).is_none() {
@@ -134,7 +137,8 @@ impl Loader {
         ))
     }
 
-    /// Loads the provider and asks it one question. A failure to load becomes `NoAnswer::Failed`.
+    /// Loads the entry's provider, and passes it to `question`. A failure to load becomes
+    /// [`PluginError::Failed`].
     pub fn ask<T>(
         &self,
         entry: &ProviderEntry,
@@ -146,8 +150,8 @@ impl Loader {
         }
     }
 
-    /// Returns the record of a built-in or installed plugin. This compiles nothing, unless the plugin is
-    /// linked and has been rebuilt.
+    /// Returns the record of a built-in or installed plugin. This compiles nothing, unless the
+    /// plugin is linked and has been rebuilt.
     pub fn record(&self, name: &str) -> Result<InstalledPlugin> {
         if let Some(built_in) = built_in::by_id(name) {
             let mut record: InstalledPlugin = serde_json::from_str(built_in.record)?;
@@ -164,7 +168,7 @@ impl Loader {
 
     /// Deletes a component and its compiled code, unless an installed plugin uses it.
     pub fn discard_unused(&self, digest: &str) -> Result<()> {
-        // The stand-in for a damaged record has no digest.
+        // `InstalledPlugin::blank` replaces a damaged record, and names no component to delete.
         if digest.is_empty() {
             return Ok(());
         }
@@ -176,12 +180,14 @@ impl Loader {
         self.sandbox()?.remove_from_cache(digest)
     }
 
-    /// Loads code through the cache of compiled plugins. Whenever that cache grows, it is also pruned.
-    pub fn compile(&self, code: ComponentSource) -> Result<Plugin> {
-        self.sandbox()?.load(code, || {
+    /// Compiles a component, unless its compiled code is cached. Prunes the cache after adding to
+    /// it.
+    pub fn compile(&self, source: ComponentSource) -> Result<Plugin> {
+        let on_cache_write = || {
             // A failure to prune is ignored, since the next compilation tries again.
             let _ = self.prune_cache();
-        })
+        };
+        self.sandbox()?.load(source, on_cache_write)
     }
 
     /// Deletes the compiled code that no built-in or installed plugin uses.
@@ -191,12 +197,13 @@ impl Loader {
         self.sandbox()?.prune_cache(digests)
     }
 
-    fn load_once(&self, key: &str, code: ComponentSource) -> Result<Arc<Plugin>> {
+    fn load_once(&self, key: &str, source: ComponentSource) -> Result<Arc<Plugin>> {
         if let Some(plugin) = self.lock_plugins().get(key) {
             return Ok(plugin.clone());
         }
-        // The map is not locked meanwhile, so that compiling one plugin does not hold up the others.
-        let plugin = Arc::new(self.compile(code)?);
+        // `plugins` is not locked during compilation, so that one plugin does not hold up the
+        // others.
+        let plugin = Arc::new(self.compile(source)?);
         self.lock_plugins().insert(key.into(), plugin.clone());
         Ok(plugin)
     }

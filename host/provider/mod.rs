@@ -1,7 +1,10 @@
 //! A provider: a config entry, its loaded plugin, and what that plugin is granted.
 //!
-//! How the host treats a provider follows from its entry, grants and manifest, and never from a name. So a
-//! third party's plugin is treated like a built-in that does the same.
+//! How the host treats a provider follows from its entry, grants and manifest, and never from a
+//! name. So a third party's plugin is treated like a built-in that does the same.
+//!
+//! A *job* updates an index. A *question* is a call whose answer someone is waiting for, such as a
+//! search, a tool call or a status request.
 
 pub mod exposed;
 pub mod installed;
@@ -24,8 +27,8 @@ use crate::checkout::Ignore;
 use crate::config::ProviderEntry;
 use crate::events::Events;
 use crate::git::Repository;
-use crate::mcp::Server;
 use crate::mcp::pool::{PoolRequest, SessionPool};
+use crate::mcp::{Server, launch};
 use crate::model::Target;
 use crate::sandbox::{
     Access, Arguments, CheckoutView, DataAccess, Endpoint, Export, FileAccess, Grant, IndexStatus,
@@ -42,10 +45,11 @@ pub use verification::Verifier;
 
 const DEFAULT_JOB_TIMEOUT: Duration = Duration::from_secs(3600);
 const DEFAULT_QUESTION_TIMEOUT: Duration = Duration::from_secs(30);
-/// Caps `timeoutMs` for a question, since that key may allow for hours of indexing.
+/// Caps `timeoutMs` for a question, since users may set that key to hours for indexing.
 const MAX_QUESTION_TIMEOUT: Duration = Duration::from_secs(120);
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(8);
-/// The wait between SIGTERM and SIGKILL after a question. A server that only answered has nothing to save.
+/// The wait between SIGTERM and SIGKILL after a question. A server that only answered has nothing
+/// to save.
 const QUESTION_KILL_AFTER: Duration = Duration::from_secs(1);
 /// How many of the backend's warnings and errors a failure quotes.
 const MAX_QUOTED_LOG_LINES: usize = 5;
@@ -55,14 +59,15 @@ pub struct Provider {
     pub entry: ProviderEntry,
     pub plugin: Arc<Plugin>,
     pub grants: BTreeSet<Grant>,
-    /// The digest of a linked plugin. Each rebuild starts its indexes over, since its author may have
-    /// changed anything.
+    /// The digest of a linked plugin. Each rebuild starts its indexes over, since its author may
+    /// have changed anything.
     pub linked_build: Option<String>,
-    /// Collects the requests that the sandbox refused. Only `plugin test` sets this, to report them itself.
+    /// Collects the plugin's requests that the sandbox refused for lack of a grant. Only
+    /// `plugin test` sets this, to report the refusals itself.
     pub refused: Option<RefusedGrants>,
     pub state: State,
     pub events: Arc<dyn Events>,
-    /// Keeps MCP sessions between questions. Only `serve` has one.
+    /// Keeps MCP sessions between questions. Only `serve` has a pool.
     pool: Option<Arc<SessionPool>>,
 }
 
@@ -109,13 +114,14 @@ impl Provider {
 
     /// Returns whether calls into the plugin use the entry's MCP server.
     ///
-    /// We cannot see inside a server, so callers assume the worst: its index is outside our state folder,
-    /// clones may share that index, and rebuilding it may take hours.
+    /// We cannot see inside a server, so callers assume the worst: its index is outside our state
+    /// folder, clones may share that index, and rebuilding it may take hours.
     pub fn runs_server(&self) -> bool {
         self.grants.contains(&Grant::Mcp) && !self.entry.backend.is_none()
     }
 
-    /// Returns whether the server's recipes for indexing have `${placeholder}` in their arguments.
+    /// Returns whether the entry's `tools.update` or `tools.index` passes `${placeholder}` to the
+    /// server.
     fn indexes_with(&self, placeholder: &str) -> bool {
         let Some(tools) = self.entry.backend.tools() else {
             return false;
@@ -123,35 +129,38 @@ impl Provider {
         self.runs_server() && tools.indexes_with(placeholder)
     }
 
-    /// Returns whether the server fetches the project from its git remote, and so sees only what is pushed.
+    /// Returns whether the server fetches the project from its git remote, and so sees only what is
+    /// pushed.
     pub fn indexes_from_remote(&self) -> bool {
         self.indexes_with("remoteUrl")
     }
 
-    /// Returns whether the server reads the checkout directly, so that we cannot tell which version of a file
-    /// it got.
+    /// Returns whether the server reads the checkout directly, so that we cannot tell which version
+    /// of a file it got.
     pub fn server_reads_checkout(&self) -> bool {
         self.runs_server() && !self.indexes_from_remote()
     }
 
-    /// Returns whether a job reaches no host or server. It then costs only this machine's time, so a
-    /// question may run it.
+    /// Returns whether the provider's jobs reach no network host or MCP server. Such a job costs
+    /// only this machine's time, so a question may run the job before answering.
     pub fn is_cheap_to_update(&self) -> bool {
         !self.grants.iter().any(Grant::allows_external_access)
     }
 
-    /// Returns whether the plugin keeps its indexes in our data folders and cannot list them itself.
+    /// Returns whether the plugin keeps its indexes in our data folders and cannot list them
+    /// itself.
     fn is_listed_by_host(&self) -> bool {
         self.grants.contains(&Grant::Data) && !self.plugin.has_export(Export::Inventory)
     }
 
-    /// Returns whether a new worktree's or clone's index can start as hard links to a sibling's data files.
+    /// Returns whether a new worktree's or clone's index can start as hard links to a sibling's
+    /// data files.
     pub fn can_share_data(&self) -> bool {
         self.plugin.manifest.shares_data && !self.runs_server()
     }
 
-    /// Returns whether the plugin's tools read the files that differ from the index, and so are right
-    /// without a job.
+    /// Returns whether the plugin's tools read the files that differ from the index, and so give
+    /// current answers without a job.
     pub fn reads_changes(&self) -> bool {
         self.plugin.manifest.reads_changes_in_tools && self.grants.contains(&Grant::Checkout)
     }
@@ -192,7 +201,8 @@ impl Provider {
                         access.data = Some(DataAccess::read_only(&self.index_dir(project)));
                     }
                 }
-                // This grant decides routing, and gives a call nothing.
+                // This grant only lets the provider answer `search` and `rg`. It gives a call no
+                // access.
                 Grant::ExactSearch => {}
                 Grant::Mcp => access.server = Some(Server::new(&self.state, &self.entry, project)),
                 Grant::Host(authority) => {
@@ -229,6 +239,7 @@ impl Provider {
 
     /// Like `prepare_call`, with the shorter deadlines of a call that someone is waiting for.
     fn prepare_question(&self, project: Option<&Utf8Path>) -> PluginCall {
+        // `with_timeouts` only lowers the deadline, so a `timeoutMs` below the cap still applies.
         let max_time = match self.entry.limits.timeout {
             Some(_) => MAX_QUESTION_TIMEOUT,
             None => DEFAULT_QUESTION_TIMEOUT,
@@ -277,8 +288,8 @@ impl Provider {
         Ok(answer)
     }
 
-    /// Calls one of the provider's tools. With a `view`, the plugin reads files without another scan of the
-    /// project. `has_index` may be false only if the provider `reads_changes`.
+    /// Calls one of the provider's tools. With a `view`, the plugin reads files without another
+    /// scan of the project. `has_index` may be false only if the provider `reads_changes`.
     pub fn call_tool(
         &self,
         project: &Utf8Path,
@@ -287,8 +298,8 @@ impl Provider {
         tool: &Tool,
         arguments: &Arguments,
     ) -> Result<ToolAnswer, PluginError> {
-        if let Some(exposed) = &tool.exposed {
-            return exposed::call(self, project, tool, exposed, arguments);
+        if let Some(exposed_tool) = &tool.exposed {
+            return exposed::call(self, project, tool, exposed_tool, arguments);
         }
         self.ask(project, tool.is_read_only, |mut call| {
             call.tool = tool.name.clone();
@@ -297,6 +308,8 @@ impl Provider {
             if may_read_files && let Some(view) = &view {
                 call.access.files = Some(FileAccess::Ready(view.clone()));
             }
+            // In a tool call, `start_over` tells the plugin that there is no index, and that every
+            // file counts as changed.
             if !has_index {
                 call.start_over = true;
                 call.access.data = None;
@@ -305,8 +318,8 @@ impl Provider {
         })
     }
 
-    /// Runs `question`, on a pooled session if the entry keeps one. If that session's server has died, a
-    /// read-only question is repeated with a new server.
+    /// Runs `question`, on a pooled session if the entry keeps one. If that session's server has
+    /// died, a read-only question is repeated with a new server.
     fn ask<T>(
         &self,
         project: &Utf8Path,
@@ -335,18 +348,18 @@ impl Provider {
         let mut call = self.prepare_question(Some(project));
         if let Some(pool) = &self.pool
             && let Some(options) = self.entry.backend.options()
-            && let Some(keep_for) = options.keep_warm
+            && let Some(idle_timeout) = options.keep_warm
             && let Some(Ok(server)) = &call.access.server
         {
             let record = self.index_dir(project).load_record().unwrap_or(None);
-            let terms = PoolRequest {
+            let request = PoolRequest {
                 target: self.target(project),
-                idle_timeout: keep_for,
+                idle_timeout,
                 indexed_at: record.map(|record| record.indexed_at),
             };
-            return pool.with_session(terms, server.clone(), |server, loan| {
+            return pool.with_session(request, server.clone(), |server, handoff| {
                 call.access.server = Some(Ok(server));
-                call.loan = loan;
+                call.loan = handoff;
                 with_backend_log(|| question(call))
             });
         }
@@ -355,7 +368,9 @@ impl Provider {
 
     /// Lists the projects that the provider has indexed.
     pub fn projects(&self) -> Result<Vec<IndexedProject>, PluginError> {
-        if crate::mcp::launch::needs_project(&self.entry) {
+        // A listing is not about any one project, so a server that needs a project cannot be
+        // started.
+        if launch::needs_project(&self.entry) {
             return Err(PluginError::Unsupported);
         }
         if self.is_listed_by_host() {
@@ -390,7 +405,8 @@ impl Provider {
         Ok(projects)
     }
 
-    /// Returns the item for `project` in `projects`, or None if the provider does not list it.
+    /// Returns the item for `project` in the provider's listing, or None if the project is not
+    /// listed.
     pub fn find_project(&self, project: &Utf8Path) -> Result<Option<IndexedProject>, PluginError> {
         let project = paths::normalize(project);
         for listed in self.projects()? {
@@ -402,8 +418,8 @@ impl Provider {
     }
 }
 
-/// Returns the endpoint of the URL in the setting or variable that `grant` names. Returns None if that has
-/// no URL, and for any other kind of grant.
+/// Returns the endpoint of the URL in the setting or variable that `grant` names. Returns None if
+/// the setting or variable holds no URL, and for any other kind of grant.
 pub fn endpoint_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoint> {
     match grant {
         Grant::HostInSetting(name) => Endpoint::from_url(entry.settings.get(name)?.as_str()?),
@@ -415,7 +431,8 @@ pub fn endpoint_named_by(entry: &ProviderEntry, grant: &Grant) -> Option<Endpoin
     }
 }
 
-/// Runs `call`. If that fails, the last warnings and errors that the backend logged are added to the reason.
+/// Runs `call`. If that fails, the last warnings and errors that the backend logged are added to
+/// the reason.
 fn with_backend_log<T>(call: impl FnOnce() -> Result<T, PluginError>) -> Result<T, PluginError> {
     let (answer, lines) = log::capture_provider_lines(call);
     let Err(PluginError::Failed(mut reason)) = answer else {

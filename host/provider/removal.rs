@@ -14,17 +14,18 @@ pub enum Removal {
     Confirmed,
     /// The backend accepted the removal. The text says why no listing confirms it.
     Unverified(String),
-    /// The server has no tool that removes an index. Our record of the index stays.
+    /// The server has no tool that removes an index. Our index directory is kept.
     Impossible,
     /// A clone, or the same folder under a new name, uses the index, so it stays.
     SharedWith(Utf8PathBuf),
-    /// The index is on a shared server, which was not told.
+    /// The index is on a server that other users share, so only our own files were deleted.
     LeftToTeam,
 }
 
 /// Removes the project's index, and its index directory.
 pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
-    // The set is sorted, so the removals of two clones take their locks in one order and cannot deadlock.
+    // The set is sorted, so the removals of two clones take their locks in one order and cannot
+    // deadlock.
     let mut affected_projects = clones_of(provider, project)?;
     affected_projects.insert(project.into());
     let mut locked_dirs = BTreeMap::new();
@@ -34,8 +35,9 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
     }
     let index_dir = &locked_dirs[project];
 
-    // A server reads the project's id from the marker. If that is gone, a variable must carry the id.
-    let mut remover = provider.clone();
+    // A server reads the project's id from the project's marker file. If that file is gone, pass
+    // the id in the entry's `idVariable`.
+    let mut provider_with_id = provider.clone();
     if let Some(variable) = &provider.entry.marker.id_variable
         && !provider.entry.marker.exists_in(project)
         && let Some(id) = id_in_listing(provider, project, &variable.in_collection_after)?
@@ -43,14 +45,15 @@ pub fn remove_index(provider: &Provider, project: &Utf8Path) -> Result<Removal> 
         if let Some(other_project) = project_with_id(provider, project, &id)? {
             return Ok(Removal::SharedWith(other_project));
         }
-        remover.entry.env.insert(variable.name.clone(), id);
+        provider_with_id.entry.env.insert(variable.name.clone(), id);
     }
-    let call = remover
+    let call = provider_with_id
         .prepare_call(Some(project))
         .with_write_access(index_dir);
     let was_deleted_with_project = !project.exists() && kept_index_inside(provider, project)?;
 
-    // The baselines go first, since even a removal that fails may drop part of the index.
+    // A baseline says what an index holds. Delete the baselines first, since even a removal that
+    // fails may drop part of the index.
     for locked in locked_dirs.values() {
         locked.delete_baseline()?;
     }
@@ -83,7 +86,8 @@ fn confirm_removal(provider: &Provider, project: &Utf8Path) -> Result<Removal> {
     }
 }
 
-/// Returns whether the last job saw the backend's index files inside the project's folder, and nowhere else.
+/// Returns whether the last job saw the backend's index files inside the project's folder, and
+/// nowhere else.
 fn kept_index_inside(provider: &Provider, project: &Utf8Path) -> Result<bool> {
     let StoredBaseline::Usable(baseline) = provider.index_dir(project).load_baseline()? else {
         return Ok(false);
@@ -96,7 +100,8 @@ fn kept_index_inside(provider: &Provider, project: &Utf8Path) -> Result<bool> {
     Ok(index_paths.iter().all(|path| path.starts_with(project)))
 }
 
-/// Returns the synced projects with the same marker as `project`. A server may well keep one index for all.
+/// Returns the synced projects whose marker file has the same text as that of `project`. A server
+/// may keep a single index for all of them.
 fn clones_of(provider: &Provider, project: &Utf8Path) -> Result<BTreeSet<Utf8PathBuf>> {
     let mut clones = BTreeSet::new();
     let marker = &provider.entry.marker;
@@ -112,7 +117,8 @@ fn clones_of(provider: &Provider, project: &Utf8Path) -> Result<BTreeSet<Utf8Pat
     Ok(clones)
 }
 
-/// Returns the project's id, which follows `prefix` in the collection name that the server lists for it.
+/// Returns the project's id, which follows `prefix` in the collection name that the server lists
+/// for it.
 fn id_in_listing(provider: &Provider, project: &Utf8Path, prefix: &str) -> Result<Option<String>> {
     let listed = match provider.find_project(project) {
         Ok(Some(listed)) => listed,
@@ -125,8 +131,8 @@ fn id_in_listing(provider: &Provider, project: &Utf8Path, prefix: &str) -> Resul
     Ok(collection.split_once(prefix).map(|(_, id)| id.to_owned()))
 }
 
-/// Returns a synced project whose marker has this id, or else such a folder beside `project`, which may be
-/// the project itself under a new name.
+/// Returns another folder whose marker file has this id. Looks at the synced projects, and then at
+/// the siblings of `project`, in case the project's folder was renamed.
 fn project_with_id(
     provider: &Provider,
     project: &Utf8Path,

@@ -1,5 +1,5 @@
-//! Servers that index a branch or a git remote rather than the working tree: what such a server would index
-//! now, and how that differs from the checkout.
+//! Servers that index a branch or a git remote rather than the working tree: what such a server
+//! would index now, and how that differs from the checkout.
 
 use std::collections::BTreeMap;
 
@@ -14,8 +14,8 @@ use crate::model::{Change, ChangeKind};
 use crate::track::{IndexDir, IndexSource};
 use crate::{formatting, paths};
 
-/// The names under which a remote's default branch is looked up. A repository that was not cloned has no
-/// `HEAD` for its remote.
+/// The names under which a remote's default branch is looked up. A repository that was not cloned
+/// has no `HEAD` for its remote.
 const DEFAULT_BRANCH_NAMES: [&str; 3] = ["HEAD", "main", "master"];
 const SHORT_COMMIT_CHARS: usize = 12;
 
@@ -29,7 +29,7 @@ pub struct Upstream {
     pub difference: Option<String>,
 }
 
-/// The revision that a server's recipe asks it to fetch from the remote.
+/// The revision that the entry's `tools` ask the server to fetch from the remote.
 enum Revision<'a> {
     Head,
     Branch(&'a str),
@@ -73,7 +73,8 @@ impl Revision<'_> {
 }
 
 impl Upstream {
-    /// Runs git only if the provider's recipes name the branch or the remote.
+    /// Finds what the provider's server would index now. Runs git only if the entry's `tools` index
+    /// with `${branch}` or `${remoteUrl}`.
     pub fn find(provider: &Provider, project: &Utf8Path) -> Result<Self> {
         let mut upstream = Self::default();
         let uses_branch = provider.indexes_with("branch");
@@ -85,7 +86,8 @@ impl Upstream {
         let branch = checkout.branch()?;
         if uses_branch {
             if branch.is_none() {
-                let blocker = "its server indexes a branch, and HEAD is detached; switch to one";
+                let blocker =
+                    "its server indexes a branch, and HEAD is detached; switch to a branch";
                 upstream.blocker = Some(blocker.into());
                 return Ok(upstream);
             }
@@ -111,7 +113,7 @@ impl Upstream {
         checkout: &Repository,
         remote: &Remote,
     ) -> Result<()> {
-        // Empty before the first commit.
+        // `head` is empty before the first commit.
         let head = checkout.head()?.unwrap_or_default();
         let revision = if provider.indexes_with("head") {
             Revision::Head
@@ -173,8 +175,9 @@ fn uncommitted_files(
         .collect())
 }
 
-/// Returns the change list for a server that fetches `commit`. The working tree has no part in it, or one
-/// user's edits would reach the team's index. With `includes_unchanged`, every other file is listed as modified.
+/// Returns the change list for a server that fetches `commit`. The list ignores the working tree,
+/// so that one user's edits do not reach an index that others share. With `includes_unchanged`,
+/// every other file is listed as modified.
 pub fn changes_on_remote(
     provider: &Provider,
     index_dir: &IndexDir,
@@ -186,14 +189,16 @@ pub fn changes_on_remote(
     let recorded_commit = index_dir
         .load_record()?
         .and_then(|record| record.source.commit);
-    // The commit may since have been rewritten and deleted. Without it, every file counts as added.
+    // The recorded commit may since have been rewritten and deleted. If so, every file counts as
+    // added.
     let indexed_commit = checkout
         .existing_commits(recorded_commit.into_iter())?
         .pop_first();
 
     let mut kind_by_path = BTreeMap::new();
     if includes_unchanged && indexed_commit.is_some() {
-        for (path, _) in checkout.changes_between(None, commit)? {
+        let all_files = checkout.changes_between(None, commit)?;
+        for (path, _) in all_files {
             kind_by_path.insert(path, ChangeKind::Modified);
         }
     }
@@ -206,7 +211,8 @@ pub fn changes_on_remote(
             changes.push(Change { path, kind });
         }
     }
-    // A name that is not UTF-8 sorts differently as text than as bytes.
+    // Sort again, since `kind_by_path` is in byte order, and a name that is not UTF-8 sorts
+    // differently as text.
     changes.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(changes)
 }

@@ -1,4 +1,5 @@
-//! Decides whether a stored index is still valid, or must start over because its config or its files changed.
+//! Decides whether a stored index is still valid, or must start over because its config or its
+//! files changed.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +11,8 @@ use crate::config::{Backend, ProviderEntry};
 use crate::sandbox;
 use crate::track::{Baseline, IndexConfig, IndexDir, LastJob, StoredBaseline};
 
-/// Loads the stored baseline. It is unusable if the provider's config, or the index's own files, have
-/// changed since it was stored.
+/// Loads the stored [`Baseline`], which says what the index holds. It is unusable if the provider's
+/// config, or the index's own files, have changed since it was stored.
 pub fn load_baseline(provider: &Provider, index_dir: &IndexDir) -> Result<StoredBaseline> {
     let baseline = match index_dir.load_baseline()? {
         StoredBaseline::Usable(baseline) => baseline,
@@ -65,16 +66,18 @@ fn is_data_lost(index_dir: &IndexDir, baseline: &Baseline) -> bool {
 
 /// Returns whether a file in the entry's `indexPaths` has been deleted or replaced.
 fn is_backend_index_lost(entry: &ProviderEntry, index_dir: &IndexDir, baseline: &Baseline) -> bool {
-    if let Some(is_in_place) = baseline.index_files.backend_files_in_place() {
-        return is_in_place.contains(&false);
+    if let Some(in_place_flags) = baseline.index_files.backend_files_in_place() {
+        let are_all_in_place = in_place_flags.iter().all(|&is_in_place| is_in_place);
+        return !are_all_in_place;
     }
-    // The baseline has no record of these files, so all that can be checked is whether any exists.
+    // A baseline from version 1.0.0 did not record these files, so only check that one of them
+    // exists.
     let paths = entry.index_paths(&index_dir.target().project);
     !paths.is_empty() && !paths.iter().any(|path| path.exists())
 }
 
-/// Returns whether the index directory was copied from another state folder, as a CI cache does. A stdio
-/// server keeps its index elsewhere, so that index did not come along.
+/// Returns whether the index directory was copied from another state folder, as a CI cache does. A
+/// stdio server keeps its index elsewhere, so that index did not come along.
 fn was_restored_without_backend(provider: &Provider, index_dir: &IndexDir) -> Result<bool> {
     if !runs_stdio_server(provider) {
         return Ok(false);
@@ -97,7 +100,8 @@ fn runs_stdio_server(provider: &Provider) -> bool {
     provider.runs_server() && provider.entry.backend.is_stdio()
 }
 
-/// Returns the digests of everything in the provider's entry and manifest that affects what its indexes hold.
+/// Returns the digests of everything in the provider's entry and manifest that affects what its
+/// indexes hold.
 pub fn index_config(provider: &Provider) -> IndexConfig {
     let entry = &provider.entry;
     let manifest = &provider.plugin.manifest;
@@ -109,7 +113,8 @@ pub fn index_config(provider: &Provider) -> IndexConfig {
     let mut plain_variables = BTreeMap::new();
     let mut secret_looking_variables = BTreeMap::new();
     for (name, value) in &entry.env {
-        // A new API key still reaches the same index.
+        // Credentials are left out of the digests, since a new API key still reaches the same
+        // index.
         if is_credential(name, value) || is_sent_in_header(entry, name) {
             continue;
         }
@@ -156,8 +161,9 @@ fn is_sent_in_header(entry: &ProviderEntry, variable: &str) -> bool {
     }
 }
 
-/// Returns whether a variable goes into `IndexConfig::variables` rather than `IndexConfig::settings`. This
-/// rule must never change, since a different digest would make a backend index everything again.
+/// Returns whether a variable goes into `IndexConfig::variables` rather than
+/// `IndexConfig::settings`. This rule must never change, since a different digest would make a
+/// backend index everything again.
 fn looks_like_secret(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     ["KEY", "TOKEN", "SECRET", "PASSWORD"]
@@ -165,14 +171,15 @@ fn looks_like_secret(name: &str) -> bool {
         .any(|word| name.contains(word))
 }
 
-/// Returns whether a variable is a credential. In doubt the answer is no: a wrong no costs one needless
-/// update, while a wrong yes leaves an index stale.
+/// Returns whether a variable is a credential. Returns false in doubt: mistaking a credential for a
+/// setting costs one needless update, while the opposite mistake leaves an index stale.
 fn is_credential(name: &str, value: &str) -> bool {
     // A number or a boolean is a setting, as in `MAX_TOKEN=512`.
     if value.parse::<u32>().is_ok() || value.parse::<bool>().is_ok() {
         return false;
     }
     let name = name.to_ascii_uppercase();
+    // Drop the suffix of a name such as `CLIENT_SECRET_2` or `AWS_ACCESS_KEY_ID`.
     let name = name
         .trim_end_matches(|c: char| c.is_ascii_digit() || c == '_')
         .trim_end_matches("_ID");

@@ -14,15 +14,18 @@ use crate::error::problem;
 use crate::sandbox::{Export, Findings, PluginCall, PluginError, Repair, VerificationReport};
 use crate::track::LockedIndexDir;
 
-/// A larger file is neither a marker nor blank, and is not read.
+/// The most that is read of a project's marker file, or of a file that may be blank. A larger file
+/// counts as neither.
 const MAX_SMALL_FILE_BYTES: u64 = 1 << 20;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// The plugin that verifies an index: the provider's own or, for an MCP server, the built-in
 /// `SERVER_VERIFIER`, which reads the server's store directly.
 pub struct Verifier {
     provider: Provider,
-    /// The plugin is `SERVER_VERIFIER`. It can reach the network, so it is not given the checkout: the host
-    /// reads the marker for it, and finds out which files are blank.
+    /// Whether the plugin is `SERVER_VERIFIER`. That plugin can reach the network, so it is not
+    /// given the checkout: the host reads the marker file for it, and finds out which files are
+    /// blank.
     is_server_verifier: bool,
 }
 
@@ -47,8 +50,9 @@ impl Verifier {
         })
     }
 
-    /// Returns the arguments for `check` that cover every project. A single None makes the plugin check all
-    /// the projects that it knows.
+    /// Returns the `project` argument for each call to `check` that is needed to cover every
+    /// project. If the plugin lists its own projects, that is one call with None, which checks them
+    /// all.
     pub fn every_project(&self) -> Result<Vec<Option<Utf8PathBuf>>> {
         if !self.provider.is_listed_by_host() {
             return Ok(vec![None]);
@@ -74,7 +78,8 @@ impl Verifier {
         Ok(findings)
     }
 
-    /// Lets the plugin repair what `reports` found. Returns None if the plugin leaves that to a sync.
+    /// Lets the plugin repair what `reports` found. Returns None if the plugin leaves that to a
+    /// sync.
     pub fn repair(
         &self,
         index_dir: &LockedIndexDir,
@@ -92,13 +97,15 @@ impl Verifier {
             Ok(findings) => matches!(findings.repair, Some(Repair::Done(_))),
             Err(_) => true,
         };
-        // The baseline no longer describes an index that was written to.
+        // The baseline records what the index holds, so a repair that wrote to the index
+        // invalidates it.
         if may_have_written {
             index_dir.delete_baseline()?;
         }
         Ok(result?.repair)
     }
 
+    /// `stranded` has the paths to repair: the files that the index lacks, or has out of date.
     fn prepare_call(&self, project: Option<&Utf8Path>, stranded: &[&String]) -> PluginCall {
         let mut call = self.provider.prepare_call(project);
         if self.is_server_verifier {
@@ -108,7 +115,8 @@ impl Verifier {
         call
     }
 
-    /// Reads through a `Tree`, so that a symlink in the repository cannot hand another file to the plugin.
+    /// Reads through a `Tree`, so that a symlink in the repository cannot hand another file to the
+    /// plugin.
     fn read_marker(&self, project: &Utf8Path) -> Option<String> {
         let name = self.provider.entry.marker.files.first()?;
         let mut tree = Tree::new(project).ok()?;
@@ -116,8 +124,8 @@ impl Verifier {
     }
 }
 
-/// Moves the files that hold only white space from `stranded` to `blank`. A server stores nothing for such a
-/// file, so it is not really missing.
+/// Moves the files that hold only white space from `stranded`, the files that the index lacks, to
+/// `blank`. A server stores nothing for such a file, so it is not really missing.
 fn separate_blank_files(report: &mut VerificationReport, project: Option<&Utf8Path>) {
     let Some(root) = project.or(report.project_path.as_deref().map(Utf8Path::new)) else {
         return;
@@ -138,16 +146,16 @@ fn separate_blank_files(report: &mut VerificationReport, project: Option<&Utf8Pa
 }
 
 fn read_small_file(tree: &mut Tree, path: &str) -> Option<String> {
-    let open = tree.open(path).ok()?;
-    if open.size > MAX_SMALL_FILE_BYTES {
+    let opened = tree.open(path).ok()?;
+    if opened.size > MAX_SMALL_FILE_BYTES {
         return None;
     }
-    std::io::read_to_string(open.file.take(open.size)).ok()
+    std::io::read_to_string(opened.file.take(opened.size)).ok()
 }
 
 fn is_blank(tree: &mut Tree, path: &str) -> bool {
     match read_small_file(tree, path) {
-        Some(text) => text.trim_start_matches('\u{feff}').trim().is_empty(),
+        Some(text) => text.trim_start_matches(BYTE_ORDER_MARK).trim().is_empty(),
         None => false,
     }
 }

@@ -1,5 +1,5 @@
-//! Sends the HTTP requests that download and upload plugins. Every request, including each redirect, must
-//! use https or stay on loopback.
+//! Sends the HTTP requests that download and upload plugins. Every request, including each
+//! redirect, must use https or stay on loopback.
 
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ use crate::net;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
-/// An upload needs a longer read timeout, since its response starts only after the whole body has been sent.
+/// An upload needs a longer read timeout, since its response starts only after the whole body has
+/// been sent.
 const UPLOAD_READ_TIMEOUT: Duration = Duration::from_secs(900);
 const MAX_REDIRECTS: usize = 10;
 
@@ -69,7 +70,8 @@ impl HttpRequest {
 
 /// Sends the request, and follows redirects. The response may have an error status.
 ///
-/// Fails if a request with a body is redirected to another origin, since the body may hold a secret.
+/// Fails if a request with a body is redirected to another origin, since the body may hold a
+/// secret.
 pub async fn send(request: HttpRequest) -> Result<Response> {
     let mut url = request.url.clone();
     for _ in 0..=MAX_REDIRECTS {
@@ -84,7 +86,7 @@ pub async fn send(request: HttpRequest) -> Result<Response> {
         url = url.join(location.to_str()?)?;
         if request.body.is_some() && url.origin() != request.url.origin() {
             bail!(
-                "it redirects to {}, and nothing was sent there",
+                "the server redirects to {}, and nothing was sent there",
                 net::without_secrets(&url)
             );
         }
@@ -138,8 +140,8 @@ fn check_scheme(url: &Url) -> Result<()> {
     }
 }
 
-/// Reads the response's body. Returns `None` if the body is longer than `max_bytes`. Fails if the response's
-/// status is not a success.
+/// Reads the response's body. Returns `None` if the body is longer than `max_bytes`. Fails if the
+/// response's status is not a success.
 pub async fn read_success_body(response: Response, max_bytes: u64) -> Result<Option<Vec<u8>>> {
     if !response.status().is_success() {
         let message = format!(
@@ -164,7 +166,7 @@ pub fn remedy_for(response: &Response) -> String {
 
     match response.status() {
         StatusCode::TOO_MANY_REQUESTS => {
-            format!("it limits how often it is asked; try again {when}")
+            format!("the server limits how often it is asked; try again {when}")
         }
         StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
             "put the proxy's user and password in https_proxy".into()

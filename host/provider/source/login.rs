@@ -1,8 +1,10 @@
-//! Logs in to an OCI registry, with the credentials that `docker login` has stored if there are any.
+//! Logs in to an OCI registry, with the credentials that `docker login` has stored if there are
+//! any.
 //!
-//! A registry asks for a login by answering 401 with a *challenge* in its `WWW-Authenticate` header. A `Bearer`
-//! challenge names a token server, its *realm*, which issues a token for the user or for an anonymous client.
-//! Without such a challenge, the registry itself gets the user's name and password.
+//! A registry asks for a login by answering 401 with a *challenge* in its `WWW-Authenticate`
+//! header. A `Bearer` challenge names a token server, its *realm*, which issues a token for the
+//! user or for an anonymous client. Without such a challenge, the registry itself gets the user's
+//! name and password.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -37,14 +39,14 @@ const LOGIN_REJECTED_STATUSES: [StatusCode; 5] = [
 pub struct Login {
     /// `None` is not an error, since the registry may be public.
     credential: Option<DockerCredential>,
-    /// The text to add to the error if the registry denies access. It says where the credential came from,
-    /// or why there is none.
+    /// The text to add to the error if the registry denies access. It says where the credential
+    /// came from, or why there is none.
     pub rejection_note: String,
 }
 
 impl Login {
-    /// Looks up the credential for `registry`. As in Docker, a credential helper takes precedence over a
-    /// login in the config file itself.
+    /// Looks up the credential for `registry`. As in Docker, a credential helper takes precedence
+    /// over a login in the config file itself.
     pub fn load(registry: &str) -> Self {
         // Docker stores the login for Docker Hub under this address.
         let registry_key = if registry == "index.docker.io" {
@@ -62,7 +64,7 @@ impl Login {
             match run_credential_helper(helper, registry_key) {
                 Ok(credential) => {
                     let note = format!(
-                        "the login from docker-credential-{helper} was not accepted for this"
+                        "the login from docker-credential-{helper} was not accepted for this repository"
                     );
                     return Self::with_credential(credential, note);
                 }
@@ -73,11 +75,13 @@ impl Login {
         let config_without_helpers = json!({"auths": config["auths"]});
         match find_credential(&config_without_helpers, registry_key) {
             Ok(credential) => {
-                notes.push("the login in Docker's config was not accepted for this".into());
+                notes.push(
+                    "the login in Docker's config was not accepted for this repository".into(),
+                );
                 return Self::with_credential(credential, notes.join("; "));
             }
             Err(CredentialRetrievalError::NoCredentialConfigured) => {
-                notes.push("Docker's config has no login for it".into());
+                notes.push("Docker's config has no login for this registry".into());
             }
             Err(error) => {
                 notes.push(format!(
@@ -107,8 +111,8 @@ impl Login {
         }
     }
 
-    /// Returns the `Authorization` header with which to retry after a 401 response, or `None` if there is
-    /// nothing to try. `default_scope` is requested if the challenge names no scope.
+    /// Returns the `Authorization` header with which to retry after a 401 response, or `None` if
+    /// there is nothing to try. `default_scope` is requested if the challenge names no scope.
     pub async fn authorization_for(
         &self,
         response: &Response,
@@ -127,8 +131,8 @@ impl Login {
         Ok(None)
     }
 
-    /// Returns the requests to try on the challenge's token server, in order. The last request is anonymous,
-    /// since an expired login must not prevent a pull from a public repository.
+    /// Returns the requests to try on the challenge's token server, in order. The last request is
+    /// anonymous, since an expired login must not prevent a pull from a public repository.
     fn token_requests(
         &self,
         challenge: &ChallengeRef<'_>,
@@ -172,7 +176,8 @@ impl Login {
         Ok(requests)
     }
 
-    /// Returns a `Basic` authorization header, or `None` if the login has no user name and password.
+    /// Returns a `Basic` authorization header, or `None` if the login has no user name and
+    /// password.
     fn basic_authorization(&self) -> Result<Option<HeaderValue>> {
         let Some(DockerCredential::UsernamePassword(user, password)) = &self.credential else {
             return Ok(None);
@@ -206,7 +211,8 @@ fn challenge_parameter(challenge: &ChallengeRef<'_>, name: &str) -> Option<Strin
     None
 }
 
-/// Reads a token server's response, and returns a `Bearer` header. Returns `None` if the response has no token.
+/// Reads a token server's response, and returns a `Bearer` header. Returns `None` if the response
+/// has no token.
 async fn read_bearer_authorization(response: Response) -> Result<Option<HeaderValue>> {
     let body = http_client::read_success_body(response, MAX_TOKEN_RESPONSE_BYTES).await?;
     // A body that is too long counts as empty, and so fails to parse.
@@ -241,7 +247,8 @@ fn read_docker_config() -> Result<Map<String, Value>> {
         .with_context(|| format!("no login, since {} is not valid", file.display()))
 }
 
-/// Returns the registry's own credential helper, or else the default helper. An empty name means no helper.
+/// Returns the registry's own credential helper, or else the default helper. An empty name means no
+/// helper.
 fn credential_helper_name<'a>(config: &'a Value, registry_key: &str) -> Option<&'a str> {
     let name = match config["credHelpers"][registry_key].as_str() {
         Some(name) => name,
@@ -253,8 +260,8 @@ fn credential_helper_name<'a>(config: &'a Value, registry_key: &str) -> Option<&
     Some(name)
 }
 
-/// Looks up a credential in a Docker config. `config` must have only one source of credentials, because the
-/// crate `docker_credential` would try several sources in an order of its own.
+/// Looks up a credential in a Docker config. `config` must have only one source of credentials,
+/// because the crate `docker_credential` would try several sources in an order of its own.
 fn find_credential(
     config: &Value,
     registry_key: &str,
@@ -262,8 +269,8 @@ fn find_credential(
     docker_credential::get_credential_from_reader(config.to_string().as_bytes(), registry_key)
 }
 
-/// Runs `docker-credential-<helper>`, with a timeout. The error completes a sentence that starts with the
-/// helper's name.
+/// Runs `docker-credential-<helper>`, with a timeout. The error completes a sentence that starts
+/// with the helper's name.
 fn run_credential_helper(helper: &str, registry_key: &str) -> Result<DockerCredential, String> {
     let config = json!({"credsStore": helper});
     let registry_key = registry_key.to_owned();

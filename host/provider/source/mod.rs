@@ -1,7 +1,7 @@
 //! Fetches and publishes plugins' WASM components.
 //!
-//! A *source* is a string that says where a component is: a file path, a URL, or `oci://registry/name:tag`
-//! for an OCI registry.
+//! A *source* is a string that says where a component is: a file path, a URL, or
+//! `oci://registry/name:tag` for an OCI registry.
 
 mod http_client;
 mod login;
@@ -28,7 +28,8 @@ pub fn is_file(source: &str) -> bool {
     !source.contains("://")
 }
 
-/// Returns the source in a form that works from any folder. A path is made absolute, and a URL is unchanged.
+/// Returns the source in a form that works from any folder. A path is made absolute, and a URL is
+/// unchanged.
 pub fn absolute(source: &str) -> Result<String> {
     if !is_file(source) {
         return Ok(source.into());
@@ -37,8 +38,8 @@ pub fn absolute(source: &str) -> Result<String> {
     Ok(path.into())
 }
 
-/// Returns the source in a form that is safe to show. A URL loses its user, password and query, any of
-/// which may hold a token.
+/// Returns the source in a form that is safe to show. A URL loses its user, password and query, any
+/// of which may hold a token.
 pub fn redacted(source: &str) -> String {
     let Some((scheme, after_scheme)) = source.split_once("://") else {
         return source.into();
@@ -49,8 +50,8 @@ pub fn redacted(source: &str) -> String {
         return net::without_secrets(&url);
     }
 
-    // The source is an OCI reference or a malformed URL. Its credentials end at the last `@`, not counting
-    // the `@` that starts an OCI digest.
+    // The source is an OCI reference or a malformed URL. Its credentials end at the last `@`, not
+    // counting the `@` that starts an OCI digest.
     let digest_start = after_scheme
         .rfind("@sha256:")
         .or_else(|| after_scheme.rfind("@sha512:"))
@@ -66,8 +67,8 @@ pub fn redacted(source: &str) -> String {
     format!("{scheme}://{without_query}")
 }
 
-/// Converts an absolute source to the form that is written to the config, which other users may share.
-/// A path in the home folder starts with `~/`, and a URL loses its secrets.
+/// Converts an absolute source to the form that is written to the config, which other users may
+/// share. A path in the home folder starts with `~/`, and a URL loses its secrets.
 pub fn for_config(source: &str) -> String {
     if let Ok(home) = paths::home_dir()
         && let Ok(path_in_home) = Utf8Path::new(source).strip_prefix(home)
@@ -77,7 +78,8 @@ pub fn for_config(source: &str) -> String {
     redacted(source)
 }
 
-/// Converts a source in the config to an absolute source. A relative path starts at the config file's folder.
+/// Converts a source in the config to an absolute source. A relative path starts at the config
+/// file's folder.
 pub fn from_config(source: &str, config_file: &Utf8Path) -> String {
     let source = source.trim();
     if !is_file(source) {
@@ -89,8 +91,8 @@ pub fn from_config(source: &str, config_file: &Utf8Path) -> String {
 
 /// Reads or downloads a component.
 ///
-/// If `pinned_sha256` is given, a registry is asked for that component, wherever the source's tag now points.
-/// The result may still be another component, so the caller must compare the digests.
+/// If `pinned_sha256` is given, a registry is asked for that component, wherever the source's tag
+/// now points. The result may still be another component, so the caller must compare the digests.
 pub fn fetch(source: &str, pinned_sha256: Option<&str>) -> Result<Vec<u8>> {
     if is_file(source) {
         return read_component_file(source);
@@ -102,12 +104,13 @@ pub fn fetch(source: &str, pinned_sha256: Option<&str>) -> Result<Vec<u8>> {
     result.with_context(|| format!("cannot fetch {}", redacted(source)))
 }
 
-/// Pushes a component to an OCI registry. Returns the component's new source, which always includes the tag.
+/// Pushes a component to an OCI registry. Returns the component's new source, which always includes
+/// the tag.
 pub fn publish(component: &[u8], manifest: &Manifest, destination: &str) -> Result<String> {
     let result = match destination.strip_prefix(OCI_PREFIX) {
         Some(reference) => block_on(push::push_component(reference, component, manifest)),
         None => Err(problem(
-            "a plugin is published to a registry",
+            "a plugin is published to a registry, not to a file or a URL",
             registry::REFERENCE_SYNTAX_REMEDY,
         )),
     };

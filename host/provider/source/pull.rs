@@ -10,7 +10,8 @@ use super::registry::{OciRepository, WASM_LAYER_TYPE};
 use crate::error::problem;
 use crate::sandbox::inspect::{MAX_COMPONENT_BYTES, too_large_error};
 
-/// The `Accept` header for manifests: an image manifest or an index, in the OCI or the Docker format.
+/// The `Accept` header for manifests: an image manifest or an index, in the OCI or the Docker
+/// format.
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
 /// The OCI spec does not require a registry to accept a larger manifest.
@@ -36,8 +37,8 @@ struct Descriptor {
     platform: Value,
 }
 
-/// Downloads the component with the digest `pinned_sha256`. If there is no pin, or the registry does not
-/// have that component, downloads the component that `reference` names.
+/// Downloads the component with the digest `pinned_sha256`. If there is no pin, or the registry
+/// does not have that component, downloads the component that `reference` names.
 pub async fn pull_component(reference: &str, pinned_sha256: Option<&str>) -> Result<Vec<u8>> {
     let mut repository = OciRepository::connect(reference, "pull").await?;
 
@@ -77,7 +78,8 @@ fn find_wasm_entry(entries: &[Descriptor]) -> Result<&Descriptor> {
     if let Some(entry) = wasm_entry {
         return Ok(entry);
     }
-    // Some tools label a component with the platform that built it.
+    // Some tools label a component with the platform that built it, so accept any real platform.
+    // Docker uses `unknown` for entries that only hold metadata.
     entries
         .iter()
         .find(|entry| entry.platform["architecture"] != "unknown")
@@ -110,7 +112,8 @@ fn check_digest(bytes: &[u8], expected: &str) -> Result<()> {
     Ok(())
 }
 
-/// Downloads and parses a manifest. A manifest that is named by its digest is checked against that digest.
+/// Downloads and parses a manifest. A manifest that is named by its digest is checked against that
+/// digest.
 async fn get_manifest(repository: &mut OciRepository, digest_or_tag: &str) -> Result<OciManifest> {
     let mut request = HttpRequest::get(repository.url_for(&["manifests", digest_or_tag])?);
     request.accept = MANIFEST_TYPES;
@@ -129,7 +132,8 @@ async fn get_blob(repository: &mut OciRepository, digest: &str, max_bytes: u64) 
     download(repository, request, digest, max_bytes).await
 }
 
-/// Sends the request, and returns the response's body. `name` identifies the download in an error message.
+/// Sends the request, and returns the response's body. `name` identifies the download in an error
+/// message.
 async fn download(
     repository: &mut OciRepository,
     request: HttpRequest,

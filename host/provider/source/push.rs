@@ -1,5 +1,5 @@
-//! Pushes a component to an OCI registry, in the layout that the CNCF's Wasm working group has specified:
-//! a manifest that names a config blob and a single layer, which is the component.
+//! Pushes a component to an OCI registry, in the layout that the CNCF's Wasm working group has
+//! specified: a manifest that names a config blob and a single layer, which is the component.
 
 use anyhow::{Context, Result};
 use http::Method;
@@ -15,7 +15,8 @@ const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const BLOB_TYPE: &str = "application/octet-stream";
 
-/// Uploads the component under the tag in `reference`. Returns the full reference, with registry and tag.
+/// Uploads the component under the tag in `reference`. Returns the full reference, with registry
+/// and tag.
 pub async fn push_component(
     reference: &str,
     component: &[u8],

@@ -1,7 +1,9 @@
-//! [`OciRepository`]: a client for one repository in an OCI registry, which logs in when the registry asks.
+//! [`OciRepository`]: a client for one repository in an OCI registry, which logs in when the
+//! registry asks.
 //!
-//! The crate `oci-client` (0.18) cannot replace this module. It has no redirect policy, so it sends the user's
-//! login to any token server that a redirect's target names. It also reads a manifest of any size into memory.
+//! The crate `oci-client` (0.18) cannot replace this module. It has no redirect policy, so it sends
+//! the user's login to any token server that a redirect's target names. It also reads a manifest of
+//! any size into memory.
 
 use anyhow::{Result, anyhow};
 use http::{HeaderValue, StatusCode};
@@ -27,14 +29,16 @@ pub struct OciRepository {
     base_url: Url,
     /// The access to request from a token server, such as `repository:<name>:pull`.
     scope: String,
-    /// Loaded only when the registry first answers 401, since a credential helper may prompt the user.
+    /// Loaded only when the registry first answers 401, since a credential helper may prompt the
+    /// user.
     login: Option<Login>,
     /// The `Authorization` header from the latest login.
     authorization: Option<HeaderValue>,
 }
 
 impl OciRepository {
-    /// Creates a client for `reference`, which has no `oci://` prefix. `actions` is `pull` or `pull,push`.
+    /// Creates a client for `reference`, which has no `oci://` prefix. `actions` is `pull` or
+    /// `pull,push`.
     pub async fn connect(reference: &str, actions: &str) -> Result<Self> {
         let reference = reference
             .parse::<Reference>()
@@ -64,11 +68,11 @@ impl OciRepository {
         Ok(url)
     }
 
-    /// Sends the request. If the registry answers 401, logs in and sends the request again. Fails unless the
-    /// final response is a success.
+    /// Sends the request. If the registry answers 401, logs in and sends the request again. Fails
+    /// unless the final response is a success.
     pub async fn send(&mut self, mut request: HttpRequest) -> Result<Response> {
-        // An upload URL or a redirect may lead to a separate storage server, which must get neither the
-        // registry's token nor the user's login.
+        // An upload URL or a redirect may lead to a separate storage server, which must get neither
+        // the registry's token nor the user's login.
         let is_request_to_registry = self.is_registry_url(&request.url);
         request.authorization = if is_request_to_registry {
             self.authorization.clone()
@@ -100,7 +104,8 @@ impl OciRepository {
         url.origin() == self.base_url.origin()
     }
 
-    /// Returns the error for a response with an error status, including the registry's own message if any.
+    /// Returns the error for a response with an error status, including the registry's own message
+    /// if any.
     async fn error_for(&self, mut response: Response) -> anyhow::Error {
         let status = response.status();
         let registry_message = read_error_message(&mut response).await;
@@ -147,8 +152,8 @@ async fn detect_scheme(registry: &str) -> Result<&'static str> {
     }
 }
 
-/// Returns the first message in a registry's JSON error response, or an empty string if there is none.
-/// Only the first chunk of the body is read.
+/// Returns the first message in a registry's JSON error response, or an empty string if there is
+/// none. Only the first chunk of the body is read.
 async fn read_error_message(response: &mut Response) -> String {
     let Ok(Some(chunk)) = response.chunk().await else {
         return String::new();
